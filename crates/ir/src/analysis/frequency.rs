@@ -1,0 +1,199 @@
+//! How often each block runs for one call of its function: the one estimate behind inlining, spilling and layout.
+//!
+//! Edge probabilities come from branch weights where there are any, else from cold calls, loop exits and the kind of
+//! comparison. Then, innermost loop first, one unit of flow enters each header and spreads along the edges; what comes
+//! back gives the trip count, and the loop becomes a single step, with exits, of the region around it.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+
+use super::{BlockOrder, Loop, Loops, refill};
+use crate::{Block, Edge, FloatPred, FnAttrs, Function, IntPred, Op, Value};
+
+const COLD: f32 = 1.0 / 2000.0;
+const LOOP_EXIT: f32 = 1.0 / 15.0;
+const UNLIKELY_COMPARISON: f32 = 0.6;
+const MAX_TRIPS: f32 = 1024.0;
+/// Frequencies stay in this range, so that their sums and products are finite and never zero.
+const RANGE: (f32, f32) = (1e-9, 1e12);
+/// Below this depth, an exit from several loops at once is not carried outwards, which would take quadratic time.
+const MAX_CARRIED_DEPTH: u32 = 24;
+
+#[derive(Default)]
+pub struct Frequencies {
+    blocks: Vec<f32>,
+    first_edge: Vec<u32>,
+    probabilities: Vec<f32>,
+    is_cold: Vec<bool>,
+    /// For each loop, its trip count and its part of `exits`.
+    summaries: Vec<(f32, Range<usize>)>,
+    /// A target, and the share of a loop's entries that leave for it.
+    exits: Vec<(Block, f32)>,
+    /// Every block, and every header once more, sorted by the region in which it is a step.
+    steps: Vec<(u32, u32)>,
+}
+
+impl Frequencies {
+    /// The entry's is 1.
+    #[inline]
+    pub fn of(&self, block: Block) -> f32 {
+        self.blocks[block.index()]
+    }
+
+    #[inline]
+    pub fn probability(&self, edge: Edge) -> f32 {
+        self.probabilities[(self.first_edge[edge.block.index()] + edge.succ_index) as usize]
+    }
+
+    #[inline]
+    pub fn of_edge(&self, edge: Edge) -> f32 {
+        self.of(edge.block) * self.probability(edge)
+    }
+
+    /// Whether every path from the block meets a cold call or can't return.
+    #[inline]
+    pub fn is_cold(&self, block: Block) -> bool {
+        self.is_cold[block.index()]
+    }
+
+    pub fn compute(&mut self, f: &Function, order: &BlockOrder, loops: &Loops) {
+        refill(&mut self.is_cold, f.block_count(), false);
+        refill(&mut self.first_edge, f.block_count(), 0);
+        self.probabilities.clear();
+        for &block in order.blocks().iter().rev() {
+            let succs = f.succs(block);
+            self.is_cold[block.index()] = !succs.is_empty() && succs.iter().all(|succ| self.is_cold(succ.block))
+                || f.nodes(block).any(|node| is_cold_node(f, node));
+            self.estimate_edges(f, loops, block);
+        }
+        self.spread(f, order, loops);
+    }
+
+    fn estimate_edges(&mut self, f: &Function, loops: &Loops, block: Block) {
+        let (first, succs) = (self.probabilities.len(), f.succs(block));
+        self.first_edge[block.index()] = first as u32;
+        if succs.len() == 1 {
+            self.probabilities.push(1.0);
+        } else if succs.iter().any(|succ| succ.weight != 0) {
+            self.probabilities.extend(succs.iter().map(|succ| succ.weight.max(1) as f32));
+        } else {
+            let (terminator, home) = (f.terminator(block), loops.innermost(block));
+            let unlikely = unlikely_successor(f, terminator);
+            for (index, succ) in succs.iter().enumerate() {
+                let is_unwinding = index == 1 && f.op(terminator) == Op::Invoke;
+                let weight = if is_unwinding || self.is_cold(succ.block) {
+                    COLD
+                } else if home.is_some_and(|home| !loops.contains(home, succ.block)) {
+                    LOOP_EXIT
+                } else if unlikely == Some(index) {
+                    UNLIKELY_COMPARISON
+                } else {
+                    1.0
+                };
+                self.probabilities.push(weight);
+            }
+        }
+        let total: f32 = self.probabilities[first..].iter().sum();
+        self.probabilities[first..].iter_mut().for_each(|weight| *weight /= total);
+    }
+
+    fn spread(&mut self, f: &Function, order: &BlockOrder, loops: &Loops) {
+        let region_key = |region: Option<Loop>| region.map_or(u32::MAX, Loop::as_u32);
+        let mut steps = std::mem::take(&mut self.steps);
+        steps.clear();
+        for (position, &block) in (0..).zip(order.blocks()) {
+            steps.push((region_key(loops.innermost(block)), position));
+            steps.extend(loops.headed_by(block).map(|id| (region_key(loops.parent(id)), position)));
+        }
+        steps.sort_unstable();
+
+        // Until the last step, `blocks` holds flow relative to the region's header; a header's, in the outer region.
+        refill(&mut self.blocks, f.block_count(), 0.0);
+        self.blocks[Function::ENTRY.index()] = 1.0;
+        self.summaries.clear();
+        self.exits.clear();
+        for region in steps.chunk_by(|a, b| a.0 == b.0) {
+            self.spread_in_region(f, loops, region.iter().map(|step| order.blocks()[step.1 as usize]));
+        }
+        self.steps = steps;
+
+        for &block in order.blocks() {
+            let (region, trips) = match loops.headed_by(block) {
+                Some(id) => (loops.parent(id), self.summaries[id.index()].0),
+                None => (loops.innermost(block), 1.0),
+            };
+            let base = region.map_or(1.0, |id| self.of(loops.header(id)));
+            self.blocks[block.index()] = (self.of(block) * trips * base).clamp(RANGE.0, RANGE.1);
+        }
+    }
+
+    fn spread_in_region(&mut self, f: &Function, loops: &Loops, steps: impl Iterator<Item = Block>) {
+        let mut steps = steps.peekable();
+        let start = *steps.peek().expect("a region has a first block");
+        let (region, first_exit) = (loops.headed_by(start), self.exits.len());
+        for block in steps {
+            let flow = if block == start { 1.0 } else { self.of(block) };
+            if let Some(inner) = loops.headed_by(block).filter(|_| block != start) {
+                for index in self.summaries[inner.index()].1.clone() {
+                    let (target, share) = self.exits[index];
+                    if loops.depth(start) <= MAX_CARRIED_DEPTH || loops.innermost(target) == region {
+                        self.send(loops, region, target, flow * share);
+                    }
+                }
+            } else {
+                for (index, succ) in f.succs(block).iter().enumerate() {
+                    self.send(loops, region, succ.block, flow * self.probability(Edge::new(block, index)));
+                }
+            }
+        }
+        if region.is_some() {
+            let leaving = self.exits[first_exit..].iter().map(|exit| exit.1).sum::<f32>().max(f32::MIN_POSITIVE);
+            self.exits[first_exit..].iter_mut().for_each(|exit| exit.1 /= leaving);
+            self.summaries.push((leaving.recip().clamp(1.0, MAX_TRIPS), first_exit..self.exits.len()));
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, loops: &Loops, region: Option<Loop>, target: Block, flow: f32) {
+        match region {
+            Some(id) if loops.header(id) == target => {}
+            Some(id) if !loops.contains(id, target) => self.exits.push((target, flow)),
+            _ => self.blocks[target.index()] += flow,
+        }
+    }
+}
+
+#[inline]
+fn is_cold_node(f: &Function, node: Value) -> bool {
+    match f.op(node) {
+        Op::Unreachable | Op::Resume => true,
+        Op::Call | Op::Invoke => f.call_site(node).attrs.intersects(FnAttrs::COLD | FnAttrs::NO_RETURN),
+        _ => false,
+    }
+}
+
+/// Pointers are seldom equal, and numbers seldom zero, negative or NaN.
+fn unlikely_successor(f: &Function, terminator: Value) -> Option<usize> {
+    let condition = (f.op(terminator) == Op::Branch).then(|| f.operand(terminator, 0))?;
+    let is_likely = match f.op(condition) {
+        Op::ICmp => {
+            let [left, right] = f.args(condition);
+            let is_bit_test =
+                f.op(left) == Op::And && f.const_bits(f.operand(left, 1)).is_some_and(u64::is_power_of_two);
+            let is_special = f.ty(left).is_ptr() || matches!(f.const_signed(right), Some(0 | -1)) && !is_bit_test;
+            match f.int_pred(condition) {
+                IntPred::Eq | IntPred::Slt | IntPred::Sle if is_special => false,
+                IntPred::Ne | IntPred::Sgt | IntPred::Sge if is_special => true,
+                _ => return None,
+            }
+        }
+        Op::FCmp => match f.float_pred(condition) {
+            FloatPred::Oeq | FloatPred::Uno => false,
+            FloatPred::Une | FloatPred::Ord => true,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(usize::from(is_likely))
+}

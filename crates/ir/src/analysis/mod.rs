@@ -1,0 +1,81 @@
+//! Facts about a function's control flow. Each analysis keeps its buffers from one computation to the next.
+
+mod dominators;
+mod frequency;
+mod loops;
+mod order;
+
+pub use dominators::Dominators;
+pub use frequency::Frequencies;
+pub use loops::{Loop, Loops};
+pub use order::BlockOrder;
+
+use crate::Function;
+
+/// The analyses of one function, each computed on request and again only after its control flow has changed.
+///
+/// Ask first, then read the fields: that way several can be held at once while the function is being changed.
+#[derive(Default)]
+pub struct Analyses {
+    pub order: BlockOrder,
+    pub dominators: Dominators,
+    pub loops: Loops,
+    pub frequencies: Frequencies,
+    /// How many of the four, in that order, hold for `version`.
+    valid: u8,
+    version: u32,
+}
+
+impl Analyses {
+    /// Call this on turning to another function.
+    pub fn forget(&mut self) {
+        self.valid = 0;
+    }
+
+    /// Whether the analysis of this rank must be computed; it then counts as valid.
+    fn is_stale(&mut self, f: &Function, rank: u8) -> bool {
+        if self.version != f.cfg_version() {
+            (self.valid, self.version) = (0, f.cfg_version());
+        }
+        let is_stale = self.valid < rank;
+        self.valid = self.valid.max(rank);
+        is_stale
+    }
+
+    pub fn need_order(&mut self, f: &Function) {
+        if self.is_stale(f, 1) {
+            self.order.compute(f);
+        }
+    }
+
+    /// Includes the order.
+    pub fn need_dominators(&mut self, f: &Function) {
+        self.need_order(f);
+        if self.is_stale(f, 2) {
+            self.dominators.compute(f, &self.order);
+        }
+    }
+
+    /// Includes the dominators.
+    pub fn need_loops(&mut self, f: &Function) {
+        self.need_dominators(f);
+        if self.is_stale(f, 3) {
+            self.loops.compute(f, &self.order, &self.dominators);
+        }
+    }
+
+    /// Includes the loops.
+    pub fn need_frequencies(&mut self, f: &Function) {
+        self.need_loops(f);
+        if self.is_stale(f, 4) {
+            self.frequencies.compute(f, &self.order, &self.loops);
+        }
+    }
+}
+
+/// Empties `table` and fills it with `len` copies of `value`, keeping its memory.
+#[inline]
+pub fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
+    table.clear();
+    table.resize(len, value);
+}

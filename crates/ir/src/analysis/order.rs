@@ -1,0 +1,68 @@
+//! The reachable blocks in reverse postorder, where a block follows all that dominate it.
+
+use cranelift_entity::EntityRef;
+
+use super::refill;
+use crate::{Block, Function};
+
+const UNREACHED: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct BlockOrder {
+    blocks: Vec<Block>,
+    positions: Vec<u32>,
+    /// The search's preorder: each block, and the place here of its parent.
+    pub(super) search_tree: Vec<(Block, u32)>,
+    /// Each open block's place in `search_tree`, and how many of its successors remain.
+    stack: Vec<(u32, u32)>,
+}
+
+impl BlockOrder {
+    pub fn compute(&mut self, f: &Function) {
+        self.blocks.clear();
+        self.search_tree.clear();
+        refill(&mut self.positions, f.block_count(), UNREACHED);
+        self.open(f, Function::ENTRY, 0);
+        while let Some((place, remaining)) = self.stack.last_mut() {
+            let (place, block) = (*place, self.search_tree[*place as usize].0);
+            if *remaining == 0 {
+                self.blocks.push(block);
+                self.stack.pop();
+                continue;
+            }
+            // Last successor first, so that the first comes first in the reversed order.
+            *remaining -= 1;
+            let next = f.succs(block)[*remaining as usize].block;
+            if self.positions[next.index()] == UNREACHED {
+                self.open(f, next, place);
+            }
+        }
+        self.blocks.reverse();
+        for (position, block) in self.blocks.iter().enumerate() {
+            self.positions[block.index()] = position as u32;
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, f: &Function, block: Block, parent: u32) {
+        self.positions[block.index()] = 0;
+        self.stack.push((self.search_tree.len() as u32, f.succs(block).len() as u32));
+        self.search_tree.push((block, parent));
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// Where the block is in the order; `u32::MAX` if it is unreachable or newer than the analysis.
+    #[inline]
+    pub fn position(&self, block: Block) -> u32 {
+        self.positions.get(block.index()).copied().unwrap_or(UNREACHED)
+    }
+
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.position(block) != UNREACHED
+    }
+}

@@ -1,0 +1,152 @@
+//! Signatures, and what a call site or a function promises.
+
+use std::sync::Arc;
+
+use crate::{Align, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub enum CallConv {
+    #[default]
+    C,
+    Fast,
+    Cold,
+    Tail,
+    PreserveMost,
+    PreserveNone,
+}
+
+bitflags::bitflags! {
+    /// Facts and wishes about a function or one call of it.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub struct FnAttrs: u32 {
+        const NO_UNWIND = 1 << 0;
+        const NO_RETURN = 1 << 1;
+        const WILL_RETURN = 1 << 2;
+        /// Reads no memory of its caller's or of the program's.
+        const NO_READ = 1 << 3;
+        /// Writes no memory of its caller's or of the program's.
+        const NO_WRITE = 1 << 4;
+        /// Of the memory that the module can name, touches only what its pointer arguments are based on.
+        const ARG_MEMORY_ONLY = 1 << 5;
+        const RETURNS_TWICE = 1 << 6;
+        const COLD = 1 << 7;
+        const NO_INLINE = 1 << 8;
+        const ALWAYS_INLINE = 1 << 9;
+        const INLINE_HINT = 1 << 10;
+        /// The name of a library function says nothing about what it does.
+        const NO_BUILTIN = 1 << 11;
+        /// Floating-point operations may observe or change the environment.
+        const STRICT_FP = 1 << 12;
+        const NO_DUPLICATE = 1 << 13;
+
+        // Only on functions.
+        const OPT_NONE = 1 << 16;
+        const OPT_SIZE = 1 << 17;
+        /// A loop without effects may be assumed to end.
+        const MUST_PROGRESS = 1 << 18;
+        const NULL_IS_VALID = 1 << 19;
+        const FRAME_POINTER = 1 << 20;
+        const NO_RED_ZONE = 1 << 21;
+        const PROBE_STACK = 1 << 22;
+        const STACK_PROTECT = 1 << 23;
+        const STACK_PROTECT_STRONG = 1 << 24;
+        const STACK_PROTECT_ALWAYS = 1 << 25;
+        const NO_TAIL_CALLS = 1 << 26;
+        const REALIGN_STACK = 1 << 27;
+
+        // Only on calls.
+        /// The callee touches none of the caller's stack memory.
+        const TAIL = 1 << 29;
+        const MUST_TAIL = 1 << 30;
+        const NO_TAIL = 1 << 31;
+    }
+}
+
+impl FnAttrs {
+    /// What a call takes over from its callee's declaration, so that passes need look only at the call.
+    pub const INHERITED: FnAttrs = FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE);
+    /// A call with all of these can be dropped when its results are unused.
+    pub const REMOVABLE: FnAttrs = FnAttrs::NO_WRITE.union(FnAttrs::NO_UNWIND).union(FnAttrs::WILL_RETURN);
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub struct ParamFlags: u16 {
+        const ZERO_EXT = 1 << 0;
+        const SIGN_EXT = 1 << 1;
+        /// The pointer stands for a copy of [`ParamAttrs::bytes`] bytes, passed on the stack.
+        const BY_VALUE = 1 << 2;
+        /// The pointer is where the result goes.
+        const STRUCT_RETURN = 1 << 3;
+        /// The static chain.
+        const NEST = 1 << 4;
+        /// This and the next parameter are pieces of one value: a wide integer, or the elements of an array.
+        const CONTINUES = 1 << 5;
+        /// A piece of a wide integer, low piece first.
+        const INT_PIECE = 1 << 6;
+
+        const NO_ALIAS = 1 << 8;
+        const NO_CAPTURE = 1 << 9;
+        const READ_ONLY = 1 << 10;
+        const NON_NULL = 1 << 11;
+    }
+}
+
+impl ParamFlags {
+    /// The flags that decide how a value is passed. The others are hints.
+    pub const ABI: ParamFlags = ParamFlags::from_bits_retain(0xff);
+}
+
+/// How one argument or result is passed, and what is promised of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct ParamAttrs {
+    pub flags: ParamFlags,
+    /// Of the memory that a pointer points to.
+    pub align: Align,
+    /// The size of a `BY_VALUE` or `STRUCT_RETURN` object; otherwise how many bytes are known to be readable.
+    pub bytes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Param {
+    pub ty: Type,
+    pub attrs: ParamAttrs,
+}
+
+impl From<Type> for Param {
+    fn from(ty: Type) -> Param {
+        Param { ty, attrs: ParamAttrs::default() }
+    }
+}
+
+/// An aggregate parameter or result appears as its leaves, which is how every convention passes it.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Signature {
+    pub conv: CallConv,
+    pub params: Vec<Param>,
+    pub results: Vec<Type>,
+    /// Of a single result.
+    pub result_attrs: ParamAttrs,
+    pub is_variadic: bool,
+}
+
+/// What a call adds to its operands and results. It may disagree with the callee's [`Signature`], as C allows.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub struct CallSite {
+    pub conv: CallConv,
+    pub attrs: FnAttrs,
+    pub result_attrs: ParamAttrs,
+    /// For a variadic call, how many arguments are named.
+    pub fixed_args: Option<u32>,
+    /// For `Op::Asm`.
+    pub asm: Option<Arc<InlineAsm>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct InlineAsm {
+    pub template: Box<[u8]>,
+    pub constraints: Box<str>,
+    pub has_side_effects: bool,
+    pub aligns_stack: bool,
+    pub is_intel_syntax: bool,
+}

@@ -1,0 +1,79 @@
+//! Source locations, and the error that every stage returns for input that it won't take.
+
+/// Where a node or a symbol came from: a byte offset in the input. It survives rewriting and inlining.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Loc(u32);
+
+impl Loc {
+    pub const UNKNOWN: Loc = Loc(0);
+
+    #[inline]
+    pub fn at(offset: usize) -> Loc {
+        Loc(u32::try_from(offset + 1).unwrap_or(0))
+    }
+
+    pub fn offset(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
+}
+
+/// Bad or unsupported input. Boxed, so that a `Result` stays small on the paths that succeed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    message: String,
+    loc: Loc,
+    function: Option<String>,
+    help: Option<String>,
+}
+
+impl Diagnostic {
+    #[cold]
+    pub fn new(loc: Loc, message: impl Into<String>) -> Diagnostic {
+        Diagnostic(Box::new(Details { message: message.into(), loc, function: None, help: None }))
+    }
+
+    /// Valid IR that graver can't compile.
+    #[cold]
+    pub fn unsupported(loc: Loc, construct: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::new(loc, format!("{construct} is not supported"))
+    }
+
+    /// Names the function, unless one is named already.
+    pub fn in_function(mut self, name: &[u8]) -> Diagnostic {
+        self.0.function.get_or_insert_with(|| String::from_utf8_lossy(name).into_owned());
+        self
+    }
+
+    pub fn with_help(mut self, help: impl Into<String>) -> Diagnostic {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn loc(&self) -> Loc {
+        self.0.loc
+    }
+
+    pub fn function(&self) -> Option<&str> {
+        self.0.function.as_deref()
+    }
+
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+}
+
+impl std::fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.message())?;
+        self.function().map_or(Ok(()), |name| write!(out, ", in function `{name}`"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,152 @@
+//! Copies blocks from one function into another, which serves both inlining and compaction.
+
+use cranelift_entity::{EntityRef, packed_option::PackedOption};
+
+use super::{Block, Function, Pred, Succ, Value};
+use crate::Op;
+use crate::analysis::BlockOrder;
+
+/// Holds the map from old to new, and buffers that are reused from one copy to the next.
+#[derive(Default)]
+pub struct Copier {
+    values: Vec<PackedOption<Value>>,
+    blocks: Vec<PackedOption<Block>>,
+    order: BlockOrder,
+    operands: Vec<Value>,
+    phis: Vec<Value>,
+    spare: Function,
+}
+
+impl Copier {
+    /// Copies the reachable blocks of `source` into `target`, in reverse postorder, with `args` for its parameters.
+    /// The entry block's nodes go to the end of `entry`, which has no terminator; the other blocks are new, and so
+    /// have the highest numbers. Returns stay returns.
+    pub fn copy_body(&mut self, source: &Function, target: &mut Function, entry: Block, args: &[Value]) {
+        let mut order = std::mem::take(&mut self.order);
+        order.compute(source);
+        self.values.clear();
+        self.values.resize(source.value_count(), None.into());
+        self.blocks.clear();
+        self.blocks.resize(source.block_count(), None.into());
+        for (param, &arg) in source.params().iter().zip(args) {
+            self.values[param.index()] = arg.into();
+        }
+        for &block in order.blocks() {
+            let copy = if block == Function::ENTRY { entry } else { target.add_block() };
+            self.blocks[block.index()] = copy.into();
+            if let Some(label) = source.label(block) {
+                target.set_label(copy, Some(label));
+            }
+            for node in source.nodes(block) {
+                let node = self.copy_node(source, target, node);
+                target.append(copy, node);
+            }
+        }
+        for &block in order.blocks() {
+            self.copy_succs(source, target, block);
+        }
+        for &block in order.blocks() {
+            self.copy_preds(source, target, block);
+        }
+        self.fill_phis(source, target);
+        self.order = order;
+    }
+
+    /// A copy of `source` without its removed nodes, unused constants and unreachable blocks, and with no memory to
+    /// spare. Blocks are numbered in reverse postorder, and nodes in the order of their blocks.
+    pub fn compacted(&mut self, source: &Function) -> Function {
+        self.copy_to_spare(source);
+        self.spare.clone()
+    }
+
+    /// Compacts a function in place, keeping large buffers for further work on it.
+    pub fn compact(&mut self, function: &mut Function) {
+        self.copy_to_spare(function);
+        std::mem::swap(function, &mut self.spare);
+    }
+
+    fn copy_to_spare(&mut self, source: &Function) {
+        let mut target = std::mem::take(&mut self.spare);
+        target.cfg_version = source.cfg_version;
+        target.reset(&source.signature, source.attrs);
+        let params: smallvec::SmallVec<[Value; 16]> = target.params().into();
+        self.copy_body(source, &mut target, Function::ENTRY, &params);
+        self.spare = target;
+    }
+
+    /// What the last copy made of a parameter or a result.
+    pub fn value(&self, old: Value) -> Option<Value> {
+        self.values[old.index()].expand()
+    }
+
+    /// What the last copy made of a block.
+    pub fn block(&self, old: Block) -> Option<Block> {
+        self.blocks[old.index()].expand()
+    }
+
+    /// Reverse postorder meets a definition before any use but a phi's, so what is not mapped yet is a constant.
+    #[inline]
+    fn map(&mut self, source: &Function, target: &mut Function, old: Value) -> Value {
+        self.value(old).unwrap_or_else(|| {
+            debug_assert!(source.is_constant(old), "{old} does not dominate its use");
+            let new = target.import_constant(source, old);
+            self.values[old.index()] = new.into();
+            new
+        })
+    }
+
+    #[inline]
+    fn copy_node(&mut self, source: &Function, target: &mut Function, node: Value) -> Value {
+        let mut data = source.data(node);
+        self.operands.clear();
+        if data.op == Op::Phi {
+            self.phis.push(node);
+        } else {
+            for &operand in source.operands(node) {
+                let operand = self.map(source, target, operand);
+                self.operands.push(operand);
+            }
+        }
+        if data.op.is_call() {
+            let site = source.call_site(node).clone();
+            data.payload = target.call_data(data.op, site, source.listed_arg_attrs(node)).payload;
+        }
+        let copy = target.create(data, &self.operands, source.loc(node));
+        self.values[node.index()] = copy.into();
+        for result in source.results(node).skip(1) {
+            self.values[result.index()] = target.append_result(copy, source.ty(result)).into();
+        }
+        copy
+    }
+
+    fn copy_succs(&self, source: &Function, target: &mut Function, block: Block) {
+        let succs = source.succs(block).iter().map(|s| Succ { block: self.blocks[s.block.index()].unwrap(), ..*s });
+        target.blocks[self.blocks[block.index()].unwrap().index()].succs.extend(succs);
+    }
+
+    fn copy_preds(&self, source: &Function, target: &mut Function, block: Block) {
+        let copy = self.blocks[block.index()].unwrap().index();
+        for pred in source.preds(block) {
+            if let Some(from) = self.block(pred.block) {
+                let pred_index = target.blocks[copy].preds.len() as u32;
+                target.blocks[from.index()].succs[pred.succ_index as usize].pred_index = pred_index;
+                target.blocks[copy].preds.push(Pred { block: from, ..*pred });
+            }
+        }
+    }
+
+    fn fill_phis(&mut self, source: &Function, target: &mut Function) {
+        let mut phis = std::mem::take(&mut self.phis);
+        for phi in phis.drain(..) {
+            let copy = self.values[phi.index()].unwrap();
+            target.reserve_operands(copy, source.operands(phi).len());
+            for (pred, &operand) in source.preds(source.block(phi)).iter().zip(source.operands(phi)) {
+                if self.block(pred.block).is_some() {
+                    let operand = self.map(source, target, operand);
+                    target.push_operand(copy, operand);
+                }
+            }
+        }
+        self.phis = phis;
+    }
+}

@@ -1,0 +1,293 @@
+//! A function's graph, in flat arrays.
+//!
+//! Constants, parameters and instructions are all nodes. A node is named by its first result, and its further results
+//! take the slots right after it, so a [`Value`] indexes any side table directly. Slots are never reused; a
+//! [`Copier`] compacts a function.
+
+mod blocks;
+mod constants;
+mod copy;
+mod effects;
+mod operands;
+mod payloads;
+
+use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
+use hashbrown::HashTable;
+
+pub use blocks::{Edge, Pred, Succ};
+pub use copy::Copier;
+pub use operands::Use;
+pub use payloads::{LandingClauses, StackShape};
+
+use crate::{Flags, FnAttrs, Loc, Op, ParamAttrs, Signature, Type};
+
+/// A result of a node. The first result also names the node, even one without results.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+/// All that describes a node, but for its operands and its further results.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct NodeData {
+    pub op: Op,
+    pub flags: Flags,
+    /// Of the first result; `VOID` if there is none.
+    pub ty: Type,
+    pub payload: u64,
+}
+
+impl NodeData {
+    #[inline]
+    pub fn new(op: Op, ty: Type) -> NodeData {
+        NodeData { op, flags: Flags::NONE, ty, payload: 0 }
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn with_flags(self, flags: Flags) -> NodeData {
+        NodeData { flags, ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    op: Op,
+    extra_results: u8,
+    flags: Flags,
+    ty: Type,
+    payload: u64,
+    first_operand: u32,
+    operand_count: u32,
+    operand_capacity: u32,
+    first_use: PackedOption<Use>,
+    block: PackedOption<Block>,
+    prev: PackedOption<Value>,
+    next: PackedOption<Value>,
+    loc: Loc,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct Function {
+    /// Starts as the declaration's; legalization may split its parameters.
+    pub signature: Signature,
+    pub attrs: FnAttrs,
+    nodes: Vec<Node>,
+    operands: Vec<Value>,
+    /// Parallel to `operands`.
+    links: Vec<operands::Link>,
+    blocks: Vec<blocks::BlockData>,
+    params: Vec<Value>,
+    constants: HashTable<Value>,
+    wide_words: Vec<u64>,
+    calls: Vec<payloads::CallData>,
+    arg_attrs: Vec<ParamAttrs>,
+    cfg_version: u32,
+}
+
+impl Function {
+    pub const MAX_RESULTS: usize = 256;
+
+    /// A function with its parameters and an empty entry block.
+    pub fn new(signature: &Signature, attrs: FnAttrs) -> Function {
+        let mut function = Function::default();
+        function.reset(signature, attrs);
+        function
+    }
+
+    /// As [`Function::new`], but keeps the buffers.
+    pub fn reset(&mut self, signature: &Signature, attrs: FnAttrs) {
+        self.attrs = attrs;
+        self.nodes.clear();
+        self.operands.clear();
+        self.links.clear();
+        self.blocks.clear();
+        self.constants.clear();
+        self.wide_words.clear();
+        self.calls.clear();
+        self.arg_attrs.clear();
+        self.replace_signature(signature);
+        self.add_block();
+    }
+
+    /// Makes new parameters. The caller must replace every use of the old ones.
+    pub fn replace_signature(&mut self, signature: &Signature) {
+        self.signature.clone_from(signature);
+        self.params.clear();
+        for (index, param) in signature.params.iter().enumerate() {
+            let value = self.create(NodeData::new(Op::Param, param.ty).with_number(index as u64), &[], Loc::UNKNOWN);
+            self.params.push(value);
+        }
+    }
+
+    #[inline]
+    pub fn params(&self) -> &[Value] {
+        &self.params
+    }
+
+    /// The size that a side table needs.
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Every slot, removed nodes and unused constants included.
+    #[inline]
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (0..self.nodes.len() as u32).map(Value)
+    }
+
+    #[inline]
+    fn node(&self, value: Value) -> &Node {
+        &self.nodes[value.index()]
+    }
+
+    #[inline]
+    fn node_mut(&mut self, value: Value) -> &mut Node {
+        &mut self.nodes[value.index()]
+    }
+
+    /// `Op::Result` for any result but the first, so a match on an opcode never mistakes one result for another.
+    #[inline]
+    pub fn op(&self, value: Value) -> Op {
+        self.node(value).op
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.node(value).ty
+    }
+
+    #[inline]
+    pub fn flags(&self, node: Value) -> Flags {
+        self.node(node).flags
+    }
+
+    #[inline]
+    pub fn loc(&self, node: Value) -> Loc {
+        self.node(node).loc
+    }
+
+    #[inline]
+    pub fn data(&self, node: Value) -> NodeData {
+        let Node { op, flags, ty, payload, .. } = *self.node(node);
+        NodeData { op, flags, ty, payload }
+    }
+
+    /// Turns an instruction into another with the same operands.
+    #[inline]
+    pub fn set_data(&mut self, node: Value, data: NodeData) {
+        let node = self.node_mut(node);
+        debug_assert!(!node.op.is_constant() && !data.op.is_constant());
+        (node.op, node.flags, node.ty, node.payload) = (data.op, data.flags, data.ty, data.payload);
+    }
+
+    #[inline]
+    pub fn set_flags(&mut self, node: Value, flags: Flags) {
+        self.node_mut(node).flags = flags;
+    }
+
+    /// Makes a node with at most one result, in no block yet.
+    #[inline]
+    pub fn create(&mut self, data: NodeData, operands: &[Value], loc: Loc) -> Value {
+        let value = Value(self.nodes.len() as u32);
+        self.nodes.push(Node {
+            op: data.op,
+            extra_results: 0,
+            flags: data.flags,
+            ty: data.ty,
+            payload: data.payload,
+            first_operand: self.operands.len() as u32,
+            operand_count: operands.len() as u32,
+            operand_capacity: operands.len() as u32,
+            first_use: None.into(),
+            block: None.into(),
+            prev: None.into(),
+            next: None.into(),
+            loc,
+        });
+        for &operand in operands {
+            self.append_operand_slot(value, operand);
+        }
+        value
+    }
+
+    /// Makes a node with any number of results, in no block yet. `data.ty` is ignored.
+    pub fn create_with_results(&mut self, data: NodeData, operands: &[Value], results: &[Type], loc: Loc) -> Value {
+        let node = self.create(NodeData { ty: results.first().copied().unwrap_or(Type::VOID), ..data }, operands, loc);
+        for &ty in results.iter().skip(1) {
+            self.append_result(node, ty);
+        }
+        node
+    }
+
+    fn append_result(&mut self, node: Value, ty: Type) -> Value {
+        let Node { extra_results, loc, .. } = self.node_mut(node);
+        *extra_results = extra_results.checked_add(1).expect("at most `MAX_RESULTS` results");
+        let (index, loc) = (*extra_results, *loc);
+        self.create(NodeData::new(Op::Result, ty).with_number(index.into()), &[], loc)
+    }
+
+    /// Makes a copy of an instruction with the same operands, in no block yet.
+    pub fn duplicate(&mut self, node: Value) -> Value {
+        let mut data = self.data(node);
+        if data.op.is_call() {
+            data.payload = self.duplicate_call(node);
+        }
+        let copy = self.create(data, &[], self.loc(node));
+        for result in self.results(node).skip(1) {
+            self.append_result(copy, self.ty(result));
+        }
+        for index in 0..self.operands(node).len() {
+            self.push_operand(copy, self.operand(node, index));
+        }
+        copy
+    }
+
+    #[inline]
+    pub fn result_count(&self, node: Value) -> usize {
+        let node = self.node(node);
+        usize::from(node.ty != Type::VOID) + usize::from(node.extra_results)
+    }
+
+    #[inline]
+    pub fn result(&self, node: Value, index: usize) -> Value {
+        debug_assert!(index < self.result_count(node));
+        Value(node.0 + index as u32)
+    }
+
+    #[inline]
+    pub fn results(&self, node: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        (node.0..node.0 + self.result_count(node) as u32).map(Value)
+    }
+
+    /// The node that `value` is a result of.
+    #[inline]
+    pub fn definer(&self, value: Value) -> Value {
+        let node = self.node(value);
+        if node.op == Op::Result { Value(value.0 - node.payload as u32) } else { value }
+    }
+
+    /// Removes an instruction. Nothing that stays may use its results; a terminator's edges stay.
+    #[inline]
+    pub fn remove(&mut self, node: Value) {
+        debug_assert!(!self.op(node).is_constant());
+        self.truncate_operands(node, 0);
+        if self.node(node).block.is_some() {
+            self.unlink(node);
+        }
+        for slot in node.0..=node.0 + u32::from(self.node(node).extra_results) {
+            self.node_mut(Value(slot)).op = Op::Removed;
+        }
+    }
+
+    /// Gives the users of a single-result instruction `replacement` instead, and removes it.
+    #[inline]
+    pub fn replace(&mut self, node: Value, replacement: Value) {
+        self.replace_uses(node, replacement);
+        self.remove(node);
+    }
+}

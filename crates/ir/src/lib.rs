@@ -1,0 +1,40 @@
+//! The one graph that graver uses from import to instruction selection.
+//!
+//! A [`Module`] declares symbols; a [`Function`] is a control-flow graph of blocks with ordered nodes and phis. The
+//! meaning of each [`Op`] is that of the LLVM 22 Language Reference, poison included.
+//!
+//! A function owns everything that it mentions except symbols, and a [`Type`] describes itself, so threads share
+//! nothing that changes. There are no aggregates: a struct is its leaves, and a node may have several results.
+//!
+//! This crate is internal to graver and makes no promise of stability.
+
+pub mod analysis;
+mod builder;
+mod call;
+mod diagnostic;
+mod flags;
+mod function;
+mod memory;
+mod module;
+mod opcode;
+mod predicate;
+mod runtime;
+mod target;
+mod types;
+
+pub use builder::{Builder, Position};
+pub use call::{CallConv, CallSite, FnAttrs, InlineAsm, Param, ParamAttrs, ParamFlags, Signature};
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl, packed_option::PackedOption};
+pub use diagnostic::{Diagnostic, Loc};
+pub use flags::Flags;
+pub use function::{Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, StackShape, Succ, Use, Value};
+pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
+pub use module::{
+    Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,
+    SymbolKind, TlsModel, Variable, Visibility,
+};
+pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
+pub use predicate::{FloatPred, IntPred};
+pub use runtime::RuntimeFn;
+pub use target::TargetCosts;
+pub use types::{Kind, Type, low_mask, sign_extend};

@@ -1,0 +1,244 @@
+//! A module's symbols and data. Function bodies are kept apart, in [`Bodies`], so that threads can each change one
+//! while all read the module.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+
+use crate::{AliasTags, Align, FnAttrs, Function, Loc, RangeId, Signature, ValueRange};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId, "symbol");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ComdatId(u32);
+entity_impl!(ComdatId, "comdat");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CpuId(u32);
+entity_impl!(CpuId, "cpu");
+
+/// The body of each defined function that is still needed.
+pub type Bodies = SecondaryMap<SymbolId, Option<Box<Function>>>;
+
+#[derive(Clone, Default, Debug)]
+pub struct Module {
+    pub source_name: Box<[u8]>,
+    pub triple: Option<String>,
+    pub data_layout: Option<String>,
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    pub comdats: PrimaryMap<ComdatId, Comdat>,
+    pub cpus: PrimaryMap<CpuId, Cpu>,
+    pub alias_tags: AliasTags,
+    pub ranges: PrimaryMap<RangeId, ValueRange>,
+    pub constructors: Vec<Structor>,
+    pub destructors: Vec<Structor>,
+    /// Module-level assembly.
+    pub assembly: Vec<u8>,
+    /// The code will be part of an executable, not of a shared library.
+    pub is_executable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: Box<[u8]>,
+    pub kind: SymbolKind,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// The input says that the symbol resolves within the linked image. See [`Symbol::binds_locally`].
+    pub is_dso_local: bool,
+    /// Only the contents matter, not the address.
+    pub is_unnamed_addr: bool,
+    /// Listed in `llvm.used` or `llvm.compiler.used`.
+    pub is_retained: bool,
+    /// Nothing refers to the symbol any more, so it is neither printed nor emitted.
+    pub is_dead: bool,
+    pub align: Option<Align>,
+    pub section: Option<Box<[u8]>>,
+    pub comdat: Option<ComdatId>,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug)]
+pub enum SymbolKind {
+    Function(FunctionDecl),
+    Variable(Variable),
+    Alias {
+        target: SymbolId,
+        offset: i64,
+    },
+    Ifunc {
+        resolver: SymbolId,
+    },
+    /// The address of the block of `function` that carries this label. If there is no such block any more, any
+    /// address but null.
+    Label {
+        function: SymbolId,
+    },
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct FunctionDecl {
+    pub signature: Signature,
+    pub attrs: FnAttrs,
+    pub cpu: Option<CpuId>,
+    pub personality: Option<SymbolId>,
+    pub is_defined: bool,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct Variable {
+    /// In bytes. For a declaration, that of its declared type.
+    pub size: u64,
+    /// `None` for a declaration.
+    pub init: Option<Data>,
+    pub is_constant: bool,
+    pub is_externally_initialized: bool,
+    pub tls: Option<TlsModel>,
+}
+
+/// An initializer, flattened.
+#[derive(Clone, Default, PartialEq, Eq, Debug)]
+pub struct Data {
+    /// Without trailing zeros: the rest of the variable is zero. So are the bytes under a relocation.
+    pub bytes: Vec<u8>,
+    /// By rising offset.
+    pub relocs: Vec<DataReloc>,
+}
+
+/// `size` bytes at `offset` hold `target + addend - base`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct DataReloc {
+    pub offset: u64,
+    pub size: u8,
+    pub target: SymbolId,
+    pub addend: i64,
+    pub base: Option<SymbolId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Linkage {
+    #[default]
+    External,
+    Internal,
+    Private,
+    AvailableExternally,
+    LinkOnce,
+    LinkOnceOdr,
+    Weak,
+    WeakOdr,
+    Common,
+    ExternWeak,
+}
+
+impl Linkage {
+    pub fn is_local(self) -> bool {
+        matches!(self, Linkage::Internal | Linkage::Private)
+    }
+
+    /// The definition may be dropped if nothing in the module refers to it.
+    pub fn is_discardable(self) -> bool {
+        self.is_local() || matches!(self, Linkage::AvailableExternally | Linkage::LinkOnce | Linkage::LinkOnceOdr)
+    }
+
+    /// The linker may choose a definition that behaves differently, so this one may not be inlined or read.
+    pub fn is_interposable(self) -> bool {
+        matches!(self, Linkage::LinkOnce | Linkage::Weak | Linkage::Common | Linkage::ExternWeak)
+    }
+
+    /// This very definition will run, so what is inferred from its optimized body holds.
+    pub fn is_exact(self) -> bool {
+        self.is_local() || self == Linkage::External
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Visibility {
+    #[default]
+    Default,
+    Hidden,
+    Protected,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum TlsModel {
+    GeneralDynamic,
+    LocalDynamic,
+    InitialExec,
+    LocalExec,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Comdat {
+    pub name: Box<[u8]>,
+    /// The linker keeps one group of this name; otherwise it keeps them all.
+    pub deduplicates: bool,
+}
+
+/// A function's `target-cpu` and `target-features`, which only a target can read.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Cpu {
+    pub name: String,
+    pub features: String,
+}
+
+/// A function that runs before or after `main`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Structor {
+    pub priority: u32,
+    pub function: SymbolId,
+    /// It runs only if the linker keeps this symbol.
+    pub key: Option<SymbolId>,
+}
+
+impl Symbol {
+    pub fn new(name: impl Into<Box<[u8]>>, kind: SymbolKind) -> Symbol {
+        Symbol {
+            name: name.into(),
+            kind,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            is_dso_local: false,
+            is_unnamed_addr: false,
+            is_retained: false,
+            is_dead: false,
+            align: None,
+            section: None,
+            comdat: None,
+            loc: Loc::UNKNOWN,
+        }
+    }
+
+    #[inline]
+    pub fn as_function(&self) -> Option<&FunctionDecl> {
+        if let SymbolKind::Function(function) = &self.kind { Some(function) } else { None }
+    }
+
+    #[inline]
+    pub fn as_variable(&self) -> Option<&Variable> {
+        if let SymbolKind::Variable(variable) = &self.kind { Some(variable) } else { None }
+    }
+
+    /// Whether this module's object file defines the symbol.
+    pub fn is_defined(&self) -> bool {
+        self.linkage != Linkage::AvailableExternally
+            && match &self.kind {
+                SymbolKind::Function(function) => function.is_defined,
+                SymbolKind::Variable(variable) => variable.init.is_some(),
+                SymbolKind::Alias { .. } | SymbolKind::Ifunc { .. } | SymbolKind::Label { .. } => true,
+            }
+    }
+
+    /// Whether the symbol is at a fixed distance from the code, so that it needs no global offset table.
+    pub fn binds_locally(&self) -> bool {
+        self.linkage != Linkage::ExternWeak
+            && !matches!(self.kind, SymbolKind::Ifunc { .. })
+            && (self.is_dso_local || self.linkage.is_local() || self.visibility != Visibility::Default)
+    }
+
+    /// The contents of a variable that holds them for the whole run.
+    pub fn constant_data(&self) -> Option<&Data> {
+        let variable = self.as_variable()?;
+        let is_fixed = variable.is_constant && !variable.is_externally_initialized && !self.linkage.is_interposable();
+        variable.init.as_ref().filter(|_| is_fixed)
+    }
+}
