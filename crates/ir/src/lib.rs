@@ -19,6 +19,7 @@ mod module;
 mod opcode;
 mod predicate;
 mod runtime;
+mod stopwatch;
 mod target;
 mod types;
 
@@ -36,5 +37,6 @@ pub use module::{
 pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
 pub use predicate::{FloatPred, IntPred};
 pub use runtime::RuntimeFn;
+pub use stopwatch::Stopwatch;
 pub use target::TargetCosts;
 pub use types::{Kind, Type, low_mask, sign_extend};

@@ -1,6 +1,6 @@
 //! All that the optimizer may know of a target.
 
-use crate::{Op, Type};
+use crate::{CpuId, Op, Type};
 
 pub trait TargetCosts: Sync {
     /// Whether values of this type live in one register.
@@ -18,4 +18,7 @@ pub trait TargetCosts: Sync {
 
     /// How many general registers can hold values.
     fn integer_registers(&self) -> u32;
+
+    /// Whether code for `caller` may use every instruction that code for `callee` may.
+    fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool;
 }

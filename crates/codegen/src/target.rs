@@ -1,0 +1,50 @@
+//! A back end, as the driver sees it.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{CpuId, Diagnostic, Function, Module, Stopwatch, SymbolId, TargetCosts};
+use graver_legalize::Legality;
+
+use crate::CompiledFunction;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Arch {
+    X86_64,
+    Aarch64,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct Options {
+    /// Spend time on better code.
+    pub optimize: bool,
+    /// Prove each register allocation with the checker.
+    pub verify: bool,
+    /// Fill in [`CompiledFunction::locations`].
+    pub record_locations: bool,
+    /// A processor whose features every function has, besides its own.
+    pub cpu: Option<String>,
+    /// More such features, as in `+avx2,+bmi`.
+    pub features: String,
+}
+
+/// A back end that has been set up for one module.
+pub trait Target: TargetCosts {
+    fn arch(&self) -> Arch;
+
+    fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality;
+
+    /// Makes one thread's code generator.
+    fn generator(&self) -> Box<dyn Generator + Send + '_>;
+}
+
+/// Turns legal IR into machine code. It keeps its buffers from one function to the next.
+pub trait Generator {
+    /// `f`, the body of `symbol`, is of no further use afterwards. `analyses` must not be another function's.
+    fn generate(
+        &mut self,
+        module: &Module,
+        symbol: SymbolId,
+        f: &mut Function,
+        analyses: &mut Analyses,
+        stopwatch: &mut Stopwatch,
+    ) -> Result<CompiledFunction, Diagnostic>;
+}

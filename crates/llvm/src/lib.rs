@@ -1,0 +1,3 @@
+//! Reads and prints LLVM IR for graver.
+//!
+//! This crate is internal to graver and makes no promise of stability.

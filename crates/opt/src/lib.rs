@@ -1,0 +1,3 @@
+//! graver's analyses and passes.
+//!
+//! This crate is internal to graver and makes no promise of stability.

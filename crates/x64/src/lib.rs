@@ -1,0 +1,3 @@
+//! graver's x86-64 back end.
+//!
+//! This crate is internal to graver and makes no promise of stability.
