@@ -1,0 +1,35 @@
+//! Installs the Debian packages that tests and benchmarks need.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use xtask::{command, output, run};
+
+/// Each package, and a program that shows that it is there.
+const PACKAGES: &[(&str, &str)] = &[
+    ("binutils", "as"),
+    ("clang-22", "clang-22"),
+    ("g++", "g++"),
+    ("gcc", "gcc"),
+    ("lld-22", "ld.lld-22"),
+    ("llvm-22", "opt-22"),
+    ("make", "make"),
+];
+
+pub fn install_missing() -> Result<()> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_on_path = |program| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    let missing: Vec<&str> = PACKAGES.iter().filter(|(_, program)| !is_on_path(program)).map(|p| p.0).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("installing the missing Debian packages: {}", missing.join(" "));
+    let is_root = output(command!("id", "-u"))?.trim() == "0";
+    let apt_get = |args: &[&str]| {
+        let mut command = Command::new(if is_root { "env" } else { "sudo" });
+        run(command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]).args(args))
+    };
+    apt_get(&["update"])
+        .and_then(|()| apt_get(&[&["install", "--yes", "--no-install-recommends"], &missing[..]].concat()))
+        .with_context(|| format!("cannot install {}; install them by hand, then try again", missing.join(", ")))
+}
