@@ -1,3 +1,27 @@
 //! graver's analyses and passes.
 //!
+//! An [`Optimizer`] belongs to one thread, and takes each function through the [`Stage`]s of the pipeline. Whoever
+//! owns the threads calls, in this order, [`Optimizer::shrink`] for each body, [`Optimizer::plan`],
+//! [`Optimizer::optimize`] for each function of the [`Program`], [`Program::into_live_bodies`], and then
+//! [`Optimizer::finish`] and [`Optimizer::prepare`] for each body that is left.
+//!
 //! This crate is internal to graver and makes no promise of stability.
+
+mod combine;
+mod dce;
+pub mod duplicate;
+pub mod edit;
+mod interprocedural;
+mod loops;
+mod memory;
+mod optimizer;
+mod pass;
+mod pipeline;
+mod rewrites;
+pub mod ssa;
+
+pub use interprocedural::Program;
+pub use optimizer::{Observer, Optimizer, Settings};
+pub use pass::{Context, Pass, PassInfo};
+pub use pipeline::{Level, PIPELINE, Stage, Step, find_pass, passes};
+pub use rewrites::{RewriteLimit, Rewrites};

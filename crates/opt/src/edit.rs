@@ -1,0 +1,76 @@
+//! Edits that several passes share.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Block, Edge, Function, Op, Value};
+use smallvec::{SmallVec, smallvec};
+
+/// Removes the instruction that defines `value` if it is dead, and then whatever only it kept alive.
+pub fn remove_if_dead(f: &mut Function, value: Value) {
+    let mut pending: SmallVec<[Value; 16]> = smallvec![value];
+    while let Some(value) = pending.pop() {
+        let node = f.definer(value);
+        if f.defining_block(node).is_some() && f.is_dead(node) {
+            pending.extend_from_slice(f.operands(node));
+            f.remove(node);
+        }
+    }
+}
+
+/// Returns whether there were any.
+pub fn remove_unreachable_blocks(f: &mut Function, analyses: &mut Analyses) -> bool {
+    analyses.need_order(f);
+    let version = f.cfg_version();
+    if analyses.order.blocks().len() < f.block_count() {
+        for block in f.all_blocks() {
+            if !analyses.order.is_reachable(block) && !f.is_block_removed(block) {
+                f.remove_block(block);
+            }
+        }
+    }
+    version != f.cfg_version()
+}
+
+/// What `value` is on entering `block` from its predecessor `pred_index`: a phi of that block gives its operand.
+#[inline]
+pub fn value_on_entry(f: &Function, value: Value, block: Block, pred_index: usize) -> Value {
+    let is_own_phi = f.op(value) == Op::Phi && f.block(value) == block;
+    if is_own_phi { f.operand(value, pred_index) } else { value }
+}
+
+/// Gives each phi of `block` one more operand, for an edge that was just added: what `map` makes of the operand that
+/// it has for predecessor `like`.
+pub fn extend_phis(f: &mut Function, block: Block, like: usize, mut map: impl FnMut(&mut Function, Value) -> Value) {
+    let mut cursor = f.first_node(block);
+    while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
+        let operand = map(f, f.operand(phi, like));
+        f.push_operand(phi, operand);
+        cursor = f.next(phi);
+    }
+}
+
+/// Sends `edge` to where `model` goes. The phis there take what `map` makes of their operands for `model`.
+pub fn redirect_like(f: &mut Function, edge: Edge, model: Edge, map: impl FnMut(&mut Function, Value) -> Value) {
+    f.redirect_edge(edge, f.succ(model).block);
+    let target = f.succ(model);
+    extend_phis(f, target.block, target.pred_index as usize, map);
+}
+
+/// Makes a copy of an instruction, in no block yet, with what `map` makes of each operand.
+pub fn duplicate_with(f: &mut Function, node: Value, map: impl Fn(&Function, Value) -> Value) -> Value {
+    let copy = f.duplicate(node);
+    for index in 0..f.operands(copy).len() {
+        let (old, new) = (f.operand(copy, index), map(f, f.operand(copy, index)));
+        if old != new {
+            f.set_operand(copy, index, new);
+        }
+    }
+    copy
+}
+
+/// The one value, other than itself, that a phi takes. A phi that takes none gives itself.
+#[inline]
+pub fn sole_phi_value(f: &Function, phi: Value) -> Option<Value> {
+    let mut others = f.operands(phi).iter().copied().filter(|&operand| operand != phi);
+    let first = others.next().unwrap_or(phi);
+    others.all(|operand| operand == first).then_some(first)
+}

@@ -1,0 +1,104 @@
+//! Orders functions so that callees come first, and counts the references to each.
+//!
+//! Recursion is cut once and for all: a function *depends* on the functions that it mentions and that precede it, and
+//! knows nothing of the others. So the unit of work is one function even in a large recursive component. The cuts fall
+//! where they cost least, on calls of functions that are unlikely to be inlined.
+
+use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Module, Op, SecondaryMap, SymbolId};
+
+use super::liveness::{for_each_static_reference, roots};
+
+/// A function of at most this many values is likely to be inlined.
+const SMALL_FUNCTION: usize = 120;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct References {
+    /// Direct calls, as the module stood before inlining.
+    pub calls: u32,
+    /// It is used other than by being called, or can be from outside.
+    pub escapes: bool,
+}
+
+pub(super) struct CallGraph {
+    /// The functions that have a body.
+    pub order: Vec<SymbolId>,
+    pub dependencies: SecondaryMap<SymbolId, Vec<SymbolId>>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module, bodies: &Bodies) -> CallGraph {
+        let mut references: SecondaryMap<SymbolId, References> = SecondaryMap::with_capacity(module.symbols.len());
+        roots(module).for_each(|root| references[root].escapes = true);
+        for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
+            for_each_static_reference(&symbol.kind, |target| references[target].escapes = true);
+        }
+        let mut mentions: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::with_capacity(module.symbols.len());
+        let mut functions = Vec::new();
+        for (symbol, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
+            functions.push(symbol);
+            mentions[symbol] = scan(f, bodies, &mut references);
+        }
+
+        // The first order is right outside cycles. The second keeps to it, but pulls likely inlinees forward.
+        let is_likely_inlined = |callee: SymbolId| {
+            let f = bodies[callee].as_deref().expect("only defined functions are listed");
+            let References { calls, escapes } = references[callee];
+            let is_small = f.value_count() <= SMALL_FUNCTION || calls == 1 && !escapes;
+            calls > 0 && (f.attrs.contains(FnAttrs::ALWAYS_INLINE) || is_small && !f.attrs.contains(FnAttrs::NO_INLINE))
+        };
+        let order = postorder(&functions, &mentions, |callee| references[callee].calls > 0);
+        let order = postorder(&order, &mentions, is_likely_inlined);
+
+        let mut earlier = EntitySet::with_capacity(module.symbols.len());
+        for &function in &order {
+            mentions[function].retain(|&callee| earlier.contains(callee));
+            earlier.insert(function);
+        }
+        CallGraph { order, dependencies: mentions }
+    }
+}
+
+/// Counts a function's references, and returns the defined functions that it mentions, sorted.
+fn scan(f: &Function, bodies: &Bodies, references: &mut SecondaryMap<SymbolId, References>) -> Vec<SymbolId> {
+    let mut mentioned = Vec::new();
+    for node in f.values() {
+        for (index, &operand) in f.operands(node).iter().enumerate() {
+            let Some((symbol, offset)) = f.as_symbol(operand).filter(|&(symbol, _)| bodies[symbol].is_some()) else {
+                continue;
+            };
+            if index == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke) {
+                references[symbol].calls += 1;
+            } else {
+                references[symbol].escapes = true;
+            }
+            mentioned.push(symbol);
+        }
+    }
+    mentioned.sort_unstable();
+    mentioned.dedup();
+    mentioned
+}
+
+/// Searches from each of `starts` in turn, along the edges to the functions that `follows` accepts.
+fn postorder(
+    starts: &[SymbolId],
+    edges: &SecondaryMap<SymbolId, Vec<SymbolId>>,
+    follows: impl Fn(SymbolId) -> bool,
+) -> Vec<SymbolId> {
+    let (mut order, mut seen, mut stack) = (Vec::with_capacity(starts.len()), EntitySet::new(), Vec::new());
+    for &start in starts {
+        if seen.insert(start) {
+            stack.push((start, edges[start].iter()));
+        }
+        while let Some((function, callees)) = stack.last_mut() {
+            match callees.find(|&&callee| follows(callee) && seen.insert(callee)) {
+                Some(&callee) => stack.push((callee, edges[callee].iter())),
+                None => {
+                    order.push(*function);
+                    stack.pop();
+                }
+            }
+        }
+    }
+    order
+}

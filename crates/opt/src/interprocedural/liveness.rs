@@ -1,0 +1,72 @@
+//! Finds the symbols that the object file needs: those that others can see, and all that those refer to.
+//!
+//! The linker keeps or drops a comdat group as a whole, so one live member keeps the rest.
+
+use graver_ir::{Bodies, EntitySet, Function, Module, SecondaryMap, SymbolId, SymbolKind};
+
+use crate::Rewrites;
+
+pub(super) fn run(module: &mut Module, bodies: &mut Bodies, _: &mut Rewrites) {
+    remove_dead_symbols(module, bodies);
+}
+
+/// The symbols among a function's constants. Unless it was just compacted, some may be unused.
+pub(super) fn mentioned_symbols(f: &Function) -> impl Iterator<Item = SymbolId> + '_ {
+    f.values().filter_map(|value| f.as_symbol(value)).map(|(symbol, _)| symbol)
+}
+
+/// The symbols that the module refers to from outside any function or initializer.
+pub(super) fn roots(module: &Module) -> impl Iterator<Item = SymbolId> + '_ {
+    let is_visible = |symbol: &graver_ir::Symbol| {
+        symbol.is_defined() && !symbol.linkage.is_discardable() && !matches!(symbol.kind, SymbolKind::Label { .. })
+    };
+    let visible = module.symbols.iter().filter(move |(_, symbol)| symbol.is_retained || is_visible(symbol));
+    let structors = module.constructors.iter().chain(&module.destructors);
+    visible.map(|(id, _)| id).chain(structors.flat_map(|entry| std::iter::once(entry.function).chain(entry.key)))
+}
+
+/// Visits the symbols that a symbol's declaration or initializer refers to.
+pub(super) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut(SymbolId)) {
+    match kind {
+        SymbolKind::Function(function) => function.personality.into_iter().for_each(visit),
+        SymbolKind::Variable(variable) => {
+            for reloc in variable.init.iter().flat_map(|data| &data.relocs) {
+                visit(reloc.target);
+                reloc.base.into_iter().for_each(&mut visit);
+            }
+        }
+        SymbolKind::Alias { target, .. } => visit(*target),
+        SymbolKind::Ifunc { resolver } => visit(*resolver),
+        SymbolKind::Label { function } => visit(*function),
+    }
+}
+
+pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
+    let mut groups: SecondaryMap<_, Vec<SymbolId>> = SecondaryMap::new();
+    for (id, symbol) in &module.symbols {
+        if let Some(comdat) = symbol.comdat.filter(|_| !symbol.is_dead) {
+            groups[comdat].push(id);
+        }
+    }
+    let mut live = EntitySet::with_capacity(module.symbols.len());
+    let mut pending: Vec<SymbolId> = roots(module).collect();
+    while let Some(id) = pending.pop() {
+        if live.insert(id) {
+            let symbol = &module.symbols[id];
+            for_each_static_reference(&symbol.kind, |target| pending.push(target));
+            if let Some(f) = &bodies[id] {
+                pending.extend(mentioned_symbols(f).filter(|&target| !live.contains(target)));
+                pending.extend(f.blocks().filter_map(|block| f.label(block)));
+            }
+            if let Some(comdat) = symbol.comdat {
+                pending.append(&mut groups[comdat]);
+            }
+        }
+    }
+    for (id, symbol) in module.symbols.iter_mut().filter(|&(id, _)| !live.contains(id)) {
+        symbol.is_dead = true;
+        if bodies[id].is_some() {
+            bodies[id] = None;
+        }
+    }
+}

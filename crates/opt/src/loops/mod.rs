@@ -1,0 +1,5 @@
+//! The loop passes.
+
+use crate::PassInfo;
+
+pub(crate) const PASSES: &[PassInfo] = &[];

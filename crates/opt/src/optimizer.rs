@@ -1,0 +1,204 @@
+//! Runs the pipeline's stages: times each pass, shows its result to the observer, and keeps the analyses fresh.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, Stopwatch, SymbolId, TargetCosts};
+
+use crate::edit::remove_unreachable_blocks;
+use crate::pass::Scope;
+use crate::pipeline::{PIPELINE, Step};
+use crate::{Context, Level, Pass, PassInfo, Program, RewriteLimit, Rewrites, Stage, passes};
+
+/// Sees a function after each pass, which it is given by name.
+pub type Observer<'a> = dyn Fn(&'static str, &Module, SymbolId, &Function) + Sync + 'a;
+
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub level: Level,
+    pub target: &'a dyn TargetCosts,
+    pub time_passes: bool,
+    pub rewrite_limit: Option<&'a RewriteLimit>,
+    pub observer: Option<&'a Observer<'a>>,
+}
+
+/// One thread's passes, with their buffers.
+pub struct Optimizer<'a> {
+    pub stopwatch: Stopwatch,
+    /// Those of the function that was last worked on.
+    pub analyses: Analyses,
+    settings: Settings<'a>,
+    /// Every pass, and its state once it has run.
+    passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
+    /// The steps of the chosen level, each with its place in `passes`.
+    steps: Vec<(Stage, &'static Step, usize)>,
+    copier: Copier,
+    current_pass: Option<&'static str>,
+    /// The version of the control flow that is known to have no unreachable block.
+    swept_version: Option<u32>,
+}
+
+/// The function that is being worked on, and where in the pipeline it is.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    module: &'a Module,
+    program: Option<&'a Program>,
+    symbol: SymbolId,
+    stage: Stage,
+}
+
+impl<'a> Optimizer<'a> {
+    pub fn new(settings: Settings<'a>) -> Optimizer<'a> {
+        let steps = PIPELINE.iter().flat_map(|&(stage, steps)| steps.iter().map(move |step| (stage, step)));
+        let steps = steps.filter(|(_, step)| step.level <= settings.level);
+        Optimizer {
+            stopwatch: Stopwatch::new(settings.time_passes),
+            analyses: Analyses::default(),
+            settings,
+            passes: passes().map(|pass| (pass, None)).collect(),
+            steps: steps.map(|(stage, step)| (stage, step, place_of(step.pass))).collect(),
+            copier: Copier::default(),
+            current_pass: None,
+            swept_version: None,
+        }
+    }
+
+    /// The pass that is running or, after a panic, was.
+    pub fn current_pass(&self) -> Option<&'static str> {
+        self.current_pass
+    }
+
+    /// Returns a small form of a body that was just read. `f` is of no further use but as a buffer.
+    pub fn shrink(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Box<Function> {
+        self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
+        self.compacted(f)
+    }
+
+    /// Runs the passes over the whole module, and orders its functions.
+    pub fn plan(&mut self, module: &mut Module, mut bodies: Bodies) -> Program {
+        for index in 0..self.steps.len() {
+            if let (Stage::Plan, _, pass) = self.steps[index] {
+                self.run_module_pass(pass, module, &mut bodies);
+            }
+        }
+        let program = Program::new(module, bodies);
+        self.stopwatch.lap("call graph");
+        program
+    }
+
+    /// Optimizes a function that is ready: see [`Program`].
+    pub fn optimize(&mut self, module: &Module, program: &Program, symbol: SymbolId) {
+        let mut f = program.take(symbol);
+        if self.run_stage(Subject { module, program: Some(program), symbol, stage: Stage::Inline }, &mut f) {
+            f = self.compacted(&f);
+        }
+        program.publish(symbol, f);
+    }
+
+    /// Runs the last passes before legalization.
+    pub fn finish(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) {
+        self.run_stage(Subject { module, program: None, symbol, stage: Stage::Finish }, f);
+    }
+
+    /// Runs the passes between legalization and instruction selection.
+    pub fn prepare(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) {
+        self.run_stage(Subject { module, program: None, symbol, stage: Stage::Prepare }, f);
+    }
+
+    /// Runs just these passes, each over the whole module, callees first.
+    pub fn run_passes(&mut self, module: &mut Module, bodies: &mut Bodies, passes: &[&PassInfo]) {
+        for info in passes {
+            let pass = place_of(info.name);
+            if let Scope::Module(_) = info.scope {
+                self.run_module_pass(pass, module, bodies);
+                continue;
+            }
+            let program = Program::new(module, std::mem::take(bodies));
+            for &symbol in program.order() {
+                let mut f = program.take(symbol);
+                self.turn_to_function();
+                self.run_pass(pass, Subject { module, program: Some(&program), symbol, stage: Stage::Inline }, &mut f);
+                self.sweep(&mut f);
+                program.publish(symbol, f);
+            }
+            *bodies = program.into_bodies();
+        }
+    }
+
+    fn turn_to_function(&mut self) {
+        self.analyses.forget();
+        self.swept_version = None;
+        self.stopwatch.restart();
+    }
+
+    /// Returns whether anything was rewritten.
+    fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
+        self.turn_to_function();
+        let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
+        let mut has_changed = false;
+        for index in 0..self.steps.len() {
+            let (stage, step, pass) = self.steps[index];
+            if stage == subject.stage && step.level <= level {
+                has_changed |= self.run_pass(pass, subject, f);
+            }
+        }
+        if has_changed {
+            self.sweep(f);
+        }
+        has_changed
+    }
+
+    fn run_pass(&mut self, pass: usize, subject: Subject, f: &mut Function) -> bool {
+        self.sweep(f);
+        let Subject { module, program, symbol, stage } = subject;
+        let Settings { level, target, rewrite_limit, .. } = self.settings;
+        let (info, state) = &mut self.passes[pass];
+        let Scope::Function(make) = info.scope else { unreachable!("`{}` is a pass over the module", info.name) };
+        let (name, analyses) = (info.name, &mut self.analyses);
+        let rewrites = Rewrites::new(rewrite_limit, name, symbol);
+        let mut cx = Context { module, target, symbol, level, stage, analyses, rewrites, program };
+        self.current_pass = Some(name);
+        state.get_or_insert_with(make).run(f, &mut cx);
+        let has_changed = cx.rewrites.count() > 0;
+        self.stopwatch.lap(name);
+        if let Some(observer) = self.settings.observer {
+            self.sweep(f);
+            observer(name, module, symbol, f);
+            self.stopwatch.restart();
+        }
+        self.current_pass = None;
+        has_changed
+    }
+
+    fn run_module_pass(&mut self, pass: usize, module: &mut Module, bodies: &mut Bodies) {
+        let info = self.passes[pass].0;
+        let Scope::Module(run) = info.scope else { unreachable!("`{}` is a pass over one function", info.name) };
+        self.current_pass = Some(info.name);
+        self.stopwatch.restart();
+        run(module, bodies, &mut Rewrites::new(self.settings.rewrite_limit, info.name, SymbolId::new(0)));
+        self.stopwatch.lap(info.name);
+        if let Some(observer) = self.settings.observer {
+            for (symbol, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
+                observer(info.name, module, symbol, f);
+            }
+            self.stopwatch.restart();
+        }
+        self.current_pass = None;
+    }
+
+    /// Removes unreachable blocks, if the control flow has changed since the last time.
+    fn sweep(&mut self, f: &mut Function) {
+        if self.swept_version != Some(f.cfg_version()) {
+            remove_unreachable_blocks(f, &mut self.analyses);
+            self.swept_version = Some(f.cfg_version());
+        }
+    }
+
+    fn compacted(&mut self, f: &Function) -> Box<Function> {
+        let body = Box::new(self.copier.compacted(f));
+        self.stopwatch.lap("compact");
+        body
+    }
+}
+
+fn place_of(name: &str) -> usize {
+    passes().position(|pass| pass.name == name).expect("the pipeline names only passes that exist")
+}

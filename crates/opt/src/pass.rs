@@ -1,0 +1,53 @@
+//! What a pass is, and what it is given.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
+
+use crate::{Level, Program, Rewrites, Stage};
+
+/// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it.
+///
+/// The function has no unreachable blocks when the pass starts. The pass may leave some.
+pub trait Pass: Send {
+    fn run(&mut self, f: &mut Function, cx: &mut Context);
+}
+
+/// All that a pass may use besides its function.
+pub struct Context<'a> {
+    pub module: &'a Module,
+    pub target: &'a dyn TargetCosts,
+    /// The function being rewritten.
+    pub symbol: SymbolId,
+    pub level: Level,
+    pub stage: Stage,
+    pub analyses: &'a mut Analyses,
+    pub rewrites: Rewrites<'a>,
+    /// The other functions, in stage [`Stage::Inline`].
+    pub program: Option<&'a Program>,
+}
+
+/// A rewrite of the whole module, on one thread.
+pub(crate) type ModulePass = fn(&mut Module, &mut Bodies, &mut Rewrites);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Scope {
+    Function(fn() -> Box<dyn Pass>),
+    Module(ModulePass),
+}
+
+/// A row of the table of passes.
+pub struct PassInfo {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub(crate) scope: Scope,
+}
+
+impl PassInfo {
+    pub const fn new<P: Pass + Default + 'static>(name: &'static str, description: &'static str) -> PassInfo {
+        PassInfo { name, description, scope: Scope::Function(|| Box::new(P::default())) }
+    }
+
+    pub(crate) const fn module(name: &'static str, description: &'static str, run: ModulePass) -> PassInfo {
+        PassInfo { name, description, scope: Scope::Module(run) }
+    }
+}

@@ -1,0 +1,98 @@
+//! The table of passes, and the order in which they run.
+
+use crate::dce::DeadCode;
+use crate::{PassInfo, combine, interprocedural, loops, memory};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
+pub enum Level {
+    O0,
+    O1,
+    #[default]
+    O2,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Stage {
+    /// Each body as soon as it is read, so that little memory is held and sizes mean something.
+    Shrink,
+    /// The whole module at once.
+    Plan,
+    /// Each function after its callees. What comes out is what its callers inline.
+    Inline,
+    /// Each function that is still needed: what is not worth doing twice, or would hinder the passes of a caller.
+    Finish,
+    /// Each function after legalization. Only legal nodes may be made.
+    Prepare,
+}
+
+const PASSES: &[PassInfo] = &[PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on")];
+
+/// Every pass.
+pub fn passes() -> impl Iterator<Item = &'static PassInfo> {
+    [PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES].into_iter().flatten()
+}
+
+pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
+    passes().find(|pass| pass.name == name)
+}
+
+/// Each stage's steps, in order.
+pub const PIPELINE: &[(Stage, &[Step])] = &[
+    (Stage::Shrink, &[step("dce")]),
+    (Stage::Plan, &[step("dead-symbols").from(Level::O0)]),
+    (Stage::Inline, &[]),
+    (Stage::Finish, &[step("dce").after("dead-symbols", "a dead function is not worth cleaning")]),
+    (Stage::Prepare, &[]),
+];
+
+/// One run of a pass.
+pub struct Step {
+    pub pass: &'static str,
+    /// The least level at which it runs.
+    pub level: Level,
+    /// A pass that must have run earlier, and why.
+    pub after: Option<(&'static str, &'static str)>,
+}
+
+const fn step(pass: &'static str) -> Step {
+    Step { pass, level: Level::O1, after: None }
+}
+
+impl Step {
+    const fn from(self, level: Level) -> Step {
+        Step { level, ..self }
+    }
+
+    const fn after(self, pass: &'static str, reason: &'static str) -> Step {
+        Step { after: Some((pass, reason)), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pass::Scope;
+
+    #[test]
+    fn names_are_unique() {
+        for pass in passes() {
+            assert_eq!(passes().filter(|other| other.name == pass.name).count(), 1, "{}", pass.name);
+        }
+    }
+
+    #[test]
+    fn steps_are_in_a_valid_order() {
+        let mut earlier: Vec<&Step> = Vec::new();
+        for &(stage, steps) in PIPELINE {
+            for step in steps {
+                let pass = find_pass(step.pass).unwrap_or_else(|| panic!("there is no pass `{}`", step.pass));
+                assert_eq!(matches!(pass.scope, Scope::Module(_)), stage == Stage::Plan, "{}", step.pass);
+                if let Some((first, reason)) = step.after {
+                    let has_run = earlier.iter().any(|other| other.pass == first && other.level <= step.level);
+                    assert!(has_run, "`{}` must follow `{first}`: {reason}", step.pass);
+                }
+                earlier.push(step);
+            }
+        }
+    }
+}

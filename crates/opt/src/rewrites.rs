@@ -1,0 +1,73 @@
+//! Every rewrite is counted. The count tells the pipeline whether a pass changed anything, and a limit on it bisects a
+//! miscompilation to one rewrite.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use graver_ir::SymbolId;
+
+/// Stops optimizing after a number of rewrites. Which rewrites those are is reproducible only on one thread.
+pub struct RewriteLimit {
+    remaining: AtomicU64,
+    last: Mutex<Option<(&'static str, SymbolId)>>,
+}
+
+impl RewriteLimit {
+    pub fn new(limit: u64) -> RewriteLimit {
+        RewriteLimit { remaining: AtomicU64::new(limit), last: Mutex::new(None) }
+    }
+
+    /// The pass that made the last rewrite, and the symbol that it rewrote.
+    pub fn last(&self) -> Option<(&'static str, SymbolId)> {
+        *self.last.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How many more rewrites would have been allowed.
+    pub fn remaining(&self) -> u64 {
+        self.remaining.load(Ordering::Relaxed)
+    }
+
+    #[cold]
+    fn take(&self, pass: &'static str, symbol: SymbolId) -> bool {
+        let take_one = |remaining: u64| remaining.checked_sub(1);
+        let is_allowed = self.remaining.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one).is_ok();
+        if is_allowed {
+            *self.last.lock().unwrap_or_else(PoisonError::into_inner) = Some((pass, symbol));
+        }
+        is_allowed
+    }
+}
+
+/// The rewrites of one run of one pass.
+pub struct Rewrites<'a> {
+    limit: Option<&'a RewriteLimit>,
+    pass: &'static str,
+    symbol: SymbolId,
+    count: u64,
+}
+
+impl<'a> Rewrites<'a> {
+    pub fn new(limit: Option<&'a RewriteLimit>, pass: &'static str, symbol: SymbolId) -> Rewrites<'a> {
+        Rewrites { limit, pass, symbol, count: 0 }
+    }
+
+    /// Ask just before each rewrite, and leave it undone if the answer is no.
+    #[inline]
+    #[must_use]
+    pub fn allow(&mut self) -> bool {
+        let is_allowed = self.limit.is_none_or(|limit| limit.take(self.pass, self.symbol));
+        self.count += u64::from(is_allowed);
+        is_allowed
+    }
+
+    /// As [`Rewrites::allow`], for a pass over the whole module.
+    #[must_use]
+    pub fn allow_in(&mut self, symbol: SymbolId) -> bool {
+        self.symbol = symbol;
+        self.allow()
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}
