@@ -1,0 +1,153 @@
+//! The functions of libc, libm and the compiler's support library that passes know about or introduce.
+
+use graver_eval::{BigUint, Choices, Datum, Failure, evaluate, evaluate_one};
+use graver_ir::{Align, NodeData, Op, Props, Type};
+use smallvec::SmallVec;
+
+use crate::memory::{Access, Byte};
+use crate::{ExternalCall, Machine, Stop, definite};
+
+impl Machine<'_> {
+    /// `None` if the function is not built in.
+    pub(crate) fn call_library(&mut self, call: &ExternalCall) -> Result<Option<Vec<Datum>>, Stop> {
+        let name = str::from_utf8(call.name).unwrap_or_default();
+        let arg = |index: usize| definite(&call.args[index]);
+        let result = match (name, call.args.len()) {
+            ("memcpy" | "memmove", 3) => self.memory.copy(arg(0)?, arg(1)?, arg(2)?).and(arg(0))?,
+            ("memset", 3) => self.memory.fill(arg(0)?, arg(1).ok().map(|byte| byte as u8), arg(2)?).and(arg(0))?,
+            ("memcmp" | "bcmp", 3) => {
+                let (left, right) = (self.memory.read(arg(0)?, arg(2)?)?, self.memory.read(arg(1)?, arg(2)?)?);
+                if left.contains(&None) || right.contains(&None) {
+                    return Ok(Some(call.results.iter().map(|&ty| Datum::poison(ty)).collect()));
+                }
+                let order = left.cmp(right) as i64;
+                self.any_with_sign(order)
+            }
+            ("strcmp", 2) | ("strncmp", 3) => {
+                let limit = if name == "strncmp" { arg(2)? } else { u64::MAX };
+                let order = self.memory.string(arg(0)?, limit)?.cmp(&self.memory.string(arg(1)?, limit)?) as i64;
+                self.any_with_sign(order)
+            }
+            ("strlen", 1) => self.memory.string(arg(0)?, u64::MAX)?.len() as u64,
+            ("strcpy", 2) => {
+                let length = self.memory.string(arg(1)?, u64::MAX)?.len() as u64;
+                self.memory.copy(arg(0)?, arg(1)?, length + 1).and(arg(0))?
+            }
+            ("strchr", 2) => {
+                let (start, wanted) = (arg(0)?, arg(1)? as u8);
+                let found = self.memory.string(start, u64::MAX)?.into_iter().chain([0]).position(|byte| byte == wanted);
+                found.map_or(0, |offset| start + offset as u64)
+            }
+            ("malloc", 1) => self.undefined_bytes(arg(0)?).map(|bytes| self.allocate_on_heap(bytes))?,
+            ("calloc", 2) => {
+                let size = self.undefined_bytes(arg(0)?.saturating_mul(arg(1)?))?.len();
+                self.allocate_on_heap(vec![Some(0); size])
+            }
+            ("free", 1) => arg(0).inspect(|&start| self.memory.set_access(start, Access::Dead))?,
+            ("_Unwind_Resume", 1) => return Err(Stop::Unwind(arg(0)?)),
+            _ => return arithmetic_named(name).map_or(Ok(None), |op| self.call_arithmetic(op, call)),
+        };
+        Ok(Some(call.results.iter().map(|&ty| Datum::new(ty, result)).collect()))
+    }
+
+    /// A comparison promises only the sign of its result.
+    fn any_with_sign(&mut self, sign: i64) -> u64 {
+        (sign * (1 + i64::from(self.choices.word() as u8))) as u64
+    }
+
+    fn allocate_on_heap(&mut self, bytes: Vec<Byte>) -> u64 {
+        self.memory.allocate_temporary(bytes, Align::new(16), self.choices.seed())
+    }
+
+    /// Runs a function that does what `op` does. An `i128` may come and go as two `i64`.
+    fn call_arithmetic(&mut self, op: Op, call: &ExternalCall) -> Result<Option<Vec<Datum>>, Stop> {
+        let is_split = call.args.len() > 1 && call.args.iter().all(|arg| arg.ty == Type::I64);
+        let join = |pair: &[Datum]| {
+            Datum::from_lanes(Type::I64, pair.iter().map(|piece| piece.lanes[0].clone())).reinterpret(Type::I128)
+        };
+        let args: Vec<Datum> = if is_split { call.args.chunks(2).map(join).collect() } else { call.args.to_vec() };
+        let ty = match *call.results {
+            [Type::I64, Type::I64] => Type::I128,
+            [ty] => ty,
+            _ => return Ok(None),
+        };
+        if op.info().shape.is_none_or(|shape| shape.operands.len() != args.len() || shape.results.len() != 1) {
+            return Ok(None);
+        }
+        let operands: Vec<&Datum> = args.iter().collect();
+        let result = match evaluate(NodeData::new(op, ty), Type::VOID, &operands, &mut self.choices) {
+            Ok(mut results) => results.swap_remove(0),
+            Err(Failure::Undefined(what)) => return Err(Stop::Undefined(what)),
+            Err(Failure::NotDetermined) => approximate(op, &args)?.swap_remove(0),
+        };
+        let pieces = result.regroup(call.results[0].bits(), call.results.len());
+        Ok(Some(pieces.map(|piece| Datum::splat(call.results[0], piece)).collect()))
+    }
+}
+
+/// The operation that a function of libm or of the support library performs.
+fn arithmetic_named(name: &str) -> Option<Op> {
+    const SUPPORT: &[(&str, Op)] = &[
+        ("__divti3", Op::SDiv),
+        ("__udivti3", Op::UDiv),
+        ("__modti3", Op::SRem),
+        ("__umodti3", Op::URem),
+        ("__addtf3", Op::FAdd),
+        ("__subtf3", Op::FSub),
+        ("__multf3", Op::FMul),
+        ("__divtf3", Op::FDiv),
+        ("__powi", Op::PowInt),
+        ("__fixuns", Op::FpToUi),
+        ("__fix", Op::FpToSi),
+        ("__floatun", Op::UiToFp),
+        ("__float", Op::SiToFp),
+        ("__extend", Op::FpExt),
+        ("__trunc", Op::FpTrunc),
+    ];
+    let is_libm = |op: &Op| op.has(Props::INTRINSIC) && (Op::FAbs..Op::Trunc).contains(op);
+    let libm = |base: &str| match base {
+        "fmod" => Some(Op::FRem),
+        "fmin" => Some(Op::MinNum),
+        "fmax" => Some(Op::MaxNum),
+        _ => Op::ALL.iter().copied().filter(is_libm).find(|op| op.name() == base),
+    };
+    let support = SUPPORT.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|&(_, op)| op);
+    support.or_else(|| ["", "f", "l", "f128"].into_iter().find_map(|suffix| libm(name.strip_suffix(suffix)?)))
+}
+
+/// A function of the mathematical library, as the host computes it in double precision.
+pub(crate) fn approximate(op: Op, args: &[Datum]) -> Result<SmallVec<[Datum; 2]>, Stop> {
+    let functions: &[fn(f64, f64) -> f64] = match op {
+        Op::Sin => &[|x, _| x.sin()],
+        Op::Cos => &[|x, _| x.cos()],
+        Op::SinCos => &[|x, _| x.sin(), |x, _| x.cos()],
+        Op::Tan => &[|x, _| x.tan()],
+        Op::Asin => &[|x, _| x.asin()],
+        Op::Acos => &[|x, _| x.acos()],
+        Op::Atan => &[|x, _| x.atan()],
+        Op::Sinh => &[|x, _| x.sinh()],
+        Op::Cosh => &[|x, _| x.cosh()],
+        Op::Tanh => &[|x, _| x.tanh()],
+        Op::Exp => &[|x, _| x.exp()],
+        Op::Exp2 => &[|x, _| x.exp2()],
+        Op::Exp10 => &[|x, _| 10f64.powf(x)],
+        Op::Log => &[|x, _| x.ln()],
+        Op::Log2 => &[|x, _| x.log2()],
+        Op::Log10 => &[|x, _| x.log10()],
+        Op::Atan2 => &[f64::atan2],
+        Op::Pow | Op::PowInt => &[f64::powf],
+        _ => return Err(Stop::Unsupported(format!("`{}` on {}", op.name(), args[0].ty))),
+    };
+    let convert = |datum: &Datum, element: Type| {
+        let op = if datum.ty.is_float() { Op::FpExt } else { Op::SiToFp };
+        let data = NodeData::new(op, datum.ty.with_element(element));
+        evaluate_one(data, &[datum], &mut Choices::default()).expect("a total operation")
+    };
+    let (first, last) = (convert(&args[0], Type::F64), convert(&args[args.len() - 1], Type::F64));
+    let number = |datum: &Datum, lane: usize| datum.lane(lane % datum.lanes.len()).to_u64().map(f64::from_bits);
+    let apply = |function: &fn(f64, f64) -> f64| {
+        let compute = |lane| Some(BigUint::from(function(number(&first, lane)?, number(&last, lane)?).to_bits()));
+        convert(&Datum::from_lanes(first.ty, (0..first.lanes.len()).map(compute)), args[0].ty)
+    };
+    Ok(functions.iter().map(apply).collect())
+}

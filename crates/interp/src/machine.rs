@@ -1,0 +1,183 @@
+//! Runs nodes one after another. Calls push frames on a stack of our own, so recursion in the program costs none here.
+
+use graver_eval::{BigUint, Choices, Datum, Failure};
+use graver_ir::{Edge, EntityRef, Flags, FnAttrs, Function, Op, Props, SymbolId, Type, Value};
+use smallvec::SmallVec;
+
+use crate::calls::Host;
+use crate::memory::Memory;
+use crate::{Program, Stop, definite, library};
+
+pub struct Machine<'a> {
+    pub(crate) program: &'a Program<'a>,
+    pub memory: Memory,
+    pub(crate) choices: Choices,
+    pub(crate) host: Option<Box<dyn Host + 'a>>,
+    pub(crate) frames: Vec<Frame<'a>>,
+    steps_left: u64,
+}
+
+pub(crate) struct Frame<'a> {
+    pub f: &'a Function,
+    /// The node to run next, or the call that is under way.
+    pub node: Value,
+    /// Of type `VOID` until first computed.
+    pub values: Vec<Datum>,
+    /// The objects that die when the function returns, oldest first.
+    pub stack: Vec<u64>,
+    /// Where the unnamed arguments lie.
+    pub varargs: u64,
+    /// The exception that unwinding last brought here.
+    pub exception: u64,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program<'a>) -> Machine<'a> {
+        let memory = program.initial_memory.clone();
+        Machine { program, memory, choices: Choices::default(), host: None, frames: Vec::new(), steps_left: 10_000_000 }
+    }
+
+    /// Lets `host` answer the calls of declared functions that are not built in.
+    pub fn with_host(self, host: impl Host + 'a) -> Machine<'a> {
+        Machine { host: Some(Box::new(host)), ..self }
+    }
+
+    pub fn with_choices(self, choices: Choices) -> Machine<'a> {
+        Machine { choices, ..self }
+    }
+
+    /// How many nodes may run, in all calls together.
+    pub fn with_step_limit(self, steps_left: u64) -> Machine<'a> {
+        Machine { steps_left, ..self }
+    }
+
+    pub fn call(&mut self, name: &str, args: &[Datum]) -> Result<Vec<Datum>, Stop> {
+        let symbol =
+            self.program.find(name.as_bytes()).ok_or_else(|| Stop::Unsupported(format!("a missing `{name}`")))?;
+        self.call_symbol(symbol, args)
+    }
+
+    pub fn call_symbol(&mut self, symbol: SymbolId, args: &[Datum]) -> Result<Vec<Datum>, Stop> {
+        let f = self.program.body(symbol).ok_or_else(|| Stop::Unsupported("a function without a body".into()))?;
+        self.frames.clear();
+        self.enter(f, args.to_vec(), &[])?;
+        loop {
+            self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Limit)?;
+            match self.step() {
+                Ok(None) => {}
+                Ok(Some(results)) => return Ok(results),
+                Err(Stop::Unwind(exception)) => self.unwind(exception)?,
+                Err(stop) => return Err(stop),
+            }
+        }
+    }
+
+    pub(crate) fn frame(&mut self) -> &mut Frame<'a> {
+        self.frames.last_mut().expect("a running function")
+    }
+
+    /// Runs one node. Gives the results once the outermost function returns.
+    fn step(&mut self) -> Result<Option<Vec<Datum>>, Stop> {
+        let Frame { f, node, .. } = *self.frame();
+        let args = f.operands(node).iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
+        let leave = |index: usize| Edge::new(f.block(node), index);
+        match f.op(node) {
+            Op::Jump => self.follow(leave(0))?,
+            Op::Branch => self.follow(leave(usize::from(definite(&args[0])? == 0)))?,
+            Op::Switch => {
+                args[0].lanes[0].as_ref().ok_or(Stop::Undefined("switch on poison"))?;
+                self.follow(leave((1..args.len()).find(|&index| args[index] == args[0]).unwrap_or(0)))?;
+            }
+            Op::IndirectBranch => {
+                let label = self.program.symbol_at(definite(&args[0])?);
+                let index = f.succs(f.block(node)).iter().position(|s| label.is_some() && f.label(s.block) == label);
+                self.follow(leave(index.ok_or(Stop::Undefined("computed goto to an unlisted address"))?))?;
+            }
+            Op::Return => return self.return_with(args),
+            Op::Resume => return Err(Stop::Unwind(args[0].to_u64().unwrap_or(0))),
+            Op::Unreachable => return Err(Stop::Undefined("`unreachable` was reached")),
+            Op::Trap | Op::DebugTrap => return Err(Stop::Trap),
+            op if op.is_call() => self.run_call(f, node, args)?,
+            op if op.is_pure() => {
+                let results = self.compute(f, node, &args)?;
+                self.finish(results)?;
+            }
+            _ => {
+                let results = self.run_effect(f, node, &args)?;
+                self.finish(results)?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Records the current node's results and moves on.
+    pub(crate) fn finish(&mut self, results: impl IntoIterator<Item = Datum>) -> Result<(), Stop> {
+        let frame = self.frame();
+        let (f, node) = (frame.f, frame.node);
+        let mut results = results.into_iter();
+        for slot in f.results(node) {
+            let result = results.next().filter(|result| result.ty == f.ty(slot));
+            frame.values[slot.index()] = result.ok_or(Stop::Undefined("a result of the wrong type"))?;
+        }
+        match f.next(node) {
+            Some(next) => frame.node = next,
+            None => self.follow(Edge::new(f.block(node), 0))?,
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, value: Value) -> Result<Datum, Stop> {
+        let Machine { program, frames, choices, .. } = self;
+        let Frame { f, values, .. } = frames.last().expect("a running function");
+        if !f.is_constant(value) {
+            let datum = Some(&values[value.index()]).filter(|datum| datum.ty != Type::VOID);
+            return datum.cloned().ok_or_else(|| Stop::Unsupported(format!("a use of {value} before its definition")));
+        }
+        let address_or_undef = |lane: Value| {
+            Some(match (f.as_symbol(lane), f.as_runtime(lane)) {
+                (Some((symbol, offset)), _) => program.address(symbol).wrapping_add_signed(offset.into()).into(),
+                (_, Some(function)) => Program::runtime_address(function).into(),
+                _ => choices.bits(f.ty(lane).bits()),
+            })
+        };
+        Ok(Datum::of_constant(f, value, address_or_undef).expect("every lane is supplied"))
+    }
+
+    /// Enters a block. Its phis all read before any is written.
+    pub(crate) fn follow(&mut self, edge: Edge) -> Result<(), Stop> {
+        let f = self.frame().f;
+        let succ = f.succ(edge);
+        let incoming = f.phis(succ.block).map(|phi| self.value(f.operand(phi, succ.pred_index as usize)));
+        let incoming = incoming.collect::<Result<Vec<_>, _>>()?;
+        let frame = self.frame();
+        frame.node = f.nodes(succ.block).nth(incoming.len()).expect("a terminator");
+        for (phi, datum) in f.phis(succ.block).zip(incoming) {
+            frame.values[phi.index()] = datum;
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, f: &Function, node: Value, args: &[Datum]) -> Result<SmallVec<[Datum; 2]>, Stop> {
+        let data = f.data(node);
+        let second = f.results(node).nth(1).map_or(Type::VOID, |result| f.ty(result));
+        let operands: SmallVec<[&Datum; 3]> = args.iter().collect();
+        let mut results = match graver_eval::evaluate(data, second, &operands, &mut self.choices) {
+            Ok(results) => results,
+            Err(Failure::Undefined(what)) => return Err(Stop::Undefined(what)),
+            Err(Failure::NotDetermined) if data.op.has(Props::LIBM) => library::approximate(data.op, args)?,
+            Err(Failure::NotDetermined) if data.op == Op::ThreadLocalAddress => args.into(),
+            // The compiler decides what `is.constant` and `objectsize` say.
+            Err(Failure::NotDetermined) => smallvec::smallvec![Datum::new(data.ty, self.choices.bits(data.ty.bits()))],
+        };
+        if data.op == Op::PtrAdd && data.flags.contains(Flags::INBOUNDS) {
+            for (lane, base) in results[0].lanes.iter_mut().zip(&args[0].lanes) {
+                let object = |lane: &Option<BigUint>| self.memory.bounds(lane.as_ref()?.try_into().ok()?);
+                let may_be_null_based = f.attrs.contains(FnAttrs::NULL_IS_VALID) && object(base).is_none();
+                if lane != base && !may_be_null_based && (object(base).is_none() || object(base) != object(lane)) {
+                    *lane = None;
+                }
+            }
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,98 @@
+//! A stand-in for all that is outside the program. It records what it can see, and changes what it may, in a way that
+//! depends only on the trial and on how many calls came before.
+
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use graver_eval::Datum;
+use graver_ir::{FnAttrs, ParamFlags};
+use rand::Rng;
+use rustc_hash::FxBuildHasher;
+
+use crate::inputs::{Region, Trial};
+use crate::memory::{Byte, Memory};
+use crate::{ExternalCall, Host, Stop};
+
+const MAX_EVENTS: usize = 200;
+
+/// Something that the outside sees happen: a call, a volatile access, or the end of the run.
+pub(crate) struct Event {
+    pub what: String,
+    pub values: Vec<Datum>,
+    /// The contents of each object that could be read at the time.
+    pub memory: Vec<Rc<Vec<Byte>>>,
+}
+
+pub(crate) struct World<'a> {
+    pub trial: &'a Trial<'a>,
+    /// The variables that other modules can name, and the buffers that came with the arguments.
+    pub regions: Vec<Region>,
+    /// The program's own objects that a call was allowed to keep a pointer to.
+    pub captured: Vec<u64>,
+    pub events: Vec<Event>,
+}
+
+impl World<'_> {
+    /// The start of each object that the call can reach, and whether it may write there.
+    fn reach(&self, call: &ExternalCall, memory: &Memory) -> Vec<(u64, bool)> {
+        let pointers = call.args.iter().zip(call.arg_attrs).filter(|(arg, _)| arg.ty.is_ptr());
+        let passed = pointers.map(|(arg, attrs)| {
+            let start = arg.to_u64().and_then(|address| memory.bounds(address)).map_or(0, |(start, _)| start);
+            (start, !attrs.flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE))
+        });
+        let others = self.regions.iter().map(|region| region.start).chain(self.captured.iter().copied());
+        let others = others.filter(|_| !call.attrs.contains(FnAttrs::ARG_MEMORY_ONLY));
+        passed.chain(others.map(|start| (start, true))).collect()
+    }
+
+    fn results(&self, call: &ExternalCall, purpose: u64) -> Vec<Datum> {
+        let mut random = self.trial.random(purpose);
+        let pointer = self.regions.last().map_or(0, |region| region.next);
+        let result = |&ty: &graver_ir::Type| {
+            if ty.is_ptr() { Datum::new(ty, pointer) } else { self.trial.value(ty, &mut random) }
+        };
+        call.results.iter().map(result).collect()
+    }
+}
+
+impl Host for &mut World<'_> {
+    fn call(&mut self, call: &ExternalCall, memory: &mut Memory) -> Result<Vec<Datum>, Stop> {
+        let reach = self.reach(call, memory);
+        let readable = reach.iter().filter(|_| !call.attrs.contains(FnAttrs::NO_READ));
+        let seen: Vec<_> = readable.map(|&(start, _)| memory.snapshot(start)).collect();
+        if call.attrs.contains(FnAttrs::NO_WRITE) && !call.attrs.contains(FnAttrs::NO_RETURN) {
+            // Such a call may be merged with another or dropped, so only its results can tell of it.
+            return Ok(self.results(call, FxBuildHasher.hash_one((call.name, call.args, &seen))));
+        }
+        if self.events.len() >= MAX_EVENTS {
+            return Err(Stop::Limit);
+        }
+        let what = format!("a call of `{}`", String::from_utf8_lossy(call.name));
+        self.events.push(Event { what, values: call.args.to_vec(), memory: seen });
+
+        let purpose = self.events.len() as u64;
+        let mut random = self.trial.random(purpose << 16);
+        // Most calls change nothing, or the function would never get far.
+        if random.random_ratio(1, 3) {
+            for (index, &(start, _)) in (1..).zip(&reach).filter(|(_, (_, may_write))| *may_write) {
+                let known = self.regions.iter().find(|region| region.start == start);
+                let region = Region { start, next: known.or(self.regions.last()).map_or(0, |region| region.next) };
+                self.trial.overwrite(region, memory, &mut self.trial.random(purpose << 16 | index));
+            }
+        }
+        let kept = call.args.iter().zip(call.arg_attrs).filter(|(arg, _)| arg.ty.is_ptr()).zip(&reach);
+        for ((_, attrs), &(start, may_write)) in kept {
+            if may_write && !attrs.flags.contains(ParamFlags::NO_CAPTURE) && self.captured.len() < 16 {
+                self.captured.push(start);
+            }
+        }
+        if !call.attrs.contains(FnAttrs::NO_UNWIND) && self.trial.number % 4 == 3 && random.random_ratio(1, 3) {
+            return Err(Stop::Unwind(purpose));
+        }
+        if call.attrs.contains(FnAttrs::NO_RETURN) { Err(Stop::Exit(0)) } else { Ok(self.results(call, purpose)) }
+    }
+
+    fn volatile_access(&mut self, operands: &[Datum]) {
+        self.events.push(Event { what: "a volatile access".into(), values: operands.to_vec(), memory: Vec::new() });
+    }
+}
