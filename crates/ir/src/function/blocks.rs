@@ -148,6 +148,12 @@ impl Function {
         std::iter::successors(self.last_node(block), |&node| self.prev(node))
     }
 
+    /// The nodes that have just run whenever `node` does, nearest first: it goes on through single predecessors.
+    pub fn nodes_leading_to(&self, node: Value) -> impl Iterator<Item = Value> + '_ {
+        let previous = |&node: &Value| self.prev(node).or_else(|| self.last_node(self.single_pred(self.block(node))?));
+        std::iter::successors(Some(node), previous).skip(1)
+    }
+
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
         self.nodes(block).take_while(|&node| self.op(node) == Op::Phi)

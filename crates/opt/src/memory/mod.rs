@@ -1,5 +1,18 @@
 //! Alias analysis, and the passes that rely on it.
 
+pub(crate) mod alias;
+mod copies;
+mod dead_stores;
+mod gvn;
+mod library;
+mod sink;
+
 use crate::PassInfo;
 
-pub(crate) const PASSES: &[PassInfo] = &[];
+pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<gvn::Gvn>("gvn", "Remove repeated computations, and loads of what is already known"),
+    PassInfo::new::<dead_stores::DeadStores>("dead-stores", "Remove stores that nothing can read"),
+    PassInfo::new::<copies::Copies>("copies", "Simplify copies and fills of memory, and bypass temporaries"),
+    PassInfo::new::<library::LibraryCalls>("library-calls", "Fold, expand or describe calls of the C library"),
+    PassInfo::new::<sink::Sink>("sink", "Move instructions down to the colder blocks that use them"),
+];

@@ -1,0 +1,159 @@
+//! Simplifies `MemCopy`, `MemMove` and `MemSet`.
+//!
+//! One that fits a register becomes a load and a store, which the other passes understand. A copy out of a temporary
+//! looks back for what filled the temporary, and goes to the origin instead; `dead-stores` then removes the detour.
+//!
+//! Keeps the CFG.
+
+use graver_ir::{Flags, Function, MemOperand, NodeData, Op, ParamFlags, Type, Value};
+use smallvec::SmallVec;
+
+use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, Object, UNKNOWN_SIZE};
+use crate::{Context, Pass, Rewrites};
+
+/// How many nodes a copy looks back over.
+const MAX_DISTANCE: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Copies {
+    aliases: AliasCache,
+}
+
+impl Pass for Copies {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        let mut aliases = Aliases::new(cx.module, &mut self.aliases);
+        for node in f.values() {
+            if !matches!(f.op(node), Op::MemCopy | Op::MemMove | Op::MemSet) || !f.mem(node).is_simple() {
+                continue;
+            }
+            let [destination, source, count] = f.args(node);
+            if f.is_zero(count) || destination == source {
+                if cx.rewrites.allow() {
+                    f.remove(node);
+                }
+            } else if let Some(bytes @ (1 | 2 | 4 | 8)) = f.const_bits(count) {
+                use_register(f, node, Type::int(8 * bytes as u32), &mut cx.rewrites);
+            } else if f.op(node) != Op::MemSet {
+                simplify_copy(f, &mut aliases, node, &mut cx.rewrites);
+            }
+        }
+    }
+}
+
+fn use_register(f: &mut Function, node: Value, ty: Type, rewrites: &mut Rewrites) {
+    let ([destination, source, _], operand) = (f.args(node), f.mem(node));
+    if f.op(node) == Op::MemSet && f.const_bits(source).is_none() || !rewrites.allow() {
+        return;
+    }
+    let value = match f.const_bits(source).filter(|_| f.op(node) == Op::MemSet) {
+        Some(byte) => f.constant(ty, byte * (u64::MAX / 0xff)),
+        None => f.before(node).load(ty, source, MemOperand::aligned(operand.source_align())),
+    };
+    f.before(node).store(destination, value, MemOperand::aligned(operand.align()));
+    f.remove(node);
+}
+
+fn simplify_copy(f: &mut Function, aliases: &mut Aliases, copy: Value, rewrites: &mut Rewrites) {
+    let source = aliases.source(f, copy);
+    let destination = aliases.location(f, f.operand(copy, 0), source.size);
+    if f.op(copy) == Op::MemMove && are_apart(aliases, &source, &destination) && rewrites.allow() {
+        f.set_data(copy, NodeData { op: Op::MemCopy, ..f.data(copy) });
+    }
+    if source.size == UNKNOWN_SIZE || !source.object.is_on_stack(f) {
+        return;
+    }
+    let mut between = SmallVec::<[Access; 8]>::new();
+    let Some(writer) = last_writer(f, aliases, copy, &source, &mut between) else { return };
+    match (writer.kind, writer.location.offset_of(&source)) {
+        (AccessKind::Discard, Some(_)) if rewrites.allow() => f.remove(copy),
+        (AccessKind::Fill, Some(_)) if rewrites.allow() => {
+            f.set_data(copy, NodeData::memory(Op::MemSet, Type::VOID, MemOperand::aligned(f.mem(copy).align())));
+            f.set_operand(copy, 1, f.operand(writer.node, 1));
+        }
+        (AccessKind::Copy, Some(offset)) => {
+            let origin = aliases.source(f, writer.node);
+            let is_intact = (f.op(writer.node) == Op::MemCopy || !aliases.may_change(f, &writer, &origin))
+                && !between.iter().any(|access| aliases.may_change(f, access, &origin));
+            if is_intact && rewrites.allow() {
+                let op = if are_apart(aliases, &origin, &destination) { Op::MemCopy } else { Op::MemMove };
+                read_from_origin(f, copy, op, writer.node, offset);
+            }
+        }
+        (AccessKind::Call, _)
+            if can_write_in_place(f, aliases, copy, &writer, &destination, &between) && rewrites.allow() =>
+        {
+            let [destination, temporary] = f.args(copy);
+            let position = f.operands(writer.node).iter().position(|&operand| operand == temporary);
+            f.set_operand(writer.node, position.expect("the call uses the temporary"), destination);
+            f.remove(copy);
+        }
+        _ => {}
+    }
+}
+
+fn are_apart(aliases: &mut Aliases, source: &Location, destination: &Location) -> bool {
+    source.is_constant || !aliases.may_overlap(source, destination)
+}
+
+/// The nearest earlier access that may change `location`. Those after it go into `between`.
+fn last_writer(
+    f: &Function,
+    aliases: &mut Aliases,
+    from: Value,
+    location: &Location,
+    between: &mut SmallVec<[Access; 8]>,
+) -> Option<Access> {
+    for node in f.nodes_leading_to(from).take(MAX_DISTANCE) {
+        match aliases.access(f, node) {
+            Some(access) if aliases.may_change(f, &access, location) => return Some(access),
+            access => between.extend(access),
+        }
+    }
+    None
+}
+
+fn read_from_origin(f: &mut Function, copy: Value, op: Op, earlier: Value, offset: u64) {
+    let (origin, align) = (f.operand(earlier, 1), f.mem(earlier).source_align().at_offset(offset));
+    let origin = f.before(copy).offset(origin, offset as i64, Flags::NONE);
+    f.set_data(copy, NodeData::memory(op, Type::VOID, f.mem(copy).with_source_align(align)));
+    f.set_operand(copy, 1, origin);
+}
+
+/// Whether a call that fills a temporary, only to have it copied, can be given the copy's destination instead.
+fn can_write_in_place(
+    f: &Function,
+    aliases: &mut Aliases,
+    copy: Value,
+    call: &Access,
+    destination: &Location,
+    between: &[Access],
+) -> bool {
+    let [target, temporary] = f.args(copy);
+    if f.op(temporary) != Op::Alloca || f.op(call.node) != Op::Call || f.block(call.node) != f.block(copy) {
+        return false;
+    }
+    let shape = f.stack_shape(temporary);
+    let mut uses = f
+        .uses(temporary)
+        .take(MAX_DISTANCE)
+        .filter(|&slot| f.user(slot) != copy && !matches!(f.op(f.user(slot)), Op::LifetimeStart | Op::LifetimeEnd));
+    // A result is all that the callee leaves there: it can't count on what an earlier call left.
+    let is_only_a_result = uses.next().is_some_and(|slot| {
+        let index = f.operand_index(slot).wrapping_sub(1);
+        f.user(slot) == call.node && f.arg_attrs(call.node, index).flags.contains(ParamFlags::STRUCT_RETURN)
+    }) && uses.next().is_none()
+        && f.uses(temporary).nth(MAX_DISTANCE).is_none();
+    // If the call unwinds, no one is left to see that the destination was written early.
+    let is_unseen = matches!(destination.object, Object::Private(root) if match f.op(root) {
+        Op::Param => f.signature.params[f.number(root)].attrs.flags.contains(ParamFlags::STRUCT_RETURN),
+        op => op == Op::Alloca,
+    });
+    is_only_a_result
+        && is_unseen
+        && matches!(aliases.location(f, temporary, shape.size).object, Object::Private(_))
+        && destination.size == shape.size
+        && f.mem(copy).align() >= shape.align
+        && aliases.is_always_readable(f, destination)
+        && f.nodes_leading_to(copy).take_while(|&node| node != call.node).all(|node| node != target)
+        && !between.iter().chain([call]).any(|access| aliases.may_interfere(f, access, destination))
+}

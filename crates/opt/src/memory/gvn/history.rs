@@ -1,0 +1,144 @@
+//! Each block's accesses in order, which the search for a load's value reads backwards.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use graver_ir::analysis::refill;
+use graver_ir::{Block, EntityRef, Function, Op, Type, Value};
+use rustc_hash::FxBuildHasher;
+
+use super::forwarding::Source;
+use crate::memory::alias::{Access, AccessKind, Aliases, Location};
+
+pub(super) enum Outcome {
+    Found(Source),
+    /// The bytes may have been changed, or the search ran out of steps.
+    Lost,
+    Untouched,
+}
+
+/// What is looked for, and how many more steps the search may take.
+pub(super) struct Query {
+    pub ty: Type,
+    pub steps: usize,
+}
+
+#[derive(Clone, Default)]
+enum Listing {
+    #[default]
+    Missing,
+    /// A part of `ahead`: the block was met over a back edge, before the walk had finished it.
+    Ahead(Range<u32>),
+    Done(Range<u32>),
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    /// The `node` of a load that was replaced is its replacement.
+    done: Vec<Access>,
+    ahead: Vec<Access>,
+    blocks: Vec<Listing>,
+    current_start: usize,
+    /// A Bloom filter of the bytes met so far. Most loads are the first of their address, and need no search.
+    met: Vec<u64>,
+}
+
+impl History {
+    pub fn reset(&mut self, f: &Function) {
+        self.done.clear();
+        self.ahead.clear();
+        self.current_start = 0;
+        refill(&mut self.blocks, f.block_count(), Listing::Missing);
+        refill(&mut self.met, (f.value_count() / 4).next_power_of_two(), 0);
+    }
+
+    #[inline]
+    pub fn push(&mut self, access: Access) {
+        if matches!(access.kind, AccessKind::Load | AccessKind::Store | AccessKind::Fill | AccessKind::Copy) {
+            let (word, first) = self.filter_place(&access.location);
+            let count = access.location.size.div_ceil(4).min(64) as u32;
+            self.met[word] |= graver_ir::low_mask(count).rotate_left(first);
+        }
+        self.done.push(access);
+    }
+
+    #[inline]
+    pub fn may_have_met(&self, location: &Location) -> bool {
+        let (word, bit) = self.filter_place(location);
+        self.met[word] >> bit & 1 != 0
+    }
+
+    /// One bit stands for four bytes.
+    #[inline]
+    fn filter_place(&self, location: &Location) -> (usize, u32) {
+        let hash = FxBuildHasher.hash_one((location.address.base, location.address.terms[0].index));
+        (hash as usize & (self.met.len() - 1), (location.address.offset >> 2) as u32 & 63)
+    }
+
+    pub fn finish_block(&mut self, block: Block) {
+        self.blocks[block.index()] = Listing::Done(self.current_start as u32..self.done.len() as u32);
+        self.current_start = self.done.len();
+    }
+
+    /// Searches back from the walk's position to the start of its block.
+    #[inline]
+    pub fn search_current(&self, f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
+        search(&self.done[self.current_start..], f, aliases, at, query)
+    }
+
+    /// Searches a whole block from its end.
+    #[inline]
+    pub fn search_block(
+        &mut self,
+        f: &Function,
+        aliases: &mut Aliases,
+        block: Block,
+        at: &Location,
+        query: &mut Query,
+    ) -> Outcome {
+        if block.index() >= self.blocks.len() {
+            self.blocks.resize(f.block_count(), Listing::Missing);
+        }
+        let (list, range) = match self.blocks[block.index()].clone() {
+            Listing::Done(range) => (&self.done, range),
+            Listing::Ahead(range) => (&self.ahead, range),
+            Listing::Missing => {
+                let start = self.ahead.len() as u32;
+                self.ahead.extend(f.nodes(block).filter_map(|node| aliases.access(f, node)));
+                self.blocks[block.index()] = Listing::Ahead(start..self.ahead.len() as u32);
+                (&self.ahead, start..self.ahead.len() as u32)
+            }
+        };
+        search(&list[range.start as usize..range.end as usize], f, aliases, at, query)
+    }
+}
+
+#[inline]
+fn search(accesses: &[Access], f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
+    for access in accesses.iter().rev() {
+        if query.steps == 0 {
+            return Outcome::Lost;
+        }
+        query.steps -= 1;
+        if let Some(offset) = access.location.offset_of(at) {
+            if f.op(access.node) == Op::Removed {
+                continue;
+            }
+            let source = Source { kind: access.kind, value: held_value(f, access), offset };
+            if source.can_give(aliases.module, f, query.ty) {
+                return Outcome::Found(source);
+            }
+        } else if access.kind == AccessKind::Discard {
+            // If it is the same object after all, any value will do.
+            continue;
+        }
+        if aliases.may_change(f, access, at) {
+            return Outcome::Lost;
+        }
+    }
+    Outcome::Untouched
+}
+
+fn held_value(f: &Function, access: &Access) -> Value {
+    if access.kind == AccessKind::Store { f.operand(access.node, 1) } else { access.node }
+}

@@ -1,0 +1,305 @@
+//! Finds the value of a load on every path to it.
+//!
+//! The search goes back through the blocks until each path meets an access that covers the load's bytes. An address
+//! that depends on a phi is translated for each predecessor. If just one edge into a join lacks the value, and the load
+//! is sure to follow that join, the load moves onto that edge. No path then loads more often than before.
+
+use graver_ir::analysis::{BlockOrder, refill};
+use graver_ir::{Block, Edge, EntityRef, Function, Op, Value};
+
+use super::forwarding::Source;
+use super::history::{History, Outcome, Query};
+use crate::Rewrites;
+use crate::edit::{sole_phi_value, value_on_entry};
+use crate::memory::alias::{Access, Address, Aliases, Base, Location, Term};
+use crate::ssa::SsaUpdater;
+
+/// How many accesses and blocks one search may look at.
+const MAX_STEPS: usize = 200;
+/// A phi at a wider join, such as an interpreter's dispatch, costs more moves than it saves loads.
+const MAX_PREDS: usize = 12;
+/// How far below a join a load that moves above it may be, and how deep the computation of its address.
+const MAX_MOVE_DISTANCE: usize = 64;
+const MAX_ADDRESS_DEPTH: u32 = 4;
+
+/// A block whose end the search has reached.
+struct Visit {
+    block: Block,
+    location: Location,
+    source: Option<Source>,
+}
+
+#[derive(Default)]
+pub(super) struct Loads {
+    history: History,
+    visits: Vec<Visit>,
+    /// For each block, where it is in `visits` if it is there at all.
+    visit_places: Vec<u32>,
+    is_in_loop_header: bool,
+    ssa: SsaUpdater,
+}
+
+impl Loads {
+    pub fn reset(&mut self, f: &Function) {
+        self.history.reset(f);
+        refill(&mut self.visit_places, f.block_count(), 0);
+    }
+
+    #[inline]
+    pub fn enter(&mut self, f: &Function, order: &BlockOrder, block: Block) {
+        self.is_in_loop_header = is_loop_header(f, order, block);
+    }
+
+    #[inline]
+    pub fn leave(&mut self, block: Block) {
+        self.history.finish_block(block);
+    }
+
+    #[inline]
+    pub fn record(&mut self, access: Access) {
+        self.history.push(access);
+    }
+
+    /// Removes a store of what was loaded from the same place, if it is still there.
+    #[inline]
+    pub fn store(&mut self, f: &mut Function, aliases: &mut Aliases, access: Access, rewrites: &mut Rewrites) {
+        let [address, value] = f.args(access.node);
+        if f.op(value) == Op::Load && f.operand(value, 0) == address {
+            let mut query = Query { ty: f.ty(value), steps: MAX_STEPS };
+            let outcome = self.history.search_current(f, aliases, &access.location, &mut query);
+            if matches!(outcome, Outcome::Found(source) if source.value == value) && rewrites.allow() {
+                return f.remove(access.node);
+            }
+        }
+        self.history.push(access);
+    }
+
+    #[inline]
+    pub fn load(
+        &mut self,
+        f: &mut Function,
+        aliases: &mut Aliases,
+        order: &BlockOrder,
+        mut access: Access,
+        rewrites: &mut Rewrites,
+    ) {
+        let (load, block) = (access.node, f.block(access.node));
+        let may_be_known = self.is_in_loop_header
+            || self.history.may_have_met(&access.location)
+            || access.location.address.inputs().any(|input| f.op(input) == Op::Phi && f.block(input) == block);
+        let first_new = f.value_count();
+        if may_be_known && let Some(value) = self.find_value(f, aliases, order, &access, rewrites) {
+            f.replace(load, value);
+            access.node = value;
+            // Only a phi made for this load can have taken the load as an operand and merge nothing else.
+            if value.index() >= first_new
+                && f.op(value) == Op::Phi
+                && let Some(sole) = sole_phi_value(f, value).filter(|&sole| sole != value)
+            {
+                f.replace(value, sole);
+                access.node = sole;
+            }
+        }
+        self.history.push(access);
+    }
+
+    fn find_value(
+        &mut self,
+        f: &mut Function,
+        aliases: &mut Aliases,
+        order: &BlockOrder,
+        access: &Access,
+        rewrites: &mut Rewrites,
+    ) -> Option<Value> {
+        let (load, location) = (access.node, &access.location);
+        let mut query = Query { ty: f.ty(load), steps: MAX_STEPS };
+        let mut outcome = self.history.search_current(f, aliases, location, &mut query);
+        let mut join = f.block(load);
+        let mut is_sure_to_follow = true;
+        loop {
+            match outcome {
+                Outcome::Found(source) => return rewrites.allow().then(|| source.give(aliases.module, f, load, load)),
+                Outcome::Lost => return None,
+                Outcome::Untouched => {}
+            }
+            let Some(pred) = f.single_pred(join) else { break };
+            query.steps = query.steps.checked_sub(1)?;
+            if location.address.inputs().any(|input| f.defining_block(input) == Some(join)) {
+                return None;
+            }
+            is_sure_to_follow &= f.succs(pred).len() == 1;
+            outcome = self.history.search_block(f, aliases, pred, location, &mut query);
+            join = pred;
+        }
+        if !(2..=MAX_PREDS).contains(&f.preds(join).len()) {
+            return None;
+        }
+
+        self.visits.clear();
+        let mut lacking = None;
+        for (index, &edge) in f.preds(join).iter().enumerate() {
+            let first = self.visits.len();
+            let location = translate(f, aliases, location, join, index)?;
+            if self.search_from(f, aliases, edge.block, location, &mut query).is_none() {
+                self.visits.truncate(first);
+                if !is_sure_to_follow || lacking.replace(edge).is_some() {
+                    return None;
+                }
+            }
+        }
+        if lacking.is_some_and(|edge| self.visit(edge.block).is_some() || !can_move(f, order, load, join, edge)) {
+            return None;
+        }
+        rewrites.allow().then(|| self.merge_sources(f, aliases, order, load, join, lacking))
+    }
+
+    fn visit(&self, block: Block) -> Option<&Visit> {
+        self.visits.get(*self.visit_places.get(block.index())? as usize).filter(|visit| visit.block == block)
+    }
+
+    /// `None` if the block was reached before with another address.
+    fn reach(&mut self, block: Block, location: Location) -> Option<()> {
+        if let Some(earlier) = self.visit(block) {
+            return earlier.location.is_same(&location).then_some(());
+        }
+        if block.index() >= self.visit_places.len() {
+            self.visit_places.resize(block.index() + 1, 0);
+        }
+        self.visit_places[block.index()] = self.visits.len() as u32;
+        self.visits.push(Visit { block, location, source: None });
+        Some(())
+    }
+
+    /// Succeeds if every path to the end of `start` has a source.
+    fn search_from(
+        &mut self,
+        f: &Function,
+        aliases: &mut Aliases,
+        start: Block,
+        location: Location,
+        query: &mut Query,
+    ) -> Option<()> {
+        let mut next = self.visits.len();
+        self.reach(start, location)?;
+        while let Some(&Visit { block, location, .. }) = self.visits.get(next) {
+            query.steps = query.steps.checked_sub(2)?;
+            match self.history.search_block(f, aliases, block, &location, query) {
+                Outcome::Found(source) => self.visits[next].source = Some(source),
+                Outcome::Untouched if (1..=MAX_PREDS).contains(&f.preds(block).len()) => {
+                    for (index, pred) in f.preds(block).iter().enumerate() {
+                        self.reach(pred.block, translate(f, aliases, &location, block, index)?)?;
+                    }
+                }
+                Outcome::Untouched | Outcome::Lost => return None,
+            }
+            next += 1;
+        }
+        Some(())
+    }
+
+    fn merge_sources(
+        &mut self,
+        f: &mut Function,
+        aliases: &Aliases,
+        order: &BlockOrder,
+        load: Value,
+        join: Block,
+        lacking: Option<Edge>,
+    ) -> Value {
+        // The load itself, met over a back edge, only passes on what the other sources gave it.
+        let is_other = |source: &Source| source.value != load || source.offset != 0;
+        let mut sources = self.visits.iter().filter_map(|visit| visit.source).filter(is_other);
+        if let (None, Some(first)) = (lacking, sources.next())
+            && sources.all(|source| source == first)
+        {
+            return first.give(aliases.module, f, load, load);
+        }
+        self.ssa.reset(f.ty(load));
+        for visit in &self.visits {
+            if let Some(source) = visit.source {
+                self.ssa.define(visit.block, source.give(aliases.module, f, load, f.terminator(visit.block)));
+            }
+        }
+        if let Some(edge) = lacking {
+            let index = f.succ(edge).pred_index as usize;
+            let block = if f.succs(edge.block).len() == 1 { edge.block } else { f.split_edge(edge) };
+            let copy = copy_above(f, order, load, join, index, f.terminator(block));
+            self.ssa.define(block, copy);
+        }
+        self.ssa.value_at_start(f, join)
+    }
+}
+
+/// The same bytes, as predecessor `index` of `block` names them. `None` if the block computes the address.
+#[inline]
+fn translate(f: &Function, aliases: &mut Aliases, at: &Location, block: Block, index: usize) -> Option<Location> {
+    let is_local = |input: Value| f.defining_block(input) == Some(block);
+    if !at.address.inputs().any(is_local) {
+        return Some(*at);
+    }
+    if at.address.inputs().any(|input| is_local(input) && f.op(input) != Op::Phi) {
+        return None;
+    }
+    let mut address: Address = at.address;
+    for (slot, term) in at.address.terms.into_iter().enumerate() {
+        if let Some(phi) = term.index.expand().filter(|&input| is_local(input)) {
+            address.set_index(f, slot, Term { index: f.operand(phi, index).into(), ..term });
+        }
+    }
+    address.fold_constant_terms(f);
+    if let Base::Value(phi) = address.base
+        && is_local(phi)
+    {
+        address.rebase(f, f.operand(phi, index));
+    }
+    Some(Location { tag: at.tag, ..aliases.location_at(f, address, at.size) })
+}
+
+fn is_back_edge(order: &BlockOrder, from: Block, to: Block) -> bool {
+    order.is_reachable(from) && order.position(from) >= order.position(to)
+}
+
+fn is_loop_header(f: &Function, order: &BlockOrder, block: Block) -> bool {
+    (2..=MAX_PREDS).contains(&f.preds(block).len())
+        && f.preds(block).iter().any(|e| is_back_edge(order, e.block, block))
+}
+
+/// Whether a value that dominates a load below `join` is computed in that block or after it.
+fn is_below(f: &Function, order: &BlockOrder, value: Value, join: Block) -> bool {
+    f.defining_block(value).is_some_and(|block| order.position(block) >= order.position(join))
+}
+
+fn can_move(f: &Function, order: &BlockOrder, load: Value, join: Block, edge: Edge) -> bool {
+    fn can_copy(f: &Function, order: &BlockOrder, value: Value, join: Block, depth: u32) -> bool {
+        !is_below(f, order, value, join)
+            || f.op(value) == Op::Phi && f.block(value) == join
+            || depth < MAX_ADDRESS_DEPTH
+                && f.is_speculatable(value)
+                && f.operands(value).iter().all(|&operand| can_copy(f, order, operand, join, depth + 1))
+    }
+    let mut between = f.nodes_leading_to(load).enumerate();
+    // An extra block is worth its jump only on the way into a loop.
+    let has_room = match f.op(f.terminator(edge.block)) {
+        Op::Jump => true,
+        Op::Branch | Op::Switch => is_loop_header(f, order, join),
+        _ => false,
+    };
+    has_room
+        && !is_back_edge(order, edge.block, join)
+        && between.all(|(distance, node)| distance < MAX_MOVE_DISTANCE && !f.may_not_continue(node))
+        && can_copy(f, order, f.operand(load, 0), join, 0)
+}
+
+/// Computes in front of `anchor` what `value` will be after entering `join` from its predecessor `index`.
+fn copy_above(f: &mut Function, order: &BlockOrder, value: Value, join: Block, index: usize, anchor: Value) -> Value {
+    if f.op(value) == Op::Phi || !is_below(f, order, value, join) {
+        return value_on_entry(f, value, join, index);
+    }
+    let copy = f.duplicate(value);
+    for position in 0..f.operands(copy).len() {
+        let operand = copy_above(f, order, f.operand(copy, position), join, index, anchor);
+        f.set_operand(copy, position, operand);
+    }
+    f.insert_before(anchor, copy);
+    copy
+}

@@ -1,0 +1,232 @@
+//! What the C standard says of its library's functions: some calls fold or expand, and the rest get attributes.
+//!
+//! A name counts only if the module leaves it undefined and the call has the standard's types.
+
+use graver_ir::{
+    Builder, Edge, Flags, FloatPred, FnAttrs, Function, MemOperand, Module, NodeData, Op, ParamAttrs, ParamFlags, Type,
+    Value,
+};
+use smallvec::SmallVec;
+
+use super::alias::{Address, Base};
+use crate::{Context, Pass};
+
+/// The longest `memcmp` that becomes loads.
+const MAX_INLINE_COMPARISON: u64 = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rule {
+    None,
+    Length,
+    CompareStrings,
+    CompareBytes,
+    CopyString,
+    /// The function is this operation, and returns its first argument.
+    Block(Op),
+    SquareRoot,
+}
+
+/// One function. A letter stands for each type, the result's first: `v`oid, `i`nt, `l`ong, `f`loat, `d`ouble, a
+/// `p`ointer, one that the function does not keep (`b`orrowed), and a borrowed one that it only `r`eads through.
+struct Known {
+    types: &'static [u8],
+    attrs: FnAttrs,
+    rule: Rule,
+}
+
+fn look_up(name: &[u8]) -> Option<Known> {
+    const RETURNS: FnAttrs = FnAttrs::NO_UNWIND.union(FnAttrs::WILL_RETURN);
+    const WRITES_ARGS: FnAttrs = RETURNS.union(FnAttrs::ARG_MEMORY_ONLY);
+    const READS_ARGS: FnAttrs = WRITES_ARGS.union(FnAttrs::NO_WRITE);
+    let (types, attrs, rule): (&[u8], _, _) = match name {
+        b"strlen" => (b"lr", READS_ARGS, Rule::Length),
+        b"strnlen" => (b"lrl", READS_ARGS, Rule::None),
+        b"strcmp" => (b"irr", READS_ARGS, Rule::CompareStrings),
+        b"strncmp" => (b"irrl", READS_ARGS, Rule::None),
+        b"memcmp" | b"bcmp" => (b"irrl", READS_ARGS, Rule::CompareBytes),
+        b"strspn" | b"strcspn" => (b"lrr", READS_ARGS, Rule::None),
+        b"strchr" | b"strrchr" => (b"ppi", READS_ARGS, Rule::None),
+        b"strstr" | b"strpbrk" => (b"ppr", READS_ARGS, Rule::None),
+        b"memchr" => (b"ppil", READS_ARGS, Rule::None),
+        b"strcpy" => (b"ppr", WRITES_ARGS, Rule::CopyString),
+        b"strcat" => (b"ppr", WRITES_ARGS, Rule::None),
+        b"strncpy" | b"strncat" => (b"pprl", WRITES_ARGS, Rule::None),
+        b"memcpy" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemCopy)),
+        b"memmove" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemMove)),
+        b"memset" => (b"ppil", WRITES_ARGS, Rule::Block(Op::MemSet)),
+        b"free" => (b"vb", WRITES_ARGS, Rule::None),
+        // These may set `errno`, which the program can read.
+        b"malloc" => (b"pl", RETURNS, Rule::None),
+        b"calloc" => (b"pll", RETURNS, Rule::None),
+        b"sqrt" => (b"dd", RETURNS, Rule::SquareRoot),
+        b"sqrtf" => (b"ff", RETURNS, Rule::SquareRoot),
+        b"strtod" => (b"dpb", RETURNS, Rule::None),
+        b"strtol" | b"strtoll" | b"strtoul" | b"strtoull" => (b"lpbi", RETURNS, Rule::None),
+        b"frexp" | b"modf" => (b"ddb", WRITES_ARGS, Rule::None),
+        _ => return None,
+    };
+    Some(Known { types, attrs, rule })
+}
+
+fn type_of(letter: u8) -> Type {
+    match letter {
+        b'v' => Type::VOID,
+        b'i' => Type::I32,
+        b'l' => Type::I64,
+        b'f' => Type::F32,
+        b'd' => Type::F64,
+        _ => Type::PTR,
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct LibraryCalls;
+
+impl Pass for LibraryCalls {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        if f.attrs.contains(FnAttrs::NO_BUILTIN) {
+            return;
+        }
+        for call in f.values() {
+            let Some(known) = recognize(cx.module, f, call) else { continue };
+            if !cx.rewrites.allow() {
+                return;
+            }
+            describe(f, call, &known);
+            match fold(cx.module, f, call, known.rule) {
+                Some(value) => f.replace(call, value),
+                None if known.rule == Rule::SquareRoot => call_only_for_errors(f, call),
+                None => {}
+            }
+        }
+    }
+}
+
+#[inline]
+fn recognize(module: &Module, f: &Function, call: Value) -> Option<Known> {
+    if f.op(call) != Op::Call {
+        return None;
+    }
+    let symbol = &module.symbols[f.callee(call)?];
+    let is_special = f.call_site(call).attrs.intersects(FnAttrs::NO_BUILTIN | FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP);
+    if symbol.is_defined() || is_special || f.result_count(call) > 1 {
+        return None;
+    }
+    let types = [call].into_iter().chain(f.call_args(call).iter().copied()).map(|value| f.ty(value));
+    look_up(&symbol.name).filter(|known| types.eq(known.types.iter().copied().map(type_of)))
+}
+
+fn describe(f: &mut Function, call: Value, known: &Known) {
+    f.call_site_mut(call).attrs |= known.attrs;
+    let with_flags = |(index, &letter): (usize, &u8)| {
+        let mut attrs = f.arg_attrs(call, index);
+        attrs.flags |= match letter {
+            b'r' => ParamFlags::NO_CAPTURE | ParamFlags::READ_ONLY,
+            b'b' => ParamFlags::NO_CAPTURE,
+            _ => ParamFlags::empty(),
+        };
+        attrs
+    };
+    let args: SmallVec<[ParamAttrs; 4]> = known.types[1..].iter().enumerate().map(with_flags).collect();
+    f.set_arg_attrs(call, &args);
+}
+
+/// What can take the call's place.
+fn fold(module: &Module, f: &mut Function, call: Value, rule: Rule) -> Option<Value> {
+    let string = |index| constant_string(module, f, f.call_args(call)[index]);
+    match rule {
+        Rule::None => None,
+        Rule::Length => string(0).map(|text| f.constant(Type::I64, text.len() as u64)),
+        Rule::CompareStrings => match (string(0), string(1)) {
+            (Some(left), Some(right)) => Some(f.signed_constant(Type::I32, left.cmp(right) as i64)),
+            (Some([]), _) | (_, Some([])) => Some(subtract_first_bytes(f, call)),
+            _ => None,
+        },
+        Rule::CompareBytes => match f.const_bits(f.operand(call, 3))? {
+            0 => Some(f.constant(Type::I32, 0)),
+            1 => Some(subtract_first_bytes(f, call)),
+            count @ ..=MAX_INLINE_COMPARISON if is_only_tested_for_zero(f, call) => Some(bytes_differ(f, call, count)),
+            _ => None,
+        },
+        Rule::CopyString => {
+            let count = string(1)?.len() as u64 + 1;
+            let count = f.constant(Type::I64, count);
+            Some(block_operation(f, call, Op::MemCopy, count))
+        }
+        Rule::Block(op) => Some(block_operation(f, call, op, f.operand(call, 3))),
+        Rule::SquareRoot => (!f.may_write(call)).then(|| square_root(f, call)),
+    }
+}
+
+/// The bytes before the terminator.
+fn constant_string<'m>(module: &'m Module, f: &Function, pointer: Value) -> Option<&'m [u8]> {
+    let address = Address::of(f, pointer);
+    let Base::Symbol(symbol) = address.base else { return None };
+    let (symbol, offset) = (&module.symbols[symbol], usize::try_from(address.offset).ok()?);
+    let data = symbol.constant_data().filter(|data| data.relocs.is_empty() && !address.has_terms())?;
+    let text = data.bytes.get(offset..).unwrap_or_default().split(|&byte| byte == 0).next()?;
+    (((offset + text.len()) as u64) < symbol.as_variable()?.size).then_some(text)
+}
+
+fn is_only_tested_for_zero(f: &Function, value: Value) -> bool {
+    f.users(value).all(|user| f.op(user) == Op::ICmp && f.int_pred(user).is_equality() && f.is_zero(f.operand(user, 1)))
+}
+
+fn load_both(b: &mut Builder, call: Value, ty: Type, offset: u64) -> [Value; 2] {
+    [1, 2].map(|index| {
+        let address = b.offset(b.f.operand(call, index), offset as i64, Flags::NONE);
+        b.load(ty, address, MemOperand::default())
+    })
+}
+
+fn subtract_first_bytes(f: &mut Function, call: Value) -> Value {
+    let mut b = f.before(call);
+    let [left, right] = load_both(&mut b, call, Type::I8, 0).map(|byte| b.cast(Op::ZExt, byte, Type::I32));
+    b.binary(Op::Sub, left, right)
+}
+
+/// Compares in words of one size; the last may overlap the one before.
+fn bytes_differ(f: &mut Function, call: Value, count: u64) -> Value {
+    let (mut b, width) = (f.before(call), 1 << count.min(8).ilog2());
+    let ty = Type::int(8 * width as u32);
+    let mut differences = b.f.constant(ty, 0);
+    for offset in (0..count).step_by(width as usize) {
+        let [left, right] = load_both(&mut b, call, ty, offset.min(count - width));
+        let difference = b.binary(Op::Xor, left, right);
+        differences = if offset == 0 { difference } else { b.binary(Op::Or, differences, difference) };
+    }
+    let differs = b.icmp_imm(graver_ir::IntPred::Ne, differences, 0);
+    b.cast(Op::ZExt, differs, Type::I32)
+}
+
+fn block_operation(f: &mut Function, call: Value, op: Op, count: Value) -> Value {
+    let [_, destination, source] = f.args(call);
+    let mut b = f.before(call);
+    let source = if op == Op::MemSet { b.cast(Op::Trunc, source, Type::I8) } else { source };
+    b.node(NodeData::memory(op, Type::VOID, MemOperand::default()), &[destination, source, count]);
+    destination
+}
+
+fn square_root(f: &mut Function, call: Value) -> Value {
+    let (data, argument) = (NodeData::new(Op::Sqrt, f.ty(call)).with_flags(f.flags(call)), f.operand(call, 1));
+    f.before(call).node(data, &[argument])
+}
+
+/// Computes a square root in line, and keeps the call for a negative argument, where it sets `errno`.
+fn call_only_for_errors(f: &mut Function, call: Value) {
+    let (head, loc, ty, argument) = (f.block(call), f.loc(call), f.ty(call), f.operand(call, 1));
+    let (root, zero) = (square_root(f, call), f.constant(ty, 0));
+    let is_negative = f.before(call).fcmp(FloatPred::Olt, argument, zero);
+    let tail = f.split_block(f.next(call).expect("a terminator"));
+    let slow = f.add_block();
+    f.unlink(call);
+    f.append(slow, call);
+    f.at_end(head, loc).branch(is_negative, slow, tail);
+    f.at_end(slow, loc).jump(tail);
+    f.set_weight(Edge::new(head, 0), 1);
+    f.set_weight(Edge::new(head, 1), 2000);
+    let result = f.add_phi(tail, ty, &[]);
+    f.replace_uses(call, result);
+    f.set_operands(result, &[root, call]);
+    f.call_site_mut(call).attrs |= FnAttrs::NO_BUILTIN;
+}
