@@ -3,12 +3,28 @@
 use graver_ir::{Function, Type, Value};
 
 /// The abilities of one target with one set of features.
+///
+/// # Masks
+///
+/// A target without mask registers has no legal vector of `i1`. It holds a mask as a vector of integers whose lanes
+/// are all ones or zero, and meets `<N x i1>` only inside these patterns, where `m` is such a vector and its lanes are
+/// as wide as those of the data. [`Legality::can_select`] is asked about the outermost node alone, and must answer
+/// from types and predicates:
+///
+/// - `sext (icmp a, b)` and `sext (fcmp a, b)`;
+/// - `select (trunc m), a, b`, and a masked access with `trunc m` for its mask;
+/// - `zext (bitcast (trunc m) to iN) to i64`, for fewer than 64 lanes.
 pub trait Legality: Sync {
     /// Whether the selector can hold a value of this type. `i1`, `i8`, `i16`, `i32`, `i64`, pointers, `float` and
-    /// `double` always are legal.
+    /// `double` always are legal, and no other integer is. A legal vector has from 2 to 64 lanes, a power of two.
     fn is_legal_type(&self, ty: Type) -> bool;
 
-    /// Whether the selector covers a node, all of whose operands and results have legal types.
+    /// Whether the selector covers a node, all of whose operands and results have legal types. The constant indices
+    /// of a `Shuffle` need not.
+    ///
+    /// It must cover control flow, calls, plain loads and stores, casts between integers, and on `i32` and `i64`
+    /// basic arithmetic, comparison, `Select` and the upper half of a product. A vector type needs only
+    /// `InsertElement` and `ExtractElement` of a constant lane, and `Bitcast`.
     fn can_select(&self, f: &Function, node: Value) -> bool;
 
     /// The widest type that is good for copying and filling memory at any alignment.

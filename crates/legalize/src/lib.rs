@@ -1,7 +1,31 @@
 //! Rewrites graver's IR into what a target can select.
 //!
+//! The target says through [`Legality`] which types it holds and which nodes it covers. Every other node is replaced
+//! by simpler ones, which are then examined in turn, so each rule takes one small step:
+//!
+//! - `layout` says how a value of an illegal type is held in *parts*: an odd integer in a wider one, a wide one in
+//!   words, a vector in registers or lane by lane.
+//! - `integers`, `bits`, `memory`, `calls` and `vector` carry out operations on those parts.
+//! - `expand` spells an operation in terms of others, whatever its type, or calls the library.
+//! - `switch` and `bulk` lower switches, and copies and fills of memory.
+//!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod atomics;
+mod bits;
+mod build;
+mod bulk;
+mod calls;
+mod expand;
+mod integers;
+mod layout;
 mod legality;
+mod legalizer;
+mod memory;
+mod rewriter;
+mod switch;
+mod vector;
 
 pub use legality::Legality;
+pub use legalizer::Legalizer;
+pub use vector::shuffle_indices;

@@ -1,0 +1,181 @@
+//! Floating-point operations in terms of basic arithmetic, comparison and operations on their bits.
+
+use graver_ir::{Flags, FloatPred, IntPred, NodeData, Op, Type, Value};
+
+use super::format::{Format, is_storage_only};
+use crate::rewriter::{Outcome, Rewriter, Values, one};
+
+/// The bit of `is.fpclass` for each class, by rising magnitude: zero, subnormal, normal, infinite, and the two NaNs.
+const POSITIVE_CLASSES: [u32; 6] = [6, 7, 8, 9, 0, 1];
+const NEGATIVE_CLASSES: [u32; 6] = [5, 4, 3, 2, 0, 1];
+
+impl Rewriter<'_> {
+    pub(super) fn expand_float(&mut self, node: Value) -> Outcome {
+        use Op::*;
+        let (op, flags) = (self.f.op(node), self.f.flags(node));
+        let (a, b) = (self.f.operand(node, 0), *self.f.operands(node).last()?);
+        let ty = self.ty(a);
+        one(match op {
+            FNeg | FAbs | CopySign => self.change_sign(op, a, b),
+            IsFpClass => self.test_class(a, self.known(b)?),
+            FMulAdd => {
+                let product = self.node(NodeData::new(FMul, ty).with_flags(flags), &[a, self.f.operand(node, 1)]);
+                self.node(NodeData::new(FAdd, ty).with_flags(flags), &[product, b])
+            }
+            _ if is_storage_only(ty) => return self.compute_in_wider_format(node),
+            Canonicalize => {
+                let unit = self.power_of_two(ty, 0);
+                self.op(FMul, &[a, unit])
+            }
+            FCmp => self.expand_comparison(self.f.float_pred(node), a, b)?,
+            MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum => self.float_extremum(op, flags, a, b),
+            Round if ty.is_vector() || self.has_instruction(RoundToZero, a) => self.round_half_away(a),
+            Floor | Ceil | RoundToZero | RoundEven | Rint | NearbyInt if ty.is_vector() => self.round_by_adding(op, a),
+            _ => return None,
+        })
+    }
+
+    fn has_instruction(&mut self, op: Op, operand: Value) -> bool {
+        let trial = self.op(op, &[operand]);
+        self.state.settled.insert(trial);
+        self.legality.can_select(self.f, trial)
+    }
+
+    pub(super) fn power_of_two(&mut self, ty: Type, exponent: i32) -> Value {
+        self.constant(ty, Format::of(ty).power_of_two(exponent))
+    }
+
+    fn change_sign(&mut self, op: Op, value: Value, signed: Value) -> Value {
+        let ty = self.ty(value);
+        let (sign, bits) = (Format::of(ty).sign(), self.as_integer(value));
+        let mut changed = if op == Op::FNeg { self.xor(bits, sign) } else { self.and(bits, sign - 1) };
+        if op == Op::CopySign {
+            let signed = self.as_integer(signed);
+            let sign = self.and(signed, sign);
+            changed = self.or(changed, sign);
+        }
+        self.reinterpret(changed, ty)
+    }
+
+    /// Each class is a range of bit patterns, and neighbouring ranges are tested as one.
+    fn test_class(&mut self, value: Value, classes: u64) -> Value {
+        let ty = self.ty(value);
+        let (format, mut bits) = (Format::of(ty), self.as_integer(value));
+        let (infinity, sign) = (format.infinity(), format.sign());
+        let starts = [0, 1, format.exponent_unit(), infinity, infinity + 1, infinity | format.quiet_bit()];
+        let [positive, negative] =
+            [POSITIVE_CLASSES, NEGATIVE_CLASSES].map(|order| order.map(|bit| classes >> bit & 1 != 0));
+        let mut ranges: Vec<(u128, bool)> = starts.into_iter().zip(positive).collect();
+        if positive == negative {
+            bits = self.and(bits, sign - 1);
+        } else {
+            ranges.extend(starts.into_iter().map(|start| sign | start).zip(negative));
+        }
+        ranges.dedup_by_key(|&mut (_, is_wanted)| is_wanted);
+        let mut holds = self.constant(ty.with_element(Type::I1), 0);
+        for (index, &(start, _)) in ranges.iter().enumerate().filter(|(_, range)| range.1) {
+            let is_within = match ranges.get(index + 1) {
+                None => self.icmp(IntPred::Uge, bits, start),
+                Some(&(end, _)) if end == start + 1 => self.icmp(IntPred::Eq, bits, start),
+                Some(&(end, _)) => {
+                    let offset = self.sub(bits, start);
+                    self.icmp(IntPred::Ult, offset, end - start)
+                }
+            };
+            holds = self.or(holds, is_within);
+        }
+        holds
+    }
+
+    /// `float` has more than twice the precision, so rounding twice gives the same as rounding once.
+    fn compute_in_wider_format(&mut self, node: Value) -> Outcome {
+        let data = self.f.data(node);
+        let format = if matches!(data.op, Op::Fma | Op::Ldexp) { Type::F64 } else { Type::F32 };
+        let widened = |ty: Type| if ty.is_float() { ty.with_element(format) } else { ty };
+        let operands = Values::from(self.f.operands(node));
+        let operands: Values = operands.into_iter().map(|x| self.cast(Op::FpExt, x, widened(self.ty(x)))).collect();
+        let types: Vec<Type> = self.f.results(node).map(|result| widened(self.ty(result))).collect();
+        let wide = self.plain().node_with_results(data, &operands, &types);
+        let results = self.f.results(wide).zip(self.f.results(node));
+        Some(results.map(|(wide, narrow)| self.cast(Op::FpTrunc, wide, self.ty(narrow))).collect())
+    }
+
+    fn expand_comparison(&mut self, pred: FloatPred, a: Value, b: Value) -> Option<Value> {
+        let (first, second) = match pred {
+            FloatPred::False | FloatPred::True => {
+                return Some(self.f.constant(self.ty(a).with_element(Type::I1), (pred == FloatPred::True).into()));
+            }
+            FloatPred::One => (FloatPred::Olt, FloatPred::Ogt),
+            FloatPred::Ueq => (FloatPred::Uno, FloatPred::Oeq),
+            _ => return None,
+        };
+        let (first, second) = (self.fcmp(first, a, b), self.fcmp(second, a, b));
+        Some(self.or(first, second))
+    }
+
+    fn float_extremum(&mut self, op: Op, flags: Flags, a: Value, b: Value) -> Value {
+        let is_least = matches!(op, Op::MinNum | Op::Minimum | Op::MinimumNum);
+        let has_nans = !flags.contains(Flags::NNAN);
+        if matches!(op, Op::MinimumNum | Op::MaximumNum) {
+            let operands = [(a, b), (b, a)].map(|(value, other)| self.replace_nan(value, other, value));
+            return self.op(if is_least { Op::Minimum } else { Op::Maximum }, &operands);
+        }
+        let takes_b = self.fcmp(if is_least { FloatPred::Olt } else { FloatPred::Ogt }, b, a);
+        let mut result = self.select(takes_b, b, a);
+        if matches!(op, Op::MinNum | Op::MaxNum) {
+            return if has_nans { self.replace_nan(a, b, result) } else { result };
+        }
+        if !flags.contains(Flags::NSZ) {
+            // Equal numbers differ at most in the sign of zero.
+            let [a_bits, b_bits] = [a, b].map(|value| self.as_integer(value));
+            let merged = self.binary(if is_least { Op::Or } else { Op::And }, a_bits, b_bits);
+            let (merged, is_tie) = (self.reinterpret(merged, self.ty(a)), self.fcmp(FloatPred::Oeq, a, b));
+            result = self.select(is_tie, merged, result);
+        }
+        if has_nans {
+            let (is_unordered, nan) = (self.fcmp(FloatPred::Uno, a, b), self.op(Op::FAdd, &[a, b]));
+            result = self.select(is_unordered, nan, result);
+        }
+        result
+    }
+
+    pub(super) fn replace_nan(&mut self, tested: Value, if_nan: Value, otherwise: Value) -> Value {
+        let is_nan = self.fcmp(FloatPred::Uno, tested, tested);
+        self.select(is_nan, if_nan, otherwise)
+    }
+
+    /// Adds the number just below one half, which carries exactly when the fraction is a half or more.
+    fn round_half_away(&mut self, value: Value) -> Value {
+        let ty = self.ty(value);
+        let format = Format::of(ty);
+        let nearly_half = self.constant(ty, format.power_of_two(-2) | (2 * format.quiet_bit() - 1));
+        let nudge = self.op(Op::CopySign, &[nearly_half, value]);
+        let sum = self.op(Op::FAdd, &[value, nudge]);
+        self.op(Op::RoundToZero, &[sum])
+    }
+
+    /// A sum with a large enough power of two has no room for a fraction.
+    fn round_by_adding(&mut self, op: Op, value: Value) -> Value {
+        let ty = self.ty(value);
+        let (large, unit) = (self.power_of_two(ty, Format::of(ty).precision as i32 - 1), self.power_of_two(ty, 0));
+        let magnitude = self.op(Op::FAbs, &[value]);
+        let sum = self.op(Op::FAdd, &[magnitude, large]);
+        let mut rounded = self.op(Op::FSub, &[sum, large]);
+        if matches!(op, Op::Floor | Op::Ceil) {
+            rounded = self.op(Op::CopySign, &[rounded, value]);
+        }
+        let correction = match op {
+            Op::Floor => Some((FloatPred::Ogt, value, Op::FSub)),
+            Op::Ceil => Some((FloatPred::Olt, value, Op::FAdd)),
+            Op::RoundToZero => Some((FloatPred::Ogt, magnitude, Op::FSub)),
+            _ => None,
+        };
+        if let Some((overshoots, exact, step)) = correction {
+            let (is_off, corrected) = (self.fcmp(overshoots, rounded, exact), self.op(step, &[rounded, unit]));
+            rounded = self.select(is_off, corrected, rounded);
+        }
+        let rounded = self.op(Op::CopySign, &[rounded, value]);
+        let is_whole = self.fcmp(FloatPred::Oge, magnitude, large);
+        self.select(is_whole, value, rounded)
+    }
+}

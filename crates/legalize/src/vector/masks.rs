@@ -1,0 +1,137 @@
+//! Vectors of `i1` on a target without mask registers.
+//!
+//! Each such mask is held as a vector of integers whose lanes are all ones or zero. Their width belongs to the value,
+//! not to the type: a comparison gives that of its operands, and it changes only where a user needs another.
+
+use graver_ir::{IntPred, NodeData, Op, Type, Value};
+
+use super::shuffle_indices;
+use crate::layout::{Layout, WORD_BITS, passed_mask};
+use crate::rewriter::{Rewriter, Values};
+
+impl Rewriter<'_> {
+    /// The width of the first of these masks that has one.
+    pub fn mask_width(&self, masks: &[Value], ty: Type) -> u32 {
+        let held = masks.iter().find(|&&mask| self.is_bundle(mask) && self.layout(self.ty(mask)) == Layout::Mask);
+        held.map_or(passed_mask(ty), |&mask| self.ty(self.f.operand(mask, 0))).bits()
+    }
+
+    /// A mask as lanes of this width.
+    pub fn mask_lanes(&mut self, mask: Value, width: u32) -> Value {
+        let ty = self.ty(mask).with_element(Type::int(width));
+        if self.is_bundle(mask) && self.layout(self.ty(mask)) == Layout::Mask {
+            return self.resize(Op::SExt, self.f.operand(mask, 0), ty);
+        }
+        let lanes = (0..ty.lanes()).map(|lane| {
+            let bit = self.lane(mask, lane);
+            self.cast(Op::SExt, bit, ty.element())
+        });
+        let lanes: Vec<Value> = lanes.collect();
+        if self.f.is_constant(mask) { self.f.vector_constant(&lanes) } else { self.build_vector(ty, &lanes) }
+    }
+
+    /// The mask that lanes of all ones or zero stand for.
+    pub(super) fn mask_from_lanes(&mut self, lanes: Value) -> Value {
+        let ty = self.ty(lanes).with_element(Type::I1);
+        if self.layout(ty) == Layout::Mask { self.bundle(ty, &[lanes]) } else { self.icmp(IntPred::Slt, lanes, 0) }
+    }
+
+    /// `trunc m` for some lanes of a mask, where `m` has lanes of this width. Lanes past the end are off.
+    pub(super) fn mask_operand(&mut self, mask: Value, start: u32, length: u32, width: u32) -> Value {
+        let own_width = if self.is_bundle(mask) { self.mask_width(&[mask], self.ty(mask)) } else { width };
+        let lanes = self.mask_lanes(mask, own_width);
+        let lanes = self.slice_or_zeros(lanes, start, length);
+        let lanes = self.resize(Op::SExt, lanes, Type::int(width).vector(length));
+        let operand = self.plain().cast(Op::Trunc, lanes, Type::I1.vector(length));
+        self.state.settled.insert(operand);
+        operand
+    }
+
+    /// The operations that work on a mask's lanes as they are.
+    pub(super) fn rewrite_mask(&mut self, node: Value) -> Option<Value> {
+        let (op, ty, operands) = (self.f.op(node), self.ty(node), Values::from(self.f.operands(node)));
+        let (first, gives_mask) = (*operands.first()?, self.layout(ty) == Layout::Mask);
+        let width = self.mask_width(&operands, ty);
+        let lanes = match op {
+            Op::SExt | Op::ZExt if self.layout(self.ty(first)) == Layout::Mask => {
+                let lanes = self.mask_lanes(first, ty.bits());
+                return Some(if op == Op::ZExt { self.and(lanes, 1) } else { lanes });
+            }
+            Op::Trunc if ty.bits() == 1 && ty.lanes() > 1 => {
+                let bits = self.and(first, 1);
+                return Some(self.icmp(IntPred::Eq, bits, 1));
+            }
+            _ if !gives_mask => return None,
+            Op::And | Op::Or | Op::Xor => {
+                let [left, right] = self.f.args(node).map(|mask| self.mask_lanes(mask, width));
+                self.binary(op, left, right)
+            }
+            Op::Freeze => {
+                let lanes = self.mask_lanes(first, width);
+                self.op(op, &[lanes])
+            }
+            Op::Select => {
+                let [if_true, if_false] = [operands[1], operands[2]].map(|mask| self.mask_lanes(mask, width));
+                self.select(first, if_true, if_false)
+            }
+            Op::Shuffle => {
+                let [first, second] = self.f.args(node).map(|mask| self.mask_lanes(mask, width));
+                self.shuffle(first, second, shuffle_indices(self.f, node).into_iter())
+            }
+            Op::InsertElement => {
+                let (lanes, lane) = (self.mask_lanes(first, width), self.cast(Op::SExt, operands[1], Type::int(width)));
+                self.op(op, &[lanes, lane, operands[2]])
+            }
+            _ => return None,
+        };
+        Some(self.bundle(ty, &[lanes]))
+    }
+
+    /// The lanes of a mask as bits: words, and how many of their low bits count.
+    pub fn mask_bits(&mut self, mask: Value) -> Vec<(Value, u32)> {
+        let ty = self.ty(mask);
+        let width = self.mask_width(&[mask], ty);
+        let held = ty.with_element(Type::int(width));
+        let length = self.layout(held).parts(held).0.lanes().min(WORD_BITS / 2);
+        let mut pieces = Vec::new();
+        for start in (0..ty.lanes()).step_by(length as usize) {
+            let count = length.min(ty.lanes() - start);
+            if let Some(word) = (length > 1).then(|| self.sign_bits(mask, start, length, width)).flatten() {
+                pieces.push((word, count));
+                continue;
+            }
+            for lane in start..start + count {
+                let bit = self.lane(mask, lane);
+                pieces.push((self.cast(Op::ZExt, bit, Type::I64), 1));
+            }
+        }
+        pieces
+    }
+
+    fn sign_bits(&mut self, mask: Value, start: u32, length: u32, width: u32) -> Option<Value> {
+        let operand = self.mask_operand(mask, start, length, width);
+        let bits = self.plain().cast(Op::Bitcast, operand, Type::int(length));
+        let word = self.node(NodeData::new(Op::ZExt, Type::I64), &[bits]);
+        self.state.settled.insert(bits);
+        self.state.settled.insert(word);
+        self.legality.can_select(self.f, word).then_some(word)
+    }
+
+    /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
+    pub fn mask_from_bits(&mut self, ty: Type, words: &[Value]) -> Value {
+        let wide = passed_mask(ty);
+        let width = wide.bits();
+        let pieces = (0..ty.lanes().div_ceil(width)).map(|piece| {
+            let word = self.bit_field(words, piece * width, width)[0];
+            self.cast(Op::Trunc, word, wide.element())
+        });
+        let mut pieces: Vec<Value> = pieces.collect();
+        pieces.resize(ty.lanes() as usize, self.f.poison(wide.element()));
+        let (pieces, nothing) = (self.build_vector(wide, &pieces), self.f.poison(wide));
+        let spread = self.shuffle(pieces, nothing, (0..ty.lanes()).map(|lane| Some(lane / width)));
+        let bits: Vec<Value> = (0..ty.lanes()).map(|lane| self.single_bit(wide.element(), lane % width)).collect();
+        let bits = self.f.vector_constant(&bits);
+        let tested = self.and(spread, bits);
+        self.icmp(IntPred::Eq, tested, bits)
+    }
+}

@@ -1,0 +1,172 @@
+//! Shuffles, and the slicing and joining of vectors that other rules need.
+
+use graver_ir::{Function, NodeData, Op, Type, Value};
+use smallvec::SmallVec;
+
+use crate::layout::{Layout, passed_mask};
+use crate::rewriter::{Rewriter, Values};
+
+/// For each lane of a `Shuffle`'s result, its place in the two operands laid end to end, or `None` if it is poison.
+pub fn shuffle_indices(f: &Function, shuffle: Value) -> SmallVec<[Option<u32>; 16]> {
+    let indices = f.operand(shuffle, 2);
+    let number = |index: Value| f.const_bits(index).map(|index| index as u32);
+    match f.op(indices) {
+        Op::ConstVector => f.operands(indices).iter().map(|&index| number(index)).collect(),
+        _ => SmallVec::from_elem(number(indices), f.ty(indices).lanes() as usize),
+    }
+}
+
+/// A register and one of its lanes, or `None` where any value will do.
+type Source = Option<(Value, u32)>;
+
+impl Rewriter<'_> {
+    pub fn shuffle(&mut self, first: Value, second: Value, indices: impl Iterator<Item = Option<u32>>) -> Value {
+        let indices = indices.map(|index| match index {
+            Some(index) => self.constant(Type::I32, index),
+            None => self.f.poison(Type::I32),
+        });
+        let indices: SmallVec<[Value; 16]> = indices.collect();
+        let (ty, indices) = (self.ty(first).vector(indices.len() as u32), self.f.vector_constant(&indices));
+        self.node(NodeData::new(Op::Shuffle, ty), &[first, second, indices])
+    }
+
+    /// `length` lanes from `start` on. Those past the end are arbitrary.
+    pub fn slice(&mut self, vector: Value, start: u32, length: u32) -> Value {
+        let ty = self.ty(vector);
+        let indices = (start..start + length).map(|lane| (lane < ty.lanes()).then_some(lane));
+        if (start, length) == (0, ty.lanes()) {
+            vector
+        } else if self.f.is_constant(vector) {
+            // Repeating the last lane keeps a splat a splat.
+            let lanes = indices.map(|lane| self.f.constant_lane(vector, lane.unwrap_or(ty.lanes() - 1) as usize));
+            let lanes: Vec<Value> = lanes.collect();
+            self.f.vector_constant(&lanes)
+        } else if self.is_in_registers(vector) && self.is_legal(ty.vector(length)) {
+            let sources: Vec<Source> = indices.map(|lane| Some(self.locate(vector, lane?))).collect();
+            self.collect_lanes(ty.vector(length), &sources)
+        } else {
+            let nothing = self.f.poison(ty);
+            self.shuffle(vector, nothing, indices)
+        }
+    }
+
+    /// As [`Rewriter::slice`], but lanes past the end are zero.
+    pub(super) fn slice_or_zeros(&mut self, vector: Value, start: u32, length: u32) -> Value {
+        let ty = self.ty(vector);
+        if start + length <= ty.lanes() {
+            return self.slice(vector, start, length);
+        }
+        let zeros = self.constant(ty, 0);
+        self.shuffle(vector, zeros, (start..start + length).map(|lane| Some(lane.min(ty.lanes()))))
+    }
+
+    /// Puts a scalar or a shorter vector into a register, from lane `start` on.
+    pub fn insert_run(&mut self, register: Value, run: Value, start: u32) -> Value {
+        let (lanes, length) = (self.ty(register).lanes(), self.ty(run).lanes());
+        if !self.ty(run).is_vector() {
+            return self.plain().insert_lane(register, run, start);
+        }
+        let widened = self.slice(run, 0, lanes);
+        if start == 0 && self.f.is_undef_or_poison(register) {
+            return widened;
+        }
+        let index = |lane| if (start..start + length).contains(&lane) { lanes + lane - start } else { lane };
+        self.shuffle(register, widened, (0..lanes).map(|lane| Some(index(lane))))
+    }
+
+    /// Joins registers of one type end to end.
+    pub(super) fn concatenate(&mut self, ty: Type, mut chunks: Values) -> Value {
+        let (part, count) = self.layout(ty).parts(ty);
+        while self.ty(chunks[0]).lanes() < part.lanes() {
+            let (length, nothing) = (self.ty(chunks[0]).lanes(), self.f.poison(self.ty(chunks[0])));
+            let join =
+                |pair: &[Value]| self.shuffle(pair[0], *pair.get(1).unwrap_or(&nothing), (0..2 * length).map(Some));
+            chunks = chunks.chunks(2).map(join).collect();
+        }
+        debug_assert_eq!(chunks.len(), count as usize);
+        self.bundle(ty, &chunks)
+    }
+
+    fn is_in_registers(&self, vector: Value) -> bool {
+        self.has_parts(vector) && matches!(self.layout(self.ty(vector)), Layout::Legal | Layout::Registers(_))
+    }
+
+    /// The register that holds a lane, and its place there.
+    fn locate(&mut self, vector: Value, lane: u32) -> (Value, u32) {
+        let ty = self.ty(vector);
+        let Layout::Registers(part) = self.layout(ty) else { return (vector, lane) };
+        let (index, lane) = (lane / part.lanes(), lane % part.lanes());
+        if self.is_bundle(vector) {
+            (self.f.operand(vector, index as usize), lane)
+        } else {
+            (self.slice(vector, index * part.lanes(), part.lanes()), lane)
+        }
+    }
+
+    /// Fills one register from others, which are all of one type. Past two of them, each half is collected first.
+    fn collect_lanes(&mut self, ty: Type, sources: &[Source]) -> Value {
+        let mut registers = Values::new();
+        for &(register, _) in sources.iter().flatten() {
+            if !registers.contains(&register) {
+                registers.push(register);
+            }
+        }
+        let is_in_place = (0..).zip(sources).all(|(lane, source)| source.is_none_or(|source| source.1 == lane));
+        let (first, second) = match registers[..] {
+            [] => return self.f.poison(ty),
+            [only] if is_in_place && self.ty(only) == ty => return only,
+            [only] => (only, self.f.poison(self.ty(only))),
+            [first, second] => (first, second),
+            _ => {
+                let (lower, upper) = registers.split_at(registers.len() / 2);
+                let [low, high] = [lower, upper].map(|half| {
+                    let own: Vec<Source> =
+                        sources.iter().map(|source| source.filter(|s| half.contains(&s.0))).collect();
+                    self.collect_lanes(ty, &own)
+                });
+                let side = |register| if lower.contains(&register) { low } else { high };
+                let blend: Vec<Source> = (0..).zip(sources).map(|(lane, s)| s.map(|s| (side(s.0), lane))).collect();
+                return self.collect_lanes(ty, &blend);
+            }
+        };
+        let length = self.ty(first).lanes();
+        let index = |(register, lane)| if register == first { lane } else { length + lane };
+        self.shuffle(
+            first,
+            second,
+            (0..ty.lanes() as usize).map(|lane| sources.get(lane).copied().flatten().map(index)),
+        )
+    }
+
+    pub(super) fn rewrite_shuffle(&mut self, node: Value) -> Value {
+        let (ty, operands @ [first, _]) = (self.ty(node), self.f.args(node));
+        let (length, indices) = (self.ty(first).lanes(), shuffle_indices(self.f, node));
+        let source = |index: u32| (operands[(index / length) as usize], index % length);
+        let layout = self.layout(ty);
+        if !self.has_legal_types(node) && self.is_in_registers(first) && layout != Layout::Scalars {
+            let part = layout.parts(ty).0;
+            let parts = indices.chunks(part.lanes() as usize).map(|indices| {
+                let sources = indices.iter().map(|index| {
+                    let (vector, lane) = index.map(source).filter(|&(vector, _)| self.f.op(vector) != Op::Poison)?;
+                    Some(self.locate(vector, lane))
+                });
+                let sources: Vec<Source> = sources.collect();
+                self.collect_lanes(part, &sources)
+            });
+            let parts: Values = parts.collect();
+            return self.bundle(ty, &parts);
+        }
+        if ty.bits() == 1 && layout == Layout::Legal && length > 1 {
+            let element = passed_mask(ty.vector(length.max(ty.lanes())));
+            let [first, second] = operands.map(|mask| self.cast(Op::SExt, mask, element.vector(length)));
+            let lanes = self.shuffle(first, second, indices.into_iter());
+            return self.mask_from_lanes(lanes);
+        }
+        let lanes = indices.iter().map(|index| match index.map(source) {
+            Some((vector, lane)) => self.lane(vector, lane),
+            None => self.f.poison(ty.element()),
+        });
+        let lanes: Vec<Value> = lanes.collect();
+        self.build_vector(ty, &lanes)
+    }
+}
