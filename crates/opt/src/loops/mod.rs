@@ -1,5 +1,22 @@
 //! The loop passes.
 
+mod copier;
+mod idioms;
+mod induction;
+mod licm;
+mod rotate;
+mod shape;
+mod strength;
+mod unroll;
+mod widen;
+
 use crate::PassInfo;
 
-pub(crate) const PASSES: &[PassInfo] = &[];
+pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<rotate::Rotate>("rotate-loops", "Move a loop's test from its top to its bottom"),
+    PassInfo::new::<licm::Licm>("licm", "Move invariant code out of loops, and keep their memory in registers"),
+    PassInfo::new::<widen::Widen>("widen-counters", "Give 64 bits to the loop counters that are extended to them"),
+    PassInfo::new::<idioms::Idioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
+    PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
+    PassInfo::new::<strength::Strength>("reduce-strength", "Fit a loop's addresses and counters to the target"),
+];

@@ -179,6 +179,11 @@ impl<'a> Aliases<'a> {
         self.types_may_overlap(first, second)
     }
 
+    /// As [`Aliases::may_overlap`], for accesses that may be in different iterations of a loop.
+    pub fn may_ever_overlap(&mut self, first: &Location, second: &Location) -> bool {
+        first.object.may_be(second.object) && self.types_may_overlap(first, second)
+    }
+
     #[inline]
     fn types_may_overlap(&mut self, first: &Location, second: &Location) -> bool {
         let (Some(first), Some(second)) = (first.tag.expand(), second.tag.expand()) else { return true };

@@ -1,0 +1,124 @@
+//! Moves invariant nodes to the preheader.
+//!
+//! An invariant node that isn't worth a register stays, but passes its cost on to its users. Once one of them is worth
+//! moving, it takes along the operands that stayed.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{FnAttrs, Function, Op, ParamFlags, Props, Value};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::survey::Survey;
+use crate::Rewrites;
+use crate::memory::alias::{AccessKind, Aliases};
+
+/// With more writers than this, a loop is taken to change all memory that can change.
+const MAX_WRITERS: usize = 128;
+/// What it costs to fetch a value that was moved out and then spilled.
+const RELOAD_COST: u32 = 1;
+
+#[derive(Default)]
+pub(super) struct Hoister {
+    /// The invariant nodes that are still in the loop, and what moving each would save.
+    staying: FxHashMap<Value, u32>,
+}
+
+impl Hoister {
+    pub fn run(
+        &mut self,
+        f: &mut Function,
+        aliases: &mut Aliases,
+        analyses: &Analyses,
+        survey: &mut Survey,
+        rewrites: &mut Rewrites,
+    ) {
+        let Analyses { loops, frequencies, .. } = analyses;
+        if !self.staying.is_empty() {
+            self.staying = FxHashMap::default();
+        }
+        for &block in loops.own_blocks(survey.id) {
+            let frequency = frequencies.of(block);
+            if frequency < frequencies.of(survey.preheader) {
+                continue;
+            }
+            let mut cursor = f.first_node(block);
+            while let Some(node) = cursor {
+                cursor = f.next(node);
+                let cost_of = |&operand: &Value| match survey.is_outside(f, loops, operand) {
+                    true => Some(0),
+                    false => self.staying.get(&f.definer(operand)).copied(),
+                };
+                if !(f.op(node).is_pure() || matches!(f.op(node), Op::Load | Op::Call | Op::Intrinsic)) {
+                    continue;
+                }
+                let Some(inherited) = f.operands(node).iter().map(cost_of).sum::<Option<u32>>() else { continue };
+                if !can_hoist(f, aliases, survey, node) {
+                    continue;
+                }
+                let saving = (inherited + cost(f, node)).min(u16::MAX.into());
+                let frees_register = f.operands(node).iter().any(|&operand| {
+                    f.has_one_use(operand) && f.op(operand) != Op::Alloca && survey.is_outside(f, loops, operand)
+                });
+                let is_affordable = frees_register || survey.has_register(f.ty(node));
+                let pays = saving > 0 && is_affordable || saving > RELOAD_COST && survey.is_hot(frequency);
+                if pays && rewrites.allow() {
+                    self.hoist(f, survey, node);
+                    if !frees_register {
+                        survey.take_register(f.ty(node));
+                    }
+                } else {
+                    self.staying.insert(node, saving);
+                }
+            }
+        }
+    }
+
+    /// Moves a node, after those of its operands that stayed.
+    fn hoist(&mut self, f: &mut Function, survey: &Survey, root: Value) {
+        let mut pending: SmallVec<[Value; 8]> = smallvec![root];
+        while let Some(&node) = pending.last() {
+            match f.operands(node).iter().map(|&operand| f.definer(operand)).find(|o| self.staying.remove(o).is_some())
+            {
+                Some(operand) => pending.push(operand),
+                None => {
+                    f.move_before(f.terminator(survey.preheader), node);
+                    pending.pop();
+                }
+            }
+        }
+    }
+}
+
+/// In simple instructions. Selection folds an offset into an address, and repeats a comparison where it is used.
+fn cost(f: &Function, node: Value) -> u32 {
+    match f.op(node) {
+        Op::PtrAdd if f.is_constant(f.operand(node, 1)) => 0,
+        Op::ICmp | Op::FCmp => 0,
+        Op::Mul | Op::FAdd | Op::FSub | Op::FMul | Op::FMulAdd | Op::SiToFp | Op::UiToFp | Op::Select => 2,
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::FRem | Op::Sqrt | Op::Call => 8,
+        op if op.has(Props::LIBM) => 8,
+        _ => 1,
+    }
+}
+
+/// Whether a node with invariant operands gives the same in every iteration, and may run in the preheader.
+fn can_hoist(f: &Function, aliases: &mut Aliases, survey: &Survey, node: Value) -> bool {
+    match f.op(node) {
+        Op::Load => aliases.access(f, node).filter(|access| access.kind == AccessKind::Load).is_some_and(|access| {
+            let location = &access.location;
+            let mut writers = survey.writers.iter().map(|&place| &survey.accesses[place]);
+            (survey.is_sure(node) || aliases.is_always_readable(f, location))
+                && (location.is_constant
+                    || writers.len() <= MAX_WRITERS && !writers.any(|writer| aliases.may_change(f, writer, location)))
+        }),
+        Op::Call | Op::Intrinsic => {
+            let site = f.call_site(node);
+            site.attrs.contains(FnAttrs::REMOVABLE)
+                && !site.attrs.intersects(FnAttrs::STRICT_FP | FnAttrs::RETURNS_TWICE)
+                && !site.result_attrs.flags.contains(ParamFlags::NO_ALIAS)
+                && survey.is_sure(node)
+                && (!f.may_read(node) || survey.writers.is_empty())
+        }
+        _ => f.is_speculatable(node) || survey.is_sure(node),
+    }
+}

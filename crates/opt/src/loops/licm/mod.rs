@@ -1,0 +1,75 @@
+//! Loop-invariant code motion, and promotion of memory to registers.
+//!
+//! Inner loops go first, so what leaves one is then considered for the next. Both moves spend a register for the whole
+//! loop; they are made only where one is free, or where the work saved outweighs a reload. That keeps the handlers of
+//! an interpreter, each of which runs rarely, from crowding out its state.
+
+mod hoist;
+mod promote;
+mod survey;
+
+use graver_ir::analysis::{Loops, refill};
+use graver_ir::{EntityRef, EntitySet, Function};
+
+use self::hoist::Hoister;
+use self::promote::Promoter;
+use self::survey::Survey;
+use super::shape::{preheader, prepare_loops};
+use crate::memory::alias::{AliasCache, Aliases};
+use crate::{Context, Pass};
+
+/// Loops with more levels inside them are left alone, so that a node is looked at a bounded number of times.
+const MAX_HEIGHT: u8 = 6;
+/// A store that sinks out of a loop may need a new block, and then the loops around it wait for another round.
+const MAX_ROUNDS: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct Licm {
+    aliases: AliasCache,
+    survey: Survey,
+    hoister: Hoister,
+    promoter: Promoter,
+    heights: Vec<u8>,
+}
+
+impl Pass for Licm {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        if !prepare_loops(f, cx) {
+            return;
+        }
+        let mut aliases = Aliases::new(cx.module, &mut self.aliases);
+        let mut done_headers = EntitySet::new();
+        for _ in 0..MAX_ROUNDS {
+            cx.analyses.need_frequencies(f);
+            let (analyses, loops) = (&*cx.analyses, &cx.analyses.loops);
+            let mut is_any_waiting = false;
+            self.survey.reset(f);
+            refill(&mut self.heights, loops.iter().len(), 0);
+            for id in loops.iter() {
+                let (version, mut height) = (f.cfg_version(), self.heights[id.index()]);
+                if height <= MAX_HEIGHT
+                    && done_headers.insert(loops.header(id))
+                    && let Some(preheader) = preheader(f, loops, id)
+                {
+                    self.survey.take(f, &mut aliases, analyses, cx.target, id, preheader);
+                    self.hoister.run(f, &mut aliases, analyses, &mut self.survey, &mut cx.rewrites);
+                    self.promoter.run(f, &mut aliases, analyses, &mut self.survey, &mut cx.rewrites);
+                }
+                if version != f.cfg_version() {
+                    height = MAX_HEIGHT;
+                    is_any_waiting |= loops.parent(id).is_some();
+                }
+                raise_parent(&mut self.heights, loops, id, height);
+            }
+            if !is_any_waiting {
+                break;
+            }
+        }
+    }
+}
+
+fn raise_parent(heights: &mut [u8], loops: &Loops, id: graver_ir::analysis::Loop, height: u8) {
+    if let Some(parent) = loops.parent(id) {
+        heights[parent.index()] = heights[parent.index()].max(height.saturating_add(1));
+    }
+}

@@ -1,0 +1,168 @@
+//! Keeps in a register a location that a loop writes through one invariant address, and through no other.
+//!
+//! Its loads give way to one in the preheader. Its stores give way to one on each exit, unless something in the loop
+//! may read the location, or the new stores might write memory that the program would have left alone.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Edge, Flags, Function, MemOperand, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::survey::Survey;
+use crate::Rewrites;
+use crate::loops::shape::exit_edges;
+use crate::memory::alias::{Access, AccessKind, Aliases, Location, Object};
+use crate::ssa::SsaUpdater;
+
+const MAX_ACCESSES: usize = 256;
+const MAX_BLOCKS: usize = 256;
+const MAX_EXITS: usize = 8;
+/// How many times the accesses must run for each entry into the loop.
+const MIN_RUNS: f32 = 2.0;
+
+#[derive(Default)]
+pub(super) struct Promoter {
+    ssa: SsaUpdater,
+}
+
+struct Candidate {
+    ty: Type,
+    /// The address is this value, which is computed outside the loop, plus an offset.
+    base: Value,
+    offset: i64,
+    operand: MemOperand,
+    /// The loads and stores, block by block, in order.
+    members: SmallVec<[Value; 8]>,
+    can_sink_stores: bool,
+}
+
+impl Promoter {
+    pub fn run(
+        &mut self,
+        f: &mut Function,
+        aliases: &mut Aliases,
+        analyses: &Analyses,
+        survey: &mut Survey,
+        rewrites: &mut Rewrites,
+    ) {
+        let Analyses { loops, frequencies, .. } = analyses;
+        if survey.accesses.len() > MAX_ACCESSES || loops.blocks(survey.id).len() > MAX_BLOCKS {
+            return;
+        }
+        let mut tried: SmallVec<[Value; 16]> = SmallVec::new();
+        for index in 0..survey.writers.len() {
+            let store = survey.accesses[survey.writers[index]];
+            if store.kind != AccessKind::Store || tried.contains(&store.node) {
+                continue;
+            }
+            let Some(mut candidate) = examine(f, aliases, analyses, survey, store.node) else { continue };
+            tried.extend_from_slice(&candidate.members);
+            let exits: SmallVec<[Edge; 4]> = exit_edges(f, loops, survey.id).take(MAX_EXITS + 1).collect();
+            candidate.can_sink_stores &= exits.len() <= MAX_EXITS && exits.iter().all(|&edge| f.can_redirect(edge));
+            let removed = candidate.members.iter().filter(|&&node| candidate.can_sink_stores || f.op(node) == Op::Load);
+            let saving: f32 = removed.map(|&node| frequencies.of(f.block(node))).sum();
+            let is_affordable = survey.has_register(candidate.ty) || candidate.can_sink_stores && survey.is_hot(saving);
+            if saving >= MIN_RUNS * frequencies.of(survey.preheader) && is_affordable && rewrites.allow() {
+                survey.take_register(candidate.ty);
+                self.promote(f, survey, &candidate, &exits);
+            }
+        }
+    }
+
+    fn promote(&mut self, f: &mut Function, survey: &Survey, candidate: &Candidate, exits: &[Edge]) {
+        let Candidate { ty, base, offset, operand, ref members, can_sink_stores } = *candidate;
+        let mut b = f.before(f.terminator(survey.preheader));
+        let address = b.offset(base, offset, Flags::NONE);
+        let initial = b.load(ty, address, operand);
+        self.ssa.reset(ty);
+        self.ssa.define(survey.preheader, initial);
+        for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
+            self.ssa.define(f.block(store), f.operand(store, 1));
+        }
+        for &exit in exits.iter().filter(|_| can_sink_stores) {
+            let (value, target) = (self.ssa.value_at_end(f, exit.block), f.succ(exit).block);
+            let block = if f.single_pred(target).is_some() { target } else { f.split_edge(exit) };
+            f.before(f.first_ordinary_node(block)).store(address, value, operand);
+        }
+
+        // What is stored may itself be one of the loads, so none is replaced until all their values are known.
+        let mut replacements: SmallVec<[(Value, Value); 8]> = SmallVec::new();
+        for run in members.chunk_by(|&a, &b| f.block(a) == f.block(b)).collect::<SmallVec<[_; 8]>>() {
+            let mut held = None;
+            for &node in run {
+                if f.op(node) == Op::Store {
+                    held = Some(f.operand(node, 1));
+                } else {
+                    replacements.push((node, held.unwrap_or_else(|| self.ssa.value_at_start(f, f.block(node)))));
+                }
+            }
+        }
+        while let Some((load, value)) = replacements.pop() {
+            f.replace(load, value);
+            replacements.iter_mut().filter(|pair| pair.1 == load).for_each(|pair| pair.1 = value);
+        }
+        for &node in members {
+            if can_sink_stores && f.op(node) == Op::Store {
+                f.remove(node);
+            }
+        }
+    }
+}
+
+fn accessed_type(f: &Function, access: &Access) -> Option<Type> {
+    match access.kind {
+        AccessKind::Load => Some(f.ty(access.node)),
+        AccessKind::Store => Some(f.ty(f.operand(access.node, 1))),
+        _ => None,
+    }
+}
+
+fn examine(
+    f: &Function,
+    aliases: &mut Aliases,
+    analyses: &Analyses,
+    survey: &Survey,
+    store: Value,
+) -> Option<Candidate> {
+    let is_outside = |value| survey.is_outside(f, &analyses.loops, value);
+    let (mut base, mut offset) = (f.operand(store, 0), 0);
+    if !is_outside(base) && f.op(base) == Op::PtrAdd {
+        (base, offset) = (f.operand(base, 0), f.const_signed(f.operand(base, 1))?.wrapping_mul(f.scale(base) as i64));
+    }
+    if !is_outside(base) {
+        return None;
+    }
+    let (ty, location) = (f.ty(f.operand(store, 1)), aliases.access(f, store)?.location);
+    let remaining =
+        survey.accesses.iter().filter(|access| f.op(access.node) != Op::Removed && !is_outside(access.node));
+    let is_member = |access: &&Access| access.location.is_same(&location) && accessed_type(f, access) == Some(ty);
+    let members: SmallVec<[Value; 8]> = remaining.clone().filter(is_member).map(|access| access.node).collect();
+    if !members.contains(&store) {
+        return None;
+    }
+    let tag = f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
+    let untyped = Location { tag: tag.into(), ..location };
+    let mut is_observed = false;
+    for other in remaining.filter(|access| !is_member(access)) {
+        if aliases.may_change(f, other, &untyped) {
+            return None;
+        }
+        is_observed = is_observed || aliases.may_observe(f, other, &untyped);
+    }
+
+    let is_readable = aliases.is_always_readable(f, &location);
+    let sure = || members.iter().copied().filter(|&node| survey.is_sure(node));
+    // Only an access that is sure to run vouches for its alignment.
+    let align = sure().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
+    let is_on_stack = location.object.is_on_stack(f);
+    let is_ours = is_readable && is_on_stack && matches!(location.object, Object::Private(_));
+    let may_store = is_ours || sure().any(|node| f.op(node) == Op::Store);
+    let can_sink_stores = may_store && !is_observed && (is_on_stack || !survey.may_stop);
+    Some(Candidate {
+        ty,
+        base,
+        offset,
+        operand: MemOperand::aligned(align).with_alias_tag(tag),
+        members,
+        can_sink_stores,
+    })
+}

@@ -1,0 +1,152 @@
+//! What one look at a loop finds: its accesses, the nodes that are sure to run, and the registers that it leaves free.
+
+use graver_ir::analysis::{Analyses, Loop, Loops, refill};
+use graver_ir::{Block, EntityRef, Function, Op, PackedOption, TargetCosts, Type, Value};
+
+use crate::memory::alias::{Access, Aliases};
+
+/// The registers that a loop's short-lived values are taken to need.
+const TEMPORARIES: i32 = 3;
+/// A block that runs in at least this share of the iterations is hot.
+const HOT_SHARE: f32 = 0.4;
+
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// The last loop that was seen to use the value from outside.
+    enters: PackedOption<Loop>,
+    /// The last loop in whose first iteration the node is sure to run.
+    is_sure_in: PackedOption<Loop>,
+}
+
+pub(super) struct Survey {
+    pub id: Loop,
+    pub preheader: Block,
+    /// Block by block, in order.
+    pub accesses: Vec<Access>,
+    /// The places in `accesses` of those that write.
+    pub writers: Vec<usize>,
+    /// Some node may unwind, exit or never end.
+    pub may_stop: bool,
+    hot_frequency: f32,
+    /// How many general registers are free, and how many vector ones.
+    spare: [i32; 2],
+    marks: Vec<Marks>,
+}
+
+impl Default for Survey {
+    fn default() -> Survey {
+        let (accesses, writers, marks) = Default::default();
+        let (id, preheader) = (Loop::new(0), Function::ENTRY);
+        Survey { id, preheader, accesses, writers, may_stop: false, hot_frequency: 0.0, spare: [0; 2], marks }
+    }
+}
+
+fn register_class(ty: Type) -> usize {
+    usize::from(ty.is_float() || ty.is_vector())
+}
+
+impl Survey {
+    /// Call this whenever the loops have been numbered anew.
+    pub fn reset(&mut self, f: &Function) {
+        refill(&mut self.marks, f.value_count(), Marks::default());
+    }
+
+    pub fn take(
+        &mut self,
+        f: &Function,
+        aliases: &mut Aliases,
+        analyses: &Analyses,
+        target: &dyn TargetCosts,
+        id: Loop,
+        preheader: Block,
+    ) {
+        let Analyses { loops, frequencies, .. } = analyses;
+        (self.id, self.preheader, self.may_stop) = (id, preheader, false);
+        self.hot_frequency = HOT_SHARE * frequencies.of(loops.header(id));
+        self.marks.resize(f.value_count(), Marks::default());
+        self.accesses.clear();
+        self.writers.clear();
+        self.spare = [0; 2];
+        let mut call_frequency = 0.0;
+        for &block in loops.blocks(id) {
+            for node in f.nodes(block) {
+                if f.op(node) != Op::Phi {
+                    self.count_inputs(f, loops, node);
+                } else if block == loops.header(id) {
+                    self.take_register(f.ty(node));
+                }
+                if let Some(access) = aliases.access(f, node) {
+                    self.writers.extend(access.writes.then_some(self.accesses.len()));
+                    self.accesses.push(access);
+                }
+                self.may_stop |= f.may_not_continue(node);
+                if matches!(f.op(node), Op::Call | Op::Invoke) {
+                    call_frequency += frequencies.of(block);
+                }
+            }
+        }
+        // Under the usual conventions, a call preserves two in five general registers and no vector register.
+        let registers = target.integer_registers() as i32;
+        let usable =
+            if call_frequency >= self.hot_frequency { [registers * 2 / 5, 0] } else { [registers - TEMPORARIES; 2] };
+        self.spare = [self.spare[0] + usable[0], self.spare[1] + usable[1]];
+        self.mark_sure_nodes(f, analyses);
+    }
+
+    #[inline]
+    fn count_inputs(&mut self, f: &Function, loops: &Loops, node: Value) {
+        for &operand in f.operands(node) {
+            if !f.is_constant(operand)
+                && f.op(operand) != Op::Alloca
+                && self.marks[operand.index()].enters != self.id.into()
+                && self.is_outside(f, loops, operand)
+            {
+                self.marks[operand.index()].enters = self.id.into();
+                self.take_register(f.ty(operand));
+            }
+        }
+    }
+
+    /// A block is sure to run if every edge taken so far leads to it. An exit, a back edge or an inner loop is an edge
+    /// that no later block takes in.
+    fn mark_sure_nodes(&mut self, f: &Function, analyses: &Analyses) {
+        let Analyses { loops, order, .. } = analyses;
+        let mut open_edges = 0;
+        for &block in loops.own_blocks(self.id) {
+            let is_earlier =
+                |pred: Block| loops.innermost(pred) == Some(self.id) && order.position(pred) < order.position(block);
+            open_edges -= f.preds(block).iter().filter(|edge| is_earlier(edge.block)).count();
+            for node in f.nodes(block) {
+                if open_edges == 0 {
+                    self.marks[node.index()].is_sure_in = self.id.into();
+                }
+                if f.may_not_continue(node) {
+                    return;
+                }
+            }
+            open_edges += f.succs(block).len();
+        }
+    }
+
+    #[inline]
+    pub fn is_outside(&self, f: &Function, loops: &Loops, value: Value) -> bool {
+        !f.defining_block(value).is_some_and(|block| loops.contains(self.id, block))
+    }
+
+    /// Whether the node runs whenever the loop is entered, before anything can leave it.
+    pub fn is_sure(&self, node: Value) -> bool {
+        self.marks.get(node.index()).is_some_and(|marks| marks.is_sure_in == self.id.into())
+    }
+
+    pub fn is_hot(&self, frequency: f32) -> bool {
+        frequency >= self.hot_frequency
+    }
+
+    pub fn has_register(&self, ty: Type) -> bool {
+        self.spare[register_class(ty)] > 0
+    }
+
+    pub fn take_register(&mut self, ty: Type) {
+        self.spare[register_class(ty)] -= 1;
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns `while (test) body` into `if (test) do body while (test)`.
+//!
+//! The way into the loop gets its own copy of the header, which leaves the original as the latch. An iteration then
+//! takes one branch rather than two, and the body is sure to run once the loop is entered, so that its invariant code
+//! can move out.
+//!
+//! Outer loops go first: a rotation adds blocks only where the loops still to come don't look.
+
+use graver_ir::analysis::{Loop, Loops};
+use graver_ir::{Block, Edge, FnAttrs, Function, Op};
+use smallvec::SmallVec;
+
+use super::shape::entry_edges;
+use crate::duplicate::{Duplicator, can_duplicate};
+use crate::{Context, Pass};
+
+/// How many instructions a header may have, and how many in a function that should be small.
+const MAX_HEADER_SIZE: usize = 20;
+const MAX_SMALL_HEADER_SIZE: usize = 4;
+/// The work that repairing SSA form may take, for each value of the function.
+const WORK_PER_VALUE: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Rotate {
+    duplicator: Duplicator,
+    old_headers: Vec<Block>,
+}
+
+impl Pass for Rotate {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        cx.analyses.need_loops(f);
+        let loops = &cx.analyses.loops;
+        let work_limit = self.duplicator.ssa.work() + WORK_PER_VALUE * f.value_count();
+        for id in loops.iter().rev() {
+            let Some(into_body) = edge_into_body(f, loops, id) else { continue };
+            let entries: SmallVec<[Edge; 4]> = entry_edges(f, loops, id).collect();
+            let is_possible = entries.iter().all(|&edge| f.can_redirect(edge));
+            if !is_possible || self.duplicator.ssa.work() > work_limit || !cx.rewrites.allow() {
+                continue;
+            }
+            // The new header must be this loop's alone.
+            if f.single_pred(f.succ(into_body).block).is_none() {
+                f.split_edge(into_body);
+            }
+            self.duplicator.duplicate(f, into_body.block, &entries, None);
+            self.old_headers.push(into_body.block);
+        }
+        for block in self.old_headers.drain(..) {
+            if let Some(latch) = f.single_pred(block).filter(|&pred| f.op(f.terminator(pred)) == Op::Jump) {
+                f.merge_successor(latch);
+            }
+        }
+    }
+}
+
+/// The header's edge that stays in the loop, if the loop is worth rotating.
+fn edge_into_body(f: &Function, loops: &Loops, id: Loop) -> Option<Edge> {
+    let header = loops.header(id);
+    let is_inside = |block| loops.contains(id, block);
+    let [first, second] = f.succs(header) else { return None };
+    if is_inside(first.block) == is_inside(second.block) || f.op(f.terminator(header)) != Op::Branch {
+        return None;
+    }
+    let is_tested_at_bottom = f.preds(header).iter().filter(|edge| is_inside(edge.block)).all(|edge| {
+        f.op(f.terminator(edge.block)) == Op::Branch && f.succs(edge.block).iter().any(|succ| !is_inside(succ.block))
+    });
+    let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { MAX_SMALL_HEADER_SIZE } else { MAX_HEADER_SIZE };
+    let mut instructions = f.nodes(header).filter(|&node| f.op(node) != Op::Phi).enumerate();
+    let into_body = Edge::new(header, usize::from(is_inside(second.block)));
+    (!is_tested_at_bottom
+        && f.succ(into_body).block != header
+        && instructions.all(|(count, node)| count < limit && can_duplicate(f, node)))
+    .then_some(into_body)
+}
