@@ -1,0 +1,229 @@
+//! The instruction set extensions that a function may use, from a processor's name and a `target-features` string.
+
+macro_rules! features {
+    ($($feature:ident $name:tt [$($implied:ident)*];)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Bit {
+            $($feature,)*
+        }
+
+        bitflags::bitflags! {
+            #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+            pub struct Features: u64 {
+                $(const $feature = 1 << Bit::$feature as u32;)*
+            }
+        }
+
+        /// Each feature, LLVM's name for it, and what it directly implies, which always stands earlier.
+        static TABLE: &[(Features, &str, Features)] = &[$((Features::$feature, $name, set!($($implied)*)),)*];
+    };
+}
+
+macro_rules! set {
+    ($($feature:ident)*) => { Features::empty()$(.union(Features::$feature))* };
+}
+
+features! {
+    X87 "x87" [];
+    SSE "sse" [];
+    SSE2 "sse2" [SSE];
+    SSE3 "sse3" [SSE2];
+    SSSE3 "ssse3" [SSE3];
+    SSE4_1 "sse4.1" [SSSE3];
+    SSE4_2 "sse4.2" [SSE4_1];
+    CRC32 "crc32" [];
+    POPCNT "popcnt" [];
+    LZCNT "lzcnt" [];
+    BMI1 "bmi" [];
+    BMI2 "bmi2" [];
+    ADX "adx" [];
+    MOVBE "movbe" [];
+    CX16 "cx16" [];
+    PRFCHW "prfchw" [];
+    RDRND "rdrnd" [];
+    RDSEED "rdseed" [];
+    XSAVE "xsave" [];
+    AES "aes" [SSE2];
+    PCLMUL "pclmul" [SSE2];
+    SHA "sha" [SSE2];
+    GFNI "gfni" [SSE2];
+    AVX "avx" [SSE4_2];
+    AVX2 "avx2" [AVX];
+    FMA "fma" [AVX];
+    F16C "f16c" [AVX];
+    VAES "vaes" [AES AVX2];
+    VPCLMULQDQ "vpclmulqdq" [PCLMUL AVX];
+    AVXVNNI "avxvnni" [AVX2];
+    AVX512F "avx512f" [AVX2 FMA F16C];
+    AVX512CD "avx512cd" [AVX512F];
+    AVX512BW "avx512bw" [AVX512F];
+    AVX512DQ "avx512dq" [AVX512F];
+    AVX512VL "avx512vl" [AVX512F];
+    AVX512IFMA "avx512ifma" [AVX512F];
+    AVX512VNNI "avx512vnni" [AVX512F];
+    AVX512VPOPCNTDQ "avx512vpopcntdq" [AVX512F];
+    AVX512VBMI "avx512vbmi" [AVX512BW];
+    AVX512VBMI2 "avx512vbmi2" [AVX512BW];
+    AVX512BITALG "avx512bitalg" [AVX512BW];
+}
+
+const V1: Features = set!(X87 SSE SSE2);
+const CORE2: Features = V1.union(set!(SSE3 SSSE3 CX16));
+const V2: Features = CORE2.union(set!(SSE4_1 SSE4_2 CRC32 POPCNT));
+const V3: Features = V2.union(set!(AVX AVX2 FMA F16C BMI1 BMI2 LZCNT MOVBE XSAVE));
+const V4: Features = V3.union(set!(AVX512F AVX512CD AVX512BW AVX512DQ AVX512VL));
+const SANDY_BRIDGE: Features = V2.union(set!(AVX PCLMUL XSAVE));
+const HASWELL: Features = V3.union(set!(PCLMUL RDRND));
+const BROADWELL: Features = HASWELL.union(set!(ADX RDSEED PRFCHW));
+const SKYLAKE: Features = BROADWELL.union(set!(AES));
+const ZEN3: Features = SKYLAKE.union(set!(SHA VAES VPCLMULQDQ));
+const ICE_LAKE: Features =
+    ZEN3.union(V4).union(set!(GFNI AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG));
+
+/// Features that ask for a different ABI or for hardened code. To ignore one would be to break a promise.
+const REFUSED: &[&str] = &["soft-float", "retpoline", "lvi-", "seses", "harden-sls-"];
+
+impl Features {
+    /// What every x86-64 processor has.
+    pub const BASELINE: Features = V1;
+
+    /// The features of the processor that LLVM calls `name`, or of this one for `native`.
+    pub fn of_cpu(name: &str) -> Option<Features> {
+        Some(match name {
+            "native" => Features::native(),
+            "" | "generic" | "x86-64" | "k8" | "opteron" | "athlon64" => V1,
+            "nocona" => V1 | set!(SSE3 CX16),
+            "amdfam10" | "barcelona" => V1 | set!(SSE3 CX16 POPCNT LZCNT PRFCHW),
+            "core2" => CORE2,
+            "atom" | "bonnell" => CORE2 | set!(MOVBE),
+            "penryn" => CORE2 | set!(SSE4_1),
+            "x86-64-v2" | "nehalem" | "corei7" => V2,
+            "westmere" => V2 | set!(PCLMUL),
+            "silvermont" | "slm" => V2 | set!(PCLMUL MOVBE RDRND PRFCHW),
+            "goldmont" | "goldmont-plus" | "tremont" => V2 | set!(PCLMUL MOVBE RDRND PRFCHW AES SHA RDSEED XSAVE),
+            "sandybridge" | "corei7-avx" => SANDY_BRIDGE,
+            "ivybridge" | "core-avx-i" => SANDY_BRIDGE | set!(F16C RDRND),
+            "x86-64-v3" => V3,
+            "haswell" | "core-avx2" => HASWELL,
+            "broadwell" => BROADWELL,
+            "skylake" => SKYLAKE,
+            "znver1" | "znver2" => SKYLAKE | set!(SHA),
+            "znver3" => ZEN3,
+            "alderlake" | "raptorlake" | "meteorlake" | "arrowlake" | "lunarlake" | "pantherlake" | "gracemont"
+            | "sierraforest" => ZEN3 | set!(GFNI AVXVNNI),
+            "x86-64-v4" => V4,
+            "skylake-avx512" | "skx" => SKYLAKE | V4,
+            "cascadelake" | "cooperlake" => SKYLAKE | V4 | set!(AVX512VNNI),
+            "icelake-client" | "icelake-server" | "tigerlake" | "rocketlake" | "znver4" => ICE_LAKE,
+            "sapphirerapids" | "emeraldrapids" | "graniterapids" | "znver5" => ICE_LAKE | set!(AVXVNNI),
+            _ => return None,
+        })
+    }
+
+    /// Applies a list such as `+avx2,-bmi` from left to right. Features that graver makes no use of are passed over.
+    /// The error is an entry that is malformed or that graver can't honour.
+    pub fn with_list(mut self, list: &str) -> Result<Features, &str> {
+        let mut refused_by_name = Features::empty();
+        for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+            let (is_on, name) = match entry.split_at_checked(1) {
+                Some(("+", name)) if !REFUSED.iter().any(|prefix| name.starts_with(prefix)) => (true, name),
+                Some(("-", name)) => (false, name),
+                _ => return Err(entry),
+            };
+            let Some(feature) = Features::named(name) else { continue };
+            refused_by_name.set(feature, !is_on);
+            self = if is_on { (self | feature).with_implied() } else { self.without(feature) };
+        }
+        // These came with SSE4.2, and front ends leave them unsaid.
+        if self.contains(Features::SSE4_2) {
+            self |= set!(CRC32 POPCNT) - refused_by_name;
+        }
+        Ok(self)
+    }
+
+    /// The feature that LLVM calls `name`.
+    pub fn named(name: &str) -> Option<Features> {
+        TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+
+    /// LLVM's names for these features.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        TABLE.iter().filter(move |row| self.contains(row.0)).map(|row| row.1)
+    }
+
+    fn with_implied(self) -> Features {
+        TABLE
+            .iter()
+            .rev()
+            .fold(self, |all, &(feature, _, implied)| if all.contains(feature) { all | implied } else { all })
+    }
+
+    /// Drops `lost` and all that rests on it.
+    fn without(self, lost: Features) -> Features {
+        TABLE
+            .iter()
+            .fold(self - lost, |all, &(feature, _, implied)| if all.contains(implied) { all } else { all - feature })
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn native() -> Features {
+        macro_rules! detect {
+            ($($feature:ident $name:tt)*) => {
+                V1 $(| if std::arch::is_x86_feature_detected!($name) { Features::$feature } else { V1 })*
+            };
+        }
+        detect! {
+            SSE3 "sse3" SSSE3 "ssse3" SSE4_1 "sse4.1" SSE4_2 "sse4.2" CRC32 "sse4.2" POPCNT "popcnt" LZCNT "lzcnt"
+            BMI1 "bmi1" BMI2 "bmi2" ADX "adx" MOVBE "movbe" CX16 "cmpxchg16b" RDRND "rdrand" RDSEED "rdseed"
+            XSAVE "xsave" AES "aes" PCLMUL "pclmulqdq" SHA "sha" GFNI "gfni" AVX "avx" AVX2 "avx2" FMA "fma" F16C "f16c"
+            VAES "vaes" VPCLMULQDQ "vpclmulqdq" AVXVNNI "avxvnni" AVX512F "avx512f" AVX512CD "avx512cd"
+            AVX512BW "avx512bw" AVX512DQ "avx512dq" AVX512VL "avx512vl" AVX512IFMA "avx512ifma" AVX512VNNI "avx512vnni"
+            AVX512VPOPCNTDQ "avx512vpopcntdq" AVX512VBMI "avx512vbmi" AVX512VBMI2 "avx512vbmi2"
+            AVX512BITALG "avx512bitalg"
+        }
+        .without(Features::empty())
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn native() -> Features {
+        V1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn implications_point_backwards() {
+        let mut earlier = Features::empty();
+        for &(feature, name, implied) in TABLE {
+            assert!(earlier.contains(implied), "{name}");
+            earlier |= feature;
+        }
+    }
+
+    #[test]
+    fn processors_have_what_their_features_imply() {
+        for name in ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "ivybridge", "alderlake", "znver5", "native"] {
+            let features = Features::of_cpu(name).unwrap();
+            assert_eq!(features.with_implied(), features, "{name}");
+        }
+        assert_eq!(Features::of_cpu("cortex-a53"), None);
+    }
+
+    #[test]
+    fn a_list_applies_from_left_to_right() {
+        assert!(V1.with_list("+cx8,+avx2").unwrap().contains(set!(SSE3 SSE4_1 POPCNT AVX AVX2)));
+        assert_eq!(V4.with_list("-avx").unwrap(), V2 | set!(BMI1 BMI2 LZCNT MOVBE XSAVE));
+        assert_eq!(V1.with_list("+avx512bw,-sse3").unwrap(), V1);
+        assert!(!V1.with_list("-popcnt,+avx").unwrap().contains(Features::POPCNT));
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_named() {
+        assert_eq!(V1.with_list("+sse2,avx"), Err("avx"));
+        assert_eq!(V1.with_list("+retpoline-indirect-calls"), Err("+retpoline-indirect-calls"));
+        assert_eq!(V1.with_list("-soft-float,"), Ok(V1));
+    }
+}
