@@ -1,7 +1,7 @@
 //! Edits that several passes share.
 
 use graver_ir::analysis::Analyses;
-use graver_ir::{Block, Edge, Function, Op, Value};
+use graver_ir::{Block, Edge, Function, Op, ParamAttrs, ParamFlags, Signature, Value};
 use smallvec::{SmallVec, smallvec};
 
 /// Removes the instruction that defines `value` if it is dead, and then whatever only it kept alive.
@@ -73,4 +73,53 @@ pub fn sole_phi_value(f: &Function, phi: Value) -> Option<Value> {
     let mut others = f.operands(phi).iter().copied().filter(|&operand| operand != phi);
     let first = others.next().unwrap_or(phi);
     others.all(|operand| operand == first).then_some(first)
+}
+
+/// Replaces each phi of `block` that merges only one value.
+pub fn remove_trivial_phis(f: &mut Function, block: Block, mut allow: impl FnMut() -> bool) {
+    let mut cursor = f.first_node(block);
+    while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
+        cursor = f.next(phi);
+        match sole_phi_value(f, phi).filter(|_| allow()) {
+            Some(value) if value == phi => f.remove_with_poison(phi),
+            Some(value) => f.replace(phi, value),
+            None => {}
+        }
+    }
+}
+
+/// Removes case `index`, counted from 1, of the switch that ends `block`. The last case takes its place.
+pub fn remove_case(f: &mut Function, block: Block, index: usize) {
+    f.remove_edge(Edge::new(block, index));
+    f.swap_remove_operand(f.terminator(block), index);
+}
+
+/// Ends a block with `Unreachable` in place of `first` and all that follows it.
+pub fn cut_block_at(f: &mut Function, first: Value) {
+    let (block, loc) = (f.block(first), f.loc(first));
+    f.remove_succs(block);
+    while f.op(first) != Op::Removed {
+        f.remove_with_poison(f.terminator(block));
+    }
+    f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
+}
+
+/// Whether each phi of the block that two edges enter takes the same value over both.
+pub fn phis_agree(f: &Function, first: Edge, second: Edge) -> bool {
+    let (first, second) = (f.succ(first), f.succ(second));
+    debug_assert_eq!(first.block, second.block);
+    f.phis(first.block)
+        .all(|phi| f.operand(phi, first.pred_index as usize) == f.operand(phi, second.pred_index as usize))
+}
+
+/// Whether a call passes and expects exactly what a function with this signature takes and gives.
+pub fn call_fits(f: &Function, call: Value, signature: &Signature) -> bool {
+    let passing = |attrs: ParamAttrs| attrs.flags.contains(ParamFlags::BY_VALUE).then_some(attrs.bytes);
+    let args = f.call_args(call).iter().enumerate().map(|(index, &arg)| (f.ty(arg), passing(f.arg_attrs(call, index))));
+    let site = f.call_site(call);
+    site.conv == signature.conv
+        && site.fixed_args.is_none()
+        && !signature.is_variadic
+        && args.eq(signature.params.iter().map(|param| (param.ty, passing(param.attrs))))
+        && f.results(call).map(|result| f.ty(result)).eq(signature.results.iter().copied())
 }

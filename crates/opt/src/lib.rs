@@ -7,6 +7,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod cfg;
 mod combine;
 mod dce;
 pub mod duplicate;
@@ -17,7 +18,9 @@ mod memory;
 mod optimizer;
 mod pass;
 mod pipeline;
+mod ranges;
 mod rewrites;
+mod sroa;
 pub mod ssa;
 
 pub use interprocedural::Program;

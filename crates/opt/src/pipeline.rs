@@ -1,7 +1,9 @@
 //! The table of passes, and the order in which they run.
 
 use crate::dce::DeadCode;
-use crate::{PassInfo, combine, interprocedural, loops, memory};
+use crate::ranges::Propagate;
+use crate::sroa::ScalarReplacement;
+use crate::{PassInfo, cfg, combine, interprocedural, loops, memory};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
 pub enum Level {
@@ -25,11 +27,15 @@ pub enum Stage {
     Prepare,
 }
 
-const PASSES: &[PassInfo] = &[PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on")];
+const PASSES: &[PassInfo] = &[
+    PassInfo::new::<ScalarReplacement>("sroa", "Cut stack memory into pieces, and turn them into SSA values"),
+    PassInfo::new::<Propagate>("propagate", "Propagate constants and ranges of integers along branches"),
+    PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
+];
 
 /// Every pass.
 pub fn passes() -> impl Iterator<Item = &'static PassInfo> {
-    [PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES].into_iter().flatten()
+    [PASSES, cfg::PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES].into_iter().flatten()
 }
 
 pub fn find_pass(name: &str) -> Option<&'static PassInfo> {

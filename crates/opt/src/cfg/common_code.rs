@@ -1,0 +1,105 @@
+//! Moves what both arms of a branch start with in front of it, and what both end with behind their join.
+
+use graver_ir::{Block, Function, MemOperand, Op, Payload, Value};
+
+use super::simplify::Worklist;
+use crate::Context;
+
+/// Whether two instructions do the same to their operands, hints aside.
+fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
+    let (first, second) = (f.data(a), f.data(b));
+    if first.op != second.op || first.ty != second.ty || f.result_count(a) > 1 {
+        return false;
+    }
+    match first.op {
+        Op::Load | Op::Store => f.mem(a).is_simple() && f.mem(b).is_simple(),
+        Op::LifetimeStart | Op::LifetimeEnd => true,
+        op => op.is_pure() && first.payload == second.payload,
+    }
+}
+
+/// Lets `kept` stand for `dropped` too.
+fn merge_into(f: &mut Function, kept: Value, dropped: Value) {
+    f.set_flags(kept, f.flags(kept) & f.flags(dropped));
+    if f.op(kept).info().payload == Payload::Memory && f.mem(kept) != f.mem(dropped) {
+        let (first, second) = (f.mem(kept), f.mem(dropped));
+        let tag = first.alias_tag().filter(|_| first.alias_tag() == second.alias_tag());
+        f.set_mem(kept, MemOperand::aligned(first.align().min(second.align())).with_alias_tag(tag));
+    }
+    f.replace(dropped, kept);
+}
+
+/// Returns whether it moved anything.
+pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+    let branch = f.terminator(head);
+    let &[first, second] = f.succs(head) else { return false };
+    let arms = [first.block, second.block];
+    if f.op(branch) != Op::Branch || arms.iter().any(|&arm| f.preds(arm).len() != 1) {
+        return false;
+    }
+    let before = cx.rewrites.count();
+    while let [Some(a), Some(b)] = arms.map(|arm| f.first_node(arm))
+        && is_same_operation(f, a, b)
+        && f.operands(a) == f.operands(b)
+        && cx.rewrites.allow()
+    {
+        f.move_before(branch, a);
+        merge_into(f, a, b);
+        work.push_succs(f, head);
+    }
+    cx.rewrites.count() > before
+}
+
+/// Sinks the stores to one address that end `arm` and its sibling, and the operations that feed one phi from both.
+/// At most one operand may differ, so no step makes the code longer. Returns whether it moved anything.
+pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut Worklist, arm: Block) -> bool {
+    let join = f.succs(arm)[0].block;
+    let &[first, second] = f.preds(join) else { return false };
+    let arms = [first.block, second.block];
+    let is_diamond = arms.iter().all(|&other| f.succs(other).len() == 1 && f.single_pred(other) == f.single_pred(arm));
+    if !is_diamond || arms.iter().any(|&arm| f.op(f.terminator(arm)) != Op::Jump) {
+        return false;
+    }
+    let before = cx.rewrites.count();
+    while let [Some(a), Some(b)] = arms.map(|arm| f.prev(f.terminator(arm)))
+        && is_same_operation(f, a, b)
+        && let Some(differing) = sinkable_difference(f, a, b, join)
+        && cx.rewrites.allow()
+    {
+        if let Some(index) = differing {
+            let operands = [f.operand(a, index), f.operand(b, index)];
+            let phi = f.add_phi(join, f.ty(operands[0]), &operands);
+            f.set_operand(a, index, phi);
+        }
+        if let Some(phi) = f.first_use(a).map(|slot| f.user(slot)) {
+            f.replace(phi, a);
+        }
+        f.move_before(f.first_ordinary_node(join), a);
+        merge_into(f, a, b);
+        arms.iter().for_each(|&arm| work.push(arm));
+    }
+    cx.rewrites.count() > before
+}
+
+/// The operand, if any, in which two instructions differ; `None` if they can't be sunk as one.
+fn sinkable_difference(f: &Function, a: Value, b: Value, join: Block) -> Option<Option<usize>> {
+    const MAX_PHIS: usize = 16;
+    let meet_in_a_phi = f.has_one_use(a)
+        && f.has_one_use(b)
+        && f.users(a).all(|phi| f.op(phi) == Op::Phi && f.block(phi) == join && f.operands(phi) == [a, b]);
+    if !meet_in_a_phi && f.result_count(a) > 0 || f.phis(join).nth(MAX_PHIS).is_some() {
+        return None;
+    }
+    let mut differing = (0..f.operands(a).len()).filter(|&index| f.operand(a, index) != f.operand(b, index));
+    let Some(index) = differing.next() else { return Some(None) };
+    let (left, right) = (f.operand(a, index), f.operand(b, index));
+    // An address or a constant operand is worth more where it can be seen.
+    let may_differ = match f.op(a) {
+        Op::Store => index == 1,
+        Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt => {
+            !f.is_constant(left) && !f.is_constant(right)
+        }
+        _ => false,
+    };
+    (may_differ && f.ty(left) == f.ty(right) && differing.next().is_none()).then_some(Some(index))
+}

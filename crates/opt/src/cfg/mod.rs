@@ -1,0 +1,49 @@
+//! The passes that reshape control flow.
+
+mod chains;
+mod common_code;
+mod forwarding;
+mod hints;
+mod selects;
+mod simplify;
+mod tail_calls;
+mod terminators;
+mod threading;
+
+use graver_ir::analysis::{BlockOrder, refill};
+use graver_ir::{Block, EntityRef, Function};
+
+use self::simplify::SimplifyCfg;
+use crate::PassInfo;
+
+pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<hints::BranchHints>("branch-hints", "Turn `llvm.expect` into branch weights"),
+    PassInfo::new::<SimplifyCfg<false>>("simplify-cfg", "Fold branches, merge blocks and bypass empty ones"),
+    PassInfo::new::<SimplifyCfg<true>>(
+        "flatten-cfg",
+        "As simplify-cfg, and also make selects and switches of branches, and share the common code of their arms",
+    ),
+    PassInfo::new::<threading::ThreadJumps>("thread-jumps", "Send an edge past a branch whose outcome it decides"),
+    PassInfo::new::<tail_calls::TailRecursion>("tail-recursion", "Turn a function's last call of itself into a loop"),
+    PassInfo::new::<tail_calls::TailCalls>("tail-calls", "Mark the calls that can become jumps"),
+];
+
+/// The blocks that an edge leads back to: one in every cycle.
+#[derive(Default)]
+struct CycleHeads(Vec<bool>);
+
+impl CycleHeads {
+    fn compute(&mut self, f: &Function, order: &BlockOrder) {
+        refill(&mut self.0, f.block_count(), false);
+        for (position, &block) in (0..).zip(order.blocks()) {
+            for succ in f.succs(block).iter().filter(|succ| order.position(succ.block) <= position) {
+                self.0[succ.block.index()] = true;
+            }
+        }
+    }
+
+    #[inline]
+    fn contains(&self, block: Block) -> bool {
+        self.0.get(block.index()) == Some(&true)
+    }
+}

@@ -1,0 +1,114 @@
+//! If-conversion: runs both arms of a branch when they are short and harmless, and selects between their results.
+
+use graver_ir::{Block, Edge, Flags, Function, Kind, Op, Type, Value};
+
+use super::simplify::Worklist;
+use crate::Context;
+
+/// In simple instructions, selects included.
+const BUDGET: u32 = 6;
+/// Where other edges enter the join too, a branch is saved but no blocks merge.
+const SHARED_JOIN_BUDGET: u32 = 3;
+/// A branch that goes one way this many times as often as the other is predicted well.
+const PREDICTABLE: u32 = 50;
+const MAX_PHIS: usize = 32;
+
+/// One of the two ways from the branch to the join.
+#[derive(Clone, Copy)]
+struct Way {
+    arm: Option<Block>,
+    /// The edge that enters the join.
+    last: Edge,
+}
+
+fn way(f: &Function, edge: Edge) -> Way {
+    let next = f.succ(edge).block;
+    let is_arm = f.preds(next).len() == 1 && f.op(f.terminator(next)) == Op::Jump && f.label(next).is_none();
+    if is_arm { Way { arm: Some(next), last: Edge::new(next, 0) } } else { Way { arm: None, last: edge } }
+}
+
+/// Returns whether `head` lost its branch.
+pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+    let branch = f.terminator(head);
+    if f.op(branch) != Op::Branch {
+        return false;
+    }
+    let ways = [0, 1].map(|index| way(f, Edge::new(head, index)));
+    let [first, second] = ways.map(|way| f.succ(way.last));
+    let (join, condition) = (first.block, f.operand(branch, 0));
+    if join != second.block || !is_worthwhile(f, head, ways, join) || !cx.rewrites.allow() {
+        return false;
+    }
+    for arm in ways.iter().filter_map(|way| way.arm) {
+        while let Some(node) = f.first_node(arm).filter(|&node| f.op(node) != Op::Jump) {
+            f.move_before(branch, node);
+        }
+    }
+    let mut cursor = f.first_node(join);
+    while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
+        let [if_true, if_false] = [first, second].map(|succ| f.operand(phi, succ.pred_index as usize));
+        if if_true != if_false {
+            let select = f.before(branch).select(condition, if_true, if_false);
+            f.set_flags(select, f.flags(phi) & Flags::FAST);
+            [first, second].iter().for_each(|succ| f.set_operand(phi, succ.pred_index as usize, select));
+        }
+        cursor = f.next(phi);
+    }
+    f.keep_only_edge(Edge::new(head, usize::from(ways[1].arm.is_none())));
+    crate::edit::remove_if_dead(f, condition);
+    if let Some(arm) = ways.iter().filter_map(|way| way.arm).find(|&arm| f.preds(arm).is_empty()) {
+        f.remove_block(arm);
+    }
+    work.push(join);
+    work.push(head);
+    true
+}
+
+fn is_worthwhile(f: &Function, head: Block, ways: [Way; 2], join: Block) -> bool {
+    let budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
+    let mut cost = 0;
+    for node in ways.iter().filter_map(|way| way.arm).flat_map(|arm| f.nodes(arm).take(2 * BUDGET as usize)) {
+        cost += if f.op(node) == Op::Jump { 0 } else { speculation_cost(f, node) };
+        if cost > budget {
+            return false;
+        }
+    }
+    let is_long = |arm: Block| f.nodes(arm).nth(2 * BUDGET as usize).is_some();
+    if ways.iter().filter_map(|way| way.arm).any(is_long) || f.phis(join).nth(MAX_PHIS).is_some() {
+        return false;
+    }
+    let condition = f.operand(f.terminator(head), 0);
+    for phi in f.phis(join) {
+        let [if_true, if_false] = ways.map(|way| f.operand(phi, f.succ(way.last).pred_index as usize));
+        if if_true != if_false {
+            cost += select_cost(f, condition, f.ty(phi));
+        }
+    }
+    let [taken, other] = [0, 1].map(|index| f.succs(head)[index].weight);
+    let is_predictable = taken.max(other) / PREDICTABLE > taken.min(other);
+    cost <= if is_predictable { 1 } else { budget }
+}
+
+/// More than any budget for what can't or shouldn't run needlessly.
+fn speculation_cost(f: &Function, node: Value) -> u32 {
+    use Op::*;
+    match f.op(node) {
+        _ if f.ty(node).total_bits() > 64 && !f.ty(node).is_vector() => BUDGET + 1,
+        Trunc | Freeze | PtrToInt | IntToPtr => 0,
+        Add | Sub | And | Or | Xor | Shl | LShr | AShr | ICmp | ZExt | SExt | PtrAdd | Bitcast | Bswap | FNeg
+        | FAbs => 1,
+        Mul | Select | SMin | SMax | UMin | UMax | Abs | Fshl | Fshr | Ctlz | Cttz | FCmp => 2,
+        FAdd | FSub | FMul | FpExt | FpTrunc => 3,
+        _ => BUDGET + 1,
+    }
+}
+
+fn select_cost(f: &Function, condition: Value, ty: Type) -> u32 {
+    match ty.kind() {
+        _ if ty.is_vector() => BUDGET + 1,
+        Kind::Int | Kind::Ptr if ty.bits() <= 64 => 1 + u32::from(ty != Type::I1),
+        // Floats are selected without a branch only by a mask from a comparison of their own kind.
+        Kind::Float | Kind::Double if f.op(condition) == Op::FCmp && f.ty(f.operand(condition, 0)) == ty => 2,
+        _ => BUDGET + 1,
+    }
+}

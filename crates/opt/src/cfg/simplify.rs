@@ -1,0 +1,103 @@
+//! Simplifies control flow with local rules, each of which removes a block, an edge or an instruction.
+//!
+//! Blocks are visited in reverse postorder, so a chain merges into its first block and each instruction moves once. A
+//! rule puts the blocks that it touched back on the list. A block goes as soon as it has no predecessor; a cycle that
+//! was cut off lingers until the round ends, so no rule may count on definitions dominating uses to end a search.
+
+use graver_ir::analysis::refill;
+use graver_ir::{Block, EntityRef, Function, Op};
+
+use super::{CycleHeads, chains, common_code, forwarding, selects, terminators};
+use crate::edit::{remove_trivial_phis, remove_unreachable_blocks};
+use crate::{Context, Pass};
+
+/// Another round follows only if one cut off a cycle.
+const MAX_ROUNDS: usize = 3;
+
+/// With `FLATTEN`, also applies the rules that hide branches from jump threading.
+#[derive(Default)]
+pub(super) struct SimplifyCfg<const FLATTEN: bool> {
+    work: Worklist,
+    heads: CycleHeads,
+}
+
+#[derive(Default)]
+pub(super) struct Worklist {
+    pending: Vec<Block>,
+    is_pending: Vec<bool>,
+}
+
+impl Worklist {
+    #[inline]
+    pub fn push(&mut self, block: Block) {
+        if !std::mem::replace(&mut self.is_pending[block.index()], true) {
+            self.pending.push(block);
+        }
+    }
+
+    pub fn push_succs(&mut self, f: &Function, block: Block) {
+        f.succs(block).iter().for_each(|succ| self.push(succ.block));
+    }
+}
+
+impl<const FLATTEN: bool> Pass for SimplifyCfg<FLATTEN> {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        for _ in 0..MAX_ROUNDS {
+            cx.analyses.need_order(f);
+            self.heads.compute(f, &cx.analyses.order);
+            refill(&mut self.work.is_pending, f.block_count(), true);
+            self.work.pending.extend(cx.analyses.order.blocks().iter().rev());
+            let version = f.cfg_version();
+            while let Some(block) = self.work.pending.pop() {
+                self.work.is_pending[block.index()] = false;
+                if !f.is_block_removed(block) {
+                    self.visit(f, cx, block);
+                }
+            }
+            if version == f.cfg_version() || !remove_unreachable_blocks(f, cx.analyses) {
+                break;
+            }
+        }
+    }
+}
+
+impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
+    fn visit(&mut self, f: &mut Function, cx: &mut Context, block: Block) {
+        let work = &mut self.work;
+        if block != Function::ENTRY && f.preds(block).iter().all(|pred| pred.block == block) {
+            work.push_succs(f, block);
+            return f.remove_block(block);
+        }
+        remove_trivial_phis(f, block, || cx.rewrites.allow());
+        while terminators::fold(f, cx, work, block)
+            || merge_successor(f, cx, block)
+            || FLATTEN
+                && (common_code::hoist(f, cx, work, block)
+                    || chains::form_switch(f, cx, work, block)
+                    || chains::join_range_tests(f, cx, work, block))
+        {}
+        if f.op(f.terminator(block)) != Op::Jump {
+            return;
+        }
+        if let Some(pred) = f.single_pred(block) {
+            if f.op(f.terminator(pred)) == Op::Jump && f.label(block).is_none() {
+                return work.push(pred);
+            }
+            if FLATTEN && (common_code::sink(f, cx, work, block) || selects::convert(f, cx, work, pred)) {
+                return;
+            }
+        }
+        forwarding::bypass(f, cx, work, &self.heads, block);
+    }
+}
+
+fn merge_successor(f: &mut Function, cx: &mut Context, block: Block) -> bool {
+    let &[next] = f.succs(block) else { return false };
+    let is_own = next.block != block && f.preds(next.block).len() == 1 && f.label(next.block).is_none();
+    if !is_own || f.op(f.terminator(block)) != Op::Jump || !cx.rewrites.allow() {
+        return false;
+    }
+    remove_trivial_phis(f, next.block, || true);
+    f.merge_successor(block);
+    true
+}

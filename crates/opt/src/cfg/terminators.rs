@@ -1,0 +1,180 @@
+//! Replaces a terminator by a simpler one when some of its edges can't be taken or make no difference.
+
+use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Value};
+
+use super::simplify::Worklist;
+use crate::Context;
+use crate::edit::{cut_block_at, remove_case, remove_if_dead};
+
+/// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
+const FEW_CASES: usize = 3;
+
+/// Returns whether it changed anything.
+#[inline]
+pub(super) fn fold(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+    let terminator = f.terminator(block);
+    match f.op(terminator) {
+        Op::Jump if is_dead_end(f, f.succs(block)[0].block) && cx.rewrites.allow() => {
+            work.push_succs(f, block);
+            cut_block_at(f, terminator);
+            true
+        }
+        Op::Branch => branch_exit(f, block).is_some_and(|exit| keep_exit(f, cx, work, Edge::new(block, exit))),
+        Op::Switch => fold_switch(f, cx, work, block),
+        Op::IndirectBranch => {
+            let label = f.as_symbol(f.operand(terminator, 0)).filter(|&(_, offset)| offset == 0);
+            let exit = label.and_then(|(label, _)| f.succs(block).iter().position(|s| f.label(s.block) == Some(label)));
+            exit.is_some_and(|exit| keep_exit(f, cx, work, Edge::new(block, exit)))
+        }
+        Op::Invoke => fold_invoke(f, cx, work, block),
+        Op::Unreachable => {
+            trim_dead_end(f, cx, work, block);
+            false
+        }
+        _ => false,
+    }
+}
+
+/// Whether entering the block is undefined behaviour.
+#[inline]
+fn is_dead_end(f: &Function, block: Block) -> bool {
+    f.first_node(block).is_some_and(|node| f.op(node) == Op::Unreachable)
+}
+
+fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut Worklist, edge: Edge) -> bool {
+    if !cx.rewrites.allow() {
+        return false;
+    }
+    let tested = f.operand(f.terminator(edge.block), 0);
+    work.push_succs(f, edge.block);
+    f.keep_only_edge(edge);
+    remove_if_dead(f, tested);
+    true
+}
+
+#[inline]
+fn branch_exit(f: &Function, block: Block) -> Option<usize> {
+    let (condition, succs) = (f.operand(f.terminator(block), 0), f.succs(block));
+    if let Some(truth) = f.const_bits(condition) {
+        return Some(usize::from(truth == 0));
+    }
+    if succs[0].block == succs[1].block || f.is_undef_or_poison(condition) {
+        return Some(1);
+    }
+    if let [edge] = *f.preds(block)
+        && f.op(f.terminator(edge.block)) == Op::Branch
+        && f.operand(f.terminator(edge.block), 0) == condition
+    {
+        return Some(edge.succ_index as usize);
+    }
+    (0..2).find(|exit| is_dead_end(f, succs[1 - exit].block))
+}
+
+fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+    let switch = f.terminator(block);
+    let tested = f.operand(switch, 0);
+    if matches!(f.op(tested), Op::Const | Op::Undef | Op::Poison) {
+        let case = f.operands(switch)[1..].iter().position(|&case| case == tested);
+        return keep_exit(f, cx, work, Edge::new(block, case.map_or(0, |case| case + 1)));
+    }
+    let default = f.succs(block)[0].block;
+    for index in (1..f.succs(block).len()).rev() {
+        let target = f.succs(block)[index].block;
+        if (target == default || is_dead_end(f, target)) && cx.rewrites.allow() {
+            let weight = f.succs(block)[0].weight.saturating_add(f.succs(block)[index].weight);
+            f.set_weight(Edge::new(block, 0), weight);
+            remove_case(f, block, index);
+            work.push(target);
+        }
+    }
+    let (cases, succs) = (f.succs(block).len() - 1, f.succs(block));
+    if cases == 0 {
+        return keep_exit(f, cx, work, Edge::new(block, 0));
+    }
+    let has_one_target = succs[1..].iter().all(|succ| succ.block == succs[1].block);
+    if is_dead_end(f, default) && (has_one_target || cases <= FEW_CASES) && cx.rewrites.allow() {
+        f.swap_succs(block, 0, cases);
+        remove_case(f, block, cases);
+        work.push(default);
+        return true;
+    }
+    has_one_target && switch_to_branch(f, cx, block)
+}
+
+/// Makes one comparison of a switch whose cases all go one way, if they are consecutive.
+fn switch_to_branch(f: &mut Function, cx: &mut Context, block: Block) -> bool {
+    let switch = f.terminator(block);
+    let (&tested, cases) = f.operands(switch).split_first().expect("a switch has an operand");
+    let (count, first_case) = (cases.len(), cases[0]);
+    let numbers = || cases.iter().filter_map(|&case| f.const_signed(case));
+    let least = numbers().min().filter(|&least| numbers().all(|case| case.abs_diff(least) < count as u64));
+    let covers_all = count as u64 > graver_ir::low_mask(f.ty(tested).bits());
+    if count > 1 && (least.is_none() || covers_all) || !cx.rewrites.allow() {
+        return false;
+    }
+    let mut b = f.before(switch);
+    let condition = match least.filter(|_| count > 1) {
+        Some(least) => {
+            let offset = b.binary_imm(Op::Add, tested, least.wrapping_neg());
+            b.icmp_imm(IntPred::Ult, offset, count as i64)
+        }
+        None => b.icmp(IntPred::Eq, tested, first_case),
+    };
+    let weight = f.succs(block)[1..].iter().fold(0, |sum: u32, succ| sum.saturating_add(succ.weight));
+    (2..=count).rev().for_each(|index| f.remove_edge(Edge::new(block, index)));
+    f.set_weight(Edge::new(block, 1), weight);
+    f.swap_succs(block, 0, 1);
+    f.set_operands(switch, &[condition]);
+    f.set_data(switch, NodeData::new(Op::Branch, Type::VOID));
+    true
+}
+
+/// Makes a call of an invoke that can't unwind, or whose landing pad only passes the exception on.
+fn fold_invoke(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+    let invoke = f.terminator(block);
+    let needs_pad =
+        !f.call_site(invoke).attrs.contains(FnAttrs::NO_UNWIND) && !only_resumes(f, f.succs(block)[1].block);
+    if needs_pad || !cx.rewrites.allow() {
+        return false;
+    }
+    work.push_succs(f, block);
+    f.remove_edge(Edge::new(block, 1));
+    f.set_weight(Edge::new(block, 0), 0);
+    f.set_data(invoke, NodeData { op: Op::Call, ..f.data(invoke) });
+    f.at_end(block, f.loc(invoke)).terminate(Op::Jump, &[], &[]);
+    true
+}
+
+fn only_resumes(f: &Function, block: Block) -> bool {
+    const MAX_NODES: usize = 16;
+    let mut nodes = f.nodes(block).take(MAX_NODES).filter(|&node| f.op(node) != Op::LifetimeEnd);
+    let (Some(pad), Some(last)) = (nodes.next(), nodes.next()) else { return false };
+    if f.op(pad) != Op::LandingPad || !f.operands(pad).is_empty() || f.landing_clauses(pad).has_filter {
+        return false;
+    }
+    let resumes = |node: Value, map: &dyn Fn(Value) -> Value| {
+        f.op(node) == Op::Resume && f.operands(node).iter().map(|&operand| map(operand)).eq(f.results(pad))
+    };
+    if f.op(last) != Op::Jump {
+        return resumes(last, &|value| value);
+    }
+    let next = f.succs(block)[0];
+    let rest = f.nodes(next.block).take(MAX_NODES).find(|&node| !matches!(f.op(node), Op::Phi | Op::LifetimeEnd));
+    let on_entry = |value| crate::edit::value_on_entry(f, value, next.block, next.pred_index as usize);
+    rest.is_some_and(|node| resumes(node, &on_entry))
+}
+
+/// Removes the instructions that surely run into an `Unreachable`.
+fn trim_dead_end(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) {
+    let (end, before) = (f.terminator(block), cx.rewrites.count());
+    while let Some(node) = f.prev(end)
+        && f.op(node) != Op::LandingPad
+        && !f.may_not_continue(node)
+        && cx.rewrites.allow()
+    {
+        f.remove_with_poison(node);
+    }
+    if cx.rewrites.count() > before && is_dead_end(f, block) {
+        f.preds(block).iter().for_each(|pred| work.push(pred.block));
+    }
+}

@@ -1,0 +1,269 @@
+//! What is known of a function's integers and pointers at one point: an interval for each, and the comparisons that
+//! were seen to hold. Facts are added on the way into a region and rolled back on the way out.
+//!
+//! A fact holds unless its value is poison, so it says nothing about a frozen copy.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use graver_ir::{
+    Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Linkage, Module, Op, ParamFlags, Type, Value,
+};
+
+use super::{Interval, transfer};
+
+/// How far into a condition's operands its consequences are followed.
+const MAX_DEPTH: u32 = 4;
+/// How many of a value's comparisons, newest first, a query looks at.
+const MAX_RELATIONS: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+struct Known {
+    interval: Option<Interval>,
+    /// One more than the place of the newest relation that has this value on its left.
+    relation: u32,
+}
+
+struct Relation {
+    pred: IntPred,
+    right: Value,
+    previous: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    known: Vec<Known>,
+    relations: Vec<Relation>,
+    undo: Vec<(Value, Known)>,
+}
+
+/// A state to roll back to.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(usize, usize);
+
+/// Whether values of this type have intervals.
+#[inline]
+pub(crate) fn is_tracked(ty: Type) -> bool {
+    ty == Type::PTR || ty.is_scalar_int() && ty.bits() <= 64
+}
+
+impl Facts {
+    /// Forgets everything.
+    pub fn reset(&mut self) {
+        self.known.clear();
+        self.relations.clear();
+        self.undo.clear();
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.undo.len(), self.relations.len())
+    }
+
+    pub fn roll_back(&mut self, mark: Mark) {
+        for (value, known) in self.undo.drain(mark.0..).rev() {
+            self.known[value.index()] = known;
+        }
+        self.relations.truncate(mark.1);
+    }
+
+    #[inline]
+    fn known(&self, value: Value) -> Known {
+        self.known.get(value.index()).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    fn known_mut(&mut self, value: Value) -> &mut Known {
+        if value.index() >= self.known.len() {
+            self.known.resize(value.index() + 64, Known::default());
+        }
+        &mut self.known[value.index()]
+    }
+
+    /// What was recorded for a value, if anything.
+    #[inline]
+    pub fn recorded(&self, value: Value) -> Option<Interval> {
+        self.known(value).interval
+    }
+
+    /// The interval of a value of a tracked type.
+    #[inline]
+    pub fn interval(&self, f: &Function, module: &Module, value: Value) -> Interval {
+        self.recorded(value).unwrap_or_else(|| promised(f, module, value))
+    }
+
+    /// Records an interval that no roll-back takes away.
+    #[inline]
+    pub fn define(&mut self, value: Value, interval: Interval) {
+        self.known_mut(value).interval = Some(interval);
+    }
+
+    /// Adds that a value lies in `bound`. A contradiction is ignored: the point can't be reached.
+    pub fn narrow(&mut self, f: &Function, module: &Module, value: Value, bound: Interval) {
+        let old = self.interval(f, module, value);
+        if let Some(new) = old.intersect(bound).filter(|&new| new != old) {
+            self.undo.push((value, self.known(value)));
+            self.define(value, new);
+        }
+    }
+
+    /// Adds what taking `edge` shows.
+    pub fn assume_edge(&mut self, f: &Function, module: &Module, edge: Edge) {
+        let terminator = f.terminator(edge.block);
+        match f.op(terminator) {
+            Op::Branch => self.assume(f, module, f.operand(terminator, 0), edge.succ_index == 0),
+            Op::Switch if edge.succ_index > 0 => {
+                let (tested, case) = (f.operand(terminator, 0), f.operand(terminator, edge.succ_index as usize));
+                if let Some(bits) = f.const_bits(case) {
+                    self.assume_within(f, module, tested, Interval::only(bits, f.ty(case).bits()), 0);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn assume(&mut self, f: &Function, module: &Module, condition: Value, holds: bool) {
+        self.assume_within(f, module, condition, Interval::only(holds.into(), 1), 0);
+    }
+
+    fn assume_within(&mut self, f: &Function, module: &Module, value: Value, bound: Interval, depth: u32) {
+        self.narrow(f, module, value, bound);
+        if depth == MAX_DEPTH {
+            return;
+        }
+        let truth = bound.constant().filter(|_| bound.bits() == 1).map(|bit| bit != 0);
+        let mut assume = |index: usize, bound| self.assume_within(f, module, f.operand(value, index), bound, depth + 1);
+        match (f.op(value), truth) {
+            (Op::And, Some(true)) | (Op::Or, Some(false)) => (0..2).for_each(|index| assume(index, bound)),
+            (Op::Select, Some(truth)) => {
+                // If one alternative is the other constant, the condition chose the remaining one.
+                let is_excluded = |index| f.const_bits(f.operand(value, index)) == Some((!truth).into());
+                if let Some(chosen) = [1, 2].into_iter().find(|chosen| is_excluded(3 - chosen)) {
+                    assume(0, Interval::only((chosen == 1).into(), 1));
+                    assume(chosen, bound);
+                }
+            }
+            (Op::Xor, Some(truth)) if f.const_bits(f.operand(value, 1)) == Some(1) => {
+                assume(0, Interval::only((!truth).into(), 1));
+            }
+            (Op::Add, _) if let Some(step) = f.const_bits(f.operand(value, 1)) => {
+                assume(0, transfer::binary(Op::Sub, Flags::NONE, bound, Interval::only(step, bound.bits())));
+            }
+            (Op::ZExt | Op::SExt, _) => {
+                let narrowed = self.interval(f, module, value);
+                let source = f.operand(value, 0);
+                let bound = transfer::unary(Op::Trunc, Flags::NONE, narrowed, f.ty(source).bits());
+                self.assume_within(f, module, source, bound, depth + 1);
+            }
+            (Op::ICmp, Some(truth)) => {
+                let pred = if truth { f.int_pred(value) } else { f.int_pred(value).inverse() };
+                let [left, right] = f.args(value);
+                self.assume_relation(f, module, (pred, left, right), depth + 1);
+                self.assume_relation(f, module, (pred.swapped(), right, left), depth + 1);
+            }
+            _ => {}
+        }
+    }
+
+    fn assume_relation(&mut self, f: &Function, module: &Module, relation: (IntPred, Value, Value), depth: u32) {
+        let (pred, left, right) = relation;
+        if f.is_constant(left) || !is_tracked(f.ty(left)) || f.is_undef_or_poison(right) {
+            return;
+        }
+        if pred == IntPred::Ne || f.op(right) != Op::Const {
+            let known = self.known(left);
+            self.undo.push((left, known));
+            self.relations.push(Relation { pred, right, previous: known.relation });
+            self.known_mut(left).relation = self.relations.len() as u32;
+        }
+        if let Some(bound) = self.interval(f, module, right).satisfying(pred).filter(|bound| !bound.is_full()) {
+            self.assume_within(f, module, left, bound, depth);
+        }
+    }
+
+    /// The outcome of comparing two values of a tracked type, if it is known.
+    pub fn compare(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
+        let (a, b) = (self.interval(f, module, left), self.interval(f, module, right));
+        if let Some(outcome) = a.compare(pred, b) {
+            return Some(outcome);
+        }
+        let relation_at = |link: u32| self.relations.get((link as usize).wrapping_sub(1));
+        let relations =
+            std::iter::successors(relation_at(self.known(left).relation), |last| relation_at(last.previous));
+        let signs_agree = a.is_nonnegative() && b.is_nonnegative();
+        let mut orders = [Some(Less), Some(Equal), Some(Greater)];
+        for known in relations.take(MAX_RELATIONS).filter(|known| known.right == right).map(|known| known.pred) {
+            if signs_agree || known.is_equality() || pred.is_equality() || known.is_signed() == pred.is_signed() {
+                orders = orders.map(|order| order.filter(|&order| known.accepts(order)));
+            }
+        }
+        let mut outcomes = orders.into_iter().flatten().map(|order| pred.accepts(order));
+        outcomes.next().filter(|&first| outcomes.all(|other| other == first))
+    }
+
+    /// The interval of an instruction of a tracked type, from what is known of its operands.
+    pub fn compute(&self, f: &Function, module: &Module, node: Value) -> Interval {
+        let (op, bits) = (f.op(node), f.ty(node).bits());
+        let interval = |value| self.interval(f, module, value);
+        match *f.operands(node) {
+            _ if !op.is_pure() => promised(f, module, node),
+            [first, ..] if !is_tracked(f.ty(first)) => Interval::full(bits),
+            [left, right] if op == Op::ICmp => match self.compare(f, module, f.int_pred(node), left, right) {
+                Some(outcome) => Interval::only(outcome.into(), 1),
+                None => Interval::full(1),
+            },
+            [base, _] if op == Op::PtrAdd => {
+                let stays_nonnull =
+                    f.flags(node).contains(Flags::INBOUNDS) && !f.attrs.contains(FnAttrs::NULL_IS_VALID);
+                if stays_nonnull && !interval(base).contains(0) { Interval::nonzero(64) } else { Interval::full(64) }
+            }
+            [condition, first, second] if op == Op::Select => match interval(condition).constant() {
+                Some(truth) => interval(if truth != 0 { first } else { second }),
+                None => interval(first).union(interval(second)),
+            },
+            [only] => transfer::unary(op, f.flags(node), interval(only), bits),
+            [left, right] if f.ty(left) == f.ty(node) && f.ty(right) == f.ty(node) => {
+                transfer::binary(op, f.flags(node), interval(left), interval(right))
+            }
+            _ => Interval::full(bits),
+        }
+    }
+
+    /// The one successor that a block can go to, if it ends in a branch or a switch.
+    pub fn known_exit(&self, f: &Function, module: &Module, block: Block) -> Option<usize> {
+        let terminator = f.terminator(block);
+        let (&tested, cases) = f.operands(terminator).split_first()?;
+        let interval = is_tracked(f.ty(tested)).then(|| self.interval(f, module, tested))?;
+        match f.op(terminator) {
+            Op::Branch => interval.constant().map(|truth| usize::from(truth == 0)),
+            Op::Switch if !interval.is_full() => {
+                match cases.iter().position(|&case| f.const_bits(case).is_some_and(|bits| interval.contains(bits))) {
+                    Some(index) => interval.constant().map(|_| index + 1),
+                    None => Some(0),
+                }
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What a value's own description says of it.
+#[inline]
+fn promised(f: &Function, module: &Module, value: Value) -> Interval {
+    let bits = f.ty(value).bits();
+    let is_nonnull = match f.op(value) {
+        Op::Const => return Interval::only(f.data(value).payload, bits),
+        Op::Load => match f.mem(value).range().map(|id| module.ranges[id]) {
+            Some(range) if range.bits == bits => {
+                return Interval::between(range.start, range.end.wrapping_sub(1), bits);
+            }
+            _ => f.mem(value).is_nonnull(),
+        },
+        Op::Alloca => true,
+        Op::Symbol => f
+            .as_symbol(value)
+            .is_some_and(|(symbol, offset)| offset >= 0 && module.symbols[symbol].linkage != Linkage::ExternWeak),
+        Op::Param => f.signature.params[f.number(value)].attrs.flags.contains(ParamFlags::NON_NULL),
+        Op::Call | Op::Invoke => f.call_site(value).result_attrs.flags.contains(ParamFlags::NON_NULL),
+        _ => false,
+    };
+    if is_nonnull && f.ty(value) == Type::PTR { Interval::nonzero(bits) } else { Interval::full(bits) }
+}

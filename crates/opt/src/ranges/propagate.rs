@@ -1,0 +1,230 @@
+//! Conditional constant and range propagation.
+//!
+//! One walk down the dominator tree computes each integer's interval and narrows it by the branches on the way. An
+//! edge that can't be taken gives nothing to the phis behind it. A phi that a later block feeds is unknown, unless it
+//! counts in one direction without wrapping. What has only one possible value becomes a constant, a switch loses its
+//! impossible cases, and signed operations on numbers without a sign become unsigned.
+//!
+//! Leaves branches on constants for `simplify-cfg`.
+
+use graver_ir::analysis::{Dominators, refill};
+use graver_ir::{
+    Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, low_mask,
+};
+
+use super::facts::Mark;
+use super::{Facts, Interval, is_tracked};
+use crate::edit::{remove_case, remove_if_dead};
+use crate::{Context, Pass, Rewrites};
+
+#[derive(Default)]
+pub(crate) struct Propagate {
+    facts: Facts,
+    /// The state before each block on the path from the root.
+    scopes: Vec<Mark>,
+    is_reached: Vec<bool>,
+    /// Each switch whose operand is not wholly unknown.
+    switches: Vec<(Block, Interval)>,
+    /// Values that lost a use.
+    released: Vec<Value>,
+}
+
+impl Pass for Propagate {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        cx.analyses.need_dominators(f);
+        let (module, dominators) = (cx.module, &cx.analyses.dominators);
+        self.facts.reset();
+        self.scopes.clear();
+        refill(&mut self.is_reached, f.block_count(), false);
+        self.is_reached[Function::ENTRY.index()] = true;
+        for &block in dominators.preorder() {
+            if let Some(mark) = self.scopes.drain(dominators.depth(block) as usize..).next() {
+                self.facts.roll_back(mark);
+            }
+            self.scopes.push(self.facts.mark());
+            if self.enter(f, module, dominators, block) {
+                self.visit_nodes(f, module, &mut cx.rewrites, block);
+                self.leave(f, module, dominators, block);
+            }
+        }
+        for (block, interval) in self.switches.drain(..) {
+            prune_switch(f, &mut cx.rewrites, block, interval);
+        }
+        self.released.drain(..).for_each(|value| remove_if_dead(f, value));
+    }
+}
+
+impl Propagate {
+    /// Returns whether the block can be reached.
+    fn enter(&mut self, f: &Function, module: &Module, dominators: &Dominators, block: Block) -> bool {
+        if let [edge] = *f.preds(block) {
+            self.facts.assume_edge(f, module, edge);
+            return self.is_reached[block.index()];
+        }
+        let is_later = |edge: &Edge| dominators.place(edge.block) >= dominators.place(block);
+        if !f.preds(block).iter().any(is_later) {
+            return self.is_reached[block.index()];
+        }
+        let is_natural = f.preds(block).iter().all(|edge| !is_later(edge) || dominators.dominates(block, edge.block));
+        for phi in f.phis(block).filter(|&phi| is_tracked(f.ty(phi))) {
+            let returning = f.preds(block).iter().zip(f.operands(phi)).filter(|(edge, _)| is_later(edge));
+            let start = self.facts.recorded(phi).filter(|_| is_natural);
+            let interval = start.and_then(|start| counter_interval(f, phi, start, returning.map(|(_, &next)| next)));
+            self.facts.define(phi, interval.unwrap_or(Interval::full(f.ty(phi).bits())));
+        }
+        self.is_reached[block.index()] || !is_natural
+    }
+
+    fn visit_nodes(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, block: Block) {
+        let mut cursor = f.first_node(block);
+        while let Some(node) = cursor {
+            cursor = f.next(node);
+            let op = f.op(node);
+            if op != Op::Phi {
+                self.substitute_constants(f, rewrites, node);
+            }
+            match op {
+                Op::Assume => self.facts.assume(f, module, f.operand(node, 0), true),
+                Op::Load | Op::Store => self.note_access(f, module, node),
+                _ if op.is_pure() && is_tracked(f.ty(node)) => {
+                    let interval = self.facts.compute(f, module, node);
+                    if let Some(bits) = interval.constant() {
+                        if rewrites.allow() {
+                            let constant = f.constant(f.ty(node), bits);
+                            f.replace_uses(node, constant);
+                            self.released.push(node);
+                        }
+                    } else {
+                        if !interval.is_full() {
+                            self.facts.define(node, interval);
+                        }
+                        self.weaken(f, module, rewrites, node);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn substitute_constants(&mut self, f: &mut Function, rewrites: &mut Rewrites, node: Value) {
+        for index in 0..f.operands(node).len() {
+            let operand = f.operand(node, index);
+            if let Some(bits) = self.facts.recorded(operand).and_then(Interval::constant)
+                && !f.is_constant(operand)
+                && rewrites.allow()
+            {
+                let constant = f.constant(f.ty(operand), bits);
+                f.set_operand(node, index, constant);
+                self.released.push(operand);
+            }
+        }
+    }
+
+    /// A pointer that was accessed is not null.
+    #[inline]
+    fn note_access(&mut self, f: &Function, module: &Module, node: Value) {
+        let mut base = f.operand(node, 0);
+        if f.op(base) == Op::PtrAdd && f.flags(base).contains(Flags::INBOUNDS) {
+            base = f.operand(base, 0);
+        }
+        let may_be_null = f.mem(node).is_volatile() || f.attrs.contains(FnAttrs::NULL_IS_VALID);
+        if f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
+            self.facts.narrow(f, module, base, Interval::nonzero(64));
+        }
+    }
+
+    /// Replaces an operation by a simpler one that agrees with it on the operands that can occur.
+    fn weaken(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
+        let interval = |index: usize| self.facts.interval(f, module, f.operand(node, index));
+        let (op, ty) = (f.op(node), f.ty(node));
+        let unsigned = match op {
+            Op::SExt if is_tracked(f.ty(f.operand(node, 0))) && interval(0).is_nonnegative() => {
+                Some(NodeData::new(Op::ZExt, ty).with_flags(Flags::NNEG))
+            }
+            Op::AShr if interval(0).is_nonnegative() => Some(NodeData { op: Op::LShr, ..f.data(node) }),
+            Op::SDiv | Op::SRem if interval(0).is_nonnegative() && interval(1).is_nonnegative() => {
+                Some(NodeData { op: if op == Op::SDiv { Op::UDiv } else { Op::URem }, ..f.data(node) })
+            }
+            _ => None,
+        };
+        let holds = |pred| self.facts.compare(f, module, pred, f.operand(node, 0), f.operand(node, 1));
+        let kept = match op {
+            Op::And => f.const_bits(f.operand(node, 1)).and_then(|mask| {
+                (mask == low_mask(mask.count_ones()) && interval(0).unsigned().1 <= mask).then_some(0)
+            }),
+            Op::URem => holds(IntPred::Ult).filter(|&is_less| is_less).map(|_| 0),
+            Op::Abs => interval(0).is_nonnegative().then_some(0),
+            Op::UMin => holds(IntPred::Ugt).map(usize::from),
+            Op::UMax => holds(IntPred::Ult).map(usize::from),
+            Op::SMin => holds(IntPred::Sgt).map(usize::from),
+            Op::SMax => holds(IntPred::Slt).map(usize::from),
+            _ => None,
+        };
+        if let Some(index) = kept.filter(|_| rewrites.allow()) {
+            f.replace_uses(node, f.operand(node, index));
+            self.released.push(node);
+        } else if let Some(data) = unsigned.filter(|_| rewrites.allow()) {
+            f.set_data(node, data);
+        }
+    }
+
+    /// Marks the successors that can be reached, and adds this block's share to their phis.
+    fn leave(&mut self, f: &Function, module: &Module, dominators: &Dominators, block: Block) {
+        let terminator = f.terminator(block);
+        if f.op(terminator) == Op::Switch && is_tracked(f.ty(f.operand(terminator, 0))) {
+            self.switches.push((block, self.facts.interval(f, module, f.operand(terminator, 0))));
+        }
+        let only_exit = self.facts.known_exit(f, module, block);
+        for (index, succ) in f.succs(block).iter().enumerate() {
+            if only_exit.is_some_and(|exit| exit != index) || dominators.place(succ.block) <= dominators.place(block) {
+                continue;
+            }
+            self.is_reached[succ.block.index()] = true;
+            if f.has_phis(succ.block) {
+                let mark = self.facts.mark();
+                self.facts.assume_edge(f, module, Edge::new(block, index));
+                for phi in f.phis(succ.block).filter(|&phi| is_tracked(f.ty(phi))) {
+                    let incoming = self.facts.interval(f, module, f.operand(phi, succ.pred_index as usize));
+                    self.facts.define(phi, self.facts.recorded(phi).map_or(incoming, |old| old.union(incoming)));
+                }
+                self.facts.roll_back(mark);
+            }
+        }
+    }
+}
+
+/// The interval of a loop's phi, if every trip leaves it alone or moves it the same way without wrapping.
+fn counter_interval(f: &Function, phi: Value, start: Interval, nexts: impl Iterator<Item = Value>) -> Option<Interval> {
+    let (mut rises, mut falls, mut flags) = (false, false, Flags::WRAP);
+    for next in nexts.filter(|&next| next != phi) {
+        let step =
+            (f.op(next) == Op::Add && f.operand(next, 0) == phi).then(|| f.const_signed(f.operand(next, 1)))??;
+        (rises, falls, flags) = (rises || step > 0, falls || step < 0, flags & f.flags(next));
+    }
+    let bound = match (rises, falls) {
+        (false, false) => IntPred::Eq,
+        (true, false) if flags.contains(Flags::NSW) => IntPred::Sge,
+        (false, true) if flags.contains(Flags::NSW) => IntPred::Sle,
+        _ if flags.contains(Flags::NUW) => IntPred::Uge,
+        _ => return None,
+    };
+    start.satisfying(bound)
+}
+
+/// Removes the cases outside `interval`, and the default if the others cover it.
+fn prune_switch(f: &mut Function, rewrites: &mut Rewrites, block: Block, interval: Interval) {
+    let switch = f.terminator(block);
+    for index in (1..f.operands(switch).len()).rev() {
+        if f.const_bits(f.operand(switch, index)).is_some_and(|case| !interval.contains(case)) && rewrites.allow() {
+            remove_case(f, block, index);
+        }
+    }
+    let is_covered = (f.operands(switch).len() as u64 - 1) > interval.span();
+    let has_default = f.first_node(f.succs(block)[0].block).is_some_and(|node| f.op(node) != Op::Unreachable);
+    if is_covered && has_default && rewrites.allow() {
+        let nowhere = f.add_block();
+        f.at_end(nowhere, f.loc(switch)).terminate(Op::Unreachable, &[], &[]);
+        f.redirect_edge(Edge::new(block, 0), nowhere);
+    }
+}

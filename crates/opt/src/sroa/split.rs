@@ -1,0 +1,194 @@
+//! Replaces an alloca by one for each piece, and each access by whole loads and stores of the pieces that it covers.
+
+use std::ops::Range;
+
+use graver_ir::{Align, Builder, Flags, Function, MemOperand, NodeData, Op, StackShape, Type, Value};
+
+use super::bits::{extract, has_bytes, insert, integer, repeat_byte};
+use super::pieces::{Layout, Piece};
+use super::slices::{Access, Slices};
+use crate::Context;
+
+/// Splitting may turn one instruction into this many on average, after a first `FREE_GROWTH`.
+const MAX_GROWTH: usize = 8;
+const FREE_GROWTH: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Splitter {
+    layout: Layout,
+    /// The new alloca of each piece.
+    homes: Vec<Value>,
+}
+
+/// The bytes that an access and a piece have in common.
+#[derive(Clone, Copy)]
+struct Overlap {
+    home: Value,
+    piece: Piece,
+    in_piece: u64,
+    in_access: u64,
+    bytes: u64,
+}
+
+impl Splitter {
+    /// Adds the new allocas to `allocas`.
+    pub fn split(&mut self, f: &mut Function, cx: &mut Context, old: Value, slices: &Slices, allocas: &mut Vec<Value>) {
+        let shape = f.stack_shape(old);
+        if !self.layout.compute(&slices.accesses) || !self.is_worthwhile(slices, shape) || !cx.rewrites.allow() {
+            return;
+        }
+        self.homes.clear();
+        for piece in &self.layout.pieces {
+            let shape = StackShape { size: piece.end - piece.start, align: shape.align.at_offset(piece.start) };
+            self.homes.push(f.before(old).node(NodeData::stack(Op::Alloca, shape), &[]));
+        }
+        allocas.extend_from_slice(&self.homes);
+        for access in &slices.accesses {
+            self.rewrite(f, access);
+        }
+        for &marker in &slices.markers {
+            for (piece, &home) in self.layout.pieces.iter().zip(&self.homes) {
+                if piece.ty.is_none() || f.op(marker) == Op::LifetimeStart {
+                    let data = f.data(marker);
+                    f.before(marker).node(data, &[home]);
+                }
+            }
+            f.remove(marker);
+        }
+        slices.addresses.iter().rev().for_each(|&(address, _)| f.remove(address));
+    }
+
+    fn covered(&self, access: &Access) -> Range<usize> {
+        let first = self.layout.pieces.partition_point(|piece| piece.end <= access.start);
+        let end = self.layout.pieces.partition_point(|piece| piece.start < access.end);
+        first..if access.start == access.end { first } else { end }
+    }
+
+    fn is_worthwhile(&self, slices: &Slices, shape: StackShape) -> bool {
+        let pieces = &self.layout.pieces;
+        if matches!(pieces[..], [Piece { start: 0, end, ty: None }] if end == shape.size) {
+            return false;
+        }
+        let mut growth = slices.markers.len() * pieces.len() / 4;
+        for access in &slices.accesses {
+            growth += self.covered(access).len();
+            if growth > FREE_GROWTH + MAX_GROWTH * slices.accesses.len() {
+                return false;
+            }
+            let is_possible = |piece: &Piece| {
+                let is_whole = access.start <= piece.start && piece.end <= access.end;
+                let is_plain = is_whole && (access.ty == piece.ty || access.ty.is_none());
+                let has_padding = piece.ty.is_some_and(|ty| ty.total_bits() % 8 != 0 || ty.bits() % 8 != 0);
+                if access.ty.is_none() && has_padding {
+                    return false;
+                }
+                is_plain || access.ty.is_none_or(has_bytes) && piece.ty.is_none_or(has_bytes)
+            };
+            if !pieces[self.covered(access)].iter().all(is_possible) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn overlaps(&self, access: &Access) -> impl Iterator<Item = Overlap> {
+        self.covered(access).map(|index| {
+            let (piece, home) = (self.layout.pieces[index], self.homes[index]);
+            let (start, end) = (piece.start.max(access.start), piece.end.min(access.end));
+            Overlap { home, piece, in_piece: start - piece.start, in_access: start - access.start, bytes: end - start }
+        })
+    }
+
+    fn rewrite(&self, f: &mut Function, access: &Access) {
+        let (node, bytes) = (access.node, access.end - access.start);
+        let Some(ty) = access.ty else {
+            self.overlaps(access).for_each(|overlap| overlap.copy_or_fill(&mut f.before(node), access));
+            return f.remove(node);
+        };
+        let first = self.overlaps(access).next().expect("every load and store has a piece");
+        if first.piece.ty == Some(ty) && first.bytes == bytes {
+            f.set_mem(node, MemOperand::default());
+            return f.set_operand(node, 0, first.home);
+        }
+        let (b, mut loaded) = (&mut f.before(node), None);
+        for overlap in self.overlaps(access) {
+            let part_ty = if overlap.bytes == bytes { ty } else { overlap.natural_type() };
+            if access.is_write {
+                let part = extract(b, b.f.operand(node, 1), overlap.in_access, part_ty);
+                overlap.write(b, part);
+            } else {
+                let part = overlap.read(b, part_ty);
+                loaded = Some(if part_ty == ty { part } else { insert(b, ty, loaded, overlap.in_access, part) });
+            }
+        }
+        match loaded {
+            Some(value) => f.replace(node, value),
+            None => f.remove(node),
+        }
+    }
+}
+
+impl Overlap {
+    fn is_whole_piece(self) -> bool {
+        self.bytes == self.piece.end - self.piece.start
+    }
+
+    fn natural_type(self) -> Type {
+        self.piece.ty.filter(|_| self.is_whole_piece()).unwrap_or_else(|| integer(self.bytes))
+    }
+
+    fn piece_type(self) -> Type {
+        self.piece.ty.expect("only copies and fills touch a piece that stays in memory")
+    }
+
+    fn read(self, b: &mut Builder, ty: Type) -> Value {
+        let whole = b.load(self.piece_type(), self.home, MemOperand::default());
+        extract(b, whole, self.in_piece, ty)
+    }
+
+    fn write(self, b: &mut Builder, part: Value) {
+        let ty = self.piece_type();
+        let whole = if self.is_whole_piece() {
+            extract(b, part, 0, ty)
+        } else {
+            let old = b.load(ty, self.home, MemOperand::default());
+            insert(b, ty, Some(old), self.in_piece, part)
+        };
+        b.store(self.home, whole, MemOperand::default());
+    }
+
+    fn copy_or_fill(self, b: &mut Builder, access: &Access) {
+        let (op, operand) = (b.f.op(access.node), b.f.mem(access.node));
+        let mut other = b.f.operand(access.node, usize::from(access.is_write));
+        let other_align = if access.is_write { operand.source_align() } else { operand.align() };
+        let other_align = other_align.at_offset(self.in_access);
+        if op != Op::MemSet {
+            other = b.offset(other, self.in_access as i64, Flags::ADDRESS);
+        }
+        let other_operand = MemOperand::aligned(other_align).with_alias_tag(operand.alias_tag());
+        if self.piece.ty.is_none() {
+            self.keep_in_memory(b, access, other, other_align);
+        } else if op == Op::MemSet {
+            let byte = b.f.const_bits(other).expect("only fills with a constant are listed");
+            let part = repeat_byte(b.f, byte, self.natural_type());
+            self.write(b, part);
+        } else if access.is_write {
+            let part = b.load(self.natural_type(), other, other_operand);
+            self.write(b, part);
+        } else {
+            let part = self.read(b, self.natural_type());
+            b.store(other, part, other_operand);
+        }
+    }
+
+    fn keep_in_memory(self, b: &mut Builder, access: &Access, other: Value, other_align: Align) {
+        let own = b.offset(self.home, self.in_piece as i64, Flags::ADDRESS);
+        let mut sides = [(own, b.f.stack_shape(self.home).align.at_offset(self.in_piece)), (other, other_align)];
+        if !access.is_write {
+            sides.reverse();
+        }
+        let operand = b.f.mem(access.node).with_align(sides[0].1).with_source_align(sides[1].1);
+        let bytes = b.f.constant(Type::I64, self.bytes);
+        b.node(NodeData::memory(b.f.op(access.node), Type::VOID, operand), &[sides[0].0, sides[1].0, bytes]);
+    }
+}
