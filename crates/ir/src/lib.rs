@@ -22,6 +22,7 @@ mod runtime;
 mod stopwatch;
 mod target;
 mod types;
+mod verify;
 
 pub use builder::{Builder, Position};
 pub use call::{CallConv, CallSite, FnAttrs, InlineAsm, Param, ParamAttrs, ParamFlags, Signature};
@@ -40,3 +41,4 @@ pub use runtime::RuntimeFn;
 pub use stopwatch::Stopwatch;
 pub use target::TargetCosts;
 pub use types::{Kind, Type, low_mask, sign_extend};
+pub use verify::Verifier;

@@ -190,6 +190,16 @@ pub struct Structor {
     pub key: Option<SymbolId>,
 }
 
+impl Module {
+    /// Whether the symbol is a thread-local variable, or an alias of one.
+    pub fn is_thread_local(&self, mut symbol: SymbolId) -> bool {
+        while let SymbolKind::Alias { target, .. } = self.symbols[symbol].kind {
+            symbol = target;
+        }
+        self.symbols[symbol].as_variable().is_some_and(|variable| variable.tls.is_some())
+    }
+}
+
 impl Symbol {
     pub fn new(name: impl Into<Box<[u8]>>, kind: SymbolKind) -> Symbol {
         Symbol {

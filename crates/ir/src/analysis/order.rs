@@ -55,6 +55,14 @@ impl BlockOrder {
         &self.blocks
     }
 
+    /// Every block: the reachable ones in order, and then the others as they came in the input.
+    pub fn with_unreachable(&self, f: &Function) -> Vec<Block> {
+        let mut all = self.blocks.clone();
+        all.extend(f.blocks().filter(|&block| !self.is_reachable(block)));
+        all[self.blocks.len()..].sort_by_key(|&block| f.last_node(block).and_then(|node| f.loc(node).offset()));
+        all
+    }
+
     /// Where the block is in the order; `u32::MAX` if it is unreachable or newer than the analysis.
     #[inline]
     pub fn position(&self, block: Block) -> u32 {

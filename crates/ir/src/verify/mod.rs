@@ -1,0 +1,127 @@
+//! Checks that a function is well formed.
+//!
+//! [`Verifier::check_input`] looks for all that bad input can get wrong, and trusts the graph's own bookkeeping:
+//! - each node fits its row of the opcode table;
+//! - a block is its phis, a landing pad if unwinding enters it, ordinary nodes, and one terminator;
+//! - in reachable code, a definition dominates its uses. An `Invoke` defines its results in successor 0.
+//!
+//! [`Verifier::check_all`] adds what only a faulty pass can break: the lists of nodes, uses and edges.
+
+mod lists;
+mod nodes;
+mod shapes;
+
+use cranelift_entity::EntityRef;
+
+use crate::analysis::{BlockOrder, Dominators, refill};
+use crate::{Block, Diagnostic, Function, Module, Op, Value};
+
+/// Holds buffers that are reused from one function to the next.
+#[derive(Default)]
+pub struct Verifier {
+    order: BlockOrder,
+    dominators: Dominators,
+    /// For each value, whether the walk has passed its definition.
+    is_defined: Vec<bool>,
+    cases: Vec<Value>,
+}
+
+/// What is wrong with a node.
+type Verdict = Result<(), String>;
+
+#[inline]
+fn require(holds: bool, complaint: &str) -> Verdict {
+    if holds { Ok(()) } else { Err(complaint.into()) }
+}
+
+#[cold]
+fn blame(f: &Function, node: Value, complaint: String) -> Diagnostic {
+    Diagnostic::new(f.loc(node), format!("`{}` {complaint}", f.op(node).name()))
+}
+
+impl Verifier {
+    pub fn check_all(&mut self, module: &Module, f: &Function) -> Result<(), Diagnostic> {
+        lists::check(module, f)?;
+        self.check_input(module, f)
+    }
+
+    pub fn check_input(&mut self, module: &Module, f: &Function) -> Result<(), Diagnostic> {
+        self.order.compute(f);
+        self.dominators.compute(f, &self.order);
+        refill(&mut self.is_defined, f.value_count(), false);
+        if let Some(pred) = f.preds(Function::ENTRY).first() {
+            return Err(blame(f, f.terminator(pred.block), "can't go to the entry block".into()));
+        }
+        f.blocks().try_for_each(|block| self.check_block(module, f, block))
+    }
+
+    fn check_block(&mut self, module: &Module, f: &Function, block: Block) -> Result<(), Diagnostic> {
+        let is_reachable = self.order.is_reachable(block);
+        let mut follows_only_phis = true;
+        for node in f.nodes(block) {
+            let op = f.op(node);
+            let placement = match op {
+                Op::Phi if follows_only_phis => self.check_phi(f, block, node),
+                _ if follows_only_phis => check_way_in(f, block, op),
+                Op::Phi | Op::LandingPad => Err("must come at the start of its block".into()),
+                _ => Ok(()),
+            };
+            follows_only_phis &= op == Op::Phi;
+            placement
+                .and_then(|()| nodes::check(module, f, node, &mut self.cases))
+                .and_then(|()| if is_reachable && op != Op::Phi { self.check_uses(f, block, node) } else { Ok(()) })
+                .map_err(|complaint| blame(f, node, complaint))?;
+            self.is_defined[node.index()] = true;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_uses(&self, f: &Function, block: Block, node: Value) -> Verdict {
+        for &operand in f.operands(node) {
+            let is_available = match f.defining_block(operand) {
+                None => f.is_constant(operand) || f.op(operand) == Op::Param,
+                Some(home) if home == block => self.is_defined[f.definer(operand).index()],
+                Some(home) => self.reaches(f, operand, home, block),
+            };
+            require(is_available, NOT_DOMINATED)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a value that `home` defines is available at the end of `block`.
+    #[inline]
+    fn reaches(&self, f: &Function, value: Value, home: Block, block: Block) -> bool {
+        match f.succs(home).first() {
+            Some(normal) if f.op(f.definer(value)) == Op::Invoke => self.dominators.dominates(normal.block, block),
+            _ => self.dominators.dominates(home, block),
+        }
+    }
+
+    fn check_phi(&self, f: &Function, block: Block, phi: Value) -> Verdict {
+        require(f.operands(phi).len() == f.preds(block).len(), "needs one value for each edge to its block")?;
+        for (&operand, pred) in f.operands(phi).iter().zip(f.preds(block)) {
+            require(f.ty(operand) == f.ty(phi), "has a value of another type")?;
+            let is_available = match f.defining_block(operand) {
+                _ if !self.order.is_reachable(pred.block) => true,
+                None => f.is_constant(operand) || f.op(operand) == Op::Param,
+                Some(home) if home == pred.block && pred.succ_index == 0 => true,
+                Some(home) => self.reaches(f, operand, home, pred.block),
+            };
+            require(is_available, NOT_DOMINATED)?;
+        }
+        Ok(())
+    }
+}
+
+const NOT_DOMINATED: &str = "uses a value whose definition does not dominate it";
+
+/// `first` is the operation after the block's phis.
+#[inline]
+fn check_way_in(f: &Function, block: Block, first: Op) -> Verdict {
+    if first != Op::LandingPad {
+        return Ok(());
+    }
+    let is_unwound_to = block != Function::ENTRY && f.preds(block).iter().all(|&edge| f.is_unwind_edge(edge));
+    require(is_unwound_to, "must be in a block that only unwinding enters")
+}

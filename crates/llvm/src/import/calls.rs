@@ -1,0 +1,146 @@
+//! Calls. A reader starts one with its callee, adds the arguments, and finishes it.
+
+use std::sync::Arc;
+
+use graver_ir::{
+    Block, CallConv, CallSite, Flags, FnAttrs, Function, FunctionDecl, InlineAsm, Op, ParamAttrs, ParamFlags, Type,
+    Value,
+};
+use smallvec::SmallVec;
+
+use super::{BodyBuffers, BodyImporter, Intrinsic, Operand, Result, Ty, ValueAttrs};
+
+pub enum Callee {
+    Value(Value),
+    Intrinsic(Intrinsic),
+    Asm { asm: Arc<InlineAsm>, may_unwind: bool },
+}
+
+/// All of a call but its callee and its arguments.
+pub struct Call {
+    pub conv: CallConv,
+    pub attrs: FnAttrs,
+    pub flags: Flags,
+    /// The function type or, for a call that is not variadic, just the result's.
+    pub ty: Ty,
+    pub result_attrs: ValueAttrs,
+    /// For an `invoke`, where it returns to and where it unwinds to.
+    pub successors: Option<[Block; 2]>,
+}
+
+impl BodyImporter<'_> {
+    #[inline]
+    pub fn start_call(&mut self) {
+        let BodyBuffers { call_operands, arg_attrs, args, .. } = &mut *self.buffers;
+        call_operands.clear();
+        call_operands.push(Value::from_u32(0));
+        arg_attrs.clear();
+        args.clear();
+    }
+
+    #[inline]
+    pub fn add_argument(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
+        let ty = self.type_of(value);
+        let BodyBuffers { types, arg_attrs, args, .. } = &mut *self.buffers;
+        args.push((ty, arg_attrs.len() as u32));
+        attrs.for_each_leaf(ty, types, self.loc, |_, attrs| arg_attrs.push(attrs))?;
+        for index in 0..self.leaves(&value).len() {
+            self.buffers.call_operands.push(self.leaves(&value)[index]);
+        }
+        Ok(())
+    }
+
+    pub fn finish_call(&mut self, callee: Callee, call: &Call) -> Result<Operand> {
+        let (result, fixed_args) = match call.ty {
+            // The arguments of these were not even read.
+            Ty::Function(id) if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) => {
+                (self.types().function(id).0, None)
+            }
+            Ty::Function(id) => self.check_arguments(id)?,
+            result => (result, None),
+        };
+        let mut results = SmallVec::<[Type; 4]>::new();
+        self.types().for_each_leaf(result, self.loc, |leaf, _| results.push(leaf))?;
+        if results.len() > Function::MAX_RESULTS {
+            return Err(self.unsupported(format!("a call that returns more than {} scalars", Function::MAX_RESULTS)));
+        }
+        let mut site = CallSite { conv: call.conv, attrs: call.attrs, fixed_args, ..CallSite::default() };
+        if let Ty::Value(_) = result {
+            site.result_attrs = call.result_attrs.resolve(self.types(), self.loc)?;
+        }
+        let (op, callee) = match callee {
+            Callee::Value(callee) => (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee),
+            Callee::Asm { may_unwind: true, .. } => return Err(self.unsupported("inline assembly that unwinds")),
+            _ if call.successors.is_some() => return Err(self.unsupported("`invoke` of an intrinsic or of assembly")),
+            Callee::Intrinsic(Intrinsic::Target(symbol)) => (Op::Intrinsic, self.f.symbol(symbol, 0)),
+            Callee::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, call.flags, result, &results),
+            Callee::Asm { asm, .. } => {
+                site.attrs |= FnAttrs::NO_UNWIND;
+                if asm.has_side_effects {
+                    site.attrs -= FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
+                }
+                site.asm = Some(asm);
+                (Op::Asm, self.f.poison(Type::PTR))
+            }
+        };
+        self.buffers.call_operands[0] = callee;
+        if let Some((symbol, 0)) = self.f.as_symbol(callee)
+            && let Some(declaration) = self.module.symbols[symbol].as_function()
+        {
+            self.inherit(declaration, &mut site, &results);
+        }
+        let data = self.f.call_data(op, site, &self.buffers.arg_attrs).with_flags(call.flags & op.info().flags);
+        let node = self.f.create_with_results(data, &self.buffers.call_operands, &results, self.loc);
+        self.build().place(node);
+        if let Some(successors) = call.successors {
+            for successor in successors {
+                self.f.add_edge(self.block, successor);
+            }
+            self.buffers.invokes.push(self.block);
+            (self.is_open, self.subject) = (false, Some(node));
+        }
+        Ok(self.adjacent_leaves(result, node, results.len()))
+    }
+
+    /// Returns the result's type and, for a variadic call, how many leaves are named.
+    fn check_arguments(&self, function_type: u32) -> Result<(Ty, Option<u32>)> {
+        let (result, params, is_variadic) = self.types().function(function_type);
+        let args = &self.buffers.args;
+        if args.len() < params.len() || args.len() > params.len() && !is_variadic {
+            return Err(self.error(format!("the call's type asks for {} arguments, not {}", params.len(), args.len())));
+        }
+        if let Some((&(found, _), &expected)) = args.iter().zip(params).find(|&(arg, &param)| arg.0 != param) {
+            return Err(self.types().mismatch("an argument", found, expected, self.loc));
+        }
+        let named = args.get(params.len()).map_or(self.buffers.arg_attrs.len() as u32, |first_unnamed| first_unnamed.1);
+        Ok((result, is_variadic.then_some(named)))
+    }
+
+    /// Copies what the callee's declaration promises to the call, so that passes need look only there.
+    fn inherit(&mut self, callee: &FunctionDecl, site: &mut CallSite, results: &[Type]) {
+        site.attrs |= callee.attrs & FnAttrs::INHERITED;
+        let BodyBuffers { call_operands, arg_attrs, .. } = &mut *self.buffers;
+        let (signature, args) = (&callee.signature, &call_operands[1..]);
+        if signature.results == results {
+            merge(&mut site.result_attrs, signature.result_attrs);
+        }
+        let named = site.fixed_args.map_or(args.len(), |count| count as usize);
+        let agrees = signature.params.iter().zip(args).all(|(param, &arg)| param.ty == self.f.ty(arg));
+        if named == signature.params.len() && agrees {
+            for (attrs, param) in arg_attrs.iter_mut().zip(&signature.params) {
+                merge(attrs, param.attrs);
+            }
+        }
+    }
+}
+
+#[inline]
+fn merge(own: &mut ParamAttrs, declared: ParamAttrs) {
+    const SIZED: ParamFlags = ParamFlags::BY_VALUE.union(ParamFlags::STRUCT_RETURN);
+    if !own.flags.intersects(ParamFlags::ABI) && declared.flags.intersects(SIZED) {
+        (own.align, own.bytes) = (declared.align, declared.bytes);
+    } else if !(own.flags | declared.flags).intersects(SIZED) {
+        (own.align, own.bytes) = (own.align.max(declared.align), own.bytes.max(declared.bytes));
+    }
+    own.flags |= if own.flags.intersects(ParamFlags::ABI) { declared.flags - ParamFlags::ABI } else { declared.flags };
+}

@@ -1,0 +1,304 @@
+//! Intrinsics. Most are an operation of the same name in the opcode table; the rest are listed here, and expanded.
+
+use std::sync::Arc;
+
+use graver_ir::{
+    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, Props, SymbolId, Type, Value,
+};
+use smallvec::SmallVec;
+
+use super::{BodyImporter, Operand, Result, Ty};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Intrinsic {
+    Op(Op),
+    /// An operation of one target, which the graph names by a symbol.
+    Target(SymbolId),
+    /// Says nothing that graver uses. A reader skips the arguments, which may be metadata.
+    Ignored,
+    /// Gives its first argument.
+    Identity,
+    /// Gives this integer or pointer.
+    Constant(u8),
+    /// An operation whose last argument graver has no use for.
+    WithoutLast(Op),
+    /// `MemCopy` or `MemSet` that may not become a call.
+    Inline(Op),
+    /// A left shift that saturates; the right shift that undoes it.
+    SaturatingShift(Op),
+    LoadRelative,
+    ReturnAddressSlot,
+    SideEffect,
+    ReverseLanes,
+    Unknown,
+}
+
+const OTHERS: &[(&str, Intrinsic)] = &[
+    ("addressofreturnaddress", Intrinsic::ReturnAddressSlot),
+    ("allow.runtime.check", Intrinsic::Ignored),
+    ("allow.ubsan.check", Intrinsic::Constant(1)),
+    ("annotation", Intrinsic::Identity),
+    ("codeview.annotation", Intrinsic::Ignored),
+    ("dbg.addr", Intrinsic::Ignored),
+    ("dbg.assign", Intrinsic::Ignored),
+    ("dbg.declare", Intrinsic::Ignored),
+    ("dbg.label", Intrinsic::Ignored),
+    ("dbg.value", Intrinsic::Ignored),
+    ("donothing", Intrinsic::Ignored),
+    ("expect.with.probability", Intrinsic::WithoutLast(Op::Expect)),
+    ("experimental.noalias.scope.decl", Intrinsic::Ignored),
+    ("fake.use", Intrinsic::Ignored),
+    ("invariant.end", Intrinsic::Ignored),
+    ("invariant.start", Intrinsic::Constant(0)),
+    ("launder.invariant.group", Intrinsic::Identity),
+    ("load.relative", Intrinsic::LoadRelative),
+    ("lrint", Intrinsic::Op(Op::RintToInt)),
+    ("lround", Intrinsic::Op(Op::RoundToInt)),
+    ("memcpy.inline", Intrinsic::Inline(Op::MemCopy)),
+    ("memset.inline", Intrinsic::Inline(Op::MemSet)),
+    ("pseudoprobe", Intrinsic::Ignored),
+    ("ptr.annotation", Intrinsic::Identity),
+    ("sideeffect", Intrinsic::SideEffect),
+    ("ssa.copy", Intrinsic::Identity),
+    ("sshl.sat", Intrinsic::SaturatingShift(Op::AShr)),
+    ("strip.invariant.group", Intrinsic::Identity),
+    ("ubsantrap", Intrinsic::WithoutLast(Op::Trap)),
+    ("ushl.sat", Intrinsic::SaturatingShift(Op::LShr)),
+    ("var.annotation", Intrinsic::Ignored),
+    ("vector.reverse", Intrinsic::ReverseLanes),
+];
+
+/// The longest `memcpy.inline` or `memset.inline`.
+const MAX_INLINE_BYTES: u64 = 4096;
+
+fn table(props: Props) -> impl Iterator<Item = (&'static str, Intrinsic)> {
+    let ops = Op::ALL.iter().filter(move |op| op.has(props)).map(|&op| (op.name(), Intrinsic::Op(op)));
+    ops.chain(OTHERS.iter().copied().filter(move |_| props == Props::INTRINSIC))
+}
+
+/// The target-independent intrinsics, without `llvm.` and the suffixes for types.
+pub fn supported_intrinsics() -> impl Iterator<Item = &'static str> {
+    table(Props::INTRINSIC).map(|(name, _)| name)
+}
+
+impl Intrinsic {
+    /// `None` for an ordinary name. A target's intrinsic is unknown unless it is declared, and so has a `symbol`.
+    pub fn named(name: &[u8], symbol: Option<SymbolId>) -> Option<Intrinsic> {
+        let (rest, props) = match name.strip_prefix(b"llvm.") {
+            Some(rest) => (rest, Props::INTRINSIC),
+            None => (name.strip_prefix(b"graver.")?, Props::GRAVER),
+        };
+        if props == Props::INTRINSIC && (rest.starts_with(b"x86.") || rest.starts_with(b"aarch64.")) {
+            return Some(symbol.map_or(Intrinsic::Unknown, Intrinsic::Target));
+        }
+        let stem_end = memchr::memchr_iter(b'.', rest).find(|&dot| names_a_type(&rest[dot + 1..]));
+        let stem = &rest[..stem_end.unwrap_or(rest.len())];
+        Some(table(props).find(|(name, _)| name.as_bytes() == stem).map_or(Intrinsic::Unknown, |row| row.1))
+    }
+}
+
+fn names_a_type(suffix: &[u8]) -> bool {
+    matches!(suffix, [b'i' | b'f' | b'p' | b'v' | b'a', b'0'..=b'9', ..])
+        || [&b"bf16"[..], b"s_", b"sl_"].iter().any(|prefix| suffix.starts_with(prefix))
+}
+
+impl BodyImporter<'_> {
+    /// Imports the call whose arguments have been added. `results` are the leaves of `result`.
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        flags: Flags,
+        result: Ty,
+        results: &[Type],
+    ) -> Result<Operand> {
+        let args = SmallVec::<[Value; 8]>::from_slice(&self.buffers.call_operands[1..]);
+        let value = match (intrinsic, &args[..], results) {
+            (Intrinsic::Ignored, _, []) => None,
+            // The one that has a result asks whether a check may run.
+            (Intrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
+            (Intrinsic::Identity, &[value, ..], _) => Some(value),
+            (Intrinsic::Constant(number), _, &[ty]) => Some(self.f.constant(ty, number.into())),
+            (Intrinsic::WithoutLast(Op::Expect), &[value, _, chance], _) if !self.is_likely(chance) => Some(value),
+            (Intrinsic::WithoutLast(op), [args @ .., _], _) => return Ok(self.plain(op, flags, args, result, results)),
+            (Intrinsic::Inline(op), &[target, source, length, is_volatile], []) => {
+                self.inline_memory(op, target, source, length, is_volatile)?;
+                None
+            }
+            (Intrinsic::SaturatingShift(undo), &[value, amount], _) if self.f.ty(value).is_int() => {
+                Some(self.saturating_shift(undo, value, amount))
+            }
+            (Intrinsic::LoadRelative, &[table, offset], _) if self.f.ty(offset).is_scalar_int() => {
+                let mut b = self.build();
+                let offset = b.resize(Op::SExt, offset, Type::I64);
+                let entry = b.ptr_add(table, offset, 1, Flags::NONE);
+                let distance = b.load(Type::I32, entry, MemOperand::aligned(Align::new(4)));
+                let distance = b.cast(Op::SExt, distance, Type::I64);
+                let table = b.cast(Op::PtrToInt, table, Type::I64);
+                let target = b.binary(Op::Add, table, distance);
+                Some(b.cast(Op::IntToPtr, target, Type::PTR))
+            }
+            // On both targets the return address follows the saved frame pointer.
+            (Intrinsic::ReturnAddressSlot, [], _) => {
+                let level = self.f.constant(Type::I32, 0);
+                let frame = self.build().node(NodeData::new(Op::FrameAddress, Type::PTR), &[level]);
+                Some(self.build().offset(frame, 8, Flags::NONE))
+            }
+            (Intrinsic::SideEffect, [], []) => {
+                self.side_effect();
+                None
+            }
+            (Intrinsic::ReverseLanes, &[vector], _) => {
+                let lanes = (0..self.f.ty(vector).lanes()).rev().map(|lane| self.f.constant(Type::I32, lane.into()));
+                let lanes: SmallVec<[Value; 16]> = lanes.collect();
+                let mask = self.f.vector_constant(&lanes);
+                Some(self.build().op(Op::Shuffle, &[vector, vector, mask]))
+            }
+            (Intrinsic::Op(op), _, _) => return self.named_operation(op, flags, &args, result, results),
+            _ => return Err(self.wrong_signature()),
+        };
+        let value = value.map_or(Operand::Void, Operand::Value);
+        self.expect_type(value, result, "the intrinsic's result").map(|()| value)
+    }
+
+    #[cold]
+    fn wrong_signature(&self) -> graver_ir::Diagnostic {
+        self.error("the call doesn't have the signature of its intrinsic")
+    }
+
+    fn plain(&mut self, op: Op, flags: Flags, args: &[Value], result: Ty, results: &[Type]) -> Operand {
+        let data = NodeData::new(op, Type::VOID).with_flags(flags & op.info().flags);
+        let node = self.build().node_with_results(data, args, results);
+        self.adjacent_leaves(result, node, results.len())
+    }
+
+    fn immediate(&self, value: Value) -> Result<u64> {
+        self.f.const_bits(value).ok_or_else(|| self.error("the intrinsic needs a constant for this argument"))
+    }
+
+    fn is_likely(&self, chance: Value) -> bool {
+        self.f.const_bits(chance).is_some_and(|bits| f64::from_bits(bits) > 0.5)
+    }
+
+    /// The `align` attribute of an argument.
+    fn stated_alignment(&self, index: usize) -> Align {
+        self.buffers.arg_attrs[index].align
+    }
+
+    fn named_operation(
+        &mut self,
+        op: Op,
+        flags: Flags,
+        args: &[Value],
+        result: Ty,
+        results: &[Type],
+    ) -> Result<Operand> {
+        let (operand, operands): (MemOperand, SmallVec<[Value; 3]>) = match (op, args) {
+            (Op::Abs | Op::Ctlz | Op::Cttz, &[value, edge_is_poison]) => {
+                let flags = if self.immediate(edge_is_poison)? != 0 { Flags::EDGE_POISON } else { Flags::NONE };
+                return Ok(self.plain(op, flags, &[value], result, results));
+            }
+            (Op::ThreadLocalAddress, &[address]) if self.f.op(address) == op && result == Ty::PTR => {
+                return Ok(Operand::Value(address));
+            }
+            // Before LLVM 22, a size came first.
+            (Op::LifetimeStart | Op::LifetimeEnd, &[ref size @ .., object]) if size.len() < 2 && result == Ty::VOID => {
+                self.lifetime(op, size.first().copied(), object);
+                return Ok(Operand::Void);
+            }
+            (Op::IsConstant, [] | [_, _, ..]) if result == Ty::Value(Type::I1) => {
+                return Ok(Operand::Value(self.f.boolean(false)));
+            }
+            (Op::MemCopy | Op::MemMove | Op::MemSet, &[target, source, length, is_volatile]) => {
+                (self.bulk_operand(is_volatile)?, [target, source, self.length(length)].into())
+            }
+            (Op::MaskedLoad | Op::Gather, &[address, mask, rest]) => {
+                (MemOperand::aligned(self.stated_alignment(0)), [address, mask, rest].into())
+            }
+            (Op::MaskedStore | Op::Scatter, &[value, address, mask]) => {
+                (MemOperand::aligned(self.stated_alignment(1)), [address, value, mask].into())
+            }
+            // Before LLVM 22, the alignment was an argument.
+            (Op::MaskedLoad | Op::Gather, &[address, align, second, third])
+            | (Op::MaskedStore | Op::Scatter, &[second, address, align, third]) => {
+                let align = super::alignment(self.immediate(align)?.max(1), self.loc)?;
+                (MemOperand::aligned(align), [address, second, third].into())
+            }
+            _ if op.info().payload != graver_ir::Payload::None => return Err(self.wrong_signature()),
+            _ => return Ok(self.plain(op, flags, args, result, results)),
+        };
+        let node = self.build().node_with_results(NodeData::memory(op, Type::VOID, operand), &operands, results);
+        Ok(self.adjacent_leaves(result, node, results.len()))
+    }
+
+    fn bulk_operand(&self, is_volatile: Value) -> Result<MemOperand> {
+        let operand = MemOperand::aligned(self.stated_alignment(0)).with_source_align(self.stated_alignment(1));
+        Ok(operand.with_volatile(self.immediate(is_volatile)? != 0))
+    }
+
+    fn lifetime(&mut self, op: Op, size: Option<Value>, object: Value) {
+        let size = size.map_or(Some(u64::MAX), |size| self.f.const_bits(size));
+        match self.f.op(object) {
+            Op::Alloca if size.is_some_and(|size| size >= self.f.stack_shape(object).size) => {
+                self.build().node(NodeData::new(op, Type::VOID), &[object]);
+            }
+            Op::DynAlloca | Op::Poison | Op::Undef => {}
+            _ => self.has_partial_lifetime = true,
+        }
+    }
+
+    /// Loads and stores of up to eight bytes. They are volatile, so that no pass can make a call of them again.
+    fn inline_memory(&mut self, op: Op, target: Value, source: Value, length: Value, is_volatile: Value) -> Result<()> {
+        let Some(length @ ..=MAX_INLINE_BYTES) = self.f.const_bits(length) else {
+            return Err(self.unsupported(format!("an inline copy or fill that may exceed {MAX_INLINE_BYTES} bytes")));
+        };
+        if self.f.ty(source) != if op == Op::MemSet { Type::I8 } else { Type::PTR } {
+            return Err(self.wrong_signature());
+        }
+        let operand = self.bulk_operand(is_volatile)?;
+        let piece = |align: Align, offset| MemOperand::aligned(align.at_offset(offset)).with_volatile(true);
+        let mut b = self.build();
+        let pattern = (op == Op::MemSet).then(|| {
+            let byte = b.cast(Op::ZExt, source, Type::I64);
+            b.binary_imm(Op::Mul, byte, 0x0101_0101_0101_0101)
+        });
+        let mut offset = 0;
+        while offset < length {
+            let ty = Type::int(8 << (length - offset).min(8).ilog2());
+            let value = match pattern {
+                Some(pattern) => b.resize(Op::ZExt, pattern, ty),
+                None => {
+                    let from = b.offset(source, offset as i64, Flags::NONE);
+                    b.load(ty, from, piece(operand.source_align(), offset))
+                }
+            };
+            let to = b.offset(target, offset as i64, Flags::NONE);
+            b.store(to, value, piece(operand.align(), offset));
+            offset += u64::from(ty.store_size());
+        }
+        Ok(())
+    }
+
+    fn saturating_shift(&mut self, undo: Op, value: Value, amount: Value) -> Value {
+        let (ty, mut b) = (self.f.ty(value), self.build());
+        let shifted = b.binary(Op::Shl, value, amount);
+        let back = b.binary(undo, shifted, amount);
+        let fits = b.icmp(IntPred::Eq, back, value);
+        let mut limit = b.f.signed_constant(ty, -1);
+        if undo == Op::AShr {
+            let sign = b.binary_imm(Op::AShr, value, i64::from(ty.bits()) - 1);
+            let greatest = b.binary_imm(Op::LShr, limit, 1);
+            limit = b.binary(Op::Xor, sign, greatest);
+        }
+        b.select(fits, shifted, limit)
+    }
+
+    /// Empty assembly, which no pass removes.
+    fn side_effect(&mut self) {
+        let (template, constraints) = (Box::default(), Box::default());
+        let asm =
+            InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
+        let site = CallSite { attrs: FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
+        let (data, callee) = (self.f.call_data(Op::Asm, site, &[]), self.f.poison(Type::PTR));
+        self.build().node(data, &[callee]);
+    }
+}

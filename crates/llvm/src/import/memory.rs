@@ -1,0 +1,181 @@
+//! Stack memory, addresses and accesses.
+
+use graver_ir::{Align, Flags, Function, MemOperand, NodeData, Op, Ordering, RmwOp, StackShape, Type, Value};
+use smallvec::SmallVec;
+
+use super::{BodyImporter, Operand, Result, Ty};
+use crate::limits::MAX_OBJECT_SIZE;
+
+/// An atomic access's ordering and scope.
+#[derive(Clone, Copy, Default)]
+pub struct Atomicity {
+    pub ordering: Ordering,
+    pub is_single_thread: bool,
+}
+
+impl Atomicity {
+    #[inline]
+    pub fn operand(self, is_volatile: bool) -> MemOperand {
+        let operand = MemOperand::default().with_volatile(is_volatile);
+        operand.with_ordering(self.ordering).with_single_thread(self.is_single_thread)
+    }
+}
+
+impl BodyImporter<'_> {
+    #[inline]
+    pub fn alloca(&mut self, ty: Ty, count: Option<Value>, align: Option<Align>) -> Result<Value> {
+        let layout = self.types().layout(ty, self.loc)?;
+        if count.is_some_and(|count| !self.f.ty(count).is_scalar_int()) {
+            return Err(self.error("the number of elements must be an integer"));
+        }
+        let fixed = count.map_or(Some(1), |count| self.f.const_bits(count)).filter(|_| self.block == Function::ENTRY);
+        let size = layout.size.saturating_mul(fixed.unwrap_or(1));
+        if size > MAX_OBJECT_SIZE {
+            return Err(self.unsupported(format_args!("an `alloca` of {size} bytes")));
+        }
+        let shape = StackShape { size, align: align.unwrap_or(layout.align) };
+        if fixed.is_some() {
+            return Ok(self.build().node(NodeData::stack(Op::Alloca, shape), &[]));
+        }
+        let count = match count {
+            Some(count) => self.length(count),
+            None => self.f.constant(Type::I64, 1),
+        };
+        Ok(self.build().node(NodeData::stack(Op::DynAlloca, shape), &[count]))
+    }
+
+    /// An unsigned integer as an `i64`.
+    pub(super) fn length(&mut self, value: Value) -> Value {
+        match self.f.const_bits(value) {
+            _ if !self.f.ty(value).is_scalar_int() => value,
+            Some(bits) => self.f.constant(Type::I64, bits),
+            None => self.build().resize(Op::ZExt, value, Type::I64),
+        }
+    }
+
+    /// `getelementptr`. The flags hold for each step, and so also for the sum of adjacent constant steps.
+    pub fn element_address(&mut self, source: Ty, base: Value, indices: &[Value], flags: Flags) -> Result<Value> {
+        if !self.f.ty(base).is_ptr() || indices.iter().any(|&index| !self.f.ty(index).is_int()) {
+            return Err(self.error("`getelementptr` takes a pointer and integers"));
+        }
+        let mut address = base;
+        if !self.f.ty(base).is_vector()
+            && let Some(&vector) = indices.iter().find(|&&index| self.f.ty(index).is_vector())
+        {
+            address = self.splat(base, self.f.ty(vector).lanes());
+        }
+        let (mut current, mut offset) = (source, 0i64);
+        for (position, &index) in indices.iter().enumerate() {
+            let constant = self.f.const_signed(index);
+            let Some(element) = (if position == 0 { Some(source) } else { self.types().element(current) }) else {
+                let Some(field) = constant.and_then(|number| self.types().member(current, number as u64)) else {
+                    let name = self.types().name(current);
+                    return Err(self.error(format!("index {position} doesn't name a field of `{name}`")));
+                };
+                (current, offset) = (field.ty, offset.wrapping_add(field.offset as i64));
+                continue;
+            };
+            let scale = self.types().layout(element, self.loc)?.size;
+            current = element;
+            if let Some(number) = constant {
+                offset = offset.wrapping_add(number.wrapping_mul(scale as i64));
+            } else if scale != 0 {
+                address = self.build().offset(address, std::mem::take(&mut offset), flags);
+                let index = self.wide_index(index, self.f.ty(address));
+                address = self.build().ptr_add(address, index, scale, flags);
+            }
+        }
+        // A step of zero bytes, written as such, is how a `PtrAdd` of zero prints.
+        if address == base && source == Ty::Value(Type::I8) && indices.len() == 1 {
+            let bytes = self.f.constant(self.f.ty(base).with_element(Type::I64), offset as u64);
+            return Ok(self.build().ptr_add(base, bytes, 1, flags));
+        }
+        Ok(self.build().offset(address, offset, flags))
+    }
+
+    fn wide_index(&mut self, index: Value, address: Type) -> Value {
+        let ty = self.f.ty(index);
+        let index = self.build().resize(Op::SExt, index, ty.with_element(Type::I64));
+        if address.is_vector() && !ty.is_vector() { self.splat(index, address.lanes()) } else { index }
+    }
+
+    #[inline]
+    fn aligned(&self, operand: MemOperand, align: Option<Align>, ty: Ty) -> Result<MemOperand> {
+        Ok(operand.with_align(match align {
+            Some(align) => align,
+            None => self.types().layout(ty, self.loc)?.align,
+        }))
+    }
+
+    #[inline]
+    pub fn load(&mut self, ty: Ty, address: Value, operand: MemOperand, align: Option<Align>) -> Result<Operand> {
+        let operand = self.aligned(operand, align, ty)?;
+        if let Ty::Aggregate(_) = ty {
+            let mut leaves = SmallVec::<[Value; 8]>::new();
+            for (leaf, offset) in self.pieces(ty, operand)? {
+                let address = self.build().offset(address, offset as i64, Flags::INBOUNDS | Flags::NSW);
+                leaves.push(self.build().load(leaf, address, operand.piece(offset)));
+            }
+            return Ok(self.operand_of(ty, &leaves));
+        }
+        let ty = self.scalar_type(ty)?;
+        let node = self.build().load(ty, address, operand);
+        self.subject = Some(node);
+        Ok(Operand::Value(node))
+    }
+
+    #[inline]
+    pub fn store(&mut self, value: Operand, address: Value, operand: MemOperand, align: Option<Align>) -> Result<()> {
+        let ty = self.type_of(value);
+        let operand = self.aligned(operand, align, ty)?;
+        if let Operand::Value(value) = value {
+            self.subject = Some(self.build().store(address, value, operand));
+            return Ok(());
+        }
+        for (index, (_, offset)) in self.pieces(ty, operand)?.into_iter().enumerate() {
+            let address = self.build().offset(address, offset as i64, Flags::INBOUNDS | Flags::NSW);
+            let leaf = self.leaves(&value)[index];
+            self.build().store(address, leaf, operand.piece(offset));
+        }
+        Ok(())
+    }
+
+    fn pieces(&self, ty: Ty, operand: MemOperand) -> Result<SmallVec<[(Type, u64); 8]>> {
+        if operand.ordering() != Ordering::NotAtomic {
+            return Err(self.error("a struct or an array can't be accessed atomically"));
+        }
+        let mut pieces = SmallVec::new();
+        self.types().for_each_leaf(ty, self.loc, |leaf, offset| pieces.push((leaf, offset)))?;
+        Ok(pieces)
+    }
+
+    pub fn fence(&mut self, atomicity: Atomicity) {
+        self.build().node(NodeData::memory(Op::Fence, Type::VOID, atomicity.operand(false)), &[]);
+    }
+
+    /// `operands` are the address and the value.
+    pub fn atomic_rmw(&mut self, op: RmwOp, operands: [Value; 2], operand: MemOperand, align: Option<Align>) -> Value {
+        let ty = self.f.ty(operands[1]);
+        let operand = operand.with_rmw_op(op).with_align(align.unwrap_or(natural_alignment(ty)));
+        self.build().node(NodeData::memory(Op::AtomicRmw, ty, operand), &operands)
+    }
+
+    /// `operands` are the address, the expected value and the new one.
+    pub fn compare_exchange(&mut self, operands: [Value; 3], operand: MemOperand, align: Option<Align>) -> Operand {
+        let ty = self.f.ty(operands[1]);
+        let data = NodeData::memory(Op::CmpXchg, ty, operand.with_align(align.unwrap_or(natural_alignment(ty))));
+        let node = self.build().node_with_results(data, &operands, &[ty, Type::I1]);
+        let pair = [Ty::Value(ty), Ty::Value(Type::I1)];
+        let pair = self.types_mut().literal(super::Form::Struct { is_packed: false }, &pair);
+        self.adjacent_leaves(pair, node, 2)
+    }
+
+    pub fn va_arg(&mut self, list: Value, ty: Ty) -> Result<Value> {
+        let ty = self.scalar_type(ty)?;
+        Ok(self.build().node(NodeData::new(Op::VaArg, ty), &[list]))
+    }
+}
+
+fn natural_alignment(ty: Type) -> Align {
+    Align::new(u64::from(ty.store_size()).next_power_of_two())
+}

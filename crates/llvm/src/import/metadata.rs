@@ -1,0 +1,219 @@
+//! The metadata that graver uses: alias tags, ranges, branch weights and module flags.
+//!
+//! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
+//! looks like a tag or a range costs an unused table entry.
+
+use graver_ir::{
+    AliasTag, AliasType, Diagnostic, Edge, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange, low_mask,
+};
+use rustc_hash::FxHashMap;
+
+use super::{BodyImporter, Result, Span, shown};
+use crate::limits::MAX_NESTING;
+
+pub type NodeId = u32;
+
+/// An operand of a tuple.
+#[derive(Clone, Copy, Debug)]
+pub enum Item {
+    Node(NodeId),
+    Text(Span),
+    Int { bits: u32, value: u64 },
+    Other,
+}
+
+/// What a node says, if it is attached as the right kind.
+#[derive(Clone, Copy, Default, Debug)]
+pub enum Hint {
+    #[default]
+    None,
+    Tag(AliasTag),
+    Range(RangeId),
+    Weights(Span),
+}
+
+/// The kinds of attachment that graver takes from an instruction. All others are hints that it has no use for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Annotation {
+    AliasTag,
+    Range,
+    Weights,
+    NonNull,
+    Invariant,
+}
+
+impl Annotation {
+    #[inline]
+    pub fn named(name: &[u8]) -> Option<Annotation> {
+        Some(match name {
+            b"tbaa" => Annotation::AliasTag,
+            b"range" => Annotation::Range,
+            b"prof" => Annotation::Weights,
+            b"nonnull" => Annotation::NonNull,
+            b"invariant.load" => Annotation::Invariant,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Metadata {
+    /// Each node's operands. Any node but a tuple has none.
+    nodes: Vec<Span>,
+    items: Vec<Item>,
+    text: Vec<u8>,
+}
+
+impl Metadata {
+    pub fn add_node(&mut self) -> NodeId {
+        self.nodes.push(Span::default());
+        self.nodes.len() as u32 - 1
+    }
+
+    pub fn set_items(&mut self, node: NodeId, items: &[Item]) {
+        self.nodes[node as usize] = Span::append(&mut self.items, items);
+    }
+
+    pub fn add_text(&mut self, text: &[u8]) -> Item {
+        Item::Text(Span::append(&mut self.text, text))
+    }
+
+    fn items(&self, node: NodeId) -> &[Item] {
+        self.nodes.get(node as usize).map_or(&[], |span| span.of(&self.items))
+    }
+
+    /// Takes in a list of nodes that the module names.
+    pub(super) fn apply_named(&self, name: &[u8], nodes: &[NodeId], module: &mut Module, loc: Loc) -> Result<()> {
+        if matches!(name, b"llvm.linker.options" | b"llvm.dependent-libraries") && !nodes.is_empty() {
+            return Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(name))));
+        }
+        for &node in nodes.iter().filter(|_| name == b"llvm.module.flags") {
+            let &[_, Item::Text(key), value] = self.items(node) else { continue };
+            let (key, value) = (key.of(&self.text), if let Item::Int { value, .. } = value { value } else { u64::MAX });
+            match (key, value) {
+                (b"PIE Level", _) => module.is_executable = value != 0,
+                (b"Code Model", 1) | (b"override-stack-alignment", 16) | (_, 0) => {}
+                (b"Code Model" | b"override-stack-alignment" | b"SemanticInterposition", _)
+                | (b"cf-protection-branch" | b"kcfi" | b"function_return_thunk_extern", _)
+                | (
+                    b"stack-protector-guard-reg" | b"stack-protector-guard-symbol" | b"stack-protector-guard-offset",
+                    _,
+                ) => {
+                    return Err(Diagnostic::unsupported(loc, format!("the module flag `{}`", shown(key))));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Classifies every node. The hints refer to the module's tables and to `weights`.
+    pub(super) fn hints(&self, module: &mut Module, weights: &mut Vec<u32>) -> Vec<Hint> {
+        let mut classifier = Classifier {
+            metadata: self,
+            module,
+            alias_types: vec![None; self.nodes.len()],
+            unique_types: FxHashMap::default(),
+            unique_ranges: FxHashMap::default(),
+        };
+        (0..self.nodes.len() as u32).map(|node| classifier.classify(node, weights).unwrap_or_default()).collect()
+    }
+}
+
+type Fields = Vec<(u64, AliasType)>;
+
+struct Classifier<'a> {
+    metadata: &'a Metadata,
+    module: &'a mut Module,
+    /// For each node that has been looked at, the type that it is.
+    alias_types: Vec<Option<Option<AliasType>>>,
+    /// Equal tuples are one node to LLVM, however often they are written.
+    unique_types: FxHashMap<(&'a [u8], Fields), AliasType>,
+    unique_ranges: FxHashMap<ValueRange, RangeId>,
+}
+
+impl Classifier<'_> {
+    fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<Hint> {
+        match *self.metadata.items(node) {
+            [Item::Node(base), Item::Node(access), Item::Int { value: offset, .. }, ref rest @ ..]
+                if rest.len() < 2 =>
+            {
+                let tag = (self.alias_type(base, 0)?, self.alias_type(access, 0)?, offset);
+                let tags = &mut self.module.alias_tags.tags;
+                (tags.len() < AliasTag::LIMIT).then(|| Hint::Tag(tags.push(tag)))
+            }
+            // Several ranges are in order, so the one from the first start to the last end covers them.
+            ref all @ [Item::Int { bits, value: start }, .., Item::Int { bits: last_bits, value: end }] => {
+                let range = ValueRange { bits, start: start & low_mask(bits), end: end & low_mask(bits) };
+                let ranges = &mut self.module.ranges;
+                let is_range = all.len() % 2 == 0 && bits == last_bits && range.start != range.end;
+                (is_range && ranges.len() < RangeId::LIMIT)
+                    .then(|| Hint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
+            }
+            [Item::Text(kind), ref rest @ ..] if kind.of(&self.metadata.text) == b"branch_weights" => {
+                let start = weights.len();
+                for item in rest {
+                    if let Item::Int { value, .. } = *item {
+                        weights.push(value.try_into().unwrap_or(u32::MAX));
+                    }
+                }
+                Some(Hint::Weights(Span::new(start, weights.len())))
+            }
+            _ => None,
+        }
+    }
+
+    fn alias_type(&mut self, node: NodeId, depth: u32) -> Option<AliasType> {
+        let known = self.alias_types.get_mut(node as usize)?;
+        if known.is_some() || depth > MAX_NESTING {
+            return known.flatten();
+        }
+        *known = Some(None);
+        let metadata = self.metadata;
+        let [Item::Text(name), fields @ ..] = metadata.items(node) else { return None };
+        let fields = fields.chunks(2).map(|field| match *field {
+            [Item::Node(ty), Item::Int { value: offset, .. }] => Some((offset, self.alias_type(ty, depth + 1)?)),
+            [Item::Node(parent)] if fields.len() == 1 => Some((0, self.alias_type(parent, depth + 1)?)),
+            _ => None,
+        });
+        let fields = fields.collect::<Option<Vec<_>>>().filter(|fields| fields.is_sorted_by_key(|field| field.0))?;
+        let types = &mut self.module.alias_tags.types;
+        let entry = self.unique_types.entry((name.of(&metadata.text), fields));
+        let ty = *entry.or_insert_with_key(|(name, fields)| types.push(((*name).into(), fields.clone())));
+        self.alias_types[node as usize] = Some(Some(ty));
+        Some(ty)
+    }
+}
+
+impl BodyImporter<'_> {
+    /// Applies an attachment to the node that [`BodyImporter::take_subject`] gave for its instruction.
+    #[inline]
+    pub fn annotate(&mut self, node: Value, kind: Annotation, hint: Hint) {
+        let (op, ty) = (self.f.op(node), self.f.ty(node));
+        let mut change = |change: &dyn Fn(MemOperand) -> MemOperand| self.f.set_mem(node, change(self.f.mem(node)));
+        match (kind, hint, op) {
+            (Annotation::AliasTag, Hint::Tag(tag), Op::Load | Op::Store) => {
+                change(&|mem| mem.with_alias_tag(Some(tag)))
+            }
+            (Annotation::NonNull, _, Op::Load) if ty.is_ptr() => change(&|mem| mem.with_nonnull(true)),
+            (Annotation::Invariant, _, Op::Load) => change(&|mem| mem.with_invariant(true)),
+            (Annotation::Range, Hint::Range(range), Op::Load)
+                if ty.is_int() && self.module.ranges[range].bits == ty.bits() =>
+            {
+                change(&|mem| mem.with_range(Some(range)));
+            }
+            (Annotation::Weights, Hint::Weights(span), _) => self.weigh(node, span.of(&self.declarations.weights)),
+            _ => {}
+        }
+    }
+
+    pub fn weigh(&mut self, node: Value, weights: &[u32]) {
+        let block = self.f.block(node);
+        if self.f.op(node).is_terminator() && weights.len() > 1 && weights.len() == self.f.succs(block).len() {
+            for (index, &weight) in weights.iter().enumerate() {
+                // In the graph, zero means unknown.
+                self.f.set_weight(Edge::new(block, index), weight.max(1));
+            }
+        }
+    }
+}

@@ -1,0 +1,368 @@
+//! LLVM's types, and how both of graver's targets lay them out.
+
+use std::fmt::Write;
+use std::hash::BuildHasher;
+
+use graver_ir::{Align, Diagnostic, Loc, Type};
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+
+use super::{Result, Span};
+use crate::limits::{MAX_LEAVES, MAX_NESTING};
+
+/// A type of the input. Equal types are equal values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Ty {
+    /// A type that the graph has too, `void` included.
+    Value(Type),
+    Aggregate(u32),
+    Function(u32),
+    Label,
+    Metadata,
+}
+
+impl Ty {
+    pub const VOID: Ty = Ty::Value(Type::VOID);
+    pub const PTR: Ty = Ty::Value(Type::PTR);
+
+    #[inline]
+    pub fn int(bits: u64, loc: Loc) -> Result<Ty> {
+        if bits.wrapping_sub(1) < Type::MAX_INT_BITS.into() {
+            return Ok(Ty::Value(Type::int(bits as u32)));
+        }
+        Err(Diagnostic::new(loc, format!("an integer must have from 1 to {} bits", Type::MAX_INT_BITS)))
+    }
+
+    pub fn pointer(address_space: u64, loc: Loc) -> Result<Ty> {
+        // On x86, pointers into these two spaces have 32 bits.
+        if address_space > Type::MAX_ADDRESS_SPACE.into() || matches!(address_space, 270 | 271) {
+            return Err(Diagnostic::unsupported(loc, format!("address space {address_space}")));
+        }
+        Ok(Ty::Value(Type::ptr(address_space as u32)))
+    }
+
+    pub fn vector(element: Ty, lanes: u64, loc: Loc) -> Result<Ty> {
+        match element {
+            _ if lanes == 0 || lanes > Type::MAX_LANES.into() => {
+                Err(Diagnostic::new(loc, format!("a vector must have from 1 to {} lanes", Type::MAX_LANES)))
+            }
+            Ty::Value(ty) if ty != Type::VOID && !ty.is_vector() => Ok(Ty::Value(ty.vector(lanes as u32))),
+            _ => Err(Diagnostic::new(loc, "a vector's lanes must be integers, floating-point numbers or pointers")),
+        }
+    }
+}
+
+/// What a compound type makes of its members.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Form {
+    Opaque,
+    /// So many of its one member.
+    Array(u64),
+    Struct {
+        is_packed: bool,
+    },
+    /// The result, then the parameters.
+    Function {
+        is_variadic: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// With padding: the distance between two in an array.
+    pub size: u64,
+    pub align: Align,
+    /// Saturates.
+    pub leaves: u32,
+    depth: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Measured {
+    NotYet,
+    Unsized,
+    Sized(Layout),
+}
+
+#[derive(Clone)]
+struct Compound {
+    form: Form,
+    members: Span,
+    layout: Measured,
+}
+
+/// Where a member lies in its aggregate.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub ty: Ty,
+    pub offset: u64,
+    pub first_leaf: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Types {
+    compounds: Vec<Compound>,
+    members: Vec<Ty>,
+    /// Parallel to `members`: each field's offset and first leaf.
+    places: Vec<(u64, u32)>,
+    literals: HashTable<u32>,
+    /// Every named struct has its body, so layouts are known.
+    is_sealed: bool,
+}
+
+impl Types {
+    /// The type without a name that has this form and these members.
+    pub fn literal(&mut self, form: Form, members: &[Ty]) -> Ty {
+        let id = self.literal_id(form, members);
+        if matches!(form, Form::Function { .. }) { Ty::Function(id) } else { Ty::Aggregate(id) }
+    }
+
+    pub fn literal_id(&mut self, form: Form, members: &[Ty]) -> u32 {
+        let hash = FxBuildHasher.hash_one((form, members));
+        let found = self.literals.find(hash, |&id| self.parts(id) == (form, members)).copied();
+        found.unwrap_or_else(|| {
+            let id = self.add_opaque();
+            self.define(id, form, members);
+            let Types { compounds, members, literals, .. } = self;
+            literals.insert_unique(hash, id, |&other| {
+                let compound = &compounds[other as usize];
+                FxBuildHasher.hash_one((compound.form, compound.members.of(members)))
+            });
+            if self.is_sealed {
+                self.measure(Ty::Aggregate(id), 0);
+            }
+            id
+        })
+    }
+
+    /// A named struct, which differs from every other type.
+    pub fn add_opaque(&mut self) -> u32 {
+        self.compounds.push(Compound { form: Form::Opaque, members: Span::default(), layout: Measured::NotYet });
+        self.compounds.len() as u32 - 1
+    }
+
+    pub fn define(&mut self, id: u32, form: Form, members: &[Ty]) {
+        let members = Span::append(&mut self.members, members);
+        self.places.resize(self.members.len(), (0, 0));
+        self.compounds[id as usize] = Compound { form, members, layout: Measured::NotYet };
+    }
+
+    /// Lays out every type. Those that are made later are laid out at once.
+    pub fn seal(&mut self) {
+        for id in 0..self.compounds.len() as u32 {
+            self.measure(Ty::Aggregate(id), 0);
+        }
+        self.is_sealed = true;
+    }
+
+    fn measure(&mut self, ty: Ty, depth: u32) -> Option<Layout> {
+        if let Ty::Aggregate(id) = ty
+            && matches!(self.compounds[id as usize].layout, Measured::NotYet)
+            && depth <= MAX_NESTING
+        {
+            // A type that contains itself finds this.
+            self.compounds[id as usize].layout = Measured::Unsized;
+            if let Some(layout) = self.lay_out(id, depth).filter(|layout| layout.depth <= MAX_NESTING) {
+                self.compounds[id as usize].layout = Measured::Sized(layout);
+            }
+        }
+        self.known_layout(ty)
+    }
+
+    fn lay_out(&mut self, id: u32, depth: u32) -> Option<Layout> {
+        let Compound { form, members, .. } = self.compounds[id as usize];
+        match form {
+            Form::Array(count) => {
+                let element = self.measure(self.members[members.start as usize], depth + 1)?;
+                let leaves = element.leaves.saturating_mul(count.try_into().unwrap_or(u32::MAX));
+                Some(Layout { size: element.size.checked_mul(count)?, leaves, depth: element.depth + 1, ..element })
+            }
+            Form::Struct { is_packed } => {
+                let mut whole = Layout { size: 0, align: Align::BYTE, leaves: 0, depth: 1 };
+                for index in members.range() {
+                    let field = self.measure(self.members[index], depth + 1)?;
+                    let align = if is_packed { Align::BYTE } else { field.align };
+                    let offset = whole.size.checked_next_multiple_of(align.bytes())?;
+                    self.places[index] = (offset, whole.leaves);
+                    whole = Layout {
+                        size: offset.checked_add(field.size)?,
+                        align: whole.align.max(align),
+                        leaves: whole.leaves.saturating_add(field.leaves),
+                        depth: whole.depth.max(field.depth + 1),
+                    };
+                }
+                Some(Layout { size: whole.size.checked_next_multiple_of(whole.align.bytes())?, ..whole })
+            }
+            Form::Opaque | Form::Function { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub fn known_layout(&self, ty: Ty) -> Option<Layout> {
+        match ty {
+            Ty::Value(ty) if ty != Type::VOID => {
+                let natural = u64::from(ty.store_size()).next_power_of_two();
+                let align = if ty.is_vector() { natural } else { natural.min(16) };
+                let size = (u64::from(ty.store_size()) + align - 1) & !(align - 1);
+                Some(Layout { size, align: Align::new(align), leaves: 1, depth: 0 })
+            }
+            Ty::Aggregate(id) => match self.compounds[id as usize].layout {
+                Measured::Sized(layout) => Some(layout),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn layout(&self, ty: Ty, loc: Loc) -> Result<Layout> {
+        self.known_layout(ty).ok_or_else(|| self.has_no_size(ty, loc))
+    }
+
+    #[cold]
+    fn has_no_size(&self, ty: Ty, loc: Loc) -> Diagnostic {
+        let error = Diagnostic::new(loc, format!("`{}` has no size", self.name(ty)));
+        match ty {
+            Ty::Aggregate(_) => error.with_help(format!(
+                "a type has none if it is opaque, contains itself, is too large or nests more than {MAX_NESTING} deep"
+            )),
+            _ => error,
+        }
+    }
+
+    #[inline]
+    pub fn parts(&self, id: u32) -> (Form, &[Ty]) {
+        let compound = &self.compounds[id as usize];
+        (compound.form, compound.members.of(&self.members))
+    }
+
+    /// A function type's result, its parameters, and whether it takes more.
+    #[inline]
+    pub fn function(&self, id: u32) -> (Ty, &[Ty], bool) {
+        let (form, members) = self.parts(id);
+        (members[0], &members[1..], form == Form::Function { is_variadic: true })
+    }
+
+    /// How many fields, elements or lanes a type has.
+    pub fn member_count(&self, ty: Ty) -> Option<u64> {
+        match ty {
+            Ty::Value(ty) => ty.is_vector().then(|| ty.lanes().into()),
+            Ty::Aggregate(id) => match self.parts(id) {
+                (Form::Array(count), _) => Some(count),
+                (Form::Struct { .. }, fields) => Some(fields.len() as u64),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// A field or an element of a sized aggregate.
+    #[inline]
+    pub fn member(&self, ty: Ty, index: u64) -> Option<Member> {
+        let Ty::Aggregate(id) = ty else { return None };
+        let Compound { form, members, layout: Measured::Sized(_) } = self.compounds[id as usize] else { return None };
+        match form {
+            Form::Array(count) if index < count => {
+                let ty = self.members[members.start as usize];
+                let Layout { size, leaves, .. } = self.known_layout(ty)?;
+                Some(Member { ty, offset: size * index, first_leaf: leaves.saturating_mul(index as u32) })
+            }
+            Form::Struct { .. } if index < members.range().len() as u64 => {
+                let at = members.start as usize + index as usize;
+                Some(Member { ty: self.members[at], offset: self.places[at].0, first_leaf: self.places[at].1 })
+            }
+            _ => None,
+        }
+    }
+
+    /// What an index that need not be constant steps over in an array or a vector.
+    #[inline]
+    pub fn element(&self, ty: Ty) -> Option<Ty> {
+        match ty {
+            Ty::Value(ty) if ty.is_vector() => Some(Ty::Value(ty.element())),
+            Ty::Aggregate(id) => match self.parts(id) {
+                (Form::Array(_), &[element]) => Some(element),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// How many values of the graph stand for one of this type.
+    #[inline]
+    pub fn leaf_count(&self, ty: Ty, loc: Loc) -> Result<usize> {
+        match ty {
+            Ty::Value(ty) => Ok(usize::from(ty != Type::VOID)),
+            _ => match self.layout(ty, loc)?.leaves {
+                leaves @ ..=MAX_LEAVES => Ok(leaves as usize),
+                _ => Err(Diagnostic::unsupported(loc, format!("a value with more than {MAX_LEAVES} scalars in it"))),
+            },
+        }
+    }
+
+    /// Visits each leaf's type and offset, in order.
+    #[inline]
+    pub fn for_each_leaf(&self, ty: Ty, loc: Loc, mut visit: impl FnMut(Type, u64)) -> Result<()> {
+        match ty {
+            Ty::VOID => {}
+            Ty::Value(ty) => visit(ty, 0),
+            _ => {
+                self.leaf_count(ty, loc)?;
+                self.visit_leaves(ty, 0, &mut visit);
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_leaves(&self, ty: Ty, offset: u64, visit: &mut dyn FnMut(Type, u64)) {
+        if let Ty::Value(ty) = ty {
+            visit(ty, offset);
+        } else if self.known_layout(ty).is_some_and(|layout| layout.leaves > 0) {
+            for member in (0..).map_while(|index| self.member(ty, index)) {
+                self.visit_leaves(member.ty, offset + member.offset, visit);
+            }
+        }
+    }
+
+    /// The type as LLVM spells it, abridged.
+    pub fn name(&self, ty: Ty) -> String {
+        let mut name = String::new();
+        self.write_name(&mut name, ty, 0).expect("a string takes any text");
+        name
+    }
+
+    fn write_name(&self, out: &mut String, ty: Ty, depth: u32) -> std::fmt::Result {
+        let id = match ty {
+            Ty::Value(ty) => return write!(out, "{ty}"),
+            Ty::Label => return out.write_str("label"),
+            Ty::Metadata => return out.write_str("metadata"),
+            _ if depth > 2 => return out.write_str("..."),
+            Ty::Aggregate(id) | Ty::Function(id) => id,
+        };
+        let (open, members, close) = match self.parts(id) {
+            (Form::Opaque, _) => return out.write_str("opaque"),
+            (Form::Array(count), element) => (format!("[{count} x "), element, "]"),
+            (Form::Struct { is_packed: true }, fields) => ("<{ ".into(), fields, " }>"),
+            (Form::Struct { is_packed: false }, fields) => ("{ ".into(), fields, " }"),
+            (Form::Function { .. }, members) => {
+                self.write_name(out, members[0], depth + 1)?;
+                (" (".into(), &members[1..], ")")
+            }
+        };
+        out.write_str(&open)?;
+        for (index, &member) in members.iter().enumerate() {
+            out.write_str(if index == 0 { "" } else { ", " })?;
+            if index == 6 {
+                out.write_str("...")?;
+                break;
+            }
+            self.write_name(out, member, depth + 1)?;
+        }
+        out.write_str(close)
+    }
+
+    #[cold]
+    pub fn mismatch(&self, what: &str, found: Ty, expected: Ty, loc: Loc) -> Diagnostic {
+        Diagnostic::new(loc, format!("{what} has type `{}`, not `{}`", self.name(found), self.name(expected)))
+    }
+}

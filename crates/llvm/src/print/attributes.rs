@@ -1,0 +1,127 @@
+//! Flags and attributes. Each comes with a space in front.
+
+use std::fmt::{Display, from_fn};
+
+use graver_ir::{Align, CallConv, Flags, FnAttrs, Op, ParamAttrs, ParamFlags, Type};
+
+use super::{list, when};
+use crate::import::{PIECE_ATTRS, convention_name};
+
+const FLAGS: &[(Flags, &str)] = &[
+    (Flags::FAST, "fast"),
+    (Flags::INBOUNDS.union(Flags::NSW), "inbounds"),
+    (Flags::NUW, "nuw"),
+    (Flags::NSW, "nsw"),
+    (Flags::EXACT, "exact"),
+    (Flags::DISJOINT, "disjoint"),
+    (Flags::NNEG, "nneg"),
+    (Flags::SAMESIGN, "samesign"),
+    (Flags::REASSOC, "reassoc"),
+    (Flags::NNAN, "nnan"),
+    (Flags::NINF, "ninf"),
+    (Flags::NSZ, "nsz"),
+    (Flags::ARCP, "arcp"),
+    (Flags::CONTRACT, "contract"),
+    (Flags::AFN, "afn"),
+];
+
+const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
+    (FnAttrs::ALWAYS_INLINE, "alwaysinline"),
+    (FnAttrs::COLD, "cold"),
+    (FnAttrs::INLINE_HINT, "inlinehint"),
+    (FnAttrs::MUST_PROGRESS, "mustprogress"),
+    (FnAttrs::NO_BUILTIN, "nobuiltin \"no-builtins\""),
+    (FnAttrs::NO_DUPLICATE, "noduplicate"),
+    (FnAttrs::NO_INLINE, "noinline"),
+    (FnAttrs::NO_RED_ZONE, "noredzone"),
+    (FnAttrs::NO_RETURN, "noreturn"),
+    (FnAttrs::NO_UNWIND, "nounwind"),
+    (FnAttrs::NULL_IS_VALID, "null_pointer_is_valid"),
+    (FnAttrs::OPT_NONE, "optnone"),
+    (FnAttrs::OPT_SIZE, "optsize"),
+    (FnAttrs::RETURNS_TWICE, "returns_twice"),
+    (FnAttrs::STACK_PROTECT, "ssp"),
+    (FnAttrs::STACK_PROTECT_STRONG, "sspstrong"),
+    (FnAttrs::STACK_PROTECT_ALWAYS, "sspreq"),
+    (FnAttrs::STRICT_FP, "strictfp"),
+    (FnAttrs::WILL_RETURN, "willreturn"),
+    (FnAttrs::NO_TAIL_CALLS, "\"disable-tail-calls\"=\"true\""),
+    (FnAttrs::FRAME_POINTER, "\"frame-pointer\"=\"all\""),
+    (FnAttrs::PROBE_STACK, "\"probe-stack\"=\"inline-asm\""),
+    (FnAttrs::REALIGN_STACK, "\"stackrealign\""),
+];
+
+const VALUE_ATTRS: &[(ParamFlags, &str)] = &[
+    (ParamFlags::ZERO_EXT, "zeroext"),
+    (ParamFlags::SIGN_EXT, "signext"),
+    (ParamFlags::NEST, "nest"),
+    (ParamFlags::NO_ALIAS, "noalias"),
+    (ParamFlags::NO_CAPTURE, "captures(none)"),
+    (ParamFlags::READ_ONLY, "readonly"),
+    (ParamFlags::NON_NULL, "nonnull"),
+];
+
+pub fn flags(op: Op, flags: Flags) -> impl Display {
+    from_fn(move |out| {
+        let mut rest = flags;
+        for &(flag, name) in FLAGS {
+            if rest.contains(flag) {
+                write!(out, " {}", if op == Op::PtrAdd && flag == Flags::NSW { "nusw" } else { name })?;
+                rest -= flag;
+            }
+        }
+        Ok(())
+    })
+}
+
+pub fn convention(conv: CallConv) -> impl Display {
+    from_fn(move |out| if conv == CallConv::C { Ok(()) } else { write!(out, " {}", convention_name(conv)) })
+}
+
+pub fn function_attrs(attrs: FnAttrs) -> impl Display {
+    from_fn(move |out| {
+        FUNCTION_ATTRS.iter().filter(|row| attrs.contains(row.0)).try_for_each(|row| write!(out, " {}", row.1))?;
+        let [reads, writes, is_anywhere] =
+            [FnAttrs::NO_READ, FnAttrs::NO_WRITE, FnAttrs::ARG_MEMORY_ONLY].map(|attr| !attrs.contains(attr));
+        let access = format_args!("{}{}", when(reads, "read"), when(writes, "write"));
+        match (reads, writes, is_anywhere) {
+            (true, true, true) => Ok(()),
+            (false, false, _) => out.write_str(" memory(none)"),
+            (_, _, true) => write!(out, " memory({access})"),
+            (_, false, false) => out.write_str(" memory(argmem: read)"),
+            (_, true, false) => write!(out, " memory(argmem: {access}, inaccessiblemem: {access})"),
+        }
+    })
+}
+
+/// `is_memory_operand` is for an argument that inline assembly takes by its address.
+pub fn value_attrs(ty: Type, attrs: ParamAttrs, is_memory_operand: bool) -> impl Display {
+    from_fn(move |out| {
+        let ParamAttrs { flags, align, bytes } = attrs;
+        VALUE_ATTRS.iter().filter(|row| flags.contains(row.0)).try_for_each(|row| write!(out, " {}", row.1))?;
+        PIECE_ATTRS.iter().filter(|row| flags.contains(row.1)).try_for_each(|row| write!(out, " \"{}\"", row.0))?;
+        if flags.contains(ParamFlags::BY_VALUE) {
+            write!(out, " byval([{bytes} x i8])")?;
+        } else if flags.contains(ParamFlags::STRUCT_RETURN) {
+            write!(out, " sret([{bytes} x i8])")?;
+        } else if is_memory_operand {
+            write!(out, " elementtype([{bytes} x i8])")?;
+        } else if bytes != 0 {
+            write!(out, " dereferenceable({bytes})")?;
+        }
+        match align {
+            Align::BYTE if !flags.contains(ParamFlags::BY_VALUE) => Ok(()),
+            _ if ty.is_ptr() => write!(out, " align {}", align.bytes()),
+            _ => write!(out, " alignstack({})", align.bytes()),
+        }
+    })
+}
+
+/// The one type that stands for these results.
+pub fn result_type(results: &[Type]) -> impl Display {
+    from_fn(move |out| match results {
+        [] => out.write_str("void"),
+        [only] => only.fmt(out),
+        _ => write!(out, "{{ {} }}", list(results)),
+    })
+}

@@ -1,0 +1,104 @@
+//! Calls, and the operations that LLVM spells as calls of intrinsics.
+
+use std::fmt::{Display, from_fn};
+
+use graver_ir::{Flags, FnAttrs, InlineAsm, Kind, Op, Props, Type, Value};
+
+use super::attributes::{convention, function_attrs, result_type, value_attrs};
+use super::{FunctionPrinter, emit, list, quoted, when};
+
+impl FunctionPrinter<'_, '_> {
+    pub(super) fn write_call(&self, out: &mut String, node: Value) {
+        let (f, op) = (self.f, self.f.op(node));
+        let (site, args, results) = (f.call_site(node), f.call_args(node), self.result_types(node));
+        let markers = [(FnAttrs::MUST_TAIL, "musttail "), (FnAttrs::TAIL, "tail "), (FnAttrs::NO_TAIL, "notail ")];
+        match op {
+            Op::Invoke => out.push_str("invoke"),
+            _ => {
+                let marker = markers.iter().find(|row| site.attrs.contains(row.0)).map_or("", |row| row.1);
+                emit!(*out, "{marker}call{}", self.flags(node));
+            }
+        }
+        emit!(*out, "{}", convention(site.conv));
+        if let [ty] = results[..] {
+            emit!(*out, "{}", value_attrs(ty, site.result_attrs, false));
+        }
+        emit!(*out, " {} ", result_type(&results));
+        if let Some(named) = site.fixed_args {
+            out.push('(');
+            args.iter().take(named as usize).for_each(|&arg| emit!(*out, "{}, ", f.ty(arg)));
+            out.push_str("...) ");
+        }
+        match &site.asm {
+            Some(asm) => write_assembly(out, asm),
+            None => emit!(*out, "{}", self.value(f.operand(node, 0))),
+        }
+        let in_memory: Vec<bool> = site.asm.iter().flat_map(|asm| memory_operands(&asm.constraints)).collect();
+        let args = args.iter().enumerate().map(|(index, &arg)| {
+            let attrs = value_attrs(f.ty(arg), f.arg_attrs(node, index), in_memory.get(index) == Some(&true));
+            from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
+        });
+        emit!(*out, "({}){}", list(args), function_attrs(site.attrs));
+        if op == Op::Invoke {
+            emit!(*out, " to {} unwind {}", self.successor(node, 0), self.successor(node, 1));
+        }
+    }
+
+    pub(super) fn write_intrinsic(&mut self, out: &mut String, node: Value) {
+        let (f, op, results) = (self.f, self.f.op(node), self.result_types(node));
+        let mut args: Vec<String> = f.operands(node).iter().map(|&operand| self.typed(operand).to_string()).collect();
+        let mut state_alignment = |index: usize, align: graver_ir::Align| {
+            let address = f.operand(node, index);
+            args[index] = format!("{} align {} {}", f.ty(address), align.bytes(), self.value(address));
+        };
+        if op.info().payload == graver_ir::Payload::Memory {
+            state_alignment(0, f.mem(node).align());
+            if matches!(op, Op::MemCopy | Op::MemMove) {
+                state_alignment(1, f.mem(node).source_align());
+            }
+        }
+        match op {
+            Op::MemCopy | Op::MemMove | Op::MemSet => args.push(format!("i1 {}", f.mem(node).is_volatile())),
+            Op::Abs | Op::Ctlz | Op::Cttz => args.push(format!("i1 {}", f.flags(node).contains(Flags::EDGE_POISON))),
+            Op::MaskedStore | Op::Scatter => args.swap(0, 1),
+            _ => {}
+        }
+        let mut name = format!("llvm.{}", op.name());
+        if op.has(Props::GRAVER) {
+            let types = f.operands(node).iter().map(|&operand| f.ty(operand));
+            name = format!("graver.{}.{}", op.name(), mangled(types.clone().next().unwrap_or(f.ty(node))));
+            self.context.declarations.insert(format!("{} @{name}({})", result_type(&results), list(types)));
+        }
+        emit!(*out, "call{} {} @{name}({})", self.flags(node), result_type(&results), list(&args));
+    }
+}
+
+fn write_assembly(out: &mut String, asm: &InlineAsm) {
+    emit!(*out, "asm{}{}", when(asm.has_side_effects, " sideeffect"), when(asm.aligns_stack, " alignstack"));
+    let dialect = when(asm.is_intel_syntax, " inteldialect");
+    emit!(*out, "{dialect} {}, {}", quoted(&asm.template), quoted(asm.constraints.as_bytes()));
+}
+
+/// For each argument of inline assembly, whether it is the address of the operand.
+fn memory_operands(constraints: &str) -> impl Iterator<Item = bool> {
+    constraints.split(',').filter_map(|constraint| match constraint.as_bytes() {
+        [b'*', ..] | [b'=', b'*', ..] => Some(true),
+        [b'=' | b'~' | b'!', ..] => None,
+        _ => Some(false),
+    })
+}
+
+/// A type as a suffix of a name.
+fn mangled(ty: Type) -> impl Display {
+    from_fn(move |out| {
+        if ty.is_vector() {
+            write!(out, "v{}", ty.lanes())?;
+        }
+        match ty.kind() {
+            Kind::Ptr => write!(out, "p{}", ty.address_space()),
+            Kind::BFloat => out.write_str("bf16"),
+            Kind::Int | Kind::Void => write!(out, "i{}", ty.bits()),
+            _ => write!(out, "f{}", ty.bits()),
+        }
+    })
+}

@@ -1,0 +1,245 @@
+//! A function's blocks, and the instructions that are not written as calls.
+//!
+//! A node with several results prints as one struct, `%vN.all`, and an `extractvalue` for each result that is used.
+
+use std::fmt::{Display, from_fn};
+
+use graver_ir::analysis::BlockOrder;
+use graver_ir::{Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, SymbolId, Type, Value};
+
+use super::attributes::{flags, result_type};
+use super::{Context, Numbering, emit, list, when};
+
+pub(super) struct FunctionPrinter<'a, 'm> {
+    pub context: &'a mut Context<'m>,
+    pub f: &'a Function,
+    value_numbers: Vec<u32>,
+    block_numbers: Vec<u32>,
+}
+
+impl FunctionPrinter<'_, '_> {
+    pub fn write(context: &mut Context<'_>, out: &mut String, symbol: SymbolId, f: &Function, numbering: Numbering) {
+        let mut order = BlockOrder::default();
+        order.compute(f);
+        let blocks = order.with_unreachable(f);
+        let mut value_numbers: Vec<u32> = (0..f.value_count() as u32).collect();
+        let mut block_numbers: Vec<u32> = (0..f.block_count() as u32).collect();
+        if numbering == Numbering::Sequential {
+            let results = blocks.iter().flat_map(|&block| f.nodes(block)).flat_map(|node| f.results(node));
+            let values = f.params().iter().copied().chain(results);
+            values.zip(0..).for_each(|(value, number)| value_numbers[value.index()] = number);
+            blocks.iter().zip(0..).for_each(|(block, number)| block_numbers[block.index()] = number);
+        }
+        let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
+        let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
+        printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
+        out.push_str(" {\n");
+        blocks.into_iter().for_each(|block| printer.write_block(out, block));
+        out.push_str("}\n");
+    }
+
+    pub fn value(&self, value: Value) -> impl Display {
+        from_fn(move |out| match self.f.op(value) {
+            op if op.is_constant() => self.context.write_constant(out, self.f, value),
+            Op::Removed => write!(out, "%removed{}", value.index()),
+            _ => write!(out, "%v{}", self.value_numbers[value.index()]),
+        })
+    }
+
+    pub fn typed(&self, value: Value) -> impl Display {
+        from_fn(move |out| write!(out, "{} {}", self.f.ty(value), self.value(value)))
+    }
+
+    fn block(&self, block: Block) -> impl Display {
+        from_fn(move |out| match self.f.label(block) {
+            Some(label) => write!(out, "label{}", label.index()),
+            None => write!(out, "b{}", self.block_numbers[block.index()]),
+        })
+    }
+
+    pub fn successor(&self, node: Value, index: usize) -> impl Display {
+        from_fn(move |out| match self.f.succs(self.f.block(node)).get(index) {
+            Some(succ) => write!(out, "label %{}", self.block(succ.block)),
+            None => out.write_str("label %missing"),
+        })
+    }
+
+    pub fn result_types(&self, node: Value) -> Vec<Type> {
+        self.f.results(node).map(|result| self.f.ty(result)).collect()
+    }
+
+    fn write_block(&mut self, out: &mut String, block: Block) {
+        let f = self.f;
+        emit!(*out, "{}:\n", self.block(block));
+        let returns_here = f.preds(block).first().filter(|pred| pred.succ_index == 0);
+        let mut invoke = returns_here.and_then(|pred| f.last_node(pred.block)).filter(|&last| f.op(last) == Op::Invoke);
+        for node in f.nodes(block) {
+            if let Some(invoke) = invoke.take_if(|_| f.op(node) != Op::Phi) {
+                self.write_extractions(out, invoke);
+            }
+            self.write_node(out, node);
+            if f.op(node) != Op::Invoke {
+                self.write_extractions(out, node);
+            }
+        }
+    }
+
+    fn write_extractions(&self, out: &mut String, node: Value) {
+        let f = self.f;
+        for (index, result) in f.results(node).enumerate().filter(|it| f.result_count(node) > 1 && f.has_uses(it.1)) {
+            let (types, whole) = (self.result_types(node), self.value(node));
+            emit!(*out, "  {} = extractvalue {} {whole}.all, {index}\n", self.value(result), result_type(&types));
+        }
+    }
+
+    fn write_node(&mut self, out: &mut String, node: Value) {
+        let (f, op) = (self.f, self.f.op(node));
+        if matches!(op, Op::Return | Op::Resume) {
+            return self.write_exit(out, node);
+        }
+        out.push_str("  ");
+        if f.result_count(node) > 0 {
+            emit!(*out, "{}{} = ", self.value(node), when(f.result_count(node) > 1, ".all"));
+        }
+        match op {
+            _ if op.is_call() => self.write_call(out, node),
+            _ if op.has(Props::INTRINSIC | Props::GRAVER) => self.write_intrinsic(out, node),
+            _ if op.is_terminator() => self.write_branch(out, node),
+            Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::Fence => self.write_access(out, node),
+            Op::LandingPad => self.write_landing_pad(out, node),
+            _ => self.write_operation(out, node),
+        }
+        let weights = f.succs(f.block(node)).iter().map(|succ| succ.weight);
+        if op.is_terminator() && weights.len() > 1 && weights.clone().any(|weight| weight != 0) {
+            out.push_str(", !prof !{!\"branch_weights\"");
+            weights.for_each(|weight| emit!(*out, ", i32 {weight}"));
+            out.push('}');
+        }
+        out.push('\n');
+    }
+
+    /// LLVM takes fast-math flags only where the result is a floating-point number.
+    pub fn flags(&self, node: Value) -> impl Display {
+        let (f, op) = (self.f, self.f.op(node));
+        let is_float = op == Op::FCmp || f.ty(node).is_float() && f.results(node).all(|it| f.ty(it) == f.ty(node));
+        flags(op, if is_float { f.flags(node) } else { f.flags(node) - Flags::FAST })
+    }
+
+    fn write_operation(&self, out: &mut String, node: Value) {
+        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let typed = list(f.operands(node).iter().map(|&operand| self.typed(operand)));
+        emit!(*out, "{}{} ", if op == Op::Opaque { "bitcast" } else { op.name() }, self.flags(node));
+        match (op, f.operands(node)) {
+            (Op::Phi, operands) => {
+                let mut entries: Vec<_> = operands.iter().zip(f.preds(f.block(node))).collect();
+                entries.sort_by_key(|(_, pred)| self.block_numbers[pred.block.index()]);
+                let entries = entries.iter().map(|&(&value, pred)| {
+                    from_fn(move |out| write!(out, "[ {}, %{} ]", self.value(value), self.block(pred.block)))
+                });
+                emit!(*out, "{ty} {}", list(entries));
+            }
+            (Op::Alloca | Op::DynAlloca, count) => {
+                let (shape, comma) = (f.stack_shape(node), when(!count.is_empty(), ", "));
+                emit!(*out, "[{} x i8]{comma}{typed}, align {}", shape.size, shape.align.bytes());
+            }
+            (Op::PtrAdd, _) if f.scale(node) == 1 => emit!(*out, "i8, {typed}"),
+            (Op::PtrAdd, _) => emit!(*out, "[{} x i8], {typed}", f.scale(node)),
+            (Op::VaArg, _) => emit!(*out, "{typed}, {ty}"),
+            _ if op == Op::Opaque || op.has(Props::CAST) => emit!(*out, "{typed} to {ty}"),
+            (_, &[left, right]) if op != Op::ExtractElement => {
+                match op {
+                    Op::ICmp => emit!(*out, "{} ", f.int_pred(node).name()),
+                    Op::FCmp => emit!(*out, "{} ", f.float_pred(node).name()),
+                    _ => {}
+                }
+                emit!(*out, "{}, {}", self.typed(left), self.value(right));
+            }
+            _ => emit!(*out, "{typed}"),
+        }
+    }
+
+    fn write_access(&mut self, out: &mut String, node: Value) {
+        let (f, op, mem) = (self.f, self.f.op(node), self.f.mem(node));
+        let is_atomic = matches!(op, Op::Load | Op::Store) && mem.ordering() != Ordering::NotAtomic;
+        let (weak, volatile) = (when(mem.is_weak(), " weak"), when(mem.is_volatile(), " volatile"));
+        emit!(*out, "{}{}{weak}{volatile}", op.name(), when(is_atomic, " atomic"));
+        let operands = f.operands(node).iter().map(|&operand| self.typed(operand));
+        match op {
+            Op::Fence => return emit!(*out, "{}", atomicity(mem)),
+            Op::Load => emit!(*out, " {}, {}", f.ty(node), list(operands)),
+            Op::Store => emit!(*out, " {}", list(operands.rev())),
+            Op::AtomicRmw => emit!(*out, " {} {}", mem.rmw_op().name(), list(operands)),
+            _ => emit!(*out, " {}", list(operands)),
+        }
+        emit!(*out, "{}", atomicity(mem));
+        if op == Op::CmpXchg {
+            emit!(*out, " {}", mem.failure_ordering().name());
+        }
+        emit!(*out, ", align {}", mem.align().bytes());
+        self.context
+            .write_attachments(out, if op == Op::Load { mem } else { mem.without_value_facts().with_invariant(false) });
+    }
+
+    fn write_landing_pad(&self, out: &mut String, node: Value) {
+        let (clauses, operands) = (self.f.landing_clauses(node), self.f.operands(node));
+        let (catches, filter) = operands.split_at(operands.len().min(clauses.catches as usize));
+        emit!(*out, "landingpad {{ ptr, i32 }}{}", when(clauses.is_cleanup, " cleanup"));
+        catches.iter().for_each(|&catch| emit!(*out, " catch {}", self.typed(catch)));
+        if clauses.has_filter {
+            emit!(*out, " filter [{} x ptr] ", filter.len());
+            match filter {
+                [] => out.push_str("zeroinitializer"),
+                _ => emit!(*out, "[{}]", list(filter.iter().map(|&allowed| self.typed(allowed)))),
+            }
+        }
+    }
+
+    fn write_branch(&self, out: &mut String, node: Value) {
+        let (f, op) = (self.f, self.f.op(node));
+        let succs = list((0..f.succs(f.block(node)).len()).map(|index| self.successor(node, index)));
+        out.push_str(op.name());
+        match (op, f.operands(node)) {
+            (Op::Unreachable, _) => {}
+            (Op::Switch, [subject, cases @ ..]) => {
+                emit!(*out, " {}, {} [\n", self.typed(*subject), self.successor(node, 0));
+                for (index, &case) in cases.iter().enumerate() {
+                    emit!(*out, "    {}, {}\n", self.typed(case), self.successor(node, index + 1));
+                }
+                out.push_str("  ]");
+            }
+            (Op::IndirectBranch, &[address]) => emit!(*out, " {}, [{succs}]", self.typed(address)),
+            (_, &[condition]) => emit!(*out, " {}, {succs}", self.typed(condition)),
+            _ => emit!(*out, " {succs}"),
+        }
+    }
+
+    /// Several operands are first put into one struct, unless they are the results of one node.
+    fn write_exit(&self, out: &mut String, node: Value) {
+        let (f, name, operands) = (self.f, self.f.op(node).name(), self.f.operands(node));
+        let types: Vec<Type> = operands.iter().map(|&operand| f.ty(operand)).collect();
+        let ty = result_type(&types);
+        match *operands {
+            [] => emit!(*out, "  {name} void\n"),
+            [only] => emit!(*out, "  {name} {}\n", self.typed(only)),
+            [first, ..] if f.results(first).eq(operands.iter().copied()) => {
+                emit!(*out, "  {name} {ty} {}.all\n", self.value(first));
+            }
+            _ => {
+                let mut whole = "poison".to_string();
+                for (index, &operand) in operands.iter().enumerate() {
+                    let next = format!("%{}.exit{index}", self.block(f.block(node)));
+                    emit!(*out, "  {next} = insertvalue {ty} {whole}, {}, {index}\n", self.typed(operand));
+                    whole = next;
+                }
+                emit!(*out, "  {name} {ty} {whole}\n");
+            }
+        }
+    }
+}
+
+fn atomicity(mem: MemOperand) -> impl Display {
+    from_fn(move |out| match mem.ordering() {
+        Ordering::NotAtomic => Ok(()),
+        ordering => write!(out, "{} {}", when(mem.is_single_thread(), " syncscope(\"singlethread\")"), ordering.name()),
+    })
+}

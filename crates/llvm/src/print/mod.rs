@@ -1,0 +1,100 @@
+//! Prints the graph as the text of LLVM 22, which reads back to an equal graph.
+//!
+//! The graph has no aggregates and no names for values, so memory is spelled in bytes and values are numbered.
+//! Intrinsics have neither declarations nor suffixes for their types: LLVM infers both.
+
+mod attributes;
+mod calls;
+mod constants;
+mod globals;
+mod instructions;
+mod metadata;
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, from_fn};
+
+use graver_ir::{Bodies, EntitySet, Function, Module, SymbolId};
+
+use crate::text::is_name_byte;
+use instructions::FunctionPrinter;
+
+/// Appends formatted text to a `String`, which can't fail.
+macro_rules! emit {
+    ($out:expr, $($format:tt)*) => {{
+        let _ = std::fmt::Write::write_fmt(&mut $out, format_args!($($format)*));
+    }};
+}
+use emit;
+
+/// How values and blocks get their numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Numbering {
+    /// In the order of the text, so that equal functions print alike.
+    Sequential,
+    /// As the graph has them, so that a value can be followed from pass to pass.
+    ByIndex,
+}
+
+/// The module, and what printing its functions has found that it must declare.
+struct Context<'a> {
+    module: &'a Module,
+    /// The labels whose block is gone.
+    lost_labels: EntitySet<SymbolId>,
+    declarations: BTreeSet<String>,
+    metadata: metadata::UsedMetadata,
+}
+
+impl<'a> Context<'a> {
+    fn new(module: &'a Module) -> Context<'a> {
+        Context { module, lost_labels: EntitySet::new(), declarations: BTreeSet::new(), metadata: Default::default() }
+    }
+}
+
+/// Leaves out dead symbols. A function without a body prints as a declaration.
+pub fn print_module(module: &Module, bodies: &Bodies) -> String {
+    let mut out = String::new();
+    Context::new(module).write_module(&mut out, bodies);
+    out
+}
+
+/// Just the definition, which may be one that the verifier would reject.
+pub fn print_function(module: &Module, symbol: SymbolId, f: &Function) -> String {
+    print_function_numbered(module, symbol, f, Numbering::Sequential)
+}
+
+pub fn print_function_numbered(module: &Module, symbol: SymbolId, f: &Function, numbering: Numbering) -> String {
+    let mut out = String::new();
+    FunctionPrinter::write(&mut Context::new(module), &mut out, symbol, f, numbering);
+    out
+}
+
+fn quoted(text: &[u8]) -> impl Display {
+    from_fn(move |out| {
+        out.write_str("\"")?;
+        for &byte in text {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => fmt::Write::write_char(out, byte.into())?,
+                _ => write!(out, "\\{byte:02X}")?,
+            }
+        }
+        out.write_str("\"")
+    })
+}
+
+/// A name to follow a sigil, in quotes if it needs them.
+fn identifier(name: &[u8]) -> impl Display {
+    let is_plain = name.first().is_some_and(|first| !first.is_ascii_digit()) && name.iter().all(|&b| is_name_byte(b));
+    from_fn(move |out| if is_plain { String::from_utf8_lossy(name).fmt(out) } else { quoted(name).fmt(out) })
+}
+
+/// The items, with commas between them.
+fn list<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
+    from_fn(move |out| {
+        let mut numbered = items.clone().into_iter().enumerate();
+        numbered.try_for_each(|(index, item)| write!(out, "{}{item}", if index == 0 { "" } else { ", " }))
+    })
+}
+
+fn when(condition: bool, text: &str) -> &str {
+    if condition { text } else { "" }
+}

@@ -1,0 +1,142 @@
+//! The syntax of attributes and calling conventions.
+
+use graver_ir::{Align, CallConv, ParamFlags};
+
+use super::cursor::Cursor;
+use super::{Parser, Scope};
+use crate::import::{
+    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, ValueAttr, ValueAttrs, alignment, calling_convention,
+    function_attr, shown, value_attr,
+};
+
+impl<S: Scope> Parser<'_, S> {
+    /// The attributes of a parameter, an argument or a result.
+    #[inline]
+    pub(super) fn value_attrs(&mut self) -> Result<ValueAttrs> {
+        let mut attrs = ValueAttrs::default();
+        self.text.eat_bytes(b"noundef ");
+        while matches!(self.text.peek(), b'a'..=b'z' | b'"') && !self.text.is_surely_at_type() {
+            if !self.value_attr(&mut attrs)? {
+                break;
+            }
+        }
+        Ok(attrs)
+    }
+
+    /// Whether there was one.
+    fn value_attr(&mut self, attrs: &mut ValueAttrs) -> Result<bool> {
+        let start = self.text;
+        if self.text.peek() == b'"' {
+            attrs.add_string(&self.text.string_attr()?.0);
+            return Ok(true);
+        }
+        let Some(attr) = self.text.keyword(value_attr) else { return Ok(false) };
+        match attr {
+            ValueAttr::Flags(flags) => attrs.flags |= flags,
+            ValueAttr::Pointee(flags) => {
+                self.text.expect(b'(')?;
+                attrs.flags |= flags;
+                attrs.pointee = Some(self.ty()?);
+                self.text.expect(b')')?;
+            }
+            ValueAttr::Align => attrs.align = Some(self.text.alignment()?),
+            ValueAttr::Dereferenceable => {
+                attrs.dereferenceable = self.text.number_in_parentheses()?.try_into().unwrap_or(u32::MAX);
+            }
+            ValueAttr::Captures if self.text.eat_bytes(b"(none)") => attrs.flags |= ParamFlags::NO_CAPTURE,
+            ValueAttr::Captures | ValueAttr::Hint => self.text.skip_arguments()?,
+            ValueAttr::Refused => {
+                return Err(start.unsupported(format!("the attribute `{}`", shown(start.peek_word()))));
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Cursor<'_> {
+    fn skip_arguments(&mut self) -> Result<()> {
+        if self.peek() == b'(' { self.skip_group(b'(', b')') } else { Ok(()) }
+    }
+
+    /// `N`, `(N)` or, in an attribute group, `=N`.
+    fn attribute_number(&mut self) -> Result<u64> {
+        if self.peek() == b'(' {
+            return self.number_in_parentheses();
+        }
+        self.eat(b'=');
+        self.number()
+    }
+
+    /// What follows the word `align`.
+    pub(super) fn alignment(&mut self) -> Result<Align> {
+        let loc = self.loc();
+        alignment(self.attribute_number()?, loc)
+    }
+
+    /// A key and its value, which may be empty.
+    fn string_attr(&mut self) -> Result<(Vec<u8>, Vec<u8>)> {
+        Ok((self.string()?, if self.eat(b'=') { self.string()? } else { Vec::new() }))
+    }
+
+    /// Takes a reference to an attribute group, if one comes next.
+    #[inline]
+    pub(super) fn group_number(&mut self) -> Option<u32> {
+        (self.peek() == b'#').then(|| self.number_after(1))?.map(|number| number.try_into().unwrap_or(u32::MAX))
+    }
+
+    /// Takes one attribute of a function or a call, if one comes next.
+    pub(super) fn function_attr(&mut self, attrs: &mut FunctionAttrs) -> Result<bool> {
+        if self.peek() == b'"' {
+            let (key, value) = self.string_attr()?;
+            attrs.add_string(&key, &value);
+            return Ok(true);
+        }
+        let name = self.peek_word();
+        let Some(attr) = self.keyword(function_attr) else { return Ok(false) };
+        match attr {
+            FunctionAttr::Flags(flags) => attrs.flags |= flags,
+            FunctionAttr::Memory => attrs.add_memory(self.memory_effects()?),
+            FunctionAttr::AlignStack => attrs.add_stack_alignment(self.attribute_number()?),
+            FunctionAttr::Refused => attrs.refuse(name),
+        }
+        self.skip_arguments().map(|()| true)
+    }
+
+    fn memory_effects(&mut self) -> Result<Vec<(MemoryKind, Access)>> {
+        self.expect(b'(')?;
+        let (mut effects, mut is_first) = (Vec::new(), true);
+        while self.has_item(b')', &mut is_first)? {
+            let kind = match self.label().map(|name| name.text()).as_deref() {
+                Some(b"argmem") => MemoryKind::Arguments,
+                Some(b"inaccessiblemem") => MemoryKind::Inaccessible,
+                _ => MemoryKind::Other,
+            };
+            let access = self.keyword(|word| match word {
+                b"none" | b"read" | b"write" | b"readwrite" => {
+                    Some(Access { reads: word.starts_with(b"read"), writes: word.ends_with(b"write") })
+                }
+                _ => None,
+            });
+            effects.push((kind, access.ok_or_else(|| self.expected("`none`, `read`, `write` or `readwrite`"))?));
+        }
+        Ok(effects)
+    }
+
+    #[inline]
+    pub(super) fn convention(&mut self) -> Result<CallConv> {
+        if self.is_surely_at_type() {
+            return Ok(CallConv::C);
+        }
+        let (start, word) = (*self, self.peek_word());
+        let number = match word {
+            b"cc" => self.keyword(Some).map(|_| self.number()).transpose()?,
+            [b'c', b'c', b'0'..=b'9', ..] => self.number_after(2),
+            [.., b'c', b'c'] => self.keyword(Some).and(None),
+            _ => return Ok(CallConv::C),
+        };
+        calling_convention(|name, known| name.as_bytes() == word || number == Some(known)).ok_or_else(|| {
+            let name = number.map_or_else(|| shown(word), |number| format!("cc {number}"));
+            start.unsupported(format!("the calling convention `{name}`"))
+        })
+    }
+}

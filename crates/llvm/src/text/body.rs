@@ -1,0 +1,345 @@
+//! A body's blocks, local names, operands and attachments.
+
+use graver_ir::{Block, Diagnostic, Function, Loc, Module, SymbolId, Value};
+use smallvec::SmallVec;
+
+use super::cursor::Cursor;
+use super::module::{TextIndex, label_key};
+use super::names::{Name, NameTable};
+use super::{Parser, Scope, defined_twice, undefined};
+use crate::import::{
+    Annotation, BodyBuffers, BodyImporter, Constants, GlobalId, Hint, Operand, Pool, Result, Ty, Types,
+};
+
+/// What a name means so far. Values and blocks share their names.
+#[derive(Clone, Copy, Default)]
+enum Local {
+    #[default]
+    Unknown,
+    Value(Operand),
+    Block(Block),
+    EarlyValue(Operand),
+    EarlyBlock(Block),
+}
+
+/// What one thread keeps from one body to the next.
+#[derive(Default)]
+pub struct TextBuffers {
+    locals: NameTable<Local>,
+    constants: Constants,
+    /// Where each name that was not yet defined was first used.
+    early_uses: Vec<Loc>,
+}
+
+pub(super) struct BodyScope<'a> {
+    pub b: BodyImporter<'a>,
+    pub index: &'a TextIndex,
+    buffers: &'a mut TextBuffers,
+    /// How many of the early uses have had their definition.
+    resolved: usize,
+    /// For a value or a block without a name.
+    next_number: u32,
+}
+
+impl Scope for BodyScope<'_> {
+    #[inline]
+    fn types(&mut self) -> &mut Types {
+        self.b.types_mut()
+    }
+
+    fn constants(&mut self) -> &mut Constants {
+        &mut self.buffers.constants
+    }
+
+    #[inline]
+    fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty> {
+        self.index.types.get(name).map(|entry| entry.meaning).ok_or_else(|| undefined('%', name, loc))
+    }
+
+    #[inline]
+    fn global(&mut self, name: Name<'_>, loc: Loc) -> Result<GlobalId> {
+        self.index.globals.get(name).map(|entry| entry.meaning).ok_or_else(|| undefined('@', name, loc))
+    }
+
+    fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
+        self.index.labels.get(&label_key(function, block)).copied().ok_or_else(|| undefined('%', block, loc))
+    }
+}
+
+pub fn read_body(
+    source: &[u8],
+    module: &Module,
+    index: &TextIndex,
+    function: SymbolId,
+    (importing, buffers): (&mut BodyBuffers, &mut TextBuffers),
+    f: &mut Function,
+) -> Result<()> {
+    let (span, brace) = index.bodies[function];
+    buffers.locals.reset(span.range().len());
+    buffers.early_uses.clear();
+    let b = BodyImporter::new(module, &index.declarations, importing, function, f);
+    let scope = BodyScope { b, index, buffers, resolved: 0, next_number: 0 };
+    let mut parser = Parser { text: Cursor::new(&source[..span.end as usize], span.start as usize), scope, depth: 0 };
+    parser.name_parameters()?;
+    parser.text.move_to(brace as usize + 1);
+    parser.blocks()?;
+    parser.finish(source, function)
+}
+
+impl<'s> Parser<'s, BodyScope<'_>> {
+    fn name_parameters(&mut self) -> Result<()> {
+        self.text.expect(b'(')?;
+        let mut is_first = true;
+        while self.text.has_item(b')', &mut is_first)? && !self.text.eat_word(b"...") {
+            let ty = self.ty()?;
+            self.value_attrs()?;
+            self.scope.b.loc = self.text.loc();
+            let name = if self.text.peek() == b'%' { Some(self.text.name()?) } else { None };
+            let param = self.scope.b.next_param(ty)?;
+            self.define_value(name, param)?;
+        }
+        Ok(())
+    }
+
+    fn blocks(&mut self) -> Result<()> {
+        self.start_block(Some(Function::ENTRY))?;
+        loop {
+            while self.scope.b.is_block_open() {
+                self.statement()?;
+            }
+            if self.text.eat(b'}') {
+                return if self.text.is_at_end() { Ok(()) } else { Err(self.text.error("the braces don't match")) };
+            }
+            self.start_block(None)?;
+        }
+    }
+
+    #[inline(always)]
+    fn name_or_number(&mut self, name: Option<Name<'s>>) -> Name<'s> {
+        let name = name.unwrap_or(Name::Number(self.scope.next_number));
+        if let Name::Number(number) = name {
+            self.scope.next_number = number.saturating_add(1);
+        }
+        name
+    }
+
+    fn start_block(&mut self, entry: Option<Block>) -> Result<()> {
+        let (loc, name) = (self.text.loc(), self.text.label());
+        let name = self.name_or_number(name);
+        let slot = self.scope.buffers.locals.slot(name);
+        let block = match *slot {
+            Local::Unknown => entry.unwrap_or_else(|| self.scope.b.f.add_block()),
+            Local::EarlyBlock(block) => {
+                self.scope.resolved += 1;
+                block
+            }
+            Local::EarlyValue(_) => return Err(Diagnostic::new(loc, format!("`%{name}` was used as a value"))),
+            Local::Value(_) | Local::Block(_) => return Err(defined_twice('%', name, loc)),
+        };
+        *slot = Local::Block(block);
+        self.scope.b.start_block(block);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn statement(&mut self) -> Result<()> {
+        self.scope.b.loc = self.text.loc();
+        let name = match self.text.peek() {
+            b'%' => {
+                let name = self.text.name()?;
+                self.text.expect(b'=')?;
+                Some(name)
+            }
+            b'#' => return self.debug_record(),
+            _ => None,
+        };
+        let result = self.instruction()?;
+        let subject = self.scope.b.take_subject();
+        while self.text.eat(b',') {
+            self.attachment(subject)?;
+        }
+        match (result, name) {
+            (Operand::Void, None) => Ok(()),
+            (Operand::Void, Some(_)) => Err(self.scope.b.error("an instruction without a result can't have a name")),
+            _ => self.define_value(name, result),
+        }
+    }
+
+    fn debug_record(&mut self) -> Result<()> {
+        if !self.text.rest().starts_with(b"#dbg_") {
+            return Err(self.text.expected("an instruction"));
+        }
+        self.text.name()?;
+        self.text.skip_group(b'(', b')')
+    }
+
+    #[inline(always)]
+    fn define_value(&mut self, name: Option<Name<'s>>, value: Operand) -> Result<()> {
+        let name = self.name_or_number(name);
+        match std::mem::replace(self.scope.buffers.locals.slot(name), Local::Value(value)) {
+            Local::Unknown => Ok(()),
+            earlier => self.resolve(name, earlier, value),
+        }
+    }
+
+    fn resolve(&mut self, name: Name<'_>, earlier: Local, value: Operand) -> Result<()> {
+        let b = &mut self.scope.b;
+        match earlier {
+            Local::EarlyValue(placeholder) if b.type_of(placeholder) == b.type_of(value) => {
+                b.resolve(placeholder, value);
+                self.scope.resolved += 1;
+                Ok(())
+            }
+            Local::EarlyValue(placeholder) => {
+                b.expect_type(value, b.type_of(placeholder), &format!("`%{name}`, unlike its earlier use,"))
+            }
+            Local::EarlyBlock(_) => Err(b.error(format!("`%{name}` was used as a block"))),
+            _ => Err(defined_twice('%', name, b.loc)),
+        }
+    }
+
+    fn finish(self, source: &[u8], function: SymbolId) -> Result<()> {
+        let BodyScope { b, index, buffers, resolved, .. } = self.scope;
+        let name_at = |loc: Loc| Cursor::new(source, loc.offset().unwrap_or(0)).name();
+        for &loc in buffers.early_uses.iter().filter(|_| resolved < buffers.early_uses.len()) {
+            let name = name_at(loc)?;
+            if matches!(buffers.locals.get(name), Local::EarlyValue(_) | Local::EarlyBlock(_)) {
+                return Err(undefined('%', name, loc));
+            }
+        }
+        for &label in index.labels_in.get(&function).into_iter().flatten() {
+            let loc = b.module.symbols[label].loc;
+            let name = name_at(loc)?;
+            match buffers.locals.get(name) {
+                Local::Block(block) if block != Function::ENTRY => b.f.set_label(block, Some(label)),
+                _ => return Err(Diagnostic::new(loc, format!("`%{name}` is not a block whose address can be taken"))),
+            }
+        }
+        b.finish()
+    }
+
+    /// `label %name`.
+    #[inline]
+    pub(super) fn successor(&mut self) -> Result<Block> {
+        self.text.expect_word(b"label")?;
+        self.block()
+    }
+
+    #[inline]
+    pub(super) fn block(&mut self) -> Result<Block> {
+        let (loc, name) = (self.text.loc(), self.text.name_after(b'%')?);
+        let TextBuffers { locals, early_uses, .. } = &mut *self.scope.buffers;
+        match locals.slot(name) {
+            Local::Block(block) | Local::EarlyBlock(block) => Ok(*block),
+            slot @ Local::Unknown => {
+                let block = self.scope.b.f.add_block();
+                *slot = Local::EarlyBlock(block);
+                early_uses.push(loc);
+                Ok(block)
+            }
+            _ => Err(Diagnostic::new(loc, format!("`%{name}` is a value, not a block"))),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn operand(&mut self, ty: Ty) -> Result<Operand> {
+        if self.text.peek() != b'%' {
+            return self.constant_operand(ty);
+        }
+        let (position, name) = (self.text.position(), self.text.name()?);
+        match self.scope.buffers.locals.get(name) {
+            Local::Value(Operand::Value(value)) if Ty::Value(self.scope.b.f.ty(value)) == ty => {
+                Ok(Operand::Value(value))
+            }
+            local => self.unusual_local(local, name, ty, Loc::at(position)),
+        }
+    }
+
+    fn unusual_local(&mut self, local: Local, name: Name<'_>, ty: Ty, loc: Loc) -> Result<Operand> {
+        let b = &mut self.scope.b;
+        match local {
+            Local::Value(value) | Local::EarlyValue(value) if b.type_of(value) == ty => Ok(value),
+            Local::Value(value) | Local::EarlyValue(value) => {
+                Err(b.types().mismatch(&format!("`%{name}`"), b.type_of(value), ty, loc))
+            }
+            Local::Unknown => {
+                let placeholder = b.placeholder(ty)?;
+                *self.scope.buffers.locals.slot(name) = Local::EarlyValue(placeholder);
+                self.scope.buffers.early_uses.push(loc);
+                Ok(placeholder)
+            }
+            _ => Err(Diagnostic::new(loc, format!("`%{name}` is a block, not a value"))),
+        }
+    }
+
+    fn constant_operand(&mut self, ty: Ty) -> Result<Operand> {
+        if let Ty::Value(scalar) = ty
+            && scalar.is_scalar_int()
+            && let Some(number) = self.text.short_integer()
+        {
+            return Ok(Operand::Value(self.scope.b.f.signed_constant(scalar, number)));
+        }
+        if ty == Ty::PTR && self.text.peek() == b'@' {
+            let (loc, name) = (self.text.loc(), self.text.name()?);
+            let global = self.scope.global(name, loc)?;
+            return self.scope.b.global(global).map(Operand::Value);
+        }
+        self.scope.buffers.constants.restart(0);
+        let constant = self.constant(ty)?;
+        self.scope.b.constant(Pool::of(&self.scope.buffers.constants), constant)
+    }
+
+    #[inline(always)]
+    pub(super) fn typed_operand(&mut self) -> Result<Operand> {
+        let ty = self.ty()?;
+        self.operand(ty)
+    }
+
+    /// A type and an operand that is a scalar or a vector.
+    #[inline]
+    pub(super) fn typed_value(&mut self) -> Result<Value> {
+        let operand = self.typed_operand()?;
+        self.scope.b.scalar(operand)
+    }
+
+    /// A comma, and then as [`Parser::typed_value`].
+    #[inline]
+    pub(super) fn next_value(&mut self) -> Result<Value> {
+        self.text.expect(b',')?;
+        self.typed_value()
+    }
+
+    #[inline]
+    fn attachment(&mut self, subject: Option<Value>) -> Result<()> {
+        let kind = match self.text.eat_bytes(b"!tbaa ") {
+            true => Some(Annotation::AliasTag),
+            false => Annotation::named(&self.text.name_after(b'!')?.text()),
+        };
+        let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
+            let (loc, name) = (self.text.loc(), self.text.name()?);
+            let node = self.scope.index.nodes.get(name).ok_or_else(|| undefined('!', name, loc))?;
+            self.scope.index.declarations.hints[node.meaning as usize]
+        } else {
+            self.inline_node(subject.filter(|_| kind == Some(Annotation::Weights)))?;
+            Hint::None
+        };
+        if let (Some(node), Some(kind)) = (subject, kind) {
+            self.scope.b.annotate(node, kind, hint);
+        }
+        Ok(())
+    }
+
+    /// The module's tables are closed by now, so of a node that is written in place, only branch weights count.
+    fn inline_node(&mut self, weighed: Option<Value>) -> Result<()> {
+        let mut tuple = self.text;
+        self.text.skip_inline_node()?;
+        if let Some(node) = weighed.filter(|_| tuple.eat_bytes(b"!{") && tuple.eat_bytes(b"!\"branch_weights\"")) {
+            let mut weights = SmallVec::<[u32; 8]>::new();
+            while tuple.eat(b',') && tuple.eat_word(b"i32") {
+                weights.push(tuple.integer(32)?[0] as u32);
+            }
+            self.scope.b.weigh(node, &weights);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! The syntax of `call` and `invoke`.
+
+use std::sync::Arc;
+
+use graver_ir::{Diagnostic, FnAttrs, InlineAsm, Op};
+
+use super::body::BodyScope;
+use super::names::Name;
+use super::{Parser, undefined};
+use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty, shown};
+
+impl Parser<'_, BodyScope<'_>> {
+    pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<Operand> {
+        self.text.expect_word(b"call")?;
+        self.call(marker, false)
+    }
+
+    pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<Operand> {
+        let (flags, conv, result_attrs) = (self.text.flags(), self.text.convention()?, self.value_attrs()?);
+        if self.text.eat_word(b"addrspace") {
+            self.text.default_address_space()?;
+        }
+        let (ty, callee) = (self.ty()?, self.callee()?);
+        self.scope.b.start_call();
+        if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) {
+            self.text.skip_group(b'(', b')')?;
+        } else {
+            self.arguments()?;
+        }
+        let attrs = marker | self.call_attrs()?;
+        if self.text.peek() == b'[' {
+            self.bundles(&callee)?;
+        }
+        let mut successors = None;
+        if is_invoke {
+            let ((), normal) = (self.text.expect_word(b"to")?, self.successor()?);
+            self.text.expect_word(b"unwind")?;
+            successors = Some([normal, self.successor()?]);
+        }
+        self.scope.b.finish_call(callee, &Call { conv, attrs, flags, ty, result_attrs, successors })
+    }
+
+    fn callee(&mut self) -> Result<Callee> {
+        if self.text.peek() != b'@' {
+            if self.text.eat_word(b"asm") {
+                return self.inline_assembly();
+            }
+            let address = self.operand(Ty::PTR)?;
+            return self.scope.b.scalar(address).map(Callee::Value);
+        }
+        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let intrinsic = match self.scope.index.globals.get(name) {
+            None => Intrinsic::named(&name.text(), None).ok_or_else(|| undefined('@', name, loc))?,
+            Some(entry) => match self.scope.index.declarations.globals[entry.meaning as usize] {
+                Global::Intrinsic(intrinsic) => intrinsic,
+                _ => return self.scope.b.global(entry.meaning).map(Callee::Value),
+            },
+        };
+        if intrinsic == Intrinsic::Unknown {
+            return Err(Diagnostic::unsupported(loc, format!("the intrinsic `{name}`")));
+        }
+        Ok(Callee::Intrinsic(intrinsic))
+    }
+
+    fn inline_assembly(&mut self) -> Result<Callee> {
+        let text = &mut self.text;
+        let (has_side_effects, aligns_stack) = (text.eat_word(b"sideeffect"), text.eat_word(b"alignstack"));
+        let (is_intel_syntax, may_unwind) = (text.eat_word(b"inteldialect"), text.eat_word(b"unwind"));
+        let (template, ()) = (text.string()?.into(), text.expect(b',')?);
+        let constraints = String::from_utf8_lossy(&text.string()?).into();
+        let asm = Arc::new(InlineAsm { template, constraints, has_side_effects, aligns_stack, is_intel_syntax });
+        Ok(Callee::Asm { asm, may_unwind })
+    }
+
+    fn arguments(&mut self) -> Result<()> {
+        self.text.expect(b'(')?;
+        let mut is_first = true;
+        while self.text.has_item(b')', &mut is_first)? {
+            if self.text.peek() == b'.' {
+                return Err(self.text.unsupported("a `musttail` call that forwards variable arguments"));
+            }
+            let (ty, attrs) = (self.ty()?, self.value_attrs()?);
+            let value = self.operand(ty)?;
+            self.scope.b.add_argument(value, &attrs)?;
+        }
+        Ok(())
+    }
+
+    fn call_attrs(&mut self) -> Result<FnAttrs> {
+        let mut flags = FnAttrs::empty();
+        loop {
+            let loc = self.text.loc();
+            if let Some(number) = self.text.group_number() {
+                let group = self.scope.index.groups.get(&number);
+                flags |= group.ok_or_else(|| undefined('#', Name::Number(number), loc))?.accept_for_caller(loc)?;
+                continue;
+            }
+            // Most often the next instruction comes here.
+            if matches!(
+                self.text.rest(),
+                [b'%' | b',', ..] | [b'b', b'r', ..] | [b'c', b'a', ..] | [b's', b't', b'o', ..]
+            ) {
+                return Ok(flags);
+            }
+            let mut attrs = FunctionAttrs::default();
+            if !self.text.function_attr(&mut attrs)? {
+                return Ok(flags);
+            }
+            flags |= attrs.accept_for_caller(loc)?;
+        }
+    }
+
+    fn bundles(&mut self, callee: &Callee) -> Result<()> {
+        // On an assumption, they only say more of what may be assumed.
+        if matches!(callee, Callee::Intrinsic(Intrinsic::Op(Op::Assume))) {
+            return self.text.skip_group(b'[', b']');
+        }
+        self.text.skip(1);
+        let start = self.text;
+        Err(start.unsupported(format!("the operand bundle `{}`", shown(self.text.raw_string()?))))
+    }
+}

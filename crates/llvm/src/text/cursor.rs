@@ -1,0 +1,392 @@
+//! The scanner. There are no tokens: the parser asks for what it expects, straight from the bytes.
+//!
+//! The cursor always rests on the first byte of a token, past any blanks and comments.
+
+use graver_ir::{Diagnostic, Loc};
+
+use super::names::Name;
+use crate::import::{Result, shown};
+
+const BLANK: u8 = 1;
+const NAME: u8 = 2;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        classes[byte as usize] = match byte {
+            b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/' => BLANK,
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// Whether the byte may be part of a name without quotes.
+#[inline(always)]
+pub fn is_name_byte(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == NAME
+}
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'s> {
+    pub source: &'s [u8],
+    position: usize,
+}
+
+impl<'s> Cursor<'s> {
+    pub fn new(source: &'s [u8], position: usize) -> Cursor<'s> {
+        let mut cursor = Cursor { source, position };
+        cursor.move_to(position);
+        cursor
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    #[inline(always)]
+    pub fn loc(&self) -> Loc {
+        Loc::at(self.position)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.position >= self.source.len()
+    }
+
+    /// Zero past the end.
+    #[inline(always)]
+    fn byte(&self, position: usize) -> u8 {
+        self.source.get(position).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.byte(self.position)
+    }
+
+    #[inline(always)]
+    pub fn peek_second(&self) -> u8 {
+        self.byte(self.position + 1)
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> &'s [u8] {
+        self.source.get(self.position..).unwrap_or_default()
+    }
+
+    /// Goes to the first token at or after `position`.
+    #[inline(always)]
+    pub fn move_to(&mut self, position: usize) {
+        self.position = position + usize::from(self.byte(position) == b' ');
+        if CLASSES[usize::from(self.peek())] == BLANK {
+            self.position = skip_blanks(self.source, self.position);
+        }
+    }
+
+    #[inline(always)]
+    pub fn skip(&mut self, bytes: usize) {
+        self.move_to(self.position + bytes);
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, punctuation: u8) -> bool {
+        let is_next = self.peek() == punctuation;
+        if is_next {
+            self.skip(1);
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn expect(&mut self, punctuation: u8) -> Result<()> {
+        if self.eat(punctuation) { Ok(()) } else { Err(self.expected_token(&[punctuation])) }
+    }
+
+    /// Takes these very bytes, if they come next. A shortcut for the way that LLVM prints.
+    #[inline(always)]
+    pub fn eat_bytes<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
+        let is_next = self.rest().first_chunk() == Some(bytes);
+        if is_next {
+            self.skip(N);
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
+        let is_next = self.rest().first_chunk() == Some(word) && !is_name_byte(self.byte(self.position + N));
+        if is_next {
+            self.skip(N);
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn expect_word<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word)) }
+    }
+
+    /// Takes a comma, unless an attachment follows it.
+    #[inline(always)]
+    pub fn eat_operand_comma(&mut self) -> bool {
+        let mut after = *self;
+        let is_next = after.eat(b',') && after.peek() != b'!';
+        if is_next {
+            *self = after;
+        }
+        is_next
+    }
+
+    /// Steps through a list whose opening bracket has been taken: whether another item comes before `close`.
+    #[inline(always)]
+    pub fn has_item(&mut self, close: u8, is_first: &mut bool) -> Result<bool> {
+        if self.eat(close) {
+            return Ok(false);
+        }
+        if std::mem::take(is_first) || self.eat(b',') {
+            return Ok(true);
+        }
+        Err(self.expected(&format!("`,` or `{}`", char::from(close))))
+    }
+
+    #[inline(always)]
+    fn word_at(&self, position: usize) -> &'s [u8] {
+        let rest = self.source.get(position..).unwrap_or_default();
+        &rest[..rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())]
+    }
+
+    /// The keyword, number or label that comes next; empty if something else does.
+    #[inline(always)]
+    pub fn peek_word(&self) -> &'s [u8] {
+        self.word_at(self.position)
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self) -> &'s [u8] {
+        let word = self.peek_word();
+        self.skip(word.len());
+        word
+    }
+
+    /// Takes the next word if `meaning` knows it.
+    #[inline(always)]
+    pub fn keyword<T>(&mut self, meaning: impl FnOnce(&'s [u8]) -> Option<T>) -> Option<T> {
+        let word = self.peek_word();
+        meaning(word).inspect(|_| self.skip(word.len()))
+    }
+
+    /// The decimal number at `start`, of at most 18 digits and with no letter attached, and where it ends.
+    #[inline(always)]
+    pub fn short_number_at(&self, start: usize) -> Option<(u64, usize)> {
+        let (mut value, mut end) = (0u64, start);
+        loop {
+            let byte = self.byte(end);
+            if !byte.is_ascii_digit() {
+                return (end.wrapping_sub(start + 1) < 18 && !is_name_byte(byte)).then_some((value, end));
+            }
+            (value, end) = (value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')), end + 1);
+        }
+    }
+
+    /// Takes a number that starts `offset` bytes on, if there is a short one.
+    #[inline(always)]
+    pub fn number_after(&mut self, offset: usize) -> Option<u64> {
+        let (value, end) = self.short_number_at(self.position + offset)?;
+        self.move_to(end);
+        Some(value)
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self) -> Result<u64> {
+        self.number_after(0).map_or_else(|| self.long_number(), Ok)
+    }
+
+    #[cold]
+    fn long_number(&mut self) -> Result<u64> {
+        self.keyword(|word| str::from_utf8(word).ok()?.parse().ok()).ok_or_else(|| self.expected("a number below 2^64"))
+    }
+
+    /// `(N)`.
+    pub fn number_in_parentheses(&mut self) -> Result<u64> {
+        self.expect(b'(')?;
+        let number = self.number()?;
+        self.expect(b')').map(|()| number)
+    }
+
+    /// Takes a signed number, if there is a short one.
+    #[inline(always)]
+    pub fn short_integer(&mut self) -> Option<i64> {
+        let is_negative = self.peek() == b'-';
+        let magnitude = self.number_after(usize::from(is_negative))? as i64;
+        Some(if is_negative { -magnitude } else { magnitude })
+    }
+
+    /// The text between quotes, with its escapes as written.
+    pub fn raw_string(&mut self) -> Result<&'s [u8]> {
+        let [b'"', rest @ ..] = self.rest() else { return Err(self.expected("a string")) };
+        let length = memchr::memchr(b'"', rest).ok_or_else(|| self.error("the string has no closing quote"))?;
+        self.skip(length + 2);
+        Ok(&rest[..length])
+    }
+
+    pub fn string(&mut self) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        unescape(self.raw_string()?, &mut text);
+        Ok(text)
+    }
+
+    /// The name after the sigil at the cursor.
+    #[inline(always)]
+    pub fn name(&mut self) -> Result<Name<'s>> {
+        match self.short_number_at(self.position + 1) {
+            Some((number, end)) if number < u32::MAX.into() => {
+                self.move_to(end);
+                Ok(Name::Number(number as u32))
+            }
+            _ => self.text_name(1),
+        }
+    }
+
+    #[inline(always)]
+    pub fn name_after(&mut self, sigil: u8) -> Result<Name<'s>> {
+        if self.peek() == sigil { self.name() } else { Err(self.expected_name(sigil)) }
+    }
+
+    fn text_name(&mut self, offset: usize) -> Result<Name<'s>> {
+        let word = self.word_at(self.position + offset);
+        if !word.is_empty() {
+            self.skip(offset + word.len());
+            return Ok(Name::Plain(word));
+        }
+        if self.byte(self.position + offset) != b'"' {
+            return Err(self.expected("a name"));
+        }
+        self.position += offset;
+        let text = self.raw_string()?;
+        Ok(if text.contains(&b'\\') { Name::Escaped(text) } else { Name::Plain(text) })
+    }
+
+    /// Takes `name:`, if that comes next.
+    #[inline]
+    pub fn label(&mut self) -> Option<Name<'s>> {
+        let mut after = *self;
+        let name = match after.number_after(0) {
+            Some(number) => Name::Number(u32::try_from(number).ok().filter(|&number| number < u32::MAX)?),
+            None if self.peek() == b'"' || is_name_byte(self.peek()) => after.text_name(0).ok()?,
+            None => return None,
+        };
+        after.eat(b':').then(|| {
+            *self = after;
+            name
+        })
+    }
+
+    /// Passes over the brackets at the cursor and all between them.
+    pub fn skip_group(&mut self, open: u8, close: u8) -> Result<()> {
+        let start = *self;
+        self.expect(open)?;
+        let mut depth = 1usize;
+        while depth > 0 {
+            let Some(distance) = memchr::memchr3(open, close, b'"', self.rest()) else {
+                return Err(start.error(format!("this `{}` is never closed", char::from(open))));
+            };
+            if !self.reach(distance) {
+                continue;
+            }
+            match self.peek() {
+                b'"' => drop(self.raw_string()?),
+                byte => {
+                    depth = if byte == open { depth + 1 } else { depth - 1 };
+                    self.skip(1);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes `distance` bytes on, over text without strings. If that is in a comment, goes past it and returns false.
+    pub fn reach(&mut self, distance: usize) -> bool {
+        let passed = &self.rest()[..distance];
+        match memchr::memrchr2(b';', b'\n', passed) {
+            Some(last) if passed[last] == b';' => {
+                self.skip(last);
+                false
+            }
+            _ => {
+                self.position += distance;
+                true
+            }
+        }
+    }
+
+    #[cold]
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(self.loc(), message)
+    }
+
+    #[cold]
+    pub fn unsupported(&self, construct: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::unsupported(self.loc(), construct)
+    }
+
+    #[cold]
+    fn expected_token(&self, token: &[u8]) -> Diagnostic {
+        self.expected(&format!("`{}`", shown(token)))
+    }
+
+    #[cold]
+    fn expected_name(&self, sigil: u8) -> Diagnostic {
+        self.expected(&format!("a name that starts with `{}`", char::from(sigil)))
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Diagnostic {
+        let sigil = usize::from(matches!(self.peek(), b'%' | b'@' | b'!' | b'#'));
+        let length = (sigil + self.word_at(self.position + sigil).len()).max(1);
+        match self.rest().get(..length) {
+            Some(token) if token[0].is_ascii_graphic() => {
+                self.error(format!("expected {what}, not `{}`", shown(token)))
+            }
+            Some(token) => self.error(format!("expected {what}, not the byte {:#04x}", token[0])),
+            None => self.error(format!("expected {what}, but the input ends")),
+        }
+    }
+}
+
+fn skip_blanks(source: &[u8], mut position: usize) -> usize {
+    loop {
+        match source.get(position..).unwrap_or_default() {
+            // The end of an instruction, and the padding after a label.
+            [b'\n', b' ', b' ', next, ..] if CLASSES[usize::from(*next)] != BLANK => return position + 3,
+            [b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', ..] => position += 8,
+            [b' ' | b'\n' | b'\t' | b'\r', ..] => position += 1,
+            rest @ [b';', ..] => position += memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+            [b'/', b'*', rest @ ..] => match memchr::memmem::find(rest, b"*/") {
+                Some(length) => position += length + 4,
+                None => return position,
+            },
+            _ => return position,
+        }
+    }
+}
+
+/// Appends the bytes that a string's text stands for.
+pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    while let [first, rest @ ..] = text {
+        let (byte, rest) = match (first, rest) {
+            (b'\\', [b'\\', rest @ ..]) => (b'\\', rest),
+            (b'\\', [high, low, after @ ..]) => match (digit(*high), digit(*low)) {
+                (Some(high), Some(low)) => (high << 4 | low, after),
+                _ => (b'\\', rest),
+            },
+            _ => (*first, rest),
+        };
+        out.push(byte);
+        text = rest;
+    }
+}

@@ -1,0 +1,235 @@
+//! Variables, aliases and the headers of functions.
+
+use graver_ir::{Linkage, Loc, Symbol, TlsModel, Visibility};
+
+use super::Parser;
+use super::cursor::Cursor;
+use super::module::{ModuleScope, next_number};
+use super::names::Name;
+use super::types::Members;
+use crate::import::{
+    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, Result, Span, Ty, check_global_annotation, shown,
+};
+
+/// What the words before a global's type say, beyond its symbol.
+#[derive(Default)]
+struct Prefix {
+    is_declaration: bool,
+    is_appending: bool,
+    is_externally_initialized: bool,
+    tls: Option<TlsModel>,
+}
+
+fn linkage(word: &[u8]) -> Option<Linkage> {
+    Some(match word {
+        b"external" => Linkage::External,
+        b"internal" => Linkage::Internal,
+        b"private" => Linkage::Private,
+        b"available_externally" => Linkage::AvailableExternally,
+        b"linkonce" => Linkage::LinkOnce,
+        b"linkonce_odr" => Linkage::LinkOnceOdr,
+        b"weak" => Linkage::Weak,
+        b"weak_odr" => Linkage::WeakOdr,
+        b"common" => Linkage::Common,
+        b"extern_weak" => Linkage::ExternWeak,
+        _ => return None,
+    })
+}
+
+impl Cursor<'_> {
+    fn global_prefix(&mut self, symbol: &mut Symbol) -> Result<Prefix> {
+        let mut prefix = Prefix::default();
+        if let Some(linkage) = self.keyword(linkage) {
+            symbol.linkage = linkage;
+            prefix.is_declaration = matches!(linkage, Linkage::External | Linkage::ExternWeak);
+        }
+        loop {
+            let start = *self;
+            match self.word() {
+                b"appending" => prefix.is_appending = true,
+                b"dso_local" => symbol.is_dso_local = true,
+                b"hidden" => symbol.visibility = Visibility::Hidden,
+                b"protected" => symbol.visibility = Visibility::Protected,
+                b"unnamed_addr" => symbol.is_unnamed_addr = true,
+                b"externally_initialized" => prefix.is_externally_initialized = true,
+                b"thread_local" => prefix.tls = Some(self.tls_model()?),
+                b"addrspace" => self.default_address_space()?,
+                b"dso_preemptable" | b"default" | b"local_unnamed_addr" | b"dllimport" | b"dllexport" => {}
+                _ => {
+                    *self = start;
+                    return Ok(prefix);
+                }
+            }
+        }
+    }
+
+    fn tls_model(&mut self) -> Result<TlsModel> {
+        if !self.eat(b'(') {
+            return Ok(TlsModel::GeneralDynamic);
+        }
+        let model = self.keyword(|word| match word {
+            b"localdynamic" => Some(TlsModel::LocalDynamic),
+            b"initialexec" => Some(TlsModel::InitialExec),
+            b"localexec" => Some(TlsModel::LocalExec),
+            _ => None,
+        });
+        let model = model.ok_or_else(|| self.expected("a model of thread-local storage"))?;
+        self.expect(b')').map(|()| model)
+    }
+
+    /// What follows `addrspace` on a global, a call or an `alloca`.
+    pub(super) fn default_address_space(&mut self) -> Result<()> {
+        let start = *self;
+        match self.number_in_parentheses()? {
+            0 => Ok(()),
+            space => Err(start.unsupported(format!("code or storage in address space {space}"))),
+        }
+    }
+}
+
+impl Parser<'_, ModuleScope> {
+    fn define_global(&mut self, name: Name<'_>, loc: Loc, symbol: &mut Symbol) -> Result<GlobalId> {
+        (symbol.name, symbol.loc) = (name.text().into(), loc);
+        self.scope.globals.define(name, loc, || next_number(&mut self.scope.global_count))
+    }
+
+    pub(super) fn variable_or_alias(&mut self) -> Result<()> {
+        let (loc, name) = (self.text.loc(), self.text.name()?);
+        self.text.expect(b'=')?;
+        let mut symbol = Definition::blank_symbol(loc);
+        let global = self.define_global(name, loc, &mut symbol)?;
+        let Prefix { is_declaration, is_appending, is_externally_initialized, tls } =
+            self.text.global_prefix(&mut symbol)?;
+        let start = self.text;
+        let entity = match self.text.word() {
+            kind @ (b"global" | b"constant") => {
+                let ty = self.ty()?;
+                let init = if is_declaration { None } else { Some(self.constant(ty)?) };
+                Entity::Variable { ty, init, is_constant: kind == b"constant", is_externally_initialized, tls }
+            }
+            b"alias" => Entity::Alias(self.aliasee()?),
+            b"ifunc" => Entity::Ifunc(self.aliasee()?),
+            _ => return Err(start.expected("`global`, `constant`, `alias` or `ifunc`")),
+        };
+        while self.text.eat(b',') {
+            if self.text.peek() == b'!' {
+                self.global_attachment()?;
+            } else if !self.placement(&mut symbol)? {
+                return Err(self.text.expected("a property of a variable"));
+            }
+        }
+        let mut attrs = FunctionAttrs::default();
+        while self.function_attr_or_group(&mut attrs)? {}
+        self.scope.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        Ok(())
+    }
+
+    fn aliasee(&mut self) -> Result<ConstId> {
+        self.ty()?;
+        self.text.expect(b',')?;
+        match self.text.peek_word() {
+            b"getelementptr" | b"bitcast" | b"inttoptr" | b"addrspacecast" => self.constant(Ty::PTR),
+            _ => self.typed_constant(),
+        }
+    }
+
+    fn function_attr_or_group(&mut self, attrs: &mut FunctionAttrs) -> Result<bool> {
+        let loc = self.text.loc();
+        let Some(group) = self.text.group_number() else { return self.text.function_attr(attrs) };
+        self.scope.group_uses.push((self.scope.importer.definitions.len(), group, loc));
+        Ok(true)
+    }
+
+    /// Takes one property that both variables and functions have, if one comes next.
+    fn placement(&mut self, symbol: &mut Symbol) -> Result<bool> {
+        let start = self.text;
+        match self.text.word() {
+            b"align" => symbol.align = Some(self.text.alignment()?),
+            b"section" => symbol.section = Some(self.text.string()?.into()),
+            b"comdat" => {
+                let (mut loc, mut name) = (symbol.loc, Name::Plain(&symbol.name));
+                if self.text.eat(b'(') {
+                    (loc, name) = (self.text.loc(), self.text.name_after(b'$')?);
+                    self.text.expect(b')')?;
+                }
+                let ModuleScope { comdats, importer, .. } = &mut self.scope;
+                symbol.comdat = Some(comdats.mention(name, loc, || importer.add_comdat(&name.text())));
+            }
+            b"unnamed_addr" => symbol.is_unnamed_addr = true,
+            b"addrspace" => self.text.default_address_space()?,
+            b"local_unnamed_addr" | b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {
+            }
+            word @ (b"partition" | b"code_model" | b"sanitize_memtag" | b"gc" | b"prefix" | b"prologue") => {
+                return Err(start.unsupported(format!("`{}`", shown(word))));
+            }
+            _ => {
+                self.text = start;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn global_attachment(&mut self) -> Result<()> {
+        let (loc, kind) = (self.text.loc(), self.text.name()?);
+        check_global_annotation(&kind.text(), loc)?;
+        self.metadata_item().map(drop)
+    }
+
+    pub(super) fn function(&mut self, is_defined: bool) -> Result<()> {
+        while !is_defined && self.text.peek() == b'!' {
+            self.global_attachment()?;
+        }
+        let mut symbol = Definition::blank_symbol(Loc::UNKNOWN);
+        let Prefix { is_appending, .. } = self.text.global_prefix(&mut symbol)?;
+        let (conv, first_attrs) = (self.text.convention()?, self.scope.importer.value_attrs.len());
+        let result_attrs = self.value_attrs()?;
+        self.scope.importer.value_attrs.push(result_attrs);
+        let result = self.ty()?;
+        let (loc, name) = (self.text.loc(), self.text.name_after(b'@')?);
+        let global = self.define_global(name, loc, &mut symbol)?;
+        let parameters = self.text.position();
+        let ty = self.parameters(result).map_err(|error| error.in_function(&symbol.name))?;
+        let value_attrs = Span::new(first_attrs, self.scope.importer.value_attrs.len());
+        let mut attrs = FunctionAttrs::default();
+        let personality =
+            self.function_properties(&mut symbol, &mut attrs).map_err(|error| error.in_function(&symbol.name))?;
+        if is_defined {
+            while self.text.peek() == b'!' {
+                self.global_attachment()?;
+            }
+            let brace = self.text.position() as u32;
+            self.skip_body().map_err(|error| error.in_function(&symbol.name))?;
+            self.scope.bodies.push((global, Span::new(parameters, self.text.position()), brace));
+        }
+        let entity = Entity::Function { ty, conv, value_attrs, personality, is_defined };
+        self.scope.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        Ok(())
+    }
+
+    /// Returns the function's type.
+    fn parameters(&mut self, result: Ty) -> Result<u32> {
+        self.text.expect(b'(')?;
+        let (mut members, mut is_first, mut is_variadic) = (Members::from_slice(&[result]), true, false);
+        while self.text.has_item(b')', &mut is_first)? {
+            if self.text.eat_word(b"...") {
+                self.text.expect(b')')?;
+                is_variadic = true;
+                break;
+            }
+            members.push(self.ty()?);
+            let attrs = self.value_attrs()?;
+            self.scope.importer.value_attrs.push(attrs);
+            if self.text.peek() == b'%' {
+                self.text.name()?;
+            }
+        }
+        Ok(self.scope.importer.types.literal_id(Form::Function { is_variadic }, &members))
+    }
+
+    /// Returns the personality.
+    fn function_properties(&mut self, symbol: &mut Symbol, attrs: &mut FunctionAttrs) -> Result<Option<ConstId>> {
+        while self.placement(symbol)? || self.function_attr_or_group(attrs)? {}
+        self.text.eat_word(b"personality").then(|| self.typed_constant()).transpose()
+    }
+}

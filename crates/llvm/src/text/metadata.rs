@@ -1,0 +1,86 @@
+//! Metadata. Tuples are parsed; the specialized nodes of debug information are passed over.
+
+use graver_ir::Type;
+use smallvec::SmallVec;
+
+use super::Parser;
+use super::cursor::Cursor;
+use super::module::ModuleScope;
+use super::names::Name;
+use crate::import::{Item, NodeId, Result, Ty};
+
+impl Cursor<'_> {
+    /// Passes over a node that is written in place.
+    pub(super) fn skip_inline_node(&mut self) -> Result<()> {
+        self.eat_word(b"distinct");
+        self.expect(b'!')?;
+        if self.peek() == b'{' {
+            return self.skip_group(b'{', b'}');
+        }
+        self.word();
+        self.skip_group(b'(', b')')
+    }
+}
+
+impl Parser<'_, ModuleScope> {
+    pub(super) fn metadata_definition(&mut self) -> Result<()> {
+        let (loc, name) = (self.text.loc(), self.text.name()?);
+        self.text.expect(b'=')?;
+        if let Name::Number(_) = name {
+            let node = self.scope.nodes.define(name, loc, || self.scope.importer.metadata.add_node())?;
+            return self.node_body(node);
+        }
+        self.text.expect(b'!')?;
+        let nodes =
+            self.tuple()?.into_iter().filter_map(|item| if let Item::Node(node) = item { Some(node) } else { None });
+        self.scope.importer.named_metadata.push((name.text().into(), nodes.collect(), loc));
+        Ok(())
+    }
+
+    fn node_body(&mut self, node: NodeId) -> Result<()> {
+        self.text.eat_word(b"distinct");
+        if self.text.peek() != b'!' || self.text.peek_second().is_ascii_alphabetic() {
+            return self.text.skip_inline_node();
+        }
+        self.text.skip(1);
+        let items = self.nested(Self::tuple)?;
+        self.scope.importer.metadata.set_items(node, &items);
+        Ok(())
+    }
+
+    fn tuple(&mut self) -> Result<SmallVec<[Item; 8]>> {
+        self.text.expect(b'{')?;
+        let (mut items, mut is_first) = (SmallVec::new(), true);
+        while self.text.has_item(b'}', &mut is_first)? {
+            items.push(self.metadata_item()?);
+        }
+        Ok(items)
+    }
+
+    pub(super) fn metadata_item(&mut self) -> Result<Item> {
+        let ModuleScope { nodes, importer, .. } = &mut self.scope;
+        match self.text.rest() {
+            [b'!', b'0'..=b'9', ..] => {
+                let (loc, name) = (self.text.loc(), self.text.name()?);
+                Ok(Item::Node(nodes.mention(name, loc, || importer.metadata.add_node())))
+            }
+            [b'!', b'"', ..] => Ok(importer.metadata.add_text(&self.text.name()?.text())),
+            [b'!', ..] | [b'd', b'i', ..] => {
+                let node = importer.metadata.add_node();
+                self.node_body(node).map(|()| Item::Node(node))
+            }
+            _ if self.text.eat_word(b"null") => Ok(Item::Other),
+            _ => match self.ty()? {
+                Ty::Value(ty @ Type::I1) if self.text.peek().is_ascii_alphabetic() => {
+                    let value = self.text.peek_word() == b"true";
+                    self.constant(Ty::Value(ty)).map(|_| Item::Int { bits: 1, value: value.into() })
+                }
+                Ty::Value(ty) if ty.is_scalar_int() && ty.bits() <= 64 && !self.text.peek().is_ascii_alphabetic() => {
+                    let value = self.text.integer(ty.bits())?[0] & graver_ir::low_mask(ty.bits());
+                    Ok(Item::Int { bits: ty.bits(), value })
+                }
+                ty => self.constant(ty).map(|_| Item::Other),
+            },
+        }
+    }
+}

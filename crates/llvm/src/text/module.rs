@@ -1,0 +1,307 @@
+//! The top level of a module.
+
+use graver_ir::{ComdatId, Diagnostic, Loc, Module, SecondaryMap, SymbolId};
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, is_name_byte};
+use super::names::{Name, NameTable};
+use super::{Parser, Scope, defined_twice, undefined};
+use crate::import::{
+    Constants, Declarations, FunctionAttrs, Global, GlobalId, ModuleImporter, NodeId, Result, Span, Ty, Types, shown,
+};
+
+/// What reading a body needs to know of the module's text.
+pub struct TextIndex {
+    pub declarations: Declarations,
+    /// From the parameters' opening parenthesis to the end of the body, and where its opening brace is.
+    pub bodies: SecondaryMap<SymbolId, (Span, u32)>,
+    pub(super) types: NameTable<Option<Entry<Ty>>>,
+    pub(super) globals: NameTable<Option<Entry<GlobalId>>>,
+    pub(super) nodes: NameTable<Option<Entry<NodeId>>>,
+    pub(super) groups: FxHashMap<u32, FunctionAttrs>,
+    pub(super) labels: FxHashMap<LabelKey, u32>,
+    /// For a function, the labels of its blocks. Each symbol's location is where its block is first named.
+    pub(super) labels_in: FxHashMap<SymbolId, Vec<SymbolId>>,
+}
+
+/// A function, and a block's number or name.
+pub(super) type LabelKey = (GlobalId, Option<u32>, Vec<u8>);
+
+pub(super) fn label_key(function: GlobalId, block: Name<'_>) -> LabelKey {
+    (function, if let Name::Number(number) = block { Some(number) } else { None }, block.text().into_owned())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry<T> {
+    pub meaning: T,
+    is_defined: bool,
+}
+
+/// The names of one kind, each of which may be used before it is defined.
+pub(super) struct Namespace<T> {
+    sigil: char,
+    table: NameTable<Option<Entry<T>>>,
+    /// Where each name that was not yet defined was first used.
+    early_uses: Vec<Loc>,
+}
+
+impl<T: Copy> Namespace<T> {
+    fn new(sigil: char, input_size: usize) -> Namespace<T> {
+        Namespace { sigil, table: NameTable::new(input_size), early_uses: Vec::new() }
+    }
+
+    #[inline]
+    pub fn mention(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> T {
+        let entry = self.table.slot(name).get_or_insert_with(|| {
+            self.early_uses.push(loc);
+            Entry { meaning: create(), is_defined: false }
+        });
+        entry.meaning
+    }
+
+    pub fn define(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> Result<T> {
+        let entry = self.table.slot(name).get_or_insert_with(|| Entry { meaning: create(), is_defined: false });
+        if std::mem::replace(&mut entry.is_defined, true) {
+            return Err(defined_twice(self.sigil, name, loc));
+        }
+        Ok(entry.meaning)
+    }
+
+    fn finish(self, source: &[u8]) -> Result<NameTable<Option<Entry<T>>>> {
+        for loc in self.early_uses {
+            let name = Cursor::new(source, loc.offset().unwrap_or(0)).name()?;
+            if !self.table.get(name).is_some_and(|entry| entry.is_defined) {
+                return Err(undefined(self.sigil, name, loc));
+            }
+        }
+        Ok(self.table)
+    }
+}
+
+pub(super) struct ModuleScope {
+    pub importer: ModuleImporter,
+    types: Namespace<Ty>,
+    pub globals: Namespace<GlobalId>,
+    pub global_count: u32,
+    pub nodes: Namespace<NodeId>,
+    pub comdats: Namespace<ComdatId>,
+    groups: FxHashMap<u32, FunctionAttrs>,
+    /// Each definition that names an attribute group, the group, and the place.
+    pub group_uses: Vec<(usize, u32, Loc)>,
+    labels: FxHashMap<LabelKey, u32>,
+    pub bodies: Vec<(GlobalId, Span, u32)>,
+    /// Where the word `blockaddress` occurs, last first.
+    block_addresses: Vec<usize>,
+}
+
+impl Scope for ModuleScope {
+    fn types(&mut self) -> &mut Types {
+        &mut self.importer.types
+    }
+
+    fn constants(&mut self) -> &mut Constants {
+        &mut self.importer.constants
+    }
+
+    fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty> {
+        Ok(self.types.mention(name, loc, || Ty::Aggregate(self.importer.types.add_opaque())))
+    }
+
+    fn global(&mut self, name: Name<'_>, loc: Loc) -> Result<GlobalId> {
+        Ok(self.globals.mention(name, loc, || next_number(&mut self.global_count)))
+    }
+
+    fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
+        let labels = &mut self.importer.labels;
+        Ok(*self.labels.entry(label_key(function, block)).or_insert_with(|| {
+            labels.push((function, loc));
+            labels.len() as u32 - 1
+        }))
+    }
+}
+
+pub(super) fn next_number(count: &mut u32) -> u32 {
+    *count += 1;
+    *count - 1
+}
+
+pub fn index(source: &[u8]) -> Result<(Module, TextIndex)> {
+    const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+    let mut block_addresses: Vec<usize> = memchr::memmem::find_iter(source, b"blockaddress").collect();
+    block_addresses.reverse();
+    let scope = ModuleScope {
+        importer: ModuleImporter::default(),
+        types: Namespace::new('%', source.len()),
+        globals: Namespace::new('@', source.len()),
+        global_count: 0,
+        nodes: Namespace::new('!', source.len()),
+        comdats: Namespace::new('$', 0),
+        groups: FxHashMap::default(),
+        group_uses: Vec::new(),
+        labels: FxHashMap::default(),
+        bodies: Vec::new(),
+        block_addresses,
+    };
+    let start = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+    let mut parser = Parser { text: Cursor::new(source, start), scope, depth: 0 };
+    while !parser.text.is_at_end() {
+        parser.top_level()?;
+    }
+    parser.scope.finish(source)
+}
+
+impl ModuleScope {
+    fn finish(mut self, source: &[u8]) -> Result<(Module, TextIndex)> {
+        let (types, globals) = (self.types.finish(source)?, self.globals.finish(source)?);
+        let nodes = self.nodes.finish(source)?;
+        self.comdats.finish(source)?;
+        for (definition, number, loc) in self.group_uses {
+            let group = self.groups.get(&number).ok_or_else(|| undefined('#', Name::Number(number), loc))?;
+            self.importer.definitions[definition].attrs.merge(group);
+        }
+        let (module, declarations, _) = self.importer.finish()?;
+        let symbol_of = |global: GlobalId| match declarations.globals[global as usize] {
+            Global::Symbol(symbol) => symbol,
+            _ => unreachable!("a function with a body is a symbol"),
+        };
+        let mut bodies = SecondaryMap::new();
+        for (global, span, brace) in self.bodies {
+            bodies[symbol_of(global)] = (span, brace);
+        }
+        let labels_in = declarations.labels_by_function(&module);
+        let (groups, labels) = (self.groups, self.labels);
+        Ok((module, TextIndex { declarations, bodies, types, globals, nodes, groups, labels, labels_in }))
+    }
+}
+
+impl Parser<'_, ModuleScope> {
+    fn top_level(&mut self) -> Result<()> {
+        match self.text.peek() {
+            b'@' => return self.variable_or_alias(),
+            b'!' => return self.metadata_definition(),
+            b'%' => return self.type_definition(),
+            b'$' => return self.comdat_definition(),
+            b'^' => return self.summary_entry(),
+            _ => {}
+        }
+        let start = self.text;
+        match self.text.word() {
+            b"define" => self.function(true),
+            b"declare" => self.function(false),
+            b"attributes" => self.attribute_group(),
+            b"target" => self.target(),
+            b"source_filename" => {
+                self.text.expect(b'=')?;
+                self.text.string().map(|name| self.scope.importer.module.source_name = name.into())
+            }
+            b"module" => {
+                self.text.expect_word(b"asm")?;
+                self.text.string().map(|line| self.scope.importer.add_assembly(&line))
+            }
+            word @ (b"uselistorder" | b"uselistorder_bb") => Err(start.unsupported(format!("`{}`", shown(word)))),
+            _ => Err(start.expected("a definition or a declaration of LLVM IR")),
+        }
+    }
+
+    fn target(&mut self) -> Result<()> {
+        let is_triple = self.text.eat_word(b"triple");
+        if !is_triple {
+            self.text.expect_word(b"datalayout")?;
+        }
+        self.text.expect(b'=')?;
+        let (loc, text) = (self.text.loc(), self.text.string()?);
+        if is_triple {
+            self.scope.importer.set_triple(&text);
+            return Ok(());
+        }
+        self.scope.importer.set_data_layout(&text, loc)
+    }
+
+    fn type_definition(&mut self) -> Result<()> {
+        let (loc, name) = (self.text.loc(), self.text.name()?);
+        self.text.expect(b'=')?;
+        self.text.expect_word(b"type")?;
+        let is_opaque = self.text.eat_word(b"opaque");
+        let body = if is_opaque { None } else { self.struct_body()? };
+        if !is_opaque && body.is_none() {
+            let ty = self.ty()?;
+            if self.scope.types.define(name, loc, || ty)? != ty {
+                return Err(Diagnostic::new(loc, "only a struct may be named before its definition"));
+            }
+            return Ok(());
+        }
+        let ModuleScope { types, importer, .. } = &mut self.scope;
+        let ty = types.define(name, loc, || Ty::Aggregate(importer.types.add_opaque()))?;
+        if let (Ty::Aggregate(id), Some((form, fields))) = (ty, body) {
+            importer.types.define(id, form, &fields);
+        }
+        Ok(())
+    }
+
+    fn comdat_definition(&mut self) -> Result<()> {
+        let (loc, name) = (self.text.loc(), self.text.name()?);
+        self.text.expect(b'=')?;
+        self.text.expect_word(b"comdat")?;
+        let ModuleScope { comdats, importer, .. } = &mut self.scope;
+        let id = comdats.define(name, loc, || importer.add_comdat(&name.text()))?;
+        let start = self.text;
+        importer.module.comdats[id].deduplicates = match self.text.word() {
+            b"any" => true,
+            b"nodeduplicate" => false,
+            b"exactmatch" | b"largest" | b"samesize" => return Err(start.unsupported("this kind of comdat")),
+            _ => return Err(start.expected("a kind of comdat")),
+        };
+        Ok(())
+    }
+
+    fn attribute_group(&mut self) -> Result<()> {
+        let loc = self.text.loc();
+        let number = self.text.group_number().ok_or_else(|| self.text.expected("`#` and a number"))?;
+        self.text.expect(b'=')?;
+        self.text.expect(b'{')?;
+        let mut attrs = FunctionAttrs::default();
+        while !self.text.eat(b'}') {
+            if !self.text.function_attr(&mut attrs)? {
+                return Err(self.text.expected("an attribute that graver knows"));
+            }
+        }
+        match self.scope.groups.insert(number, attrs) {
+            Some(_) => Err(defined_twice('#', Name::Number(number), loc)),
+            None => Ok(()),
+        }
+    }
+
+    /// A line of the summary that link-time optimization uses.
+    fn summary_entry(&mut self) -> Result<()> {
+        self.text.name()?;
+        self.text.expect(b'=')?;
+        self.text.label().ok_or_else(|| self.text.expected("a kind of summary"))?;
+        if self.text.peek() == b'(' { self.text.skip_group(b'(', b')') } else { self.text.number().map(drop) }
+    }
+
+    /// Passes over a body. Labels are symbols, so the blocks whose address it takes must be found now.
+    pub(super) fn skip_body(&mut self) -> Result<()> {
+        let mut scan = self.text;
+        self.text.skip_group(b'{', b'}')?;
+        let after = self.text;
+        while let Some(word) = self.scope.block_addresses.pop_if(|&mut word| word < after.position()) {
+            while scan.position() < word {
+                let quote = memchr::memchr(b'"', &scan.source[scan.position()..word]);
+                if scan.reach(quote.unwrap_or(word - scan.position())) && quote.is_some() {
+                    scan.raw_string()?;
+                }
+            }
+            let before = scan.source[word.saturating_sub(1)];
+            self.text = scan;
+            if scan.position() == word
+                && !(is_name_byte(before) || matches!(before, b'%' | b'@' | b'!'))
+                && self.text.eat_word(b"blockaddress")
+                && self.text.peek() == b'('
+            {
+                self.block_address()?;
+            }
+        }
+        self.text = after;
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! Names, and tables keyed by them. Most names are small numbers, which index an array.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::cursor::unescape;
+use crate::import::{Span, shown};
+
+/// A name as written, without its sigil and quotes.
+#[derive(Clone, Copy)]
+pub enum Name<'s> {
+    Number(u32),
+    Plain(&'s [u8]),
+    Escaped(&'s [u8]),
+}
+
+impl<'s> Name<'s> {
+    /// Empty for a number.
+    #[inline]
+    pub fn text(self) -> Cow<'s, [u8]> {
+        match self {
+            Name::Number(_) => Cow::Borrowed(&[]),
+            Name::Plain(text) => Cow::Borrowed(text),
+            Name::Escaped(text) => {
+                let mut bytes = Vec::new();
+                unescape(text, &mut bytes);
+                Cow::Owned(bytes)
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Name<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Name::Number(number) => write!(out, "{number}"),
+            Name::Plain(text) | Name::Escaped(text) => out.write_str(&shown(text)),
+        }
+    }
+}
+
+/// Maps every name to a `T`, which is the default until it is set.
+#[derive(Default)]
+pub struct NameTable<T> {
+    /// Numbers from here up are in `sparse`, so that a huge one costs no memory.
+    dense_limit: usize,
+    dense: Vec<T>,
+    sparse: FxHashMap<u32, T>,
+    named: HashTable<(Span, T)>,
+    text: Vec<u8>,
+}
+
+impl<T: Copy + Default> NameTable<T> {
+    pub fn new(input_size: usize) -> NameTable<T> {
+        let mut table = NameTable::default();
+        table.reset(input_size);
+        table
+    }
+
+    /// Empties the table, for the names in so many bytes of input.
+    pub fn reset(&mut self, input_size: usize) {
+        self.dense_limit = input_size / 8 + 64;
+        self.dense.clear();
+        self.text.clear();
+        // Clearing takes time in proportion to capacity, which one huge function must not leave to all the others.
+        if self.named.capacity() + self.sparse.capacity() > 4 * input_size + 1024 {
+            (self.named, self.sparse) = Default::default();
+        }
+        self.named.clear();
+        self.sparse.clear();
+    }
+
+    #[inline(always)]
+    pub fn get(&self, name: Name<'_>) -> T {
+        match name {
+            Name::Number(number) if (number as usize) < self.dense.len() => self.dense[number as usize],
+            _ => self.look_up(name),
+        }
+    }
+
+    fn look_up(&self, name: Name<'_>) -> T {
+        if let Name::Number(number) = name {
+            return self.sparse.get(&number).copied().unwrap_or_default();
+        }
+        let text = name.text();
+        let found = self.named.find(FxBuildHasher.hash_one(&*text), |entry| entry.0.of(&self.text) == &*text);
+        found.map(|entry| entry.1).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn slot(&mut self, name: Name<'_>) -> &mut T {
+        match name {
+            Name::Number(number) if (number as usize) < self.dense.len() => &mut self.dense[number as usize],
+            _ => self.find_slot(name),
+        }
+    }
+
+    fn find_slot(&mut self, name: Name<'_>) -> &mut T {
+        match name {
+            Name::Number(number) if (number as usize) < self.dense_limit => {
+                self.dense.resize((number as usize + 64).min(self.dense_limit), T::default());
+                &mut self.dense[number as usize]
+            }
+            Name::Number(number) => self.sparse.entry(number).or_default(),
+            _ => {
+                let (key, NameTable { named, text, .. }) = (name.text(), self);
+                let rehash = |entry: &(Span, T)| FxBuildHasher.hash_one(entry.0.of(text));
+                let entry = named.entry(FxBuildHasher.hash_one(&*key), |entry| entry.0.of(text) == &*key, rehash);
+                &mut entry.or_insert_with(|| (Span::append(text, &key), T::default())).into_mut().1
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Integer and floating-point literals of any width.
+
+use graver_ir::{Kind, Type};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::{Float, FloatConvert};
+use smallvec::{SmallVec, smallvec};
+
+use super::cursor::Cursor;
+use crate::import::Result;
+
+/// Low word first.
+pub type Words = SmallVec<[u64; 2]>;
+
+/// More than any integer type can hold.
+const MAX_DIGITS: usize = Type::MAX_INT_BITS as usize;
+
+impl Cursor<'_> {
+    /// An integer, wrapped to at least `bits` bits.
+    pub fn integer(&mut self, bits: u32) -> Result<Words> {
+        self.keyword(|word| parse_integer(word, bits)).ok_or_else(|| self.expected("an integer"))
+    }
+
+    pub fn float(&mut self, ty: Type) -> Result<Words> {
+        let rest = self.rest();
+        let length = rest.iter().position(|&byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(&byte));
+        let literal = str::from_utf8(&rest[..length.unwrap_or(rest.len())]).unwrap_or_default();
+        let Some(bits) = parse_float(literal, ty) else {
+            return Err(self.expected(&format!("a number that `{ty}` holds exactly")));
+        };
+        self.skip(literal.len());
+        Ok(smallvec![bits as u64, (bits >> 64) as u64])
+    }
+}
+
+fn parse_integer(word: &[u8], bits: u32) -> Option<Words> {
+    let (radix, digits) = match word {
+        [b'u' | b's', b'0', b'x', digits @ ..] => (16, digits),
+        [b'-', digits @ ..] | digits => (10, digits),
+    };
+    if digits.is_empty() || digits.len() > MAX_DIGITS {
+        return None;
+    }
+    let mut words: Words = smallvec![0; bits.div_ceil(64) as usize];
+    for &digit in digits {
+        multiply_add(&mut words, radix.into(), char::from(digit).to_digit(radix)?.into());
+    }
+    if word[0] == b'-' {
+        words.iter_mut().for_each(|word| *word = !*word);
+        multiply_add(&mut words, 1, 1);
+    } else if word[0] == b's'
+        && let Some(top) = words.iter().rposition(|&word| word != 0)
+    {
+        // The highest bit that is set is the sign.
+        words[top] |= u64::MAX << words[top].ilog2();
+        words[top + 1..].fill(u64::MAX);
+    }
+    Some(words)
+}
+
+fn multiply_add(words: &mut [u64], factor: u64, mut carry: u64) {
+    for word in words {
+        let product = u128::from(*word) * u128::from(factor) + u128::from(carry);
+        (*word, carry) = (product as u64, (product >> 64) as u64);
+    }
+}
+
+fn parse_float(literal: &str, ty: Type) -> Option<u128> {
+    let Some(hex) = literal.strip_prefix("0x") else {
+        return from_double(literal.parse::<f64>().ok().filter(|_| literal.contains('.'))?.to_bits(), ty);
+    };
+    let own_bits =
+        |digits: &str| u128::from_str_radix(digits, 16).ok().filter(|_| digits.len() as u32 <= ty.bits() / 4);
+    match (hex.split_at_checked(1)?, ty.kind()) {
+        (("H", digits), Kind::Half) | (("R", digits), Kind::BFloat) | (("K", digits), Kind::X87) => own_bits(digits),
+        // The low half comes first.
+        (("L", digits), Kind::Quad) if digits.len() == 32 => Some(own_bits(digits)?.rotate_left(64)),
+        _ => from_double(u64::from_str_radix(hex, 16).ok()?, ty),
+    }
+}
+
+/// The same value in another format, if that holds it.
+fn from_double(bits: u64, ty: Type) -> Option<u128> {
+    match ty.kind() {
+        Kind::Half => convert::<Half>(bits),
+        Kind::BFloat => convert::<BFloat>(bits),
+        Kind::Float => convert::<Single>(bits),
+        Kind::X87 => convert::<X87DoubleExtended>(bits),
+        Kind::Quad => convert::<Quad>(bits),
+        _ => Some(bits.into()),
+    }
+}
+
+fn convert<T: Float>(bits: u64) -> Option<u128>
+where
+    Double: FloatConvert<T>,
+{
+    let (double, mut is_inexact) = (Double::from_bits(bits.into()), false);
+    let converted: T = double.convert(&mut is_inexact).value;
+    // Converting makes a NaN quiet, and a literal must not.
+    let quiet_bit = u128::from(double.is_signaling()) << (T::PRECISION - 2);
+    (!is_inexact).then(|| converted.to_bits() & !quiet_bit)
+}

@@ -1,0 +1,144 @@
+//! Types. A typed pointer reads as `ptr`.
+
+use graver_ir::Type;
+use smallvec::SmallVec;
+
+use super::{Parser, Scope};
+use crate::import::{Form, Result, Ty, shown};
+
+pub(super) type Members = SmallVec<[Ty; 8]>;
+
+impl<S: Scope> Parser<'_, S> {
+    #[inline(always)]
+    pub(super) fn ty(&mut self) -> Result<Ty> {
+        let mut after = self.text;
+        let ty = match self.text.rest() {
+            [b'p', b't', b'r', b' ' | b',', ..] => Type::PTR,
+            [b'i', b'3', b'2', b' ' | b',', ..] => Type::I32,
+            [b'i', b'6', b'4', b' ' | b',', ..] => Type::I64,
+            _ => return self.any_type(),
+        };
+        after.skip(3);
+        if matches!(after.peek(), b'*' | b'(' | b'a') {
+            return self.any_type();
+        }
+        self.text = after;
+        Ok(Ty::Value(ty))
+    }
+
+    fn any_type(&mut self) -> Result<Ty> {
+        let mut ty = self.base_type()?;
+        loop {
+            let loc = self.text.loc();
+            ty = match self.text.peek() {
+                b'*' if self.text.eat(b'*') => Ty::PTR,
+                b'(' => self.nested(|parser| parser.function_type(ty))?,
+                b'a' if self.text.eat_word(b"addrspace") => {
+                    let space = self.text.number_in_parentheses()?;
+                    if !self.text.eat(b'*') && ty != Ty::PTR {
+                        return Err(self.text.expected("`*`"));
+                    }
+                    Ty::pointer(space, loc)?
+                }
+                _ => return Ok(ty),
+            };
+        }
+    }
+
+    #[inline]
+    fn base_type(&mut self) -> Result<Ty> {
+        let loc = self.text.loc();
+        match self.text.peek() {
+            b'%' => {
+                let name = self.text.name()?;
+                return self.scope.named_type(name, loc);
+            }
+            b'[' | b'<' | b'{' => return self.nested(Self::compound_type),
+            b'i' => {
+                if let Some(bits) = self.text.number_after(1) {
+                    return Ty::int(bits, loc);
+                }
+            }
+            _ => {}
+        }
+        let word = self.text.peek_word();
+        let ty = match word {
+            b"void" => Ty::VOID,
+            b"ptr" => Ty::PTR,
+            b"float" => Ty::Value(Type::F32),
+            b"double" => Ty::Value(Type::F64),
+            b"half" => Ty::Value(Type::F16),
+            b"bfloat" => Ty::Value(Type::BF16),
+            b"x86_fp80" => Ty::Value(Type::F80),
+            b"fp128" => Ty::Value(Type::F128),
+            b"label" => Ty::Label,
+            b"metadata" => Ty::Metadata,
+            b"token" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => {
+                return Err(self.text.unsupported(format!("the type `{}`", shown(word))));
+            }
+            _ => return Err(self.text.expected("a type")),
+        };
+        self.text.skip(word.len());
+        Ok(ty)
+    }
+
+    fn compound_type(&mut self) -> Result<Ty> {
+        let loc = self.text.loc();
+        if let Some((form, fields)) = self.struct_body()? {
+            return Ok(self.scope.types().literal(form, &fields));
+        }
+        let is_vector = self.text.peek() == b'<';
+        self.text.skip(1);
+        if self.text.peek_word() == b"vscale" {
+            return Err(self.text.unsupported("a scalable vector"));
+        }
+        let count = self.text.number()?;
+        self.text.expect_word(b"x")?;
+        let element = self.member_type()?;
+        self.text.expect(if is_vector { b'>' } else { b']' })?;
+        if is_vector {
+            return Ty::vector(element, count, loc);
+        }
+        Ok(self.scope.types().literal(Form::Array(count), &[element]))
+    }
+
+    /// The fields of a struct, if one comes next.
+    pub(super) fn struct_body(&mut self) -> Result<Option<(Form, Members)>> {
+        let mut after = self.text;
+        let is_packed = after.eat(b'<');
+        if !after.eat(b'{') {
+            return Ok(None);
+        }
+        self.text = after;
+        let (mut fields, mut is_first) = (Members::new(), true);
+        while self.text.has_item(b'}', &mut is_first)? {
+            fields.push(self.member_type()?);
+        }
+        if is_packed {
+            self.text.expect(b'>')?;
+        }
+        Ok(Some((Form::Struct { is_packed }, fields)))
+    }
+
+    fn member_type(&mut self) -> Result<Ty> {
+        let start = self.text;
+        match self.ty()? {
+            Ty::VOID | Ty::Function(_) | Ty::Label | Ty::Metadata => Err(start.error("a member can't have this type")),
+            ty => Ok(ty),
+        }
+    }
+
+    fn function_type(&mut self, result: Ty) -> Result<Ty> {
+        self.text.skip(1);
+        let (mut members, mut is_first, mut is_variadic) = (Members::from_slice(&[result]), true, false);
+        while self.text.has_item(b')', &mut is_first)? {
+            if self.text.eat_word(b"...") {
+                self.text.expect(b')')?;
+                is_variadic = true;
+                break;
+            }
+            members.push(self.ty()?);
+        }
+        Ok(self.scope.types().literal(Form::Function { is_variadic }, &members))
+    }
+}
