@@ -14,6 +14,8 @@ use graver_ir::{Function, Type, Value};
 /// - `sext (icmp a, b)` and `sext (fcmp a, b)`;
 /// - `select (trunc m), a, b`, and a masked access with `trunc m` for its mask;
 /// - `zext (bitcast (trunc m) to iN) to i64`, for fewer than 64 lanes.
+///
+/// A target with mask registers must cover `icmp` and the `sext` of a mask at every width of lane.
 pub trait Legality: Sync {
     /// Whether the selector can hold a value of this type. `i1`, `i8`, `i16`, `i32`, `i64`, pointers, `float` and
     /// `double` always are legal, and no other integer is. A legal vector has from 2 to 64 lanes, a power of two.

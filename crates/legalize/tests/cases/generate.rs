@@ -1,0 +1,283 @@
+//! Makes the cases.
+
+use graver_ir::{
+    Align, Builder, Class, Flags, FloatPred, FnAttrs, Function, IntPred, Loc, MemOperand, NodeData, Op, Position,
+    Props, Signature, Slot, Type, Value,
+};
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+
+use super::Case;
+
+/// `build` gets the address of the memory and the other parameters, and gives the results.
+pub fn case(name: String, params: &[Type], build: impl FnOnce(&mut Builder, Value, &[Value]) -> Vec<Value>) -> Case {
+    let params = [Type::PTR].iter().chain(params).map(|&ty| ty.into()).collect();
+    let mut body = Function::new(&Signature { params, ..Signature::default() }, FnAttrs::NO_INLINE);
+    let params = body.params().to_vec();
+    let mut b = body.at_end(Function::ENTRY, Loc::UNKNOWN);
+    let results = build(&mut b, params[0], &params[1..]);
+    b.terminate(Op::Return, &results, &[]);
+    body.signature.results = results.iter().map(|&result| body.ty(result)).collect();
+    Case { name, body }
+}
+
+fn is_in(class: Class, ty: Type) -> bool {
+    match class {
+        Class::Any => true,
+        Class::Int => ty.is_int(),
+        Class::Float => ty.is_float(),
+        Class::Ptr => ty.is_ptr(),
+        Class::IntOrPtr => !ty.is_float(),
+        Class::Vector => ty.is_vector(),
+        Class::IntVector => ty.is_vector() && ty.is_int(),
+        Class::FloatVector => ty.is_vector() && ty.is_float(),
+    }
+}
+
+/// The types that a slot may have, with lanes from `others` where there is a choice.
+fn slot_types(slot: Slot, ty: Type, others: &[Type]) -> Vec<Type> {
+    let such = |test: &dyn Fn(Type) -> bool| others.iter().filter(|&&o| test(o)).map(|&o| ty.with_element(o)).collect();
+    let is_alike = |other: Type| other.is_int() == ty.is_int() && !other.is_ptr();
+    match slot {
+        Slot::T => vec![ty],
+        Slot::Element => vec![ty.element()],
+        Slot::Mask => vec![ty.with_element(Type::I1)],
+        Slot::Condition => vec![ty.with_element(Type::I1), Type::I1],
+        Slot::IntLanes => such(&Type::is_int),
+        Slot::FloatLanes => such(&Type::is_float),
+        Slot::I64Lanes => vec![ty.with_element(Type::I64)],
+        Slot::Narrower => such(&|other| is_alike(other) && other.bits() < ty.bits()),
+        Slot::Wider => such(&|other| is_alike(other) && other.bits() > ty.bits()),
+        Slot::SameSize if !ty.is_ptr() => {
+            let fitting = others.iter().filter(|other| !other.is_ptr() && ty.total_bits().is_multiple_of(other.bits()));
+            let vectors = fitting.map(|other| other.vector(ty.total_bits() / other.bits()));
+            let scalars = vectors.clone().filter(|vector| vector.lanes() == 1).map(Type::element);
+            // Lanes of an x87 number can't hold arbitrary bits.
+            let all = vectors.chain(scalars).chain([Type::int(ty.total_bits())]);
+            all.filter(|other| other.lanes() <= 64 && other.element() != Type::F80).collect()
+        }
+        Slot::AnyInt | Slot::I32 => vec![Type::I32],
+        _ => Vec::new(),
+    }
+}
+
+fn is_testable(op: Op, ty: Type, operands: &[Type], results: &[Type]) -> bool {
+    match op {
+        Op::Opaque | Op::IsConstant | Op::ThreadLocalAddress => false,
+        Op::SDiv | Op::SRem => ty.bits() > 1 || ty.lanes() < 4,
+        Op::Bswap => ty.bits().is_multiple_of(16),
+        Op::UCmp | Op::SCmp => results[0].bits() > 1,
+        Op::Frexp => results[1].bits() == 32,
+        Op::Ldexp => matches!(operands[1].bits(), 16 | 32 | 64),
+        Op::RoundToInt | Op::RintToInt => results[0].bits() == 64,
+        Op::SiToFp | Op::UiToFp => results[0].element() != Type::BF16 || ty.bits() <= 64,
+        Op::Modf | Op::SinCos | Op::Sin | Op::Pow | Op::PowInt => {
+            ty.element() == Type::F64 || ty.element() == Type::F32
+        }
+        _ => !op.has(Props::LIBM),
+    }
+}
+
+/// Each pure operation on `ty`: with every predicate, with and without flags, and with a constant last operand.
+pub fn single_operations(ty: Type, others: &[Type]) -> Vec<Case> {
+    let (mut cases, mut random) = (Vec::new(), SmallRng::seed_from_u64(ty.total_bits().into()));
+    for &op in Op::ALL.iter().filter(|op| op.is_pure()) {
+        let Some(shape) = op.info().shape.filter(|shape| is_in(shape.class, ty)) else { continue };
+        let mut signatures = vec![Vec::new()];
+        for &slot in shape.operands.iter().chain(shape.results) {
+            let choices = slot_types(slot, ty, others);
+            signatures =
+                signatures.iter().flat_map(|s| choices.iter().map(move |&c| [&s[..], &[c]].concat())).collect();
+        }
+        let plain = NodeData::new(op, Type::VOID);
+        let variants = match op {
+            Op::ICmp => IntPred::ALL.map(|pred| NodeData::icmp(pred, ty)).to_vec(),
+            Op::FCmp => FloatPred::ALL.map(|pred| NodeData::fcmp(pred, ty)).to_vec(),
+            Op::PtrAdd => [1, 8, 24].map(|scale| NodeData::ptr_add(ty, scale)).to_vec(),
+            Op::Abs | Op::Ctlz | Op::Cttz => vec![plain, plain.with_flags(Flags::EDGE_POISON)],
+            Op::IsFpClass | Op::Shl | Op::LShr | Op::AShr | Op::ExtractElement | Op::InsertElement => vec![plain; 4],
+            _ => vec![plain],
+        };
+        for signature in &signatures {
+            let (operands, results) = signature.split_at(shape.operands.len());
+            for (index, &data) in variants.iter().enumerate().filter(|_| is_testable(op, ty, operands, results)) {
+                let may_vary = op != Op::IsFpClass && (index == 0 || data != plain);
+                let may_be_constant = operands.len() > 1 && operands[operands.len() - 1].is_int() && op != Op::PtrAdd;
+                for is_constant in [(false, may_vary), (true, may_be_constant)].iter().filter(|c| c.1).map(|c| c.0) {
+                    let name =
+                        format!("{op:?}/{} {signature:?}{}", data.payload, if is_constant { " constant" } else { "" });
+                    cases.push(case(name, operands, |b, _, args| {
+                        let mut args = args.to_vec();
+                        let last = args.len() - 1;
+                        args[last] = last_operand(b, op, ty, args[last], is_constant, &mut random);
+                        let node = b.node_with_results(data, &args, results);
+                        b.f.results(node).collect()
+                    }));
+                }
+            }
+        }
+    }
+    cases
+}
+
+/// Keeps amounts and lane numbers in range, and divisors from zero.
+fn last_operand(b: &mut Builder, op: Op, ty: Type, value: Value, is_constant: bool, random: &mut SmallRng) -> Value {
+    let own = b.f.ty(value);
+    let limit = match op {
+        Op::Shl | Op::LShr | Op::AShr => Some(ty.bits()),
+        Op::ExtractElement | Op::InsertElement => Some(ty.lanes()),
+        Op::IsFpClass => Some(1 << 10),
+        _ => None,
+    };
+    let is_division = op.has(Props::TRAPS);
+    if !is_constant {
+        return match limit {
+            Some(limit) if ty.is_vector() => b.binary_imm(Op::And, value, (1 << limit.ilog2()) - 1),
+            _ if is_division && ty.is_vector() => b.binary_imm(Op::Or, value, 1),
+            _ => value,
+        };
+    }
+    let is_splat = random.random_ratio(2, 3);
+    let mut lane = || match limit {
+        Some(limit) => b.f.constant(own.element(), random.random_range(0..limit).into()),
+        None => b.f.signed_constant(
+            own.element(),
+            random.random::<i64>() >> random.random_range(0..64) | i64::from(is_division),
+        ),
+    };
+    let first = lane();
+    let lanes: Vec<Value> = (0..own.lanes()).map(|_| if is_splat { first } else { lane() }).collect();
+    if own.is_vector() { b.f.vector_constant(&lanes) } else { first }
+}
+
+/// Indices of the kinds that programs use, and arbitrary ones.
+fn shuffle_indices(inputs: u32, outputs: u32, random: &mut SmallRng) -> Vec<Option<u32>> {
+    let (kind, start) = (random.random_range(0..12), random.random_range(0..2 * inputs));
+    let (group, side) = (1 << random.random_range(0..4), random.random_range(0..2));
+    let picks: Vec<u32> = (0..outputs).map(|_| random.random_range(0..2 * inputs)).collect();
+    let has_gaps = random.random_ratio(1, 4);
+    let index = |lane: u32| match kind {
+        0 => start,
+        1 => start + lane,
+        2 => lane / group % 2 * inputs + side * (inputs / 2) + lane / (2 * group) * group + lane % group,
+        3 => 2 * lane + side,
+        4 => lane % inputs + picks[lane as usize] % 2 * inputs,
+        5 => lane ^ group,
+        6 => picks[(lane / group) as usize] / group * group + lane % group,
+        7 => picks[lane as usize] % inputs,
+        8 => lane / 4 * 4 + picks[lane as usize % 4] % 4 + side * (lane / 2 % 2) * inputs,
+        9 => 2 * inputs - 1 - lane % inputs,
+        10 => lane + start / outputs * outputs,
+        _ => picks[lane as usize],
+    };
+    (0..outputs).map(|lane| (!has_gaps || random.random_ratio(3, 4)).then(|| index(lane) % (2 * inputs))).collect()
+}
+
+fn shuffle(b: &mut Builder, first: Value, second: Value, indices: &[Option<u32>]) -> Value {
+    let poison = b.f.poison(Type::I32);
+    let lanes: Vec<Value> = indices.iter().map(|i| i.map_or(poison, |i| b.f.constant(Type::I32, i.into()))).collect();
+    let (ty, indices) = (b.f.ty(first).vector(lanes.len() as u32), b.f.vector_constant(&lanes));
+    b.node(NodeData::new(Op::Shuffle, ty), &[first, second, indices])
+}
+
+pub fn shuffles(ty: Type, count: u64) -> Vec<Case> {
+    let one = |seed| {
+        let random = &mut SmallRng::seed_from_u64(seed << 32 | u64::from(ty.total_bits() + ty.lanes()));
+        let lanes = ty.lanes();
+        let outputs =
+            *[lanes, lanes, lanes, lanes, 2 * lanes, lanes.div_ceil(2), lanes.div_ceil(4), 3].choose(random)?;
+        let (indices, is_with_zeros) = (shuffle_indices(lanes, outputs, random), random.random_ratio(1, 4));
+        Some(case(format!("shuffle {ty} {indices:?} zeros: {is_with_zeros}"), &[ty, ty], |b, _, args| {
+            let second = if is_with_zeros { b.f.constant(ty, 0) } else { args[1] };
+            vec![shuffle(b, args[0], second, &indices)]
+        }))
+    };
+    (0..count).filter_map(one).collect()
+}
+
+/// The four masked accesses, with masks that are passed, compared and constant.
+pub fn masked_accesses(ty: Type) -> Vec<Case> {
+    let (mask_type, numbers) = (ty.with_element(Type::I1), ty.with_element(Type::I32));
+    let one = |op: Op, kind: u32| {
+        case(format!("{op:?} {ty} mask {kind}"), &[ty, mask_type, numbers], |b, memory, args| {
+            let lanes: Vec<Value> = (0..ty.lanes()).map(|lane| b.f.boolean(kind == 3 || lane % 3 == 0)).collect();
+            let mask = match kind {
+                0 => args[1],
+                1 => b.icmp_imm(IntPred::Slt, args[2], 3),
+                _ => b.f.vector_constant(&lanes),
+            };
+            let mut address = memory;
+            if matches!(op, Op::Gather | Op::Scatter) {
+                let empty = b.f.poison(ty.with_element(Type::PTR));
+                let base = b.insert_lane(empty, memory, 0);
+                let bases = shuffle(b, base, empty, &vec![Some(0); lanes.len()]);
+                let indices = b.binary_imm(Op::And, args[2], 63);
+                let indices = b.cast(Op::SExt, indices, ty.with_element(Type::I64));
+                address = b.ptr_add(bases, indices, ty.element().store_size().into(), Flags::NONE);
+            }
+            let operand = MemOperand::aligned(Align::BYTE);
+            if matches!(op, Op::MaskedLoad | Op::Gather) {
+                return vec![b.node(NodeData::memory(op, ty, operand), &[address, mask, args[0]])];
+            }
+            b.node(NodeData::memory(op, Type::VOID, operand), &[address, args[0], mask]);
+            Vec::new()
+        })
+    };
+    let ops = [Op::MaskedLoad, Op::MaskedStore, Op::Gather, Op::Scatter];
+    ops.into_iter().flat_map(|op| (0..4).map(move |kind| one(op, kind))).collect()
+}
+
+/// A loop of random operations that make no poison, on integers of these types, which have the same lanes.
+pub fn random_program(types: &[Type], seed: u64) -> Case {
+    let random = &mut SmallRng::seed_from_u64(seed);
+    case(format!("program {seed} on {types:?}"), types, |b, _, args| {
+        let (body, exit, turns) = (b.f.add_block(), b.f.add_block(), b.f.constant(Type::I32, 3));
+        b.jump(body);
+        b.position = Position::End(body);
+        let phis: Vec<Value> = args.iter().chain([&turns]).map(|&x| b.f.add_phi(body, b.f.ty(x), &[x])).collect();
+        let mut pool = phis[..args.len()].to_vec();
+        for _ in 0..12 {
+            let value = random_operation(b, &pool, random);
+            pool.push(value);
+        }
+        let mut next: Vec<Value> =
+            types.iter().zip(pool.iter().rev()).map(|(&ty, &x)| b.resize(Op::SExt, x, ty)).collect();
+        next.push(b.binary_imm(Op::Sub, phis[args.len()], 1));
+        let goes_on = b.icmp_imm(IntPred::Ne, next[args.len()], 0);
+        b.branch(goes_on, body, exit);
+        phis.iter().zip(&next).for_each(|(&phi, &value)| b.f.push_operand(phi, value));
+        b.position = Position::End(exit);
+        next
+    })
+}
+
+fn random_operation(b: &mut Builder, pool: &[Value], random: &mut SmallRng) -> Value {
+    use Op::*;
+    let [x, y, z] = [(); 3].map(|()| *pool.choose(random).expect("parameters"));
+    let ty = b.f.ty(x);
+    let extend = if random.random() { ZExt } else { SExt };
+    let y = if random.random_ratio(1, 5) {
+        b.f.signed_constant(ty, random.random_range(-9..9))
+    } else {
+        b.resize(extend, y, ty)
+    };
+    match random.random_range(0..8) {
+        0 | 1 => b.icmp(*IntPred::ALL.choose(random).expect("predicates"), x, y),
+        2 => {
+            let mask = pool.iter().rev().copied().find(|&value| b.f.ty(value).bits() == 1);
+            let mask = mask.unwrap_or_else(|| b.cast(Trunc, z, ty.with_element(Type::I1)));
+            b.select(mask, x, y)
+        }
+        3 => b.binary_imm(
+            *[Shl, LShr, AShr].choose(random).expect("shifts"),
+            x,
+            random.random_range(0..ty.bits()).into(),
+        ),
+        4 if ty.is_vector() => {
+            let indices = shuffle_indices(ty.lanes(), ty.lanes(), random);
+            shuffle(b, x, y, &indices.iter().map(|index| index.or(Some(0))).collect::<Vec<_>>())
+        }
+        _ => b.binary(*[Add, Sub, Mul, And, Or, Xor, SMin, UMax, UAddSat, SSubSat].choose(random).expect("some"), x, y),
+    }
+}
