@@ -1,3 +1,17 @@
-//! Writes graver's compiled functions as ELF objects.
+//! Lays out a module's compiled functions and data as an [`Object`]: sections, symbols and relocations, with unwind and
+//! exception tables. An object is then written as an ELF file or as assembly, or linked in memory.
 //!
 //! This crate is internal to graver and makes no promise of stability.
+
+mod assembly;
+mod elf_file;
+mod exceptions;
+mod layout;
+mod machine;
+mod model;
+mod sections;
+mod unwind;
+
+pub use assembly::{Disassembler, Instruction, Names};
+pub use layout::{Code, Options};
+pub use model::{Definition, Object, Reloc, Section, SectionId, Symbol};

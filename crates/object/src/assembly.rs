@@ -1,0 +1,337 @@
+//! Writes an object as input for the GNU assembler, after the module's own assembly.
+//!
+//! Unwind tables, jump tables and line tables hold offsets into the code, so the text must assemble to instructions of
+//! the very same lengths. An instruction that might not is written as bytes, and each function ends in a check that
+//! makes the assembler fail if its size has changed.
+
+use std::fmt::Write;
+
+use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId};
+use object::elf;
+use rustc_hash::FxHashSet;
+
+use crate::model::{Definition, Object, Reloc, Section, SectionId, Symbol};
+
+pub trait Disassembler {
+    /// Decodes the instruction at `offset` of a section. `relocs` are those from there on.
+    fn decode(&mut self, code: &[u8], offset: usize, relocs: &[Reloc], names: &dyn Names) -> Instruction;
+}
+
+/// What a [`Disassembler`] calls things.
+pub trait Names {
+    /// A symbol plus an offset. A suffix, such as `@GOTPCREL`, asks for the symbol's entry in a table.
+    fn symbol_as(&self, symbol: SymbolId, suffix: &str, offset: i64) -> String;
+
+    /// A place in the current section.
+    fn label(&self, offset: usize) -> String;
+}
+
+pub struct Instruction {
+    pub length: usize,
+    pub text: String,
+    /// The text assembles to the same length, and to the same relocations.
+    pub is_exact: bool,
+    /// Where it branches to, if the text says so with a label.
+    pub target: Option<usize>,
+}
+
+/// The names that code in one section uses.
+struct Scope<'o, 'm> {
+    object: &'o Object<'m>,
+    id: SectionId,
+}
+
+impl Scope<'_, '_> {
+    fn symbol(&self, symbol: SymbolId, offset: i64) -> String {
+        self.symbol_as(symbol, "", offset)
+    }
+}
+
+impl Names for Scope<'_, '_> {
+    fn symbol_as(&self, symbol: SymbolId, suffix: &str, offset: i64) -> String {
+        let is_direct = suffix.is_empty()
+            && self.object.symbols[symbol].is_final
+            && self.object.sections[self.id].has(elf::SHF_EXECINSTR);
+        let name = if is_direct { self.object.local_alias(symbol) } else { self.object.assembly_name(symbol) };
+        if offset == 0 { name + suffix } else { format!("{name}{suffix}{offset:+}") }
+    }
+
+    fn label(&self, offset: usize) -> String {
+        format!(".L{}_{offset:x}", self.id.index())
+    }
+}
+
+impl Object<'_> {
+    /// Without a disassembler, code is written as bytes.
+    pub fn to_assembly(&self, mut disassembler: Option<&mut dyn Disassembler>) -> Result<Vec<u8>, Diagnostic> {
+        let names = self.symbols.values().map(|symbol| &*symbol.name);
+        let names = names.chain(self.sections.values().map(|section| &*section.name));
+        let mut names = names.chain(self.comdats.values().map(|comdat| &*comdat.name));
+        if let Some(name) = names.find(|name| name.iter().any(u8::is_ascii_control) || str::from_utf8(name).is_err()) {
+            return Err(Diagnostic::unsupported(
+                Loc::UNKNOWN,
+                format!("the name `{}` in assembly", name.escape_ascii()),
+            ));
+        }
+        let mut out = String::new();
+        let mut definitions = vec![Vec::new(); self.sections.len()];
+        let is_listed = self.listed_symbols();
+        for (id, symbol) in &self.symbols {
+            match symbol.definition {
+                Definition::At(section, offset) => definitions[section.index()].push((offset, id)),
+                _ if is_listed[id.index()] => self.write_declaration(&mut out, id),
+                _ => {}
+            }
+        }
+        let mut seen = FxHashSet::default();
+        for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
+            self.write_section_header(&mut out, id, !seen.insert(&section.name));
+            definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != elf::STT_SECTION));
+            let scope = Scope { object: self, id };
+            let mut writer = SectionWriter { scope, section, relocs: &section.relocs, out: &mut out };
+            writer.write(&definitions, disassembler.as_deref_mut());
+        }
+        out.push_str("\n\t.section .note.GNU-stack,\"\",@progbits\n");
+        Ok([self.module_assembly, out.as_bytes()].concat())
+    }
+
+    fn assembly_name(&self, id: SymbolId) -> String {
+        match &self.symbols[id] {
+            Symbol { is_temporary: true, name, .. } if name.is_empty() => format!(".Ltmp{}", id.index()),
+            Symbol { is_temporary: true, name, .. } => quoted(&[b".L", &**name].concat()),
+            Symbol { name, .. } => quoted(name),
+        }
+    }
+
+    /// A second name for a definition, which the linker can't bind elsewhere.
+    fn local_alias(&self, id: SymbolId) -> String {
+        match &self.symbols[id] {
+            Symbol { definition: Definition::At(..), kind, name, .. }
+                if ![elf::STT_GNU_IFUNC, elf::STT_TLS].contains(kind) =>
+            {
+                quoted(&[b".L", &**name, b".local"].concat())
+            }
+            _ => self.assembly_name(id),
+        }
+    }
+
+    fn write_declaration(&self, out: &mut String, id: SymbolId) {
+        let (symbol, name) = (&self.symbols[id], self.assembly_name(id));
+        let directives = [
+            (symbol.binding == elf::STB_GLOBAL && symbol.definition != Definition::Undefined, "globl", ""),
+            (symbol.binding == elf::STB_WEAK, "weak", ""),
+            (symbol.visibility == elf::STV_HIDDEN, "hidden", ""),
+            (symbol.visibility == elf::STV_PROTECTED, "protected", ""),
+            (symbol.kind == elf::STT_FUNC, "type", ", @function"),
+            (symbol.kind == elf::STT_OBJECT, "type", ", @object"),
+            (symbol.kind == elf::STT_TLS, "type", ", @tls_object"),
+            (symbol.kind == elf::STT_GNU_IFUNC, "type", ", @gnu_indirect_function"),
+        ];
+        for (_, directive, rest) in directives.into_iter().filter(|&(holds, ..)| holds) {
+            _ = writeln!(out, "\t.{directive} {name}{rest}");
+        }
+        match symbol.definition {
+            Definition::Common(align) => _ = writeln!(out, "\t.comm {name}, {}, {}", symbol.size, align.bytes()),
+            Definition::At(..) => _ = writeln!(out, "\t.size {name}, {}", symbol.size),
+            Definition::Undefined => {}
+        }
+    }
+
+    fn write_section_header(&self, out: &mut String, id: SectionId, is_repeated: bool) {
+        let section = &self.sections[id];
+        let letters = [
+            (elf::SHF_ALLOC, 'a'),
+            (elf::SHF_WRITE, 'w'),
+            (elf::SHF_EXECINSTR, 'x'),
+            (elf::SHF_MERGE, 'M'),
+            (elf::SHF_STRINGS, 'S'),
+            (elf::SHF_TLS, 'T'),
+            (elf::SHF_GNU_RETAIN, 'R'),
+        ];
+        let flags = letters.into_iter().filter(|&(flag, _)| section.has(flag)).map(|(_, letter)| letter);
+        let flags: String = flags.chain(section.comdat.map(|_| 'G')).collect();
+        let kind = match section.kind {
+            elf::SHT_NOBITS => "nobits",
+            elf::SHT_INIT_ARRAY => "init_array",
+            elf::SHT_FINI_ARRAY => "fini_array",
+            elf::SHT_PREINIT_ARRAY => "preinit_array",
+            elf::SHT_NOTE => "note",
+            _ => "progbits",
+        };
+        _ = write!(out, "\n\t.section {},\"{flags}\",@{kind}", quoted(&section.name));
+        if section.has(elf::SHF_MERGE) {
+            _ = write!(out, ",{}", section.entry_size());
+        }
+        if let Some(comdat) = section.comdat.map(|comdat| &self.comdats[comdat]) {
+            _ = write!(out, ",{}{}", quoted(&comdat.name), if comdat.deduplicates { ",comdat" } else { "" });
+        }
+        if is_repeated {
+            _ = write!(out, ",unique,{}", id.index());
+        }
+        _ = writeln!(out, "\n\t.p2align {}", section.align.log2());
+    }
+}
+
+struct SectionWriter<'o, 'm> {
+    scope: Scope<'o, 'm>,
+    section: &'o Section,
+    /// Those not yet written.
+    relocs: &'o [Reloc],
+    out: &'o mut String,
+}
+
+impl SectionWriter<'_, '_> {
+    fn write(&mut self, definitions: &[(u64, SymbolId)], mut disassembler: Option<&mut (dyn Disassembler + '_)>) {
+        let object = self.scope.object;
+        let (mut at, mut rest) = (0, definitions);
+        while let Some(&(offset, _)) = rest.first().filter(|&&(offset, _)| offset <= self.section.size) {
+            self.write_data(at, offset);
+            let here = rest.iter().take_while(|&&(other, _)| other == offset).map(|&(_, id)| &object.symbols[id]);
+            let size = here.filter(|symbol| symbol.kind == elf::STT_FUNC).map(|symbol| symbol.size).max();
+            at = offset;
+            self.write_labels(&mut rest, at);
+            if let (Some(size), Some(disassembler)) = (size, disassembler.as_deref_mut()) {
+                at = self.write_function(offset as usize, (offset + size) as usize, &mut rest, disassembler) as u64;
+            }
+        }
+        self.write_data(at, self.section.size);
+        // An alias may lie outside the section.
+        self.write_labels(&mut rest, u64::MAX);
+    }
+
+    /// Defines the symbols up to `at`, which is the current offset.
+    fn write_labels(&mut self, definitions: &mut &[(u64, SymbolId)], at: u64) {
+        let object = self.scope.object;
+        while let [(offset, id), rest @ ..] = *definitions
+            && *offset <= at
+        {
+            *definitions = rest;
+            let symbol = &object.symbols[*id];
+            if !symbol.is_temporary {
+                self.out.push('\n');
+                object.write_declaration(self.out, *id);
+            }
+            let name = object.assembly_name(*id);
+            let alias = Some(object.local_alias(*id)).filter(|alias| symbol.is_final && *alias != name);
+            for name in alias.into_iter().chain([name]) {
+                _ = match *offset == at {
+                    true => writeln!(self.out, "{name}:"),
+                    false => {
+                        writeln!(self.out, "\t.set {name}, {}", self.scope.symbol(self.section.symbol, *offset as i64))
+                    }
+                };
+            }
+        }
+    }
+
+    /// Returns where the last instruction ends.
+    fn write_function(
+        &mut self,
+        start: usize,
+        end: usize,
+        definitions: &mut &[(u64, SymbolId)],
+        disassembler: &mut dyn Disassembler,
+    ) -> usize {
+        let (mut instructions, mut at, mut relocs) = (Vec::new(), start, self.relocs);
+        while at < end {
+            let instruction = disassembler.decode(&self.section.bytes[..end], at, relocs, &self.scope);
+            let length = instruction.length;
+            instructions.push((at, instruction));
+            at += length;
+            relocs = &relocs[relocs.iter().take_while(|reloc| (reloc.offset as usize) < at).count()..];
+        }
+        let is_start = |target: usize| instructions.binary_search_by_key(&target, |&(at, _)| at).is_ok();
+        let targets: FxHashSet<usize> = instructions.iter().filter_map(|(_, i)| i.target).chain([start]).collect();
+        for &(at, ref instruction) in &instructions {
+            self.write_labels(definitions, at as u64);
+            if targets.contains(&at) {
+                _ = writeln!(self.out, "{}:", self.scope.label(at));
+            }
+            let after = at + instruction.length;
+            if instruction.is_exact && instruction.target.is_none_or(is_start) {
+                _ = writeln!(self.out, "\t{}", instruction.text);
+                self.take_relocs(after);
+            } else {
+                self.write_bytes(at, after, &format!("\t/* {} */", instruction.text.replace("*/", "* /")));
+            }
+        }
+        _ = writeln!(self.out, "0:\t.org {}+{}; .org 0b\t/* checks the size */", self.scope.label(start), at - start);
+        at
+    }
+
+    fn take_relocs(&mut self, end: usize) -> Vec<Reloc> {
+        let count = self.relocs.iter().take_while(|reloc| (reloc.offset as usize) < end).count();
+        self.relocs.split_off(..count).unwrap_or_default().to_vec()
+    }
+
+    /// Bytes with relocations of any kind.
+    fn write_bytes(&mut self, start: usize, end: usize, comment: &str) {
+        let machine = self.scope.object.machine();
+        for Reloc { offset, kind, symbol, addend } in self.take_relocs(end) {
+            let target = match machine.table_relocs.contains(&kind) {
+                true => format!("{}{addend:+}", self.scope.object.assembly_name(symbol)),
+                false => self.scope.symbol(symbol, addend),
+            };
+            _ = writeln!(self.out, "\t.reloc .+{}, {}, {target}", offset as usize - start, machine.reloc_name(kind));
+        }
+        let bytes: Vec<String> = self.section.bytes[start..end].iter().map(|byte| format!("{byte:#04x}")).collect();
+        _ = writeln!(self.out, "\t.byte {}{comment}", bytes.join(","));
+    }
+
+    fn write_data(&mut self, start: u64, end: u64) {
+        let (mut at, end) = (start as usize, end as usize);
+        let is_code = self.section.has(elf::SHF_EXECINSTR);
+        while at < end {
+            let stop = self.relocs.first().map_or(end, |reloc| end.min(reloc.offset as usize));
+            let plain = self.section.bytes.get(at..stop).unwrap_or_default();
+            let zeros = plain.iter().take_while(|&&byte| byte == 0).count();
+            let described = self.relocs.first().and_then(|r| self.scope.object.machine().describe_data_reloc(r.kind));
+            at += match described {
+                _ if self.section.kind == elf::SHT_NOBITS => self.write_zeros(end - at),
+                _ if zeros > 4 => self.write_zeros(zeros),
+                _ if at < stop && !is_code => {
+                    let line = &plain[..plain.len().min(48)];
+                    _ = writeln!(self.out, "\t.ascii \"{}\"", escaped(line));
+                    line.len()
+                }
+                Some((size, is_relative)) if !is_code => {
+                    let Reloc { symbol, addend, .. } = self.take_relocs(at + 1)[0];
+                    let directive = ["byte", "short", "long", "quad"][size.ilog2() as usize];
+                    let base = if is_relative { "-." } else { "" };
+                    _ = writeln!(self.out, "\t.{directive} {}{base}", self.scope.symbol(symbol, addend));
+                    size.into()
+                }
+                _ => {
+                    let length = (end - at).min(if is_code { 16 } else { 4 });
+                    self.write_bytes(at, at + length, "");
+                    length
+                }
+            };
+        }
+    }
+
+    fn write_zeros(&mut self, count: usize) -> usize {
+        _ = writeln!(self.out, "\t.zero {count}");
+        count
+    }
+}
+
+fn quoted(name: &[u8]) -> String {
+    let text = String::from_utf8_lossy(name);
+    let is_plain = name.iter().all(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
+    if is_plain && name != b"." && name.first().is_some_and(|first| !first.is_ascii_digit()) {
+        text.into_owned()
+    } else {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+    }
+}
+
+fn escaped(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, &byte| {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte.into()),
+            _ => _ = write!(text, "\\{byte:03o}"),
+        }
+        text
+    })
+}

@@ -1,0 +1,240 @@
+//! Writes an object as a relocatable ELF file, in one pass.
+//!
+//! The section headers are: null, the comdat groups, the object's sections, the symbol table and its companions, and
+//! then the relocations.
+
+use graver_ir::{ComdatId, EntityRef, SecondaryMap};
+use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
+use object::{LittleEndian, elf};
+use rustc_hash::FxHashMap;
+
+use crate::model::{Definition, Object, SectionId, Symbol};
+
+struct Writer<'o, 'm> {
+    object: &'o Object<'m>,
+    encoder: Encoder<LittleEndian>,
+    out: Vec<u8>,
+    headers: Vec<SectionHeader>,
+    /// The names of symbols and of sections.
+    strings: Vec<u8>,
+    /// The comdats that have a section, in the order of their headers.
+    groups: Vec<ComdatId>,
+}
+
+struct SymbolTable {
+    entries: Vec<u8>,
+    /// Section numbers that don't fit in their entries.
+    wide_sections: Vec<u8>,
+    count: u32,
+    local_count: u32,
+    /// The entry of each of the object's symbols.
+    numbers: Vec<u32>,
+    /// The entry that names each group.
+    signatures: Vec<u32>,
+}
+
+impl Object<'_> {
+    pub fn to_elf(&self) -> Vec<u8> {
+        let mut groups: Vec<ComdatId> = self.sections.values().filter_map(|section| section.comdat).collect();
+        groups.sort_unstable();
+        groups.dedup();
+        let contents: usize = self.sections.values().map(|s| s.bytes.len() + 24 * s.relocs.len() + 256).sum();
+        let names: usize = self.symbols.values().map(|symbol| symbol.name.len() + 32).sum();
+        let encoder = Encoder::new(LittleEndian, true, self.machine().number);
+        let mut out = Vec::with_capacity(contents + names + 1024);
+        out.resize(encoder.file_header_size() as usize, 0);
+        Writer { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write()
+    }
+}
+
+impl Writer<'_, '_> {
+    fn write(mut self) -> Vec<u8> {
+        let (object, encoder) = (self.object, self.encoder);
+        let symbols = self.symbol_table();
+        self.headers.resize(1 + self.groups.len(), SectionHeader::default());
+        for section in object.sections.values() {
+            let header = SectionHeader {
+                sh_type: section.kind,
+                sh_flags: if section.comdat.is_some() { section.flags | elf::SHF_GROUP } else { section.flags },
+                sh_addralign: section.align.bytes(),
+                sh_entsize: section.entry_size(),
+                ..SectionHeader::default()
+            };
+            let number = self.add_section(&[&section.name], header, &section.bytes);
+            self.headers[number as usize].sh_size = section.size;
+        }
+        // Its presence says that the stack need not be executable.
+        let note = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 1, ..SectionHeader::default() };
+        self.add_section(&[b".note.GNU-stack"], note, &[]);
+        let strtab = self.add_section(&[b".strtab"], encoder.strtab_section_header(), &[]);
+        let header = encoder.symtab_section_header(strtab, symbols.local_count);
+        let symtab = self.add_section(&[b".symtab"], header, &symbols.entries);
+        if strtab >= u32::from(elf::SHN_LORESERVE) {
+            self.add_section(&[b".symtab_shndx"], encoder.symtab_shndx_section_header(symtab), &symbols.wide_sections);
+        }
+        self.write_relocations_and_groups(symtab, &symbols);
+
+        let header = &mut self.headers[strtab as usize];
+        (header.sh_offset, header.sh_size) = (self.out.len() as u64, self.strings.len() as u64);
+        self.out.extend_from_slice(&self.strings);
+        self.write_headers(strtab);
+        self.out
+    }
+
+    fn number_of(&self, section: SectionId) -> u32 {
+        (1 + self.groups.len() + section.index()) as u32
+    }
+
+    fn add_string(&mut self, pieces: &[&[u8]]) -> u32 {
+        let offset = self.strings.len() as u32;
+        pieces.iter().for_each(|piece| self.strings.extend_from_slice(piece));
+        self.strings.push(0);
+        offset
+    }
+
+    fn add_section(&mut self, name: &[&[u8]], mut header: SectionHeader, contents: &[u8]) -> u32 {
+        // A linker copies contents out of the file, so only the tables that it reads in place need their alignment.
+        self.out.resize(self.out.len().next_multiple_of(header.sh_addralign.min(16) as usize), 0);
+        header.sh_name = self.add_string(name);
+        (header.sh_offset, header.sh_size) = (self.out.len() as u64, contents.len() as u64);
+        self.out.extend_from_slice(contents);
+        self.headers.push(header);
+        self.headers.len() as u32 - 1
+    }
+
+    fn write_relocations_and_groups(&mut self, symtab: u32, symbols: &SymbolTable) {
+        let (object, encoder) = (self.object, self.encoder);
+        let mut members = SecondaryMap::<ComdatId, Vec<u32>>::new();
+        for (id, section) in &object.sections {
+            let mut relocations = None;
+            if !section.relocs.is_empty() {
+                let mut header = encoder.relocation_section_header(true);
+                (header.sh_link, header.sh_info) = (symtab, self.number_of(id));
+                header.sh_size = section.relocs.len() as u64 * header.sh_entsize;
+                if section.comdat.is_some() {
+                    header.sh_flags |= elf::SHF_GROUP;
+                }
+                let size = header.sh_size;
+                let number = *relocations.insert(self.add_section(&[b".rela", &section.name], header, &[]));
+                self.headers[number as usize].sh_size = size;
+                for &reloc in &section.relocs {
+                    let reloc = object.for_linker(section, reloc);
+                    let r_sym = symbols.numbers[reloc.symbol.index()];
+                    let entry =
+                        Rel { r_offset: reloc.offset.into(), r_sym, r_type: reloc.kind, r_addend: reloc.addend };
+                    encoder.relocation(&mut self.out, true, &entry);
+                }
+            }
+            if let Some(comdat) = section.comdat {
+                members[comdat].extend([self.number_of(id)].into_iter().chain(relocations));
+            }
+        }
+        for index in 0..self.groups.len() {
+            let comdat = self.groups[index];
+            let flags = if object.comdats[comdat].deduplicates { elf::GRP_COMDAT.0 } else { 0 };
+            let words: Vec<u8> = [flags].iter().chain(&members[comdat]).flat_map(|word| word.to_le_bytes()).collect();
+            let header = SectionHeader {
+                sh_link: symtab,
+                sh_info: symbols.signatures[index],
+                ..encoder.comdat_section_header()
+            };
+            self.add_section(&[b".group"], header, &words);
+            // A group's header must precede those of its members.
+            self.headers.swap_remove(1 + index);
+        }
+    }
+
+    fn symbol_table(&mut self) -> SymbolTable {
+        let object = self.object;
+        let is_listed = object.listed_symbols();
+        let (entries, wide_sections, numbers) = (Vec::new(), vec![0; 4], vec![0; object.symbols.len()]);
+        let signatures = vec![0; self.groups.len()];
+        let mut table = SymbolTable { entries, wide_sections, count: 1, local_count: 0, numbers, signatures };
+        self.encoder.null_symbol(&mut table.entries);
+        if !object.source_name.is_empty() && !object.source_name.contains(&0) {
+            let file = Symbol { kind: elf::STT_FILE, binding: elf::STB_LOCAL, ..Symbol::undefined(object.source_name) };
+            self.add_symbol(&mut table, &file, (None, elf::SHN_ABS, 0));
+        }
+
+        // A group is named by the definition of that name or, failing that, by a symbol of its own.
+        let mut unnamed: FxHashMap<&[u8], usize> =
+            self.groups.iter().enumerate().map(|(index, &comdat)| (&*object.comdats[comdat].name, index)).collect();
+        let mut named = Vec::new();
+        for (id, symbol) in object.symbols.iter().take_while(|_| !self.groups.is_empty()) {
+            if matches!(symbol.definition, Definition::At(..)) && !symbol.is_temporary {
+                named.extend(unnamed.remove(&*symbol.name).map(|index| (index, id)));
+            }
+        }
+        for index in 0..self.groups.len() {
+            let name = &*object.comdats[self.groups[index]].name;
+            if unnamed.contains_key(name) {
+                let symbol = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(name) };
+                let place = (Some(1 + index as u32), elf::SHN_UNDEF, 0);
+                table.signatures[index] = self.add_symbol(&mut table, &symbol, place);
+            }
+        }
+
+        for is_local in [true, false] {
+            table.local_count = table.count;
+            for (id, symbol) in
+                object.symbols.iter().filter(|(id, s)| is_listed[id.index()] && s.is_local() == is_local)
+            {
+                let place = match symbol.definition {
+                    Definition::Undefined => (None, elf::SHN_UNDEF, 0),
+                    Definition::At(section, offset) => (Some(self.number_of(section)), elf::SHN_UNDEF, offset),
+                    Definition::Common(align) => (None, elf::SHN_COMMON, align.bytes()),
+                };
+                table.numbers[id.index()] = self.add_symbol(&mut table, symbol, place);
+            }
+        }
+        for (index, id) in named {
+            table.signatures[index] = table.numbers[id.index()];
+        }
+        table
+    }
+
+    /// A place is a section, what stands in when there is none, and a value.
+    fn add_symbol(
+        &mut self,
+        table: &mut SymbolTable,
+        symbol: &Symbol,
+        place: (Option<u32>, elf::SymbolSection, u64),
+    ) -> u32 {
+        let st_name = match symbol.is_temporary {
+            _ if symbol.kind == elf::STT_SECTION => 0,
+            true => self.add_string(&[b".L", &symbol.name]),
+            false => self.add_string(&[&symbol.name]),
+        };
+        let (section, st_shndx, st_value) = place;
+        let (st_info, st_other) = (symbol.binding | symbol.kind, symbol.visibility.into());
+        let entry = Sym { section, st_name, st_info, st_other, st_shndx, st_value, st_size: symbol.size };
+        let wide_section = self.encoder.symbol(&mut table.entries, &entry);
+        table.wide_sections.extend(wide_section.unwrap_or(0).to_le_bytes());
+        table.count += 1;
+        table.count - 1
+    }
+
+    fn write_headers(&mut self, strtab: u32) {
+        let object = self.object;
+        self.out.resize(self.out.len().next_multiple_of(8), 0);
+        let layout = FileHeaderLayout {
+            e_shoff: self.out.len() as u64,
+            section_num: self.headers.len() as u32,
+            shstrtab_index: strtab,
+            ..FileHeaderLayout::default()
+        };
+        self.encoder.null_section_header(&mut self.out, &layout);
+        for header in &self.headers[1..] {
+            self.encoder.section_header(&mut self.out, header);
+        }
+        let needs_gnu = object.symbols.values().any(|symbol| symbol.kind == elf::STT_GNU_IFUNC)
+            || object.sections.values().any(|section| section.has(elf::SHF_GNU_RETAIN));
+        let header = FileHeader {
+            os_abi: if needs_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+            e_type: elf::ET_REL,
+            e_machine: object.machine().number,
+            ..FileHeader::default()
+        };
+        self.encoder.file_header(&mut &mut self.out[..], &header, &layout).expect("an object has no segments");
+    }
+}

@@ -1,0 +1,343 @@
+//! Places every definition of a module, in the module's order, and then what refers to those places.
+
+use graver_codegen::{Arch, Chunk, CompiledFunction, RelocTarget};
+use graver_ir::{
+    Align, ComdatId, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap,
+    Structor, SymbolId, SymbolKind, Variable, Visibility,
+};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+use crate::model::{Definition, Object, Reloc, SectionId, Symbol};
+use crate::sections::Class;
+use crate::unwind::Frames;
+
+/// The code of each function that the object defines.
+pub type Code = SecondaryMap<SymbolId, Option<Box<CompiledFunction>>>;
+
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Options {
+    /// Give each function a section of its own, which the linker can drop.
+    pub function_sections: bool,
+    pub data_sections: bool,
+}
+
+pub(crate) struct Layout<'m> {
+    pub module: &'m Module,
+    pub options: Options,
+    pub object: Object<'m>,
+    pub shared: [Option<SectionId>; Class::COUNT],
+    pub named: FxHashMap<(Vec<u8>, Option<ComdatId>), SectionId>,
+    /// The bytes in all sections so far.
+    pub contents: u64,
+    pub frames: Frames,
+    runtime: Vec<(RuntimeFn, SymbolId)>,
+    slots: FxHashMap<SymbolId, SymbolId>,
+}
+
+impl<'m> Object<'m> {
+    pub fn new(module: &'m Module, code: &Code, arch: Arch, options: Options) -> Result<Object<'m>, Diagnostic> {
+        let mut symbols = PrimaryMap::with_capacity(module.symbols.len() + 2 * Class::COUNT);
+        for (id, symbol) in &module.symbols {
+            symbols.push(declare(module, id, symbol)?);
+        }
+        let (source_name, comdats, module_assembly) = (&*module.source_name, &module.comdats, &*module.assembly);
+        let mut layout = Layout {
+            module,
+            options,
+            object: Object { arch, sections: PrimaryMap::new(), symbols, source_name, comdats, module_assembly },
+            shared: [None; Class::COUNT],
+            named: FxHashMap::default(),
+            contents: 0,
+            frames: Frames::default(),
+            runtime: Vec::new(),
+            slots: FxHashMap::default(),
+        };
+        layout.place_all(code)?;
+        Ok(layout.object)
+    }
+}
+
+/// A symbol's entry before it has a place.
+fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> Result<Symbol<'m>, Diagnostic> {
+    if symbol.name.contains(&0) || symbol.section.as_ref().is_some_and(|name| name.contains(&0)) {
+        return Err(Diagnostic::new(symbol.loc, "a name in an object file can't contain a zero byte"));
+    }
+    // A leading 1 tells LLVM not to mangle the name, which it never does for ELF.
+    let mut entry = match symbol.name.strip_prefix(&[1]).unwrap_or(&symbol.name) {
+        [] => Symbol::undefined(format!("__unnamed_{}", id.as_u32()).into_bytes()),
+        name => Symbol::undefined(name),
+    };
+    let is_label = matches!(symbol.kind, SymbolKind::Label { .. });
+    entry.binding = match symbol.linkage {
+        _ if is_label => elf::STB_LOCAL,
+        Linkage::Internal | Linkage::Private => elf::STB_LOCAL,
+        Linkage::External | Linkage::AvailableExternally | Linkage::Common => elf::STB_GLOBAL,
+        Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::Weak | Linkage::WeakOdr | Linkage::ExternWeak => {
+            elf::STB_WEAK
+        }
+    };
+    entry.visibility = match symbol.visibility {
+        Visibility::Default => elf::STV_DEFAULT,
+        Visibility::Hidden => elf::STV_HIDDEN,
+        Visibility::Protected => elf::STV_PROTECTED,
+    };
+    entry.kind = match &symbol.kind {
+        SymbolKind::Variable(Variable { tls: Some(_), .. }) => elf::STT_TLS,
+        SymbolKind::Variable(_) if symbol.is_defined() => elf::STT_OBJECT,
+        SymbolKind::Function(_) if symbol.is_defined() => elf::STT_FUNC,
+        _ => elf::STT_NOTYPE,
+    };
+    // A private function keeps its name, for profilers.
+    entry.is_temporary = is_label || symbol.linkage == Linkage::Private && symbol.as_function().is_none();
+    entry.is_final =
+        !module.is_executable && symbol.is_dso_local && symbol.linkage == Linkage::External && symbol.comdat.is_none();
+    Ok(entry)
+}
+
+impl<'m> Layout<'m> {
+    fn place_all(&mut self, code: &Code) -> Result<(), Diagnostic> {
+        let module = self.module;
+        let definitions = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead && symbol.is_defined());
+        let text = self.shared_section(Class::Text);
+        let size = code.values().flatten().map(|function| function.code.bytes.len() + 16).sum();
+        self.object.sections[text].bytes.reserve(if self.options.function_sections { 0 } else { size });
+
+        let measured = measured_symbols(module);
+        for (id, symbol) in definitions() {
+            match (&symbol.kind, &code[id]) {
+                (SymbolKind::Function(_), Some(function)) => self.place_function(id, function)?,
+                (SymbolKind::Variable(variable), _) => self.place_variable(id, variable, !measured.contains(id))?,
+                _ => {}
+            }
+        }
+        for (id, symbol) in &module.symbols {
+            match symbol.kind {
+                SymbolKind::Alias { .. } | SymbolKind::Ifunc { .. } if !symbol.is_dead => self.place_alias(id)?,
+                SymbolKind::Label { function } if self.object.symbols[id].definition == Definition::Undefined => {
+                    let (section, offset) = self.place_of(function).unwrap_or((text, 0));
+                    self.object.symbols[id].definition = Definition::At(section, offset);
+                }
+                _ => {}
+            }
+        }
+        for (id, symbol) in definitions() {
+            for reloc in data_relocs(symbol) {
+                self.relocate_data(id, reloc)?;
+            }
+        }
+        self.place_structors(Class::Constructors, &module.constructors)?;
+        self.place_structors(Class::Destructors, &module.destructors)?;
+        self.place_frames()?;
+        for section in self.object.sections.values_mut() {
+            if !section.relocs.is_sorted_by_key(|reloc| reloc.offset) {
+                section.relocs.sort_by_key(|reloc| reloc.offset);
+            }
+        }
+        Ok(())
+    }
+
+    fn place_of(&self, id: SymbolId) -> Option<(SectionId, u64)> {
+        if let Definition::At(section, offset) = self.object.symbols[id].definition {
+            Some((section, offset))
+        } else {
+            None
+        }
+    }
+
+    fn define(&mut self, id: SymbolId, definition: Definition, size: u64) {
+        let entry = &mut self.object.symbols[id];
+        (entry.definition, entry.size) = (definition, size);
+    }
+
+    /// A symbol for a place that has no name in the module.
+    pub fn add_temporary(&mut self, section: SectionId, offset: u64) -> SymbolId {
+        self.object.symbols.push(Symbol::temporary(&[][..], section, offset))
+    }
+
+    fn place_function(&mut self, id: SymbolId, function: &CompiledFunction) -> Result<(), Diagnostic> {
+        let symbol = &self.module.symbols[id];
+        let CompiledFunction { code, constants, .. } = function;
+        let text = self.defining_section(symbol, Class::Text);
+        // Even a function without instructions has an address of its own.
+        let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
+        let trap = [self.object.machine().trap_byte];
+        let bytes = if code.bytes.is_empty() { &trap[..] } else { &code.bytes };
+        let start = self.append(text, bytes, size, code.align.max(symbol.align.unwrap_or_default()), symbol.loc)?;
+        self.define(id, Definition::At(text, start), size);
+        for &(label, offset) in &function.labels {
+            self.define(label, Definition::At(text, start + u64::from(offset)), 0);
+        }
+
+        // Not `id`, which the linker may bind to another definition.
+        let own_code = self.add_temporary(text, start);
+        let mut own_constants = own_code;
+        if !constants.bytes.is_empty() {
+            let address = self.object.machine().data_reloc(8, false);
+            let has_addresses = constants.relocs.iter().any(|reloc| Some(elf::RelocationType(reloc.kind)) == address);
+            let class = if has_addresses { Class::Relocated } else { Class::ReadOnly };
+            let section = self.accompanying_section(symbol, class);
+            let size = constants.bytes.len() as u64;
+            let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
+            own_constants = self.add_temporary(section, offset);
+            self.relocate_chunk(constants, section, offset, own_code, own_constants);
+        }
+        self.relocate_chunk(code, text, start, own_code, own_constants);
+        self.describe_frame(id, own_code, function)
+    }
+
+    fn relocate_chunk(&mut self, chunk: &Chunk, section: SectionId, start: u64, code: SymbolId, constants: SymbolId) {
+        for reloc in &chunk.relocs {
+            let symbol = match reloc.target {
+                RelocTarget::Symbol(symbol) => symbol,
+                RelocTarget::Runtime(function) => self.runtime_symbol(function),
+                RelocTarget::Code => code,
+                RelocTarget::Constants => constants,
+            };
+            let (offset, kind) = (start as u32 + reloc.offset, elf::RelocationType(reloc.kind));
+            self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
+        }
+    }
+
+    fn runtime_symbol(&mut self, function: RuntimeFn) -> SymbolId {
+        if let Some(&(_, symbol)) = self.runtime.iter().find(|(known, _)| *known == function) {
+            return symbol;
+        }
+        let name = function.name().as_bytes();
+        // A local function of that name is the program's own business, and may do anything.
+        let own = self.module.symbols.iter().find(|(_, s)| *s.name == *name && !s.is_dead && !s.linkage.is_local());
+        let symbol = own.map_or_else(|| self.object.symbols.push(Symbol::undefined(name)), |(id, _)| id);
+        self.runtime.push((function, symbol));
+        symbol
+    }
+
+    fn place_variable(&mut self, id: SymbolId, variable: &Variable, is_unmeasured: bool) -> Result<(), Diagnostic> {
+        let symbol = &self.module.symbols[id];
+        let align = symbol.align.unwrap_or(Align::new(16).at_offset(variable.size));
+        if symbol.linkage == Linkage::Common && variable.tls.is_none() && symbol.section.is_none() {
+            self.define(id, Definition::Common(align), variable.size.max(1));
+            return Ok(());
+        }
+        let may_merge = is_unmeasured
+            && symbol.is_unnamed_addr
+            && symbol.linkage.is_local()
+            && !symbol.is_retained
+            && symbol.section.is_none()
+            && symbol.comdat.is_none();
+        let section = self.defining_section(symbol, Class::of_variable(variable, align, may_merge));
+        let bytes = variable.init.as_ref().map_or(&[][..], |data| &data.bytes);
+        let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
+        self.define(id, Definition::At(section, offset), variable.size);
+        Ok(())
+    }
+
+    /// Places an alias or an ifunc, and each on the way from it to a function or a variable.
+    fn place_alias(&mut self, id: SymbolId) -> Result<(), Diagnostic> {
+        let symbols = &self.module.symbols;
+        let (mut chain, mut end) = (Vec::new(), id);
+        while self.place_of(end).is_none() && chain.len() <= symbols.len() {
+            chain.push(end);
+            end = match symbols[end].kind {
+                SymbolKind::Alias { target, .. } | SymbolKind::Ifunc { resolver: target } => target,
+                _ => break,
+            };
+        }
+        let Some((section, mut place)) = self.place_of(end) else {
+            return Err(Diagnostic::new(symbols[id].loc, "an alias or an ifunc must lead to a definition"));
+        };
+        let Symbol { mut kind, mut size, .. } = self.object.symbols[end];
+        for &link in chain.iter().rev() {
+            match symbols[link].kind {
+                SymbolKind::Alias { offset, .. } => {
+                    (place, size) = (place.wrapping_add_signed(offset), size.saturating_sub(offset as u64));
+                }
+                _ => kind = elf::STT_GNU_IFUNC,
+            }
+            self.define(link, Definition::At(section, place), size);
+            self.object.symbols[link].kind = kind;
+        }
+        Ok(())
+    }
+
+    fn relocate_data(&mut self, owner: SymbolId, reloc: &DataReloc) -> Result<(), Diagnostic> {
+        let &DataReloc { size, target, mut addend, base, .. } = reloc;
+        let loc = self.module.symbols[owner].loc;
+        let home = self.place_of(owner).filter(|&(section, _)| self.object.sections[section].kind != elf::SHT_NOBITS);
+        let (section, start) = home.ok_or_else(|| Diagnostic::new(loc, "this variable can hold only zeros"))?;
+        let offset = start + reloc.offset;
+        let machine = self.object.machine();
+        let mut kind = machine.data_reloc(size, base.is_some());
+        if let Some(base) = base {
+            let is_replaceable = self.object.symbols[target].binding == elf::STB_WEAK;
+            match (self.place_of(target), self.place_of(base)) {
+                (Some((home, to)), Some((base_home, from))) if home == base_home && !is_replaceable => {
+                    let distance = i128::from(to) - i128::from(from) + i128::from(addend);
+                    let bytes = &mut self.object.sections[section].bytes[offset as usize..][..size.into()];
+                    bytes.copy_from_slice(&distance.to_le_bytes()[..size.into()]);
+                    return Ok(());
+                }
+                (_, Some((base_home, from))) if base_home == section => {
+                    addend = addend.wrapping_add(offset.wrapping_sub(from) as i64);
+                }
+                _ => return Err(Diagnostic::unsupported(loc, "a difference of addresses in different sections")),
+            }
+            let symbol = &self.module.symbols[target];
+            if size == 4 && symbol.as_function().is_some() && !symbol.binds_locally() {
+                kind = Some(machine.relative_function);
+            }
+        }
+        let kind = kind.ok_or_else(|| Diagnostic::unsupported(loc, format_args!("an address of {size} bytes")))?;
+        self.object.sections[section].relocs.push(Reloc { offset: offset as u32, kind, symbol: target, addend });
+        Ok(())
+    }
+
+    fn place_structors(&mut self, class: Class, structors: &[Structor]) -> Result<(), Diagnostic> {
+        for structor in structors {
+            let key = structor.key.map(|key| &self.module.symbols[key]);
+            if key.is_none_or(|key| key.is_defined() && !key.is_dead) {
+                let section = self.structor_section(class, structor.priority, key.and_then(|key| key.comdat));
+                self.append_address(section, structor.function)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn append_address(&mut self, section: SectionId, symbol: SymbolId) -> Result<u64, Diagnostic> {
+        let offset = self.append(section, &[], 8, Align::new(8), Loc::UNKNOWN)?;
+        let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
+        self.object.sections[section].relocs.push(Reloc { offset: offset as u32, kind, symbol, addend: 0 });
+        Ok(offset)
+    }
+
+    /// A place that holds the address of `symbol`, through which read-only tables can refer to it.
+    pub fn slot_for(&mut self, symbol: SymbolId) -> Result<SymbolId, Diagnostic> {
+        if let Some(&slot) = self.slots.get(&symbol) {
+            return Ok(slot);
+        }
+        let section = self.accompanying_section(&self.module.symbols[symbol], Class::Relocated);
+        // Other groups may use the slot, so it must outlive the symbol's own.
+        self.object.sections[section].comdat = None;
+        let offset = self.append_address(section, symbol)?;
+        let slot = self.add_temporary(section, offset);
+        self.slots.insert(symbol, slot);
+        Ok(slot)
+    }
+}
+
+fn data_relocs(symbol: &graver_ir::Symbol) -> &[DataReloc] {
+    symbol.as_variable().and_then(|variable| variable.init.as_ref()).map_or(&[], |data| &data.relocs)
+}
+
+/// The symbols that something lies at a fixed distance from, which the linker therefore must not merge with others.
+fn measured_symbols(module: &Module) -> EntitySet<SymbolId> {
+    let mut measured = EntitySet::new();
+    for symbol in module.symbols.values() {
+        if let SymbolKind::Alias { target, .. } = symbol.kind {
+            measured.insert(target);
+        }
+        for reloc in data_relocs(symbol) {
+            measured.extend(reloc.base.into_iter().flat_map(|base| [base, reloc.target]));
+        }
+    }
+    measured
+}

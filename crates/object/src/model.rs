@@ -1,0 +1,136 @@
+//! A relocatable object in memory, in ELF's terms.
+
+use std::borrow::Cow;
+
+use graver_codegen::Arch;
+use graver_ir::{Align, Comdat, ComdatId, PrimaryMap, SymbolId, entity_impl};
+use object::elf;
+
+use crate::machine::Machine;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SectionId(u32);
+entity_impl!(SectionId, "section");
+
+pub struct Object<'m> {
+    pub arch: Arch,
+    pub sections: PrimaryMap<SectionId, Section>,
+    /// The module's symbols keep their numbers; those that the layout adds follow them.
+    pub symbols: PrimaryMap<SymbolId, Symbol<'m>>,
+    pub(crate) source_name: &'m [u8],
+    pub(crate) comdats: &'m PrimaryMap<ComdatId, Comdat>,
+    pub(crate) module_assembly: &'m [u8],
+}
+
+pub struct Section {
+    pub name: Vec<u8>,
+    pub kind: elf::SectionType,
+    pub flags: elf::SectionFlags,
+    pub align: Align,
+    pub size: u64,
+    /// Empty for `SHT_NOBITS`.
+    pub bytes: Vec<u8>,
+    /// By rising offset.
+    pub relocs: Vec<Reloc>,
+    /// The symbol that stands for the section's start.
+    pub symbol: SymbolId,
+    pub(crate) comdat: Option<ComdatId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reloc {
+    pub offset: u32,
+    pub kind: elf::RelocationType,
+    pub symbol: SymbolId,
+    pub addend: i64,
+}
+
+#[derive(Clone)]
+pub struct Symbol<'m> {
+    pub name: Cow<'m, [u8]>,
+    pub definition: Definition,
+    pub size: u64,
+    pub kind: elf::SymbolType,
+    pub binding: elf::SymbolBind,
+    pub visibility: elf::SymbolVisibility,
+    /// It is left out of the symbol table unless a relocation can't do without it.
+    pub(crate) is_temporary: bool,
+    /// Code means this very definition, so the linker must not see the name, which it might bind elsewhere.
+    pub(crate) is_final: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Definition {
+    Undefined,
+    At(SectionId, u64),
+    /// The linker finds room for it.
+    Common(Align),
+}
+
+impl Section {
+    pub fn has(&self, flag: elf::SectionFlags) -> bool {
+        self.flags.0 & flag.0 != 0
+    }
+
+    /// The size of the entries that the linker may merge, or zero.
+    pub(crate) fn entry_size(&self) -> u64 {
+        self.has(elf::SHF_MERGE).into()
+    }
+}
+
+impl<'m> Symbol<'m> {
+    pub(crate) fn undefined(name: impl Into<Cow<'m, [u8]>>) -> Symbol<'m> {
+        Symbol {
+            name: name.into(),
+            definition: Definition::Undefined,
+            size: 0,
+            kind: elf::STT_NOTYPE,
+            binding: elf::STB_GLOBAL,
+            visibility: elf::STV_DEFAULT,
+            is_temporary: false,
+            is_final: false,
+        }
+    }
+
+    pub(crate) fn temporary(name: impl Into<Cow<'m, [u8]>>, section: SectionId, offset: u64) -> Symbol<'m> {
+        let definition = Definition::At(section, offset);
+        Symbol { definition, binding: elf::STB_LOCAL, is_temporary: true, ..Symbol::undefined(name) }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.binding == elf::STB_LOCAL
+    }
+}
+
+impl Object<'_> {
+    pub(crate) fn machine(&self) -> &'static Machine {
+        Machine::of(self.arch)
+    }
+
+    /// A relocation of `section` as the linker should see it: from the start of the target's section, where that does.
+    pub(crate) fn for_linker(&self, section: &Section, reloc: Reloc) -> Reloc {
+        let symbol = &self.symbols[reloc.symbol];
+        if (symbol.is_temporary || symbol.is_final && section.has(elf::SHF_EXECINSTR))
+            && let Definition::At(home, offset) = symbol.definition
+            && symbol.kind != elf::STT_GNU_IFUNC
+            // Merging moves each string separately, and the global offset table has a slot for each symbol.
+            && !self.sections[home].has(elf::SHF_MERGE | elf::SHF_TLS)
+            && !self.machine().table_relocs.contains(&reloc.kind)
+        {
+            return Reloc { symbol: self.sections[home].symbol, addend: reloc.addend + offset as i64, ..reloc };
+        }
+        reloc
+    }
+
+    /// Whether each symbol belongs in the symbol table.
+    pub(crate) fn listed_symbols(&self) -> Vec<bool> {
+        let is_named_definition = |symbol: &Symbol| !symbol.is_temporary && symbol.definition != Definition::Undefined;
+        let mut is_listed: Vec<bool> = self.symbols.values().map(is_named_definition).collect();
+        for section in self.sections.values() {
+            for &reloc in &section.relocs {
+                is_listed[self.for_linker(section, reloc).symbol.as_u32() as usize] = true;
+            }
+        }
+        is_listed
+    }
+}
