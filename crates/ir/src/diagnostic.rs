@@ -27,18 +27,27 @@ struct Details {
     loc: Loc,
     function: Option<String>,
     help: Option<String>,
+    is_unsupported: bool,
 }
 
 impl Diagnostic {
     #[cold]
     pub fn new(loc: Loc, message: impl Into<String>) -> Diagnostic {
-        Diagnostic(Box::new(Details { message: message.into(), loc, function: None, help: None }))
+        Diagnostic(Box::new(Details {
+            message: message.into(),
+            loc,
+            function: None,
+            help: None,
+            is_unsupported: false,
+        }))
     }
 
     /// Valid IR that graver can't compile.
     #[cold]
     pub fn unsupported(loc: Loc, construct: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::new(loc, format!("{construct} is not supported"))
+        let mut diagnostic = Diagnostic::new(loc, format!("{construct} is not supported"));
+        diagnostic.0.is_unsupported = true;
+        diagnostic
     }
 
     /// Names the function, unless one is named already.
@@ -54,6 +63,10 @@ impl Diagnostic {
 
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        self.0.is_unsupported
     }
 
     pub fn loc(&self) -> Loc {

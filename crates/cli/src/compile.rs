@@ -1,0 +1,114 @@
+//! `graver compile`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use graver_driver::{ErrorKind, Failure, Input, Session, Settings};
+use graver_ir::Module;
+
+use crate::files::{self, InputFile};
+use crate::flags::{Inspection, Optimization};
+use crate::{Result, error};
+
+const EXAMPLES: &str = "\
+Examples:
+  graver compile program.ll -o program.o
+  graver compile -O0 --emit asm program.ll -o -
+  graver compile -filetype=obj -mcpu=x86-64-v3 program.ll     (llc's spelling)";
+
+/// Compile LLVM IR to an ELF object, to assembly, or to optimized IR
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Compile {
+    /// LLVM IR, or - for standard input
+    input: PathBuf,
+    /// Where to write, or - for standard output [default: the input's name with .o, .s or .opt.ll]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, alias = "filetype", value_name = "FORM", default_value = "obj")]
+    emit: Form,
+    #[command(flatten)]
+    optimization: Optimization,
+    /// Compile for this triple instead of the module's
+    #[arg(long, alias = "mtriple", value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Code is always position-independent; `static` only adds that it is not for a shared library
+    #[arg(long, value_name = "MODEL")]
+    relocation_model: Option<RelocationModel>,
+    /// Which functions keep a frame pointer, besides those that ask for one
+    #[arg(long, value_name = "WHICH")]
+    frame_pointer: Option<FramePointer>,
+    /// Give each function a section of its own
+    #[arg(long)]
+    function_sections: bool,
+    /// Give each variable a section of its own
+    #[arg(long)]
+    data_sections: bool,
+    #[command(flatten)]
+    inspection: Inspection,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Form {
+    Obj,
+    Asm,
+    Ir,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum RelocationModel {
+    Pic,
+    #[value(alias = "dynamic-no-pic")]
+    Static,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FramePointer {
+    #[value(alias = "non-leaf")]
+    All,
+    None,
+}
+
+impl Compile {
+    pub fn run(self) -> Result {
+        let output = self.output.clone().unwrap_or_else(|| match self.emit {
+            _ if self.input == *"-" => "-".into(),
+            Form::Obj => self.input.with_extension("o"),
+            Form::Asm => self.input.with_extension("s"),
+            Form::Ir => self.input.with_extension("opt.ll"),
+        });
+        if output == *"-" && self.emit == Form::Obj && std::io::stdout().is_terminal() {
+            return Err(error(ErrorKind::Invalid, "an object is not for a terminal: give `-o FILE` or `--emit asm`"));
+        }
+        let settings = Settings {
+            triple: self.target.as_deref(),
+            is_executable: (self.relocation_model == Some(RelocationModel::Static)).then_some(true),
+            keep_frame_pointers: self.frame_pointer == Some(FramePointer::All),
+            layout: graver_object::Options {
+                function_sections: self.function_sections,
+                data_sections: self.data_sections,
+            },
+            ..self.optimization.settings()
+        };
+        let input = InputFile::open(&self.input)?;
+        let bytes = self.inspection.run(settings, |session| translate(session, input.bytes(), self.emit));
+        files::write(&output, &bytes.map_err(input.blame())?)
+    }
+}
+
+pub fn translate(session: &mut Session, source: &[u8], form: Form) -> Result<(Module, Vec<u8>), Failure> {
+    if form == Form::Ir {
+        let unit = session.optimize(Input::Source(source))?;
+        let text = graver_llvm::print_module(&unit.module, &unit.bodies);
+        session.stopwatch.lap("print");
+        return Ok((unit.module, text.into_bytes()));
+    }
+    let compiled = session.compile(Input::Source(source))?;
+    let bytes = if form == Form::Obj { compiled.to_elf()? } else { compiled.to_assembly()? };
+    session.stopwatch.lap("write");
+    // The process is about to end.
+    std::mem::forget(compiled.code);
+    Ok((compiled.module, bytes))
+}

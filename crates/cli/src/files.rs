@@ -1,0 +1,94 @@
+//! Input and output, where `-` is the standard stream.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use graver_driver::{Error, ErrorKind, Failure, Source};
+use memmap2::Mmap;
+
+use crate::{Result, error};
+
+pub struct InputFile {
+    name: String,
+    contents: Contents,
+}
+
+enum Contents {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+impl InputFile {
+    pub fn open(path: &Path) -> Result<InputFile> {
+        let name = if path == "-" { "<stdin>".into() } else { path.display().to_string() };
+        let contents = if path == "-" { read_all(io::stdin()) } else { File::open(path).and_then(map_or_read) };
+        let contents = contents.map_err(|cause| error(ErrorKind::System, format!("cannot read `{name}`: {cause}")))?;
+        Ok(InputFile { name, contents })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.contents {
+            Contents::Mapped(map) => map,
+            Contents::Owned(bytes) => bytes,
+        }
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        Source { name: &self.name, bytes: self.bytes() }
+    }
+
+    /// For `map_err`.
+    pub fn blame(&self) -> impl Fn(Failure) -> Error + '_ {
+        |failure| failure.locate(self.source())
+    }
+}
+
+/// Mapping saves a copy, and most of the page faults.
+#[expect(unsafe_code)]
+fn map_or_read(file: File) -> io::Result<Contents> {
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.len() > 0 {
+        // SAFETY: As with other compilers and linkers, nobody may change the input while it is being compiled. Our own
+        // output replaces a file, and never writes into it.
+        if let Ok(map) = unsafe { Mmap::map(&file) } {
+            return Ok(Contents::Mapped(map));
+        }
+    }
+    read_all(file)
+}
+
+fn read_all(stream: impl Read) -> io::Result<Contents> {
+    let mut bytes = Vec::new();
+    // One byte more than the reader takes, so that it refuses an endless stream.
+    stream.take(graver_llvm::limits::MAX_INPUT_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(Contents::Owned(bytes))
+}
+
+/// A file is either replaced whole or left as it was.
+pub fn write(path: &Path, bytes: &[u8]) -> Result {
+    let outcome = match path == "-" {
+        true => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        false => replace(path, bytes),
+    };
+    outcome.map_err(|cause| error(ErrorKind::System, format!("cannot write `{}`: {cause}", path.display())))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Devices and pipes are written to, and a symbolic link is followed.
+    let path = match fs::metadata(path) {
+        Ok(metadata) if !metadata.is_file() => return fs::write(path, bytes),
+        Ok(_) => &fs::canonicalize(path)?,
+        Err(_) => path,
+    };
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let mut draft = tempfile::Builder::new();
+    // Its errors would name the draft, which the user has never heard of.
+    let plain = |cause: io::Error| io::Error::from(cause.kind());
+    let mut draft =
+        draft.prefix(".graver").permissions(Permissions::from_mode(0o666)).tempfile_in(folder).map_err(plain)?;
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}

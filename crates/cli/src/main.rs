@@ -1,0 +1,71 @@
+//! The `graver` command.
+
+mod compile;
+mod files;
+mod flags;
+mod opt;
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use graver_driver::{Error, ErrorKind, Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  clang -O2 -Xclang -disable-llvm-passes -S -emit-llvm hello.c
+  graver compile hello.ll -o hello.o && cc hello.o -o hello
+  graver compile --emit asm hello.ll -o -
+  graver opt --passes dce hello.ll";
+
+/// An optimizing compiler back end for LLVM IR
+#[derive(Parser)]
+#[command(name = "graver", version, after_help = EXAMPLES)]
+enum Command {
+    Compile(compile::Compile),
+    Opt(opt::Opt),
+    /// Print a script that completes graver's commands in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+fn main() -> ExitCode {
+    // The driver reports a panic as an internal error. Where it happened is all that is left to say.
+    std::panic::set_hook(Box::new(|panic| {
+        say(format_args!("graver panicked at {}", panic.location().map_or(String::new(), |place| place.to_string())));
+        let backtrace = std::backtrace::Backtrace::capture();
+        if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
+            say(backtrace);
+        }
+    }));
+    let outcome = match Command::parse_from(flags::translate_llc_flags(std::env::args_os())) {
+        Command::Compile(command) => command.run(),
+        Command::Opt(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "graver", &mut script);
+            files::write("-".as_ref(), &script)
+        }
+    };
+    outcome.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+}
+
+fn report(error: &Error) -> ExitCode {
+    let wants_color =
+        std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    say(if wants_color { error.to_colored_string() } else { error.to_string() });
+    // Scripts can tell a fault of graver's from one of the input's: 70 is `EX_SOFTWARE`.
+    ExitCode::from(if error.kind() == ErrorKind::Internal { 70 } else { 1 })
+}
+
+/// Like `eprintln`, which would panic on a closed pipe.
+fn say(line: impl std::fmt::Display) {
+    _ = writeln!(std::io::stderr().lock(), "{line}");
+}
+
+fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Failure::new(kind, message).unlocated()
+}

@@ -1,0 +1,136 @@
+//! Spells x86-64 code for the GNU assembler.
+
+use graver_object::{Disassembler, Instruction, Names, Reloc};
+use iced_x86::{
+    Code, ConstantOffsets, Decoder, DecoderOptions, EncodingKind, Formatter, GasFormatter, Mnemonic, OpKind, Register,
+};
+use object::elf;
+
+pub(crate) struct X64Disassembler(GasFormatter);
+
+/// Stands for a relocated displacement until the instruction has been formatted.
+const PLACEHOLDER: u64 = 0x7654_3210;
+
+impl X64Disassembler {
+    pub fn new() -> X64Disassembler {
+        let mut formatter = GasFormatter::new();
+        let options = formatter.options_mut();
+        options.set_rip_relative_addresses(true);
+        options.set_space_after_operand_separator(true);
+        options.set_uppercase_hex(false);
+        options.set_signed_immediate_operands(true);
+        options.set_first_operand_char_index(8);
+        X64Disassembler(formatter)
+    }
+
+    fn format(&mut self, instruction: &iced_x86::Instruction) -> String {
+        let mut text = String::new();
+        self.0.format(instruction, &mut text);
+        text
+    }
+
+    fn branch(&mut self, instruction: &iced_x86::Instruction, prefix: &str, target: &str) -> String {
+        let mut mnemonic = String::from(prefix);
+        self.0.format_mnemonic(instruction, &mut mnemonic);
+        format!("{mnemonic:7} {target}")
+    }
+}
+
+impl Disassembler for X64Disassembler {
+    fn decode(&mut self, code: &[u8], offset: usize, relocs: &[Reloc], names: &dyn Names) -> Instruction {
+        let mut decoder = Decoder::with_ip(64, &code[offset..], offset as u64, DecoderOptions::NONE);
+        let mut decoded = decoder.decode();
+        let fields = decoder.get_constant_offsets(&decoded);
+        let length = decoded.len().max(1);
+        let relocs = &relocs[..relocs.iter().take_while(|reloc| (reloc.offset as usize) < offset + length).count()];
+        // A relocation counts from its field, and the assembler from the end of the instruction.
+        let operand = |reloc: &Reloc, suffix| {
+            names.symbol_as(reloc.symbol, suffix, reloc.addend + (offset + length) as i64 - i64::from(reloc.offset))
+        };
+        let mut is_exact = is_shortest(&decoded, &code[offset..offset + length], &fields, !relocs.is_empty());
+        let mut target = None;
+        let text = match (relocs, decoded.op0_kind() == OpKind::NearBranch64) {
+            ([], true) => {
+                let is_long_jump = decoded.is_jmp_near() || decoded.is_jcc_near();
+                let label = names.label(*target.insert(decoded.near_branch_target() as usize));
+                self.branch(&decoded, if is_long_jump { "{disp32} " } else { "" }, &label)
+            }
+            ([reloc], true) if matches!(reloc.kind, elf::R_X86_64_PLT32 | elf::R_X86_64_PC32) => {
+                self.branch(&decoded, if decoded.is_call_near() { "" } else { "{disp32} " }, &operand(reloc, ""))
+            }
+            ([reloc], false) if decoded.is_ip_rel_memory_operand() => {
+                let suffix = match reloc.kind {
+                    elf::R_X86_64_PC32 => Some(""),
+                    elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => Some("@GOTPCREL"),
+                    elf::R_X86_64_GOTTPOFF => Some("@gottpoff"),
+                    _ => None,
+                };
+                is_exact &= suffix.is_some();
+                decoded.set_memory_displacement64(decoded.next_ip() + PLACEHOLDER);
+                self.format(&decoded).replacen(&format!("{PLACEHOLDER:#x}"), &operand(reloc, suffix.unwrap_or("")), 1)
+            }
+            _ => {
+                is_exact &= relocs.is_empty();
+                self.format(&decoded)
+            }
+        };
+        Instruction { length, text, is_exact, target }
+    }
+}
+
+/// Whether no shorter encoding exists, which the assembler would choose. When in doubt, no.
+fn is_shortest(
+    instruction: &iced_x86::Instruction,
+    bytes: &[u8],
+    fields: &ConstantOffsets,
+    is_relocated: bool,
+) -> bool {
+    let prefixes = bytes.iter().take_while(|byte| matches!(byte, 0x66 | 0xf0 | 0xf2 | 0xf3 | 0x64)).count();
+    let has_idle_prefix = bytes[..prefixes].windows(2).any(|pair| pair[0] == pair[1])
+        || prefixes > 0 && instruction.mnemonic() == Mnemonic::Call
+        || matches!(bytes.get(prefixes), Some(0x26 | 0x2e | 0x36 | 0x3e));
+    let registers = || (0..instruction.op_count()).map(|operand| instruction.op_register(operand));
+    let has_long_header = match (instruction.encoding(), &bytes[prefixes..]) {
+        (EncodingKind::Legacy, [0x40, ..]) => !registers().any(|r| (Register::SPL..=Register::DIL).contains(&r)),
+        // Three bytes of VEX that two could say: no X, B or W, and the first opcode map.
+        (EncodingKind::VEX, [0xc4, first, second, ..]) => first & 0x7f == 0x61 && second & 0x80 == 0,
+        (EncodingKind::EVEX, _) => !registers().any(Register::is_zmm),
+        _ => false,
+    };
+    let base = instruction.memory_base();
+    let displacement = instruction.memory_displacement64() as i64;
+    let has_long_displacement = match fields.displacement_size() {
+        1 => displacement == 0 && !matches!(base, Register::RBP | Register::R13),
+        4 => !is_relocated && !matches!(base, Register::None | Register::RIP) && i8::try_from(displacement).is_ok(),
+        _ => false,
+    };
+    let is_odd = instruction.code() == Code::INVALID || instruction.mnemonic() == Mnemonic::Nop && bytes.len() > 1;
+    !(is_odd
+        || has_idle_prefix
+        || has_long_header
+        || has_long_displacement
+        || has_long_immediate(instruction, bytes, fields))
+}
+
+fn has_long_immediate(instruction: &iced_x86::Instruction, bytes: &[u8], fields: &ConstantOffsets) -> bool {
+    use Mnemonic::*;
+    let last = instruction.op_count().saturating_sub(1);
+    let Some(value) = instruction.try_immediate(last).ok().filter(|_| fields.has_immediate()) else { return false };
+    let size = fields.immediate_size();
+    let could_be_byte = size > 1 && i8::try_from(graver_ir::sign_extend(value, 8 * size as u32)).is_ok();
+    // The accumulator's own forms have no ModRM byte, whose top bits are set when it names a register.
+    let has_modrm_for_register =
+        instruction.op0_kind() == OpKind::Register && bytes[fields.immediate_offset() - 1] >= 0xc0;
+    let is_accumulator =
+        instruction.op0_register().full_register() == Register::RAX && instruction.op0_register() != Register::AH;
+    let misses_own_form =
+        has_modrm_for_register && is_accumulator && size.min(4) == instruction.op0_register().size().min(4);
+    match instruction.mnemonic() {
+        Add | Or | Adc | Sbb | And | Sub | Xor | Cmp => could_be_byte || misses_own_form,
+        Test => misses_own_form,
+        Imul | Push => could_be_byte,
+        Rol | Ror | Rcl | Rcr | Shl | Shr | Sar => value == 1,
+        Mov => has_modrm_for_register && !instruction.op0_register().is_gpr64(),
+        _ => false,
+    }
+}

@@ -1,0 +1,172 @@
+//! The error that users see: a message with its place in the source.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use graver_ir::Diagnostic;
+
+use crate::Failure;
+
+/// LLVM IR, as text or bitcode, and the name that messages give it.
+#[derive(Clone, Copy)]
+pub struct Source<'s> {
+    pub name: &'s str,
+    pub bytes: &'s [u8],
+}
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The IR or an option is malformed, or the builder was misused.
+    Invalid,
+    /// The IR is valid, but graver can't compile it.
+    Unsupported,
+    /// A symbol is missing, or is defined twice.
+    Link,
+    /// The operating system, or a program that graver needs, failed.
+    System,
+    /// A bug in graver.
+    Internal,
+}
+
+/// Why graver could not do what was asked. It displays as a compiler's message, with the line of source if there is
+/// one.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    diagnostic: Diagnostic,
+    file: Option<String>,
+    place: Option<Place>,
+}
+
+#[derive(Clone)]
+struct Place {
+    line: usize,
+    column: usize,
+    /// The line, and the culprit in it.
+    excerpt: Option<(String, std::ops::Range<usize>)>,
+}
+
+/// A line can be gigabytes long.
+const EXCERPT_REACH: usize = 100_000;
+
+impl Place {
+    fn find(bytes: &[u8], offset: usize) -> Place {
+        let (before, after) = bytes.split_at(offset.min(bytes.len()));
+        let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        let head = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let tail = after.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
+        let column = 1 + head.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+
+        let excerpt = (head.len() <= EXCERPT_REACH).then(|| {
+            let (head, tail) = (printable(head), printable(&tail[..tail.len().min(EXCERPT_REACH)]));
+            let token = tail.find(|c: char| !c.is_alphanumeric() && !"%@!#$._-".contains(c)).unwrap_or(tail.len());
+            let culprit = head.len()..head.len() + token;
+            (head + &tail, culprit)
+        });
+        Place { line, column, excerpt }
+    }
+}
+
+/// Input must not be able to steer the terminal.
+fn printable(bytes: &[u8]) -> String {
+    let safe = |c: char| {
+        if c == '\t' {
+            ' '
+        } else if c.is_control() {
+            char::REPLACEMENT_CHARACTER
+        } else {
+            c
+        }
+    };
+    String::from_utf8_lossy(bytes).chars().map(safe).collect()
+}
+
+impl Failure {
+    /// Finds the failure's place in the source that it came from.
+    pub fn locate(self, source: Source) -> Error {
+        let is_text = !source.bytes.starts_with(b"BC\xc0\xde") && !source.bytes.starts_with(b"\xde\xc0\x17\x0b");
+        let place = self.diagnostic.loc().offset().filter(|_| is_text).map(|offset| Place::find(source.bytes, offset));
+        self.into_error(Some(source.name.into()), place)
+    }
+
+    /// Blames a line of a file that is not at hand, such as the caller of a builder.
+    pub fn at(self, caller: &std::panic::Location) -> Error {
+        let place = Place { line: caller.line() as usize, column: caller.column() as usize, excerpt: None };
+        self.into_error(Some(caller.file().into()), Some(place))
+    }
+
+    pub fn unlocated(self) -> Error {
+        self.into_error(None, None)
+    }
+
+    fn into_error(self, file: Option<String>, place: Option<Place>) -> Error {
+        Error(Box::new(Details { kind: self.kind, diagnostic: self.diagnostic, file, place }))
+    }
+}
+
+impl Error {
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What went wrong, in one line and without its place.
+    pub fn message(&self) -> &str {
+        self.0.diagnostic.message()
+    }
+
+    /// The function of the module in which it went wrong.
+    pub fn function(&self) -> Option<&str> {
+        self.0.diagnostic.function()
+    }
+
+    /// The file, line and column, counted from 1: in the text of a module that was read, or in the Rust program that
+    /// called the builder.
+    pub fn location(&self) -> Option<(&str, usize, usize)> {
+        self.0.file.as_deref().zip(self.0.place.as_ref()).map(|(file, place)| (file, place.line, place.column))
+    }
+
+    /// As the error displays, but with a terminal's colours.
+    pub fn to_colored_string(&self) -> String {
+        self.render(&Renderer::styled())
+    }
+
+    fn render(&self, renderer: &Renderer) -> String {
+        let Details { diagnostic, file, place, .. } = &*self.0;
+        let group = Group::with_title(Level::ERROR.primary_title(printable(diagnostic.to_string().as_bytes())));
+        let group = match (file.as_ref().map(|file| printable(file.as_bytes())), place) {
+            (None, _) => group,
+            (Some(file), None) => group.element(Origin::path(file)),
+            (Some(file), Some(Place { line, column, excerpt: None })) => {
+                group.element(Origin::path(file).line(*line).char_column(*column))
+            }
+            (Some(file), Some(Place { line, excerpt: Some((text, culprit)), .. })) => {
+                let mark = AnnotationKind::Primary.span(culprit.clone());
+                group.element(Snippet::source(text).path(file).line_start(*line).annotation(mark))
+            }
+        };
+        let help = diagnostic.help().map(|help| Level::HELP.message(printable(help.as_bytes())));
+        renderer.render(&[group.elements(help)])
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.render(&Renderer::plain()))
+    }
+}
+
+/// As it displays, so that `unwrap` and `main` show something readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,59 @@
+//! Why a phase stopped, and the fence that turns a panic into such a reason.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use graver_ir::Diagnostic;
+
+use crate::ErrorKind;
+
+/// An error whose place is still a byte offset. [`crate::Error`] is what users see.
+#[derive(Debug)]
+pub struct Failure {
+    pub kind: ErrorKind,
+    pub diagnostic: Diagnostic,
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Failure {
+        let kind = if diagnostic.is_unsupported() { ErrorKind::Unsupported } else { ErrorKind::Invalid };
+        Failure { kind, diagnostic }
+    }
+}
+
+impl Failure {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Failure {
+        Failure { kind, diagnostic: Diagnostic::new(graver_ir::Loc::UNKNOWN, message) }
+    }
+
+    /// A bug in graver, which showed in `step`.
+    pub(crate) fn internal(step: &str, cause: &Diagnostic) -> Failure {
+        let diagnostic = Diagnostic::new(cause.loc(), format!("internal error in `{step}`: {}", cause.message()));
+        let help =
+            "this is a bug in graver: please report it on the project's issue tracker, with the input and options";
+        Failure { kind: ErrorKind::Internal, diagnostic: diagnostic.with_help(help) }
+    }
+
+    pub(crate) fn in_function(self, name: &[u8]) -> Failure {
+        Failure { diagnostic: self.diagnostic.in_function(name), ..self }
+    }
+
+    /// Leaves a pass from inside its observer. Unlike a panic, this prints nothing.
+    pub(crate) fn throw(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+}
+
+/// Runs `work`. If it panics, `step` is asked where, and `state` must not be used for further work.
+pub(crate) fn fenced<S, T>(
+    state: &mut S,
+    step: impl FnOnce(&S) -> &'static str,
+    work: impl FnOnce(&mut S) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(|| work(state))).unwrap_or_else(|payload| match payload.downcast::<Failure>() {
+        Ok(failure) => Err(*failure),
+        Err(payload) => {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(Failure::internal(step(state), &Diagnostic::new(graver_ir::Loc::UNKNOWN, text.unwrap_or("a panic"))))
+        }
+    })
+}

@@ -1,0 +1,19 @@
+//! Takes a module through graver's phases, on any number of threads: read, optimize, legalize, generate, write.
+//!
+//! The `graver` crate and the `graver` command are both thin layers over a [`Session`].
+//!
+//! This crate is internal to graver and makes no promise of stability.
+
+mod disassembly;
+mod error;
+mod failure;
+mod output;
+mod phases;
+mod schedule;
+mod session;
+mod targets;
+
+pub use error::{Error, ErrorKind, Source};
+pub use failure::Failure;
+pub use output::Compiled;
+pub use session::{Input, Session, Settings, Unit};

@@ -1,0 +1,68 @@
+//! The forms that a compiled module can take.
+
+use std::process::Command;
+
+use graver_codegen::Arch;
+use graver_ir::Module;
+use graver_object::{Code, Disassembler, Object};
+
+use crate::disassembly::X64Disassembler;
+use crate::failure::fenced;
+use crate::{ErrorKind, Failure};
+
+pub struct Compiled {
+    pub module: Module,
+    pub code: Code,
+    pub arch: Arch,
+    pub(crate) layout: graver_object::Options,
+}
+
+impl Compiled {
+    /// Calls `work` with the module's sections. Module-level assembly is not among them.
+    pub fn laid_out<T>(&self, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
+        fenced(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, self.layout)?))
+    }
+
+    /// Whether module-level assembly does more than comment.
+    pub fn needs_assembler(&self) -> bool {
+        let mut lines = self.module.assembly.split(|&byte| byte == b'\n');
+        lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..]))
+    }
+
+    pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
+        self.laid_out(|object| match self.needs_assembler() {
+            true => assemble(&object.to_assembly(None)?, self.arch),
+            false => Ok(object.to_elf()),
+        })
+    }
+
+    pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
+        let mut x64 = X64Disassembler::new();
+        let disassembler = (self.arch == Arch::X86_64).then_some(&mut x64 as &mut dyn Disassembler);
+        self.laid_out(|object| Ok(object.to_assembly(disassembler)?))
+    }
+}
+
+/// Runs the system's assembler.
+fn assemble(text: &[u8], arch: Arch) -> Result<Vec<u8>, Failure> {
+    let name = match arch {
+        Arch::X86_64 => "x86_64",
+        Arch::Aarch64 => "aarch64",
+    };
+    let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
+    let run = || {
+        let folder = tempfile::tempdir()?;
+        let (source, object) = (folder.path().join("module.s"), folder.path().join("module.o"));
+        std::fs::write(&source, text)?;
+        let done = Command::new(&program).arg(&source).arg("-o").arg(&object).output()?;
+        if done.status.success() {
+            return std::fs::read(object).map(Ok);
+        }
+        let complaints = String::from_utf8_lossy(&done.stderr);
+        let first = complaints.lines().find_map(|line| line.split_once("Error: ")).map_or(&*complaints, |line| line.1);
+        Ok(Err(Failure::new(ErrorKind::Invalid, format!("the module's assembly doesn't assemble: {}", first.trim()))))
+    };
+    run().unwrap_or_else(|error| {
+        Err(Failure::new(ErrorKind::System, format!("cannot run `{program}` on the module's assembly: {error}")))
+    })
+}

@@ -1,0 +1,185 @@
+//! The phases, and the threads that carry them out.
+//!
+//! Each body is read and at once shrunk; the module is planned; functions are optimized after their callees; and those
+//! that are still needed are finished and turned into code. Every phase but planning is parallel.
+
+use graver_codegen::{CompiledFunction, Generator, Target};
+use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
+use graver_legalize::Legalizer;
+use graver_llvm::{BodyIndex, BodyReader};
+use graver_object::Code;
+use graver_opt::{Optimizer, PassInfo, Settings};
+
+use crate::failure::fenced;
+use crate::schedule::{self, Job};
+use crate::{ErrorKind, Failure, Unit};
+
+/// Bodies that have not been through the first phase.
+pub(crate) enum Pending<'s> {
+    Unread(Box<BodyIndex<'s>>),
+    Read(Bodies),
+}
+
+impl Pending<'_> {
+    pub fn count(&self) -> usize {
+        match self {
+            Pending::Unread(index) => index.functions().len(),
+            Pending::Read(bodies) => bodies.values().flatten().count(),
+        }
+    }
+}
+
+/// The workers of one compilation.
+pub(crate) struct Crew<'a>(Vec<Worker<'a>>);
+
+/// One thread's buffers.
+struct Worker<'a> {
+    settings: Settings<'a>,
+    target: Option<&'a dyn Target>,
+    optimizer: Optimizer<'a>,
+    reader: BodyReader,
+    scratch: Function,
+    legalizer: Legalizer,
+    generator: Option<Box<dyn Generator + Send + 'a>>,
+    /// What is running, when no pass is.
+    step: &'static str,
+}
+
+impl<'a> Crew<'a> {
+    pub fn new(threads: usize, settings: Settings<'a>, target: Option<&'a dyn Target>) -> Crew<'a> {
+        Crew((0..threads).map(|_| Worker::new(settings, target)).collect())
+    }
+
+    pub fn report_times(&self, stopwatch: &mut Stopwatch) {
+        for &(step, time) in self.0.iter().flat_map(|worker| worker.optimizer.stopwatch.totals()) {
+            stopwatch.charge(step, time);
+        }
+    }
+
+    pub fn run_passes(&mut self, Unit { module, bodies }: &mut Unit, passes: &[&PassInfo]) -> Result<(), Failure> {
+        self.0[0].fenced(|worker| {
+            worker.optimizer.run_passes(module, bodies, passes);
+            Ok(())
+        })
+    }
+
+    /// Returns the bodies that are still needed.
+    pub fn optimize(&mut self, module: &mut Module, pending: Pending) -> Result<Bodies, Failure> {
+        let bodies = self.shrink(module, pending)?;
+        let weights: Vec<usize> = module.symbols.keys().map(|id| bodies[id].as_deref().map_or(0, weight)).collect();
+        let program = self.0[0].fenced(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
+        let job = |symbol: SymbolId| {
+            let weight = weights.get(symbol.as_u32() as usize).copied().unwrap_or(0);
+            Job { symbol, weight, input: () }
+        };
+        self.for_each(module, program.ready().map(job), |worker, symbol, (), released| {
+            worker.optimizer.optimize(module, &program, symbol);
+            released.extend(program.release(symbol).map(job));
+            Ok(())
+        })?;
+        self.0[0].fenced(|worker| {
+            worker.optimizer.stopwatch.restart();
+            let bodies = program.into_live_bodies(module);
+            worker.optimizer.stopwatch.lap("dead-symbols");
+            Ok(bodies)
+        })
+    }
+
+    fn shrink(&mut self, module: &Module, pending: Pending) -> Result<Bodies, Failure> {
+        match pending {
+            Pending::Unread(index) => {
+                let jobs =
+                    index.functions().iter().map(|&symbol| Job { symbol, weight: index.size(symbol), input: () });
+                self.for_each(module, jobs, |worker, symbol, (), _| worker.read(module, &index, symbol))
+            }
+            Pending::Read(bodies) => self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
+                Ok(worker.optimizer.shrink(module, symbol, &mut f))
+            }),
+        }
+    }
+
+    pub fn finish(&mut self, module: &Module, bodies: Bodies) -> Result<Bodies, Failure> {
+        self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
+            worker.optimizer.finish(module, symbol, &mut f);
+            Ok(f)
+        })
+    }
+
+    pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<Code, Failure> {
+        self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
+            worker.generate(module, symbol, &mut f).map(Box::new)
+        })
+    }
+
+    fn for_each<T: Send, R: Send + Clone>(
+        &mut self,
+        module: &Module,
+        jobs: impl IntoIterator<Item = Job<T>>,
+        work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<Job<T>>) -> Result<R, Failure> + Sync,
+    ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
+        let results = schedule::run(&mut self.0, jobs, |worker, symbol, input, released| {
+            let outcome = worker.fenced(|worker| work(worker, symbol, input, released));
+            outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))
+        })?;
+        let mut by_symbol = SecondaryMap::with_capacity(module.symbols.len());
+        for (symbol, result) in results {
+            by_symbol[symbol] = Some(result);
+        }
+        Ok(by_symbol)
+    }
+}
+
+fn weight(f: &Function) -> usize {
+    f.value_count()
+}
+
+fn jobs_of(mut bodies: Bodies) -> Vec<Job<Box<Function>>> {
+    let job = |(symbol, body): (_, &mut Option<Box<Function>>)| {
+        body.take().map(|f| Job { symbol, weight: weight(&f), input: f })
+    };
+    bodies.iter_mut().filter_map(job).collect()
+}
+
+impl<'a> Worker<'a> {
+    fn new(settings: Settings<'a>, target: Option<&'a dyn Target>) -> Worker<'a> {
+        let (reader, scratch, legalizer) = Default::default();
+        let optimizer = Optimizer::new(settings);
+        Worker { settings, target, optimizer, reader, scratch, legalizer, generator: None, step: "" }
+    }
+
+    fn fenced<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
+        self.step = "optimize";
+        let outcome = fenced(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
+        // A panic leaves the buffers in an unknown state.
+        if outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Internal) {
+            *self = Worker::new(self.settings, self.target);
+        }
+        outcome
+    }
+
+    fn read(&mut self, module: &Module, index: &BodyIndex, symbol: SymbolId) -> Result<Box<Function>, Failure> {
+        self.step = "read";
+        self.optimizer.stopwatch.restart();
+        self.reader.read(module, index, symbol, &mut self.scratch)?;
+        self.optimizer.stopwatch.lap("read");
+        self.settings.observer.inspect(|observer| observer("read", module, symbol, &self.scratch));
+        self.step = "optimize";
+        Ok(self.optimizer.shrink(module, symbol, &mut self.scratch))
+    }
+
+    fn generate(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Result<CompiledFunction, Failure> {
+        let target = self.target.expect("code is generated only for a target");
+        self.optimizer.finish(module, symbol, f);
+
+        self.step = "legalize";
+        let cpu = module.symbols[symbol].as_function().and_then(|function| function.cpu);
+        self.legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses)?;
+        self.optimizer.stopwatch.lap("legalize");
+        self.settings.observer.inspect(|observer| observer("legalize", module, symbol, f));
+        self.optimizer.prepare(module, symbol, f);
+
+        self.step = "generate";
+        let Optimizer { analyses, stopwatch, .. } = &mut self.optimizer;
+        Ok(self.generator.get_or_insert_with(|| target.generator()).generate(module, symbol, f, analyses, stopwatch)?)
+    }
+}

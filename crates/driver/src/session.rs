@@ -1,0 +1,172 @@
+//! One compilation: its settings, and what can be asked of it.
+
+use graver_codegen::Target;
+use graver_ir::{Bodies, FnAttrs, Function, Module, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
+use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
+
+use crate::failure::fenced;
+use crate::phases::{Crew, Pending};
+use crate::{Compiled, Failure, targets};
+
+#[derive(Clone, Copy, Default)]
+pub struct Settings<'a> {
+    pub level: Level,
+    /// Up to one, no thread is started.
+    pub threads: usize,
+    /// Replaces the module's triple.
+    pub triple: Option<&'a str>,
+    pub cpu: Option<&'a str>,
+    pub features: &'a str,
+    /// Replaces what the module says about being part of an executable.
+    pub is_executable: Option<bool>,
+    pub keep_frame_pointers: bool,
+    pub layout: graver_object::Options,
+    /// Verify the IR after each pass, and prove each register allocation.
+    pub verify_each: bool,
+    pub time_passes: bool,
+    pub rewrite_limit: Option<&'a RewriteLimit>,
+    /// Also sees each function after `read` and after `legalize`.
+    pub observer: Option<&'a Observer<'a>>,
+}
+
+/// A whole module in memory.
+#[derive(Clone, Default)]
+pub struct Unit {
+    pub module: Module,
+    pub bodies: Bodies,
+}
+
+pub enum Input<'s> {
+    Source(&'s [u8]),
+    /// Its bodies have been verified.
+    Unit(Box<Unit>),
+}
+
+pub struct Session<'a> {
+    settings: Settings<'a>,
+    /// The time of all threads together.
+    pub stopwatch: Stopwatch,
+    /// Every function asked to be left unoptimized, so the level made no difference.
+    pub was_all_optnone: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(settings: Settings<'a>) -> Session<'a> {
+        Session { settings, stopwatch: Stopwatch::new(settings.time_passes), was_all_optnone: false }
+    }
+
+    /// Reads and verifies a module, and changes nothing.
+    pub fn read(source: &[u8]) -> Result<Unit, Failure> {
+        let (module, bodies) = fenced(&mut (), |()| "read", |()| Ok(graver_llvm::read(source)?))?;
+        Ok(Unit { module, bodies })
+    }
+
+    /// Runs just these passes.
+    pub fn run_passes(&mut self, unit: &mut Unit, passes: &[&PassInfo]) -> Result<(), Failure> {
+        self.apply_settings(&mut unit.module);
+        let target = self.target_if_any(&unit.module)?;
+        self.with_crew(target.as_deref(), 1, |crew| crew.run_passes(unit, passes))
+    }
+
+    /// Runs all of the pipeline that comes before legalization.
+    pub fn optimize(&mut self, input: Input) -> Result<Unit, Failure> {
+        let (mut module, pending) = self.open(input)?;
+        let target = self.target_if_any(&module)?;
+        let bodies = self.with_crew(target.as_deref(), pending.count(), |crew| {
+            let bodies = crew.optimize(&mut module, pending)?;
+            crew.finish(&module, bodies)
+        })?;
+        Ok(Unit { module, bodies })
+    }
+
+    pub fn compile(&mut self, input: Input) -> Result<Compiled, Failure> {
+        let (mut module, pending) = self.open(input)?;
+        let target = &*targets::for_module(&module, &self.codegen_options())?;
+        let code = self.with_crew(Some(target), pending.count(), |crew| {
+            let bodies = crew.optimize(&mut module, pending)?;
+            crew.generate(&module, bodies)
+        })?;
+        Ok(Compiled { module, code, arch: target.arch(), layout: self.settings.layout })
+    }
+
+    fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {
+        self.stopwatch.restart();
+        let (mut module, pending) = match input {
+            Input::Source(source) => {
+                let (module, index) = fenced(&mut (), |()| "read", |()| Ok(graver_llvm::index(source)?))?;
+                (module, Pending::Unread(Box::new(index)))
+            }
+            Input::Unit(unit) => (unit.module, Pending::Read(unit.bodies)),
+        };
+        self.apply_settings(&mut module);
+        let definitions = || module.symbols.values().filter_map(|s| s.as_function()).filter(|f| f.is_defined);
+        self.was_all_optnone = definitions().any(|f| f.attrs.contains(FnAttrs::OPT_NONE))
+            && definitions().all(|f| f.attrs.intersects(FnAttrs::OPT_NONE | FnAttrs::ALWAYS_INLINE));
+        self.stopwatch.lap("index");
+        Ok((module, pending))
+    }
+
+    fn apply_settings(&self, module: &mut Module) {
+        module.is_executable = self.settings.is_executable.unwrap_or(module.is_executable);
+        if let Some(triple) = self.settings.triple {
+            module.triple = Some(triple.into());
+        }
+        for symbol in module.symbols.values_mut().filter(|_| self.settings.keep_frame_pointers) {
+            if let SymbolKind::Function(function) = &mut symbol.kind {
+                function.attrs |= FnAttrs::FRAME_POINTER;
+            }
+        }
+    }
+
+    fn codegen_options(&self) -> graver_codegen::Options {
+        graver_codegen::Options {
+            optimize: self.settings.level > Level::O0,
+            verify: self.settings.verify_each,
+            record_locations: false,
+            cpu: self.settings.cpu.map(String::from),
+            features: self.settings.features.into(),
+        }
+    }
+
+    fn target_if_any(&self, module: &Module) -> Result<Option<Box<dyn Target>>, Failure> {
+        match targets::for_module(module, &self.codegen_options()) {
+            Err(refusal) if refusal.is_unsupported() => Ok(None),
+            target => Ok(Some(target?)),
+        }
+    }
+
+    /// Calls `work` with the observer that the settings ask for.
+    fn watched<T>(&self, work: impl FnOnce(Option<&Observer>) -> T) -> T {
+        let Settings { verify_each, observer, .. } = self.settings;
+        let watch = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
+            observer.inspect(|observer| observer(pass, module, symbol, f));
+            if verify_each && let Err(complaint) = Verifier::default().check_all(module, f) {
+                Failure::internal(pass, &complaint).in_function(&module.symbols[symbol].name).throw();
+            }
+        };
+        work((verify_each || observer.is_some()).then_some(&watch))
+    }
+
+    fn with_crew<T>(
+        &mut self,
+        target: Option<&dyn Target>,
+        functions: usize,
+        work: impl FnOnce(&mut Crew) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let Settings { level, threads, time_passes, rewrite_limit, .. } = self.settings;
+        // Which rewrites a limit allows depends on their order.
+        let threads = if rewrite_limit.is_some() { 1 } else { threads.min(functions).max(1) };
+        let costs = target.map_or(&targets::Generic as &dyn TargetCosts, |target| target);
+        let mut stopwatch = std::mem::take(&mut self.stopwatch);
+        let result = self.watched(|observer| {
+            let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer };
+            let mut crew = Crew::new(threads, settings, target);
+            let result = work(&mut crew);
+            crew.report_times(&mut stopwatch);
+            result
+        });
+        self.stopwatch = stopwatch;
+        self.stopwatch.restart();
+        result
+    }
+}
