@@ -11,6 +11,7 @@
 pub mod analysis;
 mod builder;
 mod call;
+pub mod compare;
 mod diagnostic;
 mod flags;
 mod function;

@@ -15,8 +15,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let Some(count) = args.next() else {
         let (module, bodies) = graver_llvm::read(&source).map_err(locate)?;
-        print!("{}", graver_llvm::print_module(&module, &bodies));
-        return Ok(());
+        let text = graver_llvm::print_module(&module, &bodies);
+        print!("{text}");
+        let (module_again, bodies_again) = graver_llvm::read(text.as_bytes())?;
+        let differences = graver_ir::compare::modules((&module, &bodies), (&module_again, &bodies_again), None);
+        return match differences.first() {
+            Some(first) => Err(locate(Diagnostic::new(first.locs[0], format!("printing changed {first}"))).into()),
+            None => Ok(()),
+        };
     };
     let mut best = f64::INFINITY;
     for _ in 0..count.parse()? {

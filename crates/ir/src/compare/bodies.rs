@@ -1,0 +1,145 @@
+//! Compares two bodies. The left is walked in reverse postorder, so each reachable block has its partner, and each
+//! operand too, by the time that it is met. A phi's entries are compared with the edges that they arrive over.
+
+use super::{Comparison, Pairing, Verdict, same};
+use crate::analysis::BlockOrder;
+use crate::{Block, Function, Loc, MemOperand, NodeData, Op, Payload, Value};
+
+/// How the bodies differ, and at which nodes.
+type Mismatch = (String, [Value; 2]);
+
+struct Walk<'c, 'a> {
+    context: &'c mut Comparison<'a>,
+    left: &'c Function,
+    right: &'c Function,
+    blocks: Pairing<Block>,
+    values: Pairing<Value>,
+}
+
+impl Comparison<'_> {
+    pub(super) fn function_bodies(&mut self, [left, right]: [&Function; 2]) -> Result<(), (String, [Loc; 2])> {
+        let mut walk = Walk { context: self, left, right, blocks: Pairing::default(), values: Pairing::default() };
+        walk.run().map_err(|(message, nodes)| (message, [left.loc(nodes[0]), right.loc(nodes[1])]))
+    }
+}
+
+impl Walk<'_, '_> {
+    fn run(&mut self) -> Result<(), Mismatch> {
+        let [left_order, right_order] = [self.left, self.right].map(|f| {
+            let mut order = BlockOrder::default();
+            order.compute(f);
+            order.with_unreachable(f)
+        });
+        let last = [
+            self.left.terminator(left_order[left_order.len() - 1]),
+            self.right.terminator(right_order[right_order.len() - 1]),
+        ];
+        let uneven = || ("the numbers of unreachable blocks differ".to_string(), last);
+        let mut spare = right_order.iter().copied();
+        for &block in &left_order {
+            let partner = self.blocks.partner(0, block);
+            let partner = partner.or_else(|| spare.find(|&other| self.blocks.partner(1, other).is_none()));
+            let partner = partner.ok_or_else(uneven)?;
+            self.blocks.pair(block, partner);
+            self.block(block, partner)?;
+        }
+        if left_order.len() == right_order.len() { Ok(()) } else { Err(uneven()) }
+    }
+
+    fn block(&mut self, block: Block, partner: Block) -> Result<(), Mismatch> {
+        let (left, right) = (self.left, self.right);
+        // If one block is longer, the other's terminator meets something else.
+        for pair in left.nodes(block).zip(right.nodes(partner)).map(<[Value; 2]>::from) {
+            self.node(pair).map_err(|message| (message, pair))?;
+        }
+        let ends = [left.terminator(block), right.terminator(partner)];
+        let at_end = |message| (message, ends);
+        let (succs, others) = (left.succs(block), right.succs(partner));
+        same(self.context.same_optional_symbol(left.label(block), right.label(partner)), "blocks' addresses")
+            .map_err(at_end)?;
+        same(succs.len() == others.len(), "numbers of successors").map_err(at_end)?;
+        for (succ, other) in succs.iter().zip(others) {
+            same(self.blocks.pair(succ.block, other.block), "successors").map_err(at_end)?;
+            same(succ.weight == other.weight, "branch weights").map_err(at_end)?;
+            for (phi, twin) in left.phis(succ.block).zip(right.phis(other.block)) {
+                let values =
+                    (left.operand(phi, succ.pred_index as usize), right.operand(twin, other.pred_index as usize));
+                same(self.same_value(values.0, values.1), "incoming values")
+                    .map_err(|message| (message, [phi, twin]))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, [node, twin]: [Value; 2]) -> Verdict {
+        let (left, right) = (self.left, self.right);
+        self.data(node, twin)?;
+        same(left.results(node).map(|it| left.ty(it)).eq(right.results(twin).map(|it| right.ty(it))), "types")?;
+        // Only unreachable code can have used them already.
+        same(left.results(node).zip(right.results(twin)).all(|(a, b)| self.values.pair(a, b)), "uses of the results")?;
+        if left.op(node) == Op::Phi {
+            return Ok(());
+        }
+        let (operands, others) = (left.operands(node), right.operands(twin));
+        same(operands.len() == others.len(), "numbers of operands")?;
+        match operands.iter().zip(others).position(|(&operand, &other)| !self.same_value(operand, other)) {
+            Some(0) if left.op(node).is_call() => same(false, "callees"),
+            Some(_) => same(false, "operands"),
+            None => Ok(()),
+        }
+    }
+
+    fn same_value(&mut self, value: Value, other: Value) -> bool {
+        let (left, right) = (self.left, self.right);
+        if left.defining_block(value).is_some() && right.defining_block(other).is_some() {
+            return self.values.pair(value, other);
+        }
+        // A vector's lanes are scalars, so this goes one level deep.
+        self.data(value, other).is_ok()
+            && left.operands(value).iter().zip(right.operands(other)).all(|(&a, &b)| self.same_value(a, b))
+    }
+
+    fn data(&mut self, node: Value, twin: Value) -> Verdict {
+        let (left, right) = (self.left, self.right);
+        let (NodeData { op, flags, ty, payload }, other) = (left.data(node), right.data(twin));
+        same(op == other.op, "operations")?;
+        same(ty == other.ty, "types")?;
+        same(flags == other.flags, "flags")?;
+        let plainly = |what| same(payload == other.payload, what);
+        match op.info().payload {
+            Payload::None => Ok(()),
+            Payload::Number => plainly("numbers"),
+            Payload::IntPred | Payload::FloatPred => plainly("predicates"),
+            Payload::Scale => plainly("sizes of the elements"),
+            Payload::Stack => plainly("sizes or alignments"),
+            Payload::Landing => plainly("clauses"),
+            Payload::Bits => same(left.const_words(node) == right.const_words(twin), "constants"),
+            Payload::Symbol => {
+                let both = left.as_symbol(node).zip(right.as_symbol(twin));
+                same(both.is_some_and(|(a, b)| a.1 == b.1 && self.context.same_symbol(a.0, b.0)), "symbols")
+            }
+            Payload::Memory => self.memory([left.mem(node), right.mem(twin)]),
+            Payload::Call => {
+                same(left.call_site(node) == right.call_site(twin), "calls' conventions, attributes or assembly")?;
+                same(left.listed_arg_attrs(node) == right.listed_arg_attrs(twin), "arguments' attributes")
+            }
+        }
+    }
+
+    fn memory(&self, operands: [MemOperand; 2]) -> Verdict {
+        let [(plain, range, tag), other] = [0, 1].map(|side| {
+            let (operand, module, types) =
+                (operands[side], self.context.modules[side], &self.context.alias_types[side]);
+            let tag = operand.alias_tag().map(|tag| module.alias_tags.tags[tag]);
+            (
+                operand.with_range(None).with_alias_tag(None),
+                operand.range().map(|range| module.ranges[range]),
+                tag.map(|(base, access, offset)| (types[base], types[access], offset)),
+            )
+        });
+        same(plain.align() == other.0.align(), "alignments")?;
+        same(plain == other.0, "kinds of access")?;
+        same(range == other.1, "ranges")?;
+        same(tag == other.2, "alias tags")
+    }
+}

@@ -1,0 +1,122 @@
+//! Compares all of a module but its bodies.
+
+use super::{Comparison, Verdict, same};
+use crate::{Data, DataReloc, FunctionDecl, Loc, Module, Structor, Symbol, SymbolId, SymbolKind, Variable};
+
+impl Comparison<'_> {
+    pub(super) fn module_properties(&mut self) -> Verdict {
+        let [left, right] = self.modules;
+        let Module {
+            triple,
+            data_layout,
+            constructors,
+            destructors,
+            assembly,
+            is_executable,
+            source_name: _,
+            // The tables are compared where they are used.
+            symbols: _,
+            comdats: _,
+            cpus: _,
+            alias_tags: _,
+            ranges: _,
+        } = left;
+        same(*triple == right.triple, "targets")?;
+        same(*data_layout == right.data_layout, "data layouts")?;
+        same(*assembly == right.assembly, "lines of module-level assembly")?;
+        same(*is_executable == right.is_executable, "module flags")?;
+        same(self.same_structors(constructors, &right.constructors), "constructors")?;
+        same(self.same_structors(destructors, &right.destructors), "destructors")
+    }
+
+    fn same_structors(&mut self, left: &[Structor], right: &[Structor]) -> bool {
+        left.len() == right.len()
+            && left.iter().zip(right).all(|(&Structor { priority, function, key }, other)| {
+                priority == other.priority
+                    && self.same_symbol(function, other.function)
+                    && self.same_optional_symbol(key, other.key)
+            })
+    }
+
+    pub(super) fn definitions(&mut self, pair: [SymbolId; 2]) -> Result<(), (String, [Loc; 2])> {
+        let symbols = [0, 1].map(|side| &self.modules[side].symbols[pair[side]]);
+        let bodies = [0, 1].map(|side| self.bodies[side][pair[side]].as_deref());
+        // A body's own signature and attributes supersede its declaration's.
+        let headers = [0, 1].map(|side| {
+            let declared = symbols[side].as_function().map(|function| (&function.signature, function.attrs));
+            bodies[side].map(|body| (&body.signature, body.attrs)).or(declared)
+        });
+        self.properties(symbols)
+            .and_then(|()| same(headers[0].map(|it| it.0) == headers[1].map(|it| it.0), "signatures"))
+            .and_then(|()| same(headers[0] == headers[1], "attributes"))
+            .and_then(|()| same(bodies[0].is_some() == bodies[1].is_some(), "bodies"))
+            .map_err(|message| (message, symbols.map(|symbol| symbol.loc)))?;
+        match bodies {
+            [Some(left), Some(right)] => self.function_bodies([left, right]),
+            _ => Ok(()),
+        }
+    }
+
+    fn properties(&mut self, [left, right]: [&Symbol; 2]) -> Verdict {
+        let Symbol {
+            name: _,
+            kind,
+            linkage,
+            visibility,
+            is_dso_local,
+            is_unnamed_addr,
+            is_retained,
+            is_dead: _,
+            align,
+            section,
+            comdat,
+            loc: _,
+        } = left;
+        same(*linkage == right.linkage, "linkages")?;
+        same((*visibility, *is_dso_local) == (right.visibility, right.is_dso_local), "visibilities")?;
+        same((*is_unnamed_addr, *is_retained) == (right.is_unnamed_addr, right.is_retained), "attributes")?;
+        same(*align == right.align, "alignments")?;
+        same(*section == right.section, "sections")?;
+        let [left_comdats, right_comdats] = self.modules.map(|module| &module.comdats);
+        same(comdat.map(|id| &left_comdats[id]) == right.comdat.map(|id| &right_comdats[id]), "comdats")?;
+        match (kind, &right.kind) {
+            (SymbolKind::Function(left), SymbolKind::Function(right)) => self.functions(left, right),
+            (SymbolKind::Variable(left), SymbolKind::Variable(right)) => self.variables(left, right),
+            (&SymbolKind::Alias { target, offset }, &SymbolKind::Alias { target: other, offset: other_offset }) => {
+                same(offset == other_offset && self.same_symbol(target, other), "aliased addresses")
+            }
+            (&SymbolKind::Ifunc { resolver: left }, &SymbolKind::Ifunc { resolver: right })
+            | (&SymbolKind::Label { function: left }, &SymbolKind::Label { function: right }) => {
+                same(self.same_symbol(left, right), "functions")
+            }
+            _ => same(false, "kinds of symbol"),
+        }
+    }
+
+    fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Verdict {
+        let FunctionDecl { signature: _, attrs: _, cpu, personality, is_defined: _ } = *left;
+        let [left_cpus, right_cpus] = self.modules.map(|module| &module.cpus);
+        same(cpu.map(|id| &left_cpus[id]) == right.cpu.map(|id| &right_cpus[id]), "processors or their features")?;
+        same(self.same_optional_symbol(personality, right.personality), "personalities")
+    }
+
+    fn variables(&mut self, left: &Variable, right: &Variable) -> Verdict {
+        let Variable { size, ref init, is_constant, is_externally_initialized, tls } = *left;
+        same(size == right.size, "sizes")?;
+        same(
+            is_constant == right.is_constant && is_externally_initialized == right.is_externally_initialized,
+            "attributes",
+        )?;
+        same(tls == right.tls, "models of thread-local storage")?;
+        let (Some(Data { bytes, relocs }), Some(other)) = (init, &right.init) else {
+            return same(init.is_some() == right.init.is_some(), "initializers");
+        };
+        same(*bytes == other.bytes && relocs.len() == other.relocs.len(), "initializers")?;
+        relocs.iter().zip(&other.relocs).try_for_each(|(&DataReloc { offset, size, target, addend, base }, other)| {
+            let is_same = (offset, size, addend) == (other.offset, other.size, other.addend)
+                && self.same_symbol(target, other.target)
+                && self.same_optional_symbol(base, other.base);
+            same(is_same, "addresses in the initializers")
+        })
+    }
+}
