@@ -28,12 +28,31 @@ pub struct Optimizer<'a> {
     settings: Settings<'a>,
     /// Every pass, and its state once it has run.
     passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
-    /// The steps of the chosen level, each with its place in `passes`.
-    steps: Vec<(Stage, &'static Step, usize)>,
+    /// The steps of the chosen level.
+    steps: Vec<Planned>,
     copier: Copier,
     current_pass: Option<&'static str>,
     /// The version of the control flow that is known to have no unreachable block.
     swept_version: Option<u32>,
+}
+
+/// A step, with its passes named by their places in the table.
+#[derive(Clone, Copy)]
+struct Planned {
+    stage: Stage,
+    level: Level,
+    pass: usize,
+    triggers: PassSet,
+}
+
+/// One bit for each pass.
+type PassSet = u64;
+
+impl Planned {
+    fn new(stage: Stage, step: &Step) -> Planned {
+        let triggers = step.triggers.iter().fold(0, |set, trigger| set | 1 << place_of(trigger));
+        Planned { stage, level: step.level, pass: place_of(step.pass), triggers }
+    }
 }
 
 /// The function that is being worked on, and where in the pipeline it is.
@@ -54,7 +73,7 @@ impl<'a> Optimizer<'a> {
             analyses: Analyses::default(),
             settings,
             passes: passes().map(|pass| (pass, None)).collect(),
-            steps: steps.map(|(stage, step)| (stage, step, place_of(step.pass))).collect(),
+            steps: steps.map(|(stage, step)| Planned::new(stage, step)).collect(),
             copier: Copier::default(),
             current_pass: None,
             swept_version: None,
@@ -75,7 +94,7 @@ impl<'a> Optimizer<'a> {
     /// Runs the passes over the whole module, and orders its functions.
     pub fn plan(&mut self, module: &mut Module, mut bodies: Bodies) -> Program {
         for index in 0..self.steps.len() {
-            if let (Stage::Plan, _, pass) = self.steps[index] {
+            if let Planned { stage: Stage::Plan, pass, .. } = self.steps[index] {
                 self.run_module_pass(pass, module, &mut bodies);
             }
         }
@@ -90,7 +109,8 @@ impl<'a> Optimizer<'a> {
         if self.run_stage(Subject { module, program: Some(program), symbol, stage: Stage::Inline }, &mut f) {
             f = self.compacted(&f);
         }
-        program.publish(symbol, f);
+        program.publish(module, symbol, f, self.settings.level);
+        self.stopwatch.lap("summarize");
     }
 
     /// Runs the last passes before legalization.
@@ -116,10 +136,9 @@ impl<'a> Optimizer<'a> {
                 let mut f = program.take(symbol);
                 self.turn_to_function();
                 self.run_pass(pass, Subject { module, program: Some(&program), symbol, stage: Stage::Inline }, &mut f);
-                self.sweep(&mut f);
-                program.publish(symbol, f);
+                program.publish(module, symbol, self.compacted(&f), self.settings.level);
             }
-            *bodies = program.into_bodies();
+            *bodies = program.into_bodies(module);
         }
     }
 
@@ -133,11 +152,18 @@ impl<'a> Optimizer<'a> {
     fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
         self.turn_to_function();
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
+        // For each pass, those that have changed the function since it last ran.
+        let mut unseen: [PassSet; PassSet::BITS as usize] = [0; _];
         let mut has_changed = false;
         for index in 0..self.steps.len() {
-            let (stage, step, pass) = self.steps[index];
-            if stage == subject.stage && step.level <= level {
-                has_changed |= self.run_pass(pass, subject, f);
+            let step = self.steps[index];
+            let is_due = step.triggers == 0 || step.triggers & unseen[step.pass] != 0;
+            if step.stage == subject.stage && step.level <= level && is_due {
+                if self.run_pass(step.pass, subject, f) {
+                    has_changed = true;
+                    unseen[..self.passes.len()].iter_mut().for_each(|set| *set |= 1 << step.pass);
+                }
+                unseen[step.pass] = 0;
             }
         }
         if has_changed {

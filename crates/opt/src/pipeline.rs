@@ -44,29 +44,68 @@ pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
 
 /// Each stage's steps, in order.
 pub const PIPELINE: &[(Stage, &[Step])] = &[
-    (Stage::Shrink, &[step("dce")]),
-    (Stage::Plan, &[step("dead-symbols").from(Level::O0)]),
-    (Stage::Inline, &[]),
-    (Stage::Finish, &[step("dce").after("dead-symbols", "a dead function is not worth cleaning")]),
-    (Stage::Prepare, &[]),
+    (Stage::Shrink, SHRINK),
+    (Stage::Plan, PLAN),
+    (Stage::Inline, INLINE),
+    (Stage::Finish, FINISH),
+    (Stage::Prepare, PREPARE),
 ];
+
+const SHRINK: &[Step] = &[
+    step("sroa"),
+    step("branch-hints").after("sroa", "a hint may reach its branch through a variable"),
+    step("library-calls"),
+    step("simplify-cfg"),
+];
+
+const PLAN: &[Step] = &[step("dead-symbols").from(Level::O0)];
+
+const INLINE: &[Step] = &[
+    step("inline").from(Level::O0),
+    step("annotate-calls"),
+    step("simplify-cfg").if_changed_by(&["inline"]),
+    step("sroa").if_changed_by(&["inline"]),
+    step("copies"),
+    step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
+    step("propagate"),
+    step("thread-jumps"),
+    step("dce"),
+    step("simplify-cfg"),
+];
+
+const FINISH: &[Step] = &[
+    step("tail-recursion"),
+    step("dead-stores"),
+    step("flatten-cfg").after("thread-jumps", "a select hides the branch that it was"),
+    step("dce"),
+    step("tail-calls").after("sroa", "a function with stack memory makes none"),
+];
+
+const PREPARE: &[Step] = &[];
 
 /// One run of a pass.
 pub struct Step {
     pub pass: &'static str,
     /// The least level at which it runs.
     pub level: Level,
+    /// Unless this is empty, it runs only if one of these passes has changed the function in this stage, since this
+    /// step's own pass last ran.
+    pub triggers: &'static [&'static str],
     /// A pass that must have run earlier, and why.
     pub after: Option<(&'static str, &'static str)>,
 }
 
 const fn step(pass: &'static str) -> Step {
-    Step { pass, level: Level::O1, after: None }
+    Step { pass, level: Level::O1, triggers: &[], after: None }
 }
 
 impl Step {
     const fn from(self, level: Level) -> Step {
         Step { level, ..self }
+    }
+
+    const fn if_changed_by(self, triggers: &'static [&'static str]) -> Step {
+        Step { triggers, ..self }
     }
 
     const fn after(self, pass: &'static str, reason: &'static str) -> Step {
@@ -96,6 +135,9 @@ mod tests {
                 if let Some((first, reason)) = step.after {
                     let has_run = earlier.iter().any(|other| other.pass == first && other.level <= step.level);
                     assert!(has_run, "`{}` must follow `{first}`: {reason}", step.pass);
+                }
+                for trigger in step.triggers {
+                    assert!(earlier.iter().any(|other| other.pass == *trigger), "`{trigger}` has not run yet");
                 }
                 earlier.push(step);
             }

@@ -24,13 +24,9 @@ impl Copier {
     pub fn copy_body(&mut self, source: &Function, target: &mut Function, entry: Block, args: &[Value]) {
         let mut order = std::mem::take(&mut self.order);
         order.compute(source);
-        self.values.clear();
-        self.values.resize(source.value_count(), None.into());
+        self.start(source, args);
         self.blocks.clear();
         self.blocks.resize(source.block_count(), None.into());
-        for (param, &arg) in source.params().iter().zip(args) {
-            self.values[param.index()] = arg.into();
-        }
         for &block in order.blocks() {
             let copy = if block == Function::ENTRY { entry } else { target.add_block() };
             self.blocks[block.index()] = copy.into();
@@ -50,6 +46,32 @@ impl Copier {
         }
         self.fill_phis(source, target);
         self.order = order;
+    }
+
+    /// Copies the entry block of `source`, which ends in a return, in front of `anchor`. Gives the returned values.
+    pub fn copy_straight(
+        &mut self,
+        source: &Function,
+        target: &mut Function,
+        anchor: Value,
+        args: &[Value],
+    ) -> &[Value] {
+        self.start(source, args);
+        let last = source.terminator(Function::ENTRY);
+        for node in source.nodes(Function::ENTRY).take_while(|&node| node != last) {
+            let node = self.copy_node(source, target, node);
+            target.insert_before(anchor, node);
+        }
+        self.map_operands(source, target, last);
+        &self.operands
+    }
+
+    fn start(&mut self, source: &Function, args: &[Value]) {
+        self.values.clear();
+        self.values.resize(source.value_count(), None.into());
+        for (param, &arg) in source.params().iter().zip(args) {
+            self.values[param.index()] = arg.into();
+        }
     }
 
     /// A copy of `source` without its removed nodes, unused constants and unreachable blocks, and with no memory to
@@ -96,16 +118,22 @@ impl Copier {
     }
 
     #[inline]
+    fn map_operands(&mut self, source: &Function, target: &mut Function, node: Value) {
+        self.operands.clear();
+        for &operand in source.operands(node) {
+            let operand = self.map(source, target, operand);
+            self.operands.push(operand);
+        }
+    }
+
+    #[inline]
     fn copy_node(&mut self, source: &Function, target: &mut Function, node: Value) -> Value {
         let mut data = source.data(node);
-        self.operands.clear();
         if data.op == Op::Phi {
+            self.operands.clear();
             self.phis.push(node);
         } else {
-            for &operand in source.operands(node) {
-                let operand = self.map(source, target, operand);
-                self.operands.push(operand);
-            }
+            self.map_operands(source, target, node);
         }
         if data.op.is_call() {
             let site = source.call_site(node).clone();

@@ -23,6 +23,9 @@ pub(super) struct CallGraph {
     /// The functions that have a body.
     pub order: Vec<SymbolId>,
     pub dependencies: SecondaryMap<SymbolId, Vec<SymbolId>>,
+    pub references: SecondaryMap<SymbolId, References>,
+    /// The functions from which direct calls lead into a cycle.
+    pub recursive: EntitySet<SymbolId>,
 }
 
 impl CallGraph {
@@ -50,11 +53,15 @@ impl CallGraph {
         let order = postorder(&order, &mentions, is_likely_inlined);
 
         let mut earlier = EntitySet::with_capacity(module.symbols.len());
+        let mut recursive = EntitySet::with_capacity(module.symbols.len());
         for &function in &order {
+            if mentions[function].iter().any(|&callee| !earlier.contains(callee) || recursive.contains(callee)) {
+                recursive.insert(function);
+            }
             mentions[function].retain(|&callee| earlier.contains(callee));
             earlier.insert(function);
         }
-        CallGraph { order, dependencies: mentions }
+        CallGraph { order, dependencies: mentions, references, recursive }
     }
 }
 

@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use graver_ir::{Bodies, Function, Linkage, Module, PrimaryMap, SymbolId, SymbolKind};
+use graver_ir::{Bodies, FnAttrs, Function, Linkage, Module, PrimaryMap, SymbolId, SymbolKind};
 
-use super::call_graph::CallGraph;
+use super::Summary;
+use super::call_graph::{CallGraph, References};
 use super::liveness::remove_dead_symbols;
+use crate::Level;
 
 /// A function is *ready* once all that it depends on are optimized. It looks at no other function, so the result is
 /// the same in whatever order ready functions are taken.
@@ -18,14 +20,16 @@ pub struct Program {
 #[derive(Default)]
 struct Slot {
     waiting: Mutex<Option<Box<Function>>>,
-    optimized: OnceLock<Box<Function>>,
+    optimized: OnceLock<(Box<Function>, Summary)>,
     /// How many of its dependencies have not been released.
     blockers: AtomicU32,
     dependents: Vec<SymbolId>,
+    /// It was given a personality only so that it could inline a function with landing pads.
+    borrows_personality: bool,
 }
 
 impl Program {
-    pub(crate) fn new(module: &Module, mut bodies: Bodies) -> Program {
+    pub(crate) fn new(module: &mut Module, mut bodies: Bodies) -> Program {
         let graph = CallGraph::new(module, &bodies);
         let mut slots: PrimaryMap<SymbolId, Slot> = module.symbols.keys().map(|_| Slot::default()).collect();
         for &symbol in &graph.order {
@@ -33,6 +37,11 @@ impl Program {
             slots[symbol].blockers = AtomicU32::new(graph.dependencies[symbol].len() as u32);
             for &dependency in &graph.dependencies[symbol] {
                 slots[dependency].dependents.push(symbol);
+            }
+            if personality(module, symbol).is_none() {
+                let borrowed = graph.dependencies[symbol].iter().find_map(|&callee| personality(module, callee));
+                slots[symbol].borrows_personality = borrowed.is_some();
+                set_personality(module, symbol, borrowed);
             }
         }
         Program { graph, slots }
@@ -59,21 +68,54 @@ impl Program {
         waiting.take().expect("a function is optimized once")
     }
 
-    pub(crate) fn publish(&self, symbol: SymbolId, body: Box<Function>) {
-        self.slots[symbol].optimized.get_or_init(|| body);
+    /// The body's blocks should be numbered in reverse postorder.
+    pub(crate) fn publish(&self, module: &Module, symbol: SymbolId, body: Box<Function>, level: Level) {
+        let slot = &self.slots[symbol];
+        let is_wanted =
+            !slot.dependents.is_empty() && (level > Level::O0 || body.attrs.contains(FnAttrs::ALWAYS_INLINE));
+        let summary = if is_wanted { Summary::new(module, symbol, &body, level) } else { Summary::opaque() };
+        slot.optimized.get_or_init(|| (body, summary));
     }
 
-    pub(crate) fn into_bodies(self) -> Bodies {
+    /// The optimized form of `callee`, if `caller` depends on it.
+    pub(crate) fn finished(&self, caller: SymbolId, callee: SymbolId) -> Option<(&Function, &Summary)> {
+        self.graph.dependencies[caller].binary_search(&callee).ok()?;
+        self.slots[callee].optimized.get().map(|(body, summary)| (&**body, summary))
+    }
+
+    pub(crate) fn has_dependencies(&self, symbol: SymbolId) -> bool {
+        !self.graph.dependencies[symbol].is_empty()
+    }
+
+    pub(super) fn references(&self, symbol: SymbolId) -> References {
+        self.graph.references[symbol]
+    }
+
+    /// Whether the function has one call, and is no longer needed once that is inlined.
+    pub(crate) fn is_only_call(&self, module: &Module, symbol: SymbolId) -> bool {
+        let References { calls, escapes } = self.references(symbol);
+        calls == 1 && !escapes && module.symbols[symbol].linkage != Linkage::AvailableExternally
+    }
+
+    pub(super) fn may_recurse(&self, symbol: SymbolId) -> bool {
+        self.graph.recursive.contains(symbol)
+    }
+
+    pub(crate) fn into_bodies(self, module: &mut Module) -> Bodies {
         let mut bodies = Bodies::with_capacity(self.slots.len());
         for (symbol, slot) in self.slots {
-            bodies[symbol] = slot.optimized.into_inner();
+            let Some((body, _)) = slot.optimized.into_inner() else { continue };
+            if slot.borrows_personality && !body.blocks().any(|block| body.is_landing_pad(block)) {
+                set_personality(module, symbol, None);
+            }
+            bodies[symbol] = Some(body);
         }
         bodies
     }
 
     /// Marks the symbols that are no longer needed as dead, and returns the bodies to generate code for.
     pub fn into_live_bodies(self, module: &mut Module) -> Bodies {
-        let mut bodies = self.into_bodies();
+        let mut bodies = self.into_bodies(module);
         for (id, symbol) in module.symbols.iter_mut() {
             if let (SymbolKind::Function(function), Linkage::AvailableExternally) = (&mut symbol.kind, symbol.linkage) {
                 (function.is_defined, function.personality, bodies[id]) = (false, None, None);
@@ -82,5 +124,15 @@ impl Program {
         }
         remove_dead_symbols(module, &mut bodies);
         bodies
+    }
+}
+
+pub(super) fn personality(module: &Module, function: SymbolId) -> Option<SymbolId> {
+    module.symbols[function].as_function()?.personality
+}
+
+fn set_personality(module: &mut Module, function: SymbolId, personality: Option<SymbolId>) {
+    if let SymbolKind::Function(function) = &mut module.symbols[function].kind {
+        function.personality = personality;
     }
 }

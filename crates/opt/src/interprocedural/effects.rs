@@ -1,0 +1,229 @@
+//! Infers what a function can do to its caller, and tells each of its calls.
+//!
+//! A function's calls are annotated before it is itself examined, so facts rise through the call graph in one sweep. A
+//! call that closes a cycle stays unknown.
+
+use graver_ir::{FnAttrs, Function, Module, Op, ParamAttrs, ParamFlags, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use crate::edit::{call_fits, cut_block_at};
+use crate::{Context, Pass};
+
+/// How many uses of a pointer, or steps towards its origin, are followed.
+const MAX_USES: usize = 200;
+const MAX_ORIGINS: usize = 16;
+
+const HARMLESS: FnAttrs = FnAttrs::REMOVABLE.union(FnAttrs::NO_READ).union(FnAttrs::ARG_MEMORY_ONLY);
+const BORROWED: ParamFlags = ParamFlags::NO_CAPTURE.union(ParamFlags::READ_ONLY);
+
+pub(crate) struct Effects {
+    attrs: FnAttrs,
+    params: SmallVec<[ParamFlags; 8]>,
+    /// One bit for each of the first 64 parameters that nothing uses.
+    unused_params: u64,
+    /// The constant that it always returns, in the callee's numbering.
+    result: Option<Value>,
+}
+
+impl Effects {
+    pub fn infer(module: &Module, f: &Function, has_cycle: bool) -> Effects {
+        let mut attrs = HARMLESS | FnAttrs::NO_RETURN;
+        let mut results = SmallVec::<[Value; 2]>::new();
+        for block in f.blocks() {
+            if attrs.intersects(HARMLESS) {
+                f.nodes(block).for_each(|node| attrs -= broken_promises(module, f, node, attrs));
+            }
+            if f.op(f.terminator(block)) == Op::Return {
+                attrs -= FnAttrs::NO_RETURN;
+                results.extend_from_slice(f.operands(f.terminator(block)));
+            }
+        }
+        if has_cycle && !(f.attrs.contains(FnAttrs::MUST_PROGRESS) && attrs.contains(FnAttrs::NO_WRITE)) {
+            attrs -= FnAttrs::WILL_RETURN;
+        }
+        let is_sole = |first: &Value| f.signature.results.len() == 1 && results.iter().all(|other| other == first);
+        let unused = f.params().iter().take(64).enumerate().filter(|&(_, &param)| !f.has_uses(param));
+        Effects {
+            attrs,
+            params: f.params().iter().map(|&param| pointer_flags(f, param)).collect(),
+            unused_params: unused.fold(0, |bits, (index, _)| bits | 1 << index),
+            result: results.first().copied().filter(|&first| f.op(first) == Op::Const).filter(is_sole),
+        }
+    }
+}
+
+/// Which of the promises that still `hold` a node breaks.
+#[inline]
+fn broken_promises(module: &Module, f: &Function, node: Value, hold: FnAttrs) -> FnAttrs {
+    let op = f.op(node);
+    if op.is_pure() {
+        return FnAttrs::empty();
+    }
+    let mut broken = match op {
+        Op::Resume => FnAttrs::NO_UNWIND,
+        // An invoke's exception leaves by a `Resume`, or past a pad that doesn't want it.
+        _ if op.is_call() => (FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN) - f.call_site(node).attrs,
+        _ if f.may_not_continue(node) => FnAttrs::WILL_RETURN,
+        _ => FnAttrs::empty(),
+    };
+    let mut touched = FnAttrs::empty();
+    touched.set(FnAttrs::NO_READ, f.may_read(node));
+    touched.set(FnAttrs::NO_WRITE, f.may_write(node));
+    if touched.is_empty() || !hold.intersects(touched | FnAttrs::ARG_MEMORY_ONLY) {
+        return broken;
+    }
+    let mut touch = |pointer: Value, how: FnAttrs| match origin(module, f, pointer) {
+        Origin::Private => {}
+        Origin::Argument => broken |= how,
+        Origin::Unknown => broken |= how | FnAttrs::ARG_MEMORY_ONLY,
+    };
+    match op {
+        Op::Load | Op::Store | Op::MemSet if f.mem(node).is_simple() => touch(f.operand(node, 0), touched),
+        Op::MemCopy | Op::MemMove if f.mem(node).is_simple() => {
+            touch(f.operand(node, 0), FnAttrs::NO_WRITE);
+            touch(f.operand(node, 1), FnAttrs::NO_READ);
+        }
+        // Such a call may also change state that the module can't name, so what it reads and writes still counts.
+        _ if op.is_call() && f.call_site(node).attrs.contains(FnAttrs::ARG_MEMORY_ONLY) => {
+            f.call_args(node).iter().filter(|&&arg| f.ty(arg).is_ptr()).for_each(|&arg| touch(arg, touched));
+            broken |= touched;
+        }
+        _ => broken |= touched | FnAttrs::ARG_MEMORY_ONLY,
+    }
+    broken
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    /// The frame, or a constant: no caller can tell that it was touched.
+    Private,
+    Argument,
+    Unknown,
+}
+
+fn origin(module: &Module, f: &Function, pointer: Value) -> Origin {
+    let mut seen: SmallVec<[Value; MAX_ORIGINS]> = smallvec![pointer];
+    let (mut next, mut worst) = (0, Origin::Private);
+    while let Some(&value) = seen.get(next) {
+        next += 1;
+        let sources = match f.op(value) {
+            Op::PtrAdd => &f.operands(value)[..1],
+            Op::Select => &f.operands(value)[1..],
+            Op::Phi => f.operands(value),
+            Op::Alloca | Op::DynAlloca => continue,
+            Op::Symbol if f.as_symbol(value).is_some_and(|(id, _)| module.symbols[id].constant_data().is_some()) => {
+                continue;
+            }
+            Op::Param => {
+                worst = Origin::Argument;
+                continue;
+            }
+            _ => return Origin::Unknown,
+        };
+        for &source in sources {
+            if seen.len() == MAX_ORIGINS {
+                return Origin::Unknown;
+            } else if !seen.contains(&source) {
+                seen.push(source);
+            }
+        }
+    }
+    worst
+}
+
+/// Whether the function keeps no copy of a pointer parameter, and whether it also never writes through it.
+fn pointer_flags(f: &Function, param: Value) -> ParamFlags {
+    if f.ty(param) != Type::PTR {
+        return ParamFlags::empty();
+    }
+    let (mut flags, mut budget) = (BORROWED, MAX_USES);
+    let mut pending: SmallVec<[Value; 16]> = smallvec![param];
+    let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
+    while let Some(pointer) = pending.pop() {
+        for slot in f.uses(pointer) {
+            let (user, position) = (f.user(slot), f.operand_index(slot));
+            match f.op(user) {
+                _ if budget == 0 => return ParamFlags::empty(),
+                Op::PtrAdd => pending.push(user),
+                Op::Phi | Op::Select if merges.contains(&user) => {}
+                Op::Phi | Op::Select => {
+                    merges.push(user);
+                    pending.push(user);
+                }
+                Op::Load if f.mem(user).is_simple() => {}
+                Op::Store if position == 0 && f.mem(user).is_simple() => flags -= ParamFlags::READ_ONLY,
+                Op::MemCopy | Op::MemMove | Op::MemSet if f.mem(user).is_simple() => {
+                    flags.set(ParamFlags::READ_ONLY, position == 1 && flags.contains(ParamFlags::READ_ONLY));
+                }
+                Op::ICmp | Op::Prefetch => {}
+                Op::Call | Op::Invoke if position > 0 => {
+                    let promised = f.arg_attrs(user, position - 1).flags;
+                    if !promised.intersects(ParamFlags::NO_CAPTURE | ParamFlags::BY_VALUE) {
+                        return ParamFlags::empty();
+                    } else if f.may_write(user) && !promised.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE) {
+                        flags -= ParamFlags::READ_ONLY;
+                    }
+                }
+                _ => return ParamFlags::empty(),
+            }
+            budget -= 1;
+        }
+    }
+    flags
+}
+
+#[derive(Default)]
+pub(super) struct AnnotateCalls {
+    args: Vec<ParamAttrs>,
+}
+
+impl Pass for AnnotateCalls {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        let Some(program) = cx.program else { return };
+        for call in f.values() {
+            if !matches!(f.op(call), Op::Call | Op::Invoke) {
+                continue;
+            }
+            if let Some((callee, summary)) = f.callee(call).and_then(|callee| program.finished(cx.symbol, callee))
+                && let Some(effects) = &summary.effects
+                && call_fits(f, call, &callee.signature)
+                && !f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
+                && cx.rewrites.allow()
+            {
+                self.annotate(f, call, callee, effects);
+            }
+        }
+    }
+}
+
+impl AnnotateCalls {
+    fn annotate(&mut self, f: &mut Function, call: Value, callee: &Function, effects: &Effects) {
+        f.call_site_mut(call).attrs |= effects.attrs;
+        self.args.clear();
+        for (index, &flags) in effects.params.iter().enumerate() {
+            let (attrs, arg) = (f.arg_attrs(call, index), f.call_args(call)[index]);
+            let is_unused = index < 64 && effects.unused_params >> index & 1 != 0;
+            let declared = callee.signature.params[index].attrs;
+            if is_unused && declared == ParamAttrs::default() && attrs == declared {
+                let nothing = f.undef(f.ty(arg));
+                f.set_operand(call, index + 1, nothing);
+            }
+            if attrs.flags.contains(ParamFlags::BY_VALUE) {
+                f.call_site_mut(call).attrs -= FnAttrs::NO_READ;
+            }
+            self.args.push(ParamAttrs { flags: attrs.flags | flags, ..attrs });
+        }
+        if effects.params.iter().any(|flags| !flags.is_empty()) {
+            f.set_arg_attrs(call, &self.args);
+        }
+        if let Some(constant) = effects.result {
+            let constant = f.import_constant(callee, constant);
+            f.replace_uses(call, constant);
+        }
+        if let Some(next) = f.next(call).filter(|&next| f.op(next) != Op::Unreachable)
+            && effects.attrs.contains(FnAttrs::NO_RETURN)
+        {
+            cut_block_at(f, next);
+        }
+    }
+}

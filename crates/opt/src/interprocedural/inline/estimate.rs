@@ -1,0 +1,102 @@
+//! How long a callee would be at one call, once the code that the arguments decide has folded away.
+
+use graver_ir::analysis::refill;
+use graver_ir::{EntityRef, Function, Module, Op};
+
+use super::Candidate;
+use crate::interprocedural::summary::{CALL_SIZE, Traits, node_size};
+use crate::ranges::{Facts, Interval, is_tracked};
+
+/// A longer callee is not examined: it would be copied whole before it shrank.
+const MAX_SIZE: u32 = 400;
+/// The gain from turning an indirect call into a direct one.
+const DIRECT_CALL_BONUS: u32 = 4 * CALL_SIZE;
+
+#[derive(Default)]
+pub(super) struct Estimator {
+    facts: Facts,
+    is_reached: Vec<bool>,
+    /// The values that point into a stack slot of the caller, which may then leave memory.
+    is_local: Vec<bool>,
+}
+
+impl Estimator {
+    /// `None` if it is above `limit`.
+    pub fn size_at(&mut self, module: &Module, f: &Function, candidate: Candidate, limit: u32) -> Option<u32> {
+        let Candidate { call, body, summary, .. } = candidate;
+        if summary.size <= limit {
+            return Some(summary.size);
+        }
+        let is_telling = |&arg: &_| f.is_constant(arg) || f.op(arg) == Op::Alloca;
+        if summary.size > MAX_SIZE || !f.call_args(call).iter().any(is_telling) {
+            return None;
+        }
+        let bonus = self.bind_arguments(module, f, candidate);
+        self.walk(module, body, summary.traits.contains(Traits::HAS_CYCLE), limit + bonus).map(|size| size.min(limit))
+    }
+
+    /// Returns the gain that the walk won't see.
+    fn bind_arguments(&mut self, module: &Module, f: &Function, Candidate { call, body, .. }: Candidate) -> u32 {
+        self.facts.reset();
+        refill(&mut self.is_local, body.value_count(), false);
+        let mut bonus = 0;
+        for (&param, &arg) in body.params().iter().zip(f.call_args(call)).filter(|(_, arg)| is_tracked(f.ty(**arg))) {
+            self.facts.define(param, Facts::default().interval(f, module, arg));
+            self.is_local[param.index()] = f.op(arg) == Op::Alloca;
+            let calls_it = |user| body.op(user).is_call() && body.operand(user, 0) == param;
+            if f.op(arg) == Op::Symbol && body.users(param).any(calls_it) {
+                bonus += DIRECT_CALL_BONUS;
+            }
+        }
+        bonus
+    }
+
+    /// A finished function's blocks are numbered in reverse postorder.
+    fn walk(&mut self, module: &Module, body: &Function, has_cycle: bool, limit: u32) -> Option<u32> {
+        refill(&mut self.is_reached, body.block_count(), false);
+        self.is_reached[Function::ENTRY.index()] = true;
+        let mut size = 0;
+        for block in body.blocks() {
+            if !self.is_reached[block.index()] {
+                continue;
+            }
+            let is_cycle_head = has_cycle && body.preds(block).iter().any(|pred| pred.block >= block);
+            let mut exit = None;
+            for node in body.nodes(block) {
+                let op = body.op(node);
+                let is_free = match op {
+                    Op::Load | Op::Store => self.is_local[body.operand(node, 0).index()],
+                    Op::PtrAdd if body.is_constant(body.operand(node, 1)) => {
+                        self.is_local[node.index()] = self.is_local[body.operand(node, 0).index()];
+                        true
+                    }
+                    Op::Branch | Op::Switch => {
+                        exit = self.facts.known_exit(body, module, block);
+                        exit.is_some()
+                    }
+                    Op::Phi if is_tracked(body.ty(node)) && !is_cycle_head => {
+                        let incoming = body.preds(block).iter().zip(body.operands(node));
+                        let live = incoming.filter(|(pred, _)| self.is_reached[pred.block.index()]);
+                        let interval = live.map(|(_, &value)| self.facts.interval(body, module, value));
+                        self.facts.define(node, interval.reduce(Interval::union)?);
+                        true
+                    }
+                    _ if op.is_pure() && is_tracked(body.ty(node)) => {
+                        let interval = self.facts.compute(body, module, node);
+                        self.facts.define(node, interval);
+                        interval.constant().is_some()
+                    }
+                    _ => false,
+                };
+                size += if is_free { 0 } else { node_size(body, node) };
+                if size > limit {
+                    return None;
+                }
+            }
+            for (index, succ) in body.succs(block).iter().enumerate() {
+                self.is_reached[succ.block.index()] |= exit.is_none_or(|exit| exit == index);
+            }
+        }
+        Some(size)
+    }
+}

@@ -1,0 +1,178 @@
+//! Inlines calls of functions that are already optimized.
+//!
+//! All of a function's calls are judged first, against one estimate of its block frequencies, and only then replaced.
+//! The calls that come with an inlined body were judged in their own function and are left alone, so the work is
+//! linear in the size of the result, which has a limit.
+
+mod estimate;
+mod splice;
+mod unwinding;
+
+use graver_ir::{CallConv, FnAttrs, Function, Op, SymbolId, Value};
+
+use self::estimate::Estimator;
+use self::splice::Splicer;
+use super::program::personality;
+use super::summary::{CALL_SIZE, Summary, Traits};
+use crate::edit::call_fits;
+use crate::{Context, Level, Pass, Program};
+
+/// How many instructions a call may add to its caller: where it is cold, ordinarily, if the source says `inline`, and
+/// in a loop.
+const COLD_GROWTH: u32 = 0;
+const GROWTH: u32 = 25;
+const HINTED_GROWTH: u32 = 60;
+const LOOP_GROWTH: u32 = 80;
+/// The largest function that moves into its only caller.
+const MAX_MOVED_SIZE: u32 = 2000;
+/// A function that is this small, and has several callers, stays small so that they can inline it.
+const WRAPPER_VALUES: usize = 60;
+
+/// Block frequencies, where the entry's is 1.
+const COLD_FREQUENCY: f32 = 0.002;
+const CONDITIONAL_FREQUENCY: f32 = 0.7;
+const LOOP_FREQUENCY: f32 = 2.0;
+
+/// A caller may gain this many instructions, and this many more for each value that it has.
+const FREE_TOTAL_GROWTH: usize = 4000;
+const TOTAL_GROWTH_PER_VALUE: usize = 2;
+/// Only what doesn't make it longer goes into a function of this many values.
+const MAX_CALLER_VALUES: usize = 40_000;
+/// The limit of `alwaysinline`, without which a chain of such functions could double at each link.
+const MAX_FORCED_VALUES: usize = 200_000;
+/// How much stack memory a callee may bring to a function that may be recursive, and to any other.
+const MAX_RECURSIVE_STACK: u64 = 512;
+const MAX_STACK: u64 = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Inline {
+    sites: Vec<Site>,
+    estimator: Estimator,
+    splicer: Splicer,
+}
+
+struct Site {
+    call: Value,
+    callee: SymbolId,
+    /// The instructions that it adds.
+    growth: u32,
+    /// Where not all fit, those with the highest go first.
+    priority: f32,
+}
+
+/// A call, and what it calls.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    call: Value,
+    symbol: SymbolId,
+    body: &'a Function,
+    summary: &'a Summary,
+}
+
+impl Pass for Inline {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        let Some(program) = cx.program.filter(|program| program.has_dependencies(cx.symbol)) else { return };
+        for block in f.blocks() {
+            for call in f.nodes_reversed(block).filter(|&node| matches!(f.op(node), Op::Call | Op::Invoke)) {
+                let Some(symbol) = f.callee(call) else { continue };
+                let Some((body, summary)) = program.finished(cx.symbol, symbol) else { continue };
+                let site = self.judge(f, cx, program, Candidate { call, symbol, body, summary });
+                self.sites.extend(site);
+            }
+        }
+        self.keep_affordable(f);
+        for site in self.sites.drain(..) {
+            let (body, summary) = program.finished(cx.symbol, site.callee).expect("it was judged");
+            if (f.value_count() + body.value_count() <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow() {
+                self.splicer.inline(f, site.call, body, summary);
+            }
+        }
+    }
+}
+
+impl Inline {
+    fn judge(&mut self, f: &Function, cx: &mut Context, program: &Program, candidate: Candidate) -> Option<Site> {
+        let Candidate { call, symbol, body, summary } = candidate;
+        let attrs = f.call_site(call).attrs | body.attrs;
+        let saved = CALL_SIZE + f.call_args(call).len() as u32;
+        let site = |growth, priority| Some(Site { call, callee: symbol, growth, priority });
+        if attrs.contains(FnAttrs::NO_INLINE) || !is_possible(f, cx, candidate) {
+            return None;
+        }
+        if attrs.contains(FnAttrs::ALWAYS_INLINE) {
+            return site(summary.size.saturating_sub(saved), f32::INFINITY);
+        }
+        if cx.level == Level::O0 || !is_harmless(f, cx, program, candidate) {
+            return None;
+        }
+        if summary.size <= saved {
+            return site(0, f32::INFINITY);
+        }
+        cx.analyses.need_frequencies(f);
+        let frequency = cx.analyses.frequencies.of(f.block(call));
+        let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies.is_cold(f.block(call));
+        let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
+        let is_slow_path = is_wrapper && frequency < CONDITIONAL_FREQUENCY;
+        if program.is_only_call(cx.module, symbol) && summary.size <= MAX_MOVED_SIZE && !is_cold && !is_slow_path {
+            return site(summary.size - saved, frequency);
+        }
+        let allowed = if is_cold || f.attrs.contains(FnAttrs::OPT_SIZE) {
+            COLD_GROWTH
+        } else if frequency >= LOOP_FREQUENCY {
+            LOOP_GROWTH
+        } else if attrs.contains(FnAttrs::INLINE_HINT) {
+            HINTED_GROWTH
+        } else {
+            GROWTH
+        };
+        let allowed = if cx.level == Level::O1 { allowed / 2 } else { allowed };
+        let growth = self.estimator.size_at(cx.module, f, candidate, allowed + saved)?.saturating_sub(saved);
+        site(growth, frequency / (growth + 1) as f32)
+    }
+
+    fn keep_affordable(&mut self, f: &Function) {
+        let limit = FREE_TOTAL_GROWTH + TOTAL_GROWTH_PER_VALUE * f.value_count();
+        let mut room = limit.min(MAX_CALLER_VALUES.saturating_sub(f.value_count()));
+        if self.sites.iter().map(|site| site.growth as usize).sum::<usize>() <= room {
+            return;
+        }
+        let mut ranking: Vec<usize> = (0..self.sites.len()).collect();
+        ranking.sort_by(|&a, &b| self.sites[b].priority.total_cmp(&self.sites[a].priority));
+        for index in ranking {
+            let site = &mut self.sites[index];
+            match room.checked_sub(site.growth as usize) {
+                Some(left) => room = left,
+                None if site.priority.is_finite() => site.priority = -1.0,
+                None => {}
+            }
+        }
+        self.sites.retain(|site| site.priority >= 0.0);
+    }
+}
+
+/// Whether the body would mean the same in place of the call.
+fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
+    let Candidate { call, symbol, body, summary } = candidate;
+    let cpu = |function: SymbolId| cx.module.symbols[function].as_function().and_then(|function| function.cpu);
+    let (own_cpu, its_cpu) = (cpu(cx.symbol), cpu(symbol));
+    let has = |traits| summary.traits.intersects(traits);
+    !(has(Traits::NEVER_INLINE)
+        || cx.module.symbols[symbol].linkage.is_interposable()
+        || f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
+        || body.attrs.intersects(FnAttrs::RETURNS_TWICE | FnAttrs::REALIGN_STACK)
+        || body.signature.conv == CallConv::Tail && has(Traits::HAS_CALLS)
+        || own_cpu != its_cpu && (has(Traits::PASSES_WIDE_VECTORS) || !cx.target.has_features_of(own_cpu, its_cpu))
+        || has(Traits::HAS_LANDING_PAD) && personality(cx.module, cx.symbol) != personality(cx.module, symbol)
+        || has(Traits::HAS_FILTER) && f.op(call) == Op::Invoke)
+        && call_fits(f, call, &body.signature)
+}
+
+/// Whether inlining would cost the caller nothing but size.
+fn is_harmless(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> bool {
+    let Candidate { body, summary, .. } = candidate;
+    let max_stack = if program.may_recurse(cx.symbol) { MAX_RECURSIVE_STACK } else { MAX_STACK };
+    !(f.attrs | body.attrs).contains(FnAttrs::OPT_NONE)
+        && !(f.attrs ^ body.attrs).intersects(FnAttrs::STRICT_FP | FnAttrs::NULL_IS_VALID)
+        && !summary.traits.intersects(Traits::GROWS_STACK | Traits::CALLS_ITSELF)
+        && summary.stack_bytes <= max_stack
+}

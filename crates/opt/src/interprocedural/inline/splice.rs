@@ -1,0 +1,135 @@
+//! Replaces one call by a copy of its callee's body.
+
+use graver_ir::{
+    Align, Block, Copier, Edge, EntityRef, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, StackShape, Type,
+    Value,
+};
+use smallvec::SmallVec;
+
+use super::unwinding;
+use crate::interprocedural::{Summary, Traits};
+
+/// What a caller must do because a callee did.
+const CONTAGIOUS: FnAttrs = FnAttrs::NULL_IS_VALID
+    .union(FnAttrs::PROBE_STACK)
+    .union(FnAttrs::NO_RED_ZONE)
+    .union(FnAttrs::STRICT_FP)
+    .union(FnAttrs::STACK_PROTECT)
+    .union(FnAttrs::STACK_PROTECT_STRONG)
+    .union(FnAttrs::STACK_PROTECT_ALWAYS);
+
+#[derive(Default)]
+pub(super) struct Splicer {
+    copier: Copier,
+    args: Vec<Value>,
+    /// What runs where the callee returned: ends of lifetimes, and the restoring of the stack.
+    epilogue: Vec<(Op, Value)>,
+    returns: Vec<Block>,
+}
+
+impl Splicer {
+    /// Splitting the call's block moves all that follows the call, so take a block's calls last to first.
+    pub fn inline(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
+        f.attrs |= callee.attrs & CONTAGIOUS;
+        if summary.traits.contains(Traits::HAS_CYCLE) && !callee.attrs.contains(FnAttrs::MUST_PROGRESS) {
+            f.attrs -= FnAttrs::MUST_PROGRESS;
+        }
+        self.epilogue.clear();
+        self.pass_arguments(f, call, callee);
+        if summary.traits.contains(Traits::GROWS_STACK) {
+            let saved = f.before(call).node(NodeData::new(Op::StackSave, Type::PTR), &[]);
+            self.epilogue.push((Op::StackRestore, saved));
+        }
+        let first_value = f.value_count();
+        let is_straight = callee.op(callee.terminator(Function::ENTRY)) == Op::Return;
+        if is_straight && f.op(call) == Op::Call {
+            let results = self.copier.copy_straight(callee, f, call, &self.args);
+            f.results(call).zip(results).for_each(|(old, &new)| f.replace_uses(old, new));
+        } else {
+            self.splice_blocks(f, call, callee);
+        }
+        self.move_allocas(f, first_value, summary);
+        for &(op, operand) in &self.epilogue {
+            f.before(call).node(NodeData::new(op, Type::VOID), &[operand]);
+        }
+        f.remove(call);
+        if summary.traits.contains(Traits::HAS_CALLS) {
+            for node in (first_value..f.value_count()).map(Value::new) {
+                if matches!(f.op(node), Op::Call | Op::Invoke) {
+                    // A tail call keeps off the callee's frame, but not off ours.
+                    let site = f.call_site_mut(node);
+                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_BUILTIN;
+                }
+            }
+        }
+    }
+
+    fn pass_arguments(&mut self, f: &mut Function, call: Value, callee: &Function) {
+        self.args.clear();
+        for (index, param) in callee.signature.params.iter().enumerate() {
+            let mut arg = f.call_args(call)[index];
+            if param.attrs.flags.contains(ParamFlags::BY_VALUE) {
+                let align = param.attrs.align.max(Align::new(8));
+                let copy = f.add_alloca(StackShape { size: param.attrs.bytes.into(), align }, f.loc(call));
+                let bytes = f.constant(Type::I64, param.attrs.bytes.into());
+                let mut b = f.before(call);
+                b.node(NodeData::new(Op::LifetimeStart, Type::VOID), &[copy]);
+                b.node(NodeData::memory(Op::MemCopy, Type::VOID, MemOperand::aligned(align)), &[copy, arg, bytes]);
+                self.epilogue.push((Op::LifetimeEnd, copy));
+                arg = copy;
+            }
+            self.args.push(arg);
+        }
+    }
+
+    /// Moves the copied allocas to the entry. Each lives only as long as the call did, so that it can share a slot.
+    fn move_allocas(&mut self, f: &mut Function, first_value: usize, summary: &Summary) {
+        if !summary.traits.contains(Traits::HAS_ALLOCAS) {
+            return;
+        }
+        for node in (first_value..f.value_count()).map(Value::new) {
+            if f.op(node) != Op::Alloca {
+                continue;
+            }
+            if !f.users(node).any(|user| f.op(user) == Op::LifetimeStart) {
+                f.before(node).node(NodeData::new(Op::LifetimeStart, Type::VOID), &[node]);
+                self.epilogue.push((Op::LifetimeEnd, node));
+            }
+            f.unlink(node);
+            f.prepend(Function::ENTRY, node);
+        }
+    }
+
+    /// Leaves the call, now without users, where the callee returns to.
+    fn splice_blocks(&mut self, f: &mut Function, call: Value, callee: &Function) {
+        let (head, loc) = (f.block(call), f.loc(call));
+        let tail = f.split_block(call);
+        let entry = f.add_block();
+        f.at_end(head, loc).jump(entry);
+        self.copier.copy_body(callee, f, entry, &self.args);
+        let blocks = (entry.index()..f.block_count()).map(Block::new);
+        self.returns.clear();
+        self.returns.extend(blocks.clone().filter(|&block| f.op(f.terminator(block)) == Op::Return));
+        for (index, old) in f.results(call).enumerate() {
+            let values: SmallVec<[Value; 4]> =
+                self.returns.iter().map(|&block| f.operand(f.terminator(block), index)).collect();
+            let new = match values[..] {
+                [] => f.poison(f.ty(old)),
+                [only] => only,
+                _ => f.add_phi(tail, f.ty(old), &values),
+            };
+            f.replace_uses(old, new);
+        }
+        for &block in &self.returns {
+            let loc = f.loc(f.terminator(block));
+            f.remove(f.terminator(block));
+            f.at_end(block, loc).jump(tail);
+        }
+        if f.op(call) == Op::Invoke {
+            unwinding::redirect(f, call, blocks);
+            f.remove_edge(Edge::new(tail, 1));
+            f.set_weight(Edge::new(tail, 0), 0);
+            f.at_end(tail, loc).terminate(Op::Jump, &[], &[]);
+        }
+    }
+}

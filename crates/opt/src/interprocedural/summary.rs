@@ -1,0 +1,113 @@
+//! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
+
+use graver_ir::{Block, EntityRef, FnAttrs, Function, Module, Op, SymbolId, Value};
+
+use super::effects::Effects;
+use crate::Level;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Default, Debug)]
+    pub(crate) struct Traits: u16 {
+        /// It depends on a frame or on addresses of its own.
+        const NEVER_INLINE = 1 << 0;
+        const HAS_CYCLE = 1 << 1;
+        const HAS_CALLS = 1 << 2;
+        const HAS_ALLOCAS = 1 << 3;
+        const GROWS_STACK = 1 << 4;
+        const HAS_LANDING_PAD = 1 << 5;
+        const HAS_FILTER = 1 << 6;
+        /// How one of its calls passes a vector depends on the processor's features.
+        const PASSES_WIDE_VECTORS = 1 << 7;
+        const CALLS_ITSELF = 1 << 8;
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub traits: Traits,
+    /// In simple instructions.
+    pub size: u32,
+    pub stack_bytes: u64,
+    /// `None` if another definition may run instead.
+    pub effects: Option<Effects>,
+}
+
+impl Summary {
+    /// Says nothing but that the function must stay a function.
+    pub fn opaque() -> Summary {
+        Summary { traits: Traits::NEVER_INLINE, ..Summary::default() }
+    }
+
+    pub fn new(module: &Module, symbol: SymbolId, f: &Function, level: Level) -> Summary {
+        let mut summary = Summary::default();
+        for block in f.blocks() {
+            summary.add_block(f, block);
+            f.nodes(block).for_each(|node| summary.add_node(f, symbol, node));
+        }
+        if level > Level::O0 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
+            summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE)));
+        }
+        summary
+    }
+
+    fn add_block(&mut self, f: &Function, block: Block) {
+        // Exact for blocks numbered in reverse postorder, and otherwise cautious.
+        if f.succs(block).iter().any(|succ| succ.block.index() <= block.index()) {
+            self.traits |= Traits::HAS_CYCLE;
+        }
+        if f.label(block).is_some() {
+            self.traits |= Traits::NEVER_INLINE;
+        }
+    }
+
+    #[inline]
+    fn add_node(&mut self, f: &Function, symbol: SymbolId, node: Value) {
+        self.size = self.size.saturating_add(node_size(f, node));
+        match f.op(node) {
+            Op::Alloca => {
+                self.traits |= Traits::HAS_ALLOCAS;
+                self.stack_bytes = self.stack_bytes.saturating_add(f.stack_shape(node).size);
+            }
+            Op::DynAlloca => self.traits |= Traits::GROWS_STACK,
+            Op::VaStart | Op::IndirectBranch => self.traits |= Traits::NEVER_INLINE,
+            Op::LandingPad if f.landing_clauses(node).has_filter => {
+                self.traits |= Traits::HAS_LANDING_PAD | Traits::HAS_FILTER;
+            }
+            Op::LandingPad => self.traits |= Traits::HAS_LANDING_PAD,
+            Op::Call | Op::Invoke | Op::Asm => {
+                let bound_to_frame = FnAttrs::RETURNS_TWICE | FnAttrs::MUST_TAIL | FnAttrs::NO_DUPLICATE;
+                let mut passed = f.call_args(node).iter().copied().chain(f.results(node));
+                self.traits |= Traits::HAS_CALLS;
+                if f.call_site(node).attrs.intersects(bound_to_frame) {
+                    self.traits |= Traits::NEVER_INLINE;
+                }
+                if f.op(node) != Op::Asm && passed.any(|value| f.ty(value).total_bits() > 128) {
+                    self.traits |= Traits::PASSES_WIDE_VECTORS;
+                }
+                if f.callee(node) == Some(symbol) {
+                    self.traits |= Traits::CALLS_ITSELF;
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A call, besides its arguments: the call itself, and the values that must be kept across it.
+pub(super) const CALL_SIZE: u32 = 4;
+
+/// Roughly how many machine instructions a node becomes.
+#[inline]
+pub(super) fn node_size(f: &Function, node: Value) -> u32 {
+    use Op::*;
+    match f.op(node) {
+        Phi | Jump | Return | Unreachable | Alloca | Trunc | Freeze | PtrToInt | IntToPtr | Bitcast | Assume => 0,
+        LifetimeStart | LifetimeEnd | Expect | IsConstant | ObjectSize => 0,
+        PtrAdd => u32::from(!f.is_constant(f.operand(node, 1))),
+        ZExt | SExt => u32::from(f.op(f.operand(node, 0)) != Load),
+        Call | Invoke => CALL_SIZE + f.call_args(node).len() as u32,
+        MemCopy | MemMove | MemSet => CALL_SIZE,
+        Switch => 2 + f.operands(node).len() as u32,
+        _ => 1,
+    }
+}

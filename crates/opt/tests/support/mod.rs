@@ -1,0 +1,79 @@
+//! Runs the optimizer on one thread, for a target like x86-64, and verifies each function after each pass.
+
+use graver_ir::{Bodies, CpuId, Function, Module, Op, SymbolId, TargetCosts, Type, Verifier};
+use graver_opt::{Level, Optimizer, PassInfo, Settings, find_pass};
+
+struct Target;
+
+impl TargetCosts for Target {
+    fn is_legal_type(&self, ty: Type) -> bool {
+        if ty.is_vector() { ty.total_bits() == 128 && ty.bits() >= 8 } else { matches!(ty.bits(), 8 | 16 | 32 | 64) }
+    }
+
+    fn immediate_cost(&self, _: Op, _: usize, ty: Type, value: i64) -> u32 {
+        if ty.bits() <= 32 || i32::try_from(value).is_ok() { 0 } else { 2 }
+    }
+
+    fn is_cheap_offset(&self, offset: i64) -> bool {
+        i32::try_from(offset).is_ok()
+    }
+
+    fn is_free_scale(&self, scale: u64, _: Type) -> bool {
+        matches!(scale, 1 | 2 | 4 | 8)
+    }
+
+    fn integer_registers(&self) -> u32 {
+        15
+    }
+
+    fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
+        callee.is_none() || caller == callee
+    }
+}
+
+pub enum Recipe {
+    Passes(Vec<&'static PassInfo>),
+    /// Every stage before legalization.
+    Level(Level),
+}
+
+impl Recipe {
+    /// Reads `; passes: a, b` or `; level: O2`.
+    pub fn parse(line: &str) -> Recipe {
+        let find = |name: &str| find_pass(name.trim()).unwrap_or_else(|| panic!("there is no pass `{name}`"));
+        match line.trim().split_once(": ") {
+            Some(("; passes", names)) => Recipe::Passes(names.split(',').map(find).collect()),
+            Some(("; level", "O0")) => Recipe::Level(Level::O0),
+            Some(("; level", "O1")) => Recipe::Level(Level::O1),
+            Some(("; level", "O2")) => Recipe::Level(Level::O2),
+            _ => panic!("expected `; passes: ...` or `; level: ...`, not `{line}`"),
+        }
+    }
+
+    pub fn apply(&self, mut module: Module, mut bodies: Bodies) -> (Module, Bodies) {
+        let level = if let Recipe::Level(level) = *self { level } else { Level::O2 };
+        let settings =
+            Settings { level, target: &Target, time_passes: false, rewrite_limit: None, observer: Some(&verify) };
+        let mut optimizer = Optimizer::new(settings);
+        if let Recipe::Passes(passes) = self {
+            optimizer.run_passes(&mut module, &mut bodies, passes);
+            return (module, bodies);
+        }
+        for (symbol, body) in bodies.iter_mut() {
+            *body = body.take().map(|mut f| optimizer.shrink(&module, symbol, &mut f));
+        }
+        let program = optimizer.plan(&mut module, bodies);
+        program.order().iter().for_each(|&symbol| optimizer.optimize(&module, &program, symbol));
+        let mut bodies = program.into_live_bodies(&mut module);
+        for (symbol, f) in bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?))) {
+            optimizer.finish(&module, symbol, f);
+        }
+        (module, bodies)
+    }
+}
+
+fn verify(pass: &'static str, module: &Module, symbol: SymbolId, f: &Function) {
+    if let Err(error) = Verifier::default().check_all(module, f) {
+        panic!("after `{pass}`: {error:?}\n{}", graver_llvm::print_function(module, symbol, f));
+    }
+}
