@@ -7,6 +7,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod aggregates;
 mod cfg;
 mod combine;
 mod dce;

@@ -1,5 +1,6 @@
 //! The table of passes, and the order in which they run.
 
+use crate::aggregates::SplitAggregates;
 use crate::dce::DeadCode;
 use crate::ranges::Propagate;
 use crate::sroa::ScalarReplacement;
@@ -29,6 +30,7 @@ pub enum Stage {
 
 const PASSES: &[PassInfo] = &[
     PassInfo::new::<ScalarReplacement>("sroa", "Cut stack memory into pieces, and turn them into SSA values"),
+    PassInfo::new::<SplitAggregates>("split-aggregates", "Keep only the needed leaves of struct phis and selects"),
     PassInfo::new::<Propagate>("propagate", "Propagate constants and ranges of integers along branches"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
@@ -58,7 +60,12 @@ const SHRINK: &[Step] = &[
     step("simplify-cfg"),
 ];
 
-const PLAN: &[Step] = &[step("dead-symbols").from(Level::O0)];
+const PLAN: &[Step] = &[
+    step("dead-symbols").from(Level::O0),
+    step("constant-arguments").after("dead-symbols", "a dead caller's arguments don't count"),
+    step("variables").after("constant-arguments", "an address that was passed may now be accessed directly"),
+    step("switch-tables").after("simplify-cfg", "a case must lead straight to the join"),
+];
 
 const INLINE: &[Step] = &[
     step("inline").from(Level::O0),

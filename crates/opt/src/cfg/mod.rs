@@ -6,6 +6,7 @@ mod forwarding;
 mod hints;
 mod selects;
 mod simplify;
+mod tables;
 mod tail_calls;
 mod terminators;
 mod threading;
@@ -23,6 +24,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "flatten-cfg",
         "As simplify-cfg, and also make selects and switches of branches, and share the common code of their arms",
     ),
+    PassInfo::module("switch-tables", "Replace a switch among constants by arithmetic or a table", tables::run),
     PassInfo::new::<threading::ThreadJumps>("thread-jumps", "Send an edge past a branch whose outcome it decides"),
     PassInfo::new::<tail_calls::TailRecursion>("tail-recursion", "Turn a function's last call of itself into a loop"),
     PassInfo::new::<tail_calls::TailCalls>("tail-calls", "Mark the calls that can become jumps"),

@@ -1,11 +1,13 @@
 //! What looks at more than one function.
 
+mod arguments;
 mod call_graph;
 mod effects;
 mod inline;
 mod liveness;
 mod program;
 mod summary;
+mod variables;
 
 pub use program::Program;
 pub(crate) use summary::{Summary, Traits};
@@ -14,6 +16,12 @@ use crate::PassInfo;
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::module("dead-symbols", "Remove the functions and variables that nothing refers to", liveness::run),
+    PassInfo::module("constant-arguments", "Replace a parameter by the constant that all calls pass", arguments::run),
+    PassInfo::module(
+        "variables",
+        "Make constants of variables that are never written; drop unread ones",
+        variables::run,
+    ),
     PassInfo::new::<inline::Inline>(
         "inline",
         "Replace calls by the bodies of small functions, or of those called once",

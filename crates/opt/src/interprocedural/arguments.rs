@@ -1,0 +1,125 @@
+//! Replaces a parameter by the constant that every call passes for it.
+//!
+//! A parameter starts unknown and can only fall: to one constant, then to varying. One that is passed on falls into
+//! the parameter that it is passed for, so constants travel down chains of calls and around recursion.
+
+use std::ops::Range;
+
+use graver_ir::{Bodies, FnAttrs, Function, Module, Op, ParamFlags, SecondaryMap, SymbolId, Type, Value};
+
+use super::liveness::{for_each_static_reference, roots};
+use crate::Rewrites;
+use crate::edit::call_fits;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passed {
+    Nothing,
+    Bits(Type, u64),
+    Address(SymbolId, i32),
+    Varying,
+}
+
+#[derive(Default)]
+struct Solver {
+    /// The places of the parameters of each function whose calls may all be known.
+    params: SecondaryMap<SymbolId, Range<usize>>,
+    passed: Vec<Passed>,
+    /// A parameter, and one that it is passed for.
+    flows: Vec<(usize, usize)>,
+}
+
+pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
+    let mut solver = Solver::default();
+    let functions = || bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?)));
+    functions().filter(|&(symbol, _)| module.symbols[symbol].linkage.is_local()).for_each(|(id, f)| solver.add(id, f));
+    roots(module).for_each(|root| solver.give_up(root));
+    for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
+        for_each_static_reference(&symbol.kind, |target| solver.give_up(target));
+    }
+    functions().for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
+    solver.spread();
+    for (symbol, f) in bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?))) {
+        for (index, &passed) in solver.passed[solver.params[symbol].clone()].iter().enumerate() {
+            let param = f.params()[index];
+            let constant = match passed {
+                Passed::Bits(ty, bits) if f.has_uses(param) && rewrites.allow_in(symbol) => f.constant(ty, bits),
+                Passed::Address(id, offset) if f.has_uses(param) && rewrites.allow_in(symbol) => f.symbol(id, offset),
+                _ => continue,
+            };
+            f.replace_uses(param, constant);
+        }
+    }
+}
+
+impl Solver {
+    fn add(&mut self, symbol: SymbolId, f: &Function) {
+        let first = self.passed.len();
+        self.passed.extend(f.signature.params.iter().map(|param| {
+            let is_fixed = param.attrs.flags.contains(ParamFlags::BY_VALUE) || f.attrs.contains(FnAttrs::OPT_NONE);
+            if is_fixed { Passed::Varying } else { Passed::Nothing }
+        }));
+        self.params[symbol] = first..self.passed.len();
+    }
+
+    fn places(&self, symbol: SymbolId) -> Range<usize> {
+        self.params[symbol].clone()
+    }
+
+    fn give_up(&mut self, symbol: SymbolId) {
+        let places = self.places(symbol);
+        self.passed[places].fill(Passed::Varying);
+    }
+
+    fn scan(&mut self, bodies: &Bodies, caller: SymbolId, f: &Function) {
+        for node in f.values() {
+            for (position, &operand) in f.operands(node).iter().enumerate() {
+                let Some((symbol, offset)) = f.as_symbol(operand).filter(|&(id, _)| !self.params[id].is_empty()) else {
+                    continue;
+                };
+                let is_called = position == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke);
+                if is_called && bodies[symbol].as_deref().is_some_and(|callee| call_fits(f, node, &callee.signature)) {
+                    self.places(symbol).zip(f.call_args(node)).for_each(|(to, &arg)| self.pass(caller, f, arg, to));
+                } else {
+                    self.give_up(symbol);
+                }
+            }
+        }
+    }
+
+    fn pass(&mut self, caller: SymbolId, f: &Function, arg: Value, to: usize) {
+        let passed = match (f.op(arg), f.const_bits(arg), f.as_symbol(arg)) {
+            (Op::Param, ..) if !self.places(caller).is_empty() => {
+                return self.flows.push((self.places(caller).start + f.number(arg), to));
+            }
+            (Op::Undef | Op::Poison, ..) => Passed::Nothing,
+            (_, Some(bits), _) => Passed::Bits(f.ty(arg), bits),
+            (_, _, Some((symbol, offset))) => Passed::Address(symbol, offset),
+            _ => Passed::Varying,
+        };
+        self.lower(to, passed);
+    }
+
+    /// Returns whether the parameter fell.
+    fn lower(&mut self, place: usize, passed: Passed) -> bool {
+        let old = self.passed[place];
+        if passed != Passed::Nothing && passed != old {
+            self.passed[place] = if old == Passed::Nothing { passed } else { Passed::Varying };
+        }
+        self.passed[place] != old
+    }
+
+    fn spread(&mut self) {
+        let mut flows = std::mem::take(&mut self.flows);
+        flows.sort_unstable();
+        flows.dedup();
+        let mut pending: Vec<usize> = (0..self.passed.len()).collect();
+        while let Some(from) = pending.pop() {
+            let first = flows.partition_point(|flow| flow.0 < from);
+            for &(_, to) in flows[first..].iter().take_while(|flow| flow.0 == from) {
+                if self.lower(to, self.passed[from]) {
+                    pending.push(to);
+                }
+            }
+        }
+    }
+}
