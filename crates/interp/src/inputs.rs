@@ -29,6 +29,8 @@ pub(crate) struct Region {
     pub start: u64,
     /// Where the pointers in it lead.
     pub next: u64,
+    /// It belongs to a `noalias` parameter, so a call reaches it only through a pointer that the function hands out.
+    pub is_restricted: bool,
 }
 
 /// The same trial can be set up any number of times, in any program.
@@ -89,6 +91,10 @@ impl Trial<'_> {
                     _ if may_be_null && random.random_ratio(1, 16) => 0,
                     _ => self.add_buffer(attrs.bytes as usize, memory, regions, &mut random),
                 };
+                if attrs.flags.contains(ParamFlags::NO_ALIAS) {
+                    let own = regions.iter_mut().filter(|region| region.start + BUFFER_LEAD == address);
+                    own.for_each(|region| region.is_restricted = true);
+                }
                 shared = if is_own || address == 0 { shared } else { Some(address) };
                 Datum::from_lanes(ty, (0..ty.lanes()).map(|lane| Some((address + 16 * u64::from(lane)).into())))
             } else {
@@ -114,7 +120,7 @@ impl Trial<'_> {
     fn add_buffer(&self, extra: usize, memory: &mut Memory, regions: &mut Vec<Region>, random: &mut SmallRng) -> u64 {
         let [first, second] = [BUFFER_SIZE + extra, BUFFER_SIZE].map(|size| memory.allocate(&vec![0; size]));
         for start in [first, second] {
-            let region = Region { start, next: second + BUFFER_LEAD };
+            let region = Region { start, next: second + BUFFER_LEAD, is_restricted: false };
             self.overwrite(region, memory, random);
             regions.push(region);
         }

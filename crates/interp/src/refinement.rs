@@ -165,10 +165,10 @@ impl Side<'_> {
         let args = trial.set_up(&mut memory, &mut regions);
         // This last buffer is what external functions return pointers to.
         let next = memory.allocate(&[0; 256]);
-        regions.extend(variables.iter().chain([&next]).map(|&start| Region { start, next }));
+        regions.extend(variables.iter().chain([&next]).map(|&start| Region { start, next, is_restricted: false }));
         if trial.number % 3 == 2 {
             for (index, &start) in (1..).zip(variables) {
-                trial.overwrite(Region { start, next }, &mut memory, &mut trial.random(index));
+                trial.overwrite(Region { start, next, is_restricted: false }, &mut memory, &mut trial.random(index));
             }
         }
 

@@ -40,7 +40,8 @@ impl World<'_> {
             let start = arg.to_u64().and_then(|address| memory.bounds(address)).map_or(0, |(start, _)| start);
             (start, !attrs.flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE))
         });
-        let others = self.regions.iter().map(|region| region.start).chain(self.captured.iter().copied());
+        let others = self.regions.iter().filter(|region| !region.is_restricted).map(|region| region.start);
+        let others = others.chain(self.captured.iter().copied());
         let others = others.filter(|_| !call.attrs.contains(FnAttrs::ARG_MEMORY_ONLY));
         passed.chain(others.map(|start| (start, true))).collect()
     }
@@ -76,7 +77,8 @@ impl Host for &mut World<'_> {
         if random.random_ratio(1, 3) {
             for (index, &(start, _)) in (1..).zip(&reach).filter(|(_, (_, may_write))| *may_write) {
                 let known = self.regions.iter().find(|region| region.start == start);
-                let region = Region { start, next: known.or(self.regions.last()).map_or(0, |region| region.next) };
+                let next = known.or(self.regions.last()).map_or(0, |region| region.next);
+                let region = Region { start, next, is_restricted: false };
                 self.trial.overwrite(region, memory, &mut self.trial.random(purpose << 16 | index));
             }
         }

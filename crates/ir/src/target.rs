@@ -19,6 +19,18 @@ pub trait TargetCosts: Sync {
     /// How many general registers can hold values.
     fn integer_registers(&self) -> u32;
 
+    /// The width of the vectors that loops should use. Zero if they should use none.
+    fn vector_bits(&self, _cpu: Option<CpuId>) -> u32 {
+        0
+    }
+
+    /// The cost, in simple instructions, of `op` on one register of `lane`s; `None` if it takes them one by one.
+    ///
+    /// A shift has one count for all lanes. For a conversion between integers and floats, `lane` is the integer.
+    fn vector_cost(&self, _cpu: Option<CpuId>, _op: Op, _lane: Type) -> Option<u32> {
+        None
+    }
+
     /// Whether code for `caller` may use every instruction that code for `callee` may.
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool;
 }

@@ -8,6 +8,7 @@ mod rotate;
 mod shape;
 mod strength;
 mod unroll;
+mod vectorize;
 mod widen;
 
 use crate::PassInfo;
@@ -18,5 +19,6 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<widen::Widen>("widen-counters", "Give 64 bits to the loop counters that are extended to them"),
     PassInfo::new::<idioms::Idioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
+    PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
     PassInfo::new::<strength::Strength>("reduce-strength", "Fit a loop's addresses and counters to the target"),
 ];

@@ -26,6 +26,14 @@ impl TargetCosts for Target {
         15
     }
 
+    fn vector_bits(&self, _: Option<CpuId>) -> u32 {
+        128
+    }
+
+    fn vector_cost(&self, _: Option<CpuId>, _: Op, _: Type) -> Option<u32> {
+        Some(1)
+    }
+
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
         callee.is_none() || caller == callee
     }

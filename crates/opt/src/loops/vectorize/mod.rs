@@ -1,0 +1,54 @@
+//! Runs several iterations of a counted loop at once, one in each lane of a vector.
+//!
+//! The loop must be one block. Its vector form goes in front of it, and the original does the iterations that are left
+//! over, or all of them if they are few or a check finds that arrays overlap:
+//!
+//! ```text
+//! preheader ─► vector loop ─► middle ─► exit
+//!     └───────────────────────► └─► scalar loop ─┘
+//! ```
+//!
+//! A vector may span two registers. Legalization splits it, which unrolls the loop.
+
+mod cost;
+mod dependences;
+mod emit;
+mod plan;
+
+use graver_ir::{FnAttrs, Function};
+
+use self::plan::Plan;
+use super::induction::{Induction, Trips};
+use super::shape::{Shape, prepare_loops};
+use crate::memory::alias::{AliasCache, Aliases};
+use crate::{Context, Pass};
+
+#[derive(Default)]
+pub(crate) struct Vectorize {
+    aliases: AliasCache,
+}
+
+impl Pass for Vectorize {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        let cpu = cx.module.symbols[cx.symbol].as_function().and_then(|function| function.cpu);
+        let costs = cost::Costs { target: cx.target, cpu, register_bits: cx.target.vector_bits(cpu) };
+        let is_wanted = costs.register_bits > 0 && !f.attrs.intersects(FnAttrs::OPT_SIZE | FnAttrs::STRICT_FP);
+        if !is_wanted || !prepare_loops(f, cx) {
+            return;
+        }
+        let loops = &cx.analyses.loops;
+        for id in loops.iter().filter(|&id| loops.blocks(id).len() == 1) {
+            let Some(shape) = Shape::of(f, loops, id) else { continue };
+            let induction = Induction::of(f, shape);
+            let Some(trips) = Trips::of(f, &induction).filter(|t| t.is_computable(f, &induction)) else { continue };
+            let Some(plan) = Plan::of(f, &induction) else { continue };
+            // Anew for each loop, since the checks in front of the last one let addresses escape.
+            let mut aliases = Aliases::new(cx.module, &mut self.aliases);
+            let Some(dependences) = dependences::find(f, &mut aliases, &plan) else { continue };
+            let Some(choice) = costs.choose(f, &plan, &dependences, &trips) else { continue };
+            if cx.rewrites.allow() {
+                emit::vectorize(f, &plan, &trips, &dependences, choice);
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! What becomes of each node of a loop in its vector form.
+
+use graver_ir::{Flags, Function, Op, Props, Type, Value};
+use smallvec::SmallVec;
+
+use crate::loops::induction::{Evolution, Induction};
+
+const MAX_NODES: usize = 160;
+const MAX_STREAMS: usize = 24;
+/// How many elements apart the lanes of a load may be.
+const MAX_STRIDE: i64 = 2;
+
+/// A load or a store whose address moves by a constant, which may be zero for a load.
+pub(super) struct Stream {
+    pub node: Value,
+    pub ty: Type,
+    pub address: Evolution,
+}
+
+impl Stream {
+    pub fn size(&self) -> i64 {
+        self.ty.store_size().into()
+    }
+
+    /// How many elements the address moves in an iteration.
+    pub fn stride(&self) -> i64 {
+        self.address.step / self.size()
+    }
+}
+
+/// What a header phi is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Carried {
+    /// It has this step.
+    Counter(i64),
+    /// It gathers values by an operation whose order doesn't matter. The lanes are combined by this one.
+    Reduction(Op),
+    /// It is what another node was an iteration earlier.
+    Delay,
+}
+
+pub(super) struct Plan<'a> {
+    pub induction: &'a Induction<'a>,
+    pub phis: SmallVec<[(Value, Carried); 4]>,
+    /// In the order of the loop.
+    pub streams: SmallVec<[Stream; 4]>,
+    /// The nodes that get a vector form, in an order in which they can be computed.
+    pub widened: Vec<Value>,
+    /// The values that are used after the loop.
+    pub escaping: SmallVec<[Value; 2]>,
+}
+
+fn is_lane_type(ty: Type) -> bool {
+    [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64].contains(&ty)
+}
+
+impl<'a> Plan<'a> {
+    pub fn of(f: &Function, induction: &'a Induction<'a>) -> Option<Plan<'a>> {
+        let (phis, streams, widened, escaping) = Default::default();
+        let (shape, mut plan) = (&induction.shape, Plan { induction, phis, streams, widened, escaping });
+        let mut roots = SmallVec::<[Value; 8]>::new();
+        for (count, node) in f.nodes(shape.header).enumerate() {
+            match f.op(node) {
+                _ if count == MAX_NODES || plan.streams.len() == MAX_STREAMS || f.result_count(node) > 1 => {
+                    return None;
+                }
+                Op::Phi => {
+                    let carried = classify(f, induction, node);
+                    plan.phis.push((node, carried));
+                    roots.extend((!matches!(carried, Carried::Counter(_))).then(|| shape.next_of(f, node)));
+                }
+                Op::Load | Op::Store => {
+                    plan.streams.push(stream(f, induction, node)?);
+                    roots.push(node);
+                }
+                op if op.is_pure() || op == Op::Branch => {}
+                _ => return None,
+            }
+            if shape.is_used_outside(f, node) {
+                plan.escaping.push(node);
+                roots.extend(induction.evolution(f, node).is_none().then_some(node));
+            }
+        }
+        let mut open = SmallVec::new();
+        roots.sort_by_key(|&root| !matches!(f.op(root), Op::Load | Op::Store));
+        roots.into_iter().try_for_each(|root| plan.widen(f, root, &mut open))?;
+        // A delay may have pulled a load ahead of its turn; the dependences are judged in the order that results.
+        let place = |stream: &Stream| plan.widened.iter().position(|&node| node == stream.node);
+        let mut stores = plan.streams.iter().enumerate().filter(|(_, stream)| f.op(stream.node) == Op::Store);
+        let is_in_order = stores.all(|(index, store)| plan.streams[index..].iter().all(|s| place(s) >= place(store)));
+        is_in_order.then_some(plan)
+    }
+
+    pub fn carried(&self, phi: Value) -> Carried {
+        self.phis.iter().find(|entry| entry.0 == phi).expect("a phi of the header").1
+    }
+
+    pub fn stream(&self, node: Value) -> &Stream {
+        self.streams.iter().find(|stream| stream.node == node).expect("an access of the loop")
+    }
+
+    /// Lists a node after those that it needs. `open` holds the nodes that wait for it; [`MAX_NODES`] bounds them.
+    fn widen(&mut self, f: &Function, node: Value, open: &mut SmallVec<[Value; 16]>) -> Option<()> {
+        let (shape, op) = (self.induction.shape, f.op(node));
+        let is_mask = f.ty(node) == Type::I1 && matches!(op, Op::ICmp | Op::FCmp | Op::And | Op::Or | Op::Xor);
+        if shape.is_invariant(f, node) {
+            return (is_lane_type(f.ty(node)) || f.ty(node) == Type::I1).then_some(());
+        }
+        if self.widened.contains(&node) {
+            return Some(());
+        }
+        if open.contains(&node) || !(is_lane_type(f.ty(node)) || is_mask || op == Op::Store) {
+            return None;
+        }
+        let next = (op == Op::Phi && self.carried(node) == Carried::Delay).then(|| shape.next_of(f, node));
+        let inputs = match op {
+            Op::Phi => next.as_slice(),
+            Op::Load | Op::Store => &f.operands(node)[1..],
+            Op::Shl | Op::LShr | Op::AShr if !shape.is_invariant(f, f.operand(node, 1)) => return None,
+            _ if op.has(Props::TRAPS | Props::LIBM) || matches!(op, Op::Opaque | Op::IsFpClass) => return None,
+            _ => f.operands(node),
+        };
+        open.push(node);
+        inputs.iter().try_for_each(|&input| self.widen(f, input, open))?;
+        self.widened.extend(open.pop());
+        Some(())
+    }
+}
+
+fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
+    let is_store = f.op(node) == Op::Store;
+    let ty = f.ty(if is_store { f.operand(node, 1) } else { node });
+    if !is_lane_type(ty) || !f.mem(node).is_simple() {
+        return None;
+    }
+    let stream = Stream { node, ty, address: induction.evolution(f, f.operand(node, 0))? };
+    let is_regular =
+        if is_store { matches!(stream.stride(), -1 | 1) } else { (-1..=MAX_STRIDE).contains(&stream.stride()) };
+    (is_regular && stream.address.step % stream.size() == 0).then_some(stream)
+}
+
+fn classify(f: &Function, induction: &Induction, phi: Value) -> Carried {
+    match induction.counter(phi) {
+        Some(counter) => Carried::Counter(counter.step),
+        None => reduction(f, induction, phi).map_or(Carried::Delay, Carried::Reduction),
+    }
+}
+
+/// Follows a phi round the loop through operations of one kind, whose partial results nothing else may see.
+fn reduction(f: &Function, induction: &Induction, phi: Value) -> Option<Op> {
+    let (shape, mut link, mut kind) = (&induction.shape, phi, None);
+    let last = shape.next_of(f, phi);
+    while link != last {
+        let slot = f.first_use(link).filter(|_| f.has_one_use(link))?;
+        let (user, position) = (f.user(slot), f.operand_index(slot));
+        let may_reorder = f.flags(user).contains(Flags::REASSOC);
+        let combiner = match (f.op(user), position) {
+            _ if shape.is_invariant(f, user) => return None,
+            (Op::Add, _) | (Op::Sub, 0) => Op::ReduceAdd,
+            (Op::And, _) => Op::ReduceAnd,
+            (Op::Or, _) => Op::ReduceOr,
+            (Op::Xor, _) => Op::ReduceXor,
+            (Op::SMin, _) => Op::ReduceSMin,
+            (Op::SMax, _) => Op::ReduceSMax,
+            (Op::UMin, _) => Op::ReduceUMin,
+            (Op::UMax, _) => Op::ReduceUMax,
+            (Op::FAdd, _) | (Op::FSub, 0) | (Op::FMulAdd, 2) if may_reorder => Op::ReduceFAdd,
+            _ => return None,
+        };
+        if *kind.get_or_insert(combiner) != combiner {
+            return None;
+        }
+        link = user;
+    }
+    kind.filter(|_| is_lane_type(f.ty(phi)) && f.users(last).all(|user| user == phi || shape.is_invariant(f, user)))
+}

@@ -1,0 +1,73 @@
+//! Runs the memory and loop passes, one after another, over random functions, and has the interpreter judge the result.
+//!
+//! `GRAVER_SEEDS=FIRST..END` tries other functions than the usual ones.
+
+mod generate;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use graver_interp::{Checker, Program};
+use graver_ir::{Bodies, Module};
+use graver_llvm::print_module;
+
+use crate::support::Recipe;
+
+/// The passes that each must change some function, in the order in which they run.
+const TESTED: &[&str] = &[
+    "copies",
+    "gvn",
+    "dead-stores",
+    "rotate-loops",
+    "licm",
+    "unroll",
+    "widen-counters",
+    "gvn",
+    "loop-idioms",
+    "vectorize",
+    "sink",
+    "reduce-strength",
+];
+
+fn seeds() -> Range<u64> {
+    let range = std::env::var("GRAVER_SEEDS").unwrap_or("0..400".into());
+    let (first, end) = range.split_once("..").expect("GRAVER_SEEDS=FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn apply(passes: &str, (module, bodies): &(Module, Bodies)) -> (Module, Bodies) {
+    Recipe::parse(&format!("; passes: {passes}")).apply(module.clone(), bodies.clone())
+}
+
+#[test]
+fn random_loops_keep_their_meaning() {
+    let checker = Checker { trials: 24, step_limit: 4000 };
+    let check = |old: &(Module, Bodies), new: &(Module, Bodies)| {
+        checker.check_function(&Program::new(&old.0, &old.1), &Program::new(&new.0, &new.1), "f")
+    };
+    let text = |(module, bodies): &(Module, Bodies)| print_module(module, bodies);
+    let (mut effective, mut compared) = (BTreeSet::new(), 0);
+    for seed in seeds() {
+        let source = generate::module(seed);
+        let original = graver_llvm::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error:?}\n{source}"));
+        let mut stages = vec![apply("sroa, simplify-cfg, dce", &original)];
+        for &pass in TESTED {
+            let previous = stages.last().unwrap();
+            let changed = apply(pass, previous);
+            effective.extend((text(&changed) != text(previous)).then_some(pass));
+            stages.push(apply("simplify-cfg, dce", &changed));
+        }
+        match check(&stages[0], stages.last().unwrap()) {
+            Ok(coverage) => compared += coverage.compared,
+            Err(mismatch) => {
+                let place = stages.windows(2).position(|pair| check(&stages[0], &pair[1]).is_err()).unwrap();
+                let (pass, before, after) = (TESTED[place], text(&stages[place]), text(&stages[place + 1]));
+                panic!("seed {seed}, `{pass}`: {mismatch}\n{before}\n{after}");
+            }
+        }
+    }
+    assert_eq!(effective, TESTED.iter().copied().collect());
+    assert!(compared >= 4 * seeds().count() as u64, "only {compared} runs were free of undefined behaviour");
+}
