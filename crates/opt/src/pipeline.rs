@@ -83,7 +83,17 @@ const INLINE: &[Step] = &[
 const FINISH: &[Step] = &[
     step("tail-recursion"),
     step("dead-stores"),
+    step("rotate-loops"),
+    step("licm").after("rotate-loops", "only what is sure to run may move out"),
     step("flatten-cfg").after("thread-jumps", "a select hides the branch that it was"),
+    step("unroll").from(Level::O2),
+    step("widen-counters"),
+    step("sroa").if_changed_by(&["unroll"]),
+    step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-counters"]),
+    step("loop-idioms").after("widen-counters", "an extension hides that an address walks through memory"),
+    step("vectorize").from(Level::O2).after("flatten-cfg", "it takes only loops of one block"),
+    step("sink"),
+    step("reduce-strength"),
     step("dce"),
     step("tail-calls").after("sroa", "a function with stack memory makes none"),
 ];
