@@ -1,0 +1,33 @@
+; passes: widen-counters, reduce-strength, dce
+
+; Elements of 12 bytes get a pointer, which then also ends the loop.
+define void @strided(ptr %p, i4 %small) {
+entry:
+  %n = zext i4 %small to i32
+  br label %body
+body:
+  %i = phi i32 [ 0, %entry ], [ %next, %body ]
+  %index = sext i32 %i to i64
+  %field = getelementptr inbounds [3 x i32], ptr %p, i64 %index, i64 1
+  store i32 5, ptr %field
+  %next = add nsw i32 %i, 1
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %body, label %done
+done:
+  ret void
+}
+
+define void @may_wrap(ptr %p, i8 %start, i8 %end) {
+entry:
+  br label %body
+body:
+  %i = phi i8 [ %start, %entry ], [ %next, %body ]
+  %index = sext i8 %i to i64
+  %element = getelementptr i8, ptr %p, i64 %index
+  store i8 5, ptr %element
+  %next = add i8 %i, 1
+  %more = icmp ne i8 %next, %end
+  br i1 %more, label %body, label %done
+done:
+  ret void
+}

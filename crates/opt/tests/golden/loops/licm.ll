@@ -1,0 +1,46 @@
+; passes: rotate-loops, licm, simplify-cfg
+
+; The scale is loaded once, and the total stays in a register.
+define void @promoted(ptr noalias %total, ptr %values, ptr %scale, i5 %small) {
+entry:
+  %n = zext i5 %small to i64
+  br label %test
+test:
+  %i = phi i64 [ 0, %entry ], [ %next, %body ]
+  %more = icmp ult i64 %i, %n
+  br i1 %more, label %body, label %done
+body:
+  %element = getelementptr i32, ptr %values, i64 %i
+  %value = load i32, ptr %element
+  %factor = load i32, ptr %scale
+  %term = mul i32 %value, %factor
+  %old = load i32, ptr %total
+  %new = add i32 %old, %term
+  store i32 %new, ptr %total
+  %next = add i64 %i, 1
+  br label %test
+done:
+  ret void
+}
+
+; The store may change the scale, and the division might not have run.
+define void @nothing_moves(ptr %values, ptr %scale, i32 %divisor) {
+entry:
+  br label %body
+body:
+  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+  %factor = load i32, ptr %scale
+  %is_odd = trunc i32 %factor to i1
+  br i1 %is_odd, label %divides, label %latch
+divides:
+  %quotient = udiv i32 100, %divisor
+  %element = getelementptr i32, ptr %values, i64 %i
+  store i32 %quotient, ptr %element
+  br label %latch
+latch:
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, 9
+  br i1 %more, label %body, label %done
+done:
+  ret void
+}

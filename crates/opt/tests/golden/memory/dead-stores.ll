@@ -1,0 +1,36 @@
+; passes: dead-stores
+
+declare void @look()
+
+define void @overwritten(ptr %p, i1 %c) {
+entry:
+  store i32 1, ptr %p
+  br i1 %c, label %left, label %right
+left:
+  store i32 2, ptr %p
+  ret void
+right:
+  store i64 3, ptr %p
+  ret void
+}
+
+define void @seen_first(ptr %p) {
+  store i32 1, ptr %p
+  call void @look()
+  store i32 2, ptr %p
+  ret void
+}
+
+define void @overwritten_in_part(ptr %p) {
+  store i32 1, ptr %p
+  store i16 2, ptr %p
+  ret void
+}
+
+define void @ends_with_the_frame(i2 %i) {
+  %array = alloca [4 x i32]
+  %index = zext i2 %i to i64
+  %element = getelementptr i32, ptr %array, i64 %index
+  store i32 1, ptr %element
+  ret void
+}
