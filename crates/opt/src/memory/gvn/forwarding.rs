@@ -2,6 +2,7 @@
 
 use graver_ir::{Function, Module, Op, Type, Value};
 
+use super::constants;
 use crate::memory::alias::{AccessKind, Address, Base};
 
 /// Where a load's bytes can be had.
@@ -59,7 +60,8 @@ impl Source {
             AccessKind::Copy => {
                 let (symbol, offset) = self.constant_origin(module, f).expect("a constant origin");
                 let address = f.symbol(symbol, offset);
-                f.before(anchor).load(ty, address, Default::default())
+                constants::read(module, f, &Address::of(f, address), ty)
+                    .unwrap_or_else(|| f.before(anchor).load(ty, address, Default::default()))
             }
             _ => self.convert(f, load, anchor),
         }

@@ -7,6 +7,7 @@
 use graver_ir::analysis::{BlockOrder, refill};
 use graver_ir::{Block, Edge, EntityRef, Function, Op, Value};
 
+use super::constants;
 use super::forwarding::Source;
 use super::history::{History, Outcome, Query};
 use crate::Rewrites;
@@ -84,6 +85,12 @@ impl Loads {
         rewrites: &mut Rewrites,
     ) {
         let (load, block) = (access.node, f.block(access.node));
+        if access.location.is_constant
+            && let Some(value) = constants::read(aliases.module, f, &access.location.address, f.ty(load))
+            && rewrites.allow()
+        {
+            return f.replace(load, value);
+        }
         let may_be_known = self.is_in_loop_header
             || self.history.may_have_met(&access.location)
             || access.location.address.inputs().any(|input| f.op(input) == Op::Phi && f.block(input) == block);

@@ -3,6 +3,7 @@
 //! One walk over the dominator tree does both, so a load that goes makes the addresses computed from it equal in
 //! turn. The only change to the control flow is a block on the edge into a loop, for a load moved there.
 
+mod constants;
 mod expressions;
 mod forwarding;
 mod history;
