@@ -27,7 +27,11 @@ pub fn remove_unreachable_blocks(f: &mut Function, analyses: &mut Analyses) -> b
             }
         }
     }
-    version != f.cfg_version()
+    let has_changed = version != f.cfg_version();
+    if has_changed {
+        analyses.keep_order(f);
+    }
+    has_changed
 }
 
 /// What `value` is on entering `block` from its predecessor `pred_index`: a phi of that block gives its operand.

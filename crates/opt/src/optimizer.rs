@@ -1,9 +1,10 @@
 //! Runs the pipeline's stages: times each pass, shows its result to the observer, and keeps the analyses fresh.
 
 use graver_ir::analysis::Analyses;
-use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, Stopwatch, SymbolId, TargetCosts};
+use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts};
 
 use crate::edit::remove_unreachable_blocks;
+use crate::interprocedural::Summary;
 use crate::pass::Scope;
 use crate::pipeline::{PIPELINE, Step};
 use crate::{Context, Level, Pass, PassInfo, Program, RewriteLimit, Rewrites, Stage, passes};
@@ -30,6 +31,8 @@ pub struct Optimizer<'a> {
     passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
     /// The steps of the chosen level.
     steps: Vec<Planned>,
+    /// For each pass, those that have changed the function since it last ran.
+    unseen: Vec<PassSet>,
     copier: Copier,
     current_pass: Option<&'static str>,
     /// The version of the control flow that is known to have no unreachable block.
@@ -74,6 +77,7 @@ impl<'a> Optimizer<'a> {
             settings,
             passes: passes().map(|pass| (pass, None)).collect(),
             steps: steps.map(|(stage, step)| Planned::new(stage, step)).collect(),
+            unseen: vec![0; passes().count()],
             copier: Copier::default(),
             current_pass: None,
             swept_version: None,
@@ -87,8 +91,12 @@ impl<'a> Optimizer<'a> {
 
     /// Returns a small form of a body that was just read. `f` is of no further use but as a buffer.
     pub fn shrink(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Box<Function> {
-        self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
-        self.compacted(f)
+        self.turn_to_function();
+        let has_changed = self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
+        self.sweep(f);
+        let body = Box::new(if has_changed { self.copier.compacted(f) } else { f.clone() });
+        self.stopwatch.lap("compact");
+        body
     }
 
     /// Runs the passes over the whole module, and orders its functions.
@@ -98,7 +106,7 @@ impl<'a> Optimizer<'a> {
                 self.run_module_pass(pass, module, &mut bodies);
             }
         }
-        let program = Program::new(module, bodies);
+        let program = Program::new(module, bodies, self.settings.level);
         self.stopwatch.lap("call graph");
         program
     }
@@ -106,20 +114,44 @@ impl<'a> Optimizer<'a> {
     /// Optimizes a function that is ready: see [`Program`].
     pub fn optimize(&mut self, module: &Module, program: &Program, symbol: SymbolId) {
         let mut f = program.take(symbol);
-        if self.run_stage(Subject { module, program: Some(program), symbol, stage: Stage::Inline }, &mut f) {
-            f = self.compacted(&f);
+        let subject = Subject { module, program: Some(program), symbol, stage: Stage::Inline };
+        self.turn_to_function();
+        self.run_stage(subject, &mut f);
+        // What `noalias` promises can be used only before inlining.
+        let has_unique_pointer =
+            f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NO_ALIAS));
+        f.is_deferred = program.is_movable(symbol) && !has_unique_pointer;
+        if !f.is_deferred {
+            self.run_stage(Subject { stage: Stage::Simplify, ..subject }, &mut f);
         }
-        program.publish(module, symbol, f, self.settings.level);
+        self.publish(module, program, symbol, f);
+    }
+
+    fn publish(&mut self, module: &Module, program: &Program, symbol: SymbolId, f: Box<Function>) {
+        let level = self.settings.level;
+        let mut summary = Summary::opaque();
+        if program.has_dependents(symbol) && (level > Level::O0 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
+            self.analyses.need_order(&f);
+            summary = Summary::new(module, symbol, &f, &self.analyses.order, level);
+        }
+        program.publish(symbol, f, summary);
         self.stopwatch.lap("summarize");
     }
 
     /// Runs the last passes before legalization.
     pub fn finish(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) {
-        self.run_stage(Subject { module, program: None, symbol, stage: Stage::Finish }, f);
+        let subject = Subject { module, program: None, symbol, stage: Stage::Finish };
+        self.turn_to_function();
+        if std::mem::take(&mut f.is_deferred) {
+            self.unseen.fill(PassSet::MAX);
+            self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
+        }
+        self.run_stage(subject, f);
     }
 
-    /// Runs the passes between legalization and instruction selection.
+    /// Runs the passes between legalization and instruction selection, on the function that was finished last.
     pub fn prepare(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) {
+        self.stopwatch.restart();
         self.run_stage(Subject { module, program: None, symbol, stage: Stage::Prepare }, f);
     }
 
@@ -131,12 +163,13 @@ impl<'a> Optimizer<'a> {
                 self.run_module_pass(pass, module, bodies);
                 continue;
             }
-            let program = Program::new(module, std::mem::take(bodies));
+            let program = Program::new(module, std::mem::take(bodies), self.settings.level);
             for &symbol in program.order() {
                 let mut f = program.take(symbol);
                 self.turn_to_function();
                 self.run_pass(pass, Subject { module, program: Some(&program), symbol, stage: Stage::Inline }, &mut f);
-                program.publish(module, symbol, self.compacted(&f), self.settings.level);
+                self.sweep(&mut f);
+                self.publish(module, &program, symbol, f);
             }
             *bodies = program.into_bodies(module);
         }
@@ -144,26 +177,24 @@ impl<'a> Optimizer<'a> {
 
     fn turn_to_function(&mut self) {
         self.analyses.forget();
+        self.unseen.fill(0);
         self.swept_version = None;
         self.stopwatch.restart();
     }
 
     /// Returns whether anything was rewritten.
     fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
-        self.turn_to_function();
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
-        // For each pass, those that have changed the function since it last ran.
-        let mut unseen: [PassSet; PassSet::BITS as usize] = [0; _];
         let mut has_changed = false;
         for index in 0..self.steps.len() {
             let step = self.steps[index];
-            let is_due = step.triggers == 0 || step.triggers & unseen[step.pass] != 0;
+            let is_due = step.triggers == 0 || step.triggers & self.unseen[step.pass] != 0;
             if step.stage == subject.stage && step.level <= level && is_due {
                 if self.run_pass(step.pass, subject, f) {
                     has_changed = true;
-                    unseen[..self.passes.len()].iter_mut().for_each(|set| *set |= 1 << step.pass);
+                    self.unseen.iter_mut().for_each(|set| *set |= 1 << step.pass);
                 }
-                unseen[step.pass] = 0;
+                self.unseen[step.pass] = 0;
             }
         }
         if has_changed {
@@ -216,12 +247,6 @@ impl<'a> Optimizer<'a> {
             remove_unreachable_blocks(f, &mut self.analyses);
             self.swept_version = Some(f.cfg_version());
         }
-    }
-
-    fn compacted(&mut self, f: &Function) -> Box<Function> {
-        let body = Box::new(self.copier.compacted(f));
-        self.stopwatch.lap("compact");
-        body
     }
 }
 

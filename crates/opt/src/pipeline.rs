@@ -20,8 +20,11 @@ pub enum Stage {
     Shrink,
     /// The whole module at once.
     Plan,
-    /// Each function after its callees. What comes out is what its callers inline.
+    /// Each function after its callees.
     Inline,
+    /// Straight after that, and what comes out is what callers inline. A function that is expected to move into its
+    /// one caller is simplified there instead, or else just before it is finished.
+    Simplify,
     /// Each function that is still needed: what is not worth doing twice, or would hinder the passes of a caller.
     Finish,
     /// Each function after legalization. Only legal nodes may be made.
@@ -49,6 +52,7 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
     (Stage::Shrink, SHRINK),
     (Stage::Plan, PLAN),
     (Stage::Inline, INLINE),
+    (Stage::Simplify, SIMPLIFY),
     (Stage::Finish, FINISH),
     (Stage::Prepare, PREPARE),
 ];
@@ -67,9 +71,9 @@ const PLAN: &[Step] = &[
     step("switch-tables").after("simplify-cfg", "a case must lead straight to the join"),
 ];
 
-const INLINE: &[Step] = &[
-    step("inline").from(Level::O0),
-    step("annotate-calls"),
+const INLINE: &[Step] = &[step("inline").from(Level::O0), step("annotate-calls")];
+
+const SIMPLIFY: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["inline"]),
     step("sroa").if_changed_by(&["inline"]),
     step("copies"),
@@ -105,8 +109,8 @@ pub struct Step {
     pub pass: &'static str,
     /// The least level at which it runs.
     pub level: Level,
-    /// Unless this is empty, it runs only if one of these passes has changed the function in this stage, since this
-    /// step's own pass last ran.
+    /// Unless this is empty, it runs only if one of these passes has changed the function since this step's own pass
+    /// last ran. What happened before the function was last put aside does not count.
     pub triggers: &'static [&'static str],
     /// A pass that must have run earlier, and why.
     pub after: Option<(&'static str, &'static str)>,

@@ -32,6 +32,11 @@ impl Analyses {
         self.valid = 0;
     }
 
+    /// Call this after removing only unreachable blocks, which leaves the order as it was.
+    pub fn keep_order(&mut self, f: &Function) {
+        (self.valid, self.version) = (self.valid.min(1), f.cfg_version());
+    }
+
     /// Whether the analysis of this rank must be computed; it then counts as valid.
     fn is_stale(&mut self, f: &Function, rank: u8) -> bool {
         if self.version != f.cfg_version() {

@@ -75,6 +75,8 @@ pub struct Function {
     /// Starts as the declaration's; legalization may split its parameters.
     pub signature: Signature,
     pub attrs: FnAttrs,
+    /// The optimizer has left its main passes for later, expecting the body to be inlined.
+    pub is_deferred: bool,
     nodes: Vec<Node>,
     operands: Vec<Value>,
     /// Parallel to `operands`.
@@ -100,7 +102,7 @@ impl Function {
 
     /// As [`Function::new`], but keeps the buffers.
     pub fn reset(&mut self, signature: &Signature, attrs: FnAttrs) {
-        self.attrs = attrs;
+        (self.attrs, self.is_deferred) = (attrs, false);
         self.nodes.clear();
         self.operands.clear();
         self.links.clear();

@@ -4,12 +4,15 @@
 //! knows nothing of the others. So the unit of work is one function even in a large recursive component. The cuts fall
 //! where they cost least, on calls of functions that are unlikely to be inlined.
 
-use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Module, Op, SecondaryMap, SymbolId};
+use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, Op, SecondaryMap, SymbolId};
 
 use super::liveness::{for_each_static_reference, roots};
 
 /// A function of at most this many values is likely to be inlined.
 const SMALL_FUNCTION: usize = 120;
+/// The largest function that moves into its only caller, and how often its values may have been copied on average.
+const MAX_MOVED_VALUES: usize = 3000;
+const MAX_COPIES: usize = 3;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct References {
@@ -19,6 +22,7 @@ pub(super) struct References {
     pub escapes: bool,
 }
 
+#[derive(Default)]
 pub(super) struct CallGraph {
     /// The functions that have a body.
     pub order: Vec<SymbolId>,
@@ -26,9 +30,17 @@ pub(super) struct CallGraph {
     pub references: SecondaryMap<SymbolId, References>,
     /// The functions from which direct calls lead into a cycle.
     pub recursive: EntitySet<SymbolId>,
+    /// The functions that have one call, and are no longer needed once that is inlined.
+    pub movable: EntitySet<SymbolId>,
 }
 
 impl CallGraph {
+    /// A graph in which no function depends on another.
+    pub fn flat(bodies: &Bodies) -> CallGraph {
+        let order = bodies.iter().filter(|(_, body)| body.is_some()).map(|(symbol, _)| symbol).collect();
+        CallGraph { order, ..CallGraph::default() }
+    }
+
     pub fn new(module: &Module, bodies: &Bodies) -> CallGraph {
         let mut references: SecondaryMap<SymbolId, References> = SecondaryMap::with_capacity(module.symbols.len());
         roots(module).for_each(|root| references[root].escapes = true);
@@ -61,7 +73,28 @@ impl CallGraph {
             mentions[function].retain(|&callee| earlier.contains(callee));
             earlier.insert(function);
         }
-        CallGraph { order, dependencies: mentions, references, recursive }
+        let mut graph = CallGraph { order, dependencies: mentions, references, recursive, movable: EntitySet::new() };
+        graph.find_movable(module, bodies);
+        graph
+    }
+
+    /// Each move up a chain of such functions copies all that came before, so a long chain is cut into pieces.
+    fn find_movable(&mut self, module: &Module, bodies: &Bodies) {
+        // A function's values with all that moves into it, and how many values are copied to get there.
+        let mut totals: SecondaryMap<SymbolId, (usize, usize)> = SecondaryMap::with_capacity(module.symbols.len());
+        for &function in &self.order {
+            let f = bodies[function].as_deref().expect("only defined functions are listed");
+            let moved = self.dependencies[function].iter().map(|&callee| totals[callee]);
+            let (size, copied) =
+                moved.fold((f.value_count(), 0), |sum, part| (sum.0 + part.0, sum.1 + part.0 + part.1));
+            let References { calls, escapes } = self.references[function];
+            let is_emitted = module.symbols[function].linkage != Linkage::AvailableExternally;
+            let is_wanted = is_emitted && !f.attrs.intersects(FnAttrs::NO_INLINE | FnAttrs::COLD);
+            if calls == 1 && !escapes && is_wanted && size <= MAX_MOVED_VALUES && copied <= MAX_COPIES * size {
+                self.movable.insert(function);
+                totals[function] = (size, copied);
+            }
+        }
     }
 }
 

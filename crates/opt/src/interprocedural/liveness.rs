@@ -10,9 +10,13 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, _: &mut Rewrites) {
     remove_dead_symbols(module, bodies);
 }
 
-/// The symbols among a function's constants. Unless it was just compacted, some may be unused.
+/// The symbols among a function's constants, some of which may be unused.
 pub(super) fn mentioned_symbols(f: &Function) -> impl Iterator<Item = SymbolId> + '_ {
     f.values().filter_map(|value| f.as_symbol(value)).map(|(symbol, _)| symbol)
+}
+
+fn used_symbols(f: &Function) -> impl Iterator<Item = SymbolId> + '_ {
+    f.values().flat_map(|node| f.operands(node)).filter_map(|&operand| f.as_symbol(operand)).map(|(symbol, _)| symbol)
 }
 
 /// The symbols that the module refers to from outside any function or initializer.
@@ -55,7 +59,9 @@ pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
             let symbol = &module.symbols[id];
             for_each_static_reference(&symbol.kind, |target| pending.push(target));
             if let Some(f) = &bodies[id] {
-                pending.extend(mentioned_symbols(f).filter(|&target| !live.contains(target)));
+                if mentioned_symbols(f).any(|target| !live.contains(target)) {
+                    pending.extend(used_symbols(f).filter(|&target| !live.contains(target)));
+                }
                 pending.extend(f.blocks().filter_map(|block| f.label(block)));
             }
             if let Some(comdat) = symbol.comdat {

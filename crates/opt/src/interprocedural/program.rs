@@ -29,8 +29,10 @@ struct Slot {
 }
 
 impl Program {
-    pub(crate) fn new(module: &mut Module, mut bodies: Bodies) -> Program {
-        let graph = CallGraph::new(module, &bodies);
+    pub(crate) fn new(module: &mut Module, mut bodies: Bodies, level: Level) -> Program {
+        let has_forced_inlining = bodies.values().flatten().any(|f| f.attrs.contains(FnAttrs::ALWAYS_INLINE));
+        let needs_calls = level > Level::O0 || has_forced_inlining;
+        let graph = if needs_calls { CallGraph::new(module, &bodies) } else { CallGraph::flat(&bodies) };
         let mut slots: PrimaryMap<SymbolId, Slot> = module.symbols.keys().map(|_| Slot::default()).collect();
         for &symbol in &graph.order {
             slots[symbol].waiting = Mutex::new(bodies[symbol].take());
@@ -68,13 +70,13 @@ impl Program {
         waiting.take().expect("a function is optimized once")
     }
 
-    /// The body's blocks should be numbered in reverse postorder.
-    pub(crate) fn publish(&self, module: &Module, symbol: SymbolId, body: Box<Function>, level: Level) {
-        let slot = &self.slots[symbol];
-        let is_wanted =
-            !slot.dependents.is_empty() && (level > Level::O0 || body.attrs.contains(FnAttrs::ALWAYS_INLINE));
-        let summary = if is_wanted { Summary::new(module, symbol, &body, level) } else { Summary::opaque() };
-        slot.optimized.get_or_init(|| (body, summary));
+    /// Whether any caller will look at the function.
+    pub(crate) fn has_dependents(&self, symbol: SymbolId) -> bool {
+        !self.slots[symbol].dependents.is_empty()
+    }
+
+    pub(crate) fn publish(&self, symbol: SymbolId, body: Box<Function>, summary: Summary) {
+        self.slots[symbol].optimized.get_or_init(|| (body, summary));
     }
 
     /// The optimized form of `callee`, if `caller` depends on it.
@@ -91,10 +93,9 @@ impl Program {
         self.graph.references[symbol]
     }
 
-    /// Whether the function has one call, and is no longer needed once that is inlined.
-    pub(crate) fn is_only_call(&self, module: &Module, symbol: SymbolId) -> bool {
-        let References { calls, escapes } = self.references(symbol);
-        calls == 1 && !escapes && module.symbols[symbol].linkage != Linkage::AvailableExternally
+    /// Whether the function should be inlined, whatever its size, at its one call.
+    pub(crate) fn is_movable(&self, symbol: SymbolId) -> bool {
+        self.graph.movable.contains(symbol)
     }
 
     pub(super) fn may_recurse(&self, symbol: SymbolId) -> bool {

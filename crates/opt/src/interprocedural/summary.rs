@@ -1,6 +1,7 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
-use graver_ir::{Block, EntityRef, FnAttrs, Function, Module, Op, SymbolId, Value};
+use graver_ir::analysis::BlockOrder;
+use graver_ir::{Block, FnAttrs, Function, Module, Op, SymbolId, Value};
 
 use super::effects::Effects;
 use crate::Level;
@@ -22,12 +23,17 @@ bitflags::bitflags! {
     }
 }
 
+/// A longer callee is not examined at each call: it would be copied whole before it shrank.
+const MAX_ESTIMATED_SIZE: u32 = 400;
+
 #[derive(Default)]
 pub(crate) struct Summary {
     pub traits: Traits,
     /// In simple instructions.
     pub size: u32,
     pub stack_bytes: u64,
+    /// In reverse postorder. Empty if it is longer than [`MAX_ESTIMATED_SIZE`].
+    pub blocks: Vec<Block>,
     /// `None` if another definition may run instead.
     pub effects: Option<Effects>,
 }
@@ -38,11 +44,14 @@ impl Summary {
         Summary { traits: Traits::NEVER_INLINE, ..Summary::default() }
     }
 
-    pub fn new(module: &Module, symbol: SymbolId, f: &Function, level: Level) -> Summary {
+    pub fn new(module: &Module, symbol: SymbolId, f: &Function, order: &BlockOrder, level: Level) -> Summary {
         let mut summary = Summary::default();
-        for block in f.blocks() {
-            summary.add_block(f, block);
+        for &block in order.blocks() {
+            summary.add_block(f, order, block);
             f.nodes(block).for_each(|node| summary.add_node(f, symbol, node));
+        }
+        if summary.size <= MAX_ESTIMATED_SIZE {
+            summary.blocks = order.blocks().into();
         }
         if level > Level::O0 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
             summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE)));
@@ -50,9 +59,8 @@ impl Summary {
         summary
     }
 
-    fn add_block(&mut self, f: &Function, block: Block) {
-        // Exact for blocks numbered in reverse postorder, and otherwise cautious.
-        if f.succs(block).iter().any(|succ| succ.block.index() <= block.index()) {
+    fn add_block(&mut self, f: &Function, order: &BlockOrder, block: Block) {
+        if f.succs(block).iter().any(|succ| order.position(succ.block) <= order.position(block)) {
             self.traits |= Traits::HAS_CYCLE;
         }
         if f.label(block).is_some() {

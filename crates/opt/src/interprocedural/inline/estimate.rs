@@ -4,17 +4,16 @@ use graver_ir::analysis::refill;
 use graver_ir::{EntityRef, Function, Module, Op};
 
 use super::Candidate;
-use crate::interprocedural::summary::{CALL_SIZE, Traits, node_size};
+use crate::interprocedural::summary::{CALL_SIZE, node_size};
 use crate::ranges::{Facts, Interval, is_tracked};
 
-/// A longer callee is not examined: it would be copied whole before it shrank.
-const MAX_SIZE: u32 = 400;
 /// The gain from turning an indirect call into a direct one.
 const DIRECT_CALL_BONUS: u32 = 4 * CALL_SIZE;
 
 #[derive(Default)]
 pub(super) struct Estimator {
     facts: Facts,
+    is_passed: Vec<bool>,
     is_reached: Vec<bool>,
     /// The values that point into a stack slot of the caller, which may then leave memory.
     is_local: Vec<bool>,
@@ -23,16 +22,16 @@ pub(super) struct Estimator {
 impl Estimator {
     /// `None` if it is above `limit`.
     pub fn size_at(&mut self, module: &Module, f: &Function, candidate: Candidate, limit: u32) -> Option<u32> {
-        let Candidate { call, body, summary, .. } = candidate;
+        let Candidate { call, summary, .. } = candidate;
         if summary.size <= limit {
             return Some(summary.size);
         }
         let is_telling = |&arg: &_| f.is_constant(arg) || f.op(arg) == Op::Alloca;
-        if summary.size > MAX_SIZE || !f.call_args(call).iter().any(is_telling) {
+        if summary.blocks.is_empty() || !f.call_args(call).iter().any(is_telling) {
             return None;
         }
         let bonus = self.bind_arguments(module, f, candidate);
-        self.walk(module, body, summary.traits.contains(Traits::HAS_CYCLE), limit + bonus).map(|size| size.min(limit))
+        self.walk(module, candidate, limit + bonus).map(|size| size.min(limit))
     }
 
     /// Returns the gain that the walk won't see.
@@ -51,16 +50,18 @@ impl Estimator {
         bonus
     }
 
-    /// A finished function's blocks are numbered in reverse postorder.
-    fn walk(&mut self, module: &Module, body: &Function, has_cycle: bool, limit: u32) -> Option<u32> {
+    fn walk(&mut self, module: &Module, Candidate { body, summary, .. }: Candidate, limit: u32) -> Option<u32> {
+        refill(&mut self.is_passed, body.block_count(), false);
         refill(&mut self.is_reached, body.block_count(), false);
         self.is_reached[Function::ENTRY.index()] = true;
         let mut size = 0;
-        for block in body.blocks() {
+        for &block in &summary.blocks {
+            self.is_passed[block.index()] = true;
             if !self.is_reached[block.index()] {
                 continue;
             }
-            let is_cycle_head = has_cycle && body.preds(block).iter().any(|pred| pred.block >= block);
+            let is_cycle_head =
+                body.preds(block).iter().any(|pred| pred.block == block || !self.is_passed[pred.block.index()]);
             let mut exit = None;
             for node in body.nodes(block) {
                 let op = body.op(node);

@@ -23,8 +23,6 @@ const COLD_GROWTH: u32 = 0;
 const GROWTH: u32 = 25;
 const HINTED_GROWTH: u32 = 60;
 const LOOP_GROWTH: u32 = 80;
-/// The largest function that moves into its only caller.
-const MAX_MOVED_SIZE: u32 = 2000;
 /// A function that is this small, and has several callers, stays small so that they can inline it.
 const WRAPPER_VALUES: usize = 60;
 
@@ -83,7 +81,8 @@ impl Pass for Inline {
         self.keep_affordable(f);
         for site in self.sites.drain(..) {
             let (body, summary) = program.finished(cx.symbol, site.callee).expect("it was judged");
-            if (f.value_count() + body.value_count() <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow() {
+            if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
+            {
                 self.splicer.inline(f, site.call, body, summary);
             }
         }
@@ -113,7 +112,7 @@ impl Inline {
         let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies.is_cold(f.block(call));
         let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
         let is_slow_path = is_wrapper && frequency < CONDITIONAL_FREQUENCY;
-        if program.is_only_call(cx.module, symbol) && summary.size <= MAX_MOVED_SIZE && !is_cold && !is_slow_path {
+        if program.is_movable(symbol) && !is_cold && !is_slow_path {
             return site(summary.size - saved, frequency);
         }
         let allowed = if is_cold || f.attrs.contains(FnAttrs::OPT_SIZE) {
