@@ -8,6 +8,7 @@ use xtask::{command, output, run};
 /// Each package, and a program that shows that it is there.
 const PACKAGES: &[(&str, &str)] = &[
     ("binutils", "as"),
+    ("clang-19", "clang-19"),
     ("clang-22", "clang-22"),
     ("g++", "g++"),
     ("gcc", "gcc"),

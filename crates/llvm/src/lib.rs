@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod bitcode;
 mod import;
 pub mod limits;
 mod print;
@@ -12,34 +13,46 @@ mod text;
 
 use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, SymbolId, Verifier};
 
+pub use bitcode::is_bitcode;
 pub use import::supported_intrinsics;
 pub use print::{Numbering, print_function, print_function_numbered, print_module};
 
 /// Where a module's bodies are, and what their names mean.
-pub struct BodyIndex<'s> {
-    source: &'s [u8],
-    text: text::TextIndex,
+pub struct BodyIndex<'s>(Format<'s>);
+
+enum Format<'s> {
+    Text(&'s [u8], Box<text::TextIndex>),
+    Bitcode(Box<bitcode::BitcodeIndex<'s>>),
 }
 
 impl BodyIndex<'_> {
     /// The functions that have a body, in the order of the input.
     pub fn functions(&self) -> &[SymbolId] {
-        &self.text.declarations.functions
+        match &self.0 {
+            Format::Text(_, index) => &index.declarations.functions,
+            Format::Bitcode(index) => &index.declarations.functions,
+        }
     }
 
     /// The bytes of input that a body takes.
     pub fn size(&self, function: SymbolId) -> usize {
-        self.text.bodies[function].0.range().len()
+        match &self.0 {
+            Format::Text(_, index) => index.bodies[function].0.range().len(),
+            Format::Bitcode(index) => index.size(function),
+        }
     }
 }
 
-/// Reads all of a module but its bodies.
+/// Reads all of a module but its bodies, from text or from bitcode.
 pub fn index(source: &[u8]) -> Result<(Module, BodyIndex<'_>), Diagnostic> {
     if source.len() > limits::MAX_INPUT_SIZE {
         return Err(Diagnostic::unsupported(Loc::UNKNOWN, "input of 4 GiB or more"));
     }
-    let (module, text) = text::index(source)?;
-    Ok((module, BodyIndex { source, text }))
+    if is_bitcode(source) {
+        bitcode::index(source).map(|(module, index)| (module, BodyIndex(Format::Bitcode(index.into()))))
+    } else {
+        text::index(source).map(|(module, index)| (module, BodyIndex(Format::Text(source, index.into()))))
+    }
 }
 
 /// One thread's buffers for reading bodies.
@@ -47,6 +60,7 @@ pub fn index(source: &[u8]) -> Result<(Module, BodyIndex<'_>), Diagnostic> {
 pub struct BodyReader {
     importing: import::BodyBuffers,
     text: text::TextBuffers,
+    bitcode: bitcode::BitcodeBuffers,
     verifier: Verifier,
 }
 
@@ -59,9 +73,13 @@ impl BodyReader {
         function: SymbolId,
         f: &mut Function,
     ) -> Result<(), Diagnostic> {
-        text::read_body(index.source, module, &index.text, function, (&mut self.importing, &mut self.text), f)
-            .and_then(|()| self.verifier.check_input(module, f))
-            .map_err(|error| error.in_function(&module.symbols[function].name))
+        let BodyReader { importing, text, bitcode, verifier } = self;
+        match &index.0 {
+            Format::Text(source, index) => text::read_body(source, module, index, function, (importing, text), f),
+            Format::Bitcode(index) => bitcode::read_body(module, index, function, (importing, bitcode), f),
+        }
+        .and_then(|()| verifier.check_input(module, f))
+        .map_err(|error| error.in_function(&module.symbols[function].name))
     }
 }
 

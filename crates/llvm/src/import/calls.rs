@@ -10,13 +10,22 @@ use smallvec::SmallVec;
 
 use super::{BodyBuffers, BodyImporter, Intrinsic, Operand, Result, Ty, ValueAttrs};
 
+#[derive(Clone)]
 pub enum Callee {
     Value(Value),
     Intrinsic(Intrinsic),
     Asm { asm: Arc<InlineAsm>, may_unwind: bool },
 }
 
+impl Callee {
+    /// On an assumption, operand bundles only say more of what may be assumed.
+    pub fn ignores_bundles(&self) -> bool {
+        matches!(self, Callee::Intrinsic(Intrinsic::Op(Op::Assume)))
+    }
+}
+
 /// All of a call but its callee and its arguments.
+#[derive(Default)]
 pub struct Call {
     pub conv: CallConv,
     pub attrs: FnAttrs,

@@ -74,6 +74,14 @@ pub fn alignment(bytes: u64, loc: Loc) -> Result<Align> {
     }
 }
 
+pub fn default_address_space(space: u64, loc: Loc) -> Result<()> {
+    if space == 0 {
+        Ok(())
+    } else {
+        Err(Diagnostic::unsupported(loc, format!("code or storage in address space {space}")))
+    }
+}
+
 /// A name from the input, fit for a message.
 pub fn shown(name: &[u8]) -> String {
     const LONGEST: usize = 200;

@@ -88,11 +88,18 @@ pub struct Declarations {
     pub hints: Vec<Hint>,
     /// The functions that have a body, in the order of the input.
     pub functions: Vec<SymbolId>,
+    pub unknown_intrinsics: FxHashMap<GlobalId, String>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) weights: Vec<u32>,
 }
 
 impl Declarations {
+    /// The symbol of a function that has a body.
+    pub fn symbol(&self, function: GlobalId) -> SymbolId {
+        let Global::Symbol(symbol) = self.globals[function as usize] else { unreachable!("it has a symbol") };
+        symbol
+    }
+
     pub fn labels_by_function(&self, module: &Module) -> FxHashMap<SymbolId, Vec<SymbolId>> {
         let mut labels = FxHashMap::<_, Vec<_>>::default();
         for &label in &self.labels {
@@ -201,7 +208,14 @@ impl ModuleImporter {
         let has_body = |&id: &SymbolId| module.symbols[id].as_function().is_some_and(|function| function.is_defined);
         let functions = module.symbols.keys().filter(has_body).collect();
         let types = Arc::new(types);
-        Ok((module, Declarations { types, globals, labels, hints, functions, thread_locals, weights }, constants))
+        let unknown =
+            definitions.iter().filter(|it| globals[it.global as usize] == Global::Intrinsic(Intrinsic::Unknown));
+        let unknown_intrinsics = unknown.map(|it| (it.global, shown(&it.symbol.name))).collect();
+        Ok((
+            module,
+            Declarations { types, globals, labels, hints, functions, unknown_intrinsics, thread_locals, weights },
+            constants,
+        ))
     }
 
     /// Decides what each global is, and makes the symbols. Also says which definition owns each symbol.

@@ -21,6 +21,12 @@ pub enum Ty {
     Metadata,
 }
 
+impl Default for Ty {
+    fn default() -> Ty {
+        Ty::VOID
+    }
+}
+
 impl Ty {
     pub const VOID: Ty = Ty::Value(Type::VOID);
     pub const PTR: Ty = Ty::Value(Type::PTR);

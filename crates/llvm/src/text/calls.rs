@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::{Diagnostic, FnAttrs, InlineAsm, Op};
+use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
 
 use super::body::BodyScope;
 use super::names::Name;
@@ -111,8 +111,7 @@ impl Parser<'_, BodyScope<'_>> {
     }
 
     fn bundles(&mut self, callee: &Callee) -> Result<()> {
-        // On an assumption, they only say more of what may be assumed.
-        if matches!(callee, Callee::Intrinsic(Intrinsic::Op(Op::Assume))) {
+        if callee.ignores_bundles() {
             return self.text.skip_group(b'[', b']');
         }
         self.text.skip(1);

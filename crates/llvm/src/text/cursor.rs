@@ -310,17 +310,18 @@ impl<'s> Cursor<'s> {
 
     /// Goes `distance` bytes on, over text without strings. If that is in a comment, goes past it and returns false.
     pub fn reach(&mut self, distance: usize) -> bool {
-        let passed = &self.rest()[..distance];
-        match memchr::memrchr2(b';', b'\n', passed) {
-            Some(last) if passed[last] == b';' => {
-                self.skip(last);
-                false
-            }
-            _ => {
-                self.position += distance;
-                true
-            }
+        let (passed, goal) = (&self.rest()[..distance], self.position + distance);
+        // Without block comments, only the last line matters.
+        if memchr::memchr(b'/', passed).is_none() {
+            self.position += memchr::memrchr2(b';', b'\n', passed).unwrap_or(distance);
         }
+        while let Some(offset) = self.source.get(self.position..goal).and_then(|rest| memchr::memchr2(b';', b'/', rest))
+        {
+            let start = self.position + offset;
+            self.position = skip_blanks(self.source, start).max(start + 1);
+        }
+        self.position = self.position.max(goal);
+        self.position == goal
     }
 
     #[cold]

@@ -8,7 +8,8 @@ use super::module::{ModuleScope, next_number};
 use super::names::Name;
 use super::types::Members;
 use crate::import::{
-    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, Result, Span, Ty, check_global_annotation, shown,
+    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, Result, Span, Ty, check_global_annotation,
+    default_address_space, shown,
 };
 
 /// What the words before a global's type say, beyond its symbol.
@@ -80,10 +81,7 @@ impl Cursor<'_> {
     /// What follows `addrspace` on a global, a call or an `alloca`.
     pub(super) fn default_address_space(&mut self) -> Result<()> {
         let start = *self;
-        match self.number_in_parentheses()? {
-            0 => Ok(()),
-            space => Err(start.unsupported(format!("code or storage in address space {space}"))),
-        }
+        default_address_space(self.number_in_parentheses()?, start.loc())
     }
 }
 

@@ -7,7 +7,7 @@ use super::cursor::{Cursor, is_name_byte};
 use super::names::{Name, NameTable};
 use super::{Parser, Scope, defined_twice, undefined};
 use crate::import::{
-    Constants, Declarations, FunctionAttrs, Global, GlobalId, ModuleImporter, NodeId, Result, Span, Ty, Types, shown,
+    Constants, Declarations, FunctionAttrs, GlobalId, ModuleImporter, NodeId, Result, Span, Ty, Types, shown,
 };
 
 /// What reading a body needs to know of the module's text.
@@ -160,13 +160,9 @@ impl ModuleScope {
             self.importer.definitions[definition].attrs.merge(group);
         }
         let (module, declarations, _) = self.importer.finish()?;
-        let symbol_of = |global: GlobalId| match declarations.globals[global as usize] {
-            Global::Symbol(symbol) => symbol,
-            _ => unreachable!("a function with a body is a symbol"),
-        };
         let mut bodies = SecondaryMap::new();
         for (global, span, brace) in self.bodies {
-            bodies[symbol_of(global)] = (span, brace);
+            bodies[declarations.symbol(global)] = (span, brace);
         }
         let labels_in = declarations.labels_by_function(&module);
         let (groups, labels) = (self.groups, self.labels);

@@ -1,6 +1,8 @@
 //! Tests of reading, printing and comparing, in one binary so that they link once.
 
 mod compare;
+mod formats;
+mod refusals;
 
 use graver_ir::compare::Difference;
 use graver_ir::{Bodies, Module};

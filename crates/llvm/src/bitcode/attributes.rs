@@ -1,0 +1,161 @@
+//! Groups of attributes, each for one place, and the lists of groups that functions and calls refer to.
+
+use graver_ir::{Diagnostic, ParamFlags};
+use rustc_hash::FxHashMap;
+
+use super::codes::ATTRIBUTES;
+use super::stream::{BlockReader, Fields, text};
+use super::types::TypeTable;
+use crate::import::{
+    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Ty, ValueAttr, ValueAttrs, alignment, function_attr,
+    value_attr,
+};
+
+#[derive(Default)]
+pub struct AttributeList {
+    pub function: FunctionAttrs,
+    /// By rising place: zero is the result, and the parameters follow.
+    values: Vec<(u64, ValueAttrs)>,
+}
+
+impl AttributeList {
+    /// The result's attributes, and then each parameter's, without end.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = ValueAttrs> {
+        let mut listed = self.values.iter().peekable();
+        (0..).map(move |place| listed.next_if(|entry| entry.0 == place).map(|entry| entry.1).unwrap_or_default())
+    }
+}
+
+enum Group {
+    Function(FunctionAttrs),
+    Value(u64, ValueAttrs),
+}
+
+enum Attribute {
+    /// With its number or its type, if it has one.
+    Known(&'static [u8], u64, Option<Ty>),
+    Text(Vec<u8>, Vec<u8>),
+}
+
+pub struct Attributes {
+    groups: FxHashMap<u64, Group>,
+    /// The first is empty.
+    lists: Vec<AttributeList>,
+}
+
+impl Attributes {
+    pub fn new() -> Attributes {
+        Attributes { groups: FxHashMap::default(), lists: vec![AttributeList::default()] }
+    }
+
+    #[inline]
+    pub fn get(&self, id: u64, fields: &Fields<'_>) -> Result<&AttributeList> {
+        self.lists.get(id as usize).ok_or_else(|| fields.invalid("list of attributes"))
+    }
+
+    pub fn read_groups(&mut self, mut reader: BlockReader<'_, '_>, types: &TypeTable) -> Result<()> {
+        let mut buffer = Vec::new();
+        while let Some((_, mut fields)) = reader.next_record(&mut buffer)? {
+            let [id, place] = fields.take()?;
+            let is_function = place == u32::MAX.into();
+            let mut group =
+                if is_function { Group::Function(Default::default()) } else { Group::Value(place, Default::default()) };
+            while !fields.rest.is_empty() {
+                match (&mut group, take_attribute(&mut fields, types)?) {
+                    (Group::Function(attrs), Attribute::Text(key, value)) => attrs.add_string(&key, &value),
+                    (Group::Value(_, attrs), Attribute::Text(key, _)) => attrs.add_string(&key),
+                    (Group::Function(attrs), Attribute::Known(name, number, _)) => {
+                        add_to_function(attrs, name, number, &fields)?
+                    }
+                    (Group::Value(_, attrs), Attribute::Known(name, number, ty)) => {
+                        add_to_value(attrs, name, number, ty, &fields)?
+                    }
+                }
+            }
+            self.groups.insert(id, group);
+        }
+        Ok(())
+    }
+
+    pub fn read_lists(&mut self, mut reader: BlockReader<'_, '_>) -> Result<()> {
+        let mut buffer = Vec::new();
+        while let Some((_, fields)) = reader.next_record(&mut buffer)? {
+            let mut list = AttributeList::default();
+            for id in fields.rest {
+                match self.groups.get(id).ok_or_else(|| fields.invalid("group of attributes"))? {
+                    Group::Function(attrs) => list.function.merge(attrs),
+                    &Group::Value(place, attrs) => list.values.push((place, attrs)),
+                }
+            }
+            if !list.values.is_sorted_by(|a, b| a.0 < b.0) {
+                return Err(fields.invalid("order of attributes"));
+            }
+            self.lists.push(list);
+        }
+        Ok(())
+    }
+}
+
+fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<Attribute> {
+    let form = fields.next()?;
+    if let 3 | 4 = form {
+        return Ok(Attribute::Text(take_string(fields)?, if form == 4 { take_string(fields)? } else { Vec::new() }));
+    }
+    let name = ATTRIBUTES.get(fields.next()? as usize).ok_or_else(|| fields.invalid("attribute"))?.as_bytes();
+    let (number, ty) = match form {
+        0 | 5 => (0, None),
+        1 => (fields.next()?, None),
+        6 => (0, Some(types.take(fields)?)),
+        7 | 8 => {
+            let (count, bits) = (if form == 8 { fields.next()? } else { 1 }, fields.next()?);
+            (0..count).try_for_each(|_| skip_range(fields, bits))?;
+            (0, None)
+        }
+        _ => return Err(fields.invalid("attribute")),
+    };
+    Ok(Attribute::Known(name, number, ty))
+}
+
+fn take_string(fields: &mut Fields<'_>) -> Result<Vec<u8>> {
+    let length = fields.rest.iter().take_while(|&&field| field != 0).count();
+    Ok(text(&fields.take_slice(length as u64 + 1)?[..length]))
+}
+
+/// Passes over the two bounds of a range of integers with so many bits.
+pub fn skip_range(fields: &mut Fields<'_>, bits: u64) -> Result<()> {
+    let words = if bits > 64 { fields.next().map(|counts| (counts >> 32) + (counts & 0xffff_ffff))? } else { 2 };
+    fields.take_slice(words).map(drop)
+}
+
+fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: &Fields<'_>) -> Result<()> {
+    match function_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
+        FunctionAttr::Flags(flags) => attrs.flags |= flags,
+        FunctionAttr::AlignStack => attrs.add_stack_alignment(number),
+        FunctionAttr::Refused => attrs.refuse(name),
+        // Two bits for each kind of memory. Versions differ in the kinds after the second, which are all one to graver.
+        FunctionAttr::Memory => attrs.add_memory((0..16).map(|index| {
+            let kind = [MemoryKind::Arguments, MemoryKind::Inaccessible, MemoryKind::Other][index.min(2)];
+            (kind, Access { reads: number >> (2 * index) & 1 != 0, writes: number >> (2 * index) & 2 != 0 })
+        })),
+    }
+    Ok(())
+}
+
+fn add_to_value(attrs: &mut ValueAttrs, name: &[u8], number: u64, ty: Option<Ty>, fields: &Fields<'_>) -> Result<()> {
+    match value_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
+        ValueAttr::Flags(flags) => attrs.flags |= flags,
+        ValueAttr::Pointee(flags) => {
+            attrs.flags |= flags;
+            attrs.pointee = Some(ty.ok_or_else(|| fields.invalid("attribute"))?);
+        }
+        ValueAttr::Align => attrs.align = Some(alignment(number, fields.loc)?),
+        ValueAttr::Dereferenceable => attrs.dereferenceable = number.try_into().unwrap_or(u32::MAX),
+        ValueAttr::Captures if number == 0 => attrs.flags |= ParamFlags::NO_CAPTURE,
+        ValueAttr::Captures | ValueAttr::Hint => {}
+        ValueAttr::Refused => {
+            return Err(Diagnostic::unsupported(fields.loc, format!("the attribute `{}`", name.escape_ascii())));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,265 @@
+//! A body's blocks, values and attachments.
+
+use graver_ir::{Block, EntityRef, Function, Module, PackedOption, SymbolId, Value};
+use rustc_hash::FxHashMap;
+
+use super::codes::{block, instruction};
+use super::constants::{Assemblies, ConstantReader};
+use super::malformed;
+use super::module::{BitcodeIndex, Body};
+use super::stream::{Entry, Extent, Fields};
+use crate::import::{BodyBuffers, BodyImporter, Constants, Operand, Pool, Result, Ty, check_global_annotation};
+
+/// What one thread keeps from one body to the next.
+#[derive(Default)]
+pub struct BitcodeBuffers {
+    values: Values,
+    fields: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Values {
+    /// Those numbered after the module's. A constant is `Void` until it is needed.
+    own: Vec<Operand>,
+    constants: Constants,
+    pub assemblies: Assemblies,
+    /// The placeholders that are still open.
+    early: FxHashMap<u32, Operand>,
+    /// For each instruction, the node that its attachments apply to.
+    subjects: Vec<PackedOption<Value>>,
+}
+
+/// An operand that has been decoded. Its type is known unless the value is.
+#[derive(Clone, Copy)]
+pub(super) struct Reference {
+    pub id: u32,
+    ty: Ty,
+}
+
+pub(super) struct BodyDecoder<'a> {
+    pub b: BodyImporter<'a>,
+    pub index: &'a BitcodeIndex<'a>,
+    pub values: &'a mut Values,
+    /// How many values the module has.
+    shared: u32,
+    /// How many blocks the body declares, and how many of them it has begun.
+    block_count: usize,
+    blocks_begun: usize,
+    /// The tag of an operand bundle for the next call.
+    pub bundle: Option<u64>,
+}
+
+pub fn read_body(
+    module: &Module,
+    index: &BitcodeIndex<'_>,
+    function: SymbolId,
+    (importing, BitcodeBuffers { values, fields }): (&mut BodyBuffers, &mut BitcodeBuffers),
+    f: &mut Function,
+) -> Result<()> {
+    values.own.clear();
+    values.assemblies.clear();
+    values.subjects.clear();
+    values.early.clear();
+    let b = BodyImporter::new(module, &index.declarations, importing, function, f);
+    let shared = index.constants.next_id();
+    let mut decoder = BodyDecoder { b, index, values, shared, block_count: 0, blocks_begun: 0, bundle: None };
+    decoder.read(index.bodies[function], fields)?;
+    decoder.finish(function)
+}
+
+impl BodyDecoder<'_> {
+    fn read(&mut self, body: Body, buffer: &mut Vec<u64>) -> Result<()> {
+        for &ty in self.index.declarations.types.function(body.ty).1 {
+            self.values.own.push(self.b.next_param(ty)?);
+        }
+        self.values.constants.restart(self.next_id());
+        let mut reader = self.index.stream.open(body.extent);
+        loop {
+            match reader.next(buffer)? {
+                Entry::Record(code) => self.record(code, Fields { rest: buffer, loc: reader.loc() }, body.extent)?,
+                Entry::Block(extent) if extent.id == block::CONSTANTS => self.constants(extent, buffer)?,
+                Entry::Block(extent) if extent.id == block::ATTACHMENTS => self.attachments(extent, body, buffer)?,
+                Entry::Block(_) => {}
+                Entry::End => return Ok(()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn record(&mut self, code: u64, mut fields: Fields<'_>, body: Extent) -> Result<()> {
+        match code {
+            instruction::DECLARE_BLOCKS => {
+                let count = fields.next()? as usize;
+                // Each needs a terminator, which takes some bits.
+                if self.block_count != 0 || count > body.bits() / 4 {
+                    return Err(fields.invalid("number of blocks"));
+                }
+                (1..count).for_each(|_| _ = self.b.f.add_block());
+                self.block_count = count;
+            }
+            instruction::BUNDLE => self.bundle = Some(fields.next()?),
+            instruction::LOCATION | instruction::SAME_LOCATION | instruction::LABEL_USERS => {}
+            instruction::DEBUG_VALUE..=instruction::DEBUG_DECLARE_VALUE => {}
+            _ => {
+                if !self.b.is_block_open() {
+                    self.b.start_block(self.block(self.blocks_begun as u64, &fields)?);
+                    self.blocks_begun += 1;
+                }
+                self.b.loc = fields.loc;
+                let result = self.instruction(code, &mut fields)?;
+                self.values.subjects.push(self.b.take_subject().into());
+                if !matches!(result, Operand::Void) {
+                    self.define(result)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn constants(&mut self, extent: Extent, buffer: &mut Vec<u64>) -> Result<()> {
+        if !self.values.subjects.is_empty() {
+            return Err(malformed(extent.loc(), "constants follow an instruction"));
+        }
+        let (index, Values { constants, assemblies, own, .. }) = (self.index, &mut *self.values);
+        let mut reader =
+            ConstantReader { table: &index.types, types: &index.declarations.types, constants, assemblies };
+        reader.read(index.stream.open(extent), buffer, |mut fields| {
+            let [_, function, block] = fields.take()?;
+            index.labels.get(&[function, block]).copied().ok_or_else(|| fields.invalid("block"))
+        })?;
+        own.resize((constants.next_id() - self.shared) as usize, Operand::Void);
+        Ok(())
+    }
+
+    fn attachments(&mut self, extent: Extent, body: Body, buffer: &mut Vec<u64>) -> Result<()> {
+        let BitcodeIndex { stream, kinds, declarations, .. } = self.index;
+        let mut reader = stream.open(extent);
+        while let Some((_, fields)) = reader.next_record(buffer)? {
+            // Pairs of a kind and a node, after an instruction's number unless they are the function's.
+            let (instruction, pairs) = fields.rest.as_rchunks();
+            for &[kind, node] in pairs {
+                let (name, annotation) = kinds.get(kind as usize).ok_or_else(|| fields.invalid("kind of metadata"))?;
+                let &[instruction] = instruction else {
+                    check_global_annotation(name, fields.loc)?;
+                    continue;
+                };
+                let subject = self.values.subjects.get(instruction as usize).and_then(|subject| subject.expand());
+                let hint = declarations.hints.get(body.numbering.node(node) as usize);
+                if let (Some(subject), Some(annotation), Some(hint)) = (subject, annotation, hint) {
+                    self.b.annotate(subject, *annotation, *hint);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, function: SymbolId) -> Result<()> {
+        if self.b.is_block_open() || self.blocks_begun != self.block_count.max(1) || !self.values.early.is_empty() {
+            return Err(malformed(self.b.loc, "a body lacks some of its blocks or values"));
+        }
+        for &(block, label) in self.index.labels_in.get(&function).into_iter().flatten() {
+            if !(1..self.block_count as u64).contains(&block) {
+                return Err(malformed(self.b.module.symbols[label].loc, "the address of no block is taken"));
+            }
+            self.b.f.set_label(Block::new(block as usize), Some(label));
+        }
+        self.b.finish()
+    }
+
+    #[inline(always)]
+    pub(super) fn next_id(&self) -> u32 {
+        self.shared + self.values.own.len() as u32
+    }
+
+    #[inline(always)]
+    fn define(&mut self, value: Operand) -> Result<()> {
+        if !self.values.early.is_empty()
+            && let Some(placeholder) = self.values.early.remove(&self.next_id())
+        {
+            self.b.expect_type(value, self.b.type_of(placeholder), "the result, unlike its earlier use,")?;
+            self.b.resolve(placeholder, value);
+        }
+        self.values.own.push(value);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn block(&self, number: u64, fields: &Fields<'_>) -> Result<Block> {
+        if number < self.block_count as u64 { Ok(Block::new(number as usize)) } else { Err(fields.invalid("block")) }
+    }
+
+    #[inline]
+    pub(super) fn take_block(&self, fields: &mut Fields<'_>) -> Result<Block> {
+        self.block(fields.next()?, fields)
+    }
+
+    /// A value's distance back from the next one, followed by its type if it is yet to come.
+    #[inline(always)]
+    pub(super) fn take_reference(&self, fields: &mut Fields<'_>) -> Result<Reference> {
+        let id = self.next_id().wrapping_sub(fields.next()? as u32);
+        Ok(Reference { id, ty: if id < self.next_id() { Ty::VOID } else { self.index.types.take(fields)? } })
+    }
+
+    #[inline(always)]
+    pub(super) fn operand(&mut self, Reference { id, ty }: Reference) -> Result<Operand> {
+        match self.values.own.get(id.wrapping_sub(self.shared) as usize) {
+            Some(&operand) if !matches!(operand, Operand::Void) => Ok(operand),
+            _ => self.constant_or_placeholder(id, ty),
+        }
+    }
+
+    fn constant_or_placeholder(&mut self, id: u32, ty: Ty) -> Result<Operand> {
+        if id >= self.next_id() {
+            return match self.values.early.get(&id) {
+                Some(&placeholder) => Ok(placeholder),
+                None => self.b.placeholder(ty).inspect(|&placeholder| _ = self.values.early.insert(id, placeholder)),
+            };
+        }
+        if (id as usize) < self.index.declarations.globals.len() {
+            return self.b.global(id).map(Operand::Value);
+        }
+        let operand = self.b.constant(Pool { shared: &self.index.constants, local: &self.values.constants }, id)?;
+        // An expression becomes instructions at each use.
+        if let (Some(own), Operand::Value(value)) = (id.checked_sub(self.shared), operand)
+            && self.b.f.is_constant(value)
+        {
+            self.values.own[own as usize] = operand;
+        }
+        Ok(operand)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_operand(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        self.operand(self.take_reference(fields)?)
+    }
+
+    /// An operand that is a scalar or a vector.
+    #[inline(always)]
+    pub(super) fn value(&mut self, reference: Reference) -> Result<Value> {
+        let operand = self.operand(reference)?;
+        self.b.scalar(operand)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_value(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+        self.value(self.take_reference(fields)?)
+    }
+
+    /// An operand whose type the instruction implies, by its distance back.
+    #[inline(always)]
+    pub(super) fn implied(&mut self, distance: u64, ty: Ty) -> Result<Operand> {
+        let operand = self.operand(Reference { id: self.next_id().wrapping_sub(distance as u32), ty })?;
+        self.b.expect_type(operand, ty, "an operand").map(|()| operand)
+    }
+
+    #[inline(always)]
+    pub(super) fn implied_value(&mut self, distance: u64, ty: Ty) -> Result<Value> {
+        let operand = self.implied(distance, ty)?;
+        self.b.scalar(operand)
+    }
+
+    /// As [`BodyDecoder::implied_value`], for the few operands that are given by their number.
+    pub(super) fn numbered_value(&mut self, id: u64, ty: Ty) -> Result<Value> {
+        self.implied_value(u64::from(self.next_id()).wrapping_sub(id), ty)
+    }
+}

@@ -1,0 +1,198 @@
+//! The records of the module itself: its properties, and its globals.
+
+use graver_ir::{ComdatId, Diagnostic, EntityRef, Linkage, Symbol, TlsModel, Visibility};
+use rustc_hash::FxHashSet;
+
+use super::attributes::Attributes;
+use super::codes::{self, module};
+use super::module::ModuleReader;
+use super::stream::{Extent, Fields, text};
+use super::types::TypeTable;
+use crate::import::{
+    Const, ConstId, Definition, Entity, FunctionAttrs, ModuleImporter, Result, Span, Ty, default_address_space, shown,
+};
+
+/// Records may share names and types, so a small file could describe a huge module. It may grow by this factor.
+const MAX_EXPANSION: usize = 256;
+
+const APPENDING: u64 = 2;
+
+struct GlobalReader<'a> {
+    importer: &'a mut ModuleImporter,
+    types: &'a TypeTable,
+    attributes: &'a Attributes,
+    strings: &'a [u8],
+    sections: Vec<Vec<u8>>,
+    names: FxHashSet<&'a [u8]>,
+    /// The bytes of names, and the parameters, that the module may still have.
+    budget: usize,
+    defined_types: Vec<u32>,
+}
+
+impl ModuleReader<'_> {
+    /// Returns the type of each function that has a body.
+    pub(super) fn read_globals(&mut self, extent: Extent, strings: &[u8]) -> Result<Vec<u32>> {
+        let ModuleReader { stream, importer, types, attributes, .. } = self;
+        let (sections, names, defined_types) = Default::default();
+        let budget = MAX_EXPANSION * (extent.bits() / 8 + strings.len());
+        let mut globals = GlobalReader { importer, types, attributes, strings, sections, names, budget, defined_types };
+        let (mut reader, mut buffer) = (stream.open(extent), Vec::new());
+        while let Some((code, fields)) = reader.next_record(&mut buffer)? {
+            globals.record(code, fields)?;
+        }
+        Ok(globals.defined_types)
+    }
+}
+
+impl<'a> GlobalReader<'a> {
+    fn record(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
+        match code {
+            module::VERSION if fields.rest != [2] => return Err(fields.invalid("version")),
+            module::TRIPLE => self.importer.set_triple(&text(fields.rest)),
+            module::DATA_LAYOUT => self.importer.set_data_layout(&text(fields.rest), fields.loc)?,
+            module::ASSEMBLY => self.importer.add_assembly(&text(fields.rest)),
+            module::SOURCE_NAME => self.importer.module.source_name = text(fields.rest).into(),
+            module::SECTION => self.sections.push(text(fields.rest)),
+            module::COMDAT => {
+                let name = self.take_name(&mut fields)?;
+                let id = self.importer.add_comdat(name);
+                self.importer.module.comdats[id].deduplicates = match fields.next()? {
+                    1 => true,
+                    4 => false,
+                    _ => return Err(Diagnostic::unsupported(fields.loc, "this kind of comdat")),
+                };
+            }
+            module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC => self.global(code, fields)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, amount: usize, fields: &Fields<'_>) -> Result<()> {
+        let too_much = || Diagnostic::unsupported(fields.loc, format!("bitcode that expands {MAX_EXPANSION} times"));
+        self.budget = self.budget.checked_sub(amount).ok_or_else(too_much)?;
+        Ok(())
+    }
+
+    fn take_name(&mut self, fields: &mut Fields<'_>) -> Result<&'a [u8]> {
+        let [start, length] = fields.take()?.map(|field| field as usize);
+        let name =
+            self.strings.get(start..).and_then(|rest| rest.get(..length)).ok_or_else(|| fields.invalid("name"))?;
+        self.spend(length, fields).map(|()| name)
+    }
+
+    fn global(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
+        let name = self.take_name(&mut fields)?;
+        if !name.is_empty() && !self.names.insert(name) {
+            return Err(Diagnostic::new(fields.loc, format!("`@{}` is defined twice", shown(name))));
+        }
+        let mut symbol = Symbol { name: name.into(), ..Definition::blank_symbol(fields.loc) };
+        // In all four records.
+        let is_appending = fields.rest.get(3) == Some(&APPENDING);
+        let (entity, attrs) = match code {
+            module::VARIABLE => self.variable(&mut symbol, fields)?,
+            module::FUNCTION => self.function(&mut symbol, fields).map_err(|error| error.in_function(name))?,
+            _ => (alias(code, &mut symbol, fields)?, FunctionAttrs::default()),
+        };
+        let global = self.importer.constants.next_id();
+        self.importer.constants.add(Ty::PTR, Const::Global(global));
+        self.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        Ok(())
+    }
+
+    fn variable(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(Entity, FunctionAttrs)> {
+        let (ty, [bits, init, linkage, align, section]) = (self.types.take(&mut fields)?, fields.take()?);
+        let [visibility, tls, unnamed, external, _, comdat, attrs, is_local, _, partition, sanitizer, model] =
+            fields.optional();
+        const MEMORY_TAGGING: u64 = 4;
+        refuse_any(
+            [("partition", partition), ("code_model", model), ("sanitize_memtag", sanitizer & MEMORY_TAGGING)],
+            &fields,
+        )?;
+        default_address_space(bits >> 2, fields.loc)?;
+        bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+        self.place(symbol, [align, section, comdat], &fields)?;
+        let models = [TlsModel::GeneralDynamic, TlsModel::LocalDynamic, TlsModel::InitialExec, TlsModel::LocalExec];
+        let tls =
+            tls.checked_sub(1).map(|model| models.get(model as usize).copied().ok_or_else(|| fields.invalid("model")));
+        let entity = Entity::Variable {
+            ty,
+            init: init.checked_sub(1).map(|id| id as ConstId),
+            is_constant: bits & 1 != 0,
+            is_externally_initialized: external != 0,
+            tls: tls.transpose()?,
+        };
+        Ok((entity, self.attributes.get(attrs, &fields)?.function.clone()))
+    }
+
+    fn function(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(Entity, FunctionAttrs)> {
+        let ty = self.types.take_function(&mut fields)?;
+        let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
+        let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
+        refuse_any([("gc", gc), ("prologue", prologue), ("prefix", prefix), ("partition", partition)], &fields)?;
+        default_address_space(space, fields.loc)?;
+        bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+        self.place(symbol, [align, section, comdat], &fields)?;
+        let (attrs, count) = (self.attributes.get(attrs, &fields)?, self.importer.types.parts(ty).1.len());
+        self.spend(count, &fields)?;
+        let first = self.importer.value_attrs.len();
+        self.importer.value_attrs.extend(attrs.values().take(count));
+        self.defined_types.extend((is_declared == 0).then_some(ty));
+        let entity = Entity::Function {
+            ty,
+            conv: codes::convention(conv, fields.loc)?,
+            value_attrs: Span::new(first, first + count),
+            personality: personality.checked_sub(1).map(|id| id as ConstId),
+            is_defined: is_declared == 0,
+        };
+        Ok((entity, attrs.function.clone()))
+    }
+
+    fn place(&mut self, symbol: &mut Symbol, [align, section, comdat]: [u64; 3], fields: &Fields<'_>) -> Result<()> {
+        symbol.align = codes::align(align, fields.loc)?;
+        if let Some(index) = section.checked_sub(1) {
+            let name = self.sections.get(index as usize).ok_or_else(|| fields.invalid("section"))?;
+            symbol.section = Some(name.as_slice().into());
+            self.spend(name.len(), fields)?;
+        }
+        if comdat > self.importer.module.comdats.len() as u64 {
+            return Err(fields.invalid("comdat"));
+        }
+        symbol.comdat = comdat.checked_sub(1).map(|index| ComdatId::new(index as usize));
+        Ok(())
+    }
+}
+
+fn alias(code: u64, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<Entity> {
+    let [_, space, target, linkage, visibility] = fields.take()?;
+    default_address_space(space, fields.loc)?;
+    let [_, _, unnamed, is_local] = if code == module::ALIAS { fields.optional() } else { [0, 0, 0, fields.next()?] };
+    refuse_any([("partition", fields.optional::<2>()[1])], &fields)?;
+    bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+    Ok(if code == module::ALIAS { Entity::Alias(target as ConstId) } else { Entity::Ifunc(target as ConstId) })
+}
+
+fn refuse_any<const N: usize>(properties: [(&str, u64); N], fields: &Fields<'_>) -> Result<()> {
+    let found = properties.iter().find(|property| property.1 != 0);
+    found.map_or(Ok(()), |(name, _)| Err(Diagnostic::unsupported(fields.loc, format!("`{name}`"))))
+}
+
+fn bind(symbol: &mut Symbol, [linkage, visibility, unnamed, is_local]: [u64; 4], fields: &Fields<'_>) -> Result<()> {
+    symbol.linkage = match linkage {
+        0 | APPENDING => Linkage::External,
+        3 => Linkage::Internal,
+        7 => Linkage::ExternWeak,
+        8 => Linkage::Common,
+        9 => Linkage::Private,
+        12 => Linkage::AvailableExternally,
+        16 => Linkage::Weak,
+        17 => Linkage::WeakOdr,
+        18 => Linkage::LinkOnce,
+        19 => Linkage::LinkOnceOdr,
+        _ => return Err(fields.invalid("linkage")),
+    };
+    let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];
+    symbol.visibility = *visibilities.get(visibility as usize).ok_or_else(|| fields.invalid("visibility"))?;
+    (symbol.is_unnamed_addr, symbol.is_dso_local) = (unnamed == 1, is_local != 0);
+    Ok(())
+}

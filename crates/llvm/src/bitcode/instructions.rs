@@ -1,0 +1,285 @@
+//! The record of each instruction. Operands are imported in the order of the text, where that differs, so that
+//! constant expressions become the same instructions.
+
+use graver_ir::{Block, FnAttrs, MemOperand, Op, Ordering, RmwOp, Type, Value};
+use smallvec::SmallVec;
+
+use super::body::BodyDecoder;
+use super::codes::{self, instruction};
+use super::stream::{Fields, signed};
+use crate::import::{Atomicity, Call, Callee, Global, Intrinsic, Operand, Result, Ty, default_address_space, shown};
+
+impl BodyDecoder<'_> {
+    #[inline(always)]
+    pub(super) fn instruction(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+        match code {
+            instruction::LOAD | instruction::ATOMIC_LOAD => {
+                let (address, ty) = (self.take_value(fields)?, self.index.types.take(fields)?);
+                let (align, operand) = (codes::align(fields.next()?, fields.loc)?, access(fields)?);
+                self.b.load(ty, address, operand, align)
+            }
+            instruction::STORE | instruction::ATOMIC_STORE => {
+                let (address, value) = (self.take_reference(fields)?, self.take_operand(fields)?);
+                let (address, align) = (self.value(address)?, codes::align(fields.next()?, fields.loc)?);
+                self.b.store(value, address, access(fields)?, align).map(|()| Operand::Void)
+            }
+            instruction::GEP => self.element_address(fields).map(Operand::Value),
+            instruction::ALLOCA => self.alloca(fields).map(Operand::Value),
+            instruction::CALL => self.call(fields),
+            instruction::BRANCH => self.branch(fields),
+            instruction::BINARY | instruction::COMPARE => self.binary(code, fields).map(Operand::Value),
+            instruction::CAST => {
+                let (value, to) = (self.take_value(fields)?, self.index.types.take(fields)?);
+                let op = codes::cast(fields.next()?).ok_or_else(|| fields.invalid("cast"))?;
+                self.b.cast(op, take_flags(op, fields), value, to).map(Operand::Value)
+            }
+            _ => self.rarer_instruction(code, fields),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_instruction(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+        match code {
+            instruction::PHI => self.phi(fields),
+            instruction::SELECT => {
+                let (if_true, if_false, condition) =
+                    (self.take_reference(fields)?, fields.next()?, self.take_value(fields)?);
+                let if_true = self.operand(if_true)?;
+                let if_false = self.implied(if_false, self.b.type_of(if_true))?;
+                self.b.select(take_flags(Op::Select, fields), condition, if_true, if_false)
+            }
+            instruction::UNARY | instruction::EXTRACT_ELEMENT | instruction::INSERT_ELEMENT | instruction::SHUFFLE => {
+                self.operation(code, fields).map(Operand::Value)
+            }
+            instruction::FREEZE => self.take_operand(fields).map(|operand| self.b.freeze(operand)),
+            instruction::EXTRACT_VALUE => {
+                let aggregate = self.take_operand(fields)?;
+                self.b.extract_value(aggregate, fields.rest)
+            }
+            instruction::INSERT_VALUE => {
+                let (aggregate, member) = (self.take_operand(fields)?, self.take_operand(fields)?);
+                self.b.insert_value(aggregate, member, fields.rest)
+            }
+            instruction::VA_ARG => {
+                let (ty, list) = (self.index.types.take(fields)?, fields.next()?);
+                let list = self.implied_value(list, ty)?;
+                self.b.va_arg(list, self.index.types.take(fields)?).map(Operand::Value)
+            }
+            instruction::FENCE => {
+                self.b.fence(atomicity(fields)?);
+                Ok(Operand::Void)
+            }
+            instruction::ATOMIC_RMW => self.atomic_rmw(fields).map(Operand::Value),
+            instruction::CMPXCHG => self.compare_exchange(fields),
+            instruction::LANDING_PAD => self.landing_pad(fields),
+            instruction::INVOKE => self.invoke(fields),
+            instruction::SWITCH => self.switch(fields),
+            instruction::INDIRECT_BRANCH => {
+                let (ty, address) = (self.index.types.take(fields)?, fields.next()?);
+                let succs = fields.rest.iter().map(|&number| self.block(number, fields)).collect::<Result<Vec<_>>>()?;
+                let address = self.implied_value(address, ty)?;
+                self.terminate(Op::IndirectBranch, &[address], &succs)
+            }
+            instruction::UNREACHABLE => self.terminate(Op::Unreachable, &[], &[]),
+            instruction::RETURN | instruction::RESUME => {
+                let operand = if fields.rest.is_empty() { Operand::Void } else { self.take_operand(fields)? };
+                self.b.leave(if code == instruction::RETURN { Op::Return } else { Op::Resume }, operand);
+                Ok(Operand::Void)
+            }
+            instruction::CALL_BRANCH => Err(self.b.unsupported("`asm goto` (`callbr`)")),
+            instruction::CLEANUP_RETURN..=instruction::CATCH_SWITCH => {
+                Err(self.b.unsupported("Windows' exception handling"))
+            }
+            _ => Err(fields.invalid("instruction")),
+        }
+    }
+
+    #[inline]
+    fn binary(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Value> {
+        let (left, [right, kind]) = (self.take_value(fields)?, fields.take()?);
+        let ty = self.b.f.ty(left);
+        let right = self.implied_value(right, Ty::Value(ty))?;
+        let operation =
+            if code == instruction::COMPARE { codes::comparison(kind) } else { codes::binary(kind, ty).zip(Some(0)) };
+        let (op, predicate) = operation.ok_or_else(|| fields.invalid("operation"))?;
+        self.b.operation(op, take_flags(op, fields), predicate, &[left, right])
+    }
+
+    fn operation(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Value> {
+        let first = self.take_value(fields)?;
+        let ty = self.b.f.ty(first);
+        let (op, operands): (Op, &[Value]) = match code {
+            instruction::UNARY if fields.next()? == 0 => (Op::FNeg, &[first]),
+            instruction::UNARY => return Err(fields.invalid("operation")),
+            instruction::EXTRACT_ELEMENT => (Op::ExtractElement, &[first, self.take_value(fields)?]),
+            _ => {
+                let (op, ty) =
+                    if code == instruction::SHUFFLE { (Op::Shuffle, ty) } else { (Op::InsertElement, ty.element()) };
+                (op, &[first, self.implied_value(fields.next()?, Ty::Value(ty))?, self.take_value(fields)?])
+            }
+        };
+        self.b.operation(op, take_flags(op, fields), 0, operands)
+    }
+
+    fn element_address(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+        let (flags, source) = (take_flags(Op::PtrAdd, fields), self.index.types.take(fields)?);
+        let (base, mut indices) = (self.take_value(fields)?, SmallVec::<[Value; 4]>::new());
+        while !fields.rest.is_empty() {
+            indices.push(self.take_value(fields)?);
+        }
+        self.b.element_address(source, base, &indices, flags)
+    }
+
+    fn alloca(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+        const IN_ARGUMENTS: u64 = 1 << 5;
+        const SWIFT_ERROR: u64 = 1 << 7;
+        let (ty, count_ty) = (self.index.types.take(fields)?, self.index.types.take(fields)?);
+        let ([count, bits], [space]) = (fields.take()?, fields.optional());
+        if bits & (IN_ARGUMENTS | SWIFT_ERROR) != 0 {
+            return Err(self.b.unsupported("`inalloca` or `swifterror`"));
+        }
+        default_address_space(space, fields.loc)?;
+        let count = self.numbered_value(count, count_ty)?;
+        self.b.alloca(ty, Some(count), codes::align(bits & 31 | (bits >> 8 & 7) << 5, fields.loc)?)
+    }
+
+    fn atomic_rmw(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+        let (operands, code) = ([self.take_value(fields)?, self.take_value(fields)?], fields.next()?);
+        let op = RmwOp::ALL.get(code as usize).ok_or_else(|| self.b.unsupported("this kind of `atomicrmw`"))?;
+        let operand = access(fields)?;
+        Ok(self.b.atomic_rmw(*op, operands, operand, codes::align(fields.next()?, fields.loc)?))
+    }
+
+    fn compare_exchange(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let (address, expected) = (self.take_value(fields)?, self.take_value(fields)?);
+        let new = self.implied_value(fields.next()?, Ty::Value(self.b.f.ty(expected)))?;
+        let operand = access(fields)?.with_failure_ordering(ordering(fields)?).with_weak(fields.next()? != 0);
+        Ok(self.b.compare_exchange([address, expected, new], operand, codes::align(fields.next()?, fields.loc)?))
+    }
+
+    fn phi(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let ty = self.index.types.take(fields)?;
+        self.b.start_phi()?;
+        while fields.rest.len() >= 2 {
+            let value = self.implied(signed(fields.next()?) as u64, ty)?;
+            self.b.add_phi_entry(value, self.take_block(fields)?);
+        }
+        self.b.finish_phi(ty, take_flags(Op::Phi, fields))
+    }
+
+    fn landing_pad(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let (ty, [is_cleanup, count]) = (self.index.types.take(fields)?, fields.take()?);
+        let clauses = (0..count).map(|_| Ok((fields.next()? != 0, self.take_operand(fields)?)));
+        let clauses = clauses.collect::<Result<SmallVec<[_; 4]>>>()?;
+        self.b.landing_pad(ty, is_cleanup != 0, &clauses)
+    }
+
+    #[inline]
+    fn terminate(&mut self, op: Op, operands: &[Value], succs: &[Block]) -> Result<Operand> {
+        self.b.terminate(op, operands, succs);
+        Ok(Operand::Void)
+    }
+
+    fn branch(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let first = self.take_block(fields)?;
+        if fields.rest.is_empty() {
+            return self.terminate(Op::Jump, &[], &[first]);
+        }
+        let (second, condition) = (self.take_block(fields)?, self.implied_value(fields.next()?, Ty::Value(Type::I1))?);
+        self.terminate(Op::Branch, &[condition], &[first, second])
+    }
+
+    fn switch(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let ty = self.index.types.take(fields)?;
+        let mut operands = SmallVec::<[Value; 16]>::from_slice(&[self.implied_value(fields.next()?, ty)?]);
+        let mut succs = SmallVec::<[Block; 16]>::from_slice(&[self.take_block(fields)?]);
+        while !fields.rest.is_empty() {
+            operands.push(self.numbered_value(fields.next()?, ty)?);
+            succs.push(self.take_block(fields)?);
+        }
+        self.terminate(Op::Switch, &operands, &succs)
+    }
+
+    fn call(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        const HAS_FLAGS: u64 = 1 << 17;
+        let [list, bits] = fields.take()?;
+        let mut call = Call { conv: codes::convention(bits >> 1 & 0x3ff, fields.loc)?, ..Call::default() };
+        for (bit, marker) in [(0, FnAttrs::TAIL), (14, FnAttrs::TAIL | FnAttrs::MUST_TAIL), (16, FnAttrs::NO_TAIL)] {
+            call.attrs |= if bits >> bit & 1 != 0 { marker } else { FnAttrs::empty() };
+        }
+        if bits & HAS_FLAGS != 0 {
+            call.flags = take_flags(Op::Call, fields);
+        }
+        self.finish_call(call, list, fields)
+    }
+
+    fn invoke(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        let [list, bits] = fields.take()?;
+        let successors = Some([self.take_block(fields)?, self.take_block(fields)?]);
+        self.finish_call(
+            Call { conv: codes::convention(bits & 0x3ff, fields.loc)?, successors, ..Call::default() },
+            list,
+            fields,
+        )
+    }
+
+    /// The type, the callee and the arguments.
+    fn finish_call(&mut self, mut call: Call, list: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+        let index = self.index;
+        let (list, ty) = (index.attributes.get(list, fields)?, index.types.take_function(fields)?);
+        let (callee, mut attrs) = (self.callee(fields)?, list.values());
+        if let Some(tag) = self.bundle.take().filter(|_| !callee.ignores_bundles()) {
+            let name = index.bundle_tags.get(tag as usize).map_or(String::new(), |name| shown(name));
+            return Err(self.b.unsupported(format!("the operand bundle `{name}`")));
+        }
+        call.attrs |= list.function.accept_for_caller(fields.loc)?;
+        (call.ty, call.result_attrs) = (Ty::Function(ty), attrs.next().unwrap_or_default());
+        self.b.start_call();
+        if !matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) {
+            let mut named = index.declarations.types.function(ty).1.iter();
+            while !fields.rest.is_empty() {
+                let argument = match named.next() {
+                    Some(&ty) => self.implied(fields.next()?, ty)?,
+                    None => self.take_operand(fields)?,
+                };
+                self.b.add_argument(argument, &attrs.next().unwrap_or_default())?;
+            }
+        }
+        self.b.finish_call(callee, &call)
+    }
+
+    fn callee(&mut self, fields: &mut Fields<'_>) -> Result<Callee> {
+        let reference = self.take_reference(fields)?;
+        match self.index.declarations.globals.get(reference.id as usize) {
+            Some(Global::Intrinsic(Intrinsic::Unknown)) => {
+                let name = &self.index.declarations.unknown_intrinsics[&reference.id];
+                Err(self.b.unsupported(format!("the intrinsic `{name}`")))
+            }
+            Some(&Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
+            _ => match self.values.assemblies.binary_search_by_key(&reference.id, |entry| entry.0) {
+                Ok(place) => Ok(self.values.assemblies[place].1.clone()),
+                Err(_) => self.value(reference).map(Callee::Value),
+            },
+        }
+    }
+}
+
+#[inline(always)]
+fn take_flags(op: Op, fields: &mut Fields<'_>) -> graver_ir::Flags {
+    codes::flags(op, fields.optional::<1>()[0])
+}
+
+/// Whether it is volatile and then, if it is atomic, how.
+#[inline(always)]
+fn access(fields: &mut Fields<'_>) -> Result<MemOperand> {
+    let is_volatile = fields.next()? != 0;
+    Ok(if fields.rest.is_empty() { Atomicity::default() } else { atomicity(fields)? }.operand(is_volatile))
+}
+
+fn atomicity(fields: &mut Fields<'_>) -> Result<Atomicity> {
+    Ok(Atomicity { ordering: ordering(fields)?, is_single_thread: fields.next()? == 0 })
+}
+
+fn ordering(fields: &mut Fields<'_>) -> Result<Ordering> {
+    Ordering::ALL.get(fields.next()? as usize).copied().ok_or_else(|| fields.invalid("ordering"))
+}

@@ -1,0 +1,200 @@
+//! The file and its module.
+
+use graver_ir::{Diagnostic, Loc, Module, SecondaryMap, SymbolId};
+use rustc_hash::FxHashMap;
+
+use super::attributes::Attributes;
+use super::codes::{block, constant};
+use super::constants::ConstantReader;
+use super::malformed;
+use super::metadata::NodeNumbering;
+use super::stream::{Entry, Extent, Fields, Stream, text};
+use super::types::TypeTable;
+use crate::import::{Annotation, Constants, Declarations, GlobalId, Item, ModuleImporter, Result, shown};
+
+/// A later version may give a field a new meaning.
+const VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
+
+/// What reading a body needs to know of the file.
+pub struct BitcodeIndex<'s> {
+    pub declarations: Declarations,
+    pub(super) stream: Stream<'s>,
+    pub(super) bodies: SecondaryMap<SymbolId, Body>,
+    pub(super) types: TypeTable,
+    pub(super) attributes: Attributes,
+    /// The globals and the module's constants.
+    pub(super) constants: Constants,
+    pub(super) labels: Labels,
+    /// For a function, the numbers and the labels of its blocks that have one.
+    pub(super) labels_in: FxHashMap<SymbolId, Vec<(u64, SymbolId)>>,
+    /// The name of each kind of attachment, and what it is to graver.
+    pub(super) kinds: Vec<(Vec<u8>, Option<Annotation>)>,
+    pub(super) bundle_tags: Vec<Vec<u8>>,
+}
+
+/// The number of the label for a function and a block's number.
+pub type Labels = FxHashMap<[u64; 2], u32>;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Body {
+    pub extent: Extent,
+    /// The function's type.
+    pub ty: u32,
+    pub numbering: NodeNumbering,
+}
+
+impl BitcodeIndex<'_> {
+    pub fn size(&self, function: SymbolId) -> usize {
+        self.bodies[function].extent.bits() / 8
+    }
+}
+
+pub(super) struct ModuleReader<'s> {
+    pub stream: Stream<'s>,
+    pub importer: ModuleImporter,
+    pub types: TypeTable,
+    pub attributes: Attributes,
+    /// What each number for metadata stands for.
+    pub items: Vec<Item>,
+    pub kinds: Vec<Vec<u8>>,
+    labels: Labels,
+}
+
+pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
+    let (stream, mut buffer) = (Stream::new(source), Vec::new());
+    let (mut module, mut strings, mut producer) = (None, None, Vec::new());
+    for extent in stream.top_level() {
+        let extent = extent?;
+        let mut reader = stream.open(extent);
+        match extent.id {
+            block::IDENTIFICATION => {
+                producer = reader.next_record(&mut buffer)?.map(|(_, fields)| text(fields.rest)).unwrap_or_default();
+            }
+            block::MODULE if module.replace(extent).is_some() => {
+                return Err(Diagnostic::unsupported(extent.loc(), "bitcode with more than one module"));
+            }
+            block::STRINGS => strings = reader.next_record(&mut buffer)?.map(|_| reader.blob),
+            _ => {}
+        }
+    }
+    let cut_short = || malformed(Loc::at(source.len()), "it is cut short");
+    let module = module.ok_or_else(cut_short)?;
+    check_producer(&producer)?;
+    let (importer, types, items, kinds, labels) = Default::default();
+    let reader = ModuleReader { stream, importer, types, attributes: Attributes::new(), items, kinds, labels };
+    reader.read(module, strings.ok_or_else(cut_short)?)
+}
+
+fn check_producer(producer: &[u8]) -> Result<()> {
+    let major = |name: &str| name.strip_prefix("LLVM")?.split('.').next()?.parse().ok();
+    let name = if producer.is_empty() { "an unnamed producer".into() } else { shown(producer) };
+    if major(&name).is_some_and(|major| VERSIONS.contains(&major)) {
+        return Ok(());
+    }
+    let help = format!("graver reads the bitcode of LLVM {} to {}", VERSIONS.start(), VERSIONS.end());
+    Err(Diagnostic::unsupported(Loc::UNKNOWN, format!("bitcode from {name}")).with_help(help))
+}
+
+fn add_label(labels: &mut Labels, listed: &mut Vec<(GlobalId, Loc)>, mut fields: Fields<'_>) -> Result<u32> {
+    let [_, function, block] = fields.take()?;
+    Ok(*labels.entry([function, block]).or_insert_with(|| {
+        listed.push((function.try_into().unwrap_or(GlobalId::MAX), fields.loc));
+        listed.len() as u32 - 1
+    }))
+}
+
+impl<'s> ModuleReader<'s> {
+    /// Takes the blocks in the order in which they depend on each other, whatever the file's.
+    fn read(mut self, module: Extent, strings: &[u8]) -> Result<(Module, BitcodeIndex<'s>)> {
+        let (extents, buffer) = (self.nested_blocks(module)?, &mut Vec::new());
+        let all = |id| extents.iter().copied().filter(move |extent| extent.id == id);
+        all(block::INFO).try_for_each(|extent| self.stream.take_block_info(extent))?;
+        all(block::TYPES).try_for_each(|extent| self.types.read(self.stream.open(extent), &mut self.importer.types))?;
+        all(block::ATTRIBUTE_GROUPS)
+            .try_for_each(|it| self.attributes.read_groups(self.stream.open(it), &self.types))?;
+        all(block::ATTRIBUTE_LISTS).try_for_each(|extent| self.attributes.read_lists(self.stream.open(extent)))?;
+        let function_types = self.read_globals(module, strings)?;
+        all(block::CONSTANTS).try_for_each(|extent| self.read_constants(extent, buffer))?;
+        all(block::METADATA_KINDS).try_for_each(|extent| self.read_kinds(extent))?;
+        all(block::METADATA).try_for_each(|extent| self.read_metadata(extent, NodeNumbering::default(), buffer))?;
+        let mut bundle_tags = Vec::new();
+        for mut reader in all(block::BUNDLE_TAGS).map(|extent| self.stream.open(extent)) {
+            while let Some((_, fields)) = reader.next_record(buffer)? {
+                bundle_tags.push(text(fields.rest));
+            }
+        }
+        if all(block::FUNCTION).count() != function_types.len() {
+            return Err(malformed(module.loc(), "the bodies don't match the functions"));
+        }
+        let (shared, mut bodies) = (self.items.len() as u32, Vec::with_capacity(function_types.len()));
+        for (extent, ty) in all(block::FUNCTION).zip(function_types) {
+            let numbering = NodeNumbering { shared, first_own: self.items.len() as u32 };
+            self.survey_body(extent, numbering, buffer)?;
+            bodies.push(Body { extent, ty, numbering });
+        }
+        self.finish(bodies, bundle_tags)
+    }
+
+    fn nested_blocks(&self, module: Extent) -> Result<Vec<Extent>> {
+        let (mut reader, mut buffer, mut extents) = (self.stream.open(module), Vec::new(), Vec::new());
+        loop {
+            match reader.next(&mut buffer)? {
+                Entry::Block(extent) => extents.push(extent),
+                Entry::Record(_) => {}
+                Entry::End => return Ok(extents),
+            }
+        }
+    }
+
+    fn read_constants(&mut self, extent: Extent, buffer: &mut Vec<u64>) -> Result<()> {
+        let ModuleImporter { types, constants, labels, .. } = &mut self.importer;
+        let mut reader = ConstantReader { table: &self.types, types, constants, assemblies: &mut Vec::new() };
+        reader.read(self.stream.open(extent), buffer, |fields| add_label(&mut self.labels, labels, fields))
+    }
+
+    /// Takes from the start of a body what goes into the module's tables: labels and metadata.
+    fn survey_body(&mut self, body: Extent, numbering: NodeNumbering, buffer: &mut Vec<u64>) -> Result<()> {
+        let (mut reader, mut metadata) = (self.stream.open(body), None);
+        // The first record counts the blocks.
+        reader.next(buffer)?;
+        while let Entry::Block(extent) = reader.next(buffer)? {
+            if extent.id == block::METADATA {
+                metadata = Some(extent);
+            } else if extent.id == block::CONSTANTS {
+                let mut constants = self.stream.open(extent);
+                while let Some((code, fields)) = constants.next_record(buffer)? {
+                    if code == constant::BLOCK_ADDRESS {
+                        add_label(&mut self.labels, &mut self.importer.labels, fields)?;
+                    }
+                }
+            }
+        }
+        metadata.map_or(Ok(()), |extent| self.read_metadata(extent, numbering, buffer))
+    }
+
+    fn finish(self, listed: Vec<Body>, bundle_tags: Vec<Vec<u8>>) -> Result<(Module, BitcodeIndex<'s>)> {
+        let ModuleReader { stream, importer, types, attributes, kinds, labels, .. } = self;
+        let (module, declarations, constants) = importer.finish()?;
+        let mut bodies = SecondaryMap::new();
+        declarations.functions.iter().zip(listed).for_each(|(&function, body)| bodies[function] = body);
+        let mut labels_in = FxHashMap::<_, Vec<_>>::default();
+        for (&[function, block], &label) in &labels {
+            let function = declarations.symbol(function as GlobalId);
+            labels_in.entry(function).or_default().push((block, declarations.labels[label as usize]));
+        }
+        let kinds = kinds.into_iter().map(|name| (Annotation::named(&name), name)).map(|it| (it.1, it.0)).collect();
+        let index = BitcodeIndex {
+            declarations,
+            stream,
+            bodies,
+            types,
+            attributes,
+            constants,
+            labels,
+            labels_in,
+            kinds,
+            bundle_tags,
+        };
+        Ok((module, index))
+    }
+}

@@ -1,0 +1,377 @@
+//! The bitstream container: nested blocks of records, whose fields abbreviations may compress.
+//!
+//! A block states its length, so a reader hands out a nested block unopened and steps over it. Reading past the end
+//! gives zeros, which end a block in the wrong place: one check there covers all truncation.
+
+use graver_ir::{Diagnostic, Loc};
+
+use super::codes::block;
+use super::malformed;
+use crate::import::Result;
+
+/// A record needs no bits for a literal, so without a limit a small file could hold huge ones.
+const MAX_ABBREVIATION: u64 = 64;
+
+#[derive(Clone, Copy)]
+pub struct Bits<'s> {
+    bytes: &'s [u8],
+    position: usize,
+}
+
+impl<'s> Bits<'s> {
+    pub fn new(bytes: &'s [u8]) -> Bits<'s> {
+        Bits { bytes, position: 0 }
+    }
+
+    /// At least the next 57 bits.
+    #[inline(always)]
+    fn peek(&self) -> u64 {
+        let start = self.position / 8;
+        let word = match self.bytes.get(start..start + 8) {
+            Some(bytes) => u64::from_le_bytes(bytes.try_into().expect("eight bytes")),
+            None => last_word(self.bytes, start),
+        };
+        word >> (self.position % 8)
+    }
+
+    /// `width` is at most 32.
+    #[inline(always)]
+    fn fixed(&mut self, width: u32) -> u64 {
+        let value = self.peek() & ((1 << width) - 1);
+        self.position += width as usize;
+        value
+    }
+
+    /// Chunks of `width` bits, from 2 to 32, whose top bit says that another follows.
+    #[inline(always)]
+    pub fn variable(&mut self, width: u32) -> u64 {
+        let more = 1 << (width - 1);
+        let mut chunk = self.fixed(width);
+        let (mut value, mut shift) = (chunk & (more - 1), 0);
+        while chunk & more != 0 && shift < 64 {
+            (chunk, shift) = (self.fixed(width), shift + width - 1);
+            value |= (chunk & (more - 1)).wrapping_shl(shift);
+        }
+        value
+    }
+
+    #[inline(always)]
+    fn field(&mut self, encoding: Encoding) -> u64 {
+        const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        match encoding {
+            Encoding::Literal(value) => value,
+            Encoding::Fixed(width) => self.fixed(width),
+            Encoding::Variable(width) => self.variable(width),
+            Encoding::Character => CHARACTERS[self.fixed(6) as usize].into(),
+        }
+    }
+
+    fn align(&mut self) {
+        self.position = self.position.next_multiple_of(32);
+    }
+}
+
+#[cold]
+fn last_word(bytes: &[u8], start: usize) -> u64 {
+    bytes.get(start..).unwrap_or_default().iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    Literal(u64),
+    Fixed(u32),
+    Variable(u32),
+    Character,
+}
+
+enum Tail {
+    None,
+    Array(Encoding),
+    Blob,
+}
+
+struct Abbreviation {
+    code: Encoding,
+    fields: Vec<Encoding>,
+    tail: Tail,
+}
+
+/// Where a block lies, in bits.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub id: u64,
+    id_width: u32,
+    start: usize,
+    end: usize,
+}
+
+impl Extent {
+    pub fn bits(self) -> usize {
+        self.end - self.start
+    }
+
+    pub fn loc(self) -> Loc {
+        Loc::at(self.start / 8)
+    }
+}
+
+pub enum Entry {
+    /// Its code. The fields are in the buffer.
+    Record(u64),
+    Block(Extent),
+    End,
+}
+
+/// A file, and the abbreviations that it declares for all blocks of a kind.
+pub struct Stream<'s> {
+    bytes: &'s [u8],
+    shared: [Vec<Abbreviation>; block::COUNT],
+}
+
+impl<'s> Stream<'s> {
+    pub fn new(bytes: &'s [u8]) -> Stream<'s> {
+        Stream { bytes, shared: Default::default() }
+    }
+
+    /// The outermost blocks.
+    pub fn top_level(&self) -> impl Iterator<Item = Result<Extent>> {
+        let mut file = self.open(Extent { id: u64::MAX, id_width: 2, start: 32, end: 8 * self.bytes.len() });
+        // Padding may follow them.
+        std::iter::from_fn(move || (file.bits.fixed(2) == ENTER_BLOCK).then(|| file.nested()))
+    }
+
+    pub fn open(&self, extent: Extent) -> BlockReader<'_, 's> {
+        BlockReader {
+            bits: Bits { bytes: self.bytes, position: extent.start },
+            extent,
+            record_start: extent.start,
+            shared: self.shared.get(extent.id as usize).map_or(&[], Vec::as_slice),
+            own: Vec::new(),
+            blob: &[],
+        }
+    }
+
+    pub fn take_block_info(&mut self, extent: Extent) -> Result<()> {
+        let blank = Stream::new(self.bytes);
+        let (mut reader, mut fields, mut subject) = (blank.open(extent), Vec::new(), u64::MAX);
+        loop {
+            let entry = reader.next(&mut fields)?;
+            let defined = reader.own.drain(..);
+            self.shared.get_mut(subject as usize).map(|list| list.extend(defined)).unwrap_or_default();
+            match (entry, &fields[..]) {
+                (Entry::End, _) => return Ok(()),
+                (Entry::Record(SET_SUBJECT), &[id]) => subject = id,
+                _ => {}
+            }
+        }
+    }
+}
+
+const END_BLOCK: u64 = 0;
+const ENTER_BLOCK: u64 = 1;
+const DEFINE_ABBREVIATION: u64 = 2;
+const UNABBREVIATED: u64 = 3;
+const SET_SUBJECT: u64 = 1;
+
+pub struct BlockReader<'a, 's> {
+    bits: Bits<'s>,
+    extent: Extent,
+    record_start: usize,
+    shared: &'a [Abbreviation],
+    own: Vec<Abbreviation>,
+    /// Of the last record that had one.
+    pub blob: &'s [u8],
+}
+
+impl BlockReader<'_, '_> {
+    /// Of the last entry.
+    #[inline]
+    pub fn loc(&self) -> Loc {
+        Loc::at(self.record_start / 8)
+    }
+
+    #[cold]
+    fn damaged(&self) -> Diagnostic {
+        malformed(self.loc(), "a block is damaged or cut short")
+    }
+
+    /// The next record's code and fields, passing over nested blocks.
+    #[inline]
+    pub fn next_record<'f>(&mut self, buffer: &'f mut Vec<u64>) -> Result<Option<(u64, Fields<'f>)>> {
+        loop {
+            match self.next(buffer)? {
+                Entry::Record(code) => return Ok(Some((code, Fields { rest: buffer, loc: self.loc() }))),
+                Entry::Block(_) => {}
+                Entry::End => return Ok(None),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Entry> {
+        fields.clear();
+        loop {
+            self.record_start = self.bits.position;
+            if self.record_start >= self.extent.end {
+                return Err(self.damaged());
+            }
+            match self.bits.fixed(self.extent.id_width) {
+                END_BLOCK if self.bits.position.next_multiple_of(32) == self.extent.end => return Ok(Entry::End),
+                END_BLOCK => return Err(self.damaged()),
+                ENTER_BLOCK => return self.nested().map(Entry::Block),
+                DEFINE_ABBREVIATION => self.define_abbreviation()?,
+                UNABBREVIATED => {
+                    let code = self.bits.variable(6);
+                    return self.array(Encoding::Variable(6), fields).map(|()| Entry::Record(code));
+                }
+                id => return self.abbreviated((id - UNABBREVIATED - 1) as usize, fields).map(Entry::Record),
+            }
+        }
+    }
+
+    fn nested(&mut self) -> Result<Extent> {
+        let (id, id_width) = (self.bits.variable(8), self.bits.variable(4));
+        self.bits.align();
+        let (words, start) = (self.bits.fixed(32) as usize, self.bits.position);
+        self.bits.position += 32 * words;
+        if self.bits.position > self.extent.end || !(2..=32).contains(&id_width) {
+            return Err(self.damaged());
+        }
+        Ok(Extent { id, id_width: id_width as u32, start, end: self.bits.position })
+    }
+
+    #[inline(always)]
+    fn abbreviated(&mut self, index: usize, fields: &mut Vec<u64>) -> Result<u64> {
+        let abbreviation = self.shared.get(index).or_else(|| self.own.get(index - self.shared.len()));
+        let Some(abbreviation) = abbreviation else { return Err(self.damaged()) };
+        let mut bits = self.bits;
+        let code = bits.field(abbreviation.code);
+        fields.extend(abbreviation.fields.iter().map(|&encoding| bits.field(encoding)));
+        self.bits = bits;
+        match abbreviation.tail {
+            Tail::None => {}
+            Tail::Array(encoding) => self.array(encoding, fields)?,
+            Tail::Blob => self.take_blob()?,
+        }
+        Ok(code)
+    }
+
+    #[inline(always)]
+    fn array(&mut self, encoding: Encoding, fields: &mut Vec<u64>) -> Result<()> {
+        let mut bits = self.bits;
+        let length = bits.variable(6);
+        if length > self.extent.end.saturating_sub(bits.position) as u64 {
+            return Err(self.damaged());
+        }
+        fields.extend((0..length as usize).map(|_| bits.field(encoding)));
+        self.bits = bits;
+        Ok(())
+    }
+
+    fn take_blob(&mut self) -> Result<()> {
+        let length = self.bits.variable(6) as usize;
+        self.bits.align();
+        let rest = self.bits.bytes.get(self.bits.position / 8..self.extent.end / 8);
+        self.blob = rest.and_then(|rest| rest.get(..length)).ok_or_else(|| self.damaged())?;
+        self.bits.position += 8 * length;
+        self.bits.align();
+        Ok(())
+    }
+
+    #[cold]
+    fn define_abbreviation(&mut self) -> Result<()> {
+        const ARRAY: u64 = 3;
+        const BLOB: u64 = 5;
+        let (count, mut fields, mut tail) = (self.bits.variable(5), Vec::new(), Tail::None);
+        for remaining in (0..count.min(MAX_ABBREVIATION)).rev() {
+            match (self.encoding(), remaining) {
+                (Ok(encoding), _) => fields.push(encoding),
+                (Err(BLOB), 0) => tail = Tail::Blob,
+                (Err(ARRAY), 1) => {
+                    let element = self.encoding().ok().filter(|element| !matches!(element, Encoding::Literal(_)));
+                    tail = Tail::Array(element.ok_or_else(|| self.damaged())?);
+                    break;
+                }
+                _ => return Err(self.damaged()),
+            }
+        }
+        if fields.is_empty() || count > MAX_ABBREVIATION {
+            return Err(self.damaged());
+        }
+        self.own.push(Abbreviation { code: fields.remove(0), fields, tail });
+        Ok(())
+    }
+
+    /// The encoding of a single field, or else the number of what came.
+    fn encoding(&mut self) -> Result<Encoding, u64> {
+        if self.bits.fixed(1) == 1 {
+            return Ok(Encoding::Literal(self.bits.variable(8)));
+        }
+        match self.bits.fixed(3) {
+            kind @ (1 | 2) => match (kind, self.bits.variable(5)) {
+                (_, 0) => Ok(Encoding::Literal(0)),
+                (1, width @ ..=32) => Ok(Encoding::Fixed(width as u32)),
+                (_, width @ 2..=32) => Ok(Encoding::Variable(width as u32)),
+                _ => Err(kind),
+            },
+            4 => Ok(Encoding::Character),
+            kind => Err(kind),
+        }
+    }
+}
+
+/// The fields of a record that have not been taken yet.
+#[derive(Clone, Copy)]
+pub struct Fields<'f> {
+    pub rest: &'f [u64],
+    pub loc: Loc,
+}
+
+impl<'f> Fields<'f> {
+    #[inline(always)]
+    pub fn next(&mut self) -> Result<u64> {
+        self.take().map(|[field]| field)
+    }
+
+    #[inline(always)]
+    pub fn take<const N: usize>(&mut self) -> Result<[u64; N]> {
+        let Some((first, rest)) = self.rest.split_first_chunk() else { return Err(self.too_short()) };
+        self.rest = rest;
+        Ok(*first)
+    }
+
+    pub fn take_slice(&mut self, count: u64) -> Result<&'f [u64]> {
+        self.rest.split_off(..count as usize).ok_or_else(|| self.too_short())
+    }
+
+    /// Fields that a writer may leave out when they are zero.
+    #[inline(always)]
+    pub fn optional<const N: usize>(&mut self) -> [u64; N] {
+        std::array::from_fn(|_| self.rest.split_off_first().copied().unwrap_or(0))
+    }
+
+    #[cold]
+    fn too_short(&self) -> Diagnostic {
+        malformed(self.loc, "a record is too short")
+    }
+
+    #[cold]
+    pub fn invalid(&self, what: &str) -> Diagnostic {
+        malformed(self.loc, &format!("a record has an invalid {what}"))
+    }
+}
+
+/// Fields that are characters.
+pub fn text(fields: &[u64]) -> Vec<u8> {
+    fields.iter().map(|&field| field as u8).collect()
+}
+
+/// The sign is in the lowest bit.
+#[inline]
+pub fn signed(field: u64) -> i64 {
+    match field {
+        1 => i64::MIN,
+        _ if field & 1 == 1 => -((field >> 1) as i64),
+        _ => (field >> 1) as i64,
+    }
+}

@@ -1,0 +1,85 @@
+//! A module's text, its bitcode and what graver prints of it are one module.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use xtask::command;
+
+use crate::{differences, read};
+
+pub fn input(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/inputs").join(name)
+}
+
+fn filter(command: &mut Command, input: &[u8]) -> Vec<u8> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("`cargo xtask setup` was run");
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let done = child.wait_with_output().unwrap();
+    assert!(done.status.success(), "{command:?} failed");
+    done.stdout
+}
+
+/// LLVM verifies the text on the way.
+pub fn assemble(text: impl AsRef<[u8]>) -> Vec<u8> {
+    filter(&mut Command::new("llvm-as-22"), text.as_ref())
+}
+
+/// The text and the bitcode that a front end makes of one of the inputs.
+pub fn compile(compiler: &str, name: &str, flags: &str) -> [Vec<u8>; 2] {
+    let forms: [&[&str]; 2] = match compiler {
+        "rustc" => [
+            &["--edition=2024", "--crate-type=lib", "--emit=llvm-ir"],
+            &["--edition=2024", "--crate-type=lib", "--emit=llvm-bc"],
+        ],
+        _ => [&["-emit-llvm", "-S"], &["-emit-llvm", "-c"]],
+    };
+    forms.map(|form| filter(command!(compiler, input(name), "-o", "-").args(form).args(flags.split(' ')), &[]))
+}
+
+pub fn check_agreement([text, bitcode]: &[Vec<u8>; 2]) {
+    assert_eq!(differences(text, bitcode), []);
+    let (module, bodies) = read(text);
+    let printed = graver_llvm::print_module(&module, &bodies);
+    assert_eq!(differences(text, &printed), []);
+    assemble(printed);
+}
+
+#[test]
+fn every_construct() {
+    let text = std::fs::read(input("syntax.ll")).unwrap();
+    check_agreement(&[text.clone(), assemble(text)]);
+}
+
+#[test]
+fn what_front_ends_emit() {
+    for compiler in ["clang-19", "clang-22"] {
+        check_agreement(&compile(compiler, "program.c", "-O2 -g -fno-discard-value-names"));
+        check_agreement(&compile(compiler, "program.cpp", "-std=c++17 -O2 -Xclang -disable-llvm-passes"));
+    }
+    check_agreement(&compile("rustc", "program.rs", "-O -g"));
+}
+
+/// Few systems still have this compiler, so its output is kept:
+/// `clang-14 -O0 -g -fdebug-compilation-dir=. -fno-ident -emit-llvm program.c`, with `-S` and with `-c`.
+#[test]
+fn typed_pointers_of_clang_14() {
+    check_agreement(&["program-14.ll", "program-14.bc"].map(|name| std::fs::read(input(name)).unwrap()));
+}
+
+#[test]
+fn layout_of_the_text_changes_nothing() {
+    let text = std::fs::read_to_string(input("syntax.ll")).unwrap();
+    let variants = [
+        text.replace('\n', "\r\n"),
+        format!("\u{feff}{text}"),
+        text.replace("\n  ", "\n\t").replace(", ", "\t,\t").replace(" = ", "\t=\t").replace("load ", "load\t"),
+        text.replace("\n  ", " "),
+        text.replace('\n', " ; a \"comment } with blockaddress(@start, %0)\n"),
+        text.replace("\n  ", "\n  /* } \" */ "),
+        text.trim_end().into(),
+    ];
+    for variant in variants {
+        assert_eq!(differences(&text, variant), []);
+    }
+}
