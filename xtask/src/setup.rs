@@ -5,10 +5,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use xtask::{command, output, run};
 
-/// A package, and a program or an absolute path that shows that it is there.
-pub type Package = (&'static str, &'static str);
-
-pub const FOR_TESTS: &[Package] = &[
+/// Each package, and a program that shows that it is there.
+const PACKAGES: &[(&str, &str)] = &[
     ("binutils", "as"),
     ("clang-19", "clang-19"),
     ("clang-22", "clang-22"),
@@ -19,10 +17,10 @@ pub const FOR_TESTS: &[Package] = &[
     ("make", "make"),
 ];
 
-pub fn install_missing(packages: &[Package]) -> Result<()> {
+pub fn install_missing() -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_on_path = |program| std::env::split_paths(&path).any(|folder| folder.join(program).exists());
-    let missing: Vec<&str> = packages.iter().filter(|(_, program)| !is_on_path(program)).map(|p| p.0).collect();
+    let is_on_path = |program| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    let missing: Vec<&str> = PACKAGES.iter().filter(|(_, program)| !is_on_path(program)).map(|p| p.0).collect();
     if missing.is_empty() {
         return Ok(());
     }

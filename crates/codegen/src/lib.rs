@@ -1,9 +1,38 @@
 //! graver's target-neutral code generator.
 //!
+//! [`Pipeline`] takes a legal function through `select`, `regalloc`, `layout` and `emit`. A target supplies a
+//! [`Backend`]: its patterns, its registers and its encoder. Between the steps the code is a [`Body`], which says what
+//! each instruction reads and writes, but not what it does.
+//!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod assembler;
 mod compiled;
+mod convention;
+mod emit;
+mod frame;
+mod layout;
+mod literals;
+mod machine;
+mod pipeline;
+mod regalloc;
+mod registers;
+mod select;
 mod target;
 
+pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{Chunk, CompiledFunction, Handler, Reloc, RelocTarget, UnwindStep};
+pub use convention::{Arguments, Convention, Passing, result_offsets};
+pub use emit::{Emission, Encoder};
+pub use frame::{MAX_FRAME_BYTES, SlotLayout};
+pub use literals::Literals;
+pub use machine::{
+    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Recipe, Region, Role, Slot, SlotData,
+    Span, Tie, Traits, VReg, VRegData,
+};
+pub use pipeline::{Backend, Pipeline};
+pub use regalloc::{Allocation, Move};
+pub use registers::{Class, Reg, RegSet, Registers};
+pub use select::prepare::Survey;
+pub use select::{Address, AddressBase, Selection, Selector, is_returned, representation};
 pub use target::{Arch, Generator, Options, Target};

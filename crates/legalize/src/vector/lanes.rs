@@ -1,7 +1,6 @@
 //! Single lanes: taking them out of a vector, and putting them in.
 
 use graver_ir::{Align, Flags, IntPred, MemOperand, NodeData, Op, Type, Value};
-use smallvec::smallvec;
 
 use crate::layout::{Layout, passed_mask};
 use crate::memory::has_addressable_lanes;
@@ -50,10 +49,11 @@ impl Rewriter<'_> {
                 lanes.chunks(part.lanes() as usize).map(|c| self.build_vector(part, c)).collect()
             }
             Layout::Scalars => lanes.into(),
-            Layout::Mask => {
+            _ if ty.bits() == 1 => {
                 let wide = passed_mask(ty);
                 let lanes: Vec<Value> = lanes.iter().map(|&lane| self.cast(Op::SExt, lane, wide.element())).collect();
-                smallvec![self.build_vector(wide, &lanes)]
+                let lanes = self.build_vector(wide, &lanes);
+                return self.mask_from_lanes(lanes);
             }
             _ => return self.build_register(ty, lanes),
         };

@@ -1,0 +1,187 @@
+//! Collects machine code whose branches and padding get their sizes at the end.
+//!
+//! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it ends.
+//! Until then all offsets are *raw*: they count a branch or a padding as one byte.
+
+use graver_ir::Align;
+use graver_ir::analysis::refill;
+
+use crate::{CompiledFunction, Reloc, RelocTarget, UnwindStep};
+
+/// After this many rounds every branch is made long.
+const MAX_ROUNDS: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Label(pub(crate) u32);
+
+/// How a target writes branches. `kind` is its own; a distance counts from the start of the branch.
+pub trait BranchFormat {
+    fn size(kind: u32, is_long: bool) -> u32;
+    fn short_reaches(kind: u32, distance: i64) -> bool;
+    fn write(kind: u32, is_long: bool, distance: i64, out: &mut Vec<u8>);
+    fn write_padding(bytes: usize, out: &mut Vec<u8>);
+}
+
+#[derive(Clone, Copy)]
+enum Stretch {
+    Branch {
+        kind: u32,
+        target: Label,
+        is_long: bool,
+    },
+    /// Skipped if it would take more than `limit` bytes.
+    Padding {
+        align: Align,
+        limit: u8,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Fragment {
+    raw: u32,
+    stretch: Stretch,
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    pub bytes: Vec<u8>,
+    pub(crate) relocs: Vec<Reloc>,
+    pub(crate) unwind: Vec<(u32, UnwindStep)>,
+    fragments: Vec<Fragment>,
+    /// For each fragment, and for the end, how much the code before it has grown.
+    growth: Vec<i32>,
+    /// Each label's raw offset, and the number of fragments before it.
+    labels: Vec<(u32, u32)>,
+    align: Align,
+}
+
+impl Assembler {
+    /// Labels below `labels` exist from the start.
+    pub(crate) fn reset(&mut self, labels: usize) {
+        self.bytes.clear();
+        self.relocs.clear();
+        self.unwind.clear();
+        self.fragments.clear();
+        refill(&mut self.labels, labels, (0, 0));
+        self.align = Align::BYTE;
+    }
+
+    #[inline]
+    pub fn here(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push((0, 0));
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = (self.here(), self.fragments.len() as u32);
+    }
+
+    #[inline]
+    pub fn branch(&mut self, kind: u32, target: Label) {
+        self.add_fragment(Stretch::Branch { kind, target, is_long: false });
+    }
+
+    pub fn align(&mut self, align: Align, limit: u8) {
+        self.align = self.align.max(align);
+        self.add_fragment(Stretch::Padding { align, limit });
+    }
+
+    #[inline]
+    fn add_fragment(&mut self, stretch: Stretch) {
+        self.fragments.push(Fragment { raw: self.here(), stretch });
+        self.bytes.push(0);
+    }
+
+    /// A relocation of the bytes that come next.
+    #[inline]
+    pub fn reloc(&mut self, kind: u32, target: RelocTarget, addend: i64) {
+        self.relocs.push(Reloc { offset: self.here(), kind, target, addend });
+    }
+
+    #[inline]
+    pub fn unwind(&mut self, step: UnwindStep) {
+        self.unwind.push((self.here(), step));
+    }
+
+    /// The final offset of a label.
+    #[inline]
+    pub(crate) fn offset(&self, label: Label) -> u32 {
+        let (raw, fragments) = self.labels[label.0 as usize];
+        raw.wrapping_add_signed(self.growth[fragments as usize])
+    }
+
+    /// Turns rising raw offsets into final ones.
+    pub(crate) fn settle<'a>(&self, offsets: impl Iterator<Item = &'a mut u32>) {
+        let mut before = 0;
+        for offset in offsets {
+            before += self.fragments[before..].iter().take_while(|fragment| fragment.raw < *offset).count();
+            *offset = offset.wrapping_add_signed(self.growth[before]);
+        }
+    }
+
+    fn measure<F: BranchFormat>(&mut self) {
+        let mut growth = 0;
+        self.growth.clear();
+        for fragment in &self.fragments {
+            self.growth.push(growth);
+            let start = fragment.raw.wrapping_add_signed(growth);
+            let size = match fragment.stretch {
+                Stretch::Branch { kind, is_long, .. } => F::size(kind, is_long),
+                Stretch::Padding { align, limit } => {
+                    Some(start.wrapping_neg() % align.bytes() as u32).filter(|&size| size <= limit.into()).unwrap_or(0)
+                }
+            };
+            growth += size as i32 - 1;
+        }
+        self.growth.push(growth);
+    }
+
+    fn distance(&self, fragment: usize, target: Label) -> i64 {
+        i64::from(self.offset(target)) - i64::from(self.fragments[fragment].raw) - i64::from(self.growth[fragment])
+    }
+
+    /// Fills in the code, its relocations and its unwinding steps.
+    pub(crate) fn finish<F: BranchFormat>(&mut self, out: &mut CompiledFunction) {
+        for round in 0.. {
+            self.measure::<F>();
+            let mut has_grown = false;
+            for index in 0..self.fragments.len() {
+                if let Stretch::Branch { kind, target, is_long: false } = self.fragments[index].stretch
+                    && (round >= MAX_ROUNDS || !F::short_reaches(kind, self.distance(index, target)))
+                {
+                    self.fragments[index].stretch = Stretch::Branch { kind, target, is_long: true };
+                    has_grown = true;
+                }
+            }
+            if !has_grown {
+                break;
+            }
+        }
+        let code = &mut out.code.bytes;
+        code.reserve_exact(self.bytes.len().wrapping_add_signed(self.growth[self.fragments.len()] as isize));
+        let mut copied = 0;
+        for (index, fragment) in self.fragments.iter().enumerate() {
+            code.extend_from_slice(&self.bytes[copied..fragment.raw as usize]);
+            copied = fragment.raw as usize + 1;
+            match fragment.stretch {
+                Stretch::Branch { kind, target, is_long } => {
+                    F::write(kind, is_long, self.distance(index, target), code)
+                }
+                Stretch::Padding { .. } => {
+                    F::write_padding((self.growth[index + 1] - self.growth[index] + 1) as usize, code)
+                }
+            }
+        }
+        code.extend_from_slice(&self.bytes[copied..]);
+        out.code.align = self.align;
+        out.code.relocs.clone_from(&self.relocs);
+        self.settle(out.code.relocs.iter_mut().map(|reloc| &mut reloc.offset));
+        out.unwind.clone_from(&self.unwind);
+        self.settle(out.unwind.iter_mut().map(|step| &mut step.0));
+    }
+}

@@ -1,0 +1,306 @@
+//! Walks the laid-out code, has the target encode it, and gathers the tables that describe the result.
+
+use graver_ir::{Align, Diagnostic, Loc, Module};
+
+use crate::layout::Layout;
+use crate::{
+    Allocation, Assembler, Body, BranchFormat, CompiledFunction, Handler, Inst, Label, Location, Move, Reloc,
+    RelocTarget, SlotLayout, Traits,
+};
+
+/// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
+/// its own in the branch predictor.
+const MAX_DISPATCH_INSTS: usize = 10;
+
+/// A target's encoder.
+pub trait Encoder: BranchFormat {
+    /// The kind of an unconditional branch.
+    const JUMP: u32;
+    /// The kind of a 32-bit relocation that is relative to its own place.
+    const RELATIVE_RELOC: u32;
+    const FUNCTION_ALIGN: Align;
+
+    /// Plans the frame. Returns whether its prologue can run anywhere but at the entry.
+    fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic>;
+
+    /// It must keep every register that isn't callee-saved.
+    fn prologue(&mut self, e: &mut Emission);
+
+    /// Starts a piece of code, which need not have the frame that the one before it left.
+    fn enter(&mut self, e: &mut Emission, is_hot_loop: bool);
+
+    fn copy(&mut self, e: &mut Emission, copy: Move, keeps_flags: bool);
+
+    /// `at` holds the location of each operand.
+    fn inst(&mut self, e: &mut Emission, inst: &Inst, at: &[Location]);
+
+    /// Fills a block that would be empty, but whose address must be its own.
+    fn nop(&mut self, e: &mut Emission);
+}
+
+/// The state of emission, as an encoder sees it.
+pub struct Emission<'a> {
+    pub module: &'a Module,
+    pub body: &'a Body,
+    pub allocation: &'a Allocation,
+    pub slots: &'a SlotLayout,
+    pub asm: &'a mut Assembler,
+    /// Whether the prologue has run.
+    pub is_framed: bool,
+    /// The edges of the block in hand lead here.
+    successors: [Label; 2],
+    next: Option<Label>,
+    goes_on_to: Option<Label>,
+}
+
+impl Emission<'_> {
+    /// For a terminator with two successors.
+    #[inline]
+    pub fn successors(&self) -> [Label; 2] {
+        self.successors
+    }
+
+    #[inline]
+    pub fn is_next(&self, label: Label) -> bool {
+        self.next == Some(label)
+    }
+
+    /// Ends a terminator by falling through or by a jump.
+    #[inline]
+    pub fn go_on_to(&mut self, label: Label) {
+        self.goes_on_to = Some(label);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Emitter {
+    layout: Layout,
+    slots: SlotLayout,
+    asm: Assembler,
+}
+
+struct Walk<'a, E> {
+    encoder: &'a mut E,
+    e: Emission<'a>,
+    layout: &'a Layout,
+    frameless: u32,
+    optimize: bool,
+    locations: Option<Vec<(u32, Loc)>>,
+    /// Each invoke's raw range and unwinding edge.
+    invokes: Vec<([u32; 2], u32)>,
+}
+
+impl Emitter {
+    pub fn run<E: Encoder>(
+        &mut self,
+        encoder: &mut E,
+        (module, body, allocation): (&Module, &Body, &Allocation),
+        options: &crate::Options,
+    ) -> Result<CompiledFunction, Diagnostic> {
+        self.slots.compute(body);
+        self.asm.reset(body.blocks.len() + body.edges.len());
+        let (slots, asm, successors) = (&self.slots, &mut self.asm, [Label(0); 2]);
+        let mut e = Emission {
+            module,
+            body,
+            allocation,
+            slots,
+            asm,
+            is_framed: false,
+            successors,
+            next: None,
+            goes_on_to: None,
+        };
+        let is_wrapped = encoder.plan_frame(&mut e)? && !touches_frame_early(body, allocation);
+        let frameless = if is_wrapped { body.frameless_blocks } else { 0 };
+        self.layout.compute(body, allocation, frameless, options.optimize);
+        let locations = options.record_locations.then(Vec::new);
+        let (layout, optimize) = (&self.layout, options.optimize);
+        let mut walk = Walk { encoder, e, layout, frameless, optimize, locations, invokes: Vec::new() };
+        walk.run();
+
+        let Walk { locations, mut invokes, .. } = walk;
+        let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
+        self.asm.finish::<E>(&mut out);
+        out.code.align = out.code.align.max(E::FUNCTION_ALIGN);
+        self.asm.settle(out.locations.iter_mut().map(|location| &mut location.0));
+        self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.0));
+        for ([start, end], edge) in invokes {
+            let clauses = body.landing_pads[&body.edge(edge).to].clone();
+            out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), ..clauses });
+        }
+        out.exception_types.clone_from(&body.exception_types);
+        self.place_labels(body, &mut out);
+        self.place_literals(body, E::RELATIVE_RELOC, &mut out);
+        Ok(out)
+    }
+
+    fn edge_offset(&self, edge: u32) -> u32 {
+        self.asm.offset(self.layout.target(edge))
+    }
+
+    fn place_labels(&self, body: &Body, out: &mut CompiledFunction) {
+        for (number, label) in (0..).zip(&body.blocks).filter_map(|(number, block)| Some((number, block.label?))) {
+            let is_computed =
+                |&&edge: &&u32| body.terminator(body.edge(edge).from).traits.contains(Traits::COMPUTED_GOTO);
+            let target =
+                body.preds_of(number).iter().find(is_computed).map_or(Label(number), |&edge| self.layout.target(edge));
+            out.labels.push((label, self.asm.offset(target)));
+        }
+    }
+
+    fn place_literals(&self, body: &Body, kind: u32, out: &mut CompiledFunction) {
+        out.constants.bytes.clone_from(&body.literals.bytes);
+        out.constants.align = body.literals.align;
+        out.constants.relocs.extend(body.literals.table_entries.iter().map(|entry| {
+            let addend = i64::from(self.edge_offset(entry.edge)) + i64::from(entry.offset - entry.table);
+            Reloc { offset: entry.offset, kind, target: RelocTarget::Code, addend }
+        }));
+    }
+}
+
+/// Whether a block that was meant to run before the prologue uses a slot after all.
+fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
+    let is_in_frame = |location: Location| match location {
+        Location::Reg(_) => false,
+        Location::Slot(_) => true,
+        Location::Recipe(vreg) => body.vregs[vreg].recipe.is_some_and(|recipe| recipe.needs_frame()),
+    };
+    let moves_frame = |moves: &[Move]| moves.iter().any(|copy| is_in_frame(copy.from) || is_in_frame(copy.to));
+    body.blocks[..body.frameless_blocks as usize].iter().any(|block| {
+        let mut inner_edges =
+            (block.succs.start..block.succs.end).filter(|&edge| body.edge(edge).to < body.frameless_blocks);
+        let touches = |number: u32| {
+            let inst = &body.insts[number as usize];
+            let is_made = |index: usize| {
+                allocation.locations[index].as_reg().is_some()
+                    && is_in_frame(Location::Recipe(body.operands[index].vreg))
+            };
+            inst.traits.intersects(Traits::CALL | Traits::USES_FRAME)
+                || moves_frame(allocation.moves_before(number))
+                || inst
+                    .operands
+                    .range()
+                    .any(|index| matches!(allocation.locations[index], Location::Slot(_)) || is_made(index))
+        };
+        (block.insts.start..block.insts.end).any(touches)
+            || inner_edges.any(|edge| moves_frame(allocation.moves_on(edge)))
+    })
+}
+
+impl<E: Encoder> Walk<'_, E> {
+    fn run(&mut self) {
+        let (body, order) = (self.e.body, &self.layout.order);
+        if self.frameless == 0 {
+            self.run_prologue();
+        }
+        for (position, &label) in order.iter().enumerate() {
+            let edge = label.0.checked_sub(body.blocks.len() as u32);
+            self.e.is_framed = edge.map_or(label.0, |edge| body.edge(edge).from) >= self.frameless;
+            self.e.next = order.get(position + 1).copied();
+            self.encoder.enter(&mut self.e, self.layout.is_hot_loop(label));
+            self.e.asm.bind(label);
+            let start = self.e.asm.here();
+            match edge {
+                Some(edge) => {
+                    self.edge_code(edge);
+                    self.e.go_on_to(self.layout.block_target(body.edge(edge).to));
+                }
+                None => self.block(label.0),
+            }
+            self.leave();
+            if self.e.asm.here() == start && edge.is_none() && body.block(label.0).label.is_some() {
+                self.encoder.nop(&mut self.e);
+            }
+        }
+    }
+
+    fn run_prologue(&mut self) {
+        self.encoder.prologue(&mut self.e);
+        self.e.is_framed = true;
+    }
+
+    fn leave(&mut self) {
+        let Some(target) = self.e.goes_on_to.take().filter(|&target| !self.e.is_next(target)) else { return };
+        match self.optimize && self.is_worth_copying(target) {
+            true => self.block(target.0),
+            false => self.e.asm.branch(E::JUMP, target),
+        }
+    }
+
+    fn is_worth_copying(&self, target: Label) -> bool {
+        let Some(block) = self.e.body.blocks.get(target.0 as usize) else { return false };
+        let traits = self.e.body.terminator(target.0).traits;
+        let size = || {
+            (block.insts.start..block.insts.end)
+                .map(|inst| 1 + self.e.allocation.moves_before(inst).len())
+                .sum::<usize>()
+        };
+        let epilogue = if self.e.is_framed { self.e.allocation.saved.len() as usize } else { 0 };
+        match block.succs.is_empty() {
+            true => traits.contains(Traits::RETURN) && block.insts.len() <= 3 && size() + epilogue <= 3,
+            false => {
+                traits.contains(Traits::COMPUTED_GOTO)
+                    && block.insts.len() <= MAX_DISPATCH_INSTS
+                    && size() <= MAX_DISPATCH_INSTS
+            }
+        }
+    }
+
+    fn edge_code(&mut self, edge: u32) {
+        if !self.e.is_framed && self.e.body.edge(edge).to >= self.frameless {
+            self.run_prologue();
+        }
+        for &copy in self.e.allocation.moves_on(edge) {
+            self.encoder.copy(&mut self.e, copy, false);
+        }
+    }
+
+    fn block(&mut self, number: u32) {
+        let (body, allocation) = (self.e.body, self.e.allocation);
+        let block = body.block(number);
+        if block.succs.len() == 2 {
+            self.e.successors = [0, 1].map(|index| self.layout.target(block.succs.start + index));
+        }
+        let mut start = 0;
+        for (index, inst) in (block.insts.start..).zip(&body.insts[block.insts.range()]) {
+            if let Some(locations) = &mut self.locations {
+                record(locations, self.e.asm.here(), inst.loc);
+            }
+            let keeps_flags = inst.traits.contains(Traits::READS_FLAGS);
+            for &copy in allocation.moves_before(index) {
+                self.encoder.copy(&mut self.e, copy, keeps_flags);
+            }
+            let at = &allocation.locations[inst.operands.range()];
+            start = self.e.asm.here();
+            if !inst.traits.intersects(Traits::JUMP | Traits::MATERIALIZE | Traits::ARRIVAL) {
+                self.encoder.inst(&mut self.e, inst, at);
+            } else if inst.traits.contains(Traits::JUMP) {
+                self.edge_code(block.succs.start);
+                self.e.go_on_to(self.layout.target(block.succs.start));
+            } else if let (&[to @ Location::Reg(_)], true) = (at, inst.traits.contains(Traits::MATERIALIZE)) {
+                let vreg = body.operands[inst.operands.start as usize].vreg;
+                let copy = Move {
+                    from: Location::Recipe(vreg),
+                    to,
+                    class: body.vregs[vreg].class,
+                    width: body.vregs[vreg].width,
+                };
+                self.encoder.copy(&mut self.e, copy, keeps_flags);
+            }
+        }
+        if block.succs.len() == 2 && body.terminator(number).traits.contains(Traits::CALL) {
+            self.invokes.push(([start, self.e.asm.here()], block.succs.start + 1));
+            self.e.go_on_to(self.e.successors[0]);
+        }
+    }
+}
+
+fn record(locations: &mut Vec<(u32, Loc)>, offset: u32, loc: Loc) {
+    if loc != Loc::UNKNOWN {
+        locations.pop_if(|last| last.0 == offset);
+        if locations.last().is_none_or(|last| last.1 != loc) {
+            locations.push((offset, loc));
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Places the slots of a frame. What lies around them, saved registers and padding, is the target's business.
+
+use graver_ir::{Align, EntityRef};
+
+use crate::{Body, Slot};
+
+/// A frame is addressed with 32-bit offsets, with room to spare for those within a variable.
+pub const MAX_FRAME_BYTES: u64 = 1 << 30;
+
+/// From the stack pointer upwards: outgoing arguments, spills, variables by rising size, and the canary.
+#[derive(Default)]
+pub struct SlotLayout {
+    offsets: Vec<u32>,
+    order: Vec<Slot>,
+    pub size: u64,
+    pub align: Align,
+}
+
+impl SlotLayout {
+    pub(crate) fn compute(&mut self, body: &Body) {
+        self.order.clear();
+        self.order.extend(body.slots.keys());
+        self.order.sort_unstable_by_key(|&slot| (body.slots[slot].purpose, body.slots[slot].size, slot));
+        self.offsets.resize(body.slots.len(), 0);
+        (self.size, self.align) = (body.outgoing_bytes.into(), body.outgoing_align);
+        for &slot in &self.order {
+            let data = body.slots[slot];
+            let offset = self.size.min(MAX_FRAME_BYTES).next_multiple_of(data.align.bytes());
+            self.offsets[slot.index()] = offset as u32;
+            self.size = self.size.max(offset + data.size);
+            self.align = self.align.max(data.align);
+        }
+    }
+
+    #[inline]
+    pub fn offset(&self, slot: Slot) -> u32 {
+        self.offsets[slot.index()]
+    }
+}

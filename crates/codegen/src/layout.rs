@@ -1,0 +1,204 @@
+//! Orders the code so that the likely paths fall through (Pettis and Hansen's greedy chains).
+//!
+//! What is ordered are *pieces*, named by their labels: the blocks, then one for each edge that needs code of its own.
+//! A block that would only jump gets no piece; its predecessors go straight on.
+
+use graver_ir::analysis::refill;
+
+use crate::{Allocation, Body, Label, Location, Traits};
+
+const NONE: u32 = u32::MAX;
+/// A branch that is taken less often than this leads to code that is set aside.
+const UNLIKELY: f32 = 0.06;
+/// Falling through in place of a jump saves an instruction too.
+const JUMP_BONUS: f32 = 1.05;
+/// A loop is aligned if it goes round this many times as often as the padding is crossed.
+const MIN_TRIPS: f32 = 3.0;
+
+#[derive(Clone, Copy)]
+struct Link {
+    from: u32,
+    to: u32,
+    frequency: f32,
+    /// Zero if falling through is not wanted.
+    priority: f32,
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    next: u32,
+    has_previous: bool,
+    /// For either end of a chain, the other.
+    other_end: u32,
+    position: u32,
+    /// How often control falls into it, and how often it comes back to it from further on.
+    fallen_into: f32,
+    looped_to: f32,
+}
+
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub order: Vec<Label>,
+    /// Where each edge leads.
+    targets: Vec<u32>,
+    /// Where to go for each block.
+    forwards: Vec<u32>,
+    is_aside: Vec<bool>,
+    pieces: Vec<Piece>,
+    links: Vec<Link>,
+    keys: Vec<u64>,
+}
+
+impl Layout {
+    #[inline]
+    pub fn target(&self, edge: u32) -> Label {
+        Label(self.targets[edge as usize])
+    }
+
+    /// Where a jump to a block leads.
+    pub fn block_target(&self, block: u32) -> Label {
+        Label(self.forwards[block as usize])
+    }
+
+    pub fn is_hot_loop(&self, label: Label) -> bool {
+        self.pieces.get(label.0 as usize).is_some_and(|piece| piece.looped_to > MIN_TRIPS * piece.fallen_into.max(0.5))
+    }
+
+    /// The prologue runs on the edges out of the first `frameless` blocks.
+    pub fn compute(&mut self, body: &Body, allocation: &Allocation, frameless: u32, optimize: bool) {
+        let blocks = body.blocks.len() as u32;
+        let has_code = |number: u32| {
+            let edge = body.edge(number);
+            !allocation.moves_on(number).is_empty() || edge.from < frameless && edge.to >= frameless
+        };
+        self.forwards.clear();
+        self.forwards.extend(0..blocks);
+        // Backwards, so that a chain of forward jumps is crossed at once. A target that stands earlier is taken as it is.
+        let mut is_kept = vec![false; blocks as usize];
+        for (number, block) in body.blocks.iter().enumerate().skip(1).rev() {
+            let is_silent = |inst: u32| {
+                let data = &body.insts[inst as usize];
+                let is_unmade = || matches!(allocation.locations[data.operands.start as usize], Location::Recipe(_));
+                allocation.moves_before(inst).is_empty()
+                    && (data.traits.contains(Traits::JUMP) || data.traits.contains(Traits::MATERIALIZE) && is_unmade())
+            };
+            if (block.insts.start..block.insts.end).all(is_silent)
+                && block.label.is_none()
+                && !is_kept[number]
+                && !has_code(block.succs.start)
+            {
+                let target = self.forwards[body.edge(block.succs.start).to as usize];
+                (self.forwards[number], is_kept[target as usize]) = (target, true);
+            }
+        }
+
+        self.order.clear();
+        self.targets.clear();
+        self.links.clear();
+        for (from, block) in (0..).zip(&body.blocks) {
+            let (traits, is_present) = (body.terminator(from).traits, self.forwards[from as usize] == from);
+            self.order.extend(is_present.then_some(Label(from)));
+            for number in block.succs.start..block.succs.end {
+                let edge = body.edge(number);
+                let (mut to, frequency) = (self.forwards[edge.to as usize], edge.frequency);
+                let is_backward = to <= from;
+                let mut priority = match block.succs.len() {
+                    _ if traits.contains(Traits::JUMP) => frequency * JUMP_BONUS,
+                    2 if traits.contains(Traits::READS_FLAGS) && !is_backward => frequency,
+                    2 if traits.contains(Traits::CALL) && number == block.succs.start => frequency * JUMP_BONUS,
+                    _ => 0.0,
+                };
+                if !traits.contains(Traits::JUMP) && has_code(number) {
+                    let own = blocks + number;
+                    self.order.push(Label(own));
+                    self.links.push(Link { from: own, to, frequency, priority: frequency * JUMP_BONUS });
+                    to = own;
+                    priority = if is_backward { 0.0 } else { priority };
+                }
+                self.targets.push(to);
+                self.links.extend(is_present.then_some(Link { from, to, frequency, priority }));
+            }
+        }
+        self.pieces.clear();
+        if optimize && self.order.len() > 1 {
+            self.form_chains(body);
+            self.order_chains(body);
+        }
+    }
+
+    fn form_chains(&mut self, body: &Body) {
+        let alone = |other_end| Piece {
+            next: NONE,
+            has_previous: false,
+            other_end,
+            position: 0,
+            fallen_into: 0.0,
+            looped_to: 0.0,
+        };
+        self.pieces.extend((0..(body.blocks.len() + body.edges.len()) as u32).map(alone));
+        self.keys.clear();
+        for (index, link) in (0u32..).zip(&self.links).filter(|(_, link)| link.priority > 0.0) {
+            // Frequencies that differ by rounding alone count as equal, and then the source order decides.
+            self.keys.push(u64::from(!link.priority.to_bits() >> 12) << 32 | u64::from(index));
+        }
+        self.keys.sort_unstable();
+        for &key in &self.keys {
+            let Link { from, to, .. } = self.links[key as u32 as usize];
+            let (tail, head) = (self.pieces[from as usize], self.pieces[to as usize]);
+            if tail.next == NONE && !head.has_previous && tail.other_end != to {
+                self.pieces[from as usize].next = to;
+                self.pieces[to as usize].has_previous = true;
+                self.pieces[tail.other_end as usize].other_end = head.other_end;
+                self.pieces[head.other_end as usize].other_end = tail.other_end;
+            }
+        }
+    }
+
+    /// Chains keep the order of their first pieces, but for those that only unlikely branches lead to.
+    fn order_chains(&mut self, body: &Body) {
+        let blocks = body.blocks.len();
+        refill(&mut self.is_aside, self.pieces.len(), true);
+        self.is_aside[0] = false;
+        for (from, block) in body.blocks.iter().enumerate() {
+            for number in block.succs.range() {
+                let edge = body.edges[number];
+                let leaves_loop =
+                    body.block(edge.to).region != block.region && body.regions[block.region as usize].is_loop;
+                let usual = if leaves_loop { body.regions[block.region as usize].entries } else { block.frequency };
+                if !self.is_aside[from]
+                    && (block.succs.len() != 2 || edge.frequency >= UNLIKELY * usual.min(block.frequency))
+                {
+                    (self.is_aside[edge.to as usize], self.is_aside[blocks + number]) = (false, false);
+                }
+            }
+        }
+        self.keys.clear();
+        for (index, &Label(head)) in
+            (0u64..).zip(&self.order).filter(|(_, label)| !self.pieces[label.0 as usize].has_previous)
+        {
+            let mut chain = std::iter::successors(Some(head), |&piece| {
+                Some(self.pieces[piece as usize].next).filter(|&next| next != NONE)
+            });
+            let is_aside = chain.all(|piece| self.is_aside[piece as usize]);
+            self.keys.push(u64::from(is_aside) << 63 | index << 32 | u64::from(head));
+        }
+        self.keys.sort_unstable();
+        self.order.clear();
+        for &key in &self.keys {
+            let mut piece = key as u32;
+            while piece != NONE {
+                self.pieces[piece as usize].position = self.order.len() as u32;
+                self.order.push(Label(piece));
+                piece = self.pieces[piece as usize].next;
+            }
+        }
+        for link in &self.links {
+            let (from, to) = (self.pieces[link.from as usize].position, &mut self.pieces[link.to as usize]);
+            if from + 1 == to.position {
+                to.fallen_into += link.frequency;
+            } else if from >= to.position {
+                to.looped_to += link.frequency;
+            }
+        }
+    }
+}

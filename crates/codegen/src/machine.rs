@@ -1,0 +1,366 @@
+//! Machine code in virtual registers: what the allocator, the layout and the frame need to know of it.
+//!
+//! What an instruction does is the target's secret, named by [`Inst::payload`], so nothing here is generic.
+//!
+//! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous. Every
+//! block ends in a terminator, which defines nothing. Any edge may be given code of its own.
+
+use std::ops::Range;
+
+use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SymbolId, entity_impl};
+use rustc_hash::FxHashMap;
+
+use crate::{Class, Handler, Literals, Reg, RegSet};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VReg(u32);
+entity_impl!(VReg, "r");
+
+/// A piece of the frame.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(u32);
+entity_impl!(Slot, "slot");
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotData {
+    pub size: u64,
+    pub align: Align,
+    pub purpose: Purpose,
+}
+
+/// Slots lie in this order, upwards from the stack pointer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Purpose {
+    Spill,
+    Variable,
+    /// The stack protector's word, which an overflow must meet before the return address.
+    Canary,
+}
+
+/// How to make a value from nothing, which is cheaper than spilling it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Recipe {
+    /// Any bits will do.
+    Undefined,
+    /// An integer or, in another class, whatever the target can make without memory.
+    Bits(u64),
+    Symbol(SymbolId, i32),
+    Runtime(RuntimeFn),
+    SlotAddress(Slot, i32),
+    /// The address of this offset in the function's literals.
+    LiteralAddress(u32),
+    /// The address of this offset in the arguments on the stack.
+    ArgumentAddress(u32),
+    Literal(u32),
+    Argument(u32),
+}
+
+impl Recipe {
+    /// Whether the value already lies in memory, where an instruction can read it.
+    #[inline]
+    pub fn is_memory(self) -> bool {
+        matches!(self, Recipe::Literal(_) | Recipe::Argument(_))
+    }
+
+    pub fn needs_frame(self) -> bool {
+        matches!(self, Recipe::SlotAddress(..))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VRegData {
+    pub class: Class,
+    /// How many bytes a copy must move.
+    pub width: u8,
+    /// A register with a recipe may lack a definition. It then *floats*: it is made wherever an edge or a fixed operand
+    /// needs it, and no other operand may use it, unless that accepts memory and the recipe is memory.
+    pub recipe: Option<Recipe>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Role {
+    Use,
+    /// Read after the results or the clobbered registers may have been written.
+    LateUse,
+    Def,
+    /// Written before all inputs have been read.
+    EarlyDef,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Constraint {
+    Reg,
+    /// A register or memory.
+    Any,
+    Fixed(Reg),
+}
+
+/// How much an input would like to share the register of operand 0. It is never a constraint: an encoder gives a
+/// two-address instruction the copy that it needs.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Tie {
+    None,
+    /// The instruction is shorter.
+    Weak,
+    /// It saves a copy.
+    Strong,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub vreg: VReg,
+    pub role: Role,
+    pub constraint: Constraint,
+    pub tie: Tie,
+}
+
+impl Operand {
+    #[inline]
+    pub fn reg(vreg: VReg) -> Operand {
+        Operand { vreg, role: Role::Use, constraint: Constraint::Reg, tie: Tie::None }
+    }
+
+    #[inline]
+    pub fn any(vreg: VReg) -> Operand {
+        Operand::reg(vreg).or_memory()
+    }
+
+    #[inline]
+    pub fn def(vreg: VReg) -> Operand {
+        Operand { role: Role::Def, ..Operand::reg(vreg) }
+    }
+
+    #[inline]
+    pub fn early_def(vreg: VReg) -> Operand {
+        Operand { role: Role::EarlyDef, ..Operand::reg(vreg) }
+    }
+
+    #[inline]
+    pub fn or_memory(self) -> Operand {
+        Operand { constraint: Constraint::Any, ..self }
+    }
+
+    #[inline]
+    pub fn fixed(self, reg: Reg) -> Operand {
+        Operand { constraint: Constraint::Fixed(reg), ..self }
+    }
+
+    #[inline]
+    pub fn late(self) -> Operand {
+        Operand { role: Role::LateUse, ..self }
+    }
+
+    #[inline]
+    pub fn tied(self, tie: Tie) -> Operand {
+        Operand { tie, ..self }
+    }
+
+    #[inline]
+    pub fn is_def(self) -> bool {
+        matches!(self.role, Role::Def | Role::EarlyDef)
+    }
+}
+
+/// Where the allocator has put an operand.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub enum Location {
+    Reg(Reg),
+    Slot(Slot),
+    /// Nowhere: this register's recipe gives it.
+    Recipe(VReg),
+}
+
+impl Location {
+    #[inline]
+    pub fn as_reg(self) -> Option<Reg> {
+        if let Location::Reg(reg) = self { Some(reg) } else { None }
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+    pub struct Traits: u8 {
+        const CALL = 1 << 0;
+        /// It opens its block and emits nothing: its fixed results are already there when control arrives.
+        const ARRIVAL = 1 << 1;
+        /// It reads condition flags that the instruction before it set, or read too.
+        const READS_FLAGS = 1 << 2;
+        /// No target's: it makes its one operand from that operand's recipe.
+        const MATERIALIZE = 1 << 3;
+        /// No target's: it goes to the block's one successor.
+        const JUMP = 1 << 4;
+        /// A terminator that goes to the address of one of its successors' labels.
+        const COMPUTED_GOTO = 1 << 5;
+        /// A terminator that leaves the function.
+        const RETURN = 1 << 6;
+        /// It names a slot or the stack pointer.
+        const USES_FRAME = 1 << 7;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub payload: u32,
+    pub traits: Traits,
+    pub loc: Loc,
+    pub clobbers: RegSet,
+    pub operands: Span,
+}
+
+/// A part of one of a body's lists.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Span {
+        Span { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.start >= self.end
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockData {
+    pub insts: Span,
+    /// The results of its phis, among the operands.
+    pub params: Span,
+    /// Among the edges.
+    pub succs: Span,
+    /// In [`Body::preds`].
+    pub preds: Span,
+    pub frequency: f32,
+    /// The innermost region that holds it.
+    pub region: u32,
+    pub label: Option<SymbolId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct EdgeData {
+    pub from: u32,
+    pub to: u32,
+    /// One operand for each parameter of `to`.
+    pub args: Span,
+    pub frequency: f32,
+}
+
+/// A run of blocks for which a value may get a register of its own. Region 0 is the whole function.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub blocks: Span,
+    pub parent: u32,
+    pub is_loop: bool,
+    /// How often control enters it.
+    pub entries: f32,
+}
+
+#[derive(Default)]
+pub struct Body {
+    pub vregs: PrimaryMap<VReg, VRegData>,
+    pub operands: Vec<Operand>,
+    pub insts: Vec<Inst>,
+    pub blocks: Vec<BlockData>,
+    /// By source block.
+    pub edges: Vec<EdgeData>,
+    /// The numbers of the edges, by target block.
+    pub preds: Vec<u32>,
+    pub regions: Vec<Region>,
+    /// This many blocks at the start are to run before the prologue. No later block leads to them.
+    pub frameless_blocks: u32,
+    pub slots: PrimaryMap<Slot, SlotData>,
+    /// The room for arguments on the stack.
+    pub outgoing_bytes: u32,
+    pub outgoing_align: Align,
+    /// A call may return twice, so whatever it finds in the frame the first time must stay.
+    pub calls_setjmp: bool,
+    pub literals: Literals,
+    /// The clauses of each block that is a landing pad.
+    pub landing_pads: FxHashMap<u32, Handler>,
+    pub exception_types: Vec<Option<SymbolId>>,
+}
+
+impl Body {
+    pub fn clear(&mut self) {
+        self.vregs.clear();
+        self.operands.clear();
+        self.insts.clear();
+        self.blocks.clear();
+        self.edges.clear();
+        self.preds.clear();
+        self.regions.clear();
+        self.slots.clear();
+        self.literals.clear();
+        self.landing_pads.clear();
+        self.exception_types.clear();
+        (self.frameless_blocks, self.outgoing_bytes, self.outgoing_align) = (0, 0, Align::BYTE);
+        self.calls_setjmp = false;
+    }
+
+    #[inline]
+    pub fn block(&self, block: u32) -> &BlockData {
+        &self.blocks[block as usize]
+    }
+
+    #[inline]
+    pub fn edge(&self, edge: u32) -> &EdgeData {
+        &self.edges[edge as usize]
+    }
+
+    /// The numbers of the edges into a block.
+    #[inline]
+    pub fn preds_of(&self, block: u32) -> &[u32] {
+        &self.preds[self.block(block).preds.range()]
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: u32) -> &Inst {
+        &self.insts[self.block(block).insts.end as usize - 1]
+    }
+
+    /// The terminator or, if there is one, the comparison before it: code put between the two would keep a processor
+    /// from fusing them.
+    pub fn branch_start(&self, block: u32) -> u32 {
+        self.block(block).insts.end - 1 - u32::from(self.terminator(block).traits.contains(Traits::READS_FLAGS))
+    }
+
+    /// Whether code on the edge needs a block, and so a jump, of its own.
+    #[inline]
+    pub fn is_critical(&self, edge: &EdgeData) -> bool {
+        self.block(edge.from).succs.len() > 1 && self.block(edge.to).preds.len() > 1
+    }
+
+    /// Fills in the predecessors, once all edges are there.
+    pub fn link_preds(&mut self) {
+        for edge in &self.edges {
+            self.blocks[edge.to as usize].preds.end += 1;
+        }
+        let mut total = 0;
+        for block in &mut self.blocks {
+            let count = block.preds.end;
+            block.preds = Span { start: total, end: total };
+            total += count;
+        }
+        self.preds.resize(self.edges.len(), 0);
+        for (number, edge) in (0..).zip(&self.edges) {
+            let preds = &mut self.blocks[edge.to as usize].preds;
+            self.preds[preds.end as usize] = number;
+            preds.end += 1;
+        }
+    }
+}

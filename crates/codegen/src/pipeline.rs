@@ -1,0 +1,79 @@
+//! The steps from legal IR to machine code, which all targets share.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Diagnostic, Function, Module, Stopwatch, SymbolId};
+
+use crate::emit::Emitter;
+use crate::regalloc::{Allocator, checker};
+use crate::select::{self, prepare};
+use crate::{Allocation, Body, CompiledFunction, Encoder, Generator, Options, Registers, Selection, Selector, Survey};
+
+/// One thread's part of a target.
+pub trait Backend: Selector + Encoder {
+    /// An address can multiply its index by any power of two up to this.
+    const LARGEST_FREE_SCALE: u64;
+
+    /// Turns to a new function.
+    fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey);
+
+    /// The registers left to the allocator, once instructions are selected.
+    fn registers(&mut self, body: &Body) -> Registers;
+}
+
+pub struct Pipeline<'a, B> {
+    backend: B,
+    options: &'a Options,
+    buffers: select::Buffers,
+    body: Body,
+    allocator: Allocator,
+    allocation: Allocation,
+    emitter: Emitter,
+}
+
+impl<'a, B: Backend> Pipeline<'a, B> {
+    pub fn new(backend: B, options: &'a Options) -> Self {
+        let (buffers, body, allocator, allocation, emitter) = Default::default();
+        Pipeline { backend, options, buffers, body, allocator, allocation, emitter }
+    }
+}
+
+impl<B: Backend> Generator for Pipeline<'_, B> {
+    fn generate(
+        &mut self,
+        module: &Module,
+        symbol: SymbolId,
+        f: &mut Function,
+        analyses: &mut Analyses,
+        stopwatch: &mut Stopwatch,
+    ) -> Result<CompiledFunction, Diagnostic> {
+        let Pipeline { backend, options, buffers, body, allocator, allocation, emitter } = self;
+        let survey = prepare::run(f, options.optimize, B::LARGEST_FREE_SCALE);
+        if options.optimize {
+            analyses.need_frequencies(f)
+        } else {
+            analyses.need_order(f)
+        }
+        stopwatch.lap("prepare-selection");
+
+        backend.begin(module, symbol, f, survey);
+        Selection::new(module, f, analyses, options.optimize, buffers, body).run(backend, &survey)?;
+        stopwatch.lap("select");
+
+        let registers = backend.registers(body);
+        if let Err(fault) = allocator.run(body, &registers, options.optimize, allocation) {
+            let loc = body.insts[fault.inst as usize].loc;
+            return Err(Diagnostic::new(loc, "this instruction needs more registers than there are"));
+        }
+        stopwatch.lap("allocate-registers");
+        if options.verify {
+            let loc = module.symbols[symbol].loc;
+            let report = |fault| Diagnostic::new(loc, format!("graver's register allocation is wrong: {fault}"));
+            checker::check(body, &registers, allocation).map_err(report)?;
+            stopwatch.lap("check-registers");
+        }
+
+        let compiled = emitter.run(backend, (module, body, allocation), options);
+        stopwatch.lap("emit");
+        compiled
+    }
+}

@@ -1,0 +1,251 @@
+//! Live ranges, from SSA form: one walk over the code, then for each value that leaves its block, a walk back from its
+//! uses to its definition.
+
+use graver_ir::EntityRef;
+use graver_ir::analysis::refill;
+use smallvec::SmallVec;
+
+use super::occupancy::Occupancy;
+use super::position::{self, before, early, late, only};
+use crate::{Body, Constraint, Operand, RegSet, Span, Tie, Traits, VReg};
+
+pub(super) const NONE: u32 = u32::MAX;
+
+/// What a use that may read memory loses there, relative to a reload.
+pub(super) const FOLDED_COST: f32 = 0.6;
+/// The walks may visit this many blocks for each instruction. The values that remain then live in memory.
+const BLOCKS_PER_INST: usize = 200;
+
+/// Sorted and disjoint.
+pub(super) type Ranges = SmallVec<[Span; 2]>;
+
+#[derive(Clone)]
+pub(super) struct Life {
+    /// Empty if it floats.
+    pub ranges: Ranges,
+    /// What it would cost to keep the value in memory.
+    pub cost: f32,
+    /// The last of a list of its operands.
+    pub last_operand: u32,
+    pub def_block: u32,
+    pub leaves_block: bool,
+    /// Its ranges were too costly to find, and are not to be trusted.
+    pub is_unknown: bool,
+}
+
+/// An operand's place in the code and in its value's list.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Site {
+    pub span: Span,
+    pub previous: u32,
+    /// For an edge's argument, the edge; else `NONE`.
+    pub edge: u32,
+}
+
+/// A wish that two values share a register.
+#[derive(Clone, Copy)]
+pub(super) struct Affinity {
+    pub values: [VReg; 2],
+    pub weight: f32,
+    pub may_merge: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Liveness {
+    pub lives: Vec<Life>,
+    pub sites: Vec<Site>,
+    pub affinities: Vec<Affinity>,
+    /// The operands that have a fixed register, each with its instruction.
+    pub fixed_operands: Vec<(u32, u32)>,
+    /// The registers that instructions name or clobber.
+    pub fixed: Occupancy,
+    pub fixed_regs: RegSet,
+    pub inst_blocks: Vec<u32>,
+    /// For each instruction, the summed frequency of the calls before it.
+    calls_before: Vec<f64>,
+    /// For the value in hand, where its range in each block ends; zero if it has none.
+    range_ends: Vec<u32>,
+    live_blocks: Vec<u64>,
+    pending: Vec<u32>,
+}
+
+impl Liveness {
+    pub fn compute(&mut self, body: &Body) {
+        let unseen = Life {
+            ranges: Ranges::new(),
+            cost: 0.0,
+            last_operand: NONE,
+            def_block: NONE,
+            leaves_block: false,
+            is_unknown: false,
+        };
+        refill(&mut self.lives, body.vregs.len(), unseen);
+        self.sites.resize(body.operands.len(), Site::default());
+        self.affinities.clear();
+        self.fixed_operands.clear();
+        self.fixed.reset(before(body.insts.len() as u32) as usize);
+        self.fixed_regs = RegSet::EMPTY;
+        self.inst_blocks.clear();
+        refill(&mut self.calls_before, 1, 0.0);
+        for block in 0..body.blocks.len() as u32 {
+            self.scan_block(body, block);
+        }
+
+        refill(&mut self.range_ends, body.blocks.len(), 0);
+        refill(&mut self.live_blocks, body.blocks.len().div_ceil(64), 0);
+        let mut budget = BLOCKS_PER_INST * body.insts.len();
+        for vreg in 0..self.lives.len() {
+            if self.lives[vreg].leaves_block {
+                match budget {
+                    0 => self.lives[vreg].is_unknown = true,
+                    _ => budget = budget.saturating_sub(self.extend_across_blocks(body, vreg)),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn block_at(&self, position: u32) -> u32 {
+        self.inst_blocks[position::inst_at(position) as usize]
+    }
+
+    /// How often a value that is live in `span` must survive a call there.
+    #[inline]
+    pub fn calls_over(&self, span: Span) -> f32 {
+        let [first, end] = [span.start, span.end].map(|position| position::inst_at(position) as usize);
+        (self.calls_before[end] - self.calls_before[first]) as f32
+    }
+
+    /// The operands that name `vreg`, last first.
+    pub fn operands_of(&self, vreg: VReg) -> impl Iterator<Item = u32> + '_ {
+        let known = |operand: u32| (operand != NONE).then_some(operand);
+        let last = known(self.lives[vreg.index()].last_operand);
+        std::iter::successors(last, move |&operand| known(self.sites[operand as usize].previous))
+    }
+
+    fn scan_block(&mut self, body: &Body, block: u32) {
+        let data = body.block(block);
+        for index in data.params.range() {
+            self.record(body.operands[index], index, block, only(before(data.insts.start)), NONE, 0.0);
+        }
+        let mut calls = self.calls_before[data.insts.start as usize];
+        for (number, inst) in (data.insts.start..).zip(&body.insts[data.insts.range()]) {
+            self.inst_blocks.push(block);
+            if inst.traits.contains(Traits::CALL) {
+                calls += f64::from(data.frequency);
+            }
+            self.calls_before.push(calls);
+            if !inst.clobbers.is_empty() {
+                self.reserve(inst.clobbers, only(late(number)));
+            }
+            for index in inst.operands.range() {
+                let operand = body.operands[index];
+                let cost = data.frequency * if operand.constraint == Constraint::Reg { 1.0 } else { FOLDED_COST };
+                self.record(operand, index, block, position::of_value(number, operand), NONE, cost);
+                if let Constraint::Fixed(reg) = operand.constraint {
+                    let span = position::of_register(number, operand.role);
+                    let start = if inst.traits.contains(Traits::ARRIVAL) { before(number) } else { span.start };
+                    self.reserve(reg.into(), Span { start, ..span });
+                    self.fixed_operands.push((number, index as u32));
+                } else if operand.tie != Tie::None {
+                    let values = [body.operands[inst.operands.start as usize].vreg, operand.vreg];
+                    let may_merge = operand.tie == Tie::Strong;
+                    let weight = data.frequency * if may_merge { 1.0 } else { 0.1 };
+                    self.affinities.push(Affinity { values, weight, may_merge });
+                }
+            }
+        }
+        for (number, edge) in (data.succs.start..).zip(&body.edges[data.succs.range()]) {
+            // A copy on an edge may cost a jump too.
+            let weight = edge.frequency * if body.is_critical(edge) { 3.0 } else { 1.5 };
+            for (index, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
+                let operand = body.operands[index];
+                self.record(operand, index, block, only(early(data.insts.end - 1) + 1), number, 0.0);
+                let values = [body.operands[param].vreg, operand.vreg];
+                self.affinities.push(Affinity { values, weight, may_merge: true });
+            }
+        }
+    }
+
+    #[inline]
+    fn reserve(&mut self, regs: RegSet, span: Span) {
+        self.fixed.take(regs, span);
+        self.fixed_regs |= regs;
+    }
+
+    #[inline]
+    fn record(&mut self, operand: Operand, index: usize, block: u32, span: Span, edge: u32, cost: f32) {
+        let life = &mut self.lives[operand.vreg.index()];
+        self.sites[index] = Site { span, previous: life.last_operand, edge };
+        life.last_operand = index as u32;
+        life.cost += cost;
+        if operand.is_def() {
+            debug_assert!(life.ranges.is_empty(), "{} is defined twice", operand.vreg);
+            life.def_block = block;
+            life.ranges.push(span);
+        } else if life.def_block == block {
+            life.ranges[0].end = life.ranges[0].end.max(span.end);
+        } else {
+            life.leaves_block = life.def_block != NONE;
+        }
+    }
+
+    /// Returns the work done.
+    fn extend_across_blocks(&mut self, body: &Body, vreg: usize) -> usize {
+        let Life { def_block, last_operand: mut operand, .. } = self.lives[vreg];
+        let def = self.lives[vreg].ranges.pop().expect("a definition");
+        self.range_ends[def_block as usize] = def.end;
+        self.live_blocks[def_block as usize / 64] |= 1 << (def_block % 64);
+        let (mut last_block, mut work) = (def_block, 0);
+        let mut reach = |this: &mut Liveness, block: u32, end: u32| {
+            let known = &mut this.range_ends[block as usize];
+            if *known == 0 {
+                this.pending.push(block);
+                this.live_blocks[block as usize / 64] |= 1 << (block % 64);
+                last_block = last_block.max(block);
+            }
+            *known = end.max(*known);
+        };
+        while operand != NONE {
+            let Site { span, previous, .. } = self.sites[operand as usize];
+            reach(self, self.block_at(span.start), span.end);
+            operand = previous;
+        }
+        while let Some(block) = self.pending.pop() {
+            work += body.block(block).preds.len();
+            for &edge in body.preds_of(block) {
+                let pred = body.edge(edge).from;
+                reach(self, pred, position::of_block(body, pred).end);
+            }
+        }
+
+        let ranges = &mut self.lives[vreg].ranges;
+        for word in def_block as usize / 64..=last_block as usize / 64 {
+            let mut bits = std::mem::take(&mut self.live_blocks[word]);
+            while bits != 0 {
+                let block = word as u32 * 64 + bits.trailing_zeros();
+                bits &= bits - 1;
+                let start = if block == def_block { def.start } else { position::of_block(body, block).start };
+                append(ranges, Span { start, end: std::mem::take(&mut self.range_ends[block as usize]) });
+            }
+        }
+        work + (last_block - def_block) as usize / 64
+    }
+}
+
+/// Adds a range that lies after all the others.
+#[inline]
+pub(super) fn append(ranges: &mut Ranges, span: Span) {
+    match ranges.last_mut() {
+        Some(last) if last.end == span.start => last.end = span.end,
+        _ => ranges.push(span),
+    }
+}
+
+/// The parts of `ranges` that lie in `window`.
+#[inline]
+pub(super) fn clipped(ranges: &[Span], window: Span) -> impl Iterator<Item = Span> + Clone + '_ {
+    let first = if ranges[0].end > window.start { 0 } else { ranges.partition_point(|span| span.end <= window.start) };
+    let overlapping = ranges[first..].iter().take_while(move |span| span.start < window.end);
+    overlapping.map(move |span| Span { start: span.start.max(window.start), end: span.end.min(window.end) })
+}

@@ -1,0 +1,439 @@
+//! Splitting: decides, piece by piece, where a web that won no whole register is kept.
+//!
+//! The web's life is cut at its operands and at block boundaries into *pieces*, and *links* say how often the value
+//! flows from one to the next. Every link whose ends differ costs a move, so this is a minimum cut. It is approximated
+//! twice by joining pieces along the hottest links first: once to choose between register and memory, and once to
+//! choose registers. Last, the stores go either after the definitions or where the value leaves its registers,
+//! whichever runs less often.
+//!
+//! Only registers that are free are taken. An operand whose piece ends up in memory gets a register for just that
+//! instruction; there is one, since the web held it until a moment ago.
+
+use graver_ir::EntityRef;
+
+use super::liveness::NONE;
+use super::moves::{Moves, Place};
+use super::position::{self, before, early, inst_at, only};
+use super::webs::Votes;
+use super::{Context, Touch, TouchKind};
+use crate::{Body, Constraint, Location, Reg, RegSet, Span, VReg};
+
+/// All webs together may have this many pieces for each instruction.
+const PIECES_PER_INST: usize = 60;
+/// What a register saves an operand, in moves. An operand that needs one saves a reload and the way back to memory.
+const GAIN: f32 = 1.55;
+/// A move on a critical edge costs a jump too.
+const CRITICAL_COST: f32 = 1.5;
+/// Touching the frame before the prologue forfeits the early exit.
+const FRAMELESS_COST: f32 = 8.0;
+const MAX_SWEEPS: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Piece {
+    span: Span,
+    /// For the leader of a group, the registers that suit all of it.
+    free: RegSet,
+    /// What its operands gain from a register.
+    gain: f32,
+    /// For the leader of a group, what all of it gains from being in a register.
+    balance: f32,
+    leader: u32,
+    reg: Option<Reg>,
+    is_kept: bool,
+    /// The register may hold a value that the home lacks.
+    is_dirty: bool,
+    /// The value may go on from here to the home.
+    reaches_home: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    from: u32,
+    to: u32,
+    weight: f32,
+    place: Place,
+}
+
+/// Where a piece gets a new value.
+#[derive(Clone, Copy)]
+struct Definition {
+    piece: u32,
+    /// A result, or the argument of a phi.
+    operand: u32,
+    weight: f32,
+    /// Where it can be stored.
+    place: Place,
+}
+
+#[derive(Default)]
+pub(super) struct Splitter {
+    pieces: Vec<Piece>,
+    /// Those that carry the value.
+    links: Vec<Link>,
+    /// From an instruction's input to its result: no value flows, but one register saves a copy.
+    ties: Vec<Link>,
+    definitions: Vec<Definition>,
+    /// For each touch, its piece.
+    touched: Vec<u32>,
+    /// Each block that the web is live into: the block, its first piece, and the phi that defines the web there.
+    entries: Vec<(u32, u32, u32)>,
+    /// The last piece of each block that the web is live in.
+    exits: Vec<u32>,
+    hottest: Vec<u64>,
+    conflicts: Vec<u32>,
+    budget: usize,
+}
+
+impl Splitter {
+    pub fn begin(&mut self, body: &Body) {
+        self.exits.resize(body.blocks.len(), 0);
+        self.budget = PIECES_PER_INST * body.insts.len();
+    }
+
+    pub fn split(&mut self, cx: &mut Context, web: VReg, home: Location, at: &mut [Location], moves: &mut Moves) {
+        let usable = cx.registers.of(cx.body.vregs[web].class) & cx.paid_for;
+        self.pieces.clear();
+        self.touched.clear();
+        if cx.optimize && self.budget > 0 && !usable.is_empty() && !cx.liveness.lives[web.index()].is_unknown {
+            self.cut_into_pieces(cx, web, usable);
+            self.link_blocks(cx, web);
+            self.budget = self.budget.saturating_sub(self.pieces.len() + self.links.len());
+            self.choose_kept_pieces();
+            self.choose_registers(cx, web);
+            self.add_moves(cx, web, home, moves);
+        }
+        self.place_operands(cx, web, home, usable, at, moves);
+    }
+
+    fn cut_into_pieces(&mut self, cx: &Context, web: VReg, usable: RegSet) {
+        self.links.clear();
+        self.ties.clear();
+        self.definitions.clear();
+        self.entries.clear();
+        let mut touches = &cx.touches[cx.touch_spans[web.index()].range()];
+        for range in cx.ranges(web) {
+            let mut start = range.start;
+            while start < range.end {
+                let block = cx.liveness.block_at(start);
+                let whole = position::of_block(cx.body, block);
+                let span = Span { start, end: range.end.min(whole.end) };
+                let (here, rest) = touches.split_at(touches.iter().take_while(|t| t.span.start < span.end).count());
+                if start == whole.start {
+                    let phi = here.first().filter(|touch| touch.kind == TouchKind::Param);
+                    self.entries.push((block, self.pieces.len() as u32, phi.map_or(NONE, |touch| touch.operand)));
+                }
+                self.cut_block(cx, web, usable, block, span, here);
+                self.exits[block as usize] = self.pieces.len() as u32 - 1;
+                (touches, start) = (rest, span.end);
+            }
+        }
+    }
+
+    fn cut_block(&mut self, cx: &Context, web: VReg, usable: RegSet, block: u32, span: Span, touches: &[Touch]) {
+        let data = cx.body.block(block);
+        let (first, whole) = (self.pieces.len(), position::of_insts(data.insts));
+        let is_frameless = block < cx.body.frameless_blocks;
+        let has_recipe = cx.body.vregs[web].recipe.is_some();
+        let add = |this: &mut Splitter, span: Span, free: RegSet, is_defined: bool| {
+            let to = this.pieces.len() as u32;
+            if to as usize > first {
+                let link = Link { from: to - 1, to, weight: data.frequency, place: Place::at(span.start) };
+                if is_defined { this.ties.push(link) } else { this.links.push(link) }
+            }
+            let gain = if is_frameless && !has_recipe { FRAMELESS_COST * data.frequency } else { 0.0 };
+            let (is_kept, is_dirty, reaches_home) = (false, false, false);
+            let piece =
+                Piece { span, free, gain, balance: 0.0, leader: to, reg: None, is_kept, is_dirty, reaches_home };
+            this.pieces.push(piece);
+        };
+        let add_span = |this: &mut Splitter, span: Span| add(this, span, usable - cx.busy.over(span), false);
+        // Where no register lasts, the ends of a block are pieces of their own: one move there serves several edges.
+        let add_gap = |this: &mut Splitter, mut gap: Span| {
+            let free = usable - cx.busy.over(gap);
+            if !free.is_empty() {
+                return add(this, gap, free, false);
+            }
+            if gap.start == whole.start && data.preds.len() > 1 && gap.len() > 1 {
+                add_span(this, only(gap.start));
+                gap.start += 1;
+            }
+            let branch = early(cx.body.branch_start(block));
+            let has_exit = gap.end == whole.end && data.succs.len() > 1 && gap.start < branch;
+            add(this, Span { end: if has_exit { branch } else { gap.end }, ..gap }, RegSet::EMPTY, false);
+            if has_exit {
+                add_span(this, Span { start: branch, ..gap });
+            }
+        };
+
+        let mut covered = span.start;
+        for (index, touch) in touches.iter().enumerate() {
+            let start = touch.span.start;
+            if touch.kind == TouchKind::Argument {
+                if covered < span.end {
+                    add_gap(self, Span { start: std::mem::replace(&mut covered, span.end), end: span.end });
+                }
+            } else if start >= covered {
+                if start > covered {
+                    add_gap(self, Span { start: covered, end: start });
+                }
+                // No move can come between an instruction's reading and its writing.
+                let next_def = touches[index + 1..].iter().find(|t| t.span.start > start);
+                let next_def = next_def.filter(|next| next.kind == TouchKind::Def).map_or(span.end, |t| t.span.start);
+                let is_reading = start == early(inst_at(start));
+                covered = (start + 1 + u32::from(is_reading)).min(next_def);
+                let own = Span { start, end: covered };
+                add(self, own, usable - cx.busy.over(own), touch.kind == TouchKind::Def);
+            }
+            let piece = self.pieces.len() as u32 - 1;
+            self.touched.push(piece);
+            let mut gain = GAIN * touch.cost;
+            if touch.kind == TouchKind::Def && has_recipe {
+                gain = -data.frequency;
+            } else if touch.kind == TouchKind::Def {
+                let weight = data.frequency * if is_frameless { FRAMELESS_COST } else { 1.0 };
+                let place = Place::at(start.next_multiple_of(position::PER_INST));
+                self.definitions.push(Definition { piece, operand: touch.operand, weight, place });
+            }
+            self.pieces[piece as usize].gain += gain;
+        }
+        if covered < span.end {
+            add_gap(self, Span { start: covered, end: span.end });
+        }
+    }
+
+    fn link_blocks(&mut self, cx: &Context, web: VReg) {
+        let body = cx.body;
+        for &(block, to, phi) in &self.entries {
+            for &number in body.preds_of(block) {
+                let edge = body.edge(number);
+                let place = Place::on_edge(body, number);
+                let operand = (phi != NONE).then(|| edge.args.start + phi - body.block(block).params.start);
+                match operand.filter(|&operand| cx.webs.of(body.operands[operand as usize].vreg) != web) {
+                    Some(operand) => {
+                        self.pieces[to as usize].gain += 0.5 * edge.frequency;
+                        self.definitions.push(Definition { piece: to, operand, weight: edge.frequency, place });
+                    }
+                    None => {
+                        let weight = edge.frequency * if body.is_critical(edge) { CRITICAL_COST } else { 1.0 };
+                        self.links.push(Link { from: self.exits[edge.from as usize], to, weight, place });
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn leader(&mut self, mut piece: u32) -> usize {
+        while self.pieces[piece as usize].leader != piece {
+            let above = self.pieces[self.pieces[piece as usize].leader as usize].leader;
+            self.pieces[piece as usize].leader = above;
+            piece = above;
+        }
+        piece as usize
+    }
+
+    #[inline]
+    fn ends(&mut self, link: Link) -> [usize; 2] {
+        [self.leader(link.from), self.leader(link.to)]
+    }
+
+    #[inline]
+    fn join(&mut self, [a, b]: [usize; 2]) {
+        let (leader, other) = (a.min(b), a.max(b));
+        self.pieces[leader].balance += self.pieces[other].balance;
+        self.pieces[other].leader = leader as u32;
+    }
+
+    fn choose_kept_pieces(&mut self) {
+        self.pieces.iter_mut().for_each(|piece| piece.balance = piece.gain);
+        let mut hottest = std::mem::take(&mut self.hottest);
+        hottest.clear();
+        for (index, link) in (0u32..).zip(&self.links) {
+            let ends = [link.from, link.to].map(|piece| piece as usize);
+            if ends.iter().any(|&piece| self.pieces[piece].free.is_empty()) {
+                ends.iter().for_each(|&piece| self.pieces[piece].balance -= link.weight);
+            } else {
+                hottest.push(u64::from(!link.weight.to_bits()) << 32 | u64::from(index));
+            }
+        }
+        hottest.sort_unstable();
+
+        // Among links of one binary magnitude, groups that agree join first, so that each side knows its full strength
+        // before a boundary is drawn.
+        for band in hottest.chunk_by(|a, b| a >> 55 == b >> 55) {
+            self.conflicts.clear();
+            for &key in band {
+                let [a, b] = self.ends(self.links[key as u32 as usize]);
+                if self.pieces[a].balance * self.pieces[b].balance < 0.0 {
+                    self.conflicts.push(key as u32);
+                } else if a != b {
+                    self.join([a, b]);
+                }
+            }
+            for index in 0..self.conflicts.len() {
+                let link = self.links[self.conflicts[index] as usize];
+                let ends = self.ends(link);
+                let [a, b] = ends.map(|piece| self.pieces[piece].balance);
+                if a * b < 0.0 && a.abs().min(b.abs()) > link.weight {
+                    self.pieces[ends[0]].balance -= link.weight.copysign(a);
+                    self.pieces[ends[1]].balance -= link.weight.copysign(b);
+                } else if ends[0] != ends[1] {
+                    self.join(ends);
+                }
+            }
+        }
+        self.hottest = hottest;
+        for piece in 0..self.pieces.len() {
+            let leader = self.leader(piece as u32);
+            self.pieces[piece].is_kept = self.pieces[leader].balance > 0.0 && !self.pieces[piece].free.is_empty();
+        }
+    }
+
+    fn choose_registers(&mut self, cx: &mut Context, web: VReg) {
+        for (number, piece) in (0..).zip(&mut self.pieces) {
+            (piece.leader, piece.balance) = (number, piece.gain);
+        }
+        for index in 0..self.ties.len() + self.hottest.len() {
+            let link = match index.checked_sub(self.ties.len()) {
+                None => self.ties[index],
+                Some(index) => self.links[self.hottest[index] as u32 as usize],
+            };
+            if self.pieces[link.from as usize].is_kept && self.pieces[link.to as usize].is_kept {
+                let [a, b] = self.ends(link);
+                let free = self.pieces[a].free & self.pieces[b].free;
+                if a != b && !free.is_empty() {
+                    self.join([a, b]);
+                    self.pieces[a.min(b)].free = free;
+                }
+            }
+        }
+        for index in 0..self.links.len() {
+            let link = self.links[index];
+            if self.pieces[link.from as usize].is_kept != self.pieces[link.to as usize].is_kept {
+                self.ends(link).iter().for_each(|&leader| self.pieces[leader].balance -= link.weight);
+            }
+        }
+
+        // Each group's fixed operands, by leader.
+        let mut wishes: smallvec::SmallVec<[(usize, Reg, f32); 8]> = Default::default();
+        for (index, touch) in cx.touches[cx.touch_spans[web.index()].range()].iter().enumerate() {
+            if let Constraint::Fixed(reg) = cx.body.operands[touch.operand as usize].constraint {
+                wishes.push((self.leader(self.touched[index]), reg, touch.cost));
+            }
+        }
+        wishes.sort_by_key(|wish| wish.0);
+        let mut wishes = wishes.into_iter().peekable();
+        for index in 0..self.pieces.len() {
+            let leader = self.leader(index as u32);
+            let Piece { span, free, balance, is_kept, .. } = self.pieces[index];
+            let mut votes = Votes::default();
+            while let Some((_, reg, weight)) = wishes.next_if(|wish| wish.0 == index) {
+                if free.contains(reg) {
+                    votes.add(reg, weight);
+                }
+            }
+            let reg = match leader == index {
+                true if is_kept && balance > 0.0 => votes.winner().or_else(|| cx.choose(web, free)),
+                true => None,
+                false => self.pieces[leader].reg,
+            };
+            self.pieces[index].reg = reg;
+            if let Some(reg) = reg {
+                cx.busy.take(reg.into(), span);
+            }
+        }
+    }
+
+    /// Spreads `is_dirty` forwards and `reaches_home` backwards, through the pieces that are in registers.
+    fn trace_stores(&mut self) {
+        let Splitter { pieces, links, definitions, .. } = self;
+        links.sort_unstable_by_key(|link| (link.to, link.place));
+        for definition in definitions.iter() {
+            let piece = &mut pieces[definition.piece as usize];
+            piece.is_dirty = piece.reg.is_some();
+        }
+        pieces.iter_mut().for_each(|piece| piece.reaches_home = piece.reg.is_none());
+        for _ in 0..MAX_SWEEPS {
+            let mut has_changed = false;
+            for link in links.iter() {
+                let is_dirty = pieces[link.from as usize].is_dirty;
+                let to = &mut pieces[link.to as usize];
+                if is_dirty && to.reg.is_some() && !to.is_dirty {
+                    (to.is_dirty, has_changed) = (true, true);
+                }
+            }
+            for link in links.iter().rev() {
+                if pieces[link.to as usize].reaches_home && !pieces[link.from as usize].reaches_home {
+                    (pieces[link.from as usize].reaches_home, has_changed) = (true, true);
+                }
+            }
+            if !has_changed {
+                return;
+            }
+        }
+        pieces.iter_mut().for_each(|piece| (piece.is_dirty, piece.reaches_home) = (piece.reg.is_some(), true));
+    }
+
+    fn add_moves(&mut self, cx: &Context, web: VReg, home: Location, moves: &mut Moves) {
+        if matches!(home, Location::Slot(_)) {
+            self.trace_stores();
+        }
+        let piece = |number: u32| &self.pieces[number as usize];
+        let leaves_dirty = |link: &&Link| piece(link.from).is_dirty && piece(link.to).reg.is_none();
+        let must_store = |def: &&Definition| piece(def.piece).reg.is_some() && piece(def.piece).reaches_home;
+        let late_cost: f32 = self.links.iter().filter(leaves_dirty).map(|link| link.weight).sum();
+        let early_cost: f32 = self.definitions.iter().filter(must_store).map(|def| def.weight).sum();
+        // Early stores are fewer, so they win a near tie.
+        let stores_late = late_cost < 0.8 * early_cost;
+        for link in &self.links {
+            let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(home, Location::Reg));
+            if from != to && (to != home || stores_late && leaves_dirty(&link)) {
+                moves.add(cx, link.place, from, to, web);
+            }
+        }
+        for definition in self.definitions.iter().filter(must_store).filter(|_| !stores_late) {
+            moves.add_store(definition.place, definition.operand, home, web);
+        }
+    }
+
+    fn place_operands(
+        &mut self,
+        cx: &mut Context,
+        web: VReg,
+        home: Location,
+        usable: RegSet,
+        locations: &mut [Location],
+        moves: &mut Moves,
+    ) {
+        let location_of = |piece: &Piece| piece.reg.map_or(home, Location::Reg);
+        let mut borrowed: Option<(Span, Reg)> = None;
+        for (index, number) in cx.touch_spans[web.index()].range().enumerate() {
+            let Touch { span, operand, needs_register, kind, .. } = cx.touches[number];
+            let piece = self.touched.get(index).map(|&piece| piece as usize);
+            let mut location = piece.map_or(home, |piece| location_of(&self.pieces[piece]));
+            if needs_register && location == home {
+                let reg = match borrowed {
+                    Some((held, reg)) if held.start == span.start => reg,
+                    _ => {
+                        let source = piece.filter(|_| kind == TouchKind::Use).map(|piece| &self.pieces[piece - 1]);
+                        let source = source.map_or(home, location_of);
+                        let free = usable - cx.busy.over(span);
+                        let neighbour = source.as_reg().or(borrowed.map(|(_, reg)| reg));
+                        let reg = neighbour.filter(|&reg| free.contains(reg)).or_else(|| cx.choose(web, free));
+                        let reg = reg.expect("the web's own claim has just been released");
+                        cx.busy.take(reg.into(), span);
+                        let inst = inst_at(span.start);
+                        match kind {
+                            TouchKind::Use => moves.add(cx, Place::at(early(inst)), source, Location::Reg(reg), web),
+                            _ => moves.add(cx, Place::at(before(inst + 1)), Location::Reg(reg), home, web),
+                        }
+                        borrowed = Some((span, reg));
+                        reg
+                    }
+                };
+                location = Location::Reg(reg);
+            }
+            locations[operand as usize] = location;
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Coalescing. Values that a copy would join, and that are never live together, become one *web*, hottest copy first.
+//!
+//! A web is named by one of its values, whose [`Life`] then describes all of it. The copies that remain become hints.
+
+use graver_ir::EntityRef;
+use graver_ir::analysis::refill;
+
+use super::liveness::{Affinity, FOLDED_COST, Life, Liveness, NONE, Ranges, append};
+use crate::{Body, Constraint, Reg, RegSet, Span, VReg};
+
+/// Merging may move this many ranges for each instruction.
+const RANGES_PER_INST: usize = 400;
+/// A web with more hints than this follows its first ones.
+const HINTS_CONSIDERED: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Wish {
+    Reg(Reg),
+    Web(VReg),
+}
+
+#[derive(Clone, Copy)]
+struct Hint {
+    wish: Wish,
+    weight: f32,
+    next: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Webs {
+    /// Each value's web.
+    parents: Vec<VReg>,
+    /// The values of a web form a ring.
+    next_members: Vec<VReg>,
+    pub widths: Vec<u8>,
+    /// The register that each web has or, if it is split, last had for a part.
+    pub regs: Vec<Option<Reg>>,
+    first_hints: Vec<u32>,
+    hints: Vec<Hint>,
+    order: Vec<u64>,
+    merged: Ranges,
+}
+
+impl Webs {
+    pub fn build(&mut self, body: &Body, liveness: &mut Liveness, may_merge: bool) {
+        self.parents.clear();
+        self.parents.extend(body.vregs.keys());
+        self.next_members.clone_from(&self.parents);
+        self.widths.clear();
+        self.widths.extend(body.vregs.values().map(|data| data.width));
+        refill(&mut self.regs, body.vregs.len(), None);
+        if may_merge {
+            self.coalesce(body, liveness);
+            for vreg in body.vregs.keys() {
+                self.parents[vreg.index()] = self.find(vreg);
+            }
+        }
+        self.gather_hints(body, liveness);
+    }
+
+    #[inline]
+    pub fn of(&self, vreg: VReg) -> VReg {
+        self.parents[vreg.index()]
+    }
+
+    pub fn members(&self, web: VReg) -> impl Iterator<Item = VReg> + '_ {
+        std::iter::successors(Some(web), move |member| Some(self.next_members[member.index()]).filter(|&m| m != web))
+    }
+
+    #[inline]
+    pub fn has_hints(&self, web: VReg) -> bool {
+        self.first_hints[web.index()] != NONE
+    }
+
+    /// The register among `free` that would save the most copies.
+    #[inline]
+    pub fn hinted(&self, web: VReg, free: RegSet) -> Option<Reg> {
+        let mut votes = Votes::default();
+        let mut next = self.first_hints[web.index()];
+        for _ in 0..HINTS_CONSIDERED {
+            let Some(hint) = self.hints.get(next as usize) else { break };
+            next = hint.next;
+            let reg = match hint.wish {
+                Wish::Reg(reg) => Some(reg),
+                Wish::Web(other) => self.regs[other.index()],
+            };
+            if let Some(reg) = reg.filter(|&reg| free.contains(reg)) {
+                votes.add(reg, hint.weight);
+            }
+        }
+        votes.winner()
+    }
+
+    fn find(&mut self, mut vreg: VReg) -> VReg {
+        while self.of(vreg) != vreg {
+            self.parents[vreg.index()] = self.of(self.of(vreg));
+            vreg = self.of(vreg);
+        }
+        vreg
+    }
+
+    fn coalesce(&mut self, body: &Body, liveness: &mut Liveness) {
+        let Liveness { affinities, lives, .. } = liveness;
+        let is_free = |vreg: VReg| body.vregs[vreg].recipe.is_none() && !lives[vreg.index()].is_unknown;
+        let mut order = std::mem::take(&mut self.order);
+        order.clear();
+        for (index, affinity) in (0..).zip(affinities.iter()) {
+            if affinity.may_merge && affinity.values.into_iter().all(is_free) {
+                order.push(u64::from(affinity.weight.to_bits()) << 32 | index);
+            }
+        }
+        // Among equals the last goes first, so that a chain of instructions grows back from the phi that it feeds.
+        order.sort_unstable();
+        let mut budget = RANGES_PER_INST * body.insts.len();
+        for &key in order.iter().rev() {
+            let [a, b] = affinities[key as u32 as usize].values.map(|vreg| self.find(vreg));
+            let is_a_larger = lives[a.index()].ranges.len() >= lives[b.index()].ranges.len();
+            let (large, small) = if is_a_larger { (a, b) } else { (b, a) };
+            let Ok([into, from]) = lives.get_disjoint_mut([large.index(), small.index()]) else { continue };
+            if into.ranges.len() > budget || body.vregs[a].class != body.vregs[b].class {
+                continue;
+            }
+            budget -= from.ranges.len();
+            if !overlap(&into.ranges, &from.ranges) {
+                budget = budget.saturating_sub(self.merge_lives(into, from));
+                self.parents[small.index()] = large;
+                self.next_members.swap(large.index(), small.index());
+                self.widths[large.index()] = self.widths[large.index()].max(self.widths[small.index()]);
+            }
+        }
+        self.order = order;
+    }
+
+    /// Returns the work done.
+    fn merge_lives(&mut self, into: &mut Life, from: &mut Life) -> usize {
+        into.cost += from.cost;
+        into.leaves_block |= from.leaves_block || from.def_block != into.def_block;
+        let ranges = &mut into.ranges;
+        if let [span] = from.ranges[..] {
+            let at = ranges.partition_point(|other| other.start < span.start);
+            let joins_previous = at > 0 && ranges[at - 1].end == span.start;
+            match (joins_previous, ranges.get(at).is_some_and(|next| next.start == span.end)) {
+                (true, true) => ranges[at - 1].end = ranges.remove(at).end,
+                (true, false) => ranges[at - 1].end = span.end,
+                (false, true) => ranges[at].start = span.start,
+                (false, false) => ranges.insert(at, span),
+            }
+            from.ranges.clear();
+            return ranges.len() / 16;
+        }
+        self.merged.clear();
+        let mut rest = ranges.iter().copied().peekable();
+        for span in from.ranges.drain(..) {
+            while let Some(earlier) = rest.next_if(|other| other.start < span.start) {
+                append(&mut self.merged, earlier);
+            }
+            append(&mut self.merged, span);
+        }
+        rest.for_each(|span| append(&mut self.merged, span));
+        std::mem::swap(ranges, &mut self.merged);
+        ranges.len()
+    }
+
+    fn gather_hints(&mut self, body: &Body, liveness: &mut Liveness) {
+        refill(&mut self.first_hints, body.vregs.len(), NONE);
+        self.hints.clear();
+        for &Affinity { values, weight, .. } in &liveness.affinities {
+            let [a, b] = values.map(|vreg| self.of(vreg));
+            if a != b {
+                self.add_hint(a, Wish::Web(b), weight);
+                self.add_hint(b, Wish::Web(a), weight);
+            }
+        }
+        for &(inst, index) in &liveness.fixed_operands {
+            let operand = body.operands[index as usize];
+            let Constraint::Fixed(reg) = operand.constraint else { unreachable!("only fixed operands are listed") };
+            let frequency = body.block(liveness.inst_blocks[inst as usize]).frequency;
+            self.add_hint(self.of(operand.vreg), Wish::Reg(reg), frequency);
+        }
+        for edge in &body.edges {
+            for (arg, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
+                let ends = [arg, param].map(|index| self.of(body.operands[index].vreg));
+                if ends[0] != ends[1] {
+                    ends.iter().for_each(|web| liveness.lives[web.index()].cost += FOLDED_COST * edge.frequency);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add_hint(&mut self, web: VReg, wish: Wish, weight: f32) {
+        let next = std::mem::replace(&mut self.first_hints[web.index()], self.hints.len() as u32);
+        self.hints.push(Hint { wish, weight, next });
+    }
+}
+
+fn overlap(mut large: &[Span], small: &[Span]) -> bool {
+    small.iter().any(|span| {
+        large = &large[large.partition_point(|other| other.end <= span.start)..];
+        large.first().is_some_and(|other| other.start < span.end)
+    })
+}
+
+/// A weighted vote among a few registers.
+#[derive(Default)]
+pub(super) struct Votes(smallvec::SmallVec<[(Reg, f32); 4]>);
+
+impl Votes {
+    #[inline]
+    pub fn add(&mut self, reg: Reg, weight: f32) {
+        match self.0.iter_mut().find(|vote| vote.0 == reg) {
+            Some(vote) => vote.1 += weight,
+            None => self.0.push((reg, weight)),
+        }
+    }
+
+    #[inline]
+    pub fn winner(&self) -> Option<Reg> {
+        self.0.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|vote| vote.0)
+    }
+}

@@ -1,0 +1,126 @@
+//! Values that can be made from nothing, and where they are made.
+
+use graver_ir::{EntityRef, Function, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Selection, representation};
+use crate::{Class, Operand, Recipe, RegSet, Traits, VReg, VRegData};
+
+/// In a larger loop, constants would be live in too many blocks that never use them.
+const MAX_HOISTING_BLOCKS: usize = 48;
+
+impl Selection<'_> {
+    /// How to make a constant or the address of a variable.
+    #[inline]
+    pub fn recipe(&mut self, value: Value) -> Option<Recipe> {
+        match self.f.op(value) {
+            op if op.is_constant() => Some(self.constant_recipe(value)),
+            Op::Alloca => Some(Recipe::SlotAddress(self.buffers.variables.slot(value), 0)),
+            Op::PtrAdd if self.f.op(self.f.operand(value, 0)) == Op::Alloca => {
+                let [base, offset] = self.f.args(value);
+                let offset = super::address::small_offset(self.f.const_signed(offset)?)?;
+                Some(Recipe::SlotAddress(self.buffers.variables.slot(base), offset))
+                    .filter(|_| self.f.scale(value) == 1)
+            }
+            _ => None,
+        }
+    }
+
+    fn constant_recipe(&mut self, value: Value) -> Recipe {
+        let (f, ty) = (self.f, self.f.ty(value));
+        let class = representation(ty).0;
+        if let Some((symbol, offset)) = f.as_symbol(value) {
+            return Recipe::Symbol(symbol, offset);
+        }
+        match f.op(value) {
+            Op::Runtime => Recipe::Runtime(f.as_runtime(value).expect("a runtime function")),
+            // A boolean must be 0 or 1.
+            Op::Undef | Op::Poison if ty == Type::I1 => Recipe::Bits(0),
+            Op::Undef | Op::Poison if class != Class::Memory => Recipe::Undefined,
+            _ if class == Class::General => Recipe::Bits(f.const_bits(value).expect("a legal constant")),
+            _ => {
+                let bytes = self.constant_bytes(value);
+                self.bytes_recipe(class, &bytes)
+            }
+        }
+    }
+
+    /// How to make a register of this class that holds these bytes.
+    pub fn bytes_recipe(&mut self, class: Class, bytes: &[u8]) -> Recipe {
+        match [0, 0xff].into_iter().find(|fill| bytes.iter().all(|byte| byte == fill)) {
+            Some(fill) if class != Class::Memory => Recipe::Bits(u64::from_le_bytes([fill; 8])),
+            _ => Recipe::Literal(self.body.literals.add(bytes)),
+        }
+    }
+
+    /// A constant as it lies in memory, padded to the width of its register. Undefined lanes are zero.
+    pub fn constant_bytes(&self, value: Value) -> SmallVec<[u8; 64]> {
+        let (f, ty) = (self.f, self.f.ty(value));
+        let mut bytes = SmallVec::from_elem(0, representation(ty).1.into());
+        let size = ty.element().store_size() as usize;
+        for lane in 0..ty.lanes() as usize {
+            let scalar = if f.op(value) == Op::ConstVector { f.operand(value, lane) } else { value };
+            let own = f.const_words(scalar).unwrap_or(&[]).iter().flat_map(|word| word.to_le_bytes());
+            for (index, byte) in own.take(size).enumerate() {
+                match ty.bits() {
+                    1 => bytes[lane / 8] |= byte << (lane % 8),
+                    _ => bytes[lane * size + index] = byte,
+                }
+            }
+        }
+        bytes
+    }
+
+    /// A register that floats: see [`VRegData::recipe`].
+    #[inline]
+    pub fn with_recipe(&mut self, recipe: Recipe, ty: Type) -> VReg {
+        let (class, width) = representation(ty);
+        self.body.vregs.push(VRegData { class, width, recipe: Some(recipe) })
+    }
+
+    /// A register that holds what `recipe` makes.
+    pub fn make(&mut self, recipe: Recipe, ty: Type) -> VReg {
+        let (class, width) = representation(ty);
+        let Some(block) = self.constants_block.filter(|_| recipe != Recipe::Undefined && class != Class::Memory) else {
+            let vreg = self.with_recipe(recipe, ty);
+            self.materialize(vreg);
+            return vreg;
+        };
+        *self.buffers.hoisted.entry((block, recipe, width | class as u8)).or_insert_with(|| {
+            let vreg = self.body.vregs.push(VRegData { class, width, recipe: Some(recipe) });
+            let lists = &mut self.buffers.hoisted_by_block;
+            lists.resize_with(lists.len().max(block as usize + 1), Vec::new);
+            lists[block as usize].push(vreg);
+            vreg
+        })
+    }
+
+    /// What `recipe` makes, for an operand that may be a register or memory.
+    pub fn any_made(&mut self, recipe: Recipe, ty: Type) -> Operand {
+        let floats = recipe.is_memory() && self.constants_block.is_none();
+        Operand::any(if floats { self.with_recipe(recipe, ty) } else { self.make(recipe, ty) })
+    }
+
+    /// Defines a register by its recipe.
+    #[inline]
+    pub fn materialize(&mut self, vreg: VReg) {
+        self.push(0, Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(vreg).or_memory()]);
+    }
+
+    pub(super) fn make_hoisted_constants(&mut self, number: usize) {
+        for index in 0..self.buffers.hoisted_by_block[number].len() {
+            self.materialize(self.buffers.hoisted_by_block[number][index]);
+        }
+        self.close_group();
+    }
+
+    /// The block before the outermost small loop around the block in hand, if that runs less often.
+    pub(super) fn block_for_constants(&self) -> Option<u32> {
+        let (loops, frequencies) = (&self.analyses.loops, &self.analyses.frequencies);
+        let around = std::iter::successors(self.optimize.then(|| loops.innermost(self.block))?, |&id| loops.parent(id));
+        let outermost = around.take_while(|&id| loops.blocks(id).len() <= MAX_HOISTING_BLOCKS).last()?;
+        let before = self.analyses.dominators.idom(loops.header(outermost)).unwrap_or(Function::ENTRY);
+        let number = self.buffers.plan.numbers[before.index()];
+        (frequencies.of(before) < frequencies.of(self.block) && number >= self.body.frameless_blocks).then_some(number)
+    }
+}

@@ -1,0 +1,34 @@
+//! Numbers the types that a function's landing pads name.
+
+use graver_ir::{Diagnostic, EntityRef, Value};
+
+use super::Selection;
+use crate::Handler;
+
+impl Selection<'_> {
+    /// The selector that a landing pad receives for a type descriptor.
+    pub fn type_selector(&mut self, descriptor: Value) -> Result<u32, Diagnostic> {
+        let symbol = match self.f.as_symbol(descriptor) {
+            Some((symbol, 0)) => Some(symbol),
+            None if self.f.is_zero(descriptor) => None,
+            _ => return Err(Diagnostic::unsupported(self.loc, "an exception type that is not a plain symbol")),
+        };
+        let types = &mut self.body.exception_types;
+        let index = types.iter().position(|&known| known == symbol).unwrap_or_else(|| {
+            types.push(symbol);
+            types.len() - 1
+        });
+        Ok(index as u32 + 1)
+    }
+
+    /// Records the clauses of the `LandingPad` in hand.
+    pub fn record_landing_pad(&mut self) -> Result<(), Diagnostic> {
+        let (f, clauses) = (self.f, self.f.landing_clauses(self.node));
+        let selectors = f.operands(self.node).iter().map(|&descriptor| self.type_selector(descriptor));
+        let mut catches = selectors.collect::<Result<Vec<u32>, _>>()?;
+        let filter = clauses.has_filter.then(|| catches.split_off(clauses.catches as usize));
+        let handler = Handler { start: 0, end: 0, landing_pad: 0, catches, filter, is_cleanup: clauses.is_cleanup };
+        self.body.landing_pads.insert(self.buffers.plan.numbers[self.block.index()], handler);
+        Ok(())
+    }
+}

@@ -1,0 +1,356 @@
+//! Instruction selection: one walk over the graph, from the last node to the first.
+//!
+//! Walking backwards, every user comes before the value that it uses. A user either *folds* a value into its own
+//! instruction or asks for its register, and a pure node whose register nobody has asked for is simply skipped. So a
+//! pattern may reach any number of nodes, in any block, without counting their uses.
+//!
+//! A constant has no place in the graph. Each user gets its own, with a [`Recipe`]; those of a small loop are made once
+//! before it, and the allocator sinks them back if registers run short.
+
+mod address;
+mod constants;
+mod exceptions;
+mod plan;
+pub(crate) mod prepare;
+mod variables;
+
+use graver_ir::analysis::{Analyses, refill};
+use graver_ir::{Block, Diagnostic, EntityRef, Function, Loc, Module, Op, PackedOption, Type, Value};
+use rustc_hash::FxHashMap;
+
+pub use self::address::{Address, AddressBase};
+use self::plan::Plan;
+pub use self::plan::is_returned;
+use self::variables::Variables;
+use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
+
+/// A load folds into a user at most this many nodes after it.
+const MAX_FOLD_DISTANCE: usize = 24;
+
+/// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
+pub trait Selector {
+    /// Defines the parameters.
+    fn entry(&mut self, s: &mut Selection) -> Result<(), Diagnostic>;
+
+    /// Any node but a phi, a jump, an `Alloca` or a lifetime marker.
+    fn node(&mut self, s: &mut Selection, node: Value) -> Result<(), Diagnostic>;
+
+    /// Defines the results of an `Invoke`, at the start of the block that it returns to.
+    fn invoke_results(&mut self, s: &mut Selection, invoke: Value) -> Result<(), Diagnostic>;
+}
+
+#[derive(Default)]
+pub(crate) struct Buffers {
+    plan: Plan,
+    variables: Variables,
+    vregs: Vec<PackedOption<VReg>>,
+    is_absorbed: Vec<bool>,
+    /// Registers that turned out to be others.
+    renames: Vec<(VReg, VReg)>,
+    new_names: Vec<VReg>,
+    /// The constants to be made at the end of a block.
+    hoisted: FxHashMap<(u32, Recipe, u8), VReg>,
+    hoisted_by_block: Vec<Vec<VReg>>,
+}
+
+/// The state of selection, as a target's patterns see it.
+pub struct Selection<'a> {
+    pub module: &'a Module,
+    pub f: &'a Function,
+    pub body: &'a mut Body,
+    pub optimize: bool,
+    analyses: &'a Analyses,
+    buffers: &'a mut Buffers,
+    block: Block,
+    /// The node in hand: its instructions run where it stands.
+    node: Value,
+    loc: Loc,
+    /// Where the instructions of the node in hand start. Those before are in reverse order.
+    group_start: usize,
+    /// The block at whose end the constants of this one are made.
+    constants_block: Option<u32>,
+}
+
+/// The class of the registers that hold a legal type, and how many bytes of one matter.
+#[inline]
+pub fn representation(ty: Type) -> (Class, u8) {
+    match (ty.is_vector(), ty.is_float()) {
+        (false, false) => (Class::General, 8),
+        (true, false) if ty.bits() == 1 => (Class::Mask, 8),
+        _ if ty == Type::F80 => (Class::Memory, 16),
+        _ => (Class::Vector, ty.store_size().next_power_of_two().max(4) as u8),
+    }
+}
+
+impl<'a> Selection<'a> {
+    pub(crate) fn new(
+        module: &'a Module,
+        f: &'a Function,
+        analyses: &'a Analyses,
+        optimize: bool,
+        buffers: &'a mut Buffers,
+        body: &'a mut Body,
+    ) -> Selection<'a> {
+        body.clear();
+        refill(&mut buffers.vregs, f.value_count(), None.into());
+        refill(&mut buffers.is_absorbed, f.value_count(), false);
+        buffers.renames.clear();
+        buffers.hoisted.clear();
+        buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
+        let (block, loc) = (Function::ENTRY, Loc::UNKNOWN);
+        let node = f.terminator(block);
+        Selection {
+            module,
+            f,
+            body,
+            optimize,
+            analyses,
+            buffers,
+            block,
+            node,
+            loc,
+            group_start: 0,
+            constants_block: None,
+        }
+    }
+
+    pub(crate) fn run(&mut self, selector: &mut impl Selector, survey: &prepare::Survey) -> Result<(), Diagnostic> {
+        self.body.calls_setjmp = survey.calls_setjmp;
+        self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
+        let may_share = self.optimize && !survey.calls_setjmp;
+        self.buffers.variables.assign(self.f, &self.buffers.plan, may_share, self.body);
+        for number in (0..self.body.blocks.len()).rev() {
+            let start = self.body.insts.len();
+            self.select_block(selector, number)?;
+            self.body.blocks[number].insts = Span::new(start, self.body.insts.len());
+        }
+        self.body.insts.reverse();
+        let total = self.body.insts.len() as u32;
+        for block in &mut self.body.blocks {
+            block.insts = Span { start: total - block.insts.end, end: total - block.insts.start };
+        }
+        self.apply_renames();
+        Ok(())
+    }
+
+    fn select_block(&mut self, selector: &mut impl Selector, number: usize) -> Result<(), Diagnostic> {
+        let (f, block) = (self.f, self.buffers.plan.order[number]);
+        self.block = block;
+        self.constants_block = self.block_for_constants();
+        self.pass_arguments(number);
+        let mut has_hoisted = self.buffers.hoisted_by_block.get(number).is_some_and(|list| !list.is_empty());
+        for node in f.nodes_reversed(block) {
+            (self.node, self.loc) = (node, f.loc(node));
+            match f.op(node) {
+                Op::Phi => break,
+                Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,
+                Op::Jump => self.push(0, Traits::JUMP, RegSet::EMPTY, &[]),
+                _ if self.must_select(node) => selector.node(self, node)?,
+                _ => continue,
+            }
+            self.close_group();
+            if std::mem::take(&mut has_hoisted) {
+                self.make_hoisted_constants(number);
+            }
+        }
+        match f.preds(block) {
+            [] => selector.entry(self)?,
+            [pred] if pred.succ_index == 0 && f.op(f.terminator(pred.block)) == Op::Invoke => {
+                selector.invoke_results(self, f.terminator(pred.block))?;
+            }
+            _ => {}
+        }
+        self.close_group();
+        let start = self.body.operands.len();
+        for phi in f.phis(block).filter(|&phi| f.has_uses(phi)) {
+            let vreg = self.def(phi);
+            self.body.operands.push(Operand::def(vreg).or_memory());
+        }
+        self.body.blocks[number].params = Span::new(start, self.body.operands.len());
+        Ok(())
+    }
+
+    #[inline]
+    fn must_select(&self, node: Value) -> bool {
+        let is_wanted = self.is_needed(node) || self.f.has_effect(node);
+        (is_wanted || self.f.results(node).skip(1).any(|result| self.is_needed(result)))
+            && !self.buffers.is_absorbed[node.index()]
+    }
+
+    fn pass_arguments(&mut self, number: usize) {
+        let f = self.f;
+        for edge in self.body.blocks[number].succs.range() {
+            let succ = f.succs(self.block)[self.buffers.plan.succ_indices[edge] as usize];
+            let start = self.body.operands.len();
+            for phi in f.phis(succ.block).filter(|&phi| f.has_uses(phi)) {
+                let vreg = self.floating(f.operand(phi, succ.pred_index as usize));
+                self.body.operands.push(Operand::any(vreg));
+            }
+            self.body.edges[edge].args = Span::new(start, self.body.operands.len());
+        }
+    }
+
+    #[inline]
+    fn close_group(&mut self) {
+        let group = &mut self.body.insts[self.group_start..];
+        group.reverse();
+        for index in 1..group.len() {
+            if group[index].traits.contains(Traits::MATERIALIZE) {
+                let flags = group[index - 1].traits & Traits::READS_FLAGS;
+                group[index].traits |= flags;
+            }
+        }
+        self.group_start = self.body.insts.len();
+    }
+
+    fn apply_renames(&mut self) {
+        let Buffers { renames, new_names, .. } = self.buffers;
+        if renames.is_empty() {
+            return;
+        }
+        new_names.clear();
+        new_names.extend(self.body.vregs.keys());
+        for &(old, new) in renames.iter().rev() {
+            new_names[old.index()] = new_names[new.index()];
+        }
+        self.body.operands.iter_mut().for_each(|operand| operand.vreg = new_names[operand.vreg.index()]);
+    }
+
+    /// Adds an instruction. Results come first among the operands.
+    #[inline]
+    pub fn push(&mut self, payload: u32, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
+        let start = self.body.operands.len();
+        self.body.operands.extend_from_slice(operands);
+        let operands = Span::new(start, self.body.operands.len());
+        self.body.insts.push(Inst { payload, traits, loc: self.loc, clobbers, operands });
+    }
+
+    /// Adds operands to the latest instruction.
+    #[inline]
+    pub fn extend_last(&mut self, operands: &[Operand]) {
+        self.body.operands.extend_from_slice(operands);
+        self.body.insts.last_mut().expect("an instruction").operands.end += operands.len() as u32;
+    }
+
+    /// The block in hand.
+    #[inline]
+    pub fn block(&self) -> Block {
+        self.block
+    }
+
+    /// The node in hand.
+    #[inline]
+    pub fn node(&self) -> Value {
+        self.node
+    }
+
+    /// A new register for a value of this type.
+    #[inline]
+    pub fn temp(&mut self, ty: Type) -> VReg {
+        let (class, width) = representation(ty);
+        self.body.vregs.push(VRegData { class, width, recipe: None })
+    }
+
+    /// Whether a later instruction reads the register of this value.
+    #[inline]
+    pub fn is_needed(&self, value: Value) -> bool {
+        self.buffers.vregs[value.index()].is_some()
+    }
+
+    /// The register that a result must be written to.
+    #[inline]
+    pub fn def(&mut self, result: Value) -> VReg {
+        self.buffers.vregs[result.index()].expand().unwrap_or_else(|| {
+            let vreg = self.temp(self.f.ty(result));
+            self.buffers.vregs[result.index()] = vreg.into();
+            vreg
+        })
+    }
+
+    /// A register that holds the value.
+    #[inline]
+    pub fn reg(&mut self, value: Value) -> VReg {
+        match self.recipe(value) {
+            Some(recipe) => self.make(recipe, self.f.ty(value)),
+            None => self.def(value),
+        }
+    }
+
+    /// The value, for an instruction that overwrites it: a constant is made anew, not copied.
+    #[inline]
+    pub fn consumed(&mut self, value: Value) -> VReg {
+        let vreg = self.floating(value);
+        if self.body.vregs[vreg].recipe.is_some() {
+            self.materialize(vreg);
+        }
+        vreg
+    }
+
+    /// The value, for an operand with a fixed register: a constant is made right there.
+    #[inline]
+    pub fn floating(&mut self, value: Value) -> VReg {
+        match self.recipe(value) {
+            Some(recipe) => self.with_recipe(recipe, self.f.ty(value)),
+            None => self.def(value),
+        }
+    }
+
+    /// The value, for an operand that may be a register or memory.
+    #[inline]
+    pub fn any(&mut self, value: Value) -> Operand {
+        match self.recipe(value) {
+            Some(recipe) => self.any_made(recipe, self.f.ty(value)),
+            None => Operand::any(self.def(value)),
+        }
+    }
+
+    /// Says that `result` needs no instruction: it is whatever the register of `source` holds, or the low part of that.
+    pub fn alias(&mut self, result: Value, source: Value) {
+        let vreg = self.def(result);
+        let is_same_width = self.body.vregs[vreg].width == representation(self.f.ty(source)).1;
+        if !self.is_needed(source) && is_same_width && self.recipe(source).is_none() {
+            self.buffers.vregs[source.index()] = vreg.into();
+        } else {
+            let source = self.reg(source);
+            self.rename(result, source);
+        }
+    }
+
+    /// Says that `result` is in a register that has been defined already.
+    pub fn rename(&mut self, result: Value, vreg: VReg) {
+        let old = self.def(result);
+        self.buffers.renames.push((old, vreg));
+    }
+
+    /// Says that the instructions in hand do all that an earlier node does.
+    #[inline]
+    pub fn absorb(&mut self, node: Value) {
+        self.buffers.is_absorbed[node.index()] = true;
+    }
+
+    /// Whether `value` is an `op` that nothing else uses, close enough that folding it saves work.
+    #[inline]
+    pub fn is_sole(&self, value: Value, op: Op) -> bool {
+        self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.block
+    }
+
+    /// Whether the instruction in hand may read the memory of this load itself.
+    #[inline]
+    pub fn can_fold_load(&self, value: Value) -> bool {
+        self.is_sole(value, Op::Load) && !self.is_needed(value) && self.is_unchanged(value)
+    }
+
+    /// Whether a plain load would read the same where the node in hand stands.
+    pub fn is_unchanged(&self, load: Value) -> bool {
+        let earlier = std::iter::successors(self.f.prev(self.node), |&node| self.f.prev(node));
+        let is_barrier = |node: Value| self.f.may_write(node) || self.f.op(node) == Op::LifetimeEnd;
+        let stop = earlier.take(MAX_FOLD_DISTANCE).find(|&node| node == load || is_barrier(node));
+        stop == Some(load) && self.f.mem(load).is_simple()
+    }
+
+    /// The offset among the literals of the table for the `Switch` in hand.
+    pub fn jump_table(&mut self) -> u32 {
+        let edges = self.buffers.plan.edges_of(self.f, self.body, self.block);
+        self.body.literals.add_table(&edges[1..])
+    }
+}

@@ -1,0 +1,263 @@
+//! The last changes to the graph: those that only make sense just before selection.
+
+use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, Succ, Value};
+use smallvec::SmallVec;
+
+use super::plan::needs_frame;
+
+/// The early exits of a function are looked for in this many blocks.
+const MAX_EARLY_BLOCKS: usize = 16;
+/// A loop's step sinks past at most this many nodes.
+const MAX_SINKING: usize = 64;
+
+/// What a function does to its frame.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Survey {
+    pub calls_setjmp: bool,
+    /// The stack pointer moves after the prologue.
+    pub has_dynamic_stack: bool,
+    pub reads_frame_address: bool,
+    pub starts_varargs: bool,
+    pub has_protector: bool,
+    has_calls: bool,
+}
+
+impl Survey {
+    pub(super) fn may_shrink_wrap(&self, f: &Function) -> bool {
+        let is_special = self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address;
+        self.has_calls && !is_special && !self.has_protector && !f.signature.is_variadic
+    }
+}
+
+pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> Survey {
+    let mut survey = Survey::default();
+    let mut largest_variable = 0;
+    for node in f.values() {
+        match f.op(node) {
+            Op::Call | Op::Invoke => {
+                survey.has_calls = true;
+                survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
+            }
+            Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
+            Op::FrameAddress | Op::ReturnAddress => survey.reads_frame_address = true,
+            Op::VaStart => survey.starts_varargs = true,
+            Op::Alloca => largest_variable = largest_variable.max(f.stack_shape(node).size),
+            Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),
+            _ => {}
+        }
+    }
+    // Types are gone, so any variable that is large enough to be an array counts as one.
+    let has_variable_of = |size| survey.has_dynamic_stack || largest_variable >= size;
+    survey.has_protector = f.attrs.contains(FnAttrs::STACK_PROTECT_ALWAYS)
+        || f.attrs.contains(FnAttrs::STACK_PROTECT_STRONG) && has_variable_of(1)
+        || f.attrs.contains(FnAttrs::STACK_PROTECT) && has_variable_of(8);
+
+    let mut claimed_labels = Vec::new();
+    for block in f.all_blocks() {
+        let Some(terminator) = f.last_node(block) else { continue };
+        match f.op(terminator) {
+            Op::Switch => check_bounds(f, block),
+            Op::IndirectBranch => claim_labels(f, block, &mut claimed_labels),
+            Op::Branch if optimize => split_conditions(f, block),
+            Op::Jump if optimize && ends_in_tail_call(f, block) => copy_return(f, Edge::new(block, 0)),
+            _ => {}
+        }
+        if optimize {
+            sink_steps(f, block);
+        }
+    }
+    if optimize && survey.may_shrink_wrap(f) {
+        separate_early_exits(f);
+    }
+    survey
+}
+
+/// Leaves a `PtrAdd` with a scale that an address can hold, and multiplies the index by the rest.
+fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
+    let scale = f.scale(node);
+    if scale.is_power_of_two() && scale <= largest_free || f.defining_block(node).is_none() {
+        return;
+    }
+    let (index, ty) = (f.operand(node, 1), f.ty(node));
+    let kept = if scale.is_power_of_two() { 1 } else { largest_free.min(1 << scale.trailing_zeros().min(3)) };
+    let kept = if matches!(scale / kept, 3 | 5 | 9) { kept } else { 1 };
+    let scaled = match scale.is_power_of_two() {
+        true => f.before(node).binary_imm(Op::Shl, index, scale.ilog2().into()),
+        false => f.before(node).binary_imm(Op::Mul, index, (scale / kept) as i64),
+    };
+    f.set_operand(node, 1, scaled);
+    f.set_data(node, NodeData::ptr_add(ty, kept).with_flags(Flags::NONE));
+}
+
+/// Gives the newest edge into a block the phi operands and the weight of an older one.
+fn imitate_edge(f: &mut Function, new: Edge, old: Succ) {
+    let phis: SmallVec<[Value; 8]> = f.phis(old.block).collect();
+    phis.into_iter().for_each(|phi| f.push_operand(phi, f.operand(phi, old.pred_index as usize)));
+    f.set_weight(new, old.weight);
+}
+
+/// Puts a branch before a jump table. The table's own default is then never taken.
+fn check_bounds(f: &mut Function, mut block: Block) {
+    let (switch, default) = (f.terminator(block), f.succs(block)[0]);
+    let (index, count) = (f.operand(switch, 0), f.operands(switch).len() as u64 - 1);
+    let covers_all = f.ty(index).bits() < 64 && count >> f.ty(index).bits() != 0;
+    if !covers_all && f.first_node(default.block).is_some_and(|node| f.op(node) != Op::Unreachable) {
+        let cases = &f.succs(block)[1..];
+        let weight = cases.iter().fold(0u32, |sum, succ| sum.saturating_add(succ.weight));
+        let (table, loc) = (f.split_block(switch), f.loc(switch));
+        let mut builder = f.at_end(block, loc);
+        let is_inside = builder.icmp_imm(IntPred::Ult, index, count as i64);
+        builder.branch(is_inside, table, default.block);
+        imitate_edge(f, Edge::new(block, 1), Succ { weight: default.weight.max(1), ..default });
+        f.set_weight(Edge::new(block, 0), if default.weight == 0 { (count as u32).max(8) } else { weight.max(1) });
+        block = table;
+    }
+    f.redirect_edge(Edge::new(block, 0), f.succs(block)[1].block);
+    f.set_weight(Edge::new(block, 0), default.weight.min(1));
+}
+
+/// A label can stand for only one edge, since the edge may get code. A second computed goto to it compares instead.
+fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
+    claimed.resize(f.block_count(), false);
+    let mut succs = f.succs(block).to_vec();
+    if !succs.iter().any(|succ| claimed[succ.block.index()]) {
+        return succs.iter().for_each(|succ| claimed[succ.block.index()] = true);
+    }
+    let goto = f.terminator(block);
+    let (address, loc, old) = (f.operand(goto, 0), f.loc(goto), f.split_block(goto));
+    succs.retain(|succ| f.label(succ.block).is_some());
+    for succ in succs {
+        let (label, next) = (f.symbol(f.label(succ.block).expect("a label"), 0), f.add_block());
+        let mut builder = f.at_end(block, loc);
+        let is_this = builder.icmp(IntPred::Eq, address, label);
+        builder.branch(is_this, succ.block, next);
+        imitate_edge(f, Edge::new(block, 0), Succ { weight: 0, ..succ });
+        block = next;
+    }
+    f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
+    f.remove_block(old);
+}
+
+/// The two halves of a conjunction or a disjunction, and which successor the first can decide on alone.
+fn as_logical(f: &Function, condition: Value) -> Option<([Value; 2], usize)> {
+    match (f.op(condition), f.operands(condition)) {
+        (Op::And, &[a, b]) => Some(([a, b], 1)),
+        (Op::Or, &[a, b]) => Some(([a, b], 0)),
+        (Op::Select, &[a, b, no]) if f.const_bits(no) == Some(0) => Some(([a, b], 1)),
+        (Op::Select, &[a, yes, b]) if f.const_bits(yes) == Some(1) => Some(([a, b], 0)),
+        _ => None,
+    }
+}
+
+/// Turns a branch on `a && b` into two branches, each of which can fuse with its comparison.
+fn split_conditions(f: &mut Function, block: Block) {
+    let (home, mut pending) = (block, SmallVec::<[Block; 8]>::from_elem(block, 1));
+    while let Some(block) = pending.pop() {
+        let branch = f.terminator(block);
+        let condition = f.operand(branch, 0);
+        let Some(([first, second], decided)) = as_logical(f, condition) else { continue };
+        let is_test = |half| matches!(f.op(half), Op::ICmp | Op::FCmp) || as_logical(f, half).is_some();
+        if !f.has_one_use(condition) || f.block(condition) != home || !(is_test(first) || is_test(second)) {
+            continue;
+        }
+        let (early, other, loc) = (f.succs(block)[decided], f.succs(block)[1 - decided], f.loc(branch));
+        let rest = f.split_block(branch);
+        f.set_operand(branch, 0, second);
+        let [if_true, if_false] = if decided == 0 { [early.block, rest] } else { [rest, early.block] };
+        f.at_end(block, loc).branch(first, if_true, if_false);
+        f.remove(condition);
+        let half = early.weight.div_ceil(2);
+        imitate_edge(f, Edge::new(block, decided), Succ { weight: half, ..early });
+        f.set_weight(Edge::new(block, 1 - decided), other.weight.saturating_add(half));
+        f.set_weight(Edge::new(rest, decided), half);
+        pending.extend([block, rest]);
+    }
+}
+
+/// Moves `next = phi + constant` down to its first user, so that the two can share a register.
+fn sink_steps(f: &mut Function, block: Block) {
+    let mut next = f.first_node(block);
+    while let Some(phi) = next.filter(|&node| f.op(node) == Op::Phi) {
+        next = f.next(phi);
+        for index in 0..f.operands(phi).len() {
+            let step = f.operand(phi, index);
+            if matches!(f.op(step), Op::Add | Op::Sub | Op::PtrAdd)
+                && f.operand(step, 0) == phi
+                && f.is_constant(f.operand(step, 1))
+            {
+                let later = std::iter::successors(f.next(step), |&node| f.next(node)).take(MAX_SINKING);
+                let mut last_use = None;
+                for node in later.take_while(|&node| !f.op(node).is_terminator() && !f.operands(node).contains(&step)) {
+                    let uses_phi = |&operand: &Value| {
+                        operand == phi
+                            || !f.is_constant(operand)
+                                && f.op(operand) == Op::PtrAdd
+                                && f.operands(operand).contains(&phi)
+                    };
+                    last_use = Some(node).filter(|&node| f.operands(node).iter().any(uses_phi)).or(last_use);
+                }
+                if let Some(anchor) = last_use.and_then(|node| f.next(node)) {
+                    f.move_before(anchor, step);
+                }
+            }
+        }
+    }
+}
+
+/// The `Return` of a block that does nothing else.
+fn lone_return(f: &Function, block: Block) -> Option<Value> {
+    let first = f.nodes(block).find(|&node| !matches!(f.op(node), Op::Phi | Op::LifetimeEnd))?;
+    (f.op(first) == Op::Return).then_some(first)
+}
+
+fn ends_in_tail_call(f: &Function, block: Block) -> bool {
+    let Some(call) = f.nodes_reversed(block).skip(1).find(|&node| f.op(node) != Op::LifetimeEnd) else { return false };
+    let succ = f.succs(block)[0];
+    let returns_it = |ret| f.operands(ret).is_empty() || returned_over(f, ret, succ).into_iter().eq(f.results(call));
+    f.op(call) == Op::Call
+        && f.call_site(call).attrs.contains(FnAttrs::TAIL)
+        && lone_return(f, succ.block).is_some_and(returns_it)
+}
+
+fn returned_over(f: &Function, ret: Value, succ: Succ) -> SmallVec<[Value; 2]> {
+    let is_own_phi = |value| f.op(value) == Op::Phi && f.block(value) == succ.block;
+    f.operands(ret)
+        .iter()
+        .map(|&value| if is_own_phi(value) { f.operand(value, succ.pred_index as usize) } else { value })
+        .collect()
+}
+
+/// Gives an edge its own copy of the lone return that it leads to.
+fn copy_return(f: &mut Function, edge: Edge) {
+    let succ = f.succ(edge);
+    let ret = f.terminator(succ.block);
+    let (values, loc) = (returned_over(f, ret, succ), f.loc(ret));
+    let block = if f.op(f.terminator(edge.block)) == Op::Jump { edge.block } else { f.split_edge(edge) };
+    f.remove_succs(block);
+    f.remove(f.terminator(block));
+    f.at_end(block, loc).terminate(Op::Return, &values, &[]);
+}
+
+/// Lets the paths that need no frame return by themselves.
+fn separate_early_exits(f: &mut Function) {
+    let mut early = SmallVec::<[Block; MAX_EARLY_BLOCKS]>::new();
+    let mut pending = SmallVec::<[Block; MAX_EARLY_BLOCKS]>::from_elem(Function::ENTRY, 1);
+    let mut exits = SmallVec::<[Edge; 4]>::new();
+    while let Some(block) = pending.pop().filter(|_| early.len() < MAX_EARLY_BLOCKS) {
+        let is_ready = !early.contains(&block) && f.preds(block).iter().all(|pred| early.contains(&pred.block));
+        if is_ready && f.succs(block).len() <= 2 && !f.nodes(block).any(|node| needs_frame(f, node)) {
+            early.push(block);
+            for (index, succ) in f.succs(block).iter().enumerate() {
+                match f.op(f.terminator(block)) != Op::Switch && lone_return(f, succ.block).is_some() {
+                    true => exits.push(Edge::new(block, index)),
+                    false => pending.push(succ.block),
+                }
+            }
+        }
+    }
+    for edge in exits {
+        if f.preds(f.succ(edge).block).iter().any(|pred| !early.contains(&pred.block)) {
+            copy_return(f, edge);
+        }
+    }
+}

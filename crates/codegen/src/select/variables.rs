@@ -1,0 +1,114 @@
+//! Gives each `Alloca` a slot. Variables that are never alive together share one.
+//!
+//! A variable is alive from a `LifetimeStart` to a `LifetimeEnd`, or throughout if it has no start. One forward flow of
+//! bit sets finds what may be alive at each start, and so which variables meet.
+
+use graver_ir::analysis::refill;
+use graver_ir::{EntityRef, Function, Op, Value};
+
+use super::plan::Plan;
+use crate::{Body, Purpose, Slot, SlotData};
+
+/// Only this many variables, the largest, may share.
+const MAX_SHARERS: usize = u128::BITS as usize;
+const MAX_SWEEPS: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Variables {
+    /// By value; meaningful for an `Alloca` only.
+    slots: Vec<Slot>,
+    sharers: Vec<Value>,
+    /// Block, sharer and whether it starts, in program order.
+    markers: Vec<(u32, u8, bool)>,
+    alive_on_entry: Vec<u128>,
+    meets: Vec<u128>,
+}
+
+impl Variables {
+    #[inline]
+    pub fn slot(&self, alloca: Value) -> Slot {
+        self.slots[alloca.index()]
+    }
+
+    pub fn assign(&mut self, f: &Function, plan: &Plan, may_share: bool, body: &mut Body) {
+        self.slots.resize(f.value_count(), Slot::new(0));
+        self.sharers.clear();
+        let is_marker = |node| matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd);
+        for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca) {
+            if f.users(alloca).all(is_marker) {
+                continue;
+            }
+            match may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
+                true => self.sharers.push(alloca),
+                false => self.add_slot(f, alloca, body),
+            }
+        }
+        self.sharers.sort_by_key(|&alloca| std::cmp::Reverse(f.stack_shape(alloca).size));
+        let count = self.sharers.len().min(MAX_SHARERS);
+        let is_solved = count > 1 && self.find_meetings(f, plan, body, count);
+        let mut groups: Vec<(Slot, u128)> = Vec::new();
+        for index in 0..self.sharers.len() {
+            let alloca = self.sharers[index];
+            if !is_solved || index >= count {
+                self.add_slot(f, alloca, body);
+            } else if let Some((slot, members)) = groups.iter_mut().find(|group| group.1 & self.meets[index] == 0) {
+                body.slots[*slot].align = body.slots[*slot].align.max(f.stack_shape(alloca).align);
+                self.slots[alloca.index()] = *slot;
+                *members |= 1 << index;
+            } else {
+                self.add_slot(f, alloca, body);
+                groups.push((self.slot(alloca), 1 << index));
+            }
+        }
+    }
+
+    fn add_slot(&mut self, f: &Function, alloca: Value, body: &mut Body) {
+        let shape = f.stack_shape(alloca);
+        let data = SlotData { size: shape.size.max(1), align: shape.align, purpose: Purpose::Variable };
+        self.slots[alloca.index()] = body.slots.push(data);
+    }
+
+    /// Returns whether the flow settled.
+    fn find_meetings(&mut self, f: &Function, plan: &Plan, body: &Body, count: usize) -> bool {
+        self.markers.clear();
+        for (number, &block) in (0..).zip(&plan.order) {
+            for node in f.nodes(block).filter(|&node| matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd)) {
+                let variable = f.operand(node, 0);
+                if f.op(variable) != Op::Alloca {
+                    return false;
+                }
+                let index = self.sharers[..count].iter().position(|&sharer| sharer == variable);
+                self.markers.extend(index.map(|index| (number, index as u8, f.op(node) == Op::LifetimeStart)));
+            }
+        }
+        refill(&mut self.alive_on_entry, body.blocks.len(), 0);
+        refill(&mut self.meets, count, 0);
+        let is_settled = (0..MAX_SWEEPS).any(|_| !self.sweep(body));
+        for index in 0..count {
+            let met = self.meets[index];
+            (0..count).filter(|other| met >> other & 1 != 0).for_each(|other| self.meets[other] |= 1 << index);
+        }
+        is_settled
+    }
+
+    /// Returns whether another is needed.
+    fn sweep(&mut self, body: &Body) -> bool {
+        let mut markers = self.markers.iter().peekable();
+        let mut has_changed = false;
+        for (number, block) in (0..).zip(&body.blocks) {
+            let mut alive = self.alive_on_entry[number as usize];
+            while let Some(&(_, index, starts)) = markers.next_if(|marker| marker.0 == number) {
+                if starts {
+                    self.meets[usize::from(index)] |= alive;
+                }
+                alive = alive & !(1 << index) | u128::from(starts) << index;
+            }
+            for edge in &body.edges[block.succs.range()] {
+                let known = &mut self.alive_on_entry[edge.to as usize];
+                has_changed |= edge.to <= number && alive & !*known != 0;
+                *known |= alive;
+            }
+        }
+        has_changed
+    }
+}
