@@ -1,7 +1,16 @@
-//! graver's x86-64 back end.
+//! graver's x86-64 back end: `select` chooses instructions, and `encode` writes them once they have registers.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod backend;
+mod encode;
 mod features;
+mod inst;
+mod legality;
+mod opcodes;
+mod registers;
+mod select;
+mod target;
 
 pub use features::Features;
+pub use target::X64;

@@ -1,0 +1,92 @@
+//! One thread's x86-64 code generator: what selection leaves for encoding.
+
+use std::collections::BTreeMap;
+
+use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey, VReg};
+use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
+
+use crate::encode::frame::Frame;
+use crate::inst::Inst;
+use crate::registers::{GENERAL, SYSTEM_V, convention, xmm};
+use crate::select::{incoming, popped_bytes, preserved};
+use crate::{Features, X64};
+
+pub struct X64Backend<'a> {
+    target: &'a X64,
+    pub features: Features,
+    pub attrs: FnAttrs,
+    pub loc: Loc,
+    pub survey: Survey,
+    pub convention: &'static Convention,
+    /// The convention's, less those that hold results.
+    pub callee_saved: RegSet,
+    /// The bytes of arguments that a return removes from the stack.
+    pub popped_bytes: u32,
+    pub insts: Vec<Inst>,
+    pub frame: Frame,
+    /// Holds the hidden first argument, if the results go to memory.
+    pub result_address: Option<VReg>,
+    /// Where a variadic function keeps its argument registers.
+    pub register_save_area: Option<Slot>,
+    /// For each call whose results go to memory, that memory.
+    pub result_slots: BTreeMap<Value, Slot>,
+    /// A division that is yet to be selected, and a later one that it is to compute too.
+    pub waiting_division: Option<(Value, Value)>,
+    pub canary: Option<Slot>,
+    /// Sixteen bytes for any instruction's own use.
+    pub scratch: Option<Slot>,
+}
+
+impl<'a> X64Backend<'a> {
+    pub fn new(target: &'a X64) -> Self {
+        X64Backend {
+            target,
+            features: Features::BASELINE,
+            attrs: FnAttrs::empty(),
+            loc: Loc::UNKNOWN,
+            survey: Survey::default(),
+            convention: &SYSTEM_V,
+            callee_saved: RegSet::EMPTY,
+            popped_bytes: 0,
+            insts: Vec::new(),
+            frame: Frame::default(),
+            result_address: None,
+            register_save_area: None,
+            result_slots: BTreeMap::new(),
+            waiting_division: None,
+            canary: None,
+            scratch: None,
+        }
+    }
+}
+
+impl Backend for X64Backend<'_> {
+    const LARGEST_FREE_SCALE: u64 = 8;
+
+    fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey) {
+        let mut insts = std::mem::take(&mut self.insts);
+        insts.clear();
+        let (symbol, convention) = (&module.symbols[symbol], convention(f.signature.conv));
+        *self = X64Backend {
+            features: self.target.features_of(symbol.as_function().and_then(|decl| decl.cpu)),
+            attrs: f.attrs,
+            loc: symbol.loc,
+            survey,
+            convention,
+            callee_saved: preserved(convention, &f.signature.params, f.signature.results.iter().copied()),
+            popped_bytes: if convention.callee_pops {
+                popped_bytes(convention, &incoming(convention, &f.signature))
+            } else {
+                0
+            },
+            insts,
+            ..X64Backend::new(self.target)
+        };
+    }
+
+    fn registers(&mut self, body: &Body) -> Registers {
+        let general = GENERAL - self.reserve_frame_registers(body);
+        let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::EMPTY, RegSet::EMPTY];
+        Registers { allocatable, callee_saved: self.callee_saved & general }
+    }
+}

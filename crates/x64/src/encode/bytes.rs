@@ -1,0 +1,222 @@
+//! Prefixes, opcode, ModRM, SIB, displacement and immediate.
+
+use graver_codegen::{Assembler, BranchFormat, Reg, RelocTarget};
+
+use crate::backend::X64Backend;
+use crate::opcodes::{Bits, Immediate, Map, Opcode, Prefix};
+use crate::registers::{RBP, RSP, number};
+
+/// The kinds of relocation, from the psABI.
+pub mod reloc {
+    pub const PC32: u32 = 2;
+    pub const PLT32: u32 = 4;
+    pub const TLSGD: u32 = 19;
+    pub const GOTTPOFF: u32 = 22;
+    pub const TPOFF32: u32 = 23;
+    pub const REX_GOTPCRELX: u32 = 42;
+}
+
+/// An `rm` operand, once registers and the frame are known.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Place {
+    Reg(Reg),
+    Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32 },
+    Relative { kind: u32, target: RelocTarget, offset: i32 },
+    Thread(i32),
+}
+
+impl Place {
+    #[inline]
+    pub fn at(base: Reg, offset: i32) -> Place {
+        Place::Memory { base: Some(base), index: None, offset }
+    }
+
+    #[inline]
+    pub fn mentions(self, reg: Reg) -> bool {
+        match self {
+            Place::Reg(own) => own == reg,
+            Place::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|index| index.0 == reg),
+            Place::Relative { .. } | Place::Thread(_) => false,
+        }
+    }
+
+    /// The X and B bits of a prefix.
+    #[inline]
+    pub fn extension_bits(self) -> u8 {
+        let high = |reg: Reg| number(reg) >> 3 & 1;
+        match self {
+            Place::Reg(reg) => high(reg),
+            Place::Memory { base, index, .. } => base.map_or(0, high) | index.map_or(0, |index| high(index.0)) << 1,
+            Place::Relative { .. } | Place::Thread(_) => 0,
+        }
+    }
+}
+
+/// What fills the `reg` field.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Digit,
+    Reg(Reg),
+}
+
+#[inline]
+fn field_number(opcode: Opcode, field: Field) -> u8 {
+    if let Field::Reg(reg) = field { number(reg) } else { opcode.digit }
+}
+
+pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, immediate: Immediate) {
+    let reg = field_number(opcode, field);
+    let out = &mut asm.bytes;
+    if opcode.has(Bits::LOCK) {
+        out.push(0xf0);
+    }
+    if let Place::Thread(_) = rm {
+        out.push(0x64);
+    }
+    if opcode.has(Bits::WORD) {
+        out.push(0x66);
+    }
+    if opcode.prefix != Prefix::None {
+        out.push([0, 0x66, 0xf3, 0xf2][opcode.prefix as usize]);
+    }
+    let rex = u8::from(opcode.has(Bits::W)) << 3 | (reg >> 3) << 2 | rm.extension_bits();
+    // Without REX, bytes 4 to 7 are `ah` to `bh`.
+    let names_new_byte = opcode.has(Bits::BYTE_REG) && matches!(field, Field::Reg(Reg(4..)))
+        || opcode.has(Bits::BYTE_RM) && matches!(rm, Place::Reg(Reg(4..)));
+    if rex != 0 || names_new_byte {
+        out.push(0x40 | rex);
+    }
+    match opcode.map {
+        Map::Primary => {}
+        Map::X0F => out.push(0x0f),
+        Map::X0F38 => out.extend_from_slice(&[0x0f, 0x38]),
+        Map::X0F3A => out.extend_from_slice(&[0x0f, 0x3a]),
+    }
+    out.push(opcode.byte);
+    operands(asm, reg, rm, 0, immediate);
+}
+
+pub fn vex(asm: &mut Assembler, opcode: Opcode, field: Field, second: Option<Reg>, rm: Place, immediate: Immediate) {
+    let reg = field_number(opcode, field);
+    let inverted = !((reg >> 3) << 2 | rm.extension_bits()) << 5;
+    let tail = (!second.map_or(0, number) & 15) << 3 | u8::from(opcode.has(Bits::LONG)) << 2 | opcode.prefix as u8;
+    if opcode.map == Map::X0F && !opcode.has(Bits::W) && rm.extension_bits() == 0 {
+        asm.bytes.extend_from_slice(&[0xc5, inverted & 0x80 | tail, opcode.byte]);
+    } else {
+        let wide = u8::from(opcode.has(Bits::W)) << 7;
+        asm.bytes.extend_from_slice(&[0xc4, inverted | opcode.map as u8, wide | tail, opcode.byte]);
+    }
+    operands(asm, reg, rm, 0, immediate);
+}
+
+/// All that follows the opcode. A one-byte displacement is scaled by `1 << scale_log2`, which only EVEX makes use of.
+#[inline]
+pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immediate: Immediate) {
+    const HAS_SIB: u8 = 4;
+    const NO_BASE: u8 = 5;
+    let reg = (reg & 7) << 3;
+    let sib = |index: Option<(Reg, u8)>, base: u8| {
+        let (index, shift) = index.unwrap_or((RSP, 0));
+        shift << 6 | (number(index) & 7) << 3 | base
+    };
+    match rm {
+        Place::Reg(rm) => asm.bytes.push(0xc0 | reg | number(rm) & 7),
+        Place::Memory { base: Some(base), index, offset } => {
+            let low = base.0 & 7;
+            let short = i8::try_from(offset >> scale_log2).ok().filter(|_| offset.trailing_zeros() >= scale_log2);
+            let mode = if offset == 0 && low != RBP.0 { 0 } else { short.map_or(0x80, |_| 0x40) };
+            match index.is_some() || low == RSP.0 {
+                true => asm.bytes.extend_from_slice(&[mode | reg | HAS_SIB, sib(index, low)]),
+                false => asm.bytes.push(mode | reg | low),
+            }
+            match short {
+                Some(_) if mode == 0 => {}
+                Some(byte) => asm.bytes.push(byte as u8),
+                None => asm.bytes.extend_from_slice(&offset.to_le_bytes()),
+            }
+        }
+        Place::Memory { base: None, offset, .. } | Place::Thread(offset) => {
+            let index = if let Place::Memory { index, .. } = rm { index } else { None };
+            asm.bytes.extend_from_slice(&[reg | HAS_SIB, sib(index, NO_BASE)]);
+            asm.bytes.extend_from_slice(&offset.to_le_bytes());
+        }
+        Place::Relative { kind, target, offset } => {
+            let following = match immediate {
+                Immediate::None => 0,
+                Immediate::Byte(_) => 1,
+                Immediate::Word(_) => 2,
+                Immediate::Long(_) => 4,
+            };
+            asm.bytes.push(reg | NO_BASE);
+            relative(asm, kind, target, i64::from(offset) - following);
+        }
+    }
+    match immediate {
+        Immediate::None => {}
+        Immediate::Byte(value) => asm.bytes.push(value),
+        Immediate::Word(value) => asm.bytes.extend_from_slice(&value.to_le_bytes()),
+        Immediate::Long(value) => asm.bytes.extend_from_slice(&value.to_le_bytes()),
+    }
+}
+
+/// Four bytes that the linker fills with the distance from their end.
+pub fn relative(asm: &mut Assembler, kind: u32, target: RelocTarget, offset: i64) {
+    asm.reloc(kind, target, offset - 4);
+    asm.bytes.extend_from_slice(&[0; 4]);
+}
+
+/// An opcode that holds its register in its low three bits.
+#[inline]
+pub fn with_register(asm: &mut Assembler, is_wide: bool, opcode: &[u8], reg: Reg) {
+    let rex = u8::from(is_wide) << 3 | reg.0 >> 3;
+    asm.bytes.extend((rex != 0).then_some(0x40 | rex));
+    asm.bytes.extend_from_slice(opcode);
+    *asm.bytes.last_mut().expect("an opcode") |= reg.0 & 7;
+}
+
+/// The kind of a conditional branch is its condition code.
+pub const ALWAYS: u32 = 16;
+
+impl BranchFormat for X64Backend<'_> {
+    #[inline]
+    fn size(kind: u32, is_long: bool) -> u32 {
+        if is_long { 5 + u32::from(kind != ALWAYS) } else { 2 }
+    }
+
+    #[inline]
+    fn short_reaches(_: u32, distance: i64) -> bool {
+        i8::try_from(distance - 2).is_ok()
+    }
+
+    #[inline]
+    fn write(kind: u32, is_long: bool, distance: i64, out: &mut Vec<u8>) {
+        let from_end = (distance - i64::from(Self::size(kind, is_long))) as i32;
+        match (kind, is_long) {
+            (ALWAYS, false) => return out.extend_from_slice(&[0xeb, from_end as u8]),
+            (_, false) => return out.extend_from_slice(&[0x70 | kind as u8, from_end as u8]),
+            (ALWAYS, true) => out.push(0xe9),
+            (_, true) => out.extend_from_slice(&[0x0f, 0x80 | kind as u8]),
+        }
+        out.extend_from_slice(&from_end.to_le_bytes());
+    }
+
+    fn write_padding(mut bytes: usize, out: &mut Vec<u8>) {
+        const NOPS: [&[u8]; 10] = [
+            &[0x90],
+            &[0x66, 0x90],
+            &[0x0f, 0x1f, 0x00],
+            &[0x0f, 0x1f, 0x40, 0],
+            &[0x0f, 0x1f, 0x44, 0, 0],
+            &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+            &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+            &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+            &[0x66, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+            &[0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+        ];
+        while bytes > 0 {
+            let nop = NOPS[bytes.min(NOPS.len()) - 1];
+            out.extend_from_slice(nop);
+            bytes -= nop.len();
+        }
+    }
+}

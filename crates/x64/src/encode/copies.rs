@@ -1,0 +1,107 @@
+//! Copies, spills and reloads, and values made from their recipes.
+
+use graver_codegen::{Class, Emission, Location, Move, Recipe, Reg, RelocTarget};
+use graver_ir::{SymbolId, TlsModel};
+
+use super::bytes::{Field, Place, legacy, relative, reloc, with_register};
+use super::exits::runtime;
+use super::reg;
+use crate::backend::X64Backend;
+use crate::inst::Base;
+use crate::opcodes::{Alu, Bits, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
+
+impl X64Backend<'_> {
+    pub(super) fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
+        let Move { from, to, class, width } = copy;
+        if let Location::Recipe(vreg) = from
+            && let Some(recipe) = e.body.vregs[vreg].recipe.filter(|recipe| !recipe.is_memory())
+        {
+            return match class {
+                Class::General => self.make_integer(e, reg(to), recipe, keeps_flags),
+                _ => self.make_vector(e, reg(to), recipe, width),
+            };
+        }
+        let vector = match width {
+            _ if from.as_reg().and(to.as_reg()).is_some() => MOVAPS,
+            4 | 8 => MOVUPS.scalar(u32::from(width) * 8),
+            _ => MOVUPS,
+        };
+        let vector = if width == 32 { vector.with(Bits::LONG) } else { vector };
+        let [load, store] =
+            if class == Class::General { [LOAD.sized(64), STORE.sized(64)] } else { [vector, vector.plus(1)] };
+        match to {
+            Location::Reg(to) => self.put(e, load, to, self.place(e, from)),
+            _ => self.put(e, store, reg(from), self.place(e, to)),
+        }
+    }
+
+    fn make_vector(&self, e: &mut Emission, dst: Reg, recipe: Recipe, width: u8) {
+        let opcode = match recipe {
+            Recipe::Undefined => return,
+            Recipe::Bits(0) => XORPS,
+            _ if width == 32 => PCMPEQD.with(Bits::LONG),
+            _ => PCMPEQD,
+        };
+        self.put_all(e, opcode, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
+    }
+
+    fn make_integer(&self, e: &mut Emission, dst: Reg, recipe: Recipe, keeps_flags: bool) {
+        let (base, offset) = match recipe {
+            Recipe::Undefined => return,
+            Recipe::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, Place::Reg(dst)),
+            Recipe::Bits(bits) => return load_constant(e, dst, bits),
+            Recipe::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
+                (Base::Symbol(symbol), offset)
+            }
+            Recipe::Symbol(symbol, offset) => return self.load_from_table(e, dst, RelocTarget::Symbol(symbol), offset),
+            Recipe::Runtime(function) => return self.load_from_table(e, dst, RelocTarget::Runtime(function), 0),
+            Recipe::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
+            Recipe::LiteralAddress(offset) => (Base::Literals, offset as i32),
+            Recipe::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Recipe::Literal(_) | Recipe::Argument(_) => unreachable!("memory is loaded, not made"),
+        };
+        self.put(e, LEA.sized(64), dst, self.frame_place(e, base, offset));
+    }
+
+    fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
+        self.put(e, LOAD.sized(64), dst, Place::Relative { kind: reloc::REX_GOTPCRELX, target, offset: 0 });
+        if offset != 0 {
+            self.put(e, LEA.sized(64), dst, Place::at(dst, offset));
+        }
+    }
+
+    /// Linkers recognize these exact sequences.
+    pub(super) fn thread_local(&self, e: &mut Emission, symbol: SymbolId, model: TlsModel, dst: Reg) {
+        let target = RelocTarget::Symbol(symbol);
+        if model < TlsModel::InitialExec {
+            e.asm.bytes.extend_from_slice(&[0x66, 0x48, 0x8d, 0x3d]);
+            relative(e.asm, reloc::TLSGD, target, 0);
+            e.asm.bytes.extend_from_slice(&[0x66, 0x66, 0x48, 0xe8]);
+            return relative(e.asm, reloc::PLT32, runtime("__tls_get_addr"), 0);
+        }
+        self.put(e, LOAD.sized(64), dst, Place::Thread(0));
+        if model == TlsModel::InitialExec {
+            return self.put(
+                e,
+                Alu::Add.to_reg().sized(64),
+                dst,
+                Place::Relative { kind: reloc::GOTTPOFF, target, offset: 0 },
+            );
+        }
+        with_register(e.asm, true, &[0x81, 0xc0], dst);
+        e.asm.reloc(reloc::TPOFF32, target, 0);
+        e.asm.bytes.extend_from_slice(&[0; 4]);
+    }
+}
+
+fn load_constant(e: &mut Emission, dst: Reg, bits: u64) {
+    match (u32::try_from(bits), i32::try_from(bits as i64)) {
+        (Err(_), Ok(value)) => {
+            legacy(e.asm, STORE_IMMEDIATE.sized(64), Field::Digit, Place::Reg(dst), Immediate::Long(value))
+        }
+        (narrow, _) => {
+            with_register(e.asm, narrow.is_err(), &[0xb8], dst);
+            e.asm.bytes.extend_from_slice(&bits.to_le_bytes()[..if narrow.is_ok() { 4 } else { 8 }]);
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The frame, from the top: return address, `rbp` if it points here, saved registers, padding, slots.
+//!
+//! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from `rbx` if it moves and was realigned too.
+
+use graver_codegen::{Body, Class, Emission, MAX_FRAME_BYTES, Reg, RegSet, Traits, UnwindStep};
+use graver_ir::{Align, Diagnostic, FnAttrs};
+
+use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
+use crate::Features;
+use crate::backend::X64Backend;
+use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD};
+use crate::registers::{R10, R11, RBP, RBX, RSP, SYSTEM_V, dwarf_number};
+
+const STACK_ALIGN: Align = Align::new(16);
+const RED_ZONE: i32 = 128;
+const PAGE: i32 = 4096;
+/// A frame of more pages than this is probed in a loop.
+const MAX_UNROLLED_PROBES: i32 = 8;
+
+#[derive(Default)]
+pub struct Frame {
+    pub has_pointer: bool,
+    pub has_base: bool,
+    /// Some instruction needs an aligned stack pointer and writes below it, though it isn't marked as a call.
+    pub has_hidden_calls: bool,
+    /// The upper halves of the vector registers must be cleared before other code runs.
+    pub(super) uses_wide_vectors: bool,
+    is_dynamic: bool,
+    /// But for the frame pointer.
+    pub(super) saved: RegSet,
+    /// How far the stack pointer moves after the pushes.
+    size: i32,
+    /// How much of the slots lies below the stack pointer.
+    below: i32,
+    align: Align,
+    /// What the unwinding table says at this point of the code.
+    described_address: Option<(Reg, i32)>,
+    has_described_saves: bool,
+}
+
+impl Frame {
+    /// From the canonical frame address to the last pushed register.
+    fn pushed_bytes(&self) -> i32 {
+        8 * (1 + self.saved.len() as i32 + i32::from(self.has_pointer))
+    }
+
+    /// Each pushed register, with its offset from the canonical frame address.
+    pub(super) fn pushes(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
+        self.has_pointer.then_some(RBP).into_iter().chain(self.saved.iter()).zip((2..).map(|index| -8 * index))
+    }
+
+    /// The canonical frame address, where the arguments on the stack start.
+    fn address(&self, is_framed: bool) -> (Reg, i32) {
+        match is_framed {
+            true if self.has_pointer => (RBP, 16),
+            true => (RSP, self.pushed_bytes() + self.size),
+            false => (RSP, 8),
+        }
+    }
+
+    #[inline]
+    pub fn slot(&self, offset: i32) -> Place {
+        match self.is_dynamic {
+            true if self.has_base => Place::at(RBX, offset),
+            true => Place::at(RBP, offset + 16 - self.pushed_bytes() - self.size),
+            false => Place::at(RSP, offset - self.below),
+        }
+    }
+
+    pub fn incoming(&self, is_framed: bool, offset: i32) -> Place {
+        let (base, distance) = self.address(is_framed);
+        Place::at(base, distance + offset)
+    }
+
+    #[inline]
+    pub(super) fn describe_address(&mut self, e: &mut Emission, address: (Reg, i32)) {
+        if self.described_address.replace(address).unwrap_or((RSP, 8)) != address {
+            e.asm.unwind(UnwindStep::FrameAddress { register: dwarf_number(address.0), offset: address.1 });
+        }
+    }
+
+    /// Brings the unwinding table up to date at the start of a block.
+    #[inline]
+    pub(super) fn describe(&mut self, e: &mut Emission) {
+        self.describe_address(e, self.address(e.is_framed));
+        self.describe_saves(e, e.is_framed);
+    }
+
+    #[inline]
+    pub(super) fn describe_saves(&mut self, e: &mut Emission, are_saved: bool) {
+        if std::mem::replace(&mut self.has_described_saves, are_saved) != are_saved {
+            for (reg, offset) in self.pushes() {
+                let register = dwarf_number(reg);
+                e.asm.unwind(if are_saved {
+                    UnwindStep::Saved { register, offset }
+                } else {
+                    UnwindStep::Restored { register }
+                });
+            }
+        }
+    }
+}
+
+fn change_rsp(e: &mut Emission, alu: Alu, value: i32) {
+    let (opcode, immediate) = alu.with_immediate(64, value);
+    legacy(e.asm, opcode, Field::Digit, Place::Reg(RSP), immediate);
+}
+
+fn probe(e: &mut Emission) {
+    let (opcode, immediate) = Alu::Or.with_immediate(32, 0);
+    legacy(e.asm, opcode, Field::Digit, Place::at(RSP, 0), immediate);
+}
+
+impl X64Backend<'_> {
+    /// Decides which registers the frame keeps for itself, and returns them.
+    pub fn reserve_frame_registers(&mut self, body: &Body) -> RegSet {
+        let align = body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max);
+        let is_realigned = align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
+        let bytes = || body.slots.values().fold(0u64, |sum, slot| sum.saturating_add(slot.size));
+        let has_probe_loop = self.attrs.contains(FnAttrs::PROBE_STACK) && bytes() > (MAX_UNROLLED_PROBES * PAGE) as u64;
+        let is_asked_for = self.attrs.contains(FnAttrs::FRAME_POINTER) || self.survey.reads_frame_address;
+        let frame = &mut self.frame;
+        frame.is_dynamic = self.survey.has_dynamic_stack;
+        frame.has_pointer = is_asked_for || is_realigned || frame.is_dynamic || has_probe_loop;
+        frame.has_base = is_realigned && frame.is_dynamic;
+        RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0)
+    }
+
+    pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
+        if e.slots.size >= MAX_FRAME_BYTES || e.slots.align.bytes() >= MAX_FRAME_BYTES {
+            return Err(Diagnostic::unsupported(self.loc, "a stack frame of 1 GiB or more"));
+        }
+        let frame = &mut self.frame;
+        let reserved = RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0);
+        let mut has_calls = frame.has_hidden_calls || frame.is_dynamic;
+        for inst in &e.body.insts {
+            has_calls |= inst.traits.contains(Traits::CALL);
+            if !(inst.clobbers & reserved).is_empty() {
+                return Err(Diagnostic::unsupported(
+                    inst.loc,
+                    "overwriting a register that this function's frame needs",
+                ));
+            }
+        }
+        let is_wide = |data: &graver_codegen::VRegData| data.class == Class::Vector && data.width > 16;
+        frame.uses_wide_vectors = self.features.contains(Features::AVX) && e.body.vregs.values().any(is_wide);
+        frame.saved = e.allocation.saved | reserved & self.callee_saved;
+        if frame.has_pointer {
+            frame.saved = frame.saved - RBP;
+        }
+        frame.align = e.slots.align;
+        let granule = if has_calls || frame.align >= STACK_ALIGN { 16 } else { 8 };
+        frame.size =
+            (e.slots.size as u32 + frame.pushed_bytes() as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
+        let is_realigned = frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
+        if !has_calls && !is_realigned && frame.size <= RED_ZONE && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
+            frame.below = std::mem::take(&mut frame.size);
+        }
+        Ok(frame.size <= PAGE && self.callee_saved == SYSTEM_V.callee_saved)
+    }
+
+    pub(super) fn enter_frame(&mut self, e: &mut Emission) {
+        for (reg, offset) in self.frame.pushes() {
+            with_register(e.asm, false, &[0x50], reg);
+            if reg == RBP && self.frame.has_pointer {
+                self.frame.describe_address(e, (RSP, 16));
+                e.asm.unwind(UnwindStep::Saved { register: dwarf_number(RBP), offset });
+                // Debuggers know the prologue by this encoding of `mov rbp, rsp`.
+                e.asm.bytes.extend_from_slice(&[0x48, 0x89, 0xe5]);
+            }
+            self.frame.describe_address(e, if self.frame.has_pointer { (RBP, 16) } else { (RSP, -offset) });
+        }
+        let mut rest = self.frame.size;
+        if self.attrs.contains(FnAttrs::PROBE_STACK) {
+            if self.frame.has_pointer && rest > MAX_UNROLLED_PROBES * PAGE {
+                let limit = if self.convention.general_args.contains(&R11) { R10 } else { R11 };
+                self.put(e, LEA.sized(64), limit, Place::at(RSP, -std::mem::take(&mut rest)));
+                self.probe_down_to(e, limit);
+            }
+            while rest > PAGE {
+                rest -= PAGE;
+                change_rsp(e, Alu::Sub, PAGE);
+                let (base, offset) = self.frame.address(true);
+                self.frame.describe_address(e, (base, if base == RSP { offset - rest } else { offset }));
+                probe(e);
+            }
+        }
+        match rest {
+            0 => {}
+            8 => e.asm.bytes.push(0x50),
+            _ => change_rsp(e, Alu::Sub, rest),
+        }
+        self.frame.describe_address(e, self.frame.address(true));
+        self.frame.describe_saves(e, true);
+        if self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK) {
+            change_rsp(e, Alu::And, -(self.frame.align.max(STACK_ALIGN).bytes() as i32));
+        }
+        if self.frame.has_base {
+            self.put(e, LOAD.sized(64), RBX, Place::Reg(RSP));
+        }
+    }
+
+    /// Lowers the stack pointer to `limit`, touching each page on the way.
+    fn probe_down_to(&self, e: &mut Emission, limit: Reg) {
+        let (again, done) = (e.asm.new_label(), e.asm.new_label());
+        e.asm.bind(again);
+        probe(e);
+        change_rsp(e, Alu::Sub, PAGE);
+        self.put(e, Alu::Cmp.to_reg().sized(64), limit, Place::Reg(RSP));
+        e.asm.branch(Cc::ABOVE_OR_EQUAL.0.into(), done);
+        e.asm.branch(ALWAYS, again);
+        e.asm.bind(done);
+        self.put(e, LOAD.sized(64), RSP, Place::Reg(limit));
+    }
+
+    pub(super) fn leave_frame(&mut self, e: &mut Emission) {
+        if !e.is_framed {
+            return;
+        }
+        let frame = &self.frame;
+        let has_moved = frame.is_dynamic || frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
+        if has_moved {
+            self.put(e, LEA.sized(64), RSP, Place::at(RBP, 16 - frame.pushed_bytes()));
+        } else if frame.size > 0 {
+            change_rsp(e, Alu::Add, frame.size);
+        }
+        let pushes: smallvec::SmallVec<[_; 16]> = frame.pushes().collect();
+        for (reg, offset) in pushes.into_iter().rev() {
+            if !self.frame.has_pointer {
+                self.frame.describe_address(e, (RSP, -offset));
+            }
+            with_register(e.asm, false, &[0x58], reg);
+        }
+        self.frame.describe_address(e, (RSP, 8));
+    }
+
+    /// The room for outgoing arguments stays at the bottom.
+    pub(super) fn grow_stack(&self, e: &mut Emission, align: Align, dst: Reg, bytes: Reg) {
+        let outgoing_align = e.body.outgoing_align.max(STACK_ALIGN);
+        let outgoing = e.body.outgoing_bytes.next_multiple_of(outgoing_align.bytes() as u32) as i32;
+        self.put(e, LEA.sized(64), dst, Place::at(RSP, e.body.outgoing_bytes as i32));
+        self.put(e, Alu::Sub.to_reg().sized(64), dst, Place::Reg(bytes));
+        let (and, mask) = Alu::And.with_immediate(64, -(align.max(outgoing_align).bytes() as i32));
+        legacy(e.asm, and, Field::Digit, Place::Reg(dst), mask);
+        if self.attrs.contains(FnAttrs::PROBE_STACK) {
+            self.put(e, LEA.sized(64), dst, Place::at(dst, -outgoing));
+            self.probe_down_to(e, dst);
+            self.put(e, LEA.sized(64), dst, Place::at(dst, outgoing));
+        } else {
+            legacy(e.asm, LEA.sized(64), Field::Reg(RSP), Place::at(dst, -outgoing), Immediate::None);
+        }
+    }
+}

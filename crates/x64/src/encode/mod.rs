@@ -1,0 +1,320 @@
+//! Turns allocated instructions into bytes.
+
+pub mod bytes;
+mod copies;
+mod exits;
+pub mod frame;
+
+use graver_codegen::{Emission, Encoder, Location, Move, Recipe, Reg, RelocTarget};
+use graver_ir::{Align, Diagnostic};
+
+use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
+use crate::Features;
+use crate::backend::X64Backend;
+use crate::inst::{Base, Condition, Form, Inst, Mem};
+use crate::opcodes::*;
+use crate::registers::{RSP, xmm};
+
+const LOOP_ALIGN: Align = Align::new(16);
+
+impl Encoder for X64Backend<'_> {
+    const JUMP: u32 = ALWAYS;
+    const RELATIVE_RELOC: u32 = reloc::PC32;
+    const FUNCTION_ALIGN: Align = Align::new(16);
+
+    fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
+        self.finish_frame(e)
+    }
+
+    fn prologue(&mut self, e: &mut Emission) {
+        self.enter_frame(e);
+    }
+
+    #[inline]
+    fn enter(&mut self, e: &mut Emission, is_hot_loop: bool) {
+        if is_hot_loop {
+            e.asm.align(LOOP_ALIGN, 15);
+        }
+        self.frame.describe(e);
+    }
+
+    #[inline]
+    fn copy(&mut self, e: &mut Emission, copy: Move, keeps_flags: bool) {
+        self.encode_move(e, copy, keeps_flags);
+    }
+
+    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
+        match self.insts[inst.payload as usize] {
+            Inst::Encoded { form, opcode, immediate, mem } => self.encode(e, form, opcode, immediate, mem, at),
+            Inst::Bytes(bytes) => e.asm.bytes.extend_from_slice(bytes),
+            Inst::Add { is_wide } => self.add(e, if is_wide { 64 } else { 32 }, at),
+            Inst::AddImmediate { is_wide, value } => self.add_immediate(e, if is_wide { 64 } else { 32 }, value, at),
+            Inst::Bswap { is_wide } => {
+                self.bring(e, reg(at[0]), at[1], LOAD.sized(if is_wide { 64 } else { 32 }));
+                with_register(e.asm, is_wide, &[0x0f, 0xc8], reg(at[0]));
+            }
+            Inst::Divide { is_signed, is_wide, mem } => {
+                let widen: &[u8] = if is_signed { &[0x48, 0x99][usize::from(!is_wide)..] } else { &[0x31, 0xd2] };
+                e.asm.bytes.extend_from_slice(widen);
+                let opcode = if is_signed { IDIV } else { DIV }.sized(if is_wide { 64 } else { 32 });
+                self.encode(e, Form::Rm, opcode, Immediate::None, mem, at);
+            }
+            Inst::CompareWithZero { bits } => match at[0] {
+                Location::Reg(value) => self.put(e, TEST.sized(bits.into()), value, Place::Reg(value)),
+                _ => {
+                    let (opcode, zero) = Alu::Cmp.with_immediate(bits.into(), 0);
+                    self.encode(e, Form::Rm, opcode, zero, None, at);
+                }
+            },
+            Inst::FromVector { is_wide } => {
+                self.put(e, MOVD_FROM_VECTOR.sized(if is_wide { 64 } else { 32 }), reg(at[1]), Place::Reg(reg(at[0])));
+            }
+            Inst::Copy => self.copy_operand(e, inst, at[1], at[0]),
+            Inst::SelectByBranch(cc) => {
+                let (cc, kept, other) = if at[0] == at[2] { (cc.inverse(), at[2], at[1]) } else { (cc, at[1], at[2]) };
+                let done = e.asm.new_label();
+                self.copy_operand(e, inst, kept, at[0]);
+                e.asm.branch(cc.0.into(), done);
+                self.copy_operand(e, inst, other, at[0]);
+                e.asm.bind(done);
+            }
+            Inst::Branch(condition) => branch(e, condition),
+            Inst::Call { target, mem, popped, passes_wide_vectors } => {
+                self.leave_wide_state(e, passes_wide_vectors);
+                self.call(e, target, mem, popped, at);
+            }
+            Inst::TailCall { target, stack_bytes, popped, passes_wide_vectors } => {
+                self.leave_wide_state(e, passes_wide_vectors);
+                self.tail_call(e, target, stack_bytes, popped, at);
+            }
+            Inst::Return { passes_wide_vectors } => {
+                self.leave_wide_state(e, passes_wide_vectors);
+                self.ret(e);
+            }
+            Inst::GrowStack(align) => self.grow_stack(e, align, reg(at[0]), reg(at[1])),
+            Inst::ReadRegister(source) => self.put(e, LOAD.sized(64), reg(at[0]), Place::Reg(source)),
+            Inst::RestoreStack => self.put(e, LOAD.sized(64), RSP, self.place(e, at[0])),
+            Inst::ThreadLocal(symbol, model) => self.thread_local(e, symbol, model, reg(at[0])),
+            Inst::CheckCanary => self.check_canary(e),
+        }
+    }
+
+    fn nop(&mut self, e: &mut Emission) {
+        e.asm.bytes.push(0x90);
+    }
+}
+
+#[inline]
+pub fn reg(location: Location) -> Reg {
+    location.as_reg().expect("the operand asked for a register")
+}
+
+fn branch(e: &mut Emission, mut condition: Condition) {
+    let [mut taken, mut other] = e.successors();
+    if e.is_next(taken) {
+        (condition, taken, other) = (condition.inverse(), other, taken);
+    }
+    let (cc, on_parity) = match condition {
+        Condition::Is(cc) => (cc, None),
+        Condition::OrderedAndEqual => (Cc::EQUAL, Some(other)),
+        Condition::UnorderedOrUnequal => (Cc::NOT_EQUAL, Some(taken)),
+    };
+    on_parity.inspect(|&target| e.asm.branch(Cc::PARITY.0.into(), target));
+    e.asm.branch(cc.0.into(), taken);
+    e.go_on_to(other);
+}
+
+impl X64Backend<'_> {
+    #[inline]
+    fn uses_vex(&self, opcode: Opcode) -> bool {
+        opcode.has(Bits::VEX) || opcode.has(Bits::SSE) && self.features.contains(Features::AVX)
+    }
+
+    /// An instruction with `reg` and `rm` alone.
+    #[inline]
+    pub fn put(&self, e: &mut Emission, opcode: Opcode, reg: Reg, rm: Place) {
+        self.put_all(e, opcode, Field::Reg(reg), None, rm, Immediate::None);
+    }
+
+    /// `second` counts only with VEX.
+    #[inline]
+    fn put_all(
+        &self,
+        e: &mut Emission,
+        opcode: Opcode,
+        field: Field,
+        second: Option<Reg>,
+        rm: Place,
+        immediate: Immediate,
+    ) {
+        match self.uses_vex(opcode) {
+            true => vex(e.asm, opcode, field, second, rm, immediate),
+            false => legacy(e.asm, opcode, field, rm, immediate),
+        }
+    }
+
+    #[inline]
+    pub fn place(&self, e: &Emission, location: Location) -> Place {
+        match location {
+            Location::Reg(reg) => Place::Reg(reg),
+            Location::Slot(slot) => self.frame_place(e, Base::Slot(slot), 0),
+            Location::Recipe(vreg) => match e.body.vregs[vreg].recipe {
+                Some(Recipe::Literal(offset)) => self.frame_place(e, Base::Literals, offset as i32),
+                Some(Recipe::Argument(offset)) => self.frame_place(e, Base::Incoming, offset as i32),
+                _ => unreachable!("the allocator leaves only memory to be read in place"),
+            },
+        }
+    }
+
+    /// An address without registers of its own.
+    #[inline]
+    fn frame_place(&self, e: &Emission, base: Base, offset: i32) -> Place {
+        let relative = |target| Place::Relative { kind: reloc::PC32, target, offset };
+        match base {
+            Base::None | Base::Reg => Place::Memory { base: None, index: None, offset },
+            Base::Slot(slot) => self.frame.slot(e.slots.offset(slot) as i32 + offset),
+            Base::Outgoing => Place::at(RSP, offset),
+            Base::Incoming => self.frame.incoming(e.is_framed, offset),
+            Base::Symbol(symbol) => relative(RelocTarget::Symbol(symbol)),
+            Base::Literals => relative(RelocTarget::Constants),
+            Base::Thread => Place::Thread(offset),
+        }
+    }
+
+    /// The `rm` operand at the end of `at`.
+    #[inline]
+    pub fn rm(&self, e: &Emission, mem: Option<Mem>, at: &[Location]) -> Place {
+        let Some(mem) = mem else { return self.place(e, at[at.len() - 1]) };
+        let mut place = self.frame_place(e, mem.base, mem.offset);
+        if let Place::Memory { base, index, .. } = &mut place {
+            *index = mem.shift.map(|shift| (reg(at[at.len() - 1]), shift));
+            if mem.base == Base::Reg {
+                *base = Some(reg(at[at.len() - mem.registers()]));
+            }
+        }
+        place
+    }
+
+    /// Puts the first source of `opcode` in the register that it will overwrite.
+    #[inline]
+    fn bring(&self, e: &mut Emission, dst: Reg, source: Location, opcode: Opcode) {
+        if source != Location::Reg(dst) {
+            self.bring_from(e, dst, self.place(e, source), opcode);
+        }
+    }
+
+    #[inline]
+    fn bring_from(&self, e: &mut Emission, dst: Reg, source: Place, opcode: Opcode) {
+        let load = match source {
+            Place::Memory { .. } | Place::Relative { .. } if opcode.has(Bits::BYTE_RM) => MOVZX_BYTE,
+            Place::Memory { .. } | Place::Relative { .. } if opcode.has(Bits::WORD) => MOVZX_WORD,
+            _ if dst < xmm(0) => LOAD.with(opcode.bits & Bits::W),
+            Place::Reg(_) => MOVAPS.with(opcode.bits & Bits::LONG),
+            _ if matches!(opcode.prefix, Prefix::XF2 | Prefix::XF3) => Opcode { prefix: opcode.prefix, ..MOVUPS },
+            _ => MOVUPS,
+        };
+        self.put(e, load, dst, source);
+    }
+
+    fn encode(
+        &self,
+        e: &mut Emission,
+        form: Form,
+        opcode: Opcode,
+        immediate: Immediate,
+        mem: Option<Mem>,
+        at: &[Location],
+    ) {
+        let first = || reg(at[0]);
+        let (opcode, field, second, rm) = match form {
+            Form::RegRm => (opcode, Field::Reg(first()), None, self.rm(e, mem, at)),
+            Form::Rm => (opcode, Field::Digit, None, self.rm(e, mem, at)),
+            Form::Binary | Form::VexShift if self.uses_vex(opcode) => {
+                (opcode, Field::Reg(first()), Some(reg(at[1])), self.rm(e, mem, at))
+            }
+            Form::Binary | Form::VexShift | Form::Cmov | Form::Exchange => {
+                let (dst, mut rm, mut opcode) = (first(), self.rm(e, mem, at), opcode);
+                if at[1] != at[0] && rm.mentions(dst) {
+                    debug_assert!(form == Form::Cmov || opcode.has(Bits::COMMUTES));
+                    if rm != Place::Reg(dst) {
+                        self.bring_from(e, dst, rm, opcode);
+                    }
+                    rm = self.place(e, at[1]);
+                    opcode.byte ^= u8::from(form == Form::Cmov);
+                } else {
+                    self.bring(e, dst, at[1], opcode);
+                }
+                (opcode, Field::Reg(dst), None, rm)
+            }
+            Form::Unary | Form::UnaryWithReg => {
+                self.bring(e, first(), at[1], opcode);
+                (
+                    opcode,
+                    if form == Form::Unary { Field::Digit } else { Field::Reg(reg(at[2])) },
+                    None,
+                    Place::Reg(first()),
+                )
+            }
+            Form::Merging => {
+                let (dst, rm) = (first(), self.rm(e, mem, at));
+                if !rm.mentions(dst) {
+                    self.put_all(e, XORPS, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
+                }
+                (opcode, Field::Reg(dst), Some(dst), rm)
+            }
+            Form::Fused => {
+                // The 213 and 132 forms overwrite a factor.
+                let (dst, [addend, factor], rm) = (first(), [reg(at[1]), reg(at[2])], self.rm(e, mem, at));
+                let other_form = |distance: u8| Opcode { byte: opcode.byte - distance, ..opcode };
+                if dst != addend && dst == factor {
+                    (other_form(0x20), Field::Reg(dst), Some(addend), rm)
+                } else if dst != addend && rm == Place::Reg(dst) {
+                    (other_form(0x10), Field::Reg(dst), Some(factor), Place::Reg(addend))
+                } else {
+                    self.bring(e, dst, at[1], opcode);
+                    (opcode, Field::Reg(dst), Some(factor), rm)
+                }
+            }
+            Form::VexUnary => (opcode, Field::Digit, Some(first()), self.rm(e, mem, at)),
+        };
+        self.put_all(e, opcode, field, second, rm, immediate);
+    }
+
+    fn add(&self, e: &mut Emission, bits: u32, at: &[Location]) {
+        match *at {
+            [Location::Reg(dst), Location::Reg(a), Location::Reg(b)] if dst != a && dst != b => {
+                // `rbp` and `r13` need a displacement as a base.
+                let (base, index) = if a.0 & 7 == 5 { (b, a) } else { (a, b) };
+                self.put(
+                    e,
+                    LEA.sized(bits),
+                    dst,
+                    Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0 },
+                );
+            }
+            _ => self.encode(e, Form::Binary, Alu::Add.to_reg().sized(bits), Immediate::None, None, at),
+        }
+    }
+
+    fn add_immediate(&self, e: &mut Emission, bits: u32, value: i32, at: &[Location]) {
+        match *at {
+            [Location::Reg(dst), Location::Reg(a)] if dst != a => {
+                self.put(e, LEA.sized(bits), dst, Place::at(a, value))
+            }
+            _ => {
+                let (opcode, immediate) = match value {
+                    1 | -1 => (INC.digit(u8::from(value < 0)).sized(bits), Immediate::None),
+                    _ => Alu::Add.with_immediate(bits, value),
+                };
+                self.encode(e, Form::Unary, opcode, immediate, None, at);
+            }
+        }
+    }
+
+    fn copy_operand(&self, e: &mut Emission, inst: &graver_codegen::Inst, from: Location, to: Location) {
+        let data = e.body.vregs[e.body.operands[inst.operands.start as usize].vreg];
+        if from != to {
+            self.encode_move(e, Move { from, to, class: data.class, width: data.width }, true);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What an instruction does. Its registers are listed apart, in the order given here, where the allocator sees them.
+//!
+//! An operand called `rm` always comes last: one value, in a register or in its home, or the registers of a [`Mem`].
+
+use graver_codegen::{RelocTarget, Slot};
+use graver_ir::{Align, SymbolId, TlsModel};
+
+use crate::opcodes::{Cc, Immediate, Opcode};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Inst {
+    Encoded {
+        form: Form,
+        opcode: Opcode,
+        immediate: Immediate,
+        mem: Option<Mem>,
+    },
+    /// Bytes that no operand changes.
+    Bytes(&'static [u8]),
+    /// `dst, a, rm`: an `add` or a `lea`, whichever is shorter. The flags mean nothing afterwards.
+    Add {
+        is_wide: bool,
+    },
+    /// `dst, a`.
+    AddImmediate {
+        is_wide: bool,
+        value: i32,
+    },
+    /// `dst, a`.
+    Bswap {
+        is_wide: bool,
+    },
+    /// `quotient, remainder, dividend, rm`.
+    Divide {
+        is_signed: bool,
+        is_wide: bool,
+        mem: Option<Mem>,
+    },
+    /// `rm`.
+    CompareWithZero {
+        bits: u8,
+    },
+    /// `dst, vector`: the low lane.
+    FromVector {
+        is_wide: bool,
+    },
+    /// `dst, a`: a copy of a whole register.
+    Copy,
+    /// `dst, if_true, if_false`, for vector registers: a branch around a copy.
+    SelectByBranch(Cc),
+    Branch(Condition),
+    /// Arguments and results, then `rm` if there is no target.
+    Call {
+        target: Option<RelocTarget>,
+        mem: Option<Mem>,
+        popped: u32,
+        passes_wide_vectors: bool,
+    },
+    /// As `Call`, with the target in a register. `stack_bytes` of arguments wait where a call would have them.
+    TailCall {
+        target: Option<RelocTarget>,
+        stack_bytes: u32,
+        popped: u32,
+        passes_wide_vectors: bool,
+    },
+    Return {
+        passes_wide_vectors: bool,
+    },
+    /// `dst, bytes`.
+    GrowStack(Align),
+    /// `dst`.
+    ReadRegister(graver_codegen::Reg),
+    /// `address`.
+    RestoreStack,
+    /// `dst`: the address of a thread's variable.
+    ThreadLocal(SymbolId, TlsModel),
+    /// Fails unless the flags say "equal".
+    CheckCanary,
+}
+
+/// How operands fill an opcode's fields.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Form {
+    /// `reg, …, rm`. Operands between the two are implicit; likewise below.
+    RegRm,
+    /// `…, rm`, with the opcode's digit.
+    Rm,
+    /// `dst, a, rm`. Without VEX, `a` is first copied to `dst`, so unless the opcode commutes, `rm` must be read late.
+    Binary,
+    /// `dst, a, …`: `a` is copied to `dst`, which is then changed in the `rm` field.
+    Unary,
+    /// `dst, a, reg, …`: as `Unary`, with a register in place of the digit. It must be read late.
+    UnaryWithReg,
+    /// `dst, a, …, rm`: `a` is copied to `dst`, which is then changed in the `reg` field. `rm` must be read late.
+    Exchange,
+    /// `dst, if_false, rm`, with the opcode of a `cmov`.
+    Cmov,
+    /// `dst, rm`, where the hardware would keep the rest of `dst`, and so wait for it.
+    Merging,
+    /// `dst, addend, a, rm`, with the opcode of a 231 form.
+    Fused,
+    /// `dst, rm`, with `dst` in VEX's `vvvv`.
+    VexUnary,
+    /// `dst, count, rm`, with `count` in VEX's `vvvv`.
+    VexShift,
+}
+
+/// What the flags must say. A comparison of floats also looks at the parity flag, which means "unordered".
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Condition {
+    Is(Cc),
+    OrderedAndEqual,
+    UnorderedOrUnequal,
+}
+
+impl Condition {
+    pub fn inverse(self) -> Condition {
+        match self {
+            Condition::Is(cc) => Condition::Is(cc.inverse()),
+            Condition::OrderedAndEqual => Condition::UnorderedOrUnequal,
+            Condition::UnorderedOrUnequal => Condition::OrderedAndEqual,
+        }
+    }
+}
+
+/// `base + index << shift + offset`. The base's register, if it has one, comes before that of the index.
+#[derive(Clone, Copy, Debug)]
+pub struct Mem {
+    pub base: Base,
+    pub shift: Option<u8>,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Base {
+    None,
+    Reg,
+    Slot(Slot),
+    /// The arguments that this function puts on the stack for others.
+    Outgoing,
+    /// Those that it received there.
+    Incoming,
+    /// This and the rest take no index.
+    Symbol(SymbolId),
+    Literals,
+    /// The thread's control block.
+    Thread,
+}
+
+impl Mem {
+    /// How many operands it has.
+    #[inline]
+    pub fn registers(self) -> usize {
+        usize::from(self.base == Base::Reg) + usize::from(self.shift.is_some())
+    }
+}

@@ -1,0 +1,78 @@
+//! Which types and nodes selection covers. The legalizer rewrites the rest.
+
+use graver_ir::{FloatPred, Function, Kind, Op, RmwOp, Type, Value};
+use graver_legalize::Legality;
+
+use crate::Features;
+
+pub struct Abilities(pub Features);
+
+/// `float` or `double`.
+pub fn is_sse(ty: Type) -> bool {
+    ty == Type::F32 || ty == Type::F64
+}
+
+impl Legality for Abilities {
+    #[inline]
+    fn is_legal_type(&self, ty: Type) -> bool {
+        !ty.is_vector() && (ty.kind() != Kind::Int || matches!(ty.bits(), 1 | 8 | 16 | 32 | 64))
+    }
+
+    fn can_select(&self, f: &Function, node: Value) -> bool {
+        let (ty, has) = (f.ty(node), |features| self.0.contains(features));
+        let input = || f.ty(f.operand(node, 0));
+        let is_word = |ty: Type| ty == Type::I32 || ty == Type::I64;
+        let is_real = |ty: Type| is_sse(ty) || ty == Type::F80;
+        match f.op(node) {
+            Op::Load => !is_atomic_float(f, node, ty),
+            Op::Store => !is_atomic_float(f, node, f.ty(f.operand(node, 1))),
+            Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
+            Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr => ty != Type::I1,
+            Op::ICmp => input() != Type::I1,
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::UMulHigh | Op::SMulHigh | Op::Bswap => is_word(ty),
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctlz | Op::Cttz => is_word(ty),
+            Op::Ctpop => is_word(ty) && has(Features::POPCNT),
+            Op::Fshl | Op::Fshr => is_word(ty) || ty != Type::I1 && f.operand(node, 0) == f.operand(node, 1),
+            Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => ty != Type::I1,
+            Op::UMulOverflow | Op::SMulOverflow => is_word(ty),
+
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNeg | Op::FAbs | Op::Sqrt => is_real(ty),
+            Op::FCmp => is_real(input()) && !matches!(f.float_pred(node), FloatPred::False | FloatPred::True),
+            Op::CopySign | Op::FMulAdd => is_sse(ty),
+            Op::Fma => is_sse(ty) && has(Features::FMA),
+            Op::Floor | Op::Ceil | Op::RoundToZero | Op::RoundEven | Op::Rint | Op::NearbyInt => {
+                is_sse(ty) && has(Features::SSE4_1)
+            }
+            Op::FpExt | Op::FpTrunc => is_real(ty) && is_real(input()),
+            Op::FpToSi => is_sse(input()) && is_word(ty) || input() == Type::F80 && ty == Type::I64,
+            Op::SiToFp => is_sse(ty) && is_word(input()) || ty == Type::F80 && input() == Type::I64,
+            Op::Bitcast => ty.bits() <= 64,
+
+            Op::AtomicRmw => {
+                ty.is_int() && matches!(f.mem(node).rmw_op(), RmwOp::Xchg | RmwOp::Add) || {
+                    let is_logical = matches!(f.mem(node).rmw_op(), RmwOp::And | RmwOp::Or | RmwOp::Xor | RmwOp::Sub);
+                    is_logical && !f.has_uses(node)
+                }
+            }
+            Op::VaArg => !ty.is_float() || ty == Type::F64,
+            Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 64),
+            Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
+            Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
+            Op::LifetimeStart | Op::LifetimeEnd | Op::StackSave | Op::StackRestore | Op::VaStart => true,
+            Op::Trap | Op::DebugTrap | Op::Call | Op::LandingPad | Op::EhTypeId => true,
+            op => op.is_terminator(),
+        }
+    }
+
+    fn widest_copy(&self) -> Type {
+        Type::I64
+    }
+
+    fn va_list_size(&self) -> u64 {
+        24
+    }
+}
+
+fn is_atomic_float(f: &Function, access: Value, ty: Type) -> bool {
+    ty.is_float() && f.mem(access).ordering() != graver_ir::Ordering::NotAtomic
+}

@@ -1,0 +1,182 @@
+//! Masks, shifts, rotations and counts of bits.
+
+use graver_codegen::{Operand, Recipe, Tie, Traits, VReg};
+use graver_ir::{Flags, Op, Value};
+
+use super::Lowering;
+use super::operands::{Rm, working_bits};
+use crate::Features;
+use crate::inst::{Form, Inst};
+use crate::opcodes::*;
+use crate::registers::RCX;
+
+impl Lowering<'_, '_, '_> {
+    /// `x`, if `value` is `x op constant` and has no other use.
+    fn input_of(&self, value: Value, op: Op, constant: i64) -> Option<Value> {
+        let is_match = self.s.is_sole(value, op) && self.f.const_signed(self.f.operand(value, 1)) == Some(constant);
+        is_match.then(|| self.f.operand(value, 0))
+    }
+
+    pub fn and(&mut self, node: Value) {
+        let ([a, b], bits, dst) = (self.commuted(self.f.args(node)), self.f.ty(node).bits(), self.result(node));
+        if let Some(mask) = self.f.const_bits(b).and_then(|mask| u32::try_from(mask).ok()) {
+            if let Some(opcode) =
+                [(0xff, MOVZX_BYTE), (0xffff, MOVZX_WORD), (u32::MAX, LOAD)].iter().find(|pair| pair.0 == mask)
+            {
+                let rm = self.rm(a);
+                return self.emit(Form::RegRm, opcode.1, &[dst], rm);
+            }
+            // In 32 bits, which clears the rest.
+            let (opcode, immediate) = Alu::And.with_immediate(32, mask as i32);
+            let operands = [dst, self.consumed(a)];
+            return self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
+        }
+        if self.has(Features::BMI1) && bits >= 32 {
+            for [x, y] in [[a, b], [b, a]] {
+                if let Some(inverted) = self.input_of(x, Op::Xor, -1) {
+                    let (inverted, rm) = (self.reg(inverted), self.rm(y));
+                    return self.emit(Form::Binary, ANDN.sized(bits), &[dst, inverted], rm);
+                } else if self.input_of(x, Op::Add, -1) == Some(y) {
+                    let rm = self.s.any(y).into();
+                    return self.emit(Form::VexUnary, BLSR.sized(bits), &[dst], rm);
+                }
+            }
+        }
+        self.alu(node, Alu::And);
+    }
+
+    pub fn shift_by(&mut self, dst: VReg, digit: u8, bits: u32, input: Operand, count: u32) {
+        let (opcode, immediate) =
+            if count == 1 { (SHIFT_BY_ONE, Immediate::None) } else { (SHIFT, Immediate::Byte(count as u8)) };
+        let inst = Inst::Encoded { form: Form::Unary, opcode: opcode.digit(digit).sized(bits), immediate, mem: None };
+        self.plain(inst, &[Operand::def(dst), input]);
+    }
+
+    /// Skips what doesn't change the bits of a count that the processor looks at.
+    pub fn bare_count(&self, mut count: Value, bits: u32) -> Value {
+        let f = self.f;
+        let keeps = |mask: u64| !mask & u64::from(bits - 1) == 0;
+        loop {
+            count = match f.op(count) {
+                Op::And if f.has_one_use(count) && f.const_bits(f.operand(count, 1)).is_some_and(keeps) => {
+                    f.operand(count, 0)
+                }
+                Op::ZExt | Op::SExt if f.has_one_use(count) && f.ty(f.operand(count, 0)).bits() >= 8 => {
+                    f.operand(count, 0)
+                }
+                _ => return count,
+            };
+        }
+    }
+
+    fn count_in_cl(&mut self, count: Value, bits: u32) -> Operand {
+        Operand::reg(self.s.floating(self.bare_count(count, bits.max(32)))).fixed(RCX).late()
+    }
+
+    pub fn shift(&mut self, node: Value) {
+        let ([value, count], ty, dst) = (self.f.args(node), self.f.ty(node), self.s.def(node));
+        let (digit, without_flags, bits) = match self.f.op(node) {
+            Op::Shl => (SHL, SHLX, working_bits(ty)),
+            Op::LShr if self.zero_from(value) <= ty.bits() => (SHR, SHRX, working_bits(ty)),
+            Op::LShr => (SHR, SHRX, ty.bits()),
+            _ => (SAR, SARX, ty.bits()),
+        };
+        match self.f.const_bits(count) {
+            Some(count @ 1..=3) if digit == SHL && (count == 1 || !self.f.has_one_use(value)) => {
+                let value = self.s.reg(value);
+                self.lea(
+                    node,
+                    if count == 1 {
+                        Rm::indexed(Some(value), value, 0, 0)
+                    } else {
+                        Rm::indexed(None, value, count as u32, 0)
+                    },
+                );
+            }
+            Some(count) => {
+                let input = self.consumed(value);
+                self.shift_by(dst, digit, bits, input, count as u32 & 63);
+            }
+            None if self.has(Features::BMI2) && bits >= 32 => {
+                let (count, rm) = (self.reg(self.bare_count(count, bits)), self.working_rm(value));
+                self.emit(Form::VexShift, without_flags.sized(bits), &[Operand::def(dst), count], rm);
+            }
+            None => self.shift_by_cl(node, digit, bits, [value, count]),
+        }
+    }
+
+    fn shift_by_cl(&mut self, node: Value, digit: u8, bits: u32, [value, count]: [Value; 2]) {
+        let operands = [self.result(node), self.consumed(value), self.count_in_cl(count, bits)];
+        let opcode = SHIFT_BY_CL.digit(digit).sized(bits);
+        self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate: Immediate::None, mem: None }, &operands);
+    }
+
+    pub fn funnel_shift(&mut self, node: Value) {
+        let ([high, low, count], bits, dst) = (self.f.args(node), self.f.ty(node).bits(), self.s.def(node));
+        let is_left = self.f.op(node) == Op::Fshl;
+        let constant = self.f.const_bits(count).map(|count| (count % u64::from(bits)) as u32);
+        if high == low {
+            let digit = if is_left { ROL } else { ROR };
+            return match constant {
+                Some(count) if self.has(Features::BMI2) && bits >= 32 => {
+                    let (rm, right) = (self.rm(high), if is_left { (bits - count) % bits } else { count });
+                    self.emit_with(
+                        Form::RegRm,
+                        RORX.sized(bits),
+                        &[Operand::def(dst)],
+                        rm,
+                        Immediate::Byte(right as u8),
+                    );
+                }
+                Some(count) => {
+                    let input = self.consumed(high);
+                    self.shift_by(dst, digit, bits, input, count);
+                }
+                None => self.shift_by_cl(node, digit, bits, [high, count]),
+            };
+        }
+        let (opcode, kept, entering) = if is_left { (SHLD, high, low) } else { (SHRD, low, high) };
+        let mut operands: smallvec::SmallVec<[_; 4]> =
+            smallvec::smallvec![Operand::def(dst), self.consumed(kept), self.reg(entering).late()];
+        operands.extend(constant.is_none().then(|| self.count_in_cl(count, bits)));
+        let opcode = opcode.plus(constant.is_none().into()).sized(bits);
+        let immediate = constant.map_or(Immediate::None, |count| Immediate::Byte(count as u8));
+        self.plain(Inst::Encoded { form: Form::UnaryWithReg, opcode, immediate, mem: None }, &operands);
+    }
+
+    pub fn count_bits(&mut self, node: Value) {
+        let (op, ty, dst) = (self.f.op(node), self.f.ty(node), self.result(node));
+        let (bits, rm) = (ty.bits(), self.rm(self.f.operand(node, 0)));
+        let ignores_zero = self.f.flags(node).contains(Flags::EDGE_POISON);
+        let direct = match op {
+            Op::Ctpop => Some(POPCNT),
+            Op::Ctlz => self.has(Features::LZCNT).then_some(LZCNT),
+            // An older processor runs it as `bsf`, which differs only for zero.
+            _ => (self.has(Features::BMI1) || ignores_zero).then_some(TZCNT),
+        };
+        if let Some(opcode) = direct {
+            return self.emit(Form::RegRm, opcode.sized(bits), &[dst], rm.tied(Tie::Weak));
+        }
+        let mut position = self.compute(if op == Op::Ctlz { BSR } else { BSF }.sized(bits), ty, rm.tied(Tie::Weak));
+        if !ignores_zero {
+            let for_zero = self.s.make(Recipe::Bits(if op == Op::Ctlz { 2 * bits - 1 } else { bits }.into()), ty);
+            let chosen = if op == Op::Ctlz { self.s.temp(ty) } else { dst.vreg };
+            let leading = [Operand::def(chosen), Operand::any(position).tied(Tie::Strong)];
+            self.emit(Form::Cmov, CMOV.plus(Cc::EQUAL.0), &leading, for_zero.into());
+            self.mark(Traits::READS_FLAGS);
+            position = chosen;
+        }
+        if op == Op::Ctlz {
+            let (opcode, immediate) = Alu::Xor.with_immediate(32, bits as i32 - 1);
+            self.plain(
+                Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None },
+                &[dst, Operand::any(position).tied(Tie::Strong)],
+            );
+        }
+    }
+
+    pub fn swap_bytes(&mut self, node: Value) {
+        let operands = [self.result(node), self.consumed(self.f.operand(node, 0))];
+        self.plain(Inst::Bswap { is_wide: self.f.ty(node).bits() == 64 }, &operands);
+    }
+}

@@ -1,0 +1,150 @@
+//! Changes of width and of register file, most of which need no instruction.
+
+use graver_codegen::{Class, Operand, Recipe, Tie, VReg, representation};
+use graver_ir::{Flags, Op, Type, Value};
+
+use super::Lowering;
+use super::operands::{Rm, stored_bits, working_bits};
+use crate::inst::{Form, Inst};
+use crate::opcodes::*;
+
+/// How many values are looked at to learn that upper bits are zero.
+const MAX_VISITS: usize = 12;
+
+/// The instruction that widens this many bits to `to`.
+pub fn extension(from: u32, to: u32, is_signed: bool) -> Opcode {
+    match (from, is_signed) {
+        (..=8, false) => MOVZX_BYTE,
+        (16, false) => MOVZX_WORD,
+        (32, true) if to == 64 => MOVSXD,
+        (32.., _) => LOAD.sized(from),
+        (16, true) => MOVSX_WORD.sized(to),
+        _ => MOVSX_BYTE.sized(to),
+    }
+}
+
+impl Lowering<'_, '_, '_> {
+    /// From which bit up the register of an integer is known to be zero. This must agree with what is selected.
+    pub fn zero_from(&self, value: Value) -> u32 {
+        let f = self.f;
+        let mut seen = smallvec::SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
+        let (mut next, mut highest) = (0, 0);
+        while let Some(&value) = seen.get(next) {
+            let (ty, op) = (f.ty(value), f.op(value));
+            let constant = |index: usize| f.const_bits(f.operand(value, index));
+            next += 1;
+            highest = highest.max(match op {
+                Op::Const => f.const_bits(value).map_or(64, |bits| 64 - bits.leading_zeros()),
+                Op::Load => stored_bits(ty),
+                Op::ZExt => stored_bits(f.ty(f.operand(value, 0))),
+                Op::And if constant(1).is_some_and(|mask| mask >> 32 == 0) => {
+                    64 - constant(1).map_or(0, u64::leading_zeros)
+                }
+                Op::LShr
+                    if ty.bits() >= 32 && constant(1).is_some_and(|count| (1..ty.bits().into()).contains(&count)) =>
+                {
+                    ty.bits() - constant(1).map_or(0, |count| count as u32)
+                }
+                Op::Phi | Op::Trunc if ty != Type::I1 && seen.len() + f.operands(value).len() <= MAX_VISITS => {
+                    for &operand in f.operands(value) {
+                        if !seen.contains(&operand) {
+                            seen.push(operand);
+                        }
+                    }
+                    0
+                }
+                Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::Select | Op::SExt => {
+                    working_bits(ty)
+                }
+                Op::LShr | Op::AShr | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::Bswap | Op::FpToSi
+                    if ty == Type::I32 =>
+                {
+                    32
+                }
+                Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctpop | Op::Fshl if ty == Type::I32 => 32,
+                _ => return 64,
+            });
+        }
+        highest
+    }
+
+    pub fn truncate(&mut self, node: Value) {
+        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        if ty != Type::I1 || self.f.flags(node).contains(Flags::NUW) {
+            return self.s.alias(node, source);
+        }
+        let (dst, source) = (self.s.def(node), self.s.consumed(source));
+        self.low_bit(dst, source);
+    }
+
+    pub fn low_bit(&mut self, dst: VReg, source: VReg) {
+        let (opcode, immediate) = Alu::And.with_immediate(32, 1);
+        let operands = [Operand::def(dst), Operand::any(source).tied(Tie::Strong)];
+        self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
+    }
+
+    /// A narrow value, or the memory that holds it in its first bytes.
+    pub fn narrow_rm(&mut self, value: Value) -> Rm {
+        let is_narrowed = self.f.ty(value) != Type::I1
+            && self.s.is_sole(value, Op::Trunc)
+            && self.s.can_fold_load(self.f.operand(value, 0));
+        self.rm(if is_narrowed { self.f.operand(value, 0) } else { value })
+    }
+
+    pub fn zero_extend(&mut self, node: Value) {
+        let source = self.f.operand(node, 0);
+        let from = stored_bits(self.f.ty(source));
+        if self.zero_from(source) <= from {
+            return self.s.alias(node, source);
+        }
+        let (dst, rm) = (self.result(node), self.narrow_rm(source));
+        self.emit(Form::RegRm, extension(from, 32, false), &[dst], rm);
+    }
+
+    pub fn sign_extend(&mut self, node: Value) {
+        let (dst, source) = (self.s.def(node), self.f.operand(node, 0));
+        self.sign_extend_into(dst, source, working_bits(self.f.ty(node)));
+    }
+
+    pub fn sign_extend_into(&mut self, dst: VReg, source: Value, bits: u32) {
+        let (from, rm) = (self.f.ty(source).bits(), self.narrow_rm(source));
+        if from > 1 {
+            return self.emit(Form::RegRm, extension(from, bits, true), &[Operand::def(dst)], rm);
+        }
+        let bit = self.compute(MOVZX_BYTE, Type::I32, rm);
+        let inst = Inst::Encoded { form: Form::Unary, opcode: NEG.sized(bits), immediate: Immediate::None, mem: None };
+        self.plain(inst, &[Operand::def(dst), Operand::any(bit).tied(Tie::Strong)]);
+    }
+
+    pub fn bitcast(&mut self, node: Value) {
+        let (source, ty, dst) = (self.f.operand(node, 0), self.f.ty(node), self.s.def(node));
+        match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
+            [Class::General, Class::Vector] => {
+                let rm = self.working_rm(source);
+                self.emit(Form::RegRm, MOVD_TO_VECTOR.sized(working_bits(ty)), &[Operand::def(dst)], rm);
+            }
+            [Class::Vector, Class::General] => {
+                let source = self.reg(source);
+                self.plain(Inst::FromVector { is_wide: ty.bits() == 64 }, &[Operand::def(dst), source]);
+            }
+            _ => self.s.alias(node, source),
+        }
+    }
+
+    /// An undefined phi may read differently each time, so freezing one takes a real copy.
+    pub fn freeze(&mut self, node: Value) {
+        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        if self.f.is_undef_or_poison(source) && ty != Type::F80 {
+            let zero = self.s.make(Recipe::Bits(0), ty);
+            return self.s.rename(node, zero);
+        }
+        if ty == Type::F80 || self.s.recipe(source).is_some() {
+            return self.s.alias(node, source);
+        }
+        let (dst, source) = (self.s.def(node), self.s.reg(source));
+        match ty {
+            Type::I1 => self.low_bit(dst, source),
+            _ => self.plain(Inst::Copy, &[Operand::def(dst), Operand::any(source).tied(Tie::Strong)]),
+        }
+    }
+}

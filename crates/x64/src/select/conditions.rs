@@ -1,0 +1,272 @@
+//! Comparisons, and all that reads the flags: branches, `setcc` and `cmov`.
+
+use graver_codegen::{Operand, Recipe, RegSet, Tie, Traits, VReg};
+use graver_ir::{FloatPred, IntPred, Op, Type, Value};
+
+use super::Lowering;
+use super::casts::extension;
+use super::operands::{Rm, stored_bits, working_bits};
+use crate::inst::{Condition, Form, Inst};
+use crate::opcodes::*;
+
+impl Lowering<'_, '_, '_> {
+    /// Sets the flags from an `i1`, and says which of them mean "true".
+    pub fn condition(&mut self, value: Value) -> Condition {
+        let f = self.f;
+        match f.op(value) {
+            Op::ICmp | Op::FCmp if f.has_one_use(value) || self.is_worth_redoing(value) => self.comparison(value),
+            Op::Xor if f.const_bits(f.operand(value, 1)) == Some(1) => self.condition(f.operand(value, 0)).inverse(),
+            Op::Freeze if f.has_one_use(value) => self.condition(f.operand(value, 0)),
+            Op::Trunc if !self.s.is_needed(value) => self.test_mask(f.operand(value, 0), 1),
+            Op::Result if self.is_overflow_at_hand(value) => {
+                self.s.absorb(f.definer(value));
+                self.overflow(f.definer(value))
+            }
+            _ => self.test_mask(value, 1),
+        }
+    }
+
+    /// One that has a single input costs no more registers than its result does.
+    fn is_worth_redoing(&self, compare: Value) -> bool {
+        let is_choice = |user| matches!(self.f.op(user), Op::Branch | Op::Select);
+        self.f.block(compare) == self.s.block()
+            || self.f.is_constant(self.f.operand(compare, 1)) && self.f.users(compare).take(8).all(is_choice)
+    }
+
+    fn is_overflow_at_hand(&self, verdict: Value) -> bool {
+        let (node, user) = (self.f.definer(verdict), self.s.node());
+        let is_overflow = (Op::UAddOverflow..=Op::SMulOverflow).contains(&self.f.op(node));
+        is_overflow && self.f.op(user) == Op::Branch && self.f.prev(user) == Some(node) && !self.s.is_needed(verdict)
+    }
+
+    fn comparison(&mut self, node: Value) -> Condition {
+        let (f, [a, b]) = (self.f, self.f.args(node));
+        if f.op(node) == Op::FCmp {
+            return self.compare_floats(f.float_pred(node), [a, b]);
+        }
+        let (pred, [a, b]) =
+            if f.is_constant(a) { (f.int_pred(node).swapped(), [b, a]) } else { (f.int_pred(node), [a, b]) };
+        if pred.is_equality() && f.is_zero(b) && f.op(a) == Op::And && f.has_one_use(a) && !self.s.is_needed(a) {
+            let is_any_set = self.test(self.commuted(f.args(a)));
+            return if pred == IntPred::Ne { is_any_set } else { is_any_set.inverse() };
+        }
+        // Comparing with zero needs no immediate.
+        let with_zero = match (pred, f.const_signed(b)) {
+            (IntPred::Sgt, Some(-1)) => Some(IntPred::Sge),
+            (IntPred::Slt, Some(1)) => Some(IntPred::Sle),
+            _ => None,
+        };
+        match with_zero {
+            Some(_) => self.compare_with(a, 0),
+            None => self.compare([a, b]),
+        }
+        Condition::Is(Cc::of(with_zero.unwrap_or(pred)))
+    }
+
+    /// Sets the flags as `a - b` does.
+    pub fn compare(&mut self, [a, b]: [Value; 2]) {
+        if let Some(value) = self.immediate(b) {
+            return self.compare_with(a, value);
+        }
+        let bits = self.f.ty(a).bits();
+        let is_first_folded = self.s.can_fold_load(a) && !self.s.can_fold_load(b);
+        let (opcode, reg, rm) = if is_first_folded { (Alu::Cmp.to_rm(), b, a) } else { (Alu::Cmp.to_reg(), a, b) };
+        let (reg, rm) = (self.reg(reg), self.rm(rm));
+        self.emit(Form::RegRm, opcode.sized(bits), &[reg], rm);
+    }
+
+    fn compare_with(&mut self, a: Value, mut value: i32) {
+        let (mut bits, mut rm) = (self.f.ty(a).bits(), self.narrow_rm(a));
+        if value == 0 && rm.mem.is_none() {
+            return self.push_with_rm(
+                Inst::CompareWithZero { bits: bits as u8 },
+                Traits::empty(),
+                RegSet::EMPTY,
+                &[],
+                rm,
+            );
+        }
+        // A 16-bit immediate stalls the decoder. Sign extension keeps both orders.
+        if bits == 16 && i8::try_from(value).is_err() {
+            (bits, value, rm) = (32, (value as i16).into(), self.compute(MOVSX_WORD, Type::I32, rm).into());
+        }
+        let (opcode, immediate) = Alu::Cmp.with_immediate(bits, value);
+        self.emit_with(Form::Rm, opcode, &[], rm, immediate);
+    }
+
+    /// Whether `a & b` has a bit set.
+    fn test(&mut self, [a, b]: [Value; 2]) -> Condition {
+        let (f, ty) = (self.f, self.f.ty(a));
+        if let Some(mask) = f.const_bits(b).filter(|&mask| mask.is_power_of_two() || ty.bits() <= 32 || mask >> 31 == 0)
+        {
+            return self.test_mask(a, mask);
+        }
+        let as_bit = |bit: Value| {
+            (self.s.is_sole(bit, Op::Shl) && f.const_bits(f.operand(bit, 0)) == Some(1)).then(|| f.operand(bit, 1))
+        };
+        if let Some((word, position)) = as_bit(b).map(|position| (a, position)).or_else(|| Some((b, as_bit(a)?))) {
+            return self.test_bit(word, position);
+        }
+        let (reg, rm) = (self.reg(a), self.rm(b));
+        self.emit(Form::RegRm, TEST.sized(stored_bits(ty)), &[reg], rm);
+        Condition::Is(Cc::NOT_EQUAL)
+    }
+
+    fn test_bit(&mut self, word: Value, position: Value) -> Condition {
+        let bits = working_bits(self.f.ty(word));
+        let (position, word) = (self.reg(self.bare_count(position, bits)), self.reg(word));
+        self.emit(Form::RegRm, BT.sized(bits), &[position], word.into());
+        Condition::Is(Cc::BELOW)
+    }
+
+    fn test_mask(&mut self, value: Value, mask: u64) -> Condition {
+        if mask == 1 && self.s.is_sole(value, Op::LShr) && !self.f.is_constant(self.f.operand(value, 1)) {
+            return self.test_bit(self.f.operand(value, 0), self.f.operand(value, 1));
+        }
+        let (mut rm, mut mask) =
+            (if self.f.ty(value).bits() == 16 && mask > 0xff { self.working_rm(value) } else { self.rm(value) }, mask);
+        let skipped = mask.trailing_zeros() % 64 / 8;
+        if rm.mem.is_some() && mask >> (8 * skipped) <= 0xff {
+            (rm, mask) = (rm.plus(skipped as i32), mask >> (8 * skipped));
+        }
+        if mask >> 32 != 0 {
+            self.emit_with(Form::Rm, BT_IMMEDIATE.sized(64), &[], rm, Immediate::Byte(mask.ilog2() as u8));
+            return Condition::Is(Cc::BELOW);
+        }
+        let bits = if mask <= 0xff { 8 } else { 32 };
+        self.emit_with(Form::Rm, TEST_IMMEDIATE.sized(bits), &[], rm, Immediate::sized(bits, mask as i32));
+        Condition::Is(Cc::NOT_EQUAL)
+    }
+
+    /// "Unordered" sets the zero, parity and carry flags at once.
+    fn compare_floats(&mut self, pred: FloatPred, [a, b]: [Value; 2]) -> Condition {
+        use FloatPred::*;
+        let is_swapped = matches!(pred, Olt | Ole | Ugt | Uge);
+        let (pred, [a, mut b]) = if is_swapped { (pred.swapped(), [b, a]) } else { (pred, [a, b]) };
+        if matches!(pred, Ord | Uno) && self.f.is_zero(b) {
+            b = a;
+        }
+        match self.f.ty(a) {
+            Type::F80 => self.compare_x87([a, b]),
+            ty => {
+                let (reg, rm) = (self.reg(a), self.rm(b));
+                self.emit(Form::RegRm, if ty == Type::F32 { UCOMISS } else { UCOMISD }, &[reg], rm);
+            }
+        }
+        let ordered = match if pred as u8 >= Uno as u8 { pred.inverse() } else { pred } {
+            Oeq => Condition::OrderedAndEqual,
+            Ogt => Condition::Is(Cc::ABOVE),
+            Oge => Condition::Is(Cc::ABOVE_OR_EQUAL),
+            One => Condition::Is(Cc::NOT_EQUAL),
+            _ => Condition::Is(Cc::PARITY.inverse()),
+        };
+        if pred as u8 >= Uno as u8 { ordered.inverse() } else { ordered }
+    }
+
+    pub fn set(&mut self, dst: VReg, condition: Condition) {
+        let (alu, codes) = match condition {
+            Condition::Is(cc) => {
+                self.emit(Form::Rm, SET.plus(cc.0), &[], Operand::def(dst).into());
+                return self.mark(Traits::READS_FLAGS);
+            }
+            Condition::OrderedAndEqual => (Alu::And, [Cc::EQUAL, Cc::PARITY.inverse()]),
+            Condition::UnorderedOrUnequal => (Alu::Or, [Cc::NOT_EQUAL, Cc::PARITY]),
+        };
+        let [a, b] = codes.map(|cc| {
+            let half = self.s.temp(Type::I1);
+            self.set(half, Condition::Is(cc));
+            Operand::any(half).tied(Tie::Strong)
+        });
+        self.emit(Form::Binary, alu.to_reg(), &[Operand::def(dst), a], b.into());
+    }
+
+    pub fn comparison_value(&mut self, node: Value) {
+        let (condition, dst) = (self.comparison(node), self.s.def(node));
+        self.set(dst, condition);
+    }
+
+    /// As [`Lowering::condition`], for an instruction that can test only one code.
+    pub fn single_condition(&mut self, value: Value) -> Cc {
+        match self.condition(value) {
+            Condition::Is(cc) => cc,
+            double => {
+                let bit = self.s.temp(Type::I1);
+                self.set(bit, double);
+                self.plain(Inst::CompareWithZero { bits: 8 }, &[Operand::any(bit)]);
+                Cc::NOT_EQUAL
+            }
+        }
+    }
+
+    pub fn cmov(&mut self, dst: VReg, cc: Cc, bits: u32, if_true: Rm, if_false: Operand) {
+        self.emit(
+            Form::Cmov,
+            CMOV.plus(cc.0).sized(bits),
+            &[Operand::def(dst), if_false.tied(Tie::Strong)],
+            if_true.tied(Tie::Strong),
+        );
+        self.mark(Traits::READS_FLAGS);
+    }
+
+    pub fn select_integer(&mut self, node: Value) {
+        let [condition, if_true, if_false] = self.f.args(node);
+        let (dst, bits) = (self.s.def(node), working_bits(self.f.ty(node)));
+        // One arm is overwritten, so of two constants only the other can be shared.
+        let is_swapped = self.f.is_constant(if_true) && !self.f.is_constant(if_false) || self.s.can_fold_load(if_false);
+        let (read, kept) = if is_swapped { (if_false, if_true) } else { (if_true, if_false) };
+        let (read, kept) = (self.working_rm(read), self.consumed(kept));
+        let cc = self.single_condition(condition);
+        self.cmov(dst, if is_swapped { cc.inverse() } else { cc }, bits, read, kept);
+    }
+
+    pub fn extreme(&mut self, node: Value) {
+        let ([a, b], dst, bits) = (self.f.args(node), self.s.def(node), self.f.ty(node).bits());
+        let first_wins = match self.f.op(node) {
+            Op::SMin => IntPred::Slt,
+            Op::SMax => IntPred::Sge,
+            Op::UMin => IntPred::Ult,
+            _ => IntPred::Uge,
+        };
+        let (a, kept) = (self.s.reg(a), self.consumed(b));
+        self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(bits), &[Operand::reg(a)], kept.vreg.into());
+        self.cmov(dst, Cc::of(first_wins), bits, a.into(), kept);
+    }
+
+    pub fn absolute(&mut self, node: Value) {
+        let (ty, dst, value) = (self.f.ty(node), self.s.def(node), self.s.reg(self.f.operand(node, 0)));
+        let negated = self.s.temp(ty);
+        let inst =
+            Inst::Encoded { form: Form::Unary, opcode: NEG.sized(ty.bits()), immediate: Immediate::None, mem: None };
+        self.plain(inst, &[Operand::def(negated), Operand::any(value)]);
+        self.cmov(dst, Cc::SIGN, ty.bits(), value.into(), Operand::any(negated));
+    }
+
+    pub fn branch(&mut self, node: Value) {
+        let condition = self.condition(self.f.operand(node, 0));
+        self.push(Inst::Branch(condition), Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+    }
+
+    /// The table holds distances from itself.
+    pub fn jump_table(&mut self, node: Value) {
+        let value = self.f.operand(node, 0);
+        let (bits, mut index) = (stored_bits(self.f.ty(value)), self.s.reg(value));
+        if bits < 64 && self.zero_from(value) > bits {
+            index = self.compute(extension(bits, 32, false), Type::I64, index.into());
+        }
+        let table = Recipe::LiteralAddress(self.s.jump_table());
+        let table = self.s.make(table, Type::PTR);
+        let distance = self.compute(MOVSXD, Type::I64, Rm::indexed(Some(table), index, 2, 0));
+        let target = self.s.temp(Type::PTR);
+        self.plain(
+            Inst::Add { is_wide: true },
+            &[Operand::def(target), Operand::any(distance).tied(Tie::Weak), Operand::any(table)],
+        );
+        self.emit(Form::Rm, JUMP, &[], target.into());
+    }
+
+    pub fn computed_goto(&mut self, node: Value) {
+        let target = self.rm(self.f.operand(node, 0));
+        self.emit(Form::Rm, JUMP, &[], target);
+        self.mark(Traits::COMPUTED_GOTO);
+    }
+}

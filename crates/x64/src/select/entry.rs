@@ -1,0 +1,143 @@
+//! What a function finds on entry: its parameters, variadic ones included, and the stack protector's word.
+
+use graver_codegen::{Arguments, Operand, Passing, Purpose, Recipe, RegSet, Slot, SlotData, Tie, Traits};
+use graver_ir::{Align, Diagnostic, Param, ParamFlags, Type, Value};
+use smallvec::SmallVec;
+
+use super::Lowering;
+use super::operands::Rm;
+use crate::inst::{Base, Form, Inst};
+use crate::opcodes::*;
+use crate::registers::SYSTEM_V;
+
+/// Where glibc keeps the canary in a thread's control block.
+const CANARY_OFFSET: i32 = 0x28;
+/// The register save area holds the six general registers, then the eight vector registers.
+const GENERAL_BYTES: u32 = 48;
+const SAVED_BYTES: u32 = GENERAL_BYTES + 8 * 16;
+/// The fields of a `va_list`.
+const GENERAL_OFFSET: i32 = 0;
+const VECTOR_OFFSET: i32 = 4;
+const STACK_AREA: i32 = 8;
+const REGISTER_AREA: i32 = 16;
+
+/// Where a function's parameters arrive, after the hidden one if its results go to memory.
+pub fn incoming(convention: &graver_codegen::Convention, signature: &graver_ir::Signature) -> Arguments {
+    match convention.assign_results(signature.results.iter().copied()) {
+        Some(_) => convention.assign_arguments(&signature.params),
+        None => convention.assign_arguments(&[&[Param::from(Type::PTR)], &signature.params[..]].concat()),
+    }
+}
+
+impl Lowering<'_, '_, '_> {
+    pub fn entry(&mut self) -> Result<(), Diagnostic> {
+        let (f, arguments) = (self.f, incoming(self.backend.convention, &self.f.signature));
+        if self.backend.popped_bytes > u16::MAX.into() {
+            return Err(Diagnostic::unsupported(self.backend.loc, "a `tailcc` function with 64 KiB of arguments"));
+        }
+        let (hidden, places) = arguments.places.split_at(arguments.places.len() - f.params().len());
+        let mut operands = SmallVec::<[Operand; 16]>::new();
+        if let (&[Passing::Reg(reg)], Some(address)) = (hidden, self.backend.result_address) {
+            operands.push(Operand::def(address).fixed(reg));
+        }
+        let mut arrived = SmallVec::<[_; 8]>::new();
+        for ((&value, &place), param) in f.params().iter().zip(places).zip(&f.signature.params) {
+            if self.s.is_needed(value) {
+                let vreg = self.arriving(value, param.attrs);
+                arrived.push((value, vreg, place, param.attrs.flags.contains(ParamFlags::BY_VALUE)));
+                if let Passing::Reg(reg) = place {
+                    operands.push(Operand::def(vreg).fixed(reg));
+                }
+            }
+        }
+        let mut unnamed = SmallVec::<[_; 4]>::new();
+        if let Some(area) = self.backend.register_save_area {
+            let general = SYSTEM_V.general_args.iter().zip((0..).step_by(8)).skip(arguments.general_count as usize);
+            let vector = SYSTEM_V
+                .vector_args
+                .iter()
+                .zip((GENERAL_BYTES as i32..).step_by(16))
+                .skip(arguments.vector_count as usize);
+            for ((&reg, offset), ty) in
+                general.zip(std::iter::repeat(Type::I64)).chain(vector.zip(std::iter::repeat(Type::F128)))
+            {
+                let vreg = self.s.temp(ty);
+                operands.push(Operand::def(vreg).fixed(reg));
+                unnamed.push((Rm::fixed(Base::Slot(area), offset), vreg, ty));
+            }
+        }
+        self.s.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        unnamed.into_iter().for_each(|(to, vreg, ty)| self.store_operand(to, Operand::reg(vreg), ty));
+        for (value, vreg, place, is_by_value) in arrived {
+            if let Passing::Stack(offset) = place {
+                self.s.body.vregs[vreg].recipe =
+                    Some(if is_by_value { Recipe::ArgumentAddress(offset) } else { Recipe::Argument(offset) });
+                self.s.materialize(vreg);
+            }
+            self.settle(value, vreg);
+        }
+        if let Some(slot) = self.backend.canary {
+            let canary = self.compute(LOAD.sized(64), Type::I64, Rm::fixed(Base::Thread, CANARY_OFFSET));
+            self.store_operand(Rm::fixed(Base::Slot(slot), 0), Operand::reg(canary), Type::I64);
+        }
+        Ok(())
+    }
+
+    pub fn check_canary(&mut self) {
+        if !self.backend.survey.has_protector {
+            return;
+        }
+        let data = SlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
+        let slot: Slot = *self.backend.canary.get_or_insert_with(|| self.s.body.slots.push(data));
+        let expected = self.compute(LOAD.sized(64), Type::I64, Rm::fixed(Base::Thread, CANARY_OFFSET));
+        self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(64), &[Operand::reg(expected)], Rm::fixed(Base::Slot(slot), 0));
+        self.push(Inst::CheckCanary, Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+        self.backend.frame.has_hidden_calls = true;
+    }
+
+    pub fn start_varargs(&mut self, node: Value) {
+        let (arguments, list) =
+            (incoming(self.backend.convention, &self.f.signature), self.address(self.f.operand(node, 0)));
+        let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
+        let area = *self.backend.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
+        for (field, used) in [
+            (GENERAL_OFFSET, 8 * arguments.general_count),
+            (VECTOR_OFFSET, GENERAL_BYTES + 16 * arguments.vector_count),
+        ] {
+            self.emit_with(Form::Rm, STORE_IMMEDIATE, &[], list.plus(field), Immediate::Long(used as i32));
+        }
+        for (field, recipe) in [
+            (STACK_AREA, Recipe::ArgumentAddress(arguments.stack_bytes)),
+            (REGISTER_AREA, Recipe::SlotAddress(area, 0)),
+        ] {
+            let address = self.s.make(recipe, Type::PTR);
+            self.store_operand(list.plus(field), Operand::reg(address), Type::PTR);
+        }
+    }
+
+    /// Takes the next integer or `double` from a register's place or from the stack, without a branch.
+    pub fn next_vararg(&mut self, node: Value) {
+        let (ty, list) = (self.f.ty(node), self.address(self.f.operand(node, 0)));
+        let (field, step, limit) =
+            if ty.is_float() { (VECTOR_OFFSET, 16, SAVED_BYTES) } else { (GENERAL_OFFSET, 8, GENERAL_BYTES) };
+        let lea = LEA.sized(64);
+        let used = self.compute(LOAD, Type::I64, list.plus(field));
+        let [stack, registers] =
+            [STACK_AREA, REGISTER_AREA].map(|field| self.compute(LOAD.sized(64), Type::PTR, list.plus(field)));
+        let in_registers = self.compute(lea, Type::PTR, Rm::indexed(Some(registers), used, 0, 0));
+        let [more_used, rest_of_stack] =
+            [(used, step), (stack, 8)].map(|(old, step)| self.compute(lea, Type::I64, Rm::at(old, step)));
+        let (compare, limit) = Alu::Cmp.with_immediate(32, limit as i32);
+        self.emit_with(Form::Rm, compare, &[], used.into(), limit);
+        let [address, used, stack] =
+            [(in_registers, stack), (more_used, used), (stack, rest_of_stack)].map(|(if_fits, otherwise)| {
+                let chosen = self.s.temp(Type::I64);
+                self.cmov(chosen, Cc::BELOW, 64, if_fits.into(), Operand::any(otherwise).tied(Tie::Strong));
+                chosen
+            });
+        self.store_operand(list.plus(field), Operand::reg(used), Type::I32);
+        self.store_operand(list.plus(STACK_AREA), Operand::reg(stack), Type::PTR);
+        let dst = self.s.def(node);
+        self.load_into(dst, ty, Rm::at(address, 0));
+    }
+}

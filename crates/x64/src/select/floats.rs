@@ -1,0 +1,172 @@
+//! `float` and `double`, in the low lane of a vector register.
+
+use graver_codegen::{Class, Operand, RegSet, Tie, Traits, VReg};
+use graver_ir::{Diagnostic, Flags, FloatPred, Op, Type, Value};
+
+use super::Lowering;
+use super::operands::Rm;
+use crate::Features;
+use crate::inst::{Form, Inst};
+use crate::legality::is_sse;
+use crate::opcodes::*;
+
+/// Bitwise instructions read sixteen bytes of memory, whatever the size of the float.
+const WHOLE: Type = Type::F128;
+
+impl Lowering<'_, '_, '_> {
+    pub fn float(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let (f, op, ty, dst) = (self.f, self.f.op(node), self.f.ty(node), self.s.def(node));
+        let refuse = || Diagnostic::unsupported(f.loc(node), format_args!("`{}` of {ty} on x86-64", op.name()));
+        let input = *f.operands(node).first().ok_or_else(refuse)?;
+        let (bits, from) = (ty.bits(), f.ty(input).bits());
+        let rounding = |mode| (ROUNDSS.plus((bits == 64).into()), Immediate::Byte(mode));
+        let (opcode, immediate) = match op {
+            Op::Sqrt => (SQRTPS.scalar(bits), Immediate::None),
+            Op::FpExt | Op::FpTrunc => (CVTPS2PD.scalar(from), Immediate::None),
+            Op::SiToFp => (CVTSI2SS.scalar(bits).sized(from), Immediate::None),
+            Op::RoundEven => rounding(8),
+            Op::Floor => rounding(9),
+            Op::Ceil => rounding(10),
+            Op::RoundToZero => rounding(11),
+            Op::NearbyInt => rounding(12),
+            Op::Rint => rounding(4),
+            _ => return self.float_arithmetic(node, dst).ok_or_else(refuse),
+        };
+        let rm = self.rm(input).tied(if op == Op::SiToFp { Tie::None } else { Tie::Weak });
+        self.emit_with(Form::Merging, opcode, &[Operand::def(dst)], rm, immediate);
+        Ok(())
+    }
+
+    fn float_arithmetic(&mut self, node: Value, dst: VReg) -> Option<()> {
+        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let (input, sign) = (f.operand(node, 0), 1u64.wrapping_shl(ty.bits().wrapping_sub(1)));
+        match op {
+            Op::FAdd | Op::FSub if self.fuse(node) => {}
+            Op::FAdd => self.scalar(dst, ADDPS, self.commuted(f.args(node))),
+            Op::FMul => self.scalar(dst, MULPS, self.commuted(f.args(node))),
+            Op::FSub => self.scalar(dst, SUBPS, f.args(node)),
+            Op::FDiv => self.scalar(dst, DIVPS, f.args(node)),
+            Op::FNeg => self.mask_bits(dst, XORPS, input, sign),
+            Op::FAbs => self.mask_bits(dst, ANDPS, input, sign - 1),
+            Op::CopySign => {
+                let [magnitude, own_sign] = [(); 2].map(|()| self.s.temp(ty));
+                self.mask_bits(magnitude, ANDPS, input, sign - 1);
+                self.mask_bits(own_sign, ANDPS, f.operand(node, 1), sign);
+                self.sse(dst, ORPS, magnitude, Operand::reg(own_sign).into(), Immediate::None);
+            }
+            Op::Fma | Op::FMulAdd if self.has(Features::FMA) => self.fused(dst, f.args(node), false, false),
+            Op::FMulAdd => {
+                let ([a, b, addend], product) = (f.args(node), self.s.temp(ty));
+                self.scalar(product, MULPS, self.commuted([a, b]));
+                let addend = self.rm(addend);
+                self.sse(dst, ADDPS.scalar(ty.bits()), product, addend, Immediate::None);
+            }
+            Op::FpToSi => {
+                let (opcode, rm) = (CVTTSS2SI.scalar(f.ty(input).bits()).sized(ty.bits()), self.rm(input));
+                self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// `dst = a opcode rm`.
+    pub fn sse(&mut self, dst: VReg, opcode: Opcode, a: VReg, rm: Rm, immediate: Immediate) {
+        let (a, rm) = match (self.has(Features::AVX), opcode.has(Bits::COMMUTES)) {
+            (true, _) => (Operand::reg(a), rm),
+            (false, true) => (Operand::reg(a).tied(Tie::Strong), rm.tied(Tie::Strong)),
+            (false, false) => (Operand::reg(a).tied(Tie::Strong), rm.late()),
+        };
+        self.emit_with(Form::Binary, opcode, &[Operand::def(dst), a], rm, immediate);
+    }
+
+    fn scalar(&mut self, dst: VReg, packed: Opcode, [a, b]: [Value; 2]) {
+        let (opcode, a, b) = (packed.scalar(self.f.ty(a).bits()), self.s.reg(a), self.rm(b));
+        self.sse(dst, opcode, a, b, Immediate::None);
+    }
+
+    fn mask_bits(&mut self, dst: VReg, opcode: Opcode, value: Value, mask: u64) {
+        let mask = self.s.bytes_recipe(Class::Vector, &u128::from(mask).to_le_bytes());
+        let (value, mask) = (self.s.reg(value), self.s.any_made(mask, WHOLE));
+        // Exchanging the two would keep only the mask's width.
+        self.sse(dst, Opcode { bits: opcode.bits - Bits::COMMUTES, ..opcode }, value, mask.into(), Immediate::None);
+    }
+
+    /// Selects a sum or a difference with a product that may be contracted into it, if there is one.
+    fn fuse(&mut self, node: Value) -> bool {
+        let (f, [left, right], dst) = (self.f, self.f.args(node), self.s.def(node));
+        let may_contract = |node: Value| f.flags(node).contains(Flags::CONTRACT);
+        let is_product = |value: &Value| self.s.is_sole(*value, Op::FMul) && may_contract(*value);
+        let Some(product) =
+            [left, right].into_iter().find(is_product).filter(|_| self.has(Features::FMA) && may_contract(node))
+        else {
+            return false;
+        };
+        let ([a, b], is_first, subtracts) = (f.args(product), product == left, f.op(node) == Op::FSub);
+        self.fused(dst, [a, b, if is_first { right } else { left }], subtracts && !is_first, subtracts && is_first);
+        true
+    }
+
+    fn fused(&mut self, dst: VReg, [a, b, addend]: [Value; 3], negates_product: bool, negates_addend: bool) {
+        let opcode =
+            VFMADD231SS.plus(4 * u8::from(negates_product) + 2 * u8::from(negates_addend)).sized(self.f.ty(a).bits());
+        let [a, b] = self.commuted([a, b]);
+        let (leading, rm) =
+            ([Operand::def(dst), self.reg(addend).tied(Tie::Strong), self.reg(a).tied(Tie::Weak)], self.rm(b));
+        self.emit(Form::Fused, opcode, &leading, rm);
+    }
+
+    pub fn select_float(&mut self, node: Value) {
+        let (f, ty, dst) = (self.f, self.f.ty(node), self.s.def(node));
+        let [condition, if_true, if_false] = f.args(node);
+        if is_sse(ty)
+            && f.op(condition) == Op::FCmp
+            && f.ty(f.operand(condition, 0)) == ty
+            && f.block(condition) == self.s.block()
+        {
+            let (mut pred, mut compared, mut arms) = (f.float_pred(condition), f.args(condition), [if_true, if_false]);
+            if pred as u8 >= FloatPred::Uno as u8 {
+                (pred, arms) = (pred.inverse(), [if_false, if_true]);
+            }
+            if matches!(pred, FloatPred::Ogt | FloatPred::Oge) {
+                (pred, compared) = (pred.swapped(), [compared[1], compared[0]]);
+            }
+            let code = match pred {
+                FloatPred::Olt if arms == compared => return self.scalar(dst, MINPS, arms),
+                FloatPred::Olt if arms == [compared[1], compared[0]] => return self.scalar(dst, MAXPS, arms),
+                FloatPred::Oeq => Some(0),
+                FloatPred::Olt => Some(1),
+                FloatPred::Ole => Some(2),
+                FloatPred::Ord => Some(7),
+                _ => None,
+            };
+            if let Some(code) = code {
+                return self.blend(dst, code, compared, arms);
+            }
+        }
+        let operands =
+            [Operand::def(dst), self.s.any(if_true).tied(Tie::Strong), self.s.any(if_false).tied(Tie::Strong)];
+        let cc = self.single_condition(condition);
+        self.push(Inst::SelectByBranch(cc), Traits::READS_FLAGS, RegSet::EMPTY, &operands);
+    }
+
+    /// Chooses by a mask, without a branch.
+    fn blend(&mut self, dst: VReg, code: u8, [a, b]: [Value; 2], [if_true, if_false]: [Value; 2]) {
+        let ty = self.f.ty(a);
+        let (mask, a, b) = (self.s.temp(ty), self.s.reg(a), self.rm(b));
+        self.sse(mask, CMPPS.scalar(ty.bits()), a, b, Immediate::Byte(code));
+        let masked = |this: &mut Self, dst, opcode, arm| {
+            let arm = this.reg(arm);
+            this.sse(dst, opcode, mask, arm.into(), Immediate::None);
+        };
+        if self.f.is_zero(if_false) {
+            return masked(self, dst, ANDPS, if_true);
+        } else if self.f.is_zero(if_true) {
+            return masked(self, dst, ANDNPS, if_false);
+        }
+        let [on, off] = [(); 2].map(|()| self.s.temp(ty));
+        masked(self, on, ANDPS, if_true);
+        masked(self, off, ANDNPS, if_false);
+        self.sse(dst, ORPS, off, Operand::reg(on).into(), Immediate::None);
+    }
+}

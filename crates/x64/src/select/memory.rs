@@ -1,0 +1,200 @@
+//! Loads, stores and atomic operations.
+//!
+//! x86-64 orders everything but a store before a later load, so only sequentially consistent stores and fences cost.
+
+use graver_codegen::{Class, Operand, RegSet, Tie, Traits, representation};
+use graver_ir::{Diagnostic, Op, Ordering, RmwOp, TlsModel, Type, Value};
+
+use super::Lowering;
+use super::casts::extension;
+use super::operands::{Rm, stored_bits};
+use crate::Features;
+use crate::inst::{Condition, Form, Inst};
+use crate::opcodes::*;
+use crate::registers::{ALL, RAX, SYSTEM_V};
+
+/// The load of a float or a vector of this many bytes. The next opcode stores it.
+fn vector_load(bytes: u8) -> Opcode {
+    match bytes {
+        4 | 8 => MOVUPS.scalar(u32::from(bytes) * 8),
+        32 => MOVUPS.with(Bits::LONG),
+        _ => MOVUPS,
+    }
+}
+
+impl Lowering<'_, '_, '_> {
+    pub fn load(&mut self, node: Value) {
+        let (dst, from) = (self.s.def(node), self.address(self.f.operand(node, 0)));
+        self.load_into(dst, self.f.ty(node), from);
+    }
+
+    pub fn load_into(&mut self, dst: graver_codegen::VReg, ty: Type, from: Rm) {
+        let opcode = match representation(ty) {
+            (Class::General, _) => extension(stored_bits(ty), 32, false),
+            (Class::Memory, _) => {
+                self.emit(Form::Rm, FLD_EXTENDED, &[], from);
+                return self.pop_x87(dst);
+            }
+            _ if ty.store_size() == 2 => {
+                let bits = self.compute(MOVZX_WORD, Type::I32, from);
+                return self.emit(Form::RegRm, MOVD_TO_VECTOR, &[Operand::def(dst)], bits.into());
+            }
+            (_, bytes) => vector_load(bytes),
+        };
+        self.emit(Form::RegRm, opcode, &[Operand::def(dst)], from);
+    }
+
+    pub fn store(&mut self, node: Value) {
+        let ([address, value], operand) = (self.f.args(node), self.f.mem(node));
+        if operand.ordering() == Ordering::SeqCst {
+            let unused = self.s.temp(Type::I64);
+            return self.exchange(XCHG, unused, [address, value]);
+        }
+        if !operand.is_simple() || !self.update_in_place(address, value) {
+            let to = self.address(address);
+            self.store_value(to, value);
+        }
+    }
+
+    pub fn store_value(&mut self, to: Rm, value: Value) {
+        let (ty, bits) = (self.f.ty(value), stored_bits(self.f.ty(value)));
+        if let Some(constant) = self.immediate(value).filter(|_| !ty.is_vector()) {
+            return self.emit_with(Form::Rm, STORE_IMMEDIATE.sized(bits), &[], to, Immediate::sized(bits, constant));
+        }
+        let source = if ty == Type::F80 { self.s.any(value) } else { self.reg(value) };
+        self.store_operand(to, source, ty);
+    }
+
+    pub fn store_operand(&mut self, to: Rm, source: Operand, ty: Type) {
+        match representation(ty) {
+            (Class::General, _) => self.emit(Form::RegRm, STORE.sized(stored_bits(ty)), &[source], to),
+            (Class::Memory, _) => {
+                self.emit(Form::Rm, FLD_EXTENDED, &[], source.into());
+                self.emit(Form::Rm, FSTP_EXTENDED, &[], to);
+            }
+            _ if ty.store_size() == 2 => {
+                let bits = self.s.temp(Type::I32);
+                self.plain(Inst::FromVector { is_wide: false }, &[Operand::def(bits), source]);
+                self.store_operand(to, Operand::reg(bits), Type::I16);
+            }
+            (_, bytes) => self.emit(Form::RegRm, vector_load(bytes).plus(1), &[source], to),
+        }
+    }
+
+    /// Selects `*address = *address op other` as one instruction, if that is what `value` is.
+    fn update_in_place(&mut self, address: Value, value: Value) -> bool {
+        let (f, op) = (self.f, self.f.op(value));
+        let alu = match op {
+            Op::Add | Op::PtrAdd => Alu::Add,
+            Op::Sub => Alu::Sub,
+            Op::And => Alu::And,
+            Op::Or => Alu::Or,
+            Op::Xor => Alu::Xor,
+            _ => return false,
+        };
+        if !self.s.is_sole(value, op) || op == Op::PtrAdd && f.scale(value) != 1 {
+            return false;
+        }
+        let is_old = |old: Value| f.op(old) == Op::Load && f.operand(old, 0) == address && self.s.can_fold_load(old);
+        let other = match f.args(value) {
+            [old, other] if is_old(old) => other,
+            [other, old] if op != Op::Sub && is_old(old) => other,
+            _ => return false,
+        };
+        self.update(alu, Bits::empty(), [address, other]);
+        true
+    }
+
+    fn update(&mut self, alu: Alu, lock: Bits, [address, other]: [Value; 2]) {
+        let (bits, to) = (stored_bits(self.f.ty(other)), self.address(address));
+        match self.immediate(other) {
+            Some(value) => {
+                let (opcode, immediate) = alu.with_immediate(bits, value);
+                self.emit_with(Form::Rm, opcode.with(lock), &[], to, immediate);
+            }
+            None => {
+                let other = self.reg(other);
+                self.emit(Form::RegRm, alu.to_rm().sized(bits).with(lock), &[other], to);
+            }
+        }
+    }
+
+    fn exchange(&mut self, opcode: Opcode, old: graver_codegen::VReg, [address, value]: [Value; 2]) {
+        let (to, new) = (self.address(address).late(), self.s.consumed(value));
+        let opcode = opcode.sized(stored_bits(self.f.ty(value)));
+        self.emit(Form::Exchange, opcode, &[Operand::def(old), Operand::any(new).tied(Tie::Strong)], to);
+    }
+
+    pub fn read_modify_write(&mut self, node: Value) {
+        let (how, operands) = (self.f.mem(node).rmw_op(), self.f.args(node));
+        if how == RmwOp::Xchg || how == RmwOp::Add && self.s.is_needed(node) {
+            let old = self.s.def(node);
+            return self.exchange(if how == RmwOp::Add { XADD } else { XCHG }, old, operands);
+        }
+        let alu = match how {
+            RmwOp::Add => Alu::Add,
+            RmwOp::Sub => Alu::Sub,
+            RmwOp::And => Alu::And,
+            RmwOp::Or => Alu::Or,
+            _ => Alu::Xor,
+        };
+        self.update(alu, Bits::LOCK, operands);
+    }
+
+    pub fn compare_exchange(&mut self, node: Value) {
+        let ([address, expected, new], replaced) = (self.f.args(node), self.f.result(node, 1));
+        let (to, new, expected) = (self.address(address), self.reg(new), self.s.floating(expected));
+        let (opcode, old) = (CMPXCHG.sized(stored_bits(self.f.ty(node))), self.result(node));
+        self.emit(Form::RegRm, opcode, &[new, old.fixed(RAX), Operand::reg(expected).fixed(RAX)], to);
+        if self.s.is_needed(replaced) {
+            let replaced = self.s.def(replaced);
+            self.set(replaced, Condition::Is(Cc::EQUAL));
+        }
+    }
+
+    pub fn fence(&mut self, node: Value) {
+        const MFENCE: &[u8] = &[0x0f, 0xae, 0xf0];
+        if self.f.mem(node).ordering() == Ordering::SeqCst && !self.f.mem(node).is_single_thread() {
+            self.plain(Inst::Bytes(MFENCE), &[]);
+        }
+    }
+
+    pub fn prefetch(&mut self, node: Value) {
+        let [address, is_write, locality, is_data] = self.f.args(node);
+        let opcode = match self.f.const_bits(locality) {
+            _ if self.f.is_zero(is_data) => return,
+            _ if !self.f.is_zero(is_write) && self.has(Features::PRFCHW) => PREFETCHW,
+            Some(locality @ 1..=3) => PREFETCH.digit(4 - locality as u8),
+            _ => PREFETCH,
+        };
+        let rm = self.address(address);
+        self.emit(Form::Rm, opcode, &[], rm);
+    }
+
+    pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let module = self.s.module;
+        let Some((symbol, offset)) = self.f.as_symbol(self.f.operand(node, 0)) else {
+            return Err(Diagnostic::unsupported(
+                self.f.loc(node),
+                "the thread-local address of anything but a variable",
+            ));
+        };
+        let data = &module.symbols[symbol];
+        let best = match module.is_executable {
+            true if data.binds_locally() && data.is_defined() => TlsModel::LocalExec,
+            true => TlsModel::InitialExec,
+            false => TlsModel::GeneralDynamic,
+        };
+        let model = data.as_variable().and_then(|variable| variable.tls).map_or(best, |declared| declared.max(best));
+        let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
+        let inst = Inst::ThreadLocal(symbol, model);
+        match model < TlsModel::InitialExec {
+            true => self.push(inst, Traits::CALL, ALL - SYSTEM_V.callee_saved, &[Operand::def(start).fixed(RAX)]),
+            false => self.push(inst, Traits::empty(), RegSet::EMPTY, &[Operand::def(start)]),
+        }
+        if offset != 0 {
+            self.lea(node, Rm::at(start, offset));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Operands: immediates, addresses, and loads that fold into their users.
+
+use graver_codegen::{Address, AddressBase, Operand, Recipe, RegSet, Role, Tie, Traits, VReg};
+use graver_ir::{EntityRef, Op, Type, Value};
+
+use super::Lowering;
+use crate::inst::{Base, Form, Inst, Mem};
+use crate::opcodes::{Immediate, Opcode};
+
+/// An `rm` operand.
+#[derive(Clone, Copy)]
+pub struct Rm {
+    pub mem: Option<Mem>,
+    operands: [Operand; 2],
+}
+
+impl From<Operand> for Rm {
+    #[inline]
+    fn from(operand: Operand) -> Rm {
+        Rm { mem: None, operands: [operand; 2] }
+    }
+}
+
+impl From<VReg> for Rm {
+    #[inline]
+    fn from(vreg: VReg) -> Rm {
+        Operand::any(vreg).into()
+    }
+}
+
+impl Rm {
+    /// Memory that needs no register.
+    pub fn fixed(base: Base, offset: i32) -> Rm {
+        Rm { mem: Some(Mem { base, shift: None, offset }), ..VReg::new(0).into() }
+    }
+
+    pub fn at(base: VReg, offset: i32) -> Rm {
+        Rm { mem: Some(Mem { base: Base::Reg, shift: None, offset }), ..Operand::reg(base).into() }
+    }
+
+    pub fn indexed(base: Option<VReg>, index: VReg, shift: u32, offset: i32) -> Rm {
+        let mem = Mem { base: base.map_or(Base::None, |_| Base::Reg), shift: Some(shift as u8), offset };
+        Rm { mem: Some(mem), operands: [base.unwrap_or(index), index].map(Operand::reg) }
+    }
+
+    /// Memory that lies this much further on.
+    pub fn plus(self, offset: i32) -> Rm {
+        Rm { mem: self.mem.map(|mem| Mem { offset: mem.offset + offset, ..mem }), ..self }
+    }
+
+    #[inline]
+    pub fn late(self) -> Rm {
+        Rm { operands: self.operands.map(|operand| Operand { role: Role::LateUse, ..operand }), ..self }
+    }
+
+    /// For a value, not for an address.
+    #[inline]
+    pub fn tied(mut self, tie: Tie) -> Rm {
+        if self.mem.is_none() {
+            self.operands[0].tie = tie;
+        }
+        self
+    }
+
+    /// For the address of a `lea`: a sum in place is shorter.
+    #[inline]
+    pub fn weakly_tied(mut self) -> Rm {
+        self.operands[0].tie = Tie::Weak;
+        self
+    }
+
+    #[inline]
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands[..self.mem.map_or(1, Mem::registers)]
+    }
+}
+
+/// The size of the instructions that compute values of this type.
+#[inline]
+pub fn working_bits(ty: Type) -> u32 {
+    ty.bits().max(32)
+}
+
+/// The size of a value in memory.
+#[inline]
+pub fn stored_bits(ty: Type) -> u32 {
+    ty.bits().max(8)
+}
+
+impl Lowering<'_, '_, '_> {
+    #[inline]
+    pub fn emit(&mut self, form: Form, opcode: Opcode, leading: &[Operand], rm: Rm) {
+        self.emit_with(form, opcode, leading, rm, Immediate::None);
+    }
+
+    #[inline]
+    pub fn emit_with(&mut self, form: Form, opcode: Opcode, leading: &[Operand], rm: Rm, immediate: Immediate) {
+        self.push_with_rm(
+            Inst::Encoded { form, opcode, immediate, mem: rm.mem },
+            Traits::empty(),
+            RegSet::EMPTY,
+            leading,
+            rm,
+        );
+    }
+
+    #[inline]
+    pub fn push_with_rm(&mut self, inst: Inst, mut traits: Traits, clobbers: RegSet, leading: &[Operand], rm: Rm) {
+        if rm.mem.is_some_and(|mem| matches!(mem.base, Base::Slot(_) | Base::Outgoing)) {
+            traits |= Traits::USES_FRAME;
+        }
+        self.push(inst, traits, clobbers, leading);
+        self.s.extend_last(rm.operands());
+    }
+
+    /// The operand that a node's result is written to.
+    #[inline]
+    pub fn result(&mut self, node: Value) -> Operand {
+        Operand::def(self.s.def(node))
+    }
+
+    #[inline]
+    pub fn reg(&mut self, value: Value) -> Operand {
+        Operand::reg(self.s.reg(value))
+    }
+
+    /// An integer that an instruction overwrites.
+    #[inline]
+    pub fn consumed(&mut self, value: Value) -> Operand {
+        Operand::any(self.s.consumed(value)).tied(Tie::Strong)
+    }
+
+    /// `dst = opcode rm`, into a new register.
+    pub fn compute(&mut self, opcode: Opcode, ty: Type, rm: Rm) -> VReg {
+        let dst = self.s.temp(ty);
+        self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
+        dst
+    }
+
+    /// A constant that fits an instruction on its own type.
+    #[inline]
+    pub fn immediate(&self, value: Value) -> Option<i32> {
+        let signed = self.f.const_signed(value)?;
+        i32::try_from(if self.f.ty(value) == Type::I1 { -signed } else { signed }).ok()
+    }
+
+    /// A value of which an instruction reads no more than its own bytes.
+    #[inline]
+    pub fn rm(&mut self, value: Value) -> Rm {
+        match self.s.can_fold_load(value) {
+            true => self.address(self.f.operand(value, 0)),
+            false => self.s.any(value).into(),
+        }
+    }
+
+    /// An integer for an instruction of its working size.
+    #[inline]
+    pub fn working_rm(&mut self, value: Value) -> Rm {
+        if self.f.ty(value).bits() >= 32 { self.rm(value) } else { self.s.any(value).into() }
+    }
+
+    /// The operands of a node that commutes, with the one that folds second.
+    #[inline]
+    pub fn commuted(&self, [a, b]: [Value; 2]) -> [Value; 2] {
+        let is_better =
+            self.f.is_constant(a) || self.f.op(a) == Op::Load && !self.s.can_fold_load(b) && self.s.can_fold_load(a);
+        if is_better && !self.f.is_constant(b) { [b, a] } else { [a, b] }
+    }
+
+    #[inline]
+    pub fn address(&mut self, pointer: Value) -> Rm {
+        let address = self.s.address(pointer, |scale| matches!(scale, 1 | 2 | 4 | 8));
+        self.address_operand(address)
+    }
+
+    #[inline]
+    pub fn address_operand(&mut self, Address { base, index, offset }: Address) -> Rm {
+        let (base, register) = match base {
+            AddressBase::Value(value) => (Base::Reg, Some(self.s.reg(value))),
+            AddressBase::Slot(slot) => (Base::Slot(slot), None),
+            AddressBase::Symbol(symbol) if index.is_none() => (Base::Symbol(symbol), None),
+            AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Recipe::Symbol(symbol, 0), Type::PTR))),
+        };
+        let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset });
+        let index = index.map_or(VReg::new(0), |(index, _)| self.s.reg(index));
+        Rm { mem, operands: [register.unwrap_or(index), index].map(Operand::reg) }
+    }
+}

@@ -1,0 +1,42 @@
+//! The stack pointer and the frame pointer, as a program sees them.
+
+use graver_codegen::{Operand, RegSet, Traits};
+use graver_ir::{Op, Type, Value};
+
+use super::Lowering;
+use super::operands::Rm;
+use crate::inst::{Form, Inst};
+use crate::opcodes::{IMUL, LOAD};
+use crate::registers::{RBP, RSP};
+
+impl Lowering<'_, '_, '_> {
+    pub fn move_stack(&mut self, node: Value) {
+        let (inst, operands): (_, &[Operand]) = match self.f.op(node) {
+            Op::StackSave => (Inst::ReadRegister(RSP), &[self.result(node)]),
+            Op::StackRestore => (Inst::RestoreStack, &[self.s.any(self.f.operand(node, 0))]),
+            _ => {
+                let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
+                if shape.size != 1 {
+                    let (size, product) =
+                        (self.s.make(graver_codegen::Recipe::Bits(shape.size), Type::I64), self.s.temp(Type::I64));
+                    self.emit(Form::Binary, IMUL.sized(64), &[Operand::def(product), Operand::any(size)], bytes.into());
+                    bytes = product;
+                }
+                (Inst::GrowStack(shape.align), &[self.result(node), Operand::reg(bytes).late()])
+            }
+        };
+        self.push(inst, Traits::USES_FRAME, RegSet::EMPTY, operands);
+    }
+
+    pub fn frame_address(&mut self, node: Value) {
+        let mut address = self.s.temp(Type::PTR);
+        self.push(Inst::ReadRegister(RBP), Traits::USES_FRAME, RegSet::EMPTY, &[Operand::def(address)]);
+        for _ in 0..self.f.const_bits(self.f.operand(node, 0)).unwrap_or(0) {
+            address = self.compute(LOAD.sized(64), Type::PTR, Rm::at(address, 0));
+        }
+        if self.f.op(node) == Op::ReturnAddress {
+            address = self.compute(LOAD.sized(64), Type::PTR, Rm::at(address, 8));
+        }
+        self.s.rename(node, address);
+    }
+}

@@ -1,0 +1,100 @@
+//! `x86_fp80`. Its values live in memory, and the x87 stack is empty between nodes.
+
+use graver_codegen::{Operand, Purpose, SlotData, Traits, VReg};
+use graver_ir::{Align, Op, Type, Value};
+
+use super::Lowering;
+use super::operands::Rm;
+use crate::inst::{Base, Form, Inst};
+use crate::opcodes::*;
+
+/// `fucomip`, and then the other operand is dropped.
+const COMPARE_AND_DROP: &[u8] = &[0xdf, 0xe9, 0xdd, 0xd8];
+const DROP_SECOND: &[u8] = &[0xdd, 0xd9];
+/// The control word's bits for rounding towards zero.
+const TRUNCATE: i32 = 0xc00;
+
+impl Lowering<'_, '_, '_> {
+    pub fn push_x87(&mut self, value: Value) {
+        let rm = self.rm(value);
+        self.emit(Form::Rm, FLD_EXTENDED, &[], rm);
+    }
+
+    pub fn pop_x87(&mut self, dst: VReg) {
+        self.emit(Form::Rm, FSTP_EXTENDED, &[], Operand::def(dst).or_memory().into());
+    }
+
+    fn scratch(&mut self) -> Rm {
+        let data = SlotData { size: 16, align: Align::new(8), purpose: Purpose::Spill };
+        Rm::fixed(Base::Slot(*self.backend.scratch.get_or_insert_with(|| self.s.body.slots.push(data))), 0)
+    }
+
+    pub fn x87(&mut self, node: Value) {
+        let (f, op, ty, dst) = (self.f, self.f.op(node), self.f.ty(node), self.s.def(node));
+        let input = f.operand(node, 0);
+        if f.ty(input) != Type::F80 {
+            let scratch = self.scratch();
+            self.store_value(scratch, input);
+            let opcode = if op == Op::SiToFp {
+                FILD_QUAD
+            } else if f.ty(input) == Type::F32 {
+                FLD_SINGLE
+            } else {
+                FLD_DOUBLE
+            };
+            self.emit(Form::Rm, opcode, &[], scratch);
+            return self.pop_x87(dst);
+        }
+        f.operands(node).iter().for_each(|&operand| self.push_x87(operand));
+        let bytes: &[u8] = match op {
+            Op::FAdd => &[0xde, 0xc1],
+            Op::FMul => &[0xde, 0xc9],
+            Op::FSub => &[0xde, 0xe9],
+            Op::FDiv => &[0xde, 0xf9],
+            Op::FNeg => &[0xd9, 0xe0],
+            Op::FAbs => &[0xd9, 0xe1],
+            Op::Sqrt => &[0xd9, 0xfa],
+            _ => {
+                let scratch = self.scratch();
+                match op {
+                    Op::FpToSi => self.store_truncated(scratch),
+                    _ => self.emit(Form::Rm, if ty == Type::F32 { FSTP_SINGLE } else { FSTP_DOUBLE }, &[], scratch),
+                }
+                return self.load_into(dst, ty, scratch);
+            }
+        };
+        self.plain(Inst::Bytes(bytes), &[]);
+        self.pop_x87(dst);
+    }
+
+    fn store_truncated(&mut self, to: Rm) {
+        let [old, new] = [8, 12].map(|offset| to.plus(offset));
+        self.emit(Form::Rm, FNSTCW, &[], old);
+        self.emit(Form::Rm, FNSTCW, &[], new);
+        let (or, bits) = Alu::Or.with_immediate(16, TRUNCATE);
+        self.emit_with(Form::Rm, or, &[], new, bits);
+        for (opcode, rm) in [(FLDCW, new), (FISTP_QUAD, to), (FLDCW, old)] {
+            self.emit(Form::Rm, opcode, &[], rm);
+        }
+    }
+
+    /// Sets the flags as `ucomisd` does.
+    pub fn compare_x87(&mut self, [a, b]: [Value; 2]) {
+        self.push_x87(b);
+        self.push_x87(a);
+        self.plain(Inst::Bytes(COMPARE_AND_DROP), &[]);
+    }
+
+    pub fn select_x87(&mut self, node: Value) {
+        const MOVE_IF_UNEQUAL: &[u8] = &[0xdb, 0xc9];
+        let ([condition, if_true, if_false], dst) = (self.f.args(node), self.s.def(node));
+        self.push_x87(if_true);
+        self.push_x87(if_false);
+        let condition = self.s.any(condition);
+        self.plain(Inst::CompareWithZero { bits: 8 }, &[condition]);
+        self.plain(Inst::Bytes(MOVE_IF_UNEQUAL), &[]);
+        self.mark(Traits::READS_FLAGS);
+        self.plain(Inst::Bytes(DROP_SECOND), &[]);
+        self.pop_x87(dst);
+    }
+}

@@ -1,0 +1,91 @@
+//! The back end as the driver and the optimizer see it.
+
+use graver_codegen::{Arch, Generator, Options, Pipeline, Target};
+use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, PrimaryMap, TargetCosts, Type};
+use graver_legalize::Legality;
+
+use crate::Features;
+use crate::backend::X64Backend;
+use crate::legality::Abilities;
+
+pub struct X64 {
+    options: Options,
+    /// For functions that name no processor.
+    default: Abilities,
+    by_cpu: PrimaryMap<CpuId, Abilities>,
+}
+
+fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
+    let known = if cpu.is_empty() { Some(Features::BASELINE) } else { Features::of_cpu(cpu) };
+    let known = known.ok_or_else(|| Diagnostic::new(Loc::UNKNOWN, format!("unknown x86-64 processor `{cpu}`")))?;
+    let all = known.with_list(list);
+    match all.map_err(|entry| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`")))? {
+        all if all.contains(Features::SSE2) => Ok(all),
+        _ => Err(Diagnostic::unsupported(Loc::UNKNOWN, "x86-64 without SSE2")),
+    }
+}
+
+impl X64 {
+    pub fn new(module: &Module, options: &Options) -> Result<X64, Diagnostic> {
+        let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
+        let by_cpu = module.cpus.values().map(|cpu| Ok(Abilities(common | features(&cpu.name, &cpu.features)?)));
+        Ok(X64 {
+            options: options.clone(),
+            default: Abilities(common),
+            by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
+        })
+    }
+
+    fn abilities(&self, cpu: Option<CpuId>) -> &Abilities {
+        cpu.map_or(&self.default, |cpu| &self.by_cpu[cpu])
+    }
+
+    pub(crate) fn features_of(&self, cpu: Option<CpuId>) -> Features {
+        self.abilities(cpu).0
+    }
+}
+
+impl Target for X64 {
+    fn arch(&self) -> Arch {
+        Arch::X86_64
+    }
+
+    fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality {
+        self.abilities(cpu)
+    }
+
+    fn generator(&self) -> Box<dyn Generator + Send + '_> {
+        Box::new(Pipeline::new(X64Backend::new(self), &self.options))
+    }
+}
+
+impl TargetCosts for X64 {
+    fn is_legal_type(&self, ty: Type) -> bool {
+        self.default.is_legal_type(ty)
+    }
+
+    fn immediate_cost(&self, op: Op, _position: usize, ty: Type, value: i64) -> u32 {
+        let is_mask = op == Op::And && u32::try_from(value).is_ok();
+        match (ty.bits() <= 32 || i32::try_from(value).is_ok() || is_mask, u32::try_from(value)) {
+            (true, _) => 0,
+            (false, Ok(_)) => 1,
+            (false, Err(_)) => 2,
+        }
+    }
+
+    fn is_cheap_offset(&self, offset: i64) -> bool {
+        i32::try_from(offset).is_ok()
+    }
+
+    fn is_free_scale(&self, scale: u64, _accessed: Type) -> bool {
+        matches!(scale, 1 | 2 | 4 | 8)
+    }
+
+    fn integer_registers(&self) -> u32 {
+        15
+    }
+
+    fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
+        self.features_of(caller).contains(self.features_of(callee))
+    }
+}
