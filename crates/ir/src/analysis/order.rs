@@ -13,8 +13,17 @@ pub struct BlockOrder {
     positions: Vec<u32>,
     /// The search's preorder: each block, and the place here of its parent.
     pub(super) search_tree: Vec<(Block, u32)>,
-    /// Each open block's place in `search_tree`, and how many of its successors remain.
-    stack: Vec<(u32, u32)>,
+    stack: Vec<Visit>,
+}
+
+/// A block whose successors are being searched.
+#[derive(Clone, Copy)]
+struct Visit {
+    block: Block,
+    /// In `search_tree`.
+    place: u32,
+    /// How many of its successors are still to be tried.
+    remaining: u32,
 }
 
 impl BlockOrder {
@@ -22,19 +31,17 @@ impl BlockOrder {
         self.blocks.clear();
         self.search_tree.clear();
         refill(&mut self.positions, f.block_count(), UNREACHED);
-        self.open(f, Function::ENTRY, 0);
-        while let Some((place, remaining)) = self.stack.last_mut() {
-            let (place, block) = (*place, self.search_tree[*place as usize].0);
-            if *remaining == 0 {
-                self.blocks.push(block);
-                self.stack.pop();
-                continue;
-            }
+        let mut current = self.open(f, Function::ENTRY, 0);
+        loop {
             // Last successor first, so that the first comes first in the reversed order.
-            *remaining -= 1;
-            let next = f.succs(block)[*remaining as usize].block;
-            if self.positions[next.index()] == UNREACHED {
-                self.open(f, next, place);
+            let succs = &f.succs(current.block)[..current.remaining as usize];
+            if let Some(index) = succs.iter().rposition(|succ| self.positions[succ.block.index()] == UNREACHED) {
+                self.stack.push(Visit { remaining: index as u32, ..current });
+                current = self.open(f, succs[index].block, current.place);
+            } else {
+                self.blocks.push(current.block);
+                let Some(parent) = self.stack.pop() else { break };
+                current = parent;
             }
         }
         self.blocks.reverse();
@@ -44,10 +51,10 @@ impl BlockOrder {
     }
 
     #[inline]
-    fn open(&mut self, f: &Function, block: Block, parent: u32) {
+    fn open(&mut self, f: &Function, block: Block, parent: u32) -> Visit {
         self.positions[block.index()] = 0;
-        self.stack.push((self.search_tree.len() as u32, f.succs(block).len() as u32));
         self.search_tree.push((block, parent));
+        Visit { block, place: self.search_tree.len() as u32 - 1, remaining: f.succs(block).len() as u32 }
     }
 
     #[inline]

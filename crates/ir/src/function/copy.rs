@@ -12,7 +12,7 @@ pub struct Copier {
     values: Vec<PackedOption<Value>>,
     blocks: Vec<PackedOption<Block>>,
     order: BlockOrder,
-    operands: Vec<Value>,
+    returned: Vec<Value>,
     phis: Vec<Value>,
     spare: Function,
 }
@@ -62,8 +62,12 @@ impl Copier {
             let node = self.copy_node(source, target, node);
             target.insert_before(anchor, node);
         }
-        self.map_operands(source, target, last);
-        &self.operands
+        self.returned.clear();
+        for &operand in source.operands(last) {
+            let operand = self.map(source, target, operand);
+            self.returned.push(operand);
+        }
+        &self.returned
     }
 
     fn start(&mut self, source: &Function, args: &[Value]) {
@@ -109,47 +113,44 @@ impl Copier {
     /// Reverse postorder meets a definition before any use but a phi's, so what is not mapped yet is a constant.
     #[inline]
     fn map(&mut self, source: &Function, target: &mut Function, old: Value) -> Value {
-        self.value(old).unwrap_or_else(|| {
-            debug_assert!(source.is_constant(old), "{old} does not dominate its use");
-            let new = target.import_constant(source, old);
-            self.values[old.index()] = new.into();
-            new
-        })
+        self.value(old).unwrap_or_else(|| self.import(source, target, old))
     }
 
-    #[inline]
-    fn map_operands(&mut self, source: &Function, target: &mut Function, node: Value) {
-        self.operands.clear();
-        for &operand in source.operands(node) {
-            let operand = self.map(source, target, operand);
-            self.operands.push(operand);
-        }
+    #[inline(never)]
+    fn import(&mut self, source: &Function, target: &mut Function, old: Value) -> Value {
+        debug_assert!(source.is_constant(old), "{old} does not dominate its use");
+        let new = target.import_constant(source, old);
+        self.values[old.index()] = new.into();
+        new
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy_node(&mut self, source: &Function, target: &mut Function, node: Value) -> Value {
         let mut data = source.data(node);
+        let mut operands = source.operands(node);
         if data.op == Op::Phi {
-            self.operands.clear();
+            operands = &[];
             self.phis.push(node);
-        } else {
-            self.map_operands(source, target, node);
+        } else if data.op.is_call() {
+            data.payload = target.import_call(source, node);
         }
-        if data.op.is_call() {
-            let site = source.call_site(node).clone();
-            data.payload = target.call_data(data.op, site, source.listed_arg_attrs(node)).payload;
+        // A node's operands lie side by side, so a constant that has operands of its own must be made before them.
+        for &operand in operands {
+            self.map(source, target, operand);
         }
-        let copy = target.create(data, &self.operands, source.loc(node));
+        let mapped = operands.iter().map(|operand| self.values[operand.index()].unwrap());
+        let copy = target.create_from(data, mapped, source.loc(node));
         self.values[node.index()] = copy.into();
-        for result in source.results(node).skip(1) {
+        for result in (1..=source.node(node).extra_results).map(|index| source.result(node, index.into())) {
             self.values[result.index()] = target.append_result(copy, source.ty(result)).into();
         }
         copy
     }
 
     fn copy_succs(&self, source: &Function, target: &mut Function, block: Block) {
-        let succs = source.succs(block).iter().map(|s| Succ { block: self.blocks[s.block.index()].unwrap(), ..*s });
-        target.blocks[self.blocks[block.index()].unwrap().index()].succs.extend(succs);
+        let mut succs = smallvec::SmallVec::from_slice(source.succs(block));
+        succs.iter_mut().for_each(|succ: &mut Succ| succ.block = self.blocks[succ.block.index()].unwrap());
+        target.blocks[self.blocks[block.index()].unwrap().index()].succs = succs;
     }
 
     fn copy_preds(&self, source: &Function, target: &mut Function, block: Block) {

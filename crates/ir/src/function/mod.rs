@@ -195,6 +195,11 @@ impl Function {
     /// Makes a node with at most one result, in no block yet.
     #[inline]
     pub fn create(&mut self, data: NodeData, operands: &[Value], loc: Loc) -> Value {
+        self.create_from(data, operands.iter().copied(), loc)
+    }
+
+    #[inline]
+    fn create_from(&mut self, data: NodeData, operands: impl ExactSizeIterator<Item = Value>, loc: Loc) -> Value {
         let value = Value(self.nodes.len() as u32);
         self.nodes.push(Node {
             op: data.op,
@@ -211,7 +216,7 @@ impl Function {
             next: None.into(),
             loc,
         });
-        for &operand in operands {
+        for operand in operands {
             self.append_operand_slot(value, operand);
         }
         value

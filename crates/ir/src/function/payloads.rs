@@ -128,6 +128,14 @@ impl Function {
         NodeData::new(op, Type::VOID).with_number(self.calls.len() as u64 - 1)
     }
 
+    /// The payload for a copy of a call of `source`.
+    pub(super) fn import_call(&mut self, source: &Function, call: Value) -> u64 {
+        let data = &source.calls[source.payload(call, Payload::Call) as usize];
+        self.calls.push(CallData { first_arg: self.arg_attrs.len() as u32, ..data.clone() });
+        self.arg_attrs.extend_from_slice(source.listed_arg_attrs(call));
+        self.calls.len() as u64 - 1
+    }
+
     pub(super) fn duplicate_call(&mut self, call: Value) -> u64 {
         self.calls.push(self.calls[self.payload(call, Payload::Call) as usize].clone());
         self.calls.len() as u64 - 1
