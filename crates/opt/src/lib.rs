@@ -24,6 +24,7 @@ mod rewrites;
 mod sroa;
 pub mod ssa;
 
+pub use combine::COMBINER_RULES;
 pub use interprocedural::Program;
 pub use optimizer::{Observer, Optimizer, Settings};
 pub use pass::{Context, Pass, PassInfo};

@@ -60,6 +60,7 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
 const SHRINK: &[Step] = &[
     step("sroa"),
     step("branch-hints").after("sroa", "a hint may reach its branch through a variable"),
+    step("combine").after("sroa", "it sees nothing through memory"),
     step("library-calls"),
     step("simplify-cfg"),
 ];
@@ -78,6 +79,7 @@ const SIMPLIFY: &[Step] = &[
     step("sroa").if_changed_by(&["inline"]),
     step("copies"),
     step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
+    step("combine").if_changed_by(&["inline", "gvn"]),
     step("propagate"),
     step("thread-jumps"),
     step("dce"),
@@ -96,13 +98,14 @@ const FINISH: &[Step] = &[
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-counters"]),
     step("loop-idioms").after("widen-counters", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("flatten-cfg", "it takes only loops of one block"),
+    step("combine-final").after("widen-counters", "loop passes need divisions whole"),
     step("sink"),
     step("reduce-strength"),
     step("dce"),
     step("tail-calls").after("sroa", "a function with stack memory makes none"),
 ];
 
-const PREPARE: &[Step] = &[];
+const PREPARE: &[Step] = &[step("combine-legal")];
 
 /// One run of a pass.
 pub struct Step {

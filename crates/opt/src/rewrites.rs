@@ -17,7 +17,7 @@ impl RewriteLimit {
         RewriteLimit { remaining: AtomicU64::new(limit), last: Mutex::new(None) }
     }
 
-    /// The pass that made the last rewrite, and the symbol that it rewrote.
+    /// The pass that made the last rewrite (`pass/rule` if it has named rules), and the symbol that it rewrote.
     pub fn last(&self) -> Option<(&'static str, SymbolId)> {
         *self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -65,6 +65,21 @@ impl<'a> Rewrites<'a> {
     pub fn allow_in(&mut self, symbol: SymbolId) -> bool {
         self.symbol = symbol;
         self.allow()
+    }
+
+    /// Whether [`Rewrites::allow`] would say no, for a pass that learns only by rewriting whether it can.
+    #[inline]
+    pub fn is_exhausted(&self) -> bool {
+        self.limit.is_some_and(|limit| limit.remaining() == 0)
+    }
+
+    /// Counts a rewrite that was made while the limit was not exhausted. `rule` is its name, as `pass/rule`.
+    #[inline]
+    pub fn record(&mut self, rule: &'static str) {
+        self.count += 1;
+        if let Some(limit) = self.limit {
+            limit.take(rule, self.symbol);
+        }
     }
 
     pub fn count(&self) -> u64 {

@@ -1,5 +1,63 @@
-//! The combiner: local rewrites of the value graph.
+//! The combiner: local rewrites of the value graph, towards the canonical forms that `docs/combiner.md` lists.
+//!
+//! [`engine`] brings each instruction before the rules that [`rules`] lists for its opcode. A rule is a short function
+//! that states its precondition and returns a replacement, which must refine what it replaces: equal wherever that was
+//! not poison. Rules are grouped in files by subject, and share [`patterns`], [`build`] and [`facts`].
+//!
+//! Keeps the blocks and edges, but may exchange a branch's successors.
 
-use crate::PassInfo;
+mod addresses;
+mod arithmetic;
+mod bitwise;
+mod build;
+mod casts;
+mod compares;
+mod conditions;
+mod demand;
+mod division;
+mod engine;
+mod facts;
+mod fold;
+mod hints;
+mod identities;
+mod known;
+mod patterns;
+mod phis;
+mod rules;
+mod selects;
+mod shifts;
+mod span;
 
-pub(crate) const PASSES: &[PassInfo] = &[];
+use graver_ir::Function;
+
+pub use rules::COMBINER_RULES;
+
+use crate::{Context, Pass, PassInfo};
+
+pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<Combine<{ Phase::Canonical as u8 }>>("combine", "Fold, simplify and canonicalize instructions"),
+    PassInfo::new::<Combine<{ Phase::Final as u8 }>>(
+        "combine-final",
+        "Combine, and expand what other passes needed whole, such as division by a constant",
+    ),
+    PassInfo::new::<Combine<{ Phase::Legal as u8 }>>("combine-legal", "Tidy up after the legalizer"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Other passes follow, so what they can reason about stays whole.
+    Canonical,
+    /// The last run before legalization: only the cost of the code counts.
+    Final,
+    /// After legalization: only what every target can select may be made.
+    Legal,
+}
+
+#[derive(Default)]
+struct Combine<const PHASE: u8>(engine::Buffers);
+
+impl<const PHASE: u8> Pass for Combine<PHASE> {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        engine::run(f, cx, [Phase::Canonical, Phase::Final, Phase::Legal][usize::from(PHASE)], &mut self.0);
+    }
+}

@@ -1,43 +1,11 @@
 //! Runs the optimizer on one thread, for a target like x86-64, and verifies each function after each pass.
 
-use graver_ir::{Bodies, CpuId, Function, Module, Op, SymbolId, TargetCosts, Type, Verifier};
+mod target;
+
+use graver_ir::{Bodies, Function, Module, SymbolId, Verifier};
 use graver_opt::{Level, Optimizer, PassInfo, Settings, find_pass};
 
-struct Target;
-
-impl TargetCosts for Target {
-    fn is_legal_type(&self, ty: Type) -> bool {
-        if ty.is_vector() { ty.total_bits() == 128 && ty.bits() >= 8 } else { matches!(ty.bits(), 8 | 16 | 32 | 64) }
-    }
-
-    fn immediate_cost(&self, _: Op, _: usize, ty: Type, value: i64) -> u32 {
-        if ty.bits() <= 32 || i32::try_from(value).is_ok() { 0 } else { 2 }
-    }
-
-    fn is_cheap_offset(&self, offset: i64) -> bool {
-        i32::try_from(offset).is_ok()
-    }
-
-    fn is_free_scale(&self, scale: u64, _: Type) -> bool {
-        matches!(scale, 1 | 2 | 4 | 8)
-    }
-
-    fn integer_registers(&self) -> u32 {
-        15
-    }
-
-    fn vector_bits(&self, _: Option<CpuId>) -> u32 {
-        128
-    }
-
-    fn vector_cost(&self, _: Option<CpuId>, _: Op, _: Type) -> Option<u32> {
-        Some(1)
-    }
-
-    fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
-        callee.is_none() || caller == callee
-    }
-}
+use self::target::Target;
 
 pub enum Recipe {
     Passes(Vec<&'static PassInfo>),

@@ -1,0 +1,187 @@
+//! And, or and exclusive or.
+
+use graver_ir::{Flags, Op, Value};
+
+use super::engine::{Combiner, Node};
+use super::patterns::{either_way, other_than, require};
+
+fn dual(op: Op) -> Op {
+    if op == Op::And { Op::Or } else { Op::And }
+}
+
+impl Combiner<'_, '_> {
+    /// Whether the complement of a value takes no more instructions than the value.
+    pub fn is_free_to_invert(&self, value: Value) -> bool {
+        let is_own_comparison = matches!(self.op(value), Op::ICmp | Op::FCmp) && self.is_single(value);
+        is_own_comparison || self.is_number(value) || self.inverted(value).is_some()
+    }
+
+    /// The complement, without an `xor` if it can be had.
+    pub fn invert(&mut self, value: Value) -> Value {
+        match self.op(value) {
+            Op::ICmp => {
+                let [a, b] = self.f.args(value);
+                self.icmp(self.f.int_pred(value).inverse(), a, b)
+            }
+            Op::FCmp => {
+                let [a, b] = self.f.args(value);
+                self.fcmp(self.f.float_pred(value).inverse(), self.f.flags(value), a, b)
+            }
+            _ => self.not(value),
+        }
+    }
+}
+
+/// `~(a < b)` => `a >= b`, and the other operations that can absorb a complement.
+pub(super) fn push_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(c.is_all_ones(n.b) && c.is_single(n.a))?;
+    let op = c.op(n.a);
+    match op {
+        Op::ICmp | Op::FCmp => Some(c.invert(n.a)),
+        Op::And | Op::Or => {
+            let [x, y] = c.f.args(n.a);
+            require(c.is_free_to_invert(x) && c.is_free_to_invert(y))?;
+            let (x, y) = (c.invert(x), c.invert(y));
+            Some(c.make(dual(op), x, y))
+        }
+        Op::Select => {
+            let [condition, x, y] = c.f.args(n.a);
+            require(c.is_free_to_invert(x) && c.is_free_to_invert(y))?;
+            let (x, y) = (c.invert(x), c.invert(y));
+            Some(c.select(condition, x, y))
+        }
+        Op::Add => {
+            let (x, offset) = c.with_number(Op::Add, n.a)?;
+            let complement = c.not(offset);
+            Some(c.make(Op::Sub, complement, x))
+        }
+        Op::Sub => {
+            let (constant, x) = c.binary(Op::Sub, n.a).filter(|&(constant, _)| c.is_number(constant))?;
+            let complement = c.not(constant);
+            Some(c.make(Op::Add, x, complement))
+        }
+        _ => None,
+    }
+}
+
+/// `~x & ~y` => `~(x | y)`, `~x | ~y` => `~(x & y)`, and `~x ^ ~y` => `x ^ y`.
+pub(super) fn de_morgan(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (x, y) = (c.inverted(n.a)?, c.inverted(n.b)?);
+    if n.op == Op::Xor {
+        return Some(c.make(Op::Xor, x, y));
+    }
+    require(c.is_single(n.a) && c.is_single(n.b))?;
+    let inner = c.make(dual(n.op), x, y);
+    Some(c.not(inner))
+}
+
+/// `(x | C) & D` => `(x & D) | (C & D)`, and the same for `^`, where that narrows `C`. Masks go inside.
+pub(super) fn mask_before_setting(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (op, mask) = (c.op(n.a), c.imm(n.b)?);
+    let (x, bits) = c.with_imm(op, n.a).filter(|_| matches!(op, Op::Or | Op::Xor))?;
+    require(c.is_single(n.a) && bits != n.mask())?;
+    let masked = c.make(Op::And, x, if op == Op::Or { mask & !bits } else { mask });
+    Some(c.make(op, masked, bits & mask))
+}
+
+/// `(x & y) | (x & z)` => `x & (y | z)`, and the other ways in which the three distribute.
+pub(super) fn factor_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let inner = if n.op == Op::And { Op::Or } else { Op::And };
+    let (first, second) = (c.binary(inner, n.a)?, c.binary(inner, n.b)?);
+    let (x, y, z) = either_way(first, |x, y| Some((x, y, other_than(x, second)?)))?;
+    require(c.is_single(n.a) && c.is_single(n.b) || c.is_number(y) && c.is_number(z))?;
+    let joined = c.make(n.op, y, z);
+    Some(c.make(inner, joined, x))
+}
+
+/// `(x & C) | (y & D)` => `(x | y) & (C | D)`, if neither has bits where only the other's mask does.
+pub(super) fn join_masks(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((x, first), (y, second)) = (c.with_imm(Op::And, n.a)?, c.with_imm(Op::And, n.b)?);
+    require(c.is_single(n.a) || c.is_single(n.b))?;
+    require(c.facts(x).possible() & second & !first == 0 && c.facts(y).possible() & first & !second == 0)?;
+    let joined = c.make(Op::Or, x, y);
+    Some(c.make(Op::And, joined, first | second))
+}
+
+/// The truth table of a value over `x` and `y`, if bitwise operations make it from them; and how many of those would
+/// die with its user.
+fn truth_table(c: &Combiner, value: Value, (x, y): (Value, Value), depth: u32) -> Option<(u8, u32)> {
+    if value == x || value == y || c.is_all_ones(value) {
+        return Some((if value == x { 0b1100 } else { [0b1111, 0b1010][usize::from(value == y)] }, 0));
+    }
+    require(depth > 0 && matches!(c.op(value), Op::And | Op::Or | Op::Xor))?;
+    let [a, b] = c.f.args(value).map(|operand| truth_table(c, operand, (x, y), depth - 1));
+    let ((a, below_a), (b, below_b)) = (a?, b?);
+    let table = match c.op(value) {
+        Op::And => a & b,
+        Op::Or => a | b,
+        _ => a ^ b,
+    };
+    Some((table, if c.is_single(value) || value == c.anchor { 1 + below_a + below_b } else { 0 }))
+}
+
+/// Any bitwise function of two values => its shortest form: `(x | y) & ~(x & y)` => `x ^ y`.
+pub(super) fn function_of_two(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let bare = |value: Value| c.inverted(value).unwrap_or(value);
+    let (x, y, (table, dying)) = n.either_way(|inner, _| {
+        require(matches!(c.op(bare(inner)), Op::And | Op::Or | Op::Xor))?;
+        let [x, y] = c.f.args(bare(inner)).map(bare);
+        Some((x, y, truth_table(c, n.value, (x, y), 3)?))
+    })?;
+    // Each function, or its complement, is false where both inputs are.
+    let is_inverted = table & 1 != 0;
+    let base = if is_inverted { !table & 15 } else { table };
+    let cost = match base {
+        0b0000 => 0,
+        0b1100 | 0b1010 => u32::from(is_inverted),
+        0b0100 | 0b0010 => 2,
+        _ => 1 + u32::from(is_inverted),
+    };
+    require(cost < dying || cost == 1 && !is_inverted)?;
+    let result = match base {
+        0b0000 => c.constant(n.ty, 0),
+        0b1100 => x,
+        0b1010 => y,
+        0b1000 => c.make(Op::And, x, y),
+        0b1110 => c.make(Op::Or, x, y),
+        0b0110 => c.make(Op::Xor, x, y),
+        _ => {
+            let (kept, flipped) = if (base == 0b0100) != is_inverted { (x, y) } else { (y, x) };
+            let flipped = c.not(flipped);
+            return Some(c.make(if is_inverted { Op::Or } else { Op::And }, kept, flipped));
+        }
+    };
+    Some(if is_inverted { c.not(result) } else { result })
+}
+
+/// `f x op f y` => `f (x op y)`, where `f` only moves bits: an extension, a shift or a reversal.
+pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let op = c.op(n.a);
+    require(op == c.op(n.b))?;
+    let is_shift = matches!(op, Op::Shl | Op::LShr | Op::AShr);
+    require(is_shift || matches!(op, Op::ZExt | Op::SExt | Op::Bswap | Op::BitReverse))?;
+    let (x, y) = (c.f.operand(n.a, 0), c.f.operand(n.b, 0));
+    require(c.ty(x) == c.ty(y) && c.is_single(n.a) && c.is_single(n.b))?;
+    require(!is_shift || c.f.operand(n.a, 1) == c.f.operand(n.b, 1))?;
+    let joined = c.make(n.op, x, y);
+    Some(if is_shift { c.make(op, joined, c.f.operand(n.a, 1)) } else { c.cast(op, joined, n.ty) })
+}
+
+/// `zext b ^ 1` => `zext !b`, and `~sext b` => `sext !b`.
+pub(super) fn invert_extended_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (op, bit) = c.extended_bool(n.a)?;
+    require(c.is_single(n.a) && if op == Op::ZExt { c.is_one(n.b) } else { c.is_all_ones(n.b) })?;
+    let opposite = c.not(bit);
+    Some(c.cast(op, opposite, n.ty))
+}
+
+/// `sext b & C` => `select b, C, 0`.
+pub(super) fn mask_extended_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let bit = c.unary(Op::SExt, n.a).filter(|&bit| c.bits(bit) == 1 && c.is_number(n.b) && !n.ty.is_vector())?;
+    Some(c.select(bit, n.b, 0))
+}
+
+/// `x ^ y` => `x | y`, if they share no bit.
+pub(super) fn disjoint_xor(c: &mut Combiner, n: &Node) -> Option<Value> {
+    c.are_disjoint(n.a, n.b).then(|| c.make_with(Op::Or, Flags::DISJOINT, n.a, n.b))
+}

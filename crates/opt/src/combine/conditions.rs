@@ -1,0 +1,165 @@
+//! Two conditions joined by and or or.
+//!
+//! `select a, b, false` is an and that `b` can't poison unless `a` holds. A rule may treat it as a plain one only if
+//! its result depends on nothing but what `a` depends on.
+
+use graver_ir::{FloatPred, IntPred, Op, Value};
+
+use super::compares::outcomes_of;
+use super::engine::{Combiner, Node};
+use super::patterns::{either_way, require};
+
+/// `a & b` or `a | b`, of `i1`s.
+#[derive(Clone, Copy)]
+pub(super) struct Junction {
+    is_and: bool,
+    a: Value,
+    b: Value,
+    /// It is a select.
+    shields_b: bool,
+}
+
+impl Junction {
+    #[inline]
+    pub fn of(c: &Combiner, value: Value) -> Option<Junction> {
+        require(c.bits(value) == 1)?;
+        match (c.op(value), c.f.operands(value)) {
+            (op @ (Op::And | Op::Or), &[a, b]) => Some(Junction { is_and: op == Op::And, a, b, shields_b: false }),
+            (Op::Select, &[a, if_true, if_false]) if c.ty(a) == c.ty(value) => {
+                let is_and = c.is_zero(if_false);
+                require(is_and || c.is_one(if_true))?;
+                Some(Junction { is_and, a, b: if is_and { if_true } else { if_false }, shields_b: true })
+            }
+            _ => None,
+        }
+    }
+
+    /// A predicate as it reads if the junction is made an and, by negating it and its sides.
+    fn as_in_and(self, pred: IntPred) -> IntPred {
+        if self.is_and { pred } else { pred.inverse() }
+    }
+
+    fn join(self, a: bool, b: bool) -> bool {
+        if self.is_and { a && b } else { a || b }
+    }
+
+    fn op(self) -> Op {
+        if self.is_and { Op::And } else { Op::Or }
+    }
+}
+
+/// `select a, b, false` => `a & b`, if `b` can be poison only when `a` is.
+pub(super) fn unshield_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value)?;
+    c.is_never_poison(j.b, Some(j.a)).then(|| c.make(j.op(), j.a, j.b))
+}
+
+/// `x < y || x == y` => `x <= y`.
+pub(super) fn join_predicates(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value)?;
+    let op = Some(c.op(j.a)).filter(|&op| op == c.op(j.b) && matches!(op, Op::ICmp | Op::FCmp))?;
+    let ([x, y], other) = (c.f.args(j.a), c.f.args(j.b));
+    require(other == [x, y] || other == [y, x])?;
+    if op == Op::FCmp {
+        let (first, second) = (c.f.float_pred(j.a) as usize, c.f.float_pred(j.b));
+        let second = if other == [x, y] { second } else { second.swapped() } as usize;
+        let pred = FloatPred::ALL[if j.is_and { first & second } else { first | second }];
+        return Some(c.fcmp(pred, c.f.flags(j.a) & c.f.flags(j.b), x, y));
+    }
+    let (first, second) = (c.f.int_pred(j.a), c.f.int_pred(j.b));
+    let second = if other == [x, y] { second } else { second.swapped() };
+    let is_signed = first.is_signed() || second.is_signed();
+    require(!(is_signed && (first.is_unsigned() || second.is_unsigned())))?;
+    let outcomes = std::array::from_fn(|index| j.join(outcomes_of(first)[index], outcomes_of(second)[index]));
+    Some(c.compare_for(outcomes, is_signed, x, y))
+}
+
+/// `x >= C && x <= D` => `x - C <=u D - C`, and any two tests of `x` against constants that make one span.
+pub(super) fn join_spans(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value)?;
+    let ((x, first), (y, second)) = (c.span_test(j.a)?, c.span_test(j.b)?);
+    require(x == y)?;
+    let [first, second] = [first, second].map(|span| if j.is_and { span.complement() } else { span });
+    let one_dies = c.is_single(j.a) || c.is_single(j.b);
+    let Some(union) = first.union(second) else {
+        // Two numbers that differ in one bit are one number, once that bit is set.
+        let (first, second) = (first.only_member()?, second.only_member()?);
+        require((first ^ second).is_power_of_two() && one_dies)?;
+        let blurred = c.make(Op::Or, x, first ^ second);
+        return Some(c.icmp(j.as_in_and(IntPred::Ne), blurred, first | second));
+    };
+    require(one_dies || union.as_comparison().is_some())?;
+    Some(c.is_in_span(x, if j.is_and { union.complement() } else { union }))
+}
+
+/// `x & A == B && x & C == D` => `x & (A | C) == B | D`.
+pub(super) fn join_bit_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value)?;
+    let test = |condition: Value| {
+        let (pred, masked, expected) = c.comparison(condition)?;
+        let ((x, mask), expected) = (c.with_imm(Op::And, masked)?, c.imm(expected)?);
+        require(expected & !mask == 0)?;
+        match j.as_in_and(pred) {
+            IntPred::Eq => Some((x, mask, expected)),
+            IntPred::Ne if mask.is_power_of_two() => Some((x, mask, expected ^ mask)),
+            _ => None,
+        }
+    };
+    let ((x, first_mask, first), (y, second_mask, second)) = (test(j.a)?, test(j.b)?);
+    require(x == y && (c.is_single(j.a) || c.is_single(j.b)))?;
+    if (first ^ second) & first_mask & second_mask != 0 {
+        return Some(c.truth(n.ty, !j.is_and));
+    }
+    let masked = c.make(Op::And, x, first_mask | second_mask);
+    Some(c.icmp(j.as_in_and(IntPred::Eq), masked, first | second))
+}
+
+/// `x == 0 & y == 0` => `x | y == 0`, and the same for tests of the sign.
+pub(super) fn join_zero_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value).filter(|j| !j.shields_b)?;
+    let ((pred, x, bound), (other_pred, y, other_bound)) = (c.comparison(j.a)?, c.comparison(j.b)?);
+    require((pred, bound) == (other_pred, other_bound) && c.ty(x).is_int() && c.is_single(j.a) && c.is_single(j.b))?;
+    let op = match c.sign_test(j.a) {
+        Some((_, is_negative)) => [Op::Or, Op::And][usize::from(is_negative == j.is_and)],
+        None => require(j.as_in_and(pred) == IntPred::Eq && c.is_zero(bound)).map(|()| Op::Or)?,
+    };
+    let joined = c.make(op, x, y);
+    Some(c.icmp(pred, joined, bound))
+}
+
+/// `x >= 0 && x < n` => `x <u n`, if `n` is not negative.
+pub(super) fn join_bounds_check(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let j = Junction::of(c, n.value)?;
+    let (pred, x, limit, upper) = either_way((j.a, j.b), |lower, upper| {
+        let (x, _) = c.sign_test(lower).filter(|&(_, is_negative)| is_negative != j.is_and)?;
+        let (pred, left, right) = c.comparison(upper)?;
+        let (pred, limit) =
+            if left == x { (pred, right) } else { require(right == x).map(|()| (pred.swapped(), left))? };
+        matches!(j.as_in_and(pred), IntPred::Slt | IntPred::Sle).then_some((pred, x, limit, upper))
+    })?;
+    require(c.is_non_negative(limit))?;
+    // The second question is asked of a cache that the first has emptied.
+    require(!j.shields_b || upper == j.a || c.is_never_poison(limit, Some(j.a)) && c.is_non_negative(limit))?;
+    Some(c.icmp(pred.to_unsigned(), x, limit))
+}
+
+impl Combiner<'_, '_> {
+    /// What `condition` must be, given that `fact` is `truth`.
+    pub fn implied(&self, fact: Value, truth: bool, condition: Value) -> Option<bool> {
+        if fact == condition {
+            return Some(truth);
+        }
+        let ((known, x, y), (asked, left, right)) = (self.comparison(fact)?, self.comparison(condition)?);
+        if let (Some((x, span)), Some((y, asked))) = (self.span_test(fact), self.span_test(condition)) {
+            let span = if truth { span } else { span.complement() };
+            require(x == y && (asked.includes(span) || asked.complement().includes(span)))?;
+            return Some(asked.includes(span));
+        }
+        let known = if truth { known } else { known.inverse() };
+        let asked =
+            if (left, right) == (x, y) { asked } else { require((left, right) == (y, x)).map(|()| asked.swapped())? };
+        require(known.is_equality() || asked.is_equality() || known.is_signed() == asked.is_signed())?;
+        let mut answers = (0..3).filter(|&index| outcomes_of(known)[index]).map(|index| outcomes_of(asked)[index]);
+        answers.next().filter(|&first| answers.all(|answer| answer == first))
+    }
+}

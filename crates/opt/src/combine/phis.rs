@@ -1,0 +1,85 @@
+//! Phis, and operations that are better done before one.
+
+use graver_ir::{Op, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::engine::{Combiner, Node};
+use super::patterns::require;
+
+/// How many phis a web may have, and how many operands each.
+const MAX_WEB: usize = 8;
+const MAX_OPERANDS: usize = 64;
+
+/// A phi, or a web of them, that only ever takes one value => that value.
+pub(super) fn single_valued_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (mut sole, mut open) = (None, None);
+    for &operand in c.f.operands(n.value).iter().filter(|&&operand| operand != n.value) {
+        match c.op(operand) {
+            Op::Undef => open = Some(operand),
+            Op::Poison => open = open.or(Some(operand)),
+            _ if *sole.get_or_insert(operand) != operand => return value_of_web(c, n.value),
+            _ => {}
+        }
+    }
+    let (Some(sole), Some(open)) = (sole, open) else { return sole.or(open) };
+    // The value need not have been computed on the paths that bring none.
+    let block = c.f.block(n.value);
+    require(c.f.defining_block(sole).is_none_or(|home| home != block && c.dominates(home, block)))?;
+    require(c.op(c.f.definer(sole)) != Op::Invoke)?;
+    (c.op(open) == Op::Poison || c.is_never_poison(sole, None)).then_some(sole)
+}
+
+fn value_of_web(c: &Combiner, phi: Value) -> Option<Value> {
+    let (mut web, mut sole): (SmallVec<[Value; MAX_WEB]>, _) = (smallvec![phi], None);
+    for next in 0..MAX_WEB {
+        let Some(&member) = web.get(next) else { return sole };
+        require(c.f.operands(member).len() <= MAX_OPERANDS)?;
+        for &operand in c.f.operands(member) {
+            if c.op(operand) != Op::Phi {
+                require(*sole.get_or_insert(operand) == operand)?;
+            } else if !web.contains(&operand) {
+                require(web.len() < MAX_WEB)?;
+                web.push(operand);
+            }
+        }
+    }
+    sole
+}
+
+/// `op (phi A, B), C` => `phi (A op C), (B op C)`; a test for zero also takes apart the extended `i1`s among them.
+pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let is_unary = n.b == n.value;
+    require(c.op(n.a) == Op::Phi && c.is_single(n.a) && (is_unary || c.op(n.b) == Op::Const))?;
+    let is_test = n.ty == Type::I1 && n.op == Op::ICmp;
+    let is_free = |&operand: &Value| {
+        c.op(operand) == Op::Const || is_test && c.extended_bool(operand).is_some() && c.is_single(operand)
+    };
+    require(c.f.operands(n.a).iter().all(is_free))?;
+    let (block, data, count) = (c.f.block(n.a), c.f.data(n.value), c.f.operands(n.a).len());
+    let mut results: SmallVec<[Value; 8]> = SmallVec::with_capacity(count);
+    for index in 0..count {
+        let operand = c.f.operand(n.a, index);
+        let operands = &[operand, n.b][..2 - usize::from(is_unary)];
+        results.push(match c.op(operand) {
+            Op::Const if !is_test => c.evaluate(data, operands)?,
+            Op::Const => c.remake(n.value, operands),
+            _ => c.in_front_of(c.f.next(operand).unwrap_or(operand), |c| c.remake(n.value, operands)),
+        });
+    }
+    Some(c.f.add_phi(block, n.ty, &results))
+}
+
+/// `phi (f x), (f y)` => `f (phi x, y)`, for a cast `f`.
+pub(super) fn sink_common_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (model, operands) = (c.f.data(n.a), c.f.operands(n.value));
+    let is_cast = matches!(model.op, Op::Bitcast | Op::IntToPtr | Op::PtrToInt | Op::SExt | Op::FpExt);
+    require((is_cast || model.op == Op::ZExt && c.bits(c.f.operand(n.a, 0)) == 1) && operands.len() <= MAX_OPERANDS)?;
+    let from = c.ty(c.f.operand(n.a, 0));
+    let is_alike =
+        |&operand: &Value| c.unary(model.op, operand).is_some_and(|x| c.ty(x) == from) && c.is_single(operand);
+    require(operands.iter().all(is_alike) && (model.op != Op::SExt || from.bits() >= 32))?;
+    let sources: SmallVec<[Value; 8]> = operands.iter().map(|&operand| c.f.operand(operand, 0)).collect();
+    let block = c.f.block(n.value);
+    let phi = c.f.add_phi(block, from, &sources);
+    Some(c.in_front_of(c.f.first_ordinary_node(block), |c| c.cast(model.op, phi, n.ty)))
+}

@@ -1,0 +1,174 @@
+//! Which rules are tried on which opcode, in order. The first that applies wins, and the node's replacement starts over.
+
+use graver_ir::Op::{self, *};
+use graver_ir::Value;
+
+use super::Phase;
+use super::engine::{Combiner, Node};
+use super::{addresses::*, arithmetic::*, bitwise::*, casts::*, compares::*, conditions::*, demand::*, division::*};
+use super::{fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
+
+/// A replacement, and the name of the rule that found it.
+type Found = Option<(Value, &'static str)>;
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* fn $table:ident { $($ops:pat => [$($rule:ident),* $(,)?],)* })*) => {
+        $($(#[$doc])*
+        #[inline]
+        fn $table(c: &mut Combiner, n: &Node) -> Found {
+            match n.op {
+                $($ops => {$(
+                    if let Some(replacement) = $rule(c, n) {
+                        return Some((replacement, concat!("combine/", stringify!($rule))));
+                    }
+                )*})*
+            }
+            None
+        })*
+
+        /// The name of every rule of the combiner, as [`crate::RewriteLimit::last`] gives it. Some appear twice.
+        pub const COMBINER_RULES: &[&str] = &[$($($(concat!("combine/", stringify!($rule)),)*)*)*];
+    };
+}
+
+#[inline]
+pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
+    if c.phase == Phase::Legal && (n.ty.is_vector() || c.ty(n.a).is_vector()) {
+        // A target may know a vector type or constant only inside certain patterns.
+        return None;
+    }
+    let has_constant = c.op(n.a).is_constant() || c.op(n.a) == Op::Opaque || c.f.is_undef_or_poison(n.b);
+    if let Some(found) = has_constant.then(|| on_constants(c, n)).flatten() {
+        return Some(found);
+    }
+    match c.phase {
+        Phase::Canonical => canonical(c, n),
+        Phase::Final => canonical(c, n).or_else(|| expansions(c, n)),
+        Phase::Legal => legal(c, n),
+    }
+}
+
+tables! {
+    /// Tried first, where the left operand is a constant or the right one undefined.
+    fn on_constants {
+        _ => [undefined_operand, constant_operands, constant_to_the_right],
+    }
+
+    fn canonical {
+        Add => [
+            neutral_operand, boolean_arithmetic, merge_constants, cancel_inverse, double, add_negation,
+            add_to_difference, with_own_complement, cancel_common_term, arithmetic_of_masks, add_multiples,
+            factor_product, gather_constants, offset_boolean, add_across_extension, through_select, through_phi,
+        ],
+        Sub => [
+            neutral_operand, same_operands, boolean_arithmetic, subtract_constant, cancel_inverse, add_negation,
+            subtract_from_constant, push_negation, cancel_common_term, leave_negation, difference_of_offsets,
+            arithmetic_of_masks, add_multiples, factor_product, pointer_difference, through_select,
+        ],
+        Mul => [
+            neutral_operand, absorbing_operand, boolean_arithmetic, merge_constants, undo_exact_division,
+            merge_factors, multiply_by_power_of_two, simplify_factors, distribute_over_offset, gather_constants,
+            multiply_by_boolean, through_select, through_phi,
+        ],
+        UDiv | URem => [
+            divide_by_unit, fixed_point, same_operands, divide_product, divide_by_power_of_two, merge_divisions,
+            small_quotient, narrow_division, through_select,
+        ],
+        SDiv => [
+            divide_by_unit, fixed_point, same_operands, divide_product, divide_non_negatives,
+            divide_exactly_by_power_of_two, merge_divisions, through_select,
+        ],
+        SRem => [divide_by_unit, fixed_point, same_operands, divide_product, divide_non_negatives, merge_divisions],
+        And => [
+            neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
+            all_bits_known, redundant_mask, drop_unseen_bits, mask_before_setting, join_predicates, join_spans,
+            join_bit_tests, join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask,
+            hoist_common_move, gather_constants, mask_extended_boolean, through_select, through_phi,
+        ],
+        Or => [
+            neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
+            all_bits_known, redundant_mask, drop_unseen_bits, join_predicates, join_spans, join_bit_tests,
+            join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask, join_masks,
+            hoist_common_move, gather_constants, through_select, through_phi,
+        ],
+        Xor => [
+            neutral_operand, same_operands, merge_constants, cancel_inverse, with_own_complement, push_complement,
+            invert_extended_boolean, function_of_two, de_morgan, factor_mask, hoist_common_move, gather_constants,
+            disjoint_xor, through_select, through_phi,
+        ],
+        Shl => [
+            neutral_operand, fixed_point, shift_too_far, merge_shifts, all_bits_known, undo_lossless_shift,
+            shift_pair_to_mask, merge_factors, shift_constant_first, drop_unseen_bits, shift_through_mask,
+            distribute_over_offset, through_select, through_phi,
+        ],
+        LShr => [
+            neutral_operand, fixed_point, shift_too_far, merge_shifts, all_bits_known, undo_lossless_shift,
+            shift_pair_to_mask, shift_constant_first, drop_unseen_bits, shift_through_mask,
+            merge_shifts_across_truncation, through_select,
+        ],
+        AShr => [
+            neutral_operand, fixed_point, shift_too_far, merge_shifts, shift_of_sign, shift_of_non_negative,
+            undo_lossless_shift, shift_pair_to_extension, shift_constant_first, drop_unseen_bits, shift_through_mask,
+            through_select,
+        ],
+        ICmp => [
+            compare_with_itself, compare_booleans, compare_extensions, compare_known, plainest_predicate,
+            compare_offset, invert_equality, compare_with_zero, compare_difference, cancel_across_comparison,
+            absorb_unit_step, compare_truncation, compare_quotient, compare_product, mask_test_to_range,
+            test_bits_in_place, test_remainder, demand_sign, compare_ordering, compare_extremum,
+            compare_through_casts, compare_offsets, compare_symbols, through_select, compare_selection, through_phi,
+        ],
+        Trunc => [
+            merge_resizes, all_bits_known, truncate_to_test, narrow_arithmetic, drop_unseen_bits, through_select,
+            through_phi,
+        ],
+        ZExt => [merge_resizes, undo_truncation, extension_to_mask, extend_bit_test, through_select, through_phi],
+        SExt => [merge_resizes, undo_truncation, extend_non_negative, extend_bit_test, through_select, through_phi],
+        PtrToInt => [cancel_casts, offset_of_integer],
+        IntToPtr | Bitcast => [cancel_casts],
+        PtrAdd => [neutral_operand, merge_offsets, empty_elements, absorb_factor, cancel_scale, split_index],
+        Select => [
+            select_one_arm, select_booleans, select_on_complement, join_predicates, join_spans, join_bit_tests,
+            join_bounds_check, unshield_condition, select_on_equality, select_extremum, select_magnitude,
+            select_saturation, select_on_bit, select_neighbours, select_within_select, select_step,
+            hoist_common_operation,
+        ],
+        Phi => [single_valued_phi, sink_common_cast],
+        Branch => [branch_on_complement],
+        Freeze => [needless_freeze],
+        IsConstant => [answer_is_constant],
+        ObjectSize => [answer_object_size],
+        Assume => [drop_assumption],
+        _ => [],
+    }
+
+    /// What the last run before legalization adds. No canonical rule undoes these.
+    fn expansions {
+        UDiv => [exact_division_by_constant, unsigned_division_by_constant],
+        SDiv => [exact_division_by_constant, signed_division_by_constant],
+        URem | SRem => [remainder_by_constant],
+        _ => [],
+    }
+
+    /// Each of these makes nothing, or only an operation that it found, on the same type, or an integer cast.
+    fn legal {
+        Add => [neutral_operand, merge_constants, cancel_inverse],
+        Sub => [neutral_operand, same_operands, cancel_inverse],
+        Mul => [neutral_operand, absorbing_operand],
+        UMulHigh | SMulHigh => [absorbing_operand],
+        And | Or => [
+            neutral_operand, absorbing_operand, same_operands, merge_constants, all_bits_known, redundant_mask,
+        ],
+        Xor => [neutral_operand, same_operands, merge_constants, cancel_inverse],
+        Shl | LShr | AShr => [neutral_operand, fixed_point, merge_shifts, all_bits_known],
+        ICmp => [compare_with_itself, compare_known],
+        Trunc => [merge_resizes],
+        ZExt | SExt => [merge_resizes, undo_truncation],
+        PtrToInt | IntToPtr => [cancel_casts],
+        PtrAdd => [neutral_operand, merge_offsets],
+        Select => [select_one_arm],
+        Phi => [single_valued_phi],
+        Branch => [branch_on_complement],
+        _ => [],
+    }
+}

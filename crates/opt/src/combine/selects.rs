@@ -1,0 +1,209 @@
+//! Selects, and the minimum, maximum and magnitude that they spell.
+
+use graver_ir::{Flags, IntPred, NodeData, Op, Value, low_mask};
+
+use super::Phase;
+use super::engine::{Combiner, Node};
+use super::patterns::{either_way, other_than, require, sign_bit};
+use super::span::Span;
+
+/// A constant condition, equal arms, or an arm that may be anything => one arm.
+pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    if if_true == if_false || c.is_one(condition) {
+        return Some(if_true);
+    }
+    if c.is_zero(condition) || c.f.is_undef_or_poison(condition) {
+        return Some(if_false);
+    }
+    either_way((if_true, if_false), |open, other| {
+        (c.op(open) == Op::Poison || c.op(open) == Op::Undef && c.is_never_poison(other, Some(condition)))
+            .then_some(other)
+    })
+}
+
+/// `select !c, x, y` => `select c, y, x`.
+pub(super) fn select_on_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (condition, [_, if_true, if_false]) = (c.inverted(n.a)?, c.f.args(n.value));
+    // `select !c, x, false` is the canonical way to write that conjunction.
+    require(n.bits() > 1 || !c.f.is_constant(if_true) && !c.f.is_constant(if_false))?;
+    Some(c.build(c.f.data(n.value), &[condition, if_false, if_true]))
+}
+
+/// Among `i1`s: `select c, false, x` => `select !c, x, false`, and an arm that is the condition => a constant.
+pub(super) fn select_booleans(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    require(c.ty(condition) == n.ty)?;
+    let (yes, no) = (c.truth(n.ty, true), c.truth(n.ty, false));
+    Some(match (if_true, if_false) {
+        arms if arms == (yes, no) => condition,
+        arms if arms == (no, yes) => c.not(condition),
+        _ if if_true == condition => c.select(condition, yes, if_false),
+        _ if if_false == condition => c.select(condition, if_true, no),
+        _ if if_true == no || if_false == yes => {
+            let opposite = c.not(condition);
+            c.select(opposite, if_false, if_true)
+        }
+        _ => return None,
+    })
+}
+
+/// `select c, C + 1, C` => `zext c + C`, `select c, C - 1, C` likewise, and `select c, 2^k, 0` => `zext c << k`.
+pub(super) fn select_neighbours(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    let (yes, no) = (c.imm(if_true)?, c.imm(if_false)?);
+    require(n.ty.is_int() && n.bits() > 1 && c.ty(condition).is_vector() == n.ty.is_vector())?;
+    let step = yes.wrapping_sub(no) & n.mask();
+    if yes == 0 && (no == 1 || no == n.mask()) {
+        let opposite = c.not(condition);
+        return Some(c.cast(if no == 1 { Op::ZExt } else { Op::SExt }, opposite, n.ty));
+    }
+    // As arithmetic, a choice of constants is hidden from the rules and passes that fold each arm.
+    require(no == 0 && (step == 1 || step == n.mask()) || c.phase == Phase::Final && !n.ty.is_vector())?;
+    require(step == 1 || step == n.mask() || no == 0 && step.is_power_of_two())?;
+    let bit = c.cast(if step == n.mask() { Op::SExt } else { Op::ZExt }, condition, n.ty);
+    Some(if step == 1 || step == n.mask() { c.make(Op::Add, bit, no) } else { c.make(Op::Shl, bit, step.ilog2()) })
+}
+
+/// `select x == y, x, y` => `y`; and in the arm where `x == C`, an operation on `x` that gives the other arm's constant.
+pub(super) fn select_on_equality(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((pred, x, y), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    // Equal pointers may still belong to different objects.
+    require(pred.is_equality() && (c.ty(x).is_int() || c.is_zero(y)))?;
+    let (if_equal, otherwise) = if pred == IntPred::Eq { (if_true, if_false) } else { (if_false, if_true) };
+    if other_than(if_equal, (x, y)) == Some(otherwise) {
+        return Some(otherwise);
+    }
+    let count = c.unary(Op::ZExt, otherwise).or(c.unary(Op::Trunc, otherwise)).unwrap_or(otherwise);
+    require(matches!(c.op(count), Op::Ctlz | Op::Cttz) && c.f.operand(count, 0) == x && c.is_zero(y))?;
+    require(c.small(if_equal) == Some(c.bits(x).into()))?;
+    let total = c.remake(count, &[x]);
+    Some(c.resize(Op::ZExt, total, n.ty))
+}
+
+/// `select x < y, x, y` => `min x y`, with every predicate, and where a constant is off by one.
+pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((pred, x, y), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    require(n.ty.is_int() && n.bits() > 1)?;
+    let other = other_than(x, (if_true, if_false))?;
+    // When `x` is chosen.
+    let pred = if if_true == x { pred } else { pred.inverse() };
+    let choices =
+        [(IntPred::Slt, Op::SMin), (IntPred::Sgt, Op::SMax), (IntPred::Ult, Op::UMin), (IntPred::Ugt, Op::UMax)];
+    let (_, op) = choices.into_iter().find(|&(strict, _)| {
+        let forms = [strict, strict.swapped().inverse()];
+        match (c.imm(y), c.imm(other)) {
+            (Some(bound), Some(limit)) => {
+                let span = Span::satisfying(pred, bound, n.bits());
+                forms.into_iter().any(|form| Span::satisfying(form, limit, n.bits()) == span)
+            }
+            _ => other == y && forms.contains(&pred),
+        }
+    })?;
+    Some(c.make(op, x, other))
+}
+
+/// `select x < 0, -x, x` => `abs x`, and its negation.
+pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((pred, x, bound), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let negation = other_than(x, (if_true, if_false)).filter(|&other| c.negated(other) == Some(x) && n.bits() > 1)?;
+    let true_if_negative = match (pred, c.signed_imm(bound)?) {
+        (IntPred::Slt, 0 | 1) => true,
+        (IntPred::Sgt, 0 | -1) => false,
+        _ => return None,
+    };
+    let is_positive = true_if_negative == (if_true == negation);
+    let flags = if is_positive && c.has(negation, Flags::NSW) { Flags::EDGE_POISON } else { Flags::NONE };
+    let magnitude = c.apply(Op::Abs, flags, &[x]);
+    Some(if is_positive { magnitude } else { c.negate(magnitude) })
+}
+
+/// `select x >u y, x - y, 0` => `usub.sat x y`, and `select x + y <u x, -1, x + y` => `uadd.sat x y`.
+pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((pred, left, right), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    require(pred.is_unsigned() && c.is_single(n.a))?;
+    let (op, x, y) = either_way((if_true, if_false), |result, limit| {
+        let (op, pred) = (c.op(result), if result == if_true { pred } else { pred.inverse() });
+        let (x, y) = c.binary(
+            op,
+            Some(result).filter(|&result| matches!(op, Op::Add | Op::Sub) && c.is_single(result) == (op == Op::Sub))?,
+        )?;
+        // The result is chosen where `high >= low`, or `high > low`.
+        let is_reversed = matches!(pred, IntPred::Ult | IntPred::Ule);
+        let (pred, high, low) = if is_reversed { (pred.swapped(), right, left) } else { (pred, left, right) };
+        match op {
+            Op::Sub => (c.is_zero(limit) && (high, low) == (x, y)).then_some((Op::USubSat, x, y)),
+            _ => {
+                let has_no_carry = pred == IntPred::Uge && high == result && (low == x || low == y);
+                (c.is_all_ones(limit) && has_no_carry).then_some((Op::UAddSat, x, y))
+            }
+        }
+    })?;
+    Some(c.make(op, x, y))
+}
+
+/// `select c, (select d, x, y), z` => `select c, x, z`, if `c` decides `d`; the same in the other arm.
+pub(super) fn select_within_select(c: &mut Combiner, n: &Node) -> Option<Value> {
+    [1, 2].into_iter().find_map(|arm| {
+        let (inner, if_true, if_false) = c.selection(c.f.operand(n.value, arm))?;
+        require(c.ty(inner) == c.ty(n.a))?;
+        let chosen = if c.implied(n.a, arm == 1, inner)? { if_true } else { if_false };
+        Some(c.set_operand(n.value, arm, chosen))
+    })
+}
+
+/// `select c, x op y, x op z` => `x op (select c, y, z)`, and the same for a cast.
+pub(super) fn hoist_common_operation(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    let (data, other) = (c.f.data(if_true), c.f.data(if_false));
+    require(data.op == other.op && data.payload == other.payload && c.is_single(if_true) && c.is_single(if_false))?;
+    let data = NodeData { flags: data.flags & other.flags, ..data };
+    match data.op {
+        Op::ZExt | Op::SExt | Op::FNeg => {
+            let (x, y) = (c.f.operand(if_true, 0), c.f.operand(if_false, 0));
+            require(c.ty(x) == c.ty(y))?;
+            let chosen = c.select(condition, x, y);
+            Some(c.build(data, &[chosen]))
+        }
+        Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::PtrAdd => {
+            let (mut first, second) = (c.f.args::<2>(if_true), c.f.args::<2>(if_false));
+            let index = (0..2).find(|&index| first[1 - index] == second[1 - index])?;
+            // Two constants fold into their instructions, but a choice between them needs both in registers.
+            require(!(c.f.is_constant(first[index]) && c.f.is_constant(second[index])))?;
+            first[index] = c.select(condition, first[index], second[index]);
+            Some(c.build(data, &first))
+        }
+        _ => None,
+    }
+}
+
+/// `select c, x + 1, x` => `x + zext c`, and `select c, x - 1, x` => `x + sext c`.
+pub(super) fn select_step(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    require(c.ty(condition).is_vector() == n.ty.is_vector())?;
+    let (stepped, x, step) = either_way((if_true, if_false), |stepped, x| {
+        let (_, step) = c.with_imm(Op::Add, stepped).filter(|&(from, _)| from == x && c.is_single(stepped))?;
+        (step == 1 || step == low_mask(n.bits())).then_some((stepped, x, step))
+    })?;
+    require(n.bits() > 1)?;
+    let taken = if stepped == if_true { condition } else { c.not(condition) };
+    let amount = c.cast(if step == 1 { Op::ZExt } else { Op::SExt }, taken, n.ty);
+    Some(c.make_with(Op::Add, c.f.flags(stepped), x, amount))
+}
+
+/// `select x & 2^j != 0, 2^k, 0` => that bit of `x`, moved; and `select x < 0, C, 0` => `(x >>s bits - 1) & C`.
+pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let ((pred, x, zero), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    require(c.ty(x) == n.ty && n.ty.is_int() && c.is_zero(zero) && c.is_single(n.a))?;
+    let (if_set, if_clear) = if pred == IntPred::Eq { (if_false, if_true) } else { (if_true, if_false) };
+    let result = c.imm(if_set).filter(|_| c.is_zero(if_clear))?;
+    if pred == IntPred::Slt {
+        require(c.phase == Phase::Final || result == sign_bit(n.bits()))?;
+        let signs = c.make(Op::AShr, x, n.bits() - 1);
+        return Some(c.make(Op::And, signs, result));
+    }
+    let bit = c.facts(x).possible();
+    require(pred.is_equality() && bit.is_power_of_two() && result.is_power_of_two())?;
+    let (from, to) = (bit.ilog2(), result.ilog2());
+    Some(if from > to { c.make(Op::LShr, x, from - to) } else { c.make(Op::Shl, x, to - from) })
+}

@@ -1,0 +1,156 @@
+//! Checks every rule of the combiner against the interpreter.
+//!
+//! Each line of `patterns.txt` is tried with random constants, flags and extra uses, and with small mistakes that
+//! should stop its rule. At the narrowest width every input is run; at the others, edge values and random ones.
+//! `GRAVER_ROUNDS=N` multiplies the number of instances, and `GRAVER_RULE=NAME` picks the lines of one rule.
+
+mod pattern;
+#[path = "../support/target.rs"]
+mod target;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use graver_interp::{Checker, Program};
+use graver_ir::{Bodies, Function, FunctionDecl, Module, Symbol, SymbolKind, Type, Verifier};
+use graver_llvm::print_module;
+use graver_opt::{COMBINER_RULES, Level, Optimizer, RewriteLimit, Settings, find_pass};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::pattern::{Pattern, Shape, instantiate};
+
+const PATTERNS: &str = include_str!("patterns.txt");
+const INSTANCES: u64 = 12;
+/// How many instances a rule gets to fire once.
+const PATIENCE: u64 = 3000;
+
+const fn shape(widths: [u32; 3], float: Type, lanes: u32) -> Shape {
+    Shape { widths, float, lanes }
+}
+
+const SHAPES: [Shape; 10] = [
+    shape([2, 4, 6], Type::F32, 0),
+    shape([8, 32, 64], Type::F64, 0),
+    shape([2, 3, 8], Type::F64, 0),
+    shape([32, 64, 128], Type::F32, 0),
+    shape([4, 8, 16], Type::F32, 0),
+    shape([16, 32, 64], Type::F64, 2),
+    shape([1, 2, 3], Type::F32, 0),
+    shape([64, 65, 128], Type::F64, 0),
+    shape([8, 16, 32], Type::F64, 0),
+    shape([64, 128, 256], Type::F32, 0),
+];
+
+type Unit = (Module, Bodies);
+
+fn unit_of(f: Function) -> Unit {
+    let (mut module, mut bodies) = (Module::default(), Bodies::default());
+    let declaration = FunctionDecl { signature: f.signature.clone(), is_defined: true, ..FunctionDecl::default() };
+    bodies[module.symbols.push(Symbol::new(*b"f", SymbolKind::Function(declaration)))] = Some(Box::new(f));
+    (module, bodies)
+}
+
+fn combine((module, bodies): &Unit, pass: &str, limit: &RewriteLimit) -> Unit {
+    let (level, rewrite_limit) = (Level::O2, Some(limit));
+    let settings = Settings { level, target: &target::Target, time_passes: false, rewrite_limit, observer: None };
+    let (mut module, mut bodies) = (module.clone(), bodies.clone());
+    Optimizer::new(settings).run_passes(&mut module, &mut bodies, &[find_pass(pass).unwrap()]);
+    (module, bodies)
+}
+
+/// The rules that fire, in order, found as one would bisect a miscompilation.
+fn trace(unit: &Unit, pass: &str) -> Vec<&'static str> {
+    let step = |count: u64| {
+        let limit = RewriteLimit::new(count);
+        combine(unit, pass, &limit);
+        limit.last().filter(|_| limit.remaining() == 0).map(|(rule, _)| rule.trim_start_matches("combine/"))
+    };
+    (1..).map_while(step).collect()
+}
+
+/// Describes the first rewrite after which the function is malformed or does something new.
+fn check(unit: &Unit, pass: &str) -> Result<(), String> {
+    let check_after = |count: u64| {
+        let limit = RewriteLimit::new(count);
+        let (module, bodies) = combine(unit, pass, &limit);
+        let Some((rule, symbol)) = limit.last() else { return Ok(()) };
+        let (before, after) = (Program::new(&unit.0, &unit.1), Program::new(&module, &bodies));
+        let checker = Checker { trials: 48, ..Checker::default() };
+        let fault = match Verifier::default().check_all(&module, bodies[symbol].as_ref().unwrap()) {
+            Err(error) => format!("{error:?}"),
+            Ok(()) => match checker.check_function(&before, &after, "f") {
+                Ok(_) => return Ok(()),
+                Err(mismatch) => mismatch.to_string(),
+            },
+        };
+        Err(format!("{rule}: {fault}\n{}{}", print_module(&unit.0, &unit.1), print_module(&module, &bodies)))
+    };
+    check_after(u64::MAX).or_else(|_| (1..).try_for_each(check_after))
+}
+
+/// A rule's name, what it is tried on, and the pattern.
+fn lines() -> impl Iterator<Item = (&'static str, Option<Shape>, Pattern)> {
+    PATTERNS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+        let (head, pattern) = line.split_once(' ').unwrap();
+        let (rule, only) = head.split_once('@').map_or((head, None), |(rule, only)| (rule, Some(only)));
+        let only = only.map(|only| match only {
+            "vector" => shape([8, 16, 32], Type::F32, 4),
+            bits => *SHAPES.iter().find(|shape| shape.widths[1].to_string() == bits).unwrap(),
+        });
+        (rule, only, Pattern::parse(pattern))
+    })
+}
+
+#[test]
+fn each_rule_fires_and_only_refines() {
+    let rounds = std::env::var("GRAVER_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let chosen = std::env::var("GRAVER_RULE").ok();
+    let mut faults = Vec::new();
+    for (rule, only, pattern) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {
+        let (mut random, mut has_fired) = (SmallRng::seed_from_u64(rounds), false);
+        for number in 0..PATIENCE.max(INSTANCES * rounds) {
+            let is_extra = number >= INSTANCES * rounds;
+            if is_extra && has_fired {
+                break;
+            }
+            let mut pattern = pattern.clone();
+            if random.random_ratio(1, 3) {
+                pattern.mutate(&mut random);
+            }
+            let unit =
+                unit_of(instantiate(&pattern, only.unwrap_or(SHAPES[number as usize % SHAPES.len()]), &mut random));
+            let pass =
+                ["combine", "combine-final", "combine-final", "combine", "combine-legal"][random.random_range(0..5)];
+            let verdict = catch_unwind(AssertUnwindSafe(|| {
+                has_fired = has_fired || trace(&unit, pass).contains(&rule);
+                if has_fired || !is_extra { check(&unit, pass) } else { Ok(()) }
+            }));
+            if let Err(fault) =
+                verdict.unwrap_or_else(|_| Err(format!("{pass} panics on\n{}", print_module(&unit.0, &unit.1))))
+            {
+                faults.push(fault);
+                break;
+            }
+        }
+        if !has_fired {
+            faults.push(format!("`{rule}` never fired on one of its patterns"));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Rules about phis, branches and memory have golden files in place of patterns.
+#[test]
+fn no_rule_goes_untested() {
+    let mut untested: BTreeSet<&str> = COMBINER_RULES.iter().map(|rule| rule.trim_start_matches("combine/")).collect();
+    lines().for_each(|(rule, ..)| _ = untested.remove(rule));
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/combine")).unwrap() {
+        let source = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+        if let Some(pass) = source.lines().next().and_then(|line| line.strip_prefix("; passes: ")) {
+            let fired = trace(&graver_llvm::read(source.as_bytes()).unwrap(), pass);
+            untested.retain(|rule| !fired.contains(rule));
+        }
+    }
+    assert!(untested.is_empty(), "{untested:?}");
+}
