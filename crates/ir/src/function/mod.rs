@@ -193,7 +193,7 @@ impl Function {
     }
 
     /// Makes a node with at most one result, in no block yet.
-    #[inline]
+    #[inline(always)]
     pub fn create(&mut self, data: NodeData, operands: &[Value], loc: Loc) -> Value {
         self.create_from(data, operands.iter().copied(), loc)
     }

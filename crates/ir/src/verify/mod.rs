@@ -11,7 +11,7 @@ mod lists;
 mod nodes;
 mod shapes;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, packed_option::PackedOption};
 
 use crate::analysis::{BlockOrder, Dominators, refill};
 use crate::{Block, Diagnostic, Function, Module, Op, Value};
@@ -21,8 +21,8 @@ use crate::{Block, Diagnostic, Function, Module, Op, Value};
 pub struct Verifier {
     order: BlockOrder,
     dominators: Dominators,
-    /// For each value, whether the walk has passed its definition.
-    is_defined: Vec<bool>,
+    /// For each node that the walk has passed, its block.
+    passed_in: Vec<PackedOption<Block>>,
     cases: Vec<Value>,
 }
 
@@ -48,7 +48,7 @@ impl Verifier {
     pub fn check_input(&mut self, module: &Module, f: &Function) -> Result<(), Diagnostic> {
         self.order.compute(f);
         self.dominators.compute(f, &self.order);
-        refill(&mut self.is_defined, f.value_count(), false);
+        refill(&mut self.passed_in, f.value_count(), None.into());
         if let Some(pred) = f.preds(Function::ENTRY).first() {
             return Err(blame(f, f.terminator(pred.block), "can't go to the entry block".into()));
         }
@@ -71,7 +71,8 @@ impl Verifier {
                 .and_then(|()| nodes::check(module, f, node, &mut self.cases))
                 .and_then(|()| if is_reachable && op != Op::Phi { self.check_uses(f, block, node) } else { Ok(()) })
                 .map_err(|complaint| blame(f, node, complaint))?;
-            self.is_defined[node.index()] = true;
+            // An `Invoke` defines its results further on.
+            self.passed_in[node.index()] = (op != Op::Invoke).then_some(block).into();
         }
         Ok(())
     }
@@ -79,9 +80,13 @@ impl Verifier {
     #[inline]
     fn check_uses(&self, f: &Function, block: Block, node: Value) -> Verdict {
         for &operand in f.operands(node) {
+            let passed_in = self.passed_in[operand.index()];
+            if passed_in == block.into() || passed_in == Function::ENTRY.into() || f.is_constant(operand) {
+                continue;
+            }
             let is_available = match f.defining_block(operand) {
-                None => f.is_constant(operand) || f.op(operand) == Op::Param,
-                Some(home) if home == block => self.is_defined[f.definer(operand).index()],
+                None => f.op(operand) == Op::Param,
+                Some(home) if home == block => self.passed_in[f.definer(operand).index()].is_some(),
                 Some(home) => self.reaches(f, operand, home, block),
             };
             require(is_available, NOT_DOMINATED)?;

@@ -4,9 +4,23 @@ use super::{Verdict, require, shapes};
 use crate::{FnAttrs, Function, Module, Op, Ordering, ParamFlags, Props, RmwOp, Type, Value};
 
 /// `scratch` is any buffer.
-#[inline]
+#[inline(always)]
 pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
-    let (op, operands) = (f.op(node), f.operands(node));
+    // For the commonest operations, this turns the row into straight code.
+    macro_rules! specialized {
+        ($($op:ident)*) => {
+            match f.op(node) {
+                $(Op::$op => check_as(Op::$op, module, f, node, scratch),)*
+                op => check_as(op, module, f, node, scratch),
+            }
+        };
+    }
+    specialized!(Load Store PtrAdd Alloca Jump Branch ICmp Call LifetimeStart LifetimeEnd Add ZExt SExt)
+}
+
+#[inline(always)]
+fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
+    let operands = f.operands(node);
     require(op.info().flags.contains(f.flags(node)), "can't have these flags")?;
     if let Some(shape) = &op.info().shape {
         shapes::check(f, node, shape)?;
@@ -31,7 +45,7 @@ pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Ve
         Op::Shuffle => check_shuffle(f, node),
         Op::LandingPad => check_landing_pad(f, node),
         Op::Call | Op::Intrinsic | Op::Asm => check_call(f, node),
-        _ if op.is_terminator() => check_terminator(f, node, scratch),
+        _ if op.is_terminator() => check_terminator(op, f, node, scratch),
         _ => require(!op.has(Props::CONSTANT | Props::FLOATING), "can't be in a block"),
     }
 }
@@ -107,9 +121,10 @@ fn check_call(f: &Function, node: Value) -> Verdict {
     Ok(())
 }
 
-fn check_terminator(f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
+#[inline(always)]
+fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
     let (operands, succs) = (f.operands(node), f.succs(f.block(node)));
-    let needed = match f.op(node) {
+    let needed = match op {
         Op::Jump => 1,
         Op::Branch | Op::Invoke => 2,
         Op::Switch => operands.len().max(1),
@@ -117,7 +132,7 @@ fn check_terminator(f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verd
         _ => 0,
     };
     require(succs.len() == needed, "has the wrong number of successors")?;
-    match f.op(node) {
+    match op {
         Op::Return => {
             let types = operands.iter().map(|&operand| f.ty(operand));
             require(types.eq(f.signature.results.iter().copied()), "doesn't have the type that the function returns")

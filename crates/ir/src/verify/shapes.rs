@@ -3,7 +3,7 @@
 use super::Verdict;
 use crate::{Class, Function, Shape, Slot, Type, Value};
 
-#[inline]
+#[inline(always)]
 pub(super) fn check(f: &Function, node: Value, shape: &Shape) -> Verdict {
     let operands = f.operands(node);
     if operands.len() != shape.operands.len() || f.result_count(node) != shape.results.len() {
@@ -29,7 +29,7 @@ pub(super) fn check(f: &Function, node: Value, shape: &Shape) -> Verdict {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn admits(class: Class, t: Type) -> bool {
     match class {
         Class::Any => true,
@@ -43,7 +43,7 @@ fn admits(class: Class, t: Type) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn fits(slot: Slot, t: Type, ty: Type) -> bool {
     let has_lanes = || t.with_element(ty) == ty;
     let has_class = || has_lanes() && ty.is_int() == t.is_int() && ty.is_float() == t.is_float();

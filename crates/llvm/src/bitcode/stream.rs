@@ -47,6 +47,9 @@ impl<'s> Bits<'s> {
     pub fn variable(&mut self, width: u32) -> u64 {
         let more = 1 << (width - 1);
         let mut chunk = self.fixed(width);
+        if chunk < more {
+            return chunk;
+        }
         let (mut value, mut shift) = (chunk & (more - 1), 0);
         while chunk & more != 0 && shift < 64 {
             (chunk, shift) = (self.fixed(width), shift + width - 1);
@@ -246,7 +249,9 @@ impl BlockReader<'_, '_> {
         let Some(abbreviation) = abbreviation else { return Err(self.damaged()) };
         let mut bits = self.bits;
         let code = bits.field(abbreviation.code);
-        fields.extend(abbreviation.fields.iter().map(|&encoding| bits.field(encoding)));
+        for &encoding in &abbreviation.fields {
+            fields.push(bits.field(encoding));
+        }
         self.bits = bits;
         match abbreviation.tail {
             Tail::None => {}
@@ -263,7 +268,18 @@ impl BlockReader<'_, '_> {
         if length > self.extent.end.saturating_sub(bits.position) as u64 {
             return Err(self.damaged());
         }
-        fields.extend((0..length as usize).map(|_| bits.field(encoding)));
+        match encoding {
+            Encoding::Variable(6) => {
+                for _ in 0..length {
+                    fields.push(bits.variable(6));
+                }
+            }
+            _ => {
+                for _ in 0..length {
+                    fields.push(bits.field(encoding));
+                }
+            }
+        }
         self.bits = bits;
         Ok(())
     }

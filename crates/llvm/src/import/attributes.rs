@@ -95,10 +95,15 @@ impl ValueAttrs {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, types: &Types, loc: Loc) -> Result<ParamAttrs> {
+        let plain =
+            ParamAttrs { flags: self.flags, align: self.align.unwrap_or_default(), bytes: self.dereferenceable };
+        self.pointee.map_or(Ok(plain), |pointee| self.measure(pointee, types, loc))
+    }
+
+    fn measure(&self, pointee: Ty, types: &Types, loc: Loc) -> Result<ParamAttrs> {
         let (flags, align) = (self.flags, self.align.unwrap_or_default());
-        let Some(pointee) = self.pointee else { return Ok(ParamAttrs { flags, align, bytes: self.dereferenceable }) };
         if !flags.intersects(ParamFlags::BY_VALUE | ParamFlags::STRUCT_RETURN) {
             let bytes = types.known_layout(pointee).map_or(0, |layout| layout.size.try_into().unwrap_or(0));
             return Ok(ParamAttrs { flags, align, bytes });

@@ -140,6 +140,14 @@ impl<'a> BodyImporter<'a> {
         Builder { f: self.f, position: self.position, loc: self.loc }
     }
 
+    /// Appends a node to which its instruction's attachments apply.
+    #[inline(always)]
+    pub(super) fn add_subject(&mut self, data: NodeData, operands: &[Value]) -> Value {
+        let node = self.f.create(data, operands, self.loc);
+        self.f.append(self.block, node);
+        *self.subject.insert(node)
+    }
+
     /// The node, if any, that the last instruction's attachments apply to.
     #[inline]
     pub fn take_subject(&mut self) -> Option<Value> {

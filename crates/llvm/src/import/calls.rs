@@ -47,8 +47,28 @@ impl BodyImporter<'_> {
         args.clear();
     }
 
-    #[inline]
+    /// An argument without attributes.
+    #[inline(always)]
+    pub fn add_plain_argument(&mut self, value: Value) {
+        self.add_scalar_argument(value, ParamAttrs::default());
+    }
+
+    #[inline(always)]
+    fn add_scalar_argument(&mut self, value: Value, attrs: ParamAttrs) {
+        let BodyBuffers { call_operands, arg_attrs, args, .. } = &mut *self.buffers;
+        args.push((Ty::Value(self.f.ty(value)), arg_attrs.len() as u32));
+        arg_attrs.push(attrs);
+        call_operands.push(value);
+    }
+
+    #[inline(always)]
     pub fn add_argument(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
+        let Operand::Value(value) = value else { return self.add_leaves(value, attrs) };
+        self.add_scalar_argument(value, attrs.resolve(self.types(), self.loc)?);
+        Ok(())
+    }
+
+    fn add_leaves(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
         let ty = self.type_of(value);
         let BodyBuffers { types, arg_attrs, args, .. } = &mut *self.buffers;
         args.push((ty, arg_attrs.len() as u32));
@@ -60,11 +80,17 @@ impl BodyImporter<'_> {
     }
 
     pub fn finish_call(&mut self, callee: Callee, call: &Call) -> Result<Operand> {
+        // Half of all calls in unoptimized C.
+        if let Callee::Intrinsic(Intrinsic::Op(op @ (Op::LifetimeStart | Op::LifetimeEnd))) = callee
+            && let ([_, object], None) = (&self.buffers.call_operands[..], call.successors)
+            && self.result_of(call.ty) == Ty::VOID
+        {
+            self.lifetime(op, None, *object);
+            return Ok(Operand::Void);
+        }
         let (result, fixed_args) = match call.ty {
             // The arguments of these were not even read.
-            Ty::Function(id) if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) => {
-                (self.types().function(id).0, None)
-            }
+            _ if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) => (self.result_of(call.ty), None),
             Ty::Function(id) => self.check_arguments(id)?,
             result => (result, None),
         };
@@ -109,6 +135,11 @@ impl BodyImporter<'_> {
             (self.is_open, self.subject) = (false, Some(node));
         }
         Ok(self.adjacent_leaves(result, node, results.len()))
+    }
+
+    #[inline]
+    fn result_of(&self, call_type: Ty) -> Ty {
+        if let Ty::Function(id) = call_type { self.types().function(id).0 } else { call_type }
     }
 
     /// Returns the result's type and, for a variadic call, how many leaves are named.

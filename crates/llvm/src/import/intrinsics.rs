@@ -235,7 +235,7 @@ impl BodyImporter<'_> {
         Ok(operand.with_volatile(self.immediate(is_volatile)? != 0))
     }
 
-    fn lifetime(&mut self, op: Op, size: Option<Value>, object: Value) {
+    pub(super) fn lifetime(&mut self, op: Op, size: Option<Value>, object: Value) {
         let size = size.map_or(Some(u64::MAX), |size| self.f.const_bits(size));
         match self.f.op(object) {
             Op::Alloca if size.is_some_and(|size| size >= self.f.stack_shape(object).size) => {

@@ -107,7 +107,7 @@ impl BodyImporter<'_> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, ty: Ty, address: Value, operand: MemOperand, align: Option<Align>) -> Result<Operand> {
         let operand = self.aligned(operand, align, ty)?;
         if let Ty::Aggregate(_) = ty {
@@ -118,18 +118,25 @@ impl BodyImporter<'_> {
             }
             return Ok(self.operand_of(ty, &leaves));
         }
-        let ty = self.scalar_type(ty)?;
-        let node = self.build().load(ty, address, operand);
-        self.subject = Some(node);
-        Ok(Operand::Value(node))
+        Ok(Operand::Value(self.load_value(self.scalar_type(ty)?, address, operand)))
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn load_value(&mut self, ty: Type, address: Value, operand: MemOperand) -> Value {
+        self.add_subject(NodeData::memory(Op::Load, ty, operand), &[address])
+    }
+
+    #[inline(always)]
+    pub fn store_value(&mut self, value: Value, address: Value, operand: MemOperand) {
+        self.add_subject(NodeData::memory(Op::Store, Type::VOID, operand), &[address, value]);
+    }
+
+    #[inline(always)]
     pub fn store(&mut self, value: Operand, address: Value, operand: MemOperand, align: Option<Align>) -> Result<()> {
         let ty = self.type_of(value);
         let operand = self.aligned(operand, align, ty)?;
         if let Operand::Value(value) = value {
-            self.subject = Some(self.build().store(address, value, operand));
+            self.store_value(value, address, operand);
             return Ok(());
         }
         for (index, (_, offset)) in self.pieces(ty, operand)?.into_iter().enumerate() {

@@ -15,6 +15,13 @@ impl<S: Scope> Parser<'_, S> {
     pub(super) fn value_attrs(&mut self) -> Result<ValueAttrs> {
         let mut attrs = ValueAttrs::default();
         self.text.eat_bytes(b"noundef ");
+        // Most arguments in C++ and Rust.
+        if self.text.eat_bytes(b"nonnull ") {
+            attrs.flags = ParamFlags::NON_NULL;
+        }
+        if self.text.eat_bytes(b"align 8 ") {
+            attrs.align = Some(Align::new(8));
+        }
         while matches!(self.text.peek(), b'a'..=b'z' | b'"') && !self.text.is_surely_at_type() {
             if !self.value_attr(&mut attrs)? {
                 break;

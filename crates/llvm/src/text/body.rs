@@ -34,11 +34,27 @@ pub struct TextBuffers {
 pub(super) struct BodyScope<'a> {
     pub b: BodyImporter<'a>,
     pub index: &'a TextIndex,
+    /// All of it: the cursor's ends with the body.
+    pub source: &'a [u8],
     buffers: &'a mut TextBuffers,
     /// How many of the early uses have had their definition.
     resolved: usize,
     /// For a value or a block without a name.
     next_number: u32,
+}
+
+impl BodyScope<'_> {
+    /// The scalar or the vector that a name has been defined as.
+    #[inline(always)]
+    pub fn defined_value(&self, name: Name<'_>) -> Option<Value> {
+        if let Local::Value(Operand::Value(value)) = self.buffers.locals.get(name) { Some(value) } else { None }
+    }
+
+    /// What a node of metadata says, if it is defined.
+    #[inline(always)]
+    pub fn hint(&self, node: Name<'_>) -> Option<Hint> {
+        self.index.nodes.get(node).map(|node| self.index.declarations.hints[node.meaning as usize])
+    }
 }
 
 impl Scope for BodyScope<'_> {
@@ -78,7 +94,7 @@ pub fn read_body(
     buffers.locals.reset(span.range().len());
     buffers.early_uses.clear();
     let b = BodyImporter::new(module, &index.declarations, importing, function, f);
-    let scope = BodyScope { b, index, buffers, resolved: 0, next_number: 0 };
+    let scope = BodyScope { b, index, source, buffers, resolved: 0, next_number: 0 };
     let mut parser = Parser { text: Cursor::new(&source[..span.end as usize], span.start as usize), scope, depth: 0 };
     parser.name_parameters()?;
     parser.text.move_to(brace as usize + 1);
@@ -86,7 +102,7 @@ pub fn read_body(
     parser.finish(source, function)
 }
 
-impl<'s> Parser<'s, BodyScope<'_>> {
+impl<'s> Parser<'s, BodyScope<'s>> {
     fn name_parameters(&mut self) -> Result<()> {
         self.text.expect(b'(')?;
         let mut is_first = true;
@@ -145,6 +161,7 @@ impl<'s> Parser<'s, BodyScope<'_>> {
     fn statement(&mut self) -> Result<()> {
         self.scope.b.loc = self.text.loc();
         let name = match self.text.peek() {
+            b'%' if let Some(name) = self.quick_definition() => Some(name),
             b'%' => {
                 let name = self.text.name()?;
                 self.text.expect(b'=')?;
@@ -298,6 +315,11 @@ impl<'s> Parser<'s, BodyScope<'_>> {
     /// A type and an operand that is a scalar or a vector.
     #[inline]
     pub(super) fn typed_value(&mut self) -> Result<Value> {
+        self.quick_value(false).map_or_else(|| self.any_typed_value(), Ok)
+    }
+
+    #[inline(never)]
+    fn any_typed_value(&mut self) -> Result<Value> {
         let operand = self.typed_operand()?;
         self.scope.b.scalar(operand)
     }
@@ -317,8 +339,7 @@ impl<'s> Parser<'s, BodyScope<'_>> {
         };
         let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
             let (loc, name) = (self.text.loc(), self.text.name()?);
-            let node = self.scope.index.nodes.get(name).ok_or_else(|| undefined('!', name, loc))?;
-            self.scope.index.declarations.hints[node.meaning as usize]
+            self.scope.hint(name).ok_or_else(|| undefined('!', name, loc))?
         } else {
             self.inline_node(subject.filter(|_| kind == Some(Annotation::Weights)))?;
             Hint::None

@@ -9,14 +9,17 @@ use super::names::Name;
 use super::{Parser, undefined};
 use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty, shown};
 
-impl Parser<'_, BodyScope<'_>> {
+impl<'s> Parser<'s, BodyScope<'s>> {
     pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<Operand> {
         self.text.expect_word(b"call")?;
         self.call(marker, false)
     }
 
     pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<Operand> {
-        let (flags, conv, result_attrs) = (self.text.flags(), self.text.convention()?, self.value_attrs()?);
+        let (flags, conv, result_attrs) = match self.text.is_surely_at_type() {
+            true => Default::default(),
+            false => (self.text.flags(), self.text.convention()?, self.value_attrs()?),
+        };
         if self.text.eat_word(b"addrspace") {
             self.text.default_address_space()?;
         }
@@ -76,6 +79,10 @@ impl Parser<'_, BodyScope<'_>> {
         self.text.expect(b'(')?;
         let mut is_first = true;
         while self.text.has_item(b')', &mut is_first)? {
+            if let Some(value) = self.quick_value(true) {
+                self.scope.b.add_plain_argument(value);
+                continue;
+            }
             if self.text.peek() == b'.' {
                 return Err(self.text.unsupported("a `musttail` call that forwards variable arguments"));
             }

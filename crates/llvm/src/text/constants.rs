@@ -96,16 +96,27 @@ impl Cursor<'_> {
         matches!(self.rest(), [b'i', b'0'..=b'9', ..] | [b'p', b't', ..] | [b'v', b'o', b'i', ..] | [b'%', ..])
     }
 
-    /// A comparison's predicate; zero for other operations, which have none.
+    /// The predicate is zero for any operation but a comparison.
     #[inline]
-    pub(super) fn predicate(&mut self, op: Op) -> Result<u8> {
+    pub(super) fn flags_and_predicate(&mut self, op: Op) -> Result<(Flags, u8)> {
+        if op == Op::ICmp
+            && let Some(predicate) = self.keyword(int_predicate)
+        {
+            return Ok((Flags::NONE, predicate as u8));
+        }
+        let flags = self.flags();
         let predicate = match op {
-            Op::ICmp => self.keyword(|word| IntPred::ALL.iter().position(|known| known.name().as_bytes() == word)),
+            Op::ICmp => self.keyword(int_predicate).map(|predicate| predicate as usize),
             Op::FCmp => self.keyword(|word| FloatPred::ALL.iter().position(|known| known.name().as_bytes() == word)),
             _ => Some(0),
         };
-        predicate.map(|index| index as u8).ok_or_else(|| self.expected("a predicate"))
+        predicate.map(|index| (flags, index as u8)).ok_or_else(|| self.expected("a predicate"))
     }
+}
+
+#[inline]
+fn int_predicate(word: &[u8]) -> Option<IntPred> {
+    IntPred::ALL.into_iter().find(|known| known.name().bytes().eq(word.iter().copied()))
 }
 
 impl<S: Scope> Parser<'_, S> {
@@ -225,7 +236,7 @@ impl<S: Scope> Parser<'_, S> {
     }
 
     fn expression(&mut self, op: Op, ty: Ty) -> Result<Const> {
-        let (flags, predicate) = (self.text.flags(), self.text.predicate(op)?);
+        let (flags, predicate) = self.text.flags_and_predicate(op)?;
         self.text.expect(b'(')?;
         let mut operands = Operands::from_slice(&[self.typed_constant()?]);
         if op.has(Props::CAST) {

@@ -30,6 +30,24 @@ pub fn is_name_byte(byte: u8) -> bool {
     CLASSES[usize::from(byte)] == NAME
 }
 
+/// The value and the length of a number of up to seven digits with no letter attached. It takes no branch for each
+/// digit, since their count is hard to predict.
+#[inline(always)]
+pub fn leading_number(bytes: &[u8; 8]) -> Option<(u32, usize)> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let digits = u64::from_le_bytes(*bytes) ^ (0x30 * EACH);
+    let others = (digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH);
+    let length = others.trailing_zeros() as usize / 8;
+    if !(1..8).contains(&length) || is_name_byte(bytes[length]) {
+        return None;
+    }
+    // Each step joins neighbours: into pairs of digits, fours, and all eight.
+    let ones = digits << (64 - 8 * length);
+    let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, length))
+}
+
 #[derive(Clone, Copy)]
 pub struct Cursor<'s> {
     pub source: &'s [u8],
@@ -81,10 +99,13 @@ impl<'s> Cursor<'s> {
     /// Goes to the first token at or after `position`.
     #[inline(always)]
     pub fn move_to(&mut self, position: usize) {
-        self.position = position + usize::from(self.byte(position) == b' ');
-        if CLASSES[usize::from(self.peek())] == BLANK {
-            self.position = skip_blanks(self.source, self.position);
-        }
+        let is_token = |byte: u8| CLASSES[usize::from(byte)] != BLANK;
+        self.position = match self.source.get(position..position + 4) {
+            Some(&[first, ..]) if is_token(first) => position,
+            Some(&[b' ', next, ..]) if is_token(next) => position + 1,
+            Some(&[b'\n', b' ', b' ', next]) if is_token(next) => position + 3,
+            _ => skip_blanks(self.source, position),
+        };
     }
 
     #[inline(always)]
@@ -182,6 +203,16 @@ impl<'s> Cursor<'s> {
     /// The decimal number at `start`, of at most 18 digits and with no letter attached, and where it ends.
     #[inline(always)]
     pub fn short_number_at(&self, start: usize) -> Option<(u64, usize)> {
+        let bytes = self.source.get(start..start + 8).and_then(|bytes| bytes.first_chunk());
+        match bytes.and_then(leading_number) {
+            Some((value, length)) => Some((value.into(), start + length)),
+            None if self.byte(start).is_ascii_digit() => self.longer_number_at(start),
+            None => None,
+        }
+    }
+
+    #[inline(never)]
+    fn longer_number_at(self, start: usize) -> Option<(u64, usize)> {
         let (mut value, mut end) = (0u64, start);
         loop {
             let byte = self.byte(end);
@@ -257,7 +288,12 @@ impl<'s> Cursor<'s> {
     }
 
     fn text_name(&mut self, offset: usize) -> Result<Name<'s>> {
-        let word = self.word_at(self.position + offset);
+        // Mangled names are long, so they are passed over in strides.
+        let (start, rest) = (self.position + offset, self.source.get(self.position + offset..).unwrap_or_default());
+        let is_all_name =
+            |bytes: &&[u8; 8]| bytes.iter().fold(NAME, |all, &byte| all & CLASSES[usize::from(byte)]) == NAME;
+        let strides = 8 * rest.as_chunks().0.iter().take_while(is_all_name).count();
+        let word = &rest[..strides + self.word_at(start + strides).len()];
         if !word.is_empty() {
             self.skip(offset + word.len());
             return Ok(Name::Plain(word));
@@ -358,21 +394,28 @@ impl<'s> Cursor<'s> {
     }
 }
 
+#[inline(never)]
 fn skip_blanks(source: &[u8], mut position: usize) -> usize {
     loop {
         match source.get(position..).unwrap_or_default() {
-            // The end of an instruction, and the padding after a label.
-            [b'\n', b' ', b' ', next, ..] if CLASSES[usize::from(*next)] != BLANK => return position + 3,
-            [b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', ..] => position += 8,
-            [b' ' | b'\n' | b'\t' | b'\r', ..] => position += 1,
-            rest @ [b';', ..] => position += memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
-            [b'/', b'*', rest @ ..] => match memchr::memmem::find(rest, b"*/") {
-                Some(length) => position += length + 4,
-                None => return position,
-            },
+            // Labels are padded.
+            rest @ [b' ', ..] => {
+                let others =
+                    rest.first_chunk().map(|&bytes| u128::from_le_bytes(bytes) ^ u128::from_le_bytes([b' '; 16]));
+                position += others.map_or(1, |others| others.trailing_zeros() as usize / 8);
+            }
+            [b'\n' | b'\t' | b'\r', ..] => position += 1,
+            rest @ [b';', ..] => position += memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1),
+            rest @ [b'/', b'*', ..] if let Some(length) = block_comment(rest) => position += length,
             _ => return position,
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn block_comment(text: &[u8]) -> Option<usize> {
+    memchr::memmem::find(&text[2..], b"*/").map(|length| length + 4)
 }
 
 /// Appends the bytes that a string's text stands for.

@@ -1,6 +1,6 @@
 //! The syntax of each instruction but calls.
 
-use graver_ir::{Align, Block, Diagnostic, FnAttrs, Op, Ordering, Props, RmwOp, Value};
+use graver_ir::{Align, Block, Diagnostic, Flags, FnAttrs, Op, Ordering, Props, RmwOp, Value};
 use smallvec::SmallVec;
 
 use super::Parser;
@@ -57,12 +57,14 @@ impl Cursor<'_> {
     }
 }
 
-impl Parser<'_, BodyScope<'_>> {
+impl<'s> Parser<'s, BodyScope<'s>> {
     #[inline(always)]
     pub(super) fn instruction(&mut self) -> Result<Operand> {
         match self.text.peek() {
-            b'l' if self.text.eat_bytes(b"load ") => self.load(),
-            b's' if self.text.eat_bytes(b"store ") => self.store(),
+            b'l' if let Some(value) = self.quick_load() => Ok(Operand::Value(value)),
+            b's' if self.quick_store().is_some() => Ok(Operand::Void),
+            b'a' if self.text.eat_bytes(b"alloca ") => self.alloca(),
+            b'i' if self.text.eat_bytes(b"icmp ") => self.operation(Op::ICmp),
             b'g' if self.text.eat_bytes(b"getelementptr ") => self.element_address(),
             b'b' if self.text.eat_bytes(b"br ") => self.branch(),
             b'c' if self.text.eat_bytes(b"call ") => self.call(FnAttrs::empty(), false),
@@ -117,7 +119,7 @@ impl Parser<'_, BodyScope<'_>> {
     }
 
     fn operation(&mut self, op: Op) -> Result<Operand> {
-        let (flags, predicate) = (self.text.flags(), self.text.predicate(op)?);
+        let (flags, predicate) = self.text.flags_and_predicate(op)?;
         let first = self.typed_value()?;
         let result = match op {
             _ if op.has(Props::CAST) => {
@@ -182,7 +184,9 @@ impl Parser<'_, BodyScope<'_>> {
     }
 
     fn element_address(&mut self) -> Result<Operand> {
-        let (flags, source, base) = (self.text.flags(), self.ty()?, self.next_value()?);
+        let is_field = self.text.eat_bytes(b"inbounds nuw ");
+        let flags = if is_field { Flags::ADDRESS } else { Flags::NONE } | self.text.flags();
+        let (source, base) = (self.ty()?, self.next_value()?);
         let mut indices = SmallVec::<[Value; 4]>::new();
         while self.text.eat_operand_comma() {
             indices.push(self.typed_value()?);

@@ -14,6 +14,7 @@ mod metadata;
 mod module;
 mod names;
 mod numbers;
+mod shortcuts;
 mod types;
 
 use graver_ir::{Diagnostic, Loc};

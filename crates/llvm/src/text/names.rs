@@ -82,11 +82,16 @@ impl<T: Copy + Default> NameTable<T> {
     }
 
     fn look_up(&self, name: Name<'_>) -> T {
-        if let Name::Number(number) = name {
-            return self.sparse.get(&number).copied().unwrap_or_default();
+        match name {
+            Name::Plain(text) => self.look_up_text(text),
+            Name::Escaped(_) => self.look_up_text(&name.text()),
+            Name::Number(number) => self.sparse.get(&number).copied().unwrap_or_default(),
         }
-        let text = name.text();
-        let found = self.named.find(FxBuildHasher.hash_one(&*text), |entry| entry.0.of(&self.text) == &*text);
+    }
+
+    #[inline(always)]
+    fn look_up_text(&self, text: &[u8]) -> T {
+        let found = self.named.find(FxBuildHasher.hash_one(text), |entry| entry.0.of(&self.text) == text);
         found.map(|entry| entry.1).unwrap_or_default()
     }
 

@@ -16,9 +16,15 @@ impl<S: Scope> Parser<'_, S> {
             [b'p', b't', b'r', b' ' | b',', ..] => Type::PTR,
             [b'i', b'3', b'2', b' ' | b',', ..] => Type::I32,
             [b'i', b'6', b'4', b' ' | b',', ..] => Type::I64,
+            [b'i', b'8', b' ' | b',', ..] => Type::I8,
+            [b'v', b'o', b'i', b'd', b' ', ..] => Type::VOID,
             _ => return self.any_type(),
         };
-        after.skip(3);
+        after.skip(match ty {
+            Type::I8 => 2,
+            Type::VOID => 4,
+            _ => 3,
+        });
         if matches!(after.peek(), b'*' | b'(' | b'a') {
             return self.any_type();
         }

@@ -1,0 +1,166 @@
+//! Shortcuts for the commonest phrases, spelled exactly as LLVM prints them.
+//!
+//! Each looks before it acts: at anything unusual, an error included, it gives `None` and has changed nothing. So the
+//! general parser alone defines the language.
+
+use graver_ir::{Align, MemOperand, Type, Value};
+
+use super::Parser;
+use super::body::BodyScope;
+use super::cursor::{is_name_byte, leading_number};
+use super::names::Name;
+use crate::import::Hint;
+
+/// The input from the cursor on. A `u8` can't index past it, so there are no bounds to check.
+#[derive(Clone, Copy)]
+struct Window<'s> {
+    bytes: &'s [u8; 256 + 16],
+    at: u8,
+}
+
+/// With this, no phrase is as long as the window.
+const LONGEST_NAME: u8 = 64;
+
+impl<'s> Window<'s> {
+    #[inline(always)]
+    fn ahead<const N: usize>(self) -> &'s [u8; N] {
+        self.bytes[usize::from(self.at)..].first_chunk().expect("the window has a margin")
+    }
+
+    #[inline(always)]
+    fn eat<const N: usize>(&mut self, bytes: &[u8; N]) -> Option<()> {
+        (self.ahead() == bytes).then(|| self.at += N as u8)
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Option<u32> {
+        let (value, length) = leading_number(self.ahead())?;
+        self.at += length as u8;
+        Some(value)
+    }
+
+    /// Up to the space or the comma after it.
+    #[inline(always)]
+    fn ty(&mut self) -> Option<Type> {
+        let (ty, length) = match self.ahead::<3>() {
+            b"ptr" => (Type::PTR, 3),
+            b"i32" => (Type::I32, 3),
+            b"i64" => (Type::I64, 3),
+            b"i16" => (Type::I16, 3),
+            [b'i', b'8', _] => (Type::I8, 2),
+            [b'i', b'1', _] => (Type::I1, 2),
+            _ if self.ahead() == b"float" => (Type::F32, 5),
+            _ if self.ahead() == b"double" => (Type::F64, 6),
+            _ => return None,
+        };
+        self.at += length;
+        Some(ty)
+    }
+
+    /// What follows a sigil.
+    #[inline(always)]
+    fn name(&mut self) -> Option<Name<'s>> {
+        if self.ahead::<1>()[0].is_ascii_digit() {
+            return self.number().map(Name::Number);
+        }
+        let rest = self.bytes[usize::from(self.at)..].get(..LONGEST_NAME.into())?;
+        let length = rest.iter().position(|&byte| !is_name_byte(byte)).filter(|&length| length > 0)?;
+        self.at += length as u8;
+        Some(Name::Plain(&rest[..length]))
+    }
+}
+
+/// An operand that has been recognized, but not yet added to the function.
+#[derive(Clone, Copy)]
+enum Seen {
+    Local(Value),
+    Number(Type, u32),
+}
+
+impl<'s> Parser<'s, BodyScope<'s>> {
+    #[inline(always)]
+    fn window(&self) -> Option<Window<'s>> {
+        Some(Window { bytes: self.scope.source.get(self.text.position()..)?.first_chunk()?, at: 0 })
+    }
+
+    #[inline(always)]
+    fn see_local(&self, window: &mut Window<'_>, ty: Type) -> Option<Value> {
+        self.scope.defined_value(window.name()?).filter(|&value| self.scope.b.f.ty(value) == ty)
+    }
+
+    /// A space, and a local or a small number.
+    #[inline(always)]
+    fn see_operand(&self, window: &mut Window<'_>, ty: Type) -> Option<Seen> {
+        if window.eat(b" %").is_some() {
+            return self.see_local(window, ty).map(Seen::Local);
+        }
+        window.eat(b" ").filter(|()| ty.is_int())?;
+        window.number().map(|number| Seen::Number(ty, number))
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, window: Window<'_>, operand: Seen) -> Value {
+        self.text.skip(window.at.into());
+        match operand {
+            Seen::Local(value) => value,
+            Seen::Number(ty, number) => self.scope.b.f.constant(ty, number.into()),
+        }
+    }
+
+    /// `i32 %1` or `i32 1`, with or without `noundef` if it is an argument.
+    #[inline(always)]
+    pub(super) fn quick_value(&mut self, is_argument: bool) -> Option<Value> {
+        let mut window = self.window()?;
+        let ty = window.ty()?;
+        if is_argument {
+            window.eat(b" noundef");
+        }
+        let operand = self.see_operand(&mut window, ty)?;
+        Some(self.accept(window, operand))
+    }
+
+    /// `, ptr %1, align 4`, with or without `, !tbaa !2`.
+    #[inline(always)]
+    fn see_access(&self, window: &mut Window<'_>) -> Option<(Value, MemOperand)> {
+        window.eat(b", ptr %")?;
+        let address = self.see_local(window, Type::PTR)?;
+        window.eat(b", align ")?;
+        let align = window.number().filter(|bytes| bytes.is_power_of_two())?;
+        let operand = MemOperand::aligned(Align::new(align.into()));
+        if window.eat(b", !tbaa !").is_none() {
+            return Some((address, operand));
+        }
+        let Hint::Tag(tag) = self.scope.hint(Name::Number(window.number()?))? else { return None };
+        Some((address, operand.with_alias_tag(Some(tag))))
+    }
+
+    #[inline(always)]
+    pub(super) fn quick_load(&mut self) -> Option<Value> {
+        let mut window = self.window()?;
+        window.eat(b"load ")?;
+        let (ty, (address, operand)) = (window.ty()?, self.see_access(&mut window)?);
+        self.text.skip(window.at.into());
+        Some(self.scope.b.load_value(ty, address, operand))
+    }
+
+    #[inline(always)]
+    pub(super) fn quick_store(&mut self) -> Option<()> {
+        let mut window = self.window()?;
+        window.eat(b"store ")?;
+        let ty = window.ty()?;
+        let (value, (address, operand)) = (self.see_operand(&mut window, ty)?, self.see_access(&mut window)?);
+        let value = self.accept(window, value);
+        self.scope.b.store_value(value, address, operand);
+        Some(())
+    }
+
+    /// `%1 = `.
+    #[inline(always)]
+    pub(super) fn quick_definition(&mut self) -> Option<Name<'s>> {
+        let mut window = Window { at: 1, ..self.window()? };
+        let name = window.name()?;
+        window.eat(b" = ")?;
+        self.text.skip(window.at.into());
+        Some(name)
+    }
+}
