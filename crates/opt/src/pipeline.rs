@@ -105,7 +105,10 @@ const FINISH: &[Step] = &[
     step("tail-calls").after("sroa", "a function with stack memory makes none"),
 ];
 
-const PREPARE: &[Step] = &[step("combine-legal")];
+const PREPARE: &[Step] = &[
+    step("combine-legal"),
+    step("hoist-constants").after("combine-legal", "legalization and folding make new constants"),
+];
 
 /// One run of a pass.
 pub struct Step {

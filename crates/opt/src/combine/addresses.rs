@@ -9,7 +9,7 @@ use super::patterns::require;
 impl Combiner<'_, '_> {
     /// The base and the bytes of a `PtrAdd` with a constant index.
     #[inline]
-    fn constant_offset(&self, pointer: Value) -> Option<(Value, i64)> {
+    pub fn constant_offset(&self, pointer: Value) -> Option<(Value, i64)> {
         let (base, index) = self.with_imm(Op::PtrAdd, pointer)?;
         Some((base, index.wrapping_mul(self.f.scale(pointer)) as i64))
     }

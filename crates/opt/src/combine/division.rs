@@ -138,6 +138,12 @@ impl Combiner<'_, '_> {
 /// Wider products cost more than the division that they would replace.
 const MAX_EXPANDED_BITS: u32 = 128;
 
+/// An opaque divisor => its value. No register that holds it is worth a division.
+pub(super) fn reveal_divisor(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let divisor = c.unary(Op::Opaque, n.b)?;
+    Some(c.set_operand(n.value, 1, divisor))
+}
+
 /// `x % C` => `x - x / C * C`.
 pub(super) fn remainder_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?;

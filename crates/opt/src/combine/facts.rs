@@ -19,11 +19,14 @@ pub(super) struct FactCache {
     /// An entry counts only if it bears the current epoch.
     entries: Vec<(Known, u64)>,
     epoch: u64,
+    /// The last few `Assume`s that the sweep has met.
+    pub assumptions: Vec<Value>,
 }
 
 impl FactCache {
     pub fn start(&mut self, f: &Function) {
         self.epoch += 1;
+        self.assumptions.clear();
         if self.entries.len() < f.value_count() {
             self.entries.resize(f.value_count(), Default::default());
         }
@@ -46,10 +49,11 @@ impl FactCache {
 }
 
 impl Combiner<'_, '_> {
-    /// Of a value wider than 64 bits, nothing is known.
+    /// What holds of a value at the node being rewritten. Of one wider than 64 bits, nothing is known.
     #[inline]
     pub fn facts(&mut self, value: Value) -> Known {
-        self.facts_within(value, MAX_DEPTH)
+        let known = self.facts_within(value, MAX_DEPTH);
+        if self.cache.assumptions.is_empty() { known } else { self.with_assumed_bits(value, known) }
     }
 
     #[inline]

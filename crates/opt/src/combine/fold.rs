@@ -4,7 +4,7 @@
 //! goes to the evaluator, which the interpreter shares and which doesn't depend on the host.
 
 use graver_eval::{Choices, Datum};
-use graver_ir::{FnAttrs, IntPred, NodeData, Op, Props, Type, Value, sign_extend};
+use graver_ir::{IntPred, NodeData, Op, Props, Type, Value, sign_extend};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
@@ -54,7 +54,7 @@ impl Combiner<'_, '_> {
     #[cold]
     fn evaluate_slowly(&mut self, data: NodeData, second: Type, operands: &[Value]) -> Option<SmallVec<[Value; 2]>> {
         let is_float = data.ty.is_float() || self.ty(operands[0]).is_float();
-        require(!(is_float && self.f.attrs.contains(FnAttrs::STRICT_FP)))?;
+        require(!is_float || self.has_default_environment())?;
         let datum = |&operand: &Value| {
             Datum::of_constant(self.f, operand, |lane| (self.op(lane) == Op::Undef).then(Default::default))
         };

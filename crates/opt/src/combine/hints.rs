@@ -36,11 +36,6 @@ pub(super) fn answer_object_size(c: &mut Combiner, n: &Node) -> Option<Value> {
     }
 }
 
-/// An assumption that says nothing goes. In the end they all do, and with them what computed their conditions.
-pub(super) fn drop_assumption(c: &mut Combiner, n: &Node) -> Option<Value> {
-    (c.is_one(n.a) || c.phase == Phase::Final).then(|| c.delete())
-}
-
 /// `freeze x` => `x`, if it can't be poison.
 pub(super) fn needless_freeze(c: &mut Combiner, n: &Node) -> Option<Value> {
     c.is_never_poison(n.a, None).then_some(n.a)

@@ -6,10 +6,13 @@
 //!
 //! Keeps the blocks and edges, but may exchange a branch's successors.
 
+mod accesses;
 mod addresses;
 mod arithmetic;
+mod assumptions;
 mod bitwise;
 mod build;
+mod bytes;
 mod casts;
 mod compares;
 mod conditions;
@@ -17,16 +20,21 @@ mod demand;
 mod division;
 mod engine;
 mod facts;
+mod floats;
 mod fold;
 mod hints;
+mod hoist;
 mod identities;
+mod intrinsics;
 mod known;
 mod patterns;
 mod phis;
+mod rotates;
 mod rules;
 mod selects;
 mod shifts;
 mod span;
+mod vectors;
 
 use graver_ir::Function;
 
@@ -41,6 +49,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "Combine, and expand what other passes needed whole, such as division by a constant",
     ),
     PassInfo::new::<Combine<{ Phase::Legal as u8 }>>("combine-legal", "Tidy up after the legalizer"),
+    PassInfo::new::<hoist::HoistConstants>("hoist-constants", "Share costly constants, and move them out of loops"),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

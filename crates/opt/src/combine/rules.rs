@@ -5,6 +5,7 @@ use graver_ir::Value;
 
 use super::Phase;
 use super::engine::{Combiner, Node};
+use super::{accesses::*, assumptions::*, bytes::*, floats::*, intrinsics::*, rotates::*, vectors::*};
 use super::{addresses::*, arithmetic::*, bitwise::*, casts::*, compares::*, conditions::*, demand::*, division::*};
 use super::{fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
 
@@ -41,11 +42,16 @@ pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
     if let Some(found) = has_constant.then(|| on_constants(c, n)).flatten() {
         return Some(found);
     }
-    match c.phase {
-        Phase::Canonical => canonical(c, n),
-        Phase::Final => canonical(c, n).or_else(|| expansions(c, n)),
-        Phase::Legal => legal(c, n),
+    if c.phase == Phase::Legal {
+        return legal(c, n);
     }
+    let is_floating = (FAdd..=RintToInt).contains(&n.op) || (FpTrunc..=SiToFp).contains(&n.op);
+    let found = match is_floating {
+        false => canonical(c, n),
+        true if c.has_default_environment() => floating(c, n),
+        true => return None,
+    };
+    if found.is_none() && c.phase == Phase::Final { expansions(c, n) } else { found }
 }
 
 tables! {
@@ -58,7 +64,8 @@ tables! {
         Add => [
             neutral_operand, boolean_arithmetic, merge_constants, cancel_inverse, double, add_negation,
             add_to_difference, with_own_complement, cancel_common_term, arithmetic_of_masks, add_multiples,
-            factor_product, gather_constants, offset_boolean, add_across_extension, through_select, through_phi,
+            factor_product, gather_constants, offset_boolean, add_across_extension, shifts_to_rotation, gather_bytes,
+            through_select, through_phi,
         ],
         Sub => [
             neutral_operand, same_operands, boolean_arithmetic, subtract_constant, cancel_inverse, add_negation,
@@ -89,12 +96,12 @@ tables! {
             neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
             all_bits_known, redundant_mask, drop_unseen_bits, join_predicates, join_spans, join_bit_tests,
             join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask, join_masks,
-            hoist_common_move, gather_constants, through_select, through_phi,
+            gather_bytes, shifts_to_rotation, hoist_common_move, gather_constants, through_select, through_phi,
         ],
         Xor => [
             neutral_operand, same_operands, merge_constants, cancel_inverse, with_own_complement, push_complement,
             invert_extended_boolean, function_of_two, de_morgan, factor_mask, hoist_common_move, gather_constants,
-            disjoint_xor, through_select, through_phi,
+            shifts_to_rotation, disjoint_xor, through_select, through_phi,
         ],
         Shl => [
             neutral_operand, fixed_point, shift_too_far, merge_shifts, all_bits_known, undo_lossless_shift,
@@ -112,7 +119,7 @@ tables! {
             through_select,
         ],
         ICmp => [
-            compare_with_itself, compare_booleans, compare_extensions, compare_known, plainest_predicate,
+            compare_with_itself, assumed_condition, compare_booleans, compare_extensions, compare_known, plainest_predicate,
             compare_offset, invert_equality, compare_with_zero, compare_difference, cancel_across_comparison,
             absorb_unit_step, compare_truncation, compare_quotient, compare_product, mask_test_to_range,
             test_bits_in_place, test_remainder, demand_sign, compare_ordering, compare_extremum,
@@ -125,7 +132,24 @@ tables! {
         ZExt => [merge_resizes, undo_truncation, extension_to_mask, extend_bit_test, through_select, through_phi],
         SExt => [merge_resizes, undo_truncation, extend_non_negative, extend_bit_test, through_select, through_phi],
         PtrToInt => [cancel_casts, offset_of_integer],
-        IntToPtr | Bitcast => [cancel_casts],
+        IntToPtr => [cancel_casts],
+        Bitcast => [cancel_casts, load_as_cast],
+        SMin | SMax | UMin | UMax => [same_operands, merge_constants, absorb_repeated, extremum_known, through_select],
+        Abs => [simplify_magnitude],
+        Ctlz | Cttz => [count_non_zero],
+        Bswap | BitReverse => [reverse_twice],
+        Fshl | Fshr => [funnel_by_constant, demand_amount],
+        UAddSat | SAddSat | USubSat | SSubSat => [neutral_operand, needless_overflow_check],
+        UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => [
+            needless_overflow_check, borrow_to_comparison,
+        ],
+        UMulHigh | SMulHigh => [absorbing_operand],
+        PtrMask => [neutral_operand],
+        Store => [store_source],
+        MaskedLoad | MaskedStore | Gather | Scatter => [uniform_mask, select_under_mask],
+        ExtractElement => [extract_from_origin],
+        InsertElement => [overwrite_lane, gather_lanes],
+        Shuffle => [gather_lanes, unused_shuffle_operand],
         PtrAdd => [neutral_operand, merge_offsets, empty_elements, absorb_factor, cancel_scale, split_index],
         Select => [
             select_one_arm, select_booleans, select_on_complement, join_predicates, join_spans, join_bit_tests,
@@ -138,15 +162,37 @@ tables! {
         Freeze => [needless_freeze],
         IsConstant => [answer_is_constant],
         ObjectSize => [answer_object_size],
-        Assume => [drop_assumption],
+        Assume => [use_assumption],
+        _ => [],
+    }
+
+    /// For functions that leave the floating-point environment as it is by default.
+    fn floating {
+        FAdd => [neutral_float, add_float_negation, merge_float_constants],
+        FSub => [vanishing_float, subtraction_to_addition],
+        FMul => [neutral_float, vanishing_float, cancel_signs, merge_float_constants, through_select],
+        FDiv => [neutral_float, cancel_signs, multiply_by_reciprocal],
+        FNeg => [push_float_negation],
+        Fma | FMulAdd => [unfuse_product],
+        FAbs | CopySign => [overwrite_sign],
+        Floor | Ceil | RoundToZero | Round | RoundEven | Rint | NearbyInt => [round_whole_number],
+        Pow | PowInt => [small_power],
+        FCmp => [compare_for_nan, compare_float_sources],
+        FpExt | FpToSi | FpToUi => [merge_conversions, through_select],
+        FpTrunc => [merge_conversions, narrow_float_arithmetic, through_select],
+        SiToFp | UiToFp => [convert_narrower_integer, through_select],
         _ => [],
     }
 
     /// What the last run before legalization adds. No canonical rule undoes these.
     fn expansions {
-        UDiv => [exact_division_by_constant, unsigned_division_by_constant],
-        SDiv => [exact_division_by_constant, signed_division_by_constant],
-        URem | SRem => [remainder_by_constant],
+        UDiv => [reveal_divisor, exact_division_by_constant, unsigned_division_by_constant],
+        SDiv => [reveal_divisor, exact_division_by_constant, signed_division_by_constant],
+        URem | SRem => [reveal_divisor, remainder_by_constant],
+        ICmp => [test_for_one_bit],
+        FMul => [double_float],
+        Trunc => [narrow_load],
+        Store => [merge_stores],
         _ => [],
     }
 

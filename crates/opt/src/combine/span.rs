@@ -1,6 +1,6 @@
 //! The sets of integers that one comparison can test for: runs of consecutive numbers that may wrap around.
 
-use graver_ir::{IntPred, Op, Value, low_mask};
+use graver_ir::{IntPred, Op, Value, ValueRange, low_mask};
 
 use super::engine::Combiner;
 use super::patterns::sign_bit;
@@ -45,6 +45,11 @@ impl Span {
 
     pub fn moved_down(self, by: u64) -> Span {
         Span { first: self.first.wrapping_sub(by) & low_mask(self.bits), ..self }
+    }
+
+    /// `None` if it is empty or full.
+    pub fn as_range(self) -> Option<ValueRange> {
+        (self.first != self.end()).then(|| ValueRange { bits: self.bits, start: self.first, end: self.end() })
     }
 
     pub fn only_member(self) -> Option<u64> {

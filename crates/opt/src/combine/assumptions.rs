@@ -1,0 +1,70 @@
+//! What `llvm.assume` says. It holds only after the call, so it is never cached, and can't fold its own condition.
+
+use graver_ir::{IntPred, Op, Value};
+
+use super::Phase;
+use super::engine::{Combiner, Node};
+use super::known::Known;
+use super::patterns::require;
+
+/// How many assumptions are remembered, and how far back in a block one is looked for.
+const MAX_ASSUMPTIONS: usize = 8;
+const MAX_DISTANCE: usize = 32;
+
+/// An assumption is remembered for later nodes. It goes if it says nothing, or if no other pass follows.
+pub(super) fn use_assumption(c: &mut Combiner, n: &Node) -> Option<Value> {
+    if c.is_one(n.a) || c.phase == Phase::Final {
+        return Some(c.delete());
+    }
+    let remembered = &mut c.cache.assumptions;
+    if !remembered.contains(&n.value) {
+        remembered.drain(..remembered.len().saturating_sub(MAX_ASSUMPTIONS - 1));
+        remembered.push(n.value);
+    }
+    None
+}
+
+/// A comparison that an earlier assumption decides => a constant.
+#[inline]
+pub(super) fn assumed_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let holds = (0..c.cache.assumptions.len()).find_map(|index| {
+        let assume = c.cache.assumptions[index];
+        c.implied(c.unary(Op::Assume, assume)?, true, n.value).filter(|_| c.has_run(assume))
+    })?;
+    Some(c.truth(n.ty, holds))
+}
+
+impl Combiner<'_, '_> {
+    #[cold]
+    pub fn with_assumed_bits(&mut self, value: Value, mut known: Known) -> Known {
+        for index in 0..self.cache.assumptions.len() {
+            let assume = self.cache.assumptions[index];
+            if let Some(assumed) = self.bits_assumed_by(assume, value).filter(|_| self.has_run(assume)) {
+                known = Some(known.and_also(assumed)).filter(|both| both.zeros & both.ones == 0).unwrap_or(known);
+            }
+        }
+        known
+    }
+
+    fn bits_assumed_by(&self, assume: Value, value: Value) -> Option<Known> {
+        let condition = self.unary(Op::Assume, assume)?;
+        let (x, span) = self.span_test(condition)?;
+        if x == value {
+            return span.as_range().map(Known::in_range);
+        }
+        let ((masked, mask), (pred, left, expected)) = (self.with_imm(Op::And, x)?, self.comparison(condition)?);
+        require(masked == value && left == x && pred == IntPred::Eq)?;
+        self.imm(expected).map(|expected| Known::new(self.bits(value), mask & !expected, mask & expected))
+    }
+
+    /// Whether `earlier` has run whenever the node being rewritten does.
+    fn has_run(&mut self, earlier: Value) -> bool {
+        let (home, block) = (self.f.block(earlier), self.f.block(self.anchor));
+        if home != block {
+            return self.dominates(home, block);
+        }
+        std::iter::successors(Some(self.anchor), |&node| self.f.prev(node))
+            .take(MAX_DISTANCE)
+            .any(|node| node == earlier)
+    }
+}
