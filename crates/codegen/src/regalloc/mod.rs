@@ -14,6 +14,8 @@ mod moves;
 mod occupancy;
 mod position;
 mod split;
+#[cfg(test)]
+mod tests;
 mod webs;
 
 use std::cmp::Reverse;
