@@ -1,6 +1,8 @@
 //! What the project's chores and its tests share.
 
-use std::path::Path;
+pub mod programs;
+
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -16,6 +18,32 @@ macro_rules! command {
 /// The root of the workspace.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+/// Where downloaded and prepared input is kept from one run to the next.
+pub fn cache() -> PathBuf {
+    root().join("target/xtask")
+}
+
+/// Has cargo download `name@version`, and returns its folder.
+pub fn crate_source(name_at_version: &str) -> Result<PathBuf> {
+    let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let sources = home.context("cargo has no home")?.join("registry/src");
+    // A version may go on with build metadata, after a plus sign.
+    let stem = format!("*/{}", name_at_version.replace('@', "-"));
+    let find = || {
+        [stem.clone(), format!("{stem}+*")].iter().find_map(|pattern| matching(&sources, pattern).into_iter().next())
+    };
+    if find().is_none() {
+        output(command!(env!("CARGO"), "info", name_at_version).current_dir(std::env::temp_dir()))?;
+    }
+    find().with_context(|| format!("cargo did not unpack {name_at_version}"))
+}
+
+/// The files in `folder` that match a glob, sorted.
+pub fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&pattern).expect("the pattern is well formed").flatten().collect()
 }
 
 /// Runs a command on the terminal.

@@ -1,6 +1,10 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod bench;
+mod fuzz;
 mod setup;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -17,13 +21,25 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    Bench(bench::Bench),
+    Fuzz(fuzz::Fuzz),
+}
+
+/// Builds the release binary, and returns its path.
+fn build_graver() -> Result<PathBuf> {
+    let target = root().join("target");
+    run(command!(env!("CARGO"), "build", "--release", "--package=graver-cli", "--target-dir", target)
+        .current_dir(root()))?;
+    Ok(target.join("release/graver"))
 }
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    setup::install_missing()?;
+    setup::install_missing(setup::FOR_TESTS)?;
     match task {
         Task::Setup => Ok(()),
+        Task::Bench(bench) => bench.run(),
+        Task::Fuzz(fuzz) => fuzz.run(),
         Task::Test { args } => {
             run(command!(env!("CARGO"), "test", "--workspace", "--no-fail-fast").args(args).current_dir(root()))
         }

@@ -5,8 +5,10 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use xtask::{command, output, run};
 
-/// Each package, and a program that shows that it is there.
-const PACKAGES: &[(&str, &str)] = &[
+/// A package, and a program or an absolute path that shows that it is there.
+pub type Package = (&'static str, &'static str);
+
+pub const FOR_TESTS: &[Package] = &[
     ("binutils", "as"),
     ("clang-19", "clang-19"),
     ("clang-22", "clang-22"),
@@ -17,10 +19,10 @@ const PACKAGES: &[(&str, &str)] = &[
     ("make", "make"),
 ];
 
-pub fn install_missing() -> Result<()> {
+pub fn install_missing(packages: &[Package]) -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_on_path = |program| std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
-    let missing: Vec<&str> = PACKAGES.iter().filter(|(_, program)| !is_on_path(program)).map(|p| p.0).collect();
+    let is_on_path = |program| std::env::split_paths(&path).any(|folder| folder.join(program).exists());
+    let missing: Vec<&str> = packages.iter().filter(|(_, program)| !is_on_path(program)).map(|p| p.0).collect();
     if missing.is_empty() {
         return Ok(());
     }

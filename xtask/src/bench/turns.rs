@@ -1,0 +1,115 @@
+//! Times commands that take turns on one core.
+//!
+//! A shared machine's speed can drift by a factor of two within a minute, so times from different moments can't be
+//! compared. Commands that take turns meet the same drift.
+
+#![expect(unsafe_code)]
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+/// Much shorter turns disturb caches and predictors, and shrink every gap.
+const TURN: Duration = Duration::from_millis(100);
+/// A command that has finished often enough goes on in every so many rounds, to sample the whole period.
+const IDLE_ROUNDS: usize = 5;
+
+pub struct Usage {
+    /// User and system time.
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+    pub output: Vec<u8>,
+}
+
+/// A process that is stopped between its turns.
+struct Job {
+    id: libc::pid_t,
+    output: File,
+    has_ended: bool,
+}
+
+impl Job {
+    fn start(command: &mut Command) -> Result<Job> {
+        let output = tempfile::tempfile()?;
+        let id = command.stdin(Stdio::null()).stdout(output.try_clone()?).spawn()?.id() as libc::pid_t;
+        Ok(Job { id, output, has_ended: false })
+    }
+
+    fn take_turn(&mut self) -> Result<Option<Usage>> {
+        self.signal(libc::SIGCONT);
+        std::thread::sleep(TURN);
+        self.signal(libc::SIGSTOP);
+        let (status, usage) = self.wait(libc::WUNTRACED)?;
+        if libc::WIFSTOPPED(status) {
+            return Ok(None);
+        }
+        self.has_ended = true;
+        ensure!(status == 0, "it ended with the wait status {status}");
+        let mut output = Vec::new();
+        self.output.rewind()?;
+        self.output.read_to_end(&mut output)?;
+        let seconds = [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64);
+        Ok(Some(Usage { seconds: seconds.iter().sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0, output }))
+    }
+
+    fn signal(&self, signal: i32) {
+        // SAFETY: The process is our child, and has not been waited for.
+        unsafe { libc::kill(self.id, signal) };
+    }
+
+    fn wait(&self, flags: i32) -> io::Result<(i32, libc::rusage)> {
+        // SAFETY: Zeros are a valid `rusage`, and both pointers are to locals.
+        unsafe {
+            let (mut status, mut usage) = (0, std::mem::zeroed());
+            if libc::wait4(self.id, &mut status, flags, &mut usage) < 0 {
+                Err(io::Error::last_os_error())
+            } else {
+                Ok((status, usage))
+            }
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            self.signal(libc::SIGKILL);
+            _ = self.wait(0);
+        }
+    }
+}
+
+/// Runs each command to its end at least `runs` times. Further runs may be cut short.
+pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<Usage>>> {
+    let mut lanes: Vec<(Option<Job>, Vec<Usage>)> = commands.iter().map(|_| (None, Vec::new())).collect();
+    for round in 0.. {
+        if lanes.iter().all(|(_, usages)| usages.len() >= runs) {
+            break;
+        }
+        for (command, (job, usages)) in commands.iter_mut().zip(&mut lanes) {
+            if usages.len() < runs || round % IDLE_ROUNDS == 0 {
+                let mut running = job.take().map_or_else(|| Job::start(command), Ok)?;
+                match running.take_turn().map_err(|error| error.context(format!("{command:?}")))? {
+                    Some(usage) => usages.push(usage),
+                    None => *job = Some(running),
+                }
+            }
+        }
+    }
+    Ok(lanes.into_iter().map(|(_, usages)| usages).collect())
+}
+
+/// Keeps this process, and those that it starts, on the core that it is on.
+pub fn stay_on_one_core() -> Result<()> {
+    // SAFETY: Zeros are an empty set, and the size is the set's.
+    let outcome = unsafe {
+        let mut cores: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut cores);
+        libc::sched_setaffinity(0, size_of_val(&cores), &cores)
+    };
+    ensure!(outcome == 0, io::Error::last_os_error());
+    Ok(())
+}

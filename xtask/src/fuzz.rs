@@ -1,0 +1,209 @@
+//! `cargo xtask fuzz`: looks for wrong code and crashes for as long as asked.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use xtask::programs::UNOPTIMIZED_IR;
+use xtask::{cache, command, matching, output};
+
+use crate::setup;
+
+/// Look for wrong code and crashes, with generated programs and the GCC torture suite
+#[derive(Args)]
+pub struct Fuzz {
+    /// [default: all]
+    suites: Vec<Suite>,
+    /// How long to spend on each suite
+    #[arg(long, default_value_t = 120)]
+    seconds: u64,
+    /// The number of the first case
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// Test this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    graver: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
+enum Suite {
+    /// Csmith's C programs must print what LLVM's builds do
+    Csmith,
+    /// So must the GCC torture suite's
+    Torture,
+    /// llvm-stress's modules must compile, or be refused with a message
+    Stress,
+}
+
+enum Verdict {
+    Passed,
+    /// LLVM doesn't run it quickly and alike at -O0 and -O2, so it proves nothing.
+    Unfit,
+    Refused(String),
+    Failed(String),
+}
+
+const LEVELS: [&str; 2] = ["-O0", "-O2"];
+const OLD_C: [&str; 9] = [
+    "-w",
+    "-std=gnu17",
+    "-fpermissive",
+    "-Wno-implicit-int",
+    "-Wno-implicit-function-declaration",
+    "-Wno-int-conversion",
+    "-Wno-incompatible-pointer-types",
+    "-Wno-return-mismatch",
+    "-I/usr/include/csmith",
+];
+
+impl Fuzz {
+    pub fn run(self) -> Result<()> {
+        let graver = std::path::absolute(self.graver.clone().map_or_else(crate::build_graver, Ok)?)?;
+        let suites = if self.suites.is_empty() { Suite::value_variants() } else { &self.suites };
+        let failures = suites.iter().map(|&suite| self.run_suite(suite, &graver)).sum::<Result<u64>>()?;
+        ensure!(failures == 0, "{failures} cases failed");
+        Ok(())
+    }
+
+    /// Returns how many cases failed.
+    fn run_suite(&self, suite: Suite, graver: &Path) -> Result<u64> {
+        if suite == Suite::Csmith {
+            setup::install_missing(&[("csmith", "csmith"), ("libcsmith-dev", "/usr/include/csmith")])?;
+        }
+        let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
+        let end = if suite == Suite::Torture { sources.len() as u64 } else { u64::MAX };
+        let (next, counts) = (AtomicU64::new(self.first), <[AtomicU64; 4]>::default());
+        let deadline = Instant::now() + Duration::from_secs(self.seconds);
+        let summary = || {
+            let [passed, unfit, refused, failed] = counts.each_ref().map(|count| count.load(Relaxed));
+            format!("{suite:?}: {passed} passed, {unfit} unfit, {refused} refused, {failed} failed")
+        };
+        let work = || -> Result<()> {
+            while let number = next.fetch_add(1, Relaxed)
+                && number < end
+                && Instant::now() < deadline
+            {
+                let scratch = tempfile::tempdir()?;
+                let case = Case { graver, folder: scratch.path() };
+                let (column, complaint) = match case.judge(suite, number, &sources)? {
+                    Verdict::Passed => (0, None),
+                    Verdict::Unfit => (1, None),
+                    Verdict::Refused(message) => (2, Some(message)),
+                    Verdict::Failed(message) => (3, Some(message)),
+                };
+                if let Some(complaint) = complaint {
+                    let kept = cache().join(format!("{suite:?}-{number}.ll").to_lowercase());
+                    fs::create_dir_all(cache()).and_then(|()| fs::copy(scratch.path().join("case.ll"), &kept))?;
+                    eprintln!("{}: {complaint}", kept.display());
+                }
+                counts[column].fetch_add(1, Relaxed);
+                if number % 50 == 49 {
+                    eprintln!("{}", summary());
+                }
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..std::thread::available_parallelism()?.get()).map(|_| scope.spawn(work)).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("a worker doesn't panic"))
+        })?;
+        println!("{}", summary());
+        Ok(counts[3].load(Relaxed))
+    }
+}
+
+/// The suite is under the GPL, so it comes from Debian's package and is never part of this project.
+fn torture_sources() -> Result<Vec<PathBuf>> {
+    let folder = cache().join("torture");
+    if !folder.exists() {
+        setup::install_missing(&[("gcc-12-source", "/usr/src/gcc-12"), ("xz-utils", "xz")])?;
+        let archive =
+            matching("/usr/src/gcc-12".as_ref(), "gcc-*.tar.xz").pop().context("gcc-12-source has no archive")?;
+        fs::create_dir_all(cache())?;
+        let draft = tempfile::tempdir_in(cache())?;
+        let member = "*/gcc/testsuite/gcc.c-torture/execute";
+        output(command!("tar", "-xf", archive, "-C", draft.path(), "--strip-components=4", "--wildcards", member))?;
+        fs::rename(draft.path().join("execute"), &folder)?;
+    }
+    Ok([matching(&folder, "*.c"), matching(&folder, "ieee/*.c")].concat())
+}
+
+/// One program, as `case.ll` in a folder of its own.
+struct Case<'a> {
+    graver: &'a Path,
+    folder: &'a Path,
+}
+
+impl Case<'_> {
+    fn judge(&self, suite: Suite, number: u64, sources: &[PathBuf]) -> Result<Verdict> {
+        let seed = format!("{number}");
+        match suite {
+            Suite::Csmith => {
+                self.run(60, command!("csmith", "--seed", seed, "-o", "case.c"))?;
+                self.judge_c(&self.folder.join("case.c"))
+            }
+            Suite::Torture => self.judge_c(&sources[number as usize]),
+            Suite::Stress => {
+                self.run(60, command!("llvm-stress-22", "--size=300", "--seed", seed, "-o", "case.ll"))?;
+                let complaint = LEVELS.iter().find_map(|level| self.compile(level).transpose());
+                complaint.unwrap_or(Ok(Verdict::Passed))
+            }
+        }
+    }
+
+    fn judge_c(&self, source: &Path) -> Result<Verdict> {
+        let text = String::from_utf8_lossy(&fs::read(source)?).into_owned();
+        let wishes =
+            ["-fwrapv", "-fno-strict-aliasing", "-fgnu89-inline"].into_iter().filter(|flag| text.contains(flag));
+        let by_llvm =
+            |level| self.run(60, command!("clang-22", "-w", level, "-c", "case.ll")).and_then(|_| self.execute(2));
+        let expected = self
+            .run(60, command!("clang-22", "-S", source, "-o", "case.ll").args(UNOPTIMIZED_IR).args(OLD_C).args(wishes))
+            .and_then(|_| Ok((by_llvm("-O0")?, by_llvm("-O2")?)));
+        let Some((expected, _)) = expected.ok().filter(|(slow, fast)| slow == fast) else { return Ok(Verdict::Unfit) };
+        for level in LEVELS {
+            if let Some(verdict) = self.compile(level)? {
+                return Ok(verdict);
+            }
+            match self.execute(30) {
+                Ok(printed) if printed == expected => {}
+                Ok(_) => return Ok(Verdict::Failed(format!("at {level} it prints something else"))),
+                Err(error) => return Ok(Verdict::Failed(format!("at {level}, {error}"))),
+            }
+        }
+        Ok(Verdict::Passed)
+    }
+
+    /// Returns a verdict unless it compiles.
+    fn compile(&self, level: &str) -> Result<Option<Verdict>> {
+        let done =
+            self.limited(60, command!(self.graver, "compile", "-j1", "--verify-each", level, "case.ll")).output()?;
+        let message = String::from_utf8_lossy(&done.stderr);
+        let message = message.lines().find(|line| line.starts_with("error")).unwrap_or_default();
+        Ok(match done.status.code() {
+            Some(0) => None,
+            Some(1) if !message.is_empty() => Some(Verdict::Refused(message.into())),
+            _ => Some(Verdict::Failed(format!("at {level}, graver ended with {}: {message}", done.status))),
+        })
+    }
+
+    fn execute(&self, seconds: u32) -> Result<String> {
+        self.run(60, command!("gcc", "case.o", "-lm", "-latomic", "-o", "case"))?;
+        self.run(seconds, &mut Command::new("./case"))
+    }
+
+    fn run(&self, seconds: u32, command: &mut Command) -> Result<String> {
+        output(&mut self.limited(seconds, command))
+    }
+
+    fn limited(&self, seconds: u32, command: &Command) -> Command {
+        let mut limited = Command::new("timeout");
+        limited.arg(seconds.to_string()).arg(command.get_program()).args(command.get_args());
+        limited.current_dir(self.folder).stdin(Stdio::null());
+        limited
+    }
+}
