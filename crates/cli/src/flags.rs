@@ -145,7 +145,7 @@ fn report_times(stopwatch: &Stopwatch) {
 }
 
 /// `graver compile` takes the flags that scripts pass to `llc`, which spells long flags with one dash.
-pub fn translate_llc_flags(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
+pub fn translate_llc_flags(args: &mut [OsString]) {
     const FLAGS: [&str; 8] = [
         "filetype",
         "mtriple",
@@ -156,14 +156,10 @@ pub fn translate_llc_flags(args: impl Iterator<Item = OsString>) -> Vec<OsString
         "data-sections",
         "frame-pointer",
     ];
-    let mut args: Vec<OsString> = args.collect();
-    if args.get(1).is_some_and(|command| command == "compile") {
-        for arg in args.iter_mut().take_while(|arg| *arg != "--") {
-            let flag = arg.to_str().and_then(|arg| arg.strip_prefix('-')?.split('=').next());
-            if flag.is_some_and(|flag| FLAGS.contains(&flag)) {
-                *arg = ["-".as_ref(), &**arg].into_iter().collect();
-            }
+    for arg in args.iter_mut().take_while(|arg| *arg != "--") {
+        let flag = arg.to_str().and_then(|arg| arg.strip_prefix('-')?.split('=').next());
+        if flag.is_some_and(|flag| FLAGS.contains(&flag)) {
+            *arg = ["-".as_ref(), &**arg].into_iter().collect();
         }
     }
-    args
 }

@@ -1,11 +1,17 @@
 //! The `graver` command.
 
+mod cc;
 mod compile;
+mod diff;
 mod files;
 mod flags;
+mod interp;
 mod opt;
+mod run;
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -15,15 +21,24 @@ const EXAMPLES: &str = "\
 Examples:
   clang -O2 -Xclang -disable-llvm-passes -S -emit-llvm hello.c
   graver compile hello.ll -o hello.o && cc hello.o -o hello
+  graver run hello.ll
   graver compile --emit asm hello.ll -o -
-  graver opt --passes dce hello.ll";
+  make CC='graver cc'";
 
 /// An optimizing compiler back end for LLVM IR
 #[derive(Parser)]
 #[command(name = "graver", version, after_help = EXAMPLES)]
 enum Command {
     Compile(compile::Compile),
+    Run(run::Run),
+    /// Compile and link C as clang would, with graver in place of LLVM
+    Cc(cc::Cc),
+    /// Compile and link C++ as clang++ would, with graver in place of LLVM
+    #[command(name = "c++")]
+    Cpp(cc::Cc),
     Opt(opt::Opt),
+    Diff(diff::Diff),
+    Interp(interp::Interp),
     /// Print a script that completes graver's commands in a shell
     Completions {
         shell: clap_complete::Shell,
@@ -41,9 +56,14 @@ fn main() -> ExitCode {
             say(backtrace);
         }
     }));
-    let outcome = match Command::parse_from(flags::translate_llc_flags(std::env::args_os())) {
+    let outcome = match Command::parse_from(arguments()) {
         Command::Compile(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Cc(command) => return command.run(cc::Language::C).unwrap_or_else(|error| report(&error)),
+        Command::Cpp(command) => return command.run(cc::Language::Cpp).unwrap_or_else(|error| report(&error)),
         Command::Opt(command) => command.run(),
+        Command::Diff(command) => return command.run(),
+        Command::Interp(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "graver", &mut script);
@@ -51,6 +71,22 @@ fn main() -> ExitCode {
         }
     };
     outcome.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+}
+
+/// Through a link named `graver-cc` or `graver-c++`, the program is that command: some tools need one word.
+fn arguments() -> Vec<OsString> {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
+    let name = args.first().and_then(|program| Path::new(program).file_name()?.to_str()?.strip_prefix("graver-"));
+    if let Some(command @ ("cc" | "c++")) = name {
+        args.insert(1, command.into());
+    }
+    match args.get(1).and_then(|command| command.to_str()) {
+        Some("compile") => flags::translate_llc_flags(&mut args),
+        // All of the rest is clang's.
+        Some("cc" | "c++") => args.insert(2, "--".into()),
+        _ => {}
+    }
+    args
 }
 
 fn report(error: &Error) -> ExitCode {

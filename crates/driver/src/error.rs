@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Invalid,
     /// The IR is valid, but graver can't compile it.
     Unsupported,
-    /// A symbol is missing, or is defined twice.
+    /// A symbol is missing, or is out of reach.
     Link,
     /// The operating system, or a program that graver needs, failed.
     System,
@@ -74,7 +74,7 @@ impl Place {
 }
 
 /// Input must not be able to steer the terminal.
-fn printable(bytes: &[u8]) -> String {
+pub fn printable(bytes: &[u8]) -> String {
     let safe = |c: char| {
         if c == '\t' {
             ' '
@@ -90,7 +90,7 @@ fn printable(bytes: &[u8]) -> String {
 impl Failure {
     /// Finds the failure's place in the source that it came from.
     pub fn locate(self, source: Source) -> Error {
-        let is_text = !source.bytes.starts_with(b"BC\xc0\xde") && !source.bytes.starts_with(b"\xde\xc0\x17\x0b");
+        let is_text = !graver_llvm::is_bitcode(source.bytes);
         let place = self.diagnostic.loc().offset().filter(|_| is_text).map(|offset| Place::find(source.bytes, offset));
         self.into_error(Some(source.name.into()), place)
     }

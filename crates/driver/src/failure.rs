@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use graver_ir::Diagnostic;
+use graver_jit::LinkError;
 
 use crate::ErrorKind;
 
@@ -17,6 +18,17 @@ impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Failure {
         let kind = if diagnostic.is_unsupported() { ErrorKind::Unsupported } else { ErrorKind::Invalid };
         Failure { kind, diagnostic }
+    }
+}
+
+impl From<LinkError> for Failure {
+    fn from(error: LinkError) -> Failure {
+        let kind = match error {
+            LinkError::Undefined(_) | LinkError::OutOfReach(_) => ErrorKind::Link,
+            LinkError::Unsupported(_) => ErrorKind::Unsupported,
+            LinkError::System(_) => ErrorKind::System,
+        };
+        Failure::new(kind, error.to_string())
     }
 }
 

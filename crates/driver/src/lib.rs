@@ -13,7 +13,7 @@ mod schedule;
 mod session;
 mod targets;
 
-pub use error::{Error, ErrorKind, Source};
+pub use error::{Error, ErrorKind, Source, printable};
 pub use failure::Failure;
 pub use output::Compiled;
 pub use session::{Input, Session, Settings, Unit};

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use graver_codegen::Arch;
-use graver_ir::Module;
+use graver_ir::{Diagnostic, Loc, Module};
+use graver_jit::{Image, LinkError, Linker, Loaded};
 use graver_object::{Code, Disassembler, Object};
 
 use crate::disassembly::X64Disassembler;
@@ -19,14 +20,28 @@ pub struct Compiled {
 
 impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
-    pub fn laid_out<T>(&self, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn laid_out<T>(&self, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
         fenced(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, self.layout)?))
     }
 
     /// Whether module-level assembly does more than comment.
-    pub fn needs_assembler(&self) -> bool {
+    fn needs_assembler(&self) -> bool {
         let mut lines = self.module.assembly.split(|&byte| byte == b'\n');
         lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..]))
+    }
+
+    /// The module must have been compiled for memory.
+    pub fn link(&self, linker: &Linker) -> Result<Loaded<Image>, Failure> {
+        if self.needs_assembler() {
+            return Err(LinkError::Unsupported("module-level assembly".into()).into());
+        }
+        self.laid_out(|object| {
+            linker.link(object).map_err(|error| {
+                let culprit = self.module.symbols.values().find(|symbol| Some(&*symbol.name) == error.symbol());
+                let diagnostic = Diagnostic::new(culprit.map_or(Loc::UNKNOWN, |symbol| symbol.loc), error.to_string());
+                Failure { diagnostic, ..error.into() }
+            })
+        })
     }
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {

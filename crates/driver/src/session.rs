@@ -19,6 +19,8 @@ pub struct Settings<'a> {
     pub features: &'a str,
     /// Replaces what the module says about being part of an executable.
     pub is_executable: Option<bool>,
+    /// The code will be linked in memory.
+    pub is_for_memory: bool,
     pub keep_frame_pointers: bool,
     pub layout: graver_object::Options,
     /// Verify the IR after each pass, and prove each register allocation.
@@ -108,6 +110,9 @@ impl<'a> Session<'a> {
 
     fn apply_settings(&self, module: &mut Module) {
         module.is_executable = self.settings.is_executable.unwrap_or(module.is_executable);
+        if self.settings.is_for_memory {
+            graver_jit::loosen_bindings(module);
+        }
         if let Some(triple) = self.settings.triple {
             module.triple = Some(triple.into());
         }

@@ -35,6 +35,11 @@ struct SymbolTable {
 
 impl Object<'_> {
     pub fn to_elf(&self) -> Vec<u8> {
+        self.to_loaded_elf(&|_| 0)
+    }
+
+    /// With each loaded section's address in its header, which is how a debugger wants generated code.
+    pub fn to_loaded_elf(&self, address_of: &dyn Fn(SectionId) -> u64) -> Vec<u8> {
         let mut groups: Vec<ComdatId> = self.sections.values().filter_map(|section| section.comdat).collect();
         groups.sort_unstable();
         groups.dedup();
@@ -43,17 +48,18 @@ impl Object<'_> {
         let encoder = Encoder::new(LittleEndian, true, self.machine().number);
         let mut out = Vec::with_capacity(contents + names + 1024);
         out.resize(encoder.file_header_size() as usize, 0);
-        Writer { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write()
+        Writer { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write(address_of)
     }
 }
 
 impl Writer<'_, '_> {
-    fn write(mut self) -> Vec<u8> {
+    fn write(mut self, address_of: &dyn Fn(SectionId) -> u64) -> Vec<u8> {
         let (object, encoder) = (self.object, self.encoder);
         let symbols = self.symbol_table();
         self.headers.resize(1 + self.groups.len(), SectionHeader::default());
-        for section in object.sections.values() {
+        for (id, section) in &object.sections {
             let header = SectionHeader {
+                sh_addr: if section.has(elf::SHF_ALLOC) { address_of(id) } else { 0 },
                 sh_type: section.kind,
                 sh_flags: if section.comdat.is_some() { section.flags | elf::SHF_GROUP } else { section.flags },
                 sh_addralign: section.align.bytes(),

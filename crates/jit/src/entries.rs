@@ -1,0 +1,61 @@
+//! Entry points whose destination can change while other threads call them.
+//!
+//! An entry is a jump through a slot one page further on. Only the slot is ever written, so no thread can see half an
+//! instruction, and no page changes its protection.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::pages::{Pool, SealedPages, page_size};
+use crate::{lock, x64};
+
+#[derive(Default)]
+pub(crate) struct Entries(Mutex<Tables>);
+
+#[derive(Default)]
+struct Tables {
+    pages: Vec<SealedPages>,
+    free: Vec<usize>,
+}
+
+pub struct Entry {
+    entries: Arc<Entries>,
+    address: usize,
+}
+
+impl Entries {
+    pub fn take(self: &Arc<Entries>, pool: &Arc<Pool>, destination: usize) -> io::Result<Entry> {
+        let mut tables = lock(&self.0);
+        if tables.free.is_empty() {
+            let (page, jump) = (page_size(), x64::jump_through(page_size() as i32));
+            let mut pages = pool.take(2 * page)?;
+            pages.bytes()[..page].as_chunks_mut().0.fill(jump);
+            let pages = pages.seal(page, page)?;
+            tables.free.extend((pages.start()..pages.start() + page).step_by(jump.len()));
+            tables.pages.push(pages);
+        }
+        let entry = Entry { entries: self.clone(), address: tables.free.pop().expect("a table was just added") };
+        entry.redirect(destination);
+        Ok(entry)
+    }
+}
+
+impl Entry {
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn redirect(&self, destination: usize) {
+        // SAFETY: The slot is aligned, writable, ours alone, and kept alive by `entries`.
+        unsafe { AtomicUsize::from_ptr((self.address + page_size()) as *mut usize) }
+            .store(destination, Ordering::Release);
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.redirect(0);
+        lock(&self.entries.0).free.push(self.address);
+    }
+}

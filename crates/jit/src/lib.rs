@@ -1,0 +1,62 @@
+//! Links objects in memory. This crate is the home of graver's `unsafe` code.
+//!
+//! A [`Linker`] gives each object whole pages of a pool, binds its undefined symbols, and returns an [`Image`], which
+//! undoes all of that when the last reference to it goes. No page is ever both writable and executable.
+//!
+//! This crate is internal to graver and makes no promise of stability.
+
+mod debugger;
+mod entries;
+mod host;
+mod image;
+mod linker;
+mod pages;
+mod placement;
+mod relocate;
+mod thread_locals;
+mod x64;
+
+pub use entries::Entry;
+pub use host::Library;
+pub use image::Image;
+pub use linker::{Linker, Loaded, Resolver, loosen_bindings};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[derive(Debug)]
+pub enum LinkError {
+    Undefined(Vec<u8>),
+    /// A reference that was compiled for a symbol nearby.
+    OutOfReach(Vec<u8>),
+    Unsupported(String),
+    System(std::io::Error),
+}
+
+impl LinkError {
+    /// The name of the symbol to blame.
+    pub fn symbol(&self) -> Option<&[u8]> {
+        if let LinkError::Undefined(name) | LinkError::OutOfReach(name) = self { Some(name) } else { None }
+    }
+}
+
+impl std::fmt::Display for LinkError {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            LinkError::Undefined(name) => write!(out, "nothing defines `{}`", name.escape_ascii()),
+            LinkError::OutOfReach(name) => write!(out, "`{}` is too far for a relative address", name.escape_ascii()),
+            LinkError::Unsupported(what) => write!(out, "{what} is not supported in memory"),
+            LinkError::System(error) => write!(out, "cannot load the code: {error}"),
+        }
+    }
+}
+
+impl From<std::io::Error> for LinkError {
+    fn from(error: std::io::Error) -> LinkError {
+        LinkError::System(error)
+    }
+}
+
+/// No user code runs under a lock of this crate, so a poisoned one still guards consistent data.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,174 @@
+//! A pool of pages, cut from large reservations.
+//!
+//! A free page is private, zero, writable and not resident, so handing it out takes no system call.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use crate::lock;
+
+const RESERVATION: usize = 64 << 20;
+
+pub(crate) fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    reservations: Mutex<Vec<Range<usize>>>,
+    free: Mutex<FreeRuns>,
+}
+
+/// Runs of free pages, no two of them adjacent.
+#[derive(Default)]
+struct FreeRuns {
+    size_by_start: BTreeMap<usize, usize>,
+    by_size: BTreeSet<(usize, usize)>,
+}
+
+impl FreeRuns {
+    /// From the smallest run that will do.
+    fn take(&mut self, size: usize) -> Option<usize> {
+        let &(found, start) = self.by_size.range((size, 0)..).next()?;
+        self.remove(start);
+        if found > size {
+            self.give(start + size, found - size);
+        }
+        Some(start)
+    }
+
+    fn give(&mut self, mut start: usize, mut size: usize) {
+        size += self.remove(start + size).unwrap_or(0);
+        if let Some((&before, &gap)) = self.size_by_start.range(..start).next_back()
+            && before + gap == start
+        {
+            self.remove(before);
+            (start, size) = (before, size + gap);
+        }
+        self.size_by_start.insert(start, size);
+        self.by_size.insert((size, start));
+    }
+
+    fn remove(&mut self, start: usize) -> Option<usize> {
+        self.size_by_start.remove(&start).inspect(|&size| _ = self.by_size.remove(&(size, start)))
+    }
+}
+
+/// Maps fresh pages at `address`, or anywhere for zero.
+///
+/// # Safety
+///
+/// The caller owns what is at a nonzero `address`, and nothing refers to it.
+unsafe fn map_fresh(address: usize, size: usize) -> io::Result<usize> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    let flags = if address == 0 { flags } else { flags | libc::MAP_FIXED };
+    // SAFETY: By this function's contract, no memory in use is replaced.
+    let start = unsafe { libc::mmap(address as *mut _, size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    if start == libc::MAP_FAILED {
+        return Err(io::Error::last_os_error());
+    }
+    // A huge page would make megabytes resident for one small function.
+    // SAFETY: This advice changes no contents.
+    unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
+    Ok(start as usize)
+}
+
+impl Pool {
+    /// At least one page, all zero and writable.
+    pub fn take(self: &Arc<Pool>, size: usize) -> io::Result<Pages> {
+        let size = size.max(1).next_multiple_of(page_size());
+        let mut free = lock(&self.free);
+        loop {
+            if let Some(start) = free.take(size) {
+                return Ok(Pages { pool: self.clone(), start, size });
+            }
+            let reserved = size.max(RESERVATION);
+            // SAFETY: The address is zero.
+            let start = unsafe { map_fresh(0, reserved) }?;
+            lock(&self.reservations).push(start..start + reserved);
+            free.give(start, reserved);
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for reservation in lock(&self.reservations).drain(..) {
+            // SAFETY: Every `Pages` holds a reference to the pool, so none is left.
+            unsafe { libc::munmap(reservation.start as *mut _, reservation.len()) };
+        }
+    }
+}
+
+/// Pages that are still being written.
+pub(crate) struct Pages {
+    pool: Arc<Pool>,
+    start: usize,
+    size: usize,
+}
+
+/// Pages with their final protection. Rust no longer has references into them.
+pub(crate) struct SealedPages(Pages);
+
+impl Pages {
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: The pages are ours alone, initialized, and writable until `seal` consumes them.
+        unsafe { std::slice::from_raw_parts_mut(self.start as *mut u8, self.size) }
+    }
+
+    /// Makes the pages before `code_end` executable, and those up to `constants_end` read-only.
+    pub fn seal(self, code_end: usize, constants_end: usize) -> io::Result<SealedPages> {
+        assert!(code_end <= constants_end && constants_end <= self.size);
+        for (range, protection) in
+            [(0..code_end, libc::PROT_READ | libc::PROT_EXEC), (code_end..constants_end, libc::PROT_READ)]
+        {
+            let start = (self.start + range.start) as *mut _;
+            // SAFETY: The range lies in our pages, and no reference to them outlives `self`.
+            if !range.is_empty() && unsafe { libc::mprotect(start, range.len(), protection) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(SealedPages(self))
+    }
+}
+
+impl SealedPages {
+    pub fn start(&self) -> usize {
+        self.0.start
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: The pages are ours, and whoever called their code has promised to be done.
+        if unsafe { map_fresh(self.start, self.size) }.is_ok() {
+            lock(&self.pool.free).give(self.start, self.size);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_pages_merge_and_come_back_zero() {
+        let pool = Arc::<Pool>::default();
+        let mut held: Vec<Pages> = (1..20).map(|count| pool.take(count * page_size()).unwrap()).collect();
+        held.iter_mut().for_each(|pages| pages.bytes().fill(1));
+        let first = held[0].start();
+        while !held.is_empty() {
+            held.swap_remove(held.len() * 7 / 11).seal(page_size(), page_size()).unwrap();
+        }
+        let mut all = pool.take(RESERVATION).unwrap();
+        assert_eq!(all.start(), first);
+        assert!(all.bytes()[..200 * page_size()].iter().all(|&byte| byte == 0));
+    }
+}
