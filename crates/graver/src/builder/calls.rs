@@ -1,0 +1,194 @@
+//! Calls, exceptions and variable arguments.
+
+use std::sync::Arc;
+
+use graver_ir::{self as ir, CallSite, FnAttrs, InlineAsm, LandingClauses, NodeData, Op, ParamAttrs, SymbolKind};
+
+use super::{Block, Builder, Value};
+use crate::{Signature, Symbol, Type};
+
+/// What a call goes to. A [`Symbol`] of a function converts into one, and so does an address with a signature.
+#[derive(Clone, Copy, Debug)]
+pub struct Callee<'s>(Target<'s>);
+
+#[derive(Clone, Copy, Debug)]
+enum Target<'s> {
+    Direct(Symbol),
+    Indirect(Value, &'s Signature),
+}
+
+impl From<Symbol> for Callee<'_> {
+    fn from(function: Symbol) -> Self {
+        Callee(Target::Direct(function))
+    }
+}
+
+impl<'s> From<(Value, &'s Signature)> for Callee<'s> {
+    fn from((address, signature): (Value, &'s Signature)) -> Self {
+        Callee(Target::Indirect(address, signature))
+    }
+}
+
+/// # Calls
+impl Builder<'_> {
+    /// Calls a function, and gives its results.
+    #[track_caller]
+    pub fn call<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value]) -> Vec<Value> {
+        self.emit_call(Op::Call, callee.into(), args, FnAttrs::empty())
+    }
+
+    /// Returns what a function returns, after giving up this function's frame. The two must have the same convention
+    /// and results and, unless that is [`Convention::Tail`](crate::Convention::Tail), the same parameters.
+    #[track_caller]
+    pub fn tail_call<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value]) {
+        let results = self.emit_call(Op::Call, callee.into(), args, FnAttrs::TAIL | FnAttrs::MUST_TAIL);
+        self.ret(&results);
+    }
+
+    /// Calls a function; an exception from it goes to `handler`, which starts with a
+    /// [`landing_pad`](Self::landing_pad). Building goes on in a new block.
+    #[track_caller]
+    pub fn invoke<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value], handler: Block) -> Vec<Value> {
+        let results = self.emit_call(Op::Invoke, callee.into(), args, FnAttrs::empty());
+        let next = self.block();
+        self.add_edges([next, handler]);
+        self.switch_to(next);
+        results
+    }
+
+    /// Starts a block that exceptions enter, and gives the exception and the selector of its type. `catches` lists type
+    /// descriptors, where `None` catches all; any other exception enters too, and must be [resumed](Self::resume).
+    /// A function has one `personality`, such as `__gxx_personality_v0`.
+    #[track_caller]
+    pub fn landing_pad(&mut self, personality: Symbol, catches: &[Option<Symbol>]) -> (Value, Value) {
+        let personality = self.accept(self.module.declaration(personality).map(|(id, _)| id));
+        if std::mem::replace(&mut self.personality, personality).is_some_and(|earlier| Some(earlier) != personality) {
+            self.fail("a function has only one personality");
+        }
+        let mut descriptors = Vec::new();
+        for &descriptor in catches {
+            descriptors.push(match descriptor {
+                Some(symbol) => self.address(symbol),
+                None => self.int(Type::PTR, 0),
+            });
+        }
+        let clauses = LandingClauses { catches: catches.len() as u32, has_filter: false, is_cleanup: true };
+        self.emit_pair(NodeData::landing_pad(clauses), &descriptors, [ir::Type::PTR, ir::Type::I32])
+    }
+
+    /// The selector that a landing pad gives for the type with this descriptor.
+    #[track_caller]
+    pub fn selector_of(&mut self, descriptor: Symbol) -> Value {
+        let descriptor = self.address(descriptor);
+        self.emit(NodeData::new(Op::EhTypeId, ir::Type::I32), &[descriptor])
+    }
+
+    /// Goes on unwinding with what a landing pad gave.
+    #[track_caller]
+    pub fn resume(&mut self, exception: Value, selector: Value) {
+        self.terminate(Op::Resume, &[exception, selector], []);
+    }
+
+    /// An instruction of the target, by LLVM's name for it, such as `llvm.x86.sse42.crc32.64.64`.
+    #[track_caller]
+    pub fn intrinsic(&mut self, name: &str, signature: &Signature, args: &[Value]) -> Vec<Value> {
+        if !name.starts_with("llvm.x86.") && !name.starts_with("llvm.aarch64.") {
+            self.fail(format!("`{name}` is not an intrinsic of a target"));
+        } else if let Some(signature) = self.accept(signature.checked())
+            && self.module.symbol(name).is_none()
+        {
+            let attrs = FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN;
+            let function = ir::FunctionDecl { signature: signature.clone(), attrs, ..Default::default() };
+            self.module.add_unchecked(name, SymbolKind::Function(function));
+        }
+        let callee = match self.module.symbol(name) {
+            Some(symbol) => symbol.into(),
+            None => (self.poison(Type::PTR), signature).into(),
+        };
+        self.emit_call(Op::Intrinsic, callee, args, FnAttrs::empty())
+    }
+
+    /// Inline assembly with side effects, in LLVM's notation for templates and constraints.
+    #[track_caller]
+    pub fn assembly(&mut self, template: &str, constraints: &str, args: &[Value], results: &[Type]) -> Vec<Value> {
+        let signature = Signature::new(&[], results);
+        let Some(signature) = self.accept(signature.checked()) else { return self.stand_ins() };
+        let (template, constraints) = (template.as_bytes().into(), constraints.into());
+        let asm =
+            InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
+        let site = CallSite { attrs: FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
+        let (data, callee) = (self.f.call_data(Op::Asm, site, &[]), self.poison(Type::PTR));
+        self.emit_with_all_results(data, callee, args, &signature.results)
+    }
+
+    /// Starts the C `va_list` at `list` on the function's unnamed arguments.
+    #[track_caller]
+    pub fn va_start(&mut self, list: Value) {
+        self.emit(NodeData::new(Op::VaStart, ir::Type::VOID), &[list]);
+    }
+
+    /// The next argument of a `va_list`.
+    #[track_caller]
+    pub fn va_arg(&mut self, list: Value, ty: Type) -> Value {
+        self.emit(NodeData::new(Op::VaArg, ty.0), &[list])
+    }
+
+    #[track_caller]
+    fn emit_call(&mut self, op: Op, callee: Callee, args: &[Value], attrs: FnAttrs) -> Vec<Value> {
+        let (address, described) = match callee.0 {
+            Target::Direct(function) => {
+                let address = self.address(function);
+                (
+                    address,
+                    self.module.declaration(function).map(|(_, f)| (f.signature.clone(), f.attrs & FnAttrs::INHERITED)),
+                )
+            }
+            Target::Indirect(address, signature) => {
+                (address, signature.checked().map(|s| (s.clone(), FnAttrs::empty())))
+            }
+        };
+        let Some((signature, inherited)) = self.accept(described) else { return self.stand_ins() };
+        let named = signature.params.len();
+        if args.len() < named || args.len() > named && !signature.is_variadic {
+            self.fail(format!("the function takes {named} arguments, not {}", args.len()));
+        }
+        for (index, (param, &arg)) in signature.params.iter().zip(args).enumerate() {
+            let ty = self.type_of(arg);
+            if ty.0 != param.ty {
+                self.fail(format!("argument {index} must be a `{}`, not a `{ty}`", param.ty));
+            }
+        }
+        let own = &self.f.signature;
+        let can_jump = own.conv == signature.conv && (own.conv == ir::CallConv::Tail || own.params == signature.params);
+        if attrs.contains(FnAttrs::MUST_TAIL) && !can_jump {
+            self.fail("a tail call needs its caller's convention and parameters");
+        }
+        let site = CallSite {
+            conv: signature.conv,
+            attrs: attrs | inherited,
+            result_attrs: signature.result_attrs,
+            fixed_args: signature.is_variadic.then_some(named as u32),
+            asm: None,
+        };
+        let arg_attrs: Vec<ParamAttrs> = signature.params.iter().take(args.len()).map(|param| param.attrs).collect();
+        let data = self.f.call_data(op, site, &arg_attrs);
+        self.emit_with_all_results(data, address, args, &signature.results)
+    }
+
+    #[track_caller]
+    fn emit_with_all_results(
+        &mut self,
+        data: NodeData,
+        callee: Value,
+        args: &[Value],
+        results: &[ir::Type],
+    ) -> Vec<Value> {
+        let call = self.emit_with_results(data, &[&[callee], args].concat(), results);
+        self.f.results(call.inner).map(|result| self.wrap(result)).collect()
+    }
+
+    /// As many results as any call has, so that indexing them after a mistake doesn't panic.
+    fn stand_ins(&mut self) -> Vec<Value> {
+        vec![self.poison(Type::I64); ir::Function::MAX_RESULTS]
+    }
+}

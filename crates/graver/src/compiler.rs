@@ -1,0 +1,119 @@
+//! The settings of compilation, and the forms that it can produce.
+
+use graver_driver::{Compiled, Failure, Input, Session, Settings};
+use graver_opt::Level;
+
+use crate::{Error, Module, mirror};
+
+mirror! {
+    /// How hard to optimize.
+    OptLevel => Level {
+        "The quickest compilation. Only `AlwaysInline` functions are inlined." O0 => Level::O0,
+        "The optimizations that cost least." O1 => Level::O1,
+        "All optimizations. This is the default." O2 => Level::O2,
+    }
+}
+
+/// Turns modules into machine code. It holds only settings, so any number of threads can share one.
+///
+/// ```
+/// use graver::{Compiler, Module, OptLevel};
+///
+/// let module = Module::parse("one.ll", "define i32 @one() { ret i32 1 }")?;
+/// let object = Compiler::new().opt_level(OptLevel::O1).object(module)?;
+/// assert!(object.starts_with(b"\x7fELF"));
+/// # Ok::<(), graver::Error>(())
+/// ```
+#[derive(Clone, Default, Debug)]
+#[must_use]
+pub struct Compiler {
+    level: Level,
+    threads: usize,
+    triple: Option<String>,
+    cpu: Option<String>,
+    features: String,
+    verify_each: bool,
+}
+
+impl Compiler {
+    /// Optimizes fully, on the calling thread, for the baseline processor of the module's triple or else the host's.
+    pub fn new() -> Compiler {
+        Compiler::default()
+    }
+
+    /// Sets how hard to optimize.
+    pub fn opt_level(self, level: OptLevel) -> Compiler {
+        Compiler { level: level.inner(), ..self }
+    }
+
+    /// Spreads a module's functions over this many threads. The output is the same for any number.
+    pub fn threads(self, threads: usize) -> Compiler {
+        Compiler { threads, ..self }
+    }
+
+    /// Compiles for this triple, such as `x86_64-unknown-linux-gnu`, whatever the module says.
+    pub fn target(self, triple: &str) -> Compiler {
+        Compiler { triple: Some(triple.into()), ..self }
+    }
+
+    /// Lets every function use the features of a processor, such as `x86-64-v3` or `native`.
+    pub fn cpu(self, name: &str) -> Compiler {
+        Compiler { cpu: Some(name.into()), ..self }
+    }
+
+    /// Lets every function use these features too, as in `+avx2,+bmi`.
+    pub fn features(self, list: &str) -> Compiler {
+        Compiler { features: list.into(), ..self }
+    }
+
+    /// Checks graver's own work after each step, which is several times slower.
+    pub fn verify_each(self, verify_each: bool) -> Compiler {
+        Compiler { verify_each, ..self }
+    }
+
+    /// The module after optimization, to look at. Its symbols must be found again by name.
+    pub fn optimize(&self, module: Module) -> Result<Module, Error> {
+        module.verify()?;
+        match self.session(false).optimize(Input::Unit(module.unit)) {
+            Ok(unit) => Ok(Module::of(unit, module.origins)),
+            Err(failure) => Err(module.origins.blame(failure)),
+        }
+    }
+
+    /// A position-independent ELF object.
+    pub fn object(&self, module: Module) -> Result<Vec<u8>, Error> {
+        self.compile(module, false, Compiled::to_elf)
+    }
+
+    /// The same object as input for the GNU assembler.
+    pub fn assembly(&self, module: Module) -> Result<String, Error> {
+        self.compile(module, false, |compiled| Ok(String::from_utf8_lossy(&compiled.to_assembly()?).into_owned()))
+    }
+
+    pub(crate) fn compile<T>(
+        &self,
+        module: Module,
+        is_for_memory: bool,
+        write: impl FnOnce(&Compiled) -> Result<T, Failure>,
+    ) -> Result<T, Error> {
+        module.verify()?;
+        let output =
+            self.session(is_for_memory).compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
+        output.map_err(|failure| module.origins.blame(failure))
+    }
+
+    fn session(&self, is_for_memory: bool) -> Session<'_> {
+        let &Compiler { level, threads, verify_each, ref triple, ref cpu, ref features } = self;
+        let (triple, cpu) = (triple.as_deref(), cpu.as_deref());
+        Session::new(Settings {
+            level,
+            threads,
+            triple,
+            cpu,
+            features,
+            verify_each,
+            is_for_memory,
+            ..Settings::default()
+        })
+    }
+}

@@ -1,0 +1,321 @@
+//! Modules, and the symbols in them.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::panic::Location;
+use std::sync::Arc;
+
+use graver_driver::{Failure, Session, Source, Unit};
+use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
+use rustc_hash::FxHashMap;
+
+use crate::types::alignment;
+use crate::{Builder, Error, Global, Signature, mirror, misuse};
+
+/// Functions and variables that are compiled together. It displays as LLVM IR.
+#[derive(Clone)]
+pub struct Module {
+    pub(crate) unit: Box<Unit>,
+    pub(crate) origins: Origins,
+    names: FxHashMap<Box<[u8]>, SymbolId>,
+    /// Tells this module's symbols from another's.
+    stamp: u32,
+}
+
+/// A function or a global variable of one [`Module`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Symbol {
+    id: SymbolId,
+    stamp: u32,
+}
+
+mirror! {
+    /// Who can see a definition.
+    Linkage => ir::Linkage {
+        "Other modules. This is the default." External => ir::Linkage::External,
+        "Only its own module, so it may be inlined everywhere and dropped." Internal => ir::Linkage::Internal,
+        "Other modules, whose own definition wins." Weak => ir::Linkage::Weak,
+        "Other modules, which may have an equal definition. Dropped if unused." Shared => ir::Linkage::LinkOnceOdr,
+    }
+}
+
+mirror! {
+    /// A promise or a wish about a function. A broken promise is undefined behaviour.
+    Attribute => FnAttrs {
+        "Inline it at every level of optimization." AlwaysInline => FnAttrs::ALWAYS_INLINE,
+        "Never inline it." NoInline => FnAttrs::NO_INLINE,
+        "It is seldom called." Cold => FnAttrs::COLD,
+        "Keep a frame pointer in it." FramePointer => FnAttrs::FRAME_POINTER,
+        "It never returns." NoReturn => FnAttrs::NO_RETURN,
+        "No exception or panic leaves it." NoUnwind => FnAttrs::NO_UNWIND,
+        "It may return twice, as `setjmp` does." ReturnsTwice => FnAttrs::RETURNS_TWICE,
+        "It always returns, and writes no memory of its caller's." ReadOnly => FnAttrs::REMOVABLE,
+        "As `ReadOnly`, and it reads none either." Pure => FnAttrs::REMOVABLE | FnAttrs::NO_READ,
+    }
+}
+
+/// What locations mean: first come the offsets in the text that was read, and then the calls of this API.
+#[derive(Clone, Default)]
+pub(crate) struct Origins {
+    text: Option<Arc<(String, Vec<u8>)>>,
+    callers: Vec<&'static Location<'static>>,
+}
+
+impl Origins {
+    fn first_caller(&self) -> usize {
+        self.text.as_ref().map_or(0, |text| text.1.len() + 1)
+    }
+
+    /// The place in the user's program that is calling.
+    #[track_caller]
+    pub fn here(&mut self) -> Loc {
+        if !self.callers.last().is_some_and(|&last| std::ptr::eq(last, Location::caller())) {
+            self.callers.push(Location::caller());
+        }
+        Loc::at(self.first_caller() + self.callers.len() - 1)
+    }
+
+    pub fn blame(&self, failure: impl Into<Failure>) -> Error {
+        let failure = failure.into();
+        let index = failure.diagnostic.loc().offset().and_then(|offset| offset.checked_sub(self.first_caller()));
+        match (index.and_then(|index| self.callers.get(index)), self.text.as_deref()) {
+            (Some(caller), _) => failure.at(caller),
+            (None, Some((name, bytes))) => failure.locate(Source { name, bytes }),
+            (None, None) => failure.unlocated(),
+        }
+    }
+}
+
+/// A number that is very likely different from all others.
+pub(crate) fn new_stamp() -> u32 {
+    RandomState::new().hash_one(()) as u32
+}
+
+impl Module {
+    /// An empty module.
+    pub fn new() -> Module {
+        Module { unit: Box::default(), origins: Origins::default(), names: FxHashMap::default(), stamp: new_stamp() }
+    }
+
+    /// Reads and verifies LLVM IR. Errors call it `name`. More can be added to the module afterwards.
+    ///
+    /// ```
+    /// let error = graver::Module::parse("bad.ll", "define i32 @f() {\n  ret i32 %x\n}").unwrap_err();
+    /// assert_eq!(error.location(), Some(("bad.ll", 2, 11)));
+    /// ```
+    pub fn parse(name: &str, source: impl Into<Vec<u8>>) -> Result<Module, Error> {
+        let bytes = source.into();
+        let unit = Session::read(&bytes).map_err(|failure| failure.locate(Source { name, bytes: &bytes }))?;
+        Ok(Module::of(unit, Origins { text: Some(Arc::new((name.into(), bytes))), callers: Vec::new() }))
+    }
+
+    pub(crate) fn of(unit: Unit, origins: Origins) -> Module {
+        let named = unit.module.symbols.iter().filter(|(_, symbol)| !symbol.name.is_empty() && !symbol.is_dead);
+        let named = named.filter(|(_, symbol)| !matches!(symbol.kind, SymbolKind::Label { .. }));
+        let names = named.map(|(id, symbol)| (symbol.name.clone(), id)).collect();
+        Module { unit: Box::new(unit), origins, names, stamp: new_stamp() }
+    }
+
+    /// The function or variable of this name.
+    pub fn symbol(&self, name: &str) -> Option<Symbol> {
+        self.names.get(name.as_bytes()).map(|&id| Symbol { id, stamp: self.stamp })
+    }
+
+    /// Declares a function, or finds one that was declared with the same signature. Unless [`Module::define`] gives it
+    /// a body, it is the host's or another module's.
+    #[track_caller]
+    pub fn declare_function(&mut self, name: &str, signature: &Signature) -> Result<Symbol, Error> {
+        let signature = located(signature.checked())?;
+        match self.symbol(name) {
+            Some(known) if self.declaration(known).is_ok_and(|(_, f)| f.signature == *signature) => Ok(known),
+            _ => {
+                // A large frame must not step over the guard page of the host's stack.
+                let function = ir::FunctionDecl {
+                    signature: signature.clone(),
+                    attrs: FnAttrs::PROBE_STACK,
+                    ..Default::default()
+                };
+                self.add_symbol(name, SymbolKind::Function(function))
+            }
+        }
+    }
+
+    /// Starts to build the body of a function. The module changes only if [`Builder::finish`] succeeds.
+    #[track_caller]
+    pub fn define(&mut self, function: Symbol) -> Builder<'_> {
+        Builder::new(self, function)
+    }
+
+    /// Adds a global variable.
+    #[track_caller]
+    pub fn add_global(&mut self, name: &str, global: Global) -> Result<Symbol, Error> {
+        let Global { bytes, size, align, is_constant, is_thread_local } = global;
+        let default_align = if bytes.is_some() { ir::Align::new(16).at_offset(size) } else { ir::Align::BYTE };
+        let align = located(align.map_or(Ok(default_align), alignment))?;
+        if size > graver_llvm::limits::MAX_OBJECT_SIZE {
+            return Err(misuse("a variable can have at most 2^46 bytes"));
+        }
+        let init = bytes.map(|bytes| ir::Data { bytes: without_trailing_zeros(bytes), relocs: Vec::new() });
+        let tls = is_thread_local.then_some(ir::TlsModel::GeneralDynamic);
+        let variable = ir::Variable { size, init, is_constant, is_externally_initialized: false, tls };
+        let symbol = self.add_symbol(name, SymbolKind::Variable(variable))?;
+        self.unit.module.symbols[symbol.id].align = Some(align);
+        Ok(symbol)
+    }
+
+    /// Makes the 8 bytes at `offset` of a variable start as the address of `target`.
+    #[track_caller]
+    pub fn initialize_pointer(&mut self, global: Symbol, offset: u64, target: Symbol) -> Result<(), Error> {
+        let (global, target) = (located(self.id(global))?, located(self.id(target))?);
+        if self.unit.module.is_thread_local(target) {
+            return Err(misuse("a thread-local variable has no fixed address"));
+        }
+        let SymbolKind::Variable(ir::Variable { size, init: Some(data), .. }) =
+            &mut self.unit.module.symbols[global].kind
+        else {
+            return Err(misuse("only a variable that this module defines has contents"));
+        };
+        let place = data.relocs.partition_point(|reloc| reloc.offset + u64::from(reloc.size) <= offset);
+        if offset.saturating_add(8) > data.relocs.get(place).map_or(*size, |next| next.offset) {
+            return Err(misuse(format!("a pointer at offset {offset} would overlap another, or the variable's end")));
+        }
+        data.relocs.insert(place, DataReloc { offset, size: 8, target, addend: 0, base: None });
+        data.bytes.iter_mut().skip(offset as usize).take(8).for_each(|byte| *byte = 0);
+        data.bytes = without_trailing_zeros(std::mem::take(&mut data.bytes));
+        Ok(())
+    }
+
+    /// Says who can see a definition. A function may get its body later.
+    #[track_caller]
+    pub fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) -> Result<(), Error> {
+        let id = located(self.id(symbol))?;
+        let symbol = &mut self.unit.module.symbols[id];
+        (symbol.linkage, symbol.visibility) = (linkage.inner(), ir::Visibility::Default);
+        symbol.is_dso_local = symbol.linkage.is_local();
+        Ok(())
+    }
+
+    /// Adds a promise or a wish. Calls that are already built don't benefit from a promise.
+    #[track_caller]
+    pub fn add_attribute(&mut self, function: Symbol, attribute: Attribute) -> Result<(), Error> {
+        let (id, declaration) = located(self.declaration(function))?;
+        let attrs = declaration.attrs | attribute.inner();
+        if attrs.contains(FnAttrs::ALWAYS_INLINE | FnAttrs::NO_INLINE) {
+            return Err(misuse("a function can't be both `AlwaysInline` and `NoInline`"));
+        }
+        self.declaration_mut(id).attrs = attrs;
+        if let Some(body) = &mut self.unit.bodies[id] {
+            body.attrs = attrs;
+        }
+        Ok(())
+    }
+
+    /// Has a function without parameters run before `main`, or by [`Code::construct`](crate::Code::construct).
+    #[track_caller]
+    pub fn add_constructor(&mut self, function: Symbol) -> Result<(), Error> {
+        let (function, declaration) = located(self.declaration(function))?;
+        if declaration.signature != ir::Signature::default() {
+            return Err(misuse("a constructor takes nothing and gives nothing"));
+        }
+        self.unit.module.constructors.push(ir::Structor { priority: 65535, function, key: None });
+        Ok(())
+    }
+
+    /// Checks what only the whole module shows: that all that needs a definition has one. Bodies were verified when
+    /// they were read or finished, and compiling calls this, so few programs need to.
+    pub fn verify(&self) -> Result<(), Error> {
+        let needs_definition = |symbol: &ir::Symbol| {
+            !matches!(
+                symbol.linkage,
+                ir::Linkage::External | ir::Linkage::ExternWeak | ir::Linkage::AvailableExternally
+            )
+        };
+        let mut symbols = self.unit.module.symbols.values();
+        symbols.find(|symbol| !symbol.is_dead && needs_definition(symbol) && !symbol.is_defined()).map_or(
+            Ok(()),
+            |symbol| {
+                let message = format!("`{}` is not external, so it needs a definition", symbol.name.escape_ascii());
+                Err(self.origins.blame(Diagnostic::new(symbol.loc, message)))
+            },
+        )
+    }
+
+    /// Describes the first structural difference in each symbol. Local names and the order of blocks don't count.
+    pub fn differences(&self, other: &Module) -> Vec<String> {
+        let [left, right] = [self, other].map(|module| (&module.unit.module, &module.unit.bodies));
+        ir::compare::modules(left, right, None).iter().map(ToString::to_string).collect()
+    }
+
+    #[track_caller]
+    fn add_symbol(&mut self, name: &str, kind: SymbolKind) -> Result<Symbol, Error> {
+        if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") || name.starts_with("graver.") {
+            return Err(misuse(format!("{name:?} can't be the name of a symbol")));
+        }
+        if self.symbol(name).is_some() {
+            return Err(misuse(format!("`{name}` is already declared, as something else")));
+        }
+        Ok(Symbol { id: self.add_unchecked(name, kind), stamp: self.stamp })
+    }
+
+    #[track_caller]
+    pub(crate) fn add_unchecked(&mut self, name: &str, kind: SymbolKind) -> SymbolId {
+        let id = self
+            .unit
+            .module
+            .symbols
+            .push(ir::Symbol { loc: self.origins.here(), ..ir::Symbol::new(name.as_bytes(), kind) });
+        self.names.insert(name.as_bytes().into(), id);
+        id
+    }
+
+    pub(crate) fn id(&self, symbol: Symbol) -> Result<SymbolId, String> {
+        let is_own = symbol.stamp == self.stamp && self.unit.module.symbols.get(symbol.id).is_some_and(|s| !s.is_dead);
+        if is_own { Ok(symbol.id) } else { Err("the symbol belongs to another module".into()) }
+    }
+
+    pub(crate) fn declaration(&self, symbol: Symbol) -> Result<(SymbolId, &ir::FunctionDecl), String> {
+        let entry = &self.unit.module.symbols[self.id(symbol)?];
+        let function =
+            entry.as_function().ok_or_else(|| format!("`{}` is not a function", entry.name.escape_ascii()))?;
+        Ok((symbol.id, function))
+    }
+
+    pub(crate) fn declaration_mut(&mut self, id: SymbolId) -> &mut ir::FunctionDecl {
+        match &mut self.unit.module.symbols[id].kind {
+            SymbolKind::Function(function) => function,
+            _ => unreachable!("`declaration` gave the symbol"),
+        }
+    }
+}
+
+/// `map_err(misuse)` would lose the caller.
+#[track_caller]
+fn located<T>(outcome: Result<T, String>) -> Result<T, Error> {
+    match outcome {
+        Ok(value) => Ok(value),
+        Err(message) => Err(misuse(message)),
+    }
+}
+
+fn without_trailing_zeros(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+    bytes
+}
+
+impl Default for Module {
+    fn default() -> Module {
+        Module::new()
+    }
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&graver_llvm::print_module(&self.unit.module, &self.unit.bodies))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}

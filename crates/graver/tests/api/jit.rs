@@ -1,0 +1,183 @@
+//! Linking in memory.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
+use std::thread;
+
+use graver::{Code, ErrorKind, Jit};
+
+use crate::{call, new_jit, parse};
+
+fn add_constant(jit: &Jit, name: &str, constant: i64) -> Code {
+    jit.add(parse(&format!("define i64 @{name}(i64 %x) {{ %r = add i64 %x, {constant}\n ret i64 %r }}"))).unwrap()
+}
+
+const CALLS_G: &str = "declare i64 @g(i64)\ndefine i64 @f(i64 %x) { %r = call i64 @g(i64 %x)\n ret i64 %r }";
+
+#[test]
+fn symbols_are_found_in_order() {
+    extern "C" fn by_resolver(_: i64) -> i64 {
+        1
+    }
+    extern "C" fn by_definition(_: i64) -> i64 {
+        2
+    }
+    let jit = new_jit().resolver(|name| (name == "g").then_some(by_resolver as *const u8));
+    let g_now = || call(&jit.add(parse(CALLS_G)).unwrap(), "f", 0);
+    assert_eq!(g_now(), 1);
+    jit.define("g", by_definition as *const u8);
+    assert_eq!(g_now(), 2);
+    let (older, newer) = (add_constant(&jit, "g", 3), add_constant(&jit, "g", 4));
+    assert_eq!(g_now(), 4);
+    drop(newer);
+    assert_eq!(g_now(), 3);
+    drop(older);
+    assert_eq!(g_now(), 2);
+}
+
+#[test]
+fn a_missing_symbol_is_an_error_at_its_declaration() {
+    let error = new_jit().add(parse(CALLS_G)).unwrap_err();
+    assert_eq!((error.kind(), error.location().map(|at| at.1)), (ErrorKind::Link, Some(1)));
+}
+
+#[test]
+fn code_keeps_alive_what_it_uses() {
+    let jit = new_jit();
+    let g = add_constant(&jit, "g", 5);
+    let f = jit.add(parse(CALLS_G)).unwrap();
+    drop((g, jit));
+    assert_eq!(call(&f, "f", 1), 6);
+}
+
+#[test]
+fn data_is_reached_at_any_distance() {
+    let (jit, on_stack) = (new_jit(), 42i64);
+    jit.define("far", (&raw const on_stack).cast());
+    jit.define("nowhere", 0x10 as *const u8);
+    let text =
+        "@far = external dso_local global i64\n@nowhere = external hidden global i8\n@absent = extern_weak global i8
+        @aligned = global i8 1, align 65536
+        define i64 @f(i64 %x) {
+          %a = load i64, ptr @far
+          %b = add i64 %a, ptrtoint (ptr @nowhere to i64)
+          %c = add i64 %b, ptrtoint (ptr @absent to i64)
+          ret i64 %c
+        }";
+    let code = jit.add(parse(text)).unwrap();
+    assert_eq!(call(&code, "f", 0), 42 + 0x10);
+    assert_eq!(code.address("aligned").unwrap().addr() % 65536, 0);
+}
+
+#[test]
+fn no_page_is_writable_and_executable_or_shared() {
+    let text = "@variable = global i8 1\n@constant = constant ptr @f\ndefine void @f() { ret void }";
+    let code = new_jit().add(parse(text)).unwrap();
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let protection = |name| {
+        let address = code.address(name).unwrap().addr();
+        let end = |line: &str| usize::from_str_radix(line.split(['-', ' ']).nth(1).unwrap(), 16).unwrap();
+        maps.lines().find(|line| address < end(line)).unwrap().split(' ').nth(1).unwrap()
+    };
+    assert_eq!(["f", "constant", "variable"].map(protection), ["r-xp", "r--p", "rw-p"]);
+}
+
+#[test]
+fn each_thread_has_its_own_variables() {
+    let counter = |declaration: &str, name: &str| {
+        format!(
+            "@count = {declaration}
+            define i64 @{name}(i64 %x) {{
+              %p = call ptr @llvm.threadlocal.address(ptr @count)
+              %old = load i64, ptr %p
+              %new = add i64 %old, %x
+              store i64 %new, ptr %p
+              ret i64 %new
+            }}"
+        )
+    };
+    let jit = new_jit();
+    for _ in 0..2 {
+        let owner =
+            jit.add(parse(&counter("dso_local thread_local(localexec) global i64 100, align 64", "f"))).unwrap();
+        let user = jit.add(parse(&counter("external thread_local global i64", "g"))).unwrap();
+        assert_eq!([call(&owner, "f", 1), call(&user, "g", 1)], [101, 102]);
+        for _ in 0..3 {
+            thread::scope(|scope| _ = scope.spawn(|| assert_eq!(call(&user, "g", 5), 105)));
+        }
+        assert_eq!(call(&owner, "f", 1), 103);
+    }
+}
+
+#[test]
+fn constructors_run_when_asked_and_destructors_on_drop() {
+    static LOG: AtomicI64 = AtomicI64::new(0);
+    extern "C" fn note(digit: i64) {
+        LOG.store(10 * LOG.load(SeqCst) + digit, SeqCst);
+    }
+    let text = "declare void @note(i64)\ndeclare i32 @atexit(ptr)
+        define internal void @early() { call void @note(i64 1)\n ret void }
+        define internal void @late() { call void @note(i64 2)\n call i32 @atexit(ptr @handler)\n ret void }
+        define internal void @handler() { call void @note(i64 3)\n ret void }
+        define internal void @last() { call void @note(i64 4)\n ret void }
+        %entry = type { i32, ptr, ptr }
+        @llvm.global_ctors = appending global [2 x %entry] [%entry { i32 65535, ptr @late, ptr null }, %entry { i32 101, ptr @early, ptr null }]
+        @llvm.global_dtors = appending global [1 x %entry] [%entry { i32 65535, ptr @last, ptr null }]";
+    let jit = new_jit();
+    jit.define("note", note as *const u8);
+    drop(jit.add(parse(text)).unwrap());
+    let code = jit.add(parse(text)).unwrap();
+    assert_eq!(LOG.load(SeqCst), 0);
+    // SAFETY: They only call `note`.
+    unsafe { code.construct() };
+    assert_eq!(LOG.load(SeqCst), 12);
+    drop(code);
+    assert_eq!(LOG.load(SeqCst), 1234);
+}
+
+#[test]
+fn a_function_is_replaced_while_other_threads_call_it() {
+    let (jit, is_over) = (new_jit(), AtomicBool::new(false));
+    let mut versions = vec![add_constant(&jit, "version", 0)];
+    let entry = jit.add_entry("g", versions[0].address("version").unwrap()).unwrap();
+    let caller = jit.add(parse(CALLS_G)).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                let mut last = 0;
+                while !is_over.load(SeqCst) {
+                    let seen = call(&caller, "f", 0);
+                    assert!(seen >= last);
+                    last = seen;
+                }
+            });
+        }
+        for number in 1..=50 {
+            versions.push(add_constant(&jit, "version", number));
+            entry.redirect(versions[number as usize].address("version").unwrap());
+        }
+        is_over.store(true, SeqCst);
+    });
+    assert_eq!(call(&caller, "f", 0), 50);
+}
+
+#[test]
+fn threads_compile_and_call_at_once() {
+    let jit = &new_jit();
+    thread::scope(|scope| {
+        for thread in 0..4 {
+            scope.spawn(move || {
+                (0..200).for_each(|n| assert_eq!(call(&add_constant(jit, "f", n), "f", thread), n + thread))
+            });
+        }
+    });
+}
+
+#[test]
+fn the_perf_map_names_functions() {
+    let code = add_constant(&new_jit().perf_map(true).register_with_gdb(true), "for_perf", 1);
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let map = std::fs::read_to_string(&path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    let start = format!("{:x} ", code.address("for_perf").unwrap().addr());
+    assert!(map.lines().any(|line| line.starts_with(&start) && line.ends_with(" for_perf")), "{map}");
+}
