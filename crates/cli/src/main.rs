@@ -8,6 +8,7 @@ mod flags;
 mod interp;
 mod opt;
 mod run;
+mod view;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -37,6 +38,7 @@ enum Command {
     #[command(name = "c++")]
     Cpp(cc::Cc),
     Opt(opt::Opt),
+    View(view::View),
     Diff(diff::Diff),
     Interp(interp::Interp),
     /// Print a script that completes graver's commands in a shell
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Command::Cpp(command) => return command.run(cc::Language::Cpp).unwrap_or_else(|error| report(&error)),
         Command::Opt(command) => command.run(),
         Command::Diff(command) => return command.run(),
+        Command::View(command) => command.run(),
         Command::Interp(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

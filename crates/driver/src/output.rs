@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use graver_codegen::Arch;
-use graver_ir::{Diagnostic, Loc, Module};
+use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
 use graver_object::{Code, Disassembler, Object};
 
@@ -49,6 +49,15 @@ impl Compiled {
             true => assemble(&object.to_assembly(None)?, self.arch),
             false => Ok(object.to_elf()),
         })
+    }
+
+    /// A function's machine instructions, each with its label if it has one, and where it came from.
+    pub fn listing(&self, function: SymbolId) -> Result<Vec<(Option<String>, String, Loc)>, Failure> {
+        let locations = self.code[function].as_ref().map_or(&[][..], |code| &code.locations);
+        let origin =
+            |offset| locations[..locations.partition_point(|&(start, _)| start <= offset)].last().map(|entry| entry.1);
+        let rows = self.laid_out(|object| Ok(object.listing(function, &mut X64Disassembler::new())))?;
+        Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {

@@ -127,7 +127,7 @@ impl<'a> Session<'a> {
         graver_codegen::Options {
             optimize: self.settings.level > Level::O0,
             verify: self.settings.verify_each,
-            record_locations: false,
+            record_locations: self.settings.observer.is_some(),
             cpu: self.settings.cpu.map(String::from),
             features: self.settings.features.into(),
         }

@@ -15,7 +15,7 @@ use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, SymbolId, Verifier};
 
 pub use bitcode::is_bitcode;
 pub use import::supported_intrinsics;
-pub use print::{Numbering, print_function, print_function_numbered, print_module};
+pub use print::{print_function, print_instructions, print_module};
 
 /// Where a module's bodies are, and what their names mean.
 pub struct BodyIndex<'s>(Format<'s>);

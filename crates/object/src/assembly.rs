@@ -42,6 +42,18 @@ struct Scope<'o, 'm> {
 }
 
 impl Scope<'_, '_> {
+    fn decode(&self, mut at: usize, end: usize, disassembler: &mut dyn Disassembler) -> Vec<(usize, Instruction)> {
+        let (section, mut instructions) = (&self.object.sections[self.id], Vec::new());
+        while at < end {
+            let relocs = &section.relocs[section.relocs.partition_point(|reloc| (reloc.offset as usize) < at)..];
+            let instruction = disassembler.decode(&section.bytes[..end], at, relocs, self);
+            let length = instruction.length;
+            instructions.push((at, instruction));
+            at += length;
+        }
+        instructions
+    }
+
     fn symbol(&self, symbol: SymbolId, offset: i64) -> String {
         self.symbol_as(symbol, "", offset)
     }
@@ -93,6 +105,24 @@ impl Object<'_> {
         }
         out.push_str("\n\t.section .note.GNU-stack,\"\",@progbits\n");
         Ok([self.module_assembly, out.as_bytes()].concat())
+    }
+
+    /// A function's instructions, each with its offset in the function, and its label if a branch goes there.
+    pub fn listing(
+        &self,
+        function: SymbolId,
+        disassembler: &mut dyn Disassembler,
+    ) -> Vec<(u32, Option<String>, String)> {
+        let Symbol { definition: Definition::At(id, start), size, .. } = self.symbols[function] else {
+            return Vec::new();
+        };
+        let scope = Scope { object: self, id };
+        let instructions = scope.decode(start as usize, (start + size) as usize, disassembler);
+        let targets: FxHashSet<usize> = instructions.iter().filter_map(|(_, instruction)| instruction.target).collect();
+        let row = |(at, instruction): (usize, Instruction)| {
+            ((at - start as usize) as u32, targets.contains(&at).then(|| scope.label(at)), instruction.text)
+        };
+        instructions.into_iter().map(row).collect()
     }
 
     fn assembly_name(&self, id: SymbolId) -> String {
@@ -232,14 +262,8 @@ impl SectionWriter<'_, '_> {
         definitions: &mut &[(u64, SymbolId)],
         disassembler: &mut dyn Disassembler,
     ) -> usize {
-        let (mut instructions, mut at, mut relocs) = (Vec::new(), start, self.relocs);
-        while at < end {
-            let instruction = disassembler.decode(&self.section.bytes[..end], at, relocs, &self.scope);
-            let length = instruction.length;
-            instructions.push((at, instruction));
-            at += length;
-            relocs = &relocs[relocs.iter().take_while(|reloc| (reloc.offset as usize) < at).count()..];
-        }
+        let instructions = self.scope.decode(start, end, disassembler);
+        let at = instructions.last().map_or(start, |(at, instruction)| at + instruction.length);
         let is_start = |target: usize| instructions.binary_search_by_key(&target, |&(at, _)| at).is_ok();
         let targets: FxHashSet<usize> = instructions.iter().filter_map(|(_, i)| i.target).chain([start]).collect();
         for &(at, ref instruction) in &instructions {

@@ -9,7 +9,7 @@ use graver_ir::{
 };
 
 use super::attributes::{convention, function_attrs, result_type, value_attrs};
-use super::{Context, FunctionPrinter, Numbering, emit, identifier, list, quoted, when};
+use super::{Context, FunctionPrinter, emit, identifier, list, quoted, when};
 
 /// Zeros past this many are printed as `zeroinitializer`.
 const LONGEST_PADDING: u64 = 16;
@@ -33,7 +33,7 @@ impl Context<'_> {
         for (id, declaration) in live().filter_map(|(id, symbol)| Some((id, symbol.as_function()?))) {
             out.push_str(when(!out.is_empty(), "\n"));
             match &bodies[id] {
-                Some(body) => FunctionPrinter::write(self, out, id, body, Numbering::Sequential),
+                Some(body) => FunctionPrinter::write(self, out, id, body),
                 None => self.write_header(out, id, &declaration.signature, declaration.attrs, None),
             }
         }

@@ -8,7 +8,7 @@ use graver_ir::analysis::BlockOrder;
 use graver_ir::{Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, SymbolId, Type, Value};
 
 use super::attributes::{flags, result_type};
-use super::{Context, Numbering, emit, list, when};
+use super::{Context, emit, list, when};
 
 pub(super) struct FunctionPrinter<'a, 'm> {
     pub context: &'a mut Context<'m>,
@@ -18,24 +18,34 @@ pub(super) struct FunctionPrinter<'a, 'm> {
 }
 
 impl FunctionPrinter<'_, '_> {
-    pub fn write(context: &mut Context<'_>, out: &mut String, symbol: SymbolId, f: &Function, numbering: Numbering) {
+    pub fn write(context: &mut Context<'_>, out: &mut String, symbol: SymbolId, f: &Function) {
         let mut order = BlockOrder::default();
         order.compute(f);
         let blocks = order.with_unreachable(f);
         let mut value_numbers: Vec<u32> = (0..f.value_count() as u32).collect();
         let mut block_numbers: Vec<u32> = (0..f.block_count() as u32).collect();
-        if numbering == Numbering::Sequential {
-            let results = blocks.iter().flat_map(|&block| f.nodes(block)).flat_map(|node| f.results(node));
-            let values = f.params().iter().copied().chain(results);
-            values.zip(0..).for_each(|(value, number)| value_numbers[value.index()] = number);
-            blocks.iter().zip(0..).for_each(|(block, number)| block_numbers[block.index()] = number);
-        }
+        let results = blocks.iter().flat_map(|&block| f.nodes(block)).flat_map(|node| f.results(node));
+        let values = f.params().iter().copied().chain(results);
+        values.zip(0..).for_each(|(value, number)| value_numbers[value.index()] = number);
+        blocks.iter().zip(0..).for_each(|(block, number)| block_numbers[block.index()] = number);
         let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
         out.push_str(" {\n");
         blocks.into_iter().for_each(|block| printer.write_block(out, block));
         out.push_str("}\n");
+    }
+
+    pub fn each_instruction(context: &mut Context<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
+        let (value_numbers, block_numbers) =
+            ((0..f.value_count() as u32).collect(), (0..f.block_count() as u32).collect());
+        let (mut printer, mut text) = (FunctionPrinter { context, f, value_numbers, block_numbers }, String::new());
+        for node in f.blocks().flat_map(|block| f.nodes(block)) {
+            text.clear();
+            printer.write_node(&mut text, node);
+            printer.write_extractions(&mut text, node);
+            take(node, &text);
+        }
     }
 
     pub fn value(&self, value: Value) -> impl Display {

@@ -13,7 +13,7 @@ mod metadata;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, from_fn};
 
-use graver_ir::{Bodies, EntitySet, Function, Module, SymbolId};
+use graver_ir::{Bodies, EntitySet, Function, Module, SymbolId, Value};
 
 use crate::text::is_name_byte;
 use instructions::FunctionPrinter;
@@ -25,15 +25,6 @@ macro_rules! emit {
     }};
 }
 use emit;
-
-/// How values and blocks get their numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Numbering {
-    /// In the order of the text, so that equal functions print alike.
-    Sequential,
-    /// As the graph has them, so that a value can be followed from pass to pass.
-    ByIndex,
-}
 
 /// The module, and what printing its functions has found that it must declare.
 struct Context<'a> {
@@ -59,13 +50,14 @@ pub fn print_module(module: &Module, bodies: &Bodies) -> String {
 
 /// Just the definition, which may be one that the verifier would reject.
 pub fn print_function(module: &Module, symbol: SymbolId, f: &Function) -> String {
-    print_function_numbered(module, symbol, f, Numbering::Sequential)
+    let mut out = String::new();
+    FunctionPrinter::write(&mut Context::new(module), &mut out, symbol, f);
+    out
 }
 
-pub fn print_function_numbered(module: &Module, symbol: SymbolId, f: &Function, numbering: Numbering) -> String {
-    let mut out = String::new();
-    FunctionPrinter::write(&mut Context::new(module), &mut out, symbol, f, numbering);
-    out
+/// Gives `take` the lines of each instruction, with values and blocks numbered as the graph has them.
+pub fn print_instructions(module: &Module, f: &Function, take: impl FnMut(Value, &str)) {
+    FunctionPrinter::each_instruction(&mut Context::new(module), f, take);
 }
 
 fn quoted(text: &[u8]) -> impl Display {
