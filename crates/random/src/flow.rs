@@ -1,0 +1,209 @@
+//! Control flow: an arbitrary graph of regions, each of which may hold structured branches and counted loops.
+//!
+//! Every region has an edge from an earlier one, so its dominators are written before it. An edge to an earlier
+//! region, which often makes a loop irreducible, is taken only while there is fuel.
+
+use graver_ir::Type;
+
+use crate::body::{Body, Val, list};
+use crate::palette::Ty;
+
+const FUEL: u32 = 4;
+
+/// A phi whose operands arrive later.
+struct OpenPhi {
+    value: Val,
+    line: usize,
+    incoming: Vec<String>,
+}
+
+/// The regions that dominate each one, as a set of bits.
+fn dominators(succs: &[Vec<usize>]) -> Vec<u32> {
+    let mut sets = vec![u32::MAX; succs.len()];
+    sets[0] = 1;
+    for _ in 0..succs.len() {
+        for (from, targets) in succs.iter().enumerate() {
+            targets.iter().for_each(|&to| sets[to] &= sets[from] | 1 << to);
+        }
+    }
+    sets
+}
+
+impl Body<'_> {
+    pub fn control_flow(&mut self, result: Ty) {
+        self.declare_locals();
+        let count = 1 + self.below(self.palette.size.min(12) as u32) as usize;
+        let succs = self.random_graph(count);
+        let dominators = dominators(&succs);
+        // The first two phis of a region are the checksum and the fuel.
+        let mut phis: Vec<Vec<OpenPhi>> = (0..count).map(|_| self.phis_of_region()).collect();
+        let mut pools: Vec<Vec<Val>> = Vec::new();
+        let mut fuel = Val::splat(Type::I32, FUEL);
+        for region in 0..count {
+            if region > 0 {
+                self.pool = pools[(dominators[region] ^ 1 << region).ilog2() as usize].clone();
+                self.start_block(&format!("region{region}"));
+                phis[region].iter_mut().for_each(|phi| self.place(phi));
+                (self.checksum, fuel) = (phis[region][0].value.clone(), phis[region][1].value.clone());
+                self.pool.extend(phis[region][2..].iter().map(|phi| phi.value.clone()));
+            }
+            for _ in 0..self.below((2 * self.palette.size / count + 2) as u32) {
+                self.statement(2);
+            }
+            match succs[region].is_empty() {
+                true => self.leave(result),
+                false => self.branch(region, &succs[region], &fuel, &mut phis),
+            }
+            pools.push(std::mem::take(&mut self.pool));
+        }
+        phis.iter().skip(1).flatten().for_each(|phi| self.close(phi));
+    }
+
+    /// Each region's successors, of which the first is a later one.
+    fn random_graph(&mut self, count: usize) -> Vec<Vec<usize>> {
+        let mut succs = vec![Vec::new(); count];
+        for to in 1..count {
+            succs[to - 1 - self.below(to.min(3) as u32) as usize].push(to);
+        }
+        for (from, targets) in succs.iter_mut().enumerate().take(count - 1) {
+            if targets.is_empty() && !self.one_in(6) {
+                targets.push(from + 1 + self.below((count - from - 1) as u32) as usize);
+            }
+            let extra = if targets.is_empty() { 0 } else { self.pick(&[0, 0, 1, 1, 1, 2, 6]) };
+            targets.extend((0..extra).map(|_| 1 + self.below(count as u32 - 1) as usize));
+        }
+        succs
+    }
+
+    fn open_phi(&mut self, ty: impl Into<Ty>) -> OpenPhi {
+        OpenPhi { value: Val::new(ty, self.fresh("%v")), line: 0, incoming: Vec::new() }
+    }
+
+    fn phis_of_region(&mut self) -> Vec<OpenPhi> {
+        let mut phis = vec![self.open_phi(Type::I64), self.open_phi(Type::I32)];
+        for _ in 0..self.pick(&[0, 1, 2, 3, 8]) {
+            let ty = if self.one_in(8) { Type::PTR.into() } else { self.palette.any(self.random) };
+            phis.push(self.open_phi(ty));
+        }
+        phis
+    }
+
+    fn arrive(&self, phi: &mut OpenPhi, value: &Val) {
+        phi.incoming.push(format!("[ {value:#}, %{} ]", self.label));
+    }
+
+    fn close(&mut self, phi: &OpenPhi) {
+        self.lines[phi.line] = format!("  {:#} = phi {} {}", phi.value, phi.value.ty, list(&phi.incoming));
+    }
+
+    fn branch(&mut self, region: usize, targets: &[usize], fuel: &Val, phis: &mut [Vec<OpenPhi>]) {
+        let may_loop = targets.iter().any(|&target| target <= region);
+        let fuel = if may_loop { self.binary("add nsw", fuel, &Val::splat(Type::I32, -1)) } else { fuel.clone() };
+        for (position, &target) in targets.iter().enumerate() {
+            if targets[..position].contains(&target) {
+                continue;
+            }
+            for (index, phi) in phis[target].iter_mut().enumerate() {
+                let value = match (index, phi.value.ty) {
+                    (0, _) => self.checksum.clone(),
+                    (1, _) => fuel.clone(),
+                    (_, Ty::Leaf(ty)) if !ty.is_ptr() => self.operand(ty, 1),
+                    (_, ty) => self.value(ty, 1),
+                };
+                targets.iter().filter(|&&other| other == target).for_each(|_| self.arrive(phi, &value));
+            }
+        }
+        let has_fuel = may_loop.then(|| self.compare("icmp sgt", &fuel, &Val::splat(Type::I32, 0)));
+        match *targets {
+            [only] => self.effect(format_args!("br label %region{only}")),
+            [onward, other] => {
+                let condition = self.condition(Type::I1, 2);
+                let condition =
+                    has_fuel.map_or(condition.clone(), |has_fuel| self.binary("and", &has_fuel, &condition));
+                self.effect(format_args!("br {condition}, label %region{other}, label %region{onward}"));
+            }
+            _ => self.switch(targets, has_fuel),
+        }
+    }
+
+    fn switch(&mut self, targets: &[usize], has_fuel: Option<Val>) {
+        let ty = Some(self.palette.int(self.random)).filter(|ty| ty.bits() >= 8).unwrap_or(Type::I32);
+        let (any, step) = (self.value(ty, 2), self.pick(&[1, 1, 1, 2, 16]));
+        let mask = step * ((targets.len() as u32).next_power_of_two() - 1).min(7);
+        let mut key = self.binary("and", &any, &Val::splat(ty, mask));
+        if let Some(has_fuel) = has_fuel {
+            key = self.select(&has_fuel, &key, &Val::splat(ty, -1));
+        }
+        let case = |(index, target): (u32, &usize)| format!(" {ty} {}, label %region{target}", index * step);
+        let cases: String = (0..).zip(&targets[1..]).map(case).collect();
+        self.effect(format_args!("switch {key}, label %region{} [{cases} ]", targets[0]));
+    }
+
+    pub fn diamond(&mut self, nesting: u32) {
+        let (condition, ty) = (self.condition(Type::I1, 2), self.palette.any(self.random));
+        let [yes, no, join] = ["yes", "no", "join"].map(|name| self.fresh(name));
+        self.effect(format_args!("br {condition}, label %{yes}, label %{no}"));
+        let (mut checksum, mut result) = (self.open_phi(Type::I64), self.open_phi(ty));
+        let before = (self.pool.len(), self.checksum.clone());
+        for arm in [yes, no] {
+            self.start_block(&arm);
+            for _ in 0..self.pick(&[0, 0, 1, 2]) {
+                self.statement(nesting);
+            }
+            let value = self.value(ty, 1);
+            self.arrive(&mut result, &value);
+            self.arrive(&mut checksum, &self.checksum);
+            self.effect(format_args!("br label %{join}"));
+            self.pool.truncate(before.0);
+            self.checksum = before.1.clone();
+        }
+        self.start_block(&join);
+        for phi in [&mut checksum, &mut result] {
+            self.place(phi);
+            self.close(phi);
+        }
+        self.checksum = checksum.value;
+        self.keep(result.value);
+    }
+
+    fn place(&mut self, phi: &mut OpenPhi) {
+        phi.line = self.lines.len();
+        self.lines.push(String::new());
+    }
+
+    pub fn counted_loop(&mut self, nesting: u32) {
+        let ty = self.pick(&[Type::I8, Type::I32, Type::I32, Type::I64]);
+        let any = self.operand(ty, 1);
+        let count = self.binary("and", &any, &Val::splat(ty, 7));
+        let calls_left = std::mem::take(&mut self.calls_left);
+        self.repeat(&count, |body, index| {
+            body.keep(index.clone());
+            for _ in 0..=body.below(3) {
+                body.statement(nesting);
+            }
+        });
+        self.calls_left = calls_left;
+    }
+
+    /// A loop that runs `count` times, but at least once.
+    pub fn repeat(&mut self, count: &Val, inside: impl FnOnce(&mut Self, &Val)) {
+        let [header, exit] = ["loop", "done"].map(|name| self.fresh(name));
+        let (mut index, mut checksum) = (self.open_phi(count.ty), self.open_phi(Type::I64));
+        self.arrive(&mut index, &Val::splat(count.leaf(), 0));
+        self.arrive(&mut checksum, &self.checksum);
+        self.effect(format_args!("br label %{header}"));
+        self.start_block(&header);
+        self.place(&mut index);
+        self.place(&mut checksum);
+        self.checksum = checksum.value.clone();
+        inside(self, &index.value);
+        let next = self.binary("add nuw nsw", &index.value, &Val::splat(count.leaf(), 1));
+        let again = self.compare("icmp slt", &next, count);
+        self.arrive(&mut index, &next);
+        self.arrive(&mut checksum, &self.checksum);
+        self.effect(format_args!("br {again}, label %{header}, label %{exit}"));
+        self.close(&index);
+        self.close(&checksum);
+        self.start_block(&exit);
+    }
+}

@@ -1,0 +1,94 @@
+//! The types that one program works with.
+
+use std::fmt;
+
+use graver_ir::Type;
+use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ty {
+    Leaf(Type),
+    /// A struct, by its place in [`Palette::records`].
+    Record(usize),
+}
+
+impl From<Type> for Ty {
+    fn from(ty: Type) -> Ty {
+        Ty::Leaf(ty)
+    }
+}
+
+impl fmt::Display for Ty {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ty::Leaf(ty) => ty.fmt(out),
+            Ty::Record(index) => write!(out, "%record{index}"),
+        }
+    }
+}
+
+pub(crate) struct Palette {
+    pub ints: Vec<Type>,
+    pub floats: Vec<Type>,
+    /// The lengths of vectors.
+    pub lanes: Vec<u32>,
+    /// The fields of each struct.
+    pub records: Vec<Vec<Ty>>,
+    /// About how many statements a function has.
+    pub size: usize,
+}
+
+/// One to `most` of the choices, `times` in ten; otherwise none.
+fn some_of<T: Copy>(random: &mut SmallRng, times: u32, most: usize, choices: &[T]) -> Vec<T> {
+    let count = if random.random_ratio(times, 10) { random.random_range(1..=most) } else { 0 };
+    (0..count).filter_map(|_| choices.choose(random).copied()).collect()
+}
+
+impl Palette {
+    pub fn new(random: &mut SmallRng) -> Palette {
+        let mut widths = some_of(random, 10, 3, &[8, 16, 32, 32, 64, 64]);
+        widths.extend(some_of(random, 3, 2, &[2, 3, 7, 9, 17, 24, 31, 33, 48, 63, 65, 96, 127, 128, 128, 129, 256]));
+        let mut floats = some_of(random, 4, 2, &[Type::F32, Type::F64]);
+        floats.extend(some_of(random, 1, 2, &[Type::F16, Type::F80, Type::F128]));
+        let mut palette = Palette {
+            ints: widths.into_iter().map(Type::int).collect(),
+            floats,
+            lanes: some_of(random, 4, 2, &[1, 2, 2, 3, 4, 4, 4, 5, 8, 8, 12, 16, 16, 32]),
+            records: Vec::new(),
+            size: 2 << random.random_range(0..6),
+        };
+        while palette.records.len() < 3 && random.random_ratio(1, 3) {
+            let fields = (0..random.random_range(1..5)).map(|_| palette.any(random)).collect();
+            palette.records.push(fields);
+        }
+        palette
+    }
+
+    pub fn scalar(&self, random: &mut SmallRng) -> Type {
+        match self.floats.choose(random) {
+            Some(&float) if random.random_ratio(2, 5) => float,
+            _ => self.int(random),
+        }
+    }
+
+    pub fn int(&self, random: &mut SmallRng) -> Type {
+        if random.random_ratio(1, 16) { Type::I1 } else { self.ints[random.random_range(0..self.ints.len())] }
+    }
+
+    pub fn leaf(&self, random: &mut SmallRng) -> Type {
+        let element = self.scalar(random);
+        match self.lanes.choose(random) {
+            Some(&lanes) if random.random_ratio(3, 5) => element.vector(lanes),
+            _ => element,
+        }
+    }
+
+    pub fn any(&self, random: &mut SmallRng) -> Ty {
+        if !self.records.is_empty() && random.random_ratio(1, 6) {
+            return Ty::Record(random.random_range(0..self.records.len()));
+        }
+        self.leaf(random).into()
+    }
+}

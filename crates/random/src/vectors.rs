@@ -1,0 +1,70 @@
+//! Operations that move or combine lanes.
+
+use graver_ir::Type;
+
+use crate::body::{Body, Val, list};
+
+const REDUCTIONS: [&str; 9] = ["add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"];
+
+impl Body<'_> {
+    /// `None` if the program has no vectors.
+    pub fn across_lanes(&mut self, ty: Type, depth: u32) -> Option<Val> {
+        let other = ty.vector((!self.palette.lanes.is_empty()).then(|| self.pick(&self.palette.lanes))?);
+        Some(match (ty.is_vector(), self.below(5)) {
+            (false, 0 | 1) => self.reduction(other, depth),
+            (false, _) => {
+                let (vector, lane) = (self.value(other, depth), self.lane_of(other));
+                emit!(self, ty, "extractelement {vector}, {lane}")
+            }
+            (true, 0) => {
+                let (vector, scalar, lane) =
+                    (self.value(ty, depth), self.operand(ty.element(), depth), self.lane_of(ty));
+                emit!(self, ty, "insertelement {vector}, {scalar}, {lane}")
+            }
+            (true, 1) => {
+                let scalar = self.value(ty.element(), depth);
+                let first = emit!(self, ty, "insertelement {ty} poison, {scalar}, i64 0");
+                emit!(self, ty, "shufflevector {first}, {ty} poison, {} zeroinitializer", ty.with_element(Type::I32))
+            }
+            (true, 2) => self.shuffle(other, ty, depth),
+            _ => self.shuffle(ty, ty, depth),
+        })
+    }
+
+    fn lane_of(&mut self, vector: Type) -> Val {
+        if !self.one_in(4) {
+            return Val::splat(Type::I32, self.below(vector.lanes()));
+        }
+        let any = self.value(Type::I32, 0);
+        self.binary("urem", &any, &Val::splat(Type::I32, vector.lanes()))
+    }
+
+    fn reduction(&mut self, ty: Type, depth: u32) -> Val {
+        let (vector, element) = (self.value(ty, depth), ty.element());
+        if ty.is_float() {
+            let (op, start) = (self.pick(&["fadd", "fmul"]), self.operand(element, 0));
+            let suffix = crate::body::mangled(ty);
+            return emit!(self, element, "call {element} @llvm.vector.reduce.{op}.{suffix}({start}, {vector})");
+        }
+        let op = self.pick(&REDUCTIONS);
+        self.intrinsic(element, &format!("vector.reduce.{op}"), &[vector])
+    }
+
+    /// Mostly with the kinds of mask that targets have instructions for.
+    fn shuffle(&mut self, from: Type, to: Type, depth: u32) -> Val {
+        let (a, b, count) = (self.value(from, depth), self.operand(from, depth), from.lanes());
+        let (kind, start) = (self.below(9), self.below(count));
+        let mut index = |lane: u32| match kind {
+            0 => lane + start,
+            1 => lane / 2 + lane % 2 * count + start % 2 * (count / 2),
+            2 => 2 * lane + start % 2,
+            3 => lane + self.below(2) * count,
+            4 => lane ^ start,
+            5 => lane + start % 2 * (count / 2),
+            6 => self.below(count),
+            _ => self.below(2 * count),
+        };
+        let mask = list((0..to.lanes()).map(|lane| format!("i32 {}", index(lane) % (2 * count))));
+        emit!(self, to, "shufflevector {a}, {b}, {} <{mask}>", to.with_element(Type::I32))
+    }
+}
