@@ -22,7 +22,7 @@ mod target;
 
 pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{Chunk, CompiledFunction, Handler, Reloc, RelocTarget, UnwindStep};
-pub use convention::{Arguments, Convention, Passing, result_offsets};
+pub use convention::{Arguments, Convention, Passing};
 pub use emit::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout};
 pub use literals::Literals;
@@ -33,6 +33,7 @@ pub use machine::{
 pub use pipeline::{Backend, Pipeline};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};
+pub use select::calls::{Area, CallLowering, CallPlan, Operands};
 pub use select::prepare::Survey;
-pub use select::{Address, AddressBase, Selection, Selector, is_returned, representation};
+pub use select::{Address, AddressBase, Selection, Selector, representation};
 pub use target::{Arch, Generator, Options, Target};

@@ -24,12 +24,20 @@ pub struct Registers {
     pub allocatable: [RegSet; 4],
     /// Those that the function must save before it uses them.
     pub callee_saved: RegSet,
+    /// Those of which only the low eight bytes are saved.
+    pub half_saved: RegSet,
 }
 
 impl Registers {
     #[inline]
     pub fn of(&self, class: Class) -> RegSet {
         self.allocatable[class as usize]
+    }
+
+    /// Those that can hold a value of this many bytes for any length of time.
+    #[inline]
+    pub fn for_width(&self, class: Class, width: u8) -> RegSet {
+        if width > 8 { self.of(class) - self.half_saved } else { self.of(class) }
     }
 }
 

@@ -16,7 +16,7 @@ macro_rules! names {
 }
 
 names! {
-    plain: memcpy memmove memset memcmp strlen _Unwind_Resume __stack_chk_fail __tls_get_addr
+    plain: memcpy memmove memset memcmp strlen _Unwind_Resume __stack_chk_fail __stack_chk_guard __tls_get_addr
         __divti3 __udivti3 __modti3 __umodti3 __powisf2 __powidf2 __powixf2 __powitf2
         __fixsfti __fixdfti __fixxfti __fixunssfti __fixunsdfti __fixunsxfti
         __floattisf __floattidf __floattixf __floatuntisf __floatuntidf __floatuntixf

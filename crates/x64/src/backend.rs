@@ -1,14 +1,11 @@
 //! One thread's x86-64 code generator: what selection leaves for encoding.
 
-use std::collections::BTreeMap;
-
-use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey, VReg};
+use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
 use crate::encode::frame::Frame;
 use crate::inst::Inst;
 use crate::registers::{GENERAL, SYSTEM_V, convention, xmm};
-use crate::select::{incoming, popped_bytes, preserved};
 use crate::{Features, X64};
 
 pub struct X64Backend<'a> {
@@ -24,12 +21,8 @@ pub struct X64Backend<'a> {
     pub popped_bytes: u32,
     pub insts: Vec<Inst>,
     pub frame: Frame,
-    /// Holds the hidden first argument, if the results go to memory.
-    pub result_address: Option<VReg>,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
-    /// For each call whose results go to memory, that memory.
-    pub result_slots: BTreeMap<Value, Slot>,
     /// A division that is yet to be selected, and a later one that it is to compute too.
     pub waiting_division: Option<(Value, Value)>,
     pub canary: Option<Slot>,
@@ -50,9 +43,7 @@ impl<'a> X64Backend<'a> {
             popped_bytes: 0,
             insts: Vec::new(),
             frame: Frame::default(),
-            result_address: None,
             register_save_area: None,
-            result_slots: BTreeMap::new(),
             waiting_division: None,
             canary: None,
             scratch: None,
@@ -73,9 +64,9 @@ impl Backend for X64Backend<'_> {
             loc: symbol.loc,
             survey,
             convention,
-            callee_saved: preserved(convention, &f.signature.params, f.signature.results.iter().copied()),
+            callee_saved: convention.preserved(&f.signature.params, f.signature.results.iter().copied()),
             popped_bytes: if convention.callee_pops {
-                popped_bytes(convention, &incoming(convention, &f.signature))
+                convention.popped_bytes(&convention.incoming(&f.signature))
             } else {
                 0
             },
@@ -87,6 +78,6 @@ impl Backend for X64Backend<'_> {
     fn registers(&mut self, body: &Body) -> Registers {
         let general = GENERAL - self.reserve_frame_registers(body);
         let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::EMPTY, RegSet::EMPTY];
-        Registers { allocatable, callee_saved: self.callee_saved & general }
+        Registers { allocatable, callee_saved: self.callee_saved & general, half_saved: RegSet::EMPTY }
     }
 }

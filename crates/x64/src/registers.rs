@@ -53,6 +53,10 @@ pub const SYSTEM_V: Convention = Convention {
     vector_results: &[xmm(0), xmm(1), xmm(2), xmm(3)],
     special_results: 2,
     static_chain: R10,
+    result_address: None,
+    returns_address: true,
+    has_register_blocks: false,
+    pushed_by_call: 8,
     callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
     callee_pops: false,
 };

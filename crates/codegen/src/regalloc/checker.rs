@@ -160,7 +160,7 @@ impl Checker<'_> {
         let data = self.body.vregs[operand.vreg];
         let is_met = match (operand.constraint, location) {
             (Constraint::Fixed(reg), _) => location == Location::Reg(reg),
-            (_, Location::Reg(reg)) => self.registers.of(data.class).contains(reg),
+            (_, Location::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
             (Constraint::Any, Location::Slot(slot)) => self.body.slots[slot].size >= data.width.into(),
             (Constraint::Any, Location::Recipe(_)) => {
                 data.recipe.is_some_and(|recipe| recipe.is_memory() || traits.contains(Traits::MATERIALIZE))

@@ -140,7 +140,7 @@ impl Claims {
     #[inline]
     fn try_place(&mut self, cx: &mut Context, number: u32) -> bool {
         let claim = self.claims[number as usize];
-        let mut free = cx.registers.of(cx.body.vregs[claim.web].class);
+        let mut free = cx.registers_for(claim.web);
         for span in spans(&claim, cx.liveness) {
             free = free - cx.busy.over(span);
             if free.is_empty() {
@@ -175,7 +175,7 @@ impl Claims {
 
     /// Clears the register whose holders are lightest, if they are lighter than `claim`.
     fn evict_for(&mut self, cx: &mut Context, claim: &Claim) -> Option<Reg> {
-        let mut candidates = cx.registers.of(cx.body.vregs[claim.web].class) & cx.paid_for;
+        let mut candidates = cx.registers_for(claim.web) & cx.paid_for;
         for span in spans(claim, cx.liveness) {
             candidates = candidates - cx.liveness.fixed.over(span);
         }
@@ -267,7 +267,7 @@ fn first_conflict(cx: &Context, claim: &Claim, reg: Reg) -> Option<u32> {
 fn is_worth_saving(cx: &Context, claim: &Claim) -> bool {
     let calls: f32 = spans(claim, cx.liveness).map(|span| cx.liveness.calls_over(span)).sum();
     let gain = if calls > 0.0 { claim.cost.min(2.0 * calls) } else { claim.cost };
-    let is_crowded = (cx.registers.of(cx.body.vregs[claim.web].class) & cx.paid_for) != RegSet::EMPTY;
+    let is_crowded = (cx.registers_for(claim.web) & cx.paid_for) != RegSet::EMPTY;
     !is_crowded || claim.region == NONE || gain > SAVE_COST * cx.prologue_frequency
 }
 

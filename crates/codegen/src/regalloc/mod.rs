@@ -191,6 +191,11 @@ impl Context<'_> {
         &self.liveness.lives[web.index()].ranges
     }
 
+    #[inline]
+    fn registers_for(&self, web: VReg) -> RegSet {
+        self.registers.for_width(self.body.vregs[web].class, self.webs.widths[web.index()])
+    }
+
     /// The best of the `free` registers for `web`.
     #[inline]
     fn choose(&self, web: VReg, free: RegSet) -> Option<Reg> {

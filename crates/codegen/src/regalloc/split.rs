@@ -91,7 +91,7 @@ impl Splitter {
     }
 
     pub fn split(&mut self, cx: &mut Context, web: VReg, home: Location, at: &mut [Location], moves: &mut Moves) {
-        let usable = cx.registers.of(cx.body.vregs[web].class) & cx.paid_for;
+        let usable = cx.registers_for(web) & cx.paid_for;
         self.pieces.clear();
         self.touched.clear();
         if cx.optimize && self.budget > 0 && !usable.is_empty() && !cx.liveness.lives[web.index()].is_unknown {

@@ -47,10 +47,18 @@ impl Selection<'_> {
 
     /// How to make a register of this class that holds these bytes.
     pub fn bytes_recipe(&mut self, class: Class, bytes: &[u8]) -> Recipe {
-        match [0, 0xff].into_iter().find(|fill| bytes.iter().all(|byte| byte == fill)) {
-            Some(fill) if class != Class::Memory => Recipe::Bits(u64::from_le_bytes([fill; 8])),
+        let pattern: [u8; 8] = std::array::from_fn(|index| bytes[index % bytes.len()]);
+        let repeats = bytes.chunks(8).all(|chunk| pattern.starts_with(chunk));
+        match u64::from_le_bytes(pattern) {
+            bits if repeats && class != Class::Memory && (self.can_make_vector)(bits) => Recipe::Bits(bits),
             _ => Recipe::Literal(self.body.literals.add(bytes)),
         }
+    }
+
+    /// Whether the constants of the block in hand are made before a loop around it.
+    #[inline]
+    pub fn hoists_constants(&self) -> bool {
+        self.constants_block.is_some()
     }
 
     /// A constant as it lies in memory, padded to the width of its register. Undefined lanes are zero.

@@ -1,13 +1,13 @@
 //! Numbers the types that a function's landing pads name.
 
-use graver_ir::{Diagnostic, EntityRef, Value};
+use graver_ir::{Diagnostic, EntityRef, Type, Value};
 
 use super::Selection;
-use crate::Handler;
+use crate::{Handler, Operand, Operands, Recipe, Reg, RegSet, Traits};
 
 impl Selection<'_> {
     /// The selector that a landing pad receives for a type descriptor.
-    pub fn type_selector(&mut self, descriptor: Value) -> Result<u32, Diagnostic> {
+    fn type_selector(&mut self, descriptor: Value) -> Result<u32, Diagnostic> {
         let symbol = match self.f.as_symbol(descriptor) {
             Some((symbol, 0)) => Some(symbol),
             None if self.f.is_zero(descriptor) => None,
@@ -21,9 +21,20 @@ impl Selection<'_> {
         Ok(index as u32 + 1)
     }
 
-    /// Records the clauses of the `LandingPad` in hand.
-    pub fn record_landing_pad(&mut self) -> Result<(), Diagnostic> {
+    /// Selects the `EhTypeId` in hand.
+    pub fn type_id(&mut self) -> Result<(), Diagnostic> {
+        let selector = self.type_selector(self.f.operand(self.node, 0))?;
+        let vreg = self.make(Recipe::Bits(selector.into()), Type::I32);
+        self.rename(self.node, vreg);
+        Ok(())
+    }
+
+    /// Selects the `LandingPad` in hand, whose results arrive in `registers`, and records its clauses.
+    pub fn landing_pad(&mut self, registers: [Reg; 2]) -> Result<(), Diagnostic> {
         let (f, clauses) = (self.f, self.f.landing_clauses(self.node));
+        let results = f.results(self.node).zip(registers);
+        let operands: Operands = results.map(|(result, reg)| Operand::def(self.def(result)).fixed(reg)).collect();
+        self.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
         let selectors = f.operands(self.node).iter().map(|&descriptor| self.type_selector(descriptor));
         let mut catches = selectors.collect::<Result<Vec<u32>, _>>()?;
         let filter = clauses.has_filter.then(|| catches.split_off(clauses.catches as usize));

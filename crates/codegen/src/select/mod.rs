@@ -8,6 +8,7 @@
 //! before it, and the allocator sinks them back if registers run short.
 
 mod address;
+pub(crate) mod calls;
 mod constants;
 mod exceptions;
 mod plan;
@@ -20,15 +21,20 @@ use rustc_hash::FxHashMap;
 
 pub use self::address::{Address, AddressBase};
 use self::plan::Plan;
-pub use self::plan::is_returned;
+use self::plan::is_returned;
 use self::variables::Variables;
-use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
+use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Slot, Span, Traits, VReg, VRegData};
 
 /// A load folds into a user at most this many nodes after it.
 const MAX_FOLD_DISTANCE: usize = 24;
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
+    /// Whether a vector register can be filled with repetitions of these bits without reading memory.
+    fn can_make_vector(pattern: u64) -> bool {
+        pattern == 0 || pattern == u64::MAX
+    }
+
     /// Defines the parameters.
     fn entry(&mut self, s: &mut Selection) -> Result<(), Diagnostic>;
 
@@ -51,6 +57,8 @@ pub(crate) struct Buffers {
     /// The constants to be made at the end of a block.
     hoisted: FxHashMap<(u32, Recipe, u8), VReg>,
     hoisted_by_block: Vec<Vec<VReg>>,
+    /// For each call whose results go to memory, that memory.
+    result_slots: FxHashMap<Value, Slot>,
 }
 
 /// The state of selection, as a target's patterns see it.
@@ -69,6 +77,8 @@ pub struct Selection<'a> {
     group_start: usize,
     /// The block at whose end the constants of this one are made.
     constants_block: Option<u32>,
+    result_address: Option<VReg>,
+    can_make_vector: fn(u64) -> bool,
 }
 
 /// The class of the registers that hold a legal type, and how many bytes of one matter.
@@ -96,6 +106,7 @@ impl<'a> Selection<'a> {
         refill(&mut buffers.is_absorbed, f.value_count(), false);
         buffers.renames.clear();
         buffers.hoisted.clear();
+        buffers.result_slots.clear();
         buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
         let (block, loc) = (Function::ENTRY, Loc::UNKNOWN);
         let node = f.terminator(block);
@@ -111,10 +122,13 @@ impl<'a> Selection<'a> {
             loc,
             group_start: 0,
             constants_block: None,
+            result_address: None,
+            can_make_vector: |_| false,
         }
     }
 
-    pub(crate) fn run(&mut self, selector: &mut impl Selector, survey: &prepare::Survey) -> Result<(), Diagnostic> {
+    pub(crate) fn run<S: Selector>(&mut self, selector: &mut S, survey: &prepare::Survey) -> Result<(), Diagnostic> {
+        self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;

@@ -1,7 +1,7 @@
 //! What a function finds on entry: its parameters, variadic ones included, and the stack protector's word.
 
-use graver_codegen::{Arguments, Operand, Passing, Purpose, Recipe, RegSet, Slot, SlotData, Tie, Traits};
-use graver_ir::{Align, Diagnostic, Param, ParamFlags, Type, Value};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, RegSet, Slot, SlotData, Tie, Traits};
+use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
@@ -21,61 +21,23 @@ const VECTOR_OFFSET: i32 = 4;
 const STACK_AREA: i32 = 8;
 const REGISTER_AREA: i32 = 16;
 
-/// Where a function's parameters arrive, after the hidden one if its results go to memory.
-pub fn incoming(convention: &graver_codegen::Convention, signature: &graver_ir::Signature) -> Arguments {
-    match convention.assign_results(signature.results.iter().copied()) {
-        Some(_) => convention.assign_arguments(&signature.params),
-        None => convention.assign_arguments(&[&[Param::from(Type::PTR)], &signature.params[..]].concat()),
-    }
-}
-
 impl Lowering<'_, '_, '_> {
     pub fn entry(&mut self) -> Result<(), Diagnostic> {
-        let (f, arguments) = (self.f, incoming(self.backend.convention, &self.f.signature));
         if self.backend.popped_bytes > u16::MAX.into() {
             return Err(Diagnostic::unsupported(self.backend.loc, "a `tailcc` function with 64 KiB of arguments"));
         }
-        let (hidden, places) = arguments.places.split_at(arguments.places.len() - f.params().len());
-        let mut operands = SmallVec::<[Operand; 16]>::new();
-        if let (&[Passing::Reg(reg)], Some(address)) = (hidden, self.backend.result_address) {
-            operands.push(Operand::def(address).fixed(reg));
-        }
-        let mut arrived = SmallVec::<[_; 8]>::new();
-        for ((&value, &place), param) in f.params().iter().zip(places).zip(&f.signature.params) {
-            if self.s.is_needed(value) {
-                let vreg = self.arriving(value, param.attrs);
-                arrived.push((value, vreg, place, param.attrs.flags.contains(ParamFlags::BY_VALUE)));
-                if let Passing::Reg(reg) = place {
-                    operands.push(Operand::def(vreg).fixed(reg));
-                }
-            }
-        }
         let mut unnamed = SmallVec::<[_; 4]>::new();
         if let Some(area) = self.backend.register_save_area {
-            let general = SYSTEM_V.general_args.iter().zip((0..).step_by(8)).skip(arguments.general_count as usize);
-            let vector = SYSTEM_V
-                .vector_args
-                .iter()
-                .zip((GENERAL_BYTES as i32..).step_by(16))
-                .skip(arguments.vector_count as usize);
-            for ((&reg, offset), ty) in
-                general.zip(std::iter::repeat(Type::I64)).chain(vector.zip(std::iter::repeat(Type::F128)))
-            {
-                let vreg = self.s.temp(ty);
-                operands.push(Operand::def(vreg).fixed(reg));
-                unnamed.push((Rm::fixed(Base::Slot(area), offset), vreg, ty));
+            let arguments = self.backend.convention.incoming(&self.f.signature);
+            for (registers, named, ty, start) in [
+                (SYSTEM_V.general_args, arguments.general_count, Type::I64, 0),
+                (SYSTEM_V.vector_args, arguments.vector_count, Type::F128, GENERAL_BYTES),
+            ] {
+                let places = registers.iter().zip((start..).step_by(ty.store_size() as usize)).skip(named as usize);
+                unnamed.extend(places.map(|(&reg, offset)| (reg, ty, (Area::Slot(area), offset))));
             }
         }
-        self.s.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
-        unnamed.into_iter().for_each(|(to, vreg, ty)| self.store_operand(to, Operand::reg(vreg), ty));
-        for (value, vreg, place, is_by_value) in arrived {
-            if let Passing::Stack(offset) = place {
-                self.s.body.vregs[vreg].recipe =
-                    Some(if is_by_value { Recipe::ArgumentAddress(offset) } else { Recipe::Argument(offset) });
-                self.s.materialize(vreg);
-            }
-            self.settle(value, vreg);
-        }
+        self.parameters(&unnamed);
         if let Some(slot) = self.backend.canary {
             let canary = self.compute(LOAD.sized(64), Type::I64, Rm::fixed(Base::Thread, CANARY_OFFSET));
             self.store_operand(Rm::fixed(Base::Slot(slot), 0), Operand::reg(canary), Type::I64);
@@ -83,7 +45,7 @@ impl Lowering<'_, '_, '_> {
         Ok(())
     }
 
-    pub fn check_canary(&mut self) {
+    pub fn compare_canary(&mut self) {
         if !self.backend.survey.has_protector {
             return;
         }
@@ -97,7 +59,7 @@ impl Lowering<'_, '_, '_> {
 
     pub fn start_varargs(&mut self, node: Value) {
         let (arguments, list) =
-            (incoming(self.backend.convention, &self.f.signature), self.address(self.f.operand(node, 0)));
+            (self.backend.convention.incoming(&self.f.signature), self.address(self.f.operand(node, 0)));
         let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
         let area = *self.backend.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
         for (field, used) in [

@@ -16,15 +16,14 @@ mod operands;
 mod stack;
 mod x87;
 
-use graver_codegen::{Class, Operand, RegSet, Selection, Selector, Traits, representation};
+use graver_codegen::{CallLowering, Class, Operand, RegSet, Selection, Selector, Traits, representation};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
-pub use self::calls::{popped_bytes, preserved};
-pub use self::entry::incoming;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::Inst;
 use crate::opcodes::Alu;
+use crate::registers::{RAX, RDX};
 
 pub struct Lowering<'s, 'a, 't> {
     pub s: &'s mut Selection<'a>,
@@ -112,8 +111,8 @@ impl Lowering<'_, '_, '_> {
             Op::IndirectBranch => self.computed_goto(node),
             Op::Call | Op::Invoke => return self.call(node),
             Op::Return => return self.ret(node),
-            Op::LandingPad => return self.landing_pad(node),
-            Op::EhTypeId => return self.type_id(node),
+            Op::LandingPad => return self.s.landing_pad([RAX, RDX]),
+            Op::EhTypeId => return self.s.type_id(),
             Op::Resume => self.resume(node),
             Op::Unreachable | Op::Trap => self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]),
             Op::DebugTrap => self.plain(Inst::Bytes(&[0xcc]), &[]),

@@ -1,0 +1,358 @@
+//! Parameters, calls, tail calls and returns: what a [`Convention`] decides, for any target.
+
+use graver_ir::{CallConv, Diagnostic, FnAttrs, Function, Op, Param, ParamAttrs, ParamFlags, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Selection, is_returned};
+use crate::convention::{result_offsets, struct_return};
+use crate::{
+    Arguments, Convention, Operand, Passing, Purpose, Recipe, Reg, RegSet, RelocTarget, Slot, SlotData, Traits, VReg,
+};
+
+const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
+const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
+
+pub type Operands = SmallVec<[Operand; 16]>;
+
+/// Memory through which values cross a call.
+#[derive(Clone, Copy)]
+pub enum Area {
+    /// The arguments that this function puts on the stack for others.
+    Outgoing,
+    Slot(Slot),
+    At(VReg),
+}
+
+/// Where everything of one call goes.
+pub struct CallPlan {
+    pub call: Value,
+    pub convention: &'static Convention,
+    /// With the hidden one, if the results go to memory.
+    pub params: SmallVec<[Param; 8]>,
+    pub arguments: Arguments,
+    pub results: Option<SmallVec<[Passing; 4]>>,
+    pub preserved: RegSet,
+    /// The bytes of arguments that the callee removes.
+    pub popped: u32,
+    /// `None` for a call through a pointer.
+    pub target: Option<RelocTarget>,
+}
+
+fn result_types(f: &Function, call: Value) -> impl Iterator<Item = Type> + Clone + '_ {
+    f.results(call).map(|result| f.ty(result))
+}
+
+impl CallPlan {
+    fn new(f: &Function, call: Value, convention: &'static Convention) -> CallPlan {
+        let results = convention.assign_results(result_types(f, call));
+        let mut params: SmallVec<[Param; 8]> = results.is_none().then(Convention::hidden_param).into_iter().collect();
+        let declared = f.call_args(call).iter().enumerate();
+        params.extend(declared.map(|(index, &arg)| Param { ty: f.ty(arg), attrs: f.arg_attrs(call, index) }));
+        let (preserved, arguments) =
+            (convention.preserved(&params, result_types(f, call)), convention.assign_arguments(&params));
+        let target = f.callee(call).map(RelocTarget::Symbol);
+        let target = target.or_else(|| f.as_runtime(f.operand(call, 0)).map(RelocTarget::Runtime));
+        let popped = convention.popped_bytes(&arguments);
+        CallPlan { call, convention, params, arguments, results, preserved, popped, target }
+    }
+
+    pub fn argument_registers(&self) -> RegSet {
+        self.arguments.places.iter().filter_map(|place| place.as_reg()).fold(RegSet::EMPTY, |set, reg| set | reg)
+    }
+
+    fn returns_like(&self, f: &Function) -> bool {
+        let passed_on = |index: usize| {
+            struct_return(&self.params).and_then(|own| f.call_args(self.call).get(own)) == Some(&f.params()[index])
+        };
+        match &self.results {
+            _ if struct_return(&f.signature.params).is_some_and(|index| !passed_on(index)) => false,
+            Some(places) if f.signature.results.is_empty() => places.iter().all(|place| place.as_reg().is_some()),
+            None if f.signature.results.is_empty() => false,
+            _ => f.call_site(self.call).result_attrs.flags.contains(f.signature.result_attrs.flags & EXTENSIONS),
+        }
+    }
+}
+
+impl Selection<'_> {
+    /// The memory for the results of a call that doesn't return them in registers.
+    fn result_slot(&mut self, call: Value) -> Slot {
+        let (_, size, align) = result_offsets(result_types(self.f, call));
+        let data = SlotData { size: size.into(), align, purpose: Purpose::Variable };
+        *self.buffers.result_slots.entry(call).or_insert_with(|| self.body.slots.push(data))
+    }
+
+    /// Holds the hidden first argument of this function.
+    fn result_address(&mut self) -> VReg {
+        let address = self.result_address.unwrap_or_else(|| self.temp(Type::PTR));
+        *self.result_address.insert(address)
+    }
+}
+
+/// A target supplies the instructions, and gets the methods from `parameters` on.
+pub trait CallLowering<'a> {
+    fn selection(&mut self) -> &mut Selection<'a>;
+
+    fn convention(conv: CallConv) -> &'static Convention;
+
+    /// An argument or a result as the convention wants it, with its new type, unless that is how it is held anyway.
+    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)>;
+
+    /// Whether a value that arrives from other code needs [`CallLowering::clean`].
+    fn arrives_unclean(ty: Type, attrs: ParamAttrs) -> bool;
+
+    fn clean(&mut self, dst: VReg, arrived: VReg);
+
+    fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32));
+
+    fn store_to(&mut self, to: (Area, u32), value: Value);
+
+    fn store_register(&mut self, to: (Area, u32), source: VReg, ty: Type);
+
+    /// Copies a `BY_VALUE` argument to this offset among the outgoing ones.
+    fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32);
+
+    fn send_special(&mut self, _value: Value) {
+        unreachable!("the convention has no special results")
+    }
+
+    fn receive_special(&mut self, _dst: VReg) {
+        unreachable!("the convention has no special results")
+    }
+
+    /// `operands` are the results, then the arguments in registers.
+    fn push_call(&mut self, plan: &CallPlan, operands: Operands);
+
+    /// Whether a tail call can move arguments on the stack.
+    fn can_move_arguments(plan: &CallPlan) -> bool;
+
+    fn push_tail_call(&mut self, plan: &CallPlan, operands: Operands);
+
+    fn push_return(&mut self, operands: &[Operand]);
+
+    fn check_canary(&mut self);
+
+    /// Defines the parameters, and stores each `unnamed` register of a variadic function.
+    fn parameters(&mut self, unnamed: &[(Reg, Type, (Area, u32))]) {
+        let f = self.selection().f;
+        let arguments = Self::convention(f.signature.conv).incoming(&f.signature);
+        let (hidden, places) = arguments.places.split_at(arguments.places.len() - f.params().len());
+        let (mut operands, mut arrived) = (Operands::new(), SmallVec::<[_; 8]>::new());
+        if let (&[Passing::Reg(reg)], Some(address)) = (hidden, self.selection().result_address) {
+            operands.push(Operand::def(address).fixed(reg));
+        }
+        for ((&value, &place), param) in f.params().iter().zip(places).zip(&f.signature.params) {
+            if self.selection().is_needed(value) {
+                let vreg = arriving(self, value, param.attrs);
+                arrived.push((value, vreg, place, param.attrs.flags.contains(ParamFlags::BY_VALUE)));
+                operands.extend(place.as_reg().map(|reg| Operand::def(vreg).fixed(reg)));
+            }
+        }
+        let (s, named) = (self.selection(), operands.len());
+        operands.extend(unnamed.iter().map(|&(reg, ty, _)| Operand::def(s.temp(ty)).fixed(reg)));
+        s.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        for (&(_, ty, to), operand) in unnamed.iter().zip(&operands[named..]) {
+            self.store_register(to, operand.vreg, ty);
+        }
+        for (value, vreg, place, is_by_value) in arrived {
+            if let Passing::Stack(offset) = place {
+                let s = self.selection();
+                s.body.vregs[vreg].recipe =
+                    Some(if is_by_value { Recipe::ArgumentAddress(offset) } else { Recipe::Argument(offset) });
+                s.materialize(vreg);
+            }
+            settle(self, value, vreg);
+        }
+    }
+
+    /// A `Call` or an `Invoke`.
+    fn call(&mut self, call: Value) -> Result<(), Diagnostic> {
+        let (plan, s) = (plan(self, call), self.selection());
+        let is_invoke = s.f.op(call) == Op::Invoke;
+        let hidden = plan.results.is_none().then(|| s.result_slot(call));
+        let hidden = hidden.map(|slot| s.with_recipe(Recipe::SlotAddress(slot, 0), Type::PTR));
+        let results = if is_invoke { Operands::new() } else { result_operands(self, &plan) };
+        let operands = pass_arguments(self, &plan, hidden, results.clone())?;
+        self.push_call(&plan, operands);
+        if !is_invoke {
+            receive_results(self, &plan, &results);
+        }
+        Ok(())
+    }
+
+    fn invoke_results(&mut self, invoke: Value) {
+        let plan = plan(self, invoke);
+        let operands = result_operands(self, &plan);
+        self.selection().push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        receive_results(self, &plan, &operands);
+    }
+
+    /// A `Return`, or the tail call that takes its place.
+    fn ret(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let (f, optimize) = (self.selection().f, self.selection().optimize);
+        let (values, convention) = (f.operands(node), Self::convention(f.signature.conv));
+        let last =
+            std::iter::successors(f.prev(node), |&node| f.prev(node)).find(|&node| f.op(node) != Op::LifetimeEnd);
+        let wanted =
+            if optimize || convention.callee_pops { FnAttrs::TAIL | FnAttrs::MUST_TAIL } else { FnAttrs::MUST_TAIL };
+        let is_tail_call = |&call: &Value| {
+            f.op(call) == Op::Call && f.call_site(call).attrs.intersects(wanted) && is_returned(f, call)
+        };
+        if let Some(call) = last.filter(is_tail_call)
+            && tail_call(self, call)?
+        {
+            return Ok(());
+        }
+        self.check_canary();
+        let (types, mut operands) = (values.iter().map(|&value| f.ty(value)), Operands::new());
+        let address = if let Some(places) = convention.assign_results(types.clone()) {
+            for (&value, place) in values.iter().zip(places).rev() {
+                match place {
+                    Passing::Reg(reg) => operands.push(in_register(self, value, f.signature.result_attrs, reg)),
+                    _ => self.send_special(value),
+                }
+            }
+            let own = struct_return(&f.signature.params).filter(|_| values.is_empty() && convention.returns_address);
+            own.map(|index| self.selection().reg(f.params()[index]))
+        } else {
+            let address = self.selection().result_address();
+            for (&value, offset) in values.iter().zip(result_offsets(types).0) {
+                self.store_to((Area::At(address), offset), value);
+            }
+            convention.returns_address.then_some(address)
+        };
+        operands.extend(address.map(|address| Operand::reg(address).fixed(convention.general_results[0])));
+        self.push_return(&operands);
+        Ok(())
+    }
+}
+
+fn plan<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> CallPlan {
+    let f = lowering.selection().f;
+    CallPlan::new(f, call, L::convention(f.call_site(call).conv))
+}
+
+fn in_register<'a, L: CallLowering<'a> + ?Sized>(
+    lowering: &mut L,
+    value: Value,
+    attrs: ParamAttrs,
+    reg: Reg,
+) -> Operand {
+    let widened = lowering.widened(value, attrs);
+    Operand::reg(widened.map_or_else(|| lowering.selection().floating(value), |(vreg, _)| vreg)).fixed(reg)
+}
+
+/// Stores the arguments that go on the stack, and adds the others to `operands`.
+fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
+    lowering: &mut L,
+    plan: &CallPlan,
+    hidden: Option<VReg>,
+    mut operands: Operands,
+) -> Result<Operands, Diagnostic> {
+    let s = lowering.selection();
+    let f = s.f;
+    if plan.arguments.stack_bytes > MAX_ARGUMENT_BYTES {
+        return Err(Diagnostic::unsupported(f.loc(plan.call), "more than 512 MiB of arguments"));
+    }
+    s.body.outgoing_bytes = s.body.outgoing_bytes.max(plan.arguments.stack_bytes).max(plan.popped);
+    s.body.outgoing_align = s.body.outgoing_align.max(plan.arguments.stack_align);
+    let mut places = plan.arguments.places.iter().zip(&plan.params);
+    operands.extend(hidden.and_then(|hidden| Some(Operand::reg(hidden).fixed(places.next()?.0.as_reg()?))));
+    for (&value, (&place, &Param { attrs, .. })) in f.call_args(plan.call).iter().zip(places) {
+        match place {
+            Passing::Reg(reg) => operands.push(in_register(lowering, value, attrs, reg)),
+            Passing::Stack(offset) if attrs.flags.contains(ParamFlags::BY_VALUE) => {
+                lowering.copy_argument(value, offset, attrs.bytes);
+            }
+            Passing::Stack(offset) => match lowering.widened(value, attrs) {
+                Some((wide, ty)) => lowering.store_register((Area::Outgoing, offset), wide, ty),
+                None => lowering.store_to((Area::Outgoing, offset), value),
+            },
+            Passing::Special(_) => unreachable!("only results are special"),
+        }
+    }
+    Ok(operands)
+}
+
+fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan) -> Operands {
+    let (f, mut operands) = (lowering.selection().f, Operands::new());
+    for (result, place) in f.results(plan.call).zip(plan.results.iter().flatten()) {
+        if let (Passing::Reg(reg), true) = (place, lowering.selection().is_needed(result)) {
+            operands.push(Operand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
+        }
+    }
+    operands
+}
+
+fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &[Operand]) {
+    let (f, call) = (lowering.selection().f, plan.call);
+    let Some(places) = &plan.results else {
+        let (slot, (offsets, ..)) = (lowering.selection().result_slot(call), result_offsets(result_types(f, call)));
+        for (result, offset) in f.results(call).zip(offsets) {
+            let dst = lowering.selection().def(result);
+            lowering.load_from(dst, f.ty(result), (Area::Slot(slot), offset));
+        }
+        return;
+    };
+    let mut arrived = operands.iter();
+    for (result, place) in f.results(call).zip(places) {
+        if let Passing::Special(_) = place {
+            let dst = lowering.selection().def(result);
+            lowering.receive_special(dst);
+        } else if let Some(operand) = lowering.selection().is_needed(result).then(|| arrived.next()).flatten() {
+            settle(lowering, result, operand.vreg);
+        }
+    }
+}
+
+/// The register in which a value from other code arrives.
+fn arriving<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, attrs: ParamAttrs) -> VReg {
+    let s = lowering.selection();
+    let ty = s.f.ty(value);
+    if L::arrives_unclean(ty, attrs) { s.temp(ty) } else { s.def(value) }
+}
+
+fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arrived: VReg) {
+    let own = lowering.selection().def(value);
+    if own != arrived {
+        lowering.clean(own, arrived);
+    }
+}
+
+/// Why a call that is followed by this function's return can't be a jump.
+fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(s: &Selection, plan: &CallPlan) -> Option<&'static str> {
+    let (f, own) = (s.f, L::convention(s.f.signature.conv));
+    let is_required = f.call_site(plan.call).attrs.contains(FnAttrs::MUST_TAIL) || plan.convention.callee_pops;
+    let (incoming, callee_saved) =
+        (own.incoming(&f.signature), own.preserved(&f.signature.params, f.signature.results.iter().copied()));
+    let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
+    Some(match () {
+        () if !plan.returns_like(f) => "that returns in another way",
+        () if plan.convention.callee_pops != own.callee_pops => "to another convention",
+        () if !(callee_saved - plan.preserved).is_empty() => "to another convention",
+        () if !(callee_saved & plan.argument_registers()).is_empty() => "with arguments in preserved registers",
+        () if f.signature.is_variadic && is_required => "that forwards variadic arguments",
+        () if moves_stack && !(is_required && L::can_move_arguments(plan)) => "with these arguments on the stack",
+        () if !own.callee_pops && plan.arguments.stack_bytes > incoming.stack_bytes => {
+            "with more arguments than its caller"
+        }
+        () if !is_required && (s.body.calls_setjmp || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)) => "here",
+        () => return None,
+    })
+}
+
+/// Returns whether it took the place of the return.
+fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> Result<bool, Diagnostic> {
+    let (plan, s) = (plan(lowering, call), lowering.selection());
+    match tail_call_obstacle::<L>(s, &plan) {
+        Some(why) if s.f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL) => {
+            return Err(Diagnostic::unsupported(s.f.loc(call), format_args!("a `musttail` call {why}")));
+        }
+        Some(_) => return Ok(false),
+        None => s.absorb(call),
+    }
+    let hidden = plan.results.is_none().then(|| s.result_address());
+    lowering.check_canary();
+    let operands = pass_arguments(lowering, &plan, hidden, Operands::new())?;
+    lowering.push_tail_call(&plan, operands);
+    Ok(true)
+}
