@@ -31,6 +31,8 @@ pub struct Fuzz {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
 enum Suite {
+    /// Our own random IR must compute what the interpreter does
+    Random,
     /// Csmith's C programs must print what LLVM's builds do
     Csmith,
     /// So must the GCC torture suite's
@@ -116,6 +118,14 @@ impl Fuzz {
     }
 }
 
+fn runnable_cpus() -> &'static [&'static str] {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        return &["x86-64", "x86-64-v2", "x86-64-v3", "native"];
+    }
+    &["native"]
+}
+
 /// The suite is under the GPL, so it comes from Debian's package and is never part of this project.
 fn torture_sources() -> Result<Vec<PathBuf>> {
     let folder = cache().join("torture");
@@ -142,6 +152,7 @@ impl Case<'_> {
     fn judge(&self, suite: Suite, number: u64, sources: &[PathBuf]) -> Result<Verdict> {
         let seed = format!("{number}");
         match suite {
+            Suite::Random => self.judge_random(number),
             Suite::Csmith => {
                 self.run(60, command!("csmith", "--seed", seed, "-o", "case.c"))?;
                 self.judge_c(&self.folder.join("case.c"))
@@ -153,6 +164,19 @@ impl Case<'_> {
                 complaint.unwrap_or(Ok(Verdict::Passed))
             }
         }
+    }
+
+    fn judge_random(&self, number: u64) -> Result<Verdict> {
+        fs::write(self.folder.join("case.ll"), graver_random::program(number))?;
+        let cpus = runnable_cpus();
+        let cpu = cpus[number as usize % cpus.len()];
+        for level in LEVELS {
+            let flags = ["-j1", "--verify-each", level, "--cpu", cpu];
+            if let Err(error) = self.run(60, command!(self.graver, "run", "case.ll").args(flags)) {
+                return Ok(Verdict::Failed(format!("at {level} --cpu {cpu}, {error}")));
+            }
+        }
+        Ok(Verdict::Passed)
     }
 
     fn judge_c(&self, source: &Path) -> Result<Verdict> {
