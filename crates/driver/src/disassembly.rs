@@ -93,7 +93,12 @@ fn is_shortest(
     let has_long_header = match (instruction.encoding(), &bytes[prefixes..]) {
         (EncodingKind::Legacy, [0x40, ..]) => !registers().any(|r| (Register::SPL..=Register::DIL).contains(&r)),
         // Three bytes of VEX that two could say: no X, B or W, and the first opcode map.
-        (EncodingKind::VEX, [0xc4, first, second, ..]) => first & 0x7f == 0x61 && second & 0x80 == 0,
+        (EncodingKind::VEX, [0xc4, first, second, ..]) if first & 0x7f == 0x61 => second & 0x80 == 0,
+        // A move between registers has a second opcode, which trades B for R.
+        (
+            EncodingKind::VEX,
+            [0xc4, 0xc1, _, 0x10 | 0x11 | 0x28 | 0x29 | 0x6f | 0x7e | 0x7f | 0xd6, 0xc0..=0xff, ..],
+        ) => true,
         (EncodingKind::EVEX, _) => !registers().any(Register::is_zmm),
         _ => false,
     };
@@ -105,7 +110,13 @@ fn is_shortest(
         _ => false,
     };
     let is_odd = instruction.code() == Code::INVALID || instruction.mnemonic() == Mnemonic::Nop && bytes.len() > 1;
+    let has_shorter_twin = instruction.memory_base() != Register::None
+        && matches!(
+            instruction.code(),
+            Code::Movq_xmm_rm64 | Code::Movq_rm64_xmm | Code::VEX_Vmovq_xmm_rm64 | Code::VEX_Vmovq_rm64_xmm
+        );
     !(is_odd
+        || has_shorter_twin
         || has_idle_prefix
         || has_long_header
         || has_long_displacement

@@ -79,7 +79,7 @@ impl Object<'_> {
         let names = self.symbols.values().map(|symbol| &*symbol.name);
         let names = names.chain(self.sections.values().map(|section| &*section.name));
         let mut names = names.chain(self.comdats.values().map(|comdat| &*comdat.name));
-        if let Some(name) = names.find(|name| name.iter().any(u8::is_ascii_control) || str::from_utf8(name).is_err()) {
+        if let Some(name) = names.find(|name| !can_be_quoted(name)) {
             return Err(Diagnostic::unsupported(
                 Loc::UNKNOWN,
                 format!("the name `{}` in assembly", name.escape_ascii()),
@@ -340,13 +340,19 @@ impl SectionWriter<'_, '_> {
     }
 }
 
+/// In an operand, the assembler knows no escapes, and takes `%` for a register even within quotes.
+fn can_be_quoted(name: &[u8]) -> bool {
+    let is_awkward = |c: char| c.is_ascii_control() || c == '"' || c == '\\';
+    str::from_utf8(name).is_ok_and(|name| !name.starts_with('%') && !name.contains(is_awkward))
+}
+
 fn quoted(name: &[u8]) -> String {
     let text = String::from_utf8_lossy(name);
     let is_plain = name.iter().all(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
     if is_plain && name != b"." && name.first().is_some_and(|first| !first.is_ascii_digit()) {
         text.into_owned()
     } else {
-        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+        format!("\"{text}\"")
     }
 }
 
