@@ -83,6 +83,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Err(_) => path,
     };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let _undisturbed = DeferredSignals::new();
     let mut draft = tempfile::Builder::new();
     // Its errors would name the draft, which the user has never heard of.
     let plain = |cause: io::Error| io::Error::from(cause.kind());
@@ -91,4 +92,36 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     draft.as_file_mut().write_all(bytes)?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// While this lives, an interrupt waits and a limit on file size is an error, so that no draft is left behind.
+struct DeferredSignals {
+    mask: libc::sigset_t,
+    on_size_limit: libc::sighandler_t,
+}
+
+#[expect(unsafe_code)]
+impl DeferredSignals {
+    fn new() -> DeferredSignals {
+        // SAFETY: Zeros are an empty set, and all pointers are to locals.
+        unsafe {
+            let (mut deferred, mut mask) = std::mem::zeroed();
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+                libc::sigaddset(&mut deferred, signal);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &deferred, &mut mask);
+            DeferredSignals { mask, on_size_limit: libc::signal(libc::SIGXFSZ, libc::SIG_IGN) }
+        }
+    }
+}
+
+#[expect(unsafe_code)]
+impl Drop for DeferredSignals {
+    fn drop(&mut self) {
+        // SAFETY: Both are what the system gave `new`.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, self.on_size_limit);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, std::ptr::null_mut());
+        }
+    }
 }
