@@ -11,9 +11,13 @@ pub type Package = (&'static str, &'static str);
 pub const FOR_TESTS: &[Package] = &[
     ("binutils", "as"),
     ("clang-19", "clang-19"),
+    ("ccache", "ccache"),
+    ("chromium", "chromium"),
     ("clang-22", "clang-22"),
+    ("distcc", "distccd"),
     ("g++", "g++"),
     ("gcc", "gcc"),
+    ("gdb", "gdb"),
     ("lld-22", "ld.lld-22"),
     ("llvm-22", "opt-22"),
     ("make", "make"),

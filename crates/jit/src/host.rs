@@ -51,7 +51,9 @@ pub(crate) fn find(name: &CStr) -> Option<(Library, usize)> {
     // These are linked statically into each program, so the C library doesn't export them.
     let unexported = || (name == c"pthread_atfork").then_some((process, libc::pthread_atfork as *const () as usize));
     process.find(name).or_else(unexported).or_else(|| {
-        let is_cpp = ["_Z", "__cxa_", "__gxx_"].iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes()));
+        let is_cpp = ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"]
+            .iter()
+            .any(|prefix| name.to_bytes().starts_with(prefix.as_bytes()));
         is_cpp.then_some(c"libstdc++.so.6").into_iter().chain(SUPPORT_LIBRARIES).find_map(|library| {
             // SAFETY: The system's support libraries are harmless to load.
             let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) } as usize;

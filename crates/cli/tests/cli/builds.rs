@@ -1,0 +1,87 @@
+//! `graver cc` in the tools that people build with.
+
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::process::Child;
+use std::time::Duration;
+
+use crate::{GRAVER, Scratch, assert_contains};
+
+const HELLO: &str = "#include <stdio.h>\n#include \"name.h\"\nint main(void) { printf(\"hello %s\\n\", NAME); }\n";
+
+fn scratch() -> Scratch {
+    Scratch::new().with("hello.c", HELLO).with("name.h", "#ifndef NAME\n#define NAME \"world\"\n#endif\n")
+}
+
+#[test]
+fn every_stage_of_a_compiler_driver() {
+    let scratch = scratch().with("flags", r#"-O2 "-DNAME=\"a $b\"" hello.c"#);
+    assert_eq!(scratch.run("graver cc @flags -o hello; ./hello"), "hello a $b\n");
+    assert_contains(&scratch.run("graver cc -E hello.c"), "\"world\"");
+    assert_eq!(scratch.run("graver cc -MMD -c hello.c; cat hello.d"), "hello.o: hello.c name.h\n");
+    assert!(!scratch.run("readelf -SW hello.o").contains(".llvm_addrsig"), "LLVM made the object");
+    assert_eq!(scratch.run("graver cc -O2 -S hello.c; graver cc hello.s; ./a.out"), "hello world\n");
+    assert_eq!(scratch.run("graver cc -g -march=x86-64-v2 -I. -x c - <hello.c; ./a.out"), "hello world\n");
+    assert_contains(&scratch.run("graver cc --version"), "clang version");
+}
+
+#[test]
+fn failures_are_plain() {
+    let scratch = scratch().with("bad.c", "int main(void) { return oops; }");
+    assert_contains(&scratch.fail(1, "graver cc -c bad.c"), "bad.c:1:25: error");
+    assert_contains(&scratch.fail(1, "graver cc -c --no-such-flag hello.c"), "--no-such-flag");
+    assert_contains(&scratch.fail(1, "graver cc -c -flto hello.c"), "is not supported");
+    assert_contains(&scratch.fail(1, "graver cc -c -fsanitize=address hello.c"), "is not supported");
+    assert_contains(&scratch.fail(1, &format!("PATH=. GRAVER_CLANG= '{GRAVER}' cc hello.c")), "needs clang");
+    assert_eq!(scratch.run("ls"), "bad.c\nhello.c\nname.h\n");
+}
+
+#[test]
+fn bzip2_builds_with_its_own_makefile() {
+    let sources = xtask::programs::named("bzip2").unwrap().folder().unwrap();
+    let scratch = Scratch::new().with_link("sources", sources);
+    assert_contains(&scratch.run("cp sources/* .; make CC='graver cc' test"), "cmp sample3.tst sample3.ref");
+}
+
+#[test]
+fn ccache_gives_the_same_object() {
+    let scratch = scratch().with_link("graver-cc", GRAVER);
+    let script = "export CCACHE_DIR=$PWD/cache
+        graver cc -O2 -c hello.c -o plain.o
+        for round in miss hit; do rm -f hello.o; ccache ./graver-cc -O2 -c hello.c; cmp hello.o plain.o; done
+        ccache --print-stats";
+    assert_contains(&scratch.run(script), "cache_miss\t1\n");
+}
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Asked politely, it ends its workers too.
+        _ = xtask::command!("kill", self.0.id().to_string()).status();
+        _ = self.0.wait();
+    }
+}
+
+#[test]
+fn distcc_gives_the_same_object() {
+    // Started by root, the server becomes another user, who must be able to run the compiler.
+    let scratch = scratch();
+    scratch.run(&format!("chmod 755 .; cp '{GRAVER}' graver-cc; echo $PWD/graver-cc >compilers"));
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
+    let flags = format!(
+        "--daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 --port {port} --jobs 1 --log-stderr --log-level error"
+    );
+    let _server =
+        Server(scratch.command(&format!("DISTCC_CMDLIST=$PWD/compilers exec distccd {flags}")).spawn().unwrap());
+    let is_up = |_| {
+        TcpStream::connect((Ipv4Addr::LOCALHOST, port))
+            .map_err(|_| std::thread::sleep(Duration::from_millis(50)))
+            .is_ok()
+    };
+    assert!((0..400).any(is_up));
+    scratch.run(&format!(
+        "graver cc -O2 -c hello.c -o plain.o
+        DISTCC_DIR=$PWD DISTCC_HOSTS=127.0.0.1:{port} DISTCC_FALLBACK=0 distcc $PWD/graver-cc -O2 -c hello.c -o hello.o
+        cmp hello.o plain.o"
+    ));
+}

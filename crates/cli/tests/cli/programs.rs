@@ -1,0 +1,71 @@
+//! Whole programs behave as they should, in every form that graver can give them.
+
+use xtask::{matching, programs};
+
+use crate::{LEVELS, Scratch};
+
+/// The program prints what LLVM's build of it does.
+fn check(name: &str) {
+    let program = programs::named(name).unwrap();
+    let text = programs::named("zlib").unwrap().folder().unwrap().join("deflate.c");
+    let scratch =
+        Scratch::new().with_link("a.ll", program.module().unwrap()).with_link("argument", program.argument(&text));
+    let output_after = |compilation: &str| {
+        scratch.run(compilation);
+        program.link(&scratch.path("a.o"), &scratch.path("a")).unwrap();
+        scratch.run("./a argument")
+    };
+    let expected = output_after("clang-22 -w -c a.ll");
+    for level in LEVELS {
+        assert_eq!(output_after(&format!("graver compile {level} --verify-each a.ll")), expected, "{level}");
+    }
+    scratch.run("graver compile -j1 a.ll -o one.o; graver compile -j3 a.ll -o three.o; cmp one.o three.o");
+    assert_eq!(output_after("graver compile --emit asm a.ll; as a.s -o a.o"), expected, "as assembly");
+    let load = if name == "collections" { "--load $(rustc --print=target-libdir)/libstd-*.so" } else { "" };
+    assert_eq!(scratch.run(&format!("graver run a.ll {load} -- argument")), expected, "in memory");
+}
+
+#[test]
+fn lua() {
+    check("lua");
+}
+
+#[test]
+fn zlib() {
+    check("zlib");
+}
+
+#[test]
+fn cpp() {
+    check("stl");
+}
+
+/// Each checks itself, and exits with the number of the first check that fails.
+#[test]
+fn edge_cases() {
+    let cases = matching(env!("CARGO_MANIFEST_DIR").as_ref(), "tests/cases/*.ll");
+    assert!(cases.len() >= 20);
+    for case in cases {
+        let name = case.file_name().unwrap().to_str().unwrap();
+        let scratch = Scratch::new().with_link(name, &case);
+        for level in LEVELS {
+            scratch.run(&format!("graver run {level} --verify-each {name}"));
+        }
+        scratch.run(&format!("graver compile --cpu native --emit asm {name} -o a.s; gcc a.s -lm -latomic; ./a.out"));
+    }
+}
+
+/// Each checks itself against the results of the reference interpreter.
+#[test]
+fn random_programs() {
+    for seed in 0..40 {
+        let name = format!("random-{seed}.ll");
+        let scratch = Scratch::new().with(&name, graver_random::program(seed));
+        for level in LEVELS {
+            scratch.run(&format!("graver run {level} --verify-each {name}"));
+        }
+        scratch.run(&format!("graver compile --cpu native --emit asm {name} -o a.s; gcc a.s -lm -latomic; ./a.out"));
+        // The host may not have these instructions, but they must assemble to their own lengths.
+        scratch.run(&format!("graver compile --cpu x86-64-v4 --emit asm {name} -o - | as"));
+    }
+}
