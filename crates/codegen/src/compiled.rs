@@ -1,5 +1,6 @@
 //! A compiled function: all that an object writer or an in-memory linker needs, and nothing of the graph.
 
+use graver_ir::debug::Home;
 use graver_ir::{Align, Loc, RuntimeFn, SymbolId};
 
 #[derive(Clone, Default, Debug)]
@@ -15,8 +16,17 @@ pub struct CompiledFunction {
     pub handlers: Vec<Handler>,
     /// The types that landing pads name; `None` catches all. Type `i` has the selector `i + 1`.
     pub exception_types: Vec<Option<SymbolId>>,
-    /// Where the code of each source location starts, by rising offset. Empty unless asked for.
+    /// Where the code of each source location starts, by rising offset. Empty unless asked for, or needed for debugging.
     pub locations: Vec<(u32, Loc)>,
+    /// Where the source's variables are after the prologue. Only for unoptimized code with debug information.
+    pub homes: Vec<(Home, FrameAddress)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct FrameAddress {
+    /// Its DWARF number. `None` for the canonical frame address.
+    pub register: Option<u16>,
+    pub offset: i32,
 }
 
 #[derive(Clone, Default, Debug)]

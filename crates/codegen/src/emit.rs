@@ -4,8 +4,8 @@ use graver_ir::{Align, Diagnostic, Loc, Module};
 
 use crate::layout::Layout;
 use crate::{
-    Allocation, Assembler, Body, BranchFormat, CompiledFunction, Handler, Inst, Label, Location, Move, Reloc,
-    RelocTarget, SlotLayout, Traits,
+    Allocation, Assembler, Body, BranchFormat, CompiledFunction, FrameAddress, Handler, Inst, Label, Location, Move,
+    Recipe, Reloc, RelocTarget, SlotLayout, Traits,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -22,6 +22,9 @@ pub trait Encoder: BranchFormat {
 
     /// Plans the frame. Returns whether its prologue can run anywhere but at the entry.
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic>;
+
+    /// Where this offset among the slots is, once the prologue has run.
+    fn slot_address(&self, offset: u32) -> FrameAddress;
 
     /// It must keep every register that isn't callee-saved.
     fn prologue(&mut self, e: &mut Emission);
@@ -114,7 +117,7 @@ impl Emitter {
         let is_wrapped = encoder.plan_frame(&mut e)? && !touches_frame_early(body, allocation);
         let frameless = if is_wrapped { body.frameless_blocks } else { 0 };
         self.layout.compute(body, allocation, frameless, options.optimize);
-        let locations = options.record_locations.then(Vec::new);
+        let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
         let (layout, optimize) = (&self.layout, options.optimize);
         let mut walk = Walk { encoder, e, layout, frameless, optimize, locations, invokes: Vec::new() };
         walk.run();
@@ -129,6 +132,11 @@ impl Emitter {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
             out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), ..clauses });
         }
+        out.homes.extend(body.homes.iter().filter_map(|&(home, address)| match address {
+            Recipe::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),
+            Recipe::ArgumentAddress(offset) => Some((home, FrameAddress { register: None, offset: offset as i32 })),
+            _ => None,
+        }));
         out.exception_types.clone_from(&body.exception_types);
         self.place_labels(body, &mut out);
         self.place_literals(body, E::RELATIVE_RELOC, &mut out);

@@ -21,7 +21,7 @@ mod select;
 mod target;
 
 pub use assembler::{Assembler, BranchFormat, Label};
-pub use compiled::{Chunk, CompiledFunction, Handler, Reloc, RelocTarget, UnwindStep};
+pub use compiled::{Chunk, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
 pub use convention::{Arguments, Convention, Passing};
 pub use emit::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout};

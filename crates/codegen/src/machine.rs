@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use graver_ir::debug::Home;
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
 
@@ -284,6 +285,8 @@ pub struct Body {
     /// This many blocks at the start are to run before the prologue. No later block leads to them.
     pub frameless_blocks: u32,
     pub slots: PrimaryMap<Slot, SlotData>,
+    /// The address of each variable that a debugger may look at.
+    pub homes: Vec<(Home, Recipe)>,
     /// The room for arguments on the stack.
     pub outgoing_bytes: u32,
     pub outgoing_align: Align,
@@ -305,6 +308,7 @@ impl Body {
         self.preds.clear();
         self.regions.clear();
         self.slots.clear();
+        self.homes.clear();
         self.literals.clear();
         self.landing_pads.clear();
         self.exception_types.clear();

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use graver_ir::Diagnostic;
+use graver_ir::{Diagnostic, Module, SymbolId};
 use graver_jit::LinkError;
 
 use crate::ErrorKind;
@@ -47,6 +47,12 @@ impl Failure {
 
     pub(crate) fn in_function(self, name: &[u8]) -> Failure {
         Failure { diagnostic: self.diagnostic.in_function(name), ..self }
+    }
+
+    /// Also turns the location of an inlined node into its place in the input.
+    pub(crate) fn in_body(self, module: &Module, symbol: SymbolId) -> Failure {
+        let loc = module.origin(self.diagnostic.loc());
+        Failure { diagnostic: self.diagnostic.at(loc), ..self }.in_function(&module.symbols[symbol].name)
     }
 
     /// Leaves a pass from inside its observer. Unlike a panic, this prints nothing.

@@ -119,7 +119,7 @@ impl<'a> Crew<'a> {
     ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
         let results = schedule::run(&mut self.0, jobs, |worker, symbol, input, released| {
             let outcome = worker.fenced(|worker| work(worker, symbol, input, released));
-            outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))
+            outcome.map_err(|failure| failure.in_body(module, symbol))
         })?;
         let mut by_symbol = SecondaryMap::with_capacity(module.symbols.len());
         for (symbol, result) in results {

@@ -12,6 +12,7 @@ pub mod analysis;
 mod builder;
 mod call;
 pub mod compare;
+pub mod debug;
 mod diagnostic;
 mod flags;
 mod function;

@@ -3,6 +3,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
+use crate::debug::DebugInfo;
 use crate::{AliasTags, Align, FnAttrs, Function, Loc, RangeId, Signature, ValueRange};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +37,7 @@ pub struct Module {
     pub assembly: Vec<u8>,
     /// The code will be part of an executable, not of a shared library.
     pub is_executable: bool,
+    pub debug: Option<Box<DebugInfo>>,
 }
 
 #[derive(Clone, Debug)]
@@ -191,6 +193,11 @@ pub struct Structor {
 }
 
 impl Module {
+    /// Where in the input a node with this location was written.
+    pub fn origin(&self, loc: Loc) -> Loc {
+        self.debug.as_ref().map_or(loc, |debug| debug.inlinings.origin(loc))
+    }
+
     /// Whether the symbol is a thread-local variable, or an alias of one.
     pub fn is_thread_local(&self, mut symbol: SymbolId) -> bool {
         while let SymbolKind::Alias { target, .. } = self.symbols[symbol].kind {

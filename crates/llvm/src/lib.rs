@@ -46,7 +46,7 @@ impl BodyIndex<'_> {
 /// Reads all of a module but its bodies, from text or from bitcode.
 pub fn index(source: &[u8]) -> Result<(Module, BodyIndex<'_>), Diagnostic> {
     if source.len() > limits::MAX_INPUT_SIZE {
-        return Err(Diagnostic::unsupported(Loc::UNKNOWN, "input of 4 GiB or more"));
+        return Err(Diagnostic::unsupported(Loc::UNKNOWN, "input of 2 GiB or more"));
     }
     if is_bitcode(source) {
         bitcode::index(source).map(|(module, index)| (module, BodyIndex(Format::Bitcode(index.into()))))

@@ -17,5 +17,4 @@ pub const MAX_EXPRESSION_SIZE: u32 = 1 << 16;
 
 pub const MAX_ALIGN_LOG2: u32 = 32;
 
-/// A location is a 32-bit offset.
-pub const MAX_INPUT_SIZE: usize = u32::MAX as usize - 1;
+pub const MAX_INPUT_SIZE: usize = graver_ir::Loc::MAX_OFFSET;

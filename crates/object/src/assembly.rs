@@ -169,6 +169,9 @@ impl Object<'_> {
 
     fn write_section_header(&self, out: &mut String, id: SectionId, is_repeated: bool) {
         let section = &self.sections[id];
+        // The assembler lets strings merge only if each has a label, which those of debug information lack.
+        let withheld = if section.has(elf::SHF_ALLOC) { 0 } else { (elf::SHF_MERGE | elf::SHF_STRINGS).0 };
+        let has = |flag: elf::SectionFlags| section.has(flag) && flag.0 & withheld == 0;
         let letters = [
             (elf::SHF_ALLOC, 'a'),
             (elf::SHF_WRITE, 'w'),
@@ -178,7 +181,7 @@ impl Object<'_> {
             (elf::SHF_TLS, 'T'),
             (elf::SHF_GNU_RETAIN, 'R'),
         ];
-        let flags = letters.into_iter().filter(|&(flag, _)| section.has(flag)).map(|(_, letter)| letter);
+        let flags = letters.into_iter().filter(|&(flag, _)| has(flag)).map(|(_, letter)| letter);
         let flags: String = flags.chain(section.comdat.map(|_| 'G')).collect();
         let kind = match section.kind {
             elf::SHT_NOBITS => "nobits",
@@ -189,7 +192,7 @@ impl Object<'_> {
             _ => "progbits",
         };
         _ = write!(out, "\n\t.section {},\"{flags}\",@{kind}", quoted(&section.name));
-        if section.has(elf::SHF_MERGE) {
+        if has(elf::SHF_MERGE) {
             _ = write!(out, ",{}", section.entry_size());
         }
         if let Some(comdat) = section.comdat.map(|comdat| &self.comdats[comdat]) {

@@ -129,6 +129,9 @@ impl<'m> Layout<'m> {
         self.place_structors(Class::Constructors, &module.constructors)?;
         self.place_structors(Class::Destructors, &module.destructors)?;
         self.place_frames()?;
+        if let Some(debug) = &module.debug {
+            self.place_debug_info(debug, code)?;
+        }
         for section in self.object.sections.values_mut() {
             if !section.relocs.is_sorted_by_key(|reloc| reloc.offset) {
                 section.relocs.sort_by_key(|reloc| reloc.offset);

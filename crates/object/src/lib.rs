@@ -4,6 +4,7 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod assembly;
+mod dwarf;
 mod elf_file;
 mod exceptions;
 mod layout;

@@ -12,6 +12,8 @@ pub(crate) struct Machine {
     pub relative_function: RelocationType,
     /// The relocations that go through the global offset table.
     pub table_relocs: &'static [RelocationType],
+    /// Eight bytes: the offset of a variable in its thread's block, if linkers resolve that for a debugger.
+    pub thread_offset: Option<RelocationType>,
     /// Fills the gaps between functions.
     pub trap_byte: u8,
     pub instruction_align: u8,
@@ -28,6 +30,7 @@ static X86_64: Machine = Machine {
     relative: [Some(elf::R_X86_64_PC8), Some(elf::R_X86_64_PC16), Some(elf::R_X86_64_PC32), Some(elf::R_X86_64_PC64)],
     relative_function: elf::R_X86_64_PLT32,
     table_relocs: &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_GOTPCRELX, elf::R_X86_64_REX_GOTPCRELX],
+    thread_offset: Some(elf::R_X86_64_DTPOFF64),
     trap_byte: 0xcc,
     instruction_align: 1,
     stack_pointer: 7,
@@ -41,6 +44,7 @@ static AARCH64: Machine = Machine {
     relative: [None, Some(elf::R_AARCH64_PREL16), Some(elf::R_AARCH64_PREL32), Some(elf::R_AARCH64_PREL64)],
     relative_function: RelocationType(314), // R_AARCH64_PLT32
     table_relocs: &[elf::R_AARCH64_ADR_GOT_PAGE, elf::R_AARCH64_LD64_GOT_LO12_NC, elf::R_AARCH64_GOT_LD_PREL19],
+    thread_offset: None,
     trap_byte: 0,
     instruction_align: 4,
     stack_pointer: 31,

@@ -25,6 +25,7 @@ pub(crate) struct Frames {
 }
 
 /// A section that gimli writes, with the relocations that it asks for.
+#[derive(Clone)]
 pub(crate) struct Draft {
     pub bytes: EndianVec<LittleEndian>,
     pub relocs: Vec<Relocation>,

@@ -140,6 +140,7 @@ pub trait CallLowering<'a> {
         if let (&[Passing::Reg(reg)], Some(address)) = (hidden, self.selection().result_address) {
             operands.push(Operand::def(address).fixed(reg));
         }
+        self.selection().note_homes(places);
         for ((&value, &place), param) in f.params().iter().zip(places).zip(&f.signature.params) {
             if self.selection().is_needed(value) {
                 let vreg = arriving(self, value, param.attrs);

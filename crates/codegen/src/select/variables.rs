@@ -4,10 +4,12 @@
 //! bit sets finds what may be alive at each start, and so which variables meet.
 
 use graver_ir::analysis::refill;
-use graver_ir::{EntityRef, Function, Op, Value};
+use graver_ir::debug::Home;
+use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 
+use super::Selection;
 use super::plan::Plan;
-use crate::{Body, Purpose, Slot, SlotData};
+use crate::{Body, Passing, Purpose, Recipe, Slot, SlotData};
 
 /// Only this many variables, the largest, may share.
 const MAX_SHARERS: usize = u128::BITS as usize;
@@ -24,6 +26,34 @@ pub(super) struct Variables {
     meets: Vec<u128>,
 }
 
+fn needs_slot(f: &Function, alloca: Value) -> bool {
+    f.users(alloca).any(|user| !matches!(f.op(user), Op::LifetimeStart | Op::LifetimeEnd))
+}
+
+impl Selection<'_> {
+    /// Tells a debugger where variables are, unless a pass may have kept their values out of memory.
+    pub(super) fn note_homes(&mut self, parameters: &[Passing]) {
+        let Selection { module, f, body, optimize, buffers, .. } = self;
+        if module.debug.is_none() || *optimize && !f.attrs.contains(FnAttrs::OPT_NONE) {
+            return;
+        }
+        let is_as_written = |node| !*optimize || f.loc(node).inlining().is_none();
+        for node in f
+            .nodes(Function::ENTRY)
+            .filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node) && is_as_written(node))
+        {
+            body.homes.push((Home::Stack(f.loc(node)), Recipe::SlotAddress(buffers.variables.slot(node), 0)));
+        }
+        let copies =
+            parameters.iter().zip(&f.signature.params).filter(|it| it.1.attrs.flags.contains(ParamFlags::BY_VALUE));
+        for (number, (&place, _)) in (0..).zip(copies) {
+            if let Passing::Stack(offset) = place {
+                body.homes.push((Home::Argument(number), Recipe::ArgumentAddress(offset)));
+            }
+        }
+    }
+}
+
 impl Variables {
     #[inline]
     pub fn slot(&self, alloca: Value) -> Slot {
@@ -33,11 +63,7 @@ impl Variables {
     pub fn assign(&mut self, f: &Function, plan: &Plan, may_share: bool, body: &mut Body) {
         self.slots.resize(f.value_count(), Slot::new(0));
         self.sharers.clear();
-        let is_marker = |node| matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd);
-        for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca) {
-            if f.users(alloca).all(is_marker) {
-                continue;
-            }
+        for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node)) {
             match may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
                 true => self.sharers.push(alloca),
                 false => self.add_slot(f, alloca, body),

@@ -14,6 +14,7 @@ impl Comparison<'_> {
             assembly,
             is_executable,
             source_name: _,
+            debug: _,
             // The tables are compared where they are used.
             symbols: _,
             comdats: _,

@@ -174,6 +174,11 @@ impl Function {
     }
 
     #[inline]
+    pub fn set_loc(&mut self, node: Value, loc: Loc) {
+        self.node_mut(node).loc = loc;
+    }
+
+    #[inline]
     pub fn data(&self, node: Value) -> NodeData {
         let Node { op, flags, ty, payload, .. } = *self.node(node);
         NodeData { op, flags, ty, payload }

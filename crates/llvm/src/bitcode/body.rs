@@ -1,11 +1,13 @@
 //! A body's blocks, values and attachments.
 
+use graver_ir::debug::Place;
 use graver_ir::{Block, EntityRef, Function, Module, PackedOption, SymbolId, Value};
 use rustc_hash::FxHashMap;
 
 use super::codes::{block, instruction};
 use super::constants::{Assemblies, ConstantReader};
 use super::malformed;
+use super::metadata::NodeNumbering;
 use super::module::{BitcodeIndex, Body};
 use super::stream::{Entry, Extent, Fields};
 use crate::import::{BodyBuffers, BodyImporter, Constants, Operand, Pool, Result, Ty, check_global_annotation};
@@ -47,6 +49,10 @@ pub(super) struct BodyDecoder<'a> {
     blocks_begun: usize,
     /// The tag of an operand bundle for the next call.
     pub bundle: Option<u64>,
+    pub numbering: NodeNumbering,
+    pub last_place: Option<Place>,
+    /// The arguments of a call of `llvm.dbg.declare` whose place is yet to come.
+    pub declaration: Option<[u64; 3]>,
 }
 
 pub fn read_body(
@@ -62,8 +68,11 @@ pub fn read_body(
     values.early.clear();
     let b = BodyImporter::new(module, &index.declarations, importing, function, f);
     let shared = index.constants.next_id();
-    let mut decoder = BodyDecoder { b, index, values, shared, block_count: 0, blocks_begun: 0, bundle: None };
-    decoder.read(index.bodies[function], fields)?;
+    let body @ Body { numbering, .. } = index.bodies[function];
+    let (block_count, blocks_begun, bundle, last_place, declaration) = Default::default();
+    let mut decoder =
+        BodyDecoder { b, index, values, shared, block_count, blocks_begun, bundle, numbering, last_place, declaration };
+    decoder.read(body, fields)?;
     decoder.finish(function)
 }
 
@@ -98,8 +107,16 @@ impl BodyDecoder<'_> {
                 self.block_count = count;
             }
             instruction::BUNDLE => self.bundle = Some(fields.next()?),
-            instruction::LOCATION | instruction::SAME_LOCATION | instruction::LABEL_USERS => {}
-            instruction::DEBUG_VALUE..=instruction::DEBUG_DECLARE_VALUE => {}
+            instruction::LOCATION => {
+                self.last_place = self.decode_place(fields.take()?);
+                self.locate();
+            }
+            instruction::SAME_LOCATION => self.locate(),
+            instruction::DEBUG_DECLARE => {
+                let [place, variable, expression, address] = fields.take()?;
+                self.declare([address, variable, expression], self.b.place(self.hint(place)));
+            }
+            instruction::LABEL_USERS | instruction::DEBUG_VALUE..=instruction::DEBUG_DECLARE_VALUE => {}
             _ => {
                 if !self.b.is_block_open() {
                     self.b.start_block(self.block(self.blocks_begun as u64, &fields)?);
@@ -206,6 +223,12 @@ impl BodyDecoder<'_> {
             Some(&operand) if !matches!(operand, Operand::Void) => Ok(operand),
             _ => self.constant_or_placeholder(id, ty),
         }
+    }
+
+    /// A parameter or a result that has been defined.
+    pub(super) fn own_value(&self, id: u32) -> Option<Value> {
+        let &Operand::Value(value) = self.values.own.get(id.checked_sub(self.shared)? as usize)? else { return None };
+        Some(value)
     }
 
     fn constant_or_placeholder(&mut self, id: u32, ty: Ty) -> Result<Operand> {

@@ -235,7 +235,10 @@ impl BodyDecoder<'_> {
         call.attrs |= list.function.accept_for_caller(fields.loc)?;
         (call.ty, call.result_attrs) = (Ty::Function(ty), attrs.next().unwrap_or_default());
         self.b.start_call();
-        if !matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) {
+        if let Callee::Intrinsic(Intrinsic::Declare) = callee {
+            let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();
+            self.declaration = fields.rest.first_chunk().map(|arguments| arguments.map(number));
+        } else if callee.takes_values() {
             let mut named = index.declarations.types.function(ty).1.iter();
             while !fields.rest.is_empty() {
                 let argument = match named.next() {

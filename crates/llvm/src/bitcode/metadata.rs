@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::codes::metadata;
 use super::module::ModuleReader;
-use super::stream::{Bits, Extent, Fields, text};
+use super::stream::{Bits, Extent, Fields, signed, text};
+use crate::import::debug::{Field, Kind, Record, Slot};
 use crate::import::{Const, ConstId, Item, NodeId, Pool, Result, Ty, check_global_annotation};
 
 /// Says what a file's numbers for metadata mean, in one body or outside all.
@@ -54,8 +55,11 @@ impl ModuleReader<'_> {
                     importer.named_metadata.push((std::mem::take(&mut name).into(), nodes, fields.loc));
                 }
                 metadata::GLOBAL_ATTACHMENT => {
-                    for kind in fields.rest.iter().skip(1).step_by(2).filter_map(|&kind| kinds.get(kind as usize)) {
+                    let Some((&global, pairs)) = fields.rest.split_first() else { continue };
+                    for &[kind, node] in pairs.as_chunks().0 {
+                        let kind = kinds.get(kind as usize).map_or(&[][..], Vec::as_slice);
                         check_global_annotation(kind, fields.loc)?;
+                        importer.described.extend((kind == b"dbg").then_some((global as u32, numbering.node(node))));
                     }
                 }
                 metadata::INDEX_OFFSET | metadata::INDEX => {}
@@ -64,8 +68,9 @@ impl ModuleReader<'_> {
                     items.push(importer.metadata.add_text(string));
                 })?,
                 metadata::VALUE => {
-                    importer.metadata.add_node();
+                    let node = importer.metadata.add_node();
                     let value = fields.rest.get(1).map_or(ConstId::MAX, |&value| value as ConstId);
+                    importer.metadata.set_local(node, value);
                     items.push(match Pool::of(&importer.constants).get(value) {
                         (Ty::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
                             Item::Int { bits: ty.bits(), value: value & low_mask(ty.bits()) }
@@ -84,12 +89,45 @@ impl ModuleReader<'_> {
                     if let metadata::NODE | metadata::DISTINCT_NODE = code {
                         let operands: SmallVec<[Item; 8]> = fields.rest.iter().copied().map(item).collect();
                         importer.metadata.set_items(node, &operands);
+                    } else if let (Some((kind, slots)), Some(record)) =
+                        (Kind::numbered(code), fields.rest.split_first())
+                    {
+                        let named = name_fields(kind, slots, record, item);
+                        importer.metadata.set_record(node, Record { kind, fields: &named }, fields.loc);
                     }
                 }
             }
         }
         Ok(())
     }
+}
+
+fn name_fields(
+    kind: Kind,
+    slots: &[Slot],
+    (&header, mut numbers): (&u64, &[u64]),
+    item: impl Fn(u64) -> Item,
+) -> SmallVec<[(Field, Item); 16]> {
+    if kind == Kind::Expression {
+        return numbers.iter().map(|&number| (Field::Value, Item::number(number))).collect();
+    }
+    let (mut named, mut bits) = (SmallVec::new(), 64);
+    for &slot in slots {
+        if let Slot::Header(field, bit) = slot {
+            named.push((field, Item::number(header & bit)));
+            continue;
+        }
+        match (slot, numbers.split_off_first().copied().unwrap_or(0)) {
+            (Slot::Required(field), number) => named.push((field, item(number.wrapping_add(1)))),
+            (Slot::Width, number) => bits = number.clamp(1, 64) as u32,
+            (Slot::Signed(field), number) => named.push((field, Item::Int { bits, value: signed(number) as u64 })),
+            (Slot::Unused | Slot::Header(..), _) | (_, 0) => {}
+            (Slot::Either(field, bit), number) if header & bit != 0 => named.push((field, item(number))),
+            (Slot::Optional(field), number) => named.push((field, item(number))),
+            (Slot::Number(field) | Slot::Either(field, _), number) => named.push((field, Item::number(number))),
+        }
+    }
+    named
 }
 
 /// The blob holds the lengths, and then the characters.

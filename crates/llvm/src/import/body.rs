@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use graver_ir::analysis::refill;
+use graver_ir::debug::BodyInfo;
 use graver_ir::{
     Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, Loc, Module, NodeData, Op, ParamAttrs, Position,
     SymbolId, Type, Value,
@@ -56,6 +57,7 @@ pub struct BodyBuffers {
     pub(super) arg_attrs: Vec<ParamAttrs>,
     /// For each argument of the input, its type and how many leaves came before it.
     pub(super) args: Vec<(Ty, u32)>,
+    pub(super) debug: BodyInfo,
 }
 
 pub struct BodyImporter<'a> {
@@ -72,6 +74,7 @@ pub struct BodyImporter<'a> {
     pub(super) subject: Option<Value>,
     /// Some lifetime marker is not for a whole `Alloca`, which makes the others unsafe to keep.
     pub(super) has_partial_lifetime: bool,
+    function: SymbolId,
     has_personality: bool,
     params_taken: usize,
     phi_start: usize,
@@ -95,6 +98,8 @@ impl<'a> BodyImporter<'a> {
         buffers.incoming_blocks.clear();
         buffers.incoming_values.clear();
         buffers.invokes.clear();
+        buffers.debug.places.clear();
+        buffers.debug.variables.clear();
         let symbol = &module.symbols[function];
         let declaration = symbol.as_function().expect("only a function has a body");
         f.reset(&declaration.signature, declaration.attrs);
@@ -109,6 +114,7 @@ impl<'a> BodyImporter<'a> {
             is_open: false,
             subject: None,
             has_partial_lifetime: false,
+            function,
             has_personality: declaration.personality.is_some(),
             params_taken: 0,
             phi_start: 0,
@@ -336,6 +342,9 @@ impl<'a> BodyImporter<'a> {
                     self.f.remove(node);
                 }
             }
+        }
+        if let Some(debug) = &self.module.debug {
+            debug.bodies[self.function].get_or_init(|| self.buffers.debug.clone());
         }
         Ok(())
     }

@@ -18,6 +18,11 @@ pub enum Callee {
 }
 
 impl Callee {
+    #[inline]
+    pub fn takes_values(&self) -> bool {
+        !matches!(self, Callee::Intrinsic(Intrinsic::Ignored | Intrinsic::Declare))
+    }
+
     /// On an assumption, operand bundles only say more of what may be assumed.
     pub fn ignores_bundles(&self) -> bool {
         matches!(self, Callee::Intrinsic(Intrinsic::Op(Op::Assume)))
@@ -90,7 +95,7 @@ impl BodyImporter<'_> {
         }
         let (result, fixed_args) = match call.ty {
             // The arguments of these were not even read.
-            _ if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) => (self.result_of(call.ty), None),
+            _ if !callee.takes_values() => (self.result_of(call.ty), None),
             Ty::Function(id) => self.check_arguments(id)?,
             result => (result, None),
         };

@@ -16,6 +16,8 @@ pub enum Intrinsic {
     Target(SymbolId),
     /// Says nothing that graver uses. A reader skips the arguments, which may be metadata.
     Ignored,
+    /// Says where a variable of the source lives. Its arguments are metadata, which a reader takes in by itself.
+    Declare,
     /// Gives its first argument.
     Identity,
     /// Gives this integer or pointer.
@@ -41,7 +43,7 @@ const OTHERS: &[(&str, Intrinsic)] = &[
     ("codeview.annotation", Intrinsic::Ignored),
     ("dbg.addr", Intrinsic::Ignored),
     ("dbg.assign", Intrinsic::Ignored),
-    ("dbg.declare", Intrinsic::Ignored),
+    ("dbg.declare", Intrinsic::Declare),
     ("dbg.label", Intrinsic::Ignored),
     ("dbg.value", Intrinsic::Ignored),
     ("donothing", Intrinsic::Ignored),
@@ -113,7 +115,7 @@ impl BodyImporter<'_> {
     ) -> Result<Operand> {
         let args = SmallVec::<[Value; 8]>::from_slice(&self.buffers.call_operands[1..]);
         let value = match (intrinsic, &args[..], results) {
-            (Intrinsic::Ignored, _, []) => None,
+            (Intrinsic::Ignored | Intrinsic::Declare, _, []) => None,
             // The one that has a result asks whether a check may run.
             (Intrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
             (Intrinsic::Identity, &[value, ..], _) => Some(value),

@@ -1,13 +1,15 @@
-//! The metadata that graver uses: alias tags, ranges, branch weights and module flags.
+//! The metadata that graver uses: alias tags, ranges, branch weights, module flags and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
 
+use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::{
     AliasTag, AliasType, Diagnostic, Edge, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange, low_mask,
 };
 use rustc_hash::FxHashMap;
 
+use super::debug::{Field, Kind, Record};
 use super::{BodyImporter, Result, Span, shown};
 use crate::limits::MAX_NESTING;
 
@@ -22,6 +24,18 @@ pub enum Item {
     Other,
 }
 
+impl Item {
+    #[inline]
+    pub fn number(value: u64) -> Item {
+        Item::Int { bits: 64, value }
+    }
+
+    #[inline]
+    pub fn as_node(self) -> Option<NodeId> {
+        if let Item::Node(node) = self { Some(node) } else { None }
+    }
+}
+
 /// What a node says, if it is attached as the right kind.
 #[derive(Clone, Copy, Default, Debug)]
 pub enum Hint {
@@ -30,6 +44,12 @@ pub enum Hint {
     Tag(AliasTag),
     Range(RangeId),
     Weights(Span),
+    Place(PlaceId),
+    Scope(EntryId, FileId),
+    Variable(EntryId),
+    Steps(Span),
+    /// The bitcode's number for a value of the body at hand.
+    Local(u32),
 }
 
 /// The kinds of attachment that graver takes from an instruction. All others are hints that it has no use for.
@@ -40,6 +60,7 @@ pub enum Annotation {
     Weights,
     NonNull,
     Invariant,
+    Place,
 }
 
 impl Annotation {
@@ -47,6 +68,7 @@ impl Annotation {
     pub fn named(name: &[u8]) -> Option<Annotation> {
         Some(match name {
             b"tbaa" => Annotation::AliasTag,
+            b"dbg" => Annotation::Place,
             b"range" => Annotation::Range,
             b"prof" => Annotation::Weights,
             b"nonnull" => Annotation::NonNull,
@@ -56,34 +78,75 @@ impl Annotation {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Node {
+    Tuple(Span),
+    Record(Kind, Span),
+    Local(u32),
+}
+
 #[derive(Default)]
 pub struct Metadata {
-    /// Each node's operands. Any node but a tuple has none.
-    nodes: Vec<Span>,
+    nodes: Vec<Node>,
     items: Vec<Item>,
+    fields: Vec<(Field, Item)>,
     text: Vec<u8>,
+    /// Where to report a fault of the debug information as a whole.
+    pub(super) first_record: Loc,
+    pub(super) dwarf_version: u64,
 }
 
 impl Metadata {
+    /// A node is an empty tuple until it is set.
     pub fn add_node(&mut self) -> NodeId {
-        self.nodes.push(Span::default());
+        self.nodes.push(Node::Tuple(Span::default()));
         self.nodes.len() as u32 - 1
     }
 
     pub fn set_items(&mut self, node: NodeId, items: &[Item]) {
-        self.nodes[node as usize] = Span::append(&mut self.items, items);
+        self.nodes[node as usize] = Node::Tuple(Span::append(&mut self.items, items));
+    }
+
+    pub fn set_record(&mut self, node: NodeId, record: Record, loc: Loc) {
+        if self.fields.is_empty() {
+            self.first_record = loc;
+        }
+        self.nodes[node as usize] = Node::Record(record.kind, Span::append(&mut self.fields, record.fields));
+    }
+
+    pub fn set_local(&mut self, node: NodeId, value: u32) {
+        self.nodes[node as usize] = Node::Local(value);
     }
 
     pub fn add_text(&mut self, text: &[u8]) -> Item {
         Item::Text(Span::append(&mut self.text, text))
     }
 
-    fn items(&self, node: NodeId) -> &[Item] {
-        self.nodes.get(node as usize).map_or(&[], |span| span.of(&self.items))
+    pub(super) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.nodes.len() + self.items.len() + self.fields.len()
+    }
+
+    pub(super) fn items(&self, node: NodeId) -> &[Item] {
+        if let Some(Node::Tuple(span)) = self.nodes.get(node as usize) { span.of(&self.items) } else { &[] }
+    }
+
+    #[inline]
+    pub(super) fn record(&self, node: NodeId) -> Option<Record<'_>> {
+        let &Node::Record(kind, span) = self.nodes.get(node as usize)? else { return None };
+        Some(Record { kind, fields: span.of(&self.fields) })
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = (NodeId, Record<'_>)> {
+        let count = if self.fields.is_empty() { 0 } else { self.nodes.len() as NodeId };
+        (0..count).filter_map(|node| Some((node, self.record(node)?)))
     }
 
     /// Takes in a list of nodes that the module names.
-    pub(super) fn apply_named(&self, name: &[u8], nodes: &[NodeId], module: &mut Module, loc: Loc) -> Result<()> {
+    pub(super) fn apply_named(&mut self, name: &[u8], nodes: &[NodeId], module: &mut Module, loc: Loc) -> Result<()> {
         if matches!(name, b"llvm.linker.options" | b"llvm.dependent-libraries") && !nodes.is_empty() {
             return Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(name))));
         }
@@ -92,6 +155,7 @@ impl Metadata {
             let (key, value) = (key.of(&self.text), if let Item::Int { value, .. } = value { value } else { u64::MAX });
             match (key, value) {
                 (b"PIE Level", _) => module.is_executable = value != 0,
+                (b"Dwarf Version", _) => self.dwarf_version = value,
                 (b"Code Model", 1) | (b"override-stack-alignment", 16) | (_, 0) => {}
                 (b"Code Model" | b"override-stack-alignment" | b"SemanticInterposition", _)
                 | (b"cf-protection-branch" | b"kcfi" | b"function_return_thunk_extern", _)
@@ -134,6 +198,9 @@ struct Classifier<'a> {
 
 impl Classifier<'_> {
     fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<Hint> {
+        if let Node::Local(value) = self.metadata.nodes[node as usize] {
+            return Some(Hint::Local(value));
+        }
         match *self.metadata.items(node) {
             [Item::Node(base), Item::Node(access), Item::Int { value: offset, .. }, ref rest @ ..]
                 if rest.len() < 2 =>

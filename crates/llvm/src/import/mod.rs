@@ -8,6 +8,7 @@ mod body;
 mod calls;
 mod constants;
 mod data;
+pub mod debug;
 mod instructions;
 mod intrinsics;
 mod memory;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use graver_ir::debug::Step;
 use graver_ir::{
     Align, CallConv, Comdat, ComdatId, Cpu, CpuId, Diagnostic, EntityRef, EntitySet, FnAttrs, Function, FunctionDecl,
     Linkage, Loc, Module, Param, Signature, Structor, Symbol, SymbolId, SymbolKind, TlsModel, Variable, Visibility,
@@ -91,6 +92,7 @@ pub struct Declarations {
     pub unknown_intrinsics: FxHashMap<GlobalId, String>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) weights: Vec<u32>,
+    pub(super) steps: Vec<Step>,
 }
 
 impl Declarations {
@@ -123,6 +125,8 @@ pub struct ModuleImporter {
     /// The function of each block whose address is taken.
     pub labels: Vec<(GlobalId, Loc)>,
     pub named_metadata: Vec<(Box<[u8]>, Vec<NodeId>, Loc)>,
+    /// The `!dbg` of each global that has one.
+    pub described: Vec<(GlobalId, NodeId)>,
 }
 
 impl ModuleImporter {
@@ -168,7 +172,7 @@ impl ModuleImporter {
     pub fn finish(mut self) -> Result<(Module, Declarations, Constants)> {
         self.types.seal();
         let (globals, owners) = self.name_symbols()?;
-        let ModuleImporter { mut module, types, constants, metadata, definitions, value_attrs, .. } = self;
+        let ModuleImporter { mut module, types, constants, mut metadata, definitions, value_attrs, .. } = self;
         let mut labels = Vec::with_capacity(self.labels.len());
         for (number, &(global, loc)) in self.labels.iter().enumerate() {
             let function = match globals.get(global as usize) {
@@ -203,7 +207,8 @@ impl ModuleImporter {
             metadata.apply_named(name, nodes, &mut module, *loc)?;
         }
         let mut weights = Vec::new();
-        let hints = metadata.hints(&mut module, &mut weights);
+        let mut hints = metadata.hints(&mut module, &mut weights);
+        let steps = super::debug::import(&metadata, (&self.described, &globals), &mut module, &mut hints)?;
         let thread_locals = thread_locals(&module)?;
         let has_body = |&id: &SymbolId| module.symbols[id].as_function().is_some_and(|function| function.is_defined);
         let functions = module.symbols.keys().filter(has_body).collect();
@@ -213,7 +218,17 @@ impl ModuleImporter {
         let unknown_intrinsics = unknown.map(|it| (it.global, shown(&it.symbol.name))).collect();
         Ok((
             module,
-            Declarations { types, globals, labels, hints, functions, unknown_intrinsics, thread_locals, weights },
+            Declarations {
+                types,
+                globals,
+                labels,
+                hints,
+                functions,
+                unknown_intrinsics,
+                thread_locals,
+                weights,
+                steps,
+            },
             constants,
         ))
     }

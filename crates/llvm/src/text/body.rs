@@ -186,8 +186,12 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if !self.text.rest().starts_with(b"#dbg_") {
             return Err(self.text.expected("an instruction"));
         }
-        self.text.name()?;
-        self.text.skip_group(b'(', b')')
+        let (kind, arguments) = (self.text.name()?, self.text);
+        self.text.skip_group(b'(', b')')?;
+        if matches!(kind, Name::Plain(b"dbg_declare")) {
+            self.declare(arguments);
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -335,6 +339,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     fn attachment(&mut self, subject: Option<Value>) -> Result<()> {
         let kind = match self.text.eat_bytes(b"!tbaa ") {
             true => Some(Annotation::AliasTag),
+            false if self.text.eat_bytes(b"!dbg ") => Some(Annotation::Place),
             false => Annotation::named(&self.text.name_after(b'!')?.text()),
         };
         let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
@@ -344,8 +349,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             self.inline_node(subject.filter(|_| kind == Some(Annotation::Weights)))?;
             Hint::None
         };
-        if let (Some(node), Some(kind)) = (subject, kind) {
-            self.scope.b.annotate(node, kind, hint);
+        match (subject, kind) {
+            (_, Some(Annotation::Place)) => self.scope.b.set_place(self.scope.b.place(hint)),
+            (Some(node), Some(kind)) => self.scope.b.annotate(node, kind, hint),
+            _ => {}
         }
         Ok(())
     }

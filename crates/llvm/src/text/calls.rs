@@ -25,10 +25,14 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
         let (ty, callee) = (self.ty()?, self.callee()?);
         self.scope.b.start_call();
-        if matches!(callee, Callee::Intrinsic(Intrinsic::Ignored)) {
-            self.text.skip_group(b'(', b')')?;
-        } else {
+        if callee.takes_values() {
             self.arguments()?;
+        } else {
+            let arguments = self.text;
+            self.text.skip_group(b'(', b')')?;
+            if matches!(callee, Callee::Intrinsic(Intrinsic::Declare)) {
+                self.declare(arguments);
+            }
         }
         let attrs = marker | self.call_attrs()?;
         if self.text.peek() == b'[' {

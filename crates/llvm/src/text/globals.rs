@@ -8,7 +8,7 @@ use super::module::{ModuleScope, next_number};
 use super::names::Name;
 use super::types::Members;
 use crate::import::{
-    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, Result, Span, Ty, check_global_annotation,
+    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, NodeId, Result, Span, Ty, check_global_annotation,
     default_address_space, shown,
 };
 
@@ -111,7 +111,8 @@ impl Parser<'_, ModuleScope> {
         };
         while self.text.eat(b',') {
             if self.text.peek() == b'!' {
-                self.global_attachment()?;
+                let description = self.global_attachment()?;
+                self.scope.importer.described.extend(description.map(|node| (global, node)));
             } else if !self.placement(&mut symbol)? {
                 return Err(self.text.expected("a property of a variable"));
             }
@@ -168,10 +169,11 @@ impl Parser<'_, ModuleScope> {
         Ok(true)
     }
 
-    fn global_attachment(&mut self) -> Result<()> {
+    /// Returns the node if it is debug information.
+    fn global_attachment(&mut self) -> Result<Option<NodeId>> {
         let (loc, kind) = (self.text.loc(), self.text.name()?);
         check_global_annotation(&kind.text(), loc)?;
-        self.metadata_item().map(drop)
+        Ok(self.metadata_item()?.as_node().filter(|_| matches!(kind, Name::Plain(b"dbg"))))
     }
 
     pub(super) fn function(&mut self, is_defined: bool) -> Result<()> {

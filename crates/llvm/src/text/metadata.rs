@@ -1,4 +1,4 @@
-//! Metadata. Tuples are parsed; the specialized nodes of debug information are passed over.
+//! Metadata: named lists, tuples and their operands.
 
 use graver_ir::Type;
 use smallvec::SmallVec;
@@ -31,18 +31,17 @@ impl Parser<'_, ModuleScope> {
             return self.node_body(node);
         }
         self.text.expect(b'!')?;
-        let nodes =
-            self.tuple()?.into_iter().filter_map(|item| if let Item::Node(node) = item { Some(node) } else { None });
+        let nodes = self.tuple()?.into_iter().filter_map(Item::as_node);
         self.scope.importer.named_metadata.push((name.text().into(), nodes.collect(), loc));
         Ok(())
     }
 
     fn node_body(&mut self, node: NodeId) -> Result<()> {
         self.text.eat_word(b"distinct");
-        if self.text.peek() != b'!' || self.text.peek_second().is_ascii_alphabetic() {
-            return self.text.skip_inline_node();
+        self.text.expect(b'!')?;
+        if self.text.peek() != b'{' {
+            return self.nested(|parser| parser.specialized_node(node));
         }
-        self.text.skip(1);
         let items = self.nested(Self::tuple)?;
         self.scope.importer.metadata.set_items(node, &items);
         Ok(())

@@ -8,6 +8,7 @@ mod body;
 mod calls;
 mod constants;
 mod cursor;
+mod debug;
 mod globals;
 mod instructions;
 mod metadata;

@@ -59,12 +59,18 @@ impl Frame {
     }
 
     #[inline]
-    pub fn slot(&self, offset: i32) -> Place {
+    pub(super) fn slot_address(&self, offset: i32) -> (Reg, i32) {
         match self.is_dynamic {
-            true if self.has_base => Place::at(RBX, offset),
-            true => Place::at(RBP, offset + 16 - self.pushed_bytes() - self.size),
-            false => Place::at(RSP, offset - self.below),
+            true if self.has_base => (RBX, offset),
+            true => (RBP, offset + 16 - self.pushed_bytes() - self.size),
+            false => (RSP, offset - self.below),
         }
+    }
+
+    #[inline]
+    pub fn slot(&self, offset: i32) -> Place {
+        let (base, offset) = self.slot_address(offset);
+        Place::at(base, offset)
     }
 
     pub fn incoming(&self, is_framed: bool, offset: i32) -> Place {

@@ -5,7 +5,7 @@ mod copies;
 mod exits;
 pub mod frame;
 
-use graver_codegen::{Emission, Encoder, Location, Move, Recipe, Reg, RelocTarget};
+use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Recipe, Reg, RelocTarget};
 use graver_ir::{Align, Diagnostic};
 
 use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
@@ -24,6 +24,11 @@ impl Encoder for X64Backend<'_> {
 
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
         self.finish_frame(e)
+    }
+
+    fn slot_address(&self, offset: u32) -> FrameAddress {
+        let (base, offset) = self.frame.slot_address(offset as i32);
+        FrameAddress { register: Some(crate::registers::dwarf_number(base)), offset }
     }
 
     fn prologue(&mut self, e: &mut Emission) {

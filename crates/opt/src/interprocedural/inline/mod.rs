@@ -83,7 +83,11 @@ impl Pass for Inline {
             let (body, summary) = program.finished(cx.symbol, site.callee).expect("it was judged");
             if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
             {
+                let (first, call) = (f.value_count(), f.loc(site.call));
                 self.splicer.inline(f, site.call, body, summary);
+                if let Some(debug) = &cx.module.debug {
+                    debug.inlinings.record(f, f.values().skip(first), call);
+                }
             }
         }
     }

@@ -1,0 +1,175 @@
+//! Debug information: what the source declares, and where in the source each instruction came from.
+//!
+//! It lies wholly beside the graph, which is why it can't change the code. A node's only link to it is its [`Loc`].
+//! Declarations are DWARF's entries, with DWARF's numbers for tags and attributes, but as yet without addresses.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cranelift_entity::{PrimaryMap, entity_impl, packed_option::PackedOption};
+use smallvec::SmallVec;
+
+use crate::{Function, Loc, SymbolId, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EntryId(u32);
+entity_impl!(EntryId, "entry");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileId(u32);
+entity_impl!(FileId, "file");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PlaceId(u32);
+entity_impl!(PlaceId, "place");
+
+#[derive(Clone, Default, Debug)]
+pub struct DebugInfo {
+    /// Of DWARF.
+    pub version: u16,
+    pub language: u16,
+    pub producer: Text,
+    pub main_file: File,
+    pub files: PrimaryMap<FileId, File>,
+    pub entries: PrimaryMap<EntryId, Entry>,
+    /// The entries to describe even if nothing refers to them.
+    pub roots: Vec<EntryId>,
+    /// The global variables that have a symbol.
+    pub variables: Vec<(SymbolId, EntryId)>,
+    pub places: PrimaryMap<PlaceId, Place>,
+    /// Each is filled in by the thread that reads the body.
+    pub bodies: PrimaryMap<SymbolId, OnceLock<BodyInfo>>,
+    pub text: Vec<u8>,
+    pub inlinings: Arc<Inlinings>,
+}
+
+/// A part of [`DebugInfo::text`], without a zero byte.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Text {
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Copy, Default, Debug)]
+pub struct File {
+    pub directory: Text,
+    pub name: Text,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct Entry {
+    pub tag: u16,
+    /// `None` at the top level. No chain of parents is longer than [`Entry::MAX_DEPTH`].
+    pub parent: PackedOption<EntryId>,
+    pub attributes: Vec<(u16, Attribute)>,
+    /// Those that must be described with it, in order. Each has this entry as its parent.
+    pub children: Vec<EntryId>,
+}
+
+impl Entry {
+    pub const MAX_DEPTH: usize = 256;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute {
+    Flag,
+    Unsigned(u64),
+    Signed(i64),
+    Text(Text),
+    File(FileId),
+    Entry(EntryId),
+    /// The place of a virtual base, whose distance lies so many bytes before the object's virtual table.
+    VirtualBase(u64),
+    /// An index in the virtual table.
+    VirtualSlot(u64),
+}
+
+/// A place in the source.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Place {
+    pub file: FileId,
+    pub line: u32,
+    pub column: u32,
+    /// The function or, within it, the innermost block that declares something.
+    pub scope: EntryId,
+    /// The call, if that function was inlined before graver saw it. The chain may be endless.
+    pub inlined_at: PackedOption<PlaceId>,
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct BodyInfo {
+    /// The place of each instruction of the input that has one, by rising offset.
+    pub places: Vec<(Loc, Place)>,
+    pub variables: Vec<LocalVariable>,
+}
+
+/// A variable that lives in memory.
+#[derive(Clone, Debug)]
+pub struct LocalVariable {
+    pub entry: EntryId,
+    pub declared_at: Place,
+    pub home: Home,
+    /// From the address of its home to its own.
+    pub steps: SmallVec<[Step; 1]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Home {
+    /// The `Alloca` with this location.
+    Stack(Loc),
+    /// The parameter that is the `n`th of those passed as a copy in memory.
+    Argument(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Load,
+    Add(u64),
+}
+
+impl DebugInfo {
+    pub fn text(&self, text: Text) -> &[u8] {
+        &self.text[text.start as usize..text.end as usize]
+    }
+}
+
+/// What the locations of inlined nodes mean. All threads add to it, so their numbers must never reach the output.
+#[derive(Default, Debug)]
+pub struct Inlinings(Mutex<Vec<Inlining>>);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inlining {
+    /// The location that the node had in the callee.
+    pub original: Loc,
+    pub call: Loc,
+}
+
+impl Inlinings {
+    /// Indexed by [`Loc::inlining`].
+    pub fn lock(&self) -> MutexGuard<'_, Vec<Inlining>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes that `nodes` of `f` were copied in for a call.
+    pub fn record(&self, f: &mut Function, nodes: impl Iterator<Item = Value>, call: Loc) {
+        let mut table = self.lock();
+        let mut last = (Loc::UNKNOWN, Loc::UNKNOWN);
+        for node in nodes {
+            let original = f.loc(node);
+            if original != Loc::UNKNOWN && original != call {
+                if original != last.0 {
+                    last = (original, Loc::inlined(table.len()));
+                    table.push(Inlining { original, call });
+                }
+                f.set_loc(node, last.1);
+            }
+        }
+    }
+
+    /// Where in the input a node was written.
+    pub fn origin(&self, mut loc: Loc) -> Loc {
+        while let Some(index) = loc.inlining() {
+            loc = self.lock()[index].original;
+        }
+        loc
+    }
+}

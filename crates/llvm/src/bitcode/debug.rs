@@ -1,0 +1,33 @@
+//! The places of a body's instructions, and its declarations of variables.
+
+use graver_ir::debug::Place;
+
+use super::body::BodyDecoder;
+use crate::import::Hint;
+
+impl BodyDecoder<'_> {
+    #[inline]
+    pub(super) fn hint(&self, node: u64) -> Hint {
+        self.index.declarations.hints.get(self.numbering.node(node) as usize).copied().unwrap_or_default()
+    }
+
+    /// The two nodes are given by their numbers plus one.
+    pub(super) fn decode_place(&self, [line, column, scope, call]: [u64; 4]) -> Option<Place> {
+        let Hint::Scope(scope, file) = self.hint(scope.checked_sub(1)?) else { return None };
+        let inlined_at = if let Hint::Place(call) = self.hint(call.wrapping_sub(1)) { Some(call) } else { None };
+        Some(Place { file, line: line as u32, column: column as u32, scope, inlined_at: inlined_at.into() })
+    }
+
+    pub(super) fn locate(&mut self) {
+        self.b.set_place(self.last_place);
+        if let Some(arguments) = self.declaration.take() {
+            self.declare(arguments, self.last_place);
+        }
+    }
+
+    pub(super) fn declare(&mut self, [address, variable, expression]: [u64; 3], place: Option<Place>) -> Option<()> {
+        let Hint::Local(address) = self.hint(address) else { return None };
+        self.b.declare(self.own_value(address)?, self.hint(variable), self.b.steps(self.hint(expression))?, place?);
+        Some(())
+    }
+}

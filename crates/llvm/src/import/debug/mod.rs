@@ -1,0 +1,239 @@
+//! Turns LLVM's debug information into [`DebugInfo`]: first the files, the scopes and the places, then each entry.
+//!
+//! Only a hint is at stake, so a node that makes no sense is left out. What would cost unbounded time is refused.
+
+mod body;
+mod entries;
+mod records;
+
+use graver_ir::debug::{DebugInfo, Entry, EntryId, File, FileId, Place, PlaceId, Step, Text};
+use graver_ir::{Diagnostic, EntityRef, EntitySet, Module, PackedOption};
+use rustc_hash::FxHashMap;
+
+pub use body::steps;
+pub use records::{Field, Kind, Record, Slot, keyword_value};
+
+use super::{Global, GlobalId, Hint, Item, Metadata, NodeId, Result, Span};
+
+/// Blocks nested deeper give their variables to the one around them. In Rust, each `let` opens a block.
+const MAX_BLOCK_DEPTH: u32 = 128;
+
+/// Nodes may share lists that entries can't. There may be this many entries for each node and operand.
+const MAX_EXPANSION: usize = 16;
+
+/// Returns the steps that the hints refer to. `attached` lists the `!dbg` of each global.
+pub fn import(
+    metadata: &Metadata,
+    (attached, globals): (&[(GlobalId, NodeId)], &[Global]),
+    module: &mut Module,
+    hints: &mut [Hint],
+) -> Result<Vec<Step>> {
+    let is_unit = |record: &Record| record.kind == Kind::CompileUnit && record.number(Field::Emission) != 0;
+    let units: Vec<Record> = metadata.records().map(|it| it.1).filter(is_unit).collect();
+    let Some(&first) = units.first() else { return Ok(Vec::new()) };
+    let mut translator = Translator {
+        metadata,
+        debug: DebugInfo { text: metadata.text().to_vec(), ..DebugInfo::default() },
+        entries: vec![None.into(); hints.len()],
+        files: vec![None.into(); hints.len()],
+        adopted: EntitySet::new(),
+        budget: MAX_EXPANSION * metadata.size(),
+    };
+    translator.make_files();
+    translator.make_entries();
+    translator.describe_entries()?;
+    translator.check_depth()?;
+    let steps = translator.give_hints(hints);
+    units.iter().for_each(|&unit| translator.take_roots(unit));
+    for &(global, node) in attached {
+        if let (Some(&Global::Symbol(symbol)), Some((entry, []))) =
+            (globals.get(global as usize), translator.global(node).as_ref().map(|it| (it.0, &it.1[..])))
+        {
+            translator.debug.variables.push((symbol, entry));
+        }
+    }
+
+    let main_file = translator.file(first).map_or(File::default(), |file| translator.debug.files[file]);
+    module.debug = Some(Box::new(DebugInfo {
+        version: if metadata.dwarf_version >= 5 { 5 } else { 4 },
+        language: first.number(Field::Language) as u16,
+        producer: translator.text(first, Field::Producer).unwrap_or_default(),
+        main_file,
+        bodies: module.symbols.keys().map(|_| Default::default()).collect(),
+        ..translator.debug
+    }));
+    Ok(steps)
+}
+
+struct Translator<'m> {
+    metadata: &'m Metadata,
+    debug: DebugInfo,
+    /// By node. A block that needs no entry has that of the scope around it.
+    entries: Vec<PackedOption<EntryId>>,
+    files: Vec<PackedOption<FileId>>,
+    /// The entries that are some other's child.
+    adopted: EntitySet<EntryId>,
+    budget: usize,
+}
+
+fn is_block(record: Record) -> bool {
+    matches!(record.kind, Kind::LexicalBlock | Kind::LexicalBlockFile)
+}
+
+impl<'m> Translator<'m> {
+    fn text(&self, record: Record, field: Field) -> Option<Text> {
+        let span = record.text(field).filter(|span| !span.of(&self.debug.text).contains(&0))?;
+        Some(Text { start: span.start, end: span.end })
+    }
+
+    fn entry(&self, node: Option<NodeId>) -> Option<EntryId> {
+        self.entries.get(node? as usize)?.expand()
+    }
+
+    fn file(&self, record: Record) -> Option<FileId> {
+        self.files.get(record.node(Field::File)? as usize)?.expand()
+    }
+
+    fn linked(&self, record: Record, field: Field) -> Option<Record<'m>> {
+        self.metadata.record(record.node(field)?)
+    }
+
+    fn list(&self, record: Record, field: Field) -> &'m [Item] {
+        record.node(field).map_or(&[], |node| self.metadata.items(node))
+    }
+
+    fn make_files(&mut self) {
+        let mut known = FxHashMap::default();
+        for (node, record) in self.metadata.records().filter(|it| it.1.kind == Kind::File) {
+            let Some(name) = self.text(record, Field::Name) else { continue };
+            let file = File { name, directory: self.text(record, Field::Directory).unwrap_or_default() };
+            let key =
+                [file.name, file.directory].map(|Text { start, end }| Span { start, end }.of(self.metadata.text()));
+            self.files[node as usize] = (*known.entry(key).or_insert_with(|| self.debug.files.push(file))).into();
+        }
+    }
+
+    /// Gives an empty entry to each node that has one of its own, and then gives each entry its parent.
+    fn make_entries(&mut self) {
+        use Kind::*;
+        let (metadata, mut declares) = (self.metadata, vec![false; self.entries.len()]);
+        let mut owners = Vec::new();
+        for (node, record) in metadata.records() {
+            if let BasicType | DerivedType | CompositeType | SubroutineType | Subprogram | Namespace | GlobalVariable
+            | LocalVariable | Import = record.kind
+            {
+                self.entries[node as usize] = self.debug.entries.push(Entry::default()).into();
+                owners.push(record);
+                let scopes = std::iter::successors(record.node(Field::Scope), |&scope| {
+                    metadata.record(scope).filter(|it| it.kind == LexicalBlockFile)?.node(Field::Scope)
+                });
+                if let Some(declares) = scopes.take(4).last().and_then(|scope| declares.get_mut(scope as usize)) {
+                    *declares = true;
+                }
+            }
+        }
+        self.make_blocks(&declares);
+        for (index, record) in owners.into_iter().enumerate() {
+            // The definition of a member stands outside its class.
+            let scope = record.node(Field::Scope).filter(|_| record.node(Field::Declaration).is_none());
+            self.debug.entries[EntryId::new(index)].parent = self.entry(scope).into();
+        }
+    }
+
+    fn make_blocks(&mut self, declares: &[bool]) {
+        let (metadata, mut depths, mut path) = (self.metadata, vec![None; declares.len()], Vec::new());
+        for (first, _) in metadata.records().filter(|it| is_block(it.1)) {
+            let mut outer = Some(first);
+            while let Some(node) = outer
+                && let Some(block) = metadata.record(node).filter(|&it| is_block(it) && depths[node as usize].is_none())
+            {
+                depths[node as usize] = Some(0);
+                path.push((node as usize, block.kind));
+                outer = block.node(Field::Scope);
+            }
+            let mut depth = outer.and_then(|node| *depths.get(node as usize)?).unwrap_or(0);
+            let mut scope = self.entry(outer);
+            for (node, kind) in path.drain(..).rev() {
+                if kind == Kind::LexicalBlock && declares[node] && depth < MAX_BLOCK_DEPTH && scope.is_some() {
+                    let block = Entry { tag: gimli::DW_TAG_lexical_block.0, parent: scope.into(), ..Entry::default() };
+                    (scope, depth) = (Some(self.debug.entries.push(block)), depth + 1);
+                }
+                (self.entries[node], depths[node]) = (scope.into(), Some(depth));
+            }
+        }
+    }
+
+    fn check_depth(&self) -> Result<()> {
+        let entries = &self.debug.entries;
+        let ancestors = |entry| std::iter::successors(Some(entry), |&entry| entries[entry].parent.expand());
+        if entries.keys().any(|entry| ancestors(entry).nth(Entry::MAX_DEPTH).is_some()) {
+            let construct = format!("debug information nested more than {} deep", Entry::MAX_DEPTH);
+            return Err(Diagnostic::unsupported(self.metadata.first_record, construct));
+        }
+        Ok(())
+    }
+
+    /// The hints through which bodies refer to all this. A place may name a call that comes after it.
+    fn give_hints(&mut self, hints: &mut [Hint]) -> Vec<Step> {
+        let mut all_steps = Vec::new();
+        for (node, record) in self.metadata.records() {
+            hints[node as usize] = match (record.kind, self.entry(Some(node))) {
+                (Kind::LocalVariable, Some(entry)) => Hint::Variable(entry),
+                (Kind::Subprogram | Kind::LexicalBlock | Kind::LexicalBlockFile, Some(entry)) => {
+                    self.file(record).map_or(Hint::None, |file| Hint::Scope(entry, file))
+                }
+                (Kind::Expression, _) => steps(record.numbers())
+                    .map_or(Hint::None, |steps| Hint::Steps(Span::append(&mut all_steps, &steps))),
+                _ => continue,
+            };
+        }
+        let hint = |hints: &[Hint], node: Option<NodeId>| hints.get(node? as usize).copied();
+        let mut calls = Vec::new();
+        for (node, record) in self.metadata.records().filter(|it| it.1.kind == Kind::Location) {
+            let Some(Hint::Scope(scope, file)) = hint(hints, record.node(Field::Scope)) else { continue };
+            let (line, column) = (record.number(Field::Line) as u32, record.number(Field::Column) as u32);
+            let place: PlaceId = self.debug.places.push(Place { file, line, column, scope, inlined_at: None.into() });
+            hints[node as usize] = Hint::Place(place);
+            calls.extend(record.node(Field::InlinedAt).map(|call| (place, call)));
+        }
+        for (place, call) in calls {
+            if let Some(Hint::Place(call)) = hint(hints, Some(call)) {
+                self.debug.places[place].inlined_at = call.into();
+            }
+        }
+        all_steps
+    }
+
+    /// A global variable that has a name, and the operations of its expression.
+    fn global(&self, node: NodeId) -> Option<(EntryId, Vec<u64>)> {
+        let record = self.metadata.record(node).filter(|it| it.kind == Kind::GlobalExpression)?;
+        self.linked(record, Field::Subject).filter(|it| it.kind == Kind::GlobalVariable)?.text(Field::Name)?;
+        let operations = self.linked(record, Field::Value).into_iter().flat_map(|it| it.numbers().take(4)).collect();
+        Some((self.entry(record.node(Field::Subject))?, operations))
+    }
+
+    fn take_roots(&mut self, unit: Record) {
+        for field in [Field::Enums, Field::RetainedTypes, Field::Globals, Field::Imports] {
+            let list = self.list(unit, field);
+            let list = &list[..list.len().min(self.budget)];
+            self.budget -= list.len();
+            for node in list.iter().filter_map(|item| item.as_node()) {
+                let root = match self.metadata.record(node) {
+                    Some(record) if record.kind == Kind::GlobalExpression => self.global(node).map(|(entry, value)| {
+                        self.give_constant(entry, &value);
+                        entry
+                    }),
+                    // The standard library declares hundreds of names with `using`, which a debugger finds anyway.
+                    Some(record) if record.number(Field::Tag) == gimli::DW_TAG_imported_declaration.0.into() => None,
+                    _ => self.entry(Some(node)),
+                };
+                self.debug.roots.extend(root);
+            }
+        }
+    }
+
+    fn too_large(&self) -> Diagnostic {
+        let construct = format!("debug information that expands {MAX_EXPANSION} times");
+        Diagnostic::unsupported(self.metadata.first_record, construct)
+    }
+}

@@ -1,0 +1,243 @@
+//! The specialized nodes of debug information, and how the text and the bitcode spell those fields that graver uses.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::import::{Item, NodeId, Span};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Kind {
+    Location,
+    Subrange,
+    Enumerator,
+    BasicType,
+    File,
+    DerivedType,
+    CompositeType,
+    SubroutineType,
+    CompileUnit,
+    Subprogram,
+    LexicalBlock,
+    LexicalBlockFile,
+    Namespace,
+    TemplateType,
+    TemplateValue,
+    GlobalVariable,
+    LocalVariable,
+    /// Each of its numbers is a `Value`.
+    Expression,
+    Import,
+    GlobalExpression,
+}
+
+macro_rules! fields {
+    ($($field:ident $($name:literal)|+,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum Field {
+            $($field,)*
+        }
+
+        impl Field {
+            #[inline]
+            pub fn named(name: &[u8]) -> Option<Field> {
+                match name {
+                    $($($name)|+ => Some(Field::$field),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+fields! {
+    Line b"line", Column b"column", Scope b"scope", InlinedAt b"inlinedAt", Tag b"tag", Name b"name" | b"filename",
+    LinkageName b"linkageName", File b"file", Directory b"directory", Type b"type" | b"baseType", Size b"size",
+    Offset b"offset", Flags b"flags", SubprogramFlags b"spFlags", Elements b"elements" | b"types", Count b"count",
+    Value b"value" | b"extraData" | b"expr", Encoding b"encoding", IsUnsigned b"isUnsigned", Arg b"arg",
+    Holder b"vtableHolder" | b"containingType", TemplateParams b"templateParams", Discriminator b"discriminator",
+    Declaration b"declaration", VirtualIndex b"virtualIndex", IsLocal b"isLocal", IsInline b"exportSymbols",
+    Subject b"var" | b"entity", Language b"language", Producer b"producer", Emission b"emissionKind", Enums b"enums",
+    RetainedTypes b"retainedTypes", Globals b"globals", Imports b"imports",
+}
+
+/// How a record of bitcode holds a field. The first field, a header, is never listed.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    Unused,
+    Number(Field),
+    /// The number of a node, a string or a value, plus one; or zero.
+    Optional(Field),
+    /// The same without the one.
+    Required(Field),
+    /// `Optional` if the header has this bit, else `Number`.
+    Either(Field, u64),
+    /// A bit of the header, which takes no field of its own.
+    Header(Field, u64),
+    /// How many bits of a `Signed` count.
+    Width,
+    /// Has its sign in the lowest bit.
+    Signed(Field),
+}
+
+impl Kind {
+    #[inline]
+    pub fn named(name: &[u8]) -> Option<Kind> {
+        Some(match name.strip_prefix(b"DI")? {
+            b"Location" => Kind::Location,
+            b"Subrange" => Kind::Subrange,
+            b"Enumerator" => Kind::Enumerator,
+            b"BasicType" => Kind::BasicType,
+            b"File" => Kind::File,
+            b"DerivedType" => Kind::DerivedType,
+            b"CompositeType" => Kind::CompositeType,
+            b"SubroutineType" => Kind::SubroutineType,
+            b"CompileUnit" => Kind::CompileUnit,
+            b"Subprogram" => Kind::Subprogram,
+            b"LexicalBlock" => Kind::LexicalBlock,
+            b"LexicalBlockFile" => Kind::LexicalBlockFile,
+            b"Namespace" => Kind::Namespace,
+            b"TemplateTypeParameter" => Kind::TemplateType,
+            b"TemplateValueParameter" => Kind::TemplateValue,
+            b"GlobalVariable" => Kind::GlobalVariable,
+            b"LocalVariable" => Kind::LocalVariable,
+            b"Expression" => Kind::Expression,
+            b"ImportedEntity" => Kind::Import,
+            b"GlobalVariableExpression" => Kind::GlobalExpression,
+            _ => return None,
+        })
+    }
+
+    /// The kind and the layout of the bitcode's record with this code.
+    #[rustfmt::skip]
+    pub fn numbered(code: u64) -> Option<(Kind, &'static [Slot])> {
+        use Field::*;
+        use Slot::{Either, Header, Number as N, Optional as O, Required, Signed, Unused as U, Width};
+        Some(match code {
+            7 => (Kind::Location, &[N(Line), N(Column), Required(Scope), O(InlinedAt)]),
+            13 => (Kind::Subrange, &[O(Count)]),
+            14 => (Kind::Enumerator, &[Header(IsUnsigned, 2), Width, O(Name), Signed(Value)]),
+            15 => (Kind::BasicType, &[N(Tag), O(Name), Either(Size, 2), U, N(Encoding)]),
+            16 => (Kind::File, &[O(Name), O(Directory)]),
+            17 => (Kind::DerivedType, &[
+                N(Tag), O(Name), O(File), N(Line), O(Scope), O(Type), Either(Size, 2), U, Either(Offset, 2), N(Flags),
+                O(Value),
+            ]),
+            18 => (Kind::CompositeType, &[
+                N(Tag), O(Name), O(File), N(Line), O(Scope), O(Type), Either(Size, 4), U, U, N(Flags), O(Elements), U,
+                O(Holder), O(TemplateParams), U, O(Discriminator),
+            ]),
+            19 => (Kind::SubroutineType, &[U, O(Elements)]),
+            20 => (Kind::CompileUnit, &[
+                N(Language), O(File), O(Producer), U, U, U, U, N(Emission), O(Enums), O(RetainedTypes), U, O(Globals),
+                O(Imports),
+            ]),
+            21 => (Kind::Subprogram, &[
+                O(Scope), O(Name), O(LinkageName), O(File), N(Line), O(Type), U, O(Holder), N(SubprogramFlags),
+                N(VirtualIndex), N(Flags), U, O(TemplateParams), O(Declaration),
+            ]),
+            22 => (Kind::LexicalBlock, &[O(Scope), O(File)]),
+            23 => (Kind::LexicalBlockFile, &[O(Scope), O(File)]),
+            24 => (Kind::Namespace, &[Header(IsInline, 2), O(Scope), O(Name)]),
+            25 => (Kind::TemplateType, &[O(Name), O(Type)]),
+            26 => (Kind::TemplateValue, &[N(Tag), O(Name), O(Type), U, O(Value)]),
+            27 => (Kind::GlobalVariable, &[
+                O(Scope), O(Name), O(LinkageName), O(File), N(Line), O(Type), N(IsLocal), U, O(Declaration),
+            ]),
+            28 => (Kind::LocalVariable, &[O(Scope), O(Name), O(File), N(Line), O(Type), N(Arg), N(Flags)]),
+            29 => (Kind::Expression, &[]),
+            31 => (Kind::Import, &[N(Tag), O(Scope), O(Subject), N(Line), U, O(File)]),
+            37 => (Kind::GlobalExpression, &[O(Subject), O(Value)]),
+            _ => return None,
+        })
+    }
+}
+
+macro_rules! flags {
+    ($($constant:ident $name:literal = $value:expr;)*) => {
+        pub mod flag {
+            $(pub const $constant: u64 = $value;)*
+        }
+
+        const FLAGS: &[(&str, u64)] = &[$(($name, flag::$constant),)*];
+    };
+}
+
+flags! {
+    PRIVATE "DIFlagPrivate" = 1;
+    PROTECTED "DIFlagProtected" = 2;
+    PUBLIC "DIFlagPublic" = 3;
+    FORWARD "DIFlagFwdDecl" = 1 << 2;
+    VIRTUAL_BASE "DIFlagVirtual" = 1 << 5;
+    ARTIFICIAL "DIFlagArtificial" = 1 << 6;
+    PROTOTYPED "DIFlagPrototyped" = 1 << 8;
+    VECTOR "DIFlagVector" = 1 << 11;
+    STATIC_MEMBER "DIFlagStaticMember" = 1 << 12;
+    BIT_FIELD "DIFlagBitField" = 1 << 19;
+    BY_VALUE "DIFlagTypePassByValue" = 1 << 22;
+    BY_REFERENCE "DIFlagTypePassByReference" = 1 << 23;
+    ENUM_CLASS "DIFlagEnumClass" = 1 << 24;
+    VIRTUAL "DISPFlagVirtual" = 1;
+    PURE_VIRTUAL "DISPFlagPureVirtual" = 2;
+    LOCAL "DISPFlagLocalToUnit" = 4;
+    DEFINITION "DISPFlagDefinition" = 8;
+    MAIN "DISPFlagMainSubprogram" = 1 << 8;
+    FULL "FullDebug" = 1;
+    LINES_ONLY "LineTablesOnly" = 2;
+    TRUE "true" = 1;
+}
+
+/// The number that a word of the text stands for. Zero if graver has no use for it.
+pub fn keyword_value(word: &[u8]) -> u64 {
+    static VALUES: LazyLock<FxHashMap<&[u8], u64>> = LazyLock::new(|| {
+        let dwarf = (0..=u8::MAX).flat_map(|number| {
+            let names = [
+                gimli::DwTag(number.into()).static_string(),
+                gimli::DwLang(number.into()).static_string(),
+                gimli::DwAte(number).static_string(),
+                gimli::DwOp(number).static_string(),
+            ];
+            names.into_iter().flatten().map(move |name| (name, number.into()))
+        });
+        dwarf.chain(FLAGS.iter().copied()).map(|(name, value)| (name.as_bytes(), value)).collect()
+    });
+    // An operation that isn't DWARF's own must not vanish from its expression, nor a tag become the default.
+    let unknown = if word.starts_with(b"DW_") { u64::MAX } else { 0 };
+    VALUES.get(word).copied().unwrap_or(unknown)
+}
+
+/// A specialized node. A field that is missing, or of the wrong sort, reads as zero or as nothing.
+#[derive(Clone, Copy)]
+pub struct Record<'m> {
+    pub kind: Kind,
+    pub fields: &'m [(Field, Item)],
+}
+
+impl Record<'_> {
+    #[inline]
+    pub fn item(self, field: Field) -> Item {
+        self.fields.iter().find(|it| it.0 == field).map_or(Item::Other, |it| it.1)
+    }
+
+    #[inline]
+    pub fn number(self, field: Field) -> u64 {
+        if let Item::Int { value, .. } = self.item(field) { value } else { 0 }
+    }
+
+    #[inline]
+    pub fn node(self, field: Field) -> Option<NodeId> {
+        self.item(field).as_node()
+    }
+
+    pub fn text(self, field: Field) -> Option<Span> {
+        if let Item::Text(span) = self.item(field) { Some(span).filter(|span| span.start < span.end) } else { None }
+    }
+
+    pub fn has(self, flag: u64) -> bool {
+        self.number(Field::Flags) & flag != 0
+    }
+
+    pub fn numbers(self) -> impl Iterator<Item = u64> {
+        self.fields.iter().map(|it| if let Item::Int { value, .. } = it.1 { value } else { u64::MAX })
+    }
+}

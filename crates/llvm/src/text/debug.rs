@@ -1,0 +1,112 @@
+//! The specialized nodes of debug information, and a body's declarations of variables.
+
+use smallvec::SmallVec;
+
+use super::Parser;
+use super::body::BodyScope;
+use super::cursor::Cursor;
+use super::module::ModuleScope;
+use crate::import::debug::{Field, Kind, Record, keyword_value, steps};
+use crate::import::{Hint, Item, NodeId, Result};
+
+impl Cursor<'_> {
+    /// A number, a keyword, or several of them joined by `|`. `Other` if that takes more than 64 bits.
+    fn scalar_field(&mut self) -> Result<Item> {
+        let mut all = Some(0);
+        loop {
+            let value = match self.number_after(0) {
+                Some(number) => Some(number),
+                None => match self.word() {
+                    [] => return Err(self.expected("the value of a field")),
+                    word @ [b'-' | b'0'..=b'9', ..] => {
+                        let digits = str::from_utf8(word).unwrap_or_default();
+                        digits.parse().or_else(|_| digits.parse().map(i64::cast_unsigned)).ok()
+                    }
+                    word => Some(keyword_value(word)),
+                },
+            };
+            all = all.zip(value).map(|(all, value)| all | value);
+            if !self.eat(b'|') {
+                return Ok(all.map_or(Item::Other, Item::number));
+            }
+        }
+    }
+
+    /// What follows `!DIExpression`.
+    fn expression(&mut self) -> Result<SmallVec<[(Field, Item); 16]>> {
+        self.expect(b'(')?;
+        let (mut fields, mut is_first) = (SmallVec::new(), true);
+        while self.has_item(b')', &mut is_first)? {
+            fields.push((Field::Value, self.scalar_field()?));
+        }
+        Ok(fields)
+    }
+}
+
+impl Parser<'_, ModuleScope> {
+    /// What follows the `!`.
+    pub(super) fn specialized_node(&mut self, node: NodeId) -> Result<()> {
+        let loc = self.text.loc();
+        let Some(kind) = Kind::named(self.text.word()) else { return self.text.skip_group(b'(', b')') };
+        let mut fields = SmallVec::new();
+        if kind == Kind::Expression {
+            fields = self.text.expression()?;
+        } else {
+            self.text.expect(b'(')?;
+            let mut is_first = true;
+            while self.text.has_item(b')', &mut is_first)? {
+                let field = Field::named(self.text.word());
+                self.text.expect(b':')?;
+                let item = self.field_value()?;
+                if let Some(field) = field.filter(|_| fields.len() < fields.inline_size()) {
+                    fields.push((field, item));
+                }
+            }
+        }
+        self.scope.importer.metadata.set_record(node, Record { kind, fields: &fields }, loc);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn field_value(&mut self) -> Result<Item> {
+        match self.text.peek() {
+            b'0'..=b'9' | b'-' | b'A'..=b'Z' => self.text.scalar_field(),
+            b'"' => Ok(self.scope.importer.metadata.add_text(&self.text.string()?)),
+            b't' | b'f' if matches!(self.text.peek_word(), b"true" | b"false") => self.text.scalar_field(),
+            _ => self.metadata_item(),
+        }
+    }
+}
+
+impl Parser<'_, BodyScope<'_>> {
+    /// Takes in the arguments of `#dbg_declare` or of `llvm.dbg.declare`, which the cursor has just passed.
+    pub(super) fn declare(&mut self, mut arguments: Cursor<'_>) -> Option<()> {
+        self.scope.b.module.debug.as_ref()?;
+        let text = &mut arguments;
+        let next_argument = |text: &mut Cursor<'_>| text.eat(b',').then(|| text.eat_word(b"metadata"));
+        // A typed pointer may hold anything, so the address is the last name before the variable.
+        let before = text.source.get(text.position()..self.text.position())?;
+        let before = &before[..memchr::memchr(b'!', before)?];
+        text.skip(memchr::memrchr(b'%', before)?);
+        let address = self.scope.defined_value(text.name().ok()?)?;
+        next_argument(text)?;
+        let variable = self.named_hint(text)?;
+        next_argument(text)?;
+        let steps = match text.eat_word(b"!DIExpression") {
+            true => steps(Record { kind: Kind::Expression, fields: &text.expression().ok()? }.numbers()),
+            false => self.scope.b.steps(self.named_hint(text)?),
+        };
+        if !text.eat(b',') {
+            text.expect(b')').ok()?;
+            text.group_number();
+            (text.eat(b',') && text.eat_word(b"!dbg")).then_some(())?;
+        }
+        let place = self.scope.b.place(self.named_hint(text)?)?;
+        self.scope.b.declare(address, variable, steps?, place);
+        Some(())
+    }
+
+    fn named_hint(&self, text: &mut Cursor<'_>) -> Option<Hint> {
+        self.scope.hint(text.name_after(b'!').ok()?)
+    }
+}

@@ -1,0 +1,100 @@
+//! DWARF for debuggers and profilers: lines, functions, inlined calls, types and variables.
+
+mod code;
+mod entries;
+mod scopes;
+
+use gimli::write::{Address, AttributeValue, Range, RelocationTarget, Sections};
+use graver_ir::debug::DebugInfo;
+use graver_ir::{Align, Diagnostic, EntitySet, Loc, SymbolId};
+use object::elf;
+use rustc_hash::FxHashMap;
+
+use crate::layout::{Code, Layout};
+use crate::model::{Definition, Reloc};
+use crate::unwind::Draft;
+use entries::Unit;
+use scopes::Outliner;
+
+impl Layout<'_> {
+    /// Everything else must have its place.
+    pub fn place_debug_info(&mut self, debug: &DebugInfo, code: &Code) -> Result<(), Diagnostic> {
+        let mut unit = Unit::new(debug);
+        self.describe_functions(&mut unit, code);
+        for &(symbol, entry) in &debug.variables {
+            let is_thread_local = self.module.is_thread_local(symbol);
+            let can_locate = !is_thread_local || self.object.machine().thread_offset.is_some();
+            if can_locate && self.object.symbols[symbol].definition != Definition::Undefined {
+                unit.add_variable(entry, symbol, is_thread_local);
+            }
+        }
+        unit.fill();
+        let mut sections = Sections::new(Draft::default());
+        let refuse = |error| Diagnostic::new(Loc::UNKNOWN, format!("cannot write the debug information: {error}"));
+        unit.dwarf.write(&mut sections).map_err(refuse)?;
+        self.place_drafts(&sections)
+    }
+
+    fn describe_functions(&mut self, unit: &mut Unit, code: &Code) {
+        let inlinings = unit.debug.inlinings.lock();
+        let mut outliner = Outliner::new(unit.debug, &inlinings);
+        let (mut outlines, mut seen, mut shared) = (Vec::new(), EntitySet::new(), EntitySet::new());
+        for (symbol, function) in code.iter().filter_map(|(symbol, function)| Some((symbol, function.as_deref()?))) {
+            if let Definition::At(section, offset) = self.object.symbols[symbol].definition
+                && !function.code.bytes.is_empty()
+                && let Some(outline) = outliner.outline(symbol, function)
+            {
+                let own = outline.scopes[0].entry;
+                shared.extend((!seen.insert(own)).then_some(own));
+                shared.extend(outline.scopes.iter().filter(|it| it.call.is_some()).map(|it| it.entry));
+                outlines.push((self.add_temporary(section, offset), outline));
+            }
+        }
+        let mut ranges = Vec::with_capacity(outlines.len());
+        for (start, outline) in outlines {
+            unit.add_function(&outline, start, &shared);
+            ranges.push(Range::StartLength {
+                begin: code::address(start, 0),
+                length: outline.scopes[0].ranges[0].end.into(),
+            });
+        }
+        if !ranges.is_empty() {
+            let root = unit.dwarf.unit.root();
+            unit.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
+            unit.set_ranges(root, ranges);
+        }
+    }
+
+    fn place_drafts(&mut self, drafts: &Sections<Draft>) -> Result<(), Diagnostic> {
+        let mut placed = FxHashMap::default();
+        drafts.for_each(|id, draft| {
+            let bytes = draft.bytes.slice();
+            if !bytes.is_empty() {
+                let flags = match id {
+                    gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr => elf::SHF_MERGE | elf::SHF_STRINGS,
+                    _ => elf::SectionFlags(0),
+                };
+                let section = self.add_section(id.name().into(), elf::SHT_PROGBITS, flags, None);
+                self.append(section, bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
+                placed.insert(id, section);
+            }
+            Ok(())
+        })?;
+        let machine = self.object.machine();
+        drafts.for_each(|id, draft| {
+            for reloc in &draft.relocs {
+                let symbol = match reloc.target {
+                    RelocationTarget::Symbol(symbol) => SymbolId::from_u32(symbol as u32),
+                    RelocationTarget::Section(section) => self.object.sections[placed[&section]].symbol,
+                };
+                let kind = match self.object.symbols[symbol].kind {
+                    elf::STT_TLS => machine.thread_offset,
+                    _ => machine.data_reloc(reloc.size, false),
+                };
+                let (offset, kind) = (reloc.offset as u32, kind.expect("addresses and offsets can be relocated"));
+                self.object.sections[placed[&id]].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
+            }
+            Ok(())
+        })
+    }
+}
