@@ -73,6 +73,7 @@ impl Claims {
             match (is_hopeless, is_local) {
                 (true, _) => self.break_up(cx, claim),
                 (false, true) => self.locals.push(claim),
+                (false, false) if self.grant_wish(cx, claim) => {}
                 (false, false) => self.enqueue(claim),
             }
         }
@@ -137,21 +138,28 @@ impl Claims {
         }
     }
 
+    /// Lets a parameter stay where it arrives, before a web that doesn't care takes that register.
+    fn grant_wish(&mut self, cx: &mut Context, number: u32) -> bool {
+        let claim = self.claims[number as usize];
+        let is_parameter = cx.ranges(claim.web)[0].start == position::before(1);
+        let wish = is_parameter.then(|| cx.webs.hinted(claim.web, free_for(cx, &claim) & cx.paid_for)).flatten();
+        wish.inspect(|&reg| self.grant(cx, number, reg)).is_some()
+    }
+
     #[inline]
     fn try_place(&mut self, cx: &mut Context, number: u32) -> bool {
         let claim = self.claims[number as usize];
-        let mut free = cx.registers_for(claim.web);
-        for span in spans(&claim, cx.liveness) {
-            free = free - cx.busy.over(span);
-            if free.is_empty() {
-                break;
-            }
-        }
+        let free = free_for(cx, &claim);
         let reg = cx.choose(claim.web, free & cx.paid_for).or_else(|| {
             let unsaved = cx.choose(claim.web, free).filter(|_| is_worth_saving(cx, &claim));
             unsaved.or_else(|| self.evict_for(cx, &claim)).or_else(|| free.first().filter(|_| claim.region == NONE))
         });
-        let Some(reg) = reg else { return false };
+        reg.inspect(|&reg| self.grant(cx, number, reg)).is_some()
+    }
+
+    #[inline]
+    fn grant(&mut self, cx: &mut Context, number: u32, reg: Reg) {
+        let claim = self.claims[number as usize];
         let owners = &mut self.owners[usize::from(reg.0)];
         for span in spans(&claim, cx.liveness) {
             cx.busy.take(reg.into(), span);
@@ -163,7 +171,6 @@ impl Claims {
         cx.paid_for |= reg;
         cx.webs.regs[claim.web.index()] = Some(reg);
         self.claims[number as usize].reg = Some(reg);
-        true
     }
 
     fn release(&mut self, cx: &mut Context, number: u32) {
@@ -257,6 +264,18 @@ impl Claims {
 fn spans<'a>(claim: &Claim, liveness: &'a super::Liveness) -> impl Iterator<Item = Span> + use<'a> {
     const EVERYWHERE: &[Span] = &[Span { start: 0, end: u32::MAX }];
     clipped(if claim.region == NONE { EVERYWHERE } else { &liveness.lives[claim.web.index()].ranges }, claim.window)
+}
+
+#[inline]
+fn free_for(cx: &Context, claim: &Claim) -> RegSet {
+    let mut free = cx.registers_for(claim.web);
+    for span in spans(claim, cx.liveness) {
+        free = free - cx.busy.over(span);
+        if free.is_empty() {
+            break;
+        }
+    }
+    free
 }
 
 fn first_conflict(cx: &Context, claim: &Claim, reg: Reg) -> Option<u32> {

@@ -1,7 +1,10 @@
 //! Collects the moves that an allocation needs, and turns each place's parallel moves into a sequence.
 
+use std::iter::repeat;
+
 use graver_ir::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::position::{self, PER_INST, before, early, inst_at, late};
 use super::{Allocation, Context, Move, spill_slot};
@@ -13,6 +16,8 @@ use crate::{Body, Class, Constraint, Location, Recipe, RegSet, Slot, SlotData, S
 pub(super) struct Place(u32);
 
 impl Place {
+    const NOWHERE: Place = Place(u32::MAX);
+
     #[inline]
     pub fn at(position: u32) -> Place {
         Place(position)
@@ -84,6 +89,10 @@ impl Moves {
             }
         }
         self.pending.sort_by_key(|(place, _)| *place);
+        if cx.optimize && self.sink_common_reloads(cx.body) {
+            self.pending.retain(|(place, _)| *place != Place::NOWHERE);
+            self.pending.sort_by_key(|(place, _)| *place);
+        }
         if cx.optimize && self.hoist_from_edges(cx) {
             self.pending.sort_by_key(|(place, _)| *place);
         }
@@ -108,6 +117,45 @@ impl Moves {
         let source = cx.webs.of(cx.body.operands[source as usize].vreg);
         let is_narrower = cx.webs.widths[source.index()] < cx.webs.widths[web.index()];
         self.add(cx, place, from, to, if is_narrower { source } else { web });
+    }
+
+    /// A reload on every edge into a block runs once, at its start.
+    fn sink_common_reloads(&mut self, body: &Body) -> bool {
+        let mut sunk = SmallVec::<[(usize, Place); 16]>::new();
+        for (number, block) in (0..).zip(&body.blocks).filter(|(_, block)| block.preds.len() > 1) {
+            let places = body.preds_of(number).iter().map(|&edge| Place::on_edge(body, edge));
+            if !places.clone().all(|place| self.has_moves[inst_at(place.0) as usize])
+                || body.insts[block.insts.start as usize].traits.contains(Traits::ARRIVAL)
+            {
+                continue;
+            }
+            let group = |place| {
+                let start = self.pending.partition_point(|other| other.0 < place);
+                (start..).zip(&self.pending[start..]).take_while(move |(_, other)| other.0 == place)
+            };
+            if places.clone().any(|place| group(place).nth(FEW_MOVES).is_some()) {
+                continue;
+            }
+            for (_, &(_, reload)) in places.clone().take(1).flat_map(group) {
+                let find = |place| {
+                    let is_same =
+                        |copy: Move| (copy.from, copy.to, copy.width) == (reload.from, reload.to, reload.width);
+                    let is_overwritten = group(place).any(|(_, other)| other.1.to == reload.from);
+                    group(place).find(|(_, other)| !is_overwritten && is_same(other.1)).map(|(index, _)| index)
+                };
+                // A constant may be a phi's argument, which must be in place when the edge is crossed.
+                let is_reload = match reload.from {
+                    Location::Recipe(_) => block.params.is_empty(),
+                    from => from.as_reg().is_none(),
+                };
+                if is_reload && reload.to.as_reg().is_some() && places.clone().all(|place| find(place).is_some()) {
+                    let destinations = [Place::at(before(block.insts.start))].into_iter().chain(repeat(Place::NOWHERE));
+                    sunk.extend(places.clone().filter_map(find).zip(destinations));
+                }
+            }
+        }
+        sunk.iter().for_each(|&(index, place)| self.pending[index].0 = place);
+        !sunk.is_empty()
     }
 
     /// Runs a critical edge's few moves before its branch where that harms nothing, which saves a block and a jump.

@@ -100,6 +100,7 @@ impl Splitter {
             self.budget = self.budget.saturating_sub(self.pieces.len() + self.links.len());
             self.choose_kept_pieces();
             self.choose_registers(cx, web);
+            self.keep_fresh_results(cx, web, usable);
             self.add_moves(cx, web, home, moves);
         }
         self.place_operands(cx, web, home, usable, at, moves);
@@ -340,6 +341,27 @@ impl Splitter {
             self.pieces[index].reg = reg;
             if let Some(reg) = reg {
                 cx.busy.take(reg.into(), span);
+            }
+        }
+    }
+
+    /// A result that is in a register right after its instruction must not go there through the home: the store and
+    /// the reload would be one parallel move, and the reload would see the old value.
+    fn keep_fresh_results(&mut self, cx: &mut Context, web: VReg, usable: RegSet) {
+        for (touch, &piece) in cx.touch_spans[web.index()].range().zip(&self.touched) {
+            let Touch { kind, needs_register, .. } = cx.touches[touch];
+            let piece = piece as usize;
+            if kind != TouchKind::Def || !needs_register || self.pieces[piece].reg.is_some() {
+                continue;
+            }
+            let span = self.pieces[piece].span;
+            let next = self.pieces.get(piece + 1).filter(|next| next.span.start == span.end);
+            if let Some(wanted) = next.and_then(|next| next.reg) {
+                let free = usable - cx.busy.over(span);
+                let reg = if free.contains(wanted) { Some(wanted) } else { cx.choose(web, free) };
+                let reg = reg.expect("the web's own claim has just been released");
+                cx.busy.take(reg.into(), span);
+                self.pieces[piece].reg = Some(reg);
             }
         }
     }

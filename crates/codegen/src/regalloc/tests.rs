@@ -16,6 +16,8 @@ struct Program {
     body: Body,
     /// The values that dominate the point being written.
     values: Vec<VReg>,
+    /// This many of them come from outside the innermost conditional, and must stay.
+    inherited: usize,
     region: u32,
     frequency: f32,
     /// Source, target and arguments.
@@ -28,12 +30,17 @@ impl Program {
         let count = rng.random_range(FEWEST_REGISTERS..12);
         let general = RegSet::span(Reg(0), Reg(count - 1));
         let allocatable = [general, RegSet::span(Reg(16), Reg(16 + count - 1)), RegSet::EMPTY, RegSet::EMPTY];
-        let registers = Registers { allocatable, callee_saved: general - RegSet::span(Reg(0), Reg(count / 2)) };
+        let registers = Registers {
+            allocatable,
+            callee_saved: general - RegSet::span(Reg(0), Reg(count / 2)),
+            half_saved: RegSet::EMPTY,
+        };
         let mut program = Program {
             rng,
             registers,
             body: Body::default(),
             values: Vec::new(),
+            inherited: 0,
             region: 0,
             frequency: 1.0,
             edges: Vec::new(),
@@ -120,7 +127,8 @@ impl Program {
                     let value = self.new_value(Class::General, Some(recipe));
                     self.push(Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(value).or_memory()]);
                 }
-                2..6 => self.operation(),
+                2 | 3 => self.operation(),
+                4 | 5 => (0..params.len()).for_each(|_| self.update()),
                 6 | 7 => self.conditional(depth, &params),
                 _ => self.repetition(depth, &params),
             }
@@ -141,6 +149,19 @@ impl Program {
         self.push(Traits::empty(), RegSet::EMPTY, &operands);
     }
 
+    /// Replaces a value by one that would share its register, as a loop does with its variables.
+    fn update(&mut self) {
+        let (index, other) = (self.rng.random_range(0..self.values.len()), self.pick(Class::General));
+        let old = self.values[index];
+        let new = self.new_value(self.body.vregs[old].class, None);
+        let other =
+            if self.rng.random_bool(0.1) { Operand::reg(other).fixed(Reg(1)).late() } else { Operand::any(other) };
+        self.push(Traits::empty(), RegSet::EMPTY, &[Operand::def(new), Operand::any(old).tied(Tie::Strong), other]);
+        if index >= self.inherited {
+            self.values.swap_remove(index);
+        }
+    }
+
     fn call(&mut self) {
         let mut operands = vec![Operand::def(self.new_value(Class::General, None)).fixed(Reg(0))];
         for (reg, argument) in (0..).zip(self.arguments(&[Class::General; 3])) {
@@ -155,7 +176,9 @@ impl Program {
             (self.branch(), self.arguments(params), self.values.len(), self.frequency);
         self.frequency *= self.rng.random_range(0.01..1.0);
         let arm = self.open_block(&[]);
+        let inherited = std::mem::replace(&mut self.inherited, known);
         self.statements(depth - 1);
+        self.inherited = inherited;
         self.push(Traits::JUMP, RegSet::EMPTY, &[]);
         let (end, arguments) = (self.block(), self.arguments(params));
         self.values.truncate(known);
@@ -205,7 +228,9 @@ fn allocate(allocator: &mut Allocator, seed: u64, optimize: bool) -> (Program, A
 #[test]
 fn random_programs_are_allocated_correctly() {
     let mut allocator = Allocator::default();
-    for (seed, optimize) in (0..1500).flat_map(|seed| [(seed, true), (seed, false)]) {
+    let result_wanted_back_at_once = 14928;
+    for (seed, optimize) in (0..1500).chain([result_wanted_back_at_once]).flat_map(|seed| [(seed, true), (seed, false)])
+    {
         let (program, allocation) = allocate(&mut allocator, seed, optimize);
         assert_eq!(checker::check(&program.body, &program.registers, &allocation), Ok(()), "seed {seed}, {optimize}");
     }
