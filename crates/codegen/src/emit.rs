@@ -11,6 +11,8 @@ use crate::{
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
 /// its own in the branch predictor.
 const MAX_DISPATCH_INSTS: usize = 10;
+/// A jump to a test of at most this many instructions becomes that test, if it can then fall through.
+const MAX_TEST_INSTS: usize = 4;
 
 /// A target's encoder.
 pub trait Encoder: BranchFormat {
@@ -52,6 +54,7 @@ pub struct Emission<'a> {
     pub is_framed: bool,
     /// The edges of the block in hand lead here.
     successors: [Label; 2],
+    is_second_likelier: bool,
     next: Option<Label>,
     goes_on_to: Option<Label>,
 }
@@ -61,6 +64,12 @@ impl Emission<'_> {
     #[inline]
     pub fn successors(&self) -> [Label; 2] {
         self.successors
+    }
+
+    /// Whether a conditional branch should go to the second successor, and so leave the first to [`Self::go_on_to`].
+    #[inline]
+    pub fn branches_to_second(&self) -> bool {
+        self.is_next(self.successors[0]) || self.is_second_likelier && !self.is_next(self.successors[1])
     }
 
     #[inline]
@@ -111,6 +120,7 @@ impl Emitter {
             asm,
             is_framed: false,
             successors,
+            is_second_likelier: false,
             next: None,
             goes_on_to: None,
         };
@@ -229,11 +239,17 @@ impl<E: Encoder> Walk<'_, E> {
     }
 
     fn leave(&mut self) {
-        let Some(target) = self.e.goes_on_to.take().filter(|&target| !self.e.is_next(target)) else { return };
-        match self.optimize && self.is_worth_copying(target) {
-            true => self.block(target.0),
-            false => self.e.asm.branch(E::JUMP, target),
+        if let Some(target) = self.take_jump() {
+            match self.optimize && self.is_worth_copying(target) {
+                true => self.block(target.0),
+                false => self.e.go_on_to(target),
+            }
         }
+        self.take_jump().inspect(|&target| self.e.asm.branch(E::JUMP, target));
+    }
+
+    fn take_jump(&mut self) -> Option<Label> {
+        self.e.goes_on_to.take().filter(|&target| !self.e.is_next(target))
     }
 
     fn is_worth_copying(&self, target: Label) -> bool {
@@ -245,9 +261,17 @@ impl<E: Encoder> Walk<'_, E> {
                 .sum::<usize>()
         };
         let epilogue = if self.e.is_framed { self.e.allocation.saved.len() as usize } else { 0 };
-        match block.succs.is_empty() {
-            true => traits.contains(Traits::RETURN) && block.insts.len() <= 3 && size() + epilogue <= 3,
-            false => {
+        let falls_through = || block.succs.range().any(|edge| self.e.is_next(self.layout.target(edge as u32)));
+        match block.succs.len() {
+            0 => traits.contains(Traits::RETURN) && block.insts.len() <= 3 && size() + epilogue <= 3,
+            2 if traits.contains(Traits::READS_FLAGS) => {
+                let is_plain = |inst: &Inst| !inst.traits.contains(Traits::CALL);
+                block.insts.len() <= MAX_TEST_INSTS
+                    && falls_through()
+                    && size() <= MAX_TEST_INSTS
+                    && self.e.body.insts[block.insts.range()].iter().all(is_plain)
+            }
+            _ => {
                 traits.contains(Traits::COMPUTED_GOTO)
                     && block.insts.len() <= MAX_DISPATCH_INSTS
                     && size() <= MAX_DISPATCH_INSTS
@@ -269,6 +293,7 @@ impl<E: Encoder> Walk<'_, E> {
         let block = body.block(number);
         if block.succs.len() == 2 {
             self.e.successors = [0, 1].map(|index| self.layout.target(block.succs.start + index));
+            self.e.is_second_likelier = 2.0 * body.edge(block.succs.start).frequency < block.frequency;
         }
         let mut start = 0;
         for (index, inst) in (block.insts.start..).zip(&body.insts[block.insts.range()]) {

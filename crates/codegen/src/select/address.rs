@@ -49,9 +49,6 @@ impl Selection<'_> {
             // What is computed anyway is best reused: its operands may then end their lives there.
             let is_at_hand = base != self.node && self.is_needed(base);
             if let Some(sum) = f.const_signed(step).and_then(|count| plus(offset, count, scale)) {
-                if is_at_hand && f.block(base) == self.block && self.is_step_of_phi(base) {
-                    break;
-                }
                 offset = sum;
             } else if index.is_none() && is_free_scale(scale) && !is_at_hand && self.is_worth_folding(base) {
                 index = Some((step, scale));
@@ -65,6 +62,16 @@ impl Selection<'_> {
             }
             base = inner;
         }
+        let from_step = |origin: Value, offset: i32, scale: u64| {
+            let (step, distance) = self.step_of(origin)?;
+            Some((step, plus(offset, -i64::from(distance), scale)?))
+        };
+        (base, offset) = from_step(base, offset, 1).unwrap_or((base, offset));
+        if let Some((origin, scale)) = index
+            && let Some((step, sum)) = from_step(origin, offset, scale)
+        {
+            (index, offset) = (Some((step, scale)), sum);
+        }
         if let Some((symbol, own)) = f.as_symbol(base)
             && self.module.symbols[symbol].binds_locally()
             && let Some(offset) = plus(offset, own.into(), 1)
@@ -75,10 +82,6 @@ impl Selection<'_> {
         let base =
             if is_variable { AddressBase::Slot(self.buffers.variables.slot(base)) } else { AddressBase::Value(base) };
         Address { base, index, offset }
-    }
-
-    fn is_step_of_phi(&self, value: Value) -> bool {
-        self.f.users(value).take(MAX_USERS).any(|user| self.f.op(user) == Op::Phi)
     }
 
     /// An index that is another plus a constant.

@@ -13,6 +13,7 @@ mod constants;
 mod exceptions;
 mod plan;
 pub(crate) mod prepare;
+mod steps;
 mod variables;
 
 use graver_ir::analysis::{Analyses, refill};
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 pub use self::address::{Address, AddressBase};
 use self::plan::Plan;
 use self::plan::is_returned;
+use self::steps::Steps;
 use self::variables::Variables;
 use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Slot, Span, Traits, VReg, VRegData};
 
@@ -50,7 +52,9 @@ pub(crate) struct Buffers {
     plan: Plan,
     variables: Variables,
     vregs: Vec<PackedOption<VReg>>,
-    is_absorbed: Vec<bool>,
+    steps: Steps,
+    /// The nodes whose instructions have been selected, alone or with those of another.
+    is_done: Vec<bool>,
     /// Registers that turned out to be others.
     renames: Vec<(VReg, VReg)>,
     new_names: Vec<VReg>,
@@ -95,15 +99,16 @@ pub fn representation(ty: Type) -> (Class, u8) {
 impl<'a> Selection<'a> {
     pub(crate) fn new(
         module: &'a Module,
-        f: &'a Function,
+        f: &'a mut Function,
         analyses: &'a Analyses,
         optimize: bool,
         buffers: &'a mut Buffers,
         body: &'a mut Body,
     ) -> Selection<'a> {
         body.clear();
+        buffers.steps.find(f, if optimize { analyses.order.blocks() } else { &[] });
         refill(&mut buffers.vregs, f.value_count(), None.into());
-        refill(&mut buffers.is_absorbed, f.value_count(), false);
+        refill(&mut buffers.is_done, f.value_count(), false);
         buffers.renames.clear();
         buffers.hoisted.clear();
         buffers.result_slots.clear();
@@ -159,7 +164,10 @@ impl<'a> Selection<'a> {
                 Op::Phi => break,
                 Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,
                 Op::Jump => self.push(0, Traits::JUMP, RegSet::EMPTY, &[]),
-                _ if self.must_select(node) => selector.node(self, node)?,
+                _ if self.must_select(node) => {
+                    self.absorb(node);
+                    selector.node(self, node)?;
+                }
                 _ => continue,
             }
             self.close_group();
@@ -188,7 +196,7 @@ impl<'a> Selection<'a> {
     fn must_select(&self, node: Value) -> bool {
         let is_wanted = self.is_needed(node) || self.f.has_effect(node);
         (is_wanted || self.f.results(node).skip(1).any(|result| self.is_needed(result)))
-            && !self.buffers.is_absorbed[node.index()]
+            && !self.buffers.is_done[node.index()]
     }
 
     fn pass_arguments(&mut self, number: usize) {
@@ -339,7 +347,7 @@ impl<'a> Selection<'a> {
     /// Says that the instructions in hand do all that an earlier node does.
     #[inline]
     pub fn absorb(&mut self, node: Value) {
-        self.buffers.is_absorbed[node.index()] = true;
+        self.buffers.is_done[node.index()] = true;
     }
 
     /// Whether `value` is an `op` that nothing else uses, close enough that folding it saves work.

@@ -7,8 +7,6 @@ use super::plan::needs_frame;
 
 /// The early exits of a function are looked for in this many blocks.
 const MAX_EARLY_BLOCKS: usize = 16;
-/// A loop's step sinks past at most this many nodes.
-const MAX_SINKING: usize = 64;
 
 /// What a function does to its frame.
 #[derive(Clone, Copy, Default, Debug)]
@@ -58,12 +56,13 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
         match f.op(terminator) {
             Op::Switch => check_bounds(f, block),
             Op::IndirectBranch => claim_labels(f, block, &mut claimed_labels),
+            // Programs count on this to drop calls of functions that don't exist, under `llvm.is.constant`.
+            Op::Branch if let Some(bit) = f.const_bits(f.operand(terminator, 0)) => {
+                f.keep_only_edge(Edge::new(block, usize::from(bit == 0)))
+            }
             Op::Branch if optimize => split_conditions(f, block),
             Op::Jump if optimize && ends_in_tail_call(f, block) => copy_return(f, Edge::new(block, 0)),
             _ => {}
-        }
-        if optimize {
-            sink_steps(f, block);
         }
     }
     if optimize && survey.may_shrink_wrap(f) {
@@ -171,36 +170,6 @@ fn split_conditions(f: &mut Function, block: Block) {
         f.set_weight(Edge::new(block, 1 - decided), other.weight.saturating_add(half));
         f.set_weight(Edge::new(rest, decided), half);
         pending.extend([block, rest]);
-    }
-}
-
-/// Moves `next = phi + constant` down to its first user, so that the two can share a register.
-fn sink_steps(f: &mut Function, block: Block) {
-    let mut next = f.first_node(block);
-    while let Some(phi) = next.filter(|&node| f.op(node) == Op::Phi) {
-        next = f.next(phi);
-        for index in 0..f.operands(phi).len() {
-            let step = f.operand(phi, index);
-            if matches!(f.op(step), Op::Add | Op::Sub | Op::PtrAdd)
-                && f.operand(step, 0) == phi
-                && f.is_constant(f.operand(step, 1))
-            {
-                let later = std::iter::successors(f.next(step), |&node| f.next(node)).take(MAX_SINKING);
-                let mut last_use = None;
-                for node in later.take_while(|&node| !f.op(node).is_terminator() && !f.operands(node).contains(&step)) {
-                    let uses_phi = |&operand: &Value| {
-                        operand == phi
-                            || !f.is_constant(operand)
-                                && f.op(operand) == Op::PtrAdd
-                                && f.operands(operand).contains(&phi)
-                    };
-                    last_use = Some(node).filter(|&node| f.operands(node).iter().any(uses_phi)).or(last_use);
-                }
-                if let Some(anchor) = last_use.and_then(|node| f.next(node)) {
-                    f.move_before(anchor, step);
-                }
-            }
-        }
     }
 }
 

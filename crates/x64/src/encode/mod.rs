@@ -116,7 +116,7 @@ pub fn reg(location: Location) -> Reg {
 
 fn branch(e: &mut Emission, mut condition: Condition) {
     let [mut taken, mut other] = e.successors();
-    if e.is_next(taken) {
+    if e.branches_to_second() {
         (condition, taken, other) = (condition.inverse(), other, taken);
     }
     let (cc, on_parity) = match condition {

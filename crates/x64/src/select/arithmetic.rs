@@ -50,6 +50,8 @@ impl Lowering<'_, '_, '_> {
     fn add_values(&mut self, node: Value, [a, b]: [Value; 2]) {
         let (is_wide, dst) = (self.f.ty(node).bits() == 64, self.result(node));
         if let Some(value) = self.immediate(b) {
+            let from_step = self.s.step_of(a).and_then(|(step, distance)| Some((step, value.checked_sub(distance)?)));
+            let (a, value) = from_step.unwrap_or((a, value));
             return self.add_constant(node, a, value);
         }
         let (a, rm) = (self.s.reg(a), self.working_rm(b));

@@ -13,6 +13,8 @@ use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI, SYSTEM_V, convention};
 
 /// A larger argument is copied by `rep movsb`.
 const MAX_UNROLLED_COPY: u32 = 256;
+/// A small argument has mostly just been written field by field, and a load that spans two such stores stalls.
+const MAX_WORDWISE_COPY: u32 = 32;
 
 fn memory((area, offset): (Area, u32)) -> Rm {
     match area {
@@ -85,7 +87,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             return self.push(Inst::Bytes(&[0xf3, 0xa4]), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
         }
         let (from, mut done) = (self.address(source), 0);
-        for ty in [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8] {
+        let widths = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
+        for ty in widths.into_iter().skip(usize::from(bytes <= MAX_WORDWISE_COPY)) {
             while bytes - done >= ty.store_size() {
                 let piece = self.s.temp(ty);
                 self.load_into(piece, ty, from.plus(done as i32));
