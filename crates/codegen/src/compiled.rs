@@ -18,6 +18,7 @@ pub struct CompiledFunction {
     pub exception_types: Vec<Option<SymbolId>>,
     /// Where the code of each source location starts, by rising offset. Empty unless asked for, or needed for debugging.
     pub locations: Vec<(u32, Loc)>,
+    pub managed: Option<Box<crate::ManagedTables>>,
     /// Where the source's variables are after the prologue. Only for unoptimized code with debug information.
     pub homes: Vec<(Home, FrameAddress)>,
 }

@@ -3,9 +3,11 @@
 use graver_ir::{Align, Diagnostic, Loc, Module};
 
 use crate::layout::Layout;
+use crate::managed::null_checks::{self, Implicit};
+use crate::managed::{FaultSite, ManagedTables, Probe, maps};
 use crate::{
     Allocation, Assembler, Body, BranchFormat, CompiledFunction, FrameAddress, Handler, Inst, Label, Location, Move,
-    Recipe, Reloc, RelocTarget, SlotLayout, Traits,
+    Recipe, Reg, Reloc, RelocTarget, SlotLayout, Traits,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -41,6 +43,16 @@ pub trait Encoder: BranchFormat {
 
     /// Fills a block that would be empty, but whose address must be its own.
     fn nop(&mut self, e: &mut Emission);
+
+    fn dwarf_register(&self, reg: Reg) -> u16;
+
+    /// A slot, or an argument on the stack, as a register plus an offset. The register is one that calls preserve.
+    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32);
+
+    /// How far the stack pointer is below where it was on entry, if that is the same at every call.
+    fn frame_bytes(&self) -> Option<u32>;
+
+    fn probe(&self, inst: &Inst, at: &[Location]) -> Probe;
 }
 
 /// The state of emission, as an encoder sees it.
@@ -100,6 +112,9 @@ struct Walk<'a, E> {
     locations: Option<Vec<(u32, Loc)>>,
     /// Each invoke's raw range and unwinding edge.
     invokes: Vec<([u32; 2], u32)>,
+    implicit: Vec<Implicit>,
+    /// With raw offsets, and an edge for each handler.
+    tables: ManagedTables,
 }
 
 impl Emitter {
@@ -129,10 +144,12 @@ impl Emitter {
         self.layout.compute(body, allocation, frameless, options.optimize);
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
         let (layout, optimize) = (&self.layout, options.optimize);
-        let mut walk = Walk { encoder, e, layout, frameless, optimize, locations, invokes: Vec::new() };
+        let (implicit, tables) = (null_checks::choose(encoder, &e, frameless), ManagedTables::default());
+        let mut walk =
+            Walk { implicit, tables, encoder, e, layout, frameless, optimize, locations, invokes: Vec::new() };
         walk.run();
 
-        let Walk { locations, mut invokes, .. } = walk;
+        let Walk { tables, locations, mut invokes, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
         self.asm.finish::<E>(&mut out);
         out.code.align = out.code.align.max(E::FUNCTION_ALIGN);
@@ -148,9 +165,20 @@ impl Emitter {
             _ => None,
         }));
         out.exception_types.clone_from(&body.exception_types);
+        if !tables.stack_maps.is_empty() || !tables.faults.is_empty() || body.managed.barriers > 0 {
+            let (barriers, frame_bytes) = (body.managed.barriers, encoder.frame_bytes());
+            out.managed = Some(self.settle_tables(ManagedTables { barriers, frame_bytes, ..tables }));
+        }
         self.place_labels(body, &mut out);
         self.place_literals(body, E::RELATIVE_RELOC, &mut out);
         Ok(out)
+    }
+
+    fn settle_tables(&self, mut tables: ManagedTables) -> Box<ManagedTables> {
+        self.asm.settle(tables.stack_maps.iter_mut().map(|map| &mut map.offset));
+        self.asm.settle(tables.faults.iter_mut().map(|site| &mut site.offset));
+        tables.faults.iter_mut().for_each(|site| site.handler = self.edge_offset(site.handler));
+        Box::new(tables)
     }
 
     fn edge_offset(&self, edge: u32) -> u32 {
@@ -288,6 +316,19 @@ impl<E: Encoder> Walk<'_, E> {
         }
     }
 
+    /// The null check that would end a block, if it is left out.
+    #[inline]
+    fn implicit_check(&self, block: u32) -> Option<Implicit> {
+        Some(self.implicit[self.implicit.binary_search_by_key(&block, |implicit| implicit.check.block).ok()?])
+    }
+
+    fn call(&mut self, number: u32, inst: &Inst, at: &[Location]) {
+        let safepoint = self.e.body.managed.safepoint_at(number);
+        let (own, reported) = at.split_at(at.len() - safepoint.map_or(0, |safepoint| safepoint.reported.len()));
+        self.encoder.inst(&mut self.e, inst, own);
+        self.tables.stack_maps.extend(safepoint.map(|it| maps::describe(&*self.encoder, &self.e, it, reported)));
+    }
+
     fn block(&mut self, number: u32) {
         let (body, allocation) = (self.e.body, self.e.allocation);
         let block = body.block(number);
@@ -295,6 +336,8 @@ impl<E: Encoder> Walk<'_, E> {
             self.e.successors = [0, 1].map(|index| self.layout.target(block.succs.start + index));
             self.e.is_second_likelier = 2.0 * body.edge(block.succs.start).frequency < block.frequency;
         }
+        let omitted = self.implicit_check(number).map(|implicit| (body.branch_start(number), implicit.check.side));
+        let relied_on = body.preds_of(number).first().and_then(|&edge| self.implicit_check(body.edge(edge).from));
         let mut start = 0;
         for (index, inst) in (block.insts.start..).zip(&body.insts[block.insts.range()]) {
             if let Some(locations) = &mut self.locations {
@@ -306,8 +349,25 @@ impl<E: Encoder> Walk<'_, E> {
             }
             let at = &allocation.locations[inst.operands.range()];
             start = self.e.asm.here();
-            if !inst.traits.intersects(Traits::JUMP | Traits::MATERIALIZE | Traits::ARRIVAL) {
+            if let Some(Implicit { check, .. }) = relied_on.filter(|implicit| implicit.access == index) {
+                let handler = body.block(check.block).succs.start + 1 - check.side;
+                self.tables.faults.push(FaultSite { offset: start, handler, is_store: check.is_store });
+            }
+            if let Some((_, side)) = omitted.filter(|&(test, _)| index >= test) {
+                self.e.go_on_to(self.e.successors[side as usize]);
+            } else if inst.traits.contains(Traits::CALL) {
+                self.call(index, inst, at);
+            } else if !inst.traits.intersects(Traits::JUMP | Traits::MATERIALIZE | Traits::ARRIVAL | Traits::COPY) {
                 self.encoder.inst(&mut self.e, inst, at);
+            } else if let (&[to, from], true) = (at, inst.traits.contains(Traits::COPY)) {
+                let data = body.vregs[body.operands[inst.operands.start as usize].vreg];
+                if from != to {
+                    self.encoder.copy(
+                        &mut self.e,
+                        Move { from, to, class: data.class, width: data.width },
+                        keeps_flags,
+                    );
+                }
             } else if inst.traits.contains(Traits::JUMP) {
                 self.edge_code(block.succs.start);
                 self.e.go_on_to(self.layout.target(block.succs.start));

@@ -14,6 +14,7 @@ mod frame;
 mod layout;
 mod literals;
 mod machine;
+mod managed;
 mod pipeline;
 mod regalloc;
 mod registers;
@@ -30,6 +31,7 @@ pub use machine::{
     BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Recipe, Region, Role, Slot, SlotData,
     Span, Tie, Traits, VReg, VRegData,
 };
+pub use managed::{FaultSite, ManagedTables, Place, Probe, Root, StackMap};
 pub use pipeline::{Backend, Pipeline};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};

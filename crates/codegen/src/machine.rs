@@ -54,6 +54,8 @@ pub enum Recipe {
     ArgumentAddress(u32),
     Literal(u32),
     Argument(u32),
+    /// It is always in this register, which the allocator doesn't have. Any operand may use it.
+    Pinned(Reg),
 }
 
 impl Recipe {
@@ -83,6 +85,8 @@ pub enum Role {
     Use,
     /// Read after the results or the clobbered registers may have been written.
     LateUse,
+    /// A late use that a collector may rewrite, which leaves every other copy of the value stale.
+    Updated,
     Def,
     /// Written before all inputs have been read.
     EarlyDef,
@@ -93,6 +97,7 @@ pub enum Constraint {
     Reg,
     /// A register or memory.
     Any,
+    Memory,
     Fixed(Reg),
 }
 
@@ -180,7 +185,7 @@ impl Location {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-    pub struct Traits: u8 {
+    pub struct Traits: u16 {
         const CALL = 1 << 0;
         /// It opens its block and emits nothing: its fixed results are already there when control arrives.
         const ARRIVAL = 1 << 1;
@@ -196,6 +201,8 @@ bitflags::bitflags! {
         const RETURN = 1 << 6;
         /// It names a slot or the stack pointer.
         const USES_FRAME = 1 << 7;
+        /// No target's: it copies its second operand to its first. With one fixed operand, it only has that loaded.
+        const COPY = 1 << 15;
     }
 }
 
@@ -296,6 +303,7 @@ pub struct Body {
     /// The clauses of each block that is a landing pad.
     pub landing_pads: FxHashMap<u32, Handler>,
     pub exception_types: Vec<Option<SymbolId>>,
+    pub managed: crate::managed::Managed,
 }
 
 impl Body {
@@ -312,6 +320,7 @@ impl Body {
         self.literals.clear();
         self.landing_pads.clear();
         self.exception_types.clear();
+        self.managed.clear();
         (self.frameless_blocks, self.outgoing_bytes, self.outgoing_align) = (0, 0, Align::BYTE);
         self.calls_setjmp = false;
     }

@@ -1,9 +1,10 @@
 //! The steps from legal IR to machine code, which all targets share.
 
 use graver_ir::analysis::Analyses;
-use graver_ir::{Diagnostic, Function, Module, Stopwatch, SymbolId};
+use graver_ir::{Diagnostic, FnAttrs, Function, Module, Stopwatch, SymbolId};
 
 use crate::emit::Emitter;
+use crate::managed::{bases, roots};
 use crate::regalloc::{Allocator, checker};
 use crate::select::{self, prepare};
 use crate::{Allocation, Body, CompiledFunction, Encoder, Generator, Options, Registers, Selection, Selector, Survey};
@@ -47,6 +48,9 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         stopwatch: &mut Stopwatch,
     ) -> Result<CompiledFunction, Diagnostic> {
         let Pipeline { backend, options, buffers, body, allocator, allocation, emitter } = self;
+        if f.attrs.intersects(FnAttrs::COLLECTED) {
+            bases::run(f, analyses)?;
+        }
         let survey = prepare::run(f, options.optimize, B::LARGEST_FREE_SCALE);
         if options.optimize {
             analyses.need_frequencies(f)
@@ -59,7 +63,13 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         Selection::new(module, f, analyses, options.optimize, buffers, body).run(backend, &survey)?;
         stopwatch.lap("select");
 
-        let registers = backend.registers(body);
+        let mut registers = backend.registers(body);
+        if !body.managed.safepoints.is_empty() {
+            roots::add_operands(body, !f.attrs.contains(FnAttrs::GC));
+        }
+        if f.attrs.contains(FnAttrs::GC) {
+            pin_thread(body, &mut registers, B::THREAD_REGISTER, f.attrs.contains(FnAttrs::SETS_THREAD))?;
+        }
         if let Err(fault) = allocator.run(body, &registers, options.optimize, allocation) {
             let loc = body.insts[fault.inst as usize].loc;
             return Err(Diagnostic::new(loc, "this instruction needs more registers than there are"));
@@ -75,5 +85,17 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         let compiled = emitter.run(backend, (module, body, allocation), options);
         stopwatch.lap("emit");
         compiled
+    }
+}
+
+/// Takes the thread register from the allocator. Only a function that sets it must save it.
+fn pin_thread(body: &Body, registers: &mut Registers, thread: crate::Reg, is_set: bool) -> Result<(), Diagnostic> {
+    registers.allocatable = registers.allocatable.map(|class| class - thread);
+    if !is_set {
+        registers.callee_saved = registers.callee_saved - thread;
+    }
+    match body.insts.iter().find(|inst| inst.clobbers.contains(thread)) {
+        Some(inst) => Err(Diagnostic::unsupported(inst.loc, "overwriting the thread register")),
+        None => Ok(()),
     }
 }

@@ -85,7 +85,8 @@ impl Machine<'_> {
             }
             Op::VaArg => return Ok(vec![self.next_vararg(definite(&args[0])?, ty)?]),
             Op::Assume if definite(&args[0])? == 0 => return Err(Stop::Undefined("a false assumption")),
-            Op::Assume | Op::Fence | Op::Prefetch | Op::VaEnd => {}
+            Op::Assume | Op::Fence | Op::Publish | Op::Prefetch | Op::VaEnd => {}
+            Op::RefToInt | Op::IntToRef => return Ok(vec![Datum { ty, ..args[0].clone() }]),
             // An exception has the type of whatever clause is met first.
             Op::LandingPad => {
                 let caught = args.first().filter(|_| f.landing_clauses(node).catches > 0);

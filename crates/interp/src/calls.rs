@@ -46,6 +46,10 @@ fn under_attrs(datum: Datum, attrs: ParamAttrs) -> Datum {
 impl<'a> Machine<'a> {
     pub(crate) fn run_call(&mut self, f: &Function, node: Value, mut args: Vec<Datum>) -> Result<(), Stop> {
         let (program, site, callee) = (self.program, f.call_site(node), args.remove(0));
+        args.truncate(f.call_args(node).len());
+        if let Some(role) = program.module.role(f, node).filter(|role| role.is_built_in()) {
+            return self.run_built_in(role, args);
+        }
         let arg_attrs: Vec<ParamAttrs> = (0..args.len()).map(|index| f.arg_attrs(node, index)).collect();
         let args: Vec<Datum> = args.into_iter().zip(&arg_attrs).map(|(arg, &attrs)| under_attrs(arg, attrs)).collect();
         let name = match (&site.asm, f.as_runtime(f.operand(node, 0))) {

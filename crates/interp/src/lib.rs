@@ -13,6 +13,7 @@ mod calls;
 mod inputs;
 mod library;
 mod machine;
+mod managed;
 mod memory;
 mod program;
 mod refinement;
@@ -40,6 +41,8 @@ pub enum Stop {
     Exit(u64),
     /// An exception left it.
     Unwind(u64),
+    /// It deoptimized, with these arguments and then the values of the states of all its frames, outermost first.
+    Deoptimized(Vec<Datum>),
 }
 
 impl fmt::Display for Stop {
@@ -48,6 +51,7 @@ impl fmt::Display for Stop {
             Stop::Undefined(what) => write!(out, "undefined behaviour: {what}"),
             Stop::Limit => out.write_str("out of steps or memory"),
             Stop::Unsupported(what) => write!(out, "the interpreter can't run {what}"),
+            Stop::Deoptimized(_) => out.write_str("deoptimization"),
             Stop::Trap => out.write_str("a trap"),
             Stop::Exit(status) => write!(out, "exit with {status}"),
             Stop::Unwind(exception) => write!(out, "exception {exception:#x}"),

@@ -97,6 +97,10 @@ impl<'a> Machine<'a> {
             Op::Resume => return Err(Stop::Unwind(args[0].to_u64().unwrap_or(0))),
             Op::Unreachable => return Err(Stop::Undefined("`unreachable` was reached")),
             Op::Trap | Op::DebugTrap => return Err(Stop::Trap),
+            Op::Thread => {
+                let thread = self.thread();
+                self.finish([thread])?;
+            }
             op if op.is_call() => self.run_call(f, node, args)?,
             op if op.is_pure() => {
                 let results = self.compute(f, node, &args)?;
@@ -126,7 +130,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn value(&mut self, value: Value) -> Result<Datum, Stop> {
+    pub(crate) fn value(&mut self, value: Value) -> Result<Datum, Stop> {
         let Machine { program, frames, choices, .. } = self;
         let Frame { f, values, .. } = frames.last().expect("a running function");
         if !f.is_constant(value) {

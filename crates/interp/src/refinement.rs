@@ -181,10 +181,14 @@ impl Side<'_> {
         drop(machine);
 
         let World { regions, mut events, .. } = world;
-        let is_visible = matches!(outcome, Ok(_) | Err(Stop::Unwind(_)));
+        let is_visible = matches!(outcome, Ok(_) | Err(Stop::Unwind(_) | Stop::Deoptimized(_)));
         let memory = regions.iter().filter(|_| is_visible).map(|region| memory.snapshot(region.start)).collect();
         let what = outcome.as_ref().map_or_else(Stop::to_string, |_| "the return".into());
-        events.push(Event { what, values: outcome.clone().unwrap_or_default(), memory });
+        let values = match &outcome {
+            Ok(values) | Err(Stop::Deoptimized(values)) => values.clone(),
+            Err(_) => Vec::new(),
+        };
+        events.push(Event { what, values, memory });
         Run { args, events, stop: outcome.err() }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Align, Type};
+use crate::{Align, Bundle, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub enum CallConv {
@@ -18,7 +18,7 @@ pub enum CallConv {
 bitflags::bitflags! {
     /// Facts and wishes about a function or one call of it.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-    pub struct FnAttrs: u32 {
+    pub struct FnAttrs: u64 {
         const NO_UNWIND = 1 << 0;
         const NO_RETURN = 1 << 1;
         const WILL_RETURN = 1 << 2;
@@ -59,12 +59,25 @@ bitflags::bitflags! {
         const TAIL = 1 << 29;
         const MUST_TAIL = 1 << 30;
         const NO_TAIL = 1 << 31;
+
+        // Managed code.
+        /// The collector doesn't run during a call of it.
+        const GC_LEAF = 1 << 32;
+        /// Each call has a stack map, and the thread register is kept for its purpose.
+        const GC = 1 << 33;
+        /// Each call has a stack map that names no register, as LLVM's statepoints do.
+        const GC_IN_SLOTS = 1 << 34;
+        /// The thread register holds the first parameter until the function returns.
+        const SETS_THREAD = 1 << 35;
+        /// The body may hold something that the passes for managed code look for. Never written down.
+        const MANAGED = 1 << 36;
     }
 }
 
 impl FnAttrs {
     /// What a call takes over from its callee's declaration, so that passes need look only at the call.
-    pub const INHERITED: FnAttrs = FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE);
+    pub const INHERITED: FnAttrs = FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE).union(FnAttrs::GC_LEAF);
+    pub const COLLECTED: FnAttrs = FnAttrs::GC.union(FnAttrs::GC_IN_SLOTS);
     /// A call with all of these can be dropped when its results are unused.
     pub const REMOVABLE: FnAttrs = FnAttrs::NO_WRITE.union(FnAttrs::NO_UNWIND).union(FnAttrs::WILL_RETURN);
 }
@@ -140,6 +153,24 @@ pub struct CallSite {
     pub fixed_args: Option<u32>,
     /// For `Op::Asm`.
     pub asm: Option<Arc<InlineAsm>>,
+    /// How the operands after the arguments are grouped. See [`CallSite::set_state`].
+    pub state: Option<Arc<[Bundle]>>,
+}
+
+impl CallSite {
+    #[inline]
+    pub fn bundles(&self) -> &[Bundle] {
+        self.state.as_deref().unwrap_or_default()
+    }
+
+    /// The runtime may use a state to go on without this frame, so the call sees all memory, may not return, and
+    /// needs the frame to stay.
+    pub fn set_state(&mut self, bundles: &[Bundle]) {
+        self.state = (!bundles.is_empty()).then(|| bundles.into());
+        if self.state.is_some() {
+            self.attrs = (self.attrs - FnAttrs::NO_READ - FnAttrs::WILL_RETURN - FnAttrs::TAIL) | FnAttrs::NO_TAIL;
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]

@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const CONTRACT = 1 << 12;
         const AFN = 1 << 13;
         const REASSOC = 1 << 14;
+        /// On a branch or a guard that tests for null: the runtime can turn a fault into the jump.
+        const IMPLICIT = 1 << 15;
     }
 }
 
@@ -29,4 +31,5 @@ impl Flags {
     pub const WRAP: Flags = Flags::NUW.union(Flags::NSW);
     pub const ADDRESS: Flags = Flags::WRAP.union(Flags::INBOUNDS);
     pub const FAST: Flags = Flags::from_bits_retain(0x7f00);
+    pub const CALL: Flags = Flags::FAST.union(Flags::IMPLICIT);
 }

@@ -16,6 +16,7 @@ pub mod debug;
 mod diagnostic;
 mod flags;
 mod function;
+mod managed;
 mod memory;
 mod module;
 mod opcode;
@@ -32,6 +33,7 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entit
 pub use diagnostic::{Diagnostic, Loc};
 pub use flags::Flags;
 pub use function::{Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, StackShape, Succ, Use, Value};
+pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
 pub use module::{
     Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,

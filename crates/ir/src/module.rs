@@ -4,7 +4,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::debug::DebugInfo;
-use crate::{AliasTags, Align, FnAttrs, Function, Loc, RangeId, Signature, ValueRange};
+use crate::{AliasTags, Align, FnAttrs, Function, Loc, ManagedSettings, Operation, RangeId, Signature, ValueRange};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SymbolId(u32);
@@ -38,6 +38,7 @@ pub struct Module {
     /// The code will be part of an executable, not of a shared library.
     pub is_executable: bool,
     pub debug: Option<Box<DebugInfo>>,
+    pub managed: ManagedSettings,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +86,7 @@ pub struct FunctionDecl {
     pub cpu: Option<CpuId>,
     pub personality: Option<SymbolId>,
     pub is_defined: bool,
+    pub operation: Option<Box<Operation>>,
 }
 
 #[derive(Clone, Default, Debug)]

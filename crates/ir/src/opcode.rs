@@ -346,9 +346,19 @@ opcodes! {
     Trap           "trap"                (Any: ->)                          None    NONE   [INTRINSIC READS WRITES];
     DebugTrap      "debugtrap"           (Any: ->)                          None    NONE   [INTRINSIC READS WRITES];
 
+    // Managed code.
+    /// The stores made so far to the object are visible to any thread that later sees it. After `merge-barriers`, the
+    /// same holds of every object.
+    Publish        "publish"             (Ptr: T ->)                        None    NONE   [GRAVER READS EFFECT];
+    /// The value of the thread register.
+    Thread         "thread"              (Any: -> Ptr)                      None    NONE   [GRAVER];
+    /// `PtrToInt` and `IntToPtr` for a managed pointer, whose bits hold only until the next safepoint.
+    RefToInt       "ref.to.int"          (Ptr: T -> I64Lanes)               None    NONE   [GRAVER PINNED];
+    IntToRef       "int.to.ref"          (Ptr: I64Lanes -> T)               None    NONE   [GRAVER PINNED];
+
     // Calls. Their attributes narrow the effects given here.
-    /// The callee, then the arguments.
-    Call           "call"                (_)                                Call    FAST   [READS WRITES TRAPS];
+    /// The callee, then the arguments, then the values of any state.
+    Call           "call"                (_)                                Call    CALL   [READS WRITES TRAPS];
     /// An operation of one target: the symbol that names it, then the arguments.
     Intrinsic      "call"                (_)                                Call    FAST   [READS WRITES TRAPS];
     /// Inline assembly: poison in place of a callee, then the arguments.
@@ -360,7 +370,7 @@ opcodes! {
     // Terminators. The block holds their successors.
     Jump           "br"                  (Any: ->)                          None    NONE   [TERMINATOR];
     /// To successor 0 if the operand is true, else to successor 1.
-    Branch         "br"                  (Any: I1 ->)                       None    NONE   [TERMINATOR];
+    Branch         "br"                  (Any: I1 ->)                       None    IMPLICIT [TERMINATOR];
     /// To successor `i` if operand 0 equals operand `i`, a constant; else to successor 0.
     Switch         "switch"              (_)                                None    NONE   [TERMINATOR];
     /// To the successor whose label is the operand. Its edges can't be split or redirected.

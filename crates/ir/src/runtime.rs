@@ -16,7 +16,7 @@ macro_rules! names {
 }
 
 names! {
-    plain: memcpy memmove memset memcmp strlen _Unwind_Resume __stack_chk_fail __stack_chk_guard __tls_get_addr
+    plain: memcpy memmove memset __llvm_deoptimize memcmp strlen _Unwind_Resume __stack_chk_fail __stack_chk_guard __tls_get_addr
         __divti3 __udivti3 __modti3 __umodti3 __powisf2 __powidf2 __powixf2 __powitf2
         __fixsfti __fixdfti __fixxfti __fixunssfti __fixunsdfti __fixunsxfti
         __floattisf __floattidf __floattixf __floatuntisf __floatuntidf __floatuntixf
@@ -33,6 +33,7 @@ impl RuntimeFn {
     pub const MEMCPY: RuntimeFn = RuntimeFn(0);
     pub const MEMMOVE: RuntimeFn = RuntimeFn(1);
     pub const MEMSET: RuntimeFn = RuntimeFn(2);
+    pub const DEOPTIMIZE: RuntimeFn = RuntimeFn(3);
 
     pub fn named(name: &str) -> Option<RuntimeFn> {
         NAMES.iter().position(|known| *known == name).map(|index| RuntimeFn(index as u16))

@@ -140,6 +140,7 @@ impl Rewriter<'_> {
                 site.fixed_args = Some(attrs.len() as u32);
             }
         }
+        operands.extend_from_slice(self.f.state_values(node));
         let results;
         (results, site.result_attrs) =
             self.flatten_results(self.f.results(node).map(|result| self.ty(result)), site.result_attrs);

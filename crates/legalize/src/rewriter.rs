@@ -99,7 +99,8 @@ impl<'a> Rewriter<'a> {
     pub fn is_legal_node(&self, node: Value) -> bool {
         match self.f.op(node) {
             Op::Phi => self.is_legal(self.ty(node)),
-            Op::Switch => true,
+            Op::Switch | Op::Thread => true,
+            Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
             Op::Expect | Op::IsConstant | Op::ObjectSize | Op::Assume | Op::VaEnd | Op::VaCopy => false,
             Op::MemCopy | Op::MemMove | Op::MemSet => false,
             _ => self.has_legal_types(node) && !self.passes_mask(node) && self.legality.can_select(self.f, node),

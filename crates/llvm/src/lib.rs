@@ -78,7 +78,7 @@ impl BodyReader {
             Format::Text(source, index) => text::read_body(source, module, index, function, (importing, text), f),
             Format::Bitcode(index) => bitcode::read_body(module, index, function, (importing, bitcode), f),
         }
-        .and_then(|()| verifier.check_input(module, f))
+        .and_then(|()| verifier.check_written(module, function, f))
         .map_err(|error| error.in_function(&module.symbols[function].name))
     }
 }

@@ -132,6 +132,11 @@ impl<'m> Layout<'m> {
         if let Some(debug) = &module.debug {
             self.place_debug_info(debug, code)?;
         }
+        let mut managed = Vec::new();
+        for (id, tables) in code.iter().filter_map(|(id, it)| Some((id, it.as_ref()?.managed.as_deref()?))) {
+            managed.extend(self.place_of(id).map(|(section, offset)| (self.add_temporary(section, offset), tables)));
+        }
+        self.place_managed_tables(&managed)?;
         for section in self.object.sections.values_mut() {
             if !section.relocs.is_sorted_by_key(|reloc| reloc.offset) {
                 section.relocs.sort_by_key(|reloc| reloc.offset);

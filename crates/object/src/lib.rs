@@ -11,6 +11,7 @@ mod layout;
 mod machine;
 mod model;
 mod sections;
+mod stack_maps;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};

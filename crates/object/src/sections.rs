@@ -137,7 +137,7 @@ impl Layout<'_> {
     }
 
     /// A named section allows whatever any of its contents need.
-    fn named_section(&mut self, name: Vec<u8>, flags: SectionFlags, comdat: Option<ComdatId>) -> SectionId {
+    pub fn named_section(&mut self, name: Vec<u8>, flags: SectionFlags, comdat: Option<ComdatId>) -> SectionId {
         let key = (name, comdat);
         if let Some(&section) = self.named.get(&key) {
             self.object.sections[section].flags |= flags;

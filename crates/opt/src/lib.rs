@@ -15,6 +15,7 @@ pub mod duplicate;
 pub mod edit;
 mod interprocedural;
 mod loops;
+mod managed;
 mod memory;
 mod optimizer;
 mod pass;

@@ -4,7 +4,7 @@ use crate::aggregates::SplitAggregates;
 use crate::dce::DeadCode;
 use crate::ranges::Propagate;
 use crate::sroa::ScalarReplacement;
-use crate::{PassInfo, cfg, combine, interprocedural, loops, memory};
+use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
 pub enum Level {
@@ -40,7 +40,9 @@ const PASSES: &[PassInfo] = &[
 
 /// Every pass.
 pub fn passes() -> impl Iterator<Item = &'static PassInfo> {
-    [PASSES, cfg::PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES].into_iter().flatten()
+    [PASSES, cfg::PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES, managed::PASSES]
+        .into_iter()
+        .flatten()
 }
 
 pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
@@ -58,6 +60,7 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
 ];
 
 const SHRINK: &[Step] = &[
+    step("lower-guards").from(Level::O0),
     step("sroa"),
     step("branch-hints").after("sroa", "a hint may reach its branch through a variable"),
     step("combine").after("sroa", "it sees nothing through memory"),
@@ -67,6 +70,7 @@ const SHRINK: &[Step] = &[
 
 const PLAN: &[Step] = &[
     step("dead-symbols").from(Level::O0),
+    step("collect-operations").from(Level::O0).after("lower-guards", "an expansion gets no further passes"),
     step("constant-arguments").after("dead-symbols", "a dead caller's arguments don't count"),
     step("variables").after("constant-arguments", "an address that was passed may now be accessed directly"),
     step("switch-tables").after("simplify-cfg", "a case must lead straight to the join"),
@@ -79,7 +83,8 @@ const SIMPLIFY: &[Step] = &[
     step("sroa").if_changed_by(&["inline"]),
     step("copies"),
     step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
-    step("combine").if_changed_by(&["inline", "gvn"]),
+    step("fold-operations").after("gvn", "a box may reach its use through memory"),
+    step("combine").if_changed_by(&["inline", "fold-operations", "gvn"]),
     step("propagate"),
     step("thread-jumps"),
     step("dce"),
@@ -87,10 +92,21 @@ const SIMPLIFY: &[Step] = &[
 ];
 
 const FINISH: &[Step] = &[
+    step("fold-operations"),
+    step("scalarize-objects").after("simplify-cfg", "a check that is left uses its object"),
+    step("combine").if_changed_by(&["fold-operations", "scalarize-objects"]),
+    step("simplify-cfg").if_changed_by(&["fold-operations", "scalarize-objects"]),
     step("tail-recursion"),
     step("dead-stores"),
     step("rotate-loops"),
+    step("hoist-checks").after("rotate-loops", "a guard is for a loop that is sure to be entered"),
+    step("simplify-cfg").if_changed_by(&["hoist-checks"]),
     step("licm").after("rotate-loops", "only what is sure to run may move out"),
+    step("merge-barriers"),
+    step("expand-operations").from(Level::O0),
+    step("gvn").if_changed_by(&["expand-operations"]),
+    step("combine").if_changed_by(&["expand-operations"]),
+    step("simplify-cfg").if_changed_by(&["expand-operations"]),
     step("flatten-cfg").after("thread-jumps", "a select hides the branch that it was"),
     step("unroll").from(Level::O2),
     step("widen-counters"),
@@ -108,6 +124,7 @@ const FINISH: &[Step] = &[
 const PREPARE: &[Step] = &[
     step("combine-legal"),
     step("hoist-constants").after("combine-legal", "legalization and folding make new constants"),
+    step("implicit-null-checks").from(Level::O0),
 ];
 
 /// One run of a pass.

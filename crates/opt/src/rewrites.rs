@@ -60,6 +60,11 @@ impl<'a> Rewrites<'a> {
         is_allowed
     }
 
+    /// Counts a rewrite that no limit may prevent, since the code can't be compiled without it.
+    pub fn force(&mut self) {
+        self.count += 1;
+    }
+
     /// As [`Rewrites::allow`], for a pass over the whole module.
     #[must_use]
     pub fn allow_in(&mut self, symbol: SymbolId) -> bool {

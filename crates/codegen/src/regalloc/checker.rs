@@ -71,7 +71,12 @@ struct Checker<'a> {
 pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation) -> Result<(), String> {
     let checker = Checker { body, registers, allocation };
     let mut entries: Vec<Option<Facts>> = vec![None; body.blocks.len()];
-    entries[0] = Some(Facts::default());
+    let pinned = entries[0].insert(Facts::default());
+    for (vreg, data) in &body.vregs {
+        if let Some(Recipe::Pinned(reg)) = data.recipe {
+            pinned.add(Location::Reg(reg), vreg);
+        }
+    }
     let mut pending = BTreeSet::from([0]);
     // Facts only ever get fewer, so an operand that fails now would fail at the fixed point too.
     while let Some(block) = pending.pop_first() {
@@ -129,7 +134,11 @@ impl Checker<'_> {
         read(facts, Role::Use)?;
         inst.clobbers.iter().for_each(|reg| facts.overwrite(Location::Reg(reg)));
         write(facts, Role::Def);
-        read(facts, Role::LateUse)
+        read(facts, Role::LateUse)?;
+        read(facts, Role::Updated)?;
+        // Only the copy that the stack map names is right from now on.
+        write(facts, Role::Updated);
+        Ok(())
     }
 
     fn run_edge(&self, mut facts: Facts, number: u32) -> Facts {
@@ -160,9 +169,13 @@ impl Checker<'_> {
         let data = self.body.vregs[operand.vreg];
         let is_met = match (operand.constraint, location) {
             (Constraint::Fixed(reg), _) => location == Location::Reg(reg),
+            (Constraint::Memory, Location::Reg(_)) => false,
+            (_, Location::Reg(reg)) if data.recipe == Some(Recipe::Pinned(reg)) => true,
             (_, Location::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
-            (Constraint::Any, Location::Slot(slot)) => self.body.slots[slot].size >= data.width.into(),
-            (Constraint::Any, Location::Recipe(_)) => {
+            (Constraint::Any | Constraint::Memory, Location::Slot(slot)) => {
+                self.body.slots[slot].size >= data.width.into()
+            }
+            (Constraint::Any | Constraint::Memory, Location::Recipe(_)) => {
                 data.recipe.is_some_and(|recipe| recipe.is_memory() || traits.contains(Traits::MATERIALIZE))
             }
             (Constraint::Reg, _) => false,

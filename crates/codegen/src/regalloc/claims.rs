@@ -68,7 +68,7 @@ impl Claims {
                 continue;
             }
             let is_local = !life.leaves_block && cx.liveness.calls_over(life.ranges[0]) == 0.0;
-            let is_hopeless = life.is_unknown || cx.registers.of(data.class).is_empty();
+            let is_hopeless = life.is_unknown || life.visits_memory || cx.registers.of(data.class).is_empty();
             let claim = self.add(cx, web, everywhere, 0, life.cost);
             match (is_hopeless, is_local) {
                 (true, _) => self.break_up(cx, claim),

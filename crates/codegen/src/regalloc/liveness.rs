@@ -31,6 +31,8 @@ pub(super) struct Life {
     pub leaves_block: bool,
     /// Its ranges were too costly to find, and are not to be trusted.
     pub is_unknown: bool,
+    /// One of its operands may not be in a register.
+    pub visits_memory: bool,
 }
 
 /// An operand's place in the code and in its value's list.
@@ -78,6 +80,7 @@ impl Liveness {
             def_block: NONE,
             leaves_block: false,
             is_unknown: false,
+            visits_memory: false,
         };
         refill(&mut self.lives, body.vregs.len(), unseen);
         self.sites.resize(body.operands.len(), Site::default());
@@ -147,6 +150,8 @@ impl Liveness {
                     let start = if inst.traits.contains(Traits::ARRIVAL) { before(number) } else { span.start };
                     self.reserve(reg.into(), Span { start, ..span });
                     self.fixed_operands.push((number, index as u32));
+                } else if operand.constraint == Constraint::Memory {
+                    self.lives[operand.vreg.index()].visits_memory = true;
                 } else if operand.tie != Tie::None {
                     let values = [body.operands[inst.operands.start as usize].vreg, operand.vreg];
                     let may_merge = operand.tie == Tie::Strong;

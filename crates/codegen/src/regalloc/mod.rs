@@ -47,6 +47,8 @@ pub struct Allocation {
     pub locations: Vec<Location>,
     /// The callee-saved registers that the code overwrites.
     pub saved: RegSet,
+    /// For each null check that may be left out, the registers that hold a value at its branch.
+    pub(crate) busy_at_checks: Vec<RegSet>,
     moves: Vec<Move>,
     /// Where the moves of each instruction start, then those of each edge.
     move_starts: Vec<u32>,
@@ -165,7 +167,7 @@ impl Allocator {
         out.locations.clear();
         out.locations.extend(body.operands.iter().map(|operand| {
             let web = cx.webs.of(operand.vreg);
-            cx.webs.regs[web.index()].map_or(Location::Recipe(web), Location::Reg)
+            cx.webs.regs[web.index()].map_or_else(|| unassigned(body, web), Location::Reg)
         }));
         let first_spill = slots.len();
         cx.assign_homes(&mut slots, &mut self.homes);
@@ -179,6 +181,9 @@ impl Allocator {
             self.splitter.split(&mut cx, web, self.homes[web.index()], &mut out.locations, &mut self.moves);
         }
         self.moves.finish(&mut cx, &mut slots, out);
+        let busy = |block| cx.busy.at(position::of_block(body, block).end - 1);
+        out.busy_at_checks.clear();
+        out.busy_at_checks.extend(body.managed.null_checks.iter().map(|check| busy(check.block)));
         drop_unused_spills(&mut slots, first_spill, out);
         body.slots = slots;
         Ok(())
@@ -234,8 +239,9 @@ impl Context<'_> {
             let needs_register = match operand.constraint {
                 Constraint::Reg => true,
                 Constraint::Any => is_unreadable && kind == TouchKind::Use,
-                Constraint::Fixed(_) => false,
+                Constraint::Fixed(_) | Constraint::Memory => false,
             };
+            let frequency = if operand.constraint == Constraint::Memory { 0.0 } else { frequency };
             let cost = frequency * if needs_register { 1.0 } else { FOLDED_COST };
             self.touches.push(Touch { span: site.span, operand: index, block, cost, needs_register, kind });
         }
@@ -270,6 +276,11 @@ impl Context<'_> {
             homes[web.index()] = Location::Slot(slot);
         }
     }
+}
+
+#[inline]
+fn unassigned(body: &Body, web: VReg) -> Location {
+    if let Some(Recipe::Pinned(reg)) = body.vregs[web].recipe { Location::Reg(reg) } else { Location::Recipe(web) }
 }
 
 fn spill_slot(width: u8) -> SlotData {

@@ -16,7 +16,7 @@ use super::moves::{Moves, Place};
 use super::position::{self, before, early, inst_at, only};
 use super::webs::Votes;
 use super::{Context, Touch, TouchKind};
-use crate::{Body, Constraint, Location, Reg, RegSet, Span, VReg};
+use crate::{Body, Constraint, Location, Reg, RegSet, Role, Span, VReg};
 
 /// All webs together may have this many pieces for each instruction.
 const PIECES_PER_INST: usize = 60;
@@ -75,6 +75,8 @@ pub(super) struct Splitter {
     definitions: Vec<Definition>,
     /// For each touch, its piece.
     touched: Vec<u32>,
+    /// The pieces in which a collector may change the value.
+    updated: Vec<u32>,
     /// Each block that the web is live into: the block, its first piece, and the phi that defines the web there.
     entries: Vec<(u32, u32, u32)>,
     /// The last piece of each block that the web is live in.
@@ -110,6 +112,7 @@ impl Splitter {
         self.links.clear();
         self.ties.clear();
         self.definitions.clear();
+        self.updated.clear();
         self.entries.clear();
         let mut touches = &cx.touches[cx.touch_spans[web.index()].range()];
         for range in cx.ranges(web) {
@@ -187,6 +190,12 @@ impl Splitter {
             }
             let piece = self.pieces.len() as u32 - 1;
             self.touched.push(piece);
+            let operand = cx.body.operands[touch.operand as usize];
+            if operand.constraint == Constraint::Memory {
+                self.pieces[piece as usize].free = RegSet::EMPTY;
+            } else if operand.role == Role::Updated {
+                self.updated.push(piece);
+            }
             let mut gain = GAIN * touch.cost;
             if touch.kind == TouchKind::Def && has_recipe {
                 gain = -data.frequency;
@@ -368,10 +377,10 @@ impl Splitter {
 
     /// Spreads `is_dirty` forwards and `reaches_home` backwards, through the pieces that are in registers.
     fn trace_stores(&mut self) {
-        let Splitter { pieces, links, definitions, .. } = self;
+        let Splitter { pieces, links, definitions, updated, .. } = self;
         links.sort_unstable_by_key(|link| (link.to, link.place));
-        for definition in definitions.iter() {
-            let piece = &mut pieces[definition.piece as usize];
+        for piece in definitions.iter().map(|definition| definition.piece).chain(updated.iter().copied()) {
+            let piece = &mut pieces[piece as usize];
             piece.is_dirty = piece.reg.is_some();
         }
         pieces.iter_mut().for_each(|piece| piece.reaches_home = piece.reg.is_none());
@@ -406,7 +415,8 @@ impl Splitter {
         let late_cost: f32 = self.links.iter().filter(leaves_dirty).map(|link| link.weight).sum();
         let early_cost: f32 = self.definitions.iter().filter(must_store).map(|def| def.weight).sum();
         // Early stores are fewer, so they win a near tie.
-        let stores_late = late_cost < 0.8 * early_cost;
+        let outdates_home = |&number: &u32| piece(number).reg.is_some() && piece(number).reaches_home;
+        let stores_late = late_cost < 0.8 * early_cost || self.updated.iter().any(outdates_home);
         for link in &self.links {
             let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(home, Location::Reg));
             if from != to && (to != home || stores_late && leaves_dirty(&link)) {

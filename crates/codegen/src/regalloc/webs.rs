@@ -123,6 +123,7 @@ impl Webs {
             budget -= from.ranges.len();
             if !overlap(&into.ranges, &from.ranges) {
                 budget = budget.saturating_sub(self.merge_lives(into, from));
+                into.visits_memory |= from.visits_memory;
                 self.parents[small.index()] = large;
                 self.next_members.swap(large.index(), small.index());
                 self.widths[large.index()] = self.widths[large.index()].max(self.widths[small.index()]);

@@ -11,6 +11,7 @@ mod address;
 pub(crate) mod calls;
 mod constants;
 mod exceptions;
+mod managed;
 mod plan;
 pub(crate) mod prepare;
 mod steps;
@@ -32,6 +33,9 @@ const MAX_FOLD_DISTANCE: usize = 24;
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
+    /// The callee-saved register that managed code keeps for the runtime's thread.
+    const THREAD_REGISTER: crate::Reg;
+
     /// Whether a vector register can be filled with repetitions of these bits without reading memory.
     fn can_make_vector(pattern: u64) -> bool {
         pattern == 0 || pattern == u64::MAX
@@ -51,6 +55,7 @@ pub trait Selector {
 pub(crate) struct Buffers {
     plan: Plan,
     variables: Variables,
+    bases: managed::Bases,
     vregs: Vec<PackedOption<VReg>>,
     steps: Steps,
     /// The nodes whose instructions have been selected, alone or with those of another.
@@ -138,6 +143,9 @@ impl<'a> Selection<'a> {
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;
         self.buffers.variables.assign(self.f, &self.buffers.plan, may_share, self.body);
+        if self.f.is_managed() {
+            self.find_bases();
+        }
         for number in (0..self.body.blocks.len()).rev() {
             let start = self.body.insts.len();
             self.select_block(selector, number)?;
@@ -149,10 +157,13 @@ impl<'a> Selection<'a> {
             block.insts = Span { start: total - block.insts.end, end: total - block.insts.start };
         }
         self.apply_renames();
+        if self.f.is_managed() {
+            self.finish_managed();
+        }
         Ok(())
     }
 
-    fn select_block(&mut self, selector: &mut impl Selector, number: usize) -> Result<(), Diagnostic> {
+    fn select_block<S: Selector>(&mut self, selector: &mut S, number: usize) -> Result<(), Diagnostic> {
         let (f, block) = (self.f, self.buffers.plan.order[number]);
         self.block = block;
         self.constants_block = self.block_for_constants();
@@ -166,7 +177,7 @@ impl<'a> Selection<'a> {
                 Op::Jump => self.push(0, Traits::JUMP, RegSet::EMPTY, &[]),
                 _ if self.must_select(node) => {
                     self.absorb(node);
-                    selector.node(self, node)?;
+                    if f.is_managed() { self.managed_node(selector, node) } else { selector.node(self, node) }?;
                 }
                 _ => continue,
             }
@@ -176,6 +187,11 @@ impl<'a> Selection<'a> {
             }
         }
         match f.preds(block) {
+            [] if f.attrs.contains(graver_ir::FnAttrs::SETS_THREAD) => {
+                self.set_thread(S::THREAD_REGISTER);
+                self.close_group();
+                selector.entry(self)?;
+            }
             [] => selector.entry(self)?,
             [pred] if pred.succ_index == 0 && f.op(f.terminator(pred.block)) == Op::Invoke => {
                 selector.invoke_results(self, f.terminator(pred.block))?;

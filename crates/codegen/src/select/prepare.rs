@@ -23,7 +23,11 @@ pub struct Survey {
 impl Survey {
     pub(super) fn may_shrink_wrap(&self, f: &Function) -> bool {
         let is_special = self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address;
-        self.has_calls && !is_special && !self.has_protector && !f.signature.is_variadic
+        self.has_calls
+            && !is_special
+            && !self.has_protector
+            && !f.signature.is_variadic
+            && !f.attrs.contains(FnAttrs::SETS_THREAD)
     }
 }
 

@@ -168,7 +168,7 @@ impl Builder<'_> {
             attrs: attrs | inherited,
             result_attrs: signature.result_attrs,
             fixed_args: signature.is_variadic.then_some(named as u32),
-            asm: None,
+            ..CallSite::default()
         };
         let arg_attrs: Vec<ParamAttrs> = signature.params.iter().take(args.len()).map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &arg_attrs);

@@ -100,7 +100,10 @@ impl<'m> Builder<'m> {
     pub fn finish(mut self) -> Result<(), Error> {
         let outcome =
             self.mistake.take().map_or(Ok(()), Err).and_then(|()| self.close_blocks()).and_then(|()| self.fill_phis());
-        let outcome = outcome.and_then(|()| Verifier::default().check_input(&self.module.unit.module, &self.f));
+        let outcome = outcome.and_then(|()| {
+            let symbol = self.symbol.expect("a missing function is a mistake");
+            Verifier::default().check_written(&self.module.unit.module, symbol, &self.f)
+        });
         if let Err(mistake) = outcome {
             let name = self.symbol.map(|symbol| &self.module.unit.module.symbols[symbol].name);
             return Err(self

@@ -120,7 +120,10 @@ impl Walk<'_, '_> {
             }
             Payload::Memory => self.memory([left.mem(node), right.mem(twin)]),
             Payload::Call => {
-                same(left.call_site(node) == right.call_site(twin), "calls' conventions, attributes or assembly")?;
+                same(
+                    left.call_site(node) == right.call_site(twin),
+                    "calls' conventions, attributes, states or assembly",
+                )?;
                 same(left.listed_arg_attrs(node) == right.listed_arg_attrs(twin), "arguments' attributes")
             }
         }

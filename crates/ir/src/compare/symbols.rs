@@ -1,7 +1,7 @@
 //! Compares all of a module but its bodies.
 
 use super::{Comparison, Verdict, same};
-use crate::{Data, DataReloc, FunctionDecl, Loc, Module, Structor, Symbol, SymbolId, SymbolKind, Variable};
+use crate::{Data, DataReloc, FnAttrs, FunctionDecl, Loc, Module, Structor, Symbol, SymbolId, SymbolKind, Variable};
 
 impl Comparison<'_> {
     pub(super) fn module_properties(&mut self) -> Verdict {
@@ -13,6 +13,7 @@ impl Comparison<'_> {
             destructors,
             assembly,
             is_executable,
+            managed,
             source_name: _,
             debug: _,
             // The tables are compared where they are used.
@@ -25,7 +26,7 @@ impl Comparison<'_> {
         same(*triple == right.triple, "targets")?;
         same(*data_layout == right.data_layout, "data layouts")?;
         same(*assembly == right.assembly, "lines of module-level assembly")?;
-        same(*is_executable == right.is_executable, "module flags")?;
+        same(*is_executable == right.is_executable && *managed == right.managed, "module flags")?;
         same(self.same_structors(constructors, &right.constructors), "constructors")?;
         same(self.same_structors(destructors, &right.destructors), "destructors")
     }
@@ -44,8 +45,9 @@ impl Comparison<'_> {
         let bodies = [0, 1].map(|side| self.bodies[side][pair[side]].as_deref());
         // A body's own signature and attributes supersede its declaration's.
         let headers = [0, 1].map(|side| {
-            let declared = symbols[side].as_function().map(|function| (&function.signature, function.attrs));
-            bodies[side].map(|body| (&body.signature, body.attrs)).or(declared)
+            let declared =
+                symbols[side].as_function().map(|function| (&function.signature, function.attrs - FnAttrs::MANAGED));
+            bodies[side].map(|body| (&body.signature, body.attrs - FnAttrs::MANAGED)).or(declared)
         });
         self.properties(symbols)
             .and_then(|()| same(headers[0].map(|it| it.0) == headers[1].map(|it| it.0), "signatures"))
@@ -95,7 +97,10 @@ impl Comparison<'_> {
     }
 
     fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Verdict {
-        let FunctionDecl { signature: _, attrs: _, cpu, personality, is_defined: _ } = *left;
+        let FunctionDecl { signature: _, attrs: _, cpu, personality, is_defined: _, ref operation } = *left;
+        let [own, other] =
+            [operation, &right.operation].map(|it| it.as_ref().map(|it| (it.role, it.header_bytes, &it.folds)));
+        same(own == other, "roles")?;
         let [left_cpus, right_cpus] = self.modules.map(|module| &module.cpus);
         same(cpu.map(|id| &left_cpus[id]) == right.cpu.map(|id| &right_cpus[id]), "processors or their features")?;
         same(self.same_optional_symbol(personality, right.personality), "personalities")

@@ -154,7 +154,9 @@ impl Function {
 
     #[inline]
     pub fn call_args(&self, call: Value) -> &[Value] {
-        &self.operands(call)[1..]
+        let operands = self.operands(call);
+        let in_state: usize = self.call_site(call).bundles().iter().map(|bundle| bundle.len as usize).sum();
+        &operands[1..operands.len() - in_state]
     }
 
     /// The symbol that a call names directly.

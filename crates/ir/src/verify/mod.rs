@@ -8,13 +8,14 @@
 //! [`Verifier::check_all`] adds what only a faulty pass can break: the lists of nodes, uses and edges.
 
 mod lists;
+mod managed;
 mod nodes;
 mod shapes;
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 
 use crate::analysis::{BlockOrder, Dominators, refill};
-use crate::{Block, Diagnostic, Function, Module, Op, Value};
+use crate::{Block, Diagnostic, FnAttrs, Function, Module, Op, SymbolId, Type, Value};
 
 /// Holds buffers that are reused from one function to the next.
 #[derive(Default)]
@@ -53,6 +54,23 @@ impl Verifier {
             return Err(blame(f, f.terminator(pred.block), "can't go to the entry block".into()));
         }
         f.blocks().try_for_each(|block| self.check_block(module, f, block))
+    }
+
+    /// As [`Verifier::check_input`], with the rules that bind an author but not the optimizer.
+    pub fn check_written(&mut self, module: &Module, symbol: SymbolId, f: &Function) -> Result<(), Diagnostic> {
+        self.check_input(module, f)?;
+        if !f.is_managed() {
+            return Ok(());
+        }
+        let first = f.signature.params.first().map(|param| param.ty);
+        if f.attrs.contains(FnAttrs::SETS_THREAD) && (first != Some(Type::PTR) || !f.attrs.contains(FnAttrs::GC)) {
+            let complaint =
+                "a function that sets the thread register needs `gc \"graver\"`, and a first `ptr` parameter";
+            return Err(Diagnostic::new(module.symbols[symbol].loc, complaint));
+        }
+        let own = module.symbols[symbol].as_function().and_then(|function| function.operation.as_deref());
+        let mut nodes = f.blocks().flat_map(|block| f.nodes(block));
+        nodes.try_for_each(|node| managed::check_written(own, f, node).map_err(|complaint| blame(f, node, complaint)))
     }
 
     fn check_block(&mut self, module: &Module, f: &Function, block: Block) -> Result<(), Diagnostic> {

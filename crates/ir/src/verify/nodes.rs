@@ -1,6 +1,6 @@
 //! The rules for one node: those of the opcode table, and the few that a row can't state.
 
-use super::{Verdict, require, shapes};
+use super::{Verdict, managed, require, shapes};
 use crate::{FnAttrs, Function, Module, Op, Ordering, ParamFlags, Props, RmwOp, Type, Value};
 
 /// `scratch` is any buffer.
@@ -44,7 +44,8 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
         Op::VaStart => require(f.signature.is_variadic, "must be in a function with variable arguments"),
         Op::Shuffle => check_shuffle(f, node),
         Op::LandingPad => check_landing_pad(f, node),
-        Op::Call | Op::Intrinsic | Op::Asm => check_call(f, node),
+        Op::Call | Op::Intrinsic | Op::Asm => check_call(module, f, node),
+        Op::Invoke => check_terminator(op, f, node, scratch).and_then(|()| check_call(module, f, node)),
         _ if op.is_terminator() => check_terminator(op, f, node, scratch),
         _ => require(!op.has(Props::CONSTANT | Props::FLOATING), "can't be in a block"),
     }
@@ -101,7 +102,7 @@ fn check_landing_pad(f: &Function, node: Value) -> Verdict {
     require(operands.iter().all(is_descriptor), "needs a symbol or null in each clause")
 }
 
-fn check_call(f: &Function, node: Value) -> Verdict {
+fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
     let (op, site) = (f.op(node), f.call_site(node));
     let callee = f.operands(node).first().map_or(Type::VOID, |&callee| f.ty(callee));
     require(callee.is_ptr() && !callee.is_vector(), "needs a pointer to call")?;
@@ -118,7 +119,7 @@ fn check_call(f: &Function, node: Value) -> Verdict {
             |next: Value| f.op(next) == Op::Return && f.results(node).eq(f.operands(next).iter().copied());
         require(f.next(node).is_some_and(returns_results), "that is `musttail` must precede a `ret` of its result")?;
     }
-    Ok(())
+    if f.is_managed() { managed::check_call(module, f, node) } else { Ok(()) }
 }
 
 #[inline(always)]
@@ -150,8 +151,7 @@ fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>)
         Op::Invoke => {
             require(f.preds(succs[0].block).len() == 1, "must return to a block without other predecessors")?;
             let first = f.nodes(succs[1].block).map(|node| f.op(node)).find(|&op| op != Op::Phi);
-            require(first == Some(Op::LandingPad), "must unwind to a `landingpad`")?;
-            check_call(f, node)
+            require(first == Some(Op::LandingPad), "must unwind to a `landingpad`")
         }
         _ => Ok(()),
     }

@@ -47,8 +47,8 @@ pub(super) struct BodyDecoder<'a> {
     /// How many blocks the body declares, and how many of them it has begun.
     block_count: usize,
     blocks_begun: usize,
-    /// The tag of an operand bundle for the next call.
-    pub bundle: Option<u64>,
+    /// The records of the operand bundles of the next call.
+    pub bundles: Vec<Vec<u64>>,
     pub numbering: NodeNumbering,
     pub last_place: Option<Place>,
     /// The arguments of a call of `llvm.dbg.declare` whose place is yet to come.
@@ -69,9 +69,9 @@ pub fn read_body(
     let b = BodyImporter::new(module, &index.declarations, importing, function, f);
     let shared = index.constants.next_id();
     let body @ Body { numbering, .. } = index.bodies[function];
-    let (block_count, blocks_begun, bundle, last_place, declaration) = Default::default();
+    let (block_count, blocks_begun, bundles, last_place, declaration) = Default::default();
     let mut decoder =
-        BodyDecoder { b, index, values, shared, block_count, blocks_begun, bundle, numbering, last_place, declaration };
+        BodyDecoder { b, index, values, shared, block_count, blocks_begun, bundles, numbering, last_place, declaration };
     decoder.read(body, fields)?;
     decoder.finish(function)
 }
@@ -106,7 +106,7 @@ impl BodyDecoder<'_> {
                 (1..count).for_each(|_| _ = self.b.f.add_block());
                 self.block_count = count;
             }
-            instruction::BUNDLE => self.bundle = Some(fields.next()?),
+            instruction::BUNDLE => self.bundles.push(fields.rest.to_vec()),
             instruction::LOCATION => {
                 self.last_place = self.decode_place(fields.take()?);
                 self.locate();

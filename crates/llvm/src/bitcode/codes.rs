@@ -30,8 +30,8 @@ pub mod block {
 
 codes! {
     module {
-        VERSION = 1  TRIPLE = 2  DATA_LAYOUT = 3  ASSEMBLY = 4  SECTION = 5  VARIABLE = 7  FUNCTION = 8  COMDAT = 12
-        ALIAS = 14  SOURCE_NAME = 16  IFUNC = 18
+        VERSION = 1  TRIPLE = 2  DATA_LAYOUT = 3  ASSEMBLY = 4  SECTION = 5  VARIABLE = 7  FUNCTION = 8  GC = 11
+        COMDAT = 12  ALIAS = 14  SOURCE_NAME = 16  IFUNC = 18
     }
     ty {
         COUNT = 1  VOID = 2  FLOAT = 3  DOUBLE = 4  LABEL = 5  OPAQUE = 6  INTEGER = 7  TYPED_POINTER = 8  HALF = 10

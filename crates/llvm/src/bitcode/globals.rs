@@ -23,6 +23,7 @@ struct GlobalReader<'a> {
     attributes: &'a Attributes,
     strings: &'a [u8],
     sections: Vec<Vec<u8>>,
+    collectors: Vec<Vec<u8>>,
     names: FxHashSet<&'a [u8]>,
     /// The bytes of names, and the parameters, that the module may still have.
     budget: usize,
@@ -33,9 +34,10 @@ impl ModuleReader<'_> {
     /// Returns the type of each function that has a body.
     pub(super) fn read_globals(&mut self, extent: Extent, strings: &[u8]) -> Result<Vec<u32>> {
         let ModuleReader { stream, importer, types, attributes, .. } = self;
-        let (sections, names, defined_types) = Default::default();
+        let (sections, collectors, names, defined_types) = Default::default();
         let budget = MAX_EXPANSION * (extent.bits() / 8 + strings.len());
-        let mut globals = GlobalReader { importer, types, attributes, strings, sections, names, budget, defined_types };
+        let mut globals =
+            GlobalReader { importer, types, attributes, strings, sections, collectors, names, budget, defined_types };
         let (mut reader, mut buffer) = (stream.open(extent), Vec::new());
         while let Some((code, fields)) = reader.next_record(&mut buffer)? {
             globals.record(code, fields)?;
@@ -52,6 +54,7 @@ impl<'a> GlobalReader<'a> {
             module::DATA_LAYOUT => self.importer.set_data_layout(&text(fields.rest), fields.loc)?,
             module::ASSEMBLY => self.importer.add_assembly(&text(fields.rest)),
             module::SOURCE_NAME => self.importer.module.source_name = text(fields.rest).into(),
+            module::GC => self.collectors.push(text(fields.rest)),
             module::SECTION => self.sections.push(text(fields.rest)),
             module::COMDAT => {
                 let name = self.take_name(&mut fields)?;
@@ -129,7 +132,7 @@ impl<'a> GlobalReader<'a> {
         let ty = self.types.take_function(&mut fields)?;
         let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
         let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
-        refuse_any([("gc", gc), ("prologue", prologue), ("prefix", prefix), ("partition", partition)], &fields)?;
+        refuse_any([("prologue", prologue), ("prefix", prefix), ("partition", partition)], &fields)?;
         default_address_space(space, fields.loc)?;
         bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
@@ -145,7 +148,12 @@ impl<'a> GlobalReader<'a> {
             personality: personality.checked_sub(1).map(|id| id as ConstId),
             is_defined: is_declared == 0,
         };
-        Ok((entity, attrs.function.clone()))
+        let mut attrs = attrs.function.clone();
+        if let Some(index) = gc.checked_sub(1) {
+            let name = self.collectors.get(index as usize).ok_or_else(|| fields.invalid("collector"))?;
+            attrs.add_collector(name, fields.loc)?;
+        }
+        Ok((entity, attrs))
     }
 
     fn place(&mut self, symbol: &mut Symbol, [align, section, comdat]: [u64; 3], fields: &Fields<'_>) -> Result<()> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::body::BodyDecoder;
 use super::codes::{self, instruction};
 use super::stream::{Fields, signed};
-use crate::import::{Atomicity, Call, Callee, Global, Intrinsic, Operand, Result, Ty, default_address_space, shown};
+use crate::import::{Atomicity, Call, Callee, Global, Intrinsic, Operand, Result, Ty, default_address_space};
 
 impl BodyDecoder<'_> {
     #[inline(always)]
@@ -228,10 +228,6 @@ impl BodyDecoder<'_> {
         let index = self.index;
         let (list, ty) = (index.attributes.get(list, fields)?, index.types.take_function(fields)?);
         let (callee, mut attrs) = (self.callee(fields)?, list.values());
-        if let Some(tag) = self.bundle.take().filter(|_| !callee.ignores_bundles()) {
-            let name = index.bundle_tags.get(tag as usize).map_or(String::new(), |name| shown(name));
-            return Err(self.b.unsupported(format!("the operand bundle `{name}`")));
-        }
         call.attrs |= list.function.accept_for_caller(fields.loc)?;
         (call.ty, call.result_attrs) = (Ty::Function(ty), attrs.next().unwrap_or_default());
         self.b.start_call();
@@ -246,6 +242,15 @@ impl BodyDecoder<'_> {
                     None => self.take_operand(fields)?,
                 };
                 self.b.add_argument(argument, &attrs.next().unwrap_or_default())?;
+            }
+        }
+        for record in std::mem::take(&mut self.bundles).iter().filter(|_| !callee.ignores_bundles()) {
+            let mut fields = Fields { rest: record, loc: fields.loc };
+            let tag = index.bundle_tags.get(fields.next()? as usize).ok_or_else(|| fields.invalid("operand bundle"))?;
+            self.b.start_bundle(tag, fields.loc)?;
+            while !fields.rest.is_empty() {
+                let value = self.take_operand(&mut fields)?;
+                self.b.add_to_bundle(value)?;
             }
         }
         self.b.finish_call(callee, &call)

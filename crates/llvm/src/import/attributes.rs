@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use graver_ir::{Align, CallConv, Diagnostic, FnAttrs, Loc, ParamAttrs, ParamFlags, Type};
 
-use super::{Form, Result, Ty, Types, shown};
+use super::{Form, OPERATION_KEYS, Result, Ty, Types, shown};
 
 const CONVENTIONS: [(&str, u64, CallConv); 7] = [
     ("ccc", 0, CallConv::C),
@@ -235,6 +235,8 @@ pub struct FunctionAttrs {
     pub flags: FnAttrs,
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
+    /// The values of the [`OPERATION_KEYS`].
+    pub(super) operation: [Option<Arc<str>>; 3],
     /// The first that graver can't honour.
     refused: Option<Arc<str>>,
 }
@@ -270,6 +272,9 @@ impl FunctionAttrs {
     }
 
     pub fn add_string(&mut self, key: &[u8], value: &[u8]) {
+        if let Some(index) = OPERATION_KEYS.iter().position(|known| known.as_bytes() == key) {
+            self.operation[index] = Some(String::from_utf8_lossy(value).into());
+        }
         match (key, value) {
             (b"target-cpu", _) => self.cpu = Some(String::from_utf8_lossy(value).into()),
             (b"target-features", _) => self.features = Some(String::from_utf8_lossy(value).into()),
@@ -277,6 +282,9 @@ impl FunctionAttrs {
             (b"frame-pointer", _) => self.flags |= FnAttrs::FRAME_POINTER,
             (b"probe-stack", _) => self.flags |= FnAttrs::PROBE_STACK,
             (b"disable-tail-calls", _) => self.flags |= FnAttrs::NO_TAIL_CALLS,
+            (b"gc-leaf-function", _) => self.flags |= FnAttrs::GC_LEAF,
+            (b"graver-sets-thread", _) => self.flags |= FnAttrs::SETS_THREAD,
+            (b"statepoint-id" | b"statepoint-num-patch-bytes", _) => self.refuse(key),
             (b"stackrealign", _) => self.flags |= FnAttrs::REALIGN_STACK,
             _ if key.starts_with(b"no-builtin") => self.flags |= FnAttrs::NO_BUILTIN,
             (b"function-instrument", b"xray-always") => self.refuse(key),
@@ -289,6 +297,9 @@ impl FunctionAttrs {
         self.flags |= other.flags;
         self.cpu = other.cpu.clone().or(self.cpu.take());
         self.features = other.features.clone().or(self.features.take());
+        for (own, added) in self.operation.iter_mut().zip(&other.operation).filter(|pair| pair.1.is_some()) {
+            own.clone_from(added);
+        }
         self.refused = self.refused.take().or_else(|| other.refused.clone());
     }
 
@@ -304,8 +315,11 @@ impl FunctionAttrs {
     /// As [`FunctionAttrs::accept`], for a declaration or a call, where only what changes the convention matters.
     #[inline]
     pub fn accept_for_caller(&self, loc: Loc) -> Result<FnAttrs> {
-        let changes_convention =
-            |name: &str| name == "no_callee_saved_registers" || name == "preallocated" || name.starts_with("aarch64_");
+        let changes_convention = |name: &str| {
+            ["no_callee_saved_registers", "preallocated", "aarch64_", "statepoint-"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        };
         if self.refused.as_deref().is_some_and(changes_convention) { self.accept(loc) } else { Ok(self.flags) }
     }
 }

@@ -54,6 +54,8 @@ pub struct BodyBuffers {
     pub(super) invokes: Vec<Block>,
     /// The callee, then the arguments so far.
     pub(super) call_operands: Vec<Value>,
+    pub(super) bundles: Vec<graver_ir::Bundle>,
+    pub(super) state_values: Vec<Value>,
     pub(super) arg_attrs: Vec<ParamAttrs>,
     /// For each argument of the input, its type and how many leaves came before it.
     pub(super) args: Vec<(Ty, u32)>,

@@ -50,6 +50,8 @@ impl BodyImporter<'_> {
         call_operands.push(Value::from_u32(0));
         arg_attrs.clear();
         args.clear();
+        self.buffers.bundles.clear();
+        self.buffers.state_values.clear();
     }
 
     /// An argument without attributes.
@@ -111,6 +113,9 @@ impl BodyImporter<'_> {
         let (op, callee) = match callee {
             Callee::Value(callee) => (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee),
             Callee::Asm { may_unwind: true, .. } => return Err(self.unsupported("inline assembly that unwinds")),
+            _ if !self.buffers.bundles.is_empty() => {
+                return Err(self.unsupported("a state on an intrinsic or assembly"));
+            }
             _ if call.successors.is_some() => return Err(self.unsupported("`invoke` of an intrinsic or of assembly")),
             Callee::Intrinsic(Intrinsic::Target(symbol)) => (Op::Intrinsic, self.f.symbol(symbol, 0)),
             Callee::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, call.flags, result, &results),
@@ -124,14 +129,20 @@ impl BodyImporter<'_> {
             }
         };
         self.buffers.call_operands[0] = callee;
+        let mut has_role = false;
         if let Some((symbol, 0)) = self.f.as_symbol(callee)
             && let Some(declaration) = self.module.symbols[symbol].as_function()
         {
             self.inherit(declaration, &mut site, &results);
+            has_role = declaration.operation.is_some();
         }
         let data = self.f.call_data(op, site, &self.buffers.arg_attrs).with_flags(call.flags & op.info().flags);
         let node = self.f.create_with_results(data, &self.buffers.call_operands, &results, self.loc);
         self.build().place(node);
+        if has_role || !self.buffers.bundles.is_empty() {
+            self.f.set_state(node, &self.buffers.bundles, &self.buffers.state_values);
+            self.subject = Some(node);
+        }
         if let Some(successors) = call.successors {
             for successor in successors {
                 self.f.add_edge(self.block, successor);

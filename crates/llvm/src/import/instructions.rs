@@ -27,6 +27,9 @@ impl BodyImporter<'_> {
     pub fn cast(&mut self, op: Op, flags: Flags, value: Value, to: Ty) -> Result<Value> {
         let (from, to) = (self.f.ty(value), self.scalar_type(to)?);
         let words = from.with_element(Type::I64);
+        if from.is_managed() || to.is_managed() {
+            self.f.attrs |= graver_ir::FnAttrs::MANAGED;
+        }
         Ok(match op {
             Op::Bitcast if from == to && from.is_int() && self.f.op(value) == Op::Const => {
                 self.build().op(Op::Opaque, &[value])

@@ -90,6 +90,9 @@ impl Intrinsic {
             Some(rest) => (rest, Props::INTRINSIC),
             None => (name.strip_prefix(b"graver.")?, Props::GRAVER),
         };
+        if graver_ir::Role::of_name(name).is_some() {
+            return None;
+        }
         if props == Props::INTRINSIC && (rest.starts_with(b"x86.") || rest.starts_with(b"aarch64.")) {
             return Some(symbol.map_or(Intrinsic::Unknown, Intrinsic::Target));
         }
@@ -170,6 +173,7 @@ impl BodyImporter<'_> {
     fn plain(&mut self, op: Op, flags: Flags, args: &[Value], result: Ty, results: &[Type]) -> Operand {
         let data = NodeData::new(op, Type::VOID).with_flags(flags & op.info().flags);
         let node = self.build().node_with_results(data, args, results);
+        self.f.note_managed(self.module, node);
         self.adjacent_leaves(result, node, results.len())
     }
 

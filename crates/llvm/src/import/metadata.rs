@@ -5,7 +5,8 @@
 
 use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::{
-    AliasTag, AliasType, Diagnostic, Edge, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange, low_mask,
+    AliasTag, AliasType, Diagnostic, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange,
+    low_mask,
 };
 use rustc_hash::FxHashMap;
 
@@ -61,6 +62,7 @@ pub enum Annotation {
     NonNull,
     Invariant,
     Place,
+    Implicit,
 }
 
 impl Annotation {
@@ -73,6 +75,7 @@ impl Annotation {
             b"prof" => Annotation::Weights,
             b"nonnull" => Annotation::NonNull,
             b"invariant.load" => Annotation::Invariant,
+            b"make.implicit" => Annotation::Implicit,
             _ => return None,
         })
     }
@@ -156,6 +159,8 @@ impl Metadata {
             match (key, value) {
                 (b"PIE Level", _) => module.is_executable = value != 0,
                 (b"Dwarf Version", _) => self.dwarf_version = value,
+                (b"graver.guard-bytes", _) => module.managed.guard_bytes = value.min(1 << 24) as u32,
+                (b"graver.fail-guards", _) => module.managed.fails_guards = value != 0,
                 (b"Code Model", 1) | (b"override-stack-alignment", 16) | (_, 0) => {}
                 (b"Code Model" | b"override-stack-alignment" | b"SemanticInterposition", _)
                 | (b"cf-protection-branch" | b"kcfi" | b"function_return_thunk_extern", _)
@@ -268,6 +273,10 @@ impl BodyImporter<'_> {
                 if ty.is_int() && self.module.ranges[range].bits == ty.bits() =>
             {
                 change(&|mem| mem.with_range(Some(range)));
+            }
+            (Annotation::Implicit, _, Op::Branch | Op::Call) => {
+                self.f.set_flags(node, self.f.flags(node) | Flags::IMPLICIT);
+                self.f.attrs |= FnAttrs::MANAGED;
             }
             (Annotation::Weights, Hint::Weights(span), _) => self.weigh(node, span.of(&self.declarations.weights)),
             _ => {}

@@ -335,7 +335,7 @@ impl<'a> Filler<'a> {
             Entity::Function { ty, conv, value_attrs, personality, is_defined } => {
                 let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), loc);
                 let function =
-                    signature.and_then(|it| self.function(it, &definition.attrs, personality, is_defined, loc));
+                    signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
                 SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
             }
             Entity::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
@@ -405,6 +405,7 @@ impl<'a> Filler<'a> {
 
     fn function(
         &mut self,
+        id: SymbolId,
         signature: Signature,
         written: &'a FunctionAttrs,
         personality: Option<ConstId>,
@@ -417,7 +418,8 @@ impl<'a> Filler<'a> {
         let add = || cpus.push(Cpu { name: key.0.into(), features: key.1.into() });
         let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
-        Ok(FunctionDecl { signature, attrs, cpu, personality, is_defined })
+        let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
+        Ok(FunctionDecl { signature, attrs, cpu, personality, is_defined, operation })
     }
 
     /// Takes in one of the variables through which a module speaks to the compiler.

@@ -2,10 +2,12 @@
 
 use std::fmt::{Display, from_fn};
 
-use graver_ir::{Align, CallConv, Flags, FnAttrs, Op, ParamAttrs, ParamFlags, Type};
+use graver_ir::{
+    Align, CallConv, Flags, FnAttrs, Fold, FoldOutcome, Op, Operation, ParamAttrs, ParamFlags, Role, Type,
+};
 
-use super::{list, when};
-use crate::import::{PIECE_ATTRS, convention_name};
+use super::{list, quoted, when};
+use crate::import::{OPERATION_KEYS, PIECE_ATTRS, convention_name};
 
 const FLAGS: &[(Flags, &str)] = &[
     (Flags::FAST, "fast"),
@@ -47,6 +49,8 @@ const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::WILL_RETURN, "willreturn"),
     (FnAttrs::NO_TAIL_CALLS, "\"disable-tail-calls\"=\"true\""),
     (FnAttrs::FRAME_POINTER, "\"frame-pointer\"=\"all\""),
+    (FnAttrs::GC_LEAF, "\"gc-leaf-function\""),
+    (FnAttrs::SETS_THREAD, "\"graver-sets-thread\""),
     (FnAttrs::PROBE_STACK, "\"probe-stack\"=\"inline-asm\""),
     (FnAttrs::REALIGN_STACK, "\"stackrealign\""),
 ];
@@ -91,6 +95,22 @@ pub fn function_attrs(attrs: FnAttrs) -> impl Display {
             (_, false, false) => out.write_str(" memory(argmem: read)"),
             (_, true, false) => write!(out, " memory(argmem: {access}, inaccessiblemem: {access})"),
         }
+    })
+}
+
+pub fn operation_attrs(operation: &Operation) -> impl Display {
+    from_fn(move |out| {
+        let spell = |Fold { producer, outcome }: &Fold| match outcome {
+            FoldOutcome::Argument(index) => format!("{}=%{index}", String::from_utf8_lossy(producer)),
+            FoldOutcome::Constant(value) => format!("{}={value}", String::from_utf8_lossy(producer)),
+        };
+        let values = [
+            Role::NAMED.iter().find(|row| row.1 == operation.role).map_or("", |row| row.0).into(),
+            if operation.header_bytes == 0 { String::new() } else { operation.header_bytes.to_string() },
+            operation.folds.iter().map(spell).collect::<Vec<_>>().join(","),
+        ];
+        let mut stated = OPERATION_KEYS.iter().zip(&values).filter(|(_, value)| !value.is_empty());
+        stated.try_for_each(|(key, value)| write!(out, " \"{key}\"={}", quoted(value.as_bytes())))
     })
 }
 

@@ -39,6 +39,12 @@ impl FunctionPrinter<'_, '_> {
             from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
         });
         emit!(*out, "({}){}", list(args), function_attrs(site.attrs));
+        if site.state.is_some() {
+            let bundle = |(kind, range): (graver_ir::BundleKind, std::ops::Range<usize>)| {
+                format!("\"{}\"({})", kind.name(), list(f.operands(node)[range].iter().map(|&value| self.typed(value))))
+            };
+            emit!(*out, " [ {} ]", f.bundles(node).map(bundle).collect::<Vec<_>>().join(", "));
+        }
         if op == Op::Invoke {
             emit!(*out, " to {} unwind {}", self.successor(node, 0), self.successor(node, 1));
         }
@@ -66,7 +72,11 @@ impl FunctionPrinter<'_, '_> {
         let mut name = format!("llvm.{}", op.name());
         if op.has(Props::GRAVER) {
             let types = f.operands(node).iter().map(|&operand| f.ty(operand));
-            name = format!("graver.{}.{}", op.name(), mangled(types.clone().next().unwrap_or(f.ty(node))));
+            let subject = types.clone().next().filter(|_| op != Op::IntToRef).unwrap_or(f.ty(node));
+            name = match (op, subject) {
+                (Op::Thread, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
+                _ => format!("graver.{}.{}", op.name(), mangled(subject)),
+            };
             self.context.declarations.insert(format!("{} @{name}({})", result_type(&results), list(types)));
         }
         emit!(*out, "call{} {} @{name}({})", self.flags(node), result_type(&results), list(&args));

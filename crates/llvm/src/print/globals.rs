@@ -8,8 +8,9 @@ use graver_ir::{
     Variable, Visibility,
 };
 
-use super::attributes::{convention, function_attrs, result_type, value_attrs};
+use super::attributes::{convention, function_attrs, operation_attrs, result_type, value_attrs};
 use super::{Context, FunctionPrinter, emit, identifier, list, quoted, when};
+use crate::import::COLLECTORS;
 
 /// Zeros past this many are printed as `zeroinitializer`.
 const LONGEST_PADDING: u64 = 16;
@@ -195,6 +196,11 @@ impl Context<'_> {
         emit!(*out, " {} {}({params})", result_type(&signature.results), self.symbol(id));
         emit!(*out, "{}{}", when(symbol.is_unnamed_addr, " unnamed_addr"), function_attrs(attrs));
         let declaration = symbol.as_function();
+        if let Some(operation) = declaration.and_then(|declaration| declaration.operation.as_deref()) {
+            emit!(*out, "{}", operation_attrs(operation));
+        }
+        let collector = COLLECTORS.iter().find(|row| attrs.contains(row.1));
+        let collector = collector.map_or(String::new(), |row| format!(" gc \"{}\"", row.0));
         if let Some(cpu) = declaration.and_then(|declaration| declaration.cpu) {
             let cpu = &self.module.cpus[cpu];
             for (key, value) in [("cpu", &cpu.name), ("features", &cpu.features)] {
@@ -205,9 +211,10 @@ impl Context<'_> {
         }
         if names.is_none() {
             self.write_placement(out, &Symbol { comdat: None, ..symbol.clone() }, "");
-            return out.push('\n');
+            return emit!(*out, "{collector}\n");
         }
         self.write_placement(out, symbol, "");
+        out.push_str(&collector);
         if let Some(personality) = declaration.and_then(|declaration| declaration.personality) {
             emit!(*out, " personality ptr {}", self.symbol(personality));
         }

@@ -125,6 +125,7 @@ impl FunctionPrinter<'_, '_> {
             weights.for_each(|weight| emit!(*out, ", i32 {weight}"));
             out.push('}');
         }
+        out.push_str(when(f.flags(node).contains(Flags::IMPLICIT), ", !make.implicit !{}"));
         out.push('\n');
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use graver_ir::{AliasTag, AliasType, EntityRef, MemOperand, RangeId, ValueRange, sign_extend};
+use graver_ir::{AliasTag, AliasType, EntityRef, ManagedSettings, MemOperand, RangeId, ValueRange, sign_extend};
 
-use super::{Context, emit, quoted};
+use super::{Context, emit, list, quoted};
 
 #[derive(Default)]
 pub(super) struct UsedMetadata {
@@ -65,11 +65,27 @@ impl Context<'_> {
             let [start, end] = [start, end].map(|bound| sign_extend(bound, bits));
             emit!(*out, "!{} = !{{i{bits} {start}, i{bits} {end}}}\n", self.first_range() + index);
         }
-        if self.module.is_executable {
-            let (pic, pie) =
-                (self.first_range() + self.module.ranges.len(), self.first_range() + self.module.ranges.len() + 1);
-            emit!(*out, "!llvm.module.flags = !{{!{pic}, !{pie}}}\n");
-            emit!(*out, "!{pic} = !{{i32 8, !\"PIC Level\", i32 2}}\n!{pie} = !{{i32 7, !\"PIE Level\", i32 2}}\n");
+        self.write_module_flags(out);
+    }
+
+    fn write_module_flags(&self, out: &mut String) {
+        let (is_executable, managed) = (self.module.is_executable, self.module.managed);
+        let flags = [
+            is_executable.then_some((8, "PIC Level", 2)),
+            is_executable.then_some((7, "PIE Level", 2)),
+            (managed.guard_bytes != ManagedSettings::default().guard_bytes).then_some((
+                1,
+                "graver.guard-bytes",
+                managed.guard_bytes,
+            )),
+            managed.fails_guards.then_some((1, "graver.fail-guards", 1)),
+        ];
+        let numbered = (self.first_range() + self.module.ranges.len()..).zip(flags.into_iter().flatten());
+        if flags.iter().any(Option::is_some) {
+            emit!(*out, "!llvm.module.flags = !{{{}}}\n", list(numbered.clone().map(|flag| format!("!{}", flag.0))));
+        }
+        for (number, (merging, key, value)) in numbered {
+            emit!(*out, "!{number} = !{{i32 {merging}, !\"{key}\", i32 {value}}}\n");
         }
     }
 }

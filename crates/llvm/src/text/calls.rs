@@ -7,7 +7,7 @@ use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
 use super::body::BodyScope;
 use super::names::Name;
 use super::{Parser, undefined};
-use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty, shown};
+use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty};
 
 impl<'s> Parser<'s, BodyScope<'s>> {
     pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<Operand> {
@@ -126,7 +126,18 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             return self.text.skip_group(b'[', b']');
         }
         self.text.skip(1);
-        let start = self.text;
-        Err(start.unsupported(format!("the operand bundle `{}`", shown(self.text.raw_string()?))))
+        let mut is_first_bundle = true;
+        while self.text.has_item(b']', &mut is_first_bundle)? {
+            let (loc, tag) = (self.text.loc(), self.text.raw_string()?);
+            self.scope.b.start_bundle(tag, loc)?;
+            self.text.expect(b'(')?;
+            let mut is_first = true;
+            while self.text.has_item(b')', &mut is_first)? {
+                let ty = self.ty()?;
+                let value = self.operand(ty)?;
+                self.scope.b.add_to_bundle(value)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -158,7 +158,7 @@ impl Parser<'_, ModuleScope> {
             b"addrspace" => self.text.default_address_space()?,
             b"local_unnamed_addr" | b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {
             }
-            word @ (b"partition" | b"code_model" | b"sanitize_memtag" | b"gc" | b"prefix" | b"prologue") => {
+            word @ (b"partition" | b"code_model" | b"sanitize_memtag" | b"prefix" | b"prologue") => {
                 return Err(start.unsupported(format!("`{}`", shown(word))));
             }
             _ => {
@@ -230,6 +230,11 @@ impl Parser<'_, ModuleScope> {
     /// Returns the personality.
     fn function_properties(&mut self, symbol: &mut Symbol, attrs: &mut FunctionAttrs) -> Result<Option<ConstId>> {
         while self.placement(symbol)? || self.function_attr_or_group(attrs)? {}
+        if self.text.eat_word(b"gc") {
+            let (loc, name) = (self.text.loc(), self.text.string()?);
+            attrs.add_collector(&name, loc)?;
+            self.placement(symbol)?;
+        }
         self.text.eat_word(b"personality").then(|| self.typed_constant()).transpose()
     }
 }

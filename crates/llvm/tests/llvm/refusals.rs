@@ -67,14 +67,14 @@ fn malformed_bodies() {
 fn unsupported_constructs_are_named_in_both_forms() {
     for (text, construct) in [
         (function("%y = call i64 ‸@llvm.vscale.i64() ret i8 0"), "the intrinsic `llvm.vscale.i64`"),
-        (function("call void %p() [‸\"deopt\"()] ret i8 0"), "the operand bundle `deopt`"),
+        (function("call void %p() [‸\"funclet\"()] ret i8 0"), "the operand bundle `funclet`"),
         (function("‸callbr void asm \"\", \"\"() to label %a [] a: ret i8 0"), "`asm goto`"),
         ("declare void @f(<‸vscale x 1 x i8>)".into(), "a scalable vector"),
         ("declare void @f(‸ppc_fp128)".into(), "the type `ppc_fp128`"),
         ("declare ‸ghccc void @f()".into(), "the calling convention"),
         ("declare void @f(i8 ‸inreg)".into(), "the attribute `inreg`"),
         ("define void ‸@f() naked { unreachable }".into(), "the attribute `naked`"),
-        ("define void @f() ‸gc \"erlang\" { ret void }".into(), "`gc`"),
+        ("define void @f() gc ‸\"erlang\" { ret void }".into(), "`gc \"erlang\"`"),
         ("@g = addrspace‸(1) global i8 0".into(), "address space 1"),
         ("target datalayout = ‸\"E\"".into(), "a data layout with `E`"),
         ("@g = external global i8, ‸!absolute_symbol !0 !0 = !{i64 0, i64 9}".into(), "`!absolute_symbol`"),

@@ -186,6 +186,8 @@ impl Pass for AnnotateCalls {
             }
             if let Some((callee, summary)) = f.callee(call).and_then(|callee| program.finished(cx.symbol, callee))
                 && let Some(effects) = &summary.effects
+                && !f.has_state(call)
+                && cx.module.operation(f, call).is_none()
                 && call_fits(f, call, &callee.signature)
                 && !f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
                 && cx.rewrites.allow()

@@ -30,7 +30,7 @@ pub(super) fn roots(module: &Module) -> impl Iterator<Item = SymbolId> + '_ {
 }
 
 /// Visits the symbols that a symbol's declaration or initializer refers to.
-pub(super) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut(SymbolId)) {
+pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut(SymbolId)) {
     match kind {
         SymbolKind::Function(function) => function.personality.into_iter().for_each(visit),
         SymbolKind::Variable(variable) => {

@@ -1,7 +1,7 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
 use graver_ir::analysis::BlockOrder;
-use graver_ir::{Block, FnAttrs, Function, Module, Op, SymbolId, Value};
+use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Value};
 
 use super::effects::Effects;
 use crate::Level;
@@ -20,6 +20,8 @@ bitflags::bitflags! {
         /// How one of its calls passes a vector depends on the processor's features.
         const PASSES_WIDE_VECTORS = 1 << 7;
         const CALLS_ITSELF = 1 << 8;
+        const HAS_FRAMES = 1 << 14;
+        const HAS_LLVM_STATES = 1 << 15;
     }
 }
 
@@ -53,10 +55,24 @@ impl Summary {
         if summary.size <= MAX_ESTIMATED_SIZE {
             summary.blocks = order.blocks().into();
         }
+        // Its operations hide their effects, and its exits may return anything.
+        if f.is_managed() {
+            f.values().filter(|&node| f.has_state(node)).for_each(|call| summary.add_state(module, f, call));
+            return summary;
+        }
         if level > Level::O0 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
             summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE)));
         }
         summary
+    }
+
+    fn add_state(&mut self, module: &Module, f: &Function, call: Value) {
+        let has_frames = f.call_site(call).bundles()[0].kind == BundleKind::Frame;
+        self.traits |= if has_frames { Traits::HAS_FRAMES } else { Traits::HAS_LLVM_STATES };
+        // Until it is lowered, an exit looks like a call that returns.
+        if module.operation(f, call).is_some_and(|operation| matches!(operation.role, Role::Guard | Role::Deoptimize)) {
+            self.traits |= Traits::NEVER_INLINE;
+        }
     }
 
     fn add_block(&mut self, f: &Function, order: &BlockOrder, block: Block) {

@@ -1,5 +1,6 @@
 //! The loop passes.
 
+mod checks;
 mod copier;
 mod idioms;
 mod induction;
@@ -15,6 +16,10 @@ use crate::PassInfo;
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<rotate::Rotate>("rotate-loops", "Move a loop's test from its top to its bottom"),
+    PassInfo::new::<checks::HoistChecks>(
+        "hoist-checks",
+        "Prove the checks in a loop, or replace them by guards before it",
+    ),
     PassInfo::new::<licm::Licm>("licm", "Move invariant code out of loops, and keep their memory in registers"),
     PassInfo::new::<widen::Widen>("widen-counters", "Give 64 bits to the loop counters that are extended to them"),
     PassInfo::new::<idioms::Idioms>("loop-idioms", "Replace loops that fill, copy or merely count"),

@@ -265,5 +265,9 @@ fn promised(f: &Function, module: &Module, value: Value) -> Interval {
         Op::Call | Op::Invoke => f.call_site(value).result_attrs.flags.contains(ParamFlags::NON_NULL),
         _ => false,
     };
-    if is_nonnull && f.ty(value) == Type::PTR { Interval::nonzero(bits) } else { Interval::full(bits) }
+    if is_nonnull && matches!(f.ty(value), Type::PTR | Type::REFERENCE) {
+        Interval::nonzero(bits)
+    } else {
+        Interval::full(bits)
+    }
 }

@@ -47,6 +47,7 @@ impl X64Backend<'_> {
 
     fn make_integer(&self, e: &mut Emission, dst: Reg, recipe: Recipe, keeps_flags: bool) {
         let (base, offset) = match recipe {
+            Recipe::Pinned(_) => unreachable!("it is always in its register"),
             Recipe::Undefined => return,
             Recipe::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, Place::Reg(dst)),
             Recipe::Bits(bits) => return load_constant(e, dst, bits),

@@ -44,6 +44,12 @@ impl Frame {
         8 * (1 + self.saved.len() as i32 + i32::from(self.has_pointer))
     }
 
+    /// Without the return address. `None` if the stack pointer moves or is realigned.
+    pub(super) fn fixed_size(&self, attrs: FnAttrs) -> Option<u32> {
+        let varies = self.is_dynamic || self.align > STACK_ALIGN || attrs.contains(FnAttrs::REALIGN_STACK);
+        (!varies).then_some((self.pushed_bytes() + self.size - 8) as u32)
+    }
+
     /// Each pushed register, with its offset from the canonical frame address.
     pub(super) fn pushes(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
         self.has_pointer.then_some(RBP).into_iter().chain(self.saved.iter()).zip((2..).map(|index| -8 * index))

@@ -5,7 +5,7 @@ mod copies;
 mod exits;
 pub mod frame;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Recipe, Reg, RelocTarget};
+use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg, RelocTarget};
 use graver_ir::{Align, Diagnostic};
 
 use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
@@ -106,6 +106,34 @@ impl Encoder for X64Backend<'_> {
 
     fn nop(&mut self, e: &mut Emission) {
         e.asm.bytes.push(0x90);
+    }
+
+    fn dwarf_register(&self, reg: Reg) -> u16 {
+        if reg < xmm(0) { crate::registers::dwarf_number(reg) } else { 17 + u16::from(crate::registers::number(reg)) }
+    }
+
+    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
+        let Place::Memory { base: Some(base), offset, .. } = self.place(e, location) else { unreachable!("memory") };
+        (base, offset)
+    }
+
+    fn frame_bytes(&self) -> Option<u32> {
+        self.frame.fixed_size(self.attrs)
+    }
+
+    fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
+        match self.insts[inst.payload as usize] {
+            Inst::Add { .. } | Inst::AddImmediate { .. } | Inst::Copy => Probe::Harmless,
+            Inst::Encoded { mem: None, .. } => Probe::Harmless,
+            Inst::Encoded { opcode, .. } if [LEA.sized(32), LEA.sized(64)].contains(&opcode) => Probe::Harmless,
+            Inst::Encoded { form, opcode, mem: Some(Mem { base: Base::Reg, shift: None, offset }), .. }
+                if matches!(form, Form::RegRm | Form::Rm)
+                    || form == Form::Binary && (at[0] == at[1] || self.uses_vex(opcode)) =>
+            {
+                Probe::Access { base: at.len() - 1, offset }
+            }
+            _ => Probe::Other,
+        }
     }
 }
 

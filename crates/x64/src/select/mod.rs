@@ -32,6 +32,8 @@ pub struct Lowering<'s, 'a, 't> {
 }
 
 impl Selector for X64Backend<'_> {
+    const THREAD_REGISTER: graver_codegen::Reg = crate::registers::R15;
+
     fn entry(&mut self, s: &mut Selection) -> Result<(), Diagnostic> {
         Lowering { f: s.f, s, backend: self }.entry()
     }
@@ -120,6 +122,8 @@ impl Lowering<'_, '_, '_> {
             Op::AtomicRmw => self.read_modify_write(node),
             Op::CmpXchg => self.compare_exchange(node),
             Op::Fence => self.fence(node),
+            // Stores become visible in their order.
+            Op::Publish => {}
             Op::Prefetch => self.prefetch(node),
             Op::ThreadLocalAddress => return self.thread_local(node),
             Op::DynAlloca | Op::StackSave | Op::StackRestore => self.move_stack(node),

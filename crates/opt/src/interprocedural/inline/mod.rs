@@ -8,10 +8,10 @@ mod estimate;
 mod splice;
 mod unwinding;
 
-use graver_ir::{CallConv, FnAttrs, Function, Op, SymbolId, Value};
+use graver_ir::{BundleKind, CallConv, FnAttrs, Function, Op, SymbolId, Value};
 
 use self::estimate::Estimator;
-use self::splice::Splicer;
+pub(crate) use self::splice::Splicer;
 use super::program::personality;
 use super::summary::{CALL_SIZE, Summary, Traits};
 use crate::edit::call_fits;
@@ -168,6 +168,18 @@ fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
         || has(Traits::HAS_LANDING_PAD) && personality(cx.module, cx.symbol) != personality(cx.module, symbol)
         || has(Traits::HAS_FILTER) && f.op(call) == Op::Invoke)
         && call_fits(f, call, &body.signature)
+        && keeps_managed_meaning(f, cx, candidate)
+}
+
+/// Operations are expanded later, stack maps are per function, and a state needs its caller's.
+fn keeps_managed_meaning(f: &Function, cx: &Context, Candidate { call, body, summary, .. }: Candidate) -> bool {
+    let own_state = f.call_site(call).bundles().first().map(|bundle| bundle.kind);
+    let can_extend = |traits, kind| !summary.traits.contains(traits) || own_state == Some(kind);
+    cx.module.operation(f, call).is_none()
+        && f.attrs.contains(body.attrs & FnAttrs::COLLECTED)
+        && !body.attrs.contains(FnAttrs::SETS_THREAD)
+        && can_extend(Traits::HAS_FRAMES, BundleKind::Frame)
+        && can_extend(Traits::HAS_LLVM_STATES, BundleKind::Deopt)
 }
 
 /// Whether inlining would cost the caller nothing but size.

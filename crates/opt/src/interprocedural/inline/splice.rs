@@ -11,6 +11,7 @@ use crate::interprocedural::{Summary, Traits};
 
 /// What a caller must do because a callee did.
 const CONTAGIOUS: FnAttrs = FnAttrs::NULL_IS_VALID
+    .union(FnAttrs::MANAGED)
     .union(FnAttrs::PROBE_STACK)
     .union(FnAttrs::NO_RED_ZONE)
     .union(FnAttrs::STRICT_FP)
@@ -19,7 +20,7 @@ const CONTAGIOUS: FnAttrs = FnAttrs::NULL_IS_VALID
     .union(FnAttrs::STACK_PROTECT_ALWAYS);
 
 #[derive(Default)]
-pub(super) struct Splicer {
+pub(crate) struct Splicer {
     copier: Copier,
     args: Vec<Value>,
     /// What runs where the callee returned: ends of lifetimes, and the restoring of the stack.
@@ -52,13 +53,19 @@ impl Splicer {
         for &(op, operand) in &self.epilogue {
             f.before(call).node(NodeData::new(op, Type::VOID), &[operand]);
         }
+        let (has_state, leaf) = (f.call_site(call).state.is_some(), f.call_site(call).attrs & FnAttrs::GC_LEAF);
+        for node in (first_value..f.value_count()).map(Value::new).filter(|_| has_state) {
+            if f.has_state(node) {
+                crate::managed::inherit_state(f, call, node);
+            }
+        }
         f.remove(call);
         if summary.traits.contains(Traits::HAS_CALLS) {
             for node in (first_value..f.value_count()).map(Value::new) {
                 if matches!(f.op(node), Op::Call | Op::Invoke) {
                     // A tail call keeps off the callee's frame, but not off ours.
                     let site = f.call_site_mut(node);
-                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_BUILTIN;
+                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_BUILTIN | leaf;
                 }
             }
         }

@@ -211,7 +211,9 @@ impl<'a> Aliases<'a> {
                 let source = self.source(f, access.node);
                 self.may_overlap(&source, location)
             }
-            AccessKind::Call => self.call_may_reach(f, access.node, location, ParamFlags::empty()),
+            AccessKind::Call => {
+                f.has_state(access.node) || self.call_may_reach(f, access.node, location, ParamFlags::empty())
+            }
         }
     }
 

@@ -1,0 +1,114 @@
+//! Gives each derived pointer one base.
+//!
+//! A phi or a select of derived pointers becomes one of bases plus one of offsets. Afterwards, following `PtrAdd`s back
+//! from any managed pointer leads to the start of its object, and no managed pointer holds arbitrary bits.
+
+use graver_ir::analysis::Analyses;
+use graver_ir::{Diagnostic, EntitySet, Flags, Function, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// How often phis of bases are looked at for whether they merge just one.
+const MAX_ROUNDS: usize = 4;
+
+pub(crate) fn run(f: &mut Function, analyses: &mut Analyses) -> Result<(), Diagnostic> {
+    analyses.need_order(f);
+    let nodes = analyses.order.blocks().iter().flat_map(|&block| f.nodes(block));
+    let pointers: Vec<Value> = nodes.filter(|&node| f.ty(node).is_managed()).collect();
+    if let Some(vector) = f.values().find(|&it| f.ty(it).is_managed() && f.ty(it).is_vector() && f.has_uses(it)) {
+        return Err(Diagnostic::unsupported(f.loc(vector), "a vector of references in a function with a collector"));
+    }
+    for &node in &pointers {
+        if f.op(node) == Op::Load && is_private_variable(f, f.operand(node, 0)) {
+            let what = "in a function with a collector, a reference in a variable that must stay in memory";
+            return Err(Diagnostic::unsupported(f.loc(node), what));
+        }
+        for index in 0..f.operands(node).len() {
+            let operand = f.operand(node, index);
+            if f.is_undef_or_poison(operand) && f.ty(operand).is_managed() && !f.op(node).is_call() {
+                let null = f.constant(f.ty(operand), 0);
+                f.set_operand(node, index, null);
+            }
+        }
+        if f.op(node) == Op::Freeze {
+            f.replace(node, f.operand(node, 0));
+        }
+    }
+    let merges = derived_merges(f, &pointers);
+    if !merges.is_empty() {
+        split_merges(f, &pointers, &merges);
+    }
+    Ok(())
+}
+
+/// The runtime can't know of such a variable, so nothing would update it.
+fn is_private_variable(f: &Function, mut address: Value) -> bool {
+    while f.op(address) == Op::PtrAdd {
+        address = f.operand(address, 0);
+    }
+    let mut pending = vec![address];
+    while let Some(pointer) = pending.pop().filter(|_| f.op(address) == Op::Alloca) {
+        for slot in f.uses(pointer) {
+            match (f.op(f.user(slot)), f.operand_index(slot)) {
+                (Op::PtrAdd, 0) => pending.push(f.user(slot)),
+                (Op::Load | Op::Store | Op::LifetimeStart | Op::LifetimeEnd, 0) => {}
+                _ => return false,
+            }
+        }
+    }
+    f.op(address) == Op::Alloca
+}
+
+fn derived_merges(f: &Function, pointers: &[Value]) -> EntitySet<Value> {
+    let mut merges = EntitySet::new();
+    let mut pending: Vec<Value> = pointers.iter().copied().filter(|&node| f.op(node) == Op::PtrAdd).collect();
+    while let Some(derived) = pending.pop() {
+        pending.extend(f.users(derived).filter(|&it| matches!(f.op(it), Op::Phi | Op::Select) && merges.insert(it)));
+    }
+    merges
+}
+
+/// `pointers` are in reverse postorder.
+fn split_merges(f: &mut Function, pointers: &[Value], merges: &EntitySet<Value>) {
+    let (zero, mut parts) = (f.constant(Type::I64, 0), FxHashMap::<Value, [Value; 2]>::default());
+    let parts_of = |parts: &FxHashMap<_, _>, value| parts.get(&value).copied().unwrap_or([value, zero]);
+    for &node in pointers {
+        let split = match f.op(node) {
+            // Selection skips the offsets that nothing asks for.
+            Op::PtrAdd => {
+                let ([inner, index], scale) = (f.args(node), f.scale(node));
+                let ([base, offset], mut b) = (parts_of(&parts, inner), f.before(node));
+                let added = if scale == 1 { index } else { b.binary_imm(Op::Mul, index, scale as i64) };
+                [base, if offset == zero { added } else { b.binary(Op::Add, offset, added) }]
+            }
+            Op::Phi if merges.contains(node) => [f.ty(node), Type::I64].map(|ty| f.add_phi(f.block(node), ty, &[])),
+            Op::Select if merges.contains(node) => {
+                let [condition, first, second] = f.args(node);
+                let sides = [first, second].map(|side| parts_of(&parts, side));
+                [0, 1].map(|part| f.before(node).select(condition, sides[0][part], sides[1][part]))
+            }
+            _ => continue,
+        };
+        parts.insert(node, split);
+    }
+    let phis: Vec<Value> = merges.iter().filter(|&node| f.op(node) == Op::Phi).collect();
+    for &phi in &phis {
+        for index in 0..f.operands(phi).len() {
+            let incoming = parts_of(&parts, f.operand(phi, index));
+            [0, 1].into_iter().for_each(|part| f.push_operand(parts[&phi][part], incoming[part]));
+        }
+    }
+    for node in merges.iter() {
+        let anchor = if f.op(node) == Op::Phi { f.first_ordinary_node(f.block(node)) } else { node };
+        let [base, offset] = parts[&node];
+        let sum = f.before(anchor).ptr_add(base, offset, 1, Flags::NONE);
+        f.replace(node, sum);
+    }
+    for _ in 0..MAX_ROUNDS {
+        for base in phis.iter().map(|phi| parts[phi][0]) {
+            let mut others = f.operands(base).iter().copied().filter(|&operand| operand != base);
+            if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+                f.replace(base, only);
+            }
+        }
+    }
+}

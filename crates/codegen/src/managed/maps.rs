@@ -1,0 +1,32 @@
+//! Says where the allocator has put the values of a safepoint.
+
+use super::{Held, Place, Root, Safepoint, StackMap};
+use crate::{Emission, Encoder, Location, Recipe, VReg};
+
+/// For the safepoint that has just been encoded. `at` holds the locations of its reported operands.
+pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoint, at: &[Location]) -> StackMap {
+    let place_of = |location: Location| match location {
+        Location::Reg(reg) => Place::Register(encoder.dwarf_register(reg)),
+        _ => {
+            let (reg, offset) = encoder.frame_address(e, location);
+            Place::Memory { register: encoder.dwarf_register(reg), offset }
+        }
+    };
+    let place = |vreg: VReg| place_of(at[safepoint.reported.binary_search(&vreg).expect("it is an operand")]);
+    let mut roots = Vec::with_capacity(safepoint.roots.len());
+    for pointer in &safepoint.roots {
+        let root = Root { place: place(pointer.vreg), base: place(pointer.base), ty: pointer.ty };
+        roots.push(root);
+        // An argument on the stack is never stored again, so it must be kept right while a register has it too.
+        if let (Some(Recipe::Argument(_)), Place::Register(_)) = (e.body.vregs[pointer.vreg].recipe, root.place) {
+            let home = place_of(Location::Recipe(pointer.vreg));
+            roots.push(Root { place: home, base: home, ..root });
+        }
+    }
+    let state = safepoint.state.iter().map(|&(ty, held)| match held {
+        Held::In(vreg) => (ty, place(vreg)),
+        Held::Known(known) => (ty, known),
+    });
+    let (offset, conv, bundles) = (e.asm.here(), safepoint.conv, safepoint.bundles.clone());
+    StackMap { offset, conv, roots, bundles, state: state.collect() }
+}

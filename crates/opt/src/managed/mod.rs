@@ -1,0 +1,62 @@
+//! The passes for managed code. Each returns at once from a function that has none.
+//!
+//! `lower-guards` runs first and turns checks into plain branches, which the ordinary passes know how to remove. The
+//! embedder's operations stay calls until `expand-operations`.
+
+mod barriers;
+mod expand;
+mod fold;
+mod lower;
+mod null_checks;
+mod objects;
+mod sharing;
+mod states;
+
+use graver_ir::{Edge, Function, Op, Value};
+
+pub(crate) use self::lower::branch_to_exit;
+pub(crate) use self::states::inherit_state;
+use crate::PassInfo;
+
+pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<lower::LowerGuards>("lower-guards", "Turn guards into branches, and mark what operations may do"),
+    PassInfo::module("collect-operations", "Set the bodies of operations aside for expansion", expand::collect),
+    PassInfo::new::<fold::FoldOperations>("fold-operations", "Remove operations that cancel, repeat or aren't needed"),
+    PassInfo::new::<objects::ScalarizeObjects>(
+        "scalarize-objects",
+        "Replace objects that don't escape by their fields",
+    ),
+    PassInfo::new::<barriers::MergeBarriers>("merge-barriers", "Leave as few publication barriers as will do"),
+    PassInfo::new::<expand::ExpandOperations>("expand-operations", "Replace operations by the embedder's code"),
+    PassInfo::new::<null_checks::ImplicitNullChecks>("implicit-null-checks", "Let an access stand in for a null check"),
+];
+
+/// Removes a call whose results are unused, even one that could unwind to a handler.
+fn remove_call(f: &mut Function, call: Value) {
+    let (block, loc, is_invoke) = (f.block(call), f.loc(call), f.op(call) == Op::Invoke);
+    f.remove(call);
+    if is_invoke {
+        f.remove_edge(Edge::new(block, 1));
+        f.set_weight(Edge::new(block, 0), 0);
+        f.at_end(block, loc).terminate(Op::Jump, &[], &[]);
+    }
+}
+
+/// The first node that runs once a call has returned.
+fn after_return(f: &Function, call: Value) -> Value {
+    f.next(call).unwrap_or_else(|| f.first_ordinary_node(f.succs(f.block(call))[0].block))
+}
+
+/// A pointer as another plus a constant.
+fn split_offset(f: &Function, mut pointer: Value) -> (Value, i64) {
+    const MAX_STEPS: usize = 8;
+    let mut offset = 0i64;
+    for _ in 0..MAX_STEPS {
+        let Some(index) = (f.op(pointer) == Op::PtrAdd).then(|| f.const_signed(f.operand(pointer, 1))).flatten() else {
+            break;
+        };
+        offset = offset.wrapping_add(index.wrapping_mul(f.scale(pointer) as i64));
+        pointer = f.operand(pointer, 0);
+    }
+    (pointer, offset)
+}
