@@ -83,6 +83,9 @@ impl Run {
         let linked = self.inspection.run(Settings { is_for_memory: true, ..self.optimization.settings() }, |session| {
             let compiled = session.compile(Input::Source(input.bytes()))?;
             let program = compiled.link(&linker)?;
+            if program.inner.managed_counts().implicit_null_checks > 0 {
+                graver_jit::managed::install_fault_handler().map_err(graver_jit::LinkError::from)?;
+            }
             session.stopwatch.lap("link");
             let has_main = compiled.module.symbols.values().any(|s| *s.name == *b"main" && s.as_function().is_some());
             let main = program.address(b"main").filter(|_| has_main);

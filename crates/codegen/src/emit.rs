@@ -166,8 +166,8 @@ impl Emitter {
         }));
         out.exception_types.clone_from(&body.exception_types);
         if !tables.stack_maps.is_empty() || !tables.faults.is_empty() || body.managed.barriers > 0 {
-            let (barriers, frame_bytes) = (body.managed.barriers, encoder.frame_bytes());
-            out.managed = Some(self.settle_tables(ManagedTables { barriers, frame_bytes, ..tables }));
+            let (barriers, exits, frame_bytes) = (body.managed.barriers, body.managed.exits, encoder.frame_bytes());
+            out.managed = Some(self.settle_tables(ManagedTables { barriers, exits, frame_bytes, ..tables }));
         }
         self.place_labels(body, &mut out);
         self.place_literals(body, E::RELATIVE_RELOC, &mut out);

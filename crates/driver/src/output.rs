@@ -36,7 +36,7 @@ impl Compiled {
             return Err(LinkError::Unsupported("module-level assembly".into()).into());
         }
         self.laid_out(|object| {
-            linker.link(object).map_err(|error| {
+            linker.link(object, &self.code).map_err(|error| {
                 let culprit = self.module.symbols.values().find(|symbol| Some(&*symbol.name) == error.symbol());
                 let diagnostic = Diagnostic::new(culprit.map_or(Loc::UNKNOWN, |symbol| symbol.loc), error.to_string());
                 Failure { diagnostic, ..error.into() }

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use graver_driver::Failure;
 use graver_jit::{Image, Linker, Loaded};
 
+use crate::managed::{Counts, RuntimeCall, Stack};
 use crate::{Compiler, Error, ErrorKind, Module, misuse};
 
 /// Compiles modules into this process's memory. Any number of threads can add modules at once.
@@ -18,6 +19,7 @@ use crate::{Compiler, Error, ErrorKind, Module, misuse};
 pub struct Jit {
     compiler: Compiler,
     linker: Linker,
+    catches_faults: bool,
 }
 
 /// A module in memory. Dropping it frees its code and data, as soon as no other `Code` refers to them.
@@ -29,7 +31,7 @@ pub struct Entry(Loaded<graver_jit::Entry>);
 impl Jit {
     /// A `Jit` that compiles with these settings. Use `cpu("native")` for all of the host's instructions.
     pub fn new(compiler: Compiler) -> Jit {
-        Jit { compiler, linker: Linker::default() }
+        Jit { compiler, linker: Linker::default(), catches_faults: false }
     }
 
     /// Has `resolve` asked for the address of any symbol that this `Jit` doesn't know.
@@ -53,6 +55,21 @@ impl Jit {
         self
     }
 
+    /// Lets null checks be [implicit](crate::Builder::guard_non_null), which otherwise they never are in memory. The
+    /// process gets a handler of `SIGSEGV` for good; it passes any other fault on to the one before it.
+    pub fn catch_null_faults(mut self) -> Result<Jit, Error> {
+        let installed = graver_jit::managed::install_fault_handler();
+        installed.map_err(|error| Failure::from(graver_jit::LinkError::from(error)).unlocated())?;
+        self.catches_faults = true;
+        Ok(self)
+    }
+
+    /// Makes a function that runs `body`, which can read the arguments, and walk and change the frames of this `Jit`'s
+    /// [managed](crate::managed) code. A panic in it aborts the process.
+    pub fn runtime_call(&self, body: impl Fn(&mut Stack) + Send + Sync + 'static) -> Result<RuntimeCall, Error> {
+        self.linker.runtime_call(body).map_err(|error| Failure::from(error).unlocated())
+    }
+
     /// Gives modules that are added from now on a function or a variable of the host's.
     pub fn define(&self, name: &str, address: *const u8) {
         self.linker.define(name.as_bytes(), address.expose_provenance());
@@ -64,7 +81,10 @@ impl Jit {
     }
 
     /// As [`Jit::add`], with other settings: another tier's, say.
-    pub fn add_with(&self, compiler: &Compiler, module: Module) -> Result<Code, Error> {
+    pub fn add_with(&self, compiler: &Compiler, mut module: Module) -> Result<Code, Error> {
+        if !self.catches_faults {
+            module.set_guard_size(0);
+        }
         compiler.compile(module, true, |compiled| compiled.link(&self.linker)).map(Code)
     }
 
@@ -100,6 +120,11 @@ impl Code {
         }
         // SAFETY: The sizes are equal, and the caller vouches for the type.
         Ok(unsafe { std::mem::transmute_copy(&self.address(name)?) })
+    }
+
+    /// What the optimizer has left of the module's checks and barriers.
+    pub fn managed_counts(&self) -> Counts {
+        self.0.inner.managed_counts()
     }
 
     /// Runs the module's constructors, unless they have run. Its destructors will then run when it is freed.

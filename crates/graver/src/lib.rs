@@ -31,6 +31,7 @@ mod builder;
 mod compiler;
 mod global;
 mod jit;
+pub mod managed;
 mod module;
 mod signature;
 mod types;

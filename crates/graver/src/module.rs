@@ -19,7 +19,7 @@ pub struct Module {
     pub(crate) origins: Origins,
     names: FxHashMap<Box<[u8]>, SymbolId>,
     /// Tells this module's symbols from another's.
-    stamp: u32,
+    pub(crate) stamp: u32,
 }
 
 /// A function or a global variable of one [`Module`].
@@ -51,6 +51,10 @@ mirror! {
         "It may return twice, as `setjmp` does." ReturnsTwice => FnAttrs::RETURNS_TWICE,
         "It always returns, and writes no memory of its caller's." ReadOnly => FnAttrs::REMOVABLE,
         "As `ReadOnly`, and it reads none either." Pure => FnAttrs::REMOVABLE | FnAttrs::NO_READ,
+        "Its calls have [stack maps](crate::managed), and it leaves the thread register alone." Managed => FnAttrs::GC,
+        "It is `Managed`, and until it returns the thread register holds its first parameter: for entries from the host."
+            SetsThread => FnAttrs::GC | FnAttrs::SETS_THREAD,
+        "No collection and no walk of the stack happens during a call of it." NoSafepoint => FnAttrs::GC_LEAF,
     }
 }
 
@@ -205,7 +209,7 @@ impl Module {
         }
         self.declaration_mut(id).attrs = attrs;
         if let Some(body) = &mut self.unit.bodies[id] {
-            body.attrs = attrs;
+            body.attrs |= attrs;
         }
         Ok(())
     }
@@ -290,7 +294,7 @@ impl Module {
 
 /// `map_err(misuse)` would lose the caller.
 #[track_caller]
-fn located<T>(outcome: Result<T, String>) -> Result<T, Error> {
+pub(crate) fn located<T>(outcome: Result<T, String>) -> Result<T, Error> {
     match outcome {
         Ok(value) => Ok(value),
         Err(message) => Err(misuse(message)),

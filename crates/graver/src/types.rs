@@ -35,6 +35,10 @@ impl Type {
     pub const F128: Type = Type(ir::Type::F128);
     /// An address of 64 bits.
     pub const PTR: Type = Type(ir::Type::PTR);
+    /// The address of an object that a collector may move, or null. See [`managed`](crate::managed).
+    pub const REF: Type = Type(ir::Type::REFERENCE);
+    /// A value of a dynamic language, which may be a tagged reference.
+    pub const DYNAMIC: Type = Type(ir::Type::DYNAMIC);
 
     /// An integer of 1 to 4,096 bits.
     pub const fn int(bits: u32) -> Option<Type> {

@@ -19,12 +19,17 @@ pub struct Image {
     pub(crate) constructed: Once,
     pub(crate) _debugger: Option<Registration>,
     pub(crate) _storages: Vec<Arc<Storage>>,
+    pub(crate) managed: crate::managed::Registration,
     pub(crate) _pages: SealedPages,
     /// The images and entries that this one refers to.
     pub(crate) dependencies: Vec<Owner>,
 }
 
 impl Image {
+    pub fn managed_counts(&self) -> crate::managed::Counts {
+        self.managed.counts
+    }
+
     /// Runs the constructors, once, with the arguments of `main`. The destructors then run when the image goes.
     ///
     /// # Safety

@@ -10,6 +10,7 @@ mod entries;
 mod host;
 mod image;
 mod linker;
+pub mod managed;
 mod pages;
 mod placement;
 mod relocate;

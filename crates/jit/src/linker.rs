@@ -12,6 +12,7 @@ use object::elf;
 
 use crate::debugger::{self, Registration};
 use crate::entries::{Entries, Entry};
+use crate::managed::{Runtime, RuntimeCall, Stack};
 use crate::pages::{Pool, page_size};
 use crate::placement::{Part, Placement};
 use crate::relocate::{Binding, Relocator};
@@ -29,6 +30,7 @@ pub struct Linker {
     pub writes_perf_map: bool,
     pub registers_with_gdb: bool,
     pool: Arc<Pool>,
+    runtime: Arc<Runtime>,
     entries: Arc<Entries>,
     exports: Arc<Mutex<Exports>>,
 }
@@ -113,7 +115,12 @@ impl Linker {
         Ok(self.export(entry.clone(), Owner::Entry { _alive: entry }, names))
     }
 
-    pub fn link(&self, object: &Object) -> Result<Loaded<Image>, LinkError> {
+    pub fn runtime_call(&self, body: impl Fn(&mut Stack) + Send + Sync + 'static) -> Result<RuntimeCall, LinkError> {
+        Ok(RuntimeCall::new(&self.runtime, &self.pool, Arc::new(body))?)
+    }
+
+    /// `code` is what the object was made from.
+    pub fn link(&self, object: &Object, code: &graver_object::Code) -> Result<Loaded<Image>, LinkError> {
         if object.arch != Arch::X86_64 || !cfg!(target_arch = "x86_64") {
             return Err(LinkError::Unsupported("code other than x86-64's on x86-64".into()));
         }
@@ -150,7 +157,12 @@ impl Linker {
         let unwind_table = unwind_table.map(|(section, _)| address_of(section) as usize);
         // SAFETY: The table is relocated and terminated, and the image deregisters it before its pages go.
         unwind_table.inspect(|&table| unsafe { host::__register_frame(table as *const u8) });
+        let placed = code.iter().filter_map(|(id, function)| match (function.as_deref()?, bindings[id]) {
+            (function, Binding::Address(address)) => Some((address, function)),
+            (_, Binding::ThreadLocal(_)) => None,
+        });
         let image = Arc::new(Image {
+            managed: self.runtime.register(placed),
             unwind_table,
             exit_handle,
             constructors,

@@ -26,6 +26,8 @@ pub struct ManagedTables {
     pub faults: Vec<FaultSite>,
     /// How many publication barriers are left.
     pub barriers: u32,
+    /// How many safepoints deoptimize or never return.
+    pub exits: u32,
     /// How far the stack pointer is below where it was on entry, if that is the same at every call.
     pub frame_bytes: Option<u32>,
 }
@@ -77,6 +79,7 @@ pub struct Managed {
     /// By rising block.
     pub(crate) null_checks: Vec<NullCheck>,
     pub(crate) barriers: u32,
+    pub(crate) exits: u32,
 }
 
 impl Managed {
@@ -84,7 +87,7 @@ impl Managed {
         self.safepoints.clear();
         self.pointers.clear();
         self.null_checks.clear();
-        self.barriers = 0;
+        (self.barriers, self.exits) = (0, 0);
     }
 
     #[inline]

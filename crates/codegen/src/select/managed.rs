@@ -1,6 +1,6 @@
 //! Selection's part in stack maps, the thread register and implicit null checks. No target needs to know of these.
 
-use graver_ir::{Diagnostic, EntityRef, Flags, FnAttrs, IntPred, Op, SecondaryMap, Type, Value};
+use graver_ir::{Diagnostic, EntityRef, Flags, FnAttrs, IntPred, Op, Role, SecondaryMap, Type, Value};
 
 use super::{Selection, Selector};
 use crate::managed::{Held, NullCheck, Place, Pointer, Safepoint};
@@ -73,6 +73,8 @@ impl Selection<'_> {
         let (f, site) = (self.f, self.f.call_site(call));
         let state = f.state_values(call).iter().map(|&value| (f.ty(value), self.hold(value))).collect();
         selector.node(self, call)?;
+        let is_exit = site.attrs.contains(FnAttrs::NO_RETURN) || self.module.role(f, call) == Some(Role::Deoptimize);
+        self.body.managed.exits += u32::from(is_exit);
         // The group will be reversed, and then all the code.
         let group = &self.body.insts[self.group_start..];
         let from_end = group.iter().rev().position(|inst| inst.traits.contains(Traits::CALL)).expect("a call");

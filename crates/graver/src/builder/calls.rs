@@ -5,11 +5,20 @@ use std::sync::Arc;
 use graver_ir::{self as ir, CallSite, FnAttrs, InlineAsm, LandingClauses, NodeData, Op, ParamAttrs, SymbolKind};
 
 use super::{Block, Builder, Value};
+use crate::managed::FrameState;
 use crate::{Signature, Symbol, Type};
 
 /// What a call goes to. A [`Symbol`] of a function converts into one, and so does an address with a signature.
 #[derive(Clone, Copy, Debug)]
-pub struct Callee<'s>(Target<'s>);
+pub struct Callee<'s>(Target<'s>, Option<&'s FrameState>);
+
+impl<'s> Callee<'s> {
+    /// Gives the call a state, which the runtime can read for as long as the call lasts.
+    #[must_use]
+    pub fn with_state(self, state: &'s FrameState) -> Callee<'s> {
+        Callee(self.0, Some(state))
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Target<'s> {
@@ -19,13 +28,13 @@ enum Target<'s> {
 
 impl From<Symbol> for Callee<'_> {
     fn from(function: Symbol) -> Self {
-        Callee(Target::Direct(function))
+        Callee(Target::Direct(function), None)
     }
 }
 
 impl<'s> From<(Value, &'s Signature)> for Callee<'s> {
     fn from((address, signature): (Value, &'s Signature)) -> Self {
-        Callee(Target::Indirect(address, signature))
+        Callee(Target::Indirect(address, signature), None)
     }
 }
 
@@ -172,7 +181,11 @@ impl Builder<'_> {
         };
         let arg_attrs: Vec<ParamAttrs> = signature.params.iter().take(args.len()).map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &arg_attrs);
-        self.emit_with_all_results(data, address, args, &signature.results)
+        let results = self.emit_with_all_results(data, address, args, &signature.results);
+        if let Some(state) = callee.1 {
+            self.attach_state(self.f.last_node(self.current).expect("the call"), state);
+        }
+        results
     }
 
     #[track_caller]

@@ -3,6 +3,7 @@
 use graver_ir::{self as ir, Align, Function, MemOperand, NodeData, Op, RmwOp, StackShape};
 
 use super::{Builder, Value};
+use crate::managed::AliasClass;
 use crate::types::alignment;
 use crate::{Type, mirror};
 
@@ -49,6 +50,8 @@ mirror! {
 pub struct Access {
     align: Option<u64>,
     operand: MemOperand,
+    class: Option<AliasClass>,
+    is_length: bool,
 }
 
 impl Access {
@@ -75,6 +78,16 @@ impl Access {
     /// The memory that is loaded never changes.
     pub fn invariant(self) -> Access {
         Access { operand: self.operand.with_invariant(true), ..self }
+    }
+
+    /// No access of another class touches this memory.
+    pub fn class(self, class: AliasClass) -> Access {
+        Access { class: Some(class), ..self }
+    }
+
+    /// The integer that is loaded is not negative, as a length isn't.
+    pub fn non_negative(self) -> Access {
+        Access { is_length: true, ..self }
     }
 }
 
@@ -279,7 +292,17 @@ impl Builder<'_> {
 
     #[track_caller]
     fn operand(&mut self, access: Access, ty: Type) -> MemOperand {
-        access.operand.with_align(match access.align {
+        if access.class.is_some_and(|class| class.stamp != self.module.stamp) {
+            self.fail("the alias class belongs to another module");
+        }
+        let tag = access.class.map(|class| class.tag).filter(|tag| (tag.as_u32() as usize) < ir::AliasTag::LIMIT);
+        let (bits, ranges) = (ty.0.bits(), &mut self.module.unit.module.ranges);
+        let range = (access.is_length && ty.0.is_scalar_int() && bits <= 64).then(|| {
+            let range = ir::ValueRange { bits, start: 0, end: 1 << (bits - 1) };
+            ranges.iter().find(|known| *known.1 == range).map(|known| known.0).unwrap_or_else(|| ranges.push(range))
+        });
+        let range = range.filter(|range| (range.as_u32() as usize) < ir::RangeId::LIMIT);
+        access.operand.with_alias_tag(tag).with_range(range).with_align(match access.align {
             Some(bytes) => self.align(bytes),
             None => ty.natural_align(),
         })

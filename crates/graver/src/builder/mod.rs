@@ -6,6 +6,7 @@
 mod arithmetic;
 mod calls;
 mod control;
+mod managed;
 mod memory;
 
 use std::fmt;
@@ -243,6 +244,7 @@ impl<'m> Builder<'m> {
             owned.push(self.own(operand));
         }
         let node = self.f.at_end(self.current, self.module.origins.here()).node_with_results(data, &owned, results);
+        self.f.note_managed(&self.module.unit.module, node);
         self.wrap(node)
     }
 

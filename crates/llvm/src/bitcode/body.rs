@@ -70,8 +70,18 @@ pub fn read_body(
     let shared = index.constants.next_id();
     let body @ Body { numbering, .. } = index.bodies[function];
     let (block_count, blocks_begun, bundles, last_place, declaration) = Default::default();
-    let mut decoder =
-        BodyDecoder { b, index, values, shared, block_count, blocks_begun, bundles, numbering, last_place, declaration };
+    let mut decoder = BodyDecoder {
+        b,
+        index,
+        values,
+        shared,
+        block_count,
+        blocks_begun,
+        bundles,
+        numbering,
+        last_place,
+        declaration,
+    };
     decoder.read(body, fields)?;
     decoder.finish(function)
 }
