@@ -1,0 +1,228 @@
+//! Compiles the virtual machine's programs. Every state says to run its instruction again, but that of a call, which
+//! says that the call is under way.
+
+use graver::managed::FrameState;
+use graver::{Attribute, Builder, Callee, IntCmp, Linkage, Module, Signature, Symbol, Type, Value, Variable};
+
+use crate::heap::INTEGERS;
+use crate::machine::{DYNAMICS, FLOAT, INTS, Op, PASSED, Program, REFS, REGISTERS};
+
+fn type_of(register: usize) -> Type {
+    let kinds = [(INTS, Type::I32), (REFS, Type::REF), (DYNAMICS, Type::DYNAMIC)];
+    kinds.into_iter().find(|kind| kind.0.contains(&register)).map_or(Type::F64, |kind| kind.1)
+}
+
+/// The module's function `main` takes the heap, and runs method 0.
+pub fn translate(program: &Program) -> Module {
+    let mut module = Module::parse("operations.ll", include_str!("operations.ll")).unwrap();
+    module.declare_function("invalidate", &Signature::new(&[], &[])).unwrap();
+    let signature = Signature::new(&PASSED.map(type_of), &[Type::I32]);
+    for (number, code) in program.iter().enumerate() {
+        let method = module.declare_function(&format!("method{number}"), &signature).unwrap();
+        module.add_attribute(method, Attribute::Managed).unwrap();
+        module.set_linkage(method, if number % 2 == 1 { Linkage::Internal } else { Linkage::External }).unwrap();
+        match code.len() % 3 {
+            0 => {}
+            1 if number > 0 => module.add_attribute(method, Attribute::AlwaysInline).unwrap(),
+            _ => module.add_attribute(method, Attribute::NoInline).unwrap(),
+        }
+    }
+    let names = module.clone();
+    for (number, code) in program.iter().enumerate() {
+        let mut b = module.define(names.symbol(&format!("method{number}")).unwrap());
+        let registers = (0..REGISTERS).map(|register| b.variable(type_of(register))).collect();
+        Method { b, names: &names, registers, number, position: 0 }.translate(code);
+    }
+    let main = module.declare_function("main", &Signature::new(&[Type::PTR], &[Type::I32])).unwrap();
+    module.add_attribute(main, Attribute::SetsThread).unwrap();
+    let mut b = module.define(main);
+    let args = PASSED.map(|register| b.bits(type_of(register), &[0]));
+    let result = b.call(names.symbol("method0").unwrap(), &args);
+    b.ret(&result);
+    b.finish().unwrap();
+    module
+}
+
+struct Method<'m> {
+    b: Builder<'m>,
+    names: &'m Module,
+    registers: Vec<Variable>,
+    number: usize,
+    position: usize,
+}
+
+impl Method<'_> {
+    fn translate(mut self, code: &[Op]) {
+        for (index, register) in PASSED.into_iter().enumerate() {
+            let param = self.b.param(index);
+            self.set(register, param);
+        }
+        let blocks: Vec<_> = (0..=code.len()).map(|_| self.b.block()).collect();
+        self.b.jump(blocks[0]);
+        for (position, &op) in code.iter().enumerate() {
+            self.position = position;
+            self.b.switch_to(blocks[position]);
+            let next = blocks[position + 1];
+            match op {
+                Op::SkipIfOdd(tested, target) => {
+                    let value = self.get(tested);
+                    let is_odd = self.b.trunc(value, Type::BOOL);
+                    self.b.branch(is_odd, blocks[target], next);
+                }
+                Op::Loop { counter, limit, start } => {
+                    let [old, one, limit] = [self.get(counter), self.int(1), self.int(limit)];
+                    let new = self.b.add(old, one);
+                    self.set(counter, new);
+                    let goes_on = self.b.icmp(IntCmp::Slt, new, limit);
+                    self.b.branch(goes_on, blocks[start], next);
+                }
+                _ => {
+                    self.simple(op);
+                    self.b.jump(next);
+                }
+            }
+        }
+        self.b.switch_to(blocks[code.len()]);
+        let float = self.get(FLOAT);
+        let wide = self.b.fptosi(float, Type::I64);
+        let (first, second) = (self.get(0), self.b.trunc(wide, Type::I32));
+        let result = self.mix(first, second);
+        self.b.ret(&[result]);
+        self.b.finish().unwrap();
+    }
+
+    fn simple(&mut self, op: Op) {
+        let (to, value) = match op {
+            Op::Set(to, value) => (to, self.int(value)),
+            Op::Mix(to, from) => {
+                let [first, second] = [self.get(to), self.get(from)];
+                (to, self.mix(first, second))
+            }
+            Op::AddToFloat(from) => {
+                let [sum, added] = [self.get(FLOAT), self.get(from)];
+                let added = self.b.uitofp(added, Type::F64);
+                (FLOAT, self.b.fadd(sum, added))
+            }
+            Op::Move(to, from) => (to, self.get(from)),
+            Op::New(to, count) => {
+                let words = self.b.int(Type::I64, (INTEGERS / 8 + count) as i64);
+                (to, self.call("new", &[words]))
+            }
+            Op::GetField(to, object, field) => {
+                let address = self.field(object, field);
+                (to, self.b.load(type_of(to), address))
+            }
+            Op::GetElement(to, object, index) => {
+                let address = self.element(object, index);
+                (to, self.b.load(Type::I32, address))
+            }
+            Op::SetField(object, field, from) => {
+                let [address, value] = [self.field(object, field), self.get(from)];
+                return self.b.store(address, value);
+            }
+            Op::SetElement(from, object, index) => {
+                let [address, value] = [self.element(object, index), self.get(from)];
+                return self.b.store(address, value);
+            }
+            Op::Walk(to, object) => return self.walk(to, object),
+            Op::Box(to, from) => {
+                let name = if from == FLOAT {
+                    "box_float"
+                } else {
+                    ["box_reference", "box_int"][usize::from(INTS.contains(&from))]
+                };
+                let value = self.get(from);
+                (to, self.call(name, &[value]))
+            }
+            Op::Unbox(to, from) => {
+                let (kind, boxed) = (if INTS.contains(&to) { "int" } else { "reference" }, self.get(from));
+                let (fits, state) = (self.call(&format!("is_{kind}"), &[boxed]), self.state());
+                self.b.guard(fits, &[], &state);
+                (to, self.call(&format!("unbox_{kind}"), &[boxed]))
+            }
+            Op::Call(to, callee) => {
+                let (args, state) = (PASSED.map(|register| self.get(register)), self.state());
+                (to, self.b.call(Callee::from(self.symbol(&format!("method{callee}"))).with_state(&state), &args)[0])
+            }
+            Op::Poll => return drop(self.b.call(self.symbol("poll"), &[])),
+            Op::Invalidate => {
+                let state = self.state();
+                return drop(self.b.call(Callee::from(self.symbol("invalidate")).with_state(&state), &[]));
+            }
+            Op::Checkpoint => {
+                let state = self.state();
+                return self.b.checkpoint(&[], &state);
+            }
+            Op::SkipIfOdd(..) | Op::Loop { .. } => unreachable!("these end their blocks"),
+        };
+        self.set(to, value);
+    }
+
+    fn walk(&mut self, to: usize, object: usize) {
+        let (first, object) = (self.field(object, INTEGERS), self.get(object));
+        let (words, cursor, [body, done]) =
+            (self.call("size", &[object]), self.b.variable(Type::REF), [self.b.block(), self.b.block()]);
+        let end = self.b.index(object, words, 8);
+        self.b.set(cursor, first);
+        self.b.jump(body);
+        self.b.switch_to(body);
+        let at = self.b.get(cursor);
+        let next = self.b.offset(at, 8);
+        let goes_on = self.b.icmp(IntCmp::Ne, next, end);
+        self.b.call(self.symbol("poll"), &[]);
+        let [sum, element] = [self.get(to), self.b.load(Type::I32, at)];
+        let sum = self.mix(sum, element);
+        self.set(to, sum);
+        self.b.set(cursor, next);
+        self.b.branch(goes_on, body, done);
+        self.b.switch_to(done);
+    }
+
+    fn field(&mut self, object: usize, offset: u64) -> Value {
+        let (object, state) = (self.get(object), self.state());
+        self.b.guard_non_null(object, &[], &state);
+        self.b.offset(object, offset as i64)
+    }
+
+    fn element(&mut self, object: usize, index: usize) -> Value {
+        let [first, object, index] = [self.field(object, INTEGERS), self.get(object), self.get(index)];
+        let words = self.call("size", &[object]);
+        let [words, others] = [self.b.trunc(words, Type::I32), self.int(INTEGERS as u32 / 8)];
+        let length = self.b.sub(words, others);
+        let (is_inside, state) = (self.b.icmp(IntCmp::Ult, index, length), self.state());
+        self.b.guard(is_inside, &[], &state);
+        let index = self.b.zext(index, Type::I64);
+        self.b.index(first, index, 8)
+    }
+
+    fn mix(&mut self, first: Value, second: Value) -> Value {
+        let three = self.int(3);
+        let product = self.b.mul(first, three);
+        self.b.add(product, second)
+    }
+
+    fn state(&mut self) -> FrameState {
+        let registers: Vec<_> = (0..REGISTERS).map(|register| Some(self.get(register))).collect();
+        FrameState::new(self.number as u64, self.position as u64, registers)
+    }
+
+    fn symbol(&self, name: &str) -> Symbol {
+        self.names.symbol(name).unwrap()
+    }
+
+    fn call(&mut self, name: &str, args: &[Value]) -> Value {
+        self.b.call(self.symbol(name), args)[0]
+    }
+
+    fn int(&mut self, value: u32) -> Value {
+        self.b.int(Type::I32, value.into())
+    }
+
+    fn get(&mut self, register: usize) -> Value {
+        self.b.get(self.registers[register])
+    }
+
+    fn set(&mut self, register: usize, value: Value) {
+        self.b.set(self.registers[register], value);
+    }
+}
