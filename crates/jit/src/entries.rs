@@ -7,8 +7,9 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crate::lock;
+use crate::machine::HOST;
 use crate::pages::{Pool, SealedPages, page_size};
-use crate::{lock, x64};
 
 #[derive(Default)]
 pub(crate) struct Entries(Mutex<Tables>);
@@ -28,7 +29,7 @@ impl Entries {
     pub fn take(self: &Arc<Entries>, pool: &Arc<Pool>, destination: usize) -> io::Result<Entry> {
         let mut tables = lock(&self.0);
         if tables.free.is_empty() {
-            let (page, jump) = (page_size(), x64::jump_through(page_size() as i32));
+            let (page, jump) = (page_size(), (HOST.jump_through)(page_size() as i32));
             let mut pages = pool.take(2 * page)?;
             pages.bytes()[..page].as_chunks_mut().0.fill(jump);
             let pages = pages.seal(page, page)?;

@@ -5,11 +5,13 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod a64;
 mod debugger;
 mod entries;
 mod host;
 mod image;
 mod linker;
+mod machine;
 pub mod managed;
 mod pages;
 mod placement;

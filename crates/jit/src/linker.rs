@@ -5,19 +5,18 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, Once};
 
-use graver_codegen::Arch;
 use graver_ir::{EntityRef, Module, PrimaryMap, SymbolId, SymbolKind, TlsModel, Visibility};
 use graver_object::{Definition, Object, Symbol};
 use object::elf;
 
 use crate::debugger::{self, Registration};
 use crate::entries::{Entries, Entry};
+use crate::machine::{HOST, STUB_SIZE};
 use crate::managed::{Runtime, RuntimeCall, Stack};
 use crate::pages::{Pool, page_size};
 use crate::placement::{Part, Placement};
 use crate::relocate::{Binding, Relocator};
 use crate::thread_locals::{self, Storage};
-use crate::x64::STUB_SIZE;
 use crate::{Image, LinkError, host, lock};
 
 pub type Resolver = dyn Fn(&str) -> Option<usize> + Send + Sync;
@@ -121,8 +120,8 @@ impl Linker {
 
     /// `code` is what the object was made from.
     pub fn link(&self, object: &Object, code: &graver_object::Code) -> Result<Loaded<Image>, LinkError> {
-        if object.arch != Arch::X86_64 || !cfg!(target_arch = "x86_64") {
-            return Err(LinkError::Unsupported("code other than x86-64's on x86-64".into()));
+        if object.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+            return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
         let placement = Placement::new(object)?;
         let mut pages = self.pool.take(placement.size + placement.align - page_size())?;

@@ -135,6 +135,9 @@ impl Pages {
                 return Err(io::Error::last_os_error());
             }
         }
+        if cfg!(target_arch = "aarch64") {
+            crate::a64::publish_code(self.start..self.start + code_end);
+        }
         Ok(SealedPages(self))
     }
 }

@@ -7,11 +7,12 @@ use graver_object::{Definition, Object, Section, SectionId};
 use object::elf;
 
 use crate::LinkError;
+use crate::machine::{HOST, Referent, STUB_SIZE};
 use crate::pages::page_size;
-use crate::x64::{self, Meaning, STUB_SIZE};
 
 /// All of an image must be within reach of a 32-bit distance.
 const MAX_SIZE: usize = i32::MAX as usize;
+const DESCRIPTOR_SIZE: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -39,7 +40,7 @@ impl Part {
 pub(crate) struct Placement {
     pub sections: SecondaryMap<SectionId, usize>,
     pub commons: Vec<(SymbolId, usize)>,
-    /// A jump and the address that it jumps through; for a thread-local variable, its key.
+    /// A jump and the address that it jumps through; for a thread-local variable, its descriptor.
     pub stubs: SecondaryMap<SymbolId, Option<u32>>,
     /// The key of the thread-local block, and then the code of `atexit`.
     pub specials: usize,
@@ -58,13 +59,15 @@ impl Placement {
         placement.place_sections(object, Part::Code)?;
         placement.specials = placement.reserve(3 * STUB_SIZE as u64, STUB_SIZE as u64)?;
         for reloc in object.sections.values().filter(|s| Part::of(s).is_some()).flat_map(|section| &section.relocs) {
-            let needs_stub = match x64::describe(reloc.kind) {
-                Some((Meaning::CallDistance, _)) => object.symbols[reloc.symbol].definition == Definition::Undefined,
-                Some((meaning, _)) => matches!(meaning, Meaning::SlotDistance | Meaning::VariableKeyDistance),
+            let stub_size = match (HOST.describe)(reloc.kind).map(|(referent, _)| referent) {
+                Some(Referent::Callee) if object.symbols[reloc.symbol].definition == Definition::Undefined => STUB_SIZE,
+                Some(Referent::Slot) => STUB_SIZE,
+                Some(Referent::Descriptor | Referent::VariableKey) => DESCRIPTOR_SIZE,
+                Some(_) => continue,
                 None => return Err(LinkError::Unsupported(format!("the relocation number {}", reloc.kind.0))),
             };
-            if needs_stub && placement.stubs[reloc.symbol].is_none() {
-                placement.stubs[reloc.symbol] = Some(placement.reserve(STUB_SIZE as u64, 1)? as u32);
+            if placement.stubs[reloc.symbol].is_none() {
+                placement.stubs[reloc.symbol] = Some(placement.reserve(stub_size as u64, 8)? as u32);
             }
         }
         placement.code_end = placement.reserve(0, page as u64)?;

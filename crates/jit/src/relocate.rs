@@ -4,9 +4,9 @@ use graver_ir::{PrimaryMap, SymbolId};
 use graver_object::{Object, Reloc};
 
 use crate::LinkError;
+use crate::machine::{HOST, Referent, STUB_SIZE};
 use crate::placement::{Part, Placement};
 use crate::thread_locals::Key;
-use crate::x64::{self, Meaning, STUB_SIZE};
 
 /// What a symbol stands for.
 #[derive(Clone, Copy)]
@@ -25,8 +25,8 @@ pub(crate) struct Relocator<'a> {
 impl Relocator<'_> {
     pub fn fill(&mut self, block: Key) -> Result<(), LinkError> {
         let (object, placement) = (self.object, self.placement);
-        self.write_stub(placement.specials, Binding::ThreadLocal(block));
-        self.write(placement.specials + STUB_SIZE, &x64::ADD_EXIT_ARGUMENTS);
+        self.write_words(placement.specials, [block.storage, block.offset]);
+        self.write(placement.specials + STUB_SIZE, &HOST.add_exit_arguments);
         self.write_stub(placement.specials + 2 * STUB_SIZE, Binding::Address(crate::host::exit_registrar()));
         for (symbol, &stub) in placement.stubs.iter() {
             stub.inspect(|&stub| self.write_stub(stub as usize, self.bindings[symbol]));
@@ -42,41 +42,44 @@ impl Relocator<'_> {
         self.memory[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    fn write_words<const N: usize>(&mut self, offset: usize, words: [usize; N]) {
+        self.write(offset, words.map(usize::to_le_bytes).as_flattened());
+    }
+
     fn write_stub(&mut self, offset: usize, binding: Binding) {
-        let halves = match binding {
-            Binding::Address(address) => [x64::jump_through(8), address.to_le_bytes()],
-            Binding::ThreadLocal(key) => [key.storage.to_le_bytes(), key.offset.to_le_bytes()],
-        };
-        self.write(offset, halves.as_flattened());
+        match binding {
+            Binding::Address(address) => {
+                self.write(offset, [(HOST.jump_through)(8), address.to_le_bytes()].as_flattened())
+            }
+            Binding::ThreadLocal(key) => {
+                self.write_words(offset, [crate::a64::descriptor_routine(), key.storage, key.offset])
+            }
+        }
     }
 
     fn apply(&mut self, section: usize, reloc: &Reloc) -> Result<(), LinkError> {
-        let (meaning, size) = x64::describe(reloc.kind).expect("the placement checked the kinds");
+        let (referent, field) = (HOST.describe)(reloc.kind).expect("the placement checked the kinds");
         let (base, offset) = (self.memory.as_ptr() as usize, section + reloc.offset as usize);
-        let name = || self.object.symbols[reloc.symbol].name.to_vec();
-        let plus_addend = |value: usize| (value as i64).wrapping_add(reloc.addend);
-        let distance = |to: usize| plus_addend(to.wrapping_sub(base + offset));
-        let fits = |value: i64| graver_ir::sign_extend(value as u64, 8 * size as u32) == value;
-        let stub = || base + self.placement.stubs[reloc.symbol].expect("the placement made a stub") as usize;
-        let value = match (meaning, self.bindings[reloc.symbol]) {
-            (Meaning::Address, Binding::Address(address)) => plus_addend(address),
-            (Meaning::CallDistance, Binding::Address(address)) if !fits(distance(address)) => distance(stub()),
-            (Meaning::Distance | Meaning::CallDistance, Binding::Address(address)) => distance(address),
-            (Meaning::SlotDistance, Binding::Address(_)) => distance(stub() + 8),
-            (Meaning::VariableKeyDistance, Binding::ThreadLocal(_)) => distance(stub()),
-            (Meaning::BlockKeyDistance, Binding::ThreadLocal(_)) => distance(base + self.placement.specials),
-            (Meaning::OffsetInBlock, Binding::ThreadLocal(key)) => plus_addend(key.offset),
+        let name = &self.object.symbols[reloc.symbol].name;
+        let stub = self.placement.stubs[reloc.symbol].map(|stub| base + stub as usize);
+        let target = match (referent, self.bindings[reloc.symbol], stub) {
+            (Referent::Symbol | Referent::Callee, Binding::Address(address), _) => address,
+            (Referent::Slot, Binding::Address(_), Some(stub)) => stub + 8,
+            (Referent::Descriptor, Binding::ThreadLocal(_), Some(stub)) => stub,
+            (Referent::VariableKey, Binding::ThreadLocal(_), Some(stub)) => stub + 8,
+            (Referent::BlockKey, Binding::ThreadLocal(_), _) => base + self.placement.specials,
+            (Referent::OffsetInBlock, Binding::ThreadLocal(key), _) => key.offset,
             _ => {
-                let name = name().escape_ascii().to_string();
-                return Err(LinkError::Unsupported(format!(
-                    "`{name}`, thread-local in one module and not in another,"
-                )));
+                let what = format!("`{}`, thread-local in one module and not in another,", name.escape_ascii());
+                return Err(LinkError::Unsupported(what));
             }
         };
-        if !fits(value) {
-            return Err(LinkError::OutOfReach(name()));
+        let memory = &mut self.memory[offset..];
+        let mut store =
+            |target: usize| field.store((target as i64).wrapping_add(reloc.addend), (base + offset) as i64, memory);
+        match store(target) || referent == Referent::Callee && stub.is_some_and(store) {
+            true => Ok(()),
+            false => Err(LinkError::OutOfReach(name.to_vec())),
         }
-        self.write(offset, &value.to_le_bytes()[..size]);
-        Ok(())
     }
 }

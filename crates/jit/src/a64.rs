@@ -1,0 +1,106 @@
+//! AArch64, as the linker sees it.
+
+use graver_codegen::Arch;
+use object::elf::{self, RelocationType};
+
+use crate::machine::Field::{self, Absolute, OffsetInPage, Relative};
+use crate::machine::{Machine, Referent};
+
+pub(crate) static MACHINE: Machine = Machine {
+    arch: Arch::Aarch64,
+    jump_through,
+    add_exit_arguments: [
+        0x02, 0x00, 0x00, 0x10, // adr x2, .
+        0x01, 0x00, 0x80, 0xd2, // mov x1, #0
+        0x1f, 0x20, 0x03, 0xd5, // nop
+        0x1f, 0x20, 0x03, 0xd5, // nop
+    ],
+    describe,
+};
+
+/// `ldr x16, slot; br x16`
+fn jump_through(distance: i32) -> [u8; 8] {
+    (0xd61f_0200_5800_0010 | (distance as u64 / 4) << 5).to_le_bytes()
+}
+
+fn describe(kind: RelocationType) -> Option<(Referent, Field)> {
+    const R_AARCH64_PLT32: RelocationType = RelocationType(314);
+    Some(match kind {
+        elf::R_AARCH64_ABS64 => (Referent::Symbol, Absolute { bytes: 8 }),
+        elf::R_AARCH64_PREL64 => (Referent::Symbol, Relative { bytes: 8 }),
+        elf::R_AARCH64_PREL32 => (Referent::Symbol, Relative { bytes: 4 }),
+        elf::R_AARCH64_PREL16 => (Referent::Symbol, Relative { bytes: 2 }),
+        elf::R_AARCH64_ADR_PREL_PG_HI21 => (Referent::Symbol, Field::Page),
+        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => {
+            (Referent::Symbol, OffsetInPage { scale: 0 })
+        }
+        elf::R_AARCH64_LDST16_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 1 }),
+        elf::R_AARCH64_LDST32_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 2 }),
+        elf::R_AARCH64_LDST64_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 3 }),
+        elf::R_AARCH64_LDST128_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 4 }),
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => (Referent::Callee, Field::Branch),
+        R_AARCH64_PLT32 => (Referent::Callee, Relative { bytes: 4 }),
+        elf::R_AARCH64_ADR_GOT_PAGE => (Referent::Slot, Field::Page),
+        elf::R_AARCH64_LD64_GOT_LO12_NC => (Referent::Slot, OffsetInPage { scale: 3 }),
+        elf::R_AARCH64_TLSDESC_ADR_PAGE21 => (Referent::Descriptor, Field::Page),
+        elf::R_AARCH64_TLSDESC_LD64_LO12 => (Referent::Descriptor, OffsetInPage { scale: 3 }),
+        elf::R_AARCH64_TLSDESC_ADD_LO12 => (Referent::Descriptor, OffsetInPage { scale: 0 }),
+        elf::R_AARCH64_TLSDESC_CALL => (Referent::Descriptor, Field::Nothing),
+        _ => return None,
+    })
+}
+
+/// The first word of a descriptor. Only AArch64's code has descriptors.
+pub(crate) fn descriptor_routine() -> usize {
+    #[cfg(target_arch = "aarch64")]
+    return find_thread_local as *const () as usize;
+    #[cfg(not(target_arch = "aarch64"))]
+    0
+}
+
+/// Turns the descriptor in `x0` into its variable's distance from the thread pointer, and keeps all other registers.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+unsafe extern "C" fn find_thread_local() {
+    std::arch::naked_asm!(
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        ".irp n, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18",
+        "str x\\n, [sp, #-16]!",
+        ".endr",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+        "str q\\n, [sp, #-16]!",
+        ".endr",
+        "add x0, x0, #8",
+        "bl {address_of}",
+        "mrs x1, tpidr_el0",
+        "sub x0, x0, x1",
+        ".irp n, 31,30,29,28,27,26,25,24,23,22,21,20,19,18,17,16,15,14,13,12,11,10,9,8,7,6,5,4,3,2,1,0",
+        "ldr q\\n, [sp], #16",
+        ".endr",
+        ".irp n, 18,17,16,15,14,13,12,11,10,9,8,7,6,5,4,3,2,1",
+        "ldr x\\n, [sp], #16",
+        ".endr",
+        "ldp x29, x30, [sp], #16",
+        "ret",
+        address_of = sym crate::thread_locals::address_of,
+    )
+}
+
+/// Makes every core see new code, and forget what it had fetched from the same addresses.
+pub(crate) fn publish_code(code: std::ops::Range<usize>) {
+    unsafe extern "C" {
+        fn __clear_cache(start: usize, end: usize);
+    }
+    // SAFETY: The range is mapped, and none of these calls changes memory.
+    unsafe {
+        __clear_cache(code.start, code.end);
+        let barrier = |command: libc::c_int| libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0;
+        // A process, even a forked one, must register first.
+        if !barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)
+            && barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)
+        {
+            barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What the linker must know of an instruction set: a little code, and what its relocations mean.
+
+use graver_codegen::Arch;
+use graver_ir::sign_extend;
+use object::elf::RelocationType;
+
+use crate::{a64, x64};
+
+pub(crate) const STUB_SIZE: usize = 16;
+
+pub(crate) struct Machine {
+    pub arch: Arch,
+    /// A jump to the address in a slot this many bytes after the jump's start.
+    pub jump_through: fn(i32) -> [u8; 8],
+    /// Clears the second argument and makes the stub's own address the third, and falls into what follows. That turns
+    /// `atexit(f)` into `__cxa_atexit(f, 0, handle)`.
+    pub add_exit_arguments: [u8; STUB_SIZE],
+    pub describe: fn(RelocationType) -> Option<(Referent, Field)>,
+}
+
+pub(crate) static HOST: &Machine = if cfg!(target_arch = "aarch64") { &a64::MACHINE } else { &x64::MACHINE };
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Referent {
+    Symbol,
+    /// The function or, if that is too far, a stub that jumps to it.
+    Callee,
+    /// A slot that holds the address.
+    Slot,
+    /// The address of a routine that finds a thread-local variable, followed by the variable's key.
+    Descriptor,
+    /// The argument for `__tls_get_addr` that gives the variable.
+    VariableKey,
+    /// The argument that gives the start of the module's thread-local block.
+    BlockKey,
+    OffsetInBlock,
+}
+
+/// How a relocation stores its value.
+#[derive(Clone, Copy)]
+pub(crate) enum Field {
+    /// The relocation only marks an instruction.
+    Nothing,
+    Absolute {
+        bytes: usize,
+    },
+    Relative {
+        bytes: usize,
+    },
+    /// The distance of `b` or `bl`.
+    Branch,
+    /// The distance of `adrp`, in pages of 4 KiB.
+    Page,
+    /// The offset in such a page, divided by the size of an access.
+    OffsetInPage {
+        scale: u32,
+    },
+}
+
+impl Field {
+    /// Stores `value` at the start of `memory`, whose address is `place`. Returns whether it fits.
+    pub fn store(self, value: i64, place: i64, memory: &mut [u8]) -> bool {
+        let fits = |value: i64, bits: usize| sign_extend(value as u64, bits as u32) == value;
+        let distance = value.wrapping_sub(place);
+        let (does_fit, bits) = match self {
+            Field::Nothing => return true,
+            Field::Relative { bytes } => return Field::Absolute { bytes }.store(distance, 0, memory),
+            Field::Absolute { bytes } => {
+                memory[..bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
+                return fits(value, 8 * bytes);
+            }
+            Field::Branch => (fits(distance, 28) && distance % 4 == 0, distance >> 2 & 0x3ff_ffff),
+            Field::Page => {
+                let pages = (value >> 12) - (place >> 12);
+                (fits(pages, 21), (pages & 3) << 29 | (pages >> 2 & 0x7_ffff) << 5)
+            }
+            Field::OffsetInPage { scale } => (value % (1 << scale) == 0, (value & 0xfff) >> scale << 10),
+        };
+        // The code generator leaves an instruction's field zero.
+        let word = memory.first_chunk_mut().filter(|_| does_fit);
+        word.map(|word| *word = (u32::from_le_bytes(*word) | bits as u32).to_le_bytes()).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(field: Field, word: u32, value: i64, place: i64) -> Option<u32> {
+        let mut memory = word.to_le_bytes();
+        field.store(value, place, &mut memory).then_some(u32::from_le_bytes(memory))
+    }
+
+    #[test]
+    fn fields_of_instructions() {
+        const BL: u32 = 0x9400_0000;
+        const ADRP: u32 = 0x9000_0000;
+        assert_eq!(stored(Field::Branch, BL, 0x1000, 0x1004), Some(0x97ff_ffff));
+        assert_eq!(stored(Field::Branch, BL, (1 << 27) - 4, 0), Some(0x95ff_ffff));
+        assert_eq!(stored(Field::Branch, BL, 1 << 27, 0), None);
+        assert_eq!(stored(Field::Page, ADRP, 0x1000, 0xffc), Some(0xb000_0000));
+        assert_eq!(stored(Field::Page, ADRP, 0xfff, 0x1000), Some(0xf0ff_ffe0));
+        assert_eq!(stored(Field::Page, ADRP, 1 << 32, 0), None);
+        assert_eq!(stored(Field::OffsetInPage { scale: 3 }, 0xf940_0000, 0x7ff8, 0), Some(0xf947_fc00));
+        assert_eq!(stored(Field::OffsetInPage { scale: 3 }, 0xf940_0000, 4, 0), None);
+    }
+}
