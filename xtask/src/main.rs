@@ -2,6 +2,7 @@
 
 mod bench;
 mod fuzz;
+mod mutate;
 mod setup;
 
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ enum Task {
     },
     Bench(bench::Bench),
     Fuzz(fuzz::Fuzz),
+    Mutate(mutate::Mutate),
 }
 
 /// Builds the release binary, and returns its path.
@@ -40,6 +42,7 @@ fn main() -> Result<()> {
         Task::Setup => Ok(()),
         Task::Bench(bench) => bench.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
+        Task::Mutate(mutate) => mutate.run(),
         Task::Test { args } => {
             run(command!(env!("CARGO"), "test", "--workspace", "--no-fail-fast").args(args).current_dir(root()))
         }
