@@ -69,3 +69,16 @@ fn random_programs() {
         scratch.run(&format!("graver compile --cpu x86-64-v4 --emit asm {name} -o - | as"));
     }
 }
+
+#[test]
+fn rounding_modes_and_exceptions() {
+    let scratch = Scratch::new().with("a.c", include_str!("environment.c"));
+    let expected = scratch.run("clang-22 -fno-math-errno a.c -lm; ./a.out");
+    for (level, form) in [("-O0", "-S"), ("-O2", "-c")] {
+        scratch
+            .run(&format!("clang-22 -fno-math-errno -O2 -Xclang -disable-llvm-passes -emit-llvm {form} a.c -o a.ir"));
+        let found = scratch.run(&format!("graver compile {level} --verify-each a.ir -o a.o; gcc a.o -lm; ./a.out"));
+        assert_eq!(found.lines().zip(expected.lines()).find(|(found, expected)| found != expected), None, "{level}");
+        assert_eq!(found.len(), expected.len());
+    }
+}

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::body::BodyDecoder;
 use super::codes::{self, instruction};
 use super::stream::{Fields, signed};
-use crate::import::{Atomicity, Call, Callee, Global, Intrinsic, Operand, Result, Ty, default_address_space};
+use crate::import::{Atomicity, Call, Callee, Global, Hint, Intrinsic, Operand, Result, Ty, default_address_space};
 
 impl BodyDecoder<'_> {
     #[inline(always)]
@@ -238,6 +238,13 @@ impl BodyDecoder<'_> {
             let mut named = index.declarations.types.function(ty).1.iter();
             while !fields.rest.is_empty() {
                 let argument = match named.next() {
+                    Some(Ty::Metadata) if callee.is_strict() => {
+                        let node = self.next_id().wrapping_sub(fields.next()? as u32);
+                        if let Hint::Predicate(predicate) = self.hint(node.into()) {
+                            self.b.add_predicate(predicate);
+                        }
+                        continue;
+                    }
                     Some(&ty) => self.implied(fields.next()?, ty)?,
                     None => self.take_operand(fields)?,
                 };

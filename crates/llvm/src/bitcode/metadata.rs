@@ -7,7 +7,7 @@ use super::codes::metadata;
 use super::module::ModuleReader;
 use super::stream::{Bits, Extent, Fields, signed, text};
 use crate::import::debug::{Field, Kind, Record, Slot};
-use crate::import::{Const, ConstId, Item, NodeId, Pool, Result, Ty, check_global_annotation};
+use crate::import::{Const, ConstId, Hint, Item, NodeId, Pool, Result, Ty, check_global_annotation, predicate_named};
 
 /// Says what a file's numbers for metadata mean, in one body or outside all.
 #[derive(Clone, Copy, Default)]
@@ -64,13 +64,14 @@ impl ModuleReader<'_> {
                 }
                 metadata::INDEX_OFFSET | metadata::INDEX => {}
                 metadata::STRINGS => for_each_string(fields, reader.blob, |string| {
-                    importer.metadata.add_node();
+                    let node = importer.metadata.add_node();
+                    importer.metadata.set_hint(node, predicate_named(string).map_or(Hint::None, Hint::Predicate));
                     items.push(importer.metadata.add_text(string));
                 })?,
                 metadata::VALUE => {
                     let node = importer.metadata.add_node();
                     let value = fields.rest.get(1).map_or(ConstId::MAX, |&value| value as ConstId);
-                    importer.metadata.set_local(node, value);
+                    importer.metadata.set_hint(node, Hint::Local(value));
                     items.push(match Pool::of(&importer.constants).get(value) {
                         (Ty::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
                             Item::Int { bits: ty.bits(), value: value & low_mask(ty.bits()) }

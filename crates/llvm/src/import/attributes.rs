@@ -308,6 +308,8 @@ impl FunctionAttrs {
     pub fn accept(&self, loc: Loc) -> Result<FnAttrs> {
         match &self.refused {
             None => Ok(self.flags),
+            Some(name) if &**name == "presplitcoroutine" => Err(Diagnostic::unsupported(loc, "a coroutine")
+                .with_help("`opt -passes='default<O0>'` turns coroutines into ordinary functions")),
             Some(name) => Err(Diagnostic::unsupported(loc, format_args!("the attribute `{name}`"))),
         }
     }

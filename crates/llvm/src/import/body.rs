@@ -76,6 +76,8 @@ pub struct BodyImporter<'a> {
     pub(super) subject: Option<Value>,
     /// Some lifetime marker is not for a whole `Alloca`, which makes the others unsafe to keep.
     pub(super) has_partial_lifetime: bool,
+    /// The memory that hides values from the optimizer.
+    pub(super) fence_slot: Option<Value>,
     function: SymbolId,
     has_personality: bool,
     params_taken: usize,
@@ -116,6 +118,7 @@ impl<'a> BodyImporter<'a> {
             is_open: false,
             subject: None,
             has_partial_lifetime: false,
+            fence_slot: None,
             function,
             has_personality: declaration.personality.is_some(),
             params_taken: 0,

@@ -19,6 +19,11 @@ pub enum Callee {
 
 impl Callee {
     #[inline]
+    pub fn is_strict(&self) -> bool {
+        matches!(self, Callee::Intrinsic(Intrinsic::Strict(_)))
+    }
+
+    #[inline]
     pub fn takes_values(&self) -> bool {
         !matches!(self, Callee::Intrinsic(Intrinsic::Ignored | Intrinsic::Declare))
     }
@@ -52,6 +57,11 @@ impl BodyImporter<'_> {
         args.clear();
         self.buffers.bundles.clear();
         self.buffers.state_values.clear();
+    }
+
+    pub fn add_predicate(&mut self, number: u8) {
+        let number = self.f.constant(Type::I8, number.into());
+        self.add_plain_argument(number);
     }
 
     /// An argument without attributes.
@@ -96,8 +106,8 @@ impl BodyImporter<'_> {
             return Ok(Operand::Void);
         }
         let (result, fixed_args) = match call.ty {
-            // The arguments of these were not even read.
-            _ if !callee.takes_values() => (self.result_of(call.ty), None),
+            // The arguments of these were not all read.
+            _ if !callee.takes_values() || callee.is_strict() => (self.result_of(call.ty), None),
             Ty::Function(id) => self.check_arguments(id)?,
             result => (result, None),
         };

@@ -51,6 +51,8 @@ pub enum Hint {
     Steps(Span),
     /// The bitcode's number for a value of the body at hand.
     Local(u32),
+    /// A string that names a `FloatPred`.
+    Predicate(u8),
 }
 
 /// The kinds of attachment that graver takes from an instruction. All others are hints that it has no use for.
@@ -85,7 +87,7 @@ impl Annotation {
 enum Node {
     Tuple(Span),
     Record(Kind, Span),
-    Local(u32),
+    Known(Hint),
 }
 
 #[derive(Default)]
@@ -117,8 +119,8 @@ impl Metadata {
         self.nodes[node as usize] = Node::Record(record.kind, Span::append(&mut self.fields, record.fields));
     }
 
-    pub fn set_local(&mut self, node: NodeId, value: u32) {
-        self.nodes[node as usize] = Node::Local(value);
+    pub fn set_hint(&mut self, node: NodeId, hint: Hint) {
+        self.nodes[node as usize] = Node::Known(hint);
     }
 
     pub fn add_text(&mut self, text: &[u8]) -> Item {
@@ -203,8 +205,8 @@ struct Classifier<'a> {
 
 impl Classifier<'_> {
     fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<Hint> {
-        if let Node::Local(value) = self.metadata.nodes[node as usize] {
-            return Some(Hint::Local(value));
+        if let Node::Known(hint) = self.metadata.nodes[node as usize] {
+            return Some(hint);
         }
         match *self.metadata.items(node) {
             [Item::Node(base), Item::Node(access), Item::Int { value: offset, .. }, ref rest @ ..]

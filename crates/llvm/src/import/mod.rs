@@ -26,7 +26,7 @@ pub use attributes::{
 pub use body::{BodyBuffers, BodyImporter, Operand};
 pub use calls::{Call, Callee};
 pub use constants::{Const, ConstId, Constants, Pool};
-pub use intrinsics::{Intrinsic, supported_intrinsics};
+pub use intrinsics::{Intrinsic, predicate_named, supported_intrinsics};
 pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
 pub use metadata::{Annotation, Hint, Item, Metadata, NodeId};

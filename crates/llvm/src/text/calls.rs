@@ -7,7 +7,7 @@ use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
 use super::body::BodyScope;
 use super::names::Name;
 use super::{Parser, undefined};
-use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty};
+use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty, predicate_named};
 
 impl<'s> Parser<'s, BodyScope<'s>> {
     pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<Operand> {
@@ -26,7 +26,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let (ty, callee) = (self.ty()?, self.callee()?);
         self.scope.b.start_call();
         if callee.takes_values() {
-            self.arguments()?;
+            self.arguments(callee.is_strict())?;
         } else {
             let arguments = self.text;
             self.text.skip_group(b'(', b')')?;
@@ -79,12 +79,18 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         Ok(Callee::Asm { asm, may_unwind })
     }
 
-    fn arguments(&mut self) -> Result<()> {
+    fn arguments(&mut self, is_strict: bool) -> Result<()> {
         self.text.expect(b'(')?;
         let mut is_first = true;
         while self.text.has_item(b')', &mut is_first)? {
             if let Some(value) = self.quick_value(true) {
                 self.scope.b.add_plain_argument(value);
+                continue;
+            }
+            if is_strict && self.text.eat_word(b"metadata") {
+                if let Some(predicate) = predicate_named(&self.text.name_after(b'!')?.text()) {
+                    self.scope.b.add_predicate(predicate);
+                }
                 continue;
             }
             if self.text.peek() == b'.' {

@@ -2,6 +2,7 @@
 
 mod compare;
 mod formats;
+mod manual;
 mod refusals;
 
 use graver_ir::compare::Difference;

@@ -1,13 +1,20 @@
 //! Intrinsics. Most are an operation of the same name in the opcode table; the rest are listed here, and expanded.
 
+mod lanes;
+mod strict;
+
 use std::sync::Arc;
 
 use graver_ir::{
-    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, Props, SymbolId, Type, Value,
+    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, Props, RuntimeFn, SymbolId, Type,
+    Value,
 };
 use smallvec::SmallVec;
 
+pub use strict::predicate_named;
+
 use super::{BodyImporter, Operand, Result, Ty};
+use lanes::Lanes;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Intrinsic {
@@ -31,7 +38,11 @@ pub enum Intrinsic {
     LoadRelative,
     ReturnAddressSlot,
     SideEffect,
-    ReverseLanes,
+    Lanes(Lanes),
+    /// A row of [`strict::OPERATIONS`]. Of its arguments of metadata, a reader passes on just a predicate's number.
+    Strict(u8),
+    Fence,
+    ClearCache,
     Unknown,
 }
 
@@ -40,6 +51,8 @@ const OTHERS: &[(&str, Intrinsic)] = &[
     ("allow.runtime.check", Intrinsic::Ignored),
     ("allow.ubsan.check", Intrinsic::Constant(1)),
     ("annotation", Intrinsic::Identity),
+    ("arithmetic.fence", Intrinsic::Fence),
+    ("clear_cache", Intrinsic::ClearCache),
     ("codeview.annotation", Intrinsic::Ignored),
     ("dbg.addr", Intrinsic::Ignored),
     ("dbg.assign", Intrinsic::Ignored),
@@ -67,7 +80,18 @@ const OTHERS: &[(&str, Intrinsic)] = &[
     ("ubsantrap", Intrinsic::WithoutLast(Op::Trap)),
     ("ushl.sat", Intrinsic::SaturatingShift(Op::LShr)),
     ("var.annotation", Intrinsic::Ignored),
-    ("vector.reverse", Intrinsic::ReverseLanes),
+    ("vector.reverse", Intrinsic::Lanes(Lanes::Reverse)),
+    ("vector.extract", Intrinsic::Lanes(Lanes::Extract)),
+    ("vector.insert", Intrinsic::Lanes(Lanes::Insert)),
+    ("vector.splice", Intrinsic::Lanes(Lanes::Splice)),
+    ("vector.interleave2", Intrinsic::Lanes(Lanes::Interleave)),
+    ("vector.deinterleave2", Intrinsic::Lanes(Lanes::Deinterleave)),
+    ("stepvector", Intrinsic::Lanes(Lanes::Step)),
+    ("get.active.lane.mask", Intrinsic::Lanes(Lanes::ActiveMask)),
+    ("experimental.cttz.elts", Intrinsic::Lanes(Lanes::FirstActive)),
+    ("experimental.vector.extract.last.active", Intrinsic::Lanes(Lanes::LastActive)),
+    ("masked.expandload", Intrinsic::Lanes(Lanes::ExpandLoad)),
+    ("masked.compressstore", Intrinsic::Lanes(Lanes::CompressStore)),
 ];
 
 /// The longest `memcpy.inline` or `memset.inline`.
@@ -79,8 +103,9 @@ fn table(props: Props) -> impl Iterator<Item = (&'static str, Intrinsic)> {
 }
 
 /// The target-independent intrinsics, without `llvm.` and the suffixes for types.
-pub fn supported_intrinsics() -> impl Iterator<Item = &'static str> {
-    table(Props::INTRINSIC).map(|(name, _)| name)
+pub fn supported_intrinsics() -> impl Iterator<Item = String> {
+    let strict = strict::OPERATIONS.iter().map(|row| [strict::PREFIX, row.0].concat());
+    table(Props::INTRINSIC).map(|(name, _)| name.into()).chain(strict)
 }
 
 impl Intrinsic {
@@ -98,6 +123,10 @@ impl Intrinsic {
         }
         let stem_end = memchr::memchr_iter(b'.', rest).find(|&dot| names_a_type(&rest[dot + 1..]));
         let stem = &rest[..stem_end.unwrap_or(rest.len())];
+        if let Some(name) = stem.strip_prefix(strict::PREFIX.as_bytes()) {
+            let row = strict::OPERATIONS.iter().position(|row| row.0.as_bytes() == name);
+            return Some(row.map_or(Intrinsic::Unknown, |row| Intrinsic::Strict(row as u8)));
+        }
         Some(table(props).find(|(name, _)| name.as_bytes() == stem).map_or(Intrinsic::Unknown, |row| row.1))
     }
 }
@@ -152,11 +181,20 @@ impl BodyImporter<'_> {
                 self.side_effect();
                 None
             }
-            (Intrinsic::ReverseLanes, &[vector], _) => {
-                let lanes = (0..self.f.ty(vector).lanes()).rev().map(|lane| self.f.constant(Type::I32, lane.into()));
-                let lanes: SmallVec<[Value; 16]> = lanes.collect();
-                let mask = self.f.vector_constant(&lanes);
-                Some(self.build().op(Op::Shuffle, &[vector, vector, mask]))
+            (Intrinsic::Lanes(kind), ..) => {
+                let leaves = self.lanes(kind, &args, results);
+                let fits =
+                    |leaves: &SmallVec<_>| leaves.iter().map(|&leaf| self.f.ty(leaf)).eq(results.iter().copied());
+                let leaves = leaves.filter(fits).ok_or_else(|| self.wrong_signature())?;
+                return Ok(self.operand_of(result, &leaves));
+            }
+            (Intrinsic::Strict(row), _, &[ty]) => Some(self.strict(row.into(), &args, ty)?),
+            (Intrinsic::Fence, &[value], _) => Some(self.fence_value(value)),
+            (Intrinsic::ClearCache, &[start, end], []) => {
+                let callee = self.f.runtime(RuntimeFn::named("__clear_cache").expect("the support library has it"));
+                let site = CallSite { attrs: FnAttrs::NO_UNWIND, ..CallSite::default() };
+                self.build().call(callee, &[start, end], &[], site, &[]);
+                None
             }
             (Intrinsic::Op(op), _, _) => return self.named_operation(op, flags, &args, result, results),
             _ => return Err(self.wrong_signature()),
