@@ -45,9 +45,7 @@ impl Rewriter<'_> {
             return one(value);
         }
         if self.has_legal_types(node) {
-            // A mask register holds no image of memory.
-            let has_mask = from.bits() == 1 || to.bits() == 1;
-            return if has_mask { self.bitcast_mask_register(value, to) } else { one(self.through_memory(value, to)) };
+            return one(self.through_memory(value, to));
         }
         let (from_part, to_part) = (self.layout(from).parts(from).0, self.layout(to).parts(to).0);
         let in_registers = |ty: Type, part: Type| part.is_vector() && ty.bits() > 1;
@@ -58,15 +56,6 @@ impl Rewriter<'_> {
         }
         let words = self.words_of(value);
         one(self.value_from_words(to, &words))
-    }
-
-    /// A mask register is cast only to and from an integer.
-    fn bitcast_mask_register(&mut self, value: Value, to: Type) -> Outcome {
-        if self.ty(value).is_scalar_int() || to.is_scalar_int() {
-            return None;
-        }
-        let bits = self.cast(Op::Bitcast, value, Type::int(to.total_bits()));
-        one(self.cast(Op::Bitcast, bits, to))
     }
 
     fn through_memory(&mut self, value: Value, to: Type) -> Value {
@@ -108,11 +97,6 @@ impl Rewriter<'_> {
     fn words_of_register(&mut self, value: Value) -> Values {
         let ty = self.ty(value);
         let (bits, count) = (ty.total_bits(), ty.total_bits().div_ceil(WORD_BITS));
-        if ty.is_vector() && bits < 8 {
-            let byte = self.slice(value, 0, 8);
-            let byte = self.op(Op::Freeze, &[byte]);
-            return self.words_of_register(byte);
-        }
         if bits <= WORD_BITS {
             let integer = self.reinterpret(value, Type::int(bits));
             return smallvec![self.cast(Op::ZExt, integer, Type::I64)];
@@ -147,10 +131,6 @@ impl Rewriter<'_> {
 
     fn register_from_words(&mut self, ty: Type, words: &[Value]) -> Value {
         let (bits, count) = (ty.total_bits(), ty.total_bits().div_ceil(WORD_BITS));
-        if ty.is_vector() && bits < 8 {
-            let byte = self.register_from_words(ty.vector(8), words);
-            return self.slice(byte, 0, ty.lanes());
-        }
         let integer = if bits <= WORD_BITS {
             self.cast(Op::Trunc, words[0], Type::int(bits))
         } else if bits.is_multiple_of(WORD_BITS) && self.is_legal(Type::I64.vector(count)) {

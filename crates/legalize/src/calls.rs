@@ -1,6 +1,4 @@
 //! Parameters, arguments and results of illegal types, which are passed as their parts; and calls of the library.
-//!
-//! A mask is always passed as a vector of integers, so that mask registers make no difference to a call.
 
 use graver_ir::{
     CallSite, Diagnostic, Edge, FnAttrs, Function, Op, Param, ParamAttrs, ParamFlags, RuntimeFn, Signature, Type, Value,
@@ -18,12 +16,15 @@ fn is_mask(ty: Type) -> bool {
 
 impl Rewriter<'_> {
     #[inline]
-    pub fn passes_mask(&self, node: Value) -> bool {
-        matches!(self.f.op(node), Op::Call | Op::Invoke | Op::Return) && self.types_of(node).any(is_mask)
+    pub fn is_passed_whole(&self, ty: Type) -> bool {
+        self.is_legal(ty) && self.passed_half(ty).is_none()
     }
 
-    fn is_passed_whole(&self, ty: Type) -> bool {
-        self.is_legal(ty) && !is_mask(ty)
+    /// The type of each half of a legal vector that is too long to be passed whole.
+    #[inline]
+    fn passed_half(&self, ty: Type) -> Option<Type> {
+        let is_too_long = ty.is_vector() && ty.total_bits() > self.legality.widest_passed_vector() && self.is_legal(ty);
+        is_too_long.then(|| ty.vector(ty.lanes() / 2))
     }
 
     /// Appends the pieces, of legal types, in which a parameter is passed.
@@ -31,6 +32,9 @@ impl Rewriter<'_> {
         let layout = self.layout(param.ty);
         if is_mask(param.ty) {
             return self.flatten(Param { ty: passed_mask(param.ty), ..param }, pieces);
+        }
+        if let Some(ty) = self.passed_half(param.ty) {
+            return (0..2).for_each(|_| self.flatten(Param { ty, ..param }, pieces));
         }
         if matches!(layout, Layout::Legal | Layout::Unsupported) {
             return pieces.push(param);
@@ -59,6 +63,10 @@ impl Rewriter<'_> {
             let lanes = self.receive(passed_mask(ty), pieces);
             return self.cast(Op::Trunc, lanes, ty);
         }
+        if let Some(half) = self.passed_half(ty) {
+            let (low, high) = (self.receive(half, pieces), self.receive(half, pieces));
+            return self.shuffle(low, high, (0..ty.lanes()).map(Some));
+        }
         if matches!(layout, Layout::Legal | Layout::Unsupported) {
             return pieces.next().expect("as many pieces as `flatten` gave");
         }
@@ -72,6 +80,9 @@ impl Rewriter<'_> {
         let ty = self.ty(value);
         if is_mask(ty) {
             return values.push(self.cast(Op::SExt, value, passed_mask(ty)));
+        }
+        if let Some(half) = self.passed_half(ty) {
+            return values.extend([0, half.lanes()].map(|start| self.slice(value, start, half.lanes())));
         }
         match self.layout(ty) {
             Layout::Promoted(wider) if attrs.flags.intersects(EXTENSIONS) && !self.is_extended(value, attrs) => {
@@ -149,7 +160,7 @@ impl Rewriter<'_> {
         }
         let data = self.f.call_data(op, site, &attrs);
         let call = self.plain().node_with_results(data, &operands, &results);
-        if op == Op::Invoke && self.f.results(node).any(|result| is_mask(self.ty(result))) {
+        if op == Op::Invoke && self.f.results(node).any(|result| self.ty(result).is_vector()) {
             let landing = self.f.split_edge(Edge::new(self.f.block(node), 0));
             self.move_before(self.f.terminator(landing));
         }

@@ -46,11 +46,13 @@ impl Layout {
         if ty.lanes() == 1 {
             return Layout::Scalars;
         }
+        if ty.element() == Type::I1 {
+            return Layout::Mask;
+        }
         let candidates = (1..=MAX_LEGAL_LANES.ilog2()).map(|log| ty.vector(1 << log));
         let mut registers = candidates.filter(|&register| legality.is_legal_type(register));
         match registers.clone().find(|register| register.lanes() >= ty.lanes()).or_else(|| registers.next_back()) {
             Some(register) => Layout::Registers(register),
-            None if ty.element() == Type::I1 => Layout::Mask,
             None => Layout::Scalars,
         }
     }

@@ -24,7 +24,7 @@ impl Rewriter<'_> {
         if operand.ordering() != Ordering::NotAtomic {
             return self.atomic_access(ty, address, stored, operand);
         }
-        if self.is_legal(ty) && !(ty.is_vector() && ty.bits() == 1) {
+        if self.is_legal(ty) {
             return None;
         }
         let Some(value) = stored else {

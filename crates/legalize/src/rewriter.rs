@@ -36,6 +36,8 @@ pub(crate) struct State {
     pub orphans: Vec<Value>,
     /// New nodes that are not to be examined: pieces of the patterns for masks, and attempts that were given up.
     pub settled: EntitySet<Value>,
+    /// For a mask that was made from one word, a bundle of that word.
+    pub mask_words: FxHashMap<Value, Value>,
     /// Those of the function's result before it was split.
     pub result_attrs: ParamAttrs,
 }
@@ -46,6 +48,7 @@ impl State {
         self.split_phis.clear();
         self.orphans.clear();
         self.settled.clear();
+        self.mask_words.clear();
     }
 }
 
@@ -103,7 +106,8 @@ impl<'a> Rewriter<'a> {
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
             Op::Expect | Op::IsConstant | Op::ObjectSize | Op::Assume | Op::VaEnd | Op::VaCopy => false,
             Op::MemCopy | Op::MemMove | Op::MemSet => false,
-            _ => self.has_legal_types(node) && !self.passes_mask(node) && self.legality.can_select(self.f, node),
+            Op::Call | Op::Invoke | Op::Return if !self.types_of(node).all(|ty| self.is_passed_whole(ty)) => false,
+            _ => self.has_legal_types(node) && self.legality.can_select(self.f, node),
         }
     }
 
@@ -144,7 +148,8 @@ impl<'a> Rewriter<'a> {
             Op::MemCopy | Op::MemMove | Op::MemSet | Op::VaCopy => self.lower_bulk_access(node),
             Op::Call | Op::Invoke => self.split_call(node),
             Op::Return => self.split_return(node),
-            Op::Intrinsic | Op::Asm => None,
+            Op::Intrinsic => self.pass_masks_as_bits(node),
+            Op::Asm => None,
             Op::VaArg => self.promote_va_arg(node),
             Op::Load | Op::Store => self.split_access(node),
             Op::AtomicRmw => self.expand_read_modify_write(node),

@@ -1,7 +1,7 @@
 use graver_ir::{Align, Flags, MemOperand, NodeData, Op, Ordering, RmwOp, Type};
 
 use crate::cases::case;
-use crate::mock::{MASK_REGISTERS, SCALAR, SIMD};
+use crate::mock::{LONG_SIMD, SCALAR, SIMD};
 
 #[test]
 fn copies_and_fills_of_every_small_size() {
@@ -14,7 +14,7 @@ fn copies_and_fills_of_every_small_size() {
         })
     };
     let kinds = [(Op::MemSet, 0), (Op::MemCopy, 0), (Op::MemCopy, 301), (Op::MemMove, 3), (Op::MemMove, -17)];
-    for target in [SCALAR, SIMD, MASK_REGISTERS] {
+    for target in [SCALAR, SIMD, LONG_SIMD] {
         let sizes = (0..70).chain([127, 128, 129, 255, 256, 300]);
         target.check(sizes.flat_map(|size| kinds.map(|(op, distance)| one(op, size, distance))), 1);
     }

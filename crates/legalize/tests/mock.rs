@@ -16,13 +16,13 @@ pub struct Mock {
     /// The least and the greatest size of a vector, in bits.
     pub vector_bits: (u32, u32),
     pub computes_on_vectors: bool,
-    pub has_mask_registers: bool,
 }
 
-pub const SCALAR: Mock = Mock { vector_bits: (0, 0), computes_on_vectors: false, has_mask_registers: false };
+pub const SCALAR: Mock = Mock { vector_bits: (0, 0), computes_on_vectors: false };
 pub const MOVES_VECTORS: Mock = Mock { vector_bits: (128, 128), ..SCALAR };
 pub const SIMD: Mock = Mock { vector_bits: (16, 128), computes_on_vectors: true, ..SCALAR };
-pub const MASK_REGISTERS: Mock = Mock { vector_bits: (16, 256), has_mask_registers: true, ..SIMD };
+/// Calls pass its longest vectors in halves, and it turns words into masks itself.
+pub const LONG_SIMD: Mock = Mock { vector_bits: (16, 256), ..SIMD };
 
 impl Legality for Mock {
     fn is_legal_type(&self, ty: Type) -> bool {
@@ -30,7 +30,6 @@ impl Legality for Mock {
         match ty.lanes() {
             1 => !ty.is_vector() && (is_basic || ty.is_float() || ty == Type::I1),
             lanes if !lanes.is_power_of_two() => false,
-            lanes if ty.bits() == 1 => self.has_mask_registers && lanes <= 32,
             _ => is_basic && (self.vector_bits.0..=self.vector_bits.1).contains(&ty.total_bits()),
         }
     }
@@ -46,8 +45,7 @@ impl Legality for Mock {
         let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1;
         match op {
             _ if op.is_terminator() || matches!(op, Call | Alloca | Freeze | PtrToInt | IntToPtr) => true,
-            Load | Store => !is_mask(ty) && !is_mask(input) && (f.mem(node).is_simple() || !ty.is_float()),
-            Bitcast if is_mask(ty) || is_mask(input) => ty.is_scalar_int() || input.is_scalar_int(),
+            Load | Store => f.mem(node).is_simple() || !ty.is_float(),
             Bitcast => true,
             ExtractElement | InsertElement => {
                 f.is_constant(operands[operands.len() - 1]) && f.ty(operands[0]).bits() > 1
@@ -57,16 +55,16 @@ impl Legality for Mock {
             ZExt if f.op(operands[0]) == Bitcast && f.ty(f.operand(operands[0], 0)).is_vector() => {
                 self.computes_on_vectors || self.is_legal_type(input)
             }
-            Trunc => !is_mask(ty),
-            And | Or | Xor | ZExt | SExt => true,
-            Select => !is_mask(ty) && (is_vector || ty.bits() <= 64 && ty.bits() != 16),
-            Shuffle => !is_mask(ty) && ty.bits() != 16,
+            SExt if is_mask(input) && f.op(operands[0]) == Bitcast => self.vector_bits.1 == 256,
+            And | Or | Xor | Trunc | ZExt | SExt => true,
+            Select => is_vector || ty.bits() <= 64 && ty.bits() != 16,
+            Shuffle => ty.bits() != 16,
             MaskedLoad | MaskedStore | Gather => f.ty(operands[if op == MaskedStore { 1 } else { 2 }]).bits() >= 32,
             // Only on short vectors, so that longer ones are split.
             Mul if is_vector => matches!(ty.bits(), 16 | 32) && ty.total_bits() <= 128,
             Shl | LShr | AShr if is_vector => ty.bits() > 8,
             Add | Sub if is_vector => ty.bits() > 1,
-            ICmp if is_vector => matches!(input.bits(), 8 | 16 | 32) || self.has_mask_registers && input.bits() == 64,
+            ICmp if is_vector => matches!(input.bits(), 8 | 16 | 32),
             Add | Sub | Mul | Shl | LShr | AShr | ICmp => is_word(input),
             UDiv | SDiv => is_word(ty) && !is_vector,
             UMulHigh | SMulHigh => ty == Type::I64,
@@ -80,6 +78,10 @@ impl Legality for Mock {
             AtomicRmw => matches!(f.mem(node).rmw_op(), RmwOp::Add | RmwOp::Xchg) && ty.is_int(),
             _ => false,
         }
+    }
+
+    fn widest_passed_vector(&self) -> u32 {
+        128
     }
 
     fn widest_copy(&self) -> Type {
@@ -112,8 +114,11 @@ impl Mock {
             let ty = f.ty(value);
             let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1;
             match f.op(value) {
+                Op::Trunc if !ty.is_vector() => {
+                    f.users(value).all(|user| f.op(user) == Op::Bitcast && is_mask(f.ty(user)))
+                }
                 Op::ICmp | Op::FCmp | Op::Trunc => is_mask(ty) && f.has_one_use(value),
-                Op::Bitcast => is_mask(f.ty(f.operand(value, 0))) && f.has_one_use(value),
+                Op::Bitcast => (is_mask(ty) || is_mask(f.ty(f.operand(value, 0)))) && f.has_one_use(value),
                 _ => false,
             }
         };
@@ -123,7 +128,7 @@ impl Mock {
             assert!(f.op(value) != Op::Removed, "{op:?} uses a removed value");
             assert!(self.is_legal_type(f.ty(value)) || is_in_pattern(value), "{op:?} has a {}", f.ty(value));
         }
-        let is_part = !self.has_mask_registers && is_in_pattern(node);
+        let is_part = is_in_pattern(node);
         assert!(op == Op::Phi || is_part || self.can_select(f, node), "{op:?} on {} remains", f.ty(node));
     }
 

@@ -1,7 +1,7 @@
 use graver_ir::Type;
 
 use crate::cases::{masked_accesses, random_program, shuffles, single_operations};
-use crate::mock::{MASK_REGISTERS, MOVES_VECTORS, Mock, SCALAR, SIMD};
+use crate::mock::{LONG_SIMD, MOVES_VECTORS, Mock, SCALAR, SIMD};
 
 const FLOATS: [Type; 6] = [Type::F16, Type::BF16, Type::F32, Type::F64, Type::F80, Type::F128];
 const WIDTHS: [u32; 14] = [1, 2, 7, 8, 16, 24, 32, 48, 64, 65, 128, 144, 192, 256];
@@ -53,13 +53,13 @@ fn vectors_with_masks_in_lanes() {
 }
 
 #[test]
-fn vectors_with_mask_registers() {
-    check_vectors(MASK_REGISTERS, &[2, 8, 11]);
+fn long_vectors() {
+    check_vectors(LONG_SIMD, &[2, 8, 11]);
 }
 
 #[test]
 fn masks_longer_than_a_word() {
-    for target in [SIMD, MASK_REGISTERS] {
+    for target in [SIMD, LONG_SIMD] {
         target.check(single_operations(Type::I1.vector(72), &[Type::I8]), 1);
         target.check(masked_accesses(Type::I8.vector(72)), 1);
     }
@@ -77,7 +77,7 @@ fn random_vector_programs() {
         let lanes = [1, 2, 3, 4, 8, 9, 16][seed % 7];
         [seed, seed / 2, seed / 5].map(|index| Type::int([1, 8, 16, 32, 64, 20][index % 6]).vector(lanes))
     };
-    for target in [SCALAR, MOVES_VECTORS, SIMD, MASK_REGISTERS] {
+    for target in [SCALAR, MOVES_VECTORS, SIMD, LONG_SIMD] {
         target.check((0..100).map(|seed| random_program(&types(seed), seed as u64)), 2);
     }
 }

@@ -1,6 +1,7 @@
 //! Single lanes: taking them out of a vector, and putting them in.
 
 use graver_ir::{Align, Flags, IntPred, MemOperand, NodeData, Op, Type, Value};
+use smallvec::smallvec;
 
 use crate::layout::{Layout, passed_mask};
 use crate::memory::has_addressable_lanes;
@@ -49,11 +50,10 @@ impl Rewriter<'_> {
                 lanes.chunks(part.lanes() as usize).map(|c| self.build_vector(part, c)).collect()
             }
             Layout::Scalars => lanes.into(),
-            _ if ty.bits() == 1 => {
+            Layout::Mask => {
                 let wide = passed_mask(ty);
                 let lanes: Vec<Value> = lanes.iter().map(|&lane| self.cast(Op::SExt, lane, wide.element())).collect();
-                let lanes = self.build_vector(wide, &lanes);
-                return self.mask_from_lanes(lanes);
+                smallvec![self.build_vector(wide, &lanes)]
             }
             _ => return self.build_register(ty, lanes),
         };

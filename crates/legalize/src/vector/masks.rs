@@ -1,13 +1,13 @@
-//! Vectors of `i1` on a target without mask registers.
+//! Vectors of `i1`.
 //!
-//! Each such mask is held as a vector of integers whose lanes are all ones or zero. Their width belongs to the value,
+//! Each mask is held as a vector of integers whose lanes are all ones or zero. Their width belongs to the value,
 //! not to the type: a comparison gives that of its operands, and it changes only where a user needs another.
 
 use graver_ir::{IntPred, NodeData, Op, Type, Value};
 
 use super::shuffle_indices;
 use crate::layout::{Layout, WORD_BITS, passed_mask};
-use crate::rewriter::{Rewriter, Values};
+use crate::rewriter::{Outcome, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     /// The width of the first of these masks that has one.
@@ -28,12 +28,6 @@ impl Rewriter<'_> {
         });
         let lanes: Vec<Value> = lanes.collect();
         if self.f.is_constant(mask) { self.f.vector_constant(&lanes) } else { self.build_vector(ty, &lanes) }
-    }
-
-    /// The mask that lanes of all ones or zero stand for.
-    pub(super) fn mask_from_lanes(&mut self, lanes: Value) -> Value {
-        let ty = self.ty(lanes).with_element(Type::I1);
-        if self.layout(ty) == Layout::Mask { self.bundle(ty, &[lanes]) } else { self.icmp(IntPred::Slt, lanes, 0) }
     }
 
     /// `trunc m` for some lanes of a mask, where `m` has lanes of this width. Lanes past the end are off.
@@ -90,10 +84,20 @@ impl Rewriter<'_> {
     /// The lanes of a mask as bits: words, and how many of their low bits count.
     pub fn mask_bits(&mut self, mask: Value) -> Vec<(Value, u32)> {
         let ty = self.ty(mask);
+        if let Some(&word) = self.state.mask_words.get(&mask) {
+            return vec![(self.f.operand(word, 0), ty.lanes())];
+        }
         let width = self.mask_width(&[mask], ty);
         let held = ty.with_element(Type::int(width));
-        let length = self.layout(held).parts(held).0.lanes().min(WORD_BITS / 2);
+        let length = self.layout(held).parts(held).0.lanes();
         let mut pieces = Vec::new();
+        if let Some(bit) = self.known(mask) {
+            let word = self.f.signed_constant(Type::I64, -(bit as i64));
+            return (0..ty.lanes())
+                .step_by(WORD_BITS as usize)
+                .map(|start| (word, WORD_BITS.min(ty.lanes() - start)))
+                .collect();
+        }
         for start in (0..ty.lanes()).step_by(length as usize) {
             let count = length.min(ty.lanes() - start);
             if let Some(word) = (length > 1).then(|| self.sign_bits(mask, start, length, width)).flatten() {
@@ -111,14 +115,63 @@ impl Rewriter<'_> {
     fn sign_bits(&mut self, mask: Value, start: u32, length: u32, width: u32) -> Option<Value> {
         let operand = self.mask_operand(mask, start, length, width);
         let bits = self.plain().cast(Op::Bitcast, operand, Type::int(length));
-        let word = self.node(NodeData::new(Op::ZExt, Type::I64), &[bits]);
+        let word = self.plain().resize(Op::ZExt, bits, Type::I64);
         self.state.settled.insert(bits);
         self.state.settled.insert(word);
         self.legality.can_select(self.f, word).then_some(word)
     }
 
-    /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
+    /// The mask whose lanes are the low bits of these words.
     pub fn mask_from_bits(&mut self, ty: Type, words: &[Value]) -> Value {
+        let lanes = self.spread_bits(ty, words[0]).unwrap_or_else(|| {
+            let tested = self.test_bits(ty, words);
+            self.cast(Op::SExt, tested, passed_mask(ty))
+        });
+        let mask = self.bundle(ty, &[lanes]);
+        if ty.lanes() <= WORD_BITS {
+            // In a bundle, the word stays up to date if it is rewritten.
+            let word = self.bundle(Type::I64.vector(1), &words[..1]);
+            self.state.mask_words.insert(mask, word);
+        }
+        mask
+    }
+
+    /// The pattern for the lanes of a mask that a word holds, at the narrowest width that the target takes.
+    fn spread_bits(&mut self, ty: Type, word: Value) -> Option<Value> {
+        [8, 16, 32, 64].into_iter().map(|width| ty.with_element(Type::int(width))).find_map(|lanes| {
+            let bits = self.is_legal(lanes).then(|| self.plain().resize(Op::ZExt, word, Type::int(ty.lanes())))?;
+            let mask = self.plain().cast(Op::Bitcast, bits, ty);
+            let lanes = self.plain().cast(Op::SExt, mask, lanes);
+            for piece in [bits, mask, lanes].into_iter().filter(|&piece| piece != word) {
+                self.state.settled.insert(piece);
+            }
+            self.legality.can_select(self.f, lanes).then_some(lanes)
+        })
+    }
+
+    /// Passes the masks of an intrinsic as words.
+    pub fn pass_masks_as_bits(&mut self, node: Value) -> Outcome {
+        let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1 && ty.lanes() <= WORD_BITS;
+        let takes_mask = self.f.operands(node).iter().any(|&operand| is_mask(self.ty(operand)));
+        if !takes_mask && !is_mask(self.ty(node)) || self.f.result_count(node) > 1 {
+            return None;
+        }
+        let (data, mut operands) = (self.f.data(node), Values::from(self.f.operands(node)));
+        for operand in &mut operands {
+            if is_mask(self.ty(*operand)) {
+                *operand = self.words_of(*operand)[0];
+            }
+        }
+        let call = self.node(NodeData { ty: if is_mask(data.ty) { Type::I64 } else { data.ty }, ..data }, &operands);
+        if is_mask(data.ty) {
+            one(self.value_from_words(data.ty, &[call]))
+        } else {
+            Some(self.f.results(call).collect())
+        }
+    }
+
+    /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
+    fn test_bits(&mut self, ty: Type, words: &[Value]) -> Value {
         let wide = passed_mask(ty);
         let width = wide.bits();
         let pieces = (0..ty.lanes().div_ceil(width)).map(|piece| {

@@ -86,7 +86,7 @@ impl Rewriter<'_> {
         None
     }
 
-    /// The operation on `length` lanes from `start` on. Without mask registers, it forms one of the patterns of
+    /// The operation on `length` lanes from `start` on. With a mask, it forms one of the patterns of
     /// [`crate::Legality`], and a comparison gives a vector of integers.
     fn chunk(&mut self, node: Value, start: u32, length: u32) -> Value {
         let (mut data, whole) = (self.f.data(node), Values::from(self.f.operands(node)));
@@ -99,8 +99,6 @@ impl Rewriter<'_> {
             operands.push(if self.layout(ty) == Layout::Mask {
                 is_pattern = true;
                 self.mask_operand(operand, start, length, payload.bits())
-            } else if is_access && ty.is_vector() && ty.bits() == 1 {
-                self.slice_or_zeros(operand, start, length)
             } else if ty.is_vector() {
                 self.slice(operand, start, length)
             } else if is_access {

@@ -3,7 +3,7 @@
 use graver_ir::{Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use crate::layout::{Layout, passed_mask};
+use crate::layout::Layout;
 use crate::rewriter::{Rewriter, Values};
 
 /// For each lane of a `Shuffle`'s result, its place in the two operands laid end to end, or `None` if it is poison.
@@ -155,12 +155,6 @@ impl Rewriter<'_> {
             });
             let parts: Values = parts.collect();
             return self.bundle(ty, &parts);
-        }
-        if ty.bits() == 1 && layout == Layout::Legal && length > 1 {
-            let element = passed_mask(ty.vector(length.max(ty.lanes())));
-            let [first, second] = operands.map(|mask| self.cast(Op::SExt, mask, element.vector(length)));
-            let lanes = self.shuffle(first, second, indices.into_iter());
-            return self.mask_from_lanes(lanes);
         }
         let lanes = indices.iter().map(|index| match index.map(source) {
             Some((vector, lane)) => self.lane(vector, lane),
