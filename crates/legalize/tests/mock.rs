@@ -20,7 +20,7 @@ pub struct Mock {
 
 pub const SCALAR: Mock = Mock { vector_bits: (0, 0), computes_on_vectors: false };
 pub const MOVES_VECTORS: Mock = Mock { vector_bits: (128, 128), ..SCALAR };
-pub const SIMD: Mock = Mock { vector_bits: (16, 128), computes_on_vectors: true, ..SCALAR };
+pub const SIMD: Mock = Mock { vector_bits: (16, 128), computes_on_vectors: true };
 /// Calls pass its longest vectors in halves, and it turns words into masks itself.
 pub const LONG_SIMD: Mock = Mock { vector_bits: (16, 256), ..SIMD };
 
