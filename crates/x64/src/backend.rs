@@ -5,7 +5,7 @@ use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
 use crate::encode::frame::Frame;
 use crate::inst::Inst;
-use crate::registers::{GENERAL, SYSTEM_V, convention, xmm};
+use crate::registers::{GENERAL, SYSTEM_V, convention, mask, xmm};
 use crate::{Features, X64};
 
 pub struct X64Backend<'a> {
@@ -31,6 +31,10 @@ pub struct X64Backend<'a> {
 }
 
 impl<'a> X64Backend<'a> {
+    pub fn intrinsics(&self) -> &'a crate::vector::Intrinsics {
+        self.target.intrinsics()
+    }
+
     pub fn new(target: &'a X64) -> Self {
         X64Backend {
             target,
@@ -77,7 +81,7 @@ impl Backend for X64Backend<'_> {
 
     fn registers(&mut self, body: &Body) -> Registers {
         let general = GENERAL - self.reserve_frame_registers(body);
-        let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::EMPTY, RegSet::EMPTY];
+        let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
         Registers { allocatable, callee_saved: self.callee_saved & general, half_saved: RegSet::EMPTY }
     }
 }

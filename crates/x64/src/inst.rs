@@ -15,6 +15,7 @@ pub enum Inst {
         immediate: Immediate,
         mem: Option<Mem>,
     },
+    Vector(crate::vector::Instruction),
     /// Bytes that no operand changes.
     Bytes(&'static [u8]),
     /// `dst, a, rm`: an `add` or a `lea`, whichever is shorter. The flags mean nothing afterwards.

@@ -1,11 +1,19 @@
 //! Which types and nodes selection covers. The legalizer rewrites the rest.
 
+use std::sync::Arc;
+
 use graver_ir::{FloatPred, Function, Kind, Op, RmwOp, Type, Value};
 use graver_legalize::Legality;
 
 use crate::Features;
+use crate::vector::{self, Intrinsics};
 
-pub struct Abilities(pub Features);
+pub struct Abilities {
+    pub features: Features,
+    /// Those that the function itself names. Only they decide how it passes vectors.
+    pub declared: Features,
+    pub intrinsics: Arc<Intrinsics>,
+}
 
 /// `float` or `double`.
 pub fn is_sse(ty: Type) -> bool {
@@ -15,15 +23,19 @@ pub fn is_sse(ty: Type) -> bool {
 impl Legality for Abilities {
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
-        !ty.is_vector() && (ty.kind() != Kind::Int || matches!(ty.bits(), 1 | 8 | 16 | 32 | 64))
+        if ty.is_vector() {
+            return vector::is_legal_type(self.features, ty);
+        }
+        ty.kind() != Kind::Int || matches!(ty.bits(), 1 | 8 | 16 | 32 | 64)
     }
 
     fn can_select(&self, f: &Function, node: Value) -> bool {
-        let (ty, has) = (f.ty(node), |features| self.0.contains(features));
+        let (ty, has) = (f.ty(node), |features| self.features.contains(features));
         let input = || f.ty(f.operand(node, 0));
         let is_word = |ty: Type| ty == Type::I32 || ty == Type::I64;
         let is_real = |ty: Type| is_sse(ty) || ty == Type::F80;
         match f.op(node) {
+            _ if vector::owns(f, node) => vector::can_select(self.features, &self.intrinsics, f, node),
             Op::Load => !is_atomic_float(f, node, ty),
             Op::Store => !is_atomic_float(f, node, f.ty(f.operand(node, 1))),
             Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
@@ -64,8 +76,12 @@ impl Legality for Abilities {
         }
     }
 
+    fn widest_passed_vector(&self) -> u32 {
+        8 * vector::longest_register(self.declared)
+    }
+
     fn widest_copy(&self) -> Type {
-        Type::I64
+        Type::I64.vector(if self.features.contains(Features::AVX2) { 4 } else { 2 })
     }
 
     fn va_list_size(&self) -> u64 {

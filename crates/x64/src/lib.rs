@@ -11,6 +11,7 @@ mod opcodes;
 mod registers;
 mod select;
 mod target;
+mod vector;
 
 pub use features::Features;
 pub use target::X64;

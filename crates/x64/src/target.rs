@@ -1,5 +1,7 @@
 //! The back end as the driver and the optimizer see it.
 
+use std::sync::Arc;
+
 use graver_codegen::{Arch, Generator, Options, Pipeline, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, PrimaryMap, TargetCosts, Type};
 use graver_legalize::Legality;
@@ -7,6 +9,7 @@ use graver_legalize::Legality;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
+use crate::vector::Intrinsics;
 
 pub struct X64 {
     options: Options,
@@ -28,10 +31,12 @@ fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
 impl X64 {
     pub fn new(module: &Module, options: &Options) -> Result<X64, Diagnostic> {
         let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
-        let by_cpu = module.cpus.values().map(|cpu| Ok(Abilities(common | features(&cpu.name, &cpu.features)?)));
+        let intrinsics = Arc::new(Intrinsics::of(module));
+        let abilities = |declared| Abilities { features: common | declared, declared, intrinsics: intrinsics.clone() };
+        let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {
             options: options.clone(),
-            default: Abilities(common),
+            default: abilities(Features::BASELINE),
             by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
         })
     }
@@ -41,7 +46,11 @@ impl X64 {
     }
 
     pub(crate) fn features_of(&self, cpu: Option<CpuId>) -> Features {
-        self.abilities(cpu).0
+        self.abilities(cpu).features
+    }
+
+    pub(crate) fn intrinsics(&self) -> &Intrinsics {
+        &self.default.intrinsics
     }
 }
 

@@ -125,6 +125,17 @@ pub fn single_operations(ty: Type, others: &[Type]) -> Vec<Case> {
 fn last_operand(b: &mut Builder, op: Op, ty: Type, value: Value, is_constant: bool, random: &mut SmallRng) -> Value {
     let own = b.f.ty(value);
     let limit = match op {
+        // Other powers may be rounded in more than one way.
+        Op::PowInt if !is_constant => return b.binary_imm(Op::And, value, 2),
+        Op::PowInt => Some(3),
+        // What doesn't fit gives any number.
+        Op::RoundToInt | Op::RintToInt => {
+            let (large, zero) = (b.f.constant(own.with_element(Type::I64), 1 << 62), b.f.constant(own, 0));
+            let (bound, size) =
+                (b.node(NodeData::new(Op::SiToFp, own), &[large]), b.node(NodeData::new(Op::FAbs, own), &[value]));
+            let fits = b.node(NodeData::fcmp(FloatPred::Olt, own), &[size, bound]);
+            return b.select(fits, value, zero);
+        }
         Op::Shl | Op::LShr | Op::AShr => Some(ty.bits()),
         Op::ExtractElement | Op::InsertElement => Some(ty.lanes()),
         Op::IsFpClass => Some(1 << 10),

@@ -28,7 +28,7 @@ pub struct Case {
 
 /// A case in a module, with an entry function that takes one buffer: the memory, the arguments, then the results.
 pub struct Harness {
-    name: String,
+    pub name: String,
     pub entry: SymbolId,
     args: Vec<(usize, Type)>,
     results: Vec<(usize, Type)>,

@@ -8,7 +8,7 @@ use super::exits::runtime;
 use super::reg;
 use crate::backend::X64Backend;
 use crate::inst::Base;
-use crate::opcodes::{Alu, Bits, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
+use crate::opcodes::{Alu, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
 
 impl X64Backend<'_> {
     pub(super) fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
@@ -21,12 +21,14 @@ impl X64Backend<'_> {
                 _ => self.make_vector(e, reg(to), recipe, width),
             };
         }
+        if width > 16 || class == Class::Mask {
+            return self.move_vector(e, class, width.into(), self.place(e, to), self.place(e, from));
+        }
         let vector = match width {
             _ if from.as_reg().and(to.as_reg()).is_some() => MOVAPS,
             4 | 8 => MOVUPS.scalar(u32::from(width) * 8),
             _ => MOVUPS,
         };
-        let vector = if width == 32 { vector.with(Bits::LONG) } else { vector };
         let [load, store] =
             if class == Class::General { [LOAD.sized(64), STORE.sized(64)] } else { [vector, vector.plus(1)] };
         match to {
@@ -39,7 +41,7 @@ impl X64Backend<'_> {
         let opcode = match recipe {
             Recipe::Undefined => return,
             Recipe::Bits(0) => XORPS,
-            _ if width == 32 => PCMPEQD.with(Bits::LONG),
+            _ if width > 16 => return self.fill_vector(e, dst, width.into()),
             _ => PCMPEQD,
         };
         self.put_all(e, opcode, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);

@@ -51,6 +51,7 @@ impl Encoder for X64Backend<'_> {
     fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
         match self.insts[inst.payload as usize] {
             Inst::Encoded { form, opcode, immediate, mem } => self.encode(e, form, opcode, immediate, mem, at),
+            Inst::Vector(instruction) => self.encode_vector(e, instruction, at),
             Inst::Bytes(bytes) => e.asm.bytes.extend_from_slice(bytes),
             Inst::Add { is_wide } => self.add(e, if is_wide { 64 } else { 32 }, at),
             Inst::AddImmediate { is_wide, value } => self.add_immediate(e, if is_wide { 64 } else { 32 }, value, at),

@@ -13,11 +13,10 @@ use crate::inst::{Condition, Form, Inst};
 use crate::opcodes::*;
 use crate::registers::{ALL, RAX, SYSTEM_V};
 
-/// The load of a float or a vector of this many bytes. The next opcode stores it.
+/// The load of a float or a vector of up to 16 bytes. The next opcode stores it.
 fn vector_load(bytes: u8) -> Opcode {
     match bytes {
         4 | 8 => MOVUPS.scalar(u32::from(bytes) * 8),
-        32 => MOVUPS.with(Bits::LONG),
         _ => MOVUPS,
     }
 }
@@ -39,6 +38,7 @@ impl Lowering<'_, '_, '_> {
                 let bits = self.compute(MOVZX_WORD, Type::I32, from);
                 return self.emit(Form::RegRm, MOVD_TO_VECTOR, &[Operand::def(dst)], bits.into());
             }
+            (_, bytes @ 32..) => return self.access_long_vector(Operand::def(dst), from, bytes),
             (_, bytes) => vector_load(bytes),
         };
         self.emit(Form::RegRm, opcode, &[Operand::def(dst)], from);
@@ -77,6 +77,7 @@ impl Lowering<'_, '_, '_> {
                 self.plain(Inst::FromVector { is_wide: false }, &[Operand::def(bits), source]);
                 self.store_operand(to, Operand::reg(bits), Type::I16);
             }
+            (_, bytes @ 32..) => self.access_long_vector(source, to, bytes),
             (_, bytes) => self.emit(Form::RegRm, vector_load(bytes).plus(1), &[source], to),
         }
     }

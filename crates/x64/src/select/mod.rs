@@ -19,6 +19,7 @@ mod x87;
 use graver_codegen::{CallLowering, Class, Operand, RegSet, Selection, Selector, Traits, representation};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
+pub use self::operands::Rm;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::Inst;
@@ -77,6 +78,7 @@ impl Lowering<'_, '_, '_> {
         let (f, op) = (self.f, self.f.op(node));
         let ty = f.ty(node);
         match op {
+            _ if crate::vector::owns(f, node) => return self.vector(node),
             Op::Load => self.load(node),
             Op::Store => self.store(node),
             Op::PtrAdd => self.pointer_sum(node),

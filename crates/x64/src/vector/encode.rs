@@ -1,0 +1,273 @@
+//! Writes an instruction of the table, with a legacy, a VEX or an EVEX prefix.
+
+use graver_codegen::{Assembler, Class, Emission, Location, Reg};
+
+use super::opcode::{Details, Encoding, Shape};
+use super::plan::{Condition, Source, Step};
+use super::table::Opcode::{self, *};
+use crate::Features;
+use crate::backend::X64Backend;
+use crate::encode::bytes::{self, Field, Place};
+use crate::encode::reg;
+use crate::inst::Mem;
+use crate::opcodes::{self, Bits, Immediate, Map, Prefix};
+use crate::registers::number;
+
+/// What becomes of the lanes that a mask leaves out.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Masked {
+    No,
+    /// Nothing, or what the instruction itself says.
+    Plain,
+    Zeroed,
+    /// They keep the values of an operand.
+    Merged,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    opcode: Opcode,
+    shape: Shape,
+    encoding: Encoding,
+    size: u8,
+    immediate: u8,
+    masked: Masked,
+    condition: Option<Condition>,
+    rounding: Option<u8>,
+    pub(super) mem: Option<Mem>,
+}
+
+/// The fields that name operands.
+#[derive(Clone, Copy)]
+pub(super) struct Fields {
+    pub reg: Reg,
+    pub second: Option<Reg>,
+    pub rm: Place,
+    pub mask: Option<Reg>,
+}
+
+impl Fields {
+    fn new(reg: Reg, second: Option<Reg>, rm: Place) -> Fields {
+        Fields { reg, second, rm, mask: None }
+    }
+}
+
+impl Instruction {
+    pub(super) fn new(step: &Step, merges: bool) -> Instruction {
+        let masked = match step.masking {
+            None => Masked::No,
+            Some(_) if merges => Masked::Merged,
+            Some(masking) if masking.others == Source::Zeros => Masked::Zeroed,
+            Some(_) => Masked::Plain,
+        };
+        let Step { opcode, encoding, immediate, condition, rounding, .. } = *step;
+        Instruction {
+            shape: step.shape(),
+            masked,
+            condition,
+            rounding,
+            immediate,
+            ..Instruction::plain(opcode, encoding, step.size)
+        }
+    }
+
+    pub(super) fn plain(opcode: Opcode, encoding: Encoding, size: usize) -> Instruction {
+        let (shape, size) = (opcode.shape(), size as u8);
+        Instruction {
+            opcode,
+            shape,
+            encoding,
+            size,
+            immediate: 0,
+            masked: Masked::No,
+            condition: None,
+            rounding: None,
+            mem: None,
+        }
+    }
+
+    pub(super) fn write(&self, asm: &mut Assembler, fields: Fields) {
+        if let (Shape::Blend(byte), Encoding::Vex) = (self.shape, self.encoding) {
+            return self.write_as(asm, 0x66_3a_00 | u32::from(byte), fields, Immediate::Byte(self.immediate));
+        }
+        let immediate = if self.opcode.has(Details::IMM) { Immediate::Byte(self.immediate) } else { Immediate::None };
+        self.write_as(asm, self.opcode.info().code, fields, immediate);
+    }
+
+    /// `code` is the table's, or that of another form of the same instruction.
+    fn write_as(&self, asm: &mut Assembler, code: u32, fields: Fields, immediate: Immediate) {
+        let [_, prefix, map, byte] = code.to_be_bytes();
+        let prefix = match prefix {
+            0x66 => Prefix::X66,
+            0xf3 => Prefix::XF3,
+            0xf2 => Prefix::XF2,
+            _ => Prefix::None,
+        };
+        let map = match map {
+            0x0f => Map::X0F,
+            0x38 => Map::X0F38,
+            0x3a => Map::X0F3A,
+            _ => Map::Primary,
+        };
+        let widening = [Details::W1, Details::W1 | Details::V1, Details::W1 | Details::V1 | Details::E1];
+        let mut bits = Bits::empty();
+        bits.set(Bits::W, self.opcode.has(widening[self.encoding as usize]));
+        bits.set(Bits::LONG, self.size == 32);
+        bits.set(Bits::WORD, self.opcode == Crc32Word);
+        bits.set(Bits::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
+        let (opcode, field) = (opcodes::Opcode::new(prefix, map, byte).with(bits), Field::Reg(fields.reg));
+        match self.encoding {
+            Encoding::Legacy => bytes::legacy(asm, opcode, field, fields.rm, immediate),
+            Encoding::Vex => bytes::vex(asm, opcode, field, fields.second, fields.rm, immediate),
+            Encoding::Evex => self.write_evex(asm, opcode, fields, immediate),
+        }
+    }
+
+    /// Only the first sixteen vector registers are used, so the bits for the others are constant.
+    fn write_evex(&self, asm: &mut Assembler, opcode: opcodes::Opcode, fields: Fields, immediate: Immediate) {
+        let reg = number(fields.reg);
+        let extensions = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5 | 0x10;
+        let second = (!fields.second.map_or(0, number) & 15) << 3;
+        let length = self.rounding.map_or((self.size / 32) << 5, |mode| mode << 5 | 0x10);
+        asm.bytes.extend_from_slice(&[
+            0x62,
+            extensions | opcode.map as u8,
+            u8::from(opcode.has(Bits::W)) << 7 | second | 4 | opcode.prefix as u8,
+            u8::from(self.masked == Masked::Zeroed) << 7 | length | 8 | fields.mask.map_or(0, number),
+            opcode.byte,
+        ]);
+        bytes::operands(asm, reg, fields.rm, self.opcode.memory_size(self.size.into()).ilog2(), immediate);
+    }
+}
+
+impl X64Backend<'_> {
+    fn write_plain(&self, e: &mut Emission, opcode: Opcode, size: usize, immediate: u8, fields: Fields) {
+        let encoding =
+            opcode.encoding(size, self.features).expect("an instruction that goes with the registers in use");
+        Instruction { immediate, ..Instruction::plain(opcode, encoding, size) }.write(e.asm, fields);
+    }
+
+    /// Copies, spills or reloads a mask register or a vector of `width` bytes, which is at least 16.
+    pub fn move_vector(&self, e: &mut Emission, class: Class, width: usize, to: Place, from: Place) {
+        let (size, [between, load, store]) = match class {
+            Class::Mask if self.features.contains(Features::AVX512BW) => (16, [KmovqCopy, KmovqCopy, KmovqStore]),
+            Class::Mask => (16, [KmovwCopy, KmovwCopy, KmovwStore]),
+            Class::General => (16, [MovWide, MovWide, MovWide]),
+            _ => (width, [Movaps, Movups, MovupsStore]),
+        };
+        match (to, from) {
+            _ if to == from => {}
+            (Place::Reg(to), Place::Reg(_)) => self.write_plain(e, between, size, 0, Fields::new(to, None, from)),
+            (Place::Reg(to), _) => self.write_plain(e, load, size, 0, Fields::new(to, None, from)),
+            (_, Place::Reg(from)) => self.write_plain(e, store, size, 0, Fields::new(from, None, to)),
+            _ => unreachable!("a copy between slots goes through a register"),
+        }
+    }
+
+    /// Sets every bit of a register of 32 or 64 bytes.
+    pub fn fill_vector(&self, e: &mut Emission, dst: Reg, width: usize) {
+        const ALWAYS: u8 = 15;
+        let (opcode, immediate) = match width {
+            64 => (Vpternlogd, 0xff),
+            _ if self.features.contains(Features::AVX2) => (Pcmpeqd, 0),
+            _ => (Cmpps, ALWAYS),
+        };
+        self.write_plain(e, opcode, width, immediate, Fields::new(dst, Some(dst), Place::Reg(dst)));
+    }
+
+    pub fn encode_vector(&self, e: &mut Emission, mut inst: Instruction, at: &[Location]) {
+        let Instruction { opcode, shape, encoding, size, .. } = inst;
+        if opcode.is_indexed() {
+            return self.encode_indexed(e, inst, at);
+        }
+        let rm_count = shape.rm().map_or(0, |_| inst.mem.map_or(1, Mem::registers));
+        let mut rm = if shape.rm().is_some() { self.rm(e, inst.mem, at) } else { Place::Reg(reg(at[0])) };
+        let (regs, is_legacy) = (&at[..at.len() - rm_count], encoding == Encoding::Legacy);
+        let (first, mask) = (reg(regs[0]), (inst.masked != Masked::No).then(|| reg(regs[regs.len() - 1])));
+        let start_with = |e: &mut Emission, source| {
+            self.move_vector(e, opcode.result_class(), size.into(), Place::Reg(first), source)
+        };
+        if inst.masked == Masked::Merged {
+            start_with(e, Place::Reg(reg(regs[regs.len() - 2])));
+        }
+        let (field, second) = match shape {
+            Shape::Binary | Shape::Blend(_) if is_legacy => {
+                let mut source = Place::Reg(reg(regs[1]));
+                if rm == Place::Reg(first) {
+                    std::mem::swap(&mut rm, &mut source);
+                }
+                start_with(e, source);
+                (first, None)
+            }
+            Shape::Shift(digit) if is_legacy => {
+                start_with(e, std::mem::replace(&mut rm, Place::Reg(first)));
+                (Reg(digit), None)
+            }
+            Shape::Shift(digit) => (Reg(digit), Some(first)),
+            Shape::Unary => (first, None),
+            Shape::Binary | Shape::Reversed => (first, Some(reg(regs[1]))),
+            Shape::Blend(_) => {
+                inst.immediate = number(reg(regs[2])) << 4;
+                (first, Some(reg(regs[1])))
+            }
+            Shape::Ternary => {
+                start_with(e, Place::Reg(reg(regs[1])));
+                (first, Some(reg(regs[2])))
+            }
+            Shape::Fused => {
+                // The 213 and 132 forms lie before the 231 form.
+                let (factor, addend) = (reg(regs[1]), reg(regs[2]));
+                let (distance, second, rm) = if first != addend && first == factor {
+                    (0x20, addend, rm)
+                } else if first != addend && rm == Place::Reg(first) {
+                    (0x10, factor, Place::Reg(addend))
+                } else {
+                    start_with(e, Place::Reg(addend));
+                    (0, factor, rm)
+                };
+                return inst.write_as(
+                    e.asm,
+                    opcode.info().code - distance,
+                    Fields::new(first, Some(second), rm),
+                    Immediate::None,
+                );
+            }
+            Shape::Test if inst.condition.is_none() => (first, None),
+            Shape::Extract | Shape::Test | Shape::Strings => (reg(regs[1]), None),
+            Shape::Store | Shape::Gather | Shape::Scatter => {
+                (first, opcode.has(Details::SELECTOR).then(|| reg(regs[1])))
+            }
+        };
+        inst.write(e.asm, Fields { reg: field, second, rm, mask });
+        inst.condition.inspect(|&condition| self.read_condition(e, condition, first));
+    }
+
+    fn encode_indexed(&self, e: &mut Emission, inst: Instruction, at: &[Location]) {
+        let [mask_copy, base, index, data, mask] = std::array::from_fn(|operand| reg(at[at.len() - 5 + operand]));
+        let class = if inst.masked == Masked::No { Class::Vector } else { Class::Mask };
+        self.move_vector(e, class, inst.size.into(), Place::Reg(mask_copy), Place::Reg(mask));
+        let field = if inst.shape == Shape::Gather { reg(at[0]) } else { data };
+        self.move_vector(e, Class::Vector, inst.size.into(), Place::Reg(field), Place::Reg(data));
+        let rm = Place::Memory { base: Some(base), index: Some((index, inst.immediate.ilog2() as u8)), offset: 0 };
+        let (second, mask) = (Some(mask_copy).filter(|_| class == Class::Vector), Some(mask_copy));
+        inst.write(e.asm, Fields { reg: field, second, rm, mask });
+    }
+
+    /// Sets a register to 1 or 0.
+    fn read_condition(&self, e: &mut Emission, condition: Condition, dst: Reg) {
+        const NO_PARITY: u32 = 11;
+        let set = |e: &mut Emission, code: u8| {
+            let opcode = opcodes::Opcode::new(Prefix::None, Map::X0F, 0x90 | code & 15).with(Bits::BYTE_RM);
+            bytes::legacy(e.asm, opcode, Field::Digit, Place::Reg(dst), Immediate::None);
+        };
+        set(e, condition as u8);
+        if matches!(condition, Condition::OrderedEqual | Condition::UnorderedOrUnequal) {
+            // Unordered operands set the zero flag too, so the answer is the opposite.
+            let ordered = e.asm.new_label();
+            e.asm.branch(NO_PARITY, ordered);
+            set(e, condition as u8 ^ 1);
+            e.asm.bind(ordered);
+        }
+        self.write_plain(e, MovzxByte, 16, 0, Fields::new(dst, None, Place::Reg(dst)));
+    }
+}

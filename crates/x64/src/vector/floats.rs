@@ -1,0 +1,134 @@
+//! Floating-point arithmetic on vectors, and conversions.
+
+use graver_ir::{Flags, Kind, Op, Type, Value};
+
+use super::integers::Lanes;
+use super::pattern::{Pattern, Pick};
+use super::plan::{Plan, Source, by_lane, lane_size, register_size};
+use super::table::Opcode::{self, *};
+
+/// In the immediate of `roundps` and `vcvtps2ph`.
+const CURRENT_MODE: u8 = 4;
+const NO_INEXACT: u8 = 8;
+
+/// The choice for a pair of integer lanes, from those for 1 and 2, 1 and 4, 1 and 8, 2 and 4, 2 and 8, 4 and 8 bytes.
+fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Option<Opcode> {
+    [(1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8)]
+        .iter()
+        .position(|&pair| pair == (narrow, wide))
+        .map(|at| choices[at])
+}
+
+impl Plan<'_> {
+    pub fn float(&mut self, node: Value) -> Option<Source> {
+        let (op, lanes, operands) = (self.f.op(node), Lanes::of(self.f.ty(node)), self.f.operands(node));
+        let (Lanes { size, lane }, a, b) = (lanes, self.input(operands[0]), self.input(operands[operands.len() - 1]));
+        let opcodes = match op {
+            Op::FAdd => [Addps, Addpd],
+            Op::FSub => [Subps, Subpd],
+            Op::FMul => [Mulps, Mulpd],
+            Op::FDiv => [Divps, Divpd],
+            Op::Sqrt => [Sqrtps, Sqrtpd],
+            Op::MinNum if self.f.flags(node).contains(Flags::NNAN) => [Minps, Minpd],
+            Op::MaxNum if self.f.flags(node).contains(Flags::NNAN) => [Maxps, Maxpd],
+            Op::FNeg | Op::FAbs => {
+                let (mask, opcode) = if op == Op::FNeg { (lanes.sign(), Xorps) } else { (lanes.sign() - 1, Andps) };
+                let mask = self.splat(size, lane, mask);
+                return self.op(opcode, size, &[a, mask]);
+            }
+            Op::Fma | Op::FMulAdd => return self.fused(node),
+            Op::RoundEven => return self.round(lanes, a, NO_INEXACT),
+            Op::Floor => return self.round(lanes, a, NO_INEXACT | 1),
+            Op::Ceil => return self.round(lanes, a, NO_INEXACT | 2),
+            Op::RoundToZero => return self.round(lanes, a, NO_INEXACT | 3),
+            Op::NearbyInt => return self.round(lanes, a, NO_INEXACT | CURRENT_MODE),
+            Op::Rint => return self.round(lanes, a, CURRENT_MODE),
+            _ => return None,
+        };
+        self.op(by_lane(lane, &opcodes)?, size, &[a, b][..operands.len()])
+    }
+
+    fn round(&mut self, Lanes { size, lane }: Lanes, value: Source, mode: u8) -> Option<Source> {
+        let opcodes = if size == 64 { [Vrndscaleps, Vrndscalepd] } else { [Roundps, Roundpd] };
+        self.op_imm(by_lane(lane, &opcodes)?, size, &[value], mode)
+    }
+
+    fn fused(&mut self, node: Value) -> Option<Source> {
+        let Lanes { size, lane } = Lanes::of(self.f.ty(node));
+        let [a, b, c] = self.f.args(node).map(|operand| match self.f.op(operand) {
+            Op::FNeg => (self.input(self.f.operand(operand, 0)), true),
+            _ => (self.input(operand), false),
+        });
+        let opcodes = match (a.1 != b.1, c.1) {
+            (false, false) => [Vfmadd231ps, Vfmadd231pd],
+            (false, true) => [Vfmsub231ps, Vfmsub231pd],
+            (true, false) => [Vfnmadd231ps, Vfnmadd231pd],
+            (true, true) => [Vfnmsub231ps, Vfnmsub231pd],
+        };
+        self.op(by_lane(lane, &opcodes)?, size, &[a.0, b.0, c.0])
+    }
+
+    pub fn conversion(&mut self, node: Value) -> Option<Source> {
+        use Kind::{Double, Float, Half};
+        let (value, to) = (self.f.operand(node, 0), self.f.ty(node));
+        let from = self.f.ty(value);
+        let (float, integer) = if from.is_float() { (from, to) } else { (to, from) };
+        let by_types = |choices: [Opcode; 4]| match (float.kind(), integer.bits()) {
+            (Float, 32) => Some(choices[0]),
+            (Double, 32) => Some(choices[1]),
+            (Float, 64) => Some(choices[2]),
+            (Double, 64) => Some(choices[3]),
+            _ => None,
+        };
+        let opcode = match (self.f.op(node), from.kind(), to.kind()) {
+            (Op::UiToFp, ..) if !self.f.flags(node).contains(Flags::NNEG) => {
+                by_types([Vcvtudq2ps, Vcvtudq2pd, Vcvtuqq2ps, Vcvtuqq2pd])?
+            }
+            (Op::SiToFp | Op::UiToFp, ..) => by_types([Cvtdq2ps, Cvtdq2pd, Vcvtqq2ps, Vcvtqq2pd])?,
+            (Op::FpToSi, ..) => by_types([Cvttps2dq, Cvttpd2dq, Vcvttps2qq, Vcvttpd2qq])?,
+            (Op::FpToUi, ..) => by_types([Vcvttps2udq, Vcvttpd2udq, Vcvttps2uqq, Vcvttpd2uqq])?,
+            (Op::FpExt, Float, Double) => Cvtps2pd,
+            (Op::FpExt, Half, Float) => Vcvtph2ps,
+            (Op::FpTrunc, Double, Float) => Cvtpd2ps,
+            (Op::FpTrunc, Float, Half) => Vcvtps2ph,
+            _ => return None,
+        };
+        self.op_imm(opcode, register_size(from).max(register_size(to)), &[self.input(value)], CURRENT_MODE)
+    }
+
+    pub fn truncation(&mut self, node: Value) -> Option<Source> {
+        let (value, to) = (self.f.operand(node, 0), self.f.ty(node));
+        let (Lanes { size, lane }, input) = (Lanes::of(self.f.ty(value)), self.input(value));
+        let opcode = by_pair(lane_size(to), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
+        let packed = (size == 16 && lane >= 4 && to.bits() == 8).then(|| {
+            let low_byte = self.splat(size, lane, 0xff);
+            let cleared = self.op(Pand, size, &[input, low_byte])?;
+            (0..lane.ilog2()).try_fold(cleared, |wider, _| self.op(Packuswb, size, &[wider, wider]))
+        });
+        let choices = [self.move_bytes(node), self.op(opcode, size, &[input]), packed.flatten()];
+        self.cheapest(choices)
+    }
+
+    pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<Source> {
+        let (Lanes { size, lane }, narrow) = (Lanes::of(to), lane_size(self.f.ty(value)));
+        let opcode = by_pair(narrow, lane, [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq])?;
+        if size > 16 || self.has(opcode, size) {
+            return self.op(opcode, size, &[self.input(value)]);
+        }
+        // Each lane goes to the top of its place, and is shifted down. SSE2 can't do that with 64 bits.
+        let step = lane.min(4);
+        let pick = |at: usize| match (at % step + narrow).checked_sub(step) {
+            Some(byte) if at / step < to.lanes() as usize => Pick::from(0, at / step * narrow + byte),
+            _ => Pick::Any,
+        };
+        let mut extended = self.shuffle_values([value; 2], Pattern::new(size, pick), false)?;
+        if step > narrow {
+            extended = self.shift_by(Op::AShr, Lanes { size, lane: step }, extended, 8 * (step - narrow) as u32)?;
+        }
+        if lane == 8 {
+            let signs = self.op(Pcmpgtd, size, &[Source::Zeros, extended])?;
+            extended = self.op(Punpckldq, size, &[extended, signs])?;
+        }
+        Some(extended)
+    }
+}

@@ -1,0 +1,198 @@
+//! Nodes that only move bytes: shuffles, insertions and extractions, truncation and zero extension.
+
+use graver_ir::{Op, Type, Value};
+use graver_legalize::shuffle_indices;
+use smallvec::{SmallVec, smallvec};
+
+use super::pattern::{Pattern, Pick};
+use super::plan::{Plan, Source, by_lane, lane_size, register_size};
+use super::table::Opcode::*;
+
+impl Plan<'_> {
+    /// What a node does to the bytes of its operands, if it only moves them.
+    fn as_shuffle(&self, node: Value) -> Option<([Value; 2], Pattern)> {
+        let (f, op) = (self.f, self.f.op(node));
+        let first = matches!(op, Op::Shuffle | Op::ZExt | Op::Trunc | Op::Bitcast).then(|| f.operand(node, 0))?;
+        let (from, to) = (f.ty(first), f.ty(node));
+        if !from.is_vector() || from.bits() == 1 {
+            return None;
+        }
+        let (size, old, new) = (register_size(to), lane_size(from), lane_size(to));
+        if op != Op::Shuffle {
+            let pick = |at: usize| match op {
+                _ if at >= to.store_size() as usize => Pick::Any,
+                Op::Bitcast => Pick::from(0, at),
+                _ if at % new >= old => Pick::Zero,
+                _ => Pick::from(0, at / new * old + at % new),
+            };
+            return Some(([first; 2], Pattern::new(size, pick)));
+        }
+        let (operands, indices, length) = (f.args(node), shuffle_indices(f, node), from.lanes() as usize);
+        let pattern = Pattern::of_lanes(size, new, |lane| {
+            let Some(index) = indices.get(lane).copied().flatten() else { return Pick::Any };
+            let (input, lane) = (index as usize / length, index as usize % length);
+            let vector = operands[input];
+            match if f.op(vector) == Op::ConstVector { f.operand(vector, lane) } else { vector } {
+                element if f.is_undef_or_poison(element) => Pick::Any,
+                element if f.is_zero(element) => Pick::Zero,
+                _ => Pick::from(input, lane),
+            }
+        });
+        Some((operands, pattern))
+    }
+
+    pub fn move_bytes(&mut self, node: Value) -> Option<Source> {
+        let (operands, pattern) = self.as_shuffle(node)?;
+        self.shuffle_values(operands, pattern, self.f.ty(node).is_float())
+    }
+
+    /// Looks through operands that move the bytes of one value themselves, as long as that costs no more than they do.
+    pub fn shuffle_values(&mut self, mut operands: [Value; 2], mut pattern: Pattern, is_float: bool) -> Option<Source> {
+        const MAX_DEPTH: usize = 3;
+        let (mut best, mut saved) = (None, 0);
+        for _ in 0..MAX_DEPTH {
+            let inputs = [0, 1].map(|input| self.shuffle_input(operands[input], &pattern, input));
+            let found = self.shuffle(inputs, &pattern, is_float);
+            if best.is_none_or(|best| found.is_some_and(|found| self.cost(found) < self.cost(best) + saved)) {
+                (best, saved) = (found, 0);
+            }
+            let mut has_changed = false;
+            for (input, operand) in operands.iter_mut().enumerate() {
+                let Some((inner, own)) = self.as_shuffle(*operand) else { continue };
+                if !pattern.uses(input) || !self.f.has_one_use(*operand) || own.uses(0) == own.uses(1) {
+                    continue;
+                }
+                saved += if own.is_in_place() && !own.has_zeros() { 0 } else { 3 };
+                pattern = pattern.map(|_, from, byte| match own.0.get(byte) {
+                    _ if from != input => Pick::from(from, byte),
+                    Some(&Pick::From(_, byte)) => Pick::from(input, byte.into()),
+                    other => other.copied().unwrap_or(Pick::Any),
+                });
+                (*operand, has_changed) = (inner[usize::from(own.uses(1))], true);
+            }
+            if !has_changed {
+                break;
+            }
+        }
+        best
+    }
+
+    /// Where only an inserted first lane is read, as by a broadcast, the scalar itself serves.
+    fn shuffle_input(&mut self, operand: Value, pattern: &Pattern, input: usize) -> Source {
+        let lane = lane_size(self.f.ty(operand));
+        let is_first_lane = self.f.op(operand) == Op::InsertElement && self.f.is_zero(self.f.operand(operand, 2));
+        let serves =
+            is_first_lane && self.f.has_one_use(operand) && pattern.moves().all(|m| m.1 != input || m.2 < lane);
+        serves.then(|| self.in_first_lane(self.f.operand(operand, 1))).flatten().unwrap_or_else(|| self.input(operand))
+    }
+
+    /// A vector register whose first lane holds a scalar.
+    pub fn in_first_lane(&mut self, scalar: Value) -> Option<Source> {
+        match (self.input(scalar), self.f.ty(scalar)) {
+            (source, ty) if ty.is_float() => Some(source),
+            _ if self.f.is_zero(scalar) => Some(Source::Zeros),
+            (source, ty) => self.op(if ty.bits() == 64 { Movq } else { Movd }, 16, &[source]),
+        }
+    }
+
+    /// The scalar of the type `ty` in the first lane of a register.
+    pub fn first_lane(&mut self, vector: Source, ty: Type) -> Option<Source> {
+        if ty.is_float() {
+            Some(vector)
+        } else {
+            self.op(if ty.bits() == 64 { MovqOut } else { MovdOut }, 16, &[vector])
+        }
+    }
+
+    fn lane_number(&self, vector: Value, index: Value) -> Option<usize> {
+        self.f.const_bits(index).filter(|&lane| lane < self.f.ty(vector).lanes().into()).map(|lane| lane as usize)
+    }
+
+    fn row(&mut self, vector: Source, row: usize) -> Option<Source> {
+        self.permute(vector, 16, 16, |_| Pick::from(0, row))
+    }
+
+    pub fn extract(&mut self, node: Value) -> Option<Source> {
+        let ([vector, index], ty) = (self.f.args(node), self.f.ty(node));
+        let (number, lane, input) = (self.lane_number(vector, index)?, lane_size(ty), self.input(vector));
+        let (opcode, place) = (by_lane(lane, &[Pextrb, Pextrw, Pextrd, Pextrq])?, number % (16 / lane));
+        if !ty.is_float() && place != 0 && self.has(opcode, 16) {
+            let row = self.row(input, number * lane / 16)?;
+            return self.op_imm(opcode, 16, &[row], place as u8);
+        }
+        let pattern = Pattern::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
+        let moved = self.shuffle([input, Source::Undefined], &pattern, ty.is_float())?;
+        self.first_lane(moved, ty)
+    }
+
+    /// Takes a whole chain of insertions at once.
+    pub fn insert(&mut self, node: Value) -> Option<Source> {
+        let ty = self.f.ty(node);
+        let (mut base, mut scalars): (_, SmallVec<[_; 16]>) = (node, smallvec![None; ty.lanes() as usize]);
+        for _ in 0..ty.lanes() {
+            let is_link = self.f.op(base) == Op::InsertElement && (base == node || self.f.has_one_use(base));
+            let Some(number) = is_link.then(|| self.lane_number(base, self.f.operand(base, 2))).flatten() else {
+                break;
+            };
+            scalars[number].get_or_insert(self.f.operand(base, 1));
+            base = self.f.operand(base, 0);
+        }
+        if base == node {
+            return None;
+        }
+        let (size, lane, is_float) = (register_size(ty), lane_size(ty), ty.is_float());
+        let first = scalars.iter().flatten().next().copied()?;
+        let is_uniform = scalars.iter().flatten().all(|&scalar| scalar == first);
+        let count = scalars.iter().flatten().count();
+        let base = if count == scalars.len() { Source::Undefined } else { self.input(base) };
+        let merge = |pick: &dyn Fn(usize) -> usize| {
+            Pattern::of_lanes(size, lane, |at| match scalars.get(at) {
+                Some(Some(_)) => Pick::from(1, pick(at)),
+                Some(None) => Pick::from(0, at),
+                None => Pick::Any,
+            })
+        };
+        let one_by_one = (size == 16 && !is_float).then(|| self.insert_integers(base, &scalars, lane)).flatten();
+        let (gathered, pattern) = match is_uniform {
+            true => (self.in_first_lane(first), merge(&|_| 0)),
+            false if one_by_one.is_some() => return one_by_one,
+            false => (self.assemble(&scalars, lane, is_float), merge(&|at| at)),
+        };
+        let merged = gathered.and_then(|gathered| self.shuffle([base, gathered], &pattern, is_float));
+        self.cheapest([one_by_one, merged])
+    }
+
+    fn insert_integers(&mut self, mut vector: Source, scalars: &[Option<Value>], lane: usize) -> Option<Source> {
+        for (number, scalar) in scalars.iter().enumerate().filter_map(|(number, scalar)| Some((number, (*scalar)?))) {
+            // `movd` clears the rest of the register.
+            vector = if number == 0 && (vector == Source::Undefined || vector == Source::Zeros && lane >= 4) {
+                self.in_first_lane(scalar)?
+            } else {
+                let opcode = by_lane(lane, &[Pinsrb, Pinsrw, Pinsrd, Pinsrq])?;
+                self.op_imm(opcode, 16, &[vector, Source::Value(scalar)], number as u8)?
+            };
+        }
+        Some(vector)
+    }
+
+    /// A vector with these lanes, and arbitrary ones in the gaps: each half is made, and the two are joined.
+    fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<Source> {
+        let size = scalars.len() * lane;
+        if let [scalar] = *scalars {
+            return scalar.map_or(Some(Source::Undefined), |scalar| self.in_first_lane(scalar));
+        }
+        if let Some(row) =
+            (size == 16 && !is_float).then(|| self.insert_integers(Source::Undefined, scalars, lane)).flatten()
+        {
+            return Some(row);
+        }
+        let (low, high) = scalars.split_at(scalars.len() / 2);
+        let halves = [self.assemble(low, lane, is_float)?, self.assemble(high, lane, is_float)?];
+        let joined =
+            Pattern::new(
+                size.max(16),
+                |at| if at < size { Pick::from(2 * at / size, at % (size / 2)) } else { Pick::Any },
+            );
+        self.shuffle(halves, &joined, is_float)
+    }
+}

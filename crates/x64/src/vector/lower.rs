@@ -1,0 +1,241 @@
+//! Turns a plan into instructions on virtual registers.
+//!
+//! An instruction's operands are, in order and as far as it has them: the result; a register for the mask that it
+//! destroys; the inputs other than `rm`; the values of the lanes that are off; the mask; `rm`.
+
+use graver_codegen::{Class, Operand, Recipe, RegSet, Tie, Traits, VReg, representation};
+use graver_ir::{Diagnostic, Op, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::encode::Instruction;
+use super::opcode::{Details, Encoding, Shape};
+use super::plan::{Bytes, Plan, Source, Step};
+use super::table::Opcode;
+use crate::inst::Inst;
+use crate::registers::{RAX, RCX, RDI, RDX, xmm};
+use crate::select::{Lowering, Rm};
+
+impl Lowering<'_, '_, '_> {
+    pub fn vector(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let (f, features, intrinsics) = (self.f, self.backend.features, self.backend.intrinsics());
+        if let Some(fixed) = intrinsics.fixed(features, f, node) {
+            fixed.select(self, node);
+            return Ok(());
+        }
+        let mut plan = Plan::new(f, features, intrinsics);
+        let refusal = || Diagnostic::unsupported(f.loc(node), format_args!("this `{}`", f.op(node).name()));
+        let result = plan.node(node).ok_or_else(refusal)?;
+        Scheduler::new(self, &plan, result).finish(node, result);
+        Ok(())
+    }
+
+    /// Loads or stores an argument or a result of 32 or 64 bytes.
+    pub fn access_long_vector(&mut self, register: Operand, memory: Rm, size: u8) {
+        let opcode = if register.is_def() { Opcode::Movups } else { Opcode::MovupsStore };
+        let mut instruction =
+            Instruction::plain(opcode, if size == 64 { Encoding::Evex } else { Encoding::Vex }, size.into());
+        instruction.mem = memory.mem;
+        self.push_with_rm(Inst::Vector(instruction), Traits::empty(), RegSet::EMPTY, &[register], memory);
+    }
+}
+
+/// A type whose registers are of this class and length.
+fn holder(class: Class, size: usize) -> Type {
+    match class {
+        Class::Vector => Type::I8.vector(size.max(4) as u32),
+        Class::Mask => Type::I1.vector(64),
+        _ => Type::I64,
+    }
+}
+
+struct Scheduler<'p, 's, 'a, 't> {
+    lowering: &'p mut Lowering<'s, 'a, 't>,
+    plan: &'p Plan<'p>,
+    is_live: SmallVec<[bool; 32]>,
+    /// The registers of the steps so far, and of the constants that they took.
+    made: SmallVec<[(Source, usize, VReg); 8]>,
+}
+
+impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
+    fn new(lowering: &'p mut Lowering<'s, 'a, 't>, plan: &'p Plan<'p>, result: Source) -> Self {
+        let (mut is_live, mut waiting): (SmallVec<_>, SmallVec<[_; 8]>) =
+            (smallvec![false; plan.steps.len()], smallvec![result]);
+        while let Some(source) = waiting.pop() {
+            if let Source::Step(index) = source
+                && !std::mem::replace(&mut is_live[index as usize], true)
+            {
+                waiting.extend(plan.steps[index as usize].sources());
+            }
+        }
+        Scheduler { lowering, plan, is_live, made: SmallVec::new() }
+    }
+
+    fn finish(mut self, node: Value, result: Source) {
+        let (f, ty) = (self.plan.f, self.plan.f.ty(node));
+        for (index, step) in self.plan.steps.iter().enumerate() {
+            if self.is_live[index] {
+                let own = Source::Step(index as u32);
+                let vreg = step.result_class().map(|class| match own == result {
+                    true => self.lowering.s.def(node),
+                    false => self.lowering.s.temp(holder(class, step.size)),
+                });
+                self.step(step, vreg);
+                self.made.extend(vreg.map(|vreg| (own, 0, vreg)));
+            }
+        }
+        let width = representation(ty).1;
+        match result {
+            Source::Step(_) => {}
+            // Copies and spills move as many bytes as a register's own width, and an undefined one may read differently
+            // each time.
+            Source::Value(value) if representation(f.ty(value)).1 == width && f.op(node) != Op::Freeze => {
+                self.lowering.s.alias(node, value)
+            }
+            _ => {
+                let operands =
+                    [self.lowering.result(node), Operand::reg(self.register(result, width.into())).tied(Tie::Strong)];
+                self.lowering.plain(Inst::Copy, &operands);
+            }
+        }
+    }
+
+    /// How to make a constant of at least `size` bytes, and its type.
+    fn recipe(&mut self, source: Source, size: usize) -> Option<(Recipe, Type)> {
+        let (f, s) = (self.plan.f, &mut self.lowering.s);
+        let mut bytes: Bytes = match source {
+            Source::Integer(bits) => return Some((Recipe::Bits(bits), Type::I64)),
+            Source::Undefined => return Some((Recipe::Undefined, holder(Class::Vector, size))),
+            Source::Zeros => smallvec![0; size],
+            Source::Ones => smallvec![0xff; size],
+            Source::Constant(index) => self.plan.constants[index as usize].clone(),
+            Source::Value(value) if f.is_constant(value) && representation(f.ty(value)).0 == Class::Vector => {
+                s.constant_bytes(value)
+            }
+            _ => return None,
+        };
+        while bytes.len() < size {
+            bytes.extend(bytes.clone());
+        }
+        Some((s.bytes_recipe(Class::Vector, &bytes), holder(Class::Vector, bytes.len())))
+    }
+
+    fn register(&mut self, source: Source, size: usize) -> VReg {
+        let size = if let Source::Step(_) = source { 0 } else { size };
+        if let Some(made) = self.made.iter().find(|made| made.0 == source && made.1 >= size) {
+            return made.2;
+        }
+        let vreg = match (self.recipe(source, size), source) {
+            (Some((recipe, ty)), _) => self.lowering.s.make(recipe, ty),
+            (None, Source::Value(value)) => self.lowering.s.reg(value),
+            _ => unreachable!("a step follows its inputs, and memory stands only in `rm`"),
+        };
+        self.made.push((source, size, vreg));
+        vreg
+    }
+
+    fn is_used_once(&self, source: Source) -> bool {
+        let live = self.plan.steps.iter().zip(&self.is_live).filter(|(_, is_live)| **is_live);
+        live.flat_map(|(step, _)| step.sources()).filter(|&other| other == source).count() == 1
+    }
+
+    /// The address that a step may read in place of an input.
+    fn folded_load(&self, step: &Step, source: Source) -> Option<Value> {
+        let (Source::Value(load), f, size) = (source, self.plan.f, step.opcode.memory_size(step.size)) else {
+            return None;
+        };
+        let is_enough = f.op(load) == Op::Load && f.ty(load).store_size() as usize >= size && step.takes_memory();
+        let needs_alignment = step.encoding == Encoding::Legacy && size >= 16 && !step.opcode.has(Details::UNALIGNED);
+        let folds = is_enough && (!needs_alignment || f.mem(load).align().bytes() >= 16);
+        (folds && self.is_used_once(source) && self.lowering.s.can_fold_load(load)).then(|| f.operand(load, 0))
+    }
+
+    fn rm(&mut self, step: &Step, source: Source) -> Rm {
+        let size = step.opcode.memory_size(step.size);
+        if let Some(pointer) =
+            if let Source::Memory(pointer) = source { Some(pointer) } else { self.folded_load(step, source) }
+        {
+            return self.lowering.address(pointer);
+        }
+        if !step.takes_memory() {
+            return Operand::reg(self.register(source, step.size)).into();
+        }
+        if let Some((recipe, ty)) =
+            self.recipe(source, size).filter(|made| made.0.is_memory() && self.is_used_once(source))
+        {
+            return self.lowering.s.any_made(recipe, ty).into();
+        }
+        let vreg = self.register(source, size);
+        let fills_operand = usize::from(self.lowering.s.body.vregs[vreg].width) >= size;
+        if fills_operand { Operand::any(vreg) } else { Operand::reg(vreg) }.into()
+    }
+
+    fn step(&mut self, step: &Step, result: Option<VReg>) {
+        let (opcode, shape, mut inputs) = (step.opcode, step.shape(), step.inputs.clone());
+        let is_legacy = step.encoding == Encoding::Legacy;
+        let is_memory = |source| {
+            let is_literal = matches!(source, Source::Constant(_))
+                || matches!(source, Source::Value(value) if self.plan.f.is_constant(value));
+            is_literal || self.folded_load(step, source).is_some()
+        };
+        let commutes = opcode.has(Details::COMMUTES) || shape == Shape::Fused;
+        if commutes && is_memory(inputs[0]) && !is_memory(inputs[1]) {
+            inputs.swap(0, 1);
+        }
+        let others = step
+            .masking
+            .map(|masking| masking.others)
+            .filter(|others| !matches!(others, Source::Zeros | Source::Undefined));
+        // The input that is copied to the result first. Those read after that copy can't share its register.
+        let overwritten = match shape {
+            Shape::Binary | Shape::Blend(_) | Shape::Shift(_) if is_legacy => Some(inputs[0]),
+            Shape::Ternary => Some(inputs[0]),
+            Shape::Gather => Some(inputs[2]),
+            _ => others,
+        };
+        let is_either = shape == Shape::Fused || is_legacy && commutes;
+        let settle = |operand: Operand, source: Source| match overwritten {
+            _ if shape == Shape::Fused => operand.tied(Tie::Weak),
+            Some(first)
+                if first == source && !(is_legacy && matches!(shape, Shape::Blend(_)) && inputs[2] == source) =>
+            {
+                operand.tied(Tie::Strong)
+            }
+            Some(_) if is_either => operand.tied(Tie::Strong),
+            Some(_) => operand.late(),
+            None => operand,
+        };
+
+        let mut operands: SmallVec<[Operand; 8]> = result.into_iter().map(Operand::def).collect();
+        if shape == Shape::Strings {
+            operands[0] = operands[0].fixed(if opcode.has(Details::TO_GENERAL) { RCX } else { xmm(0) });
+        } else if opcode.is_indexed() {
+            let class = if step.masking.is_some() { Class::Mask } else { Class::Vector };
+            operands.push(Operand::early_def(self.lowering.s.temp(holder(class, step.size))));
+        }
+        for (index, &source) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != shape.rm()) {
+            let operand = Operand::reg(self.register(source, step.size));
+            operands.push(match (shape, index) {
+                (Shape::Blend(_), 2) if is_legacy => operand.fixed(xmm(0)).late(),
+                (Shape::Strings, 2..) => operand.fixed([RAX, RDX][index - 2]),
+                (Shape::Test, 2) => operand.fixed(RDI),
+                (Shape::Gather, 1) => operand.late(),
+                _ => settle(operand, source),
+            });
+        }
+        operands.extend(others.map(|others| Operand::reg(self.register(others, step.size)).tied(Tie::Strong)));
+        operands.extend(step.masking.map(|masking| Operand::reg(self.register(masking.mask, 0))));
+
+        let mut instruction = Instruction::new(step, others.is_some());
+        let Some(source) = shape.rm().map(|index| inputs[index]) else {
+            return self.lowering.push(Inst::Vector(instruction), Traits::empty(), RegSet::EMPTY, &operands);
+        };
+        let mut rm = self.rm(step, source);
+        rm = match rm.mem {
+            None => settle(rm.operands()[0], source).into(),
+            Some(_) if overwritten.is_some() && opcode.result_class() == Class::General => rm.late(),
+            Some(_) => rm,
+        };
+        instruction.mem = rm.mem;
+        self.lowering.push_with_rm(Inst::Vector(instruction), Traits::empty(), RegSet::EMPTY, &operands, rm);
+    }
+}

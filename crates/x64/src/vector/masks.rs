@@ -1,0 +1,306 @@
+//! Comparisons and choices.
+//!
+//! Between nodes a mask is a vector whose lanes are all ones or zero, on every processor. An AVX-512 instruction that
+//! wants it in a mask register makes it there afresh from the comparisons, so that the vector is mostly never made.
+
+use graver_ir::{FloatPred, Function, IntPred, Op, Value, low_mask};
+
+use super::integers::Lanes;
+use super::pattern::Pick;
+use super::plan::{Plan, Source, by_lane};
+use super::table::Opcode::*;
+use crate::Features;
+
+/// How deep the logic on masks is followed.
+const MAX_DEPTH: u32 = 4;
+
+/// The immediate of `cmpps`, and whether the operands change places. Those past 7 need AVX.
+fn float_immediate(pred: FloatPred) -> (u8, bool) {
+    match pred {
+        FloatPred::Oeq => (0, false),
+        FloatPred::Olt | FloatPred::Ogt => (1, pred == FloatPred::Ogt),
+        FloatPred::Ole | FloatPred::Oge => (2, pred == FloatPred::Oge),
+        FloatPred::Uno => (3, false),
+        FloatPred::Une => (4, false),
+        FloatPred::Uge | FloatPred::Ule => (5, pred == FloatPred::Ule),
+        FloatPred::Ugt | FloatPred::Ult => (6, pred == FloatPred::Ult),
+        FloatPred::Ord => (7, false),
+        FloatPred::Ueq => (8, false),
+        FloatPred::False => (11, false),
+        FloatPred::One => (12, false),
+        FloatPred::True => (15, false),
+    }
+}
+
+fn integer_immediate(pred: IntPred) -> u8 {
+    match pred.to_signed() {
+        IntPred::Eq => 0,
+        IntPred::Slt => 1,
+        IntPred::Sle => 2,
+        IntPred::Ne => 4,
+        IntPred::Sge => 5,
+        _ => 6,
+    }
+}
+
+/// The lanes whose bits an integer holds, if it is the legalizer's pattern for those.
+#[inline]
+pub(super) fn behind_bits(f: &Function, word: Value) -> Option<Value> {
+    let inner = |value: Value, op| (f.op(value) == op).then(|| f.operand(value, 0));
+    let mask = inner(inner(word, Op::ZExt).unwrap_or(word), Op::Bitcast)?;
+    inner(mask, Op::Trunc).filter(|_| f.ty(mask).is_vector() && f.ty(mask).bits() == 1)
+}
+
+impl Plan<'_> {
+    /// The sign extension of a comparison, or of the bits of an integer.
+    pub fn extend_mask(&mut self, node: Value) -> Option<Source> {
+        let (mask, lanes) = (self.f.operand(node, 0), Lanes::of(self.f.ty(node)));
+        let direct = self.comparison(mask).and_then(|(result, is_inverted)| match is_inverted {
+            true => self.bitwise(Op::Xor, lanes.size, [result, Source::Ones]),
+            false => Some(result),
+        });
+        let by_register = self.bits_in_register(mask).and_then(|mask| {
+            self.op(by_lane(lanes.lane, &[Vpmovm2b, Vpmovm2w, Vpmovm2d, Vpmovm2q])?, lanes.size, &[mask]).or_else(
+                || {
+                    let moved = self.op(by_lane(lanes.lane, &[Vmovdqu32, Vmovdqu64])?, lanes.size, &[Source::Ones]);
+                    moved.and_then(|_| self.mask_last(mask, Source::Zeros)).and(moved)
+                },
+            )
+        });
+        self.cheapest([direct, by_register])
+    }
+
+    /// The lanes of a comparison, and whether they are the opposite of what it asks.
+    fn comparison(&mut self, compare: Value) -> Option<(Source, bool)> {
+        let op = Some(self.f.op(compare)).filter(|op| matches!(op, Op::ICmp | Op::FCmp))?;
+        let (ty, [a, b]) = (self.f.ty(self.f.operand(compare, 0)), self.inputs(compare));
+        let lanes = Lanes::of(ty);
+        if op == Op::FCmp {
+            let (immediate, is_swapped) = float_immediate(self.f.float_pred(compare));
+            let opcode = by_lane(lanes.lane, &[Cmpps, Cmppd])
+                .filter(|_| immediate < 8 || self.features.contains(Features::AVX))?;
+            return Some((
+                self.op_imm(opcode, lanes.size, &if is_swapped { [b, a] } else { [a, b] }, immediate)?,
+                false,
+            ));
+        }
+        let pred = self.f.int_pred(compare);
+        if pred.is_equality() {
+            return Some((self.equal(lanes, [a, b])?, pred == IntPred::Ne));
+        }
+        // Each of the others is `x > y` or its opposite.
+        let is_strict = !pred.accepts(std::cmp::Ordering::Equal);
+        let [x, y] = if pred.accepts(std::cmp::Ordering::Greater) == is_strict { [a, b] } else { [b, a] };
+        if pred.is_signed() {
+            return Some((self.greater(lanes, [x, y])?, !is_strict));
+        }
+        if let Some(least) = self.simple(Op::UMin, lanes, &[x, y]) {
+            return Some((self.equal(lanes, [least, x])?, is_strict));
+        }
+        if let Some(excess) = self.simple(Op::USubSat, lanes, &[x, y]) {
+            return Some((self.equal(lanes, [excess, Source::Zeros])?, is_strict));
+        }
+        let sign = self.splat(lanes.size, lanes.lane, lanes.sign());
+        let flipped = [self.op(Pxor, lanes.size, &[x, sign])?, self.op(Pxor, lanes.size, &[y, sign])?];
+        Some((self.greater(lanes, flipped)?, !is_strict))
+    }
+
+    fn equal(&mut self, Lanes { size, lane }: Lanes, inputs: [Source; 2]) -> Option<Source> {
+        self.op(by_lane(lane, &[Pcmpeqb, Pcmpeqw, Pcmpeqd, Pcmpeqq])?, size, &inputs).or_else(|| {
+            let halves = self.op(Pcmpeqd, size, &inputs)?;
+            let swapped = self.op_imm(Pshufd, size, &[halves], 0b10_11_00_01)?;
+            self.op(Pand, size, &[swapped, halves])
+        })
+    }
+
+    fn greater(&mut self, Lanes { size, lane }: Lanes, [a, b]: [Source; 2]) -> Option<Source> {
+        self.op(by_lane(lane, &[Pcmpgtb, Pcmpgtw, Pcmpgtd, Pcmpgtq])?, size, &[a, b]).or_else(|| {
+            // Where the upper halves are equal, that of the difference is the borrow of the lower ones.
+            let tie = [self.op(Psubq, size, &[b, a])?, self.op(Pcmpeqd, size, &[a, b])?];
+            let either = [self.op(Pand, size, &tie)?, self.op(Pcmpgtd, size, &[a, b])?];
+            let upper = self.op(Por, size, &either)?;
+            self.op_imm(Pshufd, size, &[upper], 0b11_11_01_01)
+        })
+    }
+
+    /// A comparison, or the bits of an integer, in a mask register. The bits past its lanes are arbitrary.
+    fn bits_in_register(&mut self, mask: Value) -> Option<Source> {
+        let (f, first) = (self.f, self.f.operand(mask, 0));
+        if f.op(mask) == Op::Bitcast {
+            return self.word_in_register(first, f.ty(mask).lanes());
+        }
+        let (Lanes { size, lane }, [a, b]) = (Lanes::of(f.ty(first)), self.inputs(mask));
+        if f.op(mask) == Op::FCmp {
+            let (immediate, is_swapped) = float_immediate(f.float_pred(mask));
+            let opcode = by_lane(lane, &[VcmppsMask, VcmppdMask])?;
+            return self.op_imm(opcode, size, &if is_swapped { [b, a] } else { [a, b] }, immediate);
+        }
+        let pred = f.int_pred(mask);
+        if pred.is_equality() && b == Source::Zeros {
+            let tested = if f.op(first) == Op::And { self.inputs(first) } else { [a, a] };
+            let tests = [[Vptestmb, Vptestnmb], [Vptestmw, Vptestnmw], [Vptestmd, Vptestnmd], [Vptestmq, Vptestnmq]];
+            return self.op(by_lane(lane, &tests)?[usize::from(pred == IntPred::Eq)], size, &tested);
+        }
+        let compares = [[Vpcmpb, Vpcmpub], [Vpcmpw, Vpcmpuw], [Vpcmpd, Vpcmpud], [Vpcmpq, Vpcmpuq]];
+        self.op_imm(by_lane(lane, &compares)?[usize::from(pred.is_unsigned())], size, &[a, b], integer_immediate(pred))
+    }
+
+    /// The low `count` bits of an integer in a mask register.
+    pub fn word_in_register(&mut self, mut word: Value, count: u32) -> Option<Source> {
+        // Masks travel between intrinsics as narrow integers.
+        while matches!(self.f.op(word), Op::ZExt | Op::Trunc) && behind_bits(self.f, word).is_none() {
+            match self.f.operand(word, 0) {
+                inner if self.f.ty(inner).bits() >= count => word = inner,
+                _ => break,
+            }
+        }
+        let computed = behind_bits(self.f, word).filter(|&lanes| self.f.ty(lanes).lanes() >= count);
+        (computed.and_then(|lanes| self.mask_register(lanes)))
+            .or_else(|| self.intrinsic_mask(word, count))
+            .or_else(|| self.op(if count <= 16 { Kmovw } else { Kmovq }, 16, &[Source::Value(word)]))
+    }
+
+    /// Lanes that are all ones or zero, in a mask register.
+    pub fn mask_register(&mut self, mask: Value) -> Option<Source> {
+        let (Lanes { size, lane }, input) = (Lanes::of(self.f.ty(mask)), self.input(mask));
+        (self.recomputed(mask, MAX_DEPTH))
+            .or_else(|| self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[input, input]))
+    }
+
+    /// Makes a mask from its comparisons, without its lanes.
+    fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Source> {
+        let (f, depth, is_short) = (self.f, depth.checked_sub(1)?, self.f.ty(mask).lanes() <= 16);
+        if let Some(lanes) = self.constant_lanes(mask) {
+            let is_mask = lanes.iter().all(|&lane| lane == 0 || lane == low_mask(f.ty(mask).bits()));
+            let bits = is_mask.then(|| lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane & 1))?;
+            return self.op(if is_short { Kmovw } else { Kmovq }, 16, &[Source::Integer(bits)]);
+        }
+        let logic = match f.op(mask) {
+            Op::SExt if f.ty(f.operand(mask, 0)).bits() == 1 => return self.bits_in_register(f.operand(mask, 0)),
+            Op::SExt | Op::Trunc => return self.recomputed(f.operand(mask, 0), depth),
+            Op::And => [Kandq, Kandw],
+            Op::Or => [Korq, Korw],
+            Op::Xor => [Kxorq, Kxorw],
+            _ => return None,
+        };
+        let [a, b] = f.args(mask).map(|operand| self.recomputed(operand, depth));
+        self.op(logic[usize::from(is_short)], 32, &[a?, b?])
+    }
+
+    /// One bit for each lane of a mask, and zeros above.
+    pub fn mask_bits(&mut self, mask: Value) -> Option<Source> {
+        let (f, count) = (self.f, self.f.ty(mask).lanes());
+        let Lanes { size, lane } = Lanes::of(f.ty(mask));
+        if size == 64 {
+            let register = self.mask_register(mask)?;
+            return self.register_bits(register, count);
+        }
+        // Only the signs are read.
+        let compare = (f.op(mask) == Op::SExt).then(|| f.operand(mask, 0)).filter(|&inner| f.op(inner) == Op::ICmp);
+        let sign_test =
+            compare.filter(|&compare| f.int_pred(compare) == IntPred::Slt && f.is_zero(f.operand(compare, 1)));
+        let signs = self.input(sign_test.map_or(mask, |compare| f.operand(compare, 0)));
+        let (bits, found) = if lane == 2 {
+            let high = if size == 32 { self.permute(signs, 16, 16, |_| Pick::from(0, 1))? } else { signs };
+            let bytes = self.op(Packsswb, 16, &[signs, high])?;
+            (self.op(Pmovmskb, 16, &[bytes])?, 16)
+        } else {
+            (self.op(by_lane(lane, &[Movmskps, Movmskpd]).unwrap_or(Pmovmskb), size, &[signs])?, size / lane)
+        };
+        if found as u32 == count { Some(bits) } else { self.low_bits(bits, count) }
+    }
+
+    pub fn register_bits(&mut self, register: Source, count: u32) -> Option<Source> {
+        let bits = self.op(if count <= 16 { KmovwOut } else { KmovqOut }, 16, &[register])?;
+        self.low_bits(bits, count)
+    }
+
+    fn low_bits(&mut self, bits: Source, count: u32) -> Option<Source> {
+        match count {
+            ..8 => self.op_imm(AndImm, 16, &[bits], low_mask(count) as u8),
+            8 => self.op(MovzxByte, 16, &[bits]),
+            32 => self.op(Mov, 16, &[bits]),
+            _ => Some(bits),
+        }
+    }
+
+    pub fn choice(&mut self, node: Value) -> Option<Source> {
+        let (f, ty, [condition, ..]) = (self.f, self.f.ty(node), self.f.args::<3>(node));
+        let (Lanes { size, lane }, [_, if_true, if_false]) = (Lanes::of(ty), self.inputs(node));
+        if !f.ty(condition).is_vector() {
+            let bit = self.op(Movd, 16, &[Source::Value(condition)])?;
+            let word = self.op_imm(PslldImm, 16, &[bit], 31).and_then(|top| self.op_imm(PsradImm, 16, &[top], 31))?;
+            let mask = self.permute(word, size, 4, |_| Pick::from(0, 0))?;
+            return self.blend(size, 4, ty.is_float(), [mask, if_true, if_false]);
+        }
+        let mask = f.operand(condition, 0);
+        let compare = (f.op(mask) == Op::SExt && f.has_one_use(mask)).then(|| f.operand(mask, 0));
+        if let Some(extremum) = compare.and_then(|compare| self.float_extremum(node, compare)) {
+            return Some(extremum);
+        }
+        let register = if size == 64 { self.mask_register(mask) } else { self.recomputed(mask, MAX_DEPTH) };
+        if let Some(chosen) =
+            register.and_then(|register| self.masked_move(Lanes { size, lane }, register, if_true, if_false))
+        {
+            return Some(chosen);
+        }
+        let (mask, is_inverted) =
+            compare.and_then(|compare| self.comparison(compare)).unwrap_or((self.input(mask), false));
+        self.blend(
+            size,
+            lane,
+            ty.is_float(),
+            if is_inverted { [mask, if_false, if_true] } else { [mask, if_true, if_false] },
+        )
+    }
+
+    pub fn masked_move(
+        &mut self,
+        Lanes { size, lane }: Lanes,
+        mask: Source,
+        on: Source,
+        off: Source,
+    ) -> Option<Source> {
+        let (moved, others) = match off {
+            Source::Zeros => (self.op(by_lane(lane, &[Vmovdqu8, Vmovdqu16, Vmovdqu32, Vmovdqu64])?, size, &[on])?, off),
+            _ => {
+                let opcode = by_lane(lane, &[Vpblendmb, Vpblendmw, Vpblendmd, Vpblendmq])?;
+                (self.op(opcode, size, &[off, on])?, Source::Undefined)
+            }
+        };
+        self.mask_last(mask, others).map(|()| moved)
+    }
+
+    /// `minps` is exactly `a < b ? a : b`, for NaN and zeros too.
+    fn float_extremum(&mut self, select: Value, compare: Value) -> Option<Source> {
+        let pred = (self.f.op(compare) == Op::FCmp).then(|| self.f.float_pred(compare))?;
+        let ([_, a, b], compared) = (self.f.args(select), self.f.args(compare));
+        let pred = if compared == [a, b] { pred } else { (compared == [b, a]).then(|| pred.swapped())? };
+        let (opcodes, operands) = match pred {
+            FloatPred::Olt => ([Minps, Minpd], [a, b]),
+            FloatPred::Ogt => ([Maxps, Maxpd], [a, b]),
+            FloatPred::Ule => ([Minps, Minpd], [b, a]),
+            FloatPred::Uge => ([Maxps, Maxpd], [b, a]),
+            _ => return None,
+        };
+        let lanes = Lanes::of(self.f.ty(select));
+        self.op(by_lane(lanes.lane, &opcodes)?, lanes.size, &operands.map(|operand| self.input(operand)))
+    }
+
+    /// Chooses by a mask whose lanes of `lane` bytes are all ones or zero.
+    pub fn blend(&mut self, size: usize, lane: usize, is_float: bool, [mask, on, off]: [Source; 3]) -> Option<Source> {
+        match (on, off) {
+            (_, Source::Undefined) => return Some(on),
+            (_, Source::Zeros) => return self.bitwise(Op::And, size, [mask, on]),
+            (Source::Zeros, _) => return self.and_not(size, [mask, off]),
+            _ => {}
+        }
+        let opcode = if lane >= 4 && (is_float || !self.has(Pblendvb, size)) { Blendvps } else { Pblendvb };
+        let direct =
+            self.op_imm(Vpternlogd, size, &[mask, on, off], 0xca).or_else(|| self.op(opcode, size, &[off, on, mask]));
+        direct.or_else(|| {
+            let parts = [self.bitwise(Op::And, size, [on, mask])?, self.and_not(size, [mask, off])?];
+            self.bitwise(Op::Or, size, parts)
+        })
+    }
+}

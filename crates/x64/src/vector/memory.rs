@@ -1,0 +1,87 @@
+//! Loads and stores of vectors: whole, masked, gathered and scattered.
+
+use graver_ir::{Op, Ordering, Value};
+
+use super::integers::Lanes;
+use super::pattern::Pick;
+use super::plan::{Plan, Source, by_lane, register_size};
+use super::table::Opcode::*;
+
+impl Plan<'_> {
+    pub fn access(&mut self, node: Value) -> Option<Source> {
+        let (memory, operand) = (Source::Memory(self.f.operand(node, 0)), self.f.mem(node));
+        if operand.ordering() != Ordering::NotAtomic {
+            return None;
+        }
+        if self.f.op(node) == Op::Load {
+            return match self.f.ty(node).store_size() as usize {
+                2 => self.op(Pinsrw, 16, &[Source::Zeros, memory]),
+                4 => self.op(Movd, 16, &[memory]),
+                8 => self.op(MovqLow, 16, &[memory]),
+                size => self.op(Movups, size, &[memory]),
+            };
+        }
+        let value = self.f.operand(node, 1);
+        let inputs = [memory, self.input(value)];
+        match self.f.ty(value).store_size() as usize {
+            2 => self.op(PextrwStore, 16, &inputs).or_else(|| {
+                let word = self.op(MovdOut, 16, &inputs[1..])?;
+                self.op(MovWordStore, 16, &[memory, word])
+            }),
+            4 => self.op(MovdStore, 16, &inputs),
+            8 => self.op(MovqStore, 16, &inputs),
+            size => self.op(MovupsStore, size, &inputs),
+        }
+    }
+
+    pub fn masked_access(&mut self, node: Value) -> Option<Source> {
+        let (op, [address, second, third]) = (self.f.op(node), self.f.args(node));
+        let (condition, data) =
+            if matches!(op, Op::MaskedLoad | Op::Gather) { (second, third) } else { (third, second) };
+        let (mask, ty, value) = (self.f.operand(condition, 0), self.f.ty(data), self.input(data));
+        let Lanes { size, lane } = Lanes::of(ty);
+        if matches!(op, Op::Gather | Op::Scatter) {
+            let (size, start) = (register_size(self.f.ty(address)), [Source::Integer(0), self.input(address), value]);
+            let opcode =
+                by_lane(lane, if op == Op::Gather { &[Vpgatherqd, Vpgatherqq] } else { &[Vpscatterqd, Vpscatterqq] })?;
+            if !opcode.has_evex(size, self.features) {
+                return self.op_imm(opcode, size, &[start[0], start[1], start[2], self.input(mask)], 1);
+            }
+            let (register, access) = (self.mask_register(mask)?, self.op_imm(opcode, size, &start, 1));
+            return self.mask_last(register, Source::Undefined).and(access);
+        }
+        // The spare lanes of a short vector must be off.
+        let is_short = (ty.store_size() as usize) < size;
+        let pick = |at| if at < ty.lanes() as usize { Pick::from(0, at) } else { Pick::Zero };
+        let (memory, lanes) = (Source::Memory(address), self.permute(self.input(mask), size, lane, pick)?);
+        let moves = [
+            [Vmovdqu8, Vmovdqu8Store],
+            [Vmovdqu16, Vmovdqu16Store],
+            [Vmovdqu32, Vmovdqu32Store],
+            [Vmovdqu64, Vmovdqu64Store],
+        ];
+        let [load, store] = by_lane(lane, &moves)?;
+        if self.has(load, size) {
+            let register = match is_short {
+                true => self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[lanes, lanes])?,
+                false => self.mask_register(mask)?,
+            };
+            let (moved, others) = match op {
+                Op::MaskedLoad => {
+                    (self.op(load, size, &[memory]), if value == Source::Undefined { Source::Zeros } else { value })
+                }
+                _ => (self.op(store, size, &[memory, value]), Source::Undefined),
+            };
+            return self.mask_last(register, others).and(moved);
+        }
+        if op == Op::MaskedStore {
+            return self.op(by_lane(lane, &[VmaskmovpsStore, VmaskmovpdStore])?, size, &[memory, value, lanes]);
+        }
+        let loaded = self.op(by_lane(lane, &[Vmaskmovps, Vmaskmovpd])?, size, &[lanes, memory])?;
+        if value == Source::Zeros {
+            Some(loaded)
+        } else {
+            self.blend(size, lane, ty.is_float(), [lanes, loaded, value])
+        }
+    }
+}

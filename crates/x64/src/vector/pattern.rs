@@ -1,0 +1,131 @@
+//! What a shuffle asks for, byte by byte, whatever its lanes were.
+
+use smallvec::SmallVec;
+
+/// Where one byte of the result comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Pick {
+    Any,
+    Zero,
+    /// An input, 0 or 1, and a byte of it.
+    From(u8, u8),
+}
+
+impl Pick {
+    pub fn from(input: usize, byte: usize) -> Pick {
+        Pick::From(input as u8, byte as u8)
+    }
+
+    pub fn input(self) -> Option<usize> {
+        if let Pick::From(input, _) = self { Some(input.into()) } else { None }
+    }
+
+    pub fn byte(self) -> Option<usize> {
+        if let Pick::From(_, byte) = self { Some(byte.into()) } else { None }
+    }
+}
+
+/// One pick for each of 16, 32 or 64 bytes. A *row* is 16 aligned bytes: most instructions stay within theirs.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub(super) struct Pattern(pub SmallVec<[Pick; 64]>);
+
+impl Pattern {
+    pub fn new(size: usize, pick: impl FnMut(usize) -> Pick) -> Pattern {
+        Pattern((0..size).map(pick).collect())
+    }
+
+    /// `pick` speaks of whole lanes of `lane` bytes.
+    pub fn of_lanes(size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Pattern {
+        Pattern::new(size, |at| match pick(at / lane) {
+            Pick::From(input, index) => Pick::from(input.into(), usize::from(index) * lane + at % lane),
+            other => other,
+        })
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Each byte that is taken from an input: its place in the result, the input, and its place there.
+    pub fn moves(&self) -> impl Iterator<Item = (usize, usize, usize)> + '_ {
+        self.0.iter().enumerate().filter_map(|(at, pick)| Some((at, pick.input()?, pick.byte()?)))
+    }
+
+    /// Replaces each byte that is taken from an input. `change` gets what [`Pattern::moves`] gives.
+    pub fn map(&self, mut change: impl FnMut(usize, usize, usize) -> Pick) -> Pattern {
+        Pattern::new(self.size(), |at| match self.0[at] {
+            Pick::From(input, byte) => change(at, input.into(), byte.into()),
+            other => other,
+        })
+    }
+
+    /// The part that one input supplies, as the first input.
+    pub fn only(&self, wanted: usize) -> Pattern {
+        self.without_zeros().map(|_, input, byte| if input == wanted { Pick::from(0, byte) } else { Pick::Any })
+    }
+
+    pub fn without_zeros(&self) -> Pattern {
+        Pattern::new(self.size(), |at| if self.0[at] == Pick::Zero { Pick::Any } else { self.0[at] })
+    }
+
+    pub fn halves(&self) -> [Pattern; 2] {
+        let (low, high) = self.0.split_at(self.size() / 2);
+        [Pattern(low.into()), Pattern(high.into())]
+    }
+
+    pub fn padded(&self, size: usize) -> Pattern {
+        Pattern::new(size, |at| self.0.get(at).copied().unwrap_or(Pick::Any))
+    }
+
+    pub fn uses(&self, wanted: usize) -> bool {
+        self.moves().any(|(_, input, _)| input == wanted)
+    }
+
+    pub fn has_zeros(&self) -> bool {
+        self.0.contains(&Pick::Zero)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.moves().all(|(at, _, byte)| at == byte)
+    }
+
+    pub fn stays_in_rows(&self) -> bool {
+        self.moves().all(|(at, _, byte)| at / 16 == byte / 16)
+    }
+
+    /// The length of the registers that it reads.
+    pub fn reach(&self) -> usize {
+        self.moves().map(|(_, _, byte)| byte + 1).max().unwrap_or(0).next_power_of_two().max(16)
+    }
+
+    /// The same in terms of lanes of `lane` bytes, if it moves only whole ones.
+    pub fn in_lanes(&self, lane: usize) -> Option<SmallVec<[Pick; 64]>> {
+        let whole = |bytes: &[Pick]| {
+            bytes.iter().enumerate().try_fold(Pick::Any, |so_far, (offset, &pick)| {
+                let own = match pick {
+                    Pick::Any => return Some(so_far),
+                    Pick::Zero => Pick::Zero,
+                    Pick::From(_, byte) if usize::from(byte) % lane != offset => return None,
+                    Pick::From(input, byte) => Pick::From(input, byte / lane as u8),
+                };
+                (so_far == Pick::Any || so_far == own).then_some(own)
+            })
+        };
+        self.0.chunks(lane).map(whole).collect()
+    }
+
+    /// The size of the largest lanes, up to 8 bytes, that it moves whole.
+    pub fn grain(&self) -> usize {
+        [8, 4, 2].into_iter().find(|&lane| self.in_lanes(lane).is_some()).unwrap_or(1)
+    }
+
+    /// A guess at the immediate that has two bits for each of four lanes of `lane` bytes. They start at `start` in each
+    /// group of `group` bytes.
+    pub fn selectors(&self, lane: usize, start: usize, group: usize) -> u8 {
+        let within = self.moves().filter(|&(at, ..)| (start..start + 4 * lane).contains(&(at % group)));
+        within.fold(0b11_10_01_00, |immediate, (at, _, byte)| {
+            let shift = at / lane % 4 * 2;
+            immediate & !(3 << shift) | (byte / lane % 4) << shift
+        }) as u8
+    }
+}

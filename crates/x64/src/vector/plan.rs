@@ -1,0 +1,245 @@
+//! A plan: the instructions for one node, before any has a register.
+//!
+//! Adding a step fails if the processor lacks the instruction, so a rule needs no list of features: it tries the best
+//! sequence and then the next. Steps that the result doesn't depend on are ignored, so nothing need be undone.
+
+use graver_codegen::Class;
+use graver_ir::{Function, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::Intrinsics;
+use super::opcode::{Details, Encoding, Shape};
+use super::table::Opcode;
+use crate::Features;
+
+pub(super) type Bytes = SmallVec<[u8; 64]>;
+
+/// An input of a step. Where a register is longer than the value, the other bytes are arbitrary.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Source {
+    Value(Value),
+    Step(u32),
+    /// One of the plan's constants.
+    Constant(u32),
+    Zeros,
+    Ones,
+    Undefined,
+    /// A number in a general register.
+    Integer(u64),
+    /// The memory that this pointer points to.
+    Memory(Value),
+}
+
+/// Which lanes an AVX-512 instruction writes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Masking {
+    pub mask: Source,
+    /// What the other lanes become. A store or a comparison has `Undefined` here.
+    pub others: Source,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub opcode: Opcode,
+    pub encoding: Encoding,
+    /// The length of its vectors in bytes.
+    pub size: usize,
+    pub inputs: SmallVec<[Source; 4]>,
+    /// For a gather or a scatter, the scale.
+    pub immediate: u8,
+    pub masking: Option<Masking>,
+    /// The result is whether this condition holds afterwards.
+    pub condition: Option<Condition>,
+    /// A rounding mode in place of the current one. It suppresses exceptions.
+    pub rounding: Option<u8>,
+    cost: u32,
+}
+
+impl Step {
+    /// An extraction whose first input is memory is a store.
+    pub fn shape(&self) -> Shape {
+        match (self.opcode.shape(), self.inputs[0]) {
+            (Shape::Extract, Source::Memory(_)) => Shape::Store,
+            (shape, _) => shape,
+        }
+    }
+
+    pub fn result_class(&self) -> Option<Class> {
+        match self.shape() {
+            _ if self.condition.is_some() => Some(Class::General),
+            Shape::Store | Shape::Scatter | Shape::Test => None,
+            _ => Some(self.opcode.result_class()),
+        }
+    }
+
+    /// The bit that chooses a rounding mode means something else with memory.
+    pub fn takes_memory(&self) -> bool {
+        !self.opcode.has(Details::NO_MEMORY) && self.rounding.is_none()
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = Source> + '_ {
+        self.inputs.iter().copied().chain(self.masking.iter().flat_map(|masking| [masking.mask, masking.others]))
+    }
+}
+
+/// The processor's number for a condition, or one of two that take the parity flag into account.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Condition {
+    Overflow = 0,
+    Carry = 2,
+    NoCarry = 3,
+    Zero = 4,
+    Above = 7,
+    Sign = 8,
+    OrderedEqual = 16 | 4,
+    UnorderedOrUnequal = 16 | 5,
+}
+
+pub(super) struct Plan<'a> {
+    pub f: &'a Function,
+    pub features: Features,
+    pub intrinsics: &'a Intrinsics,
+    pub steps: Vec<Step>,
+    pub constants: Vec<Bytes>,
+}
+
+/// The length of the register that holds a vector.
+pub(super) fn register_size(ty: Type) -> usize {
+    (ty.store_size() as usize).max(16)
+}
+
+/// The size of a lane in bytes.
+pub(super) fn lane_size(ty: Type) -> usize {
+    ty.bits() as usize / 8
+}
+
+/// The choice for lanes of `lane` bytes, where the choices end with that for 8.
+pub(super) fn by_lane<T: Copy>(lane: usize, choices: &[T]) -> Option<T> {
+    choices.get((lane.ilog2() as usize + choices.len()).checked_sub(4)?).copied()
+}
+
+/// As [`by_lane`], where the choices start with that for single bytes.
+pub(super) fn by_small_lane<T: Copy>(lane: usize, choices: &[T]) -> Option<T> {
+    choices.get(lane.ilog2() as usize).copied()
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(f: &'a Function, features: Features, intrinsics: &'a Intrinsics) -> Plan<'a> {
+        Plan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
+    }
+
+    pub fn has(&self, opcode: Opcode, size: usize) -> bool {
+        opcode.encoding(size, self.features).is_some()
+    }
+
+    pub fn op(&mut self, opcode: Opcode, size: usize, inputs: &[Source]) -> Option<Source> {
+        self.op_imm(opcode, size, inputs, 0)
+    }
+
+    pub fn op_imm(&mut self, opcode: Opcode, size: usize, inputs: &[Source], immediate: u8) -> Option<Source> {
+        let encoding = opcode.encoding(size, self.features)?;
+        let distinct = inputs.iter().enumerate().filter(|&(index, input)| !inputs[..index].contains(input));
+        let cost = distinct.fold(2u32, |sum, (_, &input)| sum.saturating_add(self.cost(input)));
+        let inputs = inputs.into();
+        self.steps.push(Step {
+            opcode,
+            encoding,
+            size,
+            inputs,
+            immediate,
+            masking: None,
+            condition: None,
+            rounding: None,
+            cost,
+        });
+        Some(Source::Step(self.steps.len() as u32 - 1))
+    }
+
+    /// The step that has just been added.
+    pub fn last(&mut self) -> &mut Step {
+        self.steps.last_mut().expect("a step")
+    }
+
+    /// Puts the step that has just been added under a mask.
+    pub fn mask_last(&mut self, mask: Source, others: Source) -> Option<()> {
+        let features = self.features;
+        let step = self.last();
+        (step.encoding, step.masking) = (Encoding::Evex, Some(Masking { mask, others }));
+        step.opcode.has_evex(step.size, features).then_some(())
+    }
+
+    /// In halves of an instruction.
+    pub fn cost(&self, source: Source) -> u32 {
+        match source {
+            Source::Step(index) => self.steps[index as usize].cost,
+            Source::Constant(_) | Source::Zeros | Source::Ones => 1,
+            _ => 0,
+        }
+    }
+
+    /// The first of the cheapest.
+    pub fn cheapest(&self, choices: impl IntoIterator<Item = Option<Source>>) -> Option<Source> {
+        choices.into_iter().flatten().min_by_key(|&choice| self.cost(choice))
+    }
+
+    pub fn input(&self, mut value: Value) -> Source {
+        let f = self.f;
+        // This lets a load fold, whatever type it has.
+        while f.op(value) == Op::Bitcast && f.has_one_use(value) && f.ty(value).is_vector() {
+            match f.operand(value, 0) {
+                inner if f.ty(inner).is_vector() => value = inner,
+                _ => break,
+            }
+        }
+        match f.ty(value).is_vector() || f.ty(value).is_float() {
+            true if f.is_undef_or_poison(value) => Source::Undefined,
+            true if f.is_zero(value) => Source::Zeros,
+            _ => Source::Value(value),
+        }
+    }
+
+    pub fn inputs<const N: usize>(&self, node: Value) -> [Source; N] {
+        self.f.args(node).map(|operand| self.input(operand))
+    }
+
+    pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> Source {
+        self.constants.push(bytes.into_iter().collect());
+        Source::Constant(self.constants.len() as u32 - 1)
+    }
+
+    /// A constant of `size` bytes whose lanes, of `lane` bytes each, follow from their numbers.
+    pub fn lanes(&mut self, size: usize, lane: usize, value: impl Fn(usize) -> u64) -> Source {
+        self.constant((0..size).map(|byte| (value(byte / lane) >> (byte % lane * 8)) as u8))
+    }
+
+    pub fn splat(&mut self, size: usize, lane: usize, value: u64) -> Source {
+        self.lanes(size, lane, |_| value)
+    }
+
+    /// The lanes of a constant vector, with zero for undefined ones.
+    pub fn constant_lanes(&self, value: Value) -> Option<SmallVec<[u64; 16]>> {
+        let f = self.f;
+        let bits = |lane: Value| if f.is_undef_or_poison(lane) { Some(0) } else { f.const_bits(lane) };
+        match f.op(value) {
+            Op::ConstVector => f.operands(value).iter().map(|&lane| bits(lane)).collect(),
+            _ => Some(SmallVec::from_elem(bits(value)?, f.ty(value).lanes() as usize)),
+        }
+    }
+
+    /// The number in all defined lanes of a constant.
+    pub fn splat_bits(&self, value: Value) -> Option<u64> {
+        let f = self.f;
+        if f.op(value) != Op::ConstVector {
+            return f.const_bits(value);
+        }
+        let mut defined = f.operands(value).iter().filter(|&&lane| !f.is_undef_or_poison(lane));
+        let first = defined.next()?;
+        f.const_bits(*first).filter(|_| defined.all(|lane| lane == first))
+    }
+
+    /// The first operand of `value`, if that is an `op` whose second has `bits` in every lane.
+    pub fn with_splat(&self, value: Value, op: Op, bits: u64) -> Option<Value> {
+        let is_match = self.f.op(value) == op && self.splat_bits(self.f.operand(value, 1)) == Some(bits);
+        is_match.then(|| self.f.operand(value, 0))
+    }
+}
