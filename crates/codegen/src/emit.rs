@@ -6,8 +6,8 @@ use crate::layout::Layout;
 use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, Probe, maps};
 use crate::{
-    Allocation, Assembler, Body, BranchFormat, CompiledFunction, FrameAddress, Handler, Inst, Label, Location, Move,
-    Recipe, Reg, Reloc, RelocTarget, SlotLayout, Traits,
+    Allocation, Assembler, Body, BranchFormat, CompiledFunction, FrameAddress, Handler, Inst, Label, Location,
+    MAX_FRAME_BYTES, Move, Recipe, Reg, RegSet, Reloc, RelocTarget, SlotLayout, Traits,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -23,6 +23,8 @@ pub trait Encoder: BranchFormat {
     /// The kind of a 32-bit relocation that is relative to its own place.
     const RELATIVE_RELOC: u32;
     const FUNCTION_ALIGN: Align;
+    /// How far the longest branch reaches.
+    const MAX_CODE_BYTES: usize = 1 << 31;
 
     /// Plans the frame. Returns whether its prologue can run anywhere but at the entry.
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic>;
@@ -72,6 +74,17 @@ pub struct Emission<'a> {
 }
 
 impl Emission<'_> {
+    /// Refuses a frame that is too large, or whose `reserved` registers are overwritten. Returns whether there are calls.
+    pub fn check_frame(&self, reserved: RegSet, loc: Loc) -> Result<bool, Diagnostic> {
+        if self.slots.size >= MAX_FRAME_BYTES || self.slots.align.bytes() >= MAX_FRAME_BYTES {
+            return Err(Diagnostic::unsupported(loc, "a stack frame of 1 GiB or more"));
+        }
+        self.body.insts.iter().try_fold(false, |has_calls, inst| match (inst.clobbers & reserved).is_empty() {
+            true => Ok(has_calls || inst.traits.contains(Traits::CALL)),
+            false => Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs")),
+        })
+    }
+
     /// For a terminator with two successors.
     #[inline]
     pub fn successors(&self) -> [Label; 2] {
@@ -152,6 +165,10 @@ impl Emitter {
         let Walk { tables, locations, mut invokes, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
         self.asm.finish::<E>(&mut out);
+        if out.code.bytes.len() >= E::MAX_CODE_BYTES {
+            let what = format!("a function of {} MiB of code or more", E::MAX_CODE_BYTES >> 20);
+            return Err(Diagnostic::unsupported(body.insts[0].loc, what));
+        }
         out.code.align = out.code.align.max(E::FUNCTION_ALIGN);
         self.asm.settle(out.locations.iter_mut().map(|location| &mut location.0));
         self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.0));

@@ -36,6 +36,7 @@ pub use pipeline::{Backend, Pipeline};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};
 pub use select::calls::{Area, CallLowering, CallPlan, Operands};
+pub use select::folding::as_logical;
 pub use select::prepare::Survey;
 pub use select::{Address, AddressBase, Selection, Selector, representation};
 pub use target::{Arch, Generator, Options, Target};

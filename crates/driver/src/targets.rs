@@ -5,9 +5,11 @@ use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, TargetCosts, Type};
 
 pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn Target>, Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
-    let is_foreign = ["windows", "apple", "darwin", "gnux32", "muslx32"].iter().any(|system| triple.contains(system));
+    let is_foreign =
+        ["windows", "apple", "darwin", "gnux32", "muslx32", "ilp32"].iter().any(|system| triple.contains(system));
     match triple.split('-').next() {
         Some("x86_64") if !is_foreign => Ok(Box::new(graver_x64::X64::new(module, options)?)),
+        Some("aarch64" | "arm64") if !is_foreign => Ok(Box::new(graver_a64::A64::new(module, options)?)),
         _ => Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"))),
     }
 }

@@ -53,6 +53,8 @@ bitflags::bitflags! {
         const STACK_PROTECT_ALWAYS = 1 << 25;
         const NO_TAIL_CALLS = 1 << 26;
         const REALIGN_STACK = 1 << 27;
+        /// With `FRAME_POINTER`: a function that calls nothing may do without.
+        const FRAMELESS_LEAF = 1 << 28;
 
         // Only on calls.
         /// The callee touches none of the caller's stack memory.

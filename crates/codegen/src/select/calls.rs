@@ -100,7 +100,9 @@ pub trait CallLowering<'a> {
     /// Whether a value that arrives from other code needs [`CallLowering::clean`].
     fn arrives_unclean(ty: Type, attrs: ParamAttrs) -> bool;
 
-    fn clean(&mut self, dst: VReg, arrived: VReg);
+    fn clean(&mut self, _dst: VReg, _arrived: VReg) {
+        unreachable!("every value arrives clean")
+    }
 
     fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32));
 

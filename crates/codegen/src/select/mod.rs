@@ -11,6 +11,7 @@ mod address;
 pub(crate) mod calls;
 mod constants;
 mod exceptions;
+pub(crate) mod folding;
 mod managed;
 mod plan;
 pub(crate) mod prepare;
@@ -27,9 +28,6 @@ use self::plan::is_returned;
 use self::steps::Steps;
 use self::variables::Variables;
 use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Slot, Span, Traits, VReg, VRegData};
-
-/// A load folds into a user at most this many nodes after it.
-const MAX_FOLD_DISTANCE: usize = 24;
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
@@ -270,6 +268,12 @@ impl<'a> Selection<'a> {
         self.body.insts.last_mut().expect("an instruction").operands.end += operands.len() as u32;
     }
 
+    /// Takes back the latest instruction.
+    pub fn pop(&mut self) {
+        let inst = self.body.insts.pop().expect("an instruction");
+        self.body.operands.truncate(inst.operands.start as usize);
+    }
+
     /// The block in hand.
     #[inline]
     pub fn block(&self) -> Block {
@@ -364,26 +368,6 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn absorb(&mut self, node: Value) {
         self.buffers.is_done[node.index()] = true;
-    }
-
-    /// Whether `value` is an `op` that nothing else uses, close enough that folding it saves work.
-    #[inline]
-    pub fn is_sole(&self, value: Value, op: Op) -> bool {
-        self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.block
-    }
-
-    /// Whether the instruction in hand may read the memory of this load itself.
-    #[inline]
-    pub fn can_fold_load(&self, value: Value) -> bool {
-        self.is_sole(value, Op::Load) && !self.is_needed(value) && self.is_unchanged(value)
-    }
-
-    /// Whether a plain load would read the same where the node in hand stands.
-    pub fn is_unchanged(&self, load: Value) -> bool {
-        let earlier = std::iter::successors(self.f.prev(self.node), |&node| self.f.prev(node));
-        let is_barrier = |node: Value| self.f.may_write(node) || self.f.op(node) == Op::LifetimeEnd;
-        let stop = earlier.take(MAX_FOLD_DISTANCE).find(|&node| node == load || is_barrier(node));
-        stop == Some(load) && self.f.mem(load).is_simple()
     }
 
     /// The offset among the literals of the table for the `Switch` in hand.

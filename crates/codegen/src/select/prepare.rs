@@ -3,6 +3,7 @@
 use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, Succ, Value};
 use smallvec::SmallVec;
 
+use super::folding::as_logical;
 use super::plan::needs_frame;
 
 /// The early exits of a function are looked for in this many blocks.
@@ -139,17 +140,6 @@ fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
     }
     f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
     f.remove_block(old);
-}
-
-/// The two halves of a conjunction or a disjunction, and which successor the first can decide on alone.
-fn as_logical(f: &Function, condition: Value) -> Option<([Value; 2], usize)> {
-    match (f.op(condition), f.operands(condition)) {
-        (Op::And, &[a, b]) => Some(([a, b], 1)),
-        (Op::Or, &[a, b]) => Some(([a, b], 0)),
-        (Op::Select, &[a, b, no]) if f.const_bits(no) == Some(0) => Some(([a, b], 1)),
-        (Op::Select, &[a, yes, b]) if f.const_bits(yes) == Some(1) => Some(([a, b], 0)),
-        _ => None,
-    }
 }
 
 /// Turns a branch on `a && b` into two branches, each of which can fuse with its comparison.

@@ -279,6 +279,9 @@ impl FunctionAttrs {
             (b"target-cpu", _) => self.cpu = Some(String::from_utf8_lossy(value).into()),
             (b"target-features", _) => self.features = Some(String::from_utf8_lossy(value).into()),
             (_, b"false" | b"none" | b"0" | b"skip") => {}
+            (b"frame-pointer", b"non-leaf" | b"non-leaf-no-reserve") => {
+                self.flags |= FnAttrs::FRAME_POINTER | FnAttrs::FRAMELESS_LEAF;
+            }
             (b"frame-pointer", _) => self.flags |= FnAttrs::FRAME_POINTER,
             (b"probe-stack", _) => self.flags |= FnAttrs::PROBE_STACK,
             (b"disable-tail-calls", _) => self.flags |= FnAttrs::NO_TAIL_CALLS,

@@ -2,7 +2,7 @@
 //!
 //! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from `rbx` if it moves and was realigned too.
 
-use graver_codegen::{Body, Class, Emission, MAX_FRAME_BYTES, Reg, RegSet, Traits, UnwindStep};
+use graver_codegen::{Body, Class, Emission, Reg, RegSet, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
@@ -139,21 +139,9 @@ impl X64Backend<'_> {
     }
 
     pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
-        if e.slots.size >= MAX_FRAME_BYTES || e.slots.align.bytes() >= MAX_FRAME_BYTES {
-            return Err(Diagnostic::unsupported(self.loc, "a stack frame of 1 GiB or more"));
-        }
         let frame = &mut self.frame;
         let reserved = RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0);
-        let mut has_calls = frame.has_hidden_calls || frame.is_dynamic;
-        for inst in &e.body.insts {
-            has_calls |= inst.traits.contains(Traits::CALL);
-            if !(inst.clobbers & reserved).is_empty() {
-                return Err(Diagnostic::unsupported(
-                    inst.loc,
-                    "overwriting a register that this function's frame needs",
-                ));
-            }
-        }
+        let has_calls = e.check_frame(reserved, self.loc)? || frame.has_hidden_calls || frame.is_dynamic;
         let is_wide = |data: &graver_codegen::VRegData| data.class == Class::Vector && data.width > 16;
         frame.uses_wide_vectors = self.features.contains(Features::AVX) && e.body.vregs.values().any(is_wide);
         frame.saved = e.allocation.saved | reserved & self.callee_saved;

@@ -14,29 +14,16 @@ impl Lowering<'_, '_, '_> {
     pub fn condition(&mut self, value: Value) -> Condition {
         let f = self.f;
         match f.op(value) {
-            Op::ICmp | Op::FCmp if f.has_one_use(value) || self.is_worth_redoing(value) => self.comparison(value),
+            Op::ICmp | Op::FCmp if self.s.is_worth_redoing(value) => self.comparison(value),
             Op::Xor if f.const_bits(f.operand(value, 1)) == Some(1) => self.condition(f.operand(value, 0)).inverse(),
             Op::Freeze if f.has_one_use(value) => self.condition(f.operand(value, 0)),
             Op::Trunc if !self.s.is_needed(value) => self.test_mask(f.operand(value, 0), 1),
-            Op::Result if self.is_overflow_at_hand(value) => {
+            Op::Result if self.s.verdict_at_hand(value).is_some_and(|node| f.op(node) != Op::CmpXchg) => {
                 self.s.absorb(f.definer(value));
                 self.overflow(f.definer(value))
             }
             _ => self.test_mask(value, 1),
         }
-    }
-
-    /// One that has a single input costs no more registers than its result does.
-    fn is_worth_redoing(&self, compare: Value) -> bool {
-        let is_choice = |user| matches!(self.f.op(user), Op::Branch | Op::Select);
-        self.f.block(compare) == self.s.block()
-            || self.f.is_constant(self.f.operand(compare, 1)) && self.f.users(compare).take(8).all(is_choice)
-    }
-
-    fn is_overflow_at_hand(&self, verdict: Value) -> bool {
-        let (node, user) = (self.f.definer(verdict), self.s.node());
-        let is_overflow = (Op::UAddOverflow..=Op::SMulOverflow).contains(&self.f.op(node));
-        is_overflow && self.f.op(user) == Op::Branch && self.f.prev(user) == Some(node) && !self.s.is_needed(verdict)
     }
 
     fn comparison(&mut self, node: Value) -> Condition {

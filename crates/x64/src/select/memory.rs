@@ -173,20 +173,7 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let module = self.s.module;
-        let Some((symbol, offset)) = self.f.as_symbol(self.f.operand(node, 0)) else {
-            return Err(Diagnostic::unsupported(
-                self.f.loc(node),
-                "the thread-local address of anything but a variable",
-            ));
-        };
-        let data = &module.symbols[symbol];
-        let best = match module.is_executable {
-            true if data.binds_locally() && data.is_defined() => TlsModel::LocalExec,
-            true => TlsModel::InitialExec,
-            false => TlsModel::GeneralDynamic,
-        };
-        let model = data.as_variable().and_then(|variable| variable.tls).map_or(best, |declared| declared.max(best));
+        let (symbol, offset, model) = self.s.thread_local()?;
         let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
         let inst = Inst::ThreadLocal(symbol, model);
         match model < TlsModel::InitialExec {

@@ -1,0 +1,66 @@
+//! One thread's AArch64 code generator: what selection leaves for encoding.
+
+use graver_codegen::{Backend, Body, RegSet, Registers, Slot, Survey};
+use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
+use smallvec::SmallVec;
+
+use crate::A64;
+use crate::encode::frame::Frame;
+use crate::features::Features;
+use crate::inst::Inst;
+use crate::registers::{GENERAL, HALF_SAVED, VECTOR, convention};
+
+pub struct A64Backend<'a> {
+    target: &'a A64,
+    pub insts: Vec<Inst>,
+    pub own: Current,
+}
+
+/// The state of the function in hand.
+#[derive(Default)]
+pub struct Current {
+    pub features: Features,
+    pub attrs: FnAttrs,
+    pub loc: Loc,
+    pub survey: Survey,
+    pub callee_saved: RegSet,
+    /// The bytes of arguments that a return removes from the stack.
+    pub popped_bytes: u32,
+    pub frame: Frame,
+    /// Where a variadic function keeps its argument registers.
+    pub register_save_area: Option<Slot>,
+    pub canary: Option<Slot>,
+    /// Accesses that are yet to be selected, each with the later `PtrAdd` whose work it is to do too, and its step.
+    pub steps: SmallVec<[(Value, Value, i32); 8]>,
+}
+
+impl<'a> A64Backend<'a> {
+    pub fn new(target: &'a A64) -> Self {
+        A64Backend { target, insts: Vec::new(), own: Current::default() }
+    }
+}
+
+impl Backend for A64Backend<'_> {
+    const LARGEST_FREE_SCALE: u64 = 1 << 63;
+
+    fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey) {
+        let (symbol, convention) = (&module.symbols[symbol], convention(f.signature.conv));
+        let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
+        self.insts.clear();
+        self.own = Current {
+            features: self.target.features_of(symbol.as_function().and_then(|decl| decl.cpu)),
+            attrs: f.attrs,
+            loc: symbol.loc,
+            survey,
+            callee_saved: convention.callee_saved,
+            popped_bytes: if convention.callee_pops { popped() } else { 0 },
+            ..Current::default()
+        };
+    }
+
+    fn registers(&mut self, body: &Body) -> Registers {
+        let general = GENERAL - self.own.reserve_frame_registers(body) - self.own.features.reserved;
+        let allocatable = [general, VECTOR, RegSet::EMPTY, RegSet::EMPTY];
+        Registers { allocatable, callee_saved: self.own.callee_saved & (general | VECTOR), half_saved: HALF_SAVED }
+    }
+}

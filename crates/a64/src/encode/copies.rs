@@ -1,0 +1,139 @@
+//! Copies, spills and reloads, and values made from their recipes. None of them changes the flags.
+
+use graver_codegen::{Assembler, Class, Emission, Location, Move, Recipe, Reg, RelocTarget};
+use graver_ir::{SymbolId, TlsModel, Type, low_mask};
+
+use super::reg;
+use super::words::{Words, reloc, with};
+use crate::backend::Current;
+use crate::immediates;
+use crate::inst::Base;
+use crate::opcodes::*;
+use crate::registers::{SCRATCH, SP, number, x};
+
+impl Current {
+    /// The register that a part of the frame is reached from, and its distance from that.
+    #[inline]
+    pub(super) fn locate(&self, e: &Emission, base: Base) -> (Reg, i32) {
+        match base {
+            Base::Slot(slot) => {
+                let (reg, start) = self.frame.slots();
+                (reg, start + e.slots.offset(slot) as i32)
+            }
+            Base::Outgoing => (SP, 0),
+            Base::Incoming => self.frame.address(e.is_framed),
+            Base::Reg | Base::Symbol(_) | Base::Literals => unreachable!("not in the frame"),
+        }
+    }
+
+    /// Accesses memory whose address needs no operand.
+    #[inline]
+    pub(super) fn access_fixed(&self, e: &mut Emission, access: Access, value: u32, base: Base, offset: i32) {
+        let target = match base {
+            Base::Symbol(symbol) => RelocTarget::Symbol(symbol),
+            Base::Literals => RelocTarget::Constants,
+            _ => {
+                let (reg, start) = self.locate(e, base);
+                return e.asm.access(access, value, reg, start + offset);
+            }
+        };
+        let kinds = [reloc::ADR_PREL_PG_HI21, reloc::LDST_ABS_LO12_NC[access.scale() as usize]];
+        e.asm.access_by_page(access, value, SCRATCH, kinds, (target, offset));
+    }
+
+    #[inline]
+    pub(super) fn encode_move(&self, e: &mut Emission, Move { from, to, class, width }: Move) {
+        let (base, offset) = match (from, to) {
+            (Location::Reg(from), Location::Reg(to)) => return e.asm.copy(to, from),
+            (Location::Reg(from), Location::Slot(slot)) => {
+                return self.access_fixed(
+                    e,
+                    Access::new(class, width.into(), false),
+                    number(from),
+                    Base::Slot(slot),
+                    0,
+                );
+            }
+            (Location::Slot(slot), _) => (Base::Slot(slot), 0),
+            (Location::Recipe(vreg), _) => match e.body.vregs[vreg].recipe.expect("a recipe") {
+                Recipe::Literal(offset) => (Base::Literals, offset),
+                Recipe::Argument(offset) => (Base::Incoming, offset),
+                Recipe::Bits(pattern) if class == Class::Vector => return make_vector(e.asm, reg(to), pattern, width),
+                recipe => return self.make(e, reg(to), recipe),
+            },
+            (Location::Reg(_), Location::Recipe(_)) => unreachable!("a recipe is never written"),
+        };
+        self.access_fixed(e, Access::new(class, width.into(), true), number(reg(to)), base, offset as i32);
+    }
+
+    fn make(&self, e: &mut Emission, dst: Reg, recipe: Recipe) {
+        let (base, offset) = match recipe {
+            Recipe::Undefined => return,
+            Recipe::Pinned(_) => unreachable!("it is always in its register"),
+            Recipe::Bits(bits) => return e.asm.constant(dst, bits),
+            Recipe::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
+                return e.asm.address_of(dst, RelocTarget::Symbol(symbol), offset);
+            }
+            Recipe::Symbol(symbol, offset) => return load_from_table(e.asm, dst, RelocTarget::Symbol(symbol), offset),
+            Recipe::Runtime(function) => return load_from_table(e.asm, dst, RelocTarget::Runtime(function), 0),
+            Recipe::LiteralAddress(offset) => return e.asm.address_of(dst, RelocTarget::Constants, offset as i32),
+            Recipe::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
+            Recipe::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Recipe::Literal(_) | Recipe::Argument(_) => unreachable!("memory is loaded, not made"),
+        };
+        let (base, start) = self.locate(e, base);
+        e.asm.add(dst, base, start + offset);
+    }
+}
+
+/// Whether [`make_vector`] takes no more room than a literal and its load.
+pub fn can_make_vector(pattern: u64) -> bool {
+    pattern.rotate_left(32) == pattern
+        || immediates::vector(pattern).is_some()
+        || immediates::integer(pattern).len() <= 2
+}
+
+fn make_vector(asm: &mut Assembler, dst: Reg, pattern: u64, width: u8) {
+    if let Some(word) = immediates::vector(pattern) {
+        return asm.put(word, [dst]);
+    }
+    let lane = [16, 32].into_iter().find(|&bits| pattern.rotate_left(bits) == pattern).unwrap_or(64);
+    asm.constant(SCRATCH, pattern & low_mask(lane));
+    let is_scalar = lane == 8 * u32::from(width);
+    asm.put(if is_scalar { to_vector(lane) } else { DUP_GENERAL | Q | (lane / 8) << 16 }, [dst, SCRATCH]);
+}
+
+fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
+    let kinds = [reloc::ADR_GOT_PAGE, reloc::LD64_GOT_LO12_NC];
+    asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, (target, 0));
+    asm.add(dst, dst, offset);
+}
+
+/// Linkers recognize these exact sequences. That of a descriptor leaves its result in `x0` and overwrites `x1`.
+pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, dst: Reg) {
+    let (target, load, add) = (RelocTarget::Symbol(symbol), Access::load(Type::PTR), ADD_IMMEDIATE | WIDE);
+    match model {
+        TlsModel::LocalExec => {
+            asm.put(READ_THREAD_POINTER, [dst]);
+            asm.relocated(with(add | 1 << 22, [dst, dst]), reloc::TLSLE_ADD_TPREL_HI12, target, 0);
+            return asm.relocated(with(add, [dst, dst]), reloc::TLSLE_ADD_TPREL_LO12_NC, target, 0);
+        }
+        TlsModel::InitialExec => {
+            let kinds = [reloc::TLSIE_ADR_GOTTPREL_PAGE21, reloc::TLSIE_LD64_GOTTPREL_LO12_NC];
+            asm.access_by_page(load, number(dst), dst, kinds, (target, 0));
+        }
+        TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
+            asm.access_by_page(
+                load,
+                number(x(1)),
+                dst,
+                [reloc::TLSDESC_ADR_PAGE21, reloc::TLSDESC_LD64_LO12],
+                (target, 0),
+            );
+            asm.relocated(with(add, [dst, dst]), reloc::TLSDESC_ADD_LO12, target, 0);
+            asm.relocated(BLR | number(x(1)) << 5, reloc::TLSDESC_CALL, target, 0);
+        }
+    }
+    asm.put(READ_THREAD_POINTER, [SCRATCH]);
+    asm.put(ADD | WIDE, [dst, dst, SCRATCH]);
+}

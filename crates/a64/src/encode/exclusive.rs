@@ -1,0 +1,78 @@
+//! Atomic operations as loops of exclusive accesses. They are written whole, after allocation, since a spill between
+//! the load and the store could make the store fail for ever.
+
+use graver_codegen::{Assembler, Reg};
+use graver_ir::{IntPred, MemOperand, Ordering, RmwOp};
+
+use super::words::{Words, with};
+use crate::opcodes::*;
+use crate::registers::{SCRATCH, SPARE, ZR};
+
+/// Whether an operation acquires, and whether it releases.
+pub fn strength(operand: MemOperand) -> (bool, bool) {
+    let acquires = |ordering| matches!(ordering, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst);
+    let releases = matches!(operand.ordering(), Ordering::Release | Ordering::AcqRel | Ordering::SeqCst);
+    (acquires(operand.ordering()) || acquires(operand.failure_ordering()), releases)
+}
+
+/// The size field of an atomic instruction.
+pub fn sized(opcode: u32, bits: u32) -> u32 {
+    opcode | (bits / 8).ilog2() << 30
+}
+
+fn exclusives(bits: u32, operand: MemOperand) -> [u32; 2] {
+    let (acquires, releases) = strength(operand);
+    [(LDXR, acquires), (STXR, releases)]
+        .map(|(opcode, is_ordered)| sized(opcode, bits) | if is_ordered { ORDERED } else { 0 })
+}
+
+/// Compares a value that is extended already with one that may not be.
+pub fn comparison(bits: u32, is_signed: bool) -> u32 {
+    if bits < 32 { CMP | ADD_EXTENDED | extend(bits, is_signed) } else { CMP | size(bits) }
+}
+
+pub fn read_modify_write(asm: &mut Assembler, bits: u32, operand: MemOperand, [old, address, value]: [Reg; 3]) {
+    let ([load, store], again, how) = (exclusives(bits, operand), asm.new_label(), operand.rmw_op());
+    asm.bind(again);
+    asm.put(load, [old, address]);
+    let mut choose = |keeps_old: IntPred| {
+        let is_extended = keeps_old.is_signed() && bits < 32;
+        if is_extended {
+            asm.put(extracting(SBFM, 32, 0, bits), [SCRATCH, old]);
+        }
+        asm.put(comparison(bits, keeps_old.is_signed()), [ZR, if is_extended { SCRATCH } else { old }, value]);
+        CSEL | Cond::of(keeps_old).field()
+    };
+    let opcode = match how {
+        RmwOp::Xchg => None,
+        RmwOp::Add => Some(ADD),
+        RmwOp::Sub => Some(SUB),
+        RmwOp::And | RmwOp::Nand => Some(AND),
+        RmwOp::Or => Some(ORR),
+        RmwOp::Xor => Some(EOR),
+        RmwOp::Max => Some(choose(IntPred::Sgt)),
+        RmwOp::Min => Some(choose(IntPred::Slt)),
+        RmwOp::UMax => Some(choose(IntPred::Ugt)),
+        RmwOp::UMin => Some(choose(IntPred::Ult)),
+        RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => unreachable!("the legalizer makes these loops"),
+    };
+    if let Some(opcode) = opcode {
+        asm.put(opcode | size(bits), [SCRATCH, old, value]);
+    }
+    if how == RmwOp::Nand {
+        asm.put(ORR | INVERTS | size(bits), [SCRATCH, ZR, SCRATCH]);
+    }
+    asm.put(store, [opcode.map_or(value, |_| SCRATCH), address, SPARE]);
+    asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
+}
+
+pub fn compare_exchange(asm: &mut Assembler, bits: u32, operand: MemOperand, [old, address, expected, new]: [Reg; 4]) {
+    let ([load, store], again, done) = (exclusives(bits, operand), asm.new_label(), asm.new_label());
+    asm.bind(again);
+    asm.put(load, [old, address]);
+    asm.put(comparison(bits, false), [ZR, old, expected]);
+    asm.branch_if(Cond::NE, done);
+    asm.put(store, [new, address, SPARE]);
+    asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
+    asm.bind(done);
+}

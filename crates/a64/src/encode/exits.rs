@@ -1,0 +1,100 @@
+//! Calls, tail calls and returns.
+
+use graver_codegen::{Assembler, Class, Emission, Location, Reg, RelocTarget};
+use graver_ir::{RuntimeFn, Type};
+
+use super::reg;
+use super::words::{Words, reloc};
+use crate::backend::Current;
+use crate::opcodes::*;
+use crate::registers::{SCRATCH, SP, SPARE, VECTOR, number, v};
+
+/// Holds no argument, and no caller expects it to survive.
+const CARRIER: Reg = v(31);
+
+pub fn runtime(name: &str) -> RuntimeFn {
+    RuntimeFn::named(name).expect("a runtime function")
+}
+
+pub fn call(asm: &mut Assembler, target: Option<RelocTarget>, popped: u32, at: &[Location]) {
+    match target {
+        Some(target) => asm.relocated(BL, reloc::CALL26, target, 0),
+        None => asm.word(BLR | number(reg(at[at.len() - 1])) << 5),
+    }
+    asm.add(SP, SP, -(popped as i32));
+}
+
+pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, source]: [Reg; 2]) {
+    let (again, index) = (asm.new_label(), extend(64, false));
+    asm.add(SPARE, SP, offset as i32);
+    asm.constant(SCRATCH, bytes.into());
+    asm.bind(again);
+    asm.add(SCRATCH, SCRATCH, -16);
+    asm.put(Access::load(Type::F128).indexed(index, false), [carrier, source, SCRATCH]);
+    asm.put(Access::store(Type::F128).indexed(index, false), [carrier, SPARE, SCRATCH]);
+    asm.branch(CBZ | IF_NOT_ZERO | WIDE | number(SCRATCH), again);
+}
+
+pub fn check_canary(asm: &mut Assembler) {
+    let intact = asm.new_label();
+    asm.branch_if(Cond::EQ, intact);
+    call(asm, Some(RelocTarget::Runtime(runtime("__stack_chk_fail"))), 0, &[]);
+    asm.bind(intact);
+}
+
+impl Current {
+    pub(super) fn tail_call(
+        &mut self,
+        e: &mut Emission,
+        target: Option<RelocTarget>,
+        bytes: u32,
+        popped: u32,
+        at: &[Location],
+    ) {
+        let mut callee = target.ok_or_else(|| reg(at[at.len() - 1]));
+        if let Err(pointer) = callee
+            && self.callee_saved.contains(pointer)
+        {
+            e.asm.copy(SPARE, pointer);
+            callee = Err(SPARE);
+        }
+        match (bytes as i32, self.popped_bytes as i32 - popped as i32) {
+            (0, 0) if e.is_framed => self.frame.leave(e.asm),
+            (0, 0) => {}
+            (bytes, start) => self.replace_arguments(e.asm, bytes, start),
+        }
+        match callee {
+            Ok(target) => e.asm.relocated(B, reloc::JUMP26, target, 0),
+            Err(pointer) => e.asm.word(BR | number(pointer) << 5),
+        }
+    }
+
+    /// Leaves the frame, and moves the outgoing arguments up to where the incoming ones are. They may be more, so the
+    /// saved registers are taken out of their way first.
+    fn replace_arguments(&mut self, asm: &mut Assembler, bytes: i32, start: i32) {
+        const BELOW: i32 = 1024;
+        let (base, distance) = self.frame.address(true);
+        asm.add(SCRATCH, base, distance - BELOW);
+        self.frame.describe_address(asm, (SCRATCH, BELOW));
+        for (reg, offset) in self.frame.saved() {
+            let class = if VECTOR.contains(reg) { Class::Vector } else { Class::General };
+            asm.access(Access::new(class, 8, true), number(reg), SCRATCH, BELOW + offset);
+        }
+        self.frame.describe_saves(asm, false);
+        asm.add(SCRATCH, SCRATCH, BELOW + start);
+        self.frame.describe_address(asm, (SCRATCH, -start));
+        for offset in (0..bytes / 8).rev().map(|index| 8 * index) {
+            asm.access(Access::load(Type::F64), number(CARRIER), SP, offset);
+            asm.access(Access::store(Type::F64), number(CARRIER), SCRATCH, offset);
+        }
+        asm.add(SP, SCRATCH, 0);
+    }
+
+    pub(super) fn ret(&mut self, e: &mut Emission) {
+        if e.is_framed {
+            self.frame.leave(e.asm);
+        }
+        e.asm.add(SP, SP, self.popped_bytes as i32);
+        e.asm.word(RET);
+    }
+}

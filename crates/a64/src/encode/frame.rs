@@ -1,0 +1,268 @@
+//! The frame. One store moves the stack pointer and saves the first registers; `x29` and `x30` lie lowest among them.
+//!
+//! The slots of a small frame lie above the saved registers, so that this store makes room for them too. Otherwise
+//! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from `x19` if it was realigned too.
+
+use graver_codegen::{Assembler, Body, Class, Emission, Reg, RegSet, UnwindStep};
+use graver_ir::{Align, Diagnostic, FnAttrs};
+use smallvec::SmallVec;
+
+use super::words::Words;
+use crate::backend::Current;
+use crate::immediates;
+use crate::opcodes::*;
+use crate::registers::{AAPCS, BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, dwarf_number, number};
+
+const STACK_ALIGN: Align = Align::new(16);
+const PAGE: i32 = 4096;
+/// A callee may assume that the stack was touched this close to the stack pointer.
+const MAX_UNPROBED: i32 = 1024;
+
+#[derive(Default)]
+pub struct Frame {
+    /// Some instruction overwrites the link register, though it isn't marked as a call.
+    pub has_hidden_calls: bool,
+    reserved: RegSet,
+    has_pointer: bool,
+    is_dynamic: bool,
+    saves: SmallVec<[Save; 10]>,
+    /// How far the first save moves the stack pointer.
+    upper: i32,
+    /// How far it moves after that.
+    lower: i32,
+    /// From the stack pointer to the slots.
+    slots_start: i32,
+    align: Align,
+    /// What the unwinding table says at this point of the code.
+    described_address: Option<(Reg, i32)>,
+    has_described_saves: bool,
+}
+
+/// One or two registers of a class, at an offset from the lowest saved one.
+#[derive(Clone, Copy)]
+struct Save {
+    regs: RegSet,
+    offset: i32,
+}
+
+impl Save {
+    /// With a `step`, the stack pointer moves before a store or after a load.
+    fn transfer(self, asm: &mut Assembler, is_load: bool, step: Option<i32>) {
+        let class = if (self.regs & VECTOR).is_empty() { Class::General } else { Class::Vector };
+        let access = Access::new(class, 8, is_load);
+        let word = match (self.regs.len(), step) {
+            (1, None) => access.at(self.offset),
+            (1, Some(step)) => access.stepping(step, !is_load),
+            (_, None) => access.pair_at(self.offset),
+            (_, Some(step)) => access.pair_stepping(step, !is_load),
+        };
+        let values: u32 = self.regs.iter().zip([0, 10]).map(|(reg, position)| number(reg) << position).sum();
+        asm.word(word.expect("saved registers are within reach") | values | number(SP) << 5);
+    }
+}
+
+impl Frame {
+    /// The canonical frame address, where the arguments on the stack start.
+    pub(super) fn address(&self, is_framed: bool) -> (Reg, i32) {
+        match is_framed {
+            true if self.has_pointer => (FP, self.upper),
+            true => (SP, self.upper + self.lower),
+            false => (SP, 0),
+        }
+    }
+
+    /// `None` if the stack pointer moves or is realigned.
+    pub(super) fn fixed_size(&self) -> Option<u32> {
+        (!self.is_dynamic && self.align <= STACK_ALIGN).then_some((self.upper + self.lower) as u32)
+    }
+
+    #[inline]
+    pub(super) fn slots(&self) -> (Reg, i32) {
+        match self.is_dynamic {
+            true if self.reserved.contains(BASE) => (BASE, 0),
+            true => (FP, -self.lower),
+            false => (SP, self.slots_start),
+        }
+    }
+
+    #[inline]
+    pub(super) fn describe_address(&mut self, asm: &mut Assembler, address: (Reg, i32)) {
+        if self.described_address.replace(address).unwrap_or((SP, 0)) != address {
+            asm.unwind(UnwindStep::FrameAddress { register: dwarf_number(address.0), offset: address.1 });
+        }
+    }
+
+    /// Brings the unwinding table up to date with a whole frame, or with none.
+    #[inline]
+    pub(super) fn describe(&mut self, asm: &mut Assembler, is_framed: bool) {
+        self.describe_address(asm, self.address(is_framed));
+        self.describe_saves(asm, is_framed);
+    }
+
+    #[inline]
+    pub(super) fn describe_saves(&mut self, asm: &mut Assembler, are_saved: bool) {
+        if std::mem::replace(&mut self.has_described_saves, are_saved) != are_saved {
+            for (reg, offset) in self.saved() {
+                let register = dwarf_number(reg);
+                asm.unwind(if are_saved {
+                    UnwindStep::Saved { register, offset }
+                } else {
+                    UnwindStep::Restored { register }
+                });
+            }
+        }
+    }
+
+    /// Each saved register, with its offset from the canonical frame address.
+    pub(super) fn saved(&self) -> impl Iterator<Item = (Reg, i32)> {
+        self.saves.iter().flat_map(|save| save.regs.iter().zip((save.offset - self.upper..).step_by(8)))
+    }
+
+    /// Returns their size.
+    fn arrange_saves(&mut self, saved: RegSet) -> i32 {
+        let record =
+            Some(FP.into()).filter(|_| saved.contains(FP)).map_or(RegSet::EMPTY, |fp: RegSet| saved & (fp | LR));
+        let record = if record.len() == 2 { record } else { RegSet::EMPTY };
+        let mut offset = 0;
+        for mut group in [record, saved - record - VECTOR, saved & VECTOR] {
+            while !group.is_empty() {
+                let regs = group.iter().take(2).fold(RegSet::EMPTY, |set, reg| set | reg);
+                self.saves.push(Save { regs, offset });
+                (group, offset) = (group - regs, offset + 8 * regs.len() as i32);
+            }
+        }
+        (offset + 15) & !15
+    }
+
+    /// Moves the stack pointer between two depths below the canonical frame address.
+    fn move_stack(&mut self, asm: &mut Assembler, mut depth: i32, goal: i32) {
+        while depth != goal {
+            let distance = (goal - depth).abs();
+            let step = if distance >> 24 == 0 && distance >= PAGE { distance & -PAGE } else { distance };
+            let step = step * (goal - depth).signum();
+            asm.add(SP, SP, -step);
+            depth += step;
+            if !self.has_pointer {
+                self.describe_address(asm, (SP, depth));
+            }
+        }
+    }
+
+    pub(super) fn leave(&mut self, asm: &mut Assembler) {
+        match self.is_dynamic || self.align > STACK_ALIGN {
+            true => asm.add(SP, FP, 0),
+            false => self.move_stack(asm, self.upper + self.lower, self.upper),
+        }
+        for (index, save) in self.saves.iter().enumerate().rev() {
+            save.transfer(asm, true, (index == 0).then_some(self.upper));
+        }
+        self.describe(asm, false);
+    }
+}
+
+/// Lowers the stack pointer to `limit`, touching each page on the way.
+fn probe_down_to(asm: &mut Assembler, limit: Reg) {
+    let (again, done, touch) = (asm.new_label(), asm.new_label(), Access::new(Class::General, 8, true));
+    asm.bind(again);
+    asm.add(SP, SP, -PAGE);
+    asm.put(ADD_EXTENDED | WIDE | SUBTRACTS | SETS_FLAGS | extend(64, false), [ZR, SP, limit]);
+    asm.branch_if(Cond::LS, done);
+    asm.access(touch, number(ZR), SP, 0);
+    asm.branch(B, again);
+    asm.bind(done);
+    asm.add(SP, limit, 0);
+    asm.access(touch, number(ZR), SP, 0);
+}
+
+fn align_down(asm: &mut Assembler, dst: Reg, source: Reg, align: Align) {
+    let mask = immediates::logical(align.bytes().wrapping_neg(), 64).expect("a run of ones");
+    asm.put(with_pattern(AND) | WIDE | mask, [dst, source]);
+}
+
+impl Current {
+    /// Decides which registers the frame keeps for itself, and returns them.
+    pub fn reserve_frame_registers(&mut self, body: &Body) -> RegSet {
+        let is_realigned =
+            body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max) > STACK_ALIGN;
+        let frame = &mut self.frame;
+        frame.is_dynamic = self.survey.has_dynamic_stack;
+        frame.has_pointer = self.survey.reads_frame_address || is_realigned || frame.is_dynamic;
+        if frame.has_pointer || self.attrs.intersects(FnAttrs::FRAME_POINTER | FnAttrs::PROBE_STACK) {
+            frame.reserved |= FP;
+        }
+        if is_realigned && frame.is_dynamic {
+            frame.reserved |= BASE;
+        }
+        frame.reserved
+    }
+
+    pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
+        let frame = &mut self.frame;
+        let has_calls = e.check_frame(frame.reserved, self.loc)? || frame.has_hidden_calls;
+        let size = e.slots.size.next_multiple_of(16) as i32;
+        frame.align = e.slots.align;
+        frame.has_pointer |= self.attrs.contains(FnAttrs::PROBE_STACK) && size > MAX_UNPROBED
+            || self.attrs.contains(FnAttrs::FRAME_POINTER)
+                && (has_calls || !self.attrs.contains(FnAttrs::FRAMELESS_LEAF));
+        let mut saved = e.allocation.saved | (frame.reserved - FP) & self.callee_saved;
+        if frame.has_pointer {
+            saved |= RegSet::of(&[FP, LR]);
+        } else if has_calls {
+            saved |= LR;
+        }
+        frame.upper = frame.arrange_saves(saved);
+        let reach = frame.saves.first().map_or(0, |save| if save.regs.len() == 2 { 496 } else { 240 });
+        let needs_bottom = e.body.outgoing_bytes > 0 || frame.is_dynamic || frame.align > STACK_ALIGN;
+        // The canary guards the return address only from below.
+        if frame.upper + size <= reach && !needs_bottom && self.canary.is_none() {
+            (frame.slots_start, frame.upper) = (frame.upper, frame.upper + size);
+        } else {
+            frame.lower = size;
+        }
+        Ok(size <= MAX_UNPROBED && self.callee_saved == AAPCS.callee_saved)
+    }
+
+    pub(super) fn enter_frame(&mut self, asm: &mut Assembler) {
+        let frame = &mut self.frame;
+        for index in 0..frame.saves.len() {
+            frame.saves[index].transfer(asm, false, (index == 0).then_some(-frame.upper));
+            frame.describe_address(asm, (SP, frame.upper));
+        }
+        frame.describe_saves(asm, true);
+        if frame.has_pointer {
+            asm.add(FP, SP, 0);
+            frame.describe_address(asm, (FP, frame.upper));
+        }
+        let slack = frame.align.bytes() as i32 - 16;
+        let is_probed = self.attrs.contains(FnAttrs::PROBE_STACK) && frame.lower + slack.max(0) > MAX_UNPROBED;
+        if is_probed || slack > 0 {
+            asm.add(SPARE, SP, -frame.lower);
+            if slack > 0 {
+                align_down(asm, if is_probed { SPARE } else { SP }, SPARE, frame.align);
+            }
+            if is_probed {
+                probe_down_to(asm, SPARE);
+            }
+        } else {
+            frame.move_stack(asm, frame.upper, frame.upper + frame.lower);
+        }
+        if frame.reserved.contains(BASE) {
+            asm.add(BASE, SP, 0);
+        }
+    }
+
+    /// The room for outgoing arguments stays at the bottom.
+    pub(super) fn grow_stack(&self, e: &mut Emission, align: Align, dst: Reg, bytes: Reg) {
+        let outgoing_align = e.body.outgoing_align.max(STACK_ALIGN);
+        let outgoing = e.body.outgoing_bytes.next_multiple_of(outgoing_align.bytes() as u32) as i32;
+        e.asm.add(SCRATCH, SP, e.body.outgoing_bytes as i32);
+        e.asm.put(SUB | WIDE, [dst, SCRATCH, bytes]);
+        align_down(e.asm, dst, dst, align.max(outgoing_align));
+        if self.attrs.contains(FnAttrs::PROBE_STACK) {
+            e.asm.add(SPARE, dst, -outgoing);
+            probe_down_to(e.asm, SPARE);
+        } else {
+            e.asm.add(SP, dst, -outgoing);
+        }
+    }
+}

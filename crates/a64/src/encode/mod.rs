@@ -1,0 +1,164 @@
+//! Turns allocated instructions into words.
+
+pub mod copies;
+pub mod exclusive;
+pub mod exits;
+pub mod frame;
+mod words;
+
+use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg};
+use graver_ir::{Align, Diagnostic};
+
+use self::words::{Words, reloc};
+use crate::backend::A64Backend;
+use crate::inst::{Base, Fields, Inst};
+use crate::opcodes::{Access, B, NOP, XPACLRI, inverse_branch};
+use crate::registers::{LR, dwarf_number, number};
+
+const LOOP_ALIGN: Align = Align::new(16);
+
+impl Encoder for A64Backend<'_> {
+    const JUMP: u32 = B;
+    const RELATIVE_RELOC: u32 = reloc::PREL32;
+    const FUNCTION_ALIGN: Align = Align::new(4);
+    const MAX_CODE_BYTES: usize = 1 << 27;
+
+    fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
+        self.own.finish_frame(e)
+    }
+
+    fn slot_address(&self, offset: u32) -> FrameAddress {
+        let (base, start) = self.own.frame.slots();
+        FrameAddress { register: Some(dwarf_number(base)), offset: start + offset as i32 }
+    }
+
+    fn prologue(&mut self, e: &mut Emission) {
+        self.own.enter_frame(e.asm);
+    }
+
+    #[inline]
+    fn enter(&mut self, e: &mut Emission, is_hot_loop: bool) {
+        if is_hot_loop {
+            e.asm.align(LOOP_ALIGN, 4);
+        }
+        self.own.frame.describe(e.asm, e.is_framed);
+    }
+
+    #[inline]
+    fn copy(&mut self, e: &mut Emission, copy: Move, _keeps_flags: bool) {
+        self.own.encode_move(e, copy);
+    }
+
+    #[inline]
+    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
+        let own = &mut self.own;
+        match self.insts[inst.payload as usize] {
+            Inst::Word(word, fields) => e.asm.word(word | fill(fields, at)),
+            Inst::InPlace(word, fields) => {
+                e.asm.copy(reg(at[0]), reg(at[1]));
+                e.asm.word(word | number(reg(at[0])) << fields.position(0) | fill(fields.rest(), &at[2..]));
+            }
+            Inst::Access { access, zeros, values, is_pair, base, offset } => {
+                let (sources, base_operand) = at.split_at(at.len() - usize::from(base == Base::Reg));
+                let values = u32::from(zeros) | fill(values, sources);
+                match (base_operand, is_pair) {
+                    (&[base], false) => e.asm.access(access, values, reg(base), offset),
+                    (&[base], true) => e.asm.pair(access, values, reg(base), offset),
+                    (_, false) => own.access_fixed(e, access, values, base, offset),
+                    (_, true) => {
+                        let (base, start) = own.locate(e, base);
+                        e.asm.pair(access, values, base, start + offset);
+                    }
+                }
+            }
+            Inst::Stepping(word) => {
+                let (base, old) = (reg(at[0]), reg(at[at.len() - 1]));
+                e.asm.copy(base, old);
+                e.asm.word(word | number(base) << Fields::RN | fill(Fields::default(), &at[1..at.len() - 1]));
+            }
+            Inst::Copy => e.asm.copy(reg(at[0]), reg(at[1])),
+            Inst::SelectByBranch(cond) => {
+                let ([dst, if_true, if_false], done) = (regs(at), e.asm.new_label());
+                let [kept, other] = if dst == if_false { [if_false, if_true] } else { [if_true, if_false] };
+                e.asm.copy(dst, kept);
+                e.asm.branch_if(cond.inverse_if(dst == if_false), done);
+                e.asm.copy(dst, other);
+                e.asm.bind(done);
+            }
+            Inst::Branch(branch) => {
+                let (branch, [if_true, if_false]) = (branch | fill(Fields::default(), at), e.successors());
+                let is_inverted = e.is_next(if_true);
+                let [taken, other] = if is_inverted { [if_false, if_true] } else { [if_true, if_false] };
+                e.asm.branch(if is_inverted { inverse_branch(branch) } else { branch }, taken);
+                e.go_on_to(other);
+            }
+            Inst::Call { target, popped } => exits::call(e.asm, target, popped, at),
+            Inst::TailCall { target, stack_bytes, popped } => own.tail_call(e, target, stack_bytes, popped, at),
+            Inst::Return => own.ret(e),
+            Inst::ReadModifyWrite { bits, operand } => {
+                exclusive::read_modify_write(e.asm, bits.into(), operand, regs(at))
+            }
+            Inst::CompareExchange { bits, operand } => {
+                exclusive::compare_exchange(e.asm, bits.into(), operand, regs(at))
+            }
+            Inst::GrowStack(align) => own.grow_stack(e, align, reg(at[0]), reg(at[1])),
+            Inst::ThreadLocal(symbol, model) => copies::thread_local(e.asm, symbol, model, reg(at[0])),
+            Inst::CopyArgument { offset, bytes } => exits::copy_argument(e.asm, offset, bytes, regs(at)),
+            Inst::StripReturnAddress => {
+                e.asm.copy(LR, reg(at[1]));
+                e.asm.word(XPACLRI);
+                e.asm.copy(reg(at[0]), LR);
+            }
+            Inst::CheckCanary => exits::check_canary(e.asm),
+        }
+    }
+
+    fn nop(&mut self, e: &mut Emission) {
+        e.asm.word(NOP);
+    }
+
+    fn dwarf_register(&self, reg: Reg) -> u16 {
+        dwarf_number(reg)
+    }
+
+    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
+        let (base, offset) = match location {
+            Location::Slot(slot) => (Base::Slot(slot), 0),
+            Location::Recipe(vreg) if let Some(Recipe::Argument(offset)) = e.body.vregs[vreg].recipe => {
+                (Base::Incoming, offset)
+            }
+            _ => unreachable!("not in the frame"),
+        };
+        let (reg, start) = self.own.locate(e, base);
+        (reg, start + offset as i32)
+    }
+
+    fn frame_bytes(&self) -> Option<u32> {
+        self.own.frame.fixed_size()
+    }
+
+    fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
+        match self.insts[inst.payload as usize] {
+            Inst::Access { access, base: Base::Reg, is_pair: false, offset, .. }
+                if access != Access::PREFETCH && access.at(offset).is_some() =>
+            {
+                Probe::Access { base: at.len() - 1, offset }
+            }
+            _ => Probe::Other,
+        }
+    }
+}
+
+#[inline]
+fn reg(location: Location) -> Reg {
+    location.as_reg().expect("the operand asked for a register")
+}
+
+fn regs<const N: usize>(at: &[Location]) -> [Reg; N] {
+    std::array::from_fn(|index| reg(at[index]))
+}
+
+#[inline]
+fn fill(fields: Fields, at: &[Location]) -> u32 {
+    at.iter().enumerate().fold(0, |word, (index, &location)| word | number(reg(location)) << fields.position(index))
+}

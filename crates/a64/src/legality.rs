@@ -1,0 +1,73 @@
+//! Which types and nodes selection covers. The legalizer rewrites the rest.
+
+use graver_ir::{FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
+use graver_legalize::Legality;
+
+use crate::select::floats;
+
+pub struct Abilities;
+
+fn is_word(ty: Type) -> bool {
+    ty == Type::I32 || ty == Type::I64
+}
+
+fn is_real(ty: Type) -> bool {
+    ty == Type::F32 || ty == Type::F64
+}
+
+impl Legality for Abilities {
+    #[inline]
+    fn is_legal_type(&self, ty: Type) -> bool {
+        match ty.kind() {
+            _ if ty.is_vector() => false,
+            Kind::Int => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
+            kind => kind != Kind::X87,
+        }
+    }
+
+    fn can_select(&self, f: &Function, node: Value) -> bool {
+        let (op, ty) = (f.op(node), f.ty(node));
+        let input = || f.ty(f.operand(node, 0));
+        let is_plain_or_integer =
+            |ty: Type| f.mem(node).ordering() == Ordering::NotAtomic || !ty.is_float() && !ty.is_vector();
+        match op {
+            Op::Load => is_plain_or_integer(ty),
+            Op::Store => is_plain_or_integer(f.ty(f.operand(node, 1))),
+            Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
+            Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Bswap => ty != Type::I1,
+            Op::ICmp => input() != Type::I1,
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::UMulHigh | Op::SMulHigh | Op::BitReverse => is_word(ty),
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctlz | Op::Cttz | Op::Ctpop => is_word(ty),
+            Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => is_word(ty),
+            Op::UMulOverflow | Op::SMulOverflow | Op::UAddSat | Op::USubSat => is_word(ty),
+            Op::Fshl | Op::Fshr => {
+                is_word(ty) && (f.operand(node, 0) == f.operand(node, 1) || f.const_bits(f.operand(node, 2)).is_some())
+            }
+
+            Op::FCmp => is_real(input()) && !matches!(f.float_pred(node), FloatPred::False | FloatPred::True),
+            Op::FpExt | Op::FpTrunc => [ty, input()].into_iter().all(|ty| is_real(ty) || ty == Type::F16),
+            Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat => is_real(input()) && is_word(ty),
+            Op::RoundToInt | Op::RintToInt => is_real(input()) && is_word(ty),
+            Op::SiToFp | Op::UiToFp => is_real(ty) && is_word(input()),
+            Op::Fma | Op::FMulAdd | Op::CopySign => is_real(ty),
+            Op::Bitcast => true,
+
+            Op::AtomicRmw => !ty.is_float() && (f.mem(node).rmw_op() as u8) < RmwOp::FAdd as u8,
+            Op::VaArg => ty.store_size() <= 8,
+            Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 64),
+            Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
+            Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
+            Op::LifetimeStart | Op::LifetimeEnd | Op::StackSave | Op::StackRestore | Op::VaStart => true,
+            Op::Publish | Op::Trap | Op::DebugTrap | Op::Call | Op::LandingPad | Op::EhTypeId => true,
+            _ => op.is_terminator() || is_real(ty) && floats::opcode(op).is_some(),
+        }
+    }
+
+    fn widest_copy(&self) -> Type {
+        Type::I64
+    }
+
+    fn va_list_size(&self) -> u64 {
+        32
+    }
+}

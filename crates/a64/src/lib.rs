@@ -1,0 +1,16 @@
+//! graver's AArch64 back end: `select` chooses instructions, and `encode` writes them once they have registers.
+//!
+//! This crate is internal to graver and makes no promise of stability.
+
+mod backend;
+mod encode;
+mod features;
+mod immediates;
+mod inst;
+mod legality;
+mod opcodes;
+mod registers;
+mod select;
+mod target;
+
+pub use target::A64;

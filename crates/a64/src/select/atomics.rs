@@ -1,0 +1,87 @@
+//! Atomic operations and fences.
+//!
+//! `ldar` and `stlr` are sequentially consistent among themselves, so no access needs a barrier beside it.
+
+use graver_codegen::{Operand, Tie};
+use graver_ir::{MemOperand, Ordering, RmwOp, Value};
+
+use super::{Lowering, ZERO};
+use crate::encode::exclusive::{comparison, sized, strength};
+use crate::inst::{Fields, Inst};
+use crate::opcodes::*;
+
+/// Whether other threads can tell a load or a store from a plain one.
+pub fn is_ordered(operand: MemOperand) -> bool {
+    strength(operand) != (false, false) && !operand.is_single_thread()
+}
+
+impl Lowering<'_, '_> {
+    pub fn ordered_load(&mut self, node: Value) {
+        let address = self.reg(self.f.operand(node, 0));
+        self.define(node, sized(LDAR, 8 * self.f.ty(node).store_size()), &[address]);
+    }
+
+    pub fn ordered_store(&mut self, node: Value) {
+        let [address, value] = self.f.args(node);
+        let (address, source) = (Operand::reg(self.s.reg(address)), self.stored(value));
+        let word = sized(STLR, 8 * self.f.ty(value).store_size()) | if source == ZERO { DISCARD } else { 0 };
+        self.plain(Inst::Word(word, Fields::of(&[Fields::RN, Fields::RD])), &[address]);
+        self.s.extend_last(source.map(Operand::reg).as_slice());
+    }
+
+    pub fn read_modify_write(&mut self, node: Value) {
+        let (operand, ty, old) = (self.f.mem(node), self.f.ty(node), self.s.def(node));
+        let [address, value] = self.f.args(node).map(|input| self.s.reg(input));
+        if !self.own.features.has_lse || operand.rmw_op() == RmwOp::Nand {
+            let operands = [Operand::early_def(old), Operand::reg(address), Operand::reg(value)];
+            return self.plain(Inst::ReadModifyWrite { bits: ty.bits() as u8, operand }, &operands);
+        }
+        let (kind, first) = match operand.rmw_op() {
+            RmwOp::Add => (0, None),
+            RmwOp::Sub => (0, Some(SUB)),
+            RmwOp::And => (1, Some(ORR | INVERTS)),
+            RmwOp::Xor => (2, None),
+            RmwOp::Or => (3, None),
+            RmwOp::Max => (4, None),
+            RmwOp::Min => (5, None),
+            RmwOp::UMax => (6, None),
+            RmwOp::UMin => (7, None),
+            _ => (8, None),
+        };
+        let value = first.map_or(value, |word| self.compute(word | size(ty.bits()), ty, &[ZERO, Some(value)]));
+        let (acquires, releases) = strength(operand);
+        let order = u32::from(acquires) * LD_OP_ACQUIRES + u32::from(releases) * LD_OP_RELEASES;
+        self.emit(sized(LD_OP, ty.bits()) | kind << 12 | order, old, &[Some(address), Some(value)]);
+    }
+
+    /// Selects a `CmpXchg`, and says which flags mean that it replaced the value.
+    pub fn try_exchange(&mut self, node: Value) -> Cond {
+        let (operand, bits, old) = (self.f.mem(node), self.f.ty(node).bits(), self.s.def(node));
+        let [address, expected, new] = self.f.args(node).map(|input| Operand::reg(self.s.reg(input)));
+        if self.own.features.has_lse {
+            let (acquires, releases) = strength(operand);
+            let word = sized(CAS, bits) + u32::from(acquires) * CAS_ACQUIRES + u32::from(releases) * ORDERED;
+            let inst = Inst::InPlace(word, Fields::of(&[Fields::RM, Fields::RN, Fields::RD]));
+            self.plain(inst, &[Operand::def(old), expected.tied(Tie::Weak), address.late(), new.late()]);
+            self.emit(comparison(bits, false), None, &[Some(old), Some(expected.vreg)]);
+        } else {
+            let inst = Inst::CompareExchange { bits: bits as u8, operand };
+            self.plain(inst, &[Operand::early_def(old), address, expected, new]);
+        }
+        Cond::EQ
+    }
+
+    pub fn compare_exchange(&mut self, node: Value) {
+        let (cond, replaced) = (self.try_exchange(node), self.f.result(node, 1));
+        if self.s.is_needed(replaced) {
+            self.set(replaced, cond);
+        }
+    }
+
+    pub fn fence(&mut self, node: Value) {
+        let operand = self.f.mem(node);
+        if !operand.is_single_thread() {
+            self.emit(if operand.ordering() == Ordering::Acquire { DMB_ISHLD } else { DMB_ISH }, None, &[]);
+        }
+    }
+}

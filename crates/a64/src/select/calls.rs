@@ -1,0 +1,119 @@
+//! The instructions of calls, tail calls, returns and unwinding.
+
+use graver_codegen::{
+    Area, CallLowering, CallPlan, Convention, Operand, Operands, RegSet, RelocTarget, Selection, Traits, VReg,
+};
+use graver_ir::{CallConv, ParamAttrs, ParamFlags, Type, Value};
+
+use super::Lowering;
+use super::memory::Place;
+use crate::encode::exits::runtime;
+use crate::inst::{Base, Inst};
+use crate::opcodes::{Access, TRAP};
+use crate::registers::{AAPCS, ALL, convention, x};
+
+/// A larger argument is copied by a loop.
+const MAX_UNROLLED_COPY: u32 = 256;
+
+fn place((area, offset): (Area, u32)) -> Place {
+    match area {
+        Area::Outgoing => Place::fixed(Base::Outgoing, offset as i32),
+        Area::Slot(slot) => Place::fixed(Base::Slot(slot), offset as i32),
+        Area::At(address) => Place::at(address, offset as i32),
+    }
+}
+
+impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
+    #[inline]
+    fn selection(&mut self) -> &mut Selection<'a> {
+        self.s
+    }
+
+    fn convention(conv: CallConv) -> &'static Convention {
+        convention(conv)
+    }
+
+    /// A boolean is always extended.
+    #[inline]
+    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)> {
+        let (ty, is_signed) = (self.f.ty(value), attrs.flags.contains(ParamFlags::SIGN_EXT));
+        let is_extended = is_signed || attrs.flags.contains(ParamFlags::ZERO_EXT) || ty == Type::I1;
+        (is_extended && ty.is_scalar_int() && ty.bits() < 32).then(|| (self.widen(value, 32, is_signed), Type::I32))
+    }
+
+    fn arrives_unclean(_: Type, _: ParamAttrs) -> bool {
+        false
+    }
+
+    fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32)) {
+        self.access(Access::load(ty), &[Some(Operand::def(dst))], place(from));
+    }
+
+    fn store_to(&mut self, to: (Area, u32), value: Value) {
+        let (access, source) = self.storing(value);
+        self.store_at(access, source, place(to));
+    }
+
+    fn store_register(&mut self, to: (Area, u32), source: VReg, ty: Type) {
+        self.store_at(Access::store(ty), Some(source), place(to));
+    }
+
+    fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
+        let (to, mut done) = (Place::fixed(Base::Outgoing, offset as i32), 0);
+        if bytes > MAX_UNROLLED_COPY {
+            done = bytes & !15;
+            let [from, carrier] = [Operand::reg(self.s.reg(source)), Operand::early_def(self.s.temp(Type::F128))];
+            self.push(Inst::CopyArgument { offset, bytes: done }, Traits::USES_FRAME, RegSet::EMPTY, &[carrier, from]);
+        }
+        let from = self.place(source, None);
+        for ty in [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8] {
+            while bytes - done >= ty.store_size() {
+                let piece = self.s.temp(ty);
+                self.access(Access::load(ty), &[Some(Operand::def(piece))], from.plus(done as i32));
+                self.store_at(Access::store(ty), Some(piece), to.plus(done as i32));
+                done += ty.store_size();
+            }
+        }
+    }
+
+    fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+        self.pass_callee(plan, &mut operands);
+        let inst = Inst::Call { target: plan.target, popped: plan.popped };
+        self.push(inst, Traits::CALL, ALL - plan.preserved, &operands);
+    }
+
+    fn can_move_arguments(_: &CallPlan) -> bool {
+        true
+    }
+
+    fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+        self.pass_callee(plan, &mut operands);
+        let (stack_bytes, popped) = (plan.arguments.stack_bytes, plan.popped);
+        let moves_stack = stack_bytes > 0 || popped != self.own.popped_bytes;
+        let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };
+        self.push(Inst::TailCall { target: plan.target, stack_bytes, popped }, traits, RegSet::EMPTY, &operands);
+    }
+
+    fn push_return(&mut self, operands: &[Operand]) {
+        self.push(Inst::Return, Traits::RETURN, RegSet::EMPTY, operands);
+    }
+
+    fn check_canary(&mut self) {
+        self.compare_canary();
+    }
+}
+
+impl Lowering<'_, '_> {
+    fn pass_callee(&mut self, plan: &CallPlan, operands: &mut Operands) {
+        if plan.target.is_none() {
+            operands.push(Operand::reg(self.s.reg(self.f.operand(plan.call, 0))));
+        }
+    }
+
+    pub fn resume(&mut self, node: Value) {
+        let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(x(0));
+        let call = Inst::Call { target: Some(RelocTarget::Runtime(runtime("_Unwind_Resume"))), popped: 0 };
+        self.push(call, Traits::CALL, ALL - AAPCS.callee_saved, &[exception]);
+        self.emit(TRAP, None, &[]);
+    }
+}

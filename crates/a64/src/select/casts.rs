@@ -1,0 +1,146 @@
+//! Changes of width and of register file, most of which need no instruction.
+
+use graver_codegen::{Class, Operand, Recipe, Tie, VReg, representation};
+use graver_ir::{Flags, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Lowering, Source, ZERO, working_bits};
+use crate::inst::Inst;
+use crate::opcodes::*;
+
+/// How many values are looked at to learn that upper bits are zero.
+const MAX_VISITS: usize = 12;
+
+impl Lowering<'_, '_> {
+    /// Whether the register of an integer is zero from this bit up. This must agree with what is selected.
+    pub fn is_zero_from(&self, value: Value, bit: u32) -> bool {
+        let (f, mut next) = (self.f, 0);
+        let mut pending = SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
+        while let Some(&value) = pending.get(next) {
+            let (op, bits) = (f.op(value), f.ty(value).bits());
+            let constant = |index: usize| f.const_bits(f.operand(value, index));
+            let is_computed = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
+                || matches!(op, Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Fshl | Op::Fshr)
+                || matches!(op, Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Select | Op::Bswap)
+                || matches!(op, Op::SExt | Op::FpToSi | Op::FpToUi);
+            next += 1;
+            let inputs = match op {
+                _ if is_computed && bits <= 32 && bit >= 32 => continue,
+                Op::Const if f.const_bits(value).is_some_and(|own| own >> bit == 0) => continue,
+                Op::Load if bits <= bit => continue,
+                Op::ICmp | Op::FCmp => continue,
+                Op::Ctlz | Op::Cttz | Op::Ctpop if bit >= 7 => continue,
+                Op::And if constant(1).is_some_and(|mask| mask >> bit == 0) => continue,
+                Op::LShr if self.count(value).is_some_and(|count| bits - count <= bit) => continue,
+                Op::ZExt if f.ty(f.operand(value, 0)).bits() <= bit => continue,
+                Op::Trunc
+                    if f.flags(value).contains(Flags::NUW) && bits <= bit && f.ty(f.operand(value, 0)) == Type::I64 =>
+                {
+                    continue;
+                }
+                Op::Phi | Op::Trunc | Op::And | Op::Or | Op::Xor => f.operands(value),
+                Op::Select => &f.operands(value)[1..],
+                _ => return false,
+            };
+            for input in inputs {
+                if !pending.contains(input) {
+                    if pending.len() == MAX_VISITS {
+                        return false;
+                    }
+                    pending.push(*input);
+                }
+            }
+        }
+        true
+    }
+
+    /// A register that holds the value, extended to `bits`.
+    pub fn widen(&mut self, value: Value, bits: u32, is_signed: bool) -> VReg {
+        let own = self.f.ty(value).bits();
+        if own >= bits || self.is_zero_from(value, own - u32::from(is_signed)) && own > u32::from(is_signed) {
+            return self.s.reg(value);
+        }
+        if let Some(constant) = self.f.const_signed(value) {
+            return self.s.make(Recipe::Bits(constant as u64 & graver_ir::low_mask(bits)), Type::I64);
+        }
+        let wide = self.s.temp(Type::I64);
+        self.extend_into(wide, value, bits, is_signed);
+        wide
+    }
+
+    fn extend_into(&mut self, dst: VReg, value: Value, bits: u32, is_signed: bool) {
+        let own = self.f.ty(value).bits();
+        if own == 1 && self.is_comparison_at_hand(value) {
+            let cond = self.condition(value).inverse();
+            return self.emit(if is_signed { CSINV | size(bits) } else { CSINC } | cond.field(), dst, &[ZERO, ZERO]);
+        }
+        if own > 1 && is_signed && self.s.can_fold_load(value) {
+            return self.load_through(Access::signed_load(own, bits), dst, value);
+        }
+        let (source, from) = self.field_of(value);
+        let source = self.reg(source);
+        match (is_signed, from + own) {
+            (false, 32) if from == 0 => self.emit(ORR, dst, &[ZERO, source]),
+            (false, end) => self.emit(extracting(UBFM, end.next_multiple_of(32), from, own), dst, &[source]),
+            (true, end) => self.emit(extracting(SBFM, bits.max(end.next_multiple_of(32)), from, own), dst, &[source]),
+        }
+    }
+
+    /// Another value that holds a narrow one, and from which bit up.
+    fn field_of(&self, value: Value) -> (Value, u32) {
+        let shift = self.s.is_sole(value, Op::Trunc).then(|| self.sole_shift(self.f.operand(value, 0), Op::LShr));
+        let fits = |&(wide, count): &(Value, u32)| count + self.f.ty(value).bits() <= self.f.ty(wide).bits().min(32);
+        shift.flatten().filter(fits).unwrap_or((value, 0))
+    }
+
+    pub fn extension(&mut self, node: Value) {
+        let (source, is_signed) = (self.f.operand(node, 0), self.f.op(node) == Op::SExt);
+        let (own, bits) = (self.f.ty(source).bits(), working_bits(self.f.ty(node)));
+        let is_free = !is_signed || own > 1;
+        if is_free && self.is_zero_from(source, own - u32::from(is_signed)) {
+            return self.s.alias(node, source);
+        }
+        if let (Some((inner, count)), true) = (self.sole_shift(source, Op::AShr), is_signed) {
+            let inner = self.reg(inner);
+            return self.define(node, extracting(SBFM, bits, count, own - count), &[inner]);
+        }
+        let dst = self.s.def(node);
+        self.extend_into(dst, source, bits, is_signed);
+    }
+
+    pub fn bitcast(&mut self, node: Value) {
+        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
+            [Class::General, Class::Vector] => self.define_plainly(node, to_vector(ty.total_bits())),
+            [Class::Vector, Class::General] => self.define_plainly(node, from_vector(ty.total_bits())),
+            _ => self.s.alias(node, source),
+        }
+    }
+
+    /// An undefined phi may read differently each time, so freezing one takes a real copy.
+    pub fn freeze(&mut self, node: Value) {
+        let source = self.f.operand(node, 0);
+        if self.f.is_undef_or_poison(source) {
+            let zero = self.s.make(Recipe::Bits(0), self.f.ty(node));
+            return self.s.rename(node, zero);
+        }
+        if self.s.recipe(source).is_some() {
+            return self.s.alias(node, source);
+        }
+        let source = self.reg(source);
+        self.define_as_copy(node, source);
+    }
+
+    fn define_as_copy(&mut self, node: Value, source: Source) {
+        let (dst, source) = (self.s.def(node), source.expect("a register"));
+        self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(source).tied(Tie::Strong)]);
+    }
+
+    pub fn opaque(&mut self, node: Value) {
+        let source = self.f.operand(node, 0);
+        let Some(recipe) = self.s.recipe(source) else { return self.s.alias(node, source) };
+        let dst = self.s.def(node);
+        self.s.body.vregs[dst].recipe = Some(recipe);
+        self.s.materialize(dst);
+    }
+}

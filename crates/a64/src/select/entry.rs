@@ -1,0 +1,135 @@
+//! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, the stack
+//! protector's word, and the stack and frame pointers.
+
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, RegSet, SlotData, Traits, VReg};
+use graver_ir::{Align, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::memory::Place;
+use super::{Lowering, ZERO};
+use crate::encode::exits::runtime;
+use crate::inst::{Base, Inst};
+use crate::opcodes::*;
+use crate::registers::{AAPCS, FP, SP, convention, number};
+
+const WORD: Access = Access::new(graver_codegen::Class::General, 8, true);
+
+/// The argument registers of one file, as a `va_list` reaches them.
+struct Bank {
+    ty: Type,
+    /// Where its registers end in the save area.
+    end: i32,
+    /// The fields of a `va_list` that hold the address of that end, and the distance from there to the next argument.
+    top_field: i32,
+    offset_field: i32,
+}
+
+const GENERAL: Bank = Bank { ty: Type::I64, end: 64, top_field: 8, offset_field: 24 };
+const VECTOR: Bank = Bank { ty: Type::F128, end: 192, top_field: 16, offset_field: 28 };
+
+impl Lowering<'_, '_> {
+    pub fn entry(&mut self) {
+        let mut unnamed = SmallVec::<[_; 4]>::new();
+        if let Some(area) = self.own.register_save_area {
+            let named = convention(self.f.signature.conv).incoming(&self.f.signature);
+            for (bank, registers, named) in
+                [(GENERAL, AAPCS.general_args, named.general_count), (VECTOR, AAPCS.vector_args, named.vector_count)]
+            {
+                let place =
+                    |index: usize| (Area::Slot(area), bank.end as u32 - (8 - index as u32) * bank.ty.store_size());
+                unnamed.extend((named as usize..8).map(|index| (registers[index], bank.ty, place(index))));
+            }
+        }
+        self.parameters(&unnamed);
+        if let Some(slot) = self.own.canary {
+            let canary = self.expected_canary();
+            self.store_at(Access::store(Type::I64), Some(canary), Place::fixed(Base::Slot(slot), 0));
+        }
+    }
+
+    fn expected_canary(&mut self) -> VReg {
+        let address = self.s.make(Recipe::Runtime(runtime("__stack_chk_guard")), Type::PTR);
+        self.load_at(WORD, Place::at(address, 0))
+    }
+
+    pub fn compare_canary(&mut self) {
+        if !self.own.survey.has_protector {
+            return;
+        }
+        let data = SlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
+        let slot = *self.own.canary.get_or_insert_with(|| self.s.body.slots.push(data));
+        let words = [self.expected_canary(), self.load_at(WORD, Place::fixed(Base::Slot(slot), 0))];
+        self.emit(CMP | WIDE, None, &words.map(Some));
+        self.push(Inst::CheckCanary, Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+        self.own.frame.has_hidden_calls = true;
+    }
+
+    pub fn start_varargs(&mut self, node: Value) {
+        let (named, list) =
+            (convention(self.f.signature.conv).incoming(&self.f.signature), self.place(self.f.operand(node, 0), None));
+        let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
+        let area = *self.own.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
+        let left =
+            |bank: Bank, named: u32| u64::from((8u32.saturating_sub(named) * bank.ty.store_size()).wrapping_neg());
+        let fields = [
+            Recipe::ArgumentAddress(named.stack_bytes),
+            Recipe::SlotAddress(area, GENERAL.end),
+            Recipe::SlotAddress(area, VECTOR.end),
+            Recipe::Bits(left(GENERAL, named.general_count) | left(VECTOR, named.vector_count) << 32),
+        ];
+        for (offset, field) in (0..).step_by(8).zip(fields.map(|recipe| self.s.make(recipe, Type::I64))) {
+            self.store_at(Access::store(Type::I64), Some(field), list.plus(offset));
+        }
+    }
+
+    /// Takes the next argument of up to eight bytes from a register's place or from the stack, without a branch.
+    pub fn next_vararg(&mut self, node: Value) {
+        let (ty, list) = (self.f.ty(node), self.place(self.f.operand(node, 0), None));
+        let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };
+        let offset = Some(self.load_at(Access::signed_load(32, 64), list.plus(bank.offset_field)));
+        let [stack, top] = [0, bank.top_field].map(|field| Some(self.load_at(WORD, list.plus(field))));
+        let in_registers = Some(self.compute(ADD | WIDE, Type::PTR, &[top, offset]));
+        let [next_offset, rest_of_stack] = [(offset, bank.ty.store_size()), (stack, 8)]
+            .map(|(old, step)| Some(self.compute(ADD_IMMEDIATE | WIDE | step << 10, Type::I64, &[old])));
+        self.emit(CMP, None, &[offset, ZERO]);
+        let [address, offset, stack] = [[in_registers, stack], [next_offset, offset], [stack, rest_of_stack]]
+            .map(|choices| self.compute(CSEL | WIDE | Cond::MI.field(), Type::I64, &choices));
+        self.store_at(Access::store(Type::I32), Some(offset), list.plus(bank.offset_field));
+        self.store_at(Access::store(Type::PTR), Some(stack), list);
+        let dst = Operand::def(self.s.def(node));
+        self.access(Access::load(ty), &[Some(dst)], Place::at(address, 0));
+    }
+
+    pub fn move_stack(&mut self, node: Value) {
+        match self.f.op(node) {
+            Op::StackSave => self.define(node, ADD_IMMEDIATE | WIDE | number(SP) << 5, &[]),
+            Op::StackRestore => {
+                let saved = self.reg(self.f.operand(node, 0));
+                self.emit(ADD_IMMEDIATE | WIDE | number(SP), None, &[saved]);
+            }
+            _ => {
+                let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
+                if shape.size != 1 {
+                    let size = self.constant(shape.size);
+                    bytes = self.compute(MADD | WIDE, Type::I64, &[Some(bytes), size, ZERO]);
+                }
+                let dst = self.s.def(node);
+                self.plain(Inst::GrowStack(shape.align), &[Operand::def(dst), Operand::reg(bytes)]);
+            }
+        }
+        self.mark(Traits::USES_FRAME);
+    }
+
+    pub fn frame_address(&mut self, node: Value) {
+        let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << 5, Type::PTR, &[]);
+        self.mark(Traits::USES_FRAME);
+        for _ in 0..self.f.const_bits(self.f.operand(node, 0)).unwrap_or(0) {
+            address = self.load_at(WORD, Place::at(address, 0));
+        }
+        if self.f.op(node) == Op::ReturnAddress {
+            let (signed, dst) = (self.load_at(WORD, Place::at(address, 8)), self.s.def(node));
+            return self.plain(Inst::StripReturnAddress, &[Operand::def(dst), Operand::reg(signed)]);
+        }
+        self.s.rename(node, address);
+    }
+}

@@ -1,0 +1,106 @@
+//! Scalar floating point.
+
+use graver_codegen::Recipe;
+use graver_ir::{Flags, Op, Type, Value};
+
+use super::Lowering;
+use crate::opcodes::*;
+
+/// The instruction for an operation that takes just one.
+pub fn opcode(op: Op) -> Option<u32> {
+    Some(match op {
+        Op::FAdd => FADD,
+        Op::FSub => FSUB,
+        Op::FMul => FMUL,
+        Op::FDiv => FDIV,
+        Op::FNeg => FNEG,
+        Op::FAbs => FABS,
+        Op::Sqrt => FSQRT,
+        Op::MinNum => FMINNM,
+        Op::MaxNum => FMAXNM,
+        Op::Minimum => FMIN,
+        Op::Maximum => FMAX,
+        Op::Floor => FRINTM,
+        Op::Ceil => FRINTP,
+        Op::RoundToZero => FRINTZ,
+        Op::Round => FRINTA,
+        Op::RoundEven => FRINTN,
+        Op::Rint => FRINTX,
+        Op::NearbyInt => FRINTI,
+        _ => return None,
+    })
+}
+
+impl Lowering<'_, '_> {
+    pub fn float(&mut self, node: Value) {
+        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let input = f.operand(node, 0);
+        let word = match op {
+            Op::Fma | Op::FMulAdd => return self.fuse(node, FMADD, f.args(node)),
+            Op::FAdd | Op::FSub if let Some((word, operands)) = self.contracted(node) => {
+                return self.fuse(node, word, operands);
+            }
+            Op::CopySign => return self.copy_sign(node),
+            Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat | Op::RoundToInt | Op::RintToInt => {
+                return self.float_to_integer(node);
+            }
+            Op::FpExt | Op::FpTrunc => FCVT | precision(f.ty(input)) | precision(ty) >> 7,
+            Op::SiToFp => SCVTF | precision(ty) | size(f.ty(input).bits()),
+            Op::UiToFp => UCVTF | precision(ty) | size(f.ty(input).bits()),
+            _ => opcode(op).expect("a legal operation") | precision(ty),
+        };
+        self.define_plainly(node, word);
+    }
+
+    /// A sum with a product, where both permit one rounding: the instruction, the factors and the addend.
+    pub fn contracted(&self, node: Value) -> Option<(u32, [Value; 3])> {
+        let (f, [a, b], is_sub) = (self.f, self.f.args(node), self.f.op(node) == Op::FSub);
+        let may_fuse = |value: Value| {
+            self.s.is_sole(value, Op::FMul) && (f.flags(value) & f.flags(node)).contains(Flags::CONTRACT)
+        };
+        let (product, addend, signs) = match may_fuse(b) {
+            true => (b, a, NEGATES_PRODUCT),
+            false => may_fuse(a).then_some((a, b, NEGATES_BOTH | NEGATES_PRODUCT))?,
+        };
+        Some((FMADD | if is_sub { signs } else { 0 }, [f.operand(product, 0), f.operand(product, 1), addend]))
+    }
+
+    fn fuse(&mut self, node: Value, mut word: u32, operands: [Value; 3]) {
+        let mut negations = [NEGATES_PRODUCT, NEGATES_PRODUCT, NEGATES_BOTH | NEGATES_PRODUCT].into_iter();
+        let sources = operands.map(|operand| {
+            let (negation, is_negated) = (negations.next().unwrap_or(0), self.f.op(operand) == Op::FNeg);
+            word ^= if is_negated { negation } else { 0 };
+            self.reg(if is_negated { self.f.operand(operand, 0) } else { operand })
+        });
+        self.define(node, word | precision(self.f.ty(node)), &sources);
+    }
+
+    fn copy_sign(&mut self, node: Value) {
+        let ([magnitude, sign], ty) = (self.f.args(node), self.f.ty(node));
+        let mask = self.s.make(Recipe::Bits(if ty.bits() == 32 { 1 << 63 | 1 << 31 } else { 1 << 63 }), ty);
+        let (dst, magnitude, sign) = (self.s.def(node), self.s.consumed(magnitude), self.s.reg(sign));
+        self.emit_in_place(BIT | Q, dst, magnitude, &[sign, mask]);
+    }
+
+    /// These instructions saturate, and round in any direction.
+    fn float_to_integer(&mut self, node: Value) {
+        let (f, op, input) = (self.f, self.f.op(node), self.f.operand(node, 0));
+        let ty: Type = f.ty(input);
+        let (word, value) = match f.op(input) {
+            _ if op == Op::RoundToInt => (FCVTAS, input),
+            Op::Floor => (FCVTMS, f.operand(input, 0)),
+            Op::Ceil => (FCVTPS, f.operand(input, 0)),
+            Op::Round => (FCVTAS, f.operand(input, 0)),
+            _ => (FCVTZS, input),
+        };
+        let source = match op {
+            Op::RintToInt if value == input => {
+                let source = self.reg(input);
+                Some(self.compute(FRINTX | precision(ty), ty, &[source]))
+            }
+            _ => self.reg(value),
+        };
+        let unsigned = if matches!(op, Op::FpToUi | Op::FpToUiSat) { FCVTZU ^ FCVTZS } else { 0 };
+        self.define(node, word | unsigned | precision(ty) | size(f.ty(node).bits()), &[source]);
+    }
+}

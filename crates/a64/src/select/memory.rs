@@ -1,0 +1,255 @@
+//! Loads and stores, with every addressing mode.
+
+use graver_codegen::{AddressBase, Operand, Recipe, RegSet, Tie, Traits, VReg};
+use graver_ir::{Diagnostic, Op, SymbolId, TlsModel, Type, Value};
+
+use super::atomics::is_ordered;
+use super::{Lowering, Source, ZERO};
+use crate::inst::{Base, Fields, Inst};
+use crate::opcodes::*;
+use crate::registers::x;
+
+/// Memory at a constant distance from something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub base: Base,
+    /// For [`Base::Reg`].
+    pub reg: Option<VReg>,
+    pub offset: i32,
+}
+
+impl Place {
+    pub fn at(reg: VReg, offset: i32) -> Place {
+        Place { base: Base::Reg, reg: Some(reg), offset }
+    }
+
+    pub fn fixed(base: Base, offset: i32) -> Place {
+        Place { base, reg: None, offset }
+    }
+
+    pub fn plus(self, bytes: i32) -> Place {
+        Place { offset: self.offset + bytes, ..self }
+    }
+}
+
+impl Lowering<'_, '_> {
+    /// Where a pointer points. With an `access`, that can be a symbol's page.
+    pub fn place(&mut self, pointer: Value, access: Option<Access>) -> Place {
+        let address = self.s.address(pointer, |_| false);
+        match address.base {
+            AddressBase::Slot(slot) => Place::fixed(Base::Slot(slot), address.offset),
+            AddressBase::Value(base) => Place::at(self.s.reg(base), address.offset),
+            AddressBase::Symbol(symbol) => self.symbol_place(symbol, address.offset, access),
+        }
+    }
+
+    fn symbol_place(&mut self, symbol: SymbolId, offset: i32, access: Option<Access>) -> Place {
+        let align = self.s.module.symbols[symbol].align.unwrap_or_default().at_offset(offset as u64);
+        if !self.s.hoists_constants() && access.is_some_and(|access| access.scale() <= align.log2()) {
+            return Place::fixed(Base::Symbol(symbol), offset);
+        }
+        let near = if access.is_some_and(|access| access.at(offset).is_some()) { offset } else { 0 };
+        Place::at(self.s.make(Recipe::Symbol(symbol, offset - near), Type::PTR), near)
+    }
+
+    /// Accesses one register or two. `None` is the zero register.
+    pub fn access(&mut self, access: Access, values: &[Option<Operand>], place: Place) {
+        let (mut zeros, mut fields, mut count) = (0, Fields::default(), 0);
+        for (value, position) in values.iter().zip([Fields::RD, Fields::RA]) {
+            match value {
+                None => zeros |= 31 << position,
+                Some(_) => {
+                    fields.set(count, position);
+                    count += 1;
+                }
+            }
+        }
+        let Place { base, reg, offset } = place;
+        let traits = if matches!(base, Base::Slot(_) | Base::Outgoing) { Traits::USES_FRAME } else { Traits::empty() };
+        let inst = Inst::Access { access, zeros, values: fields, is_pair: values.len() == 2, base, offset };
+        self.push(inst, traits, RegSet::EMPTY, &[]);
+        values.iter().chain(&[reg.map(Operand::reg)]).for_each(|operand| self.s.extend_last(operand.as_slice()));
+    }
+
+    pub fn load_at(&mut self, access: Access, place: Place) -> VReg {
+        let dst = self.s.temp(Type::I64);
+        self.access(access, &[Some(Operand::def(dst))], place);
+        dst
+    }
+
+    /// A store. If the instruction before it stores just below, it becomes the second half of that.
+    pub fn store_at(&mut self, access: Access, source: Source, place: Place) {
+        let (value, bytes) = (source.map(Operand::reg), 1 << access.scale());
+        match self.last_store.take() {
+            Some((count, earlier, below, first))
+                if count == self.s.body.insts.len()
+                    && earlier == access
+                    && below.plus(bytes) == place
+                    && bytes >= 4 =>
+            {
+                self.s.pop();
+                self.access(access, &[first.map(Operand::reg), value], below);
+            }
+            _ => {
+                self.access(access, &[value], place);
+                self.last_store = Some((self.s.body.insts.len(), access, place, source));
+            }
+        }
+    }
+
+    /// An access through a pointer, in whichever mode fits.
+    fn access_through(&mut self, access: Access, value: Option<Operand>, pointer: Value) {
+        let (f, bytes) = (self.f, 1 << access.scale());
+        let is_sum = f.op(pointer) == Op::PtrAdd && f.const_bits(f.operand(pointer, 1)).is_none();
+        if !is_sum || self.s.address(pointer, |scale| scale == 1 || scale == bytes).index.is_none() {
+            let place = self.place(pointer, Some(access));
+            return self.access(access, &[value], place);
+        }
+        let ([base, index], mut is_scaled) = (f.args(pointer), f.scale(pointer) > 1);
+        let shifted = self.sole_shift(index, Op::Shl).filter(|&(_, count)| !is_scaled && count == access.scale());
+        is_scaled |= shifted.is_some();
+        let index = shifted.map_or(index, |(inner, _)| inner);
+        let (index, extension) = match self.extended(index).filter(|part| part.bits == 32) {
+            Some(part) => (part.value, extend(32, part.is_signed)),
+            None => (index, extend(64, false)),
+        };
+        let address = [base, index].map(|part| Operand::reg(self.s.reg(part)));
+        let word = access.indexed(extension, is_scaled);
+        match value {
+            Some(value) => {
+                let fields = Fields::of(&[Fields::RD, Fields::RN, Fields::RM]);
+                self.plain(Inst::Word(word, fields), &[value, address[0], address[1]]);
+            }
+            None => self.plain(Inst::Word(word | 31, Fields::of(&Fields::SOURCES)), &address),
+        }
+    }
+
+    pub fn load(&mut self, node: Value) {
+        if is_ordered(self.f.mem(node)) {
+            return self.ordered_load(node);
+        }
+        let (access, dst) = (Access::load(self.f.ty(node)), Some(Operand::def(self.s.def(node))));
+        if !self.step(node, access, dst) {
+            self.access_through(access, dst, self.f.operand(node, 0));
+        }
+    }
+
+    /// Does the work of a load, in another way.
+    pub fn load_through(&mut self, access: Access, dst: VReg, load: Value) {
+        self.access_through(access, Some(Operand::def(dst)), self.f.operand(load, 0));
+    }
+
+    /// A value as it is to lie in memory.
+    pub fn stored(&mut self, value: Value) -> Source {
+        if self.f.ty(value) == Type::I1 { Some(self.widen(value, 32, false)) } else { self.source(value) }
+    }
+
+    /// The store for a value, and its register. A constant of up to eight bytes needs no vector register.
+    pub fn storing(&mut self, value: Value) -> (Access, Source) {
+        let ty = self.f.ty(value);
+        match self.f.const_bits(value).filter(|_| !ty.is_vector() && ty.is_float() && ty.bits() <= 64) {
+            Some(bits) => (Access::store(Type::int(ty.bits())), if bits == 0 { ZERO } else { self.constant(bits) }),
+            None => (Access::store(ty), self.stored(value)),
+        }
+    }
+
+    pub fn store(&mut self, node: Value) {
+        if is_ordered(self.f.mem(node)) {
+            return self.ordered_store(node);
+        }
+        let [pointer, value] = self.f.args(node);
+        let (access, source) = self.storing(value);
+        if !self.step(node, access, source.map(Operand::reg)) {
+            self.access_through(access, source.map(Operand::reg), pointer);
+        }
+    }
+
+    /// The distance that a `PtrAdd` steps, if an access can do that too.
+    fn as_step(&self, sum: Value) -> Option<i32> {
+        let f = self.f;
+        let is_plain = f.op(sum) == Op::PtrAdd && f.scale(sum) == 1 && !f.is_constant(f.operand(sum, 0));
+        let step = is_plain.then(|| f.const_signed(f.operand(sum, 1)))??;
+        let (base, is_near) = (f.operand(sum, 0), (-256..256).contains(&step));
+        (self.s.optimize && is_near && f.op(base) != Op::Alloca && !self.s.is_needed(base)).then_some(step as i32)
+    }
+
+    /// Leaves a `PtrAdd` to the access just before it that is the last to use its base. Returns whether there is one.
+    pub fn join_step(&mut self, sum: Value) -> bool {
+        let (f, base) = (self.f, self.f.operand(sum, 0));
+        let last_user =
+            self.as_step(sum).and_then(|_| self.s.earlier(sum).find(|&node| f.operands(node).contains(&base)));
+        let can_step = |&access: &Value| {
+            let is_extended = || f.users(access).take(2).any(|user| f.op(user) == Op::SExt);
+            let is_plain = match f.op(access) {
+                Op::Load => !is_extended(),
+                Op::Store => f.operand(access, 1) != base,
+                _ => false,
+            };
+            is_plain && f.mem(access).is_simple() && self.own.steps.iter().all(|step| step.0 != access)
+        };
+        let Some(access) = last_user.filter(can_step) else { return false };
+        if f.op(access) == Op::Load {
+            self.s.def(access);
+        }
+        self.own.steps.push((access, sum, f.const_signed(f.operand(sum, 1)).unwrap_or(0) as i32));
+        true
+    }
+
+    /// Selects an access that also steps its pointer, before or after, if there is such a step.
+    fn step(&mut self, node: Value, access: Access, value: Option<Operand>) -> bool {
+        let (f, pointer) = (self.f, self.f.operand(node, 0));
+        let (sum, step) = if let Some(index) = self.own.steps.iter().position(|step| step.0 == node) {
+            let (_, sum, step) = self.own.steps.swap_remove(index);
+            (sum, step)
+        } else if self.s.is_needed(pointer)
+            && let Some(step) = self.as_step(pointer)
+            && f.prev(node) == Some(pointer)
+            && !f.operands(node)[1..].contains(&pointer)
+        {
+            self.s.absorb(pointer);
+            (pointer, step)
+        } else {
+            return false;
+        };
+        let word = access.stepping(step, sum == pointer).expect("a short step");
+        let (new, old) = (Operand::def(self.s.def(sum)), Operand::reg(self.s.reg(f.operand(sum, 0))).tied(Tie::Strong));
+        match value {
+            Some(value) => {
+                self.plain(Inst::Stepping(word), &[new, if value.is_def() { value } else { value.late() }, old])
+            }
+            None => self.plain(Inst::Stepping(word | 31), &[new, old]),
+        }
+        true
+    }
+
+    pub fn prefetch(&mut self, node: Value) {
+        let [address, is_write, locality, is_data] = self.f.args(node);
+        let cache = match self.f.const_bits(locality) {
+            Some(locality @ 1..=3) => 2 * (3 - locality as u16),
+            _ => 1,
+        };
+        let kind = if self.f.is_zero(is_data) { 8 } else { 16 * u16::from(!self.f.is_zero(is_write)) };
+        let (access, place) = (Access::PREFETCH, self.place(address, Some(Access::PREFETCH)));
+        self.access(access, &[], place);
+        if let Some(Inst::Access { zeros, .. }) = self.insts.last_mut() {
+            *zeros = kind | cache;
+        }
+    }
+
+    pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let (symbol, offset, model) = self.s.thread_local()?;
+        let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
+        let inst = Inst::ThreadLocal(symbol, model);
+        if model < TlsModel::InitialExec {
+            self.push(inst, Traits::USES_FRAME, x(1).into(), &[Operand::def(start).fixed(x(0))]);
+            self.own.frame.has_hidden_calls = true;
+        } else {
+            self.plain(inst, &[Operand::def(start)]);
+        }
+        if offset != 0 {
+            let dst = self.s.def(node);
+            self.add_constant(dst, Some(start), offset.into(), 64);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! Second operands: immediates, and the shifts and extensions that fold into their users.
+
+use graver_codegen::{Recipe, VReg};
+use graver_ir::{Op, Type, Value};
+
+use super::{Lowering, Source, ZERO, working_bits};
+use crate::immediates;
+use crate::opcodes::*;
+
+/// Most processors shift an operand this far to the left for free, and an extended one can't be shifted further.
+pub const MAX_FREE_SHIFT: u32 = 4;
+
+/// The low `bits` of a value, extended.
+#[derive(Clone, Copy)]
+pub struct Extended {
+    pub value: Value,
+    pub bits: u32,
+    pub is_signed: bool,
+}
+
+/// A register as the second operand of an addition or a subtraction.
+#[derive(Clone, Copy)]
+pub enum Second {
+    Shifted(Value, Shift, u32),
+    Extended(Extended, u32),
+}
+
+impl Second {
+    #[inline]
+    pub fn folds(self) -> bool {
+        !matches!(self, Second::Shifted(_, _, 0))
+    }
+}
+
+impl Lowering<'_, '_> {
+    #[inline]
+    pub fn reg(&mut self, value: Value) -> Source {
+        Some(self.s.reg(value))
+    }
+
+    /// For a field in which the number 31 means zero.
+    #[inline]
+    pub fn source(&mut self, value: Value) -> Source {
+        let ty = self.f.ty(value);
+        if self.f.const_bits(value) == Some(0) && !ty.is_float() && !ty.is_vector() { ZERO } else { self.reg(value) }
+    }
+
+    pub fn constant(&mut self, bits: u64) -> Source {
+        Some(self.s.make(Recipe::Bits(bits), Type::I64))
+    }
+
+    /// The count of a shift or a rotation, if it is constant and in range.
+    #[inline]
+    pub fn count(&self, node: Value) -> Option<u32> {
+        let count = self.f.const_bits(*self.f.operands(node).last()?)?;
+        (count < self.f.ty(node).bits().into()).then_some(count as u32)
+    }
+
+    /// The input and the count of a shift by a constant that nothing else uses.
+    #[inline]
+    pub fn sole_shift(&self, value: Value, op: Op) -> Option<(Value, u32)> {
+        self.s.is_sole(value, op).then(|| Some((self.f.operand(value, 0), self.count(value)?)))?
+    }
+
+    /// The input and the constant of an operation that nothing else uses.
+    #[inline]
+    pub fn sole_with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        self.s
+            .is_sole(value, op)
+            .then(|| Some((self.f.operand(value, 0), self.f.const_bits(self.f.operand(value, 1))?)))?
+    }
+
+    /// Any value as a shifted one, by zero if need be. Only a logical instruction can rotate.
+    #[inline]
+    pub fn shifted(&self, value: Value, may_rotate: bool) -> (Value, Shift, u32) {
+        let (f, op, plain) = (self.f, self.f.op(value), (value, Shift::Left, 0));
+        let shift = match op {
+            Op::Shl => Shift::Left,
+            Op::LShr => Shift::Right,
+            Op::AShr => Shift::SignedRight,
+            Op::Fshl | Op::Fshr if may_rotate && f.operand(value, 0) == f.operand(value, 1) => Shift::Rotate,
+            _ => return plain,
+        };
+        let (Some(count @ 1..), bits) = (self.count(value), f.ty(value).bits()) else { return plain };
+        let is_free = op == Op::Shl && count <= MAX_FREE_SHIFT && !self.s.is_needed(value);
+        if f.block(value) != self.s.block() || !(is_free || f.has_one_use(value)) || op != Op::Shl && bits < 32 {
+            return plain;
+        }
+        (f.operand(value, 0), shift, if op == Op::Fshl { bits - count } else { count })
+    }
+
+    /// An extension that would otherwise take an instruction.
+    #[inline]
+    pub fn extended(&self, value: Value) -> Option<Extended> {
+        let (f, op) = (self.f, self.f.op(value));
+        if !matches!(op, Op::ZExt | Op::SExt | Op::And) || self.s.is_needed(value) {
+            return None;
+        }
+        let (inner, is_signed) = (f.operand(value, 0), op == Op::SExt);
+        let bits = match op {
+            Op::And => Some(self.sole_with_constant(value, op)?.1)
+                .filter(|&mask| mask & mask.wrapping_add(1) == 0)?
+                .count_ones(),
+            _ => f.ty(inner).bits(),
+        };
+        let is_free = || match is_signed {
+            true => f.op(inner) == Op::Load && f.has_one_use(inner) && f.block(inner) == f.block(value),
+            false => self.is_zero_from(inner, bits),
+        };
+        (matches!(bits, 8 | 16 | 32) && bits < f.ty(value).bits() && self.s.is_in_own_loop(value) && !is_free())
+            .then_some(Extended { value: inner, bits, is_signed })
+    }
+
+    /// `value << count`.
+    #[inline]
+    pub fn scaled(&self, value: Value, count: u32) -> Second {
+        match self.extended(value).filter(|_| count <= MAX_FREE_SHIFT) {
+            Some(extended) => Second::Extended(extended, count),
+            None => Second::Shifted(value, Shift::Left, count),
+        }
+    }
+
+    #[inline]
+    pub fn second(&self, value: Value) -> Second {
+        match self.shifted(value, false) {
+            (inner, Shift::Left, count) => self.scaled(inner, count),
+            (inner, shift, count) => Second::Shifted(inner, shift, count),
+        }
+    }
+
+    /// Adds or subtracts as `how` says: its size, [`SUBTRACTS`], [`SETS_FLAGS`] and [`DISCARD`].
+    #[inline]
+    pub fn add_second(&mut self, how: u32, dst: Option<VReg>, first: Source, second: Second) {
+        let (word, value, first) = match second {
+            Second::Shifted(value, shift, count) => (ADD | shift.by(count), value, first),
+            Second::Extended(Extended { value, bits, is_signed }, count) => {
+                (ADD_EXTENDED | extend(bits, is_signed) | count << 10, value, first.or_else(|| self.constant(0)))
+            }
+        };
+        let second = self.source(value);
+        self.emit(word | how, dst, &[first, second]);
+    }
+
+    /// The instruction that adds or subtracts a constant. Either way round, it leaves the same flags.
+    #[inline]
+    pub fn with_immediate(how: u32, value: i64) -> Option<u32> {
+        let how = if value < 0 { how ^ SUBTRACTS } else { how };
+        Some(ADD_IMMEDIATE | how | immediates::arithmetic(value.unsigned_abs())?)
+    }
+
+    /// Adds or subtracts two values, and returns whether it exchanged them, which it does only if `may_swap`.
+    pub fn add_values(&mut self, how: u32, dst: Option<VReg>, [a, b]: [Value; 2], may_swap: bool) -> bool {
+        let how = how | size(working_bits(self.f.ty(a)));
+        if let Some(word) = self.f.const_signed(b).and_then(|value| Self::with_immediate(how, value)) {
+            let first = self.reg(a);
+            self.emit(word, dst, &[first]);
+            return false;
+        }
+        let second = self.second(b);
+        let swapped = (may_swap && !second.folds()).then(|| self.second(a)).filter(|other| other.folds());
+        let first = self.source(if swapped.is_some() { b } else { a });
+        let second = match swapped.unwrap_or(second) {
+            Second::Extended(..) if first == ZERO && swapped.is_none() => Second::Shifted(b, Shift::Left, 0),
+            second => second,
+        };
+        self.add_second(how, dst, first, second);
+        swapped.is_some()
+    }
+
+    /// `dst = source + value`, leaving the flags alone.
+    pub fn add_constant(&mut self, dst: VReg, source: Source, value: i64, bits: u32) {
+        let how = size(bits);
+        if let Some(word) = Self::with_immediate(how, value) {
+            return self.emit(word, dst, &[source]);
+        }
+        let (low, constant) = (value % 0x1000, value as u64 & graver_ir::low_mask(bits));
+        let is_cheap = self.s.hoists_constants() || immediates::integer(constant).len() == 1;
+        if let (Some(high), Some(low), false) =
+            (Self::with_immediate(how, value - low), Self::with_immediate(how, low), is_cheap)
+        {
+            let partial = self.compute(high, Type::I64, &[source]);
+            return self.emit(low, dst, &[Some(partial)]);
+        }
+        let constant = self.constant(constant);
+        self.emit(ADD | how, dst, &[source, constant]);
+    }
+}
