@@ -11,6 +11,7 @@ const VARIABLES: &[(&str, &str)] = &[("%x", "i32"), ("%y", "i32"), ("%z", "i64")
 const ARRAYS: &[&str] = &["%p", "%p", "%q", "%q", "%own", "%global", "%local"];
 const INTEGERS: &[&str] = &["i8", "i16", "i32", "i32", "i32", "i64"];
 const PREDICATES: &[&str] = &["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
+const EXTREMES: &[&str] = &["smin", "smax", "umin", "umax"];
 const MAX_DEPTH: usize = 3;
 
 #[derive(Clone)]
@@ -53,6 +54,11 @@ pub fn module(seed: u64) -> String {
             g.line(format!("store {ty} {value}, ptr getelementptr (i64, ptr @results, i64 {place})"));
         }
     }
+    let mut declarations = String::new();
+    for ty in ["i8", "i16", "i32", "i64"] {
+        writeln!(declarations, "declare {ty} @llvm.abs.{ty}({ty}, i1)").unwrap();
+        EXTREMES.iter().for_each(|name| writeln!(declarations, "declare {ty} @llvm.{name}.{ty}({ty}, {ty})").unwrap());
+    }
     format!(
         "@array = global [512 x i8] zeroinitializer, align 8
 @copy = global [512 x i8] zeroinitializer, align 8
@@ -69,9 +75,7 @@ define void @f(ptr %p, ptr %q, ptr noalias %own, i32 %a, i32 %b) {{
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
-declare i32 @llvm.smax.i32(i32, i32)
-declare i32 @llvm.umin.i32(i32, i32)
-",
+{declarations}",
         g.allocas, g.body
     )
 }
@@ -188,7 +192,8 @@ impl Generator {
             }
             7 => {
                 let from = self.pick(INTEGERS);
-                let value = self.expression(from, depth - 1);
+                let value =
+                    if self.random.random() { self.expression(from, depth - 1) } else { self.promoted(from, 2) };
                 self.convert(value, from, ty)
             }
             8 => {
@@ -210,6 +215,36 @@ impl Generator {
         }
     }
 
+    /// Arithmetic on narrow elements in a wider type, as C does it.
+    fn promoted(&mut self, ty: &'static str, depth: u32) -> String {
+        if depth == 0 && self.random.random_ratio(1, 4) {
+            return self.pick(&["1", "3", "77", "127", "-1", "-100"]).into();
+        } else if depth == 0 {
+            let from = self.plain_type.filter(|&ty| ty == "i16").unwrap_or("i8");
+            let address = self.address(from);
+            let value = self.value(format!("load {from}, ptr {address}, align 1"));
+            return self.convert(value, from, ty);
+        }
+        let (left, kind) = (self.promoted(ty, depth - 1), self.random.random_range(0..8));
+        if kind < 2 {
+            let (op, count) = (self.pick(&["shl", "lshr", "ashr"]), self.pick(&[1, 2, 7, 8, 9, 17]) % bits(ty));
+            return self.value(format!("{op} {ty} {left}, {count}"));
+        } else if kind == 2 {
+            return self.value(format!("call {ty} @llvm.abs.{ty}({ty} {left}, i1 false)"));
+        }
+        let right = self.promoted(ty, depth - 1);
+        let instruction = match kind {
+            3 => format!("call {ty} @llvm.{}.{ty}({ty} {left}, {ty} {right})", self.pick(EXTREMES)),
+            4 => {
+                let pred = self.pick(PREDICATES);
+                let condition = self.value(format!("icmp {pred} {ty} {left}, {right}"));
+                format!("select i1 {condition}, {ty} {right}, {ty} 5")
+            }
+            _ => format!("{} {ty} {left}, {right}", self.operation(ty)),
+        };
+        self.value(instruction)
+    }
+
     fn operation(&mut self, ty: &str) -> &'static str {
         match ty {
             "float" => self.pick(&["fadd", "fsub", "fmul"]),
@@ -229,7 +264,16 @@ impl Generator {
 
     fn statement(&mut self) {
         let is_plain = self.plain_type.is_some() && !self.counters.is_empty();
+        if !self.counters.is_empty() && self.random.random_ratio(1, 8) {
+            self.bounds_check();
+        }
         match self.random.random_range(0..if is_plain { 7 } else { 14 }) {
+            0 if is_plain => {
+                let (wide, ty) = (self.pick(&["i32", "i32", "i64"]), self.any_type());
+                let value = self.promoted(wide, 2);
+                let (value, address) = (self.convert(value, wide, ty), self.address(ty));
+                self.line(format!("store {ty} {value}, ptr {address}, align 1"));
+            }
             0..=3 => {
                 let (ty, depth) = (self.any_type(), self.random.random_range(0..3));
                 let (value, address) = (self.expression(ty, depth), self.address(ty));
@@ -270,6 +314,19 @@ impl Generator {
                 self.line(format!("call void @observe(i32 {value})"));
             }
         }
+    }
+
+    /// Leaves a loop unless its counter, or an invariant, compares well with a bound.
+    fn bounds_check(&mut self) {
+        let Counter { slot, ty, exit, .. } = self.counter().expect("a loop");
+        let tested = if self.random.random_ratio(1, 4) {
+            self.small(ty, 3)
+        } else {
+            self.value(format!("load {ty}, ptr {slot}"))
+        };
+        let (pred, bound, onward) = (self.pick(&["ult", "ult", "sle", "ne", "sgt"]), self.small(ty, 63), self.name());
+        let passes = self.value(format!("icmp {pred} {ty} {tested}, {bound}"));
+        self.block(format!("br i1 {passes}, label {onward}, label {exit}"), &onward);
     }
 
     fn accumulate(&mut self, address: &str, ty: &'static str) {

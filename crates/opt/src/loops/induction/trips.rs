@@ -1,4 +1,4 @@
-//! How often a loop runs, going by the test in its latch. Other exits may end it sooner.
+//! How often a loop runs, going by one test, as a rule that in its latch. Other exits may end it sooner.
 
 use graver_ir::{Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask};
 
@@ -21,7 +21,14 @@ pub(crate) struct Trips {
 impl Trips {
     pub fn of(f: &Function, induction: &Induction) -> Option<Trips> {
         let exit = induction.shape.latch_exit(f)?;
-        let compare = Some(f.operand(f.terminator(exit.block), 0)).filter(|&node| f.op(node) == Op::ICmp)?;
+        Trips::of_test(f, induction, exit, f.operand(f.terminator(exit.block), 0))
+    }
+
+    /// `compare` is the condition of the branch that `exit` belongs to, or a part of it that is enough to leave.
+    pub fn of_test(f: &Function, induction: &Induction, exit: Edge, compare: Value) -> Option<Trips> {
+        if f.op(compare) != Op::ICmp {
+            return None;
+        }
         let mut pred = if exit.succ_index == 0 { f.int_pred(compare).inverse() } else { f.int_pred(compare) };
         let [mut tested, other] = f.args(compare);
         let (mut moving, mut fixed) = (induction.evolution(f, tested)?, induction.evolution(f, other)?);
@@ -58,15 +65,19 @@ impl Trips {
         matches!(self.pred, IntPred::Ule | IntPred::Uge | IntPred::Sle | IntPred::Sge)
     }
 
-    /// Whether [`Trips::emit_last_iteration`] may be used. The loop then ends.
-    pub fn is_computable(&self, f: &Function, induction: &Induction) -> bool {
-        let size = self.step.unsigned_abs();
-        let approaches = match self.pred {
+    /// Whether the tested value moves towards the bound.
+    pub fn approaches(&self) -> bool {
+        match self.pred {
             IntPred::Eq => false,
             IntPred::Ne => true,
             pred => pred.accepts(0.cmp(&self.step)),
-        };
-        if !approaches || !size.is_power_of_two() {
+        }
+    }
+
+    /// Whether [`Trips::emit_last_iteration`] is exact. The loop then ends.
+    pub fn is_computable(&self, f: &Function, induction: &Induction) -> bool {
+        let size = self.step.unsigned_abs();
+        if !self.approaches() || !size.is_power_of_two() {
             return false;
         }
         let cannot_miss = match (self.pred, self.bound.as_constant()) {
@@ -104,7 +115,10 @@ impl Trips {
         })
     }
 
-    /// Computes, as an `i64`, one less than the number of iterations.
+    /// Computes, as an `i64`, in how many iterations the test passes: if the count is computable, the number of the last.
+    ///
+    /// Otherwise, provided that the tested value approaches the bound, it passes at least so often, since whatever wraps
+    /// here makes the result smaller.
     pub fn emit_last_iteration(&self, b: &mut Builder) -> Value {
         let (direction, size) = (self.step.signum(), self.step.unsigned_abs());
         let mut end = self.bound.clone().offset(if self.is_inclusive() { direction } else { 0 });
@@ -121,7 +135,8 @@ impl Trips {
         }
         let mut count = Linear::default().plus(&end, direction).plus(&self.first, -direction).emit(b, self.ty);
         if size > 1 {
-            count = b.binary_imm(Op::LShr, count, size.ilog2().into());
+            let (op, by) = if size.is_power_of_two() { (Op::LShr, size.ilog2().into()) } else { (Op::UDiv, size) };
+            count = b.binary_imm(op, count, by as i64);
         }
         b.resize(Op::ZExt, count, Type::I64)
     }

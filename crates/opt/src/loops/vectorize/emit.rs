@@ -6,25 +6,28 @@ use smallvec::SmallVec;
 
 use super::cost::Choice;
 use super::dependences::Dependences;
+use super::exits::Exits;
 use super::plan::{Carried, Plan, Stream};
-use crate::loops::induction::{Induction, Linear, Trips};
+use super::widths::{Widths, is_resize};
+use crate::loops::induction::{Induction, Linear};
 use crate::loops::shape::Shape;
 
 /// How often, out of eight entries, the scalar loop is taken to do all the work.
 const BYPASS_EIGHTHS: u32 = 2;
 
-pub(super) fn vectorize(f: &mut Function, plan: &Plan, trips: &Trips, dependences: &Dependences, choice: Choice) {
+pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependences: &Dependences, choice: Choice) {
     let (shape, lanes) = (plan.induction.shape, choice.lanes);
     let loc = f.loc(f.terminator(shape.header));
     let mut b = shape.in_preheader(f);
-    let last_iteration = trips.emit_last_iteration(&mut b);
-    let count = b.binary_imm(Op::Add, last_iteration, 1);
+    let count = plan.exits.emit_count(&mut b);
+    let last_iteration = b.binary_imm(Op::Add, count, -1);
     let mut must_bypass = b.icmp_imm(IntPred::Ult, count, choice.min_trips.into());
     if let Some(has_hazard) = dependences.emit_check(&mut b, lanes, last_iteration) {
         must_bypass = b.binary(Op::Or, must_bypass, has_hazard);
     }
 
-    let (resume, exit) = (f.split_block(f.terminator(shape.preheader)), f.split_edge(trips.exit));
+    let resume = f.split_block(f.terminator(shape.preheader));
+    let exit = if let Exits::Counted(trips) = plan.exits { Some(f.split_edge(trips.exit)) } else { None };
     let [entry, body, middle] = [(); 3].map(|()| f.add_block());
     f.at_end(shape.preheader, loc).branch(must_bypass, resume, entry);
     f.set_weight(Edge::new(shape.preheader, 0), BYPASS_EIGHTHS);
@@ -39,12 +42,16 @@ pub(super) fn vectorize(f: &mut Function, plan: &Plan, trips: &Trips, dependence
     b.branch(goes_on, body, middle);
     f.push_operand(index, next_index);
     let mut b = f.at_end(middle, loc);
-    let is_finished = b.icmp(IntPred::Eq, done, count);
-    b.branch(is_finished, exit, resume);
+    if let Some(exit) = exit {
+        let is_finished = b.icmp(IntPred::Eq, done, count);
+        b.branch(is_finished, exit, resume);
+    } else {
+        b.jump(resume);
+    }
 
     let shape = Shape { preheader: resume, ..shape };
     let (vectors, bases) = Default::default();
-    let mut widener = Widener { plan, shape, lanes, entry, body, index, next_index, vectors, bases };
+    let mut widener = Widener { plan, widths, shape, lanes, entry, body, index, next_index, vectors, bases };
     plan.widened.iter().for_each(|&node| widener.widen(f, node));
     widener.close_phis(f);
     widener.connect(f, middle, exit, done);
@@ -52,6 +59,7 @@ pub(super) fn vectorize(f: &mut Function, plan: &Plan, trips: &Trips, dependence
 
 struct Widener<'a> {
     plan: &'a Plan<'a>,
+    widths: &'a Widths,
     /// Of the scalar loop.
     shape: Shape<'a>,
     lanes: u32,
@@ -61,7 +69,8 @@ struct Widener<'a> {
     /// The iteration of the first lane.
     index: Value,
     next_index: Value,
-    vectors: FxHashMap<Value, Value>,
+    /// A scalar, and the type of the lanes that it is held in.
+    vectors: FxHashMap<(Value, Type), Value>,
     /// The addresses that streams start from.
     bases: SmallVec<[(Linear, Value); 4]>,
 }
@@ -97,8 +106,28 @@ impl Widener<'_> {
 
     /// The vector form of a node that has been widened, or of an invariant.
     fn vector(&mut self, f: &mut Function, scalar: Value) -> Value {
-        let (mut b, lanes) = (self.in_entry(f), self.lanes);
-        *self.vectors.entry(scalar).or_insert_with(|| splat(&mut b, scalar, lanes))
+        self.vector_in(f, scalar, f.ty(scalar))
+    }
+
+    fn vector_in(&mut self, f: &mut Function, scalar: Value, lane: Type) -> Value {
+        if let Some(&vector) = self.vectors.get(&(scalar, lane)) {
+            return vector;
+        }
+        let vector = if self.plan.widened.contains(&scalar) {
+            let own = self.vectors[&(scalar, self.widths.lane(f, scalar))];
+            let op = if lane.bits() < f.ty(own).bits() { Op::Trunc } else { self.widths.extension(scalar) };
+            self.in_body(f, scalar).cast(op, own, lane.vector(self.lanes))
+        } else {
+            let mut b = self.in_entry(f);
+            let scalar = match b.f.const_bits(scalar) {
+                Some(bits) => b.f.constant(lane, bits),
+                None if lane == b.f.ty(scalar) => scalar,
+                None => b.resize(Op::SExt, scalar, lane),
+            };
+            splat(&mut b, scalar, self.lanes)
+        };
+        self.vectors.insert((scalar, lane), vector);
+        vector
     }
 
     fn widen(&mut self, f: &mut Function, node: Value) {
@@ -106,14 +135,20 @@ impl Widener<'_> {
             Op::Phi => self.widen_phi(f, node),
             Op::Load => self.widen_load(f, self.plan.stream(node)),
             Op::Store => self.widen_store(f, self.plan.stream(node)),
+            _ if is_resize(f, node) => self.operand(f, node, 0),
             _ => {
                 let operands: SmallVec<[Value; 3]> =
-                    (0..f.operands(node).len()).map(|index| self.vector(f, f.operand(node, index))).collect();
-                let data = NodeData { ty: f.ty(node).vector(self.lanes), ..f.data(node) };
-                self.in_body(f, node).node(data, &operands)
+                    (0..f.operands(node).len()).map(|index| self.operand(f, node, index)).collect();
+                let data = self.widths.operation(f, node);
+                self.in_body(f, node).node(NodeData { ty: data.ty.vector(self.lanes), ..data }, &operands)
             }
         };
-        self.vectors.insert(node, vector);
+        self.vectors.insert((node, f.ty(vector).element()), vector);
+    }
+
+    fn operand(&mut self, f: &mut Function, node: Value, index: usize) -> Value {
+        let operand = f.operand(node, index);
+        self.vector_in(f, operand, self.widths.operand_lane(f, node, operand))
     }
 
     fn widen_phi(&mut self, f: &mut Function, phi: Value) -> Value {
@@ -201,15 +236,10 @@ impl Widener<'_> {
         self.in_body(f, stream.node).store(address, vector, operand)
     }
 
-    /// Gives the reductions their back edges. A lane's partial result may wrap where the whole doesn't.
+    /// Gives the reductions their back edges.
     fn close_phis(&mut self, f: &mut Function) {
         for &(phi, _) in self.plan.phis.iter().filter(|phi| matches!(phi.1, Carried::Reduction(_))) {
-            let (vector, last) = (self.vectors[&phi], self.vectors[&self.shape.next_of(f, phi)]);
-            let mut link = vector;
-            while link != last {
-                link = f.users(link).next().expect("a reduction's next step");
-                f.set_flags(link, f.flags(link) & Flags::FAST);
-            }
+            let [vector, last] = [phi, self.shape.next_of(f, phi)].map(|value| self.vector(f, value));
             f.push_operand(vector, last);
         }
     }
@@ -220,7 +250,8 @@ impl Widener<'_> {
             Carried::Reduction(combiner) if self.shape.next_of(f, phi) == value => Some(combiner),
             _ => None,
         });
-        let (ty, vector, mut b) = (f.ty(value), self.vectors.get(&value).copied(), f.before(f.terminator(middle)));
+        let vector = self.plan.widened.contains(&value).then(|| self.vector(f, value));
+        let (ty, mut b) = (f.ty(value), f.before(f.terminator(middle)));
         let induction = Induction { shape: self.shape, counters: self.plan.induction.counters.clone() };
         match (combiner, vector, induction.evolution(b.f, value)) {
             _ if self.shape.is_invariant(b.f, value) => value,
@@ -235,7 +266,7 @@ impl Widener<'_> {
     }
 
     /// Hands the vector loop's results to the scalar loop, and to what follows that.
-    fn connect(&mut self, f: &mut Function, middle: Block, exit: Block, done: Value) {
+    fn connect(&mut self, f: &mut Function, middle: Block, exit: Option<Block>, done: Value) {
         let (shape, plan) = (self.shape, self.plan);
         let last_iteration = f.before(f.terminator(middle)).binary_imm(Op::Add, done, -1);
         let nexts: SmallVec<[Value; 4]> = plan.phis.iter().map(|&(phi, _)| shape.next_of(f, phi)).collect();
@@ -249,6 +280,7 @@ impl Widener<'_> {
             let start = f.add_phi(shape.preheader, f.ty(phi), &[shape.start_of(f, phi), value]);
             shape.set_phi(f, phi, start, next);
         }
+        let Some(exit) = exit else { return };
         for &(scalar, value) in escaping {
             let uses: SmallVec<[_; 4]> = f.uses(scalar).filter(|&slot| f.block(f.user(slot)) != shape.header).collect();
             let merged = f.add_phi(exit, f.ty(scalar), &[scalar, value]);

@@ -1,6 +1,6 @@
 //! Runs several iterations of a counted loop at once, one in each lane of a vector.
 //!
-//! The loop must be one block. Its vector form goes in front of it, and the original does the iterations that are left
+//! The loop must be one chain of blocks. Its vector form goes in front of it, and the original does the iterations left
 //! over, or all of them if they are few or a check finds that arrays overlap:
 //!
 //! ```text
@@ -13,15 +13,21 @@
 mod cost;
 mod dependences;
 mod emit;
+mod exits;
 mod plan;
+mod widths;
 
 use graver_ir::{FnAttrs, Function};
 
+use self::exits::Exits;
 use self::plan::Plan;
-use super::induction::{Induction, Trips};
+use self::widths::Widths;
+use super::induction::Induction;
 use super::shape::{Shape, prepare_loops};
 use crate::memory::alias::{AliasCache, Aliases};
 use crate::{Context, Pass};
+
+const MAX_BLOCKS: usize = 9;
 
 #[derive(Default)]
 pub(crate) struct Vectorize {
@@ -37,17 +43,21 @@ impl Pass for Vectorize {
             return;
         }
         let loops = &cx.analyses.loops;
-        for id in loops.iter().filter(|&id| loops.blocks(id).len() == 1) {
-            let Some(shape) = Shape::of(f, loops, id) else { continue };
+        for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_BLOCKS) {
+            let Some(shape) = Shape::of_innermost(f, loops, id) else { continue };
+            if !plan::has_plain_nodes(f, &shape) {
+                continue;
+            }
             let induction = Induction::of(f, shape);
-            let Some(trips) = Trips::of(f, &induction).filter(|t| t.is_computable(f, &induction)) else { continue };
-            let Some(plan) = Plan::of(f, &induction) else { continue };
+            let Some(exits) = Exits::of(f, &induction) else { continue };
+            let Some(plan) = Plan::of(f, &induction, &exits) else { continue };
             // Anew for each loop, since the checks in front of the last one let addresses escape.
             let mut aliases = Aliases::new(cx.module, &mut self.aliases);
             let Some(dependences) = dependences::find(f, &mut aliases, &plan) else { continue };
-            let Some(choice) = costs.choose(f, &plan, &dependences, &trips) else { continue };
+            let widths = Widths::of(f, &plan);
+            let Some(choice) = costs.choose(f, &plan, &widths, &dependences) else { continue };
             if cx.rewrites.allow() {
-                emit::vectorize(f, &plan, &trips, &dependences, choice);
+                emit::vectorize(f, &plan, &widths, &dependences, choice);
             }
         }
     }

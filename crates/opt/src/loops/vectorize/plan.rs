@@ -3,7 +3,9 @@
 use graver_ir::{Flags, Function, Op, Props, Type, Value};
 use smallvec::SmallVec;
 
+use super::exits::Exits;
 use crate::loops::induction::{Evolution, Induction};
+use crate::loops::shape::Shape;
 
 const MAX_NODES: usize = 160;
 const MAX_STREAMS: usize = 24;
@@ -41,12 +43,13 @@ pub(super) enum Carried {
 
 pub(super) struct Plan<'a> {
     pub induction: &'a Induction<'a>,
+    pub exits: &'a Exits,
     pub phis: SmallVec<[(Value, Carried); 4]>,
     /// In the order of the loop.
     pub streams: SmallVec<[Stream; 4]>,
     /// The nodes that get a vector form, in an order in which they can be computed.
     pub widened: Vec<Value>,
-    /// The values that are used after the loop.
+    /// The values that are used after the loop, if the vector loop may do its last iteration.
     pub escaping: SmallVec<[Value; 2]>,
 }
 
@@ -54,18 +57,27 @@ fn is_lane_type(ty: Type) -> bool {
     [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64].contains(&ty)
 }
 
+/// A quick test that most loops fail.
+pub(super) fn has_plain_nodes(f: &Function, shape: &Shape) -> bool {
+    shape.own_nodes(f).enumerate().all(|(count, node)| match f.op(node) {
+        _ if count == MAX_NODES || f.result_count(node) > 1 => false,
+        Op::Phi => f.block(node) == shape.header,
+        Op::Load | Op::Store | Op::Jump | Op::Branch | Op::Assume => true,
+        op => op.is_pure(),
+    })
+}
+
 impl<'a> Plan<'a> {
-    pub fn of(f: &Function, induction: &'a Induction<'a>) -> Option<Plan<'a>> {
+    pub fn of(f: &Function, induction: &'a Induction<'a>, exits: &'a Exits) -> Option<Plan<'a>> {
         let (phis, streams, widened, escaping) = Default::default();
-        let (shape, mut plan) = (&induction.shape, Plan { induction, phis, streams, widened, escaping });
+        let (shape, mut plan) = (&induction.shape, Plan { induction, exits, phis, streams, widened, escaping });
         let mut roots = SmallVec::<[Value; 8]>::new();
-        for (count, node) in f.nodes(shape.header).enumerate() {
+        let may_finish = matches!(exits, Exits::Counted(_));
+        for node in shape.own_nodes(f) {
             match f.op(node) {
-                _ if count == MAX_NODES || plan.streams.len() == MAX_STREAMS || f.result_count(node) > 1 => {
-                    return None;
-                }
+                _ if plan.streams.len() == MAX_STREAMS => return None,
                 Op::Phi => {
-                    let carried = classify(f, induction, node);
+                    let carried = classify(f, induction, node, may_finish);
                     plan.phis.push((node, carried));
                     roots.extend((!matches!(carried, Carried::Counter(_))).then(|| shape.next_of(f, node)));
                 }
@@ -73,10 +85,9 @@ impl<'a> Plan<'a> {
                     plan.streams.push(stream(f, induction, node)?);
                     roots.push(node);
                 }
-                op if op.is_pure() || op == Op::Branch => {}
-                _ => return None,
+                _ => {}
             }
-            if shape.is_used_outside(f, node) {
+            if may_finish && shape.is_used_outside(f, node) {
                 plan.escaping.push(node);
                 roots.extend(induction.evolution(f, node).is_none().then_some(node));
             }
@@ -139,19 +150,20 @@ fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
     (is_regular && stream.address.step % stream.size() == 0).then_some(stream)
 }
 
-fn classify(f: &Function, induction: &Induction, phi: Value) -> Carried {
+fn classify(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -> Carried {
     match induction.counter(phi) {
         Some(counter) => Carried::Counter(counter.step),
-        None => reduction(f, induction, phi).map_or(Carried::Delay, Carried::Reduction),
+        None => reduction(f, induction, phi, may_finish).map_or(Carried::Delay, Carried::Reduction),
     }
 }
 
 /// Follows a phi round the loop through operations of one kind, whose partial results nothing else may see.
-fn reduction(f: &Function, induction: &Induction, phi: Value) -> Option<Op> {
+fn reduction(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -> Option<Op> {
     let (shape, mut link, mut kind) = (&induction.shape, phi, None);
     let last = shape.next_of(f, phi);
     while link != last {
-        let slot = f.first_use(link).filter(|_| f.has_one_use(link))?;
+        let mut uses = f.uses(link).filter(|&slot| may_finish || !shape.is_invariant(f, f.user(slot)));
+        let slot = uses.next().filter(|_| uses.next().is_none())?;
         let (user, position) = (f.user(slot), f.operand_index(slot));
         let may_reorder = f.flags(user).contains(Flags::REASSOC);
         let combiner = match (f.op(user), position) {
