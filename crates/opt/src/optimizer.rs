@@ -46,7 +46,10 @@ struct Planned {
     level: Level,
     pass: usize,
     triggers: PassSet,
+    max_values: usize,
 }
+
+const SMALL_FUNCTION_VALUES: usize = 250;
 
 /// One bit for each pass.
 type PassSet = u64;
@@ -54,7 +57,8 @@ type PassSet = u64;
 impl Planned {
     fn new(stage: Stage, step: &Step) -> Planned {
         let triggers = step.triggers.iter().fold(0, |set, trigger| set | 1 << place_of(trigger));
-        Planned { stage, level: step.level, pass: place_of(step.pass), triggers }
+        let max_values = if step.is_for_small { SMALL_FUNCTION_VALUES } else { usize::MAX };
+        Planned { stage, level: step.level, pass: place_of(step.pass), triggers, max_values }
     }
 }
 
@@ -94,7 +98,8 @@ impl<'a> Optimizer<'a> {
         self.turn_to_function();
         let has_changed = self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
         self.sweep(f);
-        let body = Box::new(if has_changed { self.copier.compacted(f) } else { f.clone() });
+        self.analyses.need_order(f);
+        let body = Box::new(if has_changed { self.copier.compacted(f, &self.analyses.order) } else { f.clone() });
         self.stopwatch.lap("compact");
         body
     }
@@ -131,8 +136,7 @@ impl<'a> Optimizer<'a> {
         let level = self.settings.level;
         let mut summary = Summary::opaque();
         if program.has_dependents(symbol) && (level > Level::O0 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
-            self.analyses.need_order(&f);
-            summary = Summary::new(module, symbol, &f, &self.analyses.order, level);
+            summary = Summary::new(module, symbol, &f, &mut self.analyses, level);
         }
         program.publish(symbol, f, summary);
         self.stopwatch.lap("summarize");
@@ -189,7 +193,7 @@ impl<'a> Optimizer<'a> {
         for index in 0..self.steps.len() {
             let step = self.steps[index];
             let is_due = step.triggers == 0 || step.triggers & self.unseen[step.pass] != 0;
-            if step.stage == subject.stage && step.level <= level && is_due {
+            if step.stage == subject.stage && step.level <= level && is_due && f.value_count() <= step.max_values {
                 if self.run_pass(step.pass, subject, f) {
                     has_changed = true;
                     self.unseen.iter_mut().for_each(|set| *set |= 1 << step.pass);

@@ -83,8 +83,13 @@ const SIMPLIFY: &[Step] = &[
     step("sroa").if_changed_by(&["inline"]),
     step("copies"),
     step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
+    step("inline").after("gvn", "a callee may have come out of memory"),
+    step("simplify-cfg").if_changed_by(&["inline"]),
+    step("sroa").if_changed_by(&["inline"]),
+    step("gvn").if_changed_by(&["inline"]),
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
-    step("combine").if_changed_by(&["inline", "fold-operations", "gvn"]),
+    step("combine").if_changed_by(&["sroa", "fold-operations"]),
+    step("combine").if_changed_by(&["inline", "gvn"]).if_small(),
     step("propagate"),
     step("thread-jumps"),
     step("dce"),
@@ -113,7 +118,7 @@ const FINISH: &[Step] = &[
     step("sroa").if_changed_by(&["unroll"]),
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-counters"]),
     step("loop-idioms").after("widen-counters", "an extension hides that an address walks through memory"),
-    step("vectorize").from(Level::O2).after("flatten-cfg", "it takes only loops of one block"),
+    step("vectorize").from(Level::O2).after("flatten-cfg", "it takes no loop with a choice of paths"),
     step("combine-final").after("widen-counters", "loop passes need divisions whole"),
     step("sink"),
     step("reduce-strength"),
@@ -135,12 +140,14 @@ pub struct Step {
     /// Unless this is empty, it runs only if one of these passes has changed the function since this step's own pass
     /// last ran. What happened before the function was last put aside does not count.
     pub triggers: &'static [&'static str],
+    /// It runs only in a function that is small enough to be inlined.
+    pub is_for_small: bool,
     /// A pass that must have run earlier, and why.
     pub after: Option<(&'static str, &'static str)>,
 }
 
 const fn step(pass: &'static str) -> Step {
-    Step { pass, level: Level::O1, triggers: &[], after: None }
+    Step { pass, level: Level::O1, triggers: &[], is_for_small: false, after: None }
 }
 
 impl Step {
@@ -150,6 +157,10 @@ impl Step {
 
     const fn if_changed_by(self, triggers: &'static [&'static str]) -> Step {
         Step { triggers, ..self }
+    }
+
+    const fn if_small(self) -> Step {
+        Step { is_for_small: true, ..self }
     }
 
     const fn after(self, pass: &'static str, reason: &'static str) -> Step {

@@ -31,7 +31,8 @@ pub struct Frequencies {
     /// A target, and the share of a loop's entries that leave for it.
     exits: Vec<(Block, f32)>,
     /// Every block, and every header once more, sorted by the region in which it is a step.
-    steps: Vec<(u32, u32)>,
+    steps: Vec<Block>,
+    region_ends: Vec<usize>,
 }
 
 impl Frequencies {
@@ -61,10 +62,13 @@ impl Frequencies {
         refill(&mut self.is_cold, f.block_count(), false);
         refill(&mut self.first_edge, f.block_count(), 0);
         self.probabilities.clear();
+        // Nothing follows a call that doesn't return, so only `cold` can stand in the middle of a block.
+        let has_cold_calls = f.may_have_call_with(FnAttrs::COLD);
         for &block in order.blocks().iter().rev() {
             let succs = f.succs(block);
             self.is_cold[block.index()] = !succs.is_empty() && succs.iter().all(|succ| self.is_cold(succ.block))
-                || f.nodes(block).any(|node| is_cold_node(f, node));
+                || is_cold_node(f, f.terminator(block))
+                || has_cold_calls && f.nodes(block).any(|node| is_cold_node(f, node));
             self.estimate_edges(f, loops, block);
         }
         self.spread(f, order, loops);
@@ -99,24 +103,37 @@ impl Frequencies {
     }
 
     fn spread(&mut self, f: &Function, order: &BlockOrder, loops: &Loops) {
-        let region_key = |region: Option<Loop>| region.map_or(u32::MAX, Loop::as_u32);
-        let mut steps = std::mem::take(&mut self.steps);
-        steps.clear();
-        for (position, &block) in (0..).zip(order.blocks()) {
-            steps.push((region_key(loops.innermost(block)), position));
-            steps.extend(loops.headed_by(block).map(|id| (region_key(loops.parent(id)), position)));
+        // A counting sort. The whole function is the last region.
+        let region_key = |region: Option<Loop>| region.map_or(loops.iter().len(), Loop::index);
+        let regions_of = |block| {
+            let outer = loops.headed_by(block).map(|id| loops.parent(id));
+            std::iter::once(loops.innermost(block)).chain(outer).map(region_key)
+        };
+        let (mut steps, mut ends) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.region_ends));
+        refill(&mut ends, loops.iter().len() + 1, 0);
+        for id in loops.iter() {
+            ends[id.index()] += loops.own_blocks(id).len();
+            ends[region_key(loops.parent(id))] += 1;
         }
-        steps.sort_unstable();
+        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        refill(&mut steps, order.blocks().len() + loops.iter().len(), Function::ENTRY);
+        for &block in order.blocks() {
+            regions_of(block).for_each(|region| {
+                steps[ends[region]] = block;
+                ends[region] += 1;
+            });
+        }
 
         // Until the last step, `blocks` holds flow relative to the region's header; a header's, in the outer region.
         refill(&mut self.blocks, f.block_count(), 0.0);
         self.blocks[Function::ENTRY.index()] = 1.0;
         self.summaries.clear();
         self.exits.clear();
-        for region in steps.chunk_by(|a, b| a.0 == b.0) {
-            self.spread_in_region(f, loops, region.iter().map(|step| order.blocks()[step.1 as usize]));
+        let mut start = 0;
+        for &end in &ends {
+            self.spread_in_region(f, loops, &steps[std::mem::replace(&mut start, end)..end]);
         }
-        self.steps = steps;
+        (self.steps, self.region_ends) = (steps, ends);
 
         for &block in order.blocks() {
             let (region, trips) = match loops.headed_by(block) {
@@ -128,11 +145,10 @@ impl Frequencies {
         }
     }
 
-    fn spread_in_region(&mut self, f: &Function, loops: &Loops, steps: impl Iterator<Item = Block>) {
-        let mut steps = steps.peekable();
-        let start = *steps.peek().expect("a region has a first block");
+    fn spread_in_region(&mut self, f: &Function, loops: &Loops, steps: &[Block]) {
+        let start = steps[0];
         let (region, first_exit) = (loops.headed_by(start), self.exits.len());
-        for block in steps {
+        for &block in steps {
             let flow = if block == start { 1.0 } else { self.of(block) };
             if let Some(inner) = loops.headed_by(block).filter(|_| block != start) {
                 for index in self.summaries[inner.index()].1.clone() {

@@ -11,23 +11,43 @@ use crate::analysis::BlockOrder;
 pub struct Copier {
     values: Vec<PackedOption<Value>>,
     blocks: Vec<PackedOption<Block>>,
-    order: BlockOrder,
     returned: Vec<Value>,
     phis: Vec<Value>,
     spare: Function,
 }
 
+impl Function {
+    /// Makes room at once for copies of these functions, and for what passes usually add.
+    pub fn reserve_for<'a>(&mut self, sources: impl Iterator<Item = &'a Function>) {
+        let sizes = |f: &Function| [f.nodes.len(), f.operands.len(), f.blocks.len() + 1, f.calls.len()];
+        let mut more = sizes(self).map(|size| size / 4);
+        for source in sources {
+            more.iter_mut().zip(sizes(source)).for_each(|(total, size)| *total += size);
+        }
+        self.nodes.reserve_exact(more[0]);
+        self.operands.reserve_exact(more[1]);
+        self.links.reserve_exact(more[1]);
+        self.blocks.reserve_exact(more[2]);
+        self.calls.reserve_exact(more[3]);
+    }
+}
+
 impl Copier {
-    /// Copies the reachable blocks of `source` into `target`, in reverse postorder, with `args` for its parameters.
-    /// The entry block's nodes go to the end of `entry`, which has no terminator; the other blocks are new, and so
-    /// have the highest numbers. Returns stay returns.
-    pub fn copy_body(&mut self, source: &Function, target: &mut Function, entry: Block, args: &[Value]) {
-        let mut order = std::mem::take(&mut self.order);
-        order.compute(source);
+    /// Copies `blocks`, the reachable ones of `source` in reverse postorder, into `target`, with `args` for its
+    /// parameters. The entry block's nodes go to the end of `entry`, which has no terminator; the other blocks are new,
+    /// and so have the highest numbers. Returns stay returns.
+    pub fn copy_body(
+        &mut self,
+        source: &Function,
+        blocks: &[Block],
+        target: &mut Function,
+        entry: Block,
+        args: &[Value],
+    ) {
         self.start(source, args);
         self.blocks.clear();
         self.blocks.resize(source.block_count(), None.into());
-        for &block in order.blocks() {
+        for &block in blocks {
             let copy = if block == Function::ENTRY { entry } else { target.add_block() };
             self.blocks[block.index()] = copy.into();
             if let Some(label) = source.label(block) {
@@ -38,14 +58,13 @@ impl Copier {
                 target.append(copy, node);
             }
         }
-        for &block in order.blocks() {
+        for &block in blocks {
             self.copy_succs(source, target, block);
         }
-        for &block in order.blocks() {
+        for &block in blocks {
             self.copy_preds(source, target, block);
         }
         self.fill_phis(source, target);
-        self.order = order;
     }
 
     /// Copies the entry block of `source`, which ends in a return, in front of `anchor`. Gives the returned values.
@@ -80,24 +99,13 @@ impl Copier {
 
     /// A copy of `source` without its removed nodes, unused constants and unreachable blocks, and with no memory to
     /// spare. Blocks are numbered in reverse postorder, and nodes in the order of their blocks.
-    pub fn compacted(&mut self, source: &Function) -> Function {
-        self.copy_to_spare(source);
-        self.spare.clone()
-    }
-
-    /// Compacts a function in place, keeping large buffers for further work on it.
-    pub fn compact(&mut self, function: &mut Function) {
-        self.copy_to_spare(function);
-        std::mem::swap(function, &mut self.spare);
-    }
-
-    fn copy_to_spare(&mut self, source: &Function) {
+    pub fn compacted(&mut self, source: &Function, order: &BlockOrder) -> Function {
         let mut target = std::mem::take(&mut self.spare);
-        target.cfg_version = source.cfg_version;
         target.reset(&source.signature, source.attrs);
         let params: smallvec::SmallVec<[Value; 16]> = target.params().into();
-        self.copy_body(source, &mut target, Function::ENTRY, &params);
+        self.copy_body(source, order.blocks(), &mut target, Function::ENTRY, &params);
         self.spare = target;
+        self.spare.clone()
     }
 
     /// What the last copy made of a parameter or a result.

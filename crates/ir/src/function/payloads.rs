@@ -1,7 +1,7 @@
 //! Typed access to a node's payload. The opcode table says which kind each node has.
 
 use super::{Function, NodeData, Value};
-use crate::{Align, CallSite, FloatPred, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type};
+use crate::{Align, CallSite, FloatPred, FnAttrs, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type};
 
 /// The memory of an `Alloca`, or one element of a `DynAlloca`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -144,6 +144,11 @@ impl Function {
     #[inline]
     pub fn call_site(&self, call: Value) -> &CallSite {
         &self.calls[self.payload(call, Payload::Call) as usize].site
+    }
+
+    /// False only if no call has any of `attrs`. Much quicker than a walk over the nodes.
+    pub fn may_have_call_with(&self, attrs: FnAttrs) -> bool {
+        self.calls.iter().any(|call| call.site.attrs.intersects(attrs))
     }
 
     #[inline]

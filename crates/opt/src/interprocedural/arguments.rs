@@ -26,6 +26,8 @@ struct Solver {
     passed: Vec<Passed>,
     /// A parameter, and one that it is passed for.
     flows: Vec<(usize, usize)>,
+    /// Where a function is passed: the caller, the call, the operand and the parameter.
+    passed_functions: Vec<(SymbolId, Value, usize, usize)>,
 }
 
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
@@ -47,6 +49,14 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
                 _ => continue,
             };
             f.replace_uses(param, constant);
+        }
+    }
+    // A function that is no longer passed may be left with one call, and move there.
+    for &(caller, call, operand, place) in &solver.passed_functions {
+        if matches!(solver.passed[place], Passed::Address(..)) && rewrites.allow_in(caller) {
+            let f = bodies[caller].as_deref_mut().expect("it was scanned");
+            let nothing = f.undef(f.ty(f.operand(call, operand)));
+            f.set_operand(call, operand, nothing);
         }
     }
 }
@@ -78,7 +88,12 @@ impl Solver {
                 };
                 let is_called = position == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke);
                 if is_called && bodies[symbol].as_deref().is_some_and(|callee| call_fits(f, node, &callee.signature)) {
-                    self.places(symbol).zip(f.call_args(node)).for_each(|(to, &arg)| self.pass(caller, f, arg, to));
+                    for (index, (to, &arg)) in self.places(symbol).zip(f.call_args(node)).enumerate() {
+                        self.pass(caller, f, arg, to);
+                        if f.as_symbol(arg).is_some_and(|(id, _)| bodies[id].is_some()) {
+                            self.passed_functions.push((caller, node, index + 1, to));
+                        }
+                    }
                 } else {
                     self.give_up(symbol);
                 }

@@ -12,7 +12,11 @@ use super::liveness::{for_each_static_reference, roots};
 const SMALL_FUNCTION: usize = 120;
 /// The largest function that moves into its only caller, and how often its values may have been copied on average.
 const MAX_MOVED_VALUES: usize = 3000;
-const MAX_COPIES: usize = 3;
+const MAX_COPIES: usize = 4;
+/// Where the source says `inline`: a library's layers of wrappers.
+const MAX_HINTED_COPIES: usize = 12;
+/// A constant with at most this many addresses may be a table of methods.
+const MAX_METHODS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct References {
@@ -51,7 +55,7 @@ impl CallGraph {
         let mut functions = Vec::new();
         for (symbol, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
             functions.push(symbol);
-            mentions[symbol] = scan(f, bodies, &mut references);
+            mentions[symbol] = scan(module, f, bodies, &mut references);
         }
 
         // The first order is right outside cycles. The second keeps to it, but pulls likely inlinees forward.
@@ -90,7 +94,8 @@ impl CallGraph {
             let References { calls, escapes } = self.references[function];
             let is_emitted = module.symbols[function].linkage != Linkage::AvailableExternally;
             let is_wanted = is_emitted && !f.attrs.intersects(FnAttrs::NO_INLINE | FnAttrs::COLD);
-            if calls == 1 && !escapes && is_wanted && size <= MAX_MOVED_VALUES && copied <= MAX_COPIES * size {
+            let copies = if f.attrs.contains(FnAttrs::INLINE_HINT) { MAX_HINTED_COPIES } else { MAX_COPIES };
+            if calls == 1 && !escapes && is_wanted && size <= MAX_MOVED_VALUES && copied <= copies * size {
                 self.movable.insert(function);
                 totals[function] = (size, copied);
             }
@@ -98,14 +103,26 @@ impl CallGraph {
     }
 }
 
-/// Counts a function's references, and returns the defined functions that it mentions, sorted.
-fn scan(f: &Function, bodies: &Bodies, references: &mut SecondaryMap<SymbolId, References>) -> Vec<SymbolId> {
+/// Counts a function's references, and returns the defined functions that it mentions, sorted. Those
+/// include the methods in the tables that it mentions, whose calls may turn out direct.
+fn scan(
+    module: &Module,
+    f: &Function,
+    bodies: &Bodies,
+    references: &mut SecondaryMap<SymbolId, References>,
+) -> Vec<SymbolId> {
     let mut mentioned = Vec::new();
     for node in f.values() {
         for (index, &operand) in f.operands(node).iter().enumerate() {
-            let Some((symbol, offset)) = f.as_symbol(operand).filter(|&(symbol, _)| bodies[symbol].is_some()) else {
+            let Some((symbol, offset)) = f.as_symbol(operand) else { continue };
+            if bodies[symbol].is_none() {
+                if let Some(table) =
+                    module.symbols[symbol].constant_data().filter(|data| data.relocs.len() <= MAX_METHODS)
+                {
+                    mentioned.extend(table.relocs.iter().map(|reloc| reloc.target).filter(|&id| bodies[id].is_some()));
+                }
                 continue;
-            };
+            }
             if index == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke) {
                 references[symbol].calls += 1;
             } else {

@@ -1,6 +1,6 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
-use graver_ir::analysis::BlockOrder;
+use graver_ir::analysis::{Analyses, BlockOrder, Frequencies};
 use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Value};
 
 use super::effects::Effects;
@@ -25,17 +25,24 @@ bitflags::bitflags! {
     }
 }
 
-/// A longer callee is not examined at each call: it would be copied whole before it shrank.
-const MAX_ESTIMATED_SIZE: u32 = 400;
+/// A longer function is taken to be slow.
+const MAX_TIMED_SIZE: u32 = 120;
+/// What a call that stayed a call is taken to run.
+const CALL_TIME: u32 = 30;
 
 #[derive(Default)]
 pub(crate) struct Summary {
     pub traits: Traits,
     /// In simple instructions.
     pub size: u32,
+    /// How many simple instructions one call is expected to run. Infinite if it is longer than [`MAX_TIMED_SIZE`].
+    pub time: f32,
     pub stack_bytes: u64,
-    /// In reverse postorder. Empty if it is longer than [`MAX_ESTIMATED_SIZE`].
+    /// In reverse postorder.
     pub blocks: Vec<Block>,
+    pub indirect_calls: Vec<Value>,
+    /// One bit for each of the first parameters that is only the address of loads and stores, at fixed offsets.
+    accessed_params: u32,
     /// `None` if another definition may run instead.
     pub effects: Option<Effects>,
 }
@@ -46,14 +53,19 @@ impl Summary {
         Summary { traits: Traits::NEVER_INLINE, ..Summary::default() }
     }
 
-    pub fn new(module: &Module, symbol: SymbolId, f: &Function, order: &BlockOrder, level: Level) -> Summary {
-        let mut summary = Summary::default();
+    pub fn new(module: &Module, symbol: SymbolId, f: &Function, analyses: &mut Analyses, level: Level) -> Summary {
+        analyses.need_order(f);
+        let (mut summary, order) = (Summary { time: f32::INFINITY, ..Summary::default() }, &analyses.order);
         for &block in order.blocks() {
             summary.add_block(f, order, block);
             f.nodes(block).for_each(|node| summary.add_node(f, symbol, node));
         }
-        if summary.size <= MAX_ESTIMATED_SIZE {
-            summary.blocks = order.blocks().into();
+        summary.blocks = order.blocks().into();
+        if summary.size <= MAX_TIMED_SIZE {
+            analyses.need_frequencies(f);
+            let params = f.params().iter().take(32).enumerate().filter(|&(_, &param)| is_only_accessed(f, param, true));
+            summary.accessed_params = params.fold(0, |bits, (index, _)| bits | 1 << index);
+            summary.time = expected_time(f, &summary.blocks, &analyses.frequencies);
         }
         // Its operations hide their effects, and its exits may return anything.
         if f.is_managed() {
@@ -73,6 +85,10 @@ impl Summary {
         if module.operation(f, call).is_some_and(|operation| matches!(operation.role, Role::Guard | Role::Deoptimize)) {
             self.traits |= Traits::NEVER_INLINE;
         }
+    }
+
+    pub fn only_accesses(&self, param: usize) -> bool {
+        param < 32 && self.accessed_params >> param & 1 != 0
     }
 
     fn add_block(&mut self, f: &Function, order: &BlockOrder, block: Block) {
@@ -110,11 +126,28 @@ impl Summary {
                 }
                 if f.callee(node) == Some(symbol) {
                     self.traits |= Traits::CALLS_ITSELF;
+                } else if !f.is_constant(f.operand(node, 0)) {
+                    self.indirect_calls.push(node);
                 }
             }
             _ => {}
         }
     }
+}
+
+fn is_only_accessed(f: &Function, pointer: Value, may_offset: bool) -> bool {
+    f.has_uses(pointer)
+        && f.uses(pointer).all(|slot| match (f.op(f.user(slot)), f.user(slot)) {
+            (Op::Load | Op::Store, _) => f.operand_index(slot) == 0,
+            (Op::MemCopy | Op::MemSet, user) => f.is_constant(f.operand(user, 2)),
+            (Op::PtrAdd, user) => may_offset && f.is_constant(f.operand(user, 1)) && is_only_accessed(f, user, false),
+            _ => false,
+        })
+}
+
+fn expected_time(f: &Function, blocks: &[Block], frequencies: &Frequencies) -> f32 {
+    let time = |node| node_size(f, node) + if matches!(f.op(node), Op::Call | Op::Invoke) { CALL_TIME } else { 0 };
+    blocks.iter().map(|&block| frequencies.of(block) * f.nodes(block).map(time).sum::<u32>() as f32).sum()
 }
 
 /// A call, besides its arguments: the call itself, and the values that must be kept across it.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::analysis::BlockOrder;
+use graver_ir::analysis::Analyses;
 use graver_ir::{
     Bodies, EntityRef, EntitySet, FnAttrs, Function, Linkage, Module, Op, ParamFlags, Role, SymbolId, SymbolKind, Value,
 };
@@ -68,9 +68,7 @@ fn expanded_size(module: &Module, bodies: &Bodies, id: SymbolId, depth: usize) -
 }
 
 fn summarize(module: &Module, id: SymbolId, f: &Function) -> Summary {
-    let mut order = BlockOrder::default();
-    order.compute(f);
-    Summary::new(module, id, f, &order, Level::O0)
+    Summary::new(module, id, f, &mut Analyses::default(), Level::O0)
 }
 
 #[derive(Default)]

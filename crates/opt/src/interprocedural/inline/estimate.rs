@@ -1,12 +1,14 @@
 //! How long a callee would be at one call, once the code that the arguments decide has folded away.
 
 use graver_ir::analysis::refill;
-use graver_ir::{EntityRef, Function, Module, Op};
+use graver_ir::{EntityRef, Function, Module, Op, Value};
 
 use super::Candidate;
 use crate::interprocedural::summary::{CALL_SIZE, node_size};
 use crate::ranges::{Facts, Interval, is_tracked};
 
+/// A longer callee is not examined at each call: it would be copied whole before it shrank.
+const MAX_ESTIMATED_SIZE: u32 = 400;
 /// The gain from turning an indirect call into a direct one.
 const DIRECT_CALL_BONUS: u32 = 4 * CALL_SIZE;
 
@@ -20,14 +22,18 @@ pub(super) struct Estimator {
 }
 
 impl Estimator {
+    /// A quick test that [`Estimator::size_at`] could succeed.
+    pub fn may_fit(f: &Function, Candidate { call, summary, .. }: Candidate, limit: u32) -> bool {
+        let is_telling = |&arg: &_| f.is_constant(arg) || is_stack_address(f, arg);
+        summary.size <= limit || summary.size <= MAX_ESTIMATED_SIZE && f.call_args(call).iter().any(is_telling)
+    }
+
     /// `None` if it is above `limit`.
     pub fn size_at(&mut self, module: &Module, f: &Function, candidate: Candidate, limit: u32) -> Option<u32> {
-        let Candidate { call, summary, .. } = candidate;
-        if summary.size <= limit {
-            return Some(summary.size);
+        if candidate.summary.size <= limit {
+            return Some(candidate.summary.size);
         }
-        let is_telling = |&arg: &_| f.is_constant(arg) || f.op(arg) == Op::Alloca;
-        if summary.blocks.is_empty() || !f.call_args(call).iter().any(is_telling) {
+        if !Estimator::may_fit(f, candidate, limit) {
             return None;
         }
         let bonus = self.bind_arguments(module, f, candidate);
@@ -41,7 +47,7 @@ impl Estimator {
         let mut bonus = 0;
         for (&param, &arg) in body.params().iter().zip(f.call_args(call)).filter(|(_, arg)| is_tracked(f.ty(**arg))) {
             self.facts.define(param, Facts::default().interval(f, module, arg));
-            self.is_local[param.index()] = f.op(arg) == Op::Alloca;
+            self.is_local[param.index()] = is_stack_address(f, arg);
             let calls_it = |user| body.op(user).is_call() && body.operand(user, 0) == param;
             if f.op(arg) == Op::Symbol && body.users(param).any(calls_it) {
                 bonus += DIRECT_CALL_BONUS;
@@ -100,4 +106,11 @@ impl Estimator {
         }
         Some(size)
     }
+}
+
+/// Whether a value is a fixed place in a stack slot.
+#[inline]
+pub(super) fn is_stack_address(f: &Function, value: Value) -> bool {
+    let is_field = f.op(value) == Op::PtrAdd && f.is_constant(f.operand(value, 1));
+    f.op(if is_field { f.operand(value, 0) } else { value }) == Op::Alloca
 }

@@ -3,6 +3,8 @@
 //! All of a function's calls are judged first, against one estimate of its block frequencies, and only then replaced.
 //! The calls that come with an inlined body were judged in their own function and are left alone, so the work is
 //! linear in the size of the result, which has a limit.
+//!
+//! The calls that were indirect get one more turn, in the stage after, by when some have become direct.
 
 mod estimate;
 mod splice;
@@ -10,19 +12,26 @@ mod unwinding;
 
 use graver_ir::{BundleKind, CallConv, FnAttrs, Function, Op, SymbolId, Value};
 
-use self::estimate::Estimator;
+use self::estimate::{Estimator, is_stack_address};
 pub(crate) use self::splice::Splicer;
 use super::program::personality;
 use super::summary::{CALL_SIZE, Summary, Traits};
 use crate::edit::call_fits;
-use crate::{Context, Level, Pass, Program};
+use crate::{Context, Level, Pass, Program, Stage};
 
-/// How many instructions a call may add to its caller: where it is cold, ordinarily, if the source says `inline`, and
-/// in a loop.
-const COLD_GROWTH: u32 = 0;
-const GROWTH: u32 = 25;
-const HINTED_GROWTH: u32 = 60;
-const LOOP_GROWTH: u32 = 80;
+/// The most instructions that a call may add to its caller: ordinarily, if the source says `inline`, and in a loop.
+const GROWTH: f32 = 30.0;
+const HINTED_GROWTH: f32 = 60.0;
+const LOOP_GROWTH: f32 = 60.0;
+/// That shrinks with the share that the call's overhead has in the time of a callee that is slower than this, and in
+/// that of a caller that is larger than this.
+const QUICK_TIME: f32 = 40.0;
+const SMALL_CALLER_VALUES: f32 = 100.0;
+const MIN_SHARE: f32 = 0.25;
+/// Added, even where the call is cold, if it may be all that keeps a variable of the caller in memory.
+const FREED_SLOT_GROWTH: u32 = 12;
+/// A longer function stays out of its one caller if the call is cold.
+const MAX_COLD_MOVE: u32 = 40;
 /// A function that is this small, and has several callers, stays small so that they can inline it.
 const WRAPPER_VALUES: usize = 60;
 
@@ -44,6 +53,8 @@ const MAX_STACK: u64 = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Inline {
+    /// The calls that wait for their turn.
+    calls: Vec<Value>,
     sites: Vec<Site>,
     estimator: Estimator,
     splicer: Splicer,
@@ -70,21 +81,36 @@ struct Candidate<'a> {
 impl Pass for Inline {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let Some(program) = cx.program.filter(|program| program.has_dependencies(cx.symbol)) else { return };
-        for block in f.blocks() {
-            for call in f.nodes_reversed(block).filter(|&node| matches!(f.op(node), Op::Call | Op::Invoke)) {
-                let Some(symbol) = f.callee(call) else { continue };
-                let Some((body, summary)) = program.finished(cx.symbol, symbol) else { continue };
+        let is_call = |&node: &Value| matches!(f.op(node), Op::Call | Op::Invoke);
+        let mut calls = std::mem::take(&mut self.calls);
+        if cx.stage == Stage::Inline {
+            calls.clear();
+            f.blocks().for_each(|block| calls.extend(f.nodes_reversed(block).filter(is_call)));
+        }
+        calls.retain(|&call| {
+            let Some(symbol) = is_call(&call).then(|| f.callee(call)).flatten() else { return true };
+            if let Some((body, summary)) = program.finished(cx.symbol, symbol) {
                 let site = self.judge(f, cx, program, Candidate { call, symbol, body, summary });
                 self.sites.extend(site);
             }
+            false
+        });
+        self.calls = calls;
+        if self.sites.is_empty() {
+            return;
         }
         self.keep_affordable(f);
+        let finished = |site: &Site| program.finished(cx.symbol, site.callee).expect("it was judged");
+        if self.sites.iter().map(|site| finished(site).0.value_count()).sum::<usize>() <= MAX_FORCED_VALUES {
+            f.reserve_for(self.sites.iter().map(|site| finished(site).0));
+        }
         for site in self.sites.drain(..) {
-            let (body, summary) = program.finished(cx.symbol, site.callee).expect("it was judged");
+            let (body, summary) = finished(&site);
             if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
             {
                 let (first, call) = (f.value_count(), f.loc(site.call));
                 self.splicer.inline(f, site.call, body, summary);
+                self.calls.extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));
                 if let Some(debug) = &cx.module.debug {
                     debug.inlinings.record(f, f.values().skip(first), call);
                 }
@@ -111,24 +137,34 @@ impl Inline {
         if summary.size <= saved {
             return site(0, f32::INFINITY);
         }
+        let is_movable = program.is_movable(symbol);
+        let is_hinted = attrs.contains(FnAttrs::INLINE_HINT) || cx.stage != Stage::Inline;
+        if !is_movable && !Estimator::may_fit(f, candidate, LOOP_GROWTH as u32 + FREED_SLOT_GROWTH + saved) {
+            return None;
+        }
         cx.analyses.need_frequencies(f);
         let frequency = cx.analyses.frequencies.of(f.block(call));
+        let is_in_loop = cx.analyses.loops.innermost(f.block(call)).is_some();
         let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies.is_cold(f.block(call));
         let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
         let is_slow_path = is_wrapper && frequency < CONDITIONAL_FREQUENCY;
-        if program.is_movable(symbol) && !is_cold && !is_slow_path {
+        if is_movable && !is_slow_path && (!is_cold || summary.size <= MAX_COLD_MOVE) {
             return site(summary.size - saved, frequency);
         }
-        let allowed = if is_cold || f.attrs.contains(FnAttrs::OPT_SIZE) {
-            COLD_GROWTH
-        } else if frequency >= LOOP_FREQUENCY {
-            LOOP_GROWTH
-        } else if attrs.contains(FnAttrs::INLINE_HINT) {
-            HINTED_GROWTH
-        } else {
-            GROWTH
+        let most = match (is_cold || f.attrs.contains(FnAttrs::OPT_SIZE), is_hinted) {
+            (true, _) => 0.0,
+            _ if frequency >= LOOP_FREQUENCY => LOOP_GROWTH,
+            (_, true) => HINTED_GROWTH,
+            _ => GROWTH,
         };
-        let allowed = if cx.level == Level::O1 { allowed / 2 } else { allowed };
+        let share_of_callee = (QUICK_TIME / summary.time).clamp(MIN_SHARE, 1.0);
+        let share_of_caller = if is_in_loop { 1.0 } else { frequency * SMALL_CALLER_VALUES / f.value_count() as f32 };
+        let share_of_caller = share_of_caller.clamp(if is_hinted { MIN_SHARE } else { 0.0 }, 1.0);
+        let share_of_level = if cx.level == Level::O1 { 0.5 } else { 1.0 };
+        let allowed = (most * share_of_callee * share_of_caller * share_of_level) as u32;
+        let frees_slot = |(index, &arg)| summary.only_accesses(index) && is_stack_address(f, arg);
+        let allowed =
+            allowed + if f.call_args(call).iter().enumerate().any(frees_slot) { FREED_SLOT_GROWTH } else { 0 };
         let growth = self.estimator.size_at(cx.module, f, candidate, allowed + saved)?.saturating_sub(saved);
         site(growth, frequency / (growth + 1) as f32)
     }

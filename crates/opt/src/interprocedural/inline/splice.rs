@@ -47,7 +47,7 @@ impl Splicer {
             let results = self.copier.copy_straight(callee, f, call, &self.args);
             f.results(call).zip(results).for_each(|(old, &new)| f.replace_uses(old, new));
         } else {
-            self.splice_blocks(f, call, callee);
+            self.splice_blocks(f, call, callee, summary);
         }
         self.move_allocas(f, first_value, summary);
         for &(op, operand) in &self.epilogue {
@@ -69,6 +69,11 @@ impl Splicer {
                 }
             }
         }
+    }
+
+    /// What the last splice made of a node of the callee.
+    pub fn copy_of(&self, node: Value) -> Option<Value> {
+        self.copier.value(node)
     }
 
     fn pass_arguments(&mut self, f: &mut Function, call: Value, callee: &Function) {
@@ -108,12 +113,12 @@ impl Splicer {
     }
 
     /// Leaves the call, now without users, where the callee returns to.
-    fn splice_blocks(&mut self, f: &mut Function, call: Value, callee: &Function) {
+    fn splice_blocks(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
         let (head, loc) = (f.block(call), f.loc(call));
         let tail = f.split_block(call);
         let entry = f.add_block();
         f.at_end(head, loc).jump(entry);
-        self.copier.copy_body(callee, f, entry, &self.args);
+        self.copier.copy_body(callee, &summary.blocks, f, entry, &self.args);
         let blocks = (entry.index()..f.block_count()).map(Block::new);
         self.returns.clear();
         self.returns.extend(blocks.clone().filter(|&block| f.op(f.terminator(block)) == Op::Return));
