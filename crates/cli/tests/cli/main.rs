@@ -2,6 +2,7 @@
 
 mod builds;
 mod commands;
+mod constants;
 mod debugging;
 mod objects;
 mod programs;

@@ -19,6 +19,7 @@ fn check(name: &str) {
     for level in LEVELS {
         assert_eq!(output_after(&format!("graver compile {level} --verify-each a.ll")), expected, "{level}");
     }
+    scratch.run("graver opt a.ll -o printed.ll; graver diff a.ll printed.ll");
     scratch.run("graver compile -j1 a.ll -o one.o; graver compile -j3 a.ll -o three.o; cmp one.o three.o");
     assert_eq!(output_after("graver compile --emit asm a.ll; as a.s -o a.o"), expected, "as assembly");
     let load = if name == "collections" { "--load $(rustc --print=target-libdir)/libstd-*.so" } else { "" };

@@ -38,6 +38,7 @@ left:
 right:
   %old = atomicrmw ‹add|xor› ptr %p, i32 1 ‹|syncscope("singlethread")› ‹acquire|seq_cst›
   call void @wide(i128 ‹1|18446744073709551617›, double ‹0.0|-0.0›, <2 x i8> <i8 1, i8 ‹2|3|poison›>, ptr ‹@text|@spare|getelementptr (i8, ptr @text, i64 1)›)
+  %resumed = call i32 @two(i32 %a) [ "deopt"(‹i32 %a, i32 %b|i32 %b, i32 %a|i32 %a›, i32 ‹7|8›) ]
   call void asm ‹sideeffect|› "‹nop|pause›", ""()
   br label %latch
 

@@ -20,6 +20,30 @@ define i32 @no_demanded_bits(i64 %x) {
   ret i32 %r
 }
 
+define i64 @no_reassociation(i64 %x, i64 %y) {
+  %c = bitcast i64 1099511627776 to i64
+  %minus = bitcast i64 -1099511627776 to i64
+  %from = sub i64 %c, %x
+  %sum = add i64 %from, 7
+  %product = mul i64 %sum, %minus
+  %divisor = shl i64 %c, %y
+  %quotient = udiv i64 %product, %divisor
+  %set = or i64 %quotient, %c
+  %r = shl i64 %set, 2
+  ret i64 %r
+}
+
+define i64 @no_joined_masks(i32 %x, i32 %y) {
+  %c = bitcast i64 -4294967296 to i64
+  %low = zext i32 %x to i64
+  %wide = zext i32 %y to i64
+  %high = shl i64 %wide, 32
+  %left = and i64 %high, %c
+  %right = and i64 %low, 255
+  %r = or i64 %left, %right
+  ret i64 %r
+}
+
 define i64 @identities(i64 %x) {
   %one = bitcast i64 1 to i64
   %ones = bitcast i64 -1 to i64
