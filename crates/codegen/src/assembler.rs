@@ -1,11 +1,14 @@
 //! Collects machine code whose branches and padding get their sizes at the end.
 //!
 //! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it ends.
-//! Until then all offsets are *raw*: they count a branch or a padding as one byte.
+//! Until then all offsets are *raw*: they count a branch, a padding or a text as one byte.
 
-use graver_ir::Align;
+use std::sync::Arc;
+
 use graver_ir::analysis::refill;
+use graver_ir::{Align, Diagnostic, Loc};
 
+use crate::inline_asm::{Assembled, TextAssembler};
 use crate::{CompiledFunction, Reloc, RelocTarget, UnwindStep};
 
 /// After this many rounds every branch is made long.
@@ -34,6 +37,8 @@ enum Stretch {
         align: Align,
         limit: u8,
     },
+    /// The inline assembly with this number. The fragment before it is its padding.
+    Text(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +58,8 @@ pub struct Assembler {
     /// Each label's raw offset, and the number of fragments before it.
     labels: Vec<(u32, u32)>,
     align: Align,
+    texts: Vec<(Vec<u8>, Loc)>,
+    assembled: Vec<Arc<Assembled>>,
 }
 
 impl Assembler {
@@ -62,6 +69,7 @@ impl Assembler {
         self.relocs.clear();
         self.unwind.clear();
         self.fragments.clear();
+        self.texts.clear();
         refill(&mut self.labels, labels, (0, 0));
         self.align = Align::BYTE;
     }
@@ -89,6 +97,35 @@ impl Assembler {
     pub fn align(&mut self, align: Align, limit: u8) {
         self.align = self.align.max(align);
         self.add_fragment(Stretch::Padding { align, limit });
+    }
+
+    /// Inline assembly, whose comments start with `comment`.
+    pub fn text(&mut self, text: Vec<u8>, comment: &str, loc: Loc) {
+        match crate::inline_asm::alignment_only(&text, comment) {
+            Some(Align::BYTE) => {}
+            Some(align) => self.align(align, u8::MAX),
+            None => {
+                self.align(Align::BYTE, u8::MAX);
+                self.add_fragment(Stretch::Text(self.texts.len() as u32));
+                self.texts.push((text, loc));
+            }
+        }
+    }
+
+    /// Turns all texts into code. Each starts at a multiple of the largest alignment that it asks for.
+    pub(crate) fn assemble_texts(&mut self, assembler: Option<&dyn TextAssembler>) -> Result<(), Diagnostic> {
+        let Some(&(_, loc)) = self.texts.first() else { return Ok(()) };
+        let assembler =
+            assembler.ok_or_else(|| Diagnostic::unsupported(loc, "without an assembler, inline assembly"))?;
+        self.assembled = assembler.assemble(&self.texts)?;
+        for index in 0..self.fragments.len() {
+            if let Stretch::Text(number) = self.fragments[index].stretch {
+                let align = self.assembled[number as usize].code.align;
+                self.fragments[index - 1].stretch = Stretch::Padding { align, limit: u8::MAX };
+                self.align = self.align.max(align);
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -135,6 +172,7 @@ impl Assembler {
                 Stretch::Padding { align, limit } => {
                     Some(start.wrapping_neg() % align.bytes() as u32).filter(|&size| size <= limit.into()).unwrap_or(0)
                 }
+                Stretch::Text(number) => self.assembled[number as usize].code.bytes.len() as u32,
             };
             growth += size as i32 - 1;
         }
@@ -164,6 +202,8 @@ impl Assembler {
         }
         let code = &mut out.code.bytes;
         code.reserve_exact(self.bytes.len().wrapping_add_signed(self.growth[self.fragments.len()] as isize));
+        out.code.relocs.clone_from(&self.relocs);
+        self.settle(out.code.relocs.iter_mut().map(|reloc| &mut reloc.offset));
         let mut copied = 0;
         for (index, fragment) in self.fragments.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..fragment.raw as usize]);
@@ -175,12 +215,19 @@ impl Assembler {
                 Stretch::Padding { .. } => {
                     F::write_padding((self.growth[index + 1] - self.growth[index] + 1) as usize, code)
                 }
+                Stretch::Text(number) => {
+                    let text = &self.assembled[number as usize];
+                    out.code.relocs.extend(text.relocs_at(code.len() as u32, out.names.len() as u32));
+                    out.names.extend_from_slice(&text.names);
+                    code.extend_from_slice(&text.code.bytes);
+                }
             }
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
-        out.code.relocs.clone_from(&self.relocs);
-        self.settle(out.code.relocs.iter_mut().map(|reloc| &mut reloc.offset));
+        if !self.texts.is_empty() {
+            out.code.relocs.sort_by_key(|reloc| reloc.offset);
+        }
         out.unwind.clone_from(&self.unwind);
         self.settle(out.unwind.iter_mut().map(|step| &mut step.0));
     }

@@ -10,6 +10,8 @@ pub struct CompiledFunction {
     pub constants: Chunk,
     /// Where in the code each surviving `SymbolKind::Label` is.
     pub labels: Vec<(SymbolId, u32)>,
+    /// The symbols that inline assembly spells out.
+    pub names: Vec<Box<[u8]>>,
     /// How the frame changes, by rising offset in the code. Each step holds from its offset on.
     pub unwind: Vec<(u32, UnwindStep)>,
     /// The calls that unwind to a landing pad, by rising offset. An exception passes through any other call.
@@ -53,6 +55,8 @@ pub enum RelocTarget {
     Symbol(SymbolId),
     /// The module's own symbol of that name, if it has one.
     Runtime(RuntimeFn),
+    /// One of [`CompiledFunction::names`]: the module's own symbol of that name, if it has one.
+    Named(u32),
     /// The start of this function's code.
     Code,
     /// The start of this function's constants.

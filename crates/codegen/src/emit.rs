@@ -164,6 +164,7 @@ impl Emitter {
 
         let Walk { tables, locations, mut invokes, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
+        self.asm.assemble_texts(options.assembler.as_deref())?;
         self.asm.finish::<E>(&mut out);
         if out.code.bytes.len() >= E::MAX_CODE_BYTES {
             let what = format!("a function of {} MiB of code or more", E::MAX_CODE_BYTES >> 20);

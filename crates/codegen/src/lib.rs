@@ -11,6 +11,7 @@ mod compiled;
 mod convention;
 mod emit;
 mod frame;
+pub mod inline_asm;
 mod layout;
 mod literals;
 mod machine;

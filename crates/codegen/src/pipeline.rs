@@ -7,7 +7,10 @@ use crate::emit::Emitter;
 use crate::managed::{bases, roots};
 use crate::regalloc::{Allocator, checker};
 use crate::select::{self, prepare};
-use crate::{Allocation, Body, CompiledFunction, Encoder, Generator, Options, Registers, Selection, Selector, Survey};
+use crate::{
+    Allocation, Body, CompiledFunction, Constraint, Encoder, Generator, Operand, Options, RegSet, Registers, Selection,
+    Selector, Survey,
+};
 
 /// One thread's part of a target.
 pub trait Backend: Selector + Encoder {
@@ -70,6 +73,9 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         if f.attrs.contains(FnAttrs::GC) {
             pin_thread(body, &mut registers, B::THREAD_REGISTER, f.attrs.contains(FnAttrs::SETS_THREAD))?;
         }
+        if survey.has_assembly {
+            refuse_reserved(body, &registers)?;
+        }
         if let Err(fault) = allocator.run(body, &registers, options.optimize, allocation) {
             let loc = body.insts[fault.inst as usize].loc;
             return Err(Diagnostic::new(loc, "this instruction needs more registers than there are"));
@@ -85,6 +91,17 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         let compiled = emitter.run(backend, (module, body, allocation), options);
         stopwatch.lap("emit");
         compiled
+    }
+}
+
+/// Inline assembly can ask for a register that the frame, or the thread, has taken.
+fn refuse_reserved(body: &Body, registers: &Registers) -> Result<(), Diagnostic> {
+    let allocatable = registers.allocatable.iter().fold(RegSet::EMPTY, |all, &class| all | class);
+    let is_reserved =
+        |operand: &Operand| matches!(operand.constraint, Constraint::Fixed(reg) if !allocatable.contains(reg));
+    match body.insts.iter().find(|inst| body.operands[inst.operands.range()].iter().any(is_reserved)) {
+        Some(inst) => Err(Diagnostic::unsupported(inst.loc, "an operand in a register that this function reserves")),
+        None => Ok(()),
     }
 }
 

@@ -1,10 +1,13 @@
 //! A back end, as the driver sees it.
 
+use std::sync::Arc;
+
 use graver_ir::analysis::Analyses;
 use graver_ir::{CpuId, Diagnostic, Function, Module, Stopwatch, SymbolId, TargetCosts};
 use graver_legalize::Legality;
 
 use crate::CompiledFunction;
+use crate::inline_asm::TextAssembler;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Arch {
@@ -24,6 +27,8 @@ pub struct Options {
     pub cpu: Option<String>,
     /// More such features, as in `+avx2,+bmi`.
     pub features: String,
+    /// Without one, inline assembly is refused, unless it holds no instruction.
+    pub assembler: Option<Arc<dyn TextAssembler>>,
 }
 
 /// A back end that has been set up for one module.

@@ -141,6 +141,8 @@ fn has_long_immediate(instruction: &iced_x86::Instruction, bytes: &[u8], fields:
         Test => misses_own_form,
         Imul | Push => could_be_byte,
         Rol | Ror | Rcl | Rcr | Shl | Shr | Sar => value == 1,
+        // It is spelled `vpcmpeq`, which has an opcode of its own.
+        Vpcmpb | Vpcmpw | Vpcmpd | Vpcmpq => value == 0,
         Mov => has_modrm_for_register && !instruction.op0_register().is_gpr64(),
         _ => false,
     }

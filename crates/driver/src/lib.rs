@@ -11,6 +11,7 @@ mod output;
 mod phases;
 mod schedule;
 mod session;
+mod system_assembler;
 mod targets;
 
 pub use error::{Error, ErrorKind, Source, printable};

@@ -1,15 +1,14 @@
 //! The forms that a compiled module can take.
 
-use std::process::Command;
-
 use graver_codegen::Arch;
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
 use graver_object::{Code, Disassembler, Object};
 
+use crate::Failure;
 use crate::disassembly::X64Disassembler;
 use crate::failure::fenced;
-use crate::{ErrorKind, Failure};
+use crate::system_assembler::assemble;
 
 pub struct Compiled {
     pub module: Module,
@@ -46,7 +45,7 @@ impl Compiled {
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
         self.laid_out(|object| match self.needs_assembler() {
-            true => assemble(&object.to_assembly(None)?, self.arch),
+            true => assemble(&object.to_assembly(None)?, self.arch, "the module's assembly", Loc::UNKNOWN),
             false => Ok(object.to_elf()),
         })
     }
@@ -65,28 +64,4 @@ impl Compiled {
         let disassembler = (self.arch == Arch::X86_64).then_some(&mut x64 as &mut dyn Disassembler);
         self.laid_out(|object| Ok(object.to_assembly(disassembler)?))
     }
-}
-
-/// Runs the system's assembler.
-fn assemble(text: &[u8], arch: Arch) -> Result<Vec<u8>, Failure> {
-    let name = match arch {
-        Arch::X86_64 => "x86_64",
-        Arch::Aarch64 => "aarch64",
-    };
-    let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
-    let run = || {
-        let folder = tempfile::tempdir()?;
-        let (source, object) = (folder.path().join("module.s"), folder.path().join("module.o"));
-        std::fs::write(&source, text)?;
-        let done = Command::new(&program).arg(&source).arg("-o").arg(&object).output()?;
-        if done.status.success() {
-            return std::fs::read(object).map(Ok);
-        }
-        let complaints = String::from_utf8_lossy(&done.stderr);
-        let first = complaints.lines().find_map(|line| line.split_once("Error: ")).map_or(&*complaints, |line| line.1);
-        Ok(Err(Failure::new(ErrorKind::Invalid, format!("the module's assembly doesn't assemble: {}", first.trim()))))
-    };
-    run().unwrap_or_else(|error| {
-        Err(Failure::new(ErrorKind::System, format!("cannot run `{program}` on the module's assembly: {error}")))
-    })
 }

@@ -130,6 +130,7 @@ impl<'a> Session<'a> {
             record_locations: self.settings.observer.is_some(),
             cpu: self.settings.cpu.map(String::from),
             features: self.settings.features.into(),
+            assembler: None,
         }
     }
 

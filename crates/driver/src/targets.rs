@@ -1,15 +1,22 @@
 //! Chooses the back end for a module.
 
-use graver_codegen::{Options, Target};
+use std::sync::Arc;
+
+use graver_codegen::{Arch, Options, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, TargetCosts, Type};
+
+use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn Target>, Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
     let is_foreign =
         ["windows", "apple", "darwin", "gnux32", "muslx32", "ilp32"].iter().any(|system| triple.contains(system));
+    let options = |arch| Options { assembler: Some(Arc::new(SystemAssembler::new(arch))), ..options.clone() };
     match triple.split('-').next() {
-        Some("x86_64") if !is_foreign => Ok(Box::new(graver_x64::X64::new(module, options)?)),
-        Some("aarch64" | "arm64") if !is_foreign => Ok(Box::new(graver_a64::A64::new(module, options)?)),
+        Some("x86_64") if !is_foreign => Ok(Box::new(graver_x64::X64::new(module, &options(Arch::X86_64))?)),
+        Some("aarch64" | "arm64") if !is_foreign => {
+            Ok(Box::new(graver_a64::A64::new(module, &options(Arch::Aarch64))?))
+        }
         _ => Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"))),
     }
 }

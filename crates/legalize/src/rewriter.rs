@@ -149,7 +149,7 @@ impl<'a> Rewriter<'a> {
             Op::Call | Op::Invoke => self.split_call(node),
             Op::Return => self.split_return(node),
             Op::Intrinsic => self.pass_masks_as_bits(node),
-            Op::Asm => None,
+            Op::Asm => self.pass_masks_to_assembly(node),
             Op::VaArg => self.promote_va_arg(node),
             Op::Load | Op::Store => self.split_access(node),
             Op::AtomicRmw => self.expand_read_modify_write(node),

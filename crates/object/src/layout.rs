@@ -32,6 +32,8 @@ pub(crate) struct Layout<'m> {
     pub contents: u64,
     pub frames: Frames,
     runtime: Vec<(RuntimeFn, SymbolId)>,
+    /// Filled when inline assembly first spells out a name.
+    by_name: FxHashMap<Box<[u8]>, SymbolId>,
     slots: FxHashMap<SymbolId, SymbolId>,
 }
 
@@ -51,6 +53,7 @@ impl<'m> Object<'m> {
             contents: 0,
             frames: Frames::default(),
             runtime: Vec::new(),
+            by_name: FxHashMap::default(),
             slots: FxHashMap::default(),
         };
         layout.place_all(code)?;
@@ -188,23 +191,41 @@ impl<'m> Layout<'m> {
             let size = constants.bytes.len() as u64;
             let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
             own_constants = self.add_temporary(section, offset);
-            self.relocate_chunk(constants, section, offset, own_code, own_constants);
+            self.relocate_chunk(constants, &[], (section, offset), [own_code, own_constants]);
         }
-        self.relocate_chunk(code, text, start, own_code, own_constants);
+        self.relocate_chunk(code, &function.names, (text, start), [own_code, own_constants]);
         self.describe_frame(id, own_code, function)
     }
 
-    fn relocate_chunk(&mut self, chunk: &Chunk, section: SectionId, start: u64, code: SymbolId, constants: SymbolId) {
+    fn relocate_chunk(
+        &mut self,
+        chunk: &Chunk,
+        names: &[Box<[u8]>],
+        (section, start): (SectionId, u64),
+        [code, constants]: [SymbolId; 2],
+    ) {
         for reloc in &chunk.relocs {
             let symbol = match reloc.target {
                 RelocTarget::Symbol(symbol) => symbol,
                 RelocTarget::Runtime(function) => self.runtime_symbol(function),
+                RelocTarget::Named(number) => self.named_symbol(&names[number as usize]),
                 RelocTarget::Code => code,
                 RelocTarget::Constants => constants,
             };
             let (offset, kind) = (start as u32 + reloc.offset, elf::RelocationType(reloc.kind));
             self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
         }
+    }
+
+    fn named_symbol(&mut self, name: &[u8]) -> SymbolId {
+        let symbols = &mut self.object.symbols;
+        if self.by_name.is_empty() {
+            let live = self.module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead);
+            self.by_name.extend(live.map(|(id, _)| (Box::from(&*symbols[id].name), id)));
+        }
+        let known = self.runtime.iter().find(|(function, _)| function.name().as_bytes() == name);
+        let new = || known.map_or_else(|| symbols.push(Symbol::undefined(name.to_vec())), |known| known.1);
+        *self.by_name.entry(name.into()).or_insert_with(new)
     }
 
     fn runtime_symbol(&mut self, function: RuntimeFn) -> SymbolId {
@@ -214,7 +235,10 @@ impl<'m> Layout<'m> {
         let name = function.name().as_bytes();
         // A local function of that name is the program's own business, and may do anything.
         let own = self.module.symbols.iter().find(|(_, s)| *s.name == *name && !s.is_dead && !s.linkage.is_local());
-        let symbol = own.map_or_else(|| self.object.symbols.push(Symbol::undefined(name)), |(id, _)| id);
+        let spelled_out =
+            self.by_name.get(name).copied().filter(|&id| self.object.symbols[id].binding != elf::STB_LOCAL);
+        let symbol =
+            own.map(|(id, _)| id).or(spelled_out).unwrap_or_else(|| self.object.symbols.push(Symbol::undefined(name)));
         self.runtime.push((function, symbol));
         symbol
     }

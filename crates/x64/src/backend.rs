@@ -20,6 +20,7 @@ pub struct X64Backend<'a> {
     /// The bytes of arguments that a return removes from the stack.
     pub popped_bytes: u32,
     pub insts: Vec<Inst>,
+    pub statements: Vec<crate::inline_asm::Statement>,
     pub frame: Frame,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
@@ -46,6 +47,7 @@ impl<'a> X64Backend<'a> {
             callee_saved: RegSet::EMPTY,
             popped_bytes: 0,
             insts: Vec::new(),
+            statements: Vec::new(),
             frame: Frame::default(),
             register_save_area: None,
             waiting_division: None,

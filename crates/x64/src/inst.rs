@@ -16,6 +16,8 @@ pub enum Inst {
         mem: Option<Mem>,
     },
     Vector(crate::vector::Instruction),
+    /// The statement of inline assembly with this number.
+    Asm(u32),
     /// Bytes that no operand changes.
     Bytes(&'static [u8]),
     /// `dst, a, rm`: an `add` or a `lea`, whichever is shorter. The flags mean nothing afterwards.

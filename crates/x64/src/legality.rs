@@ -71,7 +71,7 @@ impl Legality for Abilities {
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
             Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
             Op::LifetimeStart | Op::LifetimeEnd | Op::StackSave | Op::StackRestore | Op::VaStart => true,
-            Op::Trap | Op::DebugTrap | Op::Call | Op::LandingPad | Op::EhTypeId => true,
+            Op::Trap | Op::DebugTrap | Op::Call | Op::Asm | Op::LandingPad | Op::EhTypeId => true,
             op => op.is_terminator(),
         }
     }

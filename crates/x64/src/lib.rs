@@ -5,6 +5,7 @@
 mod backend;
 mod encode;
 mod features;
+mod inline_asm;
 mod inst;
 mod legality;
 mod opcodes;

@@ -18,6 +18,7 @@ pub struct Survey {
     pub reads_frame_address: bool,
     pub starts_varargs: bool,
     pub has_protector: bool,
+    pub has_assembly: bool,
     has_calls: bool,
 }
 
@@ -43,6 +44,7 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
             }
             Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
             Op::FrameAddress | Op::ReturnAddress => survey.reads_frame_address = true,
+            Op::Asm => survey.has_assembly = true,
             Op::VaStart => survey.starts_varargs = true,
             Op::Alloca => largest_variable = largest_variable.max(f.stack_shape(node).size),
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),

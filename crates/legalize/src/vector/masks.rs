@@ -170,6 +170,25 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Inline assembly takes and gives a mask as the integer that has its bits.
+    pub fn pass_masks_to_assembly(&mut self, node: Value) -> Outcome {
+        let passed = |ty: Type| {
+            if ty.bits() == 1 && matches!(ty.lanes(), 8 | 16 | 32 | 64) { Type::int(ty.lanes()) } else { ty }
+        };
+        if self.types_of(node).all(|ty| passed(ty) == ty) {
+            return None;
+        }
+        let recast =
+            |this: &mut Self, value, ty| if this.ty(value) == ty { value } else { this.cast(Op::Bitcast, value, ty) };
+        let mut operands = Values::from(self.f.operands(node));
+        operands.iter_mut().for_each(|operand| *operand = recast(self, *operand, passed(self.ty(*operand))));
+        let types: Vec<Type> = self.f.results(node).map(|result| passed(self.ty(result))).collect();
+        let data = self.f.data(node);
+        let call = self.plain().node_with_results(data, &operands, &types);
+        let results = self.f.results(call).zip(self.f.results(node));
+        Some(results.map(|(new, old)| recast(self, new, self.ty(old))).collect())
+    }
+
     /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
     fn test_bits(&mut self, ty: Type, words: &[Value]) -> Value {
         let wide = passed_mask(ty);

@@ -11,7 +11,7 @@ use crate::inst::Base;
 use crate::opcodes::{Alu, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
 
 impl X64Backend<'_> {
-    pub(super) fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
+    pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
         let Move { from, to, class, width } = copy;
         if let Location::Recipe(vreg) = from
             && let Some(recipe) = e.body.vregs[vreg].recipe.filter(|recipe| !recipe.is_memory())

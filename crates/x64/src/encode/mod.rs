@@ -52,6 +52,7 @@ impl Encoder for X64Backend<'_> {
         match self.insts[inst.payload as usize] {
             Inst::Encoded { form, opcode, immediate, mem } => self.encode(e, form, opcode, immediate, mem, at),
             Inst::Vector(instruction) => self.encode_vector(e, instruction, at),
+            Inst::Asm(number) => self.encode_statement(e, inst, number, at),
             Inst::Bytes(bytes) => e.asm.bytes.extend_from_slice(bytes),
             Inst::Add { is_wide } => self.add(e, if is_wide { 64 } else { 32 }, at),
             Inst::AddImmediate { is_wide, value } => self.add_immediate(e, if is_wide { 64 } else { 32 }, value, at),

@@ -52,7 +52,7 @@ impl Selector for X64Backend<'_> {
 
 impl Lowering<'_, '_, '_> {
     #[inline]
-    fn has(&self, features: Features) -> bool {
+    pub fn has(&self, features: Features) -> bool {
         self.backend.features.contains(features)
     }
 
@@ -114,6 +114,7 @@ impl Lowering<'_, '_, '_> {
             Op::Switch => self.jump_table(node),
             Op::IndirectBranch => self.computed_goto(node),
             Op::Call | Op::Invoke => return self.call(node),
+            Op::Asm => return self.inline_asm(node),
             Op::Return => return self.ret(node),
             Op::LandingPad => return self.s.landing_pad([RAX, RDX]),
             Op::EhTypeId => return self.s.type_id(),

@@ -164,6 +164,17 @@ impl X64Backend<'_> {
         }
     }
 
+    /// Exchanges two mask registers, or two vector registers of `width` bytes.
+    pub fn swap_vectors(&self, e: &mut Emission, class: Class, width: usize, [a, b]: [Reg; 2]) {
+        let (opcode, size) = match class {
+            Class::Mask => (if self.features.contains(Features::AVX512BW) { Kxorq } else { Kxorw }, 32),
+            _ => (if width == 64 { Pxor } else { Xorps }, width.max(16)),
+        };
+        for (to, from) in [(a, b), (b, a), (a, b)] {
+            self.write_plain(e, opcode, size, 0, Fields::new(to, Some(to), Place::Reg(from)));
+        }
+    }
+
     /// Sets every bit of a register of 32 or 64 bytes.
     pub fn fill_vector(&self, e: &mut Emission, dst: Reg, width: usize) {
         const ALWAYS: u8 = 15;

@@ -29,6 +29,18 @@ impl Lowering<'_, '_, '_> {
         Ok(())
     }
 
+    /// Copies at least `bits` bits from a general register to a mask register, or the other way.
+    pub fn move_mask(&mut self, source: VReg, bits: u32) -> VReg {
+        let (class, opcodes) = match self.s.body.vregs[source].class {
+            Class::Mask => (Class::General, [Opcode::KmovwOut, Opcode::KmovqOut]),
+            _ => (Class::Mask, [Opcode::Kmovw, Opcode::Kmovq]),
+        };
+        let (result, opcode) = (self.s.temp(holder(class, 16)), opcodes[usize::from(bits > 16)]);
+        let instruction = Instruction::plain(opcode, Encoding::Vex, 16);
+        self.plain(Inst::Vector(instruction), &[Operand::def(result), Operand::reg(source)]);
+        result
+    }
+
     /// Loads or stores an argument or a result of 32 or 64 bytes.
     pub fn access_long_vector(&mut self, register: Operand, memory: Rm, size: u8) {
         let opcode = if register.is_def() { Opcode::Movups } else { Opcode::MovupsStore };

@@ -1,0 +1,87 @@
+//! Reads a constraint string, and matches it with the arguments and the results of its statement.
+
+use graver_ir::{Diagnostic, Function, Value};
+
+/// What the statement asks for one of the template's operands.
+#[derive(Clone, Debug)]
+pub struct Request<'a> {
+    /// An argument or a result. If the operand is indirect, the address of its value.
+    pub value: Value,
+    pub is_output: bool,
+    pub is_indirect: bool,
+    /// The output is written before all inputs have been read.
+    pub is_early: bool,
+    pub tied: Tied,
+    /// Any of these will do: a letter or two, or a register's name in braces.
+    pub codes: Vec<&'a str>,
+}
+
+/// The operand that shares this one's place.
+pub type Tied = Option<usize>;
+
+pub struct Constraints<'a> {
+    /// As the template numbers them.
+    pub operands: Vec<Request<'a>>,
+    /// Without their braces.
+    pub clobbers: Vec<&'a str>,
+}
+
+/// Takes the first code off the text.
+fn code<'a>(text: &mut &'a str) -> Option<&'a str> {
+    let (start, end) = match text.as_bytes() {
+        [b'{', ..] => (0, text.find('}')? + 1),
+        [b'^', ..] => (1, 3),
+        [b'@', length @ b'1'..=b'9', ..] => (2, 2 + usize::from(length - b'0')),
+        [b'0'..=b'9', ..] => (0, text.bytes().take_while(u8::is_ascii_digit).count()),
+        _ => (0, 1),
+    };
+    let code = text.get(start..end)?;
+    *text = &text[end..];
+    Some(code)
+}
+
+impl<'a> Constraints<'a> {
+    /// Of several alternatives, this is the one with that number. An operand that has fewer repeats its last.
+    pub fn of(f: &'a Function, node: Value, alternative: usize) -> Result<Constraints<'a>, Diagnostic> {
+        let text = &*f.call_site(node).asm.as_ref().expect("assembly has a template").constraints;
+        let mismatch = || Diagnostic::new(f.loc(node), format!("the constraints `{text}` don't fit this assembly"));
+        Constraints::parse(f, node, text, alternative).ok_or_else(mismatch)
+    }
+
+    /// How many alternatives there are.
+    pub fn alternatives(f: &Function, node: Value) -> usize {
+        let entries = f.call_site(node).asm.iter().flat_map(|asm| asm.constraints.split(','));
+        entries.map(|entry| entry.split('|').count()).max().unwrap_or(1)
+    }
+
+    fn parse(f: &Function, node: Value, text: &'a str, alternative: usize) -> Option<Constraints<'a>> {
+        let (mut args, mut results) = (f.call_args(node).iter().copied(), f.results(node));
+        let (mut operands, mut clobbers) = (Vec::<Request>::new(), Vec::new());
+        for entry in text.split(',').filter(|_| !text.is_empty()) {
+            if let Some(name) = entry.strip_prefix('~') {
+                clobbers.push(name.strip_prefix('{')?.strip_suffix('}')?);
+                continue;
+            }
+            let choices = entry.trim_start_matches(['=', '*', '&', '%']);
+            let has = |mark| entry[..entry.len() - choices.len()].contains(mark);
+            let (is_output, is_indirect) = (has('='), has('*'));
+            let value = if is_output && !is_indirect { results.next()? } else { args.next()? };
+            let (mut rest, mut codes, mut tied) = (choices.split('|').take(alternative + 1).last()?, Vec::new(), None);
+            while !rest.is_empty() {
+                let code = code(&mut rest)?;
+                match code.parse::<usize>() {
+                    Ok(output) => tied = Some(output),
+                    Err(_) => codes.push(code),
+                }
+            }
+            if let Some(output) = tied {
+                let number = operands.len();
+                let output = operands.get_mut(output).filter(|output| output.is_output && !is_output)?;
+                output.tied.replace(number).is_none().then_some(())?;
+            }
+            (!is_indirect || f.ty(value) == graver_ir::Type::PTR).then_some(())?;
+            operands.push(Request { value, is_output, is_indirect, is_early: has('&'), tied, codes });
+        }
+        (args.next().is_none() && results.next().is_none()).then_some(Constraints { operands, clobbers })
+    }
+}

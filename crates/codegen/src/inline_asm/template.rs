@@ -1,0 +1,106 @@
+//! Takes a template apart at its `$` escapes.
+
+use graver_ir::Align;
+
+/// Stands in a text for a number that no other text has.
+pub const UNIQUE: &[u8] = b"\0";
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Piece<'a> {
+    Text(&'a [u8]),
+    Operand {
+        number: usize,
+        modifier: Option<u8>,
+    },
+    /// What starts a comment.
+    Comment,
+}
+
+/// Of `$(a$|b$)`, only the variant with this number is kept. `None` if an escape is malformed.
+pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<Piece<'_>>> {
+    let (mut pieces, mut open_variant) = (Vec::new(), None);
+    while !template.is_empty() {
+        let run = |from: usize, goes_on: fn(&u8) -> bool| {
+            from + template[from..].iter().take_while(|byte| goes_on(byte)).count()
+        };
+        let (piece, length) = match template {
+            [b'$', b'$', ..] => (Some(Piece::Text(b"$")), 2),
+            [b'$', b'|', ..] if open_variant.is_none() => (Some(Piece::Text(b"|")), 2),
+            [b'$', b')', ..] if open_variant.is_none() => (Some(Piece::Text(b"}")), 2),
+            [b'$', mark @ (b'(' | b'|' | b')'), ..] => {
+                open_variant = (*mark != b')').then(|| open_variant.map_or(0, |number| number + 1));
+                (None, 2)
+            }
+            [b'$', b'{', ..] => {
+                let end = run(2, |&byte| byte != b'}');
+                (Some(escape(template.get(2..end).filter(|_| end < template.len())?)?), end + 1)
+            }
+            [b'$', ..] => {
+                let end = run(1, u8::is_ascii_digit);
+                (Some(escape(&template[1..end])?), end)
+            }
+            _ => {
+                let end = run(0, |&byte| byte != b'$');
+                (Some(Piece::Text(&template[..end])), end)
+            }
+        };
+        pieces.extend(piece.filter(|_| open_variant.is_none_or(|number| number == variant)));
+        template = &template[length..];
+    }
+    Some(pieces)
+}
+
+fn escape(text: &[u8]) -> Option<Piece<'static>> {
+    let operand =
+        |digits, modifier| Some(Piece::Operand { number: str::from_utf8(digits).ok()?.parse().ok()?, modifier });
+    match text {
+        b":uid" => Some(Piece::Text(UNIQUE)),
+        b":private" => Some(Piece::Text(b".L")),
+        b":comment" => Some(Piece::Comment),
+        [digits @ .., b':', modifier] => operand(digits, Some(*modifier)),
+        digits => operand(digits, None),
+    }
+}
+
+/// The alignment that a text asks for, if it has nothing else but comments. Such a text needs no assembler.
+pub fn alignment_only(text: &[u8], comment: &str) -> Option<Align> {
+    let mut bytes = 1;
+    for line in str::from_utf8(text).ok()?.lines() {
+        let line = line.split(comment).next()?.trim();
+        let is_block_comment =
+            line.strip_prefix("/*").is_some_and(|rest| rest.find("*/").is_some_and(|end| end + 2 == rest.len()));
+        match line.split_once(char::is_whitespace).map(|(name, number)| (name, number.trim().parse::<u32>())) {
+            _ if line.is_empty() || is_block_comment => {}
+            Some((".p2align", Ok(power))) => bytes = bytes.max(1u32.checked_shl(power)?),
+            Some((".balign", Ok(count))) if count.is_power_of_two() => bytes = bytes.max(count),
+            _ => return None,
+        }
+    }
+    (bytes <= 256).then(|| Align::new(bytes.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_variants() {
+        let operand = |number, modifier| Piece::Operand { number, modifier };
+        let wanted =
+            [Piece::Text(b"$"), operand(12, None), Piece::Text(b","), operand(0, Some(b'k')), Piece::Text(b"b")];
+        assert_eq!(pieces(b"$$$12,${0:k}$(a$3$|b$)", 1).unwrap(), wanted);
+        for malformed in ["$", "$x", "${1", "${1:kk}", "${:what}"] {
+            assert_eq!(pieces(malformed.as_bytes(), 0), None, "{malformed}");
+        }
+    }
+
+    #[test]
+    fn only_comments_and_alignment_need_no_assembler() {
+        let bytes = |text: &str| alignment_only(text.as_bytes(), "#").map(Align::bytes);
+        assert_eq!(
+            [bytes(""), bytes("/* %rax */ # nop"), bytes(".p2align 5\n\t.balign 8")],
+            [Some(1), Some(1), Some(32)]
+        );
+        assert_eq!([bytes("/* */ nop /* */"), bytes(".p2align 4; nop"), bytes(".p2align 4, 0xcc")], [None; 3]);
+    }
+}

@@ -1,0 +1,126 @@
+//! The names of the registers, and the letters that constrain an operand.
+
+use graver_codegen::{Class, Reg};
+
+use crate::registers::*;
+
+/// For 1, 2, 4 and 8 bytes.
+fn general(reg: Reg) -> [String; 4] {
+    match ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"].get(usize::from(reg.0)) {
+        Some(word) => {
+            [format!("{}l", word.trim_end_matches('x')), word.to_string(), format!("e{word}"), format!("r{word}")]
+        }
+        None => ["b", "w", "d", ""].map(|suffix| format!("r{}{suffix}", reg.0)),
+    }
+}
+
+pub fn class_of(reg: Reg) -> Class {
+    match reg {
+        _ if reg < xmm(0) => Class::General,
+        _ if reg < mask(0) => Class::Vector,
+        _ => Class::Mask,
+    }
+}
+
+/// The name of the smallest part of a register that has so many bytes.
+pub fn name(reg: Reg, bytes: u32) -> String {
+    match (class_of(reg), bytes.next_power_of_two()) {
+        (Class::General, bytes) => general(reg)[bytes.min(8).ilog2() as usize].clone(),
+        (Class::Vector, ..=16) => format!("xmm{}", number(reg)),
+        (Class::Vector, 32) => format!("ymm{}", number(reg)),
+        (Class::Vector, _) => format!("zmm{}", number(reg)),
+        _ => format!("k{}", number(reg)),
+    }
+}
+
+/// The name of the second byte of one of the first four registers.
+pub fn high_byte(reg: Reg) -> Option<&'static str> {
+    ["ah", "ch", "dh", "bh"].get(usize::from(reg.0)).copied()
+}
+
+/// The register of which this names a part.
+pub fn register(name: &str) -> Option<Reg> {
+    let numbered = |prefixes: &[&str], count: u8| {
+        prefixes
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix)?.parse::<u8>().ok())
+            .filter(|&number| number < count)
+    };
+    (numbered(&["xmm", "ymm", "zmm"], 32).map(xmm)).or_else(|| numbered(&["k"], 8).map(mask)).or_else(|| {
+        (0..16).map(Reg).find(|&reg| high_byte(reg) == Some(name) || general(reg).iter().any(|own| own == name))
+    })
+}
+
+/// The depth of a register of the x87 stack.
+pub fn x87_register(name: &str) -> Option<u8> {
+    match name.as_bytes() {
+        b"st" => Some(0),
+        [b's', b't', b'(', depth @ b'0'..=b'7', b')'] => Some(depth - b'0'),
+        _ => None,
+    }
+}
+
+/// Whether this is state in which graver keeps nothing from one instruction to the next.
+pub fn is_never_live(name: &str) -> bool {
+    let others = ["memory", "cc", "dirflag", "fpsr", "fpcr", "fpcw", "fpsw", "flags", "eflags", "mxcsr", "redzone"];
+    others.contains(&name) || name.starts_with("mm") || name.starts_with("tmm")
+}
+
+/// What one constraint code allows.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Code<'a> {
+    /// An integer from the first to the second, signed or unsigned.
+    Number(i64, i64),
+    /// A symbol, or with `true` any integer too.
+    Symbolic(bool),
+    Memory,
+    Any(Class),
+    OneOf(&'static [Reg]),
+    Exactly(Reg),
+    /// The register at this depth of the x87 stack, or any.
+    X87(Option<u8>),
+    /// Whether the condition of this name holds afterwards.
+    Flag(&'a str),
+    Anything,
+}
+
+pub fn code(text: &str) -> Option<Code<'_>> {
+    if let Some(name) = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+        if let Some(condition) = name.strip_prefix("@cc") {
+            return condition.bytes().all(|letter| letter.is_ascii_lowercase()).then_some(Code::Flag(condition));
+        }
+        let name = name.to_ascii_lowercase();
+        return x87_register(&name).map(|depth| Code::X87(Some(depth))).or_else(|| register(&name).map(Code::Exactly));
+    }
+    Some(match text {
+        "r" | "q" | "l" | "p" => Code::Any(Class::General),
+        "x" | "v" | "Yi" | "Yt" | "Y2" => Code::Any(Class::Vector),
+        "k" | "Yk" => Code::Any(Class::Mask),
+        "Q" => Code::OneOf(&[RAX, RCX, RDX, RBX]),
+        "R" => Code::OneOf(&[RAX, RCX, RDX, RSI, RDI, RBX]),
+        "a" | "A" => Code::Exactly(RAX),
+        "b" => Code::Exactly(RBX),
+        "c" => Code::Exactly(RCX),
+        "d" => Code::Exactly(RDX),
+        "S" => Code::Exactly(RSI),
+        "D" => Code::Exactly(RDI),
+        "Yz" => Code::Exactly(xmm(0)),
+        "t" => Code::X87(Some(0)),
+        "u" => Code::X87(Some(1)),
+        "f" => Code::X87(None),
+        "m" | "o" | "V" => Code::Memory,
+        "i" => Code::Symbolic(true),
+        "s" | "Ws" => Code::Symbolic(false),
+        "n" => Code::Number(i64::MIN, i64::MAX),
+        "I" => Code::Number(0, 31),
+        "J" => Code::Number(0, 63),
+        "K" => Code::Number(-128, 127),
+        "M" => Code::Number(0, 3),
+        "N" => Code::Number(0, 255),
+        "O" => Code::Number(0, 127),
+        "e" => Code::Number(i32::MIN.into(), i32::MAX.into()),
+        "L" | "Z" => Code::Number(0, u32::MAX.into()),
+        "g" | "X" => Code::Anything,
+        _ => return None,
+    })
+}

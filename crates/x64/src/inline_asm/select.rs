@@ -1,0 +1,440 @@
+//! Chooses among each operand's constraints, and tells the allocator.
+
+use graver_codegen::inline_asm::{Constraints, Piece, Request, pieces};
+use graver_codegen::{CallLowering, Class, Operand, Purpose, Reg, RegSet, SlotData, Tie, Traits, VReg, representation};
+use graver_ir::{Align, Diagnostic, Type, Value};
+
+use super::names::{self, Code, class_of};
+use super::{Argument, Statement, print};
+use crate::Features;
+use crate::inst::{Base, Form, Inst};
+use crate::opcodes::*;
+use crate::registers::{RAX, RBX, RCX, RDX, RSP, mask, xmm};
+use crate::select::{Lowering, Rm};
+
+const DROP_X87: &[u8] = &[0xdd, 0xd8];
+const X87_DEPTH: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choice<'a> {
+    Constant,
+    Memory,
+    Any(Class),
+    Fixed(Reg),
+    X87(Option<u8>),
+    Flag(&'a str),
+}
+
+/// One operand of the template.
+struct Placed<'a> {
+    request: Request<'a>,
+    /// Of the value, even if the operand is indirect.
+    ty: Type,
+    choice: Choice<'a>,
+}
+
+#[derive(Default)]
+struct Clobbers {
+    registers: RegSet,
+    /// A bit for each depth.
+    x87: u8,
+    stack: bool,
+}
+
+/// Where an output is after the statement.
+enum Left {
+    Register(VReg),
+    Memory(Rm),
+}
+
+impl Clobbers {
+    fn of(names: &[&str]) -> Result<Clobbers, String> {
+        let mut all = Clobbers::default();
+        for name in names.iter().map(|name| name.to_ascii_lowercase()) {
+            match (names::register(&name), names::x87_register(&name)) {
+                (Some(RSP), _) => all.stack = true,
+                (Some(reg), _) => all.registers |= reg,
+                (_, Some(depth)) => all.x87 |= 1 << depth,
+                _ if names::is_never_live(&name) => all.stack |= name == "redzone",
+                _ => return Err(format!("that overwrites `{name}`")),
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl<'a> Lowering<'_, 'a, '_> {
+    pub fn inline_asm(&mut self, node: Value) -> Result<(), Diagnostic> {
+        let f = self.f;
+        let refusal = |why| Diagnostic::unsupported(f.loc(node), format_args!("inline assembly {why}"));
+        let asm = f.call_site(node).asm.clone().expect("assembly has a template");
+        let template = pieces(&asm.template, asm.is_intel_syntax.into());
+        let template = template.ok_or_else(|| Diagnostic::new(f.loc(node), "this assembly has a malformed `$`"))?;
+        let mut first_refusal = None;
+        for alternative in 0..Constraints::alternatives(f, node) {
+            let Constraints { operands, clobbers } = Constraints::of(f, node, alternative)?;
+            let clobbers = Clobbers::of(&clobbers).map_err(refusal)?;
+            match self.choose_places(node, operands, &template, clobbers.registers) {
+                Ok(placed) => {
+                    let statement =
+                        Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), flags: Vec::new() };
+                    return self.statement(statement, &placed, &clobbers, &template).map_err(refusal);
+                }
+                Err(why) => first_refusal = first_refusal.or(Some(why)),
+            }
+        }
+        Err(refusal(first_refusal.expect("at least one alternative")))
+    }
+
+    fn choose_places(
+        &self,
+        node: Value,
+        requests: Vec<Request<'a>>,
+        template: &[Piece],
+        clobbers: RegSet,
+    ) -> Result<Vec<Placed<'a>>, String> {
+        let f = self.f;
+        let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| match names::code(code)? {
+            Code::Exactly(reg) => Some(reg),
+            _ => None,
+        });
+        let mut taken = named.fold(clobbers, |set, reg| set | reg);
+        let (mut placed, mut arg) = (Vec::<Placed>::new(), 0);
+        for (number, request) in requests.iter().enumerate() {
+            // An indirect operand in a register is as large as the type that it points to.
+            let ty = match (request.is_indirect, request.tied) {
+                (false, _) => f.ty(request.value),
+                (true, Some(other)) if !requests[other].is_indirect => f.ty(requests[other].value),
+                (true, _) => match f.arg_attrs(node, arg).bytes {
+                    bytes @ (1 | 2 | 4 | 8) => Type::int(8 * bytes),
+                    bytes @ (16 | 32 | 64) => Type::I8.vector(bytes),
+                    _ => Type::VOID,
+                },
+            };
+            arg += usize::from(request.is_indirect || !request.is_output);
+            let needs_high_byte = template.contains(&Piece::Operand { number, modifier: Some(b'h') });
+            let codes = request.codes.iter().filter_map(|code| names::code(code)).map(|code| match code {
+                Code::Any(Class::General) if needs_high_byte => Code::OneOf(&[RAX, RCX, RDX, RBX]),
+                code => code,
+            });
+            let rank = |choice: &Choice| match choice {
+                Choice::Constant => 0,
+                Choice::Memory if request.is_indirect && request.tied.is_none() => 1,
+                Choice::Any(class) if *class == representation(ty).0 => 2,
+                Choice::Memory => 4,
+                _ => 3,
+            };
+            let choice = match request.tied.filter(|_| !request.is_output) {
+                Some(output) => Some(placed[output].choice).filter(|&choice| self.holds(choice, ty)),
+                None => codes.filter_map(|code| self.choice(code, request, ty, taken)).min_by_key(rank),
+            };
+            let Some(choice) = choice else {
+                return Err(format!(
+                    "with the constraint `{}` on this `{}`",
+                    request.codes.concat(),
+                    f.ty(request.value)
+                ));
+            };
+            if let Choice::Fixed(reg) = choice {
+                taken |= reg;
+            }
+            placed.push(Placed { request: request.clone(), ty, choice });
+        }
+        Ok(placed)
+    }
+
+    /// How one code would hold an operand.
+    fn choice(&self, code: Code<'a>, request: &Request, ty: Type, taken: RegSet) -> Option<Choice<'a>> {
+        let (f, value) = (self.f, request.value);
+        let is_plain_input = !request.is_output && !request.is_indirect;
+        let number =
+            (is_plain_input && representation(ty).0 == Class::General).then(|| f.const_signed(value)).flatten();
+        let is_symbol = is_plain_input && f.as_symbol(value).is_some();
+        let choice = match code {
+            Code::Number(least, most) => {
+                let readings = [number?, f.const_bits(value)? as i64];
+                readings.iter().any(|reading| (least..=most).contains(reading)).then_some(Choice::Constant)?
+            }
+            Code::Symbolic(takes_numbers) => {
+                // Where a register is allowed too, the instruction may have no room for an address or for 64 bits.
+                let is_forced = request.codes.len() == 1;
+                let fits = takes_numbers && number.is_some_and(|number| is_forced || i32::try_from(number).is_ok());
+                (fits || is_symbol && is_forced).then_some(Choice::Constant)?
+            }
+            Code::Anything if number.is_some() || is_symbol => Choice::Constant,
+            Code::Anything if request.is_indirect && request.tied.is_none() || ty == Type::F80 => Choice::Memory,
+            Code::Anything => Choice::Any(representation(ty).0),
+            Code::Memory => Choice::Memory,
+            Code::Any(class) => Choice::Any(class),
+            Code::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
+            Code::Exactly(reg) => Choice::Fixed(reg),
+            Code::X87(depth) => Choice::X87(depth),
+            Code::Flag(condition) => request.is_output.then_some(Choice::Flag(condition))?,
+        };
+        self.holds(choice, ty).then_some(choice)
+    }
+
+    fn holds(&self, choice: Choice, ty: Type) -> bool {
+        let fits = |class| match class {
+            _ if ty == Type::VOID || ty == Type::F80 => false,
+            Class::General => ty.store_size() <= 8,
+            Class::Vector => ty.store_size() <= crate::vector::longest_register(self.backend.features),
+            _ => ty.is_scalar_int() && self.has(if ty.bits() <= 16 { Features::AVX512F } else { Features::AVX512BW }),
+        };
+        match choice {
+            Choice::Constant | Choice::Memory => true,
+            Choice::Any(class) => fits(class),
+            Choice::Fixed(reg) => fits(class_of(reg)) && !(RegSet::span(xmm(16), mask(0)) | RSP).contains(reg),
+            Choice::X87(_) => matches!(ty, Type::F32 | Type::F64 | Type::F80),
+            Choice::Flag(_) => ty.is_scalar_int(),
+        }
+    }
+
+    fn new_slot(&mut self, ty: Type) -> Rm {
+        let size = u64::from(ty.store_size().next_power_of_two().max(8));
+        let data = SlotData { size, align: Align::new(size), purpose: Purpose::Variable };
+        Rm::fixed(Base::Slot(self.s.body.slots.push(data)), 0)
+    }
+
+    /// An input in a register of this class.
+    fn input_in(&mut self, class: Class, operand: &Placed, is_fixed: bool) -> VReg {
+        let (value, ty) = (operand.request.value, operand.ty);
+        if class == Class::Mask {
+            let word = self.input_in(Class::General, operand, false);
+            return self.move_mask(word, ty.bits());
+        }
+        let from = match operand.request.is_indirect {
+            true => self.address(value),
+            false if representation(ty).0 != class => {
+                let slot = self.new_slot(ty);
+                self.store_value(slot, value);
+                slot
+            }
+            false => return if is_fixed { self.s.floating(value) } else { self.s.reg(value) },
+        };
+        let vreg = self.s.temp(carrier(class, ty));
+        self.load_into(vreg, carrier(class, ty), from);
+        vreg
+    }
+
+    /// The memory of an operand. That of a direct one is its own.
+    fn memory_of(&mut self, operand: &Placed) -> Rm {
+        if operand.request.is_indirect { self.address(operand.request.value) } else { self.new_slot(operand.ty) }
+    }
+
+    fn statement(
+        &mut self,
+        mut statement: Statement,
+        placed: &[Placed],
+        clobbers: &Clobbers,
+        template: &[Piece],
+    ) -> Result<(), String> {
+        let fixed_outputs = fixed_outputs(placed)?;
+        let stack = x87_inputs(placed)?;
+        let writes_early = !clobbers.registers.is_empty()
+            || placed.iter().any(|operand| operand.request.is_early || operand.request.tied.is_some());
+        let (mut operands, mut left) = (Vec::<Operand>::new(), Vec::new());
+        let mut arguments: Vec<Option<Argument>> = vec![None; placed.len()];
+        let mut uses_frame = statement.asm.aligns_stack || clobbers.stack;
+
+        for (number, operand @ &Placed { ref request, ty, choice }) in
+            placed.iter().enumerate().filter(|(_, one)| one.request.is_output)
+        {
+            let class = match choice {
+                Choice::Any(class) => class,
+                Choice::Fixed(reg) => class_of(reg),
+                Choice::Flag(condition) => {
+                    statement.flags.push((operands.len(), condition.into()));
+                    Class::General
+                }
+                _ => continue,
+            };
+            let is_ready = !request.is_indirect && representation(ty).0 == class && ty != Type::I1;
+            let vreg = if is_ready { self.s.def(request.value) } else { self.s.temp(carrier(class, ty)) };
+            left.extend((!is_ready).then_some((operand, Left::Register(vreg))));
+            arguments[number] = Some(Argument::Register(operands.len(), ty));
+            operands.push(if let Choice::Fixed(reg) = choice {
+                Operand::def(vreg).fixed(reg)
+            } else {
+                Operand::def(vreg)
+            });
+        }
+
+        let mut homes: Vec<Option<Rm>> = vec![None; placed.len()];
+        for (number, operand @ &Placed { ref request, ty, choice }) in placed.iter().enumerate() {
+            let (value, output) = (request.value, request.tied.filter(|_| !request.is_output));
+            let mut input = match choice {
+                Choice::Constant => {
+                    let symbol = self.f.as_symbol(value).map(|(symbol, offset)| Argument::Symbol(symbol, offset));
+                    let bits = if ty == Type::I1 {
+                        self.f.const_bits(value).map(|bit| bit as i64)
+                    } else {
+                        self.f.const_signed(value)
+                    };
+                    arguments[number] = symbol.or(bits.map(Argument::Number));
+                    continue;
+                }
+                Choice::Memory => {
+                    let home = output.and_then(|output| homes[output]).unwrap_or_else(|| self.memory_of(operand));
+                    match (request.is_indirect, request.is_output) {
+                        (false, true) => left.push((operand, Left::Memory(home))),
+                        (false, false) => self.store_value(home, value),
+                        (true, _) if output.is_some_and(|output| placed[output].request.value != value) => {
+                            return Err("that ties two places in memory".into());
+                        }
+                        (true, _) => {}
+                    }
+                    let (start, mem) = (operands.len(), home.mem.expect("an address"));
+                    // The address of an output must outlast the other outputs.
+                    operands.extend(if writes_early || request.is_output { home.late() } else { home }.operands());
+                    uses_frame |= matches!(mem.base, Base::Slot(_));
+                    (homes[number], arguments[number]) =
+                        (Some(home), Some(Argument::Memory(mem, start..operands.len())));
+                    continue;
+                }
+                Choice::X87(depth) => {
+                    let pushed = stack.iter().position(|&input| input == number).map(|depth| depth as u8);
+                    arguments[number] = pushed.or(depth).map(Argument::X87);
+                    continue;
+                }
+                _ if request.is_output => continue,
+                Choice::Flag(_) => return Err("with an input that is tied to a condition".into()),
+                Choice::Fixed(reg) => Operand::reg(self.input_in(class_of(reg), operand, true)).fixed(reg),
+                Choice::Any(class) => Operand::reg(self.input_in(class, operand, false)),
+            };
+            let shared = output.and_then(|output| arguments[output].clone());
+            match (choice, &shared) {
+                (Choice::Any(_), &Some(Argument::Register(to, _))) => {
+                    statement.ties.push((to, operands.len()));
+                    input = input.or_memory().tied(if to == 0 { Tie::Strong } else { Tie::None });
+                }
+                (Choice::Fixed(reg), _) if (fixed_outputs | clobbers.registers).contains(reg) => {}
+                _ if writes_early => input = input.late(),
+                _ => {}
+            }
+            let index = if let Some(Argument::Register(to, _)) = shared { to } else { operands.len() };
+            arguments[number] = Some(Argument::Register(index, ty));
+            operands.push(input);
+        }
+
+        statement.arguments =
+            arguments.into_iter().collect::<Option<_>>().ok_or("with an output in any x87 register")?;
+        print::check(&statement, template, &operands, self.s.body)?;
+        stack.iter().rev().for_each(|&input| self.push_x87_operand(&placed[input]));
+        let frame = &mut self.backend.frame;
+        frame.has_hidden_calls |= statement.asm.aligns_stack || clobbers.stack;
+        let traits = if uses_frame { Traits::USES_FRAME } else { Traits::empty() };
+        self.push(
+            Inst::Asm(self.backend.statements.len() as u32),
+            traits,
+            clobbers.registers - fixed_outputs,
+            &operands,
+        );
+        self.backend.statements.push(statement);
+        self.empty_x87(placed, &stack, clobbers.x87)?;
+        left.into_iter().for_each(|(operand, place)| self.deliver(operand, place));
+        Ok(())
+    }
+
+    /// Takes an output to where the rest of the function expects it.
+    fn deliver(&mut self, operand: &Placed, place: Left) {
+        let (value, ty) = (operand.request.value, operand.ty);
+        let home = match place {
+            Left::Memory(home) => home,
+            Left::Register(mut vreg) => {
+                if self.s.body.vregs[vreg].class == Class::Mask {
+                    vreg = self.move_mask(vreg, ty.bits());
+                }
+                let (home, class) = (self.memory_of(operand), self.s.body.vregs[vreg].class);
+                self.store_operand(home, Operand::reg(vreg), carrier(class, ty));
+                home
+            }
+        };
+        if !operand.request.is_indirect {
+            let own = self.s.def(value);
+            let loaded = if ty == Type::I1 { self.s.temp(ty) } else { own };
+            self.load_into(loaded, ty, home);
+            if loaded != own {
+                self.clean(own, loaded);
+            }
+        }
+    }
+
+    fn push_x87_operand(&mut self, operand: &Placed) {
+        let home = self.memory_of(operand);
+        if !operand.request.is_indirect {
+            self.store_value(home, operand.request.value);
+        }
+        self.emit(Form::Rm, x87_moves(operand.ty)[0], &[], home);
+    }
+
+    /// The statement has popped the inputs that it overwrites, and pushed its outputs.
+    fn empty_x87(&mut self, placed: &[Placed], inputs: &[usize], clobbered: u8) -> Result<(), String> {
+        let outputs =
+            || placed.iter().filter(|operand| operand.request.is_output && matches!(operand.choice, Choice::X87(_)));
+        for depth in 0..outputs().count() as u8 {
+            let output = outputs().find(|output| output.choice == Choice::X87(Some(depth)));
+            let output = output.ok_or("whose x87 outputs are not at the top of that stack")?;
+            let home = self.memory_of(output);
+            self.emit(Form::Rm, x87_moves(output.ty)[1], &[], home);
+            self.deliver(output, Left::Memory(home));
+        }
+        for &input in inputs {
+            let is_popped = |depth: u8| {
+                clobbered >> depth & 1 != 0 || outputs().any(|output| output.choice == placed[input].choice)
+            };
+            if !matches!(placed[input].choice, Choice::X87(Some(depth)) if is_popped(depth)) {
+                self.plain(Inst::Bytes(DROP_X87), &[]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The type as which a register of this class holds the bits of a `ty`.
+fn carrier(class: Class, ty: Type) -> Type {
+    match (class, ty.store_size()) {
+        _ if representation(ty).0 == class => ty,
+        (Class::General, bytes) => Type::int(8 * bytes),
+        (Class::Mask, _) => Type::I1.vector(64),
+        (_, bytes) => Type::I8.vector(bytes.max(2)),
+    }
+}
+
+/// The push and the pop.
+fn x87_moves(ty: Type) -> [Opcode; 2] {
+    match ty {
+        Type::F32 => [FLD_SINGLE, FSTP_SINGLE],
+        Type::F64 => [FLD_DOUBLE, FSTP_DOUBLE],
+        _ => [FLD_EXTENDED, FSTP_EXTENDED],
+    }
+}
+
+/// The registers that outputs name. No two outputs, and no two inputs, may need the same one.
+fn fixed_outputs(placed: &[Placed]) -> Result<RegSet, String> {
+    let mut named = [RegSet::EMPTY; 2];
+    for operand in placed {
+        if let Choice::Fixed(reg) = operand.choice {
+            let set = &mut named[usize::from(operand.request.is_output)];
+            if set.contains(reg) {
+                return Err(format!("with two values in `{}`", names::name(reg, 8)));
+            }
+            *set |= reg;
+        }
+    }
+    Ok(named[1])
+}
+
+/// The inputs on the x87 stack, from its top.
+fn x87_inputs(placed: &[Placed]) -> Result<Vec<usize>, String> {
+    let depth = |number: usize| match placed[number].choice {
+        Choice::X87(depth) if !placed[number].request.is_output => Some(depth),
+        _ => None,
+    };
+    let mut stack: Vec<usize> = (0..placed.len()).filter(|&number| depth(number).is_some()).collect();
+    stack.sort_by_key(|&number| depth(number).flatten().unwrap_or(u8::MAX));
+    let is_in_place = (0..).zip(&stack).all(|(at, &number)| depth(number).flatten().is_none_or(|depth| depth == at));
+    (is_in_place && stack.len() <= X87_DEPTH)
+        .then_some(stack)
+        .ok_or("whose x87 inputs are not at the top of that stack".into())
+}
