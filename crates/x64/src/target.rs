@@ -9,7 +9,7 @@ use graver_legalize::Legality;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
-use crate::vector::Intrinsics;
+use crate::vector::{Intrinsics, costs};
 
 pub struct X64 {
     options: Options,
@@ -92,6 +92,14 @@ impl TargetCosts for X64 {
 
     fn integer_registers(&self) -> u32 {
         15
+    }
+
+    fn vector_bits(&self, cpu: Option<CpuId>) -> u32 {
+        costs::preferred_bits(self.features_of(cpu))
+    }
+
+    fn vector_cost(&self, cpu: Option<CpuId>, op: Op, lane: Type) -> Option<u32> {
+        costs::of(self.features_of(cpu), op, lane)
     }
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
