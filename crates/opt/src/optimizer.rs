@@ -6,7 +6,7 @@ use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags
 use crate::edit::remove_unreachable_blocks;
 use crate::interprocedural::Summary;
 use crate::pass::Scope;
-use crate::pipeline::{PIPELINE, Step};
+use crate::pipeline::{Functions, PIPELINE, Step};
 use crate::{Context, Level, Pass, PassInfo, Program, RewriteLimit, Rewrites, Stage, passes};
 
 /// Sees a function after each pass, which it is given by name.
@@ -31,8 +31,13 @@ pub struct Optimizer<'a> {
     passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
     /// The steps of the chosen level.
     steps: Vec<Planned>,
-    /// For each pass, those that have changed the function since it last ran.
-    unseen: Vec<PassSet>,
+    /// Counts the runs of passes. For each pass, its last run, and the last that changed something.
+    clock: u64,
+    ran_at: Vec<u64>,
+    changed_at: Vec<u64>,
+    /// The last run before the current function was taken up.
+    started_at: u64,
+    combined_values: usize,
     copier: Copier,
     current_pass: Option<&'static str>,
     /// The version of the control flow that is known to have no unreachable block.
@@ -46,7 +51,7 @@ struct Planned {
     level: Level,
     pass: usize,
     triggers: PassSet,
-    max_values: usize,
+    functions: Functions,
 }
 
 const SMALL_FUNCTION_VALUES: usize = 250;
@@ -57,8 +62,8 @@ type PassSet = u64;
 impl Planned {
     fn new(stage: Stage, step: &Step) -> Planned {
         let triggers = step.triggers.iter().fold(0, |set, trigger| set | 1 << place_of(trigger));
-        let max_values = if step.is_for_small { SMALL_FUNCTION_VALUES } else { usize::MAX };
-        Planned { stage, level: step.level, pass: place_of(step.pass), triggers, max_values }
+
+        Planned { stage, level: step.level, pass: place_of(step.pass), triggers, functions: step.functions }
     }
 }
 
@@ -81,7 +86,11 @@ impl<'a> Optimizer<'a> {
             settings,
             passes: passes().map(|pass| (pass, None)).collect(),
             steps: steps.map(|(stage, step)| Planned::new(stage, step)).collect(),
-            unseen: vec![0; passes().count()],
+            clock: 0,
+            ran_at: vec![0; passes().count()],
+            changed_at: vec![0; passes().count()],
+            started_at: 0,
+            combined_values: 0,
             copier: Copier::default(),
             current_pass: None,
             swept_version: None,
@@ -147,7 +156,9 @@ impl<'a> Optimizer<'a> {
         let subject = Subject { module, program: None, symbol, stage: Stage::Finish };
         self.turn_to_function();
         if std::mem::take(&mut f.is_deferred) {
-            self.unseen.fill(PassSet::MAX);
+            // What was inlined before the function was put aside still has to be tidied.
+            self.clock += 1;
+            self.changed_at[place_of("inline")] = self.clock;
             self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
         }
         self.run_stage(subject, f);
@@ -181,7 +192,7 @@ impl<'a> Optimizer<'a> {
 
     fn turn_to_function(&mut self) {
         self.analyses.forget();
-        self.unseen.fill(0);
+        (self.started_at, self.combined_values) = (self.clock, 0);
         self.swept_version = None;
         self.stopwatch.restart();
     }
@@ -190,21 +201,37 @@ impl<'a> Optimizer<'a> {
     fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
         let mut has_changed = false;
-        for index in 0..self.steps.len() {
+        let first = self.steps.partition_point(|step| step.stage < subject.stage);
+        for index in first..self.steps.partition_point(|step| step.stage <= subject.stage) {
             let step = self.steps[index];
-            let is_due = step.triggers == 0 || step.triggers & self.unseen[step.pass] != 0;
-            if step.stage == subject.stage && step.level <= level && is_due && f.value_count() <= step.max_values {
+            if step.level <= level && self.is_due(&step, f) {
+                self.clock += 1;
+                self.ran_at[step.pass] = self.clock;
                 if self.run_pass(step.pass, subject, f) {
-                    has_changed = true;
-                    self.unseen.iter_mut().for_each(|set| *set |= 1 << step.pass);
+                    (has_changed, self.changed_at[step.pass]) = (true, self.clock);
                 }
-                self.unseen[step.pass] = 0;
             }
         }
         if has_changed {
             self.sweep(f);
         }
         has_changed
+    }
+
+    fn is_due(&mut self, step: &Planned, f: &mut Function) -> bool {
+        let seen = self.ran_at[step.pass].max(self.started_at);
+        let triggers = std::iter::successors(Some(step.triggers), |&rest| Some(rest & rest.wrapping_sub(1)));
+        let mut triggers = triggers.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize);
+        (step.triggers == 0 || triggers.any(|trigger| self.changed_at[trigger] > seen))
+            && match step.functions {
+                Functions::All => true,
+                Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
+                Functions::WithCycle => {
+                    self.sweep(f);
+                    self.analyses.need_order(f);
+                    self.analyses.order.has_cycle()
+                }
+            }
     }
 
     fn run_pass(&mut self, pass: usize, subject: Subject, f: &mut Function) -> bool {
@@ -215,7 +242,8 @@ impl<'a> Optimizer<'a> {
         let Scope::Function(make) = info.scope else { unreachable!("`{}` is a pass over the module", info.name) };
         let (name, analyses) = (info.name, &mut self.analyses);
         let rewrites = Rewrites::new(rewrite_limit, name, symbol);
-        let mut cx = Context { module, target, symbol, level, stage, analyses, rewrites, program };
+        let combined_values = &mut self.combined_values;
+        let mut cx = Context { module, target, symbol, level, stage, analyses, rewrites, program, combined_values };
         self.current_pass = Some(name);
         state.get_or_insert_with(make).run(f, &mut cx);
         let has_changed = cx.rewrites.count() > 0;

@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub rewrites: Rewrites<'a>,
     /// The other functions, in stage [`Stage::Inline`].
     pub program: Option<&'a Program>,
+    /// How many values the function had when the combiner last ran.
+    pub combined_values: &'a mut usize,
 }
 
 /// A rewrite of the whole module, on one thread.

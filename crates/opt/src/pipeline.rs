@@ -89,7 +89,7 @@ const SIMPLIFY: &[Step] = &[
     step("gvn").if_changed_by(&["inline"]),
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
-    step("combine").if_changed_by(&["inline", "gvn"]).if_small(),
+    step("combine").if_changed_by(&["inline", "gvn"]).only(Functions::Small),
     step("propagate"),
     step("thread-jumps"),
     step("dce"),
@@ -103,7 +103,7 @@ const FINISH: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["fold-operations", "scalarize-objects"]),
     step("tail-recursion"),
     step("dead-stores"),
-    step("rotate-loops"),
+    step("rotate-loops").only(Functions::WithCycle),
     step("hoist-checks").after("rotate-loops", "a guard is for a loop that is sure to be entered"),
     step("simplify-cfg").if_changed_by(&["hoist-checks"]),
     step("licm").after("rotate-loops", "only what is sure to run may move out"),
@@ -122,7 +122,7 @@ const FINISH: &[Step] = &[
     step("combine-final").after("widen-counters", "loop passes need divisions whole"),
     step("sink"),
     step("reduce-strength"),
-    step("dce"),
+    step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),
     step("tail-calls").after("sroa", "a function with stack memory makes none"),
 ];
 
@@ -132,6 +132,15 @@ const PREPARE: &[Step] = &[
     step("implicit-null-checks").from(Level::O0),
 ];
 
+/// The functions that a step runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Functions {
+    All,
+    /// Small enough to be inlined.
+    Small,
+    WithCycle,
+}
+
 /// One run of a pass.
 pub struct Step {
     pub pass: &'static str,
@@ -140,14 +149,13 @@ pub struct Step {
     /// Unless this is empty, it runs only if one of these passes has changed the function since this step's own pass
     /// last ran. What happened before the function was last put aside does not count.
     pub triggers: &'static [&'static str],
-    /// It runs only in a function that is small enough to be inlined.
-    pub is_for_small: bool,
+    pub functions: Functions,
     /// A pass that must have run earlier, and why.
     pub after: Option<(&'static str, &'static str)>,
 }
 
 const fn step(pass: &'static str) -> Step {
-    Step { pass, level: Level::O1, triggers: &[], is_for_small: false, after: None }
+    Step { pass, level: Level::O1, triggers: &[], functions: Functions::All, after: None }
 }
 
 impl Step {
@@ -159,8 +167,8 @@ impl Step {
         Step { triggers, ..self }
     }
 
-    const fn if_small(self) -> Step {
-        Step { is_for_small: true, ..self }
+    const fn only(self, functions: Functions) -> Step {
+        Step { functions, ..self }
     }
 
     const fn after(self, pass: &'static str, reason: &'static str) -> Step {

@@ -1,9 +1,16 @@
-//! The dominator tree, by the Semi-NCA algorithm. Numbering it in preorder makes "dominates" a range test.
+//! The dominator tree. Numbering it in preorder makes "dominates" a range test.
+//!
+//! One sweep over the forward edges gives the tree of a reducible graph: a block's parent is the nearest common
+//! dominator of its predecessors. Where that is wrong or slow, [`SemiNca`] takes over.
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 
+use super::semi_nca::SemiNca;
 use super::{BlockOrder, refill};
 use crate::{Block, Function};
+
+/// How many steps up the tree the sweep may take, for each block.
+const STEPS_PER_BLOCK: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 struct TreeNode {
@@ -14,96 +21,67 @@ struct TreeNode {
     depth: u32,
 }
 
-/// A block during construction. Blocks are named here by their place in the depth-first search.
-#[derive(Clone, Copy)]
-struct Vertex {
-    ancestor: u32,
-    semi: u32,
-    /// The least `semi` on the compressed path to `ancestor`.
-    least: u32,
-    idom: u32,
-}
-
 #[derive(Default)]
 pub struct Dominators {
     tree: Vec<TreeNode>,
     preorder: Vec<Block>,
-    vertices: Vec<Vertex>,
-    numbers: Vec<u32>,
-    path: Vec<u32>,
+    /// By position in the order, the position of the parent.
+    parents: Vec<u32>,
+    /// By position in the order, the size of the subtree and later the next free place in it.
+    counts: Vec<u32>,
+    semi_nca: SemiNca,
 }
 
 impl Dominators {
     pub fn compute(&mut self, f: &Function, order: &BlockOrder) {
-        self.find_idoms(f, order);
-        refill(&mut self.tree, f.block_count(), TreeNode::default());
-        for (number, &(block, _)) in order.search_tree.iter().enumerate().skip(1).rev() {
-            let parent = order.search_tree[self.vertices[number].idom as usize].0;
-            let node = &mut self.tree[block.index()];
-            (node.parent, node.size) = (parent.into(), node.size + 1);
-            self.tree[parent.index()].size += node.size;
+        refill(&mut self.parents, order.blocks().len(), 0);
+        if self.sweep(f, order).is_some() {
+            self.build_tree(f, order);
+            if order.back_edges().iter().all(|&edge| self.dominates(f.succ(edge).block, edge.block)) {
+                return;
+            }
         }
-        self.tree[Function::ENTRY.index()].size += 1;
-
-        // Children take their places in reverse postorder; `numbers` holds each block's next free place.
-        refill(&mut self.preorder, order.blocks().len(), Function::ENTRY);
-        self.numbers[Function::ENTRY.index()] = 1;
-        for &block in &order.blocks()[1..] {
-            let parent = self.tree[block.index()].parent.unwrap().index();
-            let (place, depth) = (self.numbers[parent], self.tree[parent].depth + 1);
-            let node = &mut self.tree[block.index()];
-            (node.place, node.depth) = (place, depth);
-            self.numbers[parent] += node.size;
-            self.numbers[block.index()] = place + 1;
-            self.preorder[place as usize] = block;
+        for (block, parent) in self.semi_nca.idoms(f) {
+            self.parents[order.position(block) as usize] = order.position(parent);
         }
+        self.build_tree(f, order);
     }
 
-    fn find_idoms(&mut self, f: &Function, order: &BlockOrder) {
-        refill(&mut self.numbers, f.block_count(), u32::MAX);
-        self.vertices.clear();
-        for (number, &(block, parent)) in (0..).zip(&order.search_tree) {
-            self.numbers[block.index()] = number;
-            self.vertices.push(Vertex { ancestor: parent, semi: number, least: number, idom: parent });
-        }
-        for number in (1..self.vertices.len()).rev() {
-            let mut semi = self.vertices[number].idom;
-            for pred in f.preds(order.search_tree[number].0) {
-                let pred = self.numbers[pred.block.index()];
-                if pred != u32::MAX {
-                    semi = semi.min(self.least_semi(pred, number as u32));
+    /// Finds the parents as if there were no back edges. `None` if that takes too long.
+    fn sweep(&mut self, f: &Function, order: &BlockOrder) -> Option<()> {
+        let mut steps = STEPS_PER_BLOCK * order.blocks().len();
+        for (position, &block) in (0..).zip(order.blocks()).skip(1) {
+            let mut earlier =
+                f.preds(block).iter().map(|pred| order.position(pred.block)).filter(|&pred| pred < position);
+            let mut common = earlier.next()?;
+            for mut other in earlier {
+                while other != common {
+                    steps = steps.checked_sub(1)?;
+                    (common, other) = (common.min(other), self.parents[common.max(other) as usize]);
                 }
             }
-            let vertex = &mut self.vertices[number];
-            (vertex.semi, vertex.least) = (semi, semi);
+            self.parents[position as usize] = common;
         }
-        for number in 1..self.vertices.len() {
-            let Vertex { mut idom, semi, .. } = self.vertices[number];
-            while idom > semi {
-                idom = self.vertices[idom as usize].idom;
-            }
-            self.vertices[number].idom = idom;
-        }
+        Some(())
     }
 
-    /// The least semidominator on the way up from `start` through the vertices numbered above `current`.
-    #[inline]
-    fn least_semi(&mut self, start: u32, current: u32) -> u32 {
-        if start <= current {
-            return start;
+    fn build_tree(&mut self, f: &Function, order: &BlockOrder) {
+        let blocks = order.blocks();
+        refill(&mut self.counts, blocks.len(), 1);
+        refill(&mut self.tree, f.block_count(), TreeNode::default());
+        refill(&mut self.preorder, blocks.len(), Function::ENTRY);
+        let (counts, tree) = (&mut self.counts[..], &mut self.tree[..]);
+        for (position, &parent) in self.parents.iter().enumerate().skip(1).rev() {
+            counts[parent as usize] += counts[position];
         }
-        let mut top = start;
-        while self.vertices[top as usize].ancestor > current {
-            self.path.push(top);
-            top = self.vertices[top as usize].ancestor;
+        tree[Function::ENTRY.index()].size = std::mem::replace(&mut counts[0], 1);
+        for (position, (&block, &parent)) in blocks.iter().zip(&self.parents).enumerate().skip(1) {
+            let (above, place) = (blocks[parent as usize], counts[parent as usize]);
+            let size = std::mem::replace(&mut counts[position], place + 1);
+            counts[parent as usize] += size;
+            tree[block.index()] = TreeNode { parent: above.into(), place, size, depth: tree[above.index()].depth + 1 };
+            self.preorder[place as usize] = block;
         }
-        let Vertex { ancestor, mut least, .. } = self.vertices[top as usize];
-        while let Some(below) = self.path.pop() {
-            let vertex = &mut self.vertices[below as usize];
-            least = least.min(vertex.least);
-            (vertex.ancestor, vertex.least) = (ancestor, least);
-        }
-        least
     }
 
     /// `None` for the entry and for unreachable blocks.
@@ -159,5 +137,44 @@ impl Dominators {
             first = self.tree[first.index()].parent.unwrap();
         }
         first
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FnAttrs, Signature};
+
+    /// Whether `target` can be reached without passing `avoided`.
+    fn reaches(f: &Function, avoided: Block, target: Block) -> bool {
+        let (mut pending, mut seen) = (vec![Function::ENTRY], vec![avoided]);
+        while let Some(block) = pending.pop() {
+            if !seen.contains(&block) {
+                seen.push(block);
+                pending.extend(f.succs(block).iter().map(|succ| succ.block));
+            }
+        }
+        seen[1..].contains(&target)
+    }
+
+    #[test]
+    fn every_graph_of_five_blocks_gets_its_tree() {
+        let (mut order, mut dominators) = (BlockOrder::default(), Dominators::default());
+        let pairs: Vec<(usize, usize)> =
+            (0..5).flat_map(|from| (1..5).map(move |to| (from, to))).filter(|(from, to)| from != to).collect();
+        for edges in 0..1u32 << pairs.len() {
+            let mut f = Function::new(&Signature::default(), FnAttrs::empty());
+            (1..5).for_each(|_| _ = f.add_block());
+            for (_, &(from, to)) in pairs.iter().enumerate().filter(|(bit, _)| edges >> bit & 1 != 0) {
+                f.add_edge(Block::new(from), Block::new(to));
+            }
+            order.compute(&f);
+            dominators.compute(&f, &order);
+            for (&above, &below) in
+                order.blocks().iter().flat_map(|above| order.blocks().iter().map(move |below| (above, below)))
+            {
+                assert_eq!(dominators.dominates(above, below), !reaches(&f, above, below), "graph {edges:#x}");
+            }
+        }
     }
 }

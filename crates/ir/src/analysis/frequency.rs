@@ -9,7 +9,7 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use super::{BlockOrder, Loop, Loops, refill};
-use crate::{Block, Edge, FloatPred, FnAttrs, Function, IntPred, Op, Value};
+use crate::{Block, Edge, FloatPred, FnAttrs, Function, IntPred, Op, Succ, Value};
 
 const COLD: f32 = 1.0 / 2000.0;
 const LOOP_EXIT: f32 = 1.0 / 15.0;
@@ -71,32 +71,45 @@ impl Frequencies {
                 || has_cold_calls && f.nodes(block).any(|node| is_cold_node(f, node));
             self.estimate_edges(f, loops, block);
         }
-        self.spread(f, order, loops);
+        if loops.is_empty() { self.spread_without_loops(f, order) } else { self.spread(f, order, loops) }
+    }
+
+    fn spread_without_loops(&mut self, f: &Function, order: &BlockOrder) {
+        refill(&mut self.blocks, f.block_count(), 0.0);
+        self.blocks[Function::ENTRY.index()] = 1.0;
+        for &block in order.blocks() {
+            let flow = self.of(block);
+            self.blocks[block.index()] = flow.clamp(RANGE.0, RANGE.1);
+            for (succ, probability) in
+                f.succs(block).iter().zip(&self.probabilities[self.first_edge[block.index()] as usize..])
+            {
+                self.blocks[succ.block.index()] += flow * probability;
+            }
+        }
     }
 
     fn estimate_edges(&mut self, f: &Function, loops: &Loops, block: Block) {
         let (first, succs) = (self.probabilities.len(), f.succs(block));
         self.first_edge[block.index()] = first as u32;
-        if succs.len() == 1 {
-            self.probabilities.push(1.0);
-        } else if succs.iter().any(|succ| succ.weight != 0) {
-            self.probabilities.extend(succs.iter().map(|succ| succ.weight.max(1) as f32));
-        } else {
-            let (terminator, home) = (f.terminator(block), loops.innermost(block));
-            let unlikely = unlikely_successor(f, terminator);
-            for (index, succ) in succs.iter().enumerate() {
-                let is_unwinding = index == 1 && f.op(terminator) == Op::Invoke;
-                let weight = if is_unwinding || self.is_cold(succ.block) {
-                    COLD
-                } else if home.is_some_and(|home| !loops.contains(home, succ.block)) {
-                    LOOP_EXIT
-                } else if unlikely == Some(index) {
-                    UNLIKELY_COMPARISON
-                } else {
-                    1.0
-                };
-                self.probabilities.push(weight);
+        let home = loops.innermost(block);
+        let guess = |index: usize, succ: &Succ, unlikely: Option<usize>| match () {
+            _ if f.is_unwind_edge(Edge::new(block, index)) || self.is_cold[succ.block.index()] => COLD,
+            _ if home.is_some_and(|home| !loops.contains(home, succ.block)) => LOOP_EXIT,
+            _ if unlikely == Some(index) => UNLIKELY_COMPARISON,
+            _ => 1.0,
+        };
+        match succs {
+            [] => return,
+            [_] => return self.probabilities.push(1.0),
+            [a, b] if a.weight | b.weight == 0 => {
+                let unlikely = unlikely_successor(f, f.terminator(block));
+                let (a, b) = (guess(0, a, unlikely), guess(1, b, unlikely));
+                return self.probabilities.extend_from_slice(&[a / (a + b), b / (a + b)]);
             }
+            _ if succs.iter().any(|succ| succ.weight != 0) => {
+                self.probabilities.extend(succs.iter().map(|succ| succ.weight.max(1) as f32))
+            }
+            _ => self.probabilities.extend(succs.iter().enumerate().map(|(index, succ)| guess(index, succ, None))),
         }
         let total: f32 = self.probabilities[first..].iter().sum();
         self.probabilities[first..].iter_mut().for_each(|weight| *weight /= total);

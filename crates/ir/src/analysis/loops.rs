@@ -32,19 +32,29 @@ pub struct Loops {
     blocks: Vec<Block>,
     pending: Vec<Block>,
     cursors: Vec<u32>,
+    /// The positions of the headers.
+    headers: Vec<u32>,
 }
 
 impl Loops {
     pub fn compute(&mut self, f: &Function, order: &BlockOrder, dominators: &Dominators) {
         self.loops.clear();
         refill(&mut self.innermost, f.block_count(), None.into());
-        for &header in order.blocks().iter().rev() {
+        if !order.has_cycle() {
+            return;
+        }
+        let mut headers = std::mem::take(&mut self.headers);
+        headers.extend(order.back_edges().iter().map(|&edge| order.position(f.succ(edge).block)));
+        headers.sort_unstable();
+        headers.dedup();
+        for header in headers.drain(..).rev().map(|position| order.blocks()[position as usize]) {
             let latches = f.preds(header).iter().map(|pred| pred.block);
             self.pending.extend(latches.filter(|&latch| dominators.dominates(header, latch)));
             if !self.pending.is_empty() {
                 self.claim_blocks(f, order, header);
             }
         }
+        self.headers = headers;
         self.list_blocks(order);
     }
 

@@ -4,6 +4,7 @@ mod dominators;
 mod frequency;
 mod loops;
 mod order;
+mod semi_nca;
 
 pub use dominators::Dominators;
 pub use frequency::Frequencies;

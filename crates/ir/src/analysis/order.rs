@@ -3,16 +3,18 @@
 use cranelift_entity::EntityRef;
 
 use super::refill;
-use crate::{Block, Function};
+use crate::{Block, Edge, Function};
 
 const UNREACHED: u32 = u32::MAX;
+/// The positions of blocks during the search.
+const OPEN: u32 = 0;
+const CLOSED: u32 = 1;
 
 #[derive(Default)]
 pub struct BlockOrder {
     blocks: Vec<Block>,
     positions: Vec<u32>,
-    /// The search's preorder: each block, and the place here of its parent.
-    pub(super) search_tree: Vec<(Block, u32)>,
+    back_edges: Vec<Edge>,
     stack: Vec<Visit>,
 }
 
@@ -20,8 +22,7 @@ pub struct BlockOrder {
 #[derive(Clone, Copy)]
 struct Visit {
     block: Block,
-    /// In `search_tree`.
-    place: u32,
+
     /// How many of its successors are still to be tried.
     remaining: u32,
 }
@@ -29,20 +30,28 @@ struct Visit {
 impl BlockOrder {
     pub fn compute(&mut self, f: &Function) {
         self.blocks.clear();
-        self.search_tree.clear();
+        self.back_edges.clear();
         refill(&mut self.positions, f.block_count(), UNREACHED);
-        let mut current = self.open(f, Function::ENTRY, 0);
+        self.positions[Function::ENTRY.index()] = OPEN;
+        let (mut block, mut succs) = (Function::ENTRY, f.succs(Function::ENTRY));
         loop {
             // Last successor first, so that the first comes first in the reversed order.
-            let succs = &f.succs(current.block)[..current.remaining as usize];
-            if let Some(index) = succs.iter().rposition(|succ| self.positions[succ.block.index()] == UNREACHED) {
-                self.stack.push(Visit { remaining: index as u32, ..current });
-                current = self.open(f, succs[index].block, current.place);
-            } else {
-                self.blocks.push(current.block);
-                let Some(parent) = self.stack.pop() else { break };
-                current = parent;
+            while let [rest @ .., succ] = succs {
+                succs = rest;
+                match self.positions[succ.block.index()] {
+                    UNREACHED => {
+                        self.stack.push(Visit { block, remaining: rest.len() as u32 });
+                        self.positions[succ.block.index()] = OPEN;
+                        (block, succs) = (succ.block, f.succs(succ.block));
+                    }
+                    OPEN => self.back_edges.push(Edge::new(block, rest.len())),
+                    _ => {}
+                }
             }
+            self.positions[block.index()] = CLOSED;
+            self.blocks.push(block);
+            let Some(parent) = self.stack.pop() else { break };
+            (block, succs) = (parent.block, &f.succs(parent.block)[..parent.remaining as usize]);
         }
         self.blocks.reverse();
         for (position, block) in self.blocks.iter().enumerate() {
@@ -51,10 +60,14 @@ impl BlockOrder {
     }
 
     #[inline]
-    fn open(&mut self, f: &Function, block: Block, parent: u32) -> Visit {
-        self.positions[block.index()] = 0;
-        self.search_tree.push((block, parent));
-        Visit { block, place: self.search_tree.len() as u32 - 1, remaining: f.succs(block).len() as u32 }
+    pub fn has_cycle(&self) -> bool {
+        !self.back_edges.is_empty()
+    }
+
+    /// The edges that don't lead to a later block. Every cycle has one.
+    #[inline]
+    pub fn back_edges(&self) -> &[Edge] {
+        &self.back_edges
     }
 
     #[inline]

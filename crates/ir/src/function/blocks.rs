@@ -36,14 +36,22 @@ impl Edge {
     }
 }
 
-#[derive(Clone, Default, Debug)]
+#[derive(Default, Debug)]
 pub(super) struct BlockData {
     first: PackedOption<Value>,
     last: PackedOption<Value>,
     pub(super) preds: SmallVec<[Pred; 2]>,
     pub(super) succs: SmallVec<[Succ; 2]>,
-    label: PackedOption<SymbolId>,
+    pub(super) label: PackedOption<SymbolId>,
     is_removed: bool,
+}
+
+impl Clone for BlockData {
+    /// The derived one would push each edge on its own.
+    #[inline]
+    fn clone(&self) -> BlockData {
+        BlockData { preds: SmallVec::from_slice(&self.preds), succs: SmallVec::from_slice(&self.succs), ..*self }
+    }
 }
 
 impl Function {
@@ -55,6 +63,11 @@ impl Function {
         self.touch_cfg();
         self.blocks.push(BlockData::default());
         Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub(super) fn add_blocks(&mut self, count: usize) {
+        self.touch_cfg();
+        self.blocks.resize_with(self.blocks.len() + count, BlockData::default);
     }
 
     /// Changes whenever a block or an edge does, so that an analysis can tell that it is stale.

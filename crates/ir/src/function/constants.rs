@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::{Function, Node, NodeData, Value};
+use super::{Function, Node, NodeData, Use, Value};
 use crate::{Loc, Op, RuntimeFn, SymbolId, Type, low_mask, sign_extend};
 
 impl Function {
@@ -131,6 +131,9 @@ impl Function {
 
     fn add_constant(&mut self, hash: u64, data: NodeData, lanes: &[Value]) -> Value {
         let constant = self.create(data, lanes, Loc::UNKNOWN);
+        if data.op == Op::Symbol {
+            self.node_mut(constant).prev = std::mem::replace(&mut self.last_symbol, constant.into());
+        }
         let Function { constants, nodes, operands, wide_words, .. } = self;
         constants.insert_unique(hash, constant, |other| {
             let Node { op, ty, payload, first_operand, operand_count, .. } = nodes[other.index()];
@@ -189,6 +192,26 @@ impl Function {
     pub fn as_symbol(&self, value: Value) -> Option<(SymbolId, i32)> {
         let node = self.node(value);
         (node.op == Op::Symbol).then(|| (SymbolId::from_u32(node.payload as u32), (node.payload >> 32) as i32))
+    }
+
+    /// Each address in use, with the symbol that it lies in. A symbol appears once for each offset.
+    #[inline]
+    pub fn symbols(&self) -> impl Iterator<Item = (Value, SymbolId)> + '_ {
+        let all = std::iter::successors(self.last_symbol.expand(), |&address| self.prev(address));
+        all.filter(|&address| self.has_uses(address))
+            .map(|address| (address, SymbolId::from_u32(self.node(address).payload as u32)))
+    }
+
+    /// Whether this use of a symbol is as the callee of a call or an invoke.
+    #[inline]
+    pub fn is_direct_call(&self, slot: Use) -> bool {
+        let user = self.user(slot);
+        matches!(self.op(user), Op::Call | Op::Invoke) && self.operand_index(slot) == 0 && self.callee(user).is_some()
+    }
+
+    /// Whether any number of at most 64 bits, in use or not, passes `test`.
+    pub fn has_number(&self, mut test: impl FnMut(Value) -> bool) -> bool {
+        self.constants.iter().any(|&constant| self.const_bits(constant).is_some() && test(constant))
     }
 
     pub fn as_runtime(&self, value: Value) -> Option<RuntimeFn> {

@@ -1,6 +1,7 @@
 //! Copies blocks from one function into another, which serves both inlining and compaction.
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
+use smallvec::SmallVec;
 
 use super::{Block, Function, Pred, Succ, Value};
 use crate::Op;
@@ -47,22 +48,31 @@ impl Copier {
         self.start(source, args);
         self.blocks.clear();
         self.blocks.resize(source.block_count(), None.into());
+        let first = target.block_count();
+        for (number, &block) in (first..).zip(&blocks[1..]) {
+            self.blocks[block.index()] = Block::new(number).into();
+        }
+        self.blocks[Function::ENTRY.index()] = entry.into();
+        target.add_blocks(blocks.len() - 1);
+        let mut has_lost_edges = false;
         for &block in blocks {
-            let copy = if block == Function::ENTRY { entry } else { target.add_block() };
-            self.blocks[block.index()] = copy.into();
-            if let Some(label) = source.label(block) {
-                target.set_label(copy, Some(label));
-            }
+            let copy = self.blocks[block.index()].unwrap();
             for node in source.nodes(block) {
                 let node = self.copy_node(source, target, node);
                 target.append(copy, node);
             }
+            let (old, new) = (&source.blocks[block.index()], &mut target.blocks[copy.index()]);
+            new.succs = copy_edges(&old.succs, |succ| Succ { block: self.blocks[succ.block.index()].unwrap(), ..succ });
+            if block != Function::ENTRY {
+                new.label = old.label;
+                new.preds = copy_edges(&old.preds, |pred| {
+                    has_lost_edges |= self.block(pred.block).is_none();
+                    Pred { block: self.block(pred.block).unwrap_or(copy), ..pred }
+                });
+            }
         }
-        for &block in blocks {
-            self.copy_succs(source, target, block);
-        }
-        for &block in blocks {
-            self.copy_preds(source, target, block);
+        if has_lost_edges {
+            blocks[1..].iter().for_each(|&block| self.copy_reachable_preds(source, target, block));
         }
         self.fill_phis(source, target);
     }
@@ -102,7 +112,7 @@ impl Copier {
     pub fn compacted(&mut self, source: &Function, order: &BlockOrder) -> Function {
         let mut target = std::mem::take(&mut self.spare);
         target.reset(&source.signature, source.attrs);
-        let params: smallvec::SmallVec<[Value; 16]> = target.params().into();
+        let params: SmallVec<[Value; 16]> = target.params().into();
         self.copy_body(source, order.blocks(), &mut target, Function::ENTRY, &params);
         self.spare = target;
         self.spare.clone()
@@ -143,11 +153,25 @@ impl Copier {
             data.payload = target.import_call(source, node);
         }
         // A node's operands lie side by side, so a constant that has operands of its own must be made before them.
-        for &operand in operands {
-            self.map(source, target, operand);
-        }
-        let mapped = operands.iter().map(|operand| self.values[operand.index()].unwrap());
-        let copy = target.create_from(data, mapped, source.loc(node));
+        let copy = match *operands {
+            [] => target.create(data, &[], source.loc(node)),
+            [a] => {
+                let a = self.map(source, target, a);
+                target.create(data, &[a], source.loc(node))
+            }
+            [a, b] => {
+                let pair = [self.map(source, target, a), self.map(source, target, b)];
+                target.create(data, &pair, source.loc(node))
+            }
+            _ => {
+                operands.iter().for_each(|&operand| _ = self.map(source, target, operand));
+                target.create_from(
+                    data,
+                    operands.iter().map(|operand| self.values[operand.index()].unwrap()),
+                    source.loc(node),
+                )
+            }
+        };
         self.values[node.index()] = copy.into();
         for result in (1..=source.node(node).extra_results).map(|index| source.result(node, index.into())) {
             self.values[result.index()] = target.append_result(copy, source.ty(result)).into();
@@ -155,14 +179,9 @@ impl Copier {
         copy
     }
 
-    fn copy_succs(&self, source: &Function, target: &mut Function, block: Block) {
-        let mut succs = smallvec::SmallVec::from_slice(source.succs(block));
-        succs.iter_mut().for_each(|succ: &mut Succ| succ.block = self.blocks[succ.block.index()].unwrap());
-        target.blocks[self.blocks[block.index()].unwrap().index()].succs = succs;
-    }
-
-    fn copy_preds(&self, source: &Function, target: &mut Function, block: Block) {
+    fn copy_reachable_preds(&self, source: &Function, target: &mut Function, block: Block) {
         let copy = self.blocks[block.index()].unwrap().index();
+        target.blocks[copy].preds.clear();
         for pred in source.preds(block) {
             if let Some(from) = self.block(pred.block) {
                 let pred_index = target.blocks[copy].preds.len() as u32;
@@ -185,5 +204,15 @@ impl Copier {
             }
         }
         self.phis = phis;
+    }
+}
+
+/// Most blocks have one edge or two on each side, and those need no loop.
+#[inline(always)]
+fn copy_edges<T: Copy>(edges: &[T], mut map: impl FnMut(T) -> T) -> SmallVec<[T; 2]> {
+    match *edges {
+        [only] => SmallVec::from_buf_and_len([map(only); 2], 1),
+        [first, second] => SmallVec::from_buf([map(first), map(second)]),
+        _ => edges.iter().map(|&edge| map(edge)).collect(),
     }
 }

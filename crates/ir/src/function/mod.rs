@@ -84,6 +84,8 @@ pub struct Function {
     blocks: Vec<blocks::BlockData>,
     params: Vec<Value>,
     constants: HashTable<Value>,
+    /// The newest `Symbol`. Each has the one before it as its `prev`.
+    last_symbol: PackedOption<Value>,
     wide_words: Vec<u64>,
     calls: Vec<payloads::CallData>,
     arg_attrs: Vec<ParamAttrs>,
@@ -108,6 +110,7 @@ impl Function {
         self.links.clear();
         self.blocks.clear();
         self.constants.clear();
+        self.last_symbol = None.into();
         self.wide_words.clear();
         self.calls.clear();
         self.arg_attrs.clear();
@@ -203,7 +206,7 @@ impl Function {
         self.create_from(data, operands.iter().copied(), loc)
     }
 
-    #[inline]
+    #[inline(always)]
     fn create_from(&mut self, data: NodeData, operands: impl ExactSizeIterator<Item = Value>, loc: Loc) -> Value {
         let value = Value(self.nodes.len() as u32);
         self.nodes.push(Node {

@@ -1,5 +1,5 @@
-//! Operands and use lists. Each operand slot is a link in the doubly linked list of its value's uses. Constants keep
-//! no list: nothing rewrites them, and they are the most used values.
+//! Operands and use lists. Each operand slot is a link in the doubly linked list of its value's uses. Numbers keep
+//! no list: nothing rewrites them, and they are the most used values. Symbols do, so that calls are found without a scan.
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
 
@@ -112,7 +112,7 @@ impl Function {
         self.node_mut(node).operand_count = count as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn append_operand_slot(&mut self, user: Value, value: Value) {
         let slot = Use(self.operands.len() as u32);
         let next = self.become_first_use(value, slot);
@@ -124,7 +124,7 @@ impl Function {
     #[inline]
     fn become_first_use(&mut self, value: Value, slot: Use) -> PackedOption<Use> {
         let node = self.node_mut(value);
-        if node.op.is_constant() {
+        if node.op.is_constant() && node.op != Op::Symbol {
             return None.into();
         }
         let next = std::mem::replace(&mut node.first_use, slot.into());
@@ -141,7 +141,7 @@ impl Function {
         (link.prev, link.next) = (None.into(), next);
     }
 
-    /// A constant's use has no neighbours, so this leaves its list empty, as it was.
+    /// A number's use has no neighbours, so this leaves its list empty, as it was.
     #[inline]
     fn unlink_use(&mut self, slot: Use) {
         let Link { prev, next, .. } = self.links[slot.index()];
@@ -164,7 +164,7 @@ impl Function {
         self.links[slot.index()].next.expand()
     }
 
-    /// The uses of a value, in no useful order. A constant lists none.
+    /// The uses of a value, in no useful order. Of the constants, only symbols list theirs.
     #[inline]
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> + '_ {
         std::iter::successors(self.first_use(value), |&slot| self.next_use(slot))

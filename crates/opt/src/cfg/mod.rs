@@ -37,11 +37,7 @@ struct CycleHeads(Vec<bool>);
 impl CycleHeads {
     fn compute(&mut self, f: &Function, order: &BlockOrder) {
         refill(&mut self.0, f.block_count(), false);
-        for (position, &block) in (0..).zip(order.blocks()) {
-            for succ in f.succs(block).iter().filter(|succ| order.position(succ.block) <= position) {
-                self.0[succ.block.index()] = true;
-            }
-        }
+        order.back_edges().iter().for_each(|&edge| self.0[f.succ(edge).block.index()] = true);
     }
 
     #[inline]

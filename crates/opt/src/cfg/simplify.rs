@@ -87,7 +87,14 @@ impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
                 return;
             }
         }
-        forwarding::bypass(f, cx, work, &self.heads, block);
+        // The loop passes that follow would only put a preheader back.
+        let target = f.succs(block)[0].block;
+        let is_preheader = FLATTEN
+            && self.heads.contains(target)
+            && cx.analyses.order.position(block) < cx.analyses.order.position(target);
+        if !is_preheader {
+            forwarding::bypass(f, cx, work, &self.heads, block);
+        }
     }
 }
 

@@ -24,6 +24,7 @@ impl Combiner<'_, '_> {
 /// A constant index takes in its scale, and then joins a constant offset or a symbol under it.
 #[inline]
 pub(super) fn merge_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(c.f.scale(n.value) != 1 || matches!(c.op(n.a), Op::PtrAdd | Op::Symbol))?;
     let (base, offset) = c.constant_offset(n.value)?;
     if c.f.scale(n.value) != 1 {
         return Some(c.ptr_add(n.flags, base, offset as u64, 1));

@@ -36,14 +36,18 @@ pub(super) fn compare_with_itself(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// A comparison that the known bits decide => a constant.
 pub(super) fn compare_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = c.f.int_pred(n.value);
-    if c.is_zero(n.b) && matches!(pred, IntPred::Ult | IntPred::Uge) {
+    let is_with_zero = c.is_zero(n.b);
+    if is_with_zero && matches!(pred, IntPred::Ult | IntPred::Uge) {
         return Some(c.truth(n.ty, pred == IntPred::Uge));
     }
-    if c.is_zero(n.b) && pred.is_equality() && c.is_non_zero(n.a) {
-        return Some(c.truth(n.ty, pred == IntPred::Ne));
+    if is_with_zero && pred.is_equality() {
+        let is_zero = c.bits(n.a) <= 64 && c.facts(n.a).possible() == 0;
+        return (is_zero || c.is_non_zero(n.a)).then(|| c.truth(n.ty, is_zero == (pred == IntPred::Eq)));
     }
     require(c.bits(n.a) <= 64 && c.ty(n.a).is_int())?;
-    let (a, b) = (c.facts(n.a), c.facts(n.b));
+    let a = c.facts(n.a);
+    require(!pred.is_equality() || a != Known::nothing(a.bits))?;
+    let b = c.facts(n.b);
     let ((a_low, a_high), (b_low, b_high)) = (a.bounds(!pred.is_unsigned()), b.bounds(!pred.is_unsigned()));
     let holds = if pred.is_equality() {
         require(a.ones & b.zeros | a.zeros & b.ones != 0 || a_high < b_low || b_high < a_low)?;
@@ -59,12 +63,14 @@ pub(super) fn compare_known(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `x <= C` => `x < C + 1`, `x <u 1` => `x == 0`, and every other test against a constant => its plainest form.
 pub(super) fn plainest_predicate(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, bound, bits) = against_constant(c, n)?;
-    let (known, span) = (c.facts(n.a), Span::satisfying(pred, bound, bits));
+    require(bound != 0 || !pred.is_equality())?;
+    let known = c.facts(n.a);
     let plain = if pred.is_equality() {
         // Of two possible values, zero is the cheaper to test for.
-        require(bound != 0 && known.possible() == bound && bound.is_power_of_two())?;
+        require(known.possible() == bound && bound.is_power_of_two())?;
         (pred.inverse(), 0)
     } else {
+        let span = Span::satisfying(pred, bound, bits);
         let (least, greatest) = known.bounds(pred.is_signed());
         let impossible = Span::between(least, greatest, bits).complement();
         let only_in = |span: Span| span.complement().union(impossible)?.complement().only_member();

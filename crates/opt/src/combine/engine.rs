@@ -39,6 +39,7 @@ enum State {
 #[derive(Default)]
 pub(super) struct Buffers {
     blocks: Vec<Block>,
+    is_new: Vec<bool>,
     nodes: Vec<Value>,
     worklist: Worklist,
     facts: FactCache,
@@ -81,11 +82,18 @@ pub(super) struct Combiner<'a, 'cx> {
 }
 
 pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, buffers: &mut Buffers) {
-    let Buffers { blocks, nodes, worklist, facts } = buffers;
+    let Buffers { blocks, is_new, nodes, worklist, facts } = buffers;
     cx.analyses.need_order(f);
     blocks.clear();
     blocks.extend_from_slice(cx.analyses.order.blocks());
-    refill(&mut worklist.states, f.value_count(), State::Ahead);
+    if phase == Phase::Legal {
+        // Most blocks are as the last run left them.
+        refill(is_new, f.block_count(), false);
+        let new = f.values().skip(*cx.combined_values).filter(|&value| f.op(value) != Op::Removed);
+        new.filter_map(|value| f.defining_block(value)).for_each(|block| is_new[block.index()] = true);
+        blocks.retain(|block| is_new[block.index()]);
+    }
+    refill(&mut worklist.states, f.value_count(), if phase == Phase::Legal { State::Settled } else { State::Ahead });
     facts.start(f);
     let (anchor, fuel) = (f.terminator(Function::ENTRY), FUEL_PER_NODE * f.value_count());
     let mut combiner = Combiner { f, cx, phase, anchor, cache: facts, worklist, fuel, has_dominators: false };
@@ -100,6 +108,7 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, buffers: &mu
             }
         }
     }
+    *cx.combined_values = f.value_count();
 }
 
 impl Combiner<'_, '_> {
@@ -114,6 +123,13 @@ impl Combiner<'_, '_> {
             self.cx.rewrites.record("combine/unused");
             return self.remove(value);
         }
+        if rules::may_apply_to(op) {
+            self.rewrite(value, op);
+        }
+    }
+
+    #[inline]
+    fn rewrite(&mut self, value: Value, op: Op) {
         let (a, b) = match *self.f.operands(value) {
             [] => return,
             [a] => (a, value),

@@ -52,9 +52,9 @@ pub(super) struct HoistConstants {
 
 impl Pass for HoistConstants {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        // Most functions have no such constant, and the table of values shows that sooner than their instructions.
+        // Most functions have no such constant, and the table of constants shows that sooner than their instructions.
         let is_costly = |value: Value| costly_number(f, value, cx, Op::Store, 1).is_some();
-        if !f.values().any(|value| f.op(value) == Op::Const && is_costly(value)) {
+        if !f.has_number(is_costly) {
             return;
         }
         self.collect(f, cx);
@@ -80,7 +80,9 @@ impl Pass for HoistConstants {
 
 /// A scalar integer constant and its cost as that operand, if that makes it worth sharing.
 fn costly_number(f: &Function, value: Value, cx: &Context, op: Op, index: usize) -> Option<(i64, u32)> {
-    let number = f.const_signed(value).filter(|_| f.ty(value).is_scalar_int())?;
+    // Every target has byte-sized immediates, and most constants are such.
+    let number =
+        f.const_signed(value).filter(|&number| !(0..=0xff).contains(&number) && f.ty(value).is_scalar_int())?;
     Some((number, cx.target.immediate_cost(op, index, f.ty(value), number))).filter(|&(_, cost)| cost > 1)
 }
 

@@ -140,12 +140,23 @@ impl Combiner<'_, '_> {
 
     #[inline]
     pub fn is_zero(&self, value: Value) -> bool {
-        self.small(self.inspect(value)) == Some(0)
+        match self.imm(value) {
+            Some(bits) => bits == 0,
+            None => matches!(self.op(value), Op::Const | Op::Opaque) && self.inspect_small(value) == Some(0),
+        }
+    }
+
+    #[cold]
+    fn inspect_small(&self, value: Value) -> Option<u64> {
+        self.small(self.inspect(value))
     }
 
     #[inline]
     pub fn is_one(&self, value: Value) -> bool {
-        self.small(self.inspect(value)) == Some(1)
+        match self.imm(value) {
+            Some(bits) => bits == 1,
+            None => matches!(self.op(value), Op::Const | Op::Opaque) && self.inspect_small(value) == Some(1),
+        }
     }
 
     #[inline]

@@ -13,12 +13,12 @@ use super::{fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
 type Found = Option<(Value, &'static str)>;
 
 macro_rules! tables {
-    ($($(#[$doc:meta])* fn $table:ident { $($ops:pat => [$($rule:ident),* $(,)?],)* })*) => {
+    ($($(#[$doc:meta])* fn $table:ident { $($ops:pat $(if $guard:ident)? => [$($rule:ident),* $(,)?],)* })*) => {
         $($(#[$doc])*
         #[inline]
         fn $table(c: &mut Combiner, n: &Node) -> Found {
             match n.op {
-                $($ops => {$(
+                $($ops $(if $guard(c, n))? => {$(
                     if let Some(replacement) = $rule(c, n) {
                         return Some((replacement, concat!("combine/", stringify!($rule))));
                     }
@@ -30,6 +30,23 @@ macro_rules! tables {
         /// The name of every rule of the combiner, as [`crate::RewriteLimit::last`] gives it. Some appear twice.
         pub const COMBINER_RULES: &[&str] = &[$($($(concat!("combine/", stringify!($rule)),)*)*)*];
     };
+}
+
+/// False for most of the instructions that have no rule.
+#[inline]
+pub(super) fn may_apply_to(op: Op) -> bool {
+    !matches!(op, Load | Call | Invoke | Jump | Switch | Return | LifetimeStart | LifetimeEnd)
+}
+
+/// Whether rules can see no further into either operand, as holds for most comparisons.
+#[inline]
+fn has_plain_operands(c: &Combiner, n: &Node) -> bool {
+    matches!(c.op(n.a), Load | Param | Call | Phi) && matches!(c.op(n.b), Const | Load | Param | Call | Phi)
+}
+
+#[inline]
+fn has_constant_index(c: &Combiner, n: &Node) -> bool {
+    c.op(n.b) == Const
 }
 
 #[inline]
@@ -118,6 +135,9 @@ tables! {
             undo_lossless_shift, shift_pair_to_extension, shift_constant_first, drop_unseen_bits, shift_through_mask,
             through_select,
         ],
+        ICmp if has_plain_operands => [
+            compare_with_itself, assumed_condition, compare_booleans, compare_known, plainest_predicate, through_phi,
+        ],
         ICmp => [
             compare_with_itself, assumed_condition, compare_booleans, compare_extensions, compare_known, plainest_predicate,
             compare_offset, invert_equality, compare_with_zero, compare_difference, cancel_across_comparison,
@@ -150,6 +170,7 @@ tables! {
         ExtractElement => [extract_from_origin],
         InsertElement => [overwrite_lane, gather_lanes],
         Shuffle => [gather_lanes, unused_shuffle_operand],
+        PtrAdd if has_constant_index => [neutral_operand, merge_offsets],
         PtrAdd => [neutral_operand, merge_offsets, empty_elements, absorb_factor, cancel_scale, split_index],
         Select => [
             select_one_arm, select_booleans, select_on_complement, join_predicates, join_spans, join_bit_tests,

@@ -81,21 +81,21 @@ impl Solver {
     }
 
     fn scan(&mut self, bodies: &Bodies, caller: SymbolId, f: &Function) {
-        for node in f.values() {
-            for (position, &operand) in f.operands(node).iter().enumerate() {
-                let Some((symbol, offset)) = f.as_symbol(operand).filter(|&(id, _)| !self.params[id].is_empty()) else {
-                    continue;
-                };
-                let is_called = position == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke);
-                if is_called && bodies[symbol].as_deref().is_some_and(|callee| call_fits(f, node, &callee.signature)) {
-                    for (index, (to, &arg)) in self.places(symbol).zip(f.call_args(node)).enumerate() {
-                        self.pass(caller, f, arg, to);
-                        if f.as_symbol(arg).is_some_and(|(id, _)| bodies[id].is_some()) {
-                            self.passed_functions.push((caller, node, index + 1, to));
-                        }
-                    }
-                } else {
+        for (address, symbol) in f.symbols() {
+            for slot in f.uses(address) {
+                if self.passed[self.places(symbol)].iter().all(|&passed| passed == Passed::Varying) {
+                    break;
+                }
+                let (call, callee) = (f.user(slot), bodies[symbol].as_deref().expect("it has parameters"));
+                if !f.is_direct_call(slot) || !call_fits(f, call, &callee.signature) {
                     self.give_up(symbol);
+                    break;
+                }
+                for (index, (to, &arg)) in self.places(symbol).zip(f.call_args(call)).enumerate() {
+                    self.pass(caller, f, arg, to);
+                    if f.as_symbol(arg).is_some_and(|(id, _)| bodies[id].is_some()) {
+                        self.passed_functions.push((caller, call, index + 1, to));
+                    }
                 }
             }
         }

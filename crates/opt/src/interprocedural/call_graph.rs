@@ -4,7 +4,7 @@
 //! knows nothing of the others. So the unit of work is one function even in a large recursive component. The cuts fall
 //! where they cost least, on calls of functions that are unlikely to be inlined.
 
-use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, Op, SecondaryMap, SymbolId};
+use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, SecondaryMap, SymbolId};
 
 use super::liveness::{for_each_static_reference, roots};
 
@@ -112,23 +112,20 @@ fn scan(
     references: &mut SecondaryMap<SymbolId, References>,
 ) -> Vec<SymbolId> {
     let mut mentioned = Vec::new();
-    for node in f.values() {
-        for (index, &operand) in f.operands(node).iter().enumerate() {
-            let Some((symbol, offset)) = f.as_symbol(operand) else { continue };
-            if bodies[symbol].is_none() {
-                if let Some(table) =
-                    module.symbols[symbol].constant_data().filter(|data| data.relocs.len() <= MAX_METHODS)
-                {
-                    mentioned.extend(table.relocs.iter().map(|reloc| reloc.target).filter(|&id| bodies[id].is_some()));
-                }
-                continue;
-            }
-            if index == 0 && offset == 0 && matches!(f.op(node), Op::Call | Op::Invoke) {
-                references[symbol].calls += 1;
-            } else {
-                references[symbol].escapes = true;
-            }
+    for (address, symbol) in f.symbols() {
+        if bodies[symbol].is_some() {
             mentioned.push(symbol);
+            for slot in f.uses(address) {
+                if f.is_direct_call(slot) {
+                    references[symbol].calls += 1;
+                } else {
+                    references[symbol].escapes = true;
+                }
+            }
+        } else if let Some(table) =
+            module.symbols[symbol].constant_data().filter(|data| data.relocs.len() <= MAX_METHODS)
+        {
+            mentioned.extend(table.relocs.iter().map(|reloc| reloc.target).filter(|&id| bodies[id].is_some()));
         }
     }
     mentioned.sort_unstable();

@@ -174,14 +174,20 @@ fn pointer_flags(f: &Function, param: Value) -> ParamFlags {
 
 #[derive(Default)]
 pub(super) struct AnnotateCalls {
+    calls: Vec<Value>,
     args: Vec<ParamAttrs>,
 }
 
 impl Pass for AnnotateCalls {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let Some(program) = cx.program else { return };
-        for call in f.values() {
-            if !matches!(f.op(call), Op::Call | Op::Invoke) {
+        let mut calls = std::mem::take(&mut self.calls);
+        for (address, _) in f.symbols() {
+            calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+        }
+        for call in calls.drain(..) {
+            // What followed a call that doesn't return is gone.
+            if f.op(call) == Op::Removed {
                 continue;
             }
             if let Some((callee, summary)) = f.callee(call).and_then(|callee| program.finished(cx.symbol, callee))
@@ -195,6 +201,7 @@ impl Pass for AnnotateCalls {
                 self.annotate(f, call, callee, effects);
             }
         }
+        self.calls = calls;
     }
 }
 
@@ -215,7 +222,7 @@ impl AnnotateCalls {
             }
             self.args.push(ParamAttrs { flags: attrs.flags | flags, ..attrs });
         }
-        if effects.params.iter().any(|flags| !flags.is_empty()) {
+        if self.args.iter().enumerate().any(|(index, &attrs)| attrs != f.arg_attrs(call, index)) {
             f.set_arg_attrs(call, &self.args);
         }
         if let Some(constant) = effects.result {

@@ -2,21 +2,12 @@
 //!
 //! The linker keeps or drops a comdat group as a whole, so one live member keeps the rest.
 
-use graver_ir::{Bodies, EntitySet, Function, Module, SecondaryMap, SymbolId, SymbolKind};
+use graver_ir::{Bodies, EntitySet, Module, SecondaryMap, SymbolId, SymbolKind};
 
 use crate::Rewrites;
 
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, _: &mut Rewrites) {
     remove_dead_symbols(module, bodies);
-}
-
-/// The symbols among a function's constants, some of which may be unused.
-pub(super) fn mentioned_symbols(f: &Function) -> impl Iterator<Item = SymbolId> + '_ {
-    f.values().filter_map(|value| f.as_symbol(value)).map(|(symbol, _)| symbol)
-}
-
-fn used_symbols(f: &Function) -> impl Iterator<Item = SymbolId> + '_ {
-    f.values().flat_map(|node| f.operands(node)).filter_map(|&operand| f.as_symbol(operand)).map(|(symbol, _)| symbol)
 }
 
 /// The symbols that the module refers to from outside any function or initializer.
@@ -47,7 +38,11 @@ pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut
 
 pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
     let mut groups: SecondaryMap<_, Vec<SymbolId>> = SecondaryMap::new();
+    let mut has_labels = EntitySet::new();
     for (id, symbol) in &module.symbols {
+        if let SymbolKind::Label { function } = symbol.kind {
+            has_labels.insert(function);
+        }
         if let Some(comdat) = symbol.comdat.filter(|_| !symbol.is_dead) {
             groups[comdat].push(id);
         }
@@ -59,10 +54,10 @@ pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
             let symbol = &module.symbols[id];
             for_each_static_reference(&symbol.kind, |target| pending.push(target));
             if let Some(f) = &bodies[id] {
-                if mentioned_symbols(f).any(|target| !live.contains(target)) {
-                    pending.extend(used_symbols(f).filter(|&target| !live.contains(target)));
+                pending.extend(f.symbols().map(|(_, target)| target).filter(|&target| !live.contains(target)));
+                if has_labels.contains(id) {
+                    pending.extend(f.blocks().filter_map(|block| f.label(block)));
                 }
-                pending.extend(f.blocks().filter_map(|block| f.label(block)));
             }
             if let Some(comdat) = symbol.comdat {
                 pending.append(&mut groups[comdat]);

@@ -1,6 +1,6 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
-use graver_ir::analysis::{Analyses, BlockOrder, Frequencies};
+use graver_ir::analysis::{Analyses, Frequencies};
 use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Value};
 
 use super::effects::Effects;
@@ -27,6 +27,8 @@ bitflags::bitflags! {
 
 /// A longer function is taken to be slow.
 const MAX_TIMED_SIZE: u32 = 120;
+/// All functions that take less time than this are alike to the inliner.
+pub(super) const QUICK_TIME: f32 = 40.0;
 /// What a call that stayed a call is taken to run.
 const CALL_TIME: u32 = 30;
 
@@ -57,15 +59,21 @@ impl Summary {
         analyses.need_order(f);
         let (mut summary, order) = (Summary { time: f32::INFINITY, ..Summary::default() }, &analyses.order);
         for &block in order.blocks() {
-            summary.add_block(f, order, block);
+            if f.label(block).is_some() {
+                summary.traits |= Traits::NEVER_INLINE;
+            }
             f.nodes(block).for_each(|node| summary.add_node(f, symbol, node));
         }
         summary.blocks = order.blocks().into();
+        summary.traits.set(Traits::HAS_CYCLE, order.has_cycle());
         if summary.size <= MAX_TIMED_SIZE {
-            analyses.need_frequencies(f);
             let params = f.params().iter().take(32).enumerate().filter(|&(_, &param)| is_only_accessed(f, param, true));
             summary.accessed_params = params.fold(0, |bits, (index, _)| bits | 1 << index);
-            summary.time = expected_time(f, &summary.blocks, &analyses.frequencies);
+            summary.time = summary.size as f32;
+            if summary.time > QUICK_TIME || summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS) {
+                analyses.need_frequencies(f);
+                summary.time = expected_time(f, &summary.blocks, &analyses.frequencies);
+            }
         }
         // Its operations hide their effects, and its exits may return anything.
         if f.is_managed() {
@@ -89,15 +97,6 @@ impl Summary {
 
     pub fn only_accesses(&self, param: usize) -> bool {
         param < 32 && self.accessed_params >> param & 1 != 0
-    }
-
-    fn add_block(&mut self, f: &Function, order: &BlockOrder, block: Block) {
-        if f.succs(block).iter().any(|succ| order.position(succ.block) <= order.position(block)) {
-            self.traits |= Traits::HAS_CYCLE;
-        }
-        if f.label(block).is_some() {
-            self.traits |= Traits::NEVER_INLINE;
-        }
     }
 
     #[inline]

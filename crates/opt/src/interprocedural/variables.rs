@@ -27,15 +27,10 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     }
     let mut pending = Vec::new();
     for (function, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
-        if !super::liveness::mentioned_symbols(f).any(|symbol| usage[symbol].is_candidate) {
-            continue;
-        }
-        for node in f.values() {
-            for (position, &operand) in f.operands(node).iter().enumerate() {
-                if let Some((variable, _)) = f.as_symbol(operand).filter(|&(id, _)| usage[id].is_candidate) {
-                    pending.push((node, position));
-                    usage[variable].follow(function, f, &mut pending);
-                }
+        for (address, variable) in f.symbols() {
+            if usage[variable].is_candidate {
+                pending.extend(f.uses(address).map(|slot| (f.user(slot), f.operand_index(slot))));
+                usage[variable].follow(function, f, &mut pending);
             }
         }
     }

@@ -42,7 +42,9 @@ impl Pass for Rotate {
             if f.single_pred(f.succ(into_body).block).is_none() {
                 f.split_edge(into_body);
             }
-            self.duplicator.duplicate(f, into_body.block, &entries, None);
+            let guard = self.duplicator.duplicate(f, into_body.block, &entries, None);
+            // The next pass would add this preheader, and have to find the loops once more.
+            f.split_edge(Edge { block: guard, ..into_body });
             self.old_headers.push(into_body.block);
         }
         for block in self.old_headers.drain(..) {

@@ -9,6 +9,10 @@ use crate::{Context, Rewrites};
 /// Gives a preheader to each loop that can have one, and leaves the loop analysis fresh. Returns whether there are
 /// loops at all.
 pub(super) fn prepare_loops(f: &mut Function, cx: &mut Context) -> bool {
+    cx.analyses.need_order(f);
+    if !cx.analyses.order.has_cycle() {
+        return false;
+    }
     cx.analyses.need_loops(f);
     let loops = &cx.analyses.loops;
     for id in loops.iter() {

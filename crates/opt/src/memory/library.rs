@@ -80,14 +80,23 @@ fn type_of(letter: u8) -> Type {
 }
 
 #[derive(Default)]
-pub(crate) struct LibraryCalls;
+pub(crate) struct LibraryCalls {
+    calls: Vec<Value>,
+}
 
 impl Pass for LibraryCalls {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         if f.attrs.contains(FnAttrs::NO_BUILTIN) {
             return;
         }
-        for call in f.values() {
+        self.calls.clear();
+        for (address, symbol) in f.symbols().filter(|&(_, symbol)| !cx.module.symbols[symbol].is_defined()) {
+            if look_up(&cx.module.symbols[symbol].name).is_some() {
+                self.calls.extend(f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot)));
+            }
+        }
+        self.calls.sort_unstable();
+        for &call in &self.calls {
             let Some(known) = recognize(cx.module, f, call) else { continue };
             if !cx.rewrites.allow() {
                 return;

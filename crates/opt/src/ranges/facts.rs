@@ -125,7 +125,10 @@ impl Facts {
     }
 
     fn assume_within(&mut self, f: &Function, module: &Module, value: Value, bound: Interval, depth: u32) {
-        self.narrow(f, module, value, bound);
+        // What only this condition uses, no one will ask about.
+        if !f.has_one_use(value) {
+            self.narrow(f, module, value, bound);
+        }
         if depth == MAX_DEPTH {
             return;
         }
@@ -148,7 +151,7 @@ impl Facts {
                 assume(0, transfer::binary(Op::Sub, Flags::NONE, bound, Interval::only(step, bound.bits())));
             }
             (Op::ZExt | Op::SExt, _) => {
-                let narrowed = self.interval(f, module, value);
+                let narrowed = self.interval(f, module, value).intersect(bound).unwrap_or(bound);
                 let source = f.operand(value, 0);
                 let bound = transfer::unary(Op::Trunc, Flags::NONE, narrowed, f.ty(source).bits());
                 self.assume_within(f, module, source, bound, depth + 1);
@@ -165,7 +168,7 @@ impl Facts {
 
     fn assume_relation(&mut self, f: &Function, module: &Module, relation: (IntPred, Value, Value), depth: u32) {
         let (pred, left, right) = relation;
-        if f.is_constant(left) || !is_tracked(f.ty(left)) || f.is_undef_or_poison(right) {
+        if f.is_constant(left) || is_used_up(f, left) || !is_tracked(f.ty(left)) || f.is_undef_or_poison(right) {
             return;
         }
         if pred == IntPred::Ne || f.op(right) != Op::Const {
@@ -182,6 +185,9 @@ impl Facts {
     /// The outcome of comparing two values of a tracked type, if it is known.
     pub fn compare(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
         let (a, b) = (self.interval(f, module, left), self.interval(f, module, right));
+        if a.is_full() && pred.is_equality() && self.known(left).relation == 0 {
+            return None;
+        }
         if let Some(outcome) = a.compare(pred, b) {
             return Some(outcome);
         }
@@ -243,6 +249,12 @@ impl Facts {
             _ => None,
         }
     }
+}
+
+/// Whether a compared value has no other use, and nothing follows from it for its operands.
+#[inline]
+fn is_used_up(f: &Function, value: Value) -> bool {
+    !matches!(f.op(value), Op::Add | Op::ZExt | Op::SExt) && f.has_one_use(value)
 }
 
 /// What a value's own description says of it.

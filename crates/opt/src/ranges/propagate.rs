@@ -86,6 +86,8 @@ impl Propagate {
             match op {
                 Op::Assume => self.facts.assume(f, module, f.operand(node, 0), true),
                 Op::Load | Op::Store => self.note_access(f, module, node),
+                Op::PtrAdd
+                    if f.has_one_use(node) && f.users(node).all(|user| matches!(f.op(user), Op::Load | Op::Store)) => {}
                 _ if op.is_pure() && is_tracked(f.ty(node)) => {
                     let interval = self.facts.compute(f, module, node);
                     if let Some(bits) = interval.constant() {
@@ -129,7 +131,8 @@ impl Propagate {
             base = f.operand(base, 0);
         }
         let may_be_null = f.mem(node).is_volatile() || f.attrs.contains(FnAttrs::NULL_IS_VALID);
-        if f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
+        let is_news = !f.has_one_use(base) && self.facts.recorded(base).is_none();
+        if is_news && f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
             self.facts.narrow(f, module, base, Interval::nonzero(64));
         }
     }
@@ -183,7 +186,9 @@ impl Propagate {
             self.is_reached[succ.block.index()] = true;
             if f.has_phis(succ.block) {
                 let mark = self.facts.mark();
-                self.facts.assume_edge(f, module, Edge::new(block, index));
+                if f.succs(block).len() > 1 {
+                    self.facts.assume_edge(f, module, Edge::new(block, index));
+                }
                 for phi in f.phis(succ.block).filter(|&phi| is_tracked(f.ty(phi))) {
                     let incoming = self.facts.interval(f, module, f.operand(phi, succ.pred_index as usize));
                     self.facts.define(phi, self.facts.recorded(phi).map_or(incoming, |old| old.union(incoming)));

@@ -15,7 +15,7 @@ use graver_ir::{BundleKind, CallConv, FnAttrs, Function, Op, SymbolId, Value};
 use self::estimate::{Estimator, is_stack_address};
 pub(crate) use self::splice::Splicer;
 use super::program::personality;
-use super::summary::{CALL_SIZE, Summary, Traits};
+use super::summary::{CALL_SIZE, QUICK_TIME, Summary, Traits};
 use crate::edit::call_fits;
 use crate::{Context, Level, Pass, Program, Stage};
 
@@ -23,9 +23,8 @@ use crate::{Context, Level, Pass, Program, Stage};
 const GROWTH: f32 = 30.0;
 const HINTED_GROWTH: f32 = 60.0;
 const LOOP_GROWTH: f32 = 60.0;
-/// That shrinks with the share that the call's overhead has in the time of a callee that is slower than this, and in
-/// that of a caller that is larger than this.
-const QUICK_TIME: f32 = 40.0;
+/// That shrinks with the share that the call's overhead has in the time of a callee that is slower than
+/// [`QUICK_TIME`], and in that of a caller that is larger than this.
 const SMALL_CALLER_VALUES: f32 = 100.0;
 const MIN_SHARE: f32 = 0.25;
 /// Added, even where the call is cold, if it may be all that keeps a variable of the caller in memory.

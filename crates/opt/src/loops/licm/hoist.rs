@@ -57,7 +57,9 @@ impl Hoister {
                 }
                 let saving = (inherited + cost(f, node)).min(u16::MAX.into());
                 let frees_register = f.operands(node).iter().any(|&operand| {
-                    f.has_one_use(operand) && f.op(operand) != Op::Alloca && survey.is_outside(f, loops, operand)
+                    f.has_one_use(operand)
+                        && !matches!(f.op(operand), Op::Alloca | Op::Symbol)
+                        && survey.is_outside(f, loops, operand)
                 });
                 let is_affordable = frees_register || survey.has_register(f.ty(node));
                 let pays = saving > 0 && is_affordable || saving > RELOAD_COST && survey.is_hot(frequency);

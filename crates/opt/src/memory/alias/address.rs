@@ -34,15 +34,20 @@ impl Address {
         Address { base: Base::Value(base), offset: 0, terms: Default::default(), only_grows: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(f: &Function, pointer: Value) -> Address {
-        let mut address = Address::opaque(pointer);
-        address.rebase(f, pointer);
+        // Most addresses are a field of something.
+        let field = (f.op(pointer) == Op::PtrAdd).then(|| f.const_bits(f.operand(pointer, 1))).flatten();
+        let (base, offset) =
+            field.map_or((pointer, 0), |index| (f.operand(pointer, 0), index.wrapping_mul(f.scale(pointer))));
+        let mut address = Address { offset: offset as i64, ..Address::opaque(base) };
+        if matches!(f.op(base), Op::PtrAdd | Op::Symbol) {
+            address.rebase(f, base);
+        }
         address
     }
 
     /// Puts `pointer` in the place of the base, and takes it apart in turn.
-    #[inline]
     pub fn rebase(&mut self, f: &Function, mut pointer: Value) {
         for _ in 0..MAX_STEPS {
             if f.op(pointer) != Op::PtrAdd || !self.absorb(f, pointer) {

@@ -99,7 +99,21 @@ impl<'a> Aliases<'a> {
     /// `None` for a node that touches no memory.
     #[inline]
     pub fn access(&mut self, f: &Function, node: Value) -> Option<Access> {
-        if f.op(node).has(Props::READS | Props::WRITES | Props::EFFECT) { self.describe(f, node) } else { None }
+        match f.op(node) {
+            Op::Load | Op::Store if f.mem(node).is_simple() => Some(self.describe_plain(f, node)),
+            op if op.has(Props::READS | Props::WRITES | Props::EFFECT) => self.describe(f, node),
+            _ => None,
+        }
+    }
+
+    /// What [`Aliases::describe`] would say of a simple load or store.
+    fn describe_plain(&mut self, f: &Function, node: Value) -> Access {
+        let (operands, operand, writes) = (f.operands(node), f.mem(node), f.op(node) == Op::Store);
+        let (kind, accessed) = if writes { (AccessKind::Store, operands[1]) } else { (AccessKind::Load, node) };
+        let mut location = self.location_at(f, Address::of(f, operands[0]), f.ty(accessed).store_size().into());
+        location.is_constant |= operand.is_invariant() && !writes;
+        location.tag = operand.alias_tag().into();
+        Access { node, kind, writes, location }
     }
 
     fn describe(&mut self, f: &Function, node: Value) -> Option<Access> {
@@ -142,12 +156,11 @@ impl<'a> Aliases<'a> {
         Some(Access { node, kind, writes, location })
     }
 
-    #[inline]
     pub fn location(&mut self, f: &Function, pointer: Value, size: u64) -> Location {
         self.location_at(f, Address::of(f, pointer), size)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn location_at(&mut self, f: &Function, address: Address, size: u64) -> Location {
         let object = self.cache.objects.of(self.module, f, address.base);
         let is_constant = match object {
