@@ -4,6 +4,7 @@ use graver_ir::{Block, FnAttrs, FoldOutcome, Function, Module, Op, Operation, Ro
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::boxes::{sink_into_exits, unbox_phi};
 use super::{after_return, remove_call};
 use crate::{Context, Pass};
 
@@ -31,7 +32,13 @@ impl Pass for FoldOperations {
         for call in self.calls.drain(..) {
             let Some(operation) = cx.module.operation(f, call) else { continue };
             let results: Option<SmallVec<[Value; 2]>> = match operation.role {
-                Role::Pure => fold(cx.module, f, call, operation).map(|result| SmallVec::from_elem(result, 1)),
+                Role::Pure => {
+                    let phi = f.call_args(call).first().copied().filter(|&source| f.op(source) == Op::Phi);
+                    if let Some(phi) = phi {
+                        unbox_phi(cx.module, f, phi, call, &mut cx.rewrites);
+                    }
+                    fold(cx.module, f, call, operation).map(|result| SmallVec::from_elem(result, 1))
+                }
                 Role::OldBarrier => is_young(cx.module, f, call).then(SmallVec::new),
                 Role::Once => {
                     let key = SmallVec::from(&f.operands(call)[..=f.call_args(call).len()]);
@@ -49,6 +56,9 @@ impl Pass for FoldOperations {
                 remove_call(f, call);
             }
         }
+        let nodes = dominators.preorder().iter().flat_map(|&block| f.nodes(block));
+        self.calls.extend(nodes.filter(|&node| f.op(node) == Op::Call));
+        self.calls.drain(..).rev().for_each(|call| sink_into_exits(cx.module, f, call, &mut cx.rewrites));
     }
 }
 

@@ -4,6 +4,7 @@
 //! embedder's operations stay calls until `expand-operations`.
 
 mod barriers;
+mod boxes;
 mod expand;
 mod fold;
 mod lower;

@@ -7,10 +7,14 @@
 //!
 //! One walk moves invariant nodes and checks in their order, since each check is what makes the next load safe.
 
-use graver_ir::analysis::Analyses;
-use graver_ir::{Block, Builder, Flags, FnAttrs, Function, IntPred, Module, Op, Role, Type, Value};
-use smallvec::SmallVec;
+mod counter;
+mod proof;
 
+use graver_ir::analysis::Analyses;
+use graver_ir::{Block, Builder, Flags, FnAttrs, Function, IntPred, Module, Op, Role, Value};
+
+use self::counter::{Conditions, Counter, bound};
+use self::proof::is_proved;
 use super::shape::{Shape, prepare_loops};
 use crate::managed::branch_to_exit;
 use crate::memory::alias::{Access, AccessKind, AliasCache, Aliases};
@@ -41,8 +45,14 @@ impl Pass for HoistChecks {
             for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_LOOP_BLOCKS) {
                 let Some(shape) = Shape::of(f, loops, id) else { continue };
                 let (checkpoint, counter) = (find_checkpoint(cx.module, f, shape.preheader), None);
-                let mut walk =
-                    Walk { shape, checkpoint, counter, guards: &mut self.guards, rewrites: &mut cx.rewrites };
+                let mut walk = Walk {
+                    shape,
+                    checkpoint,
+                    counter,
+                    can_join: false,
+                    guards: &mut self.guards,
+                    rewrites: &mut cx.rewrites,
+                };
                 walk.run(f, &mut aliases, cx.analyses);
             }
         }
@@ -71,92 +81,13 @@ fn is_failure(f: &Function, block: Block) -> bool {
     f.op(end) == Op::Unreachable || f.op(end) == Op::Invoke && f.call_site(end).attrs.contains(FnAttrs::NO_RETURN)
 }
 
-/// The comparison that holds on one side of a branch.
-fn relation(f: &Function, branch: Value, side: usize) -> Option<(IntPred, Value, Value)> {
-    let test = f.operand(branch, 0);
-    let (Op::ICmp, &[left, right]) = (f.op(test), f.operands(test)) else { return None };
-    let pred = if side == 0 { f.int_pred(test) } else { f.int_pred(test).inverse() };
-    f.ty(left).is_scalar_int().then_some((pred, left, right))
-}
-
-/// The same, with the invariant operand on the right.
-fn bound(f: &Function, shape: &Shape, branch: Value, side: usize) -> Option<(IntPred, Value, Value)> {
-    let (pred, left, right) = relation(f, branch, side)?;
-    let ways = [(pred, left, right), (pred.swapped(), right, left)];
-    ways.into_iter().find(|way| shape.is_invariant(f, way.2))
-}
-
-/// A phi that moves by `step`. The loop goes on while `phi + lead`, which is the phi or its next value, is `pred` `limit`.
-#[derive(Clone, Copy)]
-struct Counter {
-    phi: Value,
-    step: i64,
-    lead: i64,
-    pred: IntPred,
-    limit: Value,
-}
-
-impl Counter {
-    fn of(f: &Function, shape: &Shape) -> Option<Counter> {
-        use IntPred::*;
-        let side = 1 - shape.latch_exit(f)?.succ_index as usize;
-        let (pred, tested, limit) = bound(f, shape, f.terminator(shape.latch), side)?;
-        let phi = f.phis(shape.header).find(|&phi| tested == phi || tested == shape.next_of(f, phi))?;
-        let next = shape.next_of(f, phi);
-        let (Op::Add, &[base, step]) = (f.op(next), f.operands(next)) else { return None };
-        let step = f.const_signed(step).filter(|step| base == phi && step.unsigned_abs() < 1 << 30)?;
-        let ends = match pred {
-            Slt | Sle | Ult | Ule => step > 0,
-            Sgt | Sge | Ugt | Uge => step < 0,
-            Ne => step.abs() == 1,
-            Eq => false,
-        };
-        (ends && matches!(f.ty(phi), Type::I32 | Type::I64)).then_some(Counter {
-            phi,
-            step,
-            lead: if tested == next { step } else { 0 },
-            pred,
-            limit,
-        })
-    }
-
-    /// Computes, in twice the width, the phi's first value and the last that it can reach. Adds to `conditions` what
-    /// makes that right: above all, that the phi doesn't wrap.
-    fn extremes(self, b: &mut Builder, start: Value, conditions: &mut Conditions) -> [Value; 2] {
-        use IntPred::*;
-        let Counter { step, lead, pred, .. } = self;
-        let (ty, sign) = (b.f.ty(self.phi), step.signum());
-        let [first, limit] = [start, self.limit].map(|value| b.cast(Op::SExt, value, Type::int(2 * ty.bits())));
-        // How far the phi may go and still pass the test, and then one step more.
-        let slack = step - lead - if matches!(pred, Sle | Ule | Sge | Uge) { 0 } else { sign };
-        let farthest = b.binary_imm(Op::Add, limit, slack);
-        let distance = if step > 0 { b.binary(Op::Sub, farthest, first) } else { b.binary(Op::Sub, first, farthest) };
-        if pred == Ne {
-            conditions.push(b.icmp_imm(Sge, distance, 0));
-        }
-        let distance = b.binary_imm(Op::SMax, distance, 0);
-        let trips = b.binary_imm(Op::UDiv, distance, step.abs());
-        let travelled = b.binary_imm(Op::Mul, trips, step);
-        let last = b.binary(Op::Add, first, travelled);
-        let beyond = b.binary_imm(Op::Add, last, step);
-        let narrow = b.cast(Op::Trunc, beyond, ty);
-        let widened = b.cast(Op::SExt, narrow, b.f.ty(beyond));
-        conditions.push(b.icmp(Eq, widened, beyond));
-        if matches!(pred, Ult | Ule | Ugt | Uge) {
-            let tested_last = b.binary_imm(Op::Add, last, lead);
-            conditions.extend([first, limit, tested_last].map(|value| b.icmp_imm(Sge, value, 0)));
-        }
-        [first, last]
-    }
-}
-
-type Conditions = SmallVec<[Value; 8]>;
-
 struct Walk<'a, 'r> {
     shape: Shape<'a>,
     checkpoint: Option<Value>,
     /// The counter's extremes, once a guard needs them.
     counter: Option<[Value; 2]>,
+    /// Whether nothing relies on the latest guard yet, so that the next can take its place.
+    can_join: bool,
     guards: &'a mut Vec<(Value, Value)>,
     rewrites: &'a mut Rewrites<'r>,
 }
@@ -177,22 +108,27 @@ impl Walk<'_, '_> {
             let mut cursor = f.first_node(block);
             while let Some(node) = cursor {
                 cursor = f.next(node);
+                if module.role(f, node) == Some(Role::Checkpoint) {
+                    is_sure &= self.settle_inner_guard(f, node, is_on_spine);
+                    continue;
+                }
                 if is_on_spine
                     && self.checkpoint.is_some()
                     && f.operands(node).iter().all(|&operand| shape.is_invariant(f, operand))
                     && (f.is_speculatable(node) || is_sure && is_steady(f, aliases, &writers, node))
                     && self.rewrites.allow()
                 {
+                    self.can_join &= f.is_speculatable(node);
                     f.move_before(f.terminator(shape.preheader), node);
                 }
                 // That these went on proves nothing about any address.
                 let is_idle = matches!(
                     module.role(f, node),
-                    Some(Role::Allocate | Role::Poll | Role::Barrier | Role::OldBarrier | Role::Checkpoint)
+                    Some(Role::Allocate | Role::Poll | Role::Barrier | Role::OldBarrier)
                 );
                 is_sure &= is_idle || !f.may_not_continue(node);
             }
-            let is_settled = is_on_spine && self.settle_check(f, block);
+            let is_settled = is_on_spine && self.settle_check(f, module, block);
             let goes_on = |succ: &graver_ir::Succ| {
                 shape.contains(succ.block) && analyses.order.position(succ.block) > analyses.order.position(block)
             };
@@ -200,8 +136,21 @@ impl Walk<'_, '_> {
         }
     }
 
+    /// The guard of an inner loop still looks like a checkpoint. Returns whether `node` is none, or has moved out.
+    fn settle_inner_guard(&mut self, f: &mut Function, node: Value, is_on_spine: bool) -> bool {
+        let Some(index) = self.guards.iter().rposition(|guard| guard.0 == node) else { return true };
+        let condition = self.guards[index].1;
+        let moves =
+            is_on_spine && self.checkpoint.is_some() && self.shape.is_invariant(f, condition) && self.rewrites.allow();
+        if moves {
+            f.remove(self.guards.remove(index).0);
+            self.guard(f, &[condition]);
+        }
+        moves
+    }
+
     /// Returns whether the block ended in a check that is now known to pass.
-    fn settle_check(&mut self, f: &mut Function, block: Block) -> bool {
+    fn settle_check(&mut self, f: &mut Function, module: &Module, block: Block) -> bool {
         let (shape, branch) = (self.shape, f.terminator(block));
         let (Op::Branch, [first, second]) = (f.op(branch), f.succs(block)) else { return false };
         let side = match [first, second].map(|succ| is_failure(f, succ.block)) {
@@ -215,7 +164,7 @@ impl Walk<'_, '_> {
                 && !matches!(pred, IntPred::Eq | IntPred::Ne)
                 && follows(f, &shape, *index, counter.phi)
         });
-        let is_proved = range.is_some_and(|(counter, range)| is_proved(f, &shape, counter, range));
+        let is_proved = range.is_some_and(|(counter, range)| is_proved(f, module, &shape, counter, range));
         let can_guard = self.checkpoint.is_some() && (range.is_some() || shape.is_invariant(f, test));
         if !(is_proved || can_guard) || !self.rewrites.allow() {
             return false;
@@ -256,13 +205,20 @@ impl Walk<'_, '_> {
     }
 
     fn guard(&mut self, f: &mut Function, conditions: &[Value]) {
-        let guard = f.duplicate(self.checkpoint.expect("only a loop with a checkpoint gets guards"));
+        let checkpoint = self.checkpoint.expect("only a loop with a checkpoint gets guards");
         let mut b = self.shape.in_preheader(f);
-        let all = conditions[1..].iter().fold(conditions[0], |all, &next| b.binary(Op::And, all, next));
+        let mut all = conditions[1..].iter().fold(conditions[0], |all, &next| b.binary(Op::And, all, next));
         // The loop might never have branched on it.
-        let frozen = b.op(Op::Freeze, &[all]);
-        self.guards
-            .push((b.place(guard), if conditions.len() == 1 && is_never_poison(b.f, all) { all } else { frozen }));
+        if conditions.len() > 1 || !is_never_poison(b.f, all) {
+            all = b.op(Op::Freeze, &[all]);
+        }
+        if let Some((earlier, condition)) = self.guards.pop_if(|_| self.can_join) {
+            b.f.remove(earlier);
+            all = b.binary(Op::And, condition, all);
+        }
+        let guard = b.f.duplicate(checkpoint);
+        self.guards.push((b.place(guard), all));
+        self.can_join = true;
     }
 }
 
@@ -304,20 +260,4 @@ fn evaluate(b: &mut Builder, shape: &Shape, index: Value, at: Value) -> Value {
         false => b.cast(Op::SExt, term, b.f.ty(at)),
     });
     b.op(b.f.op(index), &terms)
-}
-
-/// `for (i = c; i < n; i++)` needs no check that `i` is in `0..n`, if `c` is not negative.
-fn is_proved(f: &Function, shape: &Shape, counter: Counter, range: (IntPred, Value, Value)) -> bool {
-    let Counter { phi, step, lead, pred, limit } = counter;
-    let start = shape.start_of(f, phi);
-    let is_tested_on_entry = || {
-        let &[entry] = f.preds(shape.preheader) else { return false };
-        let branch = f.terminator(entry.block);
-        let test = (f.op(branch) == Op::Branch).then(|| relation(f, branch, entry.succ_index as usize)).flatten();
-        test == Some((IntPred::Slt, start, limit)) || test == Some((IntPred::Sgt, limit, start))
-    };
-    range == (IntPred::Ult, phi, limit)
-        && (step, lead, pred) == (1, 1, IntPred::Slt)
-        && f.const_signed(start).is_some_and(|start| start >= 0)
-        && is_tested_on_entry()
 }
