@@ -8,12 +8,15 @@ use crate::calls::Host;
 use crate::memory::Memory;
 use crate::{Program, Stop, definite, library};
 
+type Observer<'a> = dyn FnMut(&Function, Value, &[Datum], &Memory) + 'a;
+
 pub struct Machine<'a> {
     pub(crate) program: &'a Program<'a>,
     pub memory: Memory,
     pub(crate) choices: Choices,
     pub(crate) host: Option<Box<dyn Host + 'a>>,
     pub(crate) frames: Vec<Frame<'a>>,
+    observer: Option<Box<Observer<'a>>>,
     steps_left: u64,
 }
 
@@ -34,12 +37,25 @@ pub(crate) struct Frame<'a> {
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program<'a>) -> Machine<'a> {
         let memory = program.initial_memory.clone();
-        Machine { program, memory, choices: Choices::default(), host: None, frames: Vec::new(), steps_left: 10_000_000 }
+        Machine {
+            program,
+            memory,
+            choices: Choices::default(),
+            host: None,
+            observer: None,
+            frames: Vec::new(),
+            steps_left: 10_000_000,
+        }
     }
 
     /// Lets `host` answer the calls of declared functions that are not built in.
     pub fn with_host(self, host: impl Host + 'a) -> Machine<'a> {
         Machine { host: Some(Box::new(host)), ..self }
+    }
+
+    /// Shows `observer` each node but a phi, with the values of its operands, just before it runs.
+    pub fn with_observer(self, observer: impl FnMut(&Function, Value, &[Datum], &Memory) + 'a) -> Machine<'a> {
+        Machine { observer: Some(Box::new(observer)), ..self }
     }
 
     pub fn with_choices(self, choices: Choices) -> Machine<'a> {
@@ -80,6 +96,9 @@ impl<'a> Machine<'a> {
     fn step(&mut self) -> Result<Option<Vec<Datum>>, Stop> {
         let Frame { f, node, .. } = *self.frame();
         let args = f.operands(node).iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(observer) = &mut self.observer {
+            observer(f, node, &args, &self.memory);
+        }
         let leave = |index: usize| Edge::new(f.block(node), index);
         match f.op(node) {
             Op::Jump => self.follow(leave(0))?,
