@@ -368,7 +368,7 @@ impl<E: Encoder> Walk<'_, E> {
             let at = &allocation.locations[inst.operands.range()];
             start = self.e.asm.here();
             if let Some(Implicit { check, .. }) = relied_on.filter(|implicit| implicit.access == index) {
-                let handler = body.block(check.block).succs.start + 1 - check.side;
+                let handler = check.null_edge(body);
                 self.tables.faults.push(FaultSite { offset: start, handler, is_store: check.is_store });
             }
             if let Some((_, side)) = omitted.filter(|&(test, _)| index >= test) {

@@ -75,4 +75,5 @@ fn misuse(message: impl Into<String>) -> Error {
 /// The guide's examples run as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../../../docs/managed.md")]
 struct Guide;

@@ -67,7 +67,7 @@ impl Role {
     /// The role that goes with a function's name.
     pub fn of_name(name: &[u8]) -> Option<Role> {
         match name {
-            b"llvm.experimental.guard" => Some(Role::Guard),
+            b"graver.guard" | b"llvm.experimental.guard" => Some(Role::Guard),
             b"graver.checkpoint" => Some(Role::Checkpoint),
             b"llvm.experimental.deoptimize" | b"__llvm_deoptimize" => Some(Role::Deoptimize),
             _ => name.starts_with(b"llvm.experimental.deoptimize.").then_some(Role::Deoptimize),

@@ -144,6 +144,11 @@ impl Encoder for A64Backend<'_> {
             {
                 Probe::Access { base: at.len() - 1, offset }
             }
+            // The two groups of integer arithmetic: on immediates, and on registers.
+            Inst::Word(word, _) | Inst::InPlace(word, _) if word >> 26 & 7 == 0b100 || word >> 25 & 7 == 0b101 => {
+                Probe::Harmless
+            }
+            Inst::Copy => Probe::Harmless,
             _ => Probe::Other,
         }
     }

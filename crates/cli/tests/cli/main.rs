@@ -5,6 +5,7 @@ mod builds;
 mod commands;
 mod constants;
 mod debugging;
+mod managed;
 mod objects;
 mod programs;
 mod view;

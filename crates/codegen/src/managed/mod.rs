@@ -15,7 +15,7 @@ use std::sync::Arc;
 use graver_ir::{Bundle, CallConv, Type};
 
 pub use self::null_checks::Probe;
-use crate::VReg;
+use crate::{Body, VReg};
 
 /// What the runtime needs to know of a function.
 #[derive(Clone, Default, Debug)]
@@ -70,7 +70,7 @@ pub struct FaultSite {
     pub is_store: bool,
 }
 
-/// What a [`Body`](crate::Body) holds for managed code.
+/// What a [`Body`] holds for managed code.
 #[derive(Default)]
 pub struct Managed {
     /// By rising instruction.
@@ -128,4 +128,10 @@ pub(crate) struct NullCheck {
     pub side: u32,
     pub pointer: VReg,
     pub is_store: bool,
+}
+
+impl NullCheck {
+    pub fn null_edge(self, body: &Body) -> u32 {
+        body.block(self.block).succs.start + 1 - self.side
+    }
 }

@@ -1,7 +1,7 @@
 //! Decides which null checks need no code.
 //!
 //! A fault resumes where the branch would have gone. So between the branch and the access, nothing may change that
-//! the other side can see: no memory, and no register that held a value at the branch.
+//! the other side can see: no memory, and no register that it needs.
 
 use super::NullCheck;
 use crate::{Emission, Encoder, Location, Move, RegSet, Traits};
@@ -45,7 +45,11 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
     let next = body.edge(edge).to;
     let is_plain_test = !body.insts[start as usize].traits.contains(Traits::READS_FLAGS)
         && (start..block.insts.end).flat_map(operands).all(|at| !body.operands[at].is_def());
-    let is_free = |location: Location| location.as_reg().is_some_and(|reg| !busy.contains(reg));
+    let (null_edge, first) = (check.null_edge(body), body.block(body.edge(check.null_edge(body)).to).insts.start);
+    let first_moves = || allocation.moves_on(null_edge).iter().chain(allocation.moves_before(first));
+    let is_free = |location: Location| {
+        location.as_reg().is_some_and(|reg| !busy.contains(reg)) && first_moves().all(|copy| copy.from != location)
+    };
     let are_harmless = |moves: &[Move]| moves.iter().all(|copy| is_free(copy.to));
     let keeps_frame = (check.block < frameless) == (next < frameless);
     if !is_plain_test || !keeps_frame || body.preds_of(next).len() != 1 || !are_harmless(allocation.moves_on(edge)) {
@@ -59,9 +63,11 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
         }
         let is_neutral = inst.traits.intersects(Traits::MATERIALIZE | Traits::COPY);
         let own = &body.operands[operands(number)];
+        let results = || own.iter().zip(at).filter(|(operand, _)| operand.is_def()).map(|(_, &at)| at);
         match if is_neutral { Probe::Harmless } else { encoder.probe(inst, at) } {
-            Probe::Harmless if own.iter().zip(at).all(|(operand, &at)| !operand.is_def() || is_free(at)) => {}
-            Probe::Access { base, offset } => {
+            Probe::Harmless if results().all(is_free) => {}
+            // A load of a pair may change its registers even as it faults.
+            Probe::Access { base, offset } if results().count() < 2 || results().all(is_free) => {
                 let is_guarded = u32::try_from(offset).is_ok_and(|offset| offset < e.module.managed.guard_bytes);
                 return (is_guarded && own[base].vreg == check.pointer).then_some(number);
             }

@@ -47,7 +47,7 @@ pub struct Allocation {
     pub locations: Vec<Location>,
     /// The callee-saved registers that the code overwrites.
     pub saved: RegSet,
-    /// For each null check that may be left out, the registers that hold a value at its branch.
+    /// For each null check that may be left out, the registers that hold a value where its null side starts.
     pub(crate) busy_at_checks: Vec<RegSet>,
     moves: Vec<Move>,
     /// Where the moves of each instruction start, then those of each edge.
@@ -181,9 +181,9 @@ impl Allocator {
             self.splitter.split(&mut cx, web, self.homes[web.index()], &mut out.locations, &mut self.moves);
         }
         self.moves.finish(&mut cx, &mut slots, out);
-        let busy = |block| cx.busy.at(position::of_block(body, block).end - 1);
+        let busy = |edge| cx.busy.at(position::of_block(body, body.edge(edge).to).start);
         out.busy_at_checks.clear();
-        out.busy_at_checks.extend(body.managed.null_checks.iter().map(|check| busy(check.block)));
+        out.busy_at_checks.extend(body.managed.null_checks.iter().map(|check| busy(check.null_edge(body))));
         drop_unused_spills(&mut slots, first_spill, out);
         body.slots = slots;
         Ok(())

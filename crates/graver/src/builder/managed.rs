@@ -13,7 +13,7 @@ impl Builder<'_> {
     /// Unless `condition` holds, [deoptimizes](Self::deoptimize).
     #[track_caller]
     pub fn guard(&mut self, condition: Value, args: &[Value], state: &FrameState) {
-        self.built_in("llvm.experimental.guard", &[&[condition], args].concat(), state);
+        self.built_in("graver.guard", &[&[condition], args].concat(), state);
     }
 
     /// A guard that `pointer` isn't null. If an access through it follows, and the JIT
@@ -21,7 +21,7 @@ impl Builder<'_> {
     #[track_caller]
     pub fn guard_non_null(&mut self, pointer: Value, args: &[Value], state: &FrameState) {
         let is_object = self.compare_with_null(IntCmp::Ne, pointer);
-        let guard = self.built_in("llvm.experimental.guard", &[&[is_object], args].concat(), state);
+        let guard = self.built_in("graver.guard", &[&[is_object], args].concat(), state);
         self.f.set_flags(guard, Flags::IMPLICIT);
     }
 

@@ -42,12 +42,8 @@ pub enum Op {
     Invalidate,
     SkipIfOdd(usize, usize),
     Checkpoint,
-    /// Counts up, and goes back while the counter is below the limit.
-    Loop {
-        counter: usize,
-        limit: u32,
-        start: usize,
-    },
+    /// Counter, limit, start: counts up, and goes back while the counter is below the limit.
+    Loop(usize, u32, usize),
 }
 
 /// Each returns register 0, and calls only later ones.
@@ -100,7 +96,7 @@ fn add_ops(random: &mut SmallRng, code: &mut Vec<Op>, callees: std::ops::Range<u
                 code.extend([Op::Set(COUNTERS[depth], 0), Op::Checkpoint]);
                 let start = code.len();
                 add_ops(random, code, callees.clone(), depth + 1);
-                Op::Loop { counter: COUNTERS[depth], limit: random.random_range(1..8), start }
+                Op::Loop(COUNTERS[depth], random.random_range(1..8), start)
             }
             _ => Op::Poll,
         };
@@ -140,7 +136,7 @@ pub fn interpret(program: &Program, heap: &mut Heap, method: usize, mut position
                 r[to] = interpret(program, heap, callee, 0, &mut own);
             }
             Op::SkipIfOdd(tested, target) if r[tested] & 1 != 0 => position = target,
-            Op::Loop { counter, limit, start } => {
+            Op::Loop(counter, limit, start) => {
                 r[counter] += 1;
                 position = if r[counter] < limit.into() { start } else { position };
             }

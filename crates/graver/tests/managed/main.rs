@@ -5,6 +5,8 @@
 
 mod heap;
 mod machine;
+mod objects;
+mod runtime_calls;
 mod translate;
 
 use std::cell::RefCell;
@@ -87,14 +89,17 @@ fn runtime(compiler: Compiler) -> (Jit, Vec<RuntimeCall>) {
     (jit, calls.into())
 }
 
+fn seeds() -> u64 {
+    std::env::var("GRAVER_SEEDS").map_or(24, |count| count.parse().unwrap())
+}
+
 fn run_programs(level: OptLevel, is_stressed: bool, fails_guards: bool) -> Coverage {
     let (jit, _calls) = runtime(Compiler::new().opt_level(level).verify_each(true));
-    let seeds: u64 = std::env::var("GRAVER_SEEDS").map_or(24, |count| count.parse().unwrap());
     let first = 1000 * (level as u64 + 3 * u64::from(is_stressed) + 6 * u64::from(fails_guards));
-    for seed in first..first + seeds {
+    for seed in first..first + seeds() {
         let program = machine::generate(seed);
         let expected = interpret(&program, &mut Heap::new(false), 0, 0, &mut [0; REGISTERS]);
-        let mut module = translate::translate(&program);
+        let mut module = translate::translate(&program, "main");
         module.fail_guards(fails_guards);
         let code = jit.add(module).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let heap = WORLD.with_borrow_mut(|world| {

@@ -12,13 +12,13 @@ fn type_of(register: usize) -> Type {
     kinds.into_iter().find(|kind| kind.0.contains(&register)).map_or(Type::F64, |kind| kind.1)
 }
 
-/// The module's function `main` takes the heap, and runs method 0.
-pub fn translate(program: &Program) -> Module {
+/// The module's function `name` takes the heap, and runs method 0.
+pub fn translate(program: &Program, name: &str) -> Module {
     let mut module = Module::parse("operations.ll", include_str!("operations.ll")).unwrap();
     module.declare_function("invalidate", &Signature::new(&[], &[])).unwrap();
     let signature = Signature::new(&PASSED.map(type_of), &[Type::I32]);
     for (number, code) in program.iter().enumerate() {
-        let method = module.declare_function(&format!("method{number}"), &signature).unwrap();
+        let method = module.declare_function(&format!("{name}.{number}"), &signature).unwrap();
         module.add_attribute(method, Attribute::Managed).unwrap();
         module.set_linkage(method, if number % 2 == 1 { Linkage::Internal } else { Linkage::External }).unwrap();
         match code.len() % 3 {
@@ -29,15 +29,15 @@ pub fn translate(program: &Program) -> Module {
     }
     let names = module.clone();
     for (number, code) in program.iter().enumerate() {
-        let mut b = module.define(names.symbol(&format!("method{number}")).unwrap());
+        let mut b = module.define(names.symbol(&format!("{name}.{number}")).unwrap());
         let registers = (0..REGISTERS).map(|register| b.variable(type_of(register))).collect();
-        Method { b, names: &names, registers, number, position: 0 }.translate(code);
+        Method { b, names: &names, name, registers, number, position: 0 }.translate(code);
     }
-    let main = module.declare_function("main", &Signature::new(&[Type::PTR], &[Type::I32])).unwrap();
+    let main = module.declare_function(name, &Signature::new(&[Type::PTR], &[Type::I32])).unwrap();
     module.add_attribute(main, Attribute::SetsThread).unwrap();
     let mut b = module.define(main);
     let args = PASSED.map(|register| b.bits(type_of(register), &[0]));
-    let result = b.call(names.symbol("method0").unwrap(), &args);
+    let result = b.call(names.symbol(&format!("{name}.0")).unwrap(), &args);
     b.ret(&result);
     b.finish().unwrap();
     module
@@ -46,6 +46,7 @@ pub fn translate(program: &Program) -> Module {
 struct Method<'m> {
     b: Builder<'m>,
     names: &'m Module,
+    name: &'m str,
     registers: Vec<Variable>,
     number: usize,
     position: usize,
@@ -69,7 +70,7 @@ impl Method<'_> {
                     let is_odd = self.b.trunc(value, Type::BOOL);
                     self.b.branch(is_odd, blocks[target], next);
                 }
-                Op::Loop { counter, limit, start } => {
+                Op::Loop(counter, limit, start) => {
                     let [old, one, limit] = [self.get(counter), self.int(1), self.int(limit)];
                     let new = self.b.add(old, one);
                     self.set(counter, new);
@@ -142,7 +143,12 @@ impl Method<'_> {
             }
             Op::Call(to, callee) => {
                 let (args, state) = (PASSED.map(|register| self.get(register)), self.state());
-                (to, self.b.call(Callee::from(self.symbol(&format!("method{callee}"))).with_state(&state), &args)[0])
+                (
+                    to,
+                    self.b
+                        .call(Callee::from(self.symbol(&format!("{}.{callee}", self.name))).with_state(&state), &args)
+                        [0],
+                )
             }
             Op::Poll => return drop(self.b.call(self.symbol("poll"), &[])),
             Op::Invalidate => {
@@ -153,7 +159,7 @@ impl Method<'_> {
                 let state = self.state();
                 return self.b.checkpoint(&[], &state);
             }
-            Op::SkipIfOdd(..) | Op::Loop { .. } => unreachable!("these end their blocks"),
+            Op::SkipIfOdd(..) | Op::Loop(..) => unreachable!("these end their blocks"),
         };
         self.set(to, value);
     }
