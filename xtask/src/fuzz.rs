@@ -24,6 +24,9 @@ pub struct Fuzz {
     /// The number of the first case
     #[arg(long, default_value_t = 0)]
     first: u64,
+    /// Compile for AArch64, and run under qemu
+    #[arg(long)]
+    aarch64: bool,
     /// Test this binary instead of building one
     #[arg(long, value_name = "PATH")]
     graver: Option<PathBuf>,
@@ -90,7 +93,7 @@ impl Fuzz {
                 && Instant::now() < deadline
             {
                 let scratch = tempfile::tempdir()?;
-                let case = Case { graver, folder: scratch.path() };
+                let case = Case { graver, folder: scratch.path(), is_aarch64: self.aarch64 };
                 let (column, complaint) = match case.judge(suite, number, &sources)? {
                     Verdict::Passed => (0, None),
                     Verdict::Unfit => (1, None),
@@ -146,9 +149,14 @@ fn torture_sources() -> Result<Vec<PathBuf>> {
 struct Case<'a> {
     graver: &'a Path,
     folder: &'a Path,
+    is_aarch64: bool,
 }
 
 impl Case<'_> {
+    fn target(&self) -> Option<&str> {
+        self.is_aarch64.then_some("--target=aarch64-linux-gnu")
+    }
+
     fn judge(&self, suite: Suite, number: u64, sources: &[PathBuf]) -> Result<Verdict> {
         let seed = format!("{number}");
         match suite {
@@ -168,6 +176,9 @@ impl Case<'_> {
 
     fn judge_random(&self, number: u64) -> Result<Verdict> {
         fs::write(self.folder.join("case.ll"), graver_random::program(number))?;
+        if self.is_aarch64 {
+            return self.expect_output("");
+        }
         let cpus = runnable_cpus();
         let cpu = cpus[number as usize % cpus.len()];
         for level in LEVELS {
@@ -183,12 +194,24 @@ impl Case<'_> {
         let text = String::from_utf8_lossy(&fs::read(source)?).into_owned();
         let wishes =
             ["-fwrapv", "-fno-strict-aliasing", "-fgnu89-inline"].into_iter().filter(|flag| text.contains(flag));
-        let by_llvm =
-            |level| self.run(60, command!("clang-22", "-w", level, "-c", "case.ll")).and_then(|_| self.execute(2));
+        let by_llvm = |level| {
+            self.run(60, command!("clang-22", "-w", level, "-c", "case.ll").args(self.target()))
+                .and_then(|_| self.execute(2))
+        };
         let expected = self
-            .run(60, command!("clang-22", "-S", source, "-o", "case.ll").args(UNOPTIMIZED_IR).args(OLD_C).args(wishes))
+            .run(
+                60,
+                command!("clang-22", "-S", source, "-o", "case.ll")
+                    .args(UNOPTIMIZED_IR)
+                    .args(OLD_C)
+                    .args(wishes.chain(self.target())),
+            )
             .and_then(|_| Ok((by_llvm("-O0")?, by_llvm("-O2")?)));
         let Some((expected, _)) = expected.ok().filter(|(slow, fast)| slow == fast) else { return Ok(Verdict::Unfit) };
+        self.expect_output(&expected)
+    }
+
+    fn expect_output(&self, expected: &str) -> Result<Verdict> {
         for level in LEVELS {
             if let Some(verdict) = self.compile(level)? {
                 return Ok(verdict);
@@ -204,8 +227,9 @@ impl Case<'_> {
 
     /// Returns a verdict unless it compiles.
     fn compile(&self, level: &str) -> Result<Option<Verdict>> {
-        let done =
-            self.limited(60, command!(self.graver, "compile", "-j1", "--verify-each", level, "case.ll")).output()?;
+        let done = self
+            .limited(60, command!(self.graver, "compile", "-j1", "--verify-each", level, "case.ll").args(self.target()))
+            .output()?;
         let message = String::from_utf8_lossy(&done.stderr);
         let message = message.lines().find(|line| line.starts_with("error")).unwrap_or_default();
         Ok(match done.status.code() {
@@ -216,8 +240,9 @@ impl Case<'_> {
     }
 
     fn execute(&self, seconds: u32) -> Result<String> {
-        self.run(60, command!("gcc", "case.o", "-lm", "-latomic", "-o", "case"))?;
-        self.run(seconds, &mut Command::new("./case"))
+        let (gcc, emulator) = if self.is_aarch64 { ("aarch64-linux-gnu-gcc", xtask::QEMU) } else { ("gcc", "") };
+        self.run(60, command!(gcc, "case.o", "-lm", "-latomic", "-o", "case"))?;
+        self.run(seconds, Command::new("env").args(emulator.split_whitespace()).arg("./case"))
     }
 
     fn run(&self, seconds: u32, command: &mut Command) -> Result<String> {

@@ -15,6 +15,9 @@ macro_rules! command {
     };
 }
 
+/// Runs the AArch64 program whose path follows.
+pub const QEMU: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
+
 /// The root of the workspace.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")

@@ -142,9 +142,15 @@ impl Program {
 
     /// The path of its IR, which is made on first use.
     pub fn module(&self) -> Result<PathBuf> {
+        self.module_for(None)
+    }
+
+    /// The same for another target than the host, if the program is in C or C++.
+    pub fn module_for(&self, target: Option<&str>) -> Result<PathBuf> {
         let driver = drivers().join(self.driver);
         let mut recipe = DefaultHasher::new();
         (self, fs::read(&driver)?).hash(&mut recipe);
+        target.inspect(|target| target.hash(&mut recipe));
         let module = cache().join(format!("{}-{:016x}.ll", self.name, recipe.finish()));
         if !module.exists() {
             fs::create_dir_all(cache())?;
@@ -154,7 +160,7 @@ impl Program {
                 let flags = ["-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"];
                 output(command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft).args(flags))?;
             } else {
-                let units = self.compile_units(driver, scratch.path())?;
+                let units = self.compile_units(driver, target, scratch.path())?;
                 output(command!("llvm-link-22", "-S", "-o", draft).args(units))?;
             }
             fs::rename(draft, &module)?;
@@ -162,7 +168,7 @@ impl Program {
         Ok(module)
     }
 
-    fn compile_units(&self, driver: PathBuf, scratch: &Path) -> Result<Vec<PathBuf>> {
+    fn compile_units(&self, driver: PathBuf, target: Option<&str>, scratch: &Path) -> Result<Vec<PathBuf>> {
         let folder = self.folder()?;
         let sources = self.sources.iter().flat_map(|pattern| matching(&folder, pattern));
         let sources = sources.filter(|path| !self.exclude.iter().any(|end| path.to_string_lossy().ends_with(end)));
@@ -170,6 +176,7 @@ impl Program {
             let unit = scratch.join(format!("{index}.bc"));
             let mut clang = Command::new("clang-22");
             clang.args(UNOPTIMIZED_IR).args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(self.flags);
+            clang.args(target.map(|target| format!("--target={target}")));
             output(clang.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
         };
         sources.chain([driver]).enumerate().map(compile).collect()

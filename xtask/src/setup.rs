@@ -16,11 +16,14 @@ pub const FOR_TESTS: &[Package] = &[
     ("clang-22", "clang-22"),
     ("distcc", "distccd"),
     ("g++", "g++"),
+    ("g++-aarch64-linux-gnu", "aarch64-linux-gnu-g++"),
     ("gcc", "gcc"),
     ("gdb", "gdb"),
     ("lld-22", "ld.lld-22"),
     ("llvm-22", "opt-22"),
+    ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdio.h"),
     ("make", "make"),
+    ("qemu-user", "qemu-aarch64"),
 ];
 
 pub fn install_missing(packages: &[Package]) -> Result<()> {

@@ -7,11 +7,12 @@ use smallvec::SmallVec;
 use crate::A64;
 use crate::encode::frame::Frame;
 use crate::features::Features;
+use crate::inline_asm::Statement;
 use crate::inst::Inst;
 use crate::registers::{GENERAL, HALF_SAVED, VECTOR, convention};
 
 pub struct A64Backend<'a> {
-    target: &'a A64,
+    pub target: &'a A64,
     pub insts: Vec<Inst>,
     pub own: Current,
 }
@@ -30,6 +31,7 @@ pub struct Current {
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
     pub canary: Option<Slot>,
+    pub statements: Vec<Statement>,
     /// Accesses that are yet to be selected, each with the later `PtrAdd` whose work it is to do too, and its step.
     pub steps: SmallVec<[(Value, Value, i32); 8]>,
 }

@@ -22,6 +22,14 @@ pub enum Inst {
     },
     /// `new_base, value, old_base`: an access that also steps its base. A stored zero has no operand.
     Stepping(u32),
+    /// The opcode names a list of registers, whose operands are fixed. The last operand is an address or, in a lookup,
+    /// the indices, and then the first is the result.
+    WithList {
+        word: u32,
+        is_lookup: bool,
+    },
+    /// The statement of inline assembly with this number.
+    Asm(u32),
     /// `dst, source`.
     Copy,
     /// `dst, if_true, if_false`, for whole vector registers: a branch around a copy.

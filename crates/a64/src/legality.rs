@@ -3,26 +3,38 @@
 use graver_ir::{FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::Legality;
 
-use crate::select::floats;
+use crate::opcodes::Access;
+use crate::select::{floats, vector};
 
-pub struct Abilities;
+pub struct Abilities {
+    pub intrinsics: vector::Intrinsics,
+}
 
 fn is_word(ty: Type) -> bool {
     ty == Type::I32 || ty == Type::I64
 }
 
-fn is_real(ty: Type) -> bool {
+pub fn is_real(ty: Type) -> bool {
     ty == Type::F32 || ty == Type::F64
+}
+
+pub fn can_pair(low: Type, high: Type) -> bool {
+    low.store_size() >= 4 && is_legal_type(low) && is_legal_type(high) && Access::load(low) == Access::load(high)
+}
+
+#[inline]
+pub fn is_legal_type(ty: Type) -> bool {
+    match ty.kind() {
+        _ if ty.is_vector() => vector::is_legal_type(ty),
+        Kind::Int => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
+        kind => kind != Kind::X87,
+    }
 }
 
 impl Legality for Abilities {
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
-        match ty.kind() {
-            _ if ty.is_vector() => false,
-            Kind::Int => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
-            kind => kind != Kind::X87,
-        }
+        is_legal_type(ty)
     }
 
     fn can_select(&self, f: &Function, node: Value) -> bool {
@@ -31,8 +43,11 @@ impl Legality for Abilities {
         let is_plain_or_integer =
             |ty: Type| f.mem(node).ordering() == Ordering::NotAtomic || !ty.is_float() && !ty.is_vector();
         match op {
+            _ if vector::owns(f, node) => vector::can_select(f, node),
             Op::Load => is_plain_or_integer(ty),
             Op::Store => is_plain_or_integer(f.ty(f.operand(node, 1))),
+            Op::LoadPair => can_pair(ty, f.ty(f.result(node, 1))),
+            Op::StorePair => can_pair(f.ty(f.operand(node, 1)), f.ty(f.operand(node, 2))),
             Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
             Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Bswap => ty != Type::I1,
             Op::ICmp => input() != Type::I1,
@@ -53,7 +68,8 @@ impl Legality for Abilities {
             Op::Bitcast => true,
 
             Op::AtomicRmw => !ty.is_float() && (f.mem(node).rmw_op() as u8) < RmwOp::FAdd as u8,
-            Op::VaArg => ty.store_size() <= 8,
+            Op::VaArg | Op::Asm => true,
+            Op::Intrinsic => self.intrinsics.instruction(f, node).is_some(),
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 64),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
             Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
@@ -64,7 +80,11 @@ impl Legality for Abilities {
     }
 
     fn widest_copy(&self) -> Type {
-        Type::I64
+        Type::I64.vector(2)
+    }
+
+    fn passes_one_lane_as_vector(&self) -> bool {
+        true
     }
 
     fn va_list_size(&self) -> u64 {

@@ -6,6 +6,7 @@ mod backend;
 mod encode;
 mod features;
 mod immediates;
+mod inline_asm;
 mod inst;
 mod legality;
 mod opcodes;

@@ -7,11 +7,13 @@ use graver_legalize::Legality;
 use crate::backend::A64Backend;
 use crate::features::Features;
 use crate::immediates;
-use crate::legality::Abilities;
+use crate::legality::{Abilities, can_pair, is_legal_type};
 use crate::registers::GENERAL;
+use crate::select::vector;
 
 pub struct A64 {
     options: Options,
+    pub(crate) abilities: Abilities,
     /// For functions that name no processor.
     default: Features,
     by_cpu: PrimaryMap<CpuId, Features>,
@@ -27,7 +29,8 @@ impl A64 {
             .cpus
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
-        Ok(A64 { options: options.clone(), default, by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()? })
+        let abilities = Abilities { intrinsics: vector::Intrinsics::of(module) };
+        Ok(A64 { options: options.clone(), abilities, default, by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()? })
     }
 
     pub(crate) fn features_of(&self, cpu: Option<CpuId>) -> Features {
@@ -41,7 +44,7 @@ impl Target for A64 {
     }
 
     fn legality(&self, _cpu: Option<CpuId>) -> &dyn Legality {
-        &Abilities
+        &self.abilities
     }
 
     fn generator(&self) -> Box<dyn Generator + Send + '_> {
@@ -51,7 +54,7 @@ impl Target for A64 {
 
 impl TargetCosts for A64 {
     fn is_legal_type(&self, ty: Type) -> bool {
-        Abilities.is_legal_type(ty)
+        is_legal_type(ty)
     }
 
     fn immediate_cost(&self, op: Op, position: usize, ty: Type, value: i64) -> u32 {
@@ -74,8 +77,24 @@ impl TargetCosts for A64 {
         scale == 1 || scale == accessed.store_size().into()
     }
 
+    fn can_pair(&self, low: Type, high: Type) -> bool {
+        can_pair(low, high)
+    }
+
     fn integer_registers(&self) -> u32 {
         GENERAL.len() - 1
+    }
+
+    fn vector_bits(&self, _: Option<CpuId>) -> u32 {
+        128
+    }
+
+    fn vector_cost(&self, _: Option<CpuId>, op: Op, lane: Type) -> Option<u32> {
+        match op {
+            Op::ICmp | Op::FCmp | Op::Select | Op::ZExt | Op::SExt | Op::Trunc | Op::FpExt | Op::FpTrunc => Some(1),
+            Op::SiToFp | Op::UiToFp | Op::FpToSi | Op::FpToUi | Op::Shuffle | Op::Load | Op::Store => Some(1),
+            _ => vector::cost(op, lane),
+        }
     }
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {

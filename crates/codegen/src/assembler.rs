@@ -225,6 +225,7 @@ impl Assembler {
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
+        out.has_assembly = !self.texts.is_empty();
         if !self.texts.is_empty() {
             out.code.relocs.sort_by_key(|reloc| reloc.offset);
         }

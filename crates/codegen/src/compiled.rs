@@ -8,6 +8,8 @@ pub struct CompiledFunction {
     pub code: Chunk,
     /// Read-only data of this function alone: literals and jump tables.
     pub constants: Chunk,
+    /// Some of the code came from inline assembly.
+    pub has_assembly: bool,
     /// Where in the code each surviving `SymbolKind::Label` is.
     pub labels: Vec<(SymbolId, u32)>,
     /// The symbols that inline assembly spells out.

@@ -3,10 +3,10 @@
 use graver_codegen::Arch;
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
-use graver_object::{Code, Disassembler, Object};
+use graver_object::{Code, Object};
 
 use crate::Failure;
-use crate::disassembly::X64Disassembler;
+use crate::disassembly;
 use crate::failure::fenced;
 use crate::system_assembler::assemble;
 
@@ -55,13 +55,12 @@ impl Compiled {
         let locations = self.code[function].as_ref().map_or(&[][..], |code| &code.locations);
         let origin =
             |offset| locations[..locations.partition_point(|&(start, _)| start <= offset)].last().map(|entry| entry.1);
-        let rows = self.laid_out(|object| Ok(object.listing(function, &mut X64Disassembler::new())))?;
+        let rows =
+            self.laid_out(|object| Ok(object.listing(function, &mut *disassembly::for_arch(self.arch, &self.code))))?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
-        let mut x64 = X64Disassembler::new();
-        let disassembler = (self.arch == Arch::X86_64).then_some(&mut x64 as &mut dyn Disassembler);
-        self.laid_out(|object| Ok(object.to_assembly(disassembler)?))
+        self.laid_out(|object| Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.arch, &self.code)))?))
     }
 }

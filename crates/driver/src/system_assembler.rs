@@ -17,9 +17,9 @@ const MAX_ALIGN: u64 = 256;
 
 /// Gives an object file. `what` names the text in messages.
 pub(crate) fn assemble(text: &[u8], arch: Arch, what: &str, loc: Loc) -> Result<Vec<u8>, Failure> {
-    let name = match arch {
-        Arch::X86_64 => "x86_64",
-        Arch::Aarch64 => "aarch64",
+    let (name, flag) = match arch {
+        Arch::X86_64 => ("x86_64", None),
+        Arch::Aarch64 => ("aarch64", Some("-march=all")),
     };
     let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
     let failure = |kind, message: String| Failure { kind, diagnostic: Diagnostic::new(loc, message) };
@@ -27,7 +27,7 @@ pub(crate) fn assemble(text: &[u8], arch: Arch, what: &str, loc: Loc) -> Result<
         let folder = tempfile::tempdir()?;
         let (source, object) = (folder.path().join("module.s"), folder.path().join("module.o"));
         std::fs::write(&source, text)?;
-        let done = Command::new(&program).arg(&source).arg("-o").arg(&object).output()?;
+        let done = Command::new(&program).args(flag).arg(&source).arg("-o").arg(&object).output()?;
         if done.status.success() {
             return std::fs::read(object).map(Ok);
         }
@@ -56,7 +56,7 @@ impl SystemAssembler {
         for (number, (text, _)) in texts.iter().enumerate() {
             source.extend(format!(".section {SECTION_PREFIX}{number},\"ax\"\n").bytes());
             source.extend(text.split(|byte| UNIQUE == [*byte]).collect::<Vec<_>>().join(number.to_string().as_bytes()));
-            source.push(b'\n');
+            source.extend(if self.arch == Arch::Aarch64 { "\n.p2align 2\n" } else { "\n" }.bytes());
         }
         let bytes =
             assemble(&source, self.arch, "this inline assembly", loc).map_err(|failure| match failure.kind {

@@ -27,6 +27,14 @@ impl Machine<'_> {
                 return Ok(vec![self.under_promises(loaded, f.mem(node))]);
             }
             Op::Store => self.memory.store(address()?, &args[1])?,
+            Op::LoadPair => {
+                let (low, high) = (address()?, address()?.wrapping_add(ty.store_size().into()));
+                return Ok(vec![self.memory.load(low, ty)?, self.memory.load(high, f.ty(f.result(node, 1)))?]);
+            }
+            Op::StorePair => {
+                self.memory.store(address()?, &args[1])?;
+                self.memory.store(address()?.wrapping_add(args[1].ty.store_size().into()), &args[2])?;
+            }
             Op::AtomicRmw => {
                 let old = self.memory.load(address()?, ty)?;
                 let new = self.modified(f.mem(node).rmw_op(), &old, &args[1]);

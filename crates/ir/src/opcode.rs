@@ -37,6 +37,8 @@ pub enum Slot {
     Wider,
     /// As many bits in all as `T` has, and a pointer only if `T` is.
     SameSize,
+    /// Any type that takes as many bytes in memory as `T`.
+    Twin,
     AnyInt,
     Ptr,
     I1,
@@ -316,6 +318,9 @@ opcodes! {
     // Memory. The address is always the first operand.
     Load           "load"                (Any: Ptr -> T)                    Memory  NONE   [READS TRAPS];
     Store          "store"               (Any: Ptr T ->)                    Memory  NONE   [WRITES TRAPS];
+    /// Two plain accesses of neighbouring memory, the lower first.
+    LoadPair       "load.pair"           (Any: Ptr -> T Twin)               Memory  NONE   [GRAVER READS TRAPS];
+    StorePair      "store.pair"          (Any: Ptr T Twin ->)               Memory  NONE   [GRAVER WRITES TRAPS];
     AtomicRmw      "atomicrmw"           (Any: Ptr T -> T)                  Memory  NONE   [READS WRITES TRAPS];
     /// Address, expected, new; gives the old value and whether it was replaced.
     CmpXchg        "cmpxchg"             (IntOrPtr: Ptr T T -> T I1)        Memory  NONE   [READS WRITES TRAPS];

@@ -16,6 +16,11 @@ pub trait TargetCosts: Sync {
     /// Whether an access of `accessed` can multiply its index by `scale` for free.
     fn is_free_scale(&self, scale: u64, accessed: Type) -> bool;
 
+    /// Whether one instruction can load, or store, neighbouring values of these types. If any can, two `i64` can.
+    fn can_pair(&self, _low: Type, _high: Type) -> bool {
+        false
+    }
+
     /// How many general registers can hold values.
     fn integer_registers(&self) -> u32;
 

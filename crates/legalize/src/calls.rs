@@ -27,11 +27,19 @@ impl Rewriter<'_> {
         is_too_long.then(|| ty.vector(ty.lanes() / 2))
     }
 
+    /// The float that stands for a vector of one integer, where those travel in vector registers.
+    fn passed_float(&self, ty: Type) -> Option<Type> {
+        (ty == Type::I64.vector(1) && self.legality.passes_one_lane_as_vector()).then_some(Type::F64)
+    }
+
     /// Appends the pieces, of legal types, in which a parameter is passed.
     fn flatten(&self, param: Param, pieces: &mut Vec<Param>) {
         let layout = self.layout(param.ty);
         if is_mask(param.ty) {
             return self.flatten(Param { ty: passed_mask(param.ty), ..param }, pieces);
+        }
+        if let Some(ty) = self.passed_float(param.ty) {
+            return pieces.push(Param { ty, ..param });
         }
         if let Some(ty) = self.passed_half(param.ty) {
             return (0..2).for_each(|_| self.flatten(Param { ty, ..param }, pieces));
@@ -63,6 +71,10 @@ impl Rewriter<'_> {
             let lanes = self.receive(passed_mask(ty), pieces);
             return self.cast(Op::Trunc, lanes, ty);
         }
+        if let Some(float) = self.passed_float(ty) {
+            let bits = self.receive(float, pieces);
+            return self.cast(Op::Bitcast, bits, ty);
+        }
         if let Some(half) = self.passed_half(ty) {
             let (low, high) = (self.receive(half, pieces), self.receive(half, pieces));
             return self.shuffle(low, high, (0..ty.lanes()).map(Some));
@@ -80,6 +92,9 @@ impl Rewriter<'_> {
         let ty = self.ty(value);
         if is_mask(ty) {
             return values.push(self.cast(Op::SExt, value, passed_mask(ty)));
+        }
+        if let Some(float) = self.passed_float(ty) {
+            return values.push(self.cast(Op::Bitcast, value, float));
         }
         if let Some(half) = self.passed_half(ty) {
             return values.extend([0, half.lanes()].map(|start| self.slice(value, start, half.lanes())));

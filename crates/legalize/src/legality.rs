@@ -38,6 +38,11 @@ pub trait Legality: Sync {
     /// The widest type that is good for copying and filling memory at any alignment.
     fn widest_copy(&self) -> Type;
 
+    /// Whether a `<1 x i64>` crosses a call in a vector register.
+    fn passes_one_lane_as_vector(&self) -> bool {
+        false
+    }
+
     /// The size in bytes of a `va_list`.
     fn va_list_size(&self) -> u64;
 }

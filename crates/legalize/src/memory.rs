@@ -47,6 +47,15 @@ impl Rewriter<'_> {
         Some(Values::new())
     }
 
+    pub fn split_pair(&mut self, node: Value) -> Values {
+        let (operands, operand) = (Values::from(self.f.operands(node)), self.f.mem(node));
+        let offsets = [0, self.ty(*operands.get(1).unwrap_or(&node)).store_size().into()];
+        for (&value, at) in operands[1..].iter().zip(offsets) {
+            self.store(operands[0], at, value, operand);
+        }
+        self.f.results(node).zip(offsets).map(|(half, at)| self.load(self.ty(half), operands[0], at, operand)).collect()
+    }
+
     pub fn load_words(&mut self, address: Value, bytes: u32, operand: MemOperand) -> Values {
         let mut words = Values::from_elem(self.constant(Type::I64, 0), bytes.div_ceil(8) as usize);
         for (at, size) in pieces(0, bytes, 8) {

@@ -152,6 +152,7 @@ impl<'a> Rewriter<'a> {
             Op::Asm => self.pass_masks_to_assembly(node),
             Op::VaArg => self.promote_va_arg(node),
             Op::Load | Op::Store => self.split_access(node),
+            Op::LoadPair | Op::StorePair => Some(self.split_pair(node)),
             Op::AtomicRmw => self.expand_read_modify_write(node),
             Op::CmpXchg => self.call_compare_exchange(node),
             Op::Bitcast => self.split_bitcast(node),

@@ -22,6 +22,9 @@ pub trait Names {
     /// A symbol plus an offset. A suffix, such as `@GOTPCREL`, asks for the symbol's entry in a table.
     fn symbol_as(&self, symbol: SymbolId, suffix: &str, offset: i64) -> String;
 
+    /// A symbol plus an offset, after a prefix that asks for its entry in a table.
+    fn table_entry(&self, symbol: SymbolId, offset: i64) -> String;
+
     /// A place in the current section.
     fn label(&self, offset: usize) -> String;
 }
@@ -66,6 +69,11 @@ impl Names for Scope<'_, '_> {
             && self.object.sections[self.id].has(elf::SHF_EXECINSTR);
         let name = if is_direct { self.object.local_alias(symbol) } else { self.object.assembly_name(symbol) };
         if offset == 0 { name + suffix } else { format!("{name}{suffix}{offset:+}") }
+    }
+
+    fn table_entry(&self, symbol: SymbolId, offset: i64) -> String {
+        let name = self.object.assembly_name(symbol);
+        if offset == 0 { name } else { format!("{name}{offset:+}") }
     }
 
     fn label(&self, offset: usize) -> String {

@@ -130,6 +130,7 @@ const PREPARE: &[Step] = &[
     step("combine-legal"),
     step("hoist-constants").after("combine-legal", "legalization and folding make new constants"),
     step("implicit-null-checks").from(Level::O0),
+    step("pair-accesses").after("combine-legal", "no other pass looks into a pair"),
 ];
 
 /// The functions that a step runs on.

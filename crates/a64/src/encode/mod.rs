@@ -4,7 +4,7 @@ pub mod copies;
 pub mod exclusive;
 pub mod exits;
 pub mod frame;
-mod words;
+pub mod words;
 
 use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg};
 use graver_ir::{Align, Diagnostic};
@@ -76,6 +76,9 @@ impl Encoder for A64Backend<'_> {
                 e.asm.copy(base, old);
                 e.asm.word(word | number(base) << Fields::RN | fill(Fields::default(), &at[1..at.len() - 1]));
             }
+            Inst::WithList { word, is_lookup: true } => e.asm.put(word, [reg(at[0]), Reg(0), reg(at[at.len() - 1])]),
+            Inst::WithList { word, is_lookup: false } => e.asm.put(word, [Reg(0), reg(at[at.len() - 1])]),
+            Inst::Asm(number) => own.statements[number as usize].encode(e.asm, inst.loc, at),
             Inst::Copy => e.asm.copy(reg(at[0]), reg(at[1])),
             Inst::SelectByBranch(cond) => {
                 let ([dst, if_true, if_false], done) = (regs(at), e.asm.new_label());
@@ -139,8 +142,9 @@ impl Encoder for A64Backend<'_> {
 
     fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
         match self.insts[inst.payload as usize] {
-            Inst::Access { access, base: Base::Reg, is_pair: false, offset, .. }
-                if access != Access::PREFETCH && access.at(offset).is_some() =>
+            Inst::Access { access, base: Base::Reg, is_pair, offset, .. }
+                if access != Access::PREFETCH
+                    && if is_pair { access.pair_at(offset) } else { access.at(offset) }.is_some() =>
             {
                 Probe::Access { base: at.len() - 1, offset }
             }
@@ -155,7 +159,7 @@ impl Encoder for A64Backend<'_> {
 }
 
 #[inline]
-fn reg(location: Location) -> Reg {
+pub fn reg(location: Location) -> Reg {
     location.as_reg().expect("the operand asked for a register")
 }
 

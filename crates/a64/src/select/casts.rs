@@ -27,8 +27,13 @@ impl Lowering<'_, '_> {
             let inputs = match op {
                 _ if is_computed && bits <= 32 && bit >= 32 => continue,
                 Op::Const if f.const_bits(value).is_some_and(|own| own >> bit == 0) => continue,
-                Op::Load if bits <= bit => continue,
+                Op::Load | Op::LoadPair | Op::Result
+                    if bits <= bit && matches!(f.op(f.definer(value)), Op::Load | Op::LoadPair) =>
+                {
+                    continue;
+                }
                 Op::ICmp | Op::FCmp => continue,
+                Op::ExtractElement | Op::Bitcast if bits <= bit && super::vector::owns(f, value) => continue,
                 Op::Ctlz | Op::Cttz | Op::Ctpop if bit >= 7 => continue,
                 Op::And if constant(1).is_some_and(|mask| mask >> bit == 0) => continue,
                 Op::LShr if self.count(value).is_some_and(|count| bits - count <= bit) => continue,
@@ -131,7 +136,7 @@ impl Lowering<'_, '_> {
         self.define_as_copy(node, source);
     }
 
-    fn define_as_copy(&mut self, node: Value, source: Source) {
+    pub fn define_as_copy(&mut self, node: Value, source: Source) {
         let (dst, source) = (self.s.def(node), source.expect("a register"));
         self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(source).tied(Tie::Strong)]);
     }

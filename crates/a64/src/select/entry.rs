@@ -82,17 +82,23 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Takes the next argument of up to eight bytes from a register's place or from the stack, without a branch.
+    /// Takes the next argument from a register's place or from the stack, without a branch.
     pub fn next_vararg(&mut self, node: Value) {
         let (ty, list) = (self.f.ty(node), self.place(self.f.operand(node, 0), None));
         let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };
         let offset = Some(self.load_at(Access::signed_load(32, 64), list.plus(bank.offset_field)));
         let [stack, top] = [0, bank.top_field].map(|field| Some(self.load_at(WORD, list.plus(field))));
         let in_registers = Some(self.compute(ADD | WIDE, Type::PTR, &[top, offset]));
-        let [next_offset, rest_of_stack] = [(offset, bank.ty.store_size()), (stack, 8)]
+        let (size, mut on_stack) = (ty.store_size().max(8), stack);
+        if size == 16 {
+            let past = Some(self.compute(ADD_IMMEDIATE | WIDE | 15 << 10, Type::PTR, &[stack]));
+            let mask = crate::immediates::logical(!15, 64).expect("a run of ones");
+            on_stack = Some(self.compute(with_pattern(AND) | WIDE | mask, Type::PTR, &[past]));
+        }
+        let [next_offset, rest_of_stack] = [(offset, bank.ty.store_size()), (on_stack, size)]
             .map(|(old, step)| Some(self.compute(ADD_IMMEDIATE | WIDE | step << 10, Type::I64, &[old])));
         self.emit(CMP, None, &[offset, ZERO]);
-        let [address, offset, stack] = [[in_registers, stack], [next_offset, offset], [stack, rest_of_stack]]
+        let [address, offset, stack] = [[in_registers, on_stack], [next_offset, offset], [stack, rest_of_stack]]
             .map(|choices| self.compute(CSEL | WIDE | Cond::MI.field(), Type::I64, &choices));
         self.store_at(Access::store(Type::I32), Some(offset), list.plus(bank.offset_field));
         self.store_at(Access::store(Type::PTR), Some(stack), list);

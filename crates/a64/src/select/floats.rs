@@ -75,7 +75,7 @@ impl Lowering<'_, '_> {
         self.define(node, word | precision(self.f.ty(node)), &sources);
     }
 
-    fn copy_sign(&mut self, node: Value) {
+    pub fn copy_sign(&mut self, node: Value) {
         let ([magnitude, sign], ty) = (self.f.args(node), self.f.ty(node));
         let mask = self.s.make(Recipe::Bits(if ty.bits() == 32 { 1 << 63 | 1 << 31 } else { 1 << 63 }), ty);
         let (dst, magnitude, sign) = (self.s.def(node), self.s.consumed(magnitude), self.s.reg(sign));

@@ -164,6 +164,23 @@ impl Lowering<'_, '_> {
         }
     }
 
+    pub fn load_pair(&mut self, node: Value) {
+        let halves = [0, 1].map(|index| Some(Operand::def(self.s.def(self.f.result(node, index)))));
+        let place = self.place(self.f.operand(node, 0), None);
+        self.access(Access::load(self.f.ty(node)), &halves, place);
+    }
+
+    pub fn store_pair(&mut self, node: Value) {
+        let (f, [pointer, low, high]) = (self.f, self.f.args(node));
+        let are_numbers = [low, high].iter().all(|&half| f.const_bits(half).is_some() && !f.ty(half).is_vector());
+        let mut half =
+            |value| if are_numbers { self.storing(value) } else { (Access::store(f.ty(value)), self.source(value)) };
+        let (access, first) = half(low);
+        let second = if high == low { first } else { half(high).1 };
+        let place = self.place(pointer, None);
+        self.access(access, &[first, second].map(|source| source.map(Operand::reg)), place);
+    }
+
     /// The distance that a `PtrAdd` steps, if an access can do that too.
     fn as_step(&self, sum: Value) -> Option<i32> {
         let f = self.f;

@@ -14,11 +14,13 @@ mod entry;
 pub mod floats;
 mod memory;
 mod operands;
+pub mod vector;
 
 use graver_codegen::{CallLowering, Operand, RegSet, Selection, Selector, Traits, VReg};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
 use self::memory::Place;
+use self::vector::Intrinsics;
 use crate::backend::{A64Backend, Current};
 use crate::inst::{Fields, Inst};
 use crate::opcodes::{Access, DEBUG_TRAP, DMB_ISHST, TRAP};
@@ -33,6 +35,7 @@ pub struct Lowering<'s, 'a> {
     pub f: &'a Function,
     insts: &'s mut Vec<Inst>,
     pub own: &'s mut Current,
+    intrinsics: &'s Intrinsics,
     /// The latest single store, after the number of instructions that there were with it.
     last_store: Option<(usize, Access, Place, Source)>,
 }
@@ -40,7 +43,14 @@ pub struct Lowering<'s, 'a> {
 impl A64Backend<'_> {
     #[inline]
     fn lowering<'s, 'a>(&'s mut self, s: &'s mut Selection<'a>) -> Lowering<'s, 'a> {
-        Lowering { f: s.f, s, insts: &mut self.insts, own: &mut self.own, last_store: None }
+        Lowering {
+            f: s.f,
+            s,
+            insts: &mut self.insts,
+            own: &mut self.own,
+            intrinsics: &self.target.abilities.intrinsics,
+            last_store: None,
+        }
     }
 }
 
@@ -143,7 +153,10 @@ impl Lowering<'_, '_> {
     fn node(&mut self, node: Value) -> Result<(), Diagnostic> {
         match self.f.op(node) {
             Op::Load => self.load(node),
+            _ if vector::owns(self.f, node) => self.vector(node),
             Op::Store => self.store(node),
+            Op::LoadPair => self.load_pair(node),
+            Op::StorePair => self.store_pair(node),
             Op::PtrAdd => self.pointer_sum(node),
             Op::Add | Op::Sub => self.sum(node),
             Op::Mul => self.multiply(node),
@@ -175,6 +188,8 @@ impl Lowering<'_, '_> {
             Op::Return => return self.ret(node),
             Op::LandingPad => return self.s.landing_pad([x(0), x(1)]),
             Op::EhTypeId => return self.s.type_id(),
+            Op::Asm => return self.inline_asm(node),
+            Op::Intrinsic => self.intrinsic(node),
             Op::Resume => self.resume(node),
             Op::Unreachable | Op::Trap => self.emit(TRAP, None, &[]),
             Op::DebugTrap => self.emit(DEBUG_TRAP, None, &[]),

@@ -1,5 +1,6 @@
 //! The `graver` command, run as a user would run it.
 
+mod aarch64;
 mod assembly;
 mod builds;
 mod commands;

@@ -2,7 +2,7 @@
 
 use crate::{Scratch, assert_contains};
 
-const LIBRARY: &str = r#"
+pub const LIBRARY: &str = r#"
 #include <stdexcept>
 #include <string>
 thread_local int exported_local = 1;
@@ -22,7 +22,7 @@ int sum() { return exported_local + hidden_local++ + replaced() + __start_number
 void fail() { throw std::runtime_error(greeting); }
 "#;
 
-const MAIN: &str = r#"
+pub const MAIN: &str = r#"
 #include <cstdio>
 #include <stdexcept>
 extern thread_local int exported_local;

@@ -63,7 +63,9 @@ impl Selection<'_> {
         if f.op(test) == Op::ICmp && f.is_zero(f.operand(test, 1)) && self.recipe(f.operand(test, 0)).is_none() {
             let side = u32::from(f.int_pred(test) == IntPred::Eq);
             let mut following = f.nodes(f.succs(self.block)[side as usize].block);
-            let is_store = following.find(|&node| !f.is_speculatable(node)).is_some_and(|it| f.op(it) == Op::Store);
+            let is_store = following
+                .find(|&node| !f.is_speculatable(node))
+                .is_some_and(|it| matches!(f.op(it), Op::Store | Op::StorePair));
             let (block, pointer) = (self.buffers.plan.numbers[self.block.index()], self.def(f.operand(test, 0)));
             self.body.managed.null_checks.push(NullCheck { block, side, pointer, is_store });
         }

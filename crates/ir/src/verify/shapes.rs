@@ -61,6 +61,7 @@ fn fits(slot: Slot, t: Type, ty: Type) -> bool {
         Slot::SameSize => {
             ty.total_bits() == t.total_bits() && ty.is_ptr() == t.is_ptr() && ty.address_space() == t.address_space()
         }
+        Slot::Twin => ty.store_size() == t.store_size() && ty != Type::VOID,
         Slot::AnyInt => ty.is_scalar_int(),
         Slot::Ptr => ty.is_ptr() && !ty.is_vector(),
         Slot::I1 => ty == Type::I1,
@@ -89,6 +90,7 @@ fn describe(slot: Slot, t: Type) -> String {
         Slot::Narrower => return format!("a type like `{t}` but narrower"),
         Slot::Wider => return format!("a type like `{t}` but wider"),
         Slot::SameSize => return format!("a type that has the same bits as `{t}`"),
+        Slot::Twin => return format!("a type of the same size as `{t}`"),
         Slot::AnyInt => return "an integer".into(),
     };
     format!("`{exact}`")

@@ -75,6 +75,10 @@ impl FunctionPrinter<'_, '_> {
             let subject = types.clone().next().filter(|_| op != Op::IntToRef).unwrap_or(f.ty(node));
             name = match (op, subject) {
                 (Op::Thread, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
+                (Op::LoadPair | Op::StorePair, _) => {
+                    let all = types.clone().chain(results.iter().copied());
+                    all.fold(format!("graver.{}", op.name()), |name, ty| format!("{name}.{}", mangled(ty)))
+                }
                 _ => format!("graver.{}.{}", op.name(), mangled(subject)),
             };
             self.context.declarations.insert(format!("{} @{name}({})", result_type(&results), list(types)));

@@ -5,6 +5,7 @@ mod copies;
 mod dead_stores;
 mod gvn;
 mod library;
+mod pairs;
 mod sink;
 
 use crate::PassInfo;
@@ -14,5 +15,6 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<dead_stores::DeadStores>("dead-stores", "Remove stores that nothing can read"),
     PassInfo::new::<copies::Copies>("copies", "Simplify copies and fills of memory, and bypass temporaries"),
     PassInfo::new::<library::LibraryCalls>("library-calls", "Fold, expand or describe calls of the C library"),
+    PassInfo::new::<pairs::PairAccesses>("pair-accesses", "Join neighbouring loads, and stores, into pairs"),
     PassInfo::new::<sink::Sink>("sink", "Move instructions down to the colder blocks that use them"),
 ];

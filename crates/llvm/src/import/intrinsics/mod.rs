@@ -261,6 +261,7 @@ impl BodyImporter<'_> {
             (Op::MaskedStore | Op::Scatter, &[value, address, mask]) => {
                 (MemOperand::aligned(self.stated_alignment(1)), [address, value, mask].into())
             }
+            (Op::LoadPair | Op::StorePair, [_, ..]) => (MemOperand::aligned(self.stated_alignment(0)), args.into()),
             // Before LLVM 22, the alignment was an argument.
             (Op::MaskedLoad | Op::Gather, &[address, align, second, third])
             | (Op::MaskedStore | Op::Scatter, &[second, address, align, third]) => {

@@ -1,0 +1,91 @@
+//! Inline assembly: `select` gives each operand a place, and the template is filled in once places have registers.
+//!
+//! A statement is one instruction, whose outputs come first. The allocator never promises that two operands share a
+//! register, so each tied input is first copied to its output; all inputs but the first of those are then read late.
+
+mod names;
+mod select;
+
+use std::sync::Arc;
+
+use graver_codegen::inline_asm::{Piece, pieces, symbol_name};
+use graver_codegen::{Assembler, Location};
+use graver_ir::{InlineAsm, Loc, SymbolId};
+
+use crate::encode::reg;
+use crate::encode::words::Words;
+use crate::opcodes::{CSINC, Cond};
+use crate::registers::{VECTOR, ZR, number};
+
+const COMMENT: &str = "//";
+
+pub struct Statement {
+    asm: Arc<InlineAsm>,
+    /// As the template numbers them.
+    arguments: Vec<Argument>,
+    /// The operands to be copied first, in this order: to, from.
+    ties: Vec<(usize, usize)>,
+    /// Each operand that receives a condition.
+    flags: Vec<(usize, Cond)>,
+}
+
+/// What the template prints for one of its operands. Indices count the instruction's operands.
+#[derive(Clone, Copy)]
+enum Argument {
+    General(usize),
+    Vector(usize),
+    /// The operand holds its address.
+    Memory(usize),
+    Number(i64),
+    /// The zero register.
+    Zero,
+    Symbol(SymbolId, i32),
+}
+
+impl Argument {
+    /// The modifiers that it may be printed with.
+    fn modifiers(self) -> &'static [u8] {
+        match self {
+            Argument::General(_) => b"wxa",
+            Argument::Vector(_) => b"bhsdq",
+            Argument::Memory(_) => b"a",
+            Argument::Number(_) => b"wxcn",
+            Argument::Zero => b"wx",
+            Argument::Symbol(..) => b"c",
+        }
+    }
+
+    fn text(self, modifier: Option<u8>, at: &[Location]) -> String {
+        let letter = modifier.map(char::from);
+        match (self, letter) {
+            (Argument::Memory(index), _) | (Argument::General(index), Some('a')) => {
+                format!("[x{}]", number(reg(at[index])))
+            }
+            (Argument::General(index) | Argument::Vector(index), _) => {
+                let whole = if VECTOR.contains(reg(at[index])) { 'v' } else { 'x' };
+                format!("{}{}", letter.unwrap_or(whole), number(reg(at[index])))
+            }
+            (Argument::Zero, _) | (Argument::Number(0), Some('w' | 'x')) => format!("{}zr", letter.unwrap_or('x')),
+            (Argument::Number(value), Some('n')) => value.wrapping_neg().to_string(),
+            (Argument::Number(value), _) => value.to_string(),
+            (Argument::Symbol(symbol, 0), _) => symbol_name(symbol),
+            (Argument::Symbol(symbol, offset), _) => format!("{}{offset:+}", symbol_name(symbol)),
+        }
+    }
+}
+
+impl Statement {
+    pub fn encode(&self, asm: &mut Assembler, loc: Loc, at: &[Location]) {
+        self.ties.iter().for_each(|&(to, from)| asm.copy(reg(at[to]), reg(at[from])));
+        let mut text = Vec::new();
+        for piece in pieces(&self.asm.template, 0).expect("selection has read the template") {
+            match piece {
+                Piece::Text(own) => text.extend_from_slice(own),
+                Piece::Comment => text.extend(COMMENT.bytes()),
+                Piece::Operand { number, modifier } => text.extend(self.arguments[number].text(modifier, at).bytes()),
+            }
+        }
+        asm.text(text, COMMENT, loc);
+        self.flags.iter().for_each(|&(to, cond)| asm.put(CSINC | cond.inverse().field(), [reg(at[to]), ZR, ZR]));
+    }
+}

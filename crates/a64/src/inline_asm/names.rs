@@ -1,0 +1,55 @@
+//! What constraints call registers, conditions and constants.
+
+use graver_codegen::Reg;
+use graver_ir::low_mask;
+
+use crate::immediates;
+use crate::opcodes::Cond;
+use crate::registers::{FP, LR, SP, v, x};
+
+/// `name` is in lower case.
+pub fn register(name: &str) -> Option<Reg> {
+    match (name, name.split_at_checked(1).map(|(letter, digits)| (letter, digits.parse::<u8>()))) {
+        ("fp", _) => Some(FP),
+        ("lr", _) => Some(LR),
+        ("sp" | "wsp", _) => Some(SP),
+        (_, Some(("x" | "w" | "r", Ok(number @ ..31)))) => Some(x(number)),
+        (_, Some(("v" | "q" | "d" | "s" | "h" | "b" | "z", Ok(number @ ..32)))) => Some(v(number)),
+        _ => None,
+    }
+}
+
+/// Whether a clobber names something in which graver keeps nothing from one node to the next.
+pub fn is_never_live(name: &str) -> bool {
+    matches!(name, "cc" | "nzcv" | "memory" | "ffr" | "fpcr" | "fpsr" | "fpmr")
+        || name.strip_prefix('p').is_some_and(|digits| digits.parse::<u8>().is_ok())
+}
+
+pub fn condition(name: &str) -> Option<Cond> {
+    const NAMES: [&str; 14] = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
+    match name {
+        "cs" => Some(Cond::HS),
+        "cc" => Some(Cond::LO),
+        _ => NAMES.iter().position(|&known| known == name).map(|number| Cond(number as u32)),
+    }
+}
+
+/// Whether a code takes this integer as a constant.
+pub fn takes_number(code: &str, value: i64) -> bool {
+    let (wide, narrow) = (value as u64, value as u64 & low_mask(32));
+    let is_narrow = i32::try_from(value).is_ok() || wide == narrow;
+    match code {
+        "i" | "n" | "X" | "g" => true,
+        "I" => immediates::arithmetic(wide).is_some(),
+        "J" => immediates::arithmetic(wide.wrapping_neg()).is_some(),
+        "K" => is_narrow && immediates::logical(narrow, 32).is_some(),
+        "L" => immediates::logical(wide, 64).is_some(),
+        "M" => is_narrow && immediates::integer(narrow).len() == 1,
+        "N" => {
+            immediates::logical(wide, 64).is_some()
+                || [wide, !wide].iter().any(|&bits| bits >> (bits.trailing_zeros() & 48) < 1 << 16)
+        }
+        "Z" => value == 0,
+        _ => false,
+    }
+}

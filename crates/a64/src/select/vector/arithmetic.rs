@@ -1,0 +1,223 @@
+//! Operations on all lanes alike, and conversions between types of lanes.
+
+use graver_codegen::VReg;
+use graver_ir::{IntPred, Op, Type, Value};
+
+use super::opcodes::*;
+use super::{Lowering, Step};
+use crate::opcodes::{CNT, NEGATES_BOTH, NEGATES_PRODUCT, Q};
+
+/// Half of a vector, whose lanes an instruction can widen as it reads them.
+#[derive(Clone, Copy)]
+struct Half {
+    value: Value,
+    /// [`U`] unless it is signed, and [`Q`] for the upper half.
+    fields: u32,
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn vector_arithmetic(&mut self, node: Value) {
+        let (f, op, ty, operands) = (self.f, self.f.op(node), self.f.ty(node), self.f.operands(node));
+        let (a, bits) = (operands[0], ty.bits());
+        let step = match op {
+            Op::Fma | Op::FMulAdd => return self.fuse_lanes(node, false, f.args(node)),
+            Op::FAdd | Op::FSub
+                if let Some((word, operands)) = self.contracted(node).filter(|it| it.0 & NEGATES_BOTH == 0) =>
+            {
+                return self.fuse_lanes(node, word & NEGATES_PRODUCT != 0, operands);
+            }
+            Op::CopySign => return self.copy_sign(node),
+            Op::Add | Op::Sub if self.accumulate(node) => return,
+            Op::Add | Op::Sub | Op::Mul if let Some(step) = self.widening(node) => step,
+            Op::Sub if f.is_zero(a) => self.step_on(NEG | arranged(ty), &operands[1..]),
+            _ if let Some(word) = single(op, ty.element()) => self.step_on(word | arranged(ty), operands),
+            Op::And | Op::Or | Op::Xor => self.logical_lanes(node),
+            Op::Shl | Op::LShr | Op::AShr => self.shift_lanes(node),
+            Op::Bswap => self.step_on(reverse_within(bits / 8) | length(ty), operands),
+            Op::BitReverse => match self.step_on(RBIT | length(ty), operands) {
+                step if bits == 8 => step,
+                step => Step(reverse_within(bits / 8) | length(ty), self.take(step), None),
+            },
+            Op::Ctpop => (3..bits.ilog2()).fold(self.step_on(CNT | length(ty), operands), |step, log| {
+                Step(SADDLP | U | length(ty) | lanes_of(1 << log), self.take(step), None)
+            }),
+            Op::SMulHigh | Op::UMulHigh => {
+                let lower = self.step_on(SMULL | lanes_of(bits) | if op == Op::UMulHigh { U } else { 0 }, operands);
+                let low = self.take(lower);
+                let high = if length(ty) == Q { self.take(Step(lower.0 | Q, lower.1, lower.2)) } else { low };
+                Step(UZP | SECOND_PART | Q | lanes_of(bits), low, Some(high))
+            }
+            _ => return self.extreme_lanes(node),
+        };
+        self.finish(node, step);
+    }
+
+    fn extreme_lanes(&mut self, node: Value) {
+        let pred = match self.f.op(node) {
+            Op::SMin => IntPred::Slt,
+            Op::SMax => IntPred::Sgt,
+            Op::UMin => IntPred::Ult,
+            _ => IntPred::Ugt,
+        };
+        let step = self.compare_integers(pred, self.f.args(node));
+        let (mask, arms, dst) = (self.take(step), self.f.args::<2>(node).map(|arm| self.s.reg(arm)), self.s.def(node));
+        self.emit_in_place(BSL | Q, dst, mask, &arms);
+    }
+
+    fn fuse_lanes(&mut self, node: Value, mut subtracts: bool, [a, b, addend]: [Value; 3]) {
+        let factors = [a, b].map(|factor| {
+            let is_negated = self.f.op(factor) == Op::FNeg;
+            subtracts ^= is_negated;
+            self.s.reg(if is_negated { self.f.operand(factor, 0) } else { factor })
+        });
+        let (dst, addend) = (self.s.def(node), self.s.consumed(addend));
+        self.emit_in_place(if subtracts { FMLS } else { FMLA } | arranged(self.f.ty(node)), dst, addend, &factors);
+    }
+
+    /// Selects a sum with a product as one instruction, if that is what the node is.
+    fn accumulate(&mut self, node: Value) -> bool {
+        let ([a, b], ty, is_sub) = (self.f.args(node), self.f.ty(node), self.f.op(node) == Op::Sub);
+        let mut orders = [(a, b), (b, a)].into_iter().take(if is_sub { 1 } else { 2 });
+        let Some((addend, product)) = orders.find(|&(_, term)| self.s.is_sole(term, Op::Mul)) else { return false };
+        let (word, factors) = match self.both_halves(product) {
+            Some((fields, factors)) => (if is_sub { SMLSL } else { SMLAL } | fields | lanes_of(ty.bits() / 2), factors),
+            None => (MLA | if is_sub { U } else { 0 } | arranged(ty), self.f.args(product)),
+        };
+        let (dst, addend, factors) =
+            (self.s.def(node), self.s.consumed(addend), factors.map(|factor| self.s.reg(factor)));
+        self.emit_in_place(word, dst, addend, &factors);
+        true
+    }
+
+    /// What an extension reads: the vector that a shuffle takes the upper half of, if that is its operand.
+    fn extended_half(&self, extension: Value) -> Half {
+        let (f, value) = (self.f, self.f.operand(extension, 0));
+        let fields = if matches!(f.op(extension), Op::ZExt | Op::UiToFp) { U } else { 0 };
+        if f.op(value) == Op::Shuffle && f.ty(f.operand(value, 0)).total_bits() == 128 {
+            let (middle, indices) = (64 / f.ty(value).bits(), graver_legalize::shuffle_indices(f, value));
+            if f.ty(value).total_bits() <= 64
+                && indices.into_iter().zip(middle..).all(|(index, lane)| index.is_none_or(|it| it == lane))
+            {
+                return Half { value: f.operand(value, 0), fields: fields | Q };
+            }
+        }
+        Half { value, fields }
+    }
+
+    /// A value that is an extension to lanes of twice the width.
+    fn as_half(&self, value: Value) -> Option<Half> {
+        let f = self.f;
+        let doubles =
+            matches!(f.op(value), Op::ZExt | Op::SExt) && 2 * f.ty(f.operand(value, 0)).bits() == f.ty(value).bits();
+        (doubles && self.s.is_in_own_loop(value)).then(|| self.extended_half(value))
+    }
+
+    fn both_halves(&self, node: Value) -> Option<(u32, [Value; 2])> {
+        let (a, b) = (self.as_half(self.f.operand(node, 0))?, self.as_half(self.f.operand(node, 1))?);
+        (a.fields == b.fields).then_some((a.fields, [a.value, b.value]))
+    }
+
+    /// A sum or a product that extends its own operands.
+    fn widening(&mut self, node: Value) -> Option<Step> {
+        let (op, [a, b]) = (self.f.op(node), self.f.args(node));
+        let opcode = match op {
+            Op::Add => SADDL,
+            Op::Sub => SSUBL,
+            _ => SMULL,
+        };
+        let (fields, operands) = self.both_halves(node).or_else(|| {
+            let mut orders = [(a, b), (b, a)].into_iter().take(usize::from(op != Op::Mul) + usize::from(op == Op::Add));
+            orders.find_map(|(wide, other)| {
+                self.as_half(other).map(|half| (FIRST_IS_WIDE | half.fields, [wide, half.value]))
+            })
+        })?;
+        Some(self.step_on(opcode | fields | lanes_of(self.f.ty(node).bits() / 2), &operands))
+    }
+
+    fn logical_lanes(&mut self, node: Value) -> Step {
+        let (f, [a, b], length) = (self.f, self.f.args(node), length(self.f.ty(node)));
+        let inverted = |value: Value| {
+            (f.op(value) == Op::Xor && f.const_signed(f.operand(value, 1)) == Some(-1)).then(|| f.operand(value, 0))
+        };
+        let (plain, inverting) = match f.op(node) {
+            Op::And => (AND, BIC),
+            Op::Or => (ORR, ORN),
+            _ if inverted(node).is_some() => return self.step_on(NOT | length, &[a]),
+            _ => return self.step_on(EOR | length, &[a, b]),
+        };
+        match [(a, b), (b, a)].into_iter().find_map(|(first, second)| Some([first, inverted(second)?])) {
+            Some(operands) => self.step_on(inverting | length, &operands),
+            None => self.step_on(plain | length, &[a, b]),
+        }
+    }
+
+    fn shift_lanes(&mut self, node: Value) -> Step {
+        let (op, ty, [value, count]) = (self.f.op(node), self.f.ty(node), self.f.args(node));
+        let unsigned = if op == Op::AShr { 0 } else { U };
+        match self.count(node) {
+            Some(count) if op == Op::Shl || count == 0 => {
+                self.step_on(SHL | length(ty) | (ty.bits() + count) << 16, &[value])
+            }
+            Some(count) => self.step_on(SSHR | unsigned | length(ty) | (2 * ty.bits() - count) << 16, &[value]),
+            None if op == Op::Shl => self.step_on(SSHL | U | arranged(ty), &[value, count]),
+            None => {
+                let (negation, value) = (self.step_on(NEG | arranged(ty), &[count]), self.s.reg(value));
+                Step(SSHL | unsigned | arranged(ty), value, Some(self.take(negation)))
+            }
+        }
+    }
+
+    /// Doubles the width of integer lanes until it is `bits`.
+    fn widen_lanes(&mut self, extension: Value, bits: u32) -> Step {
+        let (Half { value, fields }, from) =
+            (self.extended_half(extension), self.f.ty(self.f.operand(extension, 0)).bits());
+        (from.ilog2() + 1..bits.ilog2()).fold(self.step_on(SSHLL | fields | from << 16, &[value]), |step, log| {
+            Step(SSHLL | fields & U | 1 << log << 16, self.take(step), None)
+        })
+    }
+
+    /// Halves the width of the lanes that a step gives, from `from` bits to `to`.
+    fn narrow_lanes(&mut self, step: Step, from: u32, to: u32) -> Step {
+        (to.ilog2()..from.ilog2()).rev().fold(step, |step, log| Step(XTN | lanes_of(1 << log), self.take(step), None))
+    }
+
+    pub(super) fn convert_lanes(&mut self, node: Value) {
+        let (op, ty, input) = (self.f.op(node), self.f.ty(node), self.f.operand(node, 0));
+        let (from, to) = (self.f.ty(input).bits(), ty.bits());
+        let unsigned = if matches!(op, Op::UiToFp | Op::FpToUi | Op::FpToUiSat) { U } else { 0 };
+        let step = match op {
+            Op::ZExt | Op::SExt => self.widen_lanes(node, to),
+            Op::Trunc => {
+                let step = match self.sole_shift(input, Op::LShr).filter(|&(_, count)| (1..=from / 2).contains(&count))
+                {
+                    Some((inner, count)) => self.step_on(SHRN | (from - count) << 16, &[inner]),
+                    None => self.step_on(XTN | lanes_of(from / 2), &[input]),
+                };
+                self.narrow_lanes(step, from / 2, to)
+            }
+            Op::FpExt => {
+                let Half { value, fields } = self.extended_half(node);
+                self.step_on(FCVTL | fields | (to / 64) << 22, &[value])
+            }
+            Op::FpTrunc => self.step_on(FCVTN | (from / 64) << 22, &[input]),
+            Op::SiToFp | Op::UiToFp => {
+                let widened = (from < to).then(|| self.widen_lanes(node, to));
+                Step(SCVTF | unsigned | arranged(ty), self.taken_or(widened, input), None)
+            }
+            _ => {
+                let widened = (from < to).then(|| self.step_on(FCVTL | 1 << 22, &[input]));
+                let floats = ty.with_element(if from.max(to) == 64 { Type::F64 } else { Type::F32 });
+                let step = Step(FCVTZS | unsigned | arranged(floats), self.taken_or(widened, input), None);
+                self.narrow_lanes(step, floats.bits(), to)
+            }
+        };
+        self.finish(node, step);
+    }
+
+    fn taken_or(&mut self, step: Option<Step>, value: Value) -> VReg {
+        match step {
+            Some(step) => self.take(step),
+            None => self.s.reg(value),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The `llvm.aarch64` intrinsics that are one instruction: most of what `arm_neon.h` can't say in plain IR.
+
+use graver_codegen::{Operand, Operands};
+use graver_ir::{Function, Module, Op, SecondaryMap, SymbolId, Type, Value};
+
+use super::opcodes::*;
+use super::{Lowering, Step};
+use crate::inst::{Fields, Inst};
+use crate::opcodes::Q;
+use crate::registers::v;
+
+/// Where the registers of a list start. They must be consecutive.
+const LIST: u8 = 16;
+
+/// How an intrinsic's operands and results relate.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Form {
+    /// This many operands and the result are of one type. The lanes have at most this many bits.
+    Same(usize, u32),
+    Float(usize),
+    /// Two of 16-bit or 32-bit lanes.
+    Fraction,
+    /// Two vectors of 64 bits give lanes of twice the width, from at least this many bits.
+    Long(u32),
+    /// This many vectors of 128 bits give lanes of half the width.
+    Narrow(usize),
+    NarrowShift,
+    /// Two vectors and a constant count. The result starts as the first.
+    InsertShift {
+        is_left: bool,
+    },
+    /// Neighbouring lanes are added into one of twice the width.
+    PairLong,
+    /// All lanes give one integer, which is this many times as wide.
+    Across(u32),
+    ToInteger,
+    /// This many registers of bytes, then indices.
+    Table(usize),
+    Load(usize),
+    Store(usize),
+    /// A checksum of 32 bits, and data.
+    Checksum,
+}
+
+/// Names with a `?` stand for two: with `s`, and with `u` and the bit [`U`].
+#[rustfmt::skip]
+const NEON: &[(&str, u32, Form)] = {
+    use Form::*;
+    &[
+        ("?hadd", 0x0e20_0400, Same(2, 32)), ("?rhadd", 0x0e20_1400, Same(2, 32)), ("?hsub", 0x0e20_2400, Same(2, 32)),
+        ("?qadd", 0x0e20_0c00, Same(2, 64)), ("?qsub", 0x0e20_2c00, Same(2, 64)), ("?abd", 0x0e20_7400, Same(2, 32)),
+        ("?shl", SSHL, Same(2, 64)), ("?qshl", 0x0e20_4c00, Same(2, 64)), ("?rshl", 0x0e20_5400, Same(2, 64)),
+        ("?qrshl", 0x0e20_5c00, Same(2, 64)), ("?max", 0x0e20_6400, Same(2, 32)), ("?min", 0x0e20_6c00, Same(2, 32)),
+        ("?maxp", 0x0e20_a400, Same(2, 32)), ("?minp", 0x0e20_ac00, Same(2, 32)), ("addp", ADDP, Same(2, 64)),
+        ("pmul", 0x2e20_9c00, Same(2, 8)), ("abs", 0x0e20_b800, Same(1, 64)), ("cls", 0x0e20_4800, Same(1, 32)),
+        ("sqabs", 0x0e20_7800, Same(1, 64)), ("sqneg", 0x2e20_7800, Same(1, 64)),
+        ("sqdmulh", 0x0e20_b400, Fraction), ("sqrdmulh", 0x2e20_b400, Fraction),
+        ("?mull", SMULL, Long(8)), ("sqdmull", 0x0e20_d000, Long(16)),
+        ("sqxtn", 0x0e21_4800, Narrow(1)), ("uqxtn", 0x2e21_4800, Narrow(1)), ("sqxtun", 0x2e21_2800, Narrow(1)),
+        ("raddhn", 0x2e20_4000, Narrow(2)), ("rsubhn", 0x2e20_6000, Narrow(2)),
+        ("rshrn", 0x0f00_8c00, NarrowShift), ("?qshrn", 0x0f00_9400, NarrowShift), ("?qrshrn", 0x0f00_9c00, NarrowShift),
+        ("sqshrun", 0x2f00_8400, NarrowShift), ("sqrshrun", 0x2f00_8c00, NarrowShift),
+        ("vsli", 0x2f00_5400, InsertShift { is_left: true }), ("vsri", 0x2f00_4400, InsertShift { is_left: false }),
+        ("?addlp", SADDLP, PairLong), ("?addlv", 0x0e30_3800, Across(2)), ("saddv", 0x0e31_b800, Across(1)),
+        ("uaddv", 0x0e31_b800, Across(1)), ("?maxv", 0x0e30_a800, Across(1)), ("?minv", 0x0e31_a800, Across(1)),
+        ("fmax", 0x0e20_f400, Float(2)), ("fmin", 0x0ea0_f400, Float(2)), ("fmaxnm", 0x0e20_c400, Float(2)),
+        ("fminnm", 0x0ea0_c400, Float(2)), ("fmaxp", 0x2e20_f400, Float(2)), ("fminp", 0x2ea0_f400, Float(2)),
+        ("faddp", 0x2e20_d400, Float(2)), ("fabd", 0x2ea0_d400, Float(2)), ("fmulx", 0x0e20_dc00, Float(2)),
+        ("frecpe", 0x0ea1_d800, Float(1)), ("frecps", 0x0e20_fc00, Float(2)), ("frsqrte", 0x2ea1_d800, Float(1)),
+        ("frsqrts", 0x0ea0_fc00, Float(2)),
+        ("fcvtz?", FCVTZS, ToInteger), ("fcvtn?", 0x0e21_a800, ToInteger), ("fcvta?", 0x0e21_c800, ToInteger),
+        ("fcvtm?", 0x0e21_b800, ToInteger), ("fcvtp?", 0x0ea1_a800, ToInteger),
+        ("tbl1", TBL, Table(1)), ("tbl2", TBL, Table(2)), ("tbl3", TBL, Table(3)), ("tbl4", TBL, Table(4)),
+        ("ld2", 0x0c40_8000, Load(2)), ("ld3", 0x0c40_4000, Load(3)), ("ld4", 0x0c40_0000, Load(4)),
+        ("ld1x2", 0x0c40_a000, Load(2)), ("ld1x3", 0x0c40_6000, Load(3)), ("ld1x4", 0x0c40_2000, Load(4)),
+        ("ld2r", 0x0d60_c000, Load(2)), ("ld3r", 0x0d40_e000, Load(3)), ("ld4r", 0x0d60_e000, Load(4)),
+        ("st2", 0x0c00_8000, Store(2)), ("st3", 0x0c00_4000, Store(3)), ("st4", 0x0c00_0000, Store(4)),
+        ("st1x2", 0x0c00_a000, Store(2)), ("st1x3", 0x0c00_6000, Store(3)), ("st1x4", 0x0c00_2000, Store(4)),
+    ]
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Intrinsic {
+    opcode: u32,
+    form: Form,
+    /// Whether its name has an `s` where others have a `u`.
+    is_signed: bool,
+}
+
+/// Those that a module declares.
+pub struct Intrinsics(SecondaryMap<SymbolId, Option<Intrinsic>>);
+
+impl Intrinsics {
+    pub fn of(module: &Module) -> Intrinsics {
+        let mut known = SecondaryMap::new();
+        for (id, symbol) in &module.symbols {
+            if let Some(name) = symbol.name.strip_prefix(b"llvm.aarch64.") {
+                known[id] = str::from_utf8(name).ok().and_then(Intrinsic::named);
+            }
+        }
+        Intrinsics(known)
+    }
+
+    /// The intrinsic that a node calls and its instruction, if the types are right.
+    pub fn instruction(&self, f: &Function, node: Value) -> Option<(Intrinsic, u32)> {
+        let intrinsic = self.0[f.callee(node).filter(|_| f.op(node) == Op::Intrinsic)?]?;
+        Some((intrinsic, intrinsic.fields(f, node)? | intrinsic.opcode))
+    }
+}
+
+impl Intrinsic {
+    fn named(name: &str) -> Option<Intrinsic> {
+        if let Some(rest) = name.strip_prefix("crc32") {
+            let kind = ["b", "h", "w", "x", "cb", "ch", "cw", "cx"].iter().position(|&kind| kind == rest)? as u32;
+            return Some(Intrinsic { opcode: 0x1ac0_4000 | kind << 10, form: Form::Checksum, is_signed: false });
+        }
+        let stem = name.strip_prefix("neon.")?.split('.').next()?;
+        NEON.iter().find_map(|&(pattern, opcode, form)| {
+            let (_, unsigned) =
+                [("s", 0), ("u", U)].into_iter().find(|(letter, _)| pattern.replace('?', letter) == stem)?;
+            Some(Intrinsic { opcode: opcode | unsigned, form, is_signed: stem.starts_with('s') })
+        })
+    }
+
+    fn fields(self, f: &Function, node: Value) -> Option<u32> {
+        let (args, ty, results) = (f.call_args(node), f.ty(node), f.result_count(node));
+        let first = f.ty(*args.first()?);
+        let is_register = |ty: Type| ty.is_vector() && ty.total_bits() >= 64;
+        let are = |count: usize, rest: usize| {
+            args.len() == count + rest && args[..count].iter().all(|&arg| f.ty(arg) == first)
+        };
+        let (integers, bits) = (is_register(first) && first.is_int() && results == 1, first.bits());
+        if !matches!(bits, 8 | 16 | 32 | 64) {
+            return None;
+        }
+        let floats = is_register(first) && crate::legality::is_real(first.element()) && results == 1;
+        let with_lanes_of = |bits: u32| bits >= 8 && ty == first.with_element(Type::int(bits));
+        let narrows = integers && length(first) == Q && with_lanes_of(bits / 2);
+        let last = *args.last()?;
+        let count =
+            f.const_bits(last).filter(|&count| f.ty(last) == Type::I32 && count <= 64).map(|count| count as u32);
+        let (fits, fields) = match self.form {
+            Form::Same(count, most) => (integers && are(count, 0) && ty == first && bits <= most, arranged(first)),
+            Form::Float(count) => (floats && are(count, 0) && ty == first, arranged(first)),
+            Form::Fraction => (integers && are(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first)),
+            Form::Long(least) => (integers && are(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first)),
+            Form::Narrow(count) => (narrows && are(count, 0), lanes_of((bits / 2).max(8))),
+            Form::NarrowShift => {
+                (narrows && are(1, 1), (bits - count.filter(|count| (1..=bits / 2).contains(count))?) << 16)
+            }
+            Form::InsertShift { is_left } => {
+                let field = if is_left { bits + count? } else { (2 * bits).wrapping_sub(count?) };
+                (integers && are(2, 1) && ty == first && (bits..2 * bits).contains(&field), length(first) | field << 16)
+            }
+            Form::PairLong => {
+                (integers && are(1, 0) && ty == Type::int(2 * bits).vector(first.lanes() / 2), arranged(first))
+            }
+            Form::Across(growth) => {
+                let has_room = ty.is_scalar_int() && ty.bits() >= 32.max(growth * bits);
+                let is_pair = bits == 64 && self.opcode == crate::opcodes::ADDV;
+                (
+                    integers && are(1, 0) && has_room && (first.lanes() >= 4 || is_pair),
+                    if is_pair { SCALAR_ADDP } else { arranged(first) },
+                )
+            }
+            Form::ToInteger => (floats && are(1, 0) && with_lanes_of(bits), arranged(first)),
+            Form::Table(count) => {
+                let is_bytes = first == Type::I8.vector(16) && is_register(ty) && ty.element() == Type::I8;
+                (integers && is_bytes && are(count, 1) && f.ty(last) == ty, length(ty) | (count as u32 - 1) << 13)
+            }
+            Form::Load(count) => {
+                let is_list = results == count && is_register(ty) && f.results(node).all(|result| f.ty(result) == ty);
+                (is_list && are(1, 0) && first == Type::PTR, length(ty) | lanes_of(ty.bits().max(8)) >> 12)
+            }
+            Form::Store(count) => (
+                is_register(first) && are(count, 1) && f.ty(last) == Type::PTR && results == 0,
+                length(first) | lanes_of(bits) >> 12,
+            ),
+            Form::Checksum => {
+                let data = if self.opcode >> 10 & 3 == 3 { Type::I64 } else { Type::I32 };
+                (
+                    args.len() == 2 && results == 1 && [ty, first, f.ty(last)] == [Type::I32, Type::I32, data],
+                    crate::opcodes::size(data.bits()),
+                )
+            }
+        };
+        fits.then_some(fields)
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub fn intrinsic(&mut self, node: Value) {
+        let (f, args) = (self.f, self.f.call_args(node));
+        let (intrinsic, word) = self.intrinsics.instruction(f, node).expect("a legal intrinsic");
+        let step = match intrinsic.form {
+            Form::NarrowShift => self.step_on(word, &args[..1]),
+            Form::InsertShift { .. } => {
+                let (dst, old, source) = (self.s.def(node), self.s.consumed(args[0]), self.s.reg(args[1]));
+                return self.emit_in_place(word, dst, old, &[source]);
+            }
+            Form::Across(growth) => {
+                const SMOV: u32 = 0x0e00_2c00;
+                let (step, lane) = (self.step_on(word, args), Type::int(growth * f.ty(args[0]).bits()));
+                let word = match intrinsic.is_signed && lane.bits() < f.ty(node).bits() {
+                    true => SMOV | lane_field(lane.bits() / 8, 0) | if f.ty(node) == Type::I64 { Q } else { 0 },
+                    false => Self::to_general(lane, 0),
+                };
+                Step(word, self.take(step), None)
+            }
+            Form::Table(2..) | Form::Load(_) | Form::Store(_) => return self.with_list(node, word, intrinsic.form),
+            _ => self.step_on(word, args),
+        };
+        self.finish(node, step);
+    }
+
+    /// An instruction that names a list of registers by the first of them.
+    fn with_list(&mut self, node: Value, word: u32, form: Form) {
+        let (last, listed) = self.f.call_args(node).split_last().expect("an argument");
+        let mut results: Operands = self.f.results(node).map(|result| Operand::def(self.s.def(result))).collect();
+        let (list, own) = (u32::from(LIST), Operand::reg(self.s.reg(*last)));
+        let in_list = |(operand, number): (Operand, u8)| operand.fixed(v(number));
+        let sources: Operands =
+            listed.iter().map(|&value| Operand::reg(self.s.floating(value))).zip(LIST..).map(in_list).collect();
+        let inst = match form {
+            Form::Table(_) => Inst::WithList { word: word | list << Fields::RN, is_lookup: true },
+            _ => {
+                results = results.into_iter().zip(LIST..).map(in_list).collect();
+                Inst::WithList { word: word | list, is_lookup: false }
+            }
+        };
+        self.plain(inst, &[&results[..], &sources[..], &[own]].concat());
+    }
+}

@@ -1,0 +1,130 @@
+//! Moving lanes: shuffles, insertions, extractions and reductions.
+
+use graver_codegen::{VReg, representation};
+use graver_ir::{Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::opcodes::*;
+use super::permutations::{self, Origin, Permutation};
+use super::{Lowering, Step};
+use crate::opcodes::{DUP_GENERAL, Q, to_vector};
+
+impl Lowering<'_, '_> {
+    pub(super) fn shuffle(&mut self, node: Value) {
+        let (f, inputs) = (self.f, self.f.args::<2>(node));
+        let (ty, count, size) = (f.ty(node), f.ty(inputs[0]).lanes(), f.ty(node).bits() / 8);
+        let lanes = graver_legalize::shuffle_indices(f, node).into_iter().map(|index| {
+            let (input, lane) = ((index? / count) as usize, index? % count);
+            (f.op(inputs[input]) != Op::Poison).then_some((if inputs[0] == inputs[1] { 0 } else { input }, lane))
+        });
+        let lanes: SmallVec<[Origin; 16]> = lanes.collect();
+        if let Some(&(input, lane)) = lanes.iter().flatten().next()
+            && lanes.iter().flatten().all(|&other| other == (input, lane))
+            && f.op(inputs[input]) == Op::InsertElement
+            && f.const_bits(f.operand(inputs[input], 2)) == Some(lane.into())
+        {
+            return self.splat(node, inputs[input]);
+        }
+        let bytes =
+            lanes.iter().flat_map(|lane| (0..size).map(|byte| lane.map(|(input, lane)| (input, lane * size + byte))));
+        let wanted: SmallVec<[Origin; 16]> = bytes.collect();
+        let step = match permutations::find(&wanted) {
+            Some(Permutation::Same(input)) => return self.relabel(node, inputs[input]),
+            Some(Permutation::Unary(word, input)) => self.step_on(word, &[inputs[input]]),
+            Some(Permutation::Binary(word, order)) => self.step_on(word, &order.map(|input| inputs[input])),
+            Some(Permutation::Insertion(word, [old, new])) => {
+                let (dst, old, new) = (self.s.def(node), self.s.consumed(inputs[old]), self.s.reg(inputs[new]));
+                return self.emit_in_place(word, dst, old, &[new]);
+            }
+            None => {
+                let mut used = (0..2).filter(|&input| wanted.iter().flatten().any(|origin| origin.0 == input));
+                let first = self.look_up(ty, &wanted, inputs, used.next().unwrap_or(0));
+                let Some(other) = used.next() else {
+                    return self.finish(node, Step(TBL | length(ty), first[0], Some(first[1])));
+                };
+                let (partial, second) = (
+                    self.take(Step(TBL | length(ty), first[0], Some(first[1]))),
+                    self.look_up(ty, &wanted, inputs, other),
+                );
+                let dst = self.s.def(node);
+                return self.emit_in_place(TBX | length(ty), dst, partial, &second);
+            }
+        };
+        self.finish(node, step);
+    }
+
+    /// The table and the indices that fetch one input's share of the bytes.
+    fn look_up(&mut self, ty: Type, wanted: &[Origin], inputs: [Value; 2], input: usize) -> [VReg; 2] {
+        let index = |at: usize| {
+            wanted.get(at).copied().flatten().filter(|origin| origin.0 == input).map_or(0xff, |origin| origin.1 as u8)
+        };
+        let indices: [u8; 16] = std::array::from_fn(index);
+        [self.s.reg(inputs[input]), self.constant_bytes(&indices[..ty.store_size().max(8) as usize])]
+    }
+
+    /// Gives a node the bottom of another's register. If the two differ in size, the allocator must know.
+    fn relabel(&mut self, node: Value, source: Value) {
+        if representation(self.f.ty(node)) == representation(self.f.ty(source)) {
+            return self.s.alias(node, source);
+        }
+        let source = self.reg(source);
+        self.define_as_copy(node, source);
+    }
+
+    fn splat(&mut self, node: Value, insertion: Value) {
+        let (ty, scalar) = (self.f.ty(node), self.f.operand(insertion, 1));
+        let step = if self.f.has_one_use(insertion) && self.s.can_fold_load(scalar) {
+            self.step_on(LD1R | length(ty) | lanes_of(ty.bits()) >> 12, self.f.operands(scalar))
+        } else {
+            self.step_on(
+                if ty.is_float() { DUP_LANE } else { DUP_GENERAL } | length(ty) | lane_field(ty.bits() / 8, 0),
+                &[scalar],
+            )
+        };
+        self.finish(node, step);
+    }
+
+    fn lane_number(&self, node: Value) -> u32 {
+        self.f.operands(node).last().and_then(|&index| self.f.const_bits(index)).expect("a constant lane") as u32
+    }
+
+    /// The instruction that moves a lane to a general register, and extends it with zeros.
+    pub(super) fn to_general(ty: Type, lane: u32) -> u32 {
+        UMOV | lane_field(ty.bits() / 8, lane) | if ty.bits() == 64 { Q } else { 0 }
+    }
+
+    pub(super) fn extract_lane(&mut self, node: Value) {
+        let (vector, ty, lane) = (self.f.operand(node, 0), self.f.ty(node), self.lane_number(node));
+        let word = match ty.is_float() {
+            true if lane == 0 => return self.relabel(node, vector),
+            true => SCALAR_DUP | lane_field(ty.bits() / 8, lane),
+            false => Self::to_general(ty, lane),
+        };
+        let step = self.step_on(word, &[vector]);
+        self.finish(node, step);
+    }
+
+    pub(super) fn insert_lane(&mut self, node: Value) {
+        let (f, [vector, scalar], lane) = (self.f, self.f.args(node), self.lane_number(node));
+        let (ty, size) = (f.ty(scalar), f.ty(scalar).bits() / 8);
+        let (word, source) = if f.op(scalar) == Op::ExtractElement {
+            (INS_LANE | (self.lane_number(scalar) * size) << 11, f.operand(scalar, 0))
+        } else if lane == 0 && f.is_undef_or_poison(vector) && ty.is_float() {
+            return self.relabel(node, scalar);
+        } else if lane == 0 && f.is_undef_or_poison(vector) {
+            let step = self.step_on(to_vector(ty.bits()), &[scalar]);
+            return self.finish(node, step);
+        } else {
+            (if ty.is_float() { INS_LANE } else { INS_GENERAL }, scalar)
+        };
+        let (dst, old, source) = (self.s.def(node), self.s.consumed(vector), self.s.reg(source));
+        self.emit_in_place(word | lane_field(size, lane), dst, old, &[source]);
+    }
+
+    pub(super) fn reduce(&mut self, node: Value) {
+        let vector = self.f.operand(node, 0);
+        let step = self.step_on(reduction(self.f.op(node), self.f.ty(vector)).expect("a legal reduction"), &[vector]);
+        let total = self.take(step);
+        self.finish(node, Step(Self::to_general(self.f.ty(node), 0), total, None));
+    }
+}

@@ -1,0 +1,120 @@
+//! Spells AArch64 code for the GNU assembler.
+
+use graver_object::{Disassembler, Instruction, Names, Reloc};
+use object::elf::{self, RelocationType};
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Operand};
+
+/// For a word that has no spelling.
+const UNKNOWN: &str = "(unknown)";
+
+pub(crate) struct A64Disassembler {
+    /// The decoder misspells some instructions that graver never picks, but that inline assembly may hold.
+    pub is_all_own_code: bool,
+}
+
+/// How an operand asks for a relocation.
+fn operator(kind: RelocationType) -> Option<&'static str> {
+    Some(match kind {
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 | elf::R_AARCH64_ADR_PREL_PG_HI21 => "",
+        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC | elf::R_AARCH64_LDST16_ABS_LO12_NC => {
+            ":lo12:"
+        }
+        elf::R_AARCH64_LDST32_ABS_LO12_NC | elf::R_AARCH64_LDST64_ABS_LO12_NC | elf::R_AARCH64_LDST128_ABS_LO12_NC => {
+            ":lo12:"
+        }
+        elf::R_AARCH64_ADR_GOT_PAGE => ":got:",
+        elf::R_AARCH64_LD64_GOT_LO12_NC => ":got_lo12:",
+        _ => return None,
+    })
+}
+
+/// Puts `operand` in the place of an instruction's offset or last operand.
+fn with_operand(text: &str, operand: &str) -> String {
+    match (text.strip_suffix(']'), text.rsplit_once(' ')) {
+        (Some(access), _) => format!("{access}, {operand}]"),
+        (None, Some((start, _))) => format!("{start} {operand}"),
+        (None, None) => text.into(),
+    }
+}
+
+impl Disassembler for A64Disassembler {
+    fn decode(&mut self, code: &[u8], offset: usize, relocs: &[Reloc], names: &dyn Names) -> Instruction {
+        let bytes = &code[offset..code.len().min(offset + 4)];
+        let (Ok(decoded), Ok(word)) =
+            (InstDecoder::default().decode(&mut U8Reader::new(bytes)), bytes.try_into().map(u32::from_le_bytes))
+        else {
+            return Instruction { length: bytes.len(), text: UNKNOWN.into(), is_exact: false, target: None };
+        };
+        let (mut text, mut is_exact, mut target) =
+            (mended(decoded.to_string(), word), self.is_all_own_code && is_basic(word), None);
+        let distance = decoded.operands.iter().find_map(|operand| match operand {
+            Operand::PCOffset(distance) => Some(*distance),
+            _ => None,
+        });
+        match (&relocs[..relocs.iter().take_while(|reloc| (reloc.offset as usize) < offset + 4).count()], distance) {
+            ([], None) => {}
+            ([], Some(distance)) if word >> 26 & 7 == 5 => {
+                text = with_operand(&text, &names.label(*target.insert(offset.wrapping_add_signed(distance as isize))));
+            }
+            ([reloc], _) if let Some(operator) = operator(reloc.kind) => {
+                let symbol = match operator.starts_with(":got") {
+                    true => names.table_entry(reloc.symbol, reloc.addend),
+                    false => names.symbol_as(reloc.symbol, "", reloc.addend),
+                };
+                is_exact &= !could_be_register(&symbol);
+                text = with_operand(&text, &format!("{operator}{symbol}"));
+            }
+            _ => is_exact = false,
+        }
+        let text = text.split_once(' ').map_or(text.clone(), |(mnemonic, operands)| format!("{mnemonic:7} {operands}"));
+        Instruction { length: 4, text, is_exact, target }
+    }
+}
+
+/// Corrects the decoder's spelling.
+fn mended(text: String, word: u32) -> String {
+    match word {
+        _ if word & 0xbf80_fc00 == 0x2f00_a400 => text.replacen("sshll", "ushll", 1),
+        _ if word & 0x9fe0_e000 == 0x8b20_4000 && text.contains("lsl") => text.replace("lsl", "uxtw"),
+        _ if word & 0x9fe0_e000 == 0x8b20_4000 && !text.contains("uxtw") => text + ", uxtw",
+        _ if word & 0xbfe0_fc00 == 0x0e00_0400 => text.replacen("mov", "dup", 1),
+        _ if word & 0xfb20_1c00 == 0x3820_0800 => text.replace(" #0]", "]"),
+        _ => text,
+    }
+}
+
+fn could_be_register(symbol: &str) -> bool {
+    let name = symbol.split(['+', '-']).next().unwrap_or(symbol).to_ascii_lowercase();
+    name.strip_prefix(['x', 'w', 'v', 'q', 'd', 's', 'h', 'b', 'z', 'p'])
+        .is_some_and(|number| number.parse::<u8>().is_ok())
+        || ["sp", "wsp", "xzr", "wzr", "lr", "fp", "ip0", "ip1"].contains(&&*name)
+}
+
+/// Whether an instruction is in one of the classes that an assembler knows without being told of an extension.
+fn is_basic(word: u32) -> bool {
+    const CLASSES: &[(u32, u32)] = &[
+        (0x1c00_0000, 0x1000_0000), // data processing with an immediate
+        (0x7c00_0000, 0x1400_0000), // b, bl
+        (0x7c00_0000, 0x3400_0000), // cbz, tbz
+        (0xff00_0010, 0x5400_0000), // b.cond
+        (0xff9f_fc1f, 0xd61f_0000), // br, blr, ret
+        (0xffff_ffff, 0xd503_201f), // nop
+        (0x1e00_0000, 0x0a00_0000), // sums and logic
+        (0x1fe0_0000, 0x1a40_0000), // ccmp
+        (0x1fe0_0000, 0x1a80_0000), // csel
+        (0x7fe0_c000, 0x1ac0_0000), // divisions and shifts
+        (0x7fff_e000, 0x5ac0_0000), // rev, clz
+        (0x1f00_0000, 0x1b00_0000), // products
+        (0x3fa0_7c00, 0x0800_7c00), // exclusive accesses
+        (0x3fbf_fc00, 0x089f_fc00), // ldar, stlr
+        (0x3a00_0000, 0x2800_0000), // pairs
+        (0x3b00_0000, 0x3900_0000), // accesses with an unsigned offset
+        (0x3b20_0000, 0x3800_0000), // with a signed one
+        (0x3b20_0c00, 0x3820_0800), // with an index
+        (0x7e80_0000, 0x1e00_0000), // `float` and `double`
+        (0x9e00_0000, 0x0e00_0000), // vectors
+        (0xffe0_fc00, 0x5e00_0400), // a lane as a scalar
+    ];
+    CLASSES.iter().any(|&(mask, value)| word & mask == value)
+}
