@@ -33,7 +33,7 @@ pub use machine::{
     Span, Tie, Traits, VReg, VRegData,
 };
 pub use managed::{FaultSite, ManagedTables, Place, Probe, Root, StackMap};
-pub use pipeline::{Backend, Pipeline};
+pub use pipeline::{Backend, Pipeline, Workspace};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};
 pub use select::calls::{Area, CallLowering, CallPlan, Operands};

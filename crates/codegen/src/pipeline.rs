@@ -27,6 +27,11 @@ pub trait Backend: Selector + Encoder {
 pub struct Pipeline<'a, B> {
     backend: B,
     options: &'a Options,
+    workspace: Workspace,
+}
+
+#[derive(Default)]
+pub struct Workspace {
     buffers: select::Buffers,
     body: Body,
     allocator: Allocator,
@@ -36,12 +41,15 @@ pub struct Pipeline<'a, B> {
 
 impl<'a, B: Backend> Pipeline<'a, B> {
     pub fn new(backend: B, options: &'a Options) -> Self {
-        let (buffers, body, allocator, allocation, emitter) = Default::default();
-        Pipeline { backend, options, buffers, body, allocator, allocation, emitter }
+        Pipeline { backend, options, workspace: Workspace::default() }
     }
 }
 
 impl<B: Backend> Generator for Pipeline<'_, B> {
+    fn workspace(&mut self) -> &mut Workspace {
+        &mut self.workspace
+    }
+
     fn generate(
         &mut self,
         module: &Module,
@@ -50,7 +58,8 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         analyses: &mut Analyses,
         stopwatch: &mut Stopwatch,
     ) -> Result<CompiledFunction, Diagnostic> {
-        let Pipeline { backend, options, buffers, body, allocator, allocation, emitter } = self;
+        let Pipeline { backend, options, workspace: Workspace { buffers, body, allocator, allocation, emitter } } =
+            self;
         if f.attrs.intersects(FnAttrs::COLLECTED) {
             bases::run(f, analyses)?;
         }

@@ -6,8 +6,8 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{CpuId, Diagnostic, Function, Module, Stopwatch, SymbolId, TargetCosts};
 use graver_legalize::Legality;
 
-use crate::CompiledFunction;
 use crate::inline_asm::TextAssembler;
+use crate::{CompiledFunction, Workspace};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Arch {
@@ -43,6 +43,9 @@ pub trait Target: TargetCosts {
 
 /// Turns legal IR into machine code. It keeps its buffers from one function to the next.
 pub trait Generator {
+    /// The buffers, which a generator for any other module or target can take over.
+    fn workspace(&mut self) -> &mut Workspace;
+
     /// `f`, the body of `symbol`, is of no further use afterwards. `analyses` must not be another function's.
     fn generate(
         &mut self,

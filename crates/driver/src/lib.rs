@@ -17,4 +17,5 @@ mod targets;
 pub use error::{Error, ErrorKind, Source, printable};
 pub use failure::Failure;
 pub use output::Compiled;
+pub use phases::Buffers;
 pub use session::{Input, Session, Settings, Unit};

@@ -3,7 +3,7 @@
 //! Each body is read and at once shrunk; the module is planned; functions are optimized after their callees; and those
 //! that are still needed are finished and turned into code. Every phase but planning is parallel.
 
-use graver_codegen::{CompiledFunction, Generator, Target};
+use graver_codegen::{CompiledFunction, Generator, Target, Workspace};
 use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
 use graver_legalize::Legalizer;
 use graver_llvm::{BodyIndex, BodyReader};
@@ -32,6 +32,14 @@ impl Pending<'_> {
 /// The workers of one compilation.
 pub(crate) struct Crew<'a>(Vec<Worker<'a>>);
 
+/// What one compilation can leave to the next, which saves most of the time for a small module.
+#[derive(Default)]
+pub struct Buffers {
+    optimizer: graver_opt::Buffers,
+    legalizer: Legalizer,
+    generator: Workspace,
+}
+
 /// One thread's buffers.
 struct Worker<'a> {
     settings: Settings<'a>,
@@ -46,8 +54,19 @@ struct Worker<'a> {
 }
 
 impl<'a> Crew<'a> {
-    pub fn new(threads: usize, settings: Settings<'a>, target: Option<&'a dyn Target>) -> Crew<'a> {
-        Crew((0..threads).map(|_| Worker::new(settings, target)).collect())
+    pub fn new(
+        threads: usize,
+        settings: Settings<'a>,
+        target: Option<&'a dyn Target>,
+        mut spare: Option<Buffers>,
+    ) -> Crew<'a> {
+        Crew((0..threads).map(|_| Worker::new(settings, target, spare.take().unwrap_or_default())).collect())
+    }
+
+    pub fn into_buffers(mut self) -> Buffers {
+        let Worker { optimizer, legalizer, generator, .. } = self.0.swap_remove(0);
+        let generator = generator.map(|mut generator| std::mem::take(generator.workspace())).unwrap_or_default();
+        Buffers { optimizer: optimizer.into_buffers(), legalizer, generator }
     }
 
     pub fn report_times(&self, stopwatch: &mut Stopwatch) {
@@ -141,10 +160,14 @@ fn jobs_of(mut bodies: Bodies) -> Vec<Job<Box<Function>>> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(settings: Settings<'a>, target: Option<&'a dyn Target>) -> Worker<'a> {
-        let (reader, scratch, legalizer) = Default::default();
-        let optimizer = Optimizer::new(settings);
-        Worker { settings, target, optimizer, reader, scratch, legalizer, generator: None, step: "" }
+    fn new(settings: Settings<'a>, target: Option<&'a dyn Target>, buffers: Buffers) -> Worker<'a> {
+        let (reader, scratch) = Default::default();
+        let optimizer = Optimizer::with_buffers(settings, buffers.optimizer);
+        let mut generator = target.map(Target::generator);
+        if let Some(generator) = &mut generator {
+            *generator.workspace() = buffers.generator;
+        }
+        Worker { settings, target, optimizer, reader, scratch, legalizer: buffers.legalizer, generator, step: "" }
     }
 
     fn fenced<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
@@ -152,7 +175,7 @@ impl<'a> Worker<'a> {
         let outcome = fenced(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
         // A panic leaves the buffers in an unknown state.
         if outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Internal) {
-            *self = Worker::new(self.settings, self.target);
+            *self = Worker::new(self.settings, self.target, Buffers::default());
         }
         outcome
     }
@@ -168,7 +191,8 @@ impl<'a> Worker<'a> {
     }
 
     fn generate(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Result<CompiledFunction, Failure> {
-        let target = self.target.expect("code is generated only for a target");
+        let (target, generator) =
+            self.target.zip(self.generator.as_mut()).expect("code is generated only for a target");
         self.optimizer.finish(module, symbol, f);
 
         self.step = "legalize";
@@ -180,6 +204,6 @@ impl<'a> Worker<'a> {
 
         self.step = "generate";
         let Optimizer { analyses, stopwatch, .. } = &mut self.optimizer;
-        Ok(self.generator.get_or_insert_with(|| target.generator()).generate(module, symbol, f, analyses, stopwatch)?)
+        Ok(generator.generate(module, symbol, f, analyses, stopwatch)?)
     }
 }

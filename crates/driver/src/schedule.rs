@@ -85,13 +85,17 @@ pub(crate) fn run<W: Send, T: Send, R: Send>(
         }
     };
     let (own, others) = workers.split_first_mut().expect("there is a worker");
-    thread::scope(|scope| {
-        for worker in others {
-            // If the system has no thread to spare, those that did start do all the work.
-            _ = thread::Builder::new().name("graver".into()).spawn_scoped(scope, || serve(worker));
-        }
+    if others.is_empty() {
         serve(own);
-    });
+    } else {
+        thread::scope(|scope| {
+            for worker in others {
+                // If the system has no thread to spare, those that did start do all the work.
+                _ = thread::Builder::new().name("graver".into()).spawn_scoped(scope, || serve(worker));
+            }
+            serve(own);
+        });
+    }
     let Queue { results, failure, .. } = queue.into_inner().unwrap_or_else(PoisonError::into_inner);
     failure.map_or(Ok(results), |(_, failure)| Err(failure))
 }

@@ -5,7 +5,7 @@ use graver_ir::{Bodies, FnAttrs, Function, Module, Stopwatch, SymbolId, SymbolKi
 use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
 
 use crate::failure::fenced;
-use crate::phases::{Crew, Pending};
+use crate::phases::{Buffers, Crew, Pending};
 use crate::{Compiled, Failure, targets};
 
 #[derive(Clone, Copy, Default)]
@@ -50,11 +50,13 @@ pub struct Session<'a> {
     pub stopwatch: Stopwatch,
     /// Every function asked to be left unoptimized, so the level made no difference.
     pub was_all_optnone: bool,
+    /// Taken at the start of a compilation, and left after one that succeeds.
+    pub buffers: Option<Buffers>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(settings: Settings<'a>) -> Session<'a> {
-        Session { settings, stopwatch: Stopwatch::new(settings.time_passes), was_all_optnone: false }
+        Session { settings, stopwatch: Stopwatch::new(settings.time_passes), was_all_optnone: false, buffers: None }
     }
 
     /// Reads and verifies a module, and changes nothing.
@@ -163,15 +165,16 @@ impl<'a> Session<'a> {
         // Which rewrites a limit allows depends on their order.
         let threads = if rewrite_limit.is_some() { 1 } else { threads.min(functions).max(1) };
         let costs = target.map_or(&targets::Generic as &dyn TargetCosts, |target| target);
-        let mut stopwatch = std::mem::take(&mut self.stopwatch);
+        let (mut stopwatch, mut buffers) = (std::mem::take(&mut self.stopwatch), self.buffers.take());
         let result = self.watched(|observer| {
             let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer };
-            let mut crew = Crew::new(threads, settings, target);
+            let mut crew = Crew::new(threads, settings, target, buffers.take());
             let result = work(&mut crew);
             crew.report_times(&mut stopwatch);
+            buffers = result.is_ok().then(|| crew.into_buffers());
             result
         });
-        self.stopwatch = stopwatch;
+        (self.stopwatch, self.buffers) = (stopwatch, buffers);
         self.stopwatch.restart();
         result
     }

@@ -1,6 +1,9 @@
 //! The settings of compilation, and the forms that it can produce.
 
-use graver_driver::{Compiled, Failure, Input, Session, Settings};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use graver_driver::{Buffers, Compiled, Failure, Input, Session, Settings};
 use graver_opt::Level;
 
 use crate::{Error, Module, mirror};
@@ -14,7 +17,9 @@ mirror! {
     }
 }
 
-/// Turns modules into machine code. It holds only settings, so any number of threads can share one.
+/// Turns modules into machine code. Any number of threads can share one.
+///
+/// Keep it for the next module: it holds on to its working memory after small ones, which makes them much quicker.
 ///
 /// ```
 /// use graver::{Compiler, Module, OptLevel};
@@ -33,6 +38,26 @@ pub struct Compiler {
     cpu: Option<String>,
     features: String,
     verify_each: bool,
+    spare: SpareBuffers,
+}
+
+/// As many as there have been compilations at once.
+#[derive(Clone, Default)]
+struct SpareBuffers(Arc<Mutex<Vec<Buffers>>>);
+
+/// A larger module gets buffers of its own, which are freed after it.
+const SMALL_MODULE_VALUES: usize = 10_000;
+
+impl SpareBuffers {
+    fn lock(&self) -> MutexGuard<'_, Vec<Buffers>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for SpareBuffers {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("..")
+    }
 }
 
 impl Compiler {
@@ -97,13 +122,16 @@ impl Compiler {
         write: impl FnOnce(&Compiled) -> Result<T, Failure>,
     ) -> Result<T, Error> {
         module.verify()?;
-        let output =
-            self.session(is_for_memory).compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
+        let values: usize = module.unit.bodies.values().flatten().map(|f| f.value_count()).sum();
+        let mut session = self.session(is_for_memory);
+        session.buffers = if values <= SMALL_MODULE_VALUES { self.spare.lock().pop() } else { None };
+        let output = session.compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
+        self.spare.lock().extend(session.buffers.filter(|_| values <= SMALL_MODULE_VALUES));
         output.map_err(|failure| module.origins.blame(failure))
     }
 
     fn session(&self, is_for_memory: bool) -> Session<'_> {
-        let &Compiler { level, threads, verify_each, ref triple, ref cpu, ref features } = self;
+        let &Compiler { level, threads, verify_each, ref triple, ref cpu, ref features, .. } = self;
         let (triple, cpu) = (triple.as_deref(), cpu.as_deref());
         Session::new(Settings {
             level,

@@ -153,7 +153,7 @@ impl Module {
     /// The alias class of this name: one for each field, say, and one for each type of array element.
     pub fn alias_class(&mut self, name: &str) -> AliasClass {
         const ROOT: &[u8] = b"graver alias classes";
-        let ir::AliasTags { types, tags } = &mut self.unit.module.alias_tags;
+        let ir::AliasTags { types, tags } = std::sync::Arc::make_mut(&mut self.unit.module.alias_tags);
         let root = types.iter().find(|(_, ty)| *ty.0 == *ROOT).map(|(root, _)| root);
         let fields = vec![(0, root.unwrap_or_else(|| types.push((ROOT.into(), Vec::new()))))];
         let known = tags.iter().find(|(_, tag)| *types[tag.0].0 == *name.as_bytes() && types[tag.0].1 == fields);

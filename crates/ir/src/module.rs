@@ -29,7 +29,7 @@ pub struct Module {
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     pub comdats: PrimaryMap<ComdatId, Comdat>,
     pub cpus: PrimaryMap<CpuId, Cpu>,
-    pub alias_tags: AliasTags,
+    pub alias_tags: std::sync::Arc<AliasTags>,
     pub ranges: PrimaryMap<RangeId, ValueRange>,
     pub constructors: Vec<Structor>,
     pub destructors: Vec<Structor>,

@@ -27,7 +27,7 @@ pub mod ssa;
 
 pub use combine::COMBINER_RULES;
 pub use interprocedural::Program;
-pub use optimizer::{Observer, Optimizer, Settings};
+pub use optimizer::{Buffers, Observer, Optimizer, Settings};
 pub use pass::{Context, Pass, PassInfo};
 pub use pipeline::{Functions, Level, PIPELINE, Stage, Step, find_pass, passes};
 pub use rewrites::{RewriteLimit, Rewrites};

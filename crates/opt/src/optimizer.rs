@@ -1,5 +1,7 @@
 //! Runs the pipeline's stages: times each pass, shows its result to the observer, and keeps the analyses fresh.
 
+use std::sync::LazyLock;
+
 use graver_ir::analysis::Analyses;
 use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts};
 
@@ -29,8 +31,6 @@ pub struct Optimizer<'a> {
     settings: Settings<'a>,
     /// Every pass, and its state once it has run.
     passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
-    /// The steps of the chosen level.
-    steps: Vec<Planned>,
     /// Counts the runs of passes. For each pass, its last run, and the last that changed something.
     clock: u64,
     ran_at: Vec<u64>,
@@ -43,6 +43,18 @@ pub struct Optimizer<'a> {
     /// The version of the control flow that is known to have no unreachable block.
     swept_version: Option<u32>,
 }
+
+/// What an optimizer can leave to the next, which saves most of the time for a small module.
+#[derive(Default)]
+pub struct Buffers {
+    analyses: Analyses,
+    passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
+    copier: Copier,
+}
+
+static STEPS: LazyLock<Vec<Planned>> = LazyLock::new(|| {
+    PIPELINE.iter().flat_map(|&(stage, steps)| steps.iter().map(move |step| Planned::new(stage, step))).collect()
+});
 
 /// A step, with its passes named by their places in the table.
 #[derive(Clone, Copy)]
@@ -78,23 +90,31 @@ struct Subject<'a> {
 
 impl<'a> Optimizer<'a> {
     pub fn new(settings: Settings<'a>) -> Optimizer<'a> {
-        let steps = PIPELINE.iter().flat_map(|&(stage, steps)| steps.iter().map(move |step| (stage, step)));
-        let steps = steps.filter(|(_, step)| step.level <= settings.level);
+        Optimizer::with_buffers(settings, Buffers::default())
+    }
+
+    pub fn with_buffers(
+        settings: Settings<'a>,
+        Buffers { analyses, passes: states, copier }: Buffers,
+    ) -> Optimizer<'a> {
         Optimizer {
             stopwatch: Stopwatch::new(settings.time_passes),
-            analyses: Analyses::default(),
+            analyses,
             settings,
-            passes: passes().map(|pass| (pass, None)).collect(),
-            steps: steps.map(|(stage, step)| Planned::new(stage, step)).collect(),
+            passes: if states.is_empty() { passes().map(|pass| (pass, None)).collect() } else { states },
             clock: 0,
             ran_at: vec![0; passes().count()],
             changed_at: vec![0; passes().count()],
             started_at: 0,
             combined_values: 0,
-            copier: Copier::default(),
+            copier,
             current_pass: None,
             swept_version: None,
         }
+    }
+
+    pub fn into_buffers(self) -> Buffers {
+        Buffers { analyses: self.analyses, passes: self.passes, copier: self.copier }
     }
 
     /// The pass that is running or, after a panic, was.
@@ -115,10 +135,9 @@ impl<'a> Optimizer<'a> {
 
     /// Runs the passes over the whole module, and orders its functions.
     pub fn plan(&mut self, module: &mut Module, mut bodies: Bodies) -> Program {
-        for index in 0..self.steps.len() {
-            if let Planned { stage: Stage::Plan, pass, .. } = self.steps[index] {
-                self.run_module_pass(pass, module, &mut bodies);
-            }
+        let level = self.settings.level;
+        for step in STEPS.iter().filter(|step| step.stage == Stage::Plan && step.level <= level) {
+            self.run_module_pass(step.pass, module, &mut bodies);
         }
         let program = Program::new(module, bodies, self.settings.level);
         self.stopwatch.lap("call graph");
@@ -201,10 +220,9 @@ impl<'a> Optimizer<'a> {
     fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
         let mut has_changed = false;
-        let first = self.steps.partition_point(|step| step.stage < subject.stage);
-        for index in first..self.steps.partition_point(|step| step.stage <= subject.stage) {
-            let step = self.steps[index];
-            if step.level <= level && self.is_due(&step, f) {
+        let first = STEPS.partition_point(|step| step.stage < subject.stage);
+        for step in STEPS[first..].iter().take_while(|step| step.stage == subject.stage) {
+            if step.level <= level && self.is_due(step, f) {
                 self.clock += 1;
                 self.ran_at[step.pass] = self.clock;
                 if self.run_pass(step.pass, subject, f) {

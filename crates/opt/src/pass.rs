@@ -5,7 +5,8 @@ use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
 
 use crate::{Level, Program, Rewrites, Stage};
 
-/// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it.
+/// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it, even for
+/// another module.
 ///
 /// The function has no unreachable blocks when the pass starts. The pass may leave some.
 pub trait Pass: Send {

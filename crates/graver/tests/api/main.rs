@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "calling generated code is unsafe")]
 
 mod builder;
+mod compiler;
 mod jit;
 mod misuse;
 

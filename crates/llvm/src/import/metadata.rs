@@ -3,6 +3,8 @@
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
 
+use std::sync::Arc;
+
 use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::{
     AliasTag, AliasType, Diagnostic, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange,
@@ -213,7 +215,7 @@ impl Classifier<'_> {
                 if rest.len() < 2 =>
             {
                 let tag = (self.alias_type(base, 0)?, self.alias_type(access, 0)?, offset);
-                let tags = &mut self.module.alias_tags.tags;
+                let tags = &mut Arc::make_mut(&mut self.module.alias_tags).tags;
                 (tags.len() < AliasTag::LIMIT).then(|| Hint::Tag(tags.push(tag)))
             }
             // Several ranges are in order, so the one from the first start to the last end covers them.
@@ -251,7 +253,7 @@ impl Classifier<'_> {
             _ => None,
         });
         let fields = fields.collect::<Option<Vec<_>>>().filter(|fields| fields.is_sorted_by_key(|field| field.0))?;
-        let types = &mut self.module.alias_tags.types;
+        let types = &mut Arc::make_mut(&mut self.module.alias_tags).types;
         let entry = self.unique_types.entry((name.of(&metadata.text), fields));
         let ty = *entry.or_insert_with_key(|(name, fields)| types.push(((*name).into(), fields.clone())));
         self.alias_types[node as usize] = Some(Some(ty));

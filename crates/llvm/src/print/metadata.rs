@@ -39,7 +39,7 @@ impl Context<'_> {
     }
 
     pub(super) fn write_metadata(&self, out: &mut String) {
-        let tables = &self.module.alias_tags;
+        let tables = &*self.module.alias_tags;
         let mut is_used = vec![false; tables.types.len()];
         for &index in &self.metadata.tags {
             let (base, access, _) = tables.tags[AliasTag::new(index)];

@@ -1,22 +1,30 @@
 //! Type-based alias analysis over access paths: two accesses overlap only if one path can lead into the other.
 
+use std::sync::Arc;
+
 use graver_ir::{AliasTag, AliasTags, AliasType, EntityRef};
 
 /// How deeply types may nest before the answer is "they may overlap".
 const MAX_DEPTH: usize = 64;
 const CACHE_BITS: u32 = 12;
 
-/// A direct-mapped cache of answers: both tags, and the answer in the lowest bit. It serves one module.
+/// A direct-mapped cache of answers: both tags, and the answer in the lowest bit.
 #[derive(Default)]
 pub(super) struct TypeRules {
     answers: Vec<u64>,
+    /// The tags that the answers are about.
+    subject: Option<Arc<AliasTags>>,
 }
 
 impl TypeRules {
     #[inline]
-    pub fn may_overlap(&mut self, tags: &AliasTags, first: AliasTag, second: AliasTag) -> bool {
+    pub fn may_overlap(&mut self, tags: &Arc<AliasTags>, first: AliasTag, second: AliasTag) -> bool {
         if first == second {
             return true;
+        }
+        if !self.subject.as_ref().is_some_and(|subject| Arc::ptr_eq(subject, tags)) {
+            self.subject = Some(tags.clone());
+            self.answers.clear();
         }
         // The tags differ, so no key is zero, as an empty slot is.
         let key = (first.index() as u64) << 32 | (second.index() as u64) << 1;
