@@ -9,11 +9,14 @@ use xtask::{command, output, run};
 pub type Package = (&'static str, &'static str);
 
 pub const FOR_TESTS: &[Package] = &[
+    ("autoconf", "autoconf"),
     ("binutils", "as"),
+    ("bzip2", "bzip2"),
     ("clang-19", "clang-19"),
     ("ccache", "ccache"),
     ("chromium", "chromium"),
     ("clang-22", "clang-22"),
+    ("cmake", "cmake"),
     ("distcc", "distccd"),
     ("g++", "g++"),
     ("g++-aarch64-linux-gnu", "aarch64-linux-gnu-g++"),

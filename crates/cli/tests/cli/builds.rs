@@ -43,6 +43,62 @@ fn bzip2_builds_with_its_own_makefile() {
 }
 
 #[test]
+fn cmake_builds_a_shared_library_of_cpp() {
+    let project = "cmake_minimum_required(VERSION 3.16)
+        project(names C CXX)
+        include(CheckTypeSize)
+        check_type_size(long LONG_SIZE)
+        add_library(name SHARED name.cpp)
+        add_executable(hello hello.c)
+        target_compile_definitions(name PRIVATE LONG_SIZE=${LONG_SIZE})
+        target_link_libraries(hello name)";
+    let library = r#"extern "C" const char *name() try { throw LONG_SIZE; } catch (int size) { return size == 8 ? "LP64" : "?"; }"#;
+    let scratch = scratch().with("CMakeLists.txt", project).with("name.cpp", library);
+    let scratch = scratch.with("name.h", "const char *name(void);\n#define NAME name()\n");
+    scratch.run("CC='graver cc' CXX='graver c++' cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo; make -C build");
+    assert_eq!(scratch.run("build/hello"), "hello LP64\n");
+}
+
+#[test]
+fn autoconf_finds_what_it_does_with_clang() {
+    let checks = "AC_INIT([hello], [1])
+        AC_CONFIG_HEADERS([config.h])
+        AC_PROG_CC
+        AC_CHECK_FUNCS([memmove no_such_function])
+        AC_CHECK_LIB([m], [cos])
+        AC_CHECK_SIZEOF([long double])
+        AC_OUTPUT";
+    let scratch = Scratch::new().with("configure.ac", checks.replace("  ", ""));
+    scratch.run("autoreconf; ./configure CC=clang-22; mv config.h expected.h; ./configure CC='graver cc'");
+    assert_contains(&scratch.run("cmp config.h expected.h; cat config.h"), "#define HAVE_MEMMOVE 1");
+}
+
+#[test]
+fn cargo_builds_a_crate_that_bundles_c() {
+    let manifest = r#"[package]
+        name = "squeeze"
+        edition = "2024"
+        [dependencies]
+        bzip2-sys = { version = "=0.1.13", features = ["static"] }"#;
+    let main = r#"fn main() {
+        let (text, mut packed) = ([7u8; 10_000], [0u8; 100]);
+        unsafe {
+            let mut stream: bzip2_sys::bz_stream = std::mem::zeroed();
+            bzip2_sys::BZ2_bzCompressInit(&mut stream, 1, 0, 0);
+            (stream.next_in, stream.avail_in) = (text.as_ptr() as *mut _, 10_000);
+            (stream.next_out, stream.avail_out) = (packed.as_mut_ptr().cast(), 100);
+            assert_eq!(bzip2_sys::BZ2_bzCompress(&mut stream, bzip2_sys::BZ_FINISH), bzip2_sys::BZ_STREAM_END);
+            std::fs::write("packed.bz2", &packed[..stream.total_out_lo32 as usize]).unwrap();
+        }
+    }"#;
+    let scratch = Scratch::new().with("Cargo.toml", manifest).with("main.rs", main);
+    scratch.run("mkdir src; mv main.rs src; CC='graver cc' CFLAGS=-O2 cargo run --target-dir target");
+    assert_eq!(scratch.run("bzip2 -dc packed.bz2"), "\x07".repeat(10_000));
+    let sections = scratch.run("readelf -SW target/debug/build/bzip2-sys-*/out/lib/libbz2.a");
+    assert!(sections.contains(".text.BZ2_bzCompress") && !sections.contains(".llvm_addrsig"), "{sections}");
+}
+
+#[test]
 fn ccache_gives_the_same_object() {
     let scratch = scratch().with_link("graver-cc", GRAVER);
     let script = "export CCACHE_DIR=$PWD/cache
