@@ -83,3 +83,11 @@ fn rounding_modes_and_exceptions() {
         assert_eq!(found.len(), expected.len());
     }
 }
+
+#[test]
+fn builtin_setjmp() {
+    let scratch = Scratch::new().with("a.c", include_str!("builtin_jumps.c"));
+    for level in LEVELS {
+        assert_eq!(scratch.run(&format!("graver cc {level} a.c; ./a.out")), format!("{}\n", 6 * 79), "{level}");
+    }
+}

@@ -44,7 +44,10 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
             }
             Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
             Op::FrameAddress | Op::ReturnAddress => survey.reads_frame_address = true,
-            Op::Asm => survey.has_assembly = true,
+            Op::Asm => {
+                survey.has_assembly = true;
+                survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
+            }
             Op::VaStart => survey.starts_varargs = true,
             Op::Alloca => largest_variable = largest_variable.max(f.stack_shape(node).size),
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),

@@ -38,7 +38,7 @@ fn exposes_frame(f: &Function) -> bool {
     f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE))
         || f.values().any(|node| match f.op(node) {
             Op::Alloca | Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => true,
-            Op::Call | Op::Invoke => f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE),
+            Op::Call | Op::Invoke | Op::Asm => f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE),
             _ => false,
         })
 }

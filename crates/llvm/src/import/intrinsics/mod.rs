@@ -1,5 +1,6 @@
 //! Intrinsics. Most are an operation of the same name in the opcode table; the rest are listed here, and expanded.
 
+mod jumps;
 mod lanes;
 mod strict;
 
@@ -43,6 +44,8 @@ pub enum Intrinsic {
     Strict(u8),
     Fence,
     ClearCache,
+    SetJump,
+    LongJump,
     Unknown,
 }
 
@@ -60,6 +63,8 @@ const OTHERS: &[(&str, Intrinsic)] = &[
     ("dbg.label", Intrinsic::Ignored),
     ("dbg.value", Intrinsic::Ignored),
     ("donothing", Intrinsic::Ignored),
+    ("eh.sjlj.longjmp", Intrinsic::LongJump),
+    ("eh.sjlj.setjmp", Intrinsic::SetJump),
     ("expect.with.probability", Intrinsic::WithoutLast(Op::Expect)),
     ("experimental.noalias.scope.decl", Intrinsic::Ignored),
     ("fake.use", Intrinsic::Ignored),
@@ -190,6 +195,11 @@ impl BodyImporter<'_> {
             }
             (Intrinsic::Strict(row), _, &[ty]) => Some(self.strict(row.into(), &args, ty)?),
             (Intrinsic::Fence, &[value], _) => Some(self.fence_value(value)),
+            (Intrinsic::SetJump, &[buffer], _) if self.f.ty(buffer) == Type::PTR => Some(self.set_jump(buffer)?),
+            (Intrinsic::LongJump, &[buffer], []) if self.f.ty(buffer) == Type::PTR => {
+                self.long_jump(buffer)?;
+                None
+            }
             (Intrinsic::ClearCache, &[start, end], []) => {
                 let callee = self.f.runtime(RuntimeFn::named("__clear_cache").expect("the support library has it"));
                 let site = CallSite { attrs: FnAttrs::NO_UNWIND, ..CallSite::default() };

@@ -1,0 +1,50 @@
+//! `__builtin_setjmp` and `__builtin_longjmp`, which LLVM has only on x86-64, as inline assembly.
+//!
+//! The buffer has five words. The first three are as LLVM and GCC have them: the frame pointer, where to go on, and
+//! the stack pointer. The fourth holds `rbx`, which may be the base of a frame. All other registers are lost.
+
+use std::sync::Arc;
+
+use graver_ir::{CallSite, FnAttrs, InlineAsm, Op, ParamAttrs, Type, Value};
+
+use crate::import::{BodyImporter, Result};
+
+const SET: &str = "lea 1f(%rip), %rax; mov %rbp, ($1); mov %rax, 8($1); mov %rsp, 16($1); mov %rbx, 24($1)
+xor %eax, %eax; jmp 2f
+1: mov $$1, %eax
+2:";
+const JUMP: &str = "mov ($0), %rbp; mov 16($0), %rsp; mov 24($0), %rbx; jmp *8($0)";
+
+impl BodyImporter<'_> {
+    pub(super) fn set_jump(&mut self, buffer: Value) -> Result<Value> {
+        let numbered = [("r", 8..16), ("xmm", 0..32), ("k", 0..8)].into_iter();
+        let numbered = numbered.flat_map(|(prefix, numbers)| numbers.map(move |number| format!("{prefix}{number}")));
+        let named = ["rcx", "rdx", "rsi", "memory", "flags"].map(String::from).into_iter();
+        let lost = named.chain(numbered).chain((0..8).map(|depth| format!("st({depth})")));
+        let constraints = lost.fold("=&{rax},{rdi},~{rdi}".to_owned(), |list, name| format!("{list},~{{{name}}}"));
+        self.jump_assembly(SET, &constraints, FnAttrs::RETURNS_TWICE, buffer, &[Type::I32])
+    }
+
+    pub(super) fn long_jump(&mut self, buffer: Value) -> Result<Value> {
+        self.jump_assembly(JUMP, "{rdi},~{memory}", FnAttrs::empty(), buffer, &[])
+    }
+
+    fn jump_assembly(
+        &mut self,
+        template: &str,
+        constraints: &str,
+        attrs: FnAttrs,
+        buffer: Value,
+        results: &[Type],
+    ) -> Result<Value> {
+        if !self.module.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64") {
+            return Err(self.unsupported("`llvm.eh.sjlj` on this target"));
+        }
+        let (template, constraints) = (template.as_bytes().into(), constraints.into());
+        let asm =
+            InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
+        let site = CallSite { attrs: attrs | FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
+        let (data, callee) = (self.f.call_data(Op::Asm, site, &[ParamAttrs::default()]), self.f.poison(Type::PTR));
+        Ok(self.build().node_with_results(data, &[callee, buffer], results))
+    }
+}
