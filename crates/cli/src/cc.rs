@@ -1,7 +1,7 @@
 //! `graver cc` and `graver c++`: clang parses, and graver optimizes and generates the code.
 //!
 //! We don't interpret the command line. clang's driver does, and with `-###` tells us the jobs that it would run. Each
-//! job that would generate code is made to print unoptimized IR instead, and the others run unchanged.
+//! job that would generate code is made to write unoptimized bitcode instead, and the others run unchanged.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -163,7 +163,7 @@ fn compile(job: &Job) -> Result<ExitStatus> {
     let value_of = |flag: &str| job.iter().rposition(|word| word == flag).and_then(|index| job.get(index + 1));
     let words = job[1..].iter().filter(|word| *word != "-emit-obj" && *word != "-S");
     let mut front_end = Command::new(&job[0]);
-    front_end.args(words).args(["-emit-llvm", "-disable-llvm-passes", "-o", "-"]);
+    front_end.args(words).args(["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"]);
     let ir = front_end.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().map_err(cannot_run(&job[0]))?;
     if ir.status.success() {
         let level = match job.iter().rev().find_map(|word| word.as_bytes().strip_prefix(b"-O")) {
