@@ -162,6 +162,14 @@ impl Writer<'_, '_> {
             self.add_symbol(&mut table, &file, (None, elf::SHN_ABS, 0));
         }
 
+        // Linkers look for a processor's errata only in what this symbol marks as code.
+        for (id, _) in object.sections.iter().filter(|(_, section)| section.has(elf::SHF_EXECINSTR)) {
+            if let Some(name) = object.machine().code_marker {
+                let marker = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(name) };
+                self.add_symbol(&mut table, &marker, (Some(self.number_of(id)), elf::SHN_UNDEF, 0));
+            }
+        }
+
         // A group is named by the definition of that name or, failing that, by a symbol of its own.
         let mut unnamed: FxHashMap<&[u8], usize> =
             self.groups.iter().enumerate().map(|(index, &comdat)| (&*object.comdats[comdat].name, index)).collect();

@@ -16,6 +16,8 @@ pub(crate) struct Machine {
     pub thread_offset: Option<RelocationType>,
     /// Fills the gaps between functions.
     pub trap_byte: u8,
+    /// The name of a symbol that says that instructions follow.
+    pub code_marker: Option<&'static [u8]>,
     pub instruction_align: u8,
     /// DWARF register numbers.
     pub stack_pointer: u16,
@@ -32,6 +34,7 @@ static X86_64: Machine = Machine {
     table_relocs: &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_GOTPCRELX, elf::R_X86_64_REX_GOTPCRELX],
     thread_offset: Some(elf::R_X86_64_DTPOFF64),
     trap_byte: 0xcc,
+    code_marker: None,
     instruction_align: 1,
     stack_pointer: 7,
     return_address: 16,
@@ -46,6 +49,7 @@ static AARCH64: Machine = Machine {
     table_relocs: &[elf::R_AARCH64_ADR_GOT_PAGE, elf::R_AARCH64_LD64_GOT_LO12_NC, elf::R_AARCH64_GOT_LD_PREL19],
     thread_offset: None,
     trap_byte: 0,
+    code_marker: Some(b"$x"),
     instruction_align: 4,
     stack_pointer: 31,
     return_address: 30,

@@ -9,6 +9,9 @@ use crate::inst::{Base, Fields, Inst};
 use crate::opcodes::*;
 use crate::registers::x;
 
+/// An access takes over a step at most this many nodes before it.
+const MAX_STEP_DISTANCE: usize = 4;
+
 /// Memory at a constant distance from something.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Place {
@@ -187,7 +190,9 @@ impl Lowering<'_, '_> {
         let is_plain = f.op(sum) == Op::PtrAdd && f.scale(sum) == 1 && !f.is_constant(f.operand(sum, 0));
         let step = is_plain.then(|| f.const_signed(f.operand(sum, 1)))??;
         let (base, is_near) = (f.operand(sum, 0), (-256..256).contains(&step));
-        (self.s.optimize && is_near && f.op(base) != Op::Alloca && !self.s.is_needed(base)).then_some(step as i32)
+        // The base of a loop's step may be needed on other paths, but seldom after the step.
+        let replaces_base = || !self.s.is_needed(base) || f.users(sum).take(4).any(|user| f.op(user) == Op::Phi);
+        (self.s.optimize && is_near && f.op(base) != Op::Alloca && replaces_base()).then_some(step as i32)
     }
 
     /// Leaves a `PtrAdd` to the access just before it that is the last to use its base. Returns whether there is one.
@@ -212,19 +217,27 @@ impl Lowering<'_, '_> {
         true
     }
 
+    /// A step to the pointer of an access or from it, which nothing needs until after the access.
+    fn earlier_step(&self, access: Value) -> Option<(Value, i32)> {
+        let (f, pointer) = (self.f, self.f.operand(access, 0));
+        let is_step = |&node: &Value| f.op(node) == Op::PtrAdd && (node == pointer || f.operand(node, 0) == pointer);
+        let sum =
+            self.s.earlier(access).take(MAX_STEP_DISTANCE).find(is_step).filter(|&sum| self.s.must_select(sum))?;
+        let is_free = |node: Value| !f.operands(node).contains(&sum);
+        let mut between = self.s.earlier(access).take_while(|&node| node != sum);
+        let step = self.as_step(sum)?;
+        (between.all(is_free) && !f.operands(access)[1..].contains(&sum)).then_some((sum, step))
+    }
+
     /// Selects an access that also steps its pointer, before or after, if there is such a step.
     fn step(&mut self, node: Value, access: Access, value: Option<Operand>) -> bool {
         let (f, pointer) = (self.f, self.f.operand(node, 0));
         let (sum, step) = if let Some(index) = self.own.steps.iter().position(|step| step.0 == node) {
             let (_, sum, step) = self.own.steps.swap_remove(index);
             (sum, step)
-        } else if self.s.is_needed(pointer)
-            && let Some(step) = self.as_step(pointer)
-            && f.prev(node) == Some(pointer)
-            && !f.operands(node)[1..].contains(&pointer)
-        {
-            self.s.absorb(pointer);
-            (pointer, step)
+        } else if let Some((sum, step)) = self.earlier_step(node) {
+            self.s.absorb(sum);
+            (sum, step)
         } else {
             return false;
         };

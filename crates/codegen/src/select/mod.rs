@@ -206,8 +206,9 @@ impl<'a> Selection<'a> {
         Ok(())
     }
 
+    /// Whether an earlier node will get instructions, as far as is known yet.
     #[inline]
-    fn must_select(&self, node: Value) -> bool {
+    pub fn must_select(&self, node: Value) -> bool {
         let is_wanted = self.is_needed(node) || self.f.has_effect(node);
         (is_wanted || self.f.results(node).skip(1).any(|result| self.is_needed(result)))
             && !self.buffers.is_done[node.index()]

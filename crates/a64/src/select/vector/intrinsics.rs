@@ -40,6 +40,11 @@ enum Form {
     Store(usize),
     /// A checksum of 32 bits, and data.
     Checksum,
+    /// A barrier or a hint, whose one operand is a constant with this many bits, for the field at this position.
+    System {
+        bits: u32,
+        position: u32,
+    },
 }
 
 /// Names with a `?` stand for two: with `s`, and with `u` and the bit [`U`].
@@ -79,6 +84,9 @@ const NEON: &[(&str, u32, Form)] = {
     ]
 };
 
+const SYSTEM: [(&str, u32, u32, u32); 4] =
+    [("hint", 0xd503_201f, 7, 5), ("dsb", 0xd503_309f, 4, 8), ("dmb", 0xd503_30bf, 4, 8), ("isb", 0xd503_30df, 4, 8)];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Intrinsic {
     opcode: u32,
@@ -113,6 +121,9 @@ impl Intrinsic {
         if let Some(rest) = name.strip_prefix("crc32") {
             let kind = ["b", "h", "w", "x", "cb", "ch", "cw", "cx"].iter().position(|&kind| kind == rest)? as u32;
             return Some(Intrinsic { opcode: 0x1ac0_4000 | kind << 10, form: Form::Checksum, is_signed: false });
+        }
+        if let Some(&(_, opcode, bits, position)) = SYSTEM.iter().find(|row| row.0 == name) {
+            return Some(Intrinsic { opcode, form: Form::System { bits, position }, is_signed: false });
         }
         let stem = name.strip_prefix("neon.")?.split('.').next()?;
         NEON.iter().find_map(|&(pattern, opcode, form)| {
@@ -176,6 +187,9 @@ impl Intrinsic {
                 is_register(first) && are(count, 1) && f.ty(last) == Type::PTR && results == 0,
                 length(first) | lanes_of(bits) >> 12,
             ),
+            Form::System { bits, position } => {
+                (args.len() == 1 && results == 0 && count? >> bits == 0, count? << position)
+            }
             Form::Checksum => {
                 let data = if self.opcode >> 10 & 3 == 3 { Type::I64 } else { Type::I32 };
                 (
@@ -193,6 +207,7 @@ impl Lowering<'_, '_> {
         let (f, args) = (self.f, self.f.call_args(node));
         let (intrinsic, word) = self.intrinsics.instruction(f, node).expect("a legal intrinsic");
         let step = match intrinsic.form {
+            Form::System { .. } => return self.emit(word, None, &[]),
             Form::NarrowShift => self.step_on(word, &args[..1]),
             Form::InsertShift { .. } => {
                 let (dst, old, source) = (self.s.def(node), self.s.consumed(args[0]), self.s.reg(args[1]));
