@@ -104,7 +104,9 @@ impl HoistConstants {
             for (position, user) in (0..).zip(f.nodes(block)) {
                 self.positions[user.index()] = position;
                 let op = f.op(user);
-                for (index, &operand) in f.operands(user).iter().enumerate() {
+                // A constant in a state costs nothing: it goes in the stack map.
+                let count = f.operands(user).len() - if f.has_state(user) { f.state_values(user).len() } else { 0 };
+                for (index, &operand) in f.operands(user)[..count].iter().enumerate() {
                     let Some((number, cost)) = costly_number(f, operand, cx, op, index) else { continue };
                     let point =
                         if op == Op::Phi { f.terminator(f.preds(block)[index].block) } else { ahead_of(f, user) };
