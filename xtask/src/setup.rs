@@ -27,6 +27,7 @@ pub const FOR_TESTS: &[Package] = &[
     ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdio.h"),
     ("make", "make"),
     ("qemu-user", "qemu-aarch64"),
+    ("openjdk-17-jdk-headless", "javac"),
 ];
 
 pub fn install_missing(packages: &[Package]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: graver's levels beside LLVM's, on real programs.
 
+mod java;
 mod plot;
 mod turns;
 
@@ -13,10 +14,10 @@ use xtask::{cache, command, output, root, run};
 
 use turns::{Usage, race};
 
-/// Measure compile time and run time beside LLVM, and latency beside Cranelift
+/// Measure compile time and run time beside LLVM, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
 pub struct Bench {
-    /// Programs, `all`, or `latency` [default: the six in plain C, and latency]
+    /// Programs, `all`, `latency` or `java` [default: the six in plain C, latency and java]
     names: Vec<String>,
     /// How often to run each compiled program
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -40,7 +41,7 @@ type Figures = [f64; 4];
 impl Bench {
     pub fn run(self) -> Result<()> {
         let is_named = |wanted: &str| self.names.iter().any(|name| name == wanted);
-        for name in self.names.iter().filter(|name| !["all", "latency"].contains(&name.as_str())) {
+        for name in self.names.iter().filter(|name| !["all", "latency", "java"].contains(&name.as_str())) {
             programs::named(name)?;
         }
         let is_chosen = |p: &&Program| is_named(p.name) || is_named("all") || self.names.is_empty() && p.is_plain_c;
@@ -56,6 +57,9 @@ impl Bench {
                 "--target-dir",
                 cache().join("latency")
             ))?;
+        }
+        if self.names.is_empty() || is_named("java") || is_named("all") {
+            java::measure(self.runs)?;
         }
         if chosen.is_empty() {
             return Ok(());

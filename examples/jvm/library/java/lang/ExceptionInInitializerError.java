@@ -1,0 +1,5 @@
+package java.lang;
+
+public class ExceptionInInitializerError extends LinkageError {
+    public ExceptionInInitializerError(Throwable cause) { super(null, cause); }
+}

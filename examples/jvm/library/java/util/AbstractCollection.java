@@ -1,0 +1,5 @@
+package java.util;
+
+public abstract class AbstractCollection<E> implements Collection<E> {
+    public String toString() { return Arrays.toString(toArray()); }
+}

@@ -1,0 +1,186 @@
+//! Calls: finding their targets, inlining, and the methods that become instructions.
+
+use std::mem::offset_of;
+
+use graver::{Access, Callee, IntCmp, Signature, Type, Value};
+
+use super::Assumption;
+use super::flow::{Flow, Operand, Translator};
+use super::operations::{USUAL, signature, thread_field, type_of};
+use crate::class::{Class, Hub, Method, Source, State};
+use crate::code::Target;
+use crate::kind::Kind;
+use crate::natives::{Intrinsic, Native};
+use crate::vm::Thread;
+
+/// Sizes count the instructions that have run, but for the trivial ones. A tiny method is always inlined.
+const TINY: usize = 8;
+const MAX_INLINED: usize = 120;
+/// Nor is a method inlined that has grown larger than this by its own inlining.
+const MAX_GROWN: usize = 250;
+const MAX_TOTAL: usize = 800;
+const MAX_DEPTH: usize = 12;
+/// A call is cold if its method has been entered this many times as often.
+const COLD: u64 = 50;
+
+type Called = Flow<Option<Operand>>;
+
+impl Translator<'_> {
+    pub fn call(&mut self, target: Target, args: &[Operand]) -> Called {
+        let mut args = args.to_vec();
+        match target {
+            Target::Direct(method) if method.is_static() => self.require_initialized(method.class)?,
+            _ => args[0] = self.check_null(args[0]),
+        }
+        match target {
+            Target::Direct(method) => self.call_method(method, &args),
+            Target::Virtual { declared, selector } => self.call_virtual(declared, selector, &args),
+        }
+    }
+
+    pub fn require_initialized(&mut self, class: &Class) -> Flow {
+        self.resolved((class.state.get() >= State::Initializing).then_some(()))
+    }
+
+    fn call_virtual(&mut self, declared: &'static Class, selector: usize, args: &[Operand]) -> Called {
+        let call_on = |t: &mut Self, class| {
+            let receiver = t.learn(Operand { class: Some(class), ..args[0] });
+            t.call_method(t.vm.select(class, selector), &[&[receiver], &args[1..]].concat())
+        };
+        // A profile that was taken for other callers can put a class here that never gets here.
+        if let Some(class) = args[0].class.filter(|class| class.is_subtype_of(declared)) {
+            return call_on(self, class);
+        }
+        if let Some(target) = self.vm.only_target(declared, selector) {
+            self.summary.assumptions.push(Assumption { declared, selector, target });
+            return self.call_method(target, args);
+        }
+        let seen = self.scope().instruction().profile.classes();
+        let Some((&(rarest, _), others)) = seen.split_last() else { return self.dispatch(selector, args) };
+        let mut paths = Vec::new();
+        for (index, &(class, count)) in others.iter().enumerate() {
+            let (fits, rest) = (self.has_class(args[0], class), seen[index + 1..].iter().map(|it| it.1).sum());
+            paths.extend(self.fork(fits, [count, rest], |t| call_on(t, class)));
+        }
+        let registers = self.scope().registers.clone();
+        self.guard_class(args[0], rarest);
+        let last = call_on(self, rarest);
+        if !others.is_empty() {
+            self.scope().registers = registers;
+        }
+        self.rejoin(paths, last)
+    }
+
+    /// Looks the method up in the receiver's hub.
+    fn dispatch(&mut self, selector: usize, args: &[Operand]) -> Called {
+        let (hub, access) = (self.hub_of(args[0]), Access::new().class(self.b.alias_class("dispatch")));
+        let address = self.b.offset(hub, (offset_of!(Hub, methods) + 8 * selector) as i64);
+        let cached = self.b.load_with(Type::PTR, address, access);
+        let is_missing = self.compare_with_zero(IntCmp::Eq, cached);
+        let found = self.fork(is_missing, [1, USUAL.into()], |t| {
+            let selector = t.b.int(Type::I64, selector as i64);
+            Ok(Some(t.b.call(t.operations.select, &[hub, selector])[0].into()))
+        });
+        let method = self.rejoin(found, Ok(Some(cached.into())))?.expect("both paths have one").value;
+        let instruction = self.scope().instruction();
+        let params: Vec<Kind> = instruction.inputs.iter().map(|input| input.1).collect();
+        self.call_entry(method, &signature(&params, instruction.output.map_or(Kind::Void, |it| it.1)), args)
+    }
+
+    pub fn call_method(&mut self, method: &'static Method, args: &[Operand]) -> Called {
+        match method.source {
+            Source::Native(Native::Intrinsic(intrinsic, _)) => Ok(Some(self.intrinsic(intrinsic, method, args))),
+            Source::Native(Native::Mathematical(function)) => {
+                let (function, signature) =
+                    (self.address(function as usize as u64), Signature::new(&[Type::F64; 2], &[Type::F64]));
+                Ok(Some(self.b.call((function, &signature), &[args[0].value, args[args.len() - 1].value])[0].into()))
+            }
+            _ if self.should_inline(method) => self.inline(method, args),
+            _ => {
+                let address = self.address(method.address());
+                match self.own.filter(|_| self.scopes[0].method == method) {
+                    Some(own) => self.emit_call(own.into(), address, args),
+                    None => self.call_entry(address, &signature(&method.params, method.result), args),
+                }
+            }
+        }
+    }
+
+    fn should_inline(&mut self, method: &Method) -> bool {
+        let Some(body) = method.body.get().filter(|_| self.scopes.len() < MAX_DEPTH) else { return false };
+        let size = body.instructions.iter().filter(|it| !it.op.is_trivial() && it.profile.runs.get() > 0).count();
+        let entries = self.scope().body.instructions[0].profile.runs.get();
+        let is_warm = self.scope().instruction().profile.runs.get() * COLD > entries;
+        let is_small = size <= MAX_INLINED && method.tier.size.get() <= MAX_GROWN;
+        self.scopes.iter().filter(|scope| scope.method == method).count() < 2
+            && self.summary.size < 2 * MAX_TOTAL
+            && (size <= TINY || is_warm && is_small && self.summary.size + size <= MAX_TOTAL)
+    }
+
+    fn inline(&mut self, method: &'static Method, args: &[Operand]) -> Called {
+        self.summary.inlined_calls += 1;
+        let scope = self.method(method, 0, args.iter().copied().map(Some).collect());
+        if let Ok(exception) = self.join(scope.throws) {
+            self.throw_aside(exception[0].expect("it is thrown"));
+        }
+        Ok(self.join(scope.returns)?[0])
+    }
+
+    /// Throws on a path that leaves the present one.
+    fn throw_aside(&mut self, exception: Operand) {
+        let registers = self.scope().registers.clone();
+        _ = self.throw::<()>(exception);
+        self.scope().registers = registers;
+    }
+
+    /// A `Method` starts with its entry.
+    fn call_entry(&mut self, method: Value, signature: &Signature, args: &[Operand]) -> Called {
+        let access = Access::new().class(self.b.alias_class("dispatch"));
+        let entry = self.b.load_with(Type::PTR, method, access);
+        self.emit_call((entry, signature).into(), method, args)
+    }
+
+    fn emit_call(&mut self, callee: Callee, method: Value, args: &[Operand]) -> Called {
+        self.has_calls = true;
+        let args: Vec<Value> = [method].into_iter().chain(args.iter().map(|arg| arg.value)).collect();
+        let state = self.state_during();
+        if self.scopes.iter().all(|scope| scope.body.handlers_at(scope.position).next().is_none()) {
+            return Ok(self.b.call(callee.with_state(&state), &args).pop().map(Operand::from));
+        }
+        let pad = self.b.block();
+        let (result, next) = (self.b.invoke(callee.with_state(&state), &args, pad).pop(), self.b.current_block());
+        self.b.switch_to(pad);
+        self.b.landing_pad(self.operations.personality, &[None]);
+        let (address, access) = thread_field(&mut self.b, offset_of!(Thread, exception));
+        let (exception, null) = (self.b.load_with(Type::REF, address, access), self.b.int(Type::REF, 0));
+        self.b.store_with(address, null, access);
+        self.throw_aside(Operand { is_non_null: true, ..exception.into() });
+        self.b.switch_to(next);
+        Ok(result.map(Operand::from))
+    }
+
+    fn intrinsic(&mut self, intrinsic: Intrinsic, method: &Method, args: &[Operand]) -> Operand {
+        let x = args[0].value;
+        let count = match intrinsic {
+            Intrinsic::GetClass => {
+                let hub = self.hub_of(args[0]);
+                let address = self.b.offset(hub, offset_of!(Hub, mirror) as i64);
+                let mirror = self.b.load_with(Type::REF, address, Access::new().invariant());
+                return Operand { is_non_null: true, ..mirror.into() };
+            }
+            Intrinsic::Copy => {
+                let args: Vec<Value> = args.iter().map(|arg| arg.value).collect();
+                return self.b.call(self.operations.copy_elements, &args)[0].into();
+            }
+            Intrinsic::Bitcast => return self.b.bitcast(x, type_of(method.result)).into(),
+            Intrinsic::Sqrt => return self.b.sqrt(x).into(),
+            Intrinsic::Floor => return self.b.floor(x).into(),
+            Intrinsic::Ceil => return self.b.ceil(x).into(),
+            Intrinsic::Rint => return self.b.round_even(x).into(),
+            Intrinsic::BitCount => self.b.ctpop(x),
+            Intrinsic::LeadingZeros => self.b.ctlz(x),
+            Intrinsic::TrailingZeros => self.b.cttz(x),
+        };
+        self.b.trunc(count, Type::I32).into()
+    }
+}

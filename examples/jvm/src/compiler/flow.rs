@@ -1,0 +1,370 @@
+//! Translates control flow, building SSA form on the way.
+//!
+//! A method is walked in the order of its positions, so all paths to a position have arrived before it is translated,
+//! except those that close a loop. Code that has never run is left out. Entering in the middle of nested loops would
+//! make them irreducible, so each outer loop is translated anew once the walk has jumped back to it.
+
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+
+use graver::{Access, Attribute, Block, Builder, Error, IntCmp, Module, Symbol, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::Assumption;
+use super::operations::{Operations, signature, thread_field, type_of};
+use super::runtime::Reason;
+use crate::class::{Class, Method};
+use crate::code::{Body, Instruction, Op};
+use crate::kind::Kind;
+use crate::vm::{Thread, Vm};
+
+/// A value, and what is known of it if it is a reference.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Operand {
+    pub value: Value,
+    pub is_non_null: bool,
+    /// Exactly this class. Implies `is_non_null`.
+    pub class: Option<&'static Class>,
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Operand {
+        Operand { value, is_non_null: false, class: None }
+    }
+}
+
+/// Control doesn't get past this point.
+pub struct Ended;
+
+pub type Flow<T = ()> = Result<T, Ended>;
+
+/// A block that has not been ended, and the values that it takes to a join.
+pub type Path = (Block, Vec<Option<Operand>>);
+
+/// The translation of one method: the compiled one, or one that is inlined.
+pub struct Scope {
+    pub method: &'static Method,
+    pub body: &'static Body,
+    pub position: usize,
+    pub registers: Vec<Option<Operand>>,
+    /// The object whose final fields this constructor sets.
+    pub constructed: Option<Value>,
+    /// The paths that leave the method, with a result or with an exception.
+    pub returns: Vec<Path>,
+    pub throws: Vec<Path>,
+    /// By position, the paths that go forward, and those that go back to a loop that hasn't been entered.
+    ahead: BTreeMap<usize, Vec<Path>>,
+    behind: BTreeMap<usize, Vec<Path>>,
+    /// Each loop's first block, and the registers that have phis there.
+    loops: BTreeMap<usize, (Block, Vec<(usize, Value)>)>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub(super) assumptions: Vec<Assumption>,
+    pub size: usize,
+    pub inlined_calls: usize,
+    pub exits: usize,
+    pub barriers: usize,
+}
+
+pub struct Translator<'t> {
+    pub b: Builder<'t>,
+    pub vm: &'t Vm,
+    pub operations: &'t Operations,
+    /// The function that is being built, if calls can go to it.
+    pub own: Option<Symbol>,
+    /// Callers first.
+    pub scopes: Vec<Scope>,
+    pub has_calls: bool,
+    /// Those of the arrays that are constants.
+    pub lengths: FxHashMap<Value, u32>,
+    pub summary: Summary,
+}
+
+pub fn translate(
+    vm: &Vm,
+    module: &mut Module,
+    name: &str,
+    method: &'static Method,
+    loop_start: Option<usize>,
+) -> Result<Summary, Error> {
+    let params = if loop_start.is_some() { &[] } else { &method.params[..] };
+    let function = module.declare_function(name, &signature(params, method.result))?;
+    module.add_attribute(function, Attribute::Managed)?;
+    module.add_attribute(function, Attribute::NoInline)?;
+    let (b, own, operations) = (module.define(function), loop_start.is_none().then_some(function), vm.operations());
+    let (scopes, lengths, summary) = Default::default();
+    let mut t = Translator { b, vm, operations, own, scopes, has_calls: false, lengths, summary };
+
+    let args = t.arguments(method, loop_start);
+    let (entry, first) = (t.b.current_block(), t.b.block());
+    t.b.switch_to(first);
+    let scope = t.method(method, loop_start.unwrap_or(0), args.clone());
+    if let Ok(result) = t.join(scope.returns) {
+        t.b.ret(&result.into_iter().flatten().map(|result| result.value).collect::<Vec<_>>());
+    }
+    if let Ok(exception) = t.join(scope.throws) {
+        t.b.call(operations.throw, &[exception[0].expect("it is thrown").value]);
+        t.b.unreachable();
+        t.summary.exits += 1;
+    }
+    t.b.switch_to(entry);
+    if t.has_calls && loop_start.is_none() {
+        t.scopes.push(Scope::new(method, 0, args));
+        t.check_stack();
+    }
+    t.b.jump(first);
+    t.b.finish().map(|()| t.summary)
+}
+
+impl Scope {
+    fn new(method: &'static Method, position: usize, mut registers: Vec<Option<Operand>>) -> Scope {
+        let has_final_fields = || method.class.fields().iter().any(|field| field.is_final && !field.is_static);
+        registers.resize(method.body().registers, None);
+        let constructed = registers[0].filter(|_| method.name == "<init>" && has_final_fields()).map(|it| it.value);
+        let (returns, throws, ahead, behind, loops) = Default::default();
+        Scope { method, body: method.body(), position, registers, constructed, returns, throws, ahead, behind, loops }
+    }
+
+    pub fn instruction(&self) -> &'static Instruction {
+        &self.body.instructions[self.position]
+    }
+}
+
+impl Translator<'_> {
+    pub fn scope(&mut self) -> &mut Scope {
+        self.scopes.last_mut().expect("a method is being translated")
+    }
+
+    fn arguments(&mut self, method: &Method, loop_start: Option<usize>) -> Vec<Option<Operand>> {
+        let Some(start) = loop_start else {
+            let param = |index| {
+                let is_non_null = index == 1 && !method.is_static();
+                Some(Operand { is_non_null, ..self.b.param(index).into() })
+            };
+            return (1..=method.params.len()).map(param).collect();
+        };
+        let (registers, live) = (self.b.param(0), &method.body().instructions[start].live);
+        let mut load = |index: i64, kind| {
+            // The interpreter's frame is no longer a root, so the load must not move past an allocation.
+            let address = self.b.offset(registers, 8 * index);
+            self.b.load_with(type_of(kind), address, Access::new().volatile()).into()
+        };
+        (0..).zip(live).map(|(index, &kind)| (kind != Kind::Void).then(|| load(index, kind))).collect()
+    }
+
+    /// The interpreter takes over if the stack is full, and throws at its next call.
+    fn check_stack(&mut self) {
+        let (address, access) = thread_field(&mut self.b, offset_of!(Thread, stack_limit));
+        let (pointer, limit) = (self.b.stack_save(), self.b.load_with(Type::PTR, address, access));
+        let has_room = self.b.icmp(IntCmp::Uge, pointer, limit);
+        self.guard(has_room, Reason::Pause);
+    }
+
+    /// Translates a method from the present block on, and gives the paths that leave it.
+    pub fn method(&mut self, method: &'static Method, start: usize, registers: Vec<Option<Operand>>) -> Scope {
+        self.scopes.push(Scope::new(method, start, registers));
+        let path = self.path_to(start);
+        self.scope().ahead.insert(start, vec![path]);
+        loop {
+            let scope = self.scope();
+            let outer_loop = || scope.behind.pop_last().inspect(|_| scope.loops.clear());
+            let Some((position, paths)) = scope.ahead.pop_first().or_else(outer_loop) else { break };
+            scope.position = position;
+            let Err(Ended) = self.run(paths);
+        }
+        self.scopes.pop().expect("it was pushed")
+    }
+
+    /// Translates from a join to the next.
+    fn run(&mut self, paths: Vec<Path>) -> Flow<std::convert::Infallible> {
+        self.scope().registers = self.join(paths)?;
+        self.enter_loop();
+        loop {
+            let instruction = self.scope().instruction();
+            if instruction.profile.runs.get() == 0 {
+                return self.deoptimize(Reason::WrongGuess);
+            }
+            if !instruction.op.is_trivial() {
+                self.summary.size += 1;
+                self.stress();
+            }
+            let registers = &self.scope().registers;
+            let inputs: Vec<_> = instruction.inputs.iter().map(|it| registers[it.0].expect("it is live")).collect();
+            let result = self.instruction(instruction, &inputs)?;
+            let scope = self.scope();
+            if let Some((register, _)) = instruction.output {
+                scope.registers[register] = result;
+            }
+            let next = scope.position + 1;
+            if scope.ahead.contains_key(&next) || scope.body.instructions[next].loop_span.is_some() {
+                return self.go_to(next);
+            }
+            scope.position = next;
+        }
+    }
+
+    /// If a loop starts here, gives a phi to each live register that it changes.
+    fn enter_loop(&mut self) {
+        let (body, position, start) = (self.scope().body, self.scope().position, self.scope().instruction());
+        let Some(span) = start.loop_span.clone() else { return };
+        if !start.profile.has_failed_early.get() {
+            let (reason, state) = (self.int(Reason::Loop as i32), self.state_before());
+            self.b.checkpoint(&[reason], &state);
+        }
+        let mut is_changed = vec![false; body.registers];
+        let outputs = body.instructions[span].iter().filter_map(|it| Some(it.output?.0));
+        outputs.chain([body.exception_register]).for_each(|register| is_changed[register] = true);
+
+        let (before, header, mut phis) = (self.b.current_block(), self.b.block(), Vec::new());
+        self.b.jump(header);
+        self.b.switch_to(header);
+        for (register, &kind) in start.live.iter().enumerate().filter(|it| *it.1 != Kind::Void && is_changed[it.0]) {
+            let phi = self.b.phi(type_of(kind));
+            let first = self.scope().registers[register].replace(phi.into()).expect("it is live");
+            self.b.incoming(phi, before, first.value);
+            phis.push((register, phi));
+        }
+        self.scope().loops.insert(position, (header, phis));
+    }
+
+    fn path_to(&mut self, target: usize) -> Path {
+        let (block, scope) = (self.b.current_block(), self.scope());
+        let live = scope.registers.iter().zip(&scope.body.instructions[target].live);
+        (block, live.map(|(operand, &kind)| operand.filter(|_| kind != Kind::Void)).collect())
+    }
+
+    pub fn go_to<T>(&mut self, target: usize) -> Flow<T> {
+        let (path, scope) = (self.path_to(target), self.scope());
+        if target > scope.position {
+            scope.ahead.entry(target).or_default().push(path);
+        } else if let Some((header, phis)) = scope.loops.get(&target).cloned() {
+            for (register, phi) in phis {
+                self.b.incoming(phi, path.0, path.1[register].expect("it is live").value);
+            }
+            self.b.jump(header);
+        } else {
+            scope.behind.entry(target).or_default().push(path);
+        }
+        Err(Ended)
+    }
+
+    /// Goes on where the paths meet, and gives their values there.
+    pub fn join(&mut self, mut paths: Vec<Path>) -> Flow<Vec<Option<Operand>>> {
+        if paths.len() <= 1 {
+            return paths.pop().map(|(block, values)| (self.b.switch_to(block), values).1).ok_or(Ended);
+        }
+        let joint = self.b.block();
+        for &(block, _) in &paths {
+            self.b.switch_to(block);
+            self.b.jump(joint);
+        }
+        self.b.switch_to(joint);
+        let merge = |index: usize| {
+            let operands = paths.iter().map(|path| path.1[index]).collect::<Option<Vec<_>>>()?;
+            let Operand { mut value, class, .. } = operands[0];
+            if operands.iter().any(|operand| operand.value != value) {
+                let ty = self.b.type_of(value);
+                value = self.b.phi(ty);
+                paths.iter().zip(&operands).for_each(|(path, operand)| self.b.incoming(value, path.0, operand.value));
+            }
+            let class = class.filter(|_| operands.iter().all(|operand| operand.class == class));
+            Some(Operand { value, is_non_null: operands.iter().all(|operand| operand.is_non_null), class })
+        };
+        Ok((0..paths[0].1.len()).map(merge).collect())
+    }
+
+    /// The present block, as a path with one value or none.
+    pub fn path_with(&self, value: Option<Operand>) -> Path {
+        (self.b.current_block(), vec![value])
+    }
+
+    /// Translates `side` for where `condition` holds, and goes on where it doesn't. The weights are in that order. What
+    /// the side learns or does to the registers stays with it.
+    pub fn fork(
+        &mut self,
+        condition: Value,
+        weights: [u64; 2],
+        side: impl FnOnce(&mut Self) -> Flow<Option<Operand>>,
+    ) -> Option<Path> {
+        let scale = (weights[0].max(weights[1]) >> 24) + 1;
+        let [taken, other] = weights.map(|weight| (self.b.block(), (weight / scale) as u32));
+        self.b.weighted_branch(condition, taken, other);
+        self.b.switch_to(taken.0);
+        let registers = self.scope().registers.clone();
+        let path = side(self).ok().map(|value| self.path_with(value));
+        self.scope().registers = registers;
+        self.b.switch_to(other.0);
+        path
+    }
+
+    /// Joins the paths of forks with the present one, which gives `own`.
+    pub fn rejoin(
+        &mut self,
+        paths: impl IntoIterator<Item = Path>,
+        own: Flow<Option<Operand>>,
+    ) -> Flow<Option<Operand>> {
+        let own = own.ok().map(|value| self.path_with(value));
+        Ok(self.join(paths.into_iter().chain(own).collect())?[0])
+    }
+
+    pub fn branch<T>(&mut self, condition: Value, target: usize) -> Flow<T> {
+        let (profile, next) = (&self.scope().instruction().profile, self.scope().position + 1);
+        let (jumps, falls) = (profile.jumps.get(), profile.runs.get() - profile.jumps.get());
+        // A method that has been wrong this often keeps all the code that it can.
+        let is_bold = self.scopes[0].method.tier.discards.get() < 8;
+        if is_bold && (jumps == 0 || falls == 0) {
+            let expected = if jumps == 0 { self.not(condition) } else { condition };
+            self.guard(expected, Reason::WrongGuess);
+            return self.go_to(if jumps == 0 { next } else { target });
+        }
+        self.fork(condition, [jumps, falls], |t| t.go_to(target));
+        self.go_to(next)
+    }
+
+    pub fn switch<T>(&mut self, subject: Value, op: &Op) -> Flow<T> {
+        let Op::Switch { cases, default } = op else { unreachable!("it is a switch") };
+        let mut blocks = BTreeMap::new();
+        let mut block_of = |target| *blocks.entry(target).or_insert_with(|| self.b.block());
+        let cases: Vec<_> = cases.iter().map(|&(value, target)| (value.into(), block_of(target))).collect();
+        let default = block_of(*default);
+        self.b.switch(subject, &cases, default);
+        for (target, block) in blocks {
+            self.b.switch_to(block);
+            _ = self.go_to::<()>(target);
+        }
+        Err(Ended)
+    }
+
+    pub fn leave<T>(&mut self, result: Option<Operand>) -> Flow<T> {
+        if let Some(object) = self.scope().constructed {
+            self.b.publish(object);
+            self.summary.barriers += 1;
+        }
+        let path = self.path_with(result);
+        self.scope().returns.push(path);
+        Err(Ended)
+    }
+
+    /// Takes an exception to the method's handlers, or else out of it.
+    pub fn throw<T>(&mut self, exception: Operand) -> Flow<T> {
+        let (body, position) = (self.scope().body, self.scope().position);
+        self.scope().registers[body.exception_register] = Some(exception);
+        for handler in body.handlers_at(position) {
+            let Some(link) = &handler.class else { return self.go_to(handler.start) };
+            let Some(class) = link.get() else { return self.deoptimize(Reason::Thrown) };
+            match exception.class.map(|own| own.is_subtype_of(class)) {
+                Some(true) => return self.go_to(handler.start),
+                Some(false) => {}
+                None => {
+                    let fits = self.is_instance(exception, class);
+                    self.fork(fits, [1, 1], |t| t.go_to(handler.start));
+                }
+            }
+        }
+        let path = self.path_with(Some(exception));
+        self.scope().throws.push(path);
+        Err(Ended)
+    }
+}

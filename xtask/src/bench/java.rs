@@ -1,0 +1,43 @@
+//! The example JVM beside HotSpot's two compilers, in steady state.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use xtask::{command, matching, output, root, run};
+
+pub fn measure(runs: u16) -> Result<()> {
+    let target = root().join("target");
+    run(command!(env!("CARGO"), "build", "--release", "--package=graver-jvm", "--target-dir", target)
+        .current_dir(root()))?;
+    let (sources, classes) = (matching(root(), "examples/jvm/workloads/*.java"), tempfile::tempdir()?);
+    run(command!("javac", "--release", "17", "-d", classes.path()).args(&sources))?;
+    println!("\n| Workload | graver | C1 | C2 | graver / C1 | graver / C2 |\n|---|--:|--:|--:|--:|--:|");
+    let mut logarithms = Vec::new();
+    for name in sources.iter().filter_map(|path| path.file_stem()?.to_str()).filter(|&name| name != "Workload") {
+        let mut machines = [target.join("release/graver-jvm"), "java".into(), "java".into()].map(Command::new);
+        for (machine, last_tier) in machines[1..].iter_mut().zip([1, 4]) {
+            machine.arg(format!("-XX:TieredStopAtLevel={last_tier}")).arg("-XX:+UseSerialGC");
+        }
+        machines.iter_mut().for_each(|machine| _ = machine.arg("-cp").arg(classes.path()).arg(name));
+        let [ours, c1, c2] = quickest_rounds(&mut machines, runs).with_context(|| format!("in {name}"))?;
+        println!("| {name} | {ours:.1} ms | {c1:.1} ms | {c2:.1} ms | {:.2} | {:.2} |", ours / c1, ours / c2);
+        logarithms.push([(ours / c1).ln(), (ours / c2).ln()]);
+    }
+    let mean = |column: usize| (logarithms.iter().map(|row| row[column]).sum::<f64>() / logarithms.len() as f64).exp();
+    println!("| Geometric mean | | | | {:.2} | {:.2} |", mean(0), mean(1));
+    Ok(())
+}
+
+/// In milliseconds. A workload times its own rounds, so the machines can't take short turns; they alternate instead.
+fn quickest_rounds(machines: &mut [Command; 3], runs: u16) -> Result<[f64; 3]> {
+    let (mut best, mut expected) = ([f64::INFINITY; 3], None);
+    for _ in 0..runs {
+        for (machine, best) in machines.iter_mut().zip(&mut best) {
+            let printed = output(machine)?;
+            let (checksum, time) = printed.trim().split_once(' ').context("it printed no time")?;
+            ensure!(expected.get_or_insert(checksum.to_owned()) == checksum, "the checksums differ");
+            *best = best.min(time.parse::<f64>()? / 1e6);
+        }
+    }
+    Ok(best)
+}
