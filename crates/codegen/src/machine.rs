@@ -53,6 +53,8 @@ pub enum Recipe {
     /// The address of this offset in the arguments on the stack.
     ArgumentAddress(u32),
     Literal(u32),
+    /// A vector that repeats so many bytes at this offset in the literals.
+    Repeated(u32, u8),
     Argument(u32),
     /// It is always in this register, which the allocator doesn't have. Any operand may use it.
     Pinned(Reg),

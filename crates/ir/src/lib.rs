@@ -32,7 +32,9 @@ pub use call::{CallConv, CallSite, FnAttrs, InlineAsm, Param, ParamAttrs, ParamF
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl, packed_option::PackedOption};
 pub use diagnostic::{Diagnostic, Loc};
 pub use flags::Flags;
-pub use function::{Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, StackShape, Succ, Use, Value};
+pub use function::{
+    Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, Repetition, Splat, StackShape, Succ, Use, Value,
+};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
 pub use module::{

@@ -1,6 +1,6 @@
 use graver_ir::Type;
 
-use crate::cases::{masked_accesses, random_program, shuffles, single_operations};
+use crate::cases::{joint_operations, masked_accesses, random_program, shuffles, single_operations};
 use crate::mock::{LONG_SIMD, MOVES_VECTORS, Mock, SCALAR, SIMD};
 
 const FLOATS: [Type; 6] = [Type::F16, Type::BF16, Type::F32, Type::F64, Type::F80, Type::F128];
@@ -62,6 +62,7 @@ fn masks_longer_than_a_word() {
     for target in [SIMD, LONG_SIMD] {
         target.check(single_operations(Type::I1.vector(72), &[Type::I8]), 1);
         target.check(masked_accesses(Type::I8.vector(72)), 1);
+        target.check(joint_operations(Type::I32.vector(6)), 2);
     }
 }
 

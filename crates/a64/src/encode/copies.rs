@@ -69,6 +69,7 @@ impl Current {
     fn make(&self, e: &mut Emission, dst: Reg, recipe: Recipe) {
         let (base, offset) = match recipe {
             Recipe::Undefined => return,
+            Recipe::Repeated(..) => unreachable!("no vector is that long"),
             Recipe::Pinned(_) => unreachable!("it is always in its register"),
             Recipe::Bits(bits) => return e.asm.constant(dst, bits),
             Recipe::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {

@@ -3,11 +3,15 @@
 use graver_ir::{EntityRef, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Selection, representation};
-use crate::{Class, Operand, Recipe, RegSet, Traits, VReg, VRegData};
+use super::{Buffers, Selection, representation};
+use crate::{Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
 
 /// In a larger loop, constants would be live in too many blocks that never use them.
 const MAX_HOISTING_BLOCKS: usize = 48;
+/// A shorter vector is kept whole, so that an instruction can read it from memory.
+const MIN_REPEATED_BYTES: usize = 32;
+/// A vector register that has held a constant is used again within so many instructions.
+const MAX_SHARING_DISTANCE: usize = 32;
 
 impl Selection<'_> {
     /// How to make a constant or the address of a variable.
@@ -51,6 +55,10 @@ impl Selection<'_> {
         let repeats = bytes.chunks(8).all(|chunk| pattern.starts_with(chunk));
         match u64::from_le_bytes(pattern) {
             bits if repeats && class != Class::Memory && (self.can_make_vector)(bits) => Recipe::Bits(bits),
+            _ if repeats && bytes.len() >= MIN_REPEATED_BYTES => {
+                let length = if pattern[..4] == pattern[4..] { 4 } else { 8 };
+                Recipe::Repeated(self.body.literals.add(&pattern[..length]), length as u8)
+            }
             _ => Recipe::Literal(self.body.literals.add(bytes)),
         }
     }
@@ -61,10 +69,13 @@ impl Selection<'_> {
         self.constants_block.is_some()
     }
 
-    /// A constant as it lies in memory, padded to the width of its register. Undefined lanes are zero.
+    /// A constant as it lies in memory, padded to the width of its register. Undefined lanes continue any pattern.
     pub fn constant_bytes(&self, value: Value) -> SmallVec<[u8; 64]> {
         let (f, ty) = (self.f, self.f.ty(value));
         let mut bytes = SmallVec::from_elem(0, representation(ty).1.into());
+        if let Some(repetition) = (f.op(value) == Op::ConstVector).then(|| f.repetition(value, 8)).flatten() {
+            return repetition.word().to_le_bytes().into_iter().cycle().take(bytes.len()).collect();
+        }
         let size = ty.element().store_size() as usize;
         for lane in 0..ty.lanes() as usize {
             let scalar = if f.op(value) == Op::ConstVector { f.operand(value, lane) } else { value };
@@ -92,6 +103,9 @@ impl Selection<'_> {
         let Some(block) = self.constants_block.filter(|_| recipe != Recipe::Undefined && class != Class::Memory) else {
             let vreg = self.with_recipe(recipe, ty);
             self.materialize(vreg);
+            if class == Class::Vector && self.optimize && recipe != Recipe::Undefined {
+                self.buffers.shareable.push(vreg);
+            }
             return vreg;
         };
         *self.buffers.hoisted.entry((block, recipe, width | class as u8)).or_insert_with(|| {
@@ -113,6 +127,36 @@ impl Selection<'_> {
     #[inline]
     pub fn materialize(&mut self, vreg: VReg) {
         self.push(0, Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(vreg).or_memory()]);
+    }
+
+    /// Lets users that stand close together in a block, whose instructions begin at `start`, share their vector constants.
+    pub(super) fn share_constants(&mut self, start: usize) {
+        let (body, Buffers { shareable, renames, .. }) = (&mut *self.body, &mut *self.buffers);
+        // The tables of managed code have counted the instructions already.
+        if shareable.len() > 1 && !self.f.is_managed() {
+            let mut recent = SmallVec::<[(VReg, usize); 8]>::new();
+            for (position, inst) in body.insts[start..].iter_mut().rev().enumerate() {
+                if inst.traits.contains(Traits::CALL) {
+                    recent.clear();
+                }
+                let made =
+                    inst.traits.contains(Traits::MATERIALIZE).then(|| body.operands[inst.operands.start as usize].vreg);
+                let Some(made) = made.filter(|made| shareable.binary_search(made).is_ok()) else { continue };
+                recent.retain(|entry| position - entry.1 <= MAX_SHARING_DISTANCE);
+                let key = |vreg: VReg| (body.vregs[vreg].recipe, body.vregs[vreg].width);
+                match recent.iter_mut().find(|entry| key(entry.0) == key(made)) {
+                    Some(entry) => {
+                        renames.push((made, entry.0));
+                        (entry.1, inst.operands) = (position, Span::default());
+                    }
+                    None => recent.push((made, position)),
+                }
+            }
+            let is_dropped = |inst: &mut Inst| inst.traits.contains(Traits::MATERIALIZE) && inst.operands.is_empty();
+            body.insts.extract_if(start.., is_dropped).for_each(drop);
+            self.group_start = body.insts.len();
+        }
+        shareable.clear();
     }
 
     pub(super) fn make_hoisted_constants(&mut self, number: usize) {

@@ -64,6 +64,8 @@ pub(crate) struct Buffers {
     /// The constants to be made at the end of a block.
     hoisted: FxHashMap<(u32, Recipe, u8), VReg>,
     hoisted_by_block: Vec<Vec<VReg>>,
+    /// The vector constants that the block in hand has made for itself, in rising order.
+    shareable: Vec<VReg>,
     /// For each call whose results go to memory, that memory.
     result_slots: FxHashMap<Value, Slot>,
 }
@@ -114,6 +116,7 @@ impl<'a> Selection<'a> {
         refill(&mut buffers.is_done, f.value_count(), false);
         buffers.renames.clear();
         buffers.hoisted.clear();
+        buffers.shareable.clear();
         buffers.result_slots.clear();
         buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
         let (block, loc) = (Function::ENTRY, Loc::UNKNOWN);
@@ -147,6 +150,7 @@ impl<'a> Selection<'a> {
         for number in (0..self.body.blocks.len()).rev() {
             let start = self.body.insts.len();
             self.select_block(selector, number)?;
+            self.share_constants(start);
             self.body.blocks[number].insts = Span::new(start, self.body.insts.len());
         }
         self.body.insts.reverse();

@@ -5,3 +5,4 @@ mod cases;
 mod intrinsics;
 mod native;
 mod operations;
+mod selection;

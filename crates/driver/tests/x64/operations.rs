@@ -3,7 +3,7 @@ use graver_interp::{Program, Stop};
 use graver_ir::Type;
 use graver_opt::Level;
 
-use crate::cases::{Case, Harness, masked_accesses, random_program, shuffles, single_operations};
+use crate::cases::{Case, Harness, joint_operations, masked_accesses, random_program, shuffles, single_operations};
 use crate::native::{Runner, can_run, compile, effort};
 
 const SSE2: &str = "";
@@ -67,6 +67,8 @@ fn check_vectors(features: &str, sizes: &[u32]) {
     check(features, Level::O0, types.iter().filter(computes).flat_map(|&ty| single_operations(ty, &ELEMENTS)), 2);
     check(features, Level::O0, types.iter().flat_map(|&ty| shuffles(ty, 40 * effort())), 1);
     check(features, Level::O0, types.iter().filter(|ty| ty.bits() > 1).flat_map(|&ty| masked_accesses(ty)), 2);
+    let has_arithmetic = |ty: &&Type| ty.bits() > 1 && !ty.is_ptr() && ty.element() != Type::F16;
+    check(features, Level::O1, types.iter().filter(has_arithmetic).flat_map(|&ty| joint_operations(ty)), 2);
     let program = |seed: usize| {
         let lanes = [2, 3, 4, 8, 16, 32, 64][seed % 7];
         random_program(&[seed, seed / 2, seed / 5].map(|index| ELEMENTS[index % 5].vector(lanes)), seed as u64)

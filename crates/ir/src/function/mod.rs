@@ -10,6 +10,7 @@ mod copy;
 mod effects;
 mod operands;
 mod payloads;
+mod splats;
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
 use hashbrown::HashTable;
@@ -18,6 +19,7 @@ pub use blocks::{Edge, Pred, Succ};
 pub use copy::Copier;
 pub use operands::Use;
 pub use payloads::{LandingClauses, StackShape};
+pub use splats::{Repetition, Splat};
 
 use crate::{Flags, FnAttrs, Loc, Op, ParamAttrs, Signature, Type};
 

@@ -239,6 +239,63 @@ pub fn masked_accesses(ty: Type) -> Vec<Case> {
     ops.into_iter().flat_map(|op| (0..4).map(move |kind| one(op, kind))).collect()
 }
 
+type Build<'a> = &'a dyn Fn(&mut Builder, Value, &[Value]) -> Vec<Value>;
+
+/// Pairs of operations that a target may have one instruction for, and constants with patterns.
+pub fn joint_operations(ty: Type) -> Vec<Case> {
+    let (mask_type, operand) = (ty.with_element(Type::I1), MemOperand::aligned(Align::BYTE));
+    let mut cases = Vec::new();
+    let mut add = |name: String, build: Build| {
+        cases.push(case(format!("{name} on {ty}"), &[ty, ty, mask_type], build));
+    };
+    for narrow in [8, 16, 32].into_iter().filter(|&bits| ty.is_int() && bits < ty.bits()) {
+        let narrow = ty.with_element(Type::int(narrow));
+        for (extension, is_zeroed, is_overwritten) in
+            [(Op::ZExt, true, false), (Op::SExt, false, false), (Op::ZExt, false, true)]
+        {
+            add(format!("{extension:?} of a masked {narrow}"), &|b, memory, args| {
+                let passed = if is_zeroed { b.f.constant(narrow, 0) } else { b.cast(Op::Trunc, args[0], narrow) };
+                let loaded = b.node(NodeData::memory(Op::MaskedLoad, narrow, operand), &[memory, args[2], passed]);
+                is_overwritten.then(|| b.node(NodeData::memory(Op::Store, Type::VOID, operand), &[memory, args[1]]));
+                vec![b.cast(extension, loaded, ty)]
+            });
+        }
+        for (store, count) in [(Op::Store, 2), (Op::MaskedStore, 3)] {
+            add(format!("{store:?} as {narrow}"), &|b, memory, args| {
+                let operands = [memory, b.cast(Op::Trunc, args[0], narrow), args[2]];
+                b.node(NodeData::memory(store, Type::VOID, operand), &operands[..count]);
+                Vec::new()
+            });
+        }
+    }
+    let ops: &[Op] =
+        if ty.is_int() { &[Op::Add, Op::Sub, Op::Mul, Op::UMax, Op::SSubSat] } else { &[Op::FSub, Op::FMul] };
+    for (&op, kept) in ops.iter().flat_map(|op| (0..3).map(move |kept| (op, kept))) {
+        add(format!("masked {op:?} keeping {kept}"), &|b, _, args| {
+            let (result, others) = (b.binary(op, args[0], args[1]), [args[0], args[1], b.f.constant(ty, 0)][kept]);
+            vec![b.select(args[2], result, others)]
+        });
+    }
+    for lane in [0, 1, ty.lanes() - 1] {
+        add(format!("lane {lane} stored, and among zeros"), &|b, memory, args| {
+            let [stored, inserted] = [0, 1].map(|arg| b.extract_lane(args[arg], lane));
+            b.node(NodeData::memory(Op::Store, Type::VOID, operand), &[memory, stored]);
+            let (zeros, zero) = (b.f.constant(ty, 0), b.f.constant(ty.element(), 0));
+            let once = b.insert_lane(zeros, inserted, lane);
+            vec![b.insert_lane(once, zero, 1)]
+        });
+    }
+    for period in [1, 2, 4] {
+        add(format!("a constant with the period {period}"), &|b, _, args| {
+            let lanes: Vec<Value> =
+                (0..ty.lanes()).map(|lane| b.f.constant(ty.element(), (3 + lane % period).into())).collect();
+            let constant = b.f.vector_constant(&lanes);
+            vec![b.binary(ops[1], constant, args[0]), b.binary(ops[1], constant, args[1]), constant]
+        });
+    }
+    cases
+}
+
 /// A loop of random operations that make no poison, on integers of these types, which have the same lanes.
 pub fn random_program(types: &[Type], seed: u64) -> Case {
     let random = &mut SmallRng::seed_from_u64(seed);

@@ -56,6 +56,7 @@ pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
         return None;
     }
     let has_constant = c.op(n.a).is_constant() || c.op(n.a) == Op::Opaque || c.f.is_undef_or_poison(n.b);
+    let has_constant = has_constant || c.op(n.b) == Op::ConstVector;
     if let Some(found) = has_constant.then(|| on_constants(c, n)).flatten() {
         return Some(found);
     }
@@ -72,9 +73,9 @@ pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
 }
 
 tables! {
-    /// Tried first, where the left operand is a constant or the right one undefined.
+    /// Tried first, where the left operand is a constant or the right one undefined, if only in some lanes.
     fn on_constants {
-        _ => [undefined_operand, constant_operands, constant_to_the_right],
+        _ => [undefined_operand, constant_operands, constant_to_the_right, complete_splat],
     }
 
     fn canonical {

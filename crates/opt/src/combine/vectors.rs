@@ -85,6 +85,14 @@ impl Combiner<'_, '_> {
     }
 }
 
+/// A splat with undefined lanes => one without, which the rules for scalars know.
+pub(super) fn complete_splat(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(c.op(n.b) == Op::ConstVector && !matches!(n.op, Op::Shuffle | Op::Phi))?;
+    let bits = c.f.splat(n.b)?.bits;
+    let whole = c.f.constant(c.ty(n.b), bits);
+    Some(c.set_operand(n.value, 1, whole))
+}
+
 /// A lane of an insertion or a shuffle => what was put there.
 pub(super) fn extract_from_origin(c: &mut Combiner, n: &Node) -> Option<Value> {
     let Some(lane) = c.lane_index(n.b, n.a) else { return c.splat_value(n.a) };

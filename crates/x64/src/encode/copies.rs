@@ -41,6 +41,10 @@ impl X64Backend<'_> {
         let opcode = match recipe {
             Recipe::Undefined => return,
             Recipe::Bits(0) => XORPS,
+            Recipe::Repeated(offset, length) => {
+                let pattern = self.frame_place(e, Base::Literals, offset as i32);
+                return self.broadcast(e, dst, width.into(), pattern, length);
+            }
             _ if width > 16 => return self.fill_vector(e, dst, width.into()),
             _ => PCMPEQD,
         };
@@ -61,6 +65,7 @@ impl X64Backend<'_> {
             Recipe::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
             Recipe::LiteralAddress(offset) => (Base::Literals, offset as i32),
             Recipe::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Recipe::Repeated(..) => unreachable!("it is a vector"),
             Recipe::Literal(_) | Recipe::Argument(_) => unreachable!("memory is loaded, not made"),
         };
         self.put(e, LEA.sized(64), dst, self.frame_place(e, base, offset));

@@ -50,7 +50,7 @@ impl Lowering<'_, '_, '_> {
             let unused = self.s.temp(Type::I64);
             return self.exchange(XCHG, unused, [address, value]);
         }
-        if !operand.is_simple() || !self.update_in_place(address, value) {
+        if !operand.is_simple() || !(self.update_in_place(address, value) || self.store_lane(node)) {
             let to = self.address(address);
             self.store_value(to, value);
         }

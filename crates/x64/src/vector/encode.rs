@@ -175,6 +175,12 @@ impl X64Backend<'_> {
         }
     }
 
+    /// Fills a register of 32 or 64 bytes with the 4 or 8 bytes at `pattern`.
+    pub fn broadcast(&self, e: &mut Emission, dst: Reg, width: usize, pattern: Place, length: u8) {
+        let opcode = if length == 4 { Vbroadcastss } else { Vbroadcastsd };
+        self.write_plain(e, opcode, width, 0, Fields::new(dst, None, pattern));
+    }
+
     /// Sets every bit of a register of 32 or 64 bytes.
     pub fn fill_vector(&self, e: &mut Emission, dst: Reg, width: usize) {
         const ALWAYS: u8 = 15;

@@ -12,7 +12,7 @@ const CURRENT_MODE: u8 = 4;
 const NO_INEXACT: u8 = 8;
 
 /// The choice for a pair of integer lanes, from those for 1 and 2, 1 and 4, 1 and 8, 2 and 4, 2 and 8, 4 and 8 bytes.
-fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Option<Opcode> {
+pub(super) fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Option<Opcode> {
     [(1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8)]
         .iter()
         .position(|&pair| pair == (narrow, wide))

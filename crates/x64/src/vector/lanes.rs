@@ -104,7 +104,7 @@ impl Plan<'_> {
         }
     }
 
-    fn lane_number(&self, vector: Value, index: Value) -> Option<usize> {
+    pub fn lane_number(&self, vector: Value, index: Value) -> Option<usize> {
         self.f.const_bits(index).filter(|&lane| lane < self.f.ty(vector).lanes().into()).map(|lane| lane as usize)
     }
 
@@ -141,10 +141,23 @@ impl Plan<'_> {
             return None;
         }
         let (size, lane, is_float) = (register_size(ty), lane_size(ty), ty.is_float());
-        let first = scalars.iter().flatten().next().copied()?;
+        // Zeros need no inserting if all that is left of the base is zero too.
+        let f = self.f;
+        let is_blank = |value: Value| f.is_zero(value) || f.is_undef_or_poison(value);
+        let kept = |at: usize| if f.op(base) == Op::ConstVector { f.operand(base, at) } else { base };
+        let is_cleared = (0..scalars.len()).all(|at| scalars[at].is_some() || is_blank(kept(at)))
+            && (0..scalars.len()).any(|at| f.is_zero(scalars[at].unwrap_or(kept(at))));
+        if is_cleared {
+            scalars.iter_mut().for_each(|scalar| *scalar = scalar.filter(|&scalar| !is_blank(scalar)));
+        }
+        let Some(first) = scalars.iter().flatten().next().copied() else { return Some(Source::Zeros) };
         let is_uniform = scalars.iter().flatten().all(|&scalar| scalar == first);
         let count = scalars.iter().flatten().count();
-        let base = if count == scalars.len() { Source::Undefined } else { self.input(base) };
+        let base = match count == scalars.len() {
+            true => Source::Undefined,
+            false if is_cleared => Source::Zeros,
+            false => self.input(base),
+        };
         let merge = |pick: &dyn Fn(usize) -> usize| {
             Pattern::of_lanes(size, lane, |at| match scalars.get(at) {
                 Some(Some(_)) => Pick::from(1, pick(at)),

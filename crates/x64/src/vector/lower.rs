@@ -24,9 +24,16 @@ impl Lowering<'_, '_, '_> {
         }
         let mut plan = Plan::new(f, features, intrinsics);
         let refusal = || Diagnostic::unsupported(f.loc(node), format_args!("this `{}`", f.op(node).name()));
-        let result = plan.node(node).ok_or_else(refusal)?;
+        let result =
+            (self.s.optimize.then(|| plan.joint(node)).flatten()).or_else(|| plan.node(node)).ok_or_else(refusal)?;
         Scheduler::new(self, &plan, result).finish(node, result);
         Ok(())
+    }
+
+    /// Selects the store of a scalar, if that is a lane of a vector.
+    pub fn store_lane(&mut self, store: Value) -> bool {
+        let mut plan = Plan::new(self.f, self.backend.features, self.backend.intrinsics());
+        plan.lane_store(store).map(|result| Scheduler::new(self, &plan, result).finish(store, result)).is_some()
     }
 
     /// Copies at least `bits` bits from a general register to a mask register, or the other way.

@@ -167,6 +167,11 @@ impl Plan<'_> {
             .or_else(|| self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[input, input]))
     }
 
+    /// As [`Plan::mask_register`], unless a blend of vectors of `size` bytes would do as well.
+    pub fn cheap_mask_register(&mut self, mask: Value, size: usize) -> Option<Source> {
+        if size == 64 { self.mask_register(mask) } else { self.recomputed(mask, MAX_DEPTH) }
+    }
+
     /// Makes a mask from its comparisons, without its lanes.
     fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Source> {
         let (f, depth, is_short) = (self.f, depth.checked_sub(1)?, self.f.ty(mask).lanes() <= 16);
@@ -238,7 +243,7 @@ impl Plan<'_> {
         if let Some(extremum) = compare.and_then(|compare| self.float_extremum(node, compare)) {
             return Some(extremum);
         }
-        let register = if size == 64 { self.mask_register(mask) } else { self.recomputed(mask, MAX_DEPTH) };
+        let register = self.cheap_mask_register(mask, size);
         if let Some(chosen) =
             register.and_then(|register| self.masked_move(Lanes { size, lane }, register, if_true, if_false))
         {

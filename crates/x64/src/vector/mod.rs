@@ -12,6 +12,7 @@ mod fixed;
 mod floats;
 mod integers;
 mod intrinsics;
+mod joint;
 mod lanes;
 mod lower;
 mod masks;

@@ -228,13 +228,7 @@ impl<'a> Plan<'a> {
 
     /// The number in all defined lanes of a constant.
     pub fn splat_bits(&self, value: Value) -> Option<u64> {
-        let f = self.f;
-        if f.op(value) != Op::ConstVector {
-            return f.const_bits(value);
-        }
-        let mut defined = f.operands(value).iter().filter(|&&lane| !f.is_undef_or_poison(lane));
-        let first = defined.next()?;
-        f.const_bits(*first).filter(|_| defined.all(|lane| lane == first))
+        self.f.splat(value).map(|splat| splat.bits)
     }
 
     /// The first operand of `value`, if that is an `op` whose second has `bits` in every lane.

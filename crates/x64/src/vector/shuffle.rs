@@ -21,6 +21,16 @@ impl Plan<'_> {
         Shuffler { plan: self, is_float }.shuffle(inputs, pattern)
     }
 
+    /// Whether a step has cleared every byte that `pattern` wants to be zero.
+    fn has_zeros_of(&self, source: Source, pattern: &Pattern) -> bool {
+        let Source::Step(index) = source else { return false };
+        let step = &self.steps[index as usize];
+        let written = step.opcode.memory_size(step.size);
+        matches!(step.opcode, Movd | Movq | MovqLow)
+            && pattern.size() == 16
+            && !pattern.0[..written].contains(&Pick::Zero)
+    }
+
     /// Rearranges the integer lanes of one register. `pick` speaks of lanes of `lane` bytes.
     pub fn permute(&mut self, input: Source, size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Option<Source> {
         self.shuffle([input, Source::Undefined], &Pattern::of_lanes(size, lane, pick), false)
@@ -46,6 +56,9 @@ impl Shuffler<'_, '_> {
             return Some(if pattern.has_zeros() { Source::Zeros } else { Source::Undefined });
         }
         if pattern.is_in_place() && !pattern.uses(1) && !pattern.has_zeros() {
+            return Some(inputs[0]);
+        }
+        if pattern.is_in_place() && !pattern.uses(1) && self.plan.has_zeros_of(inputs[0], &pattern) {
             return Some(inputs[0]);
         }
         if size > 16 {

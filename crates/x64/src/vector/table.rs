@@ -442,6 +442,8 @@ table! {
     VpermilpsImm      0x663A04 Unary       AVX      AVX     AVX512F    [IMM];
     Vpermilps         0x66380C Binary      AVX      AVX     AVX512F    [];
     Vpermilpd         0x66380D Binary      AVX      AVX     AVX512F    [E1];
+    Vbroadcastss      0x663818 Unary       AVX      AVX     AVX512F    [M4 MEMORY_ONLY];
+    Vbroadcastsd      0x663819 Unary       NO       AVX     AVX512F    [M8 E1 NOT_16 MEMORY_ONLY];
     Vpbroadcastb      0x663878 Unary       AVX2     AVX2    AVX512BW   [M1];
     Vpbroadcastw      0x663879 Unary       AVX2     AVX2    AVX512BW   [M2];
     Vpbroadcastd      0x663858 Unary       AVX2     AVX2    AVX512F    [M4];

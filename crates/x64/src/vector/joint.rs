@@ -1,0 +1,97 @@
+//! Instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends on these.
+
+use graver_ir::{Op, Value};
+
+use super::floats::by_pair;
+use super::integers::Lanes;
+use super::opcode::Shape;
+use super::pattern::{Pattern, Pick};
+use super::plan::{Plan, Source, by_lane, lane_size};
+use super::table::Opcode::*;
+
+/// How many nodes may stand between a masked load and its extension.
+const MAX_DISTANCE: usize = 8;
+
+impl Plan<'_> {
+    /// A better plan for a node, which takes in one of its operands.
+    pub fn joint(&mut self, node: Value) -> Option<Source> {
+        match self.f.op(node) {
+            Op::ZExt | Op::SExt => self.extending_load(node),
+            Op::Store | Op::MaskedStore => self.truncating_store(node),
+            Op::Select => self.masked_arithmetic(node),
+            _ => None,
+        }
+    }
+
+    /// Whether `value` is an `op` that only `user` needs, and stands in the same block.
+    fn is_part_of(&self, user: Value, value: Value, op: Op) -> bool {
+        self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.f.block(user)
+    }
+
+    fn condition_register(&mut self, condition: Value) -> Option<Source> {
+        self.mask_register(self.f.operand(condition, 0))
+    }
+
+    fn extending_load(&mut self, node: Value) -> Option<Source> {
+        let (f, load, ty) = (self.f, self.f.operand(node, 0), self.f.ty(node));
+        (self.is_part_of(node, load, Op::MaskedLoad) && ty.store_size() >= 16).then_some(())?;
+        let mut earlier = std::iter::successors(f.prev(node), |&other| f.prev(other)).take(MAX_DISTANCE);
+        let is_barrier = |other| f.may_write(other) || f.op(other) == Op::LifetimeEnd;
+        earlier.find(|&other| other == load || is_barrier(other)).filter(|&stop| stop == load)?;
+
+        let (Lanes { size, lane }, [address, condition, passed]) = (Lanes::of(ty), f.args(load));
+        let opcodes = match f.op(node) {
+            Op::SExt => [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq],
+            _ => [Pmovzxbw, Pmovzxbd, Pmovzxbq, Pmovzxwd, Pmovzxwq, Pmovzxdq],
+        };
+        let opcode = by_pair(lane_size(f.ty(load)), lane, opcodes)?;
+        let others = match self.input(passed) {
+            Source::Zeros | Source::Undefined => Source::Zeros,
+            narrow => self.op(opcode, size, &[narrow])?,
+        };
+        let (mask, loaded) = (self.condition_register(condition)?, self.op(opcode, size, &[Source::Memory(address)])?);
+        self.mask_last(mask, others).map(|()| loaded)
+    }
+
+    fn truncating_store(&mut self, store: Value) -> Option<Source> {
+        let (f, address, value) = (self.f, self.f.operand(store, 0), self.f.operand(store, 1));
+        let wide = self.is_part_of(store, value, Op::Trunc).then(|| f.operand(value, 0))?;
+        let Lanes { size, lane } = Some(f.ty(wide)).filter(|ty| ty.store_size() >= 16).map(Lanes::of)?;
+        let opcode = by_pair(lane_size(f.ty(value)), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
+        let inputs = [Source::Memory(address), self.input(wide)];
+        if f.op(store) == Op::Store {
+            return self.op(opcode, size, &inputs);
+        }
+        let (mask, stored) = (self.condition_register(f.operand(store, 2))?, self.op(opcode, size, &inputs)?);
+        self.mask_last(mask, Source::Undefined).map(|()| stored)
+    }
+
+    /// An operation whose result is taken only in some lanes writes only those.
+    fn masked_arithmetic(&mut self, select: Value) -> Option<Source> {
+        use Op::*;
+        let (f, [condition, computed, others]) = (self.f, self.f.args(select));
+        let (op, lanes) = (f.op(computed), Lanes::of(f.ty(select)));
+        // The mask of any other instruction may count lanes of another size.
+        let is_lanewise =
+            matches!(op, Add | Sub | Mul | SMin | SMax | UMin | UMax | SAddSat | SSubSat | UAddSat | USubSat)
+                || matches!(op, FAdd | FSub | FMul | FDiv | Sqrt);
+        (is_lanewise && f.ty(condition).is_vector() && self.is_part_of(select, computed, op)).then_some(())?;
+        let mask = self.cheap_mask_register(f.operand(condition, 0), lanes.size)?;
+        let (before, result) = (self.steps.len(), self.node(computed)?);
+        (self.steps.len() == before + 1 && matches!(self.last().shape(), Shape::Unary | Shape::Binary)).then_some(())?;
+        self.mask_last(mask, self.input(others)).map(|()| result)
+    }
+
+    /// Stores an integer lane of four or eight bytes without taking it to a general register.
+    pub fn lane_store(&mut self, store: Value) -> Option<Source> {
+        let (f, [address, value]) = (self.f, self.f.args(store));
+        let (op, lane) = (f.op(value), lane_size(f.ty(value)));
+        (matches!(op, Op::ExtractElement | Op::Bitcast) && lane >= 4 && self.is_part_of(store, value, op))
+            .then_some(())?;
+        let vector = Some(f.operand(value, 0)).filter(|&vector| f.ty(vector).is_vector() && f.ty(vector).bits() > 1)?;
+        let number = if op == Op::Bitcast { 0 } else { self.lane_number(vector, f.operand(value, 1))? };
+        let pattern = Pattern::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
+        let moved = self.shuffle([self.input(vector), Source::Undefined], &pattern, false)?;
+        self.op(by_lane(lane, &[MovdStore, MovqStore])?, 16, &[Source::Memory(address), moved])
+    }
+}
