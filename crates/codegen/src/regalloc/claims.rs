@@ -19,6 +19,9 @@ const LENGTH_BIAS: f32 = 25.0 * PER_INST as f32;
 const MAX_EVICTIONS: u8 = 3;
 /// A claim evicts at most this many others.
 const MAX_VICTIMS: u32 = 12;
+/// Claims longer than this many positions may together ask for the whole function `LONG_ASKS` times. Later ones break up.
+const LONG: usize = 2048;
+const LONG_ASKS: usize = 400;
 /// Saving and restoring a register, relative to one reload.
 const SAVE_COST: f32 = 1.2;
 /// Making a value from its recipe, relative to one reload.
@@ -34,6 +37,7 @@ struct Claim {
     cost: f32,
     /// The cost for each position held.
     weight: f32,
+    length: u32,
     reg: Option<Reg>,
     evictions: u8,
     /// The web's claim before this one.
@@ -50,6 +54,8 @@ pub(super) struct Claims {
     queue: BinaryHeap<u64>,
     operand_claims: Vec<u32>,
     locals: Vec<u32>,
+    /// How many more positions long claims may ask for.
+    budget: usize,
 }
 
 impl Claims {
@@ -59,6 +65,7 @@ impl Claims {
         self.queue.clear();
         self.operand_claims.clear();
         self.owners.resize(64, Vec::new());
+        self.budget = LONG_ASKS * position::before(cx.body.insts.len() as u32) as usize;
         refill(&mut self.last_claims, cx.body.vregs.len(), NONE);
         let everywhere = Span { start: 0, end: u32::MAX };
         // A register is numbered when it is first used, and selection runs backwards.
@@ -111,13 +118,12 @@ impl Claims {
         if cx.body.vregs[web].recipe.is_some() {
             cost *= RECIPE_COST;
         }
-        let weight = match region {
-            NONE => f32::INFINITY,
-            _ => cost / (LENGTH_BIAS + clipped(cx.ranges(web), window).map(Span::len).sum::<usize>() as f32),
-        };
+        let length =
+            if region == NONE { 0 } else { clipped(cx.ranges(web), window).map(Span::len).sum::<usize>() as u32 };
+        let weight = if region == NONE { f32::INFINITY } else { cost / (LENGTH_BIAS + length as f32) };
         let number = self.claims.len() as u32;
         let previous = std::mem::replace(&mut self.last_claims[web.index()], number);
-        self.claims.push(Claim { web, window, region, cost, weight, reg: None, evictions: 0, previous });
+        self.claims.push(Claim { web, window, region, cost, weight, length, reg: None, evictions: 0, previous });
         number
     }
 
@@ -133,7 +139,12 @@ impl Claims {
 
     #[inline]
     fn settle(&mut self, cx: &mut Context, claim: u32) {
-        if self.claims[claim as usize].evictions > MAX_EVICTIONS || !self.try_place(cx, claim) {
+        let Claim { evictions, length, .. } = self.claims[claim as usize];
+        let is_long = length as usize > LONG;
+        if is_long {
+            self.budget = self.budget.saturating_sub(length as usize);
+        }
+        if evictions > MAX_EVICTIONS || is_long && self.budget == 0 || !self.try_place(cx, claim) {
             self.break_up(cx, claim);
         }
     }

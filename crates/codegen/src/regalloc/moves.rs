@@ -93,6 +93,9 @@ impl Moves {
             self.pending.retain(|(place, _)| *place != Place::NOWHERE);
             self.pending.sort_by_key(|(place, _)| *place);
         }
+        if cx.optimize {
+            self.drop_round_trips();
+        }
         if cx.optimize && self.hoist_from_edges(cx) {
             self.pending.sort_by_key(|(place, _)| *place);
         }
@@ -100,7 +103,7 @@ impl Moves {
         out.inst_count = body.insts.len() as u32;
         out.moves.clear();
         out.move_starts.clear();
-        self.sequencer.spare_slots = [None; 2];
+        (self.sequencer.spare_slots, self.sequencer.widest) = Default::default();
         for group in self.pending.chunk_by(|a, b| a.0 == b.0) {
             let place = group[0].0;
             out.move_starts.resize(inst_at(place.0) as usize + 1, out.moves.len() as u32);
@@ -117,6 +120,28 @@ impl Moves {
         let source = cx.webs.of(cx.body.operands[source as usize].vreg);
         let is_narrower = cx.webs.widths[source.index()] < cx.webs.widths[web.index()];
         self.add(cx, place, from, to, if is_narrower { source } else { web });
+    }
+
+    /// A value that has just been copied out of a register needn't be copied back in for the next instruction.
+    fn drop_round_trips(&mut self) {
+        let (mut earlier, mut start) = (0..0, 0);
+        while let Some(&(place, _)) = self.pending.get(start) {
+            let end = start + self.pending[start..].iter().take_while(|other| other.0 == place).count();
+            let (done, rest) = self.pending.split_at_mut(start);
+            let outs = &done[earlier];
+            if place.0 == early(inst_at(place.0)) && outs.len() <= FEW_MOVES {
+                for (place, back) in rest[..end - start].iter_mut().filter(|(_, back)| back.to.as_reg().is_some()) {
+                    let is_outward = |(at, out): &(Place, Move)| {
+                        at.0 == place.0 - 1 && (out.from, out.to) == (back.to, back.from) && out.width >= back.width
+                    };
+                    if outs.iter().any(is_outward) && outs.iter().all(|(_, out)| out.to != back.to) {
+                        *place = Place::NOWHERE;
+                    }
+                }
+            }
+            (earlier, start) = (start..end, end);
+        }
+        self.pending.retain(|(place, _)| *place != Place::NOWHERE);
     }
 
     /// A reload on every edge into a block runs once, at its start.
@@ -210,6 +235,8 @@ struct Sequencer {
     by_destination: FxHashMap<Location, usize>,
     /// One to break a cycle, one to free a register.
     spare_slots: [Option<Slot>; 2],
+    /// For each class, how much of a register may be in use.
+    widest: [Option<u8>; 4],
 }
 
 const DONE: u32 = u32::MAX;
@@ -289,8 +316,9 @@ impl Sequencer {
         let through = Location::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
         let legs = [Move { to: through, class, ..copy }, Move { from: through, class, ..copy }];
         if (usable & free).is_empty() {
-            let width = cx.body.vregs.values().filter(|data| data.class == class).map(|data| data.width).max();
-            let save = Move { from: through, to: self.spare_slot(1, slots), class, width: width.unwrap_or(copy.width) };
+            let widths = cx.body.vregs.values().filter(|data| data.class == class).map(|data| data.width);
+            let width = *self.widest[class as usize].get_or_insert_with(|| widths.max().unwrap_or(copy.width));
+            let save = Move { from: through, to: self.spare_slot(1, slots), class, width };
             out.extend([save, legs[0], legs[1], Move { from: save.to, to: through, ..save }]);
         } else {
             out.extend(legs);

@@ -20,6 +20,8 @@ use crate::{Body, Constraint, Location, Reg, RegSet, Role, Span, VReg};
 
 /// All webs together may have this many pieces for each instruction.
 const PIECES_PER_INST: usize = 60;
+/// Searching this many positions for a free register takes as long as one more piece.
+const POSITIONS_PER_PIECE: usize = 128;
 /// What a register saves an operand, in moves. An operand that needs one saves a reload and the way back to memory.
 const GAIN: f32 = 1.55;
 /// A move on a critical edge costs a jump too.
@@ -99,7 +101,9 @@ impl Splitter {
         if cx.optimize && self.budget > 0 && !usable.is_empty() && !cx.liveness.lives[web.index()].is_unknown {
             self.cut_into_pieces(cx, web, usable);
             self.link_blocks(cx, web);
-            self.budget = self.budget.saturating_sub(self.pieces.len() + self.links.len());
+            let length: usize = cx.ranges(web).iter().map(|span| span.len()).sum();
+            let work = self.pieces.len() + self.links.len() + length / POSITIONS_PER_PIECE;
+            self.budget = self.budget.saturating_sub(work);
             self.choose_kept_pieces();
             self.choose_registers(cx, web);
             self.keep_fresh_results(cx, web, usable);
