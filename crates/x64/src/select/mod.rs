@@ -119,6 +119,7 @@ impl Lowering<'_, '_, '_> {
             Op::LandingPad => return self.s.landing_pad([RAX, RDX]),
             Op::EhTypeId => return self.s.type_id(),
             Op::Resume => self.resume(node),
+            Op::Trap if self.f.next(node).is_some_and(|next| self.f.op(next) == Op::Unreachable) => {}
             Op::Unreachable | Op::Trap => self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]),
             Op::DebugTrap => self.plain(Inst::Bytes(&[0xcc]), &[]),
 
