@@ -1,6 +1,7 @@
 //! The `graver` command, run as a user would run it.
 
 mod aarch64;
+mod abi;
 mod assembly;
 mod builds;
 mod commands;
@@ -9,6 +10,7 @@ mod debugging;
 mod managed;
 mod objects;
 mod programs;
+mod selection;
 mod view;
 
 use std::fs;
