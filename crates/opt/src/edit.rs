@@ -92,6 +92,12 @@ pub fn remove_trivial_phis(f: &mut Function, block: Block, mut allow: impl FnMut
     }
 }
 
+/// Whether finding the place after a block's phis, again and again, could take quadratic time.
+pub fn has_many_phis(f: &Function, block: Block) -> bool {
+    const MANY: usize = 128;
+    f.phis(block).nth(MANY).is_some()
+}
+
 /// Removes case `index`, counted from 1, of the switch that ends `block`. The last case takes its place.
 pub fn remove_case(f: &mut Function, block: Block, index: usize) {
     f.remove_edge(Edge::new(block, index));

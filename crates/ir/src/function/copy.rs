@@ -1,6 +1,7 @@
 //! Copies blocks from one function into another, which serves both inlining and compaction.
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
+use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::{Block, Function, Pred, Succ, Value};
@@ -112,10 +113,12 @@ impl Copier {
     pub fn compacted(&mut self, source: &Function, order: &BlockOrder) -> Function {
         let mut target = std::mem::take(&mut self.spare);
         target.reset(&source.signature, source.attrs);
+        target.constants = HashTable::with_capacity(source.constants.len());
         let params: SmallVec<[Value; 16]> = target.params().into();
         self.copy_body(source, order.blocks(), &mut target, Function::ENTRY, &params);
+        let constants = std::mem::take(&mut target.constants);
         self.spare = target;
-        self.spare.clone()
+        Function { constants, ..self.spare.clone() }
     }
 
     /// What the last copy made of a parameter or a result.

@@ -111,6 +111,10 @@ impl Function {
         self.operands.clear();
         self.links.clear();
         self.blocks.clear();
+        // A table takes time to clear, and memory in each clone, for all the capacity that a large function gave it.
+        if self.constants.capacity() > 4 * self.constants.len() + 64 {
+            self.constants = HashTable::with_capacity(self.constants.len());
+        }
         self.constants.clear();
         self.last_symbol = None.into();
         self.wide_words.clear();

@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::engine::{Combiner, Node};
 use super::patterns::require;
+use crate::edit::has_many_phis;
 
 /// How many phis a web may have, and how many operands each.
 const MAX_WEB: usize = 8;
@@ -78,6 +79,7 @@ pub(super) fn sink_common_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_alike =
         |&operand: &Value| c.unary(model.op, operand).is_some_and(|x| c.ty(x) == from) && c.is_single(operand);
     require(operands.iter().all(is_alike) && (model.op != Op::SExt || from.bits() >= 32))?;
+    require(!has_many_phis(c.f, c.f.block(n.value)))?;
     let sources: SmallVec<[Value; 8]> = operands.iter().map(|&operand| c.f.operand(operand, 0)).collect();
     let block = c.f.block(n.value);
     let phi = c.f.add_phi(block, from, &sources);

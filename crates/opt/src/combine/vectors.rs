@@ -7,7 +7,7 @@ use super::engine::{Combiner, Node};
 use super::patterns::require;
 
 /// How many insertions and shuffles a lane is followed through.
-const MAX_MOVES: usize = 32;
+const MAX_MOVES: usize = 80;
 /// Longer vectors are left alone, since each lane is followed separately.
 const MAX_LANES: u32 = 64;
 
@@ -99,7 +99,8 @@ pub(super) fn extract_from_origin(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(match c.origin(n.a, lane) {
         Origin::Poison => c.f.poison(n.ty),
         Origin::Scalar(scalar) => scalar,
-        Origin::Lane(vector, _) if vector == n.a => return None,
+        // Going on from where the search gave up would walk a long chain once for each of its links.
+        Origin::Lane(vector, lane) if vector == n.a || c.step_back(vector, lane).is_some() => return None,
         Origin::Lane(vector, lane) => c.f.before(n.value).extract_lane(vector, lane),
     })
 }

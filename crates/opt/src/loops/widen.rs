@@ -11,6 +11,7 @@ use graver_ir::{Flags, Function, IntPred, NodeData, Op, Type, Value, low_mask};
 use smallvec::SmallVec;
 
 use super::shape::{Shape, prepare_loops, remove_dead_nodes};
+use crate::edit::has_many_phis;
 use crate::{Context, Pass, Rewrites};
 
 /// How deep an expression between a counter and an extension may be.
@@ -30,7 +31,7 @@ impl Pass for Widen {
         }
         let loops = &cx.analyses.loops;
         for id in loops.iter() {
-            let Some(shape) = Shape::of(f, loops, id) else { continue };
+            let Some(shape) = Shape::of(f, loops, id).filter(|shape| !has_many_phis(f, shape.header)) else { continue };
             let is_candidate = |&node: &Value| match f.op(node) {
                 Op::SExt | Op::ZExt => f.ty(node) == Type::I64,
                 op => op == Op::ICmp,

@@ -8,6 +8,7 @@
 use graver_ir::analysis::{Analyses, refill};
 use graver_ir::{Block, EntityRef, Function, Op, Value};
 
+use crate::edit::has_many_phis;
 use crate::{Context, Pass};
 
 /// How many levels of the dominator tree an instruction may descend.
@@ -41,6 +42,7 @@ impl Pass for Sink {
                 if can_move
                     && let Some(lowest) = dominator_of_uses(f, analyses, node)
                     && let Some(target) = self.coldest_block(f, analyses, node, lowest)
+                    && !has_many_phis(f, target)
                     && cx.rewrites.allow()
                 {
                     f.move_before(f.first_ordinary_node(target), node);
