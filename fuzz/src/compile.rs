@@ -14,13 +14,14 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| {
     };
     // Made-up assembly must not reach the system's assembler.
     let has_assembly = |f: &graver_ir::Function| f.values().any(|node| f.op(node) == graver_ir::Op::Asm);
-    if !unit.module.symbols.values().all(is_small) || unit.bodies.values().flatten().any(|f| has_assembly(f)) {
+    let has_assembly = !unit.module.assembly.is_empty() || unit.bodies.values().flatten().any(|f| has_assembly(f));
+    if has_assembly || !unit.module.symbols.values().all(is_small) {
         return;
     }
-    for level in [Level::O0, Level::O2] {
-        let mut session = Session::new(Settings { level, verify_each: true, ..Settings::default() });
+    for (level, triple) in [(Level::O0, None), (Level::O2, None), (Level::O2, Some("aarch64-linux-gnu"))] {
+        let mut session = Session::new(Settings { level, triple, verify_each: true, ..Settings::default() });
         let compiled = session.compile(Input::Unit(Box::new(unit.clone())));
-        if let Err(failure) = compiled.and_then(|compiled| compiled.laid_out(|object| Ok(object.to_elf()))) {
+        if let Err(failure) = compiled.and_then(|compiled| compiled.to_elf()) {
             assert_ne!(failure.kind, ErrorKind::Internal, "{}", failure.diagnostic);
         }
     }
