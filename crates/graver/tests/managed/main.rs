@@ -22,6 +22,7 @@ use self::machine::{Op, Program, REGISTERS, interpret};
 struct Coverage {
     collections: usize,
     exits: usize,
+    exceptions: usize,
     invalidations: usize,
     inlined_frames: usize,
     rebuilt_objects: usize,
@@ -66,6 +67,16 @@ fn runtime(compiler: Compiler) -> (Jit, Vec<RuntimeCall>) {
     let calls = [
         (DEOPTIMIZE, jit.runtime_call(|stack| finish_frame(stack, None))),
         ("collect", jit.runtime_call(|stack| WORLD.with_borrow_mut(|world| world.1.collect(stack)))),
+        (
+            "collect_and_throw",
+            jit.runtime_call(|stack| {
+                WORLD.with_borrow_mut(|(_, heap, coverage)| {
+                    heap.collect(stack);
+                    coverage.exceptions += 1;
+                });
+                assert!(stack.top().unwrap().unwind_to_handler());
+            }),
+        ),
         (
             "allocate_slowly",
             jit.runtime_call(|stack| {
@@ -120,7 +131,7 @@ fn run_programs(level: OptLevel, is_stressed: bool, fails_guards: bool) -> Cover
 #[test]
 fn optimized() {
     let seen = run_programs(OptLevel::O2, false, false);
-    assert!(seen.collections > 0 && seen.exits > 0 && seen.implicit_checks > 0, "{seen:?}");
+    assert!(seen.collections > 0 && seen.exits > 0 && seen.exceptions > 0 && seen.implicit_checks > 0, "{seen:?}");
 }
 
 #[test]

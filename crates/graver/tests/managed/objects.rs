@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use graver::{Compiler, OptLevel};
+use graver::{Compiler, Module, OptLevel};
 
 use crate::heap::Heap;
 use crate::machine::{self, REGISTERS, interpret};
@@ -17,6 +17,13 @@ fn shell(folder: &Path, script: &str) -> String {
     printed
 }
 
+/// There is then no thread register, and no value of a stack map is in a register.
+fn with_llvm_statepoints(module: &Module) -> Module {
+    let text = module.to_string().replace("gc \"graver\"", "gc \"statepoint-example\"");
+    let text = text.replace("\"graver-sets-thread\"", "").replace("call ptr @graver.thread()", "freeze ptr @heap");
+    Module::parse("statepoints.ll", text + "@heap = external global [3 x i64]").unwrap()
+}
+
 fn run_programs(arch: &str) {
     let (folder, triple) = (tempfile::tempdir().unwrap(), format!("{arch}-linux-gnu"));
     let (mut declarations, mut table, mut expected) = (String::new(), String::new(), Vec::new());
@@ -24,6 +31,9 @@ fn run_programs(arch: &str) {
         let (program, name) = (machine::generate(seed), format!("program{seed}"));
         expected.push(interpret(&program, &mut Heap::new(false), 0, 0, &mut [0; REGISTERS]));
         let mut module = translate::translate(&program, &name);
+        if seed % 4 == 1 {
+            module = with_llvm_statepoints(&module);
+        }
         module.fail_guards(seed % 7 == 0);
         let level = if seed % 11 == 0 { OptLevel::O0 } else { OptLevel::O2 };
         let object = Compiler::new().target(&triple).opt_level(level).verify_each(true).object(module);
@@ -49,7 +59,8 @@ fn run_programs(arch: &str) {
     let (results, seen) = numbers.split_at(expected.len());
     assert_eq!(results, expected);
     assert!(seen.iter().all(|&count| count > 0), "collections, exits, rebuilt objects and faults: {seen:?}");
-    assert!(shell(folder.path(), "llvm-readobj-22 --stackmap program1.o").contains("LLVM StackMap Version: 3"));
+    let maps = shell(folder.path(), "llvm-readobj-22 --stackmap program1.o");
+    assert!(maps.contains("Indirect") && !maps.contains("Register"), "{maps}");
     assert!(shell(folder.path(), "llvm-objdump-22 --fault-map-section *.o").contains("Fault kind: FaultingLoad"));
 }
 

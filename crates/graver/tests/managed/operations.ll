@@ -3,6 +3,18 @@
 declare ptr @graver.thread()
 declare ptr addrspace(1) @allocate_slowly(i64) cold
 declare preserve_mostcc void @collect() cold
+declare void @collect_and_throw() noreturn
+declare i32 @__gcc_personality_v0(...)
+
+define internal void @throw_if(i1 %condition) "graver-role"="opaque" {
+  br i1 %condition, label %throw, label %done
+throw:
+  call void @collect_and_throw()
+  unreachable
+done:
+  call void @poll()
+  ret void
+}
 
 define internal ptr addrspace(1) @new(i64 %words) "graver-role"="allocate" "graver-header-bytes"="8" {
   %thread = call ptr @graver.thread()

@@ -115,7 +115,7 @@ static Word get(Frame frame, Location at) {
 enum { LINK = 1, DYNAMIC, INTEGERS, SPACE_WORDS = 1 << 16 };
 static const Word INT_TAG = 0xfffeull << 48, FLOAT_OFFSET = 1ull << 49;
 static Word spaces[2][SPACE_WORDS];
-static struct { Word *top, *limit, is_stressed; } heap;
+struct { Word *top, *limit, is_stressed; } heap;
 
 static Word allocate(Word words) {
   *heap.top = words << 1;
@@ -159,6 +159,14 @@ void invalidate(void) {
 __attribute__((preserve_most)) void collect(void) { invalidate(); }
 
 Word allocate_slowly(Word words) { return invalidate(), allocate(words); }
+
+static _Unwind_Reason_Code go_on() { return _URC_NO_REASON; }
+
+void collect_and_throw(void) {
+  static struct _Unwind_Exception exception;
+  invalidate();
+  _Unwind_ForcedUnwind(&exception, (_Unwind_Stop_Fn)go_on, 0);
+}
 
 // The interpreter
 

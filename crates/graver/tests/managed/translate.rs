@@ -2,7 +2,7 @@
 //! says that the call is under way.
 
 use graver::managed::FrameState;
-use graver::{Attribute, Builder, Callee, IntCmp, Linkage, Module, Signature, Symbol, Type, Value, Variable};
+use graver::{Attribute, Block, Builder, Callee, IntCmp, Linkage, Module, Signature, Symbol, Type, Value, Variable};
 
 use crate::heap::INTEGERS;
 use crate::machine::{DYNAMICS, FLOAT, INTS, Op, PASSED, Program, REFS, REGISTERS};
@@ -68,7 +68,12 @@ impl Method<'_> {
                 Op::SkipIfOdd(tested, target) => {
                     let value = self.get(tested);
                     let is_odd = self.b.trunc(value, Type::BOOL);
-                    self.b.branch(is_odd, blocks[target], next);
+                    if position % 4 == 0 {
+                        self.b.branch(is_odd, blocks[target], next);
+                    } else {
+                        self.invoke(self.symbol("throw_if").into(), &[is_odd], blocks[target]);
+                        self.b.jump(next);
+                    }
                 }
                 Op::Loop(counter, limit, start) => {
                     let [old, one, limit] = [self.get(counter), self.int(1), self.int(limit)];
@@ -78,7 +83,7 @@ impl Method<'_> {
                     self.b.branch(goes_on, blocks[start], next);
                 }
                 _ => {
-                    self.simple(op);
+                    self.simple(op, next);
                     self.b.jump(next);
                 }
             }
@@ -92,7 +97,7 @@ impl Method<'_> {
         self.b.finish().unwrap();
     }
 
-    fn simple(&mut self, op: Op) {
+    fn simple(&mut self, op: Op, next: Block) {
         let (to, value) = match op {
             Op::Set(to, value) => (to, self.int(value)),
             Op::Mix(to, from) => {
@@ -107,7 +112,7 @@ impl Method<'_> {
             Op::Move(to, from) => (to, self.get(from)),
             Op::New(to, count) => {
                 let words = self.b.int(Type::I64, (INTEGERS / 8 + count) as i64);
-                (to, self.call("new", &[words]))
+                (to, self.call_or_invoke(self.symbol("new").into(), &[words], next))
             }
             Op::GetField(to, object, field) => {
                 let address = self.field(object, field);
@@ -143,12 +148,8 @@ impl Method<'_> {
             }
             Op::Call(to, callee) => {
                 let (args, state) = (PASSED.map(|register| self.get(register)), self.state());
-                (
-                    to,
-                    self.b
-                        .call(Callee::from(self.symbol(&format!("{}.{callee}", self.name))).with_state(&state), &args)
-                        [0],
-                )
+                let callee = Callee::from(self.symbol(&format!("{}.{callee}", self.name)));
+                (to, self.call_or_invoke(callee.with_state(&state), &args, next))
             }
             Op::Poll => return drop(self.b.call(self.symbol("poll"), &[])),
             Op::Invalidate => {
@@ -210,6 +211,23 @@ impl Method<'_> {
     fn state(&mut self) -> FrameState {
         let registers: Vec<_> = (0..REGISTERS).map(|register| Some(self.get(register))).collect();
         FrameState::new(self.number as u64, self.position as u64, registers)
+    }
+
+    /// An exception leads to `target`.
+    fn invoke(&mut self, callee: Callee, args: &[Value], target: Block) -> Vec<Value> {
+        let [pad, returned] = [self.b.block(), self.b.block()];
+        let results = self.b.invoke(callee, args, pad);
+        self.b.jump(returned);
+        self.b.switch_to(pad);
+        self.b.landing_pad(self.symbol("__gcc_personality_v0"), &[None]);
+        self.b.jump(target);
+        self.b.switch_to(returned);
+        results
+    }
+
+    /// For a callee that in fact never throws.
+    fn call_or_invoke(&mut self, callee: Callee, args: &[Value], next: Block) -> Value {
+        if self.position % 5 == 4 { self.invoke(callee, args, next)[0] } else { self.b.call(callee, args)[0] }
     }
 
     fn symbol(&self, name: &str) -> Symbol {

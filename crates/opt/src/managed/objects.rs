@@ -13,6 +13,8 @@ use crate::ssa::SsaUpdater;
 use crate::{Context, Pass};
 
 const MAX_FIELDS: usize = 32;
+/// A state with this many frames and objects takes no more. Each state of a long list would otherwise describe all of it.
+const MAX_BUNDLES: usize = 24;
 /// The work of all replacements together, for each value of the function.
 const WORK_PER_VALUE: usize = 64;
 
@@ -53,8 +55,12 @@ impl Pass for ScalarizeObjects {
                 && self.survey(cx.module, f, object).is_some()
                 && cx.rewrites.allow()
             {
+                let drops_edges = self.touches.keys().chain([&object]).any(|&node| f.op(node) == Op::Invoke);
                 self.replace(f, object);
-                crate::edit::remove_unreachable_blocks(f, cx.analyses);
+                if drops_edges {
+                    self.scanned += f.block_count();
+                    crate::edit::remove_unreachable_blocks(f, cx.analyses);
+                }
             }
         }
     }
@@ -87,7 +93,7 @@ impl ScalarizeObjects {
                     Op::Call | Op::Invoke => match module.role(f, user) {
                         Some(Role::Barrier | Role::OldBarrier) if f.operand(user, 1) == object => Touch::Barrier,
                         _ if pointer != object || position <= f.call_args(user).len() => return None,
-                        _ => (f.call_site(user).bundles()[0].kind == BundleKind::Frame).then_some(Touch::State)?,
+                        _ => has_room(f.call_site(user).bundles()).then_some(Touch::State)?,
                     },
                     _ => return None,
                 };
@@ -165,6 +171,10 @@ impl ScalarizeObjects {
             }
         }
     }
+}
+
+fn has_room(state: &[Bundle]) -> bool {
+    state[0].kind == BundleKind::Frame && state.len() < MAX_BUNDLES
 }
 
 fn fits_state(ty: Type) -> bool {
