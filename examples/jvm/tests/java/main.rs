@@ -1,5 +1,7 @@
 //! Java programs print what they print on the JDK, in every mode; and what the machine lacks, it names.
 
+mod random;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -78,6 +80,26 @@ fn memory() {
 #[test]
 fn numbers() {
     agrees_with_java("Numbers", &[]);
+}
+
+/// `GRAVER_SEEDS` asks for more of them.
+#[test]
+fn random_programs() {
+    let seeds: u64 = std::env::var("GRAVER_SEEDS").map_or(4, |count| count.parse().unwrap());
+    let sources = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let write = |seed| {
+        let path = sources.join(format!("Random{seed}.java"));
+        std::fs::write(&path, random::generate(&format!("Random{seed}"), seed)).map(|()| path).unwrap()
+    };
+    let classes = compile(&(0..seeds).map(write).collect::<Vec<_>>());
+    for name in (0..seeds).map(|seed| format!("Random{seed}")) {
+        let expected = output(command!("java", "-Xint", "-cp", classes.path(), name)).unwrap();
+        for mode in [["--threshold=15", "--stress-gc"], ["--threshold=40", "--stress-deopt"]] {
+            let done = run(classes.path(), &[mode[0], mode[1], &name]);
+            let (report, is_same) = (String::from_utf8_lossy(&done.stderr), done.stdout == expected.as_bytes());
+            assert!(is_same, "{}/{name}.java with {mode:?}: {}\n{report}", sources.display(), done.status);
+        }
+    }
 }
 
 #[test]
