@@ -59,6 +59,25 @@ pub fn redirect_like(f: &mut Function, edge: Edge, model: Edge, map: impl FnMut(
     extend_phis(f, target.block, target.pred_index as usize, map);
 }
 
+/// Leads edges into `target` through one new block.
+pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
+    if let [edge] = edges {
+        f.split_edge(*edge);
+        return;
+    }
+    let block = f.add_block();
+    f.at_end(block, f.loc(f.terminator(edges[0].block))).jump(target);
+    let phis: SmallVec<[Value; 8]> = f.phis(target).collect();
+    for phi in phis {
+        let operands: SmallVec<[Value; 4]> =
+            edges.iter().map(|&edge| f.operand(phi, f.succ(edge).pred_index as usize)).collect();
+        let is_uniform = operands.iter().all(|&operand| operand == operands[0]);
+        let merged = if is_uniform { operands[0] } else { f.add_phi(block, f.ty(phi), &operands) };
+        f.push_operand(phi, merged);
+    }
+    edges.iter().for_each(|&edge| f.redirect_edge(edge, block));
+}
+
 /// Makes a copy of an instruction, in no block yet, with what `map` makes of each operand.
 pub fn duplicate_with(f: &mut Function, node: Value, map: impl Fn(&Function, Value) -> Value) -> Value {
     let copy = f.duplicate(node);

@@ -180,6 +180,7 @@ impl<'a> Optimizer<'a> {
             self.changed_at[place_of("inline")] = self.clock;
             self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
         }
+        self.combined_values = f.value_count();
         self.run_stage(subject, f);
     }
 

@@ -25,7 +25,7 @@ pub struct Context<'a> {
     pub rewrites: Rewrites<'a>,
     /// The other functions, in stage [`Stage::Inline`].
     pub program: Option<&'a Program>,
-    /// How many values the function had when the combiner last ran.
+    /// How many values the function had when the combiner last ran, or its last stage began.
     pub combined_values: &'a mut usize,
 }
 

@@ -2,6 +2,7 @@
 
 use crate::aggregates::SplitAggregates;
 use crate::dce::DeadCode;
+use crate::packing::Pack;
 use crate::ranges::Propagate;
 use crate::sroa::ScalarReplacement;
 use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory};
@@ -35,6 +36,7 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<ScalarReplacement>("sroa", "Cut stack memory into pieces, and turn them into SSA values"),
     PassInfo::new::<SplitAggregates>("split-aggregates", "Keep only the needed leaves of struct phis and selects"),
     PassInfo::new::<Propagate>("propagate", "Propagate constants and ranges of integers along branches"),
+    PassInfo::new::<Pack>("pack-lanes", "Do neighbouring stores, and what computes them, as vectors"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
 
@@ -112,14 +114,19 @@ const FINISH: &[Step] = &[
     step("gvn").if_changed_by(&["expand-operations"]),
     step("combine").if_changed_by(&["expand-operations"]),
     step("simplify-cfg").if_changed_by(&["expand-operations"]),
+    step("unswitch").from(Level::O2).after("licm", "a condition must be seen to be invariant"),
     step("flatten-cfg").after("thread-jumps", "a select hides the branch that it was"),
     step("unroll").from(Level::O2),
+    step("combine-new").if_changed_by(&["rotate-loops", "unswitch", "unroll"]),
+    step("flatten-cfg").if_changed_by(&["combine-new"]),
     step("widen-counters"),
     step("sroa").if_changed_by(&["unroll"]),
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-counters"]),
     step("loop-idioms").after("widen-counters", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("flatten-cfg", "it takes no loop with a choice of paths"),
+    step("repeat-loops").from(Level::O2).after("vectorize", "vectors are better"),
     step("combine-final").after("widen-counters", "loop passes need divisions whole"),
+    step("pack-lanes").from(Level::O2).after("vectorize", "it would spoil a loop for the vectorizer"),
     step("sink"),
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),

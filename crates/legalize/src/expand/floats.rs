@@ -19,8 +19,10 @@ impl Rewriter<'_> {
             FNeg | FAbs | CopySign => self.change_sign(op, a, b),
             IsFpClass => self.test_class(a, self.known(b)?),
             FMulAdd => {
-                let product = self.node(NodeData::new(FMul, ty).with_flags(flags), &[a, self.f.operand(node, 1)]);
-                self.node(NodeData::new(FAdd, ty).with_flags(flags), &[product, b])
+                let is_negated = self.f.op(a) == FNeg;
+                let factors = [if is_negated { self.f.operand(a, 0) } else { a }, self.f.operand(node, 1)];
+                let product = self.node(NodeData::new(FMul, ty).with_flags(flags), &factors);
+                self.node(NodeData::new(if is_negated { FSub } else { FAdd }, ty).with_flags(flags), &[b, product])
             }
             _ if is_storage_only(ty) => return self.compute_in_wider_format(node),
             Canonicalize => {

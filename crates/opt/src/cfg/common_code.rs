@@ -1,9 +1,13 @@
 //! Moves what both arms of a branch start with in front of it, and what both end with behind their join.
 
-use graver_ir::{Block, Function, MemOperand, Op, Payload, Value};
+use graver_ir::{Block, Edge, Function, MemOperand, Op, Payload, Value};
 
 use super::simplify::Worklist;
 use crate::Context;
+use crate::edit::gather_edges;
+
+/// Arms of at most this many nodes are searched for an address that both compute.
+const MAX_SHORT_ARM: usize = 8;
 
 /// Whether two instructions do the same to their operands, hints aside.
 fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
@@ -47,12 +51,57 @@ pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, hea
         merge_into(f, a, b);
         work.push_succs(f, head);
     }
+    if arms.iter().all(|&arm| last_store(f, arm).is_some()) {
+        while let Some((a, b)) = common_address_part(f, arms)
+            && cx.rewrites.allow()
+        {
+            f.move_before(branch, a);
+            merge_into(f, a, b);
+            work.push_succs(f, head);
+        }
+    }
     cx.rewrites.count() > before
+}
+
+/// The store that a short arm ends with.
+fn last_store(f: &Function, arm: Block) -> Option<Value> {
+    let store = f.prev(f.terminator(arm)).filter(|&node| f.op(node) == Op::Store)?;
+    (f.op(f.terminator(arm)) == Op::Jump && f.nodes(arm).nth(MAX_SHORT_ARM).is_none()).then_some(store)
+}
+
+/// A step towards an address that both arms take, so that their stores can be seen to be to one place.
+fn common_address_part(f: &Function, arms: [Block; 2]) -> Option<(Value, Value)> {
+    let mut parts = f.nodes(arms[0]).filter(|&a| matches!(f.op(a), Op::PtrAdd | Op::SExt | Op::ZExt));
+    parts.find_map(|a| {
+        Some((a, f.nodes(arms[1]).find(|&b| is_same_operation(f, a, b) && f.operands(a) == f.operands(b))?))
+    })
+}
+
+/// Gives the two arms of `head` a join of their own, if others enter theirs and they do nothing but store to one place.
+fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> Option<()> {
+    let &[first, second] = f.succs(head) else { return None };
+    let arms = [first.block, second.block];
+    let [a, b] = [last_store(f, arms[0])?, last_store(f, arms[1])?];
+    let join = f.succs(arms[0])[0].block;
+    let is_bare =
+        |arm: Block| f.preds(arm).len() == 1 && f.succs(arm)[0].block == join && f.nodes(arm).nth(3).is_none();
+    let is_possible = f.op(f.terminator(head)) == Op::Branch
+        && f.preds(join).len() > 2
+        && arms.into_iter().all(is_bare)
+        && !f.has_phis(join);
+    (is_possible && is_same_operation(f, a, b) && sinkable_difference(f, a, b, join).is_some() && cx.rewrites.allow())
+        .then(|| {
+            gather_edges(f, join, &arms.map(|arm| Edge::new(arm, 0)));
+            work.push_succs(f, arms[0]);
+        })
 }
 
 /// Sinks the stores to one address that end `arm` and its sibling, and the operations that feed one phi from both.
 /// At most one operand may differ, so no step makes the code longer. Returns whether it moved anything.
 pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut Worklist, arm: Block) -> bool {
+    if let Some(head) = f.single_pred(arm) {
+        separate_diamond(f, cx, work, head);
+    }
     let join = f.succs(arm)[0].block;
     let &[first, second] = f.preds(join) else { return false };
     let arms = [first.block, second.block];

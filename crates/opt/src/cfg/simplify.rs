@@ -30,6 +30,9 @@ pub(super) struct Worklist {
 impl Worklist {
     #[inline]
     pub fn push(&mut self, block: Block) {
+        if block.index() >= self.is_pending.len() {
+            self.is_pending.resize(block.index() + 1, false);
+        }
         if !std::mem::replace(&mut self.is_pending[block.index()], true) {
             self.pending.push(block);
         }
@@ -83,7 +86,11 @@ impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
             if f.op(f.terminator(pred)) == Op::Jump && f.label(block).is_none() {
                 return work.push(pred);
             }
-            if FLATTEN && (common_code::sink(f, cx, work, block) || selects::convert(f, cx, work, pred)) {
+            if FLATTEN
+                && (common_code::hoist(f, cx, work, pred)
+                    || common_code::sink(f, cx, work, block)
+                    || selects::convert(f, cx, work, pred))
+            {
                 return;
             }
         }

@@ -1,10 +1,10 @@
 //! Calls after which a function only returns. Such a call can reuse the frame if nothing in the frame is still needed,
 //! which is taken to be so only when the function has no stack memory at all, or when the input says so.
 
-use graver_ir::{Block, Edge, FnAttrs, Function, Op, ParamFlags, Value};
+use graver_ir::{Block, Edge, Flags, FnAttrs, Function, Op, ParamFlags, Value};
 use smallvec::SmallVec;
 
-use crate::edit::value_on_entry;
+use crate::edit::{call_fits, value_on_entry};
 use crate::{Context, Pass};
 
 /// A call, and the block with the return that it leads to.
@@ -12,13 +12,20 @@ type TailCall = (Value, Block);
 
 /// Lists the calls that are followed by a return of their results, directly or after a jump.
 fn find_tail_calls(f: &Function, calls: &mut Vec<TailCall>) {
+    find_last_nodes(f, calls, |node| {
+        f.op(node) == Op::Call && !f.call_site(node).attrs.intersects(FnAttrs::NO_TAIL | FnAttrs::NO_RETURN)
+    });
+}
+
+/// As [`find_tail_calls`], for any nodes that are `wanted`.
+fn find_last_nodes(f: &Function, calls: &mut Vec<TailCall>, wanted: impl Fn(Value) -> bool) {
     calls.clear();
     for exit in f.blocks().filter(|&block| f.op(f.terminator(block)) == Op::Return) {
         let returned = f.operands(f.terminator(exit));
         let mut consider = |last: Value, on_entry: &dyn Fn(Value) -> Value| {
-            let Some(call) = f.prev(last).filter(|&call| f.op(call) == Op::Call) else { return };
+            let Some(call) = f.prev(last).filter(|&call| wanted(call)) else { return };
             let is_returned = returned.is_empty() || returned.iter().map(|&value| on_entry(value)).eq(f.results(call));
-            if is_returned && !f.call_site(call).attrs.intersects(FnAttrs::NO_TAIL | FnAttrs::NO_RETURN) {
+            if is_returned {
                 calls.push((call, exit));
             }
         };
@@ -81,7 +88,8 @@ impl Pass for TailCalls {
     }
 }
 
-/// Turns tail calls of the function itself into jumps to its start.
+/// Turns tail calls of the function itself into jumps to its start. So too in `return x + f(y)`, where `x` joins a total
+/// that the other returns add to their values.
 #[derive(Default)]
 pub(super) struct TailRecursion {
     calls: Vec<TailCall>,
@@ -89,9 +97,26 @@ pub(super) struct TailRecursion {
 
 impl Pass for TailRecursion {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        find_tail_calls(f, &mut self.calls);
-        self.calls
-            .retain(|&(call, _)| f.callee(call) == Some(cx.symbol) && crate::edit::call_fits(f, call, &f.signature));
+        if !f.symbols().any(|(_, symbol)| symbol == cx.symbol) {
+            return;
+        }
+        let is_recursion = |call: Value| {
+            f.op(call) == Op::Call
+                && f.callee(call) == Some(cx.symbol)
+                && !f.call_site(call).attrs.contains(FnAttrs::NO_TAIL)
+                && !f.has_state(call)
+                && call_fits(f, call, &f.signature)
+        };
+        let accumulates = |node: Value| {
+            matches!(f.op(node), Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor)
+                && f.has_one_use(node)
+                && f.signature.results.len() == 1
+                && f.prev(node)
+                    .is_some_and(|call| is_recursion(call) && f.has_one_use(call) && f.operands(node).contains(&call))
+        };
+        find_last_nodes(f, &mut self.calls, |node| is_recursion(node) || accumulates(node));
+        let operation = self.calls.iter().map(|&(node, _)| f.op(node)).find(|&op| op != Op::Call);
+        self.calls.retain(|&(node, _)| f.op(node) == Op::Call || Some(f.op(node)) == operation);
         // The promise that a parameter has no alias covers one activation, not all the trips of a loop.
         let has_unique_pointer =
             f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NO_ALIAS));
@@ -100,6 +125,7 @@ impl Pass for TailRecursion {
             || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)
             || cx.module.symbols[cx.symbol].linkage.is_interposable()
             || exposes_frame(f)
+            || operation.is_some() && has_bound_returns(f)
             || !cx.rewrites.allow()
         {
             return;
@@ -116,15 +142,49 @@ impl Pass for TailRecursion {
                 phi
             })
             .collect();
-        for &(call, _) in &self.calls {
-            let (block, loc) = (f.block(call), f.loc(call));
+        let total = operation.map(|op| (op, start_total(f, start, op)));
+        for &(last, _) in &self.calls {
+            let (block, loc) = (f.block(last), f.loc(last));
+            let call = if f.op(last) == Op::Call { last } else { f.prev(last).expect("the call") };
             f.remove_succs(block);
             f.remove(f.terminator(block));
             for (index, &phi) in phis.iter().enumerate() {
                 f.push_operand(phi, f.call_args(call)[index]);
             }
+            if let Some((_, total)) = total {
+                f.replace_uses(call, total);
+                f.set_flags(last, Flags::NONE);
+                f.push_operand(total, if last == call { total } else { last });
+            }
             f.remove_with_poison(call);
             f.at_end(block, loc).jump(start);
         }
+        let Some((op, total)) = total else { return };
+        for exit in f.all_blocks() {
+            if let Some(node) = f.last_node(exit).filter(|&node| f.op(node) == Op::Return) {
+                let value = f.operand(node, 0);
+                let result = f.before(node).binary(op, total, value);
+                f.set_operand(node, 0, result);
+            }
+        }
     }
+}
+
+/// A phi that starts as the value that `op` ignores.
+fn start_total(f: &mut Function, start: Block, op: Op) -> Value {
+    let ty = f.signature.results[0];
+    let neutral = f.signed_constant(
+        ty,
+        match op {
+            Op::Mul => 1,
+            Op::And => -1,
+            _ => 0,
+        },
+    );
+    f.add_phi(start, ty, &[neutral])
+}
+
+/// Whether some return must give just what the call before it does.
+fn has_bound_returns(f: &Function) -> bool {
+    f.is_managed() || f.may_have_call_with(FnAttrs::MUST_TAIL)
 }

@@ -81,19 +81,23 @@ pub(super) struct Combiner<'a, 'cx> {
     has_dominators: bool,
 }
 
-pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, buffers: &mut Buffers) {
+pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bool, buffers: &mut Buffers) {
     let Buffers { blocks, is_new, nodes, worklist, facts } = buffers;
     cx.analyses.need_order(f);
     blocks.clear();
     blocks.extend_from_slice(cx.analyses.order.blocks());
-    if phase == Phase::Legal {
+    if only_new {
         // Most blocks are as the last run left them.
         refill(is_new, f.block_count(), false);
         let new = f.values().skip(*cx.combined_values).filter(|&value| f.op(value) != Op::Removed);
         new.filter_map(|value| f.defining_block(value)).for_each(|block| is_new[block.index()] = true);
         blocks.retain(|block| is_new[block.index()]);
     }
-    refill(&mut worklist.states, f.value_count(), if phase == Phase::Legal { State::Settled } else { State::Ahead });
+    refill(&mut worklist.states, f.value_count(), State::Ahead);
+    if only_new {
+        worklist.states.fill(State::Settled);
+        blocks.iter().flat_map(|&block| f.nodes(block)).for_each(|node| worklist.states[node.index()] = State::Ahead);
+    }
     facts.start(f);
     let (anchor, fuel) = (f.terminator(Function::ENTRY), FUEL_PER_NODE * f.value_count());
     let mut combiner = Combiner { f, cx, phase, anchor, cache: facts, worklist, fuel, has_dominators: false };

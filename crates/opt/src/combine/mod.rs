@@ -44,11 +44,15 @@ use crate::{Context, Pass, PassInfo};
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<Combine<{ Phase::Canonical as u8 }>>("combine", "Fold, simplify and canonicalize instructions"),
+    PassInfo::new::<Combine<{ Phase::Canonical as u8 }, true>>(
+        "combine-new",
+        "Combine in the blocks that got new instructions",
+    ),
     PassInfo::new::<Combine<{ Phase::Final as u8 }>>(
         "combine-final",
         "Combine, and expand what other passes needed whole, such as division by a constant",
     ),
-    PassInfo::new::<Combine<{ Phase::Legal as u8 }>>("combine-legal", "Tidy up after the legalizer"),
+    PassInfo::new::<Combine<{ Phase::Legal as u8 }, true>>("combine-legal", "Tidy up after the legalizer"),
     PassInfo::new::<hoist::HoistConstants>("hoist-constants", "Share costly constants, and move them out of loops"),
 ];
 
@@ -63,10 +67,10 @@ enum Phase {
 }
 
 #[derive(Default)]
-struct Combine<const PHASE: u8>(engine::Buffers);
+struct Combine<const PHASE: u8, const ONLY_NEW: bool = false>(engine::Buffers);
 
-impl<const PHASE: u8> Pass for Combine<PHASE> {
+impl<const PHASE: u8, const ONLY_NEW: bool> Pass for Combine<PHASE, ONLY_NEW> {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        engine::run(f, cx, [Phase::Canonical, Phase::Final, Phase::Legal][usize::from(PHASE)], &mut self.0);
+        engine::run(f, cx, [Phase::Canonical, Phase::Final, Phase::Legal][usize::from(PHASE)], ONLY_NEW, &mut self.0);
     }
 }

@@ -176,7 +176,7 @@ tables! {
         Select => [
             select_one_arm, select_booleans, select_on_complement, join_predicates, join_spans, join_bit_tests,
             join_bounds_check, unshield_condition, select_on_equality, select_extremum, select_magnitude,
-            select_saturation, select_on_bit, select_neighbours, select_within_select, select_step,
+            select_saturation, select_on_bit, select_neighbours, select_within_select, select_step, select_term,
             hoist_common_operation,
         ],
         Phi => [single_valued_phi, sink_common_cast],

@@ -191,6 +191,20 @@ pub(super) fn select_step(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make_with(Op::Add, c.f.flags(stepped), x, amount))
 }
 
+/// `select c, x + y, x` => `x + (select c, y, 0)`, where `x` is a phi: a sum that a loop carries waits for less.
+pub(super) fn select_term(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    let (sum, x, y) = either_way((if_true, if_false), |sum, x| {
+        require(matches!(c.op(sum), Op::Add | Op::Sub | Op::Or | Op::Xor) && c.op(x) == Op::Phi && c.is_single(sum))?;
+        let [left, right] = c.f.args(sum);
+        let y = if c.op(sum) == Op::Sub { (left == x).then_some(right) } else { other_than(x, (left, right)) }?;
+        Some((sum, x, y)).filter(|_| n.bits() > 1 && c.f.users(n.value).take(4).any(|user| user == x))
+    })?;
+    let zero = c.constant(n.ty, 0);
+    let term = if sum == if_true { c.select(condition, y, zero) } else { c.select(condition, zero, y) };
+    Some(c.make(c.op(sum), x, term))
+}
+
 /// `select x & 2^j != 0, 2^k, 0` => that bit of `x`, moved; and `select x < 0, C, 0` => `(x >>s bits - 1) & C`.
 pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
     let ((pred, x, zero), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));

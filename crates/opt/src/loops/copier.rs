@@ -43,6 +43,20 @@ impl LoopCopier {
         if shape.is_invariant(f, value) { value } else { self.values[value.index()] }
     }
 
+    /// What the last copy made of a block.
+    pub fn block(&self, block: Block) -> Block {
+        self.blocks[block.index()]
+    }
+
+    /// Copies the whole loop, and gives the preheader a second successor that enters the copy.
+    pub fn add_twin(&mut self, f: &mut Function, shape: &Shape) {
+        self.copy_blocks(f, shape, false);
+        f.add_edge(shape.preheader, self.block(shape.header));
+        for phi in f.phis(shape.header).collect::<SmallVec<[Value; 8]>>() {
+            f.push_operand(self.values[phi.index()], shape.start_of(f, phi));
+        }
+    }
+
     /// Puts a copy of one iteration on `entry`, the edge into the loop, and returns the copy's edge into the loop.
     pub fn peel(&mut self, f: &mut Function, shape: &Shape, entry: Edge) -> Edge {
         for phi in f.phis(shape.header) {

@@ -4,6 +4,7 @@ use graver_ir::analysis::{Loop, Loops};
 use graver_ir::{Block, Builder, Edge, Function, Op, Value};
 use smallvec::SmallVec;
 
+use crate::edit::gather_edges;
 use crate::{Context, Rewrites};
 
 /// Gives a preheader to each loop that can have one, and leaves the loop analysis fresh. Returns whether there are
@@ -43,25 +44,6 @@ pub(super) fn preheader(f: &Function, loops: &Loops, id: Loop) -> Option<Block> 
     (entries.next().is_none() && f.op(f.terminator(block)) == Op::Jump).then_some(block)
 }
 
-/// Leads edges into `target` through one new block.
-fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
-    if let [edge] = edges {
-        f.split_edge(*edge);
-        return;
-    }
-    let block = f.add_block();
-    f.at_end(block, f.loc(f.terminator(edges[0].block))).jump(target);
-    let phis: SmallVec<[Value; 8]> = f.phis(target).collect();
-    for phi in phis {
-        let operands: SmallVec<[Value; 4]> =
-            edges.iter().map(|&edge| f.operand(phi, f.succ(edge).pred_index as usize)).collect();
-        let is_uniform = operands.iter().all(|&operand| operand == operands[0]);
-        let merged = if is_uniform { operands[0] } else { f.add_phi(block, f.ty(phi), &operands) };
-        f.push_operand(phi, merged);
-    }
-    edges.iter().for_each(|&edge| f.redirect_edge(edge, block));
-}
-
 /// Clears away what a rewrite left unused, so that the next pass sees the loop's true size and uses.
 pub(super) fn remove_dead_nodes(f: &mut Function, block: Block, rewrites: &mut Rewrites) {
     let mut cursor = f.last_node(block);
@@ -70,6 +52,14 @@ pub(super) fn remove_dead_nodes(f: &mut Function, block: Block, rewrites: &mut R
         if f.is_dead(node) && rewrites.allow() {
             f.remove(node);
         }
+    }
+}
+
+/// Weights the latch of a loop that only does the iterations that a faster one leaves over.
+pub(super) fn expect_few_trips(f: &mut Function, shape: &Shape) {
+    for index in 0..f.succs(shape.latch).len() {
+        let stays = f.succs(shape.latch)[index].block == shape.header;
+        f.set_weight(Edge::new(shape.latch, index), if stays { 2 } else { 1 });
     }
 }
 

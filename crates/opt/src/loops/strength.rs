@@ -2,12 +2,13 @@
 //!
 //! - An address that walks through memory becomes `base + counter * scale + offset`, if the target scales for free, or
 //!   else a pointer of its own plus an offset. Addresses a constant apart share the base or the pointer.
+//! - So does one that moves by an invariant, as down the column of a matrix.
 //! - A counter that only decides when the loop ends gives that job to another.
 //! - Each increment moves after the last use of the old value, so that both can have one register.
 //!
 //! Keeps the CFG, but for preheaders.
 
-use graver_ir::analysis::Dominators;
+use graver_ir::analysis::{Analyses, Dominators};
 use graver_ir::{Flags, Function, IntPred, NodeData, Op, TargetCosts, Type, Value};
 use smallvec::SmallVec;
 
@@ -19,6 +20,10 @@ use crate::{Context, Pass, Rewrites};
 /// A loop with more blocks of its own has too much else going on for any of this to matter.
 const MAX_BLOCKS: usize = 32;
 const MAX_COUNTERS: usize = 12;
+/// Each takes two registers.
+const MAX_PRODUCTS: usize = 3;
+/// A call in this share of the iterations leaves the loop its registers.
+const RARE: f32 = 0.01;
 
 #[derive(Default)]
 pub(crate) struct Strength {
@@ -30,17 +35,23 @@ impl Pass for Strength {
         if !prepare_loops(f, cx) {
             return;
         }
-        let (loops, dominators) = (&cx.analyses.loops, &cx.analyses.dominators);
+        cx.analyses.need_frequencies(f);
+        let Analyses { loops, dominators, frequencies, .. } = &*cx.analyses;
         for id in loops.iter().filter(|&id| loops.own_blocks(id).len() <= MAX_BLOCKS) {
             let Some(shape) = Shape::of(f, loops, id) else { continue };
             let mut induction = Induction::of(f, shape);
             if !(1..=MAX_COUNTERS).contains(&induction.counters.len()) {
                 continue;
             }
-            if loops.is_innermost(id) && !shape.own_nodes(f).any(|node| matches!(f.op(node), Op::Call | Op::Invoke)) {
+            let is_hot_call = |node: Value| {
+                matches!(f.op(node), Op::Call | Op::Invoke)
+                    && frequencies.of(f.block(node)) > RARE * frequencies.of(shape.header)
+            };
+            if loops.is_innermost(id) && !shape.own_nodes(f).any(is_hot_call) {
                 self.addresses.clear();
                 self.addresses.extend(shape.own_nodes(f).filter(|&node| f.op(node) == Op::PtrAdd));
-                let mut reducer = Reducer { induction, target: cx.target, dominators, groups: SmallVec::new() };
+                let mut reducer =
+                    Reducer { induction, target: cx.target, dominators, groups: SmallVec::new(), products: 0 };
                 // Last first, so that the parts of an address are gone before their turn.
                 for &address in self.addresses.iter().rev() {
                     reducer.reduce(f, address, &mut cx.rewrites);
@@ -68,6 +79,7 @@ struct Reducer<'a> {
     target: &'a dyn TargetCosts,
     dominators: &'a Dominators,
     groups: SmallVec<[Group; 4]>,
+    products: usize,
 }
 
 fn without_offset(f: &Function, pointer: Value) -> Value {
@@ -88,9 +100,13 @@ impl Reducer<'_> {
         if f.op(address) != Op::PtrAdd || self.is_free(f, address) {
             return;
         }
-        let Some(evolution) = self.induction.evolution(f, address).filter(|evolution| evolution.step != 0) else {
+        let Some(evolution) = self.induction.evolution(f, address) else {
+            self.reduce_product(f, address, rewrites);
             return;
         };
+        if evolution.step == 0 {
+            return;
+        }
         let distance = |group: &Group| evolution.start.constant.wrapping_sub(group.evolution.start.constant);
         let place = self.groups.iter().position(|group| {
             (group.evolution.step, &group.evolution.start.terms) == (evolution.step, &evolution.start.terms)
@@ -114,6 +130,34 @@ impl Reducer<'_> {
         let pointer = b.offset(pointer, distance(group), Flags::NONE);
         f.replace_uses(address, pointer);
         remove_if_dead(f, address);
+    }
+
+    /// Gives a pointer of its own to an address in which a counter is multiplied by an invariant.
+    fn reduce_product(&mut self, f: &mut Function, address: Value, rewrites: &mut Rewrites) -> Option<()> {
+        let shape = self.induction.shape;
+        let sum = (f.ty(address) == Type::PTR).then(|| self.induction.linear(f, address))?;
+        let mut moving = sum.terms.iter().copied().filter(|&(term, _)| !shape.is_invariant(f, term));
+        let (product, scale) = moving.next().filter(|&(term, _)| f.op(term) == Op::Mul && moving.next().is_none())?;
+        let [left, right] = f.args(product);
+        let (varying, stride) = if shape.is_invariant(f, right) { (left, right) } else { (right, left) };
+        let evolution = self.induction.evolution(f, varying).filter(|_| shape.is_invariant(f, stride))?;
+        let has_room = self.products < MAX_PRODUCTS && self.dominators.dominates(f.block(address), shape.latch);
+        (has_room && rewrites.allow()).then(|| {
+            self.products += 1;
+            let mut b = shape.in_preheader(f);
+            let first = evolution.start.emit(&mut b, Type::I64);
+            let (first, step) =
+                (b.binary(Op::Mul, first, stride), b.binary_imm(Op::Mul, stride, evolution.step.wrapping_mul(scale)));
+            let mut start = sum.clone();
+            start.add_term(product, scale.wrapping_neg());
+            start.add_term(first, scale);
+            let start = start.emit(&mut b, Type::PTR);
+            let phi = f.add_phi(shape.header, Type::PTR, &[]);
+            let next = f.before(f.terminator(shape.latch)).ptr_add(phi, step, 1, Flags::NONE);
+            shape.set_phi(f, phi, start, next);
+            f.replace_uses(address, phi);
+            remove_if_dead(f, address);
+        })
     }
 
     /// Whether an addressing mode computes the address from what the loop holds anyway.

@@ -67,7 +67,9 @@ impl Widener<'_> {
     fn remove_extension(&mut self, f: &mut Function, extension: Value, rewrites: &mut Rewrites) {
         let kinds: &[Flags] = match f.op(extension) {
             Op::SExt => &[Flags::NSW],
-            _ if f.flags(extension).contains(Flags::NNEG) => &[Flags::NSW, Flags::NUW],
+            _ if f.flags(extension).contains(Flags::NNEG) || self.is_natural(f, f.operand(extension, 0), 0) => {
+                &[Flags::NSW, Flags::NUW]
+            }
             _ => &[Flags::NUW],
         };
         let narrow = f.operand(extension, 0);
@@ -111,6 +113,25 @@ impl Widener<'_> {
         commutes
             && depth < MAX_DEPTH
             && f.operands(value).iter().all(|&operand| self.can_widen(f, operand, kind, depth + 1))
+    }
+
+    /// Whether a value is never negative, being made without overflow of counters that rise from zero.
+    fn is_natural(&self, f: &Function, value: Value, depth: u32) -> bool {
+        match f.op(value) {
+            Op::Const => f.const_signed(value) >= Some(0),
+            Op::Trunc => f.flags(value).contains(Flags::WRAP),
+            Op::Phi => {
+                f.block(value) == self.shape.header
+                    && self.counter_kinds(f, value).contains(Flags::NSW)
+                    && self.rises_from_zero(f, value)
+            }
+            Op::Add | Op::Mul | Op::Shl => {
+                depth < MAX_DEPTH
+                    && f.flags(value).contains(Flags::NSW)
+                    && f.operands(value).iter().all(|&operand| self.is_natural(f, operand, depth + 1))
+            }
+            _ => false,
+        }
     }
 
     fn is_increment(&self, f: &Function, node: Value, kind: Flags) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use rand::rngs::SmallRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
 /// The variables that statements assign. Each lives in an `alloca`.
@@ -47,6 +47,9 @@ pub fn module(seed: u64) -> String {
     for _ in 0..g.random.random_range(1..3) {
         g.counted_loop();
         g.statement();
+    }
+    if g.random.random() {
+        g.neighbours();
     }
     for (place, &(slot, ty)) in VARIABLES.iter().enumerate() {
         if g.random.random() {
@@ -153,6 +156,10 @@ impl Generator {
                 let term = self.small(index_type, 3);
                 self.value(format!("add {flag} {index_type} {index}, {term}"))
             }
+            3 if self.plain_type.is_none() => {
+                let stride = self.small(index_type, 3);
+                self.value(format!("mul {flag} {index_type} {index}, {stride}"))
+            }
             _ => index,
         };
         if offset != 0 {
@@ -204,7 +211,12 @@ impl Generator {
                 let (op, value) = (self.pick(&["shl", "lshr", "ashr"]), self.expression(ty, depth - 1));
                 self.value(format!("{op} {ty} {value}, 3"))
             }
-            10 if !is_float && self.plain_type.is_none() => {
+            10 if !is_float && self.plain_type.is_some() => {
+                let (op, value) = (self.pick(&["udiv", "sdiv", "urem", "srem"]), self.expression(ty, depth - 1));
+                let divisor = self.pick(&[3, 4, -7]);
+                self.value(format!("{op} {ty} {value}, {divisor}"))
+            }
+            10 if !is_float => {
                 let (value, divisor) = (self.expression(ty, depth - 1), self.small(ty, 7));
                 self.value(format!("udiv {ty} {value}, {divisor}"))
             }
@@ -339,6 +351,30 @@ impl Generator {
             _ => self.value(format!("{op} {ty} {old}, {term}")),
         };
         self.line(format!("store {ty} {new}, ptr {address}, align 1"));
+    }
+
+    /// Stores to neighbouring places, in any order, of values that are computed nearly alike.
+    fn neighbours(&mut self) {
+        let (ty, count) = (self.pick(&["i16", "i32", "i64", "float"]), self.pick(&[2, 4, 5, 8]));
+        let ([to, from], op, term) = ([(); 2].map(|()| self.address(ty)), self.operation(ty), self.expression(ty, 0));
+        let (mut lanes, is_reversed): (Vec<i32>, _) = ((0..count).collect(), self.random.random_ratio(1, 4));
+        if self.random.random() {
+            lanes.shuffle(&mut self.random);
+        }
+        for lane in lanes {
+            let source =
+                self.value(format!("getelementptr {ty}, ptr {from}, i64 {}", if is_reversed { -lane } else { lane }));
+            let mut operands = [self.value(format!("load {ty}, ptr {source}, align 1")), term.clone()];
+            if self.random.random_ratio(1, 8) {
+                operands.reverse();
+            }
+            let value = self.value(format!("{op} {ty} {}", operands.join(", ")));
+            let target = self.value(format!("getelementptr {ty}, ptr {to}, i64 {lane}"));
+            self.line(format!("store {ty} {value}, ptr {target}, align 1"));
+            if self.random.random_ratio(1, 12) {
+                self.accumulate(&from, ty);
+            }
+        }
     }
 
     fn choice(&mut self) {

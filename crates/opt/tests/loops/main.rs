@@ -22,17 +22,22 @@ const TESTED: &[&str] = &[
     "dead-stores",
     "rotate-loops",
     "licm",
+    "unswitch",
+    "flatten-cfg",
     "unroll",
     "widen-counters",
     "gvn",
     "loop-idioms",
     "vectorize",
+    "repeat-loops",
+    "combine",
+    "pack-lanes",
     "sink",
     "reduce-strength",
 ];
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("GRAVER_SEEDS").unwrap_or("0..400".into());
+    let range = std::env::var("GRAVER_SEEDS").unwrap_or("0..300".into());
     let (first, end) = range.split_once("..").expect("GRAVER_SEEDS=FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -54,13 +54,7 @@ impl Lowering<'_, '_, '_> {
                 self.mask_bits(own_sign, ANDPS, f.operand(node, 1), sign);
                 self.sse(dst, ORPS, magnitude, Operand::reg(own_sign).into(), Immediate::None);
             }
-            Op::Fma | Op::FMulAdd if self.has(Features::FMA) => self.fused(dst, f.args(node), false, false),
-            Op::FMulAdd => {
-                let ([a, b, addend], product) = (f.args(node), self.s.temp(ty));
-                self.scalar(product, MULPS, self.commuted([a, b]));
-                let addend = self.rm(addend);
-                self.sse(dst, ADDPS.scalar(ty.bits()), product, addend, Immediate::None);
-            }
+            Op::Fma | Op::FMulAdd => self.multiply_add(dst, f.args(node)),
             Op::FpToSi => {
                 let (opcode, rm) = (CVTTSS2SI.scalar(f.ty(input).bits()).sized(ty.bits()), self.rm(input));
                 self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
@@ -68,6 +62,25 @@ impl Lowering<'_, '_, '_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// `a * b + c`, fused if the processor can. Negated operands turn the addition into a subtraction.
+    fn multiply_add(&mut self, dst: VReg, operands: [Value; 3]) {
+        let f = self.f;
+        let bare = operands.map(|value| if f.op(value) == Op::FNeg { f.operand(value, 0) } else { value });
+        let [a, b, negates_addend] = operands.map(|value| f.op(value) == Op::FNeg);
+        if self.has(Features::FMA) {
+            return self.fused(dst, bare, a != b, negates_addend);
+        }
+        let (ty, product) = (f.ty(bare[0]), self.s.temp(f.ty(bare[0])));
+        self.scalar(product, MULPS, self.commuted([bare[0], bare[1]]));
+        if a != b {
+            let addend = self.s.reg(operands[2]);
+            self.sse(dst, SUBPS.scalar(ty.bits()), addend, Operand::reg(product).into(), Immediate::None);
+        } else {
+            let (opcode, addend) = (if negates_addend { SUBPS } else { ADDPS }, self.rm(bare[2]));
+            self.sse(dst, opcode.scalar(ty.bits()), product, addend, Immediate::None);
+        }
     }
 
     /// `dst = a opcode rm`.

@@ -24,7 +24,9 @@ pub fn of(features: Features, op: Op, lane: Type) -> Option<u32> {
         (SiToFp | FpToSi | UiToFp | FpToUi, 32 | 64) if has(Features::AVX512DQ | Features::AVX512VL) => 1,
 
         (Mul, 8) => 6,
-        (Mul, 16) => 1,
+        (Mul | UMulHigh | SMulHigh, 16) => 1,
+        (UMulHigh, 32) => 5,
+        (SMulHigh, 32) if has(Features::SSE4_1) => 5,
         (Mul, 32) => one_with(Features::SSE4_1, 4),
         (Mul, _) => 8,
         (Shl | LShr, 8) => 2,

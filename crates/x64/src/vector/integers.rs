@@ -89,6 +89,15 @@ impl Plan<'_> {
         {
             return Some(product);
         }
+        if op == Op::Mul && lanes.lane == 4 && [first, last].iter().all(|&factor| self.fits_word(factor)) {
+            // With one upper word cleared, only the product of the lower words is left of the sum.
+            let mask = self.splat(size, 4, 0xffff);
+            if let Some(product) =
+                self.bitwise(Op::And, size, [b, mask]).and_then(|low| self.op(Pmaddwd, size, &[a, low]))
+            {
+                return Some(product);
+            }
+        }
         if let Some(result) = self.simple(op, lanes, &[a, b][..operands.len().min(2)]) {
             return Some(result);
         }
@@ -131,6 +140,17 @@ impl Plan<'_> {
             ([Some(a), Some(b)], _) => self.op(Pmuludq, size, &[self.input(a), self.input(b)]),
             (_, [Some(a), Some(b)]) => self.op(Pmuldq, size, &[self.input(a), self.input(b)]),
             _ => None,
+        }
+    }
+
+    /// Whether each 32-bit lane is known to be a signed number of 16 bits.
+    fn fits_word(&self, value: Value) -> bool {
+        match self.f.op(value) {
+            Op::SExt => self.f.ty(self.f.operand(value, 0)).bits() <= 16,
+            Op::ZExt => self.f.ty(self.f.operand(value, 0)).bits() < 16,
+            _ => self
+                .constant_lanes(value)
+                .is_some_and(|lanes| lanes.iter().all(|&lane| i16::try_from(lane as i32).is_ok())),
         }
     }
 

@@ -9,7 +9,7 @@ const MAX_STEPS: usize = 24;
 #[derive(Clone, PartialEq, Eq, Default, Debug)]
 pub(crate) struct Linear {
     pub constant: i64,
-    /// By rising value, and none with a factor of zero. A value may be wider than the sum.
+    /// By rising value, and none with a factor of zero. A value may be wider than the sum; a narrower one is signed.
     pub terms: SmallVec<[(Value, i64); 3]>,
 }
 
@@ -64,6 +64,7 @@ impl Linear {
             let base = self.terms.iter().find(|term| b.f.ty(term.0).is_ptr()).expect("a pointer has a base").0;
             let mut pointer = base;
             for &(index, factor) in self.terms.iter().filter(|term| term.0 != base) {
+                let index = b.resize(Op::SExt, index, Type::I64);
                 let index = if factor < 0 { negate(b, index) } else { index };
                 pointer = b.ptr_add(pointer, index, factor.unsigned_abs(), Flags::NONE);
             }

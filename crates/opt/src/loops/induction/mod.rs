@@ -3,7 +3,7 @@
 mod linear;
 mod trips;
 
-use graver_ir::{Builder, Function, Type, Value, sign_extend};
+use graver_ir::{Builder, Function, Op, Type, Value, sign_extend};
 use smallvec::SmallVec;
 
 pub(super) use self::linear::Linear;
@@ -33,6 +33,15 @@ impl Evolution {
     pub fn emit_at(&self, b: &mut Builder, iteration: Value, ty: Type) -> Value {
         self.start.clone().plus(&Linear::of(b.f, iteration, |_| false), self.step).emit(b, ty)
     }
+}
+
+/// An integer of at most 32 bits that is extended to index memory, and may wrap.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct NarrowIndex {
+    /// In 64 bits, which agree with the extension as long as they fit the narrow type.
+    pub evolution: Evolution,
+    pub bits: u32,
+    pub is_signed: bool,
 }
 
 pub(super) struct Induction<'a> {
@@ -70,6 +79,24 @@ impl<'a> Induction<'a> {
 
     pub fn evolution(&self, f: &Function, value: Value) -> Option<Evolution> {
         let sum = is_countable(f.ty(value)).then(|| self.linear(f, value))?;
+        self.evolution_of_sum(f, &sum, f.ty(value))
+    }
+
+    /// The evolution that an address has if the one extended index in it doesn't wrap.
+    pub fn evolution_unless_wrapping(&self, f: &Function, address: Value) -> Option<(Evolution, NarrowIndex)> {
+        let mut sum = (f.ty(address) == Type::PTR).then(|| self.linear(f, address))?;
+        let is_index = |term: Value| matches!(f.op(term), Op::ZExt | Op::SExt) && !self.shape.is_invariant(f, term);
+        let (extension, scale) = sum.terms.iter().copied().find(|&(term, _)| is_index(term))?;
+        let narrow = Some(f.operand(extension, 0)).filter(|&narrow| (8..=32).contains(&f.ty(narrow).bits()))?;
+        let evolution = self.evolution(f, narrow)?;
+        sum.add_term(extension, scale.wrapping_neg());
+        let rest = self.evolution_of_sum(f, &sum, Type::PTR)?;
+        let step = rest.step.wrapping_add(evolution.step.wrapping_mul(scale));
+        let whole = Evolution { start: rest.start.plus(&evolution.start, scale), step };
+        Some((whole, NarrowIndex { evolution, bits: f.ty(narrow).bits(), is_signed: f.op(extension) == Op::SExt }))
+    }
+
+    fn evolution_of_sum(&self, f: &Function, sum: &Linear, ty: Type) -> Option<Evolution> {
         let (mut start, mut step) = (Linear::default().offset(sum.constant), 0i64);
         for &(term, factor) in &sum.terms {
             if self.shape.is_invariant(f, term) {
@@ -79,6 +106,6 @@ impl<'a> Induction<'a> {
                 start = start.plus(&self.linear(f, self.shape.start_of(f, term)), factor);
             }
         }
-        Some(Evolution { start, step: sign_extend(step as u64, f.ty(value).bits()) })
+        Some(Evolution { start, step: sign_extend(step as u64, ty.bits()) })
     }
 }

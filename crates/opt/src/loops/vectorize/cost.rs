@@ -12,7 +12,7 @@ const LOOP_COST: u32 = 2;
 const ENTRY_COST: u32 = 2;
 const REDUCTION_COST: u32 = 6;
 /// A body that costs at most this gets vectors of two registers.
-const MAX_DOUBLED_COST: u32 = 12;
+const MAX_DOUBLED_COST: u32 = 16;
 /// The vector form must save a quarter, as the estimates are rough.
 const MAX_COST_PERCENT: u32 = 75;
 
@@ -93,13 +93,20 @@ impl Costs<'_> {
                 Carried::Delay => 1 + cost_of(Op::Shuffle, ty)?,
             },
             Op::Load | Op::Store => match plan.stream(node).stride() {
+                0 => 0,
                 1 => 1,
-                -1 | 0 => 1 + cost_of(Op::Shuffle, ty)?,
+                -1 => 1 + cost_of(Op::Shuffle, ty)?,
                 _ => 2 + cost_of(Op::Shuffle, ty)?,
             },
             Op::And | Op::Or | Op::Xor | Op::Bitcast | Op::Freeze => 1,
             _ if is_resize(f, node) => 0,
             Op::ZExt | Op::SExt => 2,
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem => {
+                let is_shift = f.const_bits(f.operand(node, 1))?.is_power_of_two();
+                let high = if matches!(op, Op::SDiv | Op::SRem) { Op::SMulHigh } else { Op::UMulHigh };
+                let product = if matches!(op, Op::URem | Op::SRem) && !is_shift { cost_of(Op::Mul, ty)? } else { 0 };
+                2 * cost_of(Op::AShr, ty)? + 2 + product + if is_shift { 0 } else { cost_of(high, ty)? }
+            }
             Op::FpExt => cost_of(op, ty)?,
             Op::FpTrunc => return Some(cost_of(op, from)? * registers(from)),
             Op::SiToFp | Op::UiToFp => return Some(cost_of(op, from)? * registers(from).max(registers(ty))),
@@ -116,7 +123,7 @@ fn scalar_cost(f: &Function, node: Value) -> u32 {
         Op::Phi | Op::Trunc | Op::Freeze => 0,
         Op::ZExt | Op::SExt if f.op(f.operand(node, 0)) == Op::Load => 0,
         Op::FMulAdd | Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs => 2,
-        Op::FDiv | Op::Sqrt => 4,
+        Op::FDiv | Op::Sqrt | Op::UDiv | Op::SDiv | Op::URem | Op::SRem => 4,
         _ => 1,
     }
 }

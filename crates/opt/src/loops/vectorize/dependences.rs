@@ -7,7 +7,7 @@ use graver_ir::{Builder, Function, IntPred, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::plan::{Plan, Stream};
-use crate::loops::induction::{Evolution, Linear};
+use crate::loops::induction::{Evolution, Linear, NarrowIndex};
 use crate::memory::alias::Aliases;
 
 const MAX_CHECKS: usize = 8;
@@ -19,6 +19,7 @@ enum Hazard {
     Lead(Linear, i64),
     /// Two accesses, each with its size, touch common bytes at any time.
     Overlap([(Evolution, i64); 2]),
+    Wrap(NarrowIndex),
 }
 
 pub(super) struct Dependences {
@@ -28,6 +29,9 @@ pub(super) struct Dependences {
 
 pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &Plan) -> Option<Dependences> {
     let mut found = Dependences { max_lanes: u64::MAX, hazards: SmallVec::new() };
+    for index in plan.streams.iter().filter_map(|stream| stream.narrow_index.clone()) {
+        found.add_hazard(Hazard::Wrap(index))?;
+    }
     let accesses = plan.streams.iter().map(|stream| aliases.access(f, stream.node));
     let accesses: SmallVec<[_; 4]> = accesses.collect::<Option<_>>()?;
     for (place, later) in accesses.iter().enumerate() {
@@ -60,6 +64,10 @@ impl Dependences {
         } else {
             Hazard::Overlap([earlier, later].map(|stream| (stream.address.clone(), stream.size())))
         };
+        self.add_hazard(hazard)
+    }
+
+    fn add_hazard(&mut self, hazard: Hazard) -> Option<()> {
         if !self.hazards.contains(&hazard) {
             self.hazards.push(hazard);
         }
@@ -79,6 +87,15 @@ impl Dependences {
                 Hazard::Lead(lead, size) => {
                     let lead_less_one = lead.clone().offset(-1).emit(b, Type::I64);
                     b.icmp_imm(IntPred::Ult, lead_less_one, size * i64::from(lanes) - 1)
+                }
+                Hazard::Wrap(NarrowIndex { evolution, bits, is_signed }) => {
+                    let start = evolution.start.clone().offset(i64::from(*is_signed) << (bits - 1));
+                    let above_least = Evolution { start, step: evolution.step };
+                    let ends =
+                        [above_least.start.emit(b, Type::I64), above_least.emit_at(b, last_iteration, Type::I64)];
+                    // With the count in range too, computing the last index didn't wrap in its turn.
+                    let all = ends.into_iter().fold(last_iteration, |all, end| b.binary(Op::Or, all, end));
+                    b.icmp_imm(IntPred::Uge, all, 1 << bits)
                 }
                 Hazard::Overlap(pair) => {
                     let [first, second] =

@@ -9,8 +9,9 @@ use super::dependences::Dependences;
 use super::exits::Exits;
 use super::plan::{Carried, Plan, Stream};
 use super::widths::{Widths, is_resize};
+use crate::lanes::{shuffle, splat};
 use crate::loops::induction::{Induction, Linear};
-use crate::loops::shape::Shape;
+use crate::loops::shape::{Shape, expect_few_trips};
 
 /// How often, out of eight entries, the scalar loop is taken to do all the work.
 const BYPASS_EIGHTHS: u32 = 2;
@@ -23,6 +24,8 @@ pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependen
     let last_iteration = b.binary_imm(Op::Add, count, -1);
     let mut must_bypass = b.icmp_imm(IntPred::Ult, count, choice.min_trips.into());
     if let Some(has_hazard) = dependences.emit_check(&mut b, lanes, last_iteration) {
+        // An address that the loop never comes to use may be poison.
+        let has_hazard = b.op(Op::Freeze, &[has_hazard]);
         must_bypass = b.binary(Op::Or, must_bypass, has_hazard);
     }
 
@@ -55,6 +58,7 @@ pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependen
     plan.widened.iter().for_each(|&node| widener.widen(f, node));
     widener.close_phis(f);
     widener.connect(f, middle, exit, done);
+    expect_few_trips(f, &shape);
 }
 
 struct Widener<'a> {
@@ -73,21 +77,6 @@ struct Widener<'a> {
     vectors: FxHashMap<(Value, Type), Value>,
     /// The addresses that streams start from.
     bases: SmallVec<[(Linear, Value); 4]>,
-}
-
-fn shuffle(b: &mut Builder, sources: [Value; 2], indices: impl Iterator<Item = u32>) -> Value {
-    let indices: SmallVec<[Value; 16]> = indices.map(|index| b.f.constant(Type::I32, index.into())).collect();
-    let (ty, indices) = (b.f.ty(sources[0]).element().vector(indices.len() as u32), b.f.vector_constant(&indices));
-    b.node(NodeData::new(Op::Shuffle, ty), &[sources[0], sources[1], indices])
-}
-
-fn splat(b: &mut Builder, scalar: Value, lanes: u32) -> Value {
-    if matches!(b.f.op(scalar), Op::Const | Op::Undef | Op::Poison) {
-        return b.f.vector_constant(&vec![scalar; lanes as usize]);
-    }
-    let poison = b.f.poison(b.f.ty(scalar).vector(lanes));
-    let first = b.insert_lane(poison, scalar, 0);
-    shuffle(b, [first, poison], (0..lanes).map(|_| 0))
 }
 
 fn reverse(b: &mut Builder, vector: Value) -> Value {
@@ -210,8 +199,11 @@ impl Widener<'_> {
         match stream.stride() {
             1 => self.load_at(f, stream, ty, 0),
             0 => {
-                let scalar = self.load_at(f, stream, stream.ty, 0);
-                splat(&mut self.in_body(f, stream.node), scalar, lanes)
+                // No store of the loop reaches it, or the checks would have chosen the scalar loop.
+                let (operand, mut b) = (f.mem(stream.node), self.in_entry(f));
+                let address = stream.address.start.emit(&mut b, Type::PTR);
+                let scalar = b.load(stream.ty, address, operand);
+                splat(&mut b, scalar, lanes)
             }
             -1 => {
                 let backwards = self.load_at(f, stream, ty, -last);

@@ -4,7 +4,8 @@ use graver_ir::{Flags, Function, Op, Props, Type, Value};
 use smallvec::SmallVec;
 
 use super::exits::Exits;
-use crate::loops::induction::{Evolution, Induction};
+use crate::lanes::is_lane_type;
+use crate::loops::induction::{Evolution, Induction, NarrowIndex};
 use crate::loops::shape::Shape;
 
 const MAX_NODES: usize = 160;
@@ -17,6 +18,8 @@ pub(super) struct Stream {
     pub node: Value,
     pub ty: Type,
     pub address: Evolution,
+    /// The address is right only as long as this doesn't wrap.
+    pub narrow_index: Option<NarrowIndex>,
 }
 
 impl Stream {
@@ -51,10 +54,6 @@ pub(super) struct Plan<'a> {
     pub widened: Vec<Value>,
     /// The values that are used after the loop, if the vector loop may do its last iteration.
     pub escaping: SmallVec<[Value; 2]>,
-}
-
-fn is_lane_type(ty: Type) -> bool {
-    [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64].contains(&ty)
 }
 
 /// A quick test that most loops fail.
@@ -128,6 +127,7 @@ impl<'a> Plan<'a> {
             Op::Phi => next.as_slice(),
             Op::Load | Op::Store => &f.operands(node)[1..],
             Op::Shl | Op::LShr | Op::AShr if !shape.is_invariant(f, f.operand(node, 1)) => return None,
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem if f.is_speculatable(node) => f.operands(node),
             _ if op.has(Props::TRAPS | Props::LIBM) || matches!(op, Op::Opaque | Op::IsFpClass) => return None,
             _ => f.operands(node),
         };
@@ -144,7 +144,13 @@ fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
     if !is_lane_type(ty) || !f.mem(node).is_simple() {
         return None;
     }
-    let stream = Stream { node, ty, address: induction.evolution(f, f.operand(node, 0))? };
+    let (address, narrow_index) = match induction.evolution(f, f.operand(node, 0)) {
+        Some(address) => (address, None),
+        None => {
+            induction.evolution_unless_wrapping(f, f.operand(node, 0)).map(|(address, index)| (address, Some(index)))?
+        }
+    };
+    let stream = Stream { node, ty, address, narrow_index };
     let is_regular =
         if is_store { matches!(stream.stride(), -1 | 1) } else { (-1..=MAX_STRIDE).contains(&stream.stride()) };
     (is_regular && stream.address.step % stream.size() == 0).then_some(stream)

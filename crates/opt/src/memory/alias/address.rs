@@ -5,7 +5,7 @@ use graver_ir::{Flags, Function, Op, PackedOption, SymbolId, Value};
 /// How many `PtrAdd`s one address looks through.
 const MAX_STEPS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) enum Base {
     Value(Value),
     Symbol(SymbolId),

@@ -14,6 +14,22 @@ done:
   ret i8 %r
 }
 
+define i8 @product(i8 %n) {
+entry:
+  switch i8 %n, label %multiply [ i8 0, label %done  i8 2, label %skip ]
+skip:
+  %same = call i8 @product(i8 1)
+  ret i8 %same
+multiply:
+  %half = lshr i8 %n, 1
+  %inner = call i8 @product(i8 %half)
+  %all = mul i8 %n, %inner
+  br label %done
+done:
+  %r = phi i8 [ 3, %entry ], [ %all, %multiply ]
+  ret i8 %r
+}
+
 define i8 @last_call(ptr %p) {
   %r = call i8 @other(ptr %p)
   ret i8 %r

@@ -78,3 +78,19 @@ exit:
   %sum = add i64 %a, %b
   ret i64 %sum
 }
+
+define i8 @conditional_sum(i8 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i8 [ %n, %entry ], [ %next, %loop ]
+  %sum = phi i8 [ 1, %entry ], [ %kept, %loop ]
+  %less = sub nsw i8 %sum, %i
+  %is_large = icmp ugt i8 %i, 20
+  %kept = select i1 %is_large, i8 %sum, i8 %less
+  %next = lshr i8 %i, 1
+  %more = icmp ugt i8 %next, 2
+  br i1 %more, label %loop, label %done
+done:
+  ret i8 %kept
+}
