@@ -112,7 +112,8 @@ pub fn flags(op: Op, bits: u64) -> Flags {
         return Flags::NONE;
     }
     let each = |flags: &[Flags]| (0..).zip(flags).filter(|(bit, _)| bits >> bit & 1 != 0).map(|it| *it.1).collect();
-    match op.info().flags {
+    // LLVM has no bit for the flag that comes from metadata.
+    match op.info().flags - Flags::IMPLICIT {
         Flags::ADDRESS => each(&[Flags::INBOUNDS | Flags::NSW, Flags::NSW, Flags::NUW]),
         Flags::WRAP => each(&[Flags::NUW, Flags::NSW]),
         Flags::FAST => each(&[

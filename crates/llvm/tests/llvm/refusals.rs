@@ -67,7 +67,7 @@ fn malformed_bodies() {
 fn unsupported_constructs_are_named_in_both_forms() {
     for (text, construct) in [
         (function("%y = call i64 ‸@llvm.vscale.i64() ret i8 0"), "the intrinsic `llvm.vscale.i64`"),
-        (function("call void %p() [‸\"funclet\"()] ret i8 0"), "the operand bundle `funclet`"),
+        (function("call void %p() [‸\"ptrauth\"(i32 0, i64 0)] ret i8 0"), "the operand bundle `ptrauth`"),
         (function("‸callbr void asm \"\", \"\"() to label %a [] a: ret i8 0"), "`asm goto`"),
         ("declare void @f(<‸vscale x 1 x i8>)".into(), "a scalable vector"),
         ("declare void @f(‸ppc_fp128)".into(), "the type `ppc_fp128`"),
