@@ -22,6 +22,9 @@ fn check(name: &str) {
     scratch.run("graver opt a.ll -o printed.ll; graver diff a.ll printed.ll");
     scratch.run("graver compile -j1 a.ll -o one.o; graver compile -j3 a.ll -o three.o; cmp one.o three.o");
     assert_eq!(output_after("graver compile --emit asm a.ll; as a.s -o a.o"), expected, "as assembly");
+    let through_llvm = "graver compile --emit ir a.ll -o optimized.ll; clang-22 -w -c optimized.ll -o a.o";
+    assert_eq!(output_after(through_llvm), expected, "as optimized IR");
+    scratch.run("llvm-as-22 optimized.ll; graver diff optimized.ll optimized.bc");
     let load = if name == "collections" { "--load $(rustc --print=target-libdir)/libstd-*.so" } else { "" };
     assert_eq!(scratch.run(&format!("graver run a.ll {load} -- argument")), expected, "in memory");
 }

@@ -176,7 +176,11 @@ impl<'s> ModuleReader<'s> {
         let ModuleReader { stream, importer, types, attributes, kinds, labels, .. } = self;
         let (module, declarations, constants) = importer.finish()?;
         let mut bodies = SecondaryMap::new();
-        declarations.functions.iter().zip(listed).for_each(|(&function, body)| bodies[function] = body);
+        for (&owner, body) in declarations.body_owners.iter().zip(listed) {
+            if let Some(function) = owner {
+                bodies[function] = body;
+            }
+        }
         let mut labels_in = FxHashMap::<_, Vec<_>>::default();
         for (&[function, block], &label) in &labels {
             let function = declarations.symbol(function as GlobalId);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use graver_ir::debug::Step;
 use graver_ir::{
     Align, CallConv, Comdat, ComdatId, Cpu, CpuId, Diagnostic, EntityRef, EntitySet, FnAttrs, Function, FunctionDecl,
-    Linkage, Loc, Module, Param, Signature, Structor, Symbol, SymbolId, SymbolKind, TlsModel, Variable, Visibility,
+    Linkage, Loc, Module, Op, Param, Signature, Structor, Symbol, SymbolId, SymbolKind, TlsModel, Variable, Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -89,6 +89,8 @@ pub struct Declarations {
     pub hints: Vec<Hint>,
     /// The functions that have a body, in the order of the input.
     pub functions: Vec<SymbolId>,
+    /// The function of each body, in the order of the input. `None` if it only spells out an operation for LLVM.
+    pub body_owners: Vec<Option<SymbolId>>,
     pub unknown_intrinsics: FxHashMap<GlobalId, String>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) weights: Vec<u32>,
@@ -210,8 +212,13 @@ impl ModuleImporter {
         let mut hints = metadata.hints(&mut module, &mut weights);
         let steps = super::debug::import(&metadata, (&self.described, &globals), &mut module, &mut hints)?;
         let thread_locals = thread_locals(&module)?;
-        let has_body = |&id: &SymbolId| module.symbols[id].as_function().is_some_and(|function| function.is_defined);
-        let functions = module.symbols.keys().filter(has_body).collect();
+        let defined = definitions.iter().filter(|it| matches!(it.entity, Entity::Function { is_defined: true, .. }));
+        let symbol_of = |definition: &Definition| match globals[definition.global as usize] {
+            Global::Symbol(symbol) => Some(symbol),
+            _ => None,
+        };
+        let body_owners: Vec<Option<SymbolId>> = defined.map(symbol_of).collect();
+        let functions = body_owners.iter().flatten().copied().collect();
         let types = Arc::new(types);
         let unknown =
             definitions.iter().filter(|it| globals[it.global as usize] == Global::Intrinsic(Intrinsic::Unknown));
@@ -224,6 +231,7 @@ impl ModuleImporter {
                 labels,
                 hints,
                 functions,
+                body_owners,
                 unknown_intrinsics,
                 thread_locals,
                 weights,
@@ -249,6 +257,9 @@ impl ModuleImporter {
                 }
                 (None, _) => Global::Symbol(next_id),
                 (Some(intrinsic), Entity::Function { is_defined: false, .. }) => Global::Intrinsic(intrinsic),
+                (Some(Intrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), Entity::Function { .. }) => {
+                    Global::Intrinsic(Intrinsic::Op(op))
+                }
                 (Some(_), Entity::Variable { .. }) => Global::Special,
                 (Some(_), _) => return Err(Diagnostic::new(loc, format!("the name `{}` is reserved", shown(name)))),
             };

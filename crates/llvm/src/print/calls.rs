@@ -81,10 +81,32 @@ impl FunctionPrinter<'_, '_> {
                 }
                 _ => format!("graver.{}.{}", op.name(), mangled(subject)),
             };
-            self.context.declarations.insert(format!("{} @{name}({})", result_type(&results), list(types)));
+            self.context.declarations.insert(match op {
+                Op::UMulHigh | Op::SMulHigh => high_product_definition(&name, op, subject),
+                _ => format!("declare {} @{name}({})", result_type(&results), list(types)),
+            });
         }
         emit!(*out, "call{} {} @{name}({})", self.flags(node), result_type(&results), list(&args));
     }
+}
+
+/// The optimizer makes these of ordinary divisions, and its output must still mean something to LLVM.
+fn high_product_definition(name: &str, op: Op, ty: Type) -> String {
+    let (extension, bits) = (if op == Op::SMulHigh { "sext" } else { "zext" }, ty.bits());
+    let (wide, shift) = match ty.is_vector() {
+        true => (format!("<{} x i{}>", ty.lanes(), 2 * bits), format!("splat (i{} {bits})", 2 * bits)),
+        false => (format!("i{}", 2 * bits), bits.to_string()),
+    };
+    format!(
+        "define private {ty} @{name}({ty} %a, {ty} %b) alwaysinline {{
+  %x = {extension} {ty} %a to {wide}
+  %y = {extension} {ty} %b to {wide}
+  %product = mul {wide} %x, %y
+  %shifted = lshr {wide} %product, {shift}
+  %high = trunc {wide} %shifted to {ty}
+  ret {ty} %high
+}}"
+    )
 }
 
 fn write_assembly(out: &mut String, asm: &InlineAsm) {

@@ -38,7 +38,7 @@ impl Context<'_> {
                 None => self.write_header(out, id, &declaration.signature, declaration.attrs, None),
             }
         }
-        self.declarations.iter().for_each(|declaration| emit!(*out, "\ndeclare {declaration}\n"));
+        self.declarations.iter().for_each(|declaration| emit!(*out, "\n{declaration}\n"));
         let mut metadata = String::new();
         self.write_metadata(&mut metadata);
         emit!(*out, "{}{metadata}", when(!metadata.is_empty(), "\n"));
@@ -60,7 +60,7 @@ impl Context<'_> {
         for symbol in symbols.values().filter(|symbol| !symbol.is_dead) {
             runtime.remove(&*symbol.name);
         }
-        self.declarations.extend(runtime.into_iter().map(|name| format!("void @{}()", identifier(name))));
+        self.declarations.extend(runtime.into_iter().map(|name| format!("declare void @{}()", identifier(name))));
     }
 
     fn write_preamble(&self, out: &mut String) {

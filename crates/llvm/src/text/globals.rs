@@ -200,7 +200,7 @@ impl Parser<'_, ModuleScope> {
             }
             let brace = self.text.position() as u32;
             self.skip_body().map_err(|error| error.in_function(&symbol.name))?;
-            self.scope.bodies.push((global, Span::new(parameters, self.text.position()), brace));
+            self.scope.bodies.push((Span::new(parameters, self.text.position()), brace));
         }
         let entity = Entity::Function { ty, conv, value_attrs, personality, is_defined };
         self.scope.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });

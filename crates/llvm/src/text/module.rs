@@ -89,7 +89,7 @@ pub(super) struct ModuleScope {
     /// Each definition that names an attribute group, the group, and the place.
     pub group_uses: Vec<(usize, u32, Loc)>,
     labels: FxHashMap<LabelKey, u32>,
-    pub bodies: Vec<(GlobalId, Span, u32)>,
+    pub bodies: Vec<(Span, u32)>,
     /// Where the word `blockaddress` occurs, last first.
     block_addresses: Vec<usize>,
 }
@@ -161,8 +161,10 @@ impl ModuleScope {
         }
         let (module, declarations, _) = self.importer.finish()?;
         let mut bodies = SecondaryMap::new();
-        for (global, span, brace) in self.bodies {
-            bodies[declarations.symbol(global)] = (span, brace);
+        for (&owner, body) in declarations.body_owners.iter().zip(self.bodies) {
+            if let Some(function) = owner {
+                bodies[function] = body;
+            }
         }
         let labels_in = declarations.labels_by_function(&module);
         let (groups, labels) = (self.groups, self.labels);

@@ -14,7 +14,7 @@ const MIN_CASES: usize = 3;
 const ENTRIES_PER_CASE: u64 = 3;
 const SPARE_ENTRIES: u64 = 16;
 const MAX_PHIS: usize = 4;
-const PREFIX: &str = "graver.table.";
+const PREFIX: &str = "switch.table.";
 
 /// A switch all of whose cases give constants to the phis of one block.
 struct Lookup {
