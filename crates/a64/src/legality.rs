@@ -70,7 +70,7 @@ impl Legality for Abilities {
             Op::AtomicRmw => !ty.is_float() && (f.mem(node).rmw_op() as u8) < RmwOp::FAdd as u8,
             Op::VaArg | Op::Asm => true,
             Op::Intrinsic => self.intrinsics.instruction(f, node).is_some(),
-            Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 64),
+            Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
             Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
             Op::LifetimeStart | Op::LifetimeEnd | Op::StackSave | Op::StackRestore | Op::VaStart => true,

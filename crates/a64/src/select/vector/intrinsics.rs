@@ -11,6 +11,8 @@ use crate::registers::v;
 
 /// Where the registers of a list start. They must be consecutive.
 const LIST: u8 = 16;
+/// Turns an operation on vectors into the one on their first lane.
+const SCALAR: u32 = 0x5000_0000;
 
 /// How an intrinsic's operands and results relate.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -18,6 +20,10 @@ enum Form {
     /// This many operands and the result are of one type. The lanes have at most this many bits.
     Same(usize, u32),
     Float(usize),
+    /// The same, or on scalars.
+    FloatOrScalar(usize),
+    /// All lanes give one float. The opcode is that of the pairwise operation on vectors.
+    FloatAcross,
     /// Two of 16-bit or 32-bit lanes.
     Fraction,
     /// Two vectors of 64 bits give lanes of twice the width, from at least this many bits.
@@ -70,9 +76,12 @@ const NEON: &[(&str, u32, Form)] = {
         ("uaddv", 0x0e31_b800, Across(1)), ("?maxv", 0x0e30_a800, Across(1)), ("?minv", 0x0e31_a800, Across(1)),
         ("fmax", 0x0e20_f400, Float(2)), ("fmin", 0x0ea0_f400, Float(2)), ("fmaxnm", 0x0e20_c400, Float(2)),
         ("fminnm", 0x0ea0_c400, Float(2)), ("fmaxp", 0x2e20_f400, Float(2)), ("fminp", 0x2ea0_f400, Float(2)),
-        ("faddp", 0x2e20_d400, Float(2)), ("fabd", 0x2ea0_d400, Float(2)), ("fmulx", 0x0e20_dc00, Float(2)),
-        ("frecpe", 0x0ea1_d800, Float(1)), ("frecps", 0x0e20_fc00, Float(2)), ("frsqrte", 0x2ea1_d800, Float(1)),
-        ("frsqrts", 0x0ea0_fc00, Float(2)),
+        ("faddp", 0x2e20_d400, Float(2)), ("faddv", 0x2e20_d400, FloatAcross),
+        ("fmaxv", 0x2e20_f400, FloatAcross), ("fminv", 0x2ea0_f400, FloatAcross),
+        ("fmaxnmv", 0x2e20_c400, FloatAcross), ("fminnmv", 0x2ea0_c400, FloatAcross),
+        ("fabd", 0x2ea0_d400, FloatOrScalar(2)), ("fmulx", 0x0e20_dc00, FloatOrScalar(2)),
+        ("frecpe", 0x0ea1_d800, FloatOrScalar(1)), ("frecps", 0x0e20_fc00, FloatOrScalar(2)),
+        ("frsqrte", 0x2ea1_d800, FloatOrScalar(1)), ("frsqrts", 0x0ea0_fc00, FloatOrScalar(2)),
         ("fcvtz?", FCVTZS, ToInteger), ("fcvtn?", 0x0e21_a800, ToInteger), ("fcvta?", 0x0e21_c800, ToInteger),
         ("fcvtm?", 0x0e21_b800, ToInteger), ("fcvtp?", 0x0ea1_a800, ToInteger),
         ("tbl1", TBL, Table(1)), ("tbl2", TBL, Table(2)), ("tbl3", TBL, Table(3)), ("tbl4", TBL, Table(4)),
@@ -125,7 +134,7 @@ impl Intrinsic {
         if let Some(&(_, opcode, bits, position)) = SYSTEM.iter().find(|row| row.0 == name) {
             return Some(Intrinsic { opcode, form: Form::System { bits, position }, is_signed: false });
         }
-        let stem = name.strip_prefix("neon.")?.split('.').next()?;
+        let stem = name.strip_prefix("neon.").or(name.strip_prefix("sisd."))?.split('.').next()?;
         NEON.iter().find_map(|&(pattern, opcode, form)| {
             let (_, unsigned) =
                 [("s", 0), ("u", U)].into_iter().find(|(letter, _)| pattern.replace('?', letter) == stem)?;
@@ -145,6 +154,7 @@ impl Intrinsic {
             return None;
         }
         let floats = is_register(first) && crate::legality::is_real(first.element()) && results == 1;
+        let is_scalar_float = matches!(first, Type::F32 | Type::F64) && results == 1;
         let with_lanes_of = |bits: u32| bits >= 8 && ty == first.with_element(Type::int(bits));
         let narrows = integers && length(first) == Q && with_lanes_of(bits / 2);
         let last = *args.last()?;
@@ -152,7 +162,11 @@ impl Intrinsic {
             f.const_bits(last).filter(|&count| f.ty(last) == Type::I32 && count <= 64).map(|count| count as u32);
         let (fits, fields) = match self.form {
             Form::Same(count, most) => (integers && are(count, 0) && ty == first && bits <= most, arranged(first)),
-            Form::Float(count) => (floats && are(count, 0) && ty == first, arranged(first)),
+            Form::FloatOrScalar(count) if is_scalar_float => (are(count, 0) && ty == first, SCALAR | (bits / 64) << 22),
+            Form::Float(count) | Form::FloatOrScalar(count) => {
+                (floats && are(count, 0) && ty == first, arranged(first))
+            }
+            Form::FloatAcross => (floats && are(1, 0) && first.lanes() > 1 && ty == first.element(), arranged(first)),
             Form::Fraction => (integers && are(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first)),
             Form::Long(least) => (integers && are(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first)),
             Form::Narrow(count) => (narrows && are(count, 0), lanes_of((bits / 2).max(8))),
@@ -174,6 +188,7 @@ impl Intrinsic {
                     if is_pair { SCALAR_ADDP } else { arranged(first) },
                 )
             }
+            Form::ToInteger if is_scalar_float => (are(1, 0) && matches!(ty, Type::I32 | Type::I64), (bits / 64) << 22),
             Form::ToInteger => (floats && are(1, 0) && with_lanes_of(bits), arranged(first)),
             Form::Table(count) => {
                 let is_bytes = first == Type::I8.vector(16) && is_register(ty) && ty.element() == Type::I8;
@@ -202,6 +217,13 @@ impl Intrinsic {
     }
 }
 
+/// The conversion of a scalar into a general register that rounds as this conversion of a vector does.
+fn into_general(conversion: u32, to: Type) -> u32 {
+    let bit = |position: u32| conversion >> position & 1;
+    let rounding = bit(12) << 20 | bit(23) << 19 | bit(14) << 18;
+    0x1e20_0000 | crate::opcodes::size(to.bits()) | bit(22) << 22 | rounding | bit(29) << 16
+}
+
 impl Lowering<'_, '_> {
     pub fn intrinsic(&mut self, node: Value) {
         let (f, args) = (self.f, self.f.call_args(node));
@@ -222,6 +244,15 @@ impl Lowering<'_, '_> {
                 };
                 Step(word, self.take(step), None)
             }
+            Form::FloatAcross => {
+                const LAST_PAIR: u32 = SCALAR | 0x0010_0c00;
+                let mut pair = self.s.reg(args[0]);
+                if f.ty(args[0]).lanes() == 4 {
+                    pair = self.take(Step(word, pair, Some(pair)));
+                }
+                Step(word & !Q ^ LAST_PAIR, pair, None)
+            }
+            Form::ToInteger if !f.ty(node).is_vector() => self.step_on(into_general(word, f.ty(node)), args),
             Form::Table(2..) | Form::Load(_) | Form::Store(_) => return self.with_list(node, word, intrinsic.form),
             _ => self.step_on(word, args),
         };

@@ -21,6 +21,8 @@ __attribute__((noinline)) void show(const char *name, const void *result, int si
 #define LONG(name) TWO(name##_s8, int8x8_t) TWO(name##_u16, uint16x4_t) TWO(name##_high_s32, int32x4_t)
 #define REAL(name) SHOW(name##q_f32(vld1q_f32(reals[0]), vld1q_f32(reals[1])))
 #define ROUND(name) SHOW(name(vld1q_f32(reals[0])))
+#define ACROSS(name) ROUND(name##q_f32) SHOW(name##_f32(vld1_f32(reals[1]))) SHOW(name##q_f64(vcvt_f64_f32(vld1_f32(reals[0]))))
+#define SCALAR(name) SHOW(name##s_s32_f32(x)) SHOW(name##s_u32_f32(x)) SHOW(name##d_s64_f64(x)) SHOW(name##d_u64_f64(x))
 #define SHIFT(name, type, count) SHOW(name(IN(type, 0), count))
 #define LIST(load, store) SHOW(load((void *)input)) store((void *)output, load((void *)input[1])); show(#store, output, 64);
 
@@ -55,6 +57,12 @@ int main(void) {
   REAL(vmax) REAL(vmin) REAL(vmaxnm) REAL(vminnm) REAL(vpmax) REAL(vpmin) REAL(vpadd) REAL(vabd) REAL(vmulx)
   REAL(vrecps) REAL(vrsqrts) ROUND(vrecpeq_f32) ROUND(vrsqrteq_f32) ROUND(vcvtq_s32_f32) ROUND(vcvtnq_u32_f32)
   ROUND(vcvtaq_s32_f32) ROUND(vcvtmq_s32_f32) ROUND(vcvtpq_u32_f32) ROUND(vrndnq_f32) ROUND(vcvt_high_f64_f32)
+  ACROSS(vaddv) ACROSS(vmaxv) ACROSS(vminv) ACROSS(vmaxnmv) ACROSS(vminnmv)
+  for (int i = 0; i < 8; i++) {
+    float x = reals[i / 4][i % 4];
+    SCALAR(vcvt) SCALAR(vcvtn) SCALAR(vcvta) SCALAR(vcvtm) SCALAR(vcvtp)
+    SHOW(vrecpes_f32(x)) SHOW(vrsqrted_f64(x * x)) SHOW(vabds_f32(x, 2)) SHOW(vmulxd_f64(x, 3)) SHOW(vrecpss_f32(x, 4))
+  }
   SHOW(__crc32b(seed, input[0][0])) SHOW(__crc32cw(seed, IN(uint32_t, 0))) SHOW(__crc32d(seed, IN(uint64_t, 0)))
   puts("done");
 }
