@@ -6,7 +6,7 @@ use graver_ir::{Diagnostic, Type, Value};
 
 use super::{Argument, Statement, names};
 use crate::inst::Inst;
-use crate::opcodes::{Cond, from_vector, to_vector};
+use crate::opcodes::{Access, Cond, from_vector, to_vector};
 use crate::registers::{ALL, LR, VECTOR, v};
 use crate::select::Lowering;
 
@@ -30,6 +30,11 @@ fn clobbered(names: &[&str]) -> Result<RegSet, String> {
 
 fn named_register(code: &str) -> Option<Reg> {
     names::register(&code.strip_prefix('{')?.strip_suffix('}')?.to_ascii_lowercase())
+}
+
+/// An indirect output that is tied to an input is in a register, and is stored afterwards.
+fn is_in_memory(request: &Request) -> bool {
+    request.is_indirect && !(request.is_output && request.tied.is_some())
 }
 
 /// A type that the other file of registers holds.
@@ -66,7 +71,7 @@ impl Lowering<'_, '_> {
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
         let (mut choices, mut fixed) = (Vec::new(), [RegSet::EMPTY; 2]);
         for request in requests {
-            let ty = self.f.ty(request.value);
+            let ty = request.ty;
             let choice = match request.tied.filter(|_| !request.is_output) {
                 Some(output) => Some(choices[output]).filter(|choice| matches!(choice, Choice::Register(..))),
                 None => {
@@ -80,13 +85,12 @@ impl Lowering<'_, '_> {
                 }
             };
             let holds = |choice: &Choice| match choice {
-                Choice::Memory => request.is_indirect,
-                Choice::Register(Class::General, _) => !request.is_indirect && ty.store_size() <= 8,
-                _ => !request.is_indirect,
+                Choice::Memory => is_in_memory(request),
+                _ if is_in_memory(request) || ty == Type::VOID => false,
+                Choice::Register(Class::General, _) => ty.store_size() <= 8,
+                _ => ty.store_size() <= 16,
             };
-            let choice = choice
-                .filter(holds)
-                .ok_or_else(|| format!("with the constraint `{}` on this `{ty}`", request.codes.concat()))?;
+            let choice = choice.filter(holds).ok_or_else(|| request.refusal(self.f))?;
             if let Choice::Register(_, Some(reg)) = choice {
                 let own = &mut fixed[usize::from(request.is_output)];
                 if own.contains(reg) {
@@ -101,15 +105,15 @@ impl Lowering<'_, '_> {
 
     /// How one code would hold an operand.
     fn choice(&self, code: &str, request: &Request, taken: RegSet) -> Option<Choice> {
-        let (f, value, ty) = (self.f, request.value, self.f.ty(request.value));
-        if request.is_indirect {
+        let (f, value, ty) = (self.f, request.value, request.ty);
+        if is_in_memory(request) {
             return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
         }
         let number = if ty == Type::I1 { f.const_bits(value).map(|bit| bit as i64) } else { f.const_signed(value) };
-        let number = number.filter(|_| representation(ty).0 == Class::General);
+        let number = number.filter(|_| representation(ty).0 == Class::General && !request.is_output);
         let lowest_free =
             |last: u8| Some(Choice::Register(Class::Vector, Some((RegSet::span(v(0), v(last)) - taken).first()?)));
-        Some(match (code, number, f.as_symbol(value)) {
+        Some(match (code, number, f.as_symbol(value).filter(|_| !request.is_output)) {
             ("z", Some(0), _) => Choice::Constant(Argument::Zero),
             (_, Some(number), _) if names::takes_number(code, number) => Choice::Constant(Argument::Number(number)),
             ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(Argument::Symbol(symbol, offset)),
@@ -143,17 +147,22 @@ impl Lowering<'_, '_> {
             |class, index| if class == Class::General { Argument::General(index) } else { Argument::Vector(index) };
         let all = || requests.iter().zip(choices.iter().copied()).enumerate();
         let (mut operands, mut crossings, mut fixed_outputs) = (Vec::new(), Vec::new(), RegSet::EMPTY);
+        let mut stores = Vec::new();
         statement.arguments.resize(requests.len(), Argument::Zero);
-        for (number, (request, choice)) in all().filter(|(_, (request, _))| request.is_output && !request.is_indirect) {
+        for (number, (request, choice)) in all().filter(|(_, (request, _))| request.is_output && !is_in_memory(request))
+        {
             let (class, reg) =
                 if let Choice::Register(class, reg) = choice { (class, reg) } else { (Class::General, None) };
-            let (ty, mut vreg) = (self.f.ty(request.value), self.s.def(request.value));
+            let ty = request.ty;
+            let result = if request.is_indirect { self.s.temp(ty) } else { self.s.def(request.value) };
+            let mut vreg = result;
+            stores.extend(request.is_indirect.then_some((request.value, ty, result)));
             if let Choice::Flag(cond) = choice {
                 statement.flags.push((operands.len(), cond));
             } else if representation(ty).0 != class {
                 vreg = self.s.temp(counterpart(ty));
                 crossings.push((
-                    request.value,
+                    result,
                     if class == Class::General { to_vector } else { from_vector }(ty.total_bits()),
                     vreg,
                 ));
@@ -165,7 +174,8 @@ impl Lowering<'_, '_> {
 
         let writes_early =
             !clobbers.is_empty() || requests.iter().any(|request| request.is_early || request.tied.is_some());
-        for (number, (request, choice)) in all().filter(|(_, (request, _))| !request.is_output || request.is_indirect) {
+        for (number, (request, choice)) in all().filter(|(_, (request, _))| !request.is_output || is_in_memory(request))
+        {
             let index = operands.len();
             let (argument, input, is_late) = match (choice, request.tied.map(|output| statement.arguments[output])) {
                 (Choice::Constant(argument), _) => (argument, None, false),
@@ -198,7 +208,11 @@ impl Lowering<'_, '_> {
         self.own.frame.has_hidden_calls |= may_call;
         let traits = if may_call { Traits::USES_FRAME } else { Traits::empty() };
         self.push(Inst::Asm(self.own.statements.len() as u32), traits, (clobbers & ALL) - fixed_outputs, &operands);
-        crossings.into_iter().for_each(|(result, word, vreg)| self.define(result, word, &[Some(vreg)]));
+        crossings.into_iter().for_each(|(result, word, vreg)| self.emit(word, result, &[Some(vreg)]));
+        for (address, ty, result) in stores {
+            let place = self.place(address, Some(Access::store(ty)));
+            self.store_at(Access::store(ty), Some(result), place);
+        }
     }
 }
 

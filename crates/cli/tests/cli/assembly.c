@@ -115,7 +115,14 @@ __attribute__((target("avx512bw"))) APART void masks(unsigned long a, unsigned l
   CHECK(_mm512_cmpeq_epi8_mask(v, _mm512_set1_epi8(2)) == 1ul << 40);
 }
 
+APART void narrow_output(long wide) {
+  short pair[2] = {1, 2};
+  asm("" : "=g"(pair[0]) : "0"(wide));
+  CHECK(pair[0] == 5 && pair[1] == 2);
+}
+
 int main(void) {
+  narrow_output(0x70005);
   registers(3, 5);
   CHECK(clobbers(3, 5, 2.0) == 17);
   memory(1);

@@ -1,12 +1,14 @@
 //! Reads a constraint string, and matches it with the arguments and the results of its statement.
 
-use graver_ir::{Diagnostic, Function, Value};
+use graver_ir::{Diagnostic, Function, Type, Value};
 
 /// What the statement asks for one of the template's operands.
 #[derive(Clone, Debug)]
 pub struct Request<'a> {
     /// An argument or a result. If the operand is indirect, the address of its value.
     pub value: Value,
+    /// Of the value, even if the operand is indirect; `VOID` if no register could hold that.
+    pub ty: Type,
     pub is_output: bool,
     pub is_indirect: bool,
     /// The output is written before all inputs have been read.
@@ -14,6 +16,14 @@ pub struct Request<'a> {
     pub tied: Tied,
     /// Any of these will do: a letter or two, or a register's name in braces.
     pub codes: Vec<&'a str>,
+}
+
+impl Request<'_> {
+    /// Completes "inline assembly …", for an operand that has no place.
+    pub fn refusal(&self, f: &Function) -> String {
+        let tie = self.tied.filter(|_| !self.is_output).map(|output| output.to_string());
+        format!("with the constraint `{}` on this `{}`", tie.unwrap_or_else(|| self.codes.concat()), f.ty(self.value))
+    }
 }
 
 /// The operand that shares this one's place.
@@ -40,6 +50,14 @@ fn code<'a>(text: &mut &'a str) -> Option<&'a str> {
     Some(code)
 }
 
+fn type_of_size(bytes: u32) -> Type {
+    match bytes {
+        1 | 2 | 4 | 8 => Type::int(8 * bytes),
+        16 | 32 | 64 => Type::I8.vector(bytes),
+        _ => Type::VOID,
+    }
+}
+
 impl<'a> Constraints<'a> {
     /// Of several alternatives, this is the one with that number. An operand that has fewer repeats its last.
     pub fn of(f: &'a Function, node: Value, alternative: usize) -> Result<Constraints<'a>, Diagnostic> {
@@ -55,7 +73,7 @@ impl<'a> Constraints<'a> {
     }
 
     fn parse(f: &Function, node: Value, text: &'a str, alternative: usize) -> Option<Constraints<'a>> {
-        let (mut args, mut results) = (f.call_args(node).iter().copied(), f.results(node));
+        let (mut args, mut results) = (f.call_args(node).iter().copied().enumerate(), f.results(node));
         let (mut operands, mut clobbers) = (Vec::<Request>::new(), Vec::new());
         for entry in text.split(',').filter(|_| !text.is_empty()) {
             if let Some(name) = entry.strip_prefix('~') {
@@ -65,7 +83,8 @@ impl<'a> Constraints<'a> {
             let choices = entry.trim_start_matches(['=', '*', '&', '%']);
             let has = |mark| entry[..entry.len() - choices.len()].contains(mark);
             let (is_output, is_indirect) = (has('='), has('*'));
-            let value = if is_output && !is_indirect { results.next()? } else { args.next()? };
+            let (arg, value) = if is_output && !is_indirect { (0, results.next()?) } else { args.next()? };
+            let ty = if is_indirect { type_of_size(f.arg_attrs(node, arg).bytes) } else { f.ty(value) };
             let (mut rest, mut codes, mut tied) = (choices.split('|').take(alternative + 1).last()?, Vec::new(), None);
             while !rest.is_empty() {
                 let code = code(&mut rest)?;
@@ -78,9 +97,14 @@ impl<'a> Constraints<'a> {
                 let number = operands.len();
                 let output = operands.get_mut(output).filter(|output| output.is_output && !is_output)?;
                 output.tied.replace(number).is_none().then_some(())?;
+                // The input tells what kind of value the memory holds, but must not change how much is stored.
+                if output.is_indirect && !is_indirect && (output.ty.store_size() == ty.store_size() || ty == Type::F80)
+                {
+                    output.ty = ty;
+                }
             }
-            (!is_indirect || f.ty(value) == graver_ir::Type::PTR).then_some(())?;
-            operands.push(Request { value, is_output, is_indirect, is_early: has('&'), tied, codes });
+            (!is_indirect || f.ty(value) == Type::PTR).then_some(())?;
+            operands.push(Request { value, ty, is_output, is_indirect, is_early: has('&'), tied, codes });
         }
         (args.next().is_none() && results.next().is_none()).then_some(Constraints { operands, clobbers })
     }

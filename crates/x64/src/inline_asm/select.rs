@@ -28,8 +28,6 @@ enum Choice<'a> {
 /// One operand of the template.
 struct Placed<'a> {
     request: Request<'a>,
-    /// Of the value, even if the operand is indirect.
-    ty: Type,
     choice: Choice<'a>,
 }
 
@@ -74,7 +72,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         for alternative in 0..Constraints::alternatives(f, node) {
             let Constraints { operands, clobbers } = Constraints::of(f, node, alternative)?;
             let clobbers = Clobbers::of(&clobbers).map_err(refusal)?;
-            match self.choose_places(node, operands, &template, clobbers.registers) {
+            match self.choose_places(operands, &template, clobbers.registers) {
                 Ok(placed) => {
                     let statement =
                         Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), flags: Vec::new() };
@@ -88,30 +86,18 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     fn choose_places(
         &self,
-        node: Value,
         requests: Vec<Request<'a>>,
         template: &[Piece],
         clobbers: RegSet,
     ) -> Result<Vec<Placed<'a>>, String> {
-        let f = self.f;
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| match names::code(code)? {
             Code::Exactly(reg) => Some(reg),
             _ => None,
         });
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
-        let (mut placed, mut arg) = (Vec::<Placed>::new(), 0);
+        let mut placed = Vec::<Placed>::new();
         for (number, request) in requests.iter().enumerate() {
-            // An indirect operand in a register is as large as the type that it points to.
-            let ty = match (request.is_indirect, request.tied) {
-                (false, _) => f.ty(request.value),
-                (true, Some(other)) if !requests[other].is_indirect => f.ty(requests[other].value),
-                (true, _) => match f.arg_attrs(node, arg).bytes {
-                    bytes @ (1 | 2 | 4 | 8) => Type::int(8 * bytes),
-                    bytes @ (16 | 32 | 64) => Type::I8.vector(bytes),
-                    _ => Type::VOID,
-                },
-            };
-            arg += usize::from(request.is_indirect || !request.is_output);
+            let ty = request.ty;
             let needs_high_byte = template.contains(&Piece::Operand { number, modifier: Some(b'h') });
             let codes = request.codes.iter().filter_map(|code| names::code(code)).map(|code| match code {
                 Code::Any(Class::General) if needs_high_byte => Code::OneOf(&[RAX, RCX, RDX, RBX]),
@@ -129,16 +115,12 @@ impl<'a> Lowering<'_, 'a, '_> {
                 None => codes.filter_map(|code| self.choice(code, request, ty, taken)).min_by_key(rank),
             };
             let Some(choice) = choice else {
-                return Err(format!(
-                    "with the constraint `{}` on this `{}`",
-                    request.codes.concat(),
-                    f.ty(request.value)
-                ));
+                return Err(request.refusal(self.f));
             };
             if let Choice::Fixed(reg) = choice {
                 taken |= reg;
             }
-            placed.push(Placed { request: request.clone(), ty, choice });
+            placed.push(Placed { request: request.clone(), choice });
         }
         Ok(placed)
     }
@@ -198,7 +180,7 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// An input in a register of this class.
     fn input_in(&mut self, class: Class, operand: &Placed, is_fixed: bool) -> VReg {
-        let (value, ty) = (operand.request.value, operand.ty);
+        let (value, ty) = (operand.request.value, operand.request.ty);
         if class == Class::Mask {
             let word = self.input_in(Class::General, operand, false);
             return self.move_mask(word, ty.bits());
@@ -219,7 +201,11 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// The memory of an operand. That of a direct one is its own.
     fn memory_of(&mut self, operand: &Placed) -> Rm {
-        if operand.request.is_indirect { self.address(operand.request.value) } else { self.new_slot(operand.ty) }
+        if operand.request.is_indirect {
+            self.address(operand.request.value)
+        } else {
+            self.new_slot(operand.request.ty)
+        }
     }
 
     fn statement(
@@ -237,9 +223,10 @@ impl<'a> Lowering<'_, 'a, '_> {
         let mut arguments: Vec<Option<Argument>> = vec![None; placed.len()];
         let mut uses_frame = statement.asm.aligns_stack || clobbers.stack;
 
-        for (number, operand @ &Placed { ref request, ty, choice }) in
+        for (number, operand @ &Placed { ref request, choice }) in
             placed.iter().enumerate().filter(|(_, one)| one.request.is_output)
         {
+            let ty = request.ty;
             let class = match choice {
                 Choice::Any(class) => class,
                 Choice::Fixed(reg) => class_of(reg),
@@ -261,7 +248,8 @@ impl<'a> Lowering<'_, 'a, '_> {
         }
 
         let mut homes: Vec<Option<Rm>> = vec![None; placed.len()];
-        for (number, operand @ &Placed { ref request, ty, choice }) in placed.iter().enumerate() {
+        for (number, operand @ &Placed { ref request, choice }) in placed.iter().enumerate() {
+            let ty = request.ty;
             let (value, output) = (request.value, request.tied.filter(|_| !request.is_output));
             let mut input = match choice {
                 Choice::Constant => {
@@ -338,7 +326,7 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// Takes an output to where the rest of the function expects it.
     fn deliver(&mut self, operand: &Placed, place: Left) {
-        let (value, ty) = (operand.request.value, operand.ty);
+        let (value, ty) = (operand.request.value, operand.request.ty);
         let home = match place {
             Left::Memory(home) => home,
             Left::Register(mut vreg) => {
@@ -365,7 +353,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         if !operand.request.is_indirect {
             self.store_value(home, operand.request.value);
         }
-        self.emit(Form::Rm, x87_moves(operand.ty)[0], &[], home);
+        self.emit(Form::Rm, x87_moves(operand.request.ty)[0], &[], home);
     }
 
     /// The statement has popped the inputs that it overwrites, and pushed its outputs.
@@ -376,7 +364,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let output = outputs().find(|output| output.choice == Choice::X87(Some(depth)));
             let output = output.ok_or("whose x87 outputs are not at the top of that stack")?;
             let home = self.memory_of(output);
-            self.emit(Form::Rm, x87_moves(output.ty)[1], &[], home);
+            self.emit(Form::Rm, x87_moves(output.request.ty)[1], &[], home);
             self.deliver(output, Left::Memory(home));
         }
         for &input in inputs {

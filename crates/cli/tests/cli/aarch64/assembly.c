@@ -76,7 +76,25 @@ APART int labels(int n) {
   return sum;
 }
 
+int counted = 7;
+
+// clang makes an output that may be in memory indirect.
+APART long anywhere(long a, double d) {
+  asm("add %w0, %w0, #2" : "+g"(counted));
+  asm("add %0, %0, %1" : "+rm"(a) : "r"(a + 1));
+  asm("" : "+rm"(d));
+  return counted + a + d;
+}
+
+APART void narrow_output(long wide) {
+  short pair[2] = {1, 2};
+  asm("" : "=g"(pair[0]) : "0"(wide));
+  SHOW(pair[0] + 100 * pair[1]);
+}
+
 int main(void) {
+  narrow_output(0x70005);
+  SHOW(anywhere(40, 500));
   SHOW(tied_crosswise(3, 50));
   SHOW(early(20, 300));
   SHOW(constants(1000));
