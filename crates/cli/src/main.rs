@@ -18,10 +18,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use graver_driver::{Error, ErrorKind, Failure};
 
-/// It takes huge pages, and the C library's allocator would spend a tenth of the time on page faults and searching.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLES: &str = "\
 Examples:
   clang -O2 -Xclang -disable-llvm-passes -S -emit-llvm hello.c
