@@ -7,7 +7,7 @@
 use std::collections::BinaryHeap;
 
 use graver_ir::EntityRef;
-use graver_ir::analysis::refill;
+use graver_ir::analysis::{budget, refill};
 
 use super::liveness::{NONE, clipped};
 use super::position::{self, PER_INST};
@@ -65,7 +65,7 @@ impl Claims {
         self.queue.clear();
         self.operand_claims.clear();
         self.owners.resize(64, Vec::new());
-        self.budget = LONG_ASKS * position::before(cx.body.insts.len() as u32) as usize;
+        self.budget = budget(LONG_ASKS * PER_INST as usize, cx.body.insts.len());
         refill(&mut self.last_claims, cx.body.vregs.len(), NONE);
         let everywhere = Span { start: 0, end: u32::MAX };
         // A register is numbered when it is first used, and selection runs backwards.

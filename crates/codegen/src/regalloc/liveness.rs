@@ -2,7 +2,7 @@
 //! uses to its definition.
 
 use graver_ir::EntityRef;
-use graver_ir::analysis::refill;
+use graver_ir::analysis::{budget, refill};
 use smallvec::SmallVec;
 
 use super::occupancy::Occupancy;
@@ -96,7 +96,7 @@ impl Liveness {
 
         refill(&mut self.range_ends, body.blocks.len(), 0);
         refill(&mut self.live_blocks, body.blocks.len().div_ceil(64), 0);
-        let mut budget = BLOCKS_PER_INST * body.insts.len();
+        let mut budget = budget(BLOCKS_PER_INST, body.insts.len());
         for vreg in 0..self.lives.len() {
             if self.lives[vreg].leaves_block {
                 match budget {
@@ -167,7 +167,9 @@ impl Liveness {
                 let operand = body.operands[index];
                 self.record(operand, index, block, only(early(data.insts.end - 1) + 1), number, 0.0);
                 let values = [body.operands[param].vreg, operand.vreg];
-                self.affinities.push(Affinity { values, weight, may_merge: true });
+                if values[0] != values[1] {
+                    self.affinities.push(Affinity { values, weight, may_merge: true });
+                }
             }
         }
     }

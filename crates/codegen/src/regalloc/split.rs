@@ -10,6 +10,7 @@
 //! instruction; there is one, since the web held it until a moment ago.
 
 use graver_ir::EntityRef;
+use graver_ir::analysis::budget;
 
 use super::liveness::NONE;
 use super::moves::{Moves, Place};
@@ -91,7 +92,7 @@ pub(super) struct Splitter {
 impl Splitter {
     pub fn begin(&mut self, body: &Body) {
         self.exits.resize(body.blocks.len(), 0);
-        self.budget = PIECES_PER_INST * body.insts.len();
+        self.budget = budget(PIECES_PER_INST, body.insts.len());
     }
 
     pub fn split(&mut self, cx: &mut Context, web: VReg, home: Location, at: &mut [Location], moves: &mut Moves) {

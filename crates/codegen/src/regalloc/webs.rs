@@ -3,7 +3,7 @@
 //! A web is named by one of its values, whose [`Life`] then describes all of it. The copies that remain become hints.
 
 use graver_ir::EntityRef;
-use graver_ir::analysis::refill;
+use graver_ir::analysis::{budget, refill};
 
 use super::liveness::{Affinity, FOLDED_COST, Life, Liveness, NONE, Ranges, append};
 use crate::{Body, Constraint, Reg, RegSet, Span, VReg};
@@ -111,7 +111,7 @@ impl Webs {
         }
         // Among equals the last goes first, so that a chain of instructions grows back from the phi that it feeds.
         order.sort_unstable();
-        let mut budget = RANGES_PER_INST * body.insts.len();
+        let mut budget = budget(RANGES_PER_INST, body.insts.len());
         for &key in order.iter().rev() {
             let [a, b] = affinities[key as u32 as usize].values.map(|vreg| self.find(vreg));
             let is_a_larger = lives[a.index()].ranges.len() >= lives[b.index()].ranges.len();

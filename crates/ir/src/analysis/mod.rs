@@ -85,3 +85,12 @@ pub fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
     table.clear();
     table.resize(len, value);
 }
+
+/// The work that a search may do in a function of this size.
+///
+/// In a huge function each step misses the cache, so its instructions beyond the first thousands earn less.
+#[inline]
+pub fn budget(per_instruction: usize, instructions: usize) -> usize {
+    const AT_FULL_RATE: usize = 20_000;
+    per_instruction * (instructions.min(AT_FULL_RATE) + instructions.saturating_sub(AT_FULL_RATE) / 4)
+}

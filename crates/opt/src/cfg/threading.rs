@@ -4,6 +4,7 @@
 //! An edge decides a branch through the values that it gives the block's phis, and through the branches that lead up
 //! to it. The head of a cycle is never copied, so loops keep their one entry.
 
+use graver_ir::analysis::budget;
 use graver_ir::{Block, Edge, Function, Module, Op, Value};
 
 use super::CycleHeads;
@@ -41,7 +42,7 @@ impl Pass for ThreadJumps {
         self.heads.compute(f, &cx.analyses.order);
         self.facts.reset();
         self.work = 0;
-        let limit = self.duplicator.ssa.work() + WORK_PER_VALUE * (f.value_count() + 100);
+        let limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count() + 100);
         for index in 1..cx.analyses.order.blocks().len() {
             let block = cx.analyses.order.blocks()[index];
             if f.preds(block).is_empty() {

@@ -6,7 +6,7 @@
 //!
 //! Outer loops go first: a rotation adds blocks only where the loops still to come don't look.
 
-use graver_ir::analysis::{Loop, Loops};
+use graver_ir::analysis::{Loop, Loops, budget};
 use graver_ir::{Block, Edge, FnAttrs, Function, Op};
 use smallvec::SmallVec;
 
@@ -30,7 +30,7 @@ impl Pass for Rotate {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_loops(f);
         let loops = &cx.analyses.loops;
-        let work_limit = self.duplicator.ssa.work() + WORK_PER_VALUE * f.value_count();
+        let work_limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
         for id in loops.iter().rev() {
             let Some(into_body) = edge_into_body(f, loops, id) else { continue };
             let entries: SmallVec<[Edge; 4]> = entry_edges(f, loops, id).collect();

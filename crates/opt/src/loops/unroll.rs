@@ -2,6 +2,7 @@
 //!
 //! All iterations but the last are peeled off, and the last loses its back edge. The counters then fold to constants.
 
+use graver_ir::analysis::budget;
 use graver_ir::{Edge, FnAttrs, Function, Op, Value};
 use smallvec::SmallVec;
 
@@ -26,7 +27,7 @@ pub(crate) struct Unroll {
 
 impl Pass for Unroll {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        let work_limit = self.copier.ssa.work() + WORK_PER_VALUE * f.value_count();
+        let work_limit = self.copier.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
         for _ in 0..MAX_ROUNDS {
             if !prepare_loops(f, cx) {
                 return;

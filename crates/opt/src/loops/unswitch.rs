@@ -1,6 +1,6 @@
 //! Makes two loops of a small one that branches on an invariant, one for each outcome, and chooses in front of them.
 
-use graver_ir::analysis::Dominators;
+use graver_ir::analysis::{Dominators, budget};
 use graver_ir::{Block, Edge, FnAttrs, Function, NodeData, Op, Type, Value};
 
 use super::copier::{LoopCopier, can_copy};
@@ -21,7 +21,7 @@ impl Pass for Unswitch {
         if f.attrs.contains(FnAttrs::OPT_SIZE) || !prepare_loops(f, cx) {
             return;
         }
-        let work_limit = self.copier.ssa.work() + WORK_PER_VALUE * f.value_count();
+        let work_limit = self.copier.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
         let (loops, dominators) = (&cx.analyses.loops, &cx.analyses.dominators);
         for id in loops.iter() {
             // Beside a call, one branch that always goes the same way costs nothing.

@@ -4,6 +4,7 @@
 //! an SSA variable, and each state says how to build the object from the fields' values there. Once an object is gone,
 //! those that only it held may follow.
 
+use graver_ir::analysis::budget;
 use graver_ir::{Bundle, BundleKind, Function, Module, Op, Role, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -47,7 +48,7 @@ impl Pass for ScalarizeObjects {
         if !f.is_managed() {
             return;
         }
-        let limit = self.ssa.work() + self.scanned + WORK_PER_VALUE * f.value_count();
+        let limit = self.ssa.work() + self.scanned + budget(WORK_PER_VALUE, f.value_count());
         self.candidates.clear();
         self.candidates.extend(f.values().filter(|&node| cx.module.role(f, node) == Some(Role::Allocate)));
         while let Some(object) = self.candidates.pop().filter(|_| self.ssa.work() + self.scanned <= limit) {
