@@ -65,8 +65,8 @@ impl Shuffler<'_, '_> {
             let [low, high] = pattern.halves();
             if high.moves().next().is_none() {
                 let low = self.shuffle(inputs, &low)?;
-                // A VEX prefix clears the rest of the register.
-                return if high.has_zeros() { self.plan.op(Movaps, size / 2, &[low]) } else { Some(low) };
+                // A VEX prefix clears the rest of the register. The source may be in memory, at any alignment.
+                return if high.has_zeros() { self.plan.op(Movups, size / 2, &[low]) } else { Some(low) };
             }
         }
         if pattern.reach() > size {
