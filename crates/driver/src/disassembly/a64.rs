@@ -100,6 +100,8 @@ fn is_basic(word: u32) -> bool {
         (0xff00_0010, 0x5400_0000), // b.cond
         (0xff9f_fc1f, 0xd61f_0000), // br, blr, ret
         (0xffff_ffff, 0xd503_201f), // nop
+        (0xffff_feff, 0xd503_3abf), // dmb ish, dmb ishst
+        (0xffff_ffff, 0xd503_39bf), // dmb ishld
         (0x1e00_0000, 0x0a00_0000), // sums and logic
         (0x1fe0_0000, 0x1a40_0000), // ccmp
         (0x1fe0_0000, 0x1a80_0000), // csel
