@@ -76,6 +76,11 @@ unsafe fn map_fresh(address: usize, size: usize) -> io::Result<usize> {
     Ok(start as usize)
 }
 
+/// libgcc's unwinder takes a function whose address has 32 low bits of zero for one that a linker has discarded.
+fn is_fit_for_code(addresses: Range<usize>) -> bool {
+    (addresses.start as u64).next_multiple_of(1 << 32) >= addresses.end as u64
+}
+
 impl Pool {
     /// At least one page, all zero and writable.
     pub fn take(self: &Arc<Pool>, size: usize) -> io::Result<Pages> {
@@ -89,7 +94,10 @@ impl Pool {
             // SAFETY: The address is zero.
             let start = unsafe { map_fresh(0, reserved) }?;
             lock(&self.reservations).push(start..start + reserved);
-            free.give(start, reserved);
+            // An unfit reservation stays mapped, so that the next one is elsewhere.
+            if is_fit_for_code(start..start + reserved) {
+                free.give(start, reserved);
+            }
         }
     }
 }
@@ -160,6 +168,13 @@ impl Drop for Pages {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_page_is_at_a_multiple_of_four_gibibytes() {
+        let pool = Arc::<Pool>::default();
+        let held: Vec<Pages> = (0..160).map(|_| pool.take(RESERVATION).unwrap()).collect();
+        assert!(held.iter().all(|pages| (pages.start - 1) >> 32 == (pages.start + pages.size - 1) >> 32));
+    }
 
     #[test]
     fn freed_pages_merge_and_come_back_zero() {
