@@ -46,7 +46,7 @@ enum Suite {
 
 enum Verdict {
     Passed,
-    /// LLVM doesn't run it quickly and alike at -O0 and -O2, so it proves nothing.
+    /// LLVM doesn't run it quickly and alike at -O0 and -O2, or it is for another target, so it proves nothing.
     Unfit,
     Refused(String),
     Failed(String),
@@ -175,9 +175,10 @@ impl Case<'_> {
     }
 
     fn judge_random(&self, number: u64) -> Result<Verdict> {
-        fs::write(self.folder.join("case.ll"), graver_random::program(number))?;
+        let program = graver_random::program(number);
+        fs::write(self.folder.join("case.ll"), &program)?;
         if self.is_aarch64 {
-            return self.expect_output("");
+            return if program.contains("x86_fp80") { Ok(Verdict::Unfit) } else { self.expect_output("") };
         }
         let cpus = runnable_cpus();
         let cpu = cpus[number as usize % cpus.len()];
