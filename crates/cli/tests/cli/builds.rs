@@ -69,7 +69,8 @@ fn autoconf_finds_what_it_does_with_clang() {
         AC_CHECK_SIZEOF([long double])
         AC_OUTPUT";
     let scratch = Scratch::new().with("configure.ac", checks.replace("  ", ""));
-    scratch.run("autoreconf; ./configure CC=clang-22; mv config.h expected.h; ./configure CC='graver cc'");
+    scratch.run("autoconf; autoheader");
+    scratch.run("./configure CC=clang-22; mv config.h expected.h; ./configure CC='graver cc'");
     assert_contains(&scratch.run("cmp config.h expected.h; cat config.h"), "#define HAVE_MEMMOVE 1");
 }
 
