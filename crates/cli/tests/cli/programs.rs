@@ -62,7 +62,9 @@ fn edge_cases() {
 /// Each checks itself against the results of the reference interpreter.
 #[test]
 fn random_programs() {
-    for seed in 0..40 {
+    // Its optimized form has a step that only an edge never taken needs.
+    const UNNEEDED_STEP: u64 = 80274;
+    for seed in (0..40).chain([UNNEEDED_STEP]) {
         let name = format!("random-{seed}.ll");
         let scratch = Scratch::new().with(&name, graver_random::program(seed));
         for level in LEVELS {

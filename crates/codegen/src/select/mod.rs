@@ -181,7 +181,11 @@ impl<'a> Selection<'a> {
                     self.absorb(node);
                     if f.is_managed() { self.managed_node(selector, node) } else { selector.node(self, node) }?;
                 }
-                _ => continue,
+                _ => {
+                    // Nothing may come to ask for a node that has been passed.
+                    self.absorb(node);
+                    continue;
+                }
             }
             self.close_group();
             if std::mem::take(&mut has_hoisted) {
