@@ -49,6 +49,19 @@ define i32 @main() {{
     )
 }
 
+/// One module that holds several programs. Its `@main` returns 0 if all of theirs do.
+pub fn joined<'a>(programs: impl IntoIterator<Item = &'a str>) -> String {
+    let (mut text, mut calls, mut status) = (String::new(), String::new(), "0".to_owned());
+    for (index, program) in programs.into_iter().enumerate() {
+        let prefix = format!("@p{index}.");
+        let renamed = program.replace('@', &prefix).replace("%record", &format!("%p{index}.record"));
+        text += &renamed.replace(&format!("{prefix}llvm."), "@llvm.");
+        calls += &format!("  %one{index} = call i32 {prefix}main()\n  %all{index} = or i32 {status}, %one{index}\n");
+        status = format!("%all{index}");
+    }
+    format!("{text}\ndefine i32 @main() {{\n{calls}  ret i32 {status}\n}}\n")
+}
+
 /// What a function without parameters returns.
 pub fn interpret(module: &Module, bodies: &Bodies, function: &str) -> Result<u64, Stop> {
     let program = Program::new(module, bodies);

@@ -13,3 +13,16 @@ fn optimized_programs_keep_their_checksums() {
         assert_eq!(graver_random::interpret(&module, &bodies, "main"), Ok(0), "program {seed}");
     }
 }
+
+#[test]
+fn joined_programs_fail_if_any_one_does() {
+    let status = |programs: &[String]| {
+        let text = graver_random::joined(programs.iter().map(String::as_str));
+        let (module, bodies) = graver_llvm::read(text.as_bytes()).unwrap();
+        graver_random::interpret(&module, &bodies, "main")
+    };
+    let mut programs: Vec<String> = (0..8).map(graver_random::program).collect();
+    assert_eq!(status(&programs), Ok(0));
+    programs[3] = programs[3].replace("%differs = icmp ne", "%differs = icmp eq");
+    assert_eq!(status(&programs), Ok(1));
+}

@@ -1,0 +1,146 @@
+//! `cargo xtask fuzz`: looks for wrong code and crashes for as long as asked.
+
+mod case;
+mod tally;
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use xtask::{cache, command, matching, output};
+
+use self::case::{Case, Verdict};
+use self::tally::Tally;
+use crate::setup;
+
+const DEFAULT_SECONDS: u64 = 120;
+/// How many random programs share a module: starting the tools takes longer than compiling and running one.
+const RANDOM_BATCH: u64 = 50;
+
+/// Look for wrong code and crashes, with generated programs and the GCC torture suite
+#[derive(Args)]
+pub struct Fuzz {
+    /// [default: all]
+    suites: Vec<Suite>,
+    /// How long to spend on each suite [default: 120, without --count]
+    #[arg(long)]
+    seconds: Option<u64>,
+    /// Stop each suite once this many cases that are fit have run
+    #[arg(long)]
+    count: Option<u64>,
+    /// The number of the first case
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// Compile for AArch64, and run under qemu
+    #[arg(long)]
+    aarch64: bool,
+    /// Test this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    graver: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
+enum Suite {
+    /// Our own random IR must compute what the interpreter does
+    Random,
+    /// Csmith's C programs must print what LLVM's builds do
+    Csmith,
+    /// So must the GCC torture suite's
+    Torture,
+    /// llvm-stress's modules must compile, or be refused with a message
+    Stress,
+}
+
+impl Fuzz {
+    pub fn run(self) -> Result<()> {
+        let graver = std::path::absolute(self.graver.clone().map_or_else(crate::build_graver, Ok)?)?;
+        let suites = if self.suites.is_empty() { Suite::value_variants() } else { &self.suites };
+        let failures = suites.iter().map(|&suite| self.run_suite(suite, &graver)).sum::<Result<u64>>()?;
+        ensure!(failures == 0, "{failures} cases failed");
+        Ok(())
+    }
+
+    /// Returns how many cases failed.
+    fn run_suite(&self, suite: Suite, graver: &Path) -> Result<u64> {
+        if suite == Suite::Csmith {
+            setup::install_missing(&[("csmith", "csmith"), ("libcsmith-dev", "/usr/include/csmith")])?;
+        }
+        let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
+        let end = if suite == Suite::Torture { sources.len() as u64 } else { u64::MAX };
+        let batch_size = if suite == Suite::Random { RANDOM_BATCH } else { 1 };
+        let (next_batch, tally) = (AtomicU64::new(self.first / batch_size), Tally::new(suite));
+        let seconds = self.seconds.or(self.count.is_none().then_some(DEFAULT_SECONDS));
+        let deadline = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+        let work = || -> Result<()> {
+            while deadline.is_none_or(|deadline| Instant::now() < deadline)
+                && self.count.is_none_or(|count| tally.judged() < count)
+                && let number = next_batch.fetch_add(1, Relaxed) * batch_size
+                && number < end
+            {
+                let case = Case::new(graver, self.aarch64)?;
+                let verdict = match suite {
+                    Suite::Random => {
+                        judge_random(&case, number.max(self.first)..number + batch_size, &tally)?;
+                        continue;
+                    }
+                    Suite::Csmith => case.judge_csmith(number)?,
+                    Suite::Torture => case.judge_c(&sources[number as usize])?,
+                    Suite::Stress => case.judge_stress(number)?,
+                };
+                tally.record(number, &verdict, &case)?;
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..std::thread::available_parallelism()?.get()).map(|_| scope.spawn(work)).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("a worker doesn't panic"))
+        })?;
+        println!("{tally}");
+        Ok(tally.failed.load(Relaxed))
+    }
+}
+
+/// Judges programs together, and one by one if that fails.
+fn judge_random(case: &Case, numbers: Range<u64>, tally: &Tally) -> Result<()> {
+    let first = numbers.start;
+    let cpu = case.cpus()[(first / RANDOM_BATCH) as usize % case.cpus().len()];
+    let programs = numbers.map(|number| (number, graver_random::program(number)));
+    let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.suits(text));
+    unfit.iter().try_for_each(|&(number, _)| tally.record(number, &Verdict::Unfit, case))?;
+    let together = graver_random::joined(fit.iter().map(|(_, text)| text.as_str()));
+    let verdict = case.judge_self_checking(&together, cpu)?;
+    if verdict == Verdict::Passed {
+        return fit.iter().try_for_each(|&(number, _)| tally.record(number, &verdict, case));
+    }
+    let mut is_explained = false;
+    for (number, text) in &fit {
+        let alone = case.judge_self_checking(text, cpu)?;
+        is_explained |= alone != Verdict::Passed;
+        tally.record(*number, &alone, case)?;
+    }
+    if !is_explained {
+        fs::write(case.input(), together)?;
+        tally.record(first, &verdict, case)?;
+    }
+    Ok(())
+}
+
+/// The suite is under the GPL, so it comes from Debian's package and is never part of this project.
+fn torture_sources() -> Result<Vec<PathBuf>> {
+    let folder = cache().join("torture");
+    if !folder.exists() {
+        setup::install_missing(&[("gcc-12-source", "/usr/src/gcc-12"), ("xz-utils", "xz")])?;
+        let archive =
+            matching("/usr/src/gcc-12".as_ref(), "gcc-*.tar.xz").pop().context("gcc-12-source has no archive")?;
+        fs::create_dir_all(cache())?;
+        let draft = tempfile::tempdir_in(cache())?;
+        let member = "*/gcc/testsuite/gcc.c-torture/execute";
+        output(command!("tar", "-xf", archive, "-C", draft.path(), "--strip-components=4", "--wildcards", member))?;
+        fs::rename(draft.path().join("execute"), &folder)?;
+    }
+    Ok([matching(&folder, "*.c"), matching(&folder, "ieee/*.c")].concat())
+}
