@@ -65,6 +65,17 @@ fn random_switches() {
     SCALAR.check((0..400).map(random_switch), 100);
 }
 
+/// Where the clusters span all the values that can occur, the last needs no test. The gaps in the others still do.
+#[test]
+fn gaps_in_a_bit_test_lead_to_the_default() {
+    let spanning = |(few_weight, has_one_target): (u32, bool)| {
+        let few = [0, 2, 3].map(|number| (number, 1, few_weight));
+        let rest = (4..128).map(|number| (number, if has_one_target { 1 } else { 2 }, 1));
+        switch(Type::I32, &few.into_iter().chain(rest).collect::<Vec<_>>(), 2, true, 127)
+    };
+    SCALAR.check([(1, false), (900, false), (900, true)].into_iter().map(spanning), 1000);
+}
+
 fn lowered(case: Case) -> Function {
     let (mut module, mut bodies) = (Module::default(), Bodies::default());
     Harness::new(case, &mut module, &mut bodies);

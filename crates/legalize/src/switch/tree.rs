@@ -92,7 +92,9 @@ impl Tree<'_, '_> {
     /// Whether a value within `bounds` is sure to lie in one of the clusters.
     fn covers(&self, clusters: &[Cluster], bounds: Bounds) -> bool {
         let values: i128 = clusters.iter().map(|cluster| cluster.high - cluster.low + 1).sum();
-        !self.has_default || values == bounds.high - bounds.low + 1
+        // A bit test passes the values between its cases on to the next cluster.
+        let leaks = clusters.len() > 1 && clusters.iter().any(|cluster| cluster.method == Method::BitTest);
+        !self.has_default || values == bounds.high - bounds.low + 1 && !leaks
     }
 
     fn only_target(&self, clusters: &[Cluster], bounds: Bounds) -> Option<Block> {
