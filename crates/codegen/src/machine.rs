@@ -204,7 +204,7 @@ bitflags::bitflags! {
         /// It names a slot or the stack pointer.
         const USES_FRAME = 1 << 7;
         /// No target's: it copies its second operand to its first. With one fixed operand, it only has that loaded.
-        const COPY = 1 << 15;
+        const COPY = 1 << 8;
     }
 }
 

@@ -91,9 +91,9 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         }
         stopwatch.lap("allocate-registers");
         if options.verify {
-            let loc = module.symbols[symbol].loc;
-            let report = |fault| Diagnostic::new(loc, format!("graver's register allocation is wrong: {fault}"));
-            checker::check(body, &registers, allocation).map_err(report)?;
+            // The driver reports this as an internal error.
+            checker::check(body, &registers, allocation)
+                .unwrap_or_else(|fault| panic!("the registers are allocated wrongly: {fault}"));
             stopwatch.lap("check-registers");
         }
 

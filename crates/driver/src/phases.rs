@@ -196,7 +196,7 @@ impl<'a> Worker<'a> {
         self.optimizer.finish(module, symbol, f);
 
         self.step = "legalize";
-        let cpu = module.symbols[symbol].as_function().and_then(|function| function.cpu);
+        let cpu = module.cpu_of(symbol);
         self.legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses)?;
         self.optimizer.stopwatch.lap("legalize");
         self.settings.observer.inspect(|observer| observer("legalize", module, symbol, f));

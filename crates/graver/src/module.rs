@@ -159,7 +159,8 @@ impl Module {
         if size > graver_llvm::limits::MAX_OBJECT_SIZE {
             return Err(misuse("a variable can have at most 2^46 bytes"));
         }
-        let init = bytes.map(|bytes| ir::Data { bytes: without_trailing_zeros(bytes), relocs: Vec::new() });
+        let mut init = bytes.map(|bytes| ir::Data { bytes, relocs: Vec::new() });
+        init.iter_mut().for_each(ir::Data::trim);
         let tls = is_thread_local.then_some(ir::TlsModel::GeneralDynamic);
         let variable = ir::Variable { size, init, is_constant, is_externally_initialized: false, tls };
         let symbol = self.add_symbol(name, SymbolKind::Variable(variable))?;
@@ -185,7 +186,7 @@ impl Module {
         }
         data.relocs.insert(place, DataReloc { offset, size: 8, target, addend: 0, base: None });
         data.bytes.iter_mut().skip(offset as usize).take(8).for_each(|byte| *byte = 0);
-        data.bytes = without_trailing_zeros(std::mem::take(&mut data.bytes));
+        data.trim();
         Ok(())
     }
 
@@ -299,11 +300,6 @@ pub(crate) fn located<T>(outcome: Result<T, String>) -> Result<T, Error> {
         Ok(value) => Ok(value),
         Err(message) => Err(misuse(message)),
     }
-}
-
-fn without_trailing_zeros(mut bytes: Vec<u8>) -> Vec<u8> {
-    bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
-    bytes
 }
 
 impl Default for Module {

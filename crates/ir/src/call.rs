@@ -145,6 +145,14 @@ pub struct Signature {
     pub is_variadic: bool,
 }
 
+impl Signature {
+    /// Whether any parameter has any of `flags`.
+    #[inline]
+    pub fn has_param_with(&self, flags: ParamFlags) -> bool {
+        self.params.iter().any(|param| param.attrs.flags.intersects(flags))
+    }
+}
+
 /// What a call adds to its operands and results. It may disagree with the callee's [`Signature`], as C allows.
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
 pub struct CallSite {

@@ -39,7 +39,7 @@ pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operat
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
 pub use module::{
     Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,
-    SymbolKind, TlsModel, Variable, Visibility,
+    SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
 };
 pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
 pub use predicate::{FloatPred, IntPred};

@@ -163,6 +163,12 @@ impl MemOperand {
         self.with_range(None).with_nonnull(false)
     }
 
+    /// The operand for a load that runs where it otherwise wouldn't. Only running vouched for its alignment and its type.
+    #[must_use]
+    pub fn speculated(self) -> MemOperand {
+        MemOperand::default().with_range(self.range()).with_nonnull(self.is_nonnull())
+    }
+
     /// The operand for a piece of this access that starts `offset` bytes in.
     #[must_use]
     pub fn piece(self, offset: u64) -> MemOperand {

@@ -21,6 +21,15 @@ entity_impl!(CpuId, "cpu");
 /// The body of each defined function that is still needed.
 pub type Bodies = SecondaryMap<SymbolId, Option<Box<Function>>>;
 
+/// Each function that has a body, with it.
+pub fn defined(bodies: &Bodies) -> impl Iterator<Item = (SymbolId, &Function)> {
+    bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?)))
+}
+
+pub fn defined_mut(bodies: &mut Bodies) -> impl Iterator<Item = (SymbolId, &mut Function)> {
+    bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?)))
+}
+
 #[derive(Clone, Default, Debug)]
 pub struct Module {
     pub source_name: Box<[u8]>,
@@ -107,6 +116,13 @@ pub struct Data {
     pub bytes: Vec<u8>,
     /// By rising offset.
     pub relocs: Vec<DataReloc>,
+}
+
+impl Data {
+    /// Drops the zeros at the end of the bytes.
+    pub fn trim(&mut self) {
+        self.bytes.truncate(self.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+    }
 }
 
 /// `size` bytes at `offset` hold `target + addend - base`.
@@ -198,6 +214,12 @@ impl Module {
     /// Where in the input a node with this location was written.
     pub fn origin(&self, loc: Loc) -> Loc {
         self.debug.as_ref().map_or(loc, |debug| debug.inlinings.origin(loc))
+    }
+
+    /// The processor that a function asks for.
+    #[inline]
+    pub fn cpu_of(&self, function: SymbolId) -> Option<CpuId> {
+        self.symbols[function].as_function()?.cpu
     }
 
     /// Whether the symbol is a thread-local variable, or an alias of one.

@@ -136,6 +136,18 @@ impl Type {
         if self.is_ptr() { 64 } else { self.element().0 >> WIDTH_SHIFT }
     }
 
+    /// The bits of a float's significand, the leading one included.
+    pub const fn precision(self) -> u32 {
+        match self.kind() {
+            Kind::BFloat => 8,
+            Kind::Half => 11,
+            Kind::Float => 24,
+            Kind::Double => 53,
+            Kind::X87 => 64,
+            _ => 113,
+        }
+    }
+
     /// The width of all lanes together.
     #[inline]
     pub const fn total_bits(self) -> u32 {

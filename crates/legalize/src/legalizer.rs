@@ -32,7 +32,7 @@ impl Legalizer {
         let first_new = f.value_count();
         let mut rewriter = Rewriter::new(module, f, legality, &mut self.state);
         rewriter.lower_switches(analyses);
-        remove_unreachable_blocks(rewriter.f, analyses);
+        analyses.remove_unreachable_blocks(rewriter.f);
         // The walk meets any nodes that this makes, at the start of the entry block.
         rewriter.split_parameters()?;
 
@@ -94,17 +94,6 @@ impl Walk<'_, '_> {
             let Some(node) = self.waiting.pop() else { return Ok(()) };
             if !self.rewriter.state.settled.contains(node) && !self.rewriter.is_legal_node(node) {
                 self.rewriter.rewrite(node)?;
-            }
-        }
-    }
-}
-
-fn remove_unreachable_blocks(f: &mut Function, analyses: &mut Analyses) {
-    analyses.need_order(f);
-    if analyses.order.blocks().len() < f.block_count() {
-        for block in f.all_blocks() {
-            if !analyses.order.is_reachable(block) && !f.is_block_removed(block) {
-                f.remove_block(block);
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Edits that several passes share.
 
-use graver_ir::analysis::Analyses;
-use graver_ir::{Block, Edge, Function, Op, ParamAttrs, ParamFlags, Signature, Value};
+use graver_ir::{Block, Edge, Function, Loc, Op, ParamAttrs, ParamFlags, Signature, Value};
 use smallvec::{SmallVec, smallvec};
 
 /// Removes the instruction that defines `value` if it is dead, and then whatever only it kept alive.
@@ -14,24 +13,6 @@ pub fn remove_if_dead(f: &mut Function, value: Value) {
             f.remove(node);
         }
     }
-}
-
-/// Returns whether there were any.
-pub fn remove_unreachable_blocks(f: &mut Function, analyses: &mut Analyses) -> bool {
-    analyses.need_order(f);
-    let version = f.cfg_version();
-    if analyses.order.blocks().len() < f.block_count() {
-        for block in f.all_blocks() {
-            if !analyses.order.is_reachable(block) && !f.is_block_removed(block) {
-                f.remove_block(block);
-            }
-        }
-    }
-    let has_changed = version != f.cfg_version();
-    if has_changed {
-        analyses.keep_order(f);
-    }
-    has_changed
 }
 
 /// What `value` is on entering `block` from its predecessor `pred_index`: a phi of that block gives its operand.
@@ -131,6 +112,13 @@ pub fn cut_block_at(f: &mut Function, first: Value) {
         f.remove_with_poison(f.terminator(block));
     }
     f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
+}
+
+/// Ends a block whose `Invoke` is one no longer with a jump to where that returned.
+pub fn stop_unwinding(f: &mut Function, block: Block, loc: Loc) {
+    f.remove_edge(Edge::new(block, 1));
+    f.set_weight(Edge::new(block, 0), 0);
+    f.at_end(block, loc).terminate(Op::Jump, &[], &[]);
 }
 
 /// Whether each phi of the block that two edges enter takes the same value over both.

@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use graver_ir::analysis::Analyses;
-use graver_ir::{Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts};
+use graver_ir::{
+    Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts, defined,
+};
 
-use crate::edit::remove_unreachable_blocks;
 use crate::interprocedural::Summary;
 use crate::pass::Scope;
 use crate::pipeline::{Functions, PIPELINE, Step};
@@ -151,8 +152,7 @@ impl<'a> Optimizer<'a> {
         self.turn_to_function();
         self.run_stage(subject, &mut f);
         // What `noalias` promises can be used only before inlining.
-        let has_unique_pointer =
-            f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NO_ALIAS));
+        let has_unique_pointer = f.signature.has_param_with(ParamFlags::NO_ALIAS);
         f.is_deferred = program.is_movable(symbol) && !has_unique_pointer;
         if !f.is_deferred {
             self.run_stage(Subject { stage: Stage::Simplify, ..subject }, &mut f);
@@ -284,7 +284,7 @@ impl<'a> Optimizer<'a> {
         run(module, bodies, &mut Rewrites::new(self.settings.rewrite_limit, info.name, SymbolId::new(0)));
         self.stopwatch.lap(info.name);
         if let Some(observer) = self.settings.observer {
-            for (symbol, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
+            for (symbol, f) in defined(bodies) {
                 observer(info.name, module, symbol, f);
             }
             self.stopwatch.restart();
@@ -295,7 +295,7 @@ impl<'a> Optimizer<'a> {
     /// Removes unreachable blocks, if the control flow has changed since the last time.
     fn sweep(&mut self, f: &mut Function) {
         if self.swept_version != Some(f.cfg_version()) {
-            remove_unreachable_blocks(f, &mut self.analyses);
+            self.analyses.remove_unreachable_blocks(f);
             self.swept_version = Some(f.cfg_version());
         }
     }

@@ -33,9 +33,21 @@ impl Analyses {
         self.valid = 0;
     }
 
-    /// Call this after removing only unreachable blocks, which leaves the order as it was.
-    pub fn keep_order(&mut self, f: &Function) {
-        (self.valid, self.version) = (self.valid.min(1), f.cfg_version());
+    /// Returns whether there were any. The order is fresh afterwards.
+    pub fn remove_unreachable_blocks(&mut self, f: &mut Function) -> bool {
+        self.need_order(f);
+        if self.order.blocks().len() < f.block_count() {
+            for block in f.all_blocks() {
+                if !self.order.is_reachable(block) && !f.is_block_removed(block) {
+                    f.remove_block(block);
+                }
+            }
+        }
+        let has_changed = self.version != f.cfg_version();
+        if has_changed {
+            (self.valid, self.version) = (1, f.cfg_version());
+        }
+        has_changed
     }
 
     /// Whether the analysis of this rank must be computed; it then counts as valid.

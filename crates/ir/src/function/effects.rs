@@ -1,7 +1,7 @@
 //! What one node may do: its opcode's effects, narrowed or widened by its memory operand or call attributes.
 
 use super::{Function, Value};
-use crate::{FnAttrs, Op, Props};
+use crate::{FnAttrs, Op, Props, Type};
 
 impl Function {
     #[inline]
@@ -21,6 +21,12 @@ impl Function {
             Op::Load => !self.mem(node).is_simple(),
             op => op.has(Props::WRITES),
         }
+    }
+
+    /// The type of the value that a `Store` writes; for any other node, that of its result.
+    #[inline]
+    pub fn accessed_type(&self, node: Value) -> Type {
+        self.ty(if self.op(node) == Op::Store { self.operand(node, 1) } else { node })
     }
 
     /// Whether the next node might not run: this one may unwind, exit or never end.

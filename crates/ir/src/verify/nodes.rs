@@ -61,11 +61,10 @@ fn check_atomic(f: &Function, node: Value) -> Verdict {
         _ => op != Op::CmpXchg || matches!(mem.failure_ordering(), Monotonic | Acquire | SeqCst),
     };
     require(is_allowed, "can't have this ordering")?;
-    let ty = match op {
-        Op::Fence => return Ok(()),
-        Op::Store => f.ty(f.operand(node, 1)),
-        _ => f.ty(node),
-    };
+    if op == Op::Fence {
+        return Ok(());
+    }
+    let ty = f.accessed_type(node);
     let suits = match (op, mem.rmw_op()) {
         (Op::CmpXchg, _) => !ty.is_vector(),
         (Op::Load | Op::Store, _) | (_, RmwOp::Xchg) => true,

@@ -12,15 +12,7 @@ pub(super) struct Format {
 
 impl Format {
     pub fn of(ty: Type) -> Format {
-        let precision = match ty.kind() {
-            Kind::BFloat => 8,
-            Kind::Half => 11,
-            Kind::Float => 24,
-            Kind::Double => 53,
-            Kind::X87 => 64,
-            _ => 113,
-        };
-        Format { bits: ty.bits(), precision, stores_leading_one: ty.kind() == Kind::X87 }
+        Format { bits: ty.bits(), precision: ty.precision(), stores_leading_one: ty.kind() == Kind::X87 }
     }
 
     pub fn sign(self) -> u128 {

@@ -61,8 +61,10 @@ impl Rewriter<'_> {
                 self.binary(op, left, right)
             }
             Op::Freeze => {
+                // A lane that was poison may hold any bits.
                 let lanes = self.mask_lanes(first, width);
-                self.op(op, &[lanes])
+                let frozen = self.op(op, &[lanes]);
+                return Some(self.icmp(IntPred::Slt, frozen, 0));
             }
             Op::Select => {
                 let [if_true, if_false] = [operands[1], operands[2]].map(|mask| self.mask_lanes(mask, width));

@@ -8,7 +8,7 @@ use graver_ir::analysis::refill;
 use graver_ir::{Block, EntityRef, Function, Op};
 
 use super::{CycleHeads, chains, common_code, forwarding, selects, terminators};
-use crate::edit::{remove_trivial_phis, remove_unreachable_blocks};
+use crate::edit::remove_trivial_phis;
 use crate::{Context, Pass};
 
 /// Another round follows only if one cut off a cycle.
@@ -57,7 +57,7 @@ impl<const FLATTEN: bool> Pass for SimplifyCfg<FLATTEN> {
                     self.visit(f, cx, block);
                 }
             }
-            if version == f.cfg_version() || !remove_unreachable_blocks(f, cx.analyses) {
+            if version == f.cfg_version() || !cx.analyses.remove_unreachable_blocks(f) {
                 break;
             }
         }

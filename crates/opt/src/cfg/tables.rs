@@ -4,7 +4,7 @@
 
 use graver_ir::{
     Align, Block, Bodies, Builder, Data, DataReloc, Edge, Flags, FnAttrs, Function, IntPred, Linkage, MemOperand,
-    Module, NodeData, Op, Symbol, SymbolId, SymbolKind, Type, Value, Variable, low_mask,
+    Module, NodeData, Op, Symbol, SymbolId, SymbolKind, Type, Value, Variable, defined_mut, low_mask,
 };
 
 use crate::Rewrites;
@@ -29,7 +29,7 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     let number = |symbol: &Symbol| str::from_utf8(symbol.name.strip_prefix(PREFIX.as_bytes())?).ok()?.parse().ok();
     let last_number: Option<u64> = module.symbols.values().filter_map(number).max();
     let mut tables = Tables { module, last_number: last_number.unwrap_or(0).into() };
-    for (symbol, f) in bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?))) {
+    for (symbol, f) in defined_mut(bodies) {
         for block in f.all_blocks() {
             if f.succs(block).len() > MIN_CASES
                 && f.op(f.terminator(block)) == Op::Switch
@@ -173,7 +173,7 @@ impl Tables<'_> {
 
     fn add(&mut self, mut data: Data, align: Align) -> SymbolId {
         let size = data.bytes.len() as u64;
-        data.bytes.truncate(data.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        data.trim();
         self.last_number += 1;
         let kind = SymbolKind::Variable(Variable { size, init: Some(data), is_constant: true, ..Variable::default() });
         let symbol = Symbol::new(format!("{PREFIX}{}", self.last_number).into_bytes(), kind);

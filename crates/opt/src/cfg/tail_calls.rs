@@ -42,7 +42,7 @@ fn find_last_nodes(f: &Function, calls: &mut Vec<TailCall>, wanted: impl Fn(Valu
 
 /// Whether a callee could depend on this function's frame.
 fn exposes_frame(f: &Function) -> bool {
-    f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE))
+    f.signature.has_param_with(ParamFlags::BY_VALUE)
         || f.values().any(|node| match f.op(node) {
             Op::Alloca | Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => true,
             Op::Call | Op::Invoke | Op::Asm => f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE),
@@ -118,8 +118,7 @@ impl Pass for TailRecursion {
         let operation = self.calls.iter().map(|&(node, _)| f.op(node)).find(|&op| op != Op::Call);
         self.calls.retain(|&(node, _)| f.op(node) == Op::Call || Some(f.op(node)) == operation);
         // The promise that a parameter has no alias covers one activation, not all the trips of a loop.
-        let has_unique_pointer =
-            f.signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NO_ALIAS));
+        let has_unique_pointer = f.signature.has_param_with(ParamFlags::NO_ALIAS);
         if self.calls.is_empty()
             || has_unique_pointer
             || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)

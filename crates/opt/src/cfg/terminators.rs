@@ -4,7 +4,7 @@ use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Val
 
 use super::simplify::Worklist;
 use crate::Context;
-use crate::edit::{cut_block_at, remove_case, remove_if_dead};
+use crate::edit::{cut_block_at, remove_case, remove_if_dead, stop_unwinding};
 
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
 const FEW_CASES: usize = 3;
@@ -14,7 +14,7 @@ const FEW_CASES: usize = 3;
 pub(super) fn fold(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
     let terminator = f.terminator(block);
     match f.op(terminator) {
-        Op::Jump if is_dead_end(f, f.succs(block)[0].block) && cx.rewrites.allow() => {
+        Op::Jump if is_never_taken(f, block) && cx.rewrites.allow() => {
             work.push_succs(f, block);
             cut_block_at(f, terminator);
             true
@@ -39,6 +39,12 @@ pub(super) fn fold(f: &mut Function, cx: &mut Context, work: &mut Worklist, bloc
 #[inline]
 fn is_dead_end(f: &Function, block: Block) -> bool {
     f.first_node(block).is_some_and(|node| f.op(node) == Op::Unreachable)
+}
+
+/// For a block that ends in a jump.
+#[inline]
+fn is_never_taken(f: &Function, block: Block) -> bool {
+    is_dead_end(f, f.succs(block)[0].block) || f.prev(f.terminator(block)).is_some_and(|node| f.op(node) == Op::Trap)
 }
 
 fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut Worklist, edge: Edge) -> bool {
@@ -138,10 +144,8 @@ fn fold_invoke(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: B
         return false;
     }
     work.push_succs(f, block);
-    f.remove_edge(Edge::new(block, 1));
-    f.set_weight(Edge::new(block, 0), 0);
     f.set_data(invoke, NodeData { op: Op::Call, ..f.data(invoke) });
-    f.at_end(block, f.loc(invoke)).terminate(Op::Jump, &[], &[]);
+    stop_unwinding(f, block, f.loc(invoke));
     true
 }
 

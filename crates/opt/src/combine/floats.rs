@@ -6,18 +6,6 @@ use smallvec::SmallVec;
 use super::engine::{Combiner, Node};
 use super::patterns::require;
 
-/// The bits of a significand, the implicit one included.
-fn precision(ty: Type) -> u32 {
-    match ty.kind() {
-        Kind::BFloat => 8,
-        Kind::Half => 11,
-        Kind::Float => 24,
-        Kind::Double => 53,
-        Kind::X87 => 64,
-        _ => 113,
-    }
-}
-
 fn is_rounding(op: Op) -> bool {
     (Op::Floor..=Op::NearbyInt).contains(&op)
 }
@@ -54,7 +42,7 @@ impl Combiner<'_, '_> {
         let is_signed = self.op(value) == Op::SiToFp;
         let x = self.unary(if is_signed { Op::SiToFp } else { Op::UiToFp }, value)?;
         let spare = if is_signed { self.facts(x).sign_bits } else { self.facts(x).leading_zeros() };
-        (self.bits(x) - spare <= precision(self.ty(value))).then_some((x, is_signed))
+        (self.bits(x) - spare <= self.ty(value).precision()).then_some((x, is_signed))
     }
 
     /// Whether the function leaves the rounding mode and the exception flags alone.
@@ -206,7 +194,7 @@ pub(super) fn narrow_float_arithmetic(c: &mut Combiner, n: &Node) -> Option<Valu
     let op = c.op(n.a);
     let is_basic = matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::FNeg | Op::FAbs);
     require((is_basic || is_rounding(op)) && c.is_single(n.a) && n.bits() >= 32)?;
-    require(precision(c.ty(n.a)) >= 2 * precision(n.ty) + 2)?;
+    require(c.ty(n.a).precision() >= 2 * n.ty.precision() + 2)?;
     let operands = (0..c.f.operands(n.a).len()).map(|index| c.exactly_as(c.f.operand(n.a, index), n.ty));
     let operands: SmallVec<[Value; 2]> = operands.collect::<Option<_>>()?;
     // The narrow result may overflow where the wide one didn't.

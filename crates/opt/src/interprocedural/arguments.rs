@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use graver_ir::{Bodies, FnAttrs, Function, Module, Op, ParamFlags, SecondaryMap, SymbolId, Type, Value};
+use graver_ir::{
+    Bodies, FnAttrs, Function, Module, Op, ParamFlags, SecondaryMap, SymbolId, Type, Value, defined, defined_mut,
+};
 
 use super::liveness::{for_each_static_reference, roots};
 use crate::Rewrites;
@@ -32,15 +34,17 @@ struct Solver {
 
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
     let mut solver = Solver::default();
-    let functions = || bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?)));
-    functions().filter(|&(symbol, _)| module.symbols[symbol].linkage.is_local()).for_each(|(id, f)| solver.add(id, f));
+
+    defined(bodies)
+        .filter(|&(symbol, _)| module.symbols[symbol].linkage.is_local())
+        .for_each(|(id, f)| solver.add(id, f));
     roots(module).for_each(|root| solver.give_up(root));
     for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
         for_each_static_reference(&symbol.kind, |target| solver.give_up(target));
     }
-    functions().for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
+    defined(bodies).for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
     solver.spread();
-    for (symbol, f) in bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?))) {
+    for (symbol, f) in defined_mut(bodies) {
         for (index, &passed) in solver.passed[solver.params[symbol].clone()].iter().enumerate() {
             let param = f.params()[index];
             let constant = match passed {

@@ -4,7 +4,7 @@
 //! knows nothing of the others. So the unit of work is one function even in a large recursive component. The cuts fall
 //! where they cost least, on calls of functions that are unlikely to be inlined.
 
-use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, SecondaryMap, SymbolId};
+use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, SecondaryMap, SymbolId, defined};
 
 use super::liveness::{for_each_static_reference, roots};
 
@@ -53,7 +53,7 @@ impl CallGraph {
         }
         let mut mentions: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::with_capacity(module.symbols.len());
         let mut functions = Vec::new();
-        for (symbol, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
+        for (symbol, f) in defined(bodies) {
             functions.push(symbol);
             mentions[symbol] = scan(module, f, bodies, &mut references);
         }

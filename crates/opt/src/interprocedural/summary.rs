@@ -20,8 +20,8 @@ bitflags::bitflags! {
         /// How one of its calls passes a vector depends on the processor's features.
         const PASSES_WIDE_VECTORS = 1 << 7;
         const CALLS_ITSELF = 1 << 8;
-        const HAS_FRAMES = 1 << 14;
-        const HAS_LLVM_STATES = 1 << 15;
+        const HAS_FRAMES = 1 << 9;
+        const HAS_LLVM_STATES = 1 << 10;
     }
 }
 

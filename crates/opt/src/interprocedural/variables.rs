@@ -1,7 +1,7 @@
 //! Finds the module's own variables that are never written, which are constants, and those that are never read, which
 //! need no stores. A variable qualifies only if its address goes nowhere but into plain accesses.
 
-use graver_ir::{Bodies, Function, Module, Op, SecondaryMap, Symbol, SymbolId, SymbolKind, Value};
+use graver_ir::{Bodies, Function, Module, Op, SecondaryMap, Symbol, SymbolId, SymbolKind, Value, defined};
 
 use super::liveness::for_each_static_reference;
 use crate::Rewrites;
@@ -26,7 +26,7 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
         for_each_static_reference(&symbol.kind, |target| usage[target].is_candidate = false);
     }
     let mut pending = Vec::new();
-    for (function, f) in bodies.iter().filter_map(|(symbol, body)| Some((symbol, body.as_deref()?))) {
+    for (function, f) in defined(bodies) {
         for (address, variable) in f.symbols() {
             if usage[variable].is_candidate {
                 pending.extend(f.uses(address).map(|slot| (f.user(slot), f.operand_index(slot))));

@@ -88,11 +88,7 @@ fn without_offset(f: &Function, pointer: Value) -> Value {
 
 /// The type that is loaded or stored at an address, as far as its first user tells.
 fn accessed_type(f: &Function, address: Value) -> Type {
-    match f.users(address).next() {
-        Some(user) if f.op(user) == Op::Store => f.ty(f.operand(user, 1)),
-        Some(user) => f.ty(user),
-        None => Type::I8,
-    }
+    f.users(address).next().map_or(Type::I8, |user| f.accessed_type(user))
 }
 
 impl Reducer<'_> {

@@ -80,10 +80,7 @@ fn is_young(module: &Module, f: &Function, barrier: Value) -> bool {
             && !f.call_site(node).attrs.contains(FnAttrs::GC_LEAF)
             && !matches!(module.role(f, node), Some(Role::Barrier | Role::OldBarrier))
     };
-    let earlier = |&node: &Value| f.prev(node).or_else(|| Some(f.terminator(f.single_pred(f.block(node))?)));
+
     module.role(f, object) == Some(Role::Allocate)
-        && std::iter::successors(earlier(&barrier), earlier)
-            .take(MAX_DISTANCE)
-            .find(|&it| it == object || may_collect(it))
-            == Some(object)
+        && f.nodes_leading_to(barrier).take(MAX_DISTANCE).find(|&it| it == object || may_collect(it)) == Some(object)
 }

@@ -13,11 +13,12 @@ mod objects;
 mod sharing;
 mod states;
 
-use graver_ir::{Edge, Function, Op, Value};
+use graver_ir::{Function, Op, Value};
 
 pub(crate) use self::lower::branch_to_exit;
 pub(crate) use self::states::inherit_state;
 use crate::PassInfo;
+use crate::edit::stop_unwinding;
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<lower::LowerGuards>("lower-guards", "Turn guards into branches, and mark what operations may do"),
@@ -37,9 +38,7 @@ fn remove_call(f: &mut Function, call: Value) {
     let (block, loc, is_invoke) = (f.block(call), f.loc(call), f.op(call) == Op::Invoke);
     f.remove(call);
     if is_invoke {
-        f.remove_edge(Edge::new(block, 1));
-        f.set_weight(Edge::new(block, 0), 0);
-        f.at_end(block, loc).terminate(Op::Jump, &[], &[]);
+        stop_unwinding(f, block, loc);
     }
 }
 

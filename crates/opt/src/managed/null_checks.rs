@@ -51,11 +51,7 @@ fn find_access(f: &Function, branch: Value, guard_bytes: u32) -> Option<(usize, 
     let next = f.succs(f.block(branch))[side].block;
     f.single_pred(next).filter(|_| f.ty(pointer).is_ptr() && f.is_zero(null))?;
     let access = f.nodes(next).take(MAX_DISTANCE).find(|&node| !f.is_speculatable(node))?;
-    let size = match f.op(access) {
-        Op::Load => f.ty(access).store_size(),
-        Op::Store => f.ty(f.operand(access, 1)).store_size(),
-        _ => return None,
-    };
+    let size = matches!(f.op(access), Op::Load | Op::Store).then(|| f.accessed_type(access).store_size())?;
     let (base, offset) = split_offset(f, f.operand(access, 0));
     let is_plain =
         !f.mem(access).is_volatile() && matches!(f.mem(access).ordering(), Ordering::NotAtomic | Ordering::Unordered);

@@ -60,7 +60,7 @@ impl Pass for ScalarizeObjects {
                 self.replace(f, object);
                 if drops_edges {
                     self.scanned += f.block_count();
-                    crate::edit::remove_unreachable_blocks(f, cx.analyses);
+                    cx.analyses.remove_unreachable_blocks(f);
                 }
             }
         }

@@ -39,10 +39,6 @@ impl Pass for PairAccesses {
     }
 }
 
-fn accessed_type(f: &Function, node: Value) -> Type {
-    f.ty(if f.op(node) == Op::Load { node } else { f.operand(node, 1) })
-}
-
 impl PairAccesses {
     fn find_pairs(&mut self, f: &Function, cx: &Context) {
         let PairAccesses { cache, recent, pairs } = self;
@@ -63,7 +59,7 @@ impl PairAccesses {
             let as_pair = |earlier: &Access| {
                 let distance = access.location.address.distance_from(&earlier.location.address)?;
                 let halves = if distance > 0 { [earlier.node, node] } else { [node, earlier.node] };
-                let [low, high] = halves.map(|half| accessed_type(f, half));
+                let [low, high] = halves.map(|half| f.accessed_type(half));
                 let anchor = if access.writes { node } else { earlier.node };
                 (distance.unsigned_abs() == access.location.size && cx.target.can_pair(low, high))
                     .then_some(Pair { halves, anchor })
@@ -92,7 +88,7 @@ impl PairAccesses {
 }
 
 fn join(f: &mut Function, Pair { halves, anchor }: Pair) {
-    let (types, operand) = (halves.map(|half| accessed_type(f, half)), MemOperand::aligned(f.mem(halves[0]).align()));
+    let (types, operand) = (halves.map(|half| f.accessed_type(half)), MemOperand::aligned(f.mem(halves[0]).align()));
     let (pointer, back) =
         (f.operand(anchor, 0), if anchor == halves[0] { 0 } else { i64::from(types[0].store_size()) });
     let address = match f.op(anchor) == Op::Store || f.is_constant(pointer) && f.is_constant(f.operand(halves[0], 0)) {

@@ -41,7 +41,7 @@ struct Machine<'a> {
 
 impl Pass for Pack {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        let cpu = cx.module.symbols[cx.symbol].as_function().and_then(|function| function.cpu);
+        let cpu = cx.module.cpu_of(cx.symbol);
         let machine = Machine { target: cx.target, cpu, register_bits: cx.target.vector_bits(cpu) };
         if machine.register_bits == 0 || f.attrs.contains(FnAttrs::STRICT_FP) {
             return;

@@ -2,7 +2,7 @@
 
 mod target;
 
-use graver_ir::{Bodies, Function, Module, SymbolId, Verifier};
+use graver_ir::{Bodies, Function, Module, SymbolId, Verifier, defined_mut};
 use graver_opt::{Level, Optimizer, PassInfo, Settings, find_pass};
 
 use self::target::Target;
@@ -41,7 +41,7 @@ impl Recipe {
         let program = optimizer.plan(&mut module, bodies);
         program.order().iter().for_each(|&symbol| optimizer.optimize(&module, &program, symbol));
         let mut bodies = program.into_live_bodies(&mut module);
-        for (symbol, f) in bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_deref_mut()?))) {
+        for (symbol, f) in defined_mut(&mut bodies) {
             optimizer.finish(&module, symbol, f);
         }
         (module, bodies)

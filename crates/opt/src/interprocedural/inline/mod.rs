@@ -191,8 +191,7 @@ impl Inline {
 /// Whether the body would mean the same in place of the call.
 fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
     let Candidate { call, symbol, body, summary } = candidate;
-    let cpu = |function: SymbolId| cx.module.symbols[function].as_function().and_then(|function| function.cpu);
-    let (own_cpu, its_cpu) = (cpu(cx.symbol), cpu(symbol));
+    let (own_cpu, its_cpu) = (cx.module.cpu_of(cx.symbol), cx.module.cpu_of(symbol));
     let has = |traits| summary.traits.intersects(traits);
     !(has(Traits::NEVER_INLINE)
         || cx.module.symbols[symbol].linkage.is_interposable()

@@ -1,12 +1,12 @@
 //! Replaces one call by a copy of its callee's body.
 
 use graver_ir::{
-    Align, Block, Copier, Edge, EntityRef, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, StackShape, Type,
-    Value,
+    Align, Block, Copier, EntityRef, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, StackShape, Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::unwinding;
+use crate::edit::stop_unwinding;
 use crate::interprocedural::{Summary, Traits};
 
 /// What a caller must do because a callee did.
@@ -139,9 +139,7 @@ impl Splicer {
         }
         if f.op(call) == Op::Invoke {
             unwinding::redirect(f, call, blocks);
-            f.remove_edge(Edge::new(tail, 1));
-            f.set_weight(Edge::new(tail, 0), 0);
-            f.at_end(tail, loc).terminate(Op::Jump, &[], &[]);
+            stop_unwinding(f, tail, loc);
         }
     }
 }

@@ -69,8 +69,7 @@ impl Pass for HoistChecks {
 }
 
 fn find_checkpoint(module: &Module, f: &Function, preheader: Block) -> Option<Value> {
-    let earlier = |&node: &Value| f.prev(node).or_else(|| Some(f.terminator(f.single_pred(f.block(node))?)));
-    let mut nodes = std::iter::successors(Some(f.terminator(preheader)), earlier).take(MAX_DISTANCE);
+    let mut nodes = f.nodes_leading_to(f.terminator(preheader)).take(MAX_DISTANCE);
     let stop = nodes.find(|&node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::Branch))?;
     (module.role(f, stop) == Some(Role::Checkpoint)).then_some(stop)
 }

@@ -83,6 +83,9 @@ impl Hoister {
             {
                 Some(operand) => pending.push(operand),
                 None => {
+                    if f.op(node) == Op::Load && !survey.is_sure(node) {
+                        f.set_mem(node, f.mem(node).speculated());
+                    }
                     f.move_before(f.terminator(survey.preheader), node);
                     pending.pop();
                 }

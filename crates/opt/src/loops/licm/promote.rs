@@ -108,14 +108,6 @@ impl Promoter {
     }
 }
 
-fn accessed_type(f: &Function, access: &Access) -> Option<Type> {
-    match access.kind {
-        AccessKind::Load => Some(f.ty(access.node)),
-        AccessKind::Store => Some(f.ty(f.operand(access.node, 1))),
-        _ => None,
-    }
-}
-
 fn examine(
     f: &Function,
     aliases: &mut Aliases,
@@ -134,7 +126,11 @@ fn examine(
     let (ty, location) = (f.ty(f.operand(store, 1)), aliases.access(f, store)?.location);
     let remaining =
         survey.accesses.iter().filter(|access| f.op(access.node) != Op::Removed && !is_outside(access.node));
-    let is_member = |access: &&Access| access.location.is_same(&location) && accessed_type(f, access) == Some(ty);
+    let is_member = |access: &&Access| {
+        matches!(access.kind, AccessKind::Load | AccessKind::Store)
+            && access.location.is_same(&location)
+            && f.accessed_type(access.node) == ty
+    };
     let members: SmallVec<[Value; 8]> = remaining.clone().filter(is_member).map(|access| access.node).collect();
     if !members.contains(&store) {
         return None;

@@ -36,7 +36,7 @@ pub(crate) struct Vectorize {
 
 impl Pass for Vectorize {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        let cpu = cx.module.symbols[cx.symbol].as_function().and_then(|function| function.cpu);
+        let cpu = cx.module.cpu_of(cx.symbol);
         let costs = cost::Costs { target: cx.target, cpu, register_bits: cx.target.vector_bits(cpu) };
         let is_wanted = costs.register_bits > 0 && !f.attrs.intersects(FnAttrs::OPT_SIZE | FnAttrs::STRICT_FP);
         if !is_wanted || !prepare_loops(f, cx) {

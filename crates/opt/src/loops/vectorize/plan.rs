@@ -139,8 +139,7 @@ impl<'a> Plan<'a> {
 }
 
 fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
-    let is_store = f.op(node) == Op::Store;
-    let ty = f.ty(if is_store { f.operand(node, 1) } else { node });
+    let (is_store, ty) = (f.op(node) == Op::Store, f.accessed_type(node));
     if !is_lane_type(ty) || !f.mem(node).is_simple() {
         return None;
     }

@@ -69,9 +69,8 @@ fn shift_count(f: &Function, node: Value) -> Option<u32> {
 /// The type that a node computes in. A mask is as wide as what was compared.
 fn computed_type(f: &Function, node: Value) -> Type {
     match f.op(node) {
-        Op::Store => f.ty(f.operand(node, 1)),
         Op::ICmp | Op::FCmp => f.ty(f.operand(node, 0)),
-        _ => f.ty(node),
+        _ => f.accessed_type(node),
     }
 }
 

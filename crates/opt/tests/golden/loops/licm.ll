@@ -44,3 +44,25 @@ latch:
 done:
   ret void
 }
+
+; A load that may not have run keeps no promise about its address.
+define i32 @speculated_load(i32 %n, ptr dereferenceable(64) %p) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  %s = phi i32 [ 0, %entry ], [ %t, %latch ]
+  %c = icmp sgt i32 %i, %n
+  br i1 %c, label %then, label %latch
+then:
+  %v = load i32, ptr %p, align 16
+  %u = add i32 %s, %v
+  br label %latch
+latch:
+  %t = phi i32 [ %s, %loop ], [ %u, %then ]
+  %next = add i32 %i, 1
+  %go = icmp slt i32 %next, 9
+  br i1 %go, label %loop, label %exit
+exit:
+  ret i32 %t
+}
