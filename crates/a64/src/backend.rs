@@ -45,12 +45,12 @@ impl<'a> A64Backend<'a> {
 impl Backend for A64Backend<'_> {
     const LARGEST_FREE_SCALE: u64 = 1 << 63;
 
-    fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey) {
-        let (symbol, convention) = (&module.symbols[symbol], convention(f.signature.conv));
+    fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
+        let (symbol, convention) = (&module.symbols[id], convention(f.signature.conv));
         let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
         self.insts.clear();
         self.own = Current {
-            features: self.target.features_of(symbol.as_function().and_then(|decl| decl.cpu)),
+            features: self.target.features_of(module.cpu_of(id)),
             attrs: f.attrs,
             loc: symbol.loc,
             survey,

@@ -44,8 +44,7 @@ impl Legality for Abilities {
             |ty: Type| f.mem(node).ordering() == Ordering::NotAtomic || !ty.is_float() && !ty.is_vector();
         match op {
             _ if vector::owns(f, node) => vector::can_select(f, node),
-            Op::Load => is_plain_or_integer(ty),
-            Op::Store => is_plain_or_integer(f.ty(f.operand(node, 1))),
+            Op::Load | Op::Store => is_plain_or_integer(f.accessed_type(node)),
             Op::LoadPair => can_pair(ty, f.ty(f.result(node, 1))),
             Op::StorePair => can_pair(f.ty(f.operand(node, 1)), f.ty(f.operand(node, 2))),
             Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,

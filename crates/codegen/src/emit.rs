@@ -1,13 +1,13 @@
 //! Walks the laid-out code, has the target encode it, and gathers the tables that describe the result.
 
-use graver_ir::{Align, Diagnostic, Loc, Module};
+use graver_ir::{Diagnostic, Loc, Module};
 
 use crate::layout::Layout;
 use crate::managed::null_checks::{self, Implicit};
-use crate::managed::{FaultSite, ManagedTables, Probe, maps};
+use crate::managed::{FaultSite, ManagedTables, maps};
 use crate::{
-    Allocation, Assembler, Body, BranchFormat, CompiledFunction, FrameAddress, Handler, Inst, Label, Location,
-    MAX_FRAME_BYTES, Move, Recipe, Reg, RegSet, Reloc, RelocTarget, SlotLayout, Traits,
+    Allocation, Assembler, Body, CompiledFunction, Emission, Encoder, FrameAddress, Handler, Inst, Label, Location,
+    Move, Recipe, Reloc, RelocTarget, SlotLayout, Traits,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -15,99 +15,6 @@ use crate::{
 const MAX_DISPATCH_INSTS: usize = 10;
 /// A jump to a test of at most this many instructions becomes that test, if it can then fall through.
 const MAX_TEST_INSTS: usize = 4;
-
-/// A target's encoder.
-pub trait Encoder: BranchFormat {
-    /// The kind of an unconditional branch.
-    const JUMP: u32;
-    /// The kind of a 32-bit relocation that is relative to its own place.
-    const RELATIVE_RELOC: u32;
-    const FUNCTION_ALIGN: Align;
-    /// How far the longest branch reaches.
-    const MAX_CODE_BYTES: usize = 1 << 31;
-
-    /// Plans the frame. Returns whether its prologue can run anywhere but at the entry.
-    fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic>;
-
-    /// Where this offset among the slots is, once the prologue has run.
-    fn slot_address(&self, offset: u32) -> FrameAddress;
-
-    /// It must keep every register that isn't callee-saved.
-    fn prologue(&mut self, e: &mut Emission);
-
-    /// Starts a piece of code, which need not have the frame that the one before it left.
-    fn enter(&mut self, e: &mut Emission, is_hot_loop: bool);
-
-    fn copy(&mut self, e: &mut Emission, copy: Move, keeps_flags: bool);
-
-    /// `at` holds the location of each operand.
-    fn inst(&mut self, e: &mut Emission, inst: &Inst, at: &[Location]);
-
-    /// Fills a block that would be empty, but whose address must be its own.
-    fn nop(&mut self, e: &mut Emission);
-
-    fn dwarf_register(&self, reg: Reg) -> u16;
-
-    /// A slot, or an argument on the stack, as a register plus an offset. The register is one that calls preserve.
-    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32);
-
-    /// How far the stack pointer is below where it was on entry, if that is the same at every call.
-    fn frame_bytes(&self) -> Option<u32>;
-
-    fn probe(&self, inst: &Inst, at: &[Location]) -> Probe;
-}
-
-/// The state of emission, as an encoder sees it.
-pub struct Emission<'a> {
-    pub module: &'a Module,
-    pub body: &'a Body,
-    pub allocation: &'a Allocation,
-    pub slots: &'a SlotLayout,
-    pub asm: &'a mut Assembler,
-    /// Whether the prologue has run.
-    pub is_framed: bool,
-    /// The edges of the block in hand lead here.
-    successors: [Label; 2],
-    is_second_likelier: bool,
-    next: Option<Label>,
-    goes_on_to: Option<Label>,
-}
-
-impl Emission<'_> {
-    /// Refuses a frame that is too large, or whose `reserved` registers are overwritten. Returns whether there are calls.
-    pub fn check_frame(&self, reserved: RegSet, loc: Loc) -> Result<bool, Diagnostic> {
-        if self.slots.size >= MAX_FRAME_BYTES || self.slots.align.bytes() >= MAX_FRAME_BYTES {
-            return Err(Diagnostic::unsupported(loc, "a stack frame of 1 GiB or more"));
-        }
-        self.body.insts.iter().try_fold(false, |has_calls, inst| match (inst.clobbers & reserved).is_empty() {
-            true => Ok(has_calls || inst.traits.contains(Traits::CALL)),
-            false => Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs")),
-        })
-    }
-
-    /// For a terminator with two successors.
-    #[inline]
-    pub fn successors(&self) -> [Label; 2] {
-        self.successors
-    }
-
-    /// Whether a conditional branch should go to the second successor, and so leave the first to [`Self::go_on_to`].
-    #[inline]
-    pub fn branches_to_second(&self) -> bool {
-        self.is_next(self.successors[0]) || self.is_second_likelier && !self.is_next(self.successors[1])
-    }
-
-    #[inline]
-    pub fn is_next(&self, label: Label) -> bool {
-        self.next == Some(label)
-    }
-
-    /// Ends a terminator by falling through or by a jump.
-    #[inline]
-    pub fn go_on_to(&mut self, label: Label) {
-        self.goes_on_to = Some(label);
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Emitter {

@@ -10,6 +10,7 @@ mod assembler;
 mod compiled;
 mod convention;
 mod emit;
+mod encoder;
 mod frame;
 pub mod inline_asm;
 mod layout;
@@ -25,12 +26,13 @@ mod target;
 pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{Chunk, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
 pub use convention::{Arguments, Convention, Passing};
-pub use emit::{Emission, Encoder};
+pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout};
+use graver_ir::Span;
 pub use literals::Literals;
 pub use machine::{
-    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Recipe, Region, Role, Slot, SlotData,
-    Span, Tie, Traits, VReg, VRegData,
+    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Recipe, Region, Role, Slot, SlotData, Tie,
+    Traits, VReg, VRegData,
 };
 pub use managed::{FaultSite, ManagedTables, Place, Probe, Root, StackMap};
 pub use pipeline::{Backend, Pipeline, Workspace};

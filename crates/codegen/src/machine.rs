@@ -5,10 +5,8 @@
 //! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous. Every
 //! block ends in a terminator, which defines nothing. Any edge may be given code of its own.
 
-use std::ops::Range;
-
 use graver_ir::debug::Home;
-use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SymbolId, entity_impl};
+use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
 
 use crate::{Class, Handler, Literals, Reg, RegSet};
@@ -215,35 +213,6 @@ pub struct Inst {
     pub loc: Loc,
     pub clobbers: RegSet,
     pub operands: Span,
-}
-
-/// A part of one of a body's lists.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    #[inline]
-    pub fn new(start: usize, end: usize) -> Span {
-        Span { start: start as u32, end: end as u32 }
-    }
-
-    #[inline]
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    #[inline]
-    pub fn len(self) -> usize {
-        (self.end - self.start) as usize
-    }
-
-    #[inline]
-    pub fn is_empty(self) -> bool {
-        self.start >= self.end
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

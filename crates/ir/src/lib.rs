@@ -22,6 +22,7 @@ mod module;
 mod opcode;
 mod predicate;
 mod runtime;
+mod span;
 mod stopwatch;
 mod target;
 mod types;
@@ -44,6 +45,7 @@ pub use module::{
 pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
 pub use predicate::{FloatPred, IntPred};
 pub use runtime::RuntimeFn;
+pub use span::Span;
 pub use stopwatch::Stopwatch;
 pub use target::TargetCosts;
 pub use types::{Kind, Type, low_mask, sign_extend};

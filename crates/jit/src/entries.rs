@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
-use crate::machine::HOST;
 use crate::pages::{Pool, SealedPages, page_size};
 
 #[derive(Default)]
@@ -26,14 +25,20 @@ pub struct Entry {
 }
 
 impl Entries {
-    pub fn take(self: &Arc<Entries>, pool: &Arc<Pool>, destination: usize) -> io::Result<Entry> {
+    /// `jump` gives the code of an entry whose slot is so many bytes on. It must be the same in every call.
+    pub fn take<const N: usize>(
+        self: &Arc<Entries>,
+        pool: &Arc<Pool>,
+        jump: fn(i32) -> [u8; N],
+        destination: usize,
+    ) -> io::Result<Entry> {
         let mut tables = lock(&self.0);
         if tables.free.is_empty() {
-            let (page, jump) = (page_size(), (HOST.jump_through)(page_size() as i32));
+            let (page, jump) = (page_size(), jump(page_size() as i32));
             let mut pages = pool.take(2 * page)?;
             pages.bytes()[..page].as_chunks_mut().0.fill(jump);
             let pages = pages.seal(page, page)?;
-            tables.free.extend((pages.start()..pages.start() + page).step_by(jump.len()));
+            tables.free.extend((pages.start()..pages.start() + page).step_by(N));
             tables.pages.push(pages);
         }
         let entry = Entry { entries: self.clone(), address: tables.free.pop().expect("a table was just added") };

@@ -109,7 +109,7 @@ impl Linker {
     }
 
     pub fn add_entry(&self, name: &[u8], destination: usize) -> Result<Loaded<Entry>, LinkError> {
-        let entry = Arc::new(self.entries.take(&self.pool, destination)?);
+        let entry = Arc::new(self.entries.take(&self.pool, HOST.jump_through, destination)?);
         let names = vec![(name.into(), Binding::Address(entry.address()))];
         Ok(self.export(entry.clone(), Owner::Entry { _alive: entry }, names))
     }

@@ -60,12 +60,12 @@ impl<'a> X64Backend<'a> {
 impl Backend for X64Backend<'_> {
     const LARGEST_FREE_SCALE: u64 = 8;
 
-    fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey) {
+    fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
         let mut insts = std::mem::take(&mut self.insts);
         insts.clear();
-        let (symbol, convention) = (&module.symbols[symbol], convention(f.signature.conv));
+        let (symbol, convention) = (&module.symbols[id], convention(f.signature.conv));
         *self = X64Backend {
-            features: self.target.features_of(symbol.as_function().and_then(|decl| decl.cpu)),
+            features: self.target.features_of(module.cpu_of(id)),
             attrs: f.attrs,
             loc: symbol.loc,
             survey,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::{FloatPred, Function, Kind, Op, RmwOp, Type, Value};
+use graver_ir::{FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::Legality;
 
 use crate::Features;
@@ -36,8 +36,7 @@ impl Legality for Abilities {
         let is_real = |ty: Type| is_sse(ty) || ty == Type::F80;
         match f.op(node) {
             _ if vector::owns(f, node) => vector::can_select(self.features, &self.intrinsics, f, node),
-            Op::Load => !is_atomic_float(f, node, ty),
-            Op::Store => !is_atomic_float(f, node, f.ty(f.operand(node, 1))),
+            Op::Load | Op::Store => !f.accessed_type(node).is_float() || f.mem(node).ordering() == Ordering::NotAtomic,
             Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
             Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr => ty != Type::I1,
             Op::ICmp => input() != Type::I1,
@@ -87,8 +86,4 @@ impl Legality for Abilities {
     fn va_list_size(&self) -> u64 {
         24
     }
-}
-
-fn is_atomic_float(f: &Function, access: Value, ty: Type) -> bool {
-    ty.is_float() && f.mem(access).ordering() != graver_ir::Ordering::NotAtomic
 }

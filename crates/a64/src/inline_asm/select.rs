@@ -210,7 +210,7 @@ impl Lowering<'_, '_> {
         self.push(Inst::Asm(self.own.statements.len() as u32), traits, (clobbers & ALL) - fixed_outputs, &operands);
         crossings.into_iter().for_each(|(result, word, vreg)| self.emit(word, result, &[Some(vreg)]));
         for (address, ty, result) in stores {
-            let place = self.place(address, Some(Access::store(ty)));
+            let place = self.place(address, None);
             self.store_at(Access::store(ty), Some(result), place);
         }
     }

@@ -16,7 +16,6 @@ pub struct Survey {
     /// The stack pointer moves after the prologue.
     pub has_dynamic_stack: bool,
     pub reads_frame_address: bool,
-    pub starts_varargs: bool,
     pub has_protector: bool,
     pub has_assembly: bool,
     has_calls: bool,
@@ -48,7 +47,6 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
                 survey.has_assembly = true;
                 survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
             }
-            Op::VaStart => survey.starts_varargs = true,
             Op::Alloca => largest_variable = largest_variable.max(f.stack_shape(node).size),
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),
             _ => {}

@@ -3,12 +3,11 @@
 use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::machine::{self, Context, STACK_POINTER, THUNK_SIZE};
+use super::machine::{self, Context, STACK_POINTER};
 use super::{Runtime, Stack};
-use crate::lock;
-use crate::pages::{Pool, SealedPages, page_size};
+use crate::Entry;
+use crate::pages::Pool;
 
 type Body = dyn Fn(&mut Stack) + Send + Sync;
 
@@ -21,16 +20,18 @@ pub(super) struct Handler {
     body: Arc<Body>,
 }
 
-/// Pages of thunks, each followed by a page with their handlers' addresses.
-#[derive(Default)]
-pub(super) struct Thunks {
-    pages: Vec<SealedPages>,
-    free: Vec<usize>,
+struct Thunk {
+    /// Its slot holds the handler's address. It comes first, so that it goes first.
+    entry: Entry,
+    handler: Box<Handler>,
 }
 
-struct Thunk {
-    address: usize,
-    handler: Box<Handler>,
+impl Thunk {
+    fn new(pool: &Arc<Pool>, handler: Handler) -> io::Result<Thunk> {
+        let handler = Box::new(handler);
+        let address = std::ptr::from_ref(&*handler).expose_provenance();
+        Ok(Thunk { entry: handler.runtime.thunks.take(pool, machine::thunk, address)?, handler })
+    }
 }
 
 /// A closure that generated code can call like a function. It must outlive all calls of it.
@@ -49,46 +50,15 @@ impl RuntimeCall {
 
     /// What to call, with any signature of scalars, in the C convention or in `PreserveMost`.
     pub fn address(&self) -> *const u8 {
-        std::ptr::with_exposed_provenance(self.on_call.address)
+        std::ptr::with_exposed_provenance(self.on_call.entry.address())
     }
 
     pub(super) fn return_address(&self) -> usize {
-        self.on_return.address
+        self.on_return.entry.address()
     }
 
     pub(super) fn belongs_to(&self, runtime: &Runtime) -> bool {
         std::ptr::eq(&*self.on_call.handler.runtime, runtime)
-    }
-}
-
-impl Thunk {
-    fn new(pool: &Arc<Pool>, handler: Handler) -> io::Result<Thunk> {
-        let mut thunks = lock(&handler.runtime.thunks);
-        if thunks.free.is_empty() {
-            let page = page_size();
-            let mut pages = pool.take(2 * page)?;
-            pages.bytes()[..page].as_chunks_mut().0.fill(machine::thunk(page as u32));
-            let pages = pages.seal(page, page)?;
-            thunks.free.extend((pages.start()..pages.start() + page).step_by(THUNK_SIZE));
-            thunks.pages.push(pages);
-        }
-        let address = thunks.free.pop().expect("a page was just added");
-        drop(thunks);
-        let thunk = Thunk { address, handler: Box::new(handler) };
-        thunk.point_to(std::ptr::from_ref(&*thunk.handler).expose_provenance());
-        Ok(thunk)
-    }
-
-    fn point_to(&self, handler: usize) {
-        // SAFETY: The slot is aligned, writable, ours alone, and kept alive by the runtime.
-        unsafe { AtomicUsize::from_ptr((self.address + page_size()) as *mut usize) }.store(handler, Ordering::Release);
-    }
-}
-
-impl Drop for Thunk {
-    fn drop(&mut self) {
-        self.point_to(0);
-        lock(&self.handler.runtime.thunks).free.push(self.address);
     }
 }
 

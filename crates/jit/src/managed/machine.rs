@@ -19,7 +19,7 @@ pub(super) struct Context {
 
 pub(super) const REGISTERS: usize = 48;
 pub(super) const FLOATS: usize = 32;
-pub(super) const THUNK_SIZE: usize = 16;
+const THUNK_SIZE: usize = 16;
 const _: () = assert!(size_of::<Context>() == 400);
 
 #[cfg(target_arch = "x86_64")]
@@ -33,7 +33,7 @@ mod this {
     pub const FIRST_DWARF_FLOAT: u16 = 17;
 
     /// For a thunk whose handler's address lies `distance` bytes after its start.
-    pub fn thunk(distance: u32) -> [u8; THUNK_SIZE] {
+    pub fn thunk(distance: i32) -> [u8; THUNK_SIZE] {
         let [a, b, c, d] = (distance - 7).to_le_bytes();
         // mov slot(%rip), %r11; jmp *(%r11)
         [0x4c, 0x8b, 0x1d, a, b, c, d, 0x41, 0xff, 0x23, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc]
@@ -107,9 +107,9 @@ mod this {
     pub const FIRST_DWARF_FLOAT: u16 = 64;
 
     /// For a thunk whose handler's address lies `distance` bytes after its start.
-    pub fn thunk(distance: u32) -> [u8; THUNK_SIZE] {
+    pub fn thunk(distance: i32) -> [u8; THUNK_SIZE] {
         // ldr x16, slot; ldr x17, [x16]; br x17
-        let words = [0x5800_0010 | (distance / 4) << 5, 0xf940_0211, 0xd61f_0220, 0].map(u32::to_le_bytes);
+        let words = [0x5800_0010 | (distance as u32 / 4) << 5, 0xf940_0211, 0xd61f_0220, 0].map(u32::to_le_bytes);
         words.as_flattened().try_into().expect("four words")
     }
 

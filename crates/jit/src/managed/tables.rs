@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use graver_codegen::{CompiledFunction, StackMap, UnwindStep};
 
-use super::calls::Thunks;
 use super::{faults, machine};
+use crate::entries::Entries;
 use crate::lock;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(crate) struct Runtime {
     functions: RwLock<BTreeMap<usize, Arc<Function>>>,
     /// For the stack pointer of each frame whose return address was replaced: the replacement, and the original.
     pub(super) redirections: Mutex<BTreeMap<usize, [usize; 2]>>,
-    pub(super) thunks: Mutex<Thunks>,
+    pub(super) thunks: Arc<Entries>,
 }
 
 pub(super) struct Function {

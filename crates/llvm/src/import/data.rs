@@ -2,7 +2,7 @@
 
 use graver_ir::{Data, DataReloc, Diagnostic, Loc, Type};
 
-use super::constants::{Address, Evaluator};
+use super::addresses::{Address, Evaluator};
 use super::{Const, ConstId, Result, Ty};
 use crate::limits::MAX_INITIALIZED_BYTES;
 

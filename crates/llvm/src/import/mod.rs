@@ -3,18 +3,22 @@
 //! A reader describes a module's types, constants, metadata and globals to a [`ModuleImporter`], in any order, and then
 //! each body to a [`BodyImporter`], one instruction at a time. Nothing is folded. What graver can't honour is refused.
 
+mod addresses;
 mod attributes;
 mod body;
 mod calls;
 mod constants;
 mod data;
 pub mod debug;
+mod globals;
 mod instructions;
 mod intrinsics;
 mod managed;
+mod materialize;
 mod memory;
 mod metadata;
 mod module;
+mod symbols;
 mod types;
 
 use graver_ir::{Align, Diagnostic, Loc};
@@ -26,47 +30,18 @@ pub use attributes::{
 pub use body::{BodyBuffers, BodyImporter, Operand};
 pub use calls::{Call, Callee};
 pub use constants::{Const, ConstId, Constants, Pool};
+pub use globals::{Definition, Entity, Global, GlobalId, check_global_annotation};
+pub use graver_ir::Span;
 pub use intrinsics::{Intrinsic, predicate_named, supported_intrinsics};
 pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
 pub use metadata::{Annotation, Hint, Item, Metadata, NodeId};
-pub use module::{Declarations, Definition, Entity, Global, GlobalId, ModuleImporter, check_global_annotation};
+pub use module::{Declarations, ModuleImporter};
 pub use types::{Form, Ty, Types};
 
 use crate::limits::MAX_ALIGN_LOG2;
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
-
-/// A run of items in some array.
-#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    #[inline]
-    pub fn new(start: usize, end: usize) -> Span {
-        Span { start: start as u32, end: end as u32 }
-    }
-
-    /// Appends `items` to `array`, and says where they went.
-    #[inline]
-    pub fn append<T: Copy>(array: &mut Vec<T>, items: &[T]) -> Span {
-        array.extend_from_slice(items);
-        Span::new(array.len() - items.len(), array.len())
-    }
-
-    #[inline]
-    pub fn range(self) -> std::ops::Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    #[inline]
-    pub fn of<T>(self, array: &[T]) -> &[T] {
-        &array[self.range()]
-    }
-}
 
 #[inline]
 pub fn alignment(bytes: u64, loc: Loc) -> Result<Align> {

@@ -4,82 +4,17 @@ use std::sync::Arc;
 
 use graver_ir::debug::Step;
 use graver_ir::{
-    Align, CallConv, Comdat, ComdatId, Cpu, CpuId, Diagnostic, EntityRef, EntitySet, FnAttrs, Function, FunctionDecl,
-    Linkage, Loc, Module, Op, Param, Signature, Structor, Symbol, SymbolId, SymbolKind, TlsModel, Variable, Visibility,
+    Comdat, ComdatId, Diagnostic, EntityRef, EntitySet, Linkage, Loc, Module, Op, Symbol, SymbolId, SymbolKind,
 };
 use rustc_hash::FxHashMap;
 
-use super::constants::{Address, Evaluator};
-use super::data::DataWriter;
+use super::addresses::Evaluator;
+use super::symbols::Filler;
 use super::{
-    Const, ConstId, Constants, FunctionAttrs, Hint, Intrinsic, Metadata, NodeId, Pool, Result, Span, Ty, Types,
+    Constants, Definition, Entity, Global, GlobalId, Hint, Intrinsic, Metadata, NodeId, Pool, Result, Types,
     ValueAttrs, shown,
 };
-use crate::limits::{MAX_NESTING, MAX_OBJECT_SIZE};
-
-/// A reader's own number for a global. The numbers are dense.
-pub type GlobalId = u32;
-
-/// What a global's name turned out to mean.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Global {
-    Symbol(SymbolId),
-    Intrinsic(Intrinsic),
-    /// A list such as `llvm.used`.
-    Special,
-}
-
-#[derive(Clone, Copy)]
-pub enum Entity {
-    Function {
-        ty: u32,
-        conv: CallConv,
-        /// In [`ModuleImporter::value_attrs`]: the result's, then each parameter's.
-        value_attrs: Span,
-        personality: Option<ConstId>,
-        is_defined: bool,
-    },
-    Variable {
-        ty: Ty,
-        init: Option<ConstId>,
-        is_constant: bool,
-        is_externally_initialized: bool,
-        tls: Option<TlsModel>,
-    },
-    Alias(ConstId),
-    Ifunc(ConstId),
-}
-
-impl Entity {
-    fn is_declaration(&self) -> bool {
-        matches!(self, Entity::Function { is_defined: false, .. } | Entity::Variable { init: None, .. })
-    }
-}
-
-pub struct Definition {
-    pub global: GlobalId,
-    /// Its kind is filled in from `entity`. A global without a name has an empty one.
-    pub symbol: Symbol,
-    pub entity: Entity,
-    pub attrs: FunctionAttrs,
-    pub is_appending: bool,
-}
-
-impl Definition {
-    pub fn blank_symbol(loc: Loc) -> Symbol {
-        Symbol { loc, ..Symbol::new([], SymbolKind::Variable(Variable::default())) }
-    }
-}
-
-/// Refuses the kinds of attachment on a global that change what it means.
-pub fn check_global_annotation(kind: &[u8], loc: Loc) -> Result<()> {
-    match kind {
-        b"absolute_symbol" | b"associated" | b"exclude" | b"func_sanitize" | b"kcfi_type" | b"pcsections" => {
-            Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(kind))))
-        }
-        _ => Ok(()),
-    }
-}
+use crate::limits::MAX_NESTING;
 
 /// What importing a body needs to know, beyond the [`Module`].
 pub struct Declarations {
@@ -190,13 +125,7 @@ impl ModuleImporter {
 
         let constants_view =
             Evaluator { pool: Pool::of(&constants), types: &types, globals: &globals, labels: &labels };
-        let mut filler = Filler {
-            module: &mut module,
-            constants: constants_view,
-            data: DataWriter::new(constants_view),
-            value_attrs: &value_attrs,
-            cpus: FxHashMap::default(),
-        };
+        let mut filler = Filler::new(&mut module, constants_view, &value_attrs);
         for (index, &owner) in owners.iter().enumerate() {
             filler.fill(SymbolId::new(index), &definitions[owner])?;
         }
@@ -328,142 +257,4 @@ fn thread_locals(module: &Module) -> Result<EntitySet<SymbolId>> {
         }
     }
     Ok(set)
-}
-
-/// Completes symbols, now that types have layouts and globals have symbols.
-struct Filler<'a> {
-    module: &'a mut Module,
-    constants: Evaluator<'a>,
-    data: DataWriter<'a>,
-    value_attrs: &'a [ValueAttrs],
-    cpus: FxHashMap<(&'a str, &'a str), CpuId>,
-}
-
-impl<'a> Filler<'a> {
-    fn fill(&mut self, id: SymbolId, definition: &'a Definition) -> Result<()> {
-        let loc = self.module.symbols[id].loc;
-        let kind = match definition.entity {
-            Entity::Function { ty, conv, value_attrs, personality, is_defined } => {
-                let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), loc);
-                let function =
-                    signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
-                SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
-            }
-            Entity::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
-                definition.attrs.accept(loc)?;
-                let (size, init) = match init {
-                    None => (self.constants.types.known_layout(ty).map_or(0, |layout| layout.size), None),
-                    Some(init) => (self.place_variable(id, ty)?, Some(self.data.flatten(init, ty, loc)?)),
-                };
-                SymbolKind::Variable(Variable { size, init, is_constant, is_externally_initialized, tls })
-            }
-            Entity::Alias(aliasee) => match self.constants.address(aliasee) {
-                Some(Address { target: Some(target), base: None, addend }) => {
-                    SymbolKind::Alias { target, offset: addend }
-                }
-                _ => return Err(Diagnostic::unsupported(loc, "an alias of anything but a symbol plus an offset")),
-            },
-            Entity::Ifunc(resolver) => SymbolKind::Ifunc { resolver: self.symbol(resolver, "a resolver", loc)? },
-        };
-        let symbol = &mut self.module.symbols[id];
-        symbol.kind = kind;
-        symbol.is_dso_local |= symbol.linkage.is_local()
-            || symbol.visibility != Visibility::Default && symbol.linkage != Linkage::ExternWeak;
-        // This section holds what only annotations refer to; no object file has it.
-        symbol.section.take_if(|section| matches!(&**section, b"llvm.metadata" | b""));
-        let is_for_declarations = symbol.linkage == Linkage::ExternWeak;
-        if definition.entity.is_declaration() != is_for_declarations && symbol.linkage != Linkage::External {
-            let what = if is_for_declarations { "a definition" } else { "a declaration" };
-            return Err(Diagnostic::new(loc, format!("{what} can't have this linkage")));
-        }
-        Ok(())
-    }
-
-    fn symbol(&self, id: ConstId, role: &str, loc: Loc) -> Result<SymbolId> {
-        self.constants.symbol(id).ok_or_else(|| Diagnostic::new(loc, format!("{role} must be a symbol")))
-    }
-
-    /// Settles a defined variable's alignment, and returns its size.
-    fn place_variable(&mut self, id: SymbolId, ty: Ty) -> Result<u64> {
-        let symbol = &mut self.module.symbols[id];
-        let layout = self.constants.types.layout(ty, symbol.loc)?;
-        if layout.size > MAX_OBJECT_SIZE {
-            return Err(Diagnostic::unsupported(symbol.loc, format!("a variable of {} bytes", layout.size)));
-        }
-        // As the x86-64 ABI has it for arrays, and LLVM for all large variables.
-        let preferred = if layout.size > 16 && symbol.section.is_none() { Align::new(16) } else { Align::BYTE };
-        symbol.align.get_or_insert(layout.align.max(preferred));
-        Ok(layout.size)
-    }
-
-    fn signature(&self, ty: u32, conv: CallConv, attrs: &[ValueAttrs], loc: Loc) -> Result<Signature> {
-        let types = self.constants.types;
-        let (result, params, is_variadic) = types.function(ty);
-        let mut signature = Signature { conv, is_variadic, ..Signature::default() };
-        signature.params.reserve_exact(params.len());
-        for (&param, attrs) in params.iter().zip(&attrs[1..]) {
-            attrs.for_each_leaf(param, types, loc, |ty, attrs| signature.params.push(Param { ty, attrs }))?;
-        }
-        types.for_each_leaf(result, loc, |ty, _| signature.results.push(ty))?;
-        if signature.results.len() > Function::MAX_RESULTS {
-            return Err(Diagnostic::unsupported(loc, format!("returning more than {} scalars", Function::MAX_RESULTS)));
-        }
-        if matches!(result, Ty::Value(_)) {
-            signature.result_attrs = attrs[0].resolve(types, loc)?;
-        }
-        Ok(signature)
-    }
-
-    fn function(
-        &mut self,
-        id: SymbolId,
-        signature: Signature,
-        written: &'a FunctionAttrs,
-        personality: Option<ConstId>,
-        is_defined: bool,
-        loc: Loc,
-    ) -> Result<FunctionDecl> {
-        let attrs: FnAttrs = if is_defined { written.accept(loc)? } else { written.accept_for_caller(loc)? };
-        let key = (written.cpu.as_deref().unwrap_or(""), written.features.as_deref().unwrap_or(""));
-        let cpus = &mut self.module.cpus;
-        let add = || cpus.push(Cpu { name: key.0.into(), features: key.1.into() });
-        let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
-        let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
-        let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
-        Ok(FunctionDecl { signature, attrs, cpu, personality, is_defined, operation })
-    }
-
-    /// Takes in one of the variables through which a module speaks to the compiler.
-    fn take_list(&mut self, definition: &Definition) -> Result<()> {
-        let (name, loc) = (&*definition.symbol.name, definition.symbol.loc);
-        let Entity::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
-        let pool = self.constants.pool;
-        let entries = pool.elements(init).unwrap_or_default();
-        match name {
-            b"llvm.used" | b"llvm.compiler.used" => {
-                for &entry in entries {
-                    let id = self.symbol(entry, "each entry", loc)?;
-                    self.module.symbols[id].is_retained = true;
-                }
-            }
-            b"llvm.global_ctors" | b"llvm.global_dtors" => {
-                for &entry in entries.iter().filter(|&&entry| !matches!(pool.get(entry).1, Const::Zero)) {
-                    let Some(&[priority, function, ref key @ ..]) = pool.elements(entry) else {
-                        return Err(Diagnostic::new(loc, "each entry must have a priority and a function"));
-                    };
-                    let priority = self.constants.address(priority).and_then(Address::as_number);
-                    let structor = Structor {
-                        priority: priority.ok_or_else(|| Diagnostic::new(loc, "a priority must be a number"))? as u32,
-                        function: self.symbol(function, "each entry's function", loc)?,
-                        key: key.first().and_then(|&key| self.constants.symbol(key)),
-                    };
-                    let Module { constructors, destructors, .. } = &mut *self.module;
-                    if name == b"llvm.global_ctors" { constructors } else { destructors }.push(structor);
-                }
-            }
-            b"llvm.global.annotations" => {}
-            _ => return Err(Diagnostic::unsupported(loc, format!("the variable `{}`", shown(name)))),
-        }
-        Ok(())
-    }
 }

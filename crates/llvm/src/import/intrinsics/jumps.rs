@@ -3,9 +3,7 @@
 //! The buffer has five words. The first three are as LLVM and GCC have them: the frame pointer, where to go on, and
 //! the stack pointer. The fourth holds `rbx`, which may be the base of a frame. All other registers are lost.
 
-use std::sync::Arc;
-
-use graver_ir::{CallSite, FnAttrs, InlineAsm, Op, ParamAttrs, Type, Value};
+use graver_ir::{FnAttrs, Type, Value};
 
 use crate::import::{BodyImporter, Result};
 
@@ -22,29 +20,17 @@ impl BodyImporter<'_> {
         let named = ["rcx", "rdx", "rsi", "memory", "flags"].map(String::from).into_iter();
         let lost = named.chain(numbered).chain((0..8).map(|depth| format!("st({depth})")));
         let constraints = lost.fold("=&{rax},{rdi},~{rdi}".to_owned(), |list, name| format!("{list},~{{{name}}}"));
-        self.jump_assembly(SET, &constraints, FnAttrs::RETURNS_TWICE, buffer, &[Type::I32])
+        self.require_x86_64()?;
+        Ok(self.assembly(SET, &constraints, FnAttrs::RETURNS_TWICE, &[buffer], &[Type::I32]))
     }
 
     pub(super) fn long_jump(&mut self, buffer: Value) -> Result<Value> {
-        self.jump_assembly(JUMP, "{rdi},~{memory}", FnAttrs::empty(), buffer, &[])
+        self.require_x86_64()?;
+        Ok(self.assembly(JUMP, "{rdi},~{memory}", FnAttrs::empty(), &[buffer], &[]))
     }
 
-    fn jump_assembly(
-        &mut self,
-        template: &str,
-        constraints: &str,
-        attrs: FnAttrs,
-        buffer: Value,
-        results: &[Type],
-    ) -> Result<Value> {
-        if !self.module.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64") {
-            return Err(self.unsupported("`llvm.eh.sjlj` on this target"));
-        }
-        let (template, constraints) = (template.as_bytes().into(), constraints.into());
-        let asm =
-            InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
-        let site = CallSite { attrs: attrs | FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
-        let (data, callee) = (self.f.call_data(Op::Asm, site, &[ParamAttrs::default()]), self.f.poison(Type::PTR));
-        Ok(self.build().node_with_results(data, &[callee, buffer], results))
+    fn require_x86_64(&self) -> Result<()> {
+        let is_x86_64 = self.module.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64");
+        if is_x86_64 { Ok(()) } else { Err(self.unsupported("`llvm.eh.sjlj` on this target")) }
     }
 }

@@ -7,8 +7,8 @@ mod strict;
 use std::sync::Arc;
 
 use graver_ir::{
-    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, Props, RuntimeFn, SymbolId, Type,
-    Value,
+    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props, RuntimeFn,
+    SymbolId, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -183,7 +183,7 @@ impl BodyImporter<'_> {
                 Some(self.build().offset(frame, 8, Flags::NONE))
             }
             (Intrinsic::SideEffect, [], []) => {
-                self.side_effect();
+                self.assembly("", "", FnAttrs::empty(), &[], &[]);
                 None
             }
             (Intrinsic::Lanes(kind), ..) => {
@@ -347,13 +347,21 @@ impl BodyImporter<'_> {
         b.select(fits, shifted, limit)
     }
 
-    /// Empty assembly, which no pass removes.
-    fn side_effect(&mut self) {
-        let (template, constraints) = (Box::default(), Box::default());
+    /// Assembly with side effects, which no pass removes.
+    fn assembly(
+        &mut self,
+        template: &str,
+        constraints: &str,
+        attrs: FnAttrs,
+        args: &[Value],
+        results: &[Type],
+    ) -> Value {
+        let (template, constraints) = (template.as_bytes().into(), constraints.into());
         let asm =
             InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
-        let site = CallSite { attrs: FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
-        let (data, callee) = (self.f.call_data(Op::Asm, site, &[]), self.f.poison(Type::PTR));
-        self.build().node(data, &[callee]);
+        let site = CallSite { attrs: attrs | FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
+        let data = self.f.call_data(Op::Asm, site, &vec![ParamAttrs::default(); args.len()]);
+        let operands = [&[self.f.poison(Type::PTR)], args].concat();
+        self.build().node_with_results(data, &operands, results)
     }
 }

@@ -1,0 +1,68 @@
+//! A global as a reader describes it.
+
+use super::{ConstId, FunctionAttrs, Intrinsic, Result, Span, Ty, shown};
+use graver_ir::{CallConv, Diagnostic, Loc, Symbol, SymbolId, SymbolKind, TlsModel, Variable};
+
+/// A reader's own number for a global. The numbers are dense.
+pub type GlobalId = u32;
+
+/// What a global's name turned out to mean.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Global {
+    Symbol(SymbolId),
+    Intrinsic(Intrinsic),
+    /// A list such as `llvm.used`.
+    Special,
+}
+
+#[derive(Clone, Copy)]
+pub enum Entity {
+    Function {
+        ty: u32,
+        conv: CallConv,
+        /// In [`ModuleImporter::value_attrs`]: the result's, then each parameter's.
+        value_attrs: Span,
+        personality: Option<ConstId>,
+        is_defined: bool,
+    },
+    Variable {
+        ty: Ty,
+        init: Option<ConstId>,
+        is_constant: bool,
+        is_externally_initialized: bool,
+        tls: Option<TlsModel>,
+    },
+    Alias(ConstId),
+    Ifunc(ConstId),
+}
+
+impl Entity {
+    pub(super) fn is_declaration(&self) -> bool {
+        matches!(self, Entity::Function { is_defined: false, .. } | Entity::Variable { init: None, .. })
+    }
+}
+
+pub struct Definition {
+    pub global: GlobalId,
+    /// Its kind is filled in from `entity`. A global without a name has an empty one.
+    pub symbol: Symbol,
+    pub entity: Entity,
+    pub attrs: FunctionAttrs,
+    pub is_appending: bool,
+}
+
+impl Definition {
+    pub fn blank_symbol(loc: Loc) -> Symbol {
+        Symbol { loc, ..Symbol::new([], SymbolKind::Variable(Variable::default())) }
+    }
+}
+
+/// Refuses the kinds of attachment on a global that change what it means.
+pub fn check_global_annotation(kind: &[u8], loc: Loc) -> Result<()> {
+    match kind {
+        b"absolute_symbol" | b"associated" | b"exclude" | b"func_sanitize" | b"kcfi_type" | b"pcsections" => {
+            Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(kind))))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,158 @@
+//! Turns a constant into values of a function.
+
+use super::addresses::{Address, Evaluator};
+use super::{BodyImporter, Const, ConstId, Global, GlobalId, Operand, Pool, Result, Ty};
+use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
+use graver_ir::{Diagnostic, Flags, Op, SymbolId, Type, Value};
+use smallvec::SmallVec;
+
+type Leaves = SmallVec<[Value; 16]>;
+
+impl BodyImporter<'_> {
+    /// A constant as an operand. An expression that is more than a symbol plus an offset becomes instructions.
+    #[inline]
+    pub fn constant(&mut self, pool: Pool<'_>, id: ConstId) -> Result<Operand> {
+        match pool.get(id) {
+            (Ty::Value(ty), Const::Bits(bits)) => Ok(Operand::Value(self.f.constant(ty, bits))),
+            _ => self.materialize(pool, id, 0, &mut { MAX_EXPRESSION_SIZE }),
+        }
+    }
+
+    #[inline]
+    pub fn global(&mut self, global: GlobalId) -> Result<Value> {
+        match self.declarations.globals[global as usize] {
+            Global::Symbol(symbol) => Ok(self.symbol_address(symbol, 0)),
+            _ => Err(self.error("the address of an `llvm.` name can't be taken")),
+        }
+    }
+
+    /// A thread-local symbol is only ever the operand of `ThreadLocalAddress`, which older producers leave out.
+    #[inline]
+    fn symbol_address(&mut self, symbol: SymbolId, offset: i64) -> Value {
+        let base = match i32::try_from(offset) {
+            _ if self.declarations.thread_locals.contains(symbol) => {
+                let symbol = self.f.symbol(symbol, 0);
+                self.build().op(Op::ThreadLocalAddress, &[symbol])
+            }
+            Ok(offset) => return self.f.symbol(symbol, offset),
+            Err(_) => self.f.symbol(symbol, 0),
+        };
+        self.build().offset(base, offset, Flags::NONE)
+    }
+
+    fn materialize(&mut self, pool: Pool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<Operand> {
+        if depth > MAX_NESTING || *fuel == 0 {
+            return Err(self.error("the constant is too large or nests too deeply"));
+        }
+        *fuel -= 1;
+        let (ty, constant) = pool.get(id);
+        if let Some(value) = self.constant_pointer(pool, id) {
+            return Ok(Operand::Value(value));
+        }
+        let mut members = Leaves::new();
+        match (constant, ty) {
+            (_, Ty::VOID) => return Err(self.error("a constant can't have type `void`")),
+            (Const::Bits(bits), Ty::Value(ty)) => members.push(self.f.constant(ty, bits)),
+            (Const::Words(words), Ty::Value(ty)) => members.push(self.f.wide_constant(ty, pool.words(id, words))),
+            (Const::Global(global), Ty::PTR) => members.push(self.global(global)?),
+            (Const::Zero | Const::Undef | Const::Poison, _) => {
+                self.buffers.types.for_each_leaf(ty, self.loc, |leaf, _| {
+                    members.push(match constant {
+                        Const::Zero => self.f.constant(leaf, 0),
+                        Const::Undef => self.f.undef(leaf),
+                        _ => self.f.poison(leaf),
+                    });
+                })?;
+            }
+            (Const::Splat(lane), Ty::Value(vector)) if vector.is_vector() => {
+                let lane = self.member(pool, lane, Ty::Value(vector.element()), depth, fuel)?;
+                members.push(self.splat(self.scalar(lane)?, vector.lanes()));
+            }
+            (Const::Bytes(bytes), _) => self.unpack(ty, pool.bytes(id, bytes), &mut members)?,
+            (Const::Elements(list), _) if self.types().member_count(ty) == Some(list.range().len() as u64) => {
+                self.types().leaf_count(ty, self.loc)?;
+                for (index, &element) in (0..).zip(pool.list(id, list)) {
+                    let expected = self.types().element(ty).or_else(|| Some(self.types().member(ty, index)?.ty));
+                    let element = self.member(pool, element, expected.unwrap_or(Ty::VOID), depth, fuel)?;
+                    members.extend_from_slice(self.leaves(&element));
+                }
+            }
+            (Const::Expr { operands, .. } | Const::Gep { operands, .. }, _) => {
+                let mut values = SmallVec::<[Value; 4]>::new();
+                for &operand in pool.list(id, operands) {
+                    let operand = self.materialize(pool, operand, depth + 1, fuel)?;
+                    values.push(self.scalar(operand)?);
+                }
+                let value = Operand::Value(self.expression(constant, ty, &values)?);
+                return self.expect_type(value, ty, "the constant expression").map(|()| value);
+            }
+            _ => return Err(self.misfit(ty)),
+        }
+        Ok(match (ty, constant) {
+            (Ty::Value(_), Const::Elements(_) | Const::Bytes(_)) => Operand::Value(self.vector(&members)),
+            _ => self.operand_of(ty, &members),
+        })
+    }
+
+    /// A pointer that needs no instruction of its own.
+    fn constant_pointer(&mut self, pool: Pool<'_>, id: ConstId) -> Option<Value> {
+        let (Ty::Value(ty), constant) = pool.get(id) else { return None };
+        if !ty.is_ptr() || !matches!(constant, Const::Label(_) | Const::Gep { .. } | Const::Expr { .. }) {
+            return None;
+        }
+        let (globals, labels) = (&self.declarations.globals, &self.declarations.labels);
+        match (Evaluator { pool, types: self.types(), globals, labels }).address(id)? {
+            Address { target: None, base: None, addend } => Some(self.f.constant(ty, addend as u64)),
+            // A pointer made from an integer may point into another object.
+            _ if matches!(constant, Const::Expr { op: Op::IntToPtr, .. }) || ty != Type::PTR => None,
+            Address { target: Some(symbol), base: None, addend } => Some(self.symbol_address(symbol, addend)),
+            _ => None,
+        }
+    }
+
+    fn member(&mut self, pool: Pool<'_>, id: ConstId, ty: Ty, depth: u32, fuel: &mut u32) -> Result<Operand> {
+        match pool.get(id).0 {
+            found if found == ty => self.materialize(pool, id, depth + 1, fuel),
+            found => Err(self.types().mismatch("a member of the constant", found, ty, self.loc)),
+        }
+    }
+
+    fn unpack(&mut self, ty: Ty, bytes: &[u8], members: &mut Leaves) -> Result<()> {
+        let (Some(Ty::Value(element)), Some(count)) = (self.types().element(ty), self.types().member_count(ty)) else {
+            return Err(self.misfit(ty));
+        };
+        self.types().leaf_count(ty, self.loc)?;
+        let size = element.store_size() as usize;
+        if element.is_vector() || !matches!(size, 1..=8) || bytes.len() as u64 != count * size as u64 {
+            return Err(self.misfit(ty));
+        }
+        for chunk in bytes.chunks_exact(size) {
+            members.push(self.f.constant(element, chunk.iter().rev().fold(0, |bits, &b| bits << 8 | u64::from(b))));
+        }
+        Ok(())
+    }
+
+    fn expression(&mut self, constant: Const, ty: Ty, operands: &[Value]) -> Result<Value> {
+        match (constant, operands) {
+            (Const::Gep { source, flags, .. }, [base, indices @ ..]) => {
+                self.element_address(source, *base, indices, flags)
+            }
+            (Const::Expr { op, flags, .. }, &[value]) if op != Op::FNeg => self.cast(op, flags, value, ty),
+            (Const::Expr { op, flags, predicate, .. }, [_, ..]) => self.operation(op, flags, predicate, operands),
+            _ => Err(self.misfit(ty)),
+        }
+    }
+
+    fn vector(&mut self, lanes: &[Value]) -> Value {
+        if lanes.iter().all(|&lane| self.f.is_constant(lane)) {
+            return self.f.vector_constant(lanes);
+        }
+        let empty = self.f.poison(self.f.ty(lanes[0]).vector(lanes.len() as u32));
+        (0..).zip(lanes).fold(empty, |vector, (index, &lane)| self.build().insert_lane(vector, lane, index))
+    }
+
+    #[cold]
+    fn misfit(&self, ty: Ty) -> Diagnostic {
+        self.error(format!("the constant doesn't fit the type `{}`", self.types().name(ty)))
+    }
+}

@@ -1,0 +1,152 @@
+//! Completes symbols, once types have layouts and globals have symbols.
+
+use super::addresses::{Address, Evaluator};
+use super::data::DataWriter;
+use super::{Const, ConstId, Definition, Entity, FunctionAttrs, Result, Ty, ValueAttrs, shown};
+use crate::limits::MAX_OBJECT_SIZE;
+use graver_ir::{
+    Align, CallConv, Cpu, CpuId, Diagnostic, FnAttrs, Function, FunctionDecl, Linkage, Loc, Module, Param, Signature,
+    Structor, SymbolId, SymbolKind, Variable, Visibility,
+};
+use rustc_hash::FxHashMap;
+
+pub(super) struct Filler<'a> {
+    module: &'a mut Module,
+    constants: Evaluator<'a>,
+    data: DataWriter<'a>,
+    value_attrs: &'a [ValueAttrs],
+    cpus: FxHashMap<(&'a str, &'a str), CpuId>,
+}
+
+impl<'a> Filler<'a> {
+    pub fn new(module: &'a mut Module, constants: Evaluator<'a>, value_attrs: &'a [ValueAttrs]) -> Filler<'a> {
+        Filler { module, constants, data: DataWriter::new(constants), value_attrs, cpus: FxHashMap::default() }
+    }
+
+    pub fn fill(&mut self, id: SymbolId, definition: &'a Definition) -> Result<()> {
+        let loc = self.module.symbols[id].loc;
+        let kind = match definition.entity {
+            Entity::Function { ty, conv, value_attrs, personality, is_defined } => {
+                let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), loc);
+                let function =
+                    signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
+                SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
+            }
+            Entity::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
+                definition.attrs.accept(loc)?;
+                let (size, init) = match init {
+                    None => (self.constants.types.known_layout(ty).map_or(0, |layout| layout.size), None),
+                    Some(init) => (self.place_variable(id, ty)?, Some(self.data.flatten(init, ty, loc)?)),
+                };
+                SymbolKind::Variable(Variable { size, init, is_constant, is_externally_initialized, tls })
+            }
+            Entity::Alias(aliasee) => match self.constants.address(aliasee) {
+                Some(Address { target: Some(target), base: None, addend }) => {
+                    SymbolKind::Alias { target, offset: addend }
+                }
+                _ => return Err(Diagnostic::unsupported(loc, "an alias of anything but a symbol plus an offset")),
+            },
+            Entity::Ifunc(resolver) => SymbolKind::Ifunc { resolver: self.symbol(resolver, "a resolver", loc)? },
+        };
+        let symbol = &mut self.module.symbols[id];
+        symbol.kind = kind;
+        symbol.is_dso_local |= symbol.linkage.is_local()
+            || symbol.visibility != Visibility::Default && symbol.linkage != Linkage::ExternWeak;
+        // This section holds what only annotations refer to; no object file has it.
+        symbol.section.take_if(|section| matches!(&**section, b"llvm.metadata" | b""));
+        let is_for_declarations = symbol.linkage == Linkage::ExternWeak;
+        if definition.entity.is_declaration() != is_for_declarations && symbol.linkage != Linkage::External {
+            let what = if is_for_declarations { "a definition" } else { "a declaration" };
+            return Err(Diagnostic::new(loc, format!("{what} can't have this linkage")));
+        }
+        Ok(())
+    }
+
+    fn symbol(&self, id: ConstId, role: &str, loc: Loc) -> Result<SymbolId> {
+        self.constants.symbol(id).ok_or_else(|| Diagnostic::new(loc, format!("{role} must be a symbol")))
+    }
+
+    /// Settles a defined variable's alignment, and returns its size.
+    fn place_variable(&mut self, id: SymbolId, ty: Ty) -> Result<u64> {
+        let symbol = &mut self.module.symbols[id];
+        let layout = self.constants.types.layout(ty, symbol.loc)?;
+        if layout.size > MAX_OBJECT_SIZE {
+            return Err(Diagnostic::unsupported(symbol.loc, format!("a variable of {} bytes", layout.size)));
+        }
+        // As the x86-64 ABI has it for arrays, and LLVM for all large variables.
+        let preferred = if layout.size > 16 && symbol.section.is_none() { Align::new(16) } else { Align::BYTE };
+        symbol.align.get_or_insert(layout.align.max(preferred));
+        Ok(layout.size)
+    }
+
+    fn signature(&self, ty: u32, conv: CallConv, attrs: &[ValueAttrs], loc: Loc) -> Result<Signature> {
+        let types = self.constants.types;
+        let (result, params, is_variadic) = types.function(ty);
+        let mut signature = Signature { conv, is_variadic, ..Signature::default() };
+        signature.params.reserve_exact(params.len());
+        for (&param, attrs) in params.iter().zip(&attrs[1..]) {
+            attrs.for_each_leaf(param, types, loc, |ty, attrs| signature.params.push(Param { ty, attrs }))?;
+        }
+        types.for_each_leaf(result, loc, |ty, _| signature.results.push(ty))?;
+        if signature.results.len() > Function::MAX_RESULTS {
+            return Err(Diagnostic::unsupported(loc, format!("returning more than {} scalars", Function::MAX_RESULTS)));
+        }
+        if matches!(result, Ty::Value(_)) {
+            signature.result_attrs = attrs[0].resolve(types, loc)?;
+        }
+        Ok(signature)
+    }
+
+    fn function(
+        &mut self,
+        id: SymbolId,
+        signature: Signature,
+        written: &'a FunctionAttrs,
+        personality: Option<ConstId>,
+        is_defined: bool,
+        loc: Loc,
+    ) -> Result<FunctionDecl> {
+        let attrs: FnAttrs = if is_defined { written.accept(loc)? } else { written.accept_for_caller(loc)? };
+        let key = (written.cpu.as_deref().unwrap_or(""), written.features.as_deref().unwrap_or(""));
+        let cpus = &mut self.module.cpus;
+        let add = || cpus.push(Cpu { name: key.0.into(), features: key.1.into() });
+        let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
+        let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
+        let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
+        Ok(FunctionDecl { signature, attrs, cpu, personality, is_defined, operation })
+    }
+
+    /// Takes in one of the variables through which a module speaks to the compiler.
+    pub fn take_list(&mut self, definition: &Definition) -> Result<()> {
+        let (name, loc) = (&*definition.symbol.name, definition.symbol.loc);
+        let Entity::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
+        let pool = self.constants.pool;
+        let entries = pool.elements(init).unwrap_or_default();
+        match name {
+            b"llvm.used" | b"llvm.compiler.used" => {
+                for &entry in entries {
+                    let id = self.symbol(entry, "each entry", loc)?;
+                    self.module.symbols[id].is_retained = true;
+                }
+            }
+            b"llvm.global_ctors" | b"llvm.global_dtors" => {
+                for &entry in entries.iter().filter(|&&entry| !matches!(pool.get(entry).1, Const::Zero)) {
+                    let Some(&[priority, function, ref key @ ..]) = pool.elements(entry) else {
+                        return Err(Diagnostic::new(loc, "each entry must have a priority and a function"));
+                    };
+                    let priority = self.constants.address(priority).and_then(Address::as_number);
+                    let structor = Structor {
+                        priority: priority.ok_or_else(|| Diagnostic::new(loc, "a priority must be a number"))? as u32,
+                        function: self.symbol(function, "each entry's function", loc)?,
+                        key: key.first().and_then(|&key| self.constants.symbol(key)),
+                    };
+                    let Module { constructors, destructors, .. } = &mut *self.module;
+                    if name == b"llvm.global_ctors" { constructors } else { destructors }.push(structor);
+                }
+            }
+            b"llvm.global.annotations" => {}
+            _ => return Err(Diagnostic::unsupported(loc, format!("the variable `{}`", shown(name)))),
+        }
+        Ok(())
+    }
+}
