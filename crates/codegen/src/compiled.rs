@@ -1,5 +1,7 @@
 //! A compiled function: all that an object writer or an in-memory linker needs, and nothing of the graph.
 
+use std::sync::Arc;
+
 use graver_ir::debug::Home;
 use graver_ir::{Align, Loc, RuntimeFn, SymbolId};
 
@@ -92,6 +94,13 @@ pub struct Handler {
     pub start: u32,
     pub end: u32,
     pub landing_pad: u32,
+    /// Shared by all calls that lead to one pad.
+    pub clauses: Arc<Clauses>,
+}
+
+/// The exceptions that a landing pad stops for.
+#[derive(PartialEq, Eq, Debug)]
+pub struct Clauses {
     /// The selectors of the types caught, in the order in which they are tried.
     pub catches: Vec<u32>,
     /// The selectors of the only types that may pass; tried after the catches.

@@ -82,7 +82,7 @@ impl Emitter {
         self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.0));
         for ([start, end], edge) in invokes {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
-            out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), ..clauses });
+            out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), clauses });
         }
         out.homes.extend(body.homes.iter().filter_map(|&(home, address)| match address {
             Recipe::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),

@@ -24,7 +24,7 @@ mod select;
 mod target;
 
 pub use assembler::{Assembler, BranchFormat, Label};
-pub use compiled::{Chunk, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
+pub use compiled::{Chunk, Clauses, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
 pub use convention::{Arguments, Convention, Passing};
 pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout};

@@ -8,8 +8,9 @@
 use graver_ir::debug::Home;
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
-use crate::{Class, Handler, Literals, Reg, RegSet};
+use crate::{Class, Clauses, Literals, Reg, RegSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VReg(u32);
@@ -272,8 +273,10 @@ pub struct Body {
     pub calls_setjmp: bool,
     pub literals: Literals,
     /// The clauses of each block that is a landing pad.
-    pub landing_pads: FxHashMap<u32, Handler>,
+    pub landing_pads: FxHashMap<u32, Arc<Clauses>>,
     pub exception_types: Vec<Option<SymbolId>>,
+    /// The inverse of that list, counting from one.
+    pub selectors: FxHashMap<Option<SymbolId>, u32>,
     pub managed: crate::managed::Managed,
 }
 
@@ -291,6 +294,7 @@ impl Body {
         self.literals.clear();
         self.landing_pads.clear();
         self.exception_types.clear();
+        self.selectors.clear();
         self.managed.clear();
         (self.frameless_blocks, self.outgoing_bytes, self.outgoing_align) = (0, 0, Align::BYTE);
         self.calls_setjmp = false;

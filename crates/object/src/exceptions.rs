@@ -3,8 +3,10 @@
 //! A table has four parts: call sites, which lead to chains of actions, which name types by a positive number and
 //! filters by a negative one. The types lie in reverse before a base, and the filters after it.
 
+use std::sync::Arc;
+
 use gimli::leb128::write::Leb128;
-use graver_codegen::{CompiledFunction, Handler};
+use graver_codegen::{Clauses, CompiledFunction};
 use graver_ir::{Align, Diagnostic, Symbol, SymbolId};
 use rustc_hash::FxHashMap;
 
@@ -31,10 +33,11 @@ impl<'f> Parts<'f> {
     fn new(function: &'f CompiledFunction) -> Parts<'f> {
         let mut parts = Parts::default();
         // An exception at a call that is not listed ends the program, so the gaps are listed too.
-        let mut covered = 0;
+        let (mut covered, mut chains) = (0, FxHashMap::default());
         for handler in &function.handlers {
             parts.add_call_site(covered, handler.start, 0, 0);
-            let action = parts.add_chain(handler);
+            let action =
+                *chains.entry(Arc::as_ptr(&handler.clauses)).or_insert_with(|| parts.add_chain(&handler.clauses));
             parts.add_call_site(handler.start, handler.end, handler.landing_pad, action);
             covered = handler.end;
         }
@@ -51,12 +54,12 @@ impl<'f> Parts<'f> {
     }
 
     /// Returns one more than the offset of the first action; zero, for no action, means a cleanup.
-    fn add_chain(&mut self, handler: &'f Handler) -> usize {
-        if handler.catches.is_empty() && handler.filter.is_none() {
+    fn add_chain(&mut self, clauses: &'f Clauses) -> usize {
+        if clauses.catches.is_empty() && clauses.filter.is_none() {
             return 0;
         }
-        let mut next = if handler.is_cleanup { self.add_action(0, 0) } else { 0 };
-        if let Some(filter) = &handler.filter {
+        let mut next = if clauses.is_cleanup { self.add_action(0, 0) } else { 0 };
+        if let Some(filter) = &clauses.filter {
             let number = *self.known_filters.entry(filter).or_insert_with(|| {
                 let number = -1 - self.filters.len() as i64;
                 filter.iter().chain(&[0]).for_each(|&selector| push_unsigned(&mut self.filters, selector as usize));
@@ -64,7 +67,7 @@ impl<'f> Parts<'f> {
             });
             next = self.add_action(number, next);
         }
-        handler.catches.iter().rfold(next, |next, &selector| self.add_action(selector.into(), next))
+        clauses.catches.iter().rfold(next, |next, &selector| self.add_action(selector.into(), next))
     }
 
     fn add_action(&mut self, number: i64, next: usize) -> usize {

@@ -3,7 +3,7 @@
 use graver_ir::{Diagnostic, EntityRef, Type, Value};
 
 use super::Selection;
-use crate::{Handler, Operand, Operands, Recipe, Reg, RegSet, Traits};
+use crate::{Body, Clauses, Operand, Operands, Recipe, Reg, RegSet, Traits};
 
 impl Selection<'_> {
     /// The selector that a landing pad receives for a type descriptor.
@@ -13,12 +13,11 @@ impl Selection<'_> {
             None if self.f.is_zero(descriptor) => None,
             _ => return Err(Diagnostic::unsupported(self.loc, "an exception type that is not a plain symbol")),
         };
-        let types = &mut self.body.exception_types;
-        let index = types.iter().position(|&known| known == symbol).unwrap_or_else(|| {
-            types.push(symbol);
-            types.len() - 1
-        });
-        Ok(index as u32 + 1)
+        let Body { exception_types, selectors, .. } = &mut *self.body;
+        Ok(*selectors.entry(symbol).or_insert_with(|| {
+            exception_types.push(symbol);
+            exception_types.len() as u32
+        }))
     }
 
     /// Selects the `EhTypeId` in hand.
@@ -38,8 +37,8 @@ impl Selection<'_> {
         let selectors = f.operands(self.node).iter().map(|&descriptor| self.type_selector(descriptor));
         let mut catches = selectors.collect::<Result<Vec<u32>, _>>()?;
         let filter = clauses.has_filter.then(|| catches.split_off(clauses.catches as usize));
-        let handler = Handler { start: 0, end: 0, landing_pad: 0, catches, filter, is_cleanup: clauses.is_cleanup };
-        self.body.landing_pads.insert(self.buffers.plan.numbers[self.block.index()], handler);
+        let clauses = Clauses { catches, filter, is_cleanup: clauses.is_cleanup };
+        self.body.landing_pads.insert(self.buffers.plan.numbers[self.block.index()], clauses.into());
         Ok(())
     }
 }

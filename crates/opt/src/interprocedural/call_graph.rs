@@ -6,15 +6,19 @@
 
 use graver_ir::{Bodies, EntitySet, FnAttrs, Function, Linkage, Module, SecondaryMap, SymbolId, defined};
 
+use super::inline::MAX_FORCED_VALUES;
 use super::liveness::{for_each_static_reference, roots};
 
 /// A function of at most this many values is likely to be inlined.
-const SMALL_FUNCTION: usize = 120;
+pub(super) const SMALL_FUNCTION: usize = 120;
 /// The largest function that moves into its only caller, and how often its values may have been copied on average.
 const MAX_MOVED_VALUES: usize = 3000;
 const MAX_COPIES: usize = 4;
 /// Where the source says `inline`: a library's layers of wrappers.
 const MAX_HINTED_COPIES: usize = 12;
+/// How many values `alwaysinline` may copy in all: this many, and this many more for each that the module has.
+const FREE_FORCED_COPIES: usize = 1 << 19;
+const FORCED_COPIES_PER_VALUE: usize = 16;
 /// A constant with at most this many addresses may be a table of methods.
 const MAX_METHODS: usize = 8;
 
@@ -36,6 +40,8 @@ pub(super) struct CallGraph {
     pub recursive: EntitySet<SymbolId>,
     /// The functions that have one call, and are no longer needed once that is inlined.
     pub movable: EntitySet<SymbolId>,
+    /// The functions in which `alwaysinline` holds only for small callees.
+    pub rationed: EntitySet<SymbolId>,
 }
 
 impl CallGraph {
@@ -52,10 +58,10 @@ impl CallGraph {
             for_each_static_reference(&symbol.kind, |target| references[target].escapes = true);
         }
         let mut mentions: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::with_capacity(module.symbols.len());
-        let mut functions = Vec::new();
+        let (mut functions, mut forced) = (Vec::new(), SecondaryMap::new());
         for (symbol, f) in defined(bodies) {
             functions.push(symbol);
-            mentions[symbol] = scan(module, f, bodies, &mut references);
+            mentions[symbol] = scan(module, f, bodies, &mut references, &mut forced[symbol]);
         }
 
         // The first order is right outside cycles. The second keeps to it, but pulls likely inlinees forward.
@@ -77,9 +83,27 @@ impl CallGraph {
             mentions[function].retain(|&callee| earlier.contains(callee));
             earlier.insert(function);
         }
-        let mut graph = CallGraph { order, dependencies: mentions, references, recursive, movable: EntitySet::new() };
+        let mut graph = CallGraph { order, dependencies: mentions, references, recursive, ..CallGraph::default() };
         graph.find_movable(module, bodies);
+        graph.ration_forced_inlining(bodies, &forced);
         graph
+    }
+
+    /// In a chain of `alwaysinline` functions each link holds a copy of all before it, so the module has one allowance.
+    fn ration_forced_inlining(&mut self, bodies: &Bodies, forced: &SecondaryMap<SymbolId, Vec<SymbolId>>) {
+        let total: usize = defined(bodies).map(|(_, f)| f.value_count()).sum();
+        let mut allowance = FREE_FORCED_COPIES + FORCED_COPIES_PER_VALUE * total;
+        let mut sizes: SecondaryMap<SymbolId, usize> = SecondaryMap::new();
+        for &function in &self.order {
+            let added = || forced[function].iter().map(|&callee| sizes[callee]);
+            let mut growth = added().sum::<usize>().min(MAX_FORCED_VALUES);
+            if growth > allowance {
+                self.rationed.insert(function);
+                growth = added().filter(|&size| size <= SMALL_FUNCTION).sum();
+            }
+            allowance = allowance.saturating_sub(growth);
+            sizes[function] = growth + bodies[function].as_deref().map_or(0, Function::value_count);
+        }
     }
 
     /// Each move up a chain of such functions copies all that came before, so a long chain is cut into pieces.
@@ -104,20 +128,24 @@ impl CallGraph {
 }
 
 /// Counts a function's references, and returns the defined functions that it mentions, sorted. Those
-/// include the methods in the tables that it mentions, whose calls may turn out direct.
+/// include the methods in the tables that it mentions, whose calls may turn out direct. `forced` gets the callee
+/// of each call that is to be inlined always.
 fn scan(
     module: &Module,
     f: &Function,
     bodies: &Bodies,
     references: &mut SecondaryMap<SymbolId, References>,
+    forced: &mut Vec<SymbolId>,
 ) -> Vec<SymbolId> {
     let mut mentioned = Vec::new();
     for (address, symbol) in f.symbols() {
-        if bodies[symbol].is_some() {
+        if let Some(callee) = &bodies[symbol] {
             mentioned.push(symbol);
             for slot in f.uses(address) {
                 if f.is_direct_call(slot) {
                     references[symbol].calls += 1;
+                    let attrs = f.call_site(f.user(slot)).attrs | callee.attrs;
+                    forced.extend(attrs.contains(FnAttrs::ALWAYS_INLINE).then_some(symbol));
                 } else {
                     references[symbol].escapes = true;
                 }

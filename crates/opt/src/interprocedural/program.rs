@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use graver_ir::{Bodies, FnAttrs, Function, Linkage, Module, PrimaryMap, SymbolId, SymbolKind};
 
 use super::Summary;
-use super::call_graph::{CallGraph, References};
+use super::call_graph::{CallGraph, References, SMALL_FUNCTION};
 use super::liveness::remove_dead_symbols;
 use crate::Level;
 
@@ -96,6 +96,11 @@ impl Program {
     /// Whether the function should be inlined, whatever its size, at its one call.
     pub(crate) fn is_movable(&self, symbol: SymbolId) -> bool {
         self.graph.movable.contains(symbol)
+    }
+
+    /// Whether the module can afford to have `body` inlined into `caller` just because the source says so.
+    pub(super) fn can_force(&self, caller: SymbolId, body: &Function) -> bool {
+        body.value_count() <= SMALL_FUNCTION || !self.graph.rationed.contains(caller)
     }
 
     pub(super) fn may_recurse(&self, symbol: SymbolId) -> bool {

@@ -13,6 +13,8 @@ use crate::{Context, Pass};
 
 /// The longest `memcmp` that becomes loads.
 const MAX_INLINE_COMPARISON: u64 = 32;
+/// How far the end of a constant string is looked for.
+const MAX_STRING: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rule {
@@ -173,8 +175,9 @@ fn constant_string<'m>(module: &'m Module, f: &Function, pointer: Value) -> Opti
     let Base::Symbol(symbol) = address.base else { return None };
     let (symbol, offset) = (&module.symbols[symbol], usize::try_from(address.offset).ok()?);
     let data = symbol.constant_data().filter(|data| data.relocs.is_empty() && !address.has_terms())?;
-    let text = data.bytes.get(offset..).unwrap_or_default().split(|&byte| byte == 0).next()?;
-    (((offset + text.len()) as u64) < symbol.as_variable()?.size).then_some(text)
+    let rest = data.bytes.get(offset..).unwrap_or_default();
+    let text = rest[..rest.len().min(MAX_STRING)].split(|&byte| byte == 0).next()?;
+    (text.len() < MAX_STRING && ((offset + text.len()) as u64) < symbol.as_variable()?.size).then_some(text)
 }
 
 fn is_only_tested_for_zero(f: &Function, value: Value) -> bool {

@@ -36,6 +36,7 @@ pub(crate) struct ScalarReplacement {
 impl Pass for ScalarReplacement {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         self.find_allocas(f, cx);
+        self.promoter.start_function();
         for round in 0..MAX_ROUNDS {
             let before = cx.rewrites.count();
             self.promoter.promote_all(f, cx, &mut self.allocas);

@@ -5,6 +5,9 @@
 //! scope, the joins are the iterated dominance frontier of the stores, found by Sreedhar and Gao's walk, which here
 //! skips the subtrees that no edge leaves. A join gets its phi only when a load turns out to depend on it.
 //!
+//! Many variables that meet at many edges would need phis of quadratic size, so joins are paid for from a budget. A
+//! variable that can't afford its own stays in memory.
+//!
 //! Blocks are named by their place in the dominator tree's preorder, where a subtree is a range.
 
 use std::collections::BinaryHeap;
@@ -13,6 +16,10 @@ use graver_ir::analysis::Dominators;
 use graver_ir::{EntityRef, Function, Op, Type, Value};
 
 use crate::Context;
+
+/// The blocks that may be walked and the operands that phis may get: for a function, and for each access.
+const FREE_WORK: usize = 1 << 18;
+const WORK_PER_ACCESS: usize = 32;
 
 #[derive(Clone, Copy)]
 struct TreeNode {
@@ -53,10 +60,15 @@ pub(super) struct Promoter {
     /// Depth and place of the blocks whose frontier is still to be found.
     roots: BinaryHeap<(u32, u32)>,
     empty_phis: Vec<Value>,
+    budget: usize,
 }
 
 impl Promoter {
-    /// Promotes those of `allocas` that it can, and leaves the others in the list.
+    pub fn start_function(&mut self) {
+        self.budget = FREE_WORK;
+    }
+
+    /// Promotes those of `allocas` that it can, and leaves in the list those that may yet be split.
     pub fn promote_all(&mut self, f: &mut Function, cx: &mut Context, allocas: &mut Vec<Value>) {
         let mut is_prepared = false;
         allocas.retain(|&alloca| {
@@ -67,8 +79,9 @@ impl Promoter {
                 cx.analyses.need_dominators(f);
                 self.prepare(f, &cx.analyses.dominators);
             }
-            self.promote(f, &cx.analyses.dominators);
-            f.remove(alloca);
+            if self.promote(f, &cx.analyses.dominators).is_some() {
+                f.remove(alloca);
+            }
             false
         });
     }
@@ -118,7 +131,9 @@ impl Promoter {
         }
     }
 
-    fn promote(&mut self, f: &mut Function, dominators: &Dominators) {
+    /// `None` if the budget runs out. Some loads may have gone by then, but no store.
+    fn promote(&mut self, f: &mut Function, dominators: &Dominators) -> Option<()> {
+        self.budget += WORK_PER_ACCESS * self.accesses.len();
         // A use list runs from the newest use to the oldest, so this is nearly sorted already.
         self.accesses.reverse();
         self.accesses.iter_mut().for_each(|access| access.0 = self.ranks[access.1.index()]);
@@ -127,7 +142,7 @@ impl Promoter {
         if !self.exposed.is_empty() {
             self.narrow_to_scope();
             if self.sites.len() > 1 {
-                self.find_joins(f, dominators);
+                self.find_joins(f, dominators)?;
             }
             self.find_spans();
             self.resolve_exposed_loads(f, dominators);
@@ -137,6 +152,7 @@ impl Promoter {
                 f.remove(node);
             }
         }
+        Some(())
     }
 
     /// Leaves each block's last store in `sites`, and the loads that it can't resolve in `exposed`.
@@ -170,8 +186,9 @@ impl Promoter {
         self.sites.truncate(self.sites.partition_point(|site| site.place < end));
     }
 
-    fn find_joins(&mut self, f: &Function, dominators: &Dominators) {
+    fn find_joins(&mut self, f: &Function, dominators: &Dominators) -> Option<()> {
         self.variable += 1;
+        self.roots.clear();
         let scope_depth = self.tree[self.sites[0].place as usize].depth;
         self.roots.extend(self.sites[1..].iter().map(|site| (self.tree[site.place as usize].depth, site.place)));
         while let Some((root_depth, root)) = self.roots.pop() {
@@ -183,11 +200,14 @@ impl Promoter {
                     continue;
                 }
                 node.walked_for = self.variable;
-                for succ in f.succs(dominators.preorder()[place]) {
+                let succs = f.succs(dominators.preorder()[place]);
+                self.budget = self.budget.checked_sub(succs.len())?;
+                for succ in succs {
                     let place = dominators.place(succ.block);
                     let target = &mut self.tree[place as usize];
                     if target.depth <= root_depth && target.depth > scope_depth && target.join_for != self.variable {
                         target.join_for = self.variable;
+                        self.budget = self.budget.checked_sub(f.preds(succ.block).len())?;
                         self.roots.push((target.depth, place));
                         self.sites.push(Site { place, is_store: false, node: None });
                     }
@@ -196,6 +216,7 @@ impl Promoter {
             }
         }
         self.sites.sort_unstable_by_key(|site| u64::from(site.place) << 1 | u64::from(site.is_store));
+        Some(())
     }
 
     fn find_spans(&mut self) {

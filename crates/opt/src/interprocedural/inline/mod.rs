@@ -45,7 +45,7 @@ const TOTAL_GROWTH_PER_VALUE: usize = 2;
 /// Only what doesn't make it longer goes into a function of this many values.
 const MAX_CALLER_VALUES: usize = 40_000;
 /// The limit of `alwaysinline`, without which a chain of such functions could double at each link.
-const MAX_FORCED_VALUES: usize = 200_000;
+pub(super) const MAX_FORCED_VALUES: usize = 200_000;
 /// How much stack memory a callee may bring to a function that may be recursive, and to any other.
 const MAX_RECURSIVE_STACK: u64 = 512;
 const MAX_STACK: u64 = 1 << 16;
@@ -127,7 +127,10 @@ impl Inline {
         if attrs.contains(FnAttrs::NO_INLINE) || !is_possible(f, cx, candidate) {
             return None;
         }
-        if attrs.contains(FnAttrs::ALWAYS_INLINE) {
+        if f.op(call) == Op::Invoke && summary.traits.contains(Traits::HAS_CALLS) && unwinding::has_wide_pad(f, call) {
+            return None;
+        }
+        if attrs.contains(FnAttrs::ALWAYS_INLINE) && program.can_force(cx.symbol, body) {
             return site(summary.size.saturating_sub(saved), f32::INFINITY);
         }
         if cx.level == Level::O0 || !is_harmless(f, cx, program, candidate) {

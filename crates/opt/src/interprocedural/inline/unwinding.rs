@@ -5,6 +5,15 @@ use smallvec::SmallVec;
 
 use crate::edit::extend_phis;
 
+/// Each call that is inlined gets a copy of the pad's phi operands, and each pad a copy of its clauses.
+const MAX_PAD_WIDTH: usize = 256;
+
+/// Whether an invoke's landing pad has too many phis or clauses to take in more calls.
+pub(super) fn has_wide_pad(f: &Function, invoke: Value) -> bool {
+    let block = f.succs(f.block(invoke))[1].block;
+    f.phis(block).nth(MAX_PAD_WIDTH).is_some() || f.operands(landing_pad(f, block)).len() > MAX_PAD_WIDTH
+}
+
 /// `blocks` are the copied ones. The invoke must still have its unwinding edge, which serves as the model.
 pub(super) fn redirect(f: &mut Function, invoke: Value, blocks: impl Iterator<Item = Block>) {
     let model = Edge::new(f.block(invoke), 1);
