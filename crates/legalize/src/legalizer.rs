@@ -40,8 +40,10 @@ impl Legalizer {
         for &block in analyses.order.blocks() {
             let mut cursor = walk.rewriter.f.first_node(block);
             while let Some(node) = cursor {
-                // A rule may move the rest of the block, but never removes any of it.
-                cursor = walk.rewriter.f.next(node);
+                // A rule may move the rest of the block, but never removes any of it. An `Alloca` would stay behind.
+                let f = &*walk.rewriter.f;
+                cursor =
+                    std::iter::successors(f.next(node), |&next| f.next(next)).find(|&next| f.op(next) != Op::Alloca);
                 if !walk.rewriter.is_legal_node(node) {
                     walk.rewriter.rewrite(node)?;
                     walk.examine_new_nodes()?;

@@ -383,10 +383,19 @@ impl Function {
     }
 
     /// Moves `first` and all after it, with the successors, to a new block. The old block is left unfinished.
+    /// An `Alloca` stays behind, since only the entry may hold one.
     pub fn split_block(&mut self, first: Value) -> Block {
         let (head, tail) = (self.block(first), self.add_block());
         self.move_tail(first, tail);
         self.move_succs(head, tail);
+        let mut cursor = Some(first).filter(|_| head == Function::ENTRY);
+        while let Some(node) = cursor {
+            cursor = self.next(node);
+            if self.op(node) == Op::Alloca {
+                self.unlink(node);
+                self.append(head, node);
+            }
+        }
         tail
     }
 
