@@ -1,6 +1,7 @@
 //! What the project's chores and its tests share.
 
 pub mod programs;
+pub mod shapes;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -2,6 +2,7 @@
 
 mod java;
 mod plot;
+mod scale;
 mod turns;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use turns::{Usage, race};
 /// Measure compile time and run time beside LLVM, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
 pub struct Bench {
-    /// Programs, `all`, `latency` or `java` [default: the six in plain C, latency and java]
+    /// Programs, `all`, `latency`, `java` or `scale` [default: the six in plain C, latency and java]
     names: Vec<String>,
     /// How often to run each compiled program
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -41,7 +42,7 @@ type Figures = [f64; 4];
 impl Bench {
     pub fn run(self) -> Result<()> {
         let is_named = |wanted: &str| self.names.iter().any(|name| name == wanted);
-        for name in self.names.iter().filter(|name| !["all", "latency", "java"].contains(&name.as_str())) {
+        for name in self.names.iter().filter(|name| !["all", "latency", "java", "scale"].contains(&name.as_str())) {
             programs::named(name)?;
         }
         let is_chosen = |p: &&Program| is_named(p.name) || is_named("all") || self.names.is_empty() && p.is_plain_c;
@@ -61,12 +62,20 @@ impl Bench {
         if self.names.is_empty() || is_named("java") || is_named("all") {
             java::measure(self.runs)?;
         }
-        if chosen.is_empty() {
+        let is_scaled = is_named("scale") || is_named("all");
+        if chosen.is_empty() && !is_scaled {
             return Ok(());
         }
         let graver = self.graver.clone().map_or_else(crate::build_graver, Ok)?;
         turns::stay_on_one_core()?;
-        let rows = chosen.iter().map(|program| self.measure(program, &graver)).collect::<Result<Vec<_>>>()?;
+        if !chosen.is_empty() {
+            self.compare(&chosen, &graver)?;
+        }
+        if is_scaled { scale::measure(&graver, self.runs) } else { Ok(()) }
+    }
+
+    fn compare(&self, chosen: &[&Program], graver: &Path) -> Result<()> {
+        let rows = chosen.iter().map(|program| self.measure(program, graver)).collect::<Result<Vec<_>>>()?;
         let means: Vec<Figures> = (0..CONTENDERS.len()).map(|contender| mean_ratios(&rows, contender)).collect();
 
         const COLUMNS: &str = "Compiles faster by | Run time | Peak memory | Code size |";
@@ -84,7 +93,7 @@ impl Bench {
         }
         let points =
             CONTENDERS.iter().zip(means).map(|(&(series, label), [x, y, ..])| plot::Point { series, label, x, y });
-        let path = self.plot.unwrap_or_else(|| cache().join("bench.svg"));
+        let path = self.plot.clone().unwrap_or_else(|| cache().join("bench.svg"));
         std::fs::write(&path, plot::draw(&points.collect::<Vec<_>>()))?;
         eprintln!("\nwrote {}", path.display());
         Ok(())

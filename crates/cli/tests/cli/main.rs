@@ -11,6 +11,7 @@ mod managed;
 mod objects;
 mod programs;
 mod selection;
+mod shapes;
 mod view;
 
 use std::fs;
