@@ -30,9 +30,9 @@ declare i64 @strlen(ptr)
 declare i32 @__gcc_personality_v0(...)
 define weak i64 @mix(i64 %x) {
   %old = load i64, ptr @sum
-  %both = xor i64 %old, %x
-  %product = mul i64 %both, 6364136223846793005
-  %new = call i64 @llvm.fshl.i64(i64 %product, i64 %product, i64 29)
+  %product = mul i64 %old, 6364136223846793005
+  %both = xor i64 %product, %x
+  %new = call i64 @llvm.fshl.i64(i64 %both, i64 %both, i64 29)
   store i64 %new, ptr @sum
   ret i64 %new
 }
