@@ -1,7 +1,8 @@
 //! What a debugger sees.
 //!
 //! Each program of `tests/debug` runs up to its line marked `STOP`. The comments that end it hold gdb's commands, each
-//! followed by pieces of what it must print, in order.
+//! followed by pieces of what it must print, in order. None calls a function of the program: gdb 13 can't do that on a
+//! processor with AMX.
 
 use std::path::Path;
 

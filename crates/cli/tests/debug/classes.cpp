@@ -3,6 +3,7 @@
 namespace shapes {
 struct Named { const char *name = "unit"; };
 struct Shape : virtual Named {
+    virtual int corners() const { return 4; }
     virtual int area() const = 0;
     static constexpr int dimensions = 2;
 };
@@ -37,10 +38,11 @@ int main() { return measure(Square<short, -2>(3), {7, 18}); }
 // "unit"
 // (gdb) print dimensions
 // = 2
-// (gdb) delete
 // (gdb) up
-// (gdb) print shape.area()
-// = -18
+// (gdb) info vtbl shape
+// <shapes::Shape::corners() const>
+// [1]: 0x
+// <shapes::Square<short, -2>::area() const>
 // (gdb) ptype Shape
 // type = struct shapes::Shape : public virtual shapes::Named {
 // virtual int area(void) const;
