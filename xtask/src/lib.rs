@@ -29,6 +29,11 @@ pub fn cache() -> PathBuf {
     root().join("target/xtask")
 }
 
+/// How many times its usual number of cases a seeded test tries: `GRAVER_EFFORT`, or 1.
+pub fn effort() -> u64 {
+    std::env::var("GRAVER_EFFORT").map_or(1, |effort| effort.parse().expect("GRAVER_EFFORT is a number"))
+}
+
 /// Has cargo download `name@version`, and returns its folder.
 pub fn crate_source(name_at_version: &str) -> Result<PathBuf> {
     let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));

@@ -57,7 +57,7 @@ fn generate(random: &mut SmallRng, has_checkpoint: bool) -> String {
 #[test]
 fn no_failing_check_is_lost() {
     let (mut proved, mut hoisted, mut completed) = (0, 0, 0);
-    for seed in 0..std::env::var("GRAVER_SEEDS").map_or(400, |count| count.parse().unwrap()) {
+    for seed in 0..400 * xtask::effort() {
         let (mut random, has_checkpoint) = (SmallRng::seed_from_u64(seed), seed % 3 == 0);
         let source = generate(&mut random, has_checkpoint);
         let old = graver_llvm::read(source.as_bytes()).unwrap();

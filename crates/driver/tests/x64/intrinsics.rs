@@ -11,9 +11,10 @@ use graver_opt::Level;
 use graver_x64::{Features, X64};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use xtask::effort;
 use xtask::{command, output};
 
-use crate::native::{Runner, can_run, compile, effort};
+use crate::native::{Runner, can_run, compile};
 
 /// The buffer has an area of 512 bytes for each kind of argument, and one for the result.
 const AREAS: [&str; 6] = ["bits", "floats", "doubles", "indices", "memory", "result"];

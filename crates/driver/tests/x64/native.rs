@@ -67,8 +67,3 @@ impl Drop for Runner {
         self.child.take().map(|mut child| child.wait());
     }
 }
-
-/// A longer search takes more of every kind of case.
-pub fn effort() -> u64 {
-    std::env::var("GRAVER_TEST_EFFORT").map_or(1, |effort| effort.parse().unwrap())
-}

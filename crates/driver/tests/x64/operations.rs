@@ -2,9 +2,10 @@ use graver_driver::{Input, Unit};
 use graver_interp::{Program, Stop};
 use graver_ir::Type;
 use graver_opt::Level;
+use xtask::effort;
 
 use crate::cases::{Case, Harness, joint_operations, masked_accesses, random_program, shuffles, single_operations};
-use crate::native::{Runner, can_run, compile, effort};
+use crate::native::{Runner, can_run, compile};
 
 const SSE2: &str = "";
 const V2: &str = "+sse4.2";

@@ -1,5 +1,5 @@
 //! Runs random programs of a little virtual machine as compiled code, with a moving collector and deoptimization, and
-//! compares them with its interpreter. `GRAVER_SEEDS` asks for more programs.
+//! compares them with its interpreter.
 
 #![expect(unsafe_code)]
 
@@ -100,14 +100,10 @@ fn runtime(compiler: Compiler) -> (Jit, Vec<RuntimeCall>) {
     (jit, calls.into())
 }
 
-fn seeds() -> u64 {
-    std::env::var("GRAVER_SEEDS").map_or(24, |count| count.parse().unwrap())
-}
-
 fn run_programs(level: OptLevel, is_stressed: bool, fails_guards: bool) -> Coverage {
     let (jit, _calls) = runtime(Compiler::new().opt_level(level).verify_each(true));
     let first = 1000 * (level as u64 + 3 * u64::from(is_stressed) + 6 * u64::from(fails_guards));
-    for seed in first..first + seeds() {
+    for seed in first..first + 24 * xtask::effort() {
         let program = machine::generate(seed);
         let expected = interpret(&program, &mut Heap::new(false), 0, 0, &mut [0; REGISTERS]);
         let mut module = translate::translate(&program, "main");

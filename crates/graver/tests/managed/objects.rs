@@ -8,7 +8,7 @@ use graver::{Compiler, Module, OptLevel};
 
 use crate::heap::Heap;
 use crate::machine::{self, REGISTERS, interpret};
-use crate::{seeds, translate};
+use crate::translate;
 
 fn shell(folder: &Path, script: &str) -> String {
     let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
@@ -27,7 +27,7 @@ fn with_llvm_statepoints(module: &Module) -> Module {
 fn run_programs(arch: &str) {
     let (folder, triple) = (tempfile::tempdir().unwrap(), format!("{arch}-linux-gnu"));
     let (mut declarations, mut table, mut expected) = (String::new(), String::new(), Vec::new());
-    for seed in 0..2 * seeds() {
+    for seed in 0..48 * xtask::effort() {
         let (program, name) = (machine::generate(seed), format!("program{seed}"));
         expected.push(interpret(&program, &mut Heap::new(false), 0, 0, &mut [0; REGISTERS]));
         let mut module = translate::translate(&program, &name);

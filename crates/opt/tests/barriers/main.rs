@@ -1,4 +1,4 @@
-//! Publication barriers after the whole optimizer: enough of them, and few. `GRAVER_SEEDS` asks for more programs.
+//! Publication barriers after the whole optimizer: enough of them, and few.
 
 mod checker;
 mod program;
@@ -130,7 +130,7 @@ fn fences_are_reused() {
 #[test]
 fn random_programs_keep_the_rule() {
     let (mut written, mut left) = (0, 0);
-    for seed in 0..std::env::var("GRAVER_SEEDS").map_or(200, |count| count.parse().unwrap()) {
+    for seed in 0..200 * xtask::effort() {
         let statements = program::generate(seed);
         written += check("; level: O0", &statements).iter().sum::<usize>();
         left += check("; level: O2", &statements).iter().sum::<usize>();

@@ -1,13 +1,10 @@
 //! Runs the memory and loop passes, one after another, over random functions, and has the interpreter judge the result.
-//!
-//! `GRAVER_SEEDS=FIRST..END` tries other functions than the usual ones.
 
 mod generate;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use graver_interp::{Checker, Program};
 use graver_ir::{Bodies, Module};
@@ -36,12 +33,6 @@ const TESTED: &[&str] = &[
     "reduce-strength",
 ];
 
-fn seeds() -> Range<u64> {
-    let range = std::env::var("GRAVER_SEEDS").unwrap_or("0..300".into());
-    let (first, end) = range.split_once("..").expect("GRAVER_SEEDS=FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
-
 fn apply(passes: &str, (module, bodies): &(Module, Bodies)) -> (Module, Bodies) {
     Recipe::parse(&format!("; passes: {passes}")).apply(module.clone(), bodies.clone())
 }
@@ -54,7 +45,8 @@ fn random_loops_keep_their_meaning() {
     };
     let text = |(module, bodies): &(Module, Bodies)| print_module(module, bodies);
     let (mut effective, mut compared) = (BTreeSet::new(), 0);
-    for seed in seeds() {
+    let seeds = 300 * xtask::effort();
+    for seed in 0..seeds {
         let source = generate::module(seed);
         let original = graver_llvm::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error:?}\n{source}"));
         let mut stages = vec![apply("sroa, simplify-cfg, dce", &original)];
@@ -74,5 +66,5 @@ fn random_loops_keep_their_meaning() {
         }
     }
     assert_eq!(effective, TESTED.iter().copied().collect());
-    assert!(compared >= 4 * seeds().count() as u64, "only {compared} runs were free of undefined behaviour");
+    assert!(compared >= 4 * seeds, "only {compared} runs were free of undefined behaviour");
 }

@@ -2,7 +2,7 @@
 //!
 //! Each line of `patterns.txt` is tried with random constants, flags and extra uses, and with small mistakes that
 //! should stop its rule. At the narrowest width every input is run; at the others, edge values and random ones.
-//! `GRAVER_ROUNDS=N` multiplies the number of instances, and `GRAVER_RULE=NAME` picks the lines of one rule.
+//! `GRAVER_RULE=NAME` picks the lines of one rule.
 
 mod pattern;
 #[path = "../support/target.rs"]
@@ -104,7 +104,7 @@ fn lines() -> impl Iterator<Item = (&'static str, Option<Shape>, Pattern)> {
 
 #[test]
 fn each_rule_fires_and_only_refines() {
-    let rounds = std::env::var("GRAVER_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let rounds = xtask::effort();
     let chosen = std::env::var("GRAVER_RULE").ok();
     let mut faults = Vec::new();
     for (rule, only, pattern) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {

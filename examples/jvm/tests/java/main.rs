@@ -82,10 +82,9 @@ fn numbers() {
     agrees_with_java("Numbers", &[]);
 }
 
-/// `GRAVER_SEEDS` asks for more of them.
 #[test]
 fn random_programs() {
-    let seeds: u64 = std::env::var("GRAVER_SEEDS").map_or(4, |count| count.parse().unwrap());
+    let seeds = 4 * xtask::effort();
     let sources = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let write = |seed| {
         let path = sources.join(format!("Random{seed}.java"));

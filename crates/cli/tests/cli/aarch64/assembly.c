@@ -92,7 +92,16 @@ APART void narrow_output(long wide) {
   SHOW(pair[0] + 100 * pair[1]);
 }
 
+long neighbours[2];
+
+// Two stores that could be paired, were their address not a symbol's.
+APART long adjacent_outputs(long a, long b) {
+  asm("" : "=g"(neighbours[0]), "=g"(neighbours[1]) : "0"(a), "1"(b));
+  return neighbours[0] + 10 * neighbours[1];
+}
+
 int main(void) {
+  SHOW(adjacent_outputs(1, 2));
   narrow_output(0x70005);
   SHOW(anywhere(40, 500));
   SHOW(tied_crosswise(3, 50));
