@@ -50,6 +50,10 @@ fn mistakes_in_a_body() {
         let g = b.declare_function("g", &Signature::new(&[I64, I64], &[])).unwrap();
         b.call(g, &[x]);
     });
+    expect("a plain `ptr`", &|b, _| {
+        let object = b.int(Type::REF, 0);
+        b.call((object, &Signature::new(&[], &[])), &[]);
+    });
     expect("doesn't end", &|b, x| {
         let (open, other, condition) = (b.block(), b.block(), b.icmp(IntCmp::Eq, x, x));
         b.branch(condition, open, other);

@@ -104,7 +104,7 @@ fn check_landing_pad(f: &Function, node: Value) -> Verdict {
 fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
     let (op, site) = (f.op(node), f.call_site(node));
     let callee = f.operands(node).first().map_or(Type::VOID, |&callee| f.ty(callee));
-    require(callee.is_ptr() && !callee.is_vector(), "needs a pointer to call")?;
+    require(callee == Type::PTR, "needs a plain `ptr` to call")?;
     require(site.asm.is_some() == (op == Op::Asm), "must have a template exactly if it is assembly")?;
     require(op != Op::Intrinsic || f.callee(node).is_some(), "must name its intrinsic")?;
     let args = f.call_args(node);
@@ -146,6 +146,9 @@ fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>)
             scratch.extend_from_slice(cases);
             scratch.sort_unstable();
             require(scratch.windows(2).all(|pair| pair[0] != pair[1]), "has the same case twice")
+        }
+        Op::IndirectBranch => {
+            require(operands.iter().all(|&address| f.ty(address) == Type::PTR), "needs a plain `ptr` to jump to")
         }
         Op::Invoke => {
             require(f.preds(succs[0].block).len() == 1, "must return to a block without other predecessors")?;

@@ -273,7 +273,12 @@ impl BodyDecoder<'_> {
             Some(&Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
             _ => match self.values.assemblies.binary_search_by_key(&reference.id, |entry| entry.0) {
                 Ok(place) => Ok(self.values.assemblies[place].1.clone()),
-                Err(_) => self.value(reference).map(Callee::Value),
+                Err(_) => {
+                    // Text states a call's address space; here only the callee's type has it.
+                    let address = self.value(reference)?;
+                    default_address_space(self.b.f.ty(address).address_space().into(), fields.loc)?;
+                    Ok(Callee::Value(address))
+                }
             },
         }
     }

@@ -57,6 +57,7 @@ fn malformed_bodies() {
         ("‸%y = load atomic i8, ptr %p release, align 1 ret i8 0", "this ordering"),
         ("‸%y = getelementptr {i8}, ptr %p, i8 0, i32 1 ret i8 0", "doesn't name a field"),
         ("‸%y = call i8 @llvm.smax.i8(i8 %x) ret i8 0", "must have 2 operands"),
+        ("‸indirectbr ptr addrspace(1) null, []", "a plain `ptr`"),
         ("‸call void (i8) %p() ret i8 0", "asks for 1 arguments"),
     ] {
         check_refusal(&function(body), message);
@@ -76,6 +77,7 @@ fn unsupported_constructs_are_named_in_both_forms() {
         ("define void ‸@f() naked { unreachable }".into(), "the attribute `naked`"),
         ("define void @f() gc ‸\"erlang\" { ret void }".into(), "`gc \"erlang\"`"),
         ("@g = addrspace‸(1) global i8 0".into(), "address space 1"),
+        ("define void @f(ptr addrspace(1) %p) { call addrspace‸(1) void %p() ret void }".into(), "address space 1"),
         ("target datalayout = ‸\"E\"".into(), "a data layout with `E`"),
         ("@g = external global i8, ‸!absolute_symbol !0 !0 = !{i64 0, i64 9}".into(), "`!absolute_symbol`"),
     ] {
