@@ -174,6 +174,7 @@ fn compile(job: &Job) -> Result<ExitStatus> {
         let layout = graver_object::Options {
             function_sections: has("-ffunction-sections"),
             data_sections: has("-fdata-sections"),
+            ..Default::default()
         };
         // Builds run several compilers at once, so each keeps to one thread.
         let mut session = Session::new(Settings { level, layout, ..Settings::default() });

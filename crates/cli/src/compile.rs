@@ -89,6 +89,7 @@ impl Compile {
             layout: graver_object::Options {
                 function_sections: self.function_sections,
                 data_sections: self.data_sections,
+                ..Default::default()
             },
             ..self.optimization.settings()
         };

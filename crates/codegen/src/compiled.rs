@@ -10,6 +10,11 @@ pub struct CompiledFunction {
     pub code: Chunk,
     /// Read-only data of this function alone: literals and jump tables.
     pub constants: Chunk,
+    /// The bytes of stack that it takes below its return address, or below its entry's stack pointer if it is given
+    /// none on the stack, without what it allocates as it runs.
+    pub frame_bytes: u64,
+    /// It allocates more stack as it runs.
+    pub has_dynamic_frame: bool,
     /// Some of the code came from inline assembly.
     pub has_assembly: bool,
     /// Where in the code each surviving `SymbolKind::Label` is.
@@ -84,6 +89,8 @@ pub enum UnwindStep {
     Restored {
         register: u16,
     },
+    /// The return address has just been signed, or authenticated.
+    ToggleSignedReturn,
     RememberState,
     RestoreState,
 }

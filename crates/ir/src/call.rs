@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Align, Bundle, Type};
+use crate::{Align, AllocSize, Bundle, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub enum CallConv {
@@ -33,11 +33,15 @@ bitflags::bitflags! {
         const NO_INLINE = 1 << 8;
         const ALWAYS_INLINE = 1 << 9;
         const INLINE_HINT = 1 << 10;
-        /// The name of a library function says nothing about what it does.
+        /// The function's name says nothing about what it does, even if it is a library function's.
         const NO_BUILTIN = 1 << 11;
         /// Floating-point operations may observe or change the environment.
         const STRICT_FP = 1 << 12;
         const NO_DUPLICATE = 1 << 13;
+        /// Outside the tracking of indirect branches: the function has no mark, and the call needs none.
+        const NO_BRANCH_TRACKING = 1 << 14;
+        /// Called through the global offset table, not the procedure linkage table.
+        const NON_LAZY_BIND = 1 << 15;
 
         // Only on functions.
         const OPT_NONE = 1 << 16;
@@ -73,6 +77,26 @@ bitflags::bitflags! {
         const SETS_THREAD = 1 << 35;
         /// The body may hold something that the passes for managed code look for. Never written down.
         const MANAGED = 1 << 36;
+
+        // Only on functions.
+        /// Its body neither recognizes library functions by name nor gains calls of them.
+        const NO_LIBRARY = 1 << 40;
+        /// No switch becomes a table, of jumps or of values.
+        const NO_JUMP_TABLES = 1 << 41;
+        /// It needs no unwind table for debuggers and profilers. It still gets one if an exception can reach it.
+        const NO_UNWIND_TABLE = 1 << 42;
+        /// Its entry and the targets of its indirect branches are marked, with `endbr64` or `bti`.
+        const MARK_BRANCH_TARGETS = 1 << 43;
+        /// The return address is signed if it is saved in memory.
+        const SIGN_RETURN = 1 << 44;
+        /// With `SIGN_RETURN`: even if it stays in its register.
+        const SIGN_LEAF_RETURN = 1 << 45;
+        /// With `SIGN_RETURN`: by key B, not key A.
+        const SIGN_WITH_KEY_B = 1 << 46;
+
+        // Only on calls.
+        /// It calls the library function of that name, even if that is declared `NO_BUILTIN`.
+        const BUILTIN = 1 << 48;
     }
 }
 
@@ -104,6 +128,10 @@ bitflags::bitflags! {
         const NO_CAPTURE = 1 << 9;
         const READ_ONLY = 1 << 10;
         const NON_NULL = 1 << 11;
+        /// Nobody reads the memory after the function unwinds.
+        const DEAD_ON_UNWIND = 1 << 12;
+        /// All of the readable bytes may be written to, even if the function as written doesn't.
+        const WRITABLE = 1 << 13;
     }
 }
 
@@ -161,6 +189,8 @@ pub struct CallSite {
     pub result_attrs: ParamAttrs,
     /// For a variadic call, how many arguments are named.
     pub fixed_args: Option<u32>,
+    /// Only what the call itself states. The callee's declaration may state it instead.
+    pub alloc_size: Option<AllocSize>,
     /// For `Op::Asm`.
     pub asm: Option<Arc<InlineAsm>>,
     /// How the operands after the arguments are grouped. See [`CallSite::set_state`].

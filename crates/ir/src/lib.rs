@@ -20,6 +20,7 @@ mod managed;
 mod memory;
 mod module;
 mod opcode;
+mod options;
 mod predicate;
 mod runtime;
 mod span;
@@ -34,7 +35,8 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entit
 pub use diagnostic::{Diagnostic, Loc};
 pub use flags::Flags;
 pub use function::{
-    Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, Repetition, Splat, StackShape, Succ, Use, Value,
+    Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, Repetition, Splat, StackContents, StackShape, Succ,
+    Use, Value,
 };
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
@@ -43,6 +45,7 @@ pub use module::{
     SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
 };
 pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
+pub use options::{AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, StackGuard};
 pub use predicate::{FloatPred, IntPred};
 pub use runtime::RuntimeFn;
 pub use span::Span;

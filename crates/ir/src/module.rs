@@ -4,7 +4,10 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::debug::DebugInfo;
-use crate::{AliasTags, Align, FnAttrs, Function, Loc, ManagedSettings, Operation, RangeId, Signature, ValueRange};
+use crate::{
+    AliasTags, Align, CodeOptions, FnAttrs, Function, FunctionOptions, Loc, ManagedSettings, Operation, RangeId,
+    Signature, ValueRange,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SymbolId(u32);
@@ -46,6 +49,13 @@ pub struct Module {
     pub assembly: Vec<u8>,
     /// The code will be part of an executable, not of a shared library.
     pub is_executable: bool,
+    pub options: CodeOptions,
+    /// The commands that made the module, for the section `.GCC.command.line`.
+    pub command_lines: Vec<Box<[u8]>>,
+    /// The compilers that made the module, for the section `.comment`.
+    pub producers: Vec<Box<[u8]>>,
+    /// The libraries that the linker should add, for the section `.deplibs`.
+    pub dependent_libraries: Vec<Box<[u8]>>,
     pub debug: Option<Box<DebugInfo>>,
     pub managed: ManagedSettings,
 }
@@ -62,6 +72,8 @@ pub struct Symbol {
     pub is_unnamed_addr: bool,
     /// Listed in `llvm.used` or `llvm.compiler.used`.
     pub is_retained: bool,
+    /// Listed in `llvm.used`, so the linker must keep it too.
+    pub is_retained_by_linker: bool,
     /// Nothing refers to the symbol any more, so it is neither printed nor emitted.
     pub is_dead: bool,
     pub align: Option<Align>,
@@ -92,6 +104,7 @@ pub enum SymbolKind {
 pub struct FunctionDecl {
     pub signature: Signature,
     pub attrs: FnAttrs,
+    pub options: FunctionOptions,
     pub cpu: Option<CpuId>,
     pub personality: Option<SymbolId>,
     pub is_defined: bool,
@@ -241,6 +254,7 @@ impl Symbol {
             is_dso_local: false,
             is_unnamed_addr: false,
             is_retained: false,
+            is_retained_by_linker: false,
             is_dead: false,
             align: None,
             section: None,

@@ -259,7 +259,7 @@ impl Rewriter<'_> {
     pub fn temporary(&mut self, ty: Type) -> (Value, MemOperand) {
         let size = u64::from(ty.store_size()).next_power_of_two();
         let align = Align::new(size.min(16));
-        (self.f.add_alloca(StackShape { size, align }, self.loc), MemOperand::aligned(align))
+        (self.f.add_alloca(StackShape::new(size, align), self.loc), MemOperand::aligned(align))
     }
 
     /// Moves `node` and all after it to a new block, and goes on building at the end of the old one.

@@ -20,6 +20,17 @@ pub struct Options {
     /// Give each function a section of its own, which the linker can drop.
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Variables that start as zeros go in `.data`, not `.bss`.
+    pub zeros_in_data: bool,
+    /// List each function's frame size in `.stack_sizes`.
+    pub stack_sizes: bool,
+    pub debug_compression: Option<Compression>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Compression {
+    Zlib,
+    Zstd,
 }
 
 pub(crate) struct Layout<'m> {

@@ -83,6 +83,7 @@ impl Layout<'_> {
                 UnwindStep::FrameAddress { register, offset } => CallFrameInstruction::Cfa(Register(register), offset),
                 UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register), offset),
                 UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
+                UnwindStep::ToggleSignedReturn => CallFrameInstruction::NegateRaState,
                 UnwindStep::RememberState => CallFrameInstruction::RememberState,
                 UnwindStep::RestoreState => {
                     base = None;

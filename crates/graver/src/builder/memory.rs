@@ -98,7 +98,7 @@ impl Builder<'_> {
     pub fn variable(&mut self, ty: Type) -> Variable {
         let (loc, align) = (self.module.origins.here(), ty.natural_align());
         let slot =
-            self.f.create(NodeData::stack(Op::Alloca, StackShape { size: ty.0.store_size().into(), align }), &[], loc);
+            self.f.create(NodeData::stack(Op::Alloca, StackShape::new(ty.0.store_size().into(), align)), &[], loc);
         let zero = self.f.constant(ty.0, 0);
         let store =
             self.f.create(NodeData::memory(Op::Store, ir::Type::VOID, MemOperand::aligned(align)), &[slot, zero], loc);
@@ -129,7 +129,7 @@ impl Builder<'_> {
         if size > graver_llvm::limits::MAX_OBJECT_SIZE {
             return self.fail("a stack slot can have at most 2^46 bytes");
         }
-        let shape = StackShape { size, align: self.align(align) };
+        let shape = StackShape::new(size, self.align(align));
         let slot = self.f.add_alloca(shape, self.module.origins.here());
         self.wrap(slot)
     }
@@ -137,7 +137,7 @@ impl Builder<'_> {
     /// Takes `size` more bytes of stack, an `i64`, each time that it runs. They last until the function returns.
     #[track_caller]
     pub fn stack_allocate(&mut self, size: Value, align: u64) -> Value {
-        let shape = StackShape { size: 1, align: self.align(align) };
+        let shape = StackShape::new(1, self.align(align));
         self.emit(NodeData::stack(Op::DynAlloca, shape), &[size])
     }
 

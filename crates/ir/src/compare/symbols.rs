@@ -13,6 +13,10 @@ impl Comparison<'_> {
             destructors,
             assembly,
             is_executable,
+            options,
+            command_lines,
+            producers: _,
+            dependent_libraries,
             managed,
             source_name: _,
             debug: _,
@@ -27,6 +31,9 @@ impl Comparison<'_> {
         same(*data_layout == right.data_layout, "data layouts")?;
         same(*assembly == right.assembly, "lines of module-level assembly")?;
         same(*is_executable == right.is_executable && *managed == right.managed, "module flags")?;
+        same(*options == right.options, "module flags")?;
+        same(*command_lines == right.command_lines, "command lines")?;
+        same(*dependent_libraries == right.dependent_libraries, "dependent libraries")?;
         same(self.same_structors(constructors, &right.constructors), "constructors")?;
         same(self.same_structors(destructors, &right.destructors), "destructors")
     }
@@ -69,6 +76,7 @@ impl Comparison<'_> {
             is_dso_local,
             is_unnamed_addr,
             is_retained,
+            is_retained_by_linker,
             is_dead: _,
             align,
             section,
@@ -78,6 +86,7 @@ impl Comparison<'_> {
         same(*linkage == right.linkage, "linkages")?;
         same((*visibility, *is_dso_local) == (right.visibility, right.is_dso_local), "visibilities")?;
         same((*is_unnamed_addr, *is_retained) == (right.is_unnamed_addr, right.is_retained), "attributes")?;
+        same(*is_retained_by_linker == right.is_retained_by_linker, "attributes")?;
         same(*align == right.align, "alignments")?;
         same(*section == right.section, "sections")?;
         let [left_comdats, right_comdats] = self.modules.map(|module| &module.comdats);
@@ -97,7 +106,9 @@ impl Comparison<'_> {
     }
 
     fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Verdict {
-        let FunctionDecl { signature: _, attrs: _, cpu, personality, is_defined: _, ref operation } = *left;
+        let FunctionDecl { signature: _, attrs: _, ref options, cpu, personality, is_defined: _, ref operation } =
+            *left;
+        same(*options == right.options, "attributes")?;
         let [own, other] =
             [operation, &right.operation].map(|it| it.as_ref().map(|it| (it.role, it.header_bytes, &it.folds)));
         same(own == other, "roles")?;

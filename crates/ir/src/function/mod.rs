@@ -18,7 +18,7 @@ use hashbrown::HashTable;
 pub use blocks::{Edge, Pred, Succ};
 pub use copy::Copier;
 pub use operands::Use;
-pub use payloads::{LandingClauses, StackShape};
+pub use payloads::{LandingClauses, StackContents, StackShape};
 pub use splats::{Repetition, Splat};
 
 use crate::{Flags, FnAttrs, Loc, Op, ParamAttrs, Signature, Type};

@@ -8,10 +8,33 @@ use crate::{Align, CallSite, FloatPred, FnAttrs, IntPred, MemOperand, Op, ParamA
 pub struct StackShape {
     pub size: u64,
     pub align: Align,
+    pub contents: StackContents,
+}
+
+/// What a stack protector needs to know of a variable's type. The likeliest to overflow comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum StackContents {
+    /// A large array of bytes, or a type that is not known.
+    Buffer,
+    /// A large array of anything else.
+    LargeArray,
+    SmallArray,
+    NoArray,
+}
+
+impl StackContents {
+    const ALL: [StackContents; 4] =
+        [StackContents::Buffer, StackContents::LargeArray, StackContents::SmallArray, StackContents::NoArray];
 }
 
 impl StackShape {
     pub const MAX_SIZE: u64 = (1 << 56) - 1;
+
+    /// Memory whose type is not known.
+    #[inline]
+    pub fn new(size: u64, align: Align) -> StackShape {
+        StackShape { size, align, contents: StackContents::Buffer }
+    }
 }
 
 /// How to read a `LandingPad`'s operands: `catches` type descriptors (null catches all), then those of the filter.
@@ -61,7 +84,8 @@ impl NodeData {
     #[inline]
     pub fn stack(op: Op, shape: StackShape) -> NodeData {
         debug_assert!(shape.size <= StackShape::MAX_SIZE);
-        NodeData::new(op, Type::PTR).with_number(shape.size << 8 | u64::from(shape.align.log2()))
+        let bits = shape.size << 8 | (shape.contents as u64) << 6 | u64::from(shape.align.log2());
+        NodeData::new(op, Type::PTR).with_number(bits)
     }
 
     pub fn landing_pad(clauses: LandingClauses) -> NodeData {
@@ -112,7 +136,8 @@ impl Function {
     #[inline]
     pub fn stack_shape(&self, node: Value) -> StackShape {
         let bits = self.payload(node, Payload::Stack);
-        StackShape { size: bits >> 8, align: Align::from_log2(bits as u32 & 0xff) }
+        let contents = StackContents::ALL[(bits >> 6 & 3) as usize];
+        StackShape { size: bits >> 8, align: Align::from_log2(bits as u32 & 0x3f), contents }
     }
 
     pub fn landing_clauses(&self, node: Value) -> LandingClauses {

@@ -129,6 +129,7 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Vec<Site> {
                         saved.push((register, offset));
                     }
                 }
+                UnwindStep::ToggleSignedReturn => {}
                 UnwindStep::RememberState => remembered.push(rule.clone()),
                 UnwindStep::RestoreState => rule = remembered.pop().expect("a state was remembered"),
             }

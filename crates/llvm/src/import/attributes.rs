@@ -289,7 +289,7 @@ impl FunctionAttrs {
             (b"graver-sets-thread", _) => self.flags |= FnAttrs::SETS_THREAD,
             (b"statepoint-id" | b"statepoint-num-patch-bytes", _) => self.refuse(key),
             (b"stackrealign", _) => self.flags |= FnAttrs::REALIGN_STACK,
-            _ if key.starts_with(b"no-builtin") => self.flags |= FnAttrs::NO_BUILTIN,
+            _ if key.starts_with(b"no-builtin") => self.flags |= FnAttrs::NO_LIBRARY,
             (b"function-instrument", b"xray-always") => self.refuse(key),
             _ if REFUSED_STRINGS.contains(&key) || key.starts_with(b"aarch64_") => self.refuse(key),
             _ => {}

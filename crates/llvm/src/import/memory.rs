@@ -33,7 +33,7 @@ impl BodyImporter<'_> {
         if size > MAX_OBJECT_SIZE {
             return Err(self.unsupported(format_args!("an `alloca` of {size} bytes")));
         }
-        let shape = StackShape { size, align: align.unwrap_or(layout.align) };
+        let shape = StackShape::new(size, align.unwrap_or(layout.align));
         if fixed.is_some() {
             return Ok(self.build().node(NodeData::stack(Op::Alloca, shape), &[]));
         }

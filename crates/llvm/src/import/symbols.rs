@@ -113,7 +113,7 @@ impl<'a> Filler<'a> {
         let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
         let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
-        Ok(FunctionDecl { signature, attrs, cpu, personality, is_defined, operation })
+        Ok(FunctionDecl { signature, attrs, options: Default::default(), cpu, personality, is_defined, operation })
     }
 
     /// Takes in one of the variables through which a module speaks to the compiler.
@@ -127,6 +127,7 @@ impl<'a> Filler<'a> {
                 for &entry in entries {
                     let id = self.symbol(entry, "each entry", loc)?;
                     self.module.symbols[id].is_retained = true;
+                    self.module.symbols[id].is_retained_by_linker |= name == b"llvm.used";
                 }
             }
             b"llvm.global_ctors" | b"llvm.global_dtors" => {

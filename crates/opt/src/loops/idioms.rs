@@ -26,7 +26,7 @@ impl Pass for Idioms {
         }
         let (loops, mut aliases) = (&cx.analyses.loops, Aliases::new(cx.module, &mut self.aliases));
         // The library's own functions may be written as such loops.
-        let may_call_library = !f.attrs.contains(FnAttrs::NO_BUILTIN)
+        let may_call_library = !f.attrs.contains(FnAttrs::NO_LIBRARY)
             && !matches!(&*cx.module.symbols[cx.symbol].name, b"memset" | b"memcpy" | b"memmove");
         for id in loops.iter() {
             let Some(shape) = Shape::of_innermost(f, loops, id).filter(|shape| shape.runs_to_latch(f)) else {

@@ -88,7 +88,7 @@ pub(crate) struct LibraryCalls {
 
 impl Pass for LibraryCalls {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        if f.attrs.contains(FnAttrs::NO_BUILTIN) {
+        if f.attrs.contains(FnAttrs::NO_LIBRARY) {
             return;
         }
         self.calls.clear();
@@ -119,7 +119,10 @@ fn recognize(module: &Module, f: &Function, call: Value) -> Option<Known> {
         return None;
     }
     let symbol = &module.symbols[f.callee(call)?];
-    let is_special = f.call_site(call).attrs.intersects(FnAttrs::NO_BUILTIN | FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP);
+    let is_special = f
+        .call_site(call)
+        .attrs
+        .intersects(FnAttrs::NO_BUILTIN | FnAttrs::NO_LIBRARY | FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP);
     if symbol.is_defined() || is_special || f.result_count(call) > 1 {
         return None;
     }

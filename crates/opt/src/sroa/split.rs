@@ -39,7 +39,8 @@ impl Splitter {
         }
         self.homes.clear();
         for piece in &self.layout.pieces {
-            let shape = StackShape { size: piece.end - piece.start, align: shape.align.at_offset(piece.start) };
+            let shape =
+                StackShape { size: piece.end - piece.start, align: shape.align.at_offset(piece.start), ..shape };
             self.homes.push(f.before(old).node(NodeData::stack(Op::Alloca, shape), &[]));
         }
         allocas.extend_from_slice(&self.homes);

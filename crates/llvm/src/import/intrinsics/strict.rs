@@ -43,7 +43,7 @@ impl BodyImporter<'_> {
         let size = u64::from(ty.store_size()).next_multiple_of(16);
         let slot = self.fence_slot.filter(|&slot| self.f.stack_shape(slot).size >= size);
         let slot =
-            *self.fence_slot.insert(slot.unwrap_or_else(|| self.f.add_alloca(StackShape { size, align }, self.loc)));
+            *self.fence_slot.insert(slot.unwrap_or_else(|| self.f.add_alloca(StackShape::new(size, align), self.loc)));
         let (operand, mut b) = (MemOperand::aligned(align).with_volatile(true), self.build());
         b.store(slot, value, operand);
         b.load(ty, slot, operand)

@@ -65,7 +65,7 @@ impl Splicer {
                 if matches!(f.op(node), Op::Call | Op::Invoke) {
                     // A tail call keeps off the callee's frame, but not off ours.
                     let site = f.call_site_mut(node);
-                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_BUILTIN | leaf;
+                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_LIBRARY | leaf;
                 }
             }
         }
@@ -82,7 +82,7 @@ impl Splicer {
             let mut arg = f.call_args(call)[index];
             if param.attrs.flags.contains(ParamFlags::BY_VALUE) {
                 let align = param.attrs.align.max(Align::new(8));
-                let copy = f.add_alloca(StackShape { size: param.attrs.bytes.into(), align }, f.loc(call));
+                let copy = f.add_alloca(StackShape::new(param.attrs.bytes.into(), align), f.loc(call));
                 let bytes = f.constant(Type::I64, param.attrs.bytes.into());
                 let mut b = f.before(call);
                 b.node(NodeData::new(Op::LifetimeStart, Type::VOID), &[copy]);

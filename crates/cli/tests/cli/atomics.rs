@@ -1,0 +1,1 @@
+//! Atomic accesses of every size and alignment.

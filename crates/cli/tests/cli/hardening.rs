@@ -1,0 +1,1 @@
+//! Stack protectors, probes and control-flow protection, beside clang's.

@@ -1,0 +1,1 @@
+//! `graver run` behaves as an executable does.

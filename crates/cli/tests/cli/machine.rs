@@ -1,0 +1,1 @@
+//! Segments, thread-local variables and calls through the global offset table.

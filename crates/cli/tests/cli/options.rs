@@ -1,0 +1,1 @@
+//! Attributes, module flags and clang's flags are honoured or refused.
