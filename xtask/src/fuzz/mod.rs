@@ -4,6 +4,7 @@ mod case;
 mod tally;
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -41,6 +42,9 @@ pub struct Fuzz {
     /// Test this binary instead of building one
     #[arg(long, value_name = "PATH")]
     graver: Option<PathBuf>,
+    /// How many cases to judge at once [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
@@ -95,8 +99,9 @@ impl Fuzz {
             }
             Ok(())
         };
+        let jobs = self.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
         std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..std::thread::available_parallelism()?.get()).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..jobs.get()).map(|_| scope.spawn(work)).collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("a worker doesn't panic"))
         })?;
         println!("{tally}");
