@@ -89,9 +89,12 @@ impl Emitter {
             Recipe::ArgumentAddress(offset) => Some((home, FrameAddress { register: None, offset: offset as i32 })),
             _ => None,
         }));
+        out.frame_bytes = encoder.frame_bytes().into();
         out.exception_types.clone_from(&body.exception_types);
         if !tables.stack_maps.is_empty() || !tables.faults.is_empty() || body.managed.barriers > 0 {
-            let (barriers, exits, frame_bytes) = (body.managed.barriers, body.managed.exits, encoder.frame_bytes());
+            let barriers = body.managed.barriers;
+            let exits = body.managed.exits;
+            let frame_bytes = encoder.has_fixed_frame().then_some(encoder.frame_bytes());
             out.managed = Some(self.settle_tables(ManagedTables { barriers, exits, frame_bytes, ..tables }));
         }
         self.place_labels(body, &mut out);

@@ -41,8 +41,11 @@ pub trait Encoder: BranchFormat {
     /// A slot, or an argument on the stack, as a register plus an offset. The register is one that calls preserve.
     fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32);
 
-    /// How far the stack pointer is below where it was on entry, if that is the same at every call.
-    fn frame_bytes(&self) -> Option<u32>;
+    /// How far the prologue moves the stack pointer, at most.
+    fn frame_bytes(&self) -> u32;
+
+    /// Whether the stack pointer is exactly that far down at every call.
+    fn has_fixed_frame(&self) -> bool;
 
     fn probe(&self, inst: &Inst, at: &[Location]) -> Probe;
 }

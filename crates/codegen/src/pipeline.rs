@@ -97,9 +97,10 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
             stopwatch.lap("check-registers");
         }
 
-        let compiled = emitter.run(backend, (module, body, allocation), options);
+        let mut compiled = emitter.run(backend, (module, body, allocation), options)?;
+        compiled.has_dynamic_frame = survey.has_dynamic_stack;
         stopwatch.lap("emit");
-        compiled
+        Ok(compiled)
     }
 }
 

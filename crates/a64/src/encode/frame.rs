@@ -71,9 +71,15 @@ impl Frame {
         }
     }
 
-    /// `None` if the stack pointer moves or is realigned.
-    pub(super) fn fixed_size(&self) -> Option<u32> {
-        (!self.is_dynamic && self.align <= STACK_ALIGN).then_some((self.upper + self.lower) as u32)
+    /// With the most that realignment can add.
+    pub(super) fn bytes(&self) -> u32 {
+        let slack = self.align.bytes().saturating_sub(STACK_ALIGN.bytes());
+        (self.upper + self.lower) as u32 + slack as u32
+    }
+
+    /// Whether the stack pointer neither moves nor is realigned.
+    pub(super) fn is_fixed(&self) -> bool {
+        !self.is_dynamic && self.align <= STACK_ALIGN
     }
 
     #[inline]

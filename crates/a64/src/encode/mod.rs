@@ -136,8 +136,12 @@ impl Encoder for A64Backend<'_> {
         (reg, start + offset as i32)
     }
 
-    fn frame_bytes(&self) -> Option<u32> {
-        self.own.frame.fixed_size()
+    fn frame_bytes(&self) -> u32 {
+        self.own.frame.bytes()
+    }
+
+    fn has_fixed_frame(&self) -> bool {
+        self.own.frame.is_fixed()
     }
 
     fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {

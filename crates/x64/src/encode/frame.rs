@@ -44,10 +44,15 @@ impl Frame {
         8 * (1 + self.saved.len() as i32 + i32::from(self.has_pointer))
     }
 
-    /// Without the return address. `None` if the stack pointer moves or is realigned.
-    pub(super) fn fixed_size(&self, attrs: FnAttrs) -> Option<u32> {
-        let varies = self.is_dynamic || self.align > STACK_ALIGN || attrs.contains(FnAttrs::REALIGN_STACK);
-        (!varies).then_some((self.pushed_bytes() + self.size - 8) as u32)
+    /// Without the return address, and with the most that realignment can add.
+    pub(super) fn bytes(&self) -> u32 {
+        let slack = self.align.bytes().saturating_sub(STACK_ALIGN.bytes());
+        (self.pushed_bytes() + self.size - 8) as u32 + slack as u32
+    }
+
+    /// Whether the stack pointer neither moves nor is realigned.
+    pub(super) fn is_fixed(&self, attrs: FnAttrs) -> bool {
+        !self.is_dynamic && self.align <= STACK_ALIGN && !attrs.contains(FnAttrs::REALIGN_STACK)
     }
 
     /// Each pushed register, with its offset from the canonical frame address.

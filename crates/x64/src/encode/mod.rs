@@ -119,8 +119,12 @@ impl Encoder for X64Backend<'_> {
         (base, offset)
     }
 
-    fn frame_bytes(&self) -> Option<u32> {
-        self.frame.fixed_size(self.attrs)
+    fn frame_bytes(&self) -> u32 {
+        self.frame.bytes()
+    }
+
+    fn has_fixed_frame(&self) -> bool {
+        self.frame.is_fixed(self.attrs)
     }
 
     fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
