@@ -18,6 +18,7 @@ shapes! {
     one_block 3000  many_live 3000  nested_branches 1500  nested_loops 1000  sibling_loops 800  state_machine 1500
     computed_goto 1000  irreducible 1500  variables_at_a_join 1500  lifetimes 2000  cleanups 1000  wide_landing_pad 1000
     catch_types 2000  call_chain 2000  forced_chain 2000  doubling_calls 1500  long_strings 3000
+    square_roots 1500  atomic_loops 2000  masked_loads 2000  wide_divisions 300
 }
 
 /// `@mix` adds to the checksum, and gives a value that no pass can know.
@@ -261,4 +262,28 @@ fn long_strings(n: usize) -> [String; 2] {
     let step = "%length# = call i64 @strlen(ptr getelementptr (i8, ptr @text, i64 #0))\ncall i64 @mix(i64 %length#)";
     let text = format!("@text = constant [{} x i8] c\"{}\\00\"\n", 10 * n + 1, "a".repeat(10 * n));
     [each(n, step) + "ret i64 0\n", text]
+}
+
+// Each step of the shapes below needs a branch, which splits the one long block.
+
+fn square_roots(n: usize) -> [String; 2] {
+    let step = "%sum# = fadd double %v#, #.0\n%v^ = call double @sqrt(double %sum#)";
+    let end = format!("%bits = bitcast double %v{n} to i64\nret i64 %bits\n");
+    [format!("%v0 = uitofp i64 %x to double\n{}{end}", each(n, step)), "declare double @sqrt(double)\n".to_owned()]
+}
+
+fn atomic_loops(n: usize) -> [String; 2] {
+    let step = "%v^ = atomicrmw nand ptr @sum, i64 %v# seq_cst";
+    alone(format!("%v0 = or i64 %x, 1\n{}ret i64 %v{n}\n", each(n, step)))
+}
+
+fn masked_loads(n: usize) -> [String; 2] {
+    let start = "%bits = trunc i64 %x to i2\n%mask = bitcast i2 %bits to <2 x i1>\n%v0 = bitcast i64 %x to <2 x i32>";
+    let step = "%v^ = call <2 x i32> @llvm.masked.load.v2i32.p0(ptr align 4 @sum, <2 x i1> %mask, <2 x i32> %v#)";
+    alone(format!("{start}\n{}%last = bitcast <2 x i32> %v{n} to i64\nret i64 %last\n", each(n, step)))
+}
+
+fn wide_divisions(n: usize) -> [String; 2] {
+    let step = "%divisor# = or i192 %v#, #1\n%v^ = udiv i192 -1, %divisor#";
+    alone(format!("%v0 = zext i64 %x to i192\n{}%last = trunc i192 %v{n} to i64\nret i64 %last\n", each(n, step)))
 }

@@ -6,6 +6,7 @@
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use smallvec::SmallVec;
 
+use super::homes::Home;
 use super::{Block, Function, NodeData, Value};
 use crate::{Op, SymbolId, Type};
 
@@ -116,13 +117,13 @@ impl Function {
     /// The block of an instruction.
     #[inline]
     pub fn block(&self, node: Value) -> Block {
-        self.node(node).block.unwrap()
+        self.block_at(self.node(node).home).expect("a placed node")
     }
 
     /// The block of the node that defines `value`; `None` for constants, parameters and nodes not placed.
     #[inline]
     pub fn defining_block(&self, value: Value) -> Option<Block> {
-        self.node(self.definer(value)).block.expand()
+        self.block_at(self.node(self.definer(value)).home)
     }
 
     #[inline]
@@ -188,9 +189,10 @@ impl Function {
 
     #[inline]
     fn link_between(&mut self, node: Value, block: Block, prev: Option<Value>, next: Option<Value>) {
+        let home = self.home_beside(prev.or(next), block);
         let data = self.node_mut(node);
-        debug_assert!(data.block.is_none());
-        (data.block, data.prev, data.next) = (block.into(), prev.into(), next.into());
+        debug_assert!(data.home == Home::NONE);
+        (data.home, data.prev, data.next) = (home, prev.into(), next.into());
         match prev {
             Some(prev) => self.node_mut(prev).next = node.into(),
             None => self.blocks[block.index()].first = node.into(),
@@ -219,8 +221,10 @@ impl Function {
     /// Takes an instruction out of its block; it keeps its operands and users.
     #[inline]
     pub fn unlink(&mut self, node: Value) {
+        let block = self.block(node);
         let data = self.node_mut(node);
-        let (block, prev, next) = (data.block.take().expect("a placed node"), data.prev.take(), data.next.take());
+        let (prev, next) = (data.prev.take(), data.next.take());
+        data.home = Home::NONE;
         match prev {
             Some(prev) => self.node_mut(prev).next = next.into(),
             None => self.blocks[block.index()].first = next.into(),
@@ -383,7 +387,7 @@ impl Function {
     }
 
     /// Moves `first` and all after it, with the successors, to a new block. The old block is left unfinished.
-    /// An `Alloca` stays behind, since only the entry may hold one.
+    /// An `Alloca` stays behind, since only the entry may hold one. Amortized, it takes time for the shorter part.
     pub fn split_block(&mut self, first: Value) -> Block {
         let (head, tail) = (self.block(first), self.add_block());
         self.move_tail(first, tail);
@@ -413,7 +417,7 @@ impl Function {
         self.remove_block(next);
     }
 
-    /// Moves `first` and the rest of its block to the end of `to`.
+    /// Moves `first` and the rest of its block to the end of `to`: a whole block, or a part of one to an empty block.
     fn move_tail(&mut self, first: Value, to: Block) {
         let (from, old_prev, new_prev) = (self.block(first), self.prev(first), self.last_node(to));
         self.blocks[to.index()].last = std::mem::replace(&mut self.blocks[from.index()].last, old_prev.into());
@@ -426,11 +430,7 @@ impl Function {
             None => self.blocks[to.index()].first = first.into(),
         }
         self.node_mut(first).prev = new_prev.into();
-        let mut cursor = Some(first);
-        while let Some(node) = cursor {
-            self.node_mut(node).block = to.into();
-            cursor = self.next(node);
-        }
+        self.rehome(first, from, to);
     }
 
     /// Removes a block, its nodes and its outgoing edges. Remaining users of its values get poison. Any predecessors

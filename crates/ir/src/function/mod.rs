@@ -8,6 +8,7 @@ mod blocks;
 mod constants;
 mod copy;
 mod effects;
+mod homes;
 mod operands;
 mod payloads;
 mod splats;
@@ -66,7 +67,7 @@ struct Node {
     operand_count: u32,
     operand_capacity: u32,
     first_use: PackedOption<Use>,
-    block: PackedOption<Block>,
+    home: homes::Home,
     prev: PackedOption<Value>,
     next: PackedOption<Value>,
     loc: Loc,
@@ -84,6 +85,7 @@ pub struct Function {
     /// Parallel to `operands`.
     links: Vec<operands::Link>,
     blocks: Vec<blocks::BlockData>,
+    indirect_homes: Vec<Block>,
     params: Vec<Value>,
     constants: HashTable<Value>,
     /// The newest `Symbol`. Each has the one before it as its `prev`.
@@ -111,6 +113,7 @@ impl Function {
         self.operands.clear();
         self.links.clear();
         self.blocks.clear();
+        self.indirect_homes.clear();
         // A table takes time to clear, and memory in each clone, for all the capacity that a large function gave it.
         if self.constants.capacity() > 4 * self.constants.len() + 64 {
             self.constants = HashTable::with_capacity(self.constants.len());
@@ -225,7 +228,7 @@ impl Function {
             operand_count: operands.len() as u32,
             operand_capacity: operands.len() as u32,
             first_use: None.into(),
-            block: None.into(),
+            home: homes::Home::NONE,
             prev: None.into(),
             next: None.into(),
             loc,
@@ -297,7 +300,7 @@ impl Function {
     pub fn remove(&mut self, node: Value) {
         debug_assert!(!self.op(node).is_constant());
         self.truncate_operands(node, 0);
-        if self.node(node).block.is_some() {
+        if self.node(node).home != homes::Home::NONE {
             self.unlink(node);
         }
         for slot in node.0..=node.0 + u32::from(self.node(node).extra_results) {

@@ -29,7 +29,6 @@ pub(crate) struct Splicer {
 }
 
 impl Splicer {
-    /// Splitting the call's block moves all that follows the call, so take a block's calls last to first.
     pub fn inline(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
         f.attrs |= callee.attrs & CONTAGIOUS;
         if summary.traits.contains(Traits::HAS_CYCLE) && !callee.attrs.contains(FnAttrs::MUST_PROGRESS) {
