@@ -3,12 +3,12 @@
 use graver_codegen::Arch;
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
-use graver_object::{Code, Object};
+use graver_object::{Code, Form, Object};
 
 use crate::Failure;
 use crate::disassembly;
 use crate::failure::fenced;
-use crate::system_assembler::assemble;
+use crate::system_assembler::assemble_module;
 
 pub struct Compiled {
     pub module: Module,
@@ -19,8 +19,9 @@ pub struct Compiled {
 
 impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
-    fn laid_out<T>(&self, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
-        fenced(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, self.layout)?))
+    fn laid_out<T>(&self, form: Form, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
+        let options = graver_object::Options { form, ..self.layout };
+        fenced(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, options)?))
     }
 
     /// Whether module-level assembly does more than comment.
@@ -34,7 +35,7 @@ impl Compiled {
         if self.needs_assembler() {
             return Err(LinkError::Unsupported("module-level assembly".into()).into());
         }
-        self.laid_out(|object| {
+        self.laid_out(Form::Memory, |object| {
             linker.link(object, &self.code).map_err(|error| {
                 let culprit = self.module.symbols.values().find(|symbol| Some(&*symbol.name) == error.symbol());
                 let diagnostic = Diagnostic::new(culprit.map_or(Loc::UNKNOWN, |symbol| symbol.loc), error.to_string());
@@ -44,8 +45,8 @@ impl Compiled {
     }
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
-        self.laid_out(|object| match self.needs_assembler() {
-            true => assemble(&object.to_assembly(None)?, self.arch, "the module's assembly", Loc::UNKNOWN),
+        self.laid_out(Form::Elf, |object| match self.needs_assembler() {
+            true => assemble_module(&object.to_assembly(None)?, self.arch, self.layout.debug_compression),
             false => Ok(object.to_elf()),
         })
     }
@@ -56,11 +57,11 @@ impl Compiled {
         let origin =
             |offset| locations[..locations.partition_point(|&(start, _)| start <= offset)].last().map(|entry| entry.1);
         let rows =
-            self.laid_out(|object| Ok(object.listing(function, &mut *disassembly::for_arch(self.arch, &self.code))))?;
+            self.laid_out(Form::Elf, |object| Ok(object.listing(function, &mut *disassembly::for_arch(self.arch))))?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
-        self.laid_out(|object| Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.arch, &self.code)))?))
+        self.laid_out(Form::Assembly, |object| Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.arch)))?))
     }
 }

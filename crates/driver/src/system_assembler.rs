@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use graver_codegen::inline_asm::{Assembled, TextAssembler, UNIQUE, named_symbol};
 use graver_codegen::{Arch, Chunk, Reloc, RelocTarget};
 use graver_ir::{Align, Diagnostic, Loc};
+use graver_object::Compression;
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind};
 
@@ -15,8 +16,18 @@ use crate::{ErrorKind, Failure};
 const SECTION_PREFIX: &str = ".graver.text.";
 const MAX_ALIGN: u64 = 256;
 
+/// Gives the object file of a module that has assembly of its own.
+pub(crate) fn assemble_module(text: &[u8], arch: Arch, compression: Option<Compression>) -> Result<Vec<u8>, Failure> {
+    let flags: &[&str] = match compression {
+        None => &[],
+        Some(Compression::Zlib) => &["--compress-debug-sections=zlib"],
+        Some(Compression::Zstd) => &["--compress-debug-sections=zstd"],
+    };
+    assemble(text, arch, flags, "the module's assembly", Loc::UNKNOWN)
+}
+
 /// Gives an object file. `what` names the text in messages.
-pub(crate) fn assemble(text: &[u8], arch: Arch, what: &str, loc: Loc) -> Result<Vec<u8>, Failure> {
+fn assemble(text: &[u8], arch: Arch, flags: &[&str], what: &str, loc: Loc) -> Result<Vec<u8>, Failure> {
     let (name, flag) = match arch {
         Arch::X86_64 => ("x86_64", None),
         Arch::Aarch64 => ("aarch64", Some("-march=all")),
@@ -27,7 +38,7 @@ pub(crate) fn assemble(text: &[u8], arch: Arch, what: &str, loc: Loc) -> Result<
         let folder = tempfile::tempdir()?;
         let (source, object) = (folder.path().join("module.s"), folder.path().join("module.o"));
         std::fs::write(&source, text)?;
-        let done = Command::new(&program).args(flag).arg(&source).arg("-o").arg(&object).output()?;
+        let done = Command::new(&program).args(flag).args(flags).arg(&source).arg("-o").arg(&object).output()?;
         if done.status.success() {
             return std::fs::read(object).map(Ok);
         }
@@ -59,7 +70,7 @@ impl SystemAssembler {
             source.extend(if self.arch == Arch::Aarch64 { "\n.p2align 2\n" } else { "\n" }.bytes());
         }
         let bytes =
-            assemble(&source, self.arch, "this inline assembly", loc).map_err(|failure| match failure.kind {
+            assemble(&source, self.arch, &[], "this inline assembly", loc).map_err(|failure| match failure.kind {
                 // No fault of the input's, and a diagnostic can't say so.
                 ErrorKind::System => failure.throw(),
                 _ => failure.diagnostic,

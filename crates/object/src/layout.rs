@@ -25,6 +25,18 @@ pub struct Options {
     /// List each function's frame size in `.stack_sizes`.
     pub stack_sizes: bool,
     pub debug_compression: Option<Compression>,
+    pub form: Form,
+}
+
+/// What will become of the object.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub enum Form {
+    #[default]
+    Elf,
+    /// Inline assembly stays text where it can, and the assembler makes its other sections.
+    Assembly,
+    /// Every function has an unwind table, which walking the stack needs.
+    Memory,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -15,5 +15,5 @@ mod stack_maps;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};
-pub use layout::{Code, Compression, Options};
-pub use model::{Definition, Object, Reloc, Section, SectionId, Symbol};
+pub use layout::{Code, Compression, Form, Options};
+pub use model::{Definition, Object, Reloc, Role, Section, SectionId, Symbol};

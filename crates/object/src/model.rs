@@ -24,6 +24,7 @@ pub struct Object<'m> {
 
 pub struct Section {
     pub name: Vec<u8>,
+    pub role: Role,
     pub kind: elf::SectionType,
     pub flags: elf::SectionFlags,
     pub align: Align,
@@ -35,6 +36,16 @@ pub struct Section {
     /// The symbol that stands for the section's start.
     pub symbol: SymbolId,
     pub(crate) comdat: Option<ComdatId>,
+}
+
+/// What a section is for, where its flags don't say. Its name is no guide, since a program may choose any.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Role {
+    Plain,
+    /// The object's own `.eh_frame`.
+    UnwindTable,
+    /// Writable only so that the loader can relocate it.
+    RelocatedConstants,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use graver_ir::{Align, ComdatId, Diagnostic, Loc, Variable};
 use object::elf::{self, SectionFlags, SectionType};
 
 use crate::layout::Layout;
-use crate::model::{Section, SectionId, Symbol};
+use crate::model::{Role, Section, SectionId, Symbol};
 
 /// The small code model reaches no further, and a bigger object is more likely a mistake than a program.
 const MAX_CONTENTS: u64 = (1 << 31) - 1;
@@ -44,6 +44,14 @@ impl Class {
             Class::Destructors => (".fini_array", elf::SHT_FINI_ARRAY, writable),
             Class::Exceptions => (".gcc_except_table", elf::SHT_PROGBITS, read_only),
             Class::Unwind => (".eh_frame", elf::SHT_PROGBITS, read_only),
+        }
+    }
+
+    fn role(self) -> Role {
+        match self {
+            Class::Unwind => Role::UnwindTable,
+            Class::Relocated => Role::RelocatedConstants,
+            _ => Role::Plain,
         }
     }
 
@@ -90,6 +98,7 @@ impl Layout<'_> {
         self.shared[class as usize].unwrap_or_else(|| {
             let (name, kind, flags) = class.describe();
             let section = self.add_section(name.into(), kind, flags, None);
+            self.object.sections[section].role = class.role();
             *self.shared[class as usize].insert(section)
         })
     }
@@ -126,7 +135,9 @@ impl Layout<'_> {
         comdat: Option<ComdatId>,
     ) -> SectionId {
         let (prefix, kind, _) = class.describe();
-        self.add_section([prefix.as_bytes(), b".", suffix].concat(), kind, flags, comdat)
+        let section = self.add_section([prefix.as_bytes(), b".", suffix].concat(), kind, flags, comdat);
+        self.object.sections[section].role = class.role();
+        section
     }
 
     /// Lower priorities run first. The default one, the last, has no suffix.
@@ -160,6 +171,7 @@ impl Layout<'_> {
         let (bytes, relocs) = Default::default();
         self.object.sections.push(Section {
             name,
+            role: Role::Plain,
             kind,
             flags,
             align: Align::BYTE,

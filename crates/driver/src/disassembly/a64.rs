@@ -8,10 +8,8 @@ use yaxpeax_arm::armv8::a64::{InstDecoder, Operand};
 /// For a word that has no spelling.
 const UNKNOWN: &str = "(unknown)";
 
-pub(crate) struct A64Disassembler {
-    /// The decoder misspells some instructions that graver never picks, but that inline assembly may hold.
-    pub is_all_own_code: bool,
-}
+/// Exact only for the instructions that graver itself picks: the decoder misspells some others.
+pub(crate) struct A64Disassembler;
 
 /// How an operand asks for a relocation.
 fn operator(kind: RelocationType) -> Option<&'static str> {
@@ -46,8 +44,7 @@ impl Disassembler for A64Disassembler {
         else {
             return Instruction { length: bytes.len(), text: UNKNOWN.into(), is_exact: false, target: None };
         };
-        let (mut text, mut is_exact, mut target) =
-            (mended(decoded.to_string(), word), self.is_all_own_code && is_basic(word), None);
+        let (mut text, mut is_exact, mut target) = (mended(decoded.to_string(), word), is_basic(word), None);
         let distance = decoded.operands.iter().find_map(|operand| match operand {
             Operand::PCOffset(distance) => Some(*distance),
             _ => None,

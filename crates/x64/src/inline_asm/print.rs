@@ -49,11 +49,11 @@ impl Syntax {
     fn memory(self, place: Place, extra: i32) -> String {
         let name = |reg: Reg| self.register(&names::name(reg, 8));
         match (place, self.is_intel) {
-            (Place::Memory { base, index, offset }, true) => {
+            (Place::Memory { base, index, offset, .. }, true) => {
                 let index = index.map_or(String::new(), |(index, shift)| format!("+{}*{}", name(index), 1 << shift));
                 format!("[{}{index}{:+}]", base.map_or(String::new(), name), offset + extra)
             }
-            (Place::Memory { base, index, offset }, false) => {
+            (Place::Memory { base, index, offset, .. }, false) => {
                 let index = index.map_or(String::new(), |(index, shift)| format!(",{},{}", name(index), 1 << shift));
                 // A template may put a displacement of its own in front, as in `8+$0`.
                 format!("{}({}{index})", offset + extra, base.map_or(String::new(), name))
