@@ -136,6 +136,9 @@ fields! {
     is_invariant, with_invariant: bool = 25 + 1, |bit| bit != 0, u32::from;
     /// Loading a null pointer gives poison.
     is_nonnull, with_nonnull: bool = 26 + 1, |bit| bit != 0, u32::from;
+    /// A load that carries bytes for a copy, or for narrower loads. A lane is poison only if all of its bytes are;
+    /// otherwise those that are poison read as anything.
+    is_bytewise, with_bytewise: bool = 27 + 1, |bit| bit != 0, u32::from;
     /// Loading a value outside the range gives poison.
     range, with_range: Option<RangeId> = 28 + 14,
         |id: u32| id.checked_sub(1).map(RangeId), |id: Option<RangeId>| id.map_or(0, |id| id.0 + 1);
@@ -166,7 +169,31 @@ impl MemOperand {
     /// The operand for a load that runs where it otherwise wouldn't. Only running vouched for its alignment and its type.
     #[must_use]
     pub fn speculated(self) -> MemOperand {
-        MemOperand::default().with_range(self.range()).with_nonnull(self.is_nonnull())
+        MemOperand::default().with_range(self.range()).with_nonnull(self.is_nonnull()).with_bytewise(self.is_bytewise())
+    }
+
+    /// Whether a load with this operand is poison no more often than one of the same type and bytes with `other`.
+    #[inline]
+    pub fn is_as_defined_as(self, other: MemOperand) -> bool {
+        self.with_value_facts_of_both(other) == self
+    }
+
+    /// Promises of the loaded value only what `other` does too.
+    #[inline]
+    #[must_use]
+    pub fn with_value_facts_of_both(self, other: MemOperand) -> MemOperand {
+        self.with_range(self.range().filter(|&range| other.range() == Some(range)))
+            .with_nonnull(self.is_nonnull() && other.is_nonnull())
+            .with_bytewise(self.is_bytewise() || other.is_bytewise())
+    }
+
+    /// The operand for one simple access that runs in place of either of two.
+    #[must_use]
+    pub fn merged(self, other: MemOperand) -> MemOperand {
+        self.with_value_facts_of_both(other)
+            .with_align(self.align().min(other.align()))
+            .with_invariant(self.is_invariant() && other.is_invariant())
+            .with_alias_tag(self.alias_tag().filter(|&tag| other.alias_tag() == Some(tag)))
     }
 
     /// The operand for a piece of this access that starts `offset` bytes in.

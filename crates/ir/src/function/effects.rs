@@ -23,6 +23,12 @@ impl Function {
         }
     }
 
+    /// Whether a load may give something else after the node than before: it writes, or starts or ends a lifetime.
+    #[inline]
+    pub fn may_clobber(&self, node: Value) -> bool {
+        self.may_write(node) || matches!(self.op(node), Op::LifetimeStart | Op::LifetimeEnd)
+    }
+
     /// The type of the value that a `Store` writes; for any other node, that of its result.
     #[inline]
     pub fn accessed_type(&self, node: Value) -> Type {

@@ -11,6 +11,7 @@ mod effects;
 mod homes;
 mod operands;
 mod payloads;
+mod promises;
 mod splats;
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};

@@ -1,6 +1,6 @@
 //! Moves what both arms of a branch start with in front of it, and what both end with behind their join.
 
-use graver_ir::{Block, Edge, Function, MemOperand, Op, Payload, Value};
+use graver_ir::{Block, Edge, Function, Op, Value};
 
 use super::simplify::Worklist;
 use crate::Context;
@@ -22,17 +22,6 @@ fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
     }
 }
 
-/// Lets `kept` stand for `dropped` too.
-fn merge_into(f: &mut Function, kept: Value, dropped: Value) {
-    f.set_flags(kept, f.flags(kept) & f.flags(dropped));
-    if f.op(kept).info().payload == Payload::Memory && f.mem(kept) != f.mem(dropped) {
-        let (first, second) = (f.mem(kept), f.mem(dropped));
-        let tag = first.alias_tag().filter(|_| first.alias_tag() == second.alias_tag());
-        f.set_mem(kept, MemOperand::aligned(first.align().min(second.align())).with_alias_tag(tag));
-    }
-    f.replace(dropped, kept);
-}
-
 /// Returns whether it moved anything.
 pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
     let branch = f.terminator(head);
@@ -48,7 +37,7 @@ pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, hea
         && cx.rewrites.allow()
     {
         f.move_before(branch, a);
-        merge_into(f, a, b);
+        f.merge_into(a, b);
         work.push_succs(f, head);
     }
     if arms.iter().all(|&arm| last_store(f, arm).is_some()) {
@@ -56,7 +45,7 @@ pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, hea
             && cx.rewrites.allow()
         {
             f.move_before(branch, a);
-            merge_into(f, a, b);
+            f.merge_into(a, b);
             work.push_succs(f, head);
         }
     }
@@ -124,7 +113,7 @@ pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut Worklist, arm:
             f.replace(phi, a);
         }
         f.move_before(f.first_ordinary_node(join), a);
-        merge_into(f, a, b);
+        f.merge_into(a, b);
         arms.iter().for_each(|&arm| work.push(arm));
     }
     cx.rewrites.count() > before

@@ -41,7 +41,7 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, h
     }
     for arm in ways.iter().filter_map(|way| way.arm) {
         while let Some(node) = f.first_node(arm).filter(|&node| f.op(node) != Op::Jump) {
-            f.move_before(branch, node);
+            f.speculate(branch, node);
         }
     }
     let mut cursor = f.first_node(join);

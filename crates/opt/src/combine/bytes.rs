@@ -134,7 +134,8 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
     }
     require(missing.is_empty())?;
     let (first_load, index) = bytes[if run.is_reversed { bytes.len() - 1 } else { 0 }];
-    let operand = MemOperand::aligned(c.f.mem(first_load).align().at_offset(index.into()));
+    let align = c.f.mem(first_load).align().at_offset(index.into());
+    let operand = c.f.joint_operand(bytes.iter().map(|&(load, _)| load), align);
     let wide = c.in_front_of(last?, |c| c.load_at(run.source, run.start, run.ty, operand));
     Some(run.in_order(c, wide))
 }

@@ -58,7 +58,7 @@ impl Unswitch {
     fn unswitch(&mut self, f: &mut Function, shape: &Shape, block: Block) {
         let (condition, jump) = (f.operand(f.terminator(block), 0), f.terminator(shape.preheader));
         if !shape.is_invariant(f, condition) {
-            f.move_before(jump, condition);
+            f.speculate(jump, condition);
         }
         // The loop may be left before it branches on poison.
         let frozen = shape.in_preheader(f).op(Op::Freeze, &[condition]);

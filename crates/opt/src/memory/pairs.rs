@@ -3,7 +3,7 @@
 //! The later load rises to the earlier one, and the earlier store sinks to the later one, so every operand is ready.
 //! Neither passes an access that may interfere with it, a volatile or atomic one, or a call. Keeps the CFG.
 
-use graver_ir::{Flags, Function, MemOperand, NodeData, Op, Props, Type, Value};
+use graver_ir::{Flags, Function, NodeData, Op, Props, Type, Value};
 
 use super::alias::{Access, AccessKind, AliasCache, Aliases};
 use crate::{Context, Pass};
@@ -88,7 +88,8 @@ impl PairAccesses {
 }
 
 fn join(f: &mut Function, Pair { halves, anchor }: Pair) {
-    let (types, operand) = (halves.map(|half| f.accessed_type(half)), MemOperand::aligned(f.mem(halves[0]).align()));
+    let types = halves.map(|half| f.accessed_type(half));
+    let operand = f.joint_operand(halves, f.mem(halves[0]).align());
     let (pointer, back) =
         (f.operand(anchor, 0), if anchor == halves[0] { 0 } else { i64::from(types[0].store_size()) });
     let address = match f.op(anchor) == Op::Store || f.is_constant(pointer) && f.is_constant(f.operand(halves[0], 0)) {

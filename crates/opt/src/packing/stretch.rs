@@ -66,8 +66,10 @@ impl Stretch {
         nodes: &[Value],
         build: impl FnOnce(&mut Builder, Value, MemOperand) -> Value,
     ) -> Value {
-        let (place, address, first) = (self.last_place(nodes), f.operand(nodes[0], 0), f.mem(nodes[0]));
-        let wide = build(&mut f.before(self.accesses[place].node), address, MemOperand::aligned(first.align()));
+        let place = self.last_place(nodes);
+        let address = f.operand(nodes[0], 0);
+        let operand = f.joint_operand(nodes.iter().copied(), f.mem(nodes[0]).align());
+        let wide = build(&mut f.before(self.accesses[place].node), address, operand);
         self.accesses.insert(place, aliases.access(f, wide).expect("a load or a store"));
         wide
     }

@@ -1,7 +1,7 @@
 //! Turns a load from a choice of addresses into a choice of loads, as `std::max(a, b)` needs before `a` and `b` can
 //! leave memory.
 
-use graver_ir::{Function, MemOperand, Op, Type, Value};
+use graver_ir::{Function, Op, Type, Value};
 use smallvec::SmallVec;
 
 use crate::Context;
@@ -56,8 +56,9 @@ fn is_readable(f: &Function, address: Value, load: Value) -> bool {
 
 fn load_both(f: &mut Function, select: Value, load: Value) -> Value {
     let ([condition, first, second], ty): ([Value; 3], Type) = (f.args(select), f.ty(load));
+    let operand = f.mem(load).speculated();
     let mut b = f.before(load);
-    let (first, second) = (b.load(ty, first, MemOperand::default()), b.load(ty, second, MemOperand::default()));
+    let [first, second] = [first, second].map(|address| b.load(ty, address, operand));
     b.select(condition, first, second)
 }
 

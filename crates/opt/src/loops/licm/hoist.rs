@@ -83,10 +83,12 @@ impl Hoister {
             {
                 Some(operand) => pending.push(operand),
                 None => {
-                    if f.op(node) == Op::Load && !survey.is_sure(node) {
-                        f.set_mem(node, f.mem(node).speculated());
+                    let anchor = f.terminator(survey.preheader);
+                    if survey.is_sure(node) {
+                        f.move_before(anchor, node);
+                    } else {
+                        f.speculate(anchor, node);
                     }
-                    f.move_before(f.terminator(survey.preheader), node);
                     pending.pop();
                 }
             }

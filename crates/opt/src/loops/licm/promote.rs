@@ -81,7 +81,7 @@ impl Promoter {
         for &exit in exits.iter().filter(|_| can_sink_stores) {
             let (value, target) = (self.ssa.value_at_end(f, exit.block), f.succ(exit).block);
             let block = if f.single_pred(target).is_some() { target } else { f.split_edge(exit) };
-            f.before(f.first_ordinary_node(block)).store(address, value, operand);
+            f.before(f.first_ordinary_node(block)).store(address, value, operand.with_bytewise(false));
         }
 
         // What is stored may itself be one of the loads, so none is replaced until all their values are known.
@@ -157,7 +157,7 @@ fn examine(
         ty,
         base,
         offset,
-        operand: MemOperand::aligned(align).with_alias_tag(tag),
+        operand: f.joint_operand(members.iter().copied(), align).with_alias_tag(tag),
         members,
         can_sink_stores,
     })

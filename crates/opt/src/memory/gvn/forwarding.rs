@@ -70,11 +70,7 @@ impl Source {
     fn convert(&self, f: &mut Function, load: Value, anchor: Value) -> Value {
         let (ty, had) = (f.ty(load), f.ty(self.value));
         if self.kind == AccessKind::Load && f.op(self.value) == Op::Load {
-            // The earlier load may promise no more than the one that it stands in for.
-            let (earlier, later) = (f.mem(self.value), f.mem(load));
-            if (earlier.range(), earlier.is_nonnull()) != (later.range(), later.is_nonnull()) {
-                f.set_mem(self.value, earlier.without_value_facts());
-            }
+            f.share_load(self.value, load);
         }
         let mut builder = f.before(anchor);
         if had.total_bits() == ty.total_bits() {

@@ -16,7 +16,7 @@ use self::expressions::Expressions;
 use self::loads::Loads;
 use super::alias::{AccessKind, AliasCache, Aliases};
 use crate::edit::sole_phi_value;
-use crate::{Context, Pass, Rewrites};
+use crate::{Context, Pass};
 
 #[derive(Default)]
 pub(crate) struct Gvn {
@@ -53,8 +53,10 @@ impl Pass for Gvn {
                     }
                 } else if op.is_pure() || op == Op::Phi || is_repeatable_call(f, node) {
                     let version = if f.may_read(node) { memory } else { 0 };
-                    if let Some(earlier) = self.expressions.find_or_add(f, node, version, is_available) {
-                        merge(f, node, earlier, rewrites);
+                    if let Some(earlier) = self.expressions.find_or_add(f, node, version, is_available)
+                        && rewrites.allow()
+                    {
+                        f.merge_into(earlier, node);
                     }
                 } else if let Some(access) = aliases.access(f, node) {
                     match access.kind {
@@ -80,15 +82,4 @@ fn is_repeatable_call(f: &Function, node: Value) -> bool {
         && !f.may_write(node)
         && f.call_site(node).attrs.intersection(expressions::UNREPEATABLE).is_empty()
         && !f.call_site(node).result_attrs.flags.contains(graver_ir::ParamFlags::NO_ALIAS)
-}
-
-fn merge(f: &mut Function, node: Value, earlier: Value, rewrites: &mut Rewrites) {
-    if rewrites.allow() {
-        // The earlier node may promise no more than the one that it stands in for.
-        f.set_flags(earlier, f.flags(earlier) & f.flags(node));
-        for (old, new) in f.results(node).zip(f.results(earlier)) {
-            f.replace_uses(old, new);
-        }
-        f.remove(node);
-    }
 }
