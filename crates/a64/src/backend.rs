@@ -1,6 +1,6 @@
 //! One thread's AArch64 code generator: what selection leaves for encoding.
 
-use graver_codegen::{Backend, Body, RegSet, Registers, Slot, Survey};
+use graver_codegen::{Backend, Body, RegSet, Registers, Slot, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
@@ -30,7 +30,6 @@ pub struct Current {
     pub frame: Frame,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
-    pub canary: Option<Slot>,
     pub statements: Vec<Statement>,
     /// Accesses that are yet to be selected, each with the later `PtrAdd` whose work it is to do too, and its step.
     pub steps: SmallVec<[(Value, Value, i32); 8]>,
@@ -56,6 +55,7 @@ impl Backend for A64Backend<'_> {
             survey,
             callee_saved: convention.callee_saved,
             popped_bytes: if convention.callee_pops { popped() } else { 0 },
+            frame: Frame::new(probe_interval(module, id, f.attrs)),
             ..Current::default()
         };
     }
@@ -64,5 +64,9 @@ impl Backend for A64Backend<'_> {
         let general = GENERAL - self.own.reserve_frame_registers(body) - self.own.features.reserved;
         let allocatable = [general, VECTOR, RegSet::EMPTY, RegSet::EMPTY];
         Registers { allocatable, callee_saved: self.own.callee_saved & (general | VECTOR), half_saved: HALF_SAVED }
+    }
+
+    fn has_reserved_registers(&self) -> bool {
+        !self.own.features.reserved.is_empty()
     }
 }

@@ -69,8 +69,9 @@ pub enum Inst {
     },
     /// `dst, source`: takes the authentication code, if any, off a return address.
     StripReturnAddress,
-    /// Fails unless the flags say "equal".
-    CheckCanary,
+    StoreCanary(Slot),
+    /// Fails unless the slot still holds the canary.
+    CheckCanary(Slot),
 }
 
 /// Where each operand's register number goes: a stack of bit positions, the first operand's lowest.

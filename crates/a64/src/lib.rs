@@ -10,8 +10,10 @@ mod inline_asm;
 mod inst;
 mod legality;
 mod opcodes;
+mod protector;
 mod registers;
 mod select;
 mod target;
 
+pub use features::Features;
 pub use target::A64;

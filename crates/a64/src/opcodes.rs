@@ -19,7 +19,8 @@ pub fn precision(ty: Type) -> u32 {
     match ty.bits() {
         16 => 3 << 22,
         32 => 0,
-        _ => 1 << 22,
+        64 => 1 << 22,
+        _ => unreachable!("no instruction computes with {ty}"),
     }
 }
 
@@ -147,7 +148,53 @@ pub const DMB_ISHST: u32 = 0xd503_3abf;
 pub const DMB_ISHLD: u32 = 0xd503_39bf;
 /// Strips the authentication code, if any, from the link register.
 pub const XPACLRI: u32 = 0xd503_20ff;
-pub const READ_THREAD_POINTER: u32 = 0xd53b_d040;
+/// These sign or authenticate the link register against the stack pointer. The signing also marks a call's target.
+pub const PACIASP: u32 = 0xd503_233f;
+pub const AUTIASP: u32 = 0xd503_23bf;
+/// Authenticates `x17` against `x16`.
+pub const AUTIA1716: u32 = 0xd503_219f;
+/// Makes any of those three use key B.
+pub const KEY_B: u32 = 0x40;
+/// These mark the target of a call, and of a jump.
+pub const BTI_C: u32 = 0xd503_245f;
+pub const BTI_J: u32 = 0xd503_249f;
+
+/// Whether this multiplies and adds with a result of 64 bits, which erratum 835769 of the Cortex-A53 concerns.
+pub fn is_wide_multiply_add(word: u32) -> bool {
+    let has_addend = word >> 10 & 31 != 31;
+    has_addend && [MADD | WIDE, SMADDL, UMADDL].contains(&(word & 0xffe0_0000))
+}
+
+/// A system register that may hold an address, as the fields of `mrs` name it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct SystemRegister(u32);
+
+impl SystemRegister {
+    pub const TPIDR_EL0: SystemRegister = SystemRegister(0xb_d040);
+    pub const TPIDRRO_EL0: SystemRegister = SystemRegister(0xb_d060);
+    pub const TPIDR_EL1: SystemRegister = SystemRegister(0x8_d080);
+    pub const TPIDR_EL2: SystemRegister = SystemRegister(0xc_d040);
+    pub const TPIDR_EL3: SystemRegister = SystemRegister(0xe_d040);
+
+    pub fn named(name: &str) -> Option<SystemRegister> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "tpidr_el0" => SystemRegister::TPIDR_EL0,
+            "tpidrro_el0" => SystemRegister::TPIDRRO_EL0,
+            "tpidr_el1" => SystemRegister::TPIDR_EL1,
+            "tpidr_el2" => SystemRegister::TPIDR_EL2,
+            "tpidr_el3" => SystemRegister::TPIDR_EL3,
+            "sp_el0" => SystemRegister(0x8_4100),
+            "far_el1" => SystemRegister(0x8_6000),
+            "far_el2" => SystemRegister(0xc_6000),
+            _ => return None,
+        })
+    }
+
+    /// The `mrs`, but for its destination.
+    pub fn read(self) -> u32 {
+        0xd530_0000 | self.0
+    }
+}
 
 // These take the logarithm of their size in the top two bits.
 pub const LDAR: u32 = 0x08df_fc00;

@@ -8,11 +8,13 @@ use crate::backend::A64Backend;
 use crate::features::Features;
 use crate::immediates;
 use crate::legality::{Abilities, can_pair, is_legal_type};
+use crate::protector::Guard;
 use crate::registers::GENERAL;
 use crate::select::vector;
 
 pub struct A64 {
     options: Options,
+    pub(crate) guard: Guard,
     pub(crate) abilities: Abilities,
     /// For functions that name no processor.
     default: Features,
@@ -30,7 +32,14 @@ impl A64 {
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
         let abilities = Abilities { intrinsics: vector::Intrinsics::of(module) };
-        Ok(A64 { options: options.clone(), abilities, default, by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()? })
+        let guard = Guard::new(&module.options.stack_guard)?;
+        Ok(A64 {
+            options: options.clone(),
+            guard,
+            abilities,
+            default,
+            by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
+        })
     }
 
     pub(crate) fn features_of(&self, cpu: Option<CpuId>) -> Features {

@@ -33,6 +33,8 @@ struct Walk<'a, E> {
     /// Each invoke's raw range and unwinding edge.
     invokes: Vec<([u32; 2], u32)>,
     implicit: Vec<Implicit>,
+    /// By label, whether an indirect branch may lead there. Empty unless those are to be marked.
+    is_branch_target: Vec<bool>,
     /// With raw offsets, and an edge for each handler.
     tables: ManagedTables,
 }
@@ -54,6 +56,7 @@ impl Emitter {
             slots,
             asm,
             is_framed: false,
+            is_shrink_wrapped: false,
             successors,
             is_second_likelier: false,
             next: None,
@@ -65,8 +68,23 @@ impl Emitter {
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
         let (layout, optimize) = (&self.layout, options.optimize);
         let (implicit, tables) = (null_checks::choose(encoder, &e, frameless), ManagedTables::default());
-        let mut walk =
-            Walk { implicit, tables, encoder, e, layout, frameless, optimize, locations, invokes: Vec::new() };
+        let is_branch_target = if encoder.marks_branch_targets() {
+            branch_targets(body, layout, E::TRACKS_JUMP_TABLES)
+        } else {
+            Vec::new()
+        };
+        let mut walk = Walk {
+            implicit,
+            is_branch_target,
+            tables,
+            encoder,
+            e,
+            layout,
+            frameless,
+            optimize,
+            locations,
+            invokes: Vec::new(),
+        };
         walk.run();
 
         let Walk { tables, locations, mut invokes, .. } = walk;
@@ -115,11 +133,7 @@ impl Emitter {
 
     fn place_labels(&self, body: &Body, out: &mut CompiledFunction) {
         for (number, label) in (0..).zip(&body.blocks).filter_map(|(number, block)| Some((number, block.label?))) {
-            let is_computed =
-                |&&edge: &&u32| body.terminator(body.edge(edge).from).traits.contains(Traits::COMPUTED_GOTO);
-            let target =
-                body.preds_of(number).iter().find(is_computed).map_or(Label(number), |&edge| self.layout.target(edge));
-            out.labels.push((label, self.asm.offset(target)));
+            out.labels.push((label, self.asm.offset(labelled_piece(body, &self.layout, number))));
         }
     }
 
@@ -131,6 +145,37 @@ impl Emitter {
             Reloc { offset: entry.offset, kind, target: RelocTarget::Code, addend }
         }));
     }
+}
+
+/// The piece of code that the label of a block stands for: the edge from the computed goto may have code of its own.
+fn labelled_piece(body: &Body, layout: &Layout, block: u32) -> Label {
+    let is_computed = |&&edge: &&u32| body.terminator(body.edge(edge).from).traits.contains(Traits::COMPUTED_GOTO);
+    body.preds_of(block).iter().find(is_computed).map_or(Label(block), |&edge| layout.target(edge))
+}
+
+/// By label, whether a computed goto, the unwinder or a jump table leads there.
+fn branch_targets(body: &Body, layout: &Layout, with_jump_tables: bool) -> Vec<bool> {
+    let mut is_target = vec![false; body.blocks.len() + body.edges.len()];
+    for (number, block) in (0..).zip(&body.blocks) {
+        if block.label.is_some() {
+            is_target[labelled_piece(body, layout, number).0 as usize] = true;
+        }
+        if is_invoke(body, number) {
+            is_target[layout.target(block.succs.start + 1).0 as usize] = true;
+        }
+    }
+    if with_jump_tables {
+        for entry in &body.literals.table_entries {
+            is_target[layout.target(entry.edge).0 as usize] = true;
+        }
+    }
+    is_target
+}
+
+/// Whether a block ends in a call whose second edge unwinds.
+#[inline]
+fn is_invoke(body: &Body, block: u32) -> bool {
+    body.block(block).succs.len() == 2 && body.terminator(block).traits.contains(Traits::CALL)
 }
 
 /// Whether a block that was meant to run before the prologue uses a slot after all.
@@ -165,6 +210,8 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
 impl<E: Encoder> Walk<'_, E> {
     fn run(&mut self) {
         let (body, order) = (self.e.body, &self.layout.order);
+        self.e.is_shrink_wrapped = self.frameless > 0;
+        self.encoder.start(&mut self.e);
         if self.frameless == 0 {
             self.run_prologue();
         }
@@ -175,6 +222,9 @@ impl<E: Encoder> Walk<'_, E> {
             self.encoder.enter(&mut self.e, self.layout.is_hot_loop(label));
             self.e.asm.bind(label);
             let start = self.e.asm.here();
+            if self.is_branch_target.get(label.0 as usize) == Some(&true) {
+                self.encoder.mark_branch_target(&mut self.e);
+            }
             match edge {
                 Some(edge) => {
                     self.edge_code(edge);
@@ -255,6 +305,9 @@ impl<E: Encoder> Walk<'_, E> {
         let (own, reported) = at.split_at(at.len() - safepoint.map_or(0, |safepoint| safepoint.reported.len()));
         self.encoder.inst(&mut self.e, inst, own);
         self.tables.stack_maps.extend(safepoint.map(|it| maps::describe(&*self.encoder, &self.e, it, reported)));
+        if inst.traits.contains(Traits::RETURNS_TWICE) && self.encoder.marks_branch_targets() {
+            self.encoder.mark_branch_target(&mut self.e);
+        }
     }
 
     fn block(&mut self, number: u32) {
@@ -310,7 +363,7 @@ impl<E: Encoder> Walk<'_, E> {
                 self.encoder.copy(&mut self.e, copy, keeps_flags);
             }
         }
-        if block.succs.len() == 2 && body.terminator(number).traits.contains(Traits::CALL) {
+        if is_invoke(body, number) {
             self.invokes.push(([start, self.e.asm.here()], block.succs.start + 1));
             self.e.go_on_to(self.e.successors[0]);
         }

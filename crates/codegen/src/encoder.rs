@@ -3,9 +3,9 @@
 use crate::managed::Probe;
 use crate::{
     Allocation, Assembler, Body, BranchFormat, FrameAddress, Inst, Label, Location, MAX_FRAME_BYTES, Move, Reg, RegSet,
-    SlotLayout, Traits,
+    RelocTarget, SlotLayout, Traits,
 };
-use graver_ir::{Align, Diagnostic, Loc, Module};
+use graver_ir::{Align, Diagnostic, FnAttrs, Loc, Module};
 
 pub trait Encoder: BranchFormat {
     /// The kind of an unconditional branch.
@@ -13,6 +13,8 @@ pub trait Encoder: BranchFormat {
     /// The kind of a 32-bit relocation that is relative to its own place.
     const RELATIVE_RELOC: u32;
     const FUNCTION_ALIGN: Align;
+    /// Whether the jump through a jump table needs its targets marked, where others are.
+    const TRACKS_JUMP_TABLES: bool;
     /// How far the longest branch reaches.
     const MAX_CODE_BYTES: usize = 1 << 31;
 
@@ -21,6 +23,15 @@ pub trait Encoder: BranchFormat {
 
     /// Where this offset among the slots is, once the prologue has run.
     fn slot_address(&self, offset: u32) -> FrameAddress;
+
+    /// The first instructions of the function, which run even on the paths that need no frame.
+    fn start(&mut self, e: &mut Emission);
+
+    /// Whether the processor is to check that indirect branches land on marked instructions.
+    fn marks_branch_targets(&self) -> bool;
+
+    /// Lets an indirect jump land here.
+    fn mark_branch_target(&mut self, e: &mut Emission);
 
     /// It must keep every register that isn't callee-saved.
     fn prologue(&mut self, e: &mut Emission);
@@ -59,6 +70,8 @@ pub struct Emission<'a> {
     pub asm: &'a mut Assembler,
     /// Whether the prologue has run.
     pub is_framed: bool,
+    /// Whether some paths run without the prologue.
+    pub is_shrink_wrapped: bool,
     /// The edges of the block in hand lead here.
     pub(crate) successors: [Label; 2],
     pub(crate) is_second_likelier: bool,
@@ -76,6 +89,18 @@ impl Emission<'_> {
             true => Ok(has_calls || inst.traits.contains(Traits::CALL)),
             false => Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs")),
         })
+    }
+
+    /// Whether a call loads its target from the global offset table, and so avoids the procedure linkage table.
+    #[inline]
+    pub fn calls_through_got(&self, target: RelocTarget) -> bool {
+        let RelocTarget::Symbol(id) = target else { return self.module.options.runtime_uses_got };
+        let symbol = &self.module.symbols[id];
+        let is_eager = match symbol.as_function() {
+            Some(function) => function.attrs.contains(FnAttrs::NON_LAZY_BIND),
+            None => self.module.options.runtime_uses_got,
+        };
+        is_eager && !symbol.binds_locally()
     }
 
     /// For a terminator with two successors.

@@ -27,7 +27,7 @@ pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{Chunk, Clauses, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
 pub use convention::{Arguments, Convention, Passing};
 pub use encoder::{Emission, Encoder};
-pub use frame::{MAX_FRAME_BYTES, SlotLayout};
+pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;
 pub use literals::Literals;
 pub use machine::{

@@ -33,6 +33,11 @@ pub struct SlotData {
 pub enum Purpose {
     Spill,
     Variable,
+    /// This and the next three are told apart from other variables only in a frame that has a canary.
+    AddressTaken,
+    SmallArray,
+    LargeArray,
+    Buffer,
     /// The stack protector's word, which an overflow must meet before the return address.
     Canary,
 }
@@ -204,6 +209,8 @@ bitflags::bitflags! {
         const USES_FRAME = 1 << 7;
         /// No target's: it copies its second operand to its first. With one fixed operand, it only has that loaded.
         const COPY = 1 << 8;
+        /// A call that `longjmp` may come back from, by an indirect branch.
+        const RETURNS_TWICE = 1 << 9;
     }
 }
 
@@ -264,6 +271,7 @@ pub struct Body {
     /// This many blocks at the start are to run before the prologue. No later block leads to them.
     pub frameless_blocks: u32,
     pub slots: PrimaryMap<Slot, SlotData>,
+    pub canary: Option<Slot>,
     /// The address of each variable that a debugger may look at.
     pub homes: Vec<(Home, Recipe)>,
     /// The room for arguments on the stack.
@@ -298,6 +306,7 @@ impl Body {
         self.managed.clear();
         (self.frameless_blocks, self.outgoing_bytes, self.outgoing_align) = (0, 0, Align::BYTE);
         self.calls_setjmp = false;
+        self.canary = None;
     }
 
     #[inline]

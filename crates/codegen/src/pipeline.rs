@@ -22,6 +22,11 @@ pub trait Backend: Selector + Encoder {
 
     /// The registers left to the allocator, once instructions are selected.
     fn registers(&mut self, body: &Body) -> Registers;
+
+    /// Whether the program keeps registers for itself, which a calling convention may still name.
+    fn has_reserved_registers(&self) -> bool {
+        false
+    }
 }
 
 pub struct Pipeline<'a, B> {
@@ -82,7 +87,7 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         if f.attrs.contains(FnAttrs::GC) {
             pin_thread(body, &mut registers, B::THREAD_REGISTER, f.attrs.contains(FnAttrs::SETS_THREAD))?;
         }
-        if survey.has_assembly {
+        if survey.has_assembly || backend.has_reserved_registers() {
             refuse_reserved(body, &registers)?;
         }
         if let Err(fault) = allocator.run(body, &registers, options.optimize, allocation) {
@@ -104,7 +109,7 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
     }
 }
 
-/// Inline assembly can ask for a register that the frame, or the thread, has taken.
+/// Inline assembly or a calling convention can ask for a register that the frame, the thread or the program has taken.
 fn refuse_reserved(body: &Body, registers: &Registers) -> Result<(), Diagnostic> {
     let allocatable = registers.allocatable.iter().fold(RegSet::EMPTY, |all, &class| all | class);
     let is_reserved =

@@ -1,6 +1,6 @@
 //! One thread's x86-64 code generator: what selection leaves for encoding.
 
-use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey};
+use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
 use crate::encode::frame::Frame;
@@ -9,8 +9,9 @@ use crate::registers::{GENERAL, SYSTEM_V, convention, mask, xmm};
 use crate::{Features, X64};
 
 pub struct X64Backend<'a> {
-    target: &'a X64,
+    pub target: &'a X64,
     pub features: Features,
+    pub allows_x87: bool,
     pub attrs: FnAttrs,
     pub loc: Loc,
     pub survey: Survey,
@@ -26,7 +27,6 @@ pub struct X64Backend<'a> {
     pub register_save_area: Option<Slot>,
     /// A division that is yet to be selected, and a later one that it is to compute too.
     pub waiting_division: Option<(Value, Value)>,
-    pub canary: Option<Slot>,
     /// Sixteen bytes for any instruction's own use.
     pub scratch: Option<Slot>,
 }
@@ -40,6 +40,7 @@ impl<'a> X64Backend<'a> {
         X64Backend {
             target,
             features: Features::BASELINE,
+            allows_x87: true,
             attrs: FnAttrs::empty(),
             loc: Loc::UNKNOWN,
             survey: Survey::default(),
@@ -51,7 +52,6 @@ impl<'a> X64Backend<'a> {
             frame: Frame::default(),
             register_save_area: None,
             waiting_division: None,
-            canary: None,
             scratch: None,
         }
     }
@@ -66,6 +66,7 @@ impl Backend for X64Backend<'_> {
         let (symbol, convention) = (&module.symbols[id], convention(f.signature.conv));
         *self = X64Backend {
             features: self.target.features_of(module.cpu_of(id)),
+            allows_x87: self.target.allows_x87(module.cpu_of(id)),
             attrs: f.attrs,
             loc: symbol.loc,
             survey,
@@ -77,6 +78,7 @@ impl Backend for X64Backend<'_> {
                 0
             },
             insts,
+            frame: Frame::new(probe_interval(module, id, f.attrs), convention, &f.signature),
             ..X64Backend::new(self.target)
         };
     }

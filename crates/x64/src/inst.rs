@@ -3,7 +3,7 @@
 //! An operand called `rm` always comes last: one value, in a register or in its home, or the registers of a [`Mem`].
 
 use graver_codegen::{RelocTarget, Slot};
-use graver_ir::{Align, SymbolId, TlsModel};
+use graver_ir::{Align, SymbolId, TlsModel, Type};
 
 use crate::opcodes::{Cc, Immediate, Opcode};
 
@@ -56,12 +56,14 @@ pub enum Inst {
     Call {
         target: Option<RelocTarget>,
         mem: Option<Mem>,
+        is_untracked: bool,
         popped: u32,
         passes_wide_vectors: bool,
     },
     /// As `Call`, with the target in a register. `stack_bytes` of arguments wait where a call would have them.
     TailCall {
         target: Option<RelocTarget>,
+        is_untracked: bool,
         stack_bytes: u32,
         popped: u32,
         passes_wide_vectors: bool,
@@ -77,8 +79,12 @@ pub enum Inst {
     RestoreStack,
     /// `dst`: the address of a thread's variable.
     ThreadLocal(SymbolId, TlsModel),
-    /// Fails unless the flags say "equal".
-    CheckCanary,
+    /// `scratch`.
+    StoreCanary(Slot),
+    /// `scratch`. Fails unless the slot still holds the canary.
+    CheckCanary(Slot),
+    /// `rm`: a jump that may land on an instruction without a mark.
+    UntrackedJump,
 }
 
 /// How operands fill an opcode's fields.
@@ -132,6 +138,36 @@ pub struct Mem {
     pub base: Base,
     pub shift: Option<u8>,
     pub offset: i32,
+    pub segment: Option<Segment>,
+}
+
+/// A segment whose base is added to an address. Its number is its prefix.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Segment {
+    Ss = 0x36,
+    Fs = 0x64,
+    Gs = 0x65,
+}
+
+impl Segment {
+    /// The one that a pointer, or each lane of a vector, is relative to.
+    #[inline]
+    pub fn of(pointer: Type) -> Option<Segment> {
+        match pointer.address_space() {
+            256 => Some(Segment::Gs),
+            257 => Some(Segment::Fs),
+            258 => Some(Segment::Ss),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Segment::Ss => "ss",
+            Segment::Fs => "fs",
+            Segment::Gs => "gs",
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -143,11 +179,9 @@ pub enum Base {
     Outgoing,
     /// Those that it received there.
     Incoming,
-    /// This and the rest take no index.
+    /// This and the next take no index and no segment.
     Symbol(SymbolId),
     Literals,
-    /// The thread's control block.
-    Thread,
 }
 
 impl Mem {

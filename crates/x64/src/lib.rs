@@ -9,6 +9,7 @@ mod inline_asm;
 mod inst;
 mod legality;
 mod opcodes;
+mod protector;
 mod registers;
 mod select;
 mod target;

@@ -9,10 +9,12 @@ use graver_legalize::Legality;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
+use crate::protector::Guard;
 use crate::vector::{Intrinsics, costs};
 
 pub struct X64 {
     options: Options,
+    pub(crate) guard: Guard,
     /// For functions that name no processor.
     default: Abilities,
     by_cpu: PrimaryMap<CpuId, Abilities>,
@@ -36,6 +38,7 @@ impl X64 {
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {
             options: options.clone(),
+            guard: Guard::new(&module.options.stack_guard)?,
             default: abilities(Features::BASELINE),
             by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
         })
@@ -47,6 +50,11 @@ impl X64 {
 
     pub(crate) fn features_of(&self, cpu: Option<CpuId>) -> Features {
         self.abilities(cpu).features
+    }
+
+    /// Whether a function may use the x87 unit. Only it can say no: the options just add features.
+    pub(crate) fn allows_x87(&self, cpu: Option<CpuId>) -> bool {
+        self.abilities(cpu).declared.contains(Features::X87)
     }
 
     pub(crate) fn intrinsics(&self) -> &Intrinsics {

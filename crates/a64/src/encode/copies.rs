@@ -28,7 +28,7 @@ impl Current {
 
     /// Accesses memory whose address needs no operand.
     #[inline]
-    pub(super) fn access_fixed(&self, e: &mut Emission, access: Access, value: u32, base: Base, offset: i32) {
+    pub fn access_fixed(&self, e: &mut Emission, access: Access, value: u32, base: Base, offset: i32) {
         let target = match base {
             Base::Symbol(symbol) => RelocTarget::Symbol(symbol),
             Base::Literals => RelocTarget::Constants,
@@ -59,7 +59,9 @@ impl Current {
                 Recipe::Literal(offset) => (Base::Literals, offset),
                 Recipe::Argument(offset) => (Base::Incoming, offset),
                 Recipe::Bits(pattern) if class == Class::Vector => return make_vector(e.asm, reg(to), pattern, width),
-                recipe => return self.make(e, reg(to), recipe),
+                Recipe::Undefined => return,
+                recipe if class == Class::General => return self.make(e, reg(to), recipe),
+                recipe => unreachable!("no instruction makes a vector from {recipe:?}"),
             },
             (Location::Reg(_), Location::Recipe(_)) => unreachable!("a recipe is never written"),
         };
@@ -104,18 +106,18 @@ fn make_vector(asm: &mut Assembler, dst: Reg, pattern: u64, width: u8) {
     asm.put(if is_scalar { to_vector(lane) } else { DUP_GENERAL | Q | (lane / 8) << 16 }, [dst, SCRATCH]);
 }
 
-fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
+pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
     let kinds = [reloc::ADR_GOT_PAGE, reloc::LD64_GOT_LO12_NC];
     asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, (target, 0));
     asm.add(dst, dst, offset);
 }
 
 /// Linkers recognize these exact sequences. That of a descriptor leaves its result in `x0` and overwrites `x1`.
-pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, dst: Reg) {
+pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thread: SystemRegister, dst: Reg) {
     let (target, load, add) = (RelocTarget::Symbol(symbol), Access::load(Type::PTR), ADD_IMMEDIATE | WIDE);
     match model {
         TlsModel::LocalExec => {
-            asm.put(READ_THREAD_POINTER, [dst]);
+            asm.put(thread.read(), [dst]);
             asm.relocated(with(add | 1 << 22, [dst, dst]), reloc::TLSLE_ADD_TPREL_HI12, target, 0);
             return asm.relocated(with(add, [dst, dst]), reloc::TLSLE_ADD_TPREL_LO12_NC, target, 0);
         }
@@ -135,6 +137,6 @@ pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, dst:
             asm.relocated(BLR | number(x(1)) << 5, reloc::TLSDESC_CALL, target, 0);
         }
     }
-    asm.put(READ_THREAD_POINTER, [SCRATCH]);
+    asm.put(thread.read(), [SCRATCH]);
     asm.put(ADD | WIDE, [dst, dst, SCRATCH]);
 }

@@ -1,13 +1,14 @@
 //! Calls, tail calls and returns.
 
 use graver_codegen::{Assembler, Class, Emission, Location, Reg, RelocTarget};
-use graver_ir::{RuntimeFn, Type};
+use graver_ir::{FnAttrs, RuntimeFn, Type};
 
+use super::copies::load_from_table;
 use super::reg;
 use super::words::{Words, reloc};
 use crate::backend::Current;
 use crate::opcodes::*;
-use crate::registers::{SCRATCH, SP, SPARE, VECTOR, number, v};
+use crate::registers::{LR, SCRATCH, SP, SPARE, VECTOR, number, v};
 
 /// Holds no argument, and no caller expects it to survive.
 const CARRIER: Reg = v(31);
@@ -16,12 +17,21 @@ pub fn runtime(name: &str) -> RuntimeFn {
     RuntimeFn::named(name).expect("a runtime function")
 }
 
-pub fn call(asm: &mut Assembler, target: Option<RelocTarget>, popped: u32, at: &[Location]) {
+pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[Location]) {
     match target {
-        Some(target) => asm.relocated(BL, reloc::CALL26, target, 0),
-        None => asm.word(BLR | number(reg(at[at.len() - 1])) << 5),
+        Some(target) => call_directly(e, target),
+        None => e.asm.word(BLR | number(reg(at[at.len() - 1])) << 5),
     }
-    asm.add(SP, SP, -(popped as i32));
+    e.asm.add(SP, SP, -(popped as i32));
+}
+
+pub fn call_directly(e: &mut Emission, target: RelocTarget) {
+    if e.calls_through_got(target) {
+        load_from_table(e.asm, SPARE, target, 0);
+        e.asm.word(BLR | number(SPARE) << 5);
+    } else {
+        e.asm.relocated(BL, reloc::CALL26, target, 0);
+    }
 }
 
 pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, source]: [Reg; 2]) {
@@ -35,13 +45,6 @@ pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, sou
     asm.branch(CBZ | IF_NOT_ZERO | WIDE | number(SCRATCH), again);
 }
 
-pub fn check_canary(asm: &mut Assembler) {
-    let intact = asm.new_label();
-    asm.branch_if(Cond::EQ, intact);
-    call(asm, Some(RelocTarget::Runtime(runtime("__stack_chk_fail"))), 0, &[]);
-    asm.bind(intact);
-}
-
 impl Current {
     pub(super) fn tail_call(
         &mut self,
@@ -52,16 +55,22 @@ impl Current {
         at: &[Location],
     ) {
         let mut callee = target.ok_or_else(|| reg(at[at.len() - 1]));
+        // The mark at the start of a function admits a jump only through `x16` or `x17`.
         if let Err(pointer) = callee
-            && self.callee_saved.contains(pointer)
+            && (self.callee_saved.contains(pointer) || self.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS))
         {
             e.asm.copy(SPARE, pointer);
             callee = Err(SPARE);
         }
         match (bytes as i32, self.popped_bytes as i32 - popped as i32) {
-            (0, 0) if e.is_framed => self.frame.leave(e.asm),
-            (0, 0) => {}
+            (0, 0) => self.frame.leave(e),
             (bytes, start) => self.replace_arguments(e.asm, bytes, start),
+        }
+        if let Ok(target) = callee
+            && e.calls_through_got(target)
+        {
+            load_from_table(e.asm, SPARE, target, 0);
+            callee = Err(SPARE);
         }
         match callee {
             Ok(target) => e.asm.relocated(B, reloc::JUMP26, target, 0),
@@ -81,7 +90,19 @@ impl Current {
             asm.access(Access::new(class, 8, true), number(reg), SCRATCH, BELOW + offset);
         }
         self.frame.describe_saves(asm, false);
-        asm.add(SCRATCH, SCRATCH, BELOW + start);
+        let mut depth = BELOW;
+        if let Some(key) = self.frame.signing_key() {
+            // The stack pointer is never again what it was on entry, so `x16` stands in for it.
+            asm.add(SCRATCH, SCRATCH, std::mem::take(&mut depth));
+            self.frame.describe_address(asm, (SCRATCH, 0));
+            asm.put(to_vector(64), [CARRIER, SPARE]);
+            asm.copy(SPARE, LR);
+            asm.word(AUTIA1716 | key);
+            asm.copy(LR, SPARE);
+            self.frame.describe_signing(asm, false);
+            asm.put(from_vector(64), [SPARE, CARRIER]);
+        }
+        asm.add(SCRATCH, SCRATCH, depth + start);
         self.frame.describe_address(asm, (SCRATCH, -start));
         for offset in (0..bytes / 8).rev().map(|index| 8 * index) {
             asm.access(Access::load(Type::F64), number(CARRIER), SP, offset);
@@ -91,9 +112,7 @@ impl Current {
     }
 
     pub(super) fn ret(&mut self, e: &mut Emission) {
-        if e.is_framed {
-            self.frame.leave(e.asm);
-        }
+        self.frame.leave(e);
         e.asm.add(SP, SP, self.popped_bytes as i32);
         e.asm.word(RET);
     }

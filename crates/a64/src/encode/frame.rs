@@ -2,6 +2,9 @@
 //!
 //! The slots of a small frame lie above the saved registers, so that this store makes room for them too. Otherwise
 //! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from `x19` if it was realigned too.
+//!
+//! A return address is signed against the stack pointer of the entry: it is signed before that moves, and authenticated
+//! once it is back.
 
 use graver_codegen::{Assembler, Body, Class, Emission, Reg, RegSet, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs};
@@ -33,9 +36,23 @@ pub struct Frame {
     /// From the stack pointer to the slots.
     slots_start: i32,
     align: Align,
+    probe_interval: Option<i32>,
+    signing: Signing,
+    /// Zero or [`KEY_B`].
+    key: u32,
     /// What the unwinding table says at this point of the code.
     described_address: Option<(Reg, i32)>,
     has_described_saves: bool,
+    has_described_signing: bool,
+}
+
+/// Where the return address is signed.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+enum Signing {
+    #[default]
+    Nowhere,
+    WhileFramed,
+    Throughout,
 }
 
 /// One or two registers of a class, at an offset from the lowest saved one.
@@ -62,6 +79,48 @@ impl Save {
 }
 
 impl Frame {
+    pub fn new(probe_interval: Option<i32>) -> Frame {
+        Frame { probe_interval, ..Frame::default() }
+    }
+
+    /// Whether the stack pointer can move down so far only with probes.
+    fn needs_probes(&self, bytes: i32) -> bool {
+        self.probe_interval.is_some_and(|interval| bytes > interval.min(MAX_UNPROBED))
+    }
+
+    /// The bit for the key, if the return address is signed while there is a frame.
+    pub(super) fn signing_key(&self) -> Option<u32> {
+        self.is_signed(true).then_some(self.key)
+    }
+
+    #[inline]
+    fn is_signed(&self, is_framed: bool) -> bool {
+        self.signing == Signing::Throughout || self.signing == Signing::WhileFramed && is_framed
+    }
+
+    /// Signs the return address, if that is done first of all. Returns whether it is.
+    pub(super) fn sign_at_entry(&mut self, e: &mut Emission) -> bool {
+        if self.signing == Signing::WhileFramed && !e.is_shrink_wrapped {
+            self.signing = Signing::Throughout;
+        }
+        if self.signing == Signing::Throughout {
+            self.sign(e.asm);
+        }
+        self.signing == Signing::Throughout
+    }
+
+    fn sign(&mut self, asm: &mut Assembler) {
+        asm.word(PACIASP | self.key);
+        self.describe_signing(asm, true);
+    }
+
+    #[inline]
+    pub(super) fn describe_signing(&mut self, asm: &mut Assembler, is_signed: bool) {
+        if std::mem::replace(&mut self.has_described_signing, is_signed) != is_signed {
+            asm.unwind(UnwindStep::ToggleSignedReturn);
+        }
+    }
+
     /// The canonical frame address, where the arguments on the stack start.
     pub(super) fn address(&self, is_framed: bool) -> (Reg, i32) {
         match is_framed {
@@ -103,6 +162,7 @@ impl Frame {
     pub(super) fn describe(&mut self, asm: &mut Assembler, is_framed: bool) {
         self.describe_address(asm, self.address(is_framed));
         self.describe_saves(asm, is_framed);
+        self.describe_signing(asm, self.is_signed(is_framed));
     }
 
     #[inline]
@@ -154,7 +214,18 @@ impl Frame {
         }
     }
 
-    pub(super) fn leave(&mut self, asm: &mut Assembler) {
+    /// Puts the stack pointer, the saved registers and the return address back as they were on entry.
+    pub(super) fn leave(&mut self, e: &mut Emission) {
+        if e.is_framed {
+            self.restore(e.asm);
+        }
+        if self.is_signed(e.is_framed) {
+            e.asm.word(AUTIASP | self.key);
+            self.describe_signing(e.asm, false);
+        }
+    }
+
+    fn restore(&mut self, asm: &mut Assembler) {
         match self.is_dynamic || self.align > STACK_ALIGN {
             true => asm.add(SP, FP, 0),
             false => self.move_stack(asm, self.upper + self.lower, self.upper),
@@ -162,22 +233,28 @@ impl Frame {
         for (index, save) in self.saves.iter().enumerate().rev() {
             save.transfer(asm, true, (index == 0).then_some(self.upper));
         }
-        self.describe(asm, false);
+        self.describe_address(asm, (SP, 0));
+        self.describe_saves(asm, false);
     }
 }
 
-/// Lowers the stack pointer to `limit`, touching each page on the way.
-fn probe_down_to(asm: &mut Assembler, limit: Reg) {
-    let (again, done, touch) = (asm.new_label(), asm.new_label(), Access::new(Class::General, 8, true));
+fn probe(asm: &mut Assembler) {
+    asm.access(Access::new(Class::General, 8, true), number(ZR), SP, 0);
+}
+
+/// Lowers the stack pointer, whose word has been touched, to `limit`, and touches the stack on the way and there.
+fn probe_down_to(asm: &mut Assembler, limit: Reg, interval: i32) {
+    let again = asm.new_label();
+    let done = asm.new_label();
     asm.bind(again);
-    asm.add(SP, SP, -PAGE);
+    asm.add(SP, SP, -interval);
     asm.put(ADD_EXTENDED | WIDE | SUBTRACTS | SETS_FLAGS | extend(64, false), [ZR, SP, limit]);
     asm.branch_if(Cond::LS, done);
-    asm.access(touch, number(ZR), SP, 0);
+    probe(asm);
     asm.branch(B, again);
     asm.bind(done);
     asm.add(SP, limit, 0);
-    asm.access(touch, number(ZR), SP, 0);
+    probe(asm);
 }
 
 fn align_down(asm: &mut Assembler, dst: Reg, source: Reg, align: Align) {
@@ -207,7 +284,7 @@ impl Current {
         let has_calls = e.check_frame(frame.reserved, self.loc)? || frame.has_hidden_calls;
         let size = e.slots.size.next_multiple_of(16) as i32;
         frame.align = e.slots.align;
-        frame.has_pointer |= self.attrs.contains(FnAttrs::PROBE_STACK) && size > MAX_UNPROBED
+        frame.has_pointer |= frame.needs_probes(size)
             || self.attrs.contains(FnAttrs::FRAME_POINTER)
                 && (has_calls || !self.attrs.contains(FnAttrs::FRAMELESS_LEAF));
         let mut saved = e.allocation.saved | (frame.reserved - FP) & self.callee_saved;
@@ -216,11 +293,26 @@ impl Current {
         } else if has_calls {
             saved |= LR;
         }
+        if self.attrs.contains(FnAttrs::SIGN_RETURN) {
+            if self.attrs.contains(FnAttrs::GC) {
+                // The runtime finds a frame's stack map by its return address.
+                return Err(Diagnostic::unsupported(self.loc, "signing the return address in managed code"));
+            }
+            frame.key = if self.attrs.contains(FnAttrs::SIGN_WITH_KEY_B) { KEY_B } else { 0 };
+            if self.attrs.contains(FnAttrs::SIGN_LEAF_RETURN) {
+                frame.signing = Signing::Throughout;
+            } else if saved.contains(LR) {
+                frame.signing = Signing::WhileFramed;
+            }
+        }
         frame.upper = frame.arrange_saves(saved);
         let reach = frame.saves.first().map_or(0, |save| if save.regs.len() == 2 { 496 } else { 240 });
-        let needs_bottom = e.body.outgoing_bytes > 0 || frame.is_dynamic || frame.align > STACK_ALIGN;
+        let needs_bottom = e.body.outgoing_bytes > 0
+            || frame.is_dynamic
+            || frame.align > STACK_ALIGN
+            || frame.needs_probes(frame.upper + size);
         // The canary guards the return address only from below.
-        if frame.upper + size <= reach && !needs_bottom && self.canary.is_none() {
+        if frame.upper + size <= reach && !needs_bottom && e.body.canary.is_none() {
             (frame.slots_start, frame.upper) = (frame.upper, frame.upper + size);
         } else {
             frame.lower = size;
@@ -230,6 +322,9 @@ impl Current {
 
     pub(super) fn enter_frame(&mut self, asm: &mut Assembler) {
         let frame = &mut self.frame;
+        if frame.signing == Signing::WhileFramed {
+            frame.sign(asm);
+        }
         for index in 0..frame.saves.len() {
             frame.saves[index].transfer(asm, false, (index == 0).then_some(-frame.upper));
             frame.describe_address(asm, (SP, frame.upper));
@@ -240,14 +335,14 @@ impl Current {
             frame.describe_address(asm, (FP, frame.upper));
         }
         let slack = frame.align.bytes() as i32 - 16;
-        let is_probed = self.attrs.contains(FnAttrs::PROBE_STACK) && frame.lower + slack.max(0) > MAX_UNPROBED;
+        let is_probed = frame.needs_probes(frame.lower + slack.max(0));
         if is_probed || slack > 0 {
             asm.add(SPARE, SP, -frame.lower);
             if slack > 0 {
                 align_down(asm, if is_probed { SPARE } else { SP }, SPARE, frame.align);
             }
-            if is_probed {
-                probe_down_to(asm, SPARE);
+            if is_probed && let Some(interval) = frame.probe_interval {
+                probe_down_to(asm, SPARE, interval);
             }
         } else {
             frame.move_stack(asm, frame.upper, frame.upper + frame.lower);
@@ -264,9 +359,11 @@ impl Current {
         e.asm.add(SCRATCH, SP, e.body.outgoing_bytes as i32);
         e.asm.put(SUB | WIDE, [dst, SCRATCH, bytes]);
         align_down(e.asm, dst, dst, align.max(outgoing_align));
-        if self.attrs.contains(FnAttrs::PROBE_STACK) {
+        if let Some(interval) = self.frame.probe_interval {
+            // The prologue may have left the last of the frame untouched.
+            probe(e.asm);
             e.asm.add(SPARE, dst, -outgoing);
-            probe_down_to(e.asm, SPARE);
+            probe_down_to(e.asm, SPARE, interval);
         } else {
             e.asm.add(SP, dst, -outgoing);
         }

@@ -7,12 +7,12 @@ pub mod frame;
 pub mod words;
 
 use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg};
-use graver_ir::{Align, Diagnostic};
+use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use self::words::{Words, reloc};
 use crate::backend::A64Backend;
 use crate::inst::{Base, Fields, Inst};
-use crate::opcodes::{Access, B, NOP, XPACLRI, inverse_branch};
+use crate::opcodes::{Access, B, BTI_C, BTI_J, NOP, XPACLRI, inverse_branch, is_wide_multiply_add};
 use crate::registers::{LR, dwarf_number, number};
 
 const LOOP_ALIGN: Align = Align::new(16);
@@ -21,6 +21,7 @@ impl Encoder for A64Backend<'_> {
     const JUMP: u32 = B;
     const RELATIVE_RELOC: u32 = reloc::PREL32;
     const FUNCTION_ALIGN: Align = Align::new(4);
+    const TRACKS_JUMP_TABLES: bool = true;
     const MAX_CODE_BYTES: usize = 1 << 27;
 
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
@@ -30,6 +31,21 @@ impl Encoder for A64Backend<'_> {
     fn slot_address(&self, offset: u32) -> FrameAddress {
         let (base, start) = self.own.frame.slots();
         FrameAddress { register: Some(dwarf_number(base)), offset: start + offset as i32 }
+    }
+
+    fn start(&mut self, e: &mut Emission) {
+        let has_signed = self.own.frame.sign_at_entry(e);
+        if self.marks_branch_targets() && !has_signed {
+            e.asm.word(BTI_C);
+        }
+    }
+
+    fn marks_branch_targets(&self) -> bool {
+        self.own.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS)
+    }
+
+    fn mark_branch_target(&mut self, e: &mut Emission) {
+        e.asm.word(BTI_J);
     }
 
     fn prologue(&mut self, e: &mut Emission) {
@@ -53,7 +69,14 @@ impl Encoder for A64Backend<'_> {
     fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
         let own = &mut self.own;
         match self.insts[inst.payload as usize] {
-            Inst::Word(word, fields) => e.asm.word(word | fill(fields, at)),
+            Inst::Word(word, fields) => {
+                let word = word | fill(fields, at);
+                // The erratum strikes only directly after an access of memory.
+                if own.features.avoids_erratum_835769 && is_wide_multiply_add(word) {
+                    e.asm.word(NOP);
+                }
+                e.asm.word(word);
+            }
             Inst::InPlace(word, fields) => {
                 e.asm.copy(reg(at[0]), reg(at[1]));
                 e.asm.word(word | number(reg(at[0])) << fields.position(0) | fill(fields.rest(), &at[2..]));
@@ -95,7 +118,7 @@ impl Encoder for A64Backend<'_> {
                 e.asm.branch(if is_inverted { inverse_branch(branch) } else { branch }, taken);
                 e.go_on_to(other);
             }
-            Inst::Call { target, popped } => exits::call(e.asm, target, popped, at),
+            Inst::Call { target, popped } => exits::call(e, target, popped, at),
             Inst::TailCall { target, stack_bytes, popped } => own.tail_call(e, target, stack_bytes, popped, at),
             Inst::Return => own.ret(e),
             Inst::ReadModifyWrite { bits, operand } => {
@@ -105,14 +128,17 @@ impl Encoder for A64Backend<'_> {
                 exclusive::compare_exchange(e.asm, bits.into(), operand, regs(at))
             }
             Inst::GrowStack(align) => own.grow_stack(e, align, reg(at[0]), reg(at[1])),
-            Inst::ThreadLocal(symbol, model) => copies::thread_local(e.asm, symbol, model, reg(at[0])),
+            Inst::ThreadLocal(symbol, model) => {
+                copies::thread_local(e.asm, symbol, model, own.features.thread_pointer(), reg(at[0]))
+            }
             Inst::CopyArgument { offset, bytes } => exits::copy_argument(e.asm, offset, bytes, regs(at)),
             Inst::StripReturnAddress => {
                 e.asm.copy(LR, reg(at[1]));
                 e.asm.word(XPACLRI);
                 e.asm.copy(reg(at[0]), LR);
             }
-            Inst::CheckCanary => exits::check_canary(e.asm),
+            Inst::StoreCanary(slot) => own.encode_canary_store(e, self.target.guard, slot),
+            Inst::CheckCanary(slot) => own.encode_canary_check(e, self.target.guard, slot),
         }
     }
 

@@ -77,6 +77,7 @@ pub trait Words {
     fn add(&mut self, dst: Reg, mut source: Reg, value: i32) {
         let (sign, amount) = (if value < 0 { SUBTRACTS } else { 0 }, u64::from(value.unsigned_abs()));
         if amount >> 24 != 0 {
+            assert!(source != SCRATCH, "the constant would overwrite the source");
             self.constant(SCRATCH, amount);
             return self.put(ADD_EXTENDED | WIDE | sign | extend(64, false), [dst, source, SCRATCH]);
         }
@@ -104,6 +105,7 @@ pub trait Words {
                 self.word(word | values | number(SCRATCH) << 5);
             }
             None => {
+                assert!(base != SCRATCH, "the offset would overwrite the base");
                 self.constant(SCRATCH, i64::from(offset) as u64);
                 self.word(access.indexed(extend(64, false), false) | values | with(0, [Reg(0), base, SCRATCH]));
             }

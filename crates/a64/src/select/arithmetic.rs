@@ -165,10 +165,11 @@ impl Lowering<'_, '_> {
             Op::SAddOverflow => (SETS_FLAGS, Cond::VS),
             Op::USubOverflow => (SETS_FLAGS | SUBTRACTS, Cond::LO),
             Op::SSubOverflow => (SETS_FLAGS | SUBTRACTS, Cond::VS),
-            _ => {
+            Op::UMulOverflow | Op::SMulOverflow => {
                 self.checked_product(node, ty, op == Op::SMulOverflow);
                 return Cond::NE;
             }
+            _ => unreachable!("`{}` can't overflow", op.name()),
         };
         let dst = self.s.def(node);
         self.add_values(how, Some(dst), operands, how & SUBTRACTS == 0);

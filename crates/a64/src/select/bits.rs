@@ -49,7 +49,8 @@ impl Lowering<'_, '_> {
         let opcode = match f.op(node) {
             Op::And => AND,
             Op::Or => ORR,
-            _ => EOR,
+            Op::Xor => EOR,
+            _ => return self.s.refuse_node(),
         };
         self.combine(opcode, Some(dst), [a, b]);
     }
@@ -151,7 +152,8 @@ impl Lowering<'_, '_> {
             let (shift, source) = match op {
                 Op::Shl => (Shift::Left, self.s.reg(value)),
                 Op::LShr => (Shift::Right, self.widen(value, bits, false)),
-                _ => (Shift::SignedRight, self.widen(value, bits, true)),
+                Op::AShr => (Shift::SignedRight, self.widen(value, bits, true)),
+                _ => return self.s.refuse_node(),
             };
             let count = self.reg(self.bare_count(count, bits));
             return self.define(node, shift.by_register() | size(bits), &[Some(source), count]);
@@ -215,14 +217,15 @@ impl Lowering<'_, '_> {
         let (word, source) = match (self.f.op(node), ty.bits()) {
             (Op::Bswap, 16) => (REV16, source),
             (Op::Bswap, 32) => (REV, source),
-            (Op::Bswap, _) => (REV64, source),
+            (Op::Bswap, 64) => (REV64, source),
             (Op::BitReverse, _) => (RBIT | size, source),
             (Op::Ctlz, _) => (CLZ | size, source),
             (Op::Cttz, _) => (CLZ | size, Some(self.compute(RBIT | size, ty, &[source]))),
-            (_, bits) => {
+            (Op::Ctpop, bits) => {
                 let steps = [to_vector(bits), CNT, ADDV].into_iter();
                 (from_vector(32), steps.fold(source, |input, word| Some(self.compute(word, Type::F64, &[input]))))
             }
+            _ => return self.s.refuse_node(),
         };
         self.define(node, word, &[source]);
     }

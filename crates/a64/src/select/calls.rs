@@ -14,6 +14,8 @@ use crate::registers::{AAPCS, ALL, convention, x};
 
 /// A larger argument is copied by a loop.
 const MAX_UNROLLED_COPY: u32 = 256;
+/// A tail call reaches so many bytes of arguments with the offset of a store: it has no register to spare.
+const MAX_MOVED_ARGUMENTS: u32 = 1 << 15;
 
 fn place((area, offset): (Area, u32)) -> Place {
     match area {
@@ -79,17 +81,20 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
     fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_callee(plan, &mut operands);
         let inst = Inst::Call { target: plan.target, popped: plan.popped };
-        self.push(inst, Traits::CALL, ALL - plan.preserved, &operands);
+        self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
     }
 
-    fn can_move_arguments(_: &CallPlan) -> bool {
-        true
+    fn can_move_arguments(plan: &CallPlan) -> bool {
+        plan.arguments.stack_bytes <= MAX_MOVED_ARGUMENTS
     }
 
     fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_callee(plan, &mut operands);
         let (stack_bytes, popped) = (plan.arguments.stack_bytes, plan.popped);
         let moves_stack = stack_bytes > 0 || popped != self.own.popped_bytes;
+        if moves_stack && self.own.popped_bytes > MAX_MOVED_ARGUMENTS {
+            self.s.refuse("a tail call from a function with more than 32 KiB of arguments");
+        }
         let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };
         self.push(Inst::TailCall { target: plan.target, stack_bytes, popped }, traits, RegSet::EMPTY, &operands);
     }
@@ -99,7 +104,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
     }
 
     fn check_canary(&mut self) {
-        self.compare_canary();
+        self.select_canary_check();
     }
 }
 
@@ -111,6 +116,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn resume(&mut self, node: Value) {
+        self.select_canary_check();
         let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(x(0));
         let call = Inst::Call { target: Some(RelocTarget::Runtime(runtime("_Unwind_Resume"))), popped: 0 };
         self.push(call, Traits::CALL, ALL - AAPCS.callee_saved, &[exception]);

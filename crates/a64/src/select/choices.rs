@@ -70,7 +70,8 @@ impl Lowering<'_, '_> {
             Op::SMin => IntPred::Slt,
             Op::SMax => IntPred::Sgt,
             Op::UMin => IntPred::Ult,
-            _ => IntPred::Ugt,
+            Op::UMax => IntPred::Ugt,
+            _ => return self.s.refuse_node(),
         };
         if f.is_zero(b) && first_wins.is_signed() {
             let (source, inverts) = (self.reg(a), if first_wins == IntPred::Sgt { INVERTS } else { 0 });

@@ -1,14 +1,13 @@
-//! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, the stack
-//! protector's word, and the stack and frame pointers.
+//! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, and the
+//! stack and frame pointers.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, RegSet, SlotData, Traits, VReg};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, SlotData, Traits};
 use graver_ir::{Align, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::memory::Place;
 use super::{Lowering, ZERO};
-use crate::encode::exits::runtime;
-use crate::inst::{Base, Inst};
+use crate::inst::Inst;
 use crate::opcodes::*;
 use crate::registers::{AAPCS, FP, SP, convention, number};
 
@@ -41,27 +40,6 @@ impl Lowering<'_, '_> {
             }
         }
         self.parameters(&unnamed);
-        if let Some(slot) = self.own.canary {
-            let canary = self.expected_canary();
-            self.store_at(Access::store(Type::I64), Some(canary), Place::fixed(Base::Slot(slot), 0));
-        }
-    }
-
-    fn expected_canary(&mut self) -> VReg {
-        let address = self.s.make(Recipe::Runtime(runtime("__stack_chk_guard")), Type::PTR);
-        self.load_at(WORD, Place::at(address, 0))
-    }
-
-    pub fn compare_canary(&mut self) {
-        if !self.own.survey.has_protector {
-            return;
-        }
-        let data = SlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
-        let slot = *self.own.canary.get_or_insert_with(|| self.s.body.slots.push(data));
-        let words = [self.expected_canary(), self.load_at(WORD, Place::fixed(Base::Slot(slot), 0))];
-        self.emit(CMP | WIDE, None, &words.map(Some));
-        self.push(Inst::CheckCanary, Traits::READS_FLAGS, RegSet::EMPTY, &[]);
-        self.own.frame.has_hidden_calls = true;
     }
 
     pub fn start_varargs(&mut self, node: Value) {
@@ -113,7 +91,7 @@ impl Lowering<'_, '_> {
                 let saved = self.reg(self.f.operand(node, 0));
                 self.emit(ADD_IMMEDIATE | WIDE | number(SP), None, &[saved]);
             }
-            _ => {
+            Op::DynAlloca => {
                 let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
                 if shape.size != 1 {
                     let size = self.constant(shape.size);
@@ -122,6 +100,7 @@ impl Lowering<'_, '_> {
                 let dst = self.s.def(node);
                 self.plain(Inst::GrowStack(shape.align), &[Operand::def(dst), Operand::reg(bytes)]);
             }
+            _ => return self.s.refuse_node(),
         }
         self.mark(Traits::USES_FRAME);
     }
@@ -129,7 +108,8 @@ impl Lowering<'_, '_> {
     pub fn frame_address(&mut self, node: Value) {
         let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << 5, Type::PTR, &[]);
         self.mark(Traits::USES_FRAME);
-        for _ in 0..self.f.const_bits(self.f.operand(node, 0)).unwrap_or(0) {
+        let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
+        for _ in 0..depth {
             address = self.load_at(WORD, Place::at(address, 0));
         }
         if self.f.op(node) == Op::ReturnAddress {

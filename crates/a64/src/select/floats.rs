@@ -3,7 +3,7 @@
 use graver_codegen::Recipe;
 use graver_ir::{Flags, Op, Type, Value};
 
-use super::Lowering;
+use super::{Lowering, ZERO};
 use crate::opcodes::*;
 
 /// The instruction for an operation that takes just one.
@@ -34,7 +34,7 @@ pub fn opcode(op: Op) -> Option<u32> {
 impl Lowering<'_, '_> {
     pub fn float(&mut self, node: Value) {
         let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
-        let input = f.operand(node, 0);
+        let Some(&input) = f.operands(node).first() else { return self.s.refuse_node() };
         let word = match op {
             Op::Fma | Op::FMulAdd => return self.fuse(node, FMADD, f.args(node)),
             Op::FAdd | Op::FSub if let Some((word, operands)) = self.contracted(node) => {
@@ -47,7 +47,8 @@ impl Lowering<'_, '_> {
             Op::FpExt | Op::FpTrunc => FCVT | precision(f.ty(input)) | precision(ty) >> 7,
             Op::SiToFp => SCVTF | precision(ty) | size(f.ty(input).bits()),
             Op::UiToFp => UCVTF | precision(ty) | size(f.ty(input).bits()),
-            _ => opcode(op).expect("a legal operation") | precision(ty),
+            _ if let Some(word) = opcode(op) => word | precision(ty),
+            _ => return self.s.refuse_node(),
         };
         self.define_plainly(node, word);
     }
@@ -66,12 +67,15 @@ impl Lowering<'_, '_> {
     }
 
     fn fuse(&mut self, node: Value, mut word: u32, operands: [Value; 3]) {
-        let mut negations = [NEGATES_PRODUCT, NEGATES_PRODUCT, NEGATES_BOTH | NEGATES_PRODUCT].into_iter();
-        let sources = operands.map(|operand| {
-            let (negation, is_negated) = (negations.next().unwrap_or(0), self.f.op(operand) == Op::FNeg);
-            word ^= if is_negated { negation } else { 0 };
-            self.reg(if is_negated { self.f.operand(operand, 0) } else { operand })
-        });
+        let negations = [NEGATES_PRODUCT, NEGATES_PRODUCT, NEGATES_BOTH | NEGATES_PRODUCT];
+        let mut sources = [ZERO; 3];
+        for (index, mut operand) in operands.into_iter().enumerate() {
+            if self.f.op(operand) == Op::FNeg {
+                word ^= negations[index];
+                operand = self.f.operand(operand, 0);
+            }
+            sources[index] = self.reg(operand);
+        }
         self.define(node, word | precision(self.f.ty(node)), &sources);
     }
 

@@ -198,8 +198,8 @@ impl Lowering<'_, '_> {
     /// Leaves a `PtrAdd` to the access just before it that is the last to use its base. Returns whether there is one.
     pub fn join_step(&mut self, sum: Value) -> bool {
         let (f, base) = (self.f, self.f.operand(sum, 0));
-        let last_user =
-            self.as_step(sum).and_then(|_| self.s.earlier(sum).find(|&node| f.operands(node).contains(&base)));
+        let Some(step) = self.as_step(sum) else { return false };
+        let last_user = self.s.earlier(sum).find(|&node| f.operands(node).contains(&base));
         let can_step = |&access: &Value| {
             let is_extended = || f.users(access).take(2).any(|user| f.op(user) == Op::SExt);
             let is_plain = match f.op(access) {
@@ -213,7 +213,7 @@ impl Lowering<'_, '_> {
         if f.op(access) == Op::Load {
             self.s.def(access);
         }
-        self.own.steps.push((access, sum, f.const_signed(f.operand(sum, 1)).unwrap_or(0) as i32));
+        self.own.steps.push((access, sum, step));
         true
     }
 
@@ -271,6 +271,9 @@ impl Lowering<'_, '_> {
         let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
         let inst = Inst::ThreadLocal(symbol, model);
         if model < TlsModel::InitialExec {
+            if self.own.features.reserved.contains(x(1)) {
+                self.s.refuse("a TLS descriptor with the target feature `+reserve-x1`");
+            }
             self.push(inst, Traits::USES_FRAME, x(1).into(), &[Operand::def(start).fixed(x(0))]);
             self.own.frame.has_hidden_calls = true;
         } else {

@@ -62,7 +62,9 @@ impl Selector for A64Backend<'_> {
     }
 
     fn entry(&mut self, s: &mut Selection) -> Result<(), Diagnostic> {
-        self.lowering(s).entry();
+        let mut lowering = self.lowering(s);
+        lowering.entry();
+        lowering.select_canary_store();
         Ok(())
     }
 
@@ -184,7 +186,12 @@ impl Lowering<'_, '_> {
             Op::Branch => self.branch(node),
             Op::Switch => self.jump_table(node),
             Op::IndirectBranch => self.computed_goto(node),
-            Op::Call | Op::Invoke => return self.call(node),
+            Op::Call | Op::Invoke => {
+                if self.s.only_unwinds(node) {
+                    self.select_canary_check();
+                }
+                return self.call(node);
+            }
             Op::Return => return self.ret(node),
             Op::LandingPad => return self.s.landing_pad([x(0), x(1)]),
             Op::EhTypeId => return self.s.type_id(),

@@ -41,7 +41,7 @@ impl Selection<'_> {
             // A boolean must be 0 or 1.
             Op::Undef | Op::Poison if ty == Type::I1 => Recipe::Bits(0),
             Op::Undef | Op::Poison if class != Class::Memory => Recipe::Undefined,
-            _ if class == Class::General => Recipe::Bits(f.const_bits(value).expect("a legal constant")),
+            Op::Const if class == Class::General => Recipe::Bits(f.const_bits(value).expect("a legal constant")),
             _ => {
                 let bytes = self.constant_bytes(value);
                 self.bytes_recipe(class, &bytes)
@@ -70,7 +70,7 @@ impl Selection<'_> {
     }
 
     /// A constant as it lies in memory, padded to the width of its register. Undefined lanes continue any pattern.
-    pub fn constant_bytes(&self, value: Value) -> SmallVec<[u8; 64]> {
+    pub fn constant_bytes(&mut self, value: Value) -> SmallVec<[u8; 64]> {
         let (f, ty) = (self.f, self.f.ty(value));
         let mut bytes = SmallVec::from_elem(0, representation(ty).1.into());
         if let Some(repetition) = (f.op(value) == Op::ConstVector).then(|| f.repetition(value, 8)).flatten() {
@@ -79,7 +79,13 @@ impl Selection<'_> {
         let size = ty.element().store_size() as usize;
         for lane in 0..ty.lanes() as usize {
             let scalar = if f.op(value) == Op::ConstVector { f.operand(value, lane) } else { value };
-            let own = f.const_words(scalar).unwrap_or(&[]).iter().flat_map(|word| word.to_le_bytes());
+            let Some(words) = f.const_words(scalar) else {
+                if !f.is_undef_or_poison(scalar) {
+                    self.refuse(format_args!("a constant of {ty} that holds an address"));
+                }
+                continue;
+            };
+            let own = words.iter().flat_map(|word| word.to_le_bytes());
             for (index, byte) in own.take(size).enumerate() {
                 match ty.bits() {
                     1 => bytes[lane / 8] |= byte << (lane % 8),

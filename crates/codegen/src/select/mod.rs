@@ -15,11 +15,12 @@ pub(crate) mod folding;
 mod managed;
 mod plan;
 pub(crate) mod prepare;
+mod protector;
 mod steps;
 mod variables;
 
 use graver_ir::analysis::{Analyses, refill};
-use graver_ir::{Block, Diagnostic, EntityRef, Function, Loc, Module, Op, PackedOption, Type, Value};
+use graver_ir::{Block, Diagnostic, EntityRef, FnAttrs, Function, Loc, Module, Op, PackedOption, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::address::{Address, AddressBase};
@@ -88,6 +89,9 @@ pub struct Selection<'a> {
     constants_block: Option<u32>,
     result_address: Option<VReg>,
     can_make_vector: fn(u64) -> bool,
+    has_protector: bool,
+    /// The first thing that a pattern could not handle.
+    refusal: Option<Diagnostic>,
 }
 
 /// The class of the registers that hold a legal type, and how many bytes of one matter.
@@ -135,21 +139,27 @@ impl<'a> Selection<'a> {
             constants_block: None,
             result_address: None,
             can_make_vector: |_| false,
+            has_protector: false,
+            refusal: None,
         }
     }
 
     pub(crate) fn run<S: Selector>(&mut self, selector: &mut S, survey: &prepare::Survey) -> Result<(), Diagnostic> {
         self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
+        self.has_protector = survey.has_protector;
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;
-        self.buffers.variables.assign(self.f, &self.buffers.plan, may_share, self.body);
+        self.buffers.variables.assign(self.f, &self.buffers.plan, may_share, survey.has_protector, self.body);
         if self.f.is_managed() {
             self.find_bases();
         }
         for number in (0..self.body.blocks.len()).rev() {
             let start = self.body.insts.len();
             self.select_block(selector, number)?;
+            if let Some(refusal) = self.refusal.take() {
+                return Err(refusal);
+            }
             self.share_constants(start);
             self.body.blocks[number].insts = Span::new(start, self.body.insts.len());
         }
@@ -193,7 +203,7 @@ impl<'a> Selection<'a> {
             }
         }
         match f.preds(block) {
-            [] if f.attrs.contains(graver_ir::FnAttrs::SETS_THREAD) => {
+            [] if f.attrs.contains(FnAttrs::SETS_THREAD) => {
                 self.set_thread(S::THREAD_REGISTER);
                 self.close_group();
                 selector.entry(self)?;
@@ -261,6 +271,22 @@ impl<'a> Selection<'a> {
         self.body.operands.iter_mut().for_each(|operand| operand.vreg = new_names[operand.vreg.index()]);
     }
 
+    /// Makes selection fail at the node in hand. The pattern may go on with any instructions, since none is kept.
+    #[cold]
+    pub fn refuse(&mut self, what: impl std::fmt::Display) {
+        if self.refusal.is_none() {
+            self.refusal = Some(Diagnostic::unsupported(self.loc, what));
+        }
+    }
+
+    /// Refuses the node in hand, for which there is no pattern.
+    #[cold]
+    pub fn refuse_node(&mut self) {
+        let name = self.f.op(self.node).name();
+        let ty = self.f.ty(self.node);
+        self.refuse(format_args!("this `{name}` of {ty}"));
+    }
+
     /// Adds an instruction. Results come first among the operands.
     #[inline]
     pub fn push(&mut self, payload: u32, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
@@ -268,6 +294,13 @@ impl<'a> Selection<'a> {
         self.body.operands.extend_from_slice(operands);
         let operands = Span::new(start, self.body.operands.len());
         self.body.insts.push(Inst { payload, traits, loc: self.loc, clobbers, operands });
+    }
+
+    /// The traits of the instruction that makes this call.
+    #[inline]
+    pub fn call_traits(&self, call: Value) -> Traits {
+        let returns_twice = self.f.call_site(call).attrs.contains(FnAttrs::RETURNS_TWICE);
+        if returns_twice { Traits::CALL | Traits::RETURNS_TWICE } else { Traits::CALL }
     }
 
     /// Adds operands to the latest instruction.

@@ -1,10 +1,11 @@
 //! The last changes to the graph: those that only make sense just before selection.
 
-use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, Succ, Value};
+use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, StackContents, Succ, Value};
 use smallvec::SmallVec;
 
 use super::folding::as_logical;
 use super::plan::needs_frame;
+use super::protector;
 
 /// The early exits of a function are looked for in this many blocks.
 const MAX_EARLY_BLOCKS: usize = 16;
@@ -34,7 +35,7 @@ impl Survey {
 
 pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> Survey {
     let mut survey = Survey::default();
-    let mut largest_variable = 0;
+    let mut riskiest: Option<StackContents> = None;
     for node in f.values() {
         match f.op(node) {
             Op::Call | Op::Invoke => {
@@ -47,16 +48,18 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
                 survey.has_assembly = true;
                 survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
             }
-            Op::Alloca => largest_variable = largest_variable.max(f.stack_shape(node).size),
+            Op::Alloca => {
+                let contents = f.stack_shape(node).contents;
+                riskiest = Some(riskiest.map_or(contents, |other| other.min(contents)));
+            }
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),
             _ => {}
         }
     }
-    // Types are gone, so any variable that is large enough to be an array counts as one.
-    let has_variable_of = |size| survey.has_dynamic_stack || largest_variable >= size;
-    survey.has_protector = f.attrs.contains(FnAttrs::STACK_PROTECT_ALWAYS)
-        || f.attrs.contains(FnAttrs::STACK_PROTECT_STRONG) && has_variable_of(1)
-        || f.attrs.contains(FnAttrs::STACK_PROTECT) && has_variable_of(8);
+    if survey.has_dynamic_stack {
+        riskiest = Some(StackContents::Buffer);
+    }
+    survey.has_protector = protector::is_wanted(f.attrs, riskiest);
 
     let mut claimed_labels = Vec::new();
     for block in f.all_blocks() {

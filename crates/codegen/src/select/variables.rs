@@ -1,14 +1,15 @@
 //! Gives each `Alloca` a slot. Variables that are never alive together share one.
 //!
 //! A variable is alive from a `LifetimeStart` to a `LifetimeEnd`, or throughout if it has no start. One forward flow of
-//! bit sets finds what may be alive at each start, and so which variables meet.
+//! bit sets finds what may be alive at each start, and so which variables meet. Below a canary, variables share only
+//! with those that belong in the same part of the frame.
 
 use graver_ir::analysis::refill;
 use graver_ir::debug::Home;
 use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 
-use super::Selection;
 use super::plan::Plan;
+use super::{Selection, protector};
 use crate::{Body, Passing, Purpose, Recipe, Slot, SlotData};
 
 /// Only this many variables, the largest, may share.
@@ -60,13 +61,14 @@ impl Variables {
         self.slots[alloca.index()]
     }
 
-    pub fn assign(&mut self, f: &Function, plan: &Plan, may_share: bool, body: &mut Body) {
+    pub fn assign(&mut self, f: &Function, plan: &Plan, may_share: bool, has_protector: bool, body: &mut Body) {
+        let purpose_of = |alloca| if has_protector { protector::purpose(f, alloca) } else { Purpose::Variable };
         self.slots.resize(f.value_count(), Slot::new(0));
         self.sharers.clear();
         for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node)) {
             match may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
                 true => self.sharers.push(alloca),
-                false => self.add_slot(f, alloca, body),
+                false => self.add_slot(f, alloca, purpose_of(alloca), body),
             }
         }
         self.sharers.sort_by_key(|&alloca| std::cmp::Reverse(f.stack_shape(alloca).size));
@@ -75,22 +77,25 @@ impl Variables {
         let mut groups: Vec<(Slot, u128)> = Vec::new();
         for index in 0..self.sharers.len() {
             let alloca = self.sharers[index];
+            let purpose = purpose_of(alloca);
+            let can_join =
+                |slot: Slot, members: u128| members & self.meets[index] == 0 && body.slots[slot].purpose == purpose;
             if !is_solved || index >= count {
-                self.add_slot(f, alloca, body);
-            } else if let Some((slot, members)) = groups.iter_mut().find(|group| group.1 & self.meets[index] == 0) {
+                self.add_slot(f, alloca, purpose, body);
+            } else if let Some((slot, members)) = groups.iter_mut().find(|group| can_join(group.0, group.1)) {
                 body.slots[*slot].align = body.slots[*slot].align.max(f.stack_shape(alloca).align);
                 self.slots[alloca.index()] = *slot;
                 *members |= 1 << index;
             } else {
-                self.add_slot(f, alloca, body);
+                self.add_slot(f, alloca, purpose, body);
                 groups.push((self.slot(alloca), 1 << index));
             }
         }
     }
 
-    fn add_slot(&mut self, f: &Function, alloca: Value, body: &mut Body) {
+    fn add_slot(&mut self, f: &Function, alloca: Value, purpose: Purpose, body: &mut Body) {
         let shape = f.stack_shape(alloca);
-        let data = SlotData { size: shape.size.max(1), align: shape.align, purpose: Purpose::Variable };
+        let data = SlotData { size: shape.size.max(1), align: shape.align, purpose };
         self.slots[alloca.index()] = body.slots.push(data);
     }
 

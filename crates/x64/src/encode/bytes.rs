@@ -3,6 +3,7 @@
 use graver_codegen::{Assembler, BranchFormat, Reg, RelocTarget};
 
 use crate::backend::X64Backend;
+use crate::inst::Segment;
 use crate::opcodes::{Bits, Immediate, Map, Opcode, Prefix};
 use crate::registers::{RBP, RSP, number};
 
@@ -13,6 +14,9 @@ pub mod reloc {
     pub const TLSGD: u32 = 19;
     pub const GOTTPOFF: u32 = 22;
     pub const TPOFF32: u32 = 23;
+    pub const GOTPC32_TLSDESC: u32 = 34;
+    pub const TLSDESC_CALL: u32 = 35;
+    pub const GOTPCRELX: u32 = 41;
     pub const REX_GOTPCRELX: u32 = 42;
 }
 
@@ -20,15 +24,26 @@ pub mod reloc {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Place {
     Reg(Reg),
-    Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32 },
+    Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32, segment: Option<Segment> },
     Relative { kind: u32, target: RelocTarget, offset: i32 },
-    Thread(i32),
 }
 
 impl Place {
     #[inline]
     pub fn at(base: Reg, offset: i32) -> Place {
-        Place::Memory { base: Some(base), index: None, offset }
+        Place::Memory { base: Some(base), index: None, offset, segment: None }
+    }
+
+    pub fn in_segment(segment: Segment, offset: i32) -> Place {
+        Place::Memory { base: None, index: None, offset, segment: Some(segment) }
+    }
+
+    /// It comes before any REX, VEX or EVEX prefix.
+    #[inline]
+    pub fn write_segment_prefix(self, out: &mut Vec<u8>) {
+        if let Place::Memory { segment: Some(segment), .. } = self {
+            out.push(segment as u8);
+        }
     }
 
     #[inline]
@@ -36,7 +51,7 @@ impl Place {
         match self {
             Place::Reg(own) => own == reg,
             Place::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|index| index.0 == reg),
-            Place::Relative { .. } | Place::Thread(_) => false,
+            Place::Relative { .. } => false,
         }
     }
 
@@ -47,7 +62,7 @@ impl Place {
         match self {
             Place::Reg(reg) => high(reg),
             Place::Memory { base, index, .. } => base.map_or(0, high) | index.map_or(0, |index| high(index.0)) << 1,
-            Place::Relative { .. } | Place::Thread(_) => 0,
+            Place::Relative { .. } => 0,
         }
     }
 }
@@ -70,9 +85,7 @@ pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, imme
     if opcode.has(Bits::LOCK) {
         out.push(0xf0);
     }
-    if let Place::Thread(_) = rm {
-        out.push(0x64);
-    }
+    rm.write_segment_prefix(out);
     if opcode.has(Bits::WORD) {
         out.push(0x66);
     }
@@ -100,6 +113,7 @@ pub fn vex(asm: &mut Assembler, opcode: Opcode, field: Field, second: Option<Reg
     let reg = field_number(opcode, field);
     let inverted = !((reg >> 3) << 2 | rm.extension_bits()) << 5;
     let tail = (!second.map_or(0, number) & 15) << 3 | u8::from(opcode.has(Bits::LONG)) << 2 | opcode.prefix as u8;
+    rm.write_segment_prefix(&mut asm.bytes);
     if opcode.map == Map::X0F && !opcode.has(Bits::W) && rm.extension_bits() == 0 {
         asm.bytes.extend_from_slice(&[0xc5, inverted & 0x80 | tail, opcode.byte]);
     } else {
@@ -121,7 +135,7 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
     };
     match rm {
         Place::Reg(rm) => asm.bytes.push(0xc0 | reg | number(rm) & 7),
-        Place::Memory { base: Some(base), index, offset } => {
+        Place::Memory { base: Some(base), index, offset, .. } => {
             let low = base.0 & 7;
             let short = i8::try_from(offset >> scale_log2).ok().filter(|_| offset.trailing_zeros() >= scale_log2);
             let mode = if offset == 0 && low != RBP.0 { 0 } else { short.map_or(0x80, |_| 0x40) };
@@ -135,8 +149,7 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
                 None => asm.bytes.extend_from_slice(&offset.to_le_bytes()),
             }
         }
-        Place::Memory { base: None, offset, .. } | Place::Thread(offset) => {
-            let index = if let Place::Memory { index, .. } = rm { index } else { None };
+        Place::Memory { base: None, index, offset, .. } => {
             asm.bytes.extend_from_slice(&[reg | HAS_SIB, sib(index, NO_BASE)]);
             asm.bytes.extend_from_slice(&offset.to_le_bytes());
         }

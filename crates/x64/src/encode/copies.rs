@@ -4,11 +4,12 @@ use graver_codegen::{Class, Emission, Location, Move, Recipe, Reg, RelocTarget};
 use graver_ir::{SymbolId, TlsModel};
 
 use super::bytes::{Field, Place, legacy, relative, reloc, with_register};
-use super::exits::runtime;
+use super::exits::{call_directly, runtime};
 use super::reg;
 use crate::backend::X64Backend;
-use crate::inst::Base;
-use crate::opcodes::{Alu, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
+use crate::inst::{Base, Segment};
+use crate::opcodes::{Alu, CALL, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
+use crate::registers::RAX;
 
 impl X64Backend<'_> {
     pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
@@ -18,7 +19,8 @@ impl X64Backend<'_> {
         {
             return match class {
                 Class::General => self.make_integer(e, reg(to), recipe, keeps_flags),
-                _ => self.make_vector(e, reg(to), recipe, width),
+                Class::Vector => self.make_vector(e, reg(to), recipe, width),
+                Class::Mask | Class::Memory => assert_eq!(recipe, Recipe::Undefined, "a constant in class {class:?}"),
             };
         }
         if width > 16 || class == Class::Mask {
@@ -45,8 +47,9 @@ impl X64Backend<'_> {
                 let pattern = self.frame_place(e, Base::Literals, offset as i32);
                 return self.broadcast(e, dst, width.into(), pattern, length);
             }
-            _ if width > 16 => return self.fill_vector(e, dst, width.into()),
-            _ => PCMPEQD,
+            Recipe::Bits(u64::MAX) if width > 16 => return self.fill_vector(e, dst, width.into()),
+            Recipe::Bits(u64::MAX) => PCMPEQD,
+            _ => unreachable!("no instruction makes a vector from {recipe:?}"),
         };
         self.put_all(e, opcode, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
     }
@@ -71,7 +74,7 @@ impl X64Backend<'_> {
         self.put(e, LEA.sized(64), dst, self.frame_place(e, base, offset));
     }
 
-    fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
+    pub fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
         self.put(e, LOAD.sized(64), dst, Place::Relative { kind: reloc::REX_GOTPCRELX, target, offset: 0 });
         if offset != 0 {
             self.put(e, LEA.sized(64), dst, Place::at(dst, offset));
@@ -81,13 +84,25 @@ impl X64Backend<'_> {
     /// Linkers recognize these exact sequences.
     pub(super) fn thread_local(&self, e: &mut Emission, symbol: SymbolId, model: TlsModel, dst: Reg) {
         let target = RelocTarget::Symbol(symbol);
+        if model < TlsModel::InitialExec && e.module.options.uses_tls_descriptors {
+            self.put(e, LEA.sized(64), RAX, Place::Relative { kind: reloc::GOTPC32_TLSDESC, target, offset: 0 });
+            e.asm.reloc(reloc::TLSDESC_CALL, target, 0);
+            legacy(e.asm, CALL, Field::Digit, Place::at(RAX, 0), Immediate::None);
+            return self.put(e, Alu::Add.to_reg().sized(64), RAX, Place::in_segment(Segment::Fs, 0));
+        }
         if model < TlsModel::InitialExec {
             e.asm.bytes.extend_from_slice(&[0x66, 0x48, 0x8d, 0x3d]);
             relative(e.asm, reloc::TLSGD, target, 0);
-            e.asm.bytes.extend_from_slice(&[0x66, 0x66, 0x48, 0xe8]);
-            return relative(e.asm, reloc::PLT32, runtime("__tls_get_addr"), 0);
+            // Prefixes pad either form of the call to eight bytes.
+            let finder = runtime("__tls_get_addr");
+            e.asm.bytes.extend_from_slice(if e.calls_through_got(finder) {
+                &[0x66, 0x48]
+            } else {
+                &[0x66, 0x66, 0x48]
+            });
+            return call_directly(e, finder);
         }
-        self.put(e, LOAD.sized(64), dst, Place::Thread(0));
+        self.put(e, LOAD.sized(64), dst, Place::in_segment(Segment::Fs, 0));
         if model == TlsModel::InitialExec {
             return self.put(
                 e,

@@ -1,13 +1,11 @@
 //! Calls, tail calls and returns.
 
-use graver_codegen::{Emission, Location, RelocTarget};
+use graver_codegen::{Emission, RelocTarget};
 use graver_ir::RuntimeFn;
 
 use super::bytes::{Field, Place, legacy, relative, reloc};
-use super::reg;
 use crate::backend::X64Backend;
-use crate::inst::Mem;
-use crate::opcodes::{CALL, Cc, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
+use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
 use crate::registers::{R10, RSP};
 
 pub fn runtime(name: &str) -> RelocTarget {
@@ -18,9 +16,30 @@ fn on_rm(e: &mut Emission, opcode: Opcode, rm: Place) {
     legacy(e.asm, opcode, Field::Digit, rm, Immediate::None);
 }
 
-fn direct(e: &mut Emission, opcode: u8, target: RelocTarget) {
-    e.asm.bytes.push(opcode);
+pub fn call_directly(e: &mut Emission, target: RelocTarget) {
+    direct(e, 0xe8, CALL, target);
+}
+
+pub(super) fn jump_directly(e: &mut Emission, target: RelocTarget) {
+    direct(e, 0xe9, JUMP, target);
+}
+
+/// `near` is the opcode that takes a distance, and `through_memory` its twin.
+#[inline]
+fn direct(e: &mut Emission, near: u8, through_memory: Opcode, target: RelocTarget) {
+    if e.calls_through_got(target) {
+        return on_rm(e, through_memory, Place::Relative { kind: reloc::GOTPCRELX, target, offset: 0 });
+    }
+    e.asm.bytes.push(near);
     relative(e.asm, reloc::PLT32, target, 0);
+}
+
+pub(super) fn indirect(e: &mut Emission, opcode: Opcode, target: Place, is_untracked: bool) {
+    const NOTRACK: u8 = 0x3e;
+    if is_untracked {
+        e.asm.bytes.push(NOTRACK);
+    }
+    on_rm(e, opcode, target);
 }
 
 impl X64Backend<'_> {
@@ -32,38 +51,10 @@ impl X64Backend<'_> {
         }
     }
 
-    pub(super) fn call(
-        &self,
-        e: &mut Emission,
-        target: Option<RelocTarget>,
-        mem: Option<Mem>,
-        popped: u32,
-        at: &[Location],
-    ) {
-        match target {
-            Some(target) => direct(e, 0xe8, target),
-            None => on_rm(e, CALL, self.rm(e, mem, at)),
-        }
-        if popped > 0 {
-            self.put(e, LEA.sized(64), RSP, Place::at(RSP, -(popped as i32)));
-        }
-    }
-
-    pub(super) fn tail_call(
-        &mut self,
-        e: &mut Emission,
-        target: Option<RelocTarget>,
-        stack_bytes: u32,
-        popped: u32,
-        at: &[Location],
-    ) {
+    pub(super) fn leave_for_tail_call(&mut self, e: &mut Emission, stack_bytes: u32, popped: u32) {
         match (stack_bytes as i32, self.popped_bytes as i32 - popped as i32) {
             (0, 0) => self.leave_frame(e),
             (bytes, start) => self.replace_arguments(e, bytes, start),
-        }
-        match target {
-            Some(target) => direct(e, 0xe9, target),
-            None => on_rm(e, JUMP, Place::Reg(reg(at[at.len() - 1]))),
         }
     }
 
@@ -89,12 +80,5 @@ impl X64Backend<'_> {
             [0, 0, ..] => e.asm.bytes.push(0xc3),
             [low, high, ..] => e.asm.bytes.extend_from_slice(&[0xc2, low, high]),
         }
-    }
-
-    pub(super) fn check_canary(&self, e: &mut Emission) {
-        let intact = e.asm.new_label();
-        e.asm.branch(Cc::EQUAL.0.into(), intact);
-        direct(e, 0xe8, runtime("__stack_chk_fail"));
-        e.asm.bind(intact);
     }
 }

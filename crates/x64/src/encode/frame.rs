@@ -1,21 +1,25 @@
 //! The frame, from the top: return address, `rbp` if it points here, saved registers, padding, slots.
 //!
 //! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from `rbx` if it moves and was realigned too.
+//!
+//! With probes, the stack pointer always rests less than one interval below the lowest word that has been touched, so
+//! that not even the next push can step over a guard page.
 
-use graver_codegen::{Body, Class, Emission, Reg, RegSet, UnwindStep};
-use graver_ir::{Align, Diagnostic, FnAttrs};
+use graver_codegen::{Body, Class, Convention, Emission, Reg, RegSet, UnwindStep};
+use graver_ir::{Align, Diagnostic, FnAttrs, ParamFlags, Signature};
 
 use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
-use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD};
-use crate::registers::{R10, R11, RBP, RBX, RSP, SYSTEM_V, dwarf_number};
+use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD, TEST};
+use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, SYSTEM_V, dwarf_number};
 
 const STACK_ALIGN: Align = Align::new(16);
 const RED_ZONE: i32 = 128;
-const PAGE: i32 = 4096;
-/// A frame of more pages than this is probed in a loop.
-const MAX_UNROLLED_PROBES: i32 = 8;
+/// A larger frame is made at the entry, and nowhere else.
+const MAX_WRAPPED_BYTES: i32 = 4096;
+/// A frame that needs more probes than this gets a loop.
+const MAX_UNROLLED_PROBES: u64 = 8;
 
 #[derive(Default)]
 pub struct Frame {
@@ -33,12 +37,25 @@ pub struct Frame {
     /// How much of the slots lies below the stack pointer.
     below: i32,
     align: Align,
+    probe_interval: Option<i32>,
+    /// The prologue probes in a loop, with its limit in `loop_register`.
+    has_probe_loop: bool,
+    /// One that holds no argument.
+    loop_register: Option<Reg>,
     /// What the unwinding table says at this point of the code.
     described_address: Option<(Reg, i32)>,
     has_described_saves: bool,
 }
 
 impl Frame {
+    pub fn new(probe_interval: Option<i32>, convention: &Convention, signature: &Signature) -> Frame {
+        let has_chain = || signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NEST));
+        let is_free =
+            |reg: &Reg| !convention.general_args.contains(reg) && !(*reg == convention.static_chain && has_chain());
+        let loop_register = probe_interval.and_then(|_| [R11, R10, RAX].into_iter().find(is_free));
+        Frame { probe_interval, loop_register, ..Frame::default() }
+    }
+
     /// From the canonical frame address to the last pushed register.
     fn pushed_bytes(&self) -> i32 {
         8 * (1 + self.saved.len() as i32 + i32::from(self.has_pointer))
@@ -118,11 +135,12 @@ impl Frame {
     }
 }
 
-fn change_rsp(e: &mut Emission, alu: Alu, value: i32) {
+fn change(e: &mut Emission, alu: Alu, reg: Reg, value: i32) {
     let (opcode, immediate) = alu.with_immediate(64, value);
-    legacy(e.asm, opcode, Field::Digit, Place::Reg(RSP), immediate);
+    legacy(e.asm, opcode, Field::Digit, Place::Reg(reg), immediate);
 }
 
+/// Touches the top of the stack, which holds nothing yet.
 fn probe(e: &mut Emission) {
     let (opcode, immediate) = Alu::Or.with_immediate(32, 0);
     legacy(e.asm, opcode, Field::Digit, Place::at(RSP, 0), immediate);
@@ -133,12 +151,15 @@ impl X64Backend<'_> {
     pub fn reserve_frame_registers(&mut self, body: &Body) -> RegSet {
         let align = body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max);
         let is_realigned = align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
-        let bytes = || body.slots.values().fold(0u64, |sum, slot| sum.saturating_add(slot.size));
-        let has_probe_loop = self.attrs.contains(FnAttrs::PROBE_STACK) && bytes() > (MAX_UNROLLED_PROBES * PAGE) as u64;
+        let bytes =
+            || body.slots.values().fold(u64::from(body.outgoing_bytes), |sum, slot| sum.saturating_add(slot.size));
+        let has_probe_loop =
+            self.frame.probe_interval.is_some_and(|interval| bytes() > MAX_UNROLLED_PROBES * interval as u64);
         let is_asked_for = self.attrs.contains(FnAttrs::FRAME_POINTER) || self.survey.reads_frame_address;
         let frame = &mut self.frame;
         frame.is_dynamic = self.survey.has_dynamic_stack;
         frame.has_pointer = is_asked_for || is_realigned || frame.is_dynamic || has_probe_loop;
+        frame.has_probe_loop = has_probe_loop;
         frame.has_base = is_realigned && frame.is_dynamic;
         RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0)
     }
@@ -154,14 +175,24 @@ impl X64Backend<'_> {
             frame.saved = frame.saved - RBP;
         }
         frame.align = e.slots.align;
+        let is_realigned = frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
+        if is_realigned && let Some(interval) = frame.probe_interval {
+            // How far realignment goes is known only at run time. Rounding the size up adds less than 16 bytes.
+            let deepest = e.slots.size + 16 + frame.align.max(STACK_ALIGN).bytes();
+            frame.has_probe_loop |= deepest >= interval as u64;
+        }
+        if frame.has_probe_loop {
+            let refusal = || Diagnostic::unsupported(self.loc, "probing the stack with an argument in every register");
+            frame.saved |= self.callee_saved & frame.loop_register.ok_or_else(refusal)?.into();
+        }
         let granule = if has_calls || frame.align >= STACK_ALIGN { 16 } else { 8 };
         frame.size =
             (e.slots.size as u32 + frame.pushed_bytes() as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
-        let is_realigned = frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
-        if !has_calls && !is_realigned && frame.size <= RED_ZONE && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
+        let fits_red_zone = frame.size <= RED_ZONE && frame.probe_interval.is_none_or(|interval| frame.size < interval);
+        if !has_calls && !is_realigned && fits_red_zone && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
             frame.below = std::mem::take(&mut frame.size);
         }
-        Ok(frame.size <= PAGE && self.callee_saved == SYSTEM_V.callee_saved)
+        Ok(frame.size <= MAX_WRAPPED_BYTES && !frame.has_probe_loop && self.callee_saved == SYSTEM_V.callee_saved)
     }
 
     pub(super) fn enter_frame(&mut self, e: &mut Emission) {
@@ -175,44 +206,56 @@ impl X64Backend<'_> {
             }
             self.frame.describe_address(e, if self.frame.has_pointer { (RBP, 16) } else { (RSP, -offset) });
         }
-        let mut rest = self.frame.size;
-        if self.attrs.contains(FnAttrs::PROBE_STACK) {
-            if self.frame.has_pointer && rest > MAX_UNROLLED_PROBES * PAGE {
-                let limit = if self.convention.general_args.contains(&R11) { R10 } else { R11 };
-                self.put(e, LEA.sized(64), limit, Place::at(RSP, -std::mem::take(&mut rest)));
-                self.probe_down_to(e, limit);
+        let is_realigned = self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
+        let mask = -(self.frame.align.max(STACK_ALIGN).bytes() as i32);
+        if let (true, Some(limit), Some(interval)) =
+            (self.frame.has_probe_loop, self.frame.loop_register, self.frame.probe_interval)
+        {
+            self.frame.describe_saves(e, true);
+            self.put(e, LEA.sized(64), limit, Place::at(RSP, -self.frame.size));
+            if is_realigned {
+                change(e, Alu::And, limit, mask);
             }
-            while rest > PAGE {
-                rest -= PAGE;
-                change_rsp(e, Alu::Sub, PAGE);
-                let (base, offset) = self.frame.address(true);
-                self.frame.describe_address(e, (base, if base == RSP { offset - rest } else { offset }));
-                probe(e);
+            self.probe_down_to(e, limit, interval);
+        } else {
+            self.make_room(e);
+            self.frame.describe_saves(e, true);
+            if is_realigned {
+                change(e, Alu::And, RSP, mask);
             }
-        }
-        match rest {
-            0 => {}
-            8 => e.asm.bytes.push(0x50),
-            _ => change_rsp(e, Alu::Sub, rest),
-        }
-        self.frame.describe_address(e, self.frame.address(true));
-        self.frame.describe_saves(e, true);
-        if self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK) {
-            change_rsp(e, Alu::And, -(self.frame.align.max(STACK_ALIGN).bytes() as i32));
         }
         if self.frame.has_base {
             self.put(e, LOAD.sized(64), RBX, Place::Reg(RSP));
         }
     }
 
-    /// Lowers the stack pointer to `limit`, touching each page on the way.
-    fn probe_down_to(&self, e: &mut Emission, limit: Reg) {
-        let (again, done) = (e.asm.new_label(), e.asm.new_label());
+    /// Lowers the stack pointer by the size of the frame, without a loop.
+    fn make_room(&mut self, e: &mut Emission) {
+        let mut rest = self.frame.size;
+        while let Some(interval) = self.frame.probe_interval.filter(|&interval| rest >= interval) {
+            rest -= interval;
+            change(e, Alu::Sub, RSP, interval);
+            let (base, offset) = self.frame.address(true);
+            self.frame.describe_address(e, (base, if base == RSP { offset - rest } else { offset }));
+            probe(e);
+        }
+        match rest {
+            0 => {}
+            8 => e.asm.bytes.push(0x50),
+            _ => change(e, Alu::Sub, RSP, rest),
+        }
+        self.frame.describe_address(e, self.frame.address(true));
+    }
+
+    /// Lowers the stack pointer, whose word has been touched, to `limit`, and touches the stack on the way.
+    fn probe_down_to(&self, e: &mut Emission, limit: Reg, interval: i32) {
+        let again = e.asm.new_label();
+        let done = e.asm.new_label();
         e.asm.bind(again);
-        probe(e);
-        change_rsp(e, Alu::Sub, PAGE);
+        change(e, Alu::Sub, RSP, interval);
         self.put(e, Alu::Cmp.to_reg().sized(64), limit, Place::Reg(RSP));
-        e.asm.branch(Cc::ABOVE_OR_EQUAL.0.into(), done);
+        e.asm.branch(Cc::ABOVE.0.into(), done);
+        probe(e);
         e.asm.branch(ALWAYS, again);
         e.asm.bind(done);
         self.put(e, LOAD.sized(64), RSP, Place::Reg(limit));
@@ -227,7 +270,7 @@ impl X64Backend<'_> {
         if has_moved {
             self.put(e, LEA.sized(64), RSP, Place::at(RBP, 16 - frame.pushed_bytes()));
         } else if frame.size > 0 {
-            change_rsp(e, Alu::Add, frame.size);
+            change(e, Alu::Add, RSP, frame.size);
         }
         let pushes: smallvec::SmallVec<[_; 16]> = frame.pushes().collect();
         for (reg, offset) in pushes.into_iter().rev() {
@@ -245,11 +288,12 @@ impl X64Backend<'_> {
         let outgoing = e.body.outgoing_bytes.next_multiple_of(outgoing_align.bytes() as u32) as i32;
         self.put(e, LEA.sized(64), dst, Place::at(RSP, e.body.outgoing_bytes as i32));
         self.put(e, Alu::Sub.to_reg().sized(64), dst, Place::Reg(bytes));
-        let (and, mask) = Alu::And.with_immediate(64, -(align.max(outgoing_align).bytes() as i32));
-        legacy(e.asm, and, Field::Digit, Place::Reg(dst), mask);
-        if self.attrs.contains(FnAttrs::PROBE_STACK) {
+        change(e, Alu::And, dst, -(align.max(outgoing_align).bytes() as i32));
+        if let Some(interval) = self.frame.probe_interval {
+            // This word may be a variable that another thread writes to, so it is only read.
+            self.put(e, TEST, dst, Place::at(RSP, 0));
             self.put(e, LEA.sized(64), dst, Place::at(dst, -outgoing));
-            self.probe_down_to(e, dst);
+            self.probe_down_to(e, dst, interval);
             self.put(e, LEA.sized(64), dst, Place::at(dst, outgoing));
         } else {
             legacy(e.asm, LEA.sized(64), Field::Reg(RSP), Place::at(dst, -outgoing), Immediate::None);

@@ -2,11 +2,11 @@
 
 pub mod bytes;
 mod copies;
-mod exits;
+pub mod exits;
 pub mod frame;
 
 use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg, RelocTarget};
-use graver_ir::{Align, Diagnostic};
+use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
 use crate::Features;
@@ -16,11 +16,14 @@ use crate::opcodes::*;
 use crate::registers::{RSP, xmm};
 
 const LOOP_ALIGN: Align = Align::new(16);
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 impl Encoder for X64Backend<'_> {
     const JUMP: u32 = ALWAYS;
     const RELATIVE_RELOC: u32 = reloc::PC32;
     const FUNCTION_ALIGN: Align = Align::new(16);
+    /// A table is read-only and its index is checked, so its jump is `notrack`, as with LLVM and GCC.
+    const TRACKS_JUMP_TABLES: bool = false;
 
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
         self.finish_frame(e)
@@ -29,6 +32,20 @@ impl Encoder for X64Backend<'_> {
     fn slot_address(&self, offset: u32) -> FrameAddress {
         let (base, offset) = self.frame.slot_address(offset as i32);
         FrameAddress { register: Some(crate::registers::dwarf_number(base)), offset }
+    }
+
+    fn start(&mut self, e: &mut Emission) {
+        if self.marks_branch_targets() && !self.attrs.contains(FnAttrs::NO_BRANCH_TRACKING) {
+            self.mark_branch_target(e);
+        }
+    }
+
+    fn marks_branch_targets(&self) -> bool {
+        self.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS)
+    }
+
+    fn mark_branch_target(&mut self, e: &mut Emission) {
+        e.asm.bytes.extend_from_slice(&ENDBR64);
     }
 
     fn prologue(&mut self, e: &mut Emission) {
@@ -86,14 +103,25 @@ impl Encoder for X64Backend<'_> {
                 e.asm.bind(done);
             }
             Inst::Branch(condition) => branch(e, condition),
-            Inst::Call { target, mem, popped, passes_wide_vectors } => {
+            Inst::Call { target, mem, is_untracked, popped, passes_wide_vectors } => {
                 self.leave_wide_state(e, passes_wide_vectors);
-                self.call(e, target, mem, popped, at);
+                match target {
+                    Some(target) => exits::call_directly(e, target),
+                    None => exits::indirect(e, CALL, self.rm(e, mem, at), is_untracked),
+                }
+                if popped > 0 {
+                    self.put(e, LEA.sized(64), RSP, Place::at(RSP, -(popped as i32)));
+                }
             }
-            Inst::TailCall { target, stack_bytes, popped, passes_wide_vectors } => {
+            Inst::TailCall { target, is_untracked, stack_bytes, popped, passes_wide_vectors } => {
                 self.leave_wide_state(e, passes_wide_vectors);
-                self.tail_call(e, target, stack_bytes, popped, at);
+                self.leave_for_tail_call(e, stack_bytes, popped);
+                match target {
+                    Some(target) => exits::jump_directly(e, target),
+                    None => exits::indirect(e, JUMP, Place::Reg(reg(at[at.len() - 1])), is_untracked),
+                }
             }
+            Inst::UntrackedJump => exits::indirect(e, JUMP, self.place(e, at[0]), true),
             Inst::Return { passes_wide_vectors } => {
                 self.leave_wide_state(e, passes_wide_vectors);
                 self.ret(e);
@@ -102,7 +130,8 @@ impl Encoder for X64Backend<'_> {
             Inst::ReadRegister(source) => self.put(e, LOAD.sized(64), reg(at[0]), Place::Reg(source)),
             Inst::RestoreStack => self.put(e, LOAD.sized(64), RSP, self.place(e, at[0])),
             Inst::ThreadLocal(symbol, model) => self.thread_local(e, symbol, model, reg(at[0])),
-            Inst::CheckCanary => self.check_canary(e),
+            Inst::StoreCanary(slot) => self.encode_canary_store(e, slot, reg(at[0])),
+            Inst::CheckCanary(slot) => self.encode_canary_check(e, slot, reg(at[0])),
         }
     }
 
@@ -132,9 +161,13 @@ impl Encoder for X64Backend<'_> {
             Inst::Add { .. } | Inst::AddImmediate { .. } | Inst::Copy => Probe::Harmless,
             Inst::Encoded { mem: None, .. } => Probe::Harmless,
             Inst::Encoded { opcode, .. } if [LEA.sized(32), LEA.sized(64)].contains(&opcode) => Probe::Harmless,
-            Inst::Encoded { form, opcode, mem: Some(Mem { base: Base::Reg, shift: None, offset }), .. }
-                if matches!(form, Form::RegRm | Form::Rm)
-                    || form == Form::Binary && (at[0] == at[1] || self.uses_vex(opcode)) =>
+            Inst::Encoded {
+                form,
+                opcode,
+                mem: Some(Mem { base: Base::Reg, shift: None, offset, segment: None }),
+                ..
+            } if matches!(form, Form::RegRm | Form::Rm)
+                || form == Form::Binary && (at[0] == at[1] || self.uses_vex(opcode)) =>
             {
                 Probe::Access { base: at.len() - 1, offset }
             }
@@ -210,13 +243,12 @@ impl X64Backend<'_> {
     fn frame_place(&self, e: &Emission, base: Base, offset: i32) -> Place {
         let relative = |target| Place::Relative { kind: reloc::PC32, target, offset };
         match base {
-            Base::None | Base::Reg => Place::Memory { base: None, index: None, offset },
+            Base::None | Base::Reg => Place::Memory { base: None, index: None, offset, segment: None },
             Base::Slot(slot) => self.frame.slot(e.slots.offset(slot) as i32 + offset),
             Base::Outgoing => Place::at(RSP, offset),
             Base::Incoming => self.frame.incoming(e.is_framed, offset),
             Base::Symbol(symbol) => relative(RelocTarget::Symbol(symbol)),
             Base::Literals => relative(RelocTarget::Constants),
-            Base::Thread => Place::Thread(offset),
         }
     }
 
@@ -225,7 +257,8 @@ impl X64Backend<'_> {
     pub fn rm(&self, e: &Emission, mem: Option<Mem>, at: &[Location]) -> Place {
         let Some(mem) = mem else { return self.place(e, at[at.len() - 1]) };
         let mut place = self.frame_place(e, mem.base, mem.offset);
-        if let Place::Memory { base, index, .. } = &mut place {
+        if let Place::Memory { base, index, segment, .. } = &mut place {
+            *segment = mem.segment;
             *index = mem.shift.map(|shift| (reg(at[at.len() - 1]), shift));
             if mem.base == Base::Reg {
                 *base = Some(reg(at[at.len() - mem.registers()]));
@@ -328,7 +361,7 @@ impl X64Backend<'_> {
                     e,
                     LEA.sized(bits),
                     dst,
-                    Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0 },
+                    Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0, segment: None },
                 );
             }
             _ => self.encode(e, Form::Binary, Alu::Add.to_reg().sized(bits), Immediate::None, None, at),

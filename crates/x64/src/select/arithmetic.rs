@@ -308,7 +308,7 @@ impl Lowering<'_, '_, '_> {
             Op::UAddOverflow | Op::SAddOverflow => self.alu_into(dst, Alu::Add, bits, operands),
             Op::USubOverflow | Op::SSubOverflow => self.alu_into(dst, Alu::Sub, bits, operands),
             Op::SMulOverflow => self.imul(dst, bits, self.commuted(operands)),
-            _ => {
+            Op::UMulOverflow => {
                 let (a, b) = (Operand::reg(self.s.floating(operands[1])).fixed(RAX), self.rm(operands[0]));
                 let inst = Inst::Encoded {
                     form: Form::Rm,
@@ -318,6 +318,7 @@ impl Lowering<'_, '_, '_> {
                 };
                 self.push_with_rm(inst, Traits::empty(), RDX.into(), &[Operand::def(dst).fixed(RAX), a], b);
             }
+            _ => self.s.refuse_node(),
         }
         Condition::Is(if matches!(op, Op::UAddOverflow | Op::USubOverflow) { Cc::BELOW } else { Cc::OVERFLOW })
     }

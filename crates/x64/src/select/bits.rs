@@ -79,7 +79,8 @@ impl Lowering<'_, '_, '_> {
             Op::Shl => (SHL, SHLX, working_bits(ty)),
             Op::LShr if self.zero_from(value) <= ty.bits() => (SHR, SHRX, working_bits(ty)),
             Op::LShr => (SHR, SHRX, ty.bits()),
-            _ => (SAR, SARX, ty.bits()),
+            Op::AShr => (SAR, SARX, ty.bits()),
+            _ => return self.s.refuse_node(),
         };
         match self.f.const_bits(count) {
             Some(count @ 1..=3) if digit == SHL && (count == 1 || !self.f.has_one_use(value)) => {
@@ -152,7 +153,8 @@ impl Lowering<'_, '_, '_> {
             Op::Ctpop => Some(POPCNT),
             Op::Ctlz => self.has(Features::LZCNT).then_some(LZCNT),
             // An older processor runs it as `bsf`, which differs only for zero.
-            _ => (self.has(Features::BMI1) || ignores_zero).then_some(TZCNT),
+            Op::Cttz => (self.has(Features::BMI1) || ignores_zero).then_some(TZCNT),
+            _ => return self.s.refuse_node(),
         };
         if let Some(opcode) = direct {
             return self.emit(Form::RegRm, opcode.sized(bits), &[dst], rm.tied(Tie::Weak));

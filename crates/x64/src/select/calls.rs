@@ -3,12 +3,12 @@
 use graver_codegen::{
     Area, CallLowering, CallPlan, Convention, Operand, Operands, Recipe, RegSet, RelocTarget, Selection, Traits, VReg,
 };
-use graver_ir::{CallConv, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
+use graver_ir::{CallConv, FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
-use crate::inst::{Base, Inst};
+use crate::inst::{Base, Inst, Segment};
 use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI, SYSTEM_V, convention};
 
 /// A larger argument is copied by `rep movsb`.
@@ -80,11 +80,17 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
         let to = Rm::fixed(Base::Outgoing, offset as i32);
         if bytes > MAX_UNROLLED_COPY {
+            let copy: &[u8] = match Segment::of(self.f.ty(source)) {
+                None => &[0xf3, 0xa4],
+                Some(Segment::Ss) => &[0xf3, Segment::Ss as u8, 0xa4],
+                Some(Segment::Fs) => &[0xf3, Segment::Fs as u8, 0xa4],
+                Some(Segment::Gs) => &[0xf3, Segment::Gs as u8, 0xa4],
+            };
             let destination = self.compute(crate::opcodes::LEA.sized(64), Type::PTR, to);
             let (source, count) = (self.s.floating(source), self.s.with_recipe(Recipe::Bits(bytes.into()), Type::I64));
             let operands =
                 [(destination, RDI), (source, RSI), (count, RCX)].map(|(vreg, reg)| Operand::reg(vreg).fixed(reg));
-            return self.push(Inst::Bytes(&[0xf3, 0xa4]), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
+            return self.push(Inst::Bytes(copy), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
         }
         let (from, mut done) = (self.address(source), 0);
         let widths = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
@@ -109,10 +115,18 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
     fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_vector_count(plan, &mut operands);
         let (target, passes_wide_vectors) = (plan.target, self.passes_wide_vectors(&operands));
-        let callee = target.is_none().then(|| self.rm(self.f.operand(plan.call, 0)));
+        let is_untracked = self.is_untracked(plan.call);
+        let pointer = self.f.operand(plan.call, 0);
+        let callee = match target {
+            Some(_) => None,
+            // A folded load might need a segment prefix, and `notrack` takes the place of that.
+            None if is_untracked => Some(self.s.any(pointer).into()),
+            None => Some(self.rm(pointer)),
+        };
         operands.extend(callee.iter().flat_map(|rm| rm.operands().iter().copied()));
-        let inst = Inst::Call { target, mem: callee.and_then(|rm| rm.mem), popped: plan.popped, passes_wide_vectors };
-        self.push(inst, Traits::CALL, ALL - plan.preserved, &operands);
+        let mem = callee.and_then(|rm| rm.mem);
+        let inst = Inst::Call { target, mem, is_untracked, popped: plan.popped, passes_wide_vectors };
+        self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
     }
 
     /// That takes `r10`.
@@ -132,7 +146,13 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         let moves_stack = stack_bytes > 0 || popped != self.backend.popped_bytes;
         self.backend.frame.has_hidden_calls |= moves_stack;
         let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };
-        let inst = Inst::TailCall { target, stack_bytes, popped, passes_wide_vectors };
+        let inst = Inst::TailCall {
+            target,
+            is_untracked: self.is_untracked(plan.call),
+            stack_bytes,
+            popped,
+            passes_wide_vectors,
+        };
         self.push(inst, traits, RegSet::EMPTY, &operands);
     }
 
@@ -142,11 +162,17 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
     }
 
     fn check_canary(&mut self) {
-        self.compare_canary();
+        self.select_canary_check();
     }
 }
 
 impl Lowering<'_, '_, '_> {
+    /// Whether a call through a pointer may land on a function without a mark.
+    fn is_untracked(&self, call: Value) -> bool {
+        self.backend.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS)
+            && self.f.call_site(call).attrs.contains(FnAttrs::NO_BRANCH_TRACKING)
+    }
+
     fn pass_vector_count(&mut self, plan: &CallPlan, operands: &mut Operands) {
         if self.f.call_site(plan.call).fixed_args.is_some() {
             let count = self.s.with_recipe(Recipe::Bits(plan.arguments.vector_count.into()), Type::I32);
@@ -159,9 +185,10 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn resume(&mut self, node: Value) {
+        self.select_canary_check();
         let target = RuntimeFn::named("_Unwind_Resume").map(RelocTarget::Runtime);
         let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
-        let call = Inst::Call { target, mem: None, popped: 0, passes_wide_vectors: false };
+        let call = Inst::Call { target, mem: None, is_untracked: false, popped: 0, passes_wide_vectors: false };
         self.push(call, Traits::CALL, ALL - SYSTEM_V.callee_saved, &[exception]);
         self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]);
     }

@@ -19,7 +19,8 @@ pub fn extension(from: u32, to: u32, is_signed: bool) -> Opcode {
         (32, true) if to == 64 => MOVSXD,
         (32.., _) => LOAD.sized(from),
         (16, true) => MOVSX_WORD.sized(to),
-        _ => MOVSX_BYTE.sized(to),
+        (8, true) => MOVSX_BYTE.sized(to),
+        _ => unreachable!("no instruction extends {from} bits"),
     }
 }
 
@@ -127,7 +128,8 @@ impl Lowering<'_, '_, '_> {
                 let source = self.reg(source);
                 self.plain(Inst::FromVector { is_wide: ty.bits() == 64 }, &[Operand::def(dst), source]);
             }
-            _ => self.s.alias(node, source),
+            [from, to] if from == to => self.s.alias(node, source),
+            _ => self.s.refuse_node(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Comparisons, and all that reads the flags: branches, `setcc` and `cmov`.
 
 use graver_codegen::{Operand, Recipe, RegSet, Tie, Traits, VReg};
-use graver_ir::{FloatPred, IntPred, Op, Type, Value};
+use graver_ir::{FloatPred, FnAttrs, IntPred, Op, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
@@ -145,7 +145,8 @@ impl Lowering<'_, '_, '_> {
             Ogt => Condition::Is(Cc::ABOVE),
             Oge => Condition::Is(Cc::ABOVE_OR_EQUAL),
             One => Condition::Is(Cc::NOT_EQUAL),
-            _ => Condition::Is(Cc::PARITY.inverse()),
+            Ord => Condition::Is(Cc::PARITY.inverse()),
+            _ => unreachable!("`{pred:?}` is not legal, or has been swapped"),
         };
         if pred as u8 >= Uno as u8 { ordered.inverse() } else { ordered }
     }
@@ -212,7 +213,8 @@ impl Lowering<'_, '_, '_> {
             Op::SMin => IntPred::Slt,
             Op::SMax => IntPred::Sge,
             Op::UMin => IntPred::Ult,
-            _ => IntPred::Uge,
+            Op::UMax => IntPred::Uge,
+            _ => return self.s.refuse_node(),
         };
         let (a, kept) = (self.s.reg(a), self.consumed(b));
         self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(bits), &[Operand::reg(a)], kept.vreg.into());
@@ -248,7 +250,10 @@ impl Lowering<'_, '_, '_> {
             Inst::Add { is_wide: true },
             &[Operand::def(target), Operand::any(distance).tied(Tie::Weak), Operand::any(table)],
         );
-        self.emit(Form::Rm, JUMP, &[], target.into());
+        match self.backend.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS) {
+            true => self.plain(Inst::UntrackedJump, &[Operand::any(target)]),
+            false => self.emit(Form::Rm, JUMP, &[], target.into()),
+        }
     }
 
     pub fn computed_goto(&mut self, node: Value) {

@@ -1,17 +1,15 @@
-//! What a function finds on entry: its parameters, variadic ones included, and the stack protector's word.
+//! What a function finds on entry: its parameters, variadic ones included.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, RegSet, Slot, SlotData, Tie, Traits};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, SlotData, Tie};
 use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
 use super::operands::Rm;
-use crate::inst::{Base, Form, Inst};
+use crate::inst::Form;
 use crate::opcodes::*;
 use crate::registers::SYSTEM_V;
 
-/// Where glibc keeps the canary in a thread's control block.
-const CANARY_OFFSET: i32 = 0x28;
 /// The register save area holds the six general registers, then the eight vector registers.
 const GENERAL_BYTES: u32 = 48;
 const SAVED_BYTES: u32 = GENERAL_BYTES + 8 * 16;
@@ -38,23 +36,7 @@ impl Lowering<'_, '_, '_> {
             }
         }
         self.parameters(&unnamed);
-        if let Some(slot) = self.backend.canary {
-            let canary = self.compute(LOAD.sized(64), Type::I64, Rm::fixed(Base::Thread, CANARY_OFFSET));
-            self.store_operand(Rm::fixed(Base::Slot(slot), 0), Operand::reg(canary), Type::I64);
-        }
         Ok(())
-    }
-
-    pub fn compare_canary(&mut self) {
-        if !self.backend.survey.has_protector {
-            return;
-        }
-        let data = SlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
-        let slot: Slot = *self.backend.canary.get_or_insert_with(|| self.s.body.slots.push(data));
-        let expected = self.compute(LOAD.sized(64), Type::I64, Rm::fixed(Base::Thread, CANARY_OFFSET));
-        self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(64), &[Operand::reg(expected)], Rm::fixed(Base::Slot(slot), 0));
-        self.push(Inst::CheckCanary, Traits::READS_FLAGS, RegSet::EMPTY, &[]);
-        self.backend.frame.has_hidden_calls = true;
     }
 
     pub fn start_varargs(&mut self, node: Value) {

@@ -17,7 +17,8 @@ use crate::registers::{ALL, RAX, SYSTEM_V};
 fn vector_load(bytes: u8) -> Opcode {
     match bytes {
         4 | 8 => MOVUPS.scalar(u32::from(bytes) * 8),
-        _ => MOVUPS,
+        16 => MOVUPS,
+        _ => unreachable!("no vector register is loaded with {bytes} bytes"),
     }
 }
 
@@ -137,8 +138,13 @@ impl Lowering<'_, '_, '_> {
             RmwOp::Sub => Alu::Sub,
             RmwOp::And => Alu::And,
             RmwOp::Or => Alu::Or,
-            _ => Alu::Xor,
+            RmwOp::Xor => Alu::Xor,
+            _ => return self.s.refuse_node(),
         };
+        if self.s.is_needed(node) {
+            // None of these instructions gives the old value.
+            return self.s.refuse_node();
+        }
         self.update(alu, Bits::LOCK, operands);
     }
 

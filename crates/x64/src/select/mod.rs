@@ -36,7 +36,11 @@ impl Selector for X64Backend<'_> {
     const THREAD_REGISTER: graver_codegen::Reg = crate::registers::R15;
 
     fn entry(&mut self, s: &mut Selection) -> Result<(), Diagnostic> {
-        Lowering { f: s.f, s, backend: self }.entry()
+        let mut lowering = Lowering { f: s.f, s, backend: self };
+        lowering.refuse_forbidden_x87()?;
+        lowering.entry()?;
+        lowering.select_canary_store();
+        Ok(())
     }
 
     #[inline]
@@ -113,7 +117,12 @@ impl Lowering<'_, '_, '_> {
             Op::Branch => self.branch(node),
             Op::Switch => self.jump_table(node),
             Op::IndirectBranch => self.computed_goto(node),
-            Op::Call | Op::Invoke => return self.call(node),
+            Op::Call | Op::Invoke => {
+                if self.s.only_unwinds(node) {
+                    self.select_canary_check();
+                }
+                return self.call(node);
+            }
             Op::Asm => return self.inline_asm(node),
             Op::Return => return self.ret(node),
             Op::LandingPad => return self.s.landing_pad([RAX, RDX]),

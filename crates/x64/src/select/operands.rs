@@ -4,7 +4,7 @@ use graver_codegen::{Address, AddressBase, Operand, Recipe, RegSet, Role, Tie, T
 use graver_ir::{EntityRef, Op, Type, Value};
 
 use super::Lowering;
-use crate::inst::{Base, Form, Inst, Mem};
+use crate::inst::{Base, Form, Inst, Mem, Segment};
 use crate::opcodes::{Immediate, Opcode};
 
 /// An `rm` operand.
@@ -31,15 +31,15 @@ impl From<VReg> for Rm {
 impl Rm {
     /// Memory that needs no register.
     pub fn fixed(base: Base, offset: i32) -> Rm {
-        Rm { mem: Some(Mem { base, shift: None, offset }), ..VReg::new(0).into() }
+        Rm { mem: Some(Mem { base, shift: None, offset, segment: None }), ..VReg::new(0).into() }
     }
 
     pub fn at(base: VReg, offset: i32) -> Rm {
-        Rm { mem: Some(Mem { base: Base::Reg, shift: None, offset }), ..Operand::reg(base).into() }
+        Rm { mem: Some(Mem { base: Base::Reg, shift: None, offset, segment: None }), ..Operand::reg(base).into() }
     }
 
     pub fn indexed(base: Option<VReg>, index: VReg, shift: u32, offset: i32) -> Rm {
-        let mem = Mem { base: base.map_or(Base::None, |_| Base::Reg), shift: Some(shift as u8), offset };
+        let mem = Mem { base: base.map_or(Base::None, |_| Base::Reg), shift: Some(shift as u8), offset, segment: None };
         Rm { mem: Some(mem), operands: [base.unwrap_or(index), index].map(Operand::reg) }
     }
 
@@ -167,12 +167,37 @@ impl Lowering<'_, '_, '_> {
         if is_better && !self.f.is_constant(b) { [b, a] } else { [a, b] }
     }
 
+    /// The memory that a pointer points to.
     #[inline]
     pub fn address(&mut self, pointer: Value) -> Rm {
         let address = self.s.address(pointer, |scale| matches!(scale, 1 | 2 | 4 | 8));
-        self.address_operand(address)
+        match Segment::of(self.f.ty(pointer)) {
+            None => self.address_operand(address),
+            Some(segment) => self.address_in_segment(address, segment),
+        }
     }
 
+    #[cold]
+    fn address_in_segment(&mut self, address: Address, segment: Segment) -> Rm {
+        let rm = match (address.base, address.index) {
+            (AddressBase::Value(base), None) if let Some(offset) = self.absolute_offset(base, address.offset) => {
+                Rm::fixed(Base::None, offset)
+            }
+            (AddressBase::Symbol(symbol), None) => {
+                Rm::at(self.s.make(Recipe::Symbol(symbol, 0), Type::PTR), address.offset)
+            }
+            _ => self.address_operand(address),
+        };
+        Rm { mem: rm.mem.map(|mem| Mem { segment: Some(segment), ..mem }), ..rm }
+    }
+
+    /// A constant address as a displacement, with room to spare for [`Rm::plus`].
+    fn absolute_offset(&self, base: Value, offset: i32) -> Option<i32> {
+        let sum = (self.f.const_bits(base)? as i64).checked_add(offset.into())?;
+        (sum.unsigned_abs() < 1 << 30).then_some(sum as i32)
+    }
+
+    /// An address without its segment, as `lea` computes it.
     #[inline]
     pub fn address_operand(&mut self, Address { base, index, offset }: Address) -> Rm {
         let (base, register) = match base {
@@ -181,7 +206,7 @@ impl Lowering<'_, '_, '_> {
             AddressBase::Symbol(symbol) if index.is_none() => (Base::Symbol(symbol), None),
             AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Recipe::Symbol(symbol, 0), Type::PTR))),
         };
-        let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset });
+        let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset, segment: None });
         let index = index.map_or(VReg::new(0), |(index, _)| self.s.reg(index));
         Rm { mem, operands: [register.unwrap_or(index), index].map(Operand::reg) }
     }

@@ -1,6 +1,6 @@
 //! The stack pointer and the frame pointer, as a program sees them.
 
-use graver_codegen::{Operand, RegSet, Traits};
+use graver_codegen::{MAX_FRAME_BYTES, Operand, RegSet, Traits};
 use graver_ir::{Op, Type, Value};
 
 use super::Lowering;
@@ -14,8 +14,11 @@ impl Lowering<'_, '_, '_> {
         let (inst, operands): (_, &[Operand]) = match self.f.op(node) {
             Op::StackSave => (Inst::ReadRegister(RSP), &[self.result(node)]),
             Op::StackRestore => (Inst::RestoreStack, &[self.s.any(self.f.operand(node, 0))]),
-            _ => {
+            Op::DynAlloca => {
                 let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
+                if shape.align.bytes() >= MAX_FRAME_BYTES {
+                    self.s.refuse("an `alloca` that is aligned to 1 GiB or more");
+                }
                 if shape.size != 1 {
                     let (size, product) =
                         (self.s.make(graver_codegen::Recipe::Bits(shape.size), Type::I64), self.s.temp(Type::I64));
@@ -24,6 +27,7 @@ impl Lowering<'_, '_, '_> {
                 }
                 (Inst::GrowStack(shape.align), &[self.result(node), Operand::reg(bytes).late()])
             }
+            _ => return self.s.refuse_node(),
         };
         self.push(inst, Traits::USES_FRAME, RegSet::EMPTY, operands);
     }
@@ -31,7 +35,8 @@ impl Lowering<'_, '_, '_> {
     pub fn frame_address(&mut self, node: Value) {
         let mut address = self.s.temp(Type::PTR);
         self.push(Inst::ReadRegister(RBP), Traits::USES_FRAME, RegSet::EMPTY, &[Operand::def(address)]);
-        for _ in 0..self.f.const_bits(self.f.operand(node, 0)).unwrap_or(0) {
+        let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
+        for _ in 0..depth {
             address = self.compute(LOAD.sized(64), Type::PTR, Rm::at(address, 0));
         }
         if self.f.op(node) == Op::ReturnAddress {

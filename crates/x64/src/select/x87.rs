@@ -1,7 +1,7 @@
 //! `x86_fp80`. Its values live in memory, and the x87 stack is empty between nodes.
 
 use graver_codegen::{Operand, Purpose, SlotData, Traits, VReg};
-use graver_ir::{Align, Op, Type, Value};
+use graver_ir::{Align, Diagnostic, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::Rm;
@@ -15,6 +15,15 @@ const DROP_SECOND: &[u8] = &[0xdd, 0xd9];
 const TRUNCATE: i32 = 0xc00;
 
 impl Lowering<'_, '_, '_> {
+    /// Refuses `x86_fp80` in a function whose features say `-x87`.
+    pub fn refuse_forbidden_x87(&self) -> Result<(), Diagnostic> {
+        let is_used = |value: Value| self.f.ty(value) == Type::F80 && self.f.has_uses(value);
+        if self.backend.allows_x87 || !self.f.values().any(is_used) {
+            return Ok(());
+        }
+        Err(Diagnostic::unsupported(self.backend.loc, "`x86_fp80` with the target feature `-x87`"))
+    }
+
     pub fn push_x87(&mut self, value: Value) {
         let rm = self.rm(value);
         self.emit(Form::Rm, FLD_EXTENDED, &[], rm);
@@ -35,12 +44,11 @@ impl Lowering<'_, '_, '_> {
         if f.ty(input) != Type::F80 {
             let scratch = self.scratch();
             self.store_value(scratch, input);
-            let opcode = if op == Op::SiToFp {
-                FILD_QUAD
-            } else if f.ty(input) == Type::F32 {
-                FLD_SINGLE
-            } else {
-                FLD_DOUBLE
+            let opcode = match (op, f.ty(input)) {
+                (Op::SiToFp, Type::I64) => FILD_QUAD,
+                (Op::FpExt, Type::F32) => FLD_SINGLE,
+                (Op::FpExt, Type::F64) => FLD_DOUBLE,
+                _ => return self.s.refuse_node(),
             };
             self.emit(Form::Rm, opcode, &[], scratch);
             return self.pop_x87(dst);
@@ -56,9 +64,11 @@ impl Lowering<'_, '_, '_> {
             Op::Sqrt => &[0xd9, 0xfa],
             _ => {
                 let scratch = self.scratch();
-                match op {
-                    Op::FpToSi => self.store_truncated(scratch),
-                    _ => self.emit(Form::Rm, if ty == Type::F32 { FSTP_SINGLE } else { FSTP_DOUBLE }, &[], scratch),
+                match (op, ty) {
+                    (Op::FpToSi, Type::I64) => self.store_truncated(scratch),
+                    (Op::FpTrunc, Type::F32) => self.emit(Form::Rm, FSTP_SINGLE, &[], scratch),
+                    (Op::FpTrunc, Type::F64) => self.emit(Form::Rm, FSTP_DOUBLE, &[], scratch),
+                    _ => return self.s.refuse_node(),
                 }
                 return self.load_into(dst, ty, scratch);
             }

@@ -101,13 +101,15 @@ impl Instruction {
             0x66 => Prefix::X66,
             0xf3 => Prefix::XF3,
             0xf2 => Prefix::XF2,
-            _ => Prefix::None,
+            0 => Prefix::None,
+            _ => unreachable!("the table has no other prefix"),
         };
         let map = match map {
             0x0f => Map::X0F,
             0x38 => Map::X0F38,
             0x3a => Map::X0F3A,
-            _ => Map::Primary,
+            0 => Map::Primary,
+            _ => unreachable!("the table has no other map"),
         };
         let widening = [Details::W1, Details::W1 | Details::V1, Details::W1 | Details::V1 | Details::E1];
         let mut bits = Bits::empty();
@@ -129,6 +131,7 @@ impl Instruction {
         let extensions = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5 | 0x10;
         let second = (!fields.second.map_or(0, number) & 15) << 3;
         let length = self.rounding.map_or((self.size / 32) << 5, |mode| mode << 5 | 0x10);
+        fields.rm.write_segment_prefix(&mut asm.bytes);
         asm.bytes.extend_from_slice(&[
             0x62,
             extensions | opcode.map as u8,
@@ -265,7 +268,12 @@ impl X64Backend<'_> {
         self.move_vector(e, class, inst.size.into(), Place::Reg(mask_copy), Place::Reg(mask));
         let field = if inst.shape == Shape::Gather { reg(at[0]) } else { data };
         self.move_vector(e, Class::Vector, inst.size.into(), Place::Reg(field), Place::Reg(data));
-        let rm = Place::Memory { base: Some(base), index: Some((index, inst.immediate.ilog2() as u8)), offset: 0 };
+        let rm = Place::Memory {
+            base: Some(base),
+            index: Some((index, inst.immediate.ilog2() as u8)),
+            offset: 0,
+            segment: None,
+        };
         let (second, mask) = (Some(mask_copy).filter(|_| class == Class::Vector), Some(mask_copy));
         inst.write(e.asm, Fields { reg: field, second, rm, mask });
     }

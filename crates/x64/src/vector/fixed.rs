@@ -5,7 +5,7 @@ use graver_ir::{Function, Value};
 use smallvec::SmallVec;
 
 use crate::Features;
-use crate::inst::Inst;
+use crate::inst::{Inst, Segment};
 use crate::registers::{RAX, RCX, RDX, RSI, xmm};
 use crate::select::Lowering;
 
@@ -70,7 +70,7 @@ impl Fixed {
         let mut values = f.call_args(call).iter().copied().chain(f.results(call));
         features.contains(self.needs)
             && (f.call_args(call).len(), f.result_count(call)) == (self.inputs.len(), self.results.len())
-            && values.all(|value| representation(f.ty(value)).0 == Class::General)
+            && values.all(|value| representation(f.ty(value)).0 == Class::General && Segment::of(f.ty(value)).is_none())
     }
 
     pub fn select(&self, lowering: &mut Lowering, call: Value) {

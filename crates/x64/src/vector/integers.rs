@@ -62,7 +62,8 @@ impl Plan<'_> {
         let (for_integers, for_floats) = match op {
             Op::And => (Pand, Andps),
             Op::Or => (Por, Orps),
-            _ => (Pxor, Xorps),
+            Op::Xor => (Pxor, Xorps),
+            _ => return None,
         };
         self.op(for_integers, size, &inputs).or_else(|| self.op(for_floats, size, &inputs))
     }

@@ -42,7 +42,8 @@ impl Plan<'_> {
         let (Lanes { size, lane }, [address, condition, passed]) = (Lanes::of(ty), f.args(load));
         let opcodes = match f.op(node) {
             Op::SExt => [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq],
-            _ => [Pmovzxbw, Pmovzxbd, Pmovzxbq, Pmovzxwd, Pmovzxwq, Pmovzxdq],
+            Op::ZExt => [Pmovzxbw, Pmovzxbd, Pmovzxbq, Pmovzxwd, Pmovzxwq, Pmovzxdq],
+            _ => return None,
         };
         let opcode = by_pair(lane_size(f.ty(load)), lane, opcodes)?;
         let others = match self.input(passed) {

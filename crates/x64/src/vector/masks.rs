@@ -39,7 +39,8 @@ fn integer_immediate(pred: IntPred) -> u8 {
         IntPred::Sle => 2,
         IntPred::Ne => 4,
         IntPred::Sge => 5,
-        _ => 6,
+        IntPred::Sgt => 6,
+        _ => unreachable!("the predicate is signed"),
     }
 }
 

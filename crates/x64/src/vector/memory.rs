@@ -6,6 +6,7 @@ use super::integers::Lanes;
 use super::pattern::Pick;
 use super::plan::{Plan, Source, by_lane, register_size};
 use super::table::Opcode::*;
+use crate::inst::Segment;
 
 impl Plan<'_> {
     pub fn access(&mut self, node: Value) -> Option<Source> {
@@ -41,6 +42,10 @@ impl Plan<'_> {
         let (mask, ty, value) = (self.f.operand(condition, 0), self.f.ty(data), self.input(data));
         let Lanes { size, lane } = Lanes::of(ty);
         if matches!(op, Op::Gather | Op::Scatter) {
+            // The legalizer takes these lane by lane.
+            if Segment::of(self.f.ty(address)).is_some() {
+                return None;
+            }
             let (size, start) = (register_size(self.f.ty(address)), [Source::Integer(0), self.input(address), value]);
             let opcode =
                 by_lane(lane, if op == Op::Gather { &[Vpgatherqd, Vpgatherqq] } else { &[Vpscatterqd, Vpscatterqq] })?;

@@ -13,7 +13,8 @@ fn forms(op: Op, lane: usize) -> Option<[Opcode; 3]> {
     let choices = match op {
         Op::Shl => [[PsllwImm, Psllw, Vpsllvw], [PslldImm, Pslld, Vpsllvd], [PsllqImm, Psllq, Vpsllvq]],
         Op::LShr => [[PsrlwImm, Psrlw, Vpsrlvw], [PsrldImm, Psrld, Vpsrlvd], [PsrlqImm, Psrlq, Vpsrlvq]],
-        _ => [[PsrawImm, Psraw, Vpsravw], [PsradImm, Psrad, Vpsravd], [VpsraqImm, Vpsraq, Vpsravq]],
+        Op::AShr => [[PsrawImm, Psraw, Vpsravw], [PsradImm, Psrad, Vpsravd], [VpsraqImm, Vpsraq, Vpsravq]],
+        _ => return None,
     };
     by_lane(lane, &choices)
 }

@@ -1,5 +1,9 @@
 //! The instruction set extensions that a function may use, from a processor's name and a `target-features` string.
 
+mod others;
+
+use self::others::{Treatment, treatment};
+
 macro_rules! features {
     ($($feature:ident $name:tt [$($implied:ident)*];)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -79,9 +83,8 @@ const SKYLAKE: Features = BROADWELL.union(set!(AES));
 const ZEN3: Features = SKYLAKE.union(set!(SHA VAES VPCLMULQDQ));
 const ICE_LAKE: Features =
     ZEN3.union(V4).union(set!(GFNI AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG));
-
-/// Features that ask for a different ABI or for hardened code. To ignore one would be to break a promise.
-const REFUSED: &[&str] = &["soft-float", "retpoline", "lvi-", "seses", "harden-sls-"];
+const AVX10: Features =
+    V4.difference(V3).union(set!(AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG));
 
 impl Features {
     /// What every x86-64 processor has.
@@ -120,17 +123,24 @@ impl Features {
         })
     }
 
-    /// Applies a list such as `+avx2,-bmi` from left to right. Features that graver makes no use of are passed over.
+    /// Applies a list such as `+avx2,-bmi` from left to right. As in LLVM, an unknown name is passed over.
     /// The error is an entry that is malformed or that graver can't honour.
     pub fn with_list(mut self, list: &str) -> Result<Features, &str> {
         let mut refused_by_name = Features::empty();
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let (is_on, name) = match entry.split_at_checked(1) {
-                Some(("+", name)) if !REFUSED.iter().any(|prefix| name.starts_with(prefix)) => (true, name),
+                Some(("+", name)) => (true, name),
                 Some(("-", name)) => (false, name),
                 _ => return Err(entry),
             };
-            let Some(feature) = Features::named(name) else { continue };
+            let Some(feature) = Features::named(name) else {
+                match (treatment(name), is_on) {
+                    (Some(Treatment::RefusedIfOn), true) | (Some(Treatment::RefusedIfOff), false) => return Err(entry),
+                    (Some(Treatment::Implies(implied)), true) => self = (self | implied).with_implied(),
+                    _ => {}
+                }
+                continue;
+            };
             refused_by_name.set(feature, !is_on);
             self = if is_on { (self | feature).with_implied() } else { self.without(feature) };
         }
@@ -144,6 +154,11 @@ impl Features {
     /// The feature that LLVM calls `name`.
     pub fn named(name: &str) -> Option<Features> {
         TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+
+    /// Whether it has been decided what the feature that LLVM calls `name` does.
+    pub fn is_classified(name: &str) -> bool {
+        Features::named(name).is_some() || treatment(name).is_some()
     }
 
     /// LLVM's names for these features.
@@ -218,6 +233,13 @@ mod tests {
         assert_eq!(V4.with_list("-avx").unwrap(), V2 | set!(BMI1 BMI2 LZCNT MOVBE XSAVE));
         assert_eq!(V1.with_list("+avx512bw,-sse3").unwrap(), V1);
         assert!(!V1.with_list("-popcnt,+avx").unwrap().contains(Features::POPCNT));
+    }
+
+    #[test]
+    fn an_unused_extension_brings_what_it_implies() {
+        assert!(V1.with_list("+avx10.1").unwrap().contains(set!(AVX2 AVX512F AVX512VL)));
+        assert_eq!(V1.with_list("+xop"), V1.with_list("+avx"));
+        assert_eq!(V3.with_list("-xop"), Ok(V3));
     }
 
     #[test]

@@ -1,0 +1,115 @@
+//! What becomes of each of LLVM's features that is no member of [`Features`].
+
+use super::{AVX10, Features};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Treatment {
+    Harmless,
+    Implies(Features),
+    RefusedIfOn,
+    RefusedIfOff,
+}
+
+/// `None` for a name that LLVM 22 doesn't know either.
+pub(super) fn treatment(name: &str) -> Option<Treatment> {
+    use Treatment::*;
+    Some(match name {
+        // Other modes and calling conventions.
+        "16bit-mode" | "32bit-mode" | "soft-float" | "tagged-globals" | "x32" => RefusedIfOn,
+        // The only mode that there is.
+        "64bit" | "64bit-mode" => RefusedIfOff,
+        // Defences against speculative execution.
+        "harden-sls-ijmp"
+        | "harden-sls-ret"
+        | "lvi-cfi"
+        | "lvi-load-hardening"
+        | "retpoline"
+        | "retpoline-external-thunk"
+        | "retpoline-indirect-branches"
+        | "retpoline-indirect-calls"
+        | "seses" => RefusedIfOn,
+        // Extensions that graver has no use for, but which bring others. Those decide how vectors are passed.
+        "avx10.1" | "avx10.1-512" | "avx10.2" | "avx10.2-512" => Implies(AVX10),
+        "avx512bf16" | "avx512fp16" => Implies(Features::AVX512BW),
+        "avx512vp2intersect" => Implies(Features::AVX512F),
+        "avxifma" | "avxneconvert" | "avxvnniint16" | "avxvnniint8" | "sha512" | "sm4" => Implies(Features::AVX2),
+        "fma4" | "sm3" | "xop" => Implies(Features::AVX),
+        "sse4a" => Implies(Features::SSE3),
+        "xsavec" | "xsaveopt" | "xsaves" => Implies(Features::XSAVE),
+        // LLVM uses these in 64-bit code whatever the list says, or no longer reads them.
+        "cmov" | "cx8" | "evex512" | "nopl" => Harmless,
+        // These permit what graver never does.
+        "inline-asm-use-gpr32" | "sse-unaligned-mem" => Harmless,
+        // Tuning: they change only how fast the code runs.
+        "allow-light-256-bit"
+        | "branch-hint"
+        | "branchfusion"
+        | "ermsb"
+        | "false-deps-getmant"
+        | "false-deps-lzcnt-tzcnt"
+        | "false-deps-mulc"
+        | "false-deps-mullq"
+        | "false-deps-perm"
+        | "false-deps-popcnt"
+        | "false-deps-range"
+        | "fast-11bytenop"
+        | "fast-15bytenop"
+        | "fast-7bytenop"
+        | "fast-bextr"
+        | "fast-dpwssd"
+        | "fast-gather"
+        | "fast-hops"
+        | "fast-imm16"
+        | "fast-lzcnt"
+        | "fast-movbe"
+        | "fast-scalar-fsqrt"
+        | "fast-scalar-shift-masks"
+        | "fast-shld-rotate"
+        | "fast-variable-crosslane-shuffle"
+        | "fast-variable-perlane-shuffle"
+        | "fast-vector-fsqrt"
+        | "fast-vector-shift-masks"
+        | "faster-shift-than-shuffle"
+        | "fsrm"
+        | "idivl-to-divb"
+        | "idivq-to-divl"
+        | "lea-sp"
+        | "lea-uses-ag"
+        | "macrofusion"
+        | "no-bypass-delay"
+        | "no-bypass-delay-blend"
+        | "no-bypass-delay-mov"
+        | "no-bypass-delay-shuffle"
+        | "pad-short-functions"
+        | "prefer-128-bit"
+        | "prefer-256-bit"
+        | "prefer-legacy-setcc"
+        | "prefer-mask-registers"
+        | "prefer-movmsk-over-vtest"
+        | "prefer-no-gather"
+        | "prefer-no-scatter"
+        | "sbb-dep-breaking"
+        | "slow-3ops-lea"
+        | "slow-incdec"
+        | "slow-lea"
+        | "slow-pmaddwd"
+        | "slow-pmulld"
+        | "slow-pmullq"
+        | "slow-shld"
+        | "slow-two-mem-ops"
+        | "slow-unaligned-mem-16"
+        | "slow-unaligned-mem-32"
+        | "tuning-fast-imm-vector-shift"
+        | "use-glm-div-sqrt-costs"
+        | "use-slm-arith-costs"
+        | "vzeroupper" => Harmless,
+        // Extensions whose instructions graver never picks by itself.
+        "amx-avx512" | "amx-bf16" | "amx-complex" | "amx-fp16" | "amx-fp8" | "amx-int8" | "amx-movrs" | "amx-tf32"
+        | "amx-tile" | "ccmp" | "cf" | "cldemote" | "clflushopt" | "clwb" | "clzero" | "cmpccxadd" | "egpr"
+        | "enqcmd" | "fsgsbase" | "fxsr" | "hreset" | "invpcid" | "kl" | "lwp" | "mmx" | "movdir64b" | "movdiri"
+        | "movrs" | "mwaitx" | "ndd" | "nf" | "pconfig" | "pku" | "ppx" | "prefetchi" | "ptwrite" | "push2pop2"
+        | "raoint" | "rdpid" | "rdpru" | "rtm" | "sahf" | "serialize" | "sgx" | "shstk" | "tbm" | "tsxldtrk"
+        | "uintr" | "usermsr" | "waitpkg" | "wbnoinvd" | "widekl" | "zu" => Harmless,
+        _ => return None,
+    })
+}

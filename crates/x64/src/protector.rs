@@ -1,0 +1,85 @@
+//! Stores and checks the stack protector's canary. `graver_codegen` decides where.
+
+use graver_codegen::{Emission, Operand, Reg, RegSet, Slot, Traits};
+use graver_ir::{Diagnostic, GuardSource, Loc, StackGuard, Type};
+
+use crate::backend::X64Backend;
+use crate::encode::bytes::Place;
+use crate::encode::exits::{call_directly, runtime};
+use crate::inst::{Inst, Segment};
+use crate::opcodes::{Alu, Cc, LOAD, STORE};
+use crate::select::Lowering;
+
+/// Where glibc and musl keep the canary in a thread's control block.
+const PLATFORM_OFFSET: i32 = 0x28;
+
+/// Where the canary comes from.
+#[derive(Clone, Copy)]
+pub enum Guard {
+    InSegment(Segment, i32),
+    Global,
+}
+
+impl Guard {
+    pub fn new(asked: &StackGuard) -> Result<Guard, Diagnostic> {
+        let refuse =
+            |what: &str| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("on x86-64, a stack guard in {what}"));
+        let segment = match (asked.source, asked.register.as_deref()) {
+            (GuardSource::Global, _) => return Ok(Guard::Global),
+            (GuardSource::SystemRegister, _) => return Err(refuse("a system register")),
+            (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => Segment::Fs,
+            (GuardSource::Platform | GuardSource::Segment, Some("gs")) => Segment::Gs,
+            (GuardSource::Platform | GuardSource::Segment, Some(name)) => return Err(refuse(&format!("`{name}`"))),
+        };
+        Ok(Guard::InSegment(segment, asked.offset.unwrap_or(PLATFORM_OFFSET)))
+    }
+}
+
+impl Lowering<'_, '_, '_> {
+    pub fn select_canary_store(&mut self) {
+        if let Some(slot) = self.s.body.canary {
+            self.push_with_scratch(Inst::StoreCanary(slot));
+        }
+    }
+
+    #[inline]
+    pub fn select_canary_check(&mut self) {
+        if let Some(slot) = self.s.canary_to_check() {
+            self.push_with_scratch(Inst::CheckCanary(slot));
+            self.backend.frame.has_hidden_calls = true;
+        }
+    }
+
+    fn push_with_scratch(&mut self, inst: Inst) {
+        let scratch = Operand::def(self.s.temp(Type::I64));
+        self.push(inst, Traits::USES_FRAME, RegSet::EMPTY, &[scratch]);
+    }
+}
+
+impl X64Backend<'_> {
+    pub fn encode_canary_store(&self, e: &mut Emission, slot: Slot, scratch: Reg) {
+        self.load_guard(e, scratch);
+        self.put(e, STORE.sized(64), scratch, self.frame.slot(e.slots.offset(slot) as i32));
+    }
+
+    /// A subtraction, unlike a comparison, leaves no copy of the canary in the register.
+    pub fn encode_canary_check(&self, e: &mut Emission, slot: Slot, scratch: Reg) {
+        self.load_guard(e, scratch);
+        self.put(e, Alu::Sub.to_reg().sized(64), scratch, self.frame.slot(e.slots.offset(slot) as i32));
+        let intact = e.asm.new_label();
+        e.asm.branch(Cc::EQUAL.0.into(), intact);
+        call_directly(e, runtime("__stack_chk_fail"));
+        e.asm.bind(intact);
+    }
+
+    fn load_guard(&self, e: &mut Emission, dst: Reg) {
+        let place = match self.target.guard {
+            Guard::InSegment(segment, offset) => Place::in_segment(segment, offset),
+            Guard::Global => {
+                self.load_from_table(e, dst, runtime("__stack_chk_guard"), 0);
+                Place::at(dst, 0)
+            }
+        };
+        self.put(e, LOAD.sized(64), dst, place);
+    }
+}
