@@ -324,6 +324,8 @@ opcodes! {
     AtomicRmw      "atomicrmw"           (Any: Ptr T -> T)                  Memory  NONE   [READS WRITES TRAPS];
     /// Address, expected, new; gives the old value and whether it was replaced.
     CmpXchg        "cmpxchg"             (IntOrPtr: Ptr T T -> T I1)        Memory  NONE   [READS WRITES TRAPS];
+    /// A strong `CmpXchg` of 16 bytes, as words with the low one first: address, expected, new; gives the old value.
+    CmpXchgPair    "cmpxchg.pair"        (Any: Ptr I64 I64 I64 I64 -> I64 I64) Memory NONE [GRAVER READS WRITES TRAPS];
     Fence          "fence"               (Any: ->)                          Memory  NONE   [READS WRITES];
     /// Destination, source, bytes. The two are the same or don't overlap.
     MemCopy        "memcpy"              (Any: Ptr Ptr I64 ->)              Memory  NONE   [INTRINSIC READS WRITES TRAPS];

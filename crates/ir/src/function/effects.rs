@@ -41,6 +41,7 @@ impl Function {
         match self.op(node) {
             op if op.is_call() => !self.call_site(node).attrs.contains(FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN),
             Op::Trap | Op::DebugTrap => true,
+            Op::CmpXchgPair => self.mem(node).is_volatile(),
             Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::MemCopy | Op::MemMove | Op::MemSet => {
                 self.mem(node).is_volatile()
             }

@@ -30,7 +30,7 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
     };
     match op {
         Op::Load | Op::Store if f.mem(node).ordering() == Ordering::NotAtomic => Ok(()),
-        Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::Fence => check_atomic(f, node),
+        Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::CmpXchgPair | Op::Fence => check_atomic(f, node),
         Op::Alloca => require(f.block(node) == Function::ENTRY, "of a fixed size must be in the entry block"),
         Op::Bswap => require(f.ty(node).bits().is_multiple_of(16), "needs an even number of bytes"),
         Op::UCmp | Op::SCmp => require(f.ty(node).bits() > 1, "needs a result of at least two bits"),
@@ -58,7 +58,8 @@ fn check_atomic(f: &Function, node: Value) -> Verdict {
         (Op::Load, Release | AcqRel) | (Op::Store, Acquire | AcqRel) | (Op::Fence, Monotonic) => false,
         (Op::Load | Op::Store, _) => true,
         (_, NotAtomic | Unordered) => false,
-        _ => op != Op::CmpXchg || matches!(mem.failure_ordering(), Monotonic | Acquire | SeqCst),
+        (Op::CmpXchg | Op::CmpXchgPair, _) => matches!(mem.failure_ordering(), Monotonic | Acquire | SeqCst),
+        _ => true,
     };
     require(is_allowed, "can't have this ordering")?;
     if op == Op::Fence {
