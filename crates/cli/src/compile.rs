@@ -51,7 +51,7 @@ pub struct Compile {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Form {
+enum Form {
     Obj,
     Asm,
     Ir,
@@ -99,7 +99,7 @@ impl Compile {
     }
 }
 
-pub fn translate(session: &mut Session, source: &[u8], form: Form) -> Result<(Module, Vec<u8>), Failure> {
+fn translate(session: &mut Session, source: &[u8], form: Form) -> Result<(Module, Vec<u8>), Failure> {
     if form == Form::Ir {
         let unit = session.optimize(Input::Source(source))?;
         let text = graver_llvm::print_module(&unit.module, &unit.bodies);

@@ -68,21 +68,44 @@ fn read_all(stream: impl Read) -> io::Result<Contents> {
 
 /// A file is either replaced whole or left as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result {
-    let outcome = match path == "-" {
-        true => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-        false => replace(path, bytes),
-    };
+    let outcome = if path == "-" { write_all(io::stdout(), bytes) } else { write_through_links(path, bytes) };
     outcome.map_err(|cause| error(ErrorKind::System, format!("cannot write `{}`: {cause}", path.display())))
 }
 
+fn write_all(mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(bytes)?;
+    stream.flush()
+}
+
+/// Follows symbolic links one by one, since the last may dangle, or stand for an open file as `/dev/stdout` does.
+fn write_through_links(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    const MAX_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else {
+            let is_device_or_pipe = fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file());
+            return if is_device_or_pipe { fs::write(path, bytes) } else { replace(&path, bytes) };
+        };
+        let folder = fs::canonicalize(folder_of(&path))?;
+        if folder.starts_with("/proc") && folder.ends_with("fd") {
+            let is_ours = folder.starts_with(format!("/proc/{}", std::process::id()));
+            return match path.file_name().and_then(|name| name.to_str()) {
+                Some("1") if is_ours => write_all(io::stdout(), bytes),
+                Some("2") if is_ours => write_all(io::stderr(), bytes),
+                _ => write_all(File::options().append(true).open(path)?, bytes),
+            };
+        }
+        path = folder.join(target);
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Devices and pipes are written to, and a symbolic link is followed.
-    let path = match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => return fs::write(path, bytes),
-        Ok(_) => &fs::canonicalize(path)?,
-        Err(_) => path,
-    };
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let folder = folder_of(path);
     let _undisturbed = DeferredSignals::new();
     let mut draft = tempfile::Builder::new();
     // Its errors would name the draft, which the user has never heard of.

@@ -117,6 +117,9 @@ impl Inspection {
             ..settings
         });
         let (module, result) = work(&mut session)?;
+        for warning in &session.warnings {
+            say(format_args!("warning: {warning}"));
+        }
         if session.was_all_optnone && settings.level > Level::O0 {
             say(
                 "note: every function is `optnone`, so nothing was optimized; give clang `-O2 -Xclang -disable-llvm-passes`",

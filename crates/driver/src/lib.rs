@@ -13,9 +13,11 @@ mod schedule;
 mod session;
 mod system_assembler;
 mod targets;
+mod warnings;
 
 pub use error::{Error, ErrorKind, Source, printable};
 pub use failure::Failure;
 pub use output::Compiled;
 pub use phases::Buffers;
 pub use session::{Input, Session, Settings, Unit};
+pub use warnings::{Warning, WarningKind};

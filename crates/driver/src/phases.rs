@@ -12,6 +12,7 @@ use graver_opt::{Optimizer, PassInfo, Settings};
 
 use crate::failure::fenced;
 use crate::schedule::{self, Job};
+use crate::warnings::{self, Warning};
 use crate::{ErrorKind, Failure, Unit};
 
 /// Bodies that have not been through the first phase.
@@ -49,6 +50,7 @@ struct Worker<'a> {
     scratch: Function,
     legalizer: Legalizer,
     generator: Option<Box<dyn Generator + Send + 'a>>,
+    warnings: Vec<Warning>,
     /// What is running, when no pass is.
     step: &'static str,
 }
@@ -67,6 +69,16 @@ impl<'a> Crew<'a> {
         let Worker { optimizer, legalizer, generator, .. } = self.0.swap_remove(0);
         let generator = generator.map(|mut generator| std::mem::take(generator.workspace())).unwrap_or_default();
         Buffers { optimizer: optimizer.into_buffers(), legalizer, generator }
+    }
+
+    /// In the order of the functions, whichever thread had each.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for worker in &mut self.0 {
+            warnings.append(&mut worker.warnings);
+        }
+        warnings.sort_by_key(|warning| warning.function);
+        warnings
     }
 
     pub fn report_times(&self, stopwatch: &mut Stopwatch) {
@@ -167,7 +179,17 @@ impl<'a> Worker<'a> {
         if let Some(generator) = &mut generator {
             *generator.workspace() = buffers.generator;
         }
-        Worker { settings, target, optimizer, reader, scratch, legalizer: buffers.legalizer, generator, step: "" }
+        Worker {
+            settings,
+            target,
+            optimizer,
+            reader,
+            scratch,
+            legalizer: buffers.legalizer,
+            generator,
+            warnings: Vec::new(),
+            step: "",
+        }
     }
 
     fn fenced<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
@@ -204,6 +226,9 @@ impl<'a> Worker<'a> {
 
         self.step = "generate";
         let Optimizer { analyses, stopwatch, .. } = &mut self.optimizer;
-        Ok(generator.generate(module, symbol, f, analyses, stopwatch)?)
+        warnings::check_calls(module, symbol, f, analyses, &mut self.warnings)?;
+        let code = generator.generate(module, symbol, f, analyses, stopwatch)?;
+        self.warnings.extend(warnings::check_frame(module, symbol, &code));
+        Ok(code)
     }
 }

@@ -6,7 +6,7 @@ use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
 
 use crate::failure::fenced;
 use crate::phases::{Buffers, Crew, Pending};
-use crate::{Compiled, Failure, targets};
+use crate::{Compiled, Failure, Warning, targets};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
@@ -22,6 +22,7 @@ pub struct Settings<'a> {
     /// The code will be linked in memory.
     pub is_for_memory: bool,
     pub keep_frame_pointers: bool,
+    pub uses_tls_descriptors: bool,
     pub layout: graver_object::Options,
     /// Verify the IR after each pass, and prove each register allocation.
     pub verify_each: bool,
@@ -50,13 +51,21 @@ pub struct Session<'a> {
     pub stopwatch: Stopwatch,
     /// Every function asked to be left unoptimized, so the level made no difference.
     pub was_all_optnone: bool,
+    /// Of the last compilation.
+    pub warnings: Vec<Warning>,
     /// Taken at the start of a compilation, and left after one that succeeds.
     pub buffers: Option<Buffers>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(settings: Settings<'a>) -> Session<'a> {
-        Session { settings, stopwatch: Stopwatch::new(settings.time_passes), was_all_optnone: false, buffers: None }
+        Session {
+            settings,
+            stopwatch: Stopwatch::new(settings.time_passes),
+            was_all_optnone: false,
+            warnings: Vec::new(),
+            buffers: None,
+        }
     }
 
     /// Reads and verifies a module, and changes nothing.
@@ -86,10 +95,11 @@ impl<'a> Session<'a> {
     pub fn compile(&mut self, input: Input) -> Result<Compiled, Failure> {
         let (mut module, pending) = self.open(input)?;
         let target = &*targets::for_module(&module, &self.codegen_options())?;
-        let code = self.with_crew(Some(target), pending.count(), |crew| {
+        let (code, warnings) = self.with_crew(Some(target), pending.count(), |crew| {
             let bodies = crew.optimize(&mut module, pending)?;
-            crew.generate(&module, bodies)
+            Ok((crew.generate(&module, bodies)?, crew.take_warnings()))
         })?;
+        self.warnings = warnings;
         Ok(Compiled { module, code, arch: target.arch(), layout: self.settings.layout })
     }
 
@@ -112,6 +122,7 @@ impl<'a> Session<'a> {
 
     fn apply_settings(&self, module: &mut Module) {
         module.is_executable = self.settings.is_executable.unwrap_or(module.is_executable);
+        module.options.uses_tls_descriptors |= self.settings.uses_tls_descriptors;
         if self.settings.is_for_memory {
             graver_jit::loosen_bindings(module);
         }

@@ -4,21 +4,36 @@ use std::sync::Arc;
 
 use graver_codegen::{Arch, Options, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, TargetCosts, Type};
+use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
 
 use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn Target>, Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
-    let is_foreign =
-        ["windows", "apple", "darwin", "gnux32", "muslx32", "ilp32"].iter().any(|system| triple.contains(system));
-    let options = |arch| Options { assembler: Some(Arc::new(SystemAssembler::new(arch))), ..options.clone() };
-    match triple.split('-').next() {
-        Some("x86_64") if !is_foreign => Ok(Box::new(graver_x64::X64::new(module, &options(Arch::X86_64))?)),
-        Some("aarch64" | "arm64") if !is_foreign => {
-            Ok(Box::new(graver_a64::A64::new(module, &options(Arch::Aarch64))?))
-        }
-        _ => Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"))),
-    }
+    let Some(arch) = supported_arch(triple) else {
+        let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
+        return Err(refusal.with_help("graver's targets are Linux on x86-64 and AArch64, with glibc or musl"));
+    };
+    let options = Options { assembler: Some(Arc::new(SystemAssembler::new(arch))), ..options.clone() };
+    Ok(match arch {
+        Arch::X86_64 => Box::new(graver_x64::X64::new(module, &options)?),
+        Arch::Aarch64 => Box::new(graver_a64::A64::new(module, &options)?),
+    })
+}
+
+/// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.
+fn supported_arch(text: &str) -> Option<Arch> {
+    let triple: Triple = text.parse().ok()?;
+    let arch = match triple.architecture {
+        Architecture::X86_64 => Arch::X86_64,
+        Architecture::Aarch64(Aarch64Architecture::Aarch64) => Arch::Aarch64,
+        _ => return None,
+    };
+    let is_linux = triple.operating_system == OperatingSystem::Linux
+        && matches!(triple.environment, Environment::Gnu | Environment::Musl | Environment::Unknown)
+        && triple.binary_format == BinaryFormat::Elf;
+    // An architecture alone means the system that graver runs on.
+    (is_linux || !text.contains('-')).then_some(arch)
 }
 
 /// A plain 64-bit machine, for optimizing a module whose target has no back end.
@@ -50,5 +65,28 @@ impl TargetCosts for Generic {
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
         callee.is_none() || caller == callee
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_systems_are_supported() {
+        for vendor in ["", "unknown-", "pc-", "redhat-", "suse-", "alpine-", "conda-"] {
+            for system in ["linux", "linux-gnu", "linux-musl"] {
+                assert_eq!(supported_arch(&format!("x86_64-{vendor}{system}")), Some(Arch::X86_64), "{vendor}{system}");
+                assert_eq!(supported_arch(&format!("aarch64-{vendor}{system}")), Some(Arch::Aarch64));
+            }
+        }
+        assert_eq!(supported_arch("arm64"), Some(Arch::Aarch64));
+        let foreign = "aarch64-linux-android30 aarch64-unknown-linux-android aarch64-unknown-linux-ohos
+            aarch64_be-linux-gnu aarch64-linux-gnu_ilp32 aarch64-linux-pauthtest aarch64-unknown-fuchsia
+            arm64-apple-macosx x86_64-unknown-none-elf x86_64-unknown-freebsd x86_64-unknown-uefi x86_64-linux-gnux32
+            x86_64-pc-windows-gnu x86_64-pc-cygwin x86_64-pc-linux-gnu-coff i686-linux-gnu nonsense";
+        for triple in foreign.split_whitespace() {
+            assert_eq!(supported_arch(triple), None, "{triple}");
+        }
     }
 }

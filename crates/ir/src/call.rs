@@ -93,6 +93,11 @@ bitflags::bitflags! {
         const SIGN_LEAF_RETURN = 1 << 45;
         /// With `SIGN_RETURN`: by key B, not key A.
         const SIGN_WITH_KEY_B = 1 << 46;
+        /// The processor may take denormal operands and results for zeros.
+        const MAY_FLUSH_DENORMALS = 1 << 47;
+
+        /// Two calls stay two, so that a return address tells them apart.
+        const NO_MERGE = 1 << 49;
 
         // Only on calls.
         /// It calls the library function of that name, even if that is declared `NO_BUILTIN`.
@@ -102,7 +107,10 @@ bitflags::bitflags! {
 
 impl FnAttrs {
     /// What a call takes over from its callee's declaration, so that passes need look only at the call.
-    pub const INHERITED: FnAttrs = FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE).union(FnAttrs::GC_LEAF);
+    pub const INHERITED: FnAttrs =
+        FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE).union(FnAttrs::NO_MERGE).union(FnAttrs::GC_LEAF);
+    pub const PROTECTS_STACK: FnAttrs =
+        FnAttrs::STACK_PROTECT.union(FnAttrs::STACK_PROTECT_STRONG).union(FnAttrs::STACK_PROTECT_ALWAYS);
     pub const COLLECTED: FnAttrs = FnAttrs::GC.union(FnAttrs::GC_IN_SLOTS);
     /// A call with all of these can be dropped when its results are unused.
     pub const REMOVABLE: FnAttrs = FnAttrs::NO_WRITE.union(FnAttrs::NO_UNWIND).union(FnAttrs::WILL_RETURN);

@@ -229,6 +229,11 @@ impl Module {
         self.debug.as_ref().map_or(loc, |debug| debug.inlinings.origin(loc))
     }
 
+    /// A module without a triple is for the host.
+    pub fn is_for_x86_64(&self) -> bool {
+        self.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64")
+    }
+
     /// The processor that a function asks for.
     #[inline]
     pub fn cpu_of(&self, function: SymbolId) -> Option<CpuId> {

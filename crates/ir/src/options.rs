@@ -58,6 +58,12 @@ pub struct FunctionOptions {
     pub frame_limit: Option<u32>,
     /// The most bytes between two stack probes, if not the platform's page size.
     pub probe_interval: Option<u32>,
+    /// The bytes from which the stack protector takes an array for large, if not [`FunctionOptions::LARGE_ARRAY_BYTES`].
+    pub large_array_bytes: Option<u32>,
+}
+
+impl FunctionOptions {
+    pub const LARGE_ARRAY_BYTES: u32 = 8;
 }
 
 /// The function returns null or an object whose size its arguments give. Both fields number arguments.

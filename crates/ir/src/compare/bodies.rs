@@ -111,7 +111,11 @@ impl Walk<'_, '_> {
             Payload::Number => plainly("numbers"),
             Payload::IntPred | Payload::FloatPred => plainly("predicates"),
             Payload::Scale => plainly("sizes of the elements"),
-            Payload::Stack => plainly("sizes or alignments"),
+            // Its contents only say where a stack protector places it.
+            Payload::Stack => {
+                let [own, other] = [left.stack_shape(node), right.stack_shape(twin)];
+                same(own.size == other.size && own.align == other.align, "sizes or alignments")
+            }
             Payload::Landing => plainly("clauses"),
             Payload::Bits => same(left.const_words(node) == right.const_words(twin), "constants"),
             Payload::Symbol => {

@@ -7,8 +7,8 @@ use super::codes::ATTRIBUTES;
 use super::stream::{BlockReader, Fields, text};
 use super::types::TypeTable;
 use crate::import::{
-    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Ty, ValueAttr, ValueAttrs, alignment, function_attr,
-    value_attr,
+    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Treatment, Ty, ValueAttr, ValueAttrs, alignment,
+    function_attr, value_attr,
 };
 
 #[derive(Default)]
@@ -130,11 +130,18 @@ pub fn skip_range(fields: &mut Fields<'_>, bits: u64) -> Result<()> {
 
 fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: &Fields<'_>) -> Result<()> {
     match function_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
-        FunctionAttr::Flags(flags) => attrs.flags |= flags,
-        FunctionAttr::AlignStack => attrs.add_stack_alignment(number),
-        FunctionAttr::Refused => attrs.refuse(name),
+        Treatment::Hint => {}
+        Treatment::Refused => attrs.refuse(name),
+        Treatment::Honoured(FunctionAttr::Flags(flags)) => attrs.flags |= flags,
+        Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(number),
+        Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
+        Treatment::Honoured(FunctionAttr::AllocSize) => {
+            const NO_COUNT: u64 = u32::MAX as u64;
+            let count = number & NO_COUNT;
+            attrs.add_alloc_size(number >> 32, (count != NO_COUNT).then_some(count));
+        }
         // Two bits for each kind of memory. Versions differ in the kinds after the second, which are all one to graver.
-        FunctionAttr::Memory => attrs.add_memory((0..16).map(|index| {
+        Treatment::Honoured(FunctionAttr::Memory) => attrs.add_memory((0..16).map(|index| {
             let kind = [MemoryKind::Arguments, MemoryKind::Inaccessible, MemoryKind::Other][index.min(2)];
             (kind, Access { reads: number >> (2 * index) & 1 != 0, writes: number >> (2 * index) & 2 != 0 })
         })),
@@ -143,7 +150,14 @@ fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: 
 }
 
 fn add_to_value(attrs: &mut ValueAttrs, name: &[u8], number: u64, ty: Option<Ty>, fields: &Fields<'_>) -> Result<()> {
-    match value_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
+    let attr = match value_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
+        Treatment::Honoured(attr) => attr,
+        Treatment::Hint => return Ok(()),
+        Treatment::Refused => {
+            return Err(Diagnostic::unsupported(fields.loc, format!("the attribute `{}`", name.escape_ascii())));
+        }
+    };
+    match attr {
         ValueAttr::Flags(flags) => attrs.flags |= flags,
         ValueAttr::Pointee(flags) => {
             attrs.flags |= flags;
@@ -152,10 +166,8 @@ fn add_to_value(attrs: &mut ValueAttrs, name: &[u8], number: u64, ty: Option<Ty>
         ValueAttr::Align => attrs.align = Some(alignment(number, fields.loc)?),
         ValueAttr::Dereferenceable => attrs.dereferenceable = number.try_into().unwrap_or(u32::MAX),
         ValueAttr::Captures if number == 0 => attrs.flags |= ParamFlags::NO_CAPTURE,
-        ValueAttr::Captures | ValueAttr::Hint => {}
-        ValueAttr::Refused => {
-            return Err(Diagnostic::unsupported(fields.loc, format!("the attribute `{}`", name.escape_ascii())));
-        }
+        ValueAttr::Captures => {}
+        ValueAttr::AlignStack => attrs.stack_align = Some(alignment(number, fields.loc)?),
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::malformed;
 use super::metadata::NodeNumbering;
 use super::module::{BitcodeIndex, Body};
 use super::stream::{Entry, Extent, Fields};
-use crate::import::{BodyBuffers, BodyImporter, Constants, Operand, Pool, Result, Ty, check_global_annotation};
+use crate::import::{BodyBuffers, BodyImporter, Constants, Operand, Pool, Result, Ty};
 
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
@@ -165,11 +165,9 @@ impl BodyDecoder<'_> {
             // Pairs of a kind and a node, after an instruction's number unless they are the function's.
             let (instruction, pairs) = fields.rest.as_rchunks();
             for &[kind, node] in pairs {
-                let (name, annotation) = kinds.get(kind as usize).ok_or_else(|| fields.invalid("kind of metadata"))?;
-                let &[instruction] = instruction else {
-                    check_global_annotation(name, fields.loc)?;
-                    continue;
-                };
+                let meaning = kinds.get(kind as usize).ok_or_else(|| fields.invalid("kind of metadata"))?;
+                let annotation = meaning.as_ref().map_err(|refusal| refusal.clone().at(fields.loc))?;
+                let &[instruction] = instruction else { continue };
                 let subject = self.values.subjects.get(instruction as usize).and_then(|subject| subject.expand());
                 let hint = declarations.hints.get(body.numbering.node(node) as usize);
                 if let (Some(subject), Some(annotation), Some(hint)) = (subject, annotation, hint) {

@@ -118,6 +118,9 @@ impl ConstantReader<'_> {
             (constant::LOCAL_EQUIVALENT, _) => {
                 return Err(Diagnostic::unsupported(fields.loc, "the constant `dso_local_equivalent`"));
             }
+            (constant::SIGNED_POINTER | constant::SIGNED_POINTER_2, _) => {
+                return Err(Diagnostic::unsupported(fields.loc, "the constant `ptrauth`"));
+            }
             _ => return Err(fields.invalid("constant")),
         })
     }

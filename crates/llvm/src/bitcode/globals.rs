@@ -66,7 +66,8 @@ impl<'a> GlobalReader<'a> {
                 };
             }
             module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC => self.global(code, fields)?,
-            _ => {}
+            module::VERSION | module::SYMBOL_TABLE_OFFSET | module::HASH => {}
+            _ => return Err(Diagnostic::unsupported(fields.loc, format!("a module's record of kind {code}"))),
         }
         Ok(())
     }

@@ -228,7 +228,7 @@ impl BodyDecoder<'_> {
         let index = self.index;
         let (list, ty) = (index.attributes.get(list, fields)?, index.types.take_function(fields)?);
         let (callee, mut attrs) = (self.callee(fields)?, list.values());
-        call.attrs |= list.function.accept_for_caller(fields.loc)?;
+        call.add_attrs(&list.function, fields.loc)?;
         (call.ty, call.result_attrs) = (Ty::Function(ty), attrs.next().unwrap_or_default());
         self.b.start_call();
         if let Callee::Intrinsic(Intrinsic::Declare) = callee {

@@ -7,7 +7,7 @@ use super::codes::metadata;
 use super::module::ModuleReader;
 use super::stream::{Bits, Extent, Fields, signed, text};
 use crate::import::debug::{Field, Kind, Record, Slot};
-use crate::import::{Const, ConstId, Hint, Item, NodeId, Pool, Result, Ty, check_global_annotation, predicate_named};
+use crate::import::{Annotation, Const, ConstId, Hint, Item, NodeId, Pool, Result, Ty, predicate_named};
 
 /// Says what a file's numbers for metadata mean, in one body or outside all.
 #[derive(Clone, Copy, Default)]
@@ -57,9 +57,10 @@ impl ModuleReader<'_> {
                 metadata::GLOBAL_ATTACHMENT => {
                     let Some((&global, pairs)) = fields.rest.split_first() else { continue };
                     for &[kind, node] in pairs.as_chunks().0 {
-                        let kind = kinds.get(kind as usize).map_or(&[][..], Vec::as_slice);
-                        check_global_annotation(kind, fields.loc)?;
-                        importer.described.extend((kind == b"dbg").then_some((global as u32, numbering.node(node))));
+                        let kind = kinds.get(kind as usize).ok_or_else(|| fields.invalid("kind of metadata"))?;
+                        if Annotation::named(kind, fields.loc)? == Some(Annotation::Place) {
+                            importer.described.push((global as u32, numbering.node(node)));
+                        }
                     }
                 }
                 metadata::INDEX_OFFSET | metadata::INDEX => {}

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use super::attributes::Attributes;
 use super::codes::{block, constant};
 use super::constants::ConstantReader;
-use super::malformed;
 use super::metadata::NodeNumbering;
 use super::stream::{Entry, Extent, Fields, Stream, text};
 use super::types::TypeTable;
+use super::{malformed, unwrapped};
 use crate::import::{Annotation, Constants, Declarations, GlobalId, Item, ModuleImporter, Result, shown};
 
 /// A later version may give a field a new meaning.
@@ -27,8 +27,8 @@ pub struct BitcodeIndex<'s> {
     pub(super) labels: Labels,
     /// For a function, the numbers and the labels of its blocks that have one.
     pub(super) labels_in: FxHashMap<SymbolId, Vec<(u64, SymbolId)>>,
-    /// The name of each kind of attachment, and what it is to graver.
-    pub(super) kinds: Vec<(Vec<u8>, Option<Annotation>)>,
+    /// What each kind of attachment is to graver, or the refusal that its use earns.
+    pub(super) kinds: Vec<Result<Option<Annotation>>>,
     pub(super) bundle_tags: Vec<Vec<u8>>,
 }
 
@@ -61,7 +61,9 @@ pub(super) struct ModuleReader<'s> {
 }
 
 pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
-    let (stream, mut buffer) = (Stream::new(source), Vec::new());
+    let source = unwrapped(source)?;
+    let stream = Stream::new(source);
+    let mut buffer = Vec::new();
     let (mut module, mut strings, mut producer) = (None, None, Vec::new());
     for extent in stream.top_level() {
         let extent = extent?;
@@ -186,7 +188,7 @@ impl<'s> ModuleReader<'s> {
             let function = declarations.symbol(function as GlobalId);
             labels_in.entry(function).or_default().push((block, declarations.labels[label as usize]));
         }
-        let kinds = kinds.into_iter().map(|name| (Annotation::named(&name), name)).map(|it| (it.1, it.0)).collect();
+        let kinds = kinds.iter().map(|name| Annotation::named(name, Loc::UNKNOWN)).collect();
         let index = BitcodeIndex {
             declarations,
             stream,

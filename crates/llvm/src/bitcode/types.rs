@@ -1,19 +1,25 @@
 //! The table of types.
 
 use graver_ir::{Diagnostic, Type};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::codes::ty;
+use super::malformed;
 use super::stream::{BlockReader, Fields};
 use crate::import::{Form, Result, Ty, Types};
 
 #[derive(Default)]
-pub struct TypeTable(Vec<Ty>);
+pub struct TypeTable {
+    types: Vec<Ty>,
+    /// The named structs that have been used before their records, by their numbers.
+    early: FxHashMap<u64, u32>,
+}
 
 impl TypeTable {
     #[inline(always)]
     pub fn get(&self, id: u64, fields: &Fields<'_>) -> Result<Ty> {
-        self.0.get(id as usize).copied().ok_or_else(|| fields.invalid("type"))
+        self.types.get(id as usize).copied().ok_or_else(|| fields.invalid("type"))
     }
 
     #[inline(always)]
@@ -26,18 +32,26 @@ impl TypeTable {
         if let Ty::Function(id) = self.take(fields)? { Ok(id) } else { Err(fields.invalid("function type")) }
     }
 
-    /// Only what a typed pointer points to can be yet to come, and graver has no use for that.
     pub fn read(&mut self, mut reader: BlockReader<'_, '_>, types: &mut Types) -> Result<()> {
         let mut buffer = Vec::new();
         while let Some((code, fields)) = reader.next_record(&mut buffer)? {
             if !matches!(code, ty::COUNT | ty::NAME) {
-                self.0.push(self.parse(code, fields, types)?);
+                let ty = self.parse(code, fields, types)?;
+                self.types.push(ty);
             }
+        }
+        if !self.early.is_empty() {
+            return Err(malformed(reader.loc(), "only a named struct may be used before its record"));
         }
         Ok(())
     }
 
-    fn parse(&self, code: u64, mut fields: Fields<'_>, types: &mut Types) -> Result<Ty> {
+    /// The named struct whose record is at hand.
+    fn next_struct(&mut self, types: &mut Types) -> u32 {
+        self.early.remove(&(self.types.len() as u64)).unwrap_or_else(|| types.add_opaque())
+    }
+
+    fn parse(&mut self, code: u64, mut fields: Fields<'_>, types: &mut Types) -> Result<Ty> {
         let loc = fields.loc;
         let refuse = |name| Err(Diagnostic::unsupported(loc, format!("the type `{name}`")));
         Ok(match code {
@@ -53,20 +67,22 @@ impl TypeTable {
             ty::INTEGER => Ty::int(fields.next()?, loc)?,
             ty::POINTER => Ty::pointer(fields.next()?, loc)?,
             ty::TYPED_POINTER => Ty::pointer(fields.optional::<2>()[1], loc)?,
-            ty::OPAQUE => Ty::Aggregate(types.add_opaque()),
+            ty::OPAQUE => Ty::Aggregate(self.next_struct(types)),
             ty::VECTOR => match (fields.next()?, self.take(&mut fields)?, fields.optional()) {
                 (lanes, element, [0]) => Ty::vector(element, lanes, loc)?,
                 _ => return Err(Diagnostic::unsupported(loc, "a scalable vector")),
             },
-            ty::ARRAY if fields.rest.len() == 2 => types.literal(Form::Array(fields.next()?), &self.members(fields)?),
-            ty::STRUCT => types.literal(Form::Struct { is_packed: fields.next()? != 0 }, &self.members(fields)?),
+            ty::ARRAY if fields.rest.len() == 2 => self.literal(Form::Array(fields.next()?), fields.rest, types),
+            ty::STRUCT => self.literal(Form::Struct { is_packed: fields.next()? != 0 }, fields.rest, types),
             ty::NAMED_STRUCT => {
-                let id = types.add_opaque();
-                types.define(id, Form::Struct { is_packed: fields.next()? != 0 }, &self.members(fields)?);
+                let form = Form::Struct { is_packed: fields.next()? != 0 };
+                let members = self.members(fields.rest, types);
+                let id = self.next_struct(types);
+                types.define(id, form, &members);
                 Ty::Aggregate(id)
             }
             ty::FUNCTION if fields.rest.len() >= 2 => {
-                types.literal(Form::Function { is_variadic: fields.next()? != 0 }, &self.members(fields)?)
+                self.literal(Form::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)
             }
             ty::TOKEN => return refuse("token"),
             ty::PPC_QUAD => return refuse("ppc_fp128"),
@@ -77,7 +93,20 @@ impl TypeTable {
         })
     }
 
-    fn members(&self, fields: Fields<'_>) -> Result<SmallVec<[Ty; 8]>> {
-        fields.rest.iter().map(|&id| self.get(id, &fields)).collect()
+    fn literal(&mut self, form: Form, members: &[u64], types: &mut Types) -> Ty {
+        let members = self.members(members, types);
+        types.literal(form, &members)
+    }
+
+    /// Typed pointers make cycles, so a member may be a named struct that is yet to come.
+    fn members(&mut self, numbers: &[u64], types: &mut Types) -> SmallVec<[Ty; 8]> {
+        let mut members = SmallVec::new();
+        for &number in numbers {
+            members.push(match self.types.get(number as usize) {
+                Some(&ty) => ty,
+                None => Ty::Aggregate(*self.early.entry(number).or_insert_with(|| types.add_opaque())),
+            });
+        }
+        members
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use graver_ir::analysis::refill;
 use graver_ir::debug::BodyInfo;
 use graver_ir::{
-    Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, Loc, Module, NodeData, Op, ParamAttrs, Position,
-    SymbolId, Type, Value,
+    Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Module, NodeData, Op, ParamAttrs,
+    Position, SymbolId, Type, Value,
 };
 
 use super::{Declarations, Result, Span, Ty, Types};
@@ -124,6 +124,10 @@ impl<'a> BodyImporter<'a> {
             params_taken: 0,
             phi_start: 0,
         }
+    }
+
+    pub(super) fn declaration(&self) -> &'a FunctionDecl {
+        self.module.symbols[self.function].as_function().expect("only a function has a body")
     }
 
     #[inline]

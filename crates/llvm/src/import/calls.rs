@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use graver_ir::{
-    Block, CallConv, CallSite, Flags, FnAttrs, Function, FunctionDecl, InlineAsm, Op, ParamAttrs, ParamFlags, Type,
-    Value,
+    AllocSize, Block, CallConv, CallSite, Flags, FnAttrs, Function, FunctionDecl, InlineAsm, Loc, Op, ParamAttrs,
+    ParamFlags, Type, Value,
 };
 use smallvec::SmallVec;
 
-use super::{BodyBuffers, BodyImporter, Intrinsic, Operand, Result, Ty, ValueAttrs};
+use super::{BodyBuffers, BodyImporter, FunctionAttrs, Intrinsic, Operand, Result, Ty, ValueAttrs};
 
 #[derive(Clone)]
 pub enum Callee {
@@ -39,12 +39,22 @@ impl Callee {
 pub struct Call {
     pub conv: CallConv,
     pub attrs: FnAttrs,
+    pub alloc_size: Option<AllocSize>,
     pub flags: Flags,
     /// The function type or, for a call that is not variadic, just the result's.
     pub ty: Ty,
     pub result_attrs: ValueAttrs,
     /// For an `invoke`, where it returns to and where it unwinds to.
     pub successors: Option<[Block; 2]>,
+}
+
+impl Call {
+    #[inline]
+    pub fn add_attrs(&mut self, attrs: &FunctionAttrs, loc: Loc) -> Result<()> {
+        self.attrs |= attrs.accept_for_caller(loc)?;
+        self.alloc_size = self.alloc_size.or(attrs.options.alloc_size);
+        Ok(())
+    }
 }
 
 impl BodyImporter<'_> {
@@ -81,7 +91,7 @@ impl BodyImporter<'_> {
     #[inline(always)]
     pub fn add_argument(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
         let Operand::Value(value) = value else { return self.add_leaves(value, attrs) };
-        self.add_scalar_argument(value, attrs.resolve(self.types(), self.loc)?);
+        self.add_scalar_argument(value, attrs.resolve(self.f.ty(value), self.types(), self.loc)?);
         Ok(())
     }
 
@@ -116,9 +126,15 @@ impl BodyImporter<'_> {
         if results.len() > Function::MAX_RESULTS {
             return Err(self.unsupported(format!("a call that returns more than {} scalars", Function::MAX_RESULTS)));
         }
-        let mut site = CallSite { conv: call.conv, attrs: call.attrs, fixed_args, ..CallSite::default() };
-        if let Ty::Value(_) = result {
-            site.result_attrs = call.result_attrs.resolve(self.types(), self.loc)?;
+        let mut site = CallSite {
+            conv: call.conv,
+            attrs: call.attrs,
+            alloc_size: call.alloc_size,
+            fixed_args,
+            ..CallSite::default()
+        };
+        if let Ty::Value(ty) = result {
+            site.result_attrs = call.result_attrs.resolve(ty, self.types(), self.loc)?;
         }
         let (op, callee) = match callee {
             Callee::Value(callee) => (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee),

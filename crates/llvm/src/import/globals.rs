@@ -1,7 +1,7 @@
 //! A global as a reader describes it.
 
-use super::{ConstId, FunctionAttrs, Intrinsic, Result, Span, Ty, shown};
-use graver_ir::{CallConv, Diagnostic, Loc, Symbol, SymbolId, SymbolKind, TlsModel, Variable};
+use super::{ConstId, FunctionAttrs, Intrinsic, Span, Ty};
+use graver_ir::{CallConv, Loc, Symbol, SymbolId, SymbolKind, TlsModel, Variable};
 
 /// A reader's own number for a global. The numbers are dense.
 pub type GlobalId = u32;
@@ -54,15 +54,5 @@ pub struct Definition {
 impl Definition {
     pub fn blank_symbol(loc: Loc) -> Symbol {
         Symbol { loc, ..Symbol::new([], SymbolKind::Variable(Variable::default())) }
-    }
-}
-
-/// Refuses the kinds of attachment on a global that change what it means.
-pub fn check_global_annotation(kind: &[u8], loc: Loc) -> Result<()> {
-    match kind {
-        b"absolute_symbol" | b"associated" | b"exclude" | b"func_sanitize" | b"kcfi_type" | b"pcsections" => {
-            Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(kind))))
-        }
-        _ => Ok(()),
     }
 }

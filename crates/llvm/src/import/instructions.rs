@@ -4,6 +4,7 @@
 use graver_ir::{Block, Flags, FloatPred, IntPred, LandingClauses, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
+use super::materialize::is_number_or_undefined;
 use super::{BodyImporter, Operand, Result, Ty};
 
 impl BodyImporter<'_> {
@@ -102,7 +103,7 @@ impl BodyImporter<'_> {
 
     /// A vector with a scalar in each lane.
     pub(super) fn splat(&mut self, lane: Value, lanes: u32) -> Value {
-        if self.f.is_constant(lane) {
+        if is_number_or_undefined(self.f, lane) {
             return self.f.vector_constant(&SmallVec::<[Value; 16]>::from_elem(lane, lanes as usize));
         }
         let empty = self.f.poison(self.f.ty(lane).vector(lanes));

@@ -3,7 +3,7 @@
 use super::addresses::{Address, Evaluator};
 use super::{BodyImporter, Const, ConstId, Global, GlobalId, Operand, Pool, Result, Ty};
 use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
-use graver_ir::{Diagnostic, Flags, Op, SymbolId, Type, Value};
+use graver_ir::{Diagnostic, Flags, Function, Op, SymbolId, Type, Value};
 use smallvec::SmallVec;
 
 type Leaves = SmallVec<[Value; 16]>;
@@ -42,7 +42,7 @@ impl BodyImporter<'_> {
 
     fn materialize(&mut self, pool: Pool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<Operand> {
         if depth > MAX_NESTING || *fuel == 0 {
-            return Err(self.error("the constant is too large or nests too deeply"));
+            return Err(self.unsupported("a constant that is this large or nests this deeply"));
         }
         *fuel -= 1;
         let (ty, constant) = pool.get(id);
@@ -143,8 +143,9 @@ impl BodyImporter<'_> {
         }
     }
 
+    /// A lane that holds an address is inserted by an instruction, since constant vectors hold only numbers.
     fn vector(&mut self, lanes: &[Value]) -> Value {
-        if lanes.iter().all(|&lane| self.f.is_constant(lane)) {
+        if lanes.iter().all(|&lane| is_number_or_undefined(self.f, lane)) {
             return self.f.vector_constant(lanes);
         }
         let empty = self.f.poison(self.f.ty(lanes[0]).vector(lanes.len() as u32));
@@ -155,4 +156,9 @@ impl BodyImporter<'_> {
     fn misfit(&self, ty: Ty) -> Diagnostic {
         self.error(format!("the constant doesn't fit the type `{}`", self.types().name(ty)))
     }
+}
+
+/// Whether a scalar can be a lane of a constant vector.
+pub(super) fn is_number_or_undefined(f: &Function, lane: Value) -> bool {
+    matches!(f.op(lane), Op::Const | Op::Undef | Op::Poison)
 }

@@ -1,8 +1,12 @@
 //! Stack memory, addresses and accesses.
 
-use graver_ir::{Align, Flags, Function, MemOperand, NodeData, Op, Ordering, RmwOp, StackShape, Type, Value};
+use graver_ir::{
+    Align, Flags, FnAttrs, Function, FunctionOptions, MemOperand, NodeData, Op, Ordering, RmwOp, StackContents,
+    StackShape, Type, Value,
+};
 use smallvec::SmallVec;
 
+use super::types::Arrays;
 use super::{BodyImporter, Operand, Result, Ty};
 use crate::limits::MAX_OBJECT_SIZE;
 
@@ -33,7 +37,11 @@ impl BodyImporter<'_> {
         if size > MAX_OBJECT_SIZE {
             return Err(self.unsupported(format_args!("an `alloca` of {size} bytes")));
         }
-        let shape = StackShape::new(size, align.unwrap_or(layout.align));
+        let mut shape = StackShape::new(size, align.unwrap_or(layout.align));
+        if self.f.attrs.intersects(FnAttrs::PROTECTS_STACK) {
+            let is_array = count.is_some_and(|count| self.f.const_bits(count) != Some(1));
+            shape.contents = if is_array { StackContents::Buffer } else { self.stack_contents(layout.arrays) };
+        }
         if fixed.is_some() {
             return Ok(self.build().node(NodeData::stack(Op::Alloca, shape), &[]));
         }
@@ -42,6 +50,20 @@ impl BodyImporter<'_> {
             None => self.f.constant(Type::I64, 1),
         };
         Ok(self.build().node(NodeData::stack(Op::DynAlloca, shape), &[count]))
+    }
+
+    fn stack_contents(&self, arrays: Arrays) -> StackContents {
+        let stated = self.declaration().options.large_array_bytes;
+        let large = Some(stated.unwrap_or(FunctionOptions::LARGE_ARRAY_BYTES));
+        if arrays.of_bytes >= large {
+            StackContents::Buffer
+        } else if arrays.of_anything >= large {
+            StackContents::LargeArray
+        } else if arrays.of_anything.is_some() {
+            StackContents::SmallArray
+        } else {
+            StackContents::NoArray
+        }
     }
 
     /// An unsigned integer as an `i64`.

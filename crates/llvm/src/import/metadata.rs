@@ -1,4 +1,4 @@
-//! The metadata that graver uses: alias tags, ranges, branch weights, module flags and debug information.
+//! The metadata that graver uses: alias tags, ranges, branch weights and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
@@ -7,13 +7,12 @@ use std::sync::Arc;
 
 use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::{
-    AliasTag, AliasType, Diagnostic, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange,
-    low_mask,
+    AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange, low_mask,
 };
 use rustc_hash::FxHashMap;
 
 use super::debug::{Field, Kind, Record};
-use super::{BodyImporter, Result, Span, shown};
+use super::{Annotation, BodyImporter, Span};
 use crate::limits::MAX_NESTING;
 
 pub type NodeId = u32;
@@ -55,34 +54,6 @@ pub enum Hint {
     Local(u32),
     /// A string that names a `FloatPred`.
     Predicate(u8),
-}
-
-/// The kinds of attachment that graver takes from an instruction. All others are hints that it has no use for.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Annotation {
-    AliasTag,
-    Range,
-    Weights,
-    NonNull,
-    Invariant,
-    Place,
-    Implicit,
-}
-
-impl Annotation {
-    #[inline]
-    pub fn named(name: &[u8]) -> Option<Annotation> {
-        Some(match name {
-            b"tbaa" => Annotation::AliasTag,
-            b"dbg" => Annotation::Place,
-            b"range" => Annotation::Range,
-            b"prof" => Annotation::Weights,
-            b"nonnull" => Annotation::NonNull,
-            b"invariant.load" => Annotation::Invariant,
-            b"make.implicit" => Annotation::Implicit,
-            _ => return None,
-        })
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -150,34 +121,6 @@ impl Metadata {
     pub(super) fn records(&self) -> impl Iterator<Item = (NodeId, Record<'_>)> {
         let count = if self.fields.is_empty() { 0 } else { self.nodes.len() as NodeId };
         (0..count).filter_map(|node| Some((node, self.record(node)?)))
-    }
-
-    /// Takes in a list of nodes that the module names.
-    pub(super) fn apply_named(&mut self, name: &[u8], nodes: &[NodeId], module: &mut Module, loc: Loc) -> Result<()> {
-        if matches!(name, b"llvm.linker.options" | b"llvm.dependent-libraries") && !nodes.is_empty() {
-            return Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(name))));
-        }
-        for &node in nodes.iter().filter(|_| name == b"llvm.module.flags") {
-            let &[_, Item::Text(key), value] = self.items(node) else { continue };
-            let (key, value) = (key.of(&self.text), if let Item::Int { value, .. } = value { value } else { u64::MAX });
-            match (key, value) {
-                (b"PIE Level", _) => module.is_executable = value != 0,
-                (b"Dwarf Version", _) => self.dwarf_version = value,
-                (b"graver.guard-bytes", _) => module.managed.guard_bytes = value.min(1 << 24) as u32,
-                (b"graver.fail-guards", _) => module.managed.fails_guards = value != 0,
-                (b"Code Model", 1) | (b"override-stack-alignment", 16) | (_, 0) => {}
-                (b"Code Model" | b"override-stack-alignment" | b"SemanticInterposition", _)
-                | (b"cf-protection-branch" | b"kcfi" | b"function_return_thunk_extern", _)
-                | (
-                    b"stack-protector-guard-reg" | b"stack-protector-guard-symbol" | b"stack-protector-guard-offset",
-                    _,
-                ) => {
-                    return Err(Diagnostic::unsupported(loc, format!("the module flag `{}`", shown(key))));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
     }
 
     /// Classifies every node. The hints refer to the module's tables and to `weights`.
@@ -272,6 +215,7 @@ impl BodyImporter<'_> {
                 change(&|mem| mem.with_alias_tag(Some(tag)))
             }
             (Annotation::NonNull, _, Op::Load) if ty.is_ptr() => change(&|mem| mem.with_nonnull(true)),
+            (Annotation::Bytewise, _, Op::Load | Op::LoadPair) => change(&|mem| mem.with_bytewise(true)),
             (Annotation::Invariant, _, Op::Load) => change(&|mem| mem.with_invariant(true)),
             (Annotation::Range, Hint::Range(range), Op::Load)
                 if ty.is_int() && self.module.ranges[range].bits == ty.bits() =>

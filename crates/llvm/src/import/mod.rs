@@ -4,11 +4,13 @@
 //! each body to a [`BodyImporter`], one instruction at a time. Nothing is folded. What graver can't honour is refused.
 
 mod addresses;
+mod attachments;
 mod attributes;
 mod body;
 mod calls;
 mod constants;
 mod data;
+mod data_layout;
 pub mod debug;
 mod globals;
 mod instructions;
@@ -18,11 +20,14 @@ mod materialize;
 mod memory;
 mod metadata;
 mod module;
+mod module_flags;
 mod symbols;
+mod treatment;
 mod types;
 
 use graver_ir::{Align, Diagnostic, Loc};
 
+pub use attachments::Annotation;
 pub use attributes::{
     Access, FunctionAttr, FunctionAttrs, MemoryKind, PIECE_ATTRS, ValueAttr, ValueAttrs, calling_convention,
     convention_name, function_attr, value_attr,
@@ -30,13 +35,14 @@ pub use attributes::{
 pub use body::{BodyBuffers, BodyImporter, Operand};
 pub use calls::{Call, Callee};
 pub use constants::{Const, ConstId, Constants, Pool};
-pub use globals::{Definition, Entity, Global, GlobalId, check_global_annotation};
+pub use globals::{Definition, Entity, Global, GlobalId};
 pub use graver_ir::Span;
 pub use intrinsics::{Intrinsic, predicate_named, supported_intrinsics};
 pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
-pub use metadata::{Annotation, Hint, Item, Metadata, NodeId};
+pub use metadata::{Hint, Item, Metadata, NodeId};
 pub use module::{Declarations, ModuleImporter};
+pub use treatment::{Treatment, hint};
 pub use types::{Form, Ty, Types};
 
 use crate::limits::MAX_ALIGN_LOG2;

@@ -9,6 +9,8 @@ use graver_ir::{
 use rustc_hash::FxHashMap;
 
 use super::addresses::Evaluator;
+use super::data_layout::DataLayout;
+use super::module_flags::ModuleDefaults;
 use super::symbols::Filler;
 use super::{
     Constants, Definition, Entity, Global, GlobalId, Hint, Intrinsic, Metadata, NodeId, Pool, Result, Types,
@@ -67,25 +69,9 @@ pub struct ModuleImporter {
 }
 
 impl ModuleImporter {
-    /// Sizes and alignments are fixed, so this only checks that the module's agree.
     pub fn set_data_layout(&mut self, layout: &[u8], loc: Loc) -> Result<()> {
         let text = String::from_utf8_lossy(layout);
-        for spec in text.split('-') {
-            let fields: Vec<&str> = spec.split(':').take(2).collect();
-            let agrees = match fields[..] {
-                ["E"] => false,
-                ["p" | "p0" | "i64" | "f64", bits] => bits == "64",
-                ["i128" | "f80" | "f128" | "v128", bits] => bits == "128",
-                ["i32" | "f32", bits] => bits == "32",
-                _ => true,
-            };
-            if !agrees {
-                let construct = format!("a data layout with `{}`", shown(spec.as_bytes()));
-                return Err(
-                    Diagnostic::unsupported(loc, construct).with_help("graver's targets are x86-64 and AArch64")
-                );
-            }
-        }
+        self.types.data_layout = DataLayout::parse(&text, loc)?;
         self.module.data_layout = Some(text.into_owned()).filter(|text| !text.is_empty());
         Ok(())
     }
@@ -123,9 +109,15 @@ impl ModuleImporter {
             labels.push(module.symbols.push(Symbol { linkage: Linkage::Private, is_dso_local: true, loc, ..symbol }));
         }
 
+        let mut defaults = ModuleDefaults::default();
+        for (name, nodes, loc) in &self.named_metadata {
+            defaults.take_list(&mut module, &metadata, name, nodes, *loc)?;
+        }
+        metadata.dwarf_version = defaults.dwarf_version;
+
         let constants_view =
             Evaluator { pool: Pool::of(&constants), types: &types, globals: &globals, labels: &labels };
-        let mut filler = Filler::new(&mut module, constants_view, &value_attrs);
+        let mut filler = Filler::new(&mut module, constants_view, &value_attrs, defaults.attrs);
         for (index, &owner) in owners.iter().enumerate() {
             filler.fill(SymbolId::new(index), &definitions[owner])?;
         }
@@ -134,9 +126,6 @@ impl ModuleImporter {
             filler.take_list(definition)?;
         }
 
-        for (name, nodes, loc) in &self.named_metadata {
-            metadata.apply_named(name, nodes, &mut module, *loc)?;
-        }
         let mut weights = Vec::new();
         let mut hints = metadata.hints(&mut module, &mut weights);
         let steps = super::debug::import(&metadata, (&self.described, &globals), &mut module, &mut hints)?;
@@ -242,14 +231,19 @@ impl ModuleImporter {
 fn thread_locals(module: &Module) -> Result<EntitySet<SymbolId>> {
     let mut set = EntitySet::with_capacity(module.symbols.len());
     for (id, symbol) in module.symbols.iter() {
-        let chain = std::iter::successors(Some(symbol), |symbol| match symbol.kind {
-            SymbolKind::Alias { target, .. } => Some(&module.symbols[target]),
-            _ => None,
-        });
-        let end = chain.take(MAX_NESTING as usize).last().unwrap_or(symbol);
-        if matches!(symbol.kind, SymbolKind::Alias { .. })
-            && (matches!(end.kind, SymbolKind::Alias { .. }) || !end.is_defined())
-        {
+        let mut end = symbol;
+        let mut length = 0;
+        while let SymbolKind::Alias { target, .. } = end.kind {
+            end = &module.symbols[target];
+            length += 1;
+            if target == id {
+                return Err(Diagnostic::new(symbol.loc, "an alias must not lead back to itself"));
+            }
+            if length > MAX_NESTING {
+                return Err(Diagnostic::unsupported(symbol.loc, format!("a chain of more than {MAX_NESTING} aliases")));
+            }
+        }
+        if length > 0 && !end.is_defined() {
             return Err(Diagnostic::new(symbol.loc, "an alias must lead to a definition"));
         }
         if end.as_variable().is_some_and(|variable| variable.tls.is_some()) {

@@ -15,12 +15,26 @@ pub(super) struct Filler<'a> {
     constants: Evaluator<'a>,
     data: DataWriter<'a>,
     value_attrs: &'a [ValueAttrs],
+    /// What the module's flags give each defined function.
+    default_attrs: FnAttrs,
     cpus: FxHashMap<(&'a str, &'a str), CpuId>,
 }
 
 impl<'a> Filler<'a> {
-    pub fn new(module: &'a mut Module, constants: Evaluator<'a>, value_attrs: &'a [ValueAttrs]) -> Filler<'a> {
-        Filler { module, constants, data: DataWriter::new(constants), value_attrs, cpus: FxHashMap::default() }
+    pub fn new(
+        module: &'a mut Module,
+        constants: Evaluator<'a>,
+        value_attrs: &'a [ValueAttrs],
+        default_attrs: FnAttrs,
+    ) -> Filler<'a> {
+        Filler {
+            module,
+            constants,
+            data: DataWriter::new(constants),
+            value_attrs,
+            default_attrs,
+            cpus: FxHashMap::default(),
+        }
     }
 
     pub fn fill(&mut self, id: SymbolId, definition: &'a Definition) -> Result<()> {
@@ -33,7 +47,7 @@ impl<'a> Filler<'a> {
                 SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
             }
             Entity::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
-                definition.attrs.accept(loc)?;
+                definition.attrs.accept(FnAttrs::empty(), loc)?;
                 let (size, init) = match init {
                     None => (self.constants.types.known_layout(ty).map_or(0, |layout| layout.size), None),
                     Some(init) => (self.place_variable(id, ty)?, Some(self.data.flatten(init, ty, loc)?)),
@@ -91,8 +105,8 @@ impl<'a> Filler<'a> {
         if signature.results.len() > Function::MAX_RESULTS {
             return Err(Diagnostic::unsupported(loc, format!("returning more than {} scalars", Function::MAX_RESULTS)));
         }
-        if matches!(result, Ty::Value(_)) {
-            signature.result_attrs = attrs[0].resolve(types, loc)?;
+        if let Ty::Value(ty) = result {
+            signature.result_attrs = attrs[0].resolve(ty, types, loc)?;
         }
         Ok(signature)
     }
@@ -106,14 +120,15 @@ impl<'a> Filler<'a> {
         is_defined: bool,
         loc: Loc,
     ) -> Result<FunctionDecl> {
-        let attrs: FnAttrs = if is_defined { written.accept(loc)? } else { written.accept_for_caller(loc)? };
+        let attrs: FnAttrs =
+            if is_defined { written.accept(self.default_attrs, loc)? } else { written.accept_for_caller(loc)? };
         let key = (written.cpu.as_deref().unwrap_or(""), written.features.as_deref().unwrap_or(""));
         let cpus = &mut self.module.cpus;
         let add = || cpus.push(Cpu { name: key.0.into(), features: key.1.into() });
         let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
         let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
-        Ok(FunctionDecl { signature, attrs, options: Default::default(), cpu, personality, is_defined, operation })
+        Ok(FunctionDecl { signature, attrs, options: written.options.clone(), cpu, personality, is_defined, operation })
     }
 
     /// Takes in one of the variables through which a module speaks to the compiler.
@@ -121,7 +136,11 @@ impl<'a> Filler<'a> {
         let (name, loc) = (&*definition.symbol.name, definition.symbol.loc);
         let Entity::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
         let pool = self.constants.pool;
-        let entries = pool.elements(init).unwrap_or_default();
+        let entries = match pool.elements(init) {
+            Some(entries) => entries,
+            None if matches!(pool.get(init).1, Const::Zero | Const::Undef | Const::Poison) => &[],
+            None => return Err(Diagnostic::unsupported(loc, format!("`{}` with this initializer", shown(name)))),
+        };
         match name {
             b"llvm.used" | b"llvm.compiler.used" => {
                 for &entry in entries {
@@ -135,6 +154,10 @@ impl<'a> Filler<'a> {
                     let Some(&[priority, function, ref key @ ..]) = pool.elements(entry) else {
                         return Err(Diagnostic::new(loc, "each entry must have a priority and a function"));
                     };
+                    // LLVM ends the list at a null function.
+                    if self.constants.address(function).and_then(Address::as_number) == Some(0) {
+                        break;
+                    }
                     let priority = self.constants.address(priority).and_then(Address::as_number);
                     let structor = Structor {
                         priority: priority.ok_or_else(|| Diagnostic::new(loc, "a priority must be a number"))? as u32,

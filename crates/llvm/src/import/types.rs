@@ -1,4 +1,4 @@
-//! LLVM's types, and how both of graver's targets lay them out.
+//! LLVM's types, and their layouts.
 
 use std::fmt::Write;
 use std::hash::BuildHasher;
@@ -7,6 +7,7 @@ use graver_ir::{Align, Diagnostic, Loc, Type};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+use super::data_layout::DataLayout;
 use super::{Result, Span};
 use crate::limits::{MAX_LEAVES, MAX_NESTING};
 
@@ -36,7 +37,10 @@ impl Ty {
         if bits.wrapping_sub(1) < Type::MAX_INT_BITS.into() {
             return Ok(Ty::Value(Type::int(bits as u32)));
         }
-        Err(Diagnostic::new(loc, format!("an integer must have from 1 to {} bits", Type::MAX_INT_BITS)))
+        match bits {
+            0 => Err(Diagnostic::new(loc, "an integer must have at least one bit")),
+            _ => Err(Diagnostic::unsupported(loc, format!("an integer of more than {} bits", Type::MAX_INT_BITS))),
+        }
     }
 
     pub fn pointer(address_space: u64, loc: Loc) -> Result<Ty> {
@@ -49,8 +53,9 @@ impl Ty {
 
     pub fn vector(element: Ty, lanes: u64, loc: Loc) -> Result<Ty> {
         match element {
-            _ if lanes == 0 || lanes > Type::MAX_LANES.into() => {
-                Err(Diagnostic::new(loc, format!("a vector must have from 1 to {} lanes", Type::MAX_LANES)))
+            _ if lanes == 0 => Err(Diagnostic::new(loc, "a vector must have at least one lane")),
+            _ if lanes > Type::MAX_LANES.into() => {
+                Err(Diagnostic::unsupported(loc, format!("a vector of more than {} lanes", Type::MAX_LANES)))
             }
             Ty::Value(ty) if ty != Type::VOID && !ty.is_vector() => Ok(Ty::Value(ty.vector(lanes as u32))),
             _ => Err(Diagnostic::new(loc, "a vector's lanes must be integers, floating-point numbers or pointers")),
@@ -80,13 +85,28 @@ pub struct Layout {
     pub align: Align,
     /// Saturates.
     pub leaves: u32,
+    pub arrays: Arrays,
     depth: u32,
+}
+
+/// The sizes of the largest arrays in a type, by which a stack protector judges it. They saturate.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Arrays {
+    pub of_anything: Option<u32>,
+    pub of_bytes: Option<u32>,
+}
+
+impl Arrays {
+    fn max(self, other: Arrays) -> Arrays {
+        Arrays { of_anything: self.of_anything.max(other.of_anything), of_bytes: self.of_bytes.max(other.of_bytes) }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Measured {
     NotYet,
     Unsized,
+    TooDeep,
     Sized(Layout),
 }
 
@@ -107,6 +127,7 @@ pub struct Member {
 
 #[derive(Clone, Default)]
 pub struct Types {
+    pub(super) data_layout: DataLayout,
     compounds: Vec<Compound>,
     members: Vec<Ty>,
     /// Parallel to `members`: each field's offset and first leaf.
@@ -135,7 +156,7 @@ impl Types {
                 FxBuildHasher.hash_one((compound.form, compound.members.of(members)))
             });
             if self.is_sealed {
-                self.measure(Ty::Aggregate(id), 0);
+                self.compounds[id as usize].layout = self.measure(id);
             }
             id
         })
@@ -155,38 +176,56 @@ impl Types {
 
     /// Lays out every type. Those that are made later are laid out at once.
     pub fn seal(&mut self) {
-        for id in 0..self.compounds.len() as u32 {
-            self.measure(Ty::Aggregate(id), 0);
+        // Members first, without recursion. A type is entered, and then left once its members are measured.
+        let mut stack: Vec<(u32, bool)> = (0..self.compounds.len() as u32).rev().map(|id| (id, false)).collect();
+        while let Some((id, is_left)) = stack.pop() {
+            if is_left {
+                self.compounds[id as usize].layout = self.measure(id);
+            } else if matches!(self.compounds[id as usize].layout, Measured::NotYet) {
+                // A type that contains itself finds this.
+                self.compounds[id as usize].layout = Measured::Unsized;
+                stack.push((id, true));
+                for &member in self.parts(id).1 {
+                    if let Ty::Aggregate(member) = member {
+                        stack.push((member, false));
+                    }
+                }
+            }
         }
         self.is_sealed = true;
     }
 
-    fn measure(&mut self, ty: Ty, depth: u32) -> Option<Layout> {
-        if let Ty::Aggregate(id) = ty
-            && matches!(self.compounds[id as usize].layout, Measured::NotYet)
-            && depth <= MAX_NESTING
-        {
-            // A type that contains itself finds this.
-            self.compounds[id as usize].layout = Measured::Unsized;
-            if let Some(layout) = self.lay_out(id, depth).filter(|layout| layout.depth <= MAX_NESTING) {
-                self.compounds[id as usize].layout = Measured::Sized(layout);
-            }
+    /// Its members have been measured.
+    fn measure(&mut self, id: u32) -> Measured {
+        match self.lay_out(id) {
+            Some(layout) if layout.depth <= MAX_NESTING => Measured::Sized(layout),
+            Some(_) => Measured::TooDeep,
+            None if self.parts(id).1.iter().any(|&member| self.is_too_deep(member)) => Measured::TooDeep,
+            None => Measured::Unsized,
         }
-        self.known_layout(ty)
     }
 
-    fn lay_out(&mut self, id: u32, depth: u32) -> Option<Layout> {
+    fn is_too_deep(&self, ty: Ty) -> bool {
+        matches!(ty, Ty::Aggregate(id) if matches!(self.compounds[id as usize].layout, Measured::TooDeep))
+    }
+
+    fn lay_out(&mut self, id: u32) -> Option<Layout> {
         let Compound { form, members, .. } = self.compounds[id as usize];
         match form {
             Form::Array(count) => {
-                let element = self.measure(self.members[members.start as usize], depth + 1)?;
+                let element_type = self.members[members.start as usize];
+                let element = self.known_layout(element_type)?;
+                let size = element.size.checked_mul(count)?;
                 let leaves = element.leaves.saturating_mul(count.try_into().unwrap_or(u32::MAX));
-                Some(Layout { size: element.size.checked_mul(count)?, leaves, depth: element.depth + 1, ..element })
+                let bytes = Some(size.try_into().unwrap_or(u32::MAX));
+                let of_bytes = if element_type == Ty::Value(Type::I8) { bytes } else { None };
+                let arrays = element.arrays.max(Arrays { of_anything: bytes, of_bytes });
+                Some(Layout { size, align: element.align, leaves, arrays, depth: element.depth + 1 })
             }
             Form::Struct { is_packed } => {
-                let mut whole = Layout { size: 0, align: Align::BYTE, leaves: 0, depth: 1 };
+                let mut whole = Layout { size: 0, align: Align::BYTE, leaves: 0, arrays: Arrays::default(), depth: 1 };
                 for index in members.range() {
-                    let field = self.measure(self.members[index], depth + 1)?;
+                    let field = self.known_layout(self.members[index])?;
                     let align = if is_packed { Align::BYTE } else { field.align };
                     let offset = whole.size.checked_next_multiple_of(align.bytes())?;
                     self.places[index] = (offset, whole.leaves);
@@ -194,6 +233,7 @@ impl Types {
                         size: offset.checked_add(field.size)?,
                         align: whole.align.max(align),
                         leaves: whole.leaves.saturating_add(field.leaves),
+                        arrays: whole.arrays.max(field.arrays),
                         depth: whole.depth.max(field.depth + 1),
                     };
                 }
@@ -207,10 +247,9 @@ impl Types {
     pub fn known_layout(&self, ty: Ty) -> Option<Layout> {
         match ty {
             Ty::Value(ty) if ty != Type::VOID => {
-                let natural = u64::from(ty.store_size()).next_power_of_two();
-                let align = if ty.is_vector() { natural } else { natural.min(16) };
-                let size = (u64::from(ty.store_size()) + align - 1) & !(align - 1);
-                Some(Layout { size, align: Align::new(align), leaves: 1, depth: 0 })
+                let align = self.data_layout.align_of(ty);
+                let size = (u64::from(ty.store_size()) + align.bytes() - 1) & !(align.bytes() - 1);
+                Some(Layout { size, align, leaves: 1, arrays: Arrays::default(), depth: 0 })
             }
             Ty::Aggregate(id) => match self.compounds[id as usize].layout {
                 Measured::Sized(layout) => Some(layout),
@@ -227,11 +266,12 @@ impl Types {
 
     #[cold]
     fn has_no_size(&self, ty: Ty, loc: Loc) -> Diagnostic {
+        if self.is_too_deep(ty) {
+            return Diagnostic::unsupported(loc, format!("a type that nests more than {MAX_NESTING} deep"));
+        }
         let error = Diagnostic::new(loc, format!("`{}` has no size", self.name(ty)));
         match ty {
-            Ty::Aggregate(_) => error.with_help(format!(
-                "a type has none if it is opaque, contains itself, is too large or nests more than {MAX_NESTING} deep"
-            )),
+            Ty::Aggregate(_) => error.with_help("a type has none if it is opaque, contains itself or is too large"),
             _ => error,
         }
     }

@@ -3,7 +3,8 @@
 use std::fmt::{Display, from_fn};
 
 use graver_ir::{
-    Align, CallConv, Flags, FnAttrs, Fold, FoldOutcome, Op, Operation, ParamAttrs, ParamFlags, Role, Type,
+    Align, AllocSize, CallConv, Flags, FnAttrs, Fold, FoldOutcome, FunctionOptions, Op, Operation, ParamAttrs,
+    ParamFlags, Role, Type,
 };
 
 use super::{list, quoted, when};
@@ -27,13 +28,18 @@ const FLAGS: &[(Flags, &str)] = &[
     (Flags::AFN, "afn"),
 ];
 
+/// The first row that has a flag spells it.
 const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::ALWAYS_INLINE, "alwaysinline"),
+    (FnAttrs::BUILTIN, "builtin"),
     (FnAttrs::COLD, "cold"),
     (FnAttrs::INLINE_HINT, "inlinehint"),
     (FnAttrs::MUST_PROGRESS, "mustprogress"),
     (FnAttrs::NO_BUILTIN, "nobuiltin"),
     (FnAttrs::NO_LIBRARY, "\"no-builtins\""),
+    (FnAttrs::NO_BRANCH_TRACKING, "nocf_check"),
+    (FnAttrs::NO_MERGE, "nomerge"),
+    (FnAttrs::NON_LAZY_BIND, "nonlazybind"),
     (FnAttrs::NO_DUPLICATE, "noduplicate"),
     (FnAttrs::NO_INLINE, "noinline"),
     (FnAttrs::NO_RED_ZONE, "noredzone"),
@@ -49,7 +55,13 @@ const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::STRICT_FP, "strictfp"),
     (FnAttrs::WILL_RETURN, "willreturn"),
     (FnAttrs::NO_TAIL_CALLS, "\"disable-tail-calls\"=\"true\""),
+    (FnAttrs::MARK_BRANCH_TARGETS, "\"branch-target-enforcement\""),
+    (FnAttrs::MAY_FLUSH_DENORMALS, "\"denormal-fp-math\"=\"dynamic\""),
+    (FnAttrs::FRAME_POINTER.union(FnAttrs::FRAMELESS_LEAF), "\"frame-pointer\"=\"non-leaf\""),
     (FnAttrs::FRAME_POINTER, "\"frame-pointer\"=\"all\""),
+    (FnAttrs::NO_JUMP_TABLES, "\"no-jump-tables\"=\"true\""),
+    (FnAttrs::SIGN_RETURN.union(FnAttrs::SIGN_LEAF_RETURN), "\"sign-return-address\"=\"all\""),
+    (FnAttrs::SIGN_RETURN, "\"sign-return-address\"=\"non-leaf\""),
     (FnAttrs::GC_LEAF, "\"gc-leaf-function\""),
     (FnAttrs::SETS_THREAD, "\"graver-sets-thread\""),
     (FnAttrs::PROBE_STACK, "\"probe-stack\"=\"inline-asm\""),
@@ -64,6 +76,8 @@ const VALUE_ATTRS: &[(ParamFlags, &str)] = &[
     (ParamFlags::NO_CAPTURE, "captures(none)"),
     (ParamFlags::READ_ONLY, "readonly"),
     (ParamFlags::NON_NULL, "nonnull"),
+    (ParamFlags::DEAD_ON_UNWIND, "dead_on_unwind"),
+    (ParamFlags::WRITABLE, "writable"),
 ];
 
 pub fn flags(op: Op, flags: Flags) -> impl Display {
@@ -85,7 +99,17 @@ pub fn convention(conv: CallConv) -> impl Display {
 
 pub fn function_attrs(attrs: FnAttrs) -> impl Display {
     from_fn(move |out| {
-        FUNCTION_ATTRS.iter().filter(|row| attrs.contains(row.0)).try_for_each(|row| write!(out, " {}", row.1))?;
+        let mut rest = attrs;
+        for &(flags, text) in FUNCTION_ATTRS {
+            if rest.contains(flags) {
+                write!(out, " {text}")?;
+                rest -= flags;
+            }
+        }
+        if attrs.contains(FnAttrs::SIGN_RETURN) {
+            let key = if attrs.contains(FnAttrs::SIGN_WITH_KEY_B) { 'b' } else { 'a' };
+            write!(out, " \"sign-return-address-key\"=\"{key}_key\"")?;
+        }
         let [reads, writes, is_anywhere] =
             [FnAttrs::NO_READ, FnAttrs::NO_WRITE, FnAttrs::ARG_MEMORY_ONLY].map(|attr| !attrs.contains(attr));
         let access = format_args!("{}{}", when(reads, "read"), when(writes, "write"));
@@ -96,6 +120,37 @@ pub fn function_attrs(attrs: FnAttrs) -> impl Display {
             (_, false, false) => out.write_str(" memory(argmem: read)"),
             (_, true, false) => write!(out, " memory(argmem: {access}, inaccessiblemem: {access})"),
         }
+    })
+}
+
+pub fn alloc_size(size: Option<AllocSize>) -> impl Display {
+    from_fn(move |out| match size {
+        Some(AllocSize { bytes, count: Some(count) }) => write!(out, " allocsize({bytes},{count})"),
+        Some(AllocSize { bytes, count: None }) => write!(out, " allocsize({bytes})"),
+        None => Ok(()),
+    })
+}
+
+pub fn function_options(options: &FunctionOptions) -> impl Display {
+    from_fn(move |out| {
+        let FunctionOptions { alloc_size: size, call_complaint, frame_limit, probe_interval, large_array_bytes } =
+            options;
+        alloc_size(*size).fmt(out)?;
+        if let Some(complaint) = call_complaint {
+            let severity = if complaint.is_error { "error" } else { "warn" };
+            write!(out, " \"dontcall-{severity}\"={}", quoted(complaint.message.as_bytes()))?;
+        }
+        let numbers = [
+            ("warn-stack-size", frame_limit),
+            ("stack-probe-size", probe_interval),
+            ("stack-protector-buffer-size", large_array_bytes),
+        ];
+        for (key, number) in numbers {
+            if let Some(number) = number {
+                write!(out, " \"{key}\"=\"{number}\"")?;
+            }
+        }
+        Ok(())
     })
 }
 

@@ -2,9 +2,9 @@
 
 use std::fmt::{Display, from_fn};
 
-use graver_ir::{Flags, FnAttrs, InlineAsm, Kind, Op, Props, Type, Value};
+use graver_ir::{Flags, FnAttrs, InlineAsm, Kind, MemOperand, Op, Props, Type, Value};
 
-use super::attributes::{convention, function_attrs, result_type, value_attrs};
+use super::attributes::{alloc_size, convention, function_attrs, result_type, value_attrs};
 use super::{FunctionPrinter, emit, list, quoted, when};
 
 impl FunctionPrinter<'_, '_> {
@@ -38,7 +38,7 @@ impl FunctionPrinter<'_, '_> {
             let attrs = value_attrs(f.ty(arg), f.arg_attrs(node, index), in_memory.get(index) == Some(&true));
             from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
         });
-        emit!(*out, "({}){}", list(args), function_attrs(site.attrs));
+        emit!(*out, "({}){}{}", list(args), function_attrs(site.attrs), alloc_size(site.alloc_size));
         if site.state.is_some() {
             let bundle = |(kind, range): (graver_ir::BundleKind, std::ops::Range<usize>)| {
                 format!("\"{}\"({})", kind.name(), list(f.operands(node)[range].iter().map(|&value| self.typed(value))))
@@ -87,6 +87,9 @@ impl FunctionPrinter<'_, '_> {
             });
         }
         emit!(*out, "call{} {} @{name}({})", self.flags(node), result_type(&results), list(&args));
+        if op == Op::LoadPair {
+            self.context.write_attachments(out, MemOperand::default().with_bytewise(f.mem(node).is_bytewise()));
+        }
     }
 }
 

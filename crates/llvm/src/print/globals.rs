@@ -8,7 +8,7 @@ use graver_ir::{
     Variable, Visibility,
 };
 
-use super::attributes::{convention, function_attrs, operation_attrs, result_type, value_attrs};
+use super::attributes::{convention, function_attrs, function_options, operation_attrs, result_type, value_attrs};
 use super::{Context, FunctionPrinter, emit, identifier, list, quoted, when};
 use crate::import::COLLECTORS;
 
@@ -28,9 +28,11 @@ impl Context<'_> {
         live().for_each(|(id, _)| self.write_data_symbol(out, id));
         self.write_structors(out, "llvm.global_ctors", &module.constructors);
         self.write_structors(out, "llvm.global_dtors", &module.destructors);
-        let retained = live().filter(|(_, symbol)| symbol.is_retained);
-        let retained: Vec<_> = retained.map(|(id, _)| format!("ptr {}", self.symbol(id))).collect();
-        write_special_list(out, "llvm.used", "ptr", &retained, ", section \"llvm.metadata\"");
+        for (name, is_for_linker) in [("llvm.used", true), ("llvm.compiler.used", false)] {
+            let retained = live().filter(|(_, it)| it.is_retained && it.is_retained_by_linker == is_for_linker);
+            let retained: Vec<_> = retained.map(|(id, _)| format!("ptr {}", self.symbol(id))).collect();
+            write_special_list(out, name, "ptr", &retained, ", section \"llvm.metadata\"");
+        }
         for (id, declaration) in live().filter_map(|(id, symbol)| Some((id, symbol.as_function()?))) {
             out.push_str(when(!out.is_empty(), "\n"));
             match &bodies[id] {
@@ -195,7 +197,11 @@ impl Context<'_> {
         let params = list(params.chain(signature.is_variadic.then(|| "...".into())));
         emit!(*out, " {} {}({params})", result_type(&signature.results), self.symbol(id));
         emit!(*out, "{}{}", when(symbol.is_unnamed_addr, " unnamed_addr"), function_attrs(attrs));
+        out.push_str(when(names.is_some() && !attrs.contains(FnAttrs::NO_UNWIND_TABLE), " uwtable"));
         let declaration = symbol.as_function();
+        if let Some(declaration) = declaration {
+            emit!(*out, "{}", function_options(&declaration.options));
+        }
         if let Some(operation) = declaration.and_then(|declaration| declaration.operation.as_deref()) {
             emit!(*out, "{}", operation_attrs(operation));
         }

@@ -5,7 +5,10 @@
 use std::fmt::{Display, from_fn};
 
 use graver_ir::analysis::BlockOrder;
-use graver_ir::{Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, SymbolId, Type, Value};
+use graver_ir::{
+    Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape, SymbolId, Type,
+    Value,
+};
 
 use super::attributes::{flags, result_type};
 use super::{Context, emit, list, when};
@@ -151,7 +154,7 @@ impl FunctionPrinter<'_, '_> {
             }
             (Op::Alloca | Op::DynAlloca, count) => {
                 let (shape, comma) = (f.stack_shape(node), when(!count.is_empty(), ", "));
-                emit!(*out, "[{} x i8]{comma}{typed}, align {}", shape.size, shape.align.bytes());
+                emit!(*out, "{}{comma}{typed}, align {}", stack_type(shape), shape.align.bytes());
             }
             (Op::PtrAdd, _) if f.scale(node) == 1 => emit!(*out, "i8, {typed}"),
             (Op::PtrAdd, _) => emit!(*out, "[{} x i8], {typed}", f.scale(node)),
@@ -253,4 +256,19 @@ fn atomicity(mem: MemOperand) -> impl Display {
         Ordering::NotAtomic => Ok(()),
         ordering => write!(out, "{} {}", when(mem.is_single_thread(), " syncscope(\"singlethread\")"), ordering.name()),
     })
+}
+
+/// A type of this size that a stack protector takes for no less of a buffer, and places likewise.
+fn stack_type(shape: StackShape) -> String {
+    const LARGEST_VECTOR: u64 = Type::MAX_LANES as u64;
+    let (mut fields, rest) = match shape.contents {
+        StackContents::NoArray if shape.size < 2 * LARGEST_VECTOR => (Vec::new(), shape.size),
+        StackContents::SmallArray if (1..2 * LARGEST_VECTOR).contains(&shape.size) => {
+            (vec!["[1 x i8]".to_owned()], shape.size - 1)
+        }
+        _ => return format!("[{} x i8]", shape.size),
+    };
+    let powers = (0..=LARGEST_VECTOR.ilog2()).rev().map(|power| 1 << power);
+    fields.extend(powers.filter(|bytes| rest & bytes != 0).map(|bytes| format!("<{bytes} x i8>")));
+    format!("<{{ {} }}>", fields.join(", "))
 }

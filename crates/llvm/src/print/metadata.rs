@@ -1,8 +1,11 @@
-//! The metadata that memory operands refer to. A node's number follows from its place in the module's tables.
+//! The metadata that memory operands refer to, and the named lists. A node's number follows from its place in the module's tables.
 
 use std::collections::BTreeSet;
 
-use graver_ir::{AliasTag, AliasType, EntityRef, ManagedSettings, MemOperand, RangeId, ValueRange, sign_extend};
+use graver_ir::{
+    AliasTag, AliasType, CodeOptions, EntityRef, GuardSource, ManagedSettings, MemOperand, Module, Protections,
+    RangeId, ValueRange, sign_extend,
+};
 
 use super::{Context, emit, list, quoted};
 
@@ -32,6 +35,9 @@ impl Context<'_> {
         }
         if operand.is_nonnull() {
             out.push_str(", !nonnull !{}");
+        }
+        if operand.is_bytewise() {
+            out.push_str(", !graver.bytewise !{}");
         }
         if operand.is_invariant() {
             out.push_str(", !invariant.load !{}");
@@ -65,27 +71,72 @@ impl Context<'_> {
             let [start, end] = [start, end].map(|bound| sign_extend(bound, bits));
             emit!(*out, "!{} = !{{i{bits} {start}, i{bits} {end}}}\n", self.first_range() + index);
         }
-        self.write_module_flags(out);
+        self.write_named_lists(out);
     }
 
-    fn write_module_flags(&self, out: &mut String) {
-        let (is_executable, managed) = (self.module.is_executable, self.module.managed);
-        let flags = [
-            is_executable.then_some((8, "PIC Level", 2)),
-            is_executable.then_some((7, "PIE Level", 2)),
-            (managed.guard_bytes != ManagedSettings::default().guard_bytes).then_some((
-                1,
-                "graver.guard-bytes",
-                managed.guard_bytes,
-            )),
-            managed.fails_guards.then_some((1, "graver.fail-guards", 1)),
+    fn write_named_lists(&self, out: &mut String) {
+        let module = self.module;
+        let strings = |list: &[Box<[u8]>]| list.iter().map(|text| format!("!{}", quoted(text))).collect();
+        let lists: [(&str, Vec<String>); 4] = [
+            ("llvm.module.flags", module_flags(module)),
+            ("llvm.ident", strings(&module.producers)),
+            ("llvm.commandline", strings(&module.command_lines)),
+            ("llvm.dependent-libraries", strings(&module.dependent_libraries)),
         ];
-        let numbered = (self.first_range() + self.module.ranges.len()..).zip(flags.into_iter().flatten());
-        if flags.iter().any(Option::is_some) {
-            emit!(*out, "!llvm.module.flags = !{{{}}}\n", list(numbered.clone().map(|flag| format!("!{}", flag.0))));
-        }
-        for (number, (merging, key, value)) in numbered {
-            emit!(*out, "!{number} = !{{i32 {merging}, !\"{key}\", i32 {value}}}\n");
+        let mut next = self.first_range() + module.ranges.len();
+        for (name, nodes) in lists.iter().filter(|(_, nodes)| !nodes.is_empty()) {
+            let numbers = next..next + nodes.len();
+            next = numbers.end;
+            emit!(*out, "!{name} = !{{{}}}\n", list(numbers.clone().map(|number| format!("!{number}"))));
+            for (number, node) in numbers.zip(nodes) {
+                emit!(*out, "!{number} = !{{{node}}}\n");
+            }
         }
     }
+}
+
+/// The contents of each flag's tuple.
+fn module_flags(module: &Module) -> Vec<String> {
+    // How a linker merges two modules' values.
+    const SAME: u32 = 1;
+    const GREATEST: u32 = 7;
+    const LEAST: u32 = 8;
+    let number = |merging: u32, key: &str, value: i64| format!("i32 {merging}, !\"{key}\", i32 {value}");
+    let text = |key: &str, value: &str| format!("i32 {SAME}, !\"{key}\", !{}", quoted(value.as_bytes()));
+
+    // The IR has no spelling for TLS descriptors.
+    let CodeOptions { stack_guard, protections, runtime_uses_got, uses_tls_descriptors: _ } = &module.options;
+    let mut flags = Vec::new();
+    if module.is_executable {
+        flags.extend([number(LEAST, "PIC Level", 2), number(GREATEST, "PIE Level", 2)]);
+    }
+    if *runtime_uses_got {
+        flags.push(number(GREATEST, "RtLibUseGOT", 1));
+    }
+    let is_x86_64 = module.is_for_x86_64();
+    for (protection, on_x86_64, on_aarch64) in [
+        (Protections::BRANCH_TARGETS, "cf-protection-branch", "branch-target-enforcement"),
+        (Protections::SHADOW_STACK, "cf-protection-return", "guarded-control-stack"),
+        (Protections::SIGNED_RETURNS, "sign-return-address", "sign-return-address"),
+    ] {
+        if protections.contains(protection) {
+            // On AArch64, 2 leaves it to each function's attributes.
+            flags.push(if is_x86_64 { number(LEAST, on_x86_64, 1) } else { number(LEAST, on_aarch64, 2) });
+        }
+    }
+    match stack_guard.source {
+        GuardSource::Platform => {}
+        GuardSource::Global => flags.push(text("stack-protector-guard", "global")),
+        GuardSource::Segment => flags.push(text("stack-protector-guard", "tls")),
+        GuardSource::SystemRegister => flags.push(text("stack-protector-guard", "sysreg")),
+    }
+    flags.extend(stack_guard.register.as_deref().map(|name| text("stack-protector-guard-reg", name)));
+    flags.extend(stack_guard.offset.map(|offset| number(SAME, "stack-protector-guard-offset", offset.into())));
+    if module.managed.guard_bytes != ManagedSettings::default().guard_bytes {
+        flags.push(number(SAME, "graver.guard-bytes", module.managed.guard_bytes.into()));
+    }
+    if module.managed.fails_guards {
+        flags.push(number(SAME, "graver.fail-guards", 1));
+    }
+    flags
 }

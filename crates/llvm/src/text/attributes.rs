@@ -5,8 +5,8 @@ use graver_ir::{Align, CallConv, ParamFlags};
 use super::cursor::Cursor;
 use super::{Parser, Scope};
 use crate::import::{
-    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, ValueAttr, ValueAttrs, alignment, calling_convention,
-    function_attr, shown, value_attr,
+    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Treatment, ValueAttr, ValueAttrs, alignment,
+    calling_convention, function_attr, shown, value_attr,
 };
 
 impl<S: Scope> Parser<'_, S> {
@@ -37,7 +37,14 @@ impl<S: Scope> Parser<'_, S> {
             attrs.add_string(&self.text.string_attr()?.0);
             return Ok(true);
         }
-        let Some(attr) = self.text.keyword(value_attr) else { return Ok(false) };
+        let attr = match self.text.keyword(value_attr) {
+            Some(Treatment::Honoured(attr)) => attr,
+            Some(Treatment::Hint) => return self.text.skip_arguments().map(|()| true),
+            Some(Treatment::Refused) => {
+                return Err(start.unsupported(format!("the attribute `{}`", shown(start.peek_word()))));
+            }
+            None => return Ok(false),
+        };
         match attr {
             ValueAttr::Flags(flags) => attrs.flags |= flags,
             ValueAttr::Pointee(flags) => {
@@ -51,10 +58,8 @@ impl<S: Scope> Parser<'_, S> {
                 attrs.dereferenceable = self.text.number_in_parentheses()?.try_into().unwrap_or(u32::MAX);
             }
             ValueAttr::Captures if self.text.eat_bytes(b"(none)") => attrs.flags |= ParamFlags::NO_CAPTURE,
-            ValueAttr::Captures | ValueAttr::Hint => self.text.skip_arguments()?,
-            ValueAttr::Refused => {
-                return Err(start.unsupported(format!("the attribute `{}`", shown(start.peek_word()))));
-            }
+            ValueAttr::Captures => self.text.skip_arguments()?,
+            ValueAttr::AlignStack => attrs.stack_align = Some(self.text.alignment()?),
         }
         Ok(true)
     }
@@ -99,14 +104,26 @@ impl Cursor<'_> {
             return Ok(true);
         }
         let name = self.peek_word();
-        let Some(attr) = self.keyword(function_attr) else { return Ok(false) };
-        match attr {
-            FunctionAttr::Flags(flags) => attrs.flags |= flags,
-            FunctionAttr::Memory => attrs.add_memory(self.memory_effects()?),
-            FunctionAttr::AlignStack => attrs.add_stack_alignment(self.attribute_number()?),
-            FunctionAttr::Refused => attrs.refuse(name),
+        let Some(treatment) = self.keyword(function_attr) else { return Ok(false) };
+        match treatment {
+            Treatment::Honoured(FunctionAttr::Flags(flags)) => attrs.flags |= flags,
+            Treatment::Honoured(FunctionAttr::Memory) => attrs.add_memory(self.memory_effects()?),
+            Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(self.attribute_number()?),
+            Treatment::Honoured(FunctionAttr::AllocSize) => self.alloc_size(attrs)?,
+            // The tables are always exact at every instruction, so `sync` and `async` are alike.
+            Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
+            Treatment::Hint => {}
+            Treatment::Refused => attrs.refuse(name),
         }
         self.skip_arguments().map(|()| true)
+    }
+
+    fn alloc_size(&mut self, attrs: &mut FunctionAttrs) -> Result<()> {
+        self.expect(b'(')?;
+        let bytes = self.number()?;
+        let count = if self.eat(b',') { Some(self.number()?) } else { None };
+        attrs.add_alloc_size(bytes, count);
+        self.expect(b')')
     }
 
     fn memory_effects(&mut self) -> Result<Vec<(MemoryKind, Access)>> {

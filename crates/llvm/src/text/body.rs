@@ -340,7 +340,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let kind = match self.text.eat_bytes(b"!tbaa ") {
             true => Some(Annotation::AliasTag),
             false if self.text.eat_bytes(b"!dbg ") => Some(Annotation::Place),
-            false => Annotation::named(&self.text.name_after(b'!')?.text()),
+            false => Annotation::named(&self.text.name_after(b'!')?.text(), self.scope.b.loc)?,
         };
         let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
             let (loc, name) = (self.text.loc(), self.text.name()?);

@@ -34,17 +34,18 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 self.declare(arguments);
             }
         }
-        let attrs = marker | self.call_attrs()?;
+        let mut call = Call { conv, attrs: marker, flags, ty, result_attrs, ..Call::default() };
+        self.call_attrs(&mut call)?;
         if self.text.peek() == b'[' {
             self.bundles(&callee)?;
         }
-        let mut successors = None;
         if is_invoke {
-            let ((), normal) = (self.text.expect_word(b"to")?, self.successor()?);
+            self.text.expect_word(b"to")?;
+            let normal = self.successor()?;
             self.text.expect_word(b"unwind")?;
-            successors = Some([normal, self.successor()?]);
+            call.successors = Some([normal, self.successor()?]);
         }
-        self.scope.b.finish_call(callee, &Call { conv, attrs, flags, ty, result_attrs, successors })
+        self.scope.b.finish_call(callee, &call)
     }
 
     fn callee(&mut self) -> Result<Callee> {
@@ -103,13 +104,12 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         Ok(())
     }
 
-    fn call_attrs(&mut self) -> Result<FnAttrs> {
-        let mut flags = FnAttrs::empty();
+    fn call_attrs(&mut self, call: &mut Call) -> Result<()> {
         loop {
             let loc = self.text.loc();
             if let Some(number) = self.text.group_number() {
                 let group = self.scope.index.groups.get(&number);
-                flags |= group.ok_or_else(|| undefined('#', Name::Number(number), loc))?.accept_for_caller(loc)?;
+                call.add_attrs(group.ok_or_else(|| undefined('#', Name::Number(number), loc))?, loc)?;
                 continue;
             }
             // Most often the next instruction comes here.
@@ -117,13 +117,13 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 self.text.rest(),
                 [b'%' | b',', ..] | [b'b', b'r', ..] | [b'c', b'a', ..] | [b's', b't', b'o', ..]
             ) {
-                return Ok(flags);
+                return Ok(());
             }
             let mut attrs = FunctionAttrs::default();
             if !self.text.function_attr(&mut attrs)? {
-                return Ok(flags);
+                return Ok(());
             }
-            flags |= attrs.accept_for_caller(loc)?;
+            call.add_attrs(&attrs, loc)?;
         }
     }
 

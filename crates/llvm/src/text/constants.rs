@@ -137,6 +137,9 @@ impl<S: Scope> Parser<'_, S> {
         };
         match self.text.rest() {
             [b'@', ..] if ty == Ty::PTR => self.global_constant(),
+            [b'@', ..] if scalar.is_ptr() => {
+                Err(self.text.unsupported(format!("a global in address space {}", scalar.address_space())))
+            }
             [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', ..] if scalar.is_int() => match self.text.short_integer() {
                 Some(value) => Ok(self.scope.constants().signed(scalar, value)),
                 None => self.text.integer(scalar.bits()).map(|words| self.scope.constants().words(&words)),

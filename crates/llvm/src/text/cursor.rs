@@ -238,7 +238,12 @@ impl<'s> Cursor<'s> {
 
     #[cold]
     fn long_number(&mut self) -> Result<u64> {
-        self.keyword(|word| str::from_utf8(word).ok()?.parse().ok()).ok_or_else(|| self.expected("a number below 2^64"))
+        // A keyword may follow without a space, as in `[2x i8]`.
+        let length = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let number = str::from_utf8(&self.rest()[..length]).ok().and_then(|digits| digits.parse().ok());
+        let number = number.ok_or_else(|| self.expected("a number below 2^64"))?;
+        self.skip(length);
+        Ok(number)
     }
 
     /// `(N)`.
@@ -294,6 +299,12 @@ impl<'s> Cursor<'s> {
             |bytes: &&[u8; 8]| bytes.iter().fold(NAME, |all, &byte| all & CLASSES[usize::from(byte)]) == NAME;
         let strides = 8 * rest.as_chunks().0.iter().take_while(is_all_name).count();
         let word = &rest[..strides + self.word_at(start + strides).len()];
+        if self.peek() == b'!' && rest.get(word.len()) == Some(&b'\\') {
+            // Only the names of metadata have escapes without quotes.
+            let length = rest.iter().take_while(|&&byte| is_name_byte(byte) || byte == b'\\').count();
+            self.skip(offset + length);
+            return Ok(Name::Escaped(&rest[..length]));
+        }
         if !word.is_empty() {
             self.skip(offset + word.len());
             return Ok(Name::Plain(word));

@@ -8,7 +8,7 @@ use super::module::{ModuleScope, next_number};
 use super::names::Name;
 use super::types::Members;
 use crate::import::{
-    ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, NodeId, Result, Span, Ty, check_global_annotation,
+    Annotation, ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, NodeId, Result, Span, Ty,
     default_address_space, shown,
 };
 
@@ -172,8 +172,9 @@ impl Parser<'_, ModuleScope> {
     /// Returns the node if it is debug information.
     fn global_attachment(&mut self) -> Result<Option<NodeId>> {
         let (loc, kind) = (self.text.loc(), self.text.name()?);
-        check_global_annotation(&kind.text(), loc)?;
-        Ok(self.metadata_item()?.as_node().filter(|_| matches!(kind, Name::Plain(b"dbg"))))
+        let annotation = Annotation::named(&kind.text(), loc)?;
+        let node = self.metadata_item()?.as_node();
+        Ok(if annotation == Some(Annotation::Place) { node } else { None })
     }
 
     pub(super) fn function(&mut self, is_defined: bool) -> Result<()> {

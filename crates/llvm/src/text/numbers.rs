@@ -68,14 +68,28 @@ fn parse_float(literal: &str, ty: Type) -> Option<u128> {
     let Some(hex) = literal.strip_prefix("0x") else {
         return from_double(literal.parse::<f64>().ok().filter(|_| literal.contains('.'))?.to_bits(), ty);
     };
-    let own_bits =
-        |digits: &str| u128::from_str_radix(digits, 16).ok().filter(|_| digits.len() as u32 <= ty.bits() / 4);
     match (hex.split_at_checked(1)?, ty.kind()) {
-        (("H", digits), Kind::Half) | (("R", digits), Kind::BFloat) | (("K", digits), Kind::X87) => own_bits(digits),
-        // The low half comes first.
-        (("L", digits), Kind::Quad) if digits.len() == 32 => Some(own_bits(digits)?.rotate_left(64)),
+        (("H", digits), Kind::Half) | (("R", digits), Kind::BFloat) => hex_field(digits, 4),
+        // The sign and the exponent come first.
+        (("K", digits), Kind::X87) => {
+            let (high, low) = digits.split_at_checked(digits.len().min(4))?;
+            Some(hex_field(high, 4)? << 64 | hex_field(low, 16)?)
+        }
+        // The low half comes first, unless there are too few digits for it.
+        (("L", digits), Kind::Quad) => {
+            let (low, high) = digits.split_at_checked(16).unwrap_or(("", digits));
+            Some(hex_field(high, 16)? << 64 | hex_field(low, 16)?)
+        }
         _ => from_double(u64::from_str_radix(hex, 16).ok()?, ty),
     }
+}
+
+/// Up to `most` hexadecimal digits. None at all are zero.
+fn hex_field(digits: &str, most: usize) -> Option<u128> {
+    if digits.len() > most {
+        return None;
+    }
+    digits.chars().try_fold(0, |bits, digit| Some(bits << 4 | u128::from(digit.to_digit(16)?)))
 }
 
 /// The same value in another format, if that holds it.

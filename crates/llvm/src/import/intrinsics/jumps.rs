@@ -3,13 +3,13 @@
 //! The buffer has five words. The first three are as LLVM and GCC have them: the frame pointer, where to go on, and
 //! the stack pointer. The fourth holds `rbx`, which may be the base of a frame. All other registers are lost.
 
-use graver_ir::{FnAttrs, Type, Value};
+use graver_ir::{FnAttrs, Protections, Type, Value};
 
 use crate::import::{BodyImporter, Result};
 
 const SET: &str = "lea 1f(%rip), %rax; mov %rbp, ($1); mov %rax, 8($1); mov %rsp, 16($1); mov %rbx, 24($1)
 xor %eax, %eax; jmp 2f
-1: mov $$1, %eax
+1: endbr64; mov $$1, %eax
 2:";
 const JUMP: &str = "mov ($0), %rbp; mov 16($0), %rsp; mov 24($0), %rbx; jmp *8($0)";
 
@@ -30,7 +30,12 @@ impl BodyImporter<'_> {
     }
 
     fn require_x86_64(&self) -> Result<()> {
-        let is_x86_64 = self.module.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64");
-        if is_x86_64 { Ok(()) } else { Err(self.unsupported("`llvm.eh.sjlj` on this target")) }
+        if !self.module.is_for_x86_64() {
+            return Err(self.unsupported("`llvm.eh.sjlj` on this target"));
+        }
+        if self.module.options.protections.contains(Protections::SHADOW_STACK) {
+            return Err(self.unsupported("`llvm.eh.sjlj` with a shadow stack"));
+        }
+        Ok(())
     }
 }

@@ -155,6 +155,12 @@ impl BodyImporter<'_> {
             (Intrinsic::Ignored | Intrinsic::Declare, _, []) => None,
             // The one that has a result asks whether a check may run.
             (Intrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
+            (Intrinsic::Identity, ..) if let Ty::Aggregate(_) = result => {
+                if !matches!(self.buffers.args[..], [(ty, _)] if ty == result) {
+                    return Err(self.wrong_signature());
+                }
+                return Ok(self.operand_of(result, &args));
+            }
             (Intrinsic::Identity, &[value, ..], _) => Some(value),
             (Intrinsic::Constant(number), _, &[ty]) => Some(self.f.constant(ty, number.into())),
             (Intrinsic::WithoutLast(Op::Expect), &[value, _, chance], _) if !self.is_likely(chance) => Some(value),
@@ -282,6 +288,7 @@ impl BodyImporter<'_> {
             _ => return Ok(self.plain(op, flags, args, result, results)),
         };
         let node = self.build().node_with_results(NodeData::memory(op, Type::VOID, operand), &operands, results);
+        self.subject = Some(node);
         Ok(self.adjacent_leaves(result, node, results.len()))
     }
 

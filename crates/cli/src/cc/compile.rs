@@ -1,0 +1,99 @@
+//! A job that would generate code: clang writes unoptimized bitcode instead, and graver does the rest.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+
+use graver_driver::{Compiled, Input, Session, Settings, Source, Warning, WarningKind};
+
+use super::flags::Request;
+use super::plan::Job;
+use crate::{Result, files, say};
+
+/// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
+pub fn run(job: &Job) -> Result<bool> {
+    let request = Request::of(job)?;
+    let kept = job.args.iter().filter(|word| *word != "-emit-obj" && *word != "-S").cloned();
+    let added = ["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"].map(OsString::from);
+    let front_end = Job { program: job.program.clone(), args: kept.chain(added).collect() };
+    let ir = front_end.run(Stdio::piped)?;
+    if !ir.status.success() {
+        return Ok(false);
+    }
+
+    let file = job.value_of("-main-file-name").map_or("the input".into(), |name| name.to_string_lossy());
+    let source = Source { name: &format!("<IR of {file}>"), bytes: &ir.stdout };
+    // Builds run several compilers at once, so each keeps to one thread.
+    let mut session = Session::new(Settings {
+        level: request.level,
+        layout: request.layout,
+        uses_tls_descriptors: request.uses_tls_descriptors,
+        ..Settings::default()
+    });
+    let compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
+    if !report_warnings(job, &file, &session.warnings) {
+        return Ok(false);
+    }
+    let bytes = if job.has("-S") { compiled.to_assembly() } else { compiled.to_elf() };
+    let bytes = bytes.map_err(|failure| failure.locate(source))?;
+    files::write(job.value_of("-o").map_or("-".as_ref(), Path::new), &bytes)?;
+    if let Some(path) = request.stack_usage_file {
+        files::write(path.as_ref(), &stack_usage(&compiled))?;
+    }
+    Ok(true)
+}
+
+/// Obeys clang's flags for warnings. Returns whether none was an error.
+fn report_warnings(job: &Job, file: &str, warnings: &[Warning]) -> bool {
+    let mut is_clean = true;
+    for warning in warnings {
+        let group = match warning.kind {
+            WarningKind::Attribute => "attribute-warning",
+            WarningKind::FrameSize => "frame-larger-than",
+        };
+        let Some(is_error) = severity(job, group) else { continue };
+        let label = if is_error { "error" } else { "warning" };
+        say(format_args!("{file}: {label}: {warning} [-W{group}]"));
+        is_clean &= !is_error;
+    }
+    is_clean
+}
+
+/// Whether the warnings of a group are errors; `None` if they are off.
+fn severity(job: &Job, group: &str) -> Option<bool> {
+    let mut is_on = true;
+    let mut are_all_errors = false;
+    let mut is_error = None;
+    for flag in job.args.iter().filter_map(|word| word.to_str()?.strip_prefix("-W")) {
+        // `-Wframe-larger-than=` is another name for its group.
+        let names_group = |prefix: &str| flag.strip_prefix(prefix).is_some_and(|it| it.trim_end_matches('=') == group);
+        match flag {
+            "error" => are_all_errors = true,
+            "no-error" => are_all_errors = false,
+            "no-everything" => is_on = false,
+            _ if names_group("") => is_on = true,
+            _ if names_group("no-") => is_on = false,
+            _ if names_group("no-error=") => is_error = Some(false),
+            _ if names_group("error=") => {
+                is_on = true;
+                is_error = Some(true);
+            }
+            _ => {}
+        }
+    }
+    (is_on && !job.has("-w")).then(|| is_error.unwrap_or(are_all_errors))
+}
+
+/// A line for each function, as `-fstack-usage` has it.
+fn stack_usage(compiled: &Compiled) -> Vec<u8> {
+    let module = &compiled.module;
+    let mut text = Vec::new();
+    for (id, symbol) in &module.symbols {
+        let Some(code) = &compiled.code[id] else { continue };
+        let kind = if code.has_dynamic_frame { "dynamic" } else { "static" };
+        text.extend([&*module.source_name, &*symbol.name].join(&b':'));
+        writeln!(text, "\t{}\t{kind}", code.frame_bytes).expect("a vector takes any bytes");
+    }
+    text
+}

@@ -1,0 +1,137 @@
+//! `graver cc` and `graver c++`: clang parses, and graver optimizes and generates the code.
+//!
+//! We don't interpret the command line. clang's driver does, and with `-###` tells us the jobs that it would run. Each
+//! job that would generate code is made to write unoptimized bitcode instead, and the others run unchanged.
+
+mod compile;
+mod flags;
+mod plan;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use clap::Args;
+use graver_driver::{Error, ErrorKind};
+
+use crate::{Result, error, report};
+use plan::Job;
+
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+pub struct Cc {
+    /// clang's arguments
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cpp,
+}
+
+impl Cc {
+    pub fn run(self, language: Language) -> Result<ExitCode> {
+        let clang = find_clang()?;
+        let folder = tempfile::tempdir()
+            .map_err(|cause| error(ErrorKind::System, format!("cannot make a temporary folder: {cause}")))?;
+        let mut planner = self.driver(&clang, language, &["-###"]);
+        planner.env("TMPDIR", folder.path()).stdin(Stdio::null());
+        let plan = planner.output().map_err(cannot_run(clang.as_os_str()))?;
+        let (jobs, remarks) = plan::parse(&plan.stderr);
+        let is_ours = |job: &&Job| job.generates_code() || job.defers_code();
+        if plan.status.success() && !jobs.iter().any(|job| is_ours(&job)) || self.has("-###") {
+            drop(folder);
+            return Err(cannot_run(clang.as_os_str())(self.driver(&clang, language, &[]).exec()));
+        }
+
+        let is_complaint =
+            |line: &&[u8]| [&b": warning: "[..], b": error: ", b": note: "].iter().any(|word| contains(line, word));
+        let complaints: Vec<&[u8]> = remarks.into_iter().filter(is_complaint).collect();
+        // Build systems read the link command from what `-v` prints.
+        _ = std::io::stderr().write_all(&if self.has("-v") { plan.stderr.clone() } else { complaints.concat() });
+        if !plan.status.success() || complaints.iter().any(|line| contains(line, b": error: ")) {
+            return Ok(ExitCode::FAILURE);
+        }
+        // A flag is refused before anything is written.
+        for job in jobs.iter().filter(is_ours) {
+            flags::Request::of(job)?;
+        }
+        self.write_compilation_database(&clang, language)?;
+        Ok(run_all(&jobs))
+    }
+
+    fn driver(&self, clang: &Path, language: Language, flags: &[&str]) -> Command {
+        let mut driver = Command::new(clang);
+        driver.args((language == Language::Cpp).then_some("--driver-mode=g++")).args(flags).args(&self.args);
+        driver
+    }
+
+    /// The driver itself writes the entry for `-MJ`, and not while it only shows its jobs.
+    fn write_compilation_database(&self, clang: &Path, language: Language) -> Result {
+        let has_prefix = |prefix: &str| self.args.iter().any(|arg| arg.as_bytes().starts_with(prefix.as_bytes()));
+        let is_asked_for = has_prefix("-MJ") || has_prefix("-gen-cdb-fragment-path");
+        // A response file may ask for it too.
+        if is_asked_for || has_prefix("@") {
+            let mut driver = self.driver(clang, language, &["-fdriver-only"]);
+            let outcome = driver.stdin(Stdio::null()).output().map_err(cannot_run(clang.as_os_str()))?;
+            if is_asked_for && !outcome.status.success() {
+                let reason = String::from_utf8_lossy(&outcome.stderr);
+                let message = format!("cannot write the compilation database, which needs clang 15: {}", reason.trim());
+                return Err(error(ErrorKind::System, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn has(&self, flag: &str) -> bool {
+        self.args.iter().any(|arg| arg == flag)
+    }
+}
+
+fn find_clang() -> Result<PathBuf> {
+    if let Some(chosen) = std::env::var_os("GRAVER_CLANG").filter(|name| !name.is_empty()) {
+        return Ok(chosen.into());
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    // Versions that graver is known to read come first.
+    let names = (14..=22).rev().map(|version| format!("clang-{version}")).chain(["clang".into()]);
+    let mut candidates = names.flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(&name)));
+    let message = "`graver cc` needs clang to parse C: install it, or name it in GRAVER_CLANG";
+    candidates.find(|candidate| candidate.is_file()).ok_or_else(|| error(ErrorKind::System, message))
+}
+
+fn cannot_run(program: &OsStr) -> impl Fn(std::io::Error) -> Error + '_ {
+    move |cause| error(ErrorKind::System, format!("cannot run `{}`: {cause}", program.display()))
+}
+
+fn contains(text: &[u8], word: &[u8]) -> bool {
+    text.windows(word.len()).any(|window| window == word)
+}
+
+/// As clang does, goes on after a failure with the jobs that don't need what failed.
+fn run_all(jobs: &[Job]) -> ExitCode {
+    let mut status = ExitCode::SUCCESS;
+    let mut missing: Vec<&OsStr> = Vec::new();
+    for job in jobs {
+        if job.args.iter().any(|word| word != "-" && missing.contains(&word.as_os_str())) {
+            missing.extend(job.value_of("-o"));
+            continue;
+        }
+        let outcome = match job.generates_code() {
+            true => compile::run(job),
+            false => job.run(Stdio::inherit).map(|output| output.status.success()),
+        };
+        match outcome {
+            Ok(true) => continue,
+            Ok(false) => status = ExitCode::FAILURE,
+            Err(error) => status = report(&error),
+        }
+        missing.extend(job.value_of("-o"));
+    }
+    status
+}

@@ -1,0 +1,120 @@
+//! The jobs that clang's driver would run, and how to run one.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::process::{Command, Output, Stdio};
+
+use super::cannot_run;
+use crate::Result;
+
+#[derive(PartialEq, Debug)]
+pub struct Job {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+}
+
+/// Returns the jobs in what `-###` prints, and the other lines. A job is a line of words, each after a space and in
+/// quotes.
+pub fn parse(mut text: &[u8]) -> (Vec<Job>, Vec<&[u8]>) {
+    let mut jobs = Vec::new();
+    let mut remarks = Vec::new();
+    while !text.is_empty() {
+        let mut words = Vec::new();
+        while let Some(rest) = text.strip_prefix(b" \"") {
+            let mut bytes = rest.iter();
+            let mut word = Vec::new();
+            while let Some(&byte) = bytes.next() {
+                match byte {
+                    b'"' => break,
+                    b'\\' => word.extend(bytes.next()),
+                    _ => word.push(byte),
+                }
+            }
+            words.push(OsString::from_vec(word));
+            text = bytes.as_slice();
+        }
+        let (line, rest) = text.split_at(text.iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| end + 1));
+        if words.is_empty() {
+            remarks.push(line);
+        } else {
+            jobs.push(Job { program: words.remove(0), args: words });
+        }
+        text = rest;
+    }
+    (jobs, remarks)
+}
+
+impl Job {
+    pub fn has(&self, flag: &str) -> bool {
+        self.args.iter().any(|word| word == flag)
+    }
+
+    /// The word after the last `flag`.
+    pub fn value_of(&self, flag: &str) -> Option<&OsStr> {
+        let index = self.args.iter().rposition(|word| word == flag)?;
+        self.args.get(index + 1).map(OsString::as_os_str)
+    }
+
+    fn is_front_end(&self) -> bool {
+        self.args.first().is_some_and(|word| word == "-cc1")
+    }
+
+    pub fn generates_code(&self) -> bool {
+        self.is_front_end() && (self.has("-emit-obj") || self.has("-S"))
+    }
+
+    /// The job leaves bitcode for the linker to compile with LLVM.
+    pub fn defers_code(&self) -> bool {
+        self.is_front_end() && self.args.iter().any(|word| word.as_bytes().starts_with(b"-flto"))
+    }
+
+    /// Runs the job with our standard input and error.
+    pub fn run(&self, stdout: fn() -> Stdio) -> Result<Output> {
+        let run = |args: &[OsString]| {
+            let mut command = Command::new(&self.program);
+            command.args(args).stdin(Stdio::inherit()).stdout(stdout()).stderr(Stdio::inherit()).output()
+        };
+        let outcome = match run(&self.args) {
+            Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => self.response_file().and_then(|file| {
+                let mut word = OsString::from("@");
+                word.push(file.path());
+                run(&[word])
+            }),
+            outcome => outcome,
+        };
+        outcome.map_err(cannot_run(&self.program))
+    }
+
+    /// The arguments in the form that clang, the assembler and the linker all read.
+    fn response_file(&self) -> io::Result<tempfile::NamedTempFile> {
+        let mut text = Vec::new();
+        for word in &self.args {
+            text.push(b'"');
+            for &byte in word.as_bytes() {
+                if byte == b'"' || byte == b'\\' {
+                    text.push(b'\\');
+                }
+                text.push(byte);
+            }
+            text.extend(b"\"\n");
+        }
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(&text)?;
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_may_hold_any_bytes() {
+        let (jobs, remarks) =
+            parse(b"clang version 22\n (in-process)\n \"clang\" \"-DA=\\\"\\$ \n\\\\\" \"\"\n \"ld\"");
+        let clang = Job { program: "clang".into(), args: vec!["-DA=\"$ \n\\".into(), "".into()] };
+        assert_eq!(jobs, [clang, Job { program: "ld".into(), args: Vec::new() }]);
+        assert_eq!(remarks, [&b"clang version 22\n"[..], b" (in-process)\n"]);
+    }
+}

@@ -1,0 +1,285 @@
+//! Attributes and calling conventions, as a reader collects them.
+
+mod table;
+
+use std::sync::Arc;
+
+use graver_ir::{
+    Align, AllocSize, CallComplaint, CallConv, Diagnostic, FnAttrs, FunctionOptions, Loc, ParamAttrs, ParamFlags, Type,
+};
+
+pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
+
+use super::{Form, OPERATION_KEYS, Result, Treatment, Ty, Types, shown};
+use table::{StringAttr, binds_callers, string_attr};
+
+const CONVENTIONS: [(&str, u64, CallConv); 7] = [
+    ("ccc", 0, CallConv::C),
+    ("fastcc", 8, CallConv::Fast),
+    ("coldcc", 9, CallConv::Cold),
+    ("preserve_mostcc", 14, CallConv::PreserveMost),
+    ("tailcc", 18, CallConv::Tail),
+    ("preserve_nonecc", 21, CallConv::PreserveNone),
+    ("x86_64_sysvcc", 78, CallConv::C),
+];
+
+/// The convention whose name and number `is_wanted` accepts.
+pub fn calling_convention(is_wanted: impl Fn(&str, u64) -> bool) -> Option<CallConv> {
+    CONVENTIONS.iter().find(|&&(name, number, _)| is_wanted(name, number)).map(|row| row.2)
+}
+
+pub fn convention_name(conv: CallConv) -> &'static str {
+    CONVENTIONS.iter().find(|row| row.2 == conv).expect("each convention has a row").0
+}
+
+/// The string attributes for flags that LLVM can't spell on a parameter.
+pub const PIECE_ATTRS: [(&str, ParamFlags); 2] =
+    [("graver.continues", ParamFlags::CONTINUES), ("graver.int-piece", ParamFlags::INT_PIECE)];
+
+/// The attributes of one value, as written.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct ValueAttrs {
+    pub flags: ParamFlags,
+    /// Of what a pointer points to.
+    pub align: Option<Align>,
+    /// Of the value's own place, if it is passed on the stack.
+    pub stack_align: Option<Align>,
+    pub dereferenceable: u32,
+    pub pointee: Option<Ty>,
+}
+
+impl ValueAttrs {
+    pub fn add_string(&mut self, key: &[u8]) {
+        if let Some(&(_, flag)) = PIECE_ATTRS.iter().find(|(name, _)| name.as_bytes() == key) {
+            self.flags |= flag;
+        }
+    }
+
+    /// `ty` is the value's type, or that of its first leaf.
+    #[inline(always)]
+    pub fn resolve(&self, ty: Type, types: &Types, loc: Loc) -> Result<ParamAttrs> {
+        if self.pointee.is_some() || self.stack_align.is_some() {
+            return self.measure(ty, types, loc);
+        }
+        Ok(ParamAttrs { flags: self.flags, align: self.align.unwrap_or_default(), bytes: self.dereferenceable })
+    }
+
+    fn measure(&self, ty: Type, types: &Types, loc: Loc) -> Result<ParamAttrs> {
+        let flags = self.flags;
+        // The graph has one alignment: for a pointer that of the pointee, and otherwise that on the stack.
+        let align = match self.stack_align {
+            Some(align) if !ty.is_ptr() || flags.contains(ParamFlags::BY_VALUE) && self.align.is_none() => Some(align),
+            Some(align) if flags.contains(ParamFlags::BY_VALUE) && self.align == Some(align) => Some(align),
+            Some(align) if flags.contains(ParamFlags::BY_VALUE) || align.bytes() > 8 => {
+                return Err(Diagnostic::unsupported(loc, format!("`alignstack({})` on a pointer", align.bytes())));
+            }
+            Some(_) | None => self.align,
+        };
+        let Some(pointee) = self.pointee else {
+            return Ok(ParamAttrs { flags, align: align.unwrap_or_default(), bytes: self.dereferenceable });
+        };
+        if !flags.intersects(ParamFlags::BY_VALUE | ParamFlags::STRUCT_RETURN) {
+            let bytes = types.known_layout(pointee).map_or(0, |layout| layout.size.try_into().unwrap_or(0));
+            return Ok(ParamAttrs { flags, align: align.unwrap_or_default(), bytes });
+        }
+        let layout = types.layout(pointee, loc)?;
+        let Ok(bytes @ ..0x8000_0000) = u32::try_from(layout.size) else {
+            return Err(Diagnostic::unsupported(loc, "passing or returning an object of 2 GiB or more"));
+        };
+        let natural = if flags.contains(ParamFlags::BY_VALUE) { layout.align } else { Align::BYTE };
+        Ok(ParamAttrs { flags, align: align.unwrap_or(natural), bytes })
+    }
+
+    /// Visits each leaf of a parameter of type `ty`, with the attributes that it gets.
+    #[inline]
+    pub fn for_each_leaf(
+        &self,
+        ty: Ty,
+        types: &Types,
+        loc: Loc,
+        mut visit: impl FnMut(Type, ParamAttrs),
+    ) -> Result<()> {
+        let id = match ty {
+            Ty::Value(ty) if ty != Type::VOID => {
+                visit(ty, self.resolve(ty, types, loc)?);
+                return Ok(());
+            }
+            Ty::Aggregate(id) => id,
+            _ => return Err(Diagnostic::new(loc, format!("a parameter can't have type `{}`", types.name(ty)))),
+        };
+        // An array's leaves go all in registers or all on the stack, where its alignment is that of the first.
+        let mut first = None;
+        types.for_each_leaf(ty, loc, |leaf, _| first = first.or(Some(leaf)))?;
+        let Some(first) = first else { return Ok(()) };
+        let mut align = self.resolve(first, types, loc)?.align;
+        let mut remaining = types.leaf_count(ty, loc)?;
+        let is_array = matches!(types.parts(id).0, Form::Array(_));
+        types.for_each_leaf(ty, loc, |leaf, _| {
+            remaining -= 1;
+            let flags = if is_array && remaining > 0 { ParamFlags::CONTINUES } else { ParamFlags::empty() };
+            visit(leaf, ParamAttrs { flags, align: std::mem::take(&mut align), bytes: 0 });
+        })
+    }
+}
+
+/// A part of memory that the `memory` attribute speaks of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MemoryKind {
+    Arguments,
+    Inaccessible,
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub struct Access {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+/// The attributes of a function or a call, as written.
+#[derive(Clone, Default, Debug)]
+pub struct FunctionAttrs {
+    pub flags: FnAttrs,
+    /// The flags on which the function overrides the module's default.
+    overridden: FnAttrs,
+    pub has_unwind_table: bool,
+    pub options: FunctionOptions,
+    pub cpu: Option<Arc<str>>,
+    pub features: Option<Arc<str>>,
+    /// The values of the [`OPERATION_KEYS`].
+    pub(super) operation: [Option<Arc<str>>; 3],
+    /// The first that graver can't honour in a definition.
+    refused: Option<Arc<str>>,
+    /// The first that it can't honour in a declaration or a call either.
+    refused_in_callers: Option<Arc<str>>,
+}
+
+impl FunctionAttrs {
+    pub fn refuse(&mut self, name: &[u8]) {
+        let text: Arc<str> = shown(name).into();
+        if binds_callers(name) {
+            self.refused_in_callers.get_or_insert(text.clone());
+        }
+        self.refused.get_or_insert(text);
+    }
+
+    /// Both are numbers of arguments.
+    pub fn add_alloc_size(&mut self, bytes: u64, count: Option<u64>) {
+        match (u8::try_from(bytes), count.map(u8::try_from).transpose()) {
+            (Ok(bytes), Ok(count)) => self.options.alloc_size = Some(AllocSize { bytes, count }),
+            _ => self.refuse(b"allocsize"),
+        }
+    }
+
+    pub fn add_stack_alignment(&mut self, bytes: u64) {
+        if bytes > 16 {
+            self.refuse(format!("alignstack({bytes})").as_bytes());
+        }
+        self.flags |= FnAttrs::REALIGN_STACK;
+    }
+
+    pub fn add_memory(&mut self, accesses: impl IntoIterator<Item = (MemoryKind, Access)>) {
+        let mut flags = FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
+        let mut reads_hidden_state = false;
+        for (kind, access) in accesses {
+            flags.remove(if access.reads { FnAttrs::NO_READ } else { FnAttrs::empty() });
+            flags.remove(if access.writes { FnAttrs::NO_WRITE } else { FnAttrs::empty() });
+            if kind == MemoryKind::Other && access != Access::default() {
+                flags.remove(FnAttrs::ARG_MEMORY_ONLY);
+            }
+            reads_hidden_state |= kind == MemoryKind::Inaccessible && access.reads;
+        }
+        // Or two such calls would seem equal although a call between them changed that state.
+        if reads_hidden_state && flags.contains(FnAttrs::NO_WRITE) {
+            flags.remove(FnAttrs::ARG_MEMORY_ONLY);
+        }
+        self.flags |= flags;
+    }
+
+    pub fn add_string(&mut self, key: &[u8], value: &[u8]) {
+        if let Some(index) = OPERATION_KEYS.iter().position(|known| known.as_bytes() == key) {
+            self.operation[index] = Some(String::from_utf8_lossy(value).into());
+        }
+        let attr = match string_attr(key, value) {
+            Some(Treatment::Honoured(attr)) => attr,
+            Some(Treatment::Refused) => return self.refuse(key),
+            Some(Treatment::Hint) | None => return,
+        };
+        let text = String::from_utf8_lossy(value);
+        match (attr, text.parse::<u32>()) {
+            (StringAttr::Flags(flags), _) => self.flags |= flags,
+            (StringAttr::Overrides { mask, flags }, _) => {
+                self.overridden |= mask;
+                self.flags |= flags;
+            }
+            (StringAttr::Cpu, _) => self.cpu = Some(text.into()),
+            (StringAttr::Features, _) => self.features = Some(text.into()),
+            (StringAttr::CallComplaint { is_error }, _) => {
+                if is_error || self.options.call_complaint.is_none() {
+                    self.options.call_complaint = Some(Box::new(CallComplaint { is_error, message: text.into() }));
+                }
+            }
+            (StringAttr::FrameLimit, Ok(bytes)) => self.options.frame_limit = Some(bytes),
+            (StringAttr::ProbeInterval, Ok(bytes)) => self.options.probe_interval = Some(bytes),
+            (StringAttr::BufferSize, Ok(FunctionOptions::LARGE_ARRAY_BYTES)) => {}
+            (StringAttr::BufferSize, Ok(bytes)) => self.options.large_array_bytes = Some(bytes),
+            (StringAttr::FrameLimit | StringAttr::ProbeInterval | StringAttr::BufferSize, Err(_)) => self.refuse(key),
+        }
+    }
+
+    pub fn merge(&mut self, other: &FunctionAttrs) {
+        fn take_over<T: Clone>(own: &mut Option<T>, other: &Option<T>) {
+            if other.is_some() {
+                own.clone_from(other);
+            }
+        }
+        let FunctionOptions { alloc_size, call_complaint, frame_limit, probe_interval, large_array_bytes } =
+            &other.options;
+        self.flags |= other.flags;
+        self.overridden |= other.overridden;
+        self.has_unwind_table |= other.has_unwind_table;
+        take_over(&mut self.options.alloc_size, alloc_size);
+        take_over(&mut self.options.call_complaint, call_complaint);
+        take_over(&mut self.options.frame_limit, frame_limit);
+        take_over(&mut self.options.probe_interval, probe_interval);
+        take_over(&mut self.options.large_array_bytes, large_array_bytes);
+        take_over(&mut self.cpu, &other.cpu);
+        take_over(&mut self.features, &other.features);
+        for (own, added) in self.operation.iter_mut().zip(&other.operation) {
+            take_over(own, added);
+        }
+        take_over(&mut self.refused, &other.refused);
+        take_over(&mut self.refused_in_callers, &other.refused_in_callers);
+    }
+
+    /// The flags of a definition, if graver can honour every attribute. `defaults` are the module's.
+    pub fn accept(&self, defaults: FnAttrs, loc: Loc) -> Result<FnAttrs> {
+        if let Some(name) = &self.refused {
+            return Err(refusal(name, loc));
+        }
+        let mut flags = self.flags | defaults.difference(self.overridden);
+        flags.set(FnAttrs::NO_UNWIND_TABLE, !self.has_unwind_table);
+        if !flags.contains(FnAttrs::SIGN_RETURN) {
+            flags.remove(FnAttrs::SIGN_LEAF_RETURN | FnAttrs::SIGN_WITH_KEY_B);
+        }
+        Ok(flags)
+    }
+
+    /// The flags of a declaration or a call, where only what changes the convention matters.
+    #[inline]
+    pub fn accept_for_caller(&self, loc: Loc) -> Result<FnAttrs> {
+        match &self.refused_in_callers {
+            Some(name) => Err(refusal(name, loc)),
+            None => Ok(self.flags),
+        }
+    }
+}
+
+#[cold]
+fn refusal(name: &str, loc: Loc) -> Diagnostic {
+    match name {
+        "presplitcoroutine" => Diagnostic::unsupported(loc, "a coroutine")
+            .with_help("`opt -passes='default<O0>'` turns coroutines into ordinary functions"),
+        _ => Diagnostic::unsupported(loc, format_args!("the attribute `{name}`")),
+    }
+}
