@@ -124,6 +124,7 @@ impl Widener<'_> {
             Op::Phi => self.widen_phi(f, node),
             Op::Load => self.widen_load(f, self.plan.stream(node)),
             Op::Store => self.widen_store(f, self.plan.stream(node)),
+            _ if is_resize(f, node) && self.shape.is_invariant(f, f.operand(node, 0)) => self.resize_invariant(f, node),
             _ if is_resize(f, node) => self.operand(f, node, 0),
             _ => {
                 let operands: SmallVec<[Value; 3]> =
@@ -133,6 +134,15 @@ impl Widener<'_> {
             }
         };
         self.vectors.insert((node, f.ty(vector).element()), vector);
+    }
+
+    /// Only here may an invariant get wider lanes than its type, and the node says how to fill them.
+    fn resize_invariant(&mut self, f: &mut Function, node: Value) -> Value {
+        let (extension, lane) = (f.op(node), self.widths.lane(f, node));
+        let invariant = f.operand(node, 0);
+        let mut b = self.in_entry(f);
+        let resized = b.resize(extension, invariant, lane);
+        splat(&mut b, resized, self.lanes)
     }
 
     fn operand(&mut self, f: &mut Function, node: Value, index: usize) -> Value {
