@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use graver_ir::analysis::refill;
-use graver_ir::{Block, EntityRef, Function, Op, Type, Value};
+use graver_ir::{Block, EntityRef, Function, MemOperand, Op, Type, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::forwarding::Source;
@@ -20,7 +20,30 @@ pub(super) enum Outcome {
 /// What is looked for, and how many more steps the search may take.
 pub(super) struct Query {
     pub ty: Type,
+    pub operand: MemOperand,
     pub steps: usize,
+}
+
+impl Query {
+    pub fn new(f: &Function, access: Value, steps: usize) -> Query {
+        Query { ty: f.accessed_type(access), operand: f.mem(access), steps }
+    }
+}
+
+struct Entry {
+    /// The `node` of a load that was replaced is its replacement.
+    access: Access,
+    /// The operand that such a load had, unless the replacement is a load too.
+    replaced: Option<MemOperand>,
+}
+
+impl Entry {
+    /// A replacement may be poison wherever the replaced load was, and can't be made to promise less as a load can.
+    #[inline]
+    fn can_serve(&self, f: &Function, query: &Query) -> bool {
+        self.replaced
+            .is_none_or(|operand| f.ty(self.access.node) == query.ty && operand.is_as_defined_as(query.operand))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -34,9 +57,8 @@ enum Listing {
 
 #[derive(Default)]
 pub(super) struct History {
-    /// The `node` of a load that was replaced is its replacement.
-    done: Vec<Access>,
-    ahead: Vec<Access>,
+    done: Vec<Entry>,
+    ahead: Vec<Entry>,
     blocks: Vec<Listing>,
     current_start: usize,
     /// A Bloom filter of the bytes met so far. Most loads are the first of their address, and need no search.
@@ -54,12 +76,24 @@ impl History {
 
     #[inline]
     pub fn push(&mut self, access: Access) {
+        self.push_entry(Entry { access, replaced: None });
+    }
+
+    /// For a load with `operand` that gave way to `access.node`.
+    #[inline]
+    pub fn push_replaced(&mut self, f: &Function, access: Access, operand: MemOperand) {
+        self.push_entry(Entry { access, replaced: (f.op(access.node) != Op::Load).then_some(operand) });
+    }
+
+    #[inline]
+    fn push_entry(&mut self, entry: Entry) {
+        let access = &entry.access;
         if matches!(access.kind, AccessKind::Load | AccessKind::Store | AccessKind::Fill | AccessKind::Copy) {
             let (word, first) = self.filter_place(&access.location);
             let count = access.location.size.div_ceil(4).min(64) as u32;
             self.met[word] |= graver_ir::low_mask(count).rotate_left(first);
         }
-        self.done.push(access);
+        self.done.push(entry);
     }
 
     #[inline]
@@ -104,7 +138,8 @@ impl History {
             Listing::Ahead(range) => (&self.ahead, range),
             Listing::Missing => {
                 let start = self.ahead.len() as u32;
-                self.ahead.extend(f.nodes(block).filter_map(|node| aliases.access(f, node)));
+                let accesses = f.nodes(block).filter_map(|node| aliases.access(f, node));
+                self.ahead.extend(accesses.map(|access| Entry { access, replaced: None }));
                 self.blocks[block.index()] = Listing::Ahead(start..self.ahead.len() as u32);
                 (&self.ahead, start..self.ahead.len() as u32)
             }
@@ -114,14 +149,15 @@ impl History {
 }
 
 #[inline]
-fn search(accesses: &[Access], f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
-    for access in accesses.iter().rev() {
+fn search(entries: &[Entry], f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
+    for entry in entries.iter().rev() {
+        let access = &entry.access;
         if query.steps == 0 {
             return Outcome::Lost;
         }
         query.steps -= 1;
         if let Some(offset) = access.location.offset_of(at) {
-            if f.op(access.node) == Op::Removed {
+            if f.op(access.node) == Op::Removed || !entry.can_serve(f, query) {
                 continue;
             }
             let source = Source { kind: access.kind, value: held_value(f, access), offset };

@@ -66,7 +66,7 @@ impl Loads {
     pub fn store(&mut self, f: &mut Function, aliases: &mut Aliases, access: Access, rewrites: &mut Rewrites) {
         let [address, value] = f.args(access.node);
         if f.op(value) == Op::Load && f.operand(value, 0) == address {
-            let mut query = Query { ty: f.ty(value), steps: MAX_STEPS };
+            let mut query = Query::new(f, value, MAX_STEPS);
             let outcome = self.history.search_current(f, aliases, &access.location, &mut query);
             if matches!(outcome, Outcome::Found(source) if source.value == value) && rewrites.allow() {
                 return f.remove(access.node);
@@ -95,19 +95,20 @@ impl Loads {
             || self.history.may_have_met(&access.location)
             || access.location.address.inputs().any(|input| f.op(input) == Op::Phi && f.block(input) == block);
         let first_new = f.value_count();
-        if may_be_known && let Some(value) = self.find_value(f, aliases, order, &access, rewrites) {
-            f.replace(load, value);
-            access.node = value;
-            // Only a phi made for this load can have taken the load as an operand and merge nothing else.
-            if value.index() >= first_new
-                && f.op(value) == Op::Phi
-                && let Some(sole) = sole_phi_value(f, value).filter(|&sole| sole != value)
-            {
-                f.replace(value, sole);
-                access.node = sole;
-            }
+        let mut query = Query::new(f, load, MAX_STEPS);
+        let found = if may_be_known { self.find_value(f, aliases, order, &access, &mut query, rewrites) } else { None };
+        let Some(value) = found else { return self.history.push(access) };
+        f.replace(load, value);
+        access.node = value;
+        // Only a phi made for this load can have taken the load as an operand and merge nothing else.
+        if value.index() >= first_new
+            && f.op(value) == Op::Phi
+            && let Some(sole) = sole_phi_value(f, value).filter(|&sole| sole != value)
+        {
+            f.replace(value, sole);
+            access.node = sole;
         }
-        self.history.push(access);
+        self.history.push_replaced(f, access, query.operand);
     }
 
     fn find_value(
@@ -116,11 +117,11 @@ impl Loads {
         aliases: &mut Aliases,
         order: &BlockOrder,
         access: &Access,
+        query: &mut Query,
         rewrites: &mut Rewrites,
     ) -> Option<Value> {
         let (load, location) = (access.node, &access.location);
-        let mut query = Query { ty: f.ty(load), steps: MAX_STEPS };
-        let mut outcome = self.history.search_current(f, aliases, location, &mut query);
+        let mut outcome = self.history.search_current(f, aliases, location, query);
         let mut join = f.block(load);
         let mut is_sure_to_follow = true;
         loop {
@@ -135,7 +136,7 @@ impl Loads {
                 return None;
             }
             is_sure_to_follow &= f.succs(pred).len() == 1;
-            outcome = self.history.search_block(f, aliases, pred, location, &mut query);
+            outcome = self.history.search_block(f, aliases, pred, location, query);
             join = pred;
         }
         if !(2..=MAX_PREDS).contains(&f.preds(join).len()) {
@@ -147,7 +148,7 @@ impl Loads {
         for (index, &edge) in f.preds(join).iter().enumerate() {
             let first = self.visits.len();
             let location = translate(f, aliases, location, join, index)?;
-            if self.search_from(f, aliases, edge.block, location, &mut query).is_none() {
+            if self.search_from(f, aliases, edge.block, location, query).is_none() {
                 self.visits.truncate(first);
                 if !is_sure_to_follow || lacking.replace(edge).is_some() {
                     return None;
