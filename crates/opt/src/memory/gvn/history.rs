@@ -8,7 +8,7 @@ use graver_ir::{Block, EntityRef, Function, MemOperand, Op, Type, Value};
 use rustc_hash::FxBuildHasher;
 
 use super::forwarding::Source;
-use crate::memory::alias::{Access, AccessKind, Aliases, Location};
+use crate::memory::alias::{Access, AccessKind, Aliases, Location, Object};
 
 pub(super) enum Outcome {
     Found(Source),
@@ -22,11 +22,14 @@ pub(super) struct Query {
     pub ty: Type,
     pub operand: MemOperand,
     pub steps: usize,
+    /// The search has passed a lifetime marker that may be the object's. The bytes are then undefined, so any value
+    /// will do for a load, but memory need not hold it.
+    pub may_be_stale: bool,
 }
 
 impl Query {
     pub fn new(f: &Function, access: Value, steps: usize) -> Query {
-        Query { ty: f.accessed_type(access), operand: f.mem(access), steps }
+        Query { ty: f.accessed_type(access), operand: f.mem(access), steps, may_be_stale: false }
     }
 }
 
@@ -164,8 +167,8 @@ fn search(entries: &[Entry], f: &Function, aliases: &mut Aliases, at: &Location,
             if source.can_give(aliases.module, f, query.ty) {
                 return Outcome::Found(source);
             }
-        } else if access.kind == AccessKind::Discard {
-            // If it is the same object after all, any value will do.
+        } else if access.kind == AccessKind::Discard && at.object == Object::Shared {
+            query.may_be_stale |= access.location.object.may_be(at.object);
             continue;
         }
         if aliases.may_change(f, access, at) {

@@ -68,7 +68,10 @@ impl Loads {
         if f.op(value) == Op::Load && f.operand(value, 0) == address {
             let mut query = Query::new(f, value, MAX_STEPS);
             let outcome = self.history.search_current(f, aliases, &access.location, &mut query);
-            if matches!(outcome, Outcome::Found(source) if source.value == value) && rewrites.allow() {
+            if matches!(outcome, Outcome::Found(source) if source.value == value)
+                && !query.may_be_stale
+                && rewrites.allow()
+            {
                 return f.remove(access.node);
             }
         }
@@ -108,7 +111,9 @@ impl Loads {
             f.replace(value, sole);
             access.node = sole;
         }
-        self.history.push_replaced(f, access, query.operand);
+        if !query.may_be_stale {
+            self.history.push_replaced(f, access, query.operand);
+        }
     }
 
     fn find_value(
@@ -143,6 +148,8 @@ impl Loads {
             return None;
         }
 
+        // A load must not rise above the start of its object's life.
+        is_sure_to_follow &= !query.may_be_stale;
         self.visits.clear();
         let mut lacking = None;
         for (index, &edge) in f.preds(join).iter().enumerate() {
