@@ -67,7 +67,9 @@ impl Loads {
         let [address, value] = f.args(access.node);
         if f.op(value) == Op::Load && f.operand(value, 0) == address {
             let mut query = Query::new(f, value, MAX_STEPS);
-            let outcome = self.history.search_current(f, aliases, &access.location, &mut query);
+            // A store of any type may have come between: this one would give the memory its own type back.
+            let untyped = Location { tag: None.into(), ..access.location };
+            let outcome = self.history.search_current(f, aliases, &untyped, &mut query);
             if matches!(outcome, Outcome::Found(source) if source.value == value)
                 && !query.may_be_stale
                 && rewrites.allow()
