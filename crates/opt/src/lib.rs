@@ -8,6 +8,7 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod aggregates;
+mod bits;
 mod cfg;
 mod combine;
 mod dce;

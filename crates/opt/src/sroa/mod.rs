@@ -6,7 +6,6 @@
 //! A call that returns twice needs no care here: a variable that is assigned between the two returns and not volatile
 //! has no defined value after the second.
 
-mod bits;
 mod choices;
 mod pieces;
 mod promote;

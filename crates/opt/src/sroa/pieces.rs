@@ -116,7 +116,9 @@ fn can_cut(ty: Type) -> bool {
 
 fn choose_type(group: &[Access], start: u64, end: u64) -> Option<Type> {
     let whole = || group.iter().filter(|access| (access.start, access.end) == (start, end));
-    if let Some(vector) = whole().filter_map(|access| access.ty).find(|ty| ty.is_vector() && ty.bits() % 8 == 0) {
+    // The narrowest lanes hold the poison of any wider ones exactly.
+    let vectors = whole().filter_map(|access| access.ty).filter(|ty| ty.is_vector() && ty.bits() % 8 == 0);
+    if let Some(vector) = vectors.min_by_key(|ty| ty.bits()) {
         return Some(vector);
     }
     // Values mostly flow in the type in which they were stored.

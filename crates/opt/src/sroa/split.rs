@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use graver_ir::{Align, Builder, Flags, Function, MemOperand, NodeData, Op, StackShape, Type, Value};
 
-use super::bits::{extract, has_bytes, insert, integer, repeat_byte};
 use super::pieces::{Layout, Piece};
 use super::slices::{Access, Slices};
 use crate::Context;
+use crate::bits::{self, extract, extract_bytewise, freeze, has_bytes, insert, integer, repeat_byte};
 
 /// Splitting may turn one instruction into this many on average, after a first `FREE_GROWTH`.
 const MAX_GROWTH: usize = 8;
@@ -111,15 +111,22 @@ impl Splitter {
             f.set_mem(node, MemOperand::default());
             return f.set_operand(node, 0, first.home);
         }
-        let (b, mut loaded) = (&mut f.before(node), None);
+        let is_bytewise = f.mem(node).is_bytewise();
+        let is_lane = |overlap: Overlap| bits::is_lane(ty, overlap.in_access, overlap.natural_type());
+        let must_freeze_parts = (is_bytewise || ty.is_vector()) && !self.overlaps(access).all(is_lane);
+        let b = &mut f.before(node);
+        let mut loaded = None;
         for overlap in self.overlaps(access) {
             let part_ty = if overlap.bytes == bytes { ty } else { overlap.natural_type() };
             if access.is_write {
-                let part = extract(b, b.f.operand(node, 1), overlap.in_access, part_ty);
+                let part = extract_bytewise(b, b.f.operand(node, 1), overlap.in_access, part_ty);
                 overlap.write(b, part);
+            } else if part_ty == ty {
+                loaded = Some(overlap.read(b, ty, is_bytewise));
             } else {
-                let part = overlap.read(b, part_ty);
-                loaded = Some(if part_ty == ty { part } else { insert(b, ty, loaded, overlap.in_access, part) });
+                let part = overlap.read(b, part_ty, must_freeze_parts);
+                let part = if must_freeze_parts { freeze(b, part) } else { part };
+                loaded = Some(insert(b, ty, loaded, overlap.in_access, part));
             }
         }
         match loaded {
@@ -142,17 +149,19 @@ impl Overlap {
         self.piece.ty.expect("only copies and fills touch a piece that stays in memory")
     }
 
-    fn read(self, b: &mut Builder, ty: Type) -> Value {
+    fn read(self, b: &mut Builder, ty: Type, is_bytewise: bool) -> Value {
         let whole = b.load(self.piece_type(), self.home, MemOperand::default());
-        extract(b, whole, self.in_piece, ty)
+        if is_bytewise { extract_bytewise(b, whole, self.in_piece, ty) } else { extract(b, whole, self.in_piece, ty) }
     }
 
     fn write(self, b: &mut Builder, part: Value) {
         let ty = self.piece_type();
         let whole = if self.is_whole_piece() {
-            extract(b, part, 0, ty)
+            extract_bytewise(b, part, 0, ty)
         } else {
             let old = b.load(ty, self.home, MemOperand::default());
+            let is_lane = bits::is_lane(ty, self.in_piece, b.f.ty(part));
+            let [old, part] = [old, part].map(|value| if is_lane { value } else { freeze(b, value) });
             insert(b, ty, Some(old), self.in_piece, part)
         };
         b.store(self.home, whole, MemOperand::default());
@@ -177,7 +186,7 @@ impl Overlap {
             let part = b.load(self.natural_type(), other, other_operand);
             self.write(b, part);
         } else {
-            let part = self.read(b, self.natural_type());
+            let part = self.read(b, self.natural_type(), true);
             b.store(other, part, other_operand);
         }
     }
