@@ -3,6 +3,7 @@
 use graver_ir::{Function, Module, Op, Type, Value};
 
 use super::constants;
+use crate::bits;
 use crate::memory::alias::{AccessKind, Address, Base};
 
 /// Where a load's bytes can be had.
@@ -68,19 +69,11 @@ impl Source {
     }
 
     fn convert(&self, f: &mut Function, load: Value, anchor: Value) -> Value {
-        let (ty, had) = (f.ty(load), f.ty(self.value));
+        let ty = f.ty(load);
         if self.kind == AccessKind::Load && f.op(self.value) == Op::Load {
             f.share_load(self.value, load);
         }
-        let mut builder = f.before(anchor);
-        if had.total_bits() == ty.total_bits() {
-            return builder.reinterpret(self.value, ty);
-        }
-        let mut bits = builder.reinterpret(self.value, Type::int(had.total_bits()));
-        if self.offset != 0 {
-            bits = builder.binary_imm(Op::LShr, bits, 8 * self.offset as i64);
-        }
-        let bits = builder.cast(Op::Trunc, bits, Type::int(ty.total_bits()));
-        builder.reinterpret(bits, ty)
+        let extract = if f.mem(load).is_bytewise() { bits::extract_bytewise } else { bits::extract };
+        extract(&mut f.before(anchor), self.value, self.offset, ty)
     }
 }
