@@ -47,7 +47,7 @@ fn use_register(f: &mut Function, node: Value, ty: Type, rewrites: &mut Rewrites
     }
     let value = match f.const_bits(source).filter(|_| f.op(node) == Op::MemSet) {
         Some(byte) => f.constant(ty, byte * (u64::MAX / 0xff)),
-        None => f.before(node).load(ty, source, MemOperand::aligned(operand.source_align())),
+        None => f.before(node).load(ty, source, MemOperand::aligned(operand.source_align()).with_bytewise(true)),
     };
     f.before(node).store(destination, value, MemOperand::aligned(operand.align()));
     f.remove(node);

@@ -183,7 +183,7 @@ impl Overlap {
             let part = repeat_byte(b.f, byte, self.natural_type());
             self.write(b, part);
         } else if access.is_write {
-            let part = b.load(self.natural_type(), other, other_operand);
+            let part = b.load(self.natural_type(), other, other_operand.with_bytewise(true));
             self.write(b, part);
         } else {
             let part = self.read(b, self.natural_type(), true);
