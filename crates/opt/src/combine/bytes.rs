@@ -128,7 +128,7 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
     for node in std::iter::successors(Some(c.anchor), |&node| c.f.prev(node)).take(MAX_DISTANCE) {
         last = last.or(missing.iter().any(|&(load, _)| load == node).then_some(node));
         missing.retain(|&mut (load, _)| load != node);
-        if missing.is_empty() || last.is_some() && c.f.may_write(node) {
+        if missing.is_empty() || last.is_some() && c.f.may_clobber(node) {
             break;
         }
     }

@@ -32,7 +32,7 @@ impl Pass for Sink {
             while let Some(node) = cursor {
                 cursor = f.prev(node);
                 let op = f.op(node);
-                self.writes[block.index()] |= f.may_write(node) || op == Op::LifetimeEnd;
+                self.writes[block.index()] |= f.may_clobber(node);
                 let can_move = match op {
                     Op::Load => !self.writes[block.index()],
                     // Each run of a freeze may choose anew, and an opaque constant is where it was put on purpose.

@@ -38,7 +38,7 @@ fn can_load_early(f: &Function, choice: Value, load: Value) -> bool {
         return f.operands(choice)[1..].iter().all(|&address| is_readable(f, address, load));
     }
     let mut barriers =
-        preceding(f, load).filter(|&node| node == choice || f.may_write(node) || f.may_not_continue(node));
+        preceding(f, load).filter(|&node| node == choice || f.may_clobber(node) || f.may_not_continue(node));
     barriers.next() == Some(choice) && f.preds(f.block(choice)).iter().all(|&edge| f.can_redirect(edge))
 }
 
@@ -51,7 +51,7 @@ fn is_readable(f: &Function, address: Value, load: Value) -> bool {
     let bytes = f.ty(load).store_size();
     let reads_it = |node: Value| f.op(node) == Op::Load && f.operand(node, 0) == address && f.ty(node) == f.ty(load);
     f.op(address) == Op::Alloca && f.stack_shape(address).size >= bytes.into()
-        || preceding(f, load).take_while(|&node| !f.may_write(node)).any(reads_it)
+        || preceding(f, load).take_while(|&node| !f.may_clobber(node)).any(reads_it)
 }
 
 fn load_both(f: &mut Function, select: Value, load: Value) -> Value {

@@ -26,7 +26,7 @@ pub(crate) struct Location {
     pub size: u64,
     pub object: Object,
     pub tag: PackedOption<AliasTag>,
-    /// Nothing changes the bytes while the function runs.
+    /// Nothing changes the bytes while the function runs. Never so of a variable, whose life may start anew.
     pub is_constant: bool,
 }
 
@@ -111,7 +111,7 @@ impl<'a> Aliases<'a> {
         let (operands, operand, writes) = (f.operands(node), f.mem(node), f.op(node) == Op::Store);
         let (kind, accessed) = if writes { (AccessKind::Store, operands[1]) } else { (AccessKind::Load, node) };
         let mut location = self.location_at(f, Address::of(f, operands[0]), f.ty(accessed).store_size().into());
-        location.is_constant |= operand.is_invariant() && !writes;
+        location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
         location.tag = operand.alias_tag().into();
         Access { node, kind, writes, location }
     }
@@ -150,7 +150,7 @@ impl<'a> Aliases<'a> {
         };
         let writes = !matches!(kind, Load | Read);
         let mut location = self.location(f, f.operand(node, 0), size);
-        location.is_constant |= operand.is_invariant() && !writes;
+        location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
         // The tag of a copy or a fill may name a whole struct, which paths don't describe.
         location.tag = operand.alias_tag().filter(|_| !matches!(op, Op::MemCopy | Op::MemMove | Op::MemSet)).into();
         Some(Access { node, kind, writes, location })
