@@ -63,7 +63,7 @@ impl Pass for DeadStores {
                     continue;
                 }
                 if f.may_not_continue(node) {
-                    tracker.dead.retain(|dead| dead.location.object.is_on_stack(f));
+                    tracker.dead.retain(|dead| aliases.dies_on_leaving(f, dead.location.object));
                 }
                 let Some(access) = aliases.access(f, node) else { continue };
                 if tracker.is_dead(&access) && cx.rewrites.allow() {

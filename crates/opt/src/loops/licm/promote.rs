@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::survey::Survey;
 use crate::Rewrites;
 use crate::loops::shape::exit_edges;
-use crate::memory::alias::{Access, AccessKind, Aliases, Location, Object};
+use crate::memory::alias::{Access, AccessKind, Aliases, Location};
 use crate::ssa::SsaUpdater;
 
 const MAX_ACCESSES: usize = 256;
@@ -149,10 +149,11 @@ fn examine(
     let sure = || members.iter().copied().filter(|&node| survey.is_sure(node));
     // Only an access that is sure to run vouches for its alignment.
     let align = sure().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
-    let is_on_stack = location.object.is_on_stack(f);
-    let is_ours = is_readable && is_on_stack && matches!(location.object, Object::Private(_));
-    let may_store = is_ours || sure().any(|node| f.op(node) == Op::Store);
-    let can_sink_stores = may_store && !is_observed && (is_on_stack || !survey.may_stop);
+    let is_sure_to_store = sure().any(|node| f.op(node) == Op::Store);
+    let can_sink_stores = !is_observed
+        && (!survey.may_stop || aliases.dies_on_leaving(f, location.object))
+        // No marker of the object is in the loop, since that would change it.
+        && (is_sure_to_store || aliases.can_store_at(f, &location, f.terminator(survey.preheader)));
     Some(Candidate {
         ty,
         base,

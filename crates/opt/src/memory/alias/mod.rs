@@ -8,6 +8,7 @@
 //! share is computed anew between them, as a loop would do.
 
 mod address;
+mod lifetimes;
 mod objects;
 mod types;
 
@@ -248,7 +249,7 @@ impl<'a> Aliases<'a> {
         })
     }
 
-    /// Whether the bytes can be read anywhere in the function without a fault.
+    /// Whether the bytes can be read anywhere in the function without a fault. Outside a lifetime they are poison.
     pub fn is_always_readable(&self, f: &Function, location: &Location) -> bool {
         let extent = match location.address.base {
             Base::Symbol(symbol) => {
