@@ -135,14 +135,16 @@ fn examine(
     if !members.contains(&store) {
         return None;
     }
-    let tag = f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
-    let untyped = Location { tag: tag.into(), ..location };
+    let mut tag =
+        f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
+    let typed = Location { tag: tag.into(), ..location };
     let mut is_observed = false;
-    for other in remaining.filter(|access| !is_member(access)) {
-        if aliases.may_change(f, other, &untyped) {
+    let mut others = remaining.filter(|access| !is_member(access));
+    for other in others.clone() {
+        if aliases.may_change(f, other, &typed) {
             return None;
         }
-        is_observed = is_observed || aliases.may_observe(f, other, &untyped);
+        is_observed = is_observed || aliases.may_observe(f, other, &typed);
     }
 
     let is_readable = aliases.is_always_readable(f, &location);
@@ -150,6 +152,11 @@ fn examine(
     // Only an access that is sure to run vouches for its alignment.
     let align = sure().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
     let is_sure_to_store = sure().any(|node| f.op(node) == Op::Store);
+    // Nor does any other vouch for the type in memory, where the exits will store whatever happened.
+    if !is_sure_to_store && tag.take().is_some() {
+        let untyped = Location { tag: None.into(), ..location };
+        is_observed = is_observed || others.any(|other| aliases.may_interfere(f, other, &untyped));
+    }
     let can_sink_stores = !is_observed
         && (!survey.may_stop || aliases.dies_on_leaving(f, location.object))
         // No marker of the object is in the loop, since that would change it.
