@@ -143,17 +143,17 @@ fn can_write_in_place(
         f.user(slot) == call.node && f.arg_attrs(call.node, index).flags.contains(ParamFlags::STRUCT_RETURN)
     }) && uses.next().is_none()
         && f.uses(temporary).nth(MAX_DISTANCE).is_none();
-    // If the call unwinds, no one is left to see that the destination was written early.
-    let is_unseen = matches!(destination.object, Object::Private(root) if match f.op(root) {
-        Op::Param => f.signature.params[f.number(root)].attrs.flags.contains(ParamFlags::STRUCT_RETURN),
-        op => op == Op::Alloca,
-    });
+    let since_call = || f.nodes_leading_to(copy).take_while(|&node| node != call.node);
+    let may_skip_copy = since_call().chain([call.node]).any(|node| f.may_not_continue(node));
     is_only_a_result
-        && is_unseen
+        && matches!(destination.object, Object::Private(_))
+        && f.ty(target) == f.ty(temporary)
         && matches!(aliases.location(f, temporary, shape.size).object, Object::Private(_))
         && destination.size == shape.size
         && f.mem(copy).align() >= shape.align
         && aliases.is_always_readable(f, destination)
-        && f.nodes_leading_to(copy).take_while(|&node| node != call.node).all(|node| node != target)
+        && since_call().all(|node| node != target)
         && !between.iter().chain([call]).any(|access| aliases.may_interfere(f, access, destination))
+        && (!may_skip_copy
+            || aliases.dies_on_leaving(f, destination.object) && aliases.can_store_at(f, destination, call.node))
 }
