@@ -49,6 +49,11 @@ impl Function {
         }
     }
 
+    /// False only if no call returns twice. If one does, `longjmp` may come back to it from any later call.
+    pub fn may_call_setjmp(&self) -> bool {
+        self.may_have_call_with(FnAttrs::RETURNS_TWICE)
+    }
+
     /// Whether an instruction must stay even if nothing uses its results.
     #[inline]
     pub fn has_effect(&self, node: Value) -> bool {

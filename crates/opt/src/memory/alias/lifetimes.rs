@@ -34,7 +34,7 @@ impl Aliases<'_> {
             }
             _ => object.is_on_stack(f),
         };
-        dies_with_frame
+        dies_with_frame && !*self.cache.calls_setjmp.get_or_insert_with(|| f.may_call_setjmp())
     }
 }
 

@@ -83,6 +83,7 @@ pub(crate) struct Access {
 pub(crate) struct AliasCache {
     objects: objects::Objects,
     types: types::TypeRules,
+    calls_setjmp: Option<bool>,
 }
 
 /// The analysis of one function during one pass, which must let no further object's address escape.
@@ -94,6 +95,7 @@ pub(crate) struct Aliases<'a> {
 impl<'a> Aliases<'a> {
     pub fn new(module: &'a Module, cache: &'a mut AliasCache) -> Aliases<'a> {
         cache.objects.forget();
+        cache.calls_setjmp = None;
         Aliases { module, cache }
     }
 
