@@ -17,7 +17,9 @@ impl Function {
     #[inline]
     pub fn may_write(&self, node: Value) -> bool {
         match self.op(node) {
-            op if op.is_call() => !self.call_site(node).attrs.contains(FnAttrs::NO_WRITE),
+            op if op.is_call() => {
+                self.call_site(node).attrs & (FnAttrs::NO_WRITE | FnAttrs::RETURNS_TWICE) != FnAttrs::NO_WRITE
+            }
             Op::Load => !self.mem(node).is_simple(),
             op => op.has(Props::WRITES),
         }

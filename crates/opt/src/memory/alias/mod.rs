@@ -240,7 +240,12 @@ impl<'a> Aliases<'a> {
 
     /// Arguments with any of the flags `harmless` don't count.
     fn call_may_reach(&mut self, f: &Function, call: Value, location: &Location, harmless: ParamFlags) -> bool {
-        if location.object.is_reachable_by_others() && !f.call_site(call).attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
+        let attrs = f.call_site(call).attrs;
+        if location.object.is_reachable_by_others() && !attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
+            return true;
+        }
+        // By its second return, the function's own code may have done anything.
+        if attrs.contains(FnAttrs::RETURNS_TWICE) {
             return true;
         }
         f.call_args(call).iter().enumerate().any(|(index, &argument)| {
