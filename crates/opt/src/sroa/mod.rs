@@ -3,8 +3,9 @@
 //! An alloca that is only loaded and stored whole, in one type, is promoted. Any other is first cut into pieces that
 //! are. Promoting a pointer variable may free the alloca that it pointed to, so the two steps take turns.
 //!
-//! A call that returns twice needs no care here: a variable that is assigned between the two returns and not volatile
-//! has no defined value after the second.
+//! A variable that is assigned between the two returns of a `setjmp` has no defined value after the second, but any
+//! other keeps its own. As an SSA value it may be one with a variable that changed, if the definition can run again: so
+//! nothing is promoted if such a call lies in a cycle.
 
 mod choices;
 mod pieces;
@@ -12,7 +13,7 @@ mod promote;
 mod slices;
 mod split;
 
-use graver_ir::{Function, NodeData, Op, StackShape, Value};
+use graver_ir::{FnAttrs, Function, NodeData, Op, StackShape, Value};
 
 use self::promote::Promoter;
 use self::slices::Slices;
@@ -35,6 +36,9 @@ pub(crate) struct ScalarReplacement {
 impl Pass for ScalarReplacement {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         self.find_allocas(f, cx);
+        if !self.allocas.is_empty() && f.may_call_setjmp() && may_repeat_setjmp(f, cx) {
+            return;
+        }
         self.promoter.start_function();
         for round in 0..MAX_ROUNDS {
             let before = cx.rewrites.count();
@@ -83,6 +87,21 @@ impl ScalarReplacement {
             self.shapeless.push(alloca);
         }
     }
+}
+
+/// Any cycle through a block has an edge from that block or a later one, to that block or an earlier one.
+fn may_repeat_setjmp(f: &Function, cx: &mut Context) -> bool {
+    cx.analyses.need_order(f);
+    let order = &cx.analyses.order;
+    let returns_twice = |node: Value| f.op(node).is_call() && f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
+    let mut earliest_target = u32::MAX;
+    for &block in order.blocks().iter().rev() {
+        earliest_target = f.succs(block).iter().map(|succ| order.position(succ.block)).fold(earliest_target, u32::min);
+        if earliest_target <= order.position(block) && f.nodes(block).any(returns_twice) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Makes an ordinary alloca of a dynamic one in the entry block whose count has become constant.
