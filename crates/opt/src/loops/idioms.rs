@@ -58,6 +58,10 @@ fn replace_stores(
     rewrites: &mut Rewrites,
 ) {
     let block = induction.shape.header;
+    // Even a call that touches no memory may cut the loop short.
+    if f.nodes(block).any(|node| f.may_not_continue(node)) {
+        return;
+    }
     let accesses: SmallVec<[Access; 4]> =
         f.nodes(block).filter_map(|node| aliases.access(f, node)).take(MAX_ACCESSES + 1).collect();
     if accesses.len() > MAX_ACCESSES || accesses.iter().any(|a| !matches!(a.kind, AccessKind::Load | AccessKind::Store))
