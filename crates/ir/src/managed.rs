@@ -191,6 +191,14 @@ impl Function {
         }
     }
 
+    /// Whether the bytes that a `MemCopy` or a `MemMove` carries may be references. They must then not become integers,
+    /// which passes may keep across a safepoint unknown to the collector.
+    #[inline]
+    pub fn may_copy_references(&self, node: Value) -> bool {
+        matches!(self.op(node), Op::MemCopy | Op::MemMove)
+            && (self.is_managed() || self.operands(node).iter().any(|&operand| self.ty(operand).is_managed()))
+    }
+
     /// Whether `node` is a call with a state.
     #[inline]
     pub fn has_state(&self, node: Value) -> bool {

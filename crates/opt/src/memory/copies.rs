@@ -31,7 +31,9 @@ impl Pass for Copies {
                 if cx.rewrites.allow() {
                     f.remove(node);
                 }
-            } else if let Some(bytes @ (1 | 2 | 4 | 8)) = f.const_bits(count) {
+            } else if let Some(bytes @ (1 | 2 | 4 | 8)) = f.const_bits(count)
+                && !f.may_copy_references(node)
+            {
                 use_register(f, node, Type::int(8 * bytes as u32), &mut cx.rewrites);
             } else if f.op(node) != Op::MemSet {
                 simplify_copy(f, &mut aliases, node, &mut cx.rewrites);

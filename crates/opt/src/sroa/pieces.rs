@@ -2,11 +2,11 @@
 //!
 //! Loads and stores that overlap share one piece, since taking part of a value is cheap. The exception is an integer
 //! that only carries several fields at once, as calling conventions make it: it is cut where two stored fields meet.
-//! Bytes that are only copied and filled become integers if they are few, and otherwise stay in memory.
+//! Bytes that are only copied and filled become integers if they are few and no references, and otherwise stay in memory.
 
 use graver_ir::Type;
 
-use super::slices::Access;
+use super::slices::{Access, Slices};
 
 /// The longest run of bytes without loads or stores that is kept in integers.
 const MAX_UNTYPED_BYTES: u64 = 32;
@@ -32,8 +32,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Returns false if some piece has no suitable type. `accesses` is sorted by start.
-    pub fn compute(&mut self, accesses: &[Access]) -> bool {
+    /// Returns false if some piece has no suitable type.
+    pub fn compute(&mut self, slices: &Slices) -> bool {
+        let accesses = &slices.accesses[..];
         self.typed.clear();
         let mut rest = accesses;
         while let Some(first) = rest.iter().position(|access| access.ty.is_some()) {
@@ -47,7 +48,7 @@ impl Layout {
             }
             rest = &rest[count..];
         }
-        self.fill_gaps(accesses);
+        self.fill_gaps(accesses, if slices.may_hide_references { 0 } else { MAX_UNTYPED_BYTES });
         true
     }
 
@@ -80,7 +81,7 @@ impl Layout {
     }
 
     /// Merges `typed` with pieces for the other bytes that are both written and read.
-    fn fill_gaps(&mut self, accesses: &[Access]) {
+    fn fill_gaps(&mut self, accesses: &[Access], max_in_integers: u64) {
         self.borders.clear();
         for access in accesses.iter().filter(|access| access.ty.is_none() && access.start < access.end) {
             self.borders.extend([(access.start, 1, access.is_write), (access.end, -1, access.is_write)]);
@@ -96,13 +97,13 @@ impl Layout {
             }
             while let Some(&piece) = typed.next_if(|piece| piece.start < place) {
                 if was_needed {
-                    add_untyped(&mut self.pieces, done, piece.start);
+                    add_untyped(&mut self.pieces, done, piece.start, max_in_integers);
                 }
                 self.pieces.push(piece);
                 done = piece.end;
             }
             if was_needed {
-                add_untyped(&mut self.pieces, done, place);
+                add_untyped(&mut self.pieces, done, place, max_in_integers);
             }
             done = done.max(place);
         }
@@ -131,8 +132,8 @@ fn choose_type(group: &[Access], start: u64, end: u64) -> Option<Type> {
     common.filter(|ty| ty.total_bits() % 8 == 0).or(integer)
 }
 
-fn add_untyped(pieces: &mut Vec<Piece>, mut start: u64, end: u64) {
-    if end > start + MAX_UNTYPED_BYTES {
+fn add_untyped(pieces: &mut Vec<Piece>, mut start: u64, end: u64, max_in_integers: u64) {
+    if end > start + max_in_integers {
         return pieces.push(Piece { start, end, ty: None });
     }
     while start < end {

@@ -17,6 +17,8 @@ pub(super) struct Slices {
     /// By rising start.
     pub accesses: Vec<Access>,
     pub markers: Vec<Value>,
+    /// Bytes that are only copied may be those of references.
+    pub may_hide_references: bool,
     /// The alloca and the addresses within it, each after its base, with their offsets.
     pub addresses: Vec<(Value, u64)>,
     /// Phis and selects of such addresses.
@@ -46,6 +48,7 @@ impl Slices {
             return false;
         }
         self.accesses.sort_unstable_by_key(|access| (access.start, access.node));
+        self.may_hide_references = self.accesses.iter().any(|access| f.may_copy_references(access.node));
         true
     }
 

@@ -34,7 +34,7 @@ impl Splitter {
     /// Adds the new allocas to `allocas`.
     pub fn split(&mut self, f: &mut Function, cx: &mut Context, old: Value, slices: &Slices, allocas: &mut Vec<Value>) {
         let shape = f.stack_shape(old);
-        if !self.layout.compute(&slices.accesses) || !self.is_worthwhile(slices, shape) || !cx.rewrites.allow() {
+        if !self.layout.compute(slices) || !self.is_worthwhile(slices, shape) || !cx.rewrites.allow() {
             return;
         }
         self.homes.clear();
