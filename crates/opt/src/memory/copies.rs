@@ -76,8 +76,10 @@ fn simplify_copy(f: &mut Function, aliases: &mut Aliases, copy: Value, rewrites:
             let origin = aliases.source(f, writer.node);
             let is_intact = (f.op(writer.node) == Op::MemCopy || !aliases.may_change(f, &writer, &origin))
                 && !between.iter().any(|access| aliases.may_change(f, access, &origin));
-            if is_intact && rewrites.allow() {
-                let op = if are_apart(aliases, &origin, &destination) { Op::MemCopy } else { Op::MemMove };
+            let op = if are_apart(aliases, &origin, &destination) { Op::MemCopy } else { Op::MemMove };
+            // Addresses in different spaces don't tell in which direction to move.
+            let is_ordered = op == Op::MemCopy || f.ty(f.operand(writer.node, 1)) == f.ty(f.operand(copy, 0));
+            if is_intact && is_ordered && rewrites.allow() {
                 read_from_origin(f, copy, op, writer.node, offset);
             }
         }
