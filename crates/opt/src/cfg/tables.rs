@@ -54,6 +54,7 @@ fn destination(f: &Function, edge: Edge) -> (Block, usize) {
 
 fn fits_a_table(module: &Module, f: &Function, value: Value) -> bool {
     match f.as_symbol(value) {
+        Some((id, _)) if module.is_thread_local(id) => false,
         // The table would outlive a group that the linker drops.
         Some((id, _)) => module.symbols[id].comdat.is_none() || !module.symbols[id].linkage.is_local(),
         None => !f.ty(value).is_vector() && f.ty(value).address_space() == 0 && f.const_bits(value).is_some(),
