@@ -130,7 +130,7 @@ const FINISH: &[Step] = &[
     step("sink"),
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),
-    step("tail-calls").after("sroa", "a function with stack memory makes none"),
+    step("tail-calls").after("sroa", "stack memory may stand in the way"),
 ];
 
 const PREPARE: &[Step] = &[

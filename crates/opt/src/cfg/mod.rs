@@ -2,6 +2,7 @@
 
 mod chains;
 mod common_code;
+mod exposure;
 mod forwarding;
 mod hints;
 mod selects;

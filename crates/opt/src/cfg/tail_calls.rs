@@ -1,9 +1,10 @@
 //! Calls after which a function only returns. Such a call can reuse the frame if nothing in the frame is still needed,
-//! which is taken to be so only when the function has no stack memory at all, or when the input says so.
+//! which the input may say, or else [`Exposure`] finds.
 
 use graver_ir::{Block, Edge, Flags, FnAttrs, Function, Op, ParamFlags, Value};
 use smallvec::SmallVec;
 
+use super::exposure::Exposure;
 use crate::edit::{call_fits, value_on_entry};
 use crate::{Context, Pass};
 
@@ -23,14 +24,14 @@ fn find_last_nodes(f: &Function, calls: &mut Vec<TailCall>, wanted: impl Fn(Valu
     for exit in f.blocks().filter(|&block| f.op(f.terminator(block)) == Op::Return) {
         let returned = f.operands(f.terminator(exit));
         let mut consider = |last: Value, on_entry: &dyn Fn(Value) -> Value| {
-            let Some(call) = f.prev(last).filter(|&call| wanted(call)) else { return };
+            let Some(call) = before_ends(f, last).filter(|&call| wanted(call)) else { return };
             let is_returned = returned.is_empty() || returned.iter().map(|&value| on_entry(value)).eq(f.results(call));
             if is_returned {
                 calls.push((call, exit));
             }
         };
         consider(f.terminator(exit), &|value| value);
-        if f.prev(f.terminator(exit)).is_none_or(|node| f.op(node) == Op::Phi) {
+        if before_ends(f, f.terminator(exit)).is_none_or(|node| f.op(node) == Op::Phi) {
             for (index, pred) in f.preds(exit).iter().enumerate() {
                 if f.op(f.terminator(pred.block)) == Op::Jump {
                     consider(f.terminator(pred.block), &|value| value_on_entry(f, value, exit, index));
@@ -40,14 +41,32 @@ fn find_last_nodes(f: &Function, calls: &mut Vec<TailCall>, wanted: impl Fn(Valu
     }
 }
 
-/// Whether a callee could depend on this function's frame.
-fn exposes_frame(f: &Function) -> bool {
-    f.signature.has_param_with(ParamFlags::BY_VALUE)
-        || f.values().any(|node| match f.op(node) {
-            Op::Alloca | Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => true,
-            Op::Call | Op::Invoke | Op::Asm => f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE),
-            _ => false,
-        })
+/// The node in front of a terminator and of the ends of lifetimes that lead up to it.
+fn before_ends(f: &Function, terminator: Value) -> Option<Value> {
+    std::iter::successors(f.prev(terminator), |&node| f.prev(node)).find(|&node| f.op(node) != Op::LifetimeEnd)
+}
+
+/// What in a function's frame a callee could depend on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Frame {
+    Nothing,
+    Variables,
+    Anything,
+}
+
+fn survey_frame(f: &Function) -> Frame {
+    if f.signature.has_param_with(ParamFlags::BY_VALUE) || f.may_call_setjmp() {
+        return Frame::Anything;
+    }
+    let mut frame = Frame::Nothing;
+    for node in f.values() {
+        match f.op(node) {
+            Op::Alloca => frame = Frame::Variables,
+            Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => return Frame::Anything,
+            _ => {}
+        }
+    }
+    frame
 }
 
 fn passes_by_value(f: &Function, call: Value) -> bool {
@@ -57,6 +76,7 @@ fn passes_by_value(f: &Function, call: Value) -> bool {
 /// Marks tail calls, and gives each its own return, so that the back end finds the two side by side.
 #[derive(Default)]
 pub(super) struct TailCalls {
+    exposure: Exposure,
     calls: Vec<TailCall>,
 }
 
@@ -66,12 +86,20 @@ impl Pass for TailCalls {
         if self.calls.is_empty() || f.attrs.contains(FnAttrs::NO_TAIL_CALLS) {
             return;
         }
-        let is_frame_exposed = exposes_frame(f);
+        let is_marked = |call: Value| f.call_site(call).attrs.contains(FnAttrs::TAIL);
+        match survey_frame(f) {
+            Frame::Nothing => {}
+            Frame::Variables => {
+                cx.analyses.need_order(f);
+                let is_known = self.exposure.compute(f, &cx.analyses.order);
+                self.calls.retain(|&(call, _)| is_marked(call) || is_known && !self.exposure.may_reach_frame(f, call));
+            }
+            Frame::Anything => self.calls.retain(|&(call, _)| is_marked(call)),
+        }
         for &(call, exit) in &self.calls {
             let (site, block) = (f.call_site(call), f.block(call));
             let extension = |flags: ParamFlags| flags & (ParamFlags::ZERO_EXT | ParamFlags::SIGN_EXT);
-            let is_possible = (!is_frame_exposed || site.attrs.contains(FnAttrs::TAIL))
-                && !site.attrs.contains(FnAttrs::MUST_TAIL)
+            let is_possible = !site.attrs.contains(FnAttrs::MUST_TAIL)
                 && extension(site.result_attrs.flags).contains(extension(f.signature.result_attrs.flags))
                 && !passes_by_value(f, call);
             if !is_possible || !cx.rewrites.allow() {
@@ -123,7 +151,7 @@ impl Pass for TailRecursion {
             || has_unique_pointer
             || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)
             || cx.module.symbols[cx.symbol].linkage.is_interposable()
-            || exposes_frame(f)
+            || survey_frame(f) != Frame::Nothing
             || operation.is_some() && has_bound_returns(f)
             || !cx.rewrites.allow()
         {

@@ -15,7 +15,7 @@ mod types;
 use graver_ir::{AliasTag, FnAttrs, Function, Module, Op, Ordering, PackedOption, ParamFlags, Props, Value};
 
 pub(crate) use address::{Address, Base, Term};
-pub(crate) use objects::Object;
+pub(crate) use objects::{Handover, Object, for_each_handover};
 
 /// The size of an access that reaches an unknown number of bytes up from its address.
 pub(crate) const UNKNOWN_SIZE: u64 = 1 << 62;

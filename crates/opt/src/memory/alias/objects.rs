@@ -1,5 +1,7 @@
 //! Which object a pointer points into, and whether anyone else can know that object's address.
 
+use std::ops::ControlFlow;
+
 use graver_ir::{Function, Module, Op, ParamFlags, SymbolId, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -165,6 +167,28 @@ fn global(module: &Module, symbol: SymbolId) -> Object {
 
 /// Whether a pointer derived from `root` may come back out of memory, a call or an integer while the function runs.
 fn escapes(f: &Function, root: Value, pending: &mut Vec<Value>) -> bool {
+    let stop_at_escape =
+        |_, how| if how == Handover::Escape { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    for_each_handover(f, root, pending, stop_at_escape).is_break()
+}
+
+/// How a node lets other code have a pointer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Handover {
+    /// For the length of a call.
+    Loan,
+    /// For good.
+    Escape,
+}
+
+/// Visits each node that hands over a pointer derived from `root`. Also breaks off if there are too many uses.
+#[inline]
+pub(crate) fn for_each_handover(
+    f: &Function,
+    root: Value,
+    pending: &mut Vec<Value>,
+    mut visit: impl FnMut(Value, Handover) -> ControlFlow<()>,
+) -> ControlFlow<()> {
     let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
     let mut budget = MAX_USES;
     pending.clear();
@@ -173,7 +197,7 @@ fn escapes(f: &Function, root: Value, pending: &mut Vec<Value>) -> bool {
         for slot in f.uses(pointer) {
             let (user, position) = (f.user(slot), f.operand_index(slot));
             match f.op(user) {
-                _ if budget == 0 => return true,
+                _ if budget == 0 => return ControlFlow::Break(()),
                 Op::PtrAdd if user != pointer => pending.push(user),
                 Op::Phi | Op::Select if merges.contains(&user) => {}
                 Op::Phi | Op::Select if merges.len() < MAX_MERGES => {
@@ -184,13 +208,15 @@ fn escapes(f: &Function, root: Value, pending: &mut Vec<Value>) -> bool {
                     if position == 0 && !f.mem(user).is_volatile() => {}
                 Op::MemCopy | Op::MemMove | Op::MemSet if !f.mem(user).is_volatile() => {}
                 Op::ICmp | Op::Return | Op::Prefetch | Op::ObjectSize | Op::LifetimeStart | Op::LifetimeEnd => {}
-                op if op.is_call() && position > 0 && is_only_borrowed(f.arg_attrs(user, position - 1).flags) => {}
-                _ => return true,
+                op if op.is_call() && position > 0 && is_only_borrowed(f.arg_attrs(user, position - 1).flags) => {
+                    visit(user, Handover::Loan)?;
+                }
+                _ => visit(user, Handover::Escape)?,
             }
             budget -= 1;
         }
     }
-    false
+    ControlFlow::Continue(())
 }
 
 fn is_only_borrowed(argument: ParamFlags) -> bool {
