@@ -6,6 +6,7 @@
 //!
 //! The calls that were indirect get one more turn, in the stage after, by when some have become direct.
 
+mod attributes;
 mod estimate;
 mod splice;
 mod unwinding;
@@ -205,6 +206,8 @@ fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
         || has(Traits::HAS_LANDING_PAD) && personality(cx.module, cx.symbol) != personality(cx.module, symbol)
         || has(Traits::HAS_FILTER) && f.op(call) == Op::Invoke)
         && call_fits(f, call, &body.signature)
+        && (!has(Traits::HAS_ALLOCAS | Traits::GROWS_STACK)
+            || attributes::probes_as_closely(cx.module, cx.symbol, symbol))
         && keeps_managed_meaning(f, cx, candidate)
 }
 
@@ -224,7 +227,7 @@ fn is_harmless(f: &Function, cx: &Context, program: &Program, candidate: Candida
     let Candidate { body, summary, .. } = candidate;
     let max_stack = if program.may_recurse(cx.symbol) { MAX_RECURSIVE_STACK } else { MAX_STACK };
     !(f.attrs | body.attrs).contains(FnAttrs::OPT_NONE)
-        && !(f.attrs ^ body.attrs).intersects(FnAttrs::STRICT_FP | FnAttrs::NULL_IS_VALID)
+        && attributes::are_compatible(f.attrs, body.attrs)
         && !summary.traits.intersects(Traits::GROWS_STACK | Traits::CALLS_ITSELF)
         && summary.stack_bytes <= max_stack
 }

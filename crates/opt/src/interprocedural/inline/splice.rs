@@ -5,19 +5,9 @@ use graver_ir::{
 };
 use smallvec::SmallVec;
 
-use super::unwinding;
+use super::{attributes, unwinding};
 use crate::edit::stop_unwinding;
 use crate::interprocedural::{Summary, Traits};
-
-/// What a caller must do because a callee did.
-const CONTAGIOUS: FnAttrs = FnAttrs::NULL_IS_VALID
-    .union(FnAttrs::MANAGED)
-    .union(FnAttrs::PROBE_STACK)
-    .union(FnAttrs::NO_RED_ZONE)
-    .union(FnAttrs::STRICT_FP)
-    .union(FnAttrs::STACK_PROTECT)
-    .union(FnAttrs::STACK_PROTECT_STRONG)
-    .union(FnAttrs::STACK_PROTECT_ALWAYS);
 
 #[derive(Default)]
 pub(crate) struct Splicer {
@@ -30,10 +20,7 @@ pub(crate) struct Splicer {
 
 impl Splicer {
     pub fn inline(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
-        f.attrs |= callee.attrs & CONTAGIOUS;
-        if summary.traits.contains(Traits::HAS_CYCLE) && !callee.attrs.contains(FnAttrs::MUST_PROGRESS) {
-            f.attrs -= FnAttrs::MUST_PROGRESS;
-        }
+        f.attrs = attributes::merge(f.attrs, callee.attrs, summary.traits.contains(Traits::HAS_CYCLE));
         self.epilogue.clear();
         self.pass_arguments(f, call, callee);
         if summary.traits.contains(Traits::GROWS_STACK) {
@@ -64,7 +51,7 @@ impl Splicer {
                 if matches!(f.op(node), Op::Call | Op::Invoke) {
                     // A tail call keeps off the callee's frame, but not off ours.
                     let site = f.call_site_mut(node);
-                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | callee.attrs & FnAttrs::NO_LIBRARY | leaf;
+                    site.attrs = site.attrs.difference(FnAttrs::TAIL) | leaf;
                 }
             }
         }
