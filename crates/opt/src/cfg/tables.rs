@@ -3,8 +3,9 @@
 //! It runs over the whole module, since a table is a new symbol.
 
 use graver_ir::{
-    Align, Block, Bodies, Builder, Data, DataReloc, Edge, Flags, FnAttrs, Function, IntPred, Linkage, MemOperand,
-    Module, NodeData, Op, Symbol, SymbolId, SymbolKind, Type, Value, Variable, defined_mut, low_mask,
+    Align, Block, Bodies, Builder, Data, DataReloc, Edge, EntitySet, Flags, FnAttrs, Function, IntPred, Linkage,
+    MemOperand, Module, NodeData, Op, Symbol, SymbolId, SymbolKind, Type, Value, Variable, defined, defined_mut,
+    low_mask,
 };
 
 use crate::Rewrites;
@@ -28,12 +29,14 @@ struct Lookup {
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
     let number = |symbol: &Symbol| str::from_utf8(symbol.name.strip_prefix(PREFIX.as_bytes())?).ok()?.parse().ok();
     let last_number: Option<u64> = module.symbols.values().filter_map(number).max();
+    let tableless = functions_without_tables(bodies);
     let mut tables = Tables { module, last_number: last_number.unwrap_or(0).into() };
     for (symbol, f) in defined_mut(bodies) {
         for block in f.all_blocks() {
             if f.succs(block).len() > MIN_CASES
                 && f.op(f.terminator(block)) == Op::Switch
                 && !f.attrs.contains(FnAttrs::OPT_NONE)
+                && !tableless.contains(symbol)
                 && let Some(lookup) = Lookup::of(tables.module, f, block)
                 && rewrites.allow_in(symbol)
             {
@@ -41,6 +44,21 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
             }
         }
     }
+}
+
+/// Those that forbid tables, and all that may yet be inlined into them.
+fn functions_without_tables(bodies: &Bodies) -> EntitySet<SymbolId> {
+    let forbidding = defined(bodies).filter(|(_, f)| f.attrs.contains(FnAttrs::NO_JUMP_TABLES));
+    let mut pending: Vec<SymbolId> = forbidding.map(|(symbol, _)| symbol).collect();
+    let mut found = EntitySet::new();
+    while let Some(symbol) = pending.pop() {
+        if let Some(f) = &bodies[symbol]
+            && found.insert(symbol)
+        {
+            pending.extend(f.symbols().map(|(_, mentioned)| mentioned));
+        }
+    }
+    found
 }
 
 /// Where an edge leads, past a block that only jumps, and which predecessor of that block it then is.
