@@ -5,7 +5,7 @@
 //!
 //! Keeps the CFG.
 
-use graver_ir::{Flags, Function, MemOperand, NodeData, Op, ParamFlags, Type, Value};
+use graver_ir::{Flags, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, Type, Value};
 use smallvec::SmallVec;
 
 use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, Object, UNKNOWN_SIZE};
@@ -35,7 +35,8 @@ impl Pass for Copies {
                 && !f.may_copy_references(node)
             {
                 use_register(f, node, Type::int(8 * bytes as u32), &mut cx.rewrites);
-            } else if f.op(node) != Op::MemSet {
+            } else if f.op(node) != Op::MemSet && !f.attrs.contains(FnAttrs::NO_LIBRARY) {
+                // This may turn one of the three library functions into another.
                 simplify_copy(f, &mut aliases, node, &mut cx.rewrites);
             }
         }

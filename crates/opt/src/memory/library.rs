@@ -1,10 +1,10 @@
 //! What the C standard says of its library's functions: some calls fold or expand, and the rest get attributes.
 //!
-//! A name counts only if the module leaves it undefined and the call has the standard's types.
+//! A name counts only if the module leaves it undefined, no attribute says otherwise, and the call has the standard's types.
 
 use graver_ir::{
-    Builder, Edge, Flags, FloatPred, FnAttrs, Function, MemOperand, Module, NodeData, Op, ParamAttrs, ParamFlags, Type,
-    Value,
+    Builder, CallConv, Edge, Flags, FloatPred, FnAttrs, Function, MemOperand, Module, NodeData, Op, ParamAttrs,
+    ParamFlags, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -113,21 +113,28 @@ impl Pass for LibraryCalls {
     }
 }
 
+/// The name of the function that a call or an invoke runs, if that name may be taken for the library's.
+pub(crate) fn library_name<'m>(module: &'m Module, f: &Function, call: Value) -> Option<&'m [u8]> {
+    let symbol = &module.symbols[f.callee(call)?];
+    let site = f.call_site(call);
+    // The declaration is asked each time, since a JIT may mark it after the call was made.
+    let stated = site.attrs | symbol.as_function()?.attrs & FnAttrs::NO_BUILTIN;
+    let is_builtin = !stated.contains(FnAttrs::NO_BUILTIN) || stated.contains(FnAttrs::BUILTIN);
+    let has_library = !(site.attrs | f.attrs).contains(FnAttrs::NO_LIBRARY);
+    (is_builtin && has_library && !symbol.is_defined() && site.conv == CallConv::C).then_some(&symbol.name)
+}
+
 #[inline]
 fn recognize(module: &Module, f: &Function, call: Value) -> Option<Known> {
-    if f.op(call) != Op::Call {
+    if f.op(call) != Op::Call
+        || f.call_site(call).attrs.intersects(FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP)
+        || f.result_count(call) > 1
+    {
         return None;
     }
-    let symbol = &module.symbols[f.callee(call)?];
-    let is_special = f
-        .call_site(call)
-        .attrs
-        .intersects(FnAttrs::NO_BUILTIN | FnAttrs::NO_LIBRARY | FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP);
-    if symbol.is_defined() || is_special || f.result_count(call) > 1 {
-        return None;
-    }
+    let name = library_name(module, f, call)?;
     let types = [call].into_iter().chain(f.call_args(call).iter().copied()).map(|value| f.ty(value));
-    look_up(&symbol.name).filter(|known| types.eq(known.types.iter().copied().map(type_of)))
+    look_up(name).filter(|known| types.eq(known.types.iter().copied().map(type_of)))
 }
 
 fn describe(f: &mut Function, call: Value, known: &Known) {
@@ -243,5 +250,7 @@ fn call_only_for_errors(f: &mut Function, call: Value) {
     let result = f.add_phi(tail, ty, &[]);
     f.replace_uses(call, result);
     f.set_operands(result, &[root, call]);
+    // So that it isn't expanded again.
     f.call_site_mut(call).attrs |= FnAttrs::NO_BUILTIN;
+    f.call_site_mut(call).attrs -= FnAttrs::BUILTIN;
 }
