@@ -19,6 +19,7 @@ mod lanes;
 mod loops;
 mod managed;
 mod memory;
+mod object_size;
 mod optimizer;
 mod packing;
 mod pass;

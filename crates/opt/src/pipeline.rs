@@ -2,6 +2,7 @@
 
 use crate::aggregates::SplitAggregates;
 use crate::dce::DeadCode;
+use crate::object_size::ObjectSizes;
 use crate::packing::Pack;
 use crate::ranges::Propagate;
 use crate::sroa::ScalarReplacement;
@@ -36,6 +37,7 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<ScalarReplacement>("sroa", "Cut stack memory into pieces, and turn them into SSA values"),
     PassInfo::new::<SplitAggregates>("split-aggregates", "Keep only the needed leaves of struct phis and selects"),
     PassInfo::new::<Propagate>("propagate", "Propagate constants and ranges of integers along branches"),
+    PassInfo::new::<ObjectSizes>("object-sizes", "Answer `llvm.objectsize` with the best limit that is known"),
     PassInfo::new::<Pack>("pack-lanes", "Do neighbouring stores, and what computes them, as vectors"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
@@ -83,6 +85,7 @@ const INLINE: &[Step] = &[step("inline").from(Level::O0), step("annotate-calls")
 const SIMPLIFY: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["inline"]),
     step("sroa").if_changed_by(&["inline"]),
+    step("library-calls").if_changed_by(&["inline"]),
     step("copies"),
     step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
     step("inline").after("gvn", "a callee may have come out of memory"),
@@ -122,6 +125,10 @@ const FINISH: &[Step] = &[
     step("widen-counters"),
     step("sroa").if_changed_by(&["unroll"]),
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-counters"]),
+    step("object-sizes").after("unroll", "each copy of a loop's body may have its own object"),
+    step("combine").if_changed_by(&["object-sizes"]),
+    step("simplify-cfg").if_changed_by(&["object-sizes"]),
+    step("library-calls").if_changed_by(&["object-sizes"]),
     step("loop-idioms").after("widen-counters", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("flatten-cfg", "it takes no loop with a choice of paths"),
     step("repeat-loops").from(Level::O2).after("vectorize", "vectors are better"),

@@ -19,21 +19,9 @@ pub(super) fn answer_is_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     (is_constant || c.phase == Phase::Final).then(|| c.truth(n.ty, is_constant))
 }
 
-/// `objectsize p` => the bytes left in the variable that `p` points into or, in the end, the answer for "unknown".
+/// `objectsize p` => the bytes left in the object that `p` points into or, in the end, a limit of them.
 pub(super) fn answer_object_size(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (base, offset) = c.with_imm(Op::PtrAdd, n.a).filter(|_| c.f.scale(n.a) == 1).unwrap_or((n.a, 0));
-    let left = match c.f.as_symbol(base) {
-        Some((id, start)) => {
-            let symbol = &c.cx.module.symbols[id];
-            let variable = symbol.as_variable().filter(|_| symbol.is_defined() && symbol.linkage.is_exact());
-            variable.map(|variable| variable.size.saturating_sub(offset.wrapping_add_signed(start.into())))
-        }
-        None => (c.op(base) == Op::Alloca).then(|| c.f.stack_shape(base).size.saturating_sub(offset)),
-    };
-    match left.filter(|&left| left <= n.mask()) {
-        Some(left) => Some(c.constant(n.ty, left)),
-        None => (c.phase == Phase::Final).then(|| c.constant(n.ty, if c.is_one(n.b) { 0 } else { -1 })),
-    }
+    crate::object_size::answer(c.cx.module, c.f, n.value, c.phase == Phase::Final)
 }
 
 /// `freeze x` => `x`, if it can't be poison.

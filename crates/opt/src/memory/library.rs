@@ -180,7 +180,7 @@ fn fold(module: &Module, f: &mut Function, call: Value, rule: Rule) -> Option<Va
 }
 
 /// The bytes before the terminator.
-fn constant_string<'m>(module: &'m Module, f: &Function, pointer: Value) -> Option<&'m [u8]> {
+pub(crate) fn constant_string<'m>(module: &'m Module, f: &Function, pointer: Value) -> Option<&'m [u8]> {
     let address = Address::of(f, pointer);
     let Base::Symbol(symbol) = address.base else { return None };
     let (symbol, offset) = (&module.symbols[symbol], usize::try_from(address.offset).ok()?);

@@ -4,7 +4,7 @@ pub(crate) mod alias;
 mod copies;
 mod dead_stores;
 mod gvn;
-mod library;
+pub(crate) mod library;
 mod pairs;
 mod sink;
 

@@ -3,7 +3,7 @@
 mod facts;
 mod interval;
 mod propagate;
-mod transfer;
+pub(crate) mod transfer;
 
 pub(crate) use facts::{Facts, is_tracked};
 pub(crate) use interval::Interval;

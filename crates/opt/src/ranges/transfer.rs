@@ -16,7 +16,7 @@ fn signed(interval: Interval) -> Bounds {
     (least.into(), greatest.into())
 }
 
-pub(super) fn unary(op: Op, flags: Flags, a: Interval, bits: u32) -> Interval {
+pub(crate) fn unary(op: Op, flags: Flags, a: Interval, bits: u32) -> Interval {
     let (least, greatest) = match op {
         Op::Trunc => a.unrolled(),
         Op::ZExt if flags.contains(Flags::NNEG) => (signed(a).0.max(0), signed(a).1.max(0)),
@@ -32,7 +32,7 @@ pub(super) fn unary(op: Op, flags: Flags, a: Interval, bits: u32) -> Interval {
     Interval::wrapping(least, greatest, bits)
 }
 
-pub(super) fn binary(op: Op, flags: Flags, a: Interval, b: Interval) -> Interval {
+pub(crate) fn binary(op: Op, flags: Flags, a: Interval, b: Interval) -> Interval {
     let bits = a.bits();
     let ((a_least, a_most), (b_least, b_most)) = (unsigned(a), unsigned(b));
     let amount = b.constant().filter(|&amount| amount < bits.into());

@@ -1,0 +1,182 @@
+//! Constant limits of the bytes that a pointer has left.
+//!
+//! An index or a size counts only if it is computed from constants and conditions. The limits of its type would hold
+//! too, but would turn nearly every short copy into a call that checks it.
+
+use graver_ir::{Flags, Function, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::MAX_VALUES;
+use super::origins::{Origin, Size, Tracer, alternatives};
+use crate::ranges::{Interval, is_tracked, transfer};
+
+pub(super) struct Limits {
+    pub least: u64,
+    pub most: Option<u64>,
+}
+
+pub(super) fn remaining(tracer: &Tracer, f: &Function, pointer: Value) -> Limits {
+    let mut search = Search { tracer, f, places: FxHashMap::default(), numbers: FxHashMap::default() };
+    let Some(Place { before, after, may_be_larger }) = search.place(pointer) else {
+        return Limits { least: 0, most: None };
+    };
+    // A pointer outside its object has no bytes.
+    let left = |before: i64, after: i64| if before < 0 { 0 } else { after.max(0) as u64 };
+    let most = (!may_be_larger).then(|| left(before.most, after.most));
+    Limits { least: left(before.least, after.least), most }
+}
+
+/// Arithmetic gives `None` on overflow.
+#[derive(Clone, Copy)]
+struct Bytes {
+    least: i64,
+    most: i64,
+}
+
+impl Bytes {
+    fn only(count: i64) -> Bytes {
+        Bytes { least: count, most: count }
+    }
+
+    fn union(self, other: Bytes) -> Bytes {
+        Bytes { least: self.least.min(other.least), most: self.most.max(other.most) }
+    }
+
+    fn plus(self, other: Bytes) -> Option<Bytes> {
+        Some(Bytes { least: self.least.checked_add(other.least)?, most: self.most.checked_add(other.most)? })
+    }
+
+    fn times(self, factor: i64) -> Option<Bytes> {
+        Some(Bytes::only(self.least.checked_mul(factor)?).union(Bytes::only(self.most.checked_mul(factor)?)))
+    }
+}
+
+/// The bytes of its object on either side of a pointer.
+#[derive(Clone, Copy)]
+struct Place {
+    before: Bytes,
+    after: Bytes,
+    /// Only the lower limit of `after` holds.
+    may_be_larger: bool,
+}
+
+impl Place {
+    fn start(size: Bytes, may_be_larger: bool) -> Place {
+        Place { before: Bytes::only(0), after: size, may_be_larger }
+    }
+
+    fn moved(self, by: Bytes) -> Option<Place> {
+        Some(Place { before: self.before.plus(by)?, after: self.after.plus(by.times(-1)?)?, ..self })
+    }
+
+    fn union(self, other: Place) -> Place {
+        let may_be_larger = self.may_be_larger || other.may_be_larger;
+        Place { before: self.before.union(other.before), after: self.after.union(other.after), may_be_larger }
+    }
+}
+
+/// A value is listed as unknown while it is being examined, which is what a cycle then finds.
+struct Search<'a> {
+    tracer: &'a Tracer<'a>,
+    f: &'a Function,
+    places: FxHashMap<Value, Option<Place>>,
+    numbers: FxHashMap<Value, Option<Interval>>,
+}
+
+impl Search<'_> {
+    fn is_exhausted(&self) -> bool {
+        self.places.len() + self.numbers.len() >= MAX_VALUES
+    }
+
+    fn place(&mut self, pointer: Value) -> Option<Place> {
+        if let Some(&known) = self.places.get(&pointer) {
+            return known;
+        }
+        if self.is_exhausted() {
+            return None;
+        }
+        self.places.insert(pointer, None);
+        let place = self.find_place(pointer);
+        self.places.insert(pointer, place);
+        place
+    }
+
+    fn find_place(&mut self, pointer: Value) -> Option<Place> {
+        let f = self.f;
+        match self.tracer.origin(f, pointer) {
+            Origin::Object(size, offset) => Place::start(self.size(size)?, false).moved(Bytes::only(offset)),
+            Origin::AtLeast(size, offset) => {
+                Place::start(Bytes::only(size.try_into().ok()?), true).moved(Bytes::only(offset))
+            }
+            Origin::Same(other) => self.place(other),
+            Origin::Offset => {
+                let (least, most) = self.number(f.operand(pointer, 1))?.signed();
+                let offset = Bytes { least, most }.times(f.scale(pointer) as i64)?;
+                self.place(f.operand(pointer, 0))?.moved(offset)
+            }
+            Origin::Choice => {
+                let (&first, others) = alternatives(f, pointer).split_first()?;
+                let first = self.place(first)?;
+                others.iter().try_fold(first, |all, &other| Some(all.union(self.place(other)?)))
+            }
+            Origin::Unknown => None,
+        }
+    }
+
+    fn size(&mut self, size: Size) -> Option<Bytes> {
+        let mut product = Bytes::only(size.bytes.try_into().ok()?);
+        for factor in size.factors.into_iter().flatten() {
+            let (least, most) = self.number(factor)?.unsigned();
+            product.least = product.least.checked_mul(least.try_into().ok()?)?;
+            product.most = product.most.checked_mul(most.try_into().ok()?)?;
+        }
+        Some(product)
+    }
+
+    fn number(&mut self, value: Value) -> Option<Interval> {
+        let ty = self.f.ty(value);
+        if !ty.is_int() || !is_tracked(ty) {
+            return None;
+        }
+        if let Some(bits) = self.f.const_bits(value) {
+            return Some(Interval::only(bits, ty.bits()));
+        }
+        if ty == Type::I1 {
+            return Some(Interval::full(1));
+        }
+        if let Some(&known) = self.numbers.get(&value) {
+            return known;
+        }
+        if self.is_exhausted() {
+            return None;
+        }
+        self.numbers.insert(value, None);
+        let interval = self.find_number(value);
+        self.numbers.insert(value, interval);
+        interval
+    }
+
+    fn find_number(&mut self, value: Value) -> Option<Interval> {
+        let f = self.f;
+        let bits = f.ty(value).bits();
+        match (f.op(value), f.operands(value)) {
+            (Op::Select | Op::Phi, _) => {
+                let (&first, others) = alternatives(f, value).split_first()?;
+                let first = self.number(first)?;
+                others.iter().try_fold(first, |all, &other| Some(all.union(self.number(other)?)))
+            }
+            // The combiner's forms of a choice by a sign or by a bit.
+            (Op::LShr | Op::AShr, &[_, count]) if f.const_bits(count) == Some(u64::from(bits) - 1) => {
+                Some(transfer::binary(f.op(value), Flags::NONE, Interval::full(bits), self.number(count)?))
+            }
+            (Op::And, &[_, mask]) if f.const_bits(mask).is_some_and(u64::is_power_of_two) => {
+                Some(Interval::only(0, bits).union(self.number(mask)?))
+            }
+            (op, &[only]) if op.is_pure() => Some(transfer::unary(op, Flags::NONE, self.number(only)?, bits)),
+            (op, &[left, right]) if op.is_pure() && f.ty(left) == f.ty(value) && f.ty(right) == f.ty(value) => {
+                Some(transfer::binary(op, Flags::NONE, self.number(left)?, self.number(right)?))
+            }
+            _ => None,
+        }
+    }
+}
