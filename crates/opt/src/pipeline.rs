@@ -85,7 +85,6 @@ const INLINE: &[Step] = &[step("inline").from(Level::O0), step("annotate-calls")
 const SIMPLIFY: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["inline"]),
     step("sroa").if_changed_by(&["inline"]),
-    step("library-calls").if_changed_by(&["inline"]),
     step("copies"),
     step("gvn").after("annotate-calls", "loads are known across calls that write nothing"),
     step("inline").after("gvn", "a callee may have come out of memory"),
@@ -95,6 +94,7 @@ const SIMPLIFY: &[Step] = &[
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
     step("combine").if_changed_by(&["inline", "gvn"]).only(Functions::Small),
+    step("library-calls").if_changed_by(&["inline"]).after("combine", "a size or a string may have become known"),
     step("propagate"),
     step("thread-jumps"),
     step("dce"),

@@ -25,6 +25,8 @@ enum Rule {
     CopyString,
     /// The function is this operation, and returns its first argument.
     Block(Op),
+    /// As `Block`, but it aborts if the count is above its last argument.
+    CheckedBlock(Op),
     SquareRoot,
 }
 
@@ -56,6 +58,9 @@ fn look_up(name: &[u8]) -> Option<Known> {
         b"memcpy" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemCopy)),
         b"memmove" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemMove)),
         b"memset" => (b"ppil", WRITES_ARGS, Rule::Block(Op::MemSet)),
+        b"__memcpy_chk" => (b"pprll", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemCopy)),
+        b"__memmove_chk" => (b"pprll", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemMove)),
+        b"__memset_chk" => (b"ppill", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemSet)),
         b"free" => (b"vb", WRITES_ARGS, Rule::None),
         // These may set `errno`, which the program can read.
         b"malloc" => (b"pl", RETURNS, Rule::None),
@@ -175,6 +180,12 @@ fn fold(module: &Module, f: &mut Function, call: Value, rule: Rule) -> Option<Va
             Some(block_operation(f, call, Op::MemCopy, count))
         }
         Rule::Block(op) => Some(block_operation(f, call, op, f.operand(call, 3))),
+        Rule::CheckedBlock(op) => {
+            let [_, _, _, count, room] = f.args(call);
+            let most = f.const_bits(count).unwrap_or(u64::MAX);
+            let fits = count == room || f.const_bits(room).is_some_and(|room| most <= room);
+            fits.then(|| block_operation(f, call, op, count))
+        }
         Rule::SquareRoot => (!f.may_write(call)).then(|| square_root(f, call)),
     }
 }
