@@ -111,6 +111,7 @@ impl TargetCosts for X64 {
     }
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
-        self.features_of(caller).contains(self.features_of(callee))
+        let keeps_x87 = self.allows_x87(caller) || !self.allows_x87(callee);
+        keeps_x87 && self.features_of(caller).contains(self.features_of(callee))
     }
 }

@@ -118,7 +118,8 @@ impl Lowering<'_, '_> {
         match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
             [Class::General, Class::Vector] => self.define_plainly(node, to_vector(ty.total_bits())),
             [Class::Vector, Class::General] => self.define_plainly(node, from_vector(ty.total_bits())),
-            _ => self.s.alias(node, source),
+            [from, to] if from == to => self.s.alias(node, source),
+            _ => self.s.refuse_node(),
         }
     }
 

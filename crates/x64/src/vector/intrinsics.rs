@@ -113,10 +113,15 @@ impl Arguments {
                 b'k' => sorted.mask = Some(is_integer.then_some(arg)?),
                 b'o' => sorted.others = Some(f.ty(arg).is_vector().then_some(arg)?),
                 b'r' => {
-                    sorted.rounding =
-                        Some(f.const_bits(arg)?).filter(|&mode| mode != CURRENT_MODE).map(|mode| mode as u8 & 3)
+                    sorted.rounding = match f.const_bits(arg)? {
+                        CURRENT_MODE => None,
+                        // The instruction can only name a mode together with suppressing exceptions.
+                        mode @ 8..=12 => Some(mode as u8 & 3),
+                        _ => return None,
+                    }
                 }
-                _ => {}
+                b'0'..=b'3' => {}
+                _ => unreachable!("no such role"),
             }
         }
         Some(sorted)
