@@ -25,6 +25,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "flatten-cfg",
         "As simplify-cfg, and also make selects and switches of branches, and share the common code of their arms",
     ),
+    PassInfo::new::<terminators::ConstantBranches>("constant-branches", "Fold only the branches on constants"),
     PassInfo::module("switch-tables", "Replace a switch among constants by arithmetic or a table", tables::run),
     PassInfo::new::<threading::ThreadJumps>("thread-jumps", "Send an edge past a branch whose outcome it decides"),
     PassInfo::new::<tail_calls::TailRecursion>("tail-recursion", "Turn a function's last call of itself into a loop"),

@@ -3,11 +3,34 @@
 use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Value};
 
 use super::simplify::Worklist;
-use crate::Context;
 use crate::edit::{cut_block_at, remove_case, remove_if_dead, stop_unwinding};
+use crate::{Context, Pass};
 
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
 const FEW_CASES: usize = 3;
+
+/// A quick look for what the last combining decided. Programs count on the calls there to go: their callees may not
+/// exist, or may be marked as errors.
+#[derive(Default)]
+pub(super) struct ConstantBranches;
+
+impl Pass for ConstantBranches {
+    fn run(&mut self, f: &mut Function, cx: &mut Context) {
+        for block in f.all_blocks() {
+            let Some(last) = f.last_node(block).filter(|&last| matches!(f.op(last), Op::Branch | Op::Switch)) else {
+                continue;
+            };
+            let tested = f.operand(last, 0);
+            if f.op(tested) == Op::Const && cx.rewrites.allow() {
+                let exit = match f.op(last) {
+                    Op::Branch => usize::from(f.is_zero(tested)),
+                    _ => f.operands(last)[1..].iter().position(|&case| case == tested).map_or(0, |index| index + 1),
+                };
+                f.keep_only_edge(Edge::new(block, exit));
+            }
+        }
+    }
+}
 
 /// Returns whether it changed anything.
 #[inline]

@@ -1,6 +1,6 @@
 //! Branches, and the operations that only tell the compiler something or ask it.
 
-use graver_ir::{Op, Value};
+use graver_ir::Value;
 
 use super::Phase;
 use super::engine::{Combiner, Node};
