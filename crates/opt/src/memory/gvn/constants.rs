@@ -1,6 +1,6 @@
 //! Reads a load's value out of the initializer of a constant variable.
 
-use graver_ir::{Data, Function, Module, Type, Value};
+use graver_ir::{Data, Function, Module, Op, Type, Value};
 use smallvec::SmallVec;
 
 use crate::memory::alias::{Address, Base};
@@ -17,7 +17,8 @@ pub(super) fn read(module: &Module, f: &mut Function, address: &Address, ty: Typ
     let lane_size = ty.bits().is_multiple_of(8).then_some(u64::from(ty.bits() / 8))?;
     let lanes = (0..ty.lanes().into()).map(|lane| read_scalar(f, data, offset + lane * lane_size, ty.element()));
     let lanes = lanes.collect::<Option<SmallVec<[Value; 16]>>>()?;
-    Some(f.vector_constant(&lanes))
+    // A constant vector holds only numbers.
+    lanes.iter().all(|&lane| f.op(lane) == Op::Const).then(|| f.vector_constant(&lanes))
 }
 
 fn read_scalar(f: &mut Function, data: &Data, offset: u64, ty: Type) -> Option<Value> {
