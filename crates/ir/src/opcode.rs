@@ -140,7 +140,7 @@ opcodes! {
     // Values that belong to no block.
     /// An integer, a float or a pointer, given by its bits. With a vector type, that value in every lane.
     Const          "const"               (_)                                Bits    NONE   [CONSTANT];
-    /// A vector whose lanes, its operands, are constants that are not all the same.
+    /// A vector whose lanes, its operands, are numbers, `Undef` or `Poison`, and not all the same.
     ConstVector    "const.vector"        (_)                                None    NONE   [CONSTANT];
     Undef          "undef"               (_)                                None    NONE   [CONSTANT];
     Poison         "poison"              (_)                                None    NONE   [CONSTANT];

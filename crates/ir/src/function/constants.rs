@@ -53,7 +53,7 @@ impl Function {
         self.add_constant(hash, NodeData::new(Op::Const, ty).with_number(place), &[])
     }
 
-    /// A vector of scalar constants. Equal lanes make a splat.
+    /// A vector of numbers, `undef` and poison, but no addresses. Equal lanes make a splat.
     pub fn vector_constant(&mut self, lanes: &[Value]) -> Value {
         let ty = self.ty(lanes[0]).vector(lanes.len() as u32);
         if lanes.iter().all(|&lane| lane == lanes[0]) && matches!(self.op(lanes[0]), Op::Const | Op::Undef | Op::Poison)

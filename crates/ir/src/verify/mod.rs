@@ -43,6 +43,12 @@ fn blame(f: &Function, node: Value, complaint: String) -> Diagnostic {
 impl Verifier {
     pub fn check_all(&mut self, module: &Module, f: &Function) -> Result<(), Diagnostic> {
         lists::check(module, f)?;
+        let is_address = |&lane: &Value| matches!(f.op(lane), Op::Symbol | Op::Runtime);
+        if let Some(vector) =
+            f.values().find(|&it| f.op(it) == Op::ConstVector && f.operands(it).iter().any(is_address))
+        {
+            return Err(blame(f, vector, "can't hold an address".into()));
+        }
         self.check_input(module, f)
     }
 
