@@ -1,6 +1,6 @@
 //! Floating point. Without a flag's licence a result stays the same bit for bit, but for which NaN it is.
 
-use graver_ir::{Flags, FloatPred, FnAttrs, Kind, NodeData, Op, Type, Value};
+use graver_ir::{Flags, FloatPred, FnAttrs, Kind, NodeData, Op, Type, Value, low_mask};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
@@ -43,6 +43,27 @@ impl Combiner<'_, '_> {
         let x = self.unary(if is_signed { Op::SiToFp } else { Op::UiToFp }, value)?;
         let spare = if is_signed { self.facts(x).sign_bits } else { self.facts(x).leading_zeros() };
         (self.bits(x) - spare <= self.ty(value).precision()).then_some((x, is_signed))
+    }
+
+    /// Whether the processor may take a denormal operand or result of `op` for zero. Moves of bits never do.
+    pub fn may_flush_denormals(&self, op: Op) -> bool {
+        use Op::*;
+        let moves_bits = matches!(
+            op,
+            FNeg | FAbs | CopySign | IsFpClass | Bitcast | Select | Freeze | ExtractElement | InsertElement | Shuffle
+        );
+        self.f.attrs.contains(FnAttrs::MAY_FLUSH_DENORMALS) && !moves_bits
+    }
+
+    /// Whether any lane of a constant is a denormal number. Wider types than `double` are never flushed.
+    pub fn has_denormal(&self, constant: Value) -> bool {
+        let ty = self.ty(constant);
+        let is_denormal = |bits: u64| {
+            let magnitude = bits & low_mask(ty.bits() - 1);
+            magnitude != 0 && magnitude >> (ty.precision() - 1) == 0
+        };
+        let lanes = if self.op(constant) == Op::ConstVector { self.f.operands(constant) } else { &[constant] };
+        ty.is_float() && lanes.iter().any(|&lane| self.f.const_bits(lane).is_some_and(is_denormal))
     }
 
     /// Whether the function leaves the rounding mode and the exception flags alone.

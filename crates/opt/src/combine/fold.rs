@@ -61,7 +61,10 @@ impl Combiner<'_, '_> {
         let inputs: SmallVec<[Datum; 3]> = operands.iter().map(datum).collect::<Option<_>>()?;
         let inputs: SmallVec<[&Datum; 3]> = inputs.iter().collect();
         let results = graver_eval::evaluate(data, second, &inputs, &mut Choices::default()).ok()?;
-        Some(results.iter().map(|result| result.to_constant(self.f)).collect())
+        let results: SmallVec<[Value; 2]> = results.iter().map(|result| result.to_constant(self.f)).collect();
+        let may_be_flushed =
+            self.may_flush_denormals(data.op) && operands.iter().chain(&results).any(|&it| self.has_denormal(it));
+        (!may_be_flushed).then_some(results)
     }
 }
 

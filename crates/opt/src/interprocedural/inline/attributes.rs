@@ -22,19 +22,18 @@ enum Merge {
     Strengthen,
 }
 
-const PROTECTORS: FnAttrs =
-    FnAttrs::STACK_PROTECT.union(FnAttrs::STACK_PROTECT_STRONG).union(FnAttrs::STACK_PROTECT_ALWAYS);
 const SIGNING: FnAttrs = FnAttrs::SIGN_RETURN.union(FnAttrs::SIGN_LEAF_RETURN).union(FnAttrs::SIGN_WITH_KEY_B);
 
 const RULES: &[(FnAttrs, Demand, Merge)] = &[
     (FnAttrs::NULL_IS_VALID, Demand::Equal, Merge::Union),
     (FnAttrs::STRICT_FP, Demand::Equal, Merge::Union),
+    (FnAttrs::MAY_FLUSH_DENORMALS, Demand::CallerHasIt, Merge::Union),
     (FnAttrs::NO_LIBRARY, Demand::CallerHasIt, Merge::Union),
     (FnAttrs::NO_JUMP_TABLES, Demand::None, Merge::Union),
     (FnAttrs::PROBE_STACK, Demand::None, Merge::Union),
     (FnAttrs::NO_RED_ZONE, Demand::None, Merge::Union),
     (FnAttrs::MANAGED, Demand::None, Merge::Union),
-    (PROTECTORS, Demand::None, Merge::Strengthen),
+    (FnAttrs::PROTECTS_STACK, Demand::None, Merge::Strengthen),
     (SIGNING, Demand::Equal, Merge::Nothing),
 ];
 

@@ -9,7 +9,8 @@ use graver_ir::{Block, FnAttrs, Function, Op, Props, Value};
 use hashbrown::{HashTable, hash_table::Entry};
 use rustc_hash::FxHasher;
 
-pub(super) const UNREPEATABLE: FnAttrs = FnAttrs::MUST_TAIL.union(FnAttrs::RETURNS_TWICE).union(FnAttrs::STRICT_FP);
+pub(super) const UNREPEATABLE: FnAttrs =
+    FnAttrs::MUST_TAIL.union(FnAttrs::RETURNS_TWICE).union(FnAttrs::STRICT_FP).union(FnAttrs::NO_MERGE);
 
 #[derive(Clone, Copy)]
 struct Expression {
