@@ -83,8 +83,7 @@ impl BodyDecoder<'_> {
             instruction::UNREACHABLE => self.terminate(Op::Unreachable, &[], &[]),
             instruction::RETURN | instruction::RESUME => {
                 let operand = if fields.rest.is_empty() { Operand::Void } else { self.take_operand(fields)? };
-                self.b.leave(if code == instruction::RETURN { Op::Return } else { Op::Resume }, operand);
-                Ok(Operand::Void)
+                self.b.leave(if code == instruction::RETURN { Op::Return } else { Op::Resume }, operand)
             }
             instruction::CALL_BRANCH => Err(self.b.unsupported("`asm goto` (`callbr`)")),
             instruction::CLEANUP_RETURN..=instruction::CATCH_SWITCH => {

@@ -147,8 +147,12 @@ impl BodyImporter<'_> {
     }
 
     /// `ret` or `resume`.
-    pub fn leave(&mut self, op: Op, operand: Operand) {
+    pub fn leave(&mut self, op: Op, operand: Operand) -> Result<Operand> {
         let leaves = SmallVec::<[Value; 8]>::from_slice(self.leaves(&operand));
+        if op == Op::Resume && !leaves.iter().map(|&leaf| self.f.ty(leaf)).eq([Type::PTR, Type::I32]) {
+            return Err(self.unsupported(format!("a `resume` of type `{}`", self.types().name(self.type_of(operand)))));
+        }
         self.terminate(op, &leaves, &[]);
+        Ok(Operand::Void)
     }
 }

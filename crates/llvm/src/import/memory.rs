@@ -200,6 +200,9 @@ impl BodyImporter<'_> {
     }
 
     pub fn va_arg(&mut self, list: Value, ty: Ty) -> Result<Value> {
+        if let Ty::Aggregate(_) = ty {
+            return Err(self.unsupported("`va_arg` of a struct or an array"));
+        }
         let ty = self.scalar_type(ty)?;
         Ok(self.build().node(NodeData::new(Op::VaArg, ty), &[list]))
     }

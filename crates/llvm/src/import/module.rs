@@ -243,6 +243,9 @@ fn thread_locals(module: &Module) -> Result<EntitySet<SymbolId>> {
                 return Err(Diagnostic::unsupported(symbol.loc, format!("a chain of more than {MAX_NESTING} aliases")));
             }
         }
+        if length > 0 && end.linkage == Linkage::AvailableExternally {
+            return Err(Diagnostic::unsupported(symbol.loc, "an alias of something `available_externally`"));
+        }
         if length > 0 && !end.is_defined() {
             return Err(Diagnostic::new(symbol.loc, "an alias must lead to a definition"));
         }

@@ -77,7 +77,7 @@ impl<'a> Filler<'a> {
     }
 
     fn symbol(&self, id: ConstId, role: &str, loc: Loc) -> Result<SymbolId> {
-        self.constants.symbol(id).ok_or_else(|| Diagnostic::new(loc, format!("{role} must be a symbol")))
+        self.constants.symbol(id).ok_or_else(|| Diagnostic::unsupported(loc, format!("{role} that is not a symbol")))
     }
 
     /// Settles a defined variable's alignment, and returns its size.
@@ -144,7 +144,7 @@ impl<'a> Filler<'a> {
         match name {
             b"llvm.used" | b"llvm.compiler.used" => {
                 for &entry in entries {
-                    let id = self.symbol(entry, "each entry", loc)?;
+                    let id = self.symbol(entry, "an entry", loc)?;
                     self.module.symbols[id].is_retained = true;
                     self.module.symbols[id].is_retained_by_linker |= name == b"llvm.used";
                 }
@@ -161,7 +161,7 @@ impl<'a> Filler<'a> {
                     let priority = self.constants.address(priority).and_then(Address::as_number);
                     let structor = Structor {
                         priority: priority.ok_or_else(|| Diagnostic::new(loc, "a priority must be a number"))? as u32,
-                        function: self.symbol(function, "each entry's function", loc)?,
+                        function: self.symbol(function, "a constructor or destructor", loc)?,
                         key: key.first().and_then(|&key| self.constants.symbol(key)),
                     };
                     let Module { constructors, destructors, .. } = &mut *self.module;

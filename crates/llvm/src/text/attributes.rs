@@ -9,6 +9,9 @@ use crate::import::{
     calling_convention, function_attr, shown, value_attr,
 };
 
+/// How the names of the conventions start that don't end in `cc`.
+const OTHER_CONVENTIONS: [&[u8]; 4] = [b"aarch64_", b"amdgpu_", b"ptx_", b"spir_"];
+
 impl<S: Scope> Parser<'_, S> {
     /// The attributes of a parameter, an argument or a result.
     #[inline]
@@ -156,6 +159,7 @@ impl Cursor<'_> {
             b"cc" => self.keyword(Some).map(|_| self.number()).transpose()?,
             [b'c', b'c', b'0'..=b'9', ..] => self.number_after(2),
             [.., b'c', b'c'] => self.keyword(Some).and(None),
+            _ if OTHER_CONVENTIONS.iter().any(|prefix| word.starts_with(prefix)) => self.keyword(Some).and(None),
             _ => return Ok(CallConv::C),
         };
         calling_convention(|name, known| name.as_bytes() == word || number == Some(known)).ok_or_else(|| {

@@ -81,7 +81,16 @@ impl Cursor<'_> {
     /// What follows `addrspace` on a global, a call or an `alloca`.
     pub(super) fn default_address_space(&mut self) -> Result<()> {
         let start = *self;
-        default_address_space(self.number_in_parentheses()?, start.loc())
+        default_address_space(self.address_space()?, start.loc())
+    }
+
+    /// What follows the word `addrspace`.
+    pub(super) fn address_space(&mut self) -> Result<u64> {
+        self.expect(b'(')?;
+        // These name the data layout's spaces for the stack, globals and code, which must all be 0.
+        let is_symbolic = self.eat_bytes(b"\"A\"") || self.eat_bytes(b"\"G\"") || self.eat_bytes(b"\"P\"");
+        let space = if is_symbolic { 0 } else { self.number()? };
+        self.expect(b')').map(|()| space)
     }
 }
 

@@ -282,8 +282,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             Ty::VOID => Operand::Void,
             ty => self.operand(ty)?,
         };
-        self.scope.b.leave(op, operand);
-        Ok(Operand::Void)
+        self.scope.b.leave(op, operand)
     }
 }
 

@@ -253,20 +253,20 @@ impl Parser<'_, ModuleScope> {
     }
 
     fn attribute_group(&mut self) -> Result<()> {
-        let loc = self.text.loc();
         let number = self.text.group_number().ok_or_else(|| self.text.expected("`#` and a number"))?;
         self.text.expect(b'=')?;
         self.text.expect(b'{')?;
         let mut attrs = FunctionAttrs::default();
         while !self.text.eat(b'}') {
+            if self.text.peek_word() == b"align" {
+                return Err(self.text.unsupported("`align` in a group of attributes"));
+            }
             if !self.text.function_attr(&mut attrs)? {
                 return Err(self.text.expected("an attribute that graver knows"));
             }
         }
-        match self.scope.groups.insert(number, attrs) {
-            Some(_) => Err(defined_twice('#', Name::Number(number), loc)),
-            None => Ok(()),
-        }
+        self.scope.groups.entry(number).or_default().merge(&attrs);
+        Ok(())
     }
 
     /// A line of the summary that link-time optimization uses.

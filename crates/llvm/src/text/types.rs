@@ -40,7 +40,7 @@ impl<S: Scope> Parser<'_, S> {
                 b'*' if self.text.eat(b'*') => Ty::PTR,
                 b'(' => self.nested(|parser| parser.function_type(ty))?,
                 b'a' if self.text.eat_word(b"addrspace") => {
-                    let space = self.text.number_in_parentheses()?;
+                    let space = self.text.address_space()?;
                     if !self.text.eat(b'*') && ty != Ty::PTR {
                         return Err(self.text.expected("`*`"));
                     }

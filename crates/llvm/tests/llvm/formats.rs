@@ -51,6 +51,58 @@ fn every_construct() {
     check_agreement(&[text.clone(), assemble(text)]);
 }
 
+/// LLVM's own reading of each is the judge, by way of its bitcode.
+#[test]
+fn rare_spellings() {
+    for text in [
+        r#"@g = global [2x i8] c"ab""#,
+        r"!a\2Db = !{} !\31a = !{}",
+        "@g = global fp128 0xL01 @h = global fp128 0xL00000000000000013 @i = global x86_fp80 0xK3FFF8",
+        r#"@g = addrspace("G") global ptr addrspace("A") null"#,
+        "define void @f() #0 { ret void } attributes #0 = { nounwind } attributes #0 = { cold }",
+        "define { i8 } @f({ i8 } %a) { %b = call { i8 } @llvm.ssa.copy.sl_i8s({ i8 } %a) ret { i8 } %b }",
+        "define <2 x ptr> @f() { ret <2 x ptr> <ptr @f, ptr null> }",
+        "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr null, ptr null}]",
+        r#"target triple = "x86_64-apple-macosx""#,
+    ] {
+        if text.contains("ssa.copy") {
+            // LLVM's bitcode has a cast in place of this call.
+            read(text);
+        } else {
+            check_agreement(&[text.into(), assemble(text)]);
+        }
+    }
+}
+
+#[test]
+fn a_struct_in_old_bitcode_may_hold_one_that_comes_later() {
+    let text = "%list = type { %item*, i8 } %item = type { [2 x %list] } @g = global %list zeroinitializer
+        @h = global %item zeroinitializer";
+    assert_eq!(differences(text, filter(&mut Command::new("llvm-as-14"), text.as_bytes())), []);
+}
+
+#[test]
+fn integers_are_aligned_as_the_data_layout_says() {
+    for (layout, sizes) in [("", [16, 32]), ("e-i64:64-i128:128", [16, 32]), ("e-i64:64", [16, 24]), ("e", [12, 20])] {
+        let (module, _) = read(format!(
+            r#"target datalayout = "{layout}" @a = external global {{ i8, i64 }} @b = external global {{ i8, i128 }}"#
+        ));
+        let found: Vec<u64> = module.symbols.values().map(|symbol| symbol.as_variable().unwrap().size).collect();
+        assert_eq!(found, sizes, "{layout}");
+    }
+}
+
+#[test]
+fn hardening_survives_printing() {
+    let common = "-O2 -Xclang -disable-llvm-passes -fstack-protector-strong -fno-plt -fno-jump-tables -fno-builtin \
+        -frecord-command-line -Wframe-larger-than=99999 -mstack-protector-guard=global --param=ssp-buffer-size=4";
+    for own in ["-fcf-protection", "--target=aarch64-linux-gnu -mbranch-protection=pac-ret+leaf+b-key+bti"] {
+        let [text, _] = compile("clang-22", "program.c", &format!("{common} {own}"));
+        // The two forms record different commands.
+        check_agreement(&[text.clone(), assemble(text)]);
+    }
+}
+
 #[test]
 fn what_front_ends_emit() {
     for compiler in ["clang-19", "clang-22"] {

@@ -26,11 +26,11 @@ fn malformed_modules() {
         ("‸@g = global [2 x i8] c\"abc\"", "doesn't fit the type `[2 x i8]`"),
         ("@g = global float ‸0.1", "holds exactly"),
         ("%t = type { %t } ‸@g = global %t zeroinitializer", "has no size"),
-        ("‸@a = alias i8, ptr @a", "must lead to a definition"),
+        ("‸@a = alias i8, ptr @a", "must not lead back to itself"),
         ("declare void @f() ‸#3", "`#3` is not defined"),
         ("@g = global i8 0, align ‸3", "a power of two"),
-        ("@g = global ‸i4097 0", "from 1 to 4096 bits"),
-        ("@g = external global ‸<4097 x i8>", "from 1 to 4096 lanes"),
+        ("@g = global ‸i4097 0", "more than 4096 bits is not supported"),
+        ("@g = external global ‸<4097 x i8>", "more than 4096 lanes is not supported"),
         ("source_filename = ‸\"open", "no closing quote"),
         ("define void @f() ‸{ ret void", "never closed"),
     ] {
@@ -78,6 +78,16 @@ fn unsupported_constructs_are_named_in_both_forms() {
         ("define void @f() gc ‸\"erlang\" { ret void }".into(), "`gc \"erlang\"`"),
         ("@g = addrspace‸(1) global i8 0".into(), "address space 1"),
         ("define void @f(ptr addrspace(1) %p) { call addrspace‸(1) void %p() ret void }".into(), "address space 1"),
+        ("declare ‸aarch64_vector_pcs void @f()".into(), "the calling convention"),
+        ("define void ‸@f() \"ptrauth-returns\" { ret void }".into(), "the attribute `ptrauth-returns`"),
+        ("declare void ‸@f() naked \"no_callee_saved_registers\"".into(), "`no_callee_saved_registers`"),
+        (function("call void @llvm.trap() ‸\"trap-func-name\"=\"f\" ret i8 0"), "the attribute `trap-func-name`"),
+        (function("‸store i8 0, ptr %p, !pcsections !{!\"a\"} ret i8 0"), "`!pcsections`"),
+        ("‸!llvm.module.flags = !{!0} !0 = !{i32 1, !\"Code Model\", i32 4}".into(), "the module flag `Code Model`"),
+        ("@p = global ptr addrspace(1) ‸@g @g = addrspace(1) global i8 0".into(), "address space 1"),
+        ("target datalayout = ‸\"e-p3:32:32\"".into(), "a data layout with `p3:32:32`"),
+        ("target datalayout = ‸\"e-v256:128\"".into(), "a data layout with `v256:128`"),
+        ("target datalayout = ‸\"e-a:64\"".into(), "a data layout with `a:64`"),
         ("target datalayout = ‸\"E\"".into(), "a data layout with `E`"),
         ("@g = external global i8, ‸!absolute_symbol !0 !0 = !{i64 0, i64 9}".into(), "`!absolute_symbol`"),
     ] {
@@ -98,8 +108,14 @@ fn deep_nesting_is_refused() {
         format!("{chain} %t100000 = type {{ i8 }} @g = global %t0 zeroinitializer"),
     ] {
         let error = graver_llvm::read(text.as_bytes()).expect_err("too deep");
-        assert!(format!("{error} {:?}", error.help()).contains("more than 256 deep"), "{error}");
+        assert!(error.is_unsupported() && error.message().contains("more than 256 deep"), "{error}");
     }
+    let aliases: String = (0..300).map(|i| format!("@a{} = alias i8, ptr @a{i}\n", i + 1)).collect();
+    let error = graver_llvm::read(format!("{aliases} @a0 = global i8 0").as_bytes()).expect_err("too long");
+    assert!(error.is_unsupported(), "{error}");
+    // The shallow end of a long chain has a size, in whatever order the types come.
+    graver_llvm::read(format!("{chain} %t100000 = type {{ i8 }} @g = global %t99990 zeroinitializer").as_bytes())
+        .unwrap();
 }
 
 #[test]

@@ -257,6 +257,9 @@ impl BodyImporter<'_> {
                 let flags = if self.immediate(edge_is_poison)? != 0 { Flags::EDGE_POISON } else { Flags::NONE };
                 return Ok(self.plain(op, flags, &[value], result, results));
             }
+            (Op::PowInt, &[_, exponent]) if self.f.ty(exponent) != Type::I32 => {
+                return Err(self.unsupported(format!("`llvm.powi` with an exponent of `{}`", self.f.ty(exponent))));
+            }
             (Op::ThreadLocalAddress, &[address]) if self.f.op(address) == op && result == Ty::PTR => {
                 return Ok(Operand::Value(address));
             }
@@ -313,7 +316,9 @@ impl BodyImporter<'_> {
         let Some(length @ ..=MAX_INLINE_BYTES) = self.f.const_bits(length) else {
             return Err(self.unsupported(format!("an inline copy or fill that may exceed {MAX_INLINE_BYTES} bytes")));
         };
-        if self.f.ty(source) != if op == Op::MemSet { Type::I8 } else { Type::PTR } {
+        let is_address = |value| self.f.ty(value).is_ptr() && !self.f.ty(value).is_vector();
+        let fits = if op == Op::MemSet { self.f.ty(source) == Type::I8 } else { is_address(source) };
+        if !fits || !is_address(target) {
             return Err(self.wrong_signature());
         }
         let operand = self.bulk_operand(is_volatile)?;
