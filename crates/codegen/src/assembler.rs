@@ -8,7 +8,7 @@ use std::sync::Arc;
 use graver_ir::analysis::refill;
 use graver_ir::{Align, Diagnostic, Loc};
 
-use crate::inline_asm::{Assembled, TextAssembler};
+use crate::inline_asm::{Assembled, Statement, TextAssembler, alignment_only};
 use crate::{CompiledFunction, Reloc, RelocTarget, UnwindStep};
 
 /// After this many rounds every branch is made long.
@@ -47,6 +47,13 @@ struct Fragment {
     stretch: Stretch,
 }
 
+enum Content {
+    /// The text with this number.
+    Text(usize),
+    /// Comments and alignment, which need no assembler.
+    Remark(Arc<Assembled>),
+}
+
 #[derive(Default)]
 pub struct Assembler {
     pub bytes: Vec<u8>,
@@ -60,6 +67,8 @@ pub struct Assembler {
     align: Align,
     texts: Vec<(Vec<u8>, Loc)>,
     assembled: Vec<Arc<Assembled>>,
+    /// All inline assembly but the blank: where it starts, and what it is.
+    statements: Vec<(Label, Loc, Content)>,
 }
 
 impl Assembler {
@@ -70,6 +79,7 @@ impl Assembler {
         self.unwind.clear();
         self.fragments.clear();
         self.texts.clear();
+        self.statements.clear();
         refill(&mut self.labels, labels, (0, 0));
         self.align = Align::BYTE;
     }
@@ -101,14 +111,21 @@ impl Assembler {
 
     /// Inline assembly, whose comments start with `comment`.
     pub fn text(&mut self, text: Vec<u8>, comment: &str, loc: Loc) {
-        match crate::inline_asm::alignment_only(&text, comment) {
-            Some(Align::BYTE) => {}
-            Some(align) => self.align(align, u8::MAX),
-            None => {
-                self.align(Align::BYTE, u8::MAX);
-                self.add_fragment(Stretch::Text(self.texts.len() as u32));
-                self.texts.push((text, loc));
-            }
+        if text.trim_ascii().is_empty() {
+            return;
+        }
+        let only_alignment = alignment_only(&text, comment);
+        if only_alignment != Some(Align::BYTE) {
+            self.align(only_alignment.unwrap_or(Align::BYTE), u8::MAX);
+        }
+        let start = self.new_label();
+        self.bind(start);
+        if only_alignment.is_some() {
+            self.statements.push((start, loc, Content::Remark(Arc::new(Assembled::empty(text)))));
+        } else {
+            self.statements.push((start, loc, Content::Text(self.texts.len())));
+            self.add_fragment(Stretch::Text(self.texts.len() as u32));
+            self.texts.push((text, loc));
         }
     }
 
@@ -120,7 +137,7 @@ impl Assembler {
         self.assembled = assembler.assemble(&self.texts)?;
         for index in 0..self.fragments.len() {
             if let Stretch::Text(number) = self.fragments[index].stretch {
-                let align = self.assembled[number as usize].code.align;
+                let align = self.assembled[number as usize].in_line().align;
                 self.fragments[index - 1].stretch = Stretch::Padding { align, limit: u8::MAX };
                 self.align = self.align.max(align);
             }
@@ -172,7 +189,7 @@ impl Assembler {
                 Stretch::Padding { align, limit } => {
                     Some(start.wrapping_neg() % align.bytes() as u32).filter(|&size| size <= limit.into()).unwrap_or(0)
                 }
-                Stretch::Text(number) => self.assembled[number as usize].code.bytes.len() as u32,
+                Stretch::Text(number) => self.assembled[number as usize].in_line().size as u32,
             };
             growth += size as i32 - 1;
         }
@@ -215,19 +232,17 @@ impl Assembler {
                 Stretch::Padding { .. } => {
                     F::write_padding((self.growth[index + 1] - self.growth[index] + 1) as usize, code)
                 }
-                Stretch::Text(number) => {
-                    let text = &self.assembled[number as usize];
-                    out.code.relocs.extend(text.relocs_at(code.len() as u32, out.names.len() as u32));
-                    out.names.extend_from_slice(&text.names);
-                    code.extend_from_slice(&text.code.bytes);
-                }
+                Stretch::Text(number) => code.extend_from_slice(&self.assembled[number as usize].in_line().bytes),
             }
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
-        out.has_assembly = !self.texts.is_empty();
-        if !self.texts.is_empty() {
-            out.code.relocs.sort_by_key(|reloc| reloc.offset);
+        for &(start, loc, ref content) in &self.statements {
+            let assembled = match content {
+                Content::Text(number) => &self.assembled[*number],
+                Content::Remark(remark) => remark,
+            };
+            out.statements.push(Statement { offset: self.offset(start), loc, assembled: assembled.clone() });
         }
         out.unwind.clone_from(&self.unwind);
         self.settle(out.unwind.iter_mut().map(|step| &mut step.0));

@@ -15,12 +15,10 @@ pub struct CompiledFunction {
     pub frame_bytes: u64,
     /// It allocates more stack as it runs.
     pub has_dynamic_frame: bool,
-    /// Some of the code came from inline assembly.
-    pub has_assembly: bool,
+    /// Its inline assembly, by rising offset.
+    pub statements: Vec<crate::inline_asm::Statement>,
     /// Where in the code each surviving `SymbolKind::Label` is.
     pub labels: Vec<(SymbolId, u32)>,
-    /// The symbols that inline assembly spells out.
-    pub names: Vec<Box<[u8]>>,
     /// How the frame changes, by rising offset in the code. Each step holds from its offset on.
     pub unwind: Vec<(u32, UnwindStep)>,
     /// The calls that unwind to a landing pad, by rising offset. An exception passes through any other call.
@@ -64,8 +62,6 @@ pub enum RelocTarget {
     Symbol(SymbolId),
     /// The module's own symbol of that name, if it has one.
     Runtime(RuntimeFn),
-    /// One of [`CompiledFunction::names`]: the module's own symbol of that name, if it has one.
-    Named(u32),
     /// The start of this function's code.
     Code,
     /// The start of this function's constants.

@@ -8,6 +8,7 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 use object::{LittleEndian, elf};
 use rustc_hash::FxHashMap;
 
+use crate::compression::compressed;
 use crate::model::{Definition, Object, SectionId, Symbol};
 
 struct Writer<'o, 'm> {
@@ -58,7 +59,8 @@ impl Writer<'_, '_> {
         let symbols = self.symbol_table();
         self.headers.resize(1 + self.groups.len(), SectionHeader::default());
         for (id, section) in &object.sections {
-            let header = SectionHeader {
+            let mut header = SectionHeader {
+                sh_link: section.link.map_or(0, |link| self.number_of(link)),
                 sh_addr: if section.has(elf::SHF_ALLOC) { address_of(id) } else { 0 },
                 sh_type: section.kind,
                 sh_flags: if section.comdat.is_some() { section.flags | elf::SHF_GROUP } else { section.flags },
@@ -66,6 +68,13 @@ impl Writer<'_, '_> {
                 sh_entsize: section.entry_size(),
                 ..SectionHeader::default()
             };
+            let compression = object.debug_compression.filter(|_| section.is_debug_info());
+            if let Some(contents) = compression.and_then(|compression| compressed(section, compression)) {
+                header.sh_flags |= elf::SHF_COMPRESSED;
+                header.sh_addralign = 8;
+                self.add_section(&[&section.name], header, &contents);
+                continue;
+            }
             let number = self.add_section(&[&section.name], header, &section.bytes);
             self.headers[number as usize].sh_size = section.size;
         }
@@ -137,7 +146,7 @@ impl Writer<'_, '_> {
         }
         for index in 0..self.groups.len() {
             let comdat = self.groups[index];
-            let flags = if object.comdats[comdat].deduplicates { elf::GRP_COMDAT.0 } else { 0 };
+            let flags = if object.module.comdats[comdat].deduplicates { elf::GRP_COMDAT.0 } else { 0 };
             let words: Vec<u8> = [flags].iter().chain(&members[comdat]).flat_map(|word| word.to_le_bytes()).collect();
             let header = SectionHeader {
                 sh_link: symtab,
@@ -157,22 +166,26 @@ impl Writer<'_, '_> {
         let signatures = vec![0; self.groups.len()];
         let mut table = SymbolTable { entries, wide_sections, count: 1, local_count: 0, numbers, signatures };
         self.encoder.null_symbol(&mut table.entries);
-        if !object.source_name.is_empty() && !object.source_name.contains(&0) {
-            let file = Symbol { kind: elf::STT_FILE, binding: elf::STB_LOCAL, ..Symbol::undefined(object.source_name) };
+        if !object.module.source_name.is_empty() && !object.module.source_name.contains(&0) {
+            let file = Symbol {
+                kind: elf::STT_FILE,
+                binding: elf::STB_LOCAL,
+                ..Symbol::undefined(&*object.module.source_name)
+            };
             self.add_symbol(&mut table, &file, (None, elf::SHN_ABS, 0));
         }
 
-        // Linkers look for a processor's errata only in what this symbol marks as code.
-        for (id, _) in object.sections.iter().filter(|(_, section)| section.has(elf::SHF_EXECINSTR)) {
-            if let Some(name) = object.machine().code_marker {
-                let marker = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(name) };
-                self.add_symbol(&mut table, &marker, (Some(self.number_of(id)), elf::SHN_UNDEF, 0));
-            }
+        if object.machine().has_mapping_symbols {
+            self.add_mapping_symbols(&mut table);
         }
 
         // A group is named by the definition of that name or, failing that, by a symbol of its own.
-        let mut unnamed: FxHashMap<&[u8], usize> =
-            self.groups.iter().enumerate().map(|(index, &comdat)| (&*object.comdats[comdat].name, index)).collect();
+        let mut unnamed: FxHashMap<&[u8], usize> = self
+            .groups
+            .iter()
+            .enumerate()
+            .map(|(index, &comdat)| (&*object.module.comdats[comdat].name, index))
+            .collect();
         let mut named = Vec::new();
         for (id, symbol) in object.symbols.iter().take_while(|_| !self.groups.is_empty()) {
             if matches!(symbol.definition, Definition::At(..)) && !symbol.is_temporary {
@@ -180,7 +193,7 @@ impl Writer<'_, '_> {
             }
         }
         for index in 0..self.groups.len() {
-            let name = &*object.comdats[self.groups[index]].name;
+            let name = &*object.module.comdats[self.groups[index]].name;
             if unnamed.contains_key(name) {
                 let symbol = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(name) };
                 let place = (Some(1 + index as u32), elf::SHN_UNDEF, 0);
@@ -205,6 +218,21 @@ impl Writer<'_, '_> {
             table.signatures[index] = table.numbers[id.index()];
         }
         table
+    }
+
+    /// Marks where instructions and data start. Linkers look for a processor's errata only among instructions.
+    fn add_mapping_symbols(&mut self, table: &mut SymbolTable) {
+        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(elf::SHF_EXECINSTR)) {
+            let mut marks = vec![(0, b"$x")];
+            for range in &section.data {
+                marks.pop_if(|last| last.0 == range.start);
+                marks.extend([(range.start, b"$d"), (range.end, b"$x")]);
+            }
+            for (offset, name) in marks {
+                let mark = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(&name[..]) };
+                self.add_symbol(table, &mark, (Some(self.number_of(id)), elf::SHN_UNDEF, offset));
+            }
+        }
     }
 
     /// A place is a section, what stands in when there is none, and a value.

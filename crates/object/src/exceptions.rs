@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use gimli::leb128::write::Leb128;
 use graver_codegen::{Clauses, CompiledFunction};
-use graver_ir::{Align, Diagnostic, Symbol, SymbolId};
+use graver_ir::{Align, Diagnostic, SymbolId};
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layout;
@@ -105,14 +105,14 @@ impl<'f> Parts<'f> {
 impl Layout<'_> {
     pub fn place_exception_table(
         &mut self,
-        owner: &Symbol,
+        owner: SymbolId,
         function: &CompiledFunction,
     ) -> Result<SymbolId, Diagnostic> {
         let parts = Parts::new(function);
         let types = if parts.actions.is_empty() { &[][..] } else { &function.exception_types };
         let (table, base) = parts.join(types.len());
         let section = self.accompanying_section(owner, Class::Exceptions);
-        let start = self.append(section, &table, table.len() as u64, Align::new(4), owner.loc)?;
+        let start = self.append(section, &table, table.len() as u64, Align::new(4), self.module.symbols[owner].loc)?;
         let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
         for (index, &ty) in types.iter().enumerate().rev() {
             if let Some(ty) = ty {

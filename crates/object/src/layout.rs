@@ -2,14 +2,15 @@
 
 use graver_codegen::{Arch, Chunk, CompiledFunction, RelocTarget};
 use graver_ir::{
-    Align, ComdatId, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap,
-    Structor, SymbolId, SymbolKind, Variable, Visibility,
+    Align, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap, Structor,
+    SymbolId, SymbolKind, Variable, Visibility,
 };
 use object::elf;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::groups::{self, Groups};
 use crate::model::{Definition, Object, Reloc, SectionId, Symbol};
-use crate::sections::Class;
+use crate::sections::{Class, SectionKey};
 use crate::unwind::Frames;
 
 /// The code of each function that the object defines.
@@ -35,7 +36,8 @@ pub enum Form {
     Elf,
     /// Inline assembly stays text where it can, and the assembler makes its other sections.
     Assembly,
-    /// Every function has an unwind table, which walking the stack needs.
+    /// Every function has an unwind table, which walking the stack needs. A declaration never stands for a function of
+    /// the runtime library, since another module may define its name.
     Memory,
 }
 
@@ -50,7 +52,14 @@ pub(crate) struct Layout<'m> {
     pub options: Options,
     pub object: Object<'m>,
     pub shared: [Option<SectionId>; Class::COUNT],
-    pub named: FxHashMap<(Vec<u8>, Option<ComdatId>), SectionId>,
+    pub named: FxHashMap<SectionKey, SectionId>,
+    /// The type and the flags with which each name in `named` first came.
+    pub first_declarations: FxHashMap<Vec<u8>, (elf::SectionType, elf::SectionFlags)>,
+    /// The `.stack_sizes` of each section of code.
+    pub stack_sizes: FxHashMap<SectionId, SectionId>,
+    pub groups: Groups,
+    /// What the statements of inline assembly have defined so far.
+    pub assembly_names: FxHashSet<String>,
     /// The bytes in all sections so far.
     pub contents: u64,
     pub frames: Frames,
@@ -66,13 +75,17 @@ impl<'m> Object<'m> {
         for (id, symbol) in &module.symbols {
             symbols.push(declare(module, id, symbol)?);
         }
-        let (source_name, comdats, module_assembly) = (&*module.source_name, &module.comdats, &*module.assembly);
+        let debug_compression = options.debug_compression;
         let mut layout = Layout {
             module,
             options,
-            object: Object { arch, sections: PrimaryMap::new(), symbols, source_name, comdats, module_assembly },
+            object: Object { arch, sections: PrimaryMap::new(), symbols, module, debug_compression },
             shared: [None; Class::COUNT],
             named: FxHashMap::default(),
+            first_declarations: FxHashMap::default(),
+            stack_sizes: FxHashMap::default(),
+            groups: groups::assign(module, code),
+            assembly_names: FxHashSet::default(),
             contents: 0,
             frames: Frames::default(),
             runtime: Vec::new(),
@@ -152,6 +165,7 @@ impl<'m> Layout<'m> {
                 self.relocate_data(id, reloc)?;
             }
         }
+        self.check_statements(code)?;
         self.place_structors(Class::Constructors, &module.constructors)?;
         self.place_structors(Class::Destructors, &module.destructors)?;
         self.place_frames()?;
@@ -160,10 +174,15 @@ impl<'m> Layout<'m> {
         }
         let mut managed = Vec::new();
         for (id, tables) in code.iter().filter_map(|(id, it)| Some((id, it.as_ref()?.managed.as_deref()?))) {
-            managed.extend(self.place_of(id).map(|(section, offset)| (self.add_temporary(section, offset), tables)));
+            let Some((section, offset)) = self.place_of(id) else { continue };
+            // The tables are in no group, so like LLVM's they can reach a function in one only by its name.
+            let start = if self.groups[id].is_some() { id } else { self.add_temporary(section, offset) };
+            managed.push((start, tables));
         }
         self.place_managed_tables(&managed)?;
+        self.place_notes()?;
         for section in self.object.sections.values_mut() {
+            section.data.sort_by_key(|range| range.start);
             if !section.relocs.is_sorted_by_key(|reloc| reloc.offset) {
                 section.relocs.sort_by_key(|reloc| reloc.offset);
             }
@@ -192,7 +211,7 @@ impl<'m> Layout<'m> {
     fn place_function(&mut self, id: SymbolId, function: &CompiledFunction) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let CompiledFunction { code, constants, .. } = function;
-        let text = self.defining_section(symbol, Class::Text);
+        let text = self.defining_section(id, Class::Text)?;
         // Even a function without instructions has an address of its own.
         let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
         let trap = [self.object.machine().trap_byte];
@@ -210,28 +229,25 @@ impl<'m> Layout<'m> {
             let address = self.object.machine().data_reloc(8, false);
             let has_addresses = constants.relocs.iter().any(|reloc| Some(elf::RelocationType(reloc.kind)) == address);
             let class = if has_addresses { Class::Relocated } else { Class::ReadOnly };
-            let section = self.accompanying_section(symbol, class);
+            let section = self.accompanying_section(id, class);
             let size = constants.bytes.len() as u64;
             let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
             own_constants = self.add_temporary(section, offset);
-            self.relocate_chunk(constants, &[], (section, offset), [own_code, own_constants]);
+            self.relocate_chunk(constants, (section, offset), [own_code, own_constants]);
         }
-        self.relocate_chunk(code, &function.names, (text, start), [own_code, own_constants]);
+        self.relocate_chunk(code, (text, start), [own_code, own_constants]);
+        self.place_statements(id, function, (text, start))?;
+        if self.options.stack_sizes {
+            self.record_stack_size(text, own_code, function)?;
+        }
         self.describe_frame(id, own_code, function)
     }
 
-    fn relocate_chunk(
-        &mut self,
-        chunk: &Chunk,
-        names: &[Box<[u8]>],
-        (section, start): (SectionId, u64),
-        [code, constants]: [SymbolId; 2],
-    ) {
+    fn relocate_chunk(&mut self, chunk: &Chunk, (section, start): (SectionId, u64), [code, constants]: [SymbolId; 2]) {
         for reloc in &chunk.relocs {
             let symbol = match reloc.target {
                 RelocTarget::Symbol(symbol) => symbol,
                 RelocTarget::Runtime(function) => self.runtime_symbol(function),
-                RelocTarget::Named(number) => self.named_symbol(&names[number as usize]),
                 RelocTarget::Code => code,
                 RelocTarget::Constants => constants,
             };
@@ -240,15 +256,32 @@ impl<'m> Layout<'m> {
         }
     }
 
-    fn named_symbol(&mut self, name: &[u8]) -> SymbolId {
-        let symbols = &mut self.object.symbols;
+    fn index_names(&mut self) {
         if self.by_name.is_empty() {
             let live = self.module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead);
-            self.by_name.extend(live.map(|(id, _)| (Box::from(&*symbols[id].name), id)));
+            self.by_name.extend(live.map(|(id, _)| (Box::from(&*self.object.symbols[id].name), id)));
         }
-        let known = self.runtime.iter().find(|(function, _)| function.name().as_bytes() == name);
-        let new = || known.map_or_else(|| symbols.push(Symbol::undefined(name.to_vec())), |known| known.1);
-        *self.by_name.entry(name.into()).or_insert_with(new)
+    }
+
+    /// Whether the module, or inline assembly that has been placed, uses a name.
+    pub fn has_symbol(&mut self, name: &[u8]) -> bool {
+        self.index_names();
+        self.by_name.contains_key(name)
+    }
+
+    /// The symbol that inline assembly means by a name.
+    pub fn named_symbol(&mut self, name: &[u8]) -> SymbolId {
+        self.index_names();
+        if let Some(&known) = self.by_name.get(name) {
+            return known;
+        }
+        let runtime = self.runtime.iter().find(|(function, _)| function.name().as_bytes() == name);
+        let symbol = match runtime {
+            Some(&(_, symbol)) if self.options.form != Form::Memory => symbol,
+            _ => self.object.symbols.push(Symbol::undefined(name.to_vec())),
+        };
+        self.by_name.insert(name.into(), symbol);
+        symbol
     }
 
     fn runtime_symbol(&mut self, function: RuntimeFn) -> SymbolId {
@@ -256,12 +289,15 @@ impl<'m> Layout<'m> {
             return symbol;
         }
         let name = function.name().as_bytes();
+        let takes_declarations = self.options.form != Form::Memory;
         // A local function of that name is the program's own business, and may do anything.
         let own = self.module.symbols.iter().find(|(_, s)| *s.name == *name && !s.is_dead && !s.linkage.is_local());
-        let spelled_out =
-            self.by_name.get(name).copied().filter(|&id| self.object.symbols[id].binding != elf::STB_LOCAL);
-        let symbol =
-            own.map(|(id, _)| id).or(spelled_out).unwrap_or_else(|| self.object.symbols.push(Symbol::undefined(name)));
+        let spelled_out = self.by_name.get(name).filter(|&&id| !self.object.symbols[id].is_local());
+        let symbol = match (own, spelled_out) {
+            (Some((id, own)), _) if own.is_defined() || takes_declarations => id,
+            (_, Some(&id)) if takes_declarations => id,
+            _ => self.object.symbols.push(Symbol { is_runtime: true, ..Symbol::undefined(name) }),
+        };
         self.runtime.push((function, symbol));
         symbol
     }
@@ -278,8 +314,9 @@ impl<'m> Layout<'m> {
             && symbol.linkage.is_local()
             && !symbol.is_retained
             && symbol.section.is_none()
-            && symbol.comdat.is_none();
-        let section = self.defining_section(symbol, Class::of_variable(variable, align, may_merge));
+            && self.groups[id].is_none();
+        let class = Class::of_variable(variable, align, may_merge, self.options.zeros_in_data);
+        let section = self.defining_section(id, class)?;
         let bytes = variable.init.as_ref().map_or(&[][..], |data| &data.bytes);
         let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
         self.define(id, Definition::At(section, offset), variable.size);
@@ -369,9 +406,8 @@ impl<'m> Layout<'m> {
         if let Some(&slot) = self.slots.get(&symbol) {
             return Ok(slot);
         }
-        let section = self.accompanying_section(&self.module.symbols[symbol], Class::Relocated);
         // Other groups may use the slot, so it must outlive the symbol's own.
-        self.object.sections[section].comdat = None;
+        let section = self.section_beside(symbol, Class::Relocated, None);
         let offset = self.append_address(section, symbol)?;
         let slot = self.add_temporary(section, offset);
         self.slots.insert(symbol, slot);
@@ -379,7 +415,7 @@ impl<'m> Layout<'m> {
     }
 }
 
-fn data_relocs(symbol: &graver_ir::Symbol) -> &[DataReloc] {
+pub(crate) fn data_relocs(symbol: &graver_ir::Symbol) -> &[DataReloc] {
     symbol.as_variable().and_then(|variable| variable.init.as_ref()).map_or(&[], |data| &data.relocs)
 }
 

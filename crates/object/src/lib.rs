@@ -4,14 +4,18 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod assembly;
+mod compression;
 mod dwarf;
 mod elf_file;
 mod exceptions;
+mod groups;
 mod layout;
 mod machine;
 mod model;
+mod notes;
 mod sections;
 mod stack_maps;
+mod statements;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};

@@ -1,6 +1,7 @@
 //! All that differs between the architectures.
 
 use graver_codegen::Arch;
+use graver_ir::Protections;
 use object::elf::{self, RelocationType};
 
 pub(crate) struct Machine {
@@ -10,14 +11,17 @@ pub(crate) struct Machine {
     relative: [Option<RelocationType>; 4],
     /// Four bytes: the distance to a function, or to a stub that jumps to it.
     pub relative_function: RelocationType,
-    /// The relocations that go through the global offset table.
-    pub table_relocs: &'static [RelocationType],
+    /// The relocations of instructions that need only their symbol's address, not its slot in a table or its size.
+    direct_relocs: &'static [RelocationType],
+    /// The property in `.note.gnu.property` that claims protections, and the bit of each.
+    pub feature_property: u32,
+    pub feature_bits: &'static [(Protections, u32)],
     /// Eight bytes: the offset of a variable in its thread's block, if linkers resolve that for a debugger.
     pub thread_offset: Option<RelocationType>,
     /// Fills the gaps between functions.
     pub trap_byte: u8,
-    /// The name of a symbol that says that instructions follow.
-    pub code_marker: Option<&'static [u8]>,
+    /// The symbols `$x` and `$d` tell instructions from data.
+    pub has_mapping_symbols: bool,
     pub instruction_align: u8,
     /// DWARF register numbers.
     pub stack_pointer: u16,
@@ -31,10 +35,12 @@ static X86_64: Machine = Machine {
     absolute: [Some(elf::R_X86_64_8), Some(elf::R_X86_64_16), Some(elf::R_X86_64_32), Some(elf::R_X86_64_64)],
     relative: [Some(elf::R_X86_64_PC8), Some(elf::R_X86_64_PC16), Some(elf::R_X86_64_PC32), Some(elf::R_X86_64_PC64)],
     relative_function: elf::R_X86_64_PLT32,
-    table_relocs: &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_GOTPCRELX, elf::R_X86_64_REX_GOTPCRELX],
+    direct_relocs: &[elf::R_X86_64_32S],
+    feature_property: 0xc000_0002, // GNU_PROPERTY_X86_FEATURE_1_AND
+    feature_bits: &[(Protections::BRANCH_TARGETS, 1), (Protections::SHADOW_STACK, 2)],
     thread_offset: Some(elf::R_X86_64_DTPOFF64),
     trap_byte: 0xcc,
-    code_marker: None,
+    has_mapping_symbols: false,
     instruction_align: 1,
     stack_pointer: 7,
     return_address: 16,
@@ -45,11 +51,27 @@ static AARCH64: Machine = Machine {
     number: elf::EM_AARCH64,
     absolute: [None, Some(elf::R_AARCH64_ABS16), Some(elf::R_AARCH64_ABS32), Some(elf::R_AARCH64_ABS64)],
     relative: [None, Some(elf::R_AARCH64_PREL16), Some(elf::R_AARCH64_PREL32), Some(elf::R_AARCH64_PREL64)],
-    relative_function: RelocationType(314), // R_AARCH64_PLT32
-    table_relocs: &[elf::R_AARCH64_ADR_GOT_PAGE, elf::R_AARCH64_LD64_GOT_LO12_NC, elf::R_AARCH64_GOT_LD_PREL19],
+    relative_function: elf::R_AARCH64_PLT32,
+    direct_relocs: &[
+        elf::R_AARCH64_CALL26,
+        elf::R_AARCH64_JUMP26,
+        elf::R_AARCH64_ADR_PREL_PG_HI21,
+        elf::R_AARCH64_ADD_ABS_LO12_NC,
+        elf::R_AARCH64_LDST8_ABS_LO12_NC,
+        elf::R_AARCH64_LDST16_ABS_LO12_NC,
+        elf::R_AARCH64_LDST32_ABS_LO12_NC,
+        elf::R_AARCH64_LDST64_ABS_LO12_NC,
+        elf::R_AARCH64_LDST128_ABS_LO12_NC,
+        elf::R_AARCH64_ADR_PREL_LO21,
+        elf::R_AARCH64_LD_PREL_LO19,
+        elf::R_AARCH64_CONDBR19,
+        elf::R_AARCH64_TSTBR14,
+    ],
+    feature_property: 0xc000_0000, // GNU_PROPERTY_AARCH64_FEATURE_1_AND
+    feature_bits: &[(Protections::BRANCH_TARGETS, 1), (Protections::SIGNED_RETURNS, 2), (Protections::SHADOW_STACK, 4)],
     thread_offset: None,
     trap_byte: 0,
-    code_marker: Some(b"$x"),
+    has_mapping_symbols: true,
     instruction_align: 4,
     stack_pointer: 31,
     return_address: 30,
@@ -70,8 +92,13 @@ impl Machine {
         *kinds.get(size.trailing_zeros() as usize).filter(|_| size.is_power_of_two())?
     }
 
-    pub fn reloc_name(&self, kind: RelocationType) -> &'static str {
-        elf::machine_names(self.number).r.name(kind).expect("code generators use only relocations that ELF names")
+    pub fn reloc_name(&self, kind: RelocationType) -> Option<&'static str> {
+        elf::machine_names(self.number).r.name(kind)
+    }
+
+    /// Whether any symbol at the same place would do for a relocation.
+    pub fn needs_only_address(&self, kind: RelocationType) -> bool {
+        kind == self.relative_function || self.direct_relocs.contains(&kind) || self.describe_data_reloc(kind).is_some()
     }
 
     /// The inverse of [`Machine::data_reloc`].

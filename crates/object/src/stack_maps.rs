@@ -52,7 +52,7 @@ impl Layout<'_> {
 
     fn place_table(&mut self, name: &[u8], table: Table) -> Result<(), Diagnostic> {
         // Writable, so that the addresses can be relocated in a position-independent program.
-        let section = self.named_section(name.into(), elf::SHF_ALLOC | elf::SHF_WRITE, None);
+        let section = self.named_section(name, elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE, None);
         let start = self.append(section, &table.bytes, table.bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
         let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
         for (offset, symbol) in table.addresses {

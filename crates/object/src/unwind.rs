@@ -1,14 +1,14 @@
-//! `.eh_frame`: how to find each function's caller, from any instruction.
+//! `.eh_frame` and `.debug_frame`: how to find each function's caller, from any instruction.
 
 use gimli::write::{
-    Address, CallFrameInstruction, CieId, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry,
-    FrameTable, RelocateWriter, Relocation, RelocationTarget,
+    Address, CallFrameInstruction, CieId, CommonInformationEntry, DebugFrame, EhFrame, EndianVec,
+    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
 };
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
 use graver_codegen::{CompiledFunction, UnwindStep};
-use graver_ir::{Align, Diagnostic, Loc, SymbolId};
+use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
 
-use crate::layout::Layout;
+use crate::layout::{Form, Layout};
 use crate::model::Reloc;
 use crate::sections::Class;
 
@@ -17,11 +17,37 @@ const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4
 /// The same, to a slot that holds the pointer.
 pub(crate) const INDIRECT: DwEhPe = DwEhPe(RELATIVE.0 | gimli::DW_EH_PE_indirect.0);
 
+/// The personalities that are known to do nothing for a frame without landing pads.
+const IDLE_PERSONALITIES: [&str; 5] = [
+    "__gxx_personality_v0",
+    "__gcc_personality_v0",
+    "rust_eh_personality",
+    "__objc_personality_v0",
+    "__gnat_eh_personality",
+];
+
 #[derive(Default)]
 pub(crate) struct Frames {
-    table: FrameTable,
-    /// The common entry of the last function, and its personality.
-    last_common: Option<(Option<SymbolId>, CieId)>,
+    /// For the unwinder, and so for debuggers too.
+    loaded: FrameTable,
+    /// For debuggers alone.
+    unloaded: FrameTable,
+    /// The common entry of the last function.
+    last_common: Option<(Common, CieId)>,
+}
+
+/// What the functions that share a common entry agree on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Common {
+    is_loaded: bool,
+    personality: Option<SymbolId>,
+    signs_with_key_b: bool,
+}
+
+impl Frames {
+    fn table(&mut self, common: Common) -> &mut FrameTable {
+        if common.is_loaded { &mut self.loaded } else { &mut self.unloaded }
+    }
 }
 
 /// A section that gimli writes, with the relocations that it asks for.
@@ -66,13 +92,27 @@ impl Layout<'_> {
         function: &CompiledFunction,
     ) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
+        let declaration = symbol.as_function().expect("only functions have code");
+        let is_loaded = self.options.form == Form::Memory
+            || !declaration.attrs.contains(FnAttrs::NO_UNWIND_TABLE | FnAttrs::NO_UNWIND)
+            || declaration.personality.is_some();
+        if !is_loaded && self.module.debug.is_none() {
+            return Ok(());
+        }
+        if !function.handlers.is_empty() && declaration.personality.is_none() {
+            return Err(Diagnostic::new(symbol.loc, "a landing pad needs a personality"));
+        }
+        let is_idle = |personality: SymbolId| {
+            let personality = &self.module.symbols[personality];
+            personality.is_dead || IDLE_PERSONALITIES.iter().any(|name| name.as_bytes() == &*personality.name)
+        };
+        let personality = declaration.personality.filter(|&it| !function.handlers.is_empty() || !is_idle(it));
+        let signs_with_key_b = declaration.attrs.contains(FnAttrs::SIGN_RETURN | FnAttrs::SIGN_WITH_KEY_B);
+        let common = Common { is_loaded, personality, signs_with_key_b };
+
         let mut entry = FrameDescriptionEntry::new(address(start), self.object.symbols[id].size as u32);
-        let mut personality = None;
-        if !function.handlers.is_empty() {
-            let declared = symbol.as_function().and_then(|function| function.personality);
-            personality =
-                Some(declared.ok_or_else(|| Diagnostic::new(symbol.loc, "a landing pad needs a personality"))?);
-            entry.lsda = Some(address(self.place_exception_table(symbol, function)?));
+        if personality.is_some() {
+            entry.lsda = Some(address(self.place_exception_table(id, function)?));
         }
         let mut base = Some(self.object.machine().stack_pointer);
         for &(at, step) in &function.unwind {
@@ -92,47 +132,72 @@ impl Layout<'_> {
             };
             entry.add_instruction(at, instruction);
         }
-        let common = self.common_entry(personality)?;
-        self.frames.table.add_fde(common, entry);
+        let common_entry = self.common_entry(common)?;
+        self.frames.table(common).add_fde(common_entry, entry);
         Ok(())
     }
 
-    fn common_entry(&mut self, personality: Option<SymbolId>) -> Result<CieId, Diagnostic> {
-        if let Some((_, id)) = self.frames.last_common.filter(|&(last, _)| last == personality) {
+    fn common_entry(&mut self, common: Common) -> Result<CieId, Diagnostic> {
+        if let Some((_, id)) = self.frames.last_common.filter(|&(last, _)| last == common) {
             return Ok(id);
         }
         let machine = self.object.machine();
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
         let return_address = Register(machine.return_address);
         let mut entry = CommonInformationEntry::new(encoding, machine.instruction_align, -8, return_address);
-        entry.fde_address_encoding = RELATIVE;
+        if common.is_loaded {
+            entry.fde_address_encoding = RELATIVE;
+            // See `mark_key_b`.
+            entry.signal_trampoline = common.signs_with_key_b;
+        }
         entry.add_instruction(CallFrameInstruction::Cfa(Register(machine.stack_pointer), machine.pushed_by_call));
         if machine.pushed_by_call != 0 {
             entry.add_instruction(CallFrameInstruction::Offset(return_address, -machine.pushed_by_call));
         }
-        if let Some(personality) = personality {
+        if let Some(personality) = common.personality {
             entry.personality = Some((INDIRECT, address(self.slot_for(personality)?)));
             entry.lsda_encoding = Some(RELATIVE);
         }
-        let id = self.frames.table.add_cie(entry);
-        self.frames.last_common = Some((personality, id));
+        let id = self.frames.table(common).add_cie(entry);
+        self.frames.last_common = Some((common, id));
         Ok(id)
     }
 
     pub fn place_frames(&mut self) -> Result<(), Diagnostic> {
-        if self.frames.table.fde_count() == 0 {
+        if self.frames.unloaded.fde_count() > 0 {
+            let mut draft = DebugFrame(Draft::default());
+            self.frames.unloaded.write_debug_frame(&mut draft).expect("unwind steps are aligned and in order");
+            self.place_drafts(&[(gimli::SectionId::DebugFrame, &draft.0)])?;
+        }
+        if self.frames.loaded.fde_count() == 0 {
             return Ok(());
         }
         let mut draft = EhFrame(Draft::default());
-        self.frames.table.write_eh_frame(&mut draft).expect("unwind steps are aligned and in order");
+        self.frames.loaded.write_eh_frame(&mut draft).expect("unwind steps are aligned and in order");
         let Draft { bytes, relocs } = draft.0;
+        let mut bytes = bytes.into_vec();
+        mark_key_b(&mut bytes);
         let section = self.shared_section(Class::Unwind);
-        self.append(section, bytes.slice(), bytes.slice().len() as u64, Align::new(8), Loc::UNKNOWN)?;
+        self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
         let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
         self.object.sections[section].relocs.extend(relocs.iter().map(|reloc| {
             let RelocationTarget::Symbol(symbol) = reloc.target else { unreachable!("frames refer only to symbols") };
             Reloc { offset: reloc.offset as u32, kind, symbol: SymbolId::from_u32(symbol as u32), addend: reloc.addend }
         }));
         Ok(())
+    }
+}
+
+/// gimli can't write the augmentation `B`. It writes `S`, which likewise has no data, and this changes the letter.
+fn mark_key_b(mut table: &mut [u8]) {
+    while let Some((&mut length, rest)) = table.split_first_chunk_mut() {
+        let (entry, rest) = rest.split_at_mut(u32::from_le_bytes(length) as usize);
+        // A common entry starts with a zero, its version and its augmentation.
+        if let [0, 0, 0, 0, _, augmentation @ ..] = entry
+            && let Some(letter) = augmentation.iter_mut().take_while(|letter| **letter != 0).find(|it| **it == b'S')
+        {
+            *letter = b'B';
+        }
+        table = rest;
     }
 }

@@ -8,7 +8,7 @@ mod select;
 
 use std::sync::Arc;
 
-use graver_codegen::inline_asm::{Piece, pieces, symbol_name};
+use graver_codegen::inline_asm::{Piece, pieces};
 use graver_codegen::{Assembler, Location};
 use graver_ir::{InlineAsm, Loc, SymbolId};
 
@@ -27,6 +27,8 @@ pub struct Statement {
     ties: Vec<(usize, usize)>,
     /// Each operand that receives a condition.
     flags: Vec<(usize, Cond)>,
+    /// What the text calls each argument that is a symbol, by the argument's number.
+    symbol_names: Vec<String>,
 }
 
 /// What the template prints for one of its operands. Indices count the instruction's operands.
@@ -55,7 +57,7 @@ impl Argument {
         }
     }
 
-    fn text(self, modifier: Option<u8>, at: &[Location]) -> String {
+    fn text(self, modifier: Option<u8>, at: &[Location], symbol_name: &str) -> String {
         let letter = modifier.map(char::from);
         match (self, letter) {
             (Argument::Memory(index), _) | (Argument::General(index), Some('a')) => {
@@ -68,8 +70,8 @@ impl Argument {
             (Argument::Zero, _) | (Argument::Number(0), Some('w' | 'x')) => format!("{}zr", letter.unwrap_or('x')),
             (Argument::Number(value), Some('n')) => value.wrapping_neg().to_string(),
             (Argument::Number(value), _) => value.to_string(),
-            (Argument::Symbol(symbol, 0), _) => symbol_name(symbol),
-            (Argument::Symbol(symbol, offset), _) => format!("{}{offset:+}", symbol_name(symbol)),
+            (Argument::Symbol(_, 0), _) => symbol_name.into(),
+            (Argument::Symbol(_, offset), _) => format!("{symbol_name}{offset:+}"),
         }
     }
 }
@@ -82,7 +84,9 @@ impl Statement {
             match piece {
                 Piece::Text(own) => text.extend_from_slice(own),
                 Piece::Comment => text.extend(COMMENT.bytes()),
-                Piece::Operand { number, modifier } => text.extend(self.arguments[number].text(modifier, at).bytes()),
+                Piece::Operand { number, modifier } => {
+                    text.extend(self.arguments[number].text(modifier, at, &self.symbol_names[number]).bytes());
+                }
             }
         }
         asm.text(text, COMMENT, loc);

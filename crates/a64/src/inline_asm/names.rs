@@ -25,6 +25,13 @@ pub fn is_never_live(name: &str) -> bool {
         || name.strip_prefix('p').is_some_and(|digits| digits.parse::<u8>().is_ok())
 }
 
+/// Whether the assembler might read a name as a register.
+pub fn is_keyword(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let stem = name.split('.').next().unwrap_or_default();
+    register(stem).is_some() || is_never_live(stem) || matches!(stem, "xzr" | "wzr" | "ip0" | "ip1" | "za")
+}
+
 pub fn condition(name: &str) -> Option<Cond> {
     const NAMES: [&str; 14] = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
     match name {

@@ -1,6 +1,6 @@
 //! Chooses among each operand's constraints, and tells the allocator.
 
-use graver_codegen::inline_asm::{Constraints, Piece, Request, pieces};
+use graver_codegen::inline_asm::{Constraints, Piece, Request, pieces, symbol_name};
 use graver_codegen::{Class, Operand, Reg, RegSet, Tie, Traits, VReg, representation};
 use graver_ir::{Diagnostic, Type, Value};
 
@@ -59,9 +59,21 @@ impl Lowering<'_, '_> {
             };
         }
         let (requests, choices, clobbers) = outcome.map_err(refusal)?;
-        let mut statement = Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), flags: Vec::new() };
+        let mut statement = Statement {
+            asm: asm.clone(),
+            arguments: Vec::new(),
+            ties: Vec::new(),
+            flags: Vec::new(),
+            symbol_names: Vec::new(),
+        };
         self.statement(&mut statement, &requests, &choices, clobbers);
         statement.check(&template).map_err(refusal)?;
+        for argument in &statement.arguments {
+            statement.symbol_names.push(match *argument {
+                Argument::Symbol(symbol, _) => symbol_name(self.s.module, symbol, names::is_keyword),
+                _ => String::new(),
+            });
+        }
         self.own.statements.push(statement);
         Ok(())
     }
@@ -72,6 +84,9 @@ impl Lowering<'_, '_> {
         let (mut choices, mut fixed) = (Vec::new(), [RegSet::EMPTY; 2]);
         for request in requests {
             let ty = request.ty;
+            if request.is_indirect && self.f.ty(request.value) != Type::PTR {
+                return Err(request.refusal(self.f));
+            }
             let choice = match request.tied.filter(|_| !request.is_output) {
                 Some(output) => Some(choices[output]).filter(|choice| matches!(choice, Choice::Register(..))),
                 None => {

@@ -103,7 +103,7 @@ impl<'a> Constraints<'a> {
                     output.ty = ty;
                 }
             }
-            (!is_indirect || f.ty(value) == Type::PTR).then_some(())?;
+            (!is_indirect || f.ty(value).is_ptr() && !f.ty(value).is_vector()).then_some(())?;
             operands.push(Request { value, ty, is_output, is_indirect, is_early: has('&'), tied, codes });
         }
         (args.next().is_none() && results.next().is_none()).then_some(Constraints { operands, clobbers })

@@ -2,40 +2,98 @@
 //!
 //! graver has no assembler for text. A target turns a statement's `constraints` into operands for the allocator, and
 //! afterwards fills in its `template`. The text waits in the [`Assembler`](crate::Assembler) as a piece of unknown size,
-//! and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths.
+//! and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths. Each comes back
+//! in [`Part`]s: one for its place in the function, and one for each other section or subsection that it adds to.
 
 mod constraints;
+mod lexer;
+mod source;
 mod template;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId};
+use graver_ir::{Align, Diagnostic, EntityRef, Linkage, Loc, Module, SymbolId, Visibility};
 
 pub use self::constraints::{Constraints, Request, Tied};
+pub use self::lexer::{LineKind, lines};
+pub use self::source::{Source, X86_64_MODES, macros_defined_by, macros_left_by, with_gnu_syntax};
 pub use self::template::{Piece, UNIQUE, alignment_only, pieces};
-use crate::{Chunk, Reloc, RelocTarget};
 
-const SYMBOL_PREFIX: &str = "graver.symbol.";
+/// With a symbol's number after it, this stands for a symbol whose own name won't do.
+const PLACEHOLDER_PREFIX: &str = "graver.symbol.";
 
-/// Machine code for one text.
-#[derive(Default, Debug)]
+/// A statement in a compiled function.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// Where its first part is in the code. The code has that part's bytes, but not its relocations.
+    pub offset: u32,
+    pub loc: Loc,
+    pub assembled: Arc<Assembled>,
+}
+
+/// All that the assembler makes of one text.
+#[derive(Debug)]
 pub struct Assembled {
-    pub code: Chunk,
-    /// What [`RelocTarget::Named`] stands for in `code`.
-    pub names: Vec<Box<[u8]>>,
+    pub source: Source,
+    /// The first, and only that, is [`Home::InLine`].
+    pub parts: Vec<Part>,
+}
+
+#[derive(Default, Debug)]
+pub struct Part {
+    pub home: Home,
+    /// Empty if the section has no contents, only a size.
+    pub bytes: Vec<u8>,
+    pub size: u64,
+    pub align: Align,
+    pub relocs: Vec<PartReloc>,
+    /// What is not instructions, on a target whose objects say so.
+    pub data: Vec<Range<u64>>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Home {
+    #[default]
+    InLine,
+    /// After the function, in its section.
+    Subsection(u32),
+    /// With its ELF type and flags.
+    Section { name: Box<[u8]>, kind: u32, flags: u64 },
+}
+
+/// A relocation, with the meaning that ELF gives its kind and its addend.
+#[derive(Debug)]
+pub struct PartReloc {
+    pub offset: u32,
+    pub kind: u32,
+    pub target: Referent,
+    pub addend: i64,
+}
+
+#[derive(Debug)]
+pub enum Referent {
+    Symbol(SymbolId),
+    /// The module's own symbol of that name, if it has one.
+    Named {
+        name: Box<[u8]>,
+        is_thread_local: bool,
+    },
+    /// A place in one of the statement's parts.
+    Place {
+        part: usize,
+        offset: u64,
+    },
 }
 
 impl Assembled {
-    /// Its relocations in a function that has so many bytes and names before it.
-    pub(crate) fn relocs_at(&self, bytes: u32, names: u32) -> impl Iterator<Item = Reloc> {
-        self.code.relocs.iter().map(move |&reloc| {
-            let (target, addend) = match reloc.target {
-                RelocTarget::Named(number) => (RelocTarget::Named(names + number), reloc.addend),
-                RelocTarget::Code => (RelocTarget::Code, reloc.addend + i64::from(bytes)),
-                target => (target, reloc.addend),
-            };
-            Reloc { offset: bytes + reloc.offset, target, addend, ..reloc }
-        })
+    /// For a text that makes no bytes.
+    pub(crate) fn empty(text: Vec<u8>) -> Assembled {
+        Assembled { source: Source { text, ..Source::default() }, parts: vec![Part::default()] }
+    }
+
+    pub fn in_line(&self) -> &Part {
+        &self.parts[0]
     }
 }
 
@@ -44,13 +102,34 @@ pub trait TextAssembler: std::fmt::Debug + Send + Sync {
     fn assemble(&self, texts: &[(Vec<u8>, Loc)]) -> Result<Vec<Arc<Assembled>>, Diagnostic>;
 }
 
-/// What a text calls a symbol. Its own name might read as a register or an expression.
-pub fn symbol_name(symbol: SymbolId) -> String {
-    format!("{SYMBOL_PREFIX}{}", symbol.index())
+/// What a text calls a symbol: its own name, unless that might read as something else or bind elsewhere.
+pub fn symbol_name(module: &Module, id: SymbolId, is_keyword: impl Fn(&str) -> bool) -> String {
+    let symbol = &module.symbols[id];
+    let is_plain = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'))
+            && !name.starts_with(PLACEHOLDER_PREFIX)
+            && !is_keyword(name)
+    };
+    let is_exported = symbol.linkage == Linkage::External && symbol.visibility == Visibility::Default;
+    let needs_local_alias = is_exported && symbol.is_dso_local && symbol.is_defined() && !module.is_executable;
+    match str::from_utf8(&symbol.name).ok().filter(is_plain) {
+        Some(name) if symbol.linkage != Linkage::Private && !needs_local_alias => name.into(),
+        _ => format!("{PLACEHOLDER_PREFIX}{}", id.index()),
+    }
 }
 
-/// The inverse of [`symbol_name`].
-pub fn named_symbol(name: &[u8]) -> Option<SymbolId> {
-    let number: u32 = str::from_utf8(name).ok()?.strip_prefix(SYMBOL_PREFIX)?.parse().ok()?;
+/// The symbol that a placeholder from [`symbol_name`] stands for.
+pub fn placeholder_symbol(name: &[u8]) -> Option<SymbolId> {
+    let number: u32 = str::from_utf8(name).ok()?.strip_prefix(PLACEHOLDER_PREFIX)?.parse().ok()?;
     (number < u32::MAX).then(|| SymbolId::from_u32(number))
+}
+
+/// The placeholders in a text.
+pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, SymbolId)> {
+    text.match_indices(PLACEHOLDER_PREFIX).filter_map(|(start, prefix)| {
+        let digits = text[start + prefix.len()..].bytes().take_while(u8::is_ascii_digit).count();
+        let range = start..start + prefix.len() + digits;
+        Some((range.clone(), placeholder_symbol(text[range].as_bytes())?))
+    })
 }

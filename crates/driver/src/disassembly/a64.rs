@@ -39,6 +39,9 @@ fn with_operand(text: &str, operand: &str) -> String {
 impl Disassembler for A64Disassembler {
     fn decode(&mut self, code: &[u8], offset: usize, relocs: &[Reloc], names: &dyn Names) -> Instruction {
         let bytes = &code[offset..code.len().min(offset + 4)];
+        if let Some(name) = bytes.try_into().ok().and_then(|bytes| hint(u32::from_le_bytes(bytes))) {
+            return Instruction { length: 4, text: name.into(), is_exact: true, target: None };
+        }
         let (Ok(decoded), Ok(word)) =
             (InstDecoder::default().decode(&mut U8Reader::new(bytes)), bytes.try_into().map(u32::from_le_bytes))
         else {
@@ -67,6 +70,25 @@ impl Disassembler for A64Disassembler {
         let text = text.split_once(' ').map_or(text.clone(), |(mnemonic, operands)| format!("{mnemonic:7} {operands}"));
         Instruction { length: 4, text, is_exact, target }
     }
+}
+
+/// The instructions that protect control flow. Older processors ignore them, so assemblers take them unasked.
+fn hint(word: u32) -> Option<&'static str> {
+    if word & 0xffff_f01f != 0xd503_201f {
+        return None;
+    }
+    Some(match word >> 5 & 0x7f {
+        12 => "autia1716",
+        14 => "autib1716",
+        25 => "paciasp",
+        27 => "pacibsp",
+        29 => "autiasp",
+        31 => "autibsp",
+        34 => "bti     c",
+        36 => "bti     j",
+        38 => "bti     jc",
+        _ => return None,
+    })
 }
 
 /// Corrects the decoder's spelling.

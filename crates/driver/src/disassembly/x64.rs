@@ -85,7 +85,7 @@ fn is_shortest(
     fields: &ConstantOffsets,
     is_relocated: bool,
 ) -> bool {
-    let prefixes = bytes.iter().take_while(|byte| matches!(byte, 0x66 | 0xf0 | 0xf2 | 0xf3 | 0x64)).count();
+    let prefixes = bytes.iter().take_while(|byte| matches!(byte, 0x66 | 0xf0 | 0xf2 | 0xf3 | 0x64 | 0x65)).count();
     let has_idle_prefix = bytes[..prefixes].windows(2).any(|pair| pair[0] == pair[1])
         || prefixes > 0 && instruction.mnemonic() == Mnemonic::Call
         || matches!(bytes.get(prefixes), Some(0x26 | 0x2e | 0x36 | 0x3e));

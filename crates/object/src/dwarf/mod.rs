@@ -32,7 +32,12 @@ impl Layout<'_> {
         let mut sections = Sections::new(Draft::default());
         let refuse = |error| Diagnostic::new(Loc::UNKNOWN, format!("cannot write the debug information: {error}"));
         unit.dwarf.write(&mut sections).map_err(refuse)?;
-        self.place_drafts(&sections)
+        let mut drafts = Vec::new();
+        sections.for_each(|id, draft| {
+            drafts.push((id, draft));
+            Ok::<(), Diagnostic>(())
+        })?;
+        self.place_drafts(&drafts)
     }
 
     fn describe_functions(&mut self, unit: &mut Unit, code: &Code) {
@@ -65,23 +70,19 @@ impl Layout<'_> {
         }
     }
 
-    fn place_drafts(&mut self, drafts: &Sections<Draft>) -> Result<(), Diagnostic> {
+    pub fn place_drafts(&mut self, drafts: &[(gimli::SectionId, &Draft)]) -> Result<(), Diagnostic> {
         let mut placed = FxHashMap::default();
-        drafts.for_each(|id, draft| {
+        for &(id, draft) in drafts.iter().filter(|(_, draft)| !draft.bytes.slice().is_empty()) {
+            let is_strings = matches!(id, gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr);
+            let flags = if is_strings { elf::SHF_MERGE | elf::SHF_STRINGS } else { elf::SectionFlags(0) };
+            let align = if id == gimli::SectionId::DebugFrame { Align::new(8) } else { Align::BYTE };
+            let section = self.add_section(id.name().into(), elf::SHT_PROGBITS, flags, None);
             let bytes = draft.bytes.slice();
-            if !bytes.is_empty() {
-                let flags = match id {
-                    gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr => elf::SHF_MERGE | elf::SHF_STRINGS,
-                    _ => elf::SectionFlags(0),
-                };
-                let section = self.add_section(id.name().into(), elf::SHT_PROGBITS, flags, None);
-                self.append(section, bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
-                placed.insert(id, section);
-            }
-            Ok(())
-        })?;
+            self.append(section, bytes, bytes.len() as u64, align, Loc::UNKNOWN)?;
+            placed.insert(id, section);
+        }
         let machine = self.object.machine();
-        drafts.for_each(|id, draft| {
+        for (id, draft) in drafts {
             for reloc in &draft.relocs {
                 let symbol = match reloc.target {
                     RelocationTarget::Symbol(symbol) => SymbolId::from_u32(symbol as u32),
@@ -91,10 +92,11 @@ impl Layout<'_> {
                     elf::STT_TLS => machine.thread_offset,
                     _ => machine.data_reloc(reloc.size, false),
                 };
-                let (offset, kind) = (reloc.offset as u32, kind.expect("addresses and offsets can be relocated"));
-                self.object.sections[placed[&id]].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
+                let kind = kind.expect("addresses and offsets can be relocated");
+                let reloc = Reloc { offset: reloc.offset as u32, kind, symbol, addend: reloc.addend };
+                self.object.sections[placed[id]].relocs.push(reloc);
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,9 @@ use graver_codegen::{Class, Reg};
 
 use crate::registers::*;
 
+/// In an instruction, the number of `k0` means no mask.
+const WRITE_MASKS: [Reg; 7] = [mask(1), mask(2), mask(3), mask(4), mask(5), mask(6), mask(7)];
+
 /// For 1, 2, 4 and 8 bytes.
 fn general(reg: Reg) -> [String; 4] {
     match ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"].get(usize::from(reg.0)) {
@@ -63,7 +66,19 @@ pub fn x87_register(name: &str) -> Option<u8> {
 /// Whether this is state in which graver keeps nothing from one instruction to the next.
 pub fn is_never_live(name: &str) -> bool {
     let others = ["memory", "cc", "dirflag", "fpsr", "fpcr", "fpcw", "fpsw", "flags", "eflags", "mxcsr", "redzone"];
-    others.contains(&name) || name.starts_with("mm") || name.starts_with("tmm")
+    let is_numbered = |prefix| name.strip_prefix(prefix).is_some_and(|digits| digits.parse::<u8>().is_ok());
+    others.contains(&name) || is_numbered("mm") || is_numbered("tmm")
+}
+
+/// Whether Intel's syntax might read a name as a register, a size or an operator.
+pub fn is_intel_keyword(name: &str) -> bool {
+    const WORDS: &str = "and byte cs ds dword eip eiz eq es far flat fs fword ge gs gt le lt mmword mod ne near not \
+        offset or oword ptr qword rip riz shl short shr ss st tbyte word xmmword xor ymmword zmmword";
+    const FILES: [&str; 7] = ["bnd", "cr", "db", "dr", "mm", "tmm", "tr"];
+    let name = name.to_ascii_lowercase();
+    register(&name).is_some()
+        || WORDS.split_ascii_whitespace().any(|word| word == name)
+        || FILES.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
 /// What one constraint code allows.
@@ -71,9 +86,13 @@ pub fn is_never_live(name: &str) -> bool {
 pub enum Code<'a> {
     /// An integer from the first to the second, signed or unsigned.
     Number(i64, i64),
+    /// 0xff, 0xffff or 0xffffffff.
+    LowBytes,
     /// A symbol, or with `true` any integer too.
     Symbolic(bool),
     Memory,
+    /// The value is an address, and is printed as the memory there.
+    Address,
     Any(Class),
     OneOf(&'static [Reg]),
     Exactly(Reg),
@@ -93,9 +112,11 @@ pub fn code(text: &str) -> Option<Code<'_>> {
         return x87_register(&name).map(|depth| Code::X87(Some(depth))).or_else(|| register(&name).map(Code::Exactly));
     }
     Some(match text {
-        "r" | "q" | "l" | "p" => Code::Any(Class::General),
+        "p" => Code::Address,
+        "r" | "q" | "l" => Code::Any(Class::General),
         "x" | "v" | "Yi" | "Yt" | "Y2" => Code::Any(Class::Vector),
-        "k" | "Yk" => Code::Any(Class::Mask),
+        "k" => Code::Any(Class::Mask),
+        "Yk" => Code::OneOf(&WRITE_MASKS),
         "Q" => Code::OneOf(&[RAX, RCX, RDX, RBX]),
         "R" => Code::OneOf(&[RAX, RCX, RDX, RSI, RDI, RBX]),
         "a" | "A" => Code::Exactly(RAX),
@@ -119,7 +140,8 @@ pub fn code(text: &str) -> Option<Code<'_>> {
         "N" => Code::Number(0, 255),
         "O" => Code::Number(0, 127),
         "e" => Code::Number(i32::MIN.into(), i32::MAX.into()),
-        "L" | "Z" => Code::Number(0, u32::MAX.into()),
+        "L" => Code::LowBytes,
+        "Z" => Code::Number(0, u32::MAX.into()),
         "g" | "X" => Code::Anything,
         _ => return None,
     })

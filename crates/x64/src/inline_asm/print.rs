@@ -2,7 +2,7 @@
 
 use graver_codegen::inline_asm::{Piece, alignment_only, pieces, symbol_name};
 use graver_codegen::{Body, Class, Emission, Location, Move, Operand, Reg, RelocTarget, VRegData};
-use graver_ir::SymbolId;
+use graver_ir::{Module, SymbolId};
 
 use super::names::{self, class_of};
 use super::{Argument, Statement};
@@ -37,38 +37,47 @@ pub(super) fn check(
 }
 
 #[derive(Clone, Copy)]
-struct Syntax {
+struct Syntax<'m> {
+    module: &'m Module,
     is_intel: bool,
+    /// The statement, or some of it, is in Intel's syntax, where a short name may be a register or an operator.
+    has_keywords: bool,
 }
 
-impl Syntax {
+impl Syntax<'_> {
+    fn sum(self, symbol: SymbolId, offset: i32) -> String {
+        let name = symbol_name(self.module, symbol, |name| self.has_keywords && names::is_intel_keyword(name));
+        if offset == 0 { name } else { format!("{name}{offset:+}") }
+    }
+
     fn register(self, name: &str) -> String {
         if self.is_intel { name.into() } else { format!("%{name}") }
     }
 
     fn memory(self, place: Place, extra: i32) -> String {
         let name = |reg: Reg| self.register(&names::name(reg, 8));
-        match (place, self.is_intel) {
-            (Place::Memory { base, index, offset, .. }, true) => {
-                let index = index.map_or(String::new(), |(index, shift)| format!("+{}*{}", name(index), 1 << shift));
-                format!("[{}{index}{:+}]", base.map_or(String::new(), name), offset + extra)
-            }
-            (Place::Memory { base, index, offset, .. }, false) => {
-                let index = index.map_or(String::new(), |(index, shift)| format!(",{},{}", name(index), 1 << shift));
+        match place {
+            Place::Memory { base, index, offset, segment } => {
+                let segment = segment.map_or(String::new(), |segment| self.register(segment.name()) + ":");
+                let offset = offset + extra;
+                let base = base.map_or(String::new(), name);
+                let index = index.map(|(index, shift)| (name(index), 1 << shift));
                 // A template may put a displacement of its own in front, as in `8+$0`.
-                format!("{}({}{index})", offset + extra, base.map_or(String::new(), name))
+                match (index, self.is_intel) {
+                    (Some((index, scale)), true) => format!("{segment}[{base}+{index}*{scale}{offset:+}]"),
+                    (None, true) => format!("{segment}[{base}{offset:+}]"),
+                    (Some((index, scale)), false) => format!("{segment}{offset}({base},{index},{scale})"),
+                    (None, false) if base.is_empty() => format!("{segment}{offset}"),
+                    (None, false) => format!("{segment}{offset}({base})"),
+                }
             }
-            (Place::Relative { target: RelocTarget::Symbol(symbol), offset, .. }, is_intel) => {
-                let address = sum(symbol, offset + extra);
-                if is_intel { format!("[rip+{address}]") } else { format!("{address}(%rip)") }
+            Place::Relative { target: RelocTarget::Symbol(symbol), offset, .. } => {
+                let address = self.sum(symbol, offset + extra);
+                if self.is_intel { format!("[rip+{address}]") } else { format!("{address}(%rip)") }
             }
             _ => unreachable!("an address has registers or a symbol"),
         }
     }
-}
-
-fn sum(symbol: SymbolId, offset: i32) -> String {
-    if offset == 0 { symbol_name(symbol) } else { format!("{}{offset:+}", symbol_name(symbol)) }
 }
 
 impl X64Backend<'_> {
@@ -78,7 +87,9 @@ impl X64Backend<'_> {
         let ties = statement.ties.iter().map(|&(to, from)| (reg(at[to]), at[from], data(from))).collect();
         self.copy_at_once(e, ties);
 
-        let syntax = Syntax { is_intel: statement.asm.is_intel_syntax };
+        let is_intel = statement.asm.is_intel_syntax;
+        let has_keywords = is_intel || String::from_utf8_lossy(&statement.asm.template).contains("intel_syntax");
+        let syntax = Syntax { module: e.module, is_intel, has_keywords };
         let mut text = Vec::new();
         for piece in pieces(&statement.asm.template, syntax.is_intel.into()).expect("selection has read the template") {
             match piece {
@@ -89,16 +100,15 @@ impl X64Backend<'_> {
                 }
             }
         }
-        for (operand, condition) in &statement.flags {
-            let [byte, word] = [1, 4].map(|bytes| names::name(reg(at[*operand]), bytes));
-            text.extend(format!("\n.att_syntax\nset{condition} %{byte}\nmovzbl %{byte}, %{word}").bytes());
-        }
-        if alignment_only(&text, COMMENT).is_none() {
-            // A template may change the syntax too, which must not affect the next.
-            let opening = if syntax.is_intel { ".intel_syntax noprefix\n" } else { "" };
-            text = [opening.as_bytes(), &text, b"\n.att_syntax"].concat();
+        if is_intel && alignment_only(&text, COMMENT).is_none() {
+            text.splice(..0, *b".intel_syntax noprefix\n\t");
         }
         e.asm.text(text, COMMENT, inst.loc);
+        // These are a text of their own, since the template may leave the assembler in any mode.
+        for (operand, condition) in &statement.flags {
+            let [byte, word] = [1, 4].map(|bytes| names::name(reg(at[*operand]), bytes));
+            e.asm.text(format!("set{condition} %{byte}\n\tmovzbl %{byte}, %{word}").into_bytes(), COMMENT, inst.loc);
+        }
     }
 
     fn argument(
@@ -117,7 +127,11 @@ impl X64Backend<'_> {
             Argument::Register(index, ty) => {
                 let reg = reg(at[index]);
                 let bytes = match modifier {
-                    Some(b'a') => return syntax.memory(Place::at(reg, 0), 0),
+                    Some(b'a') => {
+                        // The upper half of a register that holds 32 bits may be anything.
+                        let base = syntax.register(&names::name(reg, ty.store_size().max(4)));
+                        return if syntax.is_intel { format!("[{base}]") } else { format!("({base})") };
+                    }
                     Some(b'b') => 1,
                     Some(b'w') => 2,
                     Some(b'k') => 4,
@@ -125,7 +139,8 @@ impl X64Backend<'_> {
                     Some(b'x') => 16,
                     Some(b't') => 32,
                     Some(b'g') => 64,
-                    _ => ty.store_size(),
+                    None | Some(b'h' | b'A' | b'V' | b'P') => ty.store_size(),
+                    Some(_) => unreachable!("`check` allows no other modifier"),
                 };
                 let name = names::name(reg, bytes);
                 match modifier {
@@ -144,7 +159,7 @@ impl X64Backend<'_> {
             Argument::Symbol(symbol, offset) if modifier == Some(b'a') => {
                 syntax.memory(Place::Relative { kind: 0, target: RelocTarget::Symbol(symbol), offset }, 0)
             }
-            Argument::Symbol(symbol, offset) => immediate(sum(symbol, offset), "offset "),
+            Argument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
             Argument::X87(depth) => syntax.register(&format!("st({depth})")),
         }
     }

@@ -7,7 +7,7 @@ use graver_ir::{Align, Diagnostic, Type, Value};
 use super::names::{self, Code, class_of};
 use super::{Argument, Statement, print};
 use crate::Features;
-use crate::inst::{Base, Form, Inst};
+use crate::inst::{Base, Form, Inst, Segment};
 use crate::opcodes::*;
 use crate::registers::{RAX, RBX, RCX, RDX, RSP, mask, xmm};
 use crate::select::{Lowering, Rm};
@@ -19,6 +19,8 @@ const X87_DEPTH: usize = 8;
 enum Choice<'a> {
     Constant,
     Memory,
+    /// The memory that the value points to.
+    Address,
     Any(Class),
     Fixed(Reg),
     X87(Option<u8>),
@@ -98,6 +100,10 @@ impl<'a> Lowering<'_, 'a, '_> {
         let mut placed = Vec::<Placed>::new();
         for (number, request) in requests.iter().enumerate() {
             let ty = request.ty;
+            let pointer = self.f.ty(request.value);
+            if request.is_indirect && pointer != Type::PTR && Segment::of(pointer).is_none() {
+                return Err(request.refusal(self.f));
+            }
             let needs_high_byte = template.contains(&Piece::Operand { number, modifier: Some(b'h') });
             let codes = request.codes.iter().filter_map(|code| names::code(code)).map(|code| match code {
                 Code::Any(Class::General) if needs_high_byte => Code::OneOf(&[RAX, RCX, RDX, RBX]),
@@ -137,6 +143,11 @@ impl<'a> Lowering<'_, 'a, '_> {
                 let readings = [number?, f.const_bits(value)? as i64];
                 readings.iter().any(|reading| (least..=most).contains(reading)).then_some(Choice::Constant)?
             }
+            Code::LowBytes => {
+                let is_mask = number.is_some() && matches!(f.const_bits(value)?, 0xff | 0xffff | 0xffff_ffff);
+                is_mask.then_some(Choice::Constant)?
+            }
+            Code::Address => (is_plain_input && matches!(ty, Type::PTR | Type::I64)).then_some(Choice::Address)?,
             Code::Symbolic(takes_numbers) => {
                 // Where a register is allowed too, the instruction may have no room for an address or for 64 bits.
                 let is_forced = request.codes.len() == 1;
@@ -164,7 +175,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             _ => ty.is_scalar_int() && self.has(if ty.bits() <= 16 { Features::AVX512F } else { Features::AVX512BW }),
         };
         match choice {
-            Choice::Constant | Choice::Memory => true,
+            Choice::Constant | Choice::Memory | Choice::Address => true,
             Choice::Any(class) => fits(class),
             Choice::Fixed(reg) => fits(class_of(reg)) && !(RegSet::span(xmm(16), mask(0)) | RSP).contains(reg),
             Choice::X87(_) => matches!(ty, Type::F32 | Type::F64 | Type::F80),
@@ -234,7 +245,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                     statement.flags.push((operands.len(), condition.into()));
                     Class::General
                 }
-                _ => continue,
+                Choice::Constant | Choice::Memory | Choice::Address | Choice::X87(_) => continue,
             };
             let is_ready = !request.is_indirect && representation(ty).0 == class && ty != Type::I1;
             let vreg = if is_ready { self.s.def(request.value) } else { self.s.temp(carrier(class, ty)) };
@@ -278,6 +289,15 @@ impl<'a> Lowering<'_, 'a, '_> {
                     uses_frame |= matches!(mem.base, Base::Slot(_));
                     (homes[number], arguments[number]) =
                         (Some(home), Some(Argument::Memory(mem, start..operands.len())));
+                    continue;
+                }
+                Choice::Address => {
+                    let home = self.address(value);
+                    let start = operands.len();
+                    let mem = home.mem.expect("an address");
+                    operands.extend(if writes_early { home.late() } else { home }.operands());
+                    uses_frame |= matches!(mem.base, Base::Slot(_));
+                    arguments[number] = Some(Argument::Memory(mem, start..operands.len()));
                     continue;
                 }
                 Choice::X87(depth) => {

@@ -2,15 +2,19 @@
 //!
 //! Unwind tables, jump tables and line tables hold offsets into the code, so the text must assemble to instructions of
 //! the very same lengths. An instruction that might not is written as bytes, and each function ends in a check that
-//! makes the assembler fail if its size has changed.
+//! makes the assembler fail if its size has changed. Inline assembly is written as it came, and padded to the size that
+//! it had alone.
+
+mod passages;
 
 use std::fmt::Write;
 
+use graver_codegen::inline_asm::Home;
 use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId};
 use object::elf;
 use rustc_hash::FxHashSet;
 
-use crate::model::{Definition, Object, Reloc, Section, SectionId, Symbol};
+use crate::model::{Definition, Object, Passage, Reloc, Section, SectionId, Symbol};
 
 pub trait Disassembler {
     /// Decodes the instruction at `offset` of a section. `relocs` are those from there on.
@@ -86,7 +90,7 @@ impl Object<'_> {
     pub fn to_assembly(&self, mut disassembler: Option<&mut dyn Disassembler>) -> Result<Vec<u8>, Diagnostic> {
         let names = self.symbols.values().map(|symbol| &*symbol.name);
         let names = names.chain(self.sections.values().map(|section| &*section.name));
-        let mut names = names.chain(self.comdats.values().map(|comdat| &*comdat.name));
+        let mut names = names.chain(self.module.comdats.values().map(|comdat| &*comdat.name));
         if let Some(name) = names.find(|name| !can_be_quoted(name)) {
             return Err(Diagnostic::unsupported(
                 Loc::UNKNOWN,
@@ -103,16 +107,31 @@ impl Object<'_> {
                 _ => {}
             }
         }
-        let mut seen = FxHashSet::default();
+        // A section of ours must not be taken for one that a statement declares, perhaps with other flags.
+        let mut seen = FxHashSet::<&[u8]>::default();
+        let passages = self.sections.values().flat_map(|section| &section.passages);
+        for part in passages.filter(|passage| passage.is_verbatim).flat_map(|passage| &passage.assembled.parts) {
+            if let Home::Section { name, .. } = &part.home {
+                seen.insert(name);
+            }
+        }
+        let mut passage_count = 0;
         for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
             self.write_section_header(&mut out, id, !seen.insert(&section.name));
             definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != elf::STT_SECTION));
             let scope = Scope { object: self, id };
-            let mut writer = SectionWriter { scope, section, relocs: &section.relocs, out: &mut out };
+            let mut writer = SectionWriter {
+                scope,
+                section,
+                relocs: &section.relocs,
+                passages: &section.passages,
+                passage_count: &mut passage_count,
+                out: &mut out,
+            };
             writer.write(&definitions, disassembler.as_deref_mut());
         }
         out.push_str("\n\t.section .note.GNU-stack,\"\",@progbits\n");
-        Ok([self.module_assembly, out.as_bytes()].concat())
+        Ok([self.preamble(disassembler.is_some()), out.into_bytes()].concat())
     }
 
     /// A function's instructions, each with its offset in the function, and its label if a branch goes there.
@@ -178,7 +197,7 @@ impl Object<'_> {
     fn write_section_header(&self, out: &mut String, id: SectionId, is_repeated: bool) {
         let section = &self.sections[id];
         // The assembler lets strings merge only if each has a label, which those of debug information lack.
-        let withheld = if section.has(elf::SHF_ALLOC) { 0 } else { (elf::SHF_MERGE | elf::SHF_STRINGS).0 };
+        let withheld = if section.is_debug_info() { (elf::SHF_MERGE | elf::SHF_STRINGS).0 } else { 0 };
         let has = |flag: elf::SectionFlags| section.has(flag) && flag.0 & withheld == 0;
         let letters = [
             (elf::SHF_ALLOC, 'a'),
@@ -188,6 +207,8 @@ impl Object<'_> {
             (elf::SHF_STRINGS, 'S'),
             (elf::SHF_TLS, 'T'),
             (elf::SHF_GNU_RETAIN, 'R'),
+            (elf::SHF_EXCLUDE, 'e'),
+            (elf::SHF_LINK_ORDER, 'o'),
         ];
         let flags = letters.into_iter().filter(|&(flag, _)| has(flag)).map(|(_, letter)| letter);
         let flags: String = flags.chain(section.comdat.map(|_| 'G')).collect();
@@ -197,13 +218,17 @@ impl Object<'_> {
             elf::SHT_FINI_ARRAY => "fini_array",
             elf::SHT_PREINIT_ARRAY => "preinit_array",
             elf::SHT_NOTE => "note",
-            _ => "progbits",
+            elf::SHT_PROGBITS => "progbits",
+            other => &format!("{:#x}", other.0),
         };
         _ = write!(out, "\n\t.section {},\"{flags}\",@{kind}", quoted(&section.name));
         if has(elf::SHF_MERGE) {
             _ = write!(out, ",{}", section.entry_size());
         }
-        if let Some(comdat) = section.comdat.map(|comdat| &self.comdats[comdat]) {
+        if let Some(link) = section.link {
+            _ = write!(out, ",{}", self.assembly_name(self.sections[link].symbol));
+        }
+        if let Some(comdat) = section.comdat.map(|comdat| &self.module.comdats[comdat]) {
             _ = write!(out, ",{}{}", quoted(&comdat.name), if comdat.deduplicates { ",comdat" } else { "" });
         }
         if is_repeated {
@@ -213,15 +238,24 @@ impl Object<'_> {
     }
 }
 
+/// A stretch of a function.
+enum Item<'o> {
+    Instruction(Instruction),
+    Passage(&'o Passage),
+}
+
 struct SectionWriter<'o, 'm> {
     scope: Scope<'o, 'm>,
     section: &'o Section,
     /// Those not yet written.
     relocs: &'o [Reloc],
+    passages: &'o [Passage],
+    /// How many have been written, in all sections.
+    passage_count: &'o mut usize,
     out: &'o mut String,
 }
 
-impl SectionWriter<'_, '_> {
+impl<'o> SectionWriter<'o, '_> {
     fn write(&mut self, definitions: &[(u64, SymbolId)], mut disassembler: Option<&mut (dyn Disassembler + '_)>) {
         let object = self.scope.object;
         let (mut at, mut rest) = (0, definitions);
@@ -232,7 +266,8 @@ impl SectionWriter<'_, '_> {
             at = offset;
             self.write_labels(&mut rest, at);
             if let (Some(size), Some(disassembler)) = (size, disassembler.as_deref_mut()) {
-                at = self.write_function(offset as usize, (offset + size) as usize, &mut rest, disassembler) as u64;
+                at = offset + size;
+                self.write_function(offset as usize, at as usize, &mut rest, disassembler);
             }
         }
         self.write_data(at, self.section.size);
@@ -265,33 +300,59 @@ impl SectionWriter<'_, '_> {
         }
     }
 
-    /// Returns where the last instruction ends.
+    /// The instructions and the inline assembly of a function, each with its offset.
+    fn take_items(&mut self, start: usize, end: usize, disassembler: &mut dyn Disassembler) -> Vec<(usize, Item<'o>)> {
+        let count = self.passages.iter().take_while(|passage| passage.function == start as u64).count();
+        let (own, rest) = self.passages.split_at(count);
+        self.passages = rest;
+        let mut decode = |from, to| {
+            let instructions = self.scope.decode(from, to, disassembler).into_iter();
+            instructions.map(|(at, instruction)| (at, Item::Instruction(instruction)))
+        };
+        let mut items = Vec::new();
+        let mut at = start;
+        for passage in own {
+            items.extend(decode(at, passage.offset as usize));
+            items.push((passage.offset as usize, Item::Passage(passage)));
+            at = passage.end() as usize;
+        }
+        items.extend(decode(at, end));
+        items
+    }
+
     fn write_function(
         &mut self,
         start: usize,
         end: usize,
         definitions: &mut &[(u64, SymbolId)],
         disassembler: &mut dyn Disassembler,
-    ) -> usize {
-        let instructions = self.scope.decode(start, end, disassembler);
-        let at = instructions.last().map_or(start, |(at, instruction)| at + instruction.length);
-        let is_start = |target: usize| instructions.binary_search_by_key(&target, |&(at, _)| at).is_ok();
-        let targets: FxHashSet<usize> = instructions.iter().filter_map(|(_, i)| i.target).chain([start]).collect();
-        for &(at, ref instruction) in &instructions {
-            self.write_labels(definitions, at as u64);
-            if targets.contains(&at) {
-                _ = writeln!(self.out, "{}:", self.scope.label(at));
-            }
-            let after = at + instruction.length;
-            if instruction.is_exact && instruction.target.is_none_or(is_start) {
-                _ = writeln!(self.out, "\t{}", instruction.text);
-                self.take_relocs(after);
-            } else {
-                self.write_bytes(at, after, &format!("\t/* {} */", instruction.text.replace("*/", "* /")));
+    ) {
+        let items = self.take_items(start, end, disassembler);
+        let is_start = |target: usize| items.binary_search_by_key(&target, |&(at, _)| at).is_ok();
+        let mut unwritten_labels = FxHashSet::from_iter([start]);
+        for (_, item) in &items {
+            if let Item::Instruction(instruction) = item {
+                unwritten_labels.extend(instruction.target);
             }
         }
-        _ = writeln!(self.out, "0:\t.org {}+{}; .org 0b\t/* checks the size */", self.scope.label(start), at - start);
-        at
+        for &(at, ref item) in &items {
+            self.write_labels(definitions, at as u64);
+            if unwritten_labels.remove(&at) {
+                _ = writeln!(self.out, "{}:", self.scope.label(at));
+            }
+            match item {
+                Item::Passage(passage) => self.write_passage(passage),
+                Item::Instruction(instruction) if instruction.is_exact && instruction.target.is_none_or(is_start) => {
+                    _ = writeln!(self.out, "\t{}", instruction.text);
+                    self.take_relocs(at + instruction.length);
+                }
+                Item::Instruction(instruction) => {
+                    let comment = format!("\t/* {} */", instruction.text.replace("*/", "* /"));
+                    self.write_bytes(at, at + instruction.length, &comment);
+                }
+            }
+        }
+        _ = writeln!(self.out, "0:\t.org {}+{}; .org 0b\t/* checks the size */", self.scope.label(start), end - start);
     }
 
     fn take_relocs(&mut self, end: usize) -> Vec<Reloc> {
@@ -303,14 +364,40 @@ impl SectionWriter<'_, '_> {
     fn write_bytes(&mut self, start: usize, end: usize, comment: &str) {
         let machine = self.scope.object.machine();
         for Reloc { offset, kind, symbol, addend } in self.take_relocs(end) {
-            let target = match machine.table_relocs.contains(&kind) {
-                true => format!("{}{addend:+}", self.scope.object.assembly_name(symbol)),
-                false => self.scope.symbol(symbol, addend),
+            let entry = &self.scope.object.symbols[symbol];
+            let target = if machine.needs_only_address(kind) {
+                self.scope.symbol(symbol, addend)
+            } else if entry.is_temporary && entry.kind != elf::STT_TLS {
+                // Given a temporary name, the assembler would ask for the table entry of the section's start.
+                let alias = format!("graver.local.{}", symbol.index());
+                _ = writeln!(self.out, "\t.set {alias}, {}", self.scope.object.assembly_name(symbol));
+                format!("{alias}{addend:+}")
+            } else {
+                self.scope.table_entry(symbol, addend)
             };
-            _ = writeln!(self.out, "\t.reloc .+{}, {}, {target}", offset as usize - start, machine.reloc_name(kind));
+            let name = machine.reloc_name(kind).expect("an object has only relocations that ELF names");
+            _ = writeln!(self.out, "\t.reloc .+{}, {name}, {target}", offset as usize - start);
         }
-        let bytes: Vec<String> = self.section.bytes[start..end].iter().map(|byte| format!("{byte:#04x}")).collect();
-        _ = writeln!(self.out, "\t.byte {}{comment}", bytes.join(","));
+        let bytes = &self.section.bytes[start..end];
+        // Where an object tells instructions from data, the directive decides which they are.
+        let is_words = machine.has_mapping_symbols
+            && self.section.has(elf::SHF_EXECINSTR)
+            && (start | end).is_multiple_of(4)
+            && !self.is_data(start, end);
+        let (directive, values): (_, Vec<String>) = if is_words {
+            let words = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+            ("inst", words.map(|word| format!("{word:#010x}")).collect())
+        } else {
+            ("byte", bytes.iter().map(|byte| format!("{byte:#04x}")).collect())
+        };
+        _ = writeln!(self.out, "\t.{directive} {}{comment}", values.join(","));
+    }
+
+    /// Whether inline assembly has put data among these bytes of code.
+    fn is_data(&self, start: usize, end: usize) -> bool {
+        let data = &self.section.data;
+        let next = data.partition_point(|range| range.end <= start as u64);
+        data.get(next).is_some_and(|range| range.start < end as u64)
     }
 
     fn write_data(&mut self, start: u64, end: u64) {
@@ -323,7 +410,7 @@ impl SectionWriter<'_, '_> {
             let described = self.relocs.first().and_then(|r| self.scope.object.machine().describe_data_reloc(r.kind));
             at += match described {
                 _ if self.section.kind == elf::SHT_NOBITS => self.write_zeros(end - at),
-                _ if zeros > 4 => self.write_zeros(zeros),
+                _ if zeros > 4 && !is_code => self.write_zeros(zeros),
                 _ if at < stop && !is_code => {
                     let line = &plain[..plain.len().min(48)];
                     _ = writeln!(self.out, "\t.ascii \"{}\"", escaped(line));
@@ -337,7 +424,7 @@ impl SectionWriter<'_, '_> {
                     size.into()
                 }
                 _ => {
-                    let length = (end - at).min(if is_code { 16 } else { 4 });
+                    let length = (end - at).min(if is_code && !self.is_data(at, at + 16) { 16 } else { 4 });
                     self.write_bytes(at, at + length, "");
                     length
                 }

@@ -1,0 +1,296 @@
+//! Checks that a statement means, when assembled alone, what it would mean in its place.
+//!
+//! Each directive is either known to act only within the statement, or has its reach recorded, or is refused by name.
+
+use std::ops::Range;
+
+use super::lexer::{Line, LineKind, is_name_byte, lines};
+use super::{PLACEHOLDER_PREFIX, UNIQUE};
+use crate::Arch;
+
+/// These only add bytes where they stand, or steer the reading of the statement itself.
+const LOCAL_DIRECTIVES: &str = "2byte 4byte 8byte ascii asciz bfloat16 byte dc dc.a dc.b dc.d dc.l dc.s dc.w double \
+    dword fill float float16 hword incbin inst insn int long nop nops octa quad reloc short single skip sleb128 space \
+    string string8 string16 string32 string64 tfloat tlsdescadd tlsdesccall tlsdescldr uleb128 value word xword zero \
+    if ifb ifc ifeq ifeqs ifge ifgt ifle iflt ifnb ifnc ifne ifnes else elseif endif irp irpc rep rept endr exitm \
+    err error print warning extern";
+const ALIGNMENT_DIRECTIVES: &str = "align balign balignl balignw p2align p2alignl p2alignw";
+
+/// What every x86-64 statement starts from.
+pub const X86_64_MODES: &str = ".att_syntax prefix\n.code64\n";
+
+/// A statement with its operands filled in, and what it does besides making bytes.
+#[derive(Clone, Default, Debug)]
+pub struct Source {
+    /// [`UNIQUE`] is still to be replaced.
+    pub text: Vec<u8>,
+    /// Directives that put the assembler back as the statement found it.
+    pub undoing: String,
+    /// It changes which instructions the assembler takes, which no directive undoes everywhere.
+    pub selects_processor: bool,
+    /// Its labels and variables, but for those whose names are numbers or are made unique.
+    pub names: Vec<String>,
+    /// One of `names` can be defined only once in a file.
+    pub has_fixed_names: bool,
+    /// The macros that it leaves defined.
+    pub macros: Vec<String>,
+    /// Other statements in the same run of the assembler might change it, or be changed by it.
+    pub needs_own_run: bool,
+    /// Each `.subsection` in `text`, and its number.
+    pub subsections: Vec<(Range<usize>, u32)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+enum Section {
+    #[default]
+    Own,
+    Other,
+    /// Whichever came before the function's.
+    Unknown,
+}
+
+#[derive(Default)]
+struct Reader<'t> {
+    source: Source,
+    current: Section,
+    previous: Option<Section>,
+    stack: Vec<(Section, Option<Section>)>,
+    /// The first operation in another section.
+    opening: Option<&'t Line>,
+    macro_depth: u32,
+    register_aliases: Vec<&'t str>,
+    /// The symbols that it gives a type or a size.
+    described: Vec<&'t Line>,
+    changes_mode: bool,
+    has_pending_literals: bool,
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    word.strip_prefix('.').is_some_and(|name| list.split_ascii_whitespace().any(|known| known == name))
+}
+
+fn first_operand(line: &Line) -> &str {
+    line.operands.split([',', ' ', '\t']).next().unwrap_or_default().trim_matches('"')
+}
+
+fn strings(line: &Line) -> impl Iterator<Item = &str> {
+    line.operands.split('"').skip(1).step_by(2)
+}
+
+/// Whether an expression counts from the current place or from a label. A number would count from a section's start.
+fn is_relative(expression: &str) -> bool {
+    let expression = expression.trim_start();
+    let length = expression.bytes().take_while(|&byte| is_name_byte(byte)).count();
+    let (first, rest) = expression.split_at(length);
+    let is_label = first.ends_with('b') || first.starts_with(|c: char| !c.is_ascii_digit());
+    first == "." || is_label && !first.starts_with("0x") && rest.trim_start().starts_with('+')
+}
+
+/// Whether [`UNIQUE`] is used for its value. It is unique only within one run of the assembler, which does for labels.
+fn exposes_unique(line: &Line) -> bool {
+    let is_number = |word: &str| word.contains('\0') && word.bytes().all(|byte| matches!(byte, 0 | b'$' | b'0'..=b'9'));
+    let mut words = line.operands.split(|c: char| c.is_ascii() && !is_name_byte(c as u8));
+    strings(line).any(|string| string.contains('\0')) || words.any(is_number)
+}
+
+/// To LLVM, a bare `.intel_syntax` also means that registers have no prefix.
+pub fn with_gnu_syntax(text: &[u8], arch: Arch) -> Vec<u8> {
+    let mut text = text.to_vec();
+    for line in lines(&text, arch).iter().rev() {
+        if line.word == ".intel_syntax" && line.operands.is_empty() {
+            text.splice(line.range.end..line.range.end, *b" noprefix");
+        }
+    }
+    text
+}
+
+pub fn macros_defined_by(lines: &[Line]) -> Vec<String> {
+    lines.iter().filter(|line| line.word == ".macro").map(|line| first_operand(line).to_ascii_lowercase()).collect()
+}
+
+/// The macros that a text defines and doesn't purge.
+pub fn macros_left_by(lines: &[Line]) -> Vec<String> {
+    let mut macros = Vec::new();
+    for line in lines {
+        let name = || first_operand(line).to_ascii_lowercase();
+        match &*line.word {
+            ".macro" if !macros.contains(&name()) => macros.push(name()),
+            ".purgem" => macros.retain(|known| *known != name()),
+            _ => {}
+        }
+    }
+    macros
+}
+
+impl Source {
+    /// An error completes "inline assembly …".
+    pub fn read(text: &[u8], arch: Arch) -> Result<Source, String> {
+        let text = with_gnu_syntax(text, arch);
+        let lines = lines(&text, arch);
+        let own_macros = macros_defined_by(&lines);
+        let mut reader = Reader { source: Source { text, ..Source::default() }, ..Reader::default() };
+        for line in &lines {
+            if exposes_unique(line) {
+                return Err("that uses `%=` outside a label".into());
+            }
+            if strings(line).any(|string| string.contains(PLACEHOLDER_PREFIX)) {
+                return Err("that puts the name of a private or oddly named symbol in a string".into());
+            }
+            match line.kind {
+                LineKind::Label => reader.define(&line.word, true),
+                LineKind::Assignment => reader.assign(&line.word, &line.operands, line.operands.starts_with('='))?,
+                LineKind::Operation if own_macros.contains(&line.word) => {}
+                LineKind::Operation => reader.operation(line, arch)?,
+            }
+        }
+        reader.source.macros = macros_left_by(&lines);
+        reader.finish(arch)
+    }
+
+    /// The text, with a number that no other statement in its file has.
+    pub fn numbered(text: &[u8], number: usize) -> Vec<u8> {
+        // A template may use it as a numeric label, beside small ones of its own.
+        let number = (100_000 + number).to_string();
+        text.split(|byte| UNIQUE == [*byte]).collect::<Vec<_>>().join(number.as_bytes())
+    }
+}
+
+impl<'t> Reader<'t> {
+    fn define(&mut self, name: &str, is_fixed: bool) {
+        if !name.contains(['\0', '\\']) && !name.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.source.names.push(name.into());
+            self.source.has_fixed_names |= is_fixed;
+        }
+    }
+
+    fn assign(&mut self, name: &str, value: &str, is_fixed: bool) -> Result<(), String> {
+        if name == "." {
+            return self.move_to(value);
+        }
+        self.define(name, is_fixed);
+        self.source.needs_own_run = true;
+        Ok(())
+    }
+
+    fn move_to(&self, place: &str) -> Result<(), String> {
+        if is_relative(place) { Ok(()) } else { Err("with an `.org` that counts from the section's start".into()) }
+    }
+
+    fn operation(&mut self, line: &'t Line, arch: Arch) -> Result<(), String> {
+        let opening = *self.opening.get_or_insert(line);
+        match (&*line.word, arch) {
+            (word, _) if is_among(word, LOCAL_DIRECTIVES) => {}
+            (word, _) if is_among(word, ALIGNMENT_DIRECTIVES) => {
+                // What a statement adds to a section starts at the largest alignment that it asks for.
+                let is_as_opening = opening.word == word && first_operand(opening) == first_operand(line);
+                if self.current == Section::Other && !is_as_opening {
+                    return Err(format!("with a `{word}` that differs from how its part of a section starts"));
+                }
+            }
+            (".section" | ".pushsection" | ".popsection" | ".previous" | ".subsection" | ".data" | ".bss", _) => {
+                self.switch_section(line)?;
+            }
+            (".set" | ".equ" | ".equiv" | ".eqv", _) => {
+                let value = line.operands.split_once(',').map_or("", |(_, value)| value);
+                self.assign(first_operand(line), value, matches!(&*line.word, ".equiv" | ".eqv"))?;
+            }
+            (".org", _) => self.move_to(&line.operands)?,
+            (".type" | ".size", _) => self.described.push(line),
+            (".macro", _) => {
+                self.macro_depth += 1;
+                self.source.needs_own_run = true;
+            }
+            (".endm", _) => self.macro_depth = self.macro_depth.saturating_sub(1),
+            (".purgem", _) => self.source.needs_own_run = true,
+            (".arch" | ".arch_extension" | ".cpu", _) => {
+                self.source.selects_processor = true;
+                self.source.needs_own_run = true;
+            }
+            (".att_syntax" | ".intel_syntax" | ".code16" | ".code32" | ".code64", Arch::X86_64) => {
+                self.changes_mode = true;
+            }
+            (".ltorg" | ".pool", Arch::Aarch64) => {
+                self.has_pending_literals &= self.current != Section::Own || !self.source.subsections.is_empty();
+            }
+            (".unreq", Arch::Aarch64) => self.register_aliases.retain(|&alias| alias != first_operand(line)),
+            (word, _) if word.starts_with('.') => return Err(format!("with the directive `{word}`")),
+            (_, Arch::Aarch64) if line.operands.starts_with(".req") => {
+                self.register_aliases.push(&line.word);
+                self.source.needs_own_run = true;
+            }
+            (_, Arch::Aarch64) => self.has_pending_literals |= line.operands.contains('='),
+            (_, Arch::X86_64) => {}
+        }
+        Ok(())
+    }
+
+    fn switch_section(&mut self, line: &Line) -> Result<(), String> {
+        let word = &*line.word;
+        if self.macro_depth > 0 {
+            return Err(format!("with `{word}` in a macro"));
+        }
+        let second_operand = line.operands.split(',').nth(1).unwrap_or_default().trim_start();
+        let has_subsection = match word {
+            ".subsection" => self.current != Section::Own,
+            ".data" | ".bss" => !line.operands.is_empty(),
+            _ => second_operand.starts_with(|c: char| c.is_ascii_digit()),
+        };
+        if has_subsection {
+            return Err("with a subsection of another section".into());
+        }
+        let left = Some(self.current);
+        match word {
+            ".popsection" => {
+                let saved = self.stack.pop().ok_or("with a `.popsection` that has no `.pushsection`")?;
+                (self.current, self.previous) = saved;
+            }
+            ".previous" => {
+                self.current = self.previous.unwrap_or(Section::Unknown);
+                self.previous = left;
+            }
+            ".subsection" => {
+                let number = if line.operands.is_empty() { Ok(0) } else { line.operands.parse() };
+                let number = number.map_err(|_| "with a `.subsection` that is not a plain number")?;
+                self.source.subsections.push((line.range.clone(), number));
+                self.previous = left;
+            }
+            _ if first_operand(line).contains('\0') => return Err("that uses `%=` outside a label".into()),
+            _ => {
+                if word == ".pushsection" {
+                    self.stack.push((self.current, self.previous));
+                }
+                self.current = Section::Other;
+                self.previous = left;
+                self.source.needs_own_run = true;
+            }
+        }
+        self.opening = None;
+        if self.current == Section::Unknown { Err("with a `.previous` that follows no switch".into()) } else { Ok(()) }
+    }
+
+    fn finish(self, arch: Arch) -> Result<Source, String> {
+        let mut source = self.source;
+        if !self.stack.is_empty() {
+            return Err("with a `.pushsection` that has no `.popsection`".into());
+        }
+        for line in self.described {
+            let name = first_operand(line);
+            if !name.contains(['\0', '\\']) && !source.names.iter().any(|own| own == name) {
+                return Err(format!("with `{}` of a symbol that it doesn't define", line.word));
+            }
+        }
+        if self.has_pending_literals {
+            // Beside its statement, a pool is in reach however large the section grows.
+            source.text.extend(b"\n\tb .Lgraver.pool.\0\n\t.ltorg\n.Lgraver.pool.\0:");
+        }
+        if self.changes_mode {
+            source.undoing += X86_64_MODES;
+        }
+        if source.selects_processor && arch == Arch::X86_64 {
+            source.undoing += ".arch default\n";
+        }
+        source.undoing.extend(source.macros.iter().map(|name| format!(".purgem {name}\n")));
+        source.undoing.extend(self.register_aliases.iter().map(|name| format!(".unreq {name}\n")));
+        Ok(source)
+    }
+}

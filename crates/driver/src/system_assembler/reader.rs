@@ -1,0 +1,181 @@
+//! Reads the assembler's output back into statements. Whatever it holds is carried over, or refused.
+
+use std::collections::HashMap;
+
+use graver_codegen::inline_asm::{Home, Part, PartReloc, Referent, Source, placeholder_symbol};
+use graver_ir::Align;
+use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
+use object::{
+    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, elf,
+};
+
+/// With a statement's number, this names its section, and with a subsection's number after that, the subsection.
+pub const SECTION_PREFIX: &str = ".graver.text.";
+/// With a statement's number, this labels its end.
+pub const END_PREFIX: &str = "graver.end.";
+/// The most that padding within a function gives.
+const MAX_ALIGN_IN_LINE: u64 = 256;
+const MALFORMED: &str = "that gives a malformed object file";
+
+type File<'d> = ElfFile64<'d, Endianness>;
+type Section<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
+/// The statement and the part that each section becomes.
+type Places = HashMap<SectionIndex, (usize, usize)>;
+
+/// The parts of each statement. An error completes "inline assembly …".
+pub fn parts(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Vec<Part>>, String> {
+    let file = File::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
+    let mut sections = Vec::new();
+    for section in file.sections() {
+        if let Some((statement, home)) = home_of(&section, sources)? {
+            sections.push((statement, home, section));
+        }
+    }
+    sections.sort_by(|first, second| (first.0, &first.1).cmp(&(second.0, &second.1)));
+
+    let mut statements: Vec<Vec<Part>> = sources.iter().map(|_| Vec::new()).collect();
+    let mut places = Places::new();
+    for (statement, home, section) in &sections {
+        places.insert(section.index(), (*statement, statements[*statement].len()));
+        statements[*statement].push(contents(section, home.clone())?);
+    }
+    read_symbols(&file, &places, &mut statements)?;
+    for (_, _, section) in &sections {
+        let (statement, part) = places[&section.index()];
+        statements[statement][part].relocs = relocations(&file, section, &places)?;
+    }
+    Ok(statements)
+}
+
+/// The statement that a section belongs to, and where it goes. `None` if the assembler made it unasked.
+fn home_of(section: &Section, sources: &[&Source]) -> Result<Option<(usize, Home)>, String> {
+    let name = section.name().map_err(|_| MALFORMED)?;
+    if let Some(numbers) = name.strip_prefix(SECTION_PREFIX).and_then(|rest| rest.split_once('.'))
+        && let (Ok(statement), Ok(subsection)) = (numbers.0.parse(), numbers.1.parse())
+        && statement < sources.len()
+    {
+        return Ok(Some((statement, if subsection == 0 { Home::InLine } else { Home::Subsection(subsection) })));
+    }
+    let header = section.elf_section_header();
+    let kind = header.sh_type(Endianness::Little);
+    let flags = header.sh_flags(Endianness::Little);
+    let is_named = |source: &&Source| source.text.windows(name.len()).any(|window| window == name.as_bytes());
+    let is_unasked = match name {
+        ".text" | ".data" | ".bss" => section.size() == 0,
+        // Some assemblers note which instructions they have seen.
+        ".note.gnu.property" => !sources.iter().any(is_named),
+        // A group shows in the flags of its members.
+        _ => [elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_RELA, elf::SHT_GROUP].contains(&kind),
+    };
+    if is_unasked {
+        return Ok(None);
+    }
+    let kinds = [
+        elf::SHT_PROGBITS,
+        elf::SHT_NOBITS,
+        elf::SHT_NOTE,
+        elf::SHT_INIT_ARRAY,
+        elf::SHT_FINI_ARRAY,
+        elf::SHT_PREINIT_ARRAY,
+    ];
+    let kept = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_GNU_RETAIN | elf::SHF_EXCLUDE;
+    // These only allow the linker to save space.
+    let dropped = elf::SHF_MERGE | elf::SHF_STRINGS;
+    if sources.len() > 1 || matches!(name, ".text" | ".eh_frame") {
+        Err(format!("that adds to the section `{name}`"))
+    } else if !kinds.contains(&kind) || flags.0 & !(kept | dropped).0 != 0 {
+        Err(format!("with a group, a link, thread-local data or a special type in the section `{name}`"))
+    } else {
+        Ok(Some((0, Home::Section { name: name.as_bytes().into(), kind: kind.0, flags: flags.0 & kept.0 })))
+    }
+}
+
+fn contents(section: &Section, home: Home) -> Result<Part, String> {
+    let align = section.align().max(1);
+    if !align.is_power_of_two() {
+        return Err(MALFORMED.into());
+    }
+    if home == Home::InLine && align > MAX_ALIGN_IN_LINE {
+        return Err(format!("that aligns to more than {MAX_ALIGN_IN_LINE} bytes"));
+    }
+    let bytes = section.data().map_err(|_| MALFORMED)?.to_vec();
+    Ok(Part { home, bytes, size: section.size(), align: Align::new(align), ..Part::default() })
+}
+
+/// Finds the data among instructions, and checks that each statement ends where its part in line does.
+fn read_symbols(file: &File, places: &Places, statements: &mut [Vec<Part>]) -> Result<(), String> {
+    let mut has_ended = vec![false; statements.len()];
+    let mut mappings = Vec::new();
+    for symbol in file.symbols() {
+        let name = symbol.name().map_err(|_| MALFORMED)?;
+        if !has_default_attributes(&symbol) {
+            return Err(format!("that changes the binding, the visibility or the type of `{name}`"));
+        }
+        let place = symbol.section_index().and_then(|index| places.get(&index).copied());
+        if let Some(statement) = name.strip_prefix(END_PREFIX).and_then(|number| number.parse::<usize>().ok()) {
+            if place != Some((statement, 0)) || statements[statement][0].home != Home::InLine {
+                return Err("that ends in another section than it starts in".into());
+            }
+            if symbol.address() != statements[statement][0].size {
+                return Err("that leaves a literal pool or a subsection in the path of execution".into());
+            }
+            has_ended[statement] = true;
+        } else if let (Some(place), "$d" | "$x", Architecture::Aarch64) = (place, name, file.architecture()) {
+            mappings.push((place, symbol.address(), name == "$d"));
+        }
+    }
+    mappings.sort_unstable();
+    for ((statement, part), offset, is_data) in mappings {
+        let Part { data, size, .. } = &mut statements[statement][part];
+        match data.last_mut().filter(|last| last.end == *size) {
+            Some(open) if !is_data => open.end = offset,
+            None if is_data => data.push(offset..*size),
+            _ => {}
+        }
+    }
+    if has_ended.contains(&false) { Err("that stops the assembler".into()) } else { Ok(()) }
+}
+
+/// Whether a symbol is a plain reference or a plain label.
+fn has_default_attributes(symbol: &ElfSymbol64<Endianness>) -> bool {
+    let entry = symbol.elf_symbol();
+    let is_plain = if symbol.is_undefined() {
+        entry.st_bind() == elf::STB_GLOBAL && [elf::STT_NOTYPE, elf::STT_TLS].contains(&entry.st_type())
+    } else {
+        entry.st_bind() == elf::STB_LOCAL && ![elf::STT_GNU_IFUNC, elf::STT_TLS].contains(&entry.st_type())
+    };
+    is_plain && entry.st_visibility() == elf::STV_DEFAULT
+}
+
+fn relocations(file: &File, section: &Section, places: &Places) -> Result<Vec<PartReloc>, String> {
+    let (statement, _) = places[&section.index()];
+    let mut relocs = Vec::new();
+    for (offset, reloc) in section.relocations() {
+        let (RelocationTarget::Symbol(index), RelocationFlags::Elf { r_type }) = (reloc.target(), reloc.flags()) else {
+            return Err("that has a relocation without a symbol".into());
+        };
+        if offset > section.size() {
+            return Err("that has a relocation outside itself".into());
+        }
+        let symbol = file.symbol_by_index(index).map_err(|_| MALFORMED)?;
+        let name = symbol.name_bytes().map_err(|_| MALFORMED)?;
+        let mut addend = reloc.addend();
+        let target = match symbol.section_index().and_then(|index| places.get(&index)) {
+            Some(&(owner, part)) if owner == statement => {
+                // On AArch64 a table entry is that of the symbol plus the addend, but GNU ld counts on a zero.
+                let folded = if file.architecture() == Architecture::Aarch64 { std::mem::take(&mut addend) } else { 0 };
+                Referent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
+            }
+            _ if !symbol.is_undefined() => return Err("that refers to a label or a number outside itself".into()),
+            _ => match placeholder_symbol(name) {
+                Some(id) => Referent::Symbol(id),
+                None => {
+                    let is_thread_local = symbol.elf_symbol().st_type() == elf::STT_TLS;
+                    Referent::Named { name: name.into(), is_thread_local }
+                }
+            },
+        };
+        relocs.push(PartReloc { offset: offset as u32, kind: r_type.0, target, addend });
+    }
+    Ok(relocs)
+}

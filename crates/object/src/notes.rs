@@ -1,0 +1,88 @@
+//! The sections that tell linkers, loaders and other tools about the code.
+
+use gimli::leb128::write::Leb128;
+use graver_codegen::CompiledFunction;
+use graver_ir::{Align, Diagnostic, Loc, SymbolId};
+use object::elf;
+
+use crate::layout::Layout;
+use crate::model::{Reloc, SectionId};
+
+const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4c04);
+
+impl Layout<'_> {
+    pub fn place_notes(&mut self) -> Result<(), Diagnostic> {
+        let module = self.module;
+        self.place_strings(".comment", elf::SHT_PROGBITS, b"\0", &module.producers)?;
+        self.place_strings(".GCC.command.line", elf::SHT_PROGBITS, b"\0", &module.command_lines)?;
+        self.place_strings(".deplibs", SHT_LLVM_DEPENDENT_LIBRARIES, b"", &module.dependent_libraries)?;
+        self.place_property_note()
+    }
+
+    fn place_strings(
+        &mut self,
+        name: &str,
+        kind: elf::SectionType,
+        opening: &[u8],
+        strings: &[Box<[u8]>],
+    ) -> Result<(), Diagnostic> {
+        if strings.is_empty() {
+            return Ok(());
+        }
+        let bytes = [opening, &strings.join(&0), b"\0"].concat();
+        let section = self.add_section(name.into(), kind, elf::SHF_MERGE | elf::SHF_STRINGS, None);
+        self.append(section, &bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
+        Ok(())
+    }
+
+    /// A program gets a protection only if all its objects claim it here.
+    fn place_property_note(&mut self) -> Result<(), Diagnostic> {
+        let machine = self.object.machine();
+        let mut features = 0;
+        for protection in self.module.options.protections {
+            let Some(&(_, bit)) = machine.feature_bits.iter().find(|(known, _)| *known == protection) else {
+                return Err(Diagnostic::unsupported(Loc::UNKNOWN, "signing return addresses on this target"));
+            };
+            features |= bit;
+        }
+        if features == 0 {
+            return Ok(());
+        }
+        const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
+        let owner = u32::from_le_bytes(*b"GNU\0");
+        // Its type, the size of its value, the value, and padding to eight bytes.
+        let property = [machine.feature_property, 4, features, 0];
+        let header = [size_of_val(&owner) as u32, size_of_val(&property) as u32, NT_GNU_PROPERTY_TYPE_0, owner];
+        let bytes: Vec<u8> = header.into_iter().chain(property).flat_map(u32::to_le_bytes).collect();
+        let section = self.add_section(".note.gnu.property".into(), elf::SHT_NOTE, elf::SHF_ALLOC, None);
+        self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
+        Ok(())
+    }
+
+    /// Lists a function in the `.stack_sizes` that goes with its section, unless its frame has no fixed size.
+    pub fn record_stack_size(
+        &mut self,
+        text: SectionId,
+        start: SymbolId,
+        function: &CompiledFunction,
+    ) -> Result<(), Diagnostic> {
+        if function.has_dynamic_frame {
+            return Ok(());
+        }
+        let section = match self.stack_sizes.get(&text) {
+            Some(&section) => section,
+            None => {
+                let group = self.object.sections[text].comdat;
+                let section = self.add_section(".stack_sizes".into(), elf::SHT_PROGBITS, elf::SHF_LINK_ORDER, group);
+                self.object.sections[section].link = Some(text);
+                self.stack_sizes.insert(text, section);
+                section
+            }
+        };
+        let entry = [&[0; 8], Leb128::unsigned(function.frame_bytes).bytes()].concat();
+        let offset = self.append(section, &entry, entry.len() as u64, Align::BYTE, Loc::UNKNOWN)? as u32;
+        let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
+        self.object.sections[section].relocs.push(Reloc { offset, kind, symbol: start, addend: 0 });
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Places what inline assembly adds besides its bytes in line: relocations, subsections and other sections.
+
+use graver_codegen::CompiledFunction;
+use graver_codegen::inline_asm::{self, Assembled, Home, LineKind, Part, Referent, Statement};
+use graver_ir::{Diagnostic, Loc, SymbolId};
+use object::elf;
+use rustc_hash::FxHashSet;
+
+use crate::layout::{Code, Form, Layout};
+use crate::model::{Passage, Reloc, SectionId};
+
+fn refusal(loc: Loc, why: std::fmt::Arguments) -> Diagnostic {
+    Diagnostic::unsupported(loc, format_args!("inline assembly that {why}"))
+}
+
+impl Layout<'_> {
+    /// The function `id` has just been placed at `start`, so its subsections come right after it.
+    pub fn place_statements(
+        &mut self,
+        id: SymbolId,
+        function: &CompiledFunction,
+        (text, start): (SectionId, u64),
+    ) -> Result<(), Diagnostic> {
+        for statement in &function.statements {
+            let assembled = &statement.assembled;
+            let offset = start + u64::from(statement.offset);
+            let is_verbatim = self.options.form == Form::Assembly && self.can_stay_text(assembled);
+            if self.options.form == Form::Assembly {
+                let passage = Passage { function: start, offset, assembled: assembled.clone(), is_verbatim };
+                self.object.sections[text].passages.push(passage);
+            }
+            if is_verbatim {
+                self.mention_symbols(assembled);
+            } else {
+                self.place_parts(id, statement, (text, offset))?;
+            }
+            self.assembly_names.extend(assembled.source.names.iter().cloned());
+        }
+        Ok(())
+    }
+
+    /// Whether the text means the same in the module's assembly as it did alone.
+    fn can_stay_text(&self, assembled: &Assembled) -> bool {
+        let source = &assembled.source;
+        // Inlining and unrolling copy statements, labels and all.
+        let redefines = source.has_fixed_names && source.names.iter().any(|name| self.assembly_names.contains(name));
+        // Only these have a name that is sure to read as a name.
+        let has_local_name =
+            |id: SymbolId| self.object.symbols.get(id).is_some_and(|symbol| symbol.is_temporary || symbol.is_final);
+        !redefines
+            && str::from_utf8(&source.text)
+                .is_ok_and(|text| inline_asm::placeholders(text).all(|it| has_local_name(it.1)))
+    }
+
+    /// The assembler will make the relocations, but must still be told which symbols are weak or hidden.
+    fn mention_symbols(&mut self, assembled: &Assembled) {
+        for reloc in assembled.parts.iter().flat_map(|part| &part.relocs) {
+            if let Referent::Named { name, .. } = &reloc.target {
+                let symbol = self.named_symbol(name);
+                self.object.symbols[symbol].is_mentioned = true;
+            }
+        }
+    }
+
+    fn place_parts(
+        &mut self,
+        id: SymbolId,
+        statement: &Statement,
+        in_line: (SectionId, u64),
+    ) -> Result<(), Diagnostic> {
+        let Statement { assembled, loc, .. } = statement;
+        let mut places = Vec::with_capacity(assembled.parts.len());
+        for part in &assembled.parts {
+            let section = match &part.home {
+                Home::InLine => {
+                    places.push(in_line);
+                    continue;
+                }
+                Home::Subsection(_) => in_line.0,
+                Home::Section { name, .. } if **name == *self.object.sections[in_line.0].name => {
+                    return Err(refusal(*loc, format_args!("switches to its own function's section by name")));
+                }
+                Home::Section { name, kind, flags } => {
+                    let group = self.groups[id].filter(|_| belongs_with_code(assembled, part));
+                    self.declared_section(name, elf::SectionType(*kind), elf::SectionFlags(*flags), group)
+                }
+            };
+            places.push((section, self.append(section, &part.bytes, part.size, part.align, *loc)?));
+        }
+        for (part, &(section, start)) in assembled.parts.iter().zip(&places) {
+            let data = part.data.iter().map(|range| start + range.start..start + range.end);
+            self.object.sections[section].data.extend(data);
+            for reloc in &part.relocs {
+                let kind = elf::RelocationType(reloc.kind);
+                if self.object.machine().reloc_name(kind).is_none() {
+                    return Err(refusal(*loc, format_args!("has a relocation of type {}", reloc.kind)));
+                }
+                let symbol = self.referent(&reloc.target, &places, *loc)?;
+                let offset = start as u32 + reloc.offset;
+                self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
+            }
+        }
+        Ok(())
+    }
+
+    fn referent(&mut self, target: &Referent, places: &[(SectionId, u64)], loc: Loc) -> Result<SymbolId, Diagnostic> {
+        match *target {
+            Referent::Symbol(symbol) if self.module.symbols.is_valid(symbol) => Ok(symbol),
+            Referent::Symbol(_) => Err(refusal(loc, format_args!("uses a name that graver reserves"))),
+            Referent::Named { ref name, is_thread_local } => {
+                let symbol = self.named_symbol(name);
+                if is_thread_local && !self.module.symbols.is_valid(symbol) {
+                    self.object.symbols[symbol].kind = elf::STT_TLS;
+                }
+                Ok(symbol)
+            }
+            Referent::Place { part, offset } => {
+                let (section, start) = places[part];
+                Ok(self.add_temporary(section, start.wrapping_add(offset)))
+            }
+        }
+    }
+
+    /// Each statement was assembled alone, so none may count on a name or a macro from outside itself.
+    pub fn check_statements(&mut self, code: &Code) -> Result<(), Diagnostic> {
+        let statements = || code.values().flatten().flat_map(|function| &function.statements);
+        if statements().next().is_none() {
+            return Ok(());
+        }
+        let arch = self.object.arch;
+        let mut macros = FxHashSet::default();
+        macros.extend(inline_asm::macros_left_by(&inline_asm::lines(&self.module.assembly, arch)));
+        macros.extend(statements().flat_map(|statement| statement.assembled.source.macros.iter().cloned()));
+        for Statement { assembled, loc, .. } in statements() {
+            let source = &assembled.source;
+            if let Some(name) = source.names.iter().find(|name| self.has_symbol(name.as_bytes())) {
+                return Err(refusal(*loc, format_args!("defines `{name}` for use outside the statement")));
+            }
+            if macros.is_empty() {
+                continue;
+            }
+            let lines = inline_asm::lines(&source.text, arch);
+            let own = inline_asm::macros_defined_by(&lines);
+            let mut operations = lines.iter().filter(|line| line.kind == LineKind::Operation).map(|line| &line.word);
+            if let Some(name) = operations.find(|&word| macros.contains(word) && !own.contains(word)) {
+                return Err(refusal(*loc, format_args!("uses the macro `{name}` from outside the statement")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a part must go when the linker drops the function's group: some other section refers to the code, and this
+/// one refers to something of the statement's.
+fn belongs_with_code(assembled: &Assembled, part: &Part) -> bool {
+    let is_code = |part: &Part| !matches!(part.home, Home::Section { .. });
+    let referents = |part: &Part| -> Vec<&Part> {
+        let places = part.relocs.iter().filter_map(|reloc| match reloc.target {
+            Referent::Place { part, .. } => Some(&assembled.parts[part]),
+            Referent::Symbol(_) | Referent::Named { .. } => None,
+        });
+        places.collect()
+    };
+    let is_code_needed = assembled.parts.iter().any(|it| !is_code(it) && referents(it).into_iter().any(is_code));
+    is_code_needed && !referents(part).is_empty()
+}
