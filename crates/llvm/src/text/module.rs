@@ -265,7 +265,8 @@ impl Parser<'_, ModuleScope> {
                 return Err(self.text.expected("an attribute that graver knows"));
             }
         }
-        self.scope.groups.entry(number).or_default().merge(&attrs);
+        // As in LLVM, the last definition counts.
+        self.scope.groups.insert(number, attrs);
         Ok(())
     }
 

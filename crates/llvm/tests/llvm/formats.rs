@@ -57,21 +57,17 @@ fn rare_spellings() {
     for text in [
         r#"@g = global [2x i8] c"ab""#,
         r"!a\2Db = !{} !\31a = !{}",
-        "@g = global fp128 0xL01 @h = global fp128 0xL00000000000000013 @i = global x86_fp80 0xK3FFF8",
+        "@g = global fp128 0xL01 @h = global fp128 0xL00000000000000013 @i = global x86_fp80 0xK8000",
         r#"@g = addrspace("G") global ptr addrspace("A") null"#,
         "define void @f() #0 { ret void } attributes #0 = { nounwind } attributes #0 = { cold }",
-        "define { i8 } @f({ i8 } %a) { %b = call { i8 } @llvm.ssa.copy.sl_i8s({ i8 } %a) ret { i8 } %b }",
         "define <2 x ptr> @f() { ret <2 x ptr> <ptr @f, ptr null> }",
         "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr null, ptr null}]",
         r#"target triple = "x86_64-apple-macosx""#,
     ] {
-        if text.contains("ssa.copy") {
-            // LLVM's bitcode has a cast in place of this call.
-            read(text);
-        } else {
-            check_agreement(&[text.into(), assemble(text)]);
-        }
+        check_agreement(&[text.into(), assemble(text)]);
     }
+    let copy = "define { i8 } @f({ i8 } %a) { %b = call { i8 } @llvm.ssa.copy.sl_i8s({ i8 } %a) ret { i8 } %b }";
+    assert_eq!(differences(copy, "define { i8 } @f({ i8 } %a) { ret { i8 } %a }"), []);
 }
 
 #[test]
@@ -94,11 +90,14 @@ fn integers_are_aligned_as_the_data_layout_says() {
 
 #[test]
 fn hardening_survives_printing() {
+    let source = r#"void *get(int, void *) __attribute__((alloc_size(1), warning("old")));
+        __attribute__((used)) static void *f(void) { struct { long n; char tag[2]; } s; return get(1, &s); }"#;
     let common = "-O2 -Xclang -disable-llvm-passes -fstack-protector-strong -fno-plt -fno-jump-tables -fno-builtin \
         -frecord-command-line -Wframe-larger-than=99999 -mstack-protector-guard=global --param=ssp-buffer-size=4";
     for own in ["-fcf-protection", "--target=aarch64-linux-gnu -mbranch-protection=pac-ret+leaf+b-key+bti"] {
-        let [text, _] = compile("clang-22", "program.c", &format!("{common} {own}"));
-        // The two forms record different commands.
+        let mut clang = Command::new("clang-22");
+        clang.args(["-x", "c", "-", "-emit-llvm", "-S", "-o", "-"]);
+        let text = filter(clang.args(common.split(' ')).args(own.split(' ')), source.as_bytes());
         check_agreement(&[text.clone(), assemble(text)]);
     }
 }
