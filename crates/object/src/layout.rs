@@ -79,7 +79,7 @@ impl<'m> Object<'m> {
         let mut layout = Layout {
             module,
             options,
-            object: Object { arch, sections: PrimaryMap::new(), symbols, module, debug_compression },
+            object: Object { arch, sections: PrimaryMap::new(), symbols, module, debug_compression, producers: None },
             shared: [None; Class::COUNT],
             named: FxHashMap::default(),
             first_declarations: FxHashMap::default(),

@@ -23,6 +23,8 @@ pub struct Object<'m> {
     pub symbols: PrimaryMap<SymbolId, Symbol<'m>>,
     pub module: &'m Module,
     pub(crate) debug_compression: Option<Compression>,
+    /// The section `.comment`, for which assembly has a directive.
+    pub(crate) producers: Option<SectionId>,
 }
 
 pub struct Section {

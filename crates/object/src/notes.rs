@@ -13,7 +13,7 @@ const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4
 impl Layout<'_> {
     pub fn place_notes(&mut self) -> Result<(), Diagnostic> {
         let module = self.module;
-        self.place_strings(".comment", elf::SHT_PROGBITS, b"\0", &module.producers)?;
+        self.object.producers = self.place_strings(".comment", elf::SHT_PROGBITS, b"\0", &module.producers)?;
         self.place_strings(".GCC.command.line", elf::SHT_PROGBITS, b"\0", &module.command_lines)?;
         self.place_strings(".deplibs", SHT_LLVM_DEPENDENT_LIBRARIES, b"", &module.dependent_libraries)?;
         self.place_property_note()
@@ -25,14 +25,14 @@ impl Layout<'_> {
         kind: elf::SectionType,
         opening: &[u8],
         strings: &[Box<[u8]>],
-    ) -> Result<(), Diagnostic> {
+    ) -> Result<Option<SectionId>, Diagnostic> {
         if strings.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let bytes = [opening, &strings.join(&0), b"\0"].concat();
         let section = self.add_section(name.into(), kind, elf::SHF_MERGE | elf::SHF_STRINGS, None);
         self.append(section, &bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
-        Ok(())
+        Ok(Some(section))
     }
 
     /// A program gets a protection only if all its objects claim it here.

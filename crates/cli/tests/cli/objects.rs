@@ -195,8 +195,9 @@ fn sections_for_other_tools() {
         ("-fstack-size-section", "llvm-readelf-22 --stack-sizes", " 200"),
         ("-fcf-protection", "llvm-readelf-22 -n", "IBT, SHSTK"),
         ("-g -fno-asynchronous-unwind-tables", "llvm-dwarfdump-22 --debug-frame", "FDE"),
+        ("-g", "llvm-dwarfdump-22 --name bytes", "DW_TAG_variable"),
     ] {
-        for build in ["-c a.c", "-S a.c; gcc -c a.s"] {
+        for build in ["-c a.c", "-S a.c; as --fatal-warnings a.s -o a.o", "-S a.c; clang-22 -c a.s"] {
             assert_contains(&scratch.run(&format!("graver cc -O2 {flags} {build}; {reader} a.o")), expected);
         }
     }

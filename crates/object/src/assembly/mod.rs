@@ -62,8 +62,20 @@ impl Scope<'_, '_> {
     }
 
     fn symbol(&self, symbol: SymbolId, offset: i64) -> String {
-        self.symbol_as(symbol, "", offset)
+        match self.object.symbols[symbol] {
+            Symbol { kind: elf::STT_SECTION, definition: Definition::At(id, _), .. }
+                if has_labelled_strings(&self.object.sections[id]) =>
+            {
+                Scope { id, ..*self }.label(offset as usize)
+            }
+            _ => self.symbol_as(symbol, "", offset),
+        }
     }
+}
+
+/// The linker moves each string separately, so assembly must name it by a label, not by an offset from another.
+fn has_labelled_strings(section: &Section) -> bool {
+    section.is_debug_info() && section.has(elf::SHF_MERGE)
 }
 
 impl Names for Scope<'_, '_> {
@@ -117,6 +129,12 @@ impl Object<'_> {
         }
         let mut passage_count = 0;
         for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
+            if Some(id) == self.producers {
+                for producer in &self.module.producers {
+                    _ = writeln!(out, "\t.ident \"{}\"", escaped(producer));
+                }
+                continue;
+            }
             self.write_section_header(&mut out, id, !seen.insert(&section.name));
             definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != elf::STT_SECTION));
             let scope = Scope { object: self, id };
@@ -196,9 +214,6 @@ impl Object<'_> {
 
     fn write_section_header(&self, out: &mut String, id: SectionId, is_repeated: bool) {
         let section = &self.sections[id];
-        // The assembler lets strings merge only if each has a label, which those of debug information lack.
-        let withheld = if section.is_debug_info() { (elf::SHF_MERGE | elf::SHF_STRINGS).0 } else { 0 };
-        let has = |flag: elf::SectionFlags| section.has(flag) && flag.0 & withheld == 0;
         let letters = [
             (elf::SHF_ALLOC, 'a'),
             (elf::SHF_WRITE, 'w'),
@@ -210,7 +225,7 @@ impl Object<'_> {
             (elf::SHF_EXCLUDE, 'e'),
             (elf::SHF_LINK_ORDER, 'o'),
         ];
-        let flags = letters.into_iter().filter(|&(flag, _)| has(flag)).map(|(_, letter)| letter);
+        let flags = letters.into_iter().filter(|&(flag, _)| section.has(flag)).map(|(_, letter)| letter);
         let flags: String = flags.chain(section.comdat.map(|_| 'G')).collect();
         let kind = match section.kind {
             elf::SHT_NOBITS => "nobits",
@@ -222,7 +237,7 @@ impl Object<'_> {
             other => &format!("{:#x}", other.0),
         };
         _ = write!(out, "\n\t.section {},\"{flags}\",@{kind}", quoted(&section.name));
-        if has(elf::SHF_MERGE) {
+        if section.has(elf::SHF_MERGE) {
             _ = write!(out, ",{}", section.entry_size());
         }
         if let Some(link) = section.link {
@@ -258,6 +273,9 @@ struct SectionWriter<'o, 'm> {
 impl<'o> SectionWriter<'o, '_> {
     fn write(&mut self, definitions: &[(u64, SymbolId)], mut disassembler: Option<&mut (dyn Disassembler + '_)>) {
         let object = self.scope.object;
+        if has_labelled_strings(self.section) {
+            return self.write_strings();
+        }
         let (mut at, mut rest) = (0, definitions);
         while let Some(&(offset, _)) = rest.first().filter(|&&(offset, _)| offset <= self.section.size) {
             self.write_data(at, offset);
@@ -273,6 +291,14 @@ impl<'o> SectionWriter<'o, '_> {
         self.write_data(at, self.section.size);
         // An alias may lie outside the section.
         self.write_labels(&mut rest, u64::MAX);
+    }
+
+    fn write_strings(&mut self) {
+        let mut at = 0;
+        for string in self.section.bytes.split_inclusive(|&byte| byte == 0) {
+            _ = writeln!(self.out, "{}:\t.ascii \"{}\"", self.scope.label(at), escaped(string));
+            at += string.len();
+        }
     }
 
     /// Defines the symbols up to `at`, which is the current offset.
