@@ -97,6 +97,14 @@ impl<'m> Object<'m> {
     }
 }
 
+pub(crate) fn elf_visibility(visibility: Visibility) -> elf::SymbolVisibility {
+    match visibility {
+        Visibility::Default => elf::STV_DEFAULT,
+        Visibility::Hidden => elf::STV_HIDDEN,
+        Visibility::Protected => elf::STV_PROTECTED,
+    }
+}
+
 /// A symbol's entry before it has a place.
 fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> Result<Symbol<'m>, Diagnostic> {
     if symbol.name.contains(&0) || symbol.section.as_ref().is_some_and(|name| name.contains(&0)) {
@@ -116,11 +124,7 @@ fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> 
             elf::STB_WEAK
         }
     };
-    entry.visibility = match symbol.visibility {
-        Visibility::Default => elf::STV_DEFAULT,
-        Visibility::Hidden => elf::STV_HIDDEN,
-        Visibility::Protected => elf::STV_PROTECTED,
-    };
+    entry.visibility = elf_visibility(symbol.visibility);
     entry.kind = match &symbol.kind {
         SymbolKind::Variable(Variable { tls: Some(_), .. }) => elf::STT_TLS,
         SymbolKind::Variable(_) if symbol.is_defined() => elf::STT_OBJECT,
@@ -305,9 +309,13 @@ impl<'m> Layout<'m> {
     fn place_variable(&mut self, id: SymbolId, variable: &Variable, is_unmeasured: bool) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let align = symbol.align.unwrap_or(Align::new(16).at_offset(variable.size));
-        if symbol.linkage == Linkage::Common && variable.tls.is_none() && symbol.section.is_none() {
-            self.define(id, Definition::Common(align), variable.size.max(1));
-            return Ok(());
+        if symbol.linkage == Linkage::Common {
+            if variable.tls.is_none() && symbol.section.is_none() {
+                self.define(id, Definition::Common(align), variable.size.max(1));
+                return Ok(());
+            }
+            // It has a place, but other objects may still define it.
+            self.object.symbols[id].binding = elf::STB_WEAK;
         }
         let may_merge = is_unmeasured
             && symbol.is_unnamed_addr
@@ -315,7 +323,7 @@ impl<'m> Layout<'m> {
             && !symbol.is_retained
             && symbol.section.is_none()
             && self.groups[id].is_none();
-        let class = Class::of_variable(variable, align, may_merge, self.options.zeros_in_data);
+        let class = Class::of_variable(self.module, variable, align, may_merge, self.options.zeros_in_data);
         let section = self.defining_section(id, class)?;
         let bytes = variable.init.as_ref().map_or(&[][..], |data| &data.bytes);
         let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
@@ -374,8 +382,9 @@ impl<'m> Layout<'m> {
                 _ => return Err(Diagnostic::unsupported(loc, "a difference of addresses in different sections")),
             }
             let symbol = &self.module.symbols[target];
-            if size == 4 && symbol.as_function().is_some() && !symbol.binds_locally() {
-                kind = Some(machine.relative_function);
+            // A stub has another address than its function.
+            if size == 4 && symbol.as_function().is_some() && symbol.is_unnamed_addr && !symbol.binds_locally() {
+                kind = machine.relative_stub.or(kind);
             }
         }
         let kind = kind.ok_or_else(|| Diagnostic::unsupported(loc, format_args!("an address of {size} bytes")))?;

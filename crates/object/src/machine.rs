@@ -9,8 +9,8 @@ pub(crate) struct Machine {
     /// Relocations of 1, 2, 4 and 8 bytes.
     absolute: [Option<RelocationType>; 4],
     relative: [Option<RelocationType>; 4],
-    /// Four bytes: the distance to a function, or to a stub that jumps to it.
-    pub relative_function: RelocationType,
+    /// Four bytes: the distance to a function, or to a stub that jumps to it, if the GNU tools have that.
+    pub relative_stub: Option<RelocationType>,
     /// The relocations of instructions that need only their symbol's address, not its slot in a table or its size.
     direct_relocs: &'static [RelocationType],
     /// The property in `.note.gnu.property` that claims protections, and the bit of each.
@@ -34,8 +34,8 @@ static X86_64: Machine = Machine {
     number: elf::EM_X86_64,
     absolute: [Some(elf::R_X86_64_8), Some(elf::R_X86_64_16), Some(elf::R_X86_64_32), Some(elf::R_X86_64_64)],
     relative: [Some(elf::R_X86_64_PC8), Some(elf::R_X86_64_PC16), Some(elf::R_X86_64_PC32), Some(elf::R_X86_64_PC64)],
-    relative_function: elf::R_X86_64_PLT32,
-    direct_relocs: &[elf::R_X86_64_32S],
+    relative_stub: Some(elf::R_X86_64_PLT32),
+    direct_relocs: &[elf::R_X86_64_32S, elf::R_X86_64_PLT32],
     feature_property: 0xc000_0002, // GNU_PROPERTY_X86_FEATURE_1_AND
     feature_bits: &[(Protections::BRANCH_TARGETS, 1), (Protections::SHADOW_STACK, 2)],
     thread_offset: Some(elf::R_X86_64_DTPOFF64),
@@ -51,7 +51,7 @@ static AARCH64: Machine = Machine {
     number: elf::EM_AARCH64,
     absolute: [None, Some(elf::R_AARCH64_ABS16), Some(elf::R_AARCH64_ABS32), Some(elf::R_AARCH64_ABS64)],
     relative: [None, Some(elf::R_AARCH64_PREL16), Some(elf::R_AARCH64_PREL32), Some(elf::R_AARCH64_PREL64)],
-    relative_function: elf::R_AARCH64_PLT32,
+    relative_stub: None,
     direct_relocs: &[
         elf::R_AARCH64_CALL26,
         elf::R_AARCH64_JUMP26,
@@ -98,7 +98,7 @@ impl Machine {
 
     /// Whether any symbol at the same place would do for a relocation.
     pub fn needs_only_address(&self, kind: RelocationType) -> bool {
-        kind == self.relative_function || self.direct_relocs.contains(&kind) || self.describe_data_reloc(kind).is_some()
+        self.direct_relocs.contains(&kind) || self.describe_data_reloc(kind).is_some()
     }
 
     /// The inverse of [`Machine::data_reloc`].

@@ -1,6 +1,6 @@
 //! Which section each thing goes in, and how a section grows.
 
-use graver_ir::{Align, ComdatId, Diagnostic, Loc, SymbolId, Variable};
+use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
 use object::elf::{self, SectionFlags, SectionType};
 
 use crate::layout::{Form, Layout};
@@ -56,14 +56,20 @@ impl Class {
     }
 
     /// `may_merge` says that nothing depends on the variable's address.
-    pub fn of_variable(variable: &Variable, align: Align, may_merge: bool, zeros_in_data: bool) -> Class {
+    pub fn of_variable(
+        module: &Module,
+        variable: &Variable,
+        align: Align,
+        may_merge: bool,
+        zeros_in_data: bool,
+    ) -> Class {
         let (bytes, relocs) = variable.init.as_ref().map_or((&[][..], &[][..]), |data| (&data.bytes, &data.relocs));
         let is_zero = bytes.is_empty() && relocs.is_empty() && !zeros_in_data;
         if variable.tls.is_some() {
             if is_zero { Class::ThreadZeros } else { Class::ThreadData }
         } else if !variable.is_constant || variable.is_externally_initialized {
             if is_zero { Class::Zeros } else { Class::Data }
-        } else if relocs.iter().any(|reloc| reloc.base.is_none()) {
+        } else if relocs.iter().any(|reloc| reloc.base.is_none() || !module.symbols[reloc.target].binds_locally()) {
             Class::Relocated
         } else if may_merge
             && align == Align::BYTE

@@ -1,13 +1,13 @@
 //! Places what inline assembly adds besides its bytes in line: relocations, subsections and other sections.
 
 use graver_codegen::CompiledFunction;
-use graver_codegen::inline_asm::{self, Assembled, Home, LineKind, Part, Referent, Statement};
+use graver_codegen::inline_asm::{self, Assembled, Declaration, Home, LineKind, Part, Referent, Statement};
 use graver_ir::{Diagnostic, Loc, SymbolId};
 use object::elf;
 use rustc_hash::FxHashSet;
 
-use crate::layout::{Code, Form, Layout};
-use crate::model::{Passage, Reloc, SectionId};
+use crate::layout::{Code, Form, Layout, elf_visibility};
+use crate::model::{Definition, Passage, Reloc, SectionId};
 
 fn refusal(loc: Loc, why: std::fmt::Arguments) -> Diagnostic {
     Diagnostic::unsupported(loc, format_args!("inline assembly that {why}"))
@@ -100,6 +100,39 @@ impl Layout<'_> {
                 self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
             }
         }
+        assembled.declarations.iter().try_for_each(|declaration| self.apply(declaration, &places, *loc))
+    }
+
+    fn apply(&mut self, declaration: &Declaration, places: &[(SectionId, u64)], loc: Loc) -> Result<(), Diagnostic> {
+        let id = match inline_asm::placeholder_symbol(&declaration.name) {
+            Some(id) => self.referent(&Referent::Symbol(id), places, loc)?,
+            None => self.named_symbol(&declaration.name),
+        };
+        let is_in_module = self.module.symbols.get(id).is_some_and(|symbol| symbol.is_defined());
+        let symbol = &mut self.object.symbols[id];
+        let name = symbol.name.escape_ascii().to_string();
+        if symbol.is_local() {
+            return Err(refusal(loc, format_args!("declares the local symbol `{name}`")));
+        }
+        if let Some(definition) = &declaration.definition {
+            let (section, start) = places[definition.part];
+            let place = Definition::At(section, start.wrapping_add(definition.offset));
+            if is_in_module || symbol.definition != Definition::Undefined && symbol.definition != place {
+                return Err(Diagnostic::new(loc, format!("this inline assembly defines `{name}` a second time")));
+            }
+            symbol.definition = place;
+            symbol.size = definition.size;
+            symbol.kind = elf::SymbolType(definition.kind);
+            // The module took it for another file's, and it may yet be replaced.
+            symbol.is_final = false;
+        }
+        if declaration.is_weak {
+            symbol.binding = elf::STB_WEAK;
+        }
+        if symbol.visibility == elf::STV_DEFAULT {
+            symbol.visibility = elf_visibility(declaration.visibility);
+        }
+        symbol.is_mentioned = true;
         Ok(())
     }
 
@@ -133,7 +166,8 @@ impl Layout<'_> {
         macros.extend(statements().flat_map(|statement| statement.assembled.source.macros.iter().cloned()));
         for Statement { assembled, loc, .. } in statements() {
             let source = &assembled.source;
-            if let Some(name) = source.names.iter().find(|name| self.has_symbol(name.as_bytes())) {
+            let mut local_names = source.names.iter().filter(|name| !source.declared.contains(name));
+            if let Some(name) = local_names.find(|name| self.has_symbol(name.as_bytes())) {
                 return Err(refusal(*loc, format_args!("defines `{name}` for use outside the statement")));
             }
             if macros.is_empty() {

@@ -45,8 +45,9 @@ fn only_instructions_need_an_assembler() {
 fn refusals_have_a_place_and_a_reason() {
     for (call, reason) in [
         (r#""frobnicate", ""()"#, "doesn't assemble"),
-        (r#"".globl g; g:", ""()"#, "the directive `.globl`"),
-        (r#""nop; .WEAK g", ""()"#, "the directive `.weak`"),
+        (r#"".globl f; f:", ""()"#, "defines `f` a second time"),
+        (r#""nop; .COMM g, 4", ""()"#, "the directive `.comm`"),
+        (r#"".globl k; .set k, 3", ""()"#, "not a global label"),
         (r#"".symver f, f@V1", ""()"#, "the directive `.symver`"),
         (r#"".irp d,.hidden; \5Cd g; .endr; call g", ""()"#, "visibility"),
         (r#"".cfi_undefined %rip", ""()"#, "the directive `.cfi_undefined`"),

@@ -156,6 +156,9 @@ fn variables_lie_in_sections_like_llvms() {
         @zero = global i32 0
         @thread_zero = thread_local global i32 0
         @shared = common global i32 0
+        @thread_shared = common thread_local global i32 0
+        @elsewhere = external global i32
+        @distance = constant i64 sub (i64 ptrtoint (ptr @elsewhere to i64), i64 ptrtoint (ptr @distance to i64))
         @fixed = constant i32 1, section "mixed"
         @changing = global i32 1, section "mixed"
         @kept = global i32 1, section "mixed"

@@ -79,6 +79,18 @@ APART long copied(void) {
   return count;
 }
 
+extern char exported[], absent[];
+char *volatile absent_address = absent;
+
+APART int declared(void) {
+  char *here;
+  asm volatile(".weak absent");
+  asm volatile("nop\n.globl exported\n.hidden exported\nexported: " PICK("lea exported(%%rip), %0", "adr %0, exported")
+               : "=r"(here));
+  char *volatile named = exported;
+  return named == here && !absent_address;
+}
+
 #ifndef IN_MEMORY
 extern const int __start_marks[], __stop_marks[];
 #define MARK(n) asm volatile("1: nop\n.pushsection marks,\"a\"\n.balign 4\n.long 1b - ., " #n "\n.popsection")
@@ -102,6 +114,7 @@ int main(void) {
 #endif
   CHECK(modes() == 345);
   CHECK(aligned());
+  CHECK(declared());
   CHECK(copied() == 2);
 #ifndef IN_MEMORY
   CHECK(marked());

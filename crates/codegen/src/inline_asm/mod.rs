@@ -38,6 +38,26 @@ pub struct Assembled {
     pub source: Source,
     /// The first, and only that, is [`Home::InLine`].
     pub parts: Vec<Part>,
+    /// One for each name in [`Source::declared`].
+    pub declarations: Vec<Declaration>,
+}
+
+/// What a statement says of a symbol that is known outside it.
+#[derive(Debug)]
+pub struct Declaration {
+    pub name: Box<[u8]>,
+    pub is_weak: bool,
+    pub visibility: Visibility,
+    pub definition: Option<Definition>,
+}
+
+#[derive(Debug)]
+pub struct Definition {
+    pub part: usize,
+    pub offset: u64,
+    pub size: u64,
+    /// An `STT_*` number.
+    pub kind: u8,
 }
 
 #[derive(Default, Debug)]
@@ -89,7 +109,11 @@ pub enum Referent {
 impl Assembled {
     /// For a text that makes no bytes.
     pub(crate) fn empty(text: Vec<u8>) -> Assembled {
-        Assembled { source: Source { text, ..Source::default() }, parts: vec![Part::default()] }
+        Assembled {
+            source: Source { text, ..Source::default() },
+            parts: vec![Part::default()],
+            declarations: Vec::new(),
+        }
     }
 
     pub fn in_line(&self) -> &Part {

@@ -32,6 +32,8 @@ pub struct Source {
     pub names: Vec<String>,
     /// One of `names` can be defined only once in a file.
     pub has_fixed_names: bool,
+    /// The symbols that it gives a binding or a visibility.
+    pub declared: Vec<String>,
     /// The macros that it leaves defined.
     pub macros: Vec<String>,
     /// Other statements in the same run of the assembler might change it, or be changed by it.
@@ -193,6 +195,13 @@ impl<'t> Reader<'t> {
             (".set" | ".equ" | ".equiv" | ".eqv", _) => {
                 let value = line.operands.split_once(',').map_or("", |(_, value)| value);
                 self.assign(first_operand(line), value, matches!(&*line.word, ".equiv" | ".eqv"))?;
+            }
+            (".globl" | ".global" | ".weak" | ".hidden" | ".protected", _) => {
+                if line.operands.contains(['\0', '\\']) {
+                    return Err(format!("with `{}` of a name that it computes", line.word));
+                }
+                self.source.declared.extend(line.operands.split(',').map(|name| name.trim().trim_matches('"').into()));
+                self.source.needs_own_run = true;
             }
             (".org", _) => self.move_to(&line.operands)?,
             (".type" | ".size", _) => self.described.push(line),

@@ -11,7 +11,7 @@ use graver_codegen::inline_asm::{Assembled, Source, TextAssembler};
 use graver_ir::{Diagnostic, Loc};
 use graver_object::Compression;
 
-use self::reader::{END_PREFIX, SECTION_PREFIX};
+use self::reader::{END_PREFIX, MENTIONS, SECTION_PREFIX};
 use crate::{ErrorKind, Failure};
 
 /// Gives the object file of a module that has assembly of its own.
@@ -84,7 +84,8 @@ impl SystemAssembler {
         }
         let padding = if self.arch == Arch::Aarch64 { ".p2align 2\n" } else { "" };
         let undoing = if source.needs_own_run { "" } else { &source.undoing };
-        let closing = format!("\n{padding}{END_PREFIX}{number}:\n{undoing}");
+        let mut closing = format!("\n{padding}{END_PREFIX}{number}:\n{undoing}");
+        closing.extend(source.declared.iter().map(|name| format!(".section {MENTIONS}\n.quad \"{name}\"\n")));
         [enter(0).as_bytes(), b"\n", &Source::numbered(&text, number), closing.as_bytes()].concat()
     }
 
@@ -101,10 +102,10 @@ impl SystemAssembler {
                 _ => failure.diagnostic,
             }
         })?;
-        let parts = reader::parts(&bytes, &sources).map_err(|why| refusal(loc, &why))?;
+        let statements = reader::statements(&bytes, &sources).map_err(|why| refusal(loc, &why))?;
         let mut known = self.known.lock().expect("no holder panics");
-        for (job, parts) in jobs.iter().zip(parts) {
-            known.insert(job.text.to_vec(), Arc::new(Assembled { source: job.source.clone(), parts }));
+        for (job, assembled) in jobs.iter().zip(statements) {
+            known.insert(job.text.to_vec(), Arc::new(assembled));
         }
         Ok(())
     }

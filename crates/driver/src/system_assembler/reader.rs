@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use graver_codegen::inline_asm::{Home, Part, PartReloc, Referent, Source, placeholder_symbol};
-use graver_ir::Align;
+use graver_codegen::inline_asm::{
+    Assembled, Declaration, Definition, Home, Part, PartReloc, Referent, Source, placeholder_symbol,
+};
+use graver_ir::{Align, Visibility};
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{
     Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, elf,
@@ -13,6 +15,8 @@ use object::{
 pub const SECTION_PREFIX: &str = ".graver.text.";
 /// With a statement's number, this labels its end.
 pub const END_PREFIX: &str = "graver.end.";
+/// A section that refers to each declared symbol, since the assembler drops a weak one that nothing uses.
+pub const MENTIONS: &str = ".graver.mentions";
 /// The most that padding within a function gives.
 const MAX_ALIGN_IN_LINE: u64 = 256;
 const MALFORMED: &str = "that gives a malformed object file";
@@ -22,8 +26,8 @@ type Section<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
 /// The statement and the part that each section becomes.
 type Places = HashMap<SectionIndex, (usize, usize)>;
 
-/// The parts of each statement. An error completes "inline assembly …".
-pub fn parts(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Vec<Part>>, String> {
+/// An error completes "inline assembly …".
+pub fn statements(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Assembled>, String> {
     let file = File::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
     let mut sections = Vec::new();
     for section in file.sections() {
@@ -39,12 +43,37 @@ pub fn parts(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Vec<Part>>, String
         places.insert(section.index(), (*statement, statements[*statement].len()));
         statements[*statement].push(contents(section, home.clone())?);
     }
-    read_symbols(&file, &places, &mut statements)?;
+    read_symbols(&file, &places, &sources[0].declared, &mut statements)?;
     for (_, _, section) in &sections {
         let (statement, part) = places[&section.index()];
         statements[statement][part].relocs = relocations(&file, section, &places)?;
     }
-    Ok(statements)
+    let assembled = |(&source, parts): (&&Source, _)| {
+        let declarations = source.declared.iter().map(|name| declaration(&file, &places, name));
+        Ok(Assembled { source: source.clone(), parts, declarations: declarations.collect::<Result<_, String>>()? })
+    };
+    sources.iter().zip(statements).map(assembled).collect()
+}
+
+fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, String> {
+    let refusal = || format!("that declares `{name}`, which is not a global label or another file's symbol");
+    let symbol = file.symbol_by_name(name).filter(|symbol| !symbol.is_local()).ok_or_else(refusal)?;
+    let entry = symbol.elf_symbol();
+    let visibility = match entry.st_visibility() {
+        elf::STV_DEFAULT => Visibility::Default,
+        elf::STV_HIDDEN => Visibility::Hidden,
+        elf::STV_PROTECTED => Visibility::Protected,
+        _ => return Err(refusal()),
+    };
+    let has_plain_type = [elf::STT_NOTYPE, elf::STT_FUNC, elf::STT_OBJECT].contains(&entry.st_type());
+    let definition = match symbol.section_index().and_then(|index| places.get(&index)) {
+        Some(&(_, part)) if has_plain_type && (symbol.is_weak() || entry.st_bind() == elf::STB_GLOBAL) => {
+            Some(Definition { part, offset: symbol.address(), size: symbol.size(), kind: entry.st_type().0 })
+        }
+        _ if symbol.is_undefined() => None,
+        _ => return Err(refusal()),
+    };
+    Ok(Declaration { name: name.as_bytes().into(), is_weak: symbol.is_weak(), visibility, definition })
 }
 
 /// The statement that a section belongs to, and where it goes. `None` if the assembler made it unasked.
@@ -61,6 +90,7 @@ fn home_of(section: &Section, sources: &[&Source]) -> Result<Option<(usize, Home
     let flags = header.sh_flags(Endianness::Little);
     let is_named = |source: &&Source| source.text.windows(name.len()).any(|window| window == name.as_bytes());
     let is_unasked = match name {
+        MENTIONS => true,
         ".text" | ".data" | ".bss" => section.size() == 0,
         // Some assemblers note which instructions they have seen.
         ".note.gnu.property" => !sources.iter().any(is_named),
@@ -103,12 +133,12 @@ fn contents(section: &Section, home: Home) -> Result<Part, String> {
 }
 
 /// Finds the data among instructions, and checks that each statement ends where its part in line does.
-fn read_symbols(file: &File, places: &Places, statements: &mut [Vec<Part>]) -> Result<(), String> {
+fn read_symbols(file: &File, places: &Places, declared: &[String], statements: &mut [Vec<Part>]) -> Result<(), String> {
     let mut has_ended = vec![false; statements.len()];
     let mut mappings = Vec::new();
     for symbol in file.symbols() {
         let name = symbol.name().map_err(|_| MALFORMED)?;
-        if !has_default_attributes(&symbol) {
+        if !has_default_attributes(&symbol) && !declared.iter().any(|known| known == name) {
             return Err(format!("that changes the binding, the visibility or the type of `{name}`"));
         }
         let place = symbol.section_index().and_then(|index| places.get(&index).copied());
@@ -161,12 +191,12 @@ fn relocations(file: &File, section: &Section, places: &Places) -> Result<Vec<Pa
         let name = symbol.name_bytes().map_err(|_| MALFORMED)?;
         let mut addend = reloc.addend();
         let target = match symbol.section_index().and_then(|index| places.get(&index)) {
-            Some(&(owner, part)) if owner == statement => {
+            Some(&(owner, part)) if owner == statement && symbol.is_local() => {
                 // On AArch64 a table entry is that of the symbol plus the addend, but GNU ld counts on a zero.
                 let folded = if file.architecture() == Architecture::Aarch64 { std::mem::take(&mut addend) } else { 0 };
                 Referent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
             }
-            _ if !symbol.is_undefined() => return Err("that refers to a label or a number outside itself".into()),
+            _ if symbol.is_local() => return Err("that refers to a label or a number outside itself".into()),
             _ => match placeholder_symbol(name) {
                 Some(id) => Referent::Symbol(id),
                 None => {

@@ -110,6 +110,9 @@ impl Object<'_> {
             ));
         }
         let mut out = String::new();
+        if !self.module.source_name.is_empty() && !self.module.source_name.contains(&0) {
+            _ = writeln!(out, "\t.file \"{}\"", escaped(&self.module.source_name));
+        }
         let mut definitions = vec![Vec::new(); self.sections.len()];
         let is_listed = self.listed_symbols();
         for (id, symbol) in &self.symbols {
