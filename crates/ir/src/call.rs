@@ -131,6 +131,8 @@ bitflags::bitflags! {
         const CONTINUES = 1 << 5;
         /// A piece of a wide integer, low piece first.
         const INT_PIECE = 1 << 6;
+        /// An integer, of other than 32 or 64 bits, that is a leaf of an aggregate. LLVM places some of these apart.
+        const MEMBER = 1 << 7;
 
         const NO_ALIAS = 1 << 8;
         const NO_CAPTURE = 1 << 9;

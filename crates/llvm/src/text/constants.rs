@@ -142,6 +142,7 @@ impl<S: Scope> Parser<'_, S> {
             }
             [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', ..] if scalar.is_int() => match self.text.short_integer() {
                 Some(value) => Ok(self.scope.constants().signed(scalar, value)),
+                None if scalar.bits() <= 64 => Ok(Const::Bits(self.text.integer(scalar.bits())?[0])),
                 None => self.text.integer(scalar.bits()).map(|words| self.scope.constants().words(&words)),
             },
             [b'0'..=b'9' | b'-' | b'+', ..] if scalar.is_float() => {

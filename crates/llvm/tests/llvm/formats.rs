@@ -62,6 +62,7 @@ fn rare_spellings() {
         "define void @f() #0 { ret void } attributes #0 = { nounwind } attributes #0 = { cold }",
         "define <2 x ptr> @f() { ret <2 x ptr> <ptr @f, ptr null> }",
         "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr null, ptr null}]",
+        "@g = global ptr inttoptr (i64 -3374583535069200446 to ptr) @h = global i16 trunc (i32 u0x12345 to i16)",
         r#"target triple = "x86_64-apple-macosx""#,
     ] {
         check_agreement(&[text.into(), assemble(text)]);

@@ -33,8 +33,11 @@ pub fn convention_name(conv: CallConv) -> &'static str {
 }
 
 /// The string attributes for flags that LLVM can't spell on a parameter.
-pub const PIECE_ATTRS: [(&str, ParamFlags); 2] =
-    [("graver.continues", ParamFlags::CONTINUES), ("graver.int-piece", ParamFlags::INT_PIECE)];
+pub const PIECE_ATTRS: [(&str, ParamFlags); 3] = [
+    ("graver.continues", ParamFlags::CONTINUES),
+    ("graver.int-piece", ParamFlags::INT_PIECE),
+    ("graver.member", ParamFlags::MEMBER),
+];
 
 /// The attributes of one value, as written.
 #[derive(Clone, Copy, Default, Debug)]
@@ -116,7 +119,9 @@ impl ValueAttrs {
         let is_array = matches!(types.parts(id).0, Form::Array(_));
         types.for_each_leaf(ty, loc, |leaf, _| {
             remaining -= 1;
-            let flags = if is_array && remaining > 0 { ParamFlags::CONTINUES } else { ParamFlags::empty() };
+            let mut flags = ParamFlags::empty();
+            flags.set(ParamFlags::CONTINUES, is_array && remaining > 0);
+            flags.set(ParamFlags::MEMBER, leaf.is_scalar_int() && !matches!(leaf.bits(), 32 | 64));
             visit(leaf, ParamAttrs { flags, align: std::mem::take(&mut align), bytes: 0 });
         })
     }
