@@ -137,7 +137,7 @@ APART static long unassigned_after_jump(void) {
 }
 
 // Puts all values in the frame, which `longjmp` does not restore.
-#define SPILL() __asm__ volatile("" ::: "rax", "rbx", "rcx", "rdx", "rsi", "rdi", \
+#define SPILL() __asm__ volatile("" ::: "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", \
     "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15")
 
 APART static int copy_of_counter_after_jump(int when) {
