@@ -1,7 +1,7 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
 use graver_ir::analysis::{Analyses, Frequencies};
-use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Value};
+use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
 
 use super::effects::Effects;
 use crate::Level;
@@ -22,6 +22,8 @@ bitflags::bitflags! {
         const CALLS_ITSELF = 1 << 8;
         const HAS_FRAMES = 1 << 9;
         const HAS_LLVM_STATES = 1 << 10;
+        /// It carries words of unknown type in integers, which only code without references may do.
+        const COPIES_WORDS = 1 << 11;
     }
 }
 
@@ -106,6 +108,9 @@ impl Summary {
             Op::Alloca => {
                 self.traits |= Traits::HAS_ALLOCAS;
                 self.stack_bytes = self.stack_bytes.saturating_add(f.stack_shape(node).size);
+            }
+            Op::Load if f.mem(node).is_bytewise() && f.ty(node) == Type::I64 && !f.is_managed() => {
+                self.traits |= Traits::COPIES_WORDS;
             }
             Op::DynAlloca => self.traits |= Traits::GROWS_STACK,
             Op::VaStart | Op::IndirectBranch => self.traits |= Traits::NEVER_INLINE,

@@ -218,6 +218,7 @@ fn keeps_managed_meaning(f: &Function, cx: &Context, Candidate { call, body, sum
     cx.module.operation(f, call).is_none()
         && f.attrs.contains(body.attrs & FnAttrs::COLLECTED)
         && !body.attrs.contains(FnAttrs::SETS_THREAD)
+        && !(f.attrs.intersects(FnAttrs::COLLECTED) && summary.traits.contains(Traits::COPIES_WORDS))
         && can_extend(Traits::HAS_FRAMES, BundleKind::Frame)
         && can_extend(Traits::HAS_LLVM_STATES, BundleKind::Deopt)
 }

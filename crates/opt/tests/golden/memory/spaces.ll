@@ -48,3 +48,16 @@ define void @no_move_between_spaces(ptr %to, ptr addrspace(256) %from) {
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %temporary, i64 64, i1 false)
   ret void
 }
+
+; Its copy has become an integer, so it stays out of code with safepoints.
+define void @copy_slot(ptr %to, ptr %from) {
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 8, i1 false)
+  ret void
+}
+
+define void @reference_in_plain_slots(ptr %a, ptr %b, ptr %c) gc "graver" {
+  call void @copy_slot(ptr %b, ptr %a)
+  call void @poll()
+  call void @copy_slot(ptr %c, ptr %b)
+  ret void
+}
