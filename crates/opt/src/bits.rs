@@ -31,7 +31,7 @@ fn lane_at(whole: Type, offset: u64, part: Type) -> Option<u32> {
 
 /// Whether a `part` at `offset` is one lane of `whole`, and so can't spread its poison or take that of others.
 pub(crate) fn is_lane(whole: Type, offset: u64, part: Type) -> bool {
-    lane_at(whole, offset, part).is_some()
+    !part.is_vector() && lane_at(whole, offset, part).is_some()
 }
 
 /// `value` with something defined in each lane that is poison.
@@ -65,6 +65,8 @@ pub(crate) fn extract(b: &mut Builder, whole: Value, offset: u64, ty: Type) -> V
         return b.reinterpret(whole, ty);
     }
     let part = if let Some((view, lane)) = view_as_lanes(from, offset, ty) {
+        // The lanes of a shorter vector travel in one wide lane.
+        let whole = if ty.is_vector() && view.bits() > from.bits() { freeze(b, whole) } else { whole };
         let lanes = b.reinterpret(whole, view);
         b.extract_lane(lanes, lane)
     } else {

@@ -47,3 +47,11 @@ define ptr @vector_of_addresses() {
 }
 
 !0 = !{i32 0, i32 2}
+
+define i16 @shorter_vector(ptr %p, i16 %x) {
+  %most = insertelement <4 x i16> <i16 1, i16 poison, i16 3, i16 4>, i16 %x, i32 0
+  store <4 x i16> %most, ptr %p
+  %half = load <2 x i16>, ptr %p
+  %lane = extractelement <2 x i16> %half, i32 0
+  ret i16 %lane
+}
