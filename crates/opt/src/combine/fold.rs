@@ -73,6 +73,14 @@ impl Combiner<'_, '_> {
 pub(super) fn constant_operands(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(c.f.is_constant(n.a) && n.op.is_pure() && !matches!(n.op, Op::Phi | Op::Opaque))?;
     let operands = SmallVec::<[Value; 4]>::from_slice(c.f.operands(n.value));
+    if n.op == Op::Bitcast && c.op(n.a) == Op::ConstVector {
+        // clang pads a vector of `bool` with poison lanes, and counts on the others to survive a cast to an integer.
+        let zero = c.f.constant(c.ty(n.a).element(), 0);
+        let defined = |&lane: &Value| if c.f.is_undef_or_poison(lane) { zero } else { lane };
+        let lanes: SmallVec<[Value; 16]> = c.f.operands(n.a).iter().map(defined).collect();
+        let vector = c.f.vector_constant(&lanes);
+        return c.evaluate(c.f.data(n.value), &[vector]);
+    }
     if c.f.result_count(n.value) == 1 {
         return c.evaluate(c.f.data(n.value), &operands);
     }
