@@ -117,6 +117,9 @@ pub(super) fn gather_bytes(c: &mut Combiner, n: &Node) -> Option<Value> {
 }
 
 fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
+    let thawed = |value: Value| c.unary(Op::Freeze, value).filter(|_| c.is_single(value));
+    let is_frozen = bytes.iter().any(|&(value, _)| thawed(value).is_some());
+    let bytes: SmallVec<[_; 8]> = bytes.iter().map(|&(value, index)| (thawed(value).unwrap_or(value), index)).collect();
     let place = |&(load, index): &(Value, u8)| {
         require(c.op(load) == Op::Load && c.f.mem(load).is_simple() && c.is_single(load))?;
         let (base, offset) = place_of(c, load);
@@ -124,7 +127,7 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
     };
     let run = Run::of(&bytes.iter().map(place).collect::<Option<SmallVec<[_; 8]>>>()?)?;
     // The wide load stands where the last narrow one did, so nothing may be written between the first and that.
-    let (mut missing, mut last) = (SmallVec::<[_; 8]>::from_slice(bytes), None);
+    let (mut missing, mut last) = (SmallVec::<[_; 8]>::from_slice(&bytes), None);
     for node in std::iter::successors(Some(c.anchor), |&node| c.f.prev(node)).take(MAX_DISTANCE) {
         last = last.or(missing.iter().any(|&(load, _)| load == node).then_some(node));
         missing.retain(|&mut (load, _)| load != node);
@@ -136,7 +139,9 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
     let (first_load, index) = bytes[if run.is_reversed { bytes.len() - 1 } else { 0 }];
     let align = c.f.mem(first_load).align().at_offset(index.into());
     let operand = c.f.joint_operand(bytes.iter().map(|&(load, _)| load), align);
+    let operand = operand.with_bytewise(is_frozen || operand.is_bytewise());
     let wide = c.in_front_of(last?, |c| c.load_at(run.source, run.start, run.ty, operand));
+    let wide = if is_frozen { c.apply(Op::Freeze, Flags::NONE, &[wide]) } else { wide };
     Some(run.in_order(c, wide))
 }
 

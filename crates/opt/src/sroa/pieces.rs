@@ -7,7 +7,6 @@
 use graver_ir::Type;
 
 use super::slices::{Access, Slices};
-use crate::bits::has_bytes;
 
 /// The longest run of bytes without loads or stores that is kept in integers.
 const MAX_UNTYPED_BYTES: u64 = 32;
@@ -71,8 +70,7 @@ impl Layout {
         self.cuts.extend(typed().filter(|(access, _)| access.is_write).map(|(access, _)| access.start));
         self.cuts.dedup();
         self.cuts.retain(|&cut| {
-            let is_forbidden =
-                |(access, ty): (&Access, Type)| access.start < cut && cut < access.end && !can_cut(ty, access.is_write);
+            let is_forbidden = |(access, ty): (&Access, Type)| access.start < cut && cut < access.end && !can_cut(ty);
             self.store_ends.binary_search(&cut).is_ok() && !typed().any(is_forbidden)
         });
         for &end in self.cuts.iter().chain([&end]) {
@@ -113,10 +111,8 @@ impl Layout {
     }
 }
 
-/// Any value of one register can be put together from the fields that were stored. Updating it in place instead would
-/// need a freeze for each.
-fn can_cut(ty: Type, is_write: bool) -> bool {
-    ty.is_scalar_int() || ty.total_bits() <= 64 && (ty.is_vector() || !is_write && has_bytes(ty))
+fn can_cut(ty: Type) -> bool {
+    ty.is_scalar_int() || ty.is_vector() && ty.total_bits() <= 64
 }
 
 fn choose_type(group: &[Access], start: u64, end: u64) -> Option<Type> {

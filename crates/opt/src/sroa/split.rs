@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use graver_ir::analysis::refill;
 use graver_ir::{Align, Builder, Flags, Function, MemOperand, NodeData, Op, StackShape, Type, Value};
 
 use super::pieces::{Layout, Piece};
@@ -18,6 +19,9 @@ pub(super) struct Splitter {
     layout: Layout,
     /// The new alloca of each piece.
     homes: Vec<Value>,
+    /// For each piece, whether some write changes only a part of one of its lanes. All that is written to such a piece
+    /// is frozen, so that neither the old bytes nor the new can poison the others.
+    is_patched: Vec<bool>,
 }
 
 /// The bytes that an access and a piece have in common.
@@ -25,6 +29,7 @@ pub(super) struct Splitter {
 struct Overlap {
     home: Value,
     piece: Piece,
+    is_patched: bool,
     in_piece: u64,
     in_access: u64,
     bytes: u64,
@@ -44,6 +49,7 @@ impl Splitter {
             self.homes.push(f.before(old).node(NodeData::stack(Op::Alloca, shape), &[]));
         }
         allocas.extend_from_slice(&self.homes);
+        self.find_patched_pieces(slices);
         for access in &slices.accesses {
             self.rewrite(f, access);
         }
@@ -92,12 +98,32 @@ impl Splitter {
         true
     }
 
+    fn find_patched_pieces(&mut self, slices: &Slices) {
+        refill(&mut self.is_patched, self.homes.len(), false);
+        for access in slices.accesses.iter().filter(|access| access.is_write) {
+            for index in self.covered(access) {
+                let overlap = self.overlap(access, index);
+                let is_lane = |ty| bits::is_lane(ty, overlap.in_piece, overlap.part_type(access));
+                self.is_patched[index] |= !overlap.is_whole_piece() && overlap.piece.ty.is_some_and(|ty| !is_lane(ty));
+            }
+        }
+    }
+
     fn overlaps(&self, access: &Access) -> impl Iterator<Item = Overlap> {
-        self.covered(access).map(|index| {
-            let (piece, home) = (self.layout.pieces[index], self.homes[index]);
-            let (start, end) = (piece.start.max(access.start), piece.end.min(access.end));
-            Overlap { home, piece, in_piece: start - piece.start, in_access: start - access.start, bytes: end - start }
-        })
+        self.covered(access).map(|index| self.overlap(access, index))
+    }
+
+    fn overlap(&self, access: &Access, index: usize) -> Overlap {
+        let piece = self.layout.pieces[index];
+        let start = piece.start.max(access.start);
+        Overlap {
+            home: self.homes[index],
+            piece,
+            is_patched: self.is_patched[index],
+            in_piece: start - piece.start,
+            in_access: start - access.start,
+            bytes: piece.end.min(access.end) - start,
+        }
     }
 
     fn rewrite(&self, f: &mut Function, access: &Access) {
@@ -107,7 +133,7 @@ impl Splitter {
             return f.remove(node);
         };
         let first = self.overlaps(access).next().expect("every load and store has a piece");
-        if first.piece.ty == Some(ty) && first.bytes == bytes {
+        if first.piece.ty == Some(ty) && first.bytes == bytes && !(access.is_write && first.is_patched) {
             f.set_mem(node, MemOperand::default());
             return f.set_operand(node, 0, first.home);
         }
@@ -117,7 +143,7 @@ impl Splitter {
         let b = &mut f.before(node);
         let mut loaded = None;
         for overlap in self.overlaps(access) {
-            let part_ty = if overlap.bytes == bytes { ty } else { overlap.natural_type() };
+            let part_ty = overlap.part_type(access);
             if access.is_write {
                 let part = extract_bytewise(b, b.f.operand(node, 1), overlap.in_access, part_ty);
                 overlap.write(b, part);
@@ -145,6 +171,11 @@ impl Overlap {
         self.piece.ty.filter(|_| self.is_whole_piece()).unwrap_or_else(|| integer(self.bytes))
     }
 
+    /// The type in which an access gives or takes these bytes.
+    fn part_type(self, access: &Access) -> Type {
+        access.ty.filter(|_| self.bytes == access.end - access.start).unwrap_or_else(|| self.natural_type())
+    }
+
     fn piece_type(self) -> Type {
         self.piece.ty.expect("only copies and fills touch a piece that stays in memory")
     }
@@ -156,12 +187,11 @@ impl Overlap {
 
     fn write(self, b: &mut Builder, part: Value) {
         let ty = self.piece_type();
+        let part = if self.is_patched { freeze(b, part) } else { part };
         let whole = if self.is_whole_piece() {
             extract_bytewise(b, part, 0, ty)
         } else {
             let old = b.load(ty, self.home, MemOperand::default());
-            let is_lane = bits::is_lane(ty, self.in_piece, b.f.ty(part));
-            let [old, part] = [old, part].map(|value| if is_lane { value } else { freeze(b, value) });
             insert(b, ty, Some(old), self.in_piece, part)
         };
         b.store(self.home, whole, MemOperand::default());
