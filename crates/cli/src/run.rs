@@ -2,15 +2,16 @@
 
 use std::ffi::{CString, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use graver_driver::{ErrorKind, Failure, Input, Settings};
-use graver_jit::{Image, Library, Linker, Loaded};
+use graver_driver::{Compiled, ErrorKind, Failure, Input, Settings};
+use graver_ir::SymbolKind;
+use graver_jit::{InitialState, Linker, Program};
 
+use crate::Result;
 use crate::files::InputFile;
 use crate::flags::{Inspection, Optimization};
-use crate::{Result, error};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,57 +42,56 @@ pub struct Run {
     inspection: Inspection,
 }
 
-type Main = unsafe extern "C-unwind" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
-
+/// Runs before Rust's runtime changes the process.
 #[expect(unsafe_code)]
-unsafe extern "C" {
-    static environ: *const *const c_char;
-}
+#[unsafe(link_section = ".init_array")]
+#[used]
+static RECORD_INITIAL_STATE: unsafe extern "C" fn(c_int, *mut *mut c_char) = InitialState::record;
 
 impl Run {
-    #[expect(unsafe_code)]
     pub fn run(self) -> Result {
-        for path in &self.load {
-            // The dynamic linker searches for a bare name everywhere but here.
-            let path = if path.is_file() { PathBuf::from(".").join(path) } else { path.clone() };
-            // SAFETY: The user asked for this library's code to run.
-            unsafe { Library::load(&path) }
-                .map_err(|cause| error(ErrorKind::System, format!("cannot load {cause}")))?;
-        }
-        let (program, main) = self.link()?;
-        let image: &'static Image = &Box::leak(Box::new(program)).inner;
-        let args = [self.input.as_os_str()].into_iter().chain(self.args.iter().map(|arg| &**arg));
-        let args =
-            args.map(|arg| CString::new(arg.as_bytes()).expect("an argument has no zero").into_raw().cast_const());
-        let args: &[_] = args.chain([std::ptr::null()]).collect::<Vec<_>>().leak();
-        let count = args.len() as c_int - 1;
-        // SAFETY: The user asked for this program to run. It gets what a C program's start-up code would give it, and
-        // all of that lives until the process ends.
-        let status = unsafe {
-            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-            image.destroy_at_exit();
-            image.construct(count, args.as_ptr(), environ);
-            std::mem::transmute::<usize, Main>(main)(count, args.as_ptr(), environ)
-        };
-        std::process::exit(status)
+        let input = InputFile::open(&self.input)?;
+        let settings = Settings { is_for_memory: true, is_executable: Some(true), ..self.optimization.settings() };
+        let program = self.inspection.run(settings, |session| {
+            let compiled = session.compile(Input::Source(input.bytes()))?;
+            let program = self.load(&compiled)?;
+            session.stopwatch.lap("link");
+            Ok((compiled.module, program))
+        });
+        let program = program.map_err(input.blame())?;
+        drop(input);
+        program.run()
     }
 
-    fn link(&self) -> Result<(Loaded<Image>, usize)> {
-        let input = InputFile::open(&self.input)?;
+    /// Does what the kernel, the linker and the dynamic linker would do for an executable.
+    #[expect(unsafe_code)]
+    fn load(&self, compiled: &Compiled) -> Result<Program, Failure> {
+        let name = CString::new(self.input.as_os_str().as_bytes()).expect("an argument has no zero");
+        let state = InitialState::recorded().expect("a constructor has recorded it");
+        // SAFETY: The compiler's threads have ended, and the command line is parsed. The program's arguments end it.
+        let arguments = unsafe { state.restore(Box::leak(name.into_boxed_c_str()), self.args.len()) };
+
+        let dependent = compiled.module.dependent_libraries.iter();
+        let dependent = dependent.filter_map(|name| graver_jit::dependent_library_file(name));
+        for path in self.load.iter().cloned().chain(dependent) {
+            // The dynamic linker searches for a bare name everywhere but here.
+            let path = if path.is_file() { Path::new(".").join(path) } else { path };
+            // SAFETY: The user asked for this library's code to run.
+            let loaded = unsafe { graver_jit::load_library(&path) };
+            loaded.map_err(|cause| Failure::new(ErrorKind::System, format!("cannot load {cause}")))?;
+        }
+
         let mut linker = Linker::default();
-        (linker.writes_perf_map, linker.registers_with_gdb) = (self.perf_map, self.gdb);
-        let linked = self.inspection.run(Settings { is_for_memory: true, ..self.optimization.settings() }, |session| {
-            let compiled = session.compile(Input::Source(input.bytes()))?;
-            let program = compiled.link(&linker)?;
-            if program.inner.managed_counts().implicit_null_checks > 0 {
-                graver_jit::managed::install_fault_handler().map_err(graver_jit::LinkError::from)?;
-            }
-            session.stopwatch.lap("link");
-            let has_main = compiled.module.symbols.values().any(|s| *s.name == *b"main" && s.as_function().is_some());
-            let main = program.address(b"main").filter(|_| has_main);
-            let main = main.ok_or_else(|| Failure::new(ErrorKind::Link, "the module defines no function `main`"))?;
-            Ok((compiled.module, (program, main)))
-        });
-        linked.map_err(input.blame())
+        linker.writes_perf_map = self.perf_map;
+        linker.registers_with_gdb = self.gdb;
+        linker.accepts_ifuncs = true;
+        let image = compiled.link(&linker)?;
+        let mut symbols = compiled.module.symbols.values();
+        let is_variable = symbols.any(|it| *it.name == *b"main" && matches!(it.kind, SymbolKind::Variable(_)));
+        let Some(main) = image.address(b"main").filter(|_| !is_variable) else {
+            return Err(Failure::new(ErrorKind::Link, "the module defines no function `main`"));
+        };
+        // SAFETY: The user asked for this program to run. All that is left for graver is to print its reports.
+        Ok(unsafe { Program::new(image, &compiled.module, main, arguments) }?)
     }
 }

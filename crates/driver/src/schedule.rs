@@ -89,11 +89,16 @@ pub(crate) fn run<W: Send, T: Send, R: Send>(
         serve(own);
     } else {
         thread::scope(|scope| {
+            let mut threads = Vec::with_capacity(others.len());
             for worker in others {
                 // If the system has no thread to spare, those that did start do all the work.
-                _ = thread::Builder::new().name("graver".into()).spawn_scoped(scope, || serve(worker));
+                threads.extend(thread::Builder::new().name("graver".into()).spawn_scoped(scope, || serve(worker)));
             }
             serve(own);
+            // The scope alone doesn't wait for a thread to exit, and a program that then runs in memory would see it.
+            for thread in threads {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            }
         });
     }
     let Queue { results, failure, .. } = queue.into_inner().unwrap_or_else(PoisonError::into_inner);

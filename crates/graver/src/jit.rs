@@ -16,6 +16,8 @@ use crate::{Compiler, Error, ErrorKind, Module, misuse};
 /// 2. among those given to [`Jit::define`];
 /// 3. by the [resolver](Jit::resolver);
 /// 4. in the process's shared libraries.
+///
+/// A weak or shared definition yields to one of the first two kinds, unless that is an `Entry`.
 pub struct Jit {
     compiler: Compiler,
     linker: Linker,
@@ -34,7 +36,8 @@ impl Jit {
         Jit { compiler, linker: Linker::default(), catches_faults: false }
     }
 
-    /// Has `resolve` asked for the address of any symbol that this `Jit` doesn't know.
+    /// Has `resolve` asked for the address of any symbol that this `Jit` doesn't know. Since it may answer for any name,
+    /// the optimizer then takes no declared function for the C library's.
     #[must_use]
     pub fn resolver(mut self, resolve: impl Fn(&str) -> Option<*const u8> + Send + Sync + 'static) -> Jit {
         self.linker.resolver = Some(Box::new(move |name| resolve(name).map(<*const u8>::expose_provenance)));
@@ -70,7 +73,8 @@ impl Jit {
         self.linker.runtime_call(body).map_err(|error| Failure::from(error).unlocated())
     }
 
-    /// Gives modules that are added from now on a function or a variable of the host's.
+    /// Gives modules that are added from now on a function or a variable of the host's. Whoever runs their code
+    /// vouches for the address: see [`Code::function`].
     pub fn define(&self, name: &str, address: *const u8) {
         self.linker.define(name.as_bytes(), address.expose_provenance());
     }
@@ -85,6 +89,9 @@ impl Jit {
         if !self.catches_faults {
             module.set_guard_size(0);
         }
+        // Other modules may join it, whatever it was meant for.
+        module.unit.module.is_executable = false;
+        self.linker.mark_overridden_functions(&mut module.unit.module);
         compiler.compile(module, true, |compiled| compiled.link(&self.linker)).map(Code)
     }
 
@@ -112,7 +119,8 @@ impl Code {
     /// # Safety
     ///
     /// `F` must be an `extern "C"` or `extern "C-unwind"` function pointer that matches the function's signature. Each
-    /// call must be free of undefined behaviour, and must be over before `self` is dropped.
+    /// call must be free of undefined behaviour, and must be over before `self` is dropped. That includes the functions
+    /// and variables that the code uses by name: each must be what the module declares it to be, and still be there.
     #[track_caller]
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error> {
         if size_of::<F>() != size_of::<NonNull<u8>>() {
@@ -133,9 +141,8 @@ impl Code {
     ///
     /// Both must be free of undefined behaviour.
     pub unsafe fn construct(&self) {
-        let nothing = [std::ptr::null()];
-        // SAFETY: By this function's contract. The lists of arguments and of variables are empty and terminated.
-        unsafe { self.0.inner.construct(0, nothing.as_ptr(), nothing.as_ptr()) }
+        // SAFETY: By this function's contract.
+        unsafe { self.0.inner.construct() }
     }
 }
 
@@ -147,8 +154,14 @@ impl Entry {
 
     /// Sends all further calls to `destination`. Calls that are under way go on in the old code, which its owner must
     /// keep until they are over.
-    pub fn redirect(&self, destination: *const u8) {
-        self.0.inner.redirect(destination.expose_provenance());
+    ///
+    /// # Safety
+    ///
+    /// `destination` must be a function that the entry's callers can call, for as long as they may do so.
+    #[expect(unsafe_code)]
+    pub unsafe fn redirect(&self, destination: *const u8) {
+        // SAFETY: By this function's contract.
+        unsafe { self.0.inner.redirect(destination.expose_provenance()) }
     }
 }
 

@@ -23,7 +23,8 @@
 //!
 //! The IR means what the [LLVM Language Reference](https://llvm.org/docs/LangRef.html) says, poison and undefined
 //! behaviour included. Misuse is an [`Error`] that says where. Nothing here exits, and no thread is started unless
-//! [`Compiler::threads`] asks for it. Only running generated code is `unsafe`.
+//! [`Compiler::threads`] asks for it. Only running generated code, and changing what running code
+//! relies on, is `unsafe`.
 
 #![warn(missing_docs)]
 

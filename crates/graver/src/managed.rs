@@ -27,7 +27,8 @@
 //! let exit = jit.runtime_call(|stack| {
 //!     let state = stack.top().and_then(|frame| frame.state()).unwrap();
 //!     let Slot::Int { value, .. } = state.frames[0].registers[0] else { unreachable!() };
-//!     stack.set_result(3 * value + 1);
+//!     // SAFETY: The function returns an integer, and any will do.
+//!     unsafe { stack.set_result(3 * value + 1) };
 //! })?;
 //! jit.define(graver::managed::DEOPTIMIZE, exit.address());
 //! let code = jit.add(module)?;
@@ -161,7 +162,12 @@ impl Module {
             let ty = types.push((name.as_bytes().into(), fields));
             tags.push((ty, ty, 0))
         });
-        AliasClass { tag, stamp: self.stamp }
+        AliasClass { tag, stamp: self.stamp_of(name.as_bytes()) }
+    }
+
+    pub(crate) fn has_alias_class(&self, class: AliasClass) -> bool {
+        let ir::AliasTags { types, tags } = &*self.unit.module.alias_tags;
+        tags.get(class.tag).is_some_and(|tag| self.stamp_of(&types[tag.0].0) == class.stamp)
     }
 
     /// Promises that any access to an address below `bytes` faults, up to 16 MiB. The default is 4,096.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use graver_driver::{Failure, Session, Source, Unit};
 use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::types::alignment;
 use crate::{Builder, Error, Global, Signature, mirror, misuse};
@@ -19,7 +19,7 @@ pub struct Module {
     pub(crate) origins: Origins,
     names: FxHashMap<Box<[u8]>, SymbolId>,
     /// Tells this module's symbols from another's.
-    pub(crate) stamp: u32,
+    stamp: u32,
 }
 
 /// A function or a global variable of one [`Module`].
@@ -34,7 +34,7 @@ mirror! {
     Linkage => ir::Linkage {
         "Other modules. This is the default." External => ir::Linkage::External,
         "Only its own module, so it may be inlined everywhere and dropped." Internal => ir::Linkage::Internal,
-        "Other modules, whose own definition wins." Weak => ir::Linkage::Weak,
+        "Other modules, whose own definition wins: in a `Jit`, if it came earlier." Weak => ir::Linkage::Weak,
         "Other modules, which may have an equal definition. Dropped if unused." Shared => ir::Linkage::LinkOnceOdr,
     }
 }
@@ -90,6 +90,11 @@ impl Origins {
     }
 }
 
+/// Whether a name is kept for intrinsics and built-in operations.
+pub(crate) fn is_reserved(name: &[u8]) -> bool {
+    name.starts_with(b"llvm.") || name.starts_with(b"graver.")
+}
+
 /// A number that is very likely different from all others.
 pub(crate) fn new_stamp() -> u32 {
     RandomState::new().hash_one(()) as u32
@@ -122,7 +127,7 @@ impl Module {
 
     /// The function or variable of this name.
     pub fn symbol(&self, name: &str) -> Option<Symbol> {
-        self.names.get(name.as_bytes()).map(|&id| Symbol { id, stamp: self.stamp })
+        self.names.get(name.as_bytes()).map(|&id| Symbol { id, stamp: self.stamp_of(name.as_bytes()) })
     }
 
     /// Declares a function, or finds one that was declared with the same signature. Unless [`Module::define`] gives it
@@ -253,13 +258,13 @@ impl Module {
 
     #[track_caller]
     fn add_symbol(&mut self, name: &str, kind: SymbolKind) -> Result<Symbol, Error> {
-        if name.is_empty() || name.contains('\0') || name.starts_with("llvm.") || name.starts_with("graver.") {
+        if name.is_empty() || name.contains('\0') || is_reserved(name.as_bytes()) {
             return Err(misuse(format!("{name:?} can't be the name of a symbol")));
         }
         if self.symbol(name).is_some() {
             return Err(misuse(format!("`{name}` is already declared, as something else")));
         }
-        Ok(Symbol { id: self.add_unchecked(name, kind), stamp: self.stamp })
+        Ok(Symbol { id: self.add_unchecked(name, kind), stamp: self.stamp_of(name.as_bytes()) })
     }
 
     #[track_caller]
@@ -273,8 +278,15 @@ impl Module {
         id
     }
 
+    /// The stamp of a symbol or an alias class. It depends on the name, because a module and its clone may go on to
+    /// give one number to different things.
+    pub(crate) fn stamp_of(&self, name: &[u8]) -> u32 {
+        self.stamp ^ FxBuildHasher.hash_one(name) as u32
+    }
+
     pub(crate) fn id(&self, symbol: Symbol) -> Result<SymbolId, String> {
-        let is_own = symbol.stamp == self.stamp && self.unit.module.symbols.get(symbol.id).is_some_and(|s| !s.is_dead);
+        let entry = self.unit.module.symbols.get(symbol.id);
+        let is_own = entry.is_some_and(|entry| !entry.is_dead && self.stamp_of(&entry.name) == symbol.stamp);
         if is_own { Ok(symbol.id) } else { Err("the symbol belongs to another module".into()) }
     }
 

@@ -9,18 +9,20 @@ use crate::machine::{Machine, Referent};
 pub(crate) static MACHINE: Machine = Machine {
     arch: Arch::Aarch64,
     jump_through,
-    add_exit_arguments: [
-        0x02, 0x00, 0x00, 0x10, // adr x2, .
-        0x01, 0x00, 0x80, 0xd2, // mov x1, #0
-        0x1f, 0x20, 0x03, 0xd5, // nop
-        0x1f, 0x20, 0x03, 0xd5, // nop
-    ],
+    set_argument,
+    dynamic_addresses: [elf::R_AARCH64_ABS64, elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT],
     describe,
 };
 
 /// `ldr x16, slot; br x16`
 fn jump_through(distance: i32) -> [u8; 8] {
     (0xd61f_0200_5800_0010 | (distance as u64 / 4) << 5).to_le_bytes()
+}
+
+/// `adr xN, address; nop`, for a distance that is a multiple of four.
+fn set_argument(index: usize, distance: i32) -> [u8; 8] {
+    let words = (distance >> 2) as u64 & 0x7_ffff;
+    (0xd503_201f_1000_0000 | words << 5 | index as u64).to_le_bytes()
 }
 
 fn describe(kind: RelocationType) -> Option<(Referent, Field)> {

@@ -42,7 +42,7 @@ impl Entries {
             tables.pages.push(pages);
         }
         let entry = Entry { entries: self.clone(), address: tables.free.pop().expect("a table was just added") };
-        entry.redirect(destination);
+        entry.set_slot(destination);
         Ok(entry)
     }
 }
@@ -52,7 +52,14 @@ impl Entry {
         self.address
     }
 
-    pub fn redirect(&self, destination: usize) {
+    /// # Safety
+    ///
+    /// Whoever calls the entry must be able to call `destination` instead.
+    pub unsafe fn redirect(&self, destination: usize) {
+        self.set_slot(destination);
+    }
+
+    fn set_slot(&self, destination: usize) {
         // SAFETY: The slot is aligned, writable, ours alone, and kept alive by `entries`.
         unsafe { AtomicUsize::from_ptr((self.address + page_size()) as *mut usize) }
             .store(destination, Ordering::Release);
@@ -61,7 +68,7 @@ impl Entry {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.redirect(0);
+        self.set_slot(0);
         lock(&self.entries.0).free.push(self.address);
     }
 }

@@ -1,63 +1,131 @@
-//! The process's own symbols, and the registries of its C library and unwinder.
+//! The process's own symbols and libraries.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-unsafe extern "C" {
-    fn __cxa_atexit(handler: extern "C" fn(*mut c_void), argument: *mut c_void, handle: *mut c_void) -> c_int;
-    pub(crate) fn __cxa_finalize(handle: *mut c_void);
-    pub(crate) fn __register_frame(table: *const u8);
-    pub(crate) fn __deregister_frame(table: *const u8);
-}
+use crate::{LinkError, shared_objects};
 
-pub(crate) fn exit_registrar() -> usize {
-    __cxa_atexit as *const () as usize
-}
-
-/// A shared library. It is never closed, since code may keep its addresses.
-#[derive(Clone, Copy)]
-pub struct Library(pub(crate) usize);
-
-/// Generated code may call these without the program having asked for it.
+/// A compiler's driver links these without the program having asked for it.
 const SUPPORT_LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1"];
+const CPP_LIBRARY: &CStr = c"libstdc++.so.6";
+/// The names after `-l` of the libraries whose symbols [`find`] knows in any case.
+const STANDARD_LIBRARIES: [&str; 10] = ["c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "atomic", "stdc++"];
 
-impl Library {
-    /// Loads a library, and makes its symbols those of the process.
-    ///
-    /// # Safety
-    ///
-    /// Its constructors run.
-    pub unsafe fn load(path: &Path) -> io::Result<Library> {
-        let path = CString::new(path.as_os_str().as_bytes())?;
-        // SAFETY: The caller vouches for the library. After a failure, `dlerror` gives a string.
-        unsafe {
-            match libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) as usize {
-                0 => Err(io::Error::other(CStr::from_ptr(libc::dlerror()).to_string_lossy())),
-                handle => Ok(Library(handle)),
-            }
+/// Loads a library, and makes its symbols those of the process. It is never closed, since code may keep its addresses.
+///
+/// # Safety
+///
+/// Its constructors run.
+pub unsafe fn load_library(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: The caller vouches for the library. After a failure, `dlerror` gives a string.
+    unsafe {
+        if libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL).is_null() {
+            return Err(io::Error::other(CStr::from_ptr(libc::dlerror()).to_string_lossy()));
         }
     }
+    Ok(())
+}
 
-    fn find(self, name: &CStr) -> Option<(Library, usize)> {
-        // SAFETY: The handle is `RTLD_DEFAULT`, or an open library.
-        Some((self, unsafe { libc::dlsym(self.0 as *mut _, name.as_ptr()) } as usize)).filter(|found| found.1 != 0)
+/// The file to load for one of a module's dependent libraries, unless that is a standard one.
+pub fn dependent_library_file(name: &[u8]) -> Option<PathBuf> {
+    if STANDARD_LIBRARIES.iter().any(|standard| standard.as_bytes() == name) {
+        return None;
+    }
+    let is_file_name = name.ends_with(b".a") || name.windows(3).any(|part| part == b".so");
+    let file = if is_file_name { name.to_vec() } else { [b"lib", name, b".so"].concat() };
+    Some(OsStr::from_bytes(&file).into())
+}
+
+/// Loading a library runs its code, so linking only checks that it has been done.
+pub(crate) fn require_loaded(name: &[u8]) -> Result<(), LinkError> {
+    let Some(file) = dependent_library_file(name) else { return Ok(()) };
+    // A library is known by the name that it was loaded by, or else by the file that the dynamic linker finds.
+    let mut is_loaded = false;
+    shared_objects::for_each(&mut |object| is_loaded |= object.file_name() == file.as_os_str().as_bytes());
+    if !is_loaded && let Ok(file) = CString::new(file.as_os_str().as_bytes()) {
+        // SAFETY: With `RTLD_NOLOAD`, no code runs.
+        is_loaded = !unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null();
+    }
+    match is_loaded {
+        true => Ok(()),
+        false => Err(LinkError::Unsupported(format!("loading the dependent library `{}`", name.escape_ascii()))),
     }
 }
 
-pub(crate) fn find(name: &CStr) -> Option<(Library, usize)> {
-    let process = Library(libc::RTLD_DEFAULT as usize);
-    // These are linked statically into each program, so the C library doesn't export them.
-    let unexported = || (name == c"pthread_atfork").then_some((process, libc::pthread_atfork as *const () as usize));
-    process.find(name).or_else(unexported).or_else(|| {
-        let is_cpp = ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"]
-            .iter()
-            .any(|prefix| name.to_bytes().starts_with(prefix.as_bytes()));
-        is_cpp.then_some(c"libstdc++.so.6").into_iter().chain(SUPPORT_LIBRARIES).find_map(|library| {
-            // SAFETY: The system's support libraries are harmless to load.
-            let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) } as usize;
-            (handle != 0).then(|| Library(handle).find(name))?
-        })
+/// The address of a symbol; of a thread-local one, the running thread's.
+pub(crate) fn find(name: &[u8], is_weak: bool) -> Option<usize> {
+    if let Some(address) = find_unexported(name) {
+        return Some(address as usize);
+    }
+    let is_cpp = ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"].iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+    let name = CString::new(name).ok()?;
+    let find_in = |library: *mut c_void| {
+        // SAFETY: The handle is `RTLD_DEFAULT`, or an open library.
+        let address = unsafe { libc::dlsym(library, name.as_ptr()) };
+        (!address.is_null()).then_some(address as usize)
+    };
+    if let Some(address) = find_in(libc::RTLD_DEFAULT) {
+        return Some(address);
+    }
+    // The C++ library has plain names too. It is slow to load, and a weak reference is likely to be in vain.
+    let first = is_cpp.then_some(CPP_LIBRARY);
+    let last = (!is_cpp && !is_weak).then_some(CPP_LIBRARY);
+    for file in first.into_iter().chain(SUPPORT_LIBRARIES).chain(last) {
+        // SAFETY: The system's support libraries are harmless to load.
+        let library = unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) };
+        if !library.is_null()
+            && let Some(address) = find_in(library)
+        {
+            return Some(address);
+        }
+    }
+    None
+}
+
+/// What a program doesn't get from a shared library, or not in a form that code in memory can use.
+fn find_unexported(name: &[u8]) -> Option<*const ()> {
+    // Only their addresses are used.
+    unsafe extern "C" {
+        fn __stack_chk_fail();
+        #[cfg(target_arch = "x86_64")]
+        fn __cpu_indicator_init();
+        #[cfg(target_arch = "x86_64")]
+        static __cpu_model: u32;
+        #[cfg(target_arch = "x86_64")]
+        static __cpu_features2: u32;
+    }
+    Some(match name {
+        b"__stack_chk_fail_local" => __stack_chk_fail as _,
+        // From `libgcc.a`, for `__builtin_cpu_supports`.
+        #[cfg(target_arch = "x86_64")]
+        b"__cpu_indicator_init" => __cpu_indicator_init as _,
+        #[cfg(target_arch = "x86_64")]
+        b"__cpu_model" => (&raw const __cpu_model).cast(),
+        #[cfg(target_arch = "x86_64")]
+        b"__cpu_features2" => (&raw const __cpu_features2).cast(),
+        b"dlsym" => dlsym as _,
+        b"dlvsym" => dlvsym as _,
+        _ => return None,
     })
+}
+
+/// `RTLD_NEXT` needs a return address in a file that the dynamic linker knows, so this must not be a tail call.
+///
+/// # Safety
+///
+/// As for the C library's.
+unsafe extern "C" fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: By this function's contract.
+    std::hint::black_box(unsafe { libc::dlsym(library, name) })
+}
+
+/// # Safety
+///
+/// As for [`dlsym`].
+unsafe extern "C" fn dlvsym(library: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void {
+    // SAFETY: By this function's contract.
+    std::hint::black_box(unsafe { libc::dlvsym(library, name, version) })
 }

@@ -4,70 +4,94 @@ use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Once};
 
 use crate::debugger::Registration;
-use crate::host;
-use crate::linker::Owner;
+use crate::exports::Owner;
+use crate::nonshared::{self, Handle};
 use crate::pages::SealedPages;
 use crate::thread_locals::Storage;
+use crate::unwinder::UnwindTable;
+use crate::{Entry, managed};
 
+/// The fields go in their order, so all that refers to the pages goes before them.
 pub struct Image {
-    pub(crate) unwind_table: Option<usize>,
-    /// What `__dso_handle` stands for.
+    /// What `__dso_handle` stands for, if the code uses it.
     pub(crate) exit_handle: Option<usize>,
+    pub(crate) handle: Handle,
     /// In the order in which they run.
     pub(crate) constructors: Vec<usize>,
     pub(crate) destructors: Vec<usize>,
     pub(crate) constructed: Once,
+    /// Each ifunc's entry and resolver.
+    pub(crate) ifuncs: Vec<(Arc<Entry>, usize)>,
+    pub(crate) _unwind_table: Option<UnwindTable>,
     pub(crate) _debugger: Option<Registration>,
     pub(crate) _storages: Vec<Arc<Storage>>,
-    pub(crate) managed: crate::managed::Registration,
+    pub(crate) managed: managed::Registration,
     pub(crate) _pages: SealedPages,
-    /// The images and entries that this one refers to.
+    /// The images, entries and runtime calls that this one refers to.
     pub(crate) dependencies: Vec<Owner>,
 }
 
+/// A list of strings that ends with null.
+pub(crate) type Strings = *mut *mut c_char;
+
+unsafe extern "C" {
+    pub(crate) static mut environ: Strings;
+}
+
 impl Image {
-    pub fn managed_counts(&self) -> crate::managed::Counts {
+    pub fn managed_counts(&self) -> managed::Counts {
         self.managed.counts
     }
 
-    /// Runs the constructors, once, with the arguments of `main`. The destructors then run when the image goes.
+    /// Runs the constructors, once, without arguments. The destructors then run when the image goes.
     ///
     /// # Safety
     ///
-    /// Both must be safe to run, with these arguments.
-    pub unsafe fn construct(&self, count: c_int, args: *const *const c_char, environment: *const *const c_char) {
-        type Constructor = unsafe extern "C-unwind" fn(c_int, *const *const c_char, *const *const c_char);
-        self.constructed.call_once(|| {
-            for &address in &self.constructors {
-                // SAFETY: By this function's contract.
-                unsafe { std::mem::transmute::<usize, Constructor>(address)(count, args, environment) };
-            }
-        });
+    /// Both must be safe to run.
+    pub unsafe fn construct(&self) {
+        // A constructor may keep the list.
+        static mut NO_ARGS: *mut c_char = std::ptr::null_mut();
+        // SAFETY: By this function's contract.
+        self.constructed.call_once(|| unsafe { self.run_constructors(0, &raw mut NO_ARGS) });
     }
 
-    /// Has `exit` run the destructors of an image that is never dropped.
-    ///
     /// # Safety
     ///
-    /// They must be safe to run then.
-    pub unsafe fn destroy_at_exit(&'static self) {
-        for &address in self.destructors.iter().rev() {
-            // SAFETY: By this function's contract. The code lives for ever.
-            unsafe { libc::atexit(std::mem::transmute::<usize, extern "C" fn()>(address)) };
+    /// They must be safe to run, with these arguments.
+    pub(crate) unsafe fn run_constructors(&self, count: c_int, args: Strings) {
+        type Constructor = unsafe extern "C-unwind" fn(c_int, Strings, Strings);
+        for &address in &self.constructors {
+            // SAFETY: By this function's contract.
+            unsafe { std::mem::transmute::<usize, Constructor>(address)(count, args, environ) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// They must be safe to run.
+    pub(crate) unsafe fn run_destructors(&self) {
+        for &address in &self.destructors {
+            // SAFETY: By this function's contract.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn()>(address)() };
+        }
+    }
+
+    fn run_exit_handlers(&self) {
+        if let Some(handle) = self.exit_handle {
+            // SAFETY: They were registered by code that its caller vouched for.
+            unsafe { nonshared::__cxa_finalize(handle as *mut _) };
         }
     }
 }
 
 impl Drop for Image {
     fn drop(&mut self) {
-        // SAFETY: Exit handlers were registered by code that its caller vouched for, and the destructors were vouched
-        // for by the caller of `construct`. The unwind table was registered when the image was made.
-        unsafe {
-            self.exit_handle.inspect(|&handle| host::__cxa_finalize(handle as *mut _));
-            for &address in self.destructors.iter().filter(|_| self.constructed.is_completed()) {
-                std::mem::transmute::<usize, unsafe extern "C" fn()>(address)();
-            }
-            self.unwind_table.inspect(|&table| host::__deregister_frame(table as *const u8));
+        self.run_exit_handlers();
+        if self.constructed.is_completed() {
+            // SAFETY: The caller of `construct` vouched for them.
+            unsafe { self.run_destructors() };
+            // A destructor may have registered more.
+            self.run_exit_handlers();
         }
         // A chain of images, each of which alone holds the one before, may be too long for recursion.
         let mut released = std::mem::take(&mut self.dependencies);

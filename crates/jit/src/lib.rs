@@ -1,28 +1,39 @@
 //! Links objects in memory. This crate is the home of graver's `unsafe` code.
 //!
 //! A [`Linker`] gives each object whole pages of a pool, binds its undefined symbols, and returns an [`Image`], which
-//! undoes all of that when the last reference to it goes. No page is ever both writable and executable.
+//! undoes all of that when the last reference to it goes. No page is ever both writable and executable. A
+//! [`Program`] is an image that takes over the process.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
 mod a64;
+mod binder;
+mod boundaries;
 mod debugger;
 mod entries;
+mod exports;
 mod host;
 mod image;
 mod linker;
 mod machine;
 pub mod managed;
+mod nonshared;
 mod pages;
 mod placement;
+mod program;
 mod relocate;
+mod shared_objects;
+mod structors;
 mod thread_locals;
+mod unwinder;
 mod x64;
 
 pub use entries::Entry;
-pub use host::Library;
+pub use exports::Loaded;
+pub use host::{dependent_library_file, load_library};
 pub use image::Image;
-pub use linker::{Linker, Loaded, Resolver, loosen_bindings};
+pub use linker::{Linker, Resolver, loosen_bindings};
+pub use program::{Arguments, InitialState, Program};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -6,15 +6,14 @@ use object::elf::RelocationType;
 
 use crate::{a64, x64};
 
-pub(crate) const STUB_SIZE: usize = 16;
-
 pub(crate) struct Machine {
     pub arch: Arch,
     /// A jump to the address in a slot this many bytes after the jump's start.
     pub jump_through: fn(i32) -> [u8; 8],
-    /// Clears the second argument and makes the stub's own address the third, and falls into what follows. That turns
-    /// `atexit(f)` into `__cxa_atexit(f, 0, handle)`.
-    pub add_exit_arguments: [u8; STUB_SIZE],
+    /// Sets an argument, counted from 0, to the address this many bytes after the code's start.
+    pub set_argument: fn(usize, i32) -> [u8; 8],
+    /// The relocations by which the dynamic linker stores a symbol's address.
+    pub dynamic_addresses: [RelocationType; 3],
     pub describe: fn(RelocationType) -> Option<(Referent, Field)>,
 }
 

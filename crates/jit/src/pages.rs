@@ -62,7 +62,7 @@ impl FreeRuns {
 /// # Safety
 ///
 /// The caller owns what is at a nonzero `address`, and nothing refers to it.
-unsafe fn map_fresh(address: usize, size: usize) -> io::Result<usize> {
+pub(crate) unsafe fn map_fresh(address: usize, size: usize) -> io::Result<usize> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     let flags = if address == 0 { flags } else { flags | libc::MAP_FIXED };
     // SAFETY: By this function's contract, no memory in use is replaced.

@@ -1,38 +1,104 @@
 //! Where an object's sections go in its pages: first code, then constants, then variables.
 //!
 //! The linker's own stubs and the unwind table share the code's pages, so a module without data takes one page.
+//! Sections that a program can walk from a start symbol to an end symbol lie next to each other.
 
-use graver_ir::{EntityRef, SecondaryMap, SymbolId};
-use graver_object::{Definition, Object, Section, SectionId};
+use std::collections::BTreeMap;
+
+use graver_ir::{SecondaryMap, SymbolId};
+use graver_object::{Definition, Object, Role, Section, SectionId};
 use object::elf;
 
-use crate::LinkError;
-use crate::machine::{HOST, Referent, STUB_SIZE};
+use crate::machine::{HOST, Referent};
 use crate::pages::page_size;
+use crate::structors::{self, List};
+use crate::thread_locals::Key;
+use crate::{LinkError, boundaries, nonshared};
 
 /// All of an image must be within reach of a 32-bit distance.
 const MAX_SIZE: usize = i32::MAX as usize;
-const DESCRIPTOR_SIZE: usize = 24;
+/// Room for either kind, since only binding tells whether a symbol is thread-local.
+const STUB_SIZE: u64 = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Part {
+enum Part {
     Code,
     Constants,
-    Variables,
-    /// The initial contents of each thread's block.
-    Thread,
+    /// The initial contents of each thread's block, and the zeros that follow them.
+    ThreadData,
+    ThreadZeros,
+    Data,
+    Zeros,
 }
 
 impl Part {
-    pub fn of(section: &Section) -> Option<Part> {
-        Some(match section {
-            _ if !section.has(elf::SHF_ALLOC) => return None,
-            _ if section.has(elf::SHF_TLS) => Part::Thread,
-            _ if section.has(elf::SHF_EXECINSTR) || section.name == b".eh_frame" => Part::Code,
-            _ if !section.has(elf::SHF_WRITE) || section.name.starts_with(b".data.rel.ro") => Part::Constants,
-            _ => Part::Variables,
-        })
+    fn of(section: &Section) -> Result<Option<Part>, LinkError> {
+        let is_zero = section.kind == elf::SHT_NOBITS;
+        let is_writable = section.has(elf::SHF_WRITE) && section.role != Role::RelocatedConstants;
+        Ok(Some(match section {
+            _ if !section.has(elf::SHF_ALLOC) => return Ok(None),
+            _ if section.has(elf::SHF_TLS) && is_zero => Part::ThreadZeros,
+            _ if section.has(elf::SHF_TLS) => Part::ThreadData,
+            _ if section.has(elf::SHF_EXECINSTR) && is_writable => return Err(mixed(section)),
+            _ if section.has(elf::SHF_EXECINSTR) || section.role == Role::UnwindTable => Part::Code,
+            _ if !is_writable => Part::Constants,
+            _ if is_zero => Part::Zeros,
+            _ => Part::Data,
+        }))
     }
+
+    /// The part that suits the sections of both.
+    fn join(self, other: Part) -> Option<Part> {
+        match (self, other) {
+            _ if self == other => Some(self),
+            (Part::Code | Part::Constants, Part::Code | Part::Constants) => Some(Part::Code),
+            (Part::Constants | Part::Data | Part::Zeros, Part::Constants | Part::Data | Part::Zeros) => {
+                Some(Part::Data)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn mixed(section: &Section) -> LinkError {
+    let name = section.name.escape_ascii();
+    LinkError::Unsupported(format!("the section `{name}`, which mixes code, variables or thread-local variables,"))
+}
+
+/// The sections that are loaded, each with its part, in the order that they have there.
+fn arrange(object: &Object) -> Result<Vec<(Part, SectionId)>, LinkError> {
+    let mut arranged = Vec::with_capacity(object.sections.len());
+    let mut bounded: BTreeMap<&[u8], (Part, Vec<SectionId>)> = BTreeMap::new();
+    for (id, section) in &object.sections {
+        structors::check(section)?;
+        match Part::of(section)? {
+            Some(part) if boundaries::is_identifier(&section.name) => {
+                let (common, members) = bounded.entry(&section.name).or_insert((part, Vec::new()));
+                *common = common.join(part).ok_or_else(|| mixed(section))?;
+                members.push(id);
+            }
+            Some(part) if !structors::is_list(section) => arranged.push((part, id)),
+            Some(Part::Constants | Part::Data) => {}
+            None if !structors::is_list(section) => {}
+            Some(_) | None => return Err(mixed(section)),
+        }
+    }
+    for (part, members) in bounded.into_values() {
+        arranged.extend(members.into_iter().map(|id| (part, id)));
+    }
+    for list in List::ALL {
+        arranged.extend(structors::sections(object, list).into_iter().map(|id| (Part::Data, id)));
+    }
+    Ok(arranged)
+}
+
+/// The template of an image's thread-local variables.
+pub(crate) struct ThreadBlock {
+    pub start: usize,
+    /// The bytes after these are zero.
+    pub initialized: usize,
+    pub size: usize,
+    pub align: usize,
 }
 
 /// Offsets from the start of the image.
@@ -42,12 +108,16 @@ pub(crate) struct Placement {
     pub commons: Vec<(SymbolId, usize)>,
     /// A jump and the address that it jumps through; for a thread-local variable, its descriptor.
     pub stubs: SecondaryMap<SymbolId, Option<u32>>,
-    /// The key of the thread-local block, and then the code of `atexit`.
-    pub specials: usize,
+    pub text_end: usize,
+    /// The key of the thread-local block.
+    pub block_key: usize,
+    /// `__dso_handle`, and the functions that pass it on.
+    pub handle: usize,
     pub code_end: usize,
-    pub thread_block: std::ops::Range<usize>,
-    pub thread_align: usize,
+    pub thread_block: Option<ThreadBlock>,
     pub constants_end: usize,
+    /// Where the variables that start as zeros begin.
+    pub data_end: usize,
     pub size: usize,
     pub align: usize,
 }
@@ -55,56 +125,77 @@ pub(crate) struct Placement {
 impl Placement {
     pub fn new(object: &Object) -> Result<Placement, LinkError> {
         let page = page_size();
+        let arranged = arrange(object)?;
         let mut placement = Placement { align: page, ..Placement::default() };
-        placement.place_sections(object, Part::Code)?;
-        placement.specials = placement.reserve(3 * STUB_SIZE as u64, STUB_SIZE as u64)?;
-        for reloc in object.sections.values().filter(|s| Part::of(s).is_some()).flat_map(|section| &section.relocs) {
-            let stub_size = match (HOST.describe)(reloc.kind).map(|(referent, _)| referent) {
-                Some(Referent::Callee) if object.symbols[reloc.symbol].definition == Definition::Undefined => STUB_SIZE,
-                Some(Referent::Slot) => STUB_SIZE,
-                Some(Referent::Descriptor | Referent::VariableKey) => DESCRIPTOR_SIZE,
-                Some(_) => continue,
-                None => return Err(LinkError::Unsupported(format!("the relocation number {}", reloc.kind.0))),
-            };
-            if placement.stubs[reloc.symbol].is_none() {
-                placement.stubs[reloc.symbol] = Some(placement.reserve(stub_size as u64, 8)? as u32);
-            }
+        placement.place_sections(object, &arranged, Part::Code)?;
+        placement.text_end = placement.size;
+        placement.block_key = placement.reserve(size_of::<Key>() as u64, 8)?;
+        placement.handle = placement.reserve(nonshared::SIZE as u64, 8)?;
+        for &(_, section) in &arranged {
+            placement.place_stubs(object, &object.sections[section])?;
         }
         placement.code_end = placement.reserve(0, page as u64)?;
 
-        placement.place_sections(object, Part::Constants)?;
-        let thread_sections = object.sections.values().filter(|section| Part::of(section) == Some(Part::Thread));
-        placement.thread_align = thread_sections.map(|section| section.align.bytes()).max().unwrap_or(1) as usize;
-        let thread_start = placement.reserve(0, placement.thread_align as u64)?;
-        placement.place_sections(object, Part::Thread)?;
-        placement.thread_block = thread_start..placement.size;
+        placement.place_sections(object, &arranged, Part::Constants)?;
+        placement.place_thread_block(object, &arranged)?;
         placement.constants_end = placement.reserve(0, page as u64)?;
 
-        placement.place_sections(object, Part::Variables)?;
-        for (index, symbol) in object.symbols.values().enumerate() {
+        placement.place_sections(object, &arranged, Part::Data)?;
+        placement.data_end = placement.size;
+        placement.place_sections(object, &arranged, Part::Zeros)?;
+        for (id, symbol) in &object.symbols {
             if let Definition::Common(align) = symbol.definition {
                 let offset = placement.reserve(symbol.size, align.bytes())?;
-                placement.commons.push((SymbolId::new(index), offset));
+                placement.commons.push((id, offset));
             }
         }
         Ok(placement)
     }
 
-    fn place_sections(&mut self, object: &Object, part: Part) -> Result<(), LinkError> {
-        for (id, section) in object.sections.iter().filter(|(_, section)| Part::of(section) == Some(part)) {
-            if part == Part::Code && section.has(elf::SHF_WRITE) {
-                return Err(LinkError::Unsupported("a section with both code and variables".into()));
-            }
+    fn place_sections(&mut self, object: &Object, arranged: &[(Part, SectionId)], part: Part) -> Result<(), LinkError> {
+        for &(_, id) in arranged.iter().filter(|entry| entry.0 == part) {
+            let section = &object.sections[id];
             // Four zeros end an unwind table.
-            let terminator = if section.name == b".eh_frame" { 4 } else { 0 };
+            let terminator = if section.role == Role::UnwindTable { 4 } else { 0 };
             self.sections[id] = self.reserve(section.size + terminator, section.align.bytes())?;
         }
         Ok(())
     }
 
+    fn place_stubs(&mut self, object: &Object, section: &Section) -> Result<(), LinkError> {
+        for reloc in &section.relocs {
+            let symbol = &object.symbols[reloc.symbol];
+            let may_be_far = symbol.definition == Definition::Undefined
+                || symbol.binding == elf::STB_WEAK
+                || symbol.kind == elf::STT_GNU_IFUNC;
+            let needs_stub = match (HOST.describe)(reloc.kind).map(|(referent, _)| referent) {
+                Some(Referent::Callee) => may_be_far,
+                Some(Referent::Slot | Referent::Descriptor | Referent::VariableKey) => true,
+                Some(Referent::Symbol | Referent::BlockKey | Referent::OffsetInBlock) => false,
+                None => return Err(LinkError::Unsupported(format!("the relocation number {}", reloc.kind.0))),
+            };
+            if needs_stub && self.stubs[reloc.symbol].is_none() {
+                self.stubs[reloc.symbol] = Some(self.reserve(STUB_SIZE, 8)? as u32);
+            }
+        }
+        Ok(())
+    }
+
+    fn place_thread_block(&mut self, object: &Object, arranged: &[(Part, SectionId)]) -> Result<(), LinkError> {
+        let sections = arranged.iter().filter(|entry| matches!(entry.0, Part::ThreadData | Part::ThreadZeros));
+        let Some(align) = sections.map(|&(_, id)| object.sections[id].align.bytes()).max() else { return Ok(()) };
+        let start = self.reserve(0, align)?;
+        self.place_sections(object, arranged, Part::ThreadData)?;
+        let initialized = self.size - start;
+        self.place_sections(object, arranged, Part::ThreadZeros)?;
+        self.thread_block = Some(ThreadBlock { start, initialized, size: self.size - start, align: align as usize });
+        Ok(())
+    }
+
     fn reserve(&mut self, size: u64, align: u64) -> Result<usize, LinkError> {
         let offset = self.size.next_multiple_of(align as usize);
-        (self.size, self.align) = (offset.saturating_add(size as usize), self.align.max(align as usize));
+        self.size = offset.saturating_add(size as usize);
+        self.align = self.align.max(align as usize);
         if self.size > MAX_SIZE { Err(LinkError::Unsupported("a module of 2 GiB or more".into())) } else { Ok(offset) }
     }
 }

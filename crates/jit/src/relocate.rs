@@ -2,10 +2,11 @@
 
 use graver_ir::{PrimaryMap, SymbolId};
 use graver_object::{Object, Reloc};
+use object::elf;
 
 use crate::LinkError;
-use crate::machine::{HOST, Referent, STUB_SIZE};
-use crate::placement::{Part, Placement};
+use crate::machine::{HOST, Referent};
+use crate::placement::Placement;
 use crate::thread_locals::Key;
 
 /// What a symbol stands for.
@@ -23,17 +24,22 @@ pub(crate) struct Relocator<'a> {
 }
 
 impl Relocator<'_> {
-    pub fn fill(&mut self, block: Key) -> Result<(), LinkError> {
-        let (object, placement) = (self.object, self.placement);
-        self.write_words(placement.specials, [block.storage, block.offset]);
-        self.write(placement.specials + STUB_SIZE, &HOST.add_exit_arguments);
-        self.write_stub(placement.specials + 2 * STUB_SIZE, Binding::Address(crate::host::exit_registrar()));
-        for (symbol, &stub) in placement.stubs.iter() {
-            stub.inspect(|&stub| self.write_stub(stub as usize, self.bindings[symbol]));
+    /// `block` is the key of the image's thread-local block.
+    pub fn fill(&mut self, block: Option<Key>) -> Result<(), LinkError> {
+        let placement = self.placement;
+        if let Some(block) = block {
+            self.write_words(placement.block_key, [block.storage, block.offset]);
         }
-        for (id, section) in object.sections.iter().filter(|(_, section)| Part::of(section).is_some()) {
+        for (symbol, &stub) in placement.stubs.iter() {
+            if let Some(stub) = stub {
+                self.write_stub(stub as usize, self.bindings[symbol]);
+            }
+        }
+        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(elf::SHF_ALLOC)) {
             self.write(placement.sections[id], &section.bytes);
-            section.relocs.iter().try_for_each(|reloc| self.apply(placement.sections[id], reloc))?;
+            for reloc in &section.relocs {
+                self.apply(placement.sections[id], reloc, block)?;
+            }
         }
         Ok(())
     }
@@ -57,18 +63,22 @@ impl Relocator<'_> {
         }
     }
 
-    fn apply(&mut self, section: usize, reloc: &Reloc) -> Result<(), LinkError> {
+    fn apply(&mut self, section: usize, reloc: &Reloc, block: Option<Key>) -> Result<(), LinkError> {
         let (referent, field) = (HOST.describe)(reloc.kind).expect("the placement checked the kinds");
         let (base, offset) = (self.memory.as_ptr() as usize, section + reloc.offset as usize);
         let name = &self.object.symbols[reloc.symbol].name;
         let stub = self.placement.stubs[reloc.symbol].map(|stub| base + stub as usize);
+        let is_own = |key: Key| block.is_some_and(|block| block.storage == key.storage);
         let target = match (referent, self.bindings[reloc.symbol], stub) {
             (Referent::Symbol | Referent::Callee, Binding::Address(address), _) => address,
             (Referent::Slot, Binding::Address(_), Some(stub)) => stub + 8,
             (Referent::Descriptor, Binding::ThreadLocal(_), Some(stub)) => stub,
             (Referent::VariableKey, Binding::ThreadLocal(_), Some(stub)) => stub + 8,
-            (Referent::BlockKey, Binding::ThreadLocal(_), _) => base + self.placement.specials,
-            (Referent::OffsetInBlock, Binding::ThreadLocal(key), _) => key.offset,
+            (Referent::BlockKey, Binding::ThreadLocal(key), _) if is_own(key) => base + self.placement.block_key,
+            (Referent::OffsetInBlock, Binding::ThreadLocal(key), _) if is_own(key) => key.offset,
+            (Referent::BlockKey | Referent::OffsetInBlock, Binding::ThreadLocal(_), _) => {
+                return Err(LinkError::OutOfReach(name.to_vec()));
+            }
             _ => {
                 let what = format!("`{}`, thread-local in one module and not in another,", name.escape_ascii());
                 return Err(LinkError::Unsupported(what));

@@ -9,11 +9,8 @@ use crate::machine::{Machine, Referent};
 pub(crate) static MACHINE: Machine = Machine {
     arch: Arch::X86_64,
     jump_through,
-    add_exit_arguments: [
-        0x31, 0xf6, // xor %esi, %esi
-        0x48, 0x8d, 0x15, 0xf7, 0xff, 0xff, 0xff, // lea -9(%rip), %rdx
-        0x0f, 0x1f, 0x80, 0, 0, 0, 0, // nop
-    ],
+    set_argument,
+    dynamic_addresses: [elf::R_X86_64_64, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT],
     describe,
 };
 
@@ -21,6 +18,13 @@ pub(crate) static MACHINE: Machine = Machine {
 fn jump_through(distance: i32) -> [u8; 8] {
     let [a, b, c, d] = (distance - 6).to_le_bytes();
     [0xff, 0x25, a, b, c, d, 0xcc, 0xcc]
+}
+
+/// `lea address(%rip), %register; nop`
+fn set_argument(index: usize, distance: i32) -> [u8; 8] {
+    const RDI_RSI_RDX_RCX: [u8; 4] = [7, 6, 2, 1];
+    let [a, b, c, d] = (distance - 7).to_le_bytes();
+    [0x48, 0x8d, RDI_RSI_RDX_RCX[index] << 3 | 5, a, b, c, d, 0x90]
 }
 
 fn describe(kind: RelocationType) -> Option<(Referent, Field)> {

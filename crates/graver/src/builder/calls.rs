@@ -103,18 +103,27 @@ impl Builder<'_> {
     pub fn intrinsic(&mut self, name: &str, signature: &Signature, args: &[Value]) -> Vec<Value> {
         if !name.starts_with("llvm.x86.") && !name.starts_with("llvm.aarch64.") {
             self.fail(format!("`{name}` is not an intrinsic of a target"));
-        } else if let Some(signature) = self.accept(signature.checked())
-            && self.module.symbol(name).is_none()
-        {
-            let attrs = FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN;
-            let function = ir::FunctionDecl { signature: signature.clone(), attrs, ..Default::default() };
-            self.module.add_unchecked(name, SymbolKind::Function(function));
+        } else if let Some(signature) = self.accept(signature.checked()) {
+            self.declare_intrinsic(name, signature);
         }
         let callee = match self.module.symbol(name) {
             Some(symbol) => symbol.into(),
             None => (self.poison(Type::PTR), signature).into(),
         };
         self.emit_call(Op::Intrinsic, callee, args, FnAttrs::empty())
+    }
+
+    #[track_caller]
+    fn declare_intrinsic(&mut self, name: &str, signature: &ir::Signature) {
+        let Some(known) = self.module.symbol(name) else {
+            let attrs = FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN;
+            let function = ir::FunctionDecl { signature: signature.clone(), attrs, ..Default::default() };
+            self.module.add_unchecked(name, SymbolKind::Function(function));
+            return;
+        };
+        if self.module.declaration(known).is_ok_and(|(_, known)| known.signature.results != signature.results) {
+            self.fail(format!("`{name}` is already declared, with other results"));
+        }
     }
 
     /// Inline assembly with side effects, in LLVM's notation for templates and constraints.

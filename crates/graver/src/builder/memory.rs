@@ -292,7 +292,7 @@ impl Builder<'_> {
 
     #[track_caller]
     fn operand(&mut self, access: Access, ty: Type) -> MemOperand {
-        if access.class.is_some_and(|class| class.stamp != self.module.stamp) {
+        if access.class.is_some_and(|class| !self.module.has_alias_class(class)) {
             self.fail("the alias class belongs to another module");
         }
         let tag = access.class.map(|class| class.tag).filter(|tag| (tag.as_u32() as usize) < ir::AliasTag::LIMIT);

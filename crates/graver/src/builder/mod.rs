@@ -17,7 +17,7 @@ pub use arithmetic::{Flag, FloatCmp, IntCmp};
 pub use calls::Callee;
 pub use memory::{Access, AtomicOp, Ordering, Variable};
 
-use crate::module::new_stamp;
+use crate::module::{is_reserved, new_stamp};
 use crate::{Error, Module, Symbol, Type};
 
 /// A constant, a parameter or an instruction's result, in one function.
@@ -87,7 +87,12 @@ impl<'m> Builder<'m> {
         let block_locs = vec![module.origins.here()];
         let (symbol, f, complaint) = match module.declaration(function) {
             Ok((id, declared)) => {
-                let complaint = declared.is_defined.then(|| "the function already has a body".to_owned());
+                let name = &module.unit.module.symbols[id].name;
+                let complaint = match declared.is_defined {
+                    true => Some("the function already has a body".to_owned()),
+                    false if is_reserved(name) => Some("a built-in function can't have a body".to_owned()),
+                    false => None,
+                };
                 (Some(id), Function::new(&declared.signature, declared.attrs), complaint)
             }
             Err(complaint) => (None, Function::new(&Default::default(), Default::default()), Some(complaint)),

@@ -153,7 +153,8 @@ fn a_function_is_replaced_while_other_threads_call_it() {
         }
         for number in 1..=50 {
             versions.push(add_constant(&jit, "version", number));
-            entry.redirect(versions[number as usize].address("version").unwrap());
+            // SAFETY: All versions have one type, and outlive the callers.
+            unsafe { entry.redirect(versions[number as usize].address("version").unwrap()) };
         }
         is_over.store(true, SeqCst);
     });

@@ -5,7 +5,10 @@
 mod builder;
 mod compiler;
 mod jit;
+mod merging;
 mod misuse;
+mod stack_misuse;
+mod unloading;
 
 use graver::{Builder, Code, Compiler, Jit, Module, Signature, Type};
 

@@ -146,3 +146,39 @@ fn random_calls_never_panic() {
     }
     assert!(accepted > 500, "{accepted}");
 }
+
+#[test]
+fn a_clone_knows_only_the_symbols_and_classes_from_before() {
+    let signature = Signature::new(&[Type::PTR], &[]);
+    let mut original = Module::new();
+    let shared = original.declare_function("shared", &signature).unwrap();
+    let mut clone = original.clone();
+    let later = original.declare_function("later", &signature).unwrap();
+    let class = original.alias_class("later");
+    clone.declare_function("other", &signature).unwrap();
+    clone.alias_class("other");
+    assert!(clone.add_attribute(later, graver::Attribute::Cold).is_err());
+
+    let mut b = clone.define(shared);
+    let address = b.param(0);
+    b.load_with(Type::I64, address, graver::Access::new().class(class));
+    b.ret(&[]);
+    assert!(b.finish().unwrap_err().to_string().contains("the alias class belongs to another module"));
+}
+
+#[test]
+fn an_intrinsic_has_one_signature_and_no_body() {
+    const PAUSE: &str = "llvm.x86.sse2.pause";
+    let pause = |results: &[Type]| {
+        crate::build(&[], &[], |b| {
+            b.intrinsic(PAUSE, &Signature::new(&[], &[]), &[]);
+            b.intrinsic(PAUSE, &Signature::new(&[], results), &[]);
+            b.ret(&[]);
+        })
+    };
+    assert!(pause(&[Type::I32]).unwrap_err().to_string().contains("with other results"));
+    let mut module = pause(&[]).unwrap();
+    let mut b = module.define(module.symbol(PAUSE).unwrap());
+    b.ret(&[]);
+    assert!(b.finish().unwrap_err().to_string().contains("can't have a body"));
+}

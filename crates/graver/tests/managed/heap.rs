@@ -83,7 +83,8 @@ impl Heap {
         self.collections += 1;
         self.top = self.spaces[0].as_mut_ptr() as u64 + 8 * (self.collections as u64 % 7);
         let mut scan = self.top;
-        stack.update_roots(|_, value| self.forward(value));
+        // SAFETY: `forward` gives where it has put each object.
+        unsafe { stack.update_roots(|_, value| self.forward(value)) };
         while scan < self.top {
             [LINK, DYNAMIC].into_iter().for_each(|field| store(scan + field, self.forward(load(scan + field))));
             scan += 4 * load(scan);

@@ -56,7 +56,8 @@ fn finish_frame(stack: &Stack, mut returned: Option<u64>) {
             returned = Some(interpret(program, heap, method, position, &mut registers));
         }
     });
-    stack.set_result(returned.unwrap());
+    // SAFETY: Every method returns an integer.
+    unsafe { stack.set_result(returned.unwrap()) };
     assert!(frame.return_to_caller());
 }
 
@@ -82,7 +83,8 @@ fn runtime(compiler: Compiler) -> (Jit, Vec<RuntimeCall>) {
             jit.runtime_call(|stack| {
                 WORLD.with_borrow_mut(|(_, heap, _)| {
                     heap.collect(stack);
-                    stack.set_result(heap.allocate(stack.arguments().integer()));
+                    // SAFETY: The object is new, and nothing collects afterwards.
+                    unsafe { stack.set_result(heap.allocate(stack.arguments().integer())) };
                 });
             }),
         ),

@@ -60,7 +60,8 @@ fn unused(_: &mut Stack) {
 }
 
 fn throw(stack: &mut Stack) {
-    stack.set_result(stack.arguments().integer());
+    // SAFETY: The handler takes the exception as a number.
+    unsafe { stack.set_result(stack.arguments().integer()) };
     assert!(stack.frames().find(|frame| frame.has_handler()).unwrap().unwind_to_handler());
 }
 
@@ -94,7 +95,8 @@ fn another_thread_moves_the_roots_of_nested_calls() {
         let integers = [Slot::Int { bits: 8, value: 255 }, Slot::Int { bits: 1, value: 1 }];
         assert_eq!(frames[0].registers, [Slot::F32(1.5), integers[0], integers[1], Slot::Dead]);
         assert!(!stack.frames().last().unwrap().return_to_caller(), "a frame of the runtime's is in the way");
-        std::thread::scope(|scope| _ = scope.spawn(move || stack.update_roots(|_, address| address + 8)));
+        // SAFETY: The code never looks at its objects.
+        std::thread::scope(|scope| _ = scope.spawn(move || unsafe { stack.update_roots(|_, address| address + 8) }));
     }
     let (code, _calls) = compile(&Jit::new(Compiler::new()), [outer, inner, unused]);
     // SAFETY: The types are those of the functions, which never look at their objects.

@@ -1,70 +1,117 @@
 //! Functions that generated code can call, or return to, and that are closures of the runtime's.
+//!
+//! A closure lives for as long as anything that graver knows of can reach it: its [`RuntimeCall`], a name, a module
+//! that uses the name, an invalidated frame, or a call that is under way.
 
 use std::cell::Cell;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use super::machine::{self, Context, STACK_POINTER};
 use super::{Runtime, Stack};
-use crate::Entry;
 use crate::pages::Pool;
+use crate::{Entry, lock};
 
 type Body = dyn Fn(&mut Stack) + Send + Sync;
+
+struct Closure {
+    runtime: Arc<Runtime>,
+    /// A panic never leaves it, so what holds it stays safe to use after one.
+    body: AssertUnwindSafe<Box<Body>>,
+}
 
 /// What a thunk points to. It jumps through the first field.
 #[repr(C)]
 pub(super) struct Handler {
     trampoline: unsafe extern "C" fn(),
     is_return: bool,
-    runtime: Arc<Runtime>,
-    body: Arc<Body>,
+    closure: Arc<Closure>,
 }
 
 struct Thunk {
     /// Its slot holds the handler's address. It comes first, so that it goes first.
     entry: Entry,
-    handler: Box<Handler>,
+    handler: Arc<Handler>,
 }
 
 impl Thunk {
     fn new(pool: &Arc<Pool>, handler: Handler) -> io::Result<Thunk> {
-        let handler = Box::new(handler);
-        let address = std::ptr::from_ref(&*handler).expose_provenance();
-        Ok(Thunk { entry: handler.runtime.thunks.take(pool, machine::thunk, address)?, handler })
+        let handler = Arc::new(handler);
+        let address = Arc::as_ptr(&handler).expose_provenance();
+        Ok(Thunk { entry: handler.closure.runtime.thunks.take(pool, machine::thunk, address)?, handler })
     }
 }
 
-/// A closure that generated code can call like a function. It must outlive all calls of it.
-pub struct RuntimeCall {
+pub(super) struct Thunks {
     on_call: Thunk,
     on_return: Thunk,
 }
 
+impl Drop for Thunks {
+    fn drop(&mut self) {
+        lock(&self.on_call.handler.closure.runtime.calls).remove(&self.on_call.entry.address());
+    }
+}
+
+/// A closure that generated code can call like a function. A clone is the same function.
+///
+/// The `Jit` keeps it alive if its address is given to `Jit::define` or by a resolver, and while a frame waits to return
+/// to it. Whoever passes the address on in another way must keep it.
+#[derive(Clone)]
+pub struct RuntimeCall(Arc<Thunks>);
+
 impl RuntimeCall {
-    pub(crate) fn new(runtime: &Arc<Runtime>, pool: &Arc<Pool>, body: Arc<Body>) -> io::Result<RuntimeCall> {
-        let thunk = |trampoline, is_return| {
-            Thunk::new(pool, Handler { trampoline, is_return, runtime: runtime.clone(), body: body.clone() })
-        };
-        Ok(RuntimeCall { on_call: thunk(machine::on_call, false)?, on_return: thunk(machine::on_return, true)? })
+    pub(crate) fn new(runtime: &Arc<Runtime>, pool: &Arc<Pool>, body: Box<Body>) -> io::Result<RuntimeCall> {
+        let closure = Arc::new(Closure { runtime: runtime.clone(), body: AssertUnwindSafe(body) });
+        let thunk =
+            |trampoline, is_return| Thunk::new(pool, Handler { trampoline, is_return, closure: closure.clone() });
+        let on_call = thunk(machine::on_call, false)?;
+        let on_return = thunk(machine::on_return, true)?;
+        let thunks = Arc::new(Thunks { on_call, on_return });
+        lock(&runtime.calls).insert(thunks.on_call.entry.address(), Arc::downgrade(&thunks));
+        Ok(RuntimeCall(thunks))
     }
 
     /// What to call, with any signature of scalars, in the C convention or in `PreserveMost`.
     pub fn address(&self) -> *const u8 {
-        std::ptr::with_exposed_provenance(self.on_call.entry.address())
+        std::ptr::with_exposed_provenance(self.0.on_call.entry.address())
     }
 
     pub(super) fn return_address(&self) -> usize {
-        self.on_return.entry.address()
+        self.0.on_return.entry.address()
     }
 
     pub(super) fn belongs_to(&self, runtime: &Runtime) -> bool {
-        std::ptr::eq(&*self.on_call.handler.runtime, runtime)
+        std::ptr::eq(&*self.0.on_call.handler.closure.runtime, runtime)
     }
+}
+
+impl Runtime {
+    /// The call that has this address.
+    pub fn call_at(&self, address: usize) -> Option<RuntimeCall> {
+        lock(&self.calls).get(&address)?.upgrade().map(RuntimeCall)
+    }
+}
+
+/// A call into the runtime that has not ended.
+pub(super) struct Activation {
+    /// The registers with which generated code will go on.
+    pub context: *mut Context,
+    /// The one that this is nested in, or null.
+    pub older: *const Activation,
+    /// How often frames were abandoned. A frame that was found before the last time may be gone.
+    pub resumptions: Cell<u64>,
+    /// Where to go on, if not at the context's return address. That stays in place, so that walks find the frame.
+    pub landing_pad: Cell<Option<usize>>,
+    pub has_result: Cell<bool>,
+    /// The frame that was abandoned last must return something.
+    pub needs_result: Cell<bool>,
 }
 
 thread_local! {
     /// The thread's latest call into a runtime that has not ended.
-    static INNERMOST: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) };
+    static INNERMOST: Cell<*const Activation> = const { Cell::new(std::ptr::null()) };
 }
 
 /// A panic can't unwind through here: it aborts.
@@ -72,17 +119,26 @@ thread_local! {
 /// # Safety
 ///
 /// Only the trampoline may call this.
-pub(super) unsafe extern "C" fn dispatch(context: *mut Context, handler: &Handler) {
-    let older = INNERMOST.replace(context);
-    // SAFETY: The trampoline has filled in the context but for this field, and keeps it until we return.
-    unsafe {
-        (*context).older = older;
-        if handler.is_return {
-            (*context).pc = handler.runtime.take_redirection((*context).registers[STACK_POINTER] as usize);
-        }
+pub(super) unsafe extern "C" fn dispatch(context: *mut Context, handler: *const Handler) {
+    // SAFETY: The thunk was just running. The closure may drop it, and the handler with it.
+    let (closure, is_return) = unsafe { ((*handler).closure.clone(), (*handler).is_return) };
+    if is_return {
+        // SAFETY: The trampoline has filled in the context, and keeps it until we return.
+        unsafe { (*context).pc = closure.runtime.take_redirection((*context).registers[STACK_POINTER] as usize) };
     }
-    (handler.body)(&mut Stack::new(&handler.runtime, context));
-    INNERMOST.set(older);
+    let activation = Activation {
+        context,
+        older: INNERMOST.get(),
+        resumptions: Cell::new(0),
+        landing_pad: Cell::new(None),
+        has_result: Cell::new(false),
+        needs_result: Cell::new(false),
+    };
+    INNERMOST.set(&raw const activation);
+    let mut stack = Stack::new(&closure.runtime, &activation);
+    (closure.body.0)(&mut stack);
+    stack.finish(is_return);
+    INNERMOST.set(activation.older);
 }
 
 impl std::fmt::Debug for RuntimeCall {

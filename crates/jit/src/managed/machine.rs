@@ -5,20 +5,22 @@
 
 use std::arch::naked_asm;
 
+use graver_ir::CallConv;
+
 use super::calls::dispatch;
 
-#[repr(C)]
+#[repr(C, align(16))]
 pub(super) struct Context {
     /// The general registers by their DWARF numbers, and from `FLOATS` on, the low words of 16 vector registers.
     pub registers: [u64; REGISTERS],
     /// Where to go on.
     pub pc: usize,
-    /// The context of the call into the runtime that this one is nested in, or null.
-    pub older: *mut Context,
 }
 
 pub(super) const REGISTERS: usize = 48;
 pub(super) const FLOATS: usize = 32;
+/// Where an integer and a float are returned.
+pub(super) const RESULTS: [usize; 2] = [0, FLOATS];
 const THUNK_SIZE: usize = 16;
 const _: () = assert!(size_of::<Context>() == 400);
 
@@ -162,6 +164,20 @@ mod this {
 }
 
 pub(super) use this::*;
+
+/// Whether the trampoline restores all that a call in this convention preserves.
+pub(super) fn restores_registers_of(conv: CallConv) -> bool {
+    match conv {
+        CallConv::C | CallConv::Fast | CallConv::Tail | CallConv::PreserveMost | CallConv::PreserveNone => true,
+        // On x86-64 it preserves the vector registers, and the thunk's scratch register.
+        CallConv::Cold => cfg!(target_arch = "aarch64"),
+    }
+}
+
+/// Whether the trampoline can take part in a return in this convention. A `Tail` callee also pops its arguments.
+pub(super) fn can_intercept_return(conv: CallConv) -> bool {
+    restores_registers_of(conv) && conv != CallConv::Tail
+}
 
 /// The place in [`Context::registers`] of a register that calls can preserve.
 pub(super) fn index_of(dwarf: u16) -> usize {

@@ -3,27 +3,35 @@
 //! A walk starts from the registers that a call into the runtime saved, and keeps for each register the address where
 //! its value now lies. It ends at a return address that has no stack map, and starts again from the next older call.
 //! All those addresses are in frames that wait for the call that a [`Stack`] stands for, which is why they can be used.
+//!
+//! Abandoning frames rewrites the saved registers. What earlier walks found is then stale, and is not used again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use graver_codegen::{Place, StackMap};
-use graver_ir::Type;
+use graver_ir::{CallConv, Type};
 
-use super::machine::{self, ARGUMENTS, Context, FLOATS, LINK_REGISTER, REGISTERS, STACK_POINTER};
+use super::calls::Activation;
+use super::machine::{self, FLOATS, LINK_REGISTER, REGISTERS, RESULTS, STACK_POINTER};
 use super::tables::{Function, Site};
-use super::{Runtime, RuntimeCall, State};
-use crate::lock;
+use super::{Arguments, Runtime, RuntimeCall, State};
+use crate::unwinder;
 
 /// A thread's stack, during a call from generated code into the runtime.
 pub struct Stack<'r> {
     runtime: &'r Runtime,
-    context: *mut Context,
+    activation: &'r Activation,
 }
 
-// SAFETY: The thread whose stack this is waits while anyone borrows it.
+// SAFETY: The frames that it reaches wait while anyone borrows it.
 unsafe impl Send for Stack<'_> {}
 
 /// A frame of generated code that waits for a call with a stack map.
+///
+/// It becomes stale when [`Frame::return_to_caller`] or [`Frame::unwind_to_handler`] succeeds on it, or on any frame
+/// from which no frame of the runtime's separates it. A stale frame has no caller and no state, and can't be changed. A
+/// new walk finds the frames that are left.
 #[derive(Clone)]
 pub struct Frame<'s> {
     at: Position<'s>,
@@ -37,7 +45,9 @@ pub struct Frame<'s> {
 struct Position<'s> {
     stack: &'s Stack<'s>,
     /// The call into the runtime that this part of the stack has made.
-    context: *mut Context,
+    activation: &'s Activation,
+    /// That of the activation when the walk began.
+    resumptions: u64,
     return_address: *mut usize,
     stack_pointer: usize,
     registers: [*mut u64; REGISTERS],
@@ -53,54 +63,54 @@ pub enum RootKind {
     Dynamic,
 }
 
-/// Reads the arguments of a call in the C convention, each of 64 bits at most. The bits above a narrow one mean nothing.
-pub struct Arguments<'s> {
-    stack: &'s Stack<'s>,
-    integers: usize,
-    floats: usize,
-    in_memory: usize,
-}
-
 impl<'r> Stack<'r> {
-    pub(super) fn new(runtime: &'r Runtime, context: *mut Context) -> Stack<'r> {
-        Stack { runtime, context }
-    }
-
-    fn register(&self, index: usize) -> *mut u64 {
-        register_in(self.context, index)
+    pub(super) fn new(runtime: &'r Runtime, activation: &'r Activation) -> Stack<'r> {
+        Stack { runtime, activation }
     }
 
     /// The call's arguments, first to last. References among them are not roots.
     pub fn arguments(&self) -> Arguments<'_> {
-        Arguments { stack: self, integers: 0, floats: 0, in_memory: 0 }
+        Arguments::new(self)
     }
 
     /// Where the call in an [invalidated](Frame::invalidate) frame has just returned, the bits of its result.
     pub fn returned(&self, is_float: bool) -> u64 {
-        read(self.register(if is_float { FLOATS } else { 0 }))
+        self.register(if is_float { FLOATS } else { 0 })
     }
 
-    /// Sets the bits of the result, be it an integer, a pointer or a float.
-    pub fn set_result(&self, bits: u64) {
-        [0, FLOATS].into_iter().for_each(|index| write(self.register(index), bits));
+    /// Sets the bits of the result, be it an integer, a pointer or a float. Without this, a call with a stack map in
+    /// the C convention gives zero, and so does [`Frame::return_to_caller`].
+    ///
+    /// # Safety
+    ///
+    /// The code that gets the result must be able to use it: a reference must be null or an object's address, and no
+    /// collection may move that object before the closure ends. A `PreserveMost` call must have a result.
+    pub unsafe fn set_result(&self, bits: u64) {
+        self.activation.has_result.set(true);
+        for index in RESULTS {
+            write(self.activation.register(index), bits);
+        }
     }
 
     /// The thread's generated frames, newest first, including those beyond any frames of the runtime's own.
     pub fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
         // SAFETY: An older call ends after this one.
-        let older = |&context: &*mut Context| Some(unsafe { (*context).older }).filter(|older| !older.is_null());
-        std::iter::successors(Some(self.context), older)
-            .flat_map(|context| std::iter::successors(self.start_at(context).frame(), Frame::caller))
+        let activations = std::iter::successors(Some(self.activation), |newer| unsafe { newer.older.as_ref() });
+        activations.flat_map(|activation| std::iter::successors(self.start_at(activation).frame(), Frame::caller))
     }
 
     /// The frame that made the call, if that has a stack map.
     pub fn top(&self) -> Option<Frame<'_>> {
-        self.start_at(self.context).frame()
+        self.start_at(self.activation).frame()
     }
 
     /// Replaces each root of each frame by what `visit` gives for it. Derived pointers move with their objects. An
     /// object may be visited more than once, but each time with its old address.
-    pub fn update_roots(&self, mut visit: impl FnMut(RootKind, u64) -> u64) {
+    ///
+    /// # Safety
+    ///
+    /// `visit` must give the same value, or one that refers to where the same object now is. It must not use the stack.
+    pub unsafe fn update_roots(&self, mut visit: impl FnMut(RootKind, u64) -> u64) {
         let mut offsets = Vec::new();
         for frame in self.frames() {
             let roots = &frame.map().roots;
@@ -120,23 +130,60 @@ impl<'r> Stack<'r> {
         }
     }
 
-    fn start_at(&self, context: *mut Context) -> Position<'_> {
-        // SAFETY: The context is that of a call that has not ended.
-        let return_address = unsafe { &raw mut (*context).pc };
-        let registers = std::array::from_fn(|index| register_in(context, index));
+    pub(super) fn register(&self, index: usize) -> u64 {
+        read(self.activation.register(index))
+    }
+
+    /// The addresses of the frame that made the call. They are none if its end can't be found.
+    pub(super) fn callers_frame(&self) -> Range<usize> {
+        let start = self.register(STACK_POINTER) as usize;
+        match self.top() {
+            Some(frame) => start..frame.caller_position().stack_pointer,
+            None => start..unwinder::end_of_frame(start).unwrap_or(start),
+        }
+    }
+
+    /// Settles how generated code goes on, when the closure has ended. `is_return` says that it ran for an invalidated
+    /// frame, whose call has given a result already.
+    pub(super) fn finish(&self, is_return: bool) {
+        let activation = self.activation;
+        if !activation.has_result.get() {
+            // What is left in the register must not pass for a reference. Other conventions may preserve it.
+            let returns_plainly = !is_return && activation.resumptions.get() == 0;
+            if activation.needs_result.get()
+                || returns_plainly && self.top().is_some_and(|frame| frame.map().conv == CallConv::C)
+            {
+                // SAFETY: Zero is null, and the register holds nothing else.
+                unsafe { self.set_result(0) };
+            }
+        }
+        if let Some(landing_pad) = activation.landing_pad.get() {
+            write(activation.return_address(), landing_pad);
+        }
+    }
+
+    fn start_at<'s>(&'s self, activation: &'s Activation) -> Position<'s> {
         Position {
             stack: self,
-            context,
-            return_address,
-            stack_pointer: read(registers[STACK_POINTER]) as usize,
-            registers,
+            activation,
+            resumptions: activation.resumptions.get(),
+            return_address: activation.return_address(),
+            stack_pointer: read(activation.register(STACK_POINTER)) as usize,
+            registers: std::array::from_fn(|index| activation.register(index)),
         }
     }
 }
 
-fn register_in(context: *mut Context, index: usize) -> *mut u64 {
-    // SAFETY: The context is that of a call that has not ended.
-    unsafe { &raw mut (*context).registers[index] }
+impl Activation {
+    fn register(&self, index: usize) -> *mut u64 {
+        // SAFETY: The context outlives the activation.
+        unsafe { &raw mut (*self.context).registers[index] }
+    }
+
+    fn return_address(&self) -> *mut usize {
+        // SAFETY: The context outlives the activation.
+        unsafe { &raw mut (*self.context).pc }
+    }
 }
 
 /// Only for the addresses that a walk finds; the next likewise.
@@ -150,34 +197,19 @@ fn write<T>(address: *mut T, value: T) {
     unsafe { address.write_unaligned(value) }
 }
 
-impl Arguments<'_> {
-    /// The next argument, which is an integer or a pointer.
-    pub fn integer(&mut self) -> u64 {
-        self.integers += 1;
-        self.take(ARGUMENTS.get(self.integers - 1).copied())
-    }
-
-    /// The bits of the next argument, which is a float.
-    pub fn float(&mut self) -> u64 {
-        self.floats += 1;
-        self.take((self.floats <= 8).then_some(FLOATS + self.floats - 1))
-    }
-
-    fn take(&mut self, register: Option<usize>) -> u64 {
-        self.in_memory += usize::from(register.is_none());
-        let in_memory = || (read(self.stack.register(STACK_POINTER)) as usize + 8 * (self.in_memory - 1)) as *mut u64;
-        read(register.map_or_else(in_memory, |index| self.stack.register(index)))
-    }
-}
-
 impl<'s> Position<'s> {
     fn frame(self) -> Option<Frame<'s>> {
-        let (runtime, address) = (self.stack.runtime, read(self.return_address));
-        let original =
-            || lock(&runtime.redirections).get(&self.stack_pointer).filter(|it| it[0] == address).map(|it| it[1]);
-        let found = runtime.find(address).map(|site| (site, false));
-        let ((function, site), is_invalidated) = found.or_else(|| Some((runtime.find(original()?)?, true)))?;
-        Some(Frame { at: self, function, site, is_invalidated })
+        let runtime = self.stack.runtime;
+        let address = read(self.return_address);
+        if let Some((function, site)) = runtime.find(address) {
+            return Some(Frame { at: self, function, site, is_invalidated: false });
+        }
+        let (function, site) = runtime.find(runtime.original_return_address(self.stack_pointer, address)?)?;
+        Some(Frame { at: self, function, site, is_invalidated: true })
+    }
+
+    fn is_stale(&self) -> bool {
+        self.resumptions != self.activation.resumptions.get()
     }
 
     fn register(&self, index: usize) -> usize {
@@ -194,20 +226,23 @@ impl<'s> Position<'s> {
         }
     }
 
-    /// Has the call into the runtime end by going on at `pc`, with this position's registers.
-    fn resume_at(&self, pc: usize) -> bool {
-        let Stack { runtime, context } = *self.stack;
-        if self.context != context {
-            return false;
-        }
-        let abandoned = read(register_in(context, STACK_POINTER)) as usize..self.stack_pointer;
-        lock(&runtime.redirections).extract_if(abandoned, |_, _| true).for_each(drop);
+    /// Whether the call into the runtime can end by going on here.
+    fn can_resume(&self) -> bool {
+        std::ptr::eq(self.activation, self.stack.activation) && !self.is_stale()
+    }
+
+    /// Has the call into the runtime end by returning to `pc`, with this position's registers. The invalidations of
+    /// the frames below `abandoned_end` are withdrawn.
+    fn resume_at(&self, pc: usize, abandoned_end: usize) {
+        let activation = self.activation;
+        let abandoned = read(activation.register(STACK_POINTER)) as usize..abandoned_end;
         // The result stays, though a convention that preserves its register may have saved that.
-        for index in (1..REGISTERS).filter(|&index| index != FLOATS) {
-            write(register_in(context, index), self.register(index) as u64);
+        for index in (0..REGISTERS).filter(|index| !RESULTS.contains(index)) {
+            write(activation.register(index), self.register(index) as u64);
         }
-        write(self.stack.start_at(context).return_address, pc);
-        true
+        write(activation.return_address(), pc);
+        activation.resumptions.update(|count| count + 1);
+        self.stack.runtime.remove_redirections(abandoned);
     }
 }
 
@@ -220,6 +255,11 @@ impl<'s> Frame<'s> {
         &self.site().map
     }
 
+    /// Where its call returns to, unless it is invalidated.
+    fn own_return_address(&self) -> usize {
+        self.function.start + self.map().offset as usize
+    }
+
     /// The address of the function.
     pub fn function(&self) -> *const u8 {
         std::ptr::with_exposed_provenance(self.function.start)
@@ -227,27 +267,33 @@ impl<'s> Frame<'s> {
 
     /// The frame that called this one, if that call has a stack map.
     pub fn caller(&self) -> Option<Frame<'s>> {
-        self.caller_position().frame()
+        if self.at.is_stale() { None } else { self.caller_position().frame() }
     }
 
     fn caller_position(&self) -> Position<'s> {
-        let (rule, mut caller) = (&self.site().rule, self.at);
+        let rule = &self.site().rule;
         let (register, offset) = rule.frame_address;
+        let mut caller = self.at;
         caller.stack_pointer = self.at.register(register).wrapping_add_signed(offset as isize);
         for &(register, offset) in &rule.saved {
             caller.registers[register] = caller.stack_pointer.wrapping_add_signed(offset as isize) as *mut u64;
         }
-        caller.return_address =
-            LINK_REGISTER.map_or((caller.stack_pointer - 8) as *mut usize, |link| caller.registers[link].cast());
+        caller.return_address = match LINK_REGISTER {
+            Some(link) => caller.registers[link].cast(),
+            None => (caller.stack_pointer - 8) as *mut usize,
+        };
         caller
     }
 
     /// The values that the call's state has now. A collection makes the references among them stale.
     pub fn state(&self) -> Option<State> {
+        if self.at.is_stale() {
+            return None;
+        }
         let value = |&(ty, place): &(Type, Place)| match place {
             Place::Dead => (ty, None),
             Place::Constant(bits) => (ty, Some(bits)),
-            _ => (ty, Some(read(self.at.address(place)))),
+            Place::Register(_) | Place::Memory { .. } => (ty, Some(read(self.at.address(place)))),
         };
         Some(State::new(self.map().bundles.as_deref()?, self.map().state.iter().map(value)))
     }
@@ -263,40 +309,56 @@ impl<'s> Frame<'s> {
     }
 
     /// Abandons all newer frames: when the runtime is done, control enters this frame's landing pad, which gets the
-    /// [result](Stack::set_result) as its exception. No other frames may be used afterwards.
+    /// [result](Stack::set_result) as its exception.
     ///
-    /// Returns false, and does nothing, if the call has no handler, or a frame of the runtime's lies in between.
+    /// Returns false, and does nothing, if the frame is stale, a frame of the runtime's lies in between, or the call has
+    /// no handler or, on x86-64, the convention `Cold`.
     #[must_use]
     pub fn unwind_to_handler(&self) -> bool {
-        let is_done = self.site().handler.is_some_and(|pad| self.at.resume_at(self.function.start + pad as usize));
-        if is_done && self.is_invalidated {
-            lock(&self.at.stack.runtime.redirections).remove(&self.at.stack_pointer);
+        let Some(landing_pad) = self.site().handler else { return false };
+        if !self.at.can_resume() || !machine::restores_registers_of(self.map().conv) {
+            return false;
         }
-        is_done
+        self.at.activation.landing_pad.set(Some(self.function.start + landing_pad as usize));
+        self.at.activation.needs_result.set(false);
+        // This frame's own invalidation goes too, since its call will not return.
+        self.at.resume_at(self.own_return_address(), self.at.stack_pointer + 1);
+        true
     }
 
     /// Abandons this frame and all newer ones: when the runtime is done, its function returns the
-    /// [result](Stack::set_result). No other frames may be used afterwards.
+    /// [result](Stack::set_result).
     ///
-    /// Returns false, and does nothing, if a frame of the runtime's lies in between.
+    /// Returns false, and does nothing, if the frame is stale or a frame of the runtime's lies in between; or if the
+    /// function returns more than a scalar of 64 bits, or has the convention `Tail` or, on x86-64, `Cold`.
     #[must_use]
     pub fn return_to_caller(&self) -> bool {
+        if !self.at.can_resume() || !self.function.can_be_left {
+            return false;
+        }
         let caller = self.caller_position();
-        caller.resume_at(read(caller.return_address))
+        self.at.activation.landing_pad.set(None);
+        self.at.activation.needs_result.set(self.function.has_result);
+        caller.resume_at(read(caller.return_address), caller.stack_pointer);
+        true
     }
 
     /// When this frame's call returns, the closure of `call` runs before the frame goes on. It finds this frame on
     /// [top](Stack::top), and will usually read its state, finish its work, and return to its caller. Until then the
-    /// system's unwinder can't pass the frame, and `call` must live.
+    /// system's unwinder can't pass the frame.
     ///
-    /// Returns false, and does nothing, if `call` is another JIT's.
+    /// Returns false, and does nothing, if `call` is another JIT's; if the frame is stale, or about to enter its landing
+    /// pad; or if its call has the convention `Cold` on x86-64.
     #[must_use]
     pub fn invalidate(&self, call: &RuntimeCall) -> bool {
-        let (runtime, original) = (self.at.stack.runtime, self.function.start + self.map().offset as usize);
-        if call.belongs_to(runtime) {
-            lock(&runtime.redirections).insert(self.at.stack_pointer, [call.return_address(), original]);
-            write(self.at.return_address, call.return_address());
+        let Position { stack, activation, return_address, stack_pointer, .. } = self.at;
+        let is_unwinding = activation.landing_pad.get().is_some() && return_address == activation.return_address();
+        let can_intercept = machine::can_intercept_return(self.map().conv);
+        if !call.belongs_to(stack.runtime) || self.at.is_stale() || is_unwinding || !can_intercept {
+            return false;
         }
-        call.belongs_to(runtime)
+        write(return_address, call.return_address());
+        stack.runtime.add_redirection(stack_pointer, call, self.own_return_address());
+        true
     }
 }

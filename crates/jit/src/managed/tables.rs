@@ -1,27 +1,42 @@
 //! The stack maps of all code in memory, by return address.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
 use graver_codegen::{CompiledFunction, StackMap, UnwindStep};
+use graver_ir::{Signature, Type};
 
-use super::{faults, machine};
+use super::calls::Thunks;
+use super::fault_sites::FaultSites;
+use super::{RuntimeCall, machine};
 use crate::entries::Entries;
-use crate::lock;
+use crate::{LinkError, lock};
 
 #[derive(Default)]
 pub(crate) struct Runtime {
     /// By their starts.
     functions: RwLock<BTreeMap<usize, Arc<Function>>>,
-    /// For the stack pointer of each frame whose return address was replaced: the replacement, and the original.
-    pub(super) redirections: Mutex<BTreeMap<usize, [usize; 2]>>,
+    /// By the stack pointer of each frame whose return address was replaced. Dropping one may run the user's code, so
+    /// that is never done under the lock.
+    redirections: Mutex<BTreeMap<usize, Redirection>>,
+    /// By their addresses.
+    pub(super) calls: Mutex<BTreeMap<usize, Weak<Thunks>>>,
     pub(super) thunks: Arc<Entries>,
+}
+
+struct Redirection {
+    call: RuntimeCall,
+    original: usize,
 }
 
 pub(super) struct Function {
     pub start: usize,
     /// By rising offset.
     pub sites: Vec<Site>,
+    pub has_result: bool,
+    /// The runtime can return in its stead.
+    pub can_be_left: bool,
 }
 
 pub(super) struct Site {
@@ -58,33 +73,42 @@ pub struct Counts {
 pub(crate) struct Registration {
     runtime: Arc<Runtime>,
     starts: Vec<usize>,
-    fault_sites: Vec<usize>,
+    fault_sites: Option<FaultSites>,
     pub counts: Counts,
 }
 
 impl Runtime {
-    /// `functions` are each function's address and code.
+    /// `functions` are each function's address, code and signature.
     pub fn register<'c>(
         self: &Arc<Self>,
-        functions: impl Iterator<Item = (usize, &'c CompiledFunction)>,
-    ) -> Registration {
-        let (mut starts, mut jumps, mut counts) = (Vec::new(), Vec::new(), Counts::default());
-        for (start, function) in functions {
+        functions: impl Iterator<Item = (usize, &'c CompiledFunction, &'c Signature)>,
+    ) -> Result<Registration, LinkError> {
+        let mut registration =
+            Registration { runtime: self.clone(), starts: Vec::new(), fault_sites: None, counts: Counts::default() };
+        let mut fault_sites = Vec::new();
+        for (start, function, signature) in functions {
             let Some(tables) = &function.managed else { continue };
+            let counts = &mut registration.counts;
             counts.safepoints += tables.stack_maps.len();
             counts.exits += tables.exits as usize;
             counts.implicit_null_checks += tables.faults.len();
             counts.publication_barriers += tables.barriers as usize;
-            jumps
-                .extend(tables.faults.iter().map(|site| (start + site.offset as usize, start + site.handler as usize)));
-            let known = Arc::new(Function { start, sites: sites(function, &tables.stack_maps) });
+            for site in &tables.faults {
+                fault_sites.push((start + site.offset as usize, start + site.handler as usize));
+            }
+            let known = Arc::new(Function {
+                start,
+                sites: sites(function, &tables.stack_maps)?,
+                has_result: !signature.results.is_empty(),
+                can_be_left: machine::can_intercept_return(signature.conv) && fits_one_register(&signature.results),
+            });
             self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(start, known);
-            starts.push(start);
+            registration.starts.push(start);
         }
-        if !jumps.is_empty() {
-            faults::change_sites(|sites| sites.extend(jumps.iter().copied()));
+        if !fault_sites.is_empty() {
+            registration.fault_sites = Some(FaultSites::register(fault_sites)?);
         }
-        Registration { runtime: self.clone(), starts, fault_sites: jumps.iter().map(|jump| jump.0).collect(), counts }
+        Ok(registration)
     }
 
     /// The function that a call with a stack map returns into, and the number of that call.
@@ -95,8 +119,36 @@ impl Runtime {
         Some((function.clone(), function.sites.binary_search_by_key(&offset, |site| site.map.offset).ok()?))
     }
 
+    /// Notes that the frame with this stack pointer returns to `call`, not to `original`.
+    pub(super) fn add_redirection(&self, stack_pointer: usize, call: &RuntimeCall, original: usize) {
+        let replaced = lock(&self.redirections).insert(stack_pointer, Redirection { call: call.clone(), original });
+        drop(replaced);
+    }
+
+    /// If the frame with this stack pointer was redirected to `address`, where it would have returned to.
+    pub(super) fn original_return_address(&self, stack_pointer: usize, address: usize) -> Option<usize> {
+        let redirections = lock(&self.redirections);
+        let redirection = redirections.get(&stack_pointer)?;
+        (redirection.call.return_address() == address).then_some(redirection.original)
+    }
+
+    /// Gives the original return address.
     pub(super) fn take_redirection(&self, stack_pointer: usize) -> usize {
-        lock(&self.redirections).remove(&stack_pointer).expect("only a redirected frame returns here")[1]
+        let taken = lock(&self.redirections).remove(&stack_pointer);
+        taken.expect("only a redirected frame returns here").original
+    }
+
+    pub(super) fn remove_redirections(&self, stack_pointers: Range<usize>) {
+        let removed: Vec<_> = lock(&self.redirections).extract_if(stack_pointers, |_, _| true).collect();
+        drop(removed);
+    }
+}
+
+fn fits_one_register(results: &[Type]) -> bool {
+    match results {
+        [] => true,
+        [ty] => !ty.is_vector() && ty.bits() <= 64,
+        _ => false,
     }
 }
 
@@ -105,16 +157,14 @@ impl Drop for Registration {
         for start in &self.starts {
             self.runtime.functions.write().unwrap_or_else(PoisonError::into_inner).remove(start);
         }
-        if !self.fault_sites.is_empty() {
-            faults::change_sites(|sites| self.fault_sites.iter().for_each(|site| _ = sites.remove(site)));
-        }
     }
 }
 
 /// Plays the unwinding steps up to each call.
-fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Vec<Site> {
+fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, LinkError> {
     let on_entry = (machine::STACK_POINTER, if machine::LINK_REGISTER.is_some() { 0 } else { 8 });
-    let (mut rule, mut remembered) = (Arc::new(Rule { frame_address: on_entry, saved: Vec::new() }), Vec::new());
+    let mut rule = Arc::new(Rule { frame_address: on_entry, saved: Vec::new() });
+    let mut remembered = Vec::new();
     let mut steps = function.unwind.iter().peekable();
     let site = |map: &StackMap| {
         while let Some(&(_, step)) = steps.next_if(|step| step.0 < map.offset) {
@@ -129,7 +179,10 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Vec<Site> {
                         saved.push((register, offset));
                     }
                 }
-                UnwindStep::ToggleSignedReturn => {}
+                // A walk could neither read nor replace the address.
+                UnwindStep::ToggleSignedReturn => {
+                    return Err(LinkError::Unsupported("a signed return address in managed code".into()));
+                }
                 UnwindStep::RememberState => remembered.push(rule.clone()),
                 UnwindStep::RestoreState => rule = remembered.pop().expect("a state was remembered"),
             }
@@ -137,7 +190,7 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Vec<Site> {
         let handlers = &function.handlers;
         let handler =
             handlers.get(handlers.partition_point(|it| it.end < map.offset)).filter(|it| it.start < map.offset);
-        Site { map: map.clone(), rule: rule.clone(), handler: handler.map(|it| it.landing_pad) }
+        Ok(Site { map: map.clone(), rule: rule.clone(), handler: handler.map(|it| it.landing_pad) })
     };
     maps.iter().map(site).collect()
 }

@@ -80,8 +80,10 @@ impl Compiler {
         unsafe { self.runtime.stack.get().cast::<Stack>().as_ref() }.map(action);
     }
 
+    #[expect(unsafe_code)]
     pub fn update_roots(&self, forward: &dyn Fn(u64) -> u64) {
-        self.with_stack(|stack| stack.update_roots(|_, object| forward(object)));
+        // SAFETY: Only the collector calls this, and `forward` gives where it has put each object.
+        self.with_stack(|stack| unsafe { stack.update_roots(|_, object| forward(object)) });
     }
 
     /// A frame without a state is an adapter, or is throwing, and so runs no more Java code.
@@ -96,9 +98,16 @@ impl Compiler {
     }
 }
 
+/// Ends a call from compiled code. Nothing may collect afterwards.
+#[expect(unsafe_code)]
+fn give(stack: &Stack, result: u64) {
+    // SAFETY: Each result comes straight from the heap or the interpreter, and has the type that the code expects.
+    unsafe { stack.set_result(result) }
+}
+
 fn allocate(vm: &Vm, stack: &Stack) {
     let mut args = stack.arguments();
-    stack.set_result(vm.new_object(object::class_at(args.integer()), args.integer() as u32));
+    give(stack, vm.new_object(object::class_at(args.integer()), args.integer() as u32));
 }
 
 extern "C" fn select(hub: u64, selector: usize) -> u64 {
@@ -110,7 +119,7 @@ fn call_interpreter(vm: &Vm, stack: &Stack) {
     let method = Method::at(args.integer());
     let next = |kind: &Kind| if kind.is_float() { args.float() } else { args.integer() };
     match vm.call(method, &method.params.iter().map(next).collect::<SmallVec<[u64; 6]>>()) {
-        Ok(result) => stack.set_result(result),
+        Ok(result) => give(stack, result),
         Err(exception) => unwind(vm, stack, stack.top(), exception),
     }
 }
@@ -172,7 +181,7 @@ fn return_to_invalid_frame(vm: &Vm, stack: &Stack) {
 fn leave(vm: &Vm, stack: &Stack, frame: &managed::Frame, outcome: Outcome) {
     match outcome {
         Ok(result) => {
-            stack.set_result(result);
+            give(stack, result);
             assert!(frame.return_to_caller());
         }
         Err(exception) => unwind(vm, stack, frame.caller(), exception),
