@@ -39,12 +39,27 @@ pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut
 pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
     let mut groups: SecondaryMap<_, Vec<SymbolId>> = SecondaryMap::new();
     let mut has_labels = EntitySet::new();
+    let mut aliases: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::new();
     for (id, symbol) in &module.symbols {
         if let SymbolKind::Label { function } = symbol.kind {
             has_labels.insert(function);
         }
         if let Some(comdat) = symbol.comdat.filter(|_| !symbol.is_dead) {
             groups[comdat].push(id);
+        }
+        if let SymbolKind::Alias { target, .. } = symbol.kind
+            && !symbol.is_dead
+        {
+            aliases[target].push(id);
+        }
+    }
+    // An alias lies where its target does, and other objects may count on the group to define it.
+    for members in groups.values_mut() {
+        let mut targets = members.clone();
+        while let Some(target) = targets.pop() {
+            let found = std::mem::take(&mut aliases[target]);
+            members.extend(found.iter().filter(|&&alias| !module.symbols[alias].linkage.is_local()));
+            targets.extend(found);
         }
     }
     let mut live = EntitySet::with_capacity(module.symbols.len());
