@@ -6,7 +6,7 @@ use crate::{LEVELS, Scratch, assert_contains};
 fn memory_keeps_its_contents() {
     let scratch = Scratch::new().with("a.c", include_str!("optimizer/memory.c"));
     for level in LEVELS {
-        assert_eq!(scratch.run(&format!("graver cc -w {level} a.c && ./a.out")), "", "{level}");
+        assert_eq!(scratch.run(&format!("graver cc -w -fomit-frame-pointer {level} a.c && ./a.out")), "", "{level}");
     }
 }
 
