@@ -58,6 +58,8 @@ pub enum Inst {
         bits: u8,
         operand: MemOperand,
     },
+    /// `old, address, expected, new`, each value in two words, as a loop.
+    CompareExchangePair(MemOperand),
     /// `dst, bytes`.
     GrowStack(Align),
     /// `dst`: the address of a thread's variable.

@@ -1,9 +1,10 @@
 //! Which types and nodes selection covers. The legalizer rewrites the rest.
 
-use graver_ir::{FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
-use graver_legalize::Legality;
+use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
+use graver_legalize::{Legality, PassingRules, WideAtomics};
 
 use crate::opcodes::Access;
+use crate::registers::{AAPCS, convention};
 use crate::select::{floats, vector};
 
 pub struct Abilities {
@@ -67,7 +68,10 @@ impl Legality for Abilities {
             Op::Bitcast => true,
 
             Op::AtomicRmw => !ty.is_float() && (f.mem(node).rmw_op() as u8) < RmwOp::FAdd as u8,
-            Op::VaArg | Op::Asm => true,
+            Op::CmpXchgPair => f.mem(node).align().bytes() >= 16,
+            // A shorter vector of integers is passed with wider lanes.
+            Op::VaArg => !ty.is_vector() || ty.is_float() || ty.total_bits() >= 64,
+            Op::Asm => true,
             Op::Intrinsic => self.intrinsics.instruction(f, node).is_some(),
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
@@ -82,8 +86,27 @@ impl Legality for Abilities {
         Type::I64.vector(2)
     }
 
-    fn passes_one_lane_as_vector(&self) -> bool {
-        true
+    fn passing_rules(&self) -> PassingRules {
+        PassingRules {
+            shortest_bits: 64,
+            longest_bits: 128,
+            promotes_lanes: true,
+            widens_any_halves: false,
+            longest_mask: 16,
+            narrowest_piece: 32,
+        }
+    }
+
+    fn place_results(&self, _: CallConv, pieces: &mut [Type]) -> bool {
+        AAPCS.assign_results(pieces.iter().copied()).is_some()
+    }
+
+    fn callee_copies_arguments(&self, conv: CallConv) -> bool {
+        convention(conv).narrow_args.is_some()
+    }
+
+    fn wide_atomics(&self) -> WideAtomics {
+        WideAtomics::Exchange
     }
 
     fn va_list_size(&self) -> u64 {

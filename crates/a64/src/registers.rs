@@ -51,8 +51,12 @@ pub const AAPCS: Convention = Convention {
     result_address: Some(x(8)),
     returns_address: false,
     has_register_blocks: true,
+    narrow_args: None,
+    shortest_vector_slot: 8,
+    longest_variadic_vector: 16,
     pushed_by_call: 0,
     callee_saved: RegSet(RegSet::span(x(19), FP).0 | HALF_SAVED.0),
+    kept_by_copies: RegSet::EMPTY,
     callee_pops: false,
 };
 
@@ -68,8 +72,11 @@ pub fn convention(conv: CallConv) -> &'static Convention {
         CallConv::C | CallConv::Fast | CallConv::Cold => &AAPCS,
         CallConv::Tail => &Convention { callee_pops: true, ..AAPCS },
         CallConv::PreserveMost => &Convention { callee_saved: MOST, ..AAPCS },
-        CallConv::PreserveNone => {
-            &Convention { general_args: PRESERVE_NONE_ARGS, callee_saved: RegSet(1 << FP.0), ..AAPCS }
-        }
+        CallConv::PreserveNone => &Convention {
+            general_args: PRESERVE_NONE_ARGS,
+            narrow_args: Some(FIRST_GENERAL),
+            callee_saved: RegSet(1 << FP.0),
+            ..AAPCS
+        },
     }
 }

@@ -1,6 +1,6 @@
 //! Calling conventions as data, and the one procedure that reads them.
 
-use graver_ir::{Align, Param, ParamAttrs, ParamFlags, Signature, Type};
+use graver_ir::{Align, Param, ParamFlags, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::{Class, Reg, RegSet, representation};
@@ -16,14 +16,24 @@ pub struct Convention {
     pub static_chain: Reg,
     /// For the address of results in memory, if that is no ordinary argument.
     pub result_address: Option<Reg>,
-    /// That address comes back as the first result.
+    /// That address comes back as the first result, unless the callee must keep that register.
     pub returns_address: bool,
     /// AAPCS64's rules: the elements of an array travel together like the pieces of a wide integer, which start at an
     /// even register, and no argument takes a register that an earlier one has passed over.
     pub has_register_blocks: bool,
+    /// `preserve_none`'s rule: a word takes the first free register whatever its attributes, so that a `BY_VALUE`
+    /// argument is its address, and the callee makes the copy. A narrower integer takes the first free one of these.
+    pub narrow_args: Option<&'static [Reg]>,
+    /// A shorter vector takes this many bytes among the arguments on the stack.
+    pub shortest_vector_slot: u32,
+    /// A variadic function has no place to save a longer vector, so it gets any such on the stack.
+    pub longest_variadic_vector: u32,
     /// The bytes of return address that a call puts below the arguments.
     pub pushed_by_call: u32,
     pub callee_saved: RegSet,
+    /// A callee also keeps these, of a vector register the low 16 bytes, unless they hold its results. It does so with
+    /// ordinary copies, which the unwinder knows nothing of, so graver's callers don't count on it.
+    pub kept_by_copies: RegSet,
     /// The callee removes its arguments from the stack, so that a tail call can pass any number.
     pub callee_pops: bool,
 }
@@ -68,14 +78,25 @@ pub(crate) fn struct_return(params: &[Param]) -> Option<usize> {
 }
 
 impl Convention {
-    /// The address of results that don't fit in registers.
-    pub(crate) fn hidden_param() -> Param {
-        Param { ty: Type::PTR, attrs: ParamAttrs { flags: ParamFlags::STRUCT_RETURN, ..ParamAttrs::default() } }
-    }
-
-    pub fn assign_arguments(&self, mut params: &[Param]) -> Arguments {
+    pub fn assign_arguments(&self, mut params: &[Param], is_variadic: bool) -> Arguments {
         let mut out = Arguments::default();
+        let mut taken = RegSet::EMPTY;
         while let Some(&Param { ty, attrs }) = params.first() {
+            if let Some(narrow_args) = self.narrow_args
+                && representation(ty).0 == Class::General
+            {
+                // AArch64 has widened the members of an aggregate by then.
+                let is_widened = self.has_register_blocks && attrs.flags.contains(ParamFlags::MEMBER);
+                let choices = if ty.bits() < 32 && !is_widened { narrow_args } else { self.general_args };
+                if let Some(&reg) = choices.iter().find(|&&reg| !taken.contains(reg)) {
+                    taken |= reg;
+                    out.places.push(Passing::Reg(reg));
+                    params = &params[1..];
+                    continue;
+                }
+                // The usual rules must find none left either.
+                out.general_count = self.general_args.len() as u32;
+            }
             let is_element = self.has_register_blocks && (ty.is_float() || ty.total_bits() >= 64);
             let continues = |param: &&Param| {
                 param.attrs.flags.contains(ParamFlags::CONTINUES)
@@ -90,6 +111,9 @@ impl Convention {
                 out.places.push(Passing::Reg(self.static_chain));
             } else if let Some(reg) = self.result_address.filter(|_| attrs.flags.contains(ParamFlags::STRUCT_RETURN)) {
                 out.places.push(Passing::Reg(reg));
+            } else if is_variadic && ty.store_size() > self.longest_variadic_vector {
+                let place = out.on_stack(ty.store_size(), ty.store_size());
+                out.places.push(place);
             } else if block.iter().all(|param| representation(param.ty).0 == representation(ty).0) {
                 self.assign_block(block, &mut out);
             } else {
@@ -115,24 +139,23 @@ impl Convention {
             *used = (first + block.len()) as u32;
             return out.places.extend(taken.iter().map(|&reg| Passing::Reg(reg)));
         }
-        let mut align = if is_wide { 16 } else { u32::from(width).max(8) };
+        let slot_size = |ty: Type| ty.store_size().max(if ty.is_vector() { self.shortest_vector_slot } else { 0 });
+        let is_pair = is_wide && (block.len() > 1 || self.has_register_blocks);
+        let mut align = if is_pair { 16 } else { slot_size(ty).next_power_of_two().max(8) };
         if self.has_register_blocks {
             *used = registers.len() as u32;
             align = if ty.is_ptr() { align } else { align.max(attrs.align.bytes().min(16) as u32) };
         }
         for param in block {
-            let size = if block.len() > 1 { param.ty.store_size() } else { width.into() };
+            let size = if block.len() > 1 { slot_size(param.ty) } else { slot_size(ty).max(width.into()) };
             let place = out.on_stack(size, std::mem::replace(&mut align, 1));
             out.places.push(place);
         }
     }
 
-    /// Where a function's parameters arrive, after the hidden one if its results go to memory.
+    /// Where a function's parameters arrive.
     pub fn incoming(&self, signature: &Signature) -> Arguments {
-        match self.assign_results(signature.results.iter().copied()) {
-            Some(_) => self.assign_arguments(&signature.params),
-            None => self.assign_arguments(&[&[Convention::hidden_param()], &signature.params[..]].concat()),
-        }
+        self.assign_arguments(&signature.params, signature.is_variadic)
     }
 
     /// How many bytes the callee removes: with the return address, a multiple of 16.
@@ -141,18 +164,26 @@ impl Convention {
         if self.callee_pops { (arguments.stack_bytes + pushed).next_multiple_of(16) - pushed } else { 0 }
     }
 
-    /// The registers that a function of this signature leaves as they were.
-    pub fn preserved(&self, params: &[Param], results: impl Iterator<Item = Type>) -> RegSet {
-        let first = self.general_results[0];
-        if !self.callee_saved.contains(first) {
-            return self.callee_saved;
+    /// The registers that a function with these results leaves as they were.
+    pub fn preserved(&self, results: impl Iterator<Item = Type>) -> RegSet {
+        if self.callee_saved.contains(self.general_results[0]) {
+            self.callee_saved - self.result_registers(results)
+        } else {
+            self.callee_saved
         }
-        let places = self.assign_results(results).filter(|_| struct_return(params).is_none());
-        let places = places.unwrap_or(smallvec::smallvec![Passing::Reg(first)]);
-        places.iter().filter_map(|place| place.as_reg()).fold(self.callee_saved, |set, reg| set - reg)
     }
 
-    /// `None` if they don't all fit: they are then returned in memory, whose address is a hidden first argument.
+    pub(crate) fn result_registers(&self, results: impl Iterator<Item = Type>) -> RegSet {
+        self.returned(results).iter().filter_map(|place| place.as_reg()).fold(RegSet::EMPTY, |set, reg| set | reg)
+    }
+
+    /// Where the results of legal code come back.
+    #[inline]
+    pub(crate) fn returned(&self, results: impl Iterator<Item = Type>) -> SmallVec<[Passing; 4]> {
+        self.assign_results(results).expect("the legalizer returns in memory what doesn't fit")
+    }
+
+    /// `None` if they don't all fit.
     pub fn assign_results(&self, results: impl Iterator<Item = Type>) -> Option<SmallVec<[Passing; 4]>> {
         let (mut general, mut vector) = (self.general_results.iter(), self.vector_results.iter());
         let mut special = 0..self.special_results as u8;
@@ -164,16 +195,4 @@ impl Convention {
         };
         results.map(place).collect()
     }
-}
-
-/// The offset of each result that is returned in memory, laid out like a C struct; then its size and alignment.
-pub(crate) fn result_offsets(results: impl Iterator<Item = Type>) -> (Vec<u32>, u32, Align) {
-    let (mut end, mut align) = (0u32, 1);
-    let place = |ty: Type| {
-        let size = ty.store_size().next_power_of_two();
-        (end, align) = (end.next_multiple_of(size) + size, align.max(size));
-        end - size
-    };
-    let offsets = results.map(place).collect();
-    (offsets, end, Align::new(align.into()))
 }

@@ -1,46 +1,151 @@
 //! Atomic operations that the target lacks: as operations on integers, as loops, or as calls of libatomic.
+//!
+//! Libatomic may take a lock, which an instruction would ignore. So size and alignment alone decide between the two,
+//! and decide as they do in LLVM.
 
 use graver_ir::{IntPred, MemOperand, NodeData, Op, Ordering, RmwOp, Type, Value};
 use smallvec::smallvec;
 
+use crate::WideAtomics;
+use crate::layout::WORD_BITS;
 use crate::rewriter::{Outcome, Rewriter, Values, one};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    /// The target's instructions for integers up to a word.
+    Word,
+    /// `CmpXchgPair`.
+    Pair,
+    /// Libatomic's functions for 16 aligned bytes.
+    SizedCall,
+    /// Its functions for any size and alignment, which take their values in memory.
+    GenericCall,
+}
+
 impl Rewriter<'_> {
-    /// A load, or a store of `stored`.
-    pub fn atomic_access(&mut self, ty: Type, address: Value, stored: Option<Value>, operand: MemOperand) -> Outcome {
-        let integer = Type::int(ty.total_bits());
-        if ty.is_scalar_int() && ty != Type::I128 || !integer.bits().is_power_of_two() {
-            return None;
-        }
-        let order = self.memory_order(operand.ordering());
-        let Some(value) = stored else {
-            let loaded = if ty == integer {
-                self.call_runtime("__atomic_load_16", &[address, order], ty)?
+    #[inline]
+    pub fn is_underaligned_atomic(&self, node: Value) -> bool {
+        let operand = self.f.mem(node);
+        operand.ordering() != Ordering::NotAtomic
+            && operand.align().bytes() < self.f.accessed_type(node).store_size().into()
+    }
+
+    /// `None` if it takes a call, and the library can't reach the memory.
+    fn atomic_method(&self, node: Value) -> Option<Method> {
+        let method = match self.f.accessed_type(node).store_size() {
+            _ if self.is_underaligned_atomic(node) => Method::GenericCall,
+            1 | 2 | 4 | 8 => return Some(Method::Word),
+            16 if self.legality.wide_atomics() != WideAtomics::Library => return Some(Method::Pair),
+            16 => Method::SizedCall,
+            _ => Method::GenericCall,
+        };
+        (!self.is_in_segment(self.f.operand(node, 0))).then_some(method)
+    }
+
+    /// A load or a store.
+    pub fn expand_atomic_access(&mut self, node: Value) -> Outcome {
+        let method = self.atomic_method(node)?;
+        let ty = self.f.accessed_type(node);
+        let carrier = match method {
+            Method::Pair if self.legality.wide_atomics() == WideAtomics::ExchangeAndMoves => Type::F128,
+            _ => Type::int(ty.total_bits()),
+        };
+        let address = self.f.operand(node, 0);
+        let operand = self.f.mem(node);
+        if self.f.op(node) == Op::Load {
+            let loaded = if ty == carrier {
+                self.atomic_load(method, ty, address, operand)?
             } else {
-                self.load(integer, address, 0, operand)
+                self.load(carrier, address, 0, operand)
             };
             return one(self.reinterpret(loaded, ty));
-        };
-        if ty == integer {
-            self.call_runtime("__atomic_store_16", &[address, value, order], Type::VOID)?;
+        }
+        let value = self.reinterpret(self.f.operand(node, 1), carrier);
+        if ty == carrier {
+            self.atomic_store(method, address, value, operand)?;
         } else {
-            let value = self.reinterpret(value, integer);
             self.store(address, 0, value, operand);
         }
         Some(Values::new())
     }
 
-    pub fn call_compare_exchange(&mut self, node: Value) -> Outcome {
-        let ([address, expected, new], operand) = (self.f.args(node), self.f.mem(node));
-        if self.ty(node) != Type::I128 {
-            return None;
+    fn atomic_load(&mut self, method: Method, ty: Type, address: Value, operand: MemOperand) -> Option<Value> {
+        let order = self.memory_order(operand.ordering());
+        match method {
+            Method::Word => None,
+            Method::Pair => {
+                // Replacing zero by zero changes nothing, and gives the value.
+                let zero = self.constant(ty, 0);
+                let operand = at_least_monotonic(operand);
+                Some(self.exchange_pair(address, zero, zero, operand.with_failure_ordering(operand.ordering())))
+            }
+            Method::SizedCall => self.call_runtime("__atomic_load_16", &[address, order], ty),
+            Method::GenericCall => {
+                let size = self.constant(Type::I64, ty.store_size());
+                let (slot, plain) = self.temporary(ty);
+                self.call_runtime("__atomic_load", &[size, address, slot, order], Type::VOID)?;
+                Some(self.load(ty, slot, 0, plain))
+            }
         }
-        let (slot, plain) = self.temporary(Type::I128);
-        self.store(slot, 0, expected, plain);
-        let (success, failure) = (self.memory_order(operand.ordering()), self.memory_order(operand.failure_ordering()));
-        let args = [address, slot, new, success, failure];
-        let replaced = self.call_runtime("__atomic_compare_exchange_16", &args, Type::I8)?;
-        Some(smallvec![self.load(Type::I128, slot, 0, plain), self.icmp(IntPred::Ne, replaced, 0)])
+    }
+
+    fn atomic_store(&mut self, method: Method, address: Value, value: Value, operand: MemOperand) -> Option<Value> {
+        let ty = self.ty(value);
+        let order = self.memory_order(operand.ordering());
+        match method {
+            Method::Word => None,
+            Method::Pair => {
+                let operand = at_least_monotonic(operand).with_rmw_op(RmwOp::Xchg);
+                Some(self.node(NodeData::memory(Op::AtomicRmw, ty, operand), &[address, value]))
+            }
+            Method::SizedCall => self.call_runtime("__atomic_store_16", &[address, value, order], Type::VOID),
+            Method::GenericCall => {
+                let size = self.constant(Type::I64, ty.store_size());
+                let slot = self.in_temporary(value).0;
+                self.call_runtime("__atomic_store", &[size, address, slot, order], Type::VOID)
+            }
+        }
+    }
+
+    pub fn expand_compare_exchange(&mut self, node: Value) -> Outcome {
+        let [address, expected, new] = self.f.args(node);
+        let operand = self.f.mem(node);
+        let ty = self.ty(node);
+        let (name, mut args): (_, Values) = match self.atomic_method(node)? {
+            Method::Word => return None,
+            Method::Pair => {
+                let found = self.exchange_pair(address, expected, new, operand);
+                return Some(smallvec![found, self.icmp(IntPred::Eq, found, expected)]);
+            }
+            Method::SizedCall => ("__atomic_compare_exchange_16", smallvec![address, new]),
+            Method::GenericCall => {
+                let size = self.constant(Type::I64, ty.store_size());
+                ("__atomic_compare_exchange", smallvec![size, address, self.in_temporary(new).0])
+            }
+        };
+        // The function replaces the expected value by the one that it finds.
+        let (slot, plain) = self.in_temporary(expected);
+        args.insert(args.len() - 1, slot);
+        args.push(self.memory_order(operand.ordering()));
+        args.push(self.memory_order(operand.failure_ordering()));
+        let replaced = self.call_runtime(name, &args, Type::I8)?;
+        Some(smallvec![self.load(ty, slot, 0, plain), self.icmp(IntPred::Ne, replaced, 0)])
+    }
+
+    /// Compares and exchanges an `i128`, and gives the old value.
+    fn exchange_pair(&mut self, address: Value, expected: Value, new: Value, operand: MemOperand) -> Value {
+        let mut operands: Values = smallvec![address];
+        operands.extend(self.parts(expected));
+        operands.extend(self.parts(new));
+        let data = NodeData::memory(Op::CmpXchgPair, Type::I64, operand.without_value_facts().with_weak(false));
+        let low = self.plain().node_with_results(data, &operands, &[Type::I64; 2]);
+        self.bundle(Type::int(2 * WORD_BITS), &[low, self.f.result(low, 1)])
+    }
+
+    fn in_temporary(&mut self, value: Value) -> (Value, MemOperand) {
+        let (slot, plain) = self.temporary(self.ty(value));
+        self.store(slot, 0, value, plain);
+        (slot, plain)
     }
 
     /// C's `memory_order`.
@@ -58,8 +163,8 @@ impl Rewriter<'_> {
     pub fn expand_read_modify_write(&mut self, node: Value) -> Outcome {
         let ([address, value], operand, ty) = (self.f.args(node), self.f.mem(node), self.ty(node));
         let integer = Type::int(ty.total_bits());
-        if !matches!(integer.bits(), 8 | 16 | 32 | 64 | 128) {
-            return None;
+        if self.atomic_method(node)? != Method::Word {
+            return one(self.compare_exchange_loop(node, integer));
         }
         let (value, operand) = match operand.rmw_op() {
             RmwOp::Xchg if ty != integer => (self.reinterpret(value, integer), operand),
@@ -110,4 +215,9 @@ impl Rewriter<'_> {
         let new = self.binary(op, old, value);
         if how == RmwOp::Nand { self.not(new) } else { new }
     }
+}
+
+/// Only loads and stores can be unordered.
+fn at_least_monotonic(operand: MemOperand) -> MemOperand {
+    if operand.ordering() == Ordering::Unordered { operand.with_ordering(Ordering::Monotonic) } else { operand }
 }

@@ -5,8 +5,8 @@
 //! word whose other lanes matter.
 
 use graver_ir::{
-    Align, Block, Builder, Flags, FloatPred, IntPred, MemOperand, NodeData, Op, Position, Props, StackShape, Type,
-    Value, low_mask, sign_extend,
+    Align, Block, Builder, Flags, FloatPred, IntPred, MemOperand, NodeData, Op, Position, Props, StackContents,
+    StackShape, Type, Value, low_mask, sign_extend,
 };
 use smallvec::SmallVec;
 
@@ -259,7 +259,8 @@ impl Rewriter<'_> {
     pub fn temporary(&mut self, ty: Type) -> (Value, MemOperand) {
         let size = u64::from(ty.store_size()).next_power_of_two();
         let align = Align::new(size.min(16));
-        (self.f.add_alloca(StackShape::new(size, align), self.loc), MemOperand::aligned(align))
+        let shape = StackShape { size, align, contents: StackContents::NoArray };
+        (self.f.add_alloca(shape, self.loc), MemOperand::aligned(align))
     }
 
     /// Moves `node` and all after it to a new block, and goes on building at the end of the old one.

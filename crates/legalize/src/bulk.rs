@@ -1,6 +1,8 @@
 //! Copies and fills of memory: a few moves if the size is small and known, else a call.
+//!
+//! The library can't reach into a segment, so there a loop takes the call's place.
 
-use graver_ir::{Align, FnAttrs, MemOperand, Op, RuntimeFn, Type, Value};
+use graver_ir::{Align, Flags, FnAttrs, IntPred, MemOperand, Op, Position, RuntimeFn, Type, Value};
 use smallvec::SmallVec;
 
 use crate::rewriter::{Outcome, Rewriter, Values};
@@ -27,6 +29,9 @@ impl Rewriter<'_> {
         let (writing, reading) = (access(operand.align()), access(operand.source_align()));
         match (op, self.known(size).and_then(|size| self.plan_accesses(size, limit))) {
             (Op::MemSet, Some(plan)) => self.fill(&plan, target, source, writing),
+            (_, None) if self.is_in_segment(target) || self.is_in_segment(source) => {
+                self.copy_or_fill_in_loops(node, writing, reading)?;
+            }
             (Op::MemSet, None) => {
                 let byte = self.cast(Op::ZExt, source, Type::I32);
                 self.call(RuntimeFn::MEMSET, &[target, byte, size], Type::VOID, FnAttrs::empty());
@@ -46,6 +51,54 @@ impl Rewriter<'_> {
             }
         }
         Some(Values::new())
+    }
+
+    pub fn is_in_segment(&self, address: Value) -> bool {
+        self.legality.is_segment(self.ty(address).address_space())
+    }
+
+    /// One loop over words, and one over the bytes that are left. `None` if it can't tell how a move's sides overlap.
+    fn copy_or_fill_in_loops(&mut self, node: Value, writing: MemOperand, reading: MemOperand) -> Option<()> {
+        let op = self.f.op(node);
+        let &[target, source, size] = self.f.operands(node) else { return None };
+        let goes_down = match op {
+            Op::MemMove if self.ty(target) != self.ty(source) => return None,
+            Op::MemMove => self.icmp(IntPred::Ugt, target, source),
+            _ => self.f.boolean(false),
+        };
+        let pattern = (op == Op::MemSet).then(|| self.repeated_byte(source));
+        let rest = self.split_before(node);
+        let in_words = self.and(size, -8);
+        let mut start = self.constant(Type::I64, 0);
+        for (ty, end) in [(Type::I64, in_words), (Type::I8, size)] {
+            let step = ty.store_size();
+            let header = self.enter_new_block();
+            let done = self.f.add_phi(header, Type::I64, &[start]);
+            let body = self.f.add_block();
+            let exit = self.f.add_block();
+            let goes_on = self.icmp(IntPred::Ult, done, end);
+            self.plain().branch(goes_on, body, exit);
+
+            self.position = Position::End(body);
+            let next = self.add(done, step);
+            let from_end = self.sub(size, next);
+            let offset = self.select(goes_down, from_end, done);
+            let value = match pattern {
+                Some(word) => self.cast(Op::Trunc, word, ty),
+                None => {
+                    let address = self.plain().ptr_add(source, offset, 1, Flags::NONE);
+                    self.load(ty, address, 0, reading.with_align(Align::BYTE))
+                }
+            };
+            let address = self.plain().ptr_add(target, offset, 1, Flags::NONE);
+            self.store(address, 0, value, writing.with_align(Align::BYTE));
+            self.plain().jump(header);
+            self.f.push_operand(done, next);
+            self.position = Position::End(exit);
+            start = end;
+        }
+        self.plain().jump(rest);
+        Some(())
     }
 
     /// Accesses of the widest type that fits, and for any rest one more that ends at the last byte.
@@ -76,9 +129,14 @@ impl Rewriter<'_> {
         self.is_legal(ty).then_some(ty)
     }
 
-    fn fill(&mut self, plan: &Plan, target: Value, byte: Value, operand: MemOperand) {
+    /// A word that holds the byte eight times.
+    fn repeated_byte(&mut self, byte: Value) -> Value {
         let byte = self.cast(Op::ZExt, byte, Type::I64);
-        let word = self.mul(byte, u64::MAX / 0xff);
+        self.mul(byte, u64::MAX / 0xff)
+    }
+
+    fn fill(&mut self, plan: &Plan, target: Value, byte: Value, operand: MemOperand) {
+        let word = self.repeated_byte(byte);
         let mut pattern = word;
         for &(at, ty) in plan {
             if self.ty(pattern) != ty {

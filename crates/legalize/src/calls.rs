@@ -1,132 +1,63 @@
-//! Parameters, arguments and results of illegal types, which are passed as their parts; and calls of the library.
+//! Rewrites signatures, calls and returns to the pieces of their values; and calls the library.
 
 use graver_ir::{
-    CallSite, Diagnostic, Edge, FnAttrs, Function, Op, Param, ParamAttrs, ParamFlags, RuntimeFn, Signature, Type, Value,
+    CallSite, Diagnostic, Edge, FnAttrs, Function, MemOperand, NodeData, Op, Param, ParamFlags, RuntimeFn, Signature,
+    StackShape, Type, Value,
 };
 
-use crate::build::extension;
-use crate::layout::{Layout, passed_mask};
-use crate::rewriter::{Outcome, Rewriter, Values};
-
-const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
-
-fn is_mask(ty: Type) -> bool {
-    ty.lanes() > 1 && ty.element() == Type::I1
-}
+use crate::passing::EXTENSIONS;
+use crate::results::address_param;
+use crate::rewriter::{Outcome, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     #[inline]
-    pub fn is_passed_whole(&self, ty: Type) -> bool {
-        self.is_legal(ty) && self.passed_half(ty).is_none()
+    pub fn is_legal_call(&self, call: Value) -> bool {
+        self.f.operands(call).iter().all(|&operand| self.is_passed_whole(self.ty(operand)))
+            && self.are_returned_whole(self.f.call_site(call).conv, self.f.results(call).map(|result| self.ty(result)))
     }
 
-    /// The type of each half of a legal vector that is too long to be passed whole.
     #[inline]
-    fn passed_half(&self, ty: Type) -> Option<Type> {
-        let is_too_long = ty.is_vector() && ty.total_bits() > self.legality.widest_passed_vector() && self.is_legal(ty);
-        is_too_long.then(|| ty.vector(ty.lanes() / 2))
+    pub fn is_legal_return(&self, node: Value) -> bool {
+        self.are_returned_whole(self.f.signature.conv, self.f.operands(node).iter().map(|&value| self.ty(value)))
     }
 
-    /// The float that stands for a vector of one integer, where those travel in vector registers.
-    fn passed_float(&self, ty: Type) -> Option<Type> {
-        (ty == Type::I64.vector(1) && self.legality.passes_one_lane_as_vector()).then_some(Type::F64)
-    }
-
-    /// Appends the pieces, of legal types, in which a parameter is passed.
-    fn flatten(&self, param: Param, pieces: &mut Vec<Param>) {
-        let layout = self.layout(param.ty);
-        if is_mask(param.ty) {
-            return self.flatten(Param { ty: passed_mask(param.ty), ..param }, pieces);
+    /// Gives each `BY_VALUE` parameter memory of its own, if the convention leaves that to the callee.
+    pub fn copy_parameters(&mut self) {
+        if !self.legality.callee_copies_arguments(self.f.signature.conv) {
+            return;
         }
-        if let Some(ty) = self.passed_float(param.ty) {
-            return pieces.push(Param { ty, ..param });
-        }
-        if let Some(ty) = self.passed_half(param.ty) {
-            return (0..2).for_each(|_| self.flatten(Param { ty, ..param }, pieces));
-        }
-        if matches!(layout, Layout::Legal | Layout::Unsupported) {
-            return pieces.push(param);
-        }
-        let (ty, count) = layout.parts(param.ty);
-        for index in 1..=count {
-            let mut attrs = param.attrs;
-            if let Layout::Words(_) = layout {
-                attrs.flags = attrs.flags.difference(EXTENSIONS) | ParamFlags::INT_PIECE;
-                attrs.flags.set(ParamFlags::CONTINUES, index < count || attrs.flags.contains(ParamFlags::CONTINUES));
+        for index in 0..self.f.params().len() {
+            let attrs = self.f.signature.params[index].attrs;
+            if !attrs.flags.contains(ParamFlags::BY_VALUE) {
+                continue;
             }
-            self.flatten(Param { ty, attrs }, pieces);
+            self.move_before(self.f.first_ordinary_node(Function::ENTRY));
+            let original = self.f.params()[index];
+            let copy = self.f.add_alloca(StackShape::new(attrs.bytes.into(), attrs.align), self.loc);
+            self.f.replace_uses(original, copy);
+            let size = self.constant(Type::I64, attrs.bytes);
+            let operand = MemOperand::aligned(attrs.align);
+            self.node(NodeData::memory(Op::MemCopy, Type::VOID, operand), &[copy, original, size]);
         }
-    }
-
-    fn flatten_results(&self, results: impl Iterator<Item = Type>, attrs: ParamAttrs) -> (Vec<Type>, ParamAttrs) {
-        let mut pieces = Vec::new();
-        results.for_each(|ty| self.flatten(ty.into(), &mut pieces));
-        (pieces.iter().map(|piece| piece.ty).collect(), if pieces.len() == 1 { attrs } else { ParamAttrs::default() })
-    }
-
-    /// The value of the type `ty` that arrives in the next pieces.
-    fn receive(&mut self, ty: Type, pieces: &mut dyn Iterator<Item = Value>) -> Value {
-        let layout = self.layout(ty);
-        if is_mask(ty) {
-            let lanes = self.receive(passed_mask(ty), pieces);
-            return self.cast(Op::Trunc, lanes, ty);
-        }
-        if let Some(float) = self.passed_float(ty) {
-            let bits = self.receive(float, pieces);
-            return self.cast(Op::Bitcast, bits, ty);
-        }
-        if let Some(half) = self.passed_half(ty) {
-            let (low, high) = (self.receive(half, pieces), self.receive(half, pieces));
-            return self.shuffle(low, high, (0..ty.lanes()).map(Some));
-        }
-        if matches!(layout, Layout::Legal | Layout::Unsupported) {
-            return pieces.next().expect("as many pieces as `flatten` gave");
-        }
-        let (part, count) = layout.parts(ty);
-        let parts: Values = (0..count).map(|_| self.receive(part, pieces)).collect();
-        self.bundle(ty, &parts)
-    }
-
-    /// Takes one step towards the pieces of an argument or a returned value. The new call or return takes the next.
-    fn send(&mut self, value: Value, attrs: ParamAttrs, values: &mut Values) {
-        let ty = self.ty(value);
-        if is_mask(ty) {
-            return values.push(self.cast(Op::SExt, value, passed_mask(ty)));
-        }
-        if let Some(float) = self.passed_float(ty) {
-            return values.push(self.cast(Op::Bitcast, value, float));
-        }
-        if let Some(half) = self.passed_half(ty) {
-            return values.extend([0, half.lanes()].map(|start| self.slice(value, start, half.lanes())));
-        }
-        match self.layout(ty) {
-            Layout::Promoted(wider) if attrs.flags.intersects(EXTENSIONS) && !self.is_extended(value, attrs) => {
-                let extend = extension(attrs.flags.contains(ParamFlags::SIGN_EXT));
-                values.push(self.cast(extend, value, wider));
-            }
-            _ => values.extend(self.parts(value)),
-        }
-    }
-
-    /// Whether a callee has extended the value as `attrs` ask, so that nothing need follow a tail call.
-    fn is_extended(&mut self, value: Value, attrs: ParamAttrs) -> bool {
-        let part = self.parts(value)[0];
-        self.f.op(part) == Op::Call
-            && self.f.call_site(part).attrs.contains(FnAttrs::MUST_TAIL)
-            && self.f.call_site(part).result_attrs.flags.contains(attrs.flags & EXTENSIONS)
     }
 
     /// Changes the signature, results included.
     pub fn split_parameters(&mut self) -> Result<(), Diagnostic> {
         let old = &self.f.signature;
-        if old.params.iter().map(|param| &param.ty).chain(&old.results).all(|&ty| self.is_passed_whole(ty)) {
+        if old.params.iter().all(|param| self.is_passed_whole(param.ty))
+            && self.are_returned_whole(old.conv, old.results.iter().copied())
+        {
             return Ok(());
         }
-        let mut params = Vec::new();
-        old.params.iter().for_each(|&param| self.flatten(param, &mut params));
-        let (results, result_attrs) = self.flatten_results(old.results.iter().copied(), old.result_attrs);
+        let returning = self.returning(old.conv, &old.results);
+        let is_in_memory = returning.is_in_memory;
+        let mut params = Vec::from_iter(is_in_memory.then(|| address_param(&old.results)));
+        for &param in &old.params {
+            self.flatten(param, &mut params);
+        }
         self.state.result_attrs = old.result_attrs;
-        let new = Signature { params, results, result_attrs, ..*old };
+        let result_attrs = returning.attrs(old.result_attrs);
+        let new = Signature { params, results: returning.registers, result_attrs, ..*old };
         self.move_before(self.f.first_ordinary_node(Function::ENTRY));
         if let Some(ty) = new.params.iter().map(|param| &param.ty).chain(&new.results).find(|&&ty| !self.is_legal(ty)) {
             return Err(Diagnostic::unsupported(self.loc, format_args!("on this target, the type `{ty}`")));
@@ -134,6 +65,9 @@ impl Rewriter<'_> {
         let old_params = Values::from(self.f.params());
         self.f.replace_signature(&new);
         let mut pieces = Values::from(self.f.params()).into_iter();
+        if is_in_memory {
+            self.state.result_address = pieces.next();
+        }
         for param in old_params {
             let value = self.receive(self.ty(param), &mut pieces);
             self.f.replace_uses(param, value);
@@ -142,56 +76,104 @@ impl Rewriter<'_> {
     }
 
     pub fn split_return(&mut self, node: Value) -> Outcome {
-        if self.types_of(node).all(|ty| self.is_passed_whole(ty)) {
+        if self.is_legal_return(node) {
             return None;
         }
-        let mut values = Values::new();
-        for value in Values::from(self.f.operands(node)) {
-            self.send(value, self.state.result_attrs, &mut values);
-        }
-        self.plain().terminate(Op::Return, &values, &[]);
+        let pieces = match self.state.tail_calls.remove(&node) {
+            Some(call) => self.f.results(call).collect(),
+            None => self.send_results(&Values::from(self.f.operands(node))),
+        };
+        self.plain().terminate(Op::Return, &pieces, &[]);
         Some(Values::new())
     }
 
     pub fn split_call(&mut self, node: Value) -> Outcome {
-        if self.types_of(node).all(|ty| self.is_passed_whole(ty)) {
+        if self.is_legal_call(node) {
             return None;
         }
-        let (op, mut site) = (self.f.op(node), self.f.call_site(node).clone());
-        let (mut operands, mut attrs) = (Values::from(&self.f.operands(node)[..1]), Vec::new());
-        let fixed_args = site.fixed_args;
-        for index in 0..self.f.call_args(node).len() {
-            self.send_argument(self.f.call_args(node)[index], self.f.arg_attrs(node, index), &mut operands, &mut attrs);
-            if fixed_args == Some(index as u32 + 1) {
-                site.fixed_args = Some(attrs.len() as u32);
+        let results: Vec<Type> = self.f.results(node).map(|result| self.ty(result)).collect();
+        let returning = self.returning(self.f.call_site(node).conv, &results);
+        if !returning.registers.iter().all(|&ty| self.is_legal(ty)) {
+            return None;
+        }
+        let tail_return = self.return_after_tail_call(node).filter(|&next| !self.is_legal_return(next));
+        let mut site = self.f.call_site(node).clone();
+        site.result_attrs = returning.attrs(site.result_attrs);
+        let mut operands = Values::from(&self.f.operands(node)[..1]);
+        let mut params = Vec::new();
+        let mut address = None;
+        if returning.is_in_memory {
+            site.attrs.remove(FnAttrs::NO_WRITE);
+            address = if tail_return.is_some() {
+                self.state.result_address
+            } else {
+                site.attrs.remove(FnAttrs::TAIL);
+                Some(self.result_memory(&results))
+            };
+            operands.extend(address);
+            params.push(address_param(&results));
+        }
+
+        let args = Values::from(self.f.call_args(node));
+        let named = site.fixed_args;
+        site.fixed_args = named.map(|_| params.len() as u32);
+        for (index, arg) in args.into_iter().enumerate() {
+            let attrs = self.f.arg_attrs(node, index);
+            self.flatten(Param { ty: self.ty(arg), attrs }, &mut params);
+            self.send(arg, attrs, &mut operands);
+            if named.is_some_and(|named| index < named as usize) {
+                site.fixed_args = Some(params.len() as u32);
             }
         }
-        operands.extend_from_slice(self.f.state_values(node));
-        let results;
-        (results, site.result_attrs) =
-            self.flatten_results(self.f.results(node).map(|result| self.ty(result)), site.result_attrs);
-        if results.len() > Function::MAX_RESULTS {
+        if !params.iter().all(|param| self.is_legal(param.ty)) {
             return None;
         }
+        operands.extend_from_slice(self.f.state_values(node));
+        let op = self.f.op(node);
+        let attrs: Vec<_> = params.iter().map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &attrs);
-        let call = self.plain().node_with_results(data, &operands, &results);
-        if op == Op::Invoke && self.f.results(node).any(|result| self.ty(result).is_vector()) {
+        let call = self.plain().node_with_results(data, &operands, &returning.registers);
+
+        if let Some(next) = tail_return {
+            // Nothing may come between the two, so the pieces are returned as they arrive.
+            self.state.tail_calls.insert(next, call);
+            return Some(results.iter().map(|&ty| self.f.poison(ty)).collect());
+        }
+        if op == Op::Invoke && results != returning.registers {
             let landing = self.f.split_edge(Edge::new(self.f.block(node), 0));
             self.move_before(self.f.terminator(landing));
         }
-        let mut pieces = self.f.results(call);
-        Some(self.f.results(node).map(|result| self.receive(self.ty(result), &mut pieces)).collect())
+        Some(match address {
+            Some(address) => self.load_results(&results, address),
+            None => self.receive_results(&results, &returning, call),
+        })
     }
 
-    fn send_argument(&mut self, value: Value, attrs: ParamAttrs, values: &mut Values, all_attrs: &mut Vec<ParamAttrs>) {
-        let ty = self.ty(value);
-        self.send(value, attrs, values);
-        if let Layout::Words(_) = self.layout(ty) {
-            let mut pieces = Vec::new();
-            self.flatten(Param { ty, attrs }, &mut pieces);
-            all_attrs.extend(pieces.iter().map(|piece| piece.attrs));
+    /// The `Return` whose place a call may take.
+    fn return_after_tail_call(&self, call: Value) -> Option<Value> {
+        let f = &*self.f;
+        let site = f.call_site(call);
+        let extends_alike = site.result_attrs.flags.contains(self.state.result_attrs.flags & EXTENSIONS);
+        if !site.attrs.intersects(FnAttrs::TAIL | FnAttrs::MUST_TAIL) || !extends_alike {
+            return None;
         }
-        all_attrs.resize(values.len() - 1, attrs);
+        let mut following = std::iter::successors(f.next(call), |&node| f.next(node));
+        let next = following.find(|&node| f.op(node) != Op::LifetimeEnd)?;
+        (f.op(next) == Op::Return && f.operands(next).iter().copied().eq(f.results(call))).then_some(next)
+    }
+
+    /// An argument is fetched as the piece that it was passed in.
+    pub fn fetch_va_arg(&mut self, node: Value) -> Outcome {
+        let ty = self.ty(node);
+        let mut pieces = Vec::new();
+        self.piece_types(ty, &mut pieces);
+        match pieces[..] {
+            [piece] if piece != ty => {
+                let fetched = self.node(NodeData::new(Op::VaArg, piece), &[self.f.operand(node, 0)]);
+                one(self.receive(ty, &mut std::iter::once(fetched)))
+            }
+            _ => None,
+        }
     }
 
     /// Calls a function that returns and doesn't unwind.

@@ -57,7 +57,7 @@ impl Layout {
         }
     }
 
-    /// The type and the number of the parts of a `ty`. For a mask, that is the form in which calls pass it.
+    /// The type and the number of the parts of a `ty`. For a mask, that is its usual form.
     pub(crate) fn parts(self, ty: Type) -> (Type, u32) {
         match self {
             Layout::Legal | Layout::Unsupported => (ty, 1),
@@ -65,13 +65,13 @@ impl Layout {
             Layout::Words(count) => (Type::I64, count),
             Layout::Registers(register) => (register, ty.lanes().div_ceil(register.lanes())),
             Layout::Scalars => (ty.element(), ty.lanes()),
-            Layout::Mask => (passed_mask(ty), 1),
+            Layout::Mask => (usual_mask(ty), 1),
         }
     }
 }
 
-/// The vector of integers that stands for a mask in a call: it fills 128 bits if it can.
-pub(crate) fn passed_mask(mask: Type) -> Type {
+/// The vector of integers that stands for a mask where nothing else decides the width of its lanes. It fills 128 bits if it can.
+pub(crate) fn usual_mask(mask: Type) -> Type {
     mask.with_element(Type::int((128 / mask.lanes().next_power_of_two()).clamp(8, 64)))
 }
 

@@ -1,6 +1,6 @@
 //! What a target tells the legalizer.
 
-use graver_ir::{Function, Type, Value};
+use graver_ir::{CallConv, Function, Type, Value};
 
 /// The abilities of one target with one set of features.
 ///
@@ -29,20 +29,56 @@ pub trait Legality: Sync {
     /// `InsertElement` and `ExtractElement` of a constant lane, and `Bitcast`.
     fn can_select(&self, f: &Function, node: Value) -> bool;
 
-    /// The most bits that a call passes in one vector register. A longer vector is passed in pieces, even if it is
-    /// legal: features that a function's callers don't know of must not change how it is called.
-    fn widest_passed_vector(&self) -> u32 {
-        u32::MAX
+    fn passing_rules(&self) -> PassingRules;
+
+    /// Whether there are registers for all these pieces of a function's results. It changes a `float` or a `double` to
+    /// `x86_fp80` if that is where it comes back.
+    fn place_results(&self, conv: CallConv, pieces: &mut [Type]) -> bool;
+
+    /// Whether a `BY_VALUE` argument may arrive as the address of the original.
+    fn callee_copies_arguments(&self, _conv: CallConv) -> bool {
+        false
+    }
+
+    fn wide_atomics(&self) -> WideAtomics;
+
+    /// Whether a pointer of this address space is an offset in a segment, which no library function can follow.
+    fn is_segment(&self, _address_space: u32) -> bool {
+        false
     }
 
     /// The widest type that is good for copying and filling memory at any alignment.
     fn widest_copy(&self) -> Type;
 
-    /// Whether a `<1 x i64>` crosses a call in a vector register.
-    fn passes_one_lane_as_vector(&self) -> bool {
-        false
-    }
-
     /// The size in bytes of a `va_list`.
     fn va_list_size(&self) -> u64;
+}
+
+/// What decides how LLVM passes vectors and odd integers on a target.
+#[derive(Clone, Copy, Debug)]
+pub struct PassingRules {
+    /// The shortest vector that fills a register.
+    pub shortest_bits: u32,
+    /// A longer vector is passed in pieces, even if it is legal: features that a function's callers don't know of
+    /// must not change how it is called.
+    pub longest_bits: u32,
+    /// A short vector of integers gets wider lanes, not more of them.
+    pub promotes_lanes: bool,
+    /// A short vector of 16-bit floats takes one register, whatever its number of lanes.
+    pub widens_any_halves: bool,
+    /// The most lanes of `i1` that are passed as a vector.
+    pub longest_mask: u32,
+    /// An odd integer, or an integer lane that is passed alone, is extended to at least this many bits.
+    pub narrowest_piece: u32,
+}
+
+/// How a target accesses 16 aligned bytes atomically. Code that shares them must agree on whether it takes a lock.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum WideAtomics {
+    /// Through libatomic.
+    Library,
+    /// With `CmpXchgPair` alone.
+    Exchange,
+    /// With that, and with atomic loads and stores of `fp128`.
+    ExchangeAndMoves,
 }

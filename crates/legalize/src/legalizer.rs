@@ -33,7 +33,8 @@ impl Legalizer {
         let mut rewriter = Rewriter::new(module, f, legality, &mut self.state);
         rewriter.lower_switches(analyses);
         analyses.remove_unreachable_blocks(rewriter.f);
-        // The walk meets any nodes that this makes, at the start of the entry block.
+        // The walk meets any nodes that these make, at the start of the entry block.
+        rewriter.copy_parameters();
         rewriter.split_parameters()?;
 
         let mut walk = Walk { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };

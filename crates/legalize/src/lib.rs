@@ -6,6 +6,7 @@
 //! - `layout` says how a value of an illegal type is held in *parts*: an odd integer in a wider one, a wide one in
 //!   words, a vector in registers or lane by lane.
 //! - `integers`, `bits`, `memory`, `calls` and `vector` carry out operations on those parts.
+//! - `passing` and `results` say in which pieces a value crosses a call, which is LLVM's choice and not graver's.
 //! - `expand` spells an operation in terms of others, whatever its type, or calls the library.
 //! - `switch` and `bulk` lower switches, and copies and fills of memory.
 //!
@@ -22,10 +23,12 @@ mod layout;
 mod legality;
 mod legalizer;
 mod memory;
+mod passing;
+mod results;
 mod rewriter;
 mod switch;
 mod vector;
 
-pub use legality::Legality;
+pub use legality::{Legality, PassingRules, WideAtomics};
 pub use legalizer::Legalizer;
 pub use vector::shuffle_indices;

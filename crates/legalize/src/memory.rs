@@ -1,8 +1,8 @@
 //! Loads and stores of illegal types. They touch exactly the bytes that the original does.
 
-use graver_ir::{MemOperand, NodeData, Op, Ordering, Type, Value};
+use graver_ir::{MemOperand, Op, Ordering, Type, Value};
 
-use crate::layout::{Layout, WORD_BITS};
+use crate::layout::WORD_BITS;
 use crate::rewriter::{Outcome, Rewriter, Values, one};
 
 /// Covers `start..end` with pieces whose sizes are falling powers of two, up to `limit`: each one's start and size.
@@ -22,7 +22,7 @@ impl Rewriter<'_> {
         let stored = self.f.operands(node).get(1).copied();
         let ty = self.ty(stored.unwrap_or(node));
         if operand.ordering() != Ordering::NotAtomic {
-            return self.atomic_access(ty, address, stored, operand);
+            return self.expand_atomic_access(node);
         }
         if self.is_legal(ty) {
             return None;
@@ -105,17 +105,5 @@ impl Rewriter<'_> {
             let piece = if run.is_vector() { self.slice(value, first, run.lanes()) } else { self.lane(value, first) };
             self.store(address, (first * ty.bits() / 8).into(), piece, operand);
         }
-    }
-
-    /// An argument takes up a whole register, so it may be fetched as the type that it was passed in.
-    pub fn promote_va_arg(&mut self, node: Value) -> Outcome {
-        let ty = self.ty(node);
-        let part = match self.layout(ty) {
-            Layout::Promoted(part) => part,
-            Layout::Registers(part) if part.lanes() >= ty.lanes() => part,
-            _ => return None,
-        };
-        let fetched = self.node(NodeData::new(Op::VaArg, part), &[self.f.operand(node, 0)]);
-        one(self.bundle(ty, &[fetched]))
     }
 }

@@ -4,7 +4,9 @@
 //! Use lists thus keep the parts up to date as they are rewritten in turn. The operands of the node in hand are legal
 //! values, constants or bundles; a rule must not ask for the parts of a value that it has just made.
 
-use graver_ir::{Block, Diagnostic, EntitySet, Function, Loc, Module, NodeData, Op, ParamAttrs, Position, Type, Value};
+use graver_ir::{
+    Block, Diagnostic, EntitySet, Function, Loc, Module, NodeData, Op, ParamAttrs, Payload, Position, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -40,6 +42,10 @@ pub(crate) struct State {
     pub mask_words: FxHashMap<Value, Value>,
     /// Those of the function's result before it was split.
     pub result_attrs: ParamAttrs,
+    /// The hidden parameter, if the function's results go to memory.
+    pub result_address: Option<Value>,
+    /// For a `Return`, the rewritten call whose pieces it passes on.
+    pub tail_calls: FxHashMap<Value, Value>,
 }
 
 impl State {
@@ -49,6 +55,9 @@ impl State {
         self.orphans.clear();
         self.settled.clear();
         self.mask_words.clear();
+        self.result_attrs = ParamAttrs::default();
+        self.result_address = None;
+        self.tail_calls.clear();
     }
 }
 
@@ -106,7 +115,9 @@ impl<'a> Rewriter<'a> {
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
             Op::Expect | Op::IsConstant | Op::ObjectSize | Op::Assume | Op::VaEnd | Op::VaCopy => false,
             Op::MemCopy | Op::MemMove | Op::MemSet => false,
-            Op::Call | Op::Invoke | Op::Return if !self.types_of(node).all(|ty| self.is_passed_whole(ty)) => false,
+            Op::Call | Op::Invoke => self.is_legal_call(node),
+            Op::Return => self.is_legal_return(node),
+            Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg if self.is_underaligned_atomic(node) => false,
             _ => self.has_legal_types(node) && self.legality.can_select(self.f, node),
         }
     }
@@ -150,11 +161,11 @@ impl<'a> Rewriter<'a> {
             Op::Return => self.split_return(node),
             Op::Intrinsic => self.pass_masks_as_bits(node),
             Op::Asm => self.pass_masks_to_assembly(node),
-            Op::VaArg => self.promote_va_arg(node),
+            Op::VaArg => self.fetch_va_arg(node),
             Op::Load | Op::Store => self.split_access(node),
             Op::LoadPair | Op::StorePair => Some(self.split_pair(node)),
             Op::AtomicRmw => self.expand_read_modify_write(node),
-            Op::CmpXchg => self.call_compare_exchange(node),
+            Op::CmpXchg => self.expand_compare_exchange(node),
             Op::Bitcast => self.split_bitcast(node),
             _ if self.types_of(node).any(Type::is_vector) => self.rewrite_vector(node),
             _ => self.rewrite_integer(node).or_else(|| self.expand(node)),
@@ -163,6 +174,11 @@ impl<'a> Rewriter<'a> {
 
     fn refusal(&self, node: Value) -> Diagnostic {
         let (op, loc) = (self.f.op(node), self.f.loc(node));
+        let is_in_segment = self.types_of(node).any(|ty| self.legality.is_segment(ty.address_space()));
+        if is_in_segment && op.info().payload == Payload::Memory {
+            let name = op.name();
+            return Diagnostic::unsupported(loc, format_args!("in a segment's address space, this `{name}`"));
+        }
         let culprit = self.types_of(node).find(|&ty| !self.is_legal(ty));
         let name = match (op, op.is_call().then(|| self.f.callee(node)).flatten()) {
             (Op::Asm, _) => "inline assembly".to_owned(),
@@ -209,8 +225,12 @@ impl<'a> Rewriter<'a> {
         match layout {
             Layout::Legal | Layout::Unsupported => smallvec![value],
             Layout::Promoted(_) | Layout::Words(_) => {
-                let words: SmallVec<[u64; 4]> = self.f.const_words(value).unwrap_or_default().into();
-                (0..count as usize).map(|index| self.f.wide_constant(part, words.get(index..).unwrap_or(&[]))).collect()
+                let words: SmallVec<[u64; 4]> = match self.f.const_words(value) {
+                    Some(words) => words.into(),
+                    None if self.f.is_undef_or_poison(value) => smallvec![0; count as usize],
+                    None => unreachable!("an integer with parts is a bundle or a number"),
+                };
+                (0..count as usize).map(|index| self.f.wide_constant(part, &words[index..])).collect()
             }
             Layout::Scalars => (0..count).map(|lane| self.f.constant_lane(value, lane as usize)).collect(),
             Layout::Registers(_) => {

@@ -4,9 +4,10 @@ use graver_eval::{Choices, Datum, evaluate, evaluate_one};
 use graver_interp::{ExternalCall, Machine, Memory, Program, Stop};
 use graver_ir::analysis::Analyses;
 use graver_ir::{
-    Bodies, Diagnostic, FloatPred, Function, Module, NodeData, Op, Props, RmwOp, SymbolKind, Type, Value, Verifier,
+    Bodies, CallConv, Diagnostic, FloatPred, Function, Module, NodeData, Op, Props, RmwOp, SymbolKind, Type, Value,
+    Verifier,
 };
-use graver_legalize::{Legality, Legalizer};
+use graver_legalize::{Legality, Legalizer, PassingRules, WideAtomics};
 
 use crate::cases::{Case, Harness};
 
@@ -80,8 +81,28 @@ impl Legality for Mock {
         }
     }
 
-    fn widest_passed_vector(&self) -> u32 {
-        128
+    /// One target has AArch64's rules, and the others those of x86-64.
+    fn passing_rules(&self) -> PassingRules {
+        let is_neon = self.vector_bits == SIMD.vector_bits;
+        PassingRules {
+            shortest_bits: if is_neon { 64 } else { 128 },
+            longest_bits: 128,
+            promotes_lanes: is_neon,
+            widens_any_halves: !is_neon,
+            longest_mask: 16,
+            narrowest_piece: if is_neon { 32 } else { 1 },
+        }
+    }
+
+    fn place_results(&self, _: CallConv, pieces: &mut [Type]) -> bool {
+        for piece in pieces.iter_mut().skip(2).filter(|piece| matches!(**piece, Type::F32 | Type::F64)) {
+            *piece = Type::F80;
+        }
+        pieces.len() <= 4
+    }
+
+    fn wide_atomics(&self) -> WideAtomics {
+        WideAtomics::Library
     }
 
     fn widest_copy(&self) -> Type {

@@ -116,3 +116,15 @@ fn the_likely_case_is_tested_first() {
     let condition = f.operand(f.terminator(Function::ENTRY), 0);
     assert_eq!(f.const_bits(f.operand(condition, 1)), Some(5000));
 }
+
+#[test]
+fn a_function_can_forbid_tables() {
+    let arms: Vec<_> = (0..20).map(|index| (100 + 2 * index, index as u64 % 8, 0)).collect();
+    let without_tables = || {
+        let mut case = switch(Type::I32, &arms, 8, true, -1);
+        case.body.attrs |= graver_ir::FnAttrs::NO_JUMP_TABLES;
+        case
+    };
+    assert_eq!(count(&lowered(without_tables()), Op::Switch), 0);
+    SCALAR.check([without_tables()], 100);
+}

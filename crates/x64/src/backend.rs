@@ -71,7 +71,7 @@ impl Backend for X64Backend<'_> {
             loc: symbol.loc,
             survey,
             convention,
-            callee_saved: convention.preserved(&f.signature.params, f.signature.results.iter().copied()),
+            callee_saved: convention.preserved(f.signature.results.iter().copied()),
             popped_bytes: if convention.callee_pops {
                 convention.popped_bytes(&convention.incoming(&f.signature))
             } else {

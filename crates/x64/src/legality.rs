@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use graver_ir::{FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
-use graver_legalize::Legality;
+use graver_codegen::{Class, representation};
+use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
+use graver_legalize::{Legality, PassingRules, WideAtomics};
 
 use crate::Features;
+use crate::registers::{SYSTEM_V, convention};
 use crate::vector::{self, Intrinsics};
 
 pub struct Abilities {
@@ -35,8 +37,14 @@ impl Legality for Abilities {
         let is_word = |ty: Type| ty == Type::I32 || ty == Type::I64;
         let is_real = |ty: Type| is_sse(ty) || ty == Type::F80;
         match f.op(node) {
+            Op::Gather | Op::Scatter if self.is_segment(input().address_space()) => false,
             _ if vector::owns(f, node) => vector::can_select(self.features, &self.intrinsics, f, node),
-            Op::Load | Op::Store => !f.accessed_type(node).is_float() || f.mem(node).ordering() == Ordering::NotAtomic,
+            Op::Load | Op::Store if f.mem(node).ordering() == Ordering::NotAtomic => true,
+            Op::Load | Op::Store => match f.accessed_type(node) {
+                Type::F128 => self.wide_atomics() == WideAtomics::ExchangeAndMoves,
+                accessed => !accessed.is_float(),
+            },
+            Op::CmpXchgPair => has(Features::CX16) && f.mem(node).align().bytes() >= 16,
             Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt | Op::Opaque => true,
             Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr => ty != Type::I1,
             Op::ICmp => input() != Type::I1,
@@ -65,7 +73,7 @@ impl Legality for Abilities {
                     is_logical && !f.has_uses(node)
                 }
             }
-            Op::VaArg => !ty.is_float() || ty == Type::F64,
+            Op::VaArg => !ty.is_float() && !ty.is_vector() || ty == Type::F64,
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
             Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,
@@ -75,8 +83,50 @@ impl Legality for Abilities {
         }
     }
 
-    fn widest_passed_vector(&self) -> u32 {
-        8 * vector::longest_register(self.declared)
+    fn passing_rules(&self) -> PassingRules {
+        PassingRules {
+            shortest_bits: 128,
+            longest_bits: 8 * vector::longest_register(self.declared),
+            promotes_lanes: false,
+            widens_any_halves: true,
+            longest_mask: if self.declared.contains(Features::AVX512BW) { 64 } else { 32 },
+            narrowest_piece: 1,
+        }
+    }
+
+    /// Only vectors use all four vector registers. A `float` or a `double` goes on to the x87 stack instead.
+    fn place_results(&self, conv: CallConv, pieces: &mut [Type]) -> bool {
+        let for_floats = if matches!(conv, CallConv::Fast | CallConv::Tail) { 3 } else { 2 };
+        let mut taken = 0;
+        for piece in pieces.iter_mut() {
+            match *piece {
+                Type::F32 | Type::F64 if taken >= for_floats => *piece = Type::F80,
+                Type::F16 | Type::BF16 if taken >= 3 => return false,
+                Type::F128 if taken >= 2 => return false,
+                ty => taken += usize::from(representation(ty).0 == Class::Vector),
+            }
+        }
+        SYSTEM_V.assign_results(pieces.iter().copied()).is_some()
+    }
+
+    fn callee_copies_arguments(&self, conv: CallConv) -> bool {
+        convention(conv).narrow_args.is_some()
+    }
+
+    /// Processors with AVX move 16 aligned bytes at once.
+    fn wide_atomics(&self) -> WideAtomics {
+        if !self.features.contains(Features::CX16) {
+            WideAtomics::Library
+        } else if self.features.contains(Features::AVX) {
+            WideAtomics::ExchangeAndMoves
+        } else {
+            WideAtomics::Exchange
+        }
+    }
+
+    /// Relative to `gs`, `fs` and `ss`.
+    fn is_segment(&self, address_space: u32) -> bool {
+        matches!(address_space, 256..=258)
     }
 
     fn widest_copy(&self) -> Type {

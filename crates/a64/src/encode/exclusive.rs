@@ -5,8 +5,12 @@ use graver_codegen::{Assembler, Reg};
 use graver_ir::{IntPred, MemOperand, Ordering, RmwOp};
 
 use super::words::{Words, with};
+use crate::inst::Fields;
 use crate::opcodes::*;
-use crate::registers::{SCRATCH, SPARE, ZR};
+use crate::registers::{SCRATCH, SPARE, ZR, number};
+
+/// Turns `ldxr` into `ldxp`, and `stxr` into `stxp`. The second register then takes the place of ones.
+const PAIR: u32 = 1 << 21;
 
 /// Whether an operation acquires, and whether it releases.
 pub fn strength(operand: MemOperand) -> (bool, bool) {
@@ -73,6 +77,27 @@ pub fn compare_exchange(asm: &mut Assembler, bits: u32, operand: MemOperand, [ol
     asm.put(comparison(bits, false), [ZR, old, expected]);
     asm.branch_if(Cond::NE, done);
     asm.put(store, [new, address, SPARE]);
+    asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
+    asm.bind(done);
+}
+
+/// Only a store that succeeds shows that both words were read at once, so a value that differs is stored back.
+pub fn compare_exchange_pair(asm: &mut Assembler, operand: MemOperand, operands: [Reg; 7]) {
+    let [old_low, old_high, address, expected_low, expected_high, new_low, new_high] = operands;
+    let [load, store] = exclusives(64, operand).map(|opcode| opcode & !(31 << Fields::RA) | PAIR);
+    let second = |reg: Reg| number(reg) << Fields::RA;
+    let [again, differs, done] = [(); 3].map(|()| asm.new_label());
+    asm.bind(again);
+    asm.put(load | second(old_high), [old_low, address]);
+    for (old, expected) in [(old_low, expected_low), (old_high, expected_high)] {
+        asm.put(comparison(64, false), [ZR, old, expected]);
+        asm.branch_if(Cond::NE, differs);
+    }
+    asm.put(store | second(new_high), [new_low, address, SPARE]);
+    asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
+    asm.branch(B, done);
+    asm.bind(differs);
+    asm.put(store | second(old_high), [old_low, address, SPARE]);
     asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
     asm.bind(done);
 }

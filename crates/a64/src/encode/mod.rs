@@ -127,6 +127,7 @@ impl Encoder for A64Backend<'_> {
             Inst::CompareExchange { bits, operand } => {
                 exclusive::compare_exchange(e.asm, bits.into(), operand, regs(at))
             }
+            Inst::CompareExchangePair(operand) => exclusive::compare_exchange_pair(e.asm, operand, regs(at)),
             Inst::GrowStack(align) => own.grow_stack(e, align, reg(at[0]), reg(at[1])),
             Inst::ThreadLocal(symbol, model) => {
                 copies::thread_local(e.asm, symbol, model, own.features.thread_pointer(), reg(at[0]))

@@ -2,13 +2,19 @@
 //!
 //! `ldar` and `stlr` are sequentially consistent among themselves, so no access needs a barrier beside it.
 
-use graver_codegen::{Operand, Tie};
+use graver_codegen::{Operand, Operands, Tie};
 use graver_ir::{MemOperand, Ordering, RmwOp, Value};
 
 use super::{Lowering, ZERO};
 use crate::encode::exclusive::{comparison, sized, strength};
 use crate::inst::{Fields, Inst};
 use crate::opcodes::*;
+use crate::registers::x;
+
+const CASP: u32 = 0x4820_7c00;
+/// The first of the two registers that hold the value that `casp` expects, and then the one that it found.
+const EXPECTED_PAIR: u8 = 4;
+const NEW_PAIR: u8 = EXPECTED_PAIR + 2;
 
 /// Whether other threads can tell a load or a store from a plain one.
 pub fn is_ordered(operand: MemOperand) -> bool {
@@ -46,7 +52,8 @@ impl Lowering<'_, '_> {
             RmwOp::Min => (5, None),
             RmwOp::UMax => (6, None),
             RmwOp::UMin => (7, None),
-            _ => (8, None),
+            RmwOp::Xchg => (8, None),
+            RmwOp::Nand | RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => unreachable!("these take a loop"),
         };
         let value = first.map_or(value, |word| self.compute(word | size(ty.bits()), ty, &[ZERO, Some(value)]));
         let (acquires, releases) = strength(operand);
@@ -76,6 +83,32 @@ impl Lowering<'_, '_> {
         if self.s.is_needed(replaced) {
             self.set(replaced, cond);
         }
+    }
+
+    /// `casp` needs even pairs of registers, so its operands are fixed.
+    pub fn compare_exchange_pair(&mut self, node: Value) {
+        let operand = self.f.mem(node);
+        let old = [node, self.f.result(node, 1)].map(|result| self.s.def(result));
+        let [address, words @ ..] = self.f.args::<5>(node);
+        let address = Operand::reg(self.s.reg(address));
+        if !self.own.features.has_lse {
+            let words = words.map(|word| Operand::reg(self.s.reg(word)));
+            self.plain(Inst::CompareExchangePair(operand), &old.map(Operand::early_def));
+            self.s.extend_last(&[address]);
+            return self.s.extend_last(&words);
+        }
+        let mut operands = Operands::new();
+        for (vreg, number) in old.into_iter().zip(EXPECTED_PAIR..) {
+            operands.push(Operand::def(vreg).fixed(x(number)));
+        }
+        for (word, number) in words.into_iter().zip(EXPECTED_PAIR..) {
+            operands.push(Operand::reg(self.s.floating(word)).fixed(x(number)));
+        }
+        operands.push(address);
+        let (acquires, releases) = strength(operand);
+        let order = u32::from(acquires) * CAS_ACQUIRES + u32::from(releases) * ORDERED;
+        let word = CASP | order | u32::from(EXPECTED_PAIR) << Fields::RM | u32::from(NEW_PAIR) << Fields::RD;
+        self.plain(Inst::WithList { word, is_lookup: false }, &operands);
     }
 
     pub fn fence(&mut self, node: Value) {

@@ -21,7 +21,6 @@ fn place((area, offset): (Area, u32)) -> Place {
     match area {
         Area::Outgoing => Place::fixed(Base::Outgoing, offset as i32),
         Area::Slot(slot) => Place::fixed(Base::Slot(slot), offset as i32),
-        Area::At(address) => Place::at(address, offset as i32),
     }
 }
 
@@ -45,10 +44,6 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
 
     fn arrives_unclean(_: Type, _: ParamAttrs) -> bool {
         false
-    }
-
-    fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32)) {
-        self.access(Access::load(ty), &[Some(Operand::def(dst))], place(from));
     }
 
     fn store_to(&mut self, to: (Area, u32), value: Value) {

@@ -203,6 +203,7 @@ impl Lowering<'_, '_> {
 
             Op::AtomicRmw => self.read_modify_write(node),
             Op::CmpXchg => self.compare_exchange(node),
+            Op::CmpXchgPair => self.compare_exchange_pair(node),
             Op::Fence => self.fence(node),
             Op::Publish => self.emit(DMB_ISHST, None, &[]),
             Op::Prefetch => self.prefetch(node),

@@ -4,12 +4,13 @@ use graver_ir::{CallConv, Diagnostic, FnAttrs, Function, Op, Param, ParamAttrs, 
 use smallvec::SmallVec;
 
 use super::{Selection, is_returned};
-use crate::convention::{result_offsets, struct_return};
+use crate::convention::struct_return;
 use crate::{
-    Arguments, Convention, Operand, Passing, Purpose, Recipe, Reg, RegSet, RelocTarget, Slot, SlotData, Traits, VReg,
+    Arguments, Convention, Operand, Passing, Recipe, Reg, RegSet, RelocTarget, Slot, Traits, VReg, representation,
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
+const VARIADIC_PRESERVE_NONE: &str = "`preserve_nonecc` with variable arguments";
 const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
 pub type Operands = SmallVec<[Operand; 16]>;
@@ -20,17 +21,15 @@ pub enum Area {
     /// The arguments that this function puts on the stack for others.
     Outgoing,
     Slot(Slot),
-    At(VReg),
 }
 
 /// Where everything of one call goes.
 pub struct CallPlan {
     pub call: Value,
     pub convention: &'static Convention,
-    /// With the hidden one, if the results go to memory.
     pub params: SmallVec<[Param; 8]>,
     pub arguments: Arguments,
-    pub results: Option<SmallVec<[Passing; 4]>>,
+    pub results: SmallVec<[Passing; 4]>,
     pub preserved: RegSet,
     /// The bytes of arguments that the callee removes.
     pub popped: u32,
@@ -44,12 +43,12 @@ fn result_types(f: &Function, call: Value) -> impl Iterator<Item = Type> + Clone
 
 impl CallPlan {
     fn new(f: &Function, call: Value, convention: &'static Convention) -> CallPlan {
-        let results = convention.assign_results(result_types(f, call));
-        let mut params: SmallVec<[Param; 8]> = results.is_none().then(Convention::hidden_param).into_iter().collect();
-        let declared = f.call_args(call).iter().enumerate();
-        params.extend(declared.map(|(index, &arg)| Param { ty: f.ty(arg), attrs: f.arg_attrs(call, index) }));
-        let (preserved, arguments) =
-            (convention.preserved(&params, result_types(f, call)), convention.assign_arguments(&params));
+        let results = convention.returned(result_types(f, call));
+        let args = f.call_args(call).iter().enumerate();
+        let params: SmallVec<[Param; 8]> =
+            args.map(|(index, &arg)| Param { ty: f.ty(arg), attrs: f.arg_attrs(call, index) }).collect();
+        let preserved = convention.preserved(result_types(f, call));
+        let arguments = convention.assign_arguments(&params, f.call_site(call).fixed_args.is_some());
         let target = f.callee(call).map(RelocTarget::Symbol);
         let target = target.or_else(|| f.as_runtime(f.operand(call, 0)).map(RelocTarget::Runtime));
         let popped = convention.popped_bytes(&arguments);
@@ -64,27 +63,37 @@ impl CallPlan {
         let passed_on = |index: usize| {
             struct_return(&self.params).and_then(|own| f.call_args(self.call).get(own)) == Some(&f.params()[index])
         };
-        match &self.results {
-            _ if struct_return(&f.signature.params).is_some_and(|index| !passed_on(index)) => false,
-            Some(places) if f.signature.results.is_empty() => places.iter().all(|place| place.as_reg().is_some()),
-            None if f.signature.results.is_empty() => false,
-            _ => f.call_site(self.call).result_attrs.flags.contains(f.signature.result_attrs.flags & EXTENSIONS),
+        if struct_return(&f.signature.params).is_some_and(|index| !passed_on(index)) {
+            false
+        } else if f.signature.results.is_empty() {
+            self.results.iter().all(|place| place.as_reg().is_some())
+        } else {
+            f.call_site(self.call).result_attrs.flags.contains(f.signature.result_attrs.flags & EXTENSIONS)
         }
     }
 }
 
 impl Selection<'_> {
-    /// The memory for the results of a call that doesn't return them in registers.
-    fn result_slot(&mut self, call: Value) -> Slot {
-        let (_, size, align) = result_offsets(result_types(self.f, call));
-        let data = SlotData { size: size.into(), align, purpose: Purpose::Variable };
-        *self.buffers.result_slots.entry(call).or_insert_with(|| self.body.slots.push(data))
+    /// Adds to a return the registers that the convention keeps by copies, with the values that they had on entry.
+    fn return_kept_registers(&mut self, convention: &Convention, operands: &mut Operands) {
+        if self.buffers.kept.is_empty() {
+            let results = convention.result_registers(self.f.signature.results.iter().copied());
+            for reg in (convention.kept_by_copies - results).iter() {
+                // Every target numbers its general registers first.
+                let is_vector = reg >= convention.vector_args[0];
+                let vreg = self.temp(if is_vector { Type::F128 } else { Type::I64 });
+                self.buffers.kept.push((reg, vreg));
+            }
+        }
+        operands.extend(self.buffers.kept.iter().map(|&(reg, vreg)| Operand::reg(vreg).fixed(reg)));
     }
 
-    /// Holds the hidden first argument of this function.
-    fn result_address(&mut self) -> VReg {
-        let address = self.result_address.unwrap_or_else(|| self.temp(Type::PTR));
-        *self.result_address.insert(address)
+    /// What holds a register's value from the entry to the returns, if they need it. A `ty` arrives in that register.
+    fn kept_register(&mut self, reg: Reg, ty: Type) -> Option<VReg> {
+        let &(_, vreg) = self.buffers.kept.iter().find(|kept| kept.0 == reg)?;
+        let width = &mut self.body.vregs[vreg].width;
+        *width = representation(ty).1.max(*width);
+        Some(vreg)
     }
 }
 
@@ -103,8 +112,6 @@ pub trait CallLowering<'a> {
     fn clean(&mut self, _dst: VReg, _arrived: VReg) {
         unreachable!("every value arrives clean")
     }
-
-    fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32));
 
     fn store_to(&mut self, to: (Area, u32), value: Value);
 
@@ -136,25 +143,41 @@ pub trait CallLowering<'a> {
     /// Defines the parameters, and stores each `unnamed` register of a variadic function.
     fn parameters(&mut self, unnamed: &[(Reg, Type, (Area, u32))]) {
         let f = self.selection().f;
-        let arguments = Self::convention(f.signature.conv).incoming(&f.signature);
-        let (hidden, places) = arguments.places.split_at(arguments.places.len() - f.params().len());
-        let (mut operands, mut arrived) = (Operands::new(), SmallVec::<[_; 8]>::new());
-        if let (&[Passing::Reg(reg)], Some(address)) = (hidden, self.selection().result_address) {
-            operands.push(Operand::def(address).fixed(reg));
+        if f.signature.is_variadic && f.signature.conv == CallConv::PreserveNone {
+            self.selection().refuse(VARIADIC_PRESERVE_NONE);
         }
-        self.selection().note_homes(places);
-        for ((&value, &place), param) in f.params().iter().zip(places).zip(&f.signature.params) {
-            if self.selection().is_needed(value) {
-                let vreg = arriving(self, value, param.attrs);
-                arrived.push((value, vreg, place, param.attrs.flags.contains(ParamFlags::BY_VALUE)));
-                operands.extend(place.as_reg().map(|reg| Operand::def(vreg).fixed(reg)));
+        let places = Self::convention(f.signature.conv).incoming(&f.signature).places;
+        self.selection().note_homes(&places);
+        let kept = self.selection().buffers.kept.iter();
+        let mut operands: Operands = kept.map(|&(reg, vreg)| Operand::def(vreg).fixed(reg)).collect();
+        let mut arrived = SmallVec::<[_; 8]>::new();
+        for ((&value, &place), param) in f.params().iter().zip(&places).zip(&f.signature.params) {
+            if !self.selection().is_needed(value) {
+                continue;
             }
+            let kept = place.as_reg().and_then(|reg| self.selection().kept_register(reg, param.ty));
+            let vreg = kept.unwrap_or_else(|| arriving(self, value, param.attrs));
+            if kept.is_none() {
+                operands.extend(place.as_reg().map(|reg| Operand::def(vreg).fixed(reg)));
+            } else if !Self::arrives_unclean(param.ty, param.attrs) {
+                self.selection().rename(value, vreg);
+                continue;
+            }
+            arrived.push((value, vreg, place, param.attrs.flags.contains(ParamFlags::BY_VALUE)));
         }
-        let (s, named) = (self.selection(), operands.len());
-        operands.extend(unnamed.iter().map(|&(reg, ty, _)| Operand::def(s.temp(ty)).fixed(reg)));
+        let s = self.selection();
+        let mut sources = SmallVec::<[VReg; 16]>::new();
+        for &(reg, ty, _) in unnamed {
+            let kept = s.kept_register(reg, ty);
+            let vreg = kept.unwrap_or_else(|| s.temp(ty));
+            if kept.is_none() {
+                operands.push(Operand::def(vreg).fixed(reg));
+            }
+            sources.push(vreg);
+        }
         s.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
-        for (&(_, ty, to), operand) in unnamed.iter().zip(&operands[named..]) {
-            self.store_register(to, operand.vreg, ty);
+        for (&(_, ty, to), source) in unnamed.iter().zip(sources) {
+            self.store_register(to, source, ty);
         }
         for (value, vreg, place, is_by_value) in arrived {
             if let Passing::Stack(offset) = place {
@@ -171,10 +194,8 @@ pub trait CallLowering<'a> {
     fn call(&mut self, call: Value) -> Result<(), Diagnostic> {
         let (plan, s) = (plan(self, call), self.selection());
         let is_invoke = s.f.op(call) == Op::Invoke;
-        let hidden = plan.results.is_none().then(|| s.result_slot(call));
-        let hidden = hidden.map(|slot| s.with_recipe(Recipe::SlotAddress(slot, 0), Type::PTR));
         let results = if is_invoke { Operands::new() } else { result_operands(self, &plan) };
-        let operands = pass_arguments(self, &plan, hidden, results.clone())?;
+        let operands = pass_arguments(self, &plan, results.clone())?;
         self.push_call(&plan, operands);
         if !is_invoke {
             receive_results(self, &plan, &results);
@@ -206,24 +227,26 @@ pub trait CallLowering<'a> {
             return Ok(());
         }
         self.check_canary();
-        let (types, mut operands) = (values.iter().map(|&value| f.ty(value)), Operands::new());
-        let address = if let Some(places) = convention.assign_results(types.clone()) {
-            for (&value, place) in values.iter().zip(places).rev() {
-                match place {
-                    Passing::Reg(reg) => operands.push(in_register(self, value, f.signature.result_attrs, reg)),
-                    _ => self.send_special(value),
-                }
+        let mut operands = Operands::new();
+        let places = convention.returned(values.iter().map(|&value| f.ty(value)));
+        for (&value, place) in values.iter().zip(places).rev() {
+            match place {
+                Passing::Reg(reg) => operands.push(in_register(self, value, f.signature.result_attrs, reg)),
+                Passing::Special(_) => self.send_special(value),
+                Passing::Stack(_) => unreachable!("only arguments go on the stack"),
             }
-            let own = struct_return(&f.signature.params).filter(|_| values.is_empty() && convention.returns_address);
-            own.map(|index| self.selection().reg(f.params()[index]))
-        } else {
-            let address = self.selection().result_address();
-            for (&value, offset) in values.iter().zip(result_offsets(types).0) {
-                self.store_to((Area::At(address), offset), value);
-            }
-            convention.returns_address.then_some(address)
-        };
-        operands.extend(address.map(|address| Operand::reg(address).fixed(convention.general_results[0])));
+        }
+        if let Some(index) = struct_return(&f.signature.params)
+            && values.is_empty()
+            && convention.returns_address
+            && !convention.callee_saved.contains(convention.general_results[0])
+        {
+            let address = self.selection().reg(f.params()[index]);
+            operands.push(Operand::reg(address).fixed(convention.general_results[0]));
+        }
+        if !convention.kept_by_copies.is_empty() {
+            self.selection().return_kept_registers(convention, &mut operands);
+        }
         self.push_return(&operands);
         Ok(())
     }
@@ -248,7 +271,6 @@ fn in_register<'a, L: CallLowering<'a> + ?Sized>(
 fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     lowering: &mut L,
     plan: &CallPlan,
-    hidden: Option<VReg>,
     mut operands: Operands,
 ) -> Result<Operands, Diagnostic> {
     let s = lowering.selection();
@@ -256,10 +278,13 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     if plan.arguments.stack_bytes > MAX_ARGUMENT_BYTES {
         return Err(Diagnostic::unsupported(f.loc(plan.call), "more than 512 MiB of arguments"));
     }
+    let site = f.call_site(plan.call);
+    if site.fixed_args.is_some() && site.conv == CallConv::PreserveNone {
+        return Err(Diagnostic::unsupported(f.loc(plan.call), VARIADIC_PRESERVE_NONE));
+    }
     s.body.outgoing_bytes = s.body.outgoing_bytes.max(plan.arguments.stack_bytes).max(plan.popped);
     s.body.outgoing_align = s.body.outgoing_align.max(plan.arguments.stack_align);
-    let mut places = plan.arguments.places.iter().zip(&plan.params);
-    operands.extend(hidden.and_then(|hidden| Some(Operand::reg(hidden).fixed(places.next()?.0.as_reg()?))));
+    let places = plan.arguments.places.iter().zip(&plan.params);
     for (&value, (&place, &Param { attrs, .. })) in f.call_args(plan.call).iter().zip(places) {
         match place {
             Passing::Reg(reg) => operands.push(in_register(lowering, value, attrs, reg)),
@@ -278,7 +303,7 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
 
 fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan) -> Operands {
     let (f, mut operands) = (lowering.selection().f, Operands::new());
-    for (result, place) in f.results(plan.call).zip(plan.results.iter().flatten()) {
+    for (result, place) in f.results(plan.call).zip(&plan.results) {
         if let (Passing::Reg(reg), true) = (place, lowering.selection().is_needed(result)) {
             operands.push(Operand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
         }
@@ -288,16 +313,8 @@ fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &Ca
 
 fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &[Operand]) {
     let (f, call) = (lowering.selection().f, plan.call);
-    let Some(places) = &plan.results else {
-        let (slot, (offsets, ..)) = (lowering.selection().result_slot(call), result_offsets(result_types(f, call)));
-        for (result, offset) in f.results(call).zip(offsets) {
-            let dst = lowering.selection().def(result);
-            lowering.load_from(dst, f.ty(result), (Area::Slot(slot), offset));
-        }
-        return;
-    };
     let mut arrived = operands.iter();
-    for (result, place) in f.results(call).zip(places) {
+    for (result, place) in f.results(call).zip(&plan.results) {
         if let Passing::Special(_) = place {
             let dst = lowering.selection().def(result);
             lowering.receive_special(dst);
@@ -325,11 +342,13 @@ fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arri
 fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(s: &Selection, plan: &CallPlan) -> Option<&'static str> {
     let (f, own) = (s.f, L::convention(s.f.signature.conv));
     let is_required = f.call_site(plan.call).attrs.contains(FnAttrs::MUST_TAIL) || plan.convention.callee_pops;
-    let (incoming, callee_saved) =
-        (own.incoming(&f.signature), own.preserved(&f.signature.params, f.signature.results.iter().copied()));
+    let (incoming, callee_saved) = (own.incoming(&f.signature), own.preserved(f.signature.results.iter().copied()));
     let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
+    let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
     Some(match () {
         () if !plan.returns_like(f) => "that returns in another way",
+        () if !own.kept_by_copies.is_empty() => "from a `coldcc` function",
+        () if plan.convention.narrow_args.is_some() && has_copies => "with a `byval` argument",
         () if plan.convention.callee_pops != own.callee_pops => "to another convention",
         () if !(callee_saved - plan.preserved).is_empty() => "to another convention",
         () if !(callee_saved & plan.argument_registers()).is_empty() => "with arguments in preserved registers",
@@ -353,9 +372,8 @@ fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) ->
         Some(_) => return Ok(false),
         None => s.absorb(call),
     }
-    let hidden = plan.results.is_none().then(|| s.result_address());
     lowering.check_canary();
-    let operands = pass_arguments(lowering, &plan, hidden, Operands::new())?;
+    let operands = pass_arguments(lowering, &plan, Operands::new())?;
     lowering.push_tail_call(&plan, operands);
     Ok(true)
 }

@@ -53,7 +53,10 @@ impl Selection<'_> {
 
     /// Follows the definition of the parameters.
     pub(super) fn set_thread(&mut self, register: Reg) {
-        let thread = self.def(self.f.params()[0]);
+        // The legalizer may have put the address of the results first.
+        let is_hidden =
+            crate::convention::struct_return(&self.f.signature.params) == Some(0) && self.f.params().len() > 1;
+        let thread = self.def(self.f.params()[usize::from(is_hidden)]);
         self.push(0, Traits::COPY, RegSet::EMPTY, &[Operand::reg(thread).fixed(register)]);
     }
 

@@ -28,7 +28,7 @@ use self::plan::Plan;
 use self::plan::is_returned;
 use self::steps::Steps;
 use self::variables::Variables;
-use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Slot, Span, Traits, VReg, VRegData};
+use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
@@ -67,8 +67,8 @@ pub(crate) struct Buffers {
     hoisted_by_block: Vec<Vec<VReg>>,
     /// The vector constants that the block in hand has made for itself, in rising order.
     shareable: Vec<VReg>,
-    /// For each call whose results go to memory, that memory.
-    result_slots: FxHashMap<Value, Slot>,
+    /// The registers that the convention keeps by copies, and what holds their values.
+    kept: Vec<(crate::Reg, VReg)>,
 }
 
 /// The state of selection, as a target's patterns see it.
@@ -87,7 +87,6 @@ pub struct Selection<'a> {
     group_start: usize,
     /// The block at whose end the constants of this one are made.
     constants_block: Option<u32>,
-    result_address: Option<VReg>,
     can_make_vector: fn(u64) -> bool,
     has_protector: bool,
     /// The first thing that a pattern could not handle.
@@ -121,7 +120,7 @@ impl<'a> Selection<'a> {
         buffers.renames.clear();
         buffers.hoisted.clear();
         buffers.shareable.clear();
-        buffers.result_slots.clear();
+        buffers.kept.clear();
         buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
         let (block, loc) = (Function::ENTRY, Loc::UNKNOWN);
         let node = f.terminator(block);
@@ -137,7 +136,6 @@ impl<'a> Selection<'a> {
             loc,
             group_start: 0,
             constants_block: None,
-            result_address: None,
             can_make_vector: |_| false,
             has_protector: false,
             refusal: None,

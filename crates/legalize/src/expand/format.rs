@@ -55,7 +55,8 @@ pub(super) fn mode(ty: Type) -> &'static str {
         (Kind::Double, _) => "df",
         (Kind::X87, _) => "xf",
         (Kind::Quad, _) => "tf",
-        (_, 64) => "di",
-        _ => "ti",
+        (Kind::Int, 64) => "di",
+        (Kind::Int, 128) => "ti",
+        _ => unreachable!("the support library has no name for `{ty}`"),
     }
 }

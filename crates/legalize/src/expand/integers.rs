@@ -172,7 +172,8 @@ impl Rewriter<'_> {
         let arithmetic = match op {
             Op::UAddOverflow | Op::SAddOverflow => Op::Add,
             Op::USubOverflow | Op::SSubOverflow => Op::Sub,
-            _ => Op::Mul,
+            Op::UMulOverflow | Op::SMulOverflow => Op::Mul,
+            _ => unreachable!("not an operation that detects overflow"),
         };
         let result = self.binary(arithmetic, a, b);
         let overflowed = match op {

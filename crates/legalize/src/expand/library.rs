@@ -16,7 +16,8 @@ impl Rewriter<'_> {
             Kind::Double => "",
             // The widest type that the target has is its `long double`.
             Kind::Quad if self.is_legal(Type::F80) => "f128",
-            _ => "l",
+            Kind::Quad | Kind::X87 => "l",
+            Kind::Half | Kind::BFloat | Kind::Int | Kind::Ptr | Kind::Void => return None,
         };
         let name = match op {
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv => format!("__{}{}3", &op.name()[1..], mode(ty)),

@@ -7,6 +7,7 @@ mod format;
 mod integers;
 mod library;
 mod widen;
+mod x87;
 
 use graver_ir::{NodeData, Op, Value};
 
@@ -47,7 +48,8 @@ impl Rewriter<'_> {
                 self.add(base, offset)
             }
             Op::PtrMask => self.and(base, self.f.operand(node, 1)),
-            _ => base,
+            Op::AddrSpaceCast => base,
+            _ => unreachable!("not an operation on an address"),
         };
         self.reinterpret(address, self.ty(node))
     }

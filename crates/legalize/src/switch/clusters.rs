@@ -48,7 +48,7 @@ pub(super) fn merge(cases: &mut Vec<Case>) {
 
 /// Takes, from the lowest case up, the longest cluster that is worth having. A table has at most `sparsity` entries
 /// for each value that it serves.
-pub(super) fn cluster(cases: &[Case], sparsity: i128) -> Vec<Cluster> {
+pub(super) fn cluster(cases: &[Case], sparsity: i128, allows_tables: bool) -> Vec<Cluster> {
     // Cases `i..=j` are dense enough if `slack[j] >= sparsity * before[i] - low[i] + 1`. Each slack is then raised to
     // the greatest from there on, so that the last such `j` can be found by bisection.
     let (mut before, mut slack, mut values) = (Vec::new(), Vec::new(), 0);
@@ -64,6 +64,7 @@ pub(super) fn cluster(cases: &[Case], sparsity: i128) -> Vec<Cluster> {
     let (mut clusters, mut first) = (Vec::new(), 0);
     while first < cases.len() {
         let dense = slack[first..].partition_point(|&slack| slack > sparsity * before[first] - cases[first].low);
+        let dense = if allows_tables { dense } else { 0 };
         let (method, count) = match bit_test_length(&cases[first..]) {
             Some(count) if count >= dense || dense < MIN_TABLE_RANGES => (Method::BitTest, count),
             _ if dense >= MIN_TABLE_RANGES => (Method::Table, dense),

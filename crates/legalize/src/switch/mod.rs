@@ -74,7 +74,7 @@ impl Rewriter<'_> {
         let rest_type = Type::int(self.ty(value).bits() - WORD_BITS);
         let (low, rest) = (self.cast(Op::Trunc, value, Type::I64), self.lshr(value, WORD_BITS));
         let (rest, start) = (self.cast(Op::Trunc, rest, rest_type), self.position);
-        let words = |rewriter: &Self, arm: &Arm| rewriter.f.const_words(arm.0).unwrap_or(&[0]).to_vec();
+        let words = |rewriter: &Self, arm: &Arm| rewriter.f.const_words(arm.0).expect("a case is a number").to_vec();
         arms.sort_by_cached_key(|arm| words(self, arm));
         let mut outer: Vec<(u64, Vec<Arm>)> = Vec::new();
         for arm in &arms {
@@ -133,8 +133,9 @@ impl Rewriter<'_> {
         }
         clusters::merge(&mut cases);
         let sparsity = if self.f.attrs.contains(FnAttrs::OPT_SIZE) { 3 } else { 10 };
+        let allows_tables = !self.f.attrs.contains(FnAttrs::NO_JUMP_TABLES);
         let has_default = self.f.first_node(default).is_none_or(|first| self.f.op(first) != Op::Unreachable);
         let tree = Tree { rewriter: self, value, is_signed, cases: &cases, default, has_default };
-        tree.build(clusters::cluster(&cases, sparsity), bounds, default_weight);
+        tree.build(clusters::cluster(&cases, sparsity, allows_tables), bounds, default_weight);
     }
 }

@@ -3,7 +3,7 @@
 use graver_ir::{Align, Flags, IntPred, MemOperand, NodeData, Op, Type, Value};
 use smallvec::smallvec;
 
-use crate::layout::{Layout, passed_mask};
+use crate::layout::{Layout, usual_mask};
 use crate::memory::has_addressable_lanes;
 use crate::rewriter::{Rewriter, Values};
 
@@ -24,7 +24,8 @@ impl Rewriter<'_> {
                 let integer = self.lane(self.f.operand(vector, 0), lane);
                 self.cast(Op::Trunc, integer, Type::I1)
             }
-            _ => self.f.operand(vector, lane as usize),
+            Layout::Scalars => self.f.operand(vector, lane as usize),
+            _ => unreachable!("a vector in parts is held in no other way"),
         }
     }
 
@@ -51,7 +52,7 @@ impl Rewriter<'_> {
             }
             Layout::Scalars => lanes.into(),
             Layout::Mask => {
-                let wide = passed_mask(ty);
+                let wide = usual_mask(ty);
                 let lanes: Vec<Value> = lanes.iter().map(|&lane| self.cast(Op::SExt, lane, wide.element())).collect();
                 smallvec![self.build_vector(wide, &lanes)]
             }
@@ -99,7 +100,7 @@ impl Rewriter<'_> {
             Index::Invalid => self.f.poison(ty.element()),
             Index::Fixed(lane) if !self.has_legal_types(node) || self.ty(index) != Type::I64 => self.lane(vector, lane),
             _ if ty.bits() == 1 && ty.lanes() > 1 => {
-                let lanes = self.cast(Op::SExt, vector, passed_mask(ty));
+                let lanes = self.cast(Op::SExt, vector, usual_mask(ty));
                 let data = NodeData::new(Op::ExtractElement, self.ty(lanes).element());
                 let lane = self.node(data, &[lanes, index]);
                 self.cast(Op::Trunc, lane, Type::I1)

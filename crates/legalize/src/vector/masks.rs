@@ -6,14 +6,14 @@
 use graver_ir::{IntPred, NodeData, Op, Type, Value};
 
 use super::shuffle_indices;
-use crate::layout::{Layout, WORD_BITS, passed_mask};
+use crate::layout::{Layout, WORD_BITS, usual_mask};
 use crate::rewriter::{Outcome, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     /// The width of the first of these masks that has one.
     pub fn mask_width(&self, masks: &[Value], ty: Type) -> u32 {
         let held = masks.iter().find(|&&mask| self.is_bundle(mask) && self.layout(self.ty(mask)) == Layout::Mask);
-        held.map_or(passed_mask(ty), |&mask| self.ty(self.f.operand(mask, 0))).bits()
+        held.map_or(usual_mask(ty), |&mask| self.ty(self.f.operand(mask, 0))).bits()
     }
 
     /// A mask as lanes of this width.
@@ -127,7 +127,7 @@ impl Rewriter<'_> {
     pub fn mask_from_bits(&mut self, ty: Type, words: &[Value]) -> Value {
         let lanes = self.spread_bits(ty, words[0]).unwrap_or_else(|| {
             let tested = self.test_bits(ty, words);
-            self.cast(Op::SExt, tested, passed_mask(ty))
+            self.cast(Op::SExt, tested, usual_mask(ty))
         });
         let mask = self.bundle(ty, &[lanes]);
         if ty.lanes() <= WORD_BITS {
@@ -193,7 +193,7 @@ impl Rewriter<'_> {
 
     /// Gives each lane the piece of the integer that holds its bit, and tests that bit.
     fn test_bits(&mut self, ty: Type, words: &[Value]) -> Value {
-        let wide = passed_mask(ty);
+        let wide = usual_mask(ty);
         let width = wide.bits();
         let pieces = (0..ty.lanes().div_ceil(width)).map(|piece| {
             let word = self.bit_field(words, piece * width, width)[0];

@@ -20,7 +20,8 @@ fn step_of(reduction: Op) -> Op {
         Op::ReduceFMin => Op::MinNum,
         Op::ReduceFMax => Op::MaxNum,
         Op::ReduceFMinimum => Op::Minimum,
-        _ => Op::Maximum,
+        Op::ReduceFMaximum => Op::Maximum,
+        _ => unreachable!("not a reduction"),
     }
 }
 

@@ -75,7 +75,7 @@ impl Rewriter<'_> {
     }
 
     /// Joins registers of one type end to end.
-    pub(super) fn concatenate(&mut self, ty: Type, mut chunks: Values) -> Value {
+    pub fn concatenate(&mut self, ty: Type, mut chunks: Values) -> Value {
         let (part, count) = self.layout(ty).parts(ty);
         while self.ty(chunks[0]).lanes() < part.lanes() {
             let (length, nothing) = (self.ty(chunks[0]).lanes(), self.f.poison(self.ty(chunks[0])));

@@ -20,7 +20,6 @@ fn memory((area, offset): (Area, u32)) -> Rm {
     match area {
         Area::Outgoing => Rm::fixed(Base::Outgoing, offset as i32),
         Area::Slot(slot) => Rm::fixed(Base::Slot(slot), offset as i32),
-        Area::At(address) => Rm::at(address, offset as i32),
     }
 }
 
@@ -63,10 +62,6 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
 
     fn clean(&mut self, dst: VReg, arrived: VReg) {
         self.low_bit(dst, arrived);
-    }
-
-    fn load_from(&mut self, dst: VReg, ty: Type, from: (Area, u32)) {
-        self.load_into(dst, ty, memory(from));
     }
 
     fn store_to(&mut self, to: (Area, u32), value: Value) {

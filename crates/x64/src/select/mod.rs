@@ -14,6 +14,7 @@ mod floats;
 mod memory;
 mod operands;
 mod stack;
+mod wide_atomics;
 mod x87;
 
 use graver_codegen::{CallLowering, Class, Operand, RegSet, Selection, Selector, Traits, representation};
@@ -83,6 +84,7 @@ impl Lowering<'_, '_, '_> {
         let ty = f.ty(node);
         match op {
             _ if crate::vector::owns(f, node) => return self.vector(node),
+            Op::Load | Op::Store if wide_atomics::is_wide_atomic(f, node) => self.wide_atomic_access(node),
             Op::Load => self.load(node),
             Op::Store => self.store(node),
             Op::PtrAdd => self.pointer_sum(node),
@@ -134,6 +136,7 @@ impl Lowering<'_, '_, '_> {
 
             Op::AtomicRmw => self.read_modify_write(node),
             Op::CmpXchg => self.compare_exchange(node),
+            Op::CmpXchgPair => self.compare_exchange_pair(node),
             Op::Fence => self.fence(node),
             // Stores become visible in their order.
             Op::Publish => {}

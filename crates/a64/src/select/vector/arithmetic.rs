@@ -57,7 +57,8 @@ impl Lowering<'_, '_> {
             Op::SMin => IntPred::Slt,
             Op::SMax => IntPred::Sgt,
             Op::UMin => IntPred::Ult,
-            _ => IntPred::Ugt,
+            Op::UMax => IntPred::Ugt,
+            _ => return self.s.refuse_node(),
         };
         let step = self.compare_integers(pred, self.f.args(node));
         let (mask, arms, dst) = (self.take(step), self.f.args::<2>(node).map(|arm| self.s.reg(arm)), self.s.def(node));
@@ -123,7 +124,8 @@ impl Lowering<'_, '_> {
         let opcode = match op {
             Op::Add => SADDL,
             Op::Sub => SSUBL,
-            _ => SMULL,
+            Op::Mul => SMULL,
+            _ => return None,
         };
         let (fields, operands) = self.both_halves(node).or_else(|| {
             let mut orders = [(a, b), (b, a)].into_iter().take(usize::from(op != Op::Mul) + usize::from(op == Op::Add));
@@ -204,12 +206,13 @@ impl Lowering<'_, '_> {
                 let widened = (from < to).then(|| self.widen_lanes(node, to));
                 Step(SCVTF | unsigned | arranged(ty), self.taken_or(widened, input), None)
             }
-            _ => {
+            Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat => {
                 let widened = (from < to).then(|| self.step_on(FCVTL | 1 << 22, &[input]));
                 let floats = ty.with_element(if from.max(to) == 64 { Type::F64 } else { Type::F32 });
                 let step = Step(FCVTZS | unsigned | arranged(floats), self.taken_or(widened, input), None);
                 self.narrow_lanes(step, floats.bits(), to)
             }
+            _ => return self.s.refuse_node(),
         };
         self.finish(node, step);
     }

@@ -22,7 +22,8 @@ impl Lowering<'_, '_> {
             FloatPred::Olt => (test(FCMGT, [b, a]), None),
             FloatPred::Ole => (test(FCMGE, [b, a]), None),
             FloatPred::One => (test(FCMGT, [a, b]), Some(test(FCMGT, [b, a]))),
-            _ => (test(FCMGE, [a, b]), Some(test(FCMGT, [b, a]))),
+            FloatPred::Ord => (test(FCMGE, [a, b]), Some(test(FCMGT, [b, a]))),
+            _ => unreachable!("the legalizer folds a comparison that is always false"),
         };
         let ordered = match halves {
             (first, Some(second)) => Step(ORR | length(ty), self.take(first), Some(self.take(second))),

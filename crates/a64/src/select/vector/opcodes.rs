@@ -103,7 +103,8 @@ pub fn reverse_within(bytes: u32) -> u32 {
     match bytes {
         2 => 0x0e20_1800,
         4 => 0x2e20_0800,
-        _ => 0x0e20_0800,
+        8 => 0x0e20_0800,
+        _ => unreachable!("a lane of several bytes has 2, 4 or 8"),
     }
 }
 

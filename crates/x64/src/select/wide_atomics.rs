@@ -1,0 +1,53 @@
+//! Atomic operations on 16 aligned bytes.
+
+use graver_codegen::{Operand, Operands};
+use graver_ir::{Function, Op, Ordering, Type, Value};
+
+use super::Lowering;
+use crate::inst::{Form, Inst};
+use crate::opcodes::MOVAPS;
+use crate::registers::{RAX, RCX, RDI, RDX, RSI};
+
+/// `lock cmpxchg16b [rdi]` between two `xchg rsi, rbx`, since the frame may have taken `rbx`.
+macro_rules! exchange {
+    ($($segment:literal)?) => {
+        &[0x48, 0x87, 0xf3, $($segment,)? 0xf0, 0x48, 0x0f, 0xc7, 0x0f, 0x48, 0x87, 0xf3]
+    };
+}
+
+/// Whether a load or a store is one that [`Lowering::wide_atomic_access`] selects.
+#[inline]
+pub fn is_wide_atomic(f: &Function, node: Value) -> bool {
+    f.mem(node).ordering() != Ordering::NotAtomic && f.accessed_type(node) == Type::F128
+}
+
+impl Lowering<'_, '_, '_> {
+    /// The manuals promise that the aligned move is atomic, not the unaligned one.
+    pub fn wide_atomic_access(&mut self, node: Value) {
+        let memory = self.address(self.f.operand(node, 0));
+        if self.f.op(node) == Op::Load {
+            let dst = Operand::def(self.s.def(node));
+            return self.emit(Form::RegRm, MOVAPS, &[dst], memory);
+        }
+        let source = self.reg(self.f.operand(node, 1));
+        self.emit(Form::RegRm, MOVAPS.plus(1), &[source], memory);
+        self.fence(node);
+    }
+
+    pub fn compare_exchange_pair(&mut self, node: Value) {
+        let inputs = self.f.operands(node);
+        let mut operands = Operands::new();
+        for (result, reg) in self.f.results(node).zip([RAX, RDX]) {
+            operands.push(Operand::def(self.s.def(result)).fixed(reg));
+        }
+        for (&input, reg) in inputs.iter().zip([RDI, RAX, RDX, RSI, RCX]) {
+            operands.push(Operand::reg(self.s.floating(input)).fixed(reg));
+        }
+        let bytes: &[u8] = match self.f.ty(inputs[0]).address_space() {
+            256 => exchange!(0x65),
+            257 => exchange!(0x64),
+            _ => exchange!(),
+        };
+        self.plain(Inst::Bytes(bytes), &operands);
+    }
+}
