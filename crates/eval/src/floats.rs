@@ -18,7 +18,8 @@ macro_rules! in_format {
             Kind::Float => $function::<Single>($($arg),*),
             Kind::Double => $function::<Double>($($arg),*),
             Kind::X87 => $function::<X87DoubleExtended>($($arg),*),
-            _ => $function::<Quad>($($arg),*),
+            Kind::Quad => $function::<Quad>($($arg),*),
+            Kind::Void | Kind::Int | Kind::Ptr => unreachable!("{} is no float", $ty),
         }
     };
 }

@@ -3,12 +3,20 @@
 use graver_eval::{Datum, evaluate_one};
 use graver_ir::{Align, Function, MemOperand, NodeData, Op, RmwOp, Type, Value, ValueRange, low_mask};
 
-use crate::memory::{Access, Byte, Memory};
+use crate::alias_types::may_alias;
+use crate::exceptions::type_id;
+use crate::memory::{Access, Byte, Memory, datum_of};
+use crate::provenance::Direction;
 use crate::{Machine, Stop, definite};
 
 fn aligned(pointer: &Datum, align: Align) -> Result<u64, Stop> {
     let address = definite(pointer)?;
     if address % align.bytes() == 0 { Ok(address) } else { Err(Stop::Undefined("misaligned access")) }
+}
+
+/// Whether a copy breaks the promise of `memcpy`. Its two ends may be the very same.
+pub(crate) fn overlap(to: u64, from: u64, size: u64) -> bool {
+    to != from && to.abs_diff(from) < size
 }
 
 impl Machine<'_> {
@@ -23,50 +31,65 @@ impl Machine<'_> {
         }
         match op {
             Op::Load => {
-                let loaded = self.memory.load(address()?, ty)?;
+                let loaded = self.load(f, node, address()?, ty)?;
                 return Ok(vec![self.under_promises(loaded, f.mem(node))]);
             }
-            Op::Store => self.memory.store(address()?, &args[1])?,
+            Op::Store => self.store(f, node, address()?, &args[1])?,
             Op::LoadPair => {
-                let (low, high) = (address()?, address()?.wrapping_add(ty.store_size().into()));
-                return Ok(vec![self.memory.load(low, ty)?, self.memory.load(high, f.ty(f.result(node, 1)))?]);
+                let low = self.load(f, node, address()?, ty)?;
+                let next = address()?.wrapping_add(ty.store_size().into());
+                return Ok(vec![low, self.load(f, node, next, f.ty(f.result(node, 1)))?]);
             }
             Op::StorePair => {
-                self.memory.store(address()?, &args[1])?;
-                self.memory.store(address()?.wrapping_add(args[1].ty.store_size().into()), &args[2])?;
+                self.store(f, node, address()?, &args[1])?;
+                self.store(f, node, address()?.wrapping_add(args[1].ty.store_size().into()), &args[2])?;
             }
             Op::AtomicRmw => {
-                let old = self.memory.load(address()?, ty)?;
+                let old = self.load(f, node, address()?, ty)?;
                 let new = self.modified(f.mem(node).rmw_op(), &old, &args[1]);
-                self.memory.store(address()?, &new)?;
+                self.store(f, node, address()?, &new)?;
                 return Ok(vec![old]);
             }
             Op::CmpXchg => {
-                let old = self.memory.load(address()?, ty)?;
-                let is_equal = old == args[1];
-                self.memory.store(address()?, if is_equal { &args[2] } else { &old })?;
-                return Ok(vec![old, Datum::new(Type::I1, is_equal)]);
+                let (old, is_equal) = self.compare_exchange(f, node, address()?, &args[1], &args[2])?;
+                return Ok(vec![old, is_equal]);
+            }
+            Op::CmpXchgPair => {
+                let join = |low: &Datum, high: &Datum| {
+                    let words = [low, high].map(|word| word.lanes[0].clone());
+                    Datum::from_lanes(Type::I64, words).reinterpret(Type::I128)
+                };
+                let expected = join(&args[1], &args[2]);
+                let (old, _) = self.compare_exchange(f, node, address()?, &expected, &join(&args[3], &args[4]))?;
+                return Ok(old.regroup(64, 2).map(|word| Datum::splat(Type::I64, word)).collect());
             }
             Op::MemCopy | Op::MemMove | Op::MemSet if definite(&args[2])? == 0 => {}
-            Op::MemSet => self.memory.fill(address()?, args[1].to_u64().map(|byte| byte as u8), definite(&args[2])?)?,
+            Op::MemSet => {
+                let size = definite(&args[2])?;
+                self.memory.fill(address()?, args[1].to_u64().map(|byte| byte as u8), size)?;
+                self.check_origin(f.operand(node, 0), address()?, size, Direction::Write)?;
+            }
             Op::MemCopy | Op::MemMove => {
-                let (to, from, size) =
-                    (address()?, aligned(&args[1], f.mem(node).source_align())?, definite(&args[2])?);
-                if op == Op::MemCopy && to != from && to.abs_diff(from) < size {
+                let to = address()?;
+                let from = aligned(&args[1], f.mem(node).source_align())?;
+                let size = definite(&args[2])?;
+                if op == Op::MemCopy && overlap(to, from, size) {
                     return Err(Stop::Undefined("overlapping `memcpy`"));
                 }
                 self.memory.copy(to, from, size)?;
+                self.check_origin(f.operand(node, 1), from, size, Direction::Read)?;
+                self.check_origin(f.operand(node, 0), to, size, Direction::Write)?;
             }
             Op::MaskedLoad | Op::Gather => {
                 let mut result = args[2].clone();
                 for (lane, address) in active_lanes(&args[0], &args[1], ty, f.mem(node).align())? {
-                    result.lanes[lane] = self.memory.load(address, ty.element())?.lanes.swap_remove(0);
+                    result.lanes[lane] = self.load(f, node, address, ty.element())?.lanes.swap_remove(0);
                 }
                 return Ok(vec![result]);
             }
             Op::MaskedStore | Op::Scatter => {
                 for (lane, address) in active_lanes(&args[0], &args[2], args[1].ty, f.mem(node).align())? {
-                    self.memory.store(address, &args[1].lane(lane))?;
+                    self.store(f, node, address, &args[1].lane(lane))?;
                 }
             }
             Op::Alloca | Op::DynAlloca => {
@@ -74,14 +97,14 @@ impl Machine<'_> {
                 let bytes = self.undefined_bytes(shape.size.saturating_mul(args.first().map_or(Ok(1), definite)?))?;
                 let address = self.push_on_stack(bytes, shape.align);
                 if f.users(node).any(|user| f.op(user) == Op::LifetimeStart) {
-                    self.memory.set_access(address, Access::Dead);
+                    self.set_lifetime(address, Op::LifetimeEnd)?;
                 }
                 return pointer(address);
             }
             Op::LifetimeStart | Op::LifetimeEnd => {
-                if let Some((start, end)) = args[0].to_u64().and_then(|address| self.memory.bounds(address)) {
-                    let bytes = self.undefined_bytes(end - start)?;
-                    self.memory.place(start, bytes, if op == Op::LifetimeEnd { Access::Dead } else { Access::Write });
+                // A marker of poison does nothing.
+                if let Some(address) = args[0].to_u64() {
+                    self.set_lifetime(address, op)?;
                 }
             }
             Op::StackSave => return pointer(self.frame().stack.len() as u64),
@@ -95,15 +118,87 @@ impl Machine<'_> {
             Op::Assume if definite(&args[0])? == 0 => return Err(Stop::Undefined("a false assumption")),
             Op::Assume | Op::Fence | Op::Publish | Op::Prefetch | Op::VaEnd => {}
             Op::RefToInt | Op::IntToRef => return Ok(vec![Datum { ty, ..args[0].clone() }]),
-            // An exception has the type of whatever clause is met first.
-            Op::LandingPad => {
-                let caught = args.first().filter(|_| f.landing_clauses(node).catches > 0);
-                return Ok(vec![Datum::new(ty, self.frame().exception), type_id(caught)]);
-            }
-            Op::EhTypeId => return Ok(vec![type_id(args.first())]),
+            Op::LandingPad => return self.land(f, node, args),
+            Op::EhTypeId => return Ok(vec![type_id(&args[0])?]),
             _ => return Err(Stop::Unsupported(format!("`{}`", op.name()))),
         }
         Ok(Vec::new())
+    }
+
+    /// A load by `node`, through its first operand.
+    fn load(&mut self, f: &Function, node: Value, address: u64, ty: Type) -> Result<Datum, Stop> {
+        let size = ty.store_size().into();
+        let loaded = match f.mem(node).is_bytewise() {
+            true => self.load_bytewise(address, ty)?,
+            false => self.memory.load(address, ty)?,
+        };
+        self.check_origin(f.operand(node, 0), address, size, Direction::Read)?;
+        if let Some(tag) = f.mem(node).alias_tag() {
+            let tags = &self.program.module.alias_tags;
+            if !self.memory.tags(address, size)?.all(|stored| may_alias(tags, stored, tag)) {
+                return Err(Stop::Undefined("a load of another type than was stored, by their `!tbaa`"));
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// A lane is poison only if all of its bytes are. In any other, a byte of poison reads as anything.
+    fn load_bytewise(&mut self, address: u64, ty: Type) -> Result<Datum, Stop> {
+        let mut bytes = self.memory.read(address, ty.store_size().into())?.to_vec();
+        for lane in bytes.chunks_mut(ty.element().store_size() as usize) {
+            if lane.iter().any(Option::is_some) {
+                lane.iter_mut().filter(|byte| byte.is_none()).for_each(|byte| *byte = Some(self.choices.word() as u8));
+            }
+        }
+        Ok(datum_of(&bytes, ty))
+    }
+
+    /// A store by `node`, through its first operand. It gives the bytes its type, whichever they had.
+    fn store(&mut self, f: &Function, node: Value, address: u64, value: &Datum) -> Result<(), Stop> {
+        self.memory.store(address, value)?;
+        let size = value.ty.store_size().into();
+        if let Some(tag) = f.mem(node).alias_tag() {
+            self.memory.set_tag(address, size, tag)?;
+        }
+        self.check_origin(f.operand(node, 0), address, size, Direction::Write)
+    }
+
+    /// The old value, and whether it was the one expected. If that is poison, so is what memory then holds.
+    fn compare_exchange(
+        &mut self,
+        f: &Function,
+        node: Value,
+        address: u64,
+        expected: &Datum,
+        new: &Datum,
+    ) -> Result<(Datum, Datum), Stop> {
+        let old = self.load(f, node, address, expected.ty)?;
+        if old.lanes[0].is_none() || expected.lanes[0].is_none() {
+            self.store(f, node, address, &Datum::poison(old.ty))?;
+            return Ok((old, Datum::poison(Type::I1)));
+        }
+        let is_equal = old == *expected;
+        self.store(f, node, address, if is_equal { new } else { &old })?;
+        Ok((old, Datum::new(Type::I1, is_equal)))
+    }
+
+    fn check_origin(&mut self, pointer: Value, address: u64, size: u64, direction: Direction) -> Result<(), Stop> {
+        self.provenance.check_access(self.origin(pointer), address, size, direction)
+    }
+
+    /// Does what a lifetime marker does: either kind discards the contents.
+    fn set_lifetime(&mut self, address: u64, marker: Op) -> Result<(), Stop> {
+        let is_on_stack = |&(start, _): &(u64, u64)| self.frames.iter().rev().any(|frame| frame.stack.contains(&start));
+        let Some((start, end)) = self.memory.bounds(address).filter(is_on_stack) else {
+            return Err(Stop::Unsupported("a lifetime marker of what is not on the stack".into()));
+        };
+        if marker == Op::LifetimeStart {
+            let bytes = self.undefined_bytes(end - start)?;
+            self.memory.place(start, bytes, Access::Write);
+        } else {
+            self.memory.place(start, vec![None; (end - start) as usize], Access::Dormant);
+        }
+        Ok(())
     }
 
     /// Makes poison of each lane that breaks a load's promises.
@@ -146,7 +241,11 @@ impl Machine<'_> {
     }
 
     pub(crate) fn undefined_bytes(&mut self, size: u64) -> Result<Vec<Byte>, Stop> {
-        Ok((0..Memory::check_size(size)?).map(|_| Some(self.choices.word() as u8)).collect())
+        let size = Memory::check_size(size)?;
+        if self.is_undef_poison {
+            return Ok(vec![None; size]);
+        }
+        Ok((0..size).map(|_| Some(self.choices.word() as u8)).collect())
     }
 
     pub(crate) fn push_on_stack(&mut self, bytes: Vec<Byte>, align: Align) -> u64 {
@@ -183,10 +282,6 @@ impl Machine<'_> {
         self.memory.store(cursor, &Datum::new(Type::PTR, address + size))?;
         self.memory.load(address, ty)
     }
-}
-
-fn type_id(descriptor: Option<&Datum>) -> Datum {
-    Datum::new(Type::I32, descriptor.and_then(Datum::to_u64).map_or(0, |address| address as u32 >> 1 | 1))
 }
 
 /// Each lane that `mask` turns on, with its address. `pointers` is one for each lane, or one for the whole vector.

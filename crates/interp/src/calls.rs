@@ -1,10 +1,11 @@
-//! Calls, returns and unwinding.
+//! Calls and returns.
 
 use graver_eval::Datum;
-use graver_ir::{Align, Edge, EntityRef, FnAttrs, Function, Op, ParamAttrs, ParamFlags, Type, Value};
+use graver_ir::{Align, EntityRef, FnAttrs, Function, Param, ParamAttrs, ParamFlags, Type, Value};
 
 use crate::machine::Frame;
-use crate::memory::{Memory, bytes_of};
+use crate::memory::{Byte, Memory, bytes_of};
+use crate::provenance::{Direction, Origin};
 use crate::{Machine, Stop, definite};
 
 const MAX_DEPTH: usize = 10_000;
@@ -34,6 +35,19 @@ impl<F: FnMut(&ExternalCall, &mut Memory) -> Result<Vec<Datum>, Stop>> Host for 
     }
 }
 
+/// What a call passes to a function of the program.
+pub(crate) struct Argument {
+    datum: Datum,
+    attrs: ParamAttrs,
+    origin: Origin,
+}
+
+impl Argument {
+    pub fn plain(datum: Datum) -> Argument {
+        Argument { datum, attrs: ParamAttrs::default(), origin: Origin::Unrelated }
+    }
+}
+
 /// Makes poison of a pointer that breaks the promises of its attributes.
 fn under_attrs(datum: Datum, attrs: ParamAttrs) -> Datum {
     let is_broken = |address: u64| {
@@ -57,7 +71,11 @@ impl<'a> Machine<'a> {
             (_, Some(runtime)) => runtime.name().as_bytes(),
             _ => match program.symbol_at(definite(&callee)?) {
                 Some(symbol) => match program.body(symbol) {
-                    Some(body) => return self.enter(body, args, &arg_attrs),
+                    Some(body) => {
+                        let passed = args.into_iter().zip(arg_attrs).zip(f.call_args(node));
+                        let argument = |((datum, attrs), &value)| Argument { datum, attrs, origin: self.origin(value) };
+                        return self.enter(body, passed.map(argument).collect());
+                    }
                     None => &program.module.symbols[symbol].name,
                 },
                 None if definite(&callee)? == 0 => return Err(Stop::Undefined("call of null")),
@@ -66,6 +84,11 @@ impl<'a> Machine<'a> {
         };
         let results: Vec<Type> = f.results(node).map(|result| f.ty(result)).collect();
         let call = ExternalCall { name, args: &args, arg_attrs: &arg_attrs, results: &results, attrs: site.attrs };
+        self.expose(f.call_args(node));
+        if let Some(result) = self.call_nonlocal(&call)? {
+            let Frame { f, node, .. } = *self.frame();
+            return self.finish_call(f.results(node).map(|slot| Datum::new(f.ty(slot), result)).collect());
+        }
         let results = match (self.call_library(&call)?, &mut self.host) {
             (Some(results), _) => results,
             (None, Some(host)) => host.call(&call, &mut self.memory)?,
@@ -85,67 +108,83 @@ impl<'a> Machine<'a> {
         self.finish(results.into_iter().map(|result| under_attrs(result, site.result_attrs)))
     }
 
-    /// Pushes a frame. `arg_attrs` matters only for unnamed arguments.
-    pub(crate) fn enter(&mut self, f: &'a Function, args: Vec<Datum>, arg_attrs: &[ParamAttrs]) -> Result<(), Stop> {
+    /// Pushes a frame.
+    pub(crate) fn enter(&mut self, f: &'a Function, args: Vec<Argument>) -> Result<(), Stop> {
         if self.frames.len() == MAX_DEPTH {
             return Err(Stop::Limit);
         }
-        let node = f.first_node(Function::ENTRY).expect("a terminator");
-        let values = vec![Datum::default(); f.value_count()];
-        self.frames.push(Frame { f, node, values, stack: Vec::new(), varargs: 0, exception: 0 });
-        let mut args = args.into_iter().enumerate();
-        for (&value, param) in f.params().iter().zip(&f.signature.params) {
-            let arg = args.next().map(|(_, arg)| arg).filter(|arg| arg.ty == param.ty);
-            let mut arg = arg.ok_or(Stop::Undefined("an argument of the wrong type"))?;
+        let named = f.params().len();
+        let has_its_type = |(arg, param): (&Argument, &Param)| arg.datum.ty == param.ty;
+        if args.len() < named || !args.iter().zip(&f.signature.params).all(has_its_type) {
+            return Err(Stop::Undefined("an argument of the wrong type"));
+        }
+        self.frames.push(Frame {
+            f,
+            node: f.first_node(Function::ENTRY).expect("a terminator"),
+            values: vec![Datum::default(); f.value_count()],
+            origins: vec![Origin::Unrelated; f.value_count()],
+            outer_promises: self.provenance.depth(),
+            jump_targets: Vec::new(),
+            stack: Vec::new(),
+            varargs: 0,
+            exception: 0,
+        });
+        // Copies are made by the caller, before the promises of any parameter begin.
+        for ((&value, param), arg) in f.params().iter().zip(&f.signature.params).zip(&args) {
+            let mut datum = arg.datum.clone();
             if param.attrs.flags.contains(ParamFlags::BY_VALUE) {
-                let copy = self.memory.read(definite(&arg)?, param.attrs.bytes.into())?.to_vec();
-                arg = Datum::new(param.ty, self.push_on_stack(copy, param.attrs.align));
+                let copy = self.copy_of_pointee(arg, param.attrs)?;
+                datum = Datum::new(param.ty, self.push_on_stack(copy, param.attrs.align));
             }
-            self.frame().values[value.index()] = under_attrs(arg, param.attrs);
+            self.frame().values[value.index()] = under_attrs(datum, param.attrs);
         }
         if f.signature.is_variadic {
-            let mut area = Vec::new();
-            for (index, arg) in args {
-                let (bytes, align) = match arg_attrs.get(index).filter(|a| a.flags.contains(ParamFlags::BY_VALUE)) {
-                    Some(a) => (self.memory.read(definite(&arg)?, a.bytes.into())?.to_vec(), a.align.bytes() as usize),
-                    None => (bytes_of(&arg), if arg.ty.store_size() > 8 { 16 } else { 8 }),
-                };
-                area.resize(area.len().next_multiple_of(align), Some(0));
-                area.extend(bytes);
-                area.resize(area.len().next_multiple_of(8), Some(0));
-            }
-            self.frame().varargs = self.push_on_stack(area, Align::new(64));
+            self.frame().varargs = self.push_varargs(&args[named..])?;
+        }
+        for ((&value, param), arg) in f.params().iter().zip(&f.signature.params).zip(&args) {
+            self.frame().origins[value.index()] = self.bind_param(param.attrs, &arg.datum, arg.origin);
         }
         Ok(())
     }
 
-    fn pop_frame(&mut self) {
+    fn copy_of_pointee(&mut self, arg: &Argument, attrs: ParamAttrs) -> Result<Vec<Byte>, Stop> {
+        let address = definite(&arg.datum)?;
+        let bytes = self.memory.read(address, attrs.bytes.into())?.to_vec();
+        self.provenance.check_access(arg.origin, address, attrs.bytes.into(), Direction::Read)?;
+        Ok(bytes)
+    }
+
+    fn push_varargs(&mut self, args: &[Argument]) -> Result<u64, Stop> {
+        let mut area = Vec::new();
+        for arg in args {
+            self.provenance.expose(arg.origin);
+            let (bytes, align) = match arg.attrs.flags.contains(ParamFlags::BY_VALUE) {
+                true => (self.copy_of_pointee(arg, arg.attrs)?, arg.attrs.align.bytes() as usize),
+                false => (bytes_of(&arg.datum), if arg.datum.ty.store_size() > 8 { 16 } else { 8 }),
+            };
+            area.resize(area.len().next_multiple_of(align), Some(0));
+            area.extend(bytes);
+            area.resize(area.len().next_multiple_of(8), Some(0));
+        }
+        Ok(self.push_on_stack(area, Align::new(64)))
+    }
+
+    pub(crate) fn pop_frame(&mut self) {
         self.pop_stack_to(0);
-        self.frames.pop();
+        let frame = self.frames.pop().expect("a running function");
+        self.provenance.truncate(frame.outer_promises);
     }
 
     pub(crate) fn return_with(&mut self, results: Vec<Datum>) -> Result<Option<Vec<Datum>>, Stop> {
-        let attrs = self.frame().f.signature.result_attrs;
-        let results = results.into_iter().map(|result| under_attrs(result, attrs)).collect();
+        let Frame { f, node, outer_promises, .. } = *self.frame();
+        let results = results.into_iter().map(|result| under_attrs(result, f.signature.result_attrs)).collect();
+        let outer_origin = |&value: &Value| self.provenance.seen_from(outer_promises, self.origin(value));
+        let origins: Vec<Origin> = f.operands(node).iter().map(outer_origin).collect();
         self.pop_frame();
-        if self.frames.is_empty() { Ok(Some(results)) } else { self.finish_call(results).map(|()| None) }
-    }
-
-    /// Leaves frames up to the nearest `Invoke`.
-    pub(crate) fn unwind(&mut self, exception: u64) -> Result<(), Stop> {
-        while let Some(frame) = self.frames.last_mut() {
-            let Frame { f, node, .. } = *frame;
-            let attrs = if f.op(node).is_call() { f.call_site(node).attrs } else { FnAttrs::empty() };
-            let is_caught = f.op(node) == Op::Invoke;
-            if attrs.contains(FnAttrs::NO_UNWIND) || !is_caught && f.attrs.contains(FnAttrs::NO_UNWIND) {
-                return Err(Stop::Undefined("unwinding through `nounwind`"));
-            }
-            if is_caught {
-                frame.exception = exception;
-                return self.follow(Edge::new(f.block(node), 1));
-            }
-            self.pop_frame();
+        let Some(caller) = self.frames.last_mut() else { return Ok(Some(results)) };
+        for (slot, origin) in caller.f.results(caller.node).zip(origins) {
+            caller.origins[slot.index()] = origin;
         }
-        Err(Stop::Unwind(exception))
+        self.finish_call(results).map(|()| None)
     }
 }

@@ -3,19 +3,22 @@
 //! A [`Machine`] runs a [`Program`], tracks poison, and stops at undefined behaviour. [`check_refinement`] runs a
 //! function before and after a pass on the same generated inputs, and reports any behaviour that is new.
 //!
-//! Pointers are plain addresses, and objects lie far apart. Violations of `noalias` and of type-based aliasing go
-//! unnoticed, and there is one thread.
+//! Pointers are plain addresses, objects lie far apart, and there is one thread. What passes rely on is checked:
+//! lifetimes, `noalias` and `readonly` parameters, and the types of type-based aliasing. Alias scopes are not in the IR.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
 mod access;
+mod alias_types;
 mod calls;
+mod exceptions;
 mod inputs;
 mod library;
 mod machine;
 mod managed;
 mod memory;
 mod program;
+mod provenance;
 mod refinement;
 mod world;
 

@@ -4,7 +4,7 @@ use graver_eval::{BigUint, Choices, Datum, Failure, evaluate, evaluate_one};
 use graver_ir::{Align, NodeData, Op, Props, Type};
 use smallvec::SmallVec;
 
-use crate::memory::{Access, Byte};
+use crate::access::overlap;
 use crate::{ExternalCall, Machine, Stop, definite};
 
 impl Machine<'_> {
@@ -13,6 +13,7 @@ impl Machine<'_> {
         let name = str::from_utf8(call.name).unwrap_or_default();
         let arg = |index: usize| definite(&call.args[index]);
         let result = match (name, call.args.len()) {
+            ("memcpy", 3) if overlap(arg(0)?, arg(1)?, arg(2)?) => return Err(Stop::Undefined("overlapping `memcpy`")),
             ("memcpy" | "memmove", 3) => self.memory.copy(arg(0)?, arg(1)?, arg(2)?).and(arg(0))?,
             ("memset", 3) => self.memory.fill(arg(0)?, arg(1).ok().map(|byte| byte as u8), arg(2)?).and(arg(0))?,
             ("memcmp" | "bcmp", 3) => {
@@ -38,13 +39,15 @@ impl Machine<'_> {
                 let found = self.memory.string(start, u64::MAX)?.into_iter().chain([0]).position(|byte| byte == wanted);
                 found.map_or(0, |offset| start + offset as u64)
             }
-            ("malloc", 1) => self.undefined_bytes(arg(0)?).map(|bytes| self.allocate_on_heap(bytes))?,
+            ("malloc", 1) => self.allocate_on_heap(arg(0)?)?,
             ("calloc", 2) => {
-                let size = self.undefined_bytes(arg(0)?.saturating_mul(arg(1)?))?.len();
-                self.allocate_on_heap(vec![Some(0); size])
+                let size = arg(0)?.saturating_mul(arg(1)?);
+                let start = self.allocate_on_heap(size)?;
+                self.memory.fill(start, Some(0), size)?;
+                start
             }
-            ("free", 1) => arg(0).inspect(|&start| self.memory.set_access(start, Access::Dead))?,
-            ("_Unwind_Resume", 1) => return Err(Stop::Unwind(arg(0)?)),
+            ("free", 1) if arg(0)? == 0 => 0,
+            ("free", 1) => self.memory.free(arg(0)?).map(|()| 0)?,
             _ => return arithmetic_named(name).map_or(Ok(None), |op| self.call_arithmetic(op, call)),
         };
         Ok(Some(call.results.iter().map(|&ty| Datum::new(ty, result)).collect()))
@@ -55,8 +58,11 @@ impl Machine<'_> {
         (sign * (1 + i64::from(self.choices.word() as u8))) as u64
     }
 
-    fn allocate_on_heap(&mut self, bytes: Vec<Byte>) -> u64 {
-        self.memory.allocate_temporary(bytes, Align::new(16), self.choices.seed())
+    pub(crate) fn allocate_on_heap(&mut self, size: u64) -> Result<u64, Stop> {
+        let bytes = self.undefined_bytes(size)?;
+        let start = self.memory.allocate_temporary(bytes, Align::new(16), self.choices.seed());
+        self.memory.put_on_heap(start);
+        Ok(start)
     }
 
     /// Runs a function that does what `op` does. An `i128` may come and go as two `i64`.

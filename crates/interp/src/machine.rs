@@ -2,10 +2,13 @@
 
 use graver_eval::{BigUint, Choices, Datum, Failure};
 use graver_ir::{Edge, EntityRef, Flags, FnAttrs, Function, Op, Props, SymbolId, Type, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::calls::Host;
+use crate::calls::{Argument, Host};
+use crate::exceptions::JumpTarget;
 use crate::memory::Memory;
+use crate::provenance::{Origin, Provenance};
 use crate::{Program, Stop, definite, library};
 
 type Observer<'a> = dyn FnMut(&Function, Value, &[Datum], &Memory) + 'a;
@@ -16,6 +19,13 @@ pub struct Machine<'a> {
     pub(crate) choices: Choices,
     pub(crate) host: Option<Box<dyn Host + 'a>>,
     pub(crate) frames: Vec<Frame<'a>>,
+    pub(crate) provenance: Provenance,
+    /// The type descriptor of each C++ exception.
+    pub(crate) thrown_types: FxHashMap<u64, u64>,
+    /// The exceptions whose handlers are running, innermost last.
+    pub(crate) caught: Vec<u64>,
+    pub(crate) jump_targets_made: u64,
+    pub(crate) is_undef_poison: bool,
     observer: Option<Box<Observer<'a>>>,
     steps_left: u64,
 }
@@ -26,6 +36,11 @@ pub(crate) struct Frame<'a> {
     pub node: Value,
     /// Of type `VOID` until first computed.
     pub values: Vec<Datum>,
+    /// What each value is based on.
+    pub origins: Vec<Origin>,
+    /// How many of the [`Provenance`]'s promises are its callers'.
+    pub outer_promises: usize,
+    pub jump_targets: Vec<JumpTarget>,
     /// The objects that die when the function returns, oldest first.
     pub stack: Vec<u64>,
     /// Where the unnamed arguments lie.
@@ -44,6 +59,11 @@ impl<'a> Machine<'a> {
             host: None,
             observer: None,
             frames: Vec::new(),
+            provenance: Provenance::default(),
+            thrown_types: FxHashMap::default(),
+            caught: Vec::new(),
+            jump_targets_made: 0,
+            is_undef_poison: false,
             steps_left: 10_000_000,
         }
     }
@@ -62,6 +82,11 @@ impl<'a> Machine<'a> {
         Machine { choices, ..self }
     }
 
+    /// Takes `undef` and uninitialized memory for poison, so that one run shows that a result depends on neither.
+    pub fn with_undef_as_poison(self) -> Machine<'a> {
+        Machine { is_undef_poison: true, ..self }
+    }
+
     /// How many nodes may run, in all calls together.
     pub fn with_step_limit(self, steps_left: u64) -> Machine<'a> {
         Machine { steps_left, ..self }
@@ -76,7 +101,8 @@ impl<'a> Machine<'a> {
     pub fn call_symbol(&mut self, symbol: SymbolId, args: &[Datum]) -> Result<Vec<Datum>, Stop> {
         let f = self.program.body(symbol).ok_or_else(|| Stop::Unsupported("a function without a body".into()))?;
         self.frames.clear();
-        self.enter(f, args.to_vec(), &[])?;
+        self.provenance.truncate(0);
+        self.enter(f, args.iter().cloned().map(Argument::plain).collect())?;
         loop {
             self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Limit)?;
             match self.step() {
@@ -99,6 +125,7 @@ impl<'a> Machine<'a> {
         if let Some(observer) = &mut self.observer {
             observer(f, node, &args, &self.memory);
         }
+        self.trace_origins(f, node, &args);
         let leave = |index: usize| Edge::new(f.block(node), index);
         match f.op(node) {
             Op::Jump => self.follow(leave(0))?,
@@ -113,7 +140,7 @@ impl<'a> Machine<'a> {
                 self.follow(leave(index.ok_or(Stop::Undefined("computed goto to an unlisted address"))?))?;
             }
             Op::Return => return self.return_with(args),
-            Op::Resume => return Err(Stop::Unwind(args[0].to_u64().unwrap_or(0))),
+            Op::Resume => return Err(Stop::Unwind(definite(&args[0])?)),
             Op::Unreachable => return Err(Stop::Undefined("`unreachable` was reached")),
             Op::Trap | Op::DebugTrap => return Err(Stop::Trap),
             Op::Thread => {
@@ -150,32 +177,45 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn value(&mut self, value: Value) -> Result<Datum, Stop> {
-        let Machine { program, frames, choices, .. } = self;
+        let Machine { program, frames, choices, is_undef_poison, .. } = self;
         let Frame { f, values, .. } = frames.last().expect("a running function");
         if !f.is_constant(value) {
             let datum = Some(&values[value.index()]).filter(|datum| datum.ty != Type::VOID);
             return datum.cloned().ok_or_else(|| Stop::Unsupported(format!("a use of {value} before its definition")));
         }
-        let address_or_undef = |lane: Value| {
-            Some(match (f.as_symbol(lane), f.as_runtime(lane)) {
-                (Some((symbol, offset)), _) => program.address(symbol).wrapping_add_signed(offset.into()).into(),
-                (_, Some(function)) => Program::runtime_address(function).into(),
-                _ => choices.bits(f.ty(lane).bits()),
-            })
+        let address_or_undef = |lane: Value| match (f.as_symbol(lane), f.as_runtime(lane)) {
+            (Some((symbol, offset)), _) => Some(program.address(symbol).wrapping_add_signed(offset.into()).into()),
+            (_, Some(function)) => Some(Program::runtime_address(function).into()),
+            _ if f.op(lane) == Op::Undef => Some(choices.bits(f.ty(lane).bits())),
+            _ => None,
         };
-        Ok(Datum::of_constant(f, value, address_or_undef).expect("every lane is supplied"))
+        let datum = Datum::of_constant(f, value, address_or_undef);
+        let mut datum = datum.ok_or_else(|| Stop::Unsupported(format!("the constant {value}")))?;
+        if *is_undef_poison {
+            for (index, lane) in datum.lanes.iter_mut().enumerate() {
+                let source = if f.op(value) == Op::ConstVector { f.operand(value, index) } else { value };
+                if f.op(source) == Op::Undef {
+                    *lane = None;
+                }
+            }
+        }
+        Ok(datum)
     }
 
     /// Enters a block. Its phis all read before any is written.
     pub(crate) fn follow(&mut self, edge: Edge) -> Result<(), Stop> {
         let f = self.frame().f;
         let succ = f.succ(edge);
-        let incoming = f.phis(succ.block).map(|phi| self.value(f.operand(phi, succ.pred_index as usize)));
-        let incoming = incoming.collect::<Result<Vec<_>, _>>()?;
+        let mut incoming = Vec::new();
+        for phi in f.phis(succ.block) {
+            let value = f.operand(phi, succ.pred_index as usize);
+            incoming.push((self.value(value)?, self.origin(value)));
+        }
         let frame = self.frame();
         frame.node = f.nodes(succ.block).nth(incoming.len()).expect("a terminator");
-        for (phi, datum) in f.phis(succ.block).zip(incoming) {
+        for (phi, (datum, origin)) in f.phis(succ.block).zip(incoming) {
             frame.values[phi.index()] = datum;
+            frame.origins[phi.index()] = origin;
         }
         Ok(())
     }
@@ -190,7 +230,10 @@ impl<'a> Machine<'a> {
             Err(Failure::NotDetermined) if data.op.has(Props::LIBM) => library::approximate(data.op, args)?,
             Err(Failure::NotDetermined) if data.op == Op::ThreadLocalAddress => args.into(),
             // The compiler decides what `is.constant` and `objectsize` say.
-            Err(Failure::NotDetermined) => smallvec::smallvec![Datum::new(data.ty, self.choices.bits(data.ty.bits()))],
+            Err(Failure::NotDetermined) if matches!(data.op, Op::IsConstant | Op::ObjectSize) => {
+                smallvec::smallvec![Datum::new(data.ty, self.choices.bits(data.ty.bits()))]
+            }
+            Err(Failure::NotDetermined) => return Err(Stop::Unsupported(format!("`{}`", data.op.name()))),
         };
         if data.op == Op::PtrAdd && data.flags.contains(Flags::INBOUNDS) {
             for (lane, base) in results[0].lanes.iter_mut().zip(&args[0].lanes) {

@@ -1,10 +1,10 @@
-//! Objects, each a run of bytes at an address. A byte may be poison.
+//! Objects, each a run of bytes at an address. A byte may be poison, and has the type that it was last stored as.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use graver_eval::{BigUint, Datum};
-use graver_ir::{Align, Type};
+use graver_ir::{AliasTag, Align, Type};
 
 use crate::Stop;
 
@@ -12,11 +12,15 @@ use crate::Stop;
 pub(crate) type Byte = Option<u8>;
 
 const MAX_OBJECT_SIZE: u64 = 1 << 26;
+const FIRST_BUFFER: u64 = 1 << 44;
+const FIRST_TEMPORARY: u64 = 1 << 60;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
-    /// Freed, or outside its lifetime.
+    /// Freed, or of a function that has returned.
     Dead,
+    /// A stack object outside its lifetime. It reads as poison, so that a load of it can be speculated.
+    Dormant,
     Read,
     Write,
 }
@@ -26,6 +30,9 @@ struct Object {
     /// Shared between runs until one writes.
     bytes: Rc<Vec<Byte>>,
     access: Access,
+    /// The tag of each byte's last store. Empty until one has a tag.
+    tags: Vec<Option<AliasTag>>,
+    is_on_heap: bool,
 }
 
 #[derive(Clone, Default)]
@@ -39,7 +46,7 @@ impl Memory {
     /// Makes an object whose address is the same in every run.
     pub fn allocate(&mut self, bytes: &[u8]) -> u64 {
         self.buffers += 1;
-        let address = (1 << 44) + self.buffers * 0x3_1415_9000;
+        let address = FIRST_BUFFER + self.buffers * 0x3_1415_9000;
         self.place(address, bytes.iter().map(|&byte| Some(byte)).collect(), Access::Write);
         address
     }
@@ -48,14 +55,31 @@ impl Memory {
     /// and each seed changes all of its bytes.
     pub(crate) fn allocate_temporary(&mut self, bytes: Vec<Byte>, align: Align, seed: u64) -> u64 {
         self.temporaries += 1;
-        let place = (1 << 60) + (seed % 8) * 0x0101_0101_0101_0100 + self.temporaries * 0x2_7182_8000;
+        let place = FIRST_TEMPORARY + (seed % 8) * 0x0101_0101_0101_0100 + self.temporaries * 0x2_7182_8000;
         let address = place.next_multiple_of(2 * align.bytes()) + (2 * (seed % 8) + 1) * align.bytes();
         self.place(address, bytes, Access::Write);
         address
     }
 
     pub(crate) fn place(&mut self, address: u64, bytes: Vec<Byte>, access: Access) {
-        self.objects.insert(address, Object { bytes: Rc::new(bytes), access });
+        self.objects.insert(address, Object { bytes: Rc::new(bytes), access, tags: Vec::new(), is_on_heap: false });
+    }
+
+    /// Lets an object be freed.
+    pub(crate) fn put_on_heap(&mut self, start: u64) {
+        self.objects.entry(start).and_modify(|object| object.is_on_heap = true);
+    }
+
+    /// Where an object that was there before the run came from is not known, so it too may be freed.
+    pub(crate) fn free(&mut self, address: u64) -> Result<(), Stop> {
+        let Some((start, _)) = self.bounds(address) else { return Err(Stop::Undefined("`free` of no object")) };
+        let object = &self.objects[&start];
+        let is_given = (FIRST_BUFFER..FIRST_TEMPORARY).contains(&start);
+        if object.access == Access::Dead || !(is_given || object.is_on_heap && address == start) {
+            return Err(Stop::Undefined("`free` of what is no live allocation"));
+        }
+        self.set_access(start, Access::Dead);
+        Ok(())
     }
 
     pub(crate) fn check_size(size: u64) -> Result<usize, Stop> {
@@ -106,10 +130,35 @@ impl Memory {
             return Ok(());
         }
         let start = self.holder(address, bytes.len() as u64)?;
-        let object = self.objects.get_mut(&start).filter(|object| object.access == Access::Write);
-        let object = object.ok_or(Stop::Undefined("write to a constant"))?;
-        Rc::make_mut(&mut object.bytes)[(address - start) as usize..][..bytes.len()].copy_from_slice(bytes);
+        let object = self.objects.get_mut(&start).expect("a holder is an object");
+        match object.access {
+            Access::Write => {}
+            Access::Read => return Err(Stop::Undefined("write to a constant")),
+            Access::Dormant | Access::Dead => return Err(Stop::Undefined("write to an object outside its lifetime")),
+        }
+        let offset = (address - start) as usize;
+        let written = offset..offset + bytes.len();
+        Rc::make_mut(&mut object.bytes)[written.clone()].copy_from_slice(bytes);
+        if let Some(tags) = object.tags.get_mut(written) {
+            tags.fill(None);
+        }
         Ok(())
+    }
+
+    /// Gives a type to bytes that were just written.
+    pub(crate) fn set_tag(&mut self, address: u64, size: u64, tag: AliasTag) -> Result<(), Stop> {
+        let start = self.holder(address, size)?;
+        let object = self.objects.get_mut(&start).expect("a holder is an object");
+        object.tags.resize(object.bytes.len(), None);
+        object.tags[(address - start) as usize..][..size as usize].fill(Some(tag));
+        Ok(())
+    }
+
+    /// The types that these bytes were last stored as.
+    pub(crate) fn tags(&self, address: u64, size: u64) -> Result<impl Iterator<Item = AliasTag>, Stop> {
+        let start = self.holder(address, size)?;
+        let tags = self.objects[&start].tags.iter();
+        Ok(tags.skip((address - start) as usize).take(size as usize).flatten().copied())
     }
 
     pub(crate) fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), Stop> {
@@ -123,9 +172,7 @@ impl Memory {
     }
 
     pub fn load(&self, address: u64, ty: Type) -> Result<Datum, Stop> {
-        let bytes = self.read(address, ty.store_size().into())?;
-        // Only the lanes of this type are read, so a vector may have more bytes than `Type::MAX_LANES`.
-        Ok(Datum::from_lanes(Type::I8, bytes.iter().map(|byte| byte.map(BigUint::from))).reinterpret(ty))
+        Ok(datum_of(self.read(address, ty.store_size().into())?, ty))
     }
 
     pub fn store(&mut self, address: u64, value: &Datum) -> Result<(), Stop> {
@@ -143,6 +190,11 @@ impl Memory {
         }
         Ok(text)
     }
+}
+
+pub(crate) fn datum_of(bytes: &[Byte], ty: Type) -> Datum {
+    // Only the lanes of this type are read, so a vector may have more bytes than `Type::MAX_LANES`.
+    Datum::from_lanes(Type::I8, bytes.iter().map(|byte| byte.map(BigUint::from))).reinterpret(ty)
 }
 
 pub(crate) fn bytes_of(value: &Datum) -> Vec<Byte> {
