@@ -7,11 +7,14 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
-use crate::module::Callee;
+use crate::calls::Callee;
+use crate::failures::Handler;
+use crate::module::Shared;
 use crate::palette::{Palette, Ty};
+use crate::scope::Scope;
 
 /// Prints as an operand with its type, or with `{:#}` without.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Val {
     pub ty: Ty,
     pub name: String,
@@ -55,31 +58,49 @@ pub(crate) struct Body<'a> {
     pub palette: &'a Palette,
     pub callees: &'a [Callee],
     pub random: &'a mut SmallRng,
-    /// Values that dominate the end of the text. None is poison, and each pointer is to the start of a buffer.
-    pub pool: Vec<Val>,
-    /// The `alloca`s that are only ever accessed as one type, with that type.
-    pub variables: Vec<(Val, Ty)>,
+    pub shared: &'a mut Shared,
+    pub scope: Scope,
     /// What this call has observed so far.
     pub checksum: Val,
     /// The block being written.
     pub label: String,
     pub calls_left: u32,
+    /// How many more statements may show off one of the palette's features.
+    pub features_left: usize,
+    /// A failure may leave the function.
+    pub may_fail: bool,
+    /// Of the attempts that are open, innermost last.
+    pub handlers: Vec<Handler>,
+    /// The `sret` parameter.
+    pub result_buffer: Option<Val>,
+    /// The buffers to free before returning.
+    pub allocations: Vec<Val>,
     /// Pieces of text, so that phis can be completed later.
     pub lines: Vec<String>,
     names: u32,
 }
 
 impl<'a> Body<'a> {
-    pub fn new(palette: &'a Palette, callees: &'a [Callee], random: &'a mut SmallRng) -> Body<'a> {
+    pub fn new(
+        palette: &'a Palette,
+        callees: &'a [Callee],
+        shared: &'a mut Shared,
+        random: &'a mut SmallRng,
+    ) -> Body<'a> {
         Body {
             palette,
             callees,
             random,
-            pool: Vec::new(),
-            variables: Vec::new(),
+            shared,
+            scope: Scope::default(),
             checksum: Val::new(Type::I64, "1"),
             label: "entry".into(),
             calls_left: 2,
+            features_left: 3 + palette.size / 8,
+            may_fail: false,
+            handlers: Vec::new(),
+            result_buffer: None,
+            allocations: Vec::new(),
             lines: vec!["entry:".into()],
             names: 0,
         }
@@ -97,15 +118,22 @@ impl<'a> Body<'a> {
         format!("{prefix}{}", self.names)
     }
 
-    pub fn param(&mut self, ty: Ty) -> Val {
-        let param = Val::new(ty, self.fresh("%p"));
-        self.keep(param)
+    /// Adds an instruction, and gives the name of its result.
+    pub fn named(&mut self, text: &str) -> String {
+        let name = self.fresh("%v");
+        self.lines.push(format!("  {name} = {text}"));
+        name
     }
 
     pub fn instruction(&mut self, ty: impl Into<Ty>, text: &str) -> Val {
+        Val::new(ty, self.named(text))
+    }
+
+    /// Adds an `alloca` to the entry block.
+    pub fn alloca(&mut self, what: impl Display) -> Val {
         let name = self.fresh("%v");
-        self.lines.push(format!("  {name} = {text}"));
-        Val::new(ty, name)
+        _ = write!(self.lines[0], "\n  {name} = alloca {what}");
+        Val::new(Type::PTR, name)
     }
 
     pub fn effect(&mut self, text: impl Display) {
@@ -140,7 +168,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn keep(&mut self, value: Val) -> Val {
-        self.pool.push(value.clone());
+        self.scope.pool.push(value.clone());
         value
     }
 
@@ -159,7 +187,7 @@ impl<'a> Body<'a> {
     /// A value that is at hand, most often a recent one.
     pub fn pooled(&mut self, ty: Ty) -> Option<Val> {
         let reach = if self.one_in(2) { 3 } else { usize::MAX };
-        let found: Vec<&Val> = self.pool.iter().rev().filter(|value| value.ty == ty).take(reach).collect();
+        let found: Vec<&Val> = self.scope.pool.iter().rev().filter(|value| value.ty == ty).take(reach).collect();
         found.choose(self.random).map(|&value| value.clone())
     }
 
@@ -180,6 +208,12 @@ impl<'a> Body<'a> {
             }
             (_, Ty::Record(index)) => self.record(index, 0),
         }
+    }
+
+    /// Any value that has no bits but those of `mask`.
+    pub fn masked(&mut self, ty: Type, mask: u32, depth: u32) -> Val {
+        let any = self.value(ty, depth);
+        self.binary("and", &any, &Val::splat(ty, mask))
     }
 
     /// A second operand, which is often a constant.

@@ -7,12 +7,13 @@ use graver_ir::Type;
 
 use crate::body::{Body, Val, list};
 use crate::palette::Ty;
+use crate::scope::Scope;
 
 const FUEL: u32 = 4;
 
 /// A phi whose operands arrive later.
-struct OpenPhi {
-    value: Val,
+pub(crate) struct OpenPhi {
+    pub value: Val,
     line: usize,
     incoming: Vec<String>,
 }
@@ -30,22 +31,25 @@ fn dominators(succs: &[Vec<usize>]) -> Vec<u32> {
 }
 
 impl Body<'_> {
-    pub fn control_flow(&mut self, result: Ty) {
+    pub fn control_flow(&mut self, result: Option<Ty>) {
         self.declare_locals();
         let count = 1 + self.below(self.palette.size.min(12) as u32) as usize;
         let succs = self.random_graph(count);
         let dominators = dominators(&succs);
         // The first two phis of a region are the checksum and the fuel.
         let mut phis: Vec<Vec<OpenPhi>> = (0..count).map(|_| self.phis_of_region()).collect();
-        let mut pools: Vec<Vec<Val>> = Vec::new();
+        let mut scopes: Vec<Scope> = Vec::new();
         let mut fuel = Val::splat(Type::I32, FUEL);
         for region in 0..count {
             if region > 0 {
-                self.pool = pools[(dominators[region] ^ 1 << region).ilog2() as usize].clone();
+                self.scope = scopes[(dominators[region] ^ 1 << region).ilog2() as usize].clone();
                 self.start_block(&format!("region{region}"));
                 phis[region].iter_mut().for_each(|phi| self.place(phi));
                 (self.checksum, fuel) = (phis[region][0].value.clone(), phis[region][1].value.clone());
-                self.pool.extend(phis[region][2..].iter().map(|phi| phi.value.clone()));
+                self.scope.pool.extend(phis[region][2..].iter().map(|phi| phi.value.clone()));
+            }
+            if region == 0 {
+                self.opening();
             }
             for _ in 0..self.below((2 * self.palette.size / count + 2) as u32) {
                 self.statement(2);
@@ -54,7 +58,7 @@ impl Body<'_> {
                 true => self.leave(result),
                 false => self.branch(region, &succs[region], &fuel, &mut phis),
             }
-            pools.push(std::mem::take(&mut self.pool));
+            scopes.push(std::mem::take(&mut self.scope));
         }
         phis.iter().skip(1).flatten().for_each(|phi| self.close(phi));
     }
@@ -75,7 +79,7 @@ impl Body<'_> {
         succs
     }
 
-    fn open_phi(&mut self, ty: impl Into<Ty>) -> OpenPhi {
+    pub fn open_phi(&mut self, ty: impl Into<Ty>) -> OpenPhi {
         OpenPhi { value: Val::new(ty, self.fresh("%v")), line: 0, incoming: Vec::new() }
     }
 
@@ -88,7 +92,7 @@ impl Body<'_> {
         phis
     }
 
-    fn arrive(&self, phi: &mut OpenPhi, value: &Val) {
+    pub fn arrive(&self, phi: &mut OpenPhi, value: &Val) {
         phi.incoming.push(format!("[ {value:#}, %{} ]", self.label));
     }
 
@@ -144,26 +148,50 @@ impl Body<'_> {
         let [yes, no, join] = ["yes", "no", "join"].map(|name| self.fresh(name));
         self.effect(format_args!("br {condition}, label %{yes}, label %{no}"));
         let (mut checksum, mut result) = (self.open_phi(Type::I64), self.open_phi(ty));
-        let before = (self.pool.len(), self.checksum.clone());
+        let lengths = if self.scope.focus.is_some() { [0, 1, 1, 2] } else { [0, 0, 1, 2] };
         for arm in [yes, no] {
-            self.start_block(&arm);
-            for _ in 0..self.pick(&[0, 0, 1, 2]) {
-                self.statement(nesting);
-            }
-            let value = self.value(ty, 1);
-            self.arrive(&mut result, &value);
-            self.arrive(&mut checksum, &self.checksum);
-            self.effect(format_args!("br label %{join}"));
-            self.pool.truncate(before.0);
-            self.checksum = before.1.clone();
+            self.aside(&arm, |body| {
+                for _ in 0..body.pick(&lengths) {
+                    body.statement(nesting);
+                }
+                let value = body.value(ty, 1);
+                body.arrive(&mut result, &value);
+                body.arrive(&mut checksum, &body.checksum);
+                body.effect(format_args!("br label %{join}"));
+            });
         }
         self.start_block(&join);
-        for phi in [&mut checksum, &mut result] {
-            self.place(phi);
-            self.close(phi);
-        }
-        self.checksum = checksum.value;
-        self.keep(result.value);
+        self.checksum = self.finish_phi(checksum);
+        let result = self.finish_phi(result);
+        self.keep(result);
+    }
+
+    /// Writes blocks that don't dominate what follows. `inside` must end the last of them.
+    pub fn aside(&mut self, label: &str, inside: impl FnOnce(&mut Self)) {
+        let scope = self.scope.clone();
+        let checksum = self.checksum.clone();
+        self.start_block(label);
+        inside(self);
+        self.scope = scope;
+        self.checksum = checksum;
+    }
+
+    /// What `inside` observes is lost.
+    pub fn only_if(&mut self, condition: &Val, inside: impl FnOnce(&mut Self)) {
+        let [then, join] = ["then", "join"].map(|name| self.fresh(name));
+        self.effect(format_args!("br {condition}, label %{then}, label %{join}"));
+        self.aside(&then, |body| {
+            inside(body);
+            body.effect(format_args!("br label %{join}"));
+        });
+        self.start_block(&join);
+    }
+
+    /// Writes a phi whose operands have all arrived.
+    pub fn finish_phi(&mut self, mut phi: OpenPhi) -> Val {
+        self.place(&mut phi);
+        self.close(&phi);
+        phi.value
     }
 
     fn place(&mut self, phi: &mut OpenPhi) {
@@ -178,6 +206,7 @@ impl Body<'_> {
         let calls_left = std::mem::take(&mut self.calls_left);
         self.repeat(&count, |body, index| {
             body.keep(index.clone());
+            body.touch();
             for _ in 0..=body.below(3) {
                 body.statement(nesting);
             }

@@ -4,7 +4,8 @@
 //! their objects, and poison never gets past the `select` that shields it. Its function `@run` mixes what it computes
 //! into a checksum, and `@main` returns 0 if that is the one that the reference interpreter found.
 //!
-//! Each seed first picks a [`palette`] of a few types and a size, so that rare combinations meet often.
+//! Each seed first picks a [`palette`] of a few types, a few features and a size, so that rare combinations meet often.
+//! A program may throw C++ exceptions, so it is linked with `-lstdc++`, besides `-lm` and `-latomic`.
 
 macro_rules! emit {
     ($body:ident, $ty:expr, $($text:tt)*) => {{
@@ -13,20 +14,34 @@ macro_rules! emit {
     }};
 }
 
+mod addresses;
+mod aliasing;
+mod arrays;
 mod body;
+mod calls;
+mod failures;
 mod floats;
 mod flow;
 mod integers;
+mod join;
+mod lifetimes;
 mod memory;
 mod module;
 mod palette;
+mod places;
+mod scope;
 mod statements;
+mod undefined;
 mod vectors;
 
-use graver_interp::{Machine, Program, Stop};
+use graver_interp::{Choices, Machine, Program, Stop};
 use graver_ir::{Bodies, Module};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
+
+pub use join::joined;
+
+const STEP_LIMIT: u64 = 50_000_000;
 
 /// The text of a module, which names no target.
 ///
@@ -36,7 +51,9 @@ use rand::rngs::SmallRng;
 pub fn program(seed: u64) -> String {
     let text = module::generate(&mut SmallRng::seed_from_u64(seed));
     let (module, bodies) = graver_llvm::read(text.as_bytes()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
-    let expected = interpret(&module, &bodies, "run").unwrap_or_else(|stop| panic!("{stop}\n{text}")) as i64;
+    let program = Program::new(&module, &bodies);
+    let checksum = result(Machine::new(&program).with_undef_as_poison(), "run");
+    let expected = checksum.unwrap_or_else(|stop| panic!("program {seed}: {stop}\n{text}")) as i64;
     format!(
         "; Random program {seed}\n{text}
 define i32 @main() {{
@@ -49,22 +66,13 @@ define i32 @main() {{
     )
 }
 
-/// One module that holds several programs. Its `@main` returns 0 if all of theirs do.
-pub fn joined<'a>(programs: impl IntoIterator<Item = &'a str>) -> String {
-    let (mut text, mut calls, mut status) = (String::new(), String::new(), "0".to_owned());
-    for (index, program) in programs.into_iter().enumerate() {
-        let prefix = format!("@p{index}.");
-        let renamed = program.replace('@', &prefix).replace("%record", &format!("%p{index}.record"));
-        text += &renamed.replace(&format!("{prefix}llvm."), "@llvm.");
-        calls += &format!("  %one{index} = call i32 {prefix}main()\n  %all{index} = or i32 {status}, %one{index}\n");
-        status = format!("%all{index}");
-    }
-    format!("{text}\ndefine i32 @main() {{\n{calls}  ret i32 {status}\n}}\n")
-}
-
-/// What a function without parameters returns.
+/// What a function without parameters returns. Whatever the IR leaves open is arbitrary, and seldom zero.
 pub fn interpret(module: &Module, bodies: &Bodies, function: &str) -> Result<u64, Stop> {
     let program = Program::new(module, bodies);
-    let results = Machine::new(&program).with_step_limit(50_000_000).call(function, &[])?;
+    result(Machine::new(&program).with_choices(Choices::new(2)), function)
+}
+
+fn result(machine: Machine, function: &str) -> Result<u64, Stop> {
+    let results = machine.with_step_limit(STEP_LIMIT).call(function, &[])?;
     results[0].to_u64().ok_or(Stop::Undefined("a checksum that is poison"))
 }

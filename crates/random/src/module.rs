@@ -2,72 +2,122 @@
 
 use std::fmt::Write;
 
-use graver_ir::Type;
 use rand::Rng;
 use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
 
+use crate::addresses::CELLS;
+use crate::arrays::{ARENA_SIZE, ARENAS};
 use crate::body::{Body, Val, list};
+use crate::calls::Callee;
+use crate::failures;
 use crate::memory::{GLOBAL_BUFFERS, OBJECT_SIZE};
-use crate::palette::{Palette, Ty};
+use crate::palette::{Escape, Feature, Palette, Ty};
 
-pub(crate) struct Callee {
-    pub name: String,
-    pub convention: &'static str,
-    /// Each with its attributes.
-    pub params: Vec<(Ty, String)>,
-    pub result: Ty,
+/// What bodies add to the module.
+#[derive(Default)]
+pub(crate) struct Shared {
+    variables: Vec<String>,
+    metadata: Vec<String>,
 }
 
-impl Callee {
-    fn new(number: usize, palette: &Palette, random: &mut SmallRng) -> Callee {
-        let count = if random.random_ratio(1, 4) { random.random_range(6..14) } else { random.random_range(1..5) };
-        let param = |_| {
-            let ty = if random.random_ratio(1, 6) { Type::PTR.into() } else { palette.any(random) };
-            let attributes = match (ty, random.random_range(0..4)) {
-                (Ty::Leaf(Type::PTR), 0) => format!("byval([{OBJECT_SIZE} x i8]) align 16 "),
-                (Ty::Leaf(Type::I8 | Type::I16), 0) => "signext ".into(),
-                (Ty::Leaf(Type::I1 | Type::I8 | Type::I16), 1) => "zeroext ".into(),
-                _ => String::new(),
-            };
-            (ty, attributes)
-        };
-        let params = (0..count).map(param).collect();
-        let convention = if random.random_ratio(1, 4) { "fastcc " } else { "" };
-        Callee { name: format!("@f{number}"), convention, params, result: palette.any(random) }
+impl Shared {
+    /// The name of a new variable.
+    pub fn variable(&mut self, definition: &str) -> String {
+        let name = format!("@table{}", self.variables.len());
+        self.variables.push(format!("{name} = {definition}"));
+        name
     }
 
-    /// The name and the arguments, as both a definition and a call write them.
-    pub fn applied_to(&self, args: &[Val]) -> String {
-        let args = self.params.iter().zip(args).map(|((ty, attributes), arg)| format!("{ty} {attributes}{arg:#}"));
-        format!("{}{} {}({})", self.convention, self.result, self.name, list(args))
+    /// The name of the metadata node with these operands.
+    pub fn node(&mut self, operands: &str) -> String {
+        let text = format!("!{{{operands}}}");
+        let number = self.metadata.iter().position(|known| *known == text).unwrap_or(self.metadata.len());
+        if number == self.metadata.len() {
+            self.metadata.push(text);
+        }
+        format!("!{number}")
     }
+
+    /// The name of a new node, whose first operand is itself.
+    pub fn distinct_node(&mut self, more_operands: &str) -> String {
+        let name = format!("!{}", self.metadata.len());
+        self.metadata.push(format!("distinct !{{{name}{more_operands}}}"));
+        name
+    }
+}
+
+/// The variables that start with random bytes and end in the checksum, with their sizes.
+pub(crate) fn observed_variables(palette: &Palette) -> Vec<(&'static str, u32)> {
+    let mut variables = GLOBAL_BUFFERS.map(|name| (name, OBJECT_SIZE)).to_vec();
+    if palette.has(Feature::Arrays) {
+        variables.extend(ARENAS.map(|name| (name, ARENA_SIZE)));
+    }
+    if palette.has(Feature::AliasTypes) {
+        variables.push(("@typed", OBJECT_SIZE));
+    }
+    variables
 }
 
 pub(crate) fn generate(random: &mut SmallRng) -> String {
     let palette = Palette::new(random);
+    let mut text = preamble(&palette, random);
+    let mut shared = Shared::default();
+    let personality = if palette.escape == Some(Escape::Throw) { "personality ptr @__gxx_personality_v0 " } else { "" };
+    let least = if palette.has(Feature::Results) { 2 } else { 1 };
+    let mut callees = Vec::new();
+    for number in 0..random.random_range(least..=least + palette.size.min(24) / 8) {
+        let callee = Callee::new(number, &palette, random);
+        let linkage = if random.random() { "internal " } else { "" };
+        let inlining = if random.random() { "noinline " } else { "" };
+        let may_throw = callee.may_fail && palette.escape == Some(Escape::Throw);
+        let unwinding = if !may_throw && random.random() { "nounwind " } else { "" };
+        let mut body = Body::new(&palette, &callees, &mut shared, random);
+        body.may_fail = callee.may_fail;
+        let params: Vec<Val> = callee.params.iter().map(|param| body.param(param)).collect();
+        body.control_flow(callee.result);
+        let head = callee.applied_to(&params);
+        _ = write!(text, "\ndefine {linkage}{head} {inlining}{unwinding}{personality}{{\n{}}}\n", body.finish());
+        callees.push(callee);
+    }
+    let mut body = Body::new(&palette, &[], &mut shared, random);
+    body.call_each(&callees);
+    _ = write!(text, "\ndefine i64 @run() noinline {personality}{{\n{}}}\n\n", body.finish());
+    for variable in &shared.variables {
+        _ = writeln!(text, "{variable}");
+    }
+    for (number, node) in shared.metadata.iter().enumerate() {
+        _ = writeln!(text, "!{number} = {node}");
+    }
+    text
+}
+
+/// The types, variables and functions that bodies count on.
+fn preamble(palette: &Palette, random: &mut SmallRng) -> String {
     let mut text = String::new();
     for (index, fields) in palette.records.iter().enumerate() {
         _ = writeln!(text, "{} = type {{ {} }}", Ty::Record(index), list(fields));
     }
-    for name in GLOBAL_BUFFERS {
-        let bytes: String = (0..OBJECT_SIZE).map(|_| format!("\\{:02X}", random_byte(random))).collect();
-        _ = writeln!(text, "{name} = global [{OBJECT_SIZE} x i8] c\"{bytes}\", align 16");
+    for (name, size) in observed_variables(palette) {
+        let bytes: String = (0..size).map(|_| format!("\\{:02X}", random_byte(random))).collect();
+        _ = writeln!(text, "{name} = global [{size} x i8] c\"{bytes}\", align 16");
     }
-    text += "@checksum = global i64 0\n";
-    let mut callees = Vec::new();
-    for number in 0..random.random_range(1..=1 + palette.size.min(24) / 8) {
-        let callee = Callee::new(number, &palette, random);
-        let linkage = if random.random() { "internal " } else { "" };
-        let inlining = if random.random() { "noinline " } else { "" };
-        let mut body = Body::new(&palette, &callees, random);
-        let params: Vec<Val> = callee.params.iter().map(|&(ty, _)| body.param(ty)).collect();
-        body.control_flow(callee.result);
-        _ = write!(text, "\ndefine {linkage}{} {inlining}{{\n{}}}\n", callee.applied_to(&params), body.finish());
-        callees.push(callee);
+    text += "@checksum = global i64 0\n@zero = global i64 0\n";
+    if palette.has(Feature::AliasTypes) {
+        text += "@typed.address = global ptr @typed\n";
     }
-    let mut body = Body::new(&palette, &[], random);
-    body.call_each(&callees);
-    _ = write!(text, "\ndefine i64 @run() noinline {{\n{}}}\n", body.finish());
+    if palette.has(Feature::Promises) {
+        let cells = (0..CELLS).map(|_| if random.random() { "ptr null" } else { "ptr @first" });
+        _ = writeln!(text, "@cells = global [{CELLS} x ptr] [{}]", list(cells));
+    }
+    if palette.has(Feature::Heap) {
+        text += "declare noalias ptr @malloc(i64) nounwind\ndeclare void @free(ptr captures(none)) nounwind\n";
+    }
+    if let Some(escape) = palette.escape {
+        let (declarations, body) = failures::support(escape);
+        let attributes = ["", "noinline ", "noinline noreturn ", "cold noreturn "].choose(random).expect("a choice");
+        _ = write!(text, "{declarations}\ndefine internal void @fail(i32 %code) {attributes}{{\n{body}}}\n");
+    }
     text
 }
 

@@ -1,4 +1,4 @@
-//! The types that one program works with.
+//! The types and the features that one program works with.
 
 use std::fmt;
 
@@ -6,6 +6,8 @@ use graver_ir::Type;
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
+
+use crate::aliasing::{Layout, SCALARS};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ty {
@@ -29,7 +31,53 @@ impl fmt::Display for Ty {
     }
 }
 
+/// Something that only some programs have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Feature {
+    Addresses,
+    AliasScopes,
+    AliasTypes,
+    Arrays,
+    /// The program has an [`Escape`].
+    Failures,
+    Heap,
+    Lifetimes,
+    NoAlias,
+    /// `!range` and `!nonnull`.
+    Promises,
+    /// `sret`.
+    Results,
+    /// `undef` and poison in memory.
+    Undefined,
+}
+
+/// Each feature, and how many programs in a hundred have it.
+const FEATURES: [(Feature, u32); 11] = [
+    (Feature::Addresses, 15),
+    (Feature::AliasScopes, 10),
+    (Feature::AliasTypes, 30),
+    (Feature::Arrays, 35),
+    (Feature::Failures, 30),
+    (Feature::Heap, 30),
+    (Feature::Lifetimes, 30),
+    (Feature::NoAlias, 25),
+    (Feature::Promises, 25),
+    (Feature::Results, 30),
+    (Feature::Undefined, 20),
+];
+
+/// How a function fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Escape {
+    Throw,
+    Jump,
+}
+
 pub(crate) struct Palette {
+    pub features: Vec<Feature>,
+    pub escape: Option<Escape>,
+    /// Of the structs that type-based aliasing knows.
+    pub layout: Layout,
     pub ints: Vec<Type>,
     pub floats: Vec<Type>,
     /// The lengths of vectors.
@@ -52,7 +100,19 @@ impl Palette {
         widths.extend(some_of(random, 3, 2, &[2, 3, 7, 9, 17, 24, 31, 33, 48, 63, 65, 96, 127, 128, 128, 129, 256]));
         let mut floats = some_of(random, 4, 2, &[Type::F32, Type::F64]);
         floats.extend(some_of(random, 1, 2, &[Type::F16, Type::F80, Type::F128]));
+        let mut features = Vec::new();
+        for (feature, share) in FEATURES {
+            if random.random_ratio(share, 100) {
+                features.push(feature);
+            }
+        }
+        let escape = if random.random() { Escape::Throw } else { Escape::Jump };
+        let mut scalar = |_| random.random_range(0..SCALARS.len());
+        let layout = Layout { inner: std::array::from_fn(&mut scalar), outer: std::array::from_fn(&mut scalar) };
         let mut palette = Palette {
+            escape: features.contains(&Feature::Failures).then_some(escape),
+            features,
+            layout,
             ints: widths.into_iter().map(Type::int).collect(),
             floats,
             lanes: some_of(random, 4, 2, &[1, 2, 2, 3, 4, 4, 4, 5, 8, 8, 12, 16, 16, 32]),
@@ -64,6 +124,10 @@ impl Palette {
             palette.records.push(fields);
         }
         palette
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
     }
 
     pub fn scalar(&self, random: &mut SmallRng) -> Type {

@@ -1,25 +1,37 @@
 //! What a block is made of, and how values reach the checksum.
 
 use graver_ir::Type;
+use rand::seq::SliceRandom;
 
 use crate::body::{Body, Val};
-use crate::memory::GLOBAL_BUFFERS;
-use crate::module::Callee;
-use crate::palette::Ty;
+use crate::calls::Callee;
+use crate::module::observed_variables;
+use crate::palette::{Feature, Ty};
+
+/// Most accesses go to this many words at the start of a buffer.
+const BUSY_WORDS: u32 = 3;
 
 impl Body<'_> {
     /// `nesting` is how many more levels of branches and loops it may open.
     pub fn statement(&mut self, nesting: u32) {
-        match self.below(20) {
+        if self.scope.focus.is_some() {
+            match self.below(20) {
+                0..=10 => return self.touch(),
+                11..=13 if nesting > 0 => return self.diamond(nesting - 1),
+                14 if nesting > 0 => return self.counted_loop(nesting - 1),
+                15 | 16 if !self.scope.forbidden.is_empty() || self.one_in(4) => return self.forbidden_access(),
+                _ => {}
+            }
+        }
+        match self.below(24) {
             0..=3 => self.store(),
             4 => self.move_bytes(),
             5 | 6 if nesting > 0 => self.diamond(nesting - 1),
             7 if nesting > 0 => self.counted_loop(nesting - 1),
-            8 | 9 if !self.callees.is_empty() && self.calls_left > 0 => {
-                self.calls_left -= 1;
-                let callee = &self.callees[self.below(self.callees.len() as u32) as usize];
-                let result = self.call(callee);
-                self.keep(result);
+            8 | 9 if !self.callees.is_empty() && self.calls_left > 0 => self.any_call(nesting),
+            10..=13 if nesting > 0 && self.features_left > 0 && !self.palette.features.is_empty() => {
+                let feature = self.pick(&self.palette.features);
+                self.show(feature, nesting - 1);
             }
             _ => {
                 let ty = self.palette.any(self.random);
@@ -32,38 +44,64 @@ impl Body<'_> {
         }
     }
 
-    fn call(&mut self, callee: &Callee) -> Val {
-        let args: Vec<Val> = callee.params.iter().map(|&(ty, _)| self.value(ty, 0)).collect();
-        self.instruction(callee.result, &format!("call {}", callee.applied_to(&args)))
+    /// Shows off some features at the start of a function, where they are sure to run.
+    pub fn opening(&mut self) {
+        let mut features = self.palette.features.clone();
+        features.shuffle(self.random);
+        for feature in features {
+            if self.features_left > 0 && self.one_in(2) {
+                self.show(feature, 1);
+            }
+        }
+    }
+
+    /// A few statements that are about one feature.
+    fn show(&mut self, feature: Feature, nesting: u32) {
+        self.features_left -= 1;
+        match feature {
+            Feature::Addresses => self.constant_addresses(),
+            Feature::AliasScopes => self.alias_scopes(nesting),
+            Feature::AliasTypes | Feature::Heap | Feature::NoAlias | Feature::Promises => self.revisit(nesting),
+            Feature::Arrays => (0..=self.below(3)).for_each(|_| self.array_loop()),
+            Feature::Failures => self.failure(nesting),
+            Feature::Lifetimes => self.lifetimes(nesting),
+            Feature::Results => self.any_call(nesting),
+            Feature::Undefined => self.partly_defined_memory(),
+        }
     }
 
     /// The body of `@run`.
     pub fn call_each(&mut self, callees: &[Callee]) {
         for callee in callees.iter().chain(callees.last()) {
-            let result = self.call(callee);
-            self.observe(&result);
+            self.guarded_call(callee, 0);
         }
-        for name in GLOBAL_BUFFERS {
-            self.observe_buffer(&Val::new(Type::PTR, name), true);
+        for (name, size) in observed_variables(self.palette) {
+            self.observe_words(&Val::new(Type::PTR, name), size / 8);
         }
         let total = self.publish_checksum();
         self.effect(format_args!("ret {total}"));
     }
 
     /// Returns from a function, after observing some values that have had to live until now.
-    pub fn leave(&mut self, result: Ty) {
+    pub fn leave(&mut self, result: Option<Ty>) {
         let rarity = self.pick(&[2, 4, 16]);
-        for value in self.pool.clone() {
+        for value in self.scope.pool.clone() {
             if self.one_in(rarity) {
                 self.observe(&value);
             }
         }
-        let result = self.value(result, 2);
+        if self.may_fail && self.one_in(2) {
+            self.fail_sometimes();
+        }
+        let result = result.map_or("void".into(), |ty| self.value(ty, 2).to_string());
         self.publish_checksum();
+        for buffer in self.allocations.clone() {
+            self.effect(format_args!("call void @free({buffer})"));
+        }
         self.effect(format_args!("ret {result}"));
     }
 
-    fn publish_checksum(&mut self) -> Val {
+    pub fn publish_checksum(&mut self) -> Val {
         let earlier = emit!(self, Type::I64, "load i64, ptr @checksum");
         self.observe(&earlier);
         let total = self.checksum.clone();
@@ -74,7 +112,7 @@ impl Body<'_> {
     /// Mixes every bit of a value into the checksum.
     pub fn observe(&mut self, value: &Val) {
         let ty = match value.ty {
-            Ty::Leaf(Type::PTR) => return self.observe_buffer(value, false),
+            Ty::Leaf(Type::PTR) => return self.observe_words(value, BUSY_WORDS),
             Ty::Leaf(ty) => ty,
             Ty::Record(index) => {
                 for (position, &ty) in self.palette.records[index].iter().enumerate() {

@@ -1,6 +1,10 @@
 //! A random program still passes its own check after the optimizer, and when printed and read again.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use graver_driver::{Input, Session, Settings};
+use graver_ir::{Function, Module, Op, SymbolId, Value};
 
 #[test]
 fn optimized_programs_keep_their_checksums() {
@@ -11,6 +15,40 @@ fn optimized_programs_keep_their_checksums() {
         let (module, bodies) =
             graver_llvm::read(graver_llvm::print_module(&unit.module, &unit.bodies).as_bytes()).unwrap();
         assert_eq!(graver_random::interpret(&module, &bodies, "main"), Ok(0), "program {seed}");
+    }
+}
+
+/// Each pass, with the nodes whose number changes when it does its main work.
+const TRACES: [(&str, fn(&Function, Value) -> bool); 4] = [
+    ("vectorize", |f, node| f.op(node) == Op::Load && f.ty(node).is_vector()),
+    ("loop-idioms", |f, node| matches!(f.op(node), Op::MemCopy | Op::MemMove | Op::MemSet)),
+    ("licm", |f, node| matches!(f.op(node), Op::Load | Op::Store)),
+    ("copies", |f, node| f.op(node) == Op::MemCopy),
+];
+
+/// Programs that no pass can do anything with would pass every other test.
+#[test]
+fn loop_and_memory_passes_find_work() {
+    let counts = Mutex::new(HashMap::new());
+    let changes = Mutex::new([0; TRACES.len()]);
+    let observer = |pass: &'static str, _: &Module, symbol: SymbolId, f: &Function| {
+        let nodes = || f.blocks().flat_map(|block| f.nodes(block));
+        let after = TRACES.map(|(_, is_trace)| nodes().filter(|&node| is_trace(f, node)).count());
+        let before = counts.lock().unwrap().insert(symbol, after);
+        if let Some(index) = TRACES.iter().position(|&(name, _)| name == pass)
+            && before.is_some_and(|before| before[index] != after[index])
+        {
+            changes.lock().unwrap()[index] += 1;
+        }
+    };
+    for seed in 0..60 {
+        let text = graver_random::program(seed);
+        let mut session = Session::new(Settings { observer: Some(&observer), ..Settings::default() });
+        assert!(session.optimize(Input::Source(text.as_bytes())).is_ok(), "program {seed} is refused");
+    }
+    for ((pass, _), changed) in TRACES.into_iter().zip(changes.into_inner().unwrap()) {
+        println!("{pass} changed {changed} functions");
+        assert!(changed >= 3, "{pass} changed only {changed} functions");
     }
 }
 

@@ -1,0 +1,102 @@
+//! Stack slots that live for a few statements at a time, so that the back end can lay them over each other.
+
+use graver_ir::Type;
+
+use crate::body::{Body, Val};
+use crate::memory::OBJECT_SIZE;
+use crate::palette::Feature;
+use crate::places::Place;
+
+struct Slot {
+    object: Val,
+    /// The one part of it that each lifetime initializes.
+    place: Place,
+    /// A variable that takes the place's value from one lifetime to the next.
+    carried: Val,
+}
+
+impl Body<'_> {
+    /// Several slots, which take turns.
+    pub fn lifetimes(&mut self, nesting: u32) {
+        let slots: Vec<Slot> = (0..self.pick(&[2, 2, 3])).map(|_| self.slot()).collect();
+        let turns = |body: &mut Self| {
+            for turn in 0..2 + body.below(3) as usize {
+                let slot = &slots[turn % slots.len()];
+                let inner = body.one_in(8).then(|| &slots[(turn + 1) % slots.len()]);
+                body.lifetime(slot, inner, nesting);
+            }
+        };
+        if self.one_in(3) {
+            let rounds = Val::splat(Type::I32, 2 + self.below(2));
+            self.repeat(&rounds, |body, _| turns(body));
+        } else {
+            turns(self);
+        }
+    }
+
+    fn slot(&mut self) -> Slot {
+        let object = self.alloca(format_args!("[{OBJECT_SIZE} x i8], align 16"));
+        let mut place = self.first_of(&object);
+        if !self.one_in(8) {
+            // An index that is not known keeps the slot in memory.
+            let index = if self.one_in(4) { self.masked(Type::I64, 1, 0) } else { self.opaque_zero() };
+            place.address = emit!(self, Type::PTR, "getelementptr inbounds {}, {object}, {index}", place.ty);
+        }
+        let other_view = self.first_of(&object);
+        self.scope.forbidden.push(other_view);
+        let first = self.operand(place.ty, 0);
+        let first = self.without_nan(first);
+        let carried = self.variable(&first);
+        Slot { object, place, carried }
+    }
+
+    /// The first element of an object, taken for an array of some type.
+    fn first_of(&mut self, object: &Val) -> Place {
+        let (ty, notes) = match self.palette.has(Feature::AliasTypes) {
+            true => self.any_scalar_tag(),
+            false => (self.pick(&[Type::I8, Type::I16, Type::I32, Type::I64]), String::new()),
+        };
+        Place { address: object.clone(), ty, alignment: ty.store_size(), notes: vec![notes], is_lasting: false }
+    }
+
+    /// `inner` lives for a part of that time.
+    fn lifetime(&mut self, slot: &Slot, inner: Option<&Slot>, nesting: u32) {
+        let Slot { object, place, carried } = slot;
+        self.mark_lifetime("start", object);
+        self.focus_on(vec![place.clone()], |body| {
+            let is_filled = body.one_in(3);
+            if is_filled {
+                body.fill_buffer(object);
+            }
+            if is_filled && body.one_in(2) {
+                body.scope.add_exclusive(object);
+            }
+            if !is_filled || body.one_in(2) {
+                let value = body.get(carried, place.ty);
+                body.write(place, &value);
+            }
+            let twin = body.twin(place);
+            if body.one_in(2) {
+                let early = body.read(&twin);
+                body.observe(&early);
+            }
+            match body.below(4) {
+                0 => body.counted_loop(nesting),
+                1 => body.overwrite(&twin),
+                _ => (0..body.below(3)).for_each(|_| body.statement(nesting)),
+            }
+            if let Some(inner) = inner {
+                body.lifetime(inner, None, 0);
+            }
+            let late = body.read(&twin);
+            body.observe(&late);
+            let last = body.read(place);
+            body.set(carried, &last);
+        });
+        self.mark_lifetime("end", object);
+    }
+
+    pub fn mark_lifetime(&mut self, marker: &str, object: &Val) {
+        self.effect(format_args!("call void @llvm.lifetime.{marker}.p0({object})"));
+    }
+}
