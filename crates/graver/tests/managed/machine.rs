@@ -29,6 +29,8 @@ pub enum Op {
     New(usize, u64),
     GetField(usize, usize, u64),
     SetField(usize, u64, usize),
+    /// To, from, size: copies the link, or both of the scanned fields, as bytes.
+    CopyFields(usize, usize, u64),
     /// Value, object, index.
     GetElement(usize, usize, usize),
     SetElement(usize, usize, usize),
@@ -70,7 +72,7 @@ fn add_ops(random: &mut SmallRng, code: &mut Vec<Op>, callees: std::ops::Range<u
         let index = COUNTERS[depth.saturating_sub(1) % 2];
         let (field, value) =
             [(LINK, other), (DYNAMIC, dynamic), (INTEGERS, int), (INTEGERS + 8, int)][random.random_range(0..4)];
-        let op = match random.random_range(0..40) {
+        let op = match random.random_range(0..43) {
             0..3 => Op::Set(int, random.random_range(0..7)),
             3..6 => Op::Mix(int, any_int),
             6 => Op::AddToFloat(any_int),
@@ -84,7 +86,7 @@ fn add_ops(random: &mut SmallRng, code: &mut Vec<Op>, callees: std::ops::Range<u
             25..27 => Op::Box(dynamic, [any_int, object, FLOAT][random.random_range(0..3)]),
             27 => Op::Unbox([int, object][random.random_range(0..2)], dynamic),
             28..32 if !callees.is_empty() => Op::Call(int, random.random_range(callees.clone())),
-            32 if random.random_bool(0.3) => Op::Invalidate,
+            32 if random.random_bool(0.5) => Op::Invalidate,
             33..36 if depth < 2 => {
                 let start = code.len();
                 code.push(Op::Poll);
@@ -97,6 +99,12 @@ fn add_ops(random: &mut SmallRng, code: &mut Vec<Op>, callees: std::ops::Range<u
                 let start = code.len();
                 add_ops(random, code, callees.clone(), depth + 1);
                 Op::Loop(COUNTERS[depth], random.random_range(1..8), start)
+            }
+            39..42 => {
+                // What one copy wrote is read again after a safepoint.
+                let size = [8, 8, 16][random.random_range(0..3)];
+                code.extend([Op::CopyFields(object, other, size), Op::Poll]);
+                Op::CopyFields(random.random_range(REFS), object, size)
             }
             _ => Op::Poll,
         };
@@ -117,6 +125,9 @@ pub fn interpret(program: &Program, heap: &mut Heap, method: usize, mut position
             Op::New(to, count) => r[to] = heap.allocate(INTEGERS / 8 + count),
             Op::GetField(to, object, field) if r[object] != 0 => r[to] = load(r[object] + field),
             Op::SetField(object, field, from) if r[object] != 0 => store(r[object] + field, r[from]),
+            Op::CopyFields(to, from, size) if r[to] != 0 && r[from] != 0 => {
+                (LINK..LINK + size).step_by(8).for_each(|field| store(r[to] + field, load(r[from] + field)))
+            }
             Op::GetElement(to, object, at) if r[at] < length(r[object]) => {
                 r[to] = load(r[object] + INTEGERS + 8 * r[at])
             }

@@ -23,8 +23,8 @@
 
 typedef uint64_t Word;
 typedef struct {
-  enum { End, Set, Mix, AddToFloat, Move, New, GetField, SetField, GetElement, SetElement, Walk, Box, Unbox, Call, Poll,
-         Invalidate, SkipIfOdd, Checkpoint, Loop } code;
+  enum { End, Set, Mix, AddToFloat, Move, New, GetField, SetField, CopyFields, GetElement, SetElement, Walk, Box, Unbox,
+         Call, Poll, Invalidate, SkipIfOdd, Checkpoint, Loop } code;
   Word a, b, c;
 } Op;
 typedef struct { uint32_t (*entry)(void *); int is_stressed; const Op *methods[4]; } Program;
@@ -190,6 +190,7 @@ static Word interpret(Word method, Word position, Word *r) {
     case New: r[a] = allocate(INTEGERS + b); break;
     case GetField: if (r[b]) r[a] = *(Word *)(r[b] + c); break;
     case SetField: if (r[a]) *(Word *)(r[a] + b) = r[c]; break;
+    case CopyFields: if (r[a] && r[b]) memmove((Word *)r[a] + LINK, (Word *)r[b] + LINK, c); break;
     case GetElement: if (r[c] < length(r[b])) r[a] = ((Word *)r[b])[INTEGERS + r[c]]; break;
     case SetElement: if (r[c] < length(r[b])) ((Word *)r[b])[INTEGERS + r[c]] = r[a]; break;
     case Walk: for (Word i = 0; i < length(r[b]); i++) r[a] = mix(r[a], ((Word *)r[b])[INTEGERS + i]); break;

@@ -4,7 +4,7 @@
 use graver::managed::FrameState;
 use graver::{Attribute, Block, Builder, Callee, IntCmp, Linkage, Module, Signature, Symbol, Type, Value, Variable};
 
-use crate::heap::INTEGERS;
+use crate::heap::{INTEGERS, LINK};
 use crate::machine::{DYNAMICS, FLOAT, INTS, Op, PASSED, Program, REFS, REGISTERS};
 
 fn type_of(register: usize) -> Type {
@@ -125,6 +125,12 @@ impl Method<'_> {
             Op::SetField(object, field, from) => {
                 let [address, value] = [self.field(object, field), self.get(from)];
                 return self.b.store(address, value);
+            }
+            Op::CopyFields(to, from, size) => {
+                let to = self.field(to, LINK);
+                let from = self.field(from, LINK);
+                let size = self.b.int(Type::I64, size as i64);
+                return self.b.memmove(to, from, size);
             }
             Op::SetElement(from, object, index) => {
                 let [address, value] = [self.element(object, index), self.get(from)];
