@@ -175,6 +175,18 @@ fn probes_keep_to_the_interval() {
     assert_contains(&scratch.code(AARCH64, flags), "sub\tsp, sp, #0x400");
 }
 
+#[test]
+fn the_probe_loop_spares_the_registers_that_a_convention_keeps() {
+    let module = r#"declare void @use(ptr)
+        define coldcc void @f() "probe-stack"="inline-asm" {
+          %buffer = alloca [100000 x i8]
+          call void @use(ptr %buffer)
+          ret void
+        }"#;
+    let code = Scratch::new().with("a.ll", module).run("graver compile a.ll; llvm-objdump-22 -d a.o");
+    assert_contains(&code, "movq\t%rax, %rsp");
+}
+
 const BRANCHES: &str = r#"
 #include <csetjmp>
 #define N extern "C" __attribute__((noinline))
@@ -265,6 +277,38 @@ fn the_targets_of_indirect_branches_are_marked() {
         assert_eq!(function(&code, name).matches("bti\tj").count(), marks, "{name}: {code}");
     }
     assert_contains(function(&code, "jumps"), "br\tx17");
+}
+
+const WITHOUT_LIBC: &str = r#"
+#define N __attribute__((noinline))
+volatile int sink;
+N int leaf(int x) { return x + 1; }
+int (*volatile pointer)(int) = leaf;
+N int jumps(int x) { return pointer(x); }
+N int table(int x) {
+    switch (x) { case 0: sink = pointer(3); case 1: sink = 9; case 2: sink = 4; case 3: sink = 1; case 4: sink = 7; }
+    return sink;
+}
+N int labels(int x) { static void *const to[] = {&&a, &&b}; int n = 0; goto *to[x & 1]; a: n = sink; b: return n; }
+int (*volatile all[])(int) = {jumps, table, labels};
+void _start(void) {
+    for (int i = 0; i < 3 * 6; i++) all[i / 6](i % 6);
+    ((int (*)(int))((char *)pointer + PAST_MARK))(0);
+    __asm__ volatile("mov x0, 0; mov x8, 93; svc 0");
+}
+"#;
+
+/// qemu checks the marks only if every object has the property note, which those of the C library lack.
+#[test]
+fn indirect_branches_pass_the_check_of_the_processor() {
+    const ILLEGAL_INSTRUCTION: i32 = 128 + 4;
+    let scratch = Scratch::new().with("a.c", WITHOUT_LIBC);
+    let flags = "-mbranch-protection=standard -nostdlib -static a.c";
+    for level in LEVELS {
+        scratch.build_and_run(AARCH64, &format!("{level} {flags} -DPAST_MARK=0"));
+    }
+    scratch.run(&format!("graver cc {} -O2 {flags} -DPAST_MARK=4", AARCH64.flag));
+    scratch.fail(ILLEGAL_INSTRUCTION, &format!("ulimit -c 0; {} ./a.out || exit $?", AARCH64.runner));
 }
 
 #[test]

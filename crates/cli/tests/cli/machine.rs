@@ -156,3 +156,12 @@ fn features_that_restrict_the_code_are_honoured_or_refused() {
         assert_contains(&scratch.fail(1, &format!("graver cc {} -c {arguments}", target.flag)), expected);
     }
 }
+
+/// No register is left for an offset that a store can't hold.
+#[test]
+fn a_tail_call_with_too_many_arguments_to_move_is_refused() {
+    let both = "[2500 x i64] %a, [2500 x i64] %b";
+    let module = format!("declare void @g({both}) define void @f({both}) {{ musttail call void @g({both}) ret void }}");
+    let message = Scratch::new().with("a.ll", module).fail(1, &format!("graver compile -O0 {} a.ll", AARCH64.flag));
+    assert_contains(&message, "`musttail` call with these arguments on the stack");
+}

@@ -40,7 +40,7 @@ pub struct Frame {
     probe_interval: Option<i32>,
     /// The prologue probes in a loop, with its limit in `loop_register`.
     has_probe_loop: bool,
-    /// One that holds no argument.
+    /// One whose value on entry the body has no use for.
     loop_register: Option<Reg>,
     /// What the unwinding table says at this point of the code.
     described_address: Option<(Reg, i32)>,
@@ -50,8 +50,10 @@ pub struct Frame {
 impl Frame {
     pub fn new(probe_interval: Option<i32>, convention: &Convention, signature: &Signature) -> Frame {
         let has_chain = || signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NEST));
-        let is_free =
-            |reg: &Reg| !convention.general_args.contains(reg) && !(*reg == convention.static_chain && has_chain());
+        let is_free = |reg: &Reg| {
+            let is_argument = convention.general_args.contains(reg) || *reg == convention.static_chain && has_chain();
+            !is_argument && !convention.kept_by_copies.contains(*reg)
+        };
         let loop_register = probe_interval.and_then(|_| [R11, R10, RAX].into_iter().find(is_free));
         Frame { probe_interval, loop_register, ..Frame::default() }
     }
