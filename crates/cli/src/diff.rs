@@ -48,12 +48,15 @@ impl Diff {
     fn are_equal(&self) -> Result<bool> {
         let inputs = [InputFile::open(&self.left)?, InputFile::open(&self.right)?];
         let [left, right] = inputs.each_ref().map(|input| Session::read(input.bytes()).map_err(input.blame()));
-        let (left, right, only) = (left?, right?, self.function.as_deref());
+        let left = left?;
+        let right = right?;
+        let only = self.function.as_deref();
         let mut symbols = left.module.symbols.values().chain(right.module.symbols.values());
         if let Some(name) = only.filter(|name| !symbols.any(|symbol| *symbol.name == *name.as_bytes())) {
             return Err(error(ErrorKind::Invalid, format!("neither module has a `{name}`")));
         }
-        let (left, right) = ((&left.module, &left.bodies), (&right.module, &right.bodies));
+        let left = (&left.module, &left.bodies);
+        let right = (&right.module, &right.bodies);
         let differences = graver_ir::compare::modules(left, right, only.map(str::as_bytes));
         let lines = inputs.each_ref().map(|input| Lines::new(input.bytes()));
         let mut text = String::new();

@@ -39,7 +39,8 @@ impl Interp {
     pub fn run(self) -> Result {
         let input = InputFile::open(&self.input)?;
         let unit = Session::read(input.bytes()).map_err(input.blame())?;
-        let (program, name) = (Program::new(&unit.module, &unit.bodies), &self.function);
+        let program = Program::new(&unit.module, &unit.bodies);
+        let name = &self.function;
         let invalid = |message| error(ErrorKind::Invalid, message);
         let body = program.find(name.as_bytes()).and_then(|symbol| unit.bodies[symbol].as_ref());
         let params = &body.ok_or_else(|| invalid(format!("the module defines no function `{name}`")))?.signature.params;

@@ -36,6 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 fn read_and_forget(source: &[u8]) -> Result<(), Diagnostic> {
     let (module, index) = graver_llvm::index(source)?;
-    let (mut reader, mut f) = (BodyReader::default(), Function::default());
+    let mut reader = BodyReader::default();
+    let mut f = Function::default();
     index.functions().iter().try_for_each(|&function| reader.read(&module, &index, function, &mut f))
 }

@@ -86,7 +86,9 @@ impl BodyReader {
 /// Reads and verifies a whole module.
 pub fn read(source: &[u8]) -> Result<(Module, Bodies), Diagnostic> {
     let (module, index) = index(source)?;
-    let (mut reader, mut bodies, mut f) = (BodyReader::default(), Bodies::new(), Function::default());
+    let mut reader = BodyReader::default();
+    let mut bodies = Bodies::new();
+    let mut f = Function::default();
     for &function in index.functions() {
         reader.read(&module, &index, function, &mut f)?;
         bodies[function] = Some(Box::new(f.clone()));

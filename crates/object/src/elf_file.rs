@@ -55,7 +55,8 @@ impl Object<'_> {
 
 impl Writer<'_, '_> {
     fn write(mut self, address_of: &dyn Fn(SectionId) -> u64) -> Vec<u8> {
-        let (object, encoder) = (self.object, self.encoder);
+        let object = self.object;
+        let encoder = self.encoder;
         let symbols = self.symbol_table();
         self.headers.resize(1 + self.groups.len(), SectionHeader::default());
         for (id, section) in &object.sections {
@@ -90,7 +91,8 @@ impl Writer<'_, '_> {
         self.write_relocations_and_groups(symtab, &symbols);
 
         let header = &mut self.headers[strtab as usize];
-        (header.sh_offset, header.sh_size) = (self.out.len() as u64, self.strings.len() as u64);
+        header.sh_offset = self.out.len() as u64;
+        header.sh_size = self.strings.len() as u64;
         self.out.extend_from_slice(&self.strings);
         self.write_headers(strtab);
         self.out
@@ -111,20 +113,23 @@ impl Writer<'_, '_> {
         // A linker copies contents out of the file, so only the tables that it reads in place need their alignment.
         self.out.resize(self.out.len().next_multiple_of(header.sh_addralign.min(16) as usize), 0);
         header.sh_name = self.add_string(name);
-        (header.sh_offset, header.sh_size) = (self.out.len() as u64, contents.len() as u64);
+        header.sh_offset = self.out.len() as u64;
+        header.sh_size = contents.len() as u64;
         self.out.extend_from_slice(contents);
         self.headers.push(header);
         self.headers.len() as u32 - 1
     }
 
     fn write_relocations_and_groups(&mut self, symtab: u32, symbols: &SymbolTable) {
-        let (object, encoder) = (self.object, self.encoder);
+        let object = self.object;
+        let encoder = self.encoder;
         let mut members = SecondaryMap::<ComdatId, Vec<u32>>::new();
         for (id, section) in &object.sections {
             let mut relocations = None;
             if !section.relocs.is_empty() {
                 let mut header = encoder.relocation_section_header(true);
-                (header.sh_link, header.sh_info) = (symtab, self.number_of(id));
+                header.sh_link = symtab;
+                header.sh_info = self.number_of(id);
                 header.sh_size = section.relocs.len() as u64 * header.sh_entsize;
                 if section.comdat.is_some() {
                     header.sh_flags |= elf::SHF_GROUP;
@@ -162,7 +167,9 @@ impl Writer<'_, '_> {
     fn symbol_table(&mut self) -> SymbolTable {
         let object = self.object;
         let is_listed = object.listed_symbols();
-        let (entries, wide_sections, numbers) = (Vec::new(), vec![0; 4], vec![0; object.symbols.len()]);
+        let entries = Vec::new();
+        let wide_sections = vec![0; 4];
+        let numbers = vec![0; object.symbols.len()];
         let signatures = vec![0; self.groups.len()];
         let mut table = SymbolTable { entries, wide_sections, count: 1, local_count: 0, numbers, signatures };
         self.encoder.null_symbol(&mut table.entries);
@@ -248,7 +255,8 @@ impl Writer<'_, '_> {
             false => self.add_string(&[&symbol.name]),
         };
         let (section, st_shndx, st_value) = place;
-        let (st_info, st_other) = (symbol.binding | symbol.kind, symbol.visibility.into());
+        let st_info = symbol.binding | symbol.kind;
+        let st_other = symbol.visibility.into();
         let entry = Sym { section, st_name, st_info, st_other, st_shndx, st_value, st_size: symbol.size };
         let wide_section = self.encoder.symbol(&mut table.entries, &entry);
         table.wide_sections.extend(wide_section.unwrap_or(0).to_le_bytes());

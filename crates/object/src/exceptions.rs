@@ -33,7 +33,8 @@ impl<'f> Parts<'f> {
     fn new(function: &'f CompiledFunction) -> Parts<'f> {
         let mut parts = Parts::default();
         // An exception at a call that is not listed ends the program, so the gaps are listed too.
-        let (mut covered, mut chains) = (0, FxHashMap::default());
+        let mut covered = 0;
+        let mut chains = FxHashMap::default();
         for handler in &function.handlers {
             parts.add_call_site(covered, handler.start, 0, 0);
             let action =

@@ -204,7 +204,8 @@ impl<'m> Layout<'m> {
 
     fn define(&mut self, id: SymbolId, definition: Definition, size: u64) {
         let entry = &mut self.object.symbols[id];
-        (entry.definition, entry.size) = (definition, size);
+        entry.definition = definition;
+        entry.size = size;
     }
 
     /// A symbol for a place that has no name in the module.
@@ -255,7 +256,8 @@ impl<'m> Layout<'m> {
                 RelocTarget::Code => code,
                 RelocTarget::Constants => constants,
             };
-            let (offset, kind) = (start as u32 + reloc.offset, elf::RelocationType(reloc.kind));
+            let offset = start as u32 + reloc.offset;
+            let kind = elf::RelocationType(reloc.kind);
             self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
         }
     }
@@ -334,7 +336,8 @@ impl<'m> Layout<'m> {
     /// Places an alias or an ifunc, and each on the way from it to a function or a variable.
     fn place_alias(&mut self, id: SymbolId) -> Result<(), Diagnostic> {
         let symbols = &self.module.symbols;
-        let (mut chain, mut end) = (Vec::new(), id);
+        let mut chain = Vec::new();
+        let mut end = id;
         while self.place_of(end).is_none() && chain.len() <= symbols.len() {
             chain.push(end);
             end = match symbols[end].kind {
@@ -349,7 +352,8 @@ impl<'m> Layout<'m> {
         for &link in chain.iter().rev() {
             match symbols[link].kind {
                 SymbolKind::Alias { offset, .. } => {
-                    (place, size) = (place.wrapping_add_signed(offset), size.saturating_sub(offset as u64));
+                    place = place.wrapping_add_signed(offset);
+                    size = size.saturating_sub(offset as u64);
                 }
                 _ => kind = elf::STT_GNU_IFUNC,
             }

@@ -30,7 +30,8 @@ impl Class {
     pub const COUNT: usize = Class::Unwind as usize + 1;
 
     fn describe(self) -> (&'static str, SectionType, SectionFlags) {
-        let (read_only, writable) = (elf::SHF_ALLOC, elf::SHF_ALLOC | elf::SHF_WRITE);
+        let read_only = elf::SHF_ALLOC;
+        let writable = elf::SHF_ALLOC | elf::SHF_WRITE;
         match self {
             Class::Text => (".text", elf::SHT_PROGBITS, read_only | elf::SHF_EXECINSTR),
             Class::ReadOnly => (".rodata", elf::SHT_PROGBITS, read_only),
@@ -279,7 +280,8 @@ impl Layout<'_> {
             section.bytes.extend_from_slice(bytes);
             section.bytes.resize(end as usize, 0);
         }
-        (section.size, section.align) = (end, section.align.max(align));
+        section.size = end;
+        section.align = section.align.max(align);
         Ok(offset)
     }
 }

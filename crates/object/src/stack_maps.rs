@@ -64,13 +64,16 @@ impl Layout<'_> {
         let label = &mut self.object.symbols[label];
         let is_stack_maps = name.ends_with(b"stackmaps");
         label.name = if is_stack_maps { b"__LLVM_StackMaps" } else { b"__LLVM_FaultMaps" }[..].into();
-        (label.is_temporary, label.kind) = (false, elf::STT_NOTYPE);
+        label.is_temporary = false;
+        label.kind = elf::STT_NOTYPE;
         Ok(())
     }
 }
 
 fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<Table, Diagnostic> {
-    let (mut records, mut constants, mut count) = (Table::default(), Vec::new(), 0);
+    let mut records = Table::default();
+    let mut constants = Vec::new();
+    let mut count = 0;
     for map in functions.iter().flat_map(|function| &function.1.stack_maps) {
         let locations = locations(map);
         let too_many = || Diagnostic::unsupported(Loc::UNKNOWN, "a stack map of more than 65,535 locations");
@@ -115,7 +118,8 @@ fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<Table, Diagnos
 /// The convention, the flags and the length of the state; the state; and a base and a pointer for each root.
 fn locations(map: &StackMap) -> Vec<(Type, Place)> {
     let number = |value: u64| (Type::I64, Place::Constant(value));
-    let (mut state, mut values) = (Vec::new(), map.state.iter().copied());
+    let mut state = Vec::new();
+    let mut values = map.state.iter().copied();
     for bundle in map.bundles.as_deref().unwrap_or_default() {
         if bundle.kind != BundleKind::Deopt {
             state.extend([number(bundle.kind as u64), number(bundle.len.into())]);

@@ -24,7 +24,8 @@ pub(crate) fn repeat_byte(f: &mut Function, byte: u64, ty: Type) -> Value {
 
 /// The first lane, if a value of type `part` at `offset` is exactly some lanes of `whole`.
 fn lane_at(whole: Type, offset: u64, part: Type) -> Option<u32> {
-    let (bit, lane) = (8 * offset as u32, whole.bits());
+    let bit = 8 * offset as u32;
+    let lane = whole.bits();
     let is_aligned = whole.is_vector() && lane % 8 == 0 && bit % lane == 0 && part.total_bits() == lane;
     is_aligned.then(|| bit / lane)
 }
@@ -110,7 +111,8 @@ pub(crate) fn insert(b: &mut Builder, ty: Type, whole: Option<Value>, offset: u6
         for byte in offset..offset + u64::from(b.f.ty(part).store_size()) {
             mask[byte as usize / 8] &= !(0xff << (byte % 8 * 8));
         }
-        let (old, mask) = (to_integer(b, whole, wide), b.f.wide_constant(wide, &mask));
+        let old = to_integer(b, whole, wide);
+        let mask = b.f.wide_constant(wide, &mask);
         let kept = b.binary(Op::And, old, mask);
         bits = b.binary(Op::Or, kept, bits);
         b.f.set_flags(bits, Flags::DISJOINT);

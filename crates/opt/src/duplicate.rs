@@ -30,7 +30,8 @@ impl Duplicator {
     ///
     /// The edges must enter `block` and allow redirection, and [`can_duplicate`] must hold for all that is copied.
     pub fn duplicate(&mut self, f: &mut Function, block: Block, edges: &[Edge], exit: Option<usize>) -> Block {
-        let (copy, terminator) = (f.add_block(), f.terminator(block));
+        let copy = f.add_block();
+        let terminator = f.terminator(block);
         self.copies.resize(self.copies.len().max(f.value_count()), terminator);
         self.originals.clear();
         let mut node = f.first_node(block).expect("a terminator");

@@ -63,7 +63,8 @@ pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
 pub fn duplicate_with(f: &mut Function, node: Value, map: impl Fn(&Function, Value) -> Value) -> Value {
     let copy = f.duplicate(node);
     for index in 0..f.operands(copy).len() {
-        let (old, new) = (f.operand(copy, index), map(f, f.operand(copy, index)));
+        let old = f.operand(copy, index);
+        let new = map(f, f.operand(copy, index));
         if old != new {
             f.set_operand(copy, index, new);
         }
@@ -106,7 +107,8 @@ pub fn remove_case(f: &mut Function, block: Block, index: usize) {
 
 /// Ends a block with `Unreachable` in place of `first` and all that follows it.
 pub fn cut_block_at(f: &mut Function, first: Value) {
-    let (block, loc) = (f.block(first), f.loc(first));
+    let block = f.block(first);
+    let loc = f.loc(first);
     f.remove_succs(block);
     while f.op(first) != Op::Removed {
         f.remove_with_poison(f.terminator(block));
@@ -123,7 +125,8 @@ pub fn stop_unwinding(f: &mut Function, block: Block, loc: Loc) {
 
 /// Whether each phi of the block that two edges enter takes the same value over both.
 pub fn phis_agree(f: &Function, first: Edge, second: Edge) -> bool {
-    let (first, second) = (f.succ(first), f.succ(second));
+    let first = f.succ(first);
+    let second = f.succ(second);
     debug_assert_eq!(first.block, second.block);
     f.phis(first.block)
         .all(|phi| f.operand(phi, first.pred_index as usize) == f.operand(phi, second.pred_index as usize))

@@ -9,7 +9,8 @@ pub(crate) fn is_lane_type(ty: Type) -> bool {
 
 pub(crate) fn shuffle(b: &mut Builder, sources: [Value; 2], indices: impl Iterator<Item = u32>) -> Value {
     let indices: SmallVec<[Value; 16]> = indices.map(|index| b.f.constant(Type::I32, index.into())).collect();
-    let (ty, indices) = (b.f.ty(sources[0]).element().vector(indices.len() as u32), b.f.vector_constant(&indices));
+    let ty = b.f.ty(sources[0]).element().vector(indices.len() as u32);
+    let indices = b.f.vector_constant(&indices);
     b.node(NodeData::new(Op::Shuffle, ty), &[sources[0], sources[1], indices])
 }
 

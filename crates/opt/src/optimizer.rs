@@ -212,7 +212,8 @@ impl<'a> Optimizer<'a> {
 
     fn turn_to_function(&mut self) {
         self.analyses.forget();
-        (self.started_at, self.combined_values) = (self.clock, 0);
+        self.started_at = self.clock;
+        self.combined_values = 0;
         self.swept_version = None;
         self.stopwatch.restart();
     }
@@ -227,7 +228,8 @@ impl<'a> Optimizer<'a> {
                 self.clock += 1;
                 self.ran_at[step.pass] = self.clock;
                 if self.run_pass(step.pass, subject, f) {
-                    (has_changed, self.changed_at[step.pass]) = (true, self.clock);
+                    has_changed = true;
+                    self.changed_at[step.pass] = self.clock;
                 }
             }
         }
@@ -259,7 +261,8 @@ impl<'a> Optimizer<'a> {
         let Settings { level, target, rewrite_limit, .. } = self.settings;
         let (info, state) = &mut self.passes[pass];
         let Scope::Function(make) = info.scope else { unreachable!("`{}` is a pass over the module", info.name) };
-        let (name, analyses) = (info.name, &mut self.analyses);
+        let name = info.name;
+        let analyses = &mut self.analyses;
         let rewrites = Rewrites::new(rewrite_limit, name, symbol);
         let combined_values = &mut self.combined_values;
         let mut cx = Context { module, target, symbol, level, stage, analyses, rewrites, program, combined_values };

@@ -23,7 +23,8 @@ fn generate(random: &mut SmallRng, has_checkpoint: bool) -> String {
         false => ("%high", "%low", pick(&["sgt", "sge", "sge", "ugt", "uge", "ne"]), pick(&["-1", "-1", "-2"])),
     };
     let index = pick(&["add i32 %i, 0", "add i32 %i, 0", "add i32 %i, 1", "add i32 %i, -1", "sub i32 %b, %i"]);
-    let (entry, tested) = (pick(&["%enters", "%enters", "%enters", "true"]), pick(&["%next", "%next", "%i"]));
+    let entry = pick(&["%enters", "%enters", "%enters", "true"]);
+    let tested = pick(&["%next", "%next", "%i"]);
     let checkpoint = if has_checkpoint { "call void (...) @graver.checkpoint() [ \"deopt\"(i32 -1) ]" } else { "" };
     format!(
         "declare void @llvm.experimental.guard(i1, ...)
@@ -56,9 +57,12 @@ fn generate(random: &mut SmallRng, has_checkpoint: bool) -> String {
 
 #[test]
 fn no_failing_check_is_lost() {
-    let (mut proved, mut hoisted, mut completed) = (0, 0, 0);
+    let mut proved = 0;
+    let mut hoisted = 0;
+    let mut completed = 0;
     for seed in 0..400 * xtask::effort() {
-        let (mut random, has_checkpoint) = (SmallRng::seed_from_u64(seed), seed % 3 == 0);
+        let mut random = SmallRng::seed_from_u64(seed);
+        let has_checkpoint = seed % 3 == 0;
         let source = generate(&mut random, has_checkpoint);
         let old = graver_llvm::read(source.as_bytes()).unwrap();
         let new = Recipe::parse("; level: O1").apply(old.0.clone(), old.1.clone());

@@ -65,7 +65,8 @@ impl View {
         let observe = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
             let mut recording = recording.lock().unwrap_or_else(PoisonError::into_inner);
             if *module.symbols[symbol].name == *name {
-                let (seconds, blocks) = (recording.since.elapsed().as_secs_f64(), describe(module, f));
+                let seconds = recording.since.elapsed().as_secs_f64();
+                let blocks = describe(module, f);
                 let changed = (blocks != recording.blocks).then_some(&blocks);
                 recording.steps.push(json!({ "pass": pass, "seconds": seconds, "blocks": changed }));
                 recording.blocks = blocks;

@@ -70,13 +70,15 @@ impl Dominators {
         refill(&mut self.counts, blocks.len(), 1);
         refill(&mut self.tree, f.block_count(), TreeNode::default());
         refill(&mut self.preorder, blocks.len(), Function::ENTRY);
-        let (counts, tree) = (&mut self.counts[..], &mut self.tree[..]);
+        let counts = &mut self.counts[..];
+        let tree = &mut self.tree[..];
         for (position, &parent) in self.parents.iter().enumerate().skip(1).rev() {
             counts[parent as usize] += counts[position];
         }
         tree[Function::ENTRY.index()].size = std::mem::replace(&mut counts[0], 1);
         for (position, (&block, &parent)) in blocks.iter().zip(&self.parents).enumerate().skip(1) {
-            let (above, place) = (blocks[parent as usize], counts[parent as usize]);
+            let above = blocks[parent as usize];
+            let place = counts[parent as usize];
             let size = std::mem::replace(&mut counts[position], place + 1);
             counts[parent as usize] += size;
             tree[block.index()] = TreeNode { parent: above.into(), place, size, depth: tree[above.index()].depth + 1 };
@@ -147,7 +149,8 @@ mod tests {
 
     /// Whether `target` can be reached without passing `avoided`.
     fn reaches(f: &Function, avoided: Block, target: Block) -> bool {
-        let (mut pending, mut seen) = (vec![Function::ENTRY], vec![avoided]);
+        let mut pending = vec![Function::ENTRY];
+        let mut seen = vec![avoided];
         while let Some(block) = pending.pop() {
             if !seen.contains(&block) {
                 seen.push(block);
@@ -159,7 +162,8 @@ mod tests {
 
     #[test]
     fn every_graph_of_five_blocks_gets_its_tree() {
-        let (mut order, mut dominators) = (BlockOrder::default(), Dominators::default());
+        let mut order = BlockOrder::default();
+        let mut dominators = Dominators::default();
         let pairs: Vec<(usize, usize)> =
             (0..5).flat_map(|from| (1..5).map(move |to| (from, to))).filter(|(from, to)| from != to).collect();
         for edges in 0..1u32 << pairs.len() {

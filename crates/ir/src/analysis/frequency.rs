@@ -89,7 +89,8 @@ impl Frequencies {
     }
 
     fn estimate_edges(&mut self, f: &Function, loops: &Loops, block: Block) {
-        let (first, succs) = (self.probabilities.len(), f.succs(block));
+        let first = self.probabilities.len();
+        let succs = f.succs(block);
         self.first_edge[block.index()] = first as u32;
         let home = loops.innermost(block);
         let guess = |index: usize, succ: &Succ, unlikely: Option<usize>| match () {
@@ -103,7 +104,8 @@ impl Frequencies {
             [_] => return self.probabilities.push(1.0),
             [a, b] if a.weight | b.weight == 0 => {
                 let unlikely = unlikely_successor(f, f.terminator(block));
-                let (a, b) = (guess(0, a, unlikely), guess(1, b, unlikely));
+                let a = guess(0, a, unlikely);
+                let b = guess(1, b, unlikely);
                 return self.probabilities.extend_from_slice(&[a / (a + b), b / (a + b)]);
             }
             _ if succs.iter().any(|succ| succ.weight != 0) => {
@@ -122,7 +124,8 @@ impl Frequencies {
             let outer = loops.headed_by(block).map(|id| loops.parent(id));
             std::iter::once(loops.innermost(block)).chain(outer).map(region_key)
         };
-        let (mut steps, mut ends) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.region_ends));
+        let mut steps = std::mem::take(&mut self.steps);
+        let mut ends = std::mem::take(&mut self.region_ends);
         refill(&mut ends, loops.iter().len() + 1, 0);
         for id in loops.iter() {
             ends[id.index()] += loops.own_blocks(id).len();
@@ -146,7 +149,8 @@ impl Frequencies {
         for &end in &ends {
             self.spread_in_region(f, loops, &steps[std::mem::replace(&mut start, end)..end]);
         }
-        (self.steps, self.region_ends) = (steps, ends);
+        self.steps = steps;
+        self.region_ends = ends;
 
         for &block in order.blocks() {
             let (region, trips) = match loops.headed_by(block) {
@@ -160,7 +164,8 @@ impl Frequencies {
 
     fn spread_in_region(&mut self, f: &Function, loops: &Loops, steps: &[Block]) {
         let start = steps[0];
-        let (region, first_exit) = (loops.headed_by(start), self.exits.len());
+        let region = loops.headed_by(start);
+        let first_exit = self.exits.len();
         for &block in steps {
             let flow = if block == start { 1.0 } else { self.of(block) };
             if let Some(inner) = loops.headed_by(block).filter(|_| block != start) {

@@ -69,7 +69,9 @@ impl Loops {
                     continue;
                 }
                 let data = &mut self.loops[inner.index()];
-                (data.parent, data.outermost, block) = (id.into(), id, data.header);
+                data.parent = id.into();
+                data.outermost = id;
+                block = data.header;
                 self.loops[id.index()].size += data.size;
             } else {
                 self.innermost[block.index()] = id.into();
@@ -98,7 +100,8 @@ impl Loops {
                 None => (&mut total, 1),
             };
             let data = &mut self.loops[index];
-            (data.start, data.depth) = (*cursor, depth);
+            data.start = *cursor;
+            data.depth = depth;
             *cursor += data.size;
             self.cursors[index] = data.start + data.own;
         }

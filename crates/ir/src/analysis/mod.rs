@@ -45,7 +45,8 @@ impl Analyses {
         }
         let has_changed = self.version != f.cfg_version();
         if has_changed {
-            (self.valid, self.version) = (1, f.cfg_version());
+            self.valid = 1;
+            self.version = f.cfg_version();
         }
         has_changed
     }
@@ -53,7 +54,8 @@ impl Analyses {
     /// Whether the analysis of this rank must be computed; it then counts as valid.
     fn is_stale(&mut self, f: &Function, rank: u8) -> bool {
         if self.version != f.cfg_version() {
-            (self.valid, self.version) = (0, f.cfg_version());
+            self.valid = 0;
+            self.version = f.cfg_version();
         }
         let is_stale = self.valid < rank;
         self.valid = self.valid.max(rank);

@@ -33,7 +33,8 @@ impl BlockOrder {
         self.back_edges.clear();
         refill(&mut self.positions, f.block_count(), UNREACHED);
         self.positions[Function::ENTRY.index()] = OPEN;
-        let (mut block, mut succs) = (Function::ENTRY, f.succs(Function::ENTRY));
+        let mut block = Function::ENTRY;
+        let mut succs = f.succs(Function::ENTRY);
         loop {
             // Last successor first, so that the first comes first in the reversed order.
             while let [rest @ .., succ] = succs {
@@ -42,7 +43,8 @@ impl BlockOrder {
                     UNREACHED => {
                         self.stack.push(Visit { block, remaining: rest.len() as u32 });
                         self.positions[succ.block.index()] = OPEN;
-                        (block, succs) = (succ.block, f.succs(succ.block));
+                        block = succ.block;
+                        succs = f.succs(succ.block);
                     }
                     OPEN => self.back_edges.push(Edge::new(block, rest.len())),
                     _ => {}
@@ -51,7 +53,8 @@ impl BlockOrder {
             self.positions[block.index()] = CLOSED;
             self.blocks.push(block);
             let Some(parent) = self.stack.pop() else { break };
-            (block, succs) = (parent.block, &f.succs(parent.block)[..parent.remaining as usize]);
+            block = parent.block;
+            succs = &f.succs(parent.block)[..parent.remaining as usize];
         }
         self.blocks.reverse();
         for (position, block) in self.blocks.iter().enumerate() {

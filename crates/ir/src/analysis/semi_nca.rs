@@ -39,7 +39,8 @@ impl SemiNca {
                 }
             }
             let vertex = &mut self.vertices[number];
-            (vertex.semi, vertex.least) = (semi, semi);
+            vertex.semi = semi;
+            vertex.least = semi;
         }
         for number in 1..self.vertices.len() {
             let Vertex { mut idom, semi, .. } = self.vertices[number];
@@ -80,7 +81,8 @@ impl SemiNca {
         while let Some(below) = self.path.pop() {
             let vertex = &mut self.vertices[below as usize];
             least = least.min(vertex.least);
-            (vertex.ancestor, vertex.least) = (ancestor, least);
+            vertex.ancestor = ancestor;
+            vertex.least = least;
         }
         least
     }

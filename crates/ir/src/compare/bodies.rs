@@ -47,14 +47,16 @@ impl Walk<'_, '_> {
     }
 
     fn block(&mut self, block: Block, partner: Block) -> Result<(), Mismatch> {
-        let (left, right) = (self.left, self.right);
+        let left = self.left;
+        let right = self.right;
         // If one block is longer, the other's terminator meets something else.
         for pair in left.nodes(block).zip(right.nodes(partner)).map(<[Value; 2]>::from) {
             self.node(pair).map_err(|message| (message, pair))?;
         }
         let ends = [left.terminator(block), right.terminator(partner)];
         let at_end = |message| (message, ends);
-        let (succs, others) = (left.succs(block), right.succs(partner));
+        let succs = left.succs(block);
+        let others = right.succs(partner);
         same(self.context.same_optional_symbol(left.label(block), right.label(partner)), "blocks' addresses")
             .map_err(at_end)?;
         same(succs.len() == others.len(), "numbers of successors").map_err(at_end)?;
@@ -72,7 +74,8 @@ impl Walk<'_, '_> {
     }
 
     fn node(&mut self, [node, twin]: [Value; 2]) -> Verdict {
-        let (left, right) = (self.left, self.right);
+        let left = self.left;
+        let right = self.right;
         self.data(node, twin)?;
         same(left.results(node).map(|it| left.ty(it)).eq(right.results(twin).map(|it| right.ty(it))), "types")?;
         // Only unreachable code can have used them already.
@@ -80,7 +83,8 @@ impl Walk<'_, '_> {
         if left.op(node) == Op::Phi {
             return Ok(());
         }
-        let (operands, others) = (left.operands(node), right.operands(twin));
+        let operands = left.operands(node);
+        let others = right.operands(twin);
         same(operands.len() == others.len(), "numbers of operands")?;
         match operands.iter().zip(others).position(|(&operand, &other)| !self.same_value(operand, other)) {
             Some(0) if left.op(node).is_call() => same(false, "callees"),
@@ -90,7 +94,8 @@ impl Walk<'_, '_> {
     }
 
     fn same_value(&mut self, value: Value, other: Value) -> bool {
-        let (left, right) = (self.left, self.right);
+        let left = self.left;
+        let right = self.right;
         if left.defining_block(value).is_some() && right.defining_block(other).is_some() {
             return self.values.pair(value, other);
         }
@@ -100,8 +105,10 @@ impl Walk<'_, '_> {
     }
 
     fn data(&mut self, node: Value, twin: Value) -> Verdict {
-        let (left, right) = (self.left, self.right);
-        let (NodeData { op, flags, ty, payload }, other) = (left.data(node), right.data(twin));
+        let left = self.left;
+        let right = self.right;
+        let NodeData { op, flags, ty, payload } = left.data(node);
+        let other = right.data(twin);
         same(op == other.op, "operations")?;
         same(ty == other.ty, "types")?;
         same(flags == other.flags, "flags")?;
@@ -135,8 +142,9 @@ impl Walk<'_, '_> {
 
     fn memory(&self, operands: [MemOperand; 2]) -> Verdict {
         let [(plain, range, tag), other] = [0, 1].map(|side| {
-            let (operand, module, types) =
-                (operands[side], self.context.modules[side], &self.context.alias_types[side]);
+            let operand = operands[side];
+            let module = self.context.modules[side];
+            let types = &self.context.alias_types[side];
             let tag = operand.alias_tag().map(|tag| module.alias_tags.tags[tag]);
             (
                 operand.with_range(None).with_alias_tag(None),

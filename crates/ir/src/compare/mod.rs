@@ -87,7 +87,8 @@ impl<T: EntityRef> Pairing<T> {
     /// Pairs two items, unless either has another partner. Says whether they are a pair now.
     fn pair(&mut self, left: T, right: T) -> bool {
         if self.partner(0, left).is_none() && self.partner(1, right).is_none() {
-            (self.partners[0][left], self.partners[1][right]) = (Some(right), Some(left));
+            self.partners[0][left] = Some(right);
+            self.partners[1][right] = Some(left);
         }
         self.partner(0, left) == Some(right)
     }

@@ -192,7 +192,9 @@ impl Function {
         let home = self.home_beside(prev.or(next), block);
         let data = self.node_mut(node);
         debug_assert!(data.home == Home::NONE);
-        (data.home, data.prev, data.next) = (home, prev.into(), next.into());
+        data.home = home;
+        data.prev = prev.into();
+        data.next = next.into();
         match prev {
             Some(prev) => self.node_mut(prev).next = node.into(),
             None => self.blocks[block.index()].first = node.into(),
@@ -223,7 +225,8 @@ impl Function {
     pub fn unlink(&mut self, node: Value) {
         let block = self.block(node);
         let data = self.node_mut(node);
-        let (prev, next) = (data.prev.take(), data.next.take());
+        let prev = data.prev.take();
+        let next = data.next.take();
         data.home = Home::NONE;
         match prev {
             Some(prev) => self.node_mut(prev).next = next.into(),
@@ -295,7 +298,8 @@ impl Function {
         self.detach(edge);
         let pred_index = self.attach(edge, to);
         let succ = self.succ_mut(edge);
-        (succ.block, succ.pred_index) = (to, pred_index);
+        succ.block = to;
+        succ.pred_index = pred_index;
     }
 
     /// Removes an edge and its phi operands; the block's last successor takes its place. The caller mends the
@@ -376,7 +380,8 @@ impl Function {
 
     /// Puts a new block, which only jumps, on an edge. Phis need no change.
     pub fn split_edge(&mut self, edge: Edge) -> Block {
-        let (old, middle) = (self.succ(edge), self.add_block());
+        let old = self.succ(edge);
+        let middle = self.add_block();
         let jump = self.create(NodeData::new(Op::Jump, Type::VOID), &[], self.loc(self.terminator(edge.block)));
         self.append(middle, jump);
         self.blocks[middle.index()].succs.push(Succ { weight: 0, ..old });
@@ -389,7 +394,8 @@ impl Function {
     /// Moves `first` and all after it, with the successors, to a new block. The old block is left unfinished.
     /// An `Alloca` stays behind, since only the entry may hold one. Amortized, it takes time for the shorter part.
     pub fn split_block(&mut self, first: Value) -> Block {
-        let (head, tail) = (self.block(first), self.add_block());
+        let head = self.block(first);
+        let tail = self.add_block();
         self.move_tail(first, tail);
         self.move_succs(head, tail);
         let mut cursor = Some(first).filter(|_| head == Function::ENTRY);
@@ -419,7 +425,9 @@ impl Function {
 
     /// Moves `first` and the rest of its block to the end of `to`: a whole block, or a part of one to an empty block.
     fn move_tail(&mut self, first: Value, to: Block) {
-        let (from, old_prev, new_prev) = (self.block(first), self.prev(first), self.last_node(to));
+        let from = self.block(first);
+        let old_prev = self.prev(first);
+        let new_prev = self.last_node(to);
         self.blocks[to.index()].last = std::mem::replace(&mut self.blocks[from.index()].last, old_prev.into());
         match old_prev {
             Some(prev) => self.node_mut(prev).next = None.into(),
@@ -442,7 +450,8 @@ impl Function {
         }
         self.touch_cfg();
         let data = &mut self.blocks[block.index()];
-        (data.label, data.is_removed) = (None.into(), true);
+        data.label = None.into();
+        data.is_removed = true;
     }
 
     /// Removes an instruction that can't be reached. Its remaining users get poison.

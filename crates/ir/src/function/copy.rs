@@ -62,7 +62,8 @@ impl Copier {
                 let node = self.copy_node(source, target, node);
                 target.append(copy, node);
             }
-            let (old, new) = (&source.blocks[block.index()], &mut target.blocks[copy.index()]);
+            let old = &source.blocks[block.index()];
+            let new = &mut target.blocks[copy.index()];
             new.succs = copy_edges(&old.succs, |succ| Succ { block: self.blocks[succ.block.index()].unwrap(), ..succ });
             if block != Function::ENTRY {
                 new.label = old.label;

@@ -109,7 +109,8 @@ impl Function {
 
     /// As [`Function::new`], but keeps the buffers.
     pub fn reset(&mut self, signature: &Signature, attrs: FnAttrs) {
-        (self.attrs, self.is_deferred) = (attrs, false);
+        self.attrs = attrs;
+        self.is_deferred = false;
         self.nodes.clear();
         self.operands.clear();
         self.links.clear();
@@ -202,7 +203,10 @@ impl Function {
     pub fn set_data(&mut self, node: Value, data: NodeData) {
         let node = self.node_mut(node);
         debug_assert!(!node.op.is_constant() && !data.op.is_constant());
-        (node.op, node.flags, node.ty, node.payload) = (data.op, data.flags, data.ty, data.payload);
+        node.op = data.op;
+        node.flags = data.flags;
+        node.ty = data.ty;
+        node.payload = data.payload;
     }
 
     #[inline]
@@ -252,7 +256,8 @@ impl Function {
     fn append_result(&mut self, node: Value, ty: Type) -> Value {
         let Node { extra_results, loc, .. } = self.node_mut(node);
         *extra_results = extra_results.checked_add(1).expect("at most `MAX_RESULTS` results");
-        let (index, loc) = (*extra_results, *loc);
+        let index = *extra_results;
+        let loc = *loc;
         self.create(NodeData::new(Op::Result, ty).with_number(index.into()), &[], loc)
     }
 

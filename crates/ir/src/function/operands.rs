@@ -62,7 +62,8 @@ impl Function {
     }
 
     pub fn swap_operands(&mut self, node: Value, first: usize, second: usize) {
-        let (a, b) = (self.operand(node, first), self.operand(node, second));
+        let a = self.operand(node, first);
+        let b = self.operand(node, second);
         self.set_operand(node, first, b);
         self.set_operand(node, second, a);
     }
@@ -94,7 +95,8 @@ impl Function {
         self.operands.resize(first + capacity, node);
         self.links.resize(first + capacity, Link { user: node, prev: None.into(), next: None.into() });
         let node = self.node_mut(node);
-        (node.first_operand, node.operand_capacity) = (first as u32, capacity as u32);
+        node.first_operand = first as u32;
+        node.operand_capacity = capacity as u32;
     }
 
     /// Removes an operand; the last takes its place.
@@ -138,7 +140,8 @@ impl Function {
     fn link_use(&mut self, slot: Use) {
         let next = self.become_first_use(self.operands[slot.index()], slot);
         let link = &mut self.links[slot.index()];
-        (link.prev, link.next) = (None.into(), next);
+        link.prev = None.into();
+        link.next = next;
     }
 
     /// A number's use has no neighbours, so this leaves its list empty, as it was.

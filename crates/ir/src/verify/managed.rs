@@ -53,7 +53,8 @@ pub(super) fn check_call(module: &Module, f: &Function, call: Value) -> Verdict 
 }
 
 fn check_state(f: &Function, call: Value) -> Verdict {
-    let (bundles, operands) = (f.call_site(call).bundles(), f.operands(call));
+    let bundles = f.call_site(call).bundles();
+    let operands = f.operands(call);
     let objects = bundles.iter().filter(|bundle| bundle.kind == BundleKind::Object).count();
     let frames = bundles.iter().take_while(|bundle| bundle.kind == BundleKind::Frame).count();
     let is_llvm_state = bundles.len() == 1 && bundles[0].kind == BundleKind::Deopt;

@@ -53,7 +53,8 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
 
 fn check_atomic(f: &Function, node: Value) -> Verdict {
     use Ordering::*;
-    let (op, mem) = (f.op(node), f.mem(node));
+    let op = f.op(node);
+    let mem = f.mem(node);
     let is_allowed = match (op, mem.ordering()) {
         (Op::Load, Release | AcqRel) | (Op::Store, Acquire | AcqRel) | (Op::Fence, Monotonic) => false,
         (Op::Load | Op::Store, _) => true,
@@ -80,7 +81,8 @@ fn check_atomic(f: &Function, node: Value) -> Verdict {
 
 fn check_shuffle(f: &Function, node: Value) -> Verdict {
     let &[first, second, mask] = f.operands(node) else { return Err("must have 3 operands".into()) };
-    let (ty, mask_ty) = (f.ty(first), f.ty(mask));
+    let ty = f.ty(first);
+    let mask_ty = f.ty(mask);
     require(ty.is_vector() && f.ty(second) == ty, "needs two vectors of one type")?;
     require(mask_ty.is_vector() && mask_ty.element() == Type::I32, "needs a vector of `i32` for its mask")?;
     require(f.ty(node) == mask_ty.with_element(ty), "must give a lane for each of its mask's")?;
@@ -92,7 +94,8 @@ fn check_shuffle(f: &Function, node: Value) -> Verdict {
 }
 
 fn check_landing_pad(f: &Function, node: Value) -> Verdict {
-    let (clauses, operands) = (f.landing_clauses(node), f.operands(node));
+    let clauses = f.landing_clauses(node);
+    let operands = f.operands(node);
     require(f.results(node).map(|result| f.ty(result)).eq([Type::PTR, Type::I32]), "must give `{ ptr, i32 }`")?;
     require(clauses.is_cleanup || clauses.has_filter || clauses.catches > 0, "needs a clause")?;
     let filtered = operands.len().checked_sub(clauses.catches as usize);
@@ -103,7 +106,8 @@ fn check_landing_pad(f: &Function, node: Value) -> Verdict {
 }
 
 fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
-    let (op, site) = (f.op(node), f.call_site(node));
+    let op = f.op(node);
+    let site = f.call_site(node);
     let callee = f.operands(node).first().map_or(Type::VOID, |&callee| f.ty(callee));
     require(callee == Type::PTR, "needs a plain `ptr` to call")?;
     require(site.asm.is_some() == (op == Op::Asm), "must have a template exactly if it is assembly")?;
@@ -124,7 +128,8 @@ fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
 
 #[inline(always)]
 fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
-    let (operands, succs) = (f.operands(node), f.succs(f.block(node)));
+    let operands = f.operands(node);
+    let succs = f.succs(f.block(node));
     let needed = match op {
         Op::Jump => 1,
         Op::Branch | Op::Invoke => 2,

@@ -108,7 +108,8 @@ fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<Attribut
         1 => (fields.next()?, None),
         6 => (0, Some(types.take(fields)?)),
         7 | 8 => {
-            let (count, bits) = (if form == 8 { fields.next()? } else { 1 }, fields.next()?);
+            let count = if form == 8 { fields.next()? } else { 1 };
+            let bits = fields.next()?;
             (0..count).try_for_each(|_| skip_range(fields, bits))?;
             (0, None)
         }

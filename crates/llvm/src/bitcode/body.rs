@@ -147,7 +147,8 @@ impl BodyDecoder<'_> {
         if !self.values.subjects.is_empty() {
             return Err(malformed(extent.loc(), "constants follow an instruction"));
         }
-        let (index, Values { constants, assemblies, own, .. }) = (self.index, &mut *self.values);
+        let index = self.index;
+        let Values { constants, assemblies, own, .. } = &mut *self.values;
         let mut reader =
             ConstantReader { table: &index.types, types: &index.declarations.types, constants, assemblies };
         reader.read(index.stream.open(extent), buffer, |mut fields| {

@@ -111,7 +111,8 @@ impl ConstantReader<'_> {
                 | constant::INDEXED_GEP,
                 _,
             ) => {
-                let (source, flags) = (self.table.take(&mut fields)?, address_flags(code, &mut fields)?);
+                let source = self.table.take(&mut fields)?;
+                let flags = address_flags(code, &mut fields)?;
                 let operands: SmallVec<[u64; 8]> = fields.rest.iter().skip(1).step_by(2).copied().collect();
                 Const::Gep { source, flags, operands: self.list(&operands) }
             }
@@ -151,7 +152,8 @@ fn address_flags(code: u64, fields: &mut Fields<'_>) -> Result<Flags> {
 fn assembly(mut fields: Fields<'_>) -> Result<Callee> {
     let [_, bits] = fields.take()?;
     let mut string = || fields.next().and_then(|length| fields.take_slice(length)).map(text);
-    let (template, constraints) = (string()?.into(), String::from_utf8_lossy(&string()?).into());
+    let template = string()?.into();
+    let constraints = String::from_utf8_lossy(&string()?).into();
     let [has_side_effects, aligns_stack, is_intel_syntax, may_unwind] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
     let asm = Arc::new(InlineAsm { template, constraints, has_side_effects, aligns_stack, is_intel_syntax });
     Ok(Callee::Asm { asm, may_unwind })

@@ -38,7 +38,8 @@ impl ModuleReader<'_> {
         let budget = MAX_EXPANSION * (extent.bits() / 8 + strings.len());
         let mut globals =
             GlobalReader { importer, types, attributes, strings, sections, collectors, names, budget, defined_types };
-        let (mut reader, mut buffer) = (stream.open(extent), Vec::new());
+        let mut reader = stream.open(extent);
+        let mut buffer = Vec::new();
         while let Some((code, fields)) = reader.next_record(&mut buffer)? {
             globals.record(code, fields)?;
         }
@@ -105,7 +106,8 @@ impl<'a> GlobalReader<'a> {
     }
 
     fn variable(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(Entity, FunctionAttrs)> {
-        let (ty, [bits, init, linkage, align, section]) = (self.types.take(&mut fields)?, fields.take()?);
+        let ty = self.types.take(&mut fields)?;
+        let [bits, init, linkage, align, section] = fields.take()?;
         let [visibility, tls, unnamed, external, _, comdat, attrs, is_local, _, partition, sanitizer, model] =
             fields.optional();
         const MEMORY_TAGGING: u64 = 4;
@@ -137,7 +139,8 @@ impl<'a> GlobalReader<'a> {
         default_address_space(space, fields.loc)?;
         bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
-        let (attrs, count) = (self.attributes.get(attrs, &fields)?, self.importer.types.parts(ty).1.len());
+        let attrs = self.attributes.get(attrs, &fields)?;
+        let count = self.importer.types.parts(ty).1.len();
         self.spend(count, &fields)?;
         let first = self.importer.value_attrs.len();
         self.importer.value_attrs.extend(attrs.values().take(count));
@@ -202,6 +205,7 @@ fn bind(symbol: &mut Symbol, [linkage, visibility, unnamed, is_local]: [u64; 4],
     };
     let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];
     symbol.visibility = *visibilities.get(visibility as usize).ok_or_else(|| fields.invalid("visibility"))?;
-    (symbol.is_unnamed_addr, symbol.is_dso_local) = (unnamed == 1, is_local != 0);
+    symbol.is_unnamed_addr = unnamed == 1;
+    symbol.is_dso_local = is_local != 0;
     Ok(())
 }

@@ -14,13 +14,17 @@ impl BodyDecoder<'_> {
     pub(super) fn instruction(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
         match code {
             instruction::LOAD | instruction::ATOMIC_LOAD => {
-                let (address, ty) = (self.take_value(fields)?, self.index.types.take(fields)?);
-                let (align, operand) = (codes::align(fields.next()?, fields.loc)?, access(fields)?);
+                let address = self.take_value(fields)?;
+                let ty = self.index.types.take(fields)?;
+                let align = codes::align(fields.next()?, fields.loc)?;
+                let operand = access(fields)?;
                 self.b.load(ty, address, operand, align)
             }
             instruction::STORE | instruction::ATOMIC_STORE => {
-                let (address, value) = (self.take_reference(fields)?, self.take_operand(fields)?);
-                let (address, align) = (self.value(address)?, codes::align(fields.next()?, fields.loc)?);
+                let address = self.take_reference(fields)?;
+                let value = self.take_operand(fields)?;
+                let address = self.value(address)?;
+                let align = codes::align(fields.next()?, fields.loc)?;
                 self.b.store(value, address, access(fields)?, align).map(|()| Operand::Void)
             }
             instruction::GEP => self.element_address(fields).map(Operand::Value),
@@ -29,7 +33,8 @@ impl BodyDecoder<'_> {
             instruction::BRANCH => self.branch(fields),
             instruction::BINARY | instruction::COMPARE => self.binary(code, fields).map(Operand::Value),
             instruction::CAST => {
-                let (value, to) = (self.take_value(fields)?, self.index.types.take(fields)?);
+                let value = self.take_value(fields)?;
+                let to = self.index.types.take(fields)?;
                 let op = codes::cast(fields.next()?).ok_or_else(|| fields.invalid("cast"))?;
                 self.b.cast(op, take_flags(op, fields), value, to).map(Operand::Value)
             }
@@ -42,8 +47,9 @@ impl BodyDecoder<'_> {
         match code {
             instruction::PHI => self.phi(fields),
             instruction::SELECT => {
-                let (if_true, if_false, condition) =
-                    (self.take_reference(fields)?, fields.next()?, self.take_value(fields)?);
+                let if_true = self.take_reference(fields)?;
+                let if_false = fields.next()?;
+                let condition = self.take_value(fields)?;
                 let if_true = self.operand(if_true)?;
                 let if_false = self.implied(if_false, self.b.type_of(if_true))?;
                 self.b.select(take_flags(Op::Select, fields), condition, if_true, if_false)
@@ -57,11 +63,13 @@ impl BodyDecoder<'_> {
                 self.b.extract_value(aggregate, fields.rest)
             }
             instruction::INSERT_VALUE => {
-                let (aggregate, member) = (self.take_operand(fields)?, self.take_operand(fields)?);
+                let aggregate = self.take_operand(fields)?;
+                let member = self.take_operand(fields)?;
                 self.b.insert_value(aggregate, member, fields.rest)
             }
             instruction::VA_ARG => {
-                let (ty, list) = (self.index.types.take(fields)?, fields.next()?);
+                let ty = self.index.types.take(fields)?;
+                let list = fields.next()?;
                 let list = self.implied_value(list, ty)?;
                 self.b.va_arg(list, self.index.types.take(fields)?).map(Operand::Value)
             }
@@ -75,7 +83,8 @@ impl BodyDecoder<'_> {
             instruction::INVOKE => self.invoke(fields),
             instruction::SWITCH => self.switch(fields),
             instruction::INDIRECT_BRANCH => {
-                let (ty, address) = (self.index.types.take(fields)?, fields.next()?);
+                let ty = self.index.types.take(fields)?;
+                let address = fields.next()?;
                 let succs = fields.rest.iter().map(|&number| self.block(number, fields)).collect::<Result<Vec<_>>>()?;
                 let address = self.implied_value(address, ty)?;
                 self.terminate(Op::IndirectBranch, &[address], &succs)
@@ -95,7 +104,8 @@ impl BodyDecoder<'_> {
 
     #[inline]
     fn binary(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Value> {
-        let (left, [right, kind]) = (self.take_value(fields)?, fields.take()?);
+        let left = self.take_value(fields)?;
+        let [right, kind] = fields.take()?;
         let ty = self.b.f.ty(left);
         let right = self.implied_value(right, Ty::Value(ty))?;
         let operation =
@@ -121,8 +131,10 @@ impl BodyDecoder<'_> {
     }
 
     fn element_address(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
-        let (flags, source) = (take_flags(Op::PtrAdd, fields), self.index.types.take(fields)?);
-        let (base, mut indices) = (self.take_value(fields)?, SmallVec::<[Value; 4]>::new());
+        let flags = take_flags(Op::PtrAdd, fields);
+        let source = self.index.types.take(fields)?;
+        let base = self.take_value(fields)?;
+        let mut indices = SmallVec::<[Value; 4]>::new();
         while !fields.rest.is_empty() {
             indices.push(self.take_value(fields)?);
         }
@@ -132,8 +144,10 @@ impl BodyDecoder<'_> {
     fn alloca(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
         const IN_ARGUMENTS: u64 = 1 << 5;
         const SWIFT_ERROR: u64 = 1 << 7;
-        let (ty, count_ty) = (self.index.types.take(fields)?, self.index.types.take(fields)?);
-        let ([count, bits], [space]) = (fields.take()?, fields.optional());
+        let ty = self.index.types.take(fields)?;
+        let count_ty = self.index.types.take(fields)?;
+        let [count, bits] = fields.take()?;
+        let [space] = fields.optional();
         if bits & (IN_ARGUMENTS | SWIFT_ERROR) != 0 {
             return Err(self.b.unsupported("`inalloca` or `swifterror`"));
         }
@@ -143,14 +157,16 @@ impl BodyDecoder<'_> {
     }
 
     fn atomic_rmw(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
-        let (operands, code) = ([self.take_value(fields)?, self.take_value(fields)?], fields.next()?);
+        let operands = [self.take_value(fields)?, self.take_value(fields)?];
+        let code = fields.next()?;
         let op = RmwOp::ALL.get(code as usize).ok_or_else(|| self.b.unsupported("this kind of `atomicrmw`"))?;
         let operand = access(fields)?;
         Ok(self.b.atomic_rmw(*op, operands, operand, codes::align(fields.next()?, fields.loc)?))
     }
 
     fn compare_exchange(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
-        let (address, expected) = (self.take_value(fields)?, self.take_value(fields)?);
+        let address = self.take_value(fields)?;
+        let expected = self.take_value(fields)?;
         let new = self.implied_value(fields.next()?, Ty::Value(self.b.f.ty(expected)))?;
         let operand = access(fields)?.with_failure_ordering(ordering(fields)?).with_weak(fields.next()? != 0);
         Ok(self.b.compare_exchange([address, expected, new], operand, codes::align(fields.next()?, fields.loc)?))
@@ -167,7 +183,8 @@ impl BodyDecoder<'_> {
     }
 
     fn landing_pad(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
-        let (ty, [is_cleanup, count]) = (self.index.types.take(fields)?, fields.take()?);
+        let ty = self.index.types.take(fields)?;
+        let [is_cleanup, count] = fields.take()?;
         let clauses = (0..count).map(|_| Ok((fields.next()? != 0, self.take_operand(fields)?)));
         let clauses = clauses.collect::<Result<SmallVec<[_; 4]>>>()?;
         self.b.landing_pad(ty, is_cleanup != 0, &clauses)
@@ -184,7 +201,8 @@ impl BodyDecoder<'_> {
         if fields.rest.is_empty() {
             return self.terminate(Op::Jump, &[], &[first]);
         }
-        let (second, condition) = (self.take_block(fields)?, self.implied_value(fields.next()?, Ty::Value(Type::I1))?);
+        let second = self.take_block(fields)?;
+        let condition = self.implied_value(fields.next()?, Ty::Value(Type::I1))?;
         self.terminate(Op::Branch, &[condition], &[first, second])
     }
 
@@ -225,10 +243,13 @@ impl BodyDecoder<'_> {
     /// The type, the callee and the arguments.
     fn finish_call(&mut self, mut call: Call, list: u64, fields: &mut Fields<'_>) -> Result<Operand> {
         let index = self.index;
-        let (list, ty) = (index.attributes.get(list, fields)?, index.types.take_function(fields)?);
-        let (callee, mut attrs) = (self.callee(fields)?, list.values());
+        let list = index.attributes.get(list, fields)?;
+        let ty = index.types.take_function(fields)?;
+        let callee = self.callee(fields)?;
+        let mut attrs = list.values();
         call.add_attrs(&list.function, fields.loc)?;
-        (call.ty, call.result_attrs) = (Ty::Function(ty), attrs.next().unwrap_or_default());
+        call.ty = Ty::Function(ty);
+        call.result_attrs = attrs.next().unwrap_or_default();
         self.b.start_call();
         if let Callee::Intrinsic(Intrinsic::Declare) = callee {
             let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();

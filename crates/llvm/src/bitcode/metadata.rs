@@ -28,7 +28,8 @@ impl NodeNumbering {
 
 impl ModuleReader<'_> {
     pub(super) fn read_kinds(&mut self, extent: Extent) -> Result<()> {
-        let (mut reader, mut buffer) = (self.stream.open(extent), Vec::new());
+        let mut reader = self.stream.open(extent);
+        let mut buffer = Vec::new();
         while let Some((_, mut fields)) = reader.next_record(&mut buffer)? {
             // They are in order.
             if fields.next()? != self.kinds.len() as u64 {
@@ -46,7 +47,8 @@ impl ModuleReader<'_> {
         buffer: &mut Vec<u64>,
     ) -> Result<()> {
         let ModuleReader { stream, importer, items, kinds, .. } = self;
-        let (mut reader, mut name) = (stream.open(extent), Vec::new());
+        let mut reader = stream.open(extent);
+        let mut name = Vec::new();
         while let Some((code, fields)) = reader.next_record(buffer)? {
             match code {
                 metadata::NAME => name = text(fields.rest),
@@ -113,7 +115,8 @@ fn name_fields(
     if kind == Kind::Expression {
         return numbers.iter().map(|&number| (Field::Value, Item::number(number))).collect();
     }
-    let (mut named, mut bits) = (SmallVec::new(), 64);
+    let mut named = SmallVec::new();
+    let mut bits = 64;
     for &slot in slots {
         if let Slot::Header(field, bit) = slot {
             named.push((field, Item::number(header & bit)));

@@ -64,7 +64,9 @@ pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
     let source = unwrapped(source)?;
     let stream = Stream::new(source);
     let mut buffer = Vec::new();
-    let (mut module, mut strings, mut producer) = (None, None, Vec::new());
+    let mut module = None;
+    let mut strings = None;
+    let mut producer = Vec::new();
     for extent in stream.top_level() {
         let extent = extent?;
         let mut reader = stream.open(extent);
@@ -108,7 +110,8 @@ fn add_label(labels: &mut Labels, listed: &mut Vec<(GlobalId, Loc)>, mut fields:
 impl<'s> ModuleReader<'s> {
     /// Takes the blocks in the order in which they depend on each other, whatever the file's.
     fn read(mut self, module: Extent, strings: &[u8]) -> Result<(Module, BitcodeIndex<'s>)> {
-        let (extents, buffer) = (self.nested_blocks(module)?, &mut Vec::new());
+        let extents = self.nested_blocks(module)?;
+        let buffer = &mut Vec::new();
         let all = |id| extents.iter().copied().filter(move |extent| extent.id == id);
         all(block::INFO).try_for_each(|extent| self.stream.take_block_info(extent))?;
         all(block::TYPES).try_for_each(|extent| self.types.read(self.stream.open(extent), &mut self.importer.types))?;
@@ -128,7 +131,8 @@ impl<'s> ModuleReader<'s> {
         if all(block::FUNCTION).count() != function_types.len() {
             return Err(malformed(module.loc(), "the bodies don't match the functions"));
         }
-        let (shared, mut bodies) = (self.items.len() as u32, Vec::with_capacity(function_types.len()));
+        let shared = self.items.len() as u32;
+        let mut bodies = Vec::with_capacity(function_types.len());
         for (extent, ty) in all(block::FUNCTION).zip(function_types) {
             let numbering = NodeNumbering { shared, first_own: self.items.len() as u32 };
             self.survey_body(extent, numbering, buffer)?;
@@ -138,7 +142,9 @@ impl<'s> ModuleReader<'s> {
     }
 
     fn nested_blocks(&self, module: Extent) -> Result<Vec<Extent>> {
-        let (mut reader, mut buffer, mut extents) = (self.stream.open(module), Vec::new(), Vec::new());
+        let mut reader = self.stream.open(module);
+        let mut buffer = Vec::new();
+        let mut extents = Vec::new();
         loop {
             match reader.next(&mut buffer)? {
                 Entry::Block(extent) => extents.push(extent),
@@ -156,7 +162,8 @@ impl<'s> ModuleReader<'s> {
 
     /// Takes from the start of a body what goes into the module's tables: labels and metadata.
     fn survey_body(&mut self, body: Extent, numbering: NodeNumbering, buffer: &mut Vec<u64>) -> Result<()> {
-        let (mut reader, mut metadata) = (self.stream.open(body), None);
+        let mut reader = self.stream.open(body);
+        let mut metadata = None;
         // The first record counts the blocks.
         reader.next(buffer)?;
         while let Entry::Block(extent) = reader.next(buffer)? {

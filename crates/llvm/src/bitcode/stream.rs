@@ -50,9 +50,11 @@ impl<'s> Bits<'s> {
         if chunk < more {
             return chunk;
         }
-        let (mut value, mut shift) = (chunk & (more - 1), 0);
+        let mut value = chunk & (more - 1);
+        let mut shift = 0;
         while chunk & more != 0 && shift < 64 {
-            (chunk, shift) = (self.fixed(width), shift + width - 1);
+            chunk = self.fixed(width);
+            shift = shift + width - 1;
             value |= (chunk & (more - 1)).wrapping_shl(shift);
         }
         value
@@ -156,7 +158,9 @@ impl<'s> Stream<'s> {
 
     pub fn take_block_info(&mut self, extent: Extent) -> Result<()> {
         let blank = Stream::new(self.bytes);
-        let (mut reader, mut fields, mut subject) = (blank.open(extent), Vec::new(), u64::MAX);
+        let mut reader = blank.open(extent);
+        let mut fields = Vec::new();
+        let mut subject = u64::MAX;
         loop {
             let entry = reader.next(&mut fields)?;
             let defined = reader.own.drain(..);
@@ -233,9 +237,11 @@ impl BlockReader<'_, '_> {
     }
 
     fn nested(&mut self) -> Result<Extent> {
-        let (id, id_width) = (self.bits.variable(8), self.bits.variable(4));
+        let id = self.bits.variable(8);
+        let id_width = self.bits.variable(4);
         self.bits.align();
-        let (words, start) = (self.bits.fixed(32) as usize, self.bits.position);
+        let words = self.bits.fixed(32) as usize;
+        let start = self.bits.position;
         self.bits.position += 32 * words;
         if self.bits.position > self.extent.end || !(2..=32).contains(&id_width) {
             return Err(self.damaged());
@@ -298,7 +304,9 @@ impl BlockReader<'_, '_> {
     fn define_abbreviation(&mut self) -> Result<()> {
         const ARRAY: u64 = 3;
         const BLOB: u64 = 5;
-        let (count, mut fields, mut tail) = (self.bits.variable(5), Vec::new(), Tail::None);
+        let count = self.bits.variable(5);
+        let mut fields = Vec::new();
+        let mut tail = Tail::None;
         for remaining in (0..count.min(MAX_ABBREVIATION)).rev() {
             match (self.encoding(), remaining) {
                 (Ok(encoding), _) => fields.push(encoding),

@@ -20,7 +20,8 @@ impl Address {
 
     fn plus(self, other: Address) -> Option<Address> {
         let either = |a: Option<SymbolId>, b| if a.and(b).is_some() { None } else { Some(a.or(b)) };
-        let (target, base) = (either(self.target, other.target)?, either(self.base, other.base)?);
+        let target = either(self.target, other.target)?;
+        let base = either(self.base, other.base)?;
         let addend = self.addend.wrapping_add(other.addend);
         Some(if target == base { Address { addend, ..Address::default() } } else { Address { target, base, addend } })
     }
@@ -96,14 +97,16 @@ impl Evaluator<'_> {
     }
 
     fn offset(&self, source: Ty, indices: &[ConstId], depth: u32, fuel: &mut u32) -> Option<i64> {
-        let (mut offset, mut current) = (0i64, source);
+        let mut offset = 0i64;
+        let mut current = source;
         for (position, &index) in indices.iter().enumerate() {
             let index = self.evaluate(index, depth, fuel)?.as_number()?;
             let (ty, step) = match if position == 0 { Some(source) } else { self.types.element(current) } {
                 Some(element) => (element, index.wrapping_mul(self.types.known_layout(element)?.size as i64)),
                 None => self.types.member(current, index as u64).map(|field| (field.ty, field.offset as i64))?,
             };
-            (current, offset) = (ty, offset.wrapping_add(step));
+            current = ty;
+            offset = offset.wrapping_add(step);
         }
         Some(offset)
     }

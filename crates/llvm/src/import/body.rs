@@ -285,7 +285,9 @@ impl<'a> BodyImporter<'a> {
 
     #[inline]
     pub fn start_block(&mut self, block: Block) {
-        (self.block, self.position, self.is_open) = (block, Position::End(block), true);
+        self.block = block;
+        self.position = Position::End(block);
+        self.is_open = true;
     }
 
     /// Begins a phi: then come its entries, and [`BodyImporter::finish_phi`].
@@ -295,7 +297,8 @@ impl<'a> BodyImporter<'a> {
         }
         self.position = Position::Before(self.f.terminator(Function::ENTRY));
         self.phi_start = self.buffers.incoming_blocks.len();
-        let (first_value, made_from) = (self.buffers.incoming_values.len() as u32, self.f.value_count() as u32);
+        let first_value = self.buffers.incoming_values.len() as u32;
+        let made_from = self.f.value_count() as u32;
         let phi = PendingPhi { first: Value::new(0), leaves: 0, entries: Span::default(), first_value, made_from };
         self.buffers.phis.push(phi);
         Ok(())
@@ -322,7 +325,9 @@ impl<'a> BodyImporter<'a> {
         let leaves = self.f.value_count() - first.index();
         let entries = Span::new(self.phi_start, self.buffers.incoming_blocks.len());
         let phi = self.buffers.phis.last_mut().expect("a phi was started");
-        (phi.first, phi.leaves, phi.entries) = (first, leaves as u32, entries);
+        phi.first = first;
+        phi.leaves = leaves as u32;
+        phi.entries = entries;
         Ok(self.adjacent_leaves(ty, first, leaves))
     }
 
@@ -389,8 +394,10 @@ impl<'a> BodyImporter<'a> {
         if leaves == 0 {
             return Ok(());
         }
-        let (f, leaves) = (&mut *self.f, leaves as usize);
-        let (block, loc) = (f.block(first), f.loc(first));
+        let f = &mut *self.f;
+        let leaves = leaves as usize;
+        let block = f.block(first);
+        let loc = f.loc(first);
         let values_of =
             |entry: u32| &incoming_values[first_value as usize + (entry - entries.start) as usize * leaves..][..leaves];
         for entry in entries.start..entries.end {

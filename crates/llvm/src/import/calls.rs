@@ -174,7 +174,8 @@ impl BodyImporter<'_> {
                 self.f.add_edge(self.block, successor);
             }
             self.buffers.invokes.push(self.block);
-            (self.is_open, self.subject) = (false, Some(node));
+            self.is_open = false;
+            self.subject = Some(node);
         }
         Ok(self.adjacent_leaves(result, node, results.len()))
     }
@@ -202,7 +203,8 @@ impl BodyImporter<'_> {
     fn inherit(&mut self, callee: &FunctionDecl, site: &mut CallSite, results: &[Type]) {
         site.attrs |= callee.attrs & FnAttrs::INHERITED;
         let BodyBuffers { call_operands, arg_attrs, .. } = &mut *self.buffers;
-        let (signature, args) = (&callee.signature, &call_operands[1..]);
+        let signature = &callee.signature;
+        let args = &call_operands[1..];
         if signature.results == results {
             merge(&mut site.result_attrs, signature.result_attrs);
         }
@@ -220,9 +222,11 @@ impl BodyImporter<'_> {
 fn merge(own: &mut ParamAttrs, declared: ParamAttrs) {
     const SIZED: ParamFlags = ParamFlags::BY_VALUE.union(ParamFlags::STRUCT_RETURN);
     if !own.flags.intersects(ParamFlags::ABI) && declared.flags.intersects(SIZED) {
-        (own.align, own.bytes) = (declared.align, declared.bytes);
+        own.align = declared.align;
+        own.bytes = declared.bytes;
     } else if !(own.flags | declared.flags).intersects(SIZED) {
-        (own.align, own.bytes) = (own.align.max(declared.align), own.bytes.max(declared.bytes));
+        own.align = own.align.max(declared.align);
+        own.bytes = own.bytes.max(declared.bytes);
     }
     own.flags |= if own.flags.intersects(ParamFlags::ABI) { declared.flags - ParamFlags::ABI } else { declared.flags };
 }

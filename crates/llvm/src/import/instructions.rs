@@ -26,7 +26,8 @@ impl BodyImporter<'_> {
     }
 
     pub fn cast(&mut self, op: Op, flags: Flags, value: Value, to: Ty) -> Result<Value> {
-        let (from, to) = (self.f.ty(value), self.scalar_type(to)?);
+        let from = self.f.ty(value);
+        let to = self.scalar_type(to)?;
         let words = from.with_element(Type::I64);
         if from.is_managed() || to.is_managed() {
             self.f.attrs |= graver_ir::FnAttrs::MANAGED;
@@ -70,7 +71,8 @@ impl BodyImporter<'_> {
 
     /// The type of a member, and the range of its leaves in the whole.
     fn locate(&self, aggregate: Operand, path: &[u64]) -> Result<(Ty, std::ops::Range<usize>)> {
-        let (mut ty, mut first) = (self.type_of(aggregate), 0);
+        let mut ty = self.type_of(aggregate);
+        let mut first = 0;
         if path.is_empty() {
             return Err(self.error("the instruction needs an index"));
         }
@@ -78,7 +80,8 @@ impl BodyImporter<'_> {
             let Some(member) = self.types().member(ty, index) else {
                 return Err(self.error(format!("`{}` has no member {index}", self.types().name(ty))));
             };
-            (ty, first) = (member.ty, first + member.first_leaf as usize);
+            ty = member.ty;
+            first = first + member.first_leaf as usize;
         }
         Ok((ty, first..first + self.types().leaf_count(ty, self.loc)?))
     }
@@ -107,7 +110,8 @@ impl BodyImporter<'_> {
             return self.f.vector_constant(&SmallVec::<[Value; 16]>::from_elem(lane, lanes as usize));
         }
         let empty = self.f.poison(self.f.ty(lane).vector(lanes));
-        let (first, mask) = (self.build().insert_lane(empty, lane, 0), self.f.constant(Type::I32.vector(lanes), 0));
+        let first = self.build().insert_lane(empty, lane, 0);
+        let mask = self.f.constant(Type::I32.vector(lanes), 0);
         self.build().op(Op::Shuffle, &[first, empty, mask])
     }
 

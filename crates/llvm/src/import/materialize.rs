@@ -100,7 +100,8 @@ impl BodyImporter<'_> {
         if !ty.is_ptr() || !matches!(constant, Const::Label(_) | Const::Gep { .. } | Const::Expr { .. }) {
             return None;
         }
-        let (globals, labels) = (&self.declarations.globals, &self.declarations.labels);
+        let globals = &self.declarations.globals;
+        let labels = &self.declarations.labels;
         match (Evaluator { pool, types: self.types(), globals, labels }).address(id)? {
             Address { target: None, base: None, addend } => Some(self.f.constant(ty, addend as u64)),
             // A pointer made from an integer may point into another object.

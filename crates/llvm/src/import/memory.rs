@@ -86,7 +86,8 @@ impl BodyImporter<'_> {
         {
             address = self.splat(base, self.f.ty(vector).lanes());
         }
-        let (mut current, mut offset) = (source, 0i64);
+        let mut current = source;
+        let mut offset = 0i64;
         for (position, &index) in indices.iter().enumerate() {
             let constant = self.f.const_signed(index);
             let Some(element) = (if position == 0 { Some(source) } else { self.types().element(current) }) else {
@@ -94,7 +95,8 @@ impl BodyImporter<'_> {
                     let name = self.types().name(current);
                     return Err(self.error(format!("index {position} doesn't name a field of `{name}`")));
                 };
-                (current, offset) = (field.ty, offset.wrapping_add(field.offset as i64));
+                current = field.ty;
+                offset = offset.wrapping_add(field.offset as i64);
                 continue;
             };
             let scale = self.types().layout(element, self.loc)?.size;

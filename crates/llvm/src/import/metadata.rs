@@ -208,7 +208,8 @@ impl BodyImporter<'_> {
     /// Applies an attachment to the node that [`BodyImporter::take_subject`] gave for its instruction.
     #[inline]
     pub fn annotate(&mut self, node: Value, kind: Annotation, hint: Hint) {
-        let (op, ty) = (self.f.op(node), self.f.ty(node));
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
         let mut change = |change: &dyn Fn(MemOperand) -> MemOperand| self.f.set_mem(node, change(self.f.mem(node)));
         match (kind, hint, op) {
             (Annotation::AliasTag, Hint::Tag(tag), Op::Load | Op::Store) => {

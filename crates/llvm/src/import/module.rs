@@ -166,7 +166,8 @@ impl ModuleImporter {
         let mut owners = Vec::with_capacity(self.definitions.len());
         self.module.symbols.reserve(self.definitions.len() + self.labels.len());
         for (index, definition) in self.definitions.iter_mut().enumerate() {
-            let (name, loc) = (&definition.symbol.name, definition.symbol.loc);
+            let name = &definition.symbol.name;
+            let loc = definition.symbol.loc;
             let next_id = self.module.symbols.next_key();
             let global = match (Intrinsic::named(name, Some(next_id)), definition.entity) {
                 _ if twins.contains_key(&definition.global) => continue,
@@ -205,7 +206,8 @@ impl ModuleImporter {
         order.sort_by_key(|&i| {
             (self.definitions[i].symbol.name.is_empty(), self.definitions[i].entity.is_declaration())
         });
-        let (mut taken, mut counter) = (FxHashMap::<Box<[u8]>, GlobalId>::default(), 0);
+        let mut taken = FxHashMap::<Box<[u8]>, GlobalId>::default();
+        let mut counter = 0;
         for index in order {
             let Definition { global, symbol, entity, .. } = &mut self.definitions[index];
             if let Some(rest) = symbol.name.strip_prefix(&[1]) {

@@ -133,7 +133,8 @@ impl<'a> Filler<'a> {
 
     /// Takes in one of the variables through which a module speaks to the compiler.
     pub fn take_list(&mut self, definition: &Definition) -> Result<()> {
-        let (name, loc) = (&*definition.symbol.name, definition.symbol.loc);
+        let name = &*definition.symbol.name;
+        let loc = definition.symbol.loc;
         let Entity::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
         let pool = self.constants.pool;
         let entries = match pool.elements(init) {

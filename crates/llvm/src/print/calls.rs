@@ -9,8 +9,11 @@ use super::{FunctionPrinter, emit, list, quoted, when};
 
 impl FunctionPrinter<'_, '_> {
     pub(super) fn write_call(&self, out: &mut String, node: Value) {
-        let (f, op) = (self.f, self.f.op(node));
-        let (site, args, results) = (f.call_site(node), f.call_args(node), self.result_types(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let site = f.call_site(node);
+        let args = f.call_args(node);
+        let results = self.result_types(node);
         let markers = [(FnAttrs::MUST_TAIL, "musttail "), (FnAttrs::TAIL, "tail "), (FnAttrs::NO_TAIL, "notail ")];
         match op {
             Op::Invoke => out.push_str("invoke"),
@@ -51,7 +54,9 @@ impl FunctionPrinter<'_, '_> {
     }
 
     pub(super) fn write_intrinsic(&mut self, out: &mut String, node: Value) {
-        let (f, op, results) = (self.f, self.f.op(node), self.result_types(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let results = self.result_types(node);
         let mut args: Vec<String> = f.operands(node).iter().map(|&operand| self.typed(operand).to_string()).collect();
         let mut state_alignment = |index: usize, align: graver_ir::Align| {
             let address = f.operand(node, index);
@@ -95,7 +100,8 @@ impl FunctionPrinter<'_, '_> {
 
 /// The optimizer makes these of ordinary divisions, and its output must still mean something to LLVM.
 fn high_product_definition(name: &str, op: Op, ty: Type) -> String {
-    let (extension, bits) = (if op == Op::SMulHigh { "sext" } else { "zext" }, ty.bits());
+    let extension = if op == Op::SMulHigh { "sext" } else { "zext" };
+    let bits = ty.bits();
     let (wide, shift) = match ty.is_vector() {
         true => (format!("<{} x i{}>", ty.lanes(), 2 * bits), format!("splat (i{} {bits})", 2 * bits)),
         false => (format!("i{}", 2 * bits), bits.to_string()),

@@ -141,7 +141,8 @@ impl Context<'_> {
     /// The type and the initializer: runs of bytes, and the addresses between them.
     fn write_contents(&self, out: &mut String, variable: &Variable) {
         let Some(data) = &variable.init else { return emit!(*out, "[{} x i8]", variable.size) };
-        let (mut pieces, mut offset) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut offset = 0;
         for reloc in &data.relocs {
             push_bytes(&mut pieces, &data.bytes, offset, reloc.offset);
             pieces.push(self.relocated(reloc));
@@ -159,7 +160,8 @@ impl Context<'_> {
     }
 
     fn relocated(&self, reloc: &DataReloc) -> (String, String) {
-        let (ty, target) = (Type::int(8 * u32::from(reloc.size)), self.address(reloc.target, reloc.addend));
+        let ty = Type::int(8 * u32::from(reloc.size));
+        let target = self.address(reloc.target, reloc.addend);
         let Some(base) = reloc.base else {
             return match ty {
                 Type::I64 => ("ptr".into(), target.to_string()),

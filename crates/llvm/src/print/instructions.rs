@@ -40,9 +40,10 @@ impl FunctionPrinter<'_, '_> {
     }
 
     pub fn each_instruction(context: &mut Context<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
-        let (value_numbers, block_numbers) =
-            ((0..f.value_count() as u32).collect(), (0..f.block_count() as u32).collect());
-        let (mut printer, mut text) = (FunctionPrinter { context, f, value_numbers, block_numbers }, String::new());
+        let value_numbers = (0..f.value_count() as u32).collect();
+        let block_numbers = (0..f.block_count() as u32).collect();
+        let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
+        let mut text = String::new();
         for node in f.blocks().flat_map(|block| f.nodes(block)) {
             text.clear();
             printer.write_node(&mut text, node);
@@ -100,13 +101,15 @@ impl FunctionPrinter<'_, '_> {
     fn write_extractions(&self, out: &mut String, node: Value) {
         let f = self.f;
         for (index, result) in f.results(node).enumerate().filter(|it| f.result_count(node) > 1 && f.has_uses(it.1)) {
-            let (types, whole) = (self.result_types(node), self.value(node));
+            let types = self.result_types(node);
+            let whole = self.value(node);
             emit!(*out, "  {} = extractvalue {} {whole}.all, {index}\n", self.value(result), result_type(&types));
         }
     }
 
     fn write_node(&mut self, out: &mut String, node: Value) {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         if matches!(op, Op::Return | Op::Resume) {
             return self.write_exit(out, node);
         }
@@ -134,13 +137,16 @@ impl FunctionPrinter<'_, '_> {
 
     /// LLVM takes fast-math flags only where the result is a floating-point number.
     pub fn flags(&self, node: Value) -> impl Display {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         let is_float = op == Op::FCmp || f.ty(node).is_float() && f.results(node).all(|it| f.ty(it) == f.ty(node));
         flags(op, if is_float { f.flags(node) } else { f.flags(node) - Flags::FAST })
     }
 
     fn write_operation(&self, out: &mut String, node: Value) {
-        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
         let typed = list(f.operands(node).iter().map(|&operand| self.typed(operand)));
         emit!(*out, "{}{} ", if op == Op::Opaque { "bitcast" } else { op.name() }, self.flags(node));
         match (op, f.operands(node)) {
@@ -153,7 +159,8 @@ impl FunctionPrinter<'_, '_> {
                 emit!(*out, "{ty} {}", list(entries));
             }
             (Op::Alloca | Op::DynAlloca, count) => {
-                let (shape, comma) = (f.stack_shape(node), when(!count.is_empty(), ", "));
+                let shape = f.stack_shape(node);
+                let comma = when(!count.is_empty(), ", ");
                 emit!(*out, "{}{comma}{typed}, align {}", stack_type(shape), shape.align.bytes());
             }
             (Op::PtrAdd, _) if f.scale(node) == 1 => emit!(*out, "i8, {typed}"),
@@ -173,9 +180,12 @@ impl FunctionPrinter<'_, '_> {
     }
 
     fn write_access(&mut self, out: &mut String, node: Value) {
-        let (f, op, mem) = (self.f, self.f.op(node), self.f.mem(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let mem = self.f.mem(node);
         let is_atomic = matches!(op, Op::Load | Op::Store) && mem.ordering() != Ordering::NotAtomic;
-        let (weak, volatile) = (when(mem.is_weak(), " weak"), when(mem.is_volatile(), " volatile"));
+        let weak = when(mem.is_weak(), " weak");
+        let volatile = when(mem.is_volatile(), " volatile");
         emit!(*out, "{}{}{weak}{volatile}", op.name(), when(is_atomic, " atomic"));
         let operands = f.operands(node).iter().map(|&operand| self.typed(operand));
         match op {
@@ -195,7 +205,8 @@ impl FunctionPrinter<'_, '_> {
     }
 
     fn write_landing_pad(&self, out: &mut String, node: Value) {
-        let (clauses, operands) = (self.f.landing_clauses(node), self.f.operands(node));
+        let clauses = self.f.landing_clauses(node);
+        let operands = self.f.operands(node);
         let (catches, filter) = operands.split_at(operands.len().min(clauses.catches as usize));
         emit!(*out, "landingpad {{ ptr, i32 }}{}", when(clauses.is_cleanup, " cleanup"));
         catches.iter().for_each(|&catch| emit!(*out, " catch {}", self.typed(catch)));
@@ -209,7 +220,8 @@ impl FunctionPrinter<'_, '_> {
     }
 
     fn write_branch(&self, out: &mut String, node: Value) {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         let succs = list((0..f.succs(f.block(node)).len()).map(|index| self.successor(node, index)));
         out.push_str(op.name());
         match (op, f.operands(node)) {
@@ -229,7 +241,9 @@ impl FunctionPrinter<'_, '_> {
 
     /// Several operands are first put into one struct, unless they are the results of one node.
     fn write_exit(&self, out: &mut String, node: Value) {
-        let (f, name, operands) = (self.f, self.f.op(node).name(), self.f.operands(node));
+        let f = self.f;
+        let name = self.f.op(node).name();
+        let operands = self.f.operands(node);
         let types: Vec<Type> = operands.iter().map(|&operand| f.ty(operand)).collect();
         let ty = result_type(&types);
         match *operands {

@@ -49,7 +49,8 @@ impl Context<'_> {
         let mut is_used = vec![false; tables.types.len()];
         for &index in &self.metadata.tags {
             let (base, access, _) = tables.tags[AliasTag::new(index)];
-            (is_used[base.index()], is_used[access.index()]) = (true, true);
+            is_used[base.index()] = true;
+            is_used[access.index()] = true;
         }
         for (ty, (_, fields)) in tables.types.iter().rev() {
             if is_used[ty.index()] {

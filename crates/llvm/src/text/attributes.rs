@@ -131,7 +131,8 @@ impl Cursor<'_> {
 
     fn memory_effects(&mut self) -> Result<Vec<(MemoryKind, Access)>> {
         self.expect(b'(')?;
-        let (mut effects, mut is_first) = (Vec::new(), true);
+        let mut effects = Vec::new();
+        let mut is_first = true;
         while self.has_item(b')', &mut is_first)? {
             let kind = match self.label().map(|name| name.text()).as_deref() {
                 Some(b"argmem") => MemoryKind::Arguments,
@@ -154,7 +155,8 @@ impl Cursor<'_> {
         if self.is_surely_at_type() {
             return Ok(CallConv::C);
         }
-        let (start, word) = (*self, self.peek_word());
+        let start = *self;
+        let word = self.peek_word();
         let number = match word {
             b"cc" => self.keyword(Some).map(|_| self.number()).transpose()?,
             [b'c', b'c', b'0'..=b'9', ..] => self.number_after(2),

@@ -140,7 +140,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     fn start_block(&mut self, entry: Option<Block>) -> Result<()> {
-        let (loc, name) = (self.text.loc(), self.text.label());
+        let loc = self.text.loc();
+        let name = self.text.label();
         let name = self.name_or_number(name);
         let slot = self.scope.buffers.locals.slot(name);
         let block = match *slot {
@@ -186,7 +187,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if !self.text.rest().starts_with(b"#dbg_") {
             return Err(self.text.expected("an instruction"));
         }
-        let (kind, arguments) = (self.text.name()?, self.text);
+        let kind = self.text.name()?;
+        let arguments = self.text;
         self.text.skip_group(b'(', b')')?;
         if matches!(kind, Name::Plain(b"dbg_declare")) {
             self.declare(arguments);
@@ -248,7 +250,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     #[inline]
     pub(super) fn block(&mut self) -> Result<Block> {
-        let (loc, name) = (self.text.loc(), self.text.name_after(b'%')?);
+        let loc = self.text.loc();
+        let name = self.text.name_after(b'%')?;
         let TextBuffers { locals, early_uses, .. } = &mut *self.scope.buffers;
         match locals.slot(name) {
             Local::Block(block) | Local::EarlyBlock(block) => Ok(*block),
@@ -267,7 +270,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if self.text.peek() != b'%' {
             return self.constant_operand(ty);
         }
-        let (position, name) = (self.text.position(), self.text.name()?);
+        let position = self.text.position();
+        let name = self.text.name()?;
         match self.scope.buffers.locals.get(name) {
             Local::Value(Operand::Value(value)) if Ty::Value(self.scope.b.f.ty(value)) == ty => {
                 Ok(Operand::Value(value))
@@ -301,7 +305,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             return Ok(Operand::Value(self.scope.b.f.signed_constant(scalar, number)));
         }
         if ty == Ty::PTR && self.text.peek() == b'@' {
-            let (loc, name) = (self.text.loc(), self.text.name()?);
+            let loc = self.text.loc();
+            let name = self.text.name()?;
             let global = self.scope.global(name, loc)?;
             return self.scope.b.global(global).map(Operand::Value);
         }
@@ -343,7 +348,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             false => Annotation::named(&self.text.name_after(b'!')?.text(), self.scope.b.loc)?,
         };
         let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
-            let (loc, name) = (self.text.loc(), self.text.name()?);
+            let loc = self.text.loc();
+            let name = self.text.name()?;
             self.scope.hint(name).ok_or_else(|| undefined('!', name, loc))?
         } else {
             self.inline_node(subject.filter(|_| kind == Some(Annotation::Weights)))?;

@@ -23,7 +23,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if self.text.eat_word(b"addrspace") {
             self.text.default_address_space()?;
         }
-        let (ty, callee) = (self.ty()?, self.callee()?);
+        let ty = self.ty()?;
+        let callee = self.callee()?;
         self.scope.b.start_call();
         if callee.takes_values() {
             self.arguments(callee.is_strict())?;
@@ -56,7 +57,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             let address = self.operand(Ty::PTR)?;
             return self.scope.b.scalar(address).map(Callee::Value);
         }
-        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let name = self.text.name()?;
         let intrinsic = match self.scope.index.globals.get(name) {
             None => Intrinsic::named(&name.text(), None).ok_or_else(|| undefined('@', name, loc))?,
             Some(entry) => match self.scope.index.declarations.globals[entry.meaning as usize] {
@@ -72,9 +74,12 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     fn inline_assembly(&mut self) -> Result<Callee> {
         let text = &mut self.text;
-        let (has_side_effects, aligns_stack) = (text.eat_word(b"sideeffect"), text.eat_word(b"alignstack"));
-        let (is_intel_syntax, may_unwind) = (text.eat_word(b"inteldialect"), text.eat_word(b"unwind"));
-        let (template, ()) = (text.string()?.into(), text.expect(b',')?);
+        let has_side_effects = text.eat_word(b"sideeffect");
+        let aligns_stack = text.eat_word(b"alignstack");
+        let is_intel_syntax = text.eat_word(b"inteldialect");
+        let may_unwind = text.eat_word(b"unwind");
+        let template = text.string()?.into();
+        text.expect(b',')?;
         let constraints = String::from_utf8_lossy(&text.string()?).into();
         let asm = Arc::new(InlineAsm { template, constraints, has_side_effects, aligns_stack, is_intel_syntax });
         Ok(Callee::Asm { asm, may_unwind })
@@ -97,7 +102,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             if self.text.peek() == b'.' {
                 return Err(self.text.unsupported("a `musttail` call that forwards variable arguments"));
             }
-            let (ty, attrs) = (self.ty()?, self.value_attrs()?);
+            let ty = self.ty()?;
+            let attrs = self.value_attrs()?;
             let value = self.operand(ty)?;
             self.scope.b.add_argument(value, &attrs)?;
         }
@@ -134,7 +140,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.text.skip(1);
         let mut is_first_bundle = true;
         while self.text.has_item(b']', &mut is_first_bundle)? {
-            let (loc, tag) = (self.text.loc(), self.text.raw_string()?);
+            let loc = self.text.loc();
+            let tag = self.text.raw_string()?;
             self.scope.b.start_bundle(tag, loc)?;
             self.text.expect(b'(')?;
             let mut is_first = true;

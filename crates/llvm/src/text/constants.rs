@@ -215,7 +215,8 @@ impl<S: Scope> Parser<'_, S> {
             b'<' if !is_packed => b'>',
             _ => b'}',
         };
-        let (mut elements, mut is_first) = (Operands::new(), true);
+        let mut elements = Operands::new();
+        let mut is_first = true;
         while self.text.has_item(close, &mut is_first)? {
             elements.push(self.typed_constant()?);
         }
@@ -231,7 +232,8 @@ impl<S: Scope> Parser<'_, S> {
             self.text.skip_group(b'(', b')')?;
         }
         self.text.expect(b'(')?;
-        let (source, mut operands) = (self.ty()?, Operands::new());
+        let source = self.ty()?;
+        let mut operands = Operands::new();
         while self.text.has_item(b')', &mut false)? {
             self.text.eat_word(b"inrange");
             operands.push(self.typed_constant()?);

@@ -213,13 +213,15 @@ impl<'s> Cursor<'s> {
 
     #[inline(never)]
     fn longer_number_at(self, start: usize) -> Option<(u64, usize)> {
-        let (mut value, mut end) = (0u64, start);
+        let mut value = 0u64;
+        let mut end = start;
         loop {
             let byte = self.byte(end);
             if !byte.is_ascii_digit() {
                 return (end.wrapping_sub(start + 1) < 18 && !is_name_byte(byte)).then_some((value, end));
             }
-            (value, end) = (value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')), end + 1);
+            value = value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0'));
+            end = end + 1;
         }
     }
 
@@ -294,7 +296,8 @@ impl<'s> Cursor<'s> {
 
     fn text_name(&mut self, offset: usize) -> Result<Name<'s>> {
         // Mangled names are long, so they are passed over in strides.
-        let (start, rest) = (self.position + offset, self.source.get(self.position + offset..).unwrap_or_default());
+        let start = self.position + offset;
+        let rest = self.source.get(self.position + offset..).unwrap_or_default();
         let is_all_name =
             |bytes: &&[u8; 8]| bytes.iter().fold(NAME, |all, &byte| all & CLASSES[usize::from(byte)]) == NAME;
         let strides = 8 * rest.as_chunks().0.iter().take_while(is_all_name).count();
@@ -357,7 +360,8 @@ impl<'s> Cursor<'s> {
 
     /// Goes `distance` bytes on, over text without strings. If that is in a comment, goes past it and returns false.
     pub fn reach(&mut self, distance: usize) -> bool {
-        let (passed, goal) = (&self.rest()[..distance], self.position + distance);
+        let passed = &self.rest()[..distance];
+        let goal = self.position + distance;
         // Without block comments, only the last line matters.
         if memchr::memchr(b'/', passed).is_none() {
             self.position += memchr::memrchr2(b';', b'\n', passed).unwrap_or(distance);

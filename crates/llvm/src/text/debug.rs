@@ -35,7 +35,8 @@ impl Cursor<'_> {
     /// What follows `!DIExpression`.
     fn expression(&mut self) -> Result<SmallVec<[(Field, Item); 16]>> {
         self.expect(b'(')?;
-        let (mut fields, mut is_first) = (SmallVec::new(), true);
+        let mut fields = SmallVec::new();
+        let mut is_first = true;
         while self.has_item(b')', &mut is_first)? {
             fields.push((Field::Value, self.scalar_field()?));
         }

@@ -96,12 +96,14 @@ impl Cursor<'_> {
 
 impl Parser<'_, ModuleScope> {
     fn define_global(&mut self, name: Name<'_>, loc: Loc, symbol: &mut Symbol) -> Result<GlobalId> {
-        (symbol.name, symbol.loc) = (name.text().into(), loc);
+        symbol.name = name.text().into();
+        symbol.loc = loc;
         self.scope.globals.define(name, loc, || next_number(&mut self.scope.global_count))
     }
 
     pub(super) fn variable_or_alias(&mut self) -> Result<()> {
-        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let name = self.text.name()?;
         self.text.expect(b'=')?;
         let mut symbol = Definition::blank_symbol(loc);
         let global = self.define_global(name, loc, &mut symbol)?;
@@ -155,9 +157,11 @@ impl Parser<'_, ModuleScope> {
             b"align" => symbol.align = Some(self.text.alignment()?),
             b"section" => symbol.section = Some(self.text.string()?.into()),
             b"comdat" => {
-                let (mut loc, mut name) = (symbol.loc, Name::Plain(&symbol.name));
+                let mut loc = symbol.loc;
+                let mut name = Name::Plain(&symbol.name);
                 if self.text.eat(b'(') {
-                    (loc, name) = (self.text.loc(), self.text.name_after(b'$')?);
+                    loc = self.text.loc();
+                    name = self.text.name_after(b'$')?;
                     self.text.expect(b')')?;
                 }
                 let ModuleScope { comdats, importer, .. } = &mut self.scope;
@@ -180,7 +184,8 @@ impl Parser<'_, ModuleScope> {
 
     /// Returns the node if it is debug information.
     fn global_attachment(&mut self) -> Result<Option<NodeId>> {
-        let (loc, kind) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let kind = self.text.name()?;
         let annotation = Annotation::named(&kind.text(), loc)?;
         let node = self.metadata_item()?.as_node();
         Ok(if annotation == Some(Annotation::Place) { node } else { None })
@@ -192,11 +197,13 @@ impl Parser<'_, ModuleScope> {
         }
         let mut symbol = Definition::blank_symbol(Loc::UNKNOWN);
         let Prefix { is_appending, .. } = self.text.global_prefix(&mut symbol)?;
-        let (conv, first_attrs) = (self.text.convention()?, self.scope.importer.value_attrs.len());
+        let conv = self.text.convention()?;
+        let first_attrs = self.scope.importer.value_attrs.len();
         let result_attrs = self.value_attrs()?;
         self.scope.importer.value_attrs.push(result_attrs);
         let result = self.ty()?;
-        let (loc, name) = (self.text.loc(), self.text.name_after(b'@')?);
+        let loc = self.text.loc();
+        let name = self.text.name_after(b'@')?;
         let global = self.define_global(name, loc, &mut symbol)?;
         let parameters = self.text.position();
         let ty = self.parameters(result).map_err(|error| error.in_function(&symbol.name))?;
@@ -220,7 +227,9 @@ impl Parser<'_, ModuleScope> {
     /// Returns the function's type.
     fn parameters(&mut self, result: Ty) -> Result<u32> {
         self.text.expect(b'(')?;
-        let (mut members, mut is_first, mut is_variadic) = (Members::from_slice(&[result]), true, false);
+        let mut members = Members::from_slice(&[result]);
+        let mut is_first = true;
+        let mut is_variadic = false;
         while self.text.has_item(b')', &mut is_first)? {
             if self.text.eat_word(b"...") {
                 self.text.expect(b')')?;
@@ -241,7 +250,8 @@ impl Parser<'_, ModuleScope> {
     fn function_properties(&mut self, symbol: &mut Symbol, attrs: &mut FunctionAttrs) -> Result<Option<ConstId>> {
         while self.placement(symbol)? || self.function_attr_or_group(attrs)? {}
         if self.text.eat_word(b"gc") {
-            let (loc, name) = (self.text.loc(), self.text.string()?);
+            let loc = self.text.loc();
+            let name = self.text.string()?;
             attrs.add_collector(&name, loc)?;
             self.placement(symbol)?;
         }

@@ -98,7 +98,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 self.scope.b.extract_value(aggregate, &self.text.member_path()?)
             }
             b"insertvalue" => {
-                let (aggregate, (), member) = (self.typed_operand()?, self.text.expect(b',')?, self.typed_operand()?);
+                let aggregate = self.typed_operand()?;
+                self.text.expect(b',')?;
+                let member = self.typed_operand()?;
                 self.scope.b.insert_value(aggregate, member, &self.text.member_path()?)
             }
             b"fence" => {
@@ -108,7 +110,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             b"atomicrmw" => self.atomic_rmw(),
             b"cmpxchg" => self.compare_exchange(),
             b"va_arg" => {
-                let (list, (), ty) = (self.typed_value()?, self.text.expect(b',')?, self.ty()?);
+                let list = self.typed_value()?;
+                self.text.expect(b',')?;
+                let ty = self.ty()?;
                 self.scope.b.va_arg(list, ty).map(Operand::Value)
             }
             word => match operator(word) {
@@ -128,8 +132,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 self.scope.b.cast(op, flags, first, to)
             }
             Op::Select => {
-                let ((), if_true) = (self.text.expect(b',')?, self.typed_operand()?);
-                let ((), if_false) = (self.text.expect(b',')?, self.typed_operand()?);
+                self.text.expect(b',')?;
+                let if_true = self.typed_operand()?;
+                self.text.expect(b',')?;
+                let if_false = self.typed_operand()?;
                 return self.scope.b.select(flags, first, if_true, if_false);
             }
             Op::FNeg => self.scope.b.operation(op, flags, 0, &[first]),
@@ -155,7 +161,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if !self.text.is_surely_at_type() && matches!(self.text.peek_word(), b"inalloca" | b"swifterror") {
             return Err(self.text.unsupported(format!("`{}`", shown(self.text.peek_word()))));
         }
-        let (ty, mut count, mut align) = (self.ty()?, None, self.text.trailing_alignment()?);
+        let ty = self.ty()?;
+        let mut count = None;
+        let mut align = self.text.trailing_alignment()?;
         while self.text.eat_operand_comma() {
             if self.text.eat_word(b"align") {
                 align = Some(self.text.alignment()?);
@@ -170,14 +178,16 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     fn load(&mut self) -> Result<Operand> {
         let (is_atomic, is_volatile) = self.text.access_kind();
-        let (ty, address) = (self.ty()?, self.next_value()?);
+        let ty = self.ty()?;
+        let address = self.next_value()?;
         let atomicity = if is_atomic { self.text.atomicity()? } else { Atomicity::default() };
         self.scope.b.load(ty, address, atomicity.operand(is_volatile), self.text.trailing_alignment()?)
     }
 
     fn store(&mut self) -> Result<Operand> {
         let (is_atomic, is_volatile) = self.text.access_kind();
-        let (value, address) = (self.typed_operand()?, self.next_value()?);
+        let value = self.typed_operand()?;
+        let address = self.next_value()?;
         let atomicity = if is_atomic { self.text.atomicity()? } else { Atomicity::default() };
         self.scope.b.store(value, address, atomicity.operand(is_volatile), self.text.trailing_alignment()?)?;
         Ok(Operand::Void)
@@ -186,7 +196,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     fn element_address(&mut self) -> Result<Operand> {
         let is_field = self.text.eat_bytes(b"inbounds nuw ");
         let flags = if is_field { Flags::ADDRESS } else { Flags::NONE } | self.text.flags();
-        let (source, base) = (self.ty()?, self.next_value()?);
+        let source = self.ty()?;
+        let base = self.next_value()?;
         let mut indices = SmallVec::<[Value; 4]>::new();
         while self.text.eat_operand_comma() {
             indices.push(self.typed_value()?);
@@ -205,7 +216,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     fn compare_exchange(&mut self) -> Result<Operand> {
-        let (is_weak, is_volatile) = (self.text.eat_word(b"weak"), self.text.eat_word(b"volatile"));
+        let is_weak = self.text.eat_word(b"weak");
+        let is_volatile = self.text.eat_word(b"volatile");
         let operands = [self.typed_value()?, self.next_value()?, self.next_value()?];
         let operand = self.text.atomicity()?.operand(is_volatile).with_weak(is_weak);
         let operand = operand.with_failure_ordering(self.text.ordering()?);
@@ -213,12 +225,15 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     fn phi(&mut self) -> Result<Operand> {
-        let (flags, ty) = (self.text.flags(), self.ty()?);
+        let flags = self.text.flags();
+        let ty = self.ty()?;
         self.scope.b.start_phi()?;
         let mut has_entry = self.text.peek() == b'[';
         while has_entry {
             self.text.expect(b'[')?;
-            let (value, (), block) = (self.operand(ty)?, self.text.expect(b',')?, self.block()?);
+            let value = self.operand(ty)?;
+            self.text.expect(b',')?;
+            let block = self.block()?;
             self.text.expect(b']')?;
             self.scope.b.add_phi_entry(value, block);
             has_entry = self.text.eat_operand_comma();
@@ -227,7 +242,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     fn landing_pad(&mut self) -> Result<Operand> {
-        let (ty, is_cleanup) = (self.ty()?, self.text.eat_word(b"cleanup"));
+        let ty = self.ty()?;
+        let is_cleanup = self.text.eat_word(b"cleanup");
         let mut clauses = SmallVec::<[(bool, Operand); 4]>::new();
         while let Some(clause) = self.text.keyword(|word| matches!(word, b"catch" | b"filter").then_some(word)) {
             clauses.push((clause == b"filter", self.typed_operand()?));
@@ -251,7 +267,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             let target = self.successor()?;
             return self.terminate(Op::Jump, &[], &[target]);
         }
-        let (condition, succs) = (self.typed_value()?, [self.next_successor()?, self.next_successor()?]);
+        let condition = self.typed_value()?;
+        let succs = [self.next_successor()?, self.next_successor()?];
         self.terminate(Op::Branch, &[condition], &succs)
     }
 
@@ -270,7 +287,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let address = self.typed_value()?;
         self.text.expect(b',')?;
         self.text.expect(b'[')?;
-        let (mut succs, mut is_first) = (Vec::new(), true);
+        let mut succs = Vec::new();
+        let mut is_first = true;
         while self.text.has_item(b']', &mut is_first)? {
             succs.push(self.successor()?);
         }

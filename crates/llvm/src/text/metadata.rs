@@ -24,7 +24,8 @@ impl Cursor<'_> {
 
 impl Parser<'_, ModuleScope> {
     pub(super) fn metadata_definition(&mut self) -> Result<()> {
-        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let name = self.text.name()?;
         self.text.expect(b'=')?;
         if let Name::Number(_) = name {
             let node = self.scope.nodes.define(name, loc, || self.scope.importer.metadata.add_node())?;
@@ -49,7 +50,8 @@ impl Parser<'_, ModuleScope> {
 
     fn tuple(&mut self) -> Result<SmallVec<[Item; 8]>> {
         self.text.expect(b'{')?;
-        let (mut items, mut is_first) = (SmallVec::new(), true);
+        let mut items = SmallVec::new();
+        let mut is_first = true;
         while self.text.has_item(b'}', &mut is_first)? {
             items.push(self.metadata_item()?);
         }
@@ -60,7 +62,8 @@ impl Parser<'_, ModuleScope> {
         let ModuleScope { nodes, importer, .. } = &mut self.scope;
         match self.text.rest() {
             [b'!', b'0'..=b'9', ..] => {
-                let (loc, name) = (self.text.loc(), self.text.name()?);
+                let loc = self.text.loc();
+                let name = self.text.name()?;
                 Ok(Item::Node(nodes.mention(name, loc, || importer.metadata.add_node())))
             }
             [b'!', b'"', ..] => Ok(importer.metadata.add_text(&self.text.name()?.text())),

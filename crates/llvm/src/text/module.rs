@@ -152,7 +152,8 @@ pub fn index(source: &[u8]) -> Result<(Module, TextIndex)> {
 
 impl ModuleScope {
     fn finish(mut self, source: &[u8]) -> Result<(Module, TextIndex)> {
-        let (types, globals) = (self.types.finish(source)?, self.globals.finish(source)?);
+        let types = self.types.finish(source)?;
+        let globals = self.globals.finish(source)?;
         let nodes = self.nodes.finish(source)?;
         self.comdats.finish(source)?;
         for (definition, number, loc) in self.group_uses {
@@ -167,7 +168,8 @@ impl ModuleScope {
             }
         }
         let labels_in = declarations.labels_by_function(&module);
-        let (groups, labels) = (self.groups, self.labels);
+        let groups = self.groups;
+        let labels = self.labels;
         Ok((module, TextIndex { declarations, bodies, types, globals, nodes, groups, labels, labels_in }))
     }
 }
@@ -207,7 +209,8 @@ impl Parser<'_, ModuleScope> {
             self.text.expect_word(b"datalayout")?;
         }
         self.text.expect(b'=')?;
-        let (loc, text) = (self.text.loc(), self.text.string()?);
+        let loc = self.text.loc();
+        let text = self.text.string()?;
         if is_triple {
             self.scope.importer.set_triple(&text);
             return Ok(());
@@ -216,7 +219,8 @@ impl Parser<'_, ModuleScope> {
     }
 
     fn type_definition(&mut self) -> Result<()> {
-        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let name = self.text.name()?;
         self.text.expect(b'=')?;
         self.text.expect_word(b"type")?;
         let is_opaque = self.text.eat_word(b"opaque");
@@ -237,7 +241,8 @@ impl Parser<'_, ModuleScope> {
     }
 
     fn comdat_definition(&mut self) -> Result<()> {
-        let (loc, name) = (self.text.loc(), self.text.name()?);
+        let loc = self.text.loc();
+        let name = self.text.name()?;
         self.text.expect(b'=')?;
         self.text.expect_word(b"comdat")?;
         let ModuleScope { comdats, importer, .. } = &mut self.scope;

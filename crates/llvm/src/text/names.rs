@@ -111,7 +111,8 @@ impl<T: Copy + Default> NameTable<T> {
             }
             Name::Number(number) => self.sparse.entry(number).or_default(),
             _ => {
-                let (key, NameTable { named, text, .. }) = (name.text(), self);
+                let key = name.text();
+                let NameTable { named, text, .. } = self;
                 let rehash = |entry: &(Span, T)| FxBuildHasher.hash_one(entry.0.of(text));
                 let entry = named.entry(FxBuildHasher.hash_one(&*key), |entry| entry.0.of(text) == &*key, rehash);
                 &mut entry.or_insert_with(|| (Span::append(text, &key), T::default())).into_mut().1

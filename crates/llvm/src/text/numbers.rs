@@ -60,7 +60,8 @@ fn parse_integer(word: &[u8], bits: u32) -> Option<Words> {
 fn multiply_add(words: &mut [u64], factor: u64, mut carry: u64) {
     for word in words {
         let product = u128::from(*word) * u128::from(factor) + u128::from(carry);
-        (*word, carry) = (product as u64, (product >> 64) as u64);
+        *word = product as u64;
+        carry = (product >> 64) as u64;
     }
 }
 
@@ -108,7 +109,8 @@ fn convert<T: Float>(bits: u64) -> Option<u128>
 where
     Double: FloatConvert<T>,
 {
-    let (double, mut is_inexact) = (Double::from_bits(bits.into()), false);
+    let double = Double::from_bits(bits.into());
+    let mut is_inexact = false;
     let converted: T = double.convert(&mut is_inexact).value;
     // Converting makes a NaN quiet, and a literal must not.
     let quiet_bit = u128::from(double.is_signaling()) << (T::PRECISION - 2);

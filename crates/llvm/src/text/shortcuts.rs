@@ -138,7 +138,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     pub(super) fn quick_load(&mut self) -> Option<Value> {
         let mut window = self.window()?;
         window.eat(b"load ")?;
-        let (ty, (address, operand)) = (window.ty()?, self.see_access(&mut window)?);
+        let ty = window.ty()?;
+        let (address, operand) = self.see_access(&mut window)?;
         self.text.skip(window.at.into());
         Some(self.scope.b.load_value(ty, address, operand))
     }
@@ -148,7 +149,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let mut window = self.window()?;
         window.eat(b"store ")?;
         let ty = window.ty()?;
-        let (value, (address, operand)) = (self.see_operand(&mut window, ty)?, self.see_access(&mut window)?);
+        let value = self.see_operand(&mut window, ty)?;
+        let (address, operand) = self.see_access(&mut window)?;
         let value = self.accept(window, value);
         self.scope.b.store_value(value, address, operand);
         Some(())

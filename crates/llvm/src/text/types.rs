@@ -116,7 +116,8 @@ impl<S: Scope> Parser<'_, S> {
             return Ok(None);
         }
         self.text = after;
-        let (mut fields, mut is_first) = (Members::new(), true);
+        let mut fields = Members::new();
+        let mut is_first = true;
         while self.text.has_item(b'}', &mut is_first)? {
             fields.push(self.member_type()?);
         }
@@ -136,7 +137,9 @@ impl<S: Scope> Parser<'_, S> {
 
     fn function_type(&mut self, result: Ty) -> Result<Ty> {
         self.text.skip(1);
-        let (mut members, mut is_first, mut is_variadic) = (Members::from_slice(&[result]), true, false);
+        let mut members = Members::from_slice(&[result]);
+        let mut is_first = true;
+        let mut is_variadic = false;
         while self.text.has_item(b')', &mut is_first)? {
             if self.text.eat_word(b"...") {
                 self.text.expect(b')')?;

@@ -93,7 +93,8 @@ fn disguise(text: &str, rng: &mut SmallRng) -> String {
 
 #[test]
 fn every_mutation_is_seen_and_no_disguise() {
-    let (variants, mut rng) = (variants(), SmallRng::seed_from_u64(1));
+    let variants = variants();
+    let mut rng = SmallRng::seed_from_u64(1);
     assert!(variants.len() > 50);
     for (index, variant) in variants.iter().enumerate() {
         let disguised = disguise(variant, &mut rng);
@@ -123,7 +124,8 @@ fn reports_the_first_difference_of_each_function() {
     assert_eq!(messages, ["`f`: the operations differ", "`g`: only the first module has it"]);
     assert_eq!(line_at(left.as_bytes(), found[0].locs[0]), "%c = mul i8 %b, 3");
     assert_eq!(line_at(right.as_bytes(), found[0].locs[1]), "%z = shl i8 %y, 3");
-    let (left, right) = (read(left), read(right));
+    let left = read(left);
+    let right = read(right);
     assert_eq!(graver_ir::compare::modules((&left.0, &left.1), (&right.0, &right.1), Some(b"g")), found[1..]);
 }
 

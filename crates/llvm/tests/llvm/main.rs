@@ -21,6 +21,7 @@ fn line_at(source: &[u8], loc: graver_ir::Loc) -> String {
 }
 
 fn differences(left: impl AsRef<[u8]>, right: impl AsRef<[u8]>) -> Vec<Difference> {
-    let (left, right) = (read(left), read(right));
+    let left = read(left);
+    let right = read(right);
     graver_ir::compare::modules((&left.0, &left.1), (&right.0, &right.1), None)
 }

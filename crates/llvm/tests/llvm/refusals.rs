@@ -138,7 +138,8 @@ fn damaged_input_never_panics() {
     for original in [assemble(&text), text, std::fs::read(input("program-14.bc")).unwrap()] {
         let mut refused = 0;
         for _ in 0..2000 {
-            let (mut damaged, at) = (original.clone(), rng.random_range(0..original.len() - 16));
+            let mut damaged = original.clone();
+            let at = rng.random_range(0..original.len() - 16);
             let from = rng.random_range(0..original.len() - 16);
             match rng.random_range(0..8) {
                 0 => damaged.truncate(at),

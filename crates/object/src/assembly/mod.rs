@@ -50,7 +50,8 @@ struct Scope<'o, 'm> {
 
 impl Scope<'_, '_> {
     fn decode(&self, mut at: usize, end: usize, disassembler: &mut dyn Disassembler) -> Vec<(usize, Instruction)> {
-        let (section, mut instructions) = (&self.object.sections[self.id], Vec::new());
+        let section = &self.object.sections[self.id];
+        let mut instructions = Vec::new();
         while at < end {
             let relocs = &section.relocs[section.relocs.partition_point(|reloc| (reloc.offset as usize) < at)..];
             let instruction = disassembler.decode(&section.bytes[..end], at, relocs, self);
@@ -194,7 +195,8 @@ impl Object<'_> {
     }
 
     fn write_declaration(&self, out: &mut String, id: SymbolId) {
-        let (symbol, name) = (&self.symbols[id], self.assembly_name(id));
+        let symbol = &self.symbols[id];
+        let name = self.assembly_name(id);
         let directives = [
             (symbol.binding == elf::STB_GLOBAL && symbol.definition != Definition::Undefined, "globl", ""),
             (symbol.binding == elf::STB_WEAK, "weak", ""),
@@ -279,7 +281,8 @@ impl<'o> SectionWriter<'o, '_> {
         if has_labelled_strings(self.section) {
             return self.write_strings();
         }
-        let (mut at, mut rest) = (0, definitions);
+        let mut at = 0;
+        let mut rest = definitions;
         while let Some(&(offset, _)) = rest.first().filter(|&&(offset, _)| offset <= self.section.size) {
             self.write_data(at, offset);
             let here = rest.iter().take_while(|&&(other, _)| other == offset).map(|&(_, id)| &object.symbols[id]);
@@ -430,7 +433,8 @@ impl<'o> SectionWriter<'o, '_> {
     }
 
     fn write_data(&mut self, start: u64, end: u64) {
-        let (mut at, end) = (start as usize, end as usize);
+        let mut at = start as usize;
+        let end = end as usize;
         let is_code = self.section.has(elf::SHF_EXECINSTR);
         while at < end {
             let stop = self.relocs.first().map_or(end, |reloc| end.min(reloc.offset as usize));

@@ -39,7 +39,8 @@ impl SectionWriter<'_, '_> {
         };
         let source = &passage.assembled.source;
         let text = self.spelled_out(source);
-        let (start, end) = (passage.offset as usize, passage.end() as usize);
+        let start = passage.offset as usize;
+        let end = passage.end() as usize;
         if !passage.is_verbatim {
             for line in text.lines() {
                 _ = writeln!(self.out, "\t{comment} {line}");

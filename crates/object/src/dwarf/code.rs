@@ -96,18 +96,22 @@ impl Unit<'_> {
         {
             let file = self.file(file);
             let program = &mut self.dwarf.unit.line_program;
-            (program.row().file, program.row().line) = (file, line);
+            program.row().file = file;
+            program.row().line = line;
             program.generate_row();
         }
-        let (mut last, mut last_line) = (None, None);
+        let mut last = None;
+        let mut last_line = None;
         for &(offset, place) in &outline.rows {
             if last.replace((place.file, place.line, place.column)) == last {
                 continue;
             }
             let file = self.file(place.file);
             let row = self.dwarf.unit.line_program.row();
-            (row.address_offset, row.file) = (offset.into(), file);
-            (row.line, row.column) = (place.line.into(), place.column.into());
+            row.address_offset = offset.into();
+            row.file = file;
+            row.line = place.line.into();
+            row.column = place.column.into();
             row.prologue_end = place.line != 0 && last_line.is_none();
             row.is_statement = place.line != 0 && last_line.replace((file, place.line)) != last_line;
             self.dwarf.unit.line_program.generate_row();
@@ -117,7 +121,8 @@ impl Unit<'_> {
 
     /// For a thread-local variable, the address is relocated as an offset in its thread's block.
     pub fn add_variable(&mut self, id: EntryId, symbol: SymbolId, is_thread_local: bool) {
-        let (entry, mut expression) = (self.entry(id), Expression::new());
+        let entry = self.entry(id);
+        let mut expression = Expression::new();
         expression.op_addr(address(symbol, 0));
         if is_thread_local {
             expression.op(DW_OP_GNU_push_tls_address);

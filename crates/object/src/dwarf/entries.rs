@@ -21,7 +21,8 @@ impl<'d> Unit<'d> {
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: debug.version };
         let mut dwarf = DwarfUnit::new(encoding);
         let path = |text, default| Some(debug.text(text)).filter(|text| !text.is_empty()).unwrap_or(default);
-        let (directory, name) = (path(debug.main_file.directory, b"."), path(debug.main_file.name, b"<unknown>"));
+        let directory = path(debug.main_file.directory, b".");
+        let name = path(debug.main_file.name, b"<unknown>");
         let [in_lines, name_in_lines] =
             [directory, name].map(|it| LineString::new(it, encoding, &mut dwarf.line_strings));
         dwarf.unit.line_program =
@@ -46,7 +47,8 @@ impl<'d> Unit<'d> {
 
     pub fn file(&mut self, id: FileId) -> write::FileId {
         *self.files[id].get_or_insert_with(|| {
-            let (file, DwarfUnit { unit, line_strings, .. }) = (self.debug.files[id], &mut self.dwarf);
+            let file = self.debug.files[id];
+            let DwarfUnit { unit, line_strings, .. } = &mut self.dwarf;
             let encoding = unit.encoding();
             let directory = match self.debug.text(file.directory) {
                 [] => unit.line_program.default_directory(),

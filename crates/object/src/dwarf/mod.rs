@@ -43,7 +43,9 @@ impl Layout<'_> {
     fn describe_functions(&mut self, unit: &mut Unit, code: &Code) {
         let inlinings = unit.debug.inlinings.lock();
         let mut outliner = Outliner::new(unit.debug, &inlinings);
-        let (mut outlines, mut seen, mut shared) = (Vec::new(), EntitySet::new(), EntitySet::new());
+        let mut outlines = Vec::new();
+        let mut seen = EntitySet::new();
+        let mut shared = EntitySet::new();
         for (symbol, function) in code.iter().filter_map(|(symbol, function)| Some((symbol, function.as_deref()?))) {
             if let Definition::At(section, offset) = self.object.symbols[symbol].definition
                 && !function.code.bytes.is_empty()

@@ -59,7 +59,8 @@ fn home_key(home: Home, function: SymbolId) -> (Home, Option<SymbolId>) {
 
 impl<'d> Outliner<'d> {
     pub fn new(debug: &'d DebugInfo, inlinings: &'d [Inlining]) -> Outliner<'d> {
-        let (mut bodies, mut variables) = (Vec::new(), FxHashMap::<_, SmallVec<_>>::default());
+        let mut bodies = Vec::new();
+        let mut variables = FxHashMap::<_, SmallVec<_>>::default();
         for (function, body) in debug.bodies.iter().filter_map(|(function, body)| Some((function, body.get()?))) {
             bodies.extend((!body.places.is_empty()).then_some(&body.places[..]));
             for variable in &body.variables {
@@ -76,7 +77,8 @@ impl<'d> Outliner<'d> {
         let &(loc, first) = self.debug.bodies.get(symbol)?.get()?.places.first()?;
         self.find_frames(loc, Some(first));
         let entry = self.enclosing(self.frames[0].0.scope).last()?;
-        let (mut outline, size) = (Outline::default(), function.code.bytes.len() as u32);
+        let mut outline = Outline::default();
+        let size = function.code.bytes.len() as u32;
         outline.scopes.push(Scope { parent: 0, entry, call: None, ranges: std::iter::once(0..size).collect() });
         self.known.clear();
 
@@ -148,7 +150,9 @@ impl<'d> Outliner<'d> {
 
     /// The innermost scope of the stack at hand, and the place within it.
     fn enter_frames(&mut self, scopes: &mut Vec<Scope>) -> Option<(usize, Place)> {
-        let (mut scope, mut depth, mut caller) = (0, 0, None::<(Place, Call)>);
+        let mut scope = 0;
+        let mut depth = 0;
+        let mut caller = None::<(Place, Call)>;
         for &frame in &self.frames {
             let mut path: SmallVec<[EntryId; 8]> = self.enclosing(frame.0.scope).collect();
             depth += path.len();

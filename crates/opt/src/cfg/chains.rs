@@ -64,7 +64,8 @@ fn are_compatible(f: &Function, first: Edge, second: Edge) -> bool {
 /// Returns whether `head` now ends in a switch.
 pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
     let Some(first) = Test::ending(f, head).filter(|test| test.pred.is_equality()) else { return false };
-    let (mut tests, mut last) = (SmallVec::<[Test; 8]>::new(), first);
+    let mut tests = SmallVec::<[Test; 8]>::new();
+    let mut last = first;
     tests.push(first);
     while let Some(next) = last.next(f, last.edge(false).succ_index as usize)
         && next.pred.is_equality()
@@ -108,7 +109,8 @@ pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Wo
     let pair = (0..2).find_map(|onward| {
         let second = first.next(f, onward)?;
         let shared = (0..2).find(|&exit| f.succs(second.block)[exit].block == f.succs(head)[1 - onward].block)?;
-        let (outer, inner) = (first.values_to(f, onward)?, second.values_to(f, 1 - shared)?);
+        let outer = first.values_to(f, onward)?;
+        let inner = second.values_to(f, 1 - shared)?;
         // Otherwise the two overlap at both ends.
         let both = outer.intersect(inner).filter(|&both| outer.includes(both) && inner.includes(both))?;
         let is_possible =

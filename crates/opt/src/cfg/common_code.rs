@@ -11,7 +11,8 @@ const MAX_SHORT_ARM: usize = 8;
 
 /// Whether two instructions do the same to their operands, hints aside.
 fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
-    let (first, second) = (f.data(a), f.data(b));
+    let first = f.data(a);
+    let second = f.data(b);
     if first.op != second.op || first.ty != second.ty || f.result_count(a) > 1 {
         return false;
     }
@@ -130,7 +131,8 @@ fn sinkable_difference(f: &Function, a: Value, b: Value, join: Block) -> Option<
     }
     let mut differing = (0..f.operands(a).len()).filter(|&index| f.operand(a, index) != f.operand(b, index));
     let Some(index) = differing.next() else { return Some(None) };
-    let (left, right) = (f.operand(a, index), f.operand(b, index));
+    let left = f.operand(a, index);
+    let right = f.operand(b, index);
     // An address or a constant operand is worth more where it can be seen.
     let may_differ = match f.op(a) {
         Op::Store => index == 1,

@@ -39,7 +39,8 @@ pub(super) fn bypass(f: &mut Function, cx: &mut Context, work: &mut Worklist, he
 }
 
 fn is_worth_bypassing(f: &Function, heads: &CycleHeads, block: Block) -> bool {
-    let (target, preds) = (f.succs(block)[0].block, f.preds(block).len());
+    let target = f.succs(block)[0].block;
+    let preds = f.preds(block).len();
     if block == Function::ENTRY || target == block || f.label(block).is_some() {
         return false;
     }
@@ -64,11 +65,13 @@ fn is_worth_bypassing(f: &Function, heads: &CycleHeads, block: Block) -> bool {
 
 /// Whether the phis behind `exit` would take the same values over `edge` as over any edge that its block has there.
 fn suits_parallel_edges(f: &Function, edge: Edge, exit: Edge) -> bool {
-    let (target, entry) = (f.succ(exit), f.succ(edge).pred_index as usize);
+    let target = f.succ(exit);
+    let entry = f.succ(edge).pred_index as usize;
     if !f.has_phis(target.block) {
         return true;
     }
-    let (succs, preds) = (f.succs(edge.block), f.preds(target.block));
+    let succs = f.succs(edge.block);
+    let preds = f.preds(target.block);
     let parallel = if succs.len() <= MAX_EDGES {
         succs.iter().find(|succ| succ.block == target.block).map(|succ| succ.pred_index as usize)
     } else if preds.len() <= MAX_EDGES {

@@ -35,7 +35,8 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, h
     }
     let ways = [0, 1].map(|index| way(f, Edge::new(head, index)));
     let [first, second] = ways.map(|way| f.succ(way.last));
-    let (join, condition) = (first.block, f.operand(branch, 0));
+    let join = first.block;
+    let condition = f.operand(branch, 0);
     if join != second.block || !is_worthwhile(f, head, ways, join) || !cx.rewrites.allow() {
         return false;
     }

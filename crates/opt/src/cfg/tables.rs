@@ -88,7 +88,8 @@ impl Lookup {
             (target == join && f.phis(join).all(|phi| fits_a_table(module, f, f.operand(phi, pred)))).then_some(pred)
         };
         let numbers = || cases.iter().filter_map(|&case| f.const_signed(case));
-        let (least, greatest) = (numbers().min()?, numbers().max()?);
+        let least = numbers().min()?;
+        let greatest = numbers().max()?;
         let span = greatest.abs_diff(least);
         let is_sparse = span >= SPARE_ENTRIES + ENTRIES_PER_CASE * cases.len() as u64;
         if is_sparse || !f.has_phis(join) || f.phis(join).nth(MAX_PHIS).is_some() {
@@ -106,8 +107,10 @@ impl Lookup {
     }
 
     fn replace_switch(&self, tables: &mut Tables, f: &mut Function, block: Block) {
-        let (switch, found) = (f.terminator(block), f.add_block());
-        let (tested, loc) = (f.operand(switch, 0), f.loc(switch));
+        let switch = f.terminator(block);
+        let found = f.add_block();
+        let tested = f.operand(switch, 0);
+        let loc = f.loc(switch);
         let index = f.before(switch).binary_imm(Op::Add, tested, self.least.wrapping_neg());
         let wide_index = f.at_end(found, loc).resize(Op::ZExt, index, Type::I64);
         for phi in f.phis(self.join).collect::<Vec<_>>() {
@@ -165,7 +168,8 @@ impl Tables<'_> {
         let bits = known().map(|(_, number)| 64 - number.leading_zeros()).max().unwrap_or(1).next_power_of_two();
         if bits as usize * column.len() <= 64 {
             let word = known().fold(0, |word, (place, number)| word | number << (place * u64::from(bits)));
-            let (word, shift) = (b.f.constant(Type::I64, word), b.binary_imm(Op::Shl, index, bits.ilog2().into()));
+            let word = b.f.constant(Type::I64, word);
+            let shift = b.binary_imm(Op::Shl, index, bits.ilog2().into());
             let shifted = b.binary(Op::LShr, word, shift);
             let field = b.binary_imm(Op::And, shifted, low_mask(bits) as i64);
             return b.resize(Op::ZExt, field, ty);
@@ -175,7 +179,8 @@ impl Tables<'_> {
     }
 
     fn load(&mut self, b: &mut Builder, ty: Type, column: &[Option<Value>], index: Value) -> Value {
-        let (size, mut data) = (ty.store_size() as usize, Data::default());
+        let size = ty.store_size() as usize;
+        let mut data = Data::default();
         for &entry in column {
             if let Some((target, addend)) = entry.and_then(|entry| b.f.as_symbol(entry)) {
                 let offset = data.bytes.len() as u64;

@@ -97,7 +97,8 @@ impl Pass for TailCalls {
             Frame::Anything => self.calls.retain(|&(call, _)| is_marked(call)),
         }
         for &(call, exit) in &self.calls {
-            let (site, block) = (f.call_site(call), f.block(call));
+            let site = f.call_site(call);
+            let block = f.block(call);
             let extension = |flags: ParamFlags| flags & (ParamFlags::ZERO_EXT | ParamFlags::SIGN_EXT);
             let is_possible = !site.attrs.contains(FnAttrs::MUST_TAIL)
                 && extension(site.result_attrs.flags).contains(extension(f.signature.result_attrs.flags))
@@ -171,7 +172,8 @@ impl Pass for TailRecursion {
             .collect();
         let total = operation.map(|op| (op, start_total(f, start, op)));
         for &(last, _) in &self.calls {
-            let (block, loc) = (f.block(last), f.loc(last));
+            let block = f.block(last);
+            let loc = f.loc(last);
             let call = if f.op(last) == Op::Call { last } else { f.prev(last).expect("the call") };
             f.remove_succs(block);
             f.remove(f.terminator(block));

@@ -83,7 +83,8 @@ fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut Worklist, edge: Edge
 
 #[inline]
 fn branch_exit(f: &Function, block: Block) -> Option<usize> {
-    let (condition, succs) = (f.operand(f.terminator(block), 0), f.succs(block));
+    let condition = f.operand(f.terminator(block), 0);
+    let succs = f.succs(block);
     if let Some(truth) = f.const_bits(condition) {
         return Some(usize::from(truth == 0));
     }
@@ -116,7 +117,8 @@ fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: B
             work.push(target);
         }
     }
-    let (cases, succs) = (f.succs(block).len() - 1, f.succs(block));
+    let cases = f.succs(block).len() - 1;
+    let succs = f.succs(block);
     if cases == 0 {
         return keep_exit(f, cx, work, Edge::new(block, 0));
     }
@@ -134,7 +136,8 @@ fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: B
 fn switch_to_branch(f: &mut Function, cx: &mut Context, block: Block) -> bool {
     let switch = f.terminator(block);
     let (&tested, cases) = f.operands(switch).split_first().expect("a switch has an operand");
-    let (count, first_case) = (cases.len(), cases[0]);
+    let count = cases.len();
+    let first_case = cases[0];
     let numbers = || cases.iter().filter_map(|&case| f.const_signed(case));
     let least = numbers().min().filter(|&least| numbers().all(|case| case.abs_diff(least) < count as u64));
     let covers_all = count as u64 > graver_ir::low_mask(f.ty(tested).bits());
@@ -193,7 +196,8 @@ fn only_resumes(f: &Function, block: Block) -> bool {
 
 /// Removes the instructions that surely run into an `Unreachable`.
 fn trim_dead_end(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) {
-    let (end, before) = (f.terminator(block), cx.rewrites.count());
+    let end = f.terminator(block);
+    let before = cx.rewrites.count();
     while let Some(node) = f.prev(end)
         && f.op(node) != Op::LandingPad
         && !f.may_not_continue(node)

@@ -130,7 +130,8 @@ impl ThreadJumps {
             if self.work + self.duplicator.ssa.work() > limit || !cx.rewrites.allow() {
                 return;
             }
-            let (exit, condition) = (group[0].0, f.operand(f.terminator(block), 0));
+            let exit = group[0].0;
+            let condition = f.operand(f.terminator(block), 0);
             if group.len() == f.preds(block).len() {
                 f.keep_only_edge(Edge::new(block, exit));
                 return remove_if_dead(f, condition);

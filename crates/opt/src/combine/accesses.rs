@@ -23,7 +23,8 @@ impl Combiner<'_, '_> {
 
     /// Loads a piece of what `load` does, at the same point.
     fn load_piece(&mut self, load: Value, offset: u32, ty: Type) -> Value {
-        let (address, operand) = (self.f.operand(load, 0), self.f.mem(load).piece(offset.into()));
+        let address = self.f.operand(load, 0);
+        let operand = self.f.mem(load).piece(offset.into());
         self.in_front_of(load, |c| c.load_at(address, offset.into(), ty, operand))
     }
 }
@@ -55,7 +56,8 @@ pub(super) fn store_source(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// A masked access with every lane off => nothing; with every lane on, a masked load or store => a plain one.
 pub(super) fn uniform_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_load = matches!(n.op, Op::MaskedLoad | Op::Gather);
-    let (mask, operand) = (c.f.operand(n.value, if is_load { 1 } else { 2 }), c.f.mem(n.value));
+    let mask = c.f.operand(n.value, if is_load { 1 } else { 2 });
+    let operand = c.f.mem(n.value);
     if c.is_zero(mask) {
         return Some(if is_load { c.f.operand(n.value, 2) } else { c.delete() });
     }

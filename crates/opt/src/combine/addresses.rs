@@ -82,7 +82,8 @@ pub(super) fn split_index(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(p + x) - p` => `x`, and `(p + x) - (p + y)` => `x - y`, for pointers read as integers.
 pub(super) fn pointer_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (p, q) = (c.unary(Op::PtrToInt, n.a)?, c.unary(Op::PtrToInt, n.b)?);
+    let p = c.unary(Op::PtrToInt, n.a)?;
+    let q = c.unary(Op::PtrToInt, n.b)?;
     let base = |pointer: Value| c.unary(Op::PtrAdd, pointer);
     if let (Some((first, x)), Some((second, y))) = (c.f.as_symbol(p), c.f.as_symbol(q)) {
         return (first == second).then(|| c.f.signed_constant(n.ty, i64::from(x) - i64::from(y)));
@@ -95,7 +96,8 @@ pub(super) fn pointer_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
             Some(c.negate(offset))
         }
         (Some(first), Some(second)) if first == second => {
-            let (x, y) = (c.byte_offset(p), c.byte_offset(q));
+            let x = c.byte_offset(p);
+            let y = c.byte_offset(q);
             Some(c.make(Op::Sub, x, y))
         }
         _ => None,
@@ -106,7 +108,8 @@ pub(super) fn pointer_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn offset_of_integer(c: &mut Combiner, n: &Node) -> Option<Value> {
     let base = c.unary(Op::PtrAdd, n.a).filter(|&base| c.op(base) == Op::Const || c.op(base) == Op::IntToPtr)?;
     require(c.is_single(n.a) && c.ty(base).address_space() == 0)?;
-    let (start, offset) = (c.cast(Op::PtrToInt, base, n.ty), c.byte_offset(n.a));
+    let start = c.cast(Op::PtrToInt, base, n.ty);
+    let offset = c.byte_offset(n.a);
     Some(c.make(Op::Add, offset, start))
 }
 
@@ -141,7 +144,8 @@ pub(super) fn compare_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// Addresses inside one symbol compare as their offsets do, and those inside two variables differ.
 pub(super) fn compare_symbols(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((first, x), (second, y)) = (c.f.as_symbol(n.a)?, c.f.as_symbol(n.b)?);
+    let (first, x) = c.f.as_symbol(n.a)?;
+    let (second, y) = c.f.as_symbol(n.b)?;
     let pred = c.f.int_pred(n.value);
     let is_inside = |id, offset: i32| {
         let symbol: &Symbol = &c.cx.module.symbols[id];

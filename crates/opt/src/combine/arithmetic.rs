@@ -35,7 +35,8 @@ pub(super) fn gather_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
     } else {
         (term(n.a)?, term(n.b)?)
     };
-    let (variable, fixed) = (c.make(n.op, x, y), c.make(n.op, first, second));
+    let variable = c.make(n.op, x, y);
+    let fixed = c.make(n.op, first, second);
     Some(c.make(n.op, variable, fixed))
 }
 
@@ -107,7 +108,8 @@ pub(super) fn push_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(x + y) - (x + z)` => `y - z`, and the other sums and differences in which a term cancels.
 pub(super) fn cancel_common_term(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (left, right) = if n.op == Op::Add {
-        let (first, second) = (c.binary(Op::Sub, n.a)?, c.binary(Op::Sub, n.b)?);
+        let first = c.binary(Op::Sub, n.a)?;
+        let second = c.binary(Op::Sub, n.b)?;
         let chained = |(x, y): (Value, Value), (z, w): (Value, Value)| (y == z).then_some((x, w));
         chained(first, second).or_else(|| chained(second, first))?
     } else {
@@ -117,7 +119,8 @@ pub(super) fn cancel_common_term(c: &mut Combiner, n: &Node) -> Option<Value> {
                 either_way(c.binary(Op::Add, n.a)?, |x, y| Some((y, other_than(x, other)?)))?
             }
             (Op::Sub, Op::Sub) => {
-                let ([x, y], [z, w]) = (c.f.args(n.a), c.f.args(n.b));
+                let [x, y] = c.f.args(n.a);
+                let [z, w] = c.f.args(n.b);
                 if x == z { (w, y) } else { require(y == w).map(|()| (x, z))? }
             }
             (Op::Xor, Op::Xor) => (c.inverted(n.b)?, c.inverted(n.a)?),
@@ -136,9 +139,11 @@ pub(super) fn leave_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x + C) - (y + D)` => `(x - y) + (C - D)`.
 pub(super) fn difference_of_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, first), (y, second)) = (c.with_number(Op::Add, n.a)?, c.with_number(Op::Add, n.b)?);
+    let (x, first) = c.with_number(Op::Add, n.a)?;
+    let (y, second) = c.with_number(Op::Add, n.b)?;
     require(c.is_single(n.a) && c.is_single(n.b))?;
-    let (variable, fixed) = (c.make(Op::Sub, x, y), c.make(Op::Sub, first, second));
+    let variable = c.make(Op::Sub, x, y);
+    let fixed = c.make(Op::Sub, first, second);
     Some(c.make(Op::Add, variable, fixed))
 }
 
@@ -182,7 +187,8 @@ pub(super) fn add_multiples(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x * y ± x * z` => `x * (y ± z)`.
 pub(super) fn factor_product(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (first, second) = (c.binary(Op::Mul, n.a)?, c.binary(Op::Mul, n.b)?);
+    let first = c.binary(Op::Mul, n.a)?;
+    let second = c.binary(Op::Mul, n.b)?;
     require(c.is_single(n.a) && c.is_single(n.b))?;
     let (x, y, z) = either_way(first, |x, y| Some((x, y, other_than(x, second)?)))?;
     let sum = c.make(n.op, y, z);
@@ -201,7 +207,8 @@ pub(super) fn offset_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn add_across_extension(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(c.is_number(n.b) && c.extension(n.a).is_some() && c.is_single(n.a))?;
     let (op, x, offset) = extended_offset(c, n.a)?;
-    let (wide, offset) = (c.cast(op, x, n.ty), c.cast(op, offset, n.ty));
+    let wide = c.cast(op, x, n.ty);
+    let offset = c.cast(op, offset, n.ty);
     let total = c.make(Op::Add, offset, n.b);
     Some(c.make(Op::Add, wide, total))
 }
@@ -260,7 +267,8 @@ pub(super) fn distribute_over_offset(c: &mut Combiner, n: &Node) -> Option<Value
     // Loop passes need to know that an index doesn't wrap, and the new nodes couldn't say so.
     require(!(n.has(Flags::NSW) && c.has(n.a, Flags::NSW)) || c.phase != Phase::Canonical)?;
     let flags = n.flags & c.f.flags(n.a) & Flags::NUW;
-    let (scaled, offset) = (c.make_with(n.op, flags, x, n.b), c.make(n.op, offset, n.b));
+    let scaled = c.make_with(n.op, flags, x, n.b);
+    let offset = c.make(n.op, offset, n.b);
     Some(c.make_with(Op::Add, flags, scaled, offset))
 }
 

@@ -52,14 +52,16 @@ impl Combiner<'_, '_> {
         if x == value {
             return span.as_range().map(Known::in_range);
         }
-        let ((masked, mask), (pred, left, expected)) = (self.with_imm(Op::And, x)?, self.comparison(condition)?);
+        let (masked, mask) = self.with_imm(Op::And, x)?;
+        let (pred, left, expected) = self.comparison(condition)?;
         require(masked == value && left == x && pred == IntPred::Eq)?;
         self.imm(expected).map(|expected| Known::new(self.bits(value), mask & !expected, mask & expected))
     }
 
     /// Whether `earlier` has run whenever the node being rewritten does.
     fn has_run(&mut self, earlier: Value) -> bool {
-        let (home, block) = (self.f.block(earlier), self.f.block(self.anchor));
+        let home = self.f.block(earlier);
+        let block = self.f.block(self.anchor);
         if home != block {
             return self.dominates(home, block);
         }

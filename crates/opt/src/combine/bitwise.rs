@@ -41,13 +41,15 @@ pub(super) fn push_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
         Op::And | Op::Or => {
             let [x, y] = c.f.args(n.a);
             require(c.is_free_to_invert(x) && c.is_free_to_invert(y))?;
-            let (x, y) = (c.invert(x), c.invert(y));
+            let x = c.invert(x);
+            let y = c.invert(y);
             Some(c.make(dual(op), x, y))
         }
         Op::Select => {
             let [condition, x, y] = c.f.args(n.a);
             require(c.is_free_to_invert(x) && c.is_free_to_invert(y))?;
-            let (x, y) = (c.invert(x), c.invert(y));
+            let x = c.invert(x);
+            let y = c.invert(y);
             Some(c.select(condition, x, y))
         }
         Op::Add => {
@@ -66,7 +68,8 @@ pub(super) fn push_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `~x & ~y` => `~(x | y)`, `~x | ~y` => `~(x & y)`, and `~x ^ ~y` => `x ^ y`.
 pub(super) fn de_morgan(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (x, y) = (c.inverted(n.a)?, c.inverted(n.b)?);
+    let x = c.inverted(n.a)?;
+    let y = c.inverted(n.b)?;
     if n.op == Op::Xor {
         return Some(c.make(Op::Xor, x, y));
     }
@@ -77,7 +80,8 @@ pub(super) fn de_morgan(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x | C) & D` => `(x & D) | (C & D)`, and the same for `^`, where that narrows `C`. Masks go inside.
 pub(super) fn mask_before_setting(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (op, mask) = (c.op(n.a), c.imm(n.b)?);
+    let op = c.op(n.a);
+    let mask = c.imm(n.b)?;
     let (x, bits) = c.with_imm(op, n.a).filter(|_| matches!(op, Op::Or | Op::Xor))?;
     require(c.is_single(n.a) && bits != n.mask())?;
     let masked = c.make(Op::And, x, if op == Op::Or { mask & !bits } else { mask });
@@ -87,7 +91,8 @@ pub(super) fn mask_before_setting(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(x & y) | (x & z)` => `x & (y | z)`, and the other ways in which the three distribute.
 pub(super) fn factor_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let inner = if n.op == Op::And { Op::Or } else { Op::And };
-    let (first, second) = (c.binary(inner, n.a)?, c.binary(inner, n.b)?);
+    let first = c.binary(inner, n.a)?;
+    let second = c.binary(inner, n.b)?;
     let (x, y, z) = either_way(first, |x, y| Some((x, y, other_than(x, second)?)))?;
     require(c.is_single(n.a) && c.is_single(n.b) || c.is_number(y) && c.is_number(z))?;
     let joined = c.make(n.op, y, z);
@@ -96,7 +101,8 @@ pub(super) fn factor_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x & C) | (y & D)` => `(x | y) & (C | D)`, if neither has bits where only the other's mask does.
 pub(super) fn join_masks(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, first), (y, second)) = (c.with_imm(Op::And, n.a)?, c.with_imm(Op::And, n.b)?);
+    let (x, first) = c.with_imm(Op::And, n.a)?;
+    let (y, second) = c.with_imm(Op::And, n.b)?;
     require(c.is_single(n.a) || c.is_single(n.b))?;
     require(c.facts(x).possible() & second & !first == 0 && c.facts(y).possible() & first & !second == 0)?;
     let joined = c.make(Op::Or, x, y);
@@ -111,7 +117,8 @@ fn truth_table(c: &Combiner, value: Value, (x, y): (Value, Value), depth: u32) -
     }
     require(depth > 0 && matches!(c.op(value), Op::And | Op::Or | Op::Xor))?;
     let [a, b] = c.f.args(value).map(|operand| truth_table(c, operand, (x, y), depth - 1));
-    let ((a, below_a), (b, below_b)) = (a?, b?);
+    let (a, below_a) = a?;
+    let (b, below_b) = b?;
     let table = match c.op(value) {
         Op::And => a & b,
         Op::Or => a | b,
@@ -160,7 +167,8 @@ pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(op == c.op(n.b))?;
     let is_shift = matches!(op, Op::Shl | Op::LShr | Op::AShr);
     require(is_shift || matches!(op, Op::ZExt | Op::SExt | Op::Bswap | Op::BitReverse))?;
-    let (x, y) = (c.f.operand(n.a, 0), c.f.operand(n.b, 0));
+    let x = c.f.operand(n.a, 0);
+    let y = c.f.operand(n.b, 0);
     require(c.ty(x) == c.ty(y) && c.is_single(n.a) && c.is_single(n.b))?;
     require(!is_shift || c.f.operand(n.a, 1) == c.f.operand(n.b, 1))?;
     let joined = c.make(n.op, x, y);

@@ -69,7 +69,8 @@ struct Run {
 
 impl Run {
     fn of(places: &[(Value, i64)]) -> Option<Run> {
-        let ((source, first), (_, last)) = (*places.first()?, *places.last()?);
+        let (source, first) = *places.first()?;
+        let (_, last) = *places.last()?;
         let step = if first < last { 1 } else { -1 };
         let is_run = (0..).zip(places).all(|(index, &place)| place == (source, first + step * index));
         let ty = Type::int(8 * places.len() as u32);
@@ -105,7 +106,8 @@ pub(super) fn gather_bytes(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_piece = |value: Value| matches!(c.op(value), Op::Shl | Op::LShr | Op::And | Op::ZExt | Op::Or | Op::Add);
     require(is_piece(n.a) && is_piece(n.b) && (n.op == Op::Or || c.op(n.a) == Op::Shl || c.op(n.b) == Op::Shl))?;
     let bytes = trace_operation(c, n.value, size_of(n.ty)?, &mut { MAX_NODES })?;
-    let (lowest, highest) = (bytes.iter().position(Option::is_some)?, bytes.iter().rposition(Option::is_some)?);
+    let lowest = bytes.iter().position(Option::is_some)?;
+    let highest = bytes.iter().rposition(Option::is_some)?;
     let bytes: SmallVec<[(Value, u8); 8]> = bytes[lowest..=highest].iter().copied().collect::<Option<_>>()?;
     let places: SmallVec<[(Value, i64); 8]> = bytes.iter().map(|&(value, index)| (value, index.into())).collect();
     let gathered = match Run::of(&places) {
@@ -127,7 +129,8 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
     };
     let run = Run::of(&bytes.iter().map(place).collect::<Option<SmallVec<[_; 8]>>>()?)?;
     // The wide load stands where the last narrow one did, so nothing may be written between the first and that.
-    let (mut missing, mut last) = (SmallVec::<[_; 8]>::from_slice(&bytes), None);
+    let mut missing = SmallVec::<[_; 8]>::from_slice(&bytes);
+    let mut last = None;
     for node in std::iter::successors(Some(c.anchor), |&node| c.f.prev(node)).take(MAX_DISTANCE) {
         last = last.or(missing.iter().any(|&(load, _)| load == node).then_some(node));
         missing.retain(|&mut (load, _)| load != node);
@@ -149,11 +152,13 @@ fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
 pub(super) fn merge_stores(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_constant = c.imm(n.b).is_some();
     require(c.f.mem(n.value).is_simple() && (is_constant || matches!(c.op(n.b), Op::Trunc | Op::Bswap)))?;
-    let (ty, (base, offset)) = (c.ty(n.b), place_of(c, n.value));
+    let ty = c.ty(n.b);
+    let (base, offset) = place_of(c, n.value);
     require(!ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64) && ty.address_space() == 0)?;
     let size = i64::from(ty.store_size());
     // The earlier store moves down, past nothing but accesses to other parts of the same object.
-    let (mut below_is_free, mut above_is_free) = (true, true);
+    let mut below_is_free = true;
+    let mut above_is_free = true;
     let mut node = n.value;
     for _ in 0..MAX_STORE_DISTANCE {
         node = c.f.prev(node)?;
@@ -164,7 +169,8 @@ pub(super) fn merge_stores(c: &mut Combiner, n: &Node) -> Option<Value> {
         let (other_base, start) = place_of(c, node);
         require(other_base == base)?;
         let accessed = if c.op(node) == Op::Store { c.f.operand(node, 1) } else { node };
-        let (other, end) = (c.ty(accessed), start + i64::from(c.ty(accessed).store_size()));
+        let other = c.ty(accessed);
+        let end = start + i64::from(c.ty(accessed).store_size());
         let is_beside = end == offset && below_is_free || start == offset + size && above_is_free;
         if is_beside
             && accessed != node

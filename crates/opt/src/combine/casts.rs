@@ -28,7 +28,8 @@ pub(super) fn merge_resizes(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `ext (trunc x)` => `x`, resized, if the extension puts back what the truncation took.
 pub(super) fn undo_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let x = c.unary(Op::Trunc, n.a)?;
-    let (lost, known) = (c.bits(x) - c.bits(n.a), c.facts(x));
+    let lost = c.bits(x) - c.bits(n.a);
+    let known = c.facts(x);
     let is_lossless = match n.op {
         Op::ZExt => c.has(n.a, Flags::NUW) || known.leading_zeros() >= lost,
         _ => c.has(n.a, Flags::NSW) || known.sign_bits > lost,
@@ -43,7 +44,8 @@ pub(super) fn extension_to_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     // Where the narrow type has registers, a plain extension is one move and needs no constant.
     require(masked.is_some() || !matches!(c.bits(n.a), 32 | 64))?;
     let mask = masked.map_or_else(|| c.constant(c.ty(n.a), -1), |(_, mask)| mask);
-    let (x, mask) = (c.resize(Op::ZExt, x, n.ty), c.cast(Op::ZExt, mask, n.ty));
+    let x = c.resize(Op::ZExt, x, n.ty);
+    let mask = c.cast(Op::ZExt, mask, n.ty);
     Some(c.make(Op::And, x, mask))
 }
 
@@ -99,7 +101,8 @@ impl Combiner<'_, '_> {
     /// Which operands to narrow, if `value` is a node that dies with its user and can be computed as `to`.
     fn narrowable_operands(&mut self, value: Value, to: Type) -> Option<Range<usize>> {
         require(self.is_single(value))?;
-        let (op, lost) = (self.op(value), self.bits(value) - to.bits());
+        let op = self.op(value);
+        let lost = self.bits(value) - to.bits();
         let (operands, is_signed) = match op {
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => return Some(0..2),
             Op::Select => return Some(1..3),

@@ -48,7 +48,8 @@ pub(super) fn compare_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     let a = c.facts(n.a);
     require(!pred.is_equality() || a != Known::nothing(a.bits))?;
     let b = c.facts(n.b);
-    let ((a_low, a_high), (b_low, b_high)) = (a.bounds(!pred.is_unsigned()), b.bounds(!pred.is_unsigned()));
+    let (a_low, a_high) = a.bounds(!pred.is_unsigned());
+    let (b_low, b_high) = b.bounds(!pred.is_unsigned());
     let holds = if pred.is_equality() {
         require(a.ones & b.zeros | a.zeros & b.ones != 0 || a_high < b_low || b_high < a_low)?;
         pred == IntPred::Ne
@@ -104,7 +105,8 @@ pub(super) fn compare_booleans(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `ext x < ext y` => `x < y`, and `ext x < C` => `x < C`.
 pub(super) fn compare_extensions(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (pred, (mut op, x)) = (c.f.int_pred(n.value), c.extension(n.a)?);
+    let pred = c.f.int_pred(n.value);
+    let (mut op, x) = c.extension(n.a)?;
     let narrow = c.ty(x);
     let y = if let Some((other, y)) = c.extension(n.b) {
         require(c.ty(y) == narrow)?;
@@ -127,9 +129,11 @@ pub(super) fn compare_extensions(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `trunc x < C` => `x < C`, if the truncation loses nothing.
 pub(super) fn compare_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (x, (pred, _, bits)) = (c.unary(Op::Trunc, n.a)?, against_constant(c, n)?);
+    let x = c.unary(Op::Trunc, n.a)?;
+    let (pred, _, bits) = against_constant(c, n)?;
     require(c.bits(x) <= 64 && c.is_single(n.a))?;
-    let (known, lost) = (c.facts(x), c.bits(x) - bits);
+    let known = c.facts(x);
+    let lost = c.bits(x) - bits;
     let is_unsigned = !pred.is_signed() && (c.has(n.a, Flags::NUW) || known.leading_zeros() >= lost);
     require(is_unsigned || c.has(n.a, Flags::NSW) || known.sign_bits > lost)?;
     let bound = c.cast(if is_unsigned { Op::ZExt } else { Op::SExt }, n.b, c.ty(x));
@@ -138,7 +142,8 @@ pub(super) fn compare_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x + C < D` => `x < D - C`, if that is the same test.
 pub(super) fn compare_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, offset), (pred, bound, bits)) = (c.with_imm(Op::Add, n.a)?, against_constant(c, n)?);
+    let (x, offset) = c.with_imm(Op::Add, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     // A counter is better tested after its step, so that its old value can die there.
     require(c.is_single(n.a))?;
     if let Some((pred, bound)) = Span::satisfying(pred, bound, bits).moved_down(offset).as_comparison() {
@@ -152,7 +157,8 @@ pub(super) fn compare_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `f x == C` => `x == D`, where `f` has an inverse that takes `C` to `D`.
 pub(super) fn invert_equality(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (pred, op) = (c.f.int_pred(n.value), c.op(n.a));
+    let pred = c.f.int_pred(n.value);
+    let op = c.op(n.a);
     require(pred.is_equality() && c.is_number(n.b) && c.is_single(n.a))?;
     let (x, expected) = match op {
         Op::Add | Op::Xor | Op::Sub => match c.f.args(n.a) {
@@ -189,7 +195,8 @@ pub(super) fn compare_with_zero(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x - y <s 0` => `x <s y`, if the difference doesn't wrap.
 pub(super) fn compare_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, y), (pred, bound, bits)) = (c.binary(Op::Sub, n.a)?, against_constant(c, n)?);
+    let (x, y) = c.binary(Op::Sub, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     let pred = match (pred, sign_extend(bound, bits)) {
         (IntPred::Slt | IntPred::Sgt, 0) => pred,
         (IntPred::Slt, 1) => IntPred::Sle,
@@ -201,14 +208,16 @@ pub(super) fn compare_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x + y < x + z` => `y < z`, and `x + y < x` => `y < 0`, if nothing wraps; the same for `-` and `^`.
 pub(super) fn cancel_across_comparison(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (pred, op) = (c.f.int_pred(n.value), c.op(n.a));
+    let pred = c.f.int_pred(n.value);
+    let op = c.op(n.a);
     let is_linear = |value: Value| match c.op(value) {
         Op::Add | Op::Sub => c.has(value, no_wrap(pred)),
         op => op == Op::Xor && pred.is_equality(),
     };
     require(!c.f.is_constant(n.b))?;
     if op == c.op(n.b) && is_linear(n.a) && is_linear(n.b) {
-        let (first, second) = (c.binary(op, n.a)?, c.binary(op, n.b)?);
+        let first = c.binary(op, n.a)?;
+        let second = c.binary(op, n.b)?;
         let (y, z) = match op {
             Op::Sub if first.0 == second.0 => (second.1, first.1),
             Op::Sub => require(first.1 == second.1).map(|()| (first.0, second.0))?,
@@ -217,7 +226,8 @@ pub(super) fn cancel_across_comparison(c: &mut Combiner, n: &Node) -> Option<Val
         return Some(c.icmp(pred, y, z));
     }
     let (pred, y) = n.either_way(|sum, x| {
-        let (op, pred) = (c.op(sum), if sum == n.a { pred } else { pred.swapped() });
+        let op = c.op(sum);
+        let pred = if sum == n.a { pred } else { pred.swapped() };
         let terms = c.binary(op, Some(sum).filter(|&sum| is_linear(sum))?)?;
         if op == Op::Sub {
             (terms.0 == x).then_some((pred.swapped(), terms.1))
@@ -249,7 +259,8 @@ pub(super) fn absorb_unit_step(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn compare_quotient(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
     require(matches!(op, Op::LShr | Op::AShr | Op::UDiv) && c.is_single(n.a))?;
-    let ((x, by), (pred, bound, bits)) = (c.with_imm(op, n.a)?, against_constant(c, n)?);
+    let (x, by) = c.with_imm(op, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     let is_signed = op == Op::AShr;
     require(by > 0 && (op == Op::UDiv || by < bits.into()) && (pred.is_equality() || pred.is_signed() == is_signed))?;
     let step = if op == Op::UDiv { i128::from(by) } else { 1 << by };
@@ -276,12 +287,15 @@ fn is_short(constant: u64, bits: u32) -> bool {
 
 /// `x * C < D` => `x < D / C`, rounded the right way, if the product doesn't wrap.
 pub(super) fn compare_product(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, factor), (pred, bound, bits)) = (as_multiple(c, n.a)?, against_constant(c, n)?);
+    let (x, factor) = as_multiple(c, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     let is_signed = pred.is_signed() || pred.is_equality() && c.has(n.a, Flags::NSW);
     require(c.has(n.a, if is_signed { Flags::NSW } else { Flags::NUW }) && c.is_single(n.a))?;
     require((1..sign_bit(bits)).contains(&factor))?;
-    let (bound, factor) = (number(bound, bits, is_signed), i128::from(factor));
-    let (floor, is_exact) = (bound.div_euclid(factor), bound % factor == 0);
+    let bound = number(bound, bits, is_signed);
+    let factor = i128::from(factor);
+    let floor = bound.div_euclid(factor);
+    let is_exact = bound % factor == 0;
     Some(match pred.to_unsigned() {
         IntPred::Eq | IntPred::Ne if !is_exact => c.truth(n.ty, pred == IntPred::Ne),
         IntPred::Ult | IntPred::Uge if !is_exact => c.icmp(pred, x, (floor + 1) as u64),
@@ -291,7 +305,8 @@ pub(super) fn compare_product(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x & sign != 0` => `x < 0`, and `x & -2^k == 0` => `x <u 2^k`.
 pub(super) fn mask_test_to_range(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, mask), (pred, bound, bits)) = (c.with_imm(Op::And, n.a)?, against_constant(c, n)?);
+    let (x, mask) = c.with_imm(Op::And, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     let rest = !mask & low_mask(bits);
     require(pred.is_equality() && bound == 0 && mask != 0 && is_low_mask(rest) && c.is_single(n.a))?;
     Some(c.icmp(if pred == IntPred::Eq { IntPred::Ule } else { IntPred::Ugt }, x, rest))
@@ -299,7 +314,8 @@ pub(super) fn mask_test_to_range(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x >> k) & M == C` => `x & (M << k) == C << k`, `zext x & M == C` => a narrow test, and the same for `^ D`.
 pub(super) fn test_bits_in_place(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((source, mask), (pred, bound, bits)) = (c.with_imm(Op::And, n.a)?, against_constant(c, n)?);
+    let (source, mask) = c.with_imm(Op::And, n.a)?;
+    let (pred, bound, bits) = against_constant(c, n)?;
     require(pred.is_equality() && bound & !mask == 0 && c.is_single(n.a))?;
     let (x, mask, bound) = match c.op(source) {
         op @ (Op::LShr | Op::AShr) => {
@@ -325,7 +341,8 @@ pub(super) fn test_bits_in_place(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x %s 2^k == 0` => `x & (2^k - 1) == 0`.
 pub(super) fn test_remainder(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, divisor), (pred, bound, _)) = (c.with_imm(Op::SRem, n.a)?, against_constant(c, n)?);
+    let (x, divisor) = c.with_imm(Op::SRem, n.a)?;
+    let (pred, bound, _) = against_constant(c, n)?;
     require(pred.is_equality() && bound == 0 && divisor.is_power_of_two() && c.is_single(n.a))?;
     let low = c.make(Op::And, x, divisor - 1);
     Some(c.icmp(pred, low, 0))
@@ -341,7 +358,8 @@ pub(super) fn demand_sign(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `scmp x y < 0` => `x < y`, and every other test of a three-way comparison.
 pub(super) fn compare_ordering(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = Some(c.op(n.a)).filter(|op| matches!(op, Op::SCmp | Op::UCmp))?;
-    let ((pred, bound, bits), [x, y]) = (against_constant(c, n)?, c.f.args(n.a));
+    let (pred, bound, bits) = against_constant(c, n)?;
+    let [x, y] = c.f.args(n.a);
     let outcomes = [low_mask(bits), 0, 1].map(|result| pred.holds(result, bound, bits));
     Some(c.compare_for(outcomes, op == Op::SCmp, x, y))
 }
@@ -360,7 +378,8 @@ pub(super) fn compare_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
             Op::URem if c.f.operand(bounded, 1) == x => (IntPred::Ult, true),
             _ => return None,
         };
-        let ([first, second], pred) = (c.f.args(bounded), if bounded == n.a { pred } else { pred.swapped() });
+        let [first, second] = c.f.args(bounded);
+        let pred = if bounded == n.a { pred } else { pred.swapped() };
         require((first == x || commutes && second == x) && (pred == always || pred == always.inverse()))?;
         Some(pred == always)
     })?;

@@ -58,15 +58,18 @@ pub(super) fn unshield_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn join_predicates(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value)?;
     let op = Some(c.op(j.a)).filter(|&op| op == c.op(j.b) && matches!(op, Op::ICmp | Op::FCmp))?;
-    let ([x, y], other) = (c.f.args(j.a), c.f.args(j.b));
+    let [x, y] = c.f.args(j.a);
+    let other = c.f.args(j.b);
     require(other == [x, y] || other == [y, x])?;
     if op == Op::FCmp {
-        let (first, second) = (c.f.float_pred(j.a) as usize, c.f.float_pred(j.b));
+        let first = c.f.float_pred(j.a) as usize;
+        let second = c.f.float_pred(j.b);
         let second = if other == [x, y] { second } else { second.swapped() } as usize;
         let pred = FloatPred::ALL[if j.is_and { first & second } else { first | second }];
         return Some(c.fcmp(pred, c.f.flags(j.a) & c.f.flags(j.b), x, y));
     }
-    let (first, second) = (c.f.int_pred(j.a), c.f.int_pred(j.b));
+    let first = c.f.int_pred(j.a);
+    let second = c.f.int_pred(j.b);
     let second = if other == [x, y] { second } else { second.swapped() };
     let is_signed = first.is_signed() || second.is_signed();
     require(!(is_signed && (first.is_unsigned() || second.is_unsigned())))?;
@@ -77,13 +80,15 @@ pub(super) fn join_predicates(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `x >= C && x <= D` => `x - C <=u D - C`, and any two tests of `x` against constants that make one span.
 pub(super) fn join_spans(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value)?;
-    let ((x, first), (y, second)) = (c.span_test(j.a)?, c.span_test(j.b)?);
+    let (x, first) = c.span_test(j.a)?;
+    let (y, second) = c.span_test(j.b)?;
     require(x == y)?;
     let [first, second] = [first, second].map(|span| if j.is_and { span.complement() } else { span });
     let one_dies = c.is_single(j.a) || c.is_single(j.b);
     let Some(union) = first.union(second) else {
         // Two numbers that differ in one bit are one number, once that bit is set.
-        let (first, second) = (first.only_member()?, second.only_member()?);
+        let first = first.only_member()?;
+        let second = second.only_member()?;
         require((first ^ second).is_power_of_two() && one_dies)?;
         let blurred = c.make(Op::Or, x, first ^ second);
         return Some(c.icmp(j.as_in_and(IntPred::Ne), blurred, first | second));
@@ -97,7 +102,8 @@ pub(super) fn join_bit_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value)?;
     let test = |condition: Value| {
         let (pred, masked, expected) = c.comparison(condition)?;
-        let ((x, mask), expected) = (c.with_imm(Op::And, masked)?, c.imm(expected)?);
+        let (x, mask) = c.with_imm(Op::And, masked)?;
+        let expected = c.imm(expected)?;
         require(expected & !mask == 0)?;
         match j.as_in_and(pred) {
             IntPred::Eq => Some((x, mask, expected)),
@@ -105,7 +111,8 @@ pub(super) fn join_bit_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
             _ => None,
         }
     };
-    let ((x, first_mask, first), (y, second_mask, second)) = (test(j.a)?, test(j.b)?);
+    let (x, first_mask, first) = test(j.a)?;
+    let (y, second_mask, second) = test(j.b)?;
     require(x == y && (c.is_single(j.a) || c.is_single(j.b)))?;
     if (first ^ second) & first_mask & second_mask != 0 {
         return Some(c.truth(n.ty, !j.is_and));
@@ -117,7 +124,8 @@ pub(super) fn join_bit_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `x == 0 & y == 0` => `x | y == 0`, and the same for tests of the sign.
 pub(super) fn join_zero_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value).filter(|j| !j.shields_b)?;
-    let ((pred, x, bound), (other_pred, y, other_bound)) = (c.comparison(j.a)?, c.comparison(j.b)?);
+    let (pred, x, bound) = c.comparison(j.a)?;
+    let (other_pred, y, other_bound) = c.comparison(j.b)?;
     require((pred, bound) == (other_pred, other_bound) && c.ty(x).is_int() && c.is_single(j.a) && c.is_single(j.b))?;
     let op = match c.sign_test(j.a) {
         Some((_, is_negative)) => [Op::Or, Op::And][usize::from(is_negative == j.is_and)],
@@ -149,7 +157,8 @@ impl Combiner<'_, '_> {
         if fact == condition {
             return Some(truth);
         }
-        let ((known, x, y), (asked, left, right)) = (self.comparison(fact)?, self.comparison(condition)?);
+        let (known, x, y) = self.comparison(fact)?;
+        let (asked, left, right) = self.comparison(condition)?;
         if let (Some((x, span)), Some((y, asked))) = (self.span_test(fact), self.span_test(condition)) {
             let span = if truth { span } else { span.complement() };
             require(x == y && (asked.includes(span) || asked.complement().includes(span)))?;

@@ -50,7 +50,8 @@ impl Combiner<'_, '_> {
             Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub => {
                 let [a, b] = self.f.args(value);
                 let mut passes = |x: Value, other: Value| {
-                    let (kept, other) = (self.facts(x), self.facts(other));
+                    let kept = self.facts(x);
+                    let other = self.facts(other);
                     let changed = match op {
                         Op::And => demanded & kept.possible() & !other.ones,
                         Op::Or => demanded & other.possible() & !kept.ones,
@@ -97,7 +98,8 @@ impl Combiner<'_, '_> {
     }
 
     fn demanded_of_operand(&mut self, value: Value, index: usize, demanded: u64) -> Option<u64> {
-        let (op, bits) = (self.op(value), self.bits(self.f.operand(value, index)));
+        let op = self.op(value);
+        let bits = self.bits(self.f.operand(value, index));
         Some(match op {
             Op::And => demanded & !self.facts(self.f.operand(value, 1 - index)).zeros,
             Op::Or => demanded & !self.facts(self.f.operand(value, 1 - index)).ones,

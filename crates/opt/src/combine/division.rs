@@ -56,7 +56,8 @@ pub(super) fn divide_exactly_by_power_of_two(c: &mut Combiner, n: &Node) -> Opti
 /// `x /u y` => 0 or `x >= y`, and the remainder likewise, if the quotient can't be more.
 pub(super) fn small_quotient(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
-    let (greatest, least_divisor) = (c.facts(n.a).possible(), c.facts(n.b).ones);
+    let greatest = c.facts(n.a).possible();
+    let least_divisor = c.facts(n.b).ones;
     if greatest < least_divisor {
         return Some(if n.op == Op::UDiv { c.constant(n.ty, 0) } else { n.a });
     }
@@ -82,13 +83,14 @@ pub(super) fn merge_divisions(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(x * y) / y` => `x`, and `(x * C) / D` => `x * (C / D)` if `D` divides `C`, when the product doesn't wrap.
 pub(super) fn divide_product(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(matches!(c.op(n.a), Op::Mul | Op::Shl))?;
-    let (flag, is_remainder) =
-        (if is_signed(n.op) { Flags::NSW } else { Flags::NUW }, matches!(n.op, Op::URem | Op::SRem));
+    let flag = if is_signed(n.op) { Flags::NSW } else { Flags::NUW };
+    let is_remainder = matches!(n.op, Op::URem | Op::SRem);
     require(c.has(n.a, flag))?;
     if let Some(x) = c.binary(Op::Mul, n.a).and_then(|product| other_than(n.b, product)) {
         return Some(if is_remainder { c.constant(n.ty, 0) } else { x });
     }
-    let ((x, factor), divisor) = (as_multiple(c, n.a)?, c.imm(n.b)?);
+    let (x, factor) = as_multiple(c, n.a)?;
+    let divisor = c.imm(n.b)?;
     require(divisor > 0 && factor.max(divisor) < sign_bit(n.bits()) && factor % divisor == 0)?;
     Some(if is_remainder { c.constant(n.ty, 0) } else { c.make_with(Op::Mul, flag, x, factor / divisor) })
 }
@@ -102,7 +104,8 @@ pub(super) fn narrow_division(c: &mut Combiner, n: &Node) -> Option<Value> {
         None => c.small(value).is_some_and(|constant| constant <= low_mask(narrow.bits())),
     };
     require(fits(n.a) && fits(n.b))?;
-    let (x, y) = (c.cast(Op::Trunc, n.a, narrow), c.cast(Op::Trunc, n.b, narrow));
+    let x = c.cast(Op::Trunc, n.a, narrow);
+    let y = c.cast(Op::Trunc, n.b, narrow);
     let result = c.make_with(n.op, n.flags, x, y);
     Some(c.cast(Op::ZExt, result, n.ty))
 }
@@ -156,7 +159,8 @@ pub(super) fn remainder_by_constant(c: &mut Combiner, n: &Node) -> Option<Value>
 pub(super) fn exact_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.has(Flags::EXACT))?;
     let (divisor, is_negative) = divisor_of(c, n)?;
-    let (zeros, modulus) = (divisor.trailing_zeros()? as u32, power_of_two(n.bits()));
+    let zeros = divisor.trailing_zeros()? as u32;
+    let modulus = power_of_two(n.bits());
     let inverse = (divisor >> zeros).modinv(&modulus)?;
     let inverse = c.big_constant(n.ty, &if is_negative { modulus - inverse } else { inverse });
     let odd_multiple = c.make_with(if n.op == Op::SDiv { Op::AShr } else { Op::LShr }, Flags::EXACT, n.a, zeros);
@@ -165,13 +169,15 @@ pub(super) fn exact_division_by_constant(c: &mut Combiner, n: &Node) -> Option<V
 
 /// `x /u C` => a product with the reciprocal.
 pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (bits, (divisor, _)) = (n.bits(), divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?);
+    let bits = n.bits();
+    let (divisor, _) = divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?;
     let greatest = if bits <= 64 { c.facts(n.a).possible().into() } else { power_of_two(bits) - 1u8 };
     let (multiplier, shift) = reciprocal(&divisor, &greatest, divisor.bits() as u32);
     if !n.ty.is_vector() && bits <= 64 && (&multiplier * &greatest).bits() <= 64 && shift < 64 {
         let wide =
             if bits <= 32 && (&multiplier * &greatest).bits() <= 32 && shift < 32 { Type::I32 } else { Type::I64 };
-        let (x, multiplier) = (c.resize(Op::ZExt, n.a, wide), c.big_constant(wide, &multiplier));
+        let x = c.resize(Op::ZExt, n.a, wide);
+        let multiplier = c.big_constant(wide, &multiplier);
         let product = c.make_with(Op::Mul, Flags::NUW, x, multiplier);
         let quotient = c.make(Op::LShr, product, shift);
         return Some(c.resize(Op::ZExt, quotient, n.ty));
@@ -191,7 +197,8 @@ pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Optio
         // The multiplier's top bit adds `x` once more; this is half that sum, without overflow.
         let rest = c.make(Op::Sub, dividend, high);
         let half = c.make(Op::LShr, rest, 1);
-        (high, shift) = (c.make(Op::Add, half, high), shift - 1);
+        high = c.make(Op::Add, half, high);
+        shift = shift - 1;
     }
     let quotient = c.make(Op::LShr, high, shift - bits);
     Some(c.resize(Op::ZExt, quotient, n.ty))
@@ -199,9 +206,11 @@ pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Optio
 
 /// `x /s C` => a product with the reciprocal or, for `±2^k`, a shift; either rounded towards zero.
 pub(super) fn signed_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (bits, (divisor, is_negative)) = (n.bits(), divisor_of(c, n)?);
+    let bits = n.bits();
+    let (divisor, is_negative) = divisor_of(c, n)?;
     let quotient = if divisor.count_ones() == 1 {
-        let (by, sign) = (divisor.bits() as u32 - 1, c.make(Op::AShr, n.a, bits - 1));
+        let by = divisor.bits() as u32 - 1;
+        let sign = c.make(Op::AShr, n.a, bits - 1);
         let bias = c.make(Op::LShr, sign, bits - by);
         let biased = c.make(Op::Add, n.a, bias);
         c.make(Op::AShr, biased, by)
@@ -210,7 +219,8 @@ pub(super) fn signed_division_by_constant(c: &mut Combiner, n: &Node) -> Option<
         let (multiplier, shift) = reciprocal(&divisor, &power_of_two(bits - 1), bits);
         let floor = if bits <= 32 && !n.ty.is_vector() {
             let wide = if bits <= 16 { Type::I32 } else { Type::I64 };
-            let (x, factor) = (c.cast(Op::SExt, n.a, wide), c.big_constant(wide, &multiplier));
+            let x = c.cast(Op::SExt, n.a, wide);
+            let factor = c.big_constant(wide, &multiplier);
             let product = c.make_with(Op::Mul, Flags::NSW, x, factor);
             let shifted = c.make(Op::AShr, product, shift);
             c.cast(Op::Trunc, shifted, n.ty)

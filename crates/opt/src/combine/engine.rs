@@ -99,7 +99,8 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
         blocks.iter().flat_map(|&block| f.nodes(block)).for_each(|node| worklist.states[node.index()] = State::Ahead);
     }
     facts.start(f);
-    let (anchor, fuel) = (f.terminator(Function::ENTRY), FUEL_PER_NODE * f.value_count());
+    let anchor = f.terminator(Function::ENTRY);
+    let fuel = FUEL_PER_NODE * f.value_count();
     let mut combiner = Combiner { f, cx, phase, anchor, cache: facts, worklist, fuel, has_dominators: false };
     for &block in blocks.iter() {
         nodes.clear();

@@ -77,7 +77,9 @@ impl Combiner<'_, '_> {
     }
 
     fn derive(&mut self, value: Value, bits: u32, depth: u32) -> Known {
-        let (op, flags, nothing) = (self.op(value), self.f.flags(value), Known::nothing(bits));
+        let op = self.op(value);
+        let flags = self.f.flags(value);
+        let nothing = Known::nothing(bits);
         let aligned = |log2: u32| Known::new(bits, low_mask(log2), 0);
         match op {
             Op::Const => Known::exactly(bits, self.f.data(value).payload),
@@ -119,13 +121,15 @@ impl Combiner<'_, '_> {
     }
 
     fn derive_phi(&mut self, phi: Value, bits: u32, depth: u32) -> Known {
-        let (count, nothing) = (self.f.operands(phi).len(), Known::nothing(bits));
+        let count = self.f.operands(phi).len();
+        let nothing = Known::nothing(bits);
         if count > MAX_PHI_OPERANDS {
             return nothing;
         }
         // A cycle that comes back here finds this.
         self.cache.set(phi, nothing);
-        let (mut inputs, mut kept) = (None::<Known>, Known::exactly(bits, 0));
+        let mut inputs = None::<Known>;
+        let mut kept = Known::exactly(bits, 0);
         for index in 0..count {
             let operand = self.f.operand(phi, index);
             if let Some(invariant) = self.kept_by_step(phi, operand, depth) {
@@ -144,7 +148,8 @@ impl Combiner<'_, '_> {
 
     /// If `next` is one step from `phi`, the zeros that it keeps if `phi` has them.
     fn kept_by_step(&mut self, phi: Value, next: Value, depth: u32) -> Option<Known> {
-        let (step, bits) = (other_than(phi, self.binary(Op::Add, next)?)?, self.bits(phi));
+        let step = other_than(phi, self.binary(Op::Add, next)?)?;
+        let bits = self.bits(phi);
         let step = self.facts_within(step, depth.min(2));
         let stays_non_negative = self.has(next, Flags::NSW) && step.is_non_negative();
         Some(Known::new(bits, low_mask(step.trailing_zeros().min(bits - 1)), 0).non_negative_if(stays_non_negative))
@@ -170,7 +175,8 @@ impl Combiner<'_, '_> {
         if bits > 64 {
             return false;
         }
-        let ((a_low, a_high), (b_low, b_high)) = (self.facts(a).bounds(is_signed), self.facts(b).bounds(is_signed));
+        let (a_low, a_high) = self.facts(a).bounds(is_signed);
+        let (b_low, b_high) = self.facts(b).bounds(is_signed);
         let (least, greatest) = Known::nothing(bits).bounds(is_signed);
         let corners = [(a_low, b_low), (a_low, b_high), (a_high, b_low), (a_high, b_high)];
         corners.into_iter().all(|(x, y)| {
@@ -255,7 +261,8 @@ impl Combiner<'_, '_> {
 }
 
 fn derive_binary(op: Op, flags: Flags, a: Known, b: Known) -> Known {
-    let (bits, is_nsw) = (a.bits, flags.contains(Flags::NSW));
+    let bits = a.bits;
+    let is_nsw = flags.contains(Flags::NSW);
     let amount = b.constant().filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
     // An amount past the width gives poison, so it may be taken as any other.
     let least_amount = b.ones.min((bits - 1).into()) as u32;

@@ -117,7 +117,8 @@ pub(super) fn cancel_signs(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `-(-x)` => `x`, `-(x * C)` => `x * -C`, and with `nsz`, `-(x - y)` => `y - x`.
 pub(super) fn push_float_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (op, flags) = (c.op(n.a), c.f.flags(n.a));
+    let op = c.op(n.a);
+    let flags = c.f.flags(n.a);
     if op == Op::FNeg {
         return Some(c.f.operand(n.a, 0));
     }
@@ -143,7 +144,8 @@ pub(super) fn multiply_by_reciprocal(c: &mut Combiner, n: &Node) -> Option<Value
 
 /// With `reassoc` and `nsz`: `(x op C) op D` => `x op (C op D)`.
 pub(super) fn merge_float_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, first), flags) = (c.with_number(n.op, n.a)?, n.flags & c.f.flags(n.a));
+    let (x, first) = c.with_number(n.op, n.a)?;
+    let flags = n.flags & c.f.flags(n.a);
     require(flags.contains(Flags::REASSOC | Flags::NSZ))?;
     let merged = c.evaluate(NodeData::new(n.op, n.ty), &[first, n.b])?;
     require(c.float(merged).is_some_and(f64::is_normal))?;
@@ -225,7 +227,8 @@ pub(super) fn narrow_float_arithmetic(c: &mut Combiner, n: &Node) -> Option<Valu
 /// `x == x`, `x < NaN`, `ord x, C` and the like => a constant, or a plain test for NaN.
 pub(super) fn compare_for_nan(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = c.f.float_pred(n.value);
-    let (if_unordered, constant) = (pred.accepts(None), c.float(n.b));
+    let if_unordered = pred.accepts(None);
+    let constant = c.float(n.b);
     if matches!(pred, FloatPred::False | FloatPred::True) || constant.is_some_and(f64::is_nan) {
         return Some(c.truth(n.ty, if_unordered));
     }

@@ -12,7 +12,8 @@ use super::patterns::require;
 
 /// `None` if the operation is not a common one, or is not defined on these operands. `bits` is the operands' width.
 fn machine_arithmetic(data: NodeData, bits: u32, a: u64, b: u64) -> Option<u64> {
-    let (x, y) = (sign_extend(a, bits), sign_extend(b, bits));
+    let x = sign_extend(a, bits);
+    let y = sign_extend(b, bits);
     let amount = (b < bits.into()).then_some(b);
     Some(match data.op {
         Op::Add => a.wrapping_add(b),
@@ -42,7 +43,8 @@ impl Combiner<'_, '_> {
     #[inline]
     pub fn evaluate(&mut self, data: NodeData, operands: &[Value]) -> Option<Value> {
         require(operands.iter().all(|&operand| self.f.is_constant(operand)))?;
-        let (first, last) = (operands[0], operands[operands.len() - 1]);
+        let first = operands[0];
+        let last = operands[operands.len() - 1];
         if let (Some(a), Some(b), ..=64) = (self.imm(first), self.imm(last), data.ty.bits())
             && let Some(result) = machine_arithmetic(data, self.bits(first), a, b)
         {
@@ -149,6 +151,7 @@ pub(super) fn through_select(c: &mut Combiner, n: &Node) -> Option<Value> {
         (_, 0) => c.evaluate(data, &[arm, fixed]),
         _ => c.evaluate(data, &[fixed, arm]),
     };
-    let (if_true, if_false) = (arm(if_true)?, arm(if_false)?);
+    let if_true = arm(if_true)?;
+    let if_false = arm(if_false)?;
     Some(c.select(condition, if_true, if_false))
 }

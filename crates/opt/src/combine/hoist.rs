@@ -173,7 +173,8 @@ impl HoistConstants {
     fn choose_blocks(&mut self, cx: &Context) -> (f32, u32) {
         let mut best = (0.0, 0);
         for &block in &self.listed {
-            let (place, own) = (&mut self.places[block.index()], cx.analyses.frequencies.of(block));
+            let place = &mut self.places[block.index()];
+            let own = cx.analyses.frequencies.of(block);
             // On a tie, one copy is better than several, but a single copy is best near its use.
             let is_better = if place.copies_below > 1 {
                 own <= place.cost_below * TOLERANCE

@@ -17,7 +17,8 @@ pub(super) struct Known {
 impl Known {
     #[inline]
     pub fn new(bits: u32, zeros: u64, ones: u64) -> Known {
-        let (zeros, ones) = (zeros & low_mask(bits), ones & low_mask(bits));
+        let zeros = zeros & low_mask(bits);
+        let ones = ones & low_mask(bits);
         let run = |known: u64| (known << (64 - bits)).leading_ones();
         Known { zeros, ones, bits, sign_bits: run(zeros).max(run(ones)).max(1) }
     }
@@ -37,7 +38,9 @@ impl Known {
     }
 
     pub fn in_range(range: ValueRange) -> Known {
-        let (bits, first, last) = (range.bits, range.start, range.end.wrapping_sub(1) & low_mask(range.bits));
+        let bits = range.bits;
+        let first = range.start;
+        let last = range.end.wrapping_sub(1) & low_mask(range.bits);
         let shared = if first <= last { !low_mask(64 - (first ^ last).leading_zeros()) } else { 0 };
         let known = Known::new(bits, !first & shared, first & shared);
         if sign_extend(first, bits) > sign_extend(last, bits) {
@@ -118,7 +121,8 @@ impl Known {
     }
 
     pub fn signed_bounds(self) -> (i128, i128) {
-        let (sign, reach) = (sign_bit(self.bits), 1i128 << (self.bits - self.sign_bits));
+        let sign = sign_bit(self.bits);
+        let reach = 1i128 << (self.bits - self.sign_bits);
         let least = sign_extend(self.ones | sign & !self.zeros, self.bits);
         let greatest = sign_extend(self.possible() & !(sign & !self.ones), self.bits);
         (i128::from(least).max(-reach), i128::from(greatest).min(reach - 1))
@@ -142,7 +146,8 @@ impl Known {
     }
 
     pub fn xor(self, other: Known) -> Known {
-        let (both, value) = ((self.zeros | self.ones) & (other.zeros | other.ones), self.ones ^ other.ones);
+        let both = (self.zeros | self.ones) & (other.zeros | other.ones);
+        let value = self.ones ^ other.ones;
         Known::new(self.bits, both & !value, both & value).with_sign_bits(self.sign_bits.min(other.sign_bits))
     }
 

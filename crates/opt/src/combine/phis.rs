@@ -13,7 +13,8 @@ const MAX_OPERANDS: usize = 64;
 
 /// A phi, or a web of them, that only ever takes one value => that value.
 pub(super) fn single_valued_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (mut sole, mut open) = (None, None);
+    let mut sole = None;
+    let mut open = None;
     for &operand in c.f.operands(n.value).iter().filter(|&&operand| operand != n.value) {
         match c.op(operand) {
             Op::Undef => open = Some(operand),
@@ -56,7 +57,9 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
         c.op(operand) == Op::Const || is_test && c.extended_bool(operand).is_some() && c.is_single(operand)
     };
     require(c.f.operands(n.a).iter().all(is_free))?;
-    let (block, data, count) = (c.f.block(n.a), c.f.data(n.value), c.f.operands(n.a).len());
+    let block = c.f.block(n.a);
+    let data = c.f.data(n.value);
+    let count = c.f.operands(n.a).len();
     let mut results: SmallVec<[Value; 8]> = SmallVec::with_capacity(count);
     for index in 0..count {
         let operand = c.f.operand(n.a, index);
@@ -72,7 +75,8 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `phi (f x), (f y)` => `f (phi x, y)`, for a cast `f`.
 pub(super) fn sink_common_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (model, operands) = (c.f.data(n.a), c.f.operands(n.value));
+    let model = c.f.data(n.a);
+    let operands = c.f.operands(n.value);
     let is_cast = matches!(model.op, Op::Bitcast | Op::IntToPtr | Op::PtrToInt | Op::SExt | Op::FpExt);
     require((is_cast || model.op == Op::ZExt && c.bits(c.f.operand(n.a, 0)) == 1) && operands.len() <= MAX_OPERANDS)?;
     let from = c.ty(c.f.operand(n.a, 0));

@@ -24,7 +24,8 @@ pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select !c, x, y` => `select c, y, x`.
 pub(super) fn select_on_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (condition, [_, if_true, if_false]) = (c.inverted(n.a)?, c.f.args(n.value));
+    let condition = c.inverted(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     // `select !c, x, false` is the canonical way to write that conjunction.
     require(n.bits() > 1 || !c.f.is_constant(if_true) && !c.f.is_constant(if_false))?;
     Some(c.build(c.f.data(n.value), &[condition, if_false, if_true]))
@@ -34,7 +35,8 @@ pub(super) fn select_on_complement(c: &mut Combiner, n: &Node) -> Option<Value> 
 pub(super) fn select_booleans(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
     require(c.ty(condition) == n.ty)?;
-    let (yes, no) = (c.truth(n.ty, true), c.truth(n.ty, false));
+    let yes = c.truth(n.ty, true);
+    let no = c.truth(n.ty, false);
     Some(match (if_true, if_false) {
         arms if arms == (yes, no) => condition,
         arms if arms == (no, yes) => c.not(condition),
@@ -51,7 +53,8 @@ pub(super) fn select_booleans(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `select c, C + 1, C` => `zext c + C`, `select c, C - 1, C` likewise, and `select c, 2^k, 0` => `zext c << k`.
 pub(super) fn select_neighbours(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
-    let (yes, no) = (c.imm(if_true)?, c.imm(if_false)?);
+    let yes = c.imm(if_true)?;
+    let no = c.imm(if_false)?;
     require(n.ty.is_int() && n.bits() > 1 && c.ty(condition).is_vector() == n.ty.is_vector())?;
     let step = yes.wrapping_sub(no) & n.mask();
     if yes == 0 && (no == 1 || no == n.mask()) {
@@ -67,7 +70,8 @@ pub(super) fn select_neighbours(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x == y, x, y` => `y`; and in the arm where `x == C`, an operation on `x` that gives the other arm's constant.
 pub(super) fn select_on_equality(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((pred, x, y), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let (pred, x, y) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     // Equal pointers may still belong to different objects.
     require(pred.is_equality() && (c.ty(x).is_int() || c.is_zero(y)))?;
     let (if_equal, otherwise) = if pred == IntPred::Eq { (if_true, if_false) } else { (if_false, if_true) };
@@ -83,7 +87,8 @@ pub(super) fn select_on_equality(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x < y, x, y` => `min x y`, with every predicate, and where a constant is off by one.
 pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((pred, x, y), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let (pred, x, y) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     require(n.ty.is_int() && n.bits() > 1)?;
     let other = other_than(x, (if_true, if_false))?;
     // When `x` is chosen.
@@ -105,7 +110,8 @@ pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x < 0, -x, x` => `abs x`, and its negation.
 pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((pred, x, bound), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let (pred, x, bound) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     let negation = other_than(x, (if_true, if_false)).filter(|&other| c.negated(other) == Some(x) && n.bits() > 1)?;
     let true_if_negative = match (pred, c.signed_imm(bound)?) {
         (IntPred::Slt, 0 | 1) => true,
@@ -120,10 +126,12 @@ pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x >u y, x - y, 0` => `usub.sat x y`, and `select x + y <u x, -1, x + y` => `uadd.sat x y`.
 pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((pred, left, right), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let (pred, left, right) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     require(pred.is_unsigned() && c.is_single(n.a))?;
     let (op, x, y) = either_way((if_true, if_false), |result, limit| {
-        let (op, pred) = (c.op(result), if result == if_true { pred } else { pred.inverse() });
+        let op = c.op(result);
+        let pred = if result == if_true { pred } else { pred.inverse() };
         let (x, y) = c.binary(
             op,
             Some(result).filter(|&result| matches!(op, Op::Add | Op::Sub) && c.is_single(result) == (op == Op::Sub))?,
@@ -155,18 +163,21 @@ pub(super) fn select_within_select(c: &mut Combiner, n: &Node) -> Option<Value> 
 /// `select c, x op y, x op z` => `x op (select c, y, z)`, and the same for a cast.
 pub(super) fn hoist_common_operation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
-    let (data, other) = (c.f.data(if_true), c.f.data(if_false));
+    let data = c.f.data(if_true);
+    let other = c.f.data(if_false);
     require(data.op == other.op && data.payload == other.payload && c.is_single(if_true) && c.is_single(if_false))?;
     let data = NodeData { flags: data.flags & other.flags, ..data };
     match data.op {
         Op::ZExt | Op::SExt | Op::FNeg => {
-            let (x, y) = (c.f.operand(if_true, 0), c.f.operand(if_false, 0));
+            let x = c.f.operand(if_true, 0);
+            let y = c.f.operand(if_false, 0);
             require(c.ty(x) == c.ty(y))?;
             let chosen = c.select(condition, x, y);
             Some(c.build(data, &[chosen]))
         }
         Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::PtrAdd => {
-            let (mut first, second) = (c.f.args::<2>(if_true), c.f.args::<2>(if_false));
+            let mut first = c.f.args::<2>(if_true);
+            let second = c.f.args::<2>(if_false);
             let index = (0..2).find(|&index| first[1 - index] == second[1 - index])?;
             // Two constants fold into their instructions, but a choice between them needs both in registers.
             require(!(c.f.is_constant(first[index]) && c.f.is_constant(second[index])))?;
@@ -207,7 +218,8 @@ pub(super) fn select_term(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x & 2^j != 0, 2^k, 0` => that bit of `x`, moved; and `select x < 0, C, 0` => `(x >>s bits - 1) & C`.
 pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((pred, x, zero), [_, if_true, if_false]) = (c.comparison(n.a)?, c.f.args(n.value));
+    let (pred, x, zero) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
     require(c.ty(x) == n.ty && n.ty.is_int() && c.is_zero(zero) && c.is_single(n.a))?;
     let (if_set, if_clear) = if pred == IntPred::Eq { (if_false, if_true) } else { (if_true, if_false) };
     let result = c.imm(if_set).filter(|_| c.is_zero(if_clear))?;
@@ -218,6 +230,7 @@ pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
     }
     let bit = c.facts(x).possible();
     require(pred.is_equality() && bit.is_power_of_two() && result.is_power_of_two())?;
-    let (from, to) = (bit.ilog2(), result.ilog2());
+    let from = bit.ilog2();
+    let to = result.ilog2();
     Some(if from > to { c.make(Op::LShr, x, from - to) } else { c.make(Op::Shl, x, to - from) })
 }

@@ -13,7 +13,8 @@ pub(super) fn shift_too_far(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x << j) << k` => `x << (j + k)`, and the same to the right.
 pub(super) fn merge_shifts(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let ((x, first), second) = (c.shift(n.op, n.a)?, c.amount(n.b)?);
+    let (x, first) = c.shift(n.op, n.a)?;
+    let second = c.amount(n.b)?;
     Some(match n.op {
         _ if first + second < n.bits() => c.make_with(n.op, n.flags & c.f.flags(n.a), x, first + second),
         Op::AShr => c.make(Op::AShr, x, n.bits() - 1),
@@ -34,7 +35,9 @@ pub(super) fn undo_lossless_shift(c: &mut Combiner, n: &Node) -> Option<Value> {
     if amount == n.b && c.has(n.a, promise) {
         return Some(x);
     }
-    let (first, second, known) = (c.amount(amount)?, c.amount(n.b)?, c.facts(x));
+    let first = c.amount(amount)?;
+    let second = c.amount(n.b)?;
+    let known = c.facts(x);
     let spare = match n.op {
         Op::Shl => known.trailing_zeros(),
         Op::LShr => known.leading_zeros(),
@@ -48,7 +51,8 @@ pub(super) fn undo_lossless_shift(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn shift_pair_to_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let inner = c.op(n.a);
     require(if n.op == Op::Shl { matches!(inner, Op::LShr | Op::AShr) } else { inner == Op::Shl })?;
-    let ((x, first), second) = (c.shift(inner, n.a)?, c.amount(n.b)?);
+    let (x, first) = c.shift(inner, n.a)?;
+    let second = c.amount(n.b)?;
     require(first == second || c.is_single(n.a) && n.bits() <= 32)?;
     let ones = c.constant(n.ty, -1);
     let mask = c.make(n.op, ones, second);
@@ -74,7 +78,8 @@ pub(super) fn shift_through_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     // A masked index is better left as it is, since an address can scale it; unless the shift meets another.
     require(n.op != Op::Shl || op != Op::And || matches!(c.op(x), Op::Shl | Op::LShr | Op::AShr) && c.is_single(x))?;
     require(n.op != Op::Shl || n.bits() <= 32 || op != Op::And)?;
-    let (moved, constant) = (c.make(n.op, x, n.b), c.make(n.op, constant, n.b));
+    let moved = c.make(n.op, x, n.b);
+    let constant = c.make(n.op, constant, n.b);
     Some(c.make(op, moved, constant))
 }
 
@@ -97,7 +102,8 @@ pub(super) fn shift_pair_to_extension(c: &mut Combiner, n: &Node) -> Option<Valu
 
 /// `trunc (x >>u j) >>u k` => `trunc (x >>u (j + k))`, masked.
 pub(super) fn merge_shifts_across_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (wide, second) = (c.unary(Op::Trunc, n.a)?, c.amount(n.b)?);
+    let wide = c.unary(Op::Trunc, n.a)?;
+    let second = c.amount(n.b)?;
     let (x, first) = c.shift(Op::LShr, wide)?;
     require(c.is_single(n.a) && c.is_single(wide) && first + second < c.bits(x) && n.bits() <= 64)?;
     let moved = c.make(Op::LShr, x, first + second);

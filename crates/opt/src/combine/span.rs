@@ -79,7 +79,8 @@ impl Span {
 
     /// One comparison that tests for the span, if there is one.
     pub fn as_comparison(self) -> Option<(IntPred, u64)> {
-        let (sign, before) = (sign_bit(self.bits), self.first.wrapping_sub(1) & low_mask(self.bits));
+        let sign = sign_bit(self.bits);
+        let before = self.first.wrapping_sub(1) & low_mask(self.bits);
         Some(match (self.first, self.end()) {
             _ if self.count == 0 => (IntPred::Ult, 0),
             _ if self.count == self.all() => (IntPred::Uge, 0),

@@ -70,7 +70,8 @@ impl Combiner<'_, '_> {
             None => self.f.poison(Type::I32),
         };
         let mask: SmallVec<[Value; 16]> = indices.iter().map(index).collect();
-        let (mask, ty) = (self.f.vector_constant(&mask), self.ty(sources[0]).vector(indices.len() as u32));
+        let mask = self.f.vector_constant(&mask);
+        let ty = self.ty(sources[0]).vector(indices.len() as u32);
         self.build(NodeData::new(Op::Shuffle, ty), &[sources[0], sources[1], mask])
     }
 
@@ -128,7 +129,8 @@ pub(super) fn gather_lanes(c: &mut Combiner, n: &Node) -> Option<Value> {
         }
         _ => return None,
     };
-    let (count, mut second) = (c.ty(first).lanes(), None);
+    let count = c.ty(first).lanes();
+    let mut second = None;
     let index = |origin: &Origin| match *origin {
         Origin::Poison => Some(None),
         Origin::Lane(vector, lane) if vector == first => Some(Some(lane)),

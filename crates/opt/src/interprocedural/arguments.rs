@@ -90,7 +90,8 @@ impl Solver {
                 if self.passed[self.places(symbol)].iter().all(|&passed| passed == Passed::Varying) {
                     break;
                 }
-                let (call, callee) = (f.user(slot), bodies[symbol].as_deref().expect("it has parameters"));
+                let call = f.user(slot);
+                let callee = bodies[symbol].as_deref().expect("it has parameters");
                 if !f.is_direct_call(slot) || !call_fits(f, call, &callee.signature) {
                     self.give_up(symbol);
                     break;

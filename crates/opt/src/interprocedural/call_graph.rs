@@ -58,7 +58,8 @@ impl CallGraph {
             for_each_static_reference(&symbol.kind, |target| references[target].escapes = true);
         }
         let mut mentions: SecondaryMap<SymbolId, Vec<SymbolId>> = SecondaryMap::with_capacity(module.symbols.len());
-        let (mut functions, mut forced) = (Vec::new(), SecondaryMap::new());
+        let mut functions = Vec::new();
+        let mut forced = SecondaryMap::new();
         for (symbol, f) in defined(bodies) {
             functions.push(symbol);
             mentions[symbol] = scan(module, f, bodies, &mut references, &mut forced[symbol]);
@@ -167,7 +168,9 @@ fn postorder(
     edges: &SecondaryMap<SymbolId, Vec<SymbolId>>,
     follows: impl Fn(SymbolId) -> bool,
 ) -> Vec<SymbolId> {
-    let (mut order, mut seen, mut stack) = (Vec::with_capacity(starts.len()), EntitySet::new(), Vec::new());
+    let mut order = Vec::with_capacity(starts.len());
+    let mut seen = EntitySet::new();
+    let mut stack = Vec::new();
     for &start in starts {
         if seen.insert(start) {
             stack.push((start, edges[start].iter()));

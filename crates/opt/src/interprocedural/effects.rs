@@ -103,7 +103,8 @@ enum Origin {
 
 fn origin(module: &Module, f: &Function, pointer: Value) -> Origin {
     let mut seen: SmallVec<[Value; MAX_ORIGINS]> = smallvec![pointer];
-    let (mut next, mut worst) = (0, Origin::Private);
+    let mut next = 0;
+    let mut worst = Origin::Private;
     while let Some(&value) = seen.get(next) {
         next += 1;
         let sources = match f.op(value) {
@@ -136,12 +137,14 @@ fn pointer_flags(f: &Function, param: Value) -> ParamFlags {
     if f.ty(param) != Type::PTR {
         return ParamFlags::empty();
     }
-    let (mut flags, mut budget) = (BORROWED, MAX_USES);
+    let mut flags = BORROWED;
+    let mut budget = MAX_USES;
     let mut pending: SmallVec<[Value; 16]> = smallvec![param];
     let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
     while let Some(pointer) = pending.pop() {
         for slot in f.uses(pointer) {
-            let (user, position) = (f.user(slot), f.operand_index(slot));
+            let user = f.user(slot);
+            let position = f.operand_index(slot);
             match f.op(user) {
                 _ if budget == 0 => return ParamFlags::empty(),
                 Op::PtrAdd => pending.push(user),
@@ -210,7 +213,8 @@ impl AnnotateCalls {
         f.call_site_mut(call).attrs |= effects.attrs;
         self.args.clear();
         for (index, &flags) in effects.params.iter().enumerate() {
-            let (attrs, arg) = (f.arg_attrs(call, index), f.call_args(call)[index]);
+            let attrs = f.arg_attrs(call, index);
+            let arg = f.call_args(call)[index];
             let is_unused = index < 64 && effects.unused_params >> index & 1 != 0;
             let declared = callee.signature.params[index].attrs;
             if is_unused && declared == ParamAttrs::default() && attrs == declared {

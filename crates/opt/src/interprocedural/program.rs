@@ -124,8 +124,11 @@ impl Program {
         let mut bodies = self.into_bodies(module);
         for (id, symbol) in module.symbols.iter_mut() {
             if let (SymbolKind::Function(function), Linkage::AvailableExternally) = (&mut symbol.kind, symbol.linkage) {
-                (function.is_defined, function.personality, bodies[id]) = (false, None, None);
-                (symbol.linkage, symbol.comdat) = (Linkage::External, None);
+                function.is_defined = false;
+                function.personality = None;
+                bodies[id] = None;
+                symbol.linkage = Linkage::External;
+                symbol.comdat = None;
             }
         }
         remove_dead_symbols(module, &mut bodies);

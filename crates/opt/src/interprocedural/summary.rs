@@ -59,7 +59,8 @@ impl Summary {
 
     pub fn new(module: &Module, symbol: SymbolId, f: &Function, analyses: &mut Analyses, level: Level) -> Summary {
         analyses.need_order(f);
-        let (mut summary, order) = (Summary { time: f32::INFINITY, ..Summary::default() }, &analyses.order);
+        let mut summary = Summary { time: f32::INFINITY, ..Summary::default() };
+        let order = &analyses.order;
         for &block in order.blocks() {
             if f.label(block).is_some() {
                 summary.traits |= Traits::NEVER_INLINE;

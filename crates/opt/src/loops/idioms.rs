@@ -24,7 +24,8 @@ impl Pass for Idioms {
         if !prepare_loops(f, cx) {
             return;
         }
-        let (loops, mut aliases) = (&cx.analyses.loops, Aliases::new(cx.module, &mut self.aliases));
+        let loops = &cx.analyses.loops;
+        let mut aliases = Aliases::new(cx.module, &mut self.aliases);
         // The library's own functions may be written as such loops.
         let may_call_library = !f.attrs.contains(FnAttrs::NO_LIBRARY)
             && !matches!(&*cx.module.symbols[cx.symbol].name, b"memset" | b"memcpy" | b"memmove");
@@ -71,7 +72,8 @@ fn replace_stores(
     let mut has_changed = false;
     for store in accesses.iter().filter(|access| access.kind == AccessKind::Store) {
         let [address, value] = f.args(store.node);
-        let (ty, size) = (f.ty(value), store.location.size);
+        let ty = f.ty(value);
+        let size = store.location.size;
         let is_plain = ty.address_space() == 0 && u64::from(ty.total_bits()) == 8 * size;
         let Some(target) = induction.evolution(f, address).filter(|e| is_plain && e.step.unsigned_abs() == size) else {
             continue;
@@ -136,8 +138,8 @@ fn emit_block_operation(
     let lowest = if target.step > 0 { b.f.constant(Type::I64, 0) } else { last };
     let count = b.binary_imm(Op::Add, last, 1);
     let bytes = b.binary_imm(Op::Mul, count, target.step.abs());
-    let (destination, operand) =
-        (target.emit_at(&mut b, lowest, Type::PTR), MemOperand::aligned(b.f.mem(store).align()));
+    let destination = target.emit_at(&mut b, lowest, Type::PTR);
+    let operand = MemOperand::aligned(b.f.mem(store).align());
     let (op, operand, source) = match source {
         Source::Byte(byte) => (Op::MemSet, operand, byte),
         Source::Load(load, origin, op) => {
@@ -159,7 +161,8 @@ fn delete_if_idle(f: &mut Function, induction: &Induction, trips: Option<&Trips>
     let Some(finals) = finals.collect::<Option<SmallVec<[_; 2]>>>().filter(|_| rewrites.allow()) else { return };
     for (value, trips, evolution) in finals {
         let mut b = shape.in_preheader(f);
-        let (last, ty) = (trips.emit_last_iteration(&mut b), b.f.ty(value));
+        let last = trips.emit_last_iteration(&mut b);
+        let ty = b.f.ty(value);
         let result = evolution.emit_at(&mut b, last, ty);
         f.replace_uses(value, result);
     }

@@ -58,7 +58,8 @@ fn is_tiny(f: &Function, shape: &Shape) -> bool {
 
 impl Repeat {
     fn repeat(&mut self, f: &mut Function, shape: &Shape, trips: &Trips) {
-        let (loc, zero) = (f.loc(f.terminator(shape.header)), f.constant(Type::I64, 0));
+        let loc = f.loc(f.terminator(shape.header));
+        let zero = f.constant(Type::I64, 0);
         let mut b = shape.in_preheader(f);
         let last = trips.emit_last_iteration(&mut b);
         let count = b.binary_imm(Op::And, last, -(COPIES as i64));
@@ -66,7 +67,8 @@ impl Repeat {
         let phis: SmallVec<[Value; 4]> = f.phis(shape.header).collect();
         let starts: SmallVec<[Value; 4]> = phis.iter().map(|&phi| shape.start_of(f, phi)).collect();
         let resume = f.split_block(f.terminator(shape.preheader));
-        let (body, rest) = (f.add_block(), Shape { preheader: resume, ..*shape });
+        let body = f.add_block();
+        let rest = Shape { preheader: resume, ..*shape };
         f.at_end(shape.preheader, loc).branch(is_short, resume, body);
         f.set_weight(Edge::new(shape.preheader, 0), 1);
         f.set_weight(Edge::new(shape.preheader, 1), 3);

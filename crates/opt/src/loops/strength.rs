@@ -142,8 +142,8 @@ impl Reducer<'_> {
             self.products += 1;
             let mut b = shape.in_preheader(f);
             let first = evolution.start.emit(&mut b, Type::I64);
-            let (first, step) =
-                (b.binary(Op::Mul, first, stride), b.binary_imm(Op::Mul, stride, evolution.step.wrapping_mul(scale)));
+            let first = b.binary(Op::Mul, first, stride);
+            let step = b.binary_imm(Op::Mul, stride, evolution.step.wrapping_mul(scale));
             let mut start = sum.clone();
             start.add_term(product, scale.wrapping_neg());
             start.add_term(first, scale);
@@ -181,7 +181,8 @@ impl Reducer<'_> {
     }
 
     fn new_group(&self, f: &mut Function, evolution: &Evolution, index: Option<(Value, u64)>) -> Group {
-        let (shape, mut evolution) = (&self.induction.shape, evolution.clone());
+        let shape = &self.induction.shape;
+        let mut evolution = evolution.clone();
         let mut start = evolution.start.clone();
         if let Some((counter, scale)) = index {
             start = start.plus(&self.induction.linear(f, shape.start_of(f, counter)), -(scale as i64));
@@ -221,7 +222,8 @@ fn replace_exit_test(f: &mut Function, induction: &mut Induction, rewrites: &mut
         return;
     }
     // The branch now depends on the heir, which must therefore never be poison.
-    let (mut start, ty) = (shape.start_of(f, heir.phi), f.ty(heir.phi));
+    let mut start = shape.start_of(f, heir.phi);
+    let ty = f.ty(heir.phi);
     if !matches!(f.op(start), Op::Const | Op::Symbol | Op::Alloca) {
         start = shape.in_preheader(f).op(Op::Freeze, &[start]);
         shape.set_phi(f, heir.phi, start, heir.next);

@@ -32,7 +32,8 @@ impl Pass for Unroll {
             if !prepare_loops(f, cx) {
                 return;
             }
-            let (loops, mut is_any_uncovered) = (&cx.analyses.loops, false);
+            let loops = &cx.analyses.loops;
+            let mut is_any_uncovered = false;
             for id in loops.iter() {
                 let Some(shape) = Shape::of_innermost(f, loops, id) else { continue };
                 let induction = Induction::of(f, shape);

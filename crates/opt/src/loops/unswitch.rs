@@ -22,7 +22,8 @@ impl Pass for Unswitch {
             return;
         }
         let work_limit = self.copier.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
-        let (loops, dominators) = (&cx.analyses.loops, &cx.analyses.dominators);
+        let loops = &cx.analyses.loops;
+        let dominators = &cx.analyses.dominators;
         for id in loops.iter() {
             // Beside a call, one branch that always goes the same way costs nothing.
             let is_tight = |shape: &Shape| {
@@ -56,7 +57,8 @@ fn invariant_branch(f: &Function, shape: &Shape, dominators: &Dominators) -> Opt
 
 impl Unswitch {
     fn unswitch(&mut self, f: &mut Function, shape: &Shape, block: Block) {
-        let (condition, jump) = (f.operand(f.terminator(block), 0), f.terminator(shape.preheader));
+        let condition = f.operand(f.terminator(block), 0);
+        let jump = f.terminator(shape.preheader);
         if !shape.is_invariant(f, condition) {
             f.speculate(jump, condition);
         }

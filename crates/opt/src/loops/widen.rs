@@ -166,7 +166,8 @@ impl Widener<'_> {
 
     /// Whether the counter steps by one, and is below something whenever the header is entered.
     fn is_bounded_above(&self, f: &Function, phi: Value) -> bool {
-        let (start, next) = (self.shape.start_of(f, phi), self.shape.next_of(f, phi));
+        let start = self.shape.start_of(f, phi);
+        let next = self.shape.next_of(f, phi);
         let is_below_on_entry = |value: Value, pred: &graver_ir::Edge| {
             let terminator = f.terminator(pred.block);
             let test = f.operands(terminator).first().copied().filter(|&test| f.op(test) == Op::ICmp);
@@ -204,7 +205,8 @@ impl Widener<'_> {
     }
 
     fn widen_counter(&mut self, f: &mut Function, phi: Value, kind: Flags) {
-        let (start, next) = (self.shape.start_of(f, phi), self.shape.next_of(f, phi));
+        let start = self.shape.start_of(f, phi);
+        let next = self.shape.next_of(f, phi);
         let is_natural = self.rises_from_zero(f, phi) && f.flags(next).contains(Flags::NSW);
         let kinds = if is_natural { Flags::WRAP } else { kind };
         let [start, step] = [start, f.operand(next, 1)].map(|value| self.extend_invariant(f, value, kind));

@@ -45,14 +45,16 @@ impl Pass for MergeBarriers {
             return;
         }
         cx.analyses.need_frequencies(f);
-        let (order, frequencies) = (&cx.analyses.order, &cx.analyses.frequencies);
+        let order = &cx.analyses.order;
+        let frequencies = &cx.analyses.frequencies;
         self.sharing.compute(cx.module, f, order);
         let barriers = |f: &Function| -> Vec<Value> {
             order.blocks().iter().flat_map(|&block| f.nodes(block)).filter(|&node| f.op(node) == Op::Publish).collect()
         };
         self.duties = barriers(f).into_iter().map(|barrier| (barrier, self.sharing.subject(barrier))).collect();
         refill(&mut self.entered_by, f.block_count(), 0);
-        (self.walks, self.steps_left) = (0, STEPS_PER_VALUE * f.value_count());
+        self.walks = 0;
+        self.steps_left = STEPS_PER_VALUE * f.value_count();
 
         // Removal comes first, so that no barrier moves for want of one that could have served it.
         for may_move in [false, true] {

@@ -21,7 +21,8 @@ pub(super) fn unbox_phi(
     rewrites: &mut Rewrites,
 ) -> Option<()> {
     let (phis, model) = find_web(module, f, phi)?;
-    let (producer, ty) = (&module.symbols[f.callee(model)?].name, f.ty(f.operand(model, 1)));
+    let producer = &module.symbols[f.callee(model)?].name;
+    let ty = f.ty(f.operand(model, 1));
     module.operation(f, consumer)?.folds.iter().find(|fold| fold.producer == *producer).filter(|_| rewrites.allow())?;
 
     let plain: FxHashMap<Value, Value> = phis.iter().map(|&phi| (phi, f.add_phi(f.block(phi), ty, &[]))).collect();
@@ -42,7 +43,9 @@ pub(super) fn unbox_phi(
 
 /// The phis that feed `first`, and one of the calls that feed those, if all are of one pure operation of one argument.
 fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Value; 4]>, Value)> {
-    let (mut phis, mut model, mut next) = (SmallVec::from_elem(first, 1), None::<(Value, SymbolId)>, 0);
+    let mut phis = SmallVec::from_elem(first, 1);
+    let mut model = None::<(Value, SymbolId)>;
+    let mut next = 0;
     while let Some(&phi) = phis.get(next) {
         next += 1;
         for &operand in f.operands(phi) {
@@ -74,7 +77,8 @@ pub(super) fn sink_into_exits(module: &Module, f: &mut Function, call: Value, re
     };
     if is_pure_call(module, f, call) && f.users(call).all(is_in_exit) && rewrites.allow() {
         for slot in f.uses(call).collect::<Vec<_>>() {
-            let (user, copy) = (f.user(slot), f.duplicate(call));
+            let user = f.user(slot);
+            let copy = f.duplicate(call);
             f.insert_before(f.first_ordinary_node(f.block(user)), copy);
             f.set_operand(user, f.operand_index(slot), copy);
         }

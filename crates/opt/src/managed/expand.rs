@@ -40,7 +40,8 @@ pub(super) fn collect(module: &mut Module, bodies: &mut Bodies, rewrites: &mut R
     for &id in &operations {
         let symbol = &mut module.symbols[id];
         if symbol.linkage.is_local() && !symbol.is_retained && !is_needed_whole.contains(id) {
-            (symbol.linkage, symbol.comdat) = (Linkage::AvailableExternally, None);
+            symbol.linkage = Linkage::AvailableExternally;
+            symbol.comdat = None;
         }
     }
     for id in operations {
@@ -101,7 +102,8 @@ impl Pass for ExpandOperations {
 impl ExpandOperations {
     fn expand(&mut self, module: &Module, f: &mut Function, call: Value, body: &Function) {
         let summary = summarize(module, f.callee(call).expect("a direct call"), body);
-        let (site, values) = (f.call_site(call).clone(), f.state_values(call).to_vec());
+        let site = f.call_site(call).clone();
+        let values = f.state_values(call).to_vec();
         f.set_state(call, &[], &[]);
         let first = f.value_count();
         self.splicer.inline(f, call, body, &summary);
@@ -124,7 +126,9 @@ fn return_from_exit(f: &mut Function, exit: Value) {
     if !f.call_site(exit).attrs.contains(FnAttrs::NO_RETURN) {
         return;
     }
-    let (block, loc, signature) = (f.block(exit), f.loc(exit), f.signature.clone());
+    let block = f.block(exit);
+    let loc = f.loc(exit);
+    let signature = f.signature.clone();
     let site = f.call_site_mut(exit);
     site.attrs -= FnAttrs::NO_RETURN | FnAttrs::NO_UNWIND;
     site.result_attrs.flags = signature.result_attrs.flags & ParamFlags::ABI;

@@ -63,7 +63,8 @@ impl Pass for FoldOperations {
 }
 
 fn fold(module: &Module, f: &mut Function, call: Value, operation: &Operation) -> Option<Value> {
-    let (&source, ty) = (f.call_args(call).first()?, f.ty(call));
+    let &source = f.call_args(call).first()?;
+    let ty = f.ty(call);
     module.operation(f, source).filter(|_| f.result_count(call) == 1)?;
     let name = &module.symbols[f.callee(source)?].name;
     match operation.folds.iter().find(|fold| fold.producer == *name)?.outcome {

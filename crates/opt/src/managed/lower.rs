@@ -69,8 +69,12 @@ fn exit_like(f: &mut Function, model: Value, skipped: usize) -> Value {
 
 /// Replaces `guard` by a branch that leaves through an exit like it unless `condition` holds.
 pub(crate) fn branch_to_exit(f: &mut Function, guard: Value, condition: Value, skipped: usize) {
-    let (block, loc, flags) = (f.block(guard), f.loc(guard), f.flags(guard) & Flags::IMPLICIT);
-    let (passed, failed, exit) = (f.split_block(guard), f.add_block(), exit_like(f, guard, skipped));
+    let block = f.block(guard);
+    let loc = f.loc(guard);
+    let flags = f.flags(guard) & Flags::IMPLICIT;
+    let passed = f.split_block(guard);
+    let failed = f.add_block();
+    let exit = exit_like(f, guard, skipped);
     f.remove(guard);
     f.append(failed, exit);
     f.at_end(failed, loc).terminate(Op::Unreachable, &[], &[]);
@@ -100,7 +104,8 @@ fn apply_role(f: &mut Function, call: Value, role: Role) {
 }
 
 fn pin_cast(f: &mut Function, cast: Value) {
-    let (source, to) = (f.operand(cast, 0), f.ty(cast));
+    let source = f.operand(cast, 0);
+    let to = f.ty(cast);
     let from = f.ty(source);
     if !from.is_managed() && !to.is_managed() {
         return;

@@ -35,7 +35,9 @@ pub(crate) const PASSES: &[PassInfo] = &[
 
 /// Removes a call whose results are unused, even one that could unwind to a handler.
 fn remove_call(f: &mut Function, call: Value) {
-    let (block, loc, is_invoke) = (f.block(call), f.loc(call), f.op(call) == Op::Invoke);
+    let block = f.block(call);
+    let loc = f.loc(call);
+    let is_invoke = f.op(call) == Op::Invoke;
     f.remove(call);
     if is_invoke {
         stop_unwinding(f, block, loc);

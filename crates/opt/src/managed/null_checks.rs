@@ -32,7 +32,8 @@ impl Pass for ImplicitNullChecks {
             };
             f.set_weight(Edge::new(block, side), NON_NULL_WEIGHT);
             f.set_weight(Edge::new(block, 1 - side), 1);
-            let (home, mut node) = (f.block(access), access);
+            let home = f.block(access);
+            let mut node = access;
             while f.op(access) == Op::Load && f.defining_block(node) == Some(home) && f.op(node) != Op::Phi {
                 if node != f.first_ordinary_node(home) {
                     f.move_before(f.first_ordinary_node(home), node);

@@ -81,7 +81,8 @@ impl ScalarizeObjects {
             let (_, offset) = Some(split_offset(f, pointer)).filter(|split| split.0 == object)?;
             for slot in f.uses(pointer) {
                 self.scanned += 1;
-                let (user, position) = (f.user(slot), f.operand_index(slot));
+                let user = f.user(slot);
+                let position = f.operand_index(slot);
                 let is_plain = || position == 0 && f.mem(user).is_simple() && offset >= header_bytes.into();
                 let touch = match f.op(user) {
                     Op::PtrAdd if position == 0 => {
@@ -147,7 +148,8 @@ impl ScalarizeObjects {
     /// Gives each state the field's value, and each load that value in place of its address.
     fn promote(&mut self, f: &mut Function, object: Value, field: usize) {
         let (offset, ty) = self.fields[field];
-        let (zero, birthplace) = (f.constant(ty, 0), f.block(after_return(f, object)));
+        let zero = f.constant(ty, 0);
+        let birthplace = f.block(after_return(f, object));
         self.ssa.reset(ty);
         self.ssa.define(birthplace, zero);
         for &(store, _) in self.ordered.iter().filter(|touch| touch.1 == Touch::Store(field)) {

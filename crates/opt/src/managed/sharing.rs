@@ -81,7 +81,8 @@ impl Sharing {
 
     /// The fresh objects that can be reached from a value.
     fn reach(&self, value: Value) -> Objects {
-        let (mut all, mut latest) = (0, self.targets[value.index()]);
+        let mut all = 0;
+        let mut latest = self.targets[value.index()];
         while latest != 0 {
             all |= latest;
             latest = self.contents_of(latest) & !all;

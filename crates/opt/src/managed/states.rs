@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 /// Puts the frames of `outer` before those that `inner` has. Both have frames, or both LLVM's kind of state.
 pub(crate) fn inherit_state(f: &mut Function, outer: Value, inner: Value) {
     let outer_objects = f.bundles(outer).filter(|bundle| bundle.0 == BundleKind::Object).count() as u64;
-    let (mut bundles, mut values) = (SmallVec::<[Bundle; 4]>::new(), Vec::new());
+    let mut bundles = SmallVec::<[Bundle; 4]>::new();
+    let mut values = Vec::new();
     for wants_objects in [false, true] {
         for call in [outer, inner] {
             let start = values.len();

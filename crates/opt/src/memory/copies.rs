@@ -44,7 +44,8 @@ impl Pass for Copies {
 }
 
 fn use_register(f: &mut Function, node: Value, ty: Type, rewrites: &mut Rewrites) {
-    let ([destination, source, _], operand) = (f.args(node), f.mem(node));
+    let [destination, source, _] = f.args(node);
+    let operand = f.mem(node);
     if f.op(node) == Op::MemSet && f.const_bits(source).is_none() || !rewrites.allow() {
         return;
     }
@@ -118,7 +119,8 @@ fn last_writer(
 }
 
 fn read_from_origin(f: &mut Function, copy: Value, op: Op, earlier: Value, offset: u64) {
-    let (origin, align) = (f.operand(earlier, 1), f.mem(earlier).source_align().at_offset(offset));
+    let origin = f.operand(earlier, 1);
+    let align = f.mem(earlier).source_align().at_offset(offset);
     let origin = f.before(copy).offset(origin, offset as i64, Flags::NONE);
     f.set_data(copy, NodeData::memory(op, Type::VOID, f.mem(copy).with_source_align(align)));
     f.set_operand(copy, 1, origin);

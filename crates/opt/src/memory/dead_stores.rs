@@ -50,7 +50,8 @@ struct Tracker {
 impl Pass for DeadStores {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_order(f);
-        let (mut aliases, tracker) = (Aliases::new(cx.module, &mut self.aliases), &mut self.tracker);
+        let mut aliases = Aliases::new(cx.module, &mut self.aliases);
+        let tracker = &mut self.tracker;
         refill(&mut tracker.at_start, f.block_count(), 0..0);
         tracker.listed.clear();
         let mut orphans = Vec::new();

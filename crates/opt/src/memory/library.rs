@@ -194,7 +194,8 @@ fn fold(module: &Module, f: &mut Function, call: Value, rule: Rule) -> Option<Va
 pub(crate) fn constant_string<'m>(module: &'m Module, f: &Function, pointer: Value) -> Option<&'m [u8]> {
     let address = Address::of(f, pointer);
     let Base::Symbol(symbol) = address.base else { return None };
-    let (symbol, offset) = (&module.symbols[symbol], usize::try_from(address.offset).ok()?);
+    let symbol = &module.symbols[symbol];
+    let offset = usize::try_from(address.offset).ok()?;
     let data = symbol.constant_data().filter(|data| data.relocs.is_empty() && !address.has_terms())?;
     let rest = data.bytes.get(offset..).unwrap_or_default();
     let text = rest[..rest.len().min(MAX_STRING)].split(|&byte| byte == 0).next()?;
@@ -220,7 +221,8 @@ fn subtract_first_bytes(f: &mut Function, call: Value) -> Value {
 
 /// Compares in words of one size; the last may overlap the one before.
 fn bytes_differ(f: &mut Function, call: Value, count: u64) -> Value {
-    let (mut b, width) = (f.before(call), 1 << count.min(8).ilog2());
+    let mut b = f.before(call);
+    let width = 1 << count.min(8).ilog2();
     let ty = Type::int(8 * width as u32);
     let mut differences = b.f.constant(ty, 0);
     for offset in (0..count).step_by(width as usize) {
@@ -241,14 +243,19 @@ fn block_operation(f: &mut Function, call: Value, op: Op, count: Value) -> Value
 }
 
 fn square_root(f: &mut Function, call: Value) -> Value {
-    let (data, argument) = (NodeData::new(Op::Sqrt, f.ty(call)).with_flags(f.flags(call)), f.operand(call, 1));
+    let data = NodeData::new(Op::Sqrt, f.ty(call)).with_flags(f.flags(call));
+    let argument = f.operand(call, 1);
     f.before(call).node(data, &[argument])
 }
 
 /// Computes a square root in line, and keeps the call for a negative argument, where it sets `errno`.
 fn call_only_for_errors(f: &mut Function, call: Value) {
-    let (head, loc, ty, argument) = (f.block(call), f.loc(call), f.ty(call), f.operand(call, 1));
-    let (root, zero) = (square_root(f, call), f.constant(ty, 0));
+    let head = f.block(call);
+    let loc = f.loc(call);
+    let ty = f.ty(call);
+    let argument = f.operand(call, 1);
+    let root = square_root(f, call);
+    let zero = f.constant(ty, 0);
     let is_negative = f.before(call).fcmp(FloatPred::Olt, argument, zero);
     let tail = f.split_block(f.next(call).expect("a terminator"));
     let slow = f.add_block();

@@ -90,8 +90,8 @@ impl PairAccesses {
 fn join(f: &mut Function, Pair { halves, anchor }: Pair) {
     let types = halves.map(|half| f.accessed_type(half));
     let operand = f.joint_operand(halves, f.mem(halves[0]).align());
-    let (pointer, back) =
-        (f.operand(anchor, 0), if anchor == halves[0] { 0 } else { i64::from(types[0].store_size()) });
+    let pointer = f.operand(anchor, 0);
+    let back = if anchor == halves[0] { 0 } else { i64::from(types[0].store_size()) };
     let address = match f.op(anchor) == Op::Store || f.is_constant(pointer) && f.is_constant(f.operand(halves[0], 0)) {
         true => f.operand(halves[0], 0),
         false => f.before(anchor).offset(pointer, -back, Flags::NONE),

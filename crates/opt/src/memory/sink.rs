@@ -56,7 +56,8 @@ impl Sink {
     /// The best block for `node` among those between its own and `lowest`.
     fn coldest_block(&self, f: &Function, analyses: &Analyses, node: Value, lowest: Block) -> Option<Block> {
         let Analyses { dominators, loops, frequencies, .. } = analyses;
-        let (home, is_load) = (f.block(node), f.op(node) == Op::Load);
+        let home = f.block(node);
+        let is_load = f.op(node) == Op::Load;
         let mut best: Option<Block> = None;
         let mut block = lowest;
         while block != home {
@@ -80,7 +81,8 @@ impl Sink {
 /// The nearest block that dominates all uses, if it is a little below the node's own.
 #[inline]
 fn dominator_of_uses(f: &Function, analyses: &Analyses, node: Value) -> Option<Block> {
-    let (dominators, home) = (&analyses.dominators, f.block(node));
+    let dominators = &analyses.dominators;
+    let home = f.block(node);
     let mut common = None;
     for slot in f.results(node).flat_map(|result| f.uses(result)) {
         let block = f.use_block(slot);

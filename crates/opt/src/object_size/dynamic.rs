@@ -17,7 +17,8 @@ struct Extent {
 
 /// What replaces `question`, an `ObjectSize`.
 pub(super) fn remaining(tracer: &Tracer, f: &mut Function, question: Value) -> Option<Value> {
-    let (pointer, ty) = (f.operand(question, 0), f.ty(question));
+    let pointer = f.operand(question, 0);
+    let ty = f.ty(question);
     let origins = trace(tracer, f, pointer)?;
     let Extent { size, offset } = Emitter { origins: &origins, extents: FxHashMap::default() }.extent(f, pointer);
     let zero = f.constant(Type::I64, 0);

@@ -48,7 +48,8 @@ impl Pass for Pack {
         }
         let mut aliases = Aliases::new(cx.module, &mut self.aliases);
         for block in f.all_blocks() {
-            let (mut cursor, mut stores) = (f.first_node(block), 0);
+            let mut cursor = f.first_node(block);
+            let mut stores = 0;
             while let Some(node) = cursor {
                 cursor = f.next(node);
                 if f.op(node).is_pure() {

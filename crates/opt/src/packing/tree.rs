@@ -154,7 +154,8 @@ impl Grower<'_, '_> {
             return Some(place);
         }
         self.budget = self.budget.checked_sub(1)?;
-        let (f, ty) = (self.f, self.f.ty(lanes[0]));
+        let f = self.f;
+        let ty = self.f.ty(lanes[0]);
         let (source, cost) = if lanes.iter().all(|&lane| f.op(lane) == Op::Const) {
             (Source::Constants, u32::from(!lanes.iter().all(|&lane| f.is_zero(lane))))
         } else if lanes.iter().all(|&lane| lane == lanes[0]) {
@@ -200,8 +201,12 @@ impl Grower<'_, '_> {
 
     /// `None` unless the lanes are one operation, in the stores' block, that the target has for vectors.
     fn operation_cost(&self, lanes: &Lanes) -> Option<u32> {
-        let (f, first, home) = (self.f, lanes[0], self.f.block(self.tree.stores[0]));
-        let (op, to, from) = (f.op(first), f.ty(first), f.ty(*f.operands(first).first()?));
+        let f = self.f;
+        let first = lanes[0];
+        let home = self.f.block(self.tree.stores[0]);
+        let op = f.op(first);
+        let to = f.ty(first);
+        let from = f.ty(*f.operands(first).first()?);
         let is_shift = matches!(op, Op::Shl | Op::LShr | Op::AShr);
         let is_alike = |&lane: &Value| {
             f.op(lane) == op

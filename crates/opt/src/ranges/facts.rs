@@ -111,7 +111,8 @@ impl Facts {
         match f.op(terminator) {
             Op::Branch => self.assume(f, module, f.operand(terminator, 0), edge.succ_index == 0),
             Op::Switch if edge.succ_index > 0 => {
-                let (tested, case) = (f.operand(terminator, 0), f.operand(terminator, edge.succ_index as usize));
+                let tested = f.operand(terminator, 0);
+                let case = f.operand(terminator, edge.succ_index as usize);
                 if let Some(bits) = f.const_bits(case) {
                     self.assume_within(f, module, tested, Interval::only(bits, f.ty(case).bits()), 0);
                 }
@@ -184,7 +185,8 @@ impl Facts {
 
     /// The outcome of comparing two values of a tracked type, if it is known.
     pub fn compare(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
-        let (a, b) = (self.interval(f, module, left), self.interval(f, module, right));
+        let a = self.interval(f, module, left);
+        let b = self.interval(f, module, right);
         if a.is_full() && pred.is_equality() && self.known(left).relation == 0 {
             return None;
         }
@@ -207,7 +209,8 @@ impl Facts {
 
     /// The interval of an instruction of a tracked type, from what is known of its operands.
     pub fn compute(&self, f: &Function, module: &Module, node: Value) -> Interval {
-        let (op, bits) = (f.op(node), f.ty(node).bits());
+        let op = f.op(node);
+        let bits = f.ty(node).bits();
         let interval = |value| self.interval(f, module, value);
         match *f.operands(node) {
             _ if !op.is_pure() => promised(f, module, node),

@@ -122,7 +122,8 @@ impl Interval {
             let reach = first.distance_to(second.start).saturating_add(second.span);
             Interval { span: reach.max(first.span).min(low_mask(first.bits)), ..first }
         };
-        let (one, another) = (extended(self, other), extended(other, self));
+        let one = extended(self, other);
+        let another = extended(other, self);
         if another.span < one.span { another } else { one }
     }
 
@@ -199,7 +200,8 @@ mod tests {
 
     #[test]
     fn the_widest_intervals_do_not_overflow() {
-        let (negative, positive) = (Interval::between(1 << 63, u64::MAX, 64), Interval::between(1, u64::MAX >> 1, 64));
+        let negative = Interval::between(1 << 63, u64::MAX, 64);
+        let positive = Interval::between(1, u64::MAX >> 1, 64);
         assert_eq!(negative.signed(), (i64::MIN, -1));
         assert_eq!(negative.union(positive), Interval::nonzero(64));
         assert!(Interval::nonzero(64).union(Interval::only(0, 64)).is_full());

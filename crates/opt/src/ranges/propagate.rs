@@ -32,7 +32,8 @@ pub(crate) struct Propagate {
 impl Pass for Propagate {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_dominators(f);
-        let (module, dominators) = (cx.module, &cx.analyses.dominators);
+        let module = cx.module;
+        let dominators = &cx.analyses.dominators;
         self.facts.reset();
         self.scopes.clear();
         refill(&mut self.is_reached, f.block_count(), false);
@@ -140,7 +141,8 @@ impl Propagate {
     /// Replaces an operation by a simpler one that agrees with it on the operands that can occur.
     fn weaken(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
         let interval = |index: usize| self.facts.interval(f, module, f.operand(node, index));
-        let (op, ty) = (f.op(node), f.ty(node));
+        let op = f.op(node);
+        let ty = f.ty(node);
         let unsigned = match op {
             Op::SExt if is_tracked(f.ty(f.operand(node, 0))) && interval(0).is_nonnegative() => {
                 Some(NodeData::new(Op::ZExt, ty).with_flags(Flags::NNEG))
@@ -201,11 +203,15 @@ impl Propagate {
 
 /// The interval of a loop's phi, if every trip leaves it alone or moves it the same way without wrapping.
 fn counter_interval(f: &Function, phi: Value, start: Interval, nexts: impl Iterator<Item = Value>) -> Option<Interval> {
-    let (mut rises, mut falls, mut flags) = (false, false, Flags::WRAP);
+    let mut rises = false;
+    let mut falls = false;
+    let mut flags = Flags::WRAP;
     for next in nexts.filter(|&next| next != phi) {
         let step =
             (f.op(next) == Op::Add && f.operand(next, 0) == phi).then(|| f.const_signed(f.operand(next, 1)))??;
-        (rises, falls, flags) = (rises || step > 0, falls || step < 0, flags & f.flags(next));
+        rises = rises || step > 0;
+        falls = falls || step < 0;
+        flags = flags & f.flags(next);
     }
     let bound = match (rises, falls) {
         (false, false) => IntPred::Eq,

@@ -34,7 +34,8 @@ pub(crate) fn unary(op: Op, flags: Flags, a: Interval, bits: u32) -> Interval {
 
 pub(crate) fn binary(op: Op, flags: Flags, a: Interval, b: Interval) -> Interval {
     let bits = a.bits();
-    let ((a_least, a_most), (b_least, b_most)) = (unsigned(a), unsigned(b));
+    let (a_least, a_most) = unsigned(a);
+    let (b_least, b_most) = unsigned(b);
     let amount = b.constant().filter(|&amount| amount < bits.into());
     let (least, greatest) = match op {
         Op::Add => return arithmetic(flags, a, b, |a, b| Some((a.0 + b.0, a.1 + b.1))),
@@ -44,7 +45,8 @@ pub(crate) fn binary(op: Op, flags: Flags, a: Interval, b: Interval) -> Interval
             return arithmetic(flags, a, b, |a, _| product(a, (1 << amount, 1 << amount)));
         }
         Op::And | Op::Or | Op::Xor if a_least == a_most && b_least == b_most => {
-            let (both, either) = (a_least & b_least, a_least | b_least);
+            let both = a_least & b_least;
+            let either = a_least | b_least;
             let exact = if op == Op::And {
                 both
             } else if op == Op::Or {

@@ -63,10 +63,13 @@ fn load_both(f: &mut Function, select: Value, load: Value) -> Value {
 }
 
 fn load_on_edges(f: &mut Function, phi: Value, load: Value) -> Value {
-    let (block, ty, operand) = (f.block(phi), f.ty(load), f.mem(load));
+    let block = f.block(phi);
+    let ty = f.ty(load);
+    let operand = f.mem(load);
     let mut values = SmallVec::<[Value; MAX_ALTERNATIVES]>::new();
     for index in 0..f.preds(block).len() {
-        let (edge, address) = (f.preds(block)[index], f.operand(phi, index));
+        let edge = f.preds(block)[index];
+        let address = f.operand(phi, index);
         let pred = if f.op(f.terminator(edge.block)) == Op::Jump { edge.block } else { f.split_edge(edge) };
         values.push(f.before(f.terminator(pred)).load(ty, address, operand));
     }

@@ -38,7 +38,8 @@ impl Layout {
         self.typed.clear();
         let mut rest = accesses;
         while let Some(first) = rest.iter().position(|access| access.ty.is_some()) {
-            let (mut end, mut count) = (rest[first].end, first);
+            let mut end = rest[first].end;
+            let mut count = first;
             while let Some(next) = rest.get(count).filter(|next| next.start < end) {
                 end = if next.ty.is_some() { end.max(next.end) } else { end };
                 count += 1;
@@ -55,7 +56,8 @@ impl Layout {
     /// Makes the pieces for a run of loads and stores that overlap one another.
     fn add_overlapping(&mut self, group: &[Access], end: u64) -> Option<()> {
         let typed = || group.iter().filter_map(|access| Some((access, access.ty?)));
-        let (mut start, first_ty) = (group[0].start, group[0].ty);
+        let mut start = group[0].start;
+        let first_ty = group[0].ty;
         if typed().all(|(access, ty)| access.start == start && Some(ty) == first_ty) {
             self.typed.push(Piece { start, end, ty: first_ty });
             return Some(());
@@ -88,7 +90,9 @@ impl Layout {
         }
         self.borders.sort_unstable_by_key(|&(place, step, _)| (place, -step));
         self.pieces.clear();
-        let (mut typed, mut covering, mut done) = (self.typed.iter().peekable(), [0; 2], 0);
+        let mut typed = self.typed.iter().peekable();
+        let mut covering = [0; 2];
+        let mut done = 0;
         for &(place, step, is_write) in &self.borders {
             let was_needed = covering[0] > 0 && covering[1] > 0;
             covering[usize::from(is_write)] += step;

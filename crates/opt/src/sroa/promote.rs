@@ -178,7 +178,8 @@ impl Promoter {
 
     /// Keeps only the scope's site, which comes first, and those that it dominates.
     fn narrow_to_scope(&mut self) {
-        let (first, last) = (self.exposed[0].0, self.exposed[self.exposed.len() - 1].0);
+        let first = self.exposed[0].0;
+        let last = self.exposed[self.exposed.len() - 1].0;
         let end_of = |site: &Site| self.tree[site.place as usize].end;
         let scope = self.sites.iter().rposition(|site| site.place < first && last < end_of(site));
         self.sites.drain(..scope.expect("the entry dominates every exposed load"));
@@ -192,7 +193,8 @@ impl Promoter {
         let scope_depth = self.tree[self.sites[0].place as usize].depth;
         self.roots.extend(self.sites[1..].iter().map(|site| (self.tree[site.place as usize].depth, site.place)));
         while let Some((root_depth, root)) = self.roots.pop() {
-            let (mut place, end) = (root as usize, self.tree[root as usize].end as usize);
+            let mut place = root as usize;
+            let end = self.tree[root as usize].end as usize;
             while place < end {
                 let node = &mut self.tree[place];
                 if node.reach > root_depth || node.walked_for == self.variable {

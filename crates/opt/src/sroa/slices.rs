@@ -33,7 +33,8 @@ impl Slices {
         self.choices.clear();
         self.addresses.clear();
         self.addresses.push((alloca, 0));
-        let (size, mut visited) = (f.stack_shape(alloca).size, 0);
+        let size = f.stack_shape(alloca).size;
+        let mut visited = 0;
         while let Some(&(address, offset)) = self.addresses.get(visited) {
             for slot in f.uses(address) {
                 if self.add_use(f, f.user(slot), f.operand_index(slot), offset, size).is_none() {

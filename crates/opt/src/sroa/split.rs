@@ -127,7 +127,8 @@ impl Splitter {
     }
 
     fn rewrite(&self, f: &mut Function, access: &Access) {
-        let (node, bytes) = (access.node, access.end - access.start);
+        let node = access.node;
+        let bytes = access.end - access.start;
         let Some(ty) = access.ty else {
             self.overlaps(access).for_each(|overlap| overlap.copy_or_fill(&mut f.before(node), access));
             return f.remove(node);
@@ -198,7 +199,8 @@ impl Overlap {
     }
 
     fn copy_or_fill(self, b: &mut Builder, access: &Access) {
-        let (op, operand) = (b.f.op(access.node), b.f.mem(access.node));
+        let op = b.f.op(access.node);
+        let operand = b.f.mem(access.node);
         let mut other = b.f.operand(access.node, usize::from(access.is_write));
         let other_align = if access.is_write { operand.source_align() } else { operand.align() };
         let other_align = other_align.at_offset(self.in_access);

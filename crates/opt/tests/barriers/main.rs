@@ -28,7 +28,8 @@ fn compile(recipe: &str, statements: &[Statement]) -> (Module, Bodies) {
 
 /// How many barriers run on each of some paths.
 fn run((module, bodies): &(Module, Bodies)) -> Result<Vec<usize>, Value> {
-    let (program, mut random) = (Program::new(module, bodies), SmallRng::seed_from_u64(0));
+    let program = Program::new(module, bodies);
+    let mut random = SmallRng::seed_from_u64(0);
     [0, u64::MAX].into_iter().chain((0..10).map(|_| random.random())).map(|it| checker::run(&program, it)).collect()
 }
 
@@ -129,7 +130,8 @@ fn fences_are_reused() {
 
 #[test]
 fn random_programs_keep_the_rule() {
-    let (mut written, mut left) = (0, 0);
+    let mut written = 0;
+    let mut left = 0;
     for seed in 0..200 * xtask::effort() {
         let statements = program::generate(seed);
         written += check("; level: O0", &statements).iter().sum::<usize>();

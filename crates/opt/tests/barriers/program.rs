@@ -192,7 +192,8 @@ impl Writer {
             }
             Statement::Fence(ordering) => format!("fence {ordering}"),
             Statement::If(ref first, ref second) => {
-                let (choice, name) = (self.choice("i1"), self.name());
+                let choice = self.choice("i1");
+                let name = self.name();
                 self.line(format!("br {choice}, label %{name}.0, label %{name}.1"));
                 for (side, body) in [first, second].into_iter().enumerate() {
                     self.line(format!("{name}.{side}:"));
@@ -202,7 +203,8 @@ impl Writer {
                 format!("{name}.end:")
             }
             Statement::Loop(ref body) => {
-                let (last, name) = (self.choice("i2"), self.name());
+                let last = self.choice("i2");
+                let name = self.name();
                 self.line(format!("br label %{name}.entry\n{name}.entry:\nbr label %{name}\n{name}:"));
                 let count = self.value(format!("phi i2 [ 0, %{name}.entry ], [ %{name}.next, %{name}.latch ]"));
                 body.iter().for_each(|statement| self.statement(statement));

@@ -139,7 +139,8 @@ impl Generator {
     }
 
     fn address(&mut self, ty: &str) -> String {
-        let (array, offset) = (self.pick(ARRAYS), self.pick(&[0, 0, 0, 0, 1, 1, -1, 2, 4, 9]));
+        let array = self.pick(ARRAYS);
+        let offset = self.pick(&[0, 0, 0, 0, 1, 1, -1, 2, 4, 9]);
         let Some(counter) = self.counter().filter(|_| self.random.random_ratio(4, 5)) else {
             return self.value(format!("getelementptr inbounds {ty}, ptr {array}, i64 {offset}"));
         };
@@ -147,7 +148,8 @@ impl Generator {
             let cursor = self.value(format!("load ptr, ptr {}", counter.cursor.0));
             return self.value(format!("getelementptr {ty}, ptr {cursor}, i64 {offset}"));
         }
-        let (index_type, flag) = (counter.ty, self.pick(&["nsw", "nsw", "nsw", ""]));
+        let index_type = counter.ty;
+        let flag = self.pick(&["nsw", "nsw", "nsw", ""]);
         let mut index = self.value(format!("load {index_type}, ptr {}", counter.slot));
         index = match self.random.random_range(0..12) {
             0 => self.value(format!("mul {flag} {index_type} {index}, 2")),
@@ -204,24 +206,29 @@ impl Generator {
                 self.convert(value, from, ty)
             }
             8 => {
-                let (condition, [left, right]) = (self.condition(), [(); 2].map(|()| self.expression(ty, depth - 1)));
+                let condition = self.condition();
+                let [left, right] = [(); 2].map(|()| self.expression(ty, depth - 1));
                 self.value(format!("select i1 {condition}, {ty} {left}, {ty} {right}"))
             }
             9 if !is_float => {
-                let (op, value) = (self.pick(&["shl", "lshr", "ashr"]), self.expression(ty, depth - 1));
+                let op = self.pick(&["shl", "lshr", "ashr"]);
+                let value = self.expression(ty, depth - 1);
                 self.value(format!("{op} {ty} {value}, 3"))
             }
             10 if !is_float && self.plain_type.is_some() => {
-                let (op, value) = (self.pick(&["udiv", "sdiv", "urem", "srem"]), self.expression(ty, depth - 1));
+                let op = self.pick(&["udiv", "sdiv", "urem", "srem"]);
+                let value = self.expression(ty, depth - 1);
                 let divisor = self.pick(&[3, 4, -7]);
                 self.value(format!("{op} {ty} {value}, {divisor}"))
             }
             10 if !is_float => {
-                let (value, divisor) = (self.expression(ty, depth - 1), self.small(ty, 7));
+                let value = self.expression(ty, depth - 1);
+                let divisor = self.small(ty, 7);
                 self.value(format!("udiv {ty} {value}, {divisor}"))
             }
             _ => {
-                let (op, [left, right]) = (self.operation(ty), [(); 2].map(|()| self.expression(ty, depth - 1)));
+                let op = self.operation(ty);
+                let [left, right] = [(); 2].map(|()| self.expression(ty, depth - 1));
                 self.value(format!("{op} {ty} {left}, {right}"))
             }
         }
@@ -237,9 +244,11 @@ impl Generator {
             let value = self.value(format!("load {from}, ptr {address}, align 1"));
             return self.convert(value, from, ty);
         }
-        let (left, kind) = (self.promoted(ty, depth - 1), self.random.random_range(0..8));
+        let left = self.promoted(ty, depth - 1);
+        let kind = self.random.random_range(0..8);
         if kind < 2 {
-            let (op, count) = (self.pick(&["shl", "lshr", "ashr"]), self.pick(&[1, 2, 7, 8, 9, 17]) % bits(ty));
+            let op = self.pick(&["shl", "lshr", "ashr"]);
+            let count = self.pick(&[1, 2, 7, 8, 9, 17]) % bits(ty);
             return self.value(format!("{op} {ty} {left}, {count}"));
         } else if kind == 2 {
             return self.value(format!("call {ty} @llvm.abs.{ty}({ty} {left}, i1 false)"));
@@ -265,7 +274,8 @@ impl Generator {
     }
 
     fn condition(&mut self) -> String {
-        let (ty, pred) = (self.any_type(), self.pick(PREDICATES));
+        let ty = self.any_type();
+        let pred = self.pick(PREDICATES);
         let [left, right] = [(); 2].map(|()| self.expression(ty, 0));
         self.value(if ty == "float" {
             format!("fcmp olt {ty} {left}, {right}")
@@ -281,14 +291,18 @@ impl Generator {
         }
         match self.random.random_range(0..if is_plain { 7 } else { 14 }) {
             0 if is_plain => {
-                let (wide, ty) = (self.pick(&["i32", "i32", "i64"]), self.any_type());
+                let wide = self.pick(&["i32", "i32", "i64"]);
+                let ty = self.any_type();
                 let value = self.promoted(wide, 2);
-                let (value, address) = (self.convert(value, wide, ty), self.address(ty));
+                let value = self.convert(value, wide, ty);
+                let address = self.address(ty);
                 self.line(format!("store {ty} {value}, ptr {address}, align 1"));
             }
             0..=3 => {
-                let (ty, depth) = (self.any_type(), self.random.random_range(0..3));
-                let (value, address) = (self.expression(ty, depth), self.address(ty));
+                let ty = self.any_type();
+                let depth = self.random.random_range(0..3);
+                let value = self.expression(ty, depth);
+                let address = self.address(ty);
                 self.line(format!("store {ty} {value}, ptr {address}, align 1"));
             }
             4 => {
@@ -301,19 +315,22 @@ impl Generator {
                 self.accumulate(slot, ty);
             }
             7 => {
-                let (array, ty) = (self.pick(ARRAYS), self.pick(INTEGERS));
+                let array = self.pick(ARRAYS);
+                let ty = self.pick(INTEGERS);
                 self.accumulate(array, ty);
             }
             8 | 9 if self.names < 200 => self.choice(),
             10 if self.counters.len() < MAX_DEPTH && self.names < 200 => self.counted_loop(),
             11 => {
                 if let Some(counter) = self.counter() {
-                    let (condition, onward) = (self.condition(), self.name());
+                    let condition = self.condition();
+                    let onward = self.name();
                     self.block(format!("br i1 {condition}, label {}, label {onward}", counter.exit), &onward);
                 }
             }
             12 => {
-                let ([to, from], count) = ([(); 2].map(|()| self.address("i32")), self.pick(&[3, 4, 16, 24]));
+                let [to, from] = [(); 2].map(|()| self.address("i32"));
+                let count = self.pick(&[3, 4, 16, 24]);
                 let call = if self.random.random() {
                     format!("memmove.p0.p0.i64(ptr {to}, ptr {from}")
                 } else {
@@ -336,13 +353,16 @@ impl Generator {
         } else {
             self.value(format!("load {ty}, ptr {slot}"))
         };
-        let (pred, bound, onward) = (self.pick(&["ult", "ult", "sle", "ne", "sgt"]), self.small(ty, 63), self.name());
+        let pred = self.pick(&["ult", "ult", "sle", "ne", "sgt"]);
+        let bound = self.small(ty, 63);
+        let onward = self.name();
         let passes = self.value(format!("icmp {pred} {ty} {tested}, {bound}"));
         self.block(format!("br i1 {passes}, label {onward}, label {exit}"), &onward);
     }
 
     fn accumulate(&mut self, address: &str, ty: &'static str) {
-        let (op, term) = (self.operation(ty), self.expression(ty, 1));
+        let op = self.operation(ty);
+        let term = self.expression(ty, 1);
         let old = self.value(format!("load {ty}, ptr {address}, align 1"));
         let new = match self.pick(&["smax", "umin", "", "", ""]) {
             name if ty == "i32" && !name.is_empty() => {
@@ -355,8 +375,11 @@ impl Generator {
 
     /// Stores to neighbouring places, in any order, of values that are computed nearly alike.
     fn neighbours(&mut self) {
-        let (ty, count) = (self.pick(&["i16", "i32", "i64", "float"]), self.pick(&[2, 4, 5, 8]));
-        let ([to, from], op, term) = ([(); 2].map(|()| self.address(ty)), self.operation(ty), self.expression(ty, 0));
+        let ty = self.pick(&["i16", "i32", "i64", "float"]);
+        let count = self.pick(&[2, 4, 5, 8]);
+        let [to, from] = [(); 2].map(|()| self.address(ty));
+        let op = self.operation(ty);
+        let term = self.expression(ty, 0);
         let (mut lanes, is_reversed): (Vec<i32>, _) = ((0..count).collect(), self.random.random_ratio(1, 4));
         if self.random.random() {
             lanes.shuffle(&mut self.random);
@@ -378,7 +401,8 @@ impl Generator {
     }
 
     fn choice(&mut self) {
-        let (condition, [yes, no, join]) = (self.condition(), [(); 3].map(|()| self.name()));
+        let condition = self.condition();
+        let [yes, no, join] = [(); 3].map(|()| self.name());
         self.block(format!("br i1 {condition}, label {yes}, label {no}"), &yes);
         self.statement();
         self.block(format!("br label {join}"), &no);
@@ -389,8 +413,8 @@ impl Generator {
     }
 
     fn counted_loop(&mut self) {
-        let (ty, step) =
-            (self.pick(&["i32", "i32", "i32", "i64", "i64", "i8"]), self.pick(&[1, 1, 1, 1, -1, -1, 2, -2, 3]));
+        let ty = self.pick(&["i32", "i32", "i32", "i64", "i64", "i8"]);
+        let step = self.pick(&[1, 1, 1, 1, -1, -1, 2, -2, 3]);
         let mask = if self.counters.is_empty() { 31 } else { 7 };
         let low =
             if self.random.random_ratio(1, 4) { self.small(ty, 3) } else { self.pick(&["0", "0", "1", "-2"]).into() };
@@ -405,9 +429,12 @@ impl Generator {
         } else {
             ["sgt", "sgt", "sge", "ugt", "uge", "ne"]
         };
-        let (pred, array, element) = (self.pick(&preds), self.pick(ARRAYS), self.any_type());
-        let (slot, cursor, [test, body, exit]) =
-            (self.variable(ty, &start), self.variable("ptr", array), [(); 3].map(|()| self.name()));
+        let pred = self.pick(&preds);
+        let array = self.pick(ARRAYS);
+        let element = self.any_type();
+        let slot = self.variable(ty, &start);
+        let cursor = self.variable("ptr", array);
+        let [test, body, exit] = [(); 3].map(|()| self.name());
         self.counters.push(Counter { slot: slot.clone(), ty, cursor: (cursor.clone(), element), exit: exit.clone() });
 
         let first = if self.random.random_ratio(1, 5) { &body } else { &test };

@@ -44,7 +44,8 @@ fn random_loops_keep_their_meaning() {
         checker.check_function(&Program::new(&old.0, &old.1), &Program::new(&new.0, &new.1), "f")
     };
     let text = |(module, bodies): &(Module, Bodies)| print_module(module, bodies);
-    let (mut effective, mut compared) = (BTreeSet::new(), 0);
+    let mut effective = BTreeSet::new();
+    let mut compared = 0;
     let seeds = 300 * xtask::effort();
     for seed in 0..seeds {
         let source = generate::module(seed);
@@ -60,7 +61,9 @@ fn random_loops_keep_their_meaning() {
             Ok(coverage) => compared += coverage.compared,
             Err(mismatch) => {
                 let place = stages.windows(2).position(|pair| check(&stages[0], &pair[1]).is_err()).unwrap();
-                let (pass, before, after) = (TESTED[place], text(&stages[place]), text(&stages[place + 1]));
+                let pass = TESTED[place];
+                let before = text(&stages[place]);
+                let after = text(&stages[place + 1]);
                 panic!("seed {seed}, `{pass}`: {mismatch}\n{before}\n{after}");
             }
         }

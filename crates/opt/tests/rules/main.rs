@@ -45,16 +45,19 @@ const SHAPES: [Shape; 10] = [
 type Unit = (Module, Bodies);
 
 fn unit_of(f: Function) -> Unit {
-    let (mut module, mut bodies) = (Module::default(), Bodies::default());
+    let mut module = Module::default();
+    let mut bodies = Bodies::default();
     let declaration = FunctionDecl { signature: f.signature.clone(), is_defined: true, ..FunctionDecl::default() };
     bodies[module.symbols.push(Symbol::new(*b"f", SymbolKind::Function(declaration)))] = Some(Box::new(f));
     (module, bodies)
 }
 
 fn combine((module, bodies): &Unit, pass: &str, limit: &RewriteLimit) -> Unit {
-    let (level, rewrite_limit) = (Level::O2, Some(limit));
+    let level = Level::O2;
+    let rewrite_limit = Some(limit);
     let settings = Settings { level, target: &target::Target, time_passes: false, rewrite_limit, observer: None };
-    let (mut module, mut bodies) = (module.clone(), bodies.clone());
+    let mut module = module.clone();
+    let mut bodies = bodies.clone();
     Optimizer::new(settings).run_passes(&mut module, &mut bodies, &[find_pass(pass).unwrap()]);
     (module, bodies)
 }
@@ -75,7 +78,8 @@ fn check(unit: &Unit, pass: &str) -> Result<(), String> {
         let limit = RewriteLimit::new(count);
         let (module, bodies) = combine(unit, pass, &limit);
         let Some((rule, symbol)) = limit.last() else { return Ok(()) };
-        let (before, after) = (Program::new(&unit.0, &unit.1), Program::new(&module, &bodies));
+        let before = Program::new(&unit.0, &unit.1);
+        let after = Program::new(&module, &bodies);
         let checker = Checker { trials: 48, ..Checker::default() };
         let fault = match Verifier::default().check_all(&module, bodies[symbol].as_ref().unwrap()) {
             Err(error) => format!("{error:?}"),
@@ -108,7 +112,8 @@ fn each_rule_fires_and_only_refines() {
     let chosen = std::env::var("GRAVER_RULE").ok();
     let mut faults = Vec::new();
     for (rule, only, pattern) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {
-        let (mut random, mut has_fired) = (SmallRng::seed_from_u64(rounds), false);
+        let mut random = SmallRng::seed_from_u64(rounds);
+        let mut has_fired = false;
         for number in 0..PATIENCE.max(INSTANCES * rounds) {
             let is_extra = number >= INSTANCES * rounds;
             if is_extra && has_fired {

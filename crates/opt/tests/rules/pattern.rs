@@ -164,7 +164,8 @@ impl Instance<'_> {
         let alternatives: Vec<&str> = names.trim_end_matches('\'').split('|').collect();
         let choice =
             self.choices.entry(names.into()).or_insert_with(|| alternatives.choose(self.random).unwrap().to_string());
-        let (name, target) = (choice.clone(), target.map(|target| self.shape.named(target)));
+        let name = choice.clone();
+        let target = target.map(|target| self.shape.named(target));
         let value = if pattern.operands.is_empty() {
             self.constant(&name, target.unwrap_or(hint))
         } else {

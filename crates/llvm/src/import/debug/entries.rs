@@ -120,7 +120,8 @@ impl Draft<'_, '_> {
 
     fn derived_type(&mut self, tag: DwTag) {
         let record = self.record;
-        let (size, offset) = (record.number(Field::Size), record.number(Field::Offset));
+        let size = record.number(Field::Size);
+        let offset = record.number(Field::Offset);
         self.flag(DW_AT_artificial, record.has(flag::ARTIFICIAL) && tag != DW_TAG_pointer_type);
         match tag {
             _ if record.has(flag::STATIC_MEMBER) => {
@@ -161,7 +162,8 @@ impl Draft<'_, '_> {
     }
 
     fn subprogram(&mut self) -> DwTag {
-        let (record, flags) = (self.record, self.record.number(Field::SubprogramFlags));
+        let record = self.record;
+        let flags = self.record.number(Field::SubprogramFlags);
         if record.node(Field::Declaration).is_none() {
             self.result(self.translator.linked(record, Field::Type));
             self.flag(DW_AT_prototyped, record.has(flag::PROTOTYPED));
@@ -196,7 +198,8 @@ impl<'m> Translator<'m> {
         for (node, record) in self.metadata.records().filter(|it| !super::is_block(it.1)) {
             let Some(id) = self.entry(Some(node)) else { continue };
             let Entry { tag, attributes, .. } = self.draft(record);
-            (self.debug.entries[id].tag, self.debug.entries[id].attributes) = (tag, attributes);
+            self.debug.entries[id].tag = tag;
+            self.debug.entries[id].attributes = attributes;
             match record.kind {
                 Kind::CompositeType => self.add_members(id, record)?,
                 Kind::SubroutineType => self.add_parameters(id, record)?,

@@ -116,7 +116,8 @@ impl<'m> Translator<'m> {
     /// Gives an empty entry to each node that has one of its own, and then gives each entry its parent.
     fn make_entries(&mut self) {
         use Kind::*;
-        let (metadata, mut declares) = (self.metadata, vec![false; self.entries.len()]);
+        let metadata = self.metadata;
+        let mut declares = vec![false; self.entries.len()];
         let mut owners = Vec::new();
         for (node, record) in metadata.records() {
             if let BasicType | DerivedType | CompositeType | SubroutineType | Subprogram | Namespace | GlobalVariable
@@ -141,7 +142,9 @@ impl<'m> Translator<'m> {
     }
 
     fn make_blocks(&mut self, declares: &[bool]) {
-        let (metadata, mut depths, mut path) = (self.metadata, vec![None; declares.len()], Vec::new());
+        let metadata = self.metadata;
+        let mut depths = vec![None; declares.len()];
+        let mut path = Vec::new();
         for (first, _) in metadata.records().filter(|it| is_block(it.1)) {
             let mut outer = Some(first);
             while let Some(node) = outer
@@ -156,9 +159,11 @@ impl<'m> Translator<'m> {
             for (node, kind) in path.drain(..).rev() {
                 if kind == Kind::LexicalBlock && declares[node] && depth < MAX_BLOCK_DEPTH && scope.is_some() {
                     let block = Entry { tag: gimli::DW_TAG_lexical_block.0, parent: scope.into(), ..Entry::default() };
-                    (scope, depth) = (Some(self.debug.entries.push(block)), depth + 1);
+                    scope = Some(self.debug.entries.push(block));
+                    depth = depth + 1;
                 }
-                (self.entries[node], depths[node]) = (scope.into(), Some(depth));
+                self.entries[node] = scope.into();
+                depths[node] = Some(depth);
             }
         }
     }
@@ -191,7 +196,8 @@ impl<'m> Translator<'m> {
         let mut calls = Vec::new();
         for (node, record) in self.metadata.records().filter(|it| it.1.kind == Kind::Location) {
             let Some(Hint::Scope(scope, file)) = hint(hints, record.node(Field::Scope)) else { continue };
-            let (line, column) = (record.number(Field::Line) as u32, record.number(Field::Column) as u32);
+            let line = record.number(Field::Line) as u32;
+            let column = record.number(Field::Column) as u32;
             let place: PlaceId = self.debug.places.push(Place { file, line, column, scope, inlined_at: None.into() });
             hints[node as usize] = Hint::Place(place);
             calls.extend(record.node(Field::InlinedAt).map(|call| (place, call)));

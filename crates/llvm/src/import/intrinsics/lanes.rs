@@ -39,16 +39,18 @@ fn splat(b: &mut Builder, scalar: Value, like: Type) -> Value {
 
 /// For each lane, the address of its element if those of the lanes that are on lie side by side.
 fn packed_addresses(b: &mut Builder, base: Value, mask: Value, element: Type) -> Value {
-    let (ty, lanes) = (b.f.ty(mask), b.f.ty(mask).lanes());
-    let (ones, zeros) =
-        (b.cast(Op::ZExt, mask, ty.with_element(Type::I16)), b.f.constant(ty.with_element(Type::I16), 0));
+    let ty = b.f.ty(mask);
+    let lanes = b.f.ty(mask).lanes();
+    let ones = b.cast(Op::ZExt, mask, ty.with_element(Type::I16));
+    let zeros = b.f.constant(ty.with_element(Type::I16), 0);
     let mut sums = ones;
     for distance in (0..lanes.next_power_of_two().ilog2()).map(|step| 1 << step) {
         let earlier = shuffle(b, [sums, zeros], lanes, |lane| lane.checked_sub(distance).unwrap_or(lanes));
         sums = b.binary(Op::Add, sums, earlier);
     }
     let before = b.binary(Op::Sub, sums, ones);
-    let (before, bases) = (b.cast(Op::ZExt, before, ty.with_element(Type::I64)), splat(b, base, ty));
+    let before = b.cast(Op::ZExt, before, ty.with_element(Type::I64));
+    let bases = splat(b, base, ty);
     b.node(NodeData::ptr_add(b.f.ty(bases), element.store_size().into()), &[bases, before])
 }
 
@@ -57,7 +59,8 @@ fn find_lane(b: &mut Builder, vector: Value, reduction: Op) -> Value {
     let ty = b.f.ty(vector);
     let none =
         b.f.constant(ty.with_element(Type::I16), if reduction == Op::ReduceUMin { ty.lanes().into() } else { 0 });
-    let (is_on, steps) = (b.icmp_imm(IntPred::Ne, vector, 0), numbers(b, Type::I16, ty.lanes(), |lane| lane));
+    let is_on = b.icmp_imm(IntPred::Ne, vector, 0);
+    let steps = numbers(b, Type::I16, ty.lanes(), |lane| lane);
     let candidates = b.select(is_on, steps, none);
     b.node(NodeData::new(reduction, Type::I16), &[candidates])
 }
@@ -102,7 +105,8 @@ impl BodyImporter<'_> {
             (Lanes::ActiveMask, &[start, end], &[ty, other], &[mask])
                 if ty.is_scalar_int() && ty == other && is_mask(mask) =>
             {
-                let (start, end) = (splat(b, start, mask), splat(b, end, mask));
+                let start = splat(b, start, mask);
+                let end = splat(b, end, mask);
                 let most = u32::try_from(graver_ir::low_mask(ty.bits().min(32))).ok()?;
                 let steps = numbers(b, ty, mask.lanes(), |lane| lane.min(most));
                 let counts = b.binary(Op::UAddSat, start, steps);

@@ -346,7 +346,8 @@ impl BodyImporter<'_> {
     }
 
     fn saturating_shift(&mut self, undo: Op, value: Value, amount: Value) -> Value {
-        let (ty, mut b) = (self.f.ty(value), self.build());
+        let ty = self.f.ty(value);
+        let mut b = self.build();
         let shifted = b.binary(Op::Shl, value, amount);
         let back = b.binary(undo, shifted, amount);
         let fits = b.icmp(IntPred::Eq, back, value);
@@ -368,7 +369,8 @@ impl BodyImporter<'_> {
         args: &[Value],
         results: &[Type],
     ) -> Value {
-        let (template, constraints) = (template.as_bytes().into(), constraints.into());
+        let template = template.as_bytes().into();
+        let constraints = constraints.into();
         let asm =
             InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
         let site = CallSite { attrs: attrs | FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };

@@ -39,12 +39,14 @@ pub fn predicate_named(name: &[u8]) -> Option<u8> {
 impl BodyImporter<'_> {
     /// The same value, of which no pass knows anything.
     pub(super) fn fence_value(&mut self, value: Value) -> Value {
-        let (ty, align) = (self.f.ty(value), Align::new(16));
+        let ty = self.f.ty(value);
+        let align = Align::new(16);
         let size = u64::from(ty.store_size()).next_multiple_of(16);
         let slot = self.fence_slot.filter(|&slot| self.f.stack_shape(slot).size >= size);
         let slot =
             *self.fence_slot.insert(slot.unwrap_or_else(|| self.f.add_alloca(StackShape::new(size, align), self.loc)));
-        let (operand, mut b) = (MemOperand::aligned(align).with_volatile(true), self.build());
+        let operand = MemOperand::aligned(align).with_volatile(true);
+        let mut b = self.build();
         b.store(slot, value, operand);
         b.load(ty, slot, operand)
     }
@@ -117,10 +119,12 @@ impl BodyImporter<'_> {
 
     /// Dividing zero by zero raises what an ordered comparison of a NaN must.
     fn signal_if_unordered(&mut self, left: Value, right: Value) {
-        let (zero, one) = (self.float(Type::F32, 0.0), self.float(Type::F32, 1.0));
+        let zero = self.float(Type::F32, 0.0);
+        let one = self.float(Type::F32, 1.0);
         let is_unordered = self.build().fcmp(FloatPred::Uno, left, right);
         let divisor = self.build().select(is_unordered, zero, one);
-        let (dividend, divisor) = (self.fence_value(zero), self.fence_value(divisor));
+        let dividend = self.fence_value(zero);
+        let divisor = self.fence_value(divisor);
         let quotient = self.build().binary(Op::FDiv, dividend, divisor);
         self.fence_value(quotient);
     }
@@ -133,26 +137,31 @@ impl BodyImporter<'_> {
     /// One conversion, after a subtraction that is exact.
     fn convert_to_unsigned(&mut self, value: Value) -> Value {
         let ty = self.f.ty(value);
-        let (zero, half) = (self.float(ty, 0.0), self.float(ty, (1u64 << 63) as f32));
+        let zero = self.float(ty, 0.0);
+        let half = self.float(ty, (1u64 << 63) as f32);
         let is_high = self.build().fcmp(FloatPred::Oge, value, half);
         let excess = self.build().select(is_high, half, zero);
         let excess = self.fence_value(excess);
         let mut b = self.build();
         let low = b.binary(Op::FSub, value, excess);
-        let (low, top) = (b.cast(Op::FpToSi, low, Type::I64), b.cast(Op::ZExt, is_high, Type::I64));
+        let low = b.cast(Op::FpToSi, low, Type::I64);
+        let top = b.cast(Op::ZExt, is_high, Type::I64);
         let top = b.binary_imm(Op::Shl, top, 63);
         b.binary(Op::Xor, low, top)
     }
 
     /// One conversion, and a doubling that is exact. Halving keeps a trace of the last bit, so that it rounds alike.
     fn of_unsigned(&mut self, value: Value, ty: Type) -> Value {
-        let (one, two) = (self.float(ty, 1.0), self.float(ty, 2.0));
+        let one = self.float(ty, 1.0);
+        let two = self.float(ty, 2.0);
         let mut b = self.build();
         let value = b.resize(Op::ZExt, value, Type::I64);
         let is_high = b.icmp_imm(IntPred::Slt, value, 0);
-        let (half, last) = (b.binary_imm(Op::LShr, value, 1), b.binary_imm(Op::And, value, 1));
+        let half = b.binary_imm(Op::LShr, value, 1);
+        let last = b.binary_imm(Op::And, value, 1);
         let half = b.binary(Op::Or, half, last);
-        let (signed, factor) = (b.select(is_high, half, value), b.select(is_high, two, one));
+        let signed = b.select(is_high, half, value);
+        let factor = b.select(is_high, two, one);
         let signed = self.fence_value(signed);
         let converted = self.build().cast(Op::SiToFp, signed, ty);
         self.build().binary(Op::FMul, converted, factor)

@@ -108,7 +108,8 @@ impl Pass for Inline {
             let (body, summary) = finished(&site);
             if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
             {
-                let (first, call) = (f.value_count(), f.loc(site.call));
+                let first = f.value_count();
+                let call = f.loc(site.call);
                 self.splicer.inline(f, site.call, body, summary);
                 self.calls.extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));
                 if let Some(debug) = &cx.module.debug {
@@ -195,7 +196,8 @@ impl Inline {
 /// Whether the body would mean the same in place of the call.
 fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
     let Candidate { call, symbol, body, summary } = candidate;
-    let (own_cpu, its_cpu) = (cx.module.cpu_of(cx.symbol), cx.module.cpu_of(symbol));
+    let own_cpu = cx.module.cpu_of(cx.symbol);
+    let its_cpu = cx.module.cpu_of(symbol);
     let has = |traits| summary.traits.intersects(traits);
     !(has(Traits::NEVER_INLINE)
         || cx.module.symbols[symbol].linkage.is_interposable()

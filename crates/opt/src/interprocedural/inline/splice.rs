@@ -39,7 +39,8 @@ impl Splicer {
         for &(op, operand) in &self.epilogue {
             f.before(call).node(NodeData::new(op, Type::VOID), &[operand]);
         }
-        let (has_state, leaf) = (f.call_site(call).state.is_some(), f.call_site(call).attrs & FnAttrs::GC_LEAF);
+        let has_state = f.call_site(call).state.is_some();
+        let leaf = f.call_site(call).attrs & FnAttrs::GC_LEAF;
         for node in (first_value..f.value_count()).map(Value::new).filter(|_| has_state) {
             if f.has_state(node) {
                 crate::managed::inherit_state(f, call, node);
@@ -100,7 +101,8 @@ impl Splicer {
 
     /// Leaves the call, now without users, where the callee returns to.
     fn splice_blocks(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
-        let (head, loc) = (f.block(call), f.loc(call));
+        let head = f.block(call);
+        let loc = f.loc(call);
         let tail = f.split_block(call);
         let entry = f.add_block();
         f.at_end(head, loc).jump(entry);

@@ -39,10 +39,12 @@ fn landing_pad(f: &Function, block: Block) -> Value {
 
 /// Makes an inner pad stop for whatever the outer one would. At most one of the two has a filter, and then `outer`.
 fn add_clauses(f: &mut Function, inner: Value, outer: Value) {
-    let (own, added) = (f.landing_clauses(inner), f.landing_clauses(outer));
+    let own = f.landing_clauses(inner);
+    let added = f.landing_clauses(outer);
     let mut catches = own.catches;
     for index in 0..f.operands(outer).len() {
-        let (clause, is_catch) = (f.operand(outer, index), index < added.catches as usize);
+        let clause = f.operand(outer, index);
+        let is_catch = index < added.catches as usize;
         if !is_catch || !f.operands(inner).contains(&clause) {
             f.push_operand(inner, clause);
             catches += u32::from(is_catch);
@@ -90,7 +92,8 @@ impl Handler {
     }
 
     fn resume_here(&self, f: &mut Function, from: Block, model: Edge) {
-        let (resume, loc) = (f.terminator(from), f.loc(f.terminator(from)));
+        let resume = f.terminator(from);
+        let loc = f.loc(f.terminator(from));
         for &(old, phi) in &self.phis {
             let operand = match f.op(old) {
                 Op::Phi => f.operand(old, f.succ(model).pred_index as usize),

@@ -44,7 +44,8 @@ impl Pass for HoistChecks {
             let loops = &cx.analyses.loops;
             for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_LOOP_BLOCKS) {
                 let Some(shape) = Shape::of(f, loops, id) else { continue };
-                let (checkpoint, counter) = (find_checkpoint(cx.module, f, shape.preheader), None);
+                let checkpoint = find_checkpoint(cx.module, f, shape.preheader);
+                let counter = None;
                 let mut walk = Walk {
                     shape,
                     checkpoint,
@@ -93,7 +94,8 @@ struct Walk<'a, 'r> {
 
 impl Walk<'_, '_> {
     fn run(&mut self, f: &mut Function, aliases: &mut Aliases, analyses: &Analyses) {
-        let (shape, module) = (self.shape, aliases.module);
+        let shape = self.shape;
+        let module = aliases.module;
         let blocks = shape.loops.blocks(shape.id);
         let accesses = blocks.iter().flat_map(|&block| f.nodes(block)).filter_map(|node| aliases.access(f, node));
         let writers: Vec<Access> = accesses.filter(|access| access.writes).take(MAX_WRITERS + 1).collect();
@@ -150,14 +152,16 @@ impl Walk<'_, '_> {
 
     /// Returns whether the block ended in a check that is now known to pass.
     fn settle_check(&mut self, f: &mut Function, module: &Module, block: Block) -> bool {
-        let (shape, branch) = (self.shape, f.terminator(block));
+        let shape = self.shape;
+        let branch = f.terminator(block);
         let (Op::Branch, [first, second]) = (f.op(branch), f.succs(block)) else { return false };
         let side = match [first, second].map(|succ| is_failure(f, succ.block)) {
             [false, true] if shape.contains(first.block) => 0,
             [true, false] if shape.contains(second.block) => 1,
             _ => return false,
         };
-        let (test, counter) = (f.operand(branch, 0), Counter::of(f, &shape));
+        let test = f.operand(branch, 0);
+        let counter = Counter::of(f, &shape);
         let range = counter.zip(bound(f, &shape, branch, side)).filter(|(counter, (pred, index, _))| {
             block != shape.latch
                 && !matches!(pred, IntPred::Eq | IntPred::Ne)
@@ -188,7 +192,9 @@ impl Walk<'_, '_> {
 
     /// Between two values that are not negative, an index that only grows or only falls meets any bound that both meet.
     fn guard_range(&mut self, f: &mut Function, counter: Counter, (pred, index, limit): (IntPred, Value, Value)) {
-        let (shape, ty, mut conditions) = (self.shape, f.ty(index), Conditions::new());
+        let shape = self.shape;
+        let ty = f.ty(index);
+        let mut conditions = Conditions::new();
         let start = shape.start_of(f, counter.phi);
         let mut b = shape.in_preheader(f);
         for extreme in *self.counter.get_or_insert_with(|| counter.extremes(&mut b, start, &mut conditions)) {

@@ -55,7 +55,8 @@ pub(super) fn is_proved(
     let farthest = limit.plus(counter.slack());
     let (least, greatest) = if step > 0 { (first, farthest) } else { (farthest, first) };
 
-    let (beyond, is_unsigned) = (farthest.plus(step), matches!(counter.pred, Ult | Ule | Ugt | Uge));
+    let beyond = farthest.plus(step);
+    let is_unsigned = matches!(counter.pred, Ult | Ule | Ugt | Uge);
     let never_wraps = f.flags(shape.next_of(f, phi)).contains(Flags::NSW)
         || match step > 0 {
             true => p.at_most(beyond, limit) || p.at_most(beyond, length),

@@ -16,7 +16,8 @@ pub(crate) struct Linear {
 impl Linear {
     /// Takes a scalar of at most 64 bits apart. It looks through what `is_open` admits, and through added constants.
     pub fn of(f: &Function, root: Value, is_open: impl Fn(Value) -> bool) -> Linear {
-        let (mut sum, mut steps) = (Linear::default(), 0);
+        let mut sum = Linear::default();
+        let mut steps = 0;
         let mut pending: SmallVec<[(Value, i64); 8]> = smallvec![(root, 1)];
         while let Some((value, factor)) = pending.pop() {
             if let Some(constant) = f.const_signed(value).filter(|_| f.ty(value).is_int()) {
@@ -71,7 +72,8 @@ impl Linear {
             return b.offset(pointer, self.constant, Flags::NONE);
         }
         let mut sum = None;
-        let (added, subtracted) = (self.terms.iter().filter(|t| t.1 > 0), self.terms.iter().filter(|t| t.1 < 0));
+        let added = self.terms.iter().filter(|t| t.1 > 0);
+        let subtracted = self.terms.iter().filter(|t| t.1 < 0);
         for &(mut value, factor) in added.chain(subtracted) {
             if b.f.ty(value).is_ptr() {
                 value = b.cast(Op::PtrToInt, value, Type::I64);

@@ -97,7 +97,8 @@ impl<'a> Induction<'a> {
     }
 
     fn evolution_of_sum(&self, f: &Function, sum: &Linear, ty: Type) -> Option<Evolution> {
-        let (mut start, mut step) = (Linear::default().offset(sum.constant), 0i64);
+        let mut start = Linear::default().offset(sum.constant);
+        let mut step = 0i64;
         for &(term, factor) in &sum.terms {
             if self.shape.is_invariant(f, term) {
                 start.add_term(term, factor);

@@ -31,7 +31,8 @@ impl Trips {
         }
         let mut pred = if exit.succ_index == 0 { f.int_pred(compare).inverse() } else { f.int_pred(compare) };
         let [mut tested, other] = f.args(compare);
-        let (mut moving, mut fixed) = (induction.evolution(f, tested)?, induction.evolution(f, other)?);
+        let mut moving = induction.evolution(f, tested)?;
+        let mut fixed = induction.evolution(f, other)?;
         if moving.step == 0 {
             (moving, fixed, tested, pred) = (fixed, moving, other, pred.swapped());
         }
@@ -50,7 +51,8 @@ impl Trips {
 
     /// How many times the body runs, if that is a constant of at most `limit`.
     pub fn constant(&self, limit: u64) -> Option<u64> {
-        let (bits, mask) = (self.ty.bits(), low_mask(self.ty.bits()));
+        let bits = self.ty.bits();
+        let mask = low_mask(self.ty.bits());
         let (first, bound) = match self.pred.is_equality() {
             true => (0, self.bound.clone().plus(&self.first, -1).as_constant()?),
             false => (self.first.as_constant()?, self.bound.as_constant()?),
@@ -120,7 +122,8 @@ impl Trips {
     /// Otherwise, provided that the tested value approaches the bound, it passes at least so often, since whatever wraps
     /// here makes the result smaller.
     pub fn emit_last_iteration(&self, b: &mut Builder) -> Value {
-        let (direction, size) = (self.step.signum(), self.step.unsigned_abs());
+        let direction = self.step.signum();
+        let size = self.step.unsigned_abs();
         let mut end = self.bound.clone().offset(if self.is_inclusive() { direction } else { 0 });
         if self.pred != IntPred::Ne {
             let furthest = match (self.pred.is_signed(), direction > 0) {

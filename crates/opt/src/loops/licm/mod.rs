@@ -41,12 +41,14 @@ impl Pass for Licm {
         let mut done_headers = EntitySet::new();
         for _ in 0..MAX_ROUNDS {
             cx.analyses.need_frequencies(f);
-            let (analyses, loops) = (&*cx.analyses, &cx.analyses.loops);
+            let analyses = &*cx.analyses;
+            let loops = &cx.analyses.loops;
             let mut is_any_waiting = false;
             self.survey.reset(f);
             refill(&mut self.heights, loops.iter().len(), 0);
             for id in loops.iter() {
-                let (version, mut height) = (f.cfg_version(), self.heights[id.index()]);
+                let version = f.cfg_version();
+                let mut height = self.heights[id.index()];
                 if height <= MAX_HEIGHT
                     && done_headers.insert(loops.header(id))
                     && let Some(preheader) = preheader(f, loops, id)

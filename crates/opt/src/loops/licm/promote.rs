@@ -79,7 +79,8 @@ impl Promoter {
             self.ssa.define(f.block(store), f.operand(store, 1));
         }
         for &exit in exits.iter().filter(|_| can_sink_stores) {
-            let (value, target) = (self.ssa.value_at_end(f, exit.block), f.succ(exit).block);
+            let value = self.ssa.value_at_end(f, exit.block);
+            let target = f.succ(exit).block;
             let block = if f.single_pred(target).is_some() { target } else { f.split_edge(exit) };
             f.before(f.first_ordinary_node(block)).store(address, value, operand.with_bytewise(false));
         }
@@ -116,14 +117,16 @@ fn examine(
     store: Value,
 ) -> Option<Candidate> {
     let is_outside = |value| survey.is_outside(f, &analyses.loops, value);
-    let (mut base, mut offset) = (f.operand(store, 0), 0);
+    let mut base = f.operand(store, 0);
+    let mut offset = 0;
     if !is_outside(base) && f.op(base) == Op::PtrAdd {
         (base, offset) = (f.operand(base, 0), f.const_signed(f.operand(base, 1))?.wrapping_mul(f.scale(base) as i64));
     }
     if !is_outside(base) {
         return None;
     }
-    let (ty, location) = (f.ty(f.operand(store, 1)), aliases.access(f, store)?.location);
+    let ty = f.ty(f.operand(store, 1));
+    let location = aliases.access(f, store)?.location;
     let remaining =
         survey.accesses.iter().filter(|access| f.op(access.node) != Op::Removed && !is_outside(access.node));
     let is_member = |access: &&Access| {

@@ -36,7 +36,8 @@ pub(super) struct Survey {
 impl Default for Survey {
     fn default() -> Survey {
         let (accesses, writers, marks) = Default::default();
-        let (id, preheader) = (Loop::new(0), Function::ENTRY);
+        let id = Loop::new(0);
+        let preheader = Function::ENTRY;
         Survey { id, preheader, accesses, writers, may_stop: false, hot_frequency: 0.0, spare: [0; 2], marks }
     }
 }
@@ -61,7 +62,9 @@ impl Survey {
         preheader: Block,
     ) {
         let Analyses { loops, frequencies, .. } = analyses;
-        (self.id, self.preheader, self.may_stop) = (id, preheader, false);
+        self.id = id;
+        self.preheader = preheader;
+        self.may_stop = false;
         self.hot_frequency = HOT_SHARE * frequencies.of(loops.header(id));
         self.marks.resize(f.value_count(), Marks::default());
         self.accesses.clear();

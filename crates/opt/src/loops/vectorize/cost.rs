@@ -62,7 +62,8 @@ impl Costs<'_> {
             for &input in
                 f.operands(node).iter().filter(|&&input| f.ty(input).bits() > 1 && plan.widened.contains(&input))
             {
-                let (from, to) = (widths.lane(f, input), widths.operand_lane(f, node, input));
+                let from = widths.lane(f, input);
+                let to = widths.operand_lane(f, node, input);
                 cost += self.of_resize(widths.extension(input), from, to, lanes)?;
             }
         }
@@ -75,7 +76,8 @@ impl Costs<'_> {
 
     /// Lanes double or halve in each step.
     fn of_resize(&self, extension: Op, from: Type, to: Type, lanes: u32) -> Option<u32> {
-        let (narrow, wide) = (from.bits().min(to.bits()), from.bits().max(to.bits()));
+        let narrow = from.bits().min(to.bits());
+        let wide = from.bits().max(to.bits());
         let op = if from.bits() < to.bits() { extension } else { Op::Trunc };
         let steps = (narrow.ilog2() + 1..=wide.ilog2()).map(|log2| Type::int(1 << log2));
         steps.map(|lane| Some(self.target.vector_cost(self.cpu, op, lane)? * self.registers(lane, lanes))).sum()
@@ -83,7 +85,8 @@ impl Costs<'_> {
 
     fn of_node(&self, f: &Function, plan: &Plan, widths: &Widths, node: Value, lanes: u32) -> Option<u32> {
         let registers = |ty: Type| self.registers(ty, lanes);
-        let (op, ty) = (widths.operation(f, node).op, widths.lane(f, node));
+        let op = widths.operation(f, node).op;
+        let ty = widths.lane(f, node);
         let cost_of = |op, lane: Type| self.target.vector_cost(self.cpu, op, lane);
         let from = f.operands(node).first().map_or(ty, |&operand| f.ty(operand));
         let each = match op {

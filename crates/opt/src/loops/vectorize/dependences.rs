@@ -49,7 +49,8 @@ pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &Plan) -> Option<D
 
 impl Dependences {
     fn add(&mut self, earlier: &Stream, later: &Stream) -> Option<()> {
-        let (step, size) = (earlier.address.step, earlier.size());
+        let step = earlier.address.step;
+        let size = earlier.size();
         let hazard = if (step, size) == (later.address.step, later.size()) {
             let lead = Linear::default().plus(&later.address.start, step.signum());
             let lead = lead.plus(&earlier.address.start, -step.signum());
@@ -113,7 +114,8 @@ impl Dependences {
 
 /// The lowest address that an access touches, and the one after its highest.
 fn extent(b: &mut Builder, address: &Evolution, size: i64, last_iteration: Value) -> [Value; 2] {
-    let (first, last) = (address.start.emit(b, Type::PTR), address.emit_at(b, last_iteration, Type::PTR));
+    let first = address.start.emit(b, Type::PTR);
+    let last = address.emit_at(b, last_iteration, Type::PTR);
     let (lowest, highest) = if address.step < 0 { (last, first) } else { (first, last) };
     [lowest, b.offset(highest, size, Default::default())]
 }

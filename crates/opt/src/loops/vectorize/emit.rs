@@ -17,7 +17,8 @@ use crate::loops::shape::{Shape, expect_few_trips};
 const BYPASS_EIGHTHS: u32 = 2;
 
 pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependences: &Dependences, choice: Choice) {
-    let (shape, lanes) = (plan.induction.shape, choice.lanes);
+    let shape = plan.induction.shape;
+    let lanes = choice.lanes;
     let loc = f.loc(f.terminator(shape.header));
     let mut b = shape.in_preheader(f);
     let count = plan.exits.emit_count(&mut b);
@@ -80,7 +81,8 @@ struct Widener<'a> {
 }
 
 fn reverse(b: &mut Builder, vector: Value) -> Value {
-    let (ty, poison) = (b.f.ty(vector), b.f.poison(b.f.ty(vector)));
+    let ty = b.f.ty(vector);
+    let poison = b.f.poison(b.f.ty(vector));
     shuffle(b, [vector, poison], (0..ty.lanes()).rev())
 }
 
@@ -138,7 +140,8 @@ impl Widener<'_> {
 
     /// Only here may an invariant get wider lanes than its type, and the node says how to fill them.
     fn resize_invariant(&mut self, f: &mut Function, node: Value) -> Value {
-        let (extension, lane) = (f.op(node), self.widths.lane(f, node));
+        let extension = f.op(node);
+        let lane = self.widths.lane(f, node);
         let invariant = f.operand(node, 0);
         let mut b = self.in_entry(f);
         let resized = b.resize(extension, invariant, lane);
@@ -151,7 +154,9 @@ impl Widener<'_> {
     }
 
     fn widen_phi(&mut self, f: &mut Function, phi: Value) -> Value {
-        let (lanes, ty, start) = (self.lanes, f.ty(phi).vector(self.lanes), self.shape.start_of(f, phi));
+        let lanes = self.lanes;
+        let ty = f.ty(phi).vector(self.lanes);
+        let start = self.shape.start_of(f, phi);
         match self.plan.carried(phi) {
             Carried::Counter(step) => {
                 let offset = |lane: u32| f.signed_constant(ty.element(), step.wrapping_mul(lane.into()));
@@ -185,7 +190,8 @@ impl Widener<'_> {
 
     /// The address that a stream has in the first lane, plus some elements.
     fn address(&mut self, f: &mut Function, stream: &Stream, elements: i64) -> Value {
-        let (start, step) = (Linear { constant: 0, ..stream.address.start.clone() }, stream.address.step);
+        let start = Linear { constant: 0, ..stream.address.start.clone() };
+        let step = stream.address.step;
         let base = self.bases.iter().find(|known| known.0 == start).map(|known| known.1).unwrap_or_else(|| {
             let base = start.emit(&mut self.in_entry(f), Type::PTR);
             self.bases.push((start, base));
@@ -198,19 +204,23 @@ impl Widener<'_> {
     }
 
     fn load_at(&mut self, f: &mut Function, stream: &Stream, ty: Type, elements: i64) -> Value {
-        let (address, operand) = (self.address(f, stream, elements), f.mem(stream.node).piece(stream.size() as u64));
+        let address = self.address(f, stream, elements);
+        let operand = f.mem(stream.node).piece(stream.size() as u64);
         // The elements in between may have any type.
         let operand = if stream.stride() > 1 { operand.with_alias_tag(None).with_invariant(false) } else { operand };
         self.in_body(f, stream.node).load(ty, address, operand)
     }
 
     fn widen_load(&mut self, f: &mut Function, stream: &Stream) -> Value {
-        let (lanes, ty, last) = (self.lanes, stream.ty.vector(self.lanes), i64::from(self.lanes) - 1);
+        let lanes = self.lanes;
+        let ty = stream.ty.vector(self.lanes);
+        let last = i64::from(self.lanes) - 1;
         match stream.stride() {
             1 => self.load_at(f, stream, ty, 0),
             0 => {
                 // No store of the loop reaches it, or the checks would have chosen the scalar loop.
-                let (operand, mut b) = (f.mem(stream.node), self.in_entry(f));
+                let operand = f.mem(stream.node);
+                let mut b = self.in_entry(f);
                 let address = stream.address.start.emit(&mut b, Type::PTR);
                 let scalar = b.load(stream.ty, address, operand);
                 splat(&mut b, scalar, lanes)
@@ -229,7 +239,8 @@ impl Widener<'_> {
     }
 
     fn widen_store(&mut self, f: &mut Function, stream: &Stream) -> Value {
-        let (mut vector, is_backwards) = (self.vector(f, f.operand(stream.node, 1)), stream.stride() < 0);
+        let mut vector = self.vector(f, f.operand(stream.node, 1));
+        let is_backwards = stream.stride() < 0;
         if is_backwards && !self.shape.is_invariant(f, f.operand(stream.node, 1)) {
             vector = reverse(&mut self.in_body(f, stream.node), vector);
         }
@@ -253,7 +264,8 @@ impl Widener<'_> {
             _ => None,
         });
         let vector = self.plan.widened.contains(&value).then(|| self.vector(f, value));
-        let (ty, mut b) = (f.ty(value), f.before(f.terminator(middle)));
+        let ty = f.ty(value);
+        let mut b = f.before(f.terminator(middle));
         let induction = Induction { shape: self.shape, counters: self.plan.induction.counters.clone() };
         match (combiner, vector, induction.evolution(b.f, value)) {
             _ if self.shape.is_invariant(b.f, value) => value,
@@ -269,7 +281,8 @@ impl Widener<'_> {
 
     /// Hands the vector loop's results to the scalar loop, and to what follows that.
     fn connect(&mut self, f: &mut Function, middle: Block, exit: Option<Block>, done: Value) {
-        let (shape, plan) = (self.shape, self.plan);
+        let shape = self.shape;
+        let plan = self.plan;
         let last_iteration = f.before(f.terminator(middle)).binary_imm(Op::Add, done, -1);
         let nexts: SmallVec<[Value; 4]> = plan.phis.iter().map(|&(phi, _)| shape.next_of(f, phi)).collect();
         let mut finals: SmallVec<[(Value, Value); 8]> = SmallVec::new();

@@ -29,7 +29,8 @@ pub(super) enum Guard {
 impl Exits {
     /// `None` unless each block of the loop leads to the next or out of it.
     pub fn of(f: &Function, induction: &Induction) -> Option<Exits> {
-        let (shape, mut guards) = (&induction.shape, Vec::new());
+        let shape = &induction.shape;
+        let mut guards = Vec::new();
         if shape.header == shape.latch
             && let Some(trips) = Trips::of(f, induction).filter(|trips| trips.is_computable(f, induction))
         {

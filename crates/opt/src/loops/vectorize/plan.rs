@@ -69,7 +69,8 @@ pub(super) fn has_plain_nodes(f: &Function, shape: &Shape) -> bool {
 impl<'a> Plan<'a> {
     pub fn of(f: &Function, induction: &'a Induction<'a>, exits: &'a Exits) -> Option<Plan<'a>> {
         let (phis, streams, widened, escaping) = Default::default();
-        let (shape, mut plan) = (&induction.shape, Plan { induction, exits, phis, streams, widened, escaping });
+        let shape = &induction.shape;
+        let mut plan = Plan { induction, exits, phis, streams, widened, escaping };
         let mut roots = SmallVec::<[Value; 8]>::new();
         let may_finish = matches!(exits, Exits::Counted(_));
         for node in shape.own_nodes(f) {
@@ -111,7 +112,8 @@ impl<'a> Plan<'a> {
 
     /// Lists a node after those that it needs. `open` holds the nodes that wait for it; [`MAX_NODES`] bounds them.
     fn widen(&mut self, f: &Function, node: Value, open: &mut SmallVec<[Value; 16]>) -> Option<()> {
-        let (shape, op) = (self.induction.shape, f.op(node));
+        let shape = self.induction.shape;
+        let op = f.op(node);
         let is_mask = f.ty(node) == Type::I1 && matches!(op, Op::ICmp | Op::FCmp | Op::And | Op::Or | Op::Xor);
         if shape.is_invariant(f, node) {
             return (is_lane_type(f.ty(node)) || f.ty(node) == Type::I1).then_some(());
@@ -139,7 +141,8 @@ impl<'a> Plan<'a> {
 }
 
 fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
-    let (is_store, ty) = (f.op(node) == Op::Store, f.accessed_type(node));
+    let is_store = f.op(node) == Op::Store;
+    let ty = f.accessed_type(node);
     if !is_lane_type(ty) || !f.mem(node).is_simple() {
         return None;
     }
@@ -164,12 +167,15 @@ fn classify(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -
 
 /// Follows a phi round the loop through operations of one kind, whose partial results nothing else may see.
 fn reduction(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -> Option<Op> {
-    let (shape, mut link, mut kind) = (&induction.shape, phi, None);
+    let shape = &induction.shape;
+    let mut link = phi;
+    let mut kind = None;
     let last = shape.next_of(f, phi);
     while link != last {
         let mut uses = f.uses(link).filter(|&slot| may_finish || !shape.is_invariant(f, f.user(slot)));
         let slot = uses.next().filter(|_| uses.next().is_none())?;
-        let (user, position) = (f.user(slot), f.operand_index(slot));
+        let user = f.user(slot);
+        let position = f.operand_index(slot);
         let may_reorder = f.flags(user).contains(Flags::REASSOC);
         let combiner = match (f.op(user), position) {
             _ if shape.is_invariant(f, user) => return None,

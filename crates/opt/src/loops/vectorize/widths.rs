@@ -116,7 +116,8 @@ impl Widths {
 
     /// Gives a node the lanes that its value needs.
     fn add(&mut self, f: &Function, node: Value) {
-        let (full, flow) = (computed_type(f, node).bits(), flow(f, node));
+        let full = computed_type(f, node).bits();
+        let flow = flow(f, node);
         let mut entry = Entry { node, range: Range::full(full), least_bits: full, used_bits: 0, bits: full };
         if flow != Flow::Fixed {
             let operands = f.operands(node).iter().copied().filter(|&operand| is_narrowable(f.ty(operand)));
@@ -166,7 +167,8 @@ impl Widths {
     /// Narrows a node whose users are done to the bits that they use.
     fn narrow(&mut self, f: &Function, place: usize) {
         let entry = &mut self.entries[place];
-        let (node, flow) = (entry.node, flow(f, entry.node));
+        let node = entry.node;
+        let flow = flow(f, entry.node);
         let needed = match flow {
             Flow::Upwards => entry.used_bits,
             Flow::Downwards(count) => entry.used_bits + count,
@@ -197,13 +199,15 @@ impl Widths {
     /// What a node does to one of its lanes. It promises nothing: unused bits are arbitrary, and a lane's part of a sum
     /// may wrap where the whole doesn't.
     pub fn operation(&self, f: &Function, node: Value) -> NodeData {
-        let (data, lane) = (f.data(node), self.lane(f, node));
+        let data = f.data(node);
+        let lane = self.lane(f, node);
         if flow(f, node) == Flow::Fixed {
             return data;
         }
         let operands = f.operands(node).iter().map(|&operand| self.range(f, operand)).reduce(Range::union);
         let operands = operands.expect("an operand");
-        let (is_natural, fits_signed) = (operands.is_natural(), operands.fits_signed(lane.bits()));
+        let is_natural = operands.is_natural();
+        let fits_signed = operands.fits_signed(lane.bits());
         let op = match data.op {
             Op::ICmp => {
                 let pred = f.int_pred(node);
@@ -234,8 +238,10 @@ fn with_sign(pred: IntPred, is_signed: bool) -> IntPred {
 
 /// `None` if the node may have any value.
 fn compute_range(f: &Function, node: Value, range_of: impl Fn(Value) -> Range) -> Option<Range> {
-    let (operands, bits) = (f.operands(node), f.ty(node).bits());
-    let (a, b) = (range_of(operands[usize::from(f.op(node) == Op::Select)]), range_of(*operands.last()?));
+    let operands = f.operands(node);
+    let bits = f.ty(node).bits();
+    let a = range_of(operands[usize::from(f.op(node) == Op::Select)]);
+    let b = range_of(*operands.last()?);
     let unsigned = || if a.is_natural() { a } else { Range(0, (1 << f.ty(operands[0]).bits()) - 1) };
     let are_natural = a.is_natural() && b.is_natural();
     let range = match f.op(node) {

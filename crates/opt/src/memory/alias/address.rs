@@ -66,7 +66,8 @@ impl Address {
 
     #[inline]
     fn absorb(&mut self, f: &Function, step: Value) -> bool {
-        let (index, scale) = (f.operand(step, 1), f.scale(step) as i64);
+        let index = f.operand(step, 1);
+        let scale = f.scale(step) as i64;
         if let Some(constant) = f.const_signed(index) {
             self.offset = self.offset.wrapping_add(constant.wrapping_mul(scale));
             return true;
@@ -74,7 +75,8 @@ impl Address {
         let (Ok(scale @ 1..), Some(slot)) = (i32::try_from(scale), self.terms.iter().position(|t| t.scale == 0)) else {
             return false;
         };
-        let (offset, only_grew) = (self.offset, self.only_grows);
+        let offset = self.offset;
+        let only_grew = self.only_grows;
         self.set_index(f, slot, Term { index: index.into(), scale, is_zero_extended: false });
         let never_falls = f.flags(step).contains(Flags::NSW)
             && (f.flags(step).contains(Flags::NUW) && self.offset <= offset || self.terms[slot].is_zero_extended);

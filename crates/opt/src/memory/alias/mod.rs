@@ -33,7 +33,8 @@ pub(crate) struct Location {
 
 impl Location {
     fn anywhere(node: Value) -> Location {
-        let (address, object) = (Address::opaque(node), Object::Unknown);
+        let address = Address::opaque(node);
+        let object = Object::Unknown;
         Location { address, size: UNKNOWN_SIZE, object, tag: None.into(), is_constant: false }
     }
 
@@ -111,7 +112,9 @@ impl<'a> Aliases<'a> {
 
     /// What [`Aliases::describe`] would say of a simple load or store.
     fn describe_plain(&mut self, f: &Function, node: Value) -> Access {
-        let (operands, operand, writes) = (f.operands(node), f.mem(node), f.op(node) == Op::Store);
+        let operands = f.operands(node);
+        let operand = f.mem(node);
+        let writes = f.op(node) == Op::Store;
         let (kind, accessed) = if writes { (AccessKind::Store, operands[1]) } else { (AccessKind::Load, node) };
         let mut location = self.location_at(f, Address::of(f, operands[0]), f.ty(accessed).store_size().into());
         location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
@@ -136,7 +139,8 @@ impl<'a> Aliases<'a> {
                 return Some(Access { node, kind: Discard, writes: true, location: self.location(f, object, size) });
             }
             _ if op.is_call() => {
-                let (writes, location) = (f.may_write(node), Location::anywhere(node));
+                let writes = f.may_write(node);
+                let location = Location::anywhere(node);
                 return (writes || f.may_read(node)).then_some(Access { node, kind: Call, writes, location });
             }
             _ if !op.has(Props::READS | Props::WRITES) => return None,

@@ -126,7 +126,8 @@ impl Objects {
 
     fn merge_origins(&mut self, module: &Module, f: &Function, start: Value) -> Object {
         let mut visited: SmallVec<[Value; MAX_ORIGIN_STEPS]> = smallvec::smallvec![start];
-        let (mut next, mut merged) = (0, None);
+        let mut next = 0;
+        let mut merged = None;
         while let Some(&value) = visited.get(next) {
             next += 1;
             let sources = match (f.op(value), self.known.get(&value)) {
@@ -195,7 +196,8 @@ pub(crate) fn for_each_handover(
     pending.push(root);
     while let Some(pointer) = pending.pop() {
         for slot in f.uses(pointer) {
-            let (user, position) = (f.user(slot), f.operand_index(slot));
+            let user = f.user(slot);
+            let position = f.operand_index(slot);
             match f.op(user) {
                 _ if budget == 0 => return ControlFlow::Break(()),
                 Op::PtrAdd if user != pointer => pending.push(user),

@@ -45,8 +45,8 @@ fn paths_may_overlap(tags: &AliasTags, first: AliasTag, second: AliasTag) -> boo
 
 /// If the path of `outer` passes through the enclosing type of `inner`, whether they then name the same field.
 fn leads_into(tags: &AliasTags, outer: AliasTag, inner: AliasTag) -> Option<bool> {
-    let ((outer_base, outer_access, offset), (inner_base, inner_access, inner_offset)) =
-        (tags.tags[outer], tags.tags[inner]);
+    let (outer_base, outer_access, offset) = tags.tags[outer];
+    let (inner_base, inner_access, inner_offset) = tags.tags[inner];
     for (depth, (ty, offset)) in descend(tags, outer_base, offset).enumerate() {
         if ty == inner_base {
             return Some(offset == inner_offset || ty == outer_access || inner_base == inner_access);

@@ -8,7 +8,8 @@ use crate::memory::alias::{Address, Base};
 /// What a load of `ty` gives, if the address is a fixed place in a constant variable.
 pub(super) fn read(module: &Module, f: &mut Function, address: &Address, ty: Type) -> Option<Value> {
     let Base::Symbol(symbol) = address.base else { return None };
-    let (symbol, offset) = (&module.symbols[symbol], u64::try_from(address.offset).ok()?);
+    let symbol = &module.symbols[symbol];
+    let offset = u64::try_from(address.offset).ok()?;
     let is_inside = offset + u64::from(ty.store_size()) <= symbol.as_variable()?.size;
     let data = symbol.constant_data().filter(|_| is_inside && !address.has_terms())?;
     if !ty.is_vector() {

@@ -62,7 +62,8 @@ fn spread(hash: u32) -> u64 {
 
 #[inline]
 fn hash_of(f: &Function, node: Value, memory: u32) -> u32 {
-    let (data, mut operands) = (f.data(node), f.operands(node));
+    let data = f.data(node);
+    let mut operands = f.operands(node);
     let mut hasher = FxHasher::default();
     let detail = match data.op {
         Op::Phi => f.block(node).as_u32().into(),
@@ -79,7 +80,8 @@ fn hash_of(f: &Function, node: Value, memory: u32) -> u32 {
 }
 
 fn equal(f: &Function, first: Value, second: Value) -> bool {
-    let (left, right) = (f.data(first), f.data(second));
+    let left = f.data(first);
+    let right = f.data(second);
     let is_same_operation = left.op == right.op
         && f.results(first).map(|result| f.ty(result)).eq(f.results(second).map(|result| f.ty(result)))
         && match left.op {

@@ -89,7 +89,8 @@ impl Loads {
         mut access: Access,
         rewrites: &mut Rewrites,
     ) {
-        let (load, block) = (access.node, f.block(access.node));
+        let load = access.node;
+        let block = f.block(access.node);
         if access.location.is_constant
             && let Some(value) = constants::read(aliases.module, f, &access.location.address, f.ty(load))
             && rewrites.allow()
@@ -127,7 +128,8 @@ impl Loads {
         query: &mut Query,
         rewrites: &mut Rewrites,
     ) -> Option<Value> {
-        let (load, location) = (access.node, &access.location);
+        let load = access.node;
+        let location = &access.location;
         let mut outcome = self.history.search_current(f, aliases, location, query);
         let mut join = f.block(load);
         let mut is_sure_to_follow = true;

@@ -30,7 +30,8 @@ pub(crate) struct Gvn {
 impl Pass for Gvn {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_dominators(f);
-        let (analyses, rewrites) = (&*cx.analyses, &mut cx.rewrites);
+        let analyses = &*cx.analyses;
+        let rewrites = &mut cx.rewrites;
         let mut aliases = Aliases::new(cx.module, &mut self.aliases);
         self.expressions.reset(f);
         self.loads.reset(f);
