@@ -43,7 +43,7 @@ pub(crate) fn check_calls(
         };
         analyses.need_order(f);
         let calls = f.uses(address).filter(|&slot| f.is_direct_call(slot)).map(|slot| f.user(slot));
-        for call in calls.filter(|&call| analyses.order.is_reachable(f.block(call))) {
+        for call in calls.filter(|&call| analyses.order(f).is_reachable(f.block(call))) {
             let name = String::from_utf8_lossy(&callee.name);
             let attribute = if complaint.is_error { "error" } else { "warning" };
             let message = format!("call of `{name}`, declared with the attribute `{attribute}`: {}", complaint.message);

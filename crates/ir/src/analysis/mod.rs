@@ -15,7 +15,8 @@ use crate::Function;
 
 /// The analyses of one function, each computed on request and again only after its control flow has changed.
 ///
-/// Ask first, then read the fields: that way several can be held at once while the function is being changed.
+/// Ask first with a `need_` method, then borrow: that way several can be held at once. Borrowing checks that the
+/// analysis is fresh. A pass that keeps one while it changes the control flow must know what still holds.
 #[derive(Default)]
 pub struct Analyses {
     pub order: BlockOrder,
@@ -49,6 +50,41 @@ impl Analyses {
             self.version = f.cfg_version();
         }
         has_changed
+    }
+
+    #[inline]
+    #[track_caller]
+    fn expect_fresh(&self, f: &Function, rank: u8) {
+        debug_assert!(self.valid >= rank, "the analysis was not asked for");
+        debug_assert!(self.version == f.cfg_version(), "the control flow has changed since the analysis");
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn order(&self, f: &Function) -> &BlockOrder {
+        self.expect_fresh(f, 1);
+        &self.order
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn dominators(&self, f: &Function) -> &Dominators {
+        self.expect_fresh(f, 2);
+        &self.dominators
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn loops(&self, f: &Function) -> &Loops {
+        self.expect_fresh(f, 3);
+        &self.loops
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn frequencies(&self, f: &Function) -> &Frequencies {
+        self.expect_fresh(f, 4);
+        &self.frequencies
     }
 
     /// Whether the analysis of this rank must be computed; it then counts as valid.

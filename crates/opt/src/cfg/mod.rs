@@ -22,7 +22,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<hints::BranchHints>("branch-hints", "Turn `llvm.expect` into branch weights"),
     PassInfo::new::<SimplifyCfg<false>>("simplify-cfg", "Fold branches, merge blocks and bypass empty ones"),
     PassInfo::new::<SimplifyCfg<true>>(
-        "flatten-cfg",
+        "if-convert",
         "As simplify-cfg, and also make selects and switches of branches, and share the common code of their arms",
     ),
     PassInfo::new::<terminators::ConstantBranches>("constant-branches", "Fold only the branches on constants"),

@@ -20,7 +20,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::module("dead-symbols", "Remove the functions and variables that nothing refers to", liveness::run),
     PassInfo::module("constant-arguments", "Replace a parameter by the constant that all calls pass", arguments::run),
     PassInfo::module(
-        "variables",
+        "global-opt",
         "Make constants of variables that are never written; drop unread ones",
         variables::run,
     ),
@@ -28,5 +28,5 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "inline",
         "Replace calls by the bodies of small functions, or of those called once",
     ),
-    PassInfo::new::<effects::AnnotateCalls>("annotate-calls", "Tell each call what its callee was found not to do"),
+    PassInfo::new::<effects::AnnotateCalls>("infer-attributes", "Tell each call what its callee was found not to do"),
 ];

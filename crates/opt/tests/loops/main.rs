@@ -14,21 +14,21 @@ use crate::support::Recipe;
 
 /// The passes that each must change some function, in the order in which they run.
 const TESTED: &[&str] = &[
-    "copies",
+    "memcpy-opt",
     "gvn",
     "dead-stores",
     "rotate-loops",
     "licm",
     "unswitch",
-    "flatten-cfg",
+    "if-convert",
     "unroll",
-    "widen-counters",
+    "widen-ivs",
     "gvn",
     "loop-idioms",
     "vectorize",
-    "repeat-loops",
+    "runtime-unroll",
     "combine",
-    "pack-lanes",
+    "slp",
     "sink",
     "reduce-strength",
 ];

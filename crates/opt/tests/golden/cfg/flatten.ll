@@ -1,4 +1,4 @@
-; passes: flatten-cfg
+; passes: if-convert
 declare void @effect()
 
 define i32 @diamond(i32 %x, i1 %c) {

@@ -1,4 +1,4 @@
-; passes: flatten-cfg
+; passes: if-convert
 define void @clamp(ptr %p, i32 %x) {
 entry:
   %is_low = icmp slt i32 %x, 0

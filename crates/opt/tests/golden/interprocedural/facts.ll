@@ -1,4 +1,4 @@
-; passes: constant-arguments, variables, annotate-calls, dce, dead-symbols
+; passes: constant-arguments, global-opt, infer-attributes, dce, dead-symbols
 @never_written = internal global i32 4
 @never_read = internal global i32 0
 @exposed = internal global i32 0

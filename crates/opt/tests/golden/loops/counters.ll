@@ -1,4 +1,4 @@
-; passes: widen-counters, reduce-strength, dce
+; passes: widen-ivs, reduce-strength, dce
 
 ; Elements of 12 bytes get a pointer, which then also ends the loop.
 define void @strided(ptr %p, i4 %small) {

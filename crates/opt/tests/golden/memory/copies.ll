@@ -1,4 +1,4 @@
-; passes: copies, dead-stores, dce
+; passes: memcpy-opt, dead-stores, dce
 
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 

@@ -1,4 +1,4 @@
-; passes: copies, loop-idioms
+; passes: memcpy-opt, loop-idioms
 ; not interpreted: the callees are only declared
 ; Memory is written earlier than in the source only if no exception can show that.
 

@@ -1,4 +1,4 @@
-; passes: pack-lanes
+; passes: slp
 
 define void @scale(ptr noalias %to, ptr %from, double %k) {
   %x = load double, ptr %from

@@ -1,4 +1,4 @@
-; passes: gvn, copies, gvn
+; passes: gvn, memcpy-opt, gvn
 ; A load gets no value that is poison more often than the load itself.
 
 define i32 @range_behind_a_phi(ptr %p, i1 %c) {

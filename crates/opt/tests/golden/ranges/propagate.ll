@@ -1,4 +1,4 @@
-; passes: propagate, simplify-cfg
+; passes: sccp, simplify-cfg
 define i8 @along_a_branch(i8 %x) {
   %small = icmp ult i8 %x, 10
   br i1 %small, label %a, label %b
