@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::io;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::machine::{self, Context, STACK_POINTER};
 use super::{Runtime, Stack};
@@ -100,8 +100,9 @@ pub(super) struct Activation {
     pub context: *mut Context,
     /// The one that this is nested in, or null.
     pub older: *const Activation,
-    /// How often frames were abandoned. A frame that was found before the last time may be gone.
-    pub resumptions: Cell<u64>,
+    /// How often frames were abandoned. A frame that was found before the last time may be gone. The lock
+    /// guards the frames and `landing_pad`, which a nested call can reach while another thread has this one's `Stack`.
+    pub resumptions: Mutex<u64>,
     /// Where to go on, if not at the context's return address. That stays in place, so that walks find the frame.
     pub landing_pad: Cell<Option<usize>>,
     pub has_result: Cell<bool>,
@@ -129,7 +130,7 @@ pub(super) unsafe extern "C" fn dispatch(context: *mut Context, handler: *const 
     let activation = Activation {
         context,
         older: INNERMOST.get(),
-        resumptions: Cell::new(0),
+        resumptions: Mutex::new(0),
         landing_pad: Cell::new(None),
         has_result: Cell::new(false),
         needs_result: Cell::new(false),

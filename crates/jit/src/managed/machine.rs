@@ -5,8 +5,6 @@
 
 use std::arch::naked_asm;
 
-use graver_ir::CallConv;
-
 use super::calls::dispatch;
 
 #[repr(C, align(16))]
@@ -79,7 +77,7 @@ mod this {
             "mov 56(%rsp), %rax",
             "mov 384(%rsp), %rcx",
             "mov %rcx, (%rax)",
-            "movq 256(%rsp), %xmm0",
+            ".irp n, 0,1,2,3,4,5,6,7\nmovq 256+8*\\n(%rsp), %xmm\\n\n.endr",
             each_register!("mov graver_offset(%rsp), %\\r"),
             "mov 56(%rsp), %rsp",
             ".cfi_def_cfa_offset 8",
@@ -164,20 +162,6 @@ mod this {
 }
 
 pub(super) use this::*;
-
-/// Whether the trampoline restores all that a call in this convention preserves.
-pub(super) fn restores_registers_of(conv: CallConv) -> bool {
-    match conv {
-        CallConv::C | CallConv::Fast | CallConv::Tail | CallConv::PreserveMost | CallConv::PreserveNone => true,
-        // On x86-64 it preserves the vector registers, and the thunk's scratch register.
-        CallConv::Cold => cfg!(target_arch = "aarch64"),
-    }
-}
-
-/// Whether the trampoline can take part in a return in this convention. A `Tail` callee also pops its arguments.
-pub(super) fn can_intercept_return(conv: CallConv) -> bool {
-    restores_registers_of(conv) && conv != CallConv::Tail
-}
 
 /// The place in [`Context::registers`] of a register that calls can preserve.
 pub(super) fn index_of(dwarf: u16) -> usize {

@@ -7,7 +7,7 @@
 //! Abandoning frames rewrites the saved registers. What earlier walks found is then stale, and is not used again.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use graver_codegen::{Place, StackMap};
 use graver_ir::{CallConv, Type};
@@ -16,7 +16,7 @@ use super::calls::Activation;
 use super::machine::{self, FLOATS, LINK_REGISTER, REGISTERS, RESULTS, STACK_POINTER};
 use super::tables::{Function, Site};
 use super::{Arguments, Runtime, RuntimeCall, State};
-use crate::unwinder;
+use crate::{lock, unwinder};
 
 /// A thread's stack, during a call from generated code into the runtime.
 pub struct Stack<'r> {
@@ -24,7 +24,7 @@ pub struct Stack<'r> {
     activation: &'r Activation,
 }
 
-// SAFETY: The frames that it reaches wait while anyone borrows it.
+// SAFETY: The frames that it reaches wait while anyone borrows it, and each activation's lock guards them.
 unsafe impl Send for Stack<'_> {}
 
 /// A frame of generated code that waits for a call with a stack map.
@@ -96,12 +96,12 @@ impl<'r> Stack<'r> {
     pub fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
         // SAFETY: An older call ends after this one.
         let activations = std::iter::successors(Some(self.activation), |newer| unsafe { newer.older.as_ref() });
-        activations.flat_map(|activation| std::iter::successors(self.start_at(activation).frame(), Frame::caller))
+        activations.flat_map(|activation| std::iter::successors(self.newest_frame(activation), Frame::caller))
     }
 
     /// The frame that made the call, if that has a stack map.
     pub fn top(&self) -> Option<Frame<'_>> {
-        self.start_at(self.activation).frame()
+        self.newest_frame(self.activation)
     }
 
     /// Replaces each root of each frame by what `visit` gives for it. Derived pointers move with their objects. An
@@ -109,7 +109,8 @@ impl<'r> Stack<'r> {
     ///
     /// # Safety
     ///
-    /// `visit` must give the same value, or one that refers to where the same object now is. It must not use the stack.
+    /// `visit` must give the same value, or one that refers to where the same object now is. Nothing else may use
+    /// the thread's frames meanwhile.
     pub unsafe fn update_roots(&self, mut visit: impl FnMut(RootKind, u64) -> u64) {
         let mut offsets = Vec::new();
         for frame in self.frames() {
@@ -149,7 +150,7 @@ impl<'r> Stack<'r> {
         let activation = self.activation;
         if !activation.has_result.get() {
             // What is left in the register must not pass for a reference. Other conventions may preserve it.
-            let returns_plainly = !is_return && activation.resumptions.get() == 0;
+            let returns_plainly = !is_return && *lock(&activation.resumptions) == 0;
             if activation.needs_result.get()
                 || returns_plainly && self.top().is_some_and(|frame| frame.map().conv == CallConv::C)
             {
@@ -162,15 +163,17 @@ impl<'r> Stack<'r> {
         }
     }
 
-    fn start_at<'s>(&'s self, activation: &'s Activation) -> Position<'s> {
-        Position {
+    fn newest_frame<'s>(&'s self, activation: &'s Activation) -> Option<Frame<'s>> {
+        let resumptions = lock(&activation.resumptions);
+        let position = Position {
             stack: self,
             activation,
-            resumptions: activation.resumptions.get(),
+            resumptions: *resumptions,
             return_address: activation.return_address(),
             stack_pointer: read(activation.register(STACK_POINTER)) as usize,
             registers: std::array::from_fn(|index| activation.register(index)),
-        }
+        };
+        position.frame()
     }
 }
 
@@ -208,8 +211,10 @@ impl<'s> Position<'s> {
         Some(Frame { at: self, function, site, is_invalidated: true })
     }
 
-    fn is_stale(&self) -> bool {
-        self.resumptions != self.activation.resumptions.get()
+    /// Keeps this part of the stack as it is, unless the position is stale.
+    fn hold(&self) -> Option<MutexGuard<'s, u64>> {
+        let resumptions = lock(&self.activation.resumptions);
+        (*resumptions == self.resumptions).then_some(resumptions)
     }
 
     fn register(&self, index: usize) -> usize {
@@ -226,14 +231,14 @@ impl<'s> Position<'s> {
         }
     }
 
-    /// Whether the call into the runtime can end by going on here.
-    fn can_resume(&self) -> bool {
-        std::ptr::eq(self.activation, self.stack.activation) && !self.is_stale()
+    /// As [`Position::hold`], if the call into the runtime can end by going on here.
+    fn hold_to_resume(&self) -> Option<MutexGuard<'s, u64>> {
+        if std::ptr::eq(self.activation, self.stack.activation) { self.hold() } else { None }
     }
 
     /// Has the call into the runtime end by returning to `pc`, with this position's registers. The invalidations of
     /// the frames below `abandoned_end` are withdrawn.
-    fn resume_at(&self, pc: usize, abandoned_end: usize) {
+    fn resume_at(&self, mut resumptions: MutexGuard<u64>, pc: usize, abandoned_end: usize) {
         let activation = self.activation;
         let abandoned = read(activation.register(STACK_POINTER)) as usize..abandoned_end;
         // The result stays, though a convention that preserves its register may have saved that.
@@ -241,7 +246,8 @@ impl<'s> Position<'s> {
             write(activation.register(index), self.register(index) as u64);
         }
         write(activation.return_address(), pc);
-        activation.resumptions.update(|count| count + 1);
+        *resumptions += 1;
+        drop(resumptions);
         self.stack.runtime.remove_redirections(abandoned);
     }
 }
@@ -267,7 +273,8 @@ impl<'s> Frame<'s> {
 
     /// The frame that called this one, if that call has a stack map.
     pub fn caller(&self) -> Option<Frame<'s>> {
-        if self.at.is_stale() { None } else { self.caller_position().frame() }
+        let _held = self.at.hold()?;
+        self.caller_position().frame()
     }
 
     fn caller_position(&self) -> Position<'s> {
@@ -287,9 +294,7 @@ impl<'s> Frame<'s> {
 
     /// The values that the call's state has now. A collection makes the references among them stale.
     pub fn state(&self) -> Option<State> {
-        if self.at.is_stale() {
-            return None;
-        }
+        let _held = self.at.hold()?;
         let value = |&(ty, place): &(Type, Place)| match place {
             Place::Dead => (ty, None),
             Place::Constant(bits) => (ty, Some(bits)),
@@ -311,18 +316,16 @@ impl<'s> Frame<'s> {
     /// Abandons all newer frames: when the runtime is done, control enters this frame's landing pad, which gets the
     /// [result](Stack::set_result) as its exception.
     ///
-    /// Returns false, and does nothing, if the frame is stale, a frame of the runtime's lies in between, or the call has
-    /// no handler or, on x86-64, the convention `Cold`.
+    /// Returns false, and does nothing, if the call has no handler, the frame is stale, or a frame of the runtime's
+    /// lies in between.
     #[must_use]
     pub fn unwind_to_handler(&self) -> bool {
         let Some(landing_pad) = self.site().handler else { return false };
-        if !self.at.can_resume() || !machine::restores_registers_of(self.map().conv) {
-            return false;
-        }
+        let Some(held) = self.at.hold_to_resume() else { return false };
         self.at.activation.landing_pad.set(Some(self.function.start + landing_pad as usize));
         self.at.activation.needs_result.set(false);
         // This frame's own invalidation goes too, since its call will not return.
-        self.at.resume_at(self.own_return_address(), self.at.stack_pointer + 1);
+        self.at.resume_at(held, self.own_return_address(), self.at.stack_pointer + 1);
         true
     }
 
@@ -330,35 +333,47 @@ impl<'s> Frame<'s> {
     /// [result](Stack::set_result).
     ///
     /// Returns false, and does nothing, if the frame is stale or a frame of the runtime's lies in between; or if the
-    /// function returns more than a scalar of 64 bits, or has the convention `Tail` or, on x86-64, `Cold`.
+    /// function returns more than a scalar of 64 bits, has the convention `Tail`, or has `Cold` and a caller without a
+    /// stack map.
     #[must_use]
     pub fn return_to_caller(&self) -> bool {
-        if !self.at.can_resume() || !self.function.can_be_left {
+        let Some(held) = self.at.hold_to_resume() else { return false };
+        let caller = self.caller_position();
+        let can_imitate_return = match self.function.conv {
+            CallConv::C | CallConv::Fast | CallConv::PreserveMost | CallConv::PreserveNone => true,
+            // Another compiler's code counts on registers that the unwind steps don't locate.
+            CallConv::Cold => caller.frame().is_some(),
+            // It pops its arguments.
+            CallConv::Tail => false,
+        };
+        if !can_imitate_return || self.function.has_wide_results {
             return false;
         }
-        let caller = self.caller_position();
         self.at.activation.landing_pad.set(None);
         self.at.activation.needs_result.set(self.function.has_result);
-        caller.resume_at(read(caller.return_address), caller.stack_pointer);
+        caller.resume_at(held, read(caller.return_address), caller.stack_pointer);
         true
     }
 
     /// When this frame's call returns, the closure of `call` runs before the frame goes on. It finds this frame on
     /// [top](Stack::top), and will usually read its state, finish its work, and return to its caller. Until then the
-    /// system's unwinder can't pass the frame.
+    /// system's unwinder can't pass the frame. If the frame does go on, its call's results keep only 64 bits each.
     ///
-    /// Returns false, and does nothing, if `call` is another JIT's; if the frame is stale, or about to enter its landing
-    /// pad; or if its call has the convention `Cold` on x86-64.
+    /// Returns false, and does nothing, if `call` is another JIT's, or the frame is stale or about to enter its landing
+    /// pad.
     #[must_use]
     pub fn invalidate(&self, call: &RuntimeCall) -> bool {
         let Position { stack, activation, return_address, stack_pointer, .. } = self.at;
+        let Some(held) = self.at.hold() else { return false };
         let is_unwinding = activation.landing_pad.get().is_some() && return_address == activation.return_address();
-        let can_intercept = machine::can_intercept_return(self.map().conv);
-        if !call.belongs_to(stack.runtime) || self.at.is_stale() || is_unwinding || !can_intercept {
+        if !call.belongs_to(stack.runtime) || is_unwinding {
             return false;
         }
         write(return_address, call.return_address());
-        stack.runtime.add_redirection(stack_pointer, call, self.own_return_address());
+        let replaced = stack.runtime.add_redirection(stack_pointer, call, self.own_return_address());
+        // Dropping a call may run the user's code.
+        drop(held);
+        drop(replaced);
         true
     }
 }

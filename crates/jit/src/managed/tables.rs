@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
 use graver_codegen::{CompiledFunction, StackMap, UnwindStep};
-use graver_ir::{Signature, Type};
+use graver_ir::{CallConv, Signature, Type};
 
 use super::calls::Thunks;
 use super::fault_sites::FaultSites;
@@ -34,9 +34,10 @@ pub(super) struct Function {
     pub start: usize,
     /// By rising offset.
     pub sites: Vec<Site>,
+    pub conv: CallConv,
     pub has_result: bool,
-    /// The runtime can return in its stead.
-    pub can_be_left: bool,
+    /// Its results are more than `Stack::set_result` can give.
+    pub has_wide_results: bool,
 }
 
 pub(super) struct Site {
@@ -100,7 +101,8 @@ impl Runtime {
                 start,
                 sites: sites(function, &tables.stack_maps)?,
                 has_result: !signature.results.is_empty(),
-                can_be_left: machine::can_intercept_return(signature.conv) && fits_one_register(&signature.results),
+                has_wide_results: !fits_one_register(&signature.results),
+                conv: signature.conv,
             });
             self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(start, known);
             registration.starts.push(start);
@@ -119,10 +121,16 @@ impl Runtime {
         Some((function.clone(), function.sites.binary_search_by_key(&offset, |site| site.map.offset).ok()?))
     }
 
-    /// Notes that the frame with this stack pointer returns to `call`, not to `original`.
-    pub(super) fn add_redirection(&self, stack_pointer: usize, call: &RuntimeCall, original: usize) {
+    /// Notes that the frame with this stack pointer returns to `call`, not to `original`. Gives the call that it
+    /// would have returned to before.
+    pub(super) fn add_redirection(
+        &self,
+        stack_pointer: usize,
+        call: &RuntimeCall,
+        original: usize,
+    ) -> Option<RuntimeCall> {
         let replaced = lock(&self.redirections).insert(stack_pointer, Redirection { call: call.clone(), original });
-        drop(replaced);
+        replaced.map(|redirection| redirection.call)
     }
 
     /// If the frame with this stack pointer was redirected to `address`, where it would have returned to.

@@ -98,7 +98,7 @@ impl Compiler {
     }
 }
 
-/// Ends a call from compiled code. Nothing may collect afterwards.
+/// Sets the result of a call from compiled code. Nothing may collect afterwards.
 #[expect(unsafe_code)]
 fn give(stack: &Stack, result: u64) {
     // SAFETY: Each result comes straight from the heap or the interpreter, and has the type that the code expects.
