@@ -1,35 +1,6 @@
-//! Source locations, and the error that every stage returns for input that it won't take.
+//! The error that every stage returns for input that it won't take.
 
-/// Where a node or a symbol came from: a byte offset in the input. It survives rewriting and inlining.
-///
-/// In a module with debug information, an inlined node has an index in [`crate::debug::Inlinings`] instead.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-pub struct Loc(u32);
-
-impl Loc {
-    pub const UNKNOWN: Loc = Loc(0);
-    const INLINED: u32 = 1 << 31;
-    pub const MAX_OFFSET: usize = Loc::INLINED as usize - 2;
-
-    #[inline]
-    pub fn at(offset: usize) -> Loc {
-        if offset <= Loc::MAX_OFFSET { Loc(offset as u32 + 1) } else { Loc::UNKNOWN }
-    }
-
-    pub(crate) fn inlined(index: usize) -> Loc {
-        if index <= Loc::MAX_OFFSET { Loc(Loc::INLINED + index as u32) } else { Loc::UNKNOWN }
-    }
-
-    #[inline]
-    pub fn offset(self) -> Option<usize> {
-        (self.0 as usize).checked_sub(1).filter(|_| self.0 < Loc::INLINED)
-    }
-
-    #[inline]
-    pub fn inlining(self) -> Option<usize> {
-        self.0.checked_sub(Loc::INLINED).map(|index| index as usize)
-    }
-}
+use crate::Loc;
 
 /// Bad or unsupported input. Boxed, so that a `Result` stays small on the paths that succeed.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,6 +16,7 @@ pub mod debug;
 mod diagnostic;
 mod flags;
 mod function;
+mod locations;
 mod managed;
 mod memory;
 mod module;
@@ -26,18 +27,20 @@ mod runtime;
 mod span;
 mod stopwatch;
 mod target;
+mod treatment;
 mod types;
 mod verify;
 
 pub use builder::{Builder, Position};
 pub use call::{CallConv, CallSite, FnAttrs, InlineAsm, Param, ParamAttrs, ParamFlags, Signature};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl, packed_option::PackedOption};
-pub use diagnostic::{Diagnostic, Loc};
+pub use diagnostic::Diagnostic;
 pub use flags::Flags;
 pub use function::{
-    Block, Copier, Edge, Function, LandingClauses, NodeData, Pred, Repetition, Splat, StackContents, StackShape, Succ,
-    Use, Value,
+    Block, Copier, Edge, Function, IdMap, LandingClauses, NodeData, Pred, Repetition, Splat, StackContents, StackShape,
+    Succ, Use, Value,
 };
+pub use locations::{Loc, Locations, SourceId, Sources};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
 pub use module::{
@@ -51,5 +54,6 @@ pub use runtime::RuntimeFn;
 pub use span::Span;
 pub use stopwatch::Stopwatch;
 pub use target::TargetCosts;
+pub use treatment::{Treatment, hint};
 pub use types::{Kind, Type, low_mask, sign_extend};
 pub use verify::Verifier;

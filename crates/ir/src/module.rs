@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use crate::debug::DebugInfo;
 use crate::{
     AliasTags, Align, CodeOptions, FnAttrs, Function, FunctionOptions, Loc, ManagedSettings, Operation, RangeId,
-    Signature, ValueRange,
+    Signature, Sources, ValueRange,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +36,7 @@ pub fn defined_mut(bodies: &mut Bodies) -> impl Iterator<Item = (SymbolId, &mut 
 #[derive(Clone, Default, Debug)]
 pub struct Module {
     pub source_name: Box<[u8]>,
+    pub sources: Sources,
     pub triple: Option<String>,
     pub data_layout: Option<String>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,

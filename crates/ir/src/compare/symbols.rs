@@ -26,6 +26,7 @@ impl Comparison<'_> {
             cpus: _,
             alias_tags: _,
             ranges: _,
+            sources: _,
         } = left;
         same(*triple == right.triple, "targets")?;
         same(*data_layout == right.data_layout, "data layouts")?;

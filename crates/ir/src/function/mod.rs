@@ -12,6 +12,7 @@ mod homes;
 mod operands;
 mod payloads;
 mod promises;
+mod remap;
 mod splats;
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
@@ -21,9 +22,10 @@ pub use blocks::{Edge, Pred, Succ};
 pub use copy::Copier;
 pub use operands::Use;
 pub use payloads::{LandingClauses, StackContents, StackShape};
+pub use remap::IdMap;
 pub use splats::{Repetition, Splat};
 
-use crate::{Flags, FnAttrs, Loc, Op, ParamAttrs, Signature, Type};
+use crate::{Flags, FnAttrs, Loc, Locations, Op, ParamAttrs, Signature, Type};
 
 /// A result of a node. The first result also names the node, even one without results.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,6 +83,7 @@ pub struct Function {
     pub attrs: FnAttrs,
     /// The optimizer has left its main passes for later, expecting the body to be inlined.
     pub is_deferred: bool,
+    pub locations: Locations,
     nodes: Vec<Node>,
     operands: Vec<Value>,
     /// Parallel to `operands`.
@@ -111,6 +114,7 @@ impl Function {
     pub fn reset(&mut self, signature: &Signature, attrs: FnAttrs) {
         self.attrs = attrs;
         self.is_deferred = false;
+        self.locations = Locations::default();
         self.nodes.clear();
         self.operands.clear();
         self.links.clear();

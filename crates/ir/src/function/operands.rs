@@ -216,7 +216,7 @@ impl Function {
 
     #[inline]
     pub fn replace_uses(&mut self, old: Value, new: Value) {
-        debug_assert!(old != new && !self.op(old).is_constant());
+        debug_assert!(old != new && (!self.op(old).is_constant() || self.op(old) == Op::Symbol));
         let mut cursor = self.node_mut(old).first_use.take();
         while let Some(slot) = cursor {
             cursor = self.next_use(slot);

@@ -1,0 +1,270 @@
+//! Source locations: where in the input each node was written, and through which inlined calls it came.
+//!
+//! A module's inputs lie end to end in one space of *positions* ([`Sources`]), so one number says both which input and
+//! where in it. Nearly every [`Loc`] is just a position. Only a function with debug information has a table
+//! ([`Locations`]), which is its own: threads share nothing, and the table goes wherever the body goes.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+
+use crate::debug::{Home, LocalVariable, Place};
+use crate::{Function, IdMap};
+
+/// Where a node or a symbol came from. It survives rewriting and inlining.
+///
+/// It is a position or, for an inlined node of a function with debug information, an index in that function's
+/// [`Locations`]. An index must become a position, by [`Locations::position`], before it leaves the function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Loc(u32);
+
+impl Loc {
+    pub const UNKNOWN: Loc = Loc(0);
+    const FIRST_INLINED: u32 = 1 << 31;
+    pub const MAX_OFFSET: usize = Loc::FIRST_INLINED as usize - 2;
+
+    /// The position `offset`, which for a module's first input is the offset in that input.
+    #[inline]
+    pub fn at(offset: usize) -> Loc {
+        if offset <= Loc::MAX_OFFSET { Loc(offset as u32 + 1) } else { Loc::UNKNOWN }
+    }
+
+    #[inline]
+    pub fn offset(self) -> Option<usize> {
+        if self.0 < Loc::FIRST_INLINED { (self.0 as usize).checked_sub(1) } else { None }
+    }
+
+    pub(crate) fn inlined(index: usize) -> Loc {
+        if index <= Loc::MAX_OFFSET { Loc(Loc::FIRST_INLINED + index as u32) } else { Loc::UNKNOWN }
+    }
+
+    #[inline]
+    pub fn inlining(self) -> Option<usize> {
+        self.0.checked_sub(Loc::FIRST_INLINED).map(|index| index as usize)
+    }
+}
+
+/// One of the inputs that a module's code came from. They are numbered in the order in which they were added.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SourceId(u32);
+entity_impl!(SourceId, "source");
+
+/// Which positions belong to which input. Whoever reads the inputs keeps their names and their text.
+#[derive(Clone, Default, Debug)]
+pub struct Sources {
+    /// The position after each input's last.
+    ends: PrimaryMap<SourceId, usize>,
+}
+
+impl Sources {
+    /// The one input of a module that was read. The end of an input has a position too.
+    pub fn single(bytes: usize) -> Sources {
+        Sources { ends: [bytes + 1].into_iter().collect() }
+    }
+
+    /// The input that a position lies in, and the offset in that input.
+    pub fn find(&self, position: Loc) -> Option<(SourceId, usize)> {
+        let position = position.offset()?;
+        let mut start = 0;
+        for (source, &end) in &self.ends {
+            if position < end {
+                return Some((source, position - start));
+            }
+            start = end;
+        }
+        None
+    }
+
+    /// Adds the inputs of `other`, and returns how far their positions move. `None` if there is no room for them.
+    pub(crate) fn append(&mut self, other: &Sources) -> Option<usize> {
+        let shift = self.end();
+        if shift + other.end() > Loc::MAX_OFFSET {
+            return None;
+        }
+        for &end in other.ends.values() {
+            self.ends.push(shift + end);
+        }
+        Some(shift)
+    }
+
+    fn end(&self) -> usize {
+        self.ends.last().map_or(0, |(_, &end)| end)
+    }
+}
+
+/// What one function's locations mean to a debugger. Without debug information it is a null pointer, and a clone
+/// shares the table until either changes it.
+#[derive(Clone, Default, Debug)]
+pub struct Locations(Option<Arc<LocationTable>>);
+
+#[derive(Clone, Default, Debug)]
+struct LocationTable {
+    /// The place of each of the function's own instructions that has one, by rising position.
+    places: Vec<(Loc, Place)>,
+    /// Indexed by [`Loc::inlining`]. A call comes before what was inlined for it.
+    inlined: Vec<InlinedLoc>,
+    variables: Vec<LocalVariable>,
+}
+
+/// An instruction of another function, as it was inlined for one call.
+#[derive(Clone, Copy, Debug)]
+struct InlinedLoc {
+    position: Loc,
+    place: Option<Place>,
+    call: Loc,
+    /// The length of the chain of calls.
+    depth: u16,
+}
+
+impl Locations {
+    /// Code that is inlined more deeply counts as part of the call at this depth. Each inlining copies the chains
+    /// that it brings, so a long chain of wrappers would otherwise take quadratic time.
+    pub const MAX_INLINED_DEPTH: u16 = 128;
+
+    /// For a body as it was read. `places` are by rising position.
+    pub fn new(places: &[(Loc, Place)], variables: &[LocalVariable]) -> Locations {
+        if places.is_empty() {
+            return Locations::default();
+        }
+        let table = LocationTable { places: places.into(), inlined: Vec::new(), variables: variables.into() };
+        Locations(Some(Arc::new(table)))
+    }
+
+    fn inlined(&self, loc: Loc) -> Option<&InlinedLoc> {
+        let index = loc.inlining()?;
+        self.0.as_ref()?.inlined.get(index)
+    }
+
+    /// Where in the inputs the instruction was written.
+    pub fn position(&self, loc: Loc) -> Loc {
+        self.inlined(loc).map_or(loc, |inlined| inlined.position)
+    }
+
+    /// The call that the instruction was inlined for, which may have been inlined in turn.
+    pub fn inlined_at(&self, loc: Loc) -> Option<Loc> {
+        self.inlined(loc).map(|inlined| inlined.call)
+    }
+
+    /// Where in the source program the instruction came from.
+    pub fn place(&self, loc: Loc) -> Option<Place> {
+        if let Some(inlined) = self.inlined(loc) {
+            return inlined.place;
+        }
+        let places = &self.0.as_ref()?.places;
+        let index = places.binary_search_by_key(&loc.0, |(position, _)| position.0).ok()?;
+        Some(places[index].1)
+    }
+
+    /// The first of the function's own instructions that has a place.
+    pub fn first_place(&self) -> Option<(Loc, Place)> {
+        self.0.as_ref()?.places.first().copied()
+    }
+
+    /// The function's own variables, and those of what was inlined into it.
+    pub fn variables(&self) -> &[LocalVariable] {
+        self.0.as_ref().map_or(&[], |table| &table.variables)
+    }
+
+    pub(crate) fn remap(&mut self, ids: &mut impl IdMap) {
+        let Some(table) = &mut self.0 else { return };
+        let LocationTable { places, inlined, variables } = Arc::make_mut(table);
+        for (position, place) in places {
+            *position = position.remapped(ids);
+            *place = place.remapped(ids);
+        }
+        for InlinedLoc { position, place, call, depth: _ } in inlined {
+            *position = position.remapped(ids);
+            *call = call.remapped(ids);
+            if let Some(place) = place {
+                *place = place.remapped(ids);
+            }
+        }
+        for LocalVariable { entry, declared_at, home, steps: _ } in variables {
+            *entry = ids.debug_entry(*entry);
+            *declared_at = declared_at.remapped(ids);
+            if let Home::Stack(alloca) = home {
+                *alloca = alloca.remapped(ids);
+            }
+        }
+    }
+}
+
+impl Loc {
+    /// An index in the function's table stays as it is.
+    pub(crate) fn remapped(self, ids: &impl IdMap) -> Loc {
+        self.offset().map_or(self, |position| Loc::at(ids.position(position)))
+    }
+}
+
+impl Place {
+    pub(crate) fn remapped(self, ids: &mut impl IdMap) -> Place {
+        let Place { file, line, column, scope, inlined_at } = self;
+        let inlined_at = inlined_at.map(|call| ids.debug_place(call)).into();
+        Place { file: ids.debug_file(file), line, column, scope: ids.debug_entry(scope), inlined_at }
+    }
+}
+
+impl Function {
+    /// Notes that the values from `first_value` on were just copied from `callee`, for the call at `call`.
+    pub fn note_inlined(&mut self, first_value: usize, callee: &Function, call: Loc) {
+        if self.locations.0.is_none() && callee.locations.0.is_none() {
+            return;
+        }
+        let mut table = self.locations.0.take().unwrap_or_default();
+        let mut inlining =
+            Inlining { table: Arc::make_mut(&mut table), callee: &callee.locations, call, copies: Default::default() };
+        for node in self.values().skip(first_value) {
+            let loc = self.loc(node);
+            if loc != Loc::UNKNOWN {
+                self.set_loc(node, inlining.copy_of(loc));
+            }
+        }
+        inlining.copy_variables();
+        self.locations.0 = Some(table);
+    }
+}
+
+/// Copies locations from a callee's table into its caller's.
+struct Inlining<'a> {
+    table: &'a mut LocationTable,
+    callee: &'a Locations,
+    call: Loc,
+    copies: FxHashMap<Loc, Loc>,
+}
+
+impl Inlining<'_> {
+    /// Recurses at most [`Locations::MAX_INLINED_DEPTH`] deep.
+    fn copy_of(&mut self, loc: Loc) -> Loc {
+        if let Some(&copy) = self.copies.get(&loc) {
+            return copy;
+        }
+        let call = match self.callee.inlined_at(loc) {
+            Some(inner_call) => self.copy_of(inner_call),
+            None => self.call,
+        };
+        let position = self.callee.position(loc);
+        let inlined = match call.inlining().map(|index| self.table.inlined[index]) {
+            Some(outer) if outer.depth == Locations::MAX_INLINED_DEPTH => InlinedLoc { position, ..outer },
+            outer => {
+                let depth = outer.map_or(0, |outer| outer.depth) + 1;
+                InlinedLoc { position, place: self.callee.place(loc), call, depth }
+            }
+        };
+        let copy = Loc::inlined(self.table.inlined.len());
+        self.table.inlined.push(inlined);
+        self.copies.insert(loc, copy);
+        copy
+    }
+
+    /// Only those whose `Alloca` was copied.
+    fn copy_variables(&mut self) {
+        for variable in self.callee.variables() {
+            if let Home::Stack(alloca) = variable.home
+                && let Some(&copy) = self.copies.get(&alloca)
+            {
+                self.table.variables.push(LocalVariable { home: Home::Stack(copy), ..variable.clone() });
+            }
+        }
+    }
+}
