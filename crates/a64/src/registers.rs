@@ -63,7 +63,7 @@ pub const AAPCS: Convention = Convention {
 #[rustfmt::skip]
 const PRESERVE_NONE_ARGS: &[Reg] = &[
     x(20), x(21), x(22), x(23), x(24), x(25), x(26), x(27), x(28), x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7),
-    x(10), x(11), x(12), x(13), x(14), x(9),
+    x(10), x(11), x(12), x(13), x(14), x(9), x(15),
 ];
 
 pub fn convention(conv: CallConv) -> &'static Convention {
