@@ -2,6 +2,7 @@
 
 pub mod programs;
 pub mod shapes;
+pub mod signatures;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -18,8 +18,8 @@ pub enum Verdict {
     Failed(String),
 }
 
-const LEVELS: [&str; 2] = ["-O0", "-O2"];
-const OLD_C: [&str; 9] = [
+pub const LEVELS: [&str; 2] = ["-O0", "-O2"];
+pub const OLD_C: [&str; 9] = [
     "-w",
     "-std=gnu17",
     "-fpermissive",
@@ -35,7 +35,7 @@ const OLD_C: [&str; 9] = [
 pub struct Case<'a> {
     graver: &'a Path,
     folder: TempDir,
-    is_aarch64: bool,
+    pub is_aarch64: bool,
 }
 
 impl Case<'_> {
@@ -44,23 +44,29 @@ impl Case<'_> {
     }
 
     pub fn input(&self) -> PathBuf {
-        self.folder.path().join("case.ll")
+        self.path("case.ll")
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     fn target(&self) -> Option<&str> {
         self.is_aarch64.then_some("--target=aarch64-linux-gnu")
     }
 
-    /// The processors whose code can run here.
-    pub fn cpus(&self) -> &'static [&'static str] {
-        if self.is_aarch64 {
-            return &["generic", "neoverse-n1"];
-        }
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            return &["x86-64", "x86-64-v2", "x86-64-v3", "native"];
-        }
-        &["native"]
+    /// Takes turns with the processors whose code can run here.
+    pub fn cpu(&self, turn: u64) -> &'static str {
+        let cpus = if self.is_aarch64 { vec!["generic", "neoverse-n1"] } else { host_cpus() };
+        cpus[turn as usize % cpus.len()]
+    }
+
+    /// A quiet clang for the target and the processor.
+    pub fn clang(&self, cpu: &str, args: &[&str]) -> Command {
+        let option = if self.is_aarch64 { "-mcpu" } else { "-march" };
+        let mut clang = Command::new("clang-22");
+        clang.args(["-w", &format!("{option}={cpu}")]).args(self.target()).args(args);
+        clang
     }
 
     /// Whether the target has the types that a module uses.
@@ -87,13 +93,18 @@ impl Case<'_> {
 
     pub fn judge_stress(&self, seed: u64) -> Result<Verdict> {
         self.run(60, command!("llvm-stress-22", "--size=300", "--seed", seed.to_string(), "-o", "case.ll"))?;
-        let complaint = LEVELS.iter().find_map(|level| self.compile(level).transpose());
+        let complaint = LEVELS.iter().find_map(|level| self.compile(level, &[]).transpose());
         complaint.unwrap_or(Ok(Verdict::Passed))
     }
 
     pub fn judge_csmith(&self, seed: u64) -> Result<Verdict> {
-        self.run(60, command!("csmith", "--seed", seed.to_string(), "-o", "case.c"))?;
-        self.judge_c(&self.folder.path().join("case.c"))
+        self.run_csmith(seed)?;
+        self.judge_c(&self.path("case.c"))
+    }
+
+    /// Writes `case.c`.
+    pub fn run_csmith(&self, seed: u64) -> Result<String> {
+        self.run(60, command!("csmith", "--seed", seed.to_string(), "-o", "case.c"))
     }
 
     pub fn judge_c(&self, source: &Path) -> Result<Verdict> {
@@ -114,24 +125,30 @@ impl Case<'_> {
             )
             .and_then(|_| Ok((by_llvm("-O0")?, by_llvm("-O2")?)));
         let Some((expected, _)) = expected.ok().filter(|(slow, fast)| slow == fast) else { return Ok(Verdict::Unfit) };
+        self.judge_output(&expected, &[])
+    }
+
+    /// Compiles with these flags at each level, and compares what the program prints.
+    pub fn judge_output(&self, expected: &str, flags: &[&str]) -> Result<Verdict> {
         for level in LEVELS {
-            if let Some(verdict) = self.compile(level)? {
+            let how = [&[level], flags].concat().join(" ");
+            if let Some(verdict) = self.compile(level, flags)? {
                 return Ok(verdict);
             }
             match self.execute(30) {
                 Ok(printed) if printed == expected => {}
-                Ok(_) => return Ok(Verdict::Failed(format!("at {level} it prints something else"))),
-                Err(error) => return Ok(Verdict::Failed(format!("at {level}, {error}"))),
+                Ok(_) => return Ok(Verdict::Failed(format!("at {how} it prints something else"))),
+                Err(error) => return Ok(Verdict::Failed(format!("at {how}, {error}"))),
             }
         }
         Ok(Verdict::Passed)
     }
 
     /// Returns a verdict unless it compiles.
-    fn compile(&self, level: &str) -> Result<Option<Verdict>> {
-        let done = self
-            .limited(60, command!(self.graver, "compile", "-j1", "--verify-each", level, "case.ll").args(self.target()))
-            .output()?;
+    pub fn compile(&self, level: &str, flags: &[&str]) -> Result<Option<Verdict>> {
+        let mut graver = Command::new(self.graver);
+        graver.args(["compile", "-j1", "--verify-each", level, "case.ll"]).args(flags).args(self.target());
+        let done = self.limited(60, &graver).output()?;
         let message = String::from_utf8_lossy(&done.stderr);
         let message = message.lines().find(|line| line.starts_with("error")).unwrap_or_default();
         Ok(match done.status.code() {
@@ -141,13 +158,17 @@ impl Case<'_> {
         })
     }
 
-    fn execute(&self, seconds: u32) -> Result<String> {
+    pub fn execute(&self, seconds: u32) -> Result<String> {
+        self.link_and_run(&["case.o"], seconds)
+    }
+
+    pub fn link_and_run(&self, objects: &[&str], seconds: u32) -> Result<String> {
         let (gcc, emulator) = if self.is_aarch64 { ("aarch64-linux-gnu-gcc", xtask::QEMU) } else { ("gcc", "") };
-        self.run(60, command!(gcc, "case.o", "-lm", "-latomic", "-o", "case"))?;
+        self.run(60, Command::new(gcc).args(objects).args(["-lm", "-latomic", "-lstdc++", "-o", "case"]))?;
         self.run(seconds, Command::new("env").args(emulator.split_whitespace()).arg("./case"))
     }
 
-    fn run(&self, seconds: u32, command: &mut Command) -> Result<String> {
+    pub fn run(&self, seconds: u32, command: &mut Command) -> Result<String> {
         output(&mut self.limited(seconds, command))
     }
 
@@ -157,4 +178,20 @@ impl Case<'_> {
         limited.current_dir(&self.folder).stdin(Stdio::null());
         limited
     }
+}
+
+/// One of each level at which the choice of instructions or the passing of vectors changes.
+fn host_cpus() -> Vec<&'static str> {
+    let mut cpus = vec!["native"];
+    #[cfg(target_arch = "x86_64")]
+    for (cpu, can_run) in [
+        ("x86-64", true),
+        ("x86-64-v2", is_x86_feature_detected!("sse4.2")),
+        ("sandybridge", is_x86_feature_detected!("avx")),
+        ("x86-64-v3", is_x86_feature_detected!("avx2")),
+        ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
+    ] {
+        cpus.extend(can_run.then_some(cpu));
+    }
+    cpus
 }

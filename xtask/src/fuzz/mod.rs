@@ -1,6 +1,8 @@
 //! `cargo xtask fuzz`: looks for wrong code and crashes for as long as asked.
 
+mod abi;
 mod case;
+mod optimized;
 mod tally;
 
 use std::fs;
@@ -57,6 +59,10 @@ enum Suite {
     Torture,
     /// llvm-stress's modules must compile, or be refused with a message
     Stress,
+    /// Random signatures, in C and in IR, must be called as clang's code calls them
+    Abi,
+    /// Csmith's programs and our own must still be right when LLVM -O3 has optimized them first
+    Optimized,
 }
 
 impl Fuzz {
@@ -70,7 +76,7 @@ impl Fuzz {
 
     /// Returns how many cases failed.
     fn run_suite(&self, suite: Suite, graver: &Path) -> Result<u64> {
-        if suite == Suite::Csmith {
+        if matches!(suite, Suite::Csmith | Suite::Optimized) {
             setup::install_missing(&[("csmith", "csmith"), ("libcsmith-dev", "/usr/include/csmith")])?;
         }
         let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
@@ -94,6 +100,8 @@ impl Fuzz {
                     Suite::Csmith => case.judge_csmith(number)?,
                     Suite::Torture => case.judge_c(&sources[number as usize])?,
                     Suite::Stress => case.judge_stress(number)?,
+                    Suite::Abi => case.judge_abi(number)?,
+                    Suite::Optimized => case.judge_optimized(number)?,
                 };
                 tally.record(number, &verdict, &case)?;
             }
@@ -112,7 +120,7 @@ impl Fuzz {
 /// Judges programs together, and one by one if that fails.
 fn judge_random(case: &Case, numbers: Range<u64>, tally: &Tally) -> Result<()> {
     let first = numbers.start;
-    let cpu = case.cpus()[(first / RANDOM_BATCH) as usize % case.cpus().len()];
+    let cpu = case.cpu(first / RANDOM_BATCH);
     let programs = numbers.map(|number| (number, graver_random::program(number)));
     let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.suits(text));
     unfit.iter().try_for_each(|&(number, _)| tally.record(number, &Verdict::Unfit, case))?;

@@ -1,170 +1,146 @@
-//! The C ABI, against gcc in both directions. Random signatures are called with known values, which both sides check.
+//! Calling conventions, against gcc and clang in both directions.
 
-use std::fmt::Write;
+use xtask::signatures::{Dialect, LAST_LINE, SUPPORT, Sides, in_c, in_ir};
 
-use rand::rngs::SmallRng;
-use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use crate::{Scratch, assert_contains};
 
-use crate::Scratch;
+const X86_64: &str = "x86_64-linux-gnu";
+const AARCH64: &str = "aarch64-linux-gnu";
 
-/// gcc and clang themselves disagree on a few rare signatures. This seed makes none of them.
-const SEED: u64 = 2;
-const RECORDS: usize = 60;
-const FUNCTIONS: usize = 150;
-
-/// Variable arguments of these types are promoted.
-const NARROW: [&str; 6] = ["_Bool", "signed char", "unsigned char", "short", "unsigned short", "float"];
-const WIDE: [&str; 7] = ["int", "unsigned", "long", "double", "long double", "__int128", "void *"];
-
-const PRELUDE: &str = r#"
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#define CHECK(x) if (!(x)) printf("%s: %s\n", __func__, #x), exit(1)
-typedef float floats2 __attribute__((vector_size(8)));
-typedef int ints4 __attribute__((vector_size(16)));
-"#;
-
-#[derive(Clone)]
-struct Type {
-    name: String,
-    /// The path to each scalar in it, and that scalar's type.
-    leaves: Vec<(String, &'static str)>,
+fn runner(target: &str) -> &'static str {
+    if target == AARCH64 { xtask::QEMU } else { "" }
 }
 
-impl Type {
-    fn scalar(name: &'static str) -> Type {
-        Type { name: name.into(), leaves: vec![(String::new(), name)] }
-    }
-
-    fn vector(name: &str, lane: &'static str, lanes: usize) -> Type {
-        Type { name: name.into(), leaves: (0..lanes).map(|index| (format!("[{index}]"), lane)).collect() }
-    }
-}
-
-struct Matrix {
-    rng: SmallRng,
-    types: Vec<Type>,
-    header: String,
-    callees: String,
-    callers: String,
-}
-
-impl Matrix {
-    fn new(seed: u64) -> Matrix {
-        let mut types: Vec<Type> = NARROW.into_iter().chain(WIDE).map(Type::scalar).collect();
-        types.extend(["_Complex float", "_Complex double", "_Complex long double"].map(Type::scalar));
-        types.extend([Type::vector("floats2", "float", 2), Type::vector("ints4", "int", 4)]);
-        let (callees, callers) = Default::default();
-        let mut matrix = Matrix { rng: SmallRng::seed_from_u64(seed), types, header: PRELUDE.into(), callees, callers };
-        (0..RECORDS).for_each(|number| matrix.add_record(number));
-        (0..FUNCTIONS).for_each(|number| matrix.add_function(number));
-        let calls: String = (0..FUNCTIONS).map(|number| format!("call{number}({number}, 0.5 * {number});")).collect();
-        writeln!(matrix.callers, "int main(void) {{ {calls} puts(\"agreed\"); }}").unwrap();
-        matrix
-    }
-
-    /// Half of all types are floats, which fill their own registers and make homogeneous records.
-    fn pick(&mut self, most_leaves: usize) -> Type {
-        let wants_floats = self.rng.random_bool(0.5);
-        let is_floats = |ty: &Type| ty.leaves.iter().all(|leaf| matches!(leaf.1, "float" | "double"));
-        let suitable = self.types.iter().filter(|ty| ty.leaves.len() <= most_leaves && is_floats(ty) == wants_floats);
-        Type::clone(suitable.collect::<Vec<_>>().choose(&mut self.rng).unwrap())
-    }
-
-    fn add_record(&mut self, number: usize) {
-        let (mut fields, mut leaves) = (String::new(), Vec::new());
-        let is_union = self.rng.random_bool(0.15);
-        for field in 0..self.rng.random_range(1..=4) {
-            let most_leaves = self.rng.random_range(1..=2);
-            let (ty, length) = (self.pick(most_leaves), *[1, 1, 1, 2, 3].choose(&mut self.rng).unwrap());
-            write!(fields, "{} m{field}[{length}]; ", ty.name).unwrap();
-            for index in (0..length).filter(|_| !is_union || field == 0) {
-                leaves.extend(ty.leaves.iter().map(|(path, leaf)| (format!(".m{field}[{index}]{path}"), *leaf)));
-            }
-        }
-        let attribute = match self.rng.random_range(0..12) {
-            0 => "__attribute__((packed))",
-            1 => "__attribute__((aligned(32)))",
-            _ => "",
-        };
-        let keyword = if is_union { "union" } else { "struct" };
-        writeln!(self.header, "typedef {keyword} {attribute} {{ {fields}}} record{number};").unwrap();
-        self.types.push(Type { name: format!("record{number}"), leaves });
-    }
-
-    /// Returns the statements that fill a variable, and those that check it.
-    fn contents(&mut self, variable: &str, ty: &Type) -> (String, String) {
-        let (mut fill, mut check) = (format!("{} {variable}; ", ty.name), String::new());
-        for (path, leaf) in &ty.leaves {
-            let number: i64 = self.rng.random();
-            let value = match *leaf {
-                "__int128" => format!("(__int128){number} * {}", self.rng.random::<i64>()),
-                _ if leaf.starts_with("_Complex") => format!("({leaf})({number} + {}.0i)", number % 1000),
-                _ => format!("({leaf}){number}"),
-            };
-            write!(fill, "{variable}{path} = {value}; ").unwrap();
-            write!(check, "CHECK({variable}{path} == {value}); ").unwrap();
-        }
-        (fill, check)
-    }
-
-    fn add_function(&mut self, number: usize) {
-        let count = self.rng.random_range(1..20);
-        let fixed = if self.rng.random_bool(0.3) { self.rng.random_range(1..=count) } else { count };
-        let (mut params, mut arguments, mut fills, mut checks) = (Vec::new(), Vec::new(), String::new(), String::new());
-        for index in 0..count {
-            let most_leaves = *[1, 1, 4, 30].choose(&mut self.rng).unwrap();
-            let (mut ty, variable) = (self.pick(most_leaves), format!("a{index}"));
-            if fixed < count && index + 1 >= fixed && NARROW.contains(&ty.name.as_str()) {
-                ty = Type::scalar(if ty.name == "float" { "double" } else { "int" });
-            }
-            if index < fixed {
-                params.push(format!("{} {variable}", ty.name));
-            } else {
-                if index == fixed {
-                    params.push("...".into());
-                    write!(checks, "va_list rest; va_start(rest, a{}); ", fixed - 1).unwrap();
-                }
-                write!(checks, "{0} {variable} = va_arg(rest, {0}); ", ty.name).unwrap();
-            }
-            let (fill, check) = self.contents(&variable, &ty);
-            fills += &fill;
-            checks += &check;
-            arguments.push(variable);
-        }
-        let result = self.pick(8);
-        let (fill, check) = self.contents("result", &result);
-        let signature = format!("{} f{number}({})", result.name, params.join(", "));
-        writeln!(self.header, "{signature};").unwrap();
-        writeln!(self.callees, "{signature} {{\n{checks}\n{fill}return result; }}").unwrap();
-        // Two values live across the call, in registers that the callee must keep.
-        let call = format!("{} result = f{number}({});", result.name, arguments.join(", "));
-        let kept = format!("CHECK(kept == 2 * half && kept == {number});");
-        let caller = format!("__attribute__((noinline)) void call{number}(long kept, double half)");
-        writeln!(self.callers, "{caller} {{\n{fills}\n{call}\n{check}{kept} }}").unwrap();
-    }
-}
-
-fn check_against(gcc: &str, target: &str, runner: &str) {
-    let Matrix { header, callees, callers, .. } = Matrix::new(SEED);
-    let scratch = Scratch::new().with("callees.c", header.clone() + &callees).with("callers.c", header + &callers);
-    scratch.run(&format!("{gcc} -O1 -w -Wno-psabi -c callees.c callers.c"));
+/// The seeds make none of the rare signatures on which the other compiler disagrees with clang's front end.
+fn check_against(other: &str, target: &str, Sides { extension, callees, callers }: Sides) {
+    let scratch = Scratch::new()
+        .with(&format!("callees.{extension}"), callees)
+        .with(&format!("callers.{extension}"), callers)
+        .with("support.c", SUPPORT);
+    scratch.run(&format!("{other} -w -c support.c callees.{extension} callers.{extension}"));
+    let graver = if extension == "c" { "graver cc -w -c" } else { "graver compile --verify-each" };
     for level in ["-O0", "-O2"] {
         for (ours, theirs) in [("callees", "callers"), ("callers", "callees")] {
-            let compile = format!("graver cc --target={target} {level} -w -c {ours}.c -o ours.o");
-            assert_eq!(scratch.run(&format!("{compile}; {gcc} ours.o {theirs}.o; {runner} ./a.out")), "agreed\n");
+            scratch.run(&format!("{graver} --target={target} {level} {ours}.{extension} -o ours.o"));
+            let printed = scratch.run(&format!("{target}-gcc ours.o {theirs}.o support.o; {} ./a.out", runner(target)));
+            assert_eq!(printed, LAST_LINE, "graver's {ours} at {level}");
         }
     }
+}
+
+/// Its optimizer would take the kept values out of their registers.
+fn clang(target: &str) -> String {
+    format!("clang-22 --target={target} -O1 -Xclang -disable-llvm-passes")
 }
 
 #[test]
 fn system_v() {
-    check_against("gcc", "x86_64-linux-gnu", "");
+    check_against("gcc -O1 -Wno-psabi", X86_64, in_c(2, 150, Dialect::Common));
 }
 
 #[test]
 fn aapcs64() {
-    check_against("aarch64-linux-gnu-gcc", "aarch64-linux-gnu", "qemu-aarch64 -L /usr/aarch64-linux-gnu");
+    check_against("aarch64-linux-gnu-gcc -O1 -Wno-psabi", AARCH64, in_c(2, 150, Dialect::Common));
+}
+
+#[test]
+fn clangs_extensions() {
+    for target in [X86_64, AARCH64] {
+        check_against(&clang(target), target, in_c(1, 30, Dialect::Clang));
+    }
+}
+
+#[test]
+fn types_that_only_llvm_defines() {
+    check_against(&clang(X86_64), X86_64, in_ir(1, 30, false, "x86-64"));
+    check_against(&clang(AARCH64), AARCH64, in_ir(1, 30, true, "generic"));
+}
+
+#[test]
+fn a_variadic_call_passes_long_vectors_on_the_stack() {
+    let source = "typedef double wide __attribute__((vector_size(32)));
+        void take(int, ...);
+        void give(wide *v) { take(1, *v); }";
+    let code = Scratch::new().with("a.c", source).run("graver cc -O2 -mavx -c a.c; llvm-objdump-22 -d a.o");
+    assert_contains(&code, ", (%rsp)");
+}
+
+#[test]
+fn floats_keep_their_bits_in_x87_registers() {
+    let module = "
+        define {double, double, double, float} @give(double %d, float %f) noinline {
+          %third = insertvalue {double, double, double, float} zeroinitializer, double %d, 2
+          %all = insertvalue {double, double, double, float} %third, float %f, 3
+          ret {double, double, double, float} %all
+        }
+        define void @round_trip(ptr %d, ptr %f) {
+          %d0 = load double, ptr %d
+          %f0 = load float, ptr %f
+          %all = call {double, double, double, float} @give(double %d0, float %f0)
+          %d1 = extractvalue {double, double, double, float} %all, 2
+          %f1 = extractvalue {double, double, double, float} %all, 3
+          store double %d1, ptr %d
+          store float %f1, ptr %f
+          ret void
+        }";
+    let main = r#"
+        int printf(const char *, ...);
+        void round_trip(long *, int *);
+        void show(long d, int f) { round_trip(&d, &f); printf("%lx %x\n", d, f); }
+        int main(void) { show(0xfff0000000000123, 0x7f800456); show(0x7ff8000000000001, 0xffc00002); show(1, 1); }"#;
+    let scratch = Scratch::new().with("a.ll", module).with("main.c", main);
+    for level in crate::LEVELS {
+        let printed = scratch.run(&format!("graver compile {level} a.ll; gcc main.c a.o; ./a.out"));
+        assert_eq!(printed, "fff0000000000123 7f800456\n7ff8000000000001 ffc00002\n1 1\n");
+    }
+}
+
+#[test]
+fn a_tail_call_passes_on_results_in_pieces_or_in_memory() {
+    for ty in ["<4 x i8>", "<3 x double>", "<8 x i1>", "i24", "[9 x i64]", "<64 x i32>"] {
+        let module = format!(
+            "declare {ty} @next({ty})
+            define {ty} @f({ty} %x) {{
+              %r = musttail call {ty} @next({ty} %x)
+              ret {ty} %r
+            }}"
+        );
+        let scratch = Scratch::new().with("a.ll", module);
+        for (target, jump) in [(X86_64, "jmp"), (AARCH64, "R_AARCH64_JUMP26")] {
+            assert_contains(
+                &scratch.run(&format!("graver compile --target {target} a.ll; llvm-objdump-22 -dr a.o")),
+                jump,
+            );
+        }
+    }
+}
+
+#[test]
+fn results_in_memory_come_back_from_an_invoke() {
+    let module = "
+        declare i32 @__gcc_personality_v0(...)
+        define {i8, i128, <3 x i1>, [8 x i64]} @give(i128 %x) noinline memory(none) {
+          %r = insertvalue {i8, i128, <3 x i1>, [8 x i64]} zeroinitializer, i128 %x, 1
+          ret {i8, i128, <3 x i1>, [8 x i64]} %r
+        }
+        @callee = global ptr @give
+        define i32 @main() personality ptr @__gcc_personality_v0 {
+          %callee = load volatile ptr, ptr @callee
+          %r = invoke {i8, i128, <3 x i1>, [8 x i64]} %callee(i128 -7) memory(none) to label %done unwind label %pad
+        done:
+          %x = extractvalue {i8, i128, <3 x i1>, [8 x i64]} %r, 1
+          %wrong = icmp ne i128 %x, -7
+          %status = zext i1 %wrong to i32
+          ret i32 %status
+        pad:
+          %caught = landingpad {ptr, i32} cleanup
+          ret i32 2
+        }";
+    let scratch = Scratch::new().with("a.ll", module);
+    for target in [X86_64, AARCH64] {
+        for level in crate::LEVELS {
+            let compile = format!("graver compile --verify-each --target {target} {level} a.ll");
+            scratch.run(&format!("{compile}; {target}-gcc a.o; {} ./a.out", runner(target)));
+        }
+    }
 }
