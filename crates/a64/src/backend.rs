@@ -45,7 +45,8 @@ impl Backend for A64Backend<'_> {
     const LARGEST_FREE_SCALE: u64 = 1 << 63;
 
     fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
-        let (symbol, convention) = (&module.symbols[id], convention(f.signature.conv));
+        let symbol = &module.symbols[id];
+        let convention = convention(f.signature.conv);
         let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
         self.insts.clear();
         self.own = Current {

@@ -24,7 +24,8 @@ pub fn logical(value: u64, bits: u32) -> Option<u32> {
     let upright = value.rotate_right(rotation);
     let ones = upright.trailing_ones();
     let period = upright.leading_zeros() + ones;
-    let (immr, imms) = (rotation.wrapping_neg() & (period - 1), ((2 * period).wrapping_neg() | (ones - 1)) & 63);
+    let immr = rotation.wrapping_neg() & (period - 1);
+    let imms = ((2 * period).wrapping_neg() | (ones - 1)) & 63;
     (value.rotate_right(period) == value).then_some((period >> 6) << 22 | immr << 16 | imms << 10)
 }
 
@@ -84,7 +85,8 @@ pub fn vector(pattern: u64) -> Option<u32> {
     }
     let (lane, first_mode) = if pattern.rotate_left(16) == pattern { (16, 8) } else { (32, 0) };
     for (value, inversion) in [(pattern & low_mask(lane), 0), (!pattern & low_mask(lane), INVERTED)] {
-        let (zeros, ones) = (value.trailing_zeros() / 8, (value.trailing_ones() / 8).min(2));
+        let zeros = value.trailing_zeros() / 8;
+        let ones = (value.trailing_ones() / 8).min(2);
         if value >> (8 * zeros) < 256 {
             return Some(inversion | word(first_mode + 2 * zeros, (value >> (8 * zeros)) as u32));
         }

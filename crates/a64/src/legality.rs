@@ -39,7 +39,8 @@ impl Legality for Abilities {
     }
 
     fn can_select(&self, f: &Function, node: Value) -> bool {
-        let (op, ty) = (f.op(node), f.ty(node));
+        let op = f.op(node);
+        let ty = f.ty(node);
         let input = || f.ty(f.operand(node, 0));
         let is_plain_or_integer =
             |ty: Type| f.mem(node).ordering() == Ordering::NotAtomic || !ty.is_float() && !ty.is_vector();

@@ -374,7 +374,8 @@ impl Access {
     /// The instruction for two registers, of four bytes or more.
     #[inline]
     pub fn pair_at(self, offset: i32) -> Option<u32> {
-        let (scale, scaled) = (self.scale(), offset >> self.scale());
+        let scale = self.scale();
+        let scaled = offset >> self.scale();
         let (width, loads) = match (self.0 & Access::OF_VECTOR, self.0 & Access::SIGNED_OR_QUAD) {
             (0, 0) => (2 * (scale - 2), self.0 & Access::LOADS),
             (0, _) => (1, Access::LOADS),

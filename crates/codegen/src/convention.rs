@@ -127,8 +127,10 @@ impl Convention {
     /// Places values of one class: all in registers, or all on the stack.
     #[inline]
     fn assign_block(&self, block: &[Param], out: &mut Arguments) {
-        let (Param { ty, attrs }, mut none) = (block[0], 0);
-        let ((class, width), is_wide) = (representation(ty), attrs.flags.contains(ParamFlags::INT_PIECE));
+        let Param { ty, attrs } = block[0];
+        let mut none = 0;
+        let (class, width) = representation(ty);
+        let is_wide = attrs.flags.contains(ParamFlags::INT_PIECE);
         let (registers, used) = match class {
             Class::General => (self.general_args, &mut out.general_count),
             Class::Vector => (self.vector_args, &mut out.vector_count),
@@ -185,7 +187,8 @@ impl Convention {
 
     /// `None` if they don't all fit.
     pub fn assign_results(&self, results: impl Iterator<Item = Type>) -> Option<SmallVec<[Passing; 4]>> {
-        let (mut general, mut vector) = (self.general_results.iter(), self.vector_results.iter());
+        let mut general = self.general_results.iter();
+        let mut vector = self.vector_results.iter();
         let mut special = 0..self.special_results as u8;
         let place = |ty| match representation(ty).0 {
             Class::General => general.next().copied().map(Passing::Reg),

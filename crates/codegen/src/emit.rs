@@ -48,7 +48,9 @@ impl Emitter {
     ) -> Result<CompiledFunction, Diagnostic> {
         self.slots.compute(body);
         self.asm.reset(body.blocks.len() + body.edges.len());
-        let (slots, asm, successors) = (&self.slots, &mut self.asm, [Label(0); 2]);
+        let slots = &self.slots;
+        let asm = &mut self.asm;
+        let successors = [Label(0); 2];
         let mut e = Emission {
             module,
             body,
@@ -66,8 +68,10 @@ impl Emitter {
         let frameless = if is_wrapped { body.frameless_blocks } else { 0 };
         self.layout.compute(body, allocation, frameless, options.optimize);
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
-        let (layout, optimize) = (&self.layout, options.optimize);
-        let (implicit, tables) = (null_checks::choose(encoder, &e, frameless), ManagedTables::default());
+        let layout = &self.layout;
+        let optimize = options.optimize;
+        let implicit = null_checks::choose(encoder, &e, frameless);
+        let tables = ManagedTables::default();
         let is_branch_target = if encoder.marks_branch_targets() {
             branch_targets(body, layout, E::TRACKS_JUMP_TABLES)
         } else {
@@ -209,7 +213,8 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
 
 impl<E: Encoder> Walk<'_, E> {
     fn run(&mut self) {
-        let (body, order) = (self.e.body, &self.layout.order);
+        let body = self.e.body;
+        let order = &self.layout.order;
         self.e.is_shrink_wrapped = self.frameless > 0;
         self.encoder.start(&mut self.e);
         if self.frameless == 0 {
@@ -311,7 +316,8 @@ impl<E: Encoder> Walk<'_, E> {
     }
 
     fn block(&mut self, number: u32) {
-        let (body, allocation) = (self.e.body, self.e.allocation);
+        let body = self.e.body;
+        let allocation = self.e.allocation;
         let block = body.block(number);
         if block.succs.len() == 2 {
             self.e.successors = [0, 1].map(|index| self.layout.target(block.succs.start + index));

@@ -35,7 +35,8 @@ impl SlotLayout {
         self.order.extend(body.slots.keys());
         self.order.sort_unstable_by_key(|&slot| (body.slots[slot].purpose, body.slots[slot].size, slot));
         self.offsets.resize(body.slots.len(), 0);
-        (self.size, self.align) = (body.outgoing_bytes.into(), body.outgoing_align);
+        self.size = body.outgoing_bytes.into();
+        self.align = body.outgoing_align;
         for &slot in &self.order {
             let data = body.slots[slot];
             let offset = self.size.min(MAX_FRAME_BYTES).next_multiple_of(data.align.bytes());

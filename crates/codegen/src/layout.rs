@@ -88,7 +88,8 @@ impl Layout {
                 && !has_code(block.succs.start)
             {
                 let target = self.forwards[body.edge(block.succs.start).to as usize];
-                (self.forwards[number], is_kept[target as usize]) = (target, true);
+                self.forwards[number] = target;
+                is_kept[target as usize] = true;
             }
         }
 
@@ -96,11 +97,13 @@ impl Layout {
         self.targets.clear();
         self.links.clear();
         for (from, block) in (0..).zip(&body.blocks) {
-            let (traits, is_present) = (body.terminator(from).traits, self.forwards[from as usize] == from);
+            let traits = body.terminator(from).traits;
+            let is_present = self.forwards[from as usize] == from;
             self.order.extend(is_present.then_some(Label(from)));
             for number in block.succs.start..block.succs.end {
                 let edge = body.edge(number);
-                let (mut to, frequency) = (self.forwards[edge.to as usize], edge.frequency);
+                let mut to = self.forwards[edge.to as usize];
+                let frequency = edge.frequency;
                 let is_backward = to <= from;
                 let mut priority = match block.succs.len() {
                     _ if traits.contains(Traits::JUMP) => frequency * JUMP_BONUS,
@@ -144,7 +147,8 @@ impl Layout {
         self.keys.sort_unstable();
         for &key in &self.keys {
             let Link { from, to, .. } = self.links[key as u32 as usize];
-            let (tail, head) = (self.pieces[from as usize], self.pieces[to as usize]);
+            let tail = self.pieces[from as usize];
+            let head = self.pieces[to as usize];
             if tail.next == NONE && !head.has_previous && tail.other_end != to {
                 self.pieces[from as usize].next = to;
                 self.pieces[to as usize].has_previous = true;
@@ -168,7 +172,8 @@ impl Layout {
                 if !self.is_aside[from]
                     && (block.succs.len() != 2 || edge.frequency >= UNLIKELY * usual.min(block.frequency))
                 {
-                    (self.is_aside[edge.to as usize], self.is_aside[blocks + number]) = (false, false);
+                    self.is_aside[edge.to as usize] = false;
+                    self.is_aside[blocks + number] = false;
                 }
             }
         }
@@ -193,7 +198,8 @@ impl Layout {
             }
         }
         for link in &self.links {
-            let (from, to) = (self.pieces[link.from as usize].position, &mut self.pieces[link.to as usize]);
+            let from = self.pieces[link.from as usize].position;
+            let to = &mut self.pieces[link.to as usize];
             if from + 1 == to.position {
                 to.fallen_into += link.frequency;
             } else if from >= to.position {

@@ -304,7 +304,9 @@ impl Body {
         self.exception_types.clear();
         self.selectors.clear();
         self.managed.clear();
-        (self.frameless_blocks, self.outgoing_bytes, self.outgoing_align) = (0, 0, Align::BYTE);
+        self.frameless_blocks = 0;
+        self.outgoing_bytes = 0;
+        self.outgoing_align = Align::BYTE;
         self.calls_setjmp = false;
         self.canary = None;
     }

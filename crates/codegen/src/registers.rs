@@ -45,7 +45,8 @@ impl RegSet {
     pub const EMPTY: RegSet = RegSet(0);
 
     pub const fn of(regs: &[Reg]) -> RegSet {
-        let (mut bits, mut index) = (0, 0);
+        let mut bits = 0;
+        let mut index = 0;
         while index < regs.len() {
             bits |= 1 << regs[index].0;
             index += 1;

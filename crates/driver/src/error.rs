@@ -64,7 +64,8 @@ impl Place {
         let column = 1 + head.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
 
         let excerpt = (head.len() <= EXCERPT_REACH).then(|| {
-            let (head, tail) = (printable(head), printable(&tail[..tail.len().min(EXCERPT_REACH)]));
+            let head = printable(head);
+            let tail = printable(&tail[..tail.len().min(EXCERPT_REACH)]);
             let token = tail.find(|c: char| !c.is_alphanumeric() && !"%@!#$._-".contains(c)).unwrap_or(tail.len());
             let culprit = head.len()..head.len() + token;
             (head + &tail, culprit)

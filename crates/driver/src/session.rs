@@ -176,7 +176,8 @@ impl<'a> Session<'a> {
         // Which rewrites a limit allows depends on their order.
         let threads = if rewrite_limit.is_some() { 1 } else { threads.min(functions).max(1) };
         let costs = target.map_or(&targets::Generic as &dyn TargetCosts, |target| target);
-        let (mut stopwatch, mut buffers) = (std::mem::take(&mut self.stopwatch), self.buffers.take());
+        let mut stopwatch = std::mem::take(&mut self.stopwatch);
+        let mut buffers = self.buffers.take();
         let result = self.watched(|observer| {
             let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer };
             let mut crew = Crew::new(threads, settings, target, buffers.take());
@@ -185,7 +186,8 @@ impl<'a> Session<'a> {
             buffers = result.is_ok().then(|| crew.into_buffers());
             result
         });
-        (self.stopwatch, self.buffers) = (stopwatch, buffers);
+        self.stopwatch = stopwatch;
+        self.buffers = buffers;
         self.stopwatch.restart();
         result
     }

@@ -80,9 +80,12 @@ impl<'s> Translator<'_, 's> {
     }
 
     fn choice(&mut self, condition: &Expr<'s>, then: &Expr<'s>, otherwise: &Expr<'s>) -> Result<Value> {
-        let (condition, zero) = (self.expr(condition)?, self.b.int(Type::I64, 0));
+        let condition = self.expr(condition)?;
+        let zero = self.b.int(Type::I64, 0);
         let holds = self.b.icmp(IntCmp::Ne, condition, zero);
-        let (then_block, else_block, join) = (self.b.block(), self.b.block(), self.b.block());
+        let then_block = self.b.block();
+        let else_block = self.b.block();
+        let join = self.b.block();
         self.b.branch(holds, then_block, else_block);
         let result = self.b.variable(Type::I64);
         for (block, arm) in [(then_block, then), (else_block, otherwise)] {
@@ -98,15 +101,20 @@ impl<'s> Translator<'_, 's> {
     fn sum(&mut self, name: &'s str, count: &Expr<'s>, term: &Expr<'s>) -> Result<Value> {
         let count = self.expr(count)?;
         let b = &mut self.b;
-        let (index, total) = (b.variable(Type::I64), b.variable(Type::I64));
-        let (zero, one) = (b.int(Type::I64, 0), b.int(Type::I64, 1));
-        let (test, body, done) = (b.block(), b.block(), b.block());
+        let index = b.variable(Type::I64);
+        let total = b.variable(Type::I64);
+        let zero = b.int(Type::I64, 0);
+        let one = b.int(Type::I64, 1);
+        let test = b.block();
+        let body = b.block();
+        let done = b.block();
         b.set(index, zero);
         b.set(total, zero);
         b.jump(test);
 
         b.switch_to(test);
-        let (i, so_far) = (b.get(index), b.get(total));
+        let i = b.get(index);
+        let so_far = b.get(total);
         let goes_on = b.icmp(IntCmp::Slt, i, count);
         b.branch(goes_on, body, done);
 
@@ -115,7 +123,8 @@ impl<'s> Translator<'_, 's> {
         let term = self.expr(term)?;
         self.scope.pop();
         let b = &mut self.b;
-        let (next, more) = (b.add(i, one), b.add(so_far, term));
+        let next = b.add(i, one);
+        let more = b.add(so_far, term);
         b.set(index, next);
         b.set(total, more);
         b.jump(test);
@@ -148,7 +157,8 @@ extern "C" fn show(value: i64) -> i64 {
 fn evaluate(program: &str) -> Result<Vec<i64>> {
     let jit = Jit::new(Compiler::new().cpu("native"));
     jit.define("show", show as *const u8);
-    let (mut definitions, mut values) = (Vec::new(), Vec::new());
+    let mut definitions = Vec::new();
+    let mut values = Vec::new();
     let spaced = program.replace('(', " ( ").replace(')', " ) ");
     for item in parse(&mut spaced.split_whitespace()) {
         if let List(items) = &item

@@ -132,7 +132,8 @@ impl Compiler {
 
     fn session(&self, is_for_memory: bool) -> Session<'_> {
         let &Compiler { level, threads, verify_each, ref triple, ref cpu, ref features, .. } = self;
-        let (triple, cpu) = (triple.as_deref(), cpu.as_deref());
+        let triple = triple.as_deref();
+        let cpu = cpu.as_deref();
         Session::new(Settings {
             level,
             threads,

@@ -137,7 +137,8 @@ impl Module {
     /// `producer`: that unboxing undoes boxing, say, or that a new array has the length that was asked for.
     #[track_caller]
     pub fn add_fold(&mut self, consumer: Symbol, producer: Symbol, fold: Fold) -> Result<(), Error> {
-        let (consumer, (producer, _)) = (located(self.declaration(consumer))?.0, located(self.declaration(producer))?);
+        let consumer = located(self.declaration(consumer))?.0;
+        let (producer, _) = located(self.declaration(producer))?;
         let producer = self.unit.module.symbols[producer].name.clone();
         let outcome = match fold {
             Fold::Argument(index) => ir::FoldOutcome::Argument(index),

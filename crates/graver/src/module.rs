@@ -176,7 +176,8 @@ impl Module {
     /// Makes the 8 bytes at `offset` of a variable start as the address of `target`.
     #[track_caller]
     pub fn initialize_pointer(&mut self, global: Symbol, offset: u64, target: Symbol) -> Result<(), Error> {
-        let (global, target) = (located(self.id(global))?, located(self.id(target))?);
+        let global = located(self.id(global))?;
+        let target = located(self.id(target))?;
         if self.unit.module.is_thread_local(target) {
             return Err(misuse("a thread-local variable has no fixed address"));
         }
@@ -200,7 +201,8 @@ impl Module {
     pub fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) -> Result<(), Error> {
         let id = located(self.id(symbol))?;
         let symbol = &mut self.unit.module.symbols[id];
-        (symbol.linkage, symbol.visibility) = (linkage.inner(), ir::Visibility::Default);
+        symbol.linkage = linkage.inner();
+        symbol.visibility = ir::Visibility::Default;
         symbol.is_dso_local = symbol.linkage.is_local();
         Ok(())
     }

@@ -116,7 +116,8 @@ fn add(attrs: &mut ParamAttrs, ty: ir::Type, passing: Passing) -> Result<(), Str
         Passing::NonNull => ParamFlags::NON_NULL,
     };
     if let Passing::ByValue { size, align } | Passing::StructReturn { size, align } = passing {
-        (attrs.bytes, attrs.align) = (size, alignment(align.into())?);
+        attrs.bytes = size;
+        attrs.align = alignment(align.into())?;
     }
     let needs_pointer = matches!(passing, Passing::NoAlias | Passing::NonNull);
     match attrs.flags.suit(ty) && (!needs_pointer || ty == ir::Type::PTR) {

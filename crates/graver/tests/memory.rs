@@ -10,12 +10,15 @@ fn resident_pages() -> usize {
 
 #[test]
 fn resident_memory_stays_flat_over_100_000_functions() {
-    let (jit, mut settled) = (Jit::new(Compiler::new()), 0);
+    let jit = Jit::new(Compiler::new());
+    let mut settled = 0;
     for number in 0..100_000 {
-        let (mut module, name) = (Module::new(), format!("f{number}"));
+        let mut module = Module::new();
+        let name = format!("f{number}");
         let function = module.declare_function(&name, &Signature::new(&[Type::I64], &[Type::I64])).unwrap();
         let mut b = module.define(function);
-        let (x, factor) = (b.param(0), b.int(Type::I64, number));
+        let x = b.param(0);
+        let factor = b.int(Type::I64, number);
         let product = b.mul(x, factor);
         b.ret(&[product]);
         b.finish().unwrap();

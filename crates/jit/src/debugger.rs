@@ -114,7 +114,8 @@ impl Drop for Registration {
 unsafe fn notify(action: u32, entry: NonNull<CodeEntry>) {
     // SAFETY: By this function's contract. The function only returns; GDB keeps a breakpoint in it.
     unsafe {
-        (__jit_debug_descriptor.action, __jit_debug_descriptor.relevant) = (action, entry.as_ptr());
+        __jit_debug_descriptor.action = action;
+        __jit_debug_descriptor.relevant = entry.as_ptr();
         __jit_debug_register_code();
     }
 }

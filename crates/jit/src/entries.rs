@@ -34,7 +34,8 @@ impl Entries {
     ) -> io::Result<Entry> {
         let mut tables = lock(&self.0);
         if tables.free.is_empty() {
-            let (page, jump) = (page_size(), jump(page_size() as i32));
+            let page = page_size();
+            let jump = jump(page_size() as i32);
             let mut pages = pool.take(2 * page)?;
             pages.bytes()[..page].as_chunks_mut().0.fill(jump);
             let pages = pages.seal(page, page)?;

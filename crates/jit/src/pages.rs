@@ -46,7 +46,8 @@ impl FreeRuns {
             && before + gap == start
         {
             self.remove(before);
-            (start, size) = (before, size + gap);
+            start = before;
+            size = size + gap;
         }
         self.size_by_start.insert(start, size);
         self.by_size.insert((size, start));

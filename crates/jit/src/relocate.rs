@@ -65,7 +65,8 @@ impl Relocator<'_> {
 
     fn apply(&mut self, section: usize, reloc: &Reloc, block: Option<Key>) -> Result<(), LinkError> {
         let (referent, field) = (HOST.describe)(reloc.kind).expect("the placement checked the kinds");
-        let (base, offset) = (self.memory.as_ptr() as usize, section + reloc.offset as usize);
+        let base = self.memory.as_ptr() as usize;
+        let offset = section + reloc.offset as usize;
         let name = &self.object.symbols[reloc.symbol].name;
         let stub = self.placement.stubs[reloc.symbol].map(|stub| base + stub as usize);
         let is_own = |key: Key| block.is_some_and(|block| block.storage == key.storage);

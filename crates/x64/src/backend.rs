@@ -63,7 +63,8 @@ impl Backend for X64Backend<'_> {
     fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
         let mut insts = std::mem::take(&mut self.insts);
         insts.clear();
-        let (symbol, convention) = (&module.symbols[id], convention(f.signature.conv));
+        let symbol = &module.symbols[id];
+        let convention = convention(f.signature.conv);
         *self = X64Backend {
             features: self.target.features_of(module.cpu_of(id)),
             allows_x87: self.target.allows_x87(module.cpu_of(id)),

@@ -32,7 +32,8 @@ impl Legality for Abilities {
     }
 
     fn can_select(&self, f: &Function, node: Value) -> bool {
-        let (ty, has) = (f.ty(node), |features| self.features.contains(features));
+        let ty = f.ty(node);
+        let has = |features| self.features.contains(features);
         let input = || f.ty(f.operand(node, 0));
         let is_word = |ty: Type| ty == Type::I32 || ty == Type::I64;
         let is_real = |ty: Type| is_sse(ty) || ty == Type::F80;

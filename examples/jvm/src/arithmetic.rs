@@ -26,7 +26,8 @@ fn rounded(kind: Kind, value: f64) -> u64 {
 #[inline]
 pub fn binary(op: Binary, kind: Kind, x: u64, y: u64) -> Option<u64> {
     if kind.is_float() {
-        let (x, y) = (real(kind, x), real(kind, y));
+        let x = real(kind, x);
+        let y = real(kind, y);
         let value = match op {
             Binary::Add => x + y,
             Binary::Sub => x - y,

@@ -40,8 +40,10 @@ impl Vm {
             _ => None,
         });
         let bootstrap = bootstrap.unwrap_or_else(|| fatal(format_args!("{} lacks a bootstrap method", host.name)));
-        let (NameAndType { name, descriptor }, arguments) = (&site.name_and_type, &bootstrap.arguments[..]);
-        let (owner, factory) = (&*bootstrap.method.class_name, &*bootstrap.method.member_ref.name);
+        let NameAndType { name, descriptor } = &site.name_and_type;
+        let arguments = &bootstrap.arguments[..];
+        let owner = &*bootstrap.method.class_name;
+        let factory = &*bootstrap.method.member_ref.name;
         let mut code = Assembler::new(descriptor, 0);
         let linked = match (owner.strip_prefix("java/lang/").unwrap_or_default(), factory) {
             ("invoke/LambdaMetafactory", _) => {
@@ -63,7 +65,8 @@ impl Vm {
             return None;
         };
         let (captured, interface) = split_descriptor(&site.name_and_type.descriptor);
-        let (mut parents, mut descriptors) = (vec![self.class(OBJECT), self.class(name_of(interface))], vec![erased]);
+        let mut parents = vec![self.class(OBJECT), self.class(name_of(interface))];
+        let mut descriptors = vec![erased];
         for extra in extras {
             match extra {
                 ClassInfo(marker) => parents.push(self.class(marker)),
@@ -114,7 +117,8 @@ impl<'d> Assembler<'d> {
             Kind::Ref => Opcode::Areturn,
             _ => Opcode::Ireturn,
         });
-        let (locals, opcodes) = (self.local(self.params.len()), self.opcodes.into_iter().enumerate());
+        let locals = self.local(self.params.len());
+        let opcodes = self.opcodes.into_iter().enumerate();
         Source::Bytecode(Bytecode { opcodes: opcodes.collect::<Vec<_>>().leak(), handlers: &[], locals })
     }
 
@@ -144,7 +148,8 @@ impl<'d> Assembler<'d> {
 
     /// Calls `target` with the captured values, and then the parameters, whose types are really those of `actual`.
     fn forward(&mut self, lambda: &Class, target: &MethodHandle, actual: &str) {
-        let (owner, method) = (crate::kind::descriptor_of(&target.class_name), &target.member_ref);
+        let owner = crate::kind::descriptor_of(&target.class_name);
+        let method = &target.member_ref;
         let (mut wanted, mut given) = split_descriptor(&method.descriptor);
         match target.kind {
             ReferenceKind::InvokeStatic => {}
@@ -231,7 +236,8 @@ impl<'d> Assembler<'d> {
             true => LiteralConstant::String(String::from_utf8_lossy(bytes)),
             false => LiteralConstant::StringBytes(bytes),
         };
-        let ((recipe, is_utf8), mut params) = (texts.next()??, 0..self.params.len());
+        let (recipe, is_utf8) = texts.next()??;
+        let mut params = 0..self.params.len();
         self.build_string(|code| {
             for piece in recipe.chunk_by(|a, b| ![a, b].iter().any(|byte| matches!(byte, 1 | 2))) {
                 match piece {

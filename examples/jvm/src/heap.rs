@@ -81,7 +81,8 @@ impl Heap {
 
     /// `length` matters only to an array.
     pub fn allocate(&self, class: &Class, length: u32) -> u64 {
-        let (size, mut object) = (object::size(class, || length), self.thread.top.get());
+        let size = object::size(class, || length);
+        let mut object = self.thread.top.get();
         if object + size <= self.thread.limit.get() {
             self.thread.top.set(object + size);
         } else if size < LARGE_OBJECT && object + size + CHUNK <= self.nursery.end {
@@ -134,7 +135,8 @@ impl Heap {
 
     /// `update_roots` must replace each root by what its argument gives for it.
     pub fn collect(&self, update_roots: impl FnOnce(&dyn Fn(u64) -> u64)) {
-        let (young, old) = (self.young_start.get()..self.thread.top.get(), self.old_start.get()..self.old_top.get());
+        let young = self.young_start.get()..self.thread.top.get();
+        let old = self.old_start.get()..self.old_top.get();
         let is_major = self.old_size() > self.old_limit.get();
         let old_cards = old.start >> CARD_SHIFT..(old.end >> CARD_SHIFT) + 1;
         if is_major {

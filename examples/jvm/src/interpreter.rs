@@ -154,7 +154,8 @@ impl Vm {
     fn run(&self, frame: Frame) -> Outcome<ControlFlow<u64>> {
         loop {
             let instruction = frame.instruction();
-            let (input, profile) = (|index| frame.input(instruction, index), &instruction.profile);
+            let input = |index| frame.input(instruction, index);
+            let profile = &instruction.profile;
             profile.runs.update(|runs| runs + 1);
             let target = match instruction.op {
                 Op::Jump(target) => target,
@@ -189,7 +190,8 @@ impl Vm {
     /// Inputs are read after anything that may collect. It isn't inlined, so that recursion takes little stack.
     #[inline(never)]
     fn evaluate(&self, frame: Frame, instruction: &Instruction) -> Outcome {
-        let (input, kind) = (|index| frame.input(instruction, index), || instruction.inputs[0].1);
+        let input = |index| frame.input(instruction, index);
+        let kind = || instruction.inputs[0].1;
         let fail = |name, args: &[u64]| self.fail(instruction, name, args);
         let object = || if input(0) != 0 { Ok(input(0)) } else { fail("nullPointer", &[]) };
         let element = |kind| match object::length(object()?) {

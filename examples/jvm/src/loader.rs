@@ -196,7 +196,9 @@ impl Vm {
         source: Source,
     ) -> Method {
         let (params, result) = signature(descriptor, !flags.contains(MethodAccessFlags::STATIC));
-        let (name, descriptor, entry) = (name.into(), descriptor.into(), self.compiler.interpreter_entry().into());
+        let name = name.into();
+        let descriptor = descriptor.into();
+        let entry = self.compiler.interpreter_entry().into();
         Method {
             entry,
             class,
@@ -243,7 +245,8 @@ impl Vm {
     }
 
     pub fn field(&self, member: Member, is_static: bool) -> &'static Field {
-        let (class, wanted) = (self.class(&member.class_name), &member.name_and_type);
+        let class = self.class(&member.class_name);
+        let wanted = &member.name_and_type;
         let mut fields = class.with_supertypes().flat_map(|class| class.fields());
         let found = fields.find(|it| it.name == wanted.name && it.descriptor == wanted.descriptor);
         found
@@ -252,7 +255,8 @@ impl Vm {
     }
 
     pub fn method(&self, member: Member, is_static: bool) -> &'static Method {
-        let (class, wanted) = (self.class(&member.class_name), &member.name_and_type);
+        let class = self.class(&member.class_name);
+        let wanted = &member.name_and_type;
         let is_inherited = wanted.name != "<init>";
         let found = class.find_method(&wanted.name, &wanted.descriptor, |it| is_inherited || it.class == class);
         found.filter(|method| method.is_static() == is_static).unwrap_or_else(|| {

@@ -55,7 +55,8 @@ pub struct Options {
 fn main() {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // `java` spells this option with one dash. After the class, all belongs to the program.
-    let (command, mut index) = (Options::command(), 1);
+    let command = Options::command();
+    let mut index = 1;
     while let Some(arg) = args.get_mut(index).filter(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
         if arg == "-cp" || arg == "-classpath" {
             *arg = "--class-path".into();

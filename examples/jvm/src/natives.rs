@@ -154,7 +154,8 @@ fn enum_constants(vm: &Vm, args: &[u64]) -> Outcome {
 }
 
 fn duplicate(vm: &Vm, args: &[u64]) -> Outcome {
-    let (original, class) = (args[0], class_of(args[0]));
+    let original = args[0];
+    let class = class_of(args[0]);
     let length = if matches!(class.layout, Layout::Array { .. }) { object::length(original) } else { 0 };
     let copy = vm.heap.allocate(class, length);
     object::copy(original, copy, object::size_of_object(original));

@@ -46,7 +46,8 @@ pub fn write<T: Copy>(address: u64, value: T) {
 
 /// The two places may overlap.
 pub fn copy(from: u64, to: u64, bytes: u64) {
-    let (from, to) = (with_exposed_provenance::<u8>(from as usize), with_exposed_provenance_mut(to as usize));
+    let from = with_exposed_provenance::<u8>(from as usize);
+    let to = with_exposed_provenance_mut(to as usize);
     // SAFETY: See the module's comment.
     unsafe { from.copy_to(to, bytes as usize) }
 }

@@ -169,7 +169,8 @@ impl Vm {
     /// A string's first field holds its characters.
     fn string_of(&self, text: &[u16]) -> u64 {
         let [string, chars] = self.string_classes.get_or_init(|| ["java/lang/String", "[C"].map(|it| self.class(it)));
-        let (string, chars) = (self.heap.allocate(string, 0), self.heap.allocate(chars, text.len() as u32));
+        let string = self.heap.allocate(string, 0);
+        let chars = self.heap.allocate(chars, text.len() as u32);
         (0..).zip(text).for_each(|(index, &unit)| object::write(object::element(chars, Kind::Char, index), unit));
         self.store(string, string + HEADER, Kind::Ref, chars);
         string

@@ -114,7 +114,9 @@ pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offse
 
 /// Linkers recognize these exact sequences. That of a descriptor leaves its result in `x0` and overwrites `x1`.
 pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thread: SystemRegister, dst: Reg) {
-    let (target, load, add) = (RelocTarget::Symbol(symbol), Access::load(Type::PTR), ADD_IMMEDIATE | WIDE);
+    let target = RelocTarget::Symbol(symbol);
+    let load = Access::load(Type::PTR);
+    let add = ADD_IMMEDIATE | WIDE;
     match model {
         TlsModel::LocalExec => {
             asm.put(thread.read(), [dst]);

@@ -36,7 +36,9 @@ pub fn comparison(bits: u32, is_signed: bool) -> u32 {
 }
 
 pub fn read_modify_write(asm: &mut Assembler, bits: u32, operand: MemOperand, [old, address, value]: [Reg; 3]) {
-    let ([load, store], again, how) = (exclusives(bits, operand), asm.new_label(), operand.rmw_op());
+    let [load, store] = exclusives(bits, operand);
+    let again = asm.new_label();
+    let how = operand.rmw_op();
     asm.bind(again);
     asm.put(load, [old, address]);
     let mut choose = |keeps_old: IntPred| {
@@ -71,7 +73,9 @@ pub fn read_modify_write(asm: &mut Assembler, bits: u32, operand: MemOperand, [o
 }
 
 pub fn compare_exchange(asm: &mut Assembler, bits: u32, operand: MemOperand, [old, address, expected, new]: [Reg; 4]) {
-    let ([load, store], again, done) = (exclusives(bits, operand), asm.new_label(), asm.new_label());
+    let [load, store] = exclusives(bits, operand);
+    let again = asm.new_label();
+    let done = asm.new_label();
     asm.bind(again);
     asm.put(load, [old, address]);
     asm.put(comparison(bits, false), [ZR, old, expected]);

@@ -35,7 +35,8 @@ pub fn call_directly(e: &mut Emission, target: RelocTarget) {
 }
 
 pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, source]: [Reg; 2]) {
-    let (again, index) = (asm.new_label(), extend(64, false));
+    let again = asm.new_label();
+    let index = extend(64, false);
     asm.add(SPARE, SP, offset as i32);
     asm.constant(SCRATCH, bytes.into());
     asm.bind(again);

@@ -194,7 +194,8 @@ impl Frame {
             while !group.is_empty() {
                 let regs = group.iter().take(2).fold(RegSet::EMPTY, |set, reg| set | reg);
                 self.saves.push(Save { regs, offset });
-                (group, offset) = (group - regs, offset + 8 * regs.len() as i32);
+                group = group - regs;
+                offset = offset + 8 * regs.len() as i32;
             }
         }
         (offset + 15) & !15
@@ -313,7 +314,8 @@ impl Current {
             || frame.needs_probes(frame.upper + size);
         // The canary guards the return address only from below.
         if frame.upper + size <= reach && !needs_bottom && e.body.canary.is_none() {
-            (frame.slots_start, frame.upper) = (frame.upper, frame.upper + size);
+            frame.slots_start = frame.upper;
+            frame.upper = frame.upper + size;
         } else {
             frame.lower = size;
         }

@@ -95,7 +95,8 @@ impl Encoder for A64Backend<'_> {
                 }
             }
             Inst::Stepping(word) => {
-                let (base, old) = (reg(at[0]), reg(at[at.len() - 1]));
+                let base = reg(at[0]);
+                let old = reg(at[at.len() - 1]);
                 e.asm.copy(base, old);
                 e.asm.word(word | number(base) << Fields::RN | fill(Fields::default(), &at[1..at.len() - 1]));
             }
@@ -104,7 +105,8 @@ impl Encoder for A64Backend<'_> {
             Inst::Asm(number) => own.statements[number as usize].encode(e.asm, inst.loc, at),
             Inst::Copy => e.asm.copy(reg(at[0]), reg(at[1])),
             Inst::SelectByBranch(cond) => {
-                let ([dst, if_true, if_false], done) = (regs(at), e.asm.new_label());
+                let [dst, if_true, if_false] = regs(at);
+                let done = e.asm.new_label();
                 let [kept, other] = if dst == if_false { [if_false, if_true] } else { [if_true, if_false] };
                 e.asm.copy(dst, kept);
                 e.asm.branch_if(cond.inverse_if(dst == if_false), done);
@@ -112,7 +114,8 @@ impl Encoder for A64Backend<'_> {
                 e.asm.bind(done);
             }
             Inst::Branch(branch) => {
-                let (branch, [if_true, if_false]) = (branch | fill(Fields::default(), at), e.successors());
+                let branch = branch | fill(Fields::default(), at);
+                let [if_true, if_false] = e.successors();
                 let is_inverted = e.is_next(if_true);
                 let [taken, other] = if is_inverted { [if_false, if_true] } else { [if_true, if_false] };
                 e.asm.branch(if is_inverted { inverse_branch(branch) } else { branch }, taken);

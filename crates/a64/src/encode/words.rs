@@ -75,13 +75,15 @@ pub trait Words {
 
     /// Either register may be the stack pointer. `source` may be the scratch register only if `value` has 24 bits.
     fn add(&mut self, dst: Reg, mut source: Reg, value: i32) {
-        let (sign, amount) = (if value < 0 { SUBTRACTS } else { 0 }, u64::from(value.unsigned_abs()));
+        let sign = if value < 0 { SUBTRACTS } else { 0 };
+        let amount = u64::from(value.unsigned_abs());
         if amount >> 24 != 0 {
             assert!(source != SCRATCH, "the constant would overwrite the source");
             self.constant(SCRATCH, amount);
             return self.put(ADD_EXTENDED | WIDE | sign | extend(64, false), [dst, source, SCRATCH]);
         }
-        let (high, low) = (amount & !0xfff, amount & 0xfff);
+        let high = amount & !0xfff;
+        let low = amount & 0xfff;
         if high != 0 {
             // A signal may arrive at any time, so the stack pointer must never pass its goal.
             let partial = if dst == SP && source != SP && low != 0 { SCRATCH } else { dst };

@@ -43,7 +43,8 @@ pub fn condition(name: &str) -> Option<Cond> {
 
 /// Whether a code takes this integer as a constant.
 pub fn takes_number(code: &str, value: i64) -> bool {
-    let (wide, narrow) = (value as u64, value as u64 & low_mask(32));
+    let wide = value as u64;
+    let narrow = value as u64 & low_mask(32);
     let is_narrow = i32::try_from(value).is_ok() || wide == narrow;
     match code {
         "i" | "n" | "X" | "g" => true,

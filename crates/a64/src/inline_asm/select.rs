@@ -81,7 +81,8 @@ impl Lowering<'_, '_> {
     fn choose_places(&self, requests: &[Request], clobbers: RegSet) -> Result<Vec<Choice>, String> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| named_register(code));
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
-        let (mut choices, mut fixed) = (Vec::new(), [RegSet::EMPTY; 2]);
+        let mut choices = Vec::new();
+        let mut fixed = [RegSet::EMPTY; 2];
         for request in requests {
             let ty = request.ty;
             if request.is_indirect && self.f.ty(request.value) != Type::PTR {
@@ -111,7 +112,8 @@ impl Lowering<'_, '_> {
                 if own.contains(reg) {
                     return Err("with two values in one register".into());
                 }
-                (*own, taken) = (*own | reg, taken | reg);
+                *own = *own | reg;
+                taken = taken | reg;
             }
             choices.push(choice);
         }
@@ -120,7 +122,9 @@ impl Lowering<'_, '_> {
 
     /// How one code would hold an operand.
     fn choice(&self, code: &str, request: &Request, taken: RegSet) -> Option<Choice> {
-        let (f, value, ty) = (self.f, request.value, request.ty);
+        let f = self.f;
+        let value = request.value;
+        let ty = request.ty;
         if is_in_memory(request) {
             return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
         }
@@ -161,7 +165,9 @@ impl Lowering<'_, '_> {
         let register =
             |class, index| if class == Class::General { Argument::General(index) } else { Argument::Vector(index) };
         let all = || requests.iter().zip(choices.iter().copied()).enumerate();
-        let (mut operands, mut crossings, mut fixed_outputs) = (Vec::new(), Vec::new(), RegSet::EMPTY);
+        let mut operands = Vec::new();
+        let mut crossings = Vec::new();
+        let mut fixed_outputs = RegSet::EMPTY;
         let mut stores = Vec::new();
         statement.arguments.resize(requests.len(), Argument::Zero);
         for (number, (request, choice)) in all().filter(|(_, (request, _))| request.is_output && !is_in_memory(request))

@@ -13,7 +13,9 @@ fn as_shift_and_add(factor: u64) -> Option<u32> {
 
 impl Lowering<'_, '_> {
     pub fn pointer_sum(&mut self, node: Value) {
-        let (f, [base, index], scale) = (self.f, self.f.args(node), self.f.scale(node));
+        let f = self.f;
+        let [base, index] = self.f.args(node);
+        let scale = self.f.scale(node);
         if let Some(count) = f.const_signed(index) {
             let address = self.s.address(node, |_| false);
             let recipe = match address.base {
@@ -21,7 +23,8 @@ impl Lowering<'_, '_> {
                 AddressBase::Symbol(symbol) => Recipe::Symbol(symbol, address.offset),
                 AddressBase::Value(_) if self.join_step(node) => return,
                 AddressBase::Value(_) => {
-                    let (dst, base) = (self.s.def(node), self.reg(base));
+                    let dst = self.s.def(node);
+                    let base = self.reg(base);
                     return self.add_constant(dst, base, count.wrapping_mul(scale as i64), 64);
                 }
             };
@@ -57,8 +60,11 @@ impl Lowering<'_, '_> {
     }
 
     pub fn sum(&mut self, node: Value) {
-        let (f, [a, b], dst) = (self.f, self.f.args(node), self.s.def(node));
-        let (is_sub, bits) = (f.op(node) == Op::Sub, working_bits(f.ty(node)));
+        let f = self.f;
+        let [a, b] = self.f.args(node);
+        let dst = self.s.def(node);
+        let is_sub = f.op(node) == Op::Sub;
+        let bits = working_bits(f.ty(node));
         if let Some(value) = f.const_signed(b).filter(|_| is_sub || !self.is_bit_at_hand(a)) {
             let source = self.reg(a);
             return self.add_constant(dst, source, if is_sub { value.wrapping_neg() } else { value }, bits);
@@ -68,7 +74,8 @@ impl Lowering<'_, '_> {
                 return self.multiply_add(dst, f.args(term), Some(other), is_sub);
             }
             if !is_sub && self.is_bit_at_hand(term) {
-                let (other, cond) = (self.source(other), self.condition(f.operand(term, 0)));
+                let other = self.source(other);
+                let cond = self.condition(f.operand(term, 0));
                 return self.emit(CSINC | size(bits) | cond.inverse().field(), dst, &[other, other]);
             }
         }
@@ -105,17 +112,23 @@ impl Lowering<'_, '_> {
     }
 
     pub fn multiply(&mut self, node: Value) {
-        let ([a, b], dst, ty) = (self.f.args(node), self.s.def(node), self.f.ty(node));
-        let (bits, factor) = (working_bits(ty), self.f.const_bits(b).unwrap_or(0));
-        let (zeros, is_long) = (factor.trailing_zeros() % 64, self.narrow_factor(a, true).is_some());
+        let [a, b] = self.f.args(node);
+        let dst = self.s.def(node);
+        let ty = self.f.ty(node);
+        let bits = working_bits(ty);
+        let factor = self.f.const_bits(b).unwrap_or(0);
+        let zeros = factor.trailing_zeros() % 64;
+        let is_long = self.narrow_factor(a, true).is_some();
         if let Some(count) = as_shift_and_add(factor >> zeros).filter(|_| zeros == 0 || !is_long) {
-            let (source, sum) = (self.reg(a), if zeros == 0 { dst } else { self.s.temp(ty) });
+            let source = self.reg(a);
+            let sum = if zeros == 0 { dst } else { self.s.temp(ty) };
             self.emit(ADD | size(bits) | Shift::Left.by(count), sum, &[source, source]);
             if zeros > 0 {
                 self.emit(depositing(UBFM, bits, zeros, bits - zeros), dst, &[Some(sum)]);
             }
         } else if factor > 2 && factor != low_mask(bits) && (factor + 1).is_power_of_two() && !is_long {
-            let (source, count) = (self.reg(a), factor.count_ones());
+            let source = self.reg(a);
+            let count = factor.count_ones();
             let shifted = self.compute(depositing(UBFM, bits, count, bits - count), ty, &[source]);
             self.emit(SUB | size(bits), dst, &[Some(shifted), source]);
         } else {
@@ -139,7 +152,9 @@ impl Lowering<'_, '_> {
     }
 
     pub fn divide(&mut self, node: Value) {
-        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
         let (opcode, quotient_op) = if matches!(op, Op::SDiv | Op::SRem) { (SDIV, Op::SDiv) } else { (UDIV, Op::UDiv) };
         if op == quotient_op {
             return self.define_plainly(node, opcode | size(ty.bits()));
@@ -159,7 +174,9 @@ impl Lowering<'_, '_> {
 
     /// Computes the result of an operation that may overflow, and says which flags mean that it did.
     pub fn overflow(&mut self, node: Value) -> Cond {
-        let (op, operands, ty) = (self.f.op(node), self.f.args(node), self.f.ty(node));
+        let op = self.f.op(node);
+        let operands = self.f.args(node);
+        let ty = self.f.ty(node);
         let (how, cond) = match op {
             Op::UAddOverflow => (SETS_FLAGS, Cond::HS),
             Op::SAddOverflow => (SETS_FLAGS, Cond::VS),
@@ -178,7 +195,8 @@ impl Lowering<'_, '_> {
 
     /// Leaves flags that say "equal" if the product fits.
     fn checked_product(&mut self, node: Value, ty: Type, is_signed: bool) {
-        let ([a, b], dst) = (self.f.args(node).map(|factor| self.source(factor)), self.s.def(node));
+        let [a, b] = self.f.args(node).map(|factor| self.source(factor));
+        let dst = self.s.def(node);
         let (word, sources): (u32, [Source; 2]) = if ty == Type::I32 {
             self.emit(if is_signed { SMADDL } else { UMADDL }, dst, &[a, b, ZERO]);
             (ADD_EXTENDED | extend(32, is_signed), [Some(dst); 2])
@@ -191,14 +209,16 @@ impl Lowering<'_, '_> {
     }
 
     pub fn overflow_value(&mut self, node: Value) {
-        let (cond, verdict) = (self.overflow(node), self.f.result(node, 1));
+        let cond = self.overflow(node);
+        let verdict = self.f.result(node, 1);
         if self.s.is_needed(verdict) {
             self.set(verdict, cond);
         }
     }
 
     pub fn saturate(&mut self, node: Value) {
-        let (ty, is_sum) = (self.f.ty(node), self.f.op(node) == Op::UAddSat);
+        let ty = self.f.ty(node);
+        let is_sum = self.f.op(node) == Op::UAddSat;
         let (how, choice) = if is_sum { (0, CSINV | Cond::LO.field()) } else { (SUBTRACTS, CSEL | Cond::HS.field()) };
         let wrapped = self.s.temp(ty);
         self.add_values(how | SETS_FLAGS, Some(wrapped), self.f.args(node), is_sum);

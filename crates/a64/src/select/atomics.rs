@@ -29,14 +29,17 @@ impl Lowering<'_, '_> {
 
     pub fn ordered_store(&mut self, node: Value) {
         let [address, value] = self.f.args(node);
-        let (address, source) = (Operand::reg(self.s.reg(address)), self.stored(value));
+        let address = Operand::reg(self.s.reg(address));
+        let source = self.stored(value);
         let word = sized(STLR, 8 * self.f.ty(value).store_size()) | if source == ZERO { DISCARD } else { 0 };
         self.plain(Inst::Word(word, Fields::of(&[Fields::RN, Fields::RD])), &[address]);
         self.s.extend_last(source.map(Operand::reg).as_slice());
     }
 
     pub fn read_modify_write(&mut self, node: Value) {
-        let (operand, ty, old) = (self.f.mem(node), self.f.ty(node), self.s.def(node));
+        let operand = self.f.mem(node);
+        let ty = self.f.ty(node);
+        let old = self.s.def(node);
         let [address, value] = self.f.args(node).map(|input| self.s.reg(input));
         if !self.own.features.has_lse || operand.rmw_op() == RmwOp::Nand {
             let operands = [Operand::early_def(old), Operand::reg(address), Operand::reg(value)];
@@ -63,7 +66,9 @@ impl Lowering<'_, '_> {
 
     /// Selects a `CmpXchg`, and says which flags mean that it replaced the value.
     pub fn try_exchange(&mut self, node: Value) -> Cond {
-        let (operand, bits, old) = (self.f.mem(node), self.f.ty(node).bits(), self.s.def(node));
+        let operand = self.f.mem(node);
+        let bits = self.f.ty(node).bits();
+        let old = self.s.def(node);
         let [address, expected, new] = self.f.args(node).map(|input| Operand::reg(self.s.reg(input)));
         if self.own.features.has_lse {
             let (acquires, releases) = strength(operand);
@@ -79,7 +84,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn compare_exchange(&mut self, node: Value) {
-        let (cond, replaced) = (self.try_exchange(node), self.f.result(node, 1));
+        let cond = self.try_exchange(node);
+        let replaced = self.f.result(node, 1);
         if self.s.is_needed(replaced) {
             self.set(replaced, cond);
         }

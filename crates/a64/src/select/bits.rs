@@ -9,7 +9,8 @@ use crate::opcodes::*;
 
 /// Where a run of ones starts, and its length.
 fn as_run(mask: u64) -> Option<(u32, u32)> {
-    let (start, width) = (mask.trailing_zeros(), mask.count_ones());
+    let start = mask.trailing_zeros();
+    let width = mask.count_ones();
     (mask != 0 && mask >> start == low_mask(width)).then_some((start, width))
 }
 
@@ -35,7 +36,9 @@ impl Field {
 impl Lowering<'_, '_> {
     /// An `And`, `Or` or `Xor` as it stands.
     pub fn logical(&mut self, node: Value) {
-        let (f, dst, [a, b]) = (self.f, self.s.def(node), self.f.args(node));
+        let f = self.f;
+        let dst = self.s.def(node);
+        let [a, b] = self.f.args(node);
         let bits = f.ty(node).bits();
         if bits == 1 && self.is_comparison_at_hand(node) {
             let cond = self.condition(node);
@@ -57,7 +60,8 @@ impl Lowering<'_, '_> {
 
     /// Any logical instruction. On a narrow type it sets no upper bit that neither operand's register has set.
     pub fn combine(&mut self, opcode: u32, dst: Option<VReg>, [a, b]: [Value; 2]) {
-        let (f, ty) = (self.f, self.f.ty(a));
+        let f = self.f;
+        let ty = self.f.ty(a);
         let opcode = opcode | size(ty.bits());
         if let Some(pattern) = f.const_bits(b).and_then(|mask| immediates::logical(mask, working_bits(ty))) {
             let source = self.source(a);
@@ -80,7 +84,8 @@ impl Lowering<'_, '_> {
 
     /// A value as a bit field of another. The nodes between the two have no other users.
     fn as_field(&self, value: Value) -> Option<Field> {
-        let (f, bits) = (self.f, self.f.ty(value).bits());
+        let f = self.f;
+        let bits = self.f.ty(value).bits();
         let inner = *f.operands(value).first()?;
         match f.op(value) {
             Op::And => {
@@ -118,7 +123,8 @@ impl Lowering<'_, '_> {
     }
 
     fn define_field(&mut self, node: Value, field: Field) {
-        let (bits, source) = ((field.from.max(field.to) + field.width).next_multiple_of(32), self.reg(field.value));
+        let bits = (field.from.max(field.to) + field.width).next_multiple_of(32);
+        let source = self.reg(field.value);
         self.define(node, field.moved_by(UBFM, bits), &[source]);
     }
 
@@ -130,7 +136,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn or(&mut self, node: Value) {
-        let ([a, b], bits) = (self.f.args(node), self.f.ty(node).bits());
+        let [a, b] = self.f.args(node);
+        let bits = self.f.ty(node).bits();
         for (rest, inserted) in [(a, b), (b, a)] {
             if bits >= 32
                 && let Some((old, kept)) = self.sole_with_constant(rest, Op::And)
@@ -138,7 +145,9 @@ impl Lowering<'_, '_> {
                 && as_run(!kept & low_mask(bits)) == Some((field.to, field.width))
                 && field.from + field.width <= bits
             {
-                let (dst, old, source) = (self.s.def(node), self.s.consumed(old), self.s.reg(field.value));
+                let dst = self.s.def(node);
+                let old = self.s.consumed(old);
+                let source = self.s.reg(field.value);
                 return self.emit_in_place(field.moved_by(BFM, bits), dst, old, &[source]);
             }
         }
@@ -146,8 +155,11 @@ impl Lowering<'_, '_> {
     }
 
     pub fn shift(&mut self, node: Value) {
-        let (f, op, [value, count]) = (self.f, self.f.op(node), self.f.args(node));
-        let (own, bits) = (f.ty(node).bits(), working_bits(f.ty(node)));
+        let f = self.f;
+        let op = self.f.op(node);
+        let [value, count] = self.f.args(node);
+        let own = f.ty(node).bits();
+        let bits = working_bits(f.ty(node));
         let Some(count) = self.count(node) else {
             let (shift, source) = match op {
                 Op::Shl => (Shift::Left, self.s.reg(value)),
@@ -182,7 +194,8 @@ impl Lowering<'_, '_> {
 
     /// A count without the masks and extensions that the instruction makes needless.
     fn bare_count(&self, mut count: Value, bits: u32) -> Value {
-        let (f, needed) = (self.f, u64::from(bits - 1));
+        let f = self.f;
+        let needed = u64::from(bits - 1);
         loop {
             match f.op(count) {
                 Op::ZExt if f.ty(f.operand(count, 0)) != Type::I1 => {}
@@ -197,14 +210,17 @@ impl Lowering<'_, '_> {
     }
 
     pub fn funnel_shift(&mut self, node: Value) {
-        let ([high, low, count], ty, is_left) = (self.f.args(node), self.f.ty(node), self.f.op(node) == Op::Fshl);
+        let [high, low, count] = self.f.args(node);
+        let ty = self.f.ty(node);
+        let is_left = self.f.op(node) == Op::Fshl;
         let bits = ty.bits();
         if let Some(count) = self.f.const_bits(count).map(|count| count as u32 % bits) {
             let low = if is_left && count == 0 { high } else { low };
             let sources = [self.source(high), self.source(low)];
             return self.define(node, extr(bits, if is_left { (bits - count) % bits } else { count }), &sources);
         }
-        let (source, mut count) = (self.source(high), self.reg(self.bare_count(count, bits)));
+        let source = self.source(high);
+        let mut count = self.reg(self.bare_count(count, bits));
         if is_left {
             count = Some(self.compute(SUB, ty, &[ZERO, count]));
         }
@@ -212,8 +228,10 @@ impl Lowering<'_, '_> {
     }
 
     pub fn rearrange_bits(&mut self, node: Value) {
-        let (value, ty) = (self.f.operand(node, 0), self.f.ty(node));
-        let (source, size) = (self.source(value), size(ty.bits()));
+        let value = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
+        let source = self.source(value);
+        let size = size(ty.bits());
         let (word, source) = match (self.f.op(node), ty.bits()) {
             (Op::Bswap, 16) => (REV16, source),
             (Op::Bswap, 32) => (REV, source),

@@ -37,7 +37,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
     /// A boolean is always extended.
     #[inline]
     fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)> {
-        let (ty, is_signed) = (self.f.ty(value), attrs.flags.contains(ParamFlags::SIGN_EXT));
+        let ty = self.f.ty(value);
+        let is_signed = attrs.flags.contains(ParamFlags::SIGN_EXT);
         let is_extended = is_signed || attrs.flags.contains(ParamFlags::ZERO_EXT) || ty == Type::I1;
         (is_extended && ty.is_scalar_int() && ty.bits() < 32).then(|| (self.widen(value, 32, is_signed), Type::I32))
     }
@@ -56,7 +57,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
     }
 
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
-        let (to, mut done) = (Place::fixed(Base::Outgoing, offset as i32), 0);
+        let to = Place::fixed(Base::Outgoing, offset as i32);
+        let mut done = 0;
         if bytes > MAX_UNROLLED_COPY {
             done = bytes & !15;
             let [from, carrier] = [Operand::reg(self.s.reg(source)), Operand::early_def(self.s.temp(Type::F128))];
@@ -85,7 +87,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
 
     fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_callee(plan, &mut operands);
-        let (stack_bytes, popped) = (plan.arguments.stack_bytes, plan.popped);
+        let stack_bytes = plan.arguments.stack_bytes;
+        let popped = plan.popped;
         let moves_stack = stack_bytes > 0 || popped != self.own.popped_bytes;
         if moves_stack && self.own.popped_bytes > MAX_MOVED_ARGUMENTS {
             self.s.refuse("a tail call from a function with more than 32 KiB of arguments");

@@ -14,10 +14,12 @@ const MAX_VISITS: usize = 12;
 impl Lowering<'_, '_> {
     /// Whether the register of an integer is zero from this bit up. This must agree with what is selected.
     pub fn is_zero_from(&self, value: Value, bit: u32) -> bool {
-        let (f, mut next) = (self.f, 0);
+        let f = self.f;
+        let mut next = 0;
         let mut pending = SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
         while let Some(&value) = pending.get(next) {
-            let (op, bits) = (f.op(value), f.ty(value).bits());
+            let op = f.op(value);
+            let bits = f.ty(value).bits();
             let constant = |index: usize| f.const_bits(f.operand(value, index));
             let is_computed = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
                 || matches!(op, Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Fshl | Op::Fshr)
@@ -99,8 +101,10 @@ impl Lowering<'_, '_> {
     }
 
     pub fn extension(&mut self, node: Value) {
-        let (source, is_signed) = (self.f.operand(node, 0), self.f.op(node) == Op::SExt);
-        let (own, bits) = (self.f.ty(source).bits(), working_bits(self.f.ty(node)));
+        let source = self.f.operand(node, 0);
+        let is_signed = self.f.op(node) == Op::SExt;
+        let own = self.f.ty(source).bits();
+        let bits = working_bits(self.f.ty(node));
         let is_free = !is_signed || own > 1;
         if is_free && self.is_zero_from(source, own - u32::from(is_signed)) {
             return self.s.alias(node, source);
@@ -114,7 +118,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn bitcast(&mut self, node: Value) {
-        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        let source = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
         match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
             [Class::General, Class::Vector] => self.define_plainly(node, to_vector(ty.total_bits())),
             [Class::Vector, Class::General] => self.define_plainly(node, from_vector(ty.total_bits())),
@@ -138,7 +143,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn define_as_copy(&mut self, node: Value, source: Source) {
-        let (dst, source) = (self.s.def(node), source.expect("a register"));
+        let dst = self.s.def(node);
+        let source = source.expect("a register");
         self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(source).tied(Tie::Strong)]);
     }
 

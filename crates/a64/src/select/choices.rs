@@ -9,7 +9,8 @@ use crate::opcodes::*;
 
 impl Lowering<'_, '_> {
     pub fn select(&mut self, node: Value) {
-        let ([condition, if_true, if_false], ty) = (self.f.args(node), self.f.ty(node));
+        let [condition, if_true, if_false] = self.f.args(node);
+        let ty = self.f.ty(node);
         if ty == Type::I1 && self.is_comparison_at_hand(node) {
             let cond = self.condition(node);
             return self.set(node, cond);
@@ -17,12 +18,14 @@ impl Lowering<'_, '_> {
         if representation(ty).0 == Class::General {
             return self.select_integer(node);
         }
-        let ([a, b], cond) = ([if_true, if_false].map(|arm| self.s.reg(arm)), self.condition(condition));
+        let [a, b] = [if_true, if_false].map(|arm| self.s.reg(arm));
+        let cond = self.condition(condition);
         match representation(ty).1 {
             4 => self.define(node, FCSEL | cond.field(), &[Some(a), Some(b)]),
             8 => self.define(node, FCSEL | precision(Type::F64) | cond.field(), &[Some(a), Some(b)]),
             _ => {
-                let ([a, b], dst) = ([a, b].map(|arm| Operand::reg(arm).tied(Tie::Strong)), self.s.def(node));
+                let [a, b] = [a, b].map(|arm| Operand::reg(arm).tied(Tie::Strong));
+                let dst = self.s.def(node);
                 self.plain(Inst::SelectByBranch(cond), &[Operand::def(dst), a, b]);
             }
         }
@@ -30,7 +33,8 @@ impl Lowering<'_, '_> {
 
     /// The instruction that makes an arm from a simpler value on the way, and that value. `None` is zero.
     fn as_modified(&self, arm: Value, other: Value) -> Option<(u32, Option<Value>)> {
-        let (f, bits) = (self.f, self.f.ty(arm).bits());
+        let f = self.f;
+        let bits = self.f.ty(arm).bits();
         // A narrow value that is inverted would get ones where `is_zero_from` promises zeros.
         let is_all_ones = |value: u64| bits >= 32 && value == low_mask(bits);
         match f.op(arm) {
@@ -57,7 +61,8 @@ impl Lowering<'_, '_> {
             None => self.as_modified(if_true, if_false).map_or(((CSEL, Some(if_false)), false), |it| (it, true)),
             Some(modified) => (modified, false),
         };
-        let ((opcode, second), first) = (modified, if is_swapped { if_false } else { if_true });
+        let (opcode, second) = modified;
+        let first = if is_swapped { if_false } else { if_true };
         let kept = self.source(first);
         let other = if second == Some(first) { kept } else { second.map_or(ZERO, |value| self.source(value)) };
         let cond = self.condition(condition).inverse_if(is_swapped);
@@ -65,7 +70,9 @@ impl Lowering<'_, '_> {
     }
 
     pub fn extreme(&mut self, node: Value) {
-        let (f, [a, b], bits) = (self.f, self.f.args(node), working_bits(self.f.ty(node)));
+        let f = self.f;
+        let [a, b] = self.f.args(node);
+        let bits = working_bits(self.f.ty(node));
         let first_wins = match f.op(node) {
             Op::SMin => IntPred::Slt,
             Op::SMax => IntPred::Sgt,
@@ -74,7 +81,8 @@ impl Lowering<'_, '_> {
             _ => return self.s.refuse_node(),
         };
         if f.is_zero(b) && first_wins.is_signed() {
-            let (source, inverts) = (self.reg(a), if first_wins == IntPred::Sgt { INVERTS } else { 0 });
+            let source = self.reg(a);
+            let inverts = if first_wins == IntPred::Sgt { INVERTS } else { 0 };
             return self.define(node, AND | inverts | size(bits) | Shift::SignedRight.by(bits - 1), &[source, source]);
         }
         let sources = [self.source(a), self.source(b)];
@@ -83,7 +91,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn absolute(&mut self, node: Value) {
-        let (size, source) = (size(self.f.ty(node).bits()), self.reg(self.f.operand(node, 0)));
+        let size = size(self.f.ty(node).bits());
+        let source = self.reg(self.f.operand(node, 0));
         self.emit(CMP | size, None, &[source, ZERO]);
         self.define(node, CSNEG | size | Cond::GE.field(), &[source, source]);
     }

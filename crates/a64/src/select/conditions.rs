@@ -41,7 +41,8 @@ impl Lowering<'_, '_> {
     }
 
     fn is_at_hand(&self, value: Value, room: u32) -> bool {
-        let (f, op) = (self.f, self.f.op(value));
+        let f = self.f;
+        let op = self.f.op(value);
         match op {
             Op::ICmp | Op::FCmp => self.s.is_worth_redoing(value),
             Op::And | Op::Or | Op::Xor | Op::Select if room > 1 && f.ty(value) == Type::I1 => {
@@ -54,7 +55,8 @@ impl Lowering<'_, '_> {
     }
 
     fn as_chain(&self, value: Value) -> Option<Chain> {
-        let (f, ([a, b], decided)) = (self.f, graver_codegen::as_logical(self.f, value)?);
+        let f = self.f;
+        let ([a, b], decided) = graver_codegen::as_logical(self.f, value)?;
         let can_be_last = |half: Value| {
             self.s.is_sole(half, Op::ICmp) || self.s.is_sole(half, Op::FCmp) && float_cond(f.float_pred(half)).is_some()
         };
@@ -64,7 +66,8 @@ impl Lowering<'_, '_> {
 
     /// Sets the flags from an `i1`, and says which of them mean "true".
     pub fn condition(&mut self, value: Value) -> Cond {
-        let (f, is_at_hand) = (self.f, self.is_comparison_at_hand(value));
+        let f = self.f;
+        let is_at_hand = self.is_comparison_at_hand(value);
         if is_at_hand && matches!(f.op(value), Op::ICmp | Op::FCmp) {
             return self.comparison(value);
         }
@@ -86,7 +89,8 @@ impl Lowering<'_, '_> {
 
     /// The predicate and the operands of an `ICmp`, with a constant last.
     fn compared(&self, node: Value) -> (IntPred, [Value; 2]) {
-        let (pred, [a, b]) = (self.f.int_pred(node), self.f.args(node));
+        let pred = self.f.int_pred(node);
+        let [a, b] = self.f.args(node);
         if self.f.is_constant(a) { (pred.swapped(), [b, a]) } else { (pred, [a, b]) }
     }
 
@@ -138,13 +142,17 @@ impl Lowering<'_, '_> {
     }
 
     fn test_mask(&mut self, value: Value, mask: u64) {
-        let (pattern, source) = (immediates::logical(mask, 32).expect("a run of ones"), self.source(value));
+        let pattern = immediates::logical(mask, 32).expect("a run of ones");
+        let source = self.source(value);
         self.emit(with_pattern(ANDS) | DISCARD | pattern, None, &[source]);
     }
 
     fn compare_floats(&mut self, node: Value) -> Cond {
-        let (pred, [a, b]) = (self.f.float_pred(node), self.f.args(node));
-        let (precision, first, cond) = (precision(self.f.ty(a)), self.reg(a), float_cond(pred));
+        let pred = self.f.float_pred(node);
+        let [a, b] = self.f.args(node);
+        let precision = precision(self.f.ty(a));
+        let first = self.reg(a);
+        let cond = float_cond(pred);
         if let Some(cond) = cond.filter(|_| self.f.is_zero(b)) {
             self.emit(FCMP_ZERO | precision, None, &[first]);
             return cond;
@@ -169,8 +177,10 @@ impl Lowering<'_, '_> {
             return cond;
         }
         let (pred, [a, b]) = self.compared(node);
-        let (cond, bits) = (Cond::of(pred), working_bits(f.ty(a)));
-        let (word, first) = (CCMN | size(bits) | fields(cond), Some(self.widen(a, bits, pred.is_signed())));
+        let cond = Cond::of(pred);
+        let bits = working_bits(f.ty(a));
+        let word = CCMN | size(bits) | fields(cond);
+        let first = Some(self.widen(a, bits, pred.is_signed()));
         match self.extended_constant(b, pred.is_signed()) {
             Some(value @ -31..32) => {
                 let sign = if value < 0 { 0 } else { SUBTRACTS };
@@ -203,9 +213,10 @@ impl Lowering<'_, '_> {
 
     /// The branch that decides an `ICmp` without the flags, and the value that it tests.
     fn on_register(&self, compare: Value) -> Option<(u32, Value)> {
-        let (f, (pred, [a, b])) = (self.f, self.compared(compare));
-        let (bits, inverts) =
-            (f.ty(a).bits(), if matches!(pred, IntPred::Eq | IntPred::Sgt) { IF_NOT_ZERO } else { 0 });
+        let f = self.f;
+        let (pred, [a, b]) = self.compared(compare);
+        let bits = f.ty(a).bits();
+        let inverts = if matches!(pred, IntPred::Eq | IntPred::Sgt) { IF_NOT_ZERO } else { 0 };
         let (branch, tested) = match (pred, f.const_signed(b)?) {
             (IntPred::Slt, 0) | (IntPred::Sgt, -1) => self.on_bit(a, bits - 1),
             (IntPred::Eq | IntPred::Ne, 0) if self.is_unneeded_and(a) => self
@@ -219,7 +230,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn branch(&mut self, node: Value) {
-        let (f, (value, is_inverted)) = (self.f, self.s.bare_condition(self.f.operand(node, 0)));
+        let f = self.f;
+        let (value, is_inverted) = self.s.bare_condition(self.f.operand(node, 0));
         let oriented = |branch: u32| Inst::Branch(if is_inverted { inverse_branch(branch) } else { branch });
         let cond = if let Some(source) = self.s.verdict_at_hand(value) {
             self.s.absorb(source);
@@ -242,7 +254,8 @@ impl Lowering<'_, '_> {
     /// The table holds distances from itself.
     pub fn jump_table(&mut self, node: Value) {
         let value = self.f.operand(node, 0);
-        let (bits, table) = (working_bits(self.f.ty(value)), Recipe::LiteralAddress(self.s.jump_table()));
+        let bits = working_bits(self.f.ty(value));
+        let table = Recipe::LiteralAddress(self.s.jump_table());
         let (index, table): (Source, Source) =
             (Some(self.widen(value, bits, false)), Some(self.s.make(table, Type::PTR)));
         let load = Access::signed_load(32, 64).indexed(extend(bits, false), true);

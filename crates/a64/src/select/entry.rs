@@ -43,8 +43,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn start_varargs(&mut self, node: Value) {
-        let (named, list) =
-            (convention(self.f.signature.conv).incoming(&self.f.signature), self.place(self.f.operand(node, 0), None));
+        let named = convention(self.f.signature.conv).incoming(&self.f.signature);
+        let list = self.place(self.f.operand(node, 0), None);
         let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
         let area = *self.own.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
         let left =
@@ -62,12 +62,14 @@ impl Lowering<'_, '_> {
 
     /// Takes the next argument from a register's place or from the stack, without a branch.
     pub fn next_vararg(&mut self, node: Value) {
-        let (ty, list) = (self.f.ty(node), self.place(self.f.operand(node, 0), None));
+        let ty = self.f.ty(node);
+        let list = self.place(self.f.operand(node, 0), None);
         let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };
         let offset = Some(self.load_at(Access::signed_load(32, 64), list.plus(bank.offset_field)));
         let [stack, top] = [0, bank.top_field].map(|field| Some(self.load_at(WORD, list.plus(field))));
         let in_registers = Some(self.compute(ADD | WIDE, Type::PTR, &[top, offset]));
-        let (size, mut on_stack) = (ty.store_size().max(8), stack);
+        let size = ty.store_size().max(8);
+        let mut on_stack = stack;
         if size == 16 {
             let past = Some(self.compute(ADD_IMMEDIATE | WIDE | 15 << 10, Type::PTR, &[stack]));
             let mask = crate::immediates::logical(!15, 64).expect("a run of ones");
@@ -92,7 +94,8 @@ impl Lowering<'_, '_> {
                 self.emit(ADD_IMMEDIATE | WIDE | number(SP), None, &[saved]);
             }
             Op::DynAlloca => {
-                let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
+                let shape = self.f.stack_shape(node);
+                let mut bytes = self.s.reg(self.f.operand(node, 0));
                 if shape.size != 1 {
                     let size = self.constant(shape.size);
                     bytes = self.compute(MADD | WIDE, Type::I64, &[Some(bytes), size, ZERO]);
@@ -113,7 +116,8 @@ impl Lowering<'_, '_> {
             address = self.load_at(WORD, Place::at(address, 0));
         }
         if self.f.op(node) == Op::ReturnAddress {
-            let (signed, dst) = (self.load_at(WORD, Place::at(address, 8)), self.s.def(node));
+            let signed = self.load_at(WORD, Place::at(address, 8));
+            let dst = self.s.def(node);
             return self.plain(Inst::StripReturnAddress, &[Operand::def(dst), Operand::reg(signed)]);
         }
         self.s.rename(node, address);

@@ -33,7 +33,9 @@ pub fn opcode(op: Op) -> Option<u32> {
 
 impl Lowering<'_, '_> {
     pub fn float(&mut self, node: Value) {
-        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
         let Some(&input) = f.operands(node).first() else { return self.s.refuse_node() };
         let word = match op {
             Op::Fma | Op::FMulAdd => return self.fuse(node, FMADD, f.args(node)),
@@ -55,7 +57,9 @@ impl Lowering<'_, '_> {
 
     /// A sum with a product, where both permit one rounding: the instruction, the factors and the addend.
     pub fn contracted(&self, node: Value) -> Option<(u32, [Value; 3])> {
-        let (f, [a, b], is_sub) = (self.f, self.f.args(node), self.f.op(node) == Op::FSub);
+        let f = self.f;
+        let [a, b] = self.f.args(node);
+        let is_sub = self.f.op(node) == Op::FSub;
         let may_fuse = |value: Value| {
             self.s.is_sole(value, Op::FMul) && (f.flags(value) & f.flags(node)).contains(Flags::CONTRACT)
         };
@@ -80,15 +84,20 @@ impl Lowering<'_, '_> {
     }
 
     pub fn copy_sign(&mut self, node: Value) {
-        let ([magnitude, sign], ty) = (self.f.args(node), self.f.ty(node));
+        let [magnitude, sign] = self.f.args(node);
+        let ty = self.f.ty(node);
         let mask = self.s.make(Recipe::Bits(if ty.bits() == 32 { 1 << 63 | 1 << 31 } else { 1 << 63 }), ty);
-        let (dst, magnitude, sign) = (self.s.def(node), self.s.consumed(magnitude), self.s.reg(sign));
+        let dst = self.s.def(node);
+        let magnitude = self.s.consumed(magnitude);
+        let sign = self.s.reg(sign);
         self.emit_in_place(BIT | Q, dst, magnitude, &[sign, mask]);
     }
 
     /// These instructions saturate, and round in any direction.
     fn float_to_integer(&mut self, node: Value) {
-        let (f, op, input) = (self.f, self.f.op(node), self.f.operand(node, 0));
+        let f = self.f;
+        let op = self.f.op(node);
+        let input = self.f.operand(node, 0);
         let ty: Type = f.ty(input);
         let (word, value) = match f.op(input) {
             _ if op == Op::RoundToInt => (FCVTAS, input),

@@ -57,7 +57,9 @@ impl Lowering<'_, '_> {
 
     /// Accesses one register or two. `None` is the zero register.
     pub fn access(&mut self, access: Access, values: &[Option<Operand>], place: Place) {
-        let (mut zeros, mut fields, mut count) = (0, Fields::default(), 0);
+        let mut zeros = 0;
+        let mut fields = Fields::default();
+        let mut count = 0;
         for (value, position) in values.iter().zip([Fields::RD, Fields::RA]) {
             match value {
                 None => zeros |= 31 << position,
@@ -82,7 +84,8 @@ impl Lowering<'_, '_> {
 
     /// A store. If the instruction before it stores just below, it becomes the second half of that.
     pub fn store_at(&mut self, access: Access, source: Source, place: Place) {
-        let (value, bytes) = (source.map(Operand::reg), 1 << access.scale());
+        let value = source.map(Operand::reg);
+        let bytes = 1 << access.scale();
         match self.last_store.take() {
             Some((count, earlier, below, first))
                 if count == self.s.body.insts.len()
@@ -102,13 +105,15 @@ impl Lowering<'_, '_> {
 
     /// An access through a pointer, in whichever mode fits.
     fn access_through(&mut self, access: Access, value: Option<Operand>, pointer: Value) {
-        let (f, bytes) = (self.f, 1 << access.scale());
+        let f = self.f;
+        let bytes = 1 << access.scale();
         let is_sum = f.op(pointer) == Op::PtrAdd && f.const_bits(f.operand(pointer, 1)).is_none();
         if !is_sum || self.s.address(pointer, |scale| scale == 1 || scale == bytes).index.is_none() {
             let place = self.place(pointer, Some(access));
             return self.access(access, &[value], place);
         }
-        let ([base, index], mut is_scaled) = (f.args(pointer), f.scale(pointer) > 1);
+        let [base, index] = f.args(pointer);
+        let mut is_scaled = f.scale(pointer) > 1;
         let shifted = self.sole_shift(index, Op::Shl).filter(|&(_, count)| !is_scaled && count == access.scale());
         is_scaled |= shifted.is_some();
         let index = shifted.map_or(index, |(inner, _)| inner);
@@ -131,7 +136,8 @@ impl Lowering<'_, '_> {
         if is_ordered(self.f.mem(node)) {
             return self.ordered_load(node);
         }
-        let (access, dst) = (Access::load(self.f.ty(node)), Some(Operand::def(self.s.def(node))));
+        let access = Access::load(self.f.ty(node));
+        let dst = Some(Operand::def(self.s.def(node)));
         if !self.step(node, access, dst) {
             self.access_through(access, dst, self.f.operand(node, 0));
         }
@@ -174,7 +180,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn store_pair(&mut self, node: Value) {
-        let (f, [pointer, low, high]) = (self.f, self.f.args(node));
+        let f = self.f;
+        let [pointer, low, high] = self.f.args(node);
         let are_numbers = [low, high].iter().all(|&half| f.const_bits(half).is_some() && !f.ty(half).is_vector());
         let mut half =
             |value| if are_numbers { self.storing(value) } else { (Access::store(f.ty(value)), self.source(value)) };
@@ -189,7 +196,8 @@ impl Lowering<'_, '_> {
         let f = self.f;
         let is_plain = f.op(sum) == Op::PtrAdd && f.scale(sum) == 1 && !f.is_constant(f.operand(sum, 0));
         let step = is_plain.then(|| f.const_signed(f.operand(sum, 1)))??;
-        let (base, is_near) = (f.operand(sum, 0), (-256..256).contains(&step));
+        let base = f.operand(sum, 0);
+        let is_near = (-256..256).contains(&step);
         // The base of a loop's step may be needed on other paths, but seldom after the step.
         let replaces_base = || !self.s.is_needed(base) || f.users(sum).take(4).any(|user| f.op(user) == Op::Phi);
         (self.s.optimize && is_near && f.op(base) != Op::Alloca && replaces_base()).then_some(step as i32)
@@ -197,7 +205,8 @@ impl Lowering<'_, '_> {
 
     /// Leaves a `PtrAdd` to the access just before it that is the last to use its base. Returns whether there is one.
     pub fn join_step(&mut self, sum: Value) -> bool {
-        let (f, base) = (self.f, self.f.operand(sum, 0));
+        let f = self.f;
+        let base = self.f.operand(sum, 0);
         let Some(step) = self.as_step(sum) else { return false };
         let last_user = self.s.earlier(sum).find(|&node| f.operands(node).contains(&base));
         let can_step = |&access: &Value| {
@@ -219,7 +228,8 @@ impl Lowering<'_, '_> {
 
     /// A step to the pointer of an access or from it, which nothing needs until after the access.
     fn earlier_step(&self, access: Value) -> Option<(Value, i32)> {
-        let (f, pointer) = (self.f, self.f.operand(access, 0));
+        let f = self.f;
+        let pointer = self.f.operand(access, 0);
         let is_step = |&node: &Value| f.op(node) == Op::PtrAdd && (node == pointer || f.operand(node, 0) == pointer);
         let sum =
             self.s.earlier(access).take(MAX_STEP_DISTANCE).find(is_step).filter(|&sum| self.s.must_select(sum))?;
@@ -231,7 +241,8 @@ impl Lowering<'_, '_> {
 
     /// Selects an access that also steps its pointer, before or after, if there is such a step.
     fn step(&mut self, node: Value, access: Access, value: Option<Operand>) -> bool {
-        let (f, pointer) = (self.f, self.f.operand(node, 0));
+        let f = self.f;
+        let pointer = self.f.operand(node, 0);
         let (sum, step) = if let Some(index) = self.own.steps.iter().position(|step| step.0 == node) {
             let (_, sum, step) = self.own.steps.swap_remove(index);
             (sum, step)
@@ -242,7 +253,8 @@ impl Lowering<'_, '_> {
             return false;
         };
         let word = access.stepping(step, sum == pointer).expect("a short step");
-        let (new, old) = (Operand::def(self.s.def(sum)), Operand::reg(self.s.reg(f.operand(sum, 0))).tied(Tie::Strong));
+        let new = Operand::def(self.s.def(sum));
+        let old = Operand::reg(self.s.reg(f.operand(sum, 0))).tied(Tie::Strong);
         match value {
             Some(value) => {
                 self.plain(Inst::Stepping(word), &[new, if value.is_def() { value } else { value.late() }, old])
@@ -259,7 +271,8 @@ impl Lowering<'_, '_> {
             _ => 1,
         };
         let kind = if self.f.is_zero(is_data) { 8 } else { 16 * u16::from(!self.f.is_zero(is_write)) };
-        let (access, place) = (Access::PREFETCH, self.place(address, Some(Access::PREFETCH)));
+        let access = Access::PREFETCH;
+        let place = self.place(address, Some(Access::PREFETCH));
         self.access(access, &[], place);
         if let Some(Inst::Access { zeros, .. }) = self.insts.last_mut() {
             *zeros = kind | cache;

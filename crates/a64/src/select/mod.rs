@@ -108,7 +108,8 @@ impl Lowering<'_, '_> {
     #[inline]
     pub fn emit(&mut self, mut word: u32, dst: impl Into<Option<VReg>>, sources: &[Source]) {
         let dst = dst.into();
-        let (mut fields, mut count) = (Fields::default(), usize::from(dst.is_some()));
+        let mut fields = Fields::default();
+        let mut count = usize::from(dst.is_some());
         self.s.push(self.insts.len() as u32, Traits::empty(), RegSet::EMPTY, dst.map(Operand::def).as_slice());
         for (source, position) in sources.iter().zip(Fields::SOURCES) {
             match *source {

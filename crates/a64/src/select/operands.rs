@@ -73,7 +73,9 @@ impl Lowering<'_, '_> {
     /// Any value as a shifted one, by zero if need be. Only a logical instruction can rotate.
     #[inline]
     pub fn shifted(&self, value: Value, may_rotate: bool) -> (Value, Shift, u32) {
-        let (f, op, plain) = (self.f, self.f.op(value), (value, Shift::Left, 0));
+        let f = self.f;
+        let op = self.f.op(value);
+        let plain = (value, Shift::Left, 0);
         let shift = match op {
             Op::Shl => Shift::Left,
             Op::LShr => Shift::Right,
@@ -92,11 +94,13 @@ impl Lowering<'_, '_> {
     /// An extension that would otherwise take an instruction.
     #[inline]
     pub fn extended(&self, value: Value) -> Option<Extended> {
-        let (f, op) = (self.f, self.f.op(value));
+        let f = self.f;
+        let op = self.f.op(value);
         if !matches!(op, Op::ZExt | Op::SExt | Op::And) || self.s.is_needed(value) {
             return None;
         }
-        let (inner, is_signed) = (f.operand(value, 0), op == Op::SExt);
+        let inner = f.operand(value, 0);
+        let is_signed = op == Op::SExt;
         let bits = match op {
             Op::And => Some(self.sole_with_constant(value, op)?.1)
                 .filter(|&mask| mask & mask.wrapping_add(1) == 0)?
@@ -173,7 +177,8 @@ impl Lowering<'_, '_> {
         if let Some(word) = Self::with_immediate(how, value) {
             return self.emit(word, dst, &[source]);
         }
-        let (low, constant) = (value % 0x1000, value as u64 & graver_ir::low_mask(bits));
+        let low = value % 0x1000;
+        let constant = value as u64 & graver_ir::low_mask(bits);
         let is_cheap = self.s.hoists_constants() || immediates::integer(constant).len() == 1;
         if let (Some(high), Some(low), false) =
             (Self::with_immediate(how, value - low), Self::with_immediate(how, low), is_cheap)

@@ -73,8 +73,10 @@ impl<'a> Constraints<'a> {
     }
 
     fn parse(f: &Function, node: Value, text: &'a str, alternative: usize) -> Option<Constraints<'a>> {
-        let (mut args, mut results) = (f.call_args(node).iter().copied().enumerate(), f.results(node));
-        let (mut operands, mut clobbers) = (Vec::<Request>::new(), Vec::new());
+        let mut args = f.call_args(node).iter().copied().enumerate();
+        let mut results = f.results(node);
+        let mut operands = Vec::<Request>::new();
+        let mut clobbers = Vec::new();
         for entry in text.split(',').filter(|_| !text.is_empty()) {
             if let Some(name) = entry.strip_prefix('~') {
                 clobbers.push(name.strip_prefix('{')?.strip_suffix('}')?);
@@ -82,10 +84,13 @@ impl<'a> Constraints<'a> {
             }
             let choices = entry.trim_start_matches(['=', '*', '&', '%']);
             let has = |mark| entry[..entry.len() - choices.len()].contains(mark);
-            let (is_output, is_indirect) = (has('='), has('*'));
+            let is_output = has('=');
+            let is_indirect = has('*');
             let (arg, value) = if is_output && !is_indirect { (0, results.next()?) } else { args.next()? };
             let ty = if is_indirect { type_of_size(f.arg_attrs(node, arg).bytes) } else { f.ty(value) };
-            let (mut rest, mut codes, mut tied) = (choices.split('|').take(alternative + 1).last()?, Vec::new(), None);
+            let mut rest = choices.split('|').take(alternative + 1).last()?;
+            let mut codes = Vec::new();
+            let mut tied = None;
             while !rest.is_empty() {
                 let code = code(&mut rest)?;
                 match code.parse::<usize>() {

@@ -18,7 +18,8 @@ pub enum Piece<'a> {
 
 /// Of `$(a$|b$)`, only the variant with this number is kept. `None` if an escape is malformed.
 pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<Piece<'_>>> {
-    let (mut pieces, mut open_variant) = (Vec::new(), None);
+    let mut pieces = Vec::new();
+    let mut open_variant = None;
     while !template.is_empty() {
         let run = |from: usize, goes_on: fn(&u8) -> bool| {
             from + template[from..].iter().take_while(|byte| goes_on(byte)).count()

@@ -69,14 +69,17 @@ fn derived_merges(f: &Function, pointers: &[Value]) -> EntitySet<Value> {
 
 /// `pointers` are in reverse postorder.
 fn split_merges(f: &mut Function, pointers: &[Value], merges: &EntitySet<Value>) {
-    let (zero, mut parts) = (f.constant(Type::I64, 0), FxHashMap::<Value, [Value; 2]>::default());
+    let zero = f.constant(Type::I64, 0);
+    let mut parts = FxHashMap::<Value, [Value; 2]>::default();
     let parts_of = |parts: &FxHashMap<_, _>, value| parts.get(&value).copied().unwrap_or([value, zero]);
     for &node in pointers {
         let split = match f.op(node) {
             // Selection skips the offsets that nothing asks for.
             Op::PtrAdd => {
-                let ([inner, index], scale) = (f.args(node), f.scale(node));
-                let ([base, offset], mut b) = (parts_of(&parts, inner), f.before(node));
+                let [inner, index] = f.args(node);
+                let scale = f.scale(node);
+                let [base, offset] = parts_of(&parts, inner);
+                let mut b = f.before(node);
                 let added = if scale == 1 { index } else { b.binary_imm(Op::Mul, index, scale as i64) };
                 [base, if offset == zero { added } else { b.binary(Op::Add, offset, added) }]
             }

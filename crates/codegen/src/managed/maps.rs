@@ -27,6 +27,8 @@ pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoi
         Held::In(vreg) => (ty, place(vreg)),
         Held::Known(known) => (ty, known),
     });
-    let (offset, conv, bundles) = (e.asm.here(), safepoint.conv, safepoint.bundles.clone());
+    let offset = e.asm.here();
+    let conv = safepoint.conv;
+    let bundles = safepoint.bundles.clone();
     StackMap { offset, conv, roots, bundles, state: state.collect() }
 }

@@ -87,7 +87,8 @@ impl Managed {
         self.safepoints.clear();
         self.pointers.clear();
         self.null_checks.clear();
-        (self.barriers, self.exits) = (0, 0);
+        self.barriers = 0;
+        self.exits = 0;
     }
 
     #[inline]

@@ -40,12 +40,14 @@ pub(crate) fn choose(encoder: &impl Encoder, e: &Emission, frameless: u32) -> Ve
 fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: NullCheck, busy: RegSet) -> Option<u32> {
     let Emission { body, allocation, .. } = *e;
     let operands = |inst: u32| body.insts[inst as usize].operands.range();
-    let (block, start) = (body.block(check.block), body.branch_start(check.block));
+    let block = body.block(check.block);
+    let start = body.branch_start(check.block);
     let edge = block.succs.start + check.side;
     let next = body.edge(edge).to;
     let is_plain_test = !body.insts[start as usize].traits.contains(Traits::READS_FLAGS)
         && (start..block.insts.end).flat_map(operands).all(|at| !body.operands[at].is_def());
-    let (null_edge, first) = (check.null_edge(body), body.block(body.edge(check.null_edge(body)).to).insts.start);
+    let null_edge = check.null_edge(body);
+    let first = body.block(body.edge(check.null_edge(body)).to).insts.start;
     let first_moves = || allocation.moves_on(null_edge).iter().chain(allocation.moves_before(first));
     let is_free = |location: Location| {
         location.as_reg().is_some_and(|reg| !busy.contains(reg)) && first_moves().all(|copy| copy.from != location)
@@ -57,7 +59,8 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
     }
     let insts = body.block(next).insts;
     for number in (insts.start..insts.end - 1).take(MAX_DISTANCE) {
-        let (inst, at) = (&body.insts[number as usize], &allocation.locations[operands(number)]);
+        let inst = &body.insts[number as usize];
+        let at = &allocation.locations[operands(number)];
         if !are_harmless(allocation.moves_before(number)) || !inst.clobbers.is_empty() {
             return None;
         }

@@ -36,7 +36,8 @@ pub(crate) fn add_operands(body: &mut Body, in_memory: bool) {
         safepoint.reported.sort_unstable();
         safepoint.reported.dedup();
 
-        let (inst, start) = (&mut body.insts[safepoint.inst as usize], body.operands.len());
+        let inst = &mut body.insts[safepoint.inst as usize];
+        let start = body.operands.len();
         body.operands.extend_from_within(inst.operands.range());
         body.operands.extend(safepoint.reported.iter().map(|&vreg| {
             let role = if lives[vreg].is_pointer { Role::Updated } else { Role::LateUse };

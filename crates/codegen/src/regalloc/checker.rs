@@ -88,7 +88,8 @@ pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation)
                 .map_err(|fault| format!("instruction {inst} of block {block}: {fault}"))?;
         }
         for edge in data.succs.start..data.succs.end {
-            let (arriving, to) = (checker.run_edge(facts.clone(), edge), body.edge(edge).to);
+            let arriving = checker.run_edge(facts.clone(), edge);
+            let to = body.edge(edge).to;
             let has_changed = match &mut entries[to as usize] {
                 Some(known) => known.keep_common(&arriving),
                 unreached => unreached.replace(arriving).is_none(),
@@ -142,11 +143,13 @@ impl Checker<'_> {
     }
 
     fn run_edge(&self, mut facts: Facts, number: u32) -> Facts {
-        let (body, edge) = (self.body, self.body.edge(number));
+        let body = self.body;
+        let edge = self.body.edge(number);
         self.allocation.moves_on(number).iter().for_each(|copy| facts.copy(body, copy));
         let mut renamed = Vec::new();
         for (arg, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
-            let (value, own_location) = (body.operands[arg].vreg, self.allocation.locations[param]);
+            let value = body.operands[arg].vreg;
+            let own_location = self.allocation.locations[param];
             let mut locations = facts.locations_of(value);
             if self.is_undefined(value) {
                 // Whatever any location holds will do. These are the ones that the phi may be read from.

@@ -197,10 +197,12 @@ impl Claims {
         for span in spans(claim, cx.liveness) {
             candidates = candidates - cx.liveness.fixed.over(span);
         }
-        let (mut best, mut limit) = (None, claim.weight);
+        let mut best = None;
+        let mut limit = claim.weight;
         for reg in candidates.iter() {
             if let Some(heaviest) = self.heaviest_holder(cx, claim, reg, limit) {
-                (best, limit) = (Some(reg), heaviest);
+                best = Some(reg);
+                limit = heaviest;
             }
         }
         let reg = best?;
@@ -217,7 +219,9 @@ impl Claims {
 
     /// The greatest weight among the claims that keep `reg` from `claim`, if they are few and all under `limit`.
     fn heaviest_holder(&self, cx: &Context, claim: &Claim, reg: Reg, limit: f32) -> Option<f32> {
-        let (mut heaviest, mut count, mut last) = (0.0f32, 0, NONE);
+        let mut heaviest = 0.0f32;
+        let mut count = 0;
+        let mut last = NONE;
         for mut span in spans(claim, cx.liveness) {
             while let Some(position) = cx.busy.find(reg, span) {
                 let number = self.owners[usize::from(reg.0)][position as usize];

@@ -203,7 +203,8 @@ impl Liveness {
         let def = self.lives[vreg].ranges.pop().expect("a definition");
         self.range_ends[def_block as usize] = def.end;
         self.live_blocks[def_block as usize / 64] |= 1 << (def_block % 64);
-        let (mut last_block, mut work) = (def_block, 0);
+        let mut last_block = def_block;
+        let mut work = 0;
         let mut reach = |this: &mut Liveness, block: u32, end: u32| {
             let known = &mut this.range_ends[block as usize];
             if *known == 0 {

@@ -220,10 +220,12 @@ impl Context<'_> {
     }
 
     fn list_touches(&mut self, web: VReg) {
-        let (body, first) = (self.body, self.touches.len());
+        let body = self.body;
+        let first = self.touches.len();
         let is_unreadable = body.vregs[web].recipe.is_some_and(|recipe| !Recipe::is_memory(recipe));
         for index in self.webs.members(web).flat_map(|member| self.liveness.operands_of(member)) {
-            let (operand, site) = (body.operands[index as usize], self.liveness.sites[index as usize]);
+            let operand = body.operands[index as usize];
+            let site = self.liveness.sites[index as usize];
             let block = self.liveness.block_at(site.span.start);
             let data = body.block(block);
             let (kind, frequency) = match operand.is_def() {
@@ -260,7 +262,8 @@ impl Context<'_> {
                 homes[web.index()] = Location::Recipe(web);
                 continue;
             }
-            let (life, width) = (&lives[web.index()], self.webs.widths[web.index()]);
+            let life = &lives[web.index()];
+            let width = self.webs.widths[web.index()];
             let may_share = !life.is_unknown && !self.body.calls_setjmp;
             let ending = &mut by_width[width.next_power_of_two().ilog2() as usize];
             let slot = match ending.peek() {
@@ -300,6 +303,7 @@ fn drop_unused_spills(slots: &mut PrimaryMap<Slot, SlotData>, first_spill: usize
         }
     }
     for (_, data) in slots.iter_mut().skip(first_spill).filter(|(slot, _)| !is_used[slot.index()]) {
-        (data.size, data.align) = (0, Align::BYTE);
+        data.size = 0;
+        data.align = Align::BYTE;
     }
 }

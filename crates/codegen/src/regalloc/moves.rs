@@ -69,7 +69,8 @@ impl Moves {
         for &(inst, index) in &cx.liveness.fixed_operands {
             let operand = body.operands[index as usize];
             let Constraint::Fixed(reg) = operand.constraint else { unreachable!("only fixed operands are listed") };
-            let (fixed, web) = (Location::Reg(reg), cx.webs.of(operand.vreg));
+            let fixed = Location::Reg(reg);
+            let web = cx.webs.of(operand.vreg);
             let value = std::mem::replace(&mut out.locations[index as usize], fixed);
             match operand.is_def() {
                 true => self.add(cx, Place::at(before(inst + 1)), fixed, value, web),
@@ -124,7 +125,8 @@ impl Moves {
 
     /// A value that has just been copied out of a register needn't be copied back in for the next instruction.
     fn drop_round_trips(&mut self) {
-        let (mut earlier, mut start) = (0..0, 0);
+        let mut earlier = 0..0;
+        let mut start = 0;
         while let Some(&(place, _)) = self.pending.get(start) {
             let end = start + self.pending[start..].iter().take_while(|other| other.0 == place).count();
             let (done, rest) = self.pending.split_at_mut(start);
@@ -139,7 +141,8 @@ impl Moves {
                     }
                 }
             }
-            (earlier, start) = (start..end, end);
+            earlier = start..end;
+            start = end;
         }
         self.pending.retain(|(place, _)| *place != Place::NOWHERE);
     }
@@ -185,11 +188,13 @@ impl Moves {
 
     /// Runs a critical edge's few moves before its branch where that harms nothing, which saves a block and a jump.
     fn hoist_from_edges(&mut self, cx: &mut Context) -> bool {
-        let (body, mut has_changed) = (cx.body, false);
+        let body = cx.body;
+        let mut has_changed = false;
         let first = self.pending.partition_point(|(place, _)| place.edge(body).is_none());
         for group in self.pending[first..].chunk_by_mut(|a, b| a.0 == b.0) {
             let edge = body.edge(group[0].0.edge(body).expect("an edge"));
-            let (block, terminator) = (body.block(edge.from), body.terminator(edge.from));
+            let block = body.block(edge.from);
+            let terminator = body.terminator(edge.from);
             let is_worth_it = 3.0 * edge.frequency >= (block.frequency - edge.frequency) * group.len() as f32;
             let is_branch = block.succs.len() == 2 && terminator.traits.contains(Traits::READS_FLAGS);
             if !is_worth_it || !is_branch || !body.is_critical(edge) || edge.from < body.frameless_blocks {

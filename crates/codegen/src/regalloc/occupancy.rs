@@ -37,8 +37,10 @@ impl Occupancy {
     /// The registers that are taken anywhere in `span`.
     #[inline]
     pub fn over(&self, span: Span) -> RegSet {
-        let (start, end) = (span.start as usize, span.end as usize);
-        let (first_chunk, end_chunk) = (start.div_ceil(CHUNK), end / CHUNK);
+        let start = span.start as usize;
+        let end = span.end as usize;
+        let first_chunk = start.div_ceil(CHUNK);
+        let end_chunk = end / CHUNK;
         if first_chunk >= end_chunk {
             return RegSet(union(&self.positions[start..end]));
         }
@@ -49,7 +51,8 @@ impl Occupancy {
     /// The first position in `span` at which `reg` is taken.
     #[inline]
     pub fn find(&self, reg: Reg, span: Span) -> Option<u32> {
-        let (mut position, bit) = (span.start as usize, 1 << reg.0);
+        let mut position = span.start as usize;
+        let bit = 1 << reg.0;
         while position < span.end as usize {
             if self.chunks[position / CHUNK] & bit == 0 {
                 position = (position + 1).next_multiple_of(CHUNK);
@@ -72,7 +75,8 @@ impl Occupancy {
     pub fn release(&mut self, reg: Reg, span: Span) {
         let others = !(1 << reg.0);
         self.positions[span.range()].iter_mut().for_each(|set| *set &= others);
-        let (first, last) = (span.start as usize / CHUNK, (span.end as usize - 1) / CHUNK);
+        let first = span.start as usize / CHUNK;
+        let last = (span.end as usize - 1) / CHUNK;
         self.chunks[first..=last].iter_mut().for_each(|set| *set &= others);
         for chunk in [first, last] {
             self.chunks[chunk] = union(&self.positions[chunk * CHUNK..][..CHUNK]);

@@ -133,14 +133,16 @@ impl Splitter {
                 }
                 self.cut_block(cx, web, usable, block, span, here);
                 self.exits[block as usize] = self.pieces.len() as u32 - 1;
-                (touches, start) = (rest, span.end);
+                touches = rest;
+                start = span.end;
             }
         }
     }
 
     fn cut_block(&mut self, cx: &Context, web: VReg, usable: RegSet, block: u32, span: Span, touches: &[Touch]) {
         let data = cx.body.block(block);
-        let (first, whole) = (self.pieces.len(), position::of_insts(data.insts));
+        let first = self.pieces.len();
+        let whole = position::of_insts(data.insts);
         let is_frameless = block < cx.body.frameless_blocks;
         let has_recipe = cx.body.vregs[web].recipe.is_some();
         let add = |this: &mut Splitter, span: Span, free: RegSet, is_defined: bool| {
@@ -150,7 +152,9 @@ impl Splitter {
                 if is_defined { this.ties.push(link) } else { this.links.push(link) }
             }
             let gain = if is_frameless && !has_recipe { FRAMELESS_COST * data.frequency } else { 0.0 };
-            let (is_kept, is_dirty, reaches_home) = (false, false, false);
+            let is_kept = false;
+            let is_dirty = false;
+            let reaches_home = false;
             let piece =
                 Piece { span, free, gain, balance: 0.0, leader: to, reg: None, is_kept, is_dirty, reaches_home };
             this.pieces.push(piece);
@@ -254,7 +258,8 @@ impl Splitter {
 
     #[inline]
     fn join(&mut self, [a, b]: [usize; 2]) {
-        let (leader, other) = (a.min(b), a.max(b));
+        let leader = a.min(b);
+        let other = a.max(b);
         self.pieces[leader].balance += self.pieces[other].balance;
         self.pieces[other].leader = leader as u32;
     }
@@ -306,7 +311,8 @@ impl Splitter {
 
     fn choose_registers(&mut self, cx: &mut Context, web: VReg) {
         for (number, piece) in (0..).zip(&mut self.pieces) {
-            (piece.leader, piece.balance) = (number, piece.gain);
+            piece.leader = number;
+            piece.balance = piece.gain;
         }
         for index in 0..self.ties.len() + self.hottest.len() {
             let link = match index.checked_sub(self.ties.len()) {
@@ -395,12 +401,14 @@ impl Splitter {
                 let is_dirty = pieces[link.from as usize].is_dirty;
                 let to = &mut pieces[link.to as usize];
                 if is_dirty && to.reg.is_some() && !to.is_dirty {
-                    (to.is_dirty, has_changed) = (true, true);
+                    to.is_dirty = true;
+                    has_changed = true;
                 }
             }
             for link in links.iter().rev() {
                 if pieces[link.to as usize].reaches_home && !pieces[link.from as usize].reaches_home {
-                    (pieces[link.from as usize].reaches_home, has_changed) = (true, true);
+                    pieces[link.from as usize].reaches_home = true;
+                    has_changed = true;
                 }
             }
             if !has_changed {

@@ -76,13 +76,15 @@ impl Program {
     }
 
     fn open_block(&mut self, params: &[Class]) -> u32 {
-        let (start, first) = (self.body.operands.len(), self.body.insts.len());
+        let start = self.body.operands.len();
+        let first = self.body.insts.len();
         for &class in params {
             let value = self.new_value(class, None);
             self.body.operands.push(Operand::def(value).or_memory());
             self.values.push(value);
         }
-        let (insts, params) = (Span::new(first, first), Span::new(start, self.body.operands.len()));
+        let insts = Span::new(first, first);
+        let params = Span::new(start, self.body.operands.len());
         self.body.blocks.push(BlockData {
             insts,
             params,
@@ -151,7 +153,8 @@ impl Program {
 
     /// Replaces a value by one that would share its register, as a loop does with its variables.
     fn update(&mut self) {
-        let (index, other) = (self.rng.random_range(0..self.values.len()), self.pick(Class::General));
+        let index = self.rng.random_range(0..self.values.len());
+        let other = self.pick(Class::General);
         let old = self.values[index];
         let new = self.new_value(self.body.vregs[old].class, None);
         let other =
@@ -172,15 +175,18 @@ impl Program {
     }
 
     fn conditional(&mut self, depth: u32, params: &[Class]) {
-        let (start, skipping, known, frequency) =
-            (self.branch(), self.arguments(params), self.values.len(), self.frequency);
+        let start = self.branch();
+        let skipping = self.arguments(params);
+        let known = self.values.len();
+        let frequency = self.frequency;
         self.frequency *= self.rng.random_range(0.01..1.0);
         let arm = self.open_block(&[]);
         let inherited = std::mem::replace(&mut self.inherited, known);
         self.statements(depth - 1);
         self.inherited = inherited;
         self.push(Traits::JUMP, RegSet::EMPTY, &[]);
-        let (end, arguments) = (self.block(), self.arguments(params));
+        let end = self.block();
+        let arguments = self.arguments(params);
         self.values.truncate(known);
         self.frequency = frequency;
         let join = self.open_block(params);
@@ -189,15 +195,21 @@ impl Program {
 
     fn repetition(&mut self, depth: u32, params: &[Class]) {
         self.push(Traits::JUMP, RegSet::EMPTY, &[]);
-        let (before, initial, parent, entries) = (self.block(), self.arguments(params), self.region, self.frequency);
+        let before = self.block();
+        let initial = self.arguments(params);
+        let parent = self.region;
+        let entries = self.frequency;
         let region = self.body.regions.len();
         self.body.regions.push(Region { blocks: Span::default(), parent, is_loop: true, entries });
-        (self.region, self.frequency) = (region as u32, entries * 10.0);
+        self.region = region as u32;
+        self.frequency = entries * 10.0;
         let header = self.open_block(params);
         self.statements(depth - 1);
-        let (latch, next) = (self.branch(), self.arguments(params));
+        let latch = self.branch();
+        let next = self.arguments(params);
         self.body.regions[region].blocks = Span { start: header, end: latch + 1 };
-        (self.region, self.frequency) = (parent, entries);
+        self.region = parent;
+        self.frequency = entries;
         let exit = self.open_block(&[]);
         self.edges.extend([(before, header, initial), (latch, header, next), (latch, exit, Vec::new())]);
     }
@@ -219,7 +231,8 @@ impl Program {
 }
 
 fn allocate(allocator: &mut Allocator, seed: u64, optimize: bool) -> (Program, Allocation) {
-    let (mut program, mut allocation) = (Program::random(seed), Allocation::default());
+    let mut program = Program::random(seed);
+    let mut allocation = Allocation::default();
     let outcome = allocator.run(&mut program.body, &program.registers, optimize, &mut allocation);
     outcome.unwrap_or_else(|fault| panic!("seed {seed}: {fault:?}"));
     (program, allocation)

@@ -37,7 +37,9 @@ impl Selection<'_> {
     #[inline]
     pub fn address(&self, pointer: Value, is_free_scale: impl Fn(u64) -> bool) -> Address {
         let f = self.f;
-        let (mut base, mut index, mut offset) = (pointer, None, 0);
+        let mut base = pointer;
+        let mut index = None;
+        let mut offset = 0;
         let plus = |offset: i32, count: i64, scale: u64| {
             small_offset(count.checked_mul(scale as i64)?.checked_add(offset.into())?)
         };
@@ -45,7 +47,8 @@ impl Selection<'_> {
             if f.op(base) != Op::PtrAdd {
                 break;
             }
-            let ([inner, step], scale) = (f.args(base), f.scale(base));
+            let [inner, step] = f.args(base);
+            let scale = f.scale(base);
             // What is computed anyway is best reused: its operands may then end their lives there.
             let is_at_hand = base != self.node && self.is_needed(base);
             if let Some(sum) = f.const_signed(step).and_then(|count| plus(offset, count, scale)) {
@@ -55,7 +58,8 @@ impl Selection<'_> {
                 if let Some((rest, count)) = self.split_constant(step)
                     && let Some(sum) = plus(offset, count, scale)
                 {
-                    (index, offset) = (Some((rest, scale)), sum);
+                    index = Some((rest, scale));
+                    offset = sum;
                 }
             } else {
                 break;
@@ -70,7 +74,8 @@ impl Selection<'_> {
         if let Some((origin, scale)) = index
             && let Some((step, sum)) = from_step(origin, offset, scale)
         {
-            (index, offset) = (Some((step, scale)), sum);
+            index = Some((step, scale));
+            offset = sum;
         }
         if let Some((symbol, own)) = f.as_symbol(base)
             && self.module.symbols[symbol].binds_locally()
@@ -96,7 +101,8 @@ impl Selection<'_> {
 
     /// Folding an index keeps two values alive in place of one, which pays only if the sum is never needed.
     fn is_worth_folding(&self, sum: Value) -> bool {
-        let (f, home) = (self.f, self.f.block(sum));
+        let f = self.f;
+        let home = self.f.block(sum);
         if home == self.block || !self.optimize {
             return home == self.block;
         }

@@ -192,7 +192,8 @@ pub trait CallLowering<'a> {
 
     /// A `Call` or an `Invoke`.
     fn call(&mut self, call: Value) -> Result<(), Diagnostic> {
-        let (plan, s) = (plan(self, call), self.selection());
+        let plan = plan(self, call);
+        let s = self.selection();
         let is_invoke = s.f.op(call) == Op::Invoke;
         let results = if is_invoke { Operands::new() } else { result_operands(self, &plan) };
         let operands = pass_arguments(self, &plan, results.clone())?;
@@ -212,8 +213,10 @@ pub trait CallLowering<'a> {
 
     /// A `Return`, or the tail call that takes its place.
     fn ret(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let (f, optimize) = (self.selection().f, self.selection().optimize);
-        let (values, convention) = (f.operands(node), Self::convention(f.signature.conv));
+        let f = self.selection().f;
+        let optimize = self.selection().optimize;
+        let values = f.operands(node);
+        let convention = Self::convention(f.signature.conv);
         let last =
             std::iter::successors(f.prev(node), |&node| f.prev(node)).find(|&node| f.op(node) != Op::LifetimeEnd);
         let wanted =
@@ -302,7 +305,8 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
 }
 
 fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan) -> Operands {
-    let (f, mut operands) = (lowering.selection().f, Operands::new());
+    let f = lowering.selection().f;
+    let mut operands = Operands::new();
     for (result, place) in f.results(plan.call).zip(&plan.results) {
         if let (Passing::Reg(reg), true) = (place, lowering.selection().is_needed(result)) {
             operands.push(Operand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
@@ -312,7 +316,8 @@ fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &Ca
 }
 
 fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &[Operand]) {
-    let (f, call) = (lowering.selection().f, plan.call);
+    let f = lowering.selection().f;
+    let call = plan.call;
     let mut arrived = operands.iter();
     for (result, place) in f.results(call).zip(&plan.results) {
         if let Passing::Special(_) = place {
@@ -340,9 +345,11 @@ fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arri
 
 /// Why a call that is followed by this function's return can't be a jump.
 fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(s: &Selection, plan: &CallPlan) -> Option<&'static str> {
-    let (f, own) = (s.f, L::convention(s.f.signature.conv));
+    let f = s.f;
+    let own = L::convention(s.f.signature.conv);
     let is_required = f.call_site(plan.call).attrs.contains(FnAttrs::MUST_TAIL) || plan.convention.callee_pops;
-    let (incoming, callee_saved) = (own.incoming(&f.signature), own.preserved(f.signature.results.iter().copied()));
+    let incoming = own.incoming(&f.signature);
+    let callee_saved = own.preserved(f.signature.results.iter().copied());
     let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
     let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
     Some(match () {
@@ -364,7 +371,8 @@ fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(s: &Selection, plan: &Ca
 
 /// Returns whether it took the place of the return.
 fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> Result<bool, Diagnostic> {
-    let (plan, s) = (plan(lowering, call), lowering.selection());
+    let plan = plan(lowering, call);
+    let s = lowering.selection();
     match tail_call_obstacle::<L>(s, &plan) {
         Some(why) if s.f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL) => {
             return Err(Diagnostic::unsupported(s.f.loc(call), format_args!("a `musttail` call {why}")));

@@ -31,7 +31,8 @@ impl Selection<'_> {
     }
 
     fn constant_recipe(&mut self, value: Value) -> Recipe {
-        let (f, ty) = (self.f, self.f.ty(value));
+        let f = self.f;
+        let ty = self.f.ty(value);
         let class = representation(ty).0;
         if let Some((symbol, offset)) = f.as_symbol(value) {
             return Recipe::Symbol(symbol, offset);
@@ -71,7 +72,8 @@ impl Selection<'_> {
 
     /// A constant as it lies in memory, padded to the width of its register. Undefined lanes continue any pattern.
     pub fn constant_bytes(&mut self, value: Value) -> SmallVec<[u8; 64]> {
-        let (f, ty) = (self.f, self.f.ty(value));
+        let f = self.f;
+        let ty = self.f.ty(value);
         let mut bytes = SmallVec::from_elem(0, representation(ty).1.into());
         if let Some(repetition) = (f.op(value) == Op::ConstVector).then(|| f.repetition(value, 8)).flatten() {
             return repetition.word().to_le_bytes().into_iter().cycle().take(bytes.len()).collect();
@@ -137,7 +139,8 @@ impl Selection<'_> {
 
     /// Lets users that stand close together in a block, whose instructions begin at `start`, share their vector constants.
     pub(super) fn share_constants(&mut self, start: usize) {
-        let (body, Buffers { shareable, renames, .. }) = (&mut *self.body, &mut *self.buffers);
+        let body = &mut *self.body;
+        let Buffers { shareable, renames, .. } = &mut *self.buffers;
         // The tables of managed code have counted the instructions already.
         if shareable.len() > 1 && !self.f.is_managed() {
             let mut recent = SmallVec::<[(VReg, usize); 8]>::new();
@@ -153,7 +156,8 @@ impl Selection<'_> {
                 match recent.iter_mut().find(|entry| key(entry.0) == key(made)) {
                     Some(entry) => {
                         renames.push((made, entry.0));
-                        (entry.1, inst.operands) = (position, Span::default());
+                        entry.1 = position;
+                        inst.operands = Span::default();
                     }
                     None => recent.push((made, position)),
                 }
@@ -174,7 +178,8 @@ impl Selection<'_> {
 
     /// The block before the outermost small loop around the block in hand, if that runs less often.
     pub(super) fn block_for_constants(&self) -> Option<u32> {
-        let (loops, frequencies) = (&self.analyses.loops, &self.analyses.frequencies);
+        let loops = &self.analyses.loops;
+        let frequencies = &self.analyses.frequencies;
         let around = std::iter::successors(self.optimize.then(|| loops.innermost(self.block))?, |&id| loops.parent(id));
         let outermost = around.take_while(|&id| loops.blocks(id).len() <= MAX_HOISTING_BLOCKS).last()?;
         let before = self.analyses.dominators.idom(loops.header(outermost)).unwrap_or(Function::ENTRY);

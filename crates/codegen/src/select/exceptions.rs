@@ -30,7 +30,8 @@ impl Selection<'_> {
 
     /// Selects the `LandingPad` in hand, whose results arrive in `registers`, and records its clauses.
     pub fn landing_pad(&mut self, registers: [Reg; 2]) -> Result<(), Diagnostic> {
-        let (f, clauses) = (self.f, self.f.landing_clauses(self.node));
+        let f = self.f;
+        let clauses = self.f.landing_clauses(self.node);
         let results = f.results(self.node).zip(registers);
         let operands: Operands = results.map(|(result, reg)| Operand::def(self.def(result)).fixed(reg)).collect();
         self.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);

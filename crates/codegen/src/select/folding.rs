@@ -35,7 +35,8 @@ impl<'a> Selection<'a> {
     /// Whether a node stands in the same loop as the one in hand, so that folding it makes nothing run more often.
     #[inline]
     pub fn is_in_own_loop(&self, node: Value) -> bool {
-        let (home, loops) = (self.f.block(node), &self.analyses.loops);
+        let home = self.f.block(node);
+        let loops = &self.analyses.loops;
         home == self.block || self.optimize && loops.innermost(home) == loops.innermost(self.block)
     }
 
@@ -54,7 +55,8 @@ impl<'a> Selection<'a> {
 
     /// Whether to compare again here. A comparison that has a single input costs no more registers than its result.
     pub fn is_worth_redoing(&self, compare: Value) -> bool {
-        let (f, is_choice) = (self.f, |user| matches!(self.f.op(user), Op::Branch | Op::Select));
+        let f = self.f;
+        let is_choice = |user| matches!(self.f.op(user), Op::Branch | Op::Select);
         f.has_one_use(compare)
             || f.block(compare) == self.block
             || f.is_constant(f.operand(compare, 1)) && f.users(compare).take(8).all(is_choice)
@@ -82,7 +84,8 @@ impl<'a> Selection<'a> {
 
     /// The node just before the branch in hand, if the branch is all that wants its second result.
     pub fn verdict_at_hand(&self, verdict: Value) -> Option<Value> {
-        let (f, node) = (self.f, self.f.definer(verdict));
+        let f = self.f;
+        let node = self.f.definer(verdict);
         let has_verdict = (Op::UAddOverflow..=Op::SMulOverflow).contains(&f.op(node)) || f.op(node) == Op::CmpXchg;
         let is_adjacent = || f.op(self.node) == Op::Branch && f.prev(self.node) == Some(node);
         (has_verdict && is_adjacent() && !self.is_needed(verdict)).then_some(node)

@@ -11,7 +11,8 @@ pub(super) type Bases = SecondaryMap<Value, Option<Value>>;
 
 impl Selection<'_> {
     pub(super) fn find_bases(&mut self) {
-        let (f, bases) = (self.f, &mut self.buffers.bases);
+        let f = self.f;
+        let bases = &mut self.buffers.bases;
         bases.clear();
         for node in self.buffers.plan.order.iter().flat_map(|&block| f.nodes(block)) {
             if f.op(node) == Op::PtrAdd && f.ty(node).is_managed() {
@@ -34,7 +35,8 @@ impl Selection<'_> {
             }
             // The two must be different registers, since the collector is told of only one.
             Op::RefToInt | Op::IntToRef => {
-                let (to, from) = (self.def(node), self.reg(f.operand(node, 0)));
+                let to = self.def(node);
+                let from = self.reg(f.operand(node, 0));
                 self.copy(to, from);
                 return Ok(());
             }
@@ -62,20 +64,23 @@ impl Selection<'_> {
 
     /// `implicit-null-checks` has left the flag only on a test for null that an access follows.
     fn note_null_check(&mut self, branch: Value) {
-        let (f, test) = (self.f, self.f.operand(branch, 0));
+        let f = self.f;
+        let test = self.f.operand(branch, 0);
         if f.op(test) == Op::ICmp && f.is_zero(f.operand(test, 1)) && self.recipe(f.operand(test, 0)).is_none() {
             let side = u32::from(f.int_pred(test) == IntPred::Eq);
             let mut following = f.nodes(f.succs(self.block)[side as usize].block);
             let is_store = following
                 .find(|&node| !f.is_speculatable(node))
                 .is_some_and(|it| matches!(f.op(it), Op::Store | Op::StorePair));
-            let (block, pointer) = (self.buffers.plan.numbers[self.block.index()], self.def(f.operand(test, 0)));
+            let block = self.buffers.plan.numbers[self.block.index()];
+            let pointer = self.def(f.operand(test, 0));
             self.body.managed.null_checks.push(NullCheck { block, side, pointer, is_store });
         }
     }
 
     fn safepoint(&mut self, selector: &mut impl Selector, call: Value) -> Result<(), Diagnostic> {
-        let (f, site) = (self.f, self.f.call_site(call));
+        let f = self.f;
+        let site = self.f.call_site(call);
         let state = f.state_values(call).iter().map(|&value| (f.ty(value), self.hold(value))).collect();
         selector.node(self, call)?;
         let is_exit = site.attrs.contains(FnAttrs::NO_RETURN) || self.module.role(f, call) == Some(Role::Deoptimize);
@@ -83,7 +88,9 @@ impl Selection<'_> {
         // The group will be reversed, and then all the code.
         let group = &self.body.insts[self.group_start..];
         let from_end = group.iter().rev().position(|inst| inst.traits.contains(Traits::CALL)).expect("a call");
-        let (inst, conv, bundles) = ((self.group_start + from_end) as u32, site.conv, site.state.clone());
+        let inst = (self.group_start + from_end) as u32;
+        let conv = site.conv;
+        let bundles = site.state.clone();
         self.body.managed.safepoints.push(Safepoint {
             inst,
             conv,
@@ -101,7 +108,8 @@ impl Selection<'_> {
             Op::Const => Held::Known(Place::Constant(self.f.const_bits(value).expect("a state holds only words"))),
             // These are made anew wherever they are needed, so they have no place until they are copied.
             op if op.is_constant() || self.may_lack_home(value) => {
-                let (to, from) = (self.temp(self.f.ty(value)), self.reg(value));
+                let to = self.temp(self.f.ty(value));
+                let from = self.reg(value);
                 self.copy(to, from);
                 Held::In(to)
             }
@@ -110,7 +118,8 @@ impl Selection<'_> {
     }
 
     fn may_lack_home(&mut self, value: Value) -> bool {
-        let (f, op) = (self.f, self.f.op(value));
+        let f = self.f;
+        let op = self.f.op(value);
         let may_be_renamed = op.has(graver_ir::Props::CAST) || matches!(op, Op::Freeze | Op::Opaque | Op::EhTypeId);
         let source = f.operands(value).first().copied().filter(|_| may_be_renamed);
         !f.ty(value).is_managed()
@@ -126,9 +135,12 @@ impl Selection<'_> {
 
     /// Once the code is in its final order, and renames have been applied to its operands.
     pub(super) fn finish_managed(&mut self) {
-        let (f, buffers, total) = (self.f, &*self.buffers, self.body.insts.len() as u32);
+        let f = self.f;
+        let buffers = &*self.buffers;
+        let total = self.body.insts.len() as u32;
         let named = |vreg: VReg| if buffers.renames.is_empty() { vreg } else { buffers.new_names[vreg.index()] };
-        let (managed, vregs) = (&mut self.body.managed, &self.body.vregs);
+        let managed = &mut self.body.managed;
+        let vregs = &self.body.vregs;
         managed.null_checks.reverse();
         managed.null_checks.iter_mut().for_each(|check| check.pointer = named(check.pointer));
         managed.safepoints.reverse();

@@ -122,7 +122,8 @@ impl<'a> Selection<'a> {
         buffers.shareable.clear();
         buffers.kept.clear();
         buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
-        let (block, loc) = (Function::ENTRY, Loc::UNKNOWN);
+        let block = Function::ENTRY;
+        let loc = Loc::UNKNOWN;
         let node = f.terminator(block);
         Selection {
             module,
@@ -174,13 +175,15 @@ impl<'a> Selection<'a> {
     }
 
     fn select_block<S: Selector>(&mut self, selector: &mut S, number: usize) -> Result<(), Diagnostic> {
-        let (f, block) = (self.f, self.buffers.plan.order[number]);
+        let f = self.f;
+        let block = self.buffers.plan.order[number];
         self.block = block;
         self.constants_block = self.block_for_constants();
         self.pass_arguments(number);
         let mut has_hoisted = self.buffers.hoisted_by_block.get(number).is_some_and(|list| !list.is_empty());
         for node in f.nodes_reversed(block) {
-            (self.node, self.loc) = (node, f.loc(node));
+            self.node = node;
+            self.loc = f.loc(node);
             match f.op(node) {
                 Op::Phi => break,
                 Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,

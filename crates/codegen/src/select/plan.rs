@@ -125,7 +125,8 @@ impl Plan {
                 }
             }
             let data = &mut body.blocks[from as usize];
-            (data.succs, data.label) = (Span::new(first, body.edges.len()), f.label(block));
+            data.succs = Span::new(first, body.edges.len());
+            data.label = f.label(block);
         }
     }
 

@@ -88,7 +88,8 @@ fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
     if scale.is_power_of_two() && scale <= largest_free || f.defining_block(node).is_none() {
         return;
     }
-    let (index, ty) = (f.operand(node, 1), f.ty(node));
+    let index = f.operand(node, 1);
+    let ty = f.ty(node);
     let kept = if scale.is_power_of_two() { 1 } else { largest_free.min(1 << scale.trailing_zeros().min(3)) };
     let kept = if matches!(scale / kept, 3 | 5 | 9) { kept } else { 1 };
     let scaled = match scale.is_power_of_two() {
@@ -108,13 +109,16 @@ fn imitate_edge(f: &mut Function, new: Edge, old: Succ) {
 
 /// Puts a branch before a jump table. The table's own default is then never taken.
 fn check_bounds(f: &mut Function, mut block: Block) {
-    let (switch, default) = (f.terminator(block), f.succs(block)[0]);
-    let (index, count) = (f.operand(switch, 0), f.operands(switch).len() as u64 - 1);
+    let switch = f.terminator(block);
+    let default = f.succs(block)[0];
+    let index = f.operand(switch, 0);
+    let count = f.operands(switch).len() as u64 - 1;
     let covers_all = f.ty(index).bits() < 64 && count >> f.ty(index).bits() != 0;
     if !covers_all && f.first_node(default.block).is_some_and(|node| f.op(node) != Op::Unreachable) {
         let cases = &f.succs(block)[1..];
         let weight = cases.iter().fold(0u32, |sum, succ| sum.saturating_add(succ.weight));
-        let (table, loc) = (f.split_block(switch), f.loc(switch));
+        let table = f.split_block(switch);
+        let loc = f.loc(switch);
         let mut builder = f.at_end(block, loc);
         let is_inside = builder.icmp_imm(IntPred::Ult, index, count as i64);
         builder.branch(is_inside, table, default.block);
@@ -134,10 +138,13 @@ fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
         return succs.iter().for_each(|succ| claimed[succ.block.index()] = true);
     }
     let goto = f.terminator(block);
-    let (address, loc, old) = (f.operand(goto, 0), f.loc(goto), f.split_block(goto));
+    let address = f.operand(goto, 0);
+    let loc = f.loc(goto);
+    let old = f.split_block(goto);
     succs.retain(|succ| f.label(succ.block).is_some());
     for succ in succs {
-        let (label, next) = (f.symbol(f.label(succ.block).expect("a label"), 0), f.add_block());
+        let label = f.symbol(f.label(succ.block).expect("a label"), 0);
+        let next = f.add_block();
         let mut builder = f.at_end(block, loc);
         let is_this = builder.icmp(IntPred::Eq, address, label);
         builder.branch(is_this, succ.block, next);
@@ -150,7 +157,8 @@ fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
 
 /// Turns a branch on `a && b` into two branches, each of which can fuse with its comparison.
 fn split_conditions(f: &mut Function, block: Block) {
-    let (home, mut pending) = (block, SmallVec::<[Block; 8]>::from_elem(block, 1));
+    let home = block;
+    let mut pending = SmallVec::<[Block; 8]>::from_elem(block, 1);
     while let Some(block) = pending.pop() {
         let branch = f.terminator(block);
         let condition = f.operand(branch, 0);
@@ -159,7 +167,9 @@ fn split_conditions(f: &mut Function, block: Block) {
         if !f.has_one_use(condition) || f.block(condition) != home || !(is_test(first) || is_test(second)) {
             continue;
         }
-        let (early, other, loc) = (f.succs(block)[decided], f.succs(block)[1 - decided], f.loc(branch));
+        let early = f.succs(block)[decided];
+        let other = f.succs(block)[1 - decided];
+        let loc = f.loc(branch);
         let rest = f.split_block(branch);
         f.set_operand(branch, 0, second);
         let [if_true, if_false] = if decided == 0 { [early.block, rest] } else { [rest, early.block] };
@@ -200,7 +210,8 @@ fn returned_over(f: &Function, ret: Value, succ: Succ) -> SmallVec<[Value; 2]> {
 fn copy_return(f: &mut Function, edge: Edge) {
     let succ = f.succ(edge);
     let ret = f.terminator(succ.block);
-    let (values, loc) = (returned_over(f, ret, succ), f.loc(ret));
+    let values = returned_over(f, ret, succ);
+    let loc = f.loc(ret);
     let block = if f.op(f.terminator(edge.block)) == Op::Jump { edge.block } else { f.split_edge(edge) };
     f.remove_succs(block);
     f.remove(f.terminator(block));

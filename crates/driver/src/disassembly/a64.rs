@@ -47,7 +47,9 @@ impl Disassembler for A64Disassembler {
         else {
             return Instruction { length: bytes.len(), text: UNKNOWN.into(), is_exact: false, target: None };
         };
-        let (mut text, mut is_exact, mut target) = (mended(decoded.to_string(), word), is_basic(word), None);
+        let mut text = mended(decoded.to_string(), word);
+        let mut is_exact = is_basic(word);
+        let mut target = None;
         let distance = decoded.operands.iter().find_map(|operand| match operand {
             Operand::PCOffset(distance) => Some(*distance),
             _ => None,

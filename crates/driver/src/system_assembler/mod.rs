@@ -34,7 +34,8 @@ fn assemble(text: &[u8], arch: Arch, flags: &[&str], what: &str, loc: Loc) -> Re
     let failure = |kind, message: String| Failure { kind, diagnostic: Diagnostic::new(loc, message) };
     let run = || {
         let folder = tempfile::tempdir()?;
-        let (source, object) = (folder.path().join("module.s"), folder.path().join("module.o"));
+        let source = folder.path().join("module.s");
+        let object = folder.path().join("module.o");
         std::fs::write(&source, text)?;
         let done = Command::new(&program).args(flag).args(flags).arg(&source).arg("-o").arg(&object).output()?;
         if done.status.success() {

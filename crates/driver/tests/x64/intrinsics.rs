@@ -68,7 +68,8 @@ fn definition(line: &str, number: usize) -> Option<Intrinsic> {
 
 /// The names that are first mentioned in one of these headers, which are named without `intrin.h`.
 fn names_from<'a>(preprocessed: &'a str, headers: &[&str]) -> BTreeSet<&'a str> {
-    let (mut is_wanted, mut names) = (false, BTreeMap::new());
+    let mut is_wanted = false;
+    let mut names = BTreeMap::new();
     for line in preprocessed.lines() {
         match line.strip_prefix("# ").and_then(|marker| marker.split('"').nth(1)?.rsplit('/').next()) {
             Some(file) => is_wanted = headers.contains(&file.replace("intrin", "").trim_end_matches(".h")),
@@ -144,7 +145,8 @@ fn check(cpu: &str, extras: &[&'static str], headers: &[&str], stride: usize) ->
     let settings = graver_driver::Settings { level: Level::O2, ..Default::default() };
     let mut unit = Session::new(settings).optimize(Input::Source(&source)).unwrap();
 
-    let (target, mut refused) = (X64::new(&unit.module, &Options::default()).unwrap(), Vec::new());
+    let target = X64::new(&unit.module, &Options::default()).unwrap();
+    let mut refused = Vec::new();
     for (symbol, f) in
         unit.bodies.iter_mut().filter_map(|(symbol, body)| Some((&unit.module.symbols[symbol], body.as_mut()?)))
     {

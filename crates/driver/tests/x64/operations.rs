@@ -31,7 +31,8 @@ fn check(features: &str, level: Level, cases: impl IntoIterator<Item = Case>, tr
     if !can_run(features) {
         return;
     }
-    let (mut runner, original) = (Runner::new(&object), Program::new(&unit.module, &unit.bodies));
+    let mut runner = Runner::new(&object);
+    let original = Program::new(&unit.module, &unit.bodies);
     let failures = harnesses.iter().filter_map(|harness| {
         let name = String::from_utf8_lossy(&unit.module.symbols[harness.entry].name);
         let run =

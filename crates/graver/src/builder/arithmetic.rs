@@ -287,7 +287,8 @@ impl Builder<'_> {
         let Some(ty) = self.type_of(element).vector(lanes) else {
             return self.fail("a vector has from 1 to 4096 lanes, which are not vectors");
         };
-        let (empty, zero) = (self.poison(ty), self.int(Type::I64, 0));
+        let empty = self.poison(ty);
+        let zero = self.int(Type::I64, 0);
         let first = self.insert_lane(empty, element, zero);
         self.shuffle(first, empty, &vec![0; lanes as usize])
     }

@@ -131,11 +131,13 @@ impl Builder<'_> {
     pub fn assembly(&mut self, template: &str, constraints: &str, args: &[Value], results: &[Type]) -> Vec<Value> {
         let signature = Signature::new(&[], results);
         let Some(signature) = self.accept(signature.checked()) else { return self.stand_ins() };
-        let (template, constraints) = (template.as_bytes().into(), constraints.into());
+        let template = template.as_bytes().into();
+        let constraints = constraints.into();
         let asm =
             InlineAsm { template, constraints, has_side_effects: true, aligns_stack: false, is_intel_syntax: false };
         let site = CallSite { attrs: FnAttrs::NO_UNWIND, asm: Some(Arc::new(asm)), ..CallSite::default() };
-        let (data, callee) = (self.f.call_data(Op::Asm, site, &[]), self.poison(Type::PTR));
+        let data = self.f.call_data(Op::Asm, site, &[]);
+        let callee = self.poison(Type::PTR);
         self.emit_with_all_results(data, callee, args, &signature.results)
     }
 

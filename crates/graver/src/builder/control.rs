@@ -66,7 +66,8 @@ impl Builder<'_> {
     /// Goes to the block whose case equals an integer, or else to `default`.
     #[track_caller]
     pub fn switch(&mut self, subject: Value, cases: &[(i64, Block)], default: Block) {
-        let (ty, mut operands) = (self.type_of(subject), vec![subject]);
+        let ty = self.type_of(subject);
+        let mut operands = vec![subject];
         for &(case, _) in cases {
             operands.push(self.int(ty, case));
         }
@@ -165,7 +166,8 @@ impl Builder<'_> {
         self.incoming.sort_unstable();
         self.incoming.dedup();
         for entries in self.incoming.chunk_by(|first, second| first.0 == second.0) {
-            let (phi, block) = (entries[0].0, self.f.block(entries[0].0));
+            let phi = entries[0].0;
+            let block = self.f.block(entries[0].0);
             let mut is_used = vec![false; entries.len()];
             for index in 0..self.f.preds(block).len() {
                 let predecessor = self.f.preds(block)[index].block;

@@ -110,7 +110,8 @@ impl Builder<'_> {
 
     #[track_caller]
     pub(super) fn attach_state(&mut self, call: ir::Value, state: &FrameState) {
-        let (mut bundles, mut values) = (Vec::new(), Vec::new());
+        let mut bundles = Vec::new();
+        let mut values = Vec::new();
         let dead = self.poison(Type::I32);
         for (place, registers) in &state.frames {
             bundles.push(Bundle { kind: BundleKind::Frame, len: 2 + registers.len() as u32 });

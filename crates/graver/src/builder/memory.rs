@@ -96,7 +96,8 @@ impl Builder<'_> {
     /// A new variable, which is zero when the function starts.
     #[track_caller]
     pub fn variable(&mut self, ty: Type) -> Variable {
-        let (loc, align) = (self.module.origins.here(), ty.natural_align());
+        let loc = self.module.origins.here();
+        let align = ty.natural_align();
         let slot =
             self.f.create(NodeData::stack(Op::Alloca, StackShape::new(ty.0.store_size().into(), align)), &[], loc);
         let zero = self.f.constant(ty.0, 0);
@@ -181,7 +182,8 @@ impl Builder<'_> {
     /// The address `base + index * stride`, for an `index` of type `i64`.
     #[track_caller]
     pub fn index(&mut self, base: Value, index: Value, stride: u64) -> Value {
-        let (ty, inner) = (self.type_of(base), self.own(index));
+        let ty = self.type_of(base);
+        let inner = self.own(index);
         match self.f.const_signed(inner).filter(|_| self.f.ty(inner) == ty.0.with_element(ir::Type::I64)) {
             Some(index) => self.offset(base, index.wrapping_mul(stride as i64)),
             None if stride == 0 => base,
@@ -296,7 +298,8 @@ impl Builder<'_> {
             self.fail("the alias class belongs to another module");
         }
         let tag = access.class.map(|class| class.tag).filter(|tag| (tag.as_u32() as usize) < ir::AliasTag::LIMIT);
-        let (bits, ranges) = (ty.0.bits(), &mut self.module.unit.module.ranges);
+        let bits = ty.0.bits();
+        let ranges = &mut self.module.unit.module.ranges;
         let range = (access.is_length && ty.0.is_scalar_int() && bits <= 64).then(|| {
             let range = ir::ValueRange { bits, start: 0, end: 1 << (bits - 1) };
             ranges.iter().find(|known| *known.1 == range).map(|known| known.0).unwrap_or_else(|| ranges.push(range))

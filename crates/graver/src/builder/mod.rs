@@ -98,7 +98,9 @@ impl<'m> Builder<'m> {
             Err(complaint) => (None, Function::new(&Default::default(), Default::default()), Some(complaint)),
         };
         let mistake = complaint.map(|complaint| Diagnostic::new(block_locs[0], complaint));
-        let (f, stamp, incoming) = (Box::new(f), new_stamp(), Vec::new());
+        let f = Box::new(f);
+        let stamp = new_stamp();
+        let incoming = Vec::new();
         Builder { module, symbol, f, stamp, current: Function::ENTRY, block_locs, incoming, personality: None, mistake }
     }
 
@@ -122,7 +124,8 @@ impl<'m> Builder<'m> {
             self.module.unit.module.symbols[label].is_dead = false;
         }
         let declaration = self.module.declaration_mut(symbol);
-        (declaration.is_defined, declaration.personality) = (true, self.personality);
+        declaration.is_defined = true;
+        declaration.personality = self.personality;
         let entry = &mut self.module.unit.module.symbols[symbol];
         if entry.linkage == ir::Linkage::ExternWeak {
             entry.linkage = ir::Linkage::Weak;

@@ -33,13 +33,15 @@ fn check(cases: &[(i64, i64)], body: impl FnOnce(&mut Builder, Value) -> Value) 
 #[test]
 fn integers() {
     check(&[(3, 21), (i64::MAX, -1)], |b, x| {
-        let (seven, failure) = (b.int(I64, 7), b.int(I64, -1));
+        let seven = b.int(I64, 7);
+        let failure = b.int(I64, -1);
         let (product, overflowed) = b.smul_overflow(x, seven);
         b.select(overflowed, failure, product)
     });
     check(&[(1 << 40, 1 << 16), (-1, 0)], |b, x| {
         let wide = b.sext(x, Type::I128);
-        let (square, shift) = (b.mul(wide, wide), b.int(Type::I128, 64));
+        let square = b.mul(wide, wide);
+        let shift = b.int(Type::I128, 64);
         b.set_flag(square, Flag::NoSignedWrap);
         let high = b.lshr(square, shift);
         b.trunc(high, I64)
@@ -49,7 +51,8 @@ fn integers() {
 #[test]
 fn floats() {
     check(&[(49, 7), (-4, 0)], |b, x| {
-        let (float, zero) = (b.sitofp(x, Type::F64), b.f64(0.0));
+        let float = b.sitofp(x, Type::F64);
+        let zero = b.f64(0.0);
         let root = b.sqrt(float);
         let is_nan = b.fcmp(FloatCmp::Uno, root, zero);
         let chosen = b.select(is_nan, zero, root);
@@ -60,7 +63,9 @@ fn floats() {
 #[test]
 fn vectors() {
     check(&[(5, 5 + 5 + 9)], |b, x| {
-        let (all, nine, lane) = (b.splat(x, 4), b.int(I64, 9), b.int(I64, 2));
+        let all = b.splat(x, 4);
+        let nine = b.int(I64, 9);
+        let lane = b.int(I64, 2);
         let changed = b.insert_lane(all, nine, lane);
         let three = b.shuffle(changed, all, &[2, 0, 7]);
         b.reduce_add(three)
@@ -70,7 +75,10 @@ fn vectors() {
 #[test]
 fn switches_and_phis() {
     check(&[(-2, 10), (7, 10), (0, 20), (1, 1)], |b, x| {
-        let (entry, first, second, join) = (b.current_block(), b.block(), b.block(), b.block());
+        let entry = b.current_block();
+        let first = b.block();
+        let second = b.block();
+        let join = b.block();
         b.switch(x, &[(-2, first), (7, first), (0, second), (1, join), (2, join)], join);
         b.switch_to(join);
         let phi = b.phi(I64);
@@ -89,8 +97,13 @@ fn switches_and_phis() {
 #[test]
 fn computed_goto_and_variables_that_start_at_zero() {
     check(&[(0, 0), (3, 3)], |b, x| {
-        let (result, assign, done, zero) = (b.variable(I64), b.block(), b.block(), b.int(I64, 0));
-        let (is_zero, short, long) = (b.icmp(IntCmp::Eq, x, zero), b.block_address(done), b.block_address(assign));
+        let result = b.variable(I64);
+        let assign = b.block();
+        let done = b.block();
+        let zero = b.int(I64, 0);
+        let is_zero = b.icmp(IntCmp::Eq, x, zero);
+        let short = b.block_address(done);
+        let long = b.block_address(assign);
         let address = b.select(is_zero, short, long);
         b.jump_indirect(address, &[assign, done]);
         b.switch_to(assign);
@@ -104,7 +117,9 @@ fn computed_goto_and_variables_that_start_at_zero() {
 #[test]
 fn memory_and_atomics() {
     check(&[(1, 0x0101_0101_0101_0102)], |b, x| {
-        let (slot, one, size) = (b.stack_slot(32, 16), b.int(Type::I8, 1), b.int(I64, 32));
+        let slot = b.stack_slot(32, 16);
+        let one = b.int(Type::I8, 1);
+        let size = b.int(I64, 32);
         b.memset(slot, one, size);
         let element = b.index(slot, x, 8);
         let old = b.atomic_rmw(AtomicOp::Add, element, x, Ordering::SeqCst);
@@ -138,14 +153,18 @@ fn tables_of_functions_and_tail_calls() {
     module.add_attribute(count_down, Attribute::NoInline).unwrap();
 
     let mut b = module.define(f);
-    let (x, table) = (b.param(0), b.address(table));
+    let x = b.param(0);
+    let table = b.address(table);
     let slot = b.offset(table, 8);
     let target = b.load(Type::PTR, slot);
     b.tail_call((target, &signature), &[x]);
     b.finish().unwrap();
 
     let mut b = module.define(count_down);
-    let (x, one, again, done) = (b.param(0), b.int(I64, 1), b.block(), b.block());
+    let x = b.param(0);
+    let one = b.int(I64, 1);
+    let again = b.block();
+    let done = b.block();
     let is_large = b.icmp(IntCmp::Sgt, x, one);
     b.branch(is_large, again, done);
     b.switch_to(again);
@@ -187,11 +206,13 @@ fn a_landing_pad_cleans_up_after_a_panic() {
         let personality =
             b.declare_function("__gcc_personality_v0", &Signature::new(&[], &[Type::I32]).variadic()).unwrap();
         let witness = b.add_global("witness", Global::zeroed(8)).unwrap();
-        let (x, handler) = (b.param(0), b.block());
+        let x = b.param(0);
+        let handler = b.block();
         let results = b.invoke(fail, &[x], handler);
         b.ret(&results);
         b.switch_to(handler);
-        let ((exception, selector), witness) = (b.landing_pad(personality, &[]), b.address(witness));
+        let (exception, selector) = b.landing_pad(personality, &[]);
+        let witness = b.address(witness);
         b.store(witness, x);
         b.resume(exception, selector);
     });

@@ -26,7 +26,8 @@ fn symbols_are_found_in_order() {
     assert_eq!(g_now(), 1);
     jit.define("g", by_definition as *const u8);
     assert_eq!(g_now(), 2);
-    let (older, newer) = (add_constant(&jit, "g", 3), add_constant(&jit, "g", 4));
+    let older = add_constant(&jit, "g", 3);
+    let newer = add_constant(&jit, "g", 4);
     assert_eq!(g_now(), 4);
     drop(newer);
     assert_eq!(g_now(), 3);
@@ -51,7 +52,8 @@ fn code_keeps_alive_what_it_uses() {
 
 #[test]
 fn data_is_reached_at_any_distance() {
-    let (jit, on_stack) = (new_jit(), 42i64);
+    let jit = new_jit();
+    let on_stack = 42i64;
     jit.define("far", (&raw const on_stack).cast());
     jit.define("nowhere", 0x10 as *const u8);
     let text =
@@ -136,7 +138,8 @@ fn constructors_run_when_asked_and_destructors_on_drop() {
 
 #[test]
 fn a_function_is_replaced_while_other_threads_call_it() {
-    let (jit, is_over) = (new_jit(), AtomicBool::new(false));
+    let jit = new_jit();
+    let is_over = AtomicBool::new(false);
     let mut versions = vec![add_constant(&jit, "version", 0)];
     let entry = jit.add_entry("g", versions[0].address("version").unwrap()).unwrap();
     let caller = jit.add(parse(CALLS_G)).unwrap();

@@ -12,7 +12,8 @@ const I64: Type = Type::I64;
 fn an_error_names_the_line_that_made_the_instruction() {
     let mut line = 0;
     let error = build(&[I64, Type::I32], &[I64], |b| {
-        let (x, y) = (b.param(0), b.param(1));
+        let x = b.param(0);
+        let y = b.param(1);
         line = line!() as usize + 1;
         let sum = b.add(x, y);
         b.ret(&[sum]);
@@ -55,7 +56,9 @@ fn mistakes_in_a_body() {
         b.call((object, &Signature::new(&[], &[])), &[]);
     });
     expect("doesn't end", &|b, x| {
-        let (open, other, condition) = (b.block(), b.block(), b.icmp(IntCmp::Eq, x, x));
+        let open = b.block();
+        let other = b.block();
+        let condition = b.icmp(IntCmp::Eq, x, x);
         b.branch(condition, open, other);
         b.switch_to(other);
     });
@@ -69,7 +72,8 @@ fn mistakes_in_a_body() {
 
 #[test]
 fn mistakes_in_a_module() {
-    let (mut module, signature) = (Module::new(), Signature::new(&[I64], &[]));
+    let mut module = Module::new();
+    let signature = Signature::new(&[I64], &[]);
     let f = module.declare_function("f", &signature).unwrap();
     let table = module.add_global("table", Global::zeroed(12)).unwrap();
     assert_eq!(module.declare_function("f", &signature).unwrap(), f);
@@ -100,7 +104,8 @@ fn random_calls_never_panic() {
         vector(Type::BOOL, 2),
         vector(Type::PTR, 2),
     ];
-    let (mut state, mut accepted) = (1u64, 0);
+    let mut state = 1u64;
+    let mut accepted = 0;
     let mut below = |bound: usize| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
@@ -109,7 +114,8 @@ fn random_calls_never_panic() {
         let module = build(&types, &[], |b| {
             let mut values: Vec<Value> = (0..types.len()).map(|index| b.param(index)).collect();
             values.extend(types.map(|ty| b.bits(ty, &[3])));
-            let ([x, y, z], ty) = ([(); 3].map(|()| values[below(values.len())]), types[below(types.len())]);
+            let [x, y, z] = [(); 3].map(|()| values[below(values.len())]);
+            let ty = types[below(types.len())];
             let result = match below(20) {
                 0 => b.add(x, y),
                 1 => b.umul_overflow(x, y).1,

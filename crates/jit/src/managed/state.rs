@@ -90,7 +90,8 @@ impl Slot {
 
 impl State {
     pub(super) fn new(bundles: &[Bundle], values: impl Iterator<Item = (Type, Option<u64>)>) -> State {
-        let (mut state, mut slots) = (State::default(), values.map(Slot::new));
+        let mut state = State::default();
+        let mut slots = values.map(Slot::new);
         for bundle in bundles {
             let mut own = slots.by_ref().take(bundle.len as usize);
             let mut number = || if bundle.kind == BundleKind::Deopt { 0 } else { own.next().map_or(0, Slot::bits) };
@@ -100,7 +101,8 @@ impl State {
                 let fields = std::iter::from_fn(|| Some((own.next()?.bits(), own.next()?))).collect();
                 state.objects.push(VirtualObject { arguments, fields });
             } else {
-                let (method, position) = (number(), number());
+                let method = number();
+                let position = number();
                 state.frames.push(VirtualFrame { method, position, registers: own.collect() });
             }
         }

@@ -181,7 +181,8 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, Li
                     Arc::make_mut(&mut rule).frame_address = (machine::index_of(register), offset);
                 }
                 UnwindStep::Saved { register, .. } | UnwindStep::Restored { register } => {
-                    let (saved, register) = (&mut Arc::make_mut(&mut rule).saved, machine::index_of(register));
+                    let saved = &mut Arc::make_mut(&mut rule).saved;
+                    let register = machine::index_of(register);
                     saved.retain(|entry| entry.0 != register);
                     if let UnwindStep::Saved { offset, .. } = step {
                         saved.push((register, offset));

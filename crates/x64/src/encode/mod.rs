@@ -305,7 +305,9 @@ impl X64Backend<'_> {
                 (opcode, Field::Reg(first()), Some(reg(at[1])), self.rm(e, mem, at))
             }
             Form::Binary | Form::VexShift | Form::Cmov | Form::Exchange => {
-                let (dst, mut rm, mut opcode) = (first(), self.rm(e, mem, at), opcode);
+                let dst = first();
+                let mut rm = self.rm(e, mem, at);
+                let mut opcode = opcode;
                 if at[1] != at[0] && rm.mentions(dst) {
                     debug_assert!(form == Form::Cmov || opcode.has(Bits::COMMUTES));
                     if rm != Place::Reg(dst) {
@@ -328,7 +330,8 @@ impl X64Backend<'_> {
                 )
             }
             Form::Merging => {
-                let (dst, rm) = (first(), self.rm(e, mem, at));
+                let dst = first();
+                let rm = self.rm(e, mem, at);
                 if !rm.mentions(dst) {
                     self.put_all(e, XORPS, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
                 }
@@ -336,7 +339,9 @@ impl X64Backend<'_> {
             }
             Form::Fused => {
                 // The 213 and 132 forms overwrite a factor.
-                let (dst, [addend, factor], rm) = (first(), [reg(at[1]), reg(at[2])], self.rm(e, mem, at));
+                let dst = first();
+                let [addend, factor] = [reg(at[1]), reg(at[2])];
+                let rm = self.rm(e, mem, at);
                 let other_form = |distance: u8| Opcode { byte: opcode.byte - distance, ..opcode };
                 if dst != addend && dst == factor {
                     (other_form(0x20), Field::Reg(dst), Some(addend), rm)

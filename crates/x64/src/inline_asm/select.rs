@@ -133,7 +133,8 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// How one code would hold an operand.
     fn choice(&self, code: Code<'a>, request: &Request, ty: Type, taken: RegSet) -> Option<Choice<'a>> {
-        let (f, value) = (self.f, request.value);
+        let f = self.f;
+        let value = request.value;
         let is_plain_input = !request.is_output && !request.is_indirect;
         let number =
             (is_plain_input && representation(ty).0 == Class::General).then(|| f.const_signed(value)).flatten();
@@ -191,7 +192,8 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// An input in a register of this class.
     fn input_in(&mut self, class: Class, operand: &Placed, is_fixed: bool) -> VReg {
-        let (value, ty) = (operand.request.value, operand.request.ty);
+        let value = operand.request.value;
+        let ty = operand.request.ty;
         if class == Class::Mask {
             let word = self.input_in(Class::General, operand, false);
             return self.move_mask(word, ty.bits());
@@ -230,7 +232,8 @@ impl<'a> Lowering<'_, 'a, '_> {
         let stack = x87_inputs(placed)?;
         let writes_early = !clobbers.registers.is_empty()
             || placed.iter().any(|operand| operand.request.is_early || operand.request.tied.is_some());
-        let (mut operands, mut left) = (Vec::<Operand>::new(), Vec::new());
+        let mut operands = Vec::<Operand>::new();
+        let mut left = Vec::new();
         let mut arguments: Vec<Option<Argument>> = vec![None; placed.len()];
         let mut uses_frame = statement.asm.aligns_stack || clobbers.stack;
 
@@ -261,7 +264,8 @@ impl<'a> Lowering<'_, 'a, '_> {
         let mut homes: Vec<Option<Rm>> = vec![None; placed.len()];
         for (number, operand @ &Placed { ref request, choice }) in placed.iter().enumerate() {
             let ty = request.ty;
-            let (value, output) = (request.value, request.tied.filter(|_| !request.is_output));
+            let value = request.value;
+            let output = request.tied.filter(|_| !request.is_output);
             let mut input = match choice {
                 Choice::Constant => {
                     let symbol = self.f.as_symbol(value).map(|(symbol, offset)| Argument::Symbol(symbol, offset));
@@ -283,12 +287,13 @@ impl<'a> Lowering<'_, 'a, '_> {
                         }
                         (true, _) => {}
                     }
-                    let (start, mem) = (operands.len(), home.mem.expect("an address"));
+                    let start = operands.len();
+                    let mem = home.mem.expect("an address");
                     // The address of an output must outlast the other outputs.
                     operands.extend(if writes_early || request.is_output { home.late() } else { home }.operands());
                     uses_frame |= matches!(mem.base, Base::Slot(_));
-                    (homes[number], arguments[number]) =
-                        (Some(home), Some(Argument::Memory(mem, start..operands.len())));
+                    homes[number] = Some(home);
+                    arguments[number] = Some(Argument::Memory(mem, start..operands.len()));
                     continue;
                 }
                 Choice::Address => {
@@ -346,14 +351,16 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     /// Takes an output to where the rest of the function expects it.
     fn deliver(&mut self, operand: &Placed, place: Left) {
-        let (value, ty) = (operand.request.value, operand.request.ty);
+        let value = operand.request.value;
+        let ty = operand.request.ty;
         let home = match place {
             Left::Memory(home) => home,
             Left::Register(mut vreg) => {
                 if self.s.body.vregs[vreg].class == Class::Mask {
                     vreg = self.move_mask(vreg, ty.bits());
                 }
-                let (home, class) = (self.memory_of(operand), self.s.body.vregs[vreg].class);
+                let home = self.memory_of(operand);
+                let class = self.s.body.vregs[vreg].class;
                 self.store_operand(home, Operand::reg(vreg), carrier(class, ty));
                 home
             }

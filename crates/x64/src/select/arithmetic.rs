@@ -48,13 +48,15 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn add_values(&mut self, node: Value, [a, b]: [Value; 2]) {
-        let (is_wide, dst) = (self.f.ty(node).bits() == 64, self.result(node));
+        let is_wide = self.f.ty(node).bits() == 64;
+        let dst = self.result(node);
         if let Some(value) = self.immediate(b) {
             let from_step = self.s.step_of(a).and_then(|(step, distance)| Some((step, value.checked_sub(distance)?)));
             let (a, value) = from_step.unwrap_or((a, value));
             return self.add_constant(node, a, value);
         }
-        let (a, rm) = (self.s.reg(a), self.working_rm(b));
+        let a = self.s.reg(a);
+        let rm = self.working_rm(b);
         match rm.mem {
             Some(_) => self.emit(
                 Form::Binary,
@@ -78,7 +80,8 @@ impl Lowering<'_, '_, '_> {
         let address = self.s.address(node, |scale| matches!(scale, 1 | 2 | 4 | 8));
         match (address.base, address.index, address.offset) {
             (AddressBase::Value(base), None, _) if base == node => {
-                let ([base, index], shift) = (self.f.args(node), self.f.scale(node).ilog2());
+                let [base, index] = self.f.args(node);
+                let shift = self.f.scale(node).ilog2();
                 let rm = Rm::indexed(Some(self.s.reg(base)), self.s.reg(index), shift, 0);
                 self.lea(node, rm);
             }
@@ -119,7 +122,8 @@ impl Lowering<'_, '_, '_> {
 
     /// `node = rest ± carry`, where `rest` may be a sum or a difference of its own.
     fn with_carry(&mut self, node: Value, alu: Alu, rest: Value, compared: [Value; 2]) {
-        let (bits, inner) = (working_bits(self.f.ty(node)), if alu == Alu::Adc { Op::Add } else { Op::Sub });
+        let bits = working_bits(self.f.ty(node));
+        let inner = if alu == Alu::Adc { Op::Add } else { Op::Sub };
         let zero_and = |this: &mut Self| {
             let operands = [this.result(node), this.consumed(rest)];
             this.compare(compared);
@@ -216,7 +220,8 @@ impl Lowering<'_, '_, '_> {
             let rm = self.working_rm(a);
             return self.emit_with(Form::RegRm, opcode.sized(bits), &[Operand::def(dst)], rm, immediate);
         }
-        let (a, b) = (self.consumed(a), self.working_rm(b).tied(Tie::Strong));
+        let a = self.consumed(a);
+        let b = self.working_rm(b).tied(Tie::Strong);
         self.emit(Form::Binary, IMUL.sized(bits), &[Operand::def(dst), a], b);
     }
 
@@ -235,22 +240,26 @@ impl Lowering<'_, '_, '_> {
         };
         let opcode = if self.f.op(high) == Op::UMulHigh { MUL_WIDE } else { IMUL_WIDE }.sized(self.f.ty(high).bits());
         let low_vreg = if let Some(low) = low { self.s.def(low) } else { self.s.temp(Type::I64) };
-        let (a, b) = (Operand::reg(self.s.floating(a)).fixed(RAX), self.rm(b));
+        let a = Operand::reg(self.s.floating(a)).fixed(RAX);
+        let b = self.rm(b);
         let leading = [self.result(high).fixed(RDX), Operand::def(low_vreg).fixed(RAX), a];
         self.emit(Form::Rm, opcode, &leading, b);
         [Some(high), low].into_iter().flatten().for_each(|node| self.s.absorb(node));
     }
 
     pub fn divide(&mut self, node: Value) {
-        let (f, [dividend, divisor]) = (self.f, self.f.args(node));
-        let (op, ty) = (f.op(node), f.ty(node));
+        let f = self.f;
+        let [dividend, divisor] = self.f.args(node);
+        let op = f.op(node);
+        let ty = f.ty(node);
         let opaque = (f.op(divisor) == Op::Opaque).then(|| f.const_bits(f.operand(divisor, 0))).flatten();
         if let Some(power) =
             opaque.or(f.const_bits(divisor)).filter(|&power| power.is_power_of_two() && power >> (ty.bits() - 1) == 0)
         {
             return self.divide_by_power(node, power.ilog2());
         }
-        let (is_signed, is_quotient) = (matches!(op, Op::SDiv | Op::SRem), matches!(op, Op::SDiv | Op::UDiv));
+        let is_signed = matches!(op, Op::SDiv | Op::SRem);
+        let is_quotient = matches!(op, Op::SDiv | Op::UDiv);
         let other_op = [[Op::UDiv, Op::URem], [Op::SDiv, Op::SRem]][usize::from(is_signed)][usize::from(is_quotient)];
         // The earlier of a pair computes both.
         let is_other = |&other: &Value| f.op(other) == other_op && f.operands(other) == f.operands(node);
@@ -265,7 +274,8 @@ impl Lowering<'_, '_, '_> {
             None => self.s.temp(ty),
         };
         let (quotient, remainder) = if is_quotient { (self.s.def(node), other) } else { (other, self.s.def(node)) };
-        let (dividend, divisor) = (self.s.floating(dividend), self.rm(divisor).late());
+        let dividend = self.s.floating(dividend);
+        let divisor = self.rm(divisor).late();
         let leading = [
             Operand::def(quotient).fixed(RAX),
             Operand::early_def(remainder).fixed(RDX),
@@ -276,8 +286,11 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn divide_by_power(&mut self, node: Value, shift: u32) {
-        let (op, ty, dst) = (self.f.op(node), self.f.ty(node), self.s.def(node));
-        let (bits, value) = (ty.bits(), self.s.reg(self.f.operand(node, 0)));
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
+        let bits = ty.bits();
+        let value = self.s.reg(self.f.operand(node, 0));
         let tied = |vreg| Operand::any(vreg).tied(Tie::Strong);
         let low_bits = self.s.make(Recipe::Bits((1 << shift) - 1), ty);
         let binary = |this: &mut Self, dst, alu: Alu, a, b| {
@@ -302,14 +315,17 @@ impl Lowering<'_, '_, '_> {
 
     /// Computes an `*Overflow` node's value, and leaves its verdict in the flags.
     pub fn overflow(&mut self, node: Value) -> Condition {
-        let (op, bits, dst) = (self.f.op(node), self.f.ty(node).bits(), self.s.def(node));
+        let op = self.f.op(node);
+        let bits = self.f.ty(node).bits();
+        let dst = self.s.def(node);
         let operands = self.f.args(node);
         match op {
             Op::UAddOverflow | Op::SAddOverflow => self.alu_into(dst, Alu::Add, bits, operands),
             Op::USubOverflow | Op::SSubOverflow => self.alu_into(dst, Alu::Sub, bits, operands),
             Op::SMulOverflow => self.imul(dst, bits, self.commuted(operands)),
             Op::UMulOverflow => {
-                let (a, b) = (Operand::reg(self.s.floating(operands[1])).fixed(RAX), self.rm(operands[0]));
+                let a = Operand::reg(self.s.floating(operands[1])).fixed(RAX);
+                let b = self.rm(operands[0]);
                 let inst = Inst::Encoded {
                     form: Form::Rm,
                     opcode: MUL_WIDE.sized(bits),
@@ -324,7 +340,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn overflow_value(&mut self, node: Value) {
-        let (condition, verdict) = (self.overflow(node), self.f.result(node, 1));
+        let condition = self.overflow(node);
+        let verdict = self.f.result(node, 1);
         if self.s.is_needed(verdict) {
             let dst = self.s.def(verdict);
             self.set(dst, condition);
@@ -333,7 +350,8 @@ impl Lowering<'_, '_, '_> {
 
     /// A constant that is made once, here, and then kept.
     pub fn opaque(&mut self, node: Value) {
-        let (dst, recipe) = (self.s.def(node), self.s.recipe(self.f.operand(node, 0)));
+        let dst = self.s.def(node);
+        let recipe = self.s.recipe(self.f.operand(node, 0));
         match recipe {
             Some(_) => {
                 let constant = self.s.consumed(self.f.operand(node, 0));

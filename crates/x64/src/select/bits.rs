@@ -18,7 +18,9 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn and(&mut self, node: Value) {
-        let ([a, b], bits, dst) = (self.commuted(self.f.args(node)), self.f.ty(node).bits(), self.result(node));
+        let [a, b] = self.commuted(self.f.args(node));
+        let bits = self.f.ty(node).bits();
+        let dst = self.result(node);
         if let Some(mask) = self.f.const_bits(b).and_then(|mask| u32::try_from(mask).ok()) {
             if let Some(opcode) =
                 [(0xff, MOVZX_BYTE), (0xffff, MOVZX_WORD), (u32::MAX, LOAD)].iter().find(|pair| pair.0 == mask)
@@ -34,7 +36,8 @@ impl Lowering<'_, '_, '_> {
         if self.has(Features::BMI1) && bits >= 32 {
             for [x, y] in [[a, b], [b, a]] {
                 if let Some(inverted) = self.input_of(x, Op::Xor, -1) {
-                    let (inverted, rm) = (self.reg(inverted), self.rm(y));
+                    let inverted = self.reg(inverted);
+                    let rm = self.rm(y);
                     return self.emit(Form::Binary, ANDN.sized(bits), &[dst, inverted], rm);
                 } else if self.input_of(x, Op::Add, -1) == Some(y) {
                     let rm = self.s.any(y).into();
@@ -74,7 +77,9 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn shift(&mut self, node: Value) {
-        let ([value, count], ty, dst) = (self.f.args(node), self.f.ty(node), self.s.def(node));
+        let [value, count] = self.f.args(node);
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
         let (digit, without_flags, bits) = match self.f.op(node) {
             Op::Shl => (SHL, SHLX, working_bits(ty)),
             Op::LShr if self.zero_from(value) <= ty.bits() => (SHR, SHRX, working_bits(ty)),
@@ -99,7 +104,8 @@ impl Lowering<'_, '_, '_> {
                 self.shift_by(dst, digit, bits, input, count as u32 & 63);
             }
             None if self.has(Features::BMI2) && bits >= 32 => {
-                let (count, rm) = (self.reg(self.bare_count(count, bits)), self.working_rm(value));
+                let count = self.reg(self.bare_count(count, bits));
+                let rm = self.working_rm(value);
                 self.emit(Form::VexShift, without_flags.sized(bits), &[Operand::def(dst), count], rm);
             }
             None => self.shift_by_cl(node, digit, bits, [value, count]),
@@ -113,14 +119,17 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn funnel_shift(&mut self, node: Value) {
-        let ([high, low, count], bits, dst) = (self.f.args(node), self.f.ty(node).bits(), self.s.def(node));
+        let [high, low, count] = self.f.args(node);
+        let bits = self.f.ty(node).bits();
+        let dst = self.s.def(node);
         let is_left = self.f.op(node) == Op::Fshl;
         let constant = self.f.const_bits(count).map(|count| (count % u64::from(bits)) as u32);
         if high == low {
             let digit = if is_left { ROL } else { ROR };
             return match constant {
                 Some(count) if self.has(Features::BMI2) && bits >= 32 => {
-                    let (rm, right) = (self.rm(high), if is_left { (bits - count) % bits } else { count });
+                    let rm = self.rm(high);
+                    let right = if is_left { (bits - count) % bits } else { count };
                     self.emit_with(
                         Form::RegRm,
                         RORX.sized(bits),
@@ -146,8 +155,11 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn count_bits(&mut self, node: Value) {
-        let (op, ty, dst) = (self.f.op(node), self.f.ty(node), self.result(node));
-        let (bits, rm) = (ty.bits(), self.rm(self.f.operand(node, 0)));
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let dst = self.result(node);
+        let bits = ty.bits();
+        let rm = self.rm(self.f.operand(node, 0));
         let ignores_zero = self.f.flags(node).contains(Flags::EDGE_POISON);
         let direct = match op {
             Op::Ctpop => Some(POPCNT),

@@ -82,12 +82,14 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
                 Some(Segment::Gs) => &[0xf3, Segment::Gs as u8, 0xa4],
             };
             let destination = self.compute(crate::opcodes::LEA.sized(64), Type::PTR, to);
-            let (source, count) = (self.s.floating(source), self.s.with_recipe(Recipe::Bits(bytes.into()), Type::I64));
+            let source = self.s.floating(source);
+            let count = self.s.with_recipe(Recipe::Bits(bytes.into()), Type::I64);
             let operands =
                 [(destination, RDI), (source, RSI), (count, RCX)].map(|(vreg, reg)| Operand::reg(vreg).fixed(reg));
             return self.push(Inst::Bytes(copy), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
         }
-        let (from, mut done) = (self.address(source), 0);
+        let from = self.address(source);
+        let mut done = 0;
         let widths = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
         for ty in widths.into_iter().skip(usize::from(bytes <= MAX_WORDWISE_COPY)) {
             while bytes - done >= ty.store_size() {
@@ -109,7 +111,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
 
     fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_vector_count(plan, &mut operands);
-        let (target, passes_wide_vectors) = (plan.target, self.passes_wide_vectors(&operands));
+        let target = plan.target;
+        let passes_wide_vectors = self.passes_wide_vectors(&operands);
         let is_untracked = self.is_untracked(plan.call);
         let pointer = self.f.operand(plan.call, 0);
         let callee = match target {
@@ -132,12 +135,14 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
 
     fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
         self.pass_vector_count(plan, &mut operands);
-        let (target, passes_wide_vectors) = (plan.target, self.passes_wide_vectors(&operands));
+        let target = plan.target;
+        let passes_wide_vectors = self.passes_wide_vectors(&operands);
         if target.is_none() {
             let reg = if plan.argument_registers().contains(R11) { R10 } else { R11 };
             operands.push(Operand::reg(self.s.floating(self.f.operand(plan.call, 0))).fixed(reg));
         }
-        let (stack_bytes, popped) = (plan.arguments.stack_bytes, plan.popped);
+        let stack_bytes = plan.arguments.stack_bytes;
+        let popped = plan.popped;
         let moves_stack = stack_bytes > 0 || popped != self.backend.popped_bytes;
         self.backend.frame.has_hidden_calls |= moves_stack;
         let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };

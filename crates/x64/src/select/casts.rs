@@ -29,9 +29,11 @@ impl Lowering<'_, '_, '_> {
     pub fn zero_from(&self, value: Value) -> u32 {
         let f = self.f;
         let mut seen = smallvec::SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
-        let (mut next, mut highest) = (0, 0);
+        let mut next = 0;
+        let mut highest = 0;
         while let Some(&value) = seen.get(next) {
-            let (ty, op) = (f.ty(value), f.op(value));
+            let ty = f.ty(value);
+            let op = f.op(value);
             let constant = |index: usize| f.const_bits(f.operand(value, index));
             next += 1;
             highest = highest.max(match op {
@@ -70,11 +72,13 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn truncate(&mut self, node: Value) {
-        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        let source = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
         if ty != Type::I1 || self.f.flags(node).contains(Flags::NUW) {
             return self.s.alias(node, source);
         }
-        let (dst, source) = (self.s.def(node), self.s.consumed(source));
+        let dst = self.s.def(node);
+        let source = self.s.consumed(source);
         self.low_bit(dst, source);
     }
 
@@ -98,17 +102,20 @@ impl Lowering<'_, '_, '_> {
         if self.zero_from(source) <= from {
             return self.s.alias(node, source);
         }
-        let (dst, rm) = (self.result(node), self.narrow_rm(source));
+        let dst = self.result(node);
+        let rm = self.narrow_rm(source);
         self.emit(Form::RegRm, extension(from, 32, false), &[dst], rm);
     }
 
     pub fn sign_extend(&mut self, node: Value) {
-        let (dst, source) = (self.s.def(node), self.f.operand(node, 0));
+        let dst = self.s.def(node);
+        let source = self.f.operand(node, 0);
         self.sign_extend_into(dst, source, working_bits(self.f.ty(node)));
     }
 
     pub fn sign_extend_into(&mut self, dst: VReg, source: Value, bits: u32) {
-        let (from, rm) = (self.f.ty(source).bits(), self.narrow_rm(source));
+        let from = self.f.ty(source).bits();
+        let rm = self.narrow_rm(source);
         if from > 1 {
             return self.emit(Form::RegRm, extension(from, bits, true), &[Operand::def(dst)], rm);
         }
@@ -118,7 +125,9 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn bitcast(&mut self, node: Value) {
-        let (source, ty, dst) = (self.f.operand(node, 0), self.f.ty(node), self.s.def(node));
+        let source = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
         match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
             [Class::General, Class::Vector] => {
                 let rm = self.working_rm(source);
@@ -135,7 +144,8 @@ impl Lowering<'_, '_, '_> {
 
     /// An undefined phi may read differently each time, so freezing one takes a real copy.
     pub fn freeze(&mut self, node: Value) {
-        let (source, ty) = (self.f.operand(node, 0), self.f.ty(node));
+        let source = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
         if self.f.is_undef_or_poison(source) && ty != Type::F80 {
             let zero = self.s.make(Recipe::Bits(0), ty);
             return self.s.rename(node, zero);
@@ -143,7 +153,8 @@ impl Lowering<'_, '_, '_> {
         if ty == Type::F80 || self.s.recipe(source).is_some() {
             return self.s.alias(node, source);
         }
-        let (dst, source) = (self.s.def(node), self.s.reg(source));
+        let dst = self.s.def(node);
+        let source = self.s.reg(source);
         match ty {
             Type::I1 => self.low_bit(dst, source),
             _ => self.plain(Inst::Copy, &[Operand::def(dst), Operand::any(source).tied(Tie::Strong)]),

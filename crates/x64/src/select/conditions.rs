@@ -27,7 +27,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn comparison(&mut self, node: Value) -> Condition {
-        let (f, [a, b]) = (self.f, self.f.args(node));
+        let f = self.f;
+        let [a, b] = self.f.args(node);
         if f.op(node) == Op::FCmp {
             return self.compare_floats(f.float_pred(node), [a, b]);
         }
@@ -58,12 +59,14 @@ impl Lowering<'_, '_, '_> {
         let bits = self.f.ty(a).bits();
         let is_first_folded = self.s.can_fold_load(a) && !self.s.can_fold_load(b);
         let (opcode, reg, rm) = if is_first_folded { (Alu::Cmp.to_rm(), b, a) } else { (Alu::Cmp.to_reg(), a, b) };
-        let (reg, rm) = (self.reg(reg), self.rm(rm));
+        let reg = self.reg(reg);
+        let rm = self.rm(rm);
         self.emit(Form::RegRm, opcode.sized(bits), &[reg], rm);
     }
 
     fn compare_with(&mut self, a: Value, mut value: i32) {
-        let (mut bits, mut rm) = (self.f.ty(a).bits(), self.narrow_rm(a));
+        let mut bits = self.f.ty(a).bits();
+        let mut rm = self.narrow_rm(a);
         if value == 0 && rm.mem.is_none() {
             return self.push_with_rm(
                 Inst::CompareWithZero { bits: bits as u8 },
@@ -75,7 +78,9 @@ impl Lowering<'_, '_, '_> {
         }
         // A 16-bit immediate stalls the decoder. Sign extension keeps both orders.
         if bits == 16 && i8::try_from(value).is_err() {
-            (bits, value, rm) = (32, (value as i16).into(), self.compute(MOVSX_WORD, Type::I32, rm).into());
+            bits = 32;
+            value = (value as i16).into();
+            rm = self.compute(MOVSX_WORD, Type::I32, rm).into();
         }
         let (opcode, immediate) = Alu::Cmp.with_immediate(bits, value);
         self.emit_with(Form::Rm, opcode, &[], rm, immediate);
@@ -83,7 +88,8 @@ impl Lowering<'_, '_, '_> {
 
     /// Whether `a & b` has a bit set.
     fn test(&mut self, [a, b]: [Value; 2]) -> Condition {
-        let (f, ty) = (self.f, self.f.ty(a));
+        let f = self.f;
+        let ty = self.f.ty(a);
         if let Some(mask) = f.const_bits(b).filter(|&mask| mask.is_power_of_two() || ty.bits() <= 32 || mask >> 31 == 0)
         {
             return self.test_mask(a, mask);
@@ -94,14 +100,16 @@ impl Lowering<'_, '_, '_> {
         if let Some((word, position)) = as_bit(b).map(|position| (a, position)).or_else(|| Some((b, as_bit(a)?))) {
             return self.test_bit(word, position);
         }
-        let (reg, rm) = (self.reg(a), self.rm(b));
+        let reg = self.reg(a);
+        let rm = self.rm(b);
         self.emit(Form::RegRm, TEST.sized(stored_bits(ty)), &[reg], rm);
         Condition::Is(Cc::NOT_EQUAL)
     }
 
     fn test_bit(&mut self, word: Value, position: Value) -> Condition {
         let bits = working_bits(self.f.ty(word));
-        let (position, word) = (self.reg(self.bare_count(position, bits)), self.reg(word));
+        let position = self.reg(self.bare_count(position, bits));
+        let word = self.reg(word);
         self.emit(Form::RegRm, BT.sized(bits), &[position], word.into());
         Condition::Is(Cc::BELOW)
     }
@@ -110,11 +118,12 @@ impl Lowering<'_, '_, '_> {
         if mask == 1 && self.s.is_sole(value, Op::LShr) && !self.f.is_constant(self.f.operand(value, 1)) {
             return self.test_bit(self.f.operand(value, 0), self.f.operand(value, 1));
         }
-        let (mut rm, mut mask) =
-            (if self.f.ty(value).bits() == 16 && mask > 0xff { self.working_rm(value) } else { self.rm(value) }, mask);
+        let mut rm = if self.f.ty(value).bits() == 16 && mask > 0xff { self.working_rm(value) } else { self.rm(value) };
+        let mut mask = mask;
         let skipped = mask.trailing_zeros() % 64 / 8;
         if rm.mem.is_some() && mask >> (8 * skipped) <= 0xff {
-            (rm, mask) = (rm.plus(skipped as i32), mask >> (8 * skipped));
+            rm = rm.plus(skipped as i32);
+            mask = mask >> (8 * skipped);
         }
         if mask >> 32 != 0 {
             self.emit_with(Form::Rm, BT_IMMEDIATE.sized(64), &[], rm, Immediate::Byte(mask.ilog2() as u8));
@@ -136,7 +145,8 @@ impl Lowering<'_, '_, '_> {
         match self.f.ty(a) {
             Type::F80 => self.compare_x87([a, b]),
             ty => {
-                let (reg, rm) = (self.reg(a), self.rm(b));
+                let reg = self.reg(a);
+                let rm = self.rm(b);
                 self.emit(Form::RegRm, if ty == Type::F32 { UCOMISS } else { UCOMISD }, &[reg], rm);
             }
         }
@@ -169,7 +179,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn comparison_value(&mut self, node: Value) {
-        let (condition, dst) = (self.comparison(node), self.s.def(node));
+        let condition = self.comparison(node);
+        let dst = self.s.def(node);
         self.set(dst, condition);
     }
 
@@ -198,17 +209,21 @@ impl Lowering<'_, '_, '_> {
 
     pub fn select_integer(&mut self, node: Value) {
         let [condition, if_true, if_false] = self.f.args(node);
-        let (dst, bits) = (self.s.def(node), working_bits(self.f.ty(node)));
+        let dst = self.s.def(node);
+        let bits = working_bits(self.f.ty(node));
         // One arm is overwritten, so of two constants only the other can be shared.
         let is_swapped = self.f.is_constant(if_true) && !self.f.is_constant(if_false) || self.s.can_fold_load(if_false);
         let (read, kept) = if is_swapped { (if_false, if_true) } else { (if_true, if_false) };
-        let (read, kept) = (self.working_rm(read), self.consumed(kept));
+        let read = self.working_rm(read);
+        let kept = self.consumed(kept);
         let cc = self.single_condition(condition);
         self.cmov(dst, if is_swapped { cc.inverse() } else { cc }, bits, read, kept);
     }
 
     pub fn extreme(&mut self, node: Value) {
-        let ([a, b], dst, bits) = (self.f.args(node), self.s.def(node), self.f.ty(node).bits());
+        let [a, b] = self.f.args(node);
+        let dst = self.s.def(node);
+        let bits = self.f.ty(node).bits();
         let first_wins = match self.f.op(node) {
             Op::SMin => IntPred::Slt,
             Op::SMax => IntPred::Sge,
@@ -216,13 +231,16 @@ impl Lowering<'_, '_, '_> {
             Op::UMax => IntPred::Uge,
             _ => return self.s.refuse_node(),
         };
-        let (a, kept) = (self.s.reg(a), self.consumed(b));
+        let a = self.s.reg(a);
+        let kept = self.consumed(b);
         self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(bits), &[Operand::reg(a)], kept.vreg.into());
         self.cmov(dst, Cc::of(first_wins), bits, a.into(), kept);
     }
 
     pub fn absolute(&mut self, node: Value) {
-        let (ty, dst, value) = (self.f.ty(node), self.s.def(node), self.s.reg(self.f.operand(node, 0)));
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
+        let value = self.s.reg(self.f.operand(node, 0));
         let negated = self.s.temp(ty);
         let inst =
             Inst::Encoded { form: Form::Unary, opcode: NEG.sized(ty.bits()), immediate: Immediate::None, mem: None };
@@ -238,7 +256,8 @@ impl Lowering<'_, '_, '_> {
     /// The table holds distances from itself.
     pub fn jump_table(&mut self, node: Value) {
         let value = self.f.operand(node, 0);
-        let (bits, mut index) = (stored_bits(self.f.ty(value)), self.s.reg(value));
+        let bits = stored_bits(self.f.ty(value));
+        let mut index = self.s.reg(value);
         if bits < 64 && self.zero_from(value) > bits {
             index = self.compute(extension(bits, 32, false), Type::I64, index.into());
         }

@@ -40,8 +40,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn start_varargs(&mut self, node: Value) {
-        let (arguments, list) =
-            (self.backend.convention.incoming(&self.f.signature), self.address(self.f.operand(node, 0)));
+        let arguments = self.backend.convention.incoming(&self.f.signature);
+        let list = self.address(self.f.operand(node, 0));
         let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
         let area = *self.backend.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
         for (field, used) in [
@@ -61,7 +61,8 @@ impl Lowering<'_, '_, '_> {
 
     /// Takes the next integer or `double` from a register's place or from the stack, without a branch.
     pub fn next_vararg(&mut self, node: Value) {
-        let (ty, list) = (self.f.ty(node), self.address(self.f.operand(node, 0)));
+        let ty = self.f.ty(node);
+        let list = self.address(self.f.operand(node, 0));
         let (field, step, limit) =
             if ty.is_float() { (VECTOR_OFFSET, 16, SAVED_BYTES) } else { (GENERAL_OFFSET, 8, GENERAL_BYTES) };
         let lea = LEA.sized(64);

@@ -15,10 +15,14 @@ const WHOLE: Type = Type::F128;
 
 impl Lowering<'_, '_, '_> {
     pub fn float(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let (f, op, ty, dst) = (self.f, self.f.op(node), self.f.ty(node), self.s.def(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
         let refuse = || Diagnostic::unsupported(f.loc(node), format_args!("`{}` of {ty} on x86-64", op.name()));
         let input = *f.operands(node).first().ok_or_else(refuse)?;
-        let (bits, from) = (ty.bits(), f.ty(input).bits());
+        let bits = ty.bits();
+        let from = f.ty(input).bits();
         let rounding = |mode| (ROUNDSS.plus((bits == 64).into()), Immediate::Byte(mode));
         let (opcode, immediate) = match op {
             Op::Sqrt => (SQRTPS.scalar(bits), Immediate::None),
@@ -38,8 +42,11 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn float_arithmetic(&mut self, node: Value, dst: VReg) -> Option<()> {
-        let (f, op, ty) = (self.f, self.f.op(node), self.f.ty(node));
-        let (input, sign) = (f.operand(node, 0), 1u64.wrapping_shl(ty.bits().wrapping_sub(1)));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let input = f.operand(node, 0);
+        let sign = 1u64.wrapping_shl(ty.bits().wrapping_sub(1));
         match op {
             Op::FAdd | Op::FSub if self.fuse(node) => {}
             Op::FAdd => self.scalar(dst, ADDPS, self.commuted(f.args(node))),
@@ -56,7 +63,8 @@ impl Lowering<'_, '_, '_> {
             }
             Op::Fma | Op::FMulAdd => self.multiply_add(dst, f.args(node)),
             Op::FpToSi => {
-                let (opcode, rm) = (CVTTSS2SI.scalar(f.ty(input).bits()).sized(ty.bits()), self.rm(input));
+                let opcode = CVTTSS2SI.scalar(f.ty(input).bits()).sized(ty.bits());
+                let rm = self.rm(input);
                 self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
             }
             _ => return None,
@@ -72,13 +80,15 @@ impl Lowering<'_, '_, '_> {
         if self.has(Features::FMA) {
             return self.fused(dst, bare, a != b, negates_addend);
         }
-        let (ty, product) = (f.ty(bare[0]), self.s.temp(f.ty(bare[0])));
+        let ty = f.ty(bare[0]);
+        let product = self.s.temp(f.ty(bare[0]));
         self.scalar(product, MULPS, self.commuted([bare[0], bare[1]]));
         if a != b {
             let addend = self.s.reg(operands[2]);
             self.sse(dst, SUBPS.scalar(ty.bits()), addend, Operand::reg(product).into(), Immediate::None);
         } else {
-            let (opcode, addend) = (if negates_addend { SUBPS } else { ADDPS }, self.rm(bare[2]));
+            let opcode = if negates_addend { SUBPS } else { ADDPS };
+            let addend = self.rm(bare[2]);
             self.sse(dst, opcode.scalar(ty.bits()), product, addend, Immediate::None);
         }
     }
@@ -94,20 +104,25 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn scalar(&mut self, dst: VReg, packed: Opcode, [a, b]: [Value; 2]) {
-        let (opcode, a, b) = (packed.scalar(self.f.ty(a).bits()), self.s.reg(a), self.rm(b));
+        let opcode = packed.scalar(self.f.ty(a).bits());
+        let a = self.s.reg(a);
+        let b = self.rm(b);
         self.sse(dst, opcode, a, b, Immediate::None);
     }
 
     fn mask_bits(&mut self, dst: VReg, opcode: Opcode, value: Value, mask: u64) {
         let mask = self.s.bytes_recipe(Class::Vector, &u128::from(mask).to_le_bytes());
-        let (value, mask) = (self.s.reg(value), self.s.any_made(mask, WHOLE));
+        let value = self.s.reg(value);
+        let mask = self.s.any_made(mask, WHOLE);
         // Exchanging the two would keep only the mask's width.
         self.sse(dst, Opcode { bits: opcode.bits - Bits::COMMUTES, ..opcode }, value, mask.into(), Immediate::None);
     }
 
     /// Selects a sum or a difference with a product that may be contracted into it, if there is one.
     fn fuse(&mut self, node: Value) -> bool {
-        let (f, [left, right], dst) = (self.f, self.f.args(node), self.s.def(node));
+        let f = self.f;
+        let [left, right] = self.f.args(node);
+        let dst = self.s.def(node);
         let may_contract = |node: Value| f.flags(node).contains(Flags::CONTRACT);
         let is_product = |value: &Value| self.s.is_sole(*value, Op::FMul) && may_contract(*value);
         let Some(product) =
@@ -115,7 +130,9 @@ impl Lowering<'_, '_, '_> {
         else {
             return false;
         };
-        let ([a, b], is_first, subtracts) = (f.args(product), product == left, f.op(node) == Op::FSub);
+        let [a, b] = f.args(product);
+        let is_first = product == left;
+        let subtracts = f.op(node) == Op::FSub;
         self.fused(dst, [a, b, if is_first { right } else { left }], subtracts && !is_first, subtracts && is_first);
         true
     }
@@ -124,25 +141,31 @@ impl Lowering<'_, '_, '_> {
         let opcode =
             VFMADD231SS.plus(4 * u8::from(negates_product) + 2 * u8::from(negates_addend)).sized(self.f.ty(a).bits());
         let [a, b] = self.commuted([a, b]);
-        let (leading, rm) =
-            ([Operand::def(dst), self.reg(addend).tied(Tie::Strong), self.reg(a).tied(Tie::Weak)], self.rm(b));
+        let leading = [Operand::def(dst), self.reg(addend).tied(Tie::Strong), self.reg(a).tied(Tie::Weak)];
+        let rm = self.rm(b);
         self.emit(Form::Fused, opcode, &leading, rm);
     }
 
     pub fn select_float(&mut self, node: Value) {
-        let (f, ty, dst) = (self.f, self.f.ty(node), self.s.def(node));
+        let f = self.f;
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
         let [condition, if_true, if_false] = f.args(node);
         if is_sse(ty)
             && f.op(condition) == Op::FCmp
             && f.ty(f.operand(condition, 0)) == ty
             && f.block(condition) == self.s.block()
         {
-            let (mut pred, mut compared, mut arms) = (f.float_pred(condition), f.args(condition), [if_true, if_false]);
+            let mut pred = f.float_pred(condition);
+            let mut compared = f.args(condition);
+            let mut arms = [if_true, if_false];
             if pred as u8 >= FloatPred::Uno as u8 {
-                (pred, arms) = (pred.inverse(), [if_false, if_true]);
+                pred = pred.inverse();
+                arms = [if_false, if_true];
             }
             if matches!(pred, FloatPred::Ogt | FloatPred::Oge) {
-                (pred, compared) = (pred.swapped(), [compared[1], compared[0]]);
+                pred = pred.swapped();
+                compared = [compared[1], compared[0]];
             }
             let code = match pred {
                 FloatPred::Olt if arms == compared => return self.scalar(dst, MINPS, arms),
@@ -166,7 +189,9 @@ impl Lowering<'_, '_, '_> {
     /// Chooses by a mask, without a branch.
     fn blend(&mut self, dst: VReg, code: u8, [a, b]: [Value; 2], [if_true, if_false]: [Value; 2]) {
         let ty = self.f.ty(a);
-        let (mask, a, b) = (self.s.temp(ty), self.s.reg(a), self.rm(b));
+        let mask = self.s.temp(ty);
+        let a = self.s.reg(a);
+        let b = self.rm(b);
         self.sse(mask, CMPPS.scalar(ty.bits()), a, b, Immediate::Byte(code));
         let masked = |this: &mut Self, dst, opcode, arm| {
             let arm = this.reg(arm);

@@ -24,7 +24,8 @@ fn vector_load(bytes: u8) -> Opcode {
 
 impl Lowering<'_, '_, '_> {
     pub fn load(&mut self, node: Value) {
-        let (dst, from) = (self.s.def(node), self.address(self.f.operand(node, 0)));
+        let dst = self.s.def(node);
+        let from = self.address(self.f.operand(node, 0));
         self.load_into(dst, self.f.ty(node), from);
     }
 
@@ -46,7 +47,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn store(&mut self, node: Value) {
-        let ([address, value], operand) = (self.f.args(node), self.f.mem(node));
+        let [address, value] = self.f.args(node);
+        let operand = self.f.mem(node);
         if operand.ordering() == Ordering::SeqCst {
             let unused = self.s.temp(Type::I64);
             return self.exchange(XCHG, unused, [address, value]);
@@ -58,7 +60,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn store_value(&mut self, to: Rm, value: Value) {
-        let (ty, bits) = (self.f.ty(value), stored_bits(self.f.ty(value)));
+        let ty = self.f.ty(value);
+        let bits = stored_bits(self.f.ty(value));
         if let Some(constant) = self.immediate(value).filter(|_| !ty.is_vector()) {
             return self.emit_with(Form::Rm, STORE_IMMEDIATE.sized(bits), &[], to, Immediate::sized(bits, constant));
         }
@@ -85,7 +88,8 @@ impl Lowering<'_, '_, '_> {
 
     /// Selects `*address = *address op other` as one instruction, if that is what `value` is.
     fn update_in_place(&mut self, address: Value, value: Value) -> bool {
-        let (f, op) = (self.f, self.f.op(value));
+        let f = self.f;
+        let op = self.f.op(value);
         let alu = match op {
             Op::Add | Op::PtrAdd => Alu::Add,
             Op::Sub => Alu::Sub,
@@ -108,7 +112,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn update(&mut self, alu: Alu, lock: Bits, [address, other]: [Value; 2]) {
-        let (bits, to) = (stored_bits(self.f.ty(other)), self.address(address));
+        let bits = stored_bits(self.f.ty(other));
+        let to = self.address(address);
         match self.immediate(other) {
             Some(value) => {
                 let (opcode, immediate) = alu.with_immediate(bits, value);
@@ -122,13 +127,15 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn exchange(&mut self, opcode: Opcode, old: graver_codegen::VReg, [address, value]: [Value; 2]) {
-        let (to, new) = (self.address(address).late(), self.s.consumed(value));
+        let to = self.address(address).late();
+        let new = self.s.consumed(value);
         let opcode = opcode.sized(stored_bits(self.f.ty(value)));
         self.emit(Form::Exchange, opcode, &[Operand::def(old), Operand::any(new).tied(Tie::Strong)], to);
     }
 
     pub fn read_modify_write(&mut self, node: Value) {
-        let (how, operands) = (self.f.mem(node).rmw_op(), self.f.args(node));
+        let how = self.f.mem(node).rmw_op();
+        let operands = self.f.args(node);
         if how == RmwOp::Xchg || how == RmwOp::Add && self.s.is_needed(node) {
             let old = self.s.def(node);
             return self.exchange(if how == RmwOp::Add { XADD } else { XCHG }, old, operands);
@@ -149,9 +156,13 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn compare_exchange(&mut self, node: Value) {
-        let ([address, expected, new], replaced) = (self.f.args(node), self.f.result(node, 1));
-        let (to, new, expected) = (self.address(address), self.reg(new), self.s.floating(expected));
-        let (opcode, old) = (CMPXCHG.sized(stored_bits(self.f.ty(node))), self.result(node));
+        let [address, expected, new] = self.f.args(node);
+        let replaced = self.f.result(node, 1);
+        let to = self.address(address);
+        let new = self.reg(new);
+        let expected = self.s.floating(expected);
+        let opcode = CMPXCHG.sized(stored_bits(self.f.ty(node)));
+        let old = self.result(node);
         self.emit(Form::RegRm, opcode, &[new, old.fixed(RAX), Operand::reg(expected).fixed(RAX)], to);
         if self.s.is_needed(replaced) {
             let replaced = self.s.def(replaced);

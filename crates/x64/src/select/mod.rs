@@ -80,7 +80,8 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn node(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         let ty = f.ty(node);
         match op {
             _ if crate::vector::owns(f, node) => return self.vector(node),

@@ -15,13 +15,14 @@ impl Lowering<'_, '_, '_> {
             Op::StackSave => (Inst::ReadRegister(RSP), &[self.result(node)]),
             Op::StackRestore => (Inst::RestoreStack, &[self.s.any(self.f.operand(node, 0))]),
             Op::DynAlloca => {
-                let (shape, mut bytes) = (self.f.stack_shape(node), self.s.reg(self.f.operand(node, 0)));
+                let shape = self.f.stack_shape(node);
+                let mut bytes = self.s.reg(self.f.operand(node, 0));
                 if shape.align.bytes() >= MAX_FRAME_BYTES {
                     self.s.refuse("an `alloca` that is aligned to 1 GiB or more");
                 }
                 if shape.size != 1 {
-                    let (size, product) =
-                        (self.s.make(graver_codegen::Recipe::Bits(shape.size), Type::I64), self.s.temp(Type::I64));
+                    let size = self.s.make(graver_codegen::Recipe::Bits(shape.size), Type::I64);
+                    let product = self.s.temp(Type::I64);
                     self.emit(Form::Binary, IMUL.sized(64), &[Operand::def(product), Operand::any(size)], bytes.into());
                     bytes = product;
                 }

@@ -39,7 +39,10 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn x87(&mut self, node: Value) {
-        let (f, op, ty, dst) = (self.f, self.f.op(node), self.f.ty(node), self.s.def(node));
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let dst = self.s.def(node);
         let input = f.operand(node, 0);
         if f.ty(input) != Type::F80 {
             let scratch = self.scratch();
@@ -97,7 +100,8 @@ impl Lowering<'_, '_, '_> {
 
     pub fn select_x87(&mut self, node: Value) {
         const MOVE_IF_UNEQUAL: &[u8] = &[0xdb, 0xc9];
-        let ([condition, if_true, if_false], dst) = (self.f.args(node), self.s.def(node));
+        let [condition, if_true, if_false] = self.f.args(node);
+        let dst = self.s.def(node);
         self.push_x87(if_true);
         self.push_x87(if_false);
         let condition = self.s.any(condition);

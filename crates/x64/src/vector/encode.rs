@@ -72,7 +72,8 @@ impl Instruction {
     }
 
     pub(super) fn plain(opcode: Opcode, encoding: Encoding, size: usize) -> Instruction {
-        let (shape, size) = (opcode.shape(), size as u8);
+        let shape = opcode.shape();
+        let size = size as u8;
         Instruction {
             opcode,
             shape,
@@ -117,7 +118,8 @@ impl Instruction {
         bits.set(Bits::LONG, self.size == 32);
         bits.set(Bits::WORD, self.opcode == Crc32Word);
         bits.set(Bits::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
-        let (opcode, field) = (opcodes::Opcode::new(prefix, map, byte).with(bits), Field::Reg(fields.reg));
+        let opcode = opcodes::Opcode::new(prefix, map, byte).with(bits);
+        let field = Field::Reg(fields.reg);
         match self.encoding {
             Encoding::Legacy => bytes::legacy(asm, opcode, field, fields.rm, immediate),
             Encoding::Vex => bytes::vex(asm, opcode, field, fields.second, fields.rm, immediate),
@@ -202,8 +204,10 @@ impl X64Backend<'_> {
         }
         let rm_count = shape.rm().map_or(0, |_| inst.mem.map_or(1, Mem::registers));
         let mut rm = if shape.rm().is_some() { self.rm(e, inst.mem, at) } else { Place::Reg(reg(at[0])) };
-        let (regs, is_legacy) = (&at[..at.len() - rm_count], encoding == Encoding::Legacy);
-        let (first, mask) = (reg(regs[0]), (inst.masked != Masked::No).then(|| reg(regs[regs.len() - 1])));
+        let regs = &at[..at.len() - rm_count];
+        let is_legacy = encoding == Encoding::Legacy;
+        let first = reg(regs[0]);
+        let mask = (inst.masked != Masked::No).then(|| reg(regs[regs.len() - 1]));
         let start_with = |e: &mut Emission, source| {
             self.move_vector(e, opcode.result_class(), size.into(), Place::Reg(first), source)
         };
@@ -236,7 +240,8 @@ impl X64Backend<'_> {
             }
             Shape::Fused => {
                 // The 213 and 132 forms lie before the 231 form.
-                let (factor, addend) = (reg(regs[1]), reg(regs[2]));
+                let factor = reg(regs[1]);
+                let addend = reg(regs[2]);
                 let (distance, second, rm) = if first != addend && first == factor {
                     (0x20, addend, rm)
                 } else if first != addend && rm == Place::Reg(first) {
@@ -274,7 +279,8 @@ impl X64Backend<'_> {
             offset: 0,
             segment: None,
         };
-        let (second, mask) = (Some(mask_copy).filter(|_| class == Class::Vector), Some(mask_copy));
+        let second = Some(mask_copy).filter(|_| class == Class::Vector);
+        let mask = Some(mask_copy);
         inst.write(e.asm, Fields { reg: field, second, rm, mask });
     }
 

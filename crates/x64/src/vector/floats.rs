@@ -21,8 +21,12 @@ pub(super) fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Optio
 
 impl Plan<'_> {
     pub fn float(&mut self, node: Value) -> Option<Source> {
-        let (op, lanes, operands) = (self.f.op(node), Lanes::of(self.f.ty(node)), self.f.operands(node));
-        let (Lanes { size, lane }, a, b) = (lanes, self.input(operands[0]), self.input(operands[operands.len() - 1]));
+        let op = self.f.op(node);
+        let lanes = Lanes::of(self.f.ty(node));
+        let operands = self.f.operands(node);
+        let Lanes { size, lane } = lanes;
+        let a = self.input(operands[0]);
+        let b = self.input(operands[operands.len() - 1]);
         let opcodes = match op {
             Op::FAdd => [Addps, Addpd],
             Op::FSub => [Subps, Subpd],
@@ -70,7 +74,8 @@ impl Plan<'_> {
 
     pub fn conversion(&mut self, node: Value) -> Option<Source> {
         use Kind::{Double, Float, Half};
-        let (value, to) = (self.f.operand(node, 0), self.f.ty(node));
+        let value = self.f.operand(node, 0);
+        let to = self.f.ty(node);
         let from = self.f.ty(value);
         let (float, integer) = if from.is_float() { (from, to) } else { (to, from) };
         let by_types = |choices: [Opcode; 4]| match (float.kind(), integer.bits()) {
@@ -97,8 +102,10 @@ impl Plan<'_> {
     }
 
     pub fn truncation(&mut self, node: Value) -> Option<Source> {
-        let (value, to) = (self.f.operand(node, 0), self.f.ty(node));
-        let (Lanes { size, lane }, input) = (Lanes::of(self.f.ty(value)), self.input(value));
+        let value = self.f.operand(node, 0);
+        let to = self.f.ty(node);
+        let Lanes { size, lane } = Lanes::of(self.f.ty(value));
+        let input = self.input(value);
         let opcode = by_pair(lane_size(to), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
         let packed = (size == 16 && lane >= 4 && to.bits() == 8).then(|| {
             let low_byte = self.splat(size, lane, 0xff);
@@ -110,7 +117,8 @@ impl Plan<'_> {
     }
 
     pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<Source> {
-        let (Lanes { size, lane }, narrow) = (Lanes::of(to), lane_size(self.f.ty(value)));
+        let Lanes { size, lane } = Lanes::of(to);
+        let narrow = lane_size(self.f.ty(value));
         let opcode = by_pair(narrow, lane, [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq])?;
         if size > 16 || self.has(opcode, size) {
             return self.op(opcode, size, &[self.input(value)]);

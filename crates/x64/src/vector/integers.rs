@@ -82,9 +82,14 @@ impl Plan<'_> {
     }
 
     pub fn integer(&mut self, node: Value) -> Option<Source> {
-        let (op, lanes, operands) = (self.f.op(node), Lanes::of(self.f.ty(node)), self.f.operands(node));
-        let (first, last, size) = (operands[0], operands[operands.len() - 1], lanes.size);
-        let (a, b) = (self.input(first), self.input(last));
+        let op = self.f.op(node);
+        let lanes = Lanes::of(self.f.ty(node));
+        let operands = self.f.operands(node);
+        let first = operands[0];
+        let last = operands[operands.len() - 1];
+        let size = lanes.size;
+        let a = self.input(first);
+        let b = self.input(last);
         if let Some(product) =
             (op == Op::Mul && lanes.lane == 8).then(|| self.product_of_halves(size, [first, last])).flatten()
         {
@@ -168,7 +173,8 @@ impl Plan<'_> {
         let size = lanes.size;
         self.simple(Op::Mul, lanes, &[a, b]).or_else(|| match lanes.lane {
             1 => {
-                let (low_bytes, even) = (self.splat(size, 2, 0xff), self.op(Pmullw, size, &[a, b])?);
+                let low_bytes = self.splat(size, 2, 0xff);
+                let even = self.op(Pmullw, size, &[a, b])?;
                 let odd = [self.op_imm(PsrlwImm, size, &[a], 8)?, self.and_not(size, [low_bytes, b])?];
                 let both = [self.op(Pand, size, &[even, low_bytes])?, self.op(Pmullw, size, &odd)?];
                 self.op(Por, size, &both)
@@ -208,7 +214,8 @@ impl Plan<'_> {
 
     /// Looks up each nibble in a table, and sums the bytes of each lane.
     fn count_ones(&mut self, Lanes { size, lane }: Lanes, value: Source) -> Option<Source> {
-        let (table, mask) = (self.lanes(size, 1, |at| (at % 16).count_ones().into()), self.splat(size, 1, 15));
+        let table = self.lanes(size, 1, |at| (at % 16).count_ones().into());
+        let mask = self.splat(size, 1, 15);
         let [low, high] = [value, self.op_imm(PsrlwImm, size, &[value], 4)?].map(|nibbles| {
             let nibbles = self.op(Pand, size, &[nibbles, mask])?;
             self.op(Pshufb, size, &[table, nibbles])

@@ -156,8 +156,8 @@ impl Plan<'_> {
         };
         let args = Arguments::sort(f, f.call_args(node), roles)?;
         let mut vectors = args.inputs.iter().chain([&node]).map(|&value| f.ty(value)).filter(|ty| ty.is_vector());
-        let (size, lanes) =
-            (vectors.clone().map(register_size).max().unwrap_or(16), vectors.clone().map(Type::lanes).min());
+        let size = vectors.clone().map(register_size).max().unwrap_or(16);
+        let lanes = vectors.clone().map(Type::lanes).min();
         let opcode = match opcodes[..] {
             [only] => only,
             _ if roles == "0ok" => by_lane(lane_size(vectors.clone().next()?), &opcodes)?,
@@ -192,7 +192,8 @@ impl Plan<'_> {
             self.mask_last(mask, args.others.map_or(Source::Undefined, |others| self.input(others)))?;
         }
         let step = self.last();
-        (step.condition, step.rounding) = (condition, args.rounding);
+        step.condition = condition;
+        step.rounding = args.rounding;
         let is_valid = (args.rounding.is_none() || size == 64)
             && (!opcode.is_indexed() || matches!(args.immediate, 1 | 2 | 4 | 8));
         is_valid.then(|| (result, step.result_class(), lanes.unwrap_or(0)))
@@ -200,7 +201,8 @@ impl Plan<'_> {
 
     /// Checks that an argument is of the kind that its place takes: the declaration may be anything.
     fn argument(&self, opcode: Opcode, index: usize, value: Value) -> Option<Source> {
-        let (ty, is_rm) = (self.f.ty(value), Some(index) == opcode.shape().rm());
+        let ty = self.f.ty(value);
+        let is_rm = Some(index) == opcode.shape().rm();
         match (opcode.shape(), index) {
             (Shape::Gather | Shape::Scatter, 0) | (Shape::Test, 2) => (ty == Type::PTR).then_some(Source::Value(value)),
             (Shape::Extract, 0) if ty == Type::PTR && !opcode.has(Details::IMM | Details::NO_MEMORY) => {

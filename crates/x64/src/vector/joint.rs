@@ -33,13 +33,16 @@ impl Plan<'_> {
     }
 
     fn extending_load(&mut self, node: Value) -> Option<Source> {
-        let (f, load, ty) = (self.f, self.f.operand(node, 0), self.f.ty(node));
+        let f = self.f;
+        let load = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
         (self.is_part_of(node, load, Op::MaskedLoad) && ty.store_size() >= 16).then_some(())?;
         let mut earlier = std::iter::successors(f.prev(node), |&other| f.prev(other)).take(MAX_DISTANCE);
         let is_barrier = |other| f.may_write(other) || f.op(other) == Op::LifetimeEnd;
         earlier.find(|&other| other == load || is_barrier(other)).filter(|&stop| stop == load)?;
 
-        let (Lanes { size, lane }, [address, condition, passed]) = (Lanes::of(ty), f.args(load));
+        let Lanes { size, lane } = Lanes::of(ty);
+        let [address, condition, passed] = f.args(load);
         let opcodes = match f.op(node) {
             Op::SExt => [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq],
             Op::ZExt => [Pmovzxbw, Pmovzxbd, Pmovzxbq, Pmovzxwd, Pmovzxwq, Pmovzxdq],
@@ -50,12 +53,15 @@ impl Plan<'_> {
             Source::Zeros | Source::Undefined => Source::Zeros,
             narrow => self.op(opcode, size, &[narrow])?,
         };
-        let (mask, loaded) = (self.condition_register(condition)?, self.op(opcode, size, &[Source::Memory(address)])?);
+        let mask = self.condition_register(condition)?;
+        let loaded = self.op(opcode, size, &[Source::Memory(address)])?;
         self.mask_last(mask, others).map(|()| loaded)
     }
 
     fn truncating_store(&mut self, store: Value) -> Option<Source> {
-        let (f, address, value) = (self.f, self.f.operand(store, 0), self.f.operand(store, 1));
+        let f = self.f;
+        let address = self.f.operand(store, 0);
+        let value = self.f.operand(store, 1);
         let wide = self.is_part_of(store, value, Op::Trunc).then(|| f.operand(value, 0))?;
         let Lanes { size, lane } = Some(f.ty(wide)).filter(|ty| ty.store_size() >= 16).map(Lanes::of)?;
         let opcode = by_pair(lane_size(f.ty(value)), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
@@ -63,30 +69,36 @@ impl Plan<'_> {
         if f.op(store) == Op::Store {
             return self.op(opcode, size, &inputs);
         }
-        let (mask, stored) = (self.condition_register(f.operand(store, 2))?, self.op(opcode, size, &inputs)?);
+        let mask = self.condition_register(f.operand(store, 2))?;
+        let stored = self.op(opcode, size, &inputs)?;
         self.mask_last(mask, Source::Undefined).map(|()| stored)
     }
 
     /// An operation whose result is taken only in some lanes writes only those.
     fn masked_arithmetic(&mut self, select: Value) -> Option<Source> {
         use Op::*;
-        let (f, [condition, computed, others]) = (self.f, self.f.args(select));
-        let (op, lanes) = (f.op(computed), Lanes::of(f.ty(select)));
+        let f = self.f;
+        let [condition, computed, others] = self.f.args(select);
+        let op = f.op(computed);
+        let lanes = Lanes::of(f.ty(select));
         // The mask of any other instruction may count lanes of another size.
         let is_lanewise =
             matches!(op, Add | Sub | Mul | SMin | SMax | UMin | UMax | SAddSat | SSubSat | UAddSat | USubSat)
                 || matches!(op, FAdd | FSub | FMul | FDiv | Sqrt);
         (is_lanewise && f.ty(condition).is_vector() && self.is_part_of(select, computed, op)).then_some(())?;
         let mask = self.cheap_mask_register(f.operand(condition, 0), lanes.size)?;
-        let (before, result) = (self.steps.len(), self.node(computed)?);
+        let before = self.steps.len();
+        let result = self.node(computed)?;
         (self.steps.len() == before + 1 && matches!(self.last().shape(), Shape::Unary | Shape::Binary)).then_some(())?;
         self.mask_last(mask, self.input(others)).map(|()| result)
     }
 
     /// Stores an integer lane of four or eight bytes without taking it to a general register.
     pub fn lane_store(&mut self, store: Value) -> Option<Source> {
-        let (f, [address, value]) = (self.f, self.f.args(store));
-        let (op, lane) = (f.op(value), lane_size(f.ty(value)));
+        let f = self.f;
+        let [address, value] = self.f.args(store);
+        let op = f.op(value);
+        let lane = lane_size(f.ty(value));
         (matches!(op, Op::ExtractElement | Op::Bitcast) && lane >= 4 && self.is_part_of(store, value, op))
             .then_some(())?;
         let vector = Some(f.operand(value, 0)).filter(|&vector| f.ty(vector).is_vector() && f.ty(vector).bits() > 1)?;

@@ -11,13 +11,17 @@ use super::table::Opcode::*;
 impl Plan<'_> {
     /// What a node does to the bytes of its operands, if it only moves them.
     fn as_shuffle(&self, node: Value) -> Option<([Value; 2], Pattern)> {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         let first = matches!(op, Op::Shuffle | Op::ZExt | Op::Trunc | Op::Bitcast).then(|| f.operand(node, 0))?;
-        let (from, to) = (f.ty(first), f.ty(node));
+        let from = f.ty(first);
+        let to = f.ty(node);
         if !from.is_vector() || from.bits() == 1 {
             return None;
         }
-        let (size, old, new) = (register_size(to), lane_size(from), lane_size(to));
+        let size = register_size(to);
+        let old = lane_size(from);
+        let new = lane_size(to);
         if op != Op::Shuffle {
             let pick = |at: usize| match op {
                 _ if at >= to.store_size() as usize => Pick::Any,
@@ -27,10 +31,13 @@ impl Plan<'_> {
             };
             return Some(([first; 2], Pattern::new(size, pick)));
         }
-        let (operands, indices, length) = (f.args(node), shuffle_indices(f, node), from.lanes() as usize);
+        let operands = f.args(node);
+        let indices = shuffle_indices(f, node);
+        let length = from.lanes() as usize;
         let pattern = Pattern::of_lanes(size, new, |lane| {
             let Some(index) = indices.get(lane).copied().flatten() else { return Pick::Any };
-            let (input, lane) = (index as usize / length, index as usize % length);
+            let input = index as usize / length;
+            let lane = index as usize % length;
             let vector = operands[input];
             match if f.op(vector) == Op::ConstVector { f.operand(vector, lane) } else { vector } {
                 element if f.is_undef_or_poison(element) => Pick::Any,
@@ -49,12 +56,14 @@ impl Plan<'_> {
     /// Looks through operands that move the bytes of one value themselves, as long as that costs no more than they do.
     pub fn shuffle_values(&mut self, mut operands: [Value; 2], mut pattern: Pattern, is_float: bool) -> Option<Source> {
         const MAX_DEPTH: usize = 3;
-        let (mut best, mut saved) = (None, 0);
+        let mut best = None;
+        let mut saved = 0;
         for _ in 0..MAX_DEPTH {
             let inputs = [0, 1].map(|input| self.shuffle_input(operands[input], &pattern, input));
             let found = self.shuffle(inputs, &pattern, is_float);
             if best.is_none_or(|best| found.is_some_and(|found| self.cost(found) < self.cost(best) + saved)) {
-                (best, saved) = (found, 0);
+                best = found;
+                saved = 0;
             }
             let mut has_changed = false;
             for (input, operand) in operands.iter_mut().enumerate() {
@@ -68,7 +77,8 @@ impl Plan<'_> {
                     Some(&Pick::From(_, byte)) => Pick::from(input, byte.into()),
                     other => other.copied().unwrap_or(Pick::Any),
                 });
-                (*operand, has_changed) = (inner[usize::from(own.uses(1))], true);
+                *operand = inner[usize::from(own.uses(1))];
+                has_changed = true;
             }
             if !has_changed {
                 break;
@@ -113,9 +123,13 @@ impl Plan<'_> {
     }
 
     pub fn extract(&mut self, node: Value) -> Option<Source> {
-        let ([vector, index], ty) = (self.f.args(node), self.f.ty(node));
-        let (number, lane, input) = (self.lane_number(vector, index)?, lane_size(ty), self.input(vector));
-        let (opcode, place) = (by_lane(lane, &[Pextrb, Pextrw, Pextrd, Pextrq])?, number % (16 / lane));
+        let [vector, index] = self.f.args(node);
+        let ty = self.f.ty(node);
+        let number = self.lane_number(vector, index)?;
+        let lane = lane_size(ty);
+        let input = self.input(vector);
+        let opcode = by_lane(lane, &[Pextrb, Pextrw, Pextrd, Pextrq])?;
+        let place = number % (16 / lane);
         if !ty.is_float() && place != 0 && self.has(opcode, 16) {
             let row = self.row(input, number * lane / 16)?;
             return self.op_imm(opcode, 16, &[row], place as u8);
@@ -140,7 +154,9 @@ impl Plan<'_> {
         if base == node {
             return None;
         }
-        let (size, lane, is_float) = (register_size(ty), lane_size(ty), ty.is_float());
+        let size = register_size(ty);
+        let lane = lane_size(ty);
+        let is_float = ty.is_float();
         // Zeros need no inserting if all that is left of the base is zero too.
         let f = self.f;
         let is_blank = |value: Value| f.is_zero(value) || f.is_undef_or_poison(value);

@@ -17,7 +17,9 @@ use crate::select::{Lowering, Rm};
 
 impl Lowering<'_, '_, '_> {
     pub fn vector(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let (f, features, intrinsics) = (self.f, self.backend.features, self.backend.intrinsics());
+        let f = self.f;
+        let features = self.backend.features;
+        let intrinsics = self.backend.intrinsics();
         if let Some(fixed) = intrinsics.fixed(features, f, node) {
             fixed.select(self, node);
             return Ok(());
@@ -42,7 +44,8 @@ impl Lowering<'_, '_, '_> {
             Class::Mask => (Class::General, [Opcode::KmovwOut, Opcode::KmovqOut]),
             _ => (Class::Mask, [Opcode::Kmovw, Opcode::Kmovq]),
         };
-        let (result, opcode) = (self.s.temp(holder(class, 16)), opcodes[usize::from(bits > 16)]);
+        let result = self.s.temp(holder(class, 16));
+        let opcode = opcodes[usize::from(bits > 16)];
         let instruction = Instruction::plain(opcode, Encoding::Vex, 16);
         self.plain(Inst::Vector(instruction), &[Operand::def(result), Operand::reg(source)]);
         result
@@ -90,7 +93,8 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
     }
 
     fn finish(mut self, node: Value, result: Source) {
-        let (f, ty) = (self.plan.f, self.plan.f.ty(node));
+        let f = self.plan.f;
+        let ty = self.plan.f.ty(node);
         for (index, step) in self.plan.steps.iter().enumerate() {
             if self.is_live[index] {
                 let own = Source::Step(index as u32);
@@ -120,7 +124,8 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
 
     /// How to make a constant of at least `size` bytes, and its type.
     fn recipe(&mut self, source: Source, size: usize) -> Option<(Recipe, Type)> {
-        let (f, s) = (self.plan.f, &mut self.lowering.s);
+        let f = self.plan.f;
+        let s = &mut self.lowering.s;
         let mut bytes: Bytes = match source {
             Source::Integer(bits) => return Some((Recipe::Bits(bits), Type::I64)),
             Source::Undefined => return Some((Recipe::Undefined, holder(Class::Vector, size))),
@@ -189,7 +194,9 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
     }
 
     fn step(&mut self, step: &Step, result: Option<VReg>) {
-        let (opcode, shape, mut inputs) = (step.opcode, step.shape(), step.inputs.clone());
+        let opcode = step.opcode;
+        let shape = step.shape();
+        let mut inputs = step.inputs.clone();
         let is_legacy = step.encoding == Encoding::Legacy;
         let is_memory = |source| {
             let is_literal = matches!(source, Source::Constant(_))

@@ -55,7 +55,8 @@ pub(super) fn behind_bits(f: &Function, word: Value) -> Option<Value> {
 impl Plan<'_> {
     /// The sign extension of a comparison, or of the bits of an integer.
     pub fn extend_mask(&mut self, node: Value) -> Option<Source> {
-        let (mask, lanes) = (self.f.operand(node, 0), Lanes::of(self.f.ty(node)));
+        let mask = self.f.operand(node, 0);
+        let lanes = Lanes::of(self.f.ty(node));
         let direct = self.comparison(mask).and_then(|(result, is_inverted)| match is_inverted {
             true => self.bitwise(Op::Xor, lanes.size, [result, Source::Ones]),
             false => Some(result),
@@ -74,7 +75,8 @@ impl Plan<'_> {
     /// The lanes of a comparison, and whether they are the opposite of what it asks.
     fn comparison(&mut self, compare: Value) -> Option<(Source, bool)> {
         let op = Some(self.f.op(compare)).filter(|op| matches!(op, Op::ICmp | Op::FCmp))?;
-        let (ty, [a, b]) = (self.f.ty(self.f.operand(compare, 0)), self.inputs(compare));
+        let ty = self.f.ty(self.f.operand(compare, 0));
+        let [a, b] = self.inputs(compare);
         let lanes = Lanes::of(ty);
         if op == Op::FCmp {
             let (immediate, is_swapped) = float_immediate(self.f.float_pred(compare));
@@ -126,11 +128,13 @@ impl Plan<'_> {
 
     /// A comparison, or the bits of an integer, in a mask register. The bits past its lanes are arbitrary.
     fn bits_in_register(&mut self, mask: Value) -> Option<Source> {
-        let (f, first) = (self.f, self.f.operand(mask, 0));
+        let f = self.f;
+        let first = self.f.operand(mask, 0);
         if f.op(mask) == Op::Bitcast {
             return self.word_in_register(first, f.ty(mask).lanes());
         }
-        let (Lanes { size, lane }, [a, b]) = (Lanes::of(f.ty(first)), self.inputs(mask));
+        let Lanes { size, lane } = Lanes::of(f.ty(first));
+        let [a, b] = self.inputs(mask);
         if f.op(mask) == Op::FCmp {
             let (immediate, is_swapped) = float_immediate(f.float_pred(mask));
             let opcode = by_lane(lane, &[VcmppsMask, VcmppdMask])?;
@@ -163,7 +167,8 @@ impl Plan<'_> {
 
     /// Lanes that are all ones or zero, in a mask register.
     pub fn mask_register(&mut self, mask: Value) -> Option<Source> {
-        let (Lanes { size, lane }, input) = (Lanes::of(self.f.ty(mask)), self.input(mask));
+        let Lanes { size, lane } = Lanes::of(self.f.ty(mask));
+        let input = self.input(mask);
         (self.recomputed(mask, MAX_DEPTH))
             .or_else(|| self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[input, input]))
     }
@@ -175,7 +180,9 @@ impl Plan<'_> {
 
     /// Makes a mask from its comparisons, without its lanes.
     fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Source> {
-        let (f, depth, is_short) = (self.f, depth.checked_sub(1)?, self.f.ty(mask).lanes() <= 16);
+        let f = self.f;
+        let depth = depth.checked_sub(1)?;
+        let is_short = self.f.ty(mask).lanes() <= 16;
         if let Some(lanes) = self.constant_lanes(mask) {
             let is_mask = lanes.iter().all(|&lane| lane == 0 || lane == low_mask(f.ty(mask).bits()));
             let bits = is_mask.then(|| lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane & 1))?;
@@ -195,7 +202,8 @@ impl Plan<'_> {
 
     /// One bit for each lane of a mask, and zeros above.
     pub fn mask_bits(&mut self, mask: Value) -> Option<Source> {
-        let (f, count) = (self.f, self.f.ty(mask).lanes());
+        let f = self.f;
+        let count = self.f.ty(mask).lanes();
         let Lanes { size, lane } = Lanes::of(f.ty(mask));
         if size == 64 {
             let register = self.mask_register(mask)?;
@@ -231,8 +239,11 @@ impl Plan<'_> {
     }
 
     pub fn choice(&mut self, node: Value) -> Option<Source> {
-        let (f, ty, [condition, ..]) = (self.f, self.f.ty(node), self.f.args::<3>(node));
-        let (Lanes { size, lane }, [_, if_true, if_false]) = (Lanes::of(ty), self.inputs(node));
+        let f = self.f;
+        let ty = self.f.ty(node);
+        let [condition, ..] = self.f.args::<3>(node);
+        let Lanes { size, lane } = Lanes::of(ty);
+        let [_, if_true, if_false] = self.inputs(node);
         if !f.ty(condition).is_vector() {
             let bit = self.op(Movd, 16, &[Source::Value(condition)])?;
             let word = self.op_imm(PslldImm, 16, &[bit], 31).and_then(|top| self.op_imm(PsradImm, 16, &[top], 31))?;
@@ -280,7 +291,8 @@ impl Plan<'_> {
     /// `minps` is exactly `a < b ? a : b`, for NaN and zeros too.
     fn float_extremum(&mut self, select: Value, compare: Value) -> Option<Source> {
         let pred = (self.f.op(compare) == Op::FCmp).then(|| self.f.float_pred(compare))?;
-        let ([_, a, b], compared) = (self.f.args(select), self.f.args(compare));
+        let [_, a, b] = self.f.args(select);
+        let compared = self.f.args(compare);
         let pred = if compared == [a, b] { pred } else { (compared == [b, a]).then(|| pred.swapped())? };
         let (opcodes, operands) = match pred {
             FloatPred::Olt => ([Minps, Minpd], [a, b]),

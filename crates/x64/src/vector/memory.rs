@@ -10,7 +10,8 @@ use crate::inst::Segment;
 
 impl Plan<'_> {
     pub fn access(&mut self, node: Value) -> Option<Source> {
-        let (memory, operand) = (Source::Memory(self.f.operand(node, 0)), self.f.mem(node));
+        let memory = Source::Memory(self.f.operand(node, 0));
+        let operand = self.f.mem(node);
         if operand.ordering() != Ordering::NotAtomic {
             return None;
         }
@@ -36,29 +37,35 @@ impl Plan<'_> {
     }
 
     pub fn masked_access(&mut self, node: Value) -> Option<Source> {
-        let (op, [address, second, third]) = (self.f.op(node), self.f.args(node));
+        let op = self.f.op(node);
+        let [address, second, third] = self.f.args(node);
         let (condition, data) =
             if matches!(op, Op::MaskedLoad | Op::Gather) { (second, third) } else { (third, second) };
-        let (mask, ty, value) = (self.f.operand(condition, 0), self.f.ty(data), self.input(data));
+        let mask = self.f.operand(condition, 0);
+        let ty = self.f.ty(data);
+        let value = self.input(data);
         let Lanes { size, lane } = Lanes::of(ty);
         if matches!(op, Op::Gather | Op::Scatter) {
             // The legalizer takes these lane by lane.
             if Segment::of(self.f.ty(address)).is_some() {
                 return None;
             }
-            let (size, start) = (register_size(self.f.ty(address)), [Source::Integer(0), self.input(address), value]);
+            let size = register_size(self.f.ty(address));
+            let start = [Source::Integer(0), self.input(address), value];
             let opcode =
                 by_lane(lane, if op == Op::Gather { &[Vpgatherqd, Vpgatherqq] } else { &[Vpscatterqd, Vpscatterqq] })?;
             if !opcode.has_evex(size, self.features) {
                 return self.op_imm(opcode, size, &[start[0], start[1], start[2], self.input(mask)], 1);
             }
-            let (register, access) = (self.mask_register(mask)?, self.op_imm(opcode, size, &start, 1));
+            let register = self.mask_register(mask)?;
+            let access = self.op_imm(opcode, size, &start, 1);
             return self.mask_last(register, Source::Undefined).and(access);
         }
         // The spare lanes of a short vector must be off.
         let is_short = (ty.store_size() as usize) < size;
         let pick = |at| if at < ty.lanes() as usize { Pick::from(0, at) } else { Pick::Zero };
-        let (memory, lanes) = (Source::Memory(address), self.permute(self.input(mask), size, lane, pick)?);
+        let memory = Source::Memory(address);
+        let lanes = self.permute(self.input(mask), size, lane, pick)?;
         let moves = [
             [Vmovdqu8, Vmovdqu8Store],
             [Vmovdqu16, Vmovdqu16Store],

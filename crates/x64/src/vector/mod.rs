@@ -67,7 +67,9 @@ pub fn can_select(features: Features, intrinsics: &Intrinsics, f: &Function, nod
 impl Plan<'_> {
     /// The result of a node or, if it has none, its last step.
     fn node(&mut self, node: Value) -> Option<Source> {
-        let (f, ty, first) = (self.f, self.f.ty(node), *self.f.operands(node).first()?);
+        let f = self.f;
+        let ty = self.f.ty(node);
+        let first = *self.f.operands(node).first()?;
         if let Some(mask) = masks::behind_bits(f, node) {
             return self.mask_bits(mask);
         }

@@ -164,7 +164,8 @@ impl<'a> Plan<'a> {
     pub fn mask_last(&mut self, mask: Source, others: Source) -> Option<()> {
         let features = self.features;
         let step = self.last();
-        (step.encoding, step.masking) = (Encoding::Evex, Some(Masking { mask, others }));
+        step.encoding = Encoding::Evex;
+        step.masking = Some(Masking { mask, others });
         step.opcode.has_evex(step.size, features).then_some(())
     }
 

@@ -27,7 +27,8 @@ pub(super) fn with_count(by_immediate: Opcode) -> Option<Opcode> {
 
 impl Plan<'_> {
     pub fn shift_by(&mut self, op: Op, lanes: Lanes, value: Source, amount: u32) -> Option<Source> {
-        let (size, amount) = (lanes.size, amount.min(lanes.bits() - 1));
+        let size = lanes.size;
+        let amount = amount.min(lanes.bits() - 1);
         if op == Op::Shl && amount == 1 {
             return self.simple(Op::Add, lanes, &[value, value]);
         }
@@ -62,7 +63,8 @@ impl Plan<'_> {
         if let Some(amount) = self.splat_bits(amounts) {
             return self.shift_by(op, lanes, value, amount.min(64) as u32);
         }
-        let (size, [_, by_one, by_each]) = (lanes.size, forms(op, lanes.lane)?);
+        let size = lanes.size;
+        let [_, by_one, by_each] = forms(op, lanes.lane)?;
         if op == Op::AShr && lanes.lane == 8 && !self.has(by_one, size) {
             let sign = self.splat(size, 8, lanes.sign());
             let [shifted, sign] = [value, sign].map(|source| self.shift(Op::LShr, lanes, source, amounts));
@@ -94,7 +96,8 @@ impl Plan<'_> {
     /// The vector and the lane that a shuffle repeats.
     fn splat_source(&self, value: Value) -> Option<(Value, usize)> {
         let indices = (self.f.op(value) == Op::Shuffle).then(|| shuffle_indices(self.f, value))?;
-        let (vector, first) = (self.f.operand(value, 0), indices.iter().flatten().next()?);
+        let vector = self.f.operand(value, 0);
+        let first = indices.iter().flatten().next()?;
         let is_splat = indices.iter().flatten().all(|index| index == first) && *first < self.f.ty(vector).lanes();
         is_splat.then_some((vector, *first as usize))
     }
@@ -113,7 +116,8 @@ impl Plan<'_> {
     }
 
     pub fn rotate(&mut self, op: Op, lanes: Lanes, value: Source, amounts: Value) -> Option<Source> {
-        let (Lanes { size, lane }, bits) = (lanes, u64::from(lanes.bits()));
+        let Lanes { size, lane } = lanes;
+        let bits = u64::from(lanes.bits());
         let Some(amount) = self.splat_bits(amounts) else {
             let opcode = by_lane(lane, if op == Op::Fshl { &[Vprolvd, Vprolvq] } else { &[Vprorvd, Vprorvq] })?;
             return self.op(opcode, size, &[value, self.input(amounts)]);

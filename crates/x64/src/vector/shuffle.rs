@@ -49,9 +49,11 @@ impl Shuffler<'_, '_> {
             source => Pick::from(usize::from(source != inputs[0]), byte),
         });
         if !pattern.uses(0) {
-            (inputs[0], pattern) = (inputs[1], pattern.map(|_, _, byte| Pick::from(0, byte)));
+            inputs[0] = inputs[1];
+            pattern = pattern.map(|_, _, byte| Pick::from(0, byte));
         }
-        let (size, goal) = (pattern.size(), Goal { inputs, pattern: &pattern });
+        let size = pattern.size();
+        let goal = Goal { inputs, pattern: &pattern };
         if !pattern.uses(0) {
             return Some(if pattern.has_zeros() { Source::Zeros } else { Source::Undefined });
         }
@@ -86,7 +88,8 @@ impl Shuffler<'_, '_> {
 
     /// The result is shorter than the inputs.
     fn narrowing(&mut self, goal: Goal) -> Option<Source> {
-        let (pattern, reach) = (goal.pattern, goal.pattern.reach());
+        let pattern = goal.pattern;
+        let reach = goal.pattern.reach();
         let by_pieces = [reach / 4, reach / 2].into_iter().filter(|&piece| piece >= pattern.size()).find_map(|piece| {
             let pieces = distinct(pattern.moves().map(|(_, input, byte)| (input, byte / piece)), 2)?;
             let mut inputs = [Source::Undefined; 2];
@@ -108,14 +111,16 @@ impl Shuffler<'_, '_> {
     }
 
     fn in_halves(&mut self, goal: Goal) -> Option<Source> {
-        let (size, [low, high]) = (goal.pattern.size(), goal.pattern.halves());
+        let size = goal.pattern.size();
+        let [low, high] = goal.pattern.halves();
         let halves = [self.shuffle(goal.inputs, &low)?, self.shuffle(goal.inputs, &high)?];
         self.plan.op_imm(if size == 32 { Vinsertf128 } else { Vinsertf64x4 }, size, &halves, 1)
     }
 
     /// Some bytes change rows.
     fn crossing(&mut self, goal: Goal) -> Option<Source> {
-        let (pattern, size) = (goal.pattern, goal.pattern.size());
+        let pattern = goal.pattern;
+        let size = goal.pattern.size();
         if pattern.has_zeros() {
             return self.then_clear(goal);
         }
@@ -135,7 +140,9 @@ impl Shuffler<'_, '_> {
 
     /// Brings into each row the lanes of `lane` bytes that it needs, with one instruction, and then orders the bytes.
     fn gather_then_permute(&mut self, goal: Goal, lane: usize) -> Option<Source> {
-        let (pattern, size, room) = (goal.pattern, goal.pattern.size(), 16 / lane);
+        let pattern = goal.pattern;
+        let size = goal.pattern.size();
+        let room = 16 / lane;
         let needs =
             |row| pattern.moves().filter(move |moved| moved.0 / 16 == row).map(|moved| (moved.1, moved.2 / lane));
         let rows: SmallVec<[_; 4]> = (0..size / 16).map(|row| distinct(needs(row), room)).collect::<Option<_>>()?;
@@ -154,7 +161,8 @@ impl Shuffler<'_, '_> {
     fn in_rows(&mut self, goal: Goal) -> Option<Source> {
         let pattern = goal.pattern;
         if pattern.has_zeros() {
-            let (cleared, unpacked) = (self.then_clear(goal), self.each_then_unpack(goal));
+            let cleared = self.then_clear(goal);
+            let unpacked = self.each_then_unpack(goal);
             let merged = self.each_then_merge(goal);
             return self.plan.cheapest([cleared, unpacked, merged]);
         }
@@ -203,7 +211,8 @@ impl Shuffler<'_, '_> {
 
     /// The lanes of the result come by turns from two sides, each of which is one input or zeros.
     fn each_then_unpack(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let (size, mut best) = (pattern.size(), None);
+        let size = pattern.size();
+        let mut best = None;
         for (lane, is_high) in [8, 4, 2, 1].into_iter().flat_map(|lane| [(lane, false), (lane, true)]) {
             let mut sides = [(); 2].map(|()| Pattern::new(size, |_| Pick::Any));
             for (at, &pick) in pattern.0.iter().enumerate() {
@@ -226,7 +235,8 @@ impl Shuffler<'_, '_> {
 
     /// One instruction brings all the bytes into one register.
     fn combine_then_permute(&mut self, goal: Goal) -> Option<Source> {
-        let (pattern, grain) = (goal.pattern, goal.pattern.grain());
+        let pattern = goal.pattern;
+        let grain = goal.pattern.grain();
         let interleaved =
             |input: usize, byte: usize| byte / 16 * 16 + byte % 8 / grain * 2 * grain + input * grain + byte % grain;
         let fours = [0, 1].map(|own| distinct(pattern.moves().filter(|m| m.1 == own).map(|m| m.2 % 16 / 4), 2));
@@ -269,7 +279,8 @@ impl Shuffler<'_, '_> {
 
     /// Words of one input, with SSE2.
     fn words(&mut self, goal: Goal) -> Option<Source> {
-        let (input, pattern) = (goal.inputs[0], goal.pattern);
+        let input = goal.inputs[0];
+        let pattern = goal.pattern;
         if pattern.moves().all(|(at, _, byte)| at / 8 == byte / 8) {
             let low =
                 self.permute(input, &Pattern::new(16, |at| if at < 8 { pattern.0[at] } else { Pick::from(0, at) }))?;
@@ -296,7 +307,8 @@ impl Shuffler<'_, '_> {
 
     /// Forms each pair of words in the half that holds both, and then moves the pairs.
     fn words_then_pairs(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let (mut first, mut slots) = (Pattern::new(16, |_| Pick::Any), [0; 4]);
+        let mut first = Pattern::new(16, |_| Pick::Any);
+        let mut slots = [0; 4];
         for (pair, slot) in pattern.0.chunks(4).zip(&mut slots) {
             let Some(&half) = distinct(pair.iter().filter_map(|pick| Some(pick.byte()? / 8)), 1)?.first() else {
                 continue;
@@ -315,7 +327,8 @@ impl Shuffler<'_, '_> {
 
     /// Each lane stands twice in a row, and all are from one half: unpacking makes lanes of twice the size.
     fn doubling(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let (lane, half) = (pattern.grain(), *distinct(pattern.moves().map(|moved| moved.2 / 8), 1)?.first()?);
+        let lane = pattern.grain();
+        let half = *distinct(pattern.moves().map(|moved| moved.2 / 8), 1)?.first()?;
         let second = pattern.map(|at, _, byte| Pick::from(0, byte % 8 / lane * 2 * lane + at % (2 * lane)));
         second.in_lanes(2 * lane)?;
         let doubled = self.plan.op(self.unpack_opcode(16, lane, half == 1), 16, &[inputs[0], inputs[0]])?;
@@ -324,7 +337,8 @@ impl Shuffler<'_, '_> {
 
     /// Bytes of one input, with SSE2. Each byte comes from a word of the input, shifted if it changes sides.
     fn bytes(&mut self, goal: Goal) -> Option<Source> {
-        let (input, pattern) = (goal.inputs[0], goal.pattern);
+        let input = goal.inputs[0];
+        let pattern = goal.pattern;
         if let Some(found) = self.doubling(goal).or_else(|| self.packing(goal)) {
             return Some(found);
         }

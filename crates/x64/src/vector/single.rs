@@ -96,7 +96,8 @@ impl Shuffler<'_, '_> {
     }
 
     fn blend_by_immediate(&mut self, goal: Goal) -> Option<Source> {
-        let (first, size) = (goal.pattern.moves().next()?.1, goal.pattern.size());
+        let first = goal.pattern.moves().next()?.1;
+        let size = goal.pattern.size();
         if !goal.pattern.is_in_place() {
             return None;
         }
@@ -112,8 +113,8 @@ impl Shuffler<'_, '_> {
     }
 
     fn permutation_in_rows(&mut self, goal: Goal) -> Option<Source> {
-        let (opcode, immediate) =
-            (self.either(goal.pattern.size(), Pshufd, VpermilpsImm), goal.pattern.selectors(4, 0, 16));
+        let opcode = self.either(goal.pattern.size(), Pshufd, VpermilpsImm);
+        let immediate = goal.pattern.selectors(4, 0, 16);
         self.unary(goal, opcode, immediate, |at| Pick::from(0, selected(immediate, 4, at))).or_else(|| {
             [(Pshuflw, 0), (Pshufhw, 8)].into_iter().find_map(|(opcode, start)| {
                 let immediate = goal.pattern.selectors(2, start, 16);
@@ -184,9 +185,11 @@ impl Shuffler<'_, '_> {
     }
 
     fn across_rows(&mut self, goal: Goal) -> Option<Source> {
-        let (pattern, half) = (goal.pattern, goal.pattern.size() / 2);
+        let pattern = goal.pattern;
+        let half = goal.pattern.size() / 2;
         let (to, _, from) = pattern.moves().next()?;
-        let (words, rows) = (pattern.selectors(8, 0, 32), pattern.selectors(16, 0, 64));
+        let words = pattern.selectors(8, 0, 32);
+        let rows = pattern.selectors(16, 0, 64);
         let amount = (from + 2 * half - to) % (2 * half) / 4 * 4;
         let aligned = |at: usize| Pick::from(usize::from(at + amount < 2 * half), (at + amount) % (2 * half));
         let insertion = if half == 16 { Vinsertf128 } else { Vinsertf64x4 };
@@ -207,7 +210,8 @@ impl Shuffler<'_, '_> {
 
     /// An instruction that takes its pattern from a constant.
     pub fn single_with_constant(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let (size, is_binary) = (pattern.size(), pattern.uses(1));
+        let size = pattern.size();
+        let is_binary = pattern.uses(1);
         if pattern.is_in_place() && !is_binary {
             return self.keep(inputs[0], size, |at| pattern.0[at] != Pick::Zero);
         }

@@ -26,8 +26,10 @@ fn mnemonic(opcode: Opcode) -> String {
 }
 
 fn check(opcode: Opcode, size: usize, features: Features, encoding: Encoding, is_memory: bool) {
-    let (shape, offset) = (opcode.shape(), 64);
-    let (result, input) = (register(opcode.result_class(), false), register(opcode.input_class(), true));
+    let shape = opcode.shape();
+    let offset = 64;
+    let result = register(opcode.result_class(), false);
+    let input = register(opcode.input_class(), true);
     let (reg, rm) = match shape {
         Shape::Extract => (input, result),
         Shape::Shift(digit) => (Reg(digit), input),

@@ -320,7 +320,8 @@ impl Decoder {
     }
 
     fn emit(&mut self, op: Op, inputs: &[Kind], output: Kind) -> Outcome {
-        let (inputs, output) = (self.pop(inputs)?, (output != Void).then(|| self.push(output)));
+        let inputs = self.pop(inputs)?;
+        let output = (output != Void).then(|| self.push(output));
         self.add(op, inputs, output);
         Ok(())
     }
@@ -350,13 +351,15 @@ impl Decoder {
     }
 
     fn load(&mut self, local: u16, kind: Kind) -> Outcome {
-        let (from, to) = (self.local(local, kind)?, self.push(kind));
+        let from = self.local(local, kind)?;
+        let to = self.push(kind);
         self.add(Op::Move, vec![from], Some(to));
         Ok(())
     }
 
     fn store(&mut self, local: u16, kind: Kind) -> Outcome {
-        let (from, to) = (self.pop(&[kind])?, self.local(local, kind)?);
+        let from = self.pop(&[kind])?;
+        let to = self.local(local, kind)?;
         self.add(Op::Move, from, Some(to));
         Ok(())
     }
@@ -374,8 +377,11 @@ impl Decoder {
 
     /// Inserts a copy of the top `slots` below the `skipped` under them.
     fn duplicate(&mut self, slots: u16, skipped: u16) -> Outcome {
-        let (first, bottom, old) = (self.depth_below(slots)?, self.depth_below(slots + skipped)?, self.stack.clone());
-        let (base, count) = (self.locals.len(), old.len() - first);
+        let first = self.depth_below(slots)?;
+        let bottom = self.depth_below(slots + skipped)?;
+        let old = self.stack.clone();
+        let base = self.locals.len();
+        let count = old.len() - first;
         let raised = (bottom..old.len()).rev().map(|depth| (depth, depth + count, old[depth]));
         let copied = (0..count).map(|index| (old.len() + index, bottom + index, old[first + index]));
         for (from, to, kind) in raised.chain(copied.filter(|_| skipped > 0)) {
@@ -402,7 +408,8 @@ impl Decoder {
     }
 
     fn branch(&mut self, kind: Kind, relation: Relation, unordered: i32, distance: i32) -> Outcome {
-        let (inputs, target) = (self.pop(&[kind, kind])?, self.target(distance)?);
+        let inputs = self.pop(&[kind, kind])?;
+        let target = self.target(distance)?;
         self.add(Op::Branch { relation, unordered, target }, inputs, None);
         Ok(())
     }
@@ -413,7 +420,8 @@ impl Decoder {
     }
 
     fn switch(&mut self, cases: impl Iterator<Item = (i32, i32)>, default: i32) -> Outcome {
-        let (inputs, default) = (self.pop(&[Int])?, self.target(default)?);
+        let inputs = self.pop(&[Int])?;
+        let default = self.target(default)?;
         let cases = cases.map(|(value, distance)| Ok((value, self.target(distance)?))).collect::<Outcome<_>>()?;
         self.add(Op::Switch { cases, default }, inputs, None);
         Ok(())

@@ -59,7 +59,8 @@ impl Translator<'_> {
         let Some((&(rarest, _), others)) = seen.split_last() else { return self.dispatch(selector, args) };
         let mut paths = Vec::new();
         for (index, &(class, count)) in others.iter().enumerate() {
-            let (fits, rest) = (self.has_class(args[0], class), seen[index + 1..].iter().map(|it| it.1).sum());
+            let fits = self.has_class(args[0], class);
+            let rest = seen[index + 1..].iter().map(|it| it.1).sum();
             paths.extend(self.fork(fits, [count, rest], |t| call_on(t, class)));
         }
         let registers = self.scope().registers.clone();
@@ -73,7 +74,8 @@ impl Translator<'_> {
 
     /// Looks the method up in the receiver's hub.
     fn dispatch(&mut self, selector: usize, args: &[Operand]) -> Called {
-        let (hub, access) = (self.hub_of(args[0]), Access::new().class(self.b.alias_class("dispatch")));
+        let hub = self.hub_of(args[0]);
+        let access = Access::new().class(self.b.alias_class("dispatch"));
         let address = self.b.offset(hub, (offset_of!(Hub, methods) + 8 * selector) as i64);
         let cached = self.b.load_with(Type::PTR, address, access);
         let is_missing = self.compare_with_zero(IntCmp::Eq, cached);
@@ -91,8 +93,8 @@ impl Translator<'_> {
         match method.source {
             Source::Native(Native::Intrinsic(intrinsic, _)) => Ok(Some(self.intrinsic(intrinsic, method, args))),
             Source::Native(Native::Mathematical(function)) => {
-                let (function, signature) =
-                    (self.address(function as usize as u64), Signature::new(&[Type::F64; 2], &[Type::F64]));
+                let function = self.address(function as usize as u64);
+                let signature = Signature::new(&[Type::F64; 2], &[Type::F64]);
                 Ok(Some(self.b.call((function, &signature), &[args[0].value, args[args.len() - 1].value])[0].into()))
             }
             _ if self.should_inline(method) => self.inline(method, args),
@@ -148,11 +150,13 @@ impl Translator<'_> {
             return Ok(self.b.call(callee.with_state(&state), &args).pop().map(Operand::from));
         }
         let pad = self.b.block();
-        let (result, next) = (self.b.invoke(callee.with_state(&state), &args, pad).pop(), self.b.current_block());
+        let result = self.b.invoke(callee.with_state(&state), &args, pad).pop();
+        let next = self.b.current_block();
         self.b.switch_to(pad);
         self.b.landing_pad(self.operations.personality, &[None]);
         let (address, access) = thread_field(&mut self.b, offset_of!(Thread, exception));
-        let (exception, null) = (self.b.load_with(Type::REF, address, access), self.b.int(Type::REF, 0));
+        let exception = self.b.load_with(Type::REF, address, access);
+        let null = self.b.int(Type::REF, 0);
         self.b.store_with(address, null, access);
         self.throw_aside(Operand { is_non_null: true, ..exception.into() });
         self.b.switch_to(next);

@@ -42,7 +42,8 @@ impl Translator<'_> {
     }
 
     pub fn guard(&mut self, condition: Value, reason: Reason) {
-        let (reason, state) = (self.int(reason as i32), self.state_before());
+        let reason = self.int(reason as i32);
+        let state = self.state_before();
         self.b.guard(condition, &[reason], &state);
         self.summary.exits += 1;
     }
@@ -69,8 +70,10 @@ impl Translator<'_> {
     pub fn stress(&mut self) {
         if self.vm.options.stress_deopt && self.summary.size.is_multiple_of(3) {
             let (address, access) = thread_field(&mut self.b, offset_of!(Thread, fuel));
-            let (fuel, one) = (self.b.load_with(Type::I64, address, access), self.b.int(Type::I64, 1));
-            let (has_fuel, rest) = (self.b.icmp(IntCmp::Uge, fuel, one), self.b.sub(fuel, one));
+            let fuel = self.b.load_with(Type::I64, address, access);
+            let one = self.b.int(Type::I64, 1);
+            let has_fuel = self.b.icmp(IntCmp::Uge, fuel, one);
+            let rest = self.b.sub(fuel, one);
             self.guard(has_fuel, Reason::Pause);
             self.b.store_with(address, rest, access);
         }
@@ -100,7 +103,8 @@ impl Translator<'_> {
 
     pub fn guard_non_null(&mut self, object: Operand) -> Operand {
         if !object.is_non_null {
-            let (reason, state) = (self.int(Reason::WrongGuess as i32), self.state_before());
+            let reason = self.int(Reason::WrongGuess as i32);
+            let state = self.state_before();
             self.b.guard_non_null(object.value, &[reason], &state);
             self.summary.exits += 1;
         }
@@ -138,7 +142,8 @@ impl Translator<'_> {
     }
 
     pub fn has_class(&mut self, object: Operand, class: &Class) -> Value {
-        let (own, expected) = (self.hub_of(object), self.address(class.address()));
+        let own = self.hub_of(object);
+        let expected = self.address(class.address());
         self.b.icmp(IntCmp::Eq, own, expected)
     }
 

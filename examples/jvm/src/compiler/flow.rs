@@ -93,12 +93,15 @@ pub fn translate(
     let function = module.declare_function(name, &signature(params, method.result))?;
     module.add_attribute(function, Attribute::Managed)?;
     module.add_attribute(function, Attribute::NoInline)?;
-    let (b, own, operations) = (module.define(function), loop_start.is_none().then_some(function), vm.operations());
+    let b = module.define(function);
+    let own = loop_start.is_none().then_some(function);
+    let operations = vm.operations();
     let (scopes, lengths, summary) = Default::default();
     let mut t = Translator { b, vm, operations, own, scopes, has_calls: false, lengths, summary };
 
     let args = t.arguments(method, loop_start);
-    let (entry, first) = (t.b.current_block(), t.b.block());
+    let entry = t.b.current_block();
+    let first = t.b.block();
     t.b.switch_to(first);
     let scope = t.method(method, loop_start.unwrap_or(0), args.clone());
     if let Ok(result) = t.join(scope.returns) {
@@ -145,7 +148,8 @@ impl Translator<'_> {
             };
             return (1..=method.params.len()).map(param).collect();
         };
-        let (registers, live) = (self.b.param(0), &method.body().instructions[start].live);
+        let registers = self.b.param(0);
+        let live = &method.body().instructions[start].live;
         let mut load = |index: i64, kind| {
             // The interpreter's frame is no longer a root, so the load must not move past an allocation.
             let address = self.b.offset(registers, 8 * index);
@@ -157,7 +161,8 @@ impl Translator<'_> {
     /// The interpreter takes over if the stack is full, and throws at its next call.
     fn check_stack(&mut self) {
         let (address, access) = thread_field(&mut self.b, offset_of!(Thread, stack_limit));
-        let (pointer, limit) = (self.b.stack_save(), self.b.load_with(Type::PTR, address, access));
+        let pointer = self.b.stack_save();
+        let limit = self.b.load_with(Type::PTR, address, access);
         let has_room = self.b.icmp(IntCmp::Uge, pointer, limit);
         self.guard(has_room, Reason::Pause);
     }
@@ -207,17 +212,22 @@ impl Translator<'_> {
 
     /// If a loop starts here, gives a phi to each live register that it changes.
     fn enter_loop(&mut self) {
-        let (body, position, start) = (self.scope().body, self.scope().position, self.scope().instruction());
+        let body = self.scope().body;
+        let position = self.scope().position;
+        let start = self.scope().instruction();
         let Some(span) = start.loop_span.clone() else { return };
         if !start.profile.has_failed_early.get() {
-            let (reason, state) = (self.int(Reason::Loop as i32), self.state_before());
+            let reason = self.int(Reason::Loop as i32);
+            let state = self.state_before();
             self.b.checkpoint(&[reason], &state);
         }
         let mut is_changed = vec![false; body.registers];
         let outputs = body.instructions[span].iter().filter_map(|it| Some(it.output?.0));
         outputs.chain([body.exception_register]).for_each(|register| is_changed[register] = true);
 
-        let (before, header, mut phis) = (self.b.current_block(), self.b.block(), Vec::new());
+        let before = self.b.current_block();
+        let header = self.b.block();
+        let mut phis = Vec::new();
         self.b.jump(header);
         self.b.switch_to(header);
         for (register, &kind) in start.live.iter().enumerate().filter(|it| *it.1 != Kind::Void && is_changed[it.0]) {
@@ -230,13 +240,15 @@ impl Translator<'_> {
     }
 
     fn path_to(&mut self, target: usize) -> Path {
-        let (block, scope) = (self.b.current_block(), self.scope());
+        let block = self.b.current_block();
+        let scope = self.scope();
         let live = scope.registers.iter().zip(&scope.body.instructions[target].live);
         (block, live.map(|(operand, &kind)| operand.filter(|_| kind != Kind::Void)).collect())
     }
 
     pub fn go_to<T>(&mut self, target: usize) -> Flow<T> {
-        let (path, scope) = (self.path_to(target), self.scope());
+        let path = self.path_to(target);
+        let scope = self.scope();
         if target > scope.position {
             scope.ahead.entry(target).or_default().push(path);
         } else if let Some((header, phis)) = scope.loops.get(&target).cloned() {
@@ -310,8 +322,10 @@ impl Translator<'_> {
     }
 
     pub fn branch<T>(&mut self, condition: Value, target: usize) -> Flow<T> {
-        let (profile, next) = (&self.scope().instruction().profile, self.scope().position + 1);
-        let (jumps, falls) = (profile.jumps.get(), profile.runs.get() - profile.jumps.get());
+        let profile = &self.scope().instruction().profile;
+        let next = self.scope().position + 1;
+        let jumps = profile.jumps.get();
+        let falls = profile.runs.get() - profile.jumps.get();
         // A method that has been wrong this often keeps all the code that it can.
         let is_bold = self.scopes[0].method.tier.discards.get() < 8;
         if is_bold && (jumps == 0 || falls == 0) {
@@ -349,7 +363,8 @@ impl Translator<'_> {
 
     /// Takes an exception to the method's handlers, or else out of it.
     pub fn throw<T>(&mut self, exception: Operand) -> Flow<T> {
-        let (body, position) = (self.scope().body, self.scope().position);
+        let body = self.scope().body;
+        let position = self.scope().position;
         self.scope().registers[body.exception_register] = Some(exception);
         for handler in body.handlers_at(position) {
             let Some(link) = &handler.class else { return self.go_to(handler.start) };

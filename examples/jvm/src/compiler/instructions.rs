@@ -15,7 +15,8 @@ use crate::object::{self, ELEMENTS};
 impl Translator<'_> {
     /// Gives the instruction's output.
     pub fn instruction(&mut self, instruction: &'static Instruction, inputs: &[Operand]) -> Flow<Option<Operand>> {
-        let (value, kind) = (|index: usize| inputs[index].value, || instruction.inputs[0].1);
+        let value = |index: usize| inputs[index].value;
+        let kind = || instruction.inputs[0].1;
         let output = || type_of(instruction.output.expect("it has one").1);
         let result = match instruction.op {
             Op::Constant(bits) => self.b.bits(output(), &[bits]),
@@ -52,7 +53,8 @@ impl Translator<'_> {
             Op::GetField(ref link) | Op::PutField(ref link) => {
                 let field = self.resolved(link.get())?;
                 self.check_null(inputs[0]);
-                let (address, access) = (self.b.offset(value(0), field.place as i64), self.access_of(field));
+                let address = self.b.offset(value(0), field.place as i64);
+                let access = self.access_of(field);
                 return Ok(self.access(Some(value(0)), address, field.kind, access, inputs.get(1)));
             }
             Op::GetStatic(ref link) | Op::PutStatic(ref link) => {
@@ -145,7 +147,8 @@ impl Translator<'_> {
 
     /// Dividing the least integer by -1 wraps in Java, and is undefined in graver.
     fn divide(&mut self, op: Binary, x: Value, y: Value) -> Flow<Option<Operand>> {
-        let (is_allowed, minus_one) = (self.compare_with_zero(IntCmp::Ne, y), self.like(y, -1));
+        let is_allowed = self.compare_with_zero(IntCmp::Ne, y);
+        let minus_one = self.like(y, -1);
         self.check(is_allowed, "divisionByZero", &[]);
         let is_special = self.b.icmp(IntCmp::Eq, y, minus_one);
         let special = self.fork(is_special, [1, USUAL.into()], |t| {
@@ -157,7 +160,8 @@ impl Translator<'_> {
 
     /// Either kind may be narrower than a register; the result never is.
     fn convert(&mut self, x: Value, from: Kind, to: Kind) -> Value {
-        let (ty, is_wider) = (type_of(to), to.size() > from.size());
+        let ty = type_of(to);
+        let is_wider = to.size() > from.size();
         let converted = match (from.is_float(), to.is_float()) {
             _ if from == to => return x,
             (true, true) if is_wider => self.b.fpext(x, ty),
@@ -203,15 +207,17 @@ impl Translator<'_> {
                 bits => self.b.bits(type_of(field.kind.widened()), &[bits]).into(),
             });
         }
-        let (address, access) = (self.address(field.place), self.access_of(field));
+        let address = self.address(field.place);
+        let access = self.access_of(field);
         self.access(None, address, field.kind, access, stored)
     }
 
     /// The object that a root will always hold, though it may move.
     fn constant_object(&mut self, root: u64) -> Operand {
-        let (address, object) = (self.address(root), object::read(root));
-        let (value, class) =
-            (self.b.load_with(Type::REF, address, Access::new().invariant()), object::class_of(object));
+        let address = self.address(root);
+        let object = object::read(root);
+        let value = self.b.load_with(Type::REF, address, Access::new().invariant());
+        let class = object::class_of(object);
         if let Layout::Array { .. } = class.layout {
             self.lengths.insert(value, object::length(object));
         }
@@ -228,14 +234,17 @@ impl Translator<'_> {
 
     /// The inputs are an array, an index, and what to store if anything.
     fn element(&mut self, kind: Kind, inputs: &[Operand]) -> Option<Operand> {
-        let (array, index, stored) = (self.check_null(inputs[0]), inputs[1].value, inputs.get(2));
+        let array = self.check_null(inputs[0]);
+        let index = inputs[1].value;
+        let stored = inputs.get(2);
         let length = self.length(array);
         let is_inside = self.b.icmp(IntCmp::Ult, index, length);
         self.check(is_inside, "outOfBounds", &[index.into(), length.into()]);
         if let Some(&stored) = stored.filter(|it| kind == Kind::Ref && it.value != self.b.int(Type::REF, 0)) {
             self.check_element(array, stored);
         }
-        let (first, index) = (self.b.offset(array.value, ELEMENTS as i64), self.b.zext(index, Type::I64));
+        let first = self.b.offset(array.value, ELEMENTS as i64);
+        let index = self.b.zext(index, Type::I64);
         let address = self.b.index(first, index, kind.size());
         let access = Access::new().class(self.b.alias_class(&format!("{kind:?}[]")));
         self.access(Some(array.value), address, kind, access, stored)

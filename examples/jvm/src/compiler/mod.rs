@@ -149,7 +149,8 @@ impl Vm {
     fn compile(&self, method: &'static Method, loop_start: Option<usize>) -> *const u8 {
         let name = format!("{method}{}", loop_start.map_or(String::new(), |start| format!(" from {start}")));
         let attempt = || {
-            let (start, mut module) = (Instant::now(), self.operations().module.clone());
+            let start = Instant::now();
+            let mut module = self.operations().module.clone();
             let summary = flow::translate(self, &mut module, &name, method, loop_start)?;
             if self.options.trace {
                 eprintln!("compiling {name}\n{}", settings().optimize(module.clone())?);

@@ -60,7 +60,10 @@ pub fn thread_field(b: &mut Builder, offset: usize) -> (Value, Access) {
 
 impl Operations {
     pub fn new(heap: &Heap) -> Result<Operations, Error> {
-        let (hub, reference, int, size) = (Type::PTR, Type::REF, Type::I32, Type::I64);
+        let hub = Type::PTR;
+        let reference = Type::REF;
+        let int = Type::I32;
+        let size = Type::I64;
         let mut module = Module::new();
         let mut import = |name, params: &[Type], results: &[Type], attributes: &[Attribute]| {
             let function = module.declare_function(name, &Signature::new(params, results))?;
@@ -87,7 +90,8 @@ impl Operations {
             bump(b, size, None, allocate);
         })?;
         let new_array = define("new_array", allocation(ELEMENTS), &[hub, int, size], &[reference], &|b| {
-            let (length, size) = (b.param(1), b.param(2));
+            let length = b.param(1);
+            let size = b.param(2);
             bump(b, size, Some(length), allocate);
         })?;
         let hub_of = define("hub_of", Role::Pure, &[reference], &[hub], &|b| {
@@ -102,7 +106,9 @@ impl Operations {
             b.ret(&[length]);
         })?;
         let mark_card = define("mark_card", Role::OldBarrier, &[reference], &[], &|b| {
-            let (object, shift, cards) = (b.param(0), b.int(size, CARD_SHIFT.into()), b.int(hub, heap.cards as i64));
+            let object = b.param(0);
+            let shift = b.int(size, CARD_SHIFT.into());
+            let cards = b.int(hub, heap.cards as i64);
             let address = b.ptrtoint(object, size);
             let index = b.lshr(address, shift);
             let (card, one, class) = (b.index(cards, index, 1), b.int(Type::I8, 1), b.alias_class("card"));
@@ -129,16 +135,21 @@ impl Operations {
 
 /// Allocates in the part of the nursery that has been cleared, or else asks the runtime.
 fn bump(b: &mut Builder, size: Value, length: Option<Value>, allocate: Symbol) {
-    let ((top_at, access), (limit_at, _)) =
-        (thread_field(b, offset_of!(Thread, top)), thread_field(b, offset_of!(Thread, limit)));
-    let (top, limit) = (b.load_with(Type::I64, top_at, access), b.load_with(Type::I64, limit_at, access));
-    let (hub, end, fast, slow) = (b.param(0), b.add(top, size), b.block(), b.block());
+    let (top_at, access) = thread_field(b, offset_of!(Thread, top));
+    let (limit_at, _) = thread_field(b, offset_of!(Thread, limit));
+    let top = b.load_with(Type::I64, top_at, access);
+    let limit = b.load_with(Type::I64, limit_at, access);
+    let hub = b.param(0);
+    let end = b.add(top, size);
+    let fast = b.block();
+    let slow = b.block();
     let fits = b.icmp(IntCmp::Ule, end, limit);
     b.weighted_branch(fits, (fast, USUAL), (slow, 1));
 
     b.switch_to(fast);
     b.store_with(top_at, end, access);
-    let (object, header) = (b.inttoptr(top, Type::REF), Access::new().class(b.alias_class("header")));
+    let object = b.inttoptr(top, Type::REF);
+    let header = Access::new().class(b.alias_class("header"));
     b.store_with(object, hub, header);
     if let Some(length) = length {
         let address = b.offset(object, LENGTH as i64);
@@ -159,7 +170,10 @@ pub fn adapter(params: &[Kind], result: Kind) -> Result<Module, Error> {
     let adapter = module.declare_function(ADAPTER, &Signature::new(&[Type::PTR; 4], &[]))?;
     module.add_attribute(adapter, Attribute::SetsThread)?;
     let mut b = module.define(adapter);
-    let (code, mut args, memory, handler) = (b.param(1), vec![b.param(2)], b.param(3), b.block());
+    let code = b.param(1);
+    let mut args = vec![b.param(2)];
+    let memory = b.param(3);
+    let handler = b.block();
     for (index, &kind) in (0..).zip(params) {
         let address = b.offset(memory, 8 * index);
         args.push(b.load(type_of(kind), address));

@@ -148,7 +148,8 @@ fn unwind(vm: &Vm, stack: &Stack, mut frame: Option<managed::Frame>, mut excepti
 }
 
 fn deoptimize(vm: &Vm, stack: &Stack) {
-    let (top, reason) = (stack.top().expect("an exit has a stack map"), stack.arguments().integer() as u32);
+    let top = stack.top().expect("an exit has a stack map");
+    let reason = stack.arguments().integer() as u32;
     if reason != Reason::Pause as u32 {
         vm.discard(vm.compiler.compiled.borrow()[&top.function()]);
     } else if vm.options.stress_deopt {

@@ -95,7 +95,8 @@ fn random_programs() {
         let expected = output(command!("java", "-Xint", "-cp", classes.path(), name)).unwrap();
         for mode in [["--threshold=15", "--stress-gc"], ["--threshold=40", "--stress-deopt"]] {
             let done = run(classes.path(), &[mode[0], mode[1], &name]);
-            let (report, is_same) = (String::from_utf8_lossy(&done.stderr), done.stdout == expected.as_bytes());
+            let report = String::from_utf8_lossy(&done.stderr);
+            let is_same = done.stdout == expected.as_bytes();
             assert!(is_same, "{}/{name}.java with {mode:?}: {}\n{report}", sources.display(), done.status);
         }
     }

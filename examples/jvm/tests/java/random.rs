@@ -166,7 +166,8 @@ impl Generator {
     }
 
     fn phrase(&mut self, phrase: &str, depth: u32) {
-        let (is_leaf, number) = (depth == 0 || self.random.random_bool(0.3), self.random.random_range(0..8));
+        let is_leaf = depth == 0 || self.random.random_bool(0.3);
+        let number = self.random.random_range(0..8);
         let mut either =
             |leaves: &[&str], rules| self.choose(if is_leaf { leaves } else { rules }, depth.saturating_sub(1));
         match phrase {
@@ -194,7 +195,8 @@ impl Generator {
         match self.random.random_range(0..5) {
             0 if depth > 1 => self.choose(COMPOUND, depth - 1),
             1 if depth > 1 && self.counters.len() < 2 => {
-                let (counter, rule) = (format!("k{}", self.out.len()), LOOPS.choose(&mut self.random).unwrap());
+                let counter = format!("k{}", self.out.len());
+                let rule = LOOPS.choose(&mut self.random).unwrap();
                 let (head, body) = rule.split_at(rule.find('{').unwrap_or(0));
                 self.expand(&head.replace('#', &counter), 1);
                 self.counters.push(counter.clone());

@@ -17,8 +17,12 @@ struct Half {
 
 impl Lowering<'_, '_> {
     pub(super) fn vector_arithmetic(&mut self, node: Value) {
-        let (f, op, ty, operands) = (self.f, self.f.op(node), self.f.ty(node), self.f.operands(node));
-        let (a, bits) = (operands[0], ty.bits());
+        let f = self.f;
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let operands = self.f.operands(node);
+        let a = operands[0];
+        let bits = ty.bits();
         let step = match op {
             Op::Fma | Op::FMulAdd => return self.fuse_lanes(node, false, f.args(node)),
             Op::FAdd | Op::FSub
@@ -61,7 +65,9 @@ impl Lowering<'_, '_> {
             _ => return self.s.refuse_node(),
         };
         let step = self.compare_integers(pred, self.f.args(node));
-        let (mask, arms, dst) = (self.take(step), self.f.args::<2>(node).map(|arm| self.s.reg(arm)), self.s.def(node));
+        let mask = self.take(step);
+        let arms = self.f.args::<2>(node).map(|arm| self.s.reg(arm));
+        let dst = self.s.def(node);
         self.emit_in_place(BSL | Q, dst, mask, &arms);
     }
 
@@ -71,31 +77,37 @@ impl Lowering<'_, '_> {
             subtracts ^= is_negated;
             self.s.reg(if is_negated { self.f.operand(factor, 0) } else { factor })
         });
-        let (dst, addend) = (self.s.def(node), self.s.consumed(addend));
+        let dst = self.s.def(node);
+        let addend = self.s.consumed(addend);
         self.emit_in_place(if subtracts { FMLS } else { FMLA } | arranged(self.f.ty(node)), dst, addend, &factors);
     }
 
     /// Selects a sum with a product as one instruction, if that is what the node is.
     fn accumulate(&mut self, node: Value) -> bool {
-        let ([a, b], ty, is_sub) = (self.f.args(node), self.f.ty(node), self.f.op(node) == Op::Sub);
+        let [a, b] = self.f.args(node);
+        let ty = self.f.ty(node);
+        let is_sub = self.f.op(node) == Op::Sub;
         let mut orders = [(a, b), (b, a)].into_iter().take(if is_sub { 1 } else { 2 });
         let Some((addend, product)) = orders.find(|&(_, term)| self.s.is_sole(term, Op::Mul)) else { return false };
         let (word, factors) = match self.both_halves(product) {
             Some((fields, factors)) => (if is_sub { SMLSL } else { SMLAL } | fields | lanes_of(ty.bits() / 2), factors),
             None => (MLA | if is_sub { U } else { 0 } | arranged(ty), self.f.args(product)),
         };
-        let (dst, addend, factors) =
-            (self.s.def(node), self.s.consumed(addend), factors.map(|factor| self.s.reg(factor)));
+        let dst = self.s.def(node);
+        let addend = self.s.consumed(addend);
+        let factors = factors.map(|factor| self.s.reg(factor));
         self.emit_in_place(word, dst, addend, &factors);
         true
     }
 
     /// What an extension reads: the vector that a shuffle takes the upper half of, if that is its operand.
     fn extended_half(&self, extension: Value) -> Half {
-        let (f, value) = (self.f, self.f.operand(extension, 0));
+        let f = self.f;
+        let value = self.f.operand(extension, 0);
         let fields = if matches!(f.op(extension), Op::ZExt | Op::UiToFp) { U } else { 0 };
         if f.op(value) == Op::Shuffle && f.ty(f.operand(value, 0)).total_bits() == 128 {
-            let (middle, indices) = (64 / f.ty(value).bits(), graver_legalize::shuffle_indices(f, value));
+            let middle = 64 / f.ty(value).bits();
+            let indices = graver_legalize::shuffle_indices(f, value);
             if f.ty(value).total_bits() <= 64
                 && indices.into_iter().zip(middle..).all(|(index, lane)| index.is_none_or(|it| it == lane))
             {
@@ -114,13 +126,15 @@ impl Lowering<'_, '_> {
     }
 
     fn both_halves(&self, node: Value) -> Option<(u32, [Value; 2])> {
-        let (a, b) = (self.as_half(self.f.operand(node, 0))?, self.as_half(self.f.operand(node, 1))?);
+        let a = self.as_half(self.f.operand(node, 0))?;
+        let b = self.as_half(self.f.operand(node, 1))?;
         (a.fields == b.fields).then_some((a.fields, [a.value, b.value]))
     }
 
     /// A sum or a product that extends its own operands.
     fn widening(&mut self, node: Value) -> Option<Step> {
-        let (op, [a, b]) = (self.f.op(node), self.f.args(node));
+        let op = self.f.op(node);
+        let [a, b] = self.f.args(node);
         let opcode = match op {
             Op::Add => SADDL,
             Op::Sub => SSUBL,
@@ -137,7 +151,9 @@ impl Lowering<'_, '_> {
     }
 
     fn logical_lanes(&mut self, node: Value) -> Step {
-        let (f, [a, b], length) = (self.f, self.f.args(node), length(self.f.ty(node)));
+        let f = self.f;
+        let [a, b] = self.f.args(node);
+        let length = length(self.f.ty(node));
         let inverted = |value: Value| {
             (f.op(value) == Op::Xor && f.const_signed(f.operand(value, 1)) == Some(-1)).then(|| f.operand(value, 0))
         };
@@ -154,7 +170,9 @@ impl Lowering<'_, '_> {
     }
 
     fn shift_lanes(&mut self, node: Value) -> Step {
-        let (op, ty, [value, count]) = (self.f.op(node), self.f.ty(node), self.f.args(node));
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let [value, count] = self.f.args(node);
         let unsigned = if op == Op::AShr { 0 } else { U };
         match self.count(node) {
             Some(count) if op == Op::Shl || count == 0 => {
@@ -163,7 +181,8 @@ impl Lowering<'_, '_> {
             Some(count) => self.step_on(SSHR | unsigned | length(ty) | (2 * ty.bits() - count) << 16, &[value]),
             None if op == Op::Shl => self.step_on(SSHL | U | arranged(ty), &[value, count]),
             None => {
-                let (negation, value) = (self.step_on(NEG | arranged(ty), &[count]), self.s.reg(value));
+                let negation = self.step_on(NEG | arranged(ty), &[count]);
+                let value = self.s.reg(value);
                 Step(SSHL | unsigned | arranged(ty), value, Some(self.take(negation)))
             }
         }
@@ -171,8 +190,8 @@ impl Lowering<'_, '_> {
 
     /// Doubles the width of integer lanes until it is `bits`.
     fn widen_lanes(&mut self, extension: Value, bits: u32) -> Step {
-        let (Half { value, fields }, from) =
-            (self.extended_half(extension), self.f.ty(self.f.operand(extension, 0)).bits());
+        let Half { value, fields } = self.extended_half(extension);
+        let from = self.f.ty(self.f.operand(extension, 0)).bits();
         (from.ilog2() + 1..bits.ilog2()).fold(self.step_on(SSHLL | fields | from << 16, &[value]), |step, log| {
             Step(SSHLL | fields & U | 1 << log << 16, self.take(step), None)
         })
@@ -184,8 +203,11 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn convert_lanes(&mut self, node: Value) {
-        let (op, ty, input) = (self.f.op(node), self.f.ty(node), self.f.operand(node, 0));
-        let (from, to) = (self.f.ty(input).bits(), ty.bits());
+        let op = self.f.op(node);
+        let ty = self.f.ty(node);
+        let input = self.f.operand(node, 0);
+        let from = self.f.ty(input).bits();
+        let to = ty.bits();
         let unsigned = if matches!(op, Op::UiToFp | Op::FpToUi | Op::FpToUiSat) { U } else { 0 };
         let step = match op {
             Op::ZExt | Op::SExt => self.widen_lanes(node, to),

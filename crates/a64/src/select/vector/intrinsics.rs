@@ -143,13 +143,16 @@ impl Intrinsic {
     }
 
     fn fields(self, f: &Function, node: Value) -> Option<u32> {
-        let (args, ty, results) = (f.call_args(node), f.ty(node), f.result_count(node));
+        let args = f.call_args(node);
+        let ty = f.ty(node);
+        let results = f.result_count(node);
         let first = f.ty(*args.first()?);
         let is_register = |ty: Type| ty.is_vector() && ty.total_bits() >= 64;
         let are = |count: usize, rest: usize| {
             args.len() == count + rest && args[..count].iter().all(|&arg| f.ty(arg) == first)
         };
-        let (integers, bits) = (is_register(first) && first.is_int() && results == 1, first.bits());
+        let integers = is_register(first) && first.is_int() && results == 1;
+        let bits = first.bits();
         if !matches!(bits, 8 | 16 | 32 | 64) {
             return None;
         }
@@ -226,18 +229,22 @@ fn into_general(conversion: u32, to: Type) -> u32 {
 
 impl Lowering<'_, '_> {
     pub fn intrinsic(&mut self, node: Value) {
-        let (f, args) = (self.f, self.f.call_args(node));
+        let f = self.f;
+        let args = self.f.call_args(node);
         let (intrinsic, word) = self.intrinsics.instruction(f, node).expect("a legal intrinsic");
         let step = match intrinsic.form {
             Form::System { .. } => return self.emit(word, None, &[]),
             Form::NarrowShift => self.step_on(word, &args[..1]),
             Form::InsertShift { .. } => {
-                let (dst, old, source) = (self.s.def(node), self.s.consumed(args[0]), self.s.reg(args[1]));
+                let dst = self.s.def(node);
+                let old = self.s.consumed(args[0]);
+                let source = self.s.reg(args[1]);
                 return self.emit_in_place(word, dst, old, &[source]);
             }
             Form::Across(growth) => {
                 const SMOV: u32 = 0x0e00_2c00;
-                let (step, lane) = (self.step_on(word, args), Type::int(growth * f.ty(args[0]).bits()));
+                let step = self.step_on(word, args);
+                let lane = Type::int(growth * f.ty(args[0]).bits());
                 let word = match intrinsic.is_signed && lane.bits() < f.ty(node).bits() {
                     true => SMOV | lane_field(lane.bits() / 8, 0) | if f.ty(node) == Type::I64 { Q } else { 0 },
                     false => Self::to_general(lane, 0),
@@ -263,7 +270,8 @@ impl Lowering<'_, '_> {
     fn with_list(&mut self, node: Value, word: u32, form: Form) {
         let (last, listed) = self.f.call_args(node).split_last().expect("an argument");
         let mut results: Operands = self.f.results(node).map(|result| Operand::def(self.s.def(result))).collect();
-        let (list, own) = (u32::from(LIST), Operand::reg(self.s.reg(*last)));
+        let list = u32::from(LIST);
+        let own = Operand::reg(self.s.reg(*last));
         let in_list = |(operand, number): (Operand, u8)| operand.fixed(v(number));
         let sources: Operands =
             listed.iter().map(|&value| Operand::reg(self.s.floating(value))).zip(LIST..).map(in_list).collect();

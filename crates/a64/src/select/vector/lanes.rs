@@ -11,10 +11,14 @@ use crate::opcodes::{DUP_GENERAL, Q, to_vector};
 
 impl Lowering<'_, '_> {
     pub(super) fn shuffle(&mut self, node: Value) {
-        let (f, inputs) = (self.f, self.f.args::<2>(node));
-        let (ty, count, size) = (f.ty(node), f.ty(inputs[0]).lanes(), f.ty(node).bits() / 8);
+        let f = self.f;
+        let inputs = self.f.args::<2>(node);
+        let ty = f.ty(node);
+        let count = f.ty(inputs[0]).lanes();
+        let size = f.ty(node).bits() / 8;
         let lanes = graver_legalize::shuffle_indices(f, node).into_iter().map(|index| {
-            let (input, lane) = ((index? / count) as usize, index? % count);
+            let input = (index? / count) as usize;
+            let lane = index? % count;
             (f.op(inputs[input]) != Op::Poison).then_some((if inputs[0] == inputs[1] { 0 } else { input }, lane))
         });
         let lanes: SmallVec<[Origin; 16]> = lanes.collect();
@@ -33,7 +37,9 @@ impl Lowering<'_, '_> {
             Some(Permutation::Unary(word, input)) => self.step_on(word, &[inputs[input]]),
             Some(Permutation::Binary(word, order)) => self.step_on(word, &order.map(|input| inputs[input])),
             Some(Permutation::Insertion(word, [old, new])) => {
-                let (dst, old, new) = (self.s.def(node), self.s.consumed(inputs[old]), self.s.reg(inputs[new]));
+                let dst = self.s.def(node);
+                let old = self.s.consumed(inputs[old]);
+                let new = self.s.reg(inputs[new]);
                 return self.emit_in_place(word, dst, old, &[new]);
             }
             None => {
@@ -42,10 +48,8 @@ impl Lowering<'_, '_> {
                 let Some(other) = used.next() else {
                     return self.finish(node, Step(TBL | length(ty), first[0], Some(first[1])));
                 };
-                let (partial, second) = (
-                    self.take(Step(TBL | length(ty), first[0], Some(first[1]))),
-                    self.look_up(ty, &wanted, inputs, other),
-                );
+                let partial = self.take(Step(TBL | length(ty), first[0], Some(first[1])));
+                let second = self.look_up(ty, &wanted, inputs, other);
                 let dst = self.s.def(node);
                 return self.emit_in_place(TBX | length(ty), dst, partial, &second);
             }
@@ -72,7 +76,8 @@ impl Lowering<'_, '_> {
     }
 
     fn splat(&mut self, node: Value, insertion: Value) {
-        let (ty, scalar) = (self.f.ty(node), self.f.operand(insertion, 1));
+        let ty = self.f.ty(node);
+        let scalar = self.f.operand(insertion, 1);
         let step = if self.f.has_one_use(insertion) && self.s.can_fold_load(scalar) {
             self.step_on(LD1R | length(ty) | lanes_of(ty.bits()) >> 12, self.f.operands(scalar))
         } else {
@@ -94,7 +99,9 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn extract_lane(&mut self, node: Value) {
-        let (vector, ty, lane) = (self.f.operand(node, 0), self.f.ty(node), self.lane_number(node));
+        let vector = self.f.operand(node, 0);
+        let ty = self.f.ty(node);
+        let lane = self.lane_number(node);
         let word = match ty.is_float() {
             true if lane == 0 => return self.relabel(node, vector),
             true => SCALAR_DUP | lane_field(ty.bits() / 8, lane),
@@ -105,8 +112,11 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn insert_lane(&mut self, node: Value) {
-        let (f, [vector, scalar], lane) = (self.f, self.f.args(node), self.lane_number(node));
-        let (ty, size) = (f.ty(scalar), f.ty(scalar).bits() / 8);
+        let f = self.f;
+        let [vector, scalar] = self.f.args(node);
+        let lane = self.lane_number(node);
+        let ty = f.ty(scalar);
+        let size = f.ty(scalar).bits() / 8;
         let (word, source) = if f.op(scalar) == Op::ExtractElement {
             (INS_LANE | (self.lane_number(scalar) * size) << 11, f.operand(scalar, 0))
         } else if lane == 0 && f.is_undef_or_poison(vector) && ty.is_float() {
@@ -117,7 +127,9 @@ impl Lowering<'_, '_> {
         } else {
             (if ty.is_float() { INS_LANE } else { INS_GENERAL }, scalar)
         };
-        let (dst, old, source) = (self.s.def(node), self.s.consumed(vector), self.s.reg(source));
+        let dst = self.s.def(node);
+        let old = self.s.consumed(vector);
+        let source = self.s.reg(source);
         self.emit_in_place(word | lane_field(size, lane), dst, old, &[source]);
     }
 

@@ -9,11 +9,13 @@ use crate::opcodes::{ADDV, BIT, Q};
 impl Lowering<'_, '_> {
     /// The step that gives an `ICmp` or an `FCmp` lanes of all ones or zero.
     pub(super) fn compare_lanes(&mut self, compare: Value) -> Step {
-        let (f, [a, b]) = (self.f, self.f.args(compare));
+        let f = self.f;
+        let [a, b] = self.f.args(compare);
         if f.op(compare) == Op::ICmp {
             return self.compare_integers(f.int_pred(compare), [a, b]);
         }
-        let (pred, ty) = (f.float_pred(compare), f.ty(a));
+        let pred = f.float_pred(compare);
+        let ty = f.ty(a);
         let mut test = |opcode: u32, operands: [Value; 2]| self.step_on(opcode | arranged(ty), &operands);
         let halves = match if pred.accepts(None) { pred.inverse() } else { pred } {
             FloatPred::Oeq => (test(FCMEQ, [a, b]), None),
@@ -33,7 +35,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn compare_integers(&mut self, pred: IntPred, [a, b]: [Value; 2]) -> Step {
-        let (f, ty) = (self.f, self.f.ty(a));
+        let f = self.f;
+        let ty = self.f.ty(a);
         let unsigned = if pred.is_signed() { 0 } else { U };
         let (opcode, operands): (u32, &[Value]) = match pred {
             IntPred::Eq if f.is_zero(b) => (CMEQ_ZERO, &[a]),
@@ -56,20 +59,24 @@ impl Lowering<'_, '_> {
 
     /// `select (trunc m), a, b`. It overwrites the mask if nothing else wants that.
     pub(super) fn blend(&mut self, node: Value) {
-        let ([condition, if_true, if_false], length) = (self.f.args(node), length(self.f.ty(node)));
+        let [condition, if_true, if_false] = self.f.args(node);
+        let length = length(self.f.ty(node));
         let mask = self.f.operand(condition, 0);
         let (word, old, sources) = match self.f.has_one_use(mask) && self.f.has_one_use(condition) {
             true => (BSL, mask, [if_true, if_false]),
             false => (BIT, if_false, [if_true, mask]),
         };
-        let (dst, old, sources) = (self.s.def(node), self.s.consumed(old), sources.map(|source| self.s.reg(source)));
+        let dst = self.s.def(node);
+        let old = self.s.consumed(old);
+        let sources = sources.map(|source| self.s.reg(source));
         self.emit_in_place(word | length, dst, old, &sources);
     }
 
     /// `bitcast (trunc m) to iN`: each lane keeps its own bit, and all are added. The register's other bits are zero.
     pub(super) fn mask_bits(&mut self, node: Value) {
         let mask = self.f.operand(self.f.operand(node, 0), 0);
-        let (ty, mut weights) = (self.f.ty(mask), [0; 16]);
+        let ty = self.f.ty(mask);
+        let mut weights = [0; 16];
         (0..ty.lanes()).for_each(|lane| weights[(lane * ty.bits() / 8) as usize] = 1 << (lane % 8));
         let weights = self.constant_bytes(&weights[..ty.store_size().max(8) as usize]);
         let step = Step(AND | length(ty), self.s.reg(mask), Some(weights));

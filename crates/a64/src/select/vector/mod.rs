@@ -50,9 +50,11 @@ pub fn cost(op: Op, lane: Type) -> Option<u32> {
 
 /// For a node that this module [`owns`].
 pub fn can_select(f: &Function, node: Value) -> bool {
-    let (op, ty) = (f.op(node), f.ty(node));
+    let op = f.op(node);
+    let ty = f.ty(node);
     let Some(&first) = f.operands(node).first() else { return false };
-    let (from, to) = (f.ty(first).element(), ty.element());
+    let from = f.ty(first).element();
+    let to = ty.element();
     let names_lane =
         |index: usize| f.const_bits(f.operand(node, index)).is_some_and(|lane| lane < f.ty(first).lanes().into());
     match op {
@@ -82,7 +84,8 @@ struct Step(u32, VReg, Option<VReg>);
 
 impl Lowering<'_, '_> {
     pub fn vector(&mut self, node: Value) {
-        let (f, op) = (self.f, self.f.op(node));
+        let f = self.f;
+        let op = self.f.op(node);
         match op {
             Op::Shuffle => self.shuffle(node),
             Op::ExtractElement => self.extract_lane(node),
