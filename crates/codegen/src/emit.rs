@@ -7,7 +7,7 @@ use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, maps};
 use crate::{
     Allocation, Assembler, Body, CompiledFunction, Emission, Encoder, FrameAddress, Handler, Inst, Label, Location,
-    Move, Recipe, Reloc, RelocTarget, SlotLayout, Traits,
+    Move, Reloc, RelocTarget, Remat, SlotLayout, Traits,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -107,8 +107,8 @@ impl Emitter {
             out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), clauses });
         }
         out.homes.extend(body.homes.iter().filter_map(|&(home, address)| match address {
-            Recipe::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),
-            Recipe::ArgumentAddress(offset) => Some((home, FrameAddress { register: None, offset: offset as i32 })),
+            Remat::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),
+            Remat::ArgumentAddress(offset) => Some((home, FrameAddress { register: None, offset: offset as i32 })),
             _ => None,
         }));
         out.frame_bytes = encoder.frame_bytes().into();
@@ -187,7 +187,7 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
     let is_in_frame = |location: Location| match location {
         Location::Reg(_) => false,
         Location::Slot(_) => true,
-        Location::Recipe(vreg) => body.vregs[vreg].recipe.is_some_and(|recipe| recipe.needs_frame()),
+        Location::Remat(vreg) => body.vregs[vreg].remat.is_some_and(|remat| remat.needs_frame()),
     };
     let moves_frame = |moves: &[Move]| moves.iter().any(|copy| is_in_frame(copy.from) || is_in_frame(copy.to));
     body.blocks[..body.frameless_blocks as usize].iter().any(|block| {
@@ -197,7 +197,7 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
             let inst = &body.insts[number as usize];
             let is_made = |index: usize| {
                 allocation.locations[index].as_reg().is_some()
-                    && is_in_frame(Location::Recipe(body.operands[index].vreg))
+                    && is_in_frame(Location::Remat(body.operands[index].vreg))
             };
             inst.traits.intersects(Traits::CALL | Traits::USES_FRAME)
                 || moves_frame(allocation.moves_before(number))
@@ -361,7 +361,7 @@ impl<E: Encoder> Walk<'_, E> {
             } else if let (&[to @ Location::Reg(_)], true) = (at, inst.traits.contains(Traits::MATERIALIZE)) {
                 let vreg = body.operands[inst.operands.start as usize].vreg;
                 let copy = Move {
-                    from: Location::Recipe(vreg),
+                    from: Location::Remat(vreg),
                     to,
                     class: body.vregs[vreg].class,
                     width: body.vregs[vreg].width,

@@ -78,7 +78,7 @@ impl Layout {
         for (number, block) in body.blocks.iter().enumerate().skip(1).rev() {
             let is_silent = |inst: u32| {
                 let data = &body.insts[inst as usize];
-                let is_unmade = || matches!(allocation.locations[data.operands.start as usize], Location::Recipe(_));
+                let is_unmade = || matches!(allocation.locations[data.operands.start as usize], Location::Remat(_));
                 allocation.moves_before(inst).is_empty()
                     && (data.traits.contains(Traits::JUMP) || data.traits.contains(Traits::MATERIALIZE) && is_unmade())
             };

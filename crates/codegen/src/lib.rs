@@ -31,7 +31,7 @@ pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;
 pub use literals::Literals;
 pub use machine::{
-    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Recipe, Region, Role, Slot, SlotData, Tie,
+    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Region, Remat, Role, Slot, SlotData, Tie,
     Traits, VReg, VRegData,
 };
 pub use managed::{FaultSite, ManagedTables, Place, Probe, Root, StackMap};

@@ -42,9 +42,9 @@ pub enum Purpose {
     Canary,
 }
 
-/// How to make a value from nothing, which is cheaper than spilling it.
+/// A rematerialization: how to make a value from nothing, which is cheaper than spilling it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Recipe {
+pub enum Remat {
     /// Any bits will do.
     Undefined,
     /// An integer or, in another class, whatever the target can make without memory.
@@ -64,15 +64,15 @@ pub enum Recipe {
     Pinned(Reg),
 }
 
-impl Recipe {
+impl Remat {
     /// Whether the value already lies in memory, where an instruction can read it.
     #[inline]
     pub fn is_memory(self) -> bool {
-        matches!(self, Recipe::Literal(_) | Recipe::Argument(_))
+        matches!(self, Remat::Literal(_) | Remat::Argument(_))
     }
 
     pub fn needs_frame(self) -> bool {
-        matches!(self, Recipe::SlotAddress(..))
+        matches!(self, Remat::SlotAddress(..))
     }
 }
 
@@ -81,9 +81,9 @@ pub struct VRegData {
     pub class: Class,
     /// How many bytes a copy must move.
     pub width: u8,
-    /// A register with a recipe may lack a definition. It then *floats*: it is made wherever an edge or a fixed operand
-    /// needs it, and no other operand may use it, unless that accepts memory and the recipe is memory.
-    pub recipe: Option<Recipe>,
+    /// A register with a rematerialization may lack a definition. It then *floats*: it is made wherever an edge or a fixed operand
+    /// needs it, and no other operand may use it, unless that accepts memory and the rematerialization is memory.
+    pub remat: Option<Remat>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -178,8 +178,8 @@ impl Operand {
 pub enum Location {
     Reg(Reg),
     Slot(Slot),
-    /// Nowhere: this register's recipe gives it.
-    Recipe(VReg),
+    /// Nowhere: this register's rematerialization gives it.
+    Remat(VReg),
 }
 
 impl Location {
@@ -197,7 +197,7 @@ bitflags::bitflags! {
         const ARRIVAL = 1 << 1;
         /// It reads condition flags that the instruction before it set, or read too.
         const READS_FLAGS = 1 << 2;
-        /// No target's: it makes its one operand from that operand's recipe.
+        /// No target's: it makes its one operand from that operand's rematerialization.
         const MATERIALIZE = 1 << 3;
         /// No target's: it goes to the block's one successor.
         const JUMP = 1 << 4;
@@ -273,7 +273,7 @@ pub struct Body {
     pub slots: PrimaryMap<Slot, SlotData>,
     pub canary: Option<Slot>,
     /// The address of each variable that a debugger may look at.
-    pub homes: Vec<(Home, Recipe)>,
+    pub homes: Vec<(Home, Remat)>,
     /// The room for arguments on the stack.
     pub outgoing_bytes: u32,
     pub outgoing_align: Align,

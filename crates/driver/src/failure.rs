@@ -1,4 +1,4 @@
-//! Why a phase stopped, and the fence that turns a panic into such a reason.
+//! Why a phase stopped, and how a panic becomes such a reason.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -62,7 +62,7 @@ impl Failure {
 }
 
 /// Runs `work`. If it panics, `step` is asked where, and `state` must not be used for further work.
-pub(crate) fn fenced<S, T>(
+pub(crate) fn catching_panics<S, T>(
     state: &mut S,
     step: impl FnOnce(&S) -> &'static str,
     work: impl FnOnce(&mut S) -> Result<T, Failure>,

@@ -7,7 +7,7 @@ use graver_object::{Code, Form, Object};
 
 use crate::Failure;
 use crate::disassembly;
-use crate::failure::fenced;
+use crate::failure::catching_panics;
 use crate::system_assembler::assemble_module;
 
 pub struct Compiled {
@@ -21,7 +21,7 @@ impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
     fn laid_out<T>(&self, form: Form, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
         let options = graver_object::Options { form, ..self.layout };
-        fenced(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, options)?))
+        catching_panics(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, options)?))
     }
 
     /// Whether module-level assembly does more than comment.

@@ -10,7 +10,7 @@ use graver_llvm::{BodyIndex, BodyReader};
 use graver_object::Code;
 use graver_opt::{Optimizer, PassInfo, Settings};
 
-use crate::failure::fenced;
+use crate::failure::catching_panics;
 use crate::schedule::{self, Job};
 use crate::warnings::{self, Warning};
 use crate::{ErrorKind, Failure, Unit};
@@ -31,7 +31,7 @@ impl Pending<'_> {
 }
 
 /// The workers of one compilation.
-pub(crate) struct Crew<'a>(Vec<Worker<'a>>);
+pub(crate) struct WorkerPool<'a>(Vec<Worker<'a>>);
 
 /// What one compilation can leave to the next, which saves most of the time for a small module.
 #[derive(Default)]
@@ -55,14 +55,14 @@ struct Worker<'a> {
     step: &'static str,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> WorkerPool<'a> {
     pub fn new(
         threads: usize,
         settings: Settings<'a>,
         target: Option<&'a dyn Target>,
         mut spare: Option<Buffers>,
-    ) -> Crew<'a> {
-        Crew((0..threads).map(|_| Worker::new(settings, target, spare.take().unwrap_or_default())).collect())
+    ) -> WorkerPool<'a> {
+        WorkerPool((0..threads).map(|_| Worker::new(settings, target, spare.take().unwrap_or_default())).collect())
     }
 
     pub fn into_buffers(mut self) -> Buffers {
@@ -88,7 +88,7 @@ impl<'a> Crew<'a> {
     }
 
     pub fn run_passes(&mut self, Unit { module, bodies }: &mut Unit, passes: &[&PassInfo]) -> Result<(), Failure> {
-        self.0[0].fenced(|worker| {
+        self.0[0].catching_panics(|worker| {
             worker.optimizer.run_passes(module, bodies, passes);
             Ok(())
         })
@@ -98,7 +98,7 @@ impl<'a> Crew<'a> {
     pub fn optimize(&mut self, module: &mut Module, pending: Pending) -> Result<Bodies, Failure> {
         let bodies = self.shrink(module, pending)?;
         let weights: Vec<usize> = module.symbols.keys().map(|id| bodies[id].as_deref().map_or(0, weight)).collect();
-        let program = self.0[0].fenced(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
+        let program = self.0[0].catching_panics(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
         let job = |symbol: SymbolId| {
             let weight = weights.get(symbol.as_u32() as usize).copied().unwrap_or(0);
             Job { symbol, weight, input: () }
@@ -108,7 +108,7 @@ impl<'a> Crew<'a> {
             released.extend(program.release(symbol).map(job));
             Ok(())
         })?;
-        self.0[0].fenced(|worker| {
+        self.0[0].catching_panics(|worker| {
             worker.optimizer.stopwatch.restart();
             let bodies = program.into_live_bodies(module);
             worker.optimizer.stopwatch.lap("dead-symbols");
@@ -149,7 +149,7 @@ impl<'a> Crew<'a> {
         work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<Job<T>>) -> Result<R, Failure> + Sync,
     ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
         let results = schedule::run(&mut self.0, jobs, |worker, symbol, input, released| {
-            let outcome = worker.fenced(|worker| work(worker, symbol, input, released));
+            let outcome = worker.catching_panics(|worker| work(worker, symbol, input, released));
             outcome.map_err(|failure| failure.in_body(module, symbol))
         })?;
         let mut by_symbol = SecondaryMap::with_capacity(module.symbols.len());
@@ -192,9 +192,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn fenced<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn catching_panics<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
         self.step = "optimize";
-        let outcome = fenced(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
+        let outcome = catching_panics(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
         // A panic leaves the buffers in an unknown state.
         if outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Internal) {
             *self = Worker::new(self.settings, self.target, Buffers::default());

@@ -4,8 +4,8 @@ use graver_codegen::Target;
 use graver_ir::{Bodies, FnAttrs, Function, Module, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
 use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
 
-use crate::failure::fenced;
-use crate::phases::{Buffers, Crew, Pending};
+use crate::failure::catching_panics;
+use crate::phases::{Buffers, Pending, WorkerPool};
 use crate::{Compiled, Failure, Warning, targets};
 
 #[derive(Clone, Copy, Default)]
@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
 
     /// Reads and verifies a module, and changes nothing.
     pub fn read(source: &[u8]) -> Result<Unit, Failure> {
-        let (module, bodies) = fenced(&mut (), |()| "read", |()| Ok(graver_llvm::read(source)?))?;
+        let (module, bodies) = catching_panics(&mut (), |()| "read", |()| Ok(graver_llvm::read(source)?))?;
         Ok(Unit { module, bodies })
     }
 
@@ -78,16 +78,16 @@ impl<'a> Session<'a> {
     pub fn run_passes(&mut self, unit: &mut Unit, passes: &[&PassInfo]) -> Result<(), Failure> {
         self.apply_settings(&mut unit.module);
         let target = self.target_if_any(&unit.module)?;
-        self.with_crew(target.as_deref(), 1, |crew| crew.run_passes(unit, passes))
+        self.with_workers(target.as_deref(), 1, |pool| pool.run_passes(unit, passes))
     }
 
     /// Runs all of the pipeline that comes before legalization.
     pub fn optimize(&mut self, input: Input) -> Result<Unit, Failure> {
         let (mut module, pending) = self.open(input)?;
         let target = self.target_if_any(&module)?;
-        let bodies = self.with_crew(target.as_deref(), pending.count(), |crew| {
-            let bodies = crew.optimize(&mut module, pending)?;
-            crew.finish(&module, bodies)
+        let bodies = self.with_workers(target.as_deref(), pending.count(), |pool| {
+            let bodies = pool.optimize(&mut module, pending)?;
+            pool.finish(&module, bodies)
         })?;
         Ok(Unit { module, bodies })
     }
@@ -95,9 +95,9 @@ impl<'a> Session<'a> {
     pub fn compile(&mut self, input: Input) -> Result<Compiled, Failure> {
         let (mut module, pending) = self.open(input)?;
         let target = &*targets::for_module(&module, &self.codegen_options())?;
-        let (code, warnings) = self.with_crew(Some(target), pending.count(), |crew| {
-            let bodies = crew.optimize(&mut module, pending)?;
-            Ok((crew.generate(&module, bodies)?, crew.take_warnings()))
+        let (code, warnings) = self.with_workers(Some(target), pending.count(), |pool| {
+            let bodies = pool.optimize(&mut module, pending)?;
+            Ok((pool.generate(&module, bodies)?, pool.take_warnings()))
         })?;
         self.warnings = warnings;
         Ok(Compiled { module, code, arch: target.arch(), layout: self.settings.layout })
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
         self.stopwatch.restart();
         let (mut module, pending) = match input {
             Input::Source(source) => {
-                let (module, index) = fenced(&mut (), |()| "read", |()| Ok(graver_llvm::index(source)?))?;
+                let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(graver_llvm::index(source)?))?;
                 (module, Pending::Unread(Box::new(index)))
             }
             Input::Unit(unit) => (unit.module, Pending::Read(unit.bodies)),
@@ -166,11 +166,11 @@ impl<'a> Session<'a> {
         work((verify_each || observer.is_some()).then_some(&watch))
     }
 
-    fn with_crew<T>(
+    fn with_workers<T>(
         &mut self,
         target: Option<&dyn Target>,
         functions: usize,
-        work: impl FnOnce(&mut Crew) -> Result<T, Failure>,
+        work: impl FnOnce(&mut WorkerPool) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let Settings { level, threads, time_passes, rewrite_limit, .. } = self.settings;
         // Which rewrites a limit allows depends on their order.
@@ -180,10 +180,10 @@ impl<'a> Session<'a> {
         let mut buffers = self.buffers.take();
         let result = self.watched(|observer| {
             let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer };
-            let mut crew = Crew::new(threads, settings, target, buffers.take());
-            let result = work(&mut crew);
-            crew.report_times(&mut stopwatch);
-            buffers = result.is_ok().then(|| crew.into_buffers());
+            let mut pool = WorkerPool::new(threads, settings, target, buffers.take());
+            let result = work(&mut pool);
+            pool.report_times(&mut stopwatch);
+            buffers = result.is_ok().then(|| pool.into_buffers());
             result
         });
         self.stopwatch = stopwatch;

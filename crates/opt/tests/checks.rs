@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::support::Recipe;
+use crate::support::Remat;
 
 fn generate(random: &mut SmallRng, has_checkpoint: bool) -> String {
     let is_rising = random.random_bool(0.6);
@@ -65,7 +65,7 @@ fn no_failing_check_is_lost() {
         let has_checkpoint = seed % 3 == 0;
         let source = generate(&mut random, has_checkpoint);
         let old = graver_llvm::read(source.as_bytes()).unwrap();
-        let new = Recipe::parse("; level: O1").apply(old.0.clone(), old.1.clone());
+        let new = Remat::parse("; level: O1").apply(old.0.clone(), old.1.clone());
         let text = graver_llvm::print_module(&new.0, &new.1);
         let is_gone = !text.contains("\"deopt\"(i32 0");
         *if has_checkpoint { &mut hoisted } else { &mut proved } += usize::from(is_gone);

@@ -9,17 +9,17 @@ mod support;
 
 use graver_interp::{Program, check_module};
 
-use crate::support::Recipe;
+use crate::support::Remat;
 
 #[test]
 fn golden() {
     insta::glob!("golden/**/*.ll", |path| {
         let source = std::fs::read_to_string(path).unwrap();
         let mut header = source.lines();
-        let recipe = Recipe::parse(header.next().unwrap_or_default());
+        let remat = Remat::parse(header.next().unwrap_or_default());
         let (module, bodies) =
             graver_llvm::read(source.as_bytes()).unwrap_or_else(|error| panic!("{}: {error:?}", path.display()));
-        let (new_module, new_bodies) = recipe.apply(module.clone(), bodies.clone());
+        let (new_module, new_bodies) = remat.apply(module.clone(), bodies.clone());
         let text = graver_llvm::print_module(&new_module, &new_bodies);
         if !header.next().is_some_and(|line| line.starts_with("; not interpreted: ")) {
             let verdict = check_module(&Program::new(&module, &bodies), &Program::new(&new_module, &new_bodies));

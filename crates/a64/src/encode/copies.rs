@@ -1,6 +1,6 @@
-//! Copies, spills and reloads, and values made from their recipes. None of them changes the flags.
+//! Copies, spills and reloads, and values made from their rematerializations. None of them changes the flags.
 
-use graver_codegen::{Assembler, Class, Emission, Location, Move, Recipe, Reg, RelocTarget};
+use graver_codegen::{Assembler, Class, Emission, Location, Move, Reg, RelocTarget, Remat};
 use graver_ir::{SymbolId, TlsModel, Type, low_mask};
 
 use super::reg;
@@ -55,34 +55,34 @@ impl Current {
                 );
             }
             (Location::Slot(slot), _) => (Base::Slot(slot), 0),
-            (Location::Recipe(vreg), _) => match e.body.vregs[vreg].recipe.expect("a recipe") {
-                Recipe::Literal(offset) => (Base::Literals, offset),
-                Recipe::Argument(offset) => (Base::Incoming, offset),
-                Recipe::Bits(pattern) if class == Class::Vector => return make_vector(e.asm, reg(to), pattern, width),
-                Recipe::Undefined => return,
-                recipe if class == Class::General => return self.make(e, reg(to), recipe),
-                recipe => unreachable!("no instruction makes a vector from {recipe:?}"),
+            (Location::Remat(vreg), _) => match e.body.vregs[vreg].remat.expect("a remat") {
+                Remat::Literal(offset) => (Base::Literals, offset),
+                Remat::Argument(offset) => (Base::Incoming, offset),
+                Remat::Bits(pattern) if class == Class::Vector => return make_vector(e.asm, reg(to), pattern, width),
+                Remat::Undefined => return,
+                remat if class == Class::General => return self.make(e, reg(to), remat),
+                remat => unreachable!("no instruction makes a vector from {remat:?}"),
             },
-            (Location::Reg(_), Location::Recipe(_)) => unreachable!("a recipe is never written"),
+            (Location::Reg(_), Location::Remat(_)) => unreachable!("a remat is never written"),
         };
         self.access_fixed(e, Access::new(class, width.into(), true), number(reg(to)), base, offset as i32);
     }
 
-    fn make(&self, e: &mut Emission, dst: Reg, recipe: Recipe) {
-        let (base, offset) = match recipe {
-            Recipe::Undefined => return,
-            Recipe::Repeated(..) => unreachable!("no vector is that long"),
-            Recipe::Pinned(_) => unreachable!("it is always in its register"),
-            Recipe::Bits(bits) => return e.asm.constant(dst, bits),
-            Recipe::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
+    fn make(&self, e: &mut Emission, dst: Reg, remat: Remat) {
+        let (base, offset) = match remat {
+            Remat::Undefined => return,
+            Remat::Repeated(..) => unreachable!("no vector is that long"),
+            Remat::Pinned(_) => unreachable!("it is always in its register"),
+            Remat::Bits(bits) => return e.asm.constant(dst, bits),
+            Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
                 return e.asm.address_of(dst, RelocTarget::Symbol(symbol), offset);
             }
-            Recipe::Symbol(symbol, offset) => return load_from_table(e.asm, dst, RelocTarget::Symbol(symbol), offset),
-            Recipe::Runtime(function) => return load_from_table(e.asm, dst, RelocTarget::Runtime(function), 0),
-            Recipe::LiteralAddress(offset) => return e.asm.address_of(dst, RelocTarget::Constants, offset as i32),
-            Recipe::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
-            Recipe::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
-            Recipe::Literal(_) | Recipe::Argument(_) => unreachable!("memory is loaded, not made"),
+            Remat::Symbol(symbol, offset) => return load_from_table(e.asm, dst, RelocTarget::Symbol(symbol), offset),
+            Remat::Runtime(function) => return load_from_table(e.asm, dst, RelocTarget::Runtime(function), 0),
+            Remat::LiteralAddress(offset) => return e.asm.address_of(dst, RelocTarget::Constants, offset as i32),
+            Remat::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
+            Remat::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Remat::Literal(_) | Remat::Argument(_) => unreachable!("memory is loaded, not made"),
         };
         let (base, start) = self.locate(e, base);
         e.asm.add(dst, base, start + offset);

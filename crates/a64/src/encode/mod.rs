@@ -6,7 +6,7 @@ pub mod exits;
 pub mod frame;
 pub mod words;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg};
+use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, Remat};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use self::words::{Words, reloc};
@@ -157,7 +157,7 @@ impl Encoder for A64Backend<'_> {
     fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
         let (base, offset) = match location {
             Location::Slot(slot) => (Base::Slot(slot), 0),
-            Location::Recipe(vreg) if let Some(Recipe::Argument(offset)) = e.body.vregs[vreg].recipe => {
+            Location::Remat(vreg) if let Some(Remat::Argument(offset)) = e.body.vregs[vreg].remat => {
                 (Base::Incoming, offset)
             }
             _ => unreachable!("not in the frame"),

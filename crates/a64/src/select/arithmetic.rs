@@ -1,6 +1,6 @@
 //! Sums, products and quotients.
 
-use graver_codegen::{AddressBase, Recipe, VReg};
+use graver_codegen::{AddressBase, Remat, VReg};
 use graver_ir::{Op, Type, Value, low_mask};
 
 use super::{Lowering, Source, ZERO, working_bits};
@@ -18,9 +18,9 @@ impl Lowering<'_, '_> {
         let scale = self.f.scale(node);
         if let Some(count) = f.const_signed(index) {
             let address = self.s.address(node, |_| false);
-            let recipe = match address.base {
-                AddressBase::Slot(slot) => Recipe::SlotAddress(slot, address.offset),
-                AddressBase::Symbol(symbol) => Recipe::Symbol(symbol, address.offset),
+            let remat = match address.base {
+                AddressBase::Slot(slot) => Remat::SlotAddress(slot, address.offset),
+                AddressBase::Symbol(symbol) => Remat::Symbol(symbol, address.offset),
                 AddressBase::Value(_) if self.join_step(node) => return,
                 AddressBase::Value(_) => {
                     let dst = self.s.def(node);
@@ -28,7 +28,7 @@ impl Lowering<'_, '_> {
                     return self.add_constant(dst, base, count.wrapping_mul(scale as i64), 64);
                 }
             };
-            let vreg = self.s.make(recipe, Type::PTR);
+            let vreg = self.s.make(remat, Type::PTR);
             return self.s.rename(node, vreg);
         }
         let dst = self.s.def(node);

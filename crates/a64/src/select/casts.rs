@@ -1,6 +1,6 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Recipe, Tie, VReg, representation};
+use graver_codegen::{Class, Operand, Remat, Tie, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -68,7 +68,7 @@ impl Lowering<'_, '_> {
             return self.s.reg(value);
         }
         if let Some(constant) = self.f.const_signed(value) {
-            return self.s.make(Recipe::Bits(constant as u64 & graver_ir::low_mask(bits)), Type::I64);
+            return self.s.make(Remat::Bits(constant as u64 & graver_ir::low_mask(bits)), Type::I64);
         }
         let wide = self.s.temp(Type::I64);
         self.extend_into(wide, value, bits, is_signed);
@@ -132,10 +132,10 @@ impl Lowering<'_, '_> {
     pub fn freeze(&mut self, node: Value) {
         let source = self.f.operand(node, 0);
         if self.f.is_undef_or_poison(source) {
-            let zero = self.s.make(Recipe::Bits(0), self.f.ty(node));
+            let zero = self.s.make(Remat::Bits(0), self.f.ty(node));
             return self.s.rename(node, zero);
         }
-        if self.s.recipe(source).is_some() {
+        if self.s.remat(source).is_some() {
             return self.s.alias(node, source);
         }
         let source = self.reg(source);
@@ -150,9 +150,9 @@ impl Lowering<'_, '_> {
 
     pub fn opaque(&mut self, node: Value) {
         let source = self.f.operand(node, 0);
-        let Some(recipe) = self.s.recipe(source) else { return self.s.alias(node, source) };
+        let Some(remat) = self.s.remat(source) else { return self.s.alias(node, source) };
         let dst = self.s.def(node);
-        self.s.body.vregs[dst].recipe = Some(recipe);
+        self.s.body.vregs[dst].remat = Some(remat);
         self.s.materialize(dst);
     }
 }

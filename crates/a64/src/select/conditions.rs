@@ -1,6 +1,6 @@
 //! Comparisons, chains of them, and the branches that test them.
 
-use graver_codegen::{Operand, Recipe, RegSet, Traits};
+use graver_codegen::{Operand, RegSet, Remat, Traits};
 use graver_ir::{FloatPred, IntPred, Op, Type, Value, low_mask};
 
 use super::operands::Second;
@@ -255,7 +255,7 @@ impl Lowering<'_, '_> {
     pub fn jump_table(&mut self, node: Value) {
         let value = self.f.operand(node, 0);
         let bits = working_bits(self.f.ty(value));
-        let table = Recipe::LiteralAddress(self.s.jump_table());
+        let table = Remat::LiteralAddress(self.s.jump_table());
         let (index, table): (Source, Source) =
             (Some(self.widen(value, bits, false)), Some(self.s.make(table, Type::PTR)));
         let load = Access::signed_load(32, 64).indexed(extend(bits, false), true);

@@ -1,7 +1,7 @@
 //! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, and the
 //! stack and frame pointers.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, SlotData, Traits};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, SlotData, Traits};
 use graver_ir::{Align, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -50,12 +50,12 @@ impl Lowering<'_, '_> {
         let left =
             |bank: Bank, named: u32| u64::from((8u32.saturating_sub(named) * bank.ty.store_size()).wrapping_neg());
         let fields = [
-            Recipe::ArgumentAddress(named.stack_bytes),
-            Recipe::SlotAddress(area, GENERAL.end),
-            Recipe::SlotAddress(area, VECTOR.end),
-            Recipe::Bits(left(GENERAL, named.general_count) | left(VECTOR, named.vector_count) << 32),
+            Remat::ArgumentAddress(named.stack_bytes),
+            Remat::SlotAddress(area, GENERAL.end),
+            Remat::SlotAddress(area, VECTOR.end),
+            Remat::Bits(left(GENERAL, named.general_count) | left(VECTOR, named.vector_count) << 32),
         ];
-        for (offset, field) in (0..).step_by(8).zip(fields.map(|recipe| self.s.make(recipe, Type::I64))) {
+        for (offset, field) in (0..).step_by(8).zip(fields.map(|remat| self.s.make(remat, Type::I64))) {
             self.store_at(Access::store(Type::I64), Some(field), list.plus(offset));
         }
     }

@@ -1,6 +1,6 @@
 //! Scalar floating point.
 
-use graver_codegen::Recipe;
+use graver_codegen::Remat;
 use graver_ir::{Flags, Op, Type, Value};
 
 use super::{Lowering, ZERO};
@@ -86,7 +86,7 @@ impl Lowering<'_, '_> {
     pub fn copy_sign(&mut self, node: Value) {
         let [magnitude, sign] = self.f.args(node);
         let ty = self.f.ty(node);
-        let mask = self.s.make(Recipe::Bits(if ty.bits() == 32 { 1 << 63 | 1 << 31 } else { 1 << 63 }), ty);
+        let mask = self.s.make(Remat::Bits(if ty.bits() == 32 { 1 << 63 | 1 << 31 } else { 1 << 63 }), ty);
         let dst = self.s.def(node);
         let magnitude = self.s.consumed(magnitude);
         let sign = self.s.reg(sign);

@@ -1,6 +1,6 @@
 //! Loads and stores, with every addressing mode.
 
-use graver_codegen::{AddressBase, Operand, Recipe, RegSet, Tie, Traits, VReg};
+use graver_codegen::{AddressBase, Operand, RegSet, Remat, Tie, Traits, VReg};
 use graver_ir::{Diagnostic, Op, SymbolId, TlsModel, Type, Value};
 
 use super::atomics::is_ordered;
@@ -52,7 +52,7 @@ impl Lowering<'_, '_> {
             return Place::fixed(Base::Symbol(symbol), offset);
         }
         let near = if access.is_some_and(|access| access.at(offset).is_some()) { offset } else { 0 };
-        Place::at(self.s.make(Recipe::Symbol(symbol, offset - near), Type::PTR), near)
+        Place::at(self.s.make(Remat::Symbol(symbol, offset - near), Type::PTR), near)
     }
 
     /// Accesses one register or two. `None` is the zero register.

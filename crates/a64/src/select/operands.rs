@@ -1,6 +1,6 @@
 //! Second operands: immediates, and the shifts and extensions that fold into their users.
 
-use graver_codegen::{Recipe, VReg};
+use graver_codegen::{Remat, VReg};
 use graver_ir::{Op, Type, Value};
 
 use super::{Lowering, Source, ZERO, working_bits};
@@ -46,7 +46,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn constant(&mut self, bits: u64) -> Source {
-        Some(self.s.make(Recipe::Bits(bits), Type::I64))
+        Some(self.s.make(Remat::Bits(bits), Type::I64))
     }
 
     /// The count of a shift or a rotation, if it is constant and in range.

@@ -1,7 +1,7 @@
 //! Says where the allocator has put the values of a safepoint.
 
 use super::{Held, Place, Root, Safepoint, StackMap};
-use crate::{Emission, Encoder, Location, Recipe, VReg};
+use crate::{Emission, Encoder, Location, Remat, VReg};
 
 /// For the safepoint that has just been encoded. `at` holds the locations of its reported operands.
 pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoint, at: &[Location]) -> StackMap {
@@ -18,8 +18,8 @@ pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoi
         let root = Root { place: place(pointer.vreg), base: place(pointer.base), ty: pointer.ty };
         roots.push(root);
         // An argument on the stack is never stored again, so it must be kept right while a register has it too.
-        if let (Some(Recipe::Argument(_)), Place::Register(_)) = (e.body.vregs[pointer.vreg].recipe, root.place) {
-            let home = place_of(Location::Recipe(pointer.vreg));
+        if let (Some(Remat::Argument(_)), Place::Register(_)) = (e.body.vregs[pointer.vreg].remat, root.place) {
+            let home = place_of(Location::Remat(pointer.vreg));
             roots.push(Root { place: home, base: home, ..root });
         }
     }

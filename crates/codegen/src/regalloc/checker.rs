@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::{Allocation, Move};
-use crate::{Body, Constraint, Location, Operand, Recipe, Registers, Role, Traits, VReg};
+use crate::{Body, Constraint, Location, Operand, Registers, Remat, Role, Traits, VReg};
 
 #[derive(Clone, Default)]
 struct Facts {
@@ -28,7 +28,7 @@ impl Facts {
     }
 
     fn values_in(&self, location: Location) -> Vec<VReg> {
-        if let Location::Recipe(value) = location {
+        if let Location::Remat(value) = location {
             return vec![value];
         }
         let facts = self.by_location.range((location, VReg::from_u32(0))..);
@@ -73,7 +73,7 @@ pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation)
     let mut entries: Vec<Option<Facts>> = vec![None; body.blocks.len()];
     let pinned = entries[0].insert(Facts::default());
     for (vreg, data) in &body.vregs {
-        if let Some(Recipe::Pinned(reg)) = data.recipe {
+        if let Some(Remat::Pinned(reg)) = data.remat {
             pinned.add(Location::Reg(reg), vreg);
         }
     }
@@ -125,7 +125,7 @@ impl Checker<'_> {
         let write = |facts: &mut Facts, role: Role| {
             for (operand, location) in operands().filter(|(operand, _)| operand.role == role) {
                 facts.forget(operand.vreg);
-                if !matches!(location, Location::Recipe(_)) {
+                if !matches!(location, Location::Remat(_)) {
                     facts.overwrite(location);
                     facts.add(location, operand.vreg);
                 }
@@ -165,7 +165,7 @@ impl Checker<'_> {
     }
 
     fn is_undefined(&self, value: VReg) -> bool {
-        self.body.vregs[value].recipe == Some(Recipe::Undefined)
+        self.body.vregs[value].remat == Some(Remat::Undefined)
     }
 
     fn check_constraint(&self, operand: Operand, location: Location, traits: Traits) -> Result<(), String> {
@@ -173,13 +173,13 @@ impl Checker<'_> {
         let is_met = match (operand.constraint, location) {
             (Constraint::Fixed(reg), _) => location == Location::Reg(reg),
             (Constraint::Memory, Location::Reg(_)) => false,
-            (_, Location::Reg(reg)) if data.recipe == Some(Recipe::Pinned(reg)) => true,
+            (_, Location::Reg(reg)) if data.remat == Some(Remat::Pinned(reg)) => true,
             (_, Location::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
             (Constraint::Any | Constraint::Memory, Location::Slot(slot)) => {
                 self.body.slots[slot].size >= data.width.into()
             }
-            (Constraint::Any | Constraint::Memory, Location::Recipe(_)) => {
-                data.recipe.is_some_and(|recipe| recipe.is_memory() || traits.contains(Traits::MATERIALIZE))
+            (Constraint::Any | Constraint::Memory, Location::Remat(_)) => {
+                data.remat.is_some_and(|remat| remat.is_memory() || traits.contains(Traits::MATERIALIZE))
             }
             (Constraint::Reg, _) => false,
         };

@@ -24,8 +24,8 @@ const LONG: usize = 2048;
 const LONG_ASKS: usize = 400;
 /// Saving and restoring a register, relative to one reload.
 const SAVE_COST: f32 = 1.2;
-/// Making a value from its recipe, relative to one reload.
-const RECIPE_COST: f32 = 0.5;
+/// Making a value from its rematerialization, relative to one reload.
+const REMAT_COST: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 struct Claim {
@@ -115,8 +115,8 @@ impl Claims {
 
     #[inline]
     fn add(&mut self, cx: &Context, web: VReg, window: Span, region: u32, mut cost: f32) -> u32 {
-        if cx.body.vregs[web].recipe.is_some() {
-            cost *= RECIPE_COST;
+        if cx.body.vregs[web].remat.is_some() {
+            cost *= REMAT_COST;
         }
         let length =
             if region == NONE { 0 } else { clipped(cx.ranges(web), window).map(Span::len).sum::<usize>() as u32 };

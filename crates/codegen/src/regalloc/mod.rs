@@ -30,7 +30,7 @@ use self::moves::Moves;
 use self::occupancy::Occupancy;
 use self::split::Splitter;
 use self::webs::Webs;
-use crate::{Body, Class, Constraint, Location, Purpose, Recipe, Reg, RegSet, Registers, Slot, SlotData, Span, VReg};
+use crate::{Body, Class, Constraint, Location, Purpose, Reg, RegSet, Registers, Remat, Slot, SlotData, Span, VReg};
 
 /// A copy. One end at least is a register.
 #[derive(Clone, Copy, Debug)]
@@ -222,7 +222,7 @@ impl Context<'_> {
     fn list_touches(&mut self, web: VReg) {
         let body = self.body;
         let first = self.touches.len();
-        let is_unreadable = body.vregs[web].recipe.is_some_and(|recipe| !Recipe::is_memory(recipe));
+        let is_unreadable = body.vregs[web].remat.is_some_and(|remat| !Remat::is_memory(remat));
         for index in self.webs.members(web).flat_map(|member| self.liveness.operands_of(member)) {
             let operand = body.operands[index as usize];
             let site = self.liveness.sites[index as usize];
@@ -258,8 +258,8 @@ impl Context<'_> {
         self.split_webs.sort_unstable_by_key(|web| (lives[web.index()].ranges[0].start, *web));
         let mut by_width: [BinaryHeap<Reverse<(u32, Slot)>>; 8] = Default::default();
         for &web in self.split_webs.iter() {
-            if self.body.vregs[web].recipe.is_some() {
-                homes[web.index()] = Location::Recipe(web);
+            if self.body.vregs[web].remat.is_some() {
+                homes[web.index()] = Location::Remat(web);
                 continue;
             }
             let life = &lives[web.index()];
@@ -283,7 +283,7 @@ impl Context<'_> {
 
 #[inline]
 fn unassigned(body: &Body, web: VReg) -> Location {
-    if let Some(Recipe::Pinned(reg)) = body.vregs[web].recipe { Location::Reg(reg) } else { Location::Recipe(web) }
+    if let Some(Remat::Pinned(reg)) = body.vregs[web].remat { Location::Reg(reg) } else { Location::Remat(web) }
 }
 
 fn spill_slot(width: u8) -> SlotData {

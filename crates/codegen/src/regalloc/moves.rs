@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::position::{self, PER_INST, before, early, inst_at, late};
 use super::{Allocation, Context, Move, spill_slot};
-use crate::{Body, Class, Constraint, Location, Recipe, RegSet, Slot, SlotData, Span, Traits, VReg};
+use crate::{Body, Class, Constraint, Location, RegSet, Remat, Slot, SlotData, Span, Traits, VReg};
 
 /// Where moves run: on the way into a position or, numbered after those, on an edge. The moves of a *late* position
 /// run last before its instruction.
@@ -52,7 +52,7 @@ impl Moves {
 
     #[inline]
     pub fn add(&mut self, cx: &Context, place: Place, from: Location, to: Location, web: VReg) {
-        let is_undefined = matches!(from, Location::Recipe(v) if cx.body.vregs[v].recipe == Some(Recipe::Undefined));
+        let is_undefined = matches!(from, Location::Remat(v) if cx.body.vregs[v].remat == Some(Remat::Undefined));
         if from != to && !is_undefined {
             let copy = Move { from, to, class: cx.body.vregs[web].class, width: cx.webs.widths[web.index()] };
             self.pending.push((place, copy));
@@ -173,7 +173,7 @@ impl Moves {
                 };
                 // A constant may be a phi's argument, which must be in place when the edge is crossed.
                 let is_reload = match reload.from {
-                    Location::Recipe(_) => block.params.is_empty(),
+                    Location::Remat(_) => block.params.is_empty(),
                     from => from.as_reg().is_none(),
                 };
                 if is_reload && reload.to.as_reg().is_some() && places.clone().all(|place| find(place).is_some()) {
@@ -207,7 +207,7 @@ impl Moves {
             let busy = cx.busy.over(span);
             let is_harmless = |copy: &Move| {
                 copy.to.as_reg().is_some_and(|reg| !busy.contains(reg))
-                    && (is_settled || matches!(copy.from, Location::Recipe(_)))
+                    && (is_settled || matches!(copy.from, Location::Remat(_)))
             };
             if group.iter().all(|(_, copy)| is_harmless(copy)) {
                 for (place, copy) in group {

@@ -144,14 +144,14 @@ impl Splitter {
         let first = self.pieces.len();
         let whole = position::of_insts(data.insts);
         let is_frameless = block < cx.body.frameless_blocks;
-        let has_recipe = cx.body.vregs[web].recipe.is_some();
+        let has_remat = cx.body.vregs[web].remat.is_some();
         let add = |this: &mut Splitter, span: Span, free: RegSet, is_defined: bool| {
             let to = this.pieces.len() as u32;
             if to as usize > first {
                 let link = Link { from: to - 1, to, weight: data.frequency, place: Place::at(span.start) };
                 if is_defined { this.ties.push(link) } else { this.links.push(link) }
             }
-            let gain = if is_frameless && !has_recipe { FRAMELESS_COST * data.frequency } else { 0.0 };
+            let gain = if is_frameless && !has_remat { FRAMELESS_COST * data.frequency } else { 0.0 };
             let is_kept = false;
             let is_dirty = false;
             let reaches_home = false;
@@ -206,7 +206,7 @@ impl Splitter {
                 self.updated.push(piece);
             }
             let mut gain = GAIN * touch.cost;
-            if touch.kind == TouchKind::Def && has_recipe {
+            if touch.kind == TouchKind::Def && has_remat {
                 gain = -data.frequency;
             } else if touch.kind == TouchKind::Def {
                 let weight = data.frequency * if is_frameless { FRAMELESS_COST } else { 1.0 };

@@ -56,9 +56,9 @@ impl Program {
         program
     }
 
-    fn new_value(&mut self, class: Class, recipe: Option<Recipe>) -> VReg {
+    fn new_value(&mut self, class: Class, remat: Option<Remat>) -> VReg {
         let width = if class == Class::General { 8 } else { 16 };
-        self.body.vregs.push(VRegData { class, width, recipe })
+        self.body.vregs.push(VRegData { class, width, remat })
     }
 
     fn pick(&mut self, class: Class) -> VReg {
@@ -105,7 +105,7 @@ impl Program {
 
     fn arguments(&mut self, params: &[Class]) -> Vec<VReg> {
         let argument = |&class: &Class| match self.rng.random_bool(0.15) {
-            true => self.new_value(class, Some(Recipe::Bits(7))),
+            true => self.new_value(class, Some(Remat::Bits(7))),
             false => self.pick(class),
         };
         params.iter().map(argument).collect()
@@ -125,8 +125,8 @@ impl Program {
             match self.rng.random_range(0..if depth == 0 { 6 } else { 9 }) {
                 0 => self.call(),
                 1 => {
-                    let recipe = *[Recipe::Bits(1), Recipe::Literal(0)].choose(&mut self.rng).expect("a recipe");
-                    let value = self.new_value(Class::General, Some(recipe));
+                    let remat = *[Remat::Bits(1), Remat::Literal(0)].choose(&mut self.rng).expect("a remat");
+                    let value = self.new_value(Class::General, Some(remat));
                     self.push(Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(value).or_memory()]);
                 }
                 2 | 3 => self.operation(),

@@ -101,7 +101,7 @@ impl Webs {
 
     fn coalesce(&mut self, body: &Body, liveness: &mut Liveness) {
         let Liveness { affinities, lives, .. } = liveness;
-        let is_free = |vreg: VReg| body.vregs[vreg].recipe.is_none() && !lives[vreg.index()].is_unknown;
+        let is_free = |vreg: VReg| body.vregs[vreg].remat.is_none() && !lives[vreg.index()].is_unknown;
         let mut order = std::mem::take(&mut self.order);
         order.clear();
         for (index, affinity) in (0..).zip(affinities.iter()) {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Selection, is_returned};
 use crate::convention::struct_return;
 use crate::{
-    Arguments, Convention, Operand, Passing, Recipe, Reg, RegSet, RelocTarget, Slot, Traits, VReg, representation,
+    Arguments, Convention, Operand, Passing, Reg, RegSet, RelocTarget, Remat, Slot, Traits, VReg, representation,
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
@@ -182,8 +182,8 @@ pub trait CallLowering<'a> {
         for (value, vreg, place, is_by_value) in arrived {
             if let Passing::Stack(offset) = place {
                 let s = self.selection();
-                s.body.vregs[vreg].recipe =
-                    Some(if is_by_value { Recipe::ArgumentAddress(offset) } else { Recipe::Argument(offset) });
+                s.body.vregs[vreg].remat =
+                    Some(if is_by_value { Remat::ArgumentAddress(offset) } else { Remat::Argument(offset) });
                 s.materialize(vreg);
             }
             settle(self, value, vreg);

@@ -4,7 +4,7 @@ use graver_ir::{EntityRef, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Buffers, Selection, representation};
-use crate::{Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
+use crate::{Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
 
 /// In a larger loop, constants would be live in too many blocks that never use them.
 const MAX_HOISTING_BLOCKS: usize = 48;
@@ -16,51 +16,50 @@ const MAX_SHARING_DISTANCE: usize = 32;
 impl Selection<'_> {
     /// How to make a constant or the address of a variable.
     #[inline]
-    pub fn recipe(&mut self, value: Value) -> Option<Recipe> {
+    pub fn remat(&mut self, value: Value) -> Option<Remat> {
         match self.f.op(value) {
-            op if op.is_constant() => Some(self.constant_recipe(value)),
-            Op::Alloca => Some(Recipe::SlotAddress(self.buffers.variables.slot(value), 0)),
+            op if op.is_constant() => Some(self.constant_remat(value)),
+            Op::Alloca => Some(Remat::SlotAddress(self.buffers.variables.slot(value), 0)),
             Op::PtrAdd if self.f.op(self.f.operand(value, 0)) == Op::Alloca => {
                 let [base, offset] = self.f.args(value);
                 let offset = super::address::small_offset(self.f.const_signed(offset)?)?;
-                Some(Recipe::SlotAddress(self.buffers.variables.slot(base), offset))
-                    .filter(|_| self.f.scale(value) == 1)
+                Some(Remat::SlotAddress(self.buffers.variables.slot(base), offset)).filter(|_| self.f.scale(value) == 1)
             }
             _ => None,
         }
     }
 
-    fn constant_recipe(&mut self, value: Value) -> Recipe {
+    fn constant_remat(&mut self, value: Value) -> Remat {
         let f = self.f;
         let ty = self.f.ty(value);
         let class = representation(ty).0;
         if let Some((symbol, offset)) = f.as_symbol(value) {
-            return Recipe::Symbol(symbol, offset);
+            return Remat::Symbol(symbol, offset);
         }
         match f.op(value) {
-            Op::Runtime => Recipe::Runtime(f.as_runtime(value).expect("a runtime function")),
+            Op::Runtime => Remat::Runtime(f.as_runtime(value).expect("a runtime function")),
             // A boolean must be 0 or 1.
-            Op::Undef | Op::Poison if ty == Type::I1 => Recipe::Bits(0),
-            Op::Undef | Op::Poison if class != Class::Memory => Recipe::Undefined,
-            Op::Const if class == Class::General => Recipe::Bits(f.const_bits(value).expect("a legal constant")),
+            Op::Undef | Op::Poison if ty == Type::I1 => Remat::Bits(0),
+            Op::Undef | Op::Poison if class != Class::Memory => Remat::Undefined,
+            Op::Const if class == Class::General => Remat::Bits(f.const_bits(value).expect("a legal constant")),
             _ => {
                 let bytes = self.constant_bytes(value);
-                self.bytes_recipe(class, &bytes)
+                self.bytes_remat(class, &bytes)
             }
         }
     }
 
     /// How to make a register of this class that holds these bytes.
-    pub fn bytes_recipe(&mut self, class: Class, bytes: &[u8]) -> Recipe {
+    pub fn bytes_remat(&mut self, class: Class, bytes: &[u8]) -> Remat {
         let pattern: [u8; 8] = std::array::from_fn(|index| bytes[index % bytes.len()]);
         let repeats = bytes.chunks(8).all(|chunk| pattern.starts_with(chunk));
         match u64::from_le_bytes(pattern) {
-            bits if repeats && class != Class::Memory && (self.can_make_vector)(bits) => Recipe::Bits(bits),
+            bits if repeats && class != Class::Memory && (self.can_make_vector)(bits) => Remat::Bits(bits),
             _ if repeats && bytes.len() >= MIN_REPEATED_BYTES => {
                 let length = if pattern[..4] == pattern[4..] { 4 } else { 8 };
-                Recipe::Repeated(self.body.literals.add(&pattern[..length]), length as u8)
+                Remat::Repeated(self.body.literals.add(&pattern[..length]), length as u8)
             }
-            _ => Recipe::Literal(self.body.literals.add(bytes)),
+            _ => Remat::Literal(self.body.literals.add(bytes)),
         }
     }
 
@@ -98,26 +97,26 @@ impl Selection<'_> {
         bytes
     }
 
-    /// A register that floats: see [`VRegData::recipe`].
+    /// A register that floats: see [`VRegData::rematerialization`].
     #[inline]
-    pub fn with_recipe(&mut self, recipe: Recipe, ty: Type) -> VReg {
+    pub fn with_remat(&mut self, remat: Remat, ty: Type) -> VReg {
         let (class, width) = representation(ty);
-        self.body.vregs.push(VRegData { class, width, recipe: Some(recipe) })
+        self.body.vregs.push(VRegData { class, width, remat: Some(remat) })
     }
 
-    /// A register that holds what `recipe` makes.
-    pub fn make(&mut self, recipe: Recipe, ty: Type) -> VReg {
+    /// A register that holds what `remat` makes.
+    pub fn make(&mut self, remat: Remat, ty: Type) -> VReg {
         let (class, width) = representation(ty);
-        let Some(block) = self.constants_block.filter(|_| recipe != Recipe::Undefined && class != Class::Memory) else {
-            let vreg = self.with_recipe(recipe, ty);
+        let Some(block) = self.constants_block.filter(|_| remat != Remat::Undefined && class != Class::Memory) else {
+            let vreg = self.with_remat(remat, ty);
             self.materialize(vreg);
-            if class == Class::Vector && self.optimize && recipe != Recipe::Undefined {
+            if class == Class::Vector && self.optimize && remat != Remat::Undefined {
                 self.buffers.shareable.push(vreg);
             }
             return vreg;
         };
-        *self.buffers.hoisted.entry((block, recipe, width | class as u8)).or_insert_with(|| {
-            let vreg = self.body.vregs.push(VRegData { class, width, recipe: Some(recipe) });
+        *self.buffers.hoisted.entry((block, remat, width | class as u8)).or_insert_with(|| {
+            let vreg = self.body.vregs.push(VRegData { class, width, remat: Some(remat) });
             let lists = &mut self.buffers.hoisted_by_block;
             lists.resize_with(lists.len().max(block as usize + 1), Vec::new);
             lists[block as usize].push(vreg);
@@ -125,13 +124,13 @@ impl Selection<'_> {
         })
     }
 
-    /// What `recipe` makes, for an operand that may be a register or memory.
-    pub fn any_made(&mut self, recipe: Recipe, ty: Type) -> Operand {
-        let floats = recipe.is_memory() && self.constants_block.is_none();
-        Operand::any(if floats { self.with_recipe(recipe, ty) } else { self.make(recipe, ty) })
+    /// What `remat` makes, for an operand that may be a register or memory.
+    pub fn any_made(&mut self, remat: Remat, ty: Type) -> Operand {
+        let floats = remat.is_memory() && self.constants_block.is_none();
+        Operand::any(if floats { self.with_remat(remat, ty) } else { self.make(remat, ty) })
     }
 
-    /// Defines a register by its recipe.
+    /// Defines a register by its rematerialization.
     #[inline]
     pub fn materialize(&mut self, vreg: VReg) {
         self.push(0, Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(vreg).or_memory()]);
@@ -152,7 +151,7 @@ impl Selection<'_> {
                     inst.traits.contains(Traits::MATERIALIZE).then(|| body.operands[inst.operands.start as usize].vreg);
                 let Some(made) = made.filter(|made| shareable.binary_search(made).is_ok()) else { continue };
                 recent.retain(|entry| position - entry.1 <= MAX_SHARING_DISTANCE);
-                let key = |vreg: VReg| (body.vregs[vreg].recipe, body.vregs[vreg].width);
+                let key = |vreg: VReg| (body.vregs[vreg].remat, body.vregs[vreg].width);
                 match recent.iter_mut().find(|entry| key(entry.0) == key(made)) {
                     Some(entry) => {
                         renames.push((made, entry.0));

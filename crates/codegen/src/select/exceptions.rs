@@ -3,7 +3,7 @@
 use graver_ir::{Diagnostic, EntityRef, Type, Value};
 
 use super::Selection;
-use crate::{Body, Clauses, Operand, Operands, Recipe, Reg, RegSet, Traits};
+use crate::{Body, Clauses, Operand, Operands, Reg, RegSet, Remat, Traits};
 
 impl Selection<'_> {
     /// The selector that a landing pad receives for a type descriptor.
@@ -23,7 +23,7 @@ impl Selection<'_> {
     /// Selects the `EhTypeId` in hand.
     pub fn type_id(&mut self) -> Result<(), Diagnostic> {
         let selector = self.type_selector(self.f.operand(self.node, 0))?;
-        let vreg = self.make(Recipe::Bits(selector.into()), Type::I32);
+        let vreg = self.make(Remat::Bits(selector.into()), Type::I32);
         self.rename(self.node, vreg);
         Ok(())
     }

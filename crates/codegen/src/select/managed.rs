@@ -4,7 +4,7 @@ use graver_ir::{Diagnostic, EntityRef, Flags, FnAttrs, IntPred, Op, Role, Second
 
 use super::{Selection, Selector};
 use crate::managed::{Held, NullCheck, Place, Pointer, Safepoint};
-use crate::{Operand, Recipe, Reg, RegSet, Tie, Traits, VReg};
+use crate::{Operand, Reg, RegSet, Remat, Tie, Traits, VReg};
 
 /// For each derived pointer, its base.
 pub(super) type Bases = SecondaryMap<Value, Option<Value>>;
@@ -29,7 +29,7 @@ impl Selection<'_> {
                 return Err(Diagnostic::new(self.loc, "only a function with `gc \"graver\"` has a thread register"));
             }
             Op::Thread => {
-                let pinned = self.with_recipe(Recipe::Pinned(S::THREAD_REGISTER), Type::PTR);
+                let pinned = self.with_remat(Remat::Pinned(S::THREAD_REGISTER), Type::PTR);
                 self.rename(node, pinned);
                 return Ok(());
             }
@@ -66,7 +66,7 @@ impl Selection<'_> {
     fn note_null_check(&mut self, branch: Value) {
         let f = self.f;
         let test = self.f.operand(branch, 0);
-        if f.op(test) == Op::ICmp && f.is_zero(f.operand(test, 1)) && self.recipe(f.operand(test, 0)).is_none() {
+        if f.op(test) == Op::ICmp && f.is_zero(f.operand(test, 1)) && self.remat(f.operand(test, 0)).is_none() {
             let side = u32::from(f.int_pred(test) == IntPred::Eq);
             let mut following = f.nodes(f.succs(self.block)[side as usize].block);
             let is_store = following
@@ -123,7 +123,7 @@ impl Selection<'_> {
         let may_be_renamed = op.has(graver_ir::Props::CAST) || matches!(op, Op::Freeze | Op::Opaque | Op::EhTypeId);
         let source = f.operands(value).first().copied().filter(|_| may_be_renamed);
         !f.ty(value).is_managed()
-            && (op == Op::Thread || self.recipe(value).is_some() || source.is_some_and(|it| self.may_be_made(it)))
+            && (op == Op::Thread || self.remat(value).is_some() || source.is_some_and(|it| self.may_be_made(it)))
     }
 
     fn may_be_made(&self, value: Value) -> bool {
@@ -148,8 +148,8 @@ impl Selection<'_> {
             safepoint.inst = total - 1 - safepoint.inst;
             for (_, held) in &mut safepoint.state {
                 if let Held::In(vreg) = *held {
-                    *held = match vregs[named(vreg)].recipe {
-                        Some(Recipe::Bits(bits)) => Held::Known(Place::Constant(bits)),
+                    *held = match vregs[named(vreg)].remat {
+                        Some(Remat::Bits(bits)) => Held::Known(Place::Constant(bits)),
                         _ => Held::In(named(vreg)),
                     };
                 }
@@ -158,7 +158,7 @@ impl Selection<'_> {
         // A constant is no object's address, and neither is what is derived from one.
         let movable = |value: Value| {
             let vreg = named(buffers.vregs[value.index()].expand()?);
-            matches!(vregs[vreg].recipe, None | Some(Recipe::Argument(_))).then_some(vreg)
+            matches!(vregs[vreg].remat, None | Some(Remat::Argument(_))).then_some(vreg)
         };
         for value in f.values().filter(|&value| f.ty(value).is_managed() && f.attrs.intersects(FnAttrs::COLLECTED)) {
             if let (Some(vreg), Some(base)) = (movable(value), movable(buffers.bases[value].unwrap_or(value))) {

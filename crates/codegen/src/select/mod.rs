@@ -4,7 +4,7 @@
 //! instruction or asks for its register, and a pure node whose register nobody has asked for is simply skipped. So a
 //! pattern may reach any number of nodes, in any block, without counting their uses.
 //!
-//! A constant has no place in the graph. Each user gets its own, with a [`Recipe`]; those of a small loop are made once
+//! A constant has no place in the graph. Each user gets its own, with a [`Remat`]; those of a small loop are made once
 //! before it, and the allocator sinks them back if registers run short.
 
 mod address;
@@ -28,7 +28,7 @@ use self::plan::Plan;
 use self::plan::is_returned;
 use self::steps::Steps;
 use self::variables::Variables;
-use crate::{Body, Class, Inst, Operand, Recipe, RegSet, Span, Traits, VReg, VRegData};
+use crate::{Body, Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
@@ -63,7 +63,7 @@ pub(crate) struct Buffers {
     renames: Vec<(VReg, VReg)>,
     new_names: Vec<VReg>,
     /// The constants to be made at the end of a block.
-    hoisted: FxHashMap<(u32, Recipe, u8), VReg>,
+    hoisted: FxHashMap<(u32, Remat, u8), VReg>,
     hoisted_by_block: Vec<Vec<VReg>>,
     /// The vector constants that the block in hand has made for itself, in rising order.
     shareable: Vec<VReg>,
@@ -333,7 +333,7 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn temp(&mut self, ty: Type) -> VReg {
         let (class, width) = representation(ty);
-        self.body.vregs.push(VRegData { class, width, recipe: None })
+        self.body.vregs.push(VRegData { class, width, remat: None })
     }
 
     /// Whether a later instruction reads the register of this value.
@@ -355,8 +355,8 @@ impl<'a> Selection<'a> {
     /// A register that holds the value.
     #[inline]
     pub fn reg(&mut self, value: Value) -> VReg {
-        match self.recipe(value) {
-            Some(recipe) => self.make(recipe, self.f.ty(value)),
+        match self.remat(value) {
+            Some(remat) => self.make(remat, self.f.ty(value)),
             None => self.def(value),
         }
     }
@@ -365,7 +365,7 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn consumed(&mut self, value: Value) -> VReg {
         let vreg = self.floating(value);
-        if self.body.vregs[vreg].recipe.is_some() {
+        if self.body.vregs[vreg].remat.is_some() {
             self.materialize(vreg);
         }
         vreg
@@ -374,8 +374,8 @@ impl<'a> Selection<'a> {
     /// The value, for an operand with a fixed register: a constant is made right there.
     #[inline]
     pub fn floating(&mut self, value: Value) -> VReg {
-        match self.recipe(value) {
-            Some(recipe) => self.with_recipe(recipe, self.f.ty(value)),
+        match self.remat(value) {
+            Some(remat) => self.with_remat(remat, self.f.ty(value)),
             None => self.def(value),
         }
     }
@@ -383,8 +383,8 @@ impl<'a> Selection<'a> {
     /// The value, for an operand that may be a register or memory.
     #[inline]
     pub fn any(&mut self, value: Value) -> Operand {
-        match self.recipe(value) {
-            Some(recipe) => self.any_made(recipe, self.f.ty(value)),
+        match self.remat(value) {
+            Some(remat) => self.any_made(remat, self.f.ty(value)),
             None => Operand::any(self.def(value)),
         }
     }
@@ -393,7 +393,7 @@ impl<'a> Selection<'a> {
     pub fn alias(&mut self, result: Value, source: Value) {
         let vreg = self.def(result);
         let is_same_width = self.body.vregs[vreg].width == representation(self.f.ty(source)).1;
-        if !self.is_needed(source) && is_same_width && self.recipe(source).is_none() {
+        if !self.is_needed(source) && is_same_width && self.remat(source).is_none() {
             self.buffers.vregs[source.index()] = vreg.into();
         } else {
             let source = self.reg(source);

@@ -10,7 +10,7 @@ use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 
 use super::plan::Plan;
 use super::{Selection, protector};
-use crate::{Body, Passing, Purpose, Recipe, Slot, SlotData};
+use crate::{Body, Passing, Purpose, Remat, Slot, SlotData};
 
 /// Only this many variables, the largest, may share.
 const MAX_SHARERS: usize = u128::BITS as usize;
@@ -43,13 +43,13 @@ impl Selection<'_> {
             .nodes(Function::ENTRY)
             .filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node) && is_as_written(node))
         {
-            body.homes.push((Home::Stack(f.loc(node)), Recipe::SlotAddress(buffers.variables.slot(node), 0)));
+            body.homes.push((Home::Stack(f.loc(node)), Remat::SlotAddress(buffers.variables.slot(node), 0)));
         }
         let copies =
             parameters.iter().zip(&f.signature.params).filter(|it| it.1.attrs.flags.contains(ParamFlags::BY_VALUE));
         for (number, (&place, _)) in (0..).zip(copies) {
             if let Passing::Stack(offset) = place {
-                body.homes.push((Home::Argument(number), Recipe::ArgumentAddress(offset)));
+                body.homes.push((Home::Argument(number), Remat::ArgumentAddress(offset)));
             }
         }
     }

@@ -11,7 +11,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::program::Statement::{self, *};
-use crate::support::Recipe;
+use crate::support::Remat;
 
 const A: usize = 0;
 const B: usize = 1;
@@ -20,10 +20,10 @@ const D: usize = 3;
 /// No case assigns this.
 const OLD: usize = 4;
 
-fn compile(recipe: &str, statements: &[Statement]) -> (Module, Bodies) {
+fn compile(remat: &str, statements: &[Statement]) -> (Module, Bodies) {
     let source = program::module(statements);
     let (module, bodies) = graver_llvm::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error:?}\n{source}"));
-    Recipe::parse(recipe).apply(module, bodies)
+    Remat::parse(remat).apply(module, bodies)
 }
 
 /// How many barriers run on each of some paths.
@@ -34,8 +34,8 @@ fn run((module, bodies): &(Module, Bodies)) -> Result<Vec<usize>, Value> {
 }
 
 #[track_caller]
-fn check(recipe: &str, statements: &[Statement]) -> Vec<usize> {
-    let code = compile(recipe, statements);
+fn check(remat: &str, statements: &[Statement]) -> Vec<usize> {
+    let code = compile(remat, statements);
     let text = || graver_llvm::print_module(&code.0, &code.1);
     run(&code).unwrap_or_else(|node| panic!("{node} shares an unfenced object in {statements:?}\n{}", text()))
 }

@@ -10,7 +10,7 @@ use graver_interp::{Checker, Program};
 use graver_ir::{Bodies, Module};
 use graver_llvm::print_module;
 
-use crate::support::Recipe;
+use crate::support::Remat;
 
 /// The passes that each must change some function, in the order in which they run.
 const TESTED: &[&str] = &[
@@ -34,7 +34,7 @@ const TESTED: &[&str] = &[
 ];
 
 fn apply(passes: &str, (module, bodies): &(Module, Bodies)) -> (Module, Bodies) {
-    Recipe::parse(&format!("; passes: {passes}")).apply(module.clone(), bodies.clone())
+    Remat::parse(&format!("; passes: {passes}")).apply(module.clone(), bodies.clone())
 }
 
 #[test]

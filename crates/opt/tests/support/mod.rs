@@ -7,31 +7,31 @@ use graver_opt::{Level, Optimizer, PassInfo, Settings, find_pass};
 
 use self::target::Target;
 
-pub enum Recipe {
+pub enum Remat {
     Passes(Vec<&'static PassInfo>),
     /// Every stage before legalization.
     Level(Level),
 }
 
-impl Recipe {
+impl Remat {
     /// Reads `; passes: a, b` or `; level: O2`.
-    pub fn parse(line: &str) -> Recipe {
+    pub fn parse(line: &str) -> Remat {
         let find = |name: &str| find_pass(name.trim()).unwrap_or_else(|| panic!("there is no pass `{name}`"));
         match line.trim().split_once(": ") {
-            Some(("; passes", names)) => Recipe::Passes(names.split(',').map(find).collect()),
-            Some(("; level", "O0")) => Recipe::Level(Level::O0),
-            Some(("; level", "O1")) => Recipe::Level(Level::O1),
-            Some(("; level", "O2")) => Recipe::Level(Level::O2),
+            Some(("; passes", names)) => Remat::Passes(names.split(',').map(find).collect()),
+            Some(("; level", "O0")) => Remat::Level(Level::O0),
+            Some(("; level", "O1")) => Remat::Level(Level::O1),
+            Some(("; level", "O2")) => Remat::Level(Level::O2),
             _ => panic!("expected `; passes: ...` or `; level: ...`, not `{line}`"),
         }
     }
 
     pub fn apply(&self, mut module: Module, mut bodies: Bodies) -> (Module, Bodies) {
-        let level = if let Recipe::Level(level) = *self { level } else { Level::O2 };
+        let level = if let Remat::Level(level) = *self { level } else { Level::O2 };
         let settings =
             Settings { level, target: &Target, time_passes: false, rewrite_limit: None, observer: Some(&verify) };
         let mut optimizer = Optimizer::new(settings);
-        if let Recipe::Passes(passes) = self {
+        if let Remat::Passes(passes) = self {
             optimizer.run_passes(&mut module, &mut bodies, passes);
             return (module, bodies);
         }

@@ -1,6 +1,6 @@
-//! Copies, spills and reloads, and values made from their recipes.
+//! Copies, spills and reloads, and values made from their rematerializations.
 
-use graver_codegen::{Class, Emission, Location, Move, Recipe, Reg, RelocTarget};
+use graver_codegen::{Class, Emission, Location, Move, Reg, RelocTarget, Remat};
 use graver_ir::{SymbolId, TlsModel};
 
 use super::bytes::{Field, Place, legacy, relative, reloc, with_register};
@@ -14,13 +14,13 @@ use crate::registers::RAX;
 impl X64Backend<'_> {
     pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
         let Move { from, to, class, width } = copy;
-        if let Location::Recipe(vreg) = from
-            && let Some(recipe) = e.body.vregs[vreg].recipe.filter(|recipe| !recipe.is_memory())
+        if let Location::Remat(vreg) = from
+            && let Some(remat) = e.body.vregs[vreg].remat.filter(|remat| !remat.is_memory())
         {
             return match class {
-                Class::General => self.make_integer(e, reg(to), recipe, keeps_flags),
-                Class::Vector => self.make_vector(e, reg(to), recipe, width),
-                Class::Mask | Class::Memory => assert_eq!(recipe, Recipe::Undefined, "a constant in class {class:?}"),
+                Class::General => self.make_integer(e, reg(to), remat, keeps_flags),
+                Class::Vector => self.make_vector(e, reg(to), remat, width),
+                Class::Mask | Class::Memory => assert_eq!(remat, Remat::Undefined, "a constant in class {class:?}"),
             };
         }
         if width > 16 || class == Class::Mask {
@@ -39,37 +39,35 @@ impl X64Backend<'_> {
         }
     }
 
-    fn make_vector(&self, e: &mut Emission, dst: Reg, recipe: Recipe, width: u8) {
-        let opcode = match recipe {
-            Recipe::Undefined => return,
-            Recipe::Bits(0) => XORPS,
-            Recipe::Repeated(offset, length) => {
+    fn make_vector(&self, e: &mut Emission, dst: Reg, remat: Remat, width: u8) {
+        let opcode = match remat {
+            Remat::Undefined => return,
+            Remat::Bits(0) => XORPS,
+            Remat::Repeated(offset, length) => {
                 let pattern = self.frame_place(e, Base::Literals, offset as i32);
                 return self.broadcast(e, dst, width.into(), pattern, length);
             }
-            Recipe::Bits(u64::MAX) if width > 16 => return self.fill_vector(e, dst, width.into()),
-            Recipe::Bits(u64::MAX) => PCMPEQD,
-            _ => unreachable!("no instruction makes a vector from {recipe:?}"),
+            Remat::Bits(u64::MAX) if width > 16 => return self.fill_vector(e, dst, width.into()),
+            Remat::Bits(u64::MAX) => PCMPEQD,
+            _ => unreachable!("no instruction makes a vector from {remat:?}"),
         };
         self.put_all(e, opcode, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
     }
 
-    fn make_integer(&self, e: &mut Emission, dst: Reg, recipe: Recipe, keeps_flags: bool) {
-        let (base, offset) = match recipe {
-            Recipe::Pinned(_) => unreachable!("it is always in its register"),
-            Recipe::Undefined => return,
-            Recipe::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, Place::Reg(dst)),
-            Recipe::Bits(bits) => return load_constant(e, dst, bits),
-            Recipe::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
-                (Base::Symbol(symbol), offset)
-            }
-            Recipe::Symbol(symbol, offset) => return self.load_from_table(e, dst, RelocTarget::Symbol(symbol), offset),
-            Recipe::Runtime(function) => return self.load_from_table(e, dst, RelocTarget::Runtime(function), 0),
-            Recipe::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
-            Recipe::LiteralAddress(offset) => (Base::Literals, offset as i32),
-            Recipe::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
-            Recipe::Repeated(..) => unreachable!("it is a vector"),
-            Recipe::Literal(_) | Recipe::Argument(_) => unreachable!("memory is loaded, not made"),
+    fn make_integer(&self, e: &mut Emission, dst: Reg, remat: Remat, keeps_flags: bool) {
+        let (base, offset) = match remat {
+            Remat::Pinned(_) => unreachable!("it is always in its register"),
+            Remat::Undefined => return,
+            Remat::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, Place::Reg(dst)),
+            Remat::Bits(bits) => return load_constant(e, dst, bits),
+            Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => (Base::Symbol(symbol), offset),
+            Remat::Symbol(symbol, offset) => return self.load_from_table(e, dst, RelocTarget::Symbol(symbol), offset),
+            Remat::Runtime(function) => return self.load_from_table(e, dst, RelocTarget::Runtime(function), 0),
+            Remat::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
+            Remat::LiteralAddress(offset) => (Base::Literals, offset as i32),
+            Remat::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Remat::Repeated(..) => unreachable!("it is a vector"),
+            Remat::Literal(_) | Remat::Argument(_) => unreachable!("memory is loaded, not made"),
         };
         self.put(e, LEA.sized(64), dst, self.frame_place(e, base, offset));
     }

@@ -5,7 +5,7 @@ mod copies;
 pub mod exits;
 pub mod frame;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Recipe, Reg, RelocTarget};
+use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, RelocTarget, Remat};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
@@ -230,9 +230,9 @@ impl X64Backend<'_> {
         match location {
             Location::Reg(reg) => Place::Reg(reg),
             Location::Slot(slot) => self.frame_place(e, Base::Slot(slot), 0),
-            Location::Recipe(vreg) => match e.body.vregs[vreg].recipe {
-                Some(Recipe::Literal(offset)) => self.frame_place(e, Base::Literals, offset as i32),
-                Some(Recipe::Argument(offset)) => self.frame_place(e, Base::Incoming, offset as i32),
+            Location::Remat(vreg) => match e.body.vregs[vreg].remat {
+                Some(Remat::Literal(offset)) => self.frame_place(e, Base::Literals, offset as i32),
+                Some(Remat::Argument(offset)) => self.frame_place(e, Base::Incoming, offset as i32),
                 _ => unreachable!("the allocator leaves only memory to be read in place"),
             },
         }

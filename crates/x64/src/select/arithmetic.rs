@@ -1,6 +1,6 @@
 //! Sums, products and quotients of integers.
 
-use graver_codegen::{AddressBase, Operand, Recipe, RegSet, Tie, Traits, VReg};
+use graver_codegen::{AddressBase, Operand, RegSet, Remat, Tie, Traits, VReg};
 use graver_ir::{Flags, IntPred, Op, Type, Value};
 
 use super::Lowering;
@@ -292,7 +292,7 @@ impl Lowering<'_, '_, '_> {
         let bits = ty.bits();
         let value = self.s.reg(self.f.operand(node, 0));
         let tied = |vreg| Operand::any(vreg).tied(Tie::Strong);
-        let low_bits = self.s.make(Recipe::Bits((1 << shift) - 1), ty);
+        let low_bits = self.s.make(Remat::Bits((1 << shift) - 1), ty);
         let binary = |this: &mut Self, dst, alu: Alu, a, b| {
             this.emit(Form::Binary, alu.to_reg().sized(bits), &[Operand::def(dst), tied(a)], Rm::from(b).late())
         };
@@ -351,8 +351,8 @@ impl Lowering<'_, '_, '_> {
     /// A constant that is made once, here, and then kept.
     pub fn opaque(&mut self, node: Value) {
         let dst = self.s.def(node);
-        let recipe = self.s.recipe(self.f.operand(node, 0));
-        match recipe {
+        let remat = self.s.remat(self.f.operand(node, 0));
+        match remat {
             Some(_) => {
                 let constant = self.s.consumed(self.f.operand(node, 0));
                 self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(constant).tied(Tie::Strong)]);

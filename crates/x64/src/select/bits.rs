@@ -1,6 +1,6 @@
 //! Masks, shifts, rotations and counts of bits.
 
-use graver_codegen::{Operand, Recipe, Tie, Traits, VReg};
+use graver_codegen::{Operand, Remat, Tie, Traits, VReg};
 use graver_ir::{Flags, Op, Value};
 
 use super::Lowering;
@@ -173,7 +173,7 @@ impl Lowering<'_, '_, '_> {
         }
         let mut position = self.compute(if op == Op::Ctlz { BSR } else { BSF }.sized(bits), ty, rm.tied(Tie::Weak));
         if !ignores_zero {
-            let for_zero = self.s.make(Recipe::Bits(if op == Op::Ctlz { 2 * bits - 1 } else { bits }.into()), ty);
+            let for_zero = self.s.make(Remat::Bits(if op == Op::Ctlz { 2 * bits - 1 } else { bits }.into()), ty);
             let chosen = if op == Op::Ctlz { self.s.temp(ty) } else { dst.vreg };
             let leading = [Operand::def(chosen), Operand::any(position).tied(Tie::Strong)];
             self.emit(Form::Cmov, CMOV.plus(Cc::EQUAL.0), &leading, for_zero.into());

@@ -1,7 +1,7 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Convention, Operand, Operands, Recipe, RegSet, RelocTarget, Selection, Traits, VReg,
+    Area, CallLowering, CallPlan, Convention, Operand, Operands, RegSet, RelocTarget, Remat, Selection, Traits, VReg,
 };
 use graver_ir::{CallConv, FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
@@ -83,7 +83,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             };
             let destination = self.compute(crate::opcodes::LEA.sized(64), Type::PTR, to);
             let source = self.s.floating(source);
-            let count = self.s.with_recipe(Recipe::Bits(bytes.into()), Type::I64);
+            let count = self.s.with_remat(Remat::Bits(bytes.into()), Type::I64);
             let operands =
                 [(destination, RDI), (source, RSI), (count, RCX)].map(|(vreg, reg)| Operand::reg(vreg).fixed(reg));
             return self.push(Inst::Bytes(copy), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
@@ -175,7 +175,7 @@ impl Lowering<'_, '_, '_> {
 
     fn pass_vector_count(&mut self, plan: &CallPlan, operands: &mut Operands) {
         if self.f.call_site(plan.call).fixed_args.is_some() {
-            let count = self.s.with_recipe(Recipe::Bits(plan.arguments.vector_count.into()), Type::I32);
+            let count = self.s.with_remat(Remat::Bits(plan.arguments.vector_count.into()), Type::I32);
             operands.push(Operand::reg(count).fixed(RAX));
         }
     }

@@ -1,6 +1,6 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Recipe, Tie, VReg, representation};
+use graver_codegen::{Class, Operand, Remat, Tie, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
 
 use super::Lowering;
@@ -147,10 +147,10 @@ impl Lowering<'_, '_, '_> {
         let source = self.f.operand(node, 0);
         let ty = self.f.ty(node);
         if self.f.is_undef_or_poison(source) && ty != Type::F80 {
-            let zero = self.s.make(Recipe::Bits(0), ty);
+            let zero = self.s.make(Remat::Bits(0), ty);
             return self.s.rename(node, zero);
         }
-        if ty == Type::F80 || self.s.recipe(source).is_some() {
+        if ty == Type::F80 || self.s.remat(source).is_some() {
             return self.s.alias(node, source);
         }
         let dst = self.s.def(node);

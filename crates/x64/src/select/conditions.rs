@@ -1,6 +1,6 @@
 //! Comparisons, and all that reads the flags: branches, `setcc` and `cmov`.
 
-use graver_codegen::{Operand, Recipe, RegSet, Tie, Traits, VReg};
+use graver_codegen::{Operand, RegSet, Remat, Tie, Traits, VReg};
 use graver_ir::{FloatPred, FnAttrs, IntPred, Op, Type, Value};
 
 use super::Lowering;
@@ -261,7 +261,7 @@ impl Lowering<'_, '_, '_> {
         if bits < 64 && self.zero_from(value) > bits {
             index = self.compute(extension(bits, 32, false), Type::I64, index.into());
         }
-        let table = Recipe::LiteralAddress(self.s.jump_table());
+        let table = Remat::LiteralAddress(self.s.jump_table());
         let table = self.s.make(table, Type::PTR);
         let distance = self.compute(MOVSXD, Type::I64, Rm::indexed(Some(table), index, 2, 0));
         let target = self.s.temp(Type::PTR);

@@ -1,6 +1,6 @@
 //! What a function finds on entry: its parameters, variadic ones included.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Recipe, SlotData, Tie};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, SlotData, Tie};
 use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
@@ -50,11 +50,10 @@ impl Lowering<'_, '_, '_> {
         ] {
             self.emit_with(Form::Rm, STORE_IMMEDIATE, &[], list.plus(field), Immediate::Long(used as i32));
         }
-        for (field, recipe) in [
-            (STACK_AREA, Recipe::ArgumentAddress(arguments.stack_bytes)),
-            (REGISTER_AREA, Recipe::SlotAddress(area, 0)),
-        ] {
-            let address = self.s.make(recipe, Type::PTR);
+        for (field, remat) in
+            [(STACK_AREA, Remat::ArgumentAddress(arguments.stack_bytes)), (REGISTER_AREA, Remat::SlotAddress(area, 0))]
+        {
+            let address = self.s.make(remat, Type::PTR);
             self.store_operand(list.plus(field), Operand::reg(address), Type::PTR);
         }
     }

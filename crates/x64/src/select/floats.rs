@@ -111,7 +111,7 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn mask_bits(&mut self, dst: VReg, opcode: Opcode, value: Value, mask: u64) {
-        let mask = self.s.bytes_recipe(Class::Vector, &u128::from(mask).to_le_bytes());
+        let mask = self.s.bytes_remat(Class::Vector, &u128::from(mask).to_le_bytes());
         let value = self.s.reg(value);
         let mask = self.s.any_made(mask, WHOLE);
         // Exchanging the two would keep only the mask's width.

@@ -1,6 +1,6 @@
 //! Operands: immediates, addresses, and loads that fold into their users.
 
-use graver_codegen::{Address, AddressBase, Operand, Recipe, RegSet, Role, Tie, Traits, VReg};
+use graver_codegen::{Address, AddressBase, Operand, RegSet, Remat, Role, Tie, Traits, VReg};
 use graver_ir::{EntityRef, Op, Type, Value};
 
 use super::Lowering;
@@ -184,7 +184,7 @@ impl Lowering<'_, '_, '_> {
                 Rm::fixed(Base::None, offset)
             }
             (AddressBase::Symbol(symbol), None) => {
-                Rm::at(self.s.make(Recipe::Symbol(symbol, 0), Type::PTR), address.offset)
+                Rm::at(self.s.make(Remat::Symbol(symbol, 0), Type::PTR), address.offset)
             }
             _ => self.address_operand(address),
         };
@@ -204,7 +204,7 @@ impl Lowering<'_, '_, '_> {
             AddressBase::Value(value) => (Base::Reg, Some(self.s.reg(value))),
             AddressBase::Slot(slot) => (Base::Slot(slot), None),
             AddressBase::Symbol(symbol) if index.is_none() => (Base::Symbol(symbol), None),
-            AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Recipe::Symbol(symbol, 0), Type::PTR))),
+            AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Remat::Symbol(symbol, 0), Type::PTR))),
         };
         let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset, segment: None });
         let index = index.map_or(VReg::new(0), |(index, _)| self.s.reg(index));

@@ -21,7 +21,7 @@ impl Lowering<'_, '_, '_> {
                     self.s.refuse("an `alloca` that is aligned to 1 GiB or more");
                 }
                 if shape.size != 1 {
-                    let size = self.s.make(graver_codegen::Recipe::Bits(shape.size), Type::I64);
+                    let size = self.s.make(graver_codegen::Remat::Bits(shape.size), Type::I64);
                     let product = self.s.temp(Type::I64);
                     self.emit(Form::Binary, IMUL.sized(64), &[Operand::def(product), Operand::any(size)], bytes.into());
                     bytes = product;

@@ -3,7 +3,7 @@
 //! An instruction's operands are, in order and as far as it has them: the result; a register for the mask that it
 //! destroys; the inputs other than `rm`; the values of the lanes that are off; the mask; `rm`.
 
-use graver_codegen::{Class, Operand, Recipe, RegSet, Tie, Traits, VReg, representation};
+use graver_codegen::{Class, Operand, RegSet, Remat, Tie, Traits, VReg, representation};
 use graver_ir::{Diagnostic, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -123,12 +123,12 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
     }
 
     /// How to make a constant of at least `size` bytes, and its type.
-    fn recipe(&mut self, source: Source, size: usize) -> Option<(Recipe, Type)> {
+    fn remat(&mut self, source: Source, size: usize) -> Option<(Remat, Type)> {
         let f = self.plan.f;
         let s = &mut self.lowering.s;
         let mut bytes: Bytes = match source {
-            Source::Integer(bits) => return Some((Recipe::Bits(bits), Type::I64)),
-            Source::Undefined => return Some((Recipe::Undefined, holder(Class::Vector, size))),
+            Source::Integer(bits) => return Some((Remat::Bits(bits), Type::I64)),
+            Source::Undefined => return Some((Remat::Undefined, holder(Class::Vector, size))),
             Source::Zeros => smallvec![0; size],
             Source::Ones => smallvec![0xff; size],
             Source::Constant(index) => self.plan.constants[index as usize].clone(),
@@ -140,7 +140,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         while bytes.len() < size {
             bytes.extend(bytes.clone());
         }
-        Some((s.bytes_recipe(Class::Vector, &bytes), holder(Class::Vector, bytes.len())))
+        Some((s.bytes_remat(Class::Vector, &bytes), holder(Class::Vector, bytes.len())))
     }
 
     fn register(&mut self, source: Source, size: usize) -> VReg {
@@ -148,8 +148,8 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         if let Some(made) = self.made.iter().find(|made| made.0 == source && made.1 >= size) {
             return made.2;
         }
-        let vreg = match (self.recipe(source, size), source) {
-            (Some((recipe, ty)), _) => self.lowering.s.make(recipe, ty),
+        let vreg = match (self.remat(source, size), source) {
+            (Some((remat, ty)), _) => self.lowering.s.make(remat, ty),
             (None, Source::Value(value)) => self.lowering.s.reg(value),
             _ => unreachable!("a step follows its inputs, and memory stands only in `rm`"),
         };
@@ -183,10 +183,10 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         if !step.takes_memory() {
             return Operand::reg(self.register(source, step.size)).into();
         }
-        if let Some((recipe, ty)) =
-            self.recipe(source, size).filter(|made| made.0.is_memory() && self.is_used_once(source))
+        if let Some((remat, ty)) =
+            self.remat(source, size).filter(|made| made.0.is_memory() && self.is_used_once(source))
         {
-            return self.lowering.s.any_made(recipe, ty).into();
+            return self.lowering.s.any_made(remat, ty).into();
         }
         let vreg = self.register(source, size);
         let fills_operand = usize::from(self.lowering.s.body.vregs[vreg].width) >= size;

@@ -128,7 +128,7 @@ impl Lowering<'_, '_> {
 
     /// A register that holds 8 or 16 constant bytes.
     fn constant_bytes(&mut self, bytes: &[u8]) -> VReg {
-        let recipe = self.s.bytes_recipe(graver_codegen::Class::Vector, bytes);
-        self.s.make(recipe, Type::I8.vector(bytes.len() as u32))
+        let remat = self.s.bytes_remat(graver_codegen::Class::Vector, bytes);
+        self.s.make(remat, Type::I8.vector(bytes.len() as u32))
     }
 }
