@@ -6,7 +6,7 @@
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
 
 use super::{BlockOrder, Dominators, refill};
-use crate::{Block, Function};
+use crate::{Block, Edge, Function, Op};
 
 /// An inner loop has a lower number than the loops around it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -183,5 +183,25 @@ impl Loops {
     #[inline]
     pub fn is_innermost(&self, id: Loop) -> bool {
         self.loops[id.index()].own == self.loops[id.index()].size
+    }
+
+    /// The edges from outside the loop to its header.
+    #[inline]
+    pub fn entry_edges<'a>(&'a self, f: &'a Function, id: Loop) -> impl Iterator<Item = Edge> + 'a {
+        f.preds(self.header(id)).iter().copied().filter(move |edge| !self.contains(id, edge.block))
+    }
+
+    /// The edges that leave the loop, also from its inner loops.
+    pub fn exit_edges<'a>(&'a self, f: &'a Function, id: Loop) -> impl Iterator<Item = Edge> + 'a {
+        let edges_from = |&block: &Block| (0..f.succs(block).len()).map(move |index| Edge::new(block, index));
+        self.blocks(id).iter().flat_map(edges_from).filter(move |&edge| !self.contains(id, f.succ(edge).block))
+    }
+
+    /// The one block that enters the loop, if that is all it does.
+    #[inline]
+    pub fn preheader(&self, f: &Function, id: Loop) -> Option<Block> {
+        let mut entries = self.entry_edges(f, id);
+        let block = entries.next()?.block;
+        (entries.next().is_none() && f.op(f.terminator(block)) == Op::Jump).then_some(block)
     }
 }

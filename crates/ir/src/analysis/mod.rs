@@ -5,36 +5,84 @@ mod frequency;
 mod loops;
 mod order;
 mod semi_nca;
+mod shape;
 
 pub use dominators::Dominators;
 pub use frequency::Frequencies;
 pub use loops::{Loop, Loops};
 pub use order::BlockOrder;
+pub use shape::LoopShape;
 
 use crate::Function;
 
 /// The analyses of one function, each computed on request and again only after its control flow has changed.
 ///
 /// Ask first with a `need_` method, then borrow: that way several can be held at once. Borrowing checks that the
-/// analysis is fresh. A pass that keeps one while it changes the control flow must know what still holds.
+/// analysis is fresh. A pass that keeps one while it changes the control flow, or takes it from
+/// [`Analyses::snapshot`], must know what still holds.
 #[derive(Default)]
 pub struct Analyses {
     pub order: BlockOrder,
     pub dominators: Dominators,
     pub loops: Loops,
     pub frequencies: Frequencies,
-    /// How many of the four, in that order, hold for `version`.
-    valid: u8,
+    /// How far the analyses were computed for `version` of the control flow.
+    computed: Computed,
     version: u32,
+}
+
+/// Each analysis builds on those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Computed {
+    #[default]
+    Nothing,
+    Order,
+    Dominators,
+    Loops,
+    Frequencies,
+}
+
+/// The analyses as they were last computed, whatever has happened to the control flow since.
+#[derive(Clone, Copy)]
+pub struct Snapshot<'a>(&'a Analyses);
+
+impl<'a> Snapshot<'a> {
+    #[inline]
+    #[track_caller]
+    pub fn order(self) -> &'a BlockOrder {
+        self.0.expect_computed(Computed::Order);
+        &self.0.order
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn dominators(self) -> &'a Dominators {
+        self.0.expect_computed(Computed::Dominators);
+        &self.0.dominators
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn loops(self) -> &'a Loops {
+        self.0.expect_computed(Computed::Loops);
+        &self.0.loops
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn frequencies(self) -> &'a Frequencies {
+        self.0.expect_computed(Computed::Frequencies);
+        &self.0.frequencies
+    }
 }
 
 impl Analyses {
     /// Call this on turning to another function.
     pub fn forget(&mut self) {
-        self.valid = 0;
+        self.computed = Computed::Nothing;
     }
 
-    /// Returns whether there were any. The order is fresh afterwards.
+    /// Returns whether any block was removed. The order is fresh afterwards.
     pub fn remove_unreachable_blocks(&mut self, f: &mut Function) -> bool {
         self.need_order(f);
         if self.order.blocks().len() < f.block_count() {
@@ -46,60 +94,72 @@ impl Analyses {
         }
         let has_changed = self.version != f.cfg_version();
         if has_changed {
-            self.valid = 1;
+            self.computed = Computed::Order;
             self.version = f.cfg_version();
         }
         has_changed
     }
 
+    /// For a pass that has changed the control flow, and goes on with what was found before.
+    #[inline]
+    pub fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot(self)
+    }
+
     #[inline]
     #[track_caller]
-    fn expect_fresh(&self, f: &Function, rank: u8) {
-        debug_assert!(self.valid >= rank, "the analysis was not asked for");
+    fn expect_computed(&self, analysis: Computed) {
+        debug_assert!(self.computed >= analysis, "the analysis was not asked for");
+    }
+
+    #[inline]
+    #[track_caller]
+    fn expect_fresh(&self, f: &Function, analysis: Computed) {
+        self.expect_computed(analysis);
         debug_assert!(self.version == f.cfg_version(), "the control flow has changed since the analysis");
     }
 
     #[inline]
     #[track_caller]
     pub fn order(&self, f: &Function) -> &BlockOrder {
-        self.expect_fresh(f, 1);
+        self.expect_fresh(f, Computed::Order);
         &self.order
     }
 
     #[inline]
     #[track_caller]
     pub fn dominators(&self, f: &Function) -> &Dominators {
-        self.expect_fresh(f, 2);
+        self.expect_fresh(f, Computed::Dominators);
         &self.dominators
     }
 
     #[inline]
     #[track_caller]
     pub fn loops(&self, f: &Function) -> &Loops {
-        self.expect_fresh(f, 3);
+        self.expect_fresh(f, Computed::Loops);
         &self.loops
     }
 
     #[inline]
     #[track_caller]
     pub fn frequencies(&self, f: &Function) -> &Frequencies {
-        self.expect_fresh(f, 4);
+        self.expect_fresh(f, Computed::Frequencies);
         &self.frequencies
     }
 
-    /// Whether the analysis of this rank must be computed; it then counts as valid.
-    fn is_stale(&mut self, f: &Function, rank: u8) -> bool {
+    /// Whether the caller must compute the analysis, which from now on counts as computed.
+    fn start_computing(&mut self, f: &Function, analysis: Computed) -> bool {
         if self.version != f.cfg_version() {
-            self.valid = 0;
+            self.computed = Computed::Nothing;
             self.version = f.cfg_version();
         }
-        let is_stale = self.valid < rank;
-        self.valid = self.valid.max(rank);
+        let is_stale = self.computed < analysis;
+        self.computed = self.computed.max(analysis);
         is_stale
     }
 
     pub fn need_order(&mut self, f: &Function) {
-        if self.is_stale(f, 1) {
+        if self.start_computing(f, Computed::Order) {
             self.order.compute(f);
         }
     }
@@ -107,7 +167,7 @@ impl Analyses {
     /// Includes the order.
     pub fn need_dominators(&mut self, f: &Function) {
         self.need_order(f);
-        if self.is_stale(f, 2) {
+        if self.start_computing(f, Computed::Dominators) {
             self.dominators.compute(f, &self.order);
         }
     }
@@ -115,7 +175,7 @@ impl Analyses {
     /// Includes the dominators.
     pub fn need_loops(&mut self, f: &Function) {
         self.need_dominators(f);
-        if self.is_stale(f, 3) {
+        if self.start_computing(f, Computed::Loops) {
             self.loops.compute(f, &self.order, &self.dominators);
         }
     }
@@ -123,7 +183,7 @@ impl Analyses {
     /// Includes the loops.
     pub fn need_frequencies(&mut self, f: &Function) {
         self.need_loops(f);
-        if self.is_stale(f, 4) {
+        if self.start_computing(f, Computed::Frequencies) {
             self.frequencies.compute(f, &self.order, &self.loops);
         }
     }
