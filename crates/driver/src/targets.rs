@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graver_codegen::{Arch, Options, Target};
-use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, TargetCosts, Type};
+use graver_ir::{CostKind, CpuId, Diagnostic, Loc, Module, Op, OpCosts, TargetCosts, Type};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
 
 use crate::system_assembler::SystemAssembler;
@@ -40,6 +40,10 @@ fn supported_arch(text: &str) -> Option<Arch> {
 pub(crate) struct Generic;
 
 impl TargetCosts for Generic {
+    fn cost(&self, _: Option<CpuId>, op: Op, ty: Type, kind: CostKind) -> Option<u32> {
+        (!ty.is_vector()).then(|| OpCosts::typical(op).on_scalar(ty, kind))
+    }
+
     fn is_legal_type(&self, ty: Type) -> bool {
         match ty.is_vector() {
             true => ty.total_bits() == 128 && ty.bits() >= 8,

@@ -53,7 +53,7 @@ pub use predicate::{FloatPred, IntPred};
 pub use runtime::RuntimeFn;
 pub use span::Span;
 pub use stopwatch::Stopwatch;
-pub use target::TargetCosts;
+pub use target::{CostKind, OpCosts, TargetCosts};
 pub use treatment::{Treatment, hint};
 pub use types::{Kind, Type, low_mask, sign_extend};
 pub use verify::Verifier;

@@ -8,6 +8,7 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod aggregates;
+mod analysis;
 mod bits;
 mod cfg;
 mod combine;
@@ -21,11 +22,11 @@ mod managed;
 mod memory;
 mod object_size;
 mod optimizer;
-mod packing;
 mod pass;
 mod pipeline;
 mod ranges;
 mod rewrites;
+mod slp;
 mod sroa;
 mod ssa;
 

@@ -7,6 +7,7 @@ use graver_ir::{
     Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts, defined,
 };
 
+use crate::analysis::cost::CostModel;
 use crate::interprocedural::Summary;
 use crate::pass::Scope;
 use crate::pipeline::{Functions, PIPELINE, Step};
@@ -164,7 +165,8 @@ impl<'a> Optimizer<'a> {
         let level = self.settings.level;
         let mut summary = Summary::opaque();
         if program.has_dependents(symbol) && (level > Level::O0 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
-            summary = Summary::new(module, symbol, &f, &mut self.analyses, level);
+            let costs = CostModel::new(self.settings.target, module, symbol);
+            summary = Summary::new(module, symbol, &f, &mut self.analyses, costs, level);
         }
         program.publish(symbol, f, summary);
         self.stopwatch.lap("summarize");

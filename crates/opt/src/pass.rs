@@ -3,6 +3,7 @@
 use graver_ir::analysis::Analyses;
 use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
 
+use crate::analysis::cost::CostModel;
 use crate::{Level, Program, Rewrites, Stage};
 
 /// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it, even for
@@ -27,6 +28,12 @@ pub struct Context<'a> {
     pub program: Option<&'a Program>,
     /// How many values the function had when the combiner last ran, or its last stage began.
     pub combined_values: &'a mut usize,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn costs(&self) -> CostModel<'a> {
+        CostModel::new(self.target, self.module, self.symbol)
+    }
 }
 
 /// A rewrite of the whole module, on one thread.

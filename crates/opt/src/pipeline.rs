@@ -3,8 +3,8 @@
 use crate::aggregates::SplitAggregates;
 use crate::dce::DeadCode;
 use crate::object_size::ObjectSizes;
-use crate::packing::Pack;
 use crate::ranges::Propagate;
+use crate::slp::SlpVectorizer;
 use crate::sroa::ScalarReplacement;
 use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory};
 
@@ -38,7 +38,7 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<SplitAggregates>("split-aggregates", "Keep only the needed leaves of struct phis and selects"),
     PassInfo::new::<Propagate>("sccp", "Propagate constants and ranges of integers along branches"),
     PassInfo::new::<ObjectSizes>("object-sizes", "Answer `llvm.objectsize` with the best limit that is known"),
-    PassInfo::new::<Pack>("slp", "Do neighbouring stores, and what computes them, as vectors"),
+    PassInfo::new::<SlpVectorizer>("slp", "Do neighbouring stores, and what computes them, as vectors"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
 

@@ -3,6 +3,7 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod backend;
+mod costs;
 mod encode;
 mod features;
 mod inline_asm;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use graver_codegen::{Arch, Generator, Options, Pipeline, Target};
-use graver_ir::{CpuId, Diagnostic, Loc, Module, Op, PrimaryMap, TargetCosts, Type};
+use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
 
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
 use crate::protector::Guard;
-use crate::vector::{Intrinsics, costs};
+use crate::vector::Intrinsics;
 
 pub struct X64 {
     options: Options,
@@ -73,45 +73,5 @@ impl Target for X64 {
 
     fn generator(&self) -> Box<dyn Generator + Send + '_> {
         Box::new(Pipeline::new(X64Backend::new(self), &self.options))
-    }
-}
-
-impl TargetCosts for X64 {
-    fn is_legal_type(&self, ty: Type) -> bool {
-        self.default.is_legal_type(ty)
-    }
-
-    fn immediate_cost(&self, op: Op, _position: usize, ty: Type, value: i64) -> u32 {
-        let is_mask = op == Op::And && u32::try_from(value).is_ok();
-        match (ty.bits() <= 32 || i32::try_from(value).is_ok() || is_mask, u32::try_from(value)) {
-            (true, _) => 0,
-            (false, Ok(_)) => 1,
-            (false, Err(_)) => 2,
-        }
-    }
-
-    fn is_cheap_offset(&self, offset: i64) -> bool {
-        i32::try_from(offset).is_ok()
-    }
-
-    fn is_free_scale(&self, scale: u64, _accessed: Type) -> bool {
-        matches!(scale, 1 | 2 | 4 | 8)
-    }
-
-    fn integer_registers(&self) -> u32 {
-        15
-    }
-
-    fn vector_bits(&self, cpu: Option<CpuId>) -> u32 {
-        costs::preferred_bits(self.features_of(cpu))
-    }
-
-    fn vector_cost(&self, cpu: Option<CpuId>, op: Op, lane: Type) -> Option<u32> {
-        costs::of(self.features_of(cpu), op, lane)
-    }
-
-    fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
-        let keeps_x87 = self.allows_x87(caller) || !self.allows_x87(callee);
-        keeps_x87 && self.features_of(caller).contains(self.features_of(callee))
     }
 }

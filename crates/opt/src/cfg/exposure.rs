@@ -8,14 +8,15 @@ use std::ops::ControlFlow;
 use graver_ir::analysis::{BlockOrder, refill};
 use graver_ir::{Block, EntityRef, Function, Op, Value};
 
-use crate::memory::alias::{Handover, for_each_handover};
+use crate::analysis::pointer::{PointerWalker, UseKind};
+use crate::memory::alias::ESCAPE_LIMITS;
 
 /// The last bit stands for all further variables, which count as always alive.
 const LAST_BIT: usize = u64::BITS as usize - 1;
 const MAX_SWEEPS: usize = 8;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct State {
+struct VariableSets {
     escaped: u64,
     alive: u64,
 }
@@ -25,8 +26,8 @@ pub(super) struct Exposure {
     /// For an `Alloca` its own bit, and for any other node those of the variables that it lets escape.
     bits: Vec<u64>,
     borrowers: Vec<bool>,
-    on_entry: Vec<State>,
-    pending: Vec<Value>,
+    on_entry: Vec<VariableSets>,
+    walker: PointerWalker,
 }
 
 impl Exposure {
@@ -34,13 +35,14 @@ impl Exposure {
     pub fn compute(&mut self, f: &Function, order: &BlockOrder) -> bool {
         refill(&mut self.bits, f.value_count(), 0);
         refill(&mut self.borrowers, f.value_count(), false);
-        refill(&mut self.on_entry, f.block_count(), State::default());
+        refill(&mut self.on_entry, f.block_count(), VariableSets::default());
         for (number, variable) in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca).enumerate() {
             let bit = 1 << number.min(LAST_BIT);
-            let walk = for_each_handover(f, variable, &mut self.pending, |user, how| {
-                match how {
-                    Handover::Loan => self.borrowers[user.index()] = true,
-                    Handover::Escape => self.bits[user.index()] |= bit,
+            let walk = self.walker.for_each_use(f, variable, ESCAPE_LIMITS, |used| {
+                match used.kind {
+                    UseKind::Borrow { .. } => self.borrowers[used.user.index()] = true,
+                    UseKind::Escape | UseKind::UnfollowedMerge => self.bits[used.user.index()] |= bit,
+                    _ => {}
                 }
                 ControlFlow::Continue(())
             });
@@ -69,7 +71,7 @@ impl Exposure {
             let state = self.state_after(f, block, f.terminator(block));
             for succ in f.succs(block) {
                 let known = &mut self.on_entry[succ.block.index()];
-                let merged = State { escaped: known.escaped | state.escaped, alive: known.alive | state.alive };
+                let merged = VariableSets { escaped: known.escaped | state.escaped, alive: known.alive | state.alive };
                 has_changed |= merged != *known && order.position(succ.block) <= order.position(block);
                 *known = merged;
             }
@@ -77,7 +79,7 @@ impl Exposure {
         has_changed
     }
 
-    fn state_after(&self, f: &Function, block: Block, last: Value) -> State {
+    fn state_after(&self, f: &Function, block: Block, last: Value) -> VariableSets {
         let mut state = self.on_entry[block.index()];
         let marked = |marker: Value| {
             let variable = f.operand(marker, 0);

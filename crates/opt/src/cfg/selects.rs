@@ -1,11 +1,12 @@
 //! If-conversion: runs both arms of a branch when they are short and harmless, and selects between their results.
 
-use graver_ir::{Block, Edge, Flags, Function, Kind, Op, Type, Value};
+use graver_ir::{Block, CostKind, Edge, Flags, Function, Kind, Op, Type, Value};
 
 use super::simplify::Worklist;
 use crate::Context;
+use crate::analysis::cost::CostModel;
 
-/// In simple instructions, selects included.
+/// The sum of the latencies of both arms and of the selects.
 const BUDGET: u32 = 6;
 /// Where other edges enter the join too, a branch is saved but no blocks merge.
 const SHARED_JOIN_BUDGET: u32 = 3;
@@ -37,7 +38,7 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, h
     let [first, second] = ways.map(|way| f.succ(way.last));
     let join = first.block;
     let condition = f.operand(branch, 0);
-    if join != second.block || !is_worthwhile(f, head, ways, join) || !cx.rewrites.allow() {
+    if join != second.block || !is_worthwhile(f, cx, head, ways, join) || !cx.rewrites.allow() {
         return false;
     }
     for arm in ways.iter().filter_map(|way| way.arm) {
@@ -65,11 +66,12 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, h
     true
 }
 
-fn is_worthwhile(f: &Function, head: Block, ways: [Way; 2], join: Block) -> bool {
+fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [Way; 2], join: Block) -> bool {
+    let costs = cx.costs();
     let budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
     let mut cost = 0;
     for node in ways.iter().filter_map(|way| way.arm).flat_map(|arm| f.nodes(arm).take(2 * BUDGET as usize)) {
-        cost += if f.op(node) == Op::Jump { 0 } else { speculation_cost(f, node) };
+        cost += if f.op(node) == Op::Jump { 0 } else { speculation_cost(f, costs, node) };
         if cost > budget {
             return false;
         }
@@ -82,7 +84,7 @@ fn is_worthwhile(f: &Function, head: Block, ways: [Way; 2], join: Block) -> bool
     for phi in f.phis(join) {
         let [if_true, if_false] = ways.map(|way| f.operand(phi, f.succ(way.last).pred_index as usize));
         if if_true != if_false {
-            cost += select_cost(f, condition, f.ty(phi));
+            cost += select_cost(f, costs, condition, f.ty(phi));
         }
     }
     let [taken, other] = [0, 1].map(|index| f.succs(head)[index].weight);
@@ -91,25 +93,27 @@ fn is_worthwhile(f: &Function, head: Block, ways: [Way; 2], join: Block) -> bool
 }
 
 /// More than any budget for what can't or shouldn't run needlessly.
-fn speculation_cost(f: &Function, node: Value) -> u32 {
-    use Op::*;
-    match f.op(node) {
-        _ if f.ty(node).total_bits() > 64 && !f.ty(node).is_vector() => BUDGET + 1,
-        Trunc | Freeze | PtrToInt | IntToPtr => 0,
-        Add | Sub | And | Or | Xor | Shl | LShr | AShr | ICmp | ZExt | SExt | PtrAdd | Bitcast | Bswap | FNeg
-        | FAbs => 1,
-        Mul | Select | SMin | SMax | UMin | UMax | Abs | Fshl | Fshr | Ctlz | Cttz | FCmp => 2,
-        FAdd | FSub | FMul | FpExt | FpTrunc => 3,
-        _ => BUDGET + 1,
+fn speculation_cost(f: &Function, costs: CostModel, node: Value) -> u32 {
+    let is_wide = f.ty(node).total_bits() > 64 && !f.ty(node).is_vector();
+    // The answers to these depend on where they are asked.
+    let is_question = matches!(f.op(node), Op::Expect | Op::IsConstant | Op::ObjectSize);
+    if is_wide || is_question || !f.is_speculatable(node) {
+        return BUDGET + 1;
     }
+    // An offset is free only in an access, and an arm has none.
+    let least = u32::from(f.op(node) == Op::PtrAdd);
+    costs.of_node(f, node, CostKind::Latency).max(least)
 }
 
-fn select_cost(f: &Function, condition: Value, ty: Type) -> u32 {
-    match ty.kind() {
-        _ if ty.is_vector() => BUDGET + 1,
-        Kind::Int | Kind::Ptr if ty.bits() <= 64 => 1 + u32::from(ty != Type::I1),
+fn select_cost(f: &Function, costs: CostModel, condition: Value, ty: Type) -> u32 {
+    let op = match ty.kind() {
+        _ if ty.is_vector() => return BUDGET + 1,
+        // A select of booleans usually folds to logic.
+        Kind::Int if ty == Type::I1 => Op::And,
+        Kind::Int | Kind::Ptr if ty.bits() <= 64 => Op::Select,
         // Floats are selected without a branch only by a mask from a comparison of their own kind.
-        Kind::Float | Kind::Double if f.op(condition) == Op::FCmp && f.ty(f.operand(condition, 0)) == ty => 2,
-        _ => BUDGET + 1,
-    }
+        Kind::Float | Kind::Double if f.op(condition) == Op::FCmp && f.ty(f.operand(condition, 0)) == ty => Op::Select,
+        _ => return BUDGET + 1,
+    };
+    costs.of_op(op, ty, CostKind::Latency).expect("every scalar has a cost")
 }

@@ -3,15 +3,16 @@
 //! A function's calls are annotated before it is itself examined, so facts rise through the call graph in one sweep. A
 //! call that closes a cycle stays unknown.
 
-use graver_ir::{FnAttrs, Function, Module, Op, ParamAttrs, ParamFlags, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use std::ops::ControlFlow;
 
+use graver_ir::{FnAttrs, Function, Module, Op, ParamAttrs, ParamFlags, Type, Value};
+use smallvec::SmallVec;
+
+use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits, underlying_objects};
 use crate::edit::{call_fits, cut_block_at};
 use crate::{Context, Pass};
 
-/// How many uses of a pointer, or steps towards its origin, are followed.
-const MAX_USES: usize = 200;
-const MAX_ORIGINS: usize = 16;
+const USE_LIMITS: UseLimits = UseLimits { uses: 200, merges: 200 };
 
 const HARMLESS: FnAttrs = FnAttrs::REMOVABLE.union(FnAttrs::NO_READ).union(FnAttrs::ARG_MEMORY_ONLY);
 const BORROWED: ParamFlags = ParamFlags::NO_CAPTURE.union(ParamFlags::READ_ONLY);
@@ -26,12 +27,12 @@ pub(crate) struct Effects {
 }
 
 impl Effects {
-    pub fn infer(module: &Module, f: &Function, has_cycle: bool) -> Effects {
+    pub fn infer(module: &Module, f: &Function, has_cycle: bool, walker: &mut PointerWalker) -> Effects {
         let mut attrs = HARMLESS | FnAttrs::NO_RETURN;
         let mut results = SmallVec::<[Value; 2]>::new();
         for block in f.blocks() {
             if attrs.intersects(HARMLESS) {
-                f.nodes(block).for_each(|node| attrs -= broken_promises(module, f, node, attrs));
+                f.nodes(block).for_each(|node| attrs -= refuted_attributes(module, f, node, attrs));
             }
             if f.op(f.terminator(block)) == Op::Return {
                 attrs -= FnAttrs::NO_RETURN;
@@ -45,21 +46,21 @@ impl Effects {
         let unused = f.params().iter().take(64).enumerate().filter(|&(_, &param)| !f.has_uses(param));
         Effects {
             attrs,
-            params: f.params().iter().map(|&param| pointer_flags(f, param)).collect(),
+            params: f.params().iter().map(|&param| pointer_flags(f, param, walker)).collect(),
             unused_params: unused.fold(0, |bits, (index, _)| bits | 1 << index),
             result: results.first().copied().filter(|&first| f.op(first) == Op::Const).filter(is_sole),
         }
     }
 }
 
-/// Which of the promises that still `hold` a node breaks.
+/// The attributes that a function can't have because it contains `node`. Only those among `candidates` need be right.
 #[inline]
-fn broken_promises(module: &Module, f: &Function, node: Value, hold: FnAttrs) -> FnAttrs {
+fn refuted_attributes(module: &Module, f: &Function, node: Value, candidates: FnAttrs) -> FnAttrs {
     let op = f.op(node);
     if op.is_pure() {
         return FnAttrs::empty();
     }
-    let mut broken = match op {
+    let mut refuted = match op {
         Op::Resume => FnAttrs::NO_UNWIND,
         // An invoke's exception leaves by a `Resume`, or past a pad that doesn't want it.
         _ if op.is_call() => (FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN) - f.call_site(node).attrs,
@@ -69,13 +70,13 @@ fn broken_promises(module: &Module, f: &Function, node: Value, hold: FnAttrs) ->
     let mut touched = FnAttrs::empty();
     touched.set(FnAttrs::NO_READ, f.may_read(node));
     touched.set(FnAttrs::NO_WRITE, f.may_write(node));
-    if touched.is_empty() || !hold.intersects(touched | FnAttrs::ARG_MEMORY_ONLY) {
-        return broken;
+    if touched.is_empty() || !candidates.intersects(touched | FnAttrs::ARG_MEMORY_ONLY) {
+        return refuted;
     }
     let mut touch = |pointer: Value, how: FnAttrs| match origin(module, f, pointer) {
-        Origin::Private => {}
-        Origin::Argument => broken |= how,
-        Origin::Unknown => broken |= how | FnAttrs::ARG_MEMORY_ONLY,
+        MemoryOrigin::Private => {}
+        MemoryOrigin::Argument => refuted |= how,
+        MemoryOrigin::Unknown => refuted |= how | FnAttrs::ARG_MEMORY_ONLY,
     };
     match op {
         Op::Load | Op::Store | Op::MemSet if f.mem(node).is_simple() => touch(f.operand(node, 0), touched),
@@ -86,93 +87,50 @@ fn broken_promises(module: &Module, f: &Function, node: Value, hold: FnAttrs) ->
         // Such a call may also change state that the module can't name, so what it reads and writes still counts.
         _ if op.is_call() && f.call_site(node).attrs.contains(FnAttrs::ARG_MEMORY_ONLY) => {
             f.call_args(node).iter().filter(|&&arg| f.ty(arg).is_ptr()).for_each(|&arg| touch(arg, touched));
-            broken |= touched;
+            refuted |= touched;
         }
-        _ => broken |= touched | FnAttrs::ARG_MEMORY_ONLY,
+        _ => refuted |= touched | FnAttrs::ARG_MEMORY_ONLY,
     }
-    broken
+    refuted
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
+enum MemoryOrigin {
     /// The frame, or a constant: no caller can tell that it was touched.
     Private,
     Argument,
     Unknown,
 }
 
-fn origin(module: &Module, f: &Function, pointer: Value) -> Origin {
-    let mut seen: SmallVec<[Value; MAX_ORIGINS]> = smallvec![pointer];
-    let mut next = 0;
-    let mut worst = Origin::Private;
-    while let Some(&value) = seen.get(next) {
-        next += 1;
-        let sources = match f.op(value) {
-            Op::PtrAdd => &f.operands(value)[..1],
-            Op::Select => &f.operands(value)[1..],
-            Op::Phi => f.operands(value),
-            Op::Alloca | Op::DynAlloca => continue,
-            Op::Symbol if f.as_symbol(value).is_some_and(|(id, _)| module.symbols[id].constant_data().is_some()) => {
-                continue;
-            }
-            Op::Param => {
-                worst = Origin::Argument;
-                continue;
-            }
-            _ => return Origin::Unknown,
-        };
-        for &source in sources {
-            if seen.len() == MAX_ORIGINS {
-                return Origin::Unknown;
-            } else if !seen.contains(&source) {
-                seen.push(source);
-            }
-        }
-    }
-    worst
+fn origin(module: &Module, f: &Function, pointer: Value) -> MemoryOrigin {
+    let Some(objects) = underlying_objects(f, pointer, |_| false) else { return MemoryOrigin::Unknown };
+    let is_constant = |(symbol, _)| module.symbols[symbol].constant_data().is_some();
+    let origin_of = |&object: &Value| match f.op(object) {
+        Op::Alloca | Op::DynAlloca => MemoryOrigin::Private,
+        Op::Symbol if f.as_symbol(object).is_some_and(is_constant) => MemoryOrigin::Private,
+        Op::Param => MemoryOrigin::Argument,
+        _ => MemoryOrigin::Unknown,
+    };
+    objects.iter().map(origin_of).max().unwrap_or(MemoryOrigin::Unknown)
 }
 
 /// Whether the function keeps no copy of a pointer parameter, and whether it also never writes through it.
-fn pointer_flags(f: &Function, param: Value) -> ParamFlags {
+fn pointer_flags(f: &Function, param: Value, walker: &mut PointerWalker) -> ParamFlags {
     if f.ty(param) != Type::PTR {
         return ParamFlags::empty();
     }
     let mut flags = BORROWED;
-    let mut budget = MAX_USES;
-    let mut pending: SmallVec<[Value; 16]> = smallvec![param];
-    let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
-    while let Some(pointer) = pending.pop() {
-        for slot in f.uses(pointer) {
-            let user = f.user(slot);
-            let position = f.operand_index(slot);
-            match f.op(user) {
-                _ if budget == 0 => return ParamFlags::empty(),
-                Op::PtrAdd => pending.push(user),
-                Op::Phi | Op::Select if merges.contains(&user) => {}
-                Op::Phi | Op::Select => {
-                    merges.push(user);
-                    pending.push(user);
-                }
-                Op::Load if f.mem(user).is_simple() => {}
-                Op::Store if position == 0 && f.mem(user).is_simple() => flags -= ParamFlags::READ_ONLY,
-                Op::MemCopy | Op::MemMove | Op::MemSet if f.mem(user).is_simple() => {
-                    flags.set(ParamFlags::READ_ONLY, position == 1 && flags.contains(ParamFlags::READ_ONLY));
-                }
-                Op::ICmp | Op::Prefetch => {}
-                Op::Call | Op::Invoke if position > 0 => {
-                    let promised = f.arg_attrs(user, position - 1).flags;
-                    if !promised.intersects(ParamFlags::NO_CAPTURE | ParamFlags::BY_VALUE) {
-                        return ParamFlags::empty();
-                    } else if f.may_write(user) && !promised.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE) {
-                        flags -= ParamFlags::READ_ONLY;
-                    }
-                }
-                _ => return ParamFlags::empty(),
-            }
-            budget -= 1;
+    let walk = walker.for_each_use(f, param, USE_LIMITS, |used| {
+        match used.kind {
+            UseKind::Offset | UseKind::Merge | UseKind::Inspect | UseKind::Borrow { may_write: false } => {}
+            UseKind::Read if f.mem(used.user).is_simple() => {}
+            UseKind::Write if f.mem(used.user).is_simple() => flags -= ParamFlags::READ_ONLY,
+            UseKind::Borrow { may_write: true } => flags -= ParamFlags::READ_ONLY,
+            _ => return ControlFlow::Break(()),
         }
-    }
-    flags
+        ControlFlow::Continue(())
+    });
+    if walk.is_break() { ParamFlags::empty() } else { flags }
 }
 
 #[derive(Default)]

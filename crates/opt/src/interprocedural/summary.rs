@@ -1,10 +1,14 @@
 //! What a caller needs to know of an optimized function without reading it: its size, and what could hinder inlining.
 
+use std::ops::ControlFlow;
+
 use graver_ir::analysis::{Analyses, Frequencies};
-use graver_ir::{Block, BundleKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
+use graver_ir::{Block, BundleKind, CostKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
 
 use super::effects::Effects;
 use crate::Level;
+use crate::analysis::cost::{CALLEE_TIME, CostModel};
+use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, Debug)]
@@ -31,8 +35,6 @@ bitflags::bitflags! {
 const MAX_TIMED_SIZE: u32 = 120;
 /// All functions that take less time than this are alike to the inliner.
 pub(super) const QUICK_TIME: f32 = 40.0;
-/// What a call that stayed a call is taken to run.
-const CALL_TIME: u32 = 30;
 
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -57,25 +59,48 @@ impl Summary {
         Summary { traits: Traits::NEVER_INLINE, ..Summary::default() }
     }
 
-    pub fn new(module: &Module, symbol: SymbolId, f: &Function, analyses: &mut Analyses, level: Level) -> Summary {
+    /// What copying the body takes: its blocks and its traits. It has no size, time or effects.
+    pub fn of_structure(symbol: SymbolId, f: &Function, analyses: &mut Analyses) -> Summary {
+        Summary::scan(symbol, f, analyses, |_| 0)
+    }
+
+    fn scan(symbol: SymbolId, f: &Function, analyses: &mut Analyses, size_of: impl Fn(Value) -> u32) -> Summary {
         analyses.need_order(f);
-        let mut summary = Summary { time: f32::INFINITY, ..Summary::default() };
-        let order = &analyses.order;
+        let order = analyses.order(f);
+        let mut summary = Summary { time: f32::INFINITY, blocks: order.blocks().into(), ..Summary::default() };
+        summary.traits.set(Traits::HAS_CYCLE, order.has_cycle());
         for &block in order.blocks() {
             if f.label(block).is_some() {
                 summary.traits |= Traits::NEVER_INLINE;
             }
-            f.nodes(block).for_each(|node| summary.add_node(f, symbol, node));
+            for node in f.nodes(block) {
+                summary.size = summary.size.saturating_add(size_of(node));
+                summary.add_node(f, symbol, node);
+            }
         }
-        summary.blocks = order.blocks().into();
-        summary.traits.set(Traits::HAS_CYCLE, order.has_cycle());
+        summary
+    }
+
+    pub fn new(
+        module: &Module,
+        symbol: SymbolId,
+        f: &Function,
+        analyses: &mut Analyses,
+        costs: CostModel,
+        level: Level,
+    ) -> Summary {
+        let mut summary = Summary::scan(symbol, f, analyses, |node| costs.of_node(f, node, CostKind::Size));
+        let mut walker = PointerWalker::default();
         if summary.size <= MAX_TIMED_SIZE {
-            let params = f.params().iter().take(32).enumerate().filter(|&(_, &param)| is_only_accessed(f, param, true));
-            summary.accessed_params = params.fold(0, |bits, (index, _)| bits | 1 << index);
+            for (index, &param) in f.params().iter().take(32).enumerate() {
+                if is_only_accessed(f, param, &mut walker) {
+                    summary.accessed_params |= 1 << index;
+                }
+            }
             summary.time = summary.size as f32;
             if summary.time > QUICK_TIME || summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS) {
                 analyses.need_frequencies(f);
-                summary.time = expected_time(f, &summary.blocks, &analyses.frequencies);
+                summary.time = expected_time(f, costs, &summary.blocks, analyses.frequencies(f));
             }
         }
         // Its operations hide their effects, and its exits may return anything.
@@ -84,7 +109,7 @@ impl Summary {
             return summary;
         }
         if level > Level::O0 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
-            summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE)));
+            summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE), &mut walker));
         }
         summary
     }
@@ -104,7 +129,6 @@ impl Summary {
 
     #[inline]
     fn add_node(&mut self, f: &Function, symbol: SymbolId, node: Value) {
-        self.size = self.size.saturating_add(node_size(f, node));
         match f.op(node) {
             Op::Alloca => {
                 self.traits |= Traits::HAS_ALLOCAS;
@@ -140,36 +164,28 @@ impl Summary {
     }
 }
 
-fn is_only_accessed(f: &Function, pointer: Value, may_offset: bool) -> bool {
-    f.has_uses(pointer)
-        && f.uses(pointer).all(|slot| match (f.op(f.user(slot)), f.user(slot)) {
-            (Op::Load | Op::Store, _) => f.operand_index(slot) == 0,
-            (Op::MemCopy | Op::MemSet, user) => f.is_constant(f.operand(user, 2)),
-            (Op::PtrAdd, user) => may_offset && f.is_constant(f.operand(user, 1)) && is_only_accessed(f, user, false),
-            _ => false,
-        })
-}
-
-fn expected_time(f: &Function, blocks: &[Block], frequencies: &Frequencies) -> f32 {
-    let time = |node| node_size(f, node) + if matches!(f.op(node), Op::Call | Op::Invoke) { CALL_TIME } else { 0 };
-    blocks.iter().map(|&block| frequencies.of(block) * f.nodes(block).map(time).sum::<u32>() as f32).sum()
-}
-
-/// A call, besides its arguments: the call itself, and the values that must be kept across it.
-pub(super) const CALL_SIZE: u32 = 4;
-
-/// Roughly how many machine instructions a node becomes.
-#[inline]
-pub(super) fn node_size(f: &Function, node: Value) -> u32 {
-    use Op::*;
-    match f.op(node) {
-        Phi | Jump | Return | Unreachable | Alloca | Trunc | Freeze | PtrToInt | IntToPtr | Bitcast | Assume => 0,
-        LifetimeStart | LifetimeEnd | Expect | IsConstant | ObjectSize => 0,
-        PtrAdd => u32::from(!f.is_constant(f.operand(node, 1))),
-        ZExt | SExt => u32::from(f.op(f.operand(node, 0)) != Load),
-        Call | Invoke => CALL_SIZE + f.call_args(node).len() as u32,
-        MemCopy | MemMove | MemSet => CALL_SIZE,
-        Switch => 2 + f.operands(node).len() as u32,
-        _ => 1,
+/// Whether a pointer is used, and only for accesses of fixed sizes at fixed offsets.
+fn is_only_accessed(f: &Function, pointer: Value, walker: &mut PointerWalker) -> bool {
+    if !f.ty(pointer).is_ptr() || !f.has_uses(pointer) {
+        return false;
     }
+    let walk = walker.for_each_use(f, pointer, UseLimits::WITHOUT_MERGES, |used| {
+        let is_fixed = match (used.kind, f.op(used.user)) {
+            (UseKind::Offset, _) => used.offset.is_some(),
+            (UseKind::Read | UseKind::Write, Op::Load | Op::Store) => true,
+            (UseKind::Read | UseKind::Write, Op::MemCopy | Op::MemSet) => f.is_constant(f.operand(used.user, 2)),
+            _ => false,
+        };
+        if is_fixed { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    walk.is_continue()
+}
+
+/// Counts the instructions that run, and [`CALLEE_TIME`] for each call.
+fn expected_time(f: &Function, costs: CostModel, blocks: &[Block], frequencies: &Frequencies) -> f32 {
+    let node_time = |node| {
+        let callee_time = if matches!(f.op(node), Op::Call | Op::Invoke) { CALLEE_TIME } else { 0 };
+        costs.of_node(f, node, CostKind::Size) + callee_time
+    };
+    blocks.iter().map(|&block| frequencies.of(block) * f.nodes(block).map(node_time).sum::<u32>() as f32).sum()
 }

@@ -1,10 +1,13 @@
 //! Finds the module's own variables that are never written, which are constants, and those that are never read, which
 //! need no stores. A variable qualifies only if its address goes nowhere but into plain accesses.
 
-use graver_ir::{Bodies, Function, Module, Op, SecondaryMap, Symbol, SymbolId, SymbolKind, Value, defined};
+use std::ops::ControlFlow;
+
+use graver_ir::{Bodies, Function, Module, SecondaryMap, Symbol, SymbolId, SymbolKind, Value, defined};
 
 use super::liveness::for_each_static_reference;
 use crate::Rewrites;
+use crate::analysis::pointer::{PointerUse, PointerWalker, UseKind, UseLimits};
 
 /// Larger variables of zeros take no room in the file only as long as they are writable.
 const MAX_ZERO_CONSTANT: u64 = 1 << 12;
@@ -25,12 +28,14 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
     for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
         for_each_static_reference(&symbol.kind, |target| usage[target].is_candidate = false);
     }
-    let mut pending = Vec::new();
+    let mut walker = PointerWalker::default();
     for (function, f) in defined(bodies) {
         for (address, variable) in f.symbols() {
-            if usage[variable].is_candidate {
-                pending.extend(f.uses(address).map(|slot| (f.user(slot), f.operand_index(slot))));
-                usage[variable].follow(function, f, &mut pending);
+            let usage = &mut usage[variable];
+            if usage.is_candidate {
+                let walk =
+                    walker.for_each_use(f, address, UseLimits::WITHOUT_MERGES, |used| usage.add(function, f, used));
+                usage.is_candidate = walk.is_continue();
             }
         }
     }
@@ -53,17 +58,14 @@ fn is_own_variable(symbol: &Symbol) -> bool {
 }
 
 impl Usage {
-    /// Takes in the uses of the address that `pending` lists by user and operand, and those of derived addresses.
-    fn follow(&mut self, function: SymbolId, f: &Function, pending: &mut Vec<(Value, usize)>) {
-        while let Some((user, position)) = pending.pop() {
-            match (f.op(user), position) {
-                (Op::PtrAdd, 0) => pending.extend(f.uses(user).map(|slot| (f.user(slot), f.operand_index(slot)))),
-                (Op::Load, 0) | (Op::MemCopy | Op::MemMove, 1) if f.mem(user).is_simple() => self.is_read = true,
-                (Op::Store | Op::MemSet | Op::MemCopy | Op::MemMove, 0) if f.mem(user).is_simple() => {
-                    self.writes.push((function, user));
-                }
-                _ => self.is_candidate = false,
-            }
+    /// Breaks at a use that disqualifies the variable.
+    fn add(&mut self, function: SymbolId, f: &Function, used: PointerUse) -> ControlFlow<()> {
+        match used.kind {
+            UseKind::Offset => {}
+            UseKind::Read if f.mem(used.user).is_simple() => self.is_read = true,
+            UseKind::Write if f.mem(used.user).is_simple() => self.writes.push((function, used.user)),
+            _ => return ControlFlow::Break(()),
         }
+        ControlFlow::Continue(())
     }
 }

@@ -12,7 +12,7 @@ use graver_ir::{
 use smallvec::SmallVec;
 
 use crate::interprocedural::{Splicer, Summary, Traits, for_each_static_reference};
-use crate::{Context, Level, Pass, Rewrites};
+use crate::{Context, Pass, Rewrites};
 
 /// An operation that takes more values than this to expand, with those that it uses, stays a function. So does one
 /// that uses itself.
@@ -59,17 +59,14 @@ pub(super) fn collect(module: &mut Module, bodies: &mut Bodies, rewrites: &mut R
 fn expanded_size(module: &Module, bodies: &Bodies, id: SymbolId, depth: usize) -> Option<usize> {
     let f = bodies[id].as_deref().filter(|_| depth < MAX_NESTING)?;
     let obstacles = Traits::NEVER_INLINE | Traits::HAS_LANDING_PAD;
-    if summarize(module, id, f).traits.intersects(obstacles) || f.attrs.contains(FnAttrs::SETS_THREAD) {
+    let summary = Summary::of_structure(id, f, &mut Analyses::default());
+    if summary.traits.intersects(obstacles) || f.attrs.contains(FnAttrs::SETS_THREAD) {
         return None;
     }
     let inner = f.values().filter(|&node| module.operation(f, node).is_some()).filter_map(|call| f.callee(call));
     inner.filter(|&callee| bodies[callee].is_some()).try_fold(f.value_count(), |size, callee| {
         Some(size + expanded_size(module, bodies, callee, depth + 1)?).filter(|&size| size <= MAX_EXPANDED_VALUES)
     })
-}
-
-fn summarize(module: &Module, id: SymbolId, f: &Function) -> Summary {
-    Summary::new(module, id, f, &mut Analyses::default(), Level::O0)
 }
 
 #[derive(Default)]
@@ -90,7 +87,7 @@ impl Pass for ExpandOperations {
             match (role, cx.module.operation(f, call).and_then(|operation| operation.expansion.as_deref())) {
                 (Role::Checkpoint, _) => f.remove(call),
                 (Role::Deoptimize, _) => return_from_exit(f, call),
-                (_, Some(body)) => self.expand(cx.module, f, call, body),
+                (_, Some(body)) => self.expand(f, call, body),
                 (Role::Pure, None) => {}
                 // What it does to the runtime's own data can now be seen.
                 (_, None) => f.call_site_mut(call).attrs -= FnAttrs::ARG_MEMORY_ONLY,
@@ -100,8 +97,9 @@ impl Pass for ExpandOperations {
 }
 
 impl ExpandOperations {
-    fn expand(&mut self, module: &Module, f: &mut Function, call: Value, body: &Function) {
-        let summary = summarize(module, f.callee(call).expect("a direct call"), body);
+    fn expand(&mut self, f: &mut Function, call: Value, body: &Function) {
+        let callee = f.callee(call).expect("a direct call");
+        let summary = Summary::of_structure(callee, body, &mut Analyses::default());
         let site = f.call_site(call).clone();
         let values = f.state_values(call).to_vec();
         f.set_state(call, &[], &[]);

@@ -48,17 +48,3 @@ fn remove_call(f: &mut Function, call: Value) {
 fn after_return(f: &Function, call: Value) -> Value {
     f.next(call).unwrap_or_else(|| f.first_ordinary_node(f.succs(f.block(call))[0].block))
 }
-
-/// A pointer as another plus a constant.
-fn split_offset(f: &Function, mut pointer: Value) -> (Value, i64) {
-    const MAX_STEPS: usize = 8;
-    let mut offset = 0i64;
-    for _ in 0..MAX_STEPS {
-        let Some(index) = (f.op(pointer) == Op::PtrAdd).then(|| f.const_signed(f.operand(pointer, 1))).flatten() else {
-            break;
-        };
-        offset = offset.wrapping_add(index.wrapping_mul(f.scale(pointer) as i64));
-        pointer = f.operand(pointer, 0);
-    }
-    (pointer, offset)
-}

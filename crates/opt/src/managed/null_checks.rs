@@ -6,7 +6,7 @@
 
 use graver_ir::{Edge, Flags, Function, IntPred, Op, Ordering, Value};
 
-use super::split_offset;
+use crate::analysis::address::strip_constant_offsets;
 use crate::{Context, Pass};
 
 /// How many nodes may lie between a check and its access.
@@ -53,7 +53,7 @@ fn find_access(f: &Function, branch: Value, guard_bytes: u32) -> Option<(usize, 
     f.single_pred(next).filter(|_| f.ty(pointer).is_ptr() && f.is_zero(null))?;
     let access = f.nodes(next).take(MAX_DISTANCE).find(|&node| !f.is_speculatable(node))?;
     let size = matches!(f.op(access), Op::Load | Op::Store).then(|| f.accessed_type(access).store_size())?;
-    let (base, offset) = split_offset(f, f.operand(access, 0));
+    let (base, offset) = strip_constant_offsets(f, f.operand(access, 0));
     let is_plain =
         !f.mem(access).is_volatile() && matches!(f.mem(access).ordering(), Ordering::NotAtomic | Ordering::Unordered);
     (is_plain && base == pointer && (0..=i64::from(guard_bytes) - i64::from(size)).contains(&offset))

@@ -4,12 +4,15 @@
 //! an SSA variable, and each state says how to build the object from the fields' values there. Once an object is gone,
 //! those that only it held may follow.
 
+use std::ops::ControlFlow;
+
 use graver_ir::analysis::budget;
 use graver_ir::{Bundle, BundleKind, Function, Module, Op, Role, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{after_return, remove_call, split_offset};
+use super::{after_return, remove_call};
+use crate::analysis::pointer::{PointerUse, PointerWalker, UseKind, UseLimits};
 use crate::ssa::SsaUpdater;
 use crate::{Context, Pass};
 
@@ -24,17 +27,18 @@ pub(super) struct ScalarizeObjects {
     candidates: Vec<Value>,
     fields: Vec<(i64, Type)>,
     /// What each user of the object in hand does.
-    touches: FxHashMap<Value, Touch>,
+    uses: FxHashMap<Value, ObjectUse>,
     /// Those users, block by block and in order.
-    ordered: Vec<(Value, Touch)>,
+    ordered: Vec<(Value, ObjectUse)>,
     /// The pointers into the object, each after the one that it is derived from.
     pointers: Vec<Value>,
+    walker: PointerWalker,
     ssa: SsaUpdater,
     scanned: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Touch {
+enum ObjectUse {
     /// Of this field.
     Load(usize),
     Store(usize),
@@ -56,7 +60,7 @@ impl Pass for ScalarizeObjects {
                 && self.survey(cx.module, f, object).is_some()
                 && cx.rewrites.allow()
             {
-                let drops_edges = self.touches.keys().chain([&object]).any(|&node| f.op(node) == Op::Invoke);
+                let drops_edges = self.uses.keys().chain([&object]).any(|&node| f.op(node) == Op::Invoke);
                 self.replace(f, object);
                 if drops_edges {
                     self.scanned += f.block_count();
@@ -72,38 +76,60 @@ impl ScalarizeObjects {
     fn survey(&mut self, module: &Module, f: &Function, object: Value) -> Option<()> {
         let header_bytes = module.operation(f, object)?.header_bytes;
         self.fields.clear();
-        self.touches.clear();
+        self.uses.clear();
         self.pointers.clear();
         self.pointers.push(object);
-        let mut next = 0;
-        while let Some(&pointer) = self.pointers.get(next) {
-            next += 1;
-            let (_, offset) = Some(split_offset(f, pointer)).filter(|split| split.0 == object)?;
-            for slot in f.uses(pointer) {
-                self.scanned += 1;
-                let user = f.user(slot);
-                let position = f.operand_index(slot);
-                let is_plain = || position == 0 && f.mem(user).is_simple() && offset >= header_bytes.into();
-                let touch = match f.op(user) {
-                    Op::PtrAdd if position == 0 => {
-                        self.pointers.push(user);
-                        continue;
-                    }
-                    Op::Load if is_plain() => Touch::Load(self.field(offset, f.ty(user))?),
-                    Op::Store if is_plain() => Touch::Store(self.field(offset, f.ty(f.operand(user, 1)))?),
-                    Op::Publish => Touch::Barrier,
-                    Op::Call | Op::Invoke => match module.role(f, user) {
-                        Some(Role::Barrier | Role::OldBarrier) if f.operand(user, 1) == object => Touch::Barrier,
-                        _ if pointer != object || position <= f.call_args(user).len() => return None,
-                        _ => has_room(f.call_site(user).bundles()).then_some(Touch::State)?,
-                    },
-                    _ => return None,
-                };
-                self.touches.insert(user, touch);
+        let mut walker = std::mem::take(&mut self.walker);
+        let walk = walker.for_each_use(f, object, UseLimits::WITHOUT_MERGES, |used| {
+            match self.add_use(module, f, object, header_bytes.into(), used) {
+                Some(()) => ControlFlow::Continue(()),
+                None => ControlFlow::Break(()),
             }
+        });
+        self.walker = walker;
+        if walk.is_break() {
+            return None;
         }
         let is_described = f.call_args(object).iter().all(|&arg| fits_state(f.ty(arg)));
-        (is_described || !self.touches.values().any(|&touch| touch == Touch::State)).then_some(())
+        (is_described || !self.uses.values().any(|&object_use| object_use == ObjectUse::State)).then_some(())
+    }
+
+    /// `None` if the use needs the object to exist.
+    fn add_use(
+        &mut self,
+        module: &Module,
+        f: &Function,
+        object: Value,
+        header_bytes: i64,
+        used: PointerUse,
+    ) -> Option<()> {
+        self.scanned += 1;
+        let user = used.user;
+        let offset = used.offset?;
+        let is_field = || f.mem(user).is_simple() && offset >= header_bytes;
+        let object_use = match (f.op(user), used.kind) {
+            (_, UseKind::Offset) => {
+                self.pointers.push(user);
+                return Some(());
+            }
+            (Op::Load, UseKind::Read) if is_field() => ObjectUse::Load(self.field(offset, f.ty(user))?),
+            (Op::Store, UseKind::Write) if is_field() => ObjectUse::Store(self.field(offset, f.accessed_type(user))?),
+            (Op::Publish, _) => ObjectUse::Barrier,
+            (Op::Call | Op::Invoke, _) => {
+                let is_barrier = matches!(module.role(f, user), Some(Role::Barrier | Role::OldBarrier));
+                let is_in_state = f.operand(user, used.position) == object && used.position > f.call_args(user).len();
+                if is_barrier && f.operand(user, 1) == object {
+                    ObjectUse::Barrier
+                } else if is_in_state && has_room(f.call_site(user).bundles()) {
+                    ObjectUse::State
+                } else {
+                    return None;
+                }
+            }
+            _ => return None,
+        };
+        self.uses.insert(user, object_use);
+        Some(())
     }
 
     fn field(&mut self, offset: i64, ty: Type) -> Option<usize> {
@@ -118,27 +144,29 @@ impl ScalarizeObjects {
     }
 
     fn replace(&mut self, f: &mut Function, object: Value) {
-        let mut blocks: Vec<_> = self.touches.keys().map(|&user| f.block(user)).collect();
+        let mut blocks: Vec<_> = self.uses.keys().map(|&user| f.block(user)).collect();
         blocks.sort_unstable();
         blocks.dedup();
         self.ordered.clear();
         for node in blocks.into_iter().flat_map(|block| f.nodes(block)) {
             self.scanned += 1;
-            self.ordered.extend(self.touches.get(&node).map(|&touch| (node, touch)));
+            self.ordered.extend(self.uses.get(&node).map(|&object_use| (node, object_use)));
         }
-        for &(call, _) in self.ordered.iter().filter(|touch| touch.1 == Touch::State) {
+        for &(call, _) in self.ordered.iter().filter(|object_use| object_use.1 == ObjectUse::State) {
             describe(f, call, object);
         }
         (0..self.fields.len()).for_each(|field| self.promote(f, object, field));
         // A load may be what another field was given, so only now do the loads go.
-        for &(node, touch) in &self.ordered {
-            match touch {
-                Touch::Load(_) => f.replace(node, f.operand(node, 0)),
-                Touch::Store(_) => self.candidates.push(f.operand(node, 1)),
-                Touch::State | Touch::Barrier => {}
+        for &(node, object_use) in &self.ordered {
+            match object_use {
+                ObjectUse::Load(_) => f.replace(node, f.operand(node, 0)),
+                ObjectUse::Store(_) => self.candidates.push(f.operand(node, 1)),
+                ObjectUse::State | ObjectUse::Barrier => {}
             }
         }
-        for &(node, _) in self.ordered.iter().filter(|touch| matches!(touch.1, Touch::Store(_) | Touch::Barrier)) {
+        for &(node, _) in
+            self.ordered.iter().filter(|object_use| matches!(object_use.1, ObjectUse::Store(_) | ObjectUse::Barrier))
+        {
             remove_call(f, node);
         }
         self.pointers.drain(1..).rev().for_each(|pointer| f.remove(pointer));
@@ -152,23 +180,23 @@ impl ScalarizeObjects {
         let birthplace = f.block(after_return(f, object));
         self.ssa.reset(ty);
         self.ssa.define(birthplace, zero);
-        for &(store, _) in self.ordered.iter().filter(|touch| touch.1 == Touch::Store(field)) {
+        for &(store, _) in self.ordered.iter().filter(|object_use| object_use.1 == ObjectUse::Store(field)) {
             self.ssa.define(f.block(store), f.operand(store, 1));
         }
         let mut current = None;
-        for &(node, touch) in &self.ordered {
+        for &(node, object_use) in &self.ordered {
             let block = f.block(node);
-            if touch == Touch::Store(field) {
+            if object_use == ObjectUse::Store(field) {
                 current = Some((block, f.operand(node, 1)));
-            } else if touch == Touch::Load(field) || touch == Touch::State {
+            } else if object_use == ObjectUse::Load(field) || object_use == ObjectUse::State {
                 let value = match current.filter(|known| known.0 == block) {
                     Some((_, value)) => value,
                     None if block == birthplace => zero,
                     None => self.ssa.value_at_start(f, block),
                 };
-                match touch {
-                    Touch::State if value != zero => add_field(f, node, offset, value),
-                    Touch::State => {}
+                match object_use {
+                    ObjectUse::State if value != zero => add_field(f, node, offset, value),
+                    ObjectUse::State => {}
                     _ => f.set_operand(node, 0, value),
                 }
             }

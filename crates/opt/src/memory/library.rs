@@ -8,7 +8,7 @@ use graver_ir::{
 };
 use smallvec::SmallVec;
 
-use super::alias::{Address, Base};
+use crate::analysis::address::{Address, Base};
 use crate::{Context, Pass};
 
 /// The longest `memcmp` that becomes loads.

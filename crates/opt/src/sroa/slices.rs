@@ -1,6 +1,10 @@
 //! Lists the bytes of an alloca that each of its users touches.
 
+use std::ops::ControlFlow;
+
 use graver_ir::{Function, Op, Type, Value};
+
+use crate::analysis::pointer::{PointerUse, PointerWalker, UseKind, UseLimits};
 
 #[derive(Clone, Copy)]
 pub(super) struct Access {
@@ -23,6 +27,7 @@ pub(super) struct Slices {
     pub addresses: Vec<(Value, u64)>,
     /// Phis and selects of such addresses.
     pub choices: Vec<Value>,
+    walker: PointerWalker,
 }
 
 impl Slices {
@@ -34,14 +39,15 @@ impl Slices {
         self.addresses.clear();
         self.addresses.push((alloca, 0));
         let size = f.stack_shape(alloca).size;
-        let mut visited = 0;
-        while let Some(&(address, offset)) = self.addresses.get(visited) {
-            for slot in f.uses(address) {
-                if self.add_use(f, f.user(slot), f.operand_index(slot), offset, size).is_none() {
-                    return false;
-                }
-            }
-            visited += 1;
+        let mut walker = std::mem::take(&mut self.walker);
+        let walk =
+            walker.for_each_use(f, alloca, UseLimits::WITHOUT_MERGES, |used| match self.add_use(f, used, size) {
+                Some(()) => ControlFlow::Continue(()),
+                None => ControlFlow::Break(()),
+            });
+        self.walker = walker;
+        if walk.is_break() {
+            return false;
         }
         // A copy within the alloca is listed twice.
         self.accesses.sort_unstable_by_key(|access| access.node);
@@ -53,30 +59,31 @@ impl Slices {
         true
     }
 
-    fn add_use(&mut self, f: &Function, node: Value, operand: usize, start: u64, size: u64) -> Option<()> {
-        let (is_write, ty) = match (f.op(node), operand) {
-            (Op::Load, _) => (false, Some(f.ty(node))),
-            (Op::Store, 0) => (true, Some(f.ty(f.operand(node, 1)))),
-            (Op::MemCopy | Op::MemMove, _) => (operand == 0, None),
-            (Op::MemSet, _) if f.op(f.operand(node, 1)) == Op::Const => (true, None),
-            (Op::PtrAdd, _) => {
-                let step = f.const_bits(f.operand(node, 1))?.wrapping_mul(f.scale(node));
-                self.addresses.push((node, start.wrapping_add(step)));
-                return Some(());
-            }
-            (Op::LifetimeStart | Op::LifetimeEnd, _) => {
-                self.markers.push(node);
-                return Some(());
-            }
-            (Op::Phi | Op::Select, _) => {
-                self.choices.push(node);
-                return Some(());
+    /// `None` if the use keeps the alloca, of `size` bytes, in memory.
+    #[inline]
+    fn add_use(&mut self, f: &Function, used: PointerUse, size: u64) -> Option<()> {
+        let node = used.user;
+        let start = used.offset? as u64;
+        match used.kind {
+            UseKind::Offset => self.addresses.push((node, start)),
+            UseKind::Lifetime => self.markers.push(node),
+            UseKind::UnfollowedMerge => self.choices.push(node),
+            UseKind::Read | UseKind::Write if f.mem(node).is_simple() => {
+                let ty = match f.op(node) {
+                    Op::Load | Op::Store => Some(f.accessed_type(node)),
+                    Op::MemCopy | Op::MemMove => None,
+                    Op::MemSet if f.op(f.operand(node, 1)) == Op::Const => None,
+                    _ => return None,
+                };
+                let bytes = match ty {
+                    Some(ty) => ty.store_size().into(),
+                    None => f.const_bits(f.operand(node, 2))?,
+                };
+                let end = start.checked_add(bytes).filter(|&end| end <= size)?;
+                self.accesses.push(Access { node, start, end, is_write: used.kind == UseKind::Write, ty });
             }
             _ => return None,
-        };
-        let bytes = ty.map_or_else(|| f.const_bits(f.operand(node, 2)), |ty| Some(ty.store_size().into()))?;
-        let end = start.checked_add(bytes).filter(|&end| end <= size && f.mem(node).is_simple())?;
-        self.accesses.push(Access { node, start, end, is_write, ty });
+        }
         Some(())
     }
 }

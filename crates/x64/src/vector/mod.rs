@@ -6,7 +6,6 @@
 //!
 //! A vector shorter than 16 bytes lies at the bottom of a register whose other bytes are arbitrary.
 
-pub mod costs;
 mod encode;
 mod fixed;
 mod floats;

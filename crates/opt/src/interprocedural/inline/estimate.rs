@@ -1,10 +1,11 @@
 //! How long a callee would be at one call, once the code that the arguments decide has folded away.
 
 use graver_ir::analysis::refill;
-use graver_ir::{EntityRef, Function, Module, Op, Value};
+use graver_ir::{CostKind, EntityRef, Function, Module, Op, Value};
 
 use super::Candidate;
-use crate::interprocedural::summary::{CALL_SIZE, node_size};
+use crate::analysis::address::strip_constant_offsets;
+use crate::analysis::cost::{CALL_SIZE, CostModel};
 use crate::ranges::{Facts, Interval, is_tracked};
 
 /// A longer callee is not examined at each call: it would be copied whole before it shrank.
@@ -29,7 +30,14 @@ impl Estimator {
     }
 
     /// `None` if it is above `limit`.
-    pub fn size_at(&mut self, module: &Module, f: &Function, candidate: Candidate, limit: u32) -> Option<u32> {
+    pub fn size_at(
+        &mut self,
+        module: &Module,
+        costs: CostModel,
+        f: &Function,
+        candidate: Candidate,
+        limit: u32,
+    ) -> Option<u32> {
         if candidate.summary.size <= limit {
             return Some(candidate.summary.size);
         }
@@ -37,7 +45,7 @@ impl Estimator {
             return None;
         }
         let bonus = self.bind_arguments(module, f, candidate);
-        self.walk(module, candidate, limit + bonus).map(|size| size.min(limit))
+        self.walk(module, costs, candidate, limit + bonus).map(|size| size.min(limit))
     }
 
     /// Returns the gain that the walk won't see.
@@ -56,7 +64,13 @@ impl Estimator {
         bonus
     }
 
-    fn walk(&mut self, module: &Module, Candidate { body, summary, .. }: Candidate, limit: u32) -> Option<u32> {
+    fn walk(
+        &mut self,
+        module: &Module,
+        costs: CostModel,
+        Candidate { body, summary, .. }: Candidate,
+        limit: u32,
+    ) -> Option<u32> {
         refill(&mut self.is_passed, body.block_count(), false);
         refill(&mut self.is_reached, body.block_count(), false);
         self.is_reached[Function::ENTRY.index()] = true;
@@ -95,7 +109,7 @@ impl Estimator {
                     }
                     _ => false,
                 };
-                size += if is_free { 0 } else { node_size(body, node) };
+                size += if is_free { 0 } else { costs.of_node(body, node, CostKind::Size) };
                 if size > limit {
                     return None;
                 }
@@ -111,6 +125,6 @@ impl Estimator {
 /// Whether a value is a fixed place in a stack slot.
 #[inline]
 pub(super) fn is_stack_address(f: &Function, value: Value) -> bool {
-    let is_field = f.op(value) == Op::PtrAdd && f.is_constant(f.operand(value, 1));
-    f.op(if is_field { f.operand(value, 0) } else { value }) == Op::Alloca
+    let (base, _) = strip_constant_offsets(f, value);
+    f.op(base) == Op::Alloca
 }

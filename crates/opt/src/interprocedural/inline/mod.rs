@@ -16,7 +16,8 @@ use graver_ir::{BundleKind, CallConv, FnAttrs, Function, Op, SymbolId, Value};
 use self::estimate::{Estimator, is_stack_address};
 pub(crate) use self::splice::Splicer;
 use super::program::personality;
-use super::summary::{CALL_SIZE, QUICK_TIME, Summary, Traits};
+use super::summary::{QUICK_TIME, Summary, Traits};
+use crate::analysis::cost::call_size;
 use crate::edit::call_fits;
 use crate::{Context, Level, Pass, Program, Stage};
 
@@ -124,7 +125,7 @@ impl Inline {
     fn judge(&mut self, f: &Function, cx: &mut Context, program: &Program, candidate: Candidate) -> Option<Site> {
         let Candidate { call, symbol, body, summary } = candidate;
         let attrs = f.call_site(call).attrs | body.attrs;
-        let saved = CALL_SIZE + f.call_args(call).len() as u32;
+        let saved = call_size(f, call);
         let site = |growth, priority| Some(Site { call, callee: symbol, growth, priority });
         if attrs.contains(FnAttrs::NO_INLINE) || !is_possible(f, cx, candidate) {
             return None;
@@ -169,7 +170,8 @@ impl Inline {
         let frees_slot = |(index, &arg)| summary.only_accesses(index) && is_stack_address(f, arg);
         let allowed =
             allowed + if f.call_args(call).iter().enumerate().any(frees_slot) { FREED_SLOT_GROWTH } else { 0 };
-        let growth = self.estimator.size_at(cx.module, f, candidate, allowed + saved)?.saturating_sub(saved);
+        let growth =
+            self.estimator.size_at(cx.module, cx.costs(), f, candidate, allowed + saved)?.saturating_sub(saved);
         site(growth, frequency / (growth + 1) as f32)
     }
 

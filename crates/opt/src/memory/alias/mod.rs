@@ -7,15 +7,14 @@
 //! One value is taken to mean one address. So two accesses may be compared only if no input of an address that they
 //! share is computed anew between them, as a loop would do.
 
-mod address;
 mod lifetimes;
 mod objects;
 mod types;
 
 use graver_ir::{AliasTag, FnAttrs, Function, Module, Op, Ordering, PackedOption, ParamFlags, Props, Value};
 
-pub(crate) use address::{Address, Base, Term};
-pub(crate) use objects::{Handover, Object, for_each_handover};
+pub(crate) use self::objects::{ESCAPE_LIMITS, Object};
+use crate::analysis::address::{Address, Base};
 
 /// The size of an access that reaches an unknown number of bytes up from its address.
 pub(crate) const UNKNOWN_SIZE: u64 = 1 << 62;

@@ -4,15 +4,12 @@ use std::ops::ControlFlow;
 
 use graver_ir::{Function, Module, Op, ParamFlags, SymbolId, Value};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::address::Base;
+use crate::analysis::address::Base;
+use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits, underlying_objects};
 
-/// How many values the search for a pointer's origins may visit.
-const MAX_ORIGIN_STEPS: usize = 24;
-/// How many phis and selects, and how many uses in all, the search for an escape may visit.
-const MAX_MERGES: usize = 32;
-const MAX_USES: usize = 1000;
+/// How far the search for an escape goes.
+pub(crate) const ESCAPE_LIMITS: UseLimits = UseLimits { uses: 1000, merges: 32 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Object {
@@ -73,7 +70,7 @@ impl Object {
 #[derive(Default)]
 pub(super) struct Objects {
     known: FxHashMap<Value, Object>,
-    pending: Vec<Value>,
+    walker: PointerWalker,
 }
 
 impl Objects {
@@ -118,40 +115,22 @@ impl Objects {
         if !is_own {
             return Object::Shared;
         }
-        *self.known.entry(origin).or_insert_with(|| match escapes(f, origin, &mut self.pending) {
-            true => Object::Escaped(origin),
-            false => Object::Private(origin),
+        *self.known.entry(origin).or_insert_with(|| {
+            if escapes(f, origin, &mut self.walker) { Object::Escaped(origin) } else { Object::Private(origin) }
         })
     }
 
-    fn merge_origins(&mut self, module: &Module, f: &Function, start: Value) -> Object {
-        let mut visited: SmallVec<[Value; MAX_ORIGIN_STEPS]> = smallvec::smallvec![start];
-        let mut next = 0;
-        let mut merged = None;
-        while let Some(&value) = visited.get(next) {
-            next += 1;
-            let sources = match (f.op(value), self.known.get(&value)) {
-                (Op::PtrAdd, _) => &f.operands(value)[..1],
-                (Op::Select, None) => &f.operands(value)[1..],
-                (Op::Phi, None) => f.operands(value),
-                (Op::Undef | Op::Poison, _) => &[],
-                (_, known) => {
-                    let object = known.copied().unwrap_or_else(|| self.of_origin(module, f, value));
-                    merged = Some(merged.map_or(object, |merged: Object| merged.or(object)));
-                    &[]
-                }
+    fn merge_origins(&mut self, module: &Module, f: &Function, pointer: Value) -> Object {
+        let Some(origins) = underlying_objects(f, pointer, |merge| self.known.contains_key(&merge)) else {
+            return Object::Unknown;
+        };
+        let mut merged: Option<Object> = None;
+        for &origin in &origins {
+            let object = match self.known.get(&origin) {
+                Some(&object) => object,
+                None => self.of_origin(module, f, origin),
             };
-            if sources.len() > MAX_ORIGIN_STEPS || merged == Some(Object::Unknown) {
-                return Object::Unknown;
-            }
-            for &source in sources {
-                if !visited.contains(&source) {
-                    if visited.len() == MAX_ORIGIN_STEPS {
-                        return Object::Unknown;
-                    }
-                    visited.push(source);
-                }
-            }
+            merged = Some(merged.map_or(object, |merged| merged.or(object)));
         }
         merged.unwrap_or(Object::Unknown)
     }
@@ -167,60 +146,10 @@ fn global(module: &Module, symbol: SymbolId) -> Object {
 }
 
 /// Whether a pointer derived from `root` may come back out of memory, a call or an integer while the function runs.
-fn escapes(f: &Function, root: Value, pending: &mut Vec<Value>) -> bool {
-    let stop_at_escape =
-        |_, how| if how == Handover::Escape { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    for_each_handover(f, root, pending, stop_at_escape).is_break()
-}
-
-/// How a node lets other code have a pointer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Handover {
-    /// For the length of a call.
-    Loan,
-    /// For good.
-    Escape,
-}
-
-/// Visits each node that hands over a pointer derived from `root`. Also breaks off if there are too many uses.
-#[inline]
-pub(crate) fn for_each_handover(
-    f: &Function,
-    root: Value,
-    pending: &mut Vec<Value>,
-    mut visit: impl FnMut(Value, Handover) -> ControlFlow<()>,
-) -> ControlFlow<()> {
-    let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
-    let mut budget = MAX_USES;
-    pending.clear();
-    pending.push(root);
-    while let Some(pointer) = pending.pop() {
-        for slot in f.uses(pointer) {
-            let user = f.user(slot);
-            let position = f.operand_index(slot);
-            match f.op(user) {
-                _ if budget == 0 => return ControlFlow::Break(()),
-                Op::PtrAdd if user != pointer => pending.push(user),
-                Op::Phi | Op::Select if merges.contains(&user) => {}
-                Op::Phi | Op::Select if merges.len() < MAX_MERGES => {
-                    merges.push(user);
-                    pending.push(user);
-                }
-                Op::Load | Op::Store | Op::MaskedLoad | Op::MaskedStore | Op::AtomicRmw | Op::CmpXchg
-                    if position == 0 && !f.mem(user).is_volatile() => {}
-                Op::MemCopy | Op::MemMove | Op::MemSet if !f.mem(user).is_volatile() => {}
-                Op::ICmp | Op::Return | Op::Prefetch | Op::ObjectSize | Op::LifetimeStart | Op::LifetimeEnd => {}
-                op if op.is_call() && position > 0 && is_only_borrowed(f.arg_attrs(user, position - 1).flags) => {
-                    visit(user, Handover::Loan)?;
-                }
-                _ => visit(user, Handover::Escape)?,
-            }
-            budget -= 1;
-        }
-    }
-    ControlFlow::Continue(())
-}
-
-fn is_only_borrowed(argument: ParamFlags) -> bool {
-    argument.intersects(ParamFlags::NO_CAPTURE | ParamFlags::BY_VALUE)
+fn escapes(f: &Function, root: Value, walker: &mut PointerWalker) -> bool {
+    let walk = walker.for_each_use(f, root, ESCAPE_LIMITS, |used| match used.kind {
+        UseKind::Escape | UseKind::UnfollowedMerge => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    walk.is_break()
 }

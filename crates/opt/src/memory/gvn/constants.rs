@@ -3,7 +3,7 @@
 use graver_ir::{Data, Function, Module, Op, Type, Value};
 use smallvec::SmallVec;
 
-use crate::memory::alias::{Address, Base};
+use crate::analysis::address::{Address, Base};
 
 /// What a load of `ty` gives, if the address is a fixed place in a constant variable.
 pub(super) fn read(module: &Module, f: &mut Function, address: &Address, ty: Type) -> Option<Value> {

@@ -3,8 +3,9 @@
 use graver_ir::{Function, Module, Op, Type, Value};
 
 use super::constants;
+use crate::analysis::address::{Address, Base};
 use crate::bits;
-use crate::memory::alias::{AccessKind, Address, Base};
+use crate::memory::alias::AccessKind;
 
 /// Where a load's bytes can be had.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -11,8 +11,9 @@ use super::constants;
 use super::forwarding::Source;
 use super::history::{History, Outcome, Query};
 use crate::Rewrites;
+use crate::analysis::address::{Address, Base, Term};
 use crate::edit::{sole_phi_value, value_on_entry};
-use crate::memory::alias::{Access, Address, Aliases, Base, Location, Term};
+use crate::memory::alias::{Access, Aliases, Location};
 use crate::ssa::SsaUpdater;
 
 /// How many accesses and blocks one search may look at.

@@ -1,4 +1,4 @@
-//! The loads and stores of a part of a block, in order, and which of them can be done together.
+//! A scheduling region: the loads and stores of a part of a block, in order, and which of them can be done together.
 
 use graver_ir::{Builder, Function, MemOperand, Value};
 use smallvec::SmallVec;
@@ -10,11 +10,11 @@ use crate::memory::alias::{Access, Aliases};
 pub(super) type Lanes = SmallVec<[Value; 8]>;
 
 #[derive(Default)]
-pub(super) struct Stretch {
+pub(super) struct SchedulingRegion {
     accesses: Vec<Access>,
 }
 
-impl Stretch {
+impl SchedulingRegion {
     pub fn list(&mut self, f: &Function, aliases: &mut Aliases, nodes: &[Value]) {
         self.accesses.clear();
         self.accesses.extend(nodes.iter().filter_map(|&node| aliases.access(f, node)));
@@ -31,7 +31,7 @@ impl Stretch {
     }
 
     /// The stores of one type that follow each other in memory, by rising address.
-    pub fn runs_of_stores(&self, f: &Function) -> Vec<Lanes> {
+    pub fn store_chains(&self, f: &Function) -> Vec<Lanes> {
         let stores = self.accesses.iter().filter_map(|access| Some((access, stored_lane(f, access.node)?)));
         let mut stores: SmallVec<[_; 16]> = stores.collect();
         stores.sort_by_key(|(store, _)| {
@@ -50,7 +50,7 @@ impl Stretch {
     }
 
     /// Whether listed loads, or listed stores, may all wait for the last of them. `stores` go later still.
-    pub fn can_gather(&self, aliases: &mut Aliases, nodes: &[Value], stores: &[Value]) -> bool {
+    pub fn can_schedule(&self, aliases: &mut Aliases, nodes: &[Value], stores: &[Value]) -> bool {
         let accesses = &self.accesses[..self.last_place(nodes)];
         accesses.iter().enumerate().filter(|(_, access)| nodes.contains(&access.node)).all(|(place, moved)| {
             let mut crossed = accesses[place + 1..].iter().filter(|other| other.writes || moved.writes);
@@ -59,7 +59,7 @@ impl Stretch {
     }
 
     /// Lets `build` make, in front of the last of `nodes`, one access of all their bytes from the address of the first.
-    pub fn gather(
+    pub fn schedule(
         &mut self,
         f: &mut Function,
         aliases: &mut Aliases,

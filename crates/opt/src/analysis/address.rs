@@ -1,9 +1,30 @@
-//! A pointer taken apart: `base + offset + index * scale + index * scale`.
+//! The decomposition of an address: `base + offset + index * scale + index * scale`.
 
 use graver_ir::{Flags, Function, Op, PackedOption, SymbolId, Value};
 
 /// How many `PtrAdd`s one address looks through.
 const MAX_STEPS: usize = 8;
+
+/// The bytes that `pointer` adds to its first operand, if it is a `PtrAdd` of a constant.
+#[inline(always)]
+pub(crate) fn constant_step(f: &Function, pointer: Value) -> Option<i64> {
+    if f.op(pointer) != Op::PtrAdd {
+        return None;
+    }
+    Some(f.const_bits(f.operand(pointer, 1))?.wrapping_mul(f.scale(pointer)) as i64)
+}
+
+/// A pointer as another value plus a constant. Unlike [`Address::of`], it stops at a variable index and at a symbol.
+#[inline]
+pub(crate) fn strip_constant_offsets(f: &Function, mut pointer: Value) -> (Value, i64) {
+    let mut offset = 0i64;
+    for _ in 0..MAX_STEPS {
+        let Some(step) = constant_step(f, pointer) else { break };
+        offset = offset.wrapping_add(step);
+        pointer = f.operand(pointer, 0);
+    }
+    (pointer, offset)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) enum Base {
@@ -17,6 +38,13 @@ pub(crate) struct Term {
     pub index: PackedOption<Value>,
     pub scale: i32,
     pub is_zero_extended: bool,
+}
+
+impl Term {
+    /// `value` extended as the index is, if it is a constant.
+    fn extended_constant(&self, f: &Function, value: Value) -> Option<i64> {
+        if self.is_zero_extended { f.const_bits(value).map(|bits| bits as i64) } else { f.const_signed(value) }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,10 +65,12 @@ impl Address {
     #[inline(always)]
     pub fn of(f: &Function, pointer: Value) -> Address {
         // Most addresses are a field of something.
-        let field = (f.op(pointer) == Op::PtrAdd).then(|| f.const_bits(f.operand(pointer, 1))).flatten();
-        let (base, offset) =
-            field.map_or((pointer, 0), |index| (f.operand(pointer, 0), index.wrapping_mul(f.scale(pointer))));
-        let mut address = Address { offset: offset as i64, ..Address::opaque(base) };
+        let mut address = Address::opaque(pointer);
+        let mut base = pointer;
+        if let Some(offset) = constant_step(f, pointer) {
+            base = f.operand(pointer, 0);
+            address = Address { offset, ..Address::opaque(base) };
+        }
         if matches!(f.op(base), Op::PtrAdd | Op::Symbol) {
             address.rebase(f, base);
         }
@@ -64,17 +94,16 @@ impl Address {
         };
     }
 
+    /// Adds what the `PtrAdd` `step` adds. Returns false if there is no room for its index.
     #[inline]
     fn absorb(&mut self, f: &Function, step: Value) -> bool {
-        let index = f.operand(step, 1);
-        let scale = f.scale(step) as i64;
-        if let Some(constant) = f.const_signed(index) {
-            self.offset = self.offset.wrapping_add(constant.wrapping_mul(scale));
+        if let Some(bytes) = constant_step(f, step) {
+            self.offset = self.offset.wrapping_add(bytes);
             return true;
         }
-        let (Ok(scale @ 1..), Some(slot)) = (i32::try_from(scale), self.terms.iter().position(|t| t.scale == 0)) else {
-            return false;
-        };
+        let index = f.operand(step, 1);
+        let Ok(scale @ 1..) = i32::try_from(f.scale(step)) else { return false };
+        let Some(slot) = self.terms.iter().position(|term| term.scale == 0) else { return false };
         let offset = self.offset;
         let only_grew = self.only_grows;
         self.set_index(f, slot, Term { index: index.into(), scale, is_zero_extended: false });
@@ -90,18 +119,16 @@ impl Address {
         let mut index = term.index.unwrap();
         for _ in 0..MAX_STEPS {
             let is_wide = f.ty(index).bits() == 64;
-            let extended = |value| match term.is_zero_extended {
-                true => f.const_bits(value).map(|bits| bits as i64),
-                false => f.const_signed(value),
-            };
             let no_wrap = if term.is_zero_extended { Flags::NUW } else { Flags::NSW };
             let added = match f.op(index) {
                 Op::SExt | Op::ZExt if is_wide => {
                     term.is_zero_extended = f.op(index) == Op::ZExt;
                     Some(0)
                 }
-                Op::Add if is_wide || f.flags(index).contains(no_wrap) => extended(f.operand(index, 1)),
-                Op::Or if f.flags(index).contains(Flags::DISJOINT) => extended(f.operand(index, 1)),
+                Op::Add if is_wide || f.flags(index).contains(no_wrap) => {
+                    term.extended_constant(f, f.operand(index, 1))
+                }
+                Op::Or if f.flags(index).contains(Flags::DISJOINT) => term.extended_constant(f, f.operand(index, 1)),
                 _ => None,
             };
             let Some(added) = added else { break };
@@ -114,11 +141,9 @@ impl Address {
     /// Turns the terms whose index is a constant into part of the offset.
     pub fn fold_constant_terms(&mut self, f: &Function) {
         for term in &mut self.terms {
-            let value = term.index.expand().and_then(|index| match term.is_zero_extended {
-                true => f.const_bits(index).map(|bits| bits as i64),
-                false => f.const_signed(index),
-            });
-            if let Some(value) = value {
+            if let Some(index) = term.index.expand()
+                && let Some(value) = term.extended_constant(f, index)
+            {
                 self.offset = self.offset.wrapping_add(value.wrapping_mul(term.scale.into()));
                 *term = Term::default();
             }
@@ -147,7 +172,7 @@ impl Address {
     }
 
     /// Whether two accesses from one base are apart whatever their differing indices are.
-    pub(super) fn is_always_apart(&self, size: u64, other: &Address, other_size: u64) -> bool {
+    pub fn is_always_apart(&self, size: u64, other: &Address, other_size: u64) -> bool {
         let is_below = |fixed: &Address, size: u64, growing: &Address| {
             !fixed.has_terms()
                 && growing.only_grows

@@ -15,11 +15,11 @@ use crate::{Context, Pass, Rewrites};
 const MAX_DISTANCE: usize = 64;
 
 #[derive(Default)]
-pub(crate) struct Copies {
+pub(crate) struct MemcpyOpt {
     aliases: AliasCache,
 }
 
-impl Pass for Copies {
+impl Pass for MemcpyOpt {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let mut aliases = Aliases::new(cx.module, &mut self.aliases);
         for node in f.values() {

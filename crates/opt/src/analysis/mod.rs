@@ -1,0 +1,5 @@
+//! The analyses that passes share. Each idea has one home here, and none depends on a pass.
+
+pub(crate) mod address;
+pub(crate) mod cost;
+pub(crate) mod pointer;
