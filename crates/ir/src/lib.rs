@@ -29,6 +29,7 @@ mod stopwatch;
 mod target;
 mod treatment;
 mod types;
+pub mod values;
 mod verify;
 
 pub use builder::{Builder, Position};

@@ -1,6 +1,7 @@
 //! The opcode table: each operation's name, signature, payload, flags and effects, in one row.
 //!
-//! The verifier, the printer, value numbering and structural comparison all work from these rows.
+//! The verifier, the printer, value numbering and structural comparison all work from these rows. The order of the rows
+//! means nothing: a family of operations is a property in [`Props`].
 
 use crate::Flags;
 
@@ -74,7 +75,7 @@ pub enum Payload {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-    pub struct Props: u16 {
+    pub struct Props: u32 {
         /// Interned, in no block, and without a use list.
         const CONSTANT = 1 << 0;
         /// In no block, yet not a constant.
@@ -97,6 +98,22 @@ bitflags::bitflags! {
         const GRAVER = 1 << 11;
         /// Computed by the mathematical library, whose rounding graver doesn't know.
         const LIBM = 1 << 12;
+        /// Arithmetic, logic or a comparison of integers.
+        const INTEGER = 1 << 13;
+        /// Computes with floating-point numbers, or converts to or from them.
+        const FLOAT = 1 << 14;
+        /// One of the basic operations on two integers: arithmetic, logic, a shift, a minimum or a maximum.
+        const BINARY = 1 << 15;
+        /// Its second result says whether the first overflowed.
+        const OVERFLOWS = 1 << 16;
+        /// Rounds a floating-point number to a whole one of the same type.
+        const ROUNDS = 1 << 17;
+        /// Combines the lanes of a vector into a scalar.
+        const REDUCES = 1 << 18;
+        /// It propagates poison: a lane of the result is poison if any operand that it is computed from is.
+        const STRICT = 1 << 19;
+        /// Without flags, it creates no poison from operands that have none.
+        const TOTAL = 1 << 20;
     }
 }
 
@@ -139,254 +156,254 @@ macro_rules! opcodes {
 opcodes! {
     // Values that belong to no block.
     /// An integer, a float or a pointer, given by its bits. With a vector type, that value in every lane.
-    Const          "const"               (_)                                Bits    NONE   [CONSTANT];
+    Const          "const"            (_)                          Bits   NONE [CONSTANT];
     /// A vector whose lanes, its operands, are numbers, `Undef` or `Poison`, and not all the same.
-    ConstVector    "const.vector"        (_)                                None    NONE   [CONSTANT];
-    Undef          "undef"               (_)                                None    NONE   [CONSTANT];
-    Poison         "poison"              (_)                                None    NONE   [CONSTANT];
+    ConstVector    "const.vector"     (_)                          None   NONE [CONSTANT];
+    Undef          "undef"            (_)                          None   NONE [CONSTANT];
+    Poison         "poison"           (_)                          None   NONE [CONSTANT];
     /// The address of a symbol plus an offset.
-    Symbol         "symbol"              (_)                                Symbol  NONE   [CONSTANT];
+    Symbol         "symbol"           (_)                          Symbol NONE [CONSTANT];
     /// The address of a `RuntimeFn`.
-    Runtime        "runtime"             (_)                                Number  NONE   [CONSTANT];
-    Param          "param"               (_)                                Number  NONE   [FLOATING];
+    Runtime        "runtime"          (_)                          Number NONE [CONSTANT];
+    Param          "param"            (_)                          Number NONE [FLOATING];
     /// A result of a node other than its first.
-    Result         "result"              (_)                                Number  NONE   [FLOATING];
+    Result         "result"           (_)                          Number NONE [FLOATING];
     /// What is left of a removed node; also a reader's stand-in for a value that is yet to come.
-    Removed        "removed"             (_)                                None    NONE   [FLOATING];
+    Removed        "removed"          (_)                          None   NONE [FLOATING];
 
     // Integers.
-    Add            "add"                 (Int: T T -> T)                    None    WRAP   [COMMUTES];
-    Sub            "sub"                 (Int: T T -> T)                    None    WRAP   [];
-    Mul            "mul"                 (Int: T T -> T)                    None    WRAP   [COMMUTES];
-    UDiv           "udiv"                (Int: T T -> T)                    None    EXACT  [TRAPS];
-    SDiv           "sdiv"                (Int: T T -> T)                    None    EXACT  [TRAPS];
-    URem           "urem"                (Int: T T -> T)                    None    NONE   [TRAPS];
-    SRem           "srem"                (Int: T T -> T)                    None    NONE   [TRAPS];
-    And            "and"                 (Int: T T -> T)                    None    NONE   [COMMUTES];
-    Or             "or"                  (Int: T T -> T)                    None    DISJOINT [COMMUTES];
-    Xor            "xor"                 (Int: T T -> T)                    None    NONE   [COMMUTES];
-    Shl            "shl"                 (Int: T T -> T)                    None    WRAP   [];
-    LShr           "lshr"                (Int: T T -> T)                    None    EXACT  [];
-    AShr           "ashr"                (Int: T T -> T)                    None    EXACT  [];
-    ICmp           "icmp"                (IntOrPtr: T T -> Mask)            IntPred SAMESIGN [];
-    SMin           "smin"                (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    SMax           "smax"                (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    UMin           "umin"                (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    UMax           "umax"                (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    Abs            "abs"                 (Int: T -> T)                      None    EDGE_POISON [INTRINSIC];
-    Ctlz           "ctlz"                (Int: T -> T)                      None    EDGE_POISON [INTRINSIC];
-    Cttz           "cttz"                (Int: T -> T)                      None    EDGE_POISON [INTRINSIC];
-    Ctpop          "ctpop"               (Int: T -> T)                      None    NONE   [INTRINSIC];
-    Bswap          "bswap"               (Int: T -> T)                      None    NONE   [INTRINSIC];
-    BitReverse     "bitreverse"          (Int: T -> T)                      None    NONE   [INTRINSIC];
-    Fshl           "fshl"                (Int: T T T -> T)                  None    NONE   [INTRINSIC];
-    Fshr           "fshr"                (Int: T T T -> T)                  None    NONE   [INTRINSIC];
-    UAddSat        "uadd.sat"            (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    SAddSat        "sadd.sat"            (Int: T T -> T)                    None    NONE   [COMMUTES INTRINSIC];
-    USubSat        "usub.sat"            (Int: T T -> T)                    None    NONE   [INTRINSIC];
-    SSubSat        "ssub.sat"            (Int: T T -> T)                    None    NONE   [INTRINSIC];
-    UAddOverflow   "uadd.with.overflow"  (Int: T T -> T Mask)               None    NONE   [COMMUTES INTRINSIC];
-    SAddOverflow   "sadd.with.overflow"  (Int: T T -> T Mask)               None    NONE   [COMMUTES INTRINSIC];
-    USubOverflow   "usub.with.overflow"  (Int: T T -> T Mask)               None    NONE   [INTRINSIC];
-    SSubOverflow   "ssub.with.overflow"  (Int: T T -> T Mask)               None    NONE   [INTRINSIC];
-    UMulOverflow   "umul.with.overflow"  (Int: T T -> T Mask)               None    NONE   [COMMUTES INTRINSIC];
-    SMulOverflow   "smul.with.overflow"  (Int: T T -> T Mask)               None    NONE   [COMMUTES INTRINSIC];
-    UCmp           "ucmp"                (Int: T T -> IntLanes)             None    NONE   [INTRINSIC];
-    SCmp           "scmp"                (Int: T T -> IntLanes)             None    NONE   [INTRINSIC];
+    Add            "add"              (Int: T T -> T)              None   WRAP [COMMUTES INTEGER BINARY STRICT TOTAL];
+    Sub            "sub"              (Int: T T -> T)              None   WRAP [INTEGER BINARY STRICT TOTAL];
+    Mul            "mul"              (Int: T T -> T)              None   WRAP [COMMUTES INTEGER BINARY STRICT TOTAL];
+    UDiv           "udiv"             (Int: T T -> T)              None   EXACT [TRAPS INTEGER BINARY STRICT TOTAL];
+    SDiv           "sdiv"             (Int: T T -> T)              None   EXACT [TRAPS INTEGER BINARY STRICT TOTAL];
+    URem           "urem"             (Int: T T -> T)              None   NONE [TRAPS INTEGER BINARY STRICT TOTAL];
+    SRem           "srem"             (Int: T T -> T)              None   NONE [TRAPS INTEGER BINARY STRICT TOTAL];
+    And            "and"              (Int: T T -> T)              None   NONE [COMMUTES INTEGER BINARY STRICT TOTAL];
+    Or             "or"               (Int: T T -> T)              None   DISJOINT [COMMUTES INTEGER BINARY STRICT TOTAL];
+    Xor            "xor"              (Int: T T -> T)              None   NONE [COMMUTES INTEGER BINARY STRICT TOTAL];
+    Shl            "shl"              (Int: T T -> T)              None   WRAP [INTEGER BINARY STRICT];
+    LShr           "lshr"             (Int: T T -> T)              None   EXACT [INTEGER BINARY STRICT];
+    AShr           "ashr"             (Int: T T -> T)              None   EXACT [INTEGER BINARY STRICT];
+    ICmp           "icmp"             (IntOrPtr: T T -> Mask)      IntPred SAMESIGN [INTEGER STRICT TOTAL];
+    SMin           "smin"             (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER BINARY STRICT TOTAL];
+    SMax           "smax"             (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER BINARY STRICT TOTAL];
+    UMin           "umin"             (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER BINARY STRICT TOTAL];
+    UMax           "umax"             (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER BINARY STRICT TOTAL];
+    Abs            "abs"              (Int: T -> T)                None   EDGE_POISON [INTRINSIC INTEGER STRICT TOTAL];
+    Ctlz           "ctlz"             (Int: T -> T)                None   EDGE_POISON [INTRINSIC INTEGER STRICT TOTAL];
+    Cttz           "cttz"             (Int: T -> T)                None   EDGE_POISON [INTRINSIC INTEGER STRICT TOTAL];
+    Ctpop          "ctpop"            (Int: T -> T)                None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    Bswap          "bswap"            (Int: T -> T)                None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    BitReverse     "bitreverse"       (Int: T -> T)                None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    Fshl           "fshl"             (Int: T T T -> T)            None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    Fshr           "fshr"             (Int: T T T -> T)            None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    UAddSat        "uadd.sat"         (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER STRICT TOTAL];
+    SAddSat        "sadd.sat"         (Int: T T -> T)              None   NONE [COMMUTES INTRINSIC INTEGER STRICT TOTAL];
+    USubSat        "usub.sat"         (Int: T T -> T)              None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    SSubSat        "ssub.sat"         (Int: T T -> T)              None   NONE [INTRINSIC INTEGER STRICT TOTAL];
+    UAddOverflow   "uadd.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
+    SAddOverflow   "sadd.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
+    USubOverflow   "usub.with.overflow" (Int: T T -> T Mask)       None   NONE [INTRINSIC INTEGER OVERFLOWS STRICT];
+    SSubOverflow   "ssub.with.overflow" (Int: T T -> T Mask)       None   NONE [INTRINSIC INTEGER OVERFLOWS STRICT];
+    UMulOverflow   "umul.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
+    SMulOverflow   "smul.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
+    UCmp           "ucmp"             (Int: T T -> IntLanes)       None   NONE [INTRINSIC INTEGER STRICT];
+    SCmp           "scmp"             (Int: T T -> IntLanes)       None   NONE [INTRINSIC INTEGER STRICT];
     /// The upper half of the full product.
-    UMulHigh       "umul.high"           (Int: T T -> T)                    None    NONE   [COMMUTES GRAVER];
-    SMulHigh       "smul.high"           (Int: T T -> T)                    None    NONE   [COMMUTES GRAVER];
+    UMulHigh       "umul.high"        (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
+    SMulHigh       "smul.high"        (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
     /// Its operand, a constant, which may be inspected but not folded into a new constant.
-    Opaque         "opaque"              (Int: T -> T)                      None    NONE   [];
+    Opaque         "opaque"           (Int: T -> T)                None   NONE [];
 
     // Floating point.
-    FAdd           "fadd"                (Float: T T -> T)                  None    FAST   [COMMUTES];
-    FSub           "fsub"                (Float: T T -> T)                  None    FAST   [];
-    FMul           "fmul"                (Float: T T -> T)                  None    FAST   [COMMUTES];
-    FDiv           "fdiv"                (Float: T T -> T)                  None    FAST   [];
-    FRem           "frem"                (Float: T T -> T)                  None    FAST   [];
-    FNeg           "fneg"                (Float: T -> T)                    None    FAST   [];
-    FCmp           "fcmp"                (Float: T T -> Mask)               FloatPred FAST   [];
+    FAdd           "fadd"             (Float: T T -> T)            None   FAST [COMMUTES FLOAT STRICT];
+    FSub           "fsub"             (Float: T T -> T)            None   FAST [FLOAT STRICT];
+    FMul           "fmul"             (Float: T T -> T)            None   FAST [COMMUTES FLOAT STRICT];
+    FDiv           "fdiv"             (Float: T T -> T)            None   FAST [FLOAT STRICT];
+    FRem           "frem"             (Float: T T -> T)            None   FAST [FLOAT STRICT];
+    FNeg           "fneg"             (Float: T -> T)              None   FAST [FLOAT STRICT];
+    FCmp           "fcmp"             (Float: T T -> Mask)         FloatPred FAST [FLOAT STRICT TOTAL];
     /// The second operand is a constant.
-    IsFpClass      "is.fpclass"          (Float: T I32 -> Mask)             None    NONE   [INTRINSIC];
-    FAbs           "fabs"                (Float: T -> T)                    None    FAST   [INTRINSIC];
-    CopySign       "copysign"            (Float: T T -> T)                  None    FAST   [INTRINSIC];
-    Canonicalize   "canonicalize"        (Float: T -> T)                    None    FAST   [INTRINSIC];
-    Sqrt           "sqrt"                (Float: T -> T)                    None    FAST   [INTRINSIC];
-    Fma            "fma"                 (Float: T T T -> T)                None    FAST   [COMMUTES INTRINSIC];
-    FMulAdd        "fmuladd"             (Float: T T T -> T)                None    FAST   [COMMUTES INTRINSIC];
-    Floor          "floor"               (Float: T -> T)                    None    FAST   [INTRINSIC];
-    Ceil           "ceil"                (Float: T -> T)                    None    FAST   [INTRINSIC];
-    RoundToZero    "trunc"               (Float: T -> T)                    None    FAST   [INTRINSIC];
-    Round          "round"               (Float: T -> T)                    None    FAST   [INTRINSIC];
-    RoundEven      "roundeven"           (Float: T -> T)                    None    FAST   [INTRINSIC];
-    Rint           "rint"                (Float: T -> T)                    None    FAST   [INTRINSIC];
-    NearbyInt      "nearbyint"           (Float: T -> T)                    None    FAST   [INTRINSIC];
-    MinNum         "minnum"              (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
-    MaxNum         "maxnum"              (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
-    Minimum        "minimum"             (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
-    Maximum        "maximum"             (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
-    MinimumNum     "minimumnum"          (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
-    MaximumNum     "maximumnum"          (Float: T T -> T)                  None    FAST   [COMMUTES INTRINSIC];
+    IsFpClass      "is.fpclass"       (Float: T I32 -> Mask)       None   NONE [INTRINSIC FLOAT STRICT];
+    FAbs           "fabs"             (Float: T -> T)              None   FAST [INTRINSIC FLOAT STRICT];
+    CopySign       "copysign"         (Float: T T -> T)            None   FAST [INTRINSIC FLOAT STRICT];
+    Canonicalize   "canonicalize"     (Float: T -> T)              None   FAST [INTRINSIC FLOAT STRICT];
+    Sqrt           "sqrt"             (Float: T -> T)              None   FAST [INTRINSIC FLOAT STRICT];
+    Fma            "fma"              (Float: T T T -> T)          None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    FMulAdd        "fmuladd"          (Float: T T T -> T)          None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    Floor          "floor"            (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    Ceil           "ceil"             (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    RoundToZero    "trunc"            (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    Round          "round"            (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    RoundEven      "roundeven"        (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    Rint           "rint"             (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    NearbyInt      "nearbyint"        (Float: T -> T)              None   FAST [INTRINSIC FLOAT ROUNDS STRICT];
+    MinNum         "minnum"           (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    MaxNum         "maxnum"           (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    Minimum        "minimum"          (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    Maximum        "maximum"          (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    MinimumNum     "minimumnum"       (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
+    MaximumNum     "maximumnum"       (Float: T T -> T)            None   FAST [COMMUTES INTRINSIC FLOAT STRICT];
 
     // The mathematical library: each becomes a call.
-    Sin            "sin"                 (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Cos            "cos"                 (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Tan            "tan"                 (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Asin           "asin"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Acos           "acos"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Atan           "atan"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Sinh           "sinh"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Cosh           "cosh"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Tanh           "tanh"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Exp            "exp"                 (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Exp2           "exp2"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Exp10          "exp10"               (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Log            "log"                 (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Log2           "log2"                (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Log10          "log10"               (Float: T -> T)                    None    FAST   [INTRINSIC LIBM];
-    Atan2          "atan2"               (Float: T T -> T)                  None    FAST   [INTRINSIC LIBM];
-    Pow            "pow"                 (Float: T T -> T)                  None    FAST   [INTRINSIC LIBM];
-    PowInt         "powi"                (Float: T I32 -> T)                None    FAST   [INTRINSIC LIBM];
-    Ldexp          "ldexp"               (Float: T IntLanes -> T)           None    FAST   [INTRINSIC LIBM];
-    Frexp          "frexp"               (Float: T -> T IntLanes)           None    NONE   [INTRINSIC LIBM];
-    Modf           "modf"                (Float: T -> T T)                  None    FAST   [INTRINSIC LIBM];
-    SinCos         "sincos"              (Float: T -> T T)                  None    FAST   [INTRINSIC LIBM];
-    RoundToInt     "llround"             (Float: T -> IntLanes)             None    NONE   [INTRINSIC LIBM];
-    RintToInt      "llrint"              (Float: T -> IntLanes)             None    NONE   [INTRINSIC LIBM];
+    Sin            "sin"              (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Cos            "cos"              (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Tan            "tan"              (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Asin           "asin"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Acos           "acos"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Atan           "atan"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Sinh           "sinh"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Cosh           "cosh"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Tanh           "tanh"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Exp            "exp"              (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Exp2           "exp2"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Exp10          "exp10"            (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Log            "log"              (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Log2           "log2"             (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Log10          "log10"            (Float: T -> T)              None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Atan2          "atan2"            (Float: T T -> T)            None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Pow            "pow"              (Float: T T -> T)            None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    PowInt         "powi"             (Float: T I32 -> T)          None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Ldexp          "ldexp"            (Float: T IntLanes -> T)     None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    Frexp          "frexp"            (Float: T -> T IntLanes)     None   NONE [INTRINSIC LIBM FLOAT STRICT];
+    Modf           "modf"             (Float: T -> T T)            None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    SinCos         "sincos"           (Float: T -> T T)            None   FAST [INTRINSIC LIBM FLOAT STRICT];
+    RoundToInt     "llround"          (Float: T -> IntLanes)       None   NONE [INTRINSIC LIBM FLOAT STRICT];
+    RintToInt      "llrint"           (Float: T -> IntLanes)       None   NONE [INTRINSIC LIBM FLOAT STRICT];
 
     // Conversions.
-    Trunc          "trunc"               (Int: T -> Narrower)               None    WRAP   [CAST];
-    ZExt           "zext"                (Int: T -> Wider)                  None    NNEG   [CAST];
-    SExt           "sext"                (Int: T -> Wider)                  None    NONE   [CAST];
-    FpTrunc        "fptrunc"             (Float: T -> Narrower)             None    FAST   [CAST];
-    FpExt          "fpext"               (Float: T -> Wider)                None    FAST   [CAST];
-    FpToUi         "fptoui"              (Float: T -> IntLanes)             None    NONE   [CAST];
-    FpToSi         "fptosi"              (Float: T -> IntLanes)             None    NONE   [CAST];
-    FpToUiSat      "fptoui.sat"          (Float: T -> IntLanes)             None    NONE   [INTRINSIC];
-    FpToSiSat      "fptosi.sat"          (Float: T -> IntLanes)             None    NONE   [INTRINSIC];
-    UiToFp         "uitofp"              (Int: T -> FloatLanes)             None    NNEG   [CAST];
-    SiToFp         "sitofp"              (Int: T -> FloatLanes)             None    NONE   [CAST];
+    Trunc          "trunc"            (Int: T -> Narrower)         None   WRAP [CAST STRICT TOTAL];
+    ZExt           "zext"             (Int: T -> Wider)            None   NNEG [CAST STRICT TOTAL];
+    SExt           "sext"             (Int: T -> Wider)            None   NONE [CAST STRICT TOTAL];
+    FpTrunc        "fptrunc"          (Float: T -> Narrower)       None   FAST [CAST FLOAT STRICT TOTAL];
+    FpExt          "fpext"            (Float: T -> Wider)          None   FAST [CAST FLOAT STRICT TOTAL];
+    FpToUi         "fptoui"           (Float: T -> IntLanes)       None   NONE [CAST FLOAT STRICT];
+    FpToSi         "fptosi"           (Float: T -> IntLanes)       None   NONE [CAST FLOAT STRICT];
+    FpToUiSat      "fptoui.sat"       (Float: T -> IntLanes)       None   NONE [INTRINSIC FLOAT STRICT];
+    FpToSiSat      "fptosi.sat"       (Float: T -> IntLanes)       None   NONE [INTRINSIC FLOAT STRICT];
+    UiToFp         "uitofp"           (Int: T -> FloatLanes)       None   NNEG [CAST FLOAT STRICT TOTAL];
+    SiToFp         "sitofp"           (Int: T -> FloatLanes)       None   NONE [CAST FLOAT STRICT TOTAL];
     /// Always to 64 bits; a reader adds the truncation or extension.
-    PtrToInt       "ptrtoint"            (Ptr: T -> I64Lanes)               None    NONE   [CAST];
+    PtrToInt       "ptrtoint"         (Ptr: T -> I64Lanes)         None   NONE [CAST STRICT TOTAL];
     /// Always from 64 bits.
-    IntToPtr       "inttoptr"            (Ptr: I64Lanes -> T)               None    NONE   [CAST];
-    AddrSpaceCast  "addrspacecast"       (Ptr: T -> PtrLanes)               None    NONE   [CAST];
-    Bitcast        "bitcast"             (Any: T -> SameSize)               None    NONE   [CAST];
+    IntToPtr       "inttoptr"         (Ptr: I64Lanes -> T)         None   NONE [CAST STRICT TOTAL];
+    AddrSpaceCast  "addrspacecast"    (Ptr: T -> PtrLanes)         None   NONE [CAST STRICT TOTAL];
+    Bitcast        "bitcast"          (Any: T -> SameSize)         None   NONE [CAST STRICT];
 
     // Choice and hints.
-    Select         "select"              (Any: Condition T T -> T)          None    FAST   [];
+    Select         "select"           (Any: Condition T T -> T)    None   FAST [TOTAL];
     /// Operand `i` arrives over the block's predecessor edge `i`.
-    Phi            "phi"                 (_)                                None    FAST   [PINNED];
-    Freeze         "freeze"              (Any: T -> T)                      None    NONE   [];
-    Expect         "expect"              (Int: T T -> T)                    None    NONE   [INTRINSIC];
-    IsConstant     "is.constant"         (Any: T -> I1)                     None    NONE   [INTRINSIC];
-    ObjectSize     "objectsize"          (Int: Ptr I1 I1 I1 -> T)           None    NONE   [INTRINSIC];
-    Assume         "assume"              (Any: I1 ->)                       None    NONE   [INTRINSIC EFFECT];
+    Phi            "phi"              (_)                          None   FAST [PINNED];
+    Freeze         "freeze"           (Any: T -> T)                None   NONE [];
+    Expect         "expect"           (Int: T T -> T)              None   NONE [INTRINSIC];
+    IsConstant     "is.constant"      (Any: T -> I1)               None   NONE [INTRINSIC];
+    ObjectSize     "objectsize"       (Int: Ptr I1 I1 I1 -> T)     None   NONE [INTRINSIC];
+    Assume         "assume"           (Any: I1 ->)                 None   NONE [INTRINSIC EFFECT];
 
     // Vectors.
-    ExtractElement "extractelement"      (Vector: T AnyInt -> Element)      None    NONE   [];
-    InsertElement  "insertelement"       (Vector: T Element AnyInt -> T)    None    NONE   [];
+    ExtractElement "extractelement"   (Vector: T AnyInt -> Element) None  NONE [];
+    InsertElement  "insertelement"    (Vector: T Element AnyInt -> T) None NONE [];
     /// Two vectors, and a constant vector of `i32` with one index for each lane of the result.
-    Shuffle        "shufflevector"       (_)                                None    NONE   [];
-    ReduceAdd      "vector.reduce.add"   (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceMul      "vector.reduce.mul"   (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceAnd      "vector.reduce.and"   (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceOr       "vector.reduce.or"    (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceXor      "vector.reduce.xor"   (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceSMin     "vector.reduce.smin"  (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceSMax     "vector.reduce.smax"  (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceUMin     "vector.reduce.umin"  (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceUMax     "vector.reduce.umax"  (IntVector: T -> Element)          None    NONE   [INTRINSIC];
-    ReduceFAdd     "vector.reduce.fadd"  (FloatVector: Element T -> Element) None    FAST   [INTRINSIC];
-    ReduceFMul     "vector.reduce.fmul"  (FloatVector: Element T -> Element) None    FAST   [INTRINSIC];
-    ReduceFMin     "vector.reduce.fmin"  (FloatVector: T -> Element)        None    FAST   [INTRINSIC];
-    ReduceFMax     "vector.reduce.fmax"  (FloatVector: T -> Element)        None    FAST   [INTRINSIC];
-    ReduceFMinimum "vector.reduce.fminimum" (FloatVector: T -> Element)        None    FAST   [INTRINSIC];
-    ReduceFMaximum "vector.reduce.fmaximum" (FloatVector: T -> Element)        None    FAST   [INTRINSIC];
+    Shuffle        "shufflevector"    (_)                          None   NONE [];
+    ReduceAdd      "vector.reduce.add" (IntVector: T -> Element)   None   NONE [INTRINSIC REDUCES];
+    ReduceMul      "vector.reduce.mul" (IntVector: T -> Element)   None   NONE [INTRINSIC REDUCES];
+    ReduceAnd      "vector.reduce.and" (IntVector: T -> Element)   None   NONE [INTRINSIC REDUCES];
+    ReduceOr       "vector.reduce.or" (IntVector: T -> Element)    None   NONE [INTRINSIC REDUCES];
+    ReduceXor      "vector.reduce.xor" (IntVector: T -> Element)   None   NONE [INTRINSIC REDUCES];
+    ReduceSMin     "vector.reduce.smin" (IntVector: T -> Element)  None   NONE [INTRINSIC REDUCES];
+    ReduceSMax     "vector.reduce.smax" (IntVector: T -> Element)  None   NONE [INTRINSIC REDUCES];
+    ReduceUMin     "vector.reduce.umin" (IntVector: T -> Element)  None   NONE [INTRINSIC REDUCES];
+    ReduceUMax     "vector.reduce.umax" (IntVector: T -> Element)  None   NONE [INTRINSIC REDUCES];
+    ReduceFAdd     "vector.reduce.fadd" (FloatVector: Element T -> Element) None FAST [INTRINSIC FLOAT REDUCES];
+    ReduceFMul     "vector.reduce.fmul" (FloatVector: Element T -> Element) None FAST [INTRINSIC FLOAT REDUCES];
+    ReduceFMin     "vector.reduce.fmin" (FloatVector: T -> Element) None  FAST [INTRINSIC FLOAT REDUCES];
+    ReduceFMax     "vector.reduce.fmax" (FloatVector: T -> Element) None  FAST [INTRINSIC FLOAT REDUCES];
+    ReduceFMinimum "vector.reduce.fminimum" (FloatVector: T -> Element) None FAST [INTRINSIC FLOAT REDUCES];
+    ReduceFMaximum "vector.reduce.fmaximum" (FloatVector: T -> Element) None FAST [INTRINSIC FLOAT REDUCES];
 
     // Addresses.
     /// `base + index * scale`. A constant index has scale 1.
-    PtrAdd         "getelementptr"       (Ptr: T I64Lanes -> T)             Scale   ADDRESS [];
-    PtrMask        "ptrmask"             (Ptr: T I64Lanes -> T)             None    NONE   [INTRINSIC];
-    ThreadLocalAddress "threadlocal.address" (Ptr: T -> T)                      None    NONE   [INTRINSIC];
+    PtrAdd         "getelementptr"    (Ptr: T I64Lanes -> T)       Scale  ADDRESS [STRICT TOTAL];
+    PtrMask        "ptrmask"          (Ptr: T I64Lanes -> T)       None   NONE [INTRINSIC];
+    ThreadLocalAddress "threadlocal.address" (Ptr: T -> T)         None   NONE [INTRINSIC];
     /// Stack memory of a fixed size. Only in the entry block.
-    Alloca         "alloca"              (Any: -> Ptr)                      Stack   NONE   [PINNED];
+    Alloca         "alloca"           (Any: -> Ptr)                Stack  NONE [PINNED];
     /// Stack memory for a number of elements, the operand, taken each time that it runs.
-    DynAlloca      "alloca"              (Any: I64 -> Ptr)                  Stack   NONE   [PINNED];
+    DynAlloca      "alloca"           (Any: I64 -> Ptr)            Stack  NONE [PINNED];
 
     // Memory. The address is always the first operand.
-    Load           "load"                (Any: Ptr -> T)                    Memory  NONE   [READS TRAPS];
-    Store          "store"               (Any: Ptr T ->)                    Memory  NONE   [WRITES TRAPS];
+    Load           "load"             (Any: Ptr -> T)              Memory NONE [READS TRAPS];
+    Store          "store"            (Any: Ptr T ->)              Memory NONE [WRITES TRAPS];
     /// Two plain accesses of neighbouring memory, the lower first.
-    LoadPair       "load.pair"           (Any: Ptr -> T Twin)               Memory  NONE   [GRAVER READS TRAPS];
-    StorePair      "store.pair"          (Any: Ptr T Twin ->)               Memory  NONE   [GRAVER WRITES TRAPS];
-    AtomicRmw      "atomicrmw"           (Any: Ptr T -> T)                  Memory  NONE   [READS WRITES TRAPS];
+    LoadPair       "load.pair"        (Any: Ptr -> T Twin)         Memory NONE [GRAVER READS TRAPS];
+    StorePair      "store.pair"       (Any: Ptr T Twin ->)         Memory NONE [GRAVER WRITES TRAPS];
+    AtomicRmw      "atomicrmw"        (Any: Ptr T -> T)            Memory NONE [READS WRITES TRAPS];
     /// Address, expected, new; gives the old value and whether it was replaced.
-    CmpXchg        "cmpxchg"             (IntOrPtr: Ptr T T -> T I1)        Memory  NONE   [READS WRITES TRAPS];
+    CmpXchg        "cmpxchg"          (IntOrPtr: Ptr T T -> T I1)  Memory NONE [READS WRITES TRAPS];
     /// A strong `CmpXchg` of 16 bytes, as words with the low one first: address, expected, new; gives the old value.
-    CmpXchgPair    "cmpxchg.pair"        (Any: Ptr I64 I64 I64 I64 -> I64 I64) Memory NONE [GRAVER READS WRITES TRAPS];
-    Fence          "fence"               (Any: ->)                          Memory  NONE   [READS WRITES];
+    CmpXchgPair    "cmpxchg.pair"     (Any: Ptr I64 I64 I64 I64 -> I64 I64) Memory NONE [GRAVER READS WRITES TRAPS];
+    Fence          "fence"            (Any: ->)                    Memory NONE [READS WRITES];
     /// Destination, source, bytes. The two are the same or don't overlap.
-    MemCopy        "memcpy"              (Any: Ptr Ptr I64 ->)              Memory  NONE   [INTRINSIC READS WRITES TRAPS];
-    MemMove        "memmove"             (Any: Ptr Ptr I64 ->)              Memory  NONE   [INTRINSIC READS WRITES TRAPS];
-    MemSet         "memset"              (Any: Ptr I8 I64 ->)               Memory  NONE   [INTRINSIC WRITES TRAPS];
+    MemCopy        "memcpy"           (Any: Ptr Ptr I64 ->)        Memory NONE [INTRINSIC READS WRITES TRAPS];
+    MemMove        "memmove"          (Any: Ptr Ptr I64 ->)        Memory NONE [INTRINSIC READS WRITES TRAPS];
+    MemSet         "memset"           (Any: Ptr I8 I64 ->)         Memory NONE [INTRINSIC WRITES TRAPS];
     /// Address, mask, and the values of the lanes that are off.
-    MaskedLoad     "masked.load"         (Vector: Ptr Mask T -> T)          Memory  NONE   [INTRINSIC READS TRAPS];
-    MaskedStore    "masked.store"        (Vector: Ptr T Mask ->)            Memory  NONE   [INTRINSIC WRITES TRAPS];
-    Gather         "masked.gather"       (Vector: PtrLanes Mask T -> T)     Memory  NONE   [INTRINSIC READS TRAPS];
-    Scatter        "masked.scatter"      (Vector: PtrLanes T Mask ->)       Memory  NONE   [INTRINSIC WRITES TRAPS];
-    Prefetch       "prefetch"            (Any: Ptr I32 I32 I32 ->)          None    NONE   [INTRINSIC EFFECT];
+    MaskedLoad     "masked.load"      (Vector: Ptr Mask T -> T)    Memory NONE [INTRINSIC READS TRAPS];
+    MaskedStore    "masked.store"     (Vector: Ptr T Mask ->)      Memory NONE [INTRINSIC WRITES TRAPS];
+    Gather         "masked.gather"    (Vector: PtrLanes Mask T -> T) Memory NONE [INTRINSIC READS TRAPS];
+    Scatter        "masked.scatter"   (Vector: PtrLanes T Mask ->) Memory NONE [INTRINSIC WRITES TRAPS];
+    Prefetch       "prefetch"         (Any: Ptr I32 I32 I32 ->)    None   NONE [INTRINSIC EFFECT];
     /// The whole `Alloca` comes to life, with undefined contents.
-    LifetimeStart  "lifetime.start"      (Any: Ptr ->)                      None    NONE   [INTRINSIC EFFECT];
-    LifetimeEnd    "lifetime.end"        (Any: Ptr ->)                      None    NONE   [INTRINSIC EFFECT];
+    LifetimeStart  "lifetime.start"   (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
+    LifetimeEnd    "lifetime.end"     (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
 
     // The frame.
-    StackSave      "stacksave"           (Any: -> Ptr)                      None    NONE   [INTRINSIC PINNED];
-    StackRestore   "stackrestore"        (Any: Ptr ->)                      None    NONE   [INTRINSIC READS WRITES];
-    FrameAddress   "frameaddress"        (Any: I32 -> Ptr)                  None    NONE   [INTRINSIC PINNED];
-    ReturnAddress  "returnaddress"       (Any: I32 -> Ptr)                  None    NONE   [INTRINSIC PINNED];
-    VaStart        "va_start"            (Any: Ptr ->)                      None    NONE   [INTRINSIC READS WRITES];
-    VaEnd          "va_end"              (Any: Ptr ->)                      None    NONE   [INTRINSIC EFFECT];
-    VaCopy         "va_copy"             (Any: Ptr Ptr ->)                  None    NONE   [INTRINSIC READS WRITES];
-    VaArg          "va_arg"              (Any: Ptr -> T)                    None    NONE   [READS WRITES TRAPS];
-    Trap           "trap"                (Any: ->)                          None    NONE   [INTRINSIC READS WRITES];
-    DebugTrap      "debugtrap"           (Any: ->)                          None    NONE   [INTRINSIC READS WRITES];
+    StackSave      "stacksave"        (Any: -> Ptr)                None   NONE [INTRINSIC PINNED];
+    StackRestore   "stackrestore"     (Any: Ptr ->)                None   NONE [INTRINSIC READS WRITES];
+    FrameAddress   "frameaddress"     (Any: I32 -> Ptr)            None   NONE [INTRINSIC PINNED];
+    ReturnAddress  "returnaddress"    (Any: I32 -> Ptr)            None   NONE [INTRINSIC PINNED];
+    VaStart        "va_start"         (Any: Ptr ->)                None   NONE [INTRINSIC READS WRITES];
+    VaEnd          "va_end"           (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
+    VaCopy         "va_copy"          (Any: Ptr Ptr ->)            None   NONE [INTRINSIC READS WRITES];
+    VaArg          "va_arg"           (Any: Ptr -> T)              None   NONE [READS WRITES TRAPS];
+    Trap           "trap"             (Any: ->)                    None   NONE [INTRINSIC READS WRITES];
+    DebugTrap      "debugtrap"        (Any: ->)                    None   NONE [INTRINSIC READS WRITES];
 
     // Managed code.
     /// The stores made so far to the object are visible to any thread that later sees it. After `merge-barriers`, the
     /// same holds of every object.
-    Publish        "publish"             (Ptr: T ->)                        None    NONE   [GRAVER READS EFFECT];
+    Publish        "publish"          (Ptr: T ->)                  None   NONE [GRAVER READS EFFECT];
     /// The value of the thread register.
-    Thread         "thread"              (Any: -> Ptr)                      None    NONE   [GRAVER];
+    Thread         "thread"           (Any: -> Ptr)                None   NONE [GRAVER];
     /// `PtrToInt` and `IntToPtr` for a managed pointer, whose bits hold only until the next safepoint.
-    RefToInt       "ref.to.int"          (Ptr: T -> I64Lanes)               None    NONE   [GRAVER PINNED];
-    IntToRef       "int.to.ref"          (Ptr: I64Lanes -> T)               None    NONE   [GRAVER PINNED];
+    RefToInt       "ref.to.int"       (Ptr: T -> I64Lanes)         None   NONE [GRAVER PINNED];
+    IntToRef       "int.to.ref"       (Ptr: I64Lanes -> T)         None   NONE [GRAVER PINNED];
 
     // Calls. Their attributes narrow the effects given here.
     /// The callee, then the arguments, then the values of any state.
-    Call           "call"                (_)                                Call    CALL   [READS WRITES TRAPS];
+    Call           "call"             (_)                          Call   CALL [READS WRITES TRAPS];
     /// An operation of one target: the symbol that names it, then the arguments.
-    Intrinsic      "call"                (_)                                Call    FAST   [READS WRITES TRAPS];
+    Intrinsic      "call"             (_)                          Call   FAST [READS WRITES TRAPS];
     /// Inline assembly: poison in place of a callee, then the arguments.
-    Asm            "call"                (_)                                Call    NONE   [READS WRITES TRAPS];
+    Asm            "call"             (_)                          Call   NONE [READS WRITES TRAPS];
     /// The first node after the phis of a block that unwinding enters. Gives the exception and its selector.
-    LandingPad     "landingpad"          (_)                                Landing NONE   [EFFECT];
-    EhTypeId       "eh.typeid.for"       (Any: Ptr -> I32)                  None    NONE   [INTRINSIC PINNED];
+    LandingPad     "landingpad"       (_)                          Landing NONE [EFFECT];
+    EhTypeId       "eh.typeid.for"    (Any: Ptr -> I32)            None   NONE [INTRINSIC PINNED];
 
     // Terminators. The block holds their successors.
-    Jump           "br"                  (Any: ->)                          None    NONE   [TERMINATOR];
+    Jump           "br"               (Any: ->)                    None   NONE [TERMINATOR];
     /// To successor 0 if the operand is true, else to successor 1.
-    Branch         "br"                  (Any: I1 ->)                       None    IMPLICIT [TERMINATOR];
+    Branch         "br"               (Any: I1 ->)                 None   IMPLICIT [TERMINATOR];
     /// To successor `i` if operand 0 equals operand `i`, a constant; else to successor 0.
-    Switch         "switch"              (_)                                None    NONE   [TERMINATOR];
+    Switch         "switch"           (_)                          None   NONE [TERMINATOR];
     /// To the successor whose label is the operand. Its edges can't be split or redirected.
-    IndirectBranch "indirectbr"          (Any: Ptr ->)                      None    NONE   [TERMINATOR];
+    IndirectBranch "indirectbr"       (Any: Ptr ->)                None   NONE [TERMINATOR];
     /// A call that returns to successor 0, which has no other predecessor, or unwinds to successor 1.
-    Invoke         "invoke"              (_)                                Call    FAST   [TERMINATOR READS WRITES TRAPS];
-    Return         "ret"                 (_)                                None    NONE   [TERMINATOR];
-    Resume         "resume"              (Any: Ptr I32 ->)                  None    NONE   [TERMINATOR];
-    Unreachable    "unreachable"         (Any: ->)                          None    NONE   [TERMINATOR];
+    Invoke         "invoke"           (_)                          Call   FAST [TERMINATOR READS WRITES TRAPS];
+    Return         "ret"              (_)                          None   NONE [TERMINATOR];
+    Resume         "resume"           (Any: Ptr I32 ->)            None   NONE [TERMINATOR];
+    Unreachable    "unreachable"      (Any: ->)                    None   NONE [TERMINATOR];
 }
 
 impl Op {
@@ -406,14 +423,17 @@ impl Op {
         PROPS[self as usize].intersects(props)
     }
 
+    // The next three are asked so often that they spare the look at the table. A test keeps them in step with it.
+
     #[inline]
     pub fn is_constant(self) -> bool {
-        self <= Op::Runtime
+        matches!(self, Op::Const | Op::ConstVector | Op::Undef | Op::Poison | Op::Symbol | Op::Runtime)
     }
 
     #[inline]
     pub fn is_terminator(self) -> bool {
-        self >= Op::Jump
+        use Op::*;
+        matches!(self, Jump | Branch | Switch | IndirectBranch | Invoke | Return | Resume | Unreachable)
     }
 
     #[inline]

@@ -18,7 +18,7 @@ impl Combiner<'_, '_> {
 
     /// A load that only `value`'s one user needs, and that may be changed.
     fn is_own_load(&self, value: Value) -> bool {
-        self.op(value) == Op::Load && self.is_single(value) && self.f.mem(value).is_simple()
+        self.op(value) == Op::Load && self.has_one_use(value) && self.f.mem(value).is_simple()
     }
 
     /// Loads a piece of what `load` does, at the same point.
@@ -37,7 +37,7 @@ pub(super) fn load_as_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `trunc (load p >> 8k)` => a narrow load from `p + k`.
 pub(super) fn narrow_load(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (load, by) = c.shift(Op::LShr, n.a).filter(|_| c.is_single(n.a)).unwrap_or((n.a, 0));
+    let (load, by) = c.shift(Op::LShr, n.a).filter(|_| c.has_one_use(n.a)).unwrap_or((n.a, 0));
     require(c.is_own_load(load) && !n.ty.is_vector() && is_whole_bytes(n.ty) && is_whole_bytes(c.ty(load)))?;
     (by % 8 == 0 && by + n.bits() <= c.bits(load)).then(|| c.load_piece(load, by / 8, n.ty))
 }

@@ -50,7 +50,7 @@ pub(super) fn empty_elements(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn absorb_factor(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, factor) = as_multiple(c, n.b)?;
     let scale = factor.checked_mul(c.f.scale(n.value)).filter(|&scale| scale < 1 << 31)?;
-    require(c.is_single(n.b) || matches!(scale, 2 | 4 | 8))?;
+    require(c.has_one_use(n.b) || matches!(scale, 2 | 4 | 8))?;
     let flags = if c.has(n.b, Flags::NSW) { n.flags - Flags::NUW } else { Flags::NONE };
     Some(c.ptr_add(flags, n.a, x, scale))
 }
@@ -107,7 +107,7 @@ pub(super) fn pointer_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `ptrtoint (inttoptr x + y)` => `x + y`, and the same from a constant address.
 pub(super) fn offset_of_integer(c: &mut Combiner, n: &Node) -> Option<Value> {
     let base = c.unary(Op::PtrAdd, n.a).filter(|&base| c.op(base) == Op::Const || c.op(base) == Op::IntToPtr)?;
-    require(c.is_single(n.a) && c.ty(base).address_space() == 0)?;
+    require(c.has_one_use(n.a) && c.ty(base).address_space() == 0)?;
     let start = c.cast(Op::PtrToInt, base, n.ty);
     let offset = c.byte_offset(n.a);
     Some(c.make(Op::Add, offset, start))

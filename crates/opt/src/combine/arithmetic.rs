@@ -28,8 +28,8 @@ pub(super) fn merge_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `(x op C) op (y op D)` and `((x op C) op y) op D` => `(x op y) op (C op D)`.
 pub(super) fn gather_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
-    require(c.op(n.a) == n.op && c.is_single(n.a))?;
-    let term = |value: Value| c.with_number(n.op, value).filter(|_| c.is_single(value));
+    require(c.op(n.a) == n.op && c.has_one_use(n.a))?;
+    let term = |value: Value| c.with_number(n.op, value).filter(|_| c.has_one_use(value));
     let ((x, first), (y, second)) = if c.is_number(n.b) {
         either_way(c.binary(n.op, n.a)?, |inner, y| Some((term(inner)?, (y, n.b))))?
     } else {
@@ -92,7 +92,7 @@ pub(super) fn push_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
     if let Some((op, bit)) = c.extended_bool(n.b) {
         return Some(c.cast(if op == Op::ZExt { Op::SExt } else { Op::ZExt }, bit, n.ty));
     }
-    require(c.is_single(n.b))?;
+    require(c.has_one_use(n.b))?;
     if let Some((x, y)) = c.binary(Op::Sub, n.b) {
         return Some(c.make_with(Op::Sub, n.flags & c.f.flags(n.b) & Flags::NSW, y, x));
     }
@@ -141,7 +141,7 @@ pub(super) fn leave_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn difference_of_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, first) = c.with_number(Op::Add, n.a)?;
     let (y, second) = c.with_number(Op::Add, n.b)?;
-    require(c.is_single(n.a) && c.is_single(n.b))?;
+    require(c.has_one_use(n.a) && c.has_one_use(n.b))?;
     let variable = c.make(Op::Sub, x, y);
     let fixed = c.make(Op::Sub, first, second);
     Some(c.make(Op::Add, variable, fixed))
@@ -174,7 +174,7 @@ pub(super) fn as_multiple(c: &Combiner, value: Value) -> Option<(Value, u64)> {
 
 /// `x * C ± x * D` => `x * (C ± D)`.
 pub(super) fn add_multiples(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let multiple = |value: Value| as_multiple(c, value).filter(|_| c.is_single(value));
+    let multiple = |value: Value| as_multiple(c, value).filter(|_| c.has_one_use(value));
     let (first, second) = match (multiple(n.a), multiple(n.b)) {
         (Some(first), Some(second)) if first.0 == second.0 => (first, second),
         (Some(first), _) if first.0 == n.b => (first, (n.b, 1)),
@@ -189,7 +189,7 @@ pub(super) fn add_multiples(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn factor_product(c: &mut Combiner, n: &Node) -> Option<Value> {
     let first = c.binary(Op::Mul, n.a)?;
     let second = c.binary(Op::Mul, n.b)?;
-    require(c.is_single(n.a) && c.is_single(n.b))?;
+    require(c.has_one_use(n.a) && c.has_one_use(n.b))?;
     let (x, y, z) = either_way(first, |x, y| Some((x, y, other_than(x, second)?)))?;
     let sum = c.make(n.op, y, z);
     Some(c.make(Op::Mul, sum, x))
@@ -198,14 +198,14 @@ pub(super) fn factor_product(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `zext b + -1` => `sext !b`, and `sext b + 1` => `zext !b`.
 pub(super) fn offset_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (op, bit) = c.extended_bool(n.a)?;
-    require(c.is_single(n.a) && if op == Op::ZExt { c.is_all_ones(n.b) } else { c.is_one(n.b) })?;
+    require(c.has_one_use(n.a) && if op == Op::ZExt { c.is_all_ones(n.b) } else { c.is_one(n.b) })?;
     let opposite = c.not(bit);
     Some(c.cast(if op == Op::ZExt { Op::SExt } else { Op::ZExt }, opposite, n.ty))
 }
 
 /// `ext (x + C) + D` => `ext x + (C + D)`, if the inner sum doesn't wrap.
 pub(super) fn add_across_extension(c: &mut Combiner, n: &Node) -> Option<Value> {
-    require(c.is_number(n.b) && c.extension(n.a).is_some() && c.is_single(n.a))?;
+    require(c.is_number(n.b) && c.extension(n.a).is_some() && c.has_one_use(n.a))?;
     let (op, x, offset) = extended_offset(c, n.a)?;
     let wide = c.cast(op, x, n.ty);
     let offset = c.cast(op, offset, n.ty);
@@ -244,7 +244,7 @@ pub(super) fn merge_factors(c: &mut Combiner, n: &Node) -> Option<Value> {
     if let Some(x) = c.negated(n.a).filter(|_| n.op == Op::Mul) {
         return Some(c.make(Op::Mul, x, outer.wrapping_neg()));
     }
-    let (x, inner) = as_multiple(c, n.a).filter(|_| c.op(n.a) != n.op && (n.op == Op::Mul || c.is_single(n.a)))?;
+    let (x, inner) = as_multiple(c, n.a).filter(|_| c.op(n.a) != n.op && (n.op == Op::Mul || c.has_one_use(n.a)))?;
     let is_small = inner.checked_mul(outer).is_some_and(|product| product < sign_bit(n.bits()));
     let flags = if is_small { n.flags & c.f.flags(n.a) } else { Flags::NONE };
     Some(c.make_with(Op::Mul, flags, x, inner.wrapping_mul(outer)))
@@ -263,7 +263,7 @@ pub(super) fn simplify_factors(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(x + C) * D` => `x * D + C * D`, and the same for `<<`. Offsets move outwards, where they merge.
 pub(super) fn distribute_over_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, offset) = c.with_number(Op::Add, n.a)?;
-    require(c.is_number(n.b) && c.is_single(n.a))?;
+    require(c.is_number(n.b) && c.has_one_use(n.a))?;
     // Loop passes need to know that an index doesn't wrap, and the new nodes couldn't say so.
     require(!(n.has(Flags::NSW) && c.has(n.a, Flags::NSW)) || c.phase != Phase::Canonical)?;
     let flags = n.flags & c.f.flags(n.a) & Flags::NUW;

@@ -1,10 +1,10 @@
 //! What `llvm.assume` says. It holds only after the call, so it is never cached, and can't fold its own condition.
 
+use graver_ir::values::KnownBits;
 use graver_ir::{IntPred, Op, Value};
 
 use super::Phase;
 use super::engine::{Combiner, Node};
-use super::known::Known;
 use super::patterns::require;
 
 /// How many assumptions are remembered, and how far back in a block one is looked for.
@@ -16,7 +16,7 @@ pub(super) fn use_assumption(c: &mut Combiner, n: &Node) -> Option<Value> {
     if c.is_one(n.a) || c.phase == Phase::Final {
         return Some(c.delete());
     }
-    let remembered = &mut c.cache.assumptions;
+    let remembered = &mut *c.assumptions;
     if !remembered.contains(&n.value) {
         remembered.drain(..remembered.len().saturating_sub(MAX_ASSUMPTIONS - 1));
         remembered.push(n.value);
@@ -27,35 +27,45 @@ pub(super) fn use_assumption(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// A comparison that an earlier assumption decides => a constant.
 #[inline]
 pub(super) fn assumed_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let holds = (0..c.cache.assumptions.len()).find_map(|index| {
-        let assume = c.cache.assumptions[index];
-        c.implied(c.unary(Op::Assume, assume)?, true, n.value).filter(|_| c.has_run(assume))
-    })?;
-    Some(c.truth(n.ty, holds))
+    for index in 0..c.assumptions.len() {
+        let assume = c.assumptions[index];
+        if let Some(assumed) = c.unary(Op::Assume, assume)
+            && let Some(holds) = c.implied(assumed, true, n.value)
+            && c.has_run(assume)
+        {
+            return Some(c.truth(n.ty, holds));
+        }
+    }
+    None
 }
 
 impl Combiner<'_, '_> {
     #[cold]
-    pub fn with_assumed_bits(&mut self, value: Value, mut known: Known) -> Known {
-        for index in 0..self.cache.assumptions.len() {
-            let assume = self.cache.assumptions[index];
-            if let Some(assumed) = self.bits_assumed_by(assume, value).filter(|_| self.has_run(assume)) {
-                known = Some(known.and_also(assumed)).filter(|both| both.zeros & both.ones == 0).unwrap_or(known);
+    pub fn with_assumed_bits(&mut self, value: Value, mut known: KnownBits) -> KnownBits {
+        for index in 0..self.assumptions.len() {
+            let assume = self.assumptions[index];
+            if let Some(assumed) = self.bits_assumed_by(assume, value)
+                && self.has_run(assume)
+            {
+                let both = known.meet(assumed);
+                if !both.has_conflict() {
+                    known = both;
+                }
             }
         }
         known
     }
 
-    fn bits_assumed_by(&self, assume: Value, value: Value) -> Option<Known> {
+    fn bits_assumed_by(&self, assume: Value, value: Value) -> Option<KnownBits> {
         let condition = self.unary(Op::Assume, assume)?;
-        let (x, span) = self.span_test(condition)?;
+        let (x, range) = self.range_test(condition)?;
         if x == value {
-            return span.as_range().map(Known::in_range);
+            return Some(KnownBits::in_range(range));
         }
         let (masked, mask) = self.with_imm(Op::And, x)?;
         let (pred, left, expected) = self.comparison(condition)?;
         require(masked == value && left == x && pred == IntPred::Eq)?;
-        self.imm(expected).map(|expected| Known::new(self.bits(value), mask & !expected, mask & expected))
+        self.imm(expected).map(|expected| KnownBits::new(self.bits(value), mask & !expected, mask & expected))
     }
 
     /// Whether `earlier` has run whenever the node being rewritten does.

@@ -12,7 +12,7 @@ fn dual(op: Op) -> Op {
 impl Combiner<'_, '_> {
     /// Whether the complement of a value takes no more instructions than the value.
     pub fn is_free_to_invert(&self, value: Value) -> bool {
-        let is_own_comparison = matches!(self.op(value), Op::ICmp | Op::FCmp) && self.is_single(value);
+        let is_own_comparison = matches!(self.op(value), Op::ICmp | Op::FCmp) && self.has_one_use(value);
         is_own_comparison || self.is_number(value) || self.inverted(value).is_some()
     }
 
@@ -34,7 +34,7 @@ impl Combiner<'_, '_> {
 
 /// `~(a < b)` => `a >= b`, and the other operations that can absorb a complement.
 pub(super) fn push_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
-    require(c.is_all_ones(n.b) && c.is_single(n.a))?;
+    require(c.is_all_ones(n.b) && c.has_one_use(n.a))?;
     let op = c.op(n.a);
     match op {
         Op::ICmp | Op::FCmp => Some(c.invert(n.a)),
@@ -73,7 +73,7 @@ pub(super) fn de_morgan(c: &mut Combiner, n: &Node) -> Option<Value> {
     if n.op == Op::Xor {
         return Some(c.make(Op::Xor, x, y));
     }
-    require(c.is_single(n.a) && c.is_single(n.b))?;
+    require(c.has_one_use(n.a) && c.has_one_use(n.b))?;
     let inner = c.make(dual(n.op), x, y);
     Some(c.not(inner))
 }
@@ -83,7 +83,7 @@ pub(super) fn mask_before_setting(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
     let mask = c.imm(n.b)?;
     let (x, bits) = c.with_imm(op, n.a).filter(|_| matches!(op, Op::Or | Op::Xor))?;
-    require(c.is_single(n.a) && bits != n.mask())?;
+    require(c.has_one_use(n.a) && bits != n.mask())?;
     let masked = c.make(Op::And, x, if op == Op::Or { mask & !bits } else { mask });
     Some(c.make(op, masked, bits & mask))
 }
@@ -94,7 +94,7 @@ pub(super) fn factor_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let first = c.binary(inner, n.a)?;
     let second = c.binary(inner, n.b)?;
     let (x, y, z) = either_way(first, |x, y| Some((x, y, other_than(x, second)?)))?;
-    require(c.is_single(n.a) && c.is_single(n.b) || c.is_number(y) && c.is_number(z))?;
+    require(c.has_one_use(n.a) && c.has_one_use(n.b) || c.is_number(y) && c.is_number(z))?;
     let joined = c.make(n.op, y, z);
     Some(c.make(inner, joined, x))
 }
@@ -103,8 +103,8 @@ pub(super) fn factor_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn join_masks(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, first) = c.with_imm(Op::And, n.a)?;
     let (y, second) = c.with_imm(Op::And, n.b)?;
-    require(c.is_single(n.a) || c.is_single(n.b))?;
-    require(c.facts(x).possible() & second & !first == 0 && c.facts(y).possible() & first & !second == 0)?;
+    require(c.has_one_use(n.a) || c.has_one_use(n.b))?;
+    require(c.known_bits(x).possible() & second & !first == 0 && c.known_bits(y).possible() & first & !second == 0)?;
     let joined = c.make(Op::Or, x, y);
     Some(c.make(Op::And, joined, first | second))
 }
@@ -124,7 +124,7 @@ fn truth_table(c: &Combiner, value: Value, (x, y): (Value, Value), depth: u32) -
         Op::Or => a | b,
         _ => a ^ b,
     };
-    Some((table, if c.is_single(value) || value == c.anchor { 1 + below_a + below_b } else { 0 }))
+    Some((table, if c.has_one_use(value) || value == c.anchor { 1 + below_a + below_b } else { 0 }))
 }
 
 /// Any bitwise function of two values => its shortest form: `(x | y) & ~(x & y)` => `x ^ y`.
@@ -169,7 +169,7 @@ pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(is_shift || matches!(op, Op::ZExt | Op::SExt | Op::Bswap | Op::BitReverse))?;
     let x = c.f.operand(n.a, 0);
     let y = c.f.operand(n.b, 0);
-    require(c.ty(x) == c.ty(y) && c.is_single(n.a) && c.is_single(n.b))?;
+    require(c.ty(x) == c.ty(y) && c.has_one_use(n.a) && c.has_one_use(n.b))?;
     require(!is_shift || c.f.operand(n.a, 1) == c.f.operand(n.b, 1))?;
     let joined = c.make(n.op, x, y);
     Some(if is_shift { c.make(op, joined, c.f.operand(n.a, 1)) } else { c.cast(op, joined, n.ty) })
@@ -178,7 +178,7 @@ pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `zext b ^ 1` => `zext !b`, and `~sext b` => `sext !b`.
 pub(super) fn invert_extended_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (op, bit) = c.extended_bool(n.a)?;
-    require(c.is_single(n.a) && if op == Op::ZExt { c.is_one(n.b) } else { c.is_all_ones(n.b) })?;
+    require(c.has_one_use(n.a) && if op == Op::ZExt { c.is_one(n.b) } else { c.is_all_ones(n.b) })?;
     let opposite = c.not(bit);
     Some(c.cast(op, opposite, n.ty))
 }

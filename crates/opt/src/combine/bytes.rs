@@ -25,7 +25,7 @@ fn size_of(ty: Type) -> Option<usize> {
 fn trace(c: &Combiner, value: Value, budget: &mut u32) -> Option<Bytes> {
     let size = size_of(c.ty(value))?;
     *budget = budget.checked_sub(1)?;
-    let is_open = c.is_single(value) || value == c.anchor || c.op(value) == Op::ZExt;
+    let is_open = c.has_one_use(value) || value == c.anchor || c.op(value) == Op::ZExt;
     let whole = || std::array::from_fn(|index| (index < size).then_some((value, index as u8)));
     Some(is_open.then(|| trace_operation(c, value, size, budget)).flatten().unwrap_or_else(whole))
 }
@@ -119,11 +119,11 @@ pub(super) fn gather_bytes(c: &mut Combiner, n: &Node) -> Option<Value> {
 }
 
 fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
-    let thawed = |value: Value| c.unary(Op::Freeze, value).filter(|_| c.is_single(value));
+    let thawed = |value: Value| c.unary(Op::Freeze, value).filter(|_| c.has_one_use(value));
     let is_frozen = bytes.iter().any(|&(value, _)| thawed(value).is_some());
     let bytes: SmallVec<[_; 8]> = bytes.iter().map(|&(value, index)| (thawed(value).unwrap_or(value), index)).collect();
     let place = |&(load, index): &(Value, u8)| {
-        require(c.op(load) == Op::Load && c.f.mem(load).is_simple() && c.is_single(load))?;
+        require(c.op(load) == Op::Load && c.f.mem(load).is_simple() && c.has_one_use(load))?;
         let (base, offset) = place_of(c, load);
         Some((base, offset + i64::from(index)))
     };

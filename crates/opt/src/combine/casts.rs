@@ -29,7 +29,7 @@ pub(super) fn merge_resizes(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn undo_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let x = c.unary(Op::Trunc, n.a)?;
     let lost = c.bits(x) - c.bits(n.a);
-    let known = c.facts(x);
+    let known = c.known_bits(x);
     let is_lossless = match n.op {
         Op::ZExt => c.has(n.a, Flags::NUW) || known.leading_zeros() >= lost,
         _ => c.has(n.a, Flags::NSW) || known.sign_bits > lost,
@@ -39,7 +39,7 @@ pub(super) fn undo_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `zext (trunc x)` => `x & mask`, and `zext (trunc x & C)` => `x & C`, where `x` is at least as wide as the result.
 pub(super) fn extension_to_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let masked = c.with_number(Op::And, n.a).filter(|_| c.is_single(n.a));
+    let masked = c.with_number(Op::And, n.a).filter(|_| c.has_one_use(n.a));
     let x = c.unary(Op::Trunc, masked.map_or(n.a, |(low, _)| low)).filter(|&x| c.bits(x) >= n.bits())?;
     // Where the narrow type has registers, a plain extension is one move and needs no constant.
     require(masked.is_some() || !matches!(c.bits(n.a), 32 | 64))?;
@@ -57,11 +57,11 @@ pub(super) fn extend_non_negative(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `zext (x < 0)` => `x >>u (bits - 1)`, `sext` likewise, and `zext (x != 0)` => a shift if `x` has one bit.
 pub(super) fn extend_bit_test(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, x, zero) = c.comparison(n.a)?;
-    require(c.is_zero(zero) && c.ty(x).is_int() && c.is_single(n.a))?;
+    require(c.is_zero(zero) && c.ty(x).is_int() && c.has_one_use(n.a))?;
     let bit = match (pred, n.op) {
         (IntPred::Slt, _) => c.make(if n.op == Op::ZExt { Op::LShr } else { Op::AShr }, x, c.bits(x) - 1),
         (IntPred::Ne, Op::ZExt) => {
-            let possible = Some(c.facts(x).possible()).filter(|possible| possible.is_power_of_two())?;
+            let possible = Some(c.known_bits(x).possible()).filter(|possible| possible.is_power_of_two())?;
             c.make_with(Op::LShr, Flags::EXACT, x, possible.ilog2())
         }
         _ => return None,
@@ -100,7 +100,7 @@ impl Combiner<'_, '_> {
 
     /// Which operands to narrow, if `value` is a node that dies with its user and can be computed as `to`.
     fn narrowable_operands(&mut self, value: Value, to: Type) -> Option<Range<usize>> {
-        require(self.is_single(value))?;
+        require(self.has_one_use(value))?;
         let op = self.op(value);
         let lost = self.bits(value) - to.bits();
         let (operands, is_signed) = match op {
@@ -117,7 +117,7 @@ impl Combiner<'_, '_> {
             _ => return None,
         };
         let fits = |index: usize| {
-            let known = self.facts(self.f.operand(value, index));
+            let known = self.known_bits(self.f.operand(value, index));
             if is_signed { known.sign_bits > lost } else { known.leading_zeros() >= lost }
         };
         operands.into_iter().all(fits).then_some(0..2)
@@ -129,7 +129,7 @@ impl Combiner<'_, '_> {
         }
         match self.op(value) {
             Op::ZExt | Op::SExt if self.ty(self.f.operand(value, 0)) == to => casts.saved += 1,
-            Op::ZExt | Op::SExt | Op::Trunc if self.is_single(value) => {
+            Op::ZExt | Op::SExt | Op::Trunc if self.has_one_use(value) => {
                 casts.saved += u32::from(self.op(value) != Op::Trunc);
             }
             _ => casts.added += u32::from(!self.is_number(value)),

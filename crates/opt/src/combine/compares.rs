@@ -1,12 +1,11 @@
 //! Comparisons of integers and pointers.
 
+use graver_ir::values::{IntRange, KnownBits};
 use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask, sign_extend};
 
 use super::arithmetic::as_multiple;
 use super::engine::{Combiner, Node};
-use super::known::Known;
 use super::patterns::{either_way, fits_signed, is_low_mask, other_than, require, sign_bit};
-use super::span::Span;
 
 /// The flag under which adding the same to both sides keeps a comparison.
 fn no_wrap(pred: IntPred) -> Flags {
@@ -41,13 +40,13 @@ pub(super) fn compare_known(c: &mut Combiner, n: &Node) -> Option<Value> {
         return Some(c.truth(n.ty, pred == IntPred::Uge));
     }
     if is_with_zero && pred.is_equality() {
-        let is_zero = c.bits(n.a) <= 64 && c.facts(n.a).possible() == 0;
+        let is_zero = c.bits(n.a) <= 64 && c.known_bits(n.a).possible() == 0;
         return (is_zero || c.is_non_zero(n.a)).then(|| c.truth(n.ty, is_zero == (pred == IntPred::Eq)));
     }
     require(c.bits(n.a) <= 64 && c.ty(n.a).is_int())?;
-    let a = c.facts(n.a);
-    require(!pred.is_equality() || a != Known::nothing(a.bits))?;
-    let b = c.facts(n.b);
+    let a = c.known_bits(n.a);
+    require(!pred.is_equality() || a != KnownBits::unknown(a.bits))?;
+    let b = c.known_bits(n.b);
     let (a_low, a_high) = a.bounds(!pred.is_unsigned());
     let (b_low, b_high) = b.bounds(!pred.is_unsigned());
     let holds = if pred.is_equality() {
@@ -65,23 +64,26 @@ pub(super) fn compare_known(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn plainest_predicate(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, bound, bits) = against_constant(c, n)?;
     require(bound != 0 || !pred.is_equality())?;
-    let known = c.facts(n.a);
-    let plain = if pred.is_equality() {
+    let known = c.known_bits(n.a);
+    if pred.is_equality() {
         // Of two possible values, zero is the cheaper to test for.
         require(known.possible() == bound && bound.is_power_of_two())?;
-        (pred.inverse(), 0)
-    } else {
-        let span = Span::satisfying(pred, bound, bits);
-        let (least, greatest) = known.bounds(pred.is_signed());
-        let impossible = Span::between(least, greatest, bits).complement();
-        let only_in = |span: Span| span.complement().union(impossible)?.complement().only_member();
-        match (only_in(span), only_in(span.complement())) {
-            (Some(member), _) => (IntPred::Eq, member),
-            (_, Some(member)) => (IntPred::Ne, member),
-            _ => span.as_comparison().filter(|&plain| plain != (pred, bound))?,
-        }
-    };
-    Some(c.icmp(plain.0, n.a, plain.1))
+        return Some(c.icmp(pred.inverse(), n.a, 0u64));
+    }
+    let accepted = IntRange::of_comparison(pred, bound, bits)?;
+    let (least, greatest) = known.bounds(pred.is_signed());
+    let possible = IntRange::between(least as u64, greatest as u64, bits);
+    // Neither range wraps in the predicate's signedness, so their intersection is exact.
+    let only_possible_in = |range: IntRange| range.intersect(possible)?.constant();
+    if let Some(member) = only_possible_in(accepted) {
+        return Some(c.icmp(IntPred::Eq, n.a, member));
+    }
+    if let Some(member) = only_possible_in(accepted.complement()?) {
+        return Some(c.icmp(IntPred::Ne, n.a, member));
+    }
+    let (plain_pred, plain_bound) = accepted.as_comparison()?;
+    require(plain_pred != pred || plain_bound != bound)?;
+    Some(c.icmp(plain_pred, n.a, plain_bound))
 }
 
 /// A comparison of `i1`s => logic.
@@ -131,8 +133,8 @@ pub(super) fn compare_extensions(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn compare_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let x = c.unary(Op::Trunc, n.a)?;
     let (pred, _, bits) = against_constant(c, n)?;
-    require(c.bits(x) <= 64 && c.is_single(n.a))?;
-    let known = c.facts(x);
+    require(c.bits(x) <= 64 && c.has_one_use(n.a))?;
+    let known = c.known_bits(x);
     let lost = c.bits(x) - bits;
     let is_unsigned = !pred.is_signed() && (c.has(n.a, Flags::NUW) || known.leading_zeros() >= lost);
     require(is_unsigned || c.has(n.a, Flags::NSW) || known.sign_bits > lost)?;
@@ -145,8 +147,8 @@ pub(super) fn compare_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, offset) = c.with_imm(Op::Add, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
     // A counter is better tested after its step, so that its old value can die there.
-    require(c.is_single(n.a))?;
-    if let Some((pred, bound)) = Span::satisfying(pred, bound, bits).moved_down(offset).as_comparison() {
+    require(c.has_one_use(n.a))?;
+    if let Some((pred, bound)) = IntRange::of_comparison(pred, bound, bits)?.minus(offset).as_comparison() {
         return Some(c.icmp(pred, x, bound));
     }
     let is_signed = pred.is_signed();
@@ -159,7 +161,7 @@ pub(super) fn compare_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn invert_equality(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = c.f.int_pred(n.value);
     let op = c.op(n.a);
-    require(pred.is_equality() && c.is_number(n.b) && c.is_single(n.a))?;
+    require(pred.is_equality() && c.is_number(n.b) && c.has_one_use(n.a))?;
     let (x, expected) = match op {
         Op::Add | Op::Xor | Op::Sub => match c.f.args(n.a) {
             [x, y] if op != Op::Add && c.is_zero(n.b) => (x, y),
@@ -188,7 +190,7 @@ pub(super) fn compare_with_zero(c: &mut Combiner, n: &Node) -> Option<Value> {
             }
             Op::Fshl | Op::Fshr => c.f.operand(n.a, 0) == c.f.operand(n.a, 1),
             _ => false,
-        } && c.is_single(n.a),
+        } && c.has_one_use(n.a),
     )?;
     Some(c.icmp(pred, c.f.operand(n.a, 0), 0))
 }
@@ -203,7 +205,7 @@ pub(super) fn compare_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
         (IntPred::Sgt, -1) => IntPred::Sge,
         _ => return None,
     };
-    (c.is_single(n.a) && c.never_wraps(n.a, Flags::NSW)).then(|| c.icmp(pred, x, y))
+    (c.has_one_use(n.a) && c.never_wraps(n.a, Flags::NSW)).then(|| c.icmp(pred, x, y))
 }
 
 /// `x + y < x + z` => `y < z`, and `x + y < x` => `y < 0`, if nothing wraps; the same for `-` and `^`.
@@ -242,7 +244,7 @@ pub(super) fn cancel_across_comparison(c: &mut Combiner, n: &Node) -> Option<Val
 pub(super) fn absorb_unit_step(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = Some(c.f.int_pred(n.value)).filter(|pred| pred.is_signed() && !c.f.is_constant(n.b))?;
     let (pred, x, y) = n.either_way(|sum, y| {
-        let (x, step) = c.binary(Op::Add, sum).filter(|_| c.has(sum, Flags::NSW) && c.is_single(sum))?;
+        let (x, step) = c.binary(Op::Add, sum).filter(|_| c.has(sum, Flags::NSW) && c.has_one_use(sum))?;
         let pred = match (if sum == n.a { pred } else { pred.swapped() }, c.signed_imm(step)?) {
             (IntPred::Sle, 1) => IntPred::Slt,
             (IntPred::Sgt, 1) => IntPred::Sge,
@@ -255,29 +257,30 @@ pub(super) fn absorb_unit_step(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.icmp(pred, x, y))
 }
 
-/// `x >> k < C` and `x /u D < C` => a test of `x` for the span that gives those quotients.
+/// `x >> k < C` and `x /u D < C` => a test of `x` for the range that gives those quotients.
 pub(super) fn compare_quotient(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
-    require(matches!(op, Op::LShr | Op::AShr | Op::UDiv) && c.is_single(n.a))?;
+    require(matches!(op, Op::LShr | Op::AShr | Op::UDiv) && c.has_one_use(n.a))?;
     let (x, by) = c.with_imm(op, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
     let is_signed = op == Op::AShr;
     require(by > 0 && (op == Op::UDiv || by < bits.into()) && (pred.is_equality() || pred.is_signed() == is_signed))?;
     let step = if op == Op::UDiv { i128::from(by) } else { 1 << by };
     let first = number(bound, bits, is_signed).checked_mul(step)?;
-    let (least, greatest) = Known::nothing(bits).bounds(is_signed);
+    let (least, greatest) = KnownBits::unknown(bits).bounds(is_signed);
     require((least..=greatest).contains(&first))?;
     let last = (first + step - 1).min(greatest);
-    let span = match pred.to_unsigned() {
-        IntPred::Eq => Span::between(first, last, bits),
-        IntPred::Ne => Span::between(first, last, bits).complement(),
-        IntPred::Ult => Span::between(least, first - 1, bits),
-        IntPred::Ugt => Span::between(last + 1, greatest, bits),
+    let between = |first: i128, last: i128| IntRange::between(first as u64, last as u64, bits);
+    let range = match pred.to_unsigned() {
+        IntPred::Eq => Some(between(first, last)),
+        IntPred::Ne => between(first, last).complement(),
+        IntPred::Ult => between(first, greatest).complement(),
+        IntPred::Ugt => between(least, last).complement(),
         _ => return None,
     };
     // A shift is no dearer than an addition or a long constant.
-    require(op == Op::UDiv || span.as_comparison().is_some_and(|(_, bound)| is_short(bound, bits)))?;
-    Some(c.is_in_span(x, span))
+    require(op == Op::UDiv || range?.as_comparison().is_some_and(|(_, bound)| is_short(bound, bits)))?;
+    Some(c.build_range_test(x, range))
 }
 
 /// Whether most instructions can hold the constant.
@@ -290,7 +293,7 @@ pub(super) fn compare_product(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, factor) = as_multiple(c, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
     let is_signed = pred.is_signed() || pred.is_equality() && c.has(n.a, Flags::NSW);
-    require(c.has(n.a, if is_signed { Flags::NSW } else { Flags::NUW }) && c.is_single(n.a))?;
+    require(c.has(n.a, if is_signed { Flags::NSW } else { Flags::NUW }) && c.has_one_use(n.a))?;
     require((1..sign_bit(bits)).contains(&factor))?;
     let bound = number(bound, bits, is_signed);
     let factor = i128::from(factor);
@@ -308,7 +311,7 @@ pub(super) fn mask_test_to_range(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, mask) = c.with_imm(Op::And, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
     let rest = !mask & low_mask(bits);
-    require(pred.is_equality() && bound == 0 && mask != 0 && is_low_mask(rest) && c.is_single(n.a))?;
+    require(pred.is_equality() && bound == 0 && mask != 0 && is_low_mask(rest) && c.has_one_use(n.a))?;
     Some(c.icmp(if pred == IntPred::Eq { IntPred::Ule } else { IntPred::Ugt }, x, rest))
 }
 
@@ -316,7 +319,7 @@ pub(super) fn mask_test_to_range(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn test_bits_in_place(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (source, mask) = c.with_imm(Op::And, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
-    require(pred.is_equality() && bound & !mask == 0 && c.is_single(n.a))?;
+    require(pred.is_equality() && bound & !mask == 0 && c.has_one_use(n.a))?;
     let (x, mask, bound) = match c.op(source) {
         op @ (Op::LShr | Op::AShr) => {
             let (x, by) = c.shift(op, source)?;
@@ -343,7 +346,7 @@ pub(super) fn test_bits_in_place(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn test_remainder(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, divisor) = c.with_imm(Op::SRem, n.a)?;
     let (pred, bound, _) = against_constant(c, n)?;
-    require(pred.is_equality() && bound == 0 && divisor.is_power_of_two() && c.is_single(n.a))?;
+    require(pred.is_equality() && bound == 0 && divisor.is_power_of_two() && c.has_one_use(n.a))?;
     let low = c.make(Op::And, x, divisor - 1);
     Some(c.icmp(pred, low, 0))
 }
@@ -389,7 +392,7 @@ pub(super) fn compare_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(select c, x, C) == D` => `select c, x == D, C == D`.
 pub(super) fn compare_selection(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (condition, if_true, if_false) = c.selection(n.a)?;
-    require(c.op(n.b) == Op::Const && c.is_single(n.a) && c.ty(condition) == n.ty)?;
+    require(c.op(n.b) == Op::Const && c.has_one_use(n.a) && c.ty(condition) == n.ty)?;
     require(c.op(if_true) == Op::Const || c.op(if_false) == Op::Const)?;
     let [if_true, if_false] = [if_true, if_false].map(|arm| c.remake(n.value, &[arm, n.b]));
     Some(c.select(condition, if_true, if_false))

@@ -51,7 +51,8 @@ impl Junction {
 /// `select a, b, false` => `a & b`, if `b` can be poison only when `a` is.
 pub(super) fn unshield_condition(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value)?;
-    c.is_never_poison(j.b, Some(j.a)).then(|| c.make(j.op(), j.a, j.b))
+    let b = c.unshield(j.b, Some(j.a))?;
+    Some(c.make(j.op(), j.a, b))
 }
 
 /// `x < y || x == y` => `x <= y`.
@@ -77,24 +78,26 @@ pub(super) fn join_predicates(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.compare_for(outcomes, is_signed, x, y))
 }
 
-/// `x >= C && x <= D` => `x - C <=u D - C`, and any two tests of `x` against constants that make one span.
-pub(super) fn join_spans(c: &mut Combiner, n: &Node) -> Option<Value> {
+/// `x >= C && x <= D` => `x - C <=u D - C`, and any two tests of `x` against constants that make one range.
+pub(super) fn join_ranges(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value)?;
-    let (x, first) = c.span_test(j.a)?;
-    let (y, second) = c.span_test(j.b)?;
+    let (x, first) = c.range_test(j.a)?;
+    let (y, second) = c.range_test(j.b)?;
     require(x == y)?;
-    let [first, second] = [first, second].map(|span| if j.is_and { span.complement() } else { span });
-    let one_dies = c.is_single(j.a) || c.is_single(j.b);
-    let Some(union) = first.union(second) else {
+    // An and fails where either side does, so it is joined as the or of the complements.
+    let first = if j.is_and { first.complement()? } else { first };
+    let second = if j.is_and { second.complement()? } else { second };
+    let one_dies = c.has_one_use(j.a) || c.has_one_use(j.b);
+    let Some(union) = first.exact_union(second) else {
         // Two numbers that differ in one bit are one number, once that bit is set.
-        let first = first.only_member()?;
-        let second = second.only_member()?;
+        let first = first.constant()?;
+        let second = second.constant()?;
         require((first ^ second).is_power_of_two() && one_dies)?;
         let blurred = c.make(Op::Or, x, first ^ second);
         return Some(c.icmp(j.as_in_and(IntPred::Ne), blurred, first | second));
     };
     require(one_dies || union.as_comparison().is_some())?;
-    Some(c.is_in_span(x, if j.is_and { union.complement() } else { union }))
+    Some(c.build_range_test(x, if j.is_and { union.complement() } else { Some(union) }))
 }
 
 /// `x & A == B && x & C == D` => `x & (A | C) == B | D`.
@@ -113,7 +116,7 @@ pub(super) fn join_bit_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
     };
     let (x, first_mask, first) = test(j.a)?;
     let (y, second_mask, second) = test(j.b)?;
-    require(x == y && (c.is_single(j.a) || c.is_single(j.b)))?;
+    require(x == y && (c.has_one_use(j.a) || c.has_one_use(j.b)))?;
     if (first ^ second) & first_mask & second_mask != 0 {
         return Some(c.truth(n.ty, !j.is_and));
     }
@@ -126,7 +129,9 @@ pub(super) fn join_zero_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
     let j = Junction::of(c, n.value).filter(|j| !j.shields_b)?;
     let (pred, x, bound) = c.comparison(j.a)?;
     let (other_pred, y, other_bound) = c.comparison(j.b)?;
-    require((pred, bound) == (other_pred, other_bound) && c.ty(x).is_int() && c.is_single(j.a) && c.is_single(j.b))?;
+    require(
+        (pred, bound) == (other_pred, other_bound) && c.ty(x).is_int() && c.has_one_use(j.a) && c.has_one_use(j.b),
+    )?;
     let op = match c.sign_test(j.a) {
         Some((_, is_negative)) => [Op::Or, Op::And][usize::from(is_negative == j.is_and)],
         None => require(j.as_in_and(pred) == IntPred::Eq && c.is_zero(bound)).map(|()| Op::Or)?,
@@ -146,8 +151,11 @@ pub(super) fn join_bounds_check(c: &mut Combiner, n: &Node) -> Option<Value> {
         matches!(j.as_in_and(pred), IntPred::Slt | IntPred::Sle).then_some((pred, x, limit, upper))
     })?;
     require(c.is_non_negative(limit))?;
-    // The second question is asked of a cache that the first has emptied.
-    require(!j.shields_b || upper == j.a || c.is_never_poison(limit, Some(j.a)) && c.is_non_negative(limit))?;
+    if j.shields_b && upper != j.a {
+        c.unshield(limit, Some(j.a))?;
+        // The first answer may have come from bits that were cached while the limit could be poison.
+        require(c.is_non_negative(limit))?;
+    }
     Some(c.icmp(pred.to_unsigned(), x, limit))
 }
 
@@ -159,10 +167,13 @@ impl Combiner<'_, '_> {
         }
         let (known, x, y) = self.comparison(fact)?;
         let (asked, left, right) = self.comparison(condition)?;
-        if let (Some((x, span)), Some((y, asked))) = (self.span_test(fact), self.span_test(condition)) {
-            let span = if truth { span } else { span.complement() };
-            require(x == y && (asked.includes(span) || asked.complement().includes(span)))?;
-            return Some(asked.includes(span));
+        if let (Some((x, range)), Some((y, asked))) = (self.range_test(fact), self.range_test(condition)) {
+            require(x == y)?;
+            let range = if truth { range } else { range.complement()? };
+            if asked.includes(range) {
+                return Some(true);
+            }
+            return asked.intersect(range).is_none().then_some(false);
         }
         let known = if truth { known } else { known.inverse() };
         let asked =

@@ -2,7 +2,7 @@
 //!
 //! No value is changed in place. A shared operand can only be bypassed; one that dies with its user is built anew.
 
-use graver_ir::{Op, Value, low_mask};
+use graver_ir::{Op, Props, Value, low_mask};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
@@ -25,8 +25,8 @@ impl Combiner<'_, '_> {
     /// A simpler value that has the `demanded` bits of `value`.
     pub fn simpler_in(&mut self, value: Value, demanded: u64, depth: u32) -> Option<Value> {
         let op = self.op(value);
-        require((Op::Add..=Op::AShr).contains(&op) || matches!(op, Op::Trunc | Op::ZExt | Op::SExt | Op::Select))?;
-        let known = self.facts(value);
+        require(op.has(Props::BINARY) || matches!(op, Op::Trunc | Op::ZExt | Op::SExt | Op::Select))?;
+        let known = self.known_bits(value);
         require(demanded != known.mask())?;
         if demanded & !(known.zeros | known.ones) == 0 {
             return Some(self.constant(self.ty(value), known.ones & demanded));
@@ -34,7 +34,7 @@ impl Combiner<'_, '_> {
         if let Some(operand) = self.bypass(value, demanded) {
             return Some(operand);
         }
-        require(depth > 0 && self.is_single(value))?;
+        require(depth > 0 && self.has_one_use(value))?;
         let x = self.f.operand(value, 0);
         match self.shift(Op::AShr, value) {
             Some((_, by)) if demanded >> 1 >> (known.bits - by - 1) == 0 => Some(self.make(Op::LShr, x, by)),
@@ -50,8 +50,8 @@ impl Combiner<'_, '_> {
             Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub => {
                 let [a, b] = self.f.args(value);
                 let mut passes = |x: Value, other: Value| {
-                    let kept = self.facts(x);
-                    let other = self.facts(other);
+                    let kept = self.known_bits(x);
+                    let other = self.known_bits(other);
                     let changed = match op {
                         Op::And => demanded & kept.possible() & !other.ones,
                         Op::Or => demanded & other.possible() & !kept.ones,
@@ -101,8 +101,8 @@ impl Combiner<'_, '_> {
         let op = self.op(value);
         let bits = self.bits(self.f.operand(value, index));
         Some(match op {
-            Op::And => demanded & !self.facts(self.f.operand(value, 1 - index)).zeros,
-            Op::Or => demanded & !self.facts(self.f.operand(value, 1 - index)).ones,
+            Op::And => demanded & !self.known_bits(self.f.operand(value, 1 - index)).zeros,
+            Op::Or => demanded & !self.known_bits(self.f.operand(value, 1 - index)).ones,
             Op::Xor | Op::ZExt => demanded,
             Op::Trunc if bits <= 64 => demanded,
             Op::Select if index > 0 => demanded,

@@ -49,15 +49,15 @@ pub(super) fn divide_by_power_of_two(c: &mut Combiner, n: &Node) -> Option<Value
 /// `x /s 2^k` => `x >>s k`, if it is exact.
 pub(super) fn divide_exactly_by_power_of_two(c: &mut Combiner, n: &Node) -> Option<Value> {
     let by = c.log2(n.b).filter(|&by| by < n.bits() - 1)?;
-    require(n.has(Flags::EXACT) || c.facts(n.a).trailing_zeros() >= by)?;
+    require(n.has(Flags::EXACT) || c.known_bits(n.a).trailing_zeros() >= by)?;
     Some(c.make_with(Op::AShr, Flags::EXACT, n.a, by))
 }
 
 /// `x /u y` => 0 or `x >= y`, and the remainder likewise, if the quotient can't be more.
 pub(super) fn small_quotient(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
-    let greatest = c.facts(n.a).possible();
-    let least_divisor = c.facts(n.b).ones;
+    let greatest = c.known_bits(n.a).possible();
+    let least_divisor = c.known_bits(n.b).ones;
     if greatest < least_divisor {
         return Some(if n.op == Op::UDiv { c.constant(n.ty, 0) } else { n.a });
     }
@@ -171,7 +171,7 @@ pub(super) fn exact_division_by_constant(c: &mut Combiner, n: &Node) -> Option<V
 pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     let bits = n.bits();
     let (divisor, _) = divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?;
-    let greatest = if bits <= 64 { c.facts(n.a).possible().into() } else { power_of_two(bits) - 1u8 };
+    let greatest = if bits <= 64 { c.known_bits(n.a).possible().into() } else { power_of_two(bits) - 1u8 };
     let (multiplier, shift) = reciprocal(&divisor, &greatest, divisor.bits() as u32);
     if !n.ty.is_vector() && bits <= 64 && (&multiplier * &greatest).bits() <= 64 && shift < 64 {
         let wide =

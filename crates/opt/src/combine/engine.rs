@@ -7,9 +7,9 @@
 //! [`FUEL_PER_NODE`] rewrites for each node that it started with. Tests treat an empty tank as a cycle among the rules.
 
 use graver_ir::analysis::refill;
+use graver_ir::values::KnownBitsCache;
 use graver_ir::{Block, EntityRef, Flags, Function, Op, Props, Type, Value};
 
-use super::facts::FactCache;
 use super::{Phase, rules};
 use crate::Context;
 
@@ -22,8 +22,9 @@ pub(super) struct Node {
     pub op: Op,
     pub flags: Flags,
     pub ty: Type,
-    /// The first two operands. Where there is none, the instruction itself.
+    /// The first operand.
     pub a: Value,
+    /// The second operand, or the first again if there is only one.
     pub b: Value,
 }
 
@@ -42,7 +43,8 @@ pub(super) struct Buffers {
     is_new: Vec<bool>,
     nodes: Vec<Value>,
     worklist: Worklist,
-    facts: FactCache,
+    cache: KnownBitsCache,
+    assumptions: Vec<Value>,
 }
 
 #[derive(Default)]
@@ -75,14 +77,16 @@ pub(super) struct Combiner<'a, 'cx> {
     pub phase: Phase,
     /// New instructions go in front of this one.
     pub anchor: Value,
-    pub cache: &'a mut FactCache,
+    pub cache: &'a mut KnownBitsCache,
+    /// The last few `Assume`s that the sweep has met.
+    pub assumptions: &'a mut Vec<Value>,
     worklist: &'a mut Worklist,
     fuel: usize,
     has_dominators: bool,
 }
 
 pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bool, buffers: &mut Buffers) {
-    let Buffers { blocks, is_new, nodes, worklist, facts } = buffers;
+    let Buffers { blocks, is_new, nodes, worklist, cache, assumptions } = buffers;
     cx.analyses.need_order(f);
     blocks.clear();
     blocks.extend_from_slice(cx.analyses.order.blocks());
@@ -98,10 +102,11 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
         worklist.states.fill(State::Settled);
         blocks.iter().flat_map(|&block| f.nodes(block)).for_each(|node| worklist.states[node.index()] = State::Ahead);
     }
-    facts.start(f);
+    cache.reset(f);
+    assumptions.clear();
     let anchor = f.terminator(Function::ENTRY);
     let fuel = FUEL_PER_NODE * f.value_count();
-    let mut combiner = Combiner { f, cx, phase, anchor, cache: facts, worklist, fuel, has_dominators: false };
+    let mut combiner = Combiner { f, cx, phase, anchor, cache, assumptions, worklist, fuel, has_dominators: false };
     for &block in blocks.iter() {
         nodes.clear();
         nodes.extend(combiner.f.nodes(block));
@@ -137,7 +142,7 @@ impl Combiner<'_, '_> {
     fn rewrite(&mut self, value: Value, op: Op) {
         let (a, b) = match *self.f.operands(value) {
             [] => return,
-            [a] => (a, value),
+            [a] => (a, a),
             [a, b, ..] => (a, b),
         };
         if self.fuel == 0 {

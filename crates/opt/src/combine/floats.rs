@@ -1,14 +1,10 @@
 //! Floating point. Without a flag's licence a result stays the same bit for bit, but for which NaN it is.
 
-use graver_ir::{Flags, FloatPred, FnAttrs, Kind, NodeData, Op, Type, Value, low_mask};
+use graver_ir::{Flags, FloatPred, FnAttrs, Kind, NodeData, Op, Props, Type, Value, low_mask};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
 use super::patterns::require;
-
-fn is_rounding(op: Op) -> bool {
-    (Op::Floor..=Op::NearbyInt).contains(&op)
-}
 
 impl Combiner<'_, '_> {
     /// The value of a `float` or `double` constant. It is only compared; the evaluator does all arithmetic.
@@ -41,7 +37,7 @@ impl Combiner<'_, '_> {
     fn exact_integer(&mut self, value: Value) -> Option<(Value, bool)> {
         let is_signed = self.op(value) == Op::SiToFp;
         let x = self.unary(if is_signed { Op::SiToFp } else { Op::UiToFp }, value)?;
-        let spare = if is_signed { self.facts(x).sign_bits } else { self.facts(x).leading_zeros() };
+        let spare = if is_signed { self.known_bits(x).sign_bits } else { self.known_bits(x).leading_zeros() };
         (self.bits(x) - spare <= self.ty(value).precision()).then_some((x, is_signed))
     }
 
@@ -122,7 +118,7 @@ pub(super) fn push_float_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
     if op == Op::FNeg {
         return Some(c.f.operand(n.a, 0));
     }
-    let (x, y) = c.binary(op, n.a).filter(|_| c.is_single(n.a))?;
+    let (x, y) = c.binary(op, n.a).filter(|_| c.has_one_use(n.a))?;
     let operands = match op {
         Op::FMul | Op::FDiv if c.is_number(y) => [x, c.float_negation(y)],
         Op::FSub if (n.flags | flags).contains(Flags::NSZ) => [y, x],
@@ -169,6 +165,7 @@ pub(super) fn overwrite_sign(c: &mut Combiner, n: &Node) -> Option<Value> {
     if matches!(c.op(n.a), Op::FNeg | Op::FAbs | Op::CopySign) {
         return Some(c.set_operand(n.value, 0, c.f.operand(n.a, 0)));
     }
+    require(n.op == Op::CopySign)?;
     let sign = c.imm(n.b)? >> (n.bits() - 1);
     let magnitude = c.apply(Op::FAbs, Flags::NONE, &[n.a]);
     Some(if sign == 0 { magnitude } else { c.float_negation(magnitude) })
@@ -176,7 +173,7 @@ pub(super) fn overwrite_sign(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// Rounding what is already whole => nothing.
 pub(super) fn round_whole_number(c: &mut Combiner, n: &Node) -> Option<Value> {
-    (is_rounding(c.op(n.a)) || matches!(c.op(n.a), Op::SiToFp | Op::UiToFp)).then_some(n.a)
+    (c.op(n.a).has(Props::ROUNDS) || matches!(c.op(n.a), Op::SiToFp | Op::UiToFp)).then_some(n.a)
 }
 
 /// `pow x, 1` => `x` and `pow x, 2` => `x * x`.
@@ -216,7 +213,7 @@ pub(super) fn convert_narrower_integer(c: &mut Combiner, n: &Node) -> Option<Val
 pub(super) fn narrow_float_arithmetic(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
     let is_basic = matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::FNeg | Op::FAbs);
-    require((is_basic || is_rounding(op)) && c.is_single(n.a) && n.bits() >= 32)?;
+    require((is_basic || op.has(Props::ROUNDS)) && c.has_one_use(n.a) && n.bits() >= 32)?;
     require(c.ty(n.a).precision() >= 2 * n.ty.precision() + 2)?;
     let operands = (0..c.f.operands(n.a).len()).map(|index| c.exactly_as(c.f.operand(n.a, index), n.ty));
     let operands: SmallVec<[Value; 2]> = operands.collect::<Option<_>>()?;

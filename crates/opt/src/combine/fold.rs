@@ -97,8 +97,7 @@ pub(super) fn constant_operands(c: &mut Combiner, n: &Node) -> Option<Value> {
 #[inline]
 pub(super) fn undefined_operand(c: &mut Combiner, n: &Node) -> Option<Value> {
     let index = [n.a, n.b].into_iter().position(|operand| c.f.is_undef_or_poison(operand))?;
-    let is_arithmetic = (Op::Add..=Op::Bitcast).contains(&n.op) || n.op == Op::PtrAdd;
-    require(is_arithmetic && n.op != Op::Opaque && c.f.result_count(n.value) == 1)?;
+    require(n.op.has(Props::STRICT) && c.f.result_count(n.value) == 1)?;
     let operand = c.f.operand(n.value, index);
     if c.op(operand) == Op::Poison {
         return Some(c.f.poison(n.ty));
@@ -133,18 +132,18 @@ pub(super) fn constant_to_the_right(c: &mut Combiner, n: &Node) -> Option<Value>
 /// An operation all of whose bits are known. Opaque constants reveal none, so none is folded here.
 pub(super) fn all_bits_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
-    let bits = c.facts(n.value).constant()?;
+    let bits = c.known_bits(n.value).constant()?;
     Some(c.constant(n.ty, bits))
 }
 
 /// `op (select c, A, B), C` => `select c, (A op C), (B op C)`.
 pub(super) fn through_select(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let is_unary = n.b == n.value;
+    let is_unary = c.is_unary(n.value);
     let index = usize::from(!is_unary && c.op(n.a) == Op::Const);
     let (chosen, fixed) = if index == 0 { (n.a, n.b) } else { (n.b, n.a) };
     require(c.op(chosen) == Op::Select && (is_unary || c.op(fixed) == Op::Const))?;
     let (condition, if_true, if_false) = c.selection(chosen)?;
-    require(c.is_number(if_true) && c.is_number(if_false) && (c.is_single(chosen) || n.op == Op::ICmp))?;
+    require(c.is_number(if_true) && c.is_number(if_false) && (c.has_one_use(chosen) || n.op == Op::ICmp))?;
     let data = c.f.data(n.value);
     let mut arm = |arm: Value| match (is_unary, index) {
         (true, _) => c.evaluate(data, &[arm]),

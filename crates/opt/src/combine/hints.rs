@@ -26,5 +26,5 @@ pub(super) fn answer_object_size(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `freeze x` => `x`, if it can't be poison.
 pub(super) fn needless_freeze(c: &mut Combiner, n: &Node) -> Option<Value> {
-    c.is_never_poison(n.a, None).then_some(n.a)
+    c.unshield(n.a, None)
 }

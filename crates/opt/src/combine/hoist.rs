@@ -7,7 +7,7 @@
 //! Keeps the CFG.
 
 use graver_ir::analysis::refill;
-use graver_ir::{Block, EntityRef, Function, Op, Type, Value};
+use graver_ir::{Block, EntityRef, Function, Op, Props, Type, Value};
 
 use crate::{Context, Pass};
 
@@ -90,9 +90,8 @@ fn costly_number(f: &Function, value: Value, cx: &Context, op: Op, index: usize)
 fn may_be_variable(op: Op, index: usize) -> bool {
     match op {
         Op::UDiv | Op::SDiv | Op::URem | Op::SRem => index == 0,
-        Op::Opaque => false,
         Op::Select | Op::Phi | Op::PtrAdd | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::Call | Op::Return => true,
-        _ => (Op::Add..Op::Opaque).contains(&op),
+        _ => op.has(Props::INTEGER),
     }
 }
 

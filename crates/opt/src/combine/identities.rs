@@ -79,8 +79,8 @@ pub(super) fn with_own_complement(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `x & y` or `x | y` => `x`, if `y` can change none of its bits.
 pub(super) fn redundant_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     n.either_way(|x, y| {
-        let kept = c.facts(x);
-        let mask = c.facts(y);
+        let kept = c.known_bits(x);
+        let mask = c.known_bits(y);
         let changed = if n.op == Op::And { kept.possible() & !mask.ones } else { mask.possible() & !kept.ones };
         (changed == 0).then_some(x)
     })

@@ -19,8 +19,9 @@ fn plain_arithmetic(op: Op) -> (Op, bool) {
 pub(super) fn extremum_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
     let is_signed = matches!(n.op, Op::SMin | Op::SMax);
-    let (low, high) =
-        n.either_way(|x, y| (c.facts(x).bounds(is_signed).1 <= c.facts(y).bounds(is_signed).0).then_some((x, y)))?;
+    let (low, high) = n.either_way(|x, y| {
+        (c.known_bits(x).bounds(is_signed).1 <= c.known_bits(y).bounds(is_signed).0).then_some((x, y))
+    })?;
     Some(if matches!(n.op, Op::SMin | Op::UMin) { low } else { high })
 }
 
@@ -39,7 +40,7 @@ pub(super) fn count_non_zero(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `ctpop x == 1` => `x ^ (x - 1) >u x - 1`, and `ctpop x <u 2` => `x & (x - 1) == 0`: few targets count faster.
 pub(super) fn test_for_one_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let x = c.unary(Op::Ctpop, n.a).filter(|_| c.is_single(n.a))?;
+    let x = c.unary(Op::Ctpop, n.a).filter(|_| c.has_one_use(n.a))?;
     let (op, pred) = match (c.f.int_pred(n.value), c.imm(n.b)?) {
         (IntPred::Eq, 1) => (Op::Xor, IntPred::Ugt),
         (IntPred::Ne, 1) => (Op::Xor, IntPred::Ule),

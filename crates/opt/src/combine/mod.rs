@@ -26,14 +26,13 @@ mod hints;
 mod hoist;
 mod identities;
 mod intrinsics;
-mod known;
 mod patterns;
 mod phis;
+mod range_tests;
 mod rotates;
 mod rules;
 mod selects;
 mod shifts;
-mod span;
 mod vectors;
 
 use graver_ir::Function;

@@ -1,5 +1,6 @@
 //! What rules ask of the graph's shape. A splat answers as its lane does, so each rule serves vectors too.
 
+pub(super) use graver_ir::values::sign_bit;
 use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask, sign_extend};
 
 use super::engine::{Combiner, Node};
@@ -45,11 +46,6 @@ pub(super) fn require(holds: bool) -> Option<()> {
     holds.then_some(())
 }
 
-#[inline]
-pub(super) fn sign_bit(bits: u32) -> u64 {
-    1 << (bits - 1)
-}
-
 /// Whether the set bits are the lowest ones, with no gap.
 #[inline]
 pub(super) fn is_low_mask(bits: u64) -> bool {
@@ -83,9 +79,15 @@ impl Combiner<'_, '_> {
         self.f.flags(value).contains(flags)
     }
 
+    /// Whether the instruction has one operand.
+    #[inline]
+    pub fn is_unary(&self, node: Value) -> bool {
+        self.f.operands(node).len() == 1
+    }
+
     /// Whether the value dies with its user, so that absorbing it saves an instruction.
     #[inline]
-    pub fn is_single(&self, value: Value) -> bool {
+    pub fn has_one_use(&self, value: Value) -> bool {
         self.f.has_one_use(value)
     }
 

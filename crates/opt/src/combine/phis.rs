@@ -28,7 +28,7 @@ pub(super) fn single_valued_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
     let block = c.f.block(n.value);
     require(c.f.defining_block(sole).is_none_or(|home| home != block && c.dominates(home, block)))?;
     require(c.op(c.f.definer(sole)) != Op::Invoke)?;
-    (c.op(open) == Op::Poison || c.is_never_poison(sole, None)).then_some(sole)
+    if c.op(open) == Op::Poison { Some(sole) } else { c.unshield(sole, None) }
 }
 
 fn value_of_web(c: &Combiner, phi: Value) -> Option<Value> {
@@ -50,11 +50,11 @@ fn value_of_web(c: &Combiner, phi: Value) -> Option<Value> {
 
 /// `op (phi A, B), C` => `phi (A op C), (B op C)`; a test for zero also takes apart the extended `i1`s among them.
 pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let is_unary = n.b == n.value;
-    require(c.op(n.a) == Op::Phi && c.is_single(n.a) && (is_unary || c.op(n.b) == Op::Const))?;
+    let is_unary = c.is_unary(n.value);
+    require(c.op(n.a) == Op::Phi && c.has_one_use(n.a) && (is_unary || c.op(n.b) == Op::Const))?;
     let is_test = n.ty == Type::I1 && n.op == Op::ICmp;
     let is_free = |&operand: &Value| {
-        c.op(operand) == Op::Const || is_test && c.extended_bool(operand).is_some() && c.is_single(operand)
+        c.op(operand) == Op::Const || is_test && c.extended_bool(operand).is_some() && c.has_one_use(operand)
     };
     require(c.f.operands(n.a).iter().all(is_free))?;
     let block = c.f.block(n.a);
@@ -81,7 +81,7 @@ pub(super) fn sink_common_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
     require((is_cast || model.op == Op::ZExt && c.bits(c.f.operand(n.a, 0)) == 1) && operands.len() <= MAX_OPERANDS)?;
     let from = c.ty(c.f.operand(n.a, 0));
     let is_alike =
-        |&operand: &Value| c.unary(model.op, operand).is_some_and(|x| c.ty(x) == from) && c.is_single(operand);
+        |&operand: &Value| c.unary(model.op, operand).is_some_and(|x| c.ty(x) == from) && c.has_one_use(operand);
     require(operands.iter().all(is_alike) && (model.op != Op::SExt || from.bits() >= 32))?;
     require(!has_many_phis(c.f, c.f.block(n.value)))?;
     let sources: SmallVec<[Value; 8]> = operands.iter().map(|&operand| c.f.operand(operand, 0)).collect();

@@ -35,7 +35,7 @@ fn is_rest_of_width(c: &Combiner, amount: Value, rest: Value, n: &Node) -> bool 
 /// `x << k | x >> (bits - k)` => a rotation; also with `+` or `^`, and with masked amounts.
 pub(super) fn shifts_to_rotation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let ((x, left), (y, right)) = n.either_way(|a, b| Some((c.binary(Op::Shl, a)?, c.binary(Op::LShr, b)?)))?;
-    require(x == y && (c.is_single(n.a) || c.is_single(n.b)))?;
+    require(x == y && (c.has_one_use(n.a) || c.has_one_use(n.b)))?;
     let (op, amount) = either_way((left, right), |amount, rest| {
         is_rest_of_width(c, amount, rest, n).then_some((if amount == left { Op::Fshl } else { Op::Fshr }, amount))
     })?;

@@ -1,7 +1,7 @@
 //! Which rules are tried on which opcode, in order. The first that applies wins, and the node's replacement starts over.
 
 use graver_ir::Op::{self, *};
-use graver_ir::Value;
+use graver_ir::{Props, Value};
 
 use super::Phase;
 use super::engine::{Combiner, Node};
@@ -63,11 +63,12 @@ pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
     if c.phase == Phase::Legal {
         return legal(c, n);
     }
-    let is_floating = (FAdd..=RintToInt).contains(&n.op) || (FpTrunc..=SiToFp).contains(&n.op);
-    let found = match is_floating {
-        false => canonical(c, n),
-        true if c.has_default_environment() => floating(c, n),
-        true => return None,
+    let found = if !n.op.has(Props::FLOAT) {
+        canonical(c, n)
+    } else if c.has_default_environment() {
+        floating(c, n)
+    } else {
+        return None;
     };
     if found.is_none() && c.phase == Phase::Final { expansions(c, n) } else { found }
 }
@@ -106,13 +107,13 @@ tables! {
         SRem => [divide_by_unit, fixed_point, same_operands, divide_product, divide_non_negatives, merge_divisions],
         And => [
             neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
-            all_bits_known, redundant_mask, drop_unseen_bits, mask_before_setting, join_predicates, join_spans,
+            all_bits_known, redundant_mask, drop_unseen_bits, mask_before_setting, join_predicates, join_ranges,
             join_bit_tests, join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask,
             hoist_common_move, gather_constants, mask_extended_boolean, through_select, through_phi,
         ],
         Or => [
             neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
-            all_bits_known, redundant_mask, drop_unseen_bits, join_predicates, join_spans, join_bit_tests,
+            all_bits_known, redundant_mask, drop_unseen_bits, join_predicates, join_ranges, join_bit_tests,
             join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask, join_masks,
             gather_bytes, shifts_to_rotation, hoist_common_move, gather_constants, through_select, through_phi,
         ],
@@ -174,7 +175,7 @@ tables! {
         PtrAdd if has_constant_index => [neutral_operand, merge_offsets],
         PtrAdd => [neutral_operand, merge_offsets, empty_elements, absorb_factor, cancel_scale, split_index],
         Select => [
-            select_one_arm, select_booleans, select_on_complement, join_predicates, join_spans, join_bit_tests,
+            select_one_arm, select_booleans, select_on_complement, join_predicates, join_ranges, join_bit_tests,
             join_bounds_check, unshield_condition, select_on_equality, select_extremum, select_magnitude,
             select_saturation, select_on_bit, select_neighbours, select_within_select, select_step, select_term,
             hoist_common_operation,

@@ -1,11 +1,11 @@
 //! Selects, and the minimum, maximum and magnitude that they spell.
 
+use graver_ir::values::IntRange;
 use graver_ir::{Flags, IntPred, NodeData, Op, Value, low_mask};
 
 use super::Phase;
 use super::engine::{Combiner, Node};
 use super::patterns::{either_way, other_than, require, sign_bit};
-use super::span::Span;
 
 /// A constant condition, equal arms, or an arm that may be anything => one arm.
 pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
@@ -16,9 +16,10 @@ pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
     if c.is_zero(condition) || c.f.is_undef_or_poison(condition) {
         return Some(if_false);
     }
-    either_way((if_true, if_false), |open, other| {
-        (c.op(open) == Op::Poison || c.op(open) == Op::Undef && c.is_never_poison(other, Some(condition)))
-            .then_some(other)
+    either_way((if_true, if_false), |open, other| match c.op(open) {
+        Op::Poison => Some(other),
+        Op::Undef => c.unshield(other, Some(condition)),
+        _ => None,
     })
 }
 
@@ -99,8 +100,8 @@ pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
         let forms = [strict, strict.swapped().inverse()];
         match (c.imm(y), c.imm(other)) {
             (Some(bound), Some(limit)) => {
-                let span = Span::satisfying(pred, bound, n.bits());
-                forms.into_iter().any(|form| Span::satisfying(form, limit, n.bits()) == span)
+                let range = IntRange::of_comparison(pred, bound, n.bits());
+                forms.into_iter().any(|form| IntRange::of_comparison(form, limit, n.bits()) == range)
             }
             _ => other == y && forms.contains(&pred),
         }
@@ -128,13 +129,14 @@ pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, left, right) = c.comparison(n.a)?;
     let [_, if_true, if_false] = c.f.args(n.value);
-    require(pred.is_unsigned() && c.is_single(n.a))?;
+    require(pred.is_unsigned() && c.has_one_use(n.a))?;
     let (op, x, y) = either_way((if_true, if_false), |result, limit| {
         let op = c.op(result);
         let pred = if result == if_true { pred } else { pred.inverse() };
         let (x, y) = c.binary(
             op,
-            Some(result).filter(|&result| matches!(op, Op::Add | Op::Sub) && c.is_single(result) == (op == Op::Sub))?,
+            Some(result)
+                .filter(|&result| matches!(op, Op::Add | Op::Sub) && c.has_one_use(result) == (op == Op::Sub))?,
         )?;
         // The result is chosen where `high >= low`, or `high > low`.
         let is_reversed = matches!(pred, IntPred::Ult | IntPred::Ule);
@@ -165,7 +167,7 @@ pub(super) fn hoist_common_operation(c: &mut Combiner, n: &Node) -> Option<Value
     let [condition, if_true, if_false] = c.f.args(n.value);
     let data = c.f.data(if_true);
     let other = c.f.data(if_false);
-    require(data.op == other.op && data.payload == other.payload && c.is_single(if_true) && c.is_single(if_false))?;
+    require(data.op == other.op && data.payload == other.payload && c.has_one_use(if_true) && c.has_one_use(if_false))?;
     let data = NodeData { flags: data.flags & other.flags, ..data };
     match data.op {
         Op::ZExt | Op::SExt | Op::FNeg => {
@@ -193,7 +195,7 @@ pub(super) fn select_step(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
     require(c.ty(condition).is_vector() == n.ty.is_vector())?;
     let (stepped, x, step) = either_way((if_true, if_false), |stepped, x| {
-        let (_, step) = c.with_imm(Op::Add, stepped).filter(|&(from, _)| from == x && c.is_single(stepped))?;
+        let (_, step) = c.with_imm(Op::Add, stepped).filter(|&(from, _)| from == x && c.has_one_use(stepped))?;
         (step == 1 || step == low_mask(n.bits())).then_some((stepped, x, step))
     })?;
     require(n.bits() > 1)?;
@@ -206,7 +208,7 @@ pub(super) fn select_step(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn select_term(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
     let (sum, x, y) = either_way((if_true, if_false), |sum, x| {
-        require(matches!(c.op(sum), Op::Add | Op::Sub | Op::Or | Op::Xor) && c.op(x) == Op::Phi && c.is_single(sum))?;
+        require(matches!(c.op(sum), Op::Add | Op::Sub | Op::Or | Op::Xor) && c.op(x) == Op::Phi && c.has_one_use(sum))?;
         let [left, right] = c.f.args(sum);
         let y = if c.op(sum) == Op::Sub { (left == x).then_some(right) } else { other_than(x, (left, right)) }?;
         Some((sum, x, y)).filter(|_| n.bits() > 1 && c.f.users(n.value).take(4).any(|user| user == x))
@@ -220,7 +222,7 @@ pub(super) fn select_term(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, x, zero) = c.comparison(n.a)?;
     let [_, if_true, if_false] = c.f.args(n.value);
-    require(c.ty(x) == n.ty && n.ty.is_int() && c.is_zero(zero) && c.is_single(n.a))?;
+    require(c.ty(x) == n.ty && n.ty.is_int() && c.is_zero(zero) && c.has_one_use(n.a))?;
     let (if_set, if_clear) = if pred == IntPred::Eq { (if_false, if_true) } else { (if_true, if_false) };
     let result = c.imm(if_set).filter(|_| c.is_zero(if_clear))?;
     if pred == IntPred::Slt {
@@ -228,7 +230,7 @@ pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
         let signs = c.make(Op::AShr, x, n.bits() - 1);
         return Some(c.make(Op::And, signs, result));
     }
-    let bit = c.facts(x).possible();
+    let bit = c.known_bits(x).possible();
     require(pred.is_equality() && bit.is_power_of_two() && result.is_power_of_two())?;
     let from = bit.ilog2();
     let to = result.ilog2();

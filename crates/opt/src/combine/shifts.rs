@@ -37,7 +37,7 @@ pub(super) fn undo_lossless_shift(c: &mut Combiner, n: &Node) -> Option<Value> {
     }
     let first = c.amount(amount)?;
     let second = c.amount(n.b)?;
-    let known = c.facts(x);
+    let known = c.known_bits(x);
     let spare = match n.op {
         Op::Shl => known.trailing_zeros(),
         Op::LShr => known.leading_zeros(),
@@ -53,7 +53,7 @@ pub(super) fn shift_pair_to_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(if n.op == Op::Shl { matches!(inner, Op::LShr | Op::AShr) } else { inner == Op::Shl })?;
     let (x, first) = c.shift(inner, n.a)?;
     let second = c.amount(n.b)?;
-    require(first == second || c.is_single(n.a) && n.bits() <= 32)?;
+    require(first == second || c.has_one_use(n.a) && n.bits() <= 32)?;
     let ones = c.constant(n.ty, -1);
     let mask = c.make(n.op, ones, second);
     let moved = if first > second { c.make(inner, x, first - second) } else { c.make(n.op, x, second - first) };
@@ -67,16 +67,16 @@ pub(super) fn shift_of_non_negative(c: &mut Combiner, n: &Node) -> Option<Value>
 
 /// `x >>s y` => `x`, if all its bits are the same.
 pub(super) fn shift_of_sign(c: &mut Combiner, n: &Node) -> Option<Value> {
-    (c.facts(n.a).sign_bits == n.bits()).then_some(n.a)
+    (c.known_bits(n.a).sign_bits == n.bits()).then_some(n.a)
 }
 
 /// `(x op C) >> k` => `(x >> k) op (C >> k)`, and the same to the left. Bitwise constants move outwards.
 pub(super) fn shift_through_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
-    require(matches!(op, Op::And | Op::Or | Op::Xor) && c.is_single(n.a) && c.is_number(n.b))?;
+    require(matches!(op, Op::And | Op::Or | Op::Xor) && c.has_one_use(n.a) && c.is_number(n.b))?;
     let (x, constant) = c.with_number(op, n.a).filter(|&(_, constant)| !c.is_all_ones(constant))?;
     // A masked index is better left as it is, since an address can scale it; unless the shift meets another.
-    require(n.op != Op::Shl || op != Op::And || matches!(c.op(x), Op::Shl | Op::LShr | Op::AShr) && c.is_single(x))?;
+    require(n.op != Op::Shl || op != Op::And || matches!(c.op(x), Op::Shl | Op::LShr | Op::AShr) && c.has_one_use(x))?;
     require(n.op != Op::Shl || n.bits() <= 32 || op != Op::And)?;
     let moved = c.make(n.op, x, n.b);
     let constant = c.make(n.op, constant, n.b);
@@ -95,7 +95,7 @@ pub(super) fn shift_pair_to_extension(c: &mut Combiner, n: &Node) -> Option<Valu
     let (wide, by) = c.shift(Op::Shl, n.a).filter(|&(_, by)| Some(by) == c.amount(n.b))?;
     let narrow = n.ty.with_element(Type::int(n.bits() - by));
     let is_extension = c.extension(wide).is_some_and(|(_, x)| c.ty(x) == narrow);
-    require(is_extension || matches!(narrow.bits(), 8 | 16 | 32) && c.is_single(n.a) && !n.ty.is_vector())?;
+    require(is_extension || matches!(narrow.bits(), 8 | 16 | 32) && c.has_one_use(n.a) && !n.ty.is_vector())?;
     let low = c.cast(Op::Trunc, wide, narrow);
     Some(c.cast(Op::SExt, low, n.ty))
 }
@@ -105,7 +105,7 @@ pub(super) fn merge_shifts_across_truncation(c: &mut Combiner, n: &Node) -> Opti
     let wide = c.unary(Op::Trunc, n.a)?;
     let second = c.amount(n.b)?;
     let (x, first) = c.shift(Op::LShr, wide)?;
-    require(c.is_single(n.a) && c.is_single(wide) && first + second < c.bits(x) && n.bits() <= 64)?;
+    require(c.has_one_use(n.a) && c.has_one_use(wide) && first + second < c.bits(x) && n.bits() <= 64)?;
     let moved = c.make(Op::LShr, x, first + second);
     let low = c.cast(Op::Trunc, moved, n.ty);
     Some(c.make(Op::And, low, low_mask(n.bits() - second)))

@@ -116,7 +116,7 @@ pub(super) fn overwrite_lane(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// one shuffle, and of one scalar everywhere => a broadcast.
 pub(super) fn gather_lanes(c: &mut Combiner, n: &Node) -> Option<Value> {
     let continues = |user: Value| n.op == Op::InsertElement && c.op(user) == Op::InsertElement;
-    require(n.ty.lanes() <= MAX_LANES && !(c.is_single(n.value) && c.f.users(n.value).all(continues)))?;
+    require(n.ty.lanes() <= MAX_LANES && !(c.has_one_use(n.value) && c.f.users(n.value).all(continues)))?;
     let origins: SmallVec<[Origin; 16]> = (0..n.ty.lanes()).map(|lane| c.origin(n.value, lane)).collect();
     let first = match origins.iter().find(|&&origin| origin != Origin::Poison) {
         None => return Some(c.f.poison(n.ty)),

@@ -5,11 +5,8 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use graver_ir::{
-    Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Linkage, Module, Op, ParamFlags, Type, Value,
-};
-
-use super::{Interval, transfer};
+use graver_ir::values::{IntRange, declared_range, is_declared_non_null};
+use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, Op, Type, Value};
 
 /// How far into a condition's operands its consequences are followed.
 const MAX_DEPTH: u32 = 4;
@@ -18,7 +15,7 @@ const MAX_RELATIONS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Known {
-    interval: Option<Interval>,
+    interval: Option<IntRange>,
     /// One more than the place of the newest relation that has this value on its left.
     relation: u32,
 }
@@ -80,24 +77,24 @@ impl Facts {
 
     /// What was recorded for a value, if anything.
     #[inline]
-    pub fn recorded(&self, value: Value) -> Option<Interval> {
+    pub fn recorded(&self, value: Value) -> Option<IntRange> {
         self.known(value).interval
     }
 
     /// The interval of a value of a tracked type.
     #[inline]
-    pub fn interval(&self, f: &Function, module: &Module, value: Value) -> Interval {
+    pub fn interval(&self, f: &Function, module: &Module, value: Value) -> IntRange {
         self.recorded(value).unwrap_or_else(|| promised(f, module, value))
     }
 
     /// Records an interval that no roll-back takes away.
     #[inline]
-    pub fn define(&mut self, value: Value, interval: Interval) {
+    pub fn define(&mut self, value: Value, interval: IntRange) {
         self.known_mut(value).interval = Some(interval);
     }
 
     /// Adds that a value lies in `bound`. A contradiction is ignored: the point can't be reached.
-    pub fn narrow(&mut self, f: &Function, module: &Module, value: Value, bound: Interval) {
+    pub fn narrow(&mut self, f: &Function, module: &Module, value: Value, bound: IntRange) {
         let old = self.interval(f, module, value);
         if let Some(new) = old.intersect(bound).filter(|&new| new != old) {
             self.undo.push((value, self.known(value)));
@@ -114,7 +111,7 @@ impl Facts {
                 let tested = f.operand(terminator, 0);
                 let case = f.operand(terminator, edge.succ_index as usize);
                 if let Some(bits) = f.const_bits(case) {
-                    self.assume_within(f, module, tested, Interval::only(bits, f.ty(case).bits()), 0);
+                    self.assume_within(f, module, tested, IntRange::only(bits, f.ty(case).bits()), 0);
                 }
             }
             _ => {}
@@ -122,10 +119,10 @@ impl Facts {
     }
 
     pub fn assume(&mut self, f: &Function, module: &Module, condition: Value, holds: bool) {
-        self.assume_within(f, module, condition, Interval::only(holds.into(), 1), 0);
+        self.assume_within(f, module, condition, IntRange::only(holds.into(), 1), 0);
     }
 
-    fn assume_within(&mut self, f: &Function, module: &Module, value: Value, bound: Interval, depth: u32) {
+    fn assume_within(&mut self, f: &Function, module: &Module, value: Value, bound: IntRange, depth: u32) {
         // What only this condition uses, no one will ask about.
         if !f.has_one_use(value) {
             self.narrow(f, module, value, bound);
@@ -141,20 +138,20 @@ impl Facts {
                 // If one alternative is the other constant, the condition chose the remaining one.
                 let is_excluded = |index| f.const_bits(f.operand(value, index)) == Some((!truth).into());
                 if let Some(chosen) = [1, 2].into_iter().find(|chosen| is_excluded(3 - chosen)) {
-                    assume(0, Interval::only((chosen == 1).into(), 1));
+                    assume(0, IntRange::only((chosen == 1).into(), 1));
                     assume(chosen, bound);
                 }
             }
             (Op::Xor, Some(truth)) if f.const_bits(f.operand(value, 1)) == Some(1) => {
-                assume(0, Interval::only((!truth).into(), 1));
+                assume(0, IntRange::only((!truth).into(), 1));
             }
             (Op::Add, _) if let Some(step) = f.const_bits(f.operand(value, 1)) => {
-                assume(0, transfer::binary(Op::Sub, Flags::NONE, bound, Interval::only(step, bound.bits())));
+                assume(0, bound.minus(step));
             }
             (Op::ZExt | Op::SExt, _) => {
                 let narrowed = self.interval(f, module, value).intersect(bound).unwrap_or(bound);
                 let source = f.operand(value, 0);
-                let bound = transfer::unary(Op::Trunc, Flags::NONE, narrowed, f.ty(source).bits());
+                let bound = IntRange::of_unary(Op::Trunc, Flags::NONE, narrowed, f.ty(source).bits());
                 self.assume_within(f, module, source, bound, depth + 1);
             }
             (Op::ICmp, Some(truth)) => {
@@ -196,7 +193,7 @@ impl Facts {
         let relation_at = |link: u32| self.relations.get((link as usize).wrapping_sub(1));
         let relations =
             std::iter::successors(relation_at(self.known(left).relation), |last| relation_at(last.previous));
-        let signs_agree = a.is_nonnegative() && b.is_nonnegative();
+        let signs_agree = a.is_non_negative() && b.is_non_negative();
         let mut orders = [Some(Less), Some(Equal), Some(Greater)];
         for known in relations.take(MAX_RELATIONS).filter(|known| known.right == right).map(|known| known.pred) {
             if signs_agree || known.is_equality() || pred.is_equality() || known.is_signed() == pred.is_signed() {
@@ -208,31 +205,31 @@ impl Facts {
     }
 
     /// The interval of an instruction of a tracked type, from what is known of its operands.
-    pub fn compute(&self, f: &Function, module: &Module, node: Value) -> Interval {
+    pub fn compute(&self, f: &Function, module: &Module, node: Value) -> IntRange {
         let op = f.op(node);
         let bits = f.ty(node).bits();
         let interval = |value| self.interval(f, module, value);
         match *f.operands(node) {
             _ if !op.is_pure() => promised(f, module, node),
-            [first, ..] if !is_tracked(f.ty(first)) => Interval::full(bits),
+            [first, ..] if !is_tracked(f.ty(first)) => IntRange::full(bits),
             [left, right] if op == Op::ICmp => match self.compare(f, module, f.int_pred(node), left, right) {
-                Some(outcome) => Interval::only(outcome.into(), 1),
-                None => Interval::full(1),
+                Some(outcome) => IntRange::only(outcome.into(), 1),
+                None => IntRange::full(1),
             },
             [base, _] if op == Op::PtrAdd => {
                 let stays_nonnull =
                     f.flags(node).contains(Flags::INBOUNDS) && !f.attrs.contains(FnAttrs::NULL_IS_VALID);
-                if stays_nonnull && !interval(base).contains(0) { Interval::nonzero(64) } else { Interval::full(64) }
+                if stays_nonnull && !interval(base).contains(0) { IntRange::nonzero(64) } else { IntRange::full(64) }
             }
             [condition, first, second] if op == Op::Select => match interval(condition).constant() {
                 Some(truth) => interval(if truth != 0 { first } else { second }),
                 None => interval(first).union(interval(second)),
             },
-            [only] => transfer::unary(op, f.flags(node), interval(only), bits),
+            [only] => IntRange::of_unary(op, f.flags(node), interval(only), bits),
             [left, right] if f.ty(left) == f.ty(node) && f.ty(right) == f.ty(node) => {
-                transfer::binary(op, f.flags(node), interval(left), interval(right))
+                IntRange::of_binary(op, f.flags(node), interval(left), interval(right))
             }
-            _ => Interval::full(bits),
+            _ => IntRange::full(bits),
         }
     }
 
@@ -262,27 +259,13 @@ fn is_used_up(f: &Function, value: Value) -> bool {
 
 /// What a value's own description says of it.
 #[inline]
-fn promised(f: &Function, module: &Module, value: Value) -> Interval {
+fn promised(f: &Function, module: &Module, value: Value) -> IntRange {
     let bits = f.ty(value).bits();
-    let is_nonnull = match f.op(value) {
-        Op::Const => return Interval::only(f.data(value).payload, bits),
-        Op::Load => match f.mem(value).range().map(|id| module.ranges[id]) {
-            Some(range) if range.bits == bits => {
-                return Interval::between(range.start, range.end.wrapping_sub(1), bits);
-            }
-            _ => f.mem(value).is_nonnull(),
-        },
-        Op::Alloca => true,
-        Op::Symbol => f
-            .as_symbol(value)
-            .is_some_and(|(symbol, offset)| offset >= 0 && module.symbols[symbol].linkage != Linkage::ExternWeak),
-        Op::Param => f.signature.params[f.number(value)].attrs.flags.contains(ParamFlags::NON_NULL),
-        Op::Call | Op::Invoke => f.call_site(value).result_attrs.flags.contains(ParamFlags::NON_NULL),
-        _ => false,
-    };
-    if is_nonnull && matches!(f.ty(value), Type::PTR | Type::REFERENCE) {
-        Interval::nonzero(bits)
-    } else {
-        Interval::full(bits)
+    if f.op(value) == Op::Const {
+        return IntRange::only(f.data(value).payload, bits);
     }
+    if matches!(f.ty(value), Type::PTR | Type::REFERENCE) && is_declared_non_null(f, module, value) {
+        return IntRange::nonzero(bits);
+    }
+    declared_range(f, module, value).unwrap_or(IntRange::full(bits))
 }

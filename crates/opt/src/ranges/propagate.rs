@@ -8,12 +8,13 @@
 //! Leaves branches on constants for `simplify-cfg`.
 
 use graver_ir::analysis::{Dominators, refill};
+use graver_ir::values::{IntRange, relation_to_start};
 use graver_ir::{
     Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, low_mask,
 };
 
 use super::facts::Mark;
-use super::{Facts, Interval, is_tracked};
+use super::{Facts, is_tracked};
 use crate::edit::{remove_case, remove_if_dead};
 use crate::{Context, Pass, Rewrites};
 
@@ -24,7 +25,7 @@ pub(crate) struct Propagate {
     scopes: Vec<Mark>,
     is_reached: Vec<bool>,
     /// Each switch whose operand is not wholly unknown.
-    switches: Vec<(Block, Interval)>,
+    switches: Vec<(Block, IntRange)>,
     /// Values that lost a use.
     released: Vec<Value>,
 }
@@ -70,8 +71,9 @@ impl Propagate {
         for phi in f.phis(block).filter(|&phi| is_tracked(f.ty(phi))) {
             let returning = f.preds(block).iter().zip(f.operands(phi)).filter(|(edge, _)| is_later(edge));
             let start = self.facts.recorded(phi).filter(|_| is_natural);
-            let interval = start.and_then(|start| counter_interval(f, phi, start, returning.map(|(_, &next)| next)));
-            self.facts.define(phi, interval.unwrap_or(Interval::full(f.ty(phi).bits())));
+            let interval =
+                start.and_then(|start| start.satisfying(relation_to_start(f, phi, returning.map(|(_, &next)| next))?));
+            self.facts.define(phi, interval.unwrap_or(IntRange::full(f.ty(phi).bits())));
         }
         self.is_reached[block.index()] || !is_natural
     }
@@ -113,7 +115,7 @@ impl Propagate {
     fn substitute_constants(&mut self, f: &mut Function, rewrites: &mut Rewrites, node: Value) {
         for index in 0..f.operands(node).len() {
             let operand = f.operand(node, index);
-            if let Some(bits) = self.facts.recorded(operand).and_then(Interval::constant)
+            if let Some(bits) = self.facts.recorded(operand).and_then(IntRange::constant)
                 && !f.is_constant(operand)
                 && rewrites.allow()
             {
@@ -134,7 +136,7 @@ impl Propagate {
         let may_be_null = f.mem(node).is_volatile() || f.attrs.contains(FnAttrs::NULL_IS_VALID);
         let is_news = !f.has_one_use(base) && self.facts.recorded(base).is_none();
         if is_news && f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
-            self.facts.narrow(f, module, base, Interval::nonzero(64));
+            self.facts.narrow(f, module, base, IntRange::nonzero(64));
         }
     }
 
@@ -144,11 +146,11 @@ impl Propagate {
         let op = f.op(node);
         let ty = f.ty(node);
         let unsigned = match op {
-            Op::SExt if is_tracked(f.ty(f.operand(node, 0))) && interval(0).is_nonnegative() => {
+            Op::SExt if is_tracked(f.ty(f.operand(node, 0))) && interval(0).is_non_negative() => {
                 Some(NodeData::new(Op::ZExt, ty).with_flags(Flags::NNEG))
             }
-            Op::AShr if interval(0).is_nonnegative() => Some(NodeData { op: Op::LShr, ..f.data(node) }),
-            Op::SDiv | Op::SRem if interval(0).is_nonnegative() && interval(1).is_nonnegative() => {
+            Op::AShr if interval(0).is_non_negative() => Some(NodeData { op: Op::LShr, ..f.data(node) }),
+            Op::SDiv | Op::SRem if interval(0).is_non_negative() && interval(1).is_non_negative() => {
                 Some(NodeData { op: if op == Op::SDiv { Op::UDiv } else { Op::URem }, ..f.data(node) })
             }
             _ => None,
@@ -159,7 +161,7 @@ impl Propagate {
                 (mask == low_mask(mask.count_ones()) && interval(0).unsigned().1 <= mask).then_some(0)
             }),
             Op::URem => holds(IntPred::Ult).filter(|&is_less| is_less).map(|_| 0),
-            Op::Abs => interval(0).is_nonnegative().then_some(0),
+            Op::Abs => interval(0).is_non_negative().then_some(0),
             Op::UMin => holds(IntPred::Ugt).map(usize::from),
             Op::UMax => holds(IntPred::Ult).map(usize::from),
             Op::SMin => holds(IntPred::Sgt).map(usize::from),
@@ -201,30 +203,8 @@ impl Propagate {
     }
 }
 
-/// The interval of a loop's phi, if every trip leaves it alone or moves it the same way without wrapping.
-fn counter_interval(f: &Function, phi: Value, start: Interval, nexts: impl Iterator<Item = Value>) -> Option<Interval> {
-    let mut rises = false;
-    let mut falls = false;
-    let mut flags = Flags::WRAP;
-    for next in nexts.filter(|&next| next != phi) {
-        let step =
-            (f.op(next) == Op::Add && f.operand(next, 0) == phi).then(|| f.const_signed(f.operand(next, 1)))??;
-        rises = rises || step > 0;
-        falls = falls || step < 0;
-        flags = flags & f.flags(next);
-    }
-    let bound = match (rises, falls) {
-        (false, false) => IntPred::Eq,
-        (true, false) if flags.contains(Flags::NSW) => IntPred::Sge,
-        (false, true) if flags.contains(Flags::NSW) => IntPred::Sle,
-        _ if flags.contains(Flags::NUW) => IntPred::Uge,
-        _ => return None,
-    };
-    start.satisfying(bound)
-}
-
 /// Removes the cases outside `interval`, and the default if the others cover it.
-fn prune_switch(f: &mut Function, rewrites: &mut Rewrites, block: Block, interval: Interval) {
+fn prune_switch(f: &mut Function, rewrites: &mut Rewrites, block: Block, interval: IntRange) {
     let switch = f.terminator(block);
     for index in (1..f.operands(switch).len()).rev() {
         if f.const_bits(f.operand(switch, index)).is_some_and(|case| !interval.contains(case)) && rewrites.allow() {
