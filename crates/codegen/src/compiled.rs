@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graver_ir::debug::Home;
-use graver_ir::{Align, Loc, RuntimeFn, SymbolId};
+use graver_ir::{Align, Loc, Locations, RuntimeFn, SymbolId};
 
 #[derive(Clone, Default, Debug)]
 pub struct CompiledFunction {
@@ -27,6 +27,8 @@ pub struct CompiledFunction {
     pub exception_types: Vec<Option<SymbolId>>,
     /// Where the code of each source location starts, by rising offset. Empty unless asked for, or needed for debugging.
     pub locations: Vec<(u32, Loc)>,
+    /// What the function's [`Loc`]s mean.
+    pub location_table: Locations,
     pub managed: Option<Box<crate::ManagedTables>>,
     /// Where the source's variables are after the prologue. Only for unoptimized code with debug information.
     pub homes: Vec<(Home, FrameAddress)>,

@@ -103,6 +103,7 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         }
 
         let mut compiled = emitter.run(backend, (module, body, allocation), options)?;
+        compiled.location_table = f.locations.clone();
         compiled.has_dynamic_frame = survey.has_dynamic_stack;
         stopwatch.lap("emit");
         Ok(compiled)

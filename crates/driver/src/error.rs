@@ -3,7 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use graver_ir::Diagnostic;
+use graver_ir::{Diagnostic, SourceId, Sources};
 
 use crate::Failure;
 
@@ -89,10 +89,25 @@ pub fn printable(bytes: &[u8]) -> String {
 }
 
 impl Failure {
-    /// Finds the failure's place in the source that it came from.
+    /// Finds the failure's place in a module's only input.
     pub fn locate(self, source: Source) -> Error {
-        let is_text = !graver_llvm::is_bitcode(source.bytes);
-        let place = self.diagnostic.loc().offset().filter(|_| is_text).map(|offset| Place::find(source.bytes, offset));
+        let offset = self.diagnostic.loc().offset();
+        self.at_offset(source, offset)
+    }
+
+    /// Finds the failure's place in a module that has code from several inputs.
+    pub fn locate_among<'s>(self, sources: &Sources, input: impl FnOnce(SourceId) -> Source<'s>) -> Error {
+        match sources.find(self.diagnostic.loc()) {
+            Some((source, offset)) => self.at_offset(input(source), Some(offset)),
+            None => self.unlocated(),
+        }
+    }
+
+    fn at_offset(self, source: Source, offset: Option<usize>) -> Error {
+        let place = match offset {
+            Some(offset) if !graver_llvm::is_bitcode(source.bytes) => Some(Place::find(source.bytes, offset)),
+            _ => None,
+        };
         self.into_error(Some(source.name.into()), place)
     }
 

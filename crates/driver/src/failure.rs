@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use graver_ir::{Diagnostic, Module, SymbolId};
+use graver_ir::{Diagnostic, Function, Loc};
 use graver_jit::LinkError;
 
 use crate::ErrorKind;
@@ -34,7 +34,7 @@ impl From<LinkError> for Failure {
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Failure {
-        Failure { kind, diagnostic: Diagnostic::new(graver_ir::Loc::UNKNOWN, message) }
+        Failure { kind, diagnostic: Diagnostic::new(Loc::UNKNOWN, message) }
     }
 
     /// A bug in graver, which showed in `step`.
@@ -49,10 +49,10 @@ impl Failure {
         Failure { diagnostic: self.diagnostic.in_function(name), ..self }
     }
 
-    /// Also turns the location of an inlined node into its place in the input.
-    pub(crate) fn in_body(self, module: &Module, symbol: SymbolId) -> Failure {
-        let loc = module.origin(self.diagnostic.loc());
-        Failure { diagnostic: self.diagnostic.at(loc), ..self }.in_function(&module.symbols[symbol].name)
+    /// Turns the location of an inlined node, which only its function can read, into a position.
+    pub(crate) fn leaving(self, f: &Function) -> Failure {
+        let position = f.locations.position(self.diagnostic.loc());
+        Failure { diagnostic: self.diagnostic.at(position), ..self }
     }
 
     /// Leaves a pass from inside its observer. Unlike a panic, this prints nothing.
@@ -71,7 +71,7 @@ pub(crate) fn catching_panics<S, T>(
         Ok(failure) => Err(*failure),
         Err(payload) => {
             let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-            Err(Failure::internal(step(state), &Diagnostic::new(graver_ir::Loc::UNKNOWN, text.unwrap_or("a panic"))))
+            Err(Failure::internal(step(state), &Diagnostic::new(Loc::UNKNOWN, text.unwrap_or("a panic"))))
         }
     })
 }

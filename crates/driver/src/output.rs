@@ -53,9 +53,12 @@ impl Compiled {
 
     /// A function's machine instructions, each with its label if it has one, and where it came from.
     pub fn listing(&self, function: SymbolId) -> Result<Vec<(Option<String>, String, Loc)>, Failure> {
-        let locations = self.code[function].as_ref().map_or(&[][..], |code| &code.locations);
-        let origin =
-            |offset| locations[..locations.partition_point(|&(start, _)| start <= offset)].last().map(|entry| entry.1);
+        let origin = |offset| {
+            let code = self.code[function].as_ref()?;
+            let started = code.locations.partition_point(|&(start, _)| start <= offset);
+            let &(_, loc) = code.locations[..started].last()?;
+            Some(code.location_table.position(loc))
+        };
         let rows =
             self.laid_out(Form::Elf, |object| Ok(object.listing(function, &mut *disassembly::for_arch(self.arch))))?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())

@@ -138,7 +138,7 @@ impl<'a> WorkerPool<'a> {
 
     pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<Code, Failure> {
         self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-            worker.generate(module, symbol, &mut f).map(Box::new)
+            worker.generate(module, symbol, &mut f).map(Box::new).map_err(|failure| failure.leaving(&f))
         })
     }
 
@@ -150,7 +150,7 @@ impl<'a> WorkerPool<'a> {
     ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
         let results = schedule::run(&mut self.0, jobs, |worker, symbol, input, released| {
             let outcome = worker.catching_panics(|worker| work(worker, symbol, input, released));
-            outcome.map_err(|failure| failure.in_body(module, symbol))
+            outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))
         })?;
         let mut by_symbol = SecondaryMap::with_capacity(module.symbols.len());
         for (symbol, result) in results {

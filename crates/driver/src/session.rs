@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
         let watch = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
             observer.inspect(|observer| observer(pass, module, symbol, f));
             if verify_each && let Err(complaint) = Verifier::default().check_all(module, f) {
-                Failure::internal(pass, &complaint).in_function(&module.symbols[symbol].name).throw();
+                Failure::internal(pass, &complaint).leaving(f).in_function(&module.symbols[symbol].name).throw();
             }
         };
         work((verify_each || observer.is_some()).then_some(&watch))

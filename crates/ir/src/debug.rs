@@ -1,9 +1,8 @@
 //! Debug information: what the source declares, and where in the source each instruction came from.
 //!
-//! It lies wholly beside the graph, which is why it can't change the code. A node's only link to it is its [`Loc`].
+//! It lies wholly beside the graph, which is why it can't change the code. A node's only link to it is its [`Loc`],
+//! which its function's [`crate::Locations`] explain.
 //! Declarations are DWARF's entries, with DWARF's numbers for tags and attributes, but as yet without addresses.
-
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cranelift_entity::{PrimaryMap, entity_impl, packed_option::PackedOption};
 use smallvec::SmallVec;
@@ -36,10 +35,8 @@ pub struct DebugInfo {
     /// The global variables that have a symbol.
     pub variables: Vec<(SymbolId, EntryId)>,
     pub places: PrimaryMap<PlaceId, Place>,
-    /// Each is filled in by the thread that reads the body.
-    pub bodies: PrimaryMap<SymbolId, OnceLock<BodyInfo>>,
     pub text: Vec<u8>,
-    pub inlinings: Arc<Inlinings>,
+    pub inlinings: Inlinings,
 }
 
 /// A part of [`DebugInfo::text`], without a zero byte.
@@ -95,13 +92,6 @@ pub struct Place {
     pub inlined_at: PackedOption<PlaceId>,
 }
 
-#[derive(Clone, Default, Debug)]
-pub struct BodyInfo {
-    /// The place of each instruction of the input that has one, by rising offset.
-    pub places: Vec<(Loc, Place)>,
-    pub variables: Vec<LocalVariable>,
-}
-
 /// A variable that lives in memory.
 #[derive(Clone, Debug)]
 pub struct LocalVariable {
@@ -132,44 +122,10 @@ impl DebugInfo {
     }
 }
 
-/// What the locations of inlined nodes mean. All threads add to it, so their numbers must never reach the output.
-#[derive(Default, Debug)]
-pub struct Inlinings(Mutex<Vec<Inlining>>);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Inlining {
-    /// The location that the node had in the callee.
-    pub original: Loc,
-    pub call: Loc,
-}
+/// Does nothing: [`Function::note_inlined`] has taken over.
+#[derive(Clone, Default, Debug)]
+pub struct Inlinings;
 
 impl Inlinings {
-    /// Indexed by [`Loc::inlining`].
-    pub fn lock(&self) -> MutexGuard<'_, Vec<Inlining>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Notes that `nodes` of `f` were copied in for a call.
-    pub fn record(&self, f: &mut Function, nodes: impl Iterator<Item = Value>, call: Loc) {
-        let mut table = self.lock();
-        let mut last = (Loc::UNKNOWN, Loc::UNKNOWN);
-        for node in nodes {
-            let original = f.loc(node);
-            if original != Loc::UNKNOWN && original != call {
-                if original != last.0 {
-                    last = (original, Loc::inlined(table.len()));
-                    table.push(Inlining { original, call });
-                }
-                f.set_loc(node, last.1);
-            }
-        }
-    }
-
-    /// Where in the input a node was written.
-    pub fn origin(&self, mut loc: Loc) -> Loc {
-        while let Some(index) = loc.inlining() {
-            loc = self.lock()[index].original;
-        }
-        loc
-    }
+    pub fn record(&self, _: &mut Function, _: impl Iterator<Item = Value>, _: Loc) {}
 }

@@ -3,8 +3,10 @@
 //! A [`Module`] declares symbols; a [`Function`] is a control-flow graph of blocks with ordered nodes and phis. The
 //! meaning of each [`Op`] is that of the LLVM 22 Language Reference, poison included.
 //!
-//! A function owns everything that it mentions except symbols, and a [`Type`] describes itself, so threads share
-//! nothing that changes. There are no aggregates: a struct is its leaves, and a node may have several results.
+//! A function owns its constants and its [`Locations`], and a [`Type`] describes itself, so threads share nothing
+//! that changes. [`IdMap`] lists what a body says of its module, and a [`Mover`] takes it into another.
+//!
+//! There are no aggregates: a struct is its leaves, and a node may have several results.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
@@ -20,6 +22,7 @@ mod locations;
 mod managed;
 mod memory;
 mod module;
+mod mover;
 mod opcode;
 mod options;
 mod predicate;
@@ -48,6 +51,7 @@ pub use module::{
     Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,
     SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
 };
+pub use mover::Mover;
 pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
 pub use options::{AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, StackGuard};
 pub use predicate::{FloatPred, IntPred};

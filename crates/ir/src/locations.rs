@@ -35,7 +35,7 @@ impl Loc {
         if self.0 < Loc::FIRST_INLINED { (self.0 as usize).checked_sub(1) } else { None }
     }
 
-    pub(crate) fn inlined(index: usize) -> Loc {
+    fn inlined(index: usize) -> Loc {
         if index <= Loc::MAX_OFFSET { Loc(Loc::FIRST_INLINED + index as u32) } else { Loc::UNKNOWN }
     }
 

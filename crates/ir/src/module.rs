@@ -225,11 +225,6 @@ pub struct Structor {
 }
 
 impl Module {
-    /// Where in the input a node with this location was written.
-    pub fn origin(&self, loc: Loc) -> Loc {
-        self.debug.as_ref().map_or(loc, |debug| debug.inlinings.origin(loc))
-    }
-
     /// A module without a triple is for the host.
     pub fn is_for_x86_64(&self) -> bool {
         self.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64")

@@ -10,6 +10,13 @@ pub enum Treatment<T> {
     Refused,
 }
 
+impl<T> Treatment<T> {
+    /// For a switch that graver can honour in one position only.
+    pub const fn refused_if(is_refused: bool) -> Treatment<T> {
+        if is_refused { Treatment::Refused } else { hint("it asks for what graver does anyway") }
+    }
+}
+
 /// Nothing is ignored without a reason.
 #[inline(always)]
 pub const fn hint<T>(_reason: &'static str) -> Treatment<T> {

@@ -11,7 +11,7 @@ pub mod limits;
 mod print;
 mod text;
 
-use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, SymbolId, Verifier};
+use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, Sources, SymbolId, Verifier};
 
 pub use bitcode::is_bitcode;
 pub use import::supported_intrinsics;
@@ -48,11 +48,15 @@ pub fn index(source: &[u8]) -> Result<(Module, BodyIndex<'_>), Diagnostic> {
     if source.len() > limits::MAX_INPUT_SIZE {
         return Err(Diagnostic::unsupported(Loc::UNKNOWN, "input of 2 GiB or more"));
     }
-    if is_bitcode(source) {
-        bitcode::index(source).map(|(module, index)| (module, BodyIndex(Format::Bitcode(index.into()))))
+    let (mut module, format) = if is_bitcode(source) {
+        let (module, index) = bitcode::index(source)?;
+        (module, Format::Bitcode(index.into()))
     } else {
-        text::index(source).map(|(module, index)| (module, BodyIndex(Format::Text(source, index.into()))))
-    }
+        let (module, index) = text::index(source)?;
+        (module, Format::Text(source, index.into()))
+    };
+    module.sources = Sources::single(source.len());
+    Ok((module, BodyIndex(format)))
 }
 
 /// One thread's buffers for reading bodies.

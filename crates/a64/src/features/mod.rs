@@ -3,9 +3,9 @@
 mod names;
 
 use graver_codegen::RegSet;
-use graver_ir::{Diagnostic, Loc};
+use graver_ir::{Diagnostic, Loc, Treatment};
 
-use self::names::{Treatment, treatment};
+use self::names::{FeatureEffect, treatment};
 use crate::opcodes::SystemRegister;
 
 const WITHOUT_LSE: &[&str] =
@@ -43,16 +43,18 @@ impl Features {
             let refusal = || Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`"));
             let name = entry.strip_prefix(['+', '-']).ok_or_else(refusal)?;
             let is_on = entry.starts_with('+');
-            match treatment(name) {
-                Some(Treatment::Lse) => self.has_lse = is_on,
-                Some(Treatment::ImpliesLse) => self.has_lse |= is_on,
-                Some(Treatment::Erratum835769) => self.avoids_erratum_835769 = is_on,
-                Some(Treatment::ThreadPointer(index)) => self.thread_pointers[index] = is_on,
-                Some(Treatment::Reserves(reg)) if is_on => self.reserved |= reg,
-                Some(Treatment::Reserves(reg)) => self.reserved = self.reserved - reg,
-                Some(Treatment::RefusedIfOn) if is_on => return Err(refusal()),
-                Some(Treatment::RefusedIfOff) if !is_on => return Err(refusal()),
-                Some(Treatment::RefusedIfOn | Treatment::RefusedIfOff | Treatment::Harmless) | None => {}
+            let effect = match treatment(name, is_on) {
+                Some(Treatment::Honoured(effect)) => effect,
+                Some(Treatment::Refused) => return Err(refusal()),
+                Some(Treatment::Hint) | None => continue,
+            };
+            match effect {
+                FeatureEffect::Lse => self.has_lse = is_on,
+                FeatureEffect::ImpliesLse => self.has_lse |= is_on,
+                FeatureEffect::Erratum835769 => self.avoids_erratum_835769 = is_on,
+                FeatureEffect::ThreadPointer(index) => self.thread_pointers[index] = is_on,
+                FeatureEffect::Reserves(reg) if is_on => self.reserved |= reg,
+                FeatureEffect::Reserves(reg) => self.reserved = self.reserved - reg,
             }
         }
         Ok(self)
@@ -60,7 +62,7 @@ impl Features {
 
     /// Whether it has been decided what the feature that LLVM calls `name` does.
     pub fn is_classified(name: &str) -> bool {
-        treatment(name).is_some()
+        treatment(name, true).is_some()
     }
 
     pub fn union(self, other: Features) -> Features {

@@ -1,20 +1,18 @@
 //! What becomes of each of LLVM's features.
 
 use graver_codegen::Reg;
+use graver_ir::{Treatment, hint};
 
 use crate::registers::x;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Treatment {
+pub(super) enum FeatureEffect {
     Lse,
     ImpliesLse,
     Erratum835769,
     /// The one at this index of [`super::THREAD_POINTERS`].
     ThreadPointer(usize),
     Reserves(Reg),
-    Harmless,
-    RefusedIfOn,
-    RefusedIfOff,
 }
 
 fn numbered(name: &str, prefix: &str) -> Option<u8> {
@@ -22,21 +20,24 @@ fn numbered(name: &str, prefix: &str) -> Option<u8> {
 }
 
 /// `None` for a name that LLVM 22 doesn't know either.
-pub(super) fn treatment(name: &str) -> Option<Treatment> {
-    use Treatment::*;
+pub(super) fn treatment(name: &str, is_on: bool) -> Option<Treatment<FeatureEffect>> {
+    use FeatureEffect::*;
+    use Treatment::Honoured;
     Some(match name {
-        "lse" => Lse,
+        "lse" => Honoured(Lse),
         // Architectures and extensions that include LSE.
         "all" | "lse128" | "v8.1a" | "v8.2a" | "v8.3a" | "v8.4a" | "v8.5a" | "v8.6a" | "v8.7a" | "v8.8a" | "v8.9a"
-        | "v8r" | "v9.1a" | "v9.2a" | "v9.3a" | "v9.4a" | "v9.5a" | "v9.6a" | "v9.7a" | "v9a" => ImpliesLse,
-        "fix-cortex-a53-835769" => Erratum835769,
-        "tpidrro-el0" => ThreadPointer(0),
-        "tpidr-el1" => ThreadPointer(1),
-        "tpidr-el2" => ThreadPointer(2),
-        "tpidr-el3" => ThreadPointer(3),
-        _ if let Some(number @ (1..=7 | 9..=15 | 18 | 20..=28)) = numbered(name, "reserve-x") => Reserves(x(number)),
+        | "v8r" | "v9.1a" | "v9.2a" | "v9.3a" | "v9.4a" | "v9.5a" | "v9.6a" | "v9.7a" | "v9a" => Honoured(ImpliesLse),
+        "fix-cortex-a53-835769" => Honoured(Erratum835769),
+        "tpidrro-el0" => Honoured(ThreadPointer(0)),
+        "tpidr-el1" => Honoured(ThreadPointer(1)),
+        "tpidr-el2" => Honoured(ThreadPointer(2)),
+        "tpidr-el3" => Honoured(ThreadPointer(3)),
+        _ if let Some(number @ (1..=7 | 9..=15 | 18 | 20..=28)) = numbered(name, "reserve-x") => {
+            Honoured(Reserves(x(number)))
+        }
         // Another calling convention.
-        _ if let Some(8..=15 | 18) = numbered(name, "call-saved-x") => RefusedIfOn,
+        _ if let Some(8..=15 | 18) = numbered(name, "call-saved-x") => Treatment::refused_if(is_on),
         // Defences, restrictions and workarounds that graver lacks.
         "execute-only"
         | "harden-sls-blr"
@@ -44,16 +45,16 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "harden-sls-retbr"
         | "strict-align"
         | "tagged-globals"
-        | "zcz-fp-workaround" => RefusedIfOn,
+        | "zcz-fp-workaround" => Treatment::refused_if(is_on),
         // Any function may use the vector registers.
-        "fp-armv8" | "neon" => RefusedIfOff,
-        // They ask for what graver does anyway: `x30` is never allocated, and a jump table has entries of 32 bits.
-        "force-32bit-jump-tables" | "reserve-lr-for-ra" => Harmless,
-        // An inline loop does what the routine of the library does, and one more `bti` only admits one more jump.
-        "no-bti-at-return-twice" | "outline-atomics" => Harmless,
-        // For the front end and the assembler.
-        "fmv" | "no-neg-immediates" => Harmless,
-        // Tuning for one processor.
+        "fp-armv8" | "neon" => Treatment::refused_if(!is_on),
+        "force-32bit-jump-tables" | "reserve-lr-for-ra" => hint(
+            "they ask for what graver does anyway: `x30` is never allocated, and a jump table has entries of 32 bits",
+        ),
+        "no-bti-at-return-twice" | "outline-atomics" => hint(
+            "an inline loop does what the routine of the library does, and one more `bti` only admits one more jump",
+        ),
+        "fmv" | "no-neg-immediates" => hint("for the front end and the assembler"),
         "a320" | "a35" | "a510" | "a520" | "a520ae" | "a53" | "a55" | "a57" | "a64fx" | "a65" | "a710" | "a715"
         | "a72" | "a720" | "a720ae" | "a73" | "a75" | "a76" | "a77" | "a78" | "a78ae" | "a78c" | "ampere1"
         | "ampere1a" | "ampere1b" | "ampere1c" | "apple-a10" | "apple-a11" | "apple-a12" | "apple-a13"
@@ -63,8 +64,7 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "falkor" | "fujitsu-monaka" | "kryo" | "neoverse512tvb" | "neoversee1" | "neoversen1" | "neoversen2"
         | "neoversen3" | "neoversev1" | "neoversev2" | "neoversev3" | "neoversev3AE" | "olympus" | "oryon-1"
         | "saphira" | "thunderx" | "thunderx2t99" | "thunderx3t110" | "thunderxt81" | "thunderxt83" | "thunderxt88"
-        | "tsv110" => Harmless,
-        // Tuning: they change only how fast the code runs.
+        | "tsv110" => hint("tuning for one processor"),
         "addr-lsl-slow-14"
         | "aggressive-fma"
         | "aggressive-interleaving"
@@ -115,8 +115,7 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "zcm-gpr64"
         | "zcz-fpr128"
         | "zcz-gpr32"
-        | "zcz-gpr64" => Harmless,
-        // Extensions whose instructions graver never picks by itself.
+        | "zcz-gpr64" => hint("tuning: they change only how fast the code runs"),
         "CONTEXTIDREL2" | "aes" | "altnzcv" | "am" | "amvs" | "bf16" | "brbe" | "bti" | "btie" | "ccdp" | "ccidx"
         | "ccpp" | "chk" | "clrbhb" | "cmh" | "cmpbr" | "complxnum" | "cpa" | "crc" | "crypto" | "cssc" | "d128"
         | "dit" | "dotprod" | "ecv" | "el2vmsa" | "el3" | "ete" | "f16f32dot" | "f16f32mm" | "f16mm" | "f32mm"
@@ -132,7 +131,9 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "ssve-fp8dot2" | "ssve-fp8dot4" | "ssve-fp8fma" | "sve" | "sve-aes" | "sve-aes2" | "sve-b16b16"
         | "sve-b16mm" | "sve-bfscale" | "sve-bitperm" | "sve-f16f32mm" | "sve-sha3" | "sve-sm4" | "sve2"
         | "sve2-aes" | "sve2-bitperm" | "sve2-sha3" | "sve2-sm4" | "sve2p1" | "sve2p2" | "sve2p3" | "tev" | "the"
-        | "tlb-rmi" | "tlbid" | "tlbiw" | "tracev8.4" | "trbe" | "uaops" | "v8a" | "vh" | "wfxt" | "xs" => Harmless,
+        | "tlb-rmi" | "tlbid" | "tlbiw" | "tracev8.4" | "trbe" | "uaops" | "v8a" | "vh" | "wfxt" | "xs" => {
+            hint("extensions whose instructions graver never picks by itself")
+        }
         _ => return None,
     })
 }

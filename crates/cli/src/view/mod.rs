@@ -95,29 +95,28 @@ fn describe(module: &Module, f: &Function) -> Json {
     let mut texts = SecondaryMap::<Value, String>::new();
     graver_llvm::print_instructions(module, f, |node, text| texts[node] = text.trim().into());
     let mut analyses = Analyses::default();
-    analyses.need_frequencies(f);
+    let frequencies = analyses.frequencies(f).clone();
     let node = |node: Value| {
         let operands = f.operands(node).iter().filter(|&&operand| !f.is_constant(operand));
         json!({
             "id": node.index(),
             "text": texts[node],
-            "origin": origin(f.loc(node)),
+            "origin": origin(f.locations.position(f.loc(node))),
             "operands": operands.map(|&operand| f.definer(operand).index()).collect::<Json>(),
             "memory": if f.may_write(node) { "writes" } else if f.may_read(node) { "reads" } else { "" },
         })
     };
     let block = |&block: &Block| {
         let successors = f.succs(block).iter().enumerate();
-        let successors = successors.map(|(index, succ)| {
-            json!([succ.block.index(), analyses.frequencies.probability(Edge::new(block, index))])
-        });
+        let successors = successors
+            .map(|(index, succ)| json!([succ.block.index(), frequencies.probability(Edge::new(block, index))]));
         json!({
             "id": block.index(),
             "name": f.label(block).map_or(format!("b{}", block.index()), |label| format!("label{}", label.index())),
-            "frequency": analyses.frequencies.of(block),
+            "frequency": frequencies.of(block),
             "successors": successors.collect::<Json>(),
             "nodes": f.nodes(block).map(node).collect::<Json>(),
         })
     };
-    analyses.order.blocks().iter().map(block).collect()
+    analyses.order(f).blocks().iter().map(block).collect()
 }

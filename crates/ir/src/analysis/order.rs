@@ -82,7 +82,8 @@ impl BlockOrder {
     pub fn with_unreachable(&self, f: &Function) -> Vec<Block> {
         let mut all = self.blocks.clone();
         all.extend(f.blocks().filter(|&block| !self.is_reachable(block)));
-        all[self.blocks.len()..].sort_by_key(|&block| f.last_node(block).and_then(|node| f.loc(node).offset()));
+        all[self.blocks.len()..]
+            .sort_by_key(|&block| f.last_node(block).and_then(|node| f.locations.position(f.loc(node)).offset()));
         all
     }
 

@@ -119,7 +119,7 @@ impl Copier {
         self.copy_body(source, order.blocks(), &mut target, Function::ENTRY, &params);
         let constants = std::mem::take(&mut target.constants);
         self.spare = target;
-        Function { constants, ..self.spare.clone() }
+        Function { constants, locations: source.locations.clone(), ..self.spare.clone() }
     }
 
     /// What the last copy made of a parameter or a result.

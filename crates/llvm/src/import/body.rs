@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use graver_ir::analysis::refill;
-use graver_ir::debug::BodyInfo;
+use graver_ir::debug::{LocalVariable, Place};
 use graver_ir::{
-    Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Module, NodeData, Op, ParamAttrs,
-    Position, SymbolId, Type, Value,
+    Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Locations, Module, NodeData, Op,
+    ParamAttrs, Position, SymbolId, Type, Value,
 };
 
 use super::{Declarations, Result, Span, Ty, Types};
@@ -59,7 +59,8 @@ pub struct BodyBuffers {
     pub(super) arg_attrs: Vec<ParamAttrs>,
     /// For each argument of the input, its type and how many leaves came before it.
     pub(super) args: Vec<(Ty, u32)>,
-    pub(super) debug: BodyInfo,
+    pub(super) places: Vec<(Loc, Place)>,
+    pub(super) variables: Vec<LocalVariable>,
 }
 
 pub struct BodyImporter<'a> {
@@ -102,8 +103,8 @@ impl<'a> BodyImporter<'a> {
         buffers.incoming_blocks.clear();
         buffers.incoming_values.clear();
         buffers.invokes.clear();
-        buffers.debug.places.clear();
-        buffers.debug.variables.clear();
+        buffers.places.clear();
+        buffers.variables.clear();
         let symbol = &module.symbols[function];
         let declaration = symbol.as_function().expect("only a function has a body");
         f.reset(&declaration.signature, declaration.attrs);
@@ -357,9 +358,7 @@ impl<'a> BodyImporter<'a> {
                 }
             }
         }
-        if let Some(debug) = &self.module.debug {
-            debug.bodies[self.function].get_or_init(|| self.buffers.debug.clone());
-        }
+        self.f.locations = Locations::new(&self.buffers.places, &self.buffers.variables);
         Ok(())
     }
 

@@ -3,19 +3,7 @@
 //! The tables of attributes, module flags and metadata name all that LLVM 22 acts on for graver's targets. A keyword
 //! that no table has is an error. A string that no table has means nothing to LLVM either, and is ignored.
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Treatment<T> {
-    Honoured(T),
-    /// Ignored. Made by [`hint`].
-    Hint,
-    Refused,
-}
-
-/// Nothing is ignored without a reason.
-#[inline(always)]
-pub const fn hint<T>(_reason: &'static str) -> Treatment<T> {
-    Treatment::Hint
-}
+pub use graver_ir::{Treatment, hint};
 
 /// The text of one of LLVM's installed headers.
 #[cfg(test)]

@@ -41,18 +41,19 @@ impl Layout<'_> {
     }
 
     fn describe_functions(&mut self, unit: &mut Unit, code: &Code) {
-        let inlinings = unit.debug.inlinings.lock();
-        let mut outliner = Outliner::new(unit.debug, &inlinings);
+        let mut outliner = Outliner::new(unit.debug);
         let mut outlines = Vec::new();
         let mut seen = EntitySet::new();
         let mut shared = EntitySet::new();
         for (symbol, function) in code.iter().filter_map(|(symbol, function)| Some((symbol, function.as_deref()?))) {
             if let Definition::At(section, offset) = self.object.symbols[symbol].definition
                 && !function.code.bytes.is_empty()
-                && let Some(outline) = outliner.outline(symbol, function)
+                && let Some(outline) = outliner.outline(function)
             {
                 let own = outline.scopes[0].entry;
-                shared.extend((!seen.insert(own)).then_some(own));
+                if !seen.insert(own) {
+                    shared.insert(own);
+                }
                 shared.extend(outline.scopes.iter().filter(|it| it.call.is_some()).map(|it| it.entry));
                 outlines.push((self.add_temporary(section, offset), outline));
             }

@@ -1,14 +1,15 @@
 //! Finds, for each piece of a function's code, its line and the blocks and inlined calls that it lies in.
 //!
-//! A location stands for a stack of frames. Those that graver inlined are a tree of [`Inlining`]s; those that the input
-//! had inlined already are a chain of places. The stacks of one function share their outer frames, and so make a tree.
+//! A location stands for a stack of frames. Those that graver inlined are a chain in the function's [`Locations`]; those
+//! that the input had inlined already are a chain of places. The stacks of one function share their outer frames, and
+//! so make a tree.
 
 use std::ops::Range;
 
 use gimli::DW_TAG_lexical_block;
 use graver_codegen::{CompiledFunction, FrameAddress};
-use graver_ir::debug::{DebugInfo, EntryId, Home, Inlining, LocalVariable, Place, PlaceId, Step};
-use graver_ir::{Loc, SymbolId};
+use graver_ir::debug::{DebugInfo, EntryId, Home, LocalVariable, Place, PlaceId, Step};
+use graver_ir::{Loc, Locations};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -40,83 +41,77 @@ enum Call {
     Inlined(PlaceId),
 }
 
+/// One function's part in a stack.
+#[derive(Clone, Copy)]
+struct InlineFrame {
+    place: Place,
+    call: Call,
+}
+
 pub struct Outliner<'d> {
     debug: &'d DebugInfo,
-    inlinings: &'d [Inlining],
-    /// The places of each body, by rising offset in the input.
-    bodies: Vec<&'d [(Loc, Place)]>,
-    /// An argument's home also needs its function.
-    variables: FxHashMap<(Home, Option<SymbolId>), SmallVec<[&'d LocalVariable; 1]>>,
     /// The stack at hand, outermost frame first.
-    frames: Vec<(Place, Call)>,
-    pending: Vec<Loc>,
+    frames: Vec<InlineFrame>,
+    /// The location at hand, and then the calls that graver inlined it for.
+    chain: Vec<Loc>,
+    /// The scope that has a given parent, entry and call.
     known: FxHashMap<(usize, EntryId, Option<Call>), usize>,
 }
 
-fn home_key(home: Home, function: SymbolId) -> (Home, Option<SymbolId>) {
-    (home, matches!(home, Home::Argument(_)).then_some(function))
-}
-
 impl<'d> Outliner<'d> {
-    pub fn new(debug: &'d DebugInfo, inlinings: &'d [Inlining]) -> Outliner<'d> {
-        let mut bodies = Vec::new();
-        let mut variables = FxHashMap::<_, SmallVec<_>>::default();
-        for (function, body) in debug.bodies.iter().filter_map(|(function, body)| Some((function, body.get()?))) {
-            bodies.extend((!body.places.is_empty()).then_some(&body.places[..]));
-            for variable in &body.variables {
-                variables.entry(home_key(variable.home, function)).or_default().push(variable);
-            }
-        }
-        bodies.sort_unstable_by_key(|places| places[0].0.offset());
-        let (frames, pending, known) = Default::default();
-        Outliner { debug, inlinings, bodies, variables, frames, pending, known }
+    pub fn new(debug: &'d DebugInfo) -> Outliner<'d> {
+        Outliner { debug, frames: Vec::new(), chain: Vec::new(), known: FxHashMap::default() }
     }
 
     /// `None` for a function without debug information.
-    pub fn outline(&mut self, symbol: SymbolId, function: &CompiledFunction) -> Option<Outline<'d>> {
-        let &(loc, first) = self.debug.bodies.get(symbol)?.get()?.places.first()?;
-        self.find_frames(loc, Some(first));
-        let entry = self.enclosing(self.frames[0].0.scope).last()?;
+    pub fn outline<'f>(&mut self, function: &'f CompiledFunction) -> Option<Outline<'f>> {
+        let table = &function.location_table;
+        let (first_loc, first_place) = table.first_place()?;
+        self.find_frames(table, first_loc, Some(first_place));
+        let entry = self.enclosing(self.frames[0].place.scope).last()?;
         let mut outline = Outline::default();
         let size = function.code.bytes.len() as u32;
         outline.scopes.push(Scope { parent: 0, entry, call: None, ranges: std::iter::once(0..size).collect() });
         self.known.clear();
 
         // Code without a place continues the place before it.
-        let mut open = (0, 0);
-        for &(offset, loc) in function.locations.iter().filter(|location| location.0 < size) {
-            self.find_frames(loc, None);
+        let mut open_scope = 0;
+        let mut open_since = 0;
+        for &(offset, loc) in function.locations.iter().filter(|&&(offset, _)| offset < size) {
+            self.find_frames(table, loc, table.place(loc));
             let Some((scope, place)) = self.enter_frames(&mut outline.scopes) else { continue };
             outline.rows.push((offset, place));
-            if scope != open.0 {
-                cover(&mut outline.scopes, open.0, open.1..offset);
-                open = (scope, offset);
+            if scope != open_scope {
+                cover(&mut outline.scopes, open_scope, open_since..offset);
+                open_scope = scope;
+                open_since = offset;
             }
         }
-        cover(&mut outline.scopes, open.0, open.1..size);
+        cover(&mut outline.scopes, open_scope, open_since..size);
+        if !function.homes.is_empty() {
+            self.locate_variables(function, &mut outline);
+        }
+        Some(outline)
+    }
 
-        for &(mut home, address) in &function.homes {
-            let mut loc = Loc::UNKNOWN;
-            if let Home::Stack(alloca) = &mut home {
-                loc = *alloca;
-                while let Some(index) = alloca.inlining() {
-                    *alloca = self.inlinings[index].original;
-                }
-            }
-            for variable in self.variables.get(&home_key(home, symbol)).cloned().unwrap_or_default() {
-                self.find_frames(loc, Some(variable.declared_at));
+    fn locate_variables<'f>(&mut self, function: &'f CompiledFunction, outline: &mut Outline<'f>) {
+        let table = &function.location_table;
+        let mut by_home = FxHashMap::<Home, SmallVec<[&LocalVariable; 1]>>::default();
+        for variable in table.variables() {
+            by_home.entry(variable.home).or_default().push(variable);
+        }
+        for &(home, address) in &function.homes {
+            let loc = match home {
+                Home::Stack(alloca) => alloca,
+                Home::Argument(_) => Loc::UNKNOWN,
+            };
+            for variable in by_home.get(&home).into_iter().flatten() {
+                self.find_frames(table, loc, Some(variable.declared_at));
                 if let Some((scope, _)) = self.enter_frames(&mut outline.scopes) {
                     outline.addresses.insert((scope, variable.entry), (address, &variable.steps));
                 }
             }
         }
-        Some(outline)
-    }
-
-    fn place(&self, loc: Loc) -> Option<Place> {
-        let after = self.bodies.partition_point(|places| places[0].0.offset() <= loc.offset());
-        let places = self.bodies[after.checked_sub(1)?];
-        Some(places[places.binary_search_by_key(&loc.offset(), |place| place.0.offset()).ok()?].1)
     }
 
     /// A scope and the blocks around it, up to and including their function.
@@ -127,24 +122,24 @@ impl<'d> Outliner<'d> {
         std::iter::successors(Some(scope), outer)
     }
 
-    /// `innermost` replaces the place of the instruction itself. A frame without a place is left out.
-    fn find_frames(&mut self, loc: Loc, innermost: Option<Place>) {
+    /// `innermost` is the place within the function that `loc` was written in. A frame without a place is left out.
+    fn find_frames(&mut self, table: &Locations, loc: Loc, innermost: Option<Place>) {
         self.frames.clear();
-        self.pending.clear();
-        self.pending.push(loc);
-        for _ in 0..2 * MAX_DEPTH {
-            let Some(loc) = self.pending.pop().filter(|_| self.frames.len() < MAX_DEPTH) else { return };
-            if let Some(Inlining { original, call }) = loc.inlining().map(|index| self.inlinings[index]) {
-                self.pending.extend([original, call]);
-            } else if let Some(place) = innermost.filter(|_| self.pending.is_empty()).or_else(|| self.place(loc)) {
-                let caller = |(place, _): &(Place, Call)| {
-                    place.inlined_at.expand().map(|call| (self.debug.places[call], Call::Inlined(call)))
-                };
-                let start = self.frames.len();
-                self.frames
-                    .extend(std::iter::successors(Some((place, Call::Instruction(loc))), caller).take(MAX_DEPTH));
-                self.frames[start..].reverse();
-            }
+        self.chain.clear();
+        self.chain.extend(std::iter::successors(Some(loc), |&loc| table.inlined_at(loc)));
+        while let Some(loc) = self.chain.pop()
+            && self.frames.len() < MAX_DEPTH
+        {
+            let place = if self.chain.is_empty() { innermost } else { table.place(loc) };
+            let Some(place) = place else { continue };
+            let frame = InlineFrame { place, call: Call::Instruction(table.position(loc)) };
+            let caller = |frame: &InlineFrame| {
+                let call = frame.place.inlined_at.expand()?;
+                Some(InlineFrame { place: self.debug.places[call], call: Call::Inlined(call) })
+            };
+            let start = self.frames.len();
+            self.frames.extend(std::iter::successors(Some(frame), caller).take(MAX_DEPTH));
+            self.frames[start..].reverse();
         }
     }
 
@@ -152,23 +147,35 @@ impl<'d> Outliner<'d> {
     fn enter_frames(&mut self, scopes: &mut Vec<Scope>) -> Option<(usize, Place)> {
         let mut scope = 0;
         let mut depth = 0;
-        let mut caller = None::<(Place, Call)>;
+        let mut last_frame = None::<InlineFrame>;
         for &frame in &self.frames {
-            let mut path: SmallVec<[EntryId; 8]> = self.enclosing(frame.0.scope).collect();
+            let mut path: SmallVec<[EntryId; 8]> = self.enclosing(frame.place.scope).collect();
             depth += path.len();
-            if depth > MAX_DEPTH || caller.is_none() && path.pop() != Some(scopes[0].entry) {
+            if depth > MAX_DEPTH {
                 break;
             }
-            let mut call = caller.replace(frame);
-            for &entry in path.iter().rev() {
-                let (place, call) = call.take().unzip();
-                scope = *self.known.entry((scope, entry, call)).or_insert_with(|| {
-                    scopes.push(Scope { parent: scope, entry, call: place, ranges: SmallVec::new() });
-                    scopes.len() - 1
-                });
+            // The outermost frame must be the function's own, whose scope exists already.
+            if last_frame.is_none() {
+                let function = path.pop();
+                if function != Some(scopes[0].entry) {
+                    break;
+                }
             }
+            // Only a frame's outermost scope is an inlined call. The others are its blocks.
+            let mut caller = last_frame;
+            for &entry in path.iter().rev() {
+                let next = scopes.len();
+                let parent = scope;
+                scope = *self.known.entry((parent, entry, caller.map(|caller| caller.call))).or_insert(next);
+                if scope == next {
+                    let call = caller.map(|caller| caller.place);
+                    scopes.push(Scope { parent, entry, call, ranges: SmallVec::new() });
+                }
+                caller = None;
+            }
+            last_frame = Some(frame);
         }
-        caller.map(|(place, _)| (scope, place))
+        last_frame.map(|frame| (scope, frame.place))
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod others;
 
-use self::others::{Treatment, treatment};
+use graver_ir::Treatment;
+
+use self::others::treatment;
 
 macro_rules! features {
     ($($feature:ident $name:tt [$($implied:ident)*];)*) => {
@@ -134,10 +136,10 @@ impl Features {
                 _ => return Err(entry),
             };
             let Some(feature) = Features::named(name) else {
-                match (treatment(name), is_on) {
-                    (Some(Treatment::RefusedIfOn), true) | (Some(Treatment::RefusedIfOff), false) => return Err(entry),
-                    (Some(Treatment::Implies(implied)), true) => self = (self | implied).with_implied(),
-                    _ => {}
+                match treatment(name, is_on) {
+                    Some(Treatment::Refused) => return Err(entry),
+                    Some(Treatment::Honoured(implied)) if is_on => self = (self | implied).with_implied(),
+                    Some(Treatment::Honoured(_) | Treatment::Hint) | None => {}
                 }
                 continue;
             };
@@ -158,7 +160,7 @@ impl Features {
 
     /// Whether it has been decided what the feature that LLVM calls `name` does.
     pub fn is_classified(name: &str) -> bool {
-        Features::named(name).is_some() || treatment(name).is_some()
+        Features::named(name).is_some() || treatment(name, true).is_some()
     }
 
     /// LLVM's names for these features.

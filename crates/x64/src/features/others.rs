@@ -1,23 +1,17 @@
 //! What becomes of each of LLVM's features that is no member of [`Features`].
 
+use graver_ir::{Treatment, hint};
+
 use super::{AVX10, Features};
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Treatment {
-    Harmless,
-    Implies(Features),
-    RefusedIfOn,
-    RefusedIfOff,
-}
-
-/// `None` for a name that LLVM 22 doesn't know either.
-pub(super) fn treatment(name: &str) -> Option<Treatment> {
-    use Treatment::*;
+/// An honoured feature gives those that it implies. `None` for a name that LLVM 22 doesn't know either.
+pub(super) fn treatment(name: &str, is_on: bool) -> Option<Treatment<Features>> {
+    use Treatment::Honoured;
     Some(match name {
         // Other modes and calling conventions.
-        "16bit-mode" | "32bit-mode" | "soft-float" | "tagged-globals" | "x32" => RefusedIfOn,
+        "16bit-mode" | "32bit-mode" | "soft-float" | "tagged-globals" | "x32" => Treatment::refused_if(is_on),
         // The only mode that there is.
-        "64bit" | "64bit-mode" => RefusedIfOff,
+        "64bit" | "64bit-mode" => Treatment::refused_if(!is_on),
         // Defences against speculative execution.
         "harden-sls-ijmp"
         | "harden-sls-ret"
@@ -27,20 +21,19 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "retpoline-external-thunk"
         | "retpoline-indirect-branches"
         | "retpoline-indirect-calls"
-        | "seses" => RefusedIfOn,
+        | "seses" => Treatment::refused_if(is_on),
         // Extensions that graver has no use for, but which bring others. Those decide how vectors are passed.
-        "avx10.1" | "avx10.1-512" | "avx10.2" | "avx10.2-512" => Implies(AVX10),
-        "avx512bf16" | "avx512fp16" => Implies(Features::AVX512BW),
-        "avx512vp2intersect" => Implies(Features::AVX512F),
-        "avxifma" | "avxneconvert" | "avxvnniint16" | "avxvnniint8" | "sha512" | "sm4" => Implies(Features::AVX2),
-        "fma4" | "sm3" | "xop" => Implies(Features::AVX),
-        "sse4a" => Implies(Features::SSE3),
-        "xsavec" | "xsaveopt" | "xsaves" => Implies(Features::XSAVE),
-        // LLVM uses these in 64-bit code whatever the list says, or no longer reads them.
-        "cmov" | "cx8" | "evex512" | "nopl" => Harmless,
-        // These permit what graver never does.
-        "inline-asm-use-gpr32" | "sse-unaligned-mem" => Harmless,
-        // Tuning: they change only how fast the code runs.
+        "avx10.1" | "avx10.1-512" | "avx10.2" | "avx10.2-512" => Honoured(AVX10),
+        "avx512bf16" | "avx512fp16" => Honoured(Features::AVX512BW),
+        "avx512vp2intersect" => Honoured(Features::AVX512F),
+        "avxifma" | "avxneconvert" | "avxvnniint16" | "avxvnniint8" | "sha512" | "sm4" => Honoured(Features::AVX2),
+        "fma4" | "sm3" | "xop" => Honoured(Features::AVX),
+        "sse4a" => Honoured(Features::SSE3),
+        "xsavec" | "xsaveopt" | "xsaves" => Honoured(Features::XSAVE),
+        "cmov" | "cx8" | "evex512" | "nopl" => {
+            hint("LLVM uses these in 64-bit code whatever the list says, or no longer reads them")
+        }
+        "inline-asm-use-gpr32" | "sse-unaligned-mem" => hint("these permit what graver never does"),
         "allow-light-256-bit"
         | "branch-hint"
         | "branchfusion"
@@ -102,14 +95,15 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
         | "tuning-fast-imm-vector-shift"
         | "use-glm-div-sqrt-costs"
         | "use-slm-arith-costs"
-        | "vzeroupper" => Harmless,
-        // Extensions whose instructions graver never picks by itself.
+        | "vzeroupper" => hint("tuning: they change only how fast the code runs"),
         "amx-avx512" | "amx-bf16" | "amx-complex" | "amx-fp16" | "amx-fp8" | "amx-int8" | "amx-movrs" | "amx-tf32"
         | "amx-tile" | "ccmp" | "cf" | "cldemote" | "clflushopt" | "clwb" | "clzero" | "cmpccxadd" | "egpr"
         | "enqcmd" | "fsgsbase" | "fxsr" | "hreset" | "invpcid" | "kl" | "lwp" | "mmx" | "movdir64b" | "movdiri"
         | "movrs" | "mwaitx" | "ndd" | "nf" | "pconfig" | "pku" | "ppx" | "prefetchi" | "ptwrite" | "push2pop2"
         | "raoint" | "rdpid" | "rdpru" | "rtm" | "sahf" | "serialize" | "sgx" | "shstk" | "tbm" | "tsxldtrk"
-        | "uintr" | "usermsr" | "waitpkg" | "wbnoinvd" | "widekl" | "zu" => Harmless,
+        | "uintr" | "usermsr" | "waitpkg" | "wbnoinvd" | "widekl" | "zu" => {
+            hint("extensions whose instructions graver never picks by itself")
+        }
         _ => return None,
     })
 }

@@ -35,7 +35,9 @@ impl BodyImporter<'_> {
     /// Says where the last instruction came from.
     #[inline]
     pub fn set_place(&mut self, place: Option<Place>) {
-        self.buffers.debug.places.extend(place.map(|place| (self.loc, place)));
+        if let Some(place) = place {
+            self.buffers.places.push((self.loc, place));
+        }
     }
 
     /// Says that a variable lives at `address`, or some steps from there.
@@ -52,6 +54,6 @@ impl BodyImporter<'_> {
             }
             _ => return,
         };
-        self.buffers.debug.variables.push(LocalVariable { entry, declared_at, home, steps });
+        self.buffers.variables.push(LocalVariable { entry, declared_at, home, steps });
     }
 }

@@ -59,7 +59,6 @@ pub fn import(
         language: first.number(Field::Language) as u16,
         producer: translator.text(first, Field::Producer).unwrap_or_default(),
         main_file,
-        bodies: module.symbols.keys().map(|_| Default::default()).collect(),
         ..translator.debug
     }));
     Ok(steps)

@@ -31,7 +31,10 @@ impl Splicer {
         let is_straight = callee.op(callee.terminator(Function::ENTRY)) == Op::Return;
         if is_straight && f.op(call) == Op::Call {
             let results = self.copier.copy_straight(callee, f, call, &self.args);
-            f.results(call).zip(results).for_each(|(old, &new)| f.replace_uses(old, new));
+            for (old, &new) in f.results(call).zip(results) {
+                f.replace_uses(old, new);
+            }
+            f.note_inlined(first_value, callee, f.loc(call));
         } else {
             self.splice_blocks(f, call, callee, summary);
         }
@@ -39,11 +42,12 @@ impl Splicer {
         for &(op, operand) in &self.epilogue {
             f.before(call).node(NodeData::new(op, Type::VOID), &[operand]);
         }
-        let has_state = f.call_site(call).state.is_some();
         let leaf = f.call_site(call).attrs & FnAttrs::GC_LEAF;
-        for node in (first_value..f.value_count()).map(Value::new).filter(|_| has_state) {
-            if f.has_state(node) {
-                crate::managed::inherit_state(f, call, node);
+        if f.has_state(call) {
+            for node in (first_value..f.value_count()).map(Value::new) {
+                if f.has_state(node) {
+                    crate::managed::inherit_state(f, call, node);
+                }
             }
         }
         f.remove(call);
@@ -106,7 +110,9 @@ impl Splicer {
         let tail = f.split_block(call);
         let entry = f.add_block();
         f.at_end(head, loc).jump(entry);
+        let first_value = f.value_count();
         self.copier.copy_body(callee, &summary.blocks, f, entry, &self.args);
+        f.note_inlined(first_value, callee, loc);
         let blocks = (entry.index()..f.block_count()).map(Block::new);
         self.returns.clear();
         self.returns.extend(blocks.clone().filter(|&block| f.op(f.terminator(block)) == Op::Return));

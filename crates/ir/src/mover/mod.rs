@@ -1,0 +1,372 @@
+//! Moves definitions from one module into another, with all that they need. LLVM calls this the IR mover.
+//!
+//! A symbol that a moved definition names becomes the target's symbol of that name, or a new declaration. Where no
+//! other module can be relied on to define it (it is local or discardable, or an operation), its definition comes
+//! too, and so does the rest of a definition's comdat. A local symbol gets another name if its own is taken.
+//!
+//! The source is left as it is, so the target has its own copy of a local variable. What belongs to the source as a
+//! whole stays behind: its module-level assembly, and the constructors that no moved symbol is the key of.
+
+mod debug;
+mod hints;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use self::debug::DebugMover;
+use self::hints::HintMover;
+use crate::debug::{EntryId, FileId, PlaceId};
+use crate::{
+    AliasTag, Bodies, ComdatId, CpuId, Diagnostic, FunctionDecl, IdMap, Linkage, Loc, Module, RangeId, SecondaryMap,
+    Structor, Symbol, SymbolId, SymbolKind, Variable,
+};
+
+/// Moves any number of definitions between one pair of modules. What they share is moved once.
+pub struct Mover<'a> {
+    source: &'a Module,
+    source_bodies: &'a Bodies,
+    target: &'a mut Module,
+    target_bodies: &'a mut Bodies,
+    /// How far the source's positions lie into the target's.
+    position_shift: usize,
+    symbols: SecondaryMap<SymbolId, Option<SymbolId>>,
+    /// The source's symbols whose definitions are moved, or are among `pending`.
+    is_moved: SecondaryMap<SymbolId, bool>,
+    pending: Vec<SymbolId>,
+    comdat_members: SecondaryMap<ComdatId, Vec<SymbolId>>,
+    target_symbols: FxHashMap<Box<[u8]>, SymbolId>,
+    target_comdats: FxHashMap<Box<[u8]>, ComdatId>,
+    hints: HintMover,
+    debug: DebugMover,
+}
+
+impl<'a> Mover<'a> {
+    /// Adds the source's inputs to the target's [`Module::sources`], after those that it has.
+    pub fn new(
+        source: &'a Module,
+        source_bodies: &'a Bodies,
+        target: &'a mut Module,
+        target_bodies: &'a mut Bodies,
+    ) -> Result<Mover<'a>, Diagnostic> {
+        check_compatible(source, target)?;
+        let Some(position_shift) = target.sources.append(&source.sources) else {
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, "a module made of 2 GiB of input or more"));
+        };
+        let mut comdat_members = SecondaryMap::<ComdatId, Vec<SymbolId>>::new();
+        for (id, symbol) in source.symbols.iter().filter(|(_, symbol)| has_definition(symbol)) {
+            if let Some(comdat) = symbol.comdat {
+                comdat_members[comdat].push(id);
+            }
+        }
+        let named = target.symbols.iter().filter(|(_, symbol)| has_name(symbol));
+        Ok(Mover {
+            position_shift,
+            symbols: SecondaryMap::new(),
+            is_moved: SecondaryMap::new(),
+            pending: Vec::new(),
+            comdat_members,
+            target_symbols: named.map(|(id, symbol)| (symbol.name.clone(), id)).collect(),
+            target_comdats: target.comdats.iter().map(|(id, comdat)| (comdat.name.clone(), id)).collect(),
+            hints: HintMover::new(target),
+            debug: DebugMover::new(source),
+            source,
+            source_bodies,
+            target,
+            target_bodies,
+        })
+    }
+
+    /// Defines one of the source's symbols in the target, and returns the target's symbol. An error has a position
+    /// of the target's, and leaves the target fit only for reporting it.
+    pub fn move_definition(&mut self, symbol: SymbolId) -> Result<SymbolId, Diagnostic> {
+        if !has_definition(&self.source.symbols[symbol]) {
+            return Err(self.error(symbol, "has no definition to move"));
+        }
+        let moved = self.defined_symbol(symbol)?;
+        while let Some(next) = self.pending.pop() {
+            self.define(next)?;
+        }
+        Ok(moved)
+    }
+
+    fn error(&self, symbol: SymbolId, complaint: &str) -> Diagnostic {
+        let symbol = &self.source.symbols[symbol];
+        Diagnostic::new(symbol.loc.remapped(self), format!("`{}` {complaint}", String::from_utf8_lossy(&symbol.name)))
+    }
+
+    /// The target's symbol, which will have a definition.
+    fn defined_symbol(&mut self, id: SymbolId) -> Result<SymbolId, Diagnostic> {
+        let moved = self.declared_symbol(id)?;
+        if self.is_moved[id] {
+            return Ok(moved);
+        }
+        let linkage = self.source.symbols[id].linkage;
+        let existing = &self.target.symbols[moved];
+        let is_better = linkage != Linkage::AvailableExternally && !existing.is_defined();
+        if !has_definition(existing) || is_better {
+            self.is_moved[id] = true;
+            self.pending.push(id);
+        } else if linkage == Linkage::External {
+            return Err(self.error(id, "is defined in both modules"));
+        }
+        Ok(moved)
+    }
+
+    /// The target's symbol, which is a declaration if it is new.
+    fn declared_symbol(&mut self, id: SymbolId) -> Result<SymbolId, Diagnostic> {
+        if let Some(moved) = self.symbols[id] {
+            return Ok(moved);
+        }
+        let symbol = &self.source.symbols[id];
+        let namesake = self.target_symbols.get(&symbol.name).copied();
+        let moved = match namesake {
+            _ if !has_name(symbol) => self.declare(id, symbol.name.clone()),
+            None => self.declare(id, symbol.name.clone()),
+            Some(_) if symbol.linkage.is_local() => self.declare(id, self.free_name(&symbol.name)),
+            Some(local) if self.target.symbols[local].linkage.is_local() => {
+                let name = self.free_name(&symbol.name);
+                self.target_symbols.insert(name.clone(), local);
+                self.target.symbols[local].name = name;
+                self.declare(id, symbol.name.clone())
+            }
+            Some(existing) => self.resolve_to(id, existing)?,
+        };
+        self.symbols[id] = Some(moved);
+        Ok(moved)
+    }
+
+    fn free_name(&self, name: &[u8]) -> Box<[u8]> {
+        let mut candidates = (1u32..).map(|number| [name, format!(".{number}").as_bytes()].concat());
+        let free = candidates.find(|candidate| !self.target_symbols.contains_key(&candidate[..]));
+        free.expect("a module has fewer than 2^32 names").into()
+    }
+
+    /// Lets the target's symbol of the same name stand for one of the source's.
+    fn resolve_to(&mut self, id: SymbolId, existing: SymbolId) -> Result<SymbolId, Diagnostic> {
+        if self.source.is_thread_local(id) != self.target.is_thread_local(existing) {
+            return Err(self.error(id, "is thread-local in only one of the modules"));
+        }
+        let role = |symbol: &Symbol| Some(symbol.as_function()?.operation.as_ref()?.role);
+        if role(&self.source.symbols[id]) != role(&self.target.symbols[existing]) {
+            return Err(self.error(id, "has different roles in the two modules"));
+        }
+        if self.target.symbols[existing].is_dead {
+            // Its definition is gone, if it had one.
+            self.target.symbols[existing] = self.declaration_of(id);
+        }
+        let existing_linkage = &mut self.target.symbols[existing].linkage;
+        if *existing_linkage == Linkage::ExternWeak && self.source.symbols[id].linkage != Linkage::ExternWeak {
+            *existing_linkage = Linkage::External;
+        }
+        Ok(existing)
+    }
+
+    fn declare(&mut self, id: SymbolId, name: Box<[u8]>) -> SymbolId {
+        let declaration = Symbol { name, ..self.declaration_of(id) };
+        if has_name(&self.source.symbols[id]) {
+            self.target_symbols.insert(declaration.name.clone(), self.target.symbols.next_key());
+        }
+        self.target.symbols.push(declaration)
+    }
+
+    /// How another module declares one of the source's symbols. It holds no id.
+    fn declaration_of(&self, id: SymbolId) -> Symbol {
+        let symbol = &self.source.symbols[id];
+        let mut aliasee = symbol;
+        while let SymbolKind::Alias { target, .. } = aliasee.kind {
+            aliasee = &self.source.symbols[target];
+        }
+        let kind = match &aliasee.kind {
+            SymbolKind::Function(function) => SymbolKind::Function(FunctionDecl {
+                signature: function.signature.clone(),
+                attrs: function.attrs,
+                options: function.options.clone(),
+                cpu: None,
+                personality: None,
+                is_defined: false,
+                operation: if function.is_defined { None } else { function.operation.clone() },
+            }),
+            // An alias may lie anywhere in its variable, so it has no size.
+            SymbolKind::Variable(variable) => {
+                let size = if symbol.as_variable().is_some() { variable.size } else { 0 };
+                SymbolKind::Variable(Variable { size, init: None, ..*variable })
+            }
+            SymbolKind::Alias { .. } | SymbolKind::Ifunc { .. } | SymbolKind::Label { .. } => {
+                SymbolKind::Function(FunctionDecl::default())
+            }
+        };
+        let keeps_linkage = symbol.linkage.is_local() || symbol.linkage == Linkage::ExternWeak;
+        Symbol {
+            linkage: if keeps_linkage { symbol.linkage } else { Linkage::External },
+            visibility: symbol.visibility,
+            is_dso_local: symbol.binds_locally() && symbol.is_dso_local,
+            is_unnamed_addr: symbol.is_unnamed_addr,
+            align: symbol.align,
+            loc: symbol.loc.remapped(self),
+            ..Symbol::new(symbol.name.clone(), kind)
+        }
+    }
+
+    /// Replaces the target's declaration by the source's definition.
+    fn define(&mut self, id: SymbolId) -> Result<(), Diagnostic> {
+        let moved = self.declared_symbol(id)?;
+        let mut symbol = self.source.symbols[id].clone();
+        match &mut symbol.kind {
+            SymbolKind::Function(function) => {
+                self.remap_function(id, function)?;
+                let mut body = self.source_bodies[id].clone();
+                if let Some(body) = &mut body {
+                    body.remap(self)?;
+                }
+                self.target_bodies[moved] = body;
+            }
+            SymbolKind::Variable(variable) => {
+                for reloc in variable.init.iter_mut().flat_map(|data| &mut data.relocs) {
+                    reloc.target = self.symbol(reloc.target)?;
+                    if let Some(base) = &mut reloc.base {
+                        *base = self.symbol(*base)?;
+                    }
+                }
+                self.debug.move_variable(self.source, self.target, id, moved);
+            }
+            SymbolKind::Alias { target, .. } => *target = self.owner_of(id, *target)?,
+            SymbolKind::Ifunc { resolver } => *resolver = self.owner_of(id, *resolver)?,
+            SymbolKind::Label { function } => *function = self.owner_of(id, *function)?,
+        }
+        if let Some(comdat) = &mut symbol.comdat {
+            *comdat = self.comdat(*comdat)?;
+        }
+        symbol.loc = symbol.loc.remapped(self);
+        symbol.name = self.target.symbols[moved].name.clone();
+        symbol.is_retained |= self.target.symbols[moved].is_retained;
+        symbol.is_retained_by_linker |= self.target.symbols[moved].is_retained_by_linker;
+        self.target.symbols[moved] = symbol;
+
+        let constructors = self.structors_of(&self.source.constructors, id)?;
+        self.target.constructors.extend(constructors);
+        let destructors = self.structors_of(&self.source.destructors, id)?;
+        self.target.destructors.extend(destructors);
+        Ok(())
+    }
+
+    fn remap_function(&mut self, id: SymbolId, function: &mut FunctionDecl) -> Result<(), Diagnostic> {
+        let FunctionDecl { cpu, personality, operation, signature: _, attrs: _, options: _, is_defined: _ } = function;
+        if let Some(cpu) = cpu {
+            *cpu = self.cpu(*cpu);
+        }
+        if let Some(personality) = personality {
+            *personality = self.symbol(*personality)?;
+        }
+        let Some(operation) = operation else { return Ok(()) };
+        for fold in &operation.folds {
+            // A fold finds its producer by name, which only a symbol that is not local is sure to keep.
+            let is_local_producer = |symbol: &Symbol| symbol.name == fold.producer && symbol.linkage.is_local();
+            if self.source.symbols.values().chain(self.target.symbols.values()).any(is_local_producer) {
+                return Err(self.error(id, "can't be moved, since it folds the calls of a local function"));
+            }
+        }
+        if let Some(expansion) = &mut operation.expansion {
+            Arc::make_mut(expansion).remap(self)?;
+        }
+        Ok(())
+    }
+
+    /// An alias, an ifunc or a label is tied to the very definition that it had in the source.
+    fn owner_of(&mut self, dependent: SymbolId, owner: SymbolId) -> Result<SymbolId, Diagnostic> {
+        let moved = self.defined_symbol(owner)?;
+        if !self.is_moved[owner] {
+            return Err(self.error(dependent, "is tied to a definition that both modules have"));
+        }
+        Ok(moved)
+    }
+
+    /// The linker keeps one module's group and drops the others, so a group must be whole.
+    fn comdat(&mut self, id: ComdatId) -> Result<ComdatId, Diagnostic> {
+        for member in std::mem::take(&mut self.comdat_members[id]) {
+            self.defined_symbol(member)?;
+        }
+        let comdat = &self.source.comdats[id];
+        let known = self.target_comdats.entry(comdat.name.clone());
+        Ok(*known.or_insert_with(|| self.target.comdats.push(comdat.clone())))
+    }
+
+    fn cpu(&mut self, id: CpuId) -> CpuId {
+        let cpu = &self.source.cpus[id];
+        match self.target.cpus.iter().find(|(_, known)| *known == cpu) {
+            Some((known, _)) => known,
+            None => self.target.cpus.push(cpu.clone()),
+        }
+    }
+
+    /// The target's form of those among `all` that run only if `key` is kept.
+    fn structors_of(&mut self, all: &[Structor], key: SymbolId) -> Result<Vec<Structor>, Diagnostic> {
+        let mut moved = Vec::new();
+        for structor in all.iter().filter(|structor| structor.key == Some(key)) {
+            let function = self.symbol(structor.function)?;
+            moved.push(Structor { priority: structor.priority, function, key: self.symbols[key] });
+        }
+        Ok(moved)
+    }
+}
+
+impl IdMap for Mover<'_> {
+    fn symbol(&mut self, id: SymbolId) -> Result<SymbolId, Diagnostic> {
+        let symbol = &self.source.symbols[id];
+        let is_operation = symbol.as_function().is_some_and(|function| function.operation.is_some());
+        let must_come = symbol.linkage.is_discardable() || !has_name(symbol) || is_operation;
+        let moved = self.declared_symbol(id)?;
+        if must_come && has_definition(symbol) && !has_definition(&self.target.symbols[moved]) {
+            self.defined_symbol(id)?;
+        }
+        Ok(moved)
+    }
+
+    fn alias_tag(&mut self, tag: AliasTag) -> Option<AliasTag> {
+        self.hints.alias_tag(self.source, self.target, tag)
+    }
+
+    fn range(&mut self, range: RangeId) -> Option<RangeId> {
+        self.hints.range(self.source, self.target, range)
+    }
+
+    fn position(&self, position: usize) -> usize {
+        position + self.position_shift
+    }
+
+    fn debug_entry(&mut self, entry: EntryId) -> EntryId {
+        self.debug.between(self.source, self.target).entry(entry)
+    }
+
+    fn debug_file(&mut self, file: FileId) -> FileId {
+        self.debug.between(self.source, self.target).file(file)
+    }
+
+    fn debug_place(&mut self, place: PlaceId) -> PlaceId {
+        self.debug.between(self.source, self.target).place(place)
+    }
+}
+
+/// Unlike [`Symbol::is_defined`], this counts a definition that is only there to be inlined.
+fn has_definition(symbol: &Symbol) -> bool {
+    !symbol.is_dead && (symbol.is_defined() || symbol.linkage == Linkage::AvailableExternally)
+}
+
+/// Whether another module's symbol can be the same, or can clash with it.
+fn has_name(symbol: &Symbol) -> bool {
+    !symbol.name.is_empty() && !matches!(symbol.kind, SymbolKind::Label { .. })
+}
+
+/// These hold for all of a module's code, so code that moved would silently get the target's.
+fn check_compatible(source: &Module, target: &Module) -> Result<(), Diagnostic> {
+    let properties = [
+        ("target triples", source.triple == target.triple),
+        ("data layouts", source.data_layout == target.data_layout),
+        ("module flags", source.options == target.options && source.is_executable == target.is_executable),
+        ("settings for managed code", source.managed == target.managed),
+    ];
+    match properties.iter().find(|(_, is_same)| !is_same) {
+        Some((what, _)) => Err(Diagnostic::unsupported(Loc::UNKNOWN, format!("joining modules whose {what} differ"))),
+        None => Ok(()),
+    }
+}
