@@ -10,7 +10,7 @@ mirror! {
     Convention => CallConv {
         "The platform's C convention, which is Rust's `extern \"C\"`." C => CallConv::C,
         "Whatever is quickest, between functions that graver compiled." Fast => CallConv::Fast,
-        "For functions that are seldom called." Cold => CallConv::Cold,
+        "For functions that are seldom called. It uses C's registers, unlike LLVM's `coldcc`." Cold => CallConv::C,
         "Allows a tail call between any two signatures." Tail => CallConv::Tail,
         "The callee saves nearly all general registers: for slow paths." PreserveMost => CallConv::PreserveMost,
         "The callee saves nothing: for an interpreter's handlers." PreserveNone => CallConv::PreserveNone,
