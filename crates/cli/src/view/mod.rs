@@ -95,7 +95,8 @@ fn describe(module: &Module, f: &Function) -> Json {
     let mut texts = SecondaryMap::<Value, String>::new();
     graver_llvm::print_instructions(module, f, |node, text| texts[node] = text.trim().into());
     let mut analyses = Analyses::default();
-    let frequencies = analyses.frequencies(f).clone();
+    analyses.need_frequencies(f);
+    let frequencies = analyses.frequencies(f);
     let node = |node: Value| {
         let operands = f.operands(node).iter().filter(|&&operand| !f.is_constant(operand));
         json!({

@@ -354,7 +354,7 @@ fn has_definition(symbol: &Symbol) -> bool {
 
 /// Whether another module's symbol can be the same, or can clash with it.
 fn has_name(symbol: &Symbol) -> bool {
-    !symbol.name.is_empty() && !matches!(symbol.kind, SymbolKind::Label { .. })
+    !symbol.name.is_empty()
 }
 
 /// These hold for all of a module's code, so code that moved would silently get the target's.
