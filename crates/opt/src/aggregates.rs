@@ -17,7 +17,7 @@ pub(crate) struct SplitAggregates {
 impl Pass for SplitAggregates {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_order(f);
-        for &block in cx.analyses.order.blocks() {
+        for &block in cx.analyses.order(f).blocks() {
             remove_trivial_phis(f, block, || cx.rewrites.allow());
         }
         self.dead_code.run(f, cx);

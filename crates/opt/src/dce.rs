@@ -1,4 +1,4 @@
-//! Removes the instructions that no effect depends on.
+//! Dead code elimination: removes the instructions that no effect depends on.
 //!
 //! Everything is dead until an instruction with an effect reaches it through operands, so cycles of phis go too.
 //!
@@ -23,7 +23,7 @@ impl Pass for DeadCode {
         refill(&mut self.is_live, f.value_count(), false);
         self.doubtful.clear();
         // Going backwards meets every use but a back edge's before its definition.
-        for &block in cx.analyses.order.blocks().iter().rev() {
+        for &block in cx.analyses.order(f).blocks().iter().rev() {
             for node in f.nodes_reversed(block) {
                 if self.is_live[node.index()] || f.has_effect(node) {
                     self.is_live[node.index()] = true;
@@ -36,7 +36,8 @@ impl Pass for DeadCode {
         self.pending.extend(self.doubtful.iter().filter(|node| self.is_live[node.index()]));
         while let Some(node) = self.pending.pop() {
             for operand in f.operands(node).iter().map(|&operand| f.definer(operand)) {
-                if !std::mem::replace(&mut self.is_live[operand.index()], true) {
+                if !self.is_live[operand.index()] {
+                    self.is_live[operand.index()] = true;
                     self.pending.push(operand);
                 }
             }

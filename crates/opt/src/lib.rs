@@ -23,6 +23,7 @@ mod memory;
 mod object_size;
 mod optimizer;
 mod pass;
+mod pending;
 mod pipeline;
 mod ranges;
 mod rewrites;

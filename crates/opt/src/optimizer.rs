@@ -10,6 +10,7 @@ use graver_ir::{
 use crate::analysis::cost::CostModel;
 use crate::interprocedural::Summary;
 use crate::pass::Scope;
+use crate::pending::{PassSet, PendingWork};
 use crate::pipeline::{Functions, PIPELINE, Step};
 use crate::{Context, Level, Pass, PassInfo, Program, RewriteLimit, Rewrites, Stage, passes};
 
@@ -33,13 +34,7 @@ pub struct Optimizer<'a> {
     settings: Settings<'a>,
     /// Every pass, and its state once it has run.
     passes: Vec<(&'static PassInfo, Option<Box<dyn Pass>>)>,
-    /// Counts the runs of passes. For each pass, its last run, and the last that changed something.
-    clock: u64,
-    ran_at: Vec<u64>,
-    changed_at: Vec<u64>,
-    /// The last run before the current function was taken up.
-    started_at: u64,
-    combined_values: usize,
+    pending: PendingWork,
     copier: Copier,
     current_pass: Option<&'static str>,
     /// The version of the control flow that is known to have no unreachable block.
@@ -54,13 +49,13 @@ pub struct Buffers {
     copier: Copier,
 }
 
-static STEPS: LazyLock<Vec<Planned>> = LazyLock::new(|| {
-    PIPELINE.iter().flat_map(|&(stage, steps)| steps.iter().map(move |step| Planned::new(stage, step))).collect()
+static STEPS: LazyLock<Vec<ResolvedStep>> = LazyLock::new(|| {
+    PIPELINE.iter().flat_map(|&(stage, steps)| steps.iter().map(move |step| ResolvedStep::new(stage, step))).collect()
 });
 
 /// A step, with its passes named by their places in the table.
 #[derive(Clone, Copy)]
-struct Planned {
+struct ResolvedStep {
     stage: Stage,
     level: Level,
     pass: usize,
@@ -70,14 +65,11 @@ struct Planned {
 
 const SMALL_FUNCTION_VALUES: usize = 250;
 
-/// One bit for each pass.
-type PassSet = u64;
-
-impl Planned {
-    fn new(stage: Stage, step: &Step) -> Planned {
+impl ResolvedStep {
+    fn new(stage: Stage, step: &Step) -> ResolvedStep {
         let triggers = step.triggers.iter().fold(0, |set, trigger| set | 1 << place_of(trigger));
 
-        Planned { stage, level: step.level, pass: place_of(step.pass), triggers, functions: step.functions }
+        ResolvedStep { stage, level: step.level, pass: place_of(step.pass), triggers, functions: step.functions }
     }
 }
 
@@ -104,11 +96,7 @@ impl<'a> Optimizer<'a> {
             analyses,
             settings,
             passes: if states.is_empty() { passes().map(|pass| (pass, None)).collect() } else { states },
-            clock: 0,
-            ran_at: vec![0; passes().count()],
-            changed_at: vec![0; passes().count()],
-            started_at: 0,
-            combined_values: 0,
+            pending: PendingWork::default(),
             copier,
             current_pass: None,
             swept_version: None,
@@ -130,7 +118,7 @@ impl<'a> Optimizer<'a> {
         let has_changed = self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
         self.sweep(f);
         self.analyses.need_order(f);
-        let body = Box::new(if has_changed { self.copier.compacted(f, &self.analyses.order) } else { f.clone() });
+        let body = Box::new(if has_changed { self.copier.compacted(f, self.analyses.order(f)) } else { f.clone() });
         self.stopwatch.lap("compact");
         body
     }
@@ -138,7 +126,7 @@ impl<'a> Optimizer<'a> {
     /// Runs the passes over the whole module, and orders its functions.
     pub fn plan(&mut self, module: &mut Module, mut bodies: Bodies) -> Program {
         let level = self.settings.level;
-        for step in STEPS.iter().filter(|step| step.stage == Stage::Plan && step.level <= level) {
+        for step in steps_of(Stage::Plan).filter(|step| step.level <= level) {
             self.run_module_pass(step.pass, module, &mut bodies);
         }
         let program = Program::new(module, bodies, self.settings.level);
@@ -177,12 +165,10 @@ impl<'a> Optimizer<'a> {
         let subject = Subject { module, program: None, symbol, stage: Stage::Finish };
         self.turn_to_function();
         if std::mem::take(&mut f.is_deferred) {
-            // What was inlined before the function was put aside still has to be tidied.
-            self.clock += 1;
-            self.changed_at[place_of("inline")] = self.clock;
+            self.resume_after(Stage::Inline);
             self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
         }
-        self.combined_values = f.value_count();
+        self.pending.combined_values = f.value_count();
         self.run_stage(subject, f);
     }
 
@@ -214,24 +200,29 @@ impl<'a> Optimizer<'a> {
 
     fn turn_to_function(&mut self) {
         self.analyses.forget();
-        self.started_at = self.clock;
-        self.combined_values = 0;
+        self.pending.clear();
         self.swept_version = None;
         self.stopwatch.restart();
+    }
+
+    /// Takes up a function that was put aside after `stage`. Nothing has cleaned up after that stage's passes, and
+    /// the function doesn't say which of them changed it, so the changes of all are pending.
+    fn resume_after(&mut self, stage: Stage) {
+        for step in steps_of(stage) {
+            self.pending.changes.record_change(step.pass);
+        }
     }
 
     /// Returns whether anything was rewritten.
     fn run_stage(&mut self, subject: Subject, f: &mut Function) -> bool {
         let level = if f.attrs.contains(FnAttrs::OPT_NONE) { Level::O0 } else { self.settings.level };
         let mut has_changed = false;
-        let first = STEPS.partition_point(|step| step.stage < subject.stage);
-        for step in STEPS[first..].iter().take_while(|step| step.stage == subject.stage) {
+        for step in steps_of(subject.stage) {
             if step.level <= level && self.is_due(step, f) {
-                self.clock += 1;
-                self.ran_at[step.pass] = self.clock;
+                self.pending.changes.record_run(step.pass);
                 if self.run_pass(step.pass, subject, f) {
                     has_changed = true;
-                    self.changed_at[step.pass] = self.clock;
+                    self.pending.changes.record_change(step.pass);
                 }
             }
         }
@@ -241,20 +232,19 @@ impl<'a> Optimizer<'a> {
         has_changed
     }
 
-    fn is_due(&mut self, step: &Planned, f: &mut Function) -> bool {
-        let seen = self.ran_at[step.pass].max(self.started_at);
-        let triggers = std::iter::successors(Some(step.triggers), |&rest| Some(rest & rest.wrapping_sub(1)));
-        let mut triggers = triggers.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize);
-        (step.triggers == 0 || triggers.any(|trigger| self.changed_at[trigger] > seen))
-            && match step.functions {
-                Functions::All => true,
-                Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
-                Functions::WithCycle => {
-                    self.sweep(f);
-                    self.analyses.need_order(f);
-                    self.analyses.order.has_cycle()
-                }
+    fn is_due(&mut self, step: &ResolvedStep, f: &mut Function) -> bool {
+        if step.triggers != 0 && !self.pending.changes.has_unseen_change(step.pass, step.triggers) {
+            return false;
+        }
+        match step.functions {
+            Functions::All => true,
+            Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
+            Functions::WithCycle => {
+                self.sweep(f);
+                self.analyses.need_order(f);
+                self.analyses.order(f).has_cycle()
             }
+        }
     }
 
     fn run_pass(&mut self, pass: usize, subject: Subject, f: &mut Function) -> bool {
@@ -266,8 +256,20 @@ impl<'a> Optimizer<'a> {
         let name = info.name;
         let analyses = &mut self.analyses;
         let rewrites = Rewrites::new(rewrite_limit, name, symbol);
-        let combined_values = &mut self.combined_values;
-        let mut cx = Context { module, target, symbol, level, stage, analyses, rewrites, program, combined_values };
+        let combined_values = &mut self.pending.combined_values;
+        let pending_calls = &mut self.pending.calls;
+        let mut cx = Context {
+            module,
+            target,
+            symbol,
+            level,
+            stage,
+            analyses,
+            rewrites,
+            program,
+            combined_values,
+            pending_calls,
+        };
         self.current_pass = Some(name);
         state.get_or_insert_with(make).run(f, &mut cx);
         let has_changed = cx.rewrites.count() > 0;
@@ -304,6 +306,11 @@ impl<'a> Optimizer<'a> {
             self.swept_version = Some(f.cfg_version());
         }
     }
+}
+
+fn steps_of(stage: Stage) -> impl Iterator<Item = &'static ResolvedStep> {
+    let first = STEPS.partition_point(|step| step.stage < stage);
+    STEPS[first..].iter().take_while(move |step| step.stage == stage)
 }
 
 fn place_of(name: &str) -> usize {

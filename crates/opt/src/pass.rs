@@ -4,10 +4,11 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
 
 use crate::analysis::cost::CostModel;
+use crate::pending::CallWorklist;
 use crate::{Level, Program, Rewrites, Stage};
 
 /// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it, even for
-/// another module.
+/// another module. It carries nothing from one run to the next.
 ///
 /// The function has no unreachable blocks when the pass starts. The pass may leave some.
 pub trait Pass: Send {
@@ -28,6 +29,7 @@ pub struct Context<'a> {
     pub program: Option<&'a Program>,
     /// How many values the function had when the combiner last ran, or its last stage began.
     pub combined_values: &'a mut usize,
+    pub(crate) pending_calls: &'a mut CallWorklist,
 }
 
 impl<'a> Context<'a> {

@@ -185,3 +185,84 @@ impl Address {
         gap >= size && modulus - gap >= other_size || is_below(self, size, other) || is_below(other, other_size, self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A function that computes `%a` and `%b` by `body`, and those two.
+    fn pointers(body: &str) -> (Function, [Value; 2]) {
+        let source = format!(
+            "@table = global [64 x i8] zeroinitializer
+             define void @f(ptr %p, i64 %i, i64 %j, i8 %n) {{\n{body}\nstore ptr %b, ptr %a\nret void\n}}"
+        );
+        let (_, bodies) = graver_llvm::read(source.as_bytes()).unwrap();
+        let f = Function::clone(bodies.values().flatten().next().unwrap());
+        let store = f.prev(f.terminator(Function::ENTRY)).unwrap();
+        let pointers = f.args(store);
+        (f, pointers)
+    }
+
+    fn addresses(body: &str) -> [Address; 2] {
+        let (f, pointers) = pointers(body);
+        pointers.map(|pointer| Address::of(&f, pointer))
+    }
+
+    #[test]
+    fn a_constant_leaves_an_extended_index_only_if_the_sum_cannot_wrap() {
+        let cases = [
+            ("sext", "add nsw i8 %n, -3", Some(-12)),
+            ("sext", "add nuw i8 %n, 3", None),
+            ("zext", "add nuw i8 %n, -3", Some(4 * 253)),
+            ("zext", "add nsw i8 %n, 3", None),
+            ("zext", "or disjoint i8 %n, 3", Some(12)),
+            ("zext", "or i8 %n, 3", None),
+        ];
+        for (extension, sum, distance) in cases {
+            let [a, b] = addresses(&format!(
+                "%m = {sum}
+                 %x = {extension} i8 %n to i64
+                 %y = {extension} i8 %m to i64
+                 %a = getelementptr i32, ptr %p, i64 %x
+                 %b = getelementptr i32, ptr %p, i64 %y"
+            ));
+            assert_eq!(b.distance_from(&a), distance, "{extension} of {sum}");
+        }
+    }
+
+    #[test]
+    fn the_offset_of_a_symbol_joins_the_others() {
+        let [a, b] = addresses(
+            "%a = getelementptr i8, ptr @table, i64 %i
+             %b = getelementptr i8, ptr getelementptr (i8, ptr @table, i64 8), i64 %i",
+        );
+        assert_eq!(b.distance_from(&a), Some(8));
+    }
+
+    #[test]
+    fn fields_of_elements_are_apart_exactly_when_no_indices_make_them_meet() {
+        for offset in 0..8 {
+            let [a, b] = addresses(&format!(
+                "%a = getelementptr i64, ptr %p, i64 %i
+                 %element = getelementptr i64, ptr %p, i64 %j
+                 %b = getelementptr i8, ptr %element, i64 {offset}"
+            ));
+            for size in 1..=8 {
+                for other_size in 1..=8 {
+                    let may_meet = (offset..offset + other_size).any(|byte| byte % 8 < size);
+                    assert_eq!(a.is_always_apart(size, &b, other_size), !may_meet);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn stripping_stops_at_a_variable_index() {
+        let (f, [a, b]) = pointers(
+            "%a = getelementptr i64, ptr %p, i64 %i
+             %field = getelementptr i32, ptr %a, i64 3
+             %b = getelementptr i8, ptr %field, i64 -2",
+        );
+        assert_eq!(strip_constant_offsets(&f, b), (a, 10));
+    }
+}

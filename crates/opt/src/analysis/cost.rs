@@ -59,3 +59,74 @@ impl<'a> CostModel<'a> {
 pub(crate) fn call_size(f: &Function, call: Value) -> u32 {
     CALL_SIZE + f.call_args(call).len() as u32
 }
+
+#[cfg(test)]
+mod tests {
+    use graver_ir::OpCosts;
+
+    use super::*;
+
+    /// Prices an operation at the bits of its type, which shows what it was asked. It has no vector division.
+    struct Echo;
+
+    impl TargetCosts for Echo {
+        fn cost(&self, _: Option<CpuId>, op: Op, ty: Type, _: CostKind) -> Option<u32> {
+            (op != Op::UDiv || !ty.is_vector()).then_some(ty.total_bits())
+        }
+
+        fn is_legal_type(&self, _: Type) -> bool {
+            true
+        }
+
+        fn immediate_cost(&self, _: Op, _: usize, _: Type, _: i64) -> u32 {
+            0
+        }
+
+        fn is_cheap_offset(&self, _: i64) -> bool {
+            true
+        }
+
+        fn is_free_scale(&self, _: u64, _: Type) -> bool {
+            true
+        }
+
+        fn integer_registers(&self) -> u32 {
+            16
+        }
+
+        fn has_features_of(&self, _: Option<CpuId>, _: Option<CpuId>) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_node_is_priced_by_the_type_that_does_the_work() {
+        let source = "define void @f(ptr %p, i32 %x, <4 x i16> %v) {
+            %field = getelementptr i8, ptr %p, i64 8
+            %byte = load i8, ptr %field
+            %folded = zext i8 %byte to i32
+            %wide = zext i32 %x to i64
+            %narrow = trunc i32 %x to i16
+            %test = icmp eq i32 %x, %folded
+            store i16 %narrow, ptr %p
+            %sum = add <4 x i16> %v, %v
+            %quotient = udiv <4 x i16> %v, %v
+            call void @f(ptr %p, i32 %x, <4 x i16> %sum)
+            ret void
+        }";
+        let (_, bodies) = graver_llvm::read(source.as_bytes()).unwrap();
+        let f = bodies.values().flatten().next().unwrap();
+        let costs = CostModel { target: &Echo, cpu: None };
+        let priced = |kind| -> Vec<u32> { f.nodes(Function::ENTRY).map(|node| costs.of_node(f, node, kind)).collect() };
+        assert_eq!(priced(CostKind::Size), [0, 8, 0, 64, 32, 32, 16, 64, 16, CALL_SIZE + 3, 0]);
+        assert_eq!(priced(CostKind::Latency)[9], CALL_SIZE + 3 + CALLEE_TIME);
+    }
+
+    #[test]
+    fn more_registers_take_more_room_but_no_more_latency() {
+        let product = |lanes, kind| OpCosts::on_vector(Op::Mul, Type::I32.vector(lanes), kind, 4, 128);
+        assert_eq!([2, 4, 8].map(|lanes| product(lanes, CostKind::Throughput)), [4, 4, 8]);
+        assert_eq!([2, 4, 8].map(|lanes| product(lanes, CostKind::Latency)), [4, 4, 4]);
+        assert_eq!(OpCosts::typical(Op::Add).on_scalar(Type::int(128), CostKind::Size), 2);
+    }
+}

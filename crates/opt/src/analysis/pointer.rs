@@ -184,3 +184,96 @@ pub(crate) fn underlying_objects(
     }
     Some(objects)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::UseKind::*;
+    use super::*;
+
+    const GENEROUS: UseLimits = UseLimits { uses: 100, merges: 10 };
+
+    fn function(body: &str) -> Function {
+        let source = format!(
+            "declare void @g(ptr)
+             declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+             define ptr @f(ptr %p, ptr %q, i64 %i, i1 %c) {{\nentry:\n{body}\n}}"
+        );
+        let (_, bodies) = graver_llvm::read(source.as_bytes()).unwrap();
+        Function::clone(bodies.values().flatten().next().unwrap())
+    }
+
+    /// The uses of `%p` in the order of their nodes, unless the walk gave up.
+    fn uses(body: &str, limits: UseLimits) -> Option<Vec<(UseKind, Option<i64>)>> {
+        let f = function(body);
+        let mut found = Vec::new();
+        let walk = PointerWalker::default().for_each_use(&f, f.params()[0], limits, |used| {
+            found.push(used);
+            ControlFlow::Continue(())
+        });
+        let nodes: Vec<Value> = f.blocks().flat_map(|block| f.nodes(block)).collect();
+        found.sort_by_key(|used| (nodes.iter().position(|&node| node == used.user), used.position));
+        walk.is_continue().then(|| found.iter().map(|used| (used.kind, used.offset)).collect())
+    }
+
+    #[test]
+    fn each_use_has_its_kind() {
+        let cases = [
+            ("load i8, ptr %p", Read),
+            ("load volatile i8, ptr %p", Escape),
+            ("store ptr %q, ptr %p", Write),
+            ("store ptr %p, ptr %q", Escape),
+            ("atomicrmw add ptr %p, i64 1 seq_cst", ReadWrite),
+            ("atomicrmw xchg ptr %q, ptr %p seq_cst", Escape),
+            ("cmpxchg ptr %q, ptr null, ptr %p seq_cst seq_cst", Escape),
+            ("call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %q, i64 %i, i1 false)", Write),
+            ("call void @llvm.memcpy.p0.p0.i64(ptr %q, ptr %p, i64 %i, i1 false)", Read),
+            ("icmp eq ptr %p, %q", Inspect),
+            ("ptrtoint ptr %p to i64", Escape),
+            ("call void %p()", Escape),
+            ("call void @g(ptr %p)", Escape),
+            ("call void @g(ptr captures(none) %p)", Borrow { may_write: true }),
+            ("call void @g(ptr captures(none) readonly %p)", Borrow { may_write: false }),
+            ("call void @g(ptr byval(i64) %p)", Borrow { may_write: false }),
+        ];
+        for (line, kind) in cases {
+            assert_eq!(uses(&format!("{line}\nret ptr null"), GENEROUS).unwrap(), [(kind, Some(0))], "{line}");
+        }
+    }
+
+    #[test]
+    fn offsets_add_up_until_one_is_variable() {
+        let body = "%a = getelementptr i32, ptr %p, i64 3
+            %b = getelementptr i8, ptr %a, i64 -2
+            store i8 0, ptr %b
+            %d = getelementptr i8, ptr %b, i64 %i
+            ret ptr %d";
+        let expected = [(Offset, Some(12)), (Offset, Some(10)), (Write, Some(10)), (Offset, None), (Return, None)];
+        assert_eq!(uses(body, GENEROUS).unwrap(), expected);
+        assert_eq!(uses(body, UseLimits { uses: 4, merges: 0 }), None);
+    }
+
+    const CYCLE: &str = "%start = select i1 %c, ptr %p, ptr %q
+        br label %loop
+      loop:
+        %at = phi ptr [%start, %entry], [%next, %loop]
+        %next = getelementptr i8, ptr %at, i64 1
+        br i1 %c, label %loop, label %exit
+      exit:
+        ret ptr %next";
+
+    #[test]
+    fn a_cycle_is_followed_once_or_not_at_all() {
+        let expected = [(Merge, Some(0)), (Merge, None), (Merge, None), (Offset, None), (Return, None)];
+        assert_eq!(uses(CYCLE, GENEROUS).unwrap(), expected);
+        assert_eq!(uses(CYCLE, UseLimits::WITHOUT_MERGES).unwrap(), [(UnfollowedMerge, Some(0))]);
+    }
+
+    #[test]
+    fn underlying_objects_are_found_through_a_cycle() {
+        let f = function(CYCLE);
+        let returned = f.values().find(|&node| f.op(node) == Op::Return).map(|node| f.operand(node, 0)).unwrap();
+        let select = f.first_node(Function::ENTRY).unwrap();
+        assert_eq!(underlying_objects(&f, returned, |_| false).unwrap()[..], f.params()[..2]);
+        assert_eq!(underlying_objects(&f, returned, |merge| merge == select).unwrap()[..], [select]);
+    }
+}

@@ -16,7 +16,7 @@ const MAX_CASES: usize = 128;
 
 /// A block that ends in a branch on `tested pred constant`, without branch weights.
 #[derive(Clone, Copy)]
-struct Test {
+struct ConstantTest {
     block: Block,
     compare: Value,
     pred: IntPred,
@@ -24,22 +24,30 @@ struct Test {
     constant: Value,
 }
 
-impl Test {
+impl ConstantTest {
     #[inline]
-    fn ending(f: &Function, block: Block) -> Option<Test> {
+    fn ending(f: &Function, block: Block) -> Option<ConstantTest> {
         let branch = f.terminator(block);
-        let compare = (f.op(branch) == Op::Branch).then(|| f.operand(branch, 0))?;
-        let [tested, constant] = (f.op(compare) == Op::ICmp).then(|| f.args(compare))?;
-        let is_plain = f.ty(tested).is_int() && f.succs(block).iter().all(|succ| succ.weight == 0);
-        f.const_bits(constant).filter(|_| is_plain)?;
-        Some(Test { block, compare, pred: f.int_pred(compare), tested, constant })
+        if f.op(branch) != Op::Branch || f.op(f.operand(branch, 0)) != Op::ICmp {
+            return None;
+        }
+        let compare = f.operand(branch, 0);
+        let [tested, constant] = f.args(compare);
+        let has_weights = f.succs(block).iter().any(|succ| succ.weight != 0);
+        if has_weights || !f.ty(tested).is_int() || f.const_bits(constant).is_none() {
+            return None;
+        }
+        Some(ConstantTest { block, compare, pred: f.int_pred(compare), tested, constant })
     }
 
     /// The test of the same value that is all of the block behind successor `exit`, which nothing else enters.
     #[inline]
-    fn next(self, f: &Function, exit: usize) -> Option<Test> {
+    fn next(self, f: &Function, exit: usize) -> Option<ConstantTest> {
         let block = f.succs(self.block)[exit].block;
-        let next = (f.preds(block).len() == 1 && f.label(block).is_none()).then(|| Test::ending(f, block))??;
+        if f.preds(block).len() != 1 || f.label(block).is_some() {
+            return None;
+        }
+        let next = ConstantTest::ending(f, block)?;
         let is_alone = f.first_node(block) == Some(next.compare) && f.next(next.compare) == f.last_node(block);
         (next.tested == self.tested && is_alone && f.has_one_use(next.compare)).then_some(next)
     }
@@ -63,8 +71,8 @@ fn are_compatible(f: &Function, first: Edge, second: Edge) -> bool {
 
 /// Returns whether `head` now ends in a switch.
 pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
-    let Some(first) = Test::ending(f, head).filter(|test| test.pred.is_equality()) else { return false };
-    let mut tests = SmallVec::<[Test; 8]>::new();
+    let Some(first) = ConstantTest::ending(f, head).filter(|test| test.pred.is_equality()) else { return false };
+    let mut tests = SmallVec::<[ConstantTest; 8]>::new();
     let mut last = first;
     tests.push(first);
     while let Some(next) = last.next(f, last.edge(false).succ_index as usize)
@@ -105,7 +113,7 @@ pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut Worklis
 
 /// Makes one comparison of two that share a target, if the values that reach the other are consecutive.
 pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
-    let Some(first) = Test::ending(f, head) else { return false };
+    let Some(first) = ConstantTest::ending(f, head) else { return false };
     let pair = (0..2).find_map(|onward| {
         let second = first.next(f, onward)?;
         let shared = (0..2).find(|&exit| f.succs(second.block)[exit].block == f.succs(head)[1 - onward].block)?;

@@ -1,4 +1,4 @@
-//! Moves what both arms of a branch start with in front of it, and what both end with behind their join.
+//! Hoists the code that both arms of a branch start with, and sinks the code that both end with into their join.
 
 use graver_ir::{Block, Edge, Function, Op, Value};
 
@@ -68,10 +68,11 @@ fn common_address_part(f: &Function, arms: [Block; 2]) -> Option<(Value, Value)>
 }
 
 /// Gives the two arms of `head` a join of their own, if others enter theirs and they do nothing but store to one place.
-fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> Option<()> {
-    let &[first, second] = f.succs(head) else { return None };
+fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) {
+    let &[first, second] = f.succs(head) else { return };
     let arms = [first.block, second.block];
-    let [a, b] = [last_store(f, arms[0])?, last_store(f, arms[1])?];
+    let Some(a) = last_store(f, arms[0]) else { return };
+    let Some(b) = last_store(f, arms[1]) else { return };
     let join = f.succs(arms[0])[0].block;
     let is_bare =
         |arm: Block| f.preds(arm).len() == 1 && f.succs(arm)[0].block == join && f.nodes(arm).nth(3).is_none();
@@ -79,11 +80,11 @@ fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, hea
         && f.preds(join).len() > 2
         && arms.into_iter().all(is_bare)
         && !f.has_phis(join);
-    (is_possible && is_same_operation(f, a, b) && sinkable_difference(f, a, b, join).is_some() && cx.rewrites.allow())
-        .then(|| {
-            gather_edges(f, join, &arms.map(|arm| Edge::new(arm, 0)));
-            work.push_succs(f, arms[0]);
-        })
+    if is_possible && is_same_operation(f, a, b) && sinkable_difference(f, a, b, join).is_some() && cx.rewrites.allow()
+    {
+        gather_edges(f, join, &arms.map(|arm| Edge::new(arm, 0)));
+        work.push_succs(f, arms[0]);
+    }
 }
 
 /// Sinks the stores to one address that end `arm` and its sibling, and the operations that feed one phi from both.

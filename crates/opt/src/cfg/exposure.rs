@@ -1,4 +1,4 @@
-//! Which calls may reach the variables in the caller's frame.
+//! Flow-sensitive escape analysis: which calls may reach the variables in the caller's frame.
 //!
 //! A call reaches a variable that it is lent, or one whose address has escaped on some path to it and that may still be
 //! alive. Both sets flow forwards through the blocks, one bit for each variable.

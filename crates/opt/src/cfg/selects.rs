@@ -16,16 +16,16 @@ const MAX_PHIS: usize = 32;
 
 /// One of the two ways from the branch to the join.
 #[derive(Clone, Copy)]
-struct Way {
+struct BranchPath {
     arm: Option<Block>,
     /// The edge that enters the join.
     last: Edge,
 }
 
-fn way(f: &Function, edge: Edge) -> Way {
+fn way(f: &Function, edge: Edge) -> BranchPath {
     let next = f.succ(edge).block;
     let is_arm = f.preds(next).len() == 1 && f.op(f.terminator(next)) == Op::Jump && f.label(next).is_none();
-    if is_arm { Way { arm: Some(next), last: Edge::new(next, 0) } } else { Way { arm: None, last: edge } }
+    if is_arm { BranchPath { arm: Some(next), last: Edge::new(next, 0) } } else { BranchPath { arm: None, last: edge } }
 }
 
 /// Returns whether `head` lost its branch.
@@ -66,7 +66,7 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, h
     true
 }
 
-fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [Way; 2], join: Block) -> bool {
+fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2], join: Block) -> bool {
     let costs = cx.costs();
     let budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
     let mut cost = 0;

@@ -1,4 +1,4 @@
-//! Simplifies control flow with local rules, each of which removes a block, an edge or an instruction.
+//! CFG simplification, with local rules, each of which removes a block, an edge or an instruction.
 //!
 //! Blocks are visited in reverse postorder, so a chain merges into its first block and each instruction moves once. A
 //! rule puts the blocks that it touched back on the list. A block goes as soon as it has no predecessor; a cycle that
@@ -33,7 +33,8 @@ impl Worklist {
         if block.index() >= self.is_pending.len() {
             self.is_pending.resize(block.index() + 1, false);
         }
-        if !std::mem::replace(&mut self.is_pending[block.index()], true) {
+        if !self.is_pending[block.index()] {
+            self.is_pending[block.index()] = true;
             self.pending.push(block);
         }
     }
@@ -47,9 +48,9 @@ impl<const FLATTEN: bool> Pass for SimplifyCfg<FLATTEN> {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         for _ in 0..MAX_ROUNDS {
             cx.analyses.need_order(f);
-            self.heads.compute(f, &cx.analyses.order);
+            self.heads.compute(f, cx.analyses.order(f));
             refill(&mut self.work.is_pending, f.block_count(), true);
-            self.work.pending.extend(cx.analyses.order.blocks().iter().rev());
+            self.work.pending.extend(cx.analyses.order(f).blocks().iter().rev());
             let version = f.cfg_version();
             while let Some(block) = self.work.pending.pop() {
                 self.work.is_pending[block.index()] = false;
@@ -96,9 +97,8 @@ impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
         }
         // The loop passes that follow would only put a preheader back.
         let target = f.succs(block)[0].block;
-        let is_preheader = FLATTEN
-            && self.heads.contains(target)
-            && cx.analyses.order.position(block) < cx.analyses.order.position(target);
+        let order = cx.analyses.snapshot().order();
+        let is_preheader = FLATTEN && self.heads.contains(target) && order.position(block) < order.position(target);
         if !is_preheader {
             forwarding::bypass(f, cx, work, &self.heads, block);
         }

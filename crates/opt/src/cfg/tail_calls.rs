@@ -1,5 +1,7 @@
-//! Calls after which a function only returns. Such a call can reuse the frame if nothing in the frame is still needed,
-//! which the input may say, or else [`Exposure`] finds.
+//! Tail call marking, and tail recursion elimination.
+//!
+//! A call after which a function only returns can reuse the frame if nothing in the frame is still needed, which the
+//! input may say, or else [`Exposure`] finds.
 
 use graver_ir::{Block, Edge, Flags, FnAttrs, Function, Op, ParamFlags, Value};
 use smallvec::SmallVec;
@@ -48,21 +50,21 @@ fn before_ends(f: &Function, terminator: Value) -> Option<Value> {
 
 /// What in a function's frame a callee could depend on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Frame {
+enum FrameContents {
     Nothing,
     Variables,
     Anything,
 }
 
-fn survey_frame(f: &Function) -> Frame {
+fn survey_frame(f: &Function) -> FrameContents {
     if f.signature.has_param_with(ParamFlags::BY_VALUE) || f.may_call_setjmp() {
-        return Frame::Anything;
+        return FrameContents::Anything;
     }
-    let mut frame = Frame::Nothing;
+    let mut frame = FrameContents::Nothing;
     for node in f.values() {
         match f.op(node) {
-            Op::Alloca => frame = Frame::Variables,
-            Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => return Frame::Anything,
+            Op::Alloca => frame = FrameContents::Variables,
+            Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => return FrameContents::Anything,
             _ => {}
         }
     }
@@ -88,13 +90,13 @@ impl Pass for TailCalls {
         }
         let is_marked = |call: Value| f.call_site(call).attrs.contains(FnAttrs::TAIL);
         match survey_frame(f) {
-            Frame::Nothing => {}
-            Frame::Variables => {
+            FrameContents::Nothing => {}
+            FrameContents::Variables => {
                 cx.analyses.need_order(f);
-                let is_known = self.exposure.compute(f, &cx.analyses.order);
+                let is_known = self.exposure.compute(f, cx.analyses.order(f));
                 self.calls.retain(|&(call, _)| is_marked(call) || is_known && !self.exposure.may_reach_frame(f, call));
             }
-            Frame::Anything => self.calls.retain(|&(call, _)| is_marked(call)),
+            FrameContents::Anything => self.calls.retain(|&(call, _)| is_marked(call)),
         }
         for &(call, exit) in &self.calls {
             let site = f.call_site(call);
@@ -117,8 +119,8 @@ impl Pass for TailCalls {
     }
 }
 
-/// Turns tail calls of the function itself into jumps to its start. So too in `return x + f(y)`, where `x` joins a total
-/// that the other returns add to their values.
+/// Turns tail calls of the function itself into jumps to its start. In `return x + f(y)`, `x` joins an
+/// accumulator that the other returns add to their values.
 #[derive(Default)]
 pub(super) struct TailRecursion {
     calls: Vec<TailCall>,
@@ -152,7 +154,7 @@ impl Pass for TailRecursion {
             || has_unique_pointer
             || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)
             || cx.module.symbols[cx.symbol].linkage.is_interposable()
-            || survey_frame(f) != Frame::Nothing
+            || survey_frame(f) != FrameContents::Nothing
             || operation.is_some() && has_bound_returns(f)
             || !cx.rewrites.allow()
         {
@@ -161,16 +163,15 @@ impl Pass for TailRecursion {
         let first = f.first_node(Function::ENTRY).expect("a terminator");
         let start = f.split_block(first);
         f.at_end(Function::ENTRY, f.loc(first)).jump(start);
-        let phis: SmallVec<[Value; 8]> = (0..f.params().len())
-            .map(|index| {
-                let param = f.params()[index];
-                let phi = f.add_phi(start, f.ty(param), &[]);
-                f.replace_uses(param, phi);
-                f.push_operand(phi, param);
-                phi
-            })
-            .collect();
-        let total = operation.map(|op| (op, start_total(f, start, op)));
+        let mut phis: SmallVec<[Value; 8]> = SmallVec::new();
+        for index in 0..f.params().len() {
+            let param = f.params()[index];
+            let phi = f.add_phi(start, f.ty(param), &[]);
+            f.replace_uses(param, phi);
+            f.push_operand(phi, param);
+            phis.push(phi);
+        }
+        let total = operation.map(|op| (op, add_accumulator(f, start, op)));
         for &(last, _) in &self.calls {
             let block = f.block(last);
             let loc = f.loc(last);
@@ -200,16 +201,14 @@ impl Pass for TailRecursion {
 }
 
 /// A phi that starts as the value that `op` ignores.
-fn start_total(f: &mut Function, start: Block, op: Op) -> Value {
+fn add_accumulator(f: &mut Function, start: Block, op: Op) -> Value {
     let ty = f.signature.results[0];
-    let neutral = f.signed_constant(
-        ty,
-        match op {
-            Op::Mul => 1,
-            Op::And => -1,
-            _ => 0,
-        },
-    );
+    let identity = match op {
+        Op::Mul => 1,
+        Op::And => -1,
+        _ => 0,
+    };
+    let neutral = f.signed_constant(ty, identity);
     f.add_phi(start, ty, &[neutral])
 }
 

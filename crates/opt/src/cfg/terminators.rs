@@ -9,8 +9,8 @@ use crate::{Context, Pass};
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
 const FEW_CASES: usize = 3;
 
-/// A quick look for what the last combining decided. Programs count on the calls there to go: their callees may not
-/// exist, or may be marked as errors.
+/// Folds the branches that the last run of the combiner made constant. Programs count on the calls in the dead arms to
+/// go: their callees may not exist, or may be marked as errors.
 #[derive(Default)]
 pub(super) struct ConstantBranches;
 
@@ -145,12 +145,12 @@ fn switch_to_branch(f: &mut Function, cx: &mut Context, block: Block) -> bool {
         return false;
     }
     let mut b = f.before(switch);
-    let condition = match least.filter(|_| count > 1) {
-        Some(least) => {
+    let condition = match least {
+        Some(least) if count > 1 => {
             let offset = b.binary_imm(Op::Add, tested, least.wrapping_neg());
             b.icmp_imm(IntPred::Ult, offset, count as i64)
         }
-        None => b.icmp(IntPred::Eq, tested, first_case),
+        _ => b.icmp(IntPred::Eq, tested, first_case),
     };
     let weight = f.succs(block)[1..].iter().fold(0, |sum: u32, succ| sum.saturating_add(succ.weight));
     (2..=count).rev().for_each(|index| f.remove_edge(Edge::new(block, index)));

@@ -39,12 +39,13 @@ pub(super) struct ThreadJumps {
 impl Pass for ThreadJumps {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_order(f);
-        self.heads.compute(f, &cx.analyses.order);
+        self.heads.compute(f, cx.analyses.order(f));
         self.facts.reset();
         self.work = 0;
         let limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count() + 100);
-        for index in 1..cx.analyses.order.blocks().len() {
-            let block = cx.analyses.order.blocks()[index];
+        for index in 1..cx.analyses.order(f).blocks().len() {
+            // The order from before any edge was threaded.
+            let block = cx.analyses.snapshot().order().blocks()[index];
             if f.preds(block).is_empty() {
                 f.remove_block(block);
             } else if self.is_candidate(f, block) {
@@ -126,11 +127,11 @@ impl ThreadJumps {
 
     fn thread(&mut self, f: &mut Function, cx: &mut Context, block: Block, limit: usize) {
         self.decided.sort_unstable_by_key(|&(exit, edge)| (exit, edge.block, edge.succ_index));
-        for group in self.decided.chunk_by(|a, b| a.0 == b.0) {
+        for group in self.decided.chunk_by(|(first, _), (second, _)| first == second) {
             if self.work + self.duplicator.ssa.work() > limit || !cx.rewrites.allow() {
                 return;
             }
-            let exit = group[0].0;
+            let (exit, _) = group[0];
             let condition = f.operand(f.terminator(block), 0);
             if group.len() == f.preds(block).len() {
                 f.keep_only_edge(Edge::new(block, exit));

@@ -1,7 +1,7 @@
-//! Replaces a parameter by the constant that every call passes for it.
+//! Interprocedural constant propagation: replaces a parameter by the constant that every call passes for it.
 //!
-//! A parameter starts unknown and can only fall: to one constant, then to varying. One that is passed on falls into
-//! the parameter that it is passed for, so constants travel down chains of calls and around recursion.
+//! A parameter starts unknown and can only fall in the lattice: to one constant, then to overdefined. One that is
+//! passed on meets the parameter that it is passed for, so constants travel down chains of calls and around recursion.
 
 use std::ops::Range;
 
@@ -14,50 +14,60 @@ use crate::Rewrites;
 use crate::edit::call_fits;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Passed {
+enum Lattice {
     Nothing,
     Bits(Type, u64),
     Address(SymbolId, i32),
-    Varying,
+    Overdefined,
 }
 
 #[derive(Default)]
 struct Solver {
     /// The places of the parameters of each function whose calls may all be known.
     params: SecondaryMap<SymbolId, Range<usize>>,
-    passed: Vec<Passed>,
+    passed: Vec<Lattice>,
     /// A parameter, and one that it is passed for.
     flows: Vec<(usize, usize)>,
-    /// Where a function is passed: the caller, the call, the operand and the parameter.
-    passed_functions: Vec<(SymbolId, Value, usize, usize)>,
+    passed_functions: Vec<FunctionArgument>,
+}
+
+/// An operand of a call that is the address of a function.
+struct FunctionArgument {
+    caller: SymbolId,
+    call: Value,
+    operand: usize,
+    /// The place of the parameter that it is passed for.
+    place: usize,
 }
 
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
     let mut solver = Solver::default();
 
-    defined(bodies)
-        .filter(|&(symbol, _)| module.symbols[symbol].linkage.is_local())
-        .for_each(|(id, f)| solver.add(id, f));
+    for (symbol, f) in defined(bodies) {
+        if module.symbols[symbol].linkage.is_local() {
+            solver.add(symbol, f);
+        }
+    }
     roots(module).for_each(|root| solver.give_up(root));
     for symbol in module.symbols.values().filter(|symbol| !symbol.is_dead) {
         for_each_static_reference(&symbol.kind, |target| solver.give_up(target));
     }
     defined(bodies).for_each(|(symbol, f)| solver.scan(bodies, symbol, f));
-    solver.spread();
+    solver.propagate();
     for (symbol, f) in defined_mut(bodies) {
         for (index, &passed) in solver.passed[solver.params[symbol].clone()].iter().enumerate() {
             let param = f.params()[index];
             let constant = match passed {
-                Passed::Bits(ty, bits) if f.has_uses(param) && rewrites.allow_in(symbol) => f.constant(ty, bits),
-                Passed::Address(id, offset) if f.has_uses(param) && rewrites.allow_in(symbol) => f.symbol(id, offset),
+                Lattice::Bits(ty, bits) if f.has_uses(param) && rewrites.allow_in(symbol) => f.constant(ty, bits),
+                Lattice::Address(id, offset) if f.has_uses(param) && rewrites.allow_in(symbol) => f.symbol(id, offset),
                 _ => continue,
             };
             f.replace_uses(param, constant);
         }
     }
     // A function that is no longer passed may be left with one call, and move there.
-    for &(caller, call, operand, place) in &solver.passed_functions {
-        if matches!(solver.passed[place], Passed::Address(..)) && rewrites.allow_in(caller) {
+    for &FunctionArgument { caller, call, operand, place } in &solver.passed_functions {
+        if matches!(solver.passed[place], Lattice::Address(..)) && rewrites.allow_in(caller) {
             let f = bodies[caller].as_deref_mut().expect("it was scanned");
             let nothing = f.undef(f.ty(f.operand(call, operand)));
             f.set_operand(call, operand, nothing);
@@ -70,7 +80,7 @@ impl Solver {
         let first = self.passed.len();
         self.passed.extend(f.signature.params.iter().map(|param| {
             let is_fixed = param.attrs.flags.contains(ParamFlags::BY_VALUE) || f.attrs.contains(FnAttrs::OPT_NONE);
-            if is_fixed { Passed::Varying } else { Passed::Nothing }
+            if is_fixed { Lattice::Overdefined } else { Lattice::Nothing }
         }));
         self.params[symbol] = first..self.passed.len();
     }
@@ -81,13 +91,13 @@ impl Solver {
 
     fn give_up(&mut self, symbol: SymbolId) {
         let places = self.places(symbol);
-        self.passed[places].fill(Passed::Varying);
+        self.passed[places].fill(Lattice::Overdefined);
     }
 
     fn scan(&mut self, bodies: &Bodies, caller: SymbolId, f: &Function) {
         for (address, symbol) in f.symbols() {
             for slot in f.uses(address) {
-                if self.passed[self.places(symbol)].iter().all(|&passed| passed == Passed::Varying) {
+                if self.passed[self.places(symbol)].iter().all(|&passed| passed == Lattice::Overdefined) {
                     break;
                 }
                 let call = f.user(slot);
@@ -99,7 +109,7 @@ impl Solver {
                 for (index, (to, &arg)) in self.places(symbol).zip(f.call_args(call)).enumerate() {
                     self.pass(caller, f, arg, to);
                     if f.as_symbol(arg).is_some_and(|(id, _)| bodies[id].is_some()) {
-                        self.passed_functions.push((caller, call, index + 1, to));
+                        self.passed_functions.push(FunctionArgument { caller, call, operand: index + 1, place: to });
                     }
                 }
             }
@@ -111,32 +121,32 @@ impl Solver {
             (Op::Param, ..) if !self.places(caller).is_empty() => {
                 return self.flows.push((self.places(caller).start + f.number(arg), to));
             }
-            (Op::Undef | Op::Poison, ..) => Passed::Nothing,
-            (_, Some(bits), _) => Passed::Bits(f.ty(arg), bits),
-            (_, _, Some((symbol, offset))) => Passed::Address(symbol, offset),
-            _ => Passed::Varying,
+            (Op::Undef | Op::Poison, ..) => Lattice::Nothing,
+            (_, Some(bits), _) => Lattice::Bits(f.ty(arg), bits),
+            (_, _, Some((symbol, offset))) => Lattice::Address(symbol, offset),
+            _ => Lattice::Overdefined,
         };
-        self.lower(to, passed);
+        self.meet(to, passed);
     }
 
     /// Returns whether the parameter fell.
-    fn lower(&mut self, place: usize, passed: Passed) -> bool {
+    fn meet(&mut self, place: usize, passed: Lattice) -> bool {
         let old = self.passed[place];
-        if passed != Passed::Nothing && passed != old {
-            self.passed[place] = if old == Passed::Nothing { passed } else { Passed::Varying };
+        if passed != Lattice::Nothing && passed != old {
+            self.passed[place] = if old == Lattice::Nothing { passed } else { Lattice::Overdefined };
         }
         self.passed[place] != old
     }
 
-    fn spread(&mut self) {
+    fn propagate(&mut self) {
         let mut flows = std::mem::take(&mut self.flows);
         flows.sort_unstable();
         flows.dedup();
         let mut pending: Vec<usize> = (0..self.passed.len()).collect();
         while let Some(from) = pending.pop() {
-            let first = flows.partition_point(|flow| flow.0 < from);
-            for &(_, to) in flows[first..].iter().take_while(|flow| flow.0 == from) {
-                if self.lower(to, self.passed[from]) {
+            let first = flows.partition_point(|&(source, _)| source < from);
+            for &(_, to) in flows[first..].iter().take_while(|&&(source, _)| source == from) {
+                if self.meet(to, self.passed[from]) {
                     pending.push(to);
                 }
             }

@@ -41,7 +41,7 @@ pub(super) struct CallGraph {
     /// The functions that have one call, and are no longer needed once that is inlined.
     pub movable: EntitySet<SymbolId>,
     /// The functions in which `alwaysinline` holds only for small callees.
-    pub rationed: EntitySet<SymbolId>,
+    pub over_budget: EntitySet<SymbolId>,
 }
 
 impl CallGraph {
@@ -86,23 +86,23 @@ impl CallGraph {
         }
         let mut graph = CallGraph { order, dependencies: mentions, references, recursive, ..CallGraph::default() };
         graph.find_movable(module, bodies);
-        graph.ration_forced_inlining(bodies, &forced);
+        graph.budget_forced_inlining(bodies, &forced);
         graph
     }
 
-    /// In a chain of `alwaysinline` functions each link holds a copy of all before it, so the module has one allowance.
-    fn ration_forced_inlining(&mut self, bodies: &Bodies, forced: &SecondaryMap<SymbolId, Vec<SymbolId>>) {
+    /// In a chain of `alwaysinline` functions each link holds a copy of all before it, so the module has one budget.
+    fn budget_forced_inlining(&mut self, bodies: &Bodies, forced: &SecondaryMap<SymbolId, Vec<SymbolId>>) {
         let total: usize = defined(bodies).map(|(_, f)| f.value_count()).sum();
-        let mut allowance = FREE_FORCED_COPIES + FORCED_COPIES_PER_VALUE * total;
+        let mut budget = FREE_FORCED_COPIES + FORCED_COPIES_PER_VALUE * total;
         let mut sizes: SecondaryMap<SymbolId, usize> = SecondaryMap::new();
         for &function in &self.order {
             let added = || forced[function].iter().map(|&callee| sizes[callee]);
             let mut growth = added().sum::<usize>().min(MAX_FORCED_VALUES);
-            if growth > allowance {
-                self.rationed.insert(function);
+            if growth > budget {
+                self.over_budget.insert(function);
                 growth = added().filter(|&size| size <= SMALL_FUNCTION).sum();
             }
-            allowance = allowance.saturating_sub(growth);
+            budget = budget.saturating_sub(growth);
             sizes[function] = growth + bodies[function].as_deref().map_or(0, Function::value_count);
         }
     }
@@ -113,9 +113,13 @@ impl CallGraph {
         let mut totals: SecondaryMap<SymbolId, (usize, usize)> = SecondaryMap::with_capacity(module.symbols.len());
         for &function in &self.order {
             let f = bodies[function].as_deref().expect("only defined functions are listed");
-            let moved = self.dependencies[function].iter().map(|&callee| totals[callee]);
-            let (size, copied) =
-                moved.fold((f.value_count(), 0), |sum, part| (sum.0 + part.0, sum.1 + part.0 + part.1));
+            let mut size = f.value_count();
+            let mut copied = 0;
+            for &callee in &self.dependencies[function] {
+                let (callee_size, callee_copied) = totals[callee];
+                size += callee_size;
+                copied += callee_size + callee_copied;
+            }
             let References { calls, escapes } = self.references[function];
             let is_emitted = module.symbols[function].linkage != Linkage::AvailableExternally;
             let is_wanted = is_emitted && !f.attrs.intersects(FnAttrs::NO_INLINE | FnAttrs::COLD);
@@ -146,7 +150,9 @@ fn scan(
                 if f.is_direct_call(slot) {
                     references[symbol].calls += 1;
                     let attrs = f.call_site(f.user(slot)).attrs | callee.attrs;
-                    forced.extend(attrs.contains(FnAttrs::ALWAYS_INLINE).then_some(symbol));
+                    if attrs.contains(FnAttrs::ALWAYS_INLINE) {
+                        forced.push(symbol);
+                    }
                 } else {
                     references[symbol].escapes = true;
                 }

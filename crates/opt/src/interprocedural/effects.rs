@@ -1,4 +1,4 @@
-//! Infers what a function can do to its caller, and tells each of its calls.
+//! Attribute inference: finds what a function can do to its caller, and tells each of its calls.
 //!
 //! A function's calls are annotated before it is itself examined, so facts rise through the call graph in one sweep. A
 //! call that closes a cycle stays unknown.

@@ -1,4 +1,4 @@
-//! Finds the symbols that the object file needs: those that others can see, and all that those refer to.
+//! Global dead code elimination: keeps the symbols that others can see, and all that those refer to.
 //!
 //! The linker keeps or drops a comdat group as a whole, so one live member keeps the rest.
 
@@ -44,7 +44,9 @@ pub(super) fn remove_dead_symbols(module: &mut Module, bodies: &mut Bodies) {
         if let SymbolKind::Label { function } = symbol.kind {
             has_labels.insert(function);
         }
-        if let Some(comdat) = symbol.comdat.filter(|_| !symbol.is_dead) {
+        if let Some(comdat) = symbol.comdat
+            && !symbol.is_dead
+        {
             groups[comdat].push(id);
         }
         if let SymbolKind::Alias { target, .. } = symbol.kind

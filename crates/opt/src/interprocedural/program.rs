@@ -14,11 +14,11 @@ use crate::Level;
 /// the same in whatever order ready functions are taken.
 pub struct Program {
     graph: CallGraph,
-    slots: PrimaryMap<SymbolId, Slot>,
+    functions: PrimaryMap<SymbolId, FunctionState>,
 }
 
 #[derive(Default)]
-struct Slot {
+struct FunctionState {
     waiting: Mutex<Option<Box<Function>>>,
     optimized: OnceLock<(Box<Function>, Summary)>,
     /// How many of its dependencies have not been released.
@@ -33,20 +33,21 @@ impl Program {
         let has_forced_inlining = bodies.values().flatten().any(|f| f.attrs.contains(FnAttrs::ALWAYS_INLINE));
         let needs_calls = level > Level::O0 || has_forced_inlining;
         let graph = if needs_calls { CallGraph::new(module, &bodies) } else { CallGraph::flat(&bodies) };
-        let mut slots: PrimaryMap<SymbolId, Slot> = module.symbols.keys().map(|_| Slot::default()).collect();
+        let mut functions: PrimaryMap<SymbolId, FunctionState> =
+            module.symbols.keys().map(|_| FunctionState::default()).collect();
         for &symbol in &graph.order {
-            slots[symbol].waiting = Mutex::new(bodies[symbol].take());
-            slots[symbol].blockers = AtomicU32::new(graph.dependencies[symbol].len() as u32);
+            functions[symbol].waiting = Mutex::new(bodies[symbol].take());
+            functions[symbol].blockers = AtomicU32::new(graph.dependencies[symbol].len() as u32);
             for &dependency in &graph.dependencies[symbol] {
-                slots[dependency].dependents.push(symbol);
+                functions[dependency].dependents.push(symbol);
             }
             if personality(module, symbol).is_none() {
                 let borrowed = graph.dependencies[symbol].iter().find_map(|&callee| personality(module, callee));
-                slots[symbol].borrows_personality = borrowed.is_some();
+                functions[symbol].borrows_personality = borrowed.is_some();
                 set_personality(module, symbol, borrowed);
             }
         }
-        Program { graph, slots }
+        Program { graph, functions }
     }
 
     /// Every function, each after those that it depends on.
@@ -61,28 +62,28 @@ impl Program {
 
     /// The functions that become ready now that `symbol` is optimized. Call it once, and take them all.
     pub fn release(&self, symbol: SymbolId) -> impl Iterator<Item = SymbolId> + '_ {
-        let dependents = self.slots[symbol].dependents.iter().copied();
-        dependents.filter(|&dependent| self.slots[dependent].blockers.fetch_sub(1, Ordering::AcqRel) == 1)
+        let dependents = self.functions[symbol].dependents.iter().copied();
+        dependents.filter(|&dependent| self.functions[dependent].blockers.fetch_sub(1, Ordering::AcqRel) == 1)
     }
 
     pub(crate) fn take(&self, symbol: SymbolId) -> Box<Function> {
-        let mut waiting = self.slots[symbol].waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.functions[symbol].waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.take().expect("a function is optimized once")
     }
 
     /// Whether any caller will look at the function.
     pub(crate) fn has_dependents(&self, symbol: SymbolId) -> bool {
-        !self.slots[symbol].dependents.is_empty()
+        !self.functions[symbol].dependents.is_empty()
     }
 
     pub(crate) fn publish(&self, symbol: SymbolId, body: Box<Function>, summary: Summary) {
-        self.slots[symbol].optimized.get_or_init(|| (body, summary));
+        self.functions[symbol].optimized.get_or_init(|| (body, summary));
     }
 
     /// The optimized form of `callee`, if `caller` depends on it.
     pub(crate) fn finished(&self, caller: SymbolId, callee: SymbolId) -> Option<(&Function, &Summary)> {
         self.graph.dependencies[caller].binary_search(&callee).ok()?;
-        self.slots[callee].optimized.get().map(|(body, summary)| (&**body, summary))
+        self.functions[callee].optimized.get().map(|(body, summary)| (&**body, summary))
     }
 
     pub(crate) fn has_dependencies(&self, symbol: SymbolId) -> bool {
@@ -100,7 +101,7 @@ impl Program {
 
     /// Whether the module can afford to have `body` inlined into `caller` just because the source says so.
     pub(super) fn can_force(&self, caller: SymbolId, body: &Function) -> bool {
-        body.value_count() <= SMALL_FUNCTION || !self.graph.rationed.contains(caller)
+        body.value_count() <= SMALL_FUNCTION || !self.graph.over_budget.contains(caller)
     }
 
     pub(super) fn may_recurse(&self, symbol: SymbolId) -> bool {
@@ -108,10 +109,10 @@ impl Program {
     }
 
     pub(crate) fn into_bodies(self, module: &mut Module) -> Bodies {
-        let mut bodies = Bodies::with_capacity(self.slots.len());
-        for (symbol, slot) in self.slots {
-            let Some((body, _)) = slot.optimized.into_inner() else { continue };
-            if slot.borrows_personality && !body.blocks().any(|block| body.is_landing_pad(block)) {
+        let mut bodies = Bodies::with_capacity(self.functions.len());
+        for (symbol, state) in self.functions {
+            let Some((body, _)) = state.optimized.into_inner() else { continue };
+            if state.borrows_personality && !body.blocks().any(|block| body.is_landing_pad(block)) {
                 set_personality(module, symbol, None);
             }
             bodies[symbol] = Some(body);

@@ -45,8 +45,8 @@ impl Pass for MergeBarriers {
             return;
         }
         cx.analyses.need_frequencies(f);
-        let order = &cx.analyses.order;
-        let frequencies = &cx.analyses.frequencies;
+        let order = cx.analyses.order(f);
+        let frequencies = cx.analyses.frequencies(f);
         self.sharing.compute(cx.module, f, order);
         let barriers = |f: &Function| -> Vec<Value> {
             order.blocks().iter().flat_map(|&block| f.nodes(block)).filter(|&node| f.op(node) == Op::Publish).collect()
@@ -69,23 +69,24 @@ impl Pass for MergeBarriers {
         }
         let mut waiting: BTreeMap<Value, Vec<Value>> = BTreeMap::new();
         for barrier in barriers(f) {
-            if let (true, &[escape]) = (self.walk(f, barrier), &self.escapes[..]) {
+            if self.walk(f, barrier)
+                && let [escape] = self.escapes[..]
+            {
                 waiting.entry(escape).or_default().push(barrier);
             }
         }
-        for (escape, group) in waiting.into_iter().filter(|entry| entry.1.len() > 1) {
+        for (escape, group) in waiting {
             let runs: f32 = group.iter().map(|&barrier| frequencies.of(f.block(barrier))).sum();
-            for barrier in group
-                .into_iter()
-                .filter(|_| MAX_MOVED_SHARE * frequencies.of(f.block(escape)) <= runs)
-                .collect::<Vec<_>>()
-            {
+            if group.len() == 1 || MAX_MOVED_SHARE * frequencies.of(f.block(escape)) > runs {
+                continue;
+            }
+            for barrier in group {
                 if self.walk(f, barrier) && self.escapes.iter().all(|&it| it == escape) && cx.rewrites.allow() {
                     self.move_to_escapes(f, barrier);
                 }
             }
         }
-        // One that answers for more than its operand must not be judged by that again.
+        // A barrier that now serves other objects too loses its operand, so that no later run removes it for that one.
         for barrier in barriers(f) {
             if self.duties[&barrier] != self.sharing.subject(barrier) {
                 let anything = f.constant(Type::REFERENCE, 0);
@@ -123,8 +124,13 @@ impl MergeBarriers {
                 }
                 cursor = f.next(node);
             }
-            for succ in f.succs(f.block(start)).iter().filter(|_| cursor.is_none()) {
-                if std::mem::replace(&mut self.entered_by[succ.block.index()], self.walks) != self.walks {
+            let has_ended = cursor.is_some();
+            if has_ended {
+                continue;
+            }
+            for succ in f.succs(f.block(start)) {
+                if self.entered_by[succ.block.index()] != self.walks {
+                    self.entered_by[succ.block.index()] = self.walks;
                     self.starts.push(f.first_ordinary_node(succ.block));
                 }
             }

@@ -13,18 +13,16 @@ use crate::Rewrites;
 const MAX_PHIS: usize = 32;
 
 /// `phi` is the argument of the pure operation `consumer`.
-pub(super) fn unbox_phi(
-    module: &Module,
-    f: &mut Function,
-    phi: Value,
-    consumer: Value,
-    rewrites: &mut Rewrites,
-) -> Option<()> {
-    let (phis, model) = find_web(module, f, phi)?;
-    let producer = &module.symbols[f.callee(model)?].name;
+pub(super) fn unbox_phi(module: &Module, f: &mut Function, phi: Value, consumer: Value, rewrites: &mut Rewrites) {
+    let Some((phis, model, producer)) = find_web(module, f, phi) else { return };
+    let producer = &module.symbols[producer].name;
+    let folds = module
+        .operation(f, consumer)
+        .is_some_and(|operation| operation.folds.iter().any(|fold| fold.producer == *producer));
+    if !folds || !rewrites.allow() {
+        return;
+    }
     let ty = f.ty(f.operand(model, 1));
-    module.operation(f, consumer)?.folds.iter().find(|fold| fold.producer == *producer).filter(|_| rewrites.allow())?;
-
     let plain: FxHashMap<Value, Value> = phis.iter().map(|&phi| (phi, f.add_phi(f.block(phi), ty, &[]))).collect();
     for &phi in &phis {
         for index in 0..f.operands(phi).len() {
@@ -38,11 +36,11 @@ pub(super) fn unbox_phi(
         f.insert_before(f.first_ordinary_node(f.block(phi)), boxed);
         f.replace(phi, boxed);
     }
-    Some(())
 }
 
-/// The phis that feed `first`, and one of the calls that feed those, if all are of one pure operation of one argument.
-fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Value; 4]>, Value)> {
+/// The phis that feed `first`, one of the calls that feed those, and its callee. `None` unless all those calls are
+/// of one pure operation of one argument.
+fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Value; 4]>, Value, SymbolId)> {
     let mut phis = SmallVec::from_elem(first, 1);
     let mut model = None::<(Value, SymbolId)>;
     let mut next = 0;
@@ -50,15 +48,24 @@ fn find_web(module: &Module, f: &Function, first: Value) -> Option<(SmallVec<[Va
         next += 1;
         for &operand in f.operands(phi) {
             if f.op(operand) != Op::Phi {
-                let is_box = is_pure_call(module, f, operand) && f.call_args(operand).len() == 1;
-                let callee = is_box.then(|| f.callee(operand))??;
-                (model.get_or_insert((operand, callee)).1 == callee).then_some(())?;
+                if !is_pure_call(module, f, operand) || f.call_args(operand).len() != 1 {
+                    return None;
+                }
+                let callee = f.callee(operand)?;
+                let (_, producer) = *model.get_or_insert((operand, callee));
+                if callee != producer {
+                    return None;
+                }
             } else if !phis.contains(&operand) {
-                (phis.len() < MAX_PHIS).then(|| phis.push(operand))?;
+                if phis.len() == MAX_PHIS {
+                    return None;
+                }
+                phis.push(operand);
             }
         }
     }
-    Some((phis, model?.0))
+    let (model, producer) = model?;
+    Some((phis, model, producer))
 }
 
 fn is_pure_call(module: &Module, f: &Function, node: Value) -> bool {

@@ -57,7 +57,10 @@ pub(super) fn collect(module: &mut Module, bodies: &mut Bodies, rewrites: &mut R
 
 /// `None` for an operation that can't be expanded.
 fn expanded_size(module: &Module, bodies: &Bodies, id: SymbolId, depth: usize) -> Option<usize> {
-    let f = bodies[id].as_deref().filter(|_| depth < MAX_NESTING)?;
+    if depth == MAX_NESTING {
+        return None;
+    }
+    let f = bodies[id].as_deref()?;
     let obstacles = Traits::NEVER_INLINE | Traits::HAS_LANDING_PAD;
     let summary = Summary::of_structure(id, f, &mut Analyses::default());
     if summary.traits.intersects(obstacles) || f.attrs.contains(FnAttrs::SETS_THREAD) {

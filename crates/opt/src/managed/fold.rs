@@ -25,7 +25,7 @@ impl Pass for FoldOperations {
         }
         cx.analyses.need_dominators(f);
         // Removing an edge keeps what dominated dominating.
-        let dominators = &cx.analyses.dominators;
+        let dominators = cx.analyses.dominators(f);
         let nodes = dominators.preorder().iter().flat_map(|&block| f.nodes(block));
         self.calls.extend(nodes.filter(|&node| f.op(node).is_call()));
         self.done.clear();
@@ -42,7 +42,7 @@ impl Pass for FoldOperations {
                 Role::OldBarrier => is_young(cx.module, f, call).then(SmallVec::new),
                 Role::Once => {
                     let key = SmallVec::from(&f.operands(call)[..=f.call_args(call).len()]);
-                    let earlier = self.done.get(&key).filter(|it| dominators.dominates(it.1, f.block(call)));
+                    let earlier = self.done.get(&key).filter(|&&(_, block)| dominators.dominates(block, f.block(call)));
                     let results = earlier.map(|&(earlier, _)| f.results(earlier).collect());
                     if results.is_none() {
                         self.done.insert(key, (call, f.block(after_return(f, call))));
@@ -51,7 +51,9 @@ impl Pass for FoldOperations {
                 }
                 _ => None,
             };
-            if let Some(results) = results.filter(|_| cx.rewrites.allow()) {
+            if let Some(results) = results
+                && cx.rewrites.allow()
+            {
                 f.results(call).zip(results).for_each(|(old, new)| f.replace_uses(old, new));
                 remove_call(f, call);
             }
@@ -65,7 +67,9 @@ impl Pass for FoldOperations {
 fn fold(module: &Module, f: &mut Function, call: Value, operation: &Operation) -> Option<Value> {
     let &source = f.call_args(call).first()?;
     let ty = f.ty(call);
-    module.operation(f, source).filter(|_| f.result_count(call) == 1)?;
+    if module.operation(f, source).is_none() || f.result_count(call) != 1 {
+        return None;
+    }
     let name = &module.symbols[f.callee(source)?].name;
     match operation.folds.iter().find(|fold| fold.producer == *name)?.outcome {
         FoldOutcome::Argument(index) => f.call_args(source).get(index as usize).copied().filter(|&it| f.ty(it) == ty),

@@ -1,4 +1,4 @@
-//! Finds the null checks that an access can stand in for.
+//! Implicit null checks: finds the null checks that an access can stand in for.
 //!
 //! A branch keeps its `IMPLICIT` flag only if, where the pointer is not null, nothing but arithmetic comes before an
 //! access within the guard size of it. A load then moves to the front. The code generator has the last word, since
@@ -26,17 +26,21 @@ impl Pass for ImplicitNullChecks {
             let is_marked = |&node: &Value| f.op(node) == Op::Branch && f.flags(node).contains(Flags::IMPLICIT);
             let Some(branch) = f.last_node(block).filter(is_marked) else { continue };
             let found = find_access(f, branch, cx.module.managed.guard_bytes);
-            let Some((side, access)) = found.filter(|_| cx.rewrites.allow()) else {
+            let Some((side, access)) = found else {
                 f.set_flags(branch, Flags::NONE);
                 continue;
             };
+            if !cx.rewrites.allow() {
+                f.set_flags(branch, Flags::NONE);
+                continue;
+            }
             f.set_weight(Edge::new(block, side), NON_NULL_WEIGHT);
             f.set_weight(Edge::new(block, 1 - side), 1);
-            let home = f.block(access);
+            let non_null_block = f.block(access);
             let mut node = access;
-            while f.op(access) == Op::Load && f.defining_block(node) == Some(home) && f.op(node) != Op::Phi {
-                if node != f.first_ordinary_node(home) {
-                    f.move_before(f.first_ordinary_node(home), node);
+            while f.op(access) == Op::Load && f.defining_block(node) == Some(non_null_block) && f.op(node) != Op::Phi {
+                if node != f.first_ordinary_node(non_null_block) {
+                    f.move_before(f.first_ordinary_node(non_null_block), node);
                 }
                 node = f.operand(node, 0);
             }
@@ -50,7 +54,9 @@ fn find_access(f: &Function, branch: Value, guard_bytes: u32) -> Option<(usize, 
     let (Op::ICmp, &[pointer, null]) = (f.op(test), f.operands(test)) else { return None };
     let side = [IntPred::Ne, IntPred::Eq].iter().position(|&pred| pred == f.int_pred(test))?;
     let next = f.succs(f.block(branch))[side].block;
-    f.single_pred(next).filter(|_| f.ty(pointer).is_ptr() && f.is_zero(null))?;
+    if f.single_pred(next).is_none() || !f.ty(pointer).is_ptr() || !f.is_zero(null) {
+        return None;
+    }
     let access = f.nodes(next).take(MAX_DISTANCE).find(|&node| !f.is_speculatable(node))?;
     let size = matches!(f.op(access), Op::Load | Op::Store).then(|| f.accessed_type(access).store_size())?;
     let (base, offset) = strip_constant_offsets(f, f.operand(access, 0));

@@ -55,7 +55,9 @@ impl Pass for ScalarizeObjects {
         let limit = self.ssa.work() + self.scanned + budget(WORK_PER_VALUE, f.value_count());
         self.candidates.clear();
         self.candidates.extend(f.values().filter(|&node| cx.module.role(f, node) == Some(Role::Allocate)));
-        while let Some(object) = self.candidates.pop().filter(|_| self.ssa.work() + self.scanned <= limit) {
+        while let Some(object) = self.candidates.pop()
+            && self.ssa.work() + self.scanned <= limit
+        {
             if cx.module.role(f, object) == Some(Role::Allocate)
                 && self.survey(cx.module, f, object).is_some()
                 && cx.rewrites.allow()

@@ -1,4 +1,4 @@
-//! Where another thread may come to see each object.
+//! Thread escape analysis: where another thread may come to see each object.
 //!
 //! An object is *fresh* if an allocation or a `noalias` call here gave it; all others count as one, which may have any
 //! alias. What a value may point to, and what an object may hold, are found without regard to order. Then a forward
@@ -39,7 +39,9 @@ fn members(mut set: Objects) -> impl Iterator<Item = usize> {
 
 /// Whether it grew.
 fn grow(set: &mut Objects, added: Objects) -> bool {
-    std::mem::replace(set, *set | added) != *set
+    let before = *set;
+    *set |= added;
+    *set != before
 }
 
 impl Sharing {

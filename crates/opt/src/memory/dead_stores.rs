@@ -1,4 +1,5 @@
-//! Removes stores, fills and copies whose bytes are overwritten or discarded before anything can read them.
+//! DeadLocation store elimination: removes stores, fills and copies whose bytes are overwritten or discarded before anything
+//! can read them.
 //!
 //! One backward walk carries a short list of the locations that are dead. A block starts from what all its successors
 //! agree on. Nothing is carried over a back edge, so no address is computed anew between a store and what kills it.
@@ -17,13 +18,13 @@ use crate::{Context, Pass};
 const MAX_TRACKED: usize = 16;
 
 #[derive(Clone, Copy)]
-struct Dead {
+struct DeadLocation {
     location: Location,
     /// The location is all of its object, so any offset into that is dead.
     is_whole: bool,
 }
 
-impl Dead {
+impl DeadLocation {
     #[inline]
     fn covers(&self, other: &Location) -> bool {
         // Reads were told apart from this location by its type, which says nothing about a store of another type.
@@ -36,15 +37,15 @@ impl Dead {
 #[derive(Default)]
 pub(crate) struct DeadStores {
     aliases: AliasCache,
-    tracker: Tracker,
+    tracker: DeadSet,
 }
 
 #[derive(Default)]
-struct Tracker {
-    dead: Vec<Dead>,
+struct DeadSet {
+    dead: Vec<DeadLocation>,
     /// What is dead at the start of each block that is done, as a part of `listed`.
     at_start: Vec<Range<u32>>,
-    listed: Vec<Dead>,
+    listed: Vec<DeadLocation>,
 }
 
 impl Pass for DeadStores {
@@ -55,7 +56,7 @@ impl Pass for DeadStores {
         refill(&mut tracker.at_start, f.block_count(), 0..0);
         tracker.listed.clear();
         let mut orphans = Vec::new();
-        for &block in cx.analyses.order.blocks().iter().rev() {
+        for &block in cx.analyses.order(f).blocks().iter().rev() {
             tracker.enter(f, &mut aliases, block);
             let mut cursor = f.last_node(block);
             while let Some(node) = cursor {
@@ -80,7 +81,7 @@ impl Pass for DeadStores {
     }
 }
 
-impl Tracker {
+impl DeadSet {
     fn listed_for(&self, block: Block) -> Range<usize> {
         let range = &self.at_start[block.index()];
         range.start as usize..range.end as usize
@@ -97,7 +98,7 @@ impl Tracker {
         } else if f.op(f.terminator(block)) == Op::Return {
             for alloca in f.nodes(Function::ENTRY).take(MAX_TRACKED / 2).filter(|&node| f.op(node) == Op::Alloca) {
                 let location = aliases.location(f, alloca, f.stack_shape(alloca).size);
-                self.dead.push(Dead { location, is_whole: true });
+                self.dead.push(DeadLocation { location, is_whole: true });
             }
         }
     }
@@ -126,7 +127,7 @@ impl Tracker {
             if self.dead.len() == MAX_TRACKED {
                 self.dead.remove(0);
             }
-            self.dead.push(Dead { location: access.location, is_whole });
+            self.dead.push(DeadLocation { location: access.location, is_whole });
         }
         if !matches!(access.kind, AccessKind::Store | AccessKind::Fill | AccessKind::Discard) {
             self.dead.retain(|dead| !aliases.may_observe(f, access, &dead.location));

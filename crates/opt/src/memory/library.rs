@@ -17,7 +17,7 @@ const MAX_INLINE_COMPARISON: u64 = 32;
 const MAX_STRING: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Rule {
+enum Simplification {
     None,
     Length,
     CompareStrings,
@@ -30,59 +30,93 @@ enum Rule {
     SquareRoot,
 }
 
-/// One function. A letter stands for each type, the result's first: `v`oid, `i`nt, `l`ong, `f`loat, `d`ouble, a
-/// `p`ointer, one that the function does not keep (`b`orrowed), and a borrowed one that it only `r`eads through.
-struct Known {
-    types: &'static [u8],
-    attrs: FnAttrs,
-    rule: Rule,
+/// The type of a parameter or a result.
+#[derive(Clone, Copy)]
+enum CType {
+    Void,
+    Int,
+    Long,
+    Float,
+    Double,
+    Ptr,
+    /// A pointer that the function keeps no copy of.
+    NoCapture,
+    /// As `NoCapture`, and the function only reads through it.
+    ReadOnly,
 }
 
-fn look_up(name: &[u8]) -> Option<Known> {
+impl CType {
+    fn ty(self) -> Type {
+        match self {
+            CType::Void => Type::VOID,
+            CType::Int => Type::I32,
+            CType::Long => Type::I64,
+            CType::Float => Type::F32,
+            CType::Double => Type::F64,
+            CType::Ptr | CType::NoCapture | CType::ReadOnly => Type::PTR,
+        }
+    }
+
+    fn flags(self) -> ParamFlags {
+        match self {
+            CType::NoCapture => ParamFlags::NO_CAPTURE,
+            CType::ReadOnly => ParamFlags::NO_CAPTURE | ParamFlags::READ_ONLY,
+            _ => ParamFlags::empty(),
+        }
+    }
+}
+
+struct LibraryFunction {
+    result: CType,
+    params: &'static [CType],
+    attrs: FnAttrs,
+    rule: Simplification,
+}
+
+fn look_up(name: &[u8]) -> Option<LibraryFunction> {
+    use CType::*;
     const RETURNS: FnAttrs = FnAttrs::NO_UNWIND.union(FnAttrs::WILL_RETURN);
     const WRITES_ARGS: FnAttrs = RETURNS.union(FnAttrs::ARG_MEMORY_ONLY);
     const READS_ARGS: FnAttrs = WRITES_ARGS.union(FnAttrs::NO_WRITE);
-    let (types, attrs, rule): (&[u8], _, _) = match name {
-        b"strlen" => (b"lr", READS_ARGS, Rule::Length),
-        b"strnlen" => (b"lrl", READS_ARGS, Rule::None),
-        b"strcmp" => (b"irr", READS_ARGS, Rule::CompareStrings),
-        b"strncmp" => (b"irrl", READS_ARGS, Rule::None),
-        b"memcmp" | b"bcmp" => (b"irrl", READS_ARGS, Rule::CompareBytes),
-        b"strspn" | b"strcspn" => (b"lrr", READS_ARGS, Rule::None),
-        b"strchr" | b"strrchr" => (b"ppi", READS_ARGS, Rule::None),
-        b"strstr" | b"strpbrk" => (b"ppr", READS_ARGS, Rule::None),
-        b"memchr" => (b"ppil", READS_ARGS, Rule::None),
-        b"strcpy" => (b"ppr", WRITES_ARGS, Rule::CopyString),
-        b"strcat" => (b"ppr", WRITES_ARGS, Rule::None),
-        b"strncpy" | b"strncat" => (b"pprl", WRITES_ARGS, Rule::None),
-        b"memcpy" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemCopy)),
-        b"memmove" => (b"pprl", WRITES_ARGS, Rule::Block(Op::MemMove)),
-        b"memset" => (b"ppil", WRITES_ARGS, Rule::Block(Op::MemSet)),
-        b"__memcpy_chk" => (b"pprll", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemCopy)),
-        b"__memmove_chk" => (b"pprll", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemMove)),
-        b"__memset_chk" => (b"ppill", FnAttrs::NO_UNWIND, Rule::CheckedBlock(Op::MemSet)),
-        b"free" => (b"vb", WRITES_ARGS, Rule::None),
+    let function =
+        |result, params: &'static [CType], attrs, rule| Some(LibraryFunction { result, params, attrs, rule });
+    match name {
+        b"strlen" => function(Long, &[ReadOnly], READS_ARGS, Simplification::Length),
+        b"strnlen" => function(Long, &[ReadOnly, Long], READS_ARGS, Simplification::None),
+        b"strcmp" => function(Int, &[ReadOnly, ReadOnly], READS_ARGS, Simplification::CompareStrings),
+        b"strncmp" => function(Int, &[ReadOnly, ReadOnly, Long], READS_ARGS, Simplification::None),
+        b"memcmp" | b"bcmp" => function(Int, &[ReadOnly, ReadOnly, Long], READS_ARGS, Simplification::CompareBytes),
+        b"strspn" | b"strcspn" => function(Long, &[ReadOnly, ReadOnly], READS_ARGS, Simplification::None),
+        b"strchr" | b"strrchr" => function(Ptr, &[Ptr, Int], READS_ARGS, Simplification::None),
+        b"strstr" | b"strpbrk" => function(Ptr, &[Ptr, ReadOnly], READS_ARGS, Simplification::None),
+        b"memchr" => function(Ptr, &[Ptr, Int, Long], READS_ARGS, Simplification::None),
+        b"strcpy" => function(Ptr, &[Ptr, ReadOnly], WRITES_ARGS, Simplification::CopyString),
+        b"strcat" => function(Ptr, &[Ptr, ReadOnly], WRITES_ARGS, Simplification::None),
+        b"strncpy" | b"strncat" => function(Ptr, &[Ptr, ReadOnly, Long], WRITES_ARGS, Simplification::None),
+        b"memcpy" => function(Ptr, &[Ptr, ReadOnly, Long], WRITES_ARGS, Simplification::Block(Op::MemCopy)),
+        b"memmove" => function(Ptr, &[Ptr, ReadOnly, Long], WRITES_ARGS, Simplification::Block(Op::MemMove)),
+        b"memset" => function(Ptr, &[Ptr, Int, Long], WRITES_ARGS, Simplification::Block(Op::MemSet)),
+        b"__memcpy_chk" => {
+            function(Ptr, &[Ptr, ReadOnly, Long, Long], FnAttrs::NO_UNWIND, Simplification::CheckedBlock(Op::MemCopy))
+        }
+        b"__memmove_chk" => {
+            function(Ptr, &[Ptr, ReadOnly, Long, Long], FnAttrs::NO_UNWIND, Simplification::CheckedBlock(Op::MemMove))
+        }
+        b"__memset_chk" => {
+            function(Ptr, &[Ptr, Int, Long, Long], FnAttrs::NO_UNWIND, Simplification::CheckedBlock(Op::MemSet))
+        }
+        b"free" => function(Void, &[NoCapture], WRITES_ARGS, Simplification::None),
         // These may set `errno`, which the program can read.
-        b"malloc" => (b"pl", RETURNS, Rule::None),
-        b"calloc" => (b"pll", RETURNS, Rule::None),
-        b"sqrt" => (b"dd", RETURNS, Rule::SquareRoot),
-        b"sqrtf" => (b"ff", RETURNS, Rule::SquareRoot),
-        b"strtod" => (b"dpb", RETURNS, Rule::None),
-        b"strtol" | b"strtoll" | b"strtoul" | b"strtoull" => (b"lpbi", RETURNS, Rule::None),
-        b"frexp" | b"modf" => (b"ddb", WRITES_ARGS, Rule::None),
-        _ => return None,
-    };
-    Some(Known { types, attrs, rule })
-}
-
-fn type_of(letter: u8) -> Type {
-    match letter {
-        b'v' => Type::VOID,
-        b'i' => Type::I32,
-        b'l' => Type::I64,
-        b'f' => Type::F32,
-        b'd' => Type::F64,
-        _ => Type::PTR,
+        b"malloc" => function(Ptr, &[Long], RETURNS, Simplification::None),
+        b"calloc" => function(Ptr, &[Long, Long], RETURNS, Simplification::None),
+        b"sqrt" => function(Double, &[Double], RETURNS, Simplification::SquareRoot),
+        b"sqrtf" => function(Float, &[Float], RETURNS, Simplification::SquareRoot),
+        b"strtod" => function(Double, &[Ptr, NoCapture], RETURNS, Simplification::None),
+        b"strtol" | b"strtoll" | b"strtoul" | b"strtoull" => {
+            function(Long, &[Ptr, NoCapture, Int], RETURNS, Simplification::None)
+        }
+        b"frexp" | b"modf" => function(Double, &[Double, NoCapture], WRITES_ARGS, Simplification::None),
+        _ => None,
     }
 }
 
@@ -108,10 +142,10 @@ impl Pass for LibraryCalls {
             if !cx.rewrites.allow() {
                 return;
             }
-            describe(f, call, &known);
+            add_attributes(f, call, &known);
             match fold(cx.module, f, call, known.rule) {
                 Some(value) => f.replace(call, value),
-                None if known.rule == Rule::SquareRoot => call_only_for_errors(f, call),
+                None if known.rule == Simplification::SquareRoot => call_only_for_errors(f, call),
                 None => {}
             }
         }
@@ -130,7 +164,7 @@ pub(crate) fn library_name<'m>(module: &'m Module, f: &Function, call: Value) ->
 }
 
 #[inline]
-fn recognize(module: &Module, f: &Function, call: Value) -> Option<Known> {
+fn recognize(module: &Module, f: &Function, call: Value) -> Option<LibraryFunction> {
     if f.op(call) != Op::Call
         || f.call_site(call).attrs.intersects(FnAttrs::MUST_TAIL | FnAttrs::STRICT_FP)
         || f.result_count(call) > 1
@@ -138,55 +172,52 @@ fn recognize(module: &Module, f: &Function, call: Value) -> Option<Known> {
         return None;
     }
     let name = library_name(module, f, call)?;
-    let types = [call].into_iter().chain(f.call_args(call).iter().copied()).map(|value| f.ty(value));
-    look_up(name).filter(|known| types.eq(known.types.iter().copied().map(type_of)))
+    let known = look_up(name)?;
+    let arg_types = f.call_args(call).iter().map(|&arg| f.ty(arg));
+    let has_its_types = f.ty(call) == known.result.ty() && arg_types.eq(known.params.iter().map(|param| param.ty()));
+    has_its_types.then_some(known)
 }
 
-fn describe(f: &mut Function, call: Value, known: &Known) {
+fn add_attributes(f: &mut Function, call: Value, known: &LibraryFunction) {
     f.call_site_mut(call).attrs |= known.attrs;
-    let with_flags = |(index, &letter): (usize, &u8)| {
-        let mut attrs = f.arg_attrs(call, index);
-        attrs.flags |= match letter {
-            b'r' => ParamFlags::NO_CAPTURE | ParamFlags::READ_ONLY,
-            b'b' => ParamFlags::NO_CAPTURE,
-            _ => ParamFlags::empty(),
-        };
-        attrs
-    };
-    let args: SmallVec<[ParamAttrs; 4]> = known.types[1..].iter().enumerate().map(with_flags).collect();
+    let mut args: SmallVec<[ParamAttrs; 4]> = SmallVec::new();
+    for (index, param) in known.params.iter().enumerate() {
+        let attrs = f.arg_attrs(call, index);
+        args.push(ParamAttrs { flags: attrs.flags | param.flags(), ..attrs });
+    }
     f.set_arg_attrs(call, &args);
 }
 
 /// What can take the call's place.
-fn fold(module: &Module, f: &mut Function, call: Value, rule: Rule) -> Option<Value> {
+fn fold(module: &Module, f: &mut Function, call: Value, rule: Simplification) -> Option<Value> {
     let string = |index| constant_string(module, f, f.call_args(call)[index]);
     match rule {
-        Rule::None => None,
-        Rule::Length => string(0).map(|text| f.constant(Type::I64, text.len() as u64)),
-        Rule::CompareStrings => match (string(0), string(1)) {
+        Simplification::None => None,
+        Simplification::Length => string(0).map(|text| f.constant(Type::I64, text.len() as u64)),
+        Simplification::CompareStrings => match (string(0), string(1)) {
             (Some(left), Some(right)) => Some(f.signed_constant(Type::I32, left.cmp(right) as i64)),
             (Some([]), _) | (_, Some([])) => Some(subtract_first_bytes(f, call)),
             _ => None,
         },
-        Rule::CompareBytes => match f.const_bits(f.operand(call, 3))? {
+        Simplification::CompareBytes => match f.const_bits(f.operand(call, 3))? {
             0 => Some(f.constant(Type::I32, 0)),
             1 => Some(subtract_first_bytes(f, call)),
             count @ ..=MAX_INLINE_COMPARISON if is_only_tested_for_zero(f, call) => Some(bytes_differ(f, call, count)),
             _ => None,
         },
-        Rule::CopyString => {
+        Simplification::CopyString => {
             let count = string(1)?.len() as u64 + 1;
             let count = f.constant(Type::I64, count);
             Some(block_operation(f, call, Op::MemCopy, count))
         }
-        Rule::Block(op) => Some(block_operation(f, call, op, f.operand(call, 3))),
-        Rule::CheckedBlock(op) => {
+        Simplification::Block(op) => Some(block_operation(f, call, op, f.operand(call, 3))),
+        Simplification::CheckedBlock(op) => {
             let [_, _, _, count, room] = f.args(call);
             let most = f.const_bits(count).unwrap_or(u64::MAX);
             let fits = count == room || f.const_bits(room).is_some_and(|room| most <= room);
             fits.then(|| block_operation(f, call, op, count))
         }
-        Rule::SquareRoot => (!f.may_write(call)).then(|| square_root(f, call)),
+        Simplification::SquareRoot => (!f.may_write(call)).then(|| square_root(f, call)),
     }
 }
 

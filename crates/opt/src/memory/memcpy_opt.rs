@@ -1,4 +1,4 @@
-//! Simplifies `MemCopy`, `MemMove` and `MemSet`.
+//! Memcpy optimization: simplifies `MemCopy`, `MemMove` and `MemSet`.
 //!
 //! One that fits a register becomes a load and a store, which the other passes understand. A copy out of a temporary
 //! looks back for what filled the temporary, and goes to the origin instead; `dead-stores` then removes the detour.
@@ -46,10 +46,11 @@ impl Pass for MemcpyOpt {
 fn use_register(f: &mut Function, node: Value, ty: Type, rewrites: &mut Rewrites) {
     let [destination, source, _] = f.args(node);
     let operand = f.mem(node);
-    if f.op(node) == Op::MemSet && f.const_bits(source).is_none() || !rewrites.allow() {
+    let fill_byte = if f.op(node) == Op::MemSet { f.const_bits(source) } else { None };
+    if f.op(node) == Op::MemSet && fill_byte.is_none() || !rewrites.allow() {
         return;
     }
-    let value = match f.const_bits(source).filter(|_| f.op(node) == Op::MemSet) {
+    let value = match fill_byte {
         Some(byte) => f.constant(ty, byte * (u64::MAX / 0xff)),
         None => f.before(node).load(ty, source, MemOperand::aligned(operand.source_align()).with_bytewise(true)),
     };
@@ -126,7 +127,8 @@ fn read_from_origin(f: &mut Function, copy: Value, op: Op, earlier: Value, offse
     f.set_operand(copy, 1, origin);
 }
 
-/// Whether a call that fills a temporary, only to have it copied, can be given the copy's destination instead.
+/// Call slot optimization: whether a call that fills a temporary, only to have it copied, can be given the copy's
+/// destination instead.
 fn can_write_in_place(
     f: &Function,
     aliases: &mut Aliases,

@@ -14,9 +14,15 @@ const WINDOW: usize = 12;
 #[derive(Default)]
 pub(crate) struct PairAccesses {
     cache: AliasCache,
-    /// The latest accesses, in the order in which they will run, and whether each is free to be paired.
-    recent: Vec<(Access, bool)>,
+    /// The latest accesses, in the order in which they will run.
+    recent: Vec<RecentAccess>,
     pairs: Vec<Pair>,
+}
+
+struct RecentAccess {
+    access: Access,
+    /// It may yet be paired.
+    is_free: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +39,10 @@ impl Pass for PairAccesses {
             return;
         }
         self.find_pairs(f, cx);
-        for pair in self.pairs.drain(..).take_while(|_| cx.rewrites.allow()) {
-            join(f, pair);
+        for pair in self.pairs.drain(..) {
+            if cx.rewrites.allow() {
+                join(f, pair);
+            }
         }
     }
 }
@@ -64,16 +72,18 @@ impl PairAccesses {
                 (distance.unsigned_abs() == access.location.size && cx.target.can_pair(low, high))
                     .then_some(Pair { halves, anchor })
             };
-            let partner = recent.iter().enumerate().rev().filter(|(_, it)| is_free && it.1 && it.0.kind == access.kind);
-            let partner =
-                partner.filter_map(|(index, it)| Some((index, as_pair(&it.0)?))).next().filter(|&(index, _)| {
-                    recent[index + 1..].iter().all(|(between, _)| match access.writes {
-                        true => !aliases.may_interfere(f, between, &recent[index].0.location),
-                        false => !aliases.may_change(f, between, &access.location),
-                    })
-                });
+            let mut partner = None;
+            if is_free {
+                let candidates = recent.iter().enumerate().rev();
+                let mut candidates =
+                    candidates.filter(|(_, earlier)| earlier.is_free && earlier.access.kind == access.kind);
+                partner = candidates.find_map(|(index, earlier)| Some((index, as_pair(&earlier.access)?)));
+            }
+            if partner.is_some_and(|(index, _)| !can_meet(f, &mut aliases, &recent[index..], &access)) {
+                partner = None;
+            }
             if let Some((index, pair)) = partner {
-                recent[index].1 = false;
+                recent[index].is_free = false;
                 if access.writes {
                     recent[index..].rotate_left(1);
                 }
@@ -82,8 +92,19 @@ impl PairAccesses {
             if recent.len() == WINDOW {
                 recent.remove(0);
             }
-            recent.push((access, is_free && partner.is_none()));
+            recent.push(RecentAccess { access, is_free: is_free && partner.is_none() });
         }
+    }
+}
+
+/// Whether the first of `since` and `later` can be brought together, across the rest of `since`.
+fn can_meet(f: &Function, aliases: &mut Aliases, since: &[RecentAccess], later: &Access) -> bool {
+    let earlier = &since[0].access;
+    let mut between = since[1..].iter().map(|recent| &recent.access);
+    if later.writes {
+        !between.any(|other| aliases.may_interfere(f, other, &earlier.location))
+    } else {
+        !between.any(|other| aliases.may_change(f, other, &later.location))
     }
 }
 
@@ -92,10 +113,9 @@ fn join(f: &mut Function, Pair { halves, anchor }: Pair) {
     let operand = f.joint_operand(halves, f.mem(halves[0]).align());
     let pointer = f.operand(anchor, 0);
     let back = if anchor == halves[0] { 0 } else { i64::from(types[0].store_size()) };
-    let address = match f.op(anchor) == Op::Store || f.is_constant(pointer) && f.is_constant(f.operand(halves[0], 0)) {
-        true => f.operand(halves[0], 0),
-        false => f.before(anchor).offset(pointer, -back, Flags::NONE),
-    };
+    let low_pointer = f.operand(halves[0], 0);
+    let is_low_pointer_ready = f.op(anchor) == Op::Store || f.is_constant(pointer) && f.is_constant(low_pointer);
+    let address = if is_low_pointer_ready { low_pointer } else { f.before(anchor).offset(pointer, -back, Flags::NONE) };
     if f.op(anchor) == Op::Load {
         let pair =
             f.before(anchor).node_with_results(NodeData::memory(Op::LoadPair, Type::VOID, operand), &[address], &types);

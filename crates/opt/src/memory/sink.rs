@@ -1,4 +1,4 @@
-//! Moves an instruction down the dominator tree towards its uses, to a block that runs less often.
+//! Code sinking: moves an instruction down the dominator tree towards its uses, to a block that runs less often.
 //!
 //! Blocks and their nodes are taken last to first, so a whole expression follows its root. Nothing enters a loop, and
 //! a load crosses neither a join nor a write.
@@ -27,7 +27,7 @@ impl Pass for Sink {
         cx.analyses.need_frequencies(f);
         let analyses = &*cx.analyses;
         refill(&mut self.writes, f.block_count(), false);
-        for &block in analyses.order.blocks().iter().rev() {
+        for &block in analyses.order(f).blocks().iter().rev() {
             let mut cursor = f.last_node(block);
             while let Some(node) = cursor {
                 cursor = f.prev(node);
@@ -55,17 +55,19 @@ impl Pass for Sink {
 impl Sink {
     /// The best block for `node` among those between its own and `lowest`.
     fn coldest_block(&self, f: &Function, analyses: &Analyses, node: Value, lowest: Block) -> Option<Block> {
-        let Analyses { dominators, loops, frequencies, .. } = analyses;
-        let home = f.block(node);
+        let dominators = analyses.dominators(f);
+        let loops = analyses.loops(f);
+        let frequencies = analyses.frequencies(f);
+        let own_block = f.block(node);
         let is_load = f.op(node) == Op::Load;
         let mut best: Option<Block> = None;
         let mut block = lowest;
-        while block != home {
+        while block != own_block {
             if is_load && self.writes[block.index()] {
                 best = None;
             }
-            let is_in_new_loop = loops.innermost(block).is_some_and(|id| !loops.contains(id, home));
-            let bound = best.map_or(frequencies.of(home), |best| frequencies.of(best)) * MAX_FREQUENCY_RATIO;
+            let is_in_new_loop = loops.innermost(block).is_some_and(|id| !loops.contains(id, own_block));
+            let bound = best.map_or(frequencies.of(own_block), |best| frequencies.of(best)) * MAX_FREQUENCY_RATIO;
             if !is_in_new_loop && frequencies.of(block) < bound {
                 best = Some(block);
             }
@@ -81,15 +83,15 @@ impl Sink {
 /// The nearest block that dominates all uses, if it is a little below the node's own.
 #[inline]
 fn dominator_of_uses(f: &Function, analyses: &Analyses, node: Value) -> Option<Block> {
-    let dominators = &analyses.dominators;
-    let home = f.block(node);
+    let dominators = analyses.dominators(f);
+    let own_block = f.block(node);
     let mut common = None;
     for slot in f.results(node).flat_map(|result| f.uses(result)) {
         let block = f.use_block(slot);
-        if block == home || dominators.depth(block) > dominators.depth(home) + MAX_DEPTH {
+        if block == own_block || dominators.depth(block) > dominators.depth(own_block) + MAX_DEPTH {
             return None;
         }
         common = Some(common.map_or(block, |common| dominators.common(common, block)));
     }
-    common.filter(|&common| common != home)
+    common.filter(|&common| common != own_block)
 }

@@ -16,8 +16,8 @@ pub(super) struct Limits {
 }
 
 pub(super) fn remaining(tracer: &Tracer, f: &Function, pointer: Value) -> Limits {
-    let mut search = Search { tracer, f, places: FxHashMap::default(), numbers: FxHashMap::default() };
-    let Some(Place { before, after, may_be_larger }) = search.place(pointer) else {
+    let mut search = BoundsSearch { tracer, f, places: FxHashMap::default(), numbers: FxHashMap::default() };
+    let Some(Position { before, after, may_be_larger }) = search.place(pointer) else {
         return Limits { least: 0, most: None };
     };
     // A pointer outside its object has no bytes.
@@ -53,42 +53,42 @@ impl Bytes {
 
 /// The bytes of its object on either side of a pointer.
 #[derive(Clone, Copy)]
-struct Place {
+struct Position {
     before: Bytes,
     after: Bytes,
     /// Only the lower limit of `after` holds.
     may_be_larger: bool,
 }
 
-impl Place {
-    fn start(size: Bytes, may_be_larger: bool) -> Place {
-        Place { before: Bytes::only(0), after: size, may_be_larger }
+impl Position {
+    fn start(size: Bytes, may_be_larger: bool) -> Position {
+        Position { before: Bytes::only(0), after: size, may_be_larger }
     }
 
-    fn moved(self, by: Bytes) -> Option<Place> {
-        Some(Place { before: self.before.plus(by)?, after: self.after.plus(by.times(-1)?)?, ..self })
+    fn moved(self, by: Bytes) -> Option<Position> {
+        Some(Position { before: self.before.plus(by)?, after: self.after.plus(by.times(-1)?)?, ..self })
     }
 
-    fn union(self, other: Place) -> Place {
+    fn union(self, other: Position) -> Position {
         let may_be_larger = self.may_be_larger || other.may_be_larger;
-        Place { before: self.before.union(other.before), after: self.after.union(other.after), may_be_larger }
+        Position { before: self.before.union(other.before), after: self.after.union(other.after), may_be_larger }
     }
 }
 
 /// A value is listed as unknown while it is being examined, which is what a cycle then finds.
-struct Search<'a> {
+struct BoundsSearch<'a> {
     tracer: &'a Tracer<'a>,
     f: &'a Function,
-    places: FxHashMap<Value, Option<Place>>,
+    places: FxHashMap<Value, Option<Position>>,
     numbers: FxHashMap<Value, Option<Interval>>,
 }
 
-impl Search<'_> {
+impl BoundsSearch<'_> {
     fn is_exhausted(&self) -> bool {
         self.places.len() + self.numbers.len() >= MAX_VALUES
     }
 
-    fn place(&mut self, pointer: Value) -> Option<Place> {
+    fn place(&mut self, pointer: Value) -> Option<Position> {
         if let Some(&known) = self.places.get(&pointer) {
             return known;
         }
@@ -101,12 +101,12 @@ impl Search<'_> {
         place
     }
 
-    fn find_place(&mut self, pointer: Value) -> Option<Place> {
+    fn find_place(&mut self, pointer: Value) -> Option<Position> {
         let f = self.f;
         match self.tracer.origin(f, pointer) {
-            Origin::Object(size, offset) => Place::start(self.size(size)?, false).moved(Bytes::only(offset)),
+            Origin::Object(size, offset) => Position::start(self.size(size)?, false).moved(Bytes::only(offset)),
             Origin::AtLeast(size, offset) => {
-                Place::start(Bytes::only(size.try_into().ok()?), true).moved(Bytes::only(offset))
+                Position::start(Bytes::only(size.try_into().ok()?), true).moved(Bytes::only(offset))
             }
             Origin::Same(other) => self.place(other),
             Origin::Offset => {

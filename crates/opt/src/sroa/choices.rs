@@ -1,7 +1,7 @@
-//! Turns a load from a choice of addresses into a choice of loads, as `std::max(a, b)` needs before `a` and `b` can
-//! leave memory.
+//! Load speculation: turns a load from a phi or a select of addresses into a phi or a select of loads, as
+//! `std::max(a, b)` needs before `a` and `b` can leave memory.
 
-use graver_ir::{Function, Op, Type, Value};
+use graver_ir::{Function, Op, Value};
 use smallvec::SmallVec;
 
 use crate::Context;
@@ -55,7 +55,8 @@ fn is_readable(f: &Function, address: Value, load: Value) -> bool {
 }
 
 fn load_both(f: &mut Function, select: Value, load: Value) -> Value {
-    let ([condition, first, second], ty): ([Value; 3], Type) = (f.args(select), f.ty(load));
+    let [condition, first, second] = f.args(select);
+    let ty = f.ty(load);
     let operand = f.mem(load).speculated();
     let mut b = f.before(load);
     let [first, second] = [first, second].map(|address| b.load(ty, address, operand));

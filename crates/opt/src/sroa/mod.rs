@@ -1,4 +1,4 @@
-//! Scalar replacement: turns stack memory whose address goes nowhere into SSA values.
+//! Scalar replacement of aggregates (SROA): turns stack memory whose address goes nowhere into SSA values.
 //!
 //! An alloca that is only loaded and stored whole, in one type, is promoted. Any other is first cut into pieces that
 //! are. Promoting a pointer variable may free the alloca that it pointed to, so the two steps take turns.
@@ -92,7 +92,7 @@ impl ScalarReplacement {
 /// Any cycle through a block has an edge from that block or a later one, to that block or an earlier one.
 fn may_repeat_setjmp(f: &Function, cx: &mut Context) -> bool {
     cx.analyses.need_order(f);
-    let order = &cx.analyses.order;
+    let order = cx.analyses.order(f);
     let returns_twice = |node: Value| f.op(node).is_call() && f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
     let mut earliest_target = u32::MAX;
     for &block in order.blocks().iter().rev() {

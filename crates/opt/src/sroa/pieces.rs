@@ -1,4 +1,4 @@
-//! Decides where to cut an alloca, and the type of each piece.
+//! Partitioning: decides where to cut an alloca, and the type of each piece.
 //!
 //! Loads and stores that overlap share one piece, since taking part of a value is cheap. The exception is an integer
 //! that only carries several fields at once, as calling conventions make it: it is cut where two stored fields meet.
@@ -6,7 +6,7 @@
 
 use graver_ir::Type;
 
-use super::slices::{Access, Slices};
+use super::slices::{Slice, Slices};
 
 /// The longest run of bytes without loads or stores that is kept in integers.
 const MAX_UNTYPED_BYTES: u64 = 32;
@@ -21,7 +21,7 @@ pub(super) struct Piece {
 }
 
 #[derive(Default)]
-pub(super) struct Layout {
+pub(super) struct Partitioning {
     /// By rising start. Bytes outside them are never read, or never written.
     pub pieces: Vec<Piece>,
     typed: Vec<Piece>,
@@ -31,7 +31,7 @@ pub(super) struct Layout {
     borders: Vec<(u64, i32, bool)>,
 }
 
-impl Layout {
+impl Partitioning {
     /// Returns false if some piece has no suitable type.
     pub fn compute(&mut self, slices: &Slices) -> bool {
         let accesses = &slices.accesses[..];
@@ -54,7 +54,7 @@ impl Layout {
     }
 
     /// Makes the pieces for a run of loads and stores that overlap one another.
-    fn add_overlapping(&mut self, group: &[Access], end: u64) -> Option<()> {
+    fn add_overlapping(&mut self, group: &[Slice], end: u64) -> Option<()> {
         let typed = || group.iter().filter_map(|access| Some((access, access.ty?)));
         let mut start = group[0].start;
         let first_ty = group[0].ty;
@@ -72,7 +72,7 @@ impl Layout {
         self.cuts.extend(typed().filter(|(access, _)| access.is_write).map(|(access, _)| access.start));
         self.cuts.dedup();
         self.cuts.retain(|&cut| {
-            let is_forbidden = |(access, ty): (&Access, Type)| access.start < cut && cut < access.end && !can_cut(ty);
+            let is_forbidden = |(access, ty): (&Slice, Type)| access.start < cut && cut < access.end && !can_cut(ty);
             self.store_ends.binary_search(&cut).is_ok() && !typed().any(is_forbidden)
         });
         for &end in self.cuts.iter().chain([&end]) {
@@ -83,7 +83,7 @@ impl Layout {
     }
 
     /// Merges `typed` with pieces for the other bytes that are both written and read.
-    fn fill_gaps(&mut self, accesses: &[Access], max_in_integers: u64) {
+    fn fill_gaps(&mut self, accesses: &[Slice], max_in_integers: u64) {
         self.borders.clear();
         for access in accesses.iter().filter(|access| access.ty.is_none() && access.start < access.end) {
             self.borders.extend([(access.start, 1, access.is_write), (access.end, -1, access.is_write)]);
@@ -119,7 +119,7 @@ fn can_cut(ty: Type) -> bool {
     ty.is_scalar_int() || ty.is_vector() && ty.total_bits() <= 64
 }
 
-fn choose_type(group: &[Access], start: u64, end: u64) -> Option<Type> {
+fn choose_type(group: &[Slice], start: u64, end: u64) -> Option<Type> {
     let whole = || group.iter().filter(|access| (access.start, access.end) == (start, end));
     // The narrowest lanes hold the poison of any wider ones exactly.
     let vectors = whole().filter_map(|access| access.ty).filter(|ty| ty.is_vector() && ty.bits() % 8 == 0);

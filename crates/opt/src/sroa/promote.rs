@@ -77,9 +77,9 @@ impl Promoter {
             }
             if !std::mem::replace(&mut is_prepared, true) {
                 cx.analyses.need_dominators(f);
-                self.prepare(f, &cx.analyses.dominators);
+                self.prepare(f, cx.analyses.dominators(f));
             }
-            if self.promote(f, &cx.analyses.dominators).is_some() {
+            if self.promote(f, cx.analyses.dominators(f)).is_some() {
                 f.remove(alloca);
             }
             false

@@ -7,7 +7,7 @@ use graver_ir::{Function, Op, Type, Value};
 use crate::analysis::pointer::{PointerUse, PointerWalker, UseKind, UseLimits};
 
 #[derive(Clone, Copy)]
-pub(super) struct Access {
+pub(super) struct Slice {
     pub node: Value,
     pub start: u64,
     pub end: u64,
@@ -19,7 +19,7 @@ pub(super) struct Access {
 #[derive(Default)]
 pub(super) struct Slices {
     /// By rising start.
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<Slice>,
     pub markers: Vec<Value>,
     /// Bytes that are only copied may be those of references.
     pub may_hide_references: bool,
@@ -80,7 +80,7 @@ impl Slices {
                     None => f.const_bits(f.operand(node, 2))?,
                 };
                 let end = start.checked_add(bytes).filter(|&end| end <= size)?;
-                self.accesses.push(Access { node, start, end, is_write: used.kind == UseKind::Write, ty });
+                self.accesses.push(Slice { node, start, end, is_write: used.kind == UseKind::Write, ty });
             }
             _ => return None,
         }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use graver_ir::analysis::refill;
 use graver_ir::{Align, Builder, Flags, Function, MemOperand, NodeData, Op, StackShape, Type, Value};
 
-use super::pieces::{Layout, Piece};
-use super::slices::{Access, Slices};
+use super::pieces::{Partitioning, Piece};
+use super::slices::{Slice, Slices};
 use crate::Context;
 use crate::bits::{self, extract, extract_bytewise, freeze, has_bytes, insert, integer, repeat_byte};
 
@@ -16,9 +16,9 @@ const FREE_GROWTH: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Splitter {
-    layout: Layout,
+    partitioning: Partitioning,
     /// The new alloca of each piece.
-    homes: Vec<Value>,
+    piece_allocas: Vec<Value>,
     /// For each piece, whether some write changes only a part of one of its lanes. All that is written to such a piece
     /// is frozen, so that neither the old bytes nor the new can poison the others.
     is_patched: Vec<bool>,
@@ -27,7 +27,7 @@ pub(super) struct Splitter {
 /// The bytes that an access and a piece have in common.
 #[derive(Clone, Copy)]
 struct Overlap {
-    home: Value,
+    alloca: Value,
     piece: Piece,
     is_patched: bool,
     in_piece: u64,
@@ -39,25 +39,25 @@ impl Splitter {
     /// Adds the new allocas to `allocas`.
     pub fn split(&mut self, f: &mut Function, cx: &mut Context, old: Value, slices: &Slices, allocas: &mut Vec<Value>) {
         let shape = f.stack_shape(old);
-        if !self.layout.compute(slices) || !self.is_worthwhile(slices, shape) || !cx.rewrites.allow() {
+        if !self.partitioning.compute(slices) || !self.is_worthwhile(slices, shape) || !cx.rewrites.allow() {
             return;
         }
-        self.homes.clear();
-        for piece in &self.layout.pieces {
+        self.piece_allocas.clear();
+        for piece in &self.partitioning.pieces {
             let shape =
                 StackShape { size: piece.end - piece.start, align: shape.align.at_offset(piece.start), ..shape };
-            self.homes.push(f.before(old).node(NodeData::stack(Op::Alloca, shape), &[]));
+            self.piece_allocas.push(f.before(old).node(NodeData::stack(Op::Alloca, shape), &[]));
         }
-        allocas.extend_from_slice(&self.homes);
+        allocas.extend_from_slice(&self.piece_allocas);
         self.find_patched_pieces(slices);
         for access in &slices.accesses {
             self.rewrite(f, access);
         }
         for &marker in &slices.markers {
-            for (piece, &home) in self.layout.pieces.iter().zip(&self.homes) {
+            for (piece, &alloca) in self.partitioning.pieces.iter().zip(&self.piece_allocas) {
                 if piece.ty.is_none() || f.op(marker) == Op::LifetimeStart {
                     let data = f.data(marker);
-                    f.before(marker).node(data, &[home]);
+                    f.before(marker).node(data, &[alloca]);
                 }
             }
             f.remove(marker);
@@ -65,14 +65,14 @@ impl Splitter {
         slices.addresses.iter().rev().for_each(|&(address, _)| f.remove(address));
     }
 
-    fn covered(&self, access: &Access) -> Range<usize> {
-        let first = self.layout.pieces.partition_point(|piece| piece.end <= access.start);
-        let end = self.layout.pieces.partition_point(|piece| piece.start < access.end);
+    fn covered(&self, access: &Slice) -> Range<usize> {
+        let first = self.partitioning.pieces.partition_point(|piece| piece.end <= access.start);
+        let end = self.partitioning.pieces.partition_point(|piece| piece.start < access.end);
         first..if access.start == access.end { first } else { end }
     }
 
     fn is_worthwhile(&self, slices: &Slices, shape: StackShape) -> bool {
-        let pieces = &self.layout.pieces;
+        let pieces = &self.partitioning.pieces;
         if matches!(pieces[..], [Piece { start: 0, end, ty: None }] if end == shape.size) {
             return false;
         }
@@ -99,7 +99,7 @@ impl Splitter {
     }
 
     fn find_patched_pieces(&mut self, slices: &Slices) {
-        refill(&mut self.is_patched, self.homes.len(), false);
+        refill(&mut self.is_patched, self.piece_allocas.len(), false);
         for access in slices.accesses.iter().filter(|access| access.is_write) {
             for index in self.covered(access) {
                 let overlap = self.overlap(access, index);
@@ -109,15 +109,15 @@ impl Splitter {
         }
     }
 
-    fn overlaps(&self, access: &Access) -> impl Iterator<Item = Overlap> {
+    fn overlaps(&self, access: &Slice) -> impl Iterator<Item = Overlap> {
         self.covered(access).map(|index| self.overlap(access, index))
     }
 
-    fn overlap(&self, access: &Access, index: usize) -> Overlap {
-        let piece = self.layout.pieces[index];
+    fn overlap(&self, access: &Slice, index: usize) -> Overlap {
+        let piece = self.partitioning.pieces[index];
         let start = piece.start.max(access.start);
         Overlap {
-            home: self.homes[index],
+            alloca: self.piece_allocas[index],
             piece,
             is_patched: self.is_patched[index],
             in_piece: start - piece.start,
@@ -126,7 +126,7 @@ impl Splitter {
         }
     }
 
-    fn rewrite(&self, f: &mut Function, access: &Access) {
+    fn rewrite(&self, f: &mut Function, access: &Slice) {
         let node = access.node;
         let bytes = access.end - access.start;
         let Some(ty) = access.ty else {
@@ -136,7 +136,7 @@ impl Splitter {
         let first = self.overlaps(access).next().expect("every load and store has a piece");
         if first.piece.ty == Some(ty) && first.bytes == bytes && !(access.is_write && first.is_patched) {
             f.set_mem(node, MemOperand::default());
-            return f.set_operand(node, 0, first.home);
+            return f.set_operand(node, 0, first.alloca);
         }
         let is_bytewise = f.mem(node).is_bytewise();
         let is_lane = |overlap: Overlap| bits::is_lane(ty, overlap.in_access, overlap.natural_type());
@@ -169,12 +169,18 @@ impl Overlap {
     }
 
     fn natural_type(self) -> Type {
-        self.piece.ty.filter(|_| self.is_whole_piece()).unwrap_or_else(|| integer(self.bytes))
+        match self.piece.ty {
+            Some(ty) if self.is_whole_piece() => ty,
+            _ => integer(self.bytes),
+        }
     }
 
     /// The type in which an access gives or takes these bytes.
-    fn part_type(self, access: &Access) -> Type {
-        access.ty.filter(|_| self.bytes == access.end - access.start).unwrap_or_else(|| self.natural_type())
+    fn part_type(self, access: &Slice) -> Type {
+        match access.ty {
+            Some(ty) if self.bytes == access.end - access.start => ty,
+            _ => self.natural_type(),
+        }
     }
 
     fn piece_type(self) -> Type {
@@ -182,7 +188,7 @@ impl Overlap {
     }
 
     fn read(self, b: &mut Builder, ty: Type, is_bytewise: bool) -> Value {
-        let whole = b.load(self.piece_type(), self.home, MemOperand::default());
+        let whole = b.load(self.piece_type(), self.alloca, MemOperand::default());
         if is_bytewise { extract_bytewise(b, whole, self.in_piece, ty) } else { extract(b, whole, self.in_piece, ty) }
     }
 
@@ -192,13 +198,13 @@ impl Overlap {
         let whole = if self.is_whole_piece() {
             extract_bytewise(b, part, 0, ty)
         } else {
-            let old = b.load(ty, self.home, MemOperand::default());
+            let old = b.load(ty, self.alloca, MemOperand::default());
             insert(b, ty, Some(old), self.in_piece, part)
         };
-        b.store(self.home, whole, MemOperand::default());
+        b.store(self.alloca, whole, MemOperand::default());
     }
 
-    fn copy_or_fill(self, b: &mut Builder, access: &Access) {
+    fn copy_or_fill(self, b: &mut Builder, access: &Slice) {
         let op = b.f.op(access.node);
         let operand = b.f.mem(access.node);
         let mut other = b.f.operand(access.node, usize::from(access.is_write));
@@ -223,14 +229,16 @@ impl Overlap {
         }
     }
 
-    fn keep_in_memory(self, b: &mut Builder, access: &Access, other: Value, other_align: Align) {
-        let own = b.offset(self.home, self.in_piece as i64, Flags::ADDRESS);
-        let mut sides = [(own, b.f.stack_shape(self.home).align.at_offset(self.in_piece)), (other, other_align)];
+    fn keep_in_memory(self, b: &mut Builder, access: &Slice, other: Value, other_align: Align) {
+        let own = b.offset(self.alloca, self.in_piece as i64, Flags::ADDRESS);
+        let own_align = b.f.stack_shape(self.alloca).align.at_offset(self.in_piece);
+        let mut sides = [(own, own_align), (other, other_align)];
         if !access.is_write {
             sides.reverse();
         }
-        let operand = b.f.mem(access.node).with_align(sides[0].1).with_source_align(sides[1].1);
+        let [(destination, align), (source, source_align)] = sides;
+        let operand = b.f.mem(access.node).with_align(align).with_source_align(source_align);
         let bytes = b.f.constant(Type::I64, self.bytes);
-        b.node(NodeData::memory(b.f.op(access.node), Type::VOID, operand), &[sides[0].0, sides[1].0, bytes]);
+        b.node(NodeData::memory(b.f.op(access.node), Type::VOID, operand), &[destination, source, bytes]);
     }
 }

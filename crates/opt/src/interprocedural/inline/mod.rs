@@ -4,7 +4,7 @@
 //! The calls that come with an inlined body were judged in their own function and are left alone, so the work is
 //! linear in the size of the result, which has a limit.
 //!
-//! The calls that were indirect get one more turn, in the stage after, by when some have become direct.
+//! The calls that were indirect stay in the function's worklist for the next run, by when some have become direct.
 
 mod attributes;
 mod estimate;
@@ -19,14 +19,14 @@ use super::program::personality;
 use super::summary::{QUICK_TIME, Summary, Traits};
 use crate::analysis::cost::call_size;
 use crate::edit::call_fits;
-use crate::{Context, Level, Pass, Program, Stage};
+use crate::{Context, Level, Pass, Program};
 
 /// The most instructions that a call may add to its caller: ordinarily, if the source says `inline`, and in a loop.
 const GROWTH: f32 = 30.0;
 const HINTED_GROWTH: f32 = 60.0;
 const LOOP_GROWTH: f32 = 60.0;
-/// That shrinks with the share that the call's overhead has in the time of a callee that is slower than
-/// [`QUICK_TIME`], and in that of a caller that is larger than this.
+/// Those limits shrink where the call's overhead matters less: if the callee is slower than [`QUICK_TIME`], and if
+/// the caller has more values than this.
 const SMALL_CALLER_VALUES: f32 = 100.0;
 const MIN_SHARE: f32 = 0.25;
 /// Added, even where the call is cold, if it may be all that keeps a variable of the caller in memory.
@@ -54,14 +54,12 @@ const MAX_STACK: u64 = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Inline {
-    /// The calls that wait for their turn.
-    calls: Vec<Value>,
-    sites: Vec<Site>,
+    sites: Vec<InlineSite>,
     estimator: Estimator,
     splicer: Splicer,
 }
 
-struct Site {
+struct InlineSite {
     call: Value,
     callee: SymbolId,
     /// The instructions that it adds.
@@ -82,26 +80,12 @@ struct Candidate<'a> {
 impl Pass for Inline {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let Some(program) = cx.program.filter(|program| program.has_dependencies(cx.symbol)) else { return };
-        let is_call = |&node: &Value| matches!(f.op(node), Op::Call | Op::Invoke);
-        let mut calls = std::mem::take(&mut self.calls);
-        if cx.stage == Stage::Inline {
-            calls.clear();
-            f.blocks().for_each(|block| calls.extend(f.nodes_reversed(block).filter(is_call)));
-        }
-        calls.retain(|&call| {
-            let Some(symbol) = is_call(&call).then(|| f.callee(call)).flatten() else { return true };
-            if let Some((body, summary)) = program.finished(cx.symbol, symbol) {
-                let site = self.judge(f, cx, program, Candidate { call, symbol, body, summary });
-                self.sites.extend(site);
-            }
-            false
-        });
-        self.calls = calls;
+        self.judge_pending_calls(f, cx, program);
         if self.sites.is_empty() {
             return;
         }
         self.keep_affordable(f);
-        let finished = |site: &Site| program.finished(cx.symbol, site.callee).expect("it was judged");
+        let finished = |site: &InlineSite| program.finished(cx.symbol, site.callee).expect("it was judged");
         if self.sites.iter().map(|site| finished(site).0.value_count()).sum::<usize>() <= MAX_FORCED_VALUES {
             f.reserve_for(self.sites.iter().map(|site| finished(site).0));
         }
@@ -109,25 +93,54 @@ impl Pass for Inline {
             let (body, summary) = finished(&site);
             if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
             {
-                let first = f.value_count();
-                let call = f.loc(site.call);
                 self.splicer.inline(f, site.call, body, summary);
-                self.calls.extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));
-                if let Some(debug) = &cx.module.debug {
-                    debug.inlinings.record(f, f.values().skip(first), call);
-                }
+                cx.pending_calls
+                    .calls
+                    .extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));
             }
         }
     }
 }
 
 impl Inline {
-    fn judge(&mut self, f: &Function, cx: &mut Context, program: &Program, candidate: Candidate) -> Option<Site> {
+    /// Lists the direct calls that are worth inlining. The indirect ones stay pending.
+    fn judge_pending_calls(&mut self, f: &Function, cx: &mut Context, program: &Program) {
+        let is_call = |&node: &Value| matches!(f.op(node), Op::Call | Op::Invoke);
+        let mut calls = std::mem::take(&mut cx.pending_calls.calls);
+        let was_indirect = cx.pending_calls.is_seeded;
+        if !cx.pending_calls.is_seeded {
+            for block in f.blocks() {
+                calls.extend(f.nodes_reversed(block).filter(is_call));
+            }
+            cx.pending_calls.is_seeded = true;
+        }
+        calls.retain(|&call| {
+            if !is_call(&call) {
+                return false;
+            }
+            let Some(symbol) = f.callee(call) else { return true };
+            if let Some((body, summary)) = program.finished(cx.symbol, symbol) {
+                let site = self.judge(f, cx, program, Candidate { call, symbol, body, summary }, was_indirect);
+                self.sites.extend(site);
+            }
+            false
+        });
+        cx.pending_calls.calls = calls;
+    }
+
+    fn judge(
+        &mut self,
+        f: &Function,
+        cx: &mut Context,
+        program: &Program,
+        candidate: Candidate,
+        was_indirect: bool,
+    ) -> Option<InlineSite> {
         let Candidate { call, symbol, body, summary } = candidate;
         let attrs = f.call_site(call).attrs | body.attrs;
         let saved = call_size(f, call);
-        let site = |growth, priority| Some(Site { call, callee: symbol, growth, priority });
-        if attrs.contains(FnAttrs::NO_INLINE) || !is_possible(f, cx, candidate) {
+        let site = |growth, priority| Some(InlineSite { call, callee: symbol, growth, priority });
+        if attrs.contains(FnAttrs::NO_INLINE) || !is_legal(f, cx, candidate) {
             return None;
         }
         if f.op(call) == Op::Invoke && summary.traits.contains(Traits::HAS_CALLS) && unwinding::has_wide_pad(f, call) {
@@ -136,31 +149,34 @@ impl Inline {
         if attrs.contains(FnAttrs::ALWAYS_INLINE) && program.can_force(cx.symbol, body) {
             return site(summary.size.saturating_sub(saved), f32::INFINITY);
         }
-        if cx.level == Level::O0 || !is_harmless(f, cx, program, candidate) {
+        if cx.level == Level::O0 || !costs_only_size(f, cx, program, candidate) {
             return None;
         }
         if summary.size <= saved {
             return site(0, f32::INFINITY);
         }
         let is_movable = program.is_movable(symbol);
-        let is_hinted = attrs.contains(FnAttrs::INLINE_HINT) || cx.stage != Stage::Inline;
+        let is_hinted = attrs.contains(FnAttrs::INLINE_HINT) || was_indirect;
         if !is_movable && !Estimator::may_fit(f, candidate, LOOP_GROWTH as u32 + FREED_SLOT_GROWTH + saved) {
             return None;
         }
         cx.analyses.need_frequencies(f);
-        let frequency = cx.analyses.frequencies.of(f.block(call));
-        let is_in_loop = cx.analyses.loops.innermost(f.block(call)).is_some();
-        let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies.is_cold(f.block(call));
+        let frequency = cx.analyses.frequencies(f).of(f.block(call));
+        let is_in_loop = cx.analyses.loops(f).innermost(f.block(call)).is_some();
+        let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies(f).is_cold(f.block(call));
         let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
         let is_slow_path = is_wrapper && frequency < CONDITIONAL_FREQUENCY;
         if is_movable && !is_slow_path && (!is_cold || summary.size <= MAX_COLD_MOVE) {
             return site(summary.size - saved, frequency);
         }
-        let most = match (is_cold || f.attrs.contains(FnAttrs::OPT_SIZE), is_hinted) {
-            (true, _) => 0.0,
-            _ if frequency >= LOOP_FREQUENCY => LOOP_GROWTH,
-            (_, true) => HINTED_GROWTH,
-            _ => GROWTH,
+        let most = if is_cold || f.attrs.contains(FnAttrs::OPT_SIZE) {
+            0.0
+        } else if frequency >= LOOP_FREQUENCY {
+            LOOP_GROWTH
+        } else if is_hinted {
+            HINTED_GROWTH
+        } else {
+            GROWTH
         };
         let share_of_callee = (QUICK_TIME / summary.time).clamp(MIN_SHARE, 1.0);
         let share_of_caller = if is_in_loop { 1.0 } else { frequency * SMALL_CALLER_VALUES / f.value_count() as f32 };
@@ -196,7 +212,7 @@ impl Inline {
 }
 
 /// Whether the body would mean the same in place of the call.
-fn is_possible(f: &Function, cx: &Context, candidate: Candidate) -> bool {
+fn is_legal(f: &Function, cx: &Context, candidate: Candidate) -> bool {
     let Candidate { call, symbol, body, summary } = candidate;
     let own_cpu = cx.module.cpu_of(cx.symbol);
     let its_cpu = cx.module.cpu_of(symbol);
@@ -228,7 +244,7 @@ fn keeps_managed_meaning(f: &Function, cx: &Context, Candidate { call, body, sum
 }
 
 /// Whether inlining would cost the caller nothing but size.
-fn is_harmless(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> bool {
+fn costs_only_size(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> bool {
     let Candidate { body, summary, .. } = candidate;
     let max_stack = if program.may_recurse(cx.symbol) { MAX_RECURSIVE_STACK } else { MAX_STACK };
     !(f.attrs | body.attrs).contains(FnAttrs::OPT_NONE)

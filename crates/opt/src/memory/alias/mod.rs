@@ -146,7 +146,9 @@ impl<'a> Aliases<'a> {
             _ => return Some(anywhere(node, op.has(Props::WRITES))),
         };
         let operand = f.mem(node);
-        if [operand.ordering(), operand.failure_ordering()].iter().any(|&o| o as u8 > Ordering::Monotonic as u8) {
+        let orders_others =
+            |ordering| !matches!(ordering, Ordering::NotAtomic | Ordering::Unordered | Ordering::Monotonic);
+        if orders_others(operand.ordering()) || orders_others(operand.failure_ordering()) {
             return Some(anywhere(node, true));
         }
         let kind = match kind {
@@ -158,7 +160,9 @@ impl<'a> Aliases<'a> {
         let mut location = self.location(f, f.operand(node, 0), size);
         location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
         // The tag of a copy or a fill may name a whole struct, which paths don't describe.
-        location.tag = operand.alias_tag().filter(|_| !matches!(op, Op::MemCopy | Op::MemMove | Op::MemSet)).into();
+        if !matches!(op, Op::MemCopy | Op::MemMove | Op::MemSet) {
+            location.tag = operand.alias_tag().into();
+        }
         Some(Access { node, kind, writes, location })
     }
 
@@ -241,7 +245,7 @@ impl<'a> Aliases<'a> {
         self.may_change(f, access, location) || self.may_observe(f, access, location)
     }
 
-    /// Arguments with any of the flags `harmless` don't count.
+    /// Whether a call may access the location. Arguments with any of the flags `harmless` don't count.
     fn call_may_reach(&mut self, f: &Function, call: Value, location: &Location, harmless: ParamFlags) -> bool {
         let attrs = f.call_site(call).attrs;
         if location.object.is_reachable_by_others() && !attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {

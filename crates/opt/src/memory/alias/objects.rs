@@ -1,4 +1,4 @@
-//! Which object a pointer points into, and whether anyone else can know that object's address.
+//! A pointer's underlying object, and whether that object's address escapes.
 
 use std::ops::ControlFlow;
 

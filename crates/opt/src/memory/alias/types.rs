@@ -1,4 +1,4 @@
-//! Type-based alias analysis over access paths: two accesses overlap only if one path can lead into the other.
+//! Type-based alias analysis (TBAA): two accesses overlap only if the access path of one can lead into the other's.
 
 use std::sync::Arc;
 

@@ -11,7 +11,10 @@ pub(super) fn read(module: &Module, f: &mut Function, address: &Address, ty: Typ
     let symbol = &module.symbols[symbol];
     let offset = u64::try_from(address.offset).ok()?;
     let is_inside = offset + u64::from(ty.store_size()) <= symbol.as_variable()?.size;
-    let data = symbol.constant_data().filter(|_| is_inside && !address.has_terms())?;
+    if !is_inside || address.has_terms() {
+        return None;
+    }
+    let data = symbol.constant_data()?;
     if !ty.is_vector() {
         return read_scalar(f, data, offset, ty);
     }
@@ -27,7 +30,8 @@ fn read_scalar(f: &mut Function, data: &Data, offset: u64, ty: Type) -> Option<V
     let first = data.relocs.partition_point(|reloc| reloc.offset + u64::from(reloc.size) <= offset);
     if let Some(reloc) = data.relocs.get(first).filter(|reloc| reloc.offset < offset + size) {
         let is_whole = ty == Type::PTR && (reloc.offset, reloc.size.into(), reloc.base) == (offset, size, None);
-        return i32::try_from(reloc.addend).ok().filter(|_| is_whole).map(|addend| f.symbol(reloc.target, addend));
+        let addend = i32::try_from(reloc.addend).ok()?;
+        return if is_whole { Some(f.symbol(reloc.target, addend)) } else { None };
     }
     let bytes = data.bytes.get(offset as usize..).unwrap_or_default();
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));

@@ -1,4 +1,6 @@
-//! Makes the value of a load out of an earlier access that covers its bytes. Memory is little-endian.
+//! Store-to-load forwarding: makes the value of a load out of an earlier access that covers its bytes.
+//!
+//! Memory is little-endian.
 
 use graver_ir::{Function, Module, Op, Type, Value};
 
@@ -9,7 +11,7 @@ use crate::memory::alias::AccessKind;
 
 /// Where a load's bytes can be had.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Source {
+pub(super) struct AvailableValue {
     pub kind: AccessKind,
     /// The value that was loaded or stored, or else the node that filled or copied.
     pub value: Value,
@@ -22,10 +24,10 @@ fn is_plain(ty: Type) -> bool {
     ty.address_space() == 0 && ty.bits().is_multiple_of(8) && ty.total_bits() <= 128 && ty.element() != Type::F80
 }
 
-impl Source {
+impl AvailableValue {
     /// Whether a `ty` can be made of it, and for less than a load costs.
     #[inline]
-    pub fn can_give(&self, module: &Module, f: &Function, ty: Type) -> bool {
+    pub fn can_materialize(&self, module: &Module, f: &Function, ty: Type) -> bool {
         let had = f.ty(self.value);
         match self.kind {
             AccessKind::Load | AccessKind::Store if had == ty => true,
@@ -51,7 +53,7 @@ impl Source {
     }
 
     /// The value that `load` would give, computed in front of `anchor`.
-    pub fn give(&self, module: &Module, f: &mut Function, load: Value, anchor: Value) -> Value {
+    pub fn materialize(&self, module: &Module, f: &mut Function, load: Value, anchor: Value) -> Value {
         let ty = f.ty(load);
         match self.kind {
             AccessKind::Fill => {

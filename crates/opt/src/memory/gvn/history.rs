@@ -1,4 +1,4 @@
-//! Each block's accesses in order, which the search for a load's value reads backwards.
+//! Memory dependence: each block's accesses in order, which the search for a load's value reads backwards.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -7,18 +7,18 @@ use graver_ir::analysis::refill;
 use graver_ir::{Block, EntityRef, Function, MemOperand, Op, Type, Value};
 use rustc_hash::FxBuildHasher;
 
-use super::forwarding::Source;
+use super::forwarding::AvailableValue;
 use crate::memory::alias::{Access, AccessKind, Aliases, Location, Object};
 
-pub(super) enum Outcome {
-    Found(Source),
+pub(super) enum Dependence {
+    Found(AvailableValue),
     /// The bytes may have been changed, or the search ran out of steps.
-    Lost,
-    Untouched,
+    Clobbered,
+    Transparent,
 }
 
 /// What is looked for, and how many more steps the search may take.
-pub(super) struct Query {
+pub(super) struct LoadQuery {
     pub ty: Type,
     pub operand: MemOperand,
     pub steps: usize,
@@ -27,23 +27,23 @@ pub(super) struct Query {
     pub may_be_stale: bool,
 }
 
-impl Query {
-    pub fn new(f: &Function, access: Value, steps: usize) -> Query {
-        Query { ty: f.accessed_type(access), operand: f.mem(access), steps, may_be_stale: false }
+impl LoadQuery {
+    pub fn new(f: &Function, access: Value, steps: usize) -> LoadQuery {
+        LoadQuery { ty: f.accessed_type(access), operand: f.mem(access), steps, may_be_stale: false }
     }
 }
 
-struct Entry {
+struct PastAccess {
     /// The `node` of a load that was replaced is its replacement.
     access: Access,
     /// The operand that such a load had, unless the replacement is a load too.
     replaced: Option<MemOperand>,
 }
 
-impl Entry {
+impl PastAccess {
     /// A replacement may be poison wherever the replaced load was, and can't be made to promise less as a load can.
     #[inline]
-    fn can_serve(&self, f: &Function, query: &Query) -> bool {
+    fn can_serve(&self, f: &Function, query: &LoadQuery) -> bool {
         self.replaced
             .is_none_or(|operand| f.ty(self.access.node) == query.ty && operand.is_as_defined_as(query.operand))
     }
@@ -60,8 +60,8 @@ enum Listing {
 
 #[derive(Default)]
 pub(super) struct History {
-    done: Vec<Entry>,
-    ahead: Vec<Entry>,
+    done: Vec<PastAccess>,
+    ahead: Vec<PastAccess>,
     blocks: Vec<Listing>,
     current_start: usize,
     /// A Bloom filter of the bytes met so far. Most loads are the first of their address, and need no search.
@@ -79,17 +79,17 @@ impl History {
 
     #[inline]
     pub fn push(&mut self, access: Access) {
-        self.push_entry(Entry { access, replaced: None });
+        self.push_entry(PastAccess { access, replaced: None });
     }
 
     /// For a load with `operand` that gave way to `access.node`.
     #[inline]
     pub fn push_replaced(&mut self, f: &Function, access: Access, operand: MemOperand) {
-        self.push_entry(Entry { access, replaced: (f.op(access.node) != Op::Load).then_some(operand) });
+        self.push_entry(PastAccess { access, replaced: (f.op(access.node) != Op::Load).then_some(operand) });
     }
 
     #[inline]
-    fn push_entry(&mut self, entry: Entry) {
+    fn push_entry(&mut self, entry: PastAccess) {
         let access = &entry.access;
         if matches!(access.kind, AccessKind::Load | AccessKind::Store | AccessKind::Fill | AccessKind::Copy) {
             let (word, first) = self.filter_place(&access.location);
@@ -109,7 +109,7 @@ impl History {
     #[inline]
     fn filter_place(&self, location: &Location) -> (usize, u32) {
         let hash = FxBuildHasher.hash_one((location.address.base, location.address.terms[0].index));
-        (hash as usize & (self.met.len() - 1), (location.address.offset >> 2) as u32 & 63)
+        (hash as usize & (self.met.len() - 1), location.address.offset.div_euclid(4) as u32 % u64::BITS)
     }
 
     pub fn finish_block(&mut self, block: Block) {
@@ -119,7 +119,13 @@ impl History {
 
     /// Searches back from the walk's position to the start of its block.
     #[inline]
-    pub fn search_current(&self, f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
+    pub fn search_current(
+        &self,
+        f: &Function,
+        aliases: &mut Aliases,
+        at: &Location,
+        query: &mut LoadQuery,
+    ) -> Dependence {
         search(&self.done[self.current_start..], f, aliases, at, query)
     }
 
@@ -131,8 +137,8 @@ impl History {
         aliases: &mut Aliases,
         block: Block,
         at: &Location,
-        query: &mut Query,
-    ) -> Outcome {
+        query: &mut LoadQuery,
+    ) -> Dependence {
         if block.index() >= self.blocks.len() {
             self.blocks.resize(f.block_count(), Listing::Missing);
         }
@@ -142,7 +148,7 @@ impl History {
             Listing::Missing => {
                 let start = self.ahead.len() as u32;
                 let accesses = f.nodes(block).filter_map(|node| aliases.access(f, node));
-                self.ahead.extend(accesses.map(|access| Entry { access, replaced: None }));
+                self.ahead.extend(accesses.map(|access| PastAccess { access, replaced: None }));
                 self.blocks[block.index()] = Listing::Ahead(start..self.ahead.len() as u32);
                 (&self.ahead, start..self.ahead.len() as u32)
             }
@@ -152,30 +158,36 @@ impl History {
 }
 
 #[inline]
-fn search(entries: &[Entry], f: &Function, aliases: &mut Aliases, at: &Location, query: &mut Query) -> Outcome {
+fn search(
+    entries: &[PastAccess],
+    f: &Function,
+    aliases: &mut Aliases,
+    at: &Location,
+    query: &mut LoadQuery,
+) -> Dependence {
     for entry in entries.iter().rev() {
         let access = &entry.access;
         if query.steps == 0 {
-            return Outcome::Lost;
+            return Dependence::Clobbered;
         }
         query.steps -= 1;
         if let Some(offset) = access.location.offset_of(at) {
             if f.op(access.node) == Op::Removed || !entry.can_serve(f, query) {
                 continue;
             }
-            let source = Source { kind: access.kind, value: held_value(f, access), offset };
-            if source.can_give(aliases.module, f, query.ty) {
-                return Outcome::Found(source);
+            let source = AvailableValue { kind: access.kind, value: held_value(f, access), offset };
+            if source.can_materialize(aliases.module, f, query.ty) {
+                return Dependence::Found(source);
             }
         } else if access.kind == AccessKind::Discard && at.object == Object::Shared {
             query.may_be_stale |= access.location.object.may_be(at.object);
             continue;
         }
         if aliases.may_change(f, access, at) {
-            return Outcome::Lost;
+            return Dependence::Clobbered;
         }
     }
-    Outcome::Untouched
+    Dependence::Transparent
 }
 
 fn held_value(f: &Function, access: &Access) -> Value {

@@ -1,15 +1,16 @@
-//! Finds the value of a load on every path to it.
+//! Redundant load elimination, with partial redundancy elimination (PRE) of loads.
 //!
 //! The search goes back through the blocks until each path meets an access that covers the load's bytes. An address
-//! that depends on a phi is translated for each predecessor. If just one edge into a join lacks the value, and the load
-//! is sure to follow that join, the load moves onto that edge. No path then loads more often than before.
+//! that depends on a phi is rewritten for each predecessor (phi translation). If just one edge into a join lacks the
+//! value, and the load is guaranteed to execute after that join, the load moves onto that edge: that is PRE. No path
+//! then loads more often than before.
 
 use graver_ir::analysis::{BlockOrder, refill};
 use graver_ir::{Block, Edge, EntityRef, Function, Op, Value};
 
 use super::constants;
-use super::forwarding::Source;
-use super::history::{History, Outcome, Query};
+use super::forwarding::AvailableValue;
+use super::history::{Dependence, History, LoadQuery};
 use crate::Rewrites;
 use crate::analysis::address::{Address, Base, Term};
 use crate::edit::{sole_phi_value, value_on_entry};
@@ -25,16 +26,16 @@ const MAX_MOVE_DISTANCE: usize = 64;
 const MAX_ADDRESS_DEPTH: u32 = 4;
 
 /// A block whose end the search has reached.
-struct Visit {
+struct VisitedBlock {
     block: Block,
     location: Location,
-    source: Option<Source>,
+    source: Option<AvailableValue>,
 }
 
 #[derive(Default)]
 pub(super) struct Loads {
     history: History,
-    visits: Vec<Visit>,
+    visits: Vec<VisitedBlock>,
     /// For each block, where it is in `visits` if it is there at all.
     visit_places: Vec<u32>,
     is_in_loop_header: bool,
@@ -67,11 +68,11 @@ impl Loads {
     pub fn store(&mut self, f: &mut Function, aliases: &mut Aliases, access: Access, rewrites: &mut Rewrites) {
         let [address, value] = f.args(access.node);
         if f.op(value) == Op::Load && f.operand(value, 0) == address {
-            let mut query = Query::new(f, value, MAX_STEPS);
+            let mut query = LoadQuery::new(f, value, MAX_STEPS);
             // A store of any type may have come between: this one would give the memory its own type back.
             let untyped = Location { tag: None.into(), ..access.location };
             let outcome = self.history.search_current(f, aliases, &untyped, &mut query);
-            if matches!(outcome, Outcome::Found(source) if source.value == value)
+            if matches!(outcome, Dependence::Found(source) if source.value == value)
                 && !query.may_be_stale
                 && rewrites.allow()
             {
@@ -102,7 +103,7 @@ impl Loads {
             || self.history.may_have_met(&access.location)
             || access.location.address.inputs().any(|input| f.op(input) == Op::Phi && f.block(input) == block);
         let first_new = f.value_count();
-        let mut query = Query::new(f, load, MAX_STEPS);
+        let mut query = LoadQuery::new(f, load, MAX_STEPS);
         let found = if may_be_known { self.find_value(f, aliases, order, &access, &mut query, rewrites) } else { None };
         let Some(value) = found else { return self.history.push(access) };
         f.replace(load, value);
@@ -126,26 +127,29 @@ impl Loads {
         aliases: &mut Aliases,
         order: &BlockOrder,
         access: &Access,
-        query: &mut Query,
+        query: &mut LoadQuery,
         rewrites: &mut Rewrites,
     ) -> Option<Value> {
         let load = access.node;
         let location = &access.location;
         let mut outcome = self.history.search_current(f, aliases, location, query);
         let mut join = f.block(load);
-        let mut is_sure_to_follow = true;
+        // Whether every path from `join` runs the load.
+        let mut is_anticipated = true;
         loop {
             match outcome {
-                Outcome::Found(source) => return rewrites.allow().then(|| source.give(aliases.module, f, load, load)),
-                Outcome::Lost => return None,
-                Outcome::Untouched => {}
+                Dependence::Found(source) if rewrites.allow() => {
+                    return Some(source.materialize(aliases.module, f, load, load));
+                }
+                Dependence::Found(_) | Dependence::Clobbered => return None,
+                Dependence::Transparent => {}
             }
             let Some(pred) = f.single_pred(join) else { break };
             query.steps = query.steps.checked_sub(1)?;
             if location.address.inputs().any(|input| f.defining_block(input) == Some(join)) {
                 return None;
             }
-            is_sure_to_follow &= f.succs(pred).len() == 1;
+            is_anticipated &= f.succs(pred).len() == 1;
             outcome = self.history.search_block(f, aliases, pred, location, query);
             join = pred;
         }
@@ -154,26 +158,32 @@ impl Loads {
         }
 
         // A load must not rise above the start of its object's life.
-        is_sure_to_follow &= !query.may_be_stale;
+        is_anticipated &= !query.may_be_stale;
         self.visits.clear();
-        let mut lacking = None;
+        let mut unavailable = None;
         for (index, &edge) in f.preds(join).iter().enumerate() {
             let first = self.visits.len();
-            let location = translate(f, aliases, location, join, index)?;
+            let location = phi_translate(f, aliases, location, join, index)?;
             if self.search_from(f, aliases, edge.block, location, query).is_none() {
                 self.visits.truncate(first);
-                if !is_sure_to_follow || lacking.replace(edge).is_some() {
+                if !is_anticipated || unavailable.is_some() {
                     return None;
                 }
+                unavailable = Some(edge);
             }
         }
-        if lacking.is_some_and(|edge| self.visit(edge.block).is_some() || !can_move(f, order, load, join, edge)) {
+        if unavailable
+            .is_some_and(|edge| self.visit(edge.block).is_some() || !can_insert_on_edge(f, order, load, join, edge))
+        {
             return None;
         }
-        rewrites.allow().then(|| self.merge_sources(f, aliases, order, load, join, lacking))
+        if !rewrites.allow() {
+            return None;
+        }
+        Some(self.merge_sources(f, aliases, order, load, join, unavailable))
     }
 
-    fn visit(&self, block: Block) -> Option<&Visit> {
+    fn visit(&self, block: Block) -> Option<&VisitedBlock> {
         self.visits.get(*self.visit_places.get(block.index())? as usize).filter(|visit| visit.block == block)
     }
 
@@ -186,7 +196,7 @@ impl Loads {
             self.visit_places.resize(block.index() + 1, 0);
         }
         self.visit_places[block.index()] = self.visits.len() as u32;
-        self.visits.push(Visit { block, location, source: None });
+        self.visits.push(VisitedBlock { block, location, source: None });
         Some(())
     }
 
@@ -197,20 +207,20 @@ impl Loads {
         aliases: &mut Aliases,
         start: Block,
         location: Location,
-        query: &mut Query,
+        query: &mut LoadQuery,
     ) -> Option<()> {
         let mut next = self.visits.len();
         self.reach(start, location)?;
-        while let Some(&Visit { block, location, .. }) = self.visits.get(next) {
+        while let Some(&VisitedBlock { block, location, .. }) = self.visits.get(next) {
             query.steps = query.steps.checked_sub(2)?;
             match self.history.search_block(f, aliases, block, &location, query) {
-                Outcome::Found(source) => self.visits[next].source = Some(source),
-                Outcome::Untouched if (1..=MAX_PREDS).contains(&f.preds(block).len()) => {
+                Dependence::Found(source) => self.visits[next].source = Some(source),
+                Dependence::Transparent if (1..=MAX_PREDS).contains(&f.preds(block).len()) => {
                     for (index, pred) in f.preds(block).iter().enumerate() {
-                        self.reach(pred.block, translate(f, aliases, &location, block, index)?)?;
+                        self.reach(pred.block, phi_translate(f, aliases, &location, block, index)?)?;
                     }
                 }
-                Outcome::Untouched | Outcome::Lost => return None,
+                Dependence::Transparent | Dependence::Clobbered => return None,
             }
             next += 1;
         }
@@ -224,23 +234,23 @@ impl Loads {
         order: &BlockOrder,
         load: Value,
         join: Block,
-        lacking: Option<Edge>,
+        unavailable: Option<Edge>,
     ) -> Value {
         // The load itself, met over a back edge, only passes on what the other sources gave it.
-        let is_other = |source: &Source| source.value != load || source.offset != 0;
+        let is_other = |source: &AvailableValue| source.value != load || source.offset != 0;
         let mut sources = self.visits.iter().filter_map(|visit| visit.source).filter(is_other);
-        if let (None, Some(first)) = (lacking, sources.next())
+        if let (None, Some(first)) = (unavailable, sources.next())
             && sources.all(|source| source == first)
         {
-            return first.give(aliases.module, f, load, load);
+            return first.materialize(aliases.module, f, load, load);
         }
         self.ssa.reset(f.ty(load));
         for visit in &self.visits {
             if let Some(source) = visit.source {
-                self.ssa.define(visit.block, source.give(aliases.module, f, load, f.terminator(visit.block)));
+                self.ssa.define(visit.block, source.materialize(aliases.module, f, load, f.terminator(visit.block)));
             }
         }
-        if let Some(edge) = lacking {
+        if let Some(edge) = unavailable {
             let index = f.succ(edge).pred_index as usize;
             let block = if f.succs(edge.block).len() == 1 { edge.block } else { f.split_edge(edge) };
             let copy = copy_above(f, order, load, join, index, f.terminator(block));
@@ -252,7 +262,7 @@ impl Loads {
 
 /// The same bytes, as predecessor `index` of `block` names them. `None` if the block computes the address.
 #[inline]
-fn translate(f: &Function, aliases: &mut Aliases, at: &Location, block: Block, index: usize) -> Option<Location> {
+fn phi_translate(f: &Function, aliases: &mut Aliases, at: &Location, block: Block, index: usize) -> Option<Location> {
     let is_local = |input: Value| f.defining_block(input) == Some(block);
     if !at.address.inputs().any(is_local) {
         return Some(*at);
@@ -289,7 +299,7 @@ fn is_below(f: &Function, order: &BlockOrder, value: Value, join: Block) -> bool
     f.defining_block(value).is_some_and(|block| order.position(block) >= order.position(join))
 }
 
-fn can_move(f: &Function, order: &BlockOrder, load: Value, join: Block, edge: Edge) -> bool {
+fn can_insert_on_edge(f: &Function, order: &BlockOrder, load: Value, join: Block, edge: Edge) -> bool {
     fn can_copy(f: &Function, order: &BlockOrder, value: Value, join: Block, depth: u32) -> bool {
         !is_below(f, order, value, join)
             || f.op(value) == Op::Phi && f.block(value) == join

@@ -1,4 +1,4 @@
-//! Global value numbering: a node that repeats a dominating one, and a load of what is already known, go.
+//! Global value numbering (GVN): removes each node that repeats a dominating one, and each redundant load.
 //!
 //! One walk over the dominator tree does both, so a load that goes makes the addresses computed from it equal in
 //! turn. The only change to the control flow is a block on the edge into a loop, for a load moved there.
@@ -30,18 +30,24 @@ pub(crate) struct Gvn {
 impl Pass for Gvn {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_dominators(f);
-        let analyses = &*cx.analyses;
+        let dominators = cx.analyses.dominators(f);
+        let order = cx.analyses.order(f);
         let rewrites = &mut cx.rewrites;
         let mut aliases = Aliases::new(cx.module, &mut self.aliases);
         self.expressions.reset(f);
         self.loads.reset(f);
         refill(&mut self.memory_at_end, f.block_count(), 0);
-        let mut versions = 1..;
-        for &block in analyses.dominators.preorder() {
-            let inherited = f.single_pred(block).map(|pred| self.memory_at_end[pred.index()]);
-            let mut memory = inherited.or_else(|| versions.next()).unwrap_or_default();
-            let is_available = |earlier: Block| analyses.dominators.dominates(earlier, block);
-            self.loads.enter(f, &analyses.order, block);
+        let mut last_version = 0;
+        for &block in dominators.preorder() {
+            let mut memory = match f.single_pred(block) {
+                Some(pred) => self.memory_at_end[pred.index()],
+                None => {
+                    last_version += 1;
+                    last_version
+                }
+            };
+            let is_available = |earlier: Block| dominators.dominates(earlier, block);
+            self.loads.enter(f, order, block);
             let mut cursor = f.first_node(block);
             while let Some(node) = cursor {
                 cursor = f.next(node);
@@ -61,12 +67,13 @@ impl Pass for Gvn {
                     }
                 } else if let Some(access) = aliases.access(f, node) {
                     match access.kind {
-                        AccessKind::Load => self.loads.load(f, &mut aliases, &analyses.order, access, rewrites),
+                        AccessKind::Load => self.loads.load(f, &mut aliases, order, access, rewrites),
                         AccessKind::Store => self.loads.store(f, &mut aliases, access, rewrites),
                         _ => self.loads.record(access),
                     }
                     if access.writes {
-                        memory = versions.next().unwrap_or_default();
+                        last_version += 1;
+                        memory = last_version;
                     }
                 }
             }
