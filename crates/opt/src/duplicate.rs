@@ -1,8 +1,11 @@
-//! Gives some of a block's incoming edges a copy of their own: the edit behind jump threading and loop rotation.
+//! Copies code within a function.
+//!
+//! [`Cloner`] copies nodes and edges, and knows what became of each value. Every pass that copies blocks builds on it.
+//! [`Duplicator`] does tail duplication with it: the edit behind jump threading and loop rotation.
 
-use graver_ir::{Block, Edge, EntityRef, FnAttrs, Function, Op, Use, Value};
+use graver_ir::{Block, Edge, EntityRef, FnAttrs, Function, Op, PackedOption, Use, Value};
 
-use crate::edit::{duplicate_with, extend_phis, sole_phi_value};
+use crate::edit::sole_phi_value;
 use crate::ssa::SsaUpdater;
 
 /// Whether an instruction may be copied within its function.
@@ -15,12 +18,78 @@ pub fn can_duplicate(f: &Function, node: Value) -> bool {
     }
 }
 
+/// Maps each original value to its latest copy. Copying the same nodes again overwrites the map, as unrolling needs.
+#[derive(Default)]
+pub struct Cloner {
+    copies: Vec<PackedOption<Value>>,
+    /// The values that have a copy, in the order in which they first got one.
+    originals: Vec<Value>,
+}
+
+impl Cloner {
+    /// Forgets all copies, and makes room for those of the values that `f` has now.
+    pub fn reset(&mut self, f: &Function) {
+        for original in self.originals.drain(..) {
+            self.copies[original.index()] = None.into();
+        }
+        if self.copies.len() < f.value_count() {
+            self.copies.resize(f.value_count(), None.into());
+        }
+    }
+
+    /// Lets `copy` stand for `original` in what is copied from now on.
+    #[inline]
+    pub fn map(&mut self, original: Value, copy: Value) {
+        if self.copies[original.index()].is_none() {
+            self.originals.push(original);
+        }
+        self.copies[original.index()] = copy.into();
+    }
+
+    /// The latest copy of a value, or the value itself if it has none.
+    #[inline]
+    pub fn value(&self, original: Value) -> Value {
+        self.copies.get(original.index()).and_then(|copy| copy.expand()).unwrap_or(original)
+    }
+
+    /// Makes a copy of a node, in no block yet, that uses the copies of its operands. That of a phi has no operands.
+    pub fn clone_node(&mut self, f: &mut Function, node: Value) -> Value {
+        let copy = if f.op(node) == Op::Phi { f.create(f.data(node), &[], f.loc(node)) } else { f.duplicate(node) };
+        for index in 0..f.operands(copy).len() {
+            let operand = f.operand(copy, index);
+            let mapped = self.value(operand);
+            if mapped != operand {
+                f.set_operand(copy, index, mapped);
+            }
+        }
+        for (original, result) in f.results(node).zip(f.results(copy)) {
+            self.map(original, result);
+        }
+        copy
+    }
+
+    /// Adds a copy of `edge` that leads from `from` to `to`, which is the edge's own target or the copy of that. The
+    /// phis there get the copies of the operands that belong to `edge`.
+    pub fn clone_edge(&self, f: &mut Function, edge: Edge, from: Block, to: Block) -> Edge {
+        let succ = f.succ(edge);
+        let copy = f.add_edge(from, to);
+        f.set_weight(copy, succ.weight);
+        let mut cursor = f.first_node(succ.block);
+        while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
+            let operand = self.value(f.operand(phi, succ.pred_index as usize));
+            let receiver = if to == succ.block { phi } else { self.value(phi) };
+            f.push_operand(receiver, operand);
+            cursor = f.next(phi);
+        }
+        copy
+    }
+}
+
+/// Gives some of a block's incoming edges a copy of the block.
 #[derive(Default)]
 pub struct Duplicator {
     pub ssa: SsaUpdater,
-    /// The copy of each value of the block. Other entries are stale.
-    copies: Vec<Value>,
-    originals: Vec<Value>,
+    cloner: Cloner,
     distant_uses: Vec<Use>,
 }
 
@@ -32,54 +101,41 @@ impl Duplicator {
     pub fn duplicate(&mut self, f: &mut Function, block: Block, edges: &[Edge], exit: Option<usize>) -> Block {
         let copy = f.add_block();
         let terminator = f.terminator(block);
-        self.copies.resize(self.copies.len().max(f.value_count()), terminator);
-        self.originals.clear();
+        self.cloner.reset(f);
         let mut node = f.first_node(block).expect("a terminator");
         while node != terminator {
-            let new = if f.op(node) == Op::Phi {
-                let phi = f.create(f.data(node), &[], f.loc(node));
-                edges.iter().for_each(|&edge| f.push_operand(phi, f.operand(node, f.succ(edge).pred_index as usize)));
-                phi
-            } else {
-                self.copy_node(f, block, node)
-            };
-            f.append(copy, new);
-            for (old, new) in f.results(node).zip(f.results(new)) {
-                self.copies[old.index()] = new;
-                self.originals.push(old);
+            let new = self.cloner.clone_node(f, node);
+            if f.op(node) == Op::Phi {
+                for &edge in edges {
+                    f.push_operand(new, f.operand(node, f.succ(edge).pred_index as usize));
+                }
             }
+            f.append(copy, new);
             node = f.next(node).expect("a terminator");
         }
         self.copy_exits(f, block, copy, exit);
-        edges.iter().for_each(|&edge| f.redirect_edge(edge, copy));
-        for index in 0..self.originals.len() {
-            self.repair_uses(f, self.originals[index], block, copy);
+        for &edge in edges {
+            f.redirect_edge(edge, copy);
+        }
+        for index in 0..self.cloner.originals.len() {
+            self.repair_uses(f, self.cloner.originals[index], block, copy);
         }
         remove_trivial_phis(f, copy);
         copy
     }
 
-    fn mapped(&self, f: &Function, block: Block, value: Value) -> Value {
-        if f.defining_block(value) == Some(block) { self.copies[value.index()] } else { value }
-    }
-
-    fn copy_node(&self, f: &mut Function, block: Block, node: Value) -> Value {
-        duplicate_with(f, node, |f, operand| self.mapped(f, block, operand))
-    }
-
-    fn copy_exits(&self, f: &mut Function, block: Block, copy: Block, exit: Option<usize>) {
+    fn copy_exits(&mut self, f: &mut Function, block: Block, copy: Block, exit: Option<usize>) {
         let terminator = f.terminator(block);
-        if exit.is_some() {
+        if let Some(index) = exit {
             f.at_end(copy, f.loc(terminator)).terminate(Op::Jump, &[], &[]);
-        } else {
-            let new = self.copy_node(f, block, terminator);
-            f.append(copy, new);
+            let jump = self.cloner.clone_edge(f, Edge::new(block, index), copy, f.succs(block)[index].block);
+            f.set_weight(jump, 0);
+            return;
         }
-        for index in exit.map_or(0..f.succs(block).len(), |exit| exit..exit + 1) {
-            let succ = f.succs(block)[index];
-            let edge = f.add_edge(copy, succ.block);
-            f.set_weight(edge, if exit.is_some() { 0 } else { succ.weight });
-            extend_phis(f, succ.block, succ.pred_index as usize, |f, operand| self.mapped(f, block, operand));
+        let new = self.cloner.clone_node(f, terminator);
+        f.append(copy, new);
+        for index in 0..f.succs(block).len() {
+            self.cloner.clone_edge(f, Edge::new(block, index), copy, f.succs(block)[index].block);
         }
     }
 
@@ -90,11 +146,14 @@ impl Duplicator {
         }
         self.ssa.reset(f.ty(value));
         self.ssa.define(block, value);
-        self.ssa.define(copy, self.copies[value.index()]);
-        self.distant_uses.drain(..).for_each(|slot| self.ssa.rewrite_use(f, slot));
+        self.ssa.define(copy, self.cloner.value(value));
+        for slot in self.distant_uses.drain(..) {
+            self.ssa.rewrite_use(f, slot);
+        }
     }
 }
 
+/// Replaces each phi of `block` that merges only one value from another block.
 fn remove_trivial_phis(f: &mut Function, block: Block) {
     let mut cursor = f.first_node(block);
     while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {

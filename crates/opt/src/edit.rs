@@ -40,7 +40,7 @@ pub fn redirect_like(f: &mut Function, edge: Edge, model: Edge, map: impl FnMut(
     extend_phis(f, target.block, target.pred_index as usize, map);
 }
 
-/// Leads edges into `target` through one new block.
+/// Splits predecessors: leads these edges into `target` through one new block.
 pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
     if let [edge] = edges {
         f.split_edge(*edge);
@@ -56,20 +56,9 @@ pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
         let merged = if is_uniform { operands[0] } else { f.add_phi(block, f.ty(phi), &operands) };
         f.push_operand(phi, merged);
     }
-    edges.iter().for_each(|&edge| f.redirect_edge(edge, block));
-}
-
-/// Makes a copy of an instruction, in no block yet, with what `map` makes of each operand.
-pub fn duplicate_with(f: &mut Function, node: Value, map: impl Fn(&Function, Value) -> Value) -> Value {
-    let copy = f.duplicate(node);
-    for index in 0..f.operands(copy).len() {
-        let old = f.operand(copy, index);
-        let new = map(f, f.operand(copy, index));
-        if old != new {
-            f.set_operand(copy, index, new);
-        }
+    for &edge in edges {
+        f.redirect_edge(edge, block);
     }
-    copy
 }
 
 /// The one value, other than itself, that a phi takes. A phi that takes none gives itself.
@@ -85,10 +74,14 @@ pub fn remove_trivial_phis(f: &mut Function, block: Block, mut allow: impl FnMut
     let mut cursor = f.first_node(block);
     while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {
         cursor = f.next(phi);
-        match sole_phi_value(f, phi).filter(|_| allow()) {
-            Some(value) if value == phi => f.remove_with_poison(phi),
-            Some(value) => f.replace(phi, value),
-            None => {}
+        if let Some(value) = sole_phi_value(f, phi)
+            && allow()
+        {
+            if value == phi {
+                f.remove_with_poison(phi);
+            } else {
+                f.replace(phi, value);
+            }
         }
     }
 }
@@ -116,7 +109,7 @@ pub fn cut_block_at(f: &mut Function, first: Value) {
     f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
 }
 
-/// Ends a block whose `Invoke` is one no longer with a jump to where that returned.
+/// For a block whose `Invoke` was replaced or became a call: drops the unwind edge, and jumps to the normal successor.
 pub fn stop_unwinding(f: &mut Function, block: Block, loc: Loc) {
     f.remove_edge(Edge::new(block, 1));
     f.set_weight(Edge::new(block, 0), 0);

@@ -9,25 +9,31 @@ use graver_ir::{Block, EntityRef, Function, Op, Type, Use, Value};
 use crate::edit::sole_phi_value;
 
 #[derive(Clone, Copy)]
-struct Known {
-    /// The entry holds if this is the updater's.
+struct BlockValues {
+    /// The other fields are stale unless this equals the updater's epoch.
     epoch: u32,
     /// What the block itself assigns last.
     defined: Option<Value>,
     at_start: Option<Value>,
 }
 
-const UNKNOWN: Known = Known { epoch: 0, defined: None, at_start: None };
+const UNKNOWN: BlockValues = BlockValues { epoch: 0, defined: None, at_start: None };
+
+struct InsertedPhi {
+    phi: Value,
+    /// The phi itself, until it turns out to be trivial.
+    replacement: Value,
+}
 
 #[derive(Default)]
 pub struct SsaUpdater {
     ty: Type,
     epoch: u32,
-    blocks: Vec<Known>,
+    blocks: Vec<BlockValues>,
     /// The blocks whose starting value the current query found.
     visited: Vec<Block>,
-    /// The current query's phis, by rising number, and what replaced each.
-    phis: Vec<(Value, Value)>,
+    /// The current query's phis, by rising number.
+    phis: Vec<InsertedPhi>,
     pending: Vec<Value>,
     work: usize,
 }
@@ -36,37 +42,38 @@ impl SsaUpdater {
     /// Turns to a new variable.
     pub fn reset(&mut self, ty: Type) {
         self.ty = ty;
-        self.epoch = self.epoch.checked_add(1).unwrap_or_else(|| {
+        if self.epoch == u32::MAX {
             self.blocks.clear();
-            1
-        });
+            self.epoch = 0;
+        }
+        self.epoch += 1;
     }
 
     /// The variable holds `value` at the end of `block`. All definitions must be given before the first query.
     pub fn define(&mut self, block: Block, value: Value) {
-        self.known(block).defined = Some(value);
+        self.values_of(block).defined = Some(value);
     }
 
     pub fn value_at_end(&mut self, f: &mut Function, block: Block) -> Value {
-        self.known(block).defined.unwrap_or_else(|| self.value_at_start(f, block))
+        self.values_of(block).defined.unwrap_or_else(|| self.value_at_start(f, block))
     }
 
     /// Undefined on a path that meets no definition.
     pub fn value_at_start(&mut self, f: &mut Function, block: Block) -> Value {
         self.find_start(f, block);
         let mut filled = 0;
-        while let Some(&(phi, _)) = self.phis.get(filled) {
+        while let Some(&InsertedPhi { phi, .. }) = self.phis.get(filled) {
             let join = f.block(phi);
             f.reserve_operands(phi, f.preds(join).len());
             for index in 0..f.preds(join).len() {
                 let pred = f.preds(join)[index].block;
-                let operand = self.known(pred).defined.unwrap_or_else(|| self.find_start(f, pred));
+                let operand = self.values_of(pred).defined.unwrap_or_else(|| self.find_start(f, pred));
                 f.push_operand(phi, operand);
             }
             filled += 1;
         }
         self.remove_trivial_phis(f);
-        self.known(block).at_start.expect("it was just found")
+        self.values_of(block).at_start.expect("it was just found")
     }
 
     /// Makes a use read the variable. An ordinary use reads it at the start of its block, so it must not follow a
@@ -84,23 +91,23 @@ impl SsaUpdater {
     }
 
     #[inline]
-    fn known(&mut self, block: Block) -> &mut Known {
+    fn values_of(&mut self, block: Block) -> &mut BlockValues {
         self.work += 1;
         if block.index() >= self.blocks.len() {
             self.blocks.resize(2 * block.index() + 1, UNKNOWN);
         }
-        let known = &mut self.blocks[block.index()];
-        if known.epoch != self.epoch {
-            *known = Known { epoch: self.epoch, ..UNKNOWN };
+        let values = &mut self.blocks[block.index()];
+        if values.epoch != self.epoch {
+            *values = BlockValues { epoch: self.epoch, ..UNKNOWN };
         }
-        known
+        values
     }
 
     /// Climbs through single predecessors to a known value or to a join, where it makes an empty phi.
     fn find_start(&mut self, f: &mut Function, mut block: Block) -> Value {
         let first = self.visited.len();
         let value = loop {
-            if let Some(value) = self.known(block).at_start {
+            if let Some(value) = self.values_of(block).at_start {
                 break value;
             }
             self.visited.push(block);
@@ -110,11 +117,11 @@ impl SsaUpdater {
                 [] | [_] => break f.undef(self.ty),
                 _ => {
                     let phi = f.add_phi(block, self.ty, &[]);
-                    self.phis.push((phi, phi));
+                    self.phis.push(InsertedPhi { phi, replacement: phi });
                     break phi;
                 }
             }
-            if let Some(value) = self.known(block).defined {
+            if let Some(value) = self.values_of(block).defined {
                 break value;
             }
         };
@@ -126,14 +133,17 @@ impl SsaUpdater {
 
     fn remove_trivial_phis(&mut self, f: &mut Function) {
         // The last phi lies furthest up, so this order seldom moves a use twice.
-        self.pending.extend(self.phis.iter().map(|&(phi, _)| phi));
+        self.pending.extend(self.phis.iter().map(|inserted| inserted.phi));
         while let Some(phi) = self.pending.pop() {
-            let Some(value) = (f.op(phi) == Op::Phi).then(|| sole_phi_value(f, phi)).flatten() else { continue };
+            if f.op(phi) != Op::Phi {
+                continue;
+            }
+            let Some(value) = sole_phi_value(f, phi) else { continue };
             let value = if value == phi { f.undef(self.ty) } else { value };
             self.pending.extend(f.users(phi));
             f.replace(phi, value);
-            let place = self.place(phi);
-            self.phis[place].1 = value;
+            let index = self.index_of(phi);
+            self.phis[index].replacement = value;
         }
         while let Some(block) = self.visited.pop() {
             let found = self.blocks[block.index()].at_start.expect("the block was visited");
@@ -146,16 +156,16 @@ impl SsaUpdater {
     fn resolve(&mut self, f: &Function, mut value: Value) -> Value {
         while f.op(value) == Op::Removed {
             self.pending.push(value);
-            value = self.phis[self.place(value)].1;
+            value = self.phis[self.index_of(value)].replacement;
         }
         while let Some(phi) = self.pending.pop() {
-            let place = self.place(phi);
-            self.phis[place].1 = value;
+            let index = self.index_of(phi);
+            self.phis[index].replacement = value;
         }
         value
     }
 
-    fn place(&self, phi: Value) -> usize {
-        self.phis.binary_search_by_key(&phi, |entry| entry.0).expect("a phi of this query")
+    fn index_of(&self, phi: Value) -> usize {
+        self.phis.binary_search_by_key(&phi, |entry| entry.phi).expect("a phi of this query")
     }
 }

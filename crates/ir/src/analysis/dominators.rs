@@ -57,7 +57,9 @@ impl Dominators {
             for mut other in earlier {
                 while other != common {
                     steps = steps.checked_sub(1)?;
-                    (common, other) = (common.min(other), self.parents[common.max(other) as usize]);
+                    let later = common.max(other);
+                    common = common.min(other);
+                    other = self.parents[later as usize];
                 }
             }
             self.parents[position as usize] = common;
@@ -75,11 +77,13 @@ impl Dominators {
         for (position, &parent) in self.parents.iter().enumerate().skip(1).rev() {
             counts[parent as usize] += counts[position];
         }
-        tree[Function::ENTRY.index()].size = std::mem::replace(&mut counts[0], 1);
+        tree[Function::ENTRY.index()].size = counts[0];
+        counts[0] = 1;
         for (position, (&block, &parent)) in blocks.iter().zip(&self.parents).enumerate().skip(1) {
             let above = blocks[parent as usize];
             let place = counts[parent as usize];
-            let size = std::mem::replace(&mut counts[position], place + 1);
+            let size = counts[position];
+            counts[position] = place + 1;
             counts[parent as usize] += size;
             tree[block.index()] = TreeNode { parent: above.into(), place, size, depth: tree[above.index()].depth + 1 };
             self.preorder[place as usize] = block;
@@ -168,7 +172,9 @@ mod tests {
             (0..5).flat_map(|from| (1..5).map(move |to| (from, to))).filter(|(from, to)| from != to).collect();
         for edges in 0..1u32 << pairs.len() {
             let mut f = Function::new(&Signature::default(), FnAttrs::empty());
-            (1..5).for_each(|_| _ = f.add_block());
+            for _ in 1..5 {
+                f.add_block();
+            }
             for (_, &(from, to)) in pairs.iter().enumerate().filter(|(bit, _)| edges >> bit & 1 != 0) {
                 f.add_edge(Block::new(from), Block::new(to));
             }

@@ -1,4 +1,5 @@
-//! How often each block runs for one call of its function: the one estimate behind inlining, spilling and layout.
+//! Block frequencies and branch probabilities: how often each block runs for one call of its function. This is the one
+//! estimate behind inlining, spilling and layout.
 //!
 //! Edge probabilities come from branch weights where there are any, else from cold calls, loop exits and the kind of
 //! comparison. Then, innermost loop first, one unit of flow enters each header and spreads along the edges; what comes
@@ -11,14 +12,30 @@ use cranelift_entity::EntityRef;
 use super::{BlockOrder, Loop, Loops, refill};
 use crate::{Block, Edge, FloatPred, FnAttrs, Function, IntPred, Op, Succ, Value};
 
+/// The guessed weights of edges, beside 1 for an ordinary one.
 const COLD: f32 = 1.0 / 2000.0;
 const LOOP_EXIT: f32 = 1.0 / 15.0;
 const UNLIKELY_COMPARISON: f32 = 0.6;
 const MAX_TRIPS: f32 = 1024.0;
 /// Frequencies stay in this range, so that their sums and products are finite and never zero.
-const RANGE: (f32, f32) = (1e-9, 1e12);
+const MIN_FREQUENCY: f32 = 1e-9;
+const MAX_FREQUENCY: f32 = 1e12;
 /// Below this depth, an exit from several loops at once is not carried outwards, which would take quadratic time.
 const MAX_CARRIED_DEPTH: u32 = 24;
+
+/// A loop as one step of the region around it.
+struct LoopSummary {
+    trips: f32,
+    /// Its part of [`Frequencies::exits`].
+    exits: Range<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct LoopExit {
+    target: Block,
+    /// The share of the loop's entries that leave for the target.
+    share: f32,
+}
 
 #[derive(Default)]
 pub struct Frequencies {
@@ -26,10 +43,8 @@ pub struct Frequencies {
     first_edge: Vec<u32>,
     probabilities: Vec<f32>,
     is_cold: Vec<bool>,
-    /// For each loop, its trip count and its part of `exits`.
-    summaries: Vec<(f32, Range<usize>)>,
-    /// A target, and the share of a loop's entries that leave for it.
-    exits: Vec<(Block, f32)>,
+    summaries: Vec<LoopSummary>,
+    exits: Vec<LoopExit>,
     /// Every block, and every header once more, sorted by the region in which it is a step.
     steps: Vec<Block>,
     region_ends: Vec<usize>,
@@ -79,7 +94,7 @@ impl Frequencies {
         self.blocks[Function::ENTRY.index()] = 1.0;
         for &block in order.blocks() {
             let flow = self.of(block);
-            self.blocks[block.index()] = flow.clamp(RANGE.0, RANGE.1);
+            self.blocks[block.index()] = flow.clamp(MIN_FREQUENCY, MAX_FREQUENCY);
             for (succ, probability) in
                 f.succs(block).iter().zip(&self.probabilities[self.first_edge[block.index()] as usize..])
             {
@@ -93,11 +108,16 @@ impl Frequencies {
         let succs = f.succs(block);
         self.first_edge[block.index()] = first as u32;
         let home = loops.innermost(block);
-        let guess = |index: usize, succ: &Succ, unlikely: Option<usize>| match () {
-            _ if f.is_unwind_edge(Edge::new(block, index)) || self.is_cold[succ.block.index()] => COLD,
-            _ if home.is_some_and(|home| !loops.contains(home, succ.block)) => LOOP_EXIT,
-            _ if unlikely == Some(index) => UNLIKELY_COMPARISON,
-            _ => 1.0,
+        let guess = |index: usize, succ: &Succ, unlikely: Option<usize>| {
+            if f.is_unwind_edge(Edge::new(block, index)) || self.is_cold[succ.block.index()] {
+                COLD
+            } else if home.is_some_and(|home| !loops.contains(home, succ.block)) {
+                LOOP_EXIT
+            } else if unlikely == Some(index) {
+                UNLIKELY_COMPARISON
+            } else {
+                1.0
+            }
         };
         match succs {
             [] => return,
@@ -114,7 +134,9 @@ impl Frequencies {
             _ => self.probabilities.extend(succs.iter().enumerate().map(|(index, succ)| guess(index, succ, None))),
         }
         let total: f32 = self.probabilities[first..].iter().sum();
-        self.probabilities[first..].iter_mut().for_each(|weight| *weight /= total);
+        for weight in &mut self.probabilities[first..] {
+            *weight /= total;
+        }
     }
 
     fn spread(&mut self, f: &Function, order: &BlockOrder, loops: &Loops) {
@@ -131,13 +153,19 @@ impl Frequencies {
             ends[id.index()] += loops.own_blocks(id).len();
             ends[region_key(loops.parent(id))] += 1;
         }
-        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        // Each count becomes its region's start, and then, as the region fills, its end.
+        let mut total = 0;
+        for end in &mut ends {
+            let count = *end;
+            *end = total;
+            total += count;
+        }
         refill(&mut steps, order.blocks().len() + loops.iter().len(), Function::ENTRY);
         for &block in order.blocks() {
-            regions_of(block).for_each(|region| {
+            for region in regions_of(block) {
                 steps[ends[region]] = block;
                 ends[region] += 1;
-            });
+            }
         }
 
         // Until the last step, `blocks` holds flow relative to the region's header; a header's, in the outer region.
@@ -147,18 +175,19 @@ impl Frequencies {
         self.exits.clear();
         let mut start = 0;
         for &end in &ends {
-            self.spread_in_region(f, loops, &steps[std::mem::replace(&mut start, end)..end]);
+            self.spread_in_region(f, loops, &steps[start..end]);
+            start = end;
         }
         self.steps = steps;
         self.region_ends = ends;
 
         for &block in order.blocks() {
             let (region, trips) = match loops.headed_by(block) {
-                Some(id) => (loops.parent(id), self.summaries[id.index()].0),
+                Some(id) => (loops.parent(id), self.summaries[id.index()].trips),
                 None => (loops.innermost(block), 1.0),
             };
             let base = region.map_or(1.0, |id| self.of(loops.header(id)));
-            self.blocks[block.index()] = (self.of(block) * trips * base).clamp(RANGE.0, RANGE.1);
+            self.blocks[block.index()] = (self.of(block) * trips * base).clamp(MIN_FREQUENCY, MAX_FREQUENCY);
         }
     }
 
@@ -168,9 +197,11 @@ impl Frequencies {
         let first_exit = self.exits.len();
         for &block in steps {
             let flow = if block == start { 1.0 } else { self.of(block) };
-            if let Some(inner) = loops.headed_by(block).filter(|_| block != start) {
-                for index in self.summaries[inner.index()].1.clone() {
-                    let (target, share) = self.exits[index];
+            if block != start
+                && let Some(inner) = loops.headed_by(block)
+            {
+                for index in self.summaries[inner.index()].exits.clone() {
+                    let LoopExit { target, share } = self.exits[index];
                     if loops.depth(start) <= MAX_CARRIED_DEPTH || loops.innermost(target) == region {
                         self.send(loops, region, target, flow * share);
                     }
@@ -182,9 +213,12 @@ impl Frequencies {
             }
         }
         if region.is_some() {
-            let leaving = self.exits[first_exit..].iter().map(|exit| exit.1).sum::<f32>().max(f32::MIN_POSITIVE);
-            self.exits[first_exit..].iter_mut().for_each(|exit| exit.1 /= leaving);
-            self.summaries.push((leaving.recip().clamp(1.0, MAX_TRIPS), first_exit..self.exits.len()));
+            let leaving = self.exits[first_exit..].iter().map(|exit| exit.share).sum::<f32>().max(f32::MIN_POSITIVE);
+            for exit in &mut self.exits[first_exit..] {
+                exit.share /= leaving;
+            }
+            let trips = leaving.recip().clamp(1.0, MAX_TRIPS);
+            self.summaries.push(LoopSummary { trips, exits: first_exit..self.exits.len() });
         }
     }
 
@@ -192,7 +226,7 @@ impl Frequencies {
     fn send(&mut self, loops: &Loops, region: Option<Loop>, target: Block, flow: f32) {
         match region {
             Some(id) if loops.header(id) == target => {}
-            Some(id) if !loops.contains(id, target) => self.exits.push((target, flow)),
+            Some(id) if !loops.contains(id, target) => self.exits.push(LoopExit { target, share: flow }),
             _ => self.blocks[target.index()] += flow,
         }
     }

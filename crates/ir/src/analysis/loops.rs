@@ -1,6 +1,6 @@
 //! The forest of natural loops. A cycle with several entries is not a loop here.
 //!
-//! Headers are visited innermost first. A walk back from a header's latches claims the blocks that have no loop yet,
+//! Headers are visited innermost first. A walk back from a header's latches collects the blocks that have no loop yet,
 //! and crosses a finished loop in one step, so the whole takes near-linear time at any depth.
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
@@ -51,14 +51,14 @@ impl Loops {
             let latches = f.preds(header).iter().map(|pred| pred.block);
             self.pending.extend(latches.filter(|&latch| dominators.dominates(header, latch)));
             if !self.pending.is_empty() {
-                self.claim_blocks(f, order, header);
+                self.discover_loop(f, order, header);
             }
         }
         self.headers = headers;
         self.list_blocks(order);
     }
 
-    fn claim_blocks(&mut self, f: &Function, order: &BlockOrder, header: Block) {
+    fn discover_loop(&mut self, f: &Function, order: &BlockOrder, header: Block) {
         let id = Loop::new(self.loops.len());
         self.loops.push(LoopData { header, parent: None.into(), outermost: id, depth: 1, start: 0, size: 1, own: 1 });
         self.innermost[header.index()] = id.into();

@@ -3,3 +3,4 @@
 pub(crate) mod address;
 pub(crate) mod cost;
 pub(crate) mod pointer;
+pub(crate) mod scalar_evolution;

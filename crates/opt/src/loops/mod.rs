@@ -1,13 +1,13 @@
 //! The loop passes.
 
-mod checks;
 mod copier;
 mod idioms;
-mod induction;
 mod licm;
-mod repeat;
+mod main_loop;
+mod predication;
+mod prepare;
 mod rotate;
-mod shape;
+mod runtime_unroll;
 mod strength;
 mod unroll;
 mod unswitch;
@@ -18,16 +18,22 @@ use crate::PassInfo;
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<rotate::Rotate>("rotate-loops", "Move a loop's test from its top to its bottom"),
-    PassInfo::new::<checks::HoistChecks>(
+    PassInfo::new::<predication::LoopPredication>(
         "loop-predication",
         "Prove the checks in a loop, or replace them by guards before it",
     ),
     PassInfo::new::<licm::Licm>("licm", "Move invariant code out of loops, and keep their memory in registers"),
     PassInfo::new::<unswitch::Unswitch>("unswitch", "Make one loop for each outcome of an invariant branch"),
-    PassInfo::new::<widen::Widen>("widen-ivs", "Give 64 bits to the loop counters that are extended to them"),
-    PassInfo::new::<idioms::Idioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
+    PassInfo::new::<widen::WidenInductionVariables>(
+        "widen-ivs",
+        "Give 64 bits to the induction variables that are extended to them",
+    ),
+    PassInfo::new::<idioms::LoopIdioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
     PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
-    PassInfo::new::<repeat::Repeat>("runtime-unroll", "Do four iterations of a tiny loop for each test"),
-    PassInfo::new::<strength::Strength>("reduce-strength", "Fit a loop's addresses and counters to the target"),
+    PassInfo::new::<runtime_unroll::RuntimeUnroll>("runtime-unroll", "Do four iterations of a tiny loop for each test"),
+    PassInfo::new::<strength::ReduceStrength>(
+        "reduce-strength",
+        "Fit a loop's addresses and induction variables to the target",
+    ),
 ];

@@ -1,8 +1,8 @@
-//! Turns `while (test) body` into `if (test) do body while (test)`.
+//! Loop rotation: turns `while (test) body` into `if (test) do body while (test)`.
 //!
 //! The way into the loop gets its own copy of the header, which leaves the original as the latch. An iteration then
-//! takes one branch rather than two, and the body is sure to run once the loop is entered, so that its invariant code
-//! can move out.
+//! takes one branch rather than two, and the body is guaranteed to execute once the loop is entered, so that its
+//! invariant code can move out.
 //!
 //! Outer loops go first: a rotation adds blocks only where the loops still to come don't look.
 
@@ -10,7 +10,6 @@ use graver_ir::analysis::{Loop, Loops, budget};
 use graver_ir::{Block, Edge, FnAttrs, Function, Op};
 use smallvec::SmallVec;
 
-use super::shape::entry_edges;
 use crate::duplicate::{Duplicator, can_duplicate};
 use crate::{Context, Pass};
 
@@ -29,11 +28,11 @@ pub(crate) struct Rotate {
 impl Pass for Rotate {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_loops(f);
-        let loops = &cx.analyses.loops;
+        let loops = cx.analyses.loops(f);
         let work_limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
         for id in loops.iter().rev() {
             let Some(into_body) = edge_into_body(f, loops, id) else { continue };
-            let entries: SmallVec<[Edge; 4]> = entry_edges(f, loops, id).collect();
+            let entries: SmallVec<[Edge; 4]> = loops.entry_edges(f, id).collect();
             let is_possible = entries.iter().all(|&edge| f.can_redirect(edge));
             if !is_possible || self.duplicator.ssa.work() > work_limit || !cx.rewrites.allow() {
                 continue;

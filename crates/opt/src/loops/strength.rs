@@ -1,89 +1,92 @@
-//! Fits a loop's address arithmetic and counters to the target, just before selection.
+//! Loop strength reduction: fits address arithmetic and induction variables to the target, just before selection.
 //!
-//! - An address that walks through memory becomes `base + counter * scale + offset`, if the target scales for free, or
+//! - An address that walks through memory becomes `base + variable * scale + offset`, if the target scales for free, or
 //!   else a pointer of its own plus an offset. Addresses a constant apart share the base or the pointer.
 //! - So does one that moves by an invariant, as down the column of a matrix.
-//! - A counter that only decides when the loop ends gives that job to another.
+//! - A variable that only decides when the loop ends gives that job to another (linear function test replacement).
 //! - Each increment moves after the last use of the old value, so that both can have one register.
 //!
 //! Keeps the CFG, but for preheaders.
 
-use graver_ir::analysis::{Analyses, Dominators};
+use graver_ir::analysis::{Dominators, LoopShape};
 use graver_ir::{Flags, Function, IntPred, NodeData, Op, TargetCosts, Type, Value};
 use smallvec::SmallVec;
 
-use super::induction::{Counter, Evolution, Induction, Linear, Trips};
-use super::shape::{Shape, prepare_loops};
+use super::prepare::prepare_loops;
+use crate::analysis::address::constant_step;
+use crate::analysis::scalar_evolution::{AddRec, ExitTest, InductionVariable, Linear, LinearTerm, ScalarEvolution};
 use crate::edit::remove_if_dead;
 use crate::{Context, Pass, Rewrites};
 
 /// A loop with more blocks of its own has too much else going on for any of this to matter.
 const MAX_BLOCKS: usize = 32;
-const MAX_COUNTERS: usize = 12;
+const MAX_VARIABLES: usize = 12;
 /// Each takes two registers.
 const MAX_PRODUCTS: usize = 3;
 /// A call in this share of the iterations leaves the loop its registers.
-const RARE: f32 = 0.01;
+const RARE_CALL_SHARE: f32 = 0.01;
 
 #[derive(Default)]
-pub(crate) struct Strength {
+pub(crate) struct ReduceStrength {
     addresses: Vec<Value>,
 }
 
-impl Pass for Strength {
+impl Pass for ReduceStrength {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         if !prepare_loops(f, cx) {
             return;
         }
         cx.analyses.need_frequencies(f);
-        let Analyses { loops, dominators, frequencies, .. } = &*cx.analyses;
+        let loops = cx.analyses.loops(f);
+        let dominators = cx.analyses.dominators(f);
+        let frequencies = cx.analyses.frequencies(f);
         for id in loops.iter().filter(|&id| loops.own_blocks(id).len() <= MAX_BLOCKS) {
-            let Some(shape) = Shape::of(f, loops, id) else { continue };
-            let mut induction = Induction::of(f, shape);
-            if !(1..=MAX_COUNTERS).contains(&induction.counters.len()) {
+            let Some(shape) = LoopShape::of(f, loops, id) else { continue };
+            let mut evolution = ScalarEvolution::of(f, shape);
+            if !(1..=MAX_VARIABLES).contains(&evolution.variables.len()) {
                 continue;
             }
             let is_hot_call = |node: Value| {
                 matches!(f.op(node), Op::Call | Op::Invoke)
-                    && frequencies.of(f.block(node)) > RARE * frequencies.of(shape.header)
+                    && frequencies.of(f.block(node)) > RARE_CALL_SHARE * frequencies.of(shape.header)
             };
             if loops.is_innermost(id) && !shape.own_nodes(f).any(is_hot_call) {
                 self.addresses.clear();
                 self.addresses.extend(shape.own_nodes(f).filter(|&node| f.op(node) == Op::PtrAdd));
                 let mut reducer =
-                    Reducer { induction, target: cx.target, dominators, groups: SmallVec::new(), products: 0 };
+                    AddressReducer { evolution, target: cx.target, dominators, groups: SmallVec::new(), products: 0 };
                 // Last first, so that the parts of an address are gone before their turn.
                 for &address in self.addresses.iter().rev() {
                     reducer.reduce(f, address, &mut cx.rewrites);
                 }
-                induction = Induction::of(f, shape);
+                evolution = ScalarEvolution::of(f, shape);
             }
-            replace_exit_test(f, &mut induction, &mut cx.rewrites);
-            for counter in &induction.counters {
-                delay_increment(f, &shape, dominators, counter, &mut cx.rewrites);
+            replace_exit_test(f, &mut evolution, &mut cx.rewrites);
+            for variable in &evolution.variables {
+                delay_increment(f, &shape, dominators, variable, &mut cx.rewrites);
             }
         }
     }
 }
 
 /// Addresses that are a constant apart.
-struct Group {
+struct AddressGroup {
     /// The address that `base + index * scale` is.
-    evolution: Evolution,
+    add_rec: AddRec,
     base: Value,
     index: Option<(Value, u64)>,
 }
 
-struct Reducer<'a> {
-    induction: Induction<'a>,
+struct AddressReducer<'a> {
+    evolution: ScalarEvolution<'a>,
     target: &'a dyn TargetCosts,
     dominators: &'a Dominators,
-    groups: SmallVec<[Group; 4]>,
+    groups: SmallVec<[AddressGroup; 4]>,
     products: usize,
 }
 
 fn without_offset(f: &Function, pointer: Value) -> Value {
-    if f.op(pointer) == Op::PtrAdd && f.is_constant(f.operand(pointer, 1)) { f.operand(pointer, 0) } else { pointer }
+    if constant_step(f, pointer).is_some() { f.operand(pointer, 0) } else { pointer }
 }
 
 /// The type that is loaded or stored at an address, as far as its first user tells.
@@ -91,77 +94,85 @@ fn accessed_type(f: &Function, address: Value) -> Type {
     f.users(address).next().map_or(Type::I8, |user| f.accessed_type(user))
 }
 
-impl Reducer<'_> {
+impl AddressReducer<'_> {
     fn reduce(&mut self, f: &mut Function, address: Value, rewrites: &mut Rewrites) {
         if f.op(address) != Op::PtrAdd || self.is_free(f, address) {
             return;
         }
-        let Some(evolution) = self.induction.evolution(f, address) else {
+        let Some(add_rec) = self.evolution.add_rec(f, address) else {
             self.reduce_product(f, address, rewrites);
             return;
         };
-        if evolution.step == 0 {
+        if add_rec.step == 0 {
             return;
         }
-        let distance = |group: &Group| evolution.start.constant.wrapping_sub(group.evolution.start.constant);
-        let place = self.groups.iter().position(|group| {
-            (group.evolution.step, &group.evolution.start.terms) == (evolution.step, &evolution.start.terms)
+        let distance = |group: &AddressGroup| add_rec.start.constant.wrapping_sub(group.add_rec.start.constant);
+        let existing = self.groups.iter().position(|group| {
+            group.add_rec.step == add_rec.step
+                && group.add_rec.start.terms == add_rec.start.terms
                 && self.target.is_cheap_offset(distance(group))
         });
-        let index = self.free_index(f, &evolution, accessed_type(f, address));
+        let index = self.free_index(f, &add_rec, accessed_type(f, address));
         let has_room =
-            self.groups.len() + self.induction.counters.len() < self.target.integer_registers() as usize * 2 / 3;
+            self.groups.len() + self.evolution.variables.len() < self.target.integer_registers() as usize * 2 / 3;
         // A pointer of its own steps in every iteration, so it must be needed in each.
-        let pays = index.is_some() || self.dominators.dominates(f.block(address), self.induction.shape.latch);
-        if !(place.is_some() || has_room && pays) || !rewrites.allow() {
+        let pays = index.is_some() || self.dominators.dominates(f.block(address), self.evolution.shape.latch);
+        if !(existing.is_some() || has_room && pays) || !rewrites.allow() {
             return;
         }
-        if place.is_none() {
-            let group = self.new_group(f, &evolution, index);
+        if existing.is_none() {
+            let group = self.new_group(f, &add_rec, index);
             self.groups.push(group);
         }
-        let group = &self.groups[place.unwrap_or(self.groups.len() - 1)];
+        let group = &self.groups[existing.unwrap_or(self.groups.len() - 1)];
         let mut b = f.before(address);
-        let pointer = group.index.map_or(group.base, |(index, scale)| b.ptr_add(group.base, index, scale, Flags::NONE));
+        let pointer = match group.index {
+            Some((index, scale)) => b.ptr_add(group.base, index, scale, Flags::NONE),
+            None => group.base,
+        };
         let pointer = b.offset(pointer, distance(group), Flags::NONE);
         f.replace_uses(address, pointer);
         remove_if_dead(f, address);
     }
 
-    /// Gives a pointer of its own to an address in which a counter is multiplied by an invariant.
-    fn reduce_product(&mut self, f: &mut Function, address: Value, rewrites: &mut Rewrites) -> Option<()> {
-        let shape = self.induction.shape;
-        let sum = (f.ty(address) == Type::PTR).then(|| self.induction.linear(f, address))?;
-        let mut moving = sum.terms.iter().copied().filter(|&(term, _)| !shape.is_invariant(f, term));
-        let (product, scale) = moving.next().filter(|&(term, _)| f.op(term) == Op::Mul && moving.next().is_none())?;
+    /// Gives a pointer of its own to an address in which an add recurrence is multiplied by an invariant.
+    fn reduce_product(&mut self, f: &mut Function, address: Value, rewrites: &mut Rewrites) {
+        let shape = self.evolution.shape;
+        if f.ty(address) != Type::PTR {
+            return;
+        }
+        let sum = self.evolution.linear(f, address);
+        let mut moving = sum.terms.iter().filter(|term| !shape.is_invariant(f, term.value));
+        let Some(&LinearTerm { value: product, factor: scale }) = moving.next() else { return };
+        if f.op(product) != Op::Mul || moving.next().is_some() {
+            return;
+        }
         let [left, right] = f.args(product);
         let (varying, stride) = if shape.is_invariant(f, right) { (left, right) } else { (right, left) };
-        let evolution = self.induction.evolution(f, varying).filter(|_| shape.is_invariant(f, stride))?;
+        let Some(add_rec) = self.evolution.add_rec(f, varying) else { return };
         let has_room = self.products < MAX_PRODUCTS && self.dominators.dominates(f.block(address), shape.latch);
-        (has_room && rewrites.allow()).then(|| {
-            self.products += 1;
-            let mut b = shape.in_preheader(f);
-            let first = evolution.start.emit(&mut b, Type::I64);
-            let first = b.binary(Op::Mul, first, stride);
-            let step = b.binary_imm(Op::Mul, stride, evolution.step.wrapping_mul(scale));
-            let mut start = sum.clone();
-            start.add_term(product, scale.wrapping_neg());
-            start.add_term(first, scale);
-            let start = start.emit(&mut b, Type::PTR);
-            let phi = f.add_phi(shape.header, Type::PTR, &[]);
-            let next = f.before(f.terminator(shape.latch)).ptr_add(phi, step, 1, Flags::NONE);
-            shape.set_phi(f, phi, start, next);
-            f.replace_uses(address, phi);
-            remove_if_dead(f, address);
-        })
+        if !shape.is_invariant(f, stride) || !has_room || !rewrites.allow() {
+            return;
+        }
+        self.products += 1;
+        let mut b = shape.in_preheader(f);
+        let first = add_rec.start.emit(&mut b, Type::I64);
+        let first = b.binary(Op::Mul, first, stride);
+        let step = b.binary_imm(Op::Mul, stride, add_rec.step.wrapping_mul(scale));
+        let mut start = sum.clone();
+        start.add_term(product, scale.wrapping_neg());
+        start.add_term(first, scale);
+        let start = start.emit(&mut b, Type::PTR);
+        let phi = f.add_phi(shape.header, Type::PTR, &[]);
+        let next = f.before(f.terminator(shape.latch)).ptr_add(phi, step, 1, Flags::NONE);
+        shape.set_phi(f, phi, start, next);
+        f.replace_uses(address, phi);
+        remove_if_dead(f, address);
     }
 
     /// Whether an addressing mode computes the address from what the loop holds anyway.
     fn is_free(&self, f: &Function, address: Value) -> bool {
-        let is_held = |value| {
-            self.induction.shape.is_invariant(f, value)
-                || self.induction.counters.iter().any(|counter| value == counter.phi || value == counter.next)
-        };
+        let is_held = |value| self.evolution.shape.is_invariant(f, value) || self.evolution.is_variable(value);
         let sum = without_offset(f, address);
         is_held(address)
             || is_held(sum)
@@ -171,54 +182,59 @@ impl Reducer<'_> {
                 && self.target.is_free_scale(f.scale(sum), accessed_type(f, address))
     }
 
-    /// A counter that keeps pace with the address when it is scaled for free.
-    fn free_index(&self, f: &Function, evolution: &Evolution, accessed: Type) -> Option<(Value, u64)> {
-        self.induction.counters.iter().filter(|counter| f.ty(counter.phi) == Type::I64).find_map(|counter| {
-            let scale = u64::try_from(evolution.step.checked_div(counter.step)?).ok()?;
-            let is_exact = evolution.step % counter.step == 0;
-            (is_exact && self.target.is_free_scale(scale, accessed)).then_some((counter.phi, scale))
+    /// An induction variable that keeps pace with the address when it is scaled for free.
+    fn free_index(&self, f: &Function, add_rec: &AddRec, accessed: Type) -> Option<(Value, u64)> {
+        self.evolution.variables.iter().filter(|variable| f.ty(variable.phi) == Type::I64).find_map(|variable| {
+            let scale = u64::try_from(add_rec.step.checked_div(variable.step)?).ok()?;
+            let is_exact = add_rec.step % variable.step == 0;
+            (is_exact && self.target.is_free_scale(scale, accessed)).then_some((variable.phi, scale))
         })
     }
 
-    fn new_group(&self, f: &mut Function, evolution: &Evolution, index: Option<(Value, u64)>) -> Group {
-        let shape = &self.induction.shape;
-        let mut evolution = evolution.clone();
-        let mut start = evolution.start.clone();
-        if let Some((counter, scale)) = index {
-            start = start.plus(&self.induction.linear(f, shape.start_of(f, counter)), -(scale as i64));
+    fn new_group(&self, f: &mut Function, add_rec: &AddRec, index: Option<(Value, u64)>) -> AddressGroup {
+        let shape = &self.evolution.shape;
+        let mut add_rec = add_rec.clone();
+        let mut start = add_rec.start.clone();
+        if let Some((variable, scale)) = index {
+            start = start.plus(&self.evolution.linear(f, shape.start_of(f, variable)), -(scale as i64));
             // Without its constant, the base is often a value that is there already.
             if self.target.is_cheap_offset(start.constant) {
-                evolution.start = evolution.start.offset(start.constant.wrapping_neg());
+                add_rec.start = add_rec.start.offset(start.constant.wrapping_neg());
                 start = Linear { constant: 0, ..start };
             }
         }
         let mut base = start.emit(&mut shape.in_preheader(f), Type::PTR);
         if index.is_none() {
             let phi = f.add_phi(shape.header, Type::PTR, &[]);
-            let next = f.before(f.terminator(shape.latch)).offset(phi, evolution.step, Flags::NONE);
-            shape.set_phi(f, phi, std::mem::replace(&mut base, phi), next);
+            let next = f.before(f.terminator(shape.latch)).offset(phi, add_rec.step, Flags::NONE);
+            shape.set_phi(f, phi, base, next);
+            base = phi;
         }
-        Group { evolution, base, index }
+        AddressGroup { add_rec, base, index }
     }
 }
 
-fn replace_exit_test(f: &mut Function, induction: &mut Induction, rewrites: &mut Rewrites) {
-    let Some(trips) = Trips::of(f, induction).filter(|trips| f.has_one_use(trips.compare)) else { return };
-    let shape = induction.shape;
-    let only_counts = |counter: &Counter| {
-        let own = [counter.phi, counter.next, trips.compare];
-        own[..2].contains(&trips.tested) && own[..2].iter().all(|&value| f.users(value).all(|user| own.contains(&user)))
+/// Removes an induction variable that only ends the loop, by testing another, its heir, against that one's final value.
+fn replace_exit_test(f: &mut Function, evolution: &mut ScalarEvolution, rewrites: &mut Rewrites) {
+    let Some(exit_test) = ExitTest::of_latch(f, evolution).filter(|exit_test| f.has_one_use(exit_test.compare)) else {
+        return;
+    };
+    let shape = evolution.shape;
+    let only_counts = |variable: &InductionVariable| {
+        let values = [variable.phi, variable.next];
+        let is_own_user = |user: Value| values.contains(&user) || user == exit_test.compare;
+        values.contains(&exit_test.stays_if.left) && values.iter().all(|&value| f.users(value).all(is_own_user))
     };
     // The heir must not come round to its final value early. A pointer would run out of addresses first.
-    let can_inherit = |counter: &Counter| {
-        let period_bits = f.ty(counter.phi).bits() - counter.step.trailing_zeros();
-        !only_counts(counter)
-            && f.operands(counter.next).first() == Some(&counter.phi)
-            && (period_bits >= trips.ty.bits() || f.ty(counter.phi).is_ptr() && shape.runs_to_latch(f))
+    let can_inherit = |variable: &InductionVariable| {
+        let period_bits = f.ty(variable.phi).bits() - variable.step.trailing_zeros();
+        !only_counts(variable)
+            && f.operands(variable.next).first() == Some(&variable.phi)
+            && (period_bits >= exit_test.ty.bits() || f.ty(variable.phi).is_ptr() && shape.runs_to_latch(f))
     };
-    let Some(place) = induction.counters.iter().position(only_counts) else { return };
-    let Some(&heir) = induction.counters.iter().find(|counter| can_inherit(counter)) else { return };
-    if !trips.is_computable(f, induction) || !rewrites.allow() {
+    let Some(position) = evolution.variables.iter().position(only_counts) else { return };
+    let Some(&heir) = evolution.variables.iter().find(|variable| can_inherit(variable)) else { return };
+    if !exit_test.is_computable(f, evolution) || !rewrites.allow() {
         return;
     }
     // The branch now depends on the heir, which must therefore never be poison.
@@ -229,26 +245,27 @@ fn replace_exit_test(f: &mut Function, induction: &mut Induction, rewrites: &mut
         shape.set_phi(f, heir.phi, start, heir.next);
     }
     f.set_flags(heir.next, Flags::NONE);
-    let evolution = Evolution { start: induction.linear(f, start).offset(heir.step), step: heir.step };
+    let add_rec = AddRec::new(evolution.linear(f, start).offset(heir.step), heir.step);
     let mut b = shape.in_preheader(f);
-    let last = trips.emit_last_iteration(&mut b);
-    let end = evolution.emit_at(&mut b, last, ty);
-    let pred = if trips.exit.succ_index == 0 { IntPred::Eq } else { IntPred::Ne };
+    let last = exit_test.emit_backedge_count(&mut b);
+    let end = add_rec.emit_at(&mut b, last, ty);
+    let pred = if exit_test.exit.succ_index == 0 { IntPred::Eq } else { IntPred::Ne };
     let test = f.before(f.terminator(shape.latch)).icmp(pred, heir.next, end);
-    f.replace(trips.compare, test);
-    let retired = induction.counters.remove(place);
+    f.replace(exit_test.compare, test);
+    let retired = evolution.variables.remove(position);
     f.remove(retired.next);
     f.remove(retired.phi);
 }
 
+/// Moves an increment down to its first use in the latch.
 fn delay_increment(
     f: &mut Function,
-    shape: &Shape,
+    shape: &LoopShape,
     dominators: &Dominators,
-    counter: &Counter,
+    variable: &InductionVariable,
     rewrites: &mut Rewrites,
 ) {
-    let Counter { phi, next, step } = *counter;
+    let InductionVariable { phi, next, step } = *variable;
     if !matches!(f.op(next), Op::Add | Op::PtrAdd) || f.operand(next, 0) != phi {
         return;
     }
@@ -261,7 +278,8 @@ fn delay_increment(
     if let Some(test) = test.filter(|&test| f.block(test) == shape.latch) {
         f.move_before(terminator, test);
         // `n-- != 0` is `--n != -1`.
-        if let (true, Some(bound)) = (f.operand(test, 0) == phi, f.const_signed(f.operand(test, 1)))
+        if f.operand(test, 0) == phi
+            && let Some(bound) = f.const_signed(f.operand(test, 1))
             && f.int_pred(test).is_equality()
             && f.op(next) == Op::Add
         {

@@ -1,20 +1,23 @@
 //! Unrolls, in full, a small loop that runs a constant number of times.
 //!
-//! All iterations but the last are peeled off, and the last loses its back edge. The counters then fold to constants.
+//! All iterations but the last are peeled off, and the last loses its back edge. The induction variables then fold
+//! to constants.
 
-use graver_ir::analysis::budget;
-use graver_ir::{Edge, FnAttrs, Function, Op, Value};
+use graver_ir::analysis::{LoopShape, budget};
+use graver_ir::{CostKind, Edge, FnAttrs, Function, Op, Value};
 use smallvec::SmallVec;
 
 use super::copier::{LoopCopier, can_copy};
-use super::induction::{Induction, Trips};
-use super::shape::{Shape, exit_edges, prepare_loops};
+use super::prepare::prepare_loops;
+use crate::analysis::cost::CostModel;
+use crate::analysis::scalar_evolution::{ExitTest, ScalarEvolution};
 use crate::{Context, Pass};
 
 const MAX_TRIPS: u64 = 32;
-/// How many instructions the copies may come to once the counters have folded.
+/// How many instructions the copies may come to once the induction variables have folded.
 const MAX_SIZE: u64 = 128;
-const CALL_SIZE: u64 = 24;
+/// Added to the size of a call, beside which the loop's own overhead hardly matters.
+const CALL_PENALTY: u64 = 18;
 /// A loop whose inner loops are gone is considered in the next round.
 const MAX_ROUNDS: usize = 2;
 /// The work that repairing SSA form may take, for each value of the function.
@@ -28,25 +31,26 @@ pub(crate) struct Unroll {
 impl Pass for Unroll {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let work_limit = self.copier.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
+        let costs = cx.costs();
         for _ in 0..MAX_ROUNDS {
             if !prepare_loops(f, cx) {
                 return;
             }
-            let loops = &cx.analyses.loops;
-            let mut is_any_uncovered = false;
+            let loops = cx.analyses.loops(f);
+            let mut may_have_new_innermost = false;
             for id in loops.iter() {
-                let Some(shape) = Shape::of_innermost(f, loops, id) else { continue };
-                let induction = Induction::of(f, shape);
-                let Some(trips) = Trips::of(f, &induction) else { continue };
-                let Some(count) = trips.constant(MAX_TRIPS) else { continue };
+                let Some(shape) = LoopShape::of_innermost(f, loops, id) else { continue };
+                let evolution = ScalarEvolution::of(f, shape);
+                let Some(exit_test) = ExitTest::of_latch(f, &evolution) else { continue };
+                let Some(count) = exit_test.constant_trip_count(MAX_TRIPS) else { continue };
                 let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { 0 } else { MAX_SIZE };
-                let is_small = count == 1 || count * folded_size(f, &induction) <= limit && can_copy(f, &shape);
+                let is_small = count == 1 || count * folded_size(f, costs, &evolution) <= limit && can_copy(f, &shape);
                 if is_small && self.copier.ssa.work() <= work_limit && cx.rewrites.allow() {
-                    self.unroll(f, &shape, trips.exit, count);
-                    is_any_uncovered |= loops.parent(id).is_some();
+                    self.unroll(f, &shape, exit_test.exit, count);
+                    may_have_new_innermost |= loops.parent(id).is_some();
                 }
             }
-            if !is_any_uncovered {
+            if !may_have_new_innermost {
                 return;
             }
         }
@@ -54,8 +58,8 @@ impl Pass for Unroll {
 }
 
 impl Unroll {
-    fn unroll(&mut self, f: &mut Function, shape: &Shape, exit: Edge, count: u64) {
-        let has_other_exits = exit_edges(f, shape.loops, shape.id).any(|edge| edge != exit);
+    fn unroll(&mut self, f: &mut Function, shape: &LoopShape, exit: Edge, count: u64) {
+        let has_other_exits = shape.loops.exit_edges(f, shape.id).any(|edge| edge != exit);
         self.copier.begin(f, shape);
         let mut entry = Edge::new(shape.preheader, 0);
         for _ in 1..count {
@@ -70,21 +74,22 @@ impl Unroll {
     }
 }
 
-/// The size of one iteration, without what depends only on counters that start at a constant.
-fn folded_size(f: &Function, induction: &Induction) -> u64 {
-    let counters = induction.counters.iter().map(|counter| counter.phi);
+/// The size of one iteration, without what depends only on induction variables that start at a constant.
+fn folded_size(f: &Function, costs: CostModel, evolution: &ScalarEvolution) -> u64 {
+    let variables = evolution.variables.iter().map(|variable| variable.phi);
     let mut known: SmallVec<[Value; 16]> =
-        counters.filter(|&phi| f.is_constant(induction.shape.start_of(f, phi))).collect();
+        variables.filter(|&phi| f.is_constant(evolution.shape.start_of(f, phi))).collect();
+    let size_of = |node| u64::from(costs.of_node(f, node, CostKind::Size));
     let mut size = 0;
-    for node in induction.shape.own_nodes(f) {
+    for node in evolution.shape.own_nodes(f) {
         let is_known = |operand: &Value| f.is_constant(*operand) || known.contains(operand);
         match f.op(node) {
             _ if size > MAX_SIZE || known.len() as u64 > MAX_SIZE => return MAX_SIZE + 1,
             Op::Phi => {}
             op if (op.is_pure() || op.is_terminator()) && f.operands(node).iter().all(is_known) => known.push(node),
             Op::PtrAdd if is_known(&f.operand(node, 1)) => {}
-            Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet => size += CALL_SIZE,
-            _ => size += 1,
+            Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet => size += size_of(node) + CALL_PENALTY,
+            _ => size += size_of(node),
         }
     }
     size

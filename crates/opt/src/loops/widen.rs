@@ -1,37 +1,44 @@
-//! Gives 64 bits to a narrow loop counter that is extended to index memory.
+//! Induction variable widening: gives 64 bits to a narrow variable that is extended to index memory.
 //!
 //! Where arithmetic can't wrap, it commutes with extension. So an extension is pushed through the sums and products
-//! above it, until it meets invariants, which are extended in the preheader, and counters, which become wide. Each
-//! narrow node on the way turns into a truncation of its wide twin, flagged as losing nothing; that flag is also how a
-//! later extension or comparison finds the twin.
+//! above it, until it meets invariants, which are extended in the preheader, and induction variables, which become
+//! wide. Each narrow node on the way turns into a truncation of its wide twin, flagged as losing nothing; that flag is
+//! also how a later extension or comparison finds the twin.
 //!
 //! The kind of an extension is named by the flag that it needs: `NSW` for the sign, `NUW` for zeros.
 
-use graver_ir::{Flags, Function, IntPred, NodeData, Op, Type, Value, low_mask};
+use graver_ir::analysis::LoopShape;
+use graver_ir::values::{Increment, is_non_negative};
+use graver_ir::{Flags, Function, Module, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::shape::{Shape, prepare_loops, remove_dead_nodes};
+use super::prepare::{prepare_loops, remove_dead_nodes};
+use crate::analysis::scalar_evolution::{loop_increment, rises_from_non_negative};
 use crate::edit::has_many_phis;
 use crate::{Context, Pass, Rewrites};
 
-/// How deep an expression between a counter and an extension may be.
+/// How deep an expression between an induction variable and an extension may be.
 const MAX_DEPTH: u32 = 4;
+/// How far a sign is traced.
+const SIGN_DEPTH: u32 = 6;
 /// How many extended invariants a loop remembers for sharing.
 const MAX_SHARED: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Widen {
+pub(crate) struct WidenInductionVariables {
     candidates: Vec<Value>,
 }
 
-impl Pass for Widen {
+impl Pass for WidenInductionVariables {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         if !prepare_loops(f, cx) {
             return;
         }
-        let loops = &cx.analyses.loops;
+        let loops = cx.analyses.loops(f);
         for id in loops.iter() {
-            let Some(shape) = Shape::of(f, loops, id).filter(|shape| !has_many_phis(f, shape.header)) else { continue };
+            let Some(shape) = LoopShape::of(f, loops, id).filter(|shape| !has_many_phis(f, shape.header)) else {
+                continue;
+            };
             let is_candidate = |&node: &Value| match f.op(node) {
                 Op::SExt | Op::ZExt => f.ty(node) == Type::I64,
                 op => op == Op::ICmp,
@@ -39,7 +46,7 @@ impl Pass for Widen {
             self.candidates.clear();
             self.candidates.extend(shape.own_nodes(f).filter(is_candidate));
             self.candidates.sort_by_key(|&node| f.op(node) == Op::ICmp);
-            let mut widener = Widener { shape, extended: SmallVec::new() };
+            let mut widener = Widener { module: cx.module, shape, extended: SmallVec::new() };
             for &node in &self.candidates {
                 match f.op(node) {
                     Op::ICmp => widener.widen_comparison(f, node, &mut cx.rewrites),
@@ -54,29 +61,43 @@ impl Pass for Widen {
 }
 
 struct Widener<'a> {
-    shape: Shape<'a>,
-    /// An invariant, a kind of extension, and the result.
-    extended: SmallVec<[(Value, Flags, Value); 4]>,
+    module: &'a Module,
+    shape: LoopShape<'a>,
+    extended: SmallVec<[ExtendedInvariant; 4]>,
 }
 
+struct ExtendedInvariant {
+    narrow: Value,
+    kind: Flags,
+    wide: Value,
+}
+
+/// Whether the value is the truncation of an `i64` that is its extension of this kind.
 fn has_twin(f: &Function, value: Value, kind: Flags) -> bool {
     f.op(value) == Op::Trunc && f.flags(value).contains(kind) && f.ty(f.operand(value, 0)) == Type::I64
 }
 
 impl Widener<'_> {
     fn remove_extension(&mut self, f: &mut Function, extension: Value, rewrites: &mut Rewrites) {
-        let kinds: &[Flags] = match f.op(extension) {
-            Op::SExt => &[Flags::NSW],
-            _ if f.flags(extension).contains(Flags::NNEG) || self.is_natural(f, f.operand(extension, 0), 0) => {
-                &[Flags::NSW, Flags::NUW]
-            }
-            _ => &[Flags::NUW],
-        };
         let narrow = f.operand(extension, 0);
-        if !self.shape.is_invariant(f, narrow)
-            && let Some(&kind) = kinds.iter().find(|&&kind| self.can_widen(f, narrow, kind, 0))
-            && rewrites.allow()
-        {
+        if self.shape.is_invariant(f, narrow) {
+            return;
+        }
+        let can_widen = |kind| self.can_widen(f, narrow, kind, 0);
+        // Both extensions of a non-negative value are the same.
+        let extends_sign = || {
+            f.op(extension) == Op::SExt
+                || f.flags(extension).contains(Flags::NNEG)
+                || is_non_negative(f, self.module, narrow, SIGN_DEPTH)
+        };
+        let kind = if can_widen(Flags::NSW) && extends_sign() {
+            Flags::NSW
+        } else if f.op(extension) == Op::ZExt && can_widen(Flags::NUW) {
+            Flags::NUW
+        } else {
+            return;
+        };
+        if rewrites.allow() {
             let wide = self.widen(f, narrow, kind);
             f.replace(extension, wide);
         }
@@ -104,7 +125,7 @@ impl Widener<'_> {
             return true;
         }
         let commutes = match f.op(value) {
-            Op::Phi => return f.block(value) == self.shape.header && self.counter_kinds(f, value).contains(kind),
+            Op::Phi => return f.block(value) == self.shape.header && self.no_wrap(f, value).contains(kind),
             Op::Add | Op::Sub | Op::Mul => f.flags(value).contains(kind) || self.is_increment(f, value, kind),
             Op::Shl => f.flags(value).contains(kind) && f.is_constant(f.operand(value, 1)),
             Op::Or => f.flags(value).contains(Flags::DISJOINT),
@@ -115,74 +136,17 @@ impl Widener<'_> {
             && f.operands(value).iter().all(|&operand| self.can_widen(f, operand, kind, depth + 1))
     }
 
-    /// Whether a value is never negative, being made without overflow of counters that rise from zero.
-    fn is_natural(&self, f: &Function, value: Value, depth: u32) -> bool {
-        match f.op(value) {
-            Op::Const => f.const_signed(value) >= Some(0),
-            Op::Trunc => f.flags(value).contains(Flags::WRAP),
-            Op::Phi => {
-                f.block(value) == self.shape.header
-                    && self.counter_kinds(f, value).contains(Flags::NSW)
-                    && self.rises_from_zero(f, value)
-            }
-            Op::Add | Op::Mul | Op::Shl => {
-                depth < MAX_DEPTH
-                    && f.flags(value).contains(Flags::NSW)
-                    && f.operands(value).iter().all(|&operand| self.is_natural(f, operand, depth + 1))
-            }
-            _ => false,
-        }
-    }
-
     fn is_increment(&self, f: &Function, node: Value, kind: Flags) -> bool {
         let phi = f.operand(node, 0);
         f.op(phi) == Op::Phi
             && f.block(phi) == self.shape.header
             && self.shape.next_of(f, phi) == node
-            && self.counter_kinds(f, phi).contains(kind)
+            && self.no_wrap(f, phi).contains(kind)
     }
 
     /// The ways in which a header phi is known not to wrap as it steps by an invariant.
-    fn counter_kinds(&self, f: &Function, phi: Value) -> Flags {
-        let next = self.shape.next_of(f, phi);
-        if !matches!(f.op(next), Op::Add | Op::Sub) || f.operand(next, 0) != phi {
-            return Flags::NONE;
-        }
-        let flags = f.flags(next);
-        if !self.shape.is_invariant(f, f.operand(next, 1)) {
-            Flags::NONE
-        } else if flags.contains(Flags::NSW) && self.rises_from_zero(f, phi) || self.is_bounded_above(f, phi) {
-            flags | Flags::NUW
-        } else {
-            flags
-        }
-    }
-
-    fn rises_from_zero(&self, f: &Function, phi: Value) -> bool {
-        let next = self.shape.next_of(f, phi);
-        let is_natural = |value| f.const_signed(value).is_some_and(|value| value >= 0);
-        f.op(next) == Op::Add && is_natural(self.shape.start_of(f, phi)) && is_natural(f.operand(next, 1))
-    }
-
-    /// Whether the counter steps by one, and is below something whenever the header is entered.
-    fn is_bounded_above(&self, f: &Function, phi: Value) -> bool {
-        let start = self.shape.start_of(f, phi);
-        let next = self.shape.next_of(f, phi);
-        let is_below_on_entry = |value: Value, pred: &graver_ir::Edge| {
-            let terminator = f.terminator(pred.block);
-            let test = f.operands(terminator).first().copied().filter(|&test| f.op(test) == Op::ICmp);
-            test.filter(|_| f.op(terminator) == Op::Branch).is_some_and(|test| {
-                let holds = if pred.succ_index == 0 { f.int_pred(test) } else { f.int_pred(test).inverse() };
-                let [left, right] = f.args(test);
-                (holds, left) == (IntPred::Ult, value) || (holds, right) == (IntPred::Ugt, value)
-            })
-        };
-        let back_edge = &f.preds(self.shape.header)[1 - self.shape.entry_index(f)];
-        f.op(next) == Op::Add
-            && f.const_bits(f.operand(next, 1)) == Some(1)
-            && is_below_on_entry(next, back_edge)
-            && (f.const_bits(start).is_some_and(|start| start != low_mask(f.ty(phi).bits()))
-                || matches!(f.preds(self.shape.preheader), [guard] if is_below_on_entry(start, guard)))
+    fn no_wrap(&self, f: &Function, phi: Value) -> Flags {
+        loop_increment(f, &self.shape, phi).map_or(Flags::NONE, |increment| increment.no_wrap)
     }
 
     fn widen(&mut self, f: &mut Function, value: Value, kind: Flags) -> Value {
@@ -190,10 +154,10 @@ impl Widener<'_> {
             return self.extend_invariant(f, value, kind);
         }
         if f.op(value) == Op::Phi {
-            self.widen_counter(f, value, kind);
+            self.widen_variable(f, value, kind);
         } else if f.op(value) != Op::Trunc {
             let left = self.widen(f, f.operand(value, 0), kind);
-            // A counter takes its increment along.
+            // Widening an induction variable widens its increment too, which may be this node.
             if f.op(value) != Op::Trunc {
                 let right = self.widen(f, f.operand(value, 1), kind);
                 if f.op(value) != Op::Trunc {
@@ -204,12 +168,13 @@ impl Widener<'_> {
         f.operand(value, 0)
     }
 
-    fn widen_counter(&mut self, f: &mut Function, phi: Value, kind: Flags) {
+    fn widen_variable(&mut self, f: &mut Function, phi: Value, kind: Flags) {
         let start = self.shape.start_of(f, phi);
         let next = self.shape.next_of(f, phi);
-        let is_natural = self.rises_from_zero(f, phi) && f.flags(next).contains(Flags::NSW);
-        let kinds = if is_natural { Flags::WRAP } else { kind };
-        let [start, step] = [start, f.operand(next, 1)].map(|value| self.extend_invariant(f, value, kind));
+        let increment = Increment::of(f, phi, next).expect("only an induction variable is widened");
+        let kinds = if rises_from_non_negative(f, start, increment) { Flags::WRAP } else { kind };
+        let start = self.extend_invariant(f, start, kind);
+        let step = self.extend_invariant(f, increment.step, kind);
         let wide = f.add_phi(self.shape.header, Type::I64, &[]);
         let wide_next = add_twin(f, next, [wide, step], kinds);
         self.shape.set_phi(f, wide, start, wide_next);
@@ -223,13 +188,13 @@ impl Widener<'_> {
         if let Some(bits) = constant {
             return f.constant(Type::I64, bits);
         }
-        if let Some(known) = self.extended.iter().find(|known| (known.0, known.1) == (value, kind)) {
-            return known.2;
+        if let Some(known) = self.extended.iter().find(|known| known.narrow == value && known.kind == kind) {
+            return known.wide;
         }
         let wide =
             self.shape.in_preheader(f).cast(if kind == Flags::NSW { Op::SExt } else { Op::ZExt }, value, Type::I64);
         if self.extended.len() < MAX_SHARED {
-            self.extended.push((value, kind, wide));
+            self.extended.push(ExtendedInvariant { narrow: value, kind, wide });
         }
         wide
     }

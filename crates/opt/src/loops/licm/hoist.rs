@@ -3,13 +3,15 @@
 //! An invariant node that isn't worth a register stays, but passes its cost on to its users. Once one of them is worth
 //! moving, it takes along the operands that stayed.
 
-use graver_ir::analysis::Analyses;
-use graver_ir::{FnAttrs, Function, Op, ParamFlags, Props, Value};
+use graver_ir::analysis::Snapshot;
+use graver_ir::{CostKind, FnAttrs, Function, Op, ParamFlags, Value};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::survey::Survey;
+use super::survey::LoopSurvey;
 use crate::Rewrites;
+use crate::analysis::address::constant_step;
+use crate::analysis::cost::CostModel;
 use crate::memory::alias::{AccessKind, Aliases};
 
 /// With more writers than this, a loop is taken to change all memory that can change.
@@ -28,11 +30,13 @@ impl Hoister {
         &mut self,
         f: &mut Function,
         aliases: &mut Aliases,
-        analyses: &Analyses,
-        survey: &mut Survey,
+        analyses: Snapshot,
+        costs: CostModel,
+        survey: &mut LoopSurvey,
         rewrites: &mut Rewrites,
     ) {
-        let Analyses { loops, frequencies, .. } = analyses;
+        let loops = analyses.loops();
+        let frequencies = analyses.frequencies();
         if !self.staying.is_empty() {
             self.staying = FxHashMap::default();
         }
@@ -44,9 +48,12 @@ impl Hoister {
             let mut cursor = f.first_node(block);
             while let Some(node) = cursor {
                 cursor = f.next(node);
-                let cost_of = |&operand: &Value| match survey.is_outside(f, loops, operand) {
-                    true => Some(0),
-                    false => self.staying.get(&f.definer(operand)).copied(),
+                let cost_of = |&operand: &Value| {
+                    if survey.is_outside(f, loops, operand) {
+                        Some(0)
+                    } else {
+                        self.staying.get(&f.definer(operand)).copied()
+                    }
                 };
                 if !(f.op(node).is_pure() || matches!(f.op(node), Op::Load | Op::Call | Op::Intrinsic)) {
                     continue;
@@ -55,7 +62,7 @@ impl Hoister {
                 if !can_hoist(f, aliases, survey, node) {
                     continue;
                 }
-                let saving = (inherited + cost(f, node)).min(u16::MAX.into());
+                let saving = (inherited + saved_cost(f, costs, node)).min(u16::MAX.into());
                 let frees_register = f.operands(node).iter().any(|&operand| {
                     f.has_one_use(operand)
                         && !matches!(f.op(operand), Op::Alloca | Op::Symbol)
@@ -76,45 +83,45 @@ impl Hoister {
     }
 
     /// Moves a node, after those of its operands that stayed.
-    fn hoist(&mut self, f: &mut Function, survey: &Survey, root: Value) {
+    fn hoist(&mut self, f: &mut Function, survey: &LoopSurvey, root: Value) {
         let mut pending: SmallVec<[Value; 8]> = smallvec![root];
         while let Some(&node) = pending.last() {
-            match f.operands(node).iter().map(|&operand| f.definer(operand)).find(|o| self.staying.remove(o).is_some())
-            {
-                Some(operand) => pending.push(operand),
-                None => {
-                    let anchor = f.terminator(survey.preheader);
-                    if survey.is_sure(node) {
-                        f.move_before(anchor, node);
-                    } else {
-                        f.speculate(anchor, node);
-                    }
-                    pending.pop();
-                }
+            let mut definers = f.operands(node).iter().map(|&operand| f.definer(operand));
+            if let Some(operand) = definers.find(|definer| self.staying.contains_key(definer)) {
+                self.staying.remove(&operand);
+                pending.push(operand);
+                continue;
             }
+            let anchor = f.terminator(survey.preheader);
+            if survey.is_guaranteed_to_execute(node) {
+                f.move_before(anchor, node);
+            } else {
+                f.speculate(anchor, node);
+            }
+            pending.pop();
         }
     }
 }
 
-/// In simple instructions. Selection folds an offset into an address, and repeats a comparison where it is used.
-fn cost(f: &Function, node: Value) -> u32 {
+/// What an iteration saves if the node moves out.
+fn saved_cost(f: &Function, costs: CostModel, node: Value) -> u32 {
     match f.op(node) {
-        Op::PtrAdd if f.is_constant(f.operand(node, 1)) => 0,
+        // Selection folds an offset into an address, and repeats a comparison where it is used.
         Op::ICmp | Op::FCmp => 0,
-        Op::Mul | Op::FAdd | Op::FSub | Op::FMul | Op::FMulAdd | Op::SiToFp | Op::UiToFp | Op::Select => 2,
-        Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::FDiv | Op::FRem | Op::Sqrt | Op::Call => 8,
-        op if op.has(Props::LIBM) => 8,
-        _ => 1,
+        _ if constant_step(f, node).is_some() => 0,
+        Op::Load => RELOAD_COST,
+        // Even a free node is better outside, where the other loop passes see that it is invariant.
+        _ => costs.of_node(f, node, CostKind::Latency).max(1),
     }
 }
 
 /// Whether a node with invariant operands gives the same in every iteration, and may run in the preheader.
-fn can_hoist(f: &Function, aliases: &mut Aliases, survey: &Survey, node: Value) -> bool {
+fn can_hoist(f: &Function, aliases: &mut Aliases, survey: &LoopSurvey, node: Value) -> bool {
     match f.op(node) {
         Op::Load => aliases.access(f, node).filter(|access| access.kind == AccessKind::Load).is_some_and(|access| {
             let location = &access.location;
-            let mut writers = survey.writers.iter().map(|&place| &survey.accesses[place]);
-            (survey.is_sure(node) || aliases.is_always_readable(f, location))
+            let mut writers = survey.writers.iter().map(|&index| &survey.accesses[index]);
+            (survey.is_guaranteed_to_execute(node) || aliases.is_always_readable(f, location))
                 && (location.is_constant
                     || writers.len() <= MAX_WRITERS && !writers.any(|writer| aliases.may_change(f, writer, location)))
         }),
@@ -123,9 +130,9 @@ fn can_hoist(f: &Function, aliases: &mut Aliases, survey: &Survey, node: Value) 
             site.attrs.contains(FnAttrs::REMOVABLE)
                 && !site.attrs.intersects(FnAttrs::STRICT_FP | FnAttrs::RETURNS_TWICE)
                 && !site.result_attrs.flags.contains(ParamFlags::NO_ALIAS)
-                && survey.is_sure(node)
+                && survey.is_guaranteed_to_execute(node)
                 && (!f.may_read(node) || survey.writers.is_empty())
         }
-        _ => f.is_speculatable(node) || survey.is_sure(node),
+        _ => f.is_speculatable(node) || survey.is_guaranteed_to_execute(node),
     }
 }

@@ -8,13 +8,13 @@ mod hoist;
 mod promote;
 mod survey;
 
-use graver_ir::analysis::{Loops, refill};
+use graver_ir::analysis::{Loop, Loops, refill};
 use graver_ir::{EntityRef, EntitySet, Function};
 
 use self::hoist::Hoister;
 use self::promote::Promoter;
-use self::survey::Survey;
-use super::shape::{preheader, prepare_loops};
+use self::survey::LoopSurvey;
+use super::prepare::prepare_loops;
 use crate::memory::alias::{AliasCache, Aliases};
 use crate::{Context, Pass};
 
@@ -26,9 +26,10 @@ const MAX_ROUNDS: usize = 3;
 #[derive(Default)]
 pub(crate) struct Licm {
     aliases: AliasCache,
-    survey: Survey,
+    survey: LoopSurvey,
     hoister: Hoister,
     promoter: Promoter,
+    /// For each loop, how many levels of loops it holds.
     heights: Vec<u8>,
 }
 
@@ -38,11 +39,13 @@ impl Pass for Licm {
             return;
         }
         let mut aliases = Aliases::new(cx.module, &mut self.aliases);
+        let costs = cx.costs();
         let mut done_headers = EntitySet::new();
         for _ in 0..MAX_ROUNDS {
             cx.analyses.need_frequencies(f);
-            let analyses = &*cx.analyses;
-            let loops = &cx.analyses.loops;
+            // Sinking a store may split an exit edge. The loops that hold the new block wait for the next round.
+            let analyses = cx.analyses.snapshot();
+            let loops = analyses.loops();
             let mut is_any_waiting = false;
             self.survey.reset(f);
             refill(&mut self.heights, loops.iter().len(), 0);
@@ -51,10 +54,10 @@ impl Pass for Licm {
                 let mut height = self.heights[id.index()];
                 if height <= MAX_HEIGHT
                     && done_headers.insert(loops.header(id))
-                    && let Some(preheader) = preheader(f, loops, id)
+                    && let Some(preheader) = loops.preheader(f, id)
                 {
-                    self.survey.take(f, &mut aliases, analyses, cx.target, id, preheader);
-                    self.hoister.run(f, &mut aliases, analyses, &mut self.survey, &mut cx.rewrites);
+                    self.survey.scan(f, &mut aliases, analyses, cx.target, id, preheader);
+                    self.hoister.run(f, &mut aliases, analyses, costs, &mut self.survey, &mut cx.rewrites);
                     self.promoter.run(f, &mut aliases, analyses, &mut self.survey, &mut cx.rewrites);
                 }
                 if version != f.cfg_version() {
@@ -70,7 +73,7 @@ impl Pass for Licm {
     }
 }
 
-fn raise_parent(heights: &mut [u8], loops: &Loops, id: graver_ir::analysis::Loop, height: u8) {
+fn raise_parent(heights: &mut [u8], loops: &Loops, id: Loop, height: u8) {
     if let Some(parent) = loops.parent(id) {
         heights[parent.index()] = heights[parent.index()].max(height.saturating_add(1));
     }

@@ -1,15 +1,15 @@
-//! Keeps in a register a location that a loop writes through one invariant address, and through no other.
+//! Scalar promotion: keeps in a register a location that a loop writes through one invariant address and no other.
 //!
 //! Its loads give way to one in the preheader. Its stores give way to one on each exit, unless something in the loop
 //! may read the location, or the new stores might write memory that the program would have left alone.
 
-use graver_ir::analysis::Analyses;
+use graver_ir::analysis::Snapshot;
 use graver_ir::{Edge, Flags, Function, MemOperand, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::survey::Survey;
+use super::survey::LoopSurvey;
 use crate::Rewrites;
-use crate::loops::shape::exit_edges;
+use crate::analysis::address::constant_step;
 use crate::memory::alias::{Access, AccessKind, Aliases, Location};
 use crate::ssa::SsaUpdater;
 
@@ -24,7 +24,7 @@ pub(super) struct Promoter {
     ssa: SsaUpdater,
 }
 
-struct Candidate {
+struct PromotedLocation {
     ty: Type,
     /// The address is this value, which is computed outside the loop, plus an offset.
     base: Value,
@@ -40,11 +40,12 @@ impl Promoter {
         &mut self,
         f: &mut Function,
         aliases: &mut Aliases,
-        analyses: &Analyses,
-        survey: &mut Survey,
+        analyses: Snapshot,
+        survey: &mut LoopSurvey,
         rewrites: &mut Rewrites,
     ) {
-        let Analyses { loops, frequencies, .. } = analyses;
+        let loops = analyses.loops();
+        let frequencies = analyses.frequencies();
         if survey.accesses.len() > MAX_ACCESSES || loops.blocks(survey.id).len() > MAX_BLOCKS {
             return;
         }
@@ -54,9 +55,9 @@ impl Promoter {
             if store.kind != AccessKind::Store || tried.contains(&store.node) {
                 continue;
             }
-            let Some(mut candidate) = examine(f, aliases, analyses, survey, store.node) else { continue };
+            let Some(mut candidate) = promotable_location(f, aliases, analyses, survey, store.node) else { continue };
             tried.extend_from_slice(&candidate.members);
-            let exits: SmallVec<[Edge; 4]> = exit_edges(f, loops, survey.id).take(MAX_EXITS + 1).collect();
+            let exits: SmallVec<[Edge; 4]> = loops.exit_edges(f, survey.id).take(MAX_EXITS + 1).collect();
             candidate.can_sink_stores &= exits.len() <= MAX_EXITS && exits.iter().all(|&edge| f.can_redirect(edge));
             let removed = candidate.members.iter().filter(|&&node| candidate.can_sink_stores || f.op(node) == Op::Load);
             let saving: f32 = removed.map(|&node| frequencies.of(f.block(node))).sum();
@@ -68,8 +69,8 @@ impl Promoter {
         }
     }
 
-    fn promote(&mut self, f: &mut Function, survey: &Survey, candidate: &Candidate, exits: &[Edge]) {
-        let Candidate { ty, base, offset, operand, ref members, can_sink_stores } = *candidate;
+    fn promote(&mut self, f: &mut Function, survey: &LoopSurvey, candidate: &PromotedLocation, exits: &[Edge]) {
+        let PromotedLocation { ty, base, offset, operand, ref members, can_sink_stores } = *candidate;
         let mut b = f.before(f.terminator(survey.preheader));
         let address = b.offset(base, offset, Flags::NONE);
         let initial = b.load(ty, address, operand);
@@ -78,7 +79,8 @@ impl Promoter {
         for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
             self.ssa.define(f.block(store), f.operand(store, 1));
         }
-        for &exit in exits.iter().filter(|_| can_sink_stores) {
+        let storing_exits = if can_sink_stores { exits } else { &[] };
+        for &exit in storing_exits {
             let value = self.ssa.value_at_end(f, exit.block);
             let target = f.succ(exit).block;
             let block = if f.single_pred(target).is_some() { target } else { f.split_edge(exit) };
@@ -93,13 +95,21 @@ impl Promoter {
                 if f.op(node) == Op::Store {
                     held = Some(f.operand(node, 1));
                 } else {
-                    replacements.push((node, held.unwrap_or_else(|| self.ssa.value_at_start(f, f.block(node)))));
+                    let value = match held {
+                        Some(stored) => stored,
+                        None => self.ssa.value_at_start(f, f.block(node)),
+                    };
+                    replacements.push((node, value));
                 }
             }
         }
         while let Some((load, value)) = replacements.pop() {
             f.replace(load, value);
-            replacements.iter_mut().filter(|pair| pair.1 == load).for_each(|pair| pair.1 = value);
+            for (_, replacement) in &mut replacements {
+                if *replacement == load {
+                    *replacement = value;
+                }
+            }
         }
         for &node in members {
             if can_sink_stores && f.op(node) == Op::Store {
@@ -109,18 +119,20 @@ impl Promoter {
     }
 }
 
-fn examine(
+/// The location that `store` writes, if it can be promoted.
+fn promotable_location(
     f: &Function,
     aliases: &mut Aliases,
-    analyses: &Analyses,
-    survey: &Survey,
+    analyses: Snapshot,
+    survey: &LoopSurvey,
     store: Value,
-) -> Option<Candidate> {
-    let is_outside = |value| survey.is_outside(f, &analyses.loops, value);
+) -> Option<PromotedLocation> {
+    let is_outside = |value| survey.is_outside(f, analyses.loops(), value);
     let mut base = f.operand(store, 0);
     let mut offset = 0;
-    if !is_outside(base) && f.op(base) == Op::PtrAdd {
-        (base, offset) = (f.operand(base, 0), f.const_signed(f.operand(base, 1))?.wrapping_mul(f.scale(base) as i64));
+    if !is_outside(base) {
+        offset = constant_step(f, base)?;
+        base = f.operand(base, 0);
     }
     if !is_outside(base) {
         return None;
@@ -151,20 +163,21 @@ fn examine(
     }
 
     let is_readable = aliases.is_always_readable(f, &location);
-    let sure = || members.iter().copied().filter(|&node| survey.is_sure(node));
-    // Only an access that is sure to run vouches for its alignment.
-    let align = sure().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
-    let is_sure_to_store = sure().any(|node| f.op(node) == Op::Store);
-    // Nor does any other vouch for the type in memory, where the exits will store whatever happened.
-    if !is_sure_to_store && tag.take().is_some() {
+    let guaranteed = || members.iter().copied().filter(|&node| survey.is_guaranteed_to_execute(node));
+    // Only an access that is guaranteed to execute vouches for its alignment.
+    let align = guaranteed().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
+    let always_stores = guaranteed().any(|node| f.op(node) == Op::Store);
+    // The exits store even if no store of the loop ran, so they may claim the type in memory only if one always does.
+    if !always_stores && tag.is_some() {
+        tag = None;
         let untyped = Location { tag: None.into(), ..location };
         is_observed = is_observed || others.any(|other| aliases.may_interfere(f, other, &untyped));
     }
     let can_sink_stores = !is_observed
         && (!survey.may_stop || aliases.dies_on_leaving(f, location.object))
         // No marker of the object is in the loop, since that would change it.
-        && (is_sure_to_store || aliases.can_store_at(f, &location, f.terminator(survey.preheader)));
-    Some(Candidate {
+        && (always_stores || aliases.can_store_at(f, &location, f.terminator(survey.preheader)));
+    Some(PromotedLocation {
         ty,
         base,
         offset,

@@ -1,6 +1,6 @@
-//! What one look at a loop finds: its accesses, the nodes that are sure to run, and the registers that it leaves free.
+//! What one scan of a loop finds: its accesses, the nodes that are guaranteed to execute, and its register pressure.
 
-use graver_ir::analysis::{Analyses, Loop, Loops, refill};
+use graver_ir::analysis::{Loop, Loops, Snapshot, refill};
 use graver_ir::{Block, EntityRef, Function, Op, PackedOption, TargetCosts, Type, Value};
 
 use crate::memory::alias::{Access, Aliases};
@@ -11,62 +11,70 @@ const TEMPORARIES: i32 = 3;
 const HOT_SHARE: f32 = 0.4;
 
 #[derive(Clone, Copy, Default)]
-struct Marks {
+struct ValueMarks {
     /// The last loop that was seen to use the value from outside.
-    enters: PackedOption<Loop>,
-    /// The last loop in whose first iteration the node is sure to run.
-    is_sure_in: PackedOption<Loop>,
+    live_into: PackedOption<Loop>,
+    /// The last loop in whose first iteration the node is guaranteed to execute.
+    guaranteed_in: PackedOption<Loop>,
 }
 
-pub(super) struct Survey {
+pub(super) struct LoopSurvey {
     pub id: Loop,
     pub preheader: Block,
     /// Block by block, in order.
     pub accesses: Vec<Access>,
-    /// The places in `accesses` of those that write.
+    /// The indices in `accesses` of those that write.
     pub writers: Vec<usize>,
     /// Some node may unwind, exit or never end.
     pub may_stop: bool,
     hot_frequency: f32,
     /// How many general registers are free, and how many vector ones.
     spare: [i32; 2],
-    marks: Vec<Marks>,
+    marks: Vec<ValueMarks>,
 }
 
-impl Default for Survey {
-    fn default() -> Survey {
-        let (accesses, writers, marks) = Default::default();
-        let id = Loop::new(0);
-        let preheader = Function::ENTRY;
-        Survey { id, preheader, accesses, writers, may_stop: false, hot_frequency: 0.0, spare: [0; 2], marks }
+impl Default for LoopSurvey {
+    fn default() -> LoopSurvey {
+        LoopSurvey {
+            id: Loop::new(0),
+            preheader: Function::ENTRY,
+            accesses: Vec::new(),
+            writers: Vec::new(),
+            may_stop: false,
+            hot_frequency: 0.0,
+            spare: [0; 2],
+            marks: Vec::new(),
+        }
     }
 }
 
+/// An index into [`LoopSurvey::spare`].
 fn register_class(ty: Type) -> usize {
     usize::from(ty.is_float() || ty.is_vector())
 }
 
-impl Survey {
+impl LoopSurvey {
     /// Call this whenever the loops have been numbered anew.
     pub fn reset(&mut self, f: &Function) {
-        refill(&mut self.marks, f.value_count(), Marks::default());
+        refill(&mut self.marks, f.value_count(), ValueMarks::default());
     }
 
-    pub fn take(
+    pub fn scan(
         &mut self,
         f: &Function,
         aliases: &mut Aliases,
-        analyses: &Analyses,
+        analyses: Snapshot,
         target: &dyn TargetCosts,
         id: Loop,
         preheader: Block,
     ) {
-        let Analyses { loops, frequencies, .. } = analyses;
+        let loops = analyses.loops();
+        let frequencies = analyses.frequencies();
         self.id = id;
         self.preheader = preheader;
         self.may_stop = false;
         self.hot_frequency = HOT_SHARE * frequencies.of(loops.header(id));
-        self.marks.resize(f.value_count(), Marks::default());
+        self.marks.resize(f.value_count(), ValueMarks::default());
         self.accesses.clear();
         self.writers.clear();
         self.spare = [0; 2];
@@ -79,7 +87,9 @@ impl Survey {
                     self.take_register(f.ty(node));
                 }
                 if let Some(access) = aliases.access(f, node) {
-                    self.writers.extend(access.writes.then_some(self.accesses.len()));
+                    if access.writes {
+                        self.writers.push(self.accesses.len());
+                    }
                     self.accesses.push(access);
                 }
                 self.may_stop |= f.may_not_continue(node);
@@ -93,7 +103,7 @@ impl Survey {
         let usable =
             if call_frequency >= self.hot_frequency { [registers * 2 / 5, 0] } else { [registers - TEMPORARIES; 2] };
         self.spare = [self.spare[0] + usable[0], self.spare[1] + usable[1]];
-        self.mark_sure_nodes(f, analyses);
+        self.mark_guaranteed_nodes(f, analyses);
     }
 
     #[inline]
@@ -101,19 +111,20 @@ impl Survey {
         for &operand in f.operands(node) {
             if !f.is_constant(operand)
                 && f.op(operand) != Op::Alloca
-                && self.marks[operand.index()].enters != self.id.into()
+                && self.marks[operand.index()].live_into != self.id.into()
                 && self.is_outside(f, loops, operand)
             {
-                self.marks[operand.index()].enters = self.id.into();
+                self.marks[operand.index()].live_into = self.id.into();
                 self.take_register(f.ty(operand));
             }
         }
     }
 
-    /// A block is sure to run if every edge taken so far leads to it. An exit, a back edge or an inner loop is an edge
-    /// that no later block takes in.
-    fn mark_sure_nodes(&mut self, f: &Function, analyses: &Analyses) {
-        let Analyses { loops, order, .. } = analyses;
+    /// A block is guaranteed to execute if every edge out of the blocks before it has led back to the path to it. An exit,
+    /// a back edge or an edge into an inner loop stays open for good, since no later block takes it in.
+    fn mark_guaranteed_nodes(&mut self, f: &Function, analyses: Snapshot) {
+        let loops = analyses.loops();
+        let order = analyses.order();
         let mut open_edges = 0;
         for &block in loops.own_blocks(self.id) {
             let is_earlier =
@@ -121,7 +132,7 @@ impl Survey {
             open_edges -= f.preds(block).iter().filter(|edge| is_earlier(edge.block)).count();
             for node in f.nodes(block) {
                 if open_edges == 0 {
-                    self.marks[node.index()].is_sure_in = self.id.into();
+                    self.marks[node.index()].guaranteed_in = self.id.into();
                 }
                 if f.may_not_continue(node) {
                     return;
@@ -137,8 +148,8 @@ impl Survey {
     }
 
     /// Whether the node runs whenever the loop is entered, before anything can leave it.
-    pub fn is_sure(&self, node: Value) -> bool {
-        self.marks.get(node.index()).is_some_and(|marks| marks.is_sure_in == self.id.into())
+    pub fn is_guaranteed_to_execute(&self, node: Value) -> bool {
+        self.marks.get(node.index()).is_some_and(|marks| marks.guaranteed_in == self.id.into())
     }
 
     pub fn is_hot(&self, frequency: f32) -> bool {

@@ -1,12 +1,13 @@
 //! How many lanes a loop should get, if any.
 
-use graver_ir::{CpuId, Function, Op, TargetCosts, Type, Value};
+use graver_ir::{CostKind, Function, Op, Type, Value};
 
 use super::dependences::Dependences;
-use super::plan::{Carried, Plan};
-use super::widths::{Widths, is_resize};
+use super::plan::{Carried, VectorPlan};
+use super::widths::Widths;
+use crate::analysis::cost::CostModel;
 
-/// Stepping the counter, and testing it.
+/// Stepping the index, and testing it.
 const LOOP_COST: u32 = 2;
 /// Resuming the scalar loop.
 const ENTRY_COST: u32 = 2;
@@ -16,21 +17,26 @@ const MAX_DOUBLED_COST: u32 = 16;
 /// The vector form must save a quarter, as the estimates are rough.
 const MAX_COST_PERCENT: u32 = 75;
 
-pub(super) struct Costs<'a> {
-    pub target: &'a dyn TargetCosts,
-    pub cpu: Option<CpuId>,
+pub(super) struct VectorCosts<'a> {
+    pub model: CostModel<'a>,
     pub register_bits: u32,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Choice {
+pub(super) struct VectorFactor {
     pub lanes: u32,
     /// With fewer iterations, the way in and out costs more than the vectors save.
     pub min_trips: u32,
 }
 
-impl Costs<'_> {
-    pub fn choose(&self, f: &Function, plan: &Plan, widths: &Widths, dependences: &Dependences) -> Option<Choice> {
+impl VectorCosts<'_> {
+    pub fn choose(
+        &self,
+        f: &Function,
+        plan: &VectorPlan,
+        widths: &Widths,
+        dependences: &Dependences,
+    ) -> Option<VectorFactor> {
         let widest = plan.widened.iter().map(|&node| widths.lane(f, node).bits()).filter(|&bits| bits > 1).max()?;
         let known_trips = plan.exits.known_trips().unwrap_or(u64::MAX);
         let max_lanes = dependences.max_lanes.min(known_trips);
@@ -38,24 +44,28 @@ impl Costs<'_> {
         while u64::from(lanes) > max_lanes && lanes > 1 {
             lanes /= 2;
         }
-        let mut cost = self.of_body(f, plan, widths, lanes).filter(|_| lanes > 1)?;
+        if lanes <= 1 {
+            return None;
+        }
+        let mut cost = self.of_body(f, plan, widths, lanes)?;
         let leaves_little = known_trips == u64::MAX || known_trips.is_multiple_of(u64::from(2 * lanes));
         if cost <= MAX_DOUBLED_COST && u64::from(2 * lanes) <= max_lanes && leaves_little {
             lanes *= 2;
             cost = self.of_body(f, plan, widths, lanes)?;
         }
-        let work: u32 = plan.widened.iter().map(|&node| scalar_cost(f, node)).sum();
+        let work: u32 = plan.widened.iter().map(|&node| self.model.of_node(f, node, CostKind::Throughput)).sum();
         let scalar_cost = lanes * (work + LOOP_COST + plan.exits.test_count() - 1);
         if 100 * cost > MAX_COST_PERCENT * scalar_cost {
             return None;
         }
-        let reductions = plan.phis.iter().filter(|phi| matches!(phi.1, Carried::Reduction(_))).count() as u32;
+        let reductions =
+            plan.phis.iter().filter(|(_, carried)| matches!(carried, Carried::Reduction(_))).count() as u32;
         let overhead = ENTRY_COST + plan.exits.counting_cost() + dependences.check_cost() + REDUCTION_COST * reductions;
         let min_trips = lanes * overhead.div_ceil(scalar_cost - cost);
-        (u64::from(min_trips) <= known_trips).then_some(Choice { lanes, min_trips })
+        (u64::from(min_trips) <= known_trips).then_some(VectorFactor { lanes, min_trips })
     }
 
-    fn of_body(&self, f: &Function, plan: &Plan, widths: &Widths, lanes: u32) -> Option<u32> {
+    fn of_body(&self, f: &Function, plan: &VectorPlan, widths: &Widths, lanes: u32) -> Option<u32> {
         let mut cost = LOOP_COST;
         for &node in &plan.widened {
             cost += self.of_node(f, plan, widths, node, lanes)?;
@@ -70,6 +80,11 @@ impl Costs<'_> {
         Some(cost)
     }
 
+    fn per_register(&self, op: Op, lane: Type) -> Option<u32> {
+        // Two lanes of any type fit one register.
+        self.model.of_op(op, lane.vector(2), CostKind::Throughput)
+    }
+
     fn registers(&self, lane: Type, lanes: u32) -> u32 {
         (lane.bits() * lanes).div_ceil(self.register_bits)
     }
@@ -80,20 +95,21 @@ impl Costs<'_> {
         let wide = from.bits().max(to.bits());
         let op = if from.bits() < to.bits() { extension } else { Op::Trunc };
         let steps = (narrow.ilog2() + 1..=wide.ilog2()).map(|log2| Type::int(1 << log2));
-        steps.map(|lane| Some(self.target.vector_cost(self.cpu, op, lane)? * self.registers(lane, lanes))).sum()
+        steps.map(|lane| Some(self.per_register(op, lane)? * self.registers(lane, lanes))).sum()
     }
 
-    fn of_node(&self, f: &Function, plan: &Plan, widths: &Widths, node: Value, lanes: u32) -> Option<u32> {
+    fn of_node(&self, f: &Function, plan: &VectorPlan, widths: &Widths, node: Value, lanes: u32) -> Option<u32> {
         let registers = |ty: Type| self.registers(ty, lanes);
-        let op = widths.operation(f, node).op;
+        let Some(operation) = widths.operation(f, node) else { return Some(0) };
+        let op = operation.op;
         let ty = widths.lane(f, node);
-        let cost_of = |op, lane: Type| self.target.vector_cost(self.cpu, op, lane);
+        let cost_of = |op, lane: Type| self.per_register(op, lane);
         let from = f.operands(node).first().map_or(ty, |&operand| f.ty(operand));
         let each = match op {
             Op::Phi => match plan.carried(node) {
-                Carried::Counter(_) => 1,
+                Carried::Induction(_) => 1,
                 Carried::Reduction(_) => 0,
-                Carried::Delay => 1 + cost_of(Op::Shuffle, ty)?,
+                Carried::FirstOrderRecurrence => 1 + cost_of(Op::Shuffle, ty)?,
             },
             Op::Load | Op::Store => match plan.stream(node).stride() {
                 0 => 0,
@@ -102,7 +118,7 @@ impl Costs<'_> {
                 _ => 2 + cost_of(Op::Shuffle, ty)?,
             },
             Op::And | Op::Or | Op::Xor | Op::Bitcast | Op::Freeze => 1,
-            _ if is_resize(f, node) => 0,
+
             Op::ZExt | Op::SExt => 2,
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem => {
                 let is_shift = f.const_bits(f.operand(node, 1))?.is_power_of_two();
@@ -118,15 +134,5 @@ impl Costs<'_> {
             _ => cost_of(op, ty)?,
         };
         Some(each * registers(ty))
-    }
-}
-
-fn scalar_cost(f: &Function, node: Value) -> u32 {
-    match f.op(node) {
-        Op::Phi | Op::Trunc | Op::Freeze => 0,
-        Op::ZExt | Op::SExt if f.op(f.operand(node, 0)) == Op::Load => 0,
-        Op::FMulAdd | Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs => 2,
-        Op::FDiv | Op::Sqrt | Op::UDiv | Op::SDiv | Op::URem | Op::SRem => 4,
-        _ => 1,
     }
 }

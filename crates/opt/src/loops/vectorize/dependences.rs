@@ -6,8 +6,8 @@
 use graver_ir::{Builder, Function, IntPred, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::plan::{Plan, Stream};
-use crate::loops::induction::{Evolution, Linear, NarrowIndex};
+use super::plan::{Stream, VectorPlan};
+use crate::analysis::scalar_evolution::{AddRec, Linear, NarrowIndex};
 use crate::memory::alias::Aliases;
 
 const MAX_CHECKS: usize = 8;
@@ -18,7 +18,7 @@ enum Hazard {
     /// Two accesses with one step, of this size, and the later leads the earlier by this many bytes.
     Lead(Linear, i64),
     /// Two accesses, each with its size, touch common bytes at any time.
-    Overlap([(Evolution, i64); 2]),
+    Overlap([(AddRec, i64); 2]),
     Wrap(NarrowIndex),
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Dependences {
     hazards: SmallVec<[Hazard; 2]>,
 }
 
-pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &Plan) -> Option<Dependences> {
+pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &VectorPlan) -> Option<Dependences> {
     let mut found = Dependences { max_lanes: u64::MAX, hazards: SmallVec::new() };
     for index in plan.streams.iter().filter_map(|stream| stream.narrow_index.clone()) {
         found.add_hazard(Hazard::Wrap(index))?;
@@ -89,9 +89,9 @@ impl Dependences {
                     let lead_less_one = lead.clone().offset(-1).emit(b, Type::I64);
                     b.icmp_imm(IntPred::Ult, lead_less_one, size * i64::from(lanes) - 1)
                 }
-                Hazard::Wrap(NarrowIndex { evolution, bits, is_signed }) => {
-                    let start = evolution.start.clone().offset(i64::from(*is_signed) << (bits - 1));
-                    let above_least = Evolution { start, step: evolution.step };
+                Hazard::Wrap(NarrowIndex { add_rec, bits, is_signed }) => {
+                    let start = add_rec.start.clone().offset(i64::from(*is_signed) << (bits - 1));
+                    let above_least = AddRec::new(start, add_rec.step);
                     let ends =
                         [above_least.start.emit(b, Type::I64), above_least.emit_at(b, last_iteration, Type::I64)];
                     // With the count in range too, computing the last index didn't wrap in its turn.
@@ -113,7 +113,7 @@ impl Dependences {
 }
 
 /// The lowest address that an access touches, and the one after its highest.
-fn extent(b: &mut Builder, address: &Evolution, size: i64, last_iteration: Value) -> [Value; 2] {
+fn extent(b: &mut Builder, address: &AddRec, size: i64, last_iteration: Value) -> [Value; 2] {
     let first = address.start.emit(b, Type::PTR);
     let last = address.emit_at(b, last_iteration, Type::PTR);
     let (lowest, highest) = if address.step < 0 { (last, first) } else { (first, last) };

@@ -1,25 +1,29 @@
 //! Builds the vector form of a loop, and the ways into and out of it.
 
-use graver_ir::{Block, Builder, Edge, Flags, Function, IntPred, NodeData, Op, Type, Value};
+use graver_ir::analysis::LoopShape;
+use graver_ir::{Builder, Flags, Function, IntPred, NodeData, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::cost::Choice;
+use super::cost::VectorFactor;
 use super::dependences::Dependences;
-use super::exits::Exits;
-use super::plan::{Carried, Plan, Stream};
+use super::exits::LoopExits;
+use super::plan::{Carried, Stream, VectorPlan};
 use super::widths::{Widths, is_resize};
+use crate::analysis::scalar_evolution::{Linear, ScalarEvolution};
 use crate::lanes::{shuffle, splat};
-use crate::loops::induction::{Induction, Linear};
-use crate::loops::shape::{Shape, expect_few_trips};
+use crate::loops::main_loop::{IterationSplit, MainLoop};
 
-/// How often, out of eight entries, the scalar loop is taken to do all the work.
-const BYPASS_EIGHTHS: u32 = 2;
-
-pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependences: &Dependences, choice: Choice) {
-    let shape = plan.induction.shape;
+pub(super) fn vectorize(
+    f: &mut Function,
+    plan: &VectorPlan,
+    widths: &Widths,
+    dependences: &Dependences,
+    choice: VectorFactor,
+) {
+    let shape = plan.evolution.shape;
     let lanes = choice.lanes;
-    let loc = f.loc(f.terminator(shape.header));
+
     let mut b = shape.in_preheader(f);
     let count = plan.exits.emit_count(&mut b);
     let last_iteration = b.binary_imm(Op::Add, count, -1);
@@ -30,50 +34,35 @@ pub(super) fn vectorize(f: &mut Function, plan: &Plan, widths: &Widths, dependen
         must_bypass = b.binary(Op::Or, must_bypass, has_hazard);
     }
 
-    let resume = f.split_block(f.terminator(shape.preheader));
-    let exit = if let Exits::Counted(trips) = plan.exits { Some(f.split_edge(trips.exit)) } else { None };
-    let [entry, body, middle] = [(); 3].map(|()| f.add_block());
-    f.at_end(shape.preheader, loc).branch(must_bypass, resume, entry);
-    f.set_weight(Edge::new(shape.preheader, 0), BYPASS_EIGHTHS);
-    f.set_weight(Edge::new(shape.preheader, 1), 8 - BYPASS_EIGHTHS);
-    let done = f.at_end(entry, loc).binary_imm(Op::And, count, -i64::from(lanes));
-    f.at_end(entry, loc).jump(body);
-    let zero = f.constant(Type::I64, 0);
-    let index = f.add_phi(body, Type::I64, &[zero]);
-    let mut b = f.at_end(body, loc);
-    let next_index = b.binary_imm(Op::Add, index, lanes.into());
-    let goes_on = b.icmp(IntPred::Ne, next_index, done);
-    b.branch(goes_on, body, middle);
-    f.push_operand(index, next_index);
-    let mut b = f.at_end(middle, loc);
-    if let Some(exit) = exit {
-        let is_finished = b.icmp(IntPred::Eq, done, count);
-        b.branch(is_finished, exit, resume);
-    } else {
-        b.jump(resume);
+    let exit = match plan.exits {
+        LoopExits::Counted(exit_test) => Some(exit_test.exit),
+        LoopExits::Guarded(_) => None,
+    };
+    let main = MainLoop::build(f, &shape, IterationSplit { count, factor: lanes, must_bypass, exit });
+    let mut widener = NodeWidener {
+        plan,
+        widths,
+        shape: main.remainder,
+        main,
+        lanes,
+        vectors: FxHashMap::default(),
+        bases: SmallVec::new(),
+    };
+    for &node in &plan.widened {
+        widener.widen(f, node);
     }
-
-    let shape = Shape { preheader: resume, ..shape };
-    let (vectors, bases) = Default::default();
-    let mut widener = Widener { plan, widths, shape, lanes, entry, body, index, next_index, vectors, bases };
-    plan.widened.iter().for_each(|&node| widener.widen(f, node));
     widener.close_phis(f);
-    widener.connect(f, middle, exit, done);
-    expect_few_trips(f, &shape);
+    widener.connect(f);
 }
 
-struct Widener<'a> {
-    plan: &'a Plan<'a>,
+struct NodeWidener<'a> {
+    plan: &'a VectorPlan<'a>,
     widths: &'a Widths,
     /// Of the scalar loop.
-    shape: Shape<'a>,
+    shape: LoopShape<'a>,
+    /// The vector loop. Its index is the iteration of the first lane.
+    main: MainLoop<'a>,
     lanes: u32,
-    /// The vector loop's preheader, and its one block.
-    entry: Block,
-    body: Block,
-    /// The iteration of the first lane.
-    index: Value,
-    next_index: Value,
     /// A scalar, and the type of the lanes that it is held in.
     vectors: FxHashMap<(Value, Type), Value>,
     /// The addresses that streams start from.
@@ -86,13 +75,13 @@ fn reverse(b: &mut Builder, vector: Value) -> Value {
     shuffle(b, [vector, poison], (0..ty.lanes()).rev())
 }
 
-impl Widener<'_> {
+impl NodeWidener<'_> {
     fn in_entry<'f>(&self, f: &'f mut Function) -> Builder<'f> {
-        f.before(f.terminator(self.entry))
+        f.before(f.terminator(self.main.entry))
     }
 
     fn in_body<'f>(&self, f: &'f mut Function, like: Value) -> Builder<'f> {
-        Builder { loc: f.loc(like), ..f.before(self.next_index) }
+        Builder { loc: f.loc(like), ..self.main.in_body(f) }
     }
 
     /// The vector form of a node that has been widened, or of an invariant.
@@ -127,13 +116,14 @@ impl Widener<'_> {
             Op::Load => self.widen_load(f, self.plan.stream(node)),
             Op::Store => self.widen_store(f, self.plan.stream(node)),
             _ if is_resize(f, node) && self.shape.is_invariant(f, f.operand(node, 0)) => self.resize_invariant(f, node),
-            _ if is_resize(f, node) => self.operand(f, node, 0),
-            _ => {
-                let operands: SmallVec<[Value; 3]> =
-                    (0..f.operands(node).len()).map(|index| self.operand(f, node, index)).collect();
-                let data = self.widths.operation(f, node);
-                self.in_body(f, node).node(NodeData { ty: data.ty.vector(self.lanes), ..data }, &operands)
-            }
+            _ => match self.widths.operation(f, node) {
+                Some(data) => {
+                    let operands: SmallVec<[Value; 3]> =
+                        (0..f.operands(node).len()).map(|index| self.operand(f, node, index)).collect();
+                    self.in_body(f, node).node(NodeData { ty: data.ty.vector(self.lanes), ..data }, &operands)
+                }
+                None => self.operand(f, node, 0),
+            },
         };
         self.vectors.insert((node, f.ty(vector).element()), vector);
     }
@@ -158,13 +148,13 @@ impl Widener<'_> {
         let ty = f.ty(phi).vector(self.lanes);
         let start = self.shape.start_of(f, phi);
         match self.plan.carried(phi) {
-            Carried::Counter(step) => {
+            Carried::Induction(step) => {
                 let offset = |lane: u32| f.signed_constant(ty.element(), step.wrapping_mul(lane.into()));
                 let offsets: SmallVec<[Value; 16]> = (0..lanes).map(offset).collect();
                 let operands = [self.vector(f, start), f.vector_constant(&offsets)];
                 let first = self.in_entry(f).op(Op::Add, &operands);
-                let vector = f.add_phi(self.body, ty, &[first]);
-                let mut b = f.before(f.next(self.next_index).expect("the loop's test"));
+                let vector = f.add_phi(self.main.body, ty, &[first]);
+                let mut b = f.before(f.next(self.main.next_index).expect("the loop's test"));
                 let next = b.binary_imm(Op::Add, vector, step.wrapping_mul(lanes.into()));
                 f.push_operand(vector, next);
                 vector
@@ -178,11 +168,11 @@ impl Widener<'_> {
                     // The others don't mind meeting a value again.
                     _ => self.vector(f, start),
                 };
-                f.add_phi(self.body, ty, &[first])
+                f.add_phi(self.main.body, ty, &[first])
             }
-            Carried::Delay => {
+            Carried::FirstOrderRecurrence => {
                 let operands = [self.vector(f, start), self.vector(f, self.shape.next_of(f, phi))];
-                let previous = f.add_phi(self.body, ty, &operands);
+                let previous = f.add_phi(self.main.body, ty, &operands);
                 shuffle(&mut self.in_body(f, phi), [previous, operands[1]], lanes - 1..2 * lanes - 1)
             }
         }
@@ -192,14 +182,17 @@ impl Widener<'_> {
     fn address(&mut self, f: &mut Function, stream: &Stream, elements: i64) -> Value {
         let start = Linear { constant: 0, ..stream.address.start.clone() };
         let step = stream.address.step;
-        let base = self.bases.iter().find(|known| known.0 == start).map(|known| known.1).unwrap_or_else(|| {
-            let base = start.emit(&mut self.in_entry(f), Type::PTR);
-            self.bases.push((start, base));
-            base
-        });
+        let base = match self.bases.iter().find(|(known, _)| *known == start) {
+            Some(&(_, base)) => base,
+            None => {
+                let base = start.emit(&mut self.in_entry(f), Type::PTR);
+                self.bases.push((start, base));
+                base
+            }
+        };
         let mut address = Linear::default().offset(stream.address.start.constant).offset(elements * stream.size());
         address.add_term(base, 1);
-        address.add_term(self.index, step);
+        address.add_term(self.main.index, step);
         address.emit(&mut self.in_body(f, stream.node), Type::PTR)
     }
 
@@ -251,55 +244,59 @@ impl Widener<'_> {
 
     /// Gives the reductions their back edges.
     fn close_phis(&mut self, f: &mut Function) {
-        for &(phi, _) in self.plan.phis.iter().filter(|phi| matches!(phi.1, Carried::Reduction(_))) {
+        for &(phi, _) in self.plan.phis.iter().filter(|(_, carried)| matches!(carried, Carried::Reduction(_))) {
             let [vector, last] = [phi, self.shape.next_of(f, phi)].map(|value| self.vector(f, value));
             f.push_operand(vector, last);
         }
     }
 
     /// What a value of the scalar loop was in the last iteration that the vector loop did.
-    fn final_value(&mut self, f: &mut Function, middle: Block, value: Value, last_iteration: Value) -> Value {
+    fn final_value(&mut self, f: &mut Function, value: Value, last_iteration: Value) -> Value {
         let combiner = self.plan.phis.iter().find_map(|&(phi, carried)| match carried {
             Carried::Reduction(combiner) if self.shape.next_of(f, phi) == value => Some(combiner),
             _ => None,
         });
         let vector = self.plan.widened.contains(&value).then(|| self.vector(f, value));
         let ty = f.ty(value);
-        let mut b = f.before(f.terminator(middle));
-        let induction = Induction { shape: self.shape, counters: self.plan.induction.counters.clone() };
-        match (combiner, vector, induction.evolution(b.f, value)) {
+        let mut b = f.before(f.terminator(self.main.middle));
+        let evolution = ScalarEvolution { shape: self.shape, variables: self.plan.evolution.variables.clone() };
+        match (combiner, vector, evolution.add_rec(b.f, value)) {
             _ if self.shape.is_invariant(b.f, value) => value,
             (Some(Op::ReduceFAdd), Some(vector), _) => {
                 let neutral = neutral(b.f, ty);
                 b.node(NodeData::new(Op::ReduceFAdd, ty).with_flags(Flags::REASSOC), &[neutral, vector])
             }
             (Some(combiner), Some(vector), _) => b.node(NodeData::new(combiner, ty), &[vector]),
-            (_, _, Some(evolution)) => evolution.emit_at(&mut b, last_iteration, ty),
+            (_, _, Some(add_rec)) => add_rec.emit_at(&mut b, last_iteration, ty),
             (_, vector, _) => b.extract_lane(vector.expect("the plan widens what it can't count"), self.lanes - 1),
         }
     }
 
     /// Hands the vector loop's results to the scalar loop, and to what follows that.
-    fn connect(&mut self, f: &mut Function, middle: Block, exit: Option<Block>, done: Value) {
+    fn connect(&mut self, f: &mut Function) {
         let shape = self.shape;
         let plan = self.plan;
-        let last_iteration = f.before(f.terminator(middle)).binary_imm(Op::Add, done, -1);
+        let last_iteration = f.before(f.terminator(self.main.middle)).binary_imm(Op::Add, self.main.done, -1);
         let nexts: SmallVec<[Value; 4]> = plan.phis.iter().map(|&(phi, _)| shape.next_of(f, phi)).collect();
         let mut finals: SmallVec<[(Value, Value); 8]> = SmallVec::new();
         for &value in nexts.iter().chain(&plan.escaping) {
-            let known = finals.iter().find(|pair| pair.0 == value).map(|pair| pair.1);
-            finals.push((value, known.unwrap_or_else(|| self.final_value(f, middle, value, last_iteration))));
+            let last = match finals.iter().find(|&&(scalar, _)| scalar == value) {
+                Some(&(_, known)) => known,
+                None => self.final_value(f, value, last_iteration),
+            };
+            finals.push((value, last));
         }
         let (resumed, escaping) = finals.split_at(nexts.len());
-        for (&(phi, _), &(next, value)) in plan.phis.iter().zip(resumed) {
-            let start = f.add_phi(shape.preheader, f.ty(phi), &[shape.start_of(f, phi), value]);
-            shape.set_phi(f, phi, start, next);
+        for (&(phi, _), &(_, value)) in plan.phis.iter().zip(resumed) {
+            self.main.resume_with(f, phi, value);
         }
-        let Some(exit) = exit else { return };
+        let Some(exit) = self.main.exit else { return };
         for &(scalar, value) in escaping {
             let uses: SmallVec<[_; 4]> = f.uses(scalar).filter(|&slot| f.block(f.user(slot)) != shape.header).collect();
             let merged = f.add_phi(exit, f.ty(scalar), &[scalar, value]);
-            uses.into_iter().for_each(|slot| f.set_use(slot, merged));
+            for slot in uses {
+                f.set_use(slot, merged);
+            }
         }
     }
 }

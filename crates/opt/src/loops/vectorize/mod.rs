@@ -1,12 +1,7 @@
-//! Runs several iterations of a counted loop at once, one in each lane of a vector.
+//! The loop vectorizer: runs several iterations of a counted loop at once, one in each lane of a vector.
 //!
 //! The loop must be one chain of blocks. Its vector form goes in front of it, and the original does the iterations left
-//! over, or all of them if they are few or a check finds that arrays overlap:
-//!
-//! ```text
-//! preheader ─► vector loop ─► middle ─► exit
-//!     └───────────────────────► └─► scalar loop ─┘
-//! ```
+//! over, or all of them if they are few or a check finds that arrays overlap. [`super::main_loop`] joins the two.
 //!
 //! A vector may span two registers. Legalization splits it, which unrolls the loop.
 
@@ -17,13 +12,14 @@ mod exits;
 mod plan;
 mod widths;
 
+use graver_ir::analysis::LoopShape;
 use graver_ir::{FnAttrs, Function};
 
-use self::exits::Exits;
-use self::plan::Plan;
+use self::exits::LoopExits;
+use self::plan::VectorPlan;
 use self::widths::Widths;
-use super::induction::Induction;
-use super::shape::{Shape, prepare_loops};
+use super::prepare::prepare_loops;
+use crate::analysis::scalar_evolution::ScalarEvolution;
 use crate::memory::alias::{AliasCache, Aliases};
 use crate::{Context, Pass};
 
@@ -36,21 +32,21 @@ pub(crate) struct Vectorize {
 
 impl Pass for Vectorize {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        let cpu = cx.module.cpu_of(cx.symbol);
-        let costs = cost::Costs { target: cx.target, cpu, register_bits: cx.target.vector_bits(cpu) };
+        let model = cx.costs();
+        let costs = cost::VectorCosts { model, register_bits: model.vector_bits() };
         let is_wanted = costs.register_bits > 0 && !f.attrs.intersects(FnAttrs::OPT_SIZE | FnAttrs::STRICT_FP);
         if !is_wanted || !prepare_loops(f, cx) {
             return;
         }
-        let loops = &cx.analyses.loops;
+        let loops = cx.analyses.loops(f);
         for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_BLOCKS) {
-            let Some(shape) = Shape::of_innermost(f, loops, id) else { continue };
+            let Some(shape) = LoopShape::of_innermost(f, loops, id) else { continue };
             if !plan::has_plain_nodes(f, &shape) {
                 continue;
             }
-            let induction = Induction::of(f, shape);
-            let Some(exits) = Exits::of(f, &induction) else { continue };
-            let Some(plan) = Plan::of(f, &induction, &exits) else { continue };
+            let evolution = ScalarEvolution::of(f, shape);
+            let Some(exits) = LoopExits::of(f, &evolution) else { continue };
+            let Some(plan) = VectorPlan::of(f, &evolution, &exits) else { continue };
             // Anew for each loop, since the checks in front of the last one let addresses escape.
             let mut aliases = Aliases::new(cx.module, &mut self.aliases);
             let Some(dependences) = dependences::find(f, &mut aliases, &plan) else { continue };

@@ -1,12 +1,12 @@
 //! What becomes of each node of a loop in its vector form.
 
+use graver_ir::analysis::LoopShape;
 use graver_ir::{Flags, Function, Op, Props, Type, Value};
 use smallvec::SmallVec;
 
-use super::exits::Exits;
+use super::exits::LoopExits;
+use crate::analysis::scalar_evolution::{AddRec, NarrowIndex, ScalarEvolution};
 use crate::lanes::is_lane_type;
-use crate::loops::induction::{Evolution, Induction, NarrowIndex};
-use crate::loops::shape::Shape;
 
 const MAX_NODES: usize = 160;
 const MAX_STREAMS: usize = 24;
@@ -17,7 +17,7 @@ const MAX_STRIDE: i64 = 2;
 pub(super) struct Stream {
     pub node: Value,
     pub ty: Type,
-    pub address: Evolution,
+    pub address: AddRec,
     /// The address is right only as long as this doesn't wrap.
     pub narrow_index: Option<NarrowIndex>,
 }
@@ -36,17 +36,17 @@ impl Stream {
 /// What a header phi is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Carried {
-    /// It has this step.
-    Counter(i64),
+    /// An induction variable with this step.
+    Induction(i64),
     /// It gathers values by an operation whose order doesn't matter. The lanes are combined by this one.
     Reduction(Op),
     /// It is what another node was an iteration earlier.
-    Delay,
+    FirstOrderRecurrence,
 }
 
-pub(super) struct Plan<'a> {
-    pub induction: &'a Induction<'a>,
-    pub exits: &'a Exits,
+pub(super) struct VectorPlan<'a> {
+    pub evolution: &'a ScalarEvolution<'a>,
+    pub exits: &'a LoopExits,
     pub phis: SmallVec<[(Value, Carried); 4]>,
     /// In the order of the loop.
     pub streams: SmallVec<[Stream; 4]>,
@@ -57,7 +57,7 @@ pub(super) struct Plan<'a> {
 }
 
 /// A quick test that most loops fail.
-pub(super) fn has_plain_nodes(f: &Function, shape: &Shape) -> bool {
+pub(super) fn has_plain_nodes(f: &Function, shape: &LoopShape) -> bool {
     shape.own_nodes(f).enumerate().all(|(count, node)| match f.op(node) {
         _ if count == MAX_NODES || f.result_count(node) > 1 => false,
         Op::Phi => f.block(node) == shape.header,
@@ -66,36 +66,46 @@ pub(super) fn has_plain_nodes(f: &Function, shape: &Shape) -> bool {
     })
 }
 
-impl<'a> Plan<'a> {
-    pub fn of(f: &Function, induction: &'a Induction<'a>, exits: &'a Exits) -> Option<Plan<'a>> {
-        let (phis, streams, widened, escaping) = Default::default();
-        let shape = &induction.shape;
-        let mut plan = Plan { induction, exits, phis, streams, widened, escaping };
+impl<'a> VectorPlan<'a> {
+    pub fn of(f: &Function, evolution: &'a ScalarEvolution<'a>, exits: &'a LoopExits) -> Option<VectorPlan<'a>> {
+        let shape = &evolution.shape;
+        let mut plan = VectorPlan {
+            evolution,
+            exits,
+            phis: SmallVec::new(),
+            streams: SmallVec::new(),
+            widened: Vec::new(),
+            escaping: SmallVec::new(),
+        };
         let mut roots = SmallVec::<[Value; 8]>::new();
-        let may_finish = matches!(exits, Exits::Counted(_));
+        let may_finish = matches!(exits, LoopExits::Counted(_));
         for node in shape.own_nodes(f) {
             match f.op(node) {
                 _ if plan.streams.len() == MAX_STREAMS => return None,
                 Op::Phi => {
-                    let carried = classify(f, induction, node, may_finish);
+                    let carried = classify(f, evolution, node, may_finish);
                     plan.phis.push((node, carried));
-                    roots.extend((!matches!(carried, Carried::Counter(_))).then(|| shape.next_of(f, node)));
+                    if !matches!(carried, Carried::Induction(_)) {
+                        roots.push(shape.next_of(f, node));
+                    }
                 }
                 Op::Load | Op::Store => {
-                    plan.streams.push(stream(f, induction, node)?);
+                    plan.streams.push(stream(f, evolution, node)?);
                     roots.push(node);
                 }
                 _ => {}
             }
             if may_finish && shape.is_used_outside(f, node) {
                 plan.escaping.push(node);
-                roots.extend(induction.evolution(f, node).is_none().then_some(node));
+                if evolution.add_rec(f, node).is_none() {
+                    roots.push(node);
+                }
             }
         }
         let mut open = SmallVec::new();
         roots.sort_by_key(|&root| !matches!(f.op(root), Op::Load | Op::Store));
         roots.into_iter().try_for_each(|root| plan.widen(f, root, &mut open))?;
-        // A delay may have pulled a load ahead of its turn; the dependences are judged in the order that results.
+        // A recurrence may have pulled a load ahead of its turn; the dependences are judged in the order that results.
         let place = |stream: &Stream| plan.widened.iter().position(|&node| node == stream.node);
         let mut stores = plan.streams.iter().enumerate().filter(|(_, stream)| f.op(stream.node) == Op::Store);
         let is_in_order = stores.all(|(index, store)| plan.streams[index..].iter().all(|s| place(s) >= place(store)));
@@ -103,7 +113,8 @@ impl<'a> Plan<'a> {
     }
 
     pub fn carried(&self, phi: Value) -> Carried {
-        self.phis.iter().find(|entry| entry.0 == phi).expect("a phi of the header").1
+        let &(_, carried) = self.phis.iter().find(|&&(known, _)| known == phi).expect("a phi of the header");
+        carried
     }
 
     pub fn stream(&self, node: Value) -> &Stream {
@@ -112,7 +123,7 @@ impl<'a> Plan<'a> {
 
     /// Lists a node after those that it needs. `open` holds the nodes that wait for it; [`MAX_NODES`] bounds them.
     fn widen(&mut self, f: &Function, node: Value, open: &mut SmallVec<[Value; 16]>) -> Option<()> {
-        let shape = self.induction.shape;
+        let shape = self.evolution.shape;
         let op = f.op(node);
         let is_mask = f.ty(node) == Type::I1 && matches!(op, Op::ICmp | Op::FCmp | Op::And | Op::Or | Op::Xor);
         if shape.is_invariant(f, node) {
@@ -124,7 +135,8 @@ impl<'a> Plan<'a> {
         if open.contains(&node) || !(is_lane_type(f.ty(node)) || is_mask || op == Op::Store) {
             return None;
         }
-        let next = (op == Op::Phi && self.carried(node) == Carried::Delay).then(|| shape.next_of(f, node));
+        let next =
+            (op == Op::Phi && self.carried(node) == Carried::FirstOrderRecurrence).then(|| shape.next_of(f, node));
         let inputs = match op {
             Op::Phi => next.as_slice(),
             Op::Load | Op::Store => &f.operands(node)[1..],
@@ -140,16 +152,16 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
+fn stream(f: &Function, evolution: &ScalarEvolution, node: Value) -> Option<Stream> {
     let is_store = f.op(node) == Op::Store;
     let ty = f.accessed_type(node);
     if !is_lane_type(ty) || !f.mem(node).is_simple() {
         return None;
     }
-    let (address, narrow_index) = match induction.evolution(f, f.operand(node, 0)) {
+    let (address, narrow_index) = match evolution.add_rec(f, f.operand(node, 0)) {
         Some(address) => (address, None),
         None => {
-            induction.evolution_unless_wrapping(f, f.operand(node, 0)).map(|(address, index)| (address, Some(index)))?
+            evolution.add_rec_unless_wrapping(f, f.operand(node, 0)).map(|(address, index)| (address, Some(index)))?
         }
     };
     let stream = Stream { node, ty, address, narrow_index };
@@ -158,22 +170,25 @@ fn stream(f: &Function, induction: &Induction, node: Value) -> Option<Stream> {
     (is_regular && stream.address.step % stream.size() == 0).then_some(stream)
 }
 
-fn classify(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -> Carried {
-    match induction.counter(phi) {
-        Some(counter) => Carried::Counter(counter.step),
-        None => reduction(f, induction, phi, may_finish).map_or(Carried::Delay, Carried::Reduction),
+fn classify(f: &Function, evolution: &ScalarEvolution, phi: Value, may_finish: bool) -> Carried {
+    match evolution.variable(phi) {
+        Some(variable) => Carried::Induction(variable.step),
+        None => reduction(f, evolution, phi, may_finish).map_or(Carried::FirstOrderRecurrence, Carried::Reduction),
     }
 }
 
 /// Follows a phi round the loop through operations of one kind, whose partial results nothing else may see.
-fn reduction(f: &Function, induction: &Induction, phi: Value, may_finish: bool) -> Option<Op> {
-    let shape = &induction.shape;
+fn reduction(f: &Function, evolution: &ScalarEvolution, phi: Value, may_finish: bool) -> Option<Op> {
+    let shape = &evolution.shape;
     let mut link = phi;
     let mut kind = None;
     let last = shape.next_of(f, phi);
     while link != last {
         let mut uses = f.uses(link).filter(|&slot| may_finish || !shape.is_invariant(f, f.user(slot)));
-        let slot = uses.next().filter(|_| uses.next().is_none())?;
+        let slot = uses.next()?;
+        if uses.next().is_some() {
+            return None;
+        }
         let user = f.user(slot);
         let position = f.operand_index(slot);
         let may_reorder = f.flags(user).contains(Flags::REASSOC);
@@ -195,5 +210,6 @@ fn reduction(f: &Function, induction: &Induction, phi: Value, may_finish: bool) 
         }
         link = user;
     }
-    kind.filter(|_| is_lane_type(f.ty(phi)) && f.users(last).all(|user| user == phi || shape.is_invariant(f, user)))
+    let is_unobserved = f.users(last).all(|user| user == phi || shape.is_invariant(f, user));
+    if is_lane_type(f.ty(phi)) && is_unobserved { kind } else { None }
 }

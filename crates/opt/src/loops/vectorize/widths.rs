@@ -4,44 +4,28 @@
 //! value fits them, or if only its low bits are used. So the lanes of a node hold all its bits that are used, or else
 //! they extend to its value. No node is narrower than the loads that it comes from: packing lanes isn't free.
 
-use graver_ir::{Function, IntPred, NodeData, Op, Type, Value};
+use graver_ir::values::IntRange;
+use graver_ir::{Flags, Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::plan::{Carried, Plan};
+use super::plan::{Carried, VectorPlan};
 
-/// The least and the greatest value, as signed numbers.
-#[derive(Clone, Copy)]
-struct Range(i128, i128);
-
-impl Range {
-    fn full(bits: u32) -> Range {
-        Range(-1 << (bits - 1), (1 << (bits - 1)) - 1)
-    }
-
-    fn is_natural(self) -> bool {
-        self.0 >= 0
-    }
-
-    fn union(self, other: Range) -> Range {
-        Range(self.0.min(other.0), self.1.max(other.1))
-    }
-
-    fn fits_signed(self, bits: u32) -> bool {
-        let full = Range::full(bits);
-        full.0 <= self.0 && self.1 <= full.1
-    }
-
-    /// The narrowest lanes that extend to every value, by zeros if none is negative.
-    fn lane_bits(self) -> u32 {
-        let fits = |&bits: &u32| self.fits_signed(bits + u32::from(self.is_natural()));
-        [8, 16, 32].into_iter().find(fits).unwrap_or(64)
-    }
+fn fits_signed(range: IntRange, bits: u32) -> bool {
+    let (least, greatest) = range.signed();
+    let limit = 1i128 << (bits - 1);
+    -limit <= least.into() && i128::from(greatest) < limit
 }
 
-struct Entry {
+/// The narrowest lanes that extend to every value, by zeros if none is negative.
+fn lane_bits(range: IntRange) -> u32 {
+    let fits = |&bits: &u32| fits_signed(range, bits + u32::from(range.is_non_negative()));
+    [8, 16, 32].into_iter().find(fits).unwrap_or(64)
+}
+
+struct NodeWidth {
     node: Value,
     /// Of the value, or for a comparison, of its operands.
-    range: Range,
+    range: IntRange,
     /// The widest lanes among the loads and phis that it comes from.
     least_bits: u32,
     /// How many low bits are used.
@@ -50,7 +34,7 @@ struct Entry {
 }
 
 pub(super) struct Widths {
-    entries: Vec<Entry>,
+    entries: Vec<NodeWidth>,
 }
 
 fn is_narrowable(ty: Type) -> bool {
@@ -100,17 +84,26 @@ fn flow(f: &Function, node: Value) -> Flow {
 }
 
 impl Widths {
-    pub fn of(f: &Function, plan: &Plan) -> Widths {
+    pub fn of(f: &Function, plan: &VectorPlan) -> Widths {
         let mut widths = Widths { entries: Vec::with_capacity(plan.widened.len()) };
-        plan.widened.iter().for_each(|&node| widths.add(f, node));
-        let carried = plan.phis.iter().filter(|phi| !matches!(phi.1, Carried::Counter(_)));
-        let kept = carried.map(|phi| plan.induction.shape.next_of(f, phi.0)).chain(plan.escaping.iter().copied());
-        kept.for_each(|value| widths.use_bits(value, u64::BITS));
-        (0..widths.entries.len()).rev().for_each(|place| widths.narrow(f, place));
+        for &node in &plan.widened {
+            widths.add(f, node);
+        }
+        for &(phi, carried) in &plan.phis {
+            if !matches!(carried, Carried::Induction(_)) {
+                widths.use_bits(plan.evolution.shape.next_of(f, phi), u64::BITS);
+            }
+        }
+        for &value in &plan.escaping {
+            widths.use_bits(value, u64::BITS);
+        }
+        for index in (0..widths.entries.len()).rev() {
+            widths.narrow(f, index);
+        }
         widths
     }
 
-    fn entry(&self, node: Value) -> Option<&Entry> {
+    fn entry(&self, node: Value) -> Option<&NodeWidth> {
         self.entries.iter().rev().find(|entry| entry.node == node)
     }
 
@@ -118,16 +111,16 @@ impl Widths {
     fn add(&mut self, f: &Function, node: Value) {
         let full = computed_type(f, node).bits();
         let flow = flow(f, node);
-        let mut entry = Entry { node, range: Range::full(full), least_bits: full, used_bits: 0, bits: full };
+        let mut entry = NodeWidth { node, range: IntRange::full(full), least_bits: full, used_bits: 0, bits: full };
         if flow != Flow::Fixed {
             let operands = f.operands(node).iter().copied().filter(|&operand| is_narrowable(f.ty(operand)));
-            let inputs: SmallVec<[&Entry; 2]> = operands.clone().filter_map(|operand| self.entry(operand)).collect();
-            let of_operands = operands.map(|operand| self.range(f, operand)).reduce(Range::union);
+            let inputs: SmallVec<[&NodeWidth; 2]> =
+                operands.clone().filter_map(|operand| self.entry(operand)).collect();
+            let of_operands = operands.map(|operand| self.range(f, operand)).reduce(IntRange::union);
             entry.range = match f.op(node) {
-                Op::ICmp => of_operands,
+                Op::ICmp => of_operands.unwrap_or(entry.range),
                 _ => compute_range(f, node, |operand| self.range(f, operand)),
-            }
-            .unwrap_or(entry.range);
+            };
             let held = match (&flow, of_operands) {
                 (Flow::Upwards, _) | (_, None) => entry.range,
                 (_, Some(operands)) => entry.range.union(operands),
@@ -135,8 +128,8 @@ impl Widths {
             // A choice between invariants has no width of its own to go by.
             entry.least_bits = inputs.iter().map(|input| input.least_bits).max().unwrap_or(8).min(full);
             let inherited = inputs.iter().map(|input| input.bits).max().unwrap_or(full);
-            entry.bits = held.lane_bits().max(inherited).max(shifted_lane_bits(f, node)).min(full);
-            if f.op(node) == Op::LShr && !held.is_natural() {
+            entry.bits = lane_bits(held).max(inherited).max(shifted_lane_bits(f, node)).min(full);
+            if f.op(node) == Op::LShr && !held.is_non_negative() {
                 entry.bits = full;
             }
         }
@@ -144,15 +137,15 @@ impl Widths {
     }
 
     /// Of a node that was added, or of an invariant.
-    fn range(&self, f: &Function, value: Value) -> Range {
-        let plain = |value: Value| match f.const_signed(value) {
-            Some(constant) => Range(constant.into(), constant.into()),
-            None => Range::full(f.ty(value).bits()),
+    fn range(&self, f: &Function, value: Value) -> IntRange {
+        let plain = |value: Value| match f.const_bits(value) {
+            Some(constant) => IntRange::only(constant, f.ty(value).bits()),
+            None => IntRange::full(f.ty(value).bits()),
         };
         match self.entry(value) {
             Some(entry) if f.op(value) != Op::ICmp => entry.range,
             _ if matches!(f.op(value), Op::ZExt | Op::SExt) && f.ty(f.operand(value, 0)).bits() < 64 => {
-                compute_range(f, value, plain).unwrap_or(plain(value))
+                compute_range(f, value, plain)
             }
             _ => plain(value),
         }
@@ -165,8 +158,8 @@ impl Widths {
     }
 
     /// Narrows a node whose users are done to the bits that they use.
-    fn narrow(&mut self, f: &Function, place: usize) {
-        let entry = &mut self.entries[place];
+    fn narrow(&mut self, f: &Function, index: usize) {
+        let entry = &mut self.entries[index];
         let node = entry.node;
         let flow = flow(f, entry.node);
         let needed = match flow {
@@ -176,13 +169,18 @@ impl Widths {
         };
         entry.bits = entry.bits.min(needed.next_power_of_two().max(entry.least_bits).max(shifted_lane_bits(f, node)));
         let needed = if flow == Flow::Fixed { needed } else { needed.min(entry.bits) };
-        f.operands(node).iter().for_each(|&operand| self.use_bits(operand, needed));
+        for &operand in f.operands(node) {
+            self.use_bits(operand, needed);
+        }
     }
 
     /// The lanes that a widened node computes in.
     pub fn lane(&self, f: &Function, node: Value) -> Type {
         let ty = computed_type(f, node);
-        self.entry(node).filter(|_| is_narrowable(ty)).map_or(ty, |entry| Type::int(entry.bits))
+        match self.entry(node) {
+            Some(entry) if is_narrowable(ty) => Type::int(entry.bits),
+            _ => ty,
+        }
     }
 
     /// The lanes in which a node takes an operand.
@@ -193,34 +191,42 @@ impl Widths {
 
     /// What makes wider lanes of a widened node's.
     pub fn extension(&self, node: Value) -> Op {
-        if self.entry(node).is_some_and(|entry| entry.range.is_natural()) { Op::ZExt } else { Op::SExt }
+        if self.entry(node).is_some_and(|entry| entry.range.is_non_negative()) { Op::ZExt } else { Op::SExt }
     }
 
-    /// What a node does to one of its lanes. It promises nothing: unused bits are arbitrary, and a lane's part of a sum
-    /// may wrap where the whole doesn't.
-    pub fn operation(&self, f: &Function, node: Value) -> NodeData {
-        let data = f.data(node);
-        let lane = self.lane(f, node);
-        if flow(f, node) == Flow::Fixed {
-            return data;
+    /// What a node does to one of its lanes; `None` if it passes on its operand. The operation has no flags: unused bits
+    /// are arbitrary, and a lane's part of a sum may wrap where the whole doesn't.
+    pub fn operation(&self, f: &Function, node: Value) -> Option<NodeData> {
+        if is_resize(f, node) {
+            return None;
         }
-        let operands = f.operands(node).iter().map(|&operand| self.range(f, operand)).reduce(Range::union);
-        let operands = operands.expect("an operand");
-        let is_natural = operands.is_natural();
-        let fits_signed = operands.fits_signed(lane.bits());
-        let op = match data.op {
+        if flow(f, node) == Flow::Fixed {
+            return Some(f.data(node));
+        }
+        let lane = self.lane(f, node);
+        let ranges = || f.operands(node).iter().map(|&operand| self.range(f, operand));
+        // Non-negative operands may fill their lanes, sign bit and all. If they don't, either signedness will do.
+        let is_non_negative = ranges().all(IntRange::is_non_negative);
+        let may_be_signed = ranges().all(|range| fits_signed(range, lane.bits()));
+        let has_signed_extremes = may_be_signed && lane != Type::I8;
+        let op = match f.op(node) {
             Op::ICmp => {
-                let pred = f.int_pred(node);
-                return NodeData::icmp(if is_natural { with_sign(pred, fits_signed) } else { pred }, lane);
+                let mut pred = f.int_pred(node);
+                if is_non_negative {
+                    pred = if may_be_signed { pred.to_signed() } else { pred.to_unsigned() };
+                }
+                return Some(NodeData::icmp(pred, lane));
             }
-            Op::AShr if is_natural => Op::LShr,
-            Op::SMin | Op::UMin if is_natural => [Op::UMin, Op::SMin][usize::from(fits_signed && lane != Type::I8)],
-            Op::SMax | Op::UMax if is_natural => [Op::UMax, Op::SMax][usize::from(fits_signed && lane != Type::I8)],
-            // Of a number that fills its lanes, sign bit and all.
-            Op::Abs if is_natural => Op::Freeze,
+            op if !is_non_negative => op,
+            Op::AShr => Op::LShr,
+            Op::SMin | Op::UMin if has_signed_extremes => Op::SMin,
+            Op::SMax | Op::UMax if has_signed_extremes => Op::SMax,
+            Op::SMin => Op::UMin,
+            Op::SMax => Op::UMax,
+            Op::Abs => return None,
             op => op,
         };
-        NodeData::new(op, lane)
+        Some(NodeData::new(op, lane))
     }
 }
 
@@ -230,39 +236,14 @@ fn shifted_lane_bits(f: &Function, node: Value) -> u32 {
     (count.unwrap_or(0) + 1).next_power_of_two().max(8)
 }
 
-fn with_sign(pred: IntPred, is_signed: bool) -> IntPred {
-    use IntPred::*;
-    let pair = [[Ult, Slt], [Ule, Sle], [Ugt, Sgt], [Uge, Sge]].into_iter().find(|pair| pair.contains(&pred));
-    pair.map_or(pred, |pair| pair[usize::from(is_signed)])
-}
-
-/// `None` if the node may have any value.
-fn compute_range(f: &Function, node: Value, range_of: impl Fn(Value) -> Range) -> Option<Range> {
-    let operands = f.operands(node);
+/// The node's flags are ignored, as the lanes must also hold the values of iterations in which it is poison.
+fn compute_range(f: &Function, node: Value, range_of: impl Fn(Value) -> IntRange) -> IntRange {
+    let op = f.op(node);
     let bits = f.ty(node).bits();
-    let a = range_of(operands[usize::from(f.op(node) == Op::Select)]);
-    let b = range_of(*operands.last()?);
-    let unsigned = || if a.is_natural() { a } else { Range(0, (1 << f.ty(operands[0]).bits()) - 1) };
-    let are_natural = a.is_natural() && b.is_natural();
-    let range = match f.op(node) {
-        Op::SExt | Op::Trunc => a,
-        Op::ZExt => unsigned(),
-        Op::Select => a.union(b),
-        Op::Add => Range(a.0 + b.0, a.1 + b.1),
-        Op::Sub => Range(a.0 - b.1, a.1 - b.0),
-        Op::Mul => {
-            [a.0 * b.0, a.0 * b.1, a.1 * b.0, a.1 * b.1].map(|x| Range(x, x)).into_iter().reduce(Range::union)?
-        }
-        Op::Shl => Range(a.0 << b.0, a.1 << b.0),
-        Op::AShr => Range(a.0 >> b.0, a.1 >> b.0),
-        Op::LShr => Range(unsigned().0 >> b.0, unsigned().1 >> b.0),
-        Op::And => Range(0, [a, b].into_iter().filter(|range| range.is_natural()).map(|range| range.1).min()?),
-        Op::Or | Op::Xor if are_natural => Range(0, ((a.1 | b.1) as u128 + 1).next_power_of_two() as i128 - 1),
-        Op::UMin | Op::UMax if !are_natural => return None,
-        Op::SMin | Op::UMin => Range(a.0.min(b.0), a.1.min(b.1)),
-        Op::SMax | Op::UMax => Range(a.0.max(b.0), a.1.max(b.1)),
-        Op::Abs => Range(0, a.1.max(-a.0)),
-        _ => return None,
-    };
-    range.fits_signed(bits).then_some(range)
+    match *f.operands(node) {
+        [operand] => IntRange::of_unary(op, Flags::NONE, range_of(operand), bits),
+        [left, right] => IntRange::of_binary(op, Flags::NONE, range_of(left), range_of(right)),
+        [_, if_true, if_false] if op == Op::Select => range_of(if_true).union(range_of(if_false)),
+        _ => IntRange::full(bits),
+    }
 }

@@ -1,21 +1,20 @@
-//! Takes checks out of loops.
+//! Loop predication: takes checks out of loops.
 //!
 //! A *check* is a branch that runs in every iteration, and whose one side never goes on. If a checkpoint stands before
 //! the loop, with no effect in between, a guard there can answer for the check: for an invariant one as it is, and for
-//! one on a counter, by testing the counter's first and last values. The guard may fail where the check never would
+//! one on an induction variable, by testing its first and last values. The guard may fail where the check never would
 //! have, so the runtime must then compile the method without the checkpoint.
 //!
 //! One walk moves invariant nodes and checks in their order, since each check is what makes the next load safe.
 
-mod counter;
 mod proof;
 
-use graver_ir::analysis::Analyses;
-use graver_ir::{Block, Builder, Flags, FnAttrs, Function, IntPred, Module, Op, Role, Value};
+use graver_ir::analysis::{Analyses, LoopShape};
+use graver_ir::{Block, Builder, Edge, Flags, FnAttrs, Function, IntPred, Module, Op, Role, Type, Value};
 
-use self::counter::{Conditions, Counter, bound};
 use self::proof::is_proved;
-use super::shape::{Shape, prepare_loops};
+use super::prepare::prepare_loops;
+use crate::analysis::scalar_evolution::{Comparison, Conditions, LoopBounds, ScalarEvolution};
 use crate::managed::branch_to_exit;
 use crate::memory::alias::{Access, AccessKind, AliasCache, Aliases};
 use crate::{Context, Pass, Rewrites};
@@ -24,41 +23,46 @@ use crate::{Context, Pass, Rewrites};
 const MAX_DISTANCE: usize = 256;
 const MAX_WRITERS: usize = 128;
 const MAX_LOOP_BLOCKS: usize = 512;
-/// An index may be this many sums away from its counter.
+/// An index may be this many sums away from its induction variable.
 const MAX_SUMS: usize = 3;
 
 #[derive(Default)]
-pub(crate) struct HoistChecks {
+pub(crate) struct LoopPredication {
     aliases: AliasCache,
-    /// Copies of checkpoints, each with the condition that it is to guard.
-    guards: Vec<(Value, Value)>,
+    guards: Vec<PendingGuard>,
 }
 
-impl Pass for HoistChecks {
+/// A copy of a checkpoint that becomes a guard at the end of the pass, when the control flow may change.
+struct PendingGuard {
+    node: Value,
+    condition: Value,
+}
+
+impl Pass for LoopPredication {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         if !f.is_managed() {
             return;
         }
         if prepare_loops(f, cx) {
             let mut aliases = Aliases::new(cx.module, &mut self.aliases);
-            let loops = &cx.analyses.loops;
+            let loops = cx.analyses.loops(f);
             for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_LOOP_BLOCKS) {
-                let Some(shape) = Shape::of(f, loops, id) else { continue };
+                let Some(shape) = LoopShape::of(f, loops, id) else { continue };
                 let checkpoint = find_checkpoint(cx.module, f, shape.preheader);
-                let counter = None;
-                let mut walk = Walk {
+
+                let mut predicator = Predicator {
                     shape,
                     checkpoint,
-                    counter,
+                    extremes: None,
                     can_join: false,
                     guards: &mut self.guards,
                     rewrites: &mut cx.rewrites,
                 };
-                walk.run(f, &mut aliases, cx.analyses);
+                predicator.run(f, &mut aliases, cx.analyses);
             }
         }
-        for (guard, condition) in self.guards.drain(..) {
-            branch_to_exit(f, guard, condition, 0);
+        for guard in self.guards.drain(..) {
+            branch_to_exit(f, guard.node, guard.condition, 0);
         }
         // They have served, and would keep their states' values alive.
         for node in f.values() {
@@ -81,42 +85,71 @@ fn is_failure(f: &Function, block: Block) -> bool {
     f.op(end) == Op::Unreachable || f.op(end) == Op::Invoke && f.call_site(end).attrs.contains(FnAttrs::NO_RETURN)
 }
 
-struct Walk<'a, 'r> {
-    shape: Shape<'a>,
+/// A check that passes if `index pred length`, where the index moves with the induction variable that ends the loop.
+#[derive(Clone, Copy)]
+struct RangeCheck {
+    bounds: LoopBounds,
+    index: Value,
+    pred: IntPred,
+    /// An invariant.
+    length: Value,
+}
+
+impl RangeCheck {
+    /// The check that passes along `edge`.
+    fn on_edge(f: &Function, shape: &LoopShape, edge: Edge) -> Option<RangeCheck> {
+        let mut comparison = Comparison::on_edge(f, edge)?;
+        if !shape.is_invariant(f, comparison.right) {
+            comparison = comparison.swapped();
+        }
+        let Comparison { pred, left: index, right: length } = comparison;
+        if pred.is_equality() || !shape.is_invariant(f, length) || !matches!(f.ty(index), Type::I32 | Type::I64) {
+            return None;
+        }
+        // Asked anew for each check, since the loop's limit may only just have moved out.
+        let bounds = LoopBounds::of(f, &ScalarEvolution::of(f, *shape))?;
+        is_affine_in(f, shape, index, bounds.variable.phi).then_some(RangeCheck { bounds, index, pred, length })
+    }
+}
+
+struct Predicator<'a, 'r> {
+    shape: LoopShape<'a>,
     checkpoint: Option<Value>,
-    /// The counter's extremes, once a guard needs them.
-    counter: Option<[Value; 2]>,
+    /// The first and last values of the induction variable that ends the loop, once a guard needs them.
+    extremes: Option<[Value; 2]>,
     /// Whether nothing relies on the latest guard yet, so that the next can take its place.
     can_join: bool,
-    guards: &'a mut Vec<(Value, Value)>,
+    guards: &'a mut Vec<PendingGuard>,
     rewrites: &'a mut Rewrites<'r>,
 }
 
-impl Walk<'_, '_> {
+impl Predicator<'_, '_> {
     fn run(&mut self, f: &mut Function, aliases: &mut Aliases, analyses: &Analyses) {
         let shape = self.shape;
         let module = aliases.module;
         let blocks = shape.loops.blocks(shape.id);
         let accesses = blocks.iter().flat_map(|&block| f.nodes(block)).filter_map(|node| aliases.access(f, node));
         let writers: Vec<Access> = accesses.filter(|access| access.writes).take(MAX_WRITERS + 1).collect();
+        let order = analyses.order(f);
+        let dominators = analyses.dominators(f);
         let mut ordered = blocks.to_vec();
-        ordered.sort_unstable_by_key(|&block| analyses.order.position(block));
-        // Whether all that has been passed so far is sure to go on.
-        let mut is_sure = true;
+        ordered.sort_unstable_by_key(|&block| order.position(block));
+        // Whether the next node is guaranteed to execute once the guards have passed.
+        let mut is_guaranteed = true;
         for block in ordered {
-            let is_on_spine =
-                shape.loops.innermost(block) == Some(shape.id) && analyses.dominators.dominates(block, shape.latch);
+            let runs_every_iteration =
+                shape.loops.innermost(block) == Some(shape.id) && dominators.dominates(block, shape.latch);
             let mut cursor = f.first_node(block);
             while let Some(node) = cursor {
                 cursor = f.next(node);
                 if module.role(f, node) == Some(Role::Checkpoint) {
-                    is_sure &= self.settle_inner_guard(f, node, is_on_spine);
+                    is_guaranteed &= self.settle_inner_guard(f, node, runs_every_iteration);
                     continue;
                 }
-                if is_on_spine
+                if runs_every_iteration
                     && self.checkpoint.is_some()
                     && f.operands(node).iter().all(|&operand| shape.is_invariant(f, operand))
-                    && (f.is_speculatable(node) || is_sure && is_steady(f, aliases, &writers, node))
+                    && (f.is_speculatable(node) || is_guaranteed && is_invariant_result(f, aliases, &writers, node))
                     && self.rewrites.allow()
                 {
                     self.can_join &= f.is_speculatable(node);
@@ -127,24 +160,26 @@ impl Walk<'_, '_> {
                     module.role(f, node),
                     Some(Role::Allocate | Role::Poll | Role::Barrier | Role::OldBarrier)
                 );
-                is_sure &= is_idle || !f.may_not_continue(node);
+                is_guaranteed &= is_idle || !f.may_not_continue(node);
             }
-            let is_settled = is_on_spine && self.settle_check(f, module, block);
+            let is_settled = runs_every_iteration && self.settle_check(f, module, block);
             let goes_on = |succ: &graver_ir::Succ| {
-                shape.contains(succ.block) && analyses.order.position(succ.block) > analyses.order.position(block)
+                shape.contains(succ.block) && order.position(succ.block) > order.position(block)
             };
-            is_sure &= is_settled || f.succs(block).iter().all(goes_on);
+            is_guaranteed &= is_settled || f.succs(block).iter().all(goes_on);
         }
     }
 
     /// The guard of an inner loop still looks like a checkpoint. Returns whether `node` is none, or has moved out.
-    fn settle_inner_guard(&mut self, f: &mut Function, node: Value, is_on_spine: bool) -> bool {
-        let Some(index) = self.guards.iter().rposition(|guard| guard.0 == node) else { return true };
-        let condition = self.guards[index].1;
-        let moves =
-            is_on_spine && self.checkpoint.is_some() && self.shape.is_invariant(f, condition) && self.rewrites.allow();
+    fn settle_inner_guard(&mut self, f: &mut Function, node: Value, runs_every_iteration: bool) -> bool {
+        let Some(index) = self.guards.iter().rposition(|guard| guard.node == node) else { return true };
+        let condition = self.guards[index].condition;
+        let moves = runs_every_iteration
+            && self.checkpoint.is_some()
+            && self.shape.is_invariant(f, condition)
+            && self.rewrites.allow();
         if moves {
-            f.remove(self.guards.remove(index).0);
+            f.remove(self.guards.remove(index).node);
             self.guard(f, &[condition]);
         }
         moves
@@ -161,23 +196,18 @@ impl Walk<'_, '_> {
             _ => return false,
         };
         let test = f.operand(branch, 0);
-        let counter = Counter::of(f, &shape);
-        let range = counter.zip(bound(f, &shape, branch, side)).filter(|(counter, (pred, index, _))| {
-            block != shape.latch
-                && !matches!(pred, IntPred::Eq | IntPred::Ne)
-                && follows(f, &shape, *index, counter.phi)
-        });
-        let is_proved = range.is_some_and(|(counter, range)| is_proved(f, module, &shape, counter, range));
+        let range = if block == shape.latch { None } else { RangeCheck::on_edge(f, &shape, Edge::new(block, side)) };
+        let is_proved = range.is_some_and(|check| is_proved(f, module, &shape, check));
         let can_guard = self.checkpoint.is_some() && (range.is_some() || shape.is_invariant(f, test));
         if !(is_proved || can_guard) || !self.rewrites.allow() {
             return false;
         }
         match range {
-            Some((counter, range)) => {
+            Some(check) => {
                 if !is_proved {
-                    self.guard_range(f, counter, range);
+                    self.guard_range(f, check);
                 }
-                let next = shape.next_of(f, counter.phi);
+                let next = check.bounds.variable.next;
                 f.set_flags(next, f.flags(next) | Flags::NSW);
             }
             None => {
@@ -191,19 +221,25 @@ impl Walk<'_, '_> {
     }
 
     /// Between two values that are not negative, an index that only grows or only falls meets any bound that both meet.
-    fn guard_range(&mut self, f: &mut Function, counter: Counter, (pred, index, limit): (IntPred, Value, Value)) {
+    fn guard_range(&mut self, f: &mut Function, check: RangeCheck) {
+        let RangeCheck { bounds, index, pred, length } = check;
         let shape = self.shape;
         let ty = f.ty(index);
         let mut conditions = Conditions::new();
-        let start = shape.start_of(f, counter.phi);
+        let start = shape.start_of(f, bounds.variable.phi);
         let mut b = shape.in_preheader(f);
-        for extreme in *self.counter.get_or_insert_with(|| counter.extremes(&mut b, start, &mut conditions)) {
+        let extremes = match self.extremes {
+            Some(known) => known,
+            None => bounds.emit_extremes(&mut b, start, &mut conditions),
+        };
+        self.extremes = Some(extremes);
+        for extreme in extremes {
             let wide = evaluate(&mut b, &shape, index, extreme);
             let greatest = b.f.constant(b.f.ty(wide), graver_ir::low_mask(ty.bits() - 1));
             let narrow = b.cast(Op::Trunc, wide, ty);
-            conditions.extend([b.icmp(IntPred::Ule, wide, greatest), b.icmp(pred, narrow, limit)]);
+            conditions.extend([b.icmp(IntPred::Ule, wide, greatest), b.icmp(pred, narrow, length)]);
         }
-        if f.op(index) != Op::Phi && f.operands(index).contains(&counter.phi) {
+        if f.op(index) != Op::Phi && f.operands(index).contains(&bounds.variable.phi) {
             f.set_flags(index, f.flags(index) | Flags::NSW);
         }
         self.guard(f, &conditions);
@@ -212,29 +248,34 @@ impl Walk<'_, '_> {
     fn guard(&mut self, f: &mut Function, conditions: &[Value]) {
         let checkpoint = self.checkpoint.expect("only a loop with a checkpoint gets guards");
         let mut b = self.shape.in_preheader(f);
-        let mut all = conditions[1..].iter().fold(conditions[0], |all, &next| b.binary(Op::And, all, next));
+        let mut all = conditions[0];
+        for &condition in &conditions[1..] {
+            all = b.binary(Op::And, all, condition);
+        }
         // The loop might never have branched on it.
         if conditions.len() > 1 || !is_never_poison(b.f, all) {
             all = b.op(Op::Freeze, &[all]);
         }
-        if let Some((earlier, condition)) = self.guards.pop_if(|_| self.can_join) {
-            b.f.remove(earlier);
-            all = b.binary(Op::And, condition, all);
+        if self.can_join
+            && let Some(earlier) = self.guards.pop()
+        {
+            b.f.remove(earlier.node);
+            all = b.binary(Op::And, earlier.condition, all);
         }
         let guard = b.f.duplicate(checkpoint);
-        self.guards.push((b.place(guard), all));
+        self.guards.push(PendingGuard { node: b.place(guard), condition: all });
         self.can_join = true;
     }
 }
 
-/// A comparison that stays as it is can settle later ones.
+/// Recognizes comparisons of managed references. Left unfrozen, they can decide later checks of the same reference.
 fn is_never_poison(f: &Function, condition: Value) -> bool {
     let test = if f.op(condition) == Op::Xor { f.operand(condition, 0) } else { condition };
     f.op(test) == Op::ICmp && f.ty(f.operand(test, 0)).is_managed() && f.flags(test).is_empty()
 }
 
 /// Whether a node with invariant operands gives the same in every iteration.
-fn is_steady(f: &Function, aliases: &mut Aliases, writers: &[Access], node: Value) -> bool {
+fn is_invariant_result(f: &Function, aliases: &mut Aliases, writers: &[Access], node: Value) -> bool {
     match f.op(node) {
         Op::Load => aliases.access(f, node).filter(|access| access.kind == AccessKind::Load).is_some_and(|access| {
             access.location.is_constant
@@ -246,23 +287,23 @@ fn is_steady(f: &Function, aliases: &mut Aliases, writers: &[Access], node: Valu
 }
 
 /// The operand of a sum or a difference that is not invariant, if there is just one.
-fn varying_term(f: &Function, shape: &Shape, sum: Value) -> Option<Value> {
+fn varying_term(f: &Function, shape: &LoopShape, sum: Value) -> Option<Value> {
     let (Op::Add | Op::Sub, &[left, right]) = (f.op(sum), f.operands(sum)) else { return None };
     let [is_left_fixed, is_right_fixed] = [left, right].map(|term| shape.is_invariant(f, term));
     (is_left_fixed != is_right_fixed).then_some(if is_left_fixed { right } else { left })
 }
 
 /// Whether `index` is plus or minus `phi`, plus something invariant.
-fn follows(f: &Function, shape: &Shape, index: Value, phi: Value) -> bool {
+fn is_affine_in(f: &Function, shape: &LoopShape, index: Value, phi: Value) -> bool {
     std::iter::successors(Some(index), |&sum| varying_term(f, shape, sum)).take(MAX_SUMS + 1).any(|term| term == phi)
 }
 
-/// Such an index where its phi is `at`, in the type of that.
-fn evaluate(b: &mut Builder, shape: &Shape, index: Value, at: Value) -> Value {
+/// Computes the value of such an index when its phi is `at`, in the wider type of `at`.
+fn evaluate(b: &mut Builder, shape: &LoopShape, index: Value, at: Value) -> Value {
     let Some(varying) = varying_term(b.f, shape, index) else { return at };
-    let terms = b.f.args::<2>(index).map(|term| match term == varying {
-        true => evaluate(b, shape, term, at),
-        false => b.cast(Op::SExt, term, b.f.ty(at)),
-    });
+    let mut terms: [Value; 2] = b.f.args(index);
+    for term in &mut terms {
+        *term = if *term == varying { evaluate(b, shape, *term, at) } else { b.cast(Op::SExt, *term, b.f.ty(at)) };
+    }
     b.op(b.f.op(index), &terms)
 }

@@ -1,4 +1,4 @@
-//! A sum of multiples of values, in the wrapping arithmetic of whatever type it is computed in.
+//! An affine expression: a sum of multiples of values, in the wrapping arithmetic of whatever type it is computed in.
 
 use graver_ir::{Builder, Flags, Function, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
@@ -6,11 +6,17 @@ use smallvec::{SmallVec, smallvec};
 /// How many nodes one sum looks through.
 const MAX_STEPS: usize = 24;
 
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct LinearTerm {
+    pub value: Value,
+    pub factor: i64,
+}
+
 #[derive(Clone, PartialEq, Eq, Default, Debug)]
-pub(crate) struct Linear {
+pub struct Linear {
     pub constant: i64,
     /// By rising value, and none with a factor of zero. A value may be wider than the sum; a narrower one is signed.
-    pub terms: SmallVec<[(Value, i64); 3]>,
+    pub terms: SmallVec<[LinearTerm; 3]>,
 }
 
 impl Linear {
@@ -20,33 +26,41 @@ impl Linear {
         let mut steps = 0;
         let mut pending: SmallVec<[(Value, i64); 8]> = smallvec![(root, 1)];
         while let Some((value, factor)) = pending.pop() {
-            if let Some(constant) = f.const_signed(value).filter(|_| f.ty(value).is_int()) {
+            if f.ty(value).is_int()
+                && let Some(constant) = f.const_signed(value)
+            {
                 sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(factor));
                 continue;
             }
             steps += 1;
             let adds_constant = || matches!(f.op(value), Op::Add | Op::PtrAdd) && f.is_constant(f.operand(value, 1));
-            match summands(f, value).filter(|_| steps <= MAX_STEPS && (adds_constant() || is_open(value))) {
-                Some(parts) => pending.extend(parts.into_iter().map(|(part, by)| (part, factor.wrapping_mul(by)))),
-                None => sum.add_term(value, factor),
+            if steps <= MAX_STEPS
+                && (adds_constant() || is_open(value))
+                && let Some(parts) = summands(f, value)
+            {
+                pending.extend(parts.into_iter().map(|(part, by)| (part, factor.wrapping_mul(by))));
+            } else {
+                sum.add_term(value, factor);
             }
         }
         sum
     }
 
     pub fn add_term(&mut self, value: Value, factor: i64) {
-        match self.terms.binary_search_by_key(&value, |term| term.0) {
-            Ok(place) => self.terms[place].1 = self.terms[place].1.wrapping_add(factor),
-            Err(place) => self.terms.insert(place, (value, factor)),
+        match self.terms.binary_search_by_key(&value, |term| term.value) {
+            Ok(index) => self.terms[index].factor = self.terms[index].factor.wrapping_add(factor),
+            Err(index) => self.terms.insert(index, LinearTerm { value, factor }),
         }
-        self.terms.retain(|term| term.1 != 0);
+        self.terms.retain(|term| term.factor != 0);
     }
 
     /// `self + other * factor`.
     #[must_use]
     pub fn plus(mut self, other: &Linear, factor: i64) -> Linear {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
-        other.terms.iter().for_each(|&(value, own)| self.add_term(value, own.wrapping_mul(factor)));
+        for term in &other.terms {
+            self.add_term(term.value, term.factor.wrapping_mul(factor));
+        }
         self
     }
 
@@ -61,28 +75,33 @@ impl Linear {
 
     /// Computes the sum. If `ty` is a pointer, exactly one term must be, with a factor of one.
     pub fn emit(&self, b: &mut Builder, ty: Type) -> Value {
-        if ty.is_ptr() {
-            let base = self.terms.iter().find(|term| b.f.ty(term.0).is_ptr()).expect("a pointer has a base").0;
-            let mut pointer = base;
-            for &(index, factor) in self.terms.iter().filter(|term| term.0 != base) {
-                let index = b.resize(Op::SExt, index, Type::I64);
-                let index = if factor < 0 { negate(b, index) } else { index };
-                pointer = b.ptr_add(pointer, index, factor.unsigned_abs(), Flags::NONE);
-            }
-            return b.offset(pointer, self.constant, Flags::NONE);
+        if ty.is_ptr() { self.emit_pointer(b) } else { self.emit_integer(b, ty) }
+    }
+
+    fn emit_pointer(&self, b: &mut Builder) -> Value {
+        let base = self.terms.iter().find(|term| b.f.ty(term.value).is_ptr()).expect("a pointer has a base").value;
+        let mut pointer = base;
+        for term in self.terms.iter().filter(|term| term.value != base) {
+            let index = b.resize(Op::SExt, term.value, Type::I64);
+            let index = if term.factor < 0 { negate(b, index) } else { index };
+            pointer = b.ptr_add(pointer, index, term.factor.unsigned_abs(), Flags::NONE);
         }
+        b.offset(pointer, self.constant, Flags::NONE)
+    }
+
+    fn emit_integer(&self, b: &mut Builder, ty: Type) -> Value {
         let mut sum = None;
-        let added = self.terms.iter().filter(|t| t.1 > 0);
-        let subtracted = self.terms.iter().filter(|t| t.1 < 0);
-        for &(mut value, factor) in added.chain(subtracted) {
+        let added = self.terms.iter().filter(|term| term.factor > 0);
+        let subtracted = self.terms.iter().filter(|term| term.factor < 0);
+        for &LinearTerm { mut value, factor } in added.chain(subtracted) {
             if b.f.ty(value).is_ptr() {
                 value = b.cast(Op::PtrToInt, value, Type::I64);
             }
             value = b.resize(Op::SExt, value, ty);
-            sum = Some(match (sum, factor.unsigned_abs()) {
-                (None, _) => multiply(b, value, factor),
-                (Some(sum), size) => {
-                    let multiple = multiply(b, value, size as i64);
+            sum = Some(match sum {
+                None => multiply(b, value, factor),
+                Some(sum) => {
+                    let multiple = multiply(b, value, factor.wrapping_abs());
                     b.binary(if factor > 0 { Op::Add } else { Op::Sub }, sum, multiple)
                 }
             });

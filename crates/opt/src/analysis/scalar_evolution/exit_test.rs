@@ -1,0 +1,144 @@
+//! Trip counts: how often a loop runs, going by one test, usually that in its latch. Other exits may end it sooner.
+
+use graver_ir::{Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask};
+
+use super::{AddRec, Comparison, Linear, ScalarEvolution};
+
+/// A comparison of an add recurrence with an invariant bound, by which a loop is left.
+pub struct ExitTest {
+    pub exit: Edge,
+    /// The `ICmp` node.
+    pub compare: Value,
+    /// The loop goes on while this holds. The operand that changes is on the left.
+    pub stays_if: Comparison,
+    /// The left operand, and the right one.
+    tested: AddRec,
+    bound: Linear,
+    /// The integer type that the count fits.
+    pub ty: Type,
+}
+
+impl ExitTest {
+    pub fn of_latch(f: &Function, evolution: &ScalarEvolution) -> Option<ExitTest> {
+        let exit = evolution.shape.latch_exit(f)?;
+        ExitTest::of(f, evolution, exit, f.operand(f.terminator(exit.block), 0))
+    }
+
+    /// `compare` is the condition of the branch that `exit` belongs to, or a part of it that is enough to leave.
+    pub fn of(f: &Function, evolution: &ScalarEvolution, exit: Edge, compare: Value) -> Option<ExitTest> {
+        let comparison = Comparison::of(f, compare, exit.succ_index != 0)?;
+        let left = evolution.add_rec(f, comparison.left)?;
+        let right = evolution.add_rec(f, comparison.right)?;
+        let ty = Type::int(f.ty(comparison.left).bits());
+        match (left.step, right.step) {
+            (0, 0) => None,
+            (_, 0) => Some(ExitTest { exit, compare, stays_if: comparison, tested: left, bound: right.start, ty }),
+            (0, _) => {
+                Some(ExitTest { exit, compare, stays_if: comparison.swapped(), tested: right, bound: left.start, ty })
+            }
+            _ => None,
+        }
+    }
+
+    /// How many times the body runs, if that is a constant of at most `limit`.
+    pub fn constant_trip_count(&self, limit: u64) -> Option<u64> {
+        let pred = self.stays_if.pred;
+        let bits = self.ty.bits();
+        let mask = low_mask(bits);
+        // For equality only the distance matters, and that may be a constant where neither end is.
+        let (first, bound) = if pred.is_equality() {
+            (0, self.distance().as_constant()?)
+        } else {
+            (self.tested.start.as_constant()?, self.bound.as_constant()?)
+        };
+        let value_in = |iteration: u64| first.wrapping_add(self.tested.step.wrapping_mul(iteration as i64)) as u64;
+        let last = (0..limit).find(|&iteration| !pred.holds(value_in(iteration) & mask, bound as u64 & mask, bits))?;
+        Some(last + 1)
+    }
+
+    /// From the first value that is tested to the bound.
+    fn distance(&self) -> Linear {
+        self.bound.clone().plus(&self.tested.start, -1)
+    }
+
+    /// Whether the bound itself passes the test.
+    pub(super) fn is_inclusive(&self) -> bool {
+        matches!(self.stays_if.pred, IntPred::Ule | IntPred::Uge | IntPred::Sle | IntPred::Sge)
+    }
+
+    /// Whether the tested value moves towards the bound.
+    pub fn approaches_bound(&self) -> bool {
+        match self.stays_if.pred {
+            IntPred::Eq => false,
+            IntPred::Ne => true,
+            pred => pred.accepts(0.cmp(&self.tested.step)),
+        }
+    }
+
+    /// Whether [`ExitTest::emit_backedge_count`] is exact. The loop then ends.
+    pub fn is_computable(&self, f: &Function, evolution: &ScalarEvolution) -> bool {
+        let stride = self.tested.step.unsigned_abs();
+        if !self.approaches_bound() || !stride.is_power_of_two() {
+            return false;
+        }
+        let cannot_miss = match (self.stays_if.pred, self.bound.as_constant()) {
+            (IntPred::Ne, _) => {
+                let distance = self.distance();
+                let is_whole_strides = |number: i64| (number as u64).is_multiple_of(stride);
+                is_whole_strides(distance.constant) && distance.terms.iter().all(|term| is_whole_strides(term.factor))
+            }
+            (_, Some(bound)) => self.stays_in_range_past(bound),
+            _ => stride == 1 && !self.is_inclusive(),
+        };
+        // A value that misses the bound wraps in the end, which is undefined unless the loop is left in another way.
+        cannot_miss || self.is_wrapping_undefined() && evolution.shape.runs_to_latch(f)
+    }
+
+    /// Whether one step from the bound doesn't wrap.
+    fn stays_in_range_past(&self, bound: i64) -> bool {
+        let bits = self.ty.bits();
+        let least = if self.stays_if.pred.is_signed() { -(1i128 << (bits - 1)) } else { 0 };
+        let above_least = (i128::from(bound) - least) & i128::from(low_mask(bits));
+        (0..1 << bits).contains(&(above_least + i128::from(self.tested.step)))
+    }
+
+    fn is_wrapping_undefined(&self) -> bool {
+        let sufficient = match self.stays_if.pred {
+            IntPred::Ne => Flags::WRAP,
+            pred if pred.is_signed() => Flags::NSW,
+            _ => Flags::NUW,
+        };
+        self.tested.no_wrap.intersects(sufficient)
+    }
+
+    /// Computes the backedge-taken count, as an `i64`: in how many iterations the test passes. That is also the number
+    /// of the last iteration, counted from zero.
+    ///
+    /// If the count is not computable, but the tested value approaches the bound, the test passes at least so often,
+    /// since whatever wraps here makes the result smaller.
+    pub fn emit_backedge_count(&self, b: &mut Builder) -> Value {
+        let direction = self.tested.step.signum();
+        let stride = self.tested.step.unsigned_abs();
+        let mut end = self.bound.clone().offset(if self.is_inclusive() { direction } else { 0 });
+        if self.stays_if.pred != IntPred::Ne {
+            let furthest = match (self.stays_if.pred.is_signed(), direction > 0) {
+                (true, true) => Op::SMax,
+                (true, false) => Op::SMin,
+                (false, true) => Op::UMax,
+                (false, false) => Op::UMin,
+            };
+            let operands = [end.emit(b, self.ty), self.tested.start.emit(b, self.ty)];
+            let clamped = b.op(furthest, &operands);
+            end = Linear::of(b.f, clamped, |_| false).offset(self.tested.step - direction);
+        }
+        let mut count = Linear::default().plus(&end, direction).plus(&self.tested.start, -direction).emit(b, self.ty);
+        if stride > 1 {
+            count = if stride.is_power_of_two() {
+                b.binary_imm(Op::LShr, count, stride.ilog2().into())
+            } else {
+                b.binary_imm(Op::UDiv, count, stride as i64)
+            };
+        }
+        b.resize(Op::ZExt, count, Type::I64)
+    }
+}
