@@ -18,9 +18,10 @@ fn generate(random: &mut SmallRng, has_checkpoint: bool) -> String {
         pick(&["add i32 0, 0", "add i32 0, 0", "add i32 0, 1", "add i32 0, -1", "add i32 %a, 0", "lshr i32 %a, 1"]);
     let high = pick(&["%length, 0", "%length, -1", "%length, -1", "%length, -2", "%length, 1", "%b, 0"]);
     let length = pick(&["add i32 %c, 0", "and i32 %c, 2147483647"]);
-    let (start, limit, pred, step) = match is_rising {
-        true => ("%low", "%high", pick(&["slt", "slt", "sle", "ult", "ule", "ne"]), pick(&["1", "1", "2", "3"])),
-        false => ("%high", "%low", pick(&["sgt", "sge", "sge", "ugt", "uge", "ne"]), pick(&["-1", "-1", "-2"])),
+    let (start, limit, pred, step) = if is_rising {
+        ("%low", "%high", pick(&["slt", "slt", "sle", "ult", "ule", "ne"]), pick(&["1", "1", "2", "3"]))
+    } else {
+        ("%high", "%low", pick(&["sgt", "sge", "sge", "ugt", "uge", "ne"]), pick(&["-1", "-1", "-2"]))
     };
     let index = pick(&["add i32 %i, 0", "add i32 %i, 0", "add i32 %i, 1", "add i32 %i, -1", "sub i32 %b, %i"]);
     let entry = pick(&["%enters", "%enters", "%enters", "true"]);
@@ -68,10 +69,17 @@ fn no_failing_check_is_lost() {
         let new = Remat::parse("; level: O1").apply(old.0.clone(), old.1.clone());
         let text = graver_llvm::print_module(&new.0, &new.1);
         let is_gone = !text.contains("\"deopt\"(i32 0");
-        *if has_checkpoint { &mut hoisted } else { &mut proved } += usize::from(is_gone);
+        if !is_gone {
+            continue;
+        }
+        if has_checkpoint {
+            hoisted += 1;
+        } else {
+            proved += 1;
+        }
 
         let programs = [&old, &new].map(|(module, bodies)| Program::new(module, bodies));
-        for _ in 0..if is_gone { 40 } else { 0 } {
+        for _ in 0..40 {
             let near = [0, 0, i32::MAX].map(|edge| edge.wrapping_add(random.random_range(-4..9)));
             let args = [(); 3].map(|()| Datum::new(Type::I32, near.choose(&mut random).unwrap().cast_unsigned()));
             let [before, after] = programs.each_ref().map(|it| Machine::new(it).with_step_limit(300).call("f", &args));

@@ -11,6 +11,14 @@ fn memory_keeps_its_contents() {
 }
 
 #[test]
+fn stores_of_different_types_keep_their_order_in_loops() {
+    let scratch = Scratch::new().with("a.c", include_str!("optimizer/retyping.c"));
+    for level in LEVELS {
+        assert_eq!(scratch.run(&format!("graver cc {level} a.c && ./a.out")), "", "{level}");
+    }
+}
+
+#[test]
 fn object_sizes_are_true_and_as_exact_as_llvms() {
     let scratch = Scratch::new().with("a.c", include_str!("optimizer/object_sizes.c"));
     let [ours, llvms] =

@@ -86,12 +86,12 @@ fn replace_stores(
         }
         let load = accesses.iter().find(|access| access.node == value);
         let source = match load {
-            Some(load) => copied_source(f, aliases, evolution, load, store, &target),
+            Some(load) => copied_source(f, evolution, load, store, &target),
             None => repeated_byte(f, &evolution.shape, value).map(StoredBytes::Byte),
         };
         let mut others = accesses.iter().filter(|other| other.node != store.node && other.node != value);
         let is_undisturbed = others.all(|other| {
-            !aliases.may_ever_overlap(&other.location, &store.location)
+            !may_touch_same_object(other, store)
                 && !load.is_some_and(|load| other.writes && aliases.may_ever_overlap(&other.location, &load.location))
         });
         if let Some(source) = source
@@ -108,6 +108,11 @@ fn replace_stores(
     }
 }
 
+/// Alias tags can't let a store move up past another access, since the store may give the memory a new type.
+fn may_touch_same_object(access: &Access, store: &Access) -> bool {
+    access.location.object.may_be(store.location.object)
+}
+
 fn repeated_byte(f: &mut Function, shape: &LoopShape, value: Value) -> Option<Value> {
     if f.ty(value) == Type::I8 {
         return shape.is_invariant(f, value).then_some(value);
@@ -120,14 +125,13 @@ fn repeated_byte(f: &mut Function, shape: &LoopShape, value: Value) -> Option<Va
 
 fn copied_source(
     f: &Function,
-    aliases: &mut Aliases,
     evolution: &ScalarEvolution,
     load: &Access,
     store: &Access,
     target: &AddRec,
 ) -> Option<StoredBytes> {
     let origin = evolution.add_rec(f, f.operand(load.node, 0)).filter(|origin| origin.step == target.step)?;
-    if !aliases.may_ever_overlap(&load.location, &store.location) {
+    if !may_touch_same_object(load, store) {
         return Some(StoredBytes::Load(load.node, origin, Op::MemCopy));
     }
     let lead = origin.start.clone().plus(&target.start, -1).as_constant()?;

@@ -18,8 +18,9 @@ const MAX_DEPTH: usize = 3;
 struct Counter {
     slot: String,
     ty: &'static str,
-    /// A pointer that moves along with it, and the type of its elements.
-    cursor: (String, &'static str),
+    /// The slot of a pointer that moves along with it, and the type of its elements.
+    cursor: String,
+    element: &'static str,
     exit: String,
 }
 
@@ -37,8 +38,9 @@ pub fn module(seed: u64) -> String {
     let mut random = SmallRng::seed_from_u64(seed);
     let plain_type =
         random.random::<bool>().then(|| *["i8", "i16", "i32", "i64", "float"].choose(&mut random).unwrap());
-    let (allocas, body, names, counters) = Default::default();
-    let mut g = Generator { random, allocas, body, names, counters, plain_type };
+
+    let mut g =
+        Generator { random, allocas: String::new(), body: String::new(), names: 0, counters: Vec::new(), plain_type };
     for &(slot, ty) in VARIABLES {
         writeln!(g.allocas, "  {slot} = alloca {ty}").unwrap();
         let start = g.convert("%a".into(), "i32", ty);
@@ -60,7 +62,9 @@ pub fn module(seed: u64) -> String {
     let mut declarations = String::new();
     for ty in ["i8", "i16", "i32", "i64"] {
         writeln!(declarations, "declare {ty} @llvm.abs.{ty}({ty}, i1)").unwrap();
-        EXTREMES.iter().for_each(|name| writeln!(declarations, "declare {ty} @llvm.{name}.{ty}({ty}, {ty})").unwrap());
+        for name in EXTREMES {
+            writeln!(declarations, "declare {ty} @llvm.{name}.{ty}({ty}, {ty})").unwrap();
+        }
     }
     format!(
         "@array = global [512 x i8] zeroinitializer, align 8
@@ -130,22 +134,28 @@ impl Generator {
     }
 
     fn any_type(&mut self) -> &'static str {
-        self.plain_type.filter(|_| self.random.random_ratio(3, 4)).unwrap_or_else(|| self.pick(INTEGERS))
+        match self.plain_type {
+            Some(ty) if self.random.random_ratio(3, 4) => ty,
+            _ => self.pick(INTEGERS),
+        }
     }
 
     fn counter(&mut self) -> Option<Counter> {
-        let innermost = self.counters.last().filter(|_| self.random.random_ratio(3, 4));
-        innermost.or_else(|| self.counters.choose(&mut self.random)).cloned()
+        match self.counters.last() {
+            Some(innermost) if self.random.random_ratio(3, 4) => Some(innermost.clone()),
+            _ => self.counters.choose(&mut self.random).cloned(),
+        }
     }
 
     fn address(&mut self, ty: &str) -> String {
         let array = self.pick(ARRAYS);
         let offset = self.pick(&[0, 0, 0, 0, 1, 1, -1, 2, 4, 9]);
-        let Some(counter) = self.counter().filter(|_| self.random.random_ratio(4, 5)) else {
-            return self.value(format!("getelementptr inbounds {ty}, ptr {array}, i64 {offset}"));
+        let counter = match self.counter() {
+            Some(counter) if self.random.random_ratio(4, 5) => counter,
+            _ => return self.value(format!("getelementptr inbounds {ty}, ptr {array}, i64 {offset}")),
         };
-        if counter.cursor.1 == ty && self.random.random_ratio(1, 3) {
-            let cursor = self.value(format!("load ptr, ptr {}", counter.cursor.0));
+        if counter.element == ty && self.random.random_ratio(1, 3) {
+            let cursor = self.value(format!("load ptr, ptr {}", counter.cursor));
             return self.value(format!("getelementptr {ty}, ptr {cursor}, i64 {offset}"));
         }
         let index_type = counter.ty;
@@ -380,7 +390,8 @@ impl Generator {
         let [to, from] = [(); 2].map(|()| self.address(ty));
         let op = self.operation(ty);
         let term = self.expression(ty, 0);
-        let (mut lanes, is_reversed): (Vec<i32>, _) = ((0..count).collect(), self.random.random_ratio(1, 4));
+        let mut lanes: Vec<i32> = (0..count).collect();
+        let is_reversed = self.random.random_ratio(1, 4);
         if self.random.random() {
             lanes.shuffle(&mut self.random);
         }
@@ -435,11 +446,13 @@ impl Generator {
         let slot = self.variable(ty, &start);
         let cursor = self.variable("ptr", array);
         let [test, body, exit] = [(); 3].map(|()| self.name());
-        self.counters.push(Counter { slot: slot.clone(), ty, cursor: (cursor.clone(), element), exit: exit.clone() });
+        self.counters.push(Counter { slot: slot.clone(), ty, cursor: cursor.clone(), element, exit: exit.clone() });
 
         let first = if self.random.random_ratio(1, 5) { &body } else { &test };
         self.block(format!("br label {first}"), &body);
-        (0..self.random.random_range(1..4)).for_each(|_| self.statement());
+        for _ in 0..self.random.random_range(1..4) {
+            self.statement();
+        }
         let flags = self.pick(if step > 0 { &["nsw", "nsw", "", "nuw"] } else { &["nsw", "nsw", "", ""] });
         for (slot, ty, op, by) in [
             (&slot, ty, format!("add {flags}"), step.to_string()),

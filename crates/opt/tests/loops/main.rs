@@ -54,7 +54,9 @@ fn random_loops_keep_their_meaning() {
         for &pass in TESTED {
             let previous = stages.last().unwrap();
             let changed = apply(pass, previous);
-            effective.extend((text(&changed) != text(previous)).then_some(pass));
+            if text(&changed) != text(previous) {
+                effective.insert(pass);
+            }
             stages.push(apply("simplify-cfg, dce", &changed));
         }
         match check(&stages[0], stages.last().unwrap()) {

@@ -2,8 +2,11 @@
 //!
 //! Its loads give way to one in the preheader. Its stores give way to one on each exit, unless something in the loop
 //! may read the location, or the new stores might write memory that the program would have left alone.
+//!
+//! A store may give memory a new type, so alias tags can't reorder two stores. The stores stay in the loop if another
+//! one, of whatever type, may write the location last.
 
-use graver_ir::analysis::Snapshot;
+use graver_ir::analysis::{Dominators, Snapshot};
 use graver_ir::{Edge, Flags, Function, MemOperand, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -25,6 +28,7 @@ pub(super) struct Promoter {
 }
 
 struct PromotedLocation {
+    location: Location,
     ty: Type,
     /// The address is this value, which is computed outside the loop, plus an offset.
     base: Value,
@@ -50,7 +54,8 @@ impl Promoter {
             return;
         }
         let mut tried: SmallVec<[Value; 16]> = SmallVec::new();
-        for index in 0..survey.writers.len() {
+        // Last first, so that a store that has sunk no longer holds back an earlier one, which then goes in front of it.
+        for index in (0..survey.writers.len()).rev() {
             let store = survey.accesses[survey.writers[index]];
             if store.kind != AccessKind::Store || tried.contains(&store.node) {
                 continue;
@@ -59,6 +64,8 @@ impl Promoter {
             tried.extend_from_slice(&candidate.members);
             let exits: SmallVec<[Edge; 4]> = loops.exit_edges(f, survey.id).take(MAX_EXITS + 1).collect();
             candidate.can_sink_stores &= exits.len() <= MAX_EXITS && exits.iter().all(|&edge| f.can_redirect(edge));
+            candidate.can_sink_stores =
+                candidate.can_sink_stores && writes_last(f, aliases, analyses.dominators(), survey, &candidate, &exits);
             let removed = candidate.members.iter().filter(|&&node| candidate.can_sink_stores || f.op(node) == Op::Load);
             let saving: f32 = removed.map(|&node| frequencies.of(f.block(node))).sum();
             let is_affordable = survey.has_register(candidate.ty) || candidate.can_sink_stores && survey.is_hot(saving);
@@ -70,7 +77,7 @@ impl Promoter {
     }
 
     fn promote(&mut self, f: &mut Function, survey: &LoopSurvey, candidate: &PromotedLocation, exits: &[Edge]) {
-        let PromotedLocation { ty, base, offset, operand, ref members, can_sink_stores } = *candidate;
+        let PromotedLocation { ty, base, offset, operand, ref members, can_sink_stores, .. } = *candidate;
         let mut b = f.before(f.terminator(survey.preheader));
         let address = b.offset(base, offset, Flags::NONE);
         let initial = b.load(ty, address, operand);
@@ -117,6 +124,43 @@ impl Promoter {
             }
         }
     }
+}
+
+/// Whether, on the way to each exit, one of the candidate's stores follows every other write that may reach its bytes.
+fn writes_last(
+    f: &Function,
+    aliases: &mut Aliases,
+    dominators: &Dominators,
+    survey: &LoopSurvey,
+    candidate: &PromotedLocation,
+    exits: &[Edge],
+) -> bool {
+    let untyped = Location { tag: None.into(), ..candidate.location };
+    let is_remaining = |index: &usize| f.op(survey.accesses[*index].node) != Op::Removed;
+    let is_member = |index: &usize| candidate.members.contains(&survey.accesses[*index].node);
+    let writers = survey.writers.iter().copied().filter(is_remaining);
+    let block_of = |index: usize| f.block(survey.accesses[index].node);
+    let dominates = |first: usize, second: usize| {
+        if block_of(first) == block_of(second) {
+            first < second
+        } else {
+            dominators.dominates(block_of(first), block_of(second))
+        }
+    };
+    for other in writers.clone().filter(|index| !is_member(index)) {
+        if !aliases.may_change(f, &survey.accesses[other], &untyped) {
+            continue;
+        }
+        // A store that dominates the exit but not the other write lies on every path from that write to the exit.
+        let is_overwritten = |exit: &Edge| {
+            let mut stores = writers.clone().filter(is_member);
+            stores.any(|store| dominators.dominates(block_of(store), exit.block) && !dominates(store, other))
+        };
+        if !exits.iter().all(is_overwritten) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The location that `store` writes, if it can be promoted.
@@ -178,6 +222,7 @@ fn promotable_location(
         // No marker of the object is in the loop, since that would change it.
         && (always_stores || aliases.can_store_at(f, &location, f.terminator(survey.preheader)));
     Some(PromotedLocation {
+        location,
         ty,
         base,
         offset,

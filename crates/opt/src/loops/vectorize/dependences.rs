@@ -34,13 +34,17 @@ pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &VectorPlan) -> Op
     }
     let accesses = plan.streams.iter().map(|stream| aliases.access(f, stream.node));
     let accesses: SmallVec<[_; 4]> = accesses.collect::<Option<_>>()?;
-    for (place, later) in accesses.iter().enumerate() {
-        for (earlier, stream) in accesses[..place].iter().zip(&plan.streams) {
-            if (earlier.writes || later.writes)
-                && !(earlier.location.is_constant || later.location.is_constant)
-                && aliases.may_ever_overlap(&earlier.location, &later.location)
-            {
-                found.add(stream, &plan.streams[place])?;
+    for (index, later) in accesses.iter().enumerate() {
+        for (earlier, stream) in accesses[..index].iter().zip(&plan.streams) {
+            // The earlier access moves up past the later one of previous iterations. Alias tags let only a load do that,
+            // since a store may give the memory a new type.
+            let may_conflict = if earlier.writes {
+                earlier.location.object.may_be(later.location.object)
+            } else {
+                later.writes && aliases.may_ever_overlap(&earlier.location, &later.location)
+            };
+            if may_conflict && !earlier.location.is_constant && !later.location.is_constant {
+                found.add(stream, &plan.streams[index])?;
             }
         }
     }
