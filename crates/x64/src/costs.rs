@@ -56,8 +56,7 @@ impl X64 {
     #[inline]
     fn scalar_costs(&self, cpu: Option<CpuId>, op: Op) -> OpCosts {
         match op {
-            // The dividend is first extended into a second register.
-            Op::UDiv | Op::SDiv | Op::URem | Op::SRem => OpCosts::new(2, 18, 4),
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem => OpCosts::new(1, 18, 4),
             Op::FMulAdd if !self.features_of(cpu).contains(Features::FMA) => OpCosts::new(2, 6, 2),
             Op::UiToFp | Op::FpToUi => OpCosts::new(1, 8, 1),
             _ => OpCosts::typical(op),

@@ -26,7 +26,9 @@ impl Pass for BranchHints {
                 continue;
             }
             let [value, expected] = f.args(node);
-            if let Some(bits) = f.const_bits(expected).filter(|_| is_tracked(f.ty(node))) {
+            if let Some(bits) = f.const_bits(expected)
+                && is_tracked(f.ty(node))
+            {
                 self.find_likely_edges(f, cx.module, node, bits);
             }
             for likely in self.likely_edges.drain(..) {

@@ -34,16 +34,20 @@ pub(crate) const PASSES: &[PassInfo] = &[
 
 /// The blocks that an edge leads back to: one in every cycle.
 #[derive(Default)]
-struct CycleHeads(Vec<bool>);
+struct CycleHeads {
+    is_head: Vec<bool>,
+}
 
 impl CycleHeads {
     fn compute(&mut self, f: &Function, order: &BlockOrder) {
-        refill(&mut self.0, f.block_count(), false);
-        order.back_edges().iter().for_each(|&edge| self.0[f.succ(edge).block.index()] = true);
+        refill(&mut self.is_head, f.block_count(), false);
+        for &edge in order.back_edges() {
+            self.is_head[f.succ(edge).block.index()] = true;
+        }
     }
 
     #[inline]
     fn contains(&self, block: Block) -> bool {
-        self.0.get(block.index()) == Some(&true)
+        self.is_head.get(block.index()) == Some(&true)
     }
 }

@@ -1,4 +1,4 @@
-//! Scalar replacement of objects.
+//! Escape analysis and scalar replacement of objects.
 //!
 //! An object that is only read, written at constant offsets and named in states is never allocated. Each field becomes
 //! an SSA variable, and each state says how to build the object from the fields' values there. Once an object is gone,
@@ -25,7 +25,7 @@ const WORK_PER_VALUE: usize = 64;
 #[derive(Default)]
 pub(super) struct ScalarizeObjects {
     candidates: Vec<Value>,
-    fields: Vec<(i64, Type)>,
+    fields: Vec<Field>,
     /// What each user of the object in hand does.
     uses: FxHashMap<Value, ObjectUse>,
     /// Those users, block by block and in order.
@@ -35,6 +35,22 @@ pub(super) struct ScalarizeObjects {
     walker: PointerWalker,
     ssa: SsaUpdater,
     scanned: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Field {
+    offset: i64,
+    ty: Type,
+}
+
+impl Field {
+    fn end(self) -> i64 {
+        self.offset.saturating_add(self.ty.store_size().into())
+    }
+
+    fn overlaps(self, other: Field) -> bool {
+        self.offset < other.end() && other.offset < self.end()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,15 +150,17 @@ impl ScalarizeObjects {
         Some(())
     }
 
+    /// The number of the field. `None` if it overlaps another, or if a state could not describe it.
     fn field(&mut self, offset: i64, ty: Type) -> Option<usize> {
-        let end = |(offset, ty): (i64, Type)| offset.saturating_add(ty.store_size().into());
-        match self.fields.iter().position(|&known| known.0 < end((offset, ty)) && offset < end(known)) {
-            Some(index) => (self.fields[index] == (offset, ty)).then_some(index),
-            None => {
-                self.fields.push((offset, ty));
-                (fits_state(ty) && self.fields.len() <= MAX_FIELDS).then_some(self.fields.len() - 1)
-            }
+        let field = Field { offset, ty };
+        if let Some(index) = self.fields.iter().position(|known| known.overlaps(field)) {
+            return (self.fields[index] == field).then_some(index);
         }
+        if !fits_state(ty) || self.fields.len() == MAX_FIELDS {
+            return None;
+        }
+        self.fields.push(field);
+        Some(self.fields.len() - 1)
     }
 
     fn replace(&mut self, f: &mut Function, object: Value) {
@@ -154,7 +172,7 @@ impl ScalarizeObjects {
             self.scanned += 1;
             self.ordered.extend(self.uses.get(&node).map(|&object_use| (node, object_use)));
         }
-        for &(call, _) in self.ordered.iter().filter(|object_use| object_use.1 == ObjectUse::State) {
+        for &(call, _) in self.ordered.iter().filter(|&&(_, kind)| kind == ObjectUse::State) {
             describe(f, call, object);
         }
         (0..self.fields.len()).for_each(|field| self.promote(f, object, field));
@@ -167,7 +185,7 @@ impl ScalarizeObjects {
             }
         }
         for &(node, _) in
-            self.ordered.iter().filter(|object_use| matches!(object_use.1, ObjectUse::Store(_) | ObjectUse::Barrier))
+            self.ordered.iter().filter(|(_, kind)| matches!(kind, ObjectUse::Store(_) | ObjectUse::Barrier))
         {
             remove_call(f, node);
         }
@@ -177,12 +195,12 @@ impl ScalarizeObjects {
 
     /// Gives each state the field's value, and each load that value in place of its address.
     fn promote(&mut self, f: &mut Function, object: Value, field: usize) {
-        let (offset, ty) = self.fields[field];
+        let Field { offset, ty } = self.fields[field];
         let zero = f.constant(ty, 0);
-        let birthplace = f.block(after_return(f, object));
+        let allocated_in = f.block(after_return(f, object));
         self.ssa.reset(ty);
-        self.ssa.define(birthplace, zero);
-        for &(store, _) in self.ordered.iter().filter(|object_use| object_use.1 == ObjectUse::Store(field)) {
+        self.ssa.define(allocated_in, zero);
+        for &(store, _) in self.ordered.iter().filter(|&&(_, kind)| kind == ObjectUse::Store(field)) {
             self.ssa.define(f.block(store), f.operand(store, 1));
         }
         let mut current = None;
@@ -191,10 +209,10 @@ impl ScalarizeObjects {
             if object_use == ObjectUse::Store(field) {
                 current = Some((block, f.operand(node, 1)));
             } else if object_use == ObjectUse::Load(field) || object_use == ObjectUse::State {
-                let value = match current.filter(|known| known.0 == block) {
-                    Some((_, value)) => value,
-                    None if block == birthplace => zero,
-                    None => self.ssa.value_at_start(f, block),
+                let value = match current {
+                    Some((stored_in, value)) if stored_in == block => value,
+                    _ if block == allocated_in => zero,
+                    _ => self.ssa.value_at_start(f, block),
                 };
                 match object_use {
                     ObjectUse::State if value != zero => add_field(f, node, offset, value),

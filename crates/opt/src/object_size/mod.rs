@@ -31,7 +31,10 @@ pub(crate) fn answer(module: &Module, f: &mut Function, question: Value, must_an
     if may_compute && let Some(computed) = dynamic::remaining(&tracer, f, question) {
         return Some(computed);
     }
-    must_answer.then(|| match most {
+    if !must_answer {
+        return None;
+    }
+    Some(match most {
         _ if wants_least => f.constant(ty, least.min(largest)),
         Some(most) if most <= largest => f.constant(ty, most),
         _ => f.signed_constant(ty, -1),

@@ -116,7 +116,7 @@ fn widest_tree(
     while lanes > 1 && lanes * bits >= MIN_VECTOR_BITS {
         let seeds = &stores[..lanes as usize];
         if let Some(tree) = Tree::build(f, aliases, region, costs, seeds)
-            && region.can_schedule(aliases, seeds, &[])
+            && region.can_schedule(f, aliases, seeds, &[])
         {
             return Some(tree);
         }

@@ -50,12 +50,21 @@ impl SchedulingRegion {
     }
 
     /// Whether listed loads, or listed stores, may all wait for the last of them. `stores` go later still.
-    pub fn can_schedule(&self, aliases: &mut Aliases, nodes: &[Value], stores: &[Value]) -> bool {
+    pub fn can_schedule(&self, f: &Function, aliases: &mut Aliases, nodes: &[Value], stores: &[Value]) -> bool {
         let accesses = &self.accesses[..self.last_place(nodes)];
-        accesses.iter().enumerate().filter(|(_, access)| nodes.contains(&access.node)).all(|(place, moved)| {
-            let mut crossed = accesses[place + 1..].iter().filter(|other| other.writes || moved.writes);
-            crossed.all(|other| !aliases.may_overlap(&other.location, &moved.location) || stores.contains(&other.node))
-        })
+        for (place, moved) in accesses.iter().enumerate().filter(|(_, access)| nodes.contains(&access.node)) {
+            for crossed in &accesses[place + 1..] {
+                let depends = if moved.writes {
+                    aliases.may_interfere(f, crossed, &moved.location)
+                } else {
+                    aliases.may_overwrite(f, crossed, &moved.location)
+                };
+                if depends && !stores.contains(&crossed.node) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// Lets `build` make, in front of the last of `nodes`, one access of all their bytes from the address of the first.

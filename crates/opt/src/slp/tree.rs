@@ -189,7 +189,7 @@ impl TreeBuilder<'_, '_> {
         let size = i64::from(self.f.ty(lanes[0]).store_size());
         let loads: Lanes = placed.iter().map(|&(_, load)| load).collect();
         let are_neighbours = placed.windows(2).all(|pair| pair[1].0.wrapping_sub(pair[0].0) == size);
-        (are_neighbours && self.region.can_schedule(self.aliases, &loads, &self.tree.stores)).then_some(loads)
+        (are_neighbours && self.region.can_schedule(self.f, self.aliases, &loads, &self.tree.stores)).then_some(loads)
     }
 
     /// `None` unless the lanes are one operation, in the stores' block, that the target has for vectors.

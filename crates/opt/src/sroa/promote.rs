@@ -1,4 +1,4 @@
-//! Builds SSA form for allocas that are only loaded and stored whole, one variable at a time.
+//! Promotion (mem2reg): builds SSA form for allocas that are only loaded and stored whole, one variable at a time.
 //!
 //! A load after a store in its block takes the stored value. For the other loads, the *exposed* ones, the variable's
 //! *scope* is the deepest store or start of life that dominates them all; no phi outside it can matter. Within the
@@ -35,7 +35,7 @@ struct TreeNode {
 
 /// Where the variable gets a new value: at the start of a join, or at a block's last store.
 #[derive(Clone, Copy)]
-struct Site {
+struct DefinitionSite {
     place: u32,
     is_store: bool,
     /// The store, start of life or phi. `None` for a phi that is not made yet, and for the undefined initial value.
@@ -53,7 +53,7 @@ pub(super) struct Promoter {
     accesses: Vec<(u32, Value)>,
     /// Loads with no store before them in their block, with its place.
     exposed: Vec<(u32, Value)>,
-    sites: Vec<Site>,
+    sites: Vec<DefinitionSite>,
     /// From each of these places up to the next, the site whose value holds at the end of a block.
     spans: Vec<(u32, u32)>,
     open_sites: Vec<u32>,
@@ -75,7 +75,8 @@ impl Promoter {
             if !self.collect(f, alloca) || !cx.rewrites.allow() {
                 return true;
             }
-            if !std::mem::replace(&mut is_prepared, true) {
+            if !is_prepared {
+                is_prepared = true;
                 cx.analyses.need_dominators(f);
                 self.prepare(f, cx.analyses.dominators(f));
             }
@@ -136,8 +137,10 @@ impl Promoter {
         self.budget += WORK_PER_ACCESS * self.accesses.len();
         // A use list runs from the newest use to the oldest, so this is nearly sorted already.
         self.accesses.reverse();
-        self.accesses.iter_mut().for_each(|access| access.0 = self.ranks[access.1.index()]);
-        self.accesses.sort_unstable_by_key(|access| access.0);
+        for (rank, node) in &mut self.accesses {
+            *rank = self.ranks[node.index()];
+        }
+        self.accesses.sort_unstable_by_key(|&(rank, _)| rank);
         self.forward_within_blocks(f, dominators);
         if !self.exposed.is_empty() {
             self.narrow_to_scope();
@@ -159,7 +162,7 @@ impl Promoter {
     fn forward_within_blocks(&mut self, f: &mut Function, dominators: &Dominators) {
         self.exposed.clear();
         self.sites.clear();
-        self.sites.push(Site { place: 0, is_store: true, node: None });
+        self.sites.push(DefinitionSite { place: 0, is_store: true, node: None });
         for &(_, node) in &self.accesses {
             let place = dominators.place(f.block(node));
             let last = self.sites.last_mut().expect("the entry's site");
@@ -171,16 +174,16 @@ impl Promoter {
                 Op::Load if f.has_uses(node) => self.exposed.push((place, node)),
                 Op::Load | Op::LifetimeEnd => {}
                 _ if last.place == place => last.node = Some(node),
-                _ => self.sites.push(Site { place, is_store: true, node: Some(node) }),
+                _ => self.sites.push(DefinitionSite { place, is_store: true, node: Some(node) }),
             }
         }
     }
 
     /// Keeps only the scope's site, which comes first, and those that it dominates.
     fn narrow_to_scope(&mut self) {
-        let first = self.exposed[0].0;
-        let last = self.exposed[self.exposed.len() - 1].0;
-        let end_of = |site: &Site| self.tree[site.place as usize].end;
+        let (first, _) = self.exposed[0];
+        let (last, _) = self.exposed[self.exposed.len() - 1];
+        let end_of = |site: &DefinitionSite| self.tree[site.place as usize].end;
         let scope = self.sites.iter().rposition(|site| site.place < first && last < end_of(site));
         self.sites.drain(..scope.expect("the entry dominates every exposed load"));
         let end = end_of(&self.sites[0]);
@@ -211,13 +214,14 @@ impl Promoter {
                         target.join_for = self.variable;
                         self.budget = self.budget.checked_sub(f.preds(succ.block).len())?;
                         self.roots.push((target.depth, place));
-                        self.sites.push(Site { place, is_store: false, node: None });
+                        self.sites.push(DefinitionSite { place, is_store: false, node: None });
                     }
                 }
                 place += 1;
             }
         }
-        self.sites.sort_unstable_by_key(|site| u64::from(site.place) << 1 | u64::from(site.is_store));
+        // By place, and a block's phi before its store.
+        self.sites.sort_unstable_by_key(|site| 2 * u64::from(site.place) + u64::from(site.is_store));
         Some(())
     }
 
@@ -259,7 +263,9 @@ impl Promoter {
 
     #[inline]
     fn site_at_end(&self, place: u32) -> usize {
-        self.spans[self.spans.partition_point(|span| span.0 <= place) - 1].1 as usize
+        let span = self.spans.partition_point(|&(start, _)| start <= place) - 1;
+        let (_, site) = self.spans[span];
+        site as usize
     }
 
     #[inline]

@@ -24,7 +24,7 @@ pub(super) fn redirect(f: &mut Function, invoke: Value, blocks: impl Iterator<It
             add_clauses(f, landing_pad(f, block), pad);
         }
         if f.op(f.terminator(block)) == Op::Resume {
-            let handler = handler.get_or_insert_with(|| Handler::split_off(f, pad));
+            let handler = handler.get_or_insert_with(|| SharedHandler::split_off(f, pad));
             handler.resume_here(f, block, model);
         }
         if !f.call_site(invoke).attrs.contains(FnAttrs::NO_UNWIND) {
@@ -70,25 +70,26 @@ fn make_invokes(f: &mut Function, block: Block, model: Edge) {
 }
 
 /// What follows the outer landing pad, in a block of its own that a `Resume` can jump to.
-struct Handler {
+struct SharedHandler {
     block: Block,
     /// Each phi and each result of the pad, and the phi here that stands for it.
     phis: SmallVec<[(Value, Value); 4]>,
 }
 
-impl Handler {
-    fn split_off(f: &mut Function, pad: Value) -> Handler {
+impl SharedHandler {
+    fn split_off(f: &mut Function, pad: Value) -> SharedHandler {
         let pad_block = f.block(pad);
         let block = f.split_block(f.next(pad).expect("a terminator"));
         f.at_end(pad_block, f.loc(pad)).jump(block);
         let values: SmallVec<[Value; 4]> = f.phis(pad_block).chain(f.results(pad)).collect();
-        let merge = |old: Value| {
+        let mut phis = SmallVec::new();
+        for old in values {
             let phi = f.add_phi(block, f.ty(old), &[]);
             f.replace_uses(old, phi);
             f.push_operand(phi, old);
-            (old, phi)
-        };
-        Handler { block, phis: values.into_iter().map(merge).collect() }
+            phis.push((old, phi));
+        }
+        SharedHandler { block, phis }
     }
 
     fn resume_here(&self, f: &mut Function, from: Block, model: Edge) {

@@ -4,6 +4,9 @@
 //! a few comparisons. Addresses from one base are told apart by their offsets, others by the objects that they point
 //! into, and last by the types of the source language.
 //!
+//! In C a store may give memory a new type. So types show only that a load doesn't read what an *earlier* store wrote.
+//! They never let two stores swap, or a load move down past a store: that takes [`Aliases::may_overwrite`].
+//!
 //! One value is taken to mean one address. So two accesses may be compared only if no input of an address that they
 //! share is computed anew between them, as a loop would do.
 
@@ -35,6 +38,12 @@ impl Location {
         let address = Address::opaque(node);
         let object = Object::Unknown;
         Location { address, size: UNKNOWN_SIZE, object, tag: None.into(), is_constant: false }
+    }
+
+    /// The same bytes, whatever their type.
+    #[inline]
+    pub fn untyped(&self) -> Location {
+        Location { tag: None.into(), ..*self }
     }
 
     /// If every byte of `inner` is one of these, how far in it starts.
@@ -213,6 +222,7 @@ impl<'a> Aliases<'a> {
         self.cache.types.may_overlap(&self.module.alias_tags, first, second)
     }
 
+    /// Whether a load of the location, after `access`, may read what that wrote.
     #[inline]
     pub fn may_change(&mut self, f: &Function, access: &Access, location: &Location) -> bool {
         access.writes
@@ -225,6 +235,13 @@ impl<'a> Aliases<'a> {
             }
     }
 
+    /// Whether `later`, which follows a load or a store of the location, may write any of its bytes.
+    #[inline]
+    pub fn may_overwrite(&mut self, f: &Function, later: &Access, location: &Location) -> bool {
+        later.writes && self.may_change(f, later, &location.untyped())
+    }
+
+    /// Whether `access`, which follows a store to the location, may read what that wrote.
     #[inline]
     pub fn may_observe(&mut self, f: &Function, access: &Access, location: &Location) -> bool {
         match access.kind {
@@ -240,9 +257,9 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// Whether the order of the access and a write to the location may matter.
+    /// Whether a store to the location must stay before `access`, which follows it.
     pub fn may_interfere(&mut self, f: &Function, access: &Access, location: &Location) -> bool {
-        self.may_change(f, access, location) || self.may_observe(f, access, location)
+        self.may_overwrite(f, access, location) || self.may_observe(f, access, location)
     }
 
     /// Whether a call may access the location. Arguments with any of the flags `harmless` don't count.

@@ -61,8 +61,8 @@ fn leads_into(tags: &AliasTags, outer: AliasTag, inner: AliasTag) -> Option<bool
 /// The types that hold the byte at `offset` of `ty`, outermost first, and then ever more general ones.
 fn descend(tags: &AliasTags, ty: AliasType, offset: u64) -> impl Iterator<Item = (AliasType, u64)> {
     let step = |&(ty, offset): &(AliasType, u64)| {
-        let fields = &tags.types[ty].1;
-        let &(start, field) = fields.get(fields.partition_point(|field| field.0 <= offset).saturating_sub(1))?;
+        let (_, fields) = &tags.types[ty];
+        let &(start, field) = fields.get(fields.partition_point(|&(start, _)| start <= offset).saturating_sub(1))?;
         Some((field, offset.saturating_sub(start)))
     };
     std::iter::successors(Some((ty, offset)), step).take(MAX_DEPTH)

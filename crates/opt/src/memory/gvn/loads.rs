@@ -70,7 +70,7 @@ impl Loads {
         if f.op(value) == Op::Load && f.operand(value, 0) == address {
             let mut query = LoadQuery::new(f, value, MAX_STEPS);
             // A store of any type may have come between: this one would give the memory its own type back.
-            let untyped = Location { tag: None.into(), ..access.location };
+            let untyped = access.location.untyped();
             let outcome = self.history.search_current(f, aliases, &untyped, &mut query);
             if matches!(outcome, Dependence::Found(source) if source.value == value)
                 && !query.may_be_stale
