@@ -150,7 +150,9 @@ impl Program {
         let driver = drivers().join(self.driver);
         let mut recipe = DefaultHasher::new();
         (self, fs::read(&driver)?).hash(&mut recipe);
-        target.inspect(|target| target.hash(&mut recipe));
+        if let Some(target) = target {
+            target.hash(&mut recipe);
+        }
         let module = cache().join(format!("{}-{:016x}.ll", self.name, recipe.finish()));
         if !module.exists() {
             fs::create_dir_all(cache())?;

@@ -132,7 +132,8 @@ fn sibling_loops(n: usize) -> [String; 2] {
 }
 
 fn state_machine(n: usize) -> [String; 2] {
-    let (arrivals, cases) = (list(n, "[ ^, %state# ]"), each(n, "i64 #, label %state#"));
+    let arrivals = list(n, "[ ^, %state# ]");
+    let cases = each(n, "i64 #, label %state#");
     let states = each(n, "state#:\ncall i64 @mix(i64 #)\nbr label %head");
     alone(format!(
         "br label %head\nhead:\n%s = phi i64 [ 0, %entry ], {arrivals}
@@ -161,7 +162,8 @@ fn computed_goto(n: usize) -> [String; 2] {
 
 fn irreducible(n: usize) -> [String; 2] {
     let block = |i: usize| {
-        let (next, other) = (i + 1, i * 7919 % n);
+        let next = i + 1;
+        let other = i * 7919 % n;
         format!(
             "b{i}:
             %old{i} = load i64, ptr %a
@@ -181,8 +183,8 @@ fn variables_at_a_join(n: usize) -> [String; 2] {
         store i64 %v#, ptr %a#
         %stops# = icmp ult i64 %v#, 1000000000000000
         br i1 %stops#, label %join, label %b^";
-    let (start, end) =
-        ("%a# = alloca i64\nstore i64 #, ptr %a#", "%last# = load i64, ptr %a#\ncall i64 @mix(i64 %last#)");
+    let start = "%a# = alloca i64\nstore i64 #, ptr %a#";
+    let end = "%last# = load i64, ptr %a#\ncall i64 @mix(i64 %last#)";
     let [start, steps, end] = [start, step, end].map(|template| each(n, template));
     alone(format!("{start}br label %b0\n{steps}b{n}:\nbr label %join\njoin:\n{end}ret i64 0\n"))
 }
@@ -224,8 +226,8 @@ fn wide_landing_pad(n: usize) -> [String; 2] {
 }
 
 fn catch_types(n: usize) -> [String; 2] {
-    let (calls, clauses) =
-        (each(n, "b#:\ninvoke i64 @mix(i64 #) to label %b^ unwind label %pad"), each(n, "catch ptr @type#"));
+    let calls = each(n, "b#:\ninvoke i64 @mix(i64 #) to label %b^ unwind label %pad");
+    let clauses = each(n, "catch ptr @type#");
     let body = format!("br label %b0\n{calls}b{n}:\nret i64 0\npad:\nlandingpad {{ ptr, i32 }}\n{clauses}ret i64 1\n");
     [body, each(n, "@type# = constant i8 0")]
 }

@@ -63,7 +63,8 @@ impl Generator {
 
     /// Also returns its number of instructions, which is within the budget.
     fn statement(&mut self, budget: usize, depth: u32) -> (Statement, usize) {
-        let (variable, offset) = (self.variable(), 8 * self.random.random_range(0..WORDS as i32));
+        let variable = self.variable();
+        let offset = 8 * self.random.random_range(0..WORDS as i32);
         let inner = self.random.random_range(2..30 >> depth);
         let may_nest = depth < 3 && inner + 6 <= budget;
         match self.random.random_range(0..20) {

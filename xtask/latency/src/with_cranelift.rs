@@ -73,7 +73,8 @@ impl Translator<'_> {
     fn statement(&mut self, statement: &Statement) {
         match *statement {
             Statement::Update { to, operator, operand } => {
-                let (x, y) = (self.b.use_var(self.variables[to]), self.operand(operand));
+                let x = self.b.use_var(self.variables[to]);
+                let y = self.operand(operand);
                 let value = match operator {
                     Operator::Add => self.b.ins().iadd(x, y),
                     Operator::Sub => self.b.ins().isub(x, y),
@@ -91,7 +92,8 @@ impl Translator<'_> {
                 self.b.ins().store(MemFlagsData::trusted(), value, self.words, offset);
             }
             Statement::IfLess { left, right, ref then, ref otherwise } => {
-                let (x, y) = (self.b.use_var(self.variables[left]), self.operand(right));
+                let x = self.b.use_var(self.variables[left]);
+                let y = self.operand(right);
                 let is_less = self.b.ins().icmp(IntCC::SignedLessThan, x, y);
                 let [then_block, else_block, join] = [(); 3].map(|()| self.b.create_block());
                 self.b.ins().brif(is_less, then_block, &[], else_block, &[]);
@@ -106,7 +108,8 @@ impl Translator<'_> {
             }
             Statement::Repeat { count, ref body } => {
                 let [one, seven] = [1, 7].map(|value| self.b.ins().iconst(I64, value));
-                let (count, left) = (self.b.use_var(self.variables[count]), self.b.declare_var(I64));
+                let count = self.b.use_var(self.variables[count]);
+                let left = self.b.declare_var(I64);
                 let count = self.b.ins().band(count, seven);
                 self.b.def_var(left, count);
                 let [head, done] = [(); 2].map(|()| self.b.create_block());

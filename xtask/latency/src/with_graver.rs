@@ -53,7 +53,8 @@ impl Translator<'_> {
     fn statement(&mut self, statement: &Statement) {
         match *statement {
             Statement::Update { to, operator, operand } => {
-                let (x, y) = (self.b.get(self.variables[to]), self.operand(operand));
+                let x = self.b.get(self.variables[to]);
+                let y = self.operand(operand);
                 let value = match operator {
                     Operator::Add => self.b.add(x, y),
                     Operator::Sub => self.b.sub(x, y),
@@ -68,11 +69,13 @@ impl Translator<'_> {
                 self.b.set(self.variables[to], value);
             }
             Statement::Store { from, offset } => {
-                let (address, value) = (self.b.offset(self.words, offset.into()), self.b.get(self.variables[from]));
+                let address = self.b.offset(self.words, offset.into());
+                let value = self.b.get(self.variables[from]);
                 self.b.store(address, value);
             }
             Statement::IfLess { left, right, ref then, ref otherwise } => {
-                let (x, y) = (self.b.get(self.variables[left]), self.operand(right));
+                let x = self.b.get(self.variables[left]);
+                let y = self.operand(right);
                 let is_less = self.b.icmp(IntCmp::Slt, x, y);
                 let [then_block, else_block, join] = [(); 3].map(|()| self.b.block());
                 self.b.branch(is_less, then_block, else_block);
@@ -85,7 +88,8 @@ impl Translator<'_> {
             }
             Statement::Repeat { count, ref body } => {
                 let [zero, one, seven] = [0, 1, 7].map(|value| self.b.int(Type::I64, value));
-                let (count, left) = (self.b.get(self.variables[count]), self.b.variable(Type::I64));
+                let count = self.b.get(self.variables[count]);
+                let left = self.b.variable(Type::I64);
                 let count = self.b.and(count, seven);
                 self.b.set(left, count);
                 let [head, done] = [(); 2].map(|()| self.b.block());
@@ -93,7 +97,8 @@ impl Translator<'_> {
                 self.b.switch_to(head);
                 self.statements(body);
                 let count = self.b.get(left);
-                let (fewer, goes_on) = (self.b.sub(count, one), self.b.icmp(IntCmp::Ne, count, zero));
+                let fewer = self.b.sub(count, one);
+                let goes_on = self.b.icmp(IntCmp::Ne, count, zero);
                 self.b.set(left, fewer);
                 self.b.branch(goes_on, head, done);
                 self.b.switch_to(done);

@@ -9,7 +9,8 @@ pub fn measure(runs: u16) -> Result<()> {
     let target = root().join("target");
     run(command!(env!("CARGO"), "build", "--release", "--package=graver-jvm", "--target-dir", target)
         .current_dir(root()))?;
-    let (sources, classes) = (matching(root(), "examples/jvm/workloads/*.java"), tempfile::tempdir()?);
+    let sources = matching(root(), "examples/jvm/workloads/*.java");
+    let classes = tempfile::tempdir()?;
     run(command!("javac", "--release", "17", "-d", classes.path()).args(&sources))?;
     println!("\n| Workload | graver | C1 | C2 | graver / C1 | graver / C2 |\n|---|--:|--:|--:|--:|--:|");
     let mut logarithms = Vec::new();
@@ -30,7 +31,8 @@ pub fn measure(runs: u16) -> Result<()> {
 
 /// In milliseconds. A workload times its own rounds, so the machines can't take short turns; they alternate instead.
 fn quickest_rounds(machines: &mut [Command; 3], runs: u16) -> Result<[f64; 3]> {
-    let (mut best, mut expected) = ([f64::INFINITY; 3], None);
+    let mut best = [f64::INFINITY; 3];
+    let mut expected = None;
     for _ in 0..runs {
         for (machine, best) in machines.iter_mut().zip(&mut best) {
             let printed = output(machine)?;

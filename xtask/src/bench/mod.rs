@@ -87,8 +87,9 @@ impl Bench {
             "\ngraver -O2 relative to LLVM -O2:\n\n| Program | {COLUMNS} graver | LLVM |\n|---|--:|--:|--:|--:|--:|--:|"
         );
         for (program, row) in chosen.iter().zip(&rows) {
-            let (ratios, ours, theirs) =
-                (mean_ratios(std::slice::from_ref(row), HEADLINE), row[HEADLINE][0], row[CONTENDERS.len() - 1][0]);
+            let ratios = mean_ratios(std::slice::from_ref(row), HEADLINE);
+            let ours = row[HEADLINE][0];
+            let theirs = row[CONTENDERS.len() - 1][0];
             println!("| {} | {} | {ours:.2} s | {theirs:.1} s |", program.name, cells(ratios));
         }
         let points =
@@ -102,8 +103,9 @@ impl Bench {
     /// The figures of each contender.
     fn measure(&self, program: &Program, graver: &Path) -> Result<Vec<Figures>> {
         eprint!("{}: preparing", program.name);
-        let (module, argument, scratch) =
-            (program.module()?, program.argument(&programs::long_text()?), tempfile::tempdir()?);
+        let module = program.module()?;
+        let argument = program.argument(&programs::long_text()?);
+        let scratch = tempfile::tempdir()?;
         let executables = CONTENDERS.map(|(compiler, level)| scratch.path().join([compiler, level].concat()));
         let objects = executables.each_ref().map(|executable| executable.with_extension("o"));
 
@@ -129,7 +131,8 @@ impl Bench {
                 executions[index].iter().all(|run| run.output == *expected),
                 "{compiler} {level} prints something else"
             );
-            let (compiled, ran) = (&compilations[index], &executions[index]);
+            let compiled = &compilations[index];
+            let ran = &executions[index];
             Ok([mean_seconds(compiled), mean_seconds(ran), compiled[0].peak_megabytes, code_size(&objects[index])?])
         };
         (0..CONTENDERS.len()).map(figures).collect()

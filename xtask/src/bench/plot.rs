@@ -32,8 +32,8 @@ pub fn draw(points: &[Point]) -> String {
         "\n"
     ));
     for divisor in [1, 2, 5, 10, 20, 50, 100, 200].into_iter().filter(|&divisor| 1.0 / f64::from(divisor) > least_x) {
-        let (x, label) =
-            (across(1.0 / f64::from(divisor)), if divisor == 1 { "1".into() } else { format!("1/{divisor}") });
+        let x = across(1.0 / f64::from(divisor));
+        let label = if divisor == 1 { "1".into() } else { format!("1/{divisor}") };
         _ = writeln!(svg, r##"<path d="M{x:.1} {TOP}V{BOTTOM}" stroke="#e4e4e4"/>"##);
         _ = writeln!(svg, r#"<text x="{x:.1}" y="{}" text-anchor="middle">{label}</text>"#, BOTTOM + 18.0);
     }
@@ -48,7 +48,9 @@ pub fn draw(points: &[Point]) -> String {
         _ = writeln!(svg, r#"<polyline points="{}" fill="none" stroke="{color}" opacity="0.4"/>"#, line.join(" "));
         for (index, &Point { series, label, x, y }) in series.iter().enumerate() {
             // Neighbours can be close, so their labels take turns above and below.
-            let (x, y, shift) = (across(x), down(y), if index == 2 { 21.0 } else { -11.0 });
+            let x = across(x);
+            let y = down(y);
+            let shift = if index == 2 { 21.0 } else { -11.0 };
             _ = writeln!(svg, r#"<circle cx="{x:.1}" cy="{y:.1}" r="5" fill="{color}"/>"#);
             _ = writeln!(
                 svg,

@@ -63,7 +63,8 @@ impl Job {
     fn wait(&self, flags: i32) -> io::Result<(i32, libc::rusage)> {
         // SAFETY: Zeros are a valid `rusage`, and both pointers are to locals.
         unsafe {
-            let (mut status, mut usage) = (0, std::mem::zeroed());
+            let mut status = 0;
+            let mut usage = std::mem::zeroed();
             if libc::wait4(self.id, &mut status, flags, &mut usage) < 0 {
                 Err(io::Error::last_os_error())
             } else {

@@ -82,7 +82,8 @@ impl Fuzz {
         let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
         let end = if suite == Suite::Torture { sources.len() as u64 } else { u64::MAX };
         let batch_size = if suite == Suite::Random { RANDOM_BATCH } else { 1 };
-        let (next_batch, tally) = (AtomicU64::new(self.first / batch_size), Tally::new(suite));
+        let next_batch = AtomicU64::new(self.first / batch_size);
+        let tally = Tally::new(suite);
         let seconds = self.seconds.or(self.count.is_none().then_some(DEFAULT_SECONDS));
         let deadline = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
         let work = || -> Result<()> {

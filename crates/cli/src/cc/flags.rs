@@ -7,37 +7,34 @@
 use std::ffi::OsStr;
 
 use graver_driver::ErrorKind;
+use graver_ir::Treatment::{self, Honoured, Refused};
+use graver_ir::hint;
 use graver_object::Compression;
 use graver_opt::Level;
 
 use super::plan::Job;
 use crate::{Result, error};
 
+/// Who acts on a flag that is honoured.
 #[derive(Clone, Copy, PartialEq, Debug)]
-enum Treatment {
-    /// The front end acts on it. Whatever it asks of the back end is in the IR.
-    InFrontEnd,
-    /// [`Request::of`] reads it.
-    Honoured,
-    /// Made by [`hint`].
-    Hint,
-    Refused,
+enum FlagReader {
+    /// Whatever it asks of the back end is in the IR.
+    FrontEnd,
+    /// [`Request::of`].
+    Graver,
 }
 
-/// Nothing is ignored without a reason.
-const fn hint(_reason: &'static str) -> Treatment {
-    Treatment::Hint
-}
+type FlagTable = [(Treatment<FlagReader>, &'static str)];
 
 /// Flags are separated by spaces, and given without a value. `*` stands for any ending. The first match counts.
 #[rustfmt::skip]
-const FLAGS: &[(Treatment, &str)] = &[
-    (Treatment::Honoured, "
+const FLAGS: &FlagTable = &[
+    (Honoured(FlagReader::Graver), "
         -O* -ffunction-sections -fdata-sections -fno-zero-initialized-in-bss -fstack-size-section -stack-usage-file
         -compress-debug-sections= --compress-debug-sections= -enable-tlsdesc -exception-model -exception-model=
         -target-abi -mllvm"),
 
-    (Treatment::Refused, "
+    (Refused, "
         -flto -flto= -fthinlto-index= -fthin-link-bitcode= -ffat-lto-objects -fembed-bitcode= -fembed-offload-object=
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata=* -fmemory-profile -fmemory-profile=
         -fprofile-instrument= -fcoverage-mapping -fcoverage-mcdc -coverage-notes-file* -coverage-data-file*
@@ -85,7 +82,7 @@ const FLAGS: &[(Treatment, &str)] = &[
         -msmall-data-limit -mcf-branch-label-scheme= -mmemops -mno-memops -mnvj -mno-nvj -mnvs -mno-nvs -mpackets
         -mno-packets -fswift-async-fp= -cl-* -fcuda-* -fhip-* -fno-hip-* -hlsl-* /*"),
 
-    (Treatment::InFrontEnd, "
+    (Honoured(FlagReader::FrontEnd), "
         -triple -target-cpu -target-feature -tune-cpu -aux-target-* -mcmodel= -mlarge-data-threshold= -mtp
         -moutline-atomics -mno-outline-atomics -mno-fmv -msoft-float -no-implicit-float -mlong-double-* -mregparm -mrtd
         -mprefer-vector-width= -mrecip* -mframe-pointer= -funwind-tables= -disable-red-zone -mstackrealign
@@ -97,7 +94,7 @@ const FLAGS: &[(Treatment, &str)] = &[
         -fno-jump-tables -fno-optimize-sibling-calls -ftrap-function= -fwarn-stack-size= -Wframe-larger-than=
         -fsymbol-partition= -fcommon -fno-common -fmerge-all-constants -fkeep-* -default-function-attr
         -record-command-line -Qn -Qy --dependent-lib= --linker-option= -fno-autolink -inline-asm= -fdwarf2-cfi-asm"),
-    (Treatment::InFrontEnd, "
+    (Honoured(FlagReader::FrontEnd), "
         -finline-* -fno-inline* -disable-O0-optnone -disable-lifetime-markers -fextend-variable-liveness= -fno-builtin*
         -relaxed-aliasing -pointer-tbaa -no-pointer-tbaa -new-struct-path-tbaa -no-struct-path-tbaa -fstrict-*
         -fno-strict-* -enable-noundef-analysis -no-enable-noundef-analysis -fno-delete-null-pointer-checks -ffinite-*
@@ -114,12 +111,12 @@ const FLAGS: &[(Treatment, &str)] = &[
         -fnoopenmp* -fopenacc -fexperimental-openacc-* --offload* --no-offload* -gpulibc -nogpulibc -mlink-*
         -mno-link-builtin-bitcode-postopt -discard-value-names -emit-llvm-uselists -no-emit-llvm-uselists
         -clear-ast-before-backend -no-clear-ast-before-backend -main-file-name"),
-    (Treatment::InFrontEnd, "
+    (Honoured(FlagReader::FrontEnd), "
         -debug-info-kind= -dwarf-* -gdwarf32 -gdwarf64 -gno-column-info -gno-inline-line-tables -gtemplate-alias
         -gsimple-template-names= -gomit-unreferenced-methods -gstructor-decl-linkage-names
         -gno-structor-decl-linkage-names -debug-forward-template-params -fdebug-compilation-dir= -fdebug-prefix-map=
         -fsplit-dwarf-inlining -fno-eliminate-unused-debug-types -fuse-ctor-homing -fno-use-ctor-homing"),
-    (Treatment::InFrontEnd, "
+    (Honoured(FlagReader::FrontEnd), "
         -cc1 -cc1as -x -std= -stdlib= -unwindlib= -F -dD -dM -dumpdir -save-temps= -analyzer-* -cfg-add-implicit-dtors
         -c-isystem -objc-isystem -objcxx-isystem -internal-* -chain-include -code-completion-at -vfsoverlay -remap-file
         -error-on-deserialized-decl -pch-through-hdrstop-use -preamble-bytes= -fpch-* -fmodule* -fprebuilt-module-path=
@@ -133,7 +130,7 @@ const FLAGS: &[(Treatment, &str)] = &[
 
 /// The options of LLVM itself, after `-mllvm`, that may be ignored. All others are refused.
 #[rustfmt::skip]
-const LLVM_OPTIONS: &[(Treatment, &str)] = &[
+const LLVM_OPTIONS: &FlagTable = &[
     (hint("it only steers optimizations"), "
         -inline-threshold= -inlinehint-threshold= -unroll-* -vectorize-* -force-vector-* -slp-* -polly* -regalloc*
         -enable-machine-outliner* -aarch64-enable-global-merge* -x86-branches-within-32B-boundaries -x86-align-branch*
@@ -143,7 +140,7 @@ const LLVM_OPTIONS: &[(Treatment, &str)] = &[
     (hint("scalable vectors are refused"), "-treat-scalable-fixed-error-as-warning"),
 ];
 
-fn treatment(table: &[(Treatment, &str)], word: &str) -> Option<Treatment> {
+fn treatment(table: &FlagTable, word: &str) -> Option<Treatment<FlagReader>> {
     let matches = |pattern: &str| match pattern.strip_suffix('*') {
         Some(prefix) => word.starts_with(prefix),
         None if pattern.ends_with('=') => word.starts_with(pattern),
@@ -180,11 +177,11 @@ impl Request<'_> {
                 continue;
             }
             match treatment(FLAGS, flag) {
-                Some(Treatment::Honoured) if request.take(flag, next) => {}
-                Some(Treatment::Honoured) if flag.contains('=') => return Err(refusal(flag)),
-                Some(Treatment::Honoured) => return Err(refusal(&format!("{flag} {}", next.display()))),
-                Some(Treatment::Refused) => return Err(refusal(flag)),
-                Some(Treatment::InFrontEnd | Treatment::Hint) | None => {}
+                Some(Honoured(FlagReader::Graver)) if request.take(flag, next) => {}
+                Some(Honoured(FlagReader::Graver)) if flag.contains('=') => return Err(refusal(flag)),
+                Some(Honoured(FlagReader::Graver)) => return Err(refusal(&format!("{flag} {}", next.display()))),
+                Some(Refused) => return Err(refusal(flag)),
+                Some(Honoured(FlagReader::FrontEnd) | Treatment::Hint) | None => {}
             }
         }
         Ok(request)

@@ -122,9 +122,10 @@ fn run_all(jobs: &[Job]) -> ExitCode {
             missing.extend(job.value_of("-o"));
             continue;
         }
-        let outcome = match job.generates_code() {
-            true => compile::run(job),
-            false => job.run(Stdio::inherit).map(|output| output.status.success()),
+        let outcome = if job.generates_code() {
+            compile::run(job)
+        } else {
+            job.run(Stdio::inherit).map(|output| output.status.success())
         };
         match outcome {
             Ok(true) => continue,

@@ -18,7 +18,8 @@ fn every_kind_of_operand_works() {
 #[test]
 fn rust_writes_intel_syntax() {
     let source = r#"fn main() {
-        let (mut sum, values) = (1u64, [20u64, 300]);
+        let mut sum = 1u64;
+        let values = [20u64, 300];
         unsafe { std::arch::asm!("add {0}, [{1} + {2}]", inout(reg) sum, in(reg) &values, const 8) };
         unsafe { std::arch::asm!("call {}", sym double, inout("rdi") sum => _, out("rax") sum, clobber_abi("C")) };
         print!("{}", std::hint::black_box(sum));

@@ -82,12 +82,15 @@ fn cargo_builds_a_crate_that_bundles_c() {
         [dependencies]
         bzip2-sys = { version = "=0.1.13", features = ["static"] }"#;
     let main = r#"fn main() {
-        let (text, mut packed) = ([7u8; 10_000], [0u8; 100]);
+        let text = [7u8; 10_000];
+        let mut packed = [0u8; 100];
         unsafe {
             let mut stream: bzip2_sys::bz_stream = std::mem::zeroed();
             bzip2_sys::BZ2_bzCompressInit(&mut stream, 1, 0, 0);
-            (stream.next_in, stream.avail_in) = (text.as_ptr() as *mut _, 10_000);
-            (stream.next_out, stream.avail_out) = (packed.as_mut_ptr().cast(), 100);
+            stream.next_in = text.as_ptr() as *mut _;
+            stream.avail_in = 10_000;
+            stream.next_out = packed.as_mut_ptr().cast();
+            stream.avail_out = 100;
             assert_eq!(bzip2_sys::BZ2_bzCompress(&mut stream, bzip2_sys::BZ_FINISH), bzip2_sys::BZ_STREAM_END);
             std::fs::write("packed.bz2", &packed[..stream.total_out_lo32 as usize]).unwrap();
         }

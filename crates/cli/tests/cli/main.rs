@@ -65,7 +65,8 @@ impl Scratch {
     #[track_caller]
     fn run(&self, script: &str) -> String {
         let Output { status, stdout, stderr } = self.command(script).output().unwrap();
-        let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+        let stdout = String::from_utf8_lossy(&stdout);
+        let stderr = String::from_utf8_lossy(&stderr);
         assert!(status.success(), "`{script}` ended with {status}\n{stdout}{stderr}");
         stdout.into_owned()
     }
