@@ -37,7 +37,10 @@ pub(super) fn load_as_cast(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `trunc (load p >> 8k)` => a narrow load from `p + k`.
 pub(super) fn narrow_load(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (load, by) = c.shift(Op::LShr, n.a).filter(|_| c.has_one_use(n.a)).unwrap_or((n.a, 0));
+    let (load, by) = match c.shift(Op::LShr, n.a) {
+        Some(shift) if c.has_one_use(n.a) => shift,
+        _ => (n.a, 0),
+    };
     require(c.is_own_load(load) && !n.ty.is_vector() && is_whole_bytes(n.ty) && is_whole_bytes(c.ty(load)))?;
     (by % 8 == 0 && by + n.bits() <= c.bits(load)).then(|| c.load_piece(load, by / 8, n.ty))
 }
@@ -50,7 +53,8 @@ pub(super) fn store_source(c: &mut Combiner, n: &Node) -> Option<Value> {
         return Some(c.delete());
     }
     let x = c.f.operand(n.b, 0);
-    (is_whole_bytes(c.ty(x)) && is_whole_bytes(c.ty(n.b))).then(|| c.set_operand(n.value, 1, x))
+    require(is_whole_bytes(c.ty(x)) && is_whole_bytes(c.ty(n.b)))?;
+    Some(c.set_operand(n.value, 1, x))
 }
 
 /// A masked access with every lane off => nothing; with every lane on, a masked load or store => a plain one.
@@ -79,6 +83,6 @@ pub(super) fn select_under_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_load = matches!(n.op, Op::MaskedLoad | Op::Gather);
     let (data, mask) = if is_load { (2, 1) } else { (1, 2) };
     let (condition, if_on, if_off) = c.selection(c.f.operand(n.value, data))?;
-    (condition == c.f.operand(n.value, mask))
-        .then(|| c.set_operand(n.value, data, if is_load { if_off } else { if_on }))
+    require(condition == c.f.operand(n.value, mask))?;
+    Some(c.set_operand(n.value, data, if is_load { if_off } else { if_on }))
 }

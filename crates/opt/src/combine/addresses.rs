@@ -6,6 +6,11 @@ use super::arithmetic::{as_multiple, extended_offset};
 use super::engine::{Combiner, Node};
 use super::patterns::require;
 
+/// How many users of an index are looked at.
+const MAX_USERS: usize = 8;
+/// Far from its symbol, an address may be out of a relocation's reach.
+const MAX_SYMBOL_OFFSET: u64 = 1 << 24;
+
 impl Combiner<'_, '_> {
     /// The base and the bytes of a `PtrAdd` with a constant index.
     #[inline]
@@ -31,8 +36,7 @@ pub(super) fn merge_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
     }
     if let Some((symbol, first)) = c.f.as_symbol(base) {
         let is_thread_local = c.cx.module.symbols[symbol].as_variable().is_some_and(|variable| variable.tls.is_some());
-        // Far from its symbol, an address may be out of a relocation's reach.
-        let total = offset.checked_add(first.into()).filter(|total| total.unsigned_abs() < 1 << 24)?;
+        let total = offset.checked_add(first.into()).filter(|total| total.unsigned_abs() < MAX_SYMBOL_OFFSET)?;
         return (!is_thread_local).then(|| c.f.symbol(symbol, total as i32));
     }
     let (root, first) = c.constant_offset(base)?;
@@ -58,7 +62,8 @@ pub(super) fn absorb_factor(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `p + (x /exact S) * S` => `p + x`.
 pub(super) fn cancel_scale(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = Some(c.op(n.b)).filter(|op| matches!(op, Op::AShr | Op::LShr | Op::SDiv | Op::UDiv))?;
-    let (x, by) = c.with_imm(op, n.b).filter(|_| c.has(n.b, Flags::EXACT))?;
+    let (x, by) = c.with_imm(op, n.b)?;
+    require(c.has(n.b, Flags::EXACT))?;
     let divisor = if matches!(op, Op::SDiv | Op::UDiv) { by } else { 1u64.checked_shl(by.try_into().ok()?)? };
     (divisor == c.f.scale(n.value)).then(|| c.ptr_add(Flags::NONE, n.a, x, 1))
 }
@@ -67,11 +72,14 @@ pub(super) fn cancel_scale(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn split_index(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (index, offset) = match c.with_number(Op::Add, n.b) {
         // An index that is needed anyway, such as a counter after its step, would only keep `x` alive.
-        Some(sum) => Some(sum).filter(|_| c.f.users(n.b).take(8).all(|user| c.op(user) == Op::PtrAdd))?,
+        Some(sum) => {
+            require(c.f.users(n.b).take(MAX_USERS).all(|user| c.op(user) == Op::PtrAdd))?;
+            sum
+        }
         None => {
             let (op, x, offset) = extended_offset(c, n.b)?;
             let sum = c.f.operand(n.b, 0);
-            require(c.f.users(sum).take(8).all(|user| c.extension(user).is_some()))?;
+            require(c.f.users(sum).take(MAX_USERS).all(|user| c.extension(user).is_some()))?;
             (c.cast(op, x, c.ty(n.b)), c.cast(op, offset, c.ty(n.b)))
         }
     };
@@ -129,8 +137,10 @@ pub(super) fn compare_through_casts(c: &mut Combiner, n: &Node) -> Option<Value>
 pub(super) fn compare_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = Some(c.f.int_pred(n.value)).filter(|pred| !pred.is_signed() && c.ty(n.a).is_ptr())?;
     let step = |pointer: Value| {
-        let (base, index) = c.binary(Op::PtrAdd, pointer).filter(|_| c.has(pointer, Flags::NSW))?;
-        Some((base, index, c.f.scale(pointer))).filter(|&(.., scale)| scale as i64 > 0)
+        let (base, index) = c.binary(Op::PtrAdd, pointer)?;
+        let scale = c.f.scale(pointer);
+        require(c.has(pointer, Flags::NSW) && scale as i64 > 0)?;
+        Some((base, index, scale))
     };
     let zero = |c: &mut Combiner| c.constant(n.ty.with_element(Type::I64), 0);
     let (x, y) = match (step(n.a), step(n.b)) {
@@ -157,10 +167,12 @@ pub(super) fn compare_symbols(c: &mut Combiner, n: &Node) -> Option<Value> {
             }
     };
     let are_inside = is_inside(first, x) && is_inside(second, y);
-    let holds = match first == second {
-        true if pred.is_equality() || pred.is_unsigned() && are_inside => pred.accepts(x.cmp(&y)),
-        false if pred.is_equality() && are_inside => pred == IntPred::Ne,
-        _ => return None,
+    let holds = if first == second {
+        require(pred.is_equality() || pred.is_unsigned() && are_inside)?;
+        pred.accepts(x.cmp(&y))
+    } else {
+        require(pred.is_equality() && are_inside)?;
+        pred == IntPred::Ne
     };
     Some(c.truth(n.ty, holds))
 }

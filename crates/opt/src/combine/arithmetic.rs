@@ -29,7 +29,10 @@ pub(super) fn merge_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `(x op C) op (y op D)` and `((x op C) op y) op D` => `(x op y) op (C op D)`.
 pub(super) fn gather_constants(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(c.op(n.a) == n.op && c.has_one_use(n.a))?;
-    let term = |value: Value| c.with_number(n.op, value).filter(|_| c.has_one_use(value));
+    let term = |value: Value| {
+        require(c.has_one_use(value))?;
+        c.with_number(n.op, value)
+    };
     let ((x, first), (y, second)) = if c.is_number(n.b) {
         either_way(c.binary(n.op, n.a)?, |inner, y| Some((term(inner)?, (y, n.b))))?
     } else {
@@ -121,7 +124,12 @@ pub(super) fn cancel_common_term(c: &mut Combiner, n: &Node) -> Option<Value> {
             (Op::Sub, Op::Sub) => {
                 let [x, y] = c.f.args(n.a);
                 let [z, w] = c.f.args(n.b);
-                if x == z { (w, y) } else { require(y == w).map(|()| (x, z))? }
+                if x == z {
+                    (w, y)
+                } else {
+                    require(y == w)?;
+                    (x, z)
+                }
             }
             (Op::Xor, Op::Xor) => (c.inverted(n.b)?, c.inverted(n.a)?),
             _ => return None,
@@ -174,15 +182,15 @@ pub(super) fn as_multiple(c: &Combiner, value: Value) -> Option<(Value, u64)> {
 
 /// `x * C ± x * D` => `x * (C ± D)`.
 pub(super) fn add_multiples(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let multiple = |value: Value| as_multiple(c, value).filter(|_| c.has_one_use(value));
-    let (first, second) = match (multiple(n.a), multiple(n.b)) {
-        (Some(first), Some(second)) if first.0 == second.0 => (first, second),
-        (Some(first), _) if first.0 == n.b => (first, (n.b, 1)),
-        (_, Some(second)) if second.0 == n.a => ((n.a, 1), second),
+    let multiple = |value: Value| if c.has_one_use(value) { as_multiple(c, value) } else { None };
+    let (x, left, right) = match (multiple(n.a), multiple(n.b)) {
+        (Some((x, left)), Some((y, right))) if x == y => (x, left, right),
+        (Some((x, left)), _) if x == n.b => (x, left, 1),
+        (_, Some((x, right))) if x == n.a => (x, 1, right),
         _ => return None,
     };
-    let factor = if n.op == Op::Add { first.1.wrapping_add(second.1) } else { first.1.wrapping_sub(second.1) };
-    Some(c.make(Op::Mul, first.0, factor))
+    let factor = if n.op == Op::Add { left.wrapping_add(right) } else { left.wrapping_sub(right) };
+    Some(c.make(Op::Mul, x, factor))
 }
 
 /// `x * y ± x * z` => `x * (y ± z)`.
@@ -198,7 +206,8 @@ pub(super) fn factor_product(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `zext b + -1` => `sext !b`, and `sext b + 1` => `zext !b`.
 pub(super) fn offset_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (op, bit) = c.extended_bool(n.a)?;
-    require(c.has_one_use(n.a) && if op == Op::ZExt { c.is_all_ones(n.b) } else { c.is_one(n.b) })?;
+    let cancels_true = if op == Op::ZExt { c.is_all_ones(n.b) } else { c.is_one(n.b) };
+    require(c.has_one_use(n.a) && cancels_true)?;
     let opposite = c.not(bit);
     Some(c.cast(if op == Op::ZExt { Op::SExt } else { Op::ZExt }, opposite, n.ty))
 }
@@ -240,11 +249,14 @@ pub(super) fn multiply_by_power_of_two(c: &mut Combiner, n: &Node) -> Option<Val
 
 /// `(x << k) * C` => `x * (C << k)`, and `(x * C) << k` likewise; `-x * C` => `x * -C`.
 pub(super) fn merge_factors(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let outer = if n.op == Op::Shl { as_multiple(c, n.value)?.1 } else { c.imm(n.b)? };
-    if let Some(x) = c.negated(n.a).filter(|_| n.op == Op::Mul) {
+    let (_, outer) = as_multiple(c, n.value)?;
+    if n.op == Op::Mul
+        && let Some(x) = c.negated(n.a)
+    {
         return Some(c.make(Op::Mul, x, outer.wrapping_neg()));
     }
-    let (x, inner) = as_multiple(c, n.a).filter(|_| c.op(n.a) != n.op && (n.op == Op::Mul || c.has_one_use(n.a)))?;
+    let (x, inner) = as_multiple(c, n.a)?;
+    require(c.op(n.a) != n.op && (n.op == Op::Mul || c.has_one_use(n.a)))?;
     let is_small = inner.checked_mul(outer).is_some_and(|product| product < sign_bit(n.bits()));
     let flags = if is_small { n.flags & c.f.flags(n.a) } else { Flags::NONE };
     Some(c.make_with(Op::Mul, flags, x, inner.wrapping_mul(outer)))
@@ -255,8 +267,10 @@ pub(super) fn simplify_factors(c: &mut Combiner, n: &Node) -> Option<Value> {
     if let (Some(x), Some(y)) = (c.negated(n.a), c.negated(n.b)) {
         return Some(c.make(Op::Mul, x, y));
     }
-    let (x, (_, by)) =
-        n.either_way(|x, power| Some((x, c.binary(Op::Shl, power).filter(|&(one, _)| c.is_one(one))?)))?;
+    let (x, by) = n.either_way(|x, power| {
+        let (one, by) = c.binary(Op::Shl, power)?;
+        c.is_one(one).then_some((x, by))
+    })?;
     Some(c.make_with(Op::Shl, n.flags & Flags::NUW, x, by))
 }
 

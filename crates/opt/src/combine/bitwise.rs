@@ -82,7 +82,8 @@ pub(super) fn de_morgan(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn mask_before_setting(c: &mut Combiner, n: &Node) -> Option<Value> {
     let op = c.op(n.a);
     let mask = c.imm(n.b)?;
-    let (x, bits) = c.with_imm(op, n.a).filter(|_| matches!(op, Op::Or | Op::Xor))?;
+    require(matches!(op, Op::Or | Op::Xor))?;
+    let (x, bits) = c.with_imm(op, n.a)?;
     require(c.has_one_use(n.a) && bits != n.mask())?;
     let masked = c.make(Op::And, x, if op == Op::Or { mask & !bits } else { mask });
     Some(c.make(op, masked, bits & mask))
@@ -109,51 +110,71 @@ pub(super) fn join_masks(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make(Op::And, joined, first | second))
 }
 
-/// The truth table of a value over `x` and `y`, if bitwise operations make it from them; and how many of those would
-/// die with its user.
-fn truth_table(c: &Combiner, value: Value, (x, y): (Value, Value), depth: u32) -> Option<(u8, u32)> {
-    if value == x || value == y || c.is_all_ones(value) {
-        return Some((if value == x { 0b1100 } else { [0b1111, 0b1010][usize::from(value == y)] }, 0));
+// Truth tables over `x` and `y`: bit `2x + y` is the result for those inputs.
+const FALSE: u8 = 0b0000;
+const TRUE: u8 = 0b1111;
+const X: u8 = 0b1100;
+const Y: u8 = 0b1010;
+const X_AND_Y: u8 = X & Y;
+const X_OR_Y: u8 = X | Y;
+const X_XOR_Y: u8 = X ^ Y;
+const ONLY_X: u8 = X & !Y;
+const ONLY_Y: u8 = Y & !X;
+const MAX_TRUTH_TABLE_DEPTH: u32 = 3;
+
+/// A value that bitwise operations make from two others.
+struct BitwiseFunction {
+    table: u8,
+    /// How many of those operations would die with the value's user.
+    dying: u32,
+}
+
+fn bitwise_function(c: &Combiner, value: Value, x: Value, y: Value, depth: u32) -> Option<BitwiseFunction> {
+    let leaf = |table| Some(BitwiseFunction { table, dying: 0 });
+    match value {
+        _ if value == x => return leaf(X),
+        _ if value == y => return leaf(Y),
+        _ if c.is_all_ones(value) => return leaf(TRUE),
+        _ => require(depth > 0 && matches!(c.op(value), Op::And | Op::Or | Op::Xor))?,
     }
-    require(depth > 0 && matches!(c.op(value), Op::And | Op::Or | Op::Xor))?;
-    let [a, b] = c.f.args(value).map(|operand| truth_table(c, operand, (x, y), depth - 1));
-    let (a, below_a) = a?;
-    let (b, below_b) = b?;
+    let left = bitwise_function(c, c.f.operand(value, 0), x, y, depth - 1)?;
+    let right = bitwise_function(c, c.f.operand(value, 1), x, y, depth - 1)?;
     let table = match c.op(value) {
-        Op::And => a & b,
-        Op::Or => a | b,
-        _ => a ^ b,
+        Op::And => left.table & right.table,
+        Op::Or => left.table | right.table,
+        _ => left.table ^ right.table,
     };
-    Some((table, if c.has_one_use(value) || value == c.anchor { 1 + below_a + below_b } else { 0 }))
+    let dies = c.has_one_use(value) || value == c.anchor;
+    Some(BitwiseFunction { table, dying: if dies { 1 + left.dying + right.dying } else { 0 } })
 }
 
 /// Any bitwise function of two values => its shortest form: `(x | y) & ~(x & y)` => `x ^ y`.
 pub(super) fn function_of_two(c: &mut Combiner, n: &Node) -> Option<Value> {
     let bare = |value: Value| c.inverted(value).unwrap_or(value);
-    let (x, y, (table, dying)) = n.either_way(|inner, _| {
+    let (x, y, BitwiseFunction { table, dying }) = n.either_way(|inner, _| {
         require(matches!(c.op(bare(inner)), Op::And | Op::Or | Op::Xor))?;
         let [x, y] = c.f.args(bare(inner)).map(bare);
-        Some((x, y, truth_table(c, n.value, (x, y), 3)?))
+        Some((x, y, bitwise_function(c, n.value, x, y, MAX_TRUTH_TABLE_DEPTH)?))
     })?;
     // Each function, or its complement, is false where both inputs are.
-    let is_inverted = table & 1 != 0;
-    let base = if is_inverted { !table & 15 } else { table };
+    let is_inverted = table & !X_OR_Y != 0;
+    let base = if is_inverted { table ^ TRUE } else { table };
     let cost = match base {
-        0b0000 => 0,
-        0b1100 | 0b1010 => u32::from(is_inverted),
-        0b0100 | 0b0010 => 2,
+        FALSE => 0,
+        X | Y => u32::from(is_inverted),
+        ONLY_X | ONLY_Y => 2,
         _ => 1 + u32::from(is_inverted),
     };
     require(cost < dying || cost == 1 && !is_inverted)?;
     let result = match base {
-        0b0000 => c.constant(n.ty, 0),
-        0b1100 => x,
-        0b1010 => y,
-        0b1000 => c.make(Op::And, x, y),
-        0b1110 => c.make(Op::Or, x, y),
-        0b0110 => c.make(Op::Xor, x, y),
+        FALSE => c.constant(n.ty, 0),
+        X => x,
+        Y => y,
+        X_AND_Y => c.make(Op::And, x, y),
+        X_OR_Y => c.make(Op::Or, x, y),
+        X_XOR_Y => c.make(Op::Xor, x, y),
         _ => {
-            let (kept, flipped) = if (base == 0b0100) != is_inverted { (x, y) } else { (y, x) };
+            let (kept, flipped) = if (base == ONLY_X) != is_inverted { (x, y) } else { (y, x) };
             let flipped = c.not(flipped);
             return Some(c.make(if is_inverted { Op::Or } else { Op::And }, kept, flipped));
         }
@@ -178,7 +199,8 @@ pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `zext b ^ 1` => `zext !b`, and `~sext b` => `sext !b`.
 pub(super) fn invert_extended_boolean(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (op, bit) = c.extended_bool(n.a)?;
-    require(c.has_one_use(n.a) && if op == Op::ZExt { c.is_one(n.b) } else { c.is_all_ones(n.b) })?;
+    let is_extended_true = if op == Op::ZExt { c.is_one(n.b) } else { c.is_all_ones(n.b) };
+    require(c.has_one_use(n.a) && is_extended_true)?;
     let opposite = c.not(bit);
     Some(c.cast(op, opposite, n.ty))
 }

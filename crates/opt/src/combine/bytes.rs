@@ -18,16 +18,19 @@ const MAX_STORE_DISTANCE: usize = 12;
 /// For each byte, lowest first, a value and which of its bytes; `None` is zero.
 type Bytes = [Option<(Value, u8)>; 8];
 
-fn size_of(ty: Type) -> Option<usize> {
+fn byte_count(ty: Type) -> Option<usize> {
     (ty.is_scalar_int() && ty.bits().is_multiple_of(8) && ty.bits() <= 64).then_some(ty.bits() as usize / 8)
 }
 
 fn trace(c: &Combiner, value: Value, budget: &mut u32) -> Option<Bytes> {
-    let size = size_of(c.ty(value))?;
+    let size = byte_count(c.ty(value))?;
     *budget = budget.checked_sub(1)?;
     let is_open = c.has_one_use(value) || value == c.anchor || c.op(value) == Op::ZExt;
-    let whole = || std::array::from_fn(|index| (index < size).then_some((value, index as u8)));
-    Some(is_open.then(|| trace_operation(c, value, size, budget)).flatten().unwrap_or_else(whole))
+
+    if is_open && let Some(bytes) = trace_operation(c, value, size, budget) {
+        return Some(bytes);
+    }
+    Some(std::array::from_fn(|index| (index < size).then_some((value, index as u8))))
 }
 
 fn trace_operation(c: &Combiner, value: Value, size: usize, budget: &mut u32) -> Option<Bytes> {
@@ -36,7 +39,7 @@ fn trace_operation(c: &Combiner, value: Value, size: usize, budget: &mut u32) ->
     // Byte `i` of the result is byte `from(i)` of the first operand.
     let mut moved = |from: &dyn Fn(usize) -> Option<usize>| {
         let bytes = trace(c, c.f.operand(value, 0), budget)?;
-        Some(std::array::from_fn(|index| bytes[from(Some(index).filter(|&index| index < size)?)?]))
+        Some(std::array::from_fn(|index| if index < size { bytes[from(index)?] } else { None }))
     };
     match (op, c.f.operands(value)) {
         (Op::ZExt | Op::Trunc, _) => moved(&Some),
@@ -60,26 +63,22 @@ fn trace_operation(c: &Combiner, value: Value, size: usize, budget: &mut u32) ->
 }
 
 /// Two, four or eight neighbouring bytes of one value or one object.
-struct Run {
+struct ByteRun {
     source: Value,
     start: i64,
     ty: Type,
     is_reversed: bool,
 }
 
-impl Run {
-    fn of(places: &[(Value, i64)]) -> Option<Run> {
+impl ByteRun {
+    fn of(places: &[(Value, i64)]) -> Option<ByteRun> {
         let (source, first) = *places.first()?;
         let (_, last) = *places.last()?;
         let step = if first < last { 1 } else { -1 };
         let is_run = (0..).zip(places).all(|(index, &place)| place == (source, first + step * index));
         let ty = Type::int(8 * places.len() as u32);
-        (is_run && matches!(places.len(), 2 | 4 | 8)).then_some(Run {
-            source,
-            start: first.min(last),
-            ty,
-            is_reversed: step < 0,
-        })
+        require(is_run && matches!(places.len(), 2 | 4 | 8))?;
+        Some(ByteRun { source, start: first.min(last), ty, is_reversed: step < 0 })
     }
 
     fn in_order(&self, c: &mut Combiner, value: Value) -> Value {
@@ -95,7 +94,7 @@ impl Run {
 }
 
 /// The base of a load's or a store's address, and the offset from it.
-fn place_of(c: &Combiner, access: Value) -> (Value, i64) {
+fn base_and_offset(c: &Combiner, access: Value) -> (Value, i64) {
     let address = c.f.operand(access, 0);
     let offset = c.constant_offset(address).filter(|&(_, offset)| fits_signed(offset.into(), 32));
     offset.unwrap_or((address, 0))
@@ -105,34 +104,39 @@ fn place_of(c: &Combiner, access: Value) -> (Value, i64) {
 pub(super) fn gather_bytes(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_piece = |value: Value| matches!(c.op(value), Op::Shl | Op::LShr | Op::And | Op::ZExt | Op::Or | Op::Add);
     require(is_piece(n.a) && is_piece(n.b) && (n.op == Op::Or || c.op(n.a) == Op::Shl || c.op(n.b) == Op::Shl))?;
-    let bytes = trace_operation(c, n.value, size_of(n.ty)?, &mut { MAX_NODES })?;
+    let mut budget = MAX_NODES;
+    let bytes = trace_operation(c, n.value, byte_count(n.ty)?, &mut budget)?;
     let lowest = bytes.iter().position(Option::is_some)?;
     let highest = bytes.iter().rposition(Option::is_some)?;
     let bytes: SmallVec<[(Value, u8); 8]> = bytes[lowest..=highest].iter().copied().collect::<Option<_>>()?;
     let places: SmallVec<[(Value, i64); 8]> = bytes.iter().map(|&(value, index)| (value, index.into())).collect();
-    let gathered = match Run::of(&places) {
-        Some(run) => (lowest == 0 && run.start == 0).then(|| run.extract(c))?,
-        None => require(c.phase == Phase::Final).and_then(|()| load_at_once(c, &bytes))?,
+    let gathered = match ByteRun::of(&places) {
+        Some(run) if lowest == 0 && run.start == 0 => run.extract(c),
+        None if c.phase == Phase::Final => load_at_once(c, &bytes)?,
+        _ => return None,
     };
     let wide = c.resize(Op::ZExt, gathered, n.ty);
     Some(c.make(Op::Shl, wide, 8 * lowest as u32))
 }
 
 fn load_at_once(c: &mut Combiner, bytes: &[(Value, u8)]) -> Option<Value> {
-    let thawed = |value: Value| c.unary(Op::Freeze, value).filter(|_| c.has_one_use(value));
-    let is_frozen = bytes.iter().any(|&(value, _)| thawed(value).is_some());
-    let bytes: SmallVec<[_; 8]> = bytes.iter().map(|&(value, index)| (thawed(value).unwrap_or(value), index)).collect();
+    let unfrozen = |value: Value| if c.has_one_use(value) { c.unary(Op::Freeze, value) } else { None };
+    let is_frozen = bytes.iter().any(|&(value, _)| unfrozen(value).is_some());
+    let bytes: SmallVec<[_; 8]> =
+        bytes.iter().map(|&(value, index)| (unfrozen(value).unwrap_or(value), index)).collect();
     let place = |&(load, index): &(Value, u8)| {
         require(c.op(load) == Op::Load && c.f.mem(load).is_simple() && c.has_one_use(load))?;
-        let (base, offset) = place_of(c, load);
+        let (base, offset) = base_and_offset(c, load);
         Some((base, offset + i64::from(index)))
     };
-    let run = Run::of(&bytes.iter().map(place).collect::<Option<SmallVec<[_; 8]>>>()?)?;
+    let run = ByteRun::of(&bytes.iter().map(place).collect::<Option<SmallVec<[_; 8]>>>()?)?;
     // The wide load stands where the last narrow one did, so nothing may be written between the first and that.
     let mut missing = SmallVec::<[_; 8]>::from_slice(&bytes);
     let mut last = None;
     for node in std::iter::successors(Some(c.anchor), |&node| c.f.prev(node)).take(MAX_DISTANCE) {
-        last = last.or(missing.iter().any(|&(load, _)| load == node).then_some(node));
+        if last.is_none() && missing.iter().any(|&(load, _)| load == node) {
+            last = Some(node);
+        }
         missing.retain(|&mut (load, _)| load != node);
         if missing.is_empty() || last.is_some() && c.f.may_clobber(node) {
             break;
@@ -153,7 +157,7 @@ pub(super) fn merge_stores(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_constant = c.imm(n.b).is_some();
     require(c.f.mem(n.value).is_simple() && (is_constant || matches!(c.op(n.b), Op::Trunc | Op::Bswap)))?;
     let ty = c.ty(n.b);
-    let (base, offset) = place_of(c, n.value);
+    let (base, offset) = base_and_offset(c, n.value);
     require(!ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64) && ty.address_space() == 0)?;
     let size = i64::from(ty.store_size());
     // The earlier store moves down, past nothing but accesses to other parts of the same object.
@@ -166,7 +170,7 @@ pub(super) fn merge_stores(c: &mut Combiner, n: &Node) -> Option<Value> {
             continue;
         }
         require(matches!(c.op(node), Op::Load | Op::Store) && c.f.mem(node).is_simple())?;
-        let (other_base, start) = place_of(c, node);
+        let (other_base, start) = base_and_offset(c, node);
         require(other_base == base)?;
         let accessed = if c.op(node) == Op::Store { c.f.operand(node, 1) } else { node };
         let other = c.ty(accessed);
@@ -204,16 +208,16 @@ fn join_values(c: &mut Combiner, low: Value, high: Value) -> Option<Value> {
         return Some(c.constant(Type::int(2 * bits), high << bits | low));
     }
     let places: SmallVec<[_; 16]> = places_in_source(c, low)?.chain(places_in_source(c, high)?).collect();
-    Some(Run::of(&places)?.extract(c))
+    Some(ByteRun::of(&places)?.extract(c))
 }
 
 /// Where each byte of a stored piece lies in the integer that it was cut from.
 fn places_in_source(c: &Combiner, piece: Value) -> Option<impl Iterator<Item = (Value, i64)> + use<>> {
-    let size = size_of(c.ty(piece))? as i64;
+    let size = byte_count(c.ty(piece))? as i64;
     let unswapped = c.unary(Op::Bswap, piece).unwrap_or(piece);
     let wide = c.unary(Op::Trunc, unswapped).unwrap_or(unswapped);
     let shift = c.shift(Op::LShr, wide).or(c.shift(Op::AShr, wide)).filter(|&(_, by)| by % 8 == 0);
     let (source, first) = shift.map_or((wide, 0), |(source, by)| (source, i64::from(by / 8)));
-    require(first + size <= size_of(c.ty(source))? as i64)?;
+    require(first + size <= byte_count(c.ty(source))? as i64)?;
     Some((0..size).map(move |index| (source, first + if unswapped == piece { index } else { size - 1 - index })))
 }

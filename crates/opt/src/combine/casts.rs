@@ -39,7 +39,7 @@ pub(super) fn undo_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `zext (trunc x)` => `x & mask`, and `zext (trunc x & C)` => `x & C`, where `x` is at least as wide as the result.
 pub(super) fn extension_to_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let masked = c.with_number(Op::And, n.a).filter(|_| c.has_one_use(n.a));
+    let masked = if c.has_one_use(n.a) { c.with_number(Op::And, n.a) } else { None };
     let x = c.unary(Op::Trunc, masked.map_or(n.a, |(low, _)| low)).filter(|&x| c.bits(x) >= n.bits())?;
     // Where the narrow type has registers, a plain extension is one move and needs no constant.
     require(masked.is_some() || !matches!(c.bits(n.a), 32 | 64))?;
@@ -91,11 +91,12 @@ struct CastCount {
 impl Combiner<'_, '_> {
     /// Whether the tree under `value` sheds a cast if computed as `to`, and needs at most one in place of the root's.
     fn pays_to_narrow(&mut self, value: Value, to: Type) -> bool {
-        let mut casts = CastCount::default();
-        self.is_good_width(self.ty(value), to) && self.narrowable_operands(value, to).is_some() && {
-            self.count_casts(value, to, MAX_DEPTH, &mut casts);
-            casts.saved > 0 && casts.added <= 1
+        if !self.is_good_width(self.ty(value), to) || self.narrowable_operands(value, to).is_none() {
+            return false;
         }
+        let mut casts = CastCount::default();
+        self.count_casts(value, to, MAX_DEPTH, &mut casts);
+        casts.saved > 0 && casts.added <= 1
     }
 
     /// Which operands to narrow, if `value` is a node that dies with its user and can be computed as `to`.
@@ -107,7 +108,8 @@ impl Combiner<'_, '_> {
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => return Some(0..2),
             Op::Select => return Some(1..3),
             Op::Shl | Op::LShr | Op::AShr => {
-                require(self.shift(op, value)?.1 < to.bits())?;
+                let (_, by) = self.shift(op, value)?;
+                require(by < to.bits())?;
                 if op == Op::Shl {
                     return Some(0..2);
                 }
@@ -124,8 +126,13 @@ impl Combiner<'_, '_> {
     }
 
     fn count_casts(&mut self, value: Value, to: Type, depth: u32, casts: &mut CastCount) {
-        if let Some(operands) = self.narrowable_operands(value, to).filter(|_| depth > 0) {
-            return operands.for_each(|index| self.count_casts(self.f.operand(value, index), to, depth - 1, casts));
+        if depth > 0
+            && let Some(operands) = self.narrowable_operands(value, to)
+        {
+            for index in operands {
+                self.count_casts(self.f.operand(value, index), to, depth - 1, casts);
+            }
+            return;
         }
         match self.op(value) {
             Op::ZExt | Op::SExt if self.ty(self.f.operand(value, 0)) == to => casts.saved += 1,
@@ -138,13 +145,16 @@ impl Combiner<'_, '_> {
 
     fn narrowed(&mut self, value: Value, to: Type, depth: u32) -> Value {
         let op = self.op(value);
-        match self.narrowable_operands(value, to).filter(|_| depth > 0) {
-            Some(operands) => {
-                let [a, b] = [0, 1].map(|i| self.narrowed(self.f.operand(value, operands.start + i), to, depth - 1));
-                if op == Op::Select { self.select(self.f.operand(value, 0), a, b) } else { self.make(op, a, b) }
-            }
-            None if matches!(op, Op::ZExt | Op::SExt | Op::Trunc) => self.resize(op, self.f.operand(value, 0), to),
-            None => self.cast(Op::Trunc, value, to),
+        if depth > 0
+            && let Some(operands) = self.narrowable_operands(value, to)
+        {
+            let a = self.narrowed(self.f.operand(value, operands.start), to, depth - 1);
+            let b = self.narrowed(self.f.operand(value, operands.start + 1), to, depth - 1);
+            return if op == Op::Select { self.select(self.f.operand(value, 0), a, b) } else { self.make(op, a, b) };
+        }
+        match op {
+            Op::ZExt | Op::SExt | Op::Trunc => self.resize(op, self.f.operand(value, 0), to),
+            _ => self.cast(Op::Trunc, value, to),
         }
     }
 }

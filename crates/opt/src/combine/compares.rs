@@ -1,5 +1,7 @@
 //! Comparisons of integers and pointers.
 
+use std::cmp::Ordering;
+
 use graver_ir::values::{IntRange, KnownBits};
 use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask, sign_extend};
 
@@ -19,7 +21,9 @@ fn no_wrap(pred: IntPred) -> Flags {
 /// The predicate, the constant on the right, and the width of a comparison of integers.
 #[inline]
 fn against_constant(c: &Combiner, n: &Node) -> Option<(IntPred, u64, u32)> {
-    Some((c.f.int_pred(n.value), c.imm(n.b).filter(|_| c.ty(n.a).is_int())?, c.bits(n.a)))
+    let bound = c.imm(n.b)?;
+    require(c.ty(n.a).is_int())?;
+    Some((c.f.int_pred(n.value), bound, c.bits(n.a)))
 }
 
 fn number(bits: u64, width: u32, is_signed: bool) -> i128 {
@@ -29,7 +33,7 @@ fn number(bits: u64, width: u32, is_signed: bool) -> i128 {
 /// `x == x` and the like => a constant.
 #[inline]
 pub(super) fn compare_with_itself(c: &mut Combiner, n: &Node) -> Option<Value> {
-    (n.a == n.b).then(|| c.truth(n.ty, c.f.int_pred(n.value).accepts(std::cmp::Ordering::Equal)))
+    (n.a == n.b).then(|| c.truth(n.ty, c.f.int_pred(n.value).accepts(Ordering::Equal)))
 }
 
 /// A comparison that the known bits decide => a constant.
@@ -113,7 +117,7 @@ pub(super) fn compare_extensions(c: &mut Combiner, n: &Node) -> Option<Value> {
     let y = if let Some((other, y)) = c.extension(n.b) {
         require(c.ty(y) == narrow)?;
         if other != op {
-            c.sign_extended(n.a).and(c.sign_extended(n.b))?;
+            require(c.sign_extended(n.a).is_some() && c.sign_extended(n.b).is_some())?;
             op = Op::SExt;
         }
         y
@@ -123,7 +127,7 @@ pub(super) fn compare_extensions(c: &mut Combiner, n: &Node) -> Option<Value> {
         require(c.cast(op, low, c.ty(n.b)) == n.b)?;
         low
     };
-    if let (1, Some(0), true) = (narrow.bits(), c.imm(y), pred.is_equality()) {
+    if narrow.bits() == 1 && c.imm(y) == Some(0) && pred.is_equality() {
         return Some(if pred == IntPred::Ne { x } else { c.not(x) });
     }
     Some(c.icmp(if op == Op::ZExt { pred.to_unsigned() } else { pred }, x, y))
@@ -146,14 +150,15 @@ pub(super) fn compare_truncation(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn compare_offset(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (x, offset) = c.with_imm(Op::Add, n.a)?;
     let (pred, bound, bits) = against_constant(c, n)?;
-    // A counter is better tested after its step, so that its old value can die there.
+    // An induction variable is better tested after its step, so that its old value can die there.
     require(c.has_one_use(n.a))?;
     if let Some((pred, bound)) = IntRange::of_comparison(pred, bound, bits)?.minus(offset).as_comparison() {
         return Some(c.icmp(pred, x, bound));
     }
     let is_signed = pred.is_signed();
     let moved = number(bound, bits, is_signed) - number(offset, bits, is_signed);
-    require(if is_signed { fits_signed(moved, bits) } else { moved >= 0 } && c.never_wraps(n.a, no_wrap(pred)))?;
+    let fits = if is_signed { fits_signed(moved, bits) } else { moved >= 0 };
+    require(fits && c.never_wraps(n.a, no_wrap(pred)))?;
     Some(c.icmp(pred, x, moved as u64))
 }
 
@@ -180,18 +185,15 @@ pub(super) fn compare_with_zero(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = c.f.int_pred(n.value);
     require(pred.is_equality() && c.is_zero(n.b))?;
     let flags = c.f.flags(n.a);
-    require(
-        match c.op(n.a) {
-            Op::Abs | Op::Ctpop => true,
-            Op::Shl => flags.intersects(Flags::WRAP),
-            Op::LShr | Op::AShr | Op::UDiv | Op::SDiv => flags.contains(Flags::EXACT),
-            Op::Mul => {
-                c.imm(c.f.operand(n.a, 1)).is_some_and(|by| by & 1 == 1 || by != 0 && flags.intersects(Flags::WRAP))
-            }
-            Op::Fshl | Op::Fshr => c.f.operand(n.a, 0) == c.f.operand(n.a, 1),
-            _ => false,
-        } && c.has_one_use(n.a),
-    )?;
+    let keeps_non_zero = match c.op(n.a) {
+        Op::Abs | Op::Ctpop => true,
+        Op::Shl => flags.intersects(Flags::WRAP),
+        Op::LShr | Op::AShr | Op::UDiv | Op::SDiv => flags.contains(Flags::EXACT),
+        Op::Mul => c.imm(c.f.operand(n.a, 1)).is_some_and(|by| by & 1 == 1 || by != 0 && flags.intersects(Flags::WRAP)),
+        Op::Fshl | Op::Fshr => c.f.operand(n.a, 0) == c.f.operand(n.a, 1),
+        _ => false,
+    };
+    require(keeps_non_zero && c.has_one_use(n.a))?;
     Some(c.icmp(pred, c.f.operand(n.a, 0), 0))
 }
 
@@ -218,24 +220,22 @@ pub(super) fn cancel_across_comparison(c: &mut Combiner, n: &Node) -> Option<Val
     };
     require(!c.f.is_constant(n.b))?;
     if op == c.op(n.b) && is_linear(n.a) && is_linear(n.b) {
-        let first = c.binary(op, n.a)?;
-        let second = c.binary(op, n.b)?;
+        let [a, b] = c.f.args(n.a);
+        let [other_a, other_b] = c.f.args(n.b);
         let (y, z) = match op {
-            Op::Sub if first.0 == second.0 => (second.1, first.1),
-            Op::Sub => require(first.1 == second.1).map(|()| (first.0, second.0))?,
-            _ => either_way(first, |x, y| Some((y, other_than(x, second)?)))?,
+            Op::Sub if a == other_a => (other_b, b),
+            Op::Sub if b == other_b => (a, other_a),
+            Op::Sub => return None,
+            _ => either_way((a, b), |x, y| Some((y, other_than(x, (other_a, other_b))?)))?,
         };
         return Some(c.icmp(pred, y, z));
     }
     let (pred, y) = n.either_way(|sum, x| {
         let op = c.op(sum);
         let pred = if sum == n.a { pred } else { pred.swapped() };
-        let terms = c.binary(op, Some(sum).filter(|&sum| is_linear(sum))?)?;
-        if op == Op::Sub {
-            (terms.0 == x).then_some((pred.swapped(), terms.1))
-        } else {
-            Some((pred, other_than(x, terms)?))
-        }
+        require(is_linear(sum))?;
+        let [a, b] = c.f.args(sum);
+        if op == Op::Sub { (a == x).then_some((pred.swapped(), b)) } else { Some((pred, other_than(x, (a, b))?)) }
     })?;
     Some(c.icmp(pred, y, 0))
 }
@@ -244,7 +244,8 @@ pub(super) fn cancel_across_comparison(c: &mut Combiner, n: &Node) -> Option<Val
 pub(super) fn absorb_unit_step(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = Some(c.f.int_pred(n.value)).filter(|pred| pred.is_signed() && !c.f.is_constant(n.b))?;
     let (pred, x, y) = n.either_way(|sum, y| {
-        let (x, step) = c.binary(Op::Add, sum).filter(|_| c.has(sum, Flags::NSW) && c.has_one_use(sum))?;
+        let (x, step) = c.binary(Op::Add, sum)?;
+        require(c.has(sum, Flags::NSW) && c.has_one_use(sum))?;
         let pred = match (if sum == n.a { pred } else { pred.swapped() }, c.signed_imm(step)?) {
             (IntPred::Sle, 1) => IntPred::Slt,
             (IntPred::Sgt, 1) => IntPred::Sge,
@@ -412,5 +413,5 @@ impl Combiner<'_, '_> {
 
 /// Whether the predicate holds if the left operand is less, equal and greater.
 pub(super) fn outcomes_of(pred: IntPred) -> [bool; 3] {
-    [-1, 0, 1].map(|order: i8| pred.accepts(order.cmp(&0)))
+    [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| pred.accepts(order))
 }

@@ -7,7 +7,7 @@ use graver_ir::{FloatPred, IntPred, Op, Value};
 
 use super::compares::outcomes_of;
 use super::engine::{Combiner, Node};
-use super::patterns::{either_way, require};
+use super::patterns::{either_way, other_than, require};
 
 /// `a & b` or `a | b`, of `i1`s.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub(super) struct Junction {
     is_and: bool,
     a: Value,
     b: Value,
-    /// It is a select.
+    /// It is a select, so poison in `b` matters only if `a` leaves the result open.
     shields_b: bool,
 }
 
@@ -133,8 +133,10 @@ pub(super) fn join_zero_tests(c: &mut Combiner, n: &Node) -> Option<Value> {
         (pred, bound) == (other_pred, other_bound) && c.ty(x).is_int() && c.has_one_use(j.a) && c.has_one_use(j.b),
     )?;
     let op = match c.sign_test(j.a) {
-        Some((_, is_negative)) => [Op::Or, Op::And][usize::from(is_negative == j.is_and)],
-        None => require(j.as_in_and(pred) == IntPred::Eq && c.is_zero(bound)).map(|()| Op::Or)?,
+        Some((_, is_negative)) if is_negative == j.is_and => Op::And,
+        Some(_) => Op::Or,
+        None if j.as_in_and(pred) == IntPred::Eq && c.is_zero(bound) => Op::Or,
+        None => return None,
     };
     let joined = c.make(op, x, y);
     Some(c.icmp(pred, joined, bound))
@@ -146,8 +148,8 @@ pub(super) fn join_bounds_check(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, x, limit, upper) = either_way((j.a, j.b), |lower, upper| {
         let (x, _) = c.sign_test(lower).filter(|&(_, is_negative)| is_negative != j.is_and)?;
         let (pred, left, right) = c.comparison(upper)?;
-        let (pred, limit) =
-            if left == x { (pred, right) } else { require(right == x).map(|()| (pred.swapped(), left))? };
+        let limit = other_than(x, (left, right))?;
+        let pred = if left == x { pred } else { pred.swapped() };
         matches!(j.as_in_and(pred), IntPred::Slt | IntPred::Sle).then_some((pred, x, limit, upper))
     })?;
     require(c.is_non_negative(limit))?;
@@ -176,8 +178,8 @@ impl Combiner<'_, '_> {
             return asked.intersect(range).is_none().then_some(false);
         }
         let known = if truth { known } else { known.inverse() };
-        let asked =
-            if (left, right) == (x, y) { asked } else { require((left, right) == (y, x)).map(|()| asked.swapped())? };
+        require(other_than(x, (left, right)) == Some(y))?;
+        let asked = if left == x { asked } else { asked.swapped() };
         require(known.is_equality() || asked.is_equality() || known.is_signed() == asked.is_signed())?;
         let mut answers = (0..3).filter(|&index| outcomes_of(known)[index]).map(|index| outcomes_of(asked)[index]);
         answers.next().filter(|&first| answers.all(|answer| answer == first))

@@ -37,7 +37,8 @@ impl Combiner<'_, '_> {
         require(depth > 0 && self.has_one_use(value))?;
         let x = self.f.operand(value, 0);
         match self.shift(Op::AShr, value) {
-            Some((_, by)) if demanded >> 1 >> (known.bits - by - 1) == 0 => Some(self.make(Op::LShr, x, by)),
+            // No copy of the sign is demanded.
+            Some((_, by)) if demanded <= low_mask(known.bits - by) => Some(self.make(Op::LShr, x, by)),
             _ if op == Op::SExt && demanded >> self.bits(x) == 0 => Some(self.cast(Op::ZExt, x, self.ty(value))),
             _ => self.with_simpler_operand(value, demanded, depth - 1),
         }
@@ -68,9 +69,8 @@ impl Combiner<'_, '_> {
                 if demanded == sign_bit(bits) {
                     return Some(inner);
                 }
-                self.shift(Op::Shl, inner)
-                    .filter(|&(_, left)| left == by && demanded <= low_mask(bits - by))
-                    .map(|x| x.0)
+                let (x, left) = self.shift(Op::Shl, inner)?;
+                (left == by && demanded <= low_mask(bits - by)).then_some(x)
             }
             Op::ZExt | Op::SExt => {
                 let narrow = self.f.operand(value, 0);
@@ -109,8 +109,11 @@ impl Combiner<'_, '_> {
             Op::SExt => demanded | sign_bit(bits),
             Op::Add | Op::Sub | Op::Mul => and_below(demanded),
             Op::Shl if index == 0 => self.shift(op, value).map_or(and_below(demanded), |(_, by)| demanded >> by),
-            Op::LShr => demanded << self.shift(op, value)?.1,
-            Op::AShr => demanded << self.shift(op, value)?.1 | sign_bit(bits),
+            Op::LShr | Op::AShr => {
+                let (_, by) = self.shift(op, value)?;
+                let sign = if op == Op::AShr { sign_bit(bits) } else { 0 };
+                demanded << by | sign
+            }
             _ => return None,
         })
     }

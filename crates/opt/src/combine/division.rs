@@ -1,8 +1,8 @@
 //! Division and remainder.
 //!
 //! Division by a constant stays whole while other passes can reason about it, and becomes a multiplication at the end.
-//! The method is Granlund and Montgomery's: for `m = ceil(2^p / d)`, `x / d` is `x * m >> p` as long as the error
-//! `m * d - 2^p`, times the greatest `x`, stays below `2^p`.
+//! The method is Granlund and Montgomery's: with the magic number `m = ceil(2^p / d)`, `x / d` is `x * m >> p` as long
+//! as the error `m * d - 2^p`, times the greatest `x`, stays below `2^p`.
 
 use graver_eval::BigUint;
 use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask};
@@ -149,7 +149,7 @@ pub(super) fn reveal_divisor(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x % C` => `x - x / C * C`.
 pub(super) fn remainder_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
-    divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?;
+    require(n.bits() <= MAX_EXPANDED_BITS && divisor_of(c, n).is_some())?;
     let quotient = c.make(if n.op == Op::SRem { Op::SDiv } else { Op::UDiv }, n.a, n.b);
     let multiple = c.make(Op::Mul, quotient, n.b);
     Some(c.make(Op::Sub, n.a, multiple))
@@ -170,7 +170,8 @@ pub(super) fn exact_division_by_constant(c: &mut Combiner, n: &Node) -> Option<V
 /// `x /u C` => a product with the reciprocal.
 pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     let bits = n.bits();
-    let (divisor, _) = divisor_of(c, n).filter(|_| n.bits() <= MAX_EXPANDED_BITS)?;
+    require(bits <= MAX_EXPANDED_BITS)?;
+    let (divisor, _) = divisor_of(c, n)?;
     let greatest = if bits <= 64 { c.known_bits(n.a).possible().into() } else { power_of_two(bits) - 1u8 };
     let (multiplier, shift) = reciprocal(&divisor, &greatest, divisor.bits() as u32);
     if !n.ty.is_vector() && bits <= 64 && (&multiplier * &greatest).bits() <= 64 && shift < 64 {
@@ -198,7 +199,7 @@ pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Optio
         let rest = c.make(Op::Sub, dividend, high);
         let half = c.make(Op::LShr, rest, 1);
         high = c.make(Op::Add, half, high);
-        shift = shift - 1;
+        shift -= 1;
     }
     let quotient = c.make(Op::LShr, high, shift - bits);
     Some(c.resize(Op::ZExt, quotient, n.ty))

@@ -1,10 +1,10 @@
-//! Brings every instruction before the rules until none applies.
+//! The worklist algorithm: tries the rules on every instruction until none applies.
 //!
 //! One sweep in reverse postorder meets each operand before its user, so most nodes are visited once. A rewrite queues
 //! the nodes that it made, and those neighbours that the sweep has already passed.
 //!
 //! The rules move towards the canonical forms and never back, but stopping doesn't rest on that: a run may make only
-//! [`FUEL_PER_NODE`] rewrites for each node that it started with. Tests treat an empty tank as a cycle among the rules.
+//! [`FUEL_PER_NODE`] rewrites for each node that it started with. A debug build treats running out as a cycle of rules.
 
 use graver_ir::analysis::refill;
 use graver_ir::values::KnownBitsCache;
@@ -29,7 +29,7 @@ pub(super) struct Node {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum VisitState {
     /// The sweep has yet to come to it.
     Ahead,
     Queued,
@@ -38,7 +38,7 @@ enum State {
 
 /// What is kept from one function to the next.
 #[derive(Default)]
-pub(super) struct Buffers {
+pub(super) struct CombinerBuffers {
     blocks: Vec<Block>,
     is_new: Vec<bool>,
     nodes: Vec<Value>,
@@ -49,21 +49,21 @@ pub(super) struct Buffers {
 
 #[derive(Default)]
 struct Worklist {
-    states: Vec<State>,
+    states: Vec<VisitState>,
     queue: Vec<Value>,
 }
 
 impl Worklist {
     #[inline]
     fn push(&mut self, node: Value) {
-        if std::mem::replace(&mut self.states[node.index()], State::Queued) != State::Queued {
+        if std::mem::replace(&mut self.states[node.index()], VisitState::Queued) != VisitState::Queued {
             self.queue.push(node);
         }
     }
 
     #[inline]
     fn revisit(&mut self, node: Value) {
-        if self.states.get(node.index()) == Some(&State::Settled) {
+        if self.states.get(node.index()) == Some(&VisitState::Settled) {
             self.push(node);
         }
     }
@@ -85,8 +85,8 @@ pub(super) struct Combiner<'a, 'cx> {
     has_dominators: bool,
 }
 
-pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bool, buffers: &mut Buffers) {
-    let Buffers { blocks, is_new, nodes, worklist, cache, assumptions } = buffers;
+pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bool, buffers: &mut CombinerBuffers) {
+    let CombinerBuffers { blocks, is_new, nodes, worklist, cache, assumptions } = buffers;
     cx.analyses.need_order(f);
     blocks.clear();
     blocks.extend_from_slice(cx.analyses.order.blocks());
@@ -94,13 +94,17 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
         // Most blocks are as the last run left them.
         refill(is_new, f.block_count(), false);
         let new = f.values().skip(*cx.combined_values).filter(|&value| f.op(value) != Op::Removed);
-        new.filter_map(|value| f.defining_block(value)).for_each(|block| is_new[block.index()] = true);
+        for block in new.filter_map(|value| f.defining_block(value)) {
+            is_new[block.index()] = true;
+        }
         blocks.retain(|block| is_new[block.index()]);
     }
-    refill(&mut worklist.states, f.value_count(), State::Ahead);
+    refill(&mut worklist.states, f.value_count(), VisitState::Ahead);
     if only_new {
-        worklist.states.fill(State::Settled);
-        blocks.iter().flat_map(|&block| f.nodes(block)).for_each(|node| worklist.states[node.index()] = State::Ahead);
+        worklist.states.fill(VisitState::Settled);
+        for node in blocks.iter().flat_map(|&block| f.nodes(block)) {
+            worklist.states[node.index()] = VisitState::Ahead;
+        }
     }
     cache.reset(f);
     assumptions.clear();
@@ -124,7 +128,7 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
 impl Combiner<'_, '_> {
     #[inline]
     fn visit(&mut self, value: Value) {
-        self.worklist.states[value.index()] = State::Settled;
+        self.worklist.states[value.index()] = VisitState::Settled;
         let op = self.f.op(value);
         if op == Op::Removed || self.cx.rewrites.is_exhausted() {
             return;
@@ -166,7 +170,7 @@ impl Combiner<'_, '_> {
         self.cx.rewrites.record(rule);
         self.fuel -= 1;
         debug_assert!(self.fuel > 0, "`{rule}` is part of a cycle");
-        self.worklist.states.resize(self.f.value_count(), State::Settled);
+        self.worklist.states.resize(self.f.value_count(), VisitState::Settled);
         self.revisit_users(node);
         if replacement == node {
             self.worklist.push(node);
@@ -186,7 +190,9 @@ impl Combiner<'_, '_> {
     }
 
     fn revisit_users(&mut self, value: Value) {
-        self.f.users(value).for_each(|user| self.worklist.revisit(user));
+        for user in self.f.users(value) {
+            self.worklist.revisit(user);
+        }
     }
 
     /// Removes an instruction whose results are unused.

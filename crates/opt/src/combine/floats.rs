@@ -118,7 +118,8 @@ pub(super) fn push_float_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
     if op == Op::FNeg {
         return Some(c.f.operand(n.a, 0));
     }
-    let (x, y) = c.binary(op, n.a).filter(|_| c.has_one_use(n.a))?;
+    let (x, y) = c.binary(op, n.a)?;
+    require(c.has_one_use(n.a))?;
     let operands = match op {
         Op::FMul | Op::FDiv if c.is_number(y) => [x, c.float_negation(y)],
         Op::FSub if (n.flags | flags).contains(Flags::NSZ) => [y, x],
@@ -129,7 +130,8 @@ pub(super) fn push_float_negation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x / C` => `x * (1 / C)`, if that is exact or `arcp` allows it.
 pub(super) fn multiply_by_reciprocal(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let is_power_of_two = c.float(n.b)?.to_bits() << 12 == 0;
+    let fraction = c.float(n.b)?.to_bits() & low_mask(f64::MANTISSA_DIGITS - 1);
+    let is_power_of_two = fraction == 0;
     let one = c.constant(n.ty, if n.bits() == 32 { 1f32.to_bits().into() } else { 1f64.to_bits() });
     let reciprocal = c.evaluate(NodeData::new(Op::FDiv, n.ty), &[one, n.b])?;
     let least = if n.bits() == 32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
@@ -178,7 +180,8 @@ pub(super) fn round_whole_number(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `pow x, 1` => `x` and `pow x, 2` => `x * x`.
 pub(super) fn small_power(c: &mut Combiner, n: &Node) -> Option<Value> {
-    match if n.op == Op::Pow { c.float(n.b)? } else { c.signed_imm(n.b)? as f64 } {
+    let exponent = if n.op == Op::Pow { c.float(n.b)? } else { c.signed_imm(n.b)? as f64 };
+    match exponent {
         1.0 => Some(n.a),
         2.0 => Some(c.apply(Op::FMul, n.flags, &[n.a, n.a])),
         _ => None,
@@ -204,7 +207,8 @@ pub(super) fn merge_conversions(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn convert_narrower_integer(c: &mut Combiner, n: &Node) -> Option<Value> {
     let x = match n.op {
         Op::SiToFp => c.sign_extended(n.a).filter(|&x| c.bits(x) >= 32)?,
-        _ => require(n.has(Flags::NNEG) || c.is_non_negative(n.a)).map(|()| n.a)?,
+        _ if n.has(Flags::NNEG) || c.is_non_negative(n.a) => n.a,
+        _ => return None,
     };
     Some(c.cast(Op::SiToFp, x, n.ty))
 }
@@ -241,7 +245,9 @@ pub(super) fn compare_for_nan(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `fpext x < fpext y` => `x < y`, and `-x < -y` => `y < x`; either side may be a constant.
 pub(super) fn compare_float_sources(c: &mut Combiner, n: &Node) -> Option<Value> {
     let pred = c.f.float_pred(n.value);
-    if let Some(x) = c.unary(Op::FNeg, n.a).filter(|_| c.op(n.b) == Op::FNeg || c.is_number(n.b)) {
+    if let Some(x) = c.unary(Op::FNeg, n.a)
+        && (c.op(n.b) == Op::FNeg || c.is_number(n.b))
+    {
         let y = c.float_negation(n.b);
         return Some(c.fcmp(pred.swapped(), n.flags, x, y));
     }

@@ -1,4 +1,4 @@
-//! Operations on constants, `undef` and poison.
+//! Constant folding: operations on constants, `undef` and poison.
 //!
 //! Common integer operations use machine arithmetic and ignore their flags, since any value refines poison. The rest
 //! goes to the evaluator, which the interpreter shares and which doesn't depend on the host.
@@ -45,7 +45,8 @@ impl Combiner<'_, '_> {
         require(operands.iter().all(|&operand| self.f.is_constant(operand)))?;
         let first = operands[0];
         let last = operands[operands.len() - 1];
-        if let (Some(a), Some(b), ..=64) = (self.imm(first), self.imm(last), data.ty.bits())
+        if let (Some(a), Some(b)) = (self.imm(first), self.imm(last))
+            && data.ty.bits() <= 64
             && let Some(result) = machine_arithmetic(data, self.bits(first), a, b)
         {
             return Some(self.f.constant(data.ty, result));
@@ -112,10 +113,12 @@ pub(super) fn undefined_operand(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `C op x` => `x op C`.
 #[inline]
 pub(super) fn constant_to_the_right(c: &mut Combiner, n: &Node) -> Option<Value> {
+    // The operand of the higher rank goes to the right.
     let rank = |value: Value| match c.op(value) {
         Op::Const | Op::ConstVector => 3,
         Op::Opaque => 1,
-        op => 2 * u8::from(op.is_constant()),
+        op if op.is_constant() => 2,
+        _ => 0,
     };
     require(rank(n.a) > 0 && (n.op.has(Props::COMMUTES) || matches!(n.op, Op::ICmp | Op::FCmp)))?;
     require(rank(n.a) > rank(n.b))?;
@@ -139,16 +142,20 @@ pub(super) fn all_bits_known(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `op (select c, A, B), C` => `select c, (A op C), (B op C)`.
 pub(super) fn through_select(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_unary = c.is_unary(n.value);
-    let index = usize::from(!is_unary && c.op(n.a) == Op::Const);
-    let (chosen, fixed) = if index == 0 { (n.a, n.b) } else { (n.b, n.a) };
+    let is_select_on_right = !is_unary && c.op(n.a) == Op::Const;
+    let (chosen, fixed) = if is_select_on_right { (n.b, n.a) } else { (n.a, n.b) };
     require(c.op(chosen) == Op::Select && (is_unary || c.op(fixed) == Op::Const))?;
     let (condition, if_true, if_false) = c.selection(chosen)?;
     require(c.is_number(if_true) && c.is_number(if_false) && (c.has_one_use(chosen) || n.op == Op::ICmp))?;
     let data = c.f.data(n.value);
-    let mut arm = |arm: Value| match (is_unary, index) {
-        (true, _) => c.evaluate(data, &[arm]),
-        (_, 0) => c.evaluate(data, &[arm, fixed]),
-        _ => c.evaluate(data, &[fixed, arm]),
+    let mut arm = |arm: Value| {
+        if is_unary {
+            c.evaluate(data, &[arm])
+        } else if is_select_on_right {
+            c.evaluate(data, &[fixed, arm])
+        } else {
+            c.evaluate(data, &[arm, fixed])
+        }
     };
     let if_true = arm(if_true)?;
     let if_false = arm(if_false)?;

@@ -1,4 +1,5 @@
-//! Shares the integer constants that take a target more than one cheap instruction, and moves them out of loops.
+//! Constant hoisting: shares the integer constants that take a target more than one cheap instruction, and moves them
+//! out of loops.
 //!
 //! Constants that are near each other form a group. Its costliest member, the base, becomes an opaque constant, and the
 //! others are that plus a small offset. The base is made in the set of blocks that dominates every use and runs least
@@ -27,15 +28,22 @@ struct CostlyUse {
     point: Value,
 }
 
+/// A set of copies of one constant.
+#[derive(Clone, Copy, Default)]
+struct Copies {
+    /// How often they run, in all.
+    frequency: f32,
+    count: u32,
+}
+
 /// What is known of a block that dominates a use of the current group.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct CandidateBlock {
     is_listed: bool,
     /// The first point in the block itself that needs the constant.
     first_use: Option<Value>,
-    /// The total frequency and the number of the best copies in the blocks that it dominates.
-    cost_below: f32,
-    copies_below: u32,
+    /// The best copies in the blocks that it dominates.
+    below: Copies,
     is_chosen: bool,
     base: Option<Value>,
 }
@@ -45,7 +53,7 @@ pub(super) struct HoistConstants {
     uses: Vec<CostlyUse>,
     /// Indexed by value; the position of each node that a use is needed at.
     positions: Vec<u32>,
-    places: Vec<Place>,
+    candidates: Vec<CandidateBlock>,
     listed: Vec<Block>,
     steps_left: usize,
 }
@@ -59,19 +67,21 @@ impl Pass for HoistConstants {
         }
         self.collect(f, cx);
         cx.analyses.need_frequencies(f);
-        refill(&mut self.places, f.block_count(), Place::default());
+        refill(&mut self.candidates, f.block_count(), CandidateBlock::default());
         self.steps_left = STEPS_PER_VALUE * f.value_count();
         let mut uses = std::mem::take(&mut self.uses);
         uses.sort_by_key(|costly| (costly.ty.bits(), costly.number));
         let mut rest = &uses[..];
         while let Some(least) = rest.first() {
             let is_near = |other: &&CostlyUse| {
-                let offset = other.number.checked_sub(least.number).filter(|_| other.ty == least.ty);
-                offset.is_some_and(|offset| cx.target.is_cheap_offset(offset) && cx.target.is_cheap_offset(-offset))
+                let Some(offset) = other.number.checked_sub(least.number) else { return false };
+                other.ty == least.ty && cx.target.is_cheap_offset(offset) && cx.target.is_cheap_offset(-offset)
             };
             let (group, others) = rest.split_at(rest.iter().take_while(is_near).count().max(1));
             self.hoist(f, cx, group);
-            self.listed.drain(..).for_each(|block| self.places[block.index()] = Place::default());
+            for block in self.listed.drain(..) {
+                self.candidates[block.index()] = CandidateBlock::default();
+            }
             rest = others;
         }
         self.uses = uses;
@@ -123,8 +133,8 @@ impl HoistConstants {
             return;
         }
         let unshared: f32 = group.iter().map(|costly| cx.analyses.frequencies.of(f.block(costly.point))).sum();
-        let (shared, copies) = self.choose_blocks(cx);
-        let pays = shared * TOLERANCE < unshared || (copies as usize) < group.len();
+        let shared = self.choose_blocks(cx);
+        let pays = shared.frequency * TOLERANCE < unshared || (shared.count as usize) < group.len();
         if !pays || !cx.rewrites.allow() {
             return;
         }
@@ -133,13 +143,16 @@ impl HoistConstants {
             group.chunk_by(|a, b| a.number == b.number).max_by_key(total_cost).map_or(group[0], |same| same[0]);
         let constant = f.signed_constant(ty, number);
         for &block in self.listed.iter().rev() {
-            let inherited = cx.analyses.dominators.idom(block).and_then(|above| self.places[above.index()].base);
-            let place = &mut self.places[block.index()];
-            let point = place.first_use.unwrap_or(f.terminator(block));
-            place.base = inherited.or_else(|| place.is_chosen.then(|| f.before(point).op(Op::Opaque, &[constant])));
+            let inherited = cx.analyses.dominators.idom(block).and_then(|above| self.candidates[above.index()].base);
+            let candidate = &mut self.candidates[block.index()];
+            let point = candidate.first_use.unwrap_or(f.terminator(block));
+            candidate.base = inherited;
+            if inherited.is_none() && candidate.is_chosen {
+                candidate.base = Some(f.before(point).op(Op::Opaque, &[constant]));
+            }
         }
         for costly in group {
-            let base = self.places[f.block(costly.point).index()].base.expect("a block with a use has a base");
+            let base = self.candidates[f.block(costly.point).index()].base.expect("a block with a use has a base");
             let value = match costly.number - number {
                 0 => base,
                 offset => f.before(costly.point).binary_imm(Op::Add, base, offset),
@@ -155,36 +168,38 @@ impl HoistConstants {
             let home = f.block(costly.point);
             for block in std::iter::successors(Some(home), |&block| dominators.idom(block)) {
                 self.steps_left = self.steps_left.checked_sub(1)?;
-                if std::mem::replace(&mut self.places[block.index()].is_listed, true) {
+                if std::mem::replace(&mut self.candidates[block.index()].is_listed, true) {
                     break;
                 }
                 self.listed.push(block);
             }
-            let first_use = &mut self.places[home.index()].first_use;
-            *first_use =
-                first_use.iter().copied().chain([costly.point]).min_by_key(|point| self.positions[point.index()]);
+            let first_use = &mut self.candidates[home.index()].first_use;
+            if first_use.is_none_or(|first| self.positions[costly.point.index()] < self.positions[first.index()]) {
+                *first_use = Some(costly.point);
+            }
         }
         self.listed.sort_unstable_by_key(|&block| std::cmp::Reverse(dominators.place(block)));
         Some(())
     }
 
-    /// Marks where copies would best go. Returns their total frequency and their number.
-    fn choose_blocks(&mut self, cx: &Context) -> (f32, u32) {
-        let mut best = (0.0, 0);
+    /// Marks where copies would best go. Returns what they add up to.
+    fn choose_blocks(&mut self, cx: &Context) -> Copies {
+        let mut best = Copies::default();
         for &block in &self.listed {
-            let place = &mut self.places[block.index()];
+            let candidate = &mut self.candidates[block.index()];
             let own = cx.analyses.frequencies.of(block);
             // On a tie, one copy is better than several, but a single copy is best near its use.
-            let is_better = if place.copies_below > 1 {
-                own <= place.cost_below * TOLERANCE
+            let is_better = if candidate.below.count > 1 {
+                own <= candidate.below.frequency * TOLERANCE
             } else {
-                own * TOLERANCE < place.cost_below
+                own * TOLERANCE < candidate.below.frequency
             };
-            place.is_chosen = place.first_use.is_some() || is_better;
-            best = if place.is_chosen { (own, 1) } else { (place.cost_below, place.copies_below) };
+            candidate.is_chosen = candidate.first_use.is_some() || is_better;
+            best = if candidate.is_chosen { Copies { frequency: own, count: 1 } } else { candidate.below };
             if let Some(above) = cx.analyses.dominators.idom(block) {
-                self.places[above.index()].cost_below += best.0;
-                self.places[above.index()].copies_below += best.1;
+                let below = &mut self.candidates[above.index()].below;
+                below.frequency += best.frequency;
+                below.count += best.count;
             }
         }
         best

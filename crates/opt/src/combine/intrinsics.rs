@@ -20,7 +20,9 @@ pub(super) fn extremum_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
     let is_signed = matches!(n.op, Op::SMin | Op::SMax);
     let (low, high) = n.either_way(|x, y| {
-        (c.known_bits(x).bounds(is_signed).1 <= c.known_bits(y).bounds(is_signed).0).then_some((x, y))
+        let (_, greatest_x) = c.known_bits(x).bounds(is_signed);
+        let (least_y, _) = c.known_bits(y).bounds(is_signed);
+        (greatest_x <= least_y).then_some((x, y))
     })?;
     Some(if matches!(n.op, Op::SMin | Op::UMin) { low } else { high })
 }
@@ -40,7 +42,8 @@ pub(super) fn count_non_zero(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `ctpop x == 1` => `x ^ (x - 1) >u x - 1`, and `ctpop x <u 2` => `x & (x - 1) == 0`: few targets count faster.
 pub(super) fn test_for_one_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let x = c.unary(Op::Ctpop, n.a).filter(|_| c.has_one_use(n.a))?;
+    let x = c.unary(Op::Ctpop, n.a)?;
+    require(c.has_one_use(n.a))?;
     let (op, pred) = match (c.f.int_pred(n.value), c.imm(n.b)?) {
         (IntPred::Eq, 1) => (Op::Xor, IntPred::Ugt),
         (IntPred::Ne, 1) => (Op::Xor, IntPred::Ule),
@@ -58,7 +61,8 @@ pub(super) fn needless_overflow_check(c: &mut Combiner, n: &Node) -> Option<Valu
     let (op, is_signed) = plain_arithmetic(n.op);
     let flag = c.f.results(n.value).nth(1);
     if !c.never_overflows(op, is_signed, n.a, n.b) {
-        return flag.filter(|&flag| !c.f.has_uses(flag)).map(|_| c.make(op, n.a, n.b));
+        require(!c.f.has_uses(flag?))?;
+        return Some(c.make(op, n.a, n.b));
     }
     if let Some(flag) = flag {
         let no = c.truth(c.ty(flag), false);

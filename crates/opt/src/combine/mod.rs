@@ -1,4 +1,4 @@
-//! The combiner: local rewrites of the value graph, towards the canonical forms that `docs/combiner.md` lists.
+//! The instruction combiner: peephole rewrites, towards the canonical forms that `docs/combiner.md` lists.
 //!
 //! [`engine`] brings each instruction before the rules that [`rules`] lists for its opcode. A rule is a short function
 //! that states its precondition and returns a replacement, which must refine what it replaces: equal wherever that was
@@ -66,7 +66,7 @@ enum Phase {
 }
 
 #[derive(Default)]
-struct Combine<const PHASE: u8, const ONLY_NEW: bool = false>(engine::Buffers);
+struct Combine<const PHASE: u8, const ONLY_NEW: bool = false>(engine::CombinerBuffers);
 
 impl<const PHASE: u8, const ONLY_NEW: bool> Pass for Combine<PHASE, ONLY_NEW> {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {

@@ -14,25 +14,26 @@ const MAX_OPERANDS: usize = 64;
 /// A phi, or a web of them, that only ever takes one value => that value.
 pub(super) fn single_valued_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
     let mut sole = None;
-    let mut open = None;
+    let mut undefined = None;
     for &operand in c.f.operands(n.value).iter().filter(|&&operand| operand != n.value) {
         match c.op(operand) {
-            Op::Undef => open = Some(operand),
-            Op::Poison => open = open.or(Some(operand)),
+            Op::Undef => undefined = Some(operand),
+            Op::Poison => undefined = undefined.or(Some(operand)),
             _ if *sole.get_or_insert(operand) != operand => return value_of_web(c, n.value),
             _ => {}
         }
     }
-    let (Some(sole), Some(open)) = (sole, open) else { return sole.or(open) };
+    let (Some(sole), Some(undefined)) = (sole, undefined) else { return sole.or(undefined) };
     // The value need not have been computed on the paths that bring none.
     let block = c.f.block(n.value);
     require(c.f.defining_block(sole).is_none_or(|home| home != block && c.dominates(home, block)))?;
     require(c.op(c.f.definer(sole)) != Op::Invoke)?;
-    if c.op(open) == Op::Poison { Some(sole) } else { c.unshield(sole, None) }
+    if c.op(undefined) == Op::Poison { Some(sole) } else { c.unshield(sole, None) }
 }
 
 fn value_of_web(c: &Combiner, phi: Value) -> Option<Value> {
-    let (mut web, mut sole): (SmallVec<[Value; MAX_WEB]>, _) = (smallvec![phi], None);
+    let mut web: SmallVec<[Value; MAX_WEB]> = smallvec![phi];
+    let mut sole = None;
     for next in 0..MAX_WEB {
         let Some(&member) = web.get(next) else { return sole };
         require(c.f.operands(member).len() <= MAX_OPERANDS)?;
@@ -63,7 +64,7 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
     let mut results: SmallVec<[Value; 8]> = SmallVec::with_capacity(count);
     for index in 0..count {
         let operand = c.f.operand(n.a, index);
-        let operands = &[operand, n.b][..2 - usize::from(is_unary)];
+        let operands: &[Value] = if is_unary { &[operand] } else { &[operand, n.b] };
         results.push(match c.op(operand) {
             Op::Const if !is_test => c.evaluate(data, operands)?,
             Op::Const => c.remake(n.value, operands),

@@ -48,7 +48,8 @@ pub(super) fn funnel_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     let by = (given % u64::from(n.bits())) as u32;
     let left = if n.op == Op::Fshl { by } else { n.bits() - by };
     Some(match by {
-        0 => [n.a, n.b][usize::from(n.op == Op::Fshr)],
+        0 if n.op == Op::Fshl => n.a,
+        0 => n.b,
         _ if c.is_zero(n.b) => c.make(Op::Shl, n.a, left),
         _ if c.is_zero(n.a) => c.make(Op::LShr, n.b, n.bits() - left),
         _ if n.op == Op::Fshl && given == by.into() => return None,

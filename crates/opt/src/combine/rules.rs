@@ -57,7 +57,7 @@ pub(super) fn apply(c: &mut Combiner, n: &Node) -> Found {
     }
     let has_constant = c.op(n.a).is_constant() || c.op(n.a) == Op::Opaque || c.f.is_undef_or_poison(n.b);
     let has_constant = has_constant || c.op(n.b) == Op::ConstVector;
-    if let Some(found) = has_constant.then(|| on_constants(c, n)).flatten() {
+    if has_constant && let Some(found) = on_constants(c, n) {
         return Some(found);
     }
     if c.phase == Phase::Legal {

@@ -7,6 +7,9 @@ use super::Phase;
 use super::engine::{Combiner, Node};
 use super::patterns::{either_way, other_than, require, sign_bit};
 
+/// How many users of a select are looked at.
+const MAX_USERS: usize = 4;
+
 /// A constant condition, equal arms, or an arm that may be anything => one arm.
 pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
@@ -16,7 +19,7 @@ pub(super) fn select_one_arm(c: &mut Combiner, n: &Node) -> Option<Value> {
     if c.is_zero(condition) || c.f.is_undef_or_poison(condition) {
         return Some(if_false);
     }
-    either_way((if_true, if_false), |open, other| match c.op(open) {
+    either_way((if_true, if_false), |undefined, other| match c.op(undefined) {
         Op::Poison => Some(other),
         Op::Undef => c.unshield(other, Some(condition)),
         _ => None,
@@ -92,7 +95,7 @@ pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [_, if_true, if_false] = c.f.args(n.value);
     require(n.ty.is_int() && n.bits() > 1)?;
     let other = other_than(x, (if_true, if_false))?;
-    // When `x` is chosen.
+    // The predicate under which `x` is chosen.
     let pred = if if_true == x { pred } else { pred.inverse() };
     let choices =
         [(IntPred::Slt, Op::SMin), (IntPred::Sgt, Op::SMax), (IntPred::Ult, Op::UMin), (IntPred::Ugt, Op::UMax)];
@@ -133,11 +136,9 @@ pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (op, x, y) = either_way((if_true, if_false), |result, limit| {
         let op = c.op(result);
         let pred = if result == if_true { pred } else { pred.inverse() };
-        let (x, y) = c.binary(
-            op,
-            Some(result)
-                .filter(|&result| matches!(op, Op::Add | Op::Sub) && c.has_one_use(result) == (op == Op::Sub))?,
-        )?;
+        // A sum is also compared, so only a difference dies with the select.
+        require(matches!(op, Op::Add | Op::Sub) && c.has_one_use(result) == (op == Op::Sub))?;
+        let [x, y] = c.f.args(result);
         // The result is chosen where `high >= low`, or `high > low`.
         let is_reversed = matches!(pred, IntPred::Ult | IntPred::Ule);
         let (pred, high, low) = if is_reversed { (pred.swapped(), right, left) } else { (pred, left, right) };
@@ -154,12 +155,15 @@ pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select c, (select d, x, y), z` => `select c, x, z`, if `c` decides `d`; the same in the other arm.
 pub(super) fn select_within_select(c: &mut Combiner, n: &Node) -> Option<Value> {
-    [1, 2].into_iter().find_map(|arm| {
-        let (inner, if_true, if_false) = c.selection(c.f.operand(n.value, arm))?;
-        require(c.ty(inner) == c.ty(n.a))?;
-        let chosen = if c.implied(n.a, arm == 1, inner)? { if_true } else { if_false };
-        Some(c.set_operand(n.value, arm, chosen))
-    })
+    for arm in [1, 2] {
+        if let Some((inner, if_true, if_false)) = c.selection(c.f.operand(n.value, arm))
+            && c.ty(inner) == c.ty(n.a)
+            && let Some(holds) = c.implied(n.a, arm == 1, inner)
+        {
+            return Some(c.set_operand(n.value, arm, if holds { if_true } else { if_false }));
+        }
+    }
+    None
 }
 
 /// `select c, x op y, x op z` => `x op (select c, y, z)`, and the same for a cast.
@@ -211,7 +215,9 @@ pub(super) fn select_term(c: &mut Combiner, n: &Node) -> Option<Value> {
         require(matches!(c.op(sum), Op::Add | Op::Sub | Op::Or | Op::Xor) && c.op(x) == Op::Phi && c.has_one_use(sum))?;
         let [left, right] = c.f.args(sum);
         let y = if c.op(sum) == Op::Sub { (left == x).then_some(right) } else { other_than(x, (left, right)) }?;
-        Some((sum, x, y)).filter(|_| n.bits() > 1 && c.f.users(n.value).take(4).any(|user| user == x))
+        let is_carried = c.f.users(n.value).take(MAX_USERS).any(|user| user == x);
+        require(n.bits() > 1 && is_carried)?;
+        Some((sum, x, y))
     })?;
     let zero = c.constant(n.ty, 0);
     let term = if sum == if_true { c.select(condition, y, zero) } else { c.select(condition, zero, y) };
@@ -224,7 +230,8 @@ pub(super) fn select_on_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [_, if_true, if_false] = c.f.args(n.value);
     require(c.ty(x) == n.ty && n.ty.is_int() && c.is_zero(zero) && c.has_one_use(n.a))?;
     let (if_set, if_clear) = if pred == IntPred::Eq { (if_false, if_true) } else { (if_true, if_false) };
-    let result = c.imm(if_set).filter(|_| c.is_zero(if_clear))?;
+    let result = c.imm(if_set)?;
+    require(c.is_zero(if_clear))?;
     if pred == IntPred::Slt {
         require(c.phase == Phase::Final || result == sign_bit(n.bits()))?;
         let signs = c.make(Op::AShr, x, n.bits() - 1);

@@ -12,7 +12,7 @@ const MAX_MOVES: usize = 80;
 const MAX_LANES: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
+enum LaneOrigin {
     Poison,
     Scalar(Value),
     Lane(Value, u32),
@@ -31,37 +31,37 @@ impl Combiner<'_, '_> {
     }
 
     /// Where a lane came from, one insertion or shuffle earlier.
-    fn step_back(&self, vector: Value, lane: u32) -> Option<Origin> {
+    fn step_back(&self, vector: Value, lane: u32) -> Option<LaneOrigin> {
         Some(match (self.op(vector), self.f.operands(vector)) {
-            (Op::Poison, _) => Origin::Poison,
+            (Op::Poison, _) => LaneOrigin::Poison,
             (Op::InsertElement, &[rest, scalar, index]) => {
                 if self.lane_index(index, vector)? == lane {
-                    Origin::Scalar(scalar)
+                    LaneOrigin::Scalar(scalar)
                 } else {
-                    Origin::Lane(rest, lane)
+                    LaneOrigin::Lane(rest, lane)
                 }
             }
-            (Op::Shuffle, sources) => self.shuffled_index(vector, lane).map_or(Origin::Poison, |index| {
+            (Op::Shuffle, sources) => self.shuffled_index(vector, lane).map_or(LaneOrigin::Poison, |index| {
                 let count = self.ty(sources[0]).lanes();
-                Origin::Lane(sources[(index / count) as usize], index % count)
+                LaneOrigin::Lane(sources[(index / count) as usize], index % count)
             }),
             _ => return None,
         })
     }
 
-    fn origin(&self, vector: Value, lane: u32) -> Origin {
-        let earlier = |origin: &Origin| match *origin {
-            Origin::Lane(vector, lane) => self.step_back(vector, lane),
-            Origin::Scalar(scalar) => {
+    fn origin(&self, vector: Value, lane: u32) -> LaneOrigin {
+        let earlier = |origin: &LaneOrigin| match *origin {
+            LaneOrigin::Lane(vector, lane) => self.step_back(vector, lane),
+            LaneOrigin::Scalar(scalar) => {
                 let (vector, index) = self.binary(Op::ExtractElement, scalar)?;
-                Some(Origin::Lane(vector, self.lane_index(index, vector)?))
+                Some(LaneOrigin::Lane(vector, self.lane_index(index, vector)?))
             }
-            Origin::Poison => None,
+            LaneOrigin::Poison => None,
         };
-        std::iter::successors(Some(Origin::Lane(vector, lane)), earlier)
+        std::iter::successors(Some(LaneOrigin::Lane(vector, lane)), earlier)
             .take(MAX_MOVES)
             .last()
-            .unwrap_or(Origin::Poison)
+            .unwrap_or(LaneOrigin::Poison)
     }
 
     fn shuffle(&mut self, sources: [Value; 2], indices: &[Option<u32>]) -> Value {
@@ -81,8 +81,8 @@ impl Combiner<'_, '_> {
             return Some(self.f.constant_lane(vector, 0));
         }
         require(self.op(vector) == Op::Shuffle && self.op(self.f.operand(vector, 2)) == Op::Const)?;
-        let Origin::Lane(source, lane) = self.step_back(vector, 0)? else { return None };
-        if let Origin::Scalar(scalar) = self.step_back(source, lane)? { Some(scalar) } else { None }
+        let LaneOrigin::Lane(source, lane) = self.step_back(vector, 0)? else { return None };
+        if let LaneOrigin::Scalar(scalar) = self.step_back(source, lane)? { Some(scalar) } else { None }
     }
 }
 
@@ -98,17 +98,18 @@ pub(super) fn complete_splat(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn extract_from_origin(c: &mut Combiner, n: &Node) -> Option<Value> {
     let Some(lane) = c.lane_index(n.b, n.a) else { return c.splat_value(n.a) };
     Some(match c.origin(n.a, lane) {
-        Origin::Poison => c.f.poison(n.ty),
-        Origin::Scalar(scalar) => scalar,
+        LaneOrigin::Poison => c.f.poison(n.ty),
+        LaneOrigin::Scalar(scalar) => scalar,
         // Going on from where the search gave up would walk a long chain once for each of its links.
-        Origin::Lane(vector, lane) if vector == n.a || c.step_back(vector, lane).is_some() => return None,
-        Origin::Lane(vector, lane) => c.f.before(n.value).extract_lane(vector, lane),
+        LaneOrigin::Lane(vector, lane) if vector == n.a || c.step_back(vector, lane).is_some() => return None,
+        LaneOrigin::Lane(vector, lane) => c.f.before(n.value).extract_lane(vector, lane),
     })
 }
 
 /// An insertion that a later one overwrites goes.
 pub(super) fn overwrite_lane(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let earlier = c.unary(Op::InsertElement, n.a).filter(|_| c.f.operand(n.a, 2) == c.f.operand(n.value, 2))?;
+    let earlier = c.unary(Op::InsertElement, n.a)?;
+    require(c.f.operand(n.a, 2) == c.f.operand(n.value, 2))?;
     Some(c.set_operand(n.value, 0, earlier))
 }
 
@@ -117,12 +118,12 @@ pub(super) fn overwrite_lane(c: &mut Combiner, n: &Node) -> Option<Value> {
 pub(super) fn gather_lanes(c: &mut Combiner, n: &Node) -> Option<Value> {
     let continues = |user: Value| n.op == Op::InsertElement && c.op(user) == Op::InsertElement;
     require(n.ty.lanes() <= MAX_LANES && !(c.has_one_use(n.value) && c.f.users(n.value).all(continues)))?;
-    let origins: SmallVec<[Origin; 16]> = (0..n.ty.lanes()).map(|lane| c.origin(n.value, lane)).collect();
-    let first = match origins.iter().find(|&&origin| origin != Origin::Poison) {
+    let origins: SmallVec<[LaneOrigin; 16]> = (0..n.ty.lanes()).map(|lane| c.origin(n.value, lane)).collect();
+    let first = match origins.iter().find(|&&origin| origin != LaneOrigin::Poison) {
         None => return Some(c.f.poison(n.ty)),
-        Some(&Origin::Lane(vector, _)) => vector,
-        Some(&Origin::Scalar(scalar)) if n.op == Op::InsertElement && origins.len() > 2 => {
-            require(origins.iter().all(|&origin| origin == Origin::Scalar(scalar)))?;
+        Some(&LaneOrigin::Lane(vector, _)) => vector,
+        Some(&LaneOrigin::Scalar(scalar)) if n.op == Op::InsertElement && origins.len() > 2 => {
+            require(origins.iter().all(|&origin| origin == LaneOrigin::Scalar(scalar)))?;
             let nothing = c.f.poison(n.ty);
             let single = c.f.before(n.value).insert_lane(nothing, scalar, 0);
             return Some(c.shuffle([single, nothing], &vec![Some(0); origins.len()]));
@@ -131,10 +132,10 @@ pub(super) fn gather_lanes(c: &mut Combiner, n: &Node) -> Option<Value> {
     };
     let count = c.ty(first).lanes();
     let mut second = None;
-    let index = |origin: &Origin| match *origin {
-        Origin::Poison => Some(None),
-        Origin::Lane(vector, lane) if vector == first => Some(Some(lane)),
-        Origin::Lane(vector, lane) if *second.get_or_insert(vector) == vector => Some(Some(count + lane)),
+    let index = |origin: &LaneOrigin| match *origin {
+        LaneOrigin::Poison => Some(None),
+        LaneOrigin::Lane(vector, lane) if vector == first => Some(Some(lane)),
+        LaneOrigin::Lane(vector, lane) if *second.get_or_insert(vector) == vector => Some(Some(count + lane)),
         _ => None,
     };
     let indices: SmallVec<[Option<u32>; 16]> = origins.iter().map(index).collect::<Option<_>>()?;
