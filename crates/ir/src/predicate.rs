@@ -24,20 +24,54 @@ impl IntPred {
     };
 
     pub fn name(self) -> &'static str {
-        ["eq", "ne", "ult", "uge", "ugt", "ule", "slt", "sge", "sgt", "sle"][self as usize]
+        use IntPred::*;
+        match self {
+            Eq => "eq",
+            Ne => "ne",
+            Ult => "ult",
+            Uge => "uge",
+            Ugt => "ugt",
+            Ule => "ule",
+            Slt => "slt",
+            Sge => "sge",
+            Sgt => "sgt",
+            Sle => "sle",
+        }
     }
 
     /// Holds exactly when `self` doesn't.
     #[inline]
     pub fn inverse(self) -> IntPred {
-        Self::ALL[self as usize ^ 1]
+        use IntPred::*;
+        match self {
+            Eq => Ne,
+            Ne => Eq,
+            Ult => Uge,
+            Uge => Ult,
+            Ugt => Ule,
+            Ule => Ugt,
+            Slt => Sge,
+            Sge => Slt,
+            Sgt => Sle,
+            Sle => Sgt,
+        }
     }
 
     /// The same test with its operands exchanged.
     #[inline]
     pub fn swapped(self) -> IntPred {
         use IntPred::*;
-        [Eq, Ne, Ugt, Ule, Ult, Uge, Sgt, Sle, Slt, Sge][self as usize]
+        match self {
+            Eq | Ne => self,
+            Ult => Ugt,
+            Ugt => Ult,
+            Uge => Ule,
+            Ule => Uge,
+            Slt => Sgt,
+            Sgt => Slt,
+            Sge => Sle,
+            Sle => Sge,
+        }
     }
 
     #[inline]
@@ -47,7 +81,7 @@ impl IntPred {
 
     #[inline]
     pub fn is_signed(self) -> bool {
-        self as u8 >= IntPred::Slt as u8
+        matches!(self, IntPred::Slt | IntPred::Sge | IntPred::Sgt | IntPred::Sle)
     }
 
     #[inline]
@@ -56,11 +90,25 @@ impl IntPred {
     }
 
     pub fn to_unsigned(self) -> IntPred {
-        if self.is_signed() { Self::ALL[self as usize - 4] } else { self }
+        use IntPred::*;
+        match self {
+            Slt => Ult,
+            Sge => Uge,
+            Sgt => Ugt,
+            Sle => Ule,
+            _ => self,
+        }
     }
 
     pub fn to_signed(self) -> IntPred {
-        if self.is_unsigned() { Self::ALL[self as usize + 4] } else { self }
+        use IntPred::*;
+        match self {
+            Ult => Slt,
+            Uge => Sge,
+            Ugt => Sgt,
+            Ule => Sle,
+            _ => self,
+        }
     }
 
     /// Whether the predicate holds of two operands that are so ordered, in its own signedness.
@@ -85,7 +133,13 @@ impl IntPred {
     }
 }
 
-/// The discriminant is the set of accepted outcomes: equal 1, greater 2, less 4, unordered 8.
+// The outcomes of comparing two floats.
+const EQUAL: usize = 1;
+const GREATER: usize = 2;
+const LESS: usize = 4;
+const UNORDERED: usize = 8;
+
+/// The discriminant is the set of accepted outcomes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 #[repr(u8)]
 pub enum FloatPred {
@@ -122,23 +176,25 @@ impl FloatPred {
 
     /// Holds exactly when `self` doesn't.
     pub fn inverse(self) -> FloatPred {
-        Self::ALL[self as usize ^ 15]
+        Self::ALL[self as usize ^ (EQUAL | GREATER | LESS | UNORDERED)]
     }
 
     /// The same test with its operands exchanged.
     pub fn swapped(self) -> FloatPred {
         let outcomes = self as usize;
-        Self::ALL[outcomes & 9 | (outcomes & 2) << 1 | (outcomes & 4) >> 1]
+        let less = if outcomes & GREATER != 0 { LESS } else { 0 };
+        let greater = if outcomes & LESS != 0 { GREATER } else { 0 };
+        Self::ALL[outcomes & (EQUAL | UNORDERED) | less | greater]
     }
 
     /// Whether the predicate holds of two operands that are so ordered; `None` is unordered.
     pub fn accepts(self, order: Option<std::cmp::Ordering>) -> bool {
         let outcome = match order {
-            Some(std::cmp::Ordering::Equal) => 1,
-            Some(std::cmp::Ordering::Greater) => 2,
-            Some(std::cmp::Ordering::Less) => 4,
-            None => 8,
+            Some(std::cmp::Ordering::Equal) => EQUAL,
+            Some(std::cmp::Ordering::Greater) => GREATER,
+            Some(std::cmp::Ordering::Less) => LESS,
+            None => UNORDERED,
         };
-        self as u8 & outcome != 0
+        self as usize & outcome != 0
     }
 }

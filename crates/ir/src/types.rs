@@ -22,6 +22,7 @@ pub enum Kind {
 pub struct Type(u32);
 
 const WIDTH_SHIFT: u32 = 4;
+const KIND_MASK: u32 = (1 << WIDTH_SHIFT) - 1;
 const LANES_SHIFT: u32 = 18;
 const ELEMENT_MASK: u32 = (1 << LANES_SHIFT) - 1;
 
@@ -71,7 +72,7 @@ impl Type {
     /// The kind of the scalar, or of each lane.
     #[inline]
     pub const fn kind(self) -> Kind {
-        match self.0 & 15 {
+        match self.0 & KIND_MASK {
             1 => Kind::Int,
             2 => Kind::Ptr,
             3 => Kind::Half,
@@ -110,19 +111,19 @@ impl Type {
     /// An integer, or a vector of them.
     #[inline]
     pub const fn is_int(self) -> bool {
-        self.0 & 15 == Kind::Int as u32
+        self.0 & KIND_MASK == Kind::Int as u32
     }
 
     /// A pointer, or a vector of them.
     #[inline]
     pub const fn is_ptr(self) -> bool {
-        self.0 & 15 == Kind::Ptr as u32
+        self.0 & KIND_MASK == Kind::Ptr as u32
     }
 
     /// A floating-point number, or a vector of them.
     #[inline]
     pub const fn is_float(self) -> bool {
-        self.0 & 15 >= Kind::Half as u32
+        self.0 & KIND_MASK >= Kind::Half as u32
     }
 
     #[inline]

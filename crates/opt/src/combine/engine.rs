@@ -89,7 +89,7 @@ pub(super) fn run(f: &mut Function, cx: &mut Context, phase: Phase, only_new: bo
     let CombinerBuffers { blocks, is_new, nodes, worklist, cache, assumptions } = buffers;
     cx.analyses.need_order(f);
     blocks.clear();
-    blocks.extend_from_slice(cx.analyses.order.blocks());
+    blocks.extend_from_slice(cx.analyses.order(f).blocks());
     if only_new {
         // Most blocks are as the last run left them.
         refill(is_new, f.block_count(), false);
@@ -241,6 +241,6 @@ impl Combiner<'_, '_> {
         if !std::mem::replace(&mut self.has_dominators, true) {
             self.cx.analyses.need_dominators(self.f);
         }
-        self.cx.analyses.dominators.dominates(above, below)
+        self.cx.analyses.snapshot().dominators().dominates(above, below)
     }
 }

@@ -7,7 +7,7 @@
 //!
 //! Keeps the CFG.
 
-use graver_ir::analysis::refill;
+use graver_ir::analysis::{Dominators, Frequencies, refill};
 use graver_ir::{Block, EntityRef, Function, Op, Props, Type, Value};
 
 use crate::{Context, Pass};
@@ -132,8 +132,10 @@ impl HoistConstants {
         if self.list_dominators(f, cx, group).is_none() {
             return;
         }
-        let unshared: f32 = group.iter().map(|costly| cx.analyses.frequencies.of(f.block(costly.point))).sum();
-        let shared = self.choose_blocks(cx);
+        let frequencies = cx.analyses.frequencies(f);
+        let dominators = cx.analyses.dominators(f);
+        let unshared: f32 = group.iter().map(|costly| frequencies.of(f.block(costly.point))).sum();
+        let shared = self.choose_blocks(dominators, frequencies);
         let pays = shared.frequency * TOLERANCE < unshared || (shared.count as usize) < group.len();
         if !pays || !cx.rewrites.allow() {
             return;
@@ -143,7 +145,7 @@ impl HoistConstants {
             group.chunk_by(|a, b| a.number == b.number).max_by_key(total_cost).map_or(group[0], |same| same[0]);
         let constant = f.signed_constant(ty, number);
         for &block in self.listed.iter().rev() {
-            let inherited = cx.analyses.dominators.idom(block).and_then(|above| self.candidates[above.index()].base);
+            let inherited = dominators.idom(block).and_then(|above| self.candidates[above.index()].base);
             let candidate = &mut self.candidates[block.index()];
             let point = candidate.first_use.unwrap_or(f.terminator(block));
             candidate.base = inherited;
@@ -163,7 +165,7 @@ impl HoistConstants {
 
     /// Lists the blocks that dominate a use, deepest first. Gives up if that takes too long.
     fn list_dominators(&mut self, f: &Function, cx: &Context, group: &[CostlyUse]) -> Option<()> {
-        let dominators = &cx.analyses.dominators;
+        let dominators = cx.analyses.dominators(f);
         for costly in group {
             let home = f.block(costly.point);
             for block in std::iter::successors(Some(home), |&block| dominators.idom(block)) {
@@ -183,11 +185,11 @@ impl HoistConstants {
     }
 
     /// Marks where copies would best go. Returns what they add up to.
-    fn choose_blocks(&mut self, cx: &Context) -> Copies {
+    fn choose_blocks(&mut self, dominators: &Dominators, frequencies: &Frequencies) -> Copies {
         let mut best = Copies::default();
         for &block in &self.listed {
             let candidate = &mut self.candidates[block.index()];
-            let own = cx.analyses.frequencies.of(block);
+            let own = frequencies.of(block);
             // On a tie, one copy is better than several, but a single copy is best near its use.
             let is_better = if candidate.below.count > 1 {
                 own <= candidate.below.frequency * TOLERANCE
@@ -196,7 +198,7 @@ impl HoistConstants {
             };
             candidate.is_chosen = candidate.first_use.is_some() || is_better;
             best = if candidate.is_chosen { Copies { frequency: own, count: 1 } } else { candidate.below };
-            if let Some(above) = cx.analyses.dominators.idom(block) {
+            if let Some(above) = dominators.idom(block) {
                 let below = &mut self.candidates[above.index()].below;
                 below.frequency += best.frequency;
                 below.count += best.count;

@@ -13,13 +13,20 @@ const MAX_DEPTH: u32 = 4;
 /// How many of a value's comparisons, newest first, a query looks at.
 const MAX_RELATIONS: usize = 8;
 
-#[derive(Clone, Copy, Default)]
-struct Known {
+const NO_RELATION: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct ValueFacts {
     interval: Option<IntRange>,
-    /// One more than the place of the newest relation that has this value on its left.
+    /// The index of the newest relation that has this value on its left, unless it is `NO_RELATION`.
     relation: u32,
 }
 
+impl ValueFacts {
+    const NONE: ValueFacts = ValueFacts { interval: None, relation: NO_RELATION };
+}
+
+/// A comparison that holds. Those with one left operand form a list.
 struct Relation {
     pred: IntPred,
     right: Value,
@@ -28,14 +35,17 @@ struct Relation {
 
 #[derive(Default)]
 pub(crate) struct Facts {
-    known: Vec<Known>,
+    known: Vec<ValueFacts>,
     relations: Vec<Relation>,
-    undo: Vec<(Value, Known)>,
+    undo: Vec<(Value, ValueFacts)>,
 }
 
 /// A state to roll back to.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark(usize, usize);
+pub(crate) struct Checkpoint {
+    undo_count: usize,
+    relation_count: usize,
+}
 
 /// Whether values of this type have intervals.
 #[inline]
@@ -51,26 +61,26 @@ impl Facts {
         self.undo.clear();
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark(self.undo.len(), self.relations.len())
+    pub fn mark(&self) -> Checkpoint {
+        Checkpoint { undo_count: self.undo.len(), relation_count: self.relations.len() }
     }
 
-    pub fn roll_back(&mut self, mark: Mark) {
-        for (value, known) in self.undo.drain(mark.0..).rev() {
+    pub fn roll_back(&mut self, mark: Checkpoint) {
+        for (value, known) in self.undo.drain(mark.undo_count..).rev() {
             self.known[value.index()] = known;
         }
-        self.relations.truncate(mark.1);
+        self.relations.truncate(mark.relation_count);
     }
 
     #[inline]
-    fn known(&self, value: Value) -> Known {
-        self.known.get(value.index()).copied().unwrap_or_default()
+    fn known(&self, value: Value) -> ValueFacts {
+        self.known.get(value.index()).copied().unwrap_or(ValueFacts::NONE)
     }
 
     #[inline]
-    fn known_mut(&mut self, value: Value) -> &mut Known {
+    fn known_mut(&mut self, value: Value) -> &mut ValueFacts {
         if value.index() >= self.known.len() {
-            self.known.resize(value.index() + 64, Known::default());
+            self.known.resize(value.index() + 64, ValueFacts::NONE);
         }
         &mut self.known[value.index()]
     }
@@ -84,7 +94,7 @@ impl Facts {
     /// The interval of a value of a tracked type.
     #[inline]
     pub fn interval(&self, f: &Function, module: &Module, value: Value) -> IntRange {
-        self.recorded(value).unwrap_or_else(|| promised(f, module, value))
+        self.recorded(value).unwrap_or_else(|| declared(f, module, value))
     }
 
     /// Records an interval that no roll-back takes away.
@@ -130,16 +140,22 @@ impl Facts {
         if depth == MAX_DEPTH {
             return;
         }
-        let truth = bound.constant().filter(|_| bound.bits() == 1).map(|bit| bit != 0);
+        let truth = if bound.bits() == 1 { bound.constant().map(|bit| bit != 0) } else { None };
         let mut assume = |index: usize, bound| self.assume_within(f, module, f.operand(value, index), bound, depth + 1);
         match (f.op(value), truth) {
-            (Op::And, Some(true)) | (Op::Or, Some(false)) => (0..2).for_each(|index| assume(index, bound)),
+            (Op::And, Some(true)) | (Op::Or, Some(false)) => {
+                assume(0, bound);
+                assume(1, bound);
+            }
             (Op::Select, Some(truth)) => {
                 // If one alternative is the other constant, the condition chose the remaining one.
                 let is_excluded = |index| f.const_bits(f.operand(value, index)) == Some((!truth).into());
-                if let Some(chosen) = [1, 2].into_iter().find(|chosen| is_excluded(3 - chosen)) {
-                    assume(0, IntRange::only((chosen == 1).into(), 1));
-                    assume(chosen, bound);
+                if is_excluded(2) {
+                    assume(0, IntRange::only(1, 1));
+                    assume(1, bound);
+                } else if is_excluded(1) {
+                    assume(0, IntRange::only(0, 1));
+                    assume(2, bound);
                 }
             }
             (Op::Xor, Some(truth)) if f.const_bits(f.operand(value, 1)) == Some(1) => {
@@ -157,23 +173,22 @@ impl Facts {
             (Op::ICmp, Some(truth)) => {
                 let pred = if truth { f.int_pred(value) } else { f.int_pred(value).inverse() };
                 let [left, right] = f.args(value);
-                self.assume_relation(f, module, (pred, left, right), depth + 1);
-                self.assume_relation(f, module, (pred.swapped(), right, left), depth + 1);
+                self.assume_relation(f, module, pred, left, right, depth + 1);
+                self.assume_relation(f, module, pred.swapped(), right, left, depth + 1);
             }
             _ => {}
         }
     }
 
-    fn assume_relation(&mut self, f: &Function, module: &Module, relation: (IntPred, Value, Value), depth: u32) {
-        let (pred, left, right) = relation;
+    fn assume_relation(&mut self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value, depth: u32) {
         if f.is_constant(left) || is_used_up(f, left) || !is_tracked(f.ty(left)) || f.is_undef_or_poison(right) {
             return;
         }
         if pred == IntPred::Ne || f.op(right) != Op::Const {
             let known = self.known(left);
             self.undo.push((left, known));
-            self.relations.push(Relation { pred, right, previous: known.relation });
             self.known_mut(left).relation = self.relations.len() as u32;
+            self.relations.push(Relation { pred, right, previous: known.relation });
         }
         if let Some(bound) = self.interval(f, module, right).satisfying(pred).filter(|bound| !bound.is_full()) {
             self.assume_within(f, module, left, bound, depth);
@@ -184,13 +199,13 @@ impl Facts {
     pub fn compare(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
         let a = self.interval(f, module, left);
         let b = self.interval(f, module, right);
-        if a.is_full() && pred.is_equality() && self.known(left).relation == 0 {
+        if a.is_full() && pred.is_equality() && self.known(left).relation == NO_RELATION {
             return None;
         }
         if let Some(outcome) = a.compare(pred, b) {
             return Some(outcome);
         }
-        let relation_at = |link: u32| self.relations.get((link as usize).wrapping_sub(1));
+        let relation_at = |link: u32| self.relations.get(link as usize);
         let relations =
             std::iter::successors(relation_at(self.known(left).relation), |last| relation_at(last.previous));
         let signs_agree = a.is_non_negative() && b.is_non_negative();
@@ -210,7 +225,7 @@ impl Facts {
         let bits = f.ty(node).bits();
         let interval = |value| self.interval(f, module, value);
         match *f.operands(node) {
-            _ if !op.is_pure() => promised(f, module, node),
+            _ if !op.is_pure() => declared(f, module, node),
             [first, ..] if !is_tracked(f.ty(first)) => IntRange::full(bits),
             [left, right] if op == Op::ICmp => match self.compare(f, module, f.int_pred(node), left, right) {
                 Some(outcome) => IntRange::only(outcome.into(), 1),
@@ -237,7 +252,10 @@ impl Facts {
     pub fn known_exit(&self, f: &Function, module: &Module, block: Block) -> Option<usize> {
         let terminator = f.terminator(block);
         let (&tested, cases) = f.operands(terminator).split_first()?;
-        let interval = is_tracked(f.ty(tested)).then(|| self.interval(f, module, tested))?;
+        if !is_tracked(f.ty(tested)) {
+            return None;
+        }
+        let interval = self.interval(f, module, tested);
         match f.op(terminator) {
             Op::Branch => interval.constant().map(|truth| usize::from(truth == 0)),
             Op::Switch if !interval.is_full() => {
@@ -259,7 +277,7 @@ fn is_used_up(f: &Function, value: Value) -> bool {
 
 /// What a value's own description says of it.
 #[inline]
-fn promised(f: &Function, module: &Module, value: Value) -> IntRange {
+fn declared(f: &Function, module: &Module, value: Value) -> IntRange {
     let bits = f.ty(value).bits();
     if f.op(value) == Op::Const {
         return IntRange::only(f.data(value).payload, bits);

@@ -1,9 +1,9 @@
-//! Conditional constant and range propagation.
+//! Conditional constant and range propagation: the work of SCCP and of correlated value propagation, without iterating.
 //!
-//! One walk down the dominator tree computes each integer's interval and narrows it by the branches on the way. An
-//! edge that can't be taken gives nothing to the phis behind it. A phi that a later block feeds is unknown, unless it
-//! counts in one direction without wrapping. What has only one possible value becomes a constant, a switch loses its
-//! impossible cases, and signed operations on numbers without a sign become unsigned.
+//! One walk down the dominator tree computes each integer's range and narrows it by the branches on the way. An edge
+//! that can't be taken gives nothing to the phis behind it. A phi that a later block feeds is unknown, unless it is an
+//! induction variable that moves one way without wrapping. What has only one possible value becomes a constant, a switch
+//! loses its impossible cases, and signed operations on non-negative numbers become unsigned.
 //!
 //! Leaves branches on constants for `simplify-cfg`.
 
@@ -13,7 +13,7 @@ use graver_ir::{
     Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, low_mask,
 };
 
-use super::facts::Mark;
+use super::facts::Checkpoint;
 use super::{Facts, is_tracked};
 use crate::edit::{remove_case, remove_if_dead};
 use crate::{Context, Pass, Rewrites};
@@ -22,7 +22,7 @@ use crate::{Context, Pass, Rewrites};
 pub(crate) struct Propagate {
     facts: Facts,
     /// The state before each block on the path from the root.
-    scopes: Vec<Mark>,
+    scopes: Vec<Checkpoint>,
     is_reached: Vec<bool>,
     /// Each switch whose operand is not wholly unknown.
     switches: Vec<(Block, IntRange)>,
@@ -34,7 +34,7 @@ impl Pass for Propagate {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         cx.analyses.need_dominators(f);
         let module = cx.module;
-        let dominators = &cx.analyses.dominators;
+        let dominators = cx.analyses.dominators(f);
         self.facts.reset();
         self.scopes.clear();
         refill(&mut self.is_reached, f.block_count(), false);
@@ -52,7 +52,9 @@ impl Pass for Propagate {
         for (block, interval) in self.switches.drain(..) {
             prune_switch(f, &mut cx.rewrites, block, interval);
         }
-        self.released.drain(..).for_each(|value| remove_if_dead(f, value));
+        for value in self.released.drain(..) {
+            remove_if_dead(f, value);
+        }
     }
 }
 
@@ -67,15 +69,20 @@ impl Propagate {
         if !f.preds(block).iter().any(is_later) {
             return self.is_reached[block.index()];
         }
-        let is_natural = f.preds(block).iter().all(|edge| !is_later(edge) || dominators.dominates(block, edge.block));
+        let is_natural_loop =
+            f.preds(block).iter().all(|edge| !is_later(edge) || dominators.dominates(block, edge.block));
         for phi in f.phis(block).filter(|&phi| is_tracked(f.ty(phi))) {
-            let returning = f.preds(block).iter().zip(f.operands(phi)).filter(|(edge, _)| is_later(edge));
-            let start = self.facts.recorded(phi).filter(|_| is_natural);
-            let interval =
-                start.and_then(|start| start.satisfying(relation_to_start(f, phi, returning.map(|(_, &next)| next))?));
-            self.facts.define(phi, interval.unwrap_or(IntRange::full(f.ty(phi).bits())));
+            let back_edges = f.preds(block).iter().zip(f.operands(phi)).filter(|(edge, _)| is_later(edge));
+            let mut interval = IntRange::full(f.ty(phi).bits());
+            if is_natural_loop
+                && let Some(start) = self.facts.recorded(phi)
+                && let Some(relation) = relation_to_start(f, phi, back_edges.map(|(_, &next)| next))
+            {
+                interval = start.satisfying(relation).unwrap_or(interval);
+            }
+            self.facts.define(phi, interval);
         }
-        self.is_reached[block.index()] || !is_natural
+        self.is_reached[block.index()] || !is_natural_loop
     }
 
     fn visit_nodes(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, block: Block) {
@@ -89,26 +96,32 @@ impl Propagate {
             match op {
                 Op::Assume => self.facts.assume(f, module, f.operand(node, 0), true),
                 Op::Load | Op::Store => self.note_access(f, module, node),
+                // No one will ask about an address that is only accessed.
                 Op::PtrAdd
                     if f.has_one_use(node) && f.users(node).all(|user| matches!(f.op(user), Op::Load | Op::Store)) => {}
                 _ if op.is_pure() && is_tracked(f.ty(node)) => {
-                    let interval = self.facts.compute(f, module, node);
-                    if let Some(bits) = interval.constant() {
-                        if rewrites.allow() {
-                            let constant = f.constant(f.ty(node), bits);
-                            f.replace_uses(node, constant);
-                            self.released.push(node);
-                        }
-                    } else {
-                        if !interval.is_full() {
-                            self.facts.define(node, interval);
-                        }
-                        self.weaken(f, module, rewrites, node);
-                    }
+                    self.visit_pure_node(f, module, rewrites, node);
                 }
                 _ => {}
             }
         }
+    }
+
+    #[inline]
+    fn visit_pure_node(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
+        let interval = self.facts.compute(f, module, node);
+        if let Some(bits) = interval.constant() {
+            if rewrites.allow() {
+                let constant = f.constant(f.ty(node), bits);
+                f.replace_uses(node, constant);
+                self.released.push(node);
+            }
+            return;
+        }
+        if !interval.is_full() {
+            self.facts.define(node, interval);
+        }
+        self.simplify(f, module, rewrites, node);
     }
 
     #[inline]
@@ -134,14 +147,14 @@ impl Propagate {
             base = f.operand(base, 0);
         }
         let may_be_null = f.mem(node).is_volatile() || f.attrs.contains(FnAttrs::NULL_IS_VALID);
-        let is_news = !f.has_one_use(base) && self.facts.recorded(base).is_none();
-        if is_news && f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
+        let is_worth_noting = !f.has_one_use(base) && self.facts.recorded(base).is_none();
+        if is_worth_noting && f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
             self.facts.narrow(f, module, base, IntRange::nonzero(64));
         }
     }
 
     /// Replaces an operation by a simpler one that agrees with it on the operands that can occur.
-    fn weaken(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
+    fn simplify(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
         let interval = |index: usize| self.facts.interval(f, module, f.operand(node, index));
         let op = f.op(node);
         let ty = f.ty(node);
@@ -156,22 +169,29 @@ impl Propagate {
             _ => None,
         };
         let holds = |pred| self.facts.compare(f, module, pred, f.operand(node, 0), f.operand(node, 1));
-        let kept = match op {
-            Op::And => f.const_bits(f.operand(node, 1)).and_then(|mask| {
-                (mask == low_mask(mask.count_ones()) && interval(0).unsigned().1 <= mask).then_some(0)
-            }),
-            Op::URem => holds(IntPred::Ult).filter(|&is_less| is_less).map(|_| 0),
-            Op::Abs => interval(0).is_non_negative().then_some(0),
-            Op::UMin => holds(IntPred::Ugt).map(usize::from),
-            Op::UMax => holds(IntPred::Ult).map(usize::from),
-            Op::SMin => holds(IntPred::Sgt).map(usize::from),
-            Op::SMax => holds(IntPred::Slt).map(usize::from),
+        // The index of the operand that a minimum or maximum gives, from the predicate under which it gives the second.
+        let chosen_by = |pred| holds(pred).map(usize::from);
+        let kept_operand = match op {
+            Op::And if let Some(mask) = f.const_bits(f.operand(node, 1)) => {
+                let (_, greatest) = interval(0).unsigned();
+                (mask == low_mask(mask.count_ones()) && greatest <= mask).then_some(0)
+            }
+            Op::URem if holds(IntPred::Ult) == Some(true) => Some(0),
+            Op::Abs if interval(0).is_non_negative() => Some(0),
+            Op::UMin => chosen_by(IntPred::Ugt),
+            Op::UMax => chosen_by(IntPred::Ult),
+            Op::SMin => chosen_by(IntPred::Sgt),
+            Op::SMax => chosen_by(IntPred::Slt),
             _ => None,
         };
-        if let Some(index) = kept.filter(|_| rewrites.allow()) {
+        if let Some(index) = kept_operand
+            && rewrites.allow()
+        {
             f.replace_uses(node, f.operand(node, index));
             self.released.push(node);
-        } else if let Some(data) = unsigned.filter(|_| rewrites.allow()) {
+        } else if let Some(data) = unsigned
+            && rewrites.allow()
+        {
             f.set_data(node, data);
         }
     }

@@ -18,18 +18,18 @@ use graver_opt::{COMBINER_RULES, Level, Optimizer, RewriteLimit, Settings, find_
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::pattern::{Pattern, Shape, instantiate};
+use crate::pattern::{Pattern, PatternTypes, instantiate};
 
 const PATTERNS: &str = include_str!("patterns.txt");
 const INSTANCES: u64 = 12;
 /// How many instances a rule gets to fire once.
 const PATIENCE: u64 = 3000;
 
-const fn shape(widths: [u32; 3], float: Type, lanes: u32) -> Shape {
-    Shape { widths, float, lanes }
+const fn shape(widths: [u32; 3], float: Type, lanes: u32) -> PatternTypes {
+    PatternTypes { widths, float, lanes }
 }
 
-const SHAPES: [Shape; 10] = [
+const SHAPES: [PatternTypes; 10] = [
     shape([2, 4, 6], Type::F32, 0),
     shape([8, 32, 64], Type::F64, 0),
     shape([2, 3, 8], Type::F64, 0),
@@ -67,7 +67,8 @@ fn trace(unit: &Unit, pass: &str) -> Vec<&'static str> {
     let step = |count: u64| {
         let limit = RewriteLimit::new(count);
         combine(unit, pass, &limit);
-        limit.last().filter(|_| limit.remaining() == 0).map(|(rule, _)| rule.trim_start_matches("combine/"))
+        let (rule, _) = limit.last()?;
+        (limit.remaining() == 0).then(|| rule.trim_start_matches("combine/"))
     };
     (1..).map_while(step).collect()
 }
@@ -94,7 +95,7 @@ fn check(unit: &Unit, pass: &str) -> Result<(), String> {
 }
 
 /// A rule's name, what it is tried on, and the pattern.
-fn lines() -> impl Iterator<Item = (&'static str, Option<Shape>, Pattern)> {
+fn lines() -> impl Iterator<Item = (&'static str, Option<PatternTypes>, Pattern)> {
     PATTERNS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (head, pattern) = line.split_once(' ').unwrap();
         let (rule, only) = head.split_once('@').map_or((head, None), |(rule, only)| (rule, Some(only)));
@@ -149,7 +150,9 @@ fn each_rule_fires_and_only_refines() {
 #[test]
 fn no_rule_goes_untested() {
     let mut untested: BTreeSet<&str> = COMBINER_RULES.iter().map(|rule| rule.trim_start_matches("combine/")).collect();
-    lines().for_each(|(rule, ..)| _ = untested.remove(rule));
+    for (rule, ..) in lines() {
+        untested.remove(rule);
+    }
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/combine")).unwrap() {
         let source = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         if let Some(pass) = source.lines().next().and_then(|line| line.strip_prefix("; passes: ")) {

@@ -55,10 +55,12 @@ impl Pattern {
         let mut place = self;
         while chosen > 0 {
             chosen -= 1;
-            let mut operands = place.operands.iter_mut();
-            place = operands
-                .find(|operand| chosen.checked_sub(operand.size()).map(|rest| chosen = rest).is_none())
-                .unwrap();
+            let mut index = 0;
+            while chosen >= place.operands[index].size() {
+                chosen -= place.operands[index].size();
+                index += 1;
+            }
+            place = &mut place.operands[index];
         }
         let (name, suffix) = place.head.split_at(place.head.find(':').unwrap_or(place.head.len()));
         let name = name.split('|').next().unwrap();
@@ -90,7 +92,7 @@ fn variable_class(name: &str) -> Option<usize> {
 
 /// The types that a pattern is tried at.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct PatternTypes {
     /// Of `N`, `T` and `W`.
     pub widths: [u32; 3],
     pub float: Type,
@@ -98,7 +100,7 @@ pub struct Shape {
     pub lanes: u32,
 }
 
-impl Shape {
+impl PatternTypes {
     fn named(self, name: &str) -> Type {
         let element = match name {
             "N" => Type::int(self.widths[0]),
@@ -120,7 +122,7 @@ impl Shape {
 
 struct Instance<'a> {
     f: Function,
-    shape: Shape,
+    shape: PatternTypes,
     random: &'a mut SmallRng,
     /// Equal parts of a pattern are one value.
     values: HashMap<(Pattern, Option<Type>), Value>,
@@ -131,7 +133,7 @@ struct Instance<'a> {
 }
 
 /// A function of the pattern's variables that returns its value and, now and then, one of its parts too.
-pub fn instantiate(pattern: &Pattern, shape: Shape, random: &mut SmallRng) -> Function {
+pub fn instantiate(pattern: &Pattern, shape: PatternTypes, random: &mut SmallRng) -> Function {
     let mut names = Vec::new();
     pattern.variables(&mut names);
     let params = names.iter().map(|name| Param::from(shape.of_variable(name).unwrap())).collect();
@@ -143,7 +145,11 @@ pub fn instantiate(pattern: &Pattern, shape: Shape, random: &mut SmallRng) -> Fu
         Instance { f, shape, random, values, choices: HashMap::new(), instructions: Vec::new(), flag_chance };
     let mut results = vec![instance.build(pattern, shape.named("T"))];
     let Instance { mut f, instructions, .. } = instance;
-    results.extend(instructions.choose(random).filter(|_| random.random_ratio(1, 5)));
+    if let Some(&part) = instructions.choose(random)
+        && random.random_ratio(1, 5)
+    {
+        results.push(part);
+    }
     f.signature.results = results.iter().map(|&result| f.ty(result)).collect();
     f.at_end(Function::ENTRY, Loc::UNKNOWN).terminate(Op::Return, &results, &[]);
     f

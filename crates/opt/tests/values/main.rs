@@ -4,6 +4,7 @@
 
 mod known_bits;
 mod ranges;
+mod tracking;
 
 use graver_eval::{Choices, Datum, evaluate_one};
 use graver_ir::{Flags, NodeData, Op, Props, Type};
