@@ -56,13 +56,14 @@ impl Backend for A64Backend<'_> {
             survey,
             callee_saved: convention.callee_saved,
             popped_bytes: if convention.callee_pops { popped() } else { 0 },
-            frame: Frame::new(probe_interval(module, id, f.attrs)),
+            frame: Frame::new(probe_interval(&self.target.platform, module, id, f.attrs)),
             ..Current::default()
         };
     }
 
     fn registers(&mut self, body: &Body) -> Registers {
-        let general = GENERAL - self.own.reserve_frame_registers(body) - self.own.features.reserved;
+        let general =
+            GENERAL - self.target.reserved - self.own.reserve_frame_registers(body) - self.own.features.reserved;
         let allocatable = [general, VECTOR, RegSet::EMPTY, RegSet::EMPTY];
         Registers { allocatable, callee_saved: self.own.callee_saved & (general | VECTOR), half_saved: HALF_SAVED }
     }

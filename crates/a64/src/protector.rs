@@ -2,6 +2,7 @@
 
 use graver_codegen::{Class, Emission, RegSet, RelocTarget, Slot, Traits};
 use graver_ir::{Diagnostic, GuardSource, Loc, StackGuard};
+use graver_platform::Canary;
 
 use crate::backend::Current;
 use crate::encode::copies::load_from_table;
@@ -23,12 +24,13 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub fn new(asked: &StackGuard) -> Result<Guard, Diagnostic> {
+    pub fn new(asked: &StackGuard, usual: Canary) -> Result<Guard, Diagnostic> {
         let refuse =
             |what: &str| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("on AArch64, a stack guard {what}"));
         match (asked.source, asked.register.as_deref(), asked.offset) {
-            (GuardSource::Platform | GuardSource::Global, ..) => Ok(Guard::Global),
-            (GuardSource::Segment, ..) => Err(refuse("in thread-local storage")),
+            (GuardSource::Global, ..) => Ok(Guard::Global),
+            (GuardSource::Platform, ..) if usual == Canary::Global => Ok(Guard::Global),
+            (GuardSource::Platform | GuardSource::Segment, ..) => Err(refuse("in thread-local storage")),
             (GuardSource::SystemRegister, Some(name), Some(offset)) => match SystemRegister::named(name) {
                 Some(register) => Ok(Guard::At(register, offset)),
                 None => Err(refuse(&format!("in `{name}`"))),

@@ -2,6 +2,7 @@
 
 use graver_codegen::{Convention, Reg, RegSet};
 use graver_ir::CallConv;
+use graver_platform::{Arch, MachineRegister};
 
 pub const fn x(number: u8) -> Reg {
     Reg(number)
@@ -34,8 +35,21 @@ pub const fn number(reg: Reg) -> u32 {
     reg.0 as u32 & 31
 }
 
+/// A register as other crates know it.
+pub fn machine_register(reg: Reg) -> MachineRegister {
+    let number = number(reg) as u8;
+    if VECTOR.contains(reg) { MachineRegister::Vector(number) } else { MachineRegister::General(number) }
+}
+
+pub fn from_machine_register(register: MachineRegister) -> Reg {
+    match register {
+        MachineRegister::General(number) => x(number),
+        MachineRegister::Vector(number) => v(number),
+    }
+}
+
 pub fn dwarf_number(reg: Reg) -> u16 {
-    number(reg) as u16 + if VECTOR.contains(reg) { 64 } else { 0 }
+    Arch::Aarch64.dwarf_number(machine_register(reg))
 }
 
 const FIRST_GENERAL: &[Reg] = &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)];

@@ -1,17 +1,22 @@
 //! The back end as the driver and the optimizer see it.
 
-use graver_codegen::{Arch, Generator, Options, Pipeline, Target};
+use graver_codegen::{Generator, Options, Pipeline, RegSet, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
+use graver_platform::Platform;
 
 use crate::backend::A64Backend;
 use crate::features::Features;
 use crate::legality::Abilities;
 use crate::protector::Guard;
+use crate::registers::from_machine_register;
 use crate::select::vector;
 
 pub struct A64 {
     options: Options,
+    pub(crate) platform: Platform,
+    /// The registers that the platform keeps for itself.
+    pub(crate) reserved: RegSet,
     pub(crate) guard: Guard,
     pub(crate) abilities: Abilities,
     /// For functions that name no processor.
@@ -20,7 +25,7 @@ pub struct A64 {
 }
 
 impl A64 {
-    pub fn new(module: &Module, options: &Options) -> Result<A64, Diagnostic> {
+    pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<A64, Diagnostic> {
         let name = options.cpu.as_deref().unwrap_or("");
         let unknown = || Diagnostic::new(Loc::UNKNOWN, format!("unknown AArch64 processor `{name}`"));
         let default = Features::of_cpu(name).ok_or_else(unknown)?.with_list(&options.features)?;
@@ -30,9 +35,11 @@ impl A64 {
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
         let abilities = Abilities { intrinsics: vector::Intrinsics::of(module) };
-        let guard = Guard::new(&module.options.stack_guard)?;
+        let guard = Guard::new(&module.options.stack_guard, platform.canary)?;
         Ok(A64 {
             options: options.clone(),
+            platform,
+            reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
             guard,
             abilities,
             default,
@@ -46,8 +53,8 @@ impl A64 {
 }
 
 impl Target for A64 {
-    fn arch(&self) -> Arch {
-        Arch::Aarch64
+    fn platform(&self) -> &Platform {
+        &self.platform
     }
 
     fn legality(&self, _cpu: Option<CpuId>) -> &dyn Legality {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use graver_ir::analysis::refill;
 use graver_ir::{Align, Diagnostic, Loc};
+use graver_platform::RelocKind;
 
 use crate::inline_asm::{Assembled, Statement, TextAssembler, alignment_only};
 use crate::{CompiledFunction, Reloc, RelocTarget, UnwindStep};
@@ -153,7 +154,7 @@ impl Assembler {
 
     /// A relocation of the bytes that come next.
     #[inline]
-    pub fn reloc(&mut self, kind: u32, target: RelocTarget, addend: i64) {
+    pub fn reloc(&mut self, kind: RelocKind, target: RelocTarget, addend: i64) {
         self.relocs.push(Reloc { offset: self.here(), kind, target, addend });
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use graver_ir::debug::Home;
 use graver_ir::{Align, Loc, Locations, RuntimeFn, SymbolId};
+use graver_platform::{MachineRegister, RelocKind};
 
 #[derive(Clone, Default, Debug)]
 pub struct CompiledFunction {
@@ -49,12 +50,10 @@ pub struct Chunk {
     pub relocs: Vec<Reloc>,
 }
 
-/// A relocation, with the meaning that ELF gives its kind and its addend.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Reloc {
     pub offset: u32,
-    /// An `R_X86_64_*` or `R_AARCH64_*` number.
-    pub kind: u32,
+    pub kind: RelocKind,
     pub target: RelocTarget,
     pub addend: i64,
 }
@@ -70,27 +69,19 @@ pub enum RelocTarget {
     Constants,
 }
 
-/// A change to the rules that find the caller's frame. Registers have their DWARF numbers.
+/// What an instruction has done to the frame, from which an object writer makes its format's unwind information.
+///
+/// The frame's address is the value that the stack pointer had before the call: the canonical frame address (CFA).
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum UnwindStep {
-    /// The canonical frame address is `register + offset`.
-    FrameAddress {
-        register: u16,
-        offset: i32,
-    },
-    /// The caller's `register` is at the canonical frame address plus `offset`.
-    Saved {
-        register: u16,
-        offset: i32,
-    },
+    /// The frame's address is now `register + offset`.
+    FrameAddress { register: MachineRegister, offset: i32 },
+    /// The caller's `register` is at the frame's address plus `offset`.
+    Saved { register: MachineRegister, offset: i32 },
     /// The register is again as it was on entry.
-    Restored {
-        register: u16,
-    },
+    Restored { register: MachineRegister },
     /// The return address has just been signed, or authenticated.
     ToggleSignedReturn,
-    RememberState,
-    RestoreState,
 }
 
 /// Calls from `start` up to `end` unwind to `landing_pad`. All three are offsets in the code.

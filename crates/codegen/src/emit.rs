@@ -1,6 +1,7 @@
 //! Walks the laid-out code, has the target encode it, and gathers the tables that describe the result.
 
 use graver_ir::{Diagnostic, Loc, Module};
+use graver_platform::RelocKind;
 
 use crate::layout::Layout;
 use crate::managed::null_checks::{self, Implicit};
@@ -120,7 +121,7 @@ impl Emitter {
             out.managed = Some(self.settle_tables(ManagedTables { barriers, exits, frame_bytes, ..tables }));
         }
         self.place_labels(body, &mut out);
-        self.place_literals(body, E::RELATIVE_RELOC, &mut out);
+        self.place_literals(body, &mut out);
         Ok(out)
     }
 
@@ -141,12 +142,12 @@ impl Emitter {
         }
     }
 
-    fn place_literals(&self, body: &Body, kind: u32, out: &mut CompiledFunction) {
+    fn place_literals(&self, body: &Body, out: &mut CompiledFunction) {
         out.constants.bytes.clone_from(&body.literals.bytes);
         out.constants.align = body.literals.align;
         out.constants.relocs.extend(body.literals.table_entries.iter().map(|entry| {
             let addend = i64::from(self.edge_offset(entry.edge)) + i64::from(entry.offset - entry.table);
-            Reloc { offset: entry.offset, kind, target: RelocTarget::Code, addend }
+            Reloc { offset: entry.offset, kind: RelocKind::RELATIVE_32, target: RelocTarget::Code, addend }
         }));
     }
 }

@@ -10,8 +10,6 @@ use graver_ir::{Align, Diagnostic, FnAttrs, Loc, Module};
 pub trait Encoder: BranchFormat {
     /// The kind of an unconditional branch.
     const JUMP: u32;
-    /// The kind of a 32-bit relocation that is relative to its own place.
-    const RELATIVE_RELOC: u32;
     const FUNCTION_ALIGN: Align;
     /// Whether the jump through a jump table needs its targets marked, where others are.
     const TRACKS_JUMP_TABLES: bool;

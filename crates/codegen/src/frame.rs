@@ -1,22 +1,20 @@
 //! Places the slots of a frame. What lies around them, saved registers and padding, is the target's business.
 
 use graver_ir::{Align, EntityRef, FnAttrs, Module, SymbolId};
+use graver_platform::Platform;
 
 use crate::{Body, Slot};
 
 /// A frame is addressed with 32-bit offsets, with room to spare for those within a variable.
 pub const MAX_FRAME_BYTES: u64 = 1 << 30;
 
-/// The smallest guard page of either target.
-const DEFAULT_PROBE_INTERVAL: u32 = 4096;
-
 /// How far apart a function with these attributes may touch its stack, if that is limited. A multiple of 16.
-pub fn probe_interval(module: &Module, function: SymbolId, attrs: FnAttrs) -> Option<i32> {
+pub fn probe_interval(platform: &Platform, module: &Module, function: SymbolId, attrs: FnAttrs) -> Option<i32> {
     if !attrs.contains(FnAttrs::PROBE_STACK) {
         return None;
     }
     let asked = module.symbols[function].as_function().and_then(|declared| declared.options.probe_interval);
-    let bytes = asked.unwrap_or(DEFAULT_PROBE_INTERVAL).clamp(16, MAX_FRAME_BYTES as u32);
+    let bytes = asked.unwrap_or(platform.guard_page_bytes).clamp(16, MAX_FRAME_BYTES as u32);
     Some(bytes as i32 & -16)
 }
 

@@ -42,4 +42,4 @@ pub use select::calls::{Area, CallLowering, CallPlan, Operands};
 pub use select::folding::as_logical;
 pub use select::prepare::Survey;
 pub use select::{Address, AddressBase, Selection, Selector, representation};
-pub use target::{Arch, Generator, Options, Target};
+pub use target::{Generator, Options, Target};

@@ -96,6 +96,13 @@ impl From<Reg> for RegSet {
     }
 }
 
+impl FromIterator<Reg> for RegSet {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> RegSet {
+        regs.into_iter().fold(RegSet::EMPTY, |set, reg| set | reg)
+    }
+}
+
 impl<T: Into<RegSet>> BitOr<T> for RegSet {
     type Output = RegSet;
 

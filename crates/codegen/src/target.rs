@@ -5,15 +5,10 @@ use std::sync::Arc;
 use graver_ir::analysis::Analyses;
 use graver_ir::{CpuId, Diagnostic, Function, Module, Stopwatch, SymbolId, TargetCosts};
 use graver_legalize::Legality;
+use graver_platform::Platform;
 
 use crate::inline_asm::TextAssembler;
 use crate::{CompiledFunction, Workspace};
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Arch {
-    X86_64,
-    Aarch64,
-}
 
 #[derive(Clone, Default, Debug)]
 pub struct Options {
@@ -33,7 +28,7 @@ pub struct Options {
 
 /// A back end that has been set up for one module.
 pub trait Target: TargetCosts {
-    fn arch(&self) -> Arch;
+    fn platform(&self) -> &Platform;
 
     fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality;
 

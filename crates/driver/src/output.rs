@@ -1,9 +1,9 @@
 //! The forms that a compiled module can take.
 
-use graver_codegen::Arch;
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
 use graver_object::{Code, Form, Object};
+use graver_platform::Platform;
 
 use crate::Failure;
 use crate::disassembly;
@@ -13,7 +13,7 @@ use crate::system_assembler::assemble_module;
 pub struct Compiled {
     pub module: Module,
     pub code: Code,
-    pub arch: Arch,
+    pub platform: Platform,
     pub(crate) layout: graver_object::Options,
 }
 
@@ -21,7 +21,11 @@ impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
     fn laid_out<T>(&self, form: Form, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
         let options = graver_object::Options { form, ..self.layout };
-        catching_panics(&mut (), |()| "write", |()| work(&Object::new(&self.module, &self.code, self.arch, options)?))
+        catching_panics(
+            &mut (),
+            |()| "write",
+            |()| work(&Object::new(&self.module, &self.code, self.platform, options)?),
+        )
     }
 
     /// Whether module-level assembly does more than comment.
@@ -46,7 +50,7 @@ impl Compiled {
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
         self.laid_out(Form::Elf, |object| match self.needs_assembler() {
-            true => assemble_module(&object.to_assembly(None)?, self.arch, self.layout.debug_compression),
+            true => assemble_module(&object.to_assembly(None)?, self.platform.arch, self.layout.debug_compression),
             false => Ok(object.to_elf()),
         })
     }
@@ -59,12 +63,15 @@ impl Compiled {
             let &(_, loc) = code.locations[..started].last()?;
             Some(code.location_table.position(loc))
         };
-        let rows =
-            self.laid_out(Form::Elf, |object| Ok(object.listing(function, &mut *disassembly::for_arch(self.arch))))?;
+        let rows = self.laid_out(Form::Elf, |object| {
+            Ok(object.listing(function, &mut *disassembly::for_arch(self.platform.arch)))
+        })?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
-        self.laid_out(Form::Assembly, |object| Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.arch)))?))
+        self.laid_out(Form::Assembly, |object| {
+            Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.platform.arch)))?)
+        })
     }
 }

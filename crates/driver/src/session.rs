@@ -100,7 +100,7 @@ impl<'a> Session<'a> {
             Ok((pool.generate(&module, bodies)?, pool.take_warnings()))
         })?;
         self.warnings = warnings;
-        Ok(Compiled { module, code, arch: target.arch(), layout: self.settings.layout })
+        Ok(Compiled { module, code, platform: *target.platform(), layout: self.settings.layout })
     }
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {

@@ -2,27 +2,31 @@
 
 use std::sync::Arc;
 
-use graver_codegen::{Arch, Options, Target};
+use graver_codegen::{Options, Target};
 use graver_ir::{CostKind, CpuId, Diagnostic, Loc, Module, Op, OpCosts, TargetCosts, Type};
+use graver_platform::{Arch, Platform, TlsScheme};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
 
 use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn Target>, Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
-    let Some(arch) = supported_arch(triple) else {
+    let Some(mut platform) = platform_of(triple) else {
         let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
         return Err(refusal.with_help("graver's targets are Linux on x86-64 and AArch64, with glibc or musl"));
     };
-    let options = Options { assembler: Some(Arc::new(SystemAssembler::new(arch))), ..options.clone() };
-    Ok(match arch {
-        Arch::X86_64 => Box::new(graver_x64::X64::new(module, &options)?),
-        Arch::Aarch64 => Box::new(graver_a64::A64::new(module, &options)?),
+    if module.options.uses_tls_descriptors {
+        platform.tls = TlsScheme::Descriptors;
+    }
+    let options = Options { assembler: Some(Arc::new(SystemAssembler::new(platform.arch))), ..options.clone() };
+    Ok(match platform.arch {
+        Arch::X86_64 => Box::new(graver_x64::X64::new(module, platform, &options)?),
+        Arch::Aarch64 => Box::new(graver_a64::A64::new(module, platform, &options)?),
     })
 }
 
 /// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.
-fn supported_arch(text: &str) -> Option<Arch> {
+fn platform_of(text: &str) -> Option<Platform> {
     let triple: Triple = text.parse().ok()?;
     let arch = match triple.architecture {
         Architecture::X86_64 => Arch::X86_64,
@@ -33,7 +37,7 @@ fn supported_arch(text: &str) -> Option<Arch> {
         && matches!(triple.environment, Environment::Gnu | Environment::Musl | Environment::Unknown)
         && triple.binary_format == BinaryFormat::Elf;
     // An architecture alone means the system that graver runs on.
-    (is_linux || !text.contains('-')).then_some(arch)
+    (is_linux || !text.contains('-')).then_some(Platform::linux(arch))
 }
 
 /// A plain 64-bit machine, for optimizing a module whose target has no back end.
@@ -80,17 +84,21 @@ mod tests {
     fn only_known_systems_are_supported() {
         for vendor in ["", "unknown-", "pc-", "redhat-", "suse-", "alpine-", "conda-"] {
             for system in ["linux", "linux-gnu", "linux-musl"] {
-                assert_eq!(supported_arch(&format!("x86_64-{vendor}{system}")), Some(Arch::X86_64), "{vendor}{system}");
-                assert_eq!(supported_arch(&format!("aarch64-{vendor}{system}")), Some(Arch::Aarch64));
+                assert_eq!(
+                    platform_of(&format!("x86_64-{vendor}{system}")),
+                    Some(Platform::linux(Arch::X86_64)),
+                    "{vendor}{system}"
+                );
+                assert_eq!(platform_of(&format!("aarch64-{vendor}{system}")), Some(Platform::linux(Arch::Aarch64)));
             }
         }
-        assert_eq!(supported_arch("arm64"), Some(Arch::Aarch64));
+        assert_eq!(platform_of("arm64"), Some(Platform::linux(Arch::Aarch64)));
         let foreign = "aarch64-linux-android30 aarch64-unknown-linux-android aarch64-unknown-linux-ohos
             aarch64_be-linux-gnu aarch64-linux-gnu_ilp32 aarch64-linux-pauthtest aarch64-unknown-fuchsia
             arm64-apple-macosx x86_64-unknown-none-elf x86_64-unknown-freebsd x86_64-unknown-uefi x86_64-linux-gnux32
             x86_64-pc-windows-gnu x86_64-pc-cygwin x86_64-pc-linux-gnu-coff i686-linux-gnu nonsense";
         for triple in foreign.split_whitespace() {
-            assert_eq!(supported_arch(triple), None, "{triple}");
+            assert_eq!(platform_of(triple), None, "{triple}");
         }
     }
 }

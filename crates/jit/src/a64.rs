@@ -1,18 +1,10 @@
 //! AArch64, as the linker sees it.
 
-use graver_codegen::Arch;
-use object::elf::{self, RelocationType};
+use graver_platform::Arch;
 
-use crate::machine::Field::{self, Absolute, OffsetInPage, Relative};
-use crate::machine::{Machine, Referent};
+use crate::machine::Machine;
 
-pub(crate) static MACHINE: Machine = Machine {
-    arch: Arch::Aarch64,
-    jump_through,
-    set_argument,
-    dynamic_addresses: [elf::R_AARCH64_ABS64, elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT],
-    describe,
-};
+pub(crate) static MACHINE: Machine = Machine { arch: Arch::Aarch64, jump_through, set_argument };
 
 /// `ldr x16, slot; br x16`
 fn jump_through(distance: i32) -> [u8; 8] {
@@ -23,33 +15,6 @@ fn jump_through(distance: i32) -> [u8; 8] {
 fn set_argument(index: usize, distance: i32) -> [u8; 8] {
     let words = (distance >> 2) as u64 & 0x7_ffff;
     (0xd503_201f_1000_0000 | words << 5 | index as u64).to_le_bytes()
-}
-
-fn describe(kind: RelocationType) -> Option<(Referent, Field)> {
-    const R_AARCH64_PLT32: RelocationType = RelocationType(314);
-    Some(match kind {
-        elf::R_AARCH64_ABS64 => (Referent::Symbol, Absolute { bytes: 8 }),
-        elf::R_AARCH64_PREL64 => (Referent::Symbol, Relative { bytes: 8 }),
-        elf::R_AARCH64_PREL32 => (Referent::Symbol, Relative { bytes: 4 }),
-        elf::R_AARCH64_PREL16 => (Referent::Symbol, Relative { bytes: 2 }),
-        elf::R_AARCH64_ADR_PREL_PG_HI21 => (Referent::Symbol, Field::Page),
-        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => {
-            (Referent::Symbol, OffsetInPage { scale: 0 })
-        }
-        elf::R_AARCH64_LDST16_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 1 }),
-        elf::R_AARCH64_LDST32_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 2 }),
-        elf::R_AARCH64_LDST64_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 3 }),
-        elf::R_AARCH64_LDST128_ABS_LO12_NC => (Referent::Symbol, OffsetInPage { scale: 4 }),
-        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => (Referent::Callee, Field::Branch),
-        R_AARCH64_PLT32 => (Referent::Callee, Relative { bytes: 4 }),
-        elf::R_AARCH64_ADR_GOT_PAGE => (Referent::Slot, Field::Page),
-        elf::R_AARCH64_LD64_GOT_LO12_NC => (Referent::Slot, OffsetInPage { scale: 3 }),
-        elf::R_AARCH64_TLSDESC_ADR_PAGE21 => (Referent::Descriptor, Field::Page),
-        elf::R_AARCH64_TLSDESC_LD64_LO12 => (Referent::Descriptor, OffsetInPage { scale: 3 }),
-        elf::R_AARCH64_TLSDESC_ADD_LO12 => (Referent::Descriptor, OffsetInPage { scale: 0 }),
-        elf::R_AARCH64_TLSDESC_CALL => (Referent::Descriptor, Field::Nothing),
-        _ => return None,
-    })
 }
 
 /// The first word of a descriptor. Only AArch64's code has descriptors.

@@ -11,8 +11,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use graver_ir::{EntityRef, PrimaryMap, Structor, SymbolId};
+use graver_object::SymbolBinding;
 use graver_object::{Definition, Object, Symbol};
-use object::elf;
+use graver_platform::{SectionFlags, SymbolType};
 
 use crate::exports::{Export, Name, Owner};
 use crate::placement::Placement;
@@ -44,7 +45,7 @@ pub(crate) struct Binder<'a> {
 fn is_weak_definition(symbol: &Symbol) -> bool {
     match symbol.definition {
         Definition::Undefined => false,
-        Definition::At(..) => symbol.binding == elf::STB_WEAK,
+        Definition::At(..) => symbol.binding == SymbolBinding::Weak,
         Definition::Common(_) => true,
     }
 }
@@ -89,13 +90,13 @@ impl<'a> Binder<'a> {
     fn bind_definition(&mut self, symbol: &Symbol) -> Result<Binding, LinkError> {
         let Definition::At(section, offset) = symbol.definition else { return Ok(Binding::Address(0)) };
         let offset = self.placement.sections[section].wrapping_add(offset as usize);
-        if self.object.sections[section].has(elf::SHF_TLS)
+        if self.object.sections[section].has(SectionFlags::THREAD_LOCAL)
             && let (Some(storage), Some(block)) = (&self.block, &self.placement.thread_block)
         {
             return Ok(Binding::ThreadLocal(storage.key(offset.wrapping_sub(block.start))));
         }
         let address = self.base.wrapping_add(offset);
-        if symbol.kind != elf::STT_GNU_IFUNC {
+        if symbol.kind != SymbolType::IndirectFunction {
             return Ok(Binding::Address(address));
         }
         if !self.linker.accepts_ifuncs {
@@ -123,7 +124,7 @@ impl<'a> Binder<'a> {
 
     fn find(&mut self, symbol: &Symbol) -> Result<Binding, LinkError> {
         let name = &*symbol.name;
-        let is_weak = symbol.binding == elf::STB_WEAK;
+        let is_weak = symbol.binding == SymbolBinding::Weak;
         if name == b"__tls_get_addr" {
             return Ok(Binding::Address(thread_locals::address_of as *const () as usize));
         }

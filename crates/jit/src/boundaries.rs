@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use graver_object::FunctionList;
 use graver_object::{Object, SectionId};
 
 use crate::LinkError;
 use crate::placement::Placement;
-use crate::structors::{self, List};
+use crate::structors;
 
 /// Parts of an ELF file or of its start-up code, which an image doesn't have. Even a weak reference must not pass.
 const MISSING: [&[u8]; 7] =
@@ -30,12 +31,12 @@ pub(crate) fn offset_of(name: &[u8], object: &Object, placement: &Placement) -> 
         b"data_start" | b"__data_start" => Some(placement.constants_end),
         b"edata" | b"_edata" | b"__bss_start" => Some(placement.data_end),
         b"end" | b"_end" => Some(placement.size),
-        b"__preinit_array_start" => Some(list(List::Preinit).start),
-        b"__preinit_array_end" => Some(list(List::Preinit).end),
-        b"__init_array_start" => Some(list(List::Init).start),
-        b"__init_array_end" => Some(list(List::Init).end),
-        b"__fini_array_start" => Some(list(List::Fini).start),
-        b"__fini_array_end" => Some(list(List::Fini).end),
+        b"__preinit_array_start" => Some(list(FunctionList::EarlyConstructors).start),
+        b"__preinit_array_end" => Some(list(FunctionList::EarlyConstructors).end),
+        b"__init_array_start" => Some(list(FunctionList::Constructors).start),
+        b"__init_array_end" => Some(list(FunctionList::Constructors).end),
+        b"__fini_array_start" => Some(list(FunctionList::Destructors).start),
+        b"__fini_array_end" => Some(list(FunctionList::Destructors).end),
         _ if MISSING.contains(&name) => {
             return Err(LinkError::Unsupported(format!("the linker's symbol `{}`", name.escape_ascii())));
         }

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, Once};
 
 use graver_ir::{FnAttrs, Linkage, Module, SymbolKind, TlsModel, Visibility};
+use graver_object::FunctionList;
 use graver_object::{Code, Definition, Object, Role};
-use object::elf;
+use graver_platform::SymbolType;
 
 use crate::binder::Binder;
 use crate::debugger::{self, Registration};
@@ -16,7 +17,7 @@ use crate::nonshared::Handle;
 use crate::pages::{Pool, page_size};
 use crate::placement::Placement;
 use crate::relocate::{Binding, Relocator};
-use crate::structors::{self, List};
+use crate::structors;
 use crate::unwinder::UnwindTable;
 use crate::{Image, LinkError, host, lock};
 
@@ -105,7 +106,7 @@ impl Linker {
 
     /// `code` is what the object was made from.
     pub fn link(&self, object: &Object, code: &Code) -> Result<Loaded<Image>, LinkError> {
-        if object.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        if object.platform.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
         for library in &object.module.dependent_libraries {
@@ -128,9 +129,9 @@ impl Linker {
         handle.write(&mut memory[placement.handle..], base + placement.handle);
         Relocator { object, placement: &placement, bindings: &binder.bindings, memory }.fill(binder.block_key())?;
         structors::reverse_legacy_lists(object, &placement, memory);
-        let mut constructors = structors::read(object, &placement, memory, List::Preinit);
-        constructors.extend(structors::read(object, &placement, memory, List::Init));
-        let mut destructors = structors::read(object, &placement, memory, List::Fini);
+        let mut constructors = structors::read(object, &placement, memory, FunctionList::EarlyConstructors);
+        constructors.extend(structors::read(object, &placement, memory, FunctionList::Constructors));
+        let mut destructors = structors::read(object, &placement, memory, FunctionList::Destructors);
         destructors.reverse();
         binder.drop_structors_of_merged_symbols(&object.module.constructors, &mut constructors);
         binder.drop_structors_of_merged_symbols(&object.module.destructors, &mut destructors);
@@ -142,7 +143,7 @@ impl Linker {
             Definition::Undefined | Definition::Common(_) => None,
         };
         if self.writes_perf_map {
-            let functions = object.symbols.iter().filter(|(_, symbol)| symbol.kind == elf::STT_FUNC);
+            let functions = object.symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolType::Function);
             let lines = functions.filter_map(|(id, symbol)| Some((&*symbol.name, start_of(id)?, symbol.size)));
             debugger::extend_perf_map(lines)?;
         }

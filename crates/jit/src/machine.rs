@@ -1,8 +1,7 @@
-//! What the linker must know of an instruction set: a little code, and what its relocations mean.
+//! What the linker must know of an instruction set: a little code, and how to apply its relocations.
 
-use graver_codegen::Arch;
 use graver_ir::sign_extend;
-use object::elf::RelocationType;
+use graver_platform::{Arch, GotUse, RelocKind, TlsPart};
 
 use crate::{a64, x64};
 
@@ -12,9 +11,6 @@ pub(crate) struct Machine {
     pub jump_through: fn(i32) -> [u8; 8],
     /// Sets an argument, counted from 0, to the address this many bytes after the code's start.
     pub set_argument: fn(usize, i32) -> [u8; 8],
-    /// The relocations by which the dynamic linker stores a symbol's address.
-    pub dynamic_addresses: [RelocationType; 3],
-    pub describe: fn(RelocationType) -> Option<(Referent, Field)>,
 }
 
 pub(crate) static HOST: &Machine = if cfg!(target_arch = "aarch64") { &a64::MACHINE } else { &x64::MACHINE };
@@ -57,6 +53,37 @@ pub(crate) enum Field {
     },
 }
 
+/// How to apply a relocation. `None` for those that need a fixed address, or a fixed offset from the thread pointer, or
+/// that reach only a short way.
+pub(crate) fn decompose(kind: RelocKind) -> Option<(Referent, Field)> {
+    const NEAR: Field = Field::Relative { bytes: 4 };
+    const POINTER_IN_PAGE: Field = Field::OffsetInPage { scale: 3 };
+    Some(match kind {
+        RelocKind::POINTER => (Referent::Symbol, Field::Absolute { bytes: 8 }),
+        RelocKind::Relative { bytes } => (Referent::Symbol, Field::Relative { bytes: bytes.into() }),
+        RelocKind::Callee32 => (Referent::Callee, NEAR),
+        RelocKind::Call26 | RelocKind::Jump26 => (Referent::Callee, Field::Branch),
+        RelocKind::Page => (Referent::Symbol, Field::Page),
+        RelocKind::PageOffset => (Referent::Symbol, Field::OffsetInPage { scale: 0 }),
+        RelocKind::AccessOffset { scale } => (Referent::Symbol, Field::OffsetInPage { scale: scale.into() }),
+        RelocKind::Got(GotUse::Relative | GotUse::Relaxable | GotUse::RelaxableWithRex) => (Referent::Slot, NEAR),
+        RelocKind::Got(GotUse::Page) => (Referent::Slot, Field::Page),
+        RelocKind::Got(GotUse::PageOffset) => (Referent::Slot, POINTER_IN_PAGE),
+        RelocKind::Tls(TlsPart::VariableKey) => (Referent::VariableKey, NEAR),
+        RelocKind::Tls(TlsPart::BlockKey) => (Referent::BlockKey, NEAR),
+        RelocKind::Tls(TlsPart::OffsetInBlock { bytes }) => {
+            (Referent::OffsetInBlock, Field::Absolute { bytes: bytes.into() })
+        }
+        // Only AArch64 has a routine for descriptors.
+        RelocKind::Tls(_) if HOST.arch != Arch::Aarch64 => return None,
+        RelocKind::Tls(TlsPart::DescriptorPage) => (Referent::Descriptor, Field::Page),
+        RelocKind::Tls(TlsPart::DescriptorLoad) => (Referent::Descriptor, POINTER_IN_PAGE),
+        RelocKind::Tls(TlsPart::DescriptorAdd) => (Referent::Descriptor, Field::OffsetInPage { scale: 0 }),
+        RelocKind::Tls(TlsPart::DescriptorCall) => (Referent::Descriptor, Field::Nothing),
+        _ => return None,
+    })
+}
+
 impl Field {
     /// Stores `value` at the start of `memory`, whose address is `place`. Returns whether it fits.
     pub fn store(self, value: i64, place: i64, memory: &mut [u8]) -> bool {
@@ -77,8 +104,11 @@ impl Field {
             Field::OffsetInPage { scale } => (value % (1 << scale) == 0, (value & 0xfff) >> scale << 10),
         };
         // The code generator leaves an instruction's field zero.
-        let word = memory.first_chunk_mut().filter(|_| does_fit);
-        word.map(|word| *word = (u32::from_le_bytes(*word) | bits as u32).to_le_bytes()).is_some()
+        if does_fit && let Some(word) = memory.first_chunk_mut() {
+            *word = (u32::from_le_bytes(*word) | bits as u32).to_le_bytes();
+            return true;
+        }
+        false
     }
 }
 

@@ -6,14 +6,13 @@
 use std::collections::BTreeMap;
 
 use graver_ir::{SecondaryMap, SymbolId};
-use graver_object::{Definition, Object, Role, Section, SectionId};
-use object::elf;
+use graver_object::{Definition, Object, Role, Section, SectionId, SymbolBinding};
+use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
-use crate::machine::{HOST, Referent};
+use crate::machine::{Referent, decompose};
 use crate::pages::page_size;
-use crate::structors::{self, List};
 use crate::thread_locals::Key;
-use crate::{LinkError, boundaries, nonshared};
+use crate::{LinkError, boundaries, nonshared, structors};
 
 /// All of an image must be within reach of a 32-bit distance.
 const MAX_SIZE: usize = i32::MAX as usize;
@@ -33,14 +32,14 @@ enum Part {
 
 impl Part {
     fn of(section: &Section) -> Result<Option<Part>, LinkError> {
-        let is_zero = section.kind == elf::SHT_NOBITS;
-        let is_writable = section.has(elf::SHF_WRITE) && section.role != Role::RelocatedConstants;
+        let is_zero = section.kind == SectionKind::Zeros;
+        let is_writable = section.has(SectionFlags::WRITABLE) && section.role != Role::RelocatedConstants;
         Ok(Some(match section {
-            _ if !section.has(elf::SHF_ALLOC) => return Ok(None),
-            _ if section.has(elf::SHF_TLS) && is_zero => Part::ThreadZeros,
-            _ if section.has(elf::SHF_TLS) => Part::ThreadData,
-            _ if section.has(elf::SHF_EXECINSTR) && is_writable => return Err(mixed(section)),
-            _ if section.has(elf::SHF_EXECINSTR) || section.role == Role::UnwindTable => Part::Code,
+            _ if !section.has(SectionFlags::LOADED) => return Ok(None),
+            _ if section.has(SectionFlags::THREAD_LOCAL) && is_zero => Part::ThreadZeros,
+            _ if section.has(SectionFlags::THREAD_LOCAL) => Part::ThreadData,
+            _ if section.has(SectionFlags::EXECUTABLE) && is_writable => return Err(mixed(section)),
+            _ if section.has(SectionFlags::EXECUTABLE) || section.role == Role::UnwindTable => Part::Code,
             _ if !is_writable => Part::Constants,
             _ if is_zero => Part::Zeros,
             _ => Part::Data,
@@ -86,7 +85,7 @@ fn arrange(object: &Object) -> Result<Vec<(Part, SectionId)>, LinkError> {
     for (part, members) in bounded.into_values() {
         arranged.extend(members.into_iter().map(|id| (part, id)));
     }
-    for list in List::ALL {
+    for list in structors::LISTS {
         arranged.extend(structors::sections(object, list).into_iter().map(|id| (Part::Data, id)));
     }
     Ok(arranged)
@@ -166,13 +165,16 @@ impl Placement {
         for reloc in &section.relocs {
             let symbol = &object.symbols[reloc.symbol];
             let may_be_far = symbol.definition == Definition::Undefined
-                || symbol.binding == elf::STB_WEAK
-                || symbol.kind == elf::STT_GNU_IFUNC;
-            let needs_stub = match (HOST.describe)(reloc.kind).map(|(referent, _)| referent) {
+                || symbol.binding == SymbolBinding::Weak
+                || symbol.kind == SymbolType::IndirectFunction;
+            let needs_stub = match decompose(reloc.kind).map(|(referent, _)| referent) {
                 Some(Referent::Callee) => may_be_far,
                 Some(Referent::Slot | Referent::Descriptor | Referent::VariableKey) => true,
                 Some(Referent::Symbol | Referent::BlockKey | Referent::OffsetInBlock) => false,
-                None => return Err(LinkError::Unsupported(format!("the relocation number {}", reloc.kind.0))),
+                None => {
+                    let name = object.reloc_name(reloc.kind).expect("an object has only relocations with names");
+                    return Err(LinkError::Unsupported(format!("the relocation {name}")));
+                }
             };
             if needs_stub && self.stubs[reloc.symbol].is_none() {
                 self.stubs[reloc.symbol] = Some(self.reserve(STUB_SIZE, 8)? as u32);

@@ -2,10 +2,10 @@
 
 use graver_ir::{PrimaryMap, SymbolId};
 use graver_object::{Object, Reloc};
-use object::elf;
+use graver_platform::SectionFlags;
 
 use crate::LinkError;
-use crate::machine::{HOST, Referent};
+use crate::machine::{HOST, Referent, decompose};
 use crate::placement::Placement;
 use crate::thread_locals::Key;
 
@@ -35,7 +35,7 @@ impl Relocator<'_> {
                 self.write_stub(stub as usize, self.bindings[symbol]);
             }
         }
-        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(elf::SHF_ALLOC)) {
+        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(SectionFlags::LOADED)) {
             self.write(placement.sections[id], &section.bytes);
             for reloc in &section.relocs {
                 self.apply(placement.sections[id], reloc, block)?;
@@ -64,7 +64,7 @@ impl Relocator<'_> {
     }
 
     fn apply(&mut self, section: usize, reloc: &Reloc, block: Option<Key>) -> Result<(), LinkError> {
-        let (referent, field) = (HOST.describe)(reloc.kind).expect("the placement checked the kinds");
+        let (referent, field) = decompose(reloc.kind).expect("the placement checked the kinds");
         let base = self.memory.as_ptr() as usize;
         let offset = section + reloc.offset as usize;
         let name = &self.object.symbols[reloc.symbol].name;
@@ -88,9 +88,15 @@ impl Relocator<'_> {
         let memory = &mut self.memory[offset..];
         let mut store =
             |target: usize| field.store((target as i64).wrapping_add(reloc.addend), (base + offset) as i64, memory);
-        match store(target) || referent == Referent::Callee && stub.is_some_and(store) {
-            true => Ok(()),
-            false => Err(LinkError::OutOfReach(name.to_vec())),
+        if store(target) {
+            return Ok(());
         }
+        if referent == Referent::Callee
+            && let Some(stub) = stub
+            && store(stub)
+        {
+            return Ok(());
+        }
+        Err(LinkError::OutOfReach(name.to_vec()))
     }
 }

@@ -15,9 +15,21 @@ pub(crate) struct SharedObject<'a>(&'a libc::dl_phdr_info);
 /// A word of a shared object that holds the address of a symbol, or another fact about it.
 pub(crate) struct Reference<'a> {
     pub name: &'a [u8],
-    pub kind: elf::RelocationType,
+    kind: elf::RelocationType,
     pub place: usize,
     pub addend: isize,
+}
+
+impl Reference<'_> {
+    /// Whether the word is the symbol's address, plus the addend.
+    pub fn holds_address(&self) -> bool {
+        let kinds = if cfg!(target_arch = "aarch64") {
+            [elf::R_AARCH64_ABS64, elf::R_AARCH64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT]
+        } else {
+            [elf::R_X86_64_64, elf::R_X86_64_GLOB_DAT, elf::R_X86_64_JUMP_SLOT]
+        };
+        kinds.contains(&self.kind)
+    }
 }
 
 /// Visits the executable, and then each library.

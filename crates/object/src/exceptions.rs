@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::layout::Layout;
 use crate::model::Reloc;
-use crate::sections::Class;
+use crate::sections::SectionClass;
 use crate::unwind::INDIRECT;
 
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Layout<'_> {
         let parts = Parts::new(function);
         let types = if parts.actions.is_empty() { &[][..] } else { &function.exception_types };
         let (table, base) = parts.join(types.len());
-        let section = self.accompanying_section(owner, Class::Exceptions);
+        let section = self.accompanying_section(owner, SectionClass::Exceptions);
         let start = self.append(section, &table, table.len() as u64, Align::new(4), self.module.symbols[owner].loc)?;
         let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
         for (index, &ty) in types.iter().enumerate().rev() {

@@ -1,16 +1,16 @@
 //! Places every definition of a module, in the module's order, and then what refers to those places.
 
-use graver_codegen::{Arch, Chunk, CompiledFunction, RelocTarget};
+use graver_codegen::{Chunk, CompiledFunction, RelocTarget};
 use graver_ir::{
     Align, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap, Structor,
-    SymbolId, SymbolKind, Variable, Visibility,
+    SymbolId, SymbolKind, Variable,
 };
-use object::elf;
+use graver_platform::{Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::groups::{self, Groups};
-use crate::model::{Definition, Object, Reloc, SectionId, Symbol};
-use crate::sections::{Class, SectionKey};
+use crate::model::{Definition, Object, Reloc, SectionId, Symbol, SymbolBinding};
+use crate::sections::{SectionClass, SectionKey};
 use crate::unwind::Frames;
 
 /// The code of each function that the object defines.
@@ -51,10 +51,10 @@ pub(crate) struct Layout<'m> {
     pub module: &'m Module,
     pub options: Options,
     pub object: Object<'m>,
-    pub shared: [Option<SectionId>; Class::COUNT],
+    pub shared: [Option<SectionId>; SectionClass::COUNT],
     pub named: FxHashMap<SectionKey, SectionId>,
     /// The type and the flags with which each name in `named` first came.
-    pub first_declarations: FxHashMap<Vec<u8>, (elf::SectionType, elf::SectionFlags)>,
+    pub first_declarations: FxHashMap<Vec<u8>, (SectionKind, SectionFlags)>,
     /// The `.stack_sizes` of each section of code.
     pub stack_sizes: FxHashMap<SectionId, SectionId>,
     pub groups: Groups,
@@ -70,8 +70,13 @@ pub(crate) struct Layout<'m> {
 }
 
 impl<'m> Object<'m> {
-    pub fn new(module: &'m Module, code: &Code, arch: Arch, options: Options) -> Result<Object<'m>, Diagnostic> {
-        let mut symbols = PrimaryMap::with_capacity(module.symbols.len() + 2 * Class::COUNT);
+    pub fn new(
+        module: &'m Module,
+        code: &Code,
+        platform: Platform,
+        options: Options,
+    ) -> Result<Object<'m>, Diagnostic> {
+        let mut symbols = PrimaryMap::with_capacity(module.symbols.len() + 2 * SectionClass::COUNT);
         for (id, symbol) in &module.symbols {
             symbols.push(declare(module, id, symbol)?);
         }
@@ -79,8 +84,15 @@ impl<'m> Object<'m> {
         let mut layout = Layout {
             module,
             options,
-            object: Object { arch, sections: PrimaryMap::new(), symbols, module, debug_compression, producers: None },
-            shared: [None; Class::COUNT],
+            object: Object {
+                platform,
+                sections: PrimaryMap::new(),
+                symbols,
+                module,
+                debug_compression,
+                producers: None,
+            },
+            shared: [None; SectionClass::COUNT],
             named: FxHashMap::default(),
             first_declarations: FxHashMap::default(),
             stack_sizes: FxHashMap::default(),
@@ -97,14 +109,6 @@ impl<'m> Object<'m> {
     }
 }
 
-pub(crate) fn elf_visibility(visibility: Visibility) -> elf::SymbolVisibility {
-    match visibility {
-        Visibility::Default => elf::STV_DEFAULT,
-        Visibility::Hidden => elf::STV_HIDDEN,
-        Visibility::Protected => elf::STV_PROTECTED,
-    }
-}
-
 /// A symbol's entry before it has a place.
 fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> Result<Symbol<'m>, Diagnostic> {
     if symbol.name.contains(&0) || symbol.section.as_ref().is_some_and(|name| name.contains(&0)) {
@@ -117,19 +121,19 @@ fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> 
     };
     let is_label = matches!(symbol.kind, SymbolKind::Label { .. });
     entry.binding = match symbol.linkage {
-        _ if is_label => elf::STB_LOCAL,
-        Linkage::Internal | Linkage::Private => elf::STB_LOCAL,
-        Linkage::External | Linkage::AvailableExternally | Linkage::Common => elf::STB_GLOBAL,
+        _ if is_label => SymbolBinding::Local,
+        Linkage::Internal | Linkage::Private => SymbolBinding::Local,
+        Linkage::External | Linkage::AvailableExternally | Linkage::Common => SymbolBinding::Global,
         Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::Weak | Linkage::WeakOdr | Linkage::ExternWeak => {
-            elf::STB_WEAK
+            SymbolBinding::Weak
         }
     };
-    entry.visibility = elf_visibility(symbol.visibility);
+    entry.visibility = symbol.visibility;
     entry.kind = match &symbol.kind {
-        SymbolKind::Variable(Variable { tls: Some(_), .. }) => elf::STT_TLS,
-        SymbolKind::Variable(_) if symbol.is_defined() => elf::STT_OBJECT,
-        SymbolKind::Function(_) if symbol.is_defined() => elf::STT_FUNC,
-        _ => elf::STT_NOTYPE,
+        SymbolKind::Variable(Variable { tls: Some(_), .. }) => SymbolType::ThreadLocal,
+        SymbolKind::Variable(_) if symbol.is_defined() => SymbolType::Variable,
+        SymbolKind::Function(_) if symbol.is_defined() => SymbolType::Function,
+        _ => SymbolType::Unknown,
     };
     // A private function keeps its name, for profilers.
     entry.is_temporary = is_label || symbol.linkage == Linkage::Private && symbol.as_function().is_none();
@@ -142,7 +146,7 @@ impl<'m> Layout<'m> {
     fn place_all(&mut self, code: &Code) -> Result<(), Diagnostic> {
         let module = self.module;
         let definitions = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead && symbol.is_defined());
-        let text = self.shared_section(Class::Text);
+        let text = self.shared_section(SectionClass::Text);
         let size = code.values().flatten().map(|function| function.code.bytes.len() + 16).sum();
         self.object.sections[text].bytes.reserve(if self.options.function_sections { 0 } else { size });
 
@@ -170,8 +174,8 @@ impl<'m> Layout<'m> {
             }
         }
         self.check_statements(code)?;
-        self.place_structors(Class::Constructors, &module.constructors)?;
-        self.place_structors(Class::Destructors, &module.destructors)?;
+        self.place_structors(SectionClass::Constructors, &module.constructors)?;
+        self.place_structors(SectionClass::Destructors, &module.destructors)?;
         self.place_frames()?;
         if let Some(debug) = &module.debug {
             self.place_debug_info(debug, code)?;
@@ -216,7 +220,7 @@ impl<'m> Layout<'m> {
     fn place_function(&mut self, id: SymbolId, function: &CompiledFunction) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let CompiledFunction { code, constants, .. } = function;
-        let text = self.defining_section(id, Class::Text)?;
+        let text = self.defining_section(id, SectionClass::Text)?;
         // Even a function without instructions has an address of its own.
         let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
         let trap = [self.object.machine().trap_byte];
@@ -231,9 +235,8 @@ impl<'m> Layout<'m> {
         let own_code = self.add_temporary(text, start);
         let mut own_constants = own_code;
         if !constants.bytes.is_empty() {
-            let address = self.object.machine().data_reloc(8, false);
-            let has_addresses = constants.relocs.iter().any(|reloc| Some(elf::RelocationType(reloc.kind)) == address);
-            let class = if has_addresses { Class::Relocated } else { Class::ReadOnly };
+            let has_addresses = constants.relocs.iter().any(|reloc| reloc.kind == RelocKind::POINTER);
+            let class = if has_addresses { SectionClass::Relocated } else { SectionClass::ReadOnly };
             let section = self.accompanying_section(id, class);
             let size = constants.bytes.len() as u64;
             let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
@@ -257,7 +260,7 @@ impl<'m> Layout<'m> {
                 RelocTarget::Constants => constants,
             };
             let offset = start as u32 + reloc.offset;
-            let kind = elf::RelocationType(reloc.kind);
+            let kind = reloc.kind;
             self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
         }
     }
@@ -317,7 +320,7 @@ impl<'m> Layout<'m> {
                 return Ok(());
             }
             // It has a place, but other objects may still define it.
-            self.object.symbols[id].binding = elf::STB_WEAK;
+            self.object.symbols[id].binding = SymbolBinding::Weak;
         }
         let may_merge = is_unmeasured
             && symbol.is_unnamed_addr
@@ -325,7 +328,7 @@ impl<'m> Layout<'m> {
             && !symbol.is_retained
             && symbol.section.is_none()
             && self.groups[id].is_none();
-        let class = Class::of_variable(self.module, variable, align, may_merge, self.options.zeros_in_data);
+        let class = SectionClass::of_variable(self.module, variable, align, may_merge, self.options.zeros_in_data);
         let section = self.defining_section(id, class)?;
         let bytes = variable.init.as_ref().map_or(&[][..], |data| &data.bytes);
         let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
@@ -355,7 +358,7 @@ impl<'m> Layout<'m> {
                     place = place.wrapping_add_signed(offset);
                     size = size.saturating_sub(offset as u64);
                 }
-                _ => kind = elf::STT_GNU_IFUNC,
+                _ => kind = SymbolType::IndirectFunction,
             }
             self.define(link, Definition::At(section, place), size);
             self.object.symbols[link].kind = kind;
@@ -366,13 +369,14 @@ impl<'m> Layout<'m> {
     fn relocate_data(&mut self, owner: SymbolId, reloc: &DataReloc) -> Result<(), Diagnostic> {
         let &DataReloc { size, target, mut addend, base, .. } = reloc;
         let loc = self.module.symbols[owner].loc;
-        let home = self.place_of(owner).filter(|&(section, _)| self.object.sections[section].kind != elf::SHT_NOBITS);
+        let home =
+            self.place_of(owner).filter(|&(section, _)| self.object.sections[section].kind != SectionKind::Zeros);
         let (section, start) = home.ok_or_else(|| Diagnostic::new(loc, "this variable can hold only zeros"))?;
         let offset = start + reloc.offset;
         let machine = self.object.machine();
         let mut kind = machine.data_reloc(size, base.is_some());
         if let Some(base) = base {
-            let is_replaceable = self.object.symbols[target].binding == elf::STB_WEAK;
+            let is_replaceable = self.object.symbols[target].binding == SymbolBinding::Weak;
             match (self.place_of(target), self.place_of(base)) {
                 (Some((home, to)), Some((base_home, from))) if home == base_home && !is_replaceable => {
                     let distance = i128::from(to) - i128::from(from) + i128::from(addend);
@@ -387,8 +391,9 @@ impl<'m> Layout<'m> {
             }
             let symbol = &self.module.symbols[target];
             // A stub has another address than its function.
-            if size == 4 && symbol.as_function().is_some() && symbol.is_unnamed_addr && !symbol.binds_locally() {
-                kind = machine.relative_stub.or(kind);
+            let may_use_stub = symbol.as_function().is_some() && symbol.is_unnamed_addr && !symbol.binds_locally();
+            if size == 4 && may_use_stub && machine.has_stub_distances {
+                kind = Some(RelocKind::Callee32);
             }
         }
         let kind = kind.ok_or_else(|| Diagnostic::unsupported(loc, format_args!("an address of {size} bytes")))?;
@@ -396,7 +401,7 @@ impl<'m> Layout<'m> {
         Ok(())
     }
 
-    fn place_structors(&mut self, class: Class, structors: &[Structor]) -> Result<(), Diagnostic> {
+    fn place_structors(&mut self, class: SectionClass, structors: &[Structor]) -> Result<(), Diagnostic> {
         for structor in structors {
             let key = structor.key.map(|key| &self.module.symbols[key]);
             if key.is_none_or(|key| key.is_defined() && !key.is_dead) {
@@ -409,7 +414,7 @@ impl<'m> Layout<'m> {
 
     fn append_address(&mut self, section: SectionId, symbol: SymbolId) -> Result<u64, Diagnostic> {
         let offset = self.append(section, &[], 8, Align::new(8), Loc::UNKNOWN)?;
-        let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
+        let kind = RelocKind::POINTER;
         self.object.sections[section].relocs.push(Reloc { offset: offset as u32, kind, symbol, addend: 0 });
         Ok(offset)
     }
@@ -420,7 +425,7 @@ impl<'m> Layout<'m> {
             return Ok(slot);
         }
         // Other groups may use the slot, so it must outlive the symbol's own.
-        let section = self.section_beside(symbol, Class::Relocated, None);
+        let section = self.section_beside(symbol, SectionClass::Relocated, None);
         let offset = self.append_address(section, symbol)?;
         let slot = self.add_temporary(section, offset);
         self.slots.insert(symbol, slot);

@@ -4,15 +4,13 @@
 //! This crate is internal to graver and makes no promise of stability.
 
 mod assembly;
-mod compression;
 mod dwarf;
-mod elf_file;
+pub mod elf;
 mod exceptions;
 mod groups;
 mod layout;
 mod machine;
 mod model;
-mod notes;
 mod sections;
 mod stack_maps;
 mod statements;
@@ -20,4 +18,4 @@ mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};
 pub use layout::{Code, Compression, Form, Options};
-pub use model::{Definition, Object, Reloc, Role, Section, SectionId, Symbol};
+pub use model::{Definition, FunctionList, ListPart, Object, Reloc, Role, Section, SectionId, Symbol, SymbolBinding};

@@ -1,13 +1,12 @@
-//! A relocatable object in memory, in ELF's terms.
+//! A relocatable object in memory: sections by role, and symbols and relocations by meaning.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use graver_codegen::Arch;
 use graver_codegen::inline_asm::Assembled;
-use graver_ir::{Align, ComdatId, Module, PrimaryMap, SymbolId, entity_impl};
-use object::elf;
+use graver_ir::{Align, ComdatId, Module, PrimaryMap, SymbolId, Visibility, entity_impl};
+use graver_platform::{ObjectFormat, Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 
 use crate::layout::Compression;
 use crate::machine::Machine;
@@ -17,7 +16,7 @@ pub struct SectionId(u32);
 entity_impl!(SectionId, "section");
 
 pub struct Object<'m> {
-    pub arch: Arch,
+    pub platform: Platform,
     pub sections: PrimaryMap<SectionId, Section>,
     /// The module's symbols keep their numbers; those that the layout adds follow them.
     pub symbols: PrimaryMap<SymbolId, Symbol<'m>>,
@@ -30,18 +29,18 @@ pub struct Object<'m> {
 pub struct Section {
     pub name: Vec<u8>,
     pub role: Role,
-    pub kind: elf::SectionType,
-    pub flags: elf::SectionFlags,
+    pub kind: SectionKind,
+    pub flags: SectionFlags,
     pub align: Align,
     pub size: u64,
-    /// Empty for `SHT_NOBITS`.
+    /// Empty for [`SectionKind::Zeros`].
     pub bytes: Vec<u8>,
     /// By rising offset.
     pub relocs: Vec<Reloc>,
     /// The symbol that stands for the section's start.
     pub symbol: SymbolId,
     pub(crate) comdat: Option<ComdatId>,
-    /// With `SHF_LINK_ORDER`, the section that this one describes, and is dropped with.
+    /// The section that this one describes, and is dropped with.
     pub(crate) link: Option<SectionId>,
     /// The data that inline assembly has put among instructions, on a target whose objects mark it. Sorted.
     pub(crate) data: Vec<Range<u64>>,
@@ -65,7 +64,7 @@ impl Passage {
     }
 }
 
-/// What a section is for, where its flags don't say. Its name is no guide, since a program may choose any.
+/// What a section is for, where its flags don't say. It is decided once, when the section is made.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Role {
     Plain,
@@ -73,12 +72,39 @@ pub enum Role {
     UnwindTable,
     /// Writable only so that the loader can relocate it.
     RelocatedConstants,
+    DebugInfo,
+    /// It holds the addresses of functions that run before or after `main`.
+    FunctionList(ListPart),
+    /// A piece of one function that the system's start-up files begin and end.
+    StartupFragment,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum FunctionList {
+    EarlyConstructors,
+    Constructors,
+    Destructors,
+}
+
+/// Where a section goes in a list of functions.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct ListPart {
+    pub list: FunctionList,
+    /// Lower comes first. `None` if the section's priority is malformed.
+    pub rank: Option<i64>,
+    /// Its entries are in the opposite order to the list's.
+    pub is_reversed: bool,
+}
+
+impl ListPart {
+    /// The rank of a section without a priority.
+    pub const LAST: i64 = i64::MAX;
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reloc {
     pub offset: u32,
-    pub kind: elf::RelocationType,
+    pub kind: RelocKind,
     pub symbol: SymbolId,
     pub addend: i64,
 }
@@ -88,9 +114,9 @@ pub struct Symbol<'m> {
     pub name: Cow<'m, [u8]>,
     pub definition: Definition,
     pub size: u64,
-    pub kind: elf::SymbolType,
-    pub binding: elf::SymbolBind,
-    pub visibility: elf::SymbolVisibility,
+    pub kind: SymbolType,
+    pub binding: SymbolBinding,
+    pub visibility: Visibility,
     /// It is the runtime library's function of that name, which the module doesn't define.
     pub is_runtime: bool,
     /// Inline assembly that stays text refers to it.
@@ -102,6 +128,14 @@ pub struct Symbol<'m> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum SymbolBinding {
+    Local,
+    Global,
+    /// Another definition takes its place, and a reference to it may stay undefined.
+    Weak,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Definition {
     Undefined,
     At(SectionId, u64),
@@ -110,17 +144,14 @@ pub enum Definition {
 }
 
 impl Section {
-    pub fn has(&self, flag: elf::SectionFlags) -> bool {
-        self.flags.0 & flag.0 != 0
-    }
-
-    pub(crate) fn is_debug_info(&self) -> bool {
-        !self.has(elf::SHF_ALLOC) && self.name.starts_with(b".debug_")
+    /// Whether it has any of these flags.
+    pub fn has(&self, flags: SectionFlags) -> bool {
+        self.flags.intersects(flags)
     }
 
     /// The size of the entries that the linker may merge, or zero.
     pub(crate) fn entry_size(&self) -> u64 {
-        self.has(elf::SHF_MERGE).into()
+        self.has(SectionFlags::STRINGS).into()
     }
 }
 
@@ -130,9 +161,9 @@ impl<'m> Symbol<'m> {
             name: name.into(),
             definition: Definition::Undefined,
             size: 0,
-            kind: elf::STT_NOTYPE,
-            binding: elf::STB_GLOBAL,
-            visibility: elf::STV_DEFAULT,
+            kind: SymbolType::Unknown,
+            binding: SymbolBinding::Global,
+            visibility: Visibility::Default,
             is_runtime: false,
             is_mentioned: false,
             is_temporary: false,
@@ -142,28 +173,35 @@ impl<'m> Symbol<'m> {
 
     pub(crate) fn temporary(name: impl Into<Cow<'m, [u8]>>, section: SectionId, offset: u64) -> Symbol<'m> {
         let definition = Definition::At(section, offset);
-        Symbol { definition, binding: elf::STB_LOCAL, is_temporary: true, ..Symbol::undefined(name) }
+        Symbol { definition, binding: SymbolBinding::Local, is_temporary: true, ..Symbol::undefined(name) }
     }
 
     pub fn is_local(&self) -> bool {
-        self.binding == elf::STB_LOCAL
+        self.binding == SymbolBinding::Local
     }
 }
 
 impl Object<'_> {
     pub(crate) fn machine(&self) -> &'static Machine {
-        Machine::of(self.arch)
+        Machine::of(self.platform.arch)
+    }
+
+    /// What the object's format calls a relocation. `None` if it has no such one.
+    pub fn reloc_name(&self, kind: RelocKind) -> Option<&'static str> {
+        match self.platform.format {
+            ObjectFormat::Elf => crate::elf::reloc_name(self.platform.arch, kind),
+        }
     }
 
     /// A relocation of `section` as the linker should see it: from the start of the target's section, where that does.
     pub(crate) fn for_linker(&self, section: &Section, reloc: Reloc) -> Reloc {
         let symbol = &self.symbols[reloc.symbol];
-        if (symbol.is_temporary || symbol.is_final && section.has(elf::SHF_EXECINSTR))
+        if (symbol.is_temporary || symbol.is_final && section.has(SectionFlags::EXECUTABLE))
             && let Definition::At(home, offset) = symbol.definition
-            && symbol.kind != elf::STT_GNU_IFUNC
+            && symbol.kind != SymbolType::IndirectFunction
             // Merging moves each string separately, and the global offset table has a slot for each symbol.
-            && !self.sections[home].has(elf::SHF_MERGE | elf::SHF_TLS)
-            && self.machine().needs_only_address(reloc.kind)
+            && !self.sections[home].has(SectionFlags::STRINGS | SectionFlags::THREAD_LOCAL)
+            && reloc.kind.needs_only_address()
         {
             return Reloc { symbol: self.sections[home].symbol, addend: reloc.addend + offset as i64, ..reloc };
         }

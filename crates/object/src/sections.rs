@@ -1,8 +1,9 @@
 //! Which section each thing goes in, and how a section grows.
 
 use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
-use object::elf::{self, SectionFlags, SectionType};
+use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
+use crate::elf::names;
 use crate::layout::{Form, Layout};
 use crate::model::{Role, Section, SectionId, Symbol};
 
@@ -10,7 +11,7 @@ use crate::model::{Role, Section, SectionId, Symbol};
 const MAX_CONTENTS: u64 = (1 << 31) - 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(crate) enum SectionClass {
     Text,
     ReadOnly,
     Strings,
@@ -26,32 +27,37 @@ pub(crate) enum Class {
     Unwind,
 }
 
-impl Class {
-    pub const COUNT: usize = Class::Unwind as usize + 1;
+impl SectionClass {
+    pub const COUNT: usize = SectionClass::Unwind as usize + 1;
 
-    fn describe(self) -> (&'static str, SectionType, SectionFlags) {
-        let read_only = elf::SHF_ALLOC;
-        let writable = elf::SHF_ALLOC | elf::SHF_WRITE;
+    pub fn kind(self) -> SectionKind {
         match self {
-            Class::Text => (".text", elf::SHT_PROGBITS, read_only | elf::SHF_EXECINSTR),
-            Class::ReadOnly => (".rodata", elf::SHT_PROGBITS, read_only),
-            Class::Strings => (".rodata.str1.1", elf::SHT_PROGBITS, read_only | elf::SHF_MERGE | elf::SHF_STRINGS),
-            Class::Relocated => (".data.rel.ro", elf::SHT_PROGBITS, writable),
-            Class::Data => (".data", elf::SHT_PROGBITS, writable),
-            Class::Zeros => (".bss", elf::SHT_NOBITS, writable),
-            Class::ThreadData => (".tdata", elf::SHT_PROGBITS, writable | elf::SHF_TLS),
-            Class::ThreadZeros => (".tbss", elf::SHT_NOBITS, writable | elf::SHF_TLS),
-            Class::Constructors => (".init_array", elf::SHT_INIT_ARRAY, writable),
-            Class::Destructors => (".fini_array", elf::SHT_FINI_ARRAY, writable),
-            Class::Exceptions => (".gcc_except_table", elf::SHT_PROGBITS, read_only),
-            Class::Unwind => (".eh_frame", elf::SHT_PROGBITS, read_only),
+            SectionClass::Zeros | SectionClass::ThreadZeros => SectionKind::Zeros,
+            SectionClass::Constructors => SectionKind::Constructors,
+            SectionClass::Destructors => SectionKind::Destructors,
+            _ => SectionKind::Bytes,
         }
+    }
+
+    pub fn flags(self) -> SectionFlags {
+        let access = match self {
+            SectionClass::Text => SectionFlags::EXECUTABLE,
+            SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::Unwind => SectionFlags::empty(),
+            SectionClass::Strings => SectionFlags::STRINGS,
+            SectionClass::ThreadData | SectionClass::ThreadZeros => SectionFlags::WRITABLE | SectionFlags::THREAD_LOCAL,
+            SectionClass::Relocated
+            | SectionClass::Data
+            | SectionClass::Zeros
+            | SectionClass::Constructors
+            | SectionClass::Destructors => SectionFlags::WRITABLE,
+        };
+        SectionFlags::LOADED | access
     }
 
     fn role(self) -> Role {
         match self {
-            Class::Unwind => Role::UnwindTable,
-            Class::Relocated => Role::RelocatedConstants,
+            SectionClass::Unwind => Role::UnwindTable,
+            SectionClass::Relocated => Role::RelocatedConstants,
             _ => Role::Plain,
         }
     }
@@ -63,86 +69,62 @@ impl Class {
         align: Align,
         may_merge: bool,
         zeros_in_data: bool,
-    ) -> Class {
+    ) -> SectionClass {
         let (bytes, relocs) = variable.init.as_ref().map_or((&[][..], &[][..]), |data| (&data.bytes, &data.relocs));
         let is_zero = bytes.is_empty() && relocs.is_empty() && !zeros_in_data;
         if variable.tls.is_some() {
-            if is_zero { Class::ThreadZeros } else { Class::ThreadData }
+            if is_zero { SectionClass::ThreadZeros } else { SectionClass::ThreadData }
         } else if !variable.is_constant || variable.is_externally_initialized {
-            if is_zero { Class::Zeros } else { Class::Data }
+            if is_zero { SectionClass::Zeros } else { SectionClass::Data }
         } else if relocs.iter().any(|reloc| reloc.base.is_none() || !module.symbols[reloc.target].binds_locally()) {
-            Class::Relocated
+            SectionClass::Relocated
         } else if may_merge
             && align == Align::BYTE
             && relocs.is_empty()
             && bytes.len() as u64 + 1 == variable.size
             && !bytes.contains(&0)
         {
-            Class::Strings
+            SectionClass::Strings
         } else {
-            Class::ReadOnly
+            SectionClass::ReadOnly
         }
     }
 }
-
-/// The sections that LLVM leaves out of a program's memory.
-const UNLOADED: [&str; 7] =
-    [".llvmbc", ".llvmcmd", "__llvm_covmap", "__llvm_covfun", "__llvm_covdata", "__llvm_covnames", "__llvm_covinit"];
 
 /// What tells a named section from others.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct SectionKey {
     name: Vec<u8>,
-    kind: u32,
-    flags: u64,
+    kind: SectionKind,
+    flags: SectionFlags,
     comdat: Option<ComdatId>,
-}
-
-/// The type and the flags that linkers expect of a section with this name, whose contents ask for `flags`.
-fn describe_by_name(name: &[u8], flags: SectionFlags) -> (SectionType, SectionFlags) {
-    let is_in = |family: &str| matches!(name.strip_prefix(family.as_bytes()), Some([] | [b'.', ..]));
-    let old_group = name.strip_prefix(b".gnu.linkonce.").or(name.strip_prefix(b".llvm.linkonce."));
-    let is_in_old_group = |letters: &str| old_group.is_some_and(|rest| rest.starts_with(letters.as_bytes()));
-    let of_class = |class: Class| (class.describe().1, class.describe().2);
-    match name {
-        _ if is_in(".bss") || is_in(".sbss") || is_in_old_group("b.") || is_in_old_group("sb.") => {
-            of_class(Class::Zeros)
-        }
-        _ if is_in(".tbss") || is_in_old_group("tb.") => of_class(Class::ThreadZeros),
-        _ if is_in(".tdata") || is_in_old_group("td.") => of_class(Class::ThreadData),
-        _ if is_in(".init_array") => (elf::SHT_INIT_ARRAY, flags),
-        _ if is_in(".fini_array") => (elf::SHT_FINI_ARRAY, flags),
-        _ if is_in(".preinit_array") => (elf::SHT_PREINIT_ARRAY, flags),
-        _ if name.starts_with(b".note") => (elf::SHT_NOTE, flags),
-        _ if UNLOADED.iter().any(|known| known.as_bytes() == name) => (elf::SHT_PROGBITS, SectionFlags(0)),
-        _ => (elf::SHT_PROGBITS, flags),
-    }
 }
 
 impl Layout<'_> {
     /// The one section of a class that everything may share.
-    pub fn shared_section(&mut self, class: Class) -> SectionId {
-        self.shared[class as usize].unwrap_or_else(|| {
-            let (name, kind, flags) = class.describe();
-            let section = self.add_section(name.into(), kind, flags, None);
-            self.object.sections[section].role = class.role();
-            *self.shared[class as usize].insert(section)
-        })
+    pub fn shared_section(&mut self, class: SectionClass) -> SectionId {
+        if let Some(section) = self.shared[class as usize] {
+            return section;
+        }
+        let section = self.add_section(names::of_class(class).into(), class.kind(), class.flags(), None);
+        self.object.sections[section].role = class.role();
+        self.shared[class as usize] = Some(section);
+        section
     }
 
     /// The section for a symbol's definition.
-    pub fn defining_section(&mut self, id: SymbolId, class: Class) -> Result<SectionId, Diagnostic> {
+    pub fn defining_section(&mut self, id: SymbolId, class: SectionClass) -> Result<SectionId, Diagnostic> {
         let symbol = &self.module.symbols[id];
-        let (_, _, needed) = class.describe();
-        let retention = if symbol.is_retained_by_linker { elf::SHF_GNU_RETAIN } else { SectionFlags(0) };
+        let needed = class.flags();
+        let retention = if symbol.is_retained_by_linker { SectionFlags::RETAINED } else { SectionFlags::empty() };
         let Some(name) = &symbol.section else {
             return Ok(match symbol.is_retained_by_linker {
                 true => self.suffixed_section(class, &symbol.name, needed | retention, self.groups[id]),
                 false => self.accompanying_section(id, class),
             });
         };
-        let (kind, flags) = describe_by_name(name, needed);
-        let misfit = (flags.0 ^ needed.0) & (elf::SHF_TLS | elf::SHF_EXECINSTR).0 != 0;
+        let (kind, flags) = names::expected_attributes(name, needed);
+        let misfit = (flags ^ needed).intersects(SectionFlags::THREAD_LOCAL | SectionFlags::EXECUTABLE);
         if misfit || name.starts_with(b".llvm.lto") || name.starts_with(b".llvm.offloading") {
             let what = format!("a symbol of this kind in the section `{}`", name.escape_ascii());
             return Err(Diagnostic::unsupported(symbol.loc, what));
@@ -151,19 +133,19 @@ impl Layout<'_> {
     }
 
     /// A section that the linker can drop if it drops the symbol.
-    pub fn accompanying_section(&mut self, id: SymbolId, class: Class) -> SectionId {
+    pub fn accompanying_section(&mut self, id: SymbolId, class: SectionClass) -> SectionId {
         self.section_beside(id, class, self.groups[id])
     }
 
     /// A section that is apart from others if the symbol's is.
-    pub fn section_beside(&mut self, id: SymbolId, class: Class, comdat: Option<ComdatId>) -> SectionId {
+    pub fn section_beside(&mut self, id: SymbolId, class: SectionClass, comdat: Option<ComdatId>) -> SectionId {
         let symbol = &self.module.symbols[id];
         let is_apart = match symbol.as_function() {
             Some(_) => self.options.function_sections,
-            None => self.options.data_sections && class != Class::Strings,
+            None => self.options.data_sections && class != SectionClass::Strings,
         };
         if is_apart || self.groups[id].is_some() {
-            self.suffixed_section(class, &symbol.name, class.describe().2, comdat)
+            self.suffixed_section(class, &symbol.name, class.flags(), comdat)
         } else {
             self.shared_section(class)
         }
@@ -171,34 +153,33 @@ impl Layout<'_> {
 
     fn suffixed_section(
         &mut self,
-        class: Class,
+        class: SectionClass,
         suffix: &[u8],
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let (prefix, kind, _) = class.describe();
-        let section = self.add_section([prefix.as_bytes(), b".", suffix].concat(), kind, flags, comdat);
+        let name = [names::of_class(class).as_bytes(), b".", suffix].concat();
+        let section = self.add_section(name, class.kind(), flags, comdat);
         self.object.sections[section].role = class.role();
         section
     }
 
-    /// Lower priorities run first. The default one, the last, has no suffix.
-    pub fn structor_section(&mut self, class: Class, priority: u32, comdat: Option<ComdatId>) -> SectionId {
-        let (name, kind, flags) = class.describe();
-        let name = if priority >= 65535 { name.to_owned() } else { format!("{name}.{priority:05}") };
-        self.named_section(name.as_bytes(), kind, flags, comdat)
+    /// The section for the constructors or the destructors of one priority.
+    pub fn structor_section(&mut self, class: SectionClass, priority: u32, comdat: Option<ComdatId>) -> SectionId {
+        let name = names::with_priority(class, priority);
+        self.named_section(name.as_bytes(), class.kind(), class.flags(), comdat)
     }
 
     /// A section as assembly declares it. With no flags, it takes those that its name already has.
     pub fn declared_section(
         &mut self,
         name: &[u8],
-        kind: SectionType,
+        kind: SectionKind,
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
         let (kind, flags) = match self.first_declarations.get(name) {
-            Some(&first) if flags.0 == 0 => first,
+            Some(&first) if flags.is_empty() => first,
             _ => (kind, flags),
         };
         self.named_section(name, kind, flags, comdat)
@@ -209,12 +190,12 @@ impl Layout<'_> {
     pub fn named_section(
         &mut self,
         name: &[u8],
-        kind: SectionType,
+        kind: SectionKind,
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let distinguishing = if self.options.form == Form::Memory { flags.0 & elf::SHF_TLS.0 } else { flags.0 };
-        let key = SectionKey { name: name.into(), kind: kind.0, flags: distinguishing, comdat };
+        let distinguishing = if self.options.form == Form::Memory { flags & SectionFlags::THREAD_LOCAL } else { flags };
+        let key = SectionKey { name: name.into(), kind, flags: distinguishing, comdat };
         if let Some(&section) = self.named.get(&key) {
             self.object.sections[section].flags |= flags;
             return section;
@@ -228,15 +209,15 @@ impl Layout<'_> {
     pub fn add_section(
         &mut self,
         name: Vec<u8>,
-        kind: SectionType,
+        kind: SectionKind,
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
         let start = Symbol::temporary(&[][..], self.object.sections.next_key(), 0);
-        let symbol = self.object.symbols.push(Symbol { kind: elf::STT_SECTION, ..start });
+        let symbol = self.object.symbols.push(Symbol { kind: SymbolType::Section, ..start });
         self.object.sections.push(Section {
+            role: names::implied_role(&name, flags),
             name,
-            role: Role::Plain,
             kind,
             flags,
             align: Align::BYTE,
@@ -264,7 +245,7 @@ impl Layout<'_> {
         let section = &mut self.object.sections[section];
         let offset = section.size.next_multiple_of(align.bytes());
         let end = offset.saturating_add(size);
-        if section.kind == elf::SHT_NOBITS {
+        if section.kind == SectionKind::Zeros {
             if !bytes.is_empty() {
                 return Err(Diagnostic::new(loc, "a `.bss` section can hold only zeros"));
             }
@@ -276,7 +257,7 @@ impl Layout<'_> {
             if self.contents > MAX_CONTENTS {
                 return Err(Diagnostic::unsupported(loc, "more than 2 GiB of code and initialized data"));
             }
-            section.bytes.resize(offset as usize, if section.has(elf::SHF_EXECINSTR) { trap_byte } else { 0 });
+            section.bytes.resize(offset as usize, if section.has(SectionFlags::EXECUTABLE) { trap_byte } else { 0 });
             section.bytes.extend_from_slice(bytes);
             section.bytes.resize(end as usize, 0);
         }

@@ -4,7 +4,7 @@
 
 use graver_codegen::{ManagedTables, Place, StackMap};
 use graver_ir::{Align, BundleKind, CallConv, Diagnostic, Loc, SymbolId, Type, sign_extend};
-use object::elf;
+use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
 use crate::layout::Layout;
 use crate::model::Reloc;
@@ -52,9 +52,9 @@ impl Layout<'_> {
 
     fn place_table(&mut self, name: &[u8], table: Table) -> Result<(), Diagnostic> {
         // Writable, so that the addresses can be relocated in a position-independent program.
-        let section = self.named_section(name, elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE, None);
+        let section = self.named_section(name, SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::WRITABLE, None);
         let start = self.append(section, &table.bytes, table.bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
-        let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
+        let kind = RelocKind::POINTER;
         for (offset, symbol) in table.addresses {
             let offset = start as u32 + offset as u32;
             self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: 0 });
@@ -65,7 +65,7 @@ impl Layout<'_> {
         let is_stack_maps = name.ends_with(b"stackmaps");
         label.name = if is_stack_maps { b"__LLVM_StackMaps" } else { b"__LLVM_FaultMaps" }[..].into();
         label.is_temporary = false;
-        label.kind = elf::STT_NOTYPE;
+        label.kind = SymbolType::Unknown;
         Ok(())
     }
 }

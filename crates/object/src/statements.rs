@@ -2,12 +2,12 @@
 
 use graver_codegen::CompiledFunction;
 use graver_codegen::inline_asm::{self, Assembled, Declaration, Home, LineKind, Part, Referent, Statement};
-use graver_ir::{Diagnostic, Loc, SymbolId};
-use object::elf;
+use graver_ir::{Diagnostic, Loc, SymbolId, Visibility};
+use graver_platform::{RelocKind, SymbolType};
 use rustc_hash::FxHashSet;
 
-use crate::layout::{Code, Form, Layout, elf_visibility};
-use crate::model::{Definition, Passage, Reloc, SectionId};
+use crate::layout::{Code, Form, Layout};
+use crate::model::{Definition, Passage, Reloc, SectionId, SymbolBinding};
 
 fn refusal(loc: Loc, why: std::fmt::Arguments) -> Diagnostic {
     Diagnostic::unsupported(loc, format_args!("inline assembly that {why}"))
@@ -82,7 +82,7 @@ impl Layout<'_> {
                 }
                 Home::Section { name, kind, flags } => {
                     let group = self.groups[id].filter(|_| belongs_with_code(assembled, part));
-                    self.declared_section(name, elf::SectionType(*kind), elf::SectionFlags(*flags), group)
+                    self.declared_section(name, *kind, *flags, group)
                 }
             };
             places.push((section, self.append(section, &part.bytes, part.size, part.align, *loc)?));
@@ -91,9 +91,11 @@ impl Layout<'_> {
             let data = part.data.iter().map(|range| start + range.start..start + range.end);
             self.object.sections[section].data.extend(data);
             for reloc in &part.relocs {
-                let kind = elf::RelocationType(reloc.kind);
-                if self.object.machine().reloc_name(kind).is_none() {
-                    return Err(refusal(*loc, format_args!("has a relocation of type {}", reloc.kind)));
+                let kind = reloc.kind;
+                if let RelocKind::Foreign(number) = kind
+                    && self.object.reloc_name(kind).is_none()
+                {
+                    return Err(refusal(*loc, format_args!("has a relocation of type {number}")));
                 }
                 let symbol = self.referent(&reloc.target, &places, *loc)?;
                 let offset = start as u32 + reloc.offset;
@@ -122,15 +124,15 @@ impl Layout<'_> {
             }
             symbol.definition = place;
             symbol.size = definition.size;
-            symbol.kind = elf::SymbolType(definition.kind);
+            symbol.kind = definition.kind;
             // The module took it for another file's, and it may yet be replaced.
             symbol.is_final = false;
         }
         if declaration.is_weak {
-            symbol.binding = elf::STB_WEAK;
+            symbol.binding = SymbolBinding::Weak;
         }
-        if symbol.visibility == elf::STV_DEFAULT {
-            symbol.visibility = elf_visibility(declaration.visibility);
+        if symbol.visibility == Visibility::Default {
+            symbol.visibility = declaration.visibility;
         }
         symbol.is_mentioned = true;
         Ok(())
@@ -143,7 +145,7 @@ impl Layout<'_> {
             Referent::Named { ref name, is_thread_local } => {
                 let symbol = self.named_symbol(name);
                 if is_thread_local && !self.module.symbols.is_valid(symbol) {
-                    self.object.symbols[symbol].kind = elf::STT_TLS;
+                    self.object.symbols[symbol].kind = SymbolType::ThreadLocal;
                 }
                 Ok(symbol)
             }
@@ -160,9 +162,9 @@ impl Layout<'_> {
         if statements().next().is_none() {
             return Ok(());
         }
-        let arch = self.object.arch;
+        let dialect = self.object.platform.arch.dialect();
         let mut macros = FxHashSet::default();
-        macros.extend(inline_asm::macros_left_by(&inline_asm::lines(&self.module.assembly, arch)));
+        macros.extend(inline_asm::macros_left_by(&inline_asm::lines(&self.module.assembly, dialect)));
         macros.extend(statements().flat_map(|statement| statement.assembled.source.macros.iter().cloned()));
         for Statement { assembled, loc, .. } in statements() {
             let source = &assembled.source;
@@ -173,7 +175,7 @@ impl Layout<'_> {
             if macros.is_empty() {
                 continue;
             }
-            let lines = inline_asm::lines(&source.text, arch);
+            let lines = inline_asm::lines(&source.text, dialect);
             let own = inline_asm::macros_defined_by(&lines);
             let mut operations = lines.iter().filter(|line| line.kind == LineKind::Operation).map(|line| &line.word);
             if let Some(name) = operations.find(|&word| macros.contains(word) && !own.contains(word)) {

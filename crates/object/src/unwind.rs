@@ -7,10 +7,11 @@ use gimli::write::{
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
 use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
+use graver_platform::RelocKind;
 
 use crate::layout::{Form, Layout};
 use crate::model::Reloc;
-use crate::sections::Class;
+use crate::sections::SectionClass;
 
 /// A pointer stored as a 32-bit distance from itself.
 const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
@@ -114,21 +115,21 @@ impl Layout<'_> {
         if personality.is_some() {
             entry.lsda = Some(address(self.place_exception_table(id, function)?));
         }
-        let mut base = Some(self.object.machine().stack_pointer);
+        let arch = self.object.platform.arch;
+        let column = |register| Register(arch.dwarf_number(register));
+        let mut base = self.object.machine().stack_pointer;
         for &(at, step) in &function.unwind {
             let instruction = match step {
-                UnwindStep::FrameAddress { register, offset } if base.replace(register) == Some(register) => {
+                UnwindStep::FrameAddress { register, offset } if register == base => {
                     CallFrameInstruction::CfaOffset(offset)
                 }
-                UnwindStep::FrameAddress { register, offset } => CallFrameInstruction::Cfa(Register(register), offset),
-                UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(Register(register), offset),
-                UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
-                UnwindStep::ToggleSignedReturn => CallFrameInstruction::NegateRaState,
-                UnwindStep::RememberState => CallFrameInstruction::RememberState,
-                UnwindStep::RestoreState => {
-                    base = None;
-                    CallFrameInstruction::RestoreState
+                UnwindStep::FrameAddress { register, offset } => {
+                    base = register;
+                    CallFrameInstruction::Cfa(column(register), offset)
                 }
+                UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(column(register), offset),
+                UnwindStep::Restored { register } => CallFrameInstruction::Restore(column(register)),
+                UnwindStep::ToggleSignedReturn => CallFrameInstruction::NegateRaState,
             };
             entry.add_instruction(at, instruction);
         }
@@ -143,14 +144,15 @@ impl Layout<'_> {
         }
         let machine = self.object.machine();
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
-        let return_address = Register(machine.return_address);
+        let return_address = Register(machine.return_address_column);
+        let stack_pointer = Register(self.object.platform.arch.dwarf_number(machine.stack_pointer));
         let mut entry = CommonInformationEntry::new(encoding, machine.instruction_align, -8, return_address);
         if common.is_loaded {
             entry.fde_address_encoding = RELATIVE;
             // See `mark_key_b`.
             entry.signal_trampoline = common.signs_with_key_b;
         }
-        entry.add_instruction(CallFrameInstruction::Cfa(Register(machine.stack_pointer), machine.pushed_by_call));
+        entry.add_instruction(CallFrameInstruction::Cfa(stack_pointer, machine.pushed_by_call));
         if machine.pushed_by_call != 0 {
             entry.add_instruction(CallFrameInstruction::Offset(return_address, -machine.pushed_by_call));
         }
@@ -177,9 +179,9 @@ impl Layout<'_> {
         let Draft { bytes, relocs } = draft.0;
         let mut bytes = bytes.into_vec();
         mark_key_b(&mut bytes);
-        let section = self.shared_section(Class::Unwind);
+        let section = self.shared_section(SectionClass::Unwind);
         self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
-        let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
+        let kind = RelocKind::RELATIVE_32;
         self.object.sections[section].relocs.extend(relocs.iter().map(|reloc| {
             let RelocationTarget::Symbol(symbol) = reloc.target else { unreachable!("frames refer only to symbols") };
             Reloc { offset: reloc.offset as u32, kind, symbol: SymbolId::from_u32(symbol as u32), addend: reloc.addend }

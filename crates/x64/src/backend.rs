@@ -79,13 +79,13 @@ impl Backend for X64Backend<'_> {
                 0
             },
             insts,
-            frame: Frame::new(probe_interval(module, id, f.attrs), convention, &f.signature),
+            frame: Frame::new(probe_interval(&self.target.platform, module, id, f.attrs), convention, &f.signature),
             ..X64Backend::new(self.target)
         };
     }
 
     fn registers(&mut self, body: &Body) -> Registers {
-        let general = GENERAL - self.reserve_frame_registers(body);
+        let general = GENERAL - self.target.reserved - self.reserve_frame_registers(body);
         let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
         Registers { allocatable, callee_saved: self.callee_saved & general, half_saved: RegSet::EMPTY }
     }

@@ -2,6 +2,7 @@
 
 use graver_codegen::{Emission, Operand, Reg, RegSet, Slot, Traits};
 use graver_ir::{Diagnostic, GuardSource, Loc, StackGuard, Type};
+use graver_platform::Canary;
 
 use crate::backend::X64Backend;
 use crate::encode::bytes::Place;
@@ -9,9 +10,6 @@ use crate::encode::exits::{call_directly, runtime};
 use crate::inst::{Inst, Segment};
 use crate::opcodes::{Alu, Cc, LOAD, STORE};
 use crate::select::Lowering;
-
-/// Where glibc and musl keep the canary in a thread's control block.
-const PLATFORM_OFFSET: i32 = 0x28;
 
 /// Where the canary comes from.
 #[derive(Clone, Copy)]
@@ -21,17 +19,21 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub fn new(asked: &StackGuard) -> Result<Guard, Diagnostic> {
+    pub fn new(asked: &StackGuard, usual: Canary) -> Result<Guard, Diagnostic> {
         let refuse =
             |what: &str| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("on x86-64, a stack guard in {what}"));
         let segment = match (asked.source, asked.register.as_deref()) {
             (GuardSource::Global, _) => return Ok(Guard::Global),
+            (GuardSource::Platform, _) if usual == Canary::Global => return Ok(Guard::Global),
             (GuardSource::SystemRegister, _) => return Err(refuse("a system register")),
             (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => Segment::Fs,
             (GuardSource::Platform | GuardSource::Segment, Some("gs")) => Segment::Gs,
             (GuardSource::Platform | GuardSource::Segment, Some(name)) => return Err(refuse(&format!("`{name}`"))),
         };
-        Ok(Guard::InSegment(segment, asked.offset.unwrap_or(PLATFORM_OFFSET)))
+        match (asked.offset, usual) {
+            (Some(offset), _) | (None, Canary::ThreadBlock { offset }) => Ok(Guard::InSegment(segment, offset)),
+            (None, Canary::Global) => Err(refuse("a segment, without an offset,")),
+        }
     }
 }
 

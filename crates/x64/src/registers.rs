@@ -2,6 +2,7 @@
 
 use graver_codegen::{Convention, Reg, RegSet};
 use graver_ir::CallConv;
+use graver_platform::{Arch, MachineRegister};
 
 pub const RAX: Reg = Reg(0);
 pub const RCX: Reg = Reg(1);
@@ -41,8 +42,20 @@ pub const fn number(reg: Reg) -> u8 {
     }
 }
 
-pub fn dwarf_number(general: Reg) -> u16 {
-    [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15][usize::from(general.0)]
+/// A general or a vector register, as other crates know it.
+pub fn machine_register(reg: Reg) -> MachineRegister {
+    if reg < xmm(0) { MachineRegister::General(number(reg)) } else { MachineRegister::Vector(number(reg)) }
+}
+
+pub fn from_machine_register(register: MachineRegister) -> Reg {
+    match register {
+        MachineRegister::General(number) => Reg(number),
+        MachineRegister::Vector(number) => xmm(number),
+    }
+}
+
+pub fn dwarf_number(reg: Reg) -> u16 {
+    Arch::X86_64.dwarf_number(machine_register(reg))
 }
 
 pub const SYSTEM_V: Convention = Convention {

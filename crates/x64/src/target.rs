@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use graver_codegen::{Arch, Generator, Options, Pipeline, Target};
+use graver_codegen::{Generator, Options, Pipeline, RegSet, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
+use graver_platform::Platform;
 
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
 use crate::protector::Guard;
+use crate::registers::from_machine_register;
 use crate::vector::Intrinsics;
 
 pub struct X64 {
     options: Options,
+    pub(crate) platform: Platform,
+    /// The registers that the platform keeps for itself.
+    pub(crate) reserved: RegSet,
     pub(crate) guard: Guard,
     /// For functions that name no processor.
     default: Abilities,
@@ -31,14 +36,16 @@ fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
 }
 
 impl X64 {
-    pub fn new(module: &Module, options: &Options) -> Result<X64, Diagnostic> {
+    pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<X64, Diagnostic> {
         let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
         let intrinsics = Arc::new(Intrinsics::of(module));
         let abilities = |declared| Abilities { features: common | declared, declared, intrinsics: intrinsics.clone() };
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {
             options: options.clone(),
-            guard: Guard::new(&module.options.stack_guard)?,
+            platform,
+            reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
+            guard: Guard::new(&module.options.stack_guard, platform.canary)?,
             default: abilities(Features::BASELINE),
             by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
         })
@@ -63,8 +70,8 @@ impl X64 {
 }
 
 impl Target for X64 {
-    fn arch(&self) -> Arch {
-        Arch::X86_64
+    fn platform(&self) -> &Platform {
+        &self.platform
     }
 
     fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality {

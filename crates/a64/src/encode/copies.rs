@@ -2,9 +2,10 @@
 
 use graver_codegen::{Assembler, Class, Emission, Location, Move, Reg, RelocTarget, Remat};
 use graver_ir::{SymbolId, TlsModel, Type, low_mask};
+use graver_platform::{GotUse, RelocKind, TlsPart};
 
 use super::reg;
-use super::words::{Words, reloc, with};
+use super::words::{Words, with};
 use crate::backend::Current;
 use crate::immediates;
 use crate::inst::Base;
@@ -37,7 +38,7 @@ impl Current {
                 return e.asm.access(access, value, reg, start + offset);
             }
         };
-        let kinds = [reloc::ADR_PREL_PG_HI21, reloc::LDST_ABS_LO12_NC[access.scale() as usize]];
+        let kinds = [RelocKind::Page, RelocKind::AccessOffset { scale: access.scale() as u8 }];
         e.asm.access_by_page(access, value, SCRATCH, kinds, (target, offset));
     }
 
@@ -107,7 +108,7 @@ fn make_vector(asm: &mut Assembler, dst: Reg, pattern: u64, width: u8) {
 }
 
 pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
-    let kinds = [reloc::ADR_GOT_PAGE, reloc::LD64_GOT_LO12_NC];
+    let kinds = [RelocKind::Got(GotUse::Page), RelocKind::Got(GotUse::PageOffset)];
     asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, (target, 0));
     asm.add(dst, dst, offset);
 }
@@ -120,11 +121,11 @@ pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thre
     match model {
         TlsModel::LocalExec => {
             asm.put(thread.read(), [dst]);
-            asm.relocated(with(add | 1 << 22, [dst, dst]), reloc::TLSLE_ADD_TPREL_HI12, target, 0);
-            return asm.relocated(with(add, [dst, dst]), reloc::TLSLE_ADD_TPREL_LO12_NC, target, 0);
+            asm.relocated(with(add | 1 << 22, [dst, dst]), RelocKind::Tls(TlsPart::OffsetHigh12), target, 0);
+            return asm.relocated(with(add, [dst, dst]), RelocKind::Tls(TlsPart::OffsetLow12), target, 0);
         }
         TlsModel::InitialExec => {
-            let kinds = [reloc::TLSIE_ADR_GOTTPREL_PAGE21, reloc::TLSIE_LD64_GOTTPREL_LO12_NC];
+            let kinds = [RelocKind::Tls(TlsPart::OffsetSlotPage), RelocKind::Tls(TlsPart::OffsetSlotLoad)];
             asm.access_by_page(load, number(dst), dst, kinds, (target, 0));
         }
         TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
@@ -132,11 +133,11 @@ pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thre
                 load,
                 number(x(1)),
                 dst,
-                [reloc::TLSDESC_ADR_PAGE21, reloc::TLSDESC_LD64_LO12],
+                [RelocKind::Tls(TlsPart::DescriptorPage), RelocKind::Tls(TlsPart::DescriptorLoad)],
                 (target, 0),
             );
-            asm.relocated(with(add, [dst, dst]), reloc::TLSDESC_ADD_LO12, target, 0);
-            asm.relocated(BLR | number(x(1)) << 5, reloc::TLSDESC_CALL, target, 0);
+            asm.relocated(with(add, [dst, dst]), RelocKind::Tls(TlsPart::DescriptorAdd), target, 0);
+            asm.relocated(BLR | number(x(1)) << 5, RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
         }
     }
     asm.put(thread.read(), [SCRATCH]);

@@ -2,10 +2,11 @@
 
 use graver_codegen::{Assembler, Class, Emission, Location, Reg, RelocTarget};
 use graver_ir::{FnAttrs, RuntimeFn, Type};
+use graver_platform::RelocKind;
 
 use super::copies::load_from_table;
 use super::reg;
-use super::words::{Words, reloc};
+use super::words::Words;
 use crate::backend::Current;
 use crate::opcodes::*;
 use crate::registers::{LR, SCRATCH, SP, SPARE, VECTOR, number, v};
@@ -30,7 +31,7 @@ pub fn call_directly(e: &mut Emission, target: RelocTarget) {
         load_from_table(e.asm, SPARE, target, 0);
         e.asm.word(BLR | number(SPARE) << 5);
     } else {
-        e.asm.relocated(BL, reloc::CALL26, target, 0);
+        e.asm.relocated(BL, RelocKind::Call26, target, 0);
     }
 }
 
@@ -74,7 +75,7 @@ impl Current {
             callee = Err(SPARE);
         }
         match callee {
-            Ok(target) => e.asm.relocated(B, reloc::JUMP26, target, 0),
+            Ok(target) => e.asm.relocated(B, RelocKind::Jump26, target, 0),
             Err(pointer) => e.asm.word(BR | number(pointer) << 5),
         }
     }

@@ -14,7 +14,7 @@ use super::words::Words;
 use crate::backend::Current;
 use crate::immediates;
 use crate::opcodes::*;
-use crate::registers::{AAPCS, BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, dwarf_number, number};
+use crate::registers::{AAPCS, BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
 
 const STACK_ALIGN: Align = Align::new(16);
 const PAGE: i32 = 4096;
@@ -153,7 +153,7 @@ impl Frame {
     #[inline]
     pub(super) fn describe_address(&mut self, asm: &mut Assembler, address: (Reg, i32)) {
         if self.described_address.replace(address).unwrap_or((SP, 0)) != address {
-            asm.unwind(UnwindStep::FrameAddress { register: dwarf_number(address.0), offset: address.1 });
+            asm.unwind(UnwindStep::FrameAddress { register: machine_register(address.0), offset: address.1 });
         }
     }
 
@@ -169,7 +169,7 @@ impl Frame {
     pub(super) fn describe_saves(&mut self, asm: &mut Assembler, are_saved: bool) {
         if std::mem::replace(&mut self.has_described_saves, are_saved) != are_saved {
             for (reg, offset) in self.saved() {
-                let register = dwarf_number(reg);
+                let register = machine_register(reg);
                 asm.unwind(if are_saved {
                     UnwindStep::Saved { register, offset }
                 } else {

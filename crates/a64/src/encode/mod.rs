@@ -9,7 +9,7 @@ pub mod words;
 use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, Remat};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
-use self::words::{Words, reloc};
+use self::words::Words;
 use crate::backend::A64Backend;
 use crate::inst::{Base, Fields, Inst};
 use crate::opcodes::{Access, B, BTI_C, BTI_J, NOP, XPACLRI, inverse_branch, is_wide_multiply_add};
@@ -19,7 +19,6 @@ const LOOP_ALIGN: Align = Align::new(16);
 
 impl Encoder for A64Backend<'_> {
     const JUMP: u32 = B;
-    const RELATIVE_RELOC: u32 = reloc::PREL32;
     const FUNCTION_ALIGN: Align = Align::new(4);
     const TRACKS_JUMP_TABLES: bool = true;
     const MAX_CODE_BYTES: usize = 1 << 27;

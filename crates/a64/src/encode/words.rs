@@ -1,31 +1,12 @@
 //! Writes instructions whose registers are known, with the scratch register standing in for what has no encoding.
 
 use graver_codegen::{Assembler, BranchFormat, Label, Reg, RelocTarget};
+use graver_platform::RelocKind;
 
 use crate::backend::A64Backend;
 use crate::immediates;
 use crate::opcodes::*;
 use crate::registers::{SCRATCH, SP, ZR, number};
-
-pub mod reloc {
-    pub const PREL32: u32 = 261;
-    pub const ADR_PREL_PG_HI21: u32 = 275;
-    pub const ADD_ABS_LO12_NC: u32 = 277;
-    pub const JUMP26: u32 = 282;
-    pub const CALL26: u32 = 283;
-    /// By the logarithm of the access's size.
-    pub const LDST_ABS_LO12_NC: [u32; 5] = [278, 284, 285, 286, 299];
-    pub const ADR_GOT_PAGE: u32 = 311;
-    pub const LD64_GOT_LO12_NC: u32 = 312;
-    pub const TLSIE_ADR_GOTTPREL_PAGE21: u32 = 541;
-    pub const TLSIE_LD64_GOTTPREL_LO12_NC: u32 = 542;
-    pub const TLSLE_ADD_TPREL_HI12: u32 = 549;
-    pub const TLSLE_ADD_TPREL_LO12_NC: u32 = 551;
-    pub const TLSDESC_ADR_PAGE21: u32 = 562;
-    pub const TLSDESC_LD64_LO12: u32 = 563;
-    pub const TLSDESC_ADD_LO12: u32 = 564;
-    pub const TLSDESC_CALL: u32 = 569;
-}
 
 /// `opcode` with its registers, in the order `rd, rn, rm`.
 #[inline]
@@ -46,7 +27,7 @@ pub trait Words {
         self.word(with(opcode, regs));
     }
 
-    fn relocated(&mut self, word: u32, kind: u32, target: RelocTarget, addend: i32) {
+    fn relocated(&mut self, word: u32, kind: RelocKind, target: RelocTarget, addend: i32) {
         self.asm().reloc(kind, target, addend.into());
         self.word(word);
     }
@@ -124,12 +105,12 @@ pub trait Words {
     }
 
     fn address_of(&mut self, dst: Reg, target: RelocTarget, offset: i32) {
-        self.relocated(with(ADRP, [dst]), reloc::ADR_PREL_PG_HI21, target, offset);
-        self.relocated(with(ADD_IMMEDIATE | WIDE, [dst, dst]), reloc::ADD_ABS_LO12_NC, target, offset);
+        self.relocated(with(ADRP, [dst]), RelocKind::Page, target, offset);
+        self.relocated(with(ADD_IMMEDIATE | WIDE, [dst, dst]), RelocKind::PageOffset, target, offset);
     }
 
     /// Accesses memory at an address that the linker knows. `kinds` give its page, and its place in that.
-    fn access_by_page(&mut self, access: Access, value: u32, page: Reg, kinds: [u32; 2], to: (RelocTarget, i32)) {
+    fn access_by_page(&mut self, access: Access, value: u32, page: Reg, kinds: [RelocKind; 2], to: (RelocTarget, i32)) {
         self.relocated(with(ADRP, [page]), kinds[0], to.0, to.1);
         let word = access.at(0).expect("every access has this form");
         self.relocated(word | value | number(page) << 5, kinds[1], to.0, to.1);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Arch;
+use graver_platform::Dialect;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum LineKind {
@@ -24,8 +24,8 @@ pub struct Line {
     pub range: Range<usize>,
 }
 
-pub fn lines(text: &[u8], arch: Arch) -> Vec<Line> {
-    let plain = without_comments(text, arch);
+pub fn lines(text: &[u8], dialect: &Dialect) -> Vec<Line> {
+    let plain = without_comments(text, dialect);
     let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let mut lines = Vec::new();
     let mut next = 0;
@@ -89,7 +89,7 @@ fn string_length(text: &[u8]) -> usize {
 }
 
 /// A text of the same length, with spaces for comments and a newline for each separator.
-fn without_comments(text: &[u8], arch: Arch) -> Vec<u8> {
+fn without_comments(text: &[u8], dialect: &Dialect) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     let mut is_at_start = true;
     while plain.len() < text.len() {
@@ -98,10 +98,10 @@ fn without_comments(text: &[u8], arch: Arch) -> Vec<u8> {
             let found = rest[from..].windows(end.len()).position(|window| window == end);
             found.map(|position| from + position)
         };
-        let comment = match (rest, arch) {
-            ([b'/', b'*', ..], _) => up_to(b"*/", 2).map_or(rest.len(), |end| end + 2),
-            ([b'#', ..], Arch::X86_64) | ([b'/', b'/', ..], Arch::Aarch64) => up_to(b"\n", 0).unwrap_or(rest.len()),
-            ([b'#' | b'/', ..], _) if is_at_start => up_to(b"\n", 0).unwrap_or(rest.len()),
+        let comment = match rest {
+            [b'/', b'*', ..] => up_to(b"*/", 2).map_or(rest.len(), |end| end + 2),
+            _ if rest.starts_with(dialect.line_comment.as_bytes()) => up_to(b"\n", 0).unwrap_or(rest.len()),
+            [b'#' | b'/', ..] if is_at_start => up_to(b"\n", 0).unwrap_or(rest.len()),
             _ => 0,
         };
         if comment > 0 {
@@ -130,20 +130,31 @@ fn without_comments(text: &[u8], arch: Arch) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn words(text: &str, arch: Arch) -> Vec<String> {
-        lines(text.as_bytes(), arch).into_iter().map(|line| line.word).collect()
+    fn with_comment(line_comment: &'static str) -> Dialect {
+        Dialect {
+            line_comment,
+            mode_directives: &[],
+            initial_modes: "",
+            initial_processor: "",
+            jump_over_pool: None,
+            has_register_aliases: false,
+        }
+    }
+
+    fn words(text: &str, dialect: &Dialect) -> Vec<String> {
+        lines(text.as_bytes(), dialect).into_iter().map(|line| line.word).collect()
     }
 
     #[test]
     fn comments_and_strings_hide_directives() {
         let text = "a: 1 : NOP; .ascii \"; .weak \\\"\" /* ; .org */ ; mov $'#', %al; k = 2 # ; .end\n/ .end\n.Byte 1";
-        assert_eq!(words(text, Arch::X86_64), ["a", "1", "nop", ".ascii", "mov", "k", ".byte"]);
-        assert_eq!(words("mov x0, #1; .word 2 // ; .end\n # ; .end", Arch::Aarch64), ["mov", ".word"]);
+        assert_eq!(words(text, &with_comment("#")), ["a", "1", "nop", ".ascii", "mov", "k", ".byte"]);
+        assert_eq!(words("mov x0, #1; .word 2 // ; .end\n # ; .end", &with_comment("//")), ["mov", ".word"]);
     }
 
     #[test]
     fn ranges_leave_out_labels_and_comments() {
         let text = "1: .subsection 2 # cold";
-        assert_eq!(&text[lines(text.as_bytes(), Arch::X86_64)[1].range.clone()], ".subsection 2");
+        assert_eq!(&text[lines(text.as_bytes(), &with_comment("#"))[1].range.clone()], ".subsection 2");
     }
 }

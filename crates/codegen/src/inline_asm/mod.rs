@@ -14,10 +14,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use graver_ir::{Align, Diagnostic, EntityRef, Linkage, Loc, Module, SymbolId, Visibility};
+use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
 pub use self::constraints::{Constraints, Request, Tied};
 pub use self::lexer::{LineKind, lines};
-pub use self::source::{Source, X86_64_MODES, macros_defined_by, macros_left_by, with_gnu_syntax};
+pub use self::source::{Source, macros_defined_by, macros_left_by, with_gnu_syntax};
 pub use self::template::{Piece, UNIQUE, alignment_only, pieces};
 
 /// With a symbol's number after it, this stands for a symbol whose own name won't do.
@@ -56,8 +57,7 @@ pub struct Definition {
     pub part: usize,
     pub offset: u64,
     pub size: u64,
-    /// An `STT_*` number.
-    pub kind: u8,
+    pub kind: SymbolType,
 }
 
 #[derive(Default, Debug)]
@@ -78,15 +78,17 @@ pub enum Home {
     InLine,
     /// After the function, in its section.
     Subsection(u32),
-    /// With its ELF type and flags.
-    Section { name: Box<[u8]>, kind: u32, flags: u64 },
+    Section {
+        name: Box<[u8]>,
+        kind: SectionKind,
+        flags: SectionFlags,
+    },
 }
 
-/// A relocation, with the meaning that ELF gives its kind and its addend.
 #[derive(Debug)]
 pub struct PartReloc {
     pub offset: u32,
-    pub kind: u32,
+    pub kind: RelocKind,
     pub target: Referent,
     pub addend: i64,
 }

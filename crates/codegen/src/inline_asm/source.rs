@@ -4,9 +4,10 @@
 
 use std::ops::Range;
 
+use graver_platform::Dialect;
+
 use super::lexer::{Line, LineKind, is_name_byte, lines};
 use super::{PLACEHOLDER_PREFIX, UNIQUE};
-use crate::Arch;
 
 /// These only add bytes where they stand, or steer the reading of the statement itself.
 const LOCAL_DIRECTIVES: &str = "2byte 4byte 8byte ascii asciz bfloat16 byte dc dc.a dc.b dc.d dc.l dc.s dc.w double \
@@ -15,9 +16,6 @@ const LOCAL_DIRECTIVES: &str = "2byte 4byte 8byte ascii asciz bfloat16 byte dc d
     if ifb ifc ifeq ifeqs ifge ifgt ifle iflt ifnb ifnc ifne ifnes else elseif endif irp irpc rep rept endr exitm \
     err error print warning extern";
 const ALIGNMENT_DIRECTIVES: &str = "align balign balignl balignw p2align p2alignl p2alignw";
-
-/// What every x86-64 statement starts from.
-pub const X86_64_MODES: &str = ".att_syntax prefix\n.code64\n";
 
 /// A statement with its operands filled in, and what it does besides making bytes.
 #[derive(Clone, Default, Debug)]
@@ -96,9 +94,9 @@ fn exposes_unique(line: &Line) -> bool {
 }
 
 /// To LLVM, a bare `.intel_syntax` also means that registers have no prefix.
-pub fn with_gnu_syntax(text: &[u8], arch: Arch) -> Vec<u8> {
+pub fn with_gnu_syntax(text: &[u8], dialect: &Dialect) -> Vec<u8> {
     let mut text = text.to_vec();
-    for line in lines(&text, arch).iter().rev() {
+    for line in lines(&text, dialect).iter().rev() {
         if line.word == ".intel_syntax" && line.operands.is_empty() {
             text.splice(line.range.end..line.range.end, *b" noprefix");
         }
@@ -126,9 +124,9 @@ pub fn macros_left_by(lines: &[Line]) -> Vec<String> {
 
 impl Source {
     /// An error completes "inline assembly …".
-    pub fn read(text: &[u8], arch: Arch) -> Result<Source, String> {
-        let text = with_gnu_syntax(text, arch);
-        let lines = lines(&text, arch);
+    pub fn read(text: &[u8], dialect: &Dialect) -> Result<Source, String> {
+        let text = with_gnu_syntax(text, dialect);
+        let lines = lines(&text, dialect);
         let own_macros = macros_defined_by(&lines);
         let mut reader = Reader { source: Source { text, ..Source::default() }, ..Reader::default() };
         for line in &lines {
@@ -142,11 +140,11 @@ impl Source {
                 LineKind::Label => reader.define(&line.word, true),
                 LineKind::Assignment => reader.assign(&line.word, &line.operands, line.operands.starts_with('='))?,
                 LineKind::Operation if own_macros.contains(&line.word) => {}
-                LineKind::Operation => reader.operation(line, arch)?,
+                LineKind::Operation => reader.operation(line, dialect)?,
             }
         }
         reader.source.macros = macros_left_by(&lines);
-        reader.finish(arch)
+        reader.finish(dialect)
     }
 
     /// The text, with a number that no other statement in its file has.
@@ -178,57 +176,56 @@ impl<'t> Reader<'t> {
         if is_relative(place) { Ok(()) } else { Err("with an `.org` that counts from the section's start".into()) }
     }
 
-    fn operation(&mut self, line: &'t Line, arch: Arch) -> Result<(), String> {
+    fn operation(&mut self, line: &'t Line, dialect: &Dialect) -> Result<(), String> {
         let opening = *self.opening.get_or_insert(line);
-        match (&*line.word, arch) {
-            (word, _) if is_among(word, LOCAL_DIRECTIVES) => {}
-            (word, _) if is_among(word, ALIGNMENT_DIRECTIVES) => {
+        match &*line.word {
+            word if is_among(word, LOCAL_DIRECTIVES) => {}
+            word if is_among(word, ALIGNMENT_DIRECTIVES) => {
                 // What a statement adds to a section starts at the largest alignment that it asks for.
                 let is_as_opening = opening.word == word && first_operand(opening) == first_operand(line);
                 if self.current == Section::Other && !is_as_opening {
                     return Err(format!("with a `{word}` that differs from how its part of a section starts"));
                 }
             }
-            (".section" | ".pushsection" | ".popsection" | ".previous" | ".subsection" | ".data" | ".bss", _) => {
+            ".section" | ".pushsection" | ".popsection" | ".previous" | ".subsection" | ".data" | ".bss" => {
                 self.switch_section(line)?;
             }
-            (".set" | ".equ" | ".equiv" | ".eqv", _) => {
+            ".set" | ".equ" | ".equiv" | ".eqv" => {
                 let value = line.operands.split_once(',').map_or("", |(_, value)| value);
                 self.assign(first_operand(line), value, matches!(&*line.word, ".equiv" | ".eqv"))?;
             }
-            (".globl" | ".global" | ".weak" | ".hidden" | ".protected", _) => {
+            ".globl" | ".global" | ".weak" | ".hidden" | ".protected" => {
                 if line.operands.contains(['\0', '\\']) {
                     return Err(format!("with `{}` of a name that it computes", line.word));
                 }
                 self.source.declared.extend(line.operands.split(',').map(|name| name.trim().trim_matches('"').into()));
                 self.source.needs_own_run = true;
             }
-            (".org", _) => self.move_to(&line.operands)?,
-            (".type" | ".size", _) => self.described.push(line),
-            (".macro", _) => {
+            ".org" => self.move_to(&line.operands)?,
+            ".type" | ".size" => self.described.push(line),
+            ".macro" => {
                 self.macro_depth += 1;
                 self.source.needs_own_run = true;
             }
-            (".endm", _) => self.macro_depth = self.macro_depth.saturating_sub(1),
-            (".purgem", _) => self.source.needs_own_run = true,
-            (".arch" | ".arch_extension" | ".cpu", _) => {
+            ".endm" => self.macro_depth = self.macro_depth.saturating_sub(1),
+            ".purgem" => self.source.needs_own_run = true,
+            ".arch" | ".arch_extension" | ".cpu" => {
                 self.source.selects_processor = true;
                 self.source.needs_own_run = true;
             }
-            (".att_syntax" | ".intel_syntax" | ".code16" | ".code32" | ".code64", Arch::X86_64) => {
-                self.changes_mode = true;
-            }
-            (".ltorg" | ".pool", Arch::Aarch64) => {
+            word if dialect.mode_directives.contains(&word) => self.changes_mode = true,
+            ".ltorg" | ".pool" if dialect.jump_over_pool.is_some() => {
                 self.has_pending_literals &= self.current != Section::Own || !self.source.subsections.is_empty();
             }
-            (".unreq", Arch::Aarch64) => self.register_aliases.retain(|&alias| alias != first_operand(line)),
-            (word, _) if word.starts_with('.') => return Err(format!("with the directive `{word}`")),
-            (_, Arch::Aarch64) if line.operands.starts_with(".req") => {
+            ".unreq" if dialect.has_register_aliases => {
+                self.register_aliases.retain(|&alias| alias != first_operand(line));
+            }
+            word if word.starts_with('.') => return Err(format!("with the directive `{word}`")),
+            _ if dialect.has_register_aliases && line.operands.starts_with(".req") => {
                 self.register_aliases.push(&line.word);
                 self.source.needs_own_run = true;
             }
-            (_, Arch::Aarch64) => self.has_pending_literals |= line.operands.contains('='),
-            (_, Arch::X86_64) => {}
+            _ => self.has_pending_literals |= line.operands.contains('='),
         }
         Ok(())
     }
@@ -277,7 +274,7 @@ impl<'t> Reader<'t> {
         if self.current == Section::Unknown { Err("with a `.previous` that follows no switch".into()) } else { Ok(()) }
     }
 
-    fn finish(self, arch: Arch) -> Result<Source, String> {
+    fn finish(self, dialect: &Dialect) -> Result<Source, String> {
         let mut source = self.source;
         if !self.stack.is_empty() {
             return Err("with a `.pushsection` that has no `.popsection`".into());
@@ -288,15 +285,17 @@ impl<'t> Reader<'t> {
                 return Err(format!("with `{}` of a symbol that it doesn't define", line.word));
             }
         }
-        if self.has_pending_literals {
+        if self.has_pending_literals
+            && let Some(jump) = dialect.jump_over_pool
+        {
             // Beside its statement, a pool is in reach however large the section grows.
-            source.text.extend(b"\n\tb .Lgraver.pool.\0\n\t.ltorg\n.Lgraver.pool.\0:");
+            source.text.extend(format!("\n\t{jump} .Lgraver.pool.\0\n\t.ltorg\n.Lgraver.pool.\0:").bytes());
         }
         if self.changes_mode {
-            source.undoing += X86_64_MODES;
+            source.undoing += dialect.initial_modes;
         }
-        if source.selects_processor && arch == Arch::X86_64 {
-            source.undoing += ".arch default\n";
+        if source.selects_processor {
+            source.undoing += dialect.initial_processor;
         }
         source.undoing.extend(source.macros.iter().map(|name| format!(".purgem {name}\n")));
         source.undoing.extend(self.register_aliases.iter().map(|name| format!(".unreq {name}\n")));

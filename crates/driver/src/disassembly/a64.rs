@@ -1,7 +1,7 @@
 //! Spells AArch64 code for the GNU assembler.
 
 use graver_object::{Disassembler, Instruction, Names, Reloc};
-use object::elf::{self, RelocationType};
+use graver_platform::{GotUse, RelocKind};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Operand};
 
@@ -12,17 +12,12 @@ const UNKNOWN: &str = "(unknown)";
 pub(crate) struct A64Disassembler;
 
 /// How an operand asks for a relocation.
-fn operator(kind: RelocationType) -> Option<&'static str> {
+fn operator(kind: RelocKind) -> Option<&'static str> {
     Some(match kind {
-        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 | elf::R_AARCH64_ADR_PREL_PG_HI21 => "",
-        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC | elf::R_AARCH64_LDST16_ABS_LO12_NC => {
-            ":lo12:"
-        }
-        elf::R_AARCH64_LDST32_ABS_LO12_NC | elf::R_AARCH64_LDST64_ABS_LO12_NC | elf::R_AARCH64_LDST128_ABS_LO12_NC => {
-            ":lo12:"
-        }
-        elf::R_AARCH64_ADR_GOT_PAGE => ":got:",
-        elf::R_AARCH64_LD64_GOT_LO12_NC => ":got_lo12:",
+        RelocKind::Call26 | RelocKind::Jump26 | RelocKind::Page => "",
+        RelocKind::PageOffset | RelocKind::AccessOffset { .. } => ":lo12:",
+        RelocKind::Got(GotUse::Page) => ":got:",
+        RelocKind::Got(GotUse::PageOffset) => ":got_lo12:",
         _ => return None,
     })
 }

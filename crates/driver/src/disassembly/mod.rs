@@ -3,8 +3,8 @@
 mod a64;
 mod x64;
 
-use graver_codegen::Arch;
 use graver_object::Disassembler;
+use graver_platform::Arch;
 
 pub(crate) fn for_arch(arch: Arch) -> Box<dyn Disassembler> {
     match arch {

@@ -1,10 +1,10 @@
 //! Spells x86-64 code for the GNU assembler.
 
 use graver_object::{Disassembler, Instruction, Names, Reloc};
+use graver_platform::{RelocKind, TlsPart};
 use iced_x86::{
     Code, ConstantOffsets, Decoder, DecoderOptions, EncodingKind, Formatter, GasFormatter, Mnemonic, OpKind, Register,
 };
-use object::elf;
 
 pub(crate) struct X64Disassembler(GasFormatter);
 
@@ -55,14 +55,14 @@ impl Disassembler for X64Disassembler {
                 let label = names.label(*target.insert(decoded.near_branch_target() as usize));
                 self.branch(&decoded, if is_long_jump { "{disp32} " } else { "" }, &label)
             }
-            ([reloc], true) if matches!(reloc.kind, elf::R_X86_64_PLT32 | elf::R_X86_64_PC32) => {
+            ([reloc], true) if matches!(reloc.kind, RelocKind::Callee32 | RelocKind::RELATIVE_32) => {
                 self.branch(&decoded, if decoded.is_call_near() { "" } else { "{disp32} " }, &operand(reloc, ""))
             }
             ([reloc], false) if decoded.is_ip_rel_memory_operand() => {
                 let suffix = match reloc.kind {
-                    elf::R_X86_64_PC32 => Some(""),
-                    elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => Some("@GOTPCREL"),
-                    elf::R_X86_64_GOTTPOFF => Some("@gottpoff"),
+                    RelocKind::RELATIVE_32 => Some(""),
+                    RelocKind::Got(_) => Some("@GOTPCREL"),
+                    RelocKind::Tls(TlsPart::OffsetSlot) => Some("@gottpoff"),
                     _ => None,
                 };
                 is_exact &= suffix.is_some();

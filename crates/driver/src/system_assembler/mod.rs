@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use graver_codegen::Arch;
 use graver_codegen::inline_asm::{Assembled, Source, TextAssembler};
 use graver_ir::{Diagnostic, Loc};
 use graver_object::Compression;
+use graver_platform::Arch;
 
 use self::reader::{END_PREFIX, MENTIONS, SECTION_PREFIX};
 use crate::{ErrorKind, Failure};
@@ -103,7 +103,7 @@ impl SystemAssembler {
                 _ => failure.diagnostic,
             }
         })?;
-        let statements = reader::statements(&bytes, &sources).map_err(|why| refusal(loc, &why))?;
+        let statements = reader::statements(&bytes, self.arch, &sources).map_err(|why| refusal(loc, &why))?;
         let mut known = self.known.lock().expect("no holder panics");
         for (job, assembled) in jobs.iter().zip(statements) {
             known.insert(job.text.to_vec(), Arc::new(assembled));
@@ -118,7 +118,7 @@ impl TextAssembler for SystemAssembler {
         let mut jobs = Vec::new();
         for &(ref text, loc) in texts {
             if self.known(text).is_none() && seen.insert(text) {
-                let source = Source::read(text, self.arch).map_err(|why| refusal(loc, &why))?;
+                let source = Source::read(text, self.arch.dialect()).map_err(|why| refusal(loc, &why))?;
                 jobs.push(Job { text, source, loc });
             }
         }

@@ -6,6 +6,8 @@ use graver_codegen::inline_asm::{
     Assembled, Declaration, Definition, Home, Part, PartReloc, Referent, Source, placeholder_symbol,
 };
 use graver_ir::{Align, Visibility};
+use graver_object::elf::{read_reloc_kind, read_section_flags, read_section_kind};
+use graver_platform::{Arch, SectionFlags, SymbolType};
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{
     Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, elf,
@@ -27,7 +29,7 @@ type Section<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
 type Places = HashMap<SectionIndex, (usize, usize)>;
 
 /// An error completes "inline assembly …".
-pub fn statements(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Assembled>, String> {
+pub fn statements(bytes: &[u8], arch: Arch, sources: &[&Source]) -> Result<Vec<Assembled>, String> {
     let file = File::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
     let mut sections = Vec::new();
     for section in file.sections() {
@@ -46,7 +48,7 @@ pub fn statements(bytes: &[u8], sources: &[&Source]) -> Result<Vec<Assembled>, S
     read_symbols(&file, &places, &sources[0].declared, &mut statements)?;
     for (_, _, section) in &sections {
         let (statement, part) = places[&section.index()];
-        statements[statement][part].relocs = relocations(&file, section, &places)?;
+        statements[statement][part].relocs = relocations(&file, arch, section, &places)?;
     }
     let assembled = |(&source, parts): (&&Source, _)| {
         let declarations = source.declared.iter().map(|name| declaration(&file, &places, name));
@@ -65,10 +67,16 @@ fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, 
         elf::STV_PROTECTED => Visibility::Protected,
         _ => return Err(refusal()),
     };
-    let has_plain_type = [elf::STT_NOTYPE, elf::STT_FUNC, elf::STT_OBJECT].contains(&entry.st_type());
-    let definition = match symbol.section_index().and_then(|index| places.get(&index)) {
-        Some(&(_, part)) if has_plain_type && (symbol.is_weak() || entry.st_bind() == elf::STB_GLOBAL) => {
-            Some(Definition { part, offset: symbol.address(), size: symbol.size(), kind: entry.st_type().0 })
+    let plain_type = match entry.st_type() {
+        elf::STT_NOTYPE => Some(SymbolType::Unknown),
+        elf::STT_FUNC => Some(SymbolType::Function),
+        elf::STT_OBJECT => Some(SymbolType::Variable),
+        _ => None,
+    };
+    let place = symbol.section_index().and_then(|index| places.get(&index));
+    let definition = match (place, plain_type) {
+        (Some(&(_, part)), Some(kind)) if symbol.is_weak() || entry.st_bind() == elf::STB_GLOBAL => {
+            Some(Definition { part, offset: symbol.address(), size: symbol.size(), kind })
         }
         _ if symbol.is_undefined() => None,
         _ => return Err(refusal()),
@@ -100,23 +108,14 @@ fn home_of(section: &Section, sources: &[&Source]) -> Result<Option<(usize, Home
     if is_unasked {
         return Ok(None);
     }
-    let kinds = [
-        elf::SHT_PROGBITS,
-        elf::SHT_NOBITS,
-        elf::SHT_NOTE,
-        elf::SHT_INIT_ARRAY,
-        elf::SHT_FINI_ARRAY,
-        elf::SHT_PREINIT_ARRAY,
-    ];
-    let kept = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_GNU_RETAIN | elf::SHF_EXCLUDE;
-    // These only allow the linker to save space.
-    let dropped = elf::SHF_MERGE | elf::SHF_STRINGS;
     if sources.len() > 1 || matches!(name, ".text" | ".eh_frame") {
-        Err(format!("that adds to the section `{name}`"))
-    } else if !kinds.contains(&kind) || flags.0 & !(kept | dropped).0 != 0 {
-        Err(format!("with a group, a link, thread-local data or a special type in the section `{name}`"))
-    } else {
-        Ok(Some((0, Home::Section { name: name.as_bytes().into(), kind: kind.0, flags: flags.0 & kept.0 })))
+        return Err(format!("that adds to the section `{name}`"));
+    }
+    match (read_section_kind(kind), read_section_flags(flags)) {
+        (Some(kind), Some(flags)) if !flags.contains(SectionFlags::THREAD_LOCAL) => {
+            Ok(Some((0, Home::Section { name: name.as_bytes().into(), kind, flags })))
+        }
+        _ => Err(format!("with a group, a link, thread-local data or a special type in the section `{name}`")),
     }
 }
 
@@ -177,7 +176,7 @@ fn has_default_attributes(symbol: &ElfSymbol64<Endianness>) -> bool {
     is_plain && entry.st_visibility() == elf::STV_DEFAULT
 }
 
-fn relocations(file: &File, section: &Section, places: &Places) -> Result<Vec<PartReloc>, String> {
+fn relocations(file: &File, arch: Arch, section: &Section, places: &Places) -> Result<Vec<PartReloc>, String> {
     let (statement, _) = places[&section.index()];
     let mut relocs = Vec::new();
     for (offset, reloc) in section.relocations() {
@@ -193,7 +192,7 @@ fn relocations(file: &File, section: &Section, places: &Places) -> Result<Vec<Pa
         let target = match symbol.section_index().and_then(|index| places.get(&index)) {
             Some(&(owner, part)) if owner == statement && symbol.is_local() => {
                 // On AArch64 a table entry is that of the symbol plus the addend, but GNU ld counts on a zero.
-                let folded = if file.architecture() == Architecture::Aarch64 { std::mem::take(&mut addend) } else { 0 };
+                let folded = if arch == Arch::Aarch64 { std::mem::take(&mut addend) } else { 0 };
                 Referent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
             }
             _ if symbol.is_local() => return Err("that refers to a label or a number outside itself".into()),
@@ -205,7 +204,8 @@ fn relocations(file: &File, section: &Section, places: &Places) -> Result<Vec<Pa
                 }
             },
         };
-        relocs.push(PartReloc { offset: offset as u32, kind: r_type.0, target, addend });
+        let kind = read_reloc_kind(arch, r_type).ok_or(MALFORMED)?;
+        relocs.push(PartReloc { offset: offset as u32, kind, target, addend });
     }
     Ok(relocs)
 }

@@ -8,6 +8,7 @@ use graver_driver::{Input, Session};
 use graver_ir::{Function, Loc, Op};
 use graver_legalize::Legalizer;
 use graver_opt::Level;
+use graver_platform::{Arch, Platform};
 use graver_x64::{Features, X64};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -145,7 +146,7 @@ fn check(cpu: &str, extras: &[&'static str], headers: &[&str], stride: usize) ->
     let settings = graver_driver::Settings { level: Level::O2, ..Default::default() };
     let mut unit = Session::new(settings).optimize(Input::Source(&source)).unwrap();
 
-    let target = X64::new(&unit.module, &Options::default()).unwrap();
+    let target = X64::new(&unit.module, Platform::linux(Arch::X86_64), &Options::default()).unwrap();
     let mut refused = Vec::new();
     for (symbol, f) in
         unit.bodies.iter_mut().filter_map(|(symbol, body)| Some((&unit.module.symbols[symbol], body.as_mut()?)))

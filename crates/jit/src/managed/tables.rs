@@ -11,6 +11,7 @@ use super::calls::Thunks;
 use super::fault_sites::FaultSites;
 use super::{RuntimeCall, machine};
 use crate::entries::Entries;
+use crate::machine::HOST;
 use crate::{LinkError, lock};
 
 #[derive(Default)]
@@ -172,17 +173,17 @@ impl Drop for Registration {
 fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, LinkError> {
     let on_entry = (machine::STACK_POINTER, if machine::LINK_REGISTER.is_some() { 0 } else { 8 });
     let mut rule = Arc::new(Rule { frame_address: on_entry, saved: Vec::new() });
-    let mut remembered = Vec::new();
     let mut steps = function.unwind.iter().peekable();
     let site = |map: &StackMap| {
         while let Some(&(_, step)) = steps.next_if(|step| step.0 < map.offset) {
             match step {
                 UnwindStep::FrameAddress { register, offset } => {
-                    Arc::make_mut(&mut rule).frame_address = (machine::index_of(register), offset);
+                    Arc::make_mut(&mut rule).frame_address =
+                        (machine::index_of(HOST.arch.dwarf_number(register)), offset);
                 }
                 UnwindStep::Saved { register, .. } | UnwindStep::Restored { register } => {
                     let saved = &mut Arc::make_mut(&mut rule).saved;
-                    let register = machine::index_of(register);
+                    let register = machine::index_of(HOST.arch.dwarf_number(register));
                     saved.retain(|entry| entry.0 != register);
                     if let UnwindStep::Saved { offset, .. } = step {
                         saved.push((register, offset));
@@ -192,8 +193,6 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, Li
                 UnwindStep::ToggleSignedReturn => {
                     return Err(LinkError::Unsupported("a signed return address in managed code".into()));
                 }
-                UnwindStep::RememberState => remembered.push(rule.clone()),
-                UnwindStep::RestoreState => rule = remembered.pop().expect("a state was remembered"),
             }
         }
         let handlers = &function.handlers;

@@ -6,7 +6,6 @@
 use graver_ir::{Module, Visibility};
 use rustc_hash::FxHashMap;
 
-use crate::machine::HOST;
 use crate::relocate::Binding;
 use crate::shared_objects::{self, SharedObject};
 use crate::{Image, LinkError, Loaded, host};
@@ -76,7 +75,7 @@ fn check(library: &SharedObject, definitions: &Definitions) -> Result<(), LinkEr
             Some(_) if reference.name.starts_with(OPERATOR_DELETE) && !file.starts_with(CPP_LIBRARY) => {
                 !library.has_constructors()
             }
-            Some(Binding::Address(_)) => HOST.dynamic_addresses.contains(&reference.kind),
+            Some(Binding::Address(_)) => reference.holds_address(),
         };
         if !is_supported {
             return refuse(reference.name);

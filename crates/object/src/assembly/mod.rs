@@ -10,11 +10,11 @@ mod passages;
 use std::fmt::Write;
 
 use graver_codegen::inline_asm::Home;
-use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId};
-use object::elf;
+use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId, Visibility};
+use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashSet;
 
-use crate::model::{Definition, Object, Passage, Reloc, Section, SectionId, Symbol};
+use crate::model::{Definition, Object, Passage, Reloc, Role, Section, SectionId, Symbol, SymbolBinding};
 
 pub trait Disassembler {
     /// Decodes the instruction at `offset` of a section. `relocs` are those from there on.
@@ -64,7 +64,7 @@ impl Scope<'_, '_> {
 
     fn symbol(&self, symbol: SymbolId, offset: i64) -> String {
         match self.object.symbols[symbol] {
-            Symbol { kind: elf::STT_SECTION, definition: Definition::At(id, _), .. }
+            Symbol { kind: SymbolType::Section, definition: Definition::At(id, _), .. }
                 if has_labelled_strings(&self.object.sections[id]) =>
             {
                 Scope { id, ..*self }.label(offset as usize)
@@ -76,14 +76,14 @@ impl Scope<'_, '_> {
 
 /// The linker moves each string separately, so assembly must name it by a label, not by an offset from another.
 fn has_labelled_strings(section: &Section) -> bool {
-    section.is_debug_info() && section.has(elf::SHF_MERGE)
+    section.role == Role::DebugInfo && section.has(SectionFlags::STRINGS)
 }
 
 impl Names for Scope<'_, '_> {
     fn symbol_as(&self, symbol: SymbolId, suffix: &str, offset: i64) -> String {
         let is_direct = suffix.is_empty()
             && self.object.symbols[symbol].is_final
-            && self.object.sections[self.id].has(elf::SHF_EXECINSTR);
+            && self.object.sections[self.id].has(SectionFlags::EXECUTABLE);
         let name = if is_direct { self.object.local_alias(symbol) } else { self.object.assembly_name(symbol) };
         if offset == 0 { name + suffix } else { format!("{name}{suffix}{offset:+}") }
     }
@@ -140,7 +140,7 @@ impl Object<'_> {
                 continue;
             }
             self.write_section_header(&mut out, id, !seen.insert(&section.name));
-            definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != elf::STT_SECTION));
+            definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != SymbolType::Section));
             let scope = Scope { object: self, id };
             let mut writer = SectionWriter {
                 scope,
@@ -186,7 +186,7 @@ impl Object<'_> {
     fn local_alias(&self, id: SymbolId) -> String {
         match &self.symbols[id] {
             Symbol { definition: Definition::At(..), kind, name, .. }
-                if ![elf::STT_GNU_IFUNC, elf::STT_TLS].contains(kind) =>
+                if ![SymbolType::IndirectFunction, SymbolType::ThreadLocal].contains(kind) =>
             {
                 quoted(&[b".L", &**name, b".local"].concat())
             }
@@ -198,14 +198,14 @@ impl Object<'_> {
         let symbol = &self.symbols[id];
         let name = self.assembly_name(id);
         let directives = [
-            (symbol.binding == elf::STB_GLOBAL && symbol.definition != Definition::Undefined, "globl", ""),
-            (symbol.binding == elf::STB_WEAK, "weak", ""),
-            (symbol.visibility == elf::STV_HIDDEN, "hidden", ""),
-            (symbol.visibility == elf::STV_PROTECTED, "protected", ""),
-            (symbol.kind == elf::STT_FUNC, "type", ", @function"),
-            (symbol.kind == elf::STT_OBJECT, "type", ", @object"),
-            (symbol.kind == elf::STT_TLS, "type", ", @tls_object"),
-            (symbol.kind == elf::STT_GNU_IFUNC, "type", ", @gnu_indirect_function"),
+            (symbol.binding == SymbolBinding::Global && symbol.definition != Definition::Undefined, "globl", ""),
+            (symbol.binding == SymbolBinding::Weak, "weak", ""),
+            (symbol.visibility == Visibility::Hidden, "hidden", ""),
+            (symbol.visibility == Visibility::Protected, "protected", ""),
+            (symbol.kind == SymbolType::Function, "type", ", @function"),
+            (symbol.kind == SymbolType::Variable, "type", ", @object"),
+            (symbol.kind == SymbolType::ThreadLocal, "type", ", @tls_object"),
+            (symbol.kind == SymbolType::IndirectFunction, "type", ", @gnu_indirect_function"),
         ];
         for (_, directive, rest) in directives.into_iter().filter(|&(holds, ..)| holds) {
             _ = writeln!(out, "\t.{directive} {name}{rest}");
@@ -220,29 +220,28 @@ impl Object<'_> {
     fn write_section_header(&self, out: &mut String, id: SectionId, is_repeated: bool) {
         let section = &self.sections[id];
         let letters = [
-            (elf::SHF_ALLOC, 'a'),
-            (elf::SHF_WRITE, 'w'),
-            (elf::SHF_EXECINSTR, 'x'),
-            (elf::SHF_MERGE, 'M'),
-            (elf::SHF_STRINGS, 'S'),
-            (elf::SHF_TLS, 'T'),
-            (elf::SHF_GNU_RETAIN, 'R'),
-            (elf::SHF_EXCLUDE, 'e'),
-            (elf::SHF_LINK_ORDER, 'o'),
+            (SectionFlags::LOADED, 'a'),
+            (SectionFlags::WRITABLE, 'w'),
+            (SectionFlags::EXECUTABLE, 'x'),
+            (SectionFlags::STRINGS, 'M'),
+            (SectionFlags::STRINGS, 'S'),
+            (SectionFlags::THREAD_LOCAL, 'T'),
+            (SectionFlags::RETAINED, 'R'),
+            (SectionFlags::EXCLUDED, 'e'),
         ];
         let flags = letters.into_iter().filter(|&(flag, _)| section.has(flag)).map(|(_, letter)| letter);
-        let flags: String = flags.chain(section.comdat.map(|_| 'G')).collect();
+        let flags: String = flags.chain(section.link.map(|_| 'o')).chain(section.comdat.map(|_| 'G')).collect();
         let kind = match section.kind {
-            elf::SHT_NOBITS => "nobits",
-            elf::SHT_INIT_ARRAY => "init_array",
-            elf::SHT_FINI_ARRAY => "fini_array",
-            elf::SHT_PREINIT_ARRAY => "preinit_array",
-            elf::SHT_NOTE => "note",
-            elf::SHT_PROGBITS => "progbits",
-            other => &format!("{:#x}", other.0),
+            SectionKind::Zeros => "nobits",
+            SectionKind::Constructors => "init_array",
+            SectionKind::Destructors => "fini_array",
+            SectionKind::EarlyConstructors => "preinit_array",
+            SectionKind::Notes => "note",
+            SectionKind::Bytes => "progbits",
+            SectionKind::Libraries => &format!("{:#x}", crate::elf::section_type(section.kind).0),
         };
         _ = write!(out, "\n\t.section {},\"{flags}\",@{kind}", quoted(&section.name));
-        if section.has(elf::SHF_MERGE) {
+        if section.has(SectionFlags::STRINGS) {
             _ = write!(out, ",{}", section.entry_size());
         }
         if let Some(link) = section.link {
@@ -286,7 +285,7 @@ impl<'o> SectionWriter<'o, '_> {
         while let Some(&(offset, _)) = rest.first().filter(|&&(offset, _)| offset <= self.section.size) {
             self.write_data(at, offset);
             let here = rest.iter().take_while(|&&(other, _)| other == offset).map(|&(_, id)| &object.symbols[id]);
-            let size = here.filter(|symbol| symbol.kind == elf::STT_FUNC).map(|symbol| symbol.size).max();
+            let size = here.filter(|symbol| symbol.kind == SymbolType::Function).map(|symbol| symbol.size).max();
             at = offset;
             self.write_labels(&mut rest, at);
             if let (Some(size), Some(disassembler)) = (size, disassembler.as_deref_mut()) {
@@ -397,9 +396,9 @@ impl<'o> SectionWriter<'o, '_> {
         let machine = self.scope.object.machine();
         for Reloc { offset, kind, symbol, addend } in self.take_relocs(end) {
             let entry = &self.scope.object.symbols[symbol];
-            let target = if machine.needs_only_address(kind) {
+            let target = if kind.needs_only_address() {
                 self.scope.symbol(symbol, addend)
-            } else if entry.is_temporary && entry.kind != elf::STT_TLS {
+            } else if entry.is_temporary && entry.kind != SymbolType::ThreadLocal {
                 // Given a temporary name, the assembler would ask for the table entry of the section's start.
                 let alias = format!("graver.local.{}", symbol.index());
                 _ = writeln!(self.out, "\t.set {alias}, {}", self.scope.object.assembly_name(symbol));
@@ -407,13 +406,13 @@ impl<'o> SectionWriter<'o, '_> {
             } else {
                 self.scope.table_entry(symbol, addend)
             };
-            let name = machine.reloc_name(kind).expect("an object has only relocations that ELF names");
+            let name = self.scope.object.reloc_name(kind).expect("an object has only relocations that ELF names");
             _ = writeln!(self.out, "\t.reloc .+{}, {name}, {target}", offset as usize - start);
         }
         let bytes = &self.section.bytes[start..end];
         // Where an object tells instructions from data, the directive decides which they are.
         let is_words = machine.has_mapping_symbols
-            && self.section.has(elf::SHF_EXECINSTR)
+            && self.section.has(SectionFlags::EXECUTABLE)
             && (start | end).is_multiple_of(4)
             && !self.is_data(start, end);
         let (directive, values): (_, Vec<String>) = if is_words {
@@ -435,24 +434,27 @@ impl<'o> SectionWriter<'o, '_> {
     fn write_data(&mut self, start: u64, end: u64) {
         let mut at = start as usize;
         let end = end as usize;
-        let is_code = self.section.has(elf::SHF_EXECINSTR);
+        let is_code = self.section.has(SectionFlags::EXECUTABLE);
         while at < end {
             let stop = self.relocs.first().map_or(end, |reloc| end.min(reloc.offset as usize));
             let plain = self.section.bytes.get(at..stop).unwrap_or_default();
             let zeros = plain.iter().take_while(|&&byte| byte == 0).count();
-            let described = self.relocs.first().and_then(|r| self.scope.object.machine().describe_data_reloc(r.kind));
+            let described = match self.relocs.first().map(|reloc| reloc.kind) {
+                Some(RelocKind::Absolute { bytes }) => Some((bytes, "")),
+                Some(RelocKind::Relative { bytes }) => Some((bytes, "-.")),
+                _ => None,
+            };
             at += match described {
-                _ if self.section.kind == elf::SHT_NOBITS => self.write_zeros(end - at),
+                _ if self.section.kind == SectionKind::Zeros => self.write_zeros(end - at),
                 _ if zeros > 4 && !is_code => self.write_zeros(zeros),
                 _ if at < stop && !is_code => {
                     let line = &plain[..plain.len().min(48)];
                     _ = writeln!(self.out, "\t.ascii \"{}\"", escaped(line));
                     line.len()
                 }
-                Some((size, is_relative)) if !is_code => {
+                Some((size, base)) if !is_code => {
                     let Reloc { symbol, addend, .. } = self.take_relocs(at + 1)[0];
                     let directive = ["byte", "short", "long", "quad"][size.ilog2() as usize];
-                    let base = if is_relative { "-." } else { "" };
                     _ = writeln!(self.out, "\t.{directive} {}{base}", self.scope.symbol(symbol, addend));
                     size.into()
                 }

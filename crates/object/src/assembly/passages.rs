@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use graver_codegen::Arch;
-use graver_codegen::inline_asm::{self, Source, X86_64_MODES};
+use graver_codegen::inline_asm::{self, Source};
+use graver_platform::Arch;
 
 use super::{Names, SectionWriter};
 use crate::model::{Object, Passage};
@@ -16,14 +16,15 @@ impl Object<'_> {
     /// The module's own assembly, and what keeps it from changing the rest. `is_standalone` says that the assembler
     /// will get no flags from graver.
     pub(super) fn preamble(&self, is_standalone: bool) -> Vec<u8> {
-        let own = inline_asm::with_gnu_syntax(&self.module.assembly, self.arch);
-        let extensions = if is_standalone && self.arch == Arch::Aarch64 { AARCH64_EXTENSIONS } else { "" };
+        let arch = self.platform.arch;
+        let own = inline_asm::with_gnu_syntax(&self.module.assembly, arch.dialect());
+        let extensions = if is_standalone && arch == Arch::Aarch64 { AARCH64_EXTENSIONS } else { "" };
         if own.is_empty() {
             let has_passages = self.sections.values().any(|section| !section.passages.is_empty());
             return if has_passages { extensions.into() } else { Vec::new() };
         }
-        let undoing = match self.arch {
-            Arch::X86_64 => X86_64_MODES,
+        let undoing = match arch {
+            Arch::X86_64 => arch.dialect().initial_modes,
             Arch::Aarch64 => "\t.text\n\t.ltorg\n",
         };
         [extensions.as_bytes(), &own, b"\n", undoing.as_bytes(), extensions.as_bytes()].concat()
@@ -32,11 +33,8 @@ impl Object<'_> {
 
 impl SectionWriter<'_, '_> {
     pub(super) fn write_passage(&mut self, passage: &Passage) {
-        let arch = self.scope.object.arch;
-        let comment = match arch {
-            Arch::X86_64 => "#",
-            Arch::Aarch64 => "//",
-        };
+        let arch = self.scope.object.platform.arch;
+        let comment = arch.dialect().line_comment;
         let source = &passage.assembled.source;
         let text = self.spelled_out(source);
         let start = passage.offset as usize;

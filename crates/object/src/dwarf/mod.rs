@@ -7,7 +7,7 @@ mod scopes;
 use gimli::write::{Address, AttributeValue, Range, RelocationTarget, Sections};
 use graver_ir::debug::DebugInfo;
 use graver_ir::{Align, Diagnostic, EntitySet, Loc, SymbolId};
-use object::elf;
+use graver_platform::{SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashMap;
 
 use crate::layout::{Code, Layout};
@@ -77,9 +77,9 @@ impl Layout<'_> {
         let mut placed = FxHashMap::default();
         for &(id, draft) in drafts.iter().filter(|(_, draft)| !draft.bytes.slice().is_empty()) {
             let is_strings = matches!(id, gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr);
-            let flags = if is_strings { elf::SHF_MERGE | elf::SHF_STRINGS } else { elf::SectionFlags(0) };
+            let flags = if is_strings { SectionFlags::STRINGS } else { SectionFlags::empty() };
             let align = if id == gimli::SectionId::DebugFrame { Align::new(8) } else { Align::BYTE };
-            let section = self.add_section(id.name().into(), elf::SHT_PROGBITS, flags, None);
+            let section = self.add_section(id.name().into(), SectionKind::Bytes, flags, None);
             let bytes = draft.bytes.slice();
             self.append(section, bytes, bytes.len() as u64, align, Loc::UNKNOWN)?;
             placed.insert(id, section);
@@ -92,7 +92,7 @@ impl Layout<'_> {
                     RelocationTarget::Section(section) => self.object.sections[placed[&section]].symbol,
                 };
                 let kind = match self.object.symbols[symbol].kind {
-                    elf::STT_TLS => machine.thread_offset,
+                    SymbolType::ThreadLocal => machine.thread_offset,
                     _ => machine.data_reloc(reloc.size, false),
                 };
                 let kind = kind.expect("addresses and offsets can be relocated");

@@ -1,31 +1,19 @@
 //! Prefixes, opcode, ModRM, SIB, displacement and immediate.
 
 use graver_codegen::{Assembler, BranchFormat, Reg, RelocTarget};
+use graver_platform::RelocKind;
 
 use crate::backend::X64Backend;
 use crate::inst::Segment;
 use crate::opcodes::{Bits, Immediate, Map, Opcode, Prefix};
 use crate::registers::{RBP, RSP, number};
 
-/// The kinds of relocation, from the psABI.
-pub mod reloc {
-    pub const PC32: u32 = 2;
-    pub const PLT32: u32 = 4;
-    pub const TLSGD: u32 = 19;
-    pub const GOTTPOFF: u32 = 22;
-    pub const TPOFF32: u32 = 23;
-    pub const GOTPC32_TLSDESC: u32 = 34;
-    pub const TLSDESC_CALL: u32 = 35;
-    pub const GOTPCRELX: u32 = 41;
-    pub const REX_GOTPCRELX: u32 = 42;
-}
-
 /// An `rm` operand, once registers and the frame are known.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Place {
     Reg(Reg),
     Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32, segment: Option<Segment> },
-    Relative { kind: u32, target: RelocTarget, offset: i32 },
+    Relative { kind: RelocKind, target: RelocTarget, offset: i32 },
 }
 
 impl Place {
@@ -173,7 +161,7 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
 }
 
 /// Four bytes that the linker fills with the distance from their end.
-pub fn relative(asm: &mut Assembler, kind: u32, target: RelocTarget, offset: i64) {
+pub fn relative(asm: &mut Assembler, kind: RelocKind, target: RelocTarget, offset: i64) {
     asm.reloc(kind, target, offset - 4);
     asm.bytes.extend_from_slice(&[0; 4]);
 }

@@ -2,8 +2,9 @@
 
 use graver_codegen::{Class, Emission, Location, Move, Reg, RelocTarget, Remat};
 use graver_ir::{SymbolId, TlsModel};
+use graver_platform::{GotUse, RelocKind, TlsPart, TlsScheme};
 
-use super::bytes::{Field, Place, legacy, relative, reloc, with_register};
+use super::bytes::{Field, Place, legacy, relative, with_register};
 use super::exits::{call_directly, runtime};
 use super::reg;
 use crate::backend::X64Backend;
@@ -73,7 +74,12 @@ impl X64Backend<'_> {
     }
 
     pub fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
-        self.put(e, LOAD.sized(64), dst, Place::Relative { kind: reloc::REX_GOTPCRELX, target, offset: 0 });
+        self.put(
+            e,
+            LOAD.sized(64),
+            dst,
+            Place::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 },
+        );
         if offset != 0 {
             self.put(e, LEA.sized(64), dst, Place::at(dst, offset));
         }
@@ -82,15 +88,20 @@ impl X64Backend<'_> {
     /// Linkers recognize these exact sequences.
     pub(super) fn thread_local(&self, e: &mut Emission, symbol: SymbolId, model: TlsModel, dst: Reg) {
         let target = RelocTarget::Symbol(symbol);
-        if model < TlsModel::InitialExec && e.module.options.uses_tls_descriptors {
-            self.put(e, LEA.sized(64), RAX, Place::Relative { kind: reloc::GOTPC32_TLSDESC, target, offset: 0 });
-            e.asm.reloc(reloc::TLSDESC_CALL, target, 0);
+        if model < TlsModel::InitialExec && self.target.platform.tls == TlsScheme::Descriptors {
+            self.put(
+                e,
+                LEA.sized(64),
+                RAX,
+                Place::Relative { kind: RelocKind::Tls(TlsPart::Descriptor), target, offset: 0 },
+            );
+            e.asm.reloc(RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
             legacy(e.asm, CALL, Field::Digit, Place::at(RAX, 0), Immediate::None);
             return self.put(e, Alu::Add.to_reg().sized(64), RAX, Place::in_segment(Segment::Fs, 0));
         }
         if model < TlsModel::InitialExec {
             e.asm.bytes.extend_from_slice(&[0x66, 0x48, 0x8d, 0x3d]);
-            relative(e.asm, reloc::TLSGD, target, 0);
+            relative(e.asm, RelocKind::Tls(TlsPart::VariableKey), target, 0);
             // Prefixes pad either form of the call to eight bytes.
             let finder = runtime("__tls_get_addr");
             e.asm.bytes.extend_from_slice(if e.calls_through_got(finder) {
@@ -106,11 +117,11 @@ impl X64Backend<'_> {
                 e,
                 Alu::Add.to_reg().sized(64),
                 dst,
-                Place::Relative { kind: reloc::GOTTPOFF, target, offset: 0 },
+                Place::Relative { kind: RelocKind::Tls(TlsPart::OffsetSlot), target, offset: 0 },
             );
         }
         with_register(e.asm, true, &[0x81, 0xc0], dst);
-        e.asm.reloc(reloc::TPOFF32, target, 0);
+        e.asm.reloc(RelocKind::Tls(TlsPart::Offset32), target, 0);
         e.asm.bytes.extend_from_slice(&[0; 4]);
     }
 }

@@ -2,8 +2,9 @@
 
 use graver_codegen::{Emission, RelocTarget};
 use graver_ir::RuntimeFn;
+use graver_platform::{GotUse, RelocKind};
 
-use super::bytes::{Field, Place, legacy, relative, reloc};
+use super::bytes::{Field, Place, legacy, relative};
 use crate::backend::X64Backend;
 use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
 use crate::registers::{R10, RSP};
@@ -28,10 +29,14 @@ pub(super) fn jump_directly(e: &mut Emission, target: RelocTarget) {
 #[inline]
 fn direct(e: &mut Emission, near: u8, through_memory: Opcode, target: RelocTarget) {
     if e.calls_through_got(target) {
-        return on_rm(e, through_memory, Place::Relative { kind: reloc::GOTPCRELX, target, offset: 0 });
+        return on_rm(
+            e,
+            through_memory,
+            Place::Relative { kind: RelocKind::Got(GotUse::Relaxable), target, offset: 0 },
+        );
     }
     e.asm.bytes.push(near);
-    relative(e.asm, reloc::PLT32, target, 0);
+    relative(e.asm, RelocKind::Callee32, target, 0);
 }
 
 pub(super) fn indirect(e: &mut Emission, opcode: Opcode, target: Place, is_untracked: bool) {

@@ -12,10 +12,9 @@ use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD, TEST};
-use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, SYSTEM_V, dwarf_number};
+use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, SYSTEM_V, machine_register};
 
 const STACK_ALIGN: Align = Align::new(16);
-const RED_ZONE: i32 = 128;
 /// A larger frame is made at the entry, and nowhere else.
 const MAX_WRAPPED_BYTES: i32 = 4096;
 /// A frame that needs more probes than this gets a loop.
@@ -111,7 +110,7 @@ impl Frame {
     #[inline]
     pub(super) fn describe_address(&mut self, e: &mut Emission, address: (Reg, i32)) {
         if self.described_address.replace(address).unwrap_or((RSP, 8)) != address {
-            e.asm.unwind(UnwindStep::FrameAddress { register: dwarf_number(address.0), offset: address.1 });
+            e.asm.unwind(UnwindStep::FrameAddress { register: machine_register(address.0), offset: address.1 });
         }
     }
 
@@ -126,7 +125,7 @@ impl Frame {
     pub(super) fn describe_saves(&mut self, e: &mut Emission, are_saved: bool) {
         if std::mem::replace(&mut self.has_described_saves, are_saved) != are_saved {
             for (reg, offset) in self.pushes() {
-                let register = dwarf_number(reg);
+                let register = machine_register(reg);
                 e.asm.unwind(if are_saved {
                     UnwindStep::Saved { register, offset }
                 } else {
@@ -190,7 +189,8 @@ impl X64Backend<'_> {
         let granule = if has_calls || frame.align >= STACK_ALIGN { 16 } else { 8 };
         frame.size =
             (e.slots.size as u32 + frame.pushed_bytes() as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
-        let fits_red_zone = frame.size <= RED_ZONE && frame.probe_interval.is_none_or(|interval| frame.size < interval);
+        let red_zone = self.target.platform.red_zone_bytes as i32;
+        let fits_red_zone = frame.size <= red_zone && frame.probe_interval.is_none_or(|interval| frame.size < interval);
         if !has_calls && !is_realigned && fits_red_zone && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
             frame.below = std::mem::take(&mut frame.size);
         }
@@ -202,7 +202,7 @@ impl X64Backend<'_> {
             with_register(e.asm, false, &[0x50], reg);
             if reg == RBP && self.frame.has_pointer {
                 self.frame.describe_address(e, (RSP, 16));
-                e.asm.unwind(UnwindStep::Saved { register: dwarf_number(RBP), offset });
+                e.asm.unwind(UnwindStep::Saved { register: machine_register(RBP), offset });
                 // Debuggers know the prologue by this encoding of `mov rbp, rsp`.
                 e.asm.bytes.extend_from_slice(&[0x48, 0x89, 0xe5]);
             }

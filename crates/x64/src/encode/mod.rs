@@ -7,8 +7,9 @@ pub mod frame;
 
 use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, RelocTarget, Remat};
 use graver_ir::{Align, Diagnostic, FnAttrs};
+use graver_platform::RelocKind;
 
-use self::bytes::{ALWAYS, Field, Place, legacy, reloc, vex, with_register};
+use self::bytes::{ALWAYS, Field, Place, legacy, vex, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::{Base, Condition, Form, Inst, Mem};
@@ -20,7 +21,6 @@ const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 impl Encoder for X64Backend<'_> {
     const JUMP: u32 = ALWAYS;
-    const RELATIVE_RELOC: u32 = reloc::PC32;
     const FUNCTION_ALIGN: Align = Align::new(16);
     /// A table is read-only and its index is checked, so its jump is `notrack`, as with LLVM and GCC.
     const TRACKS_JUMP_TABLES: bool = false;
@@ -140,7 +140,7 @@ impl Encoder for X64Backend<'_> {
     }
 
     fn dwarf_register(&self, reg: Reg) -> u16 {
-        if reg < xmm(0) { crate::registers::dwarf_number(reg) } else { 17 + u16::from(crate::registers::number(reg)) }
+        crate::registers::dwarf_number(reg)
     }
 
     fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
@@ -241,7 +241,7 @@ impl X64Backend<'_> {
     /// An address without registers of its own.
     #[inline]
     fn frame_place(&self, e: &Emission, base: Base, offset: i32) -> Place {
-        let relative = |target| Place::Relative { kind: reloc::PC32, target, offset };
+        let relative = |target| Place::Relative { kind: RelocKind::RELATIVE_32, target, offset };
         match base {
             Base::None | Base::Reg => Place::Memory { base: None, index: None, offset, segment: None },
             Base::Slot(slot) => self.frame.slot(e.slots.offset(slot) as i32 + offset),

@@ -3,6 +3,7 @@
 use graver_codegen::inline_asm::{Piece, alignment_only, pieces, symbol_name};
 use graver_codegen::{Body, Class, Emission, Location, Move, Operand, Reg, RelocTarget, VRegData};
 use graver_ir::{Module, SymbolId};
+use graver_platform::RelocKind;
 
 use super::names::{self, class_of};
 use super::{Argument, Statement};
@@ -156,9 +157,10 @@ impl X64Backend<'_> {
             }
             Argument::Number(number) if modifier == Some(b'n') => number.wrapping_neg().to_string(),
             Argument::Number(number) => immediate(number.to_string(), ""),
-            Argument::Symbol(symbol, offset) if modifier == Some(b'a') => {
-                syntax.memory(Place::Relative { kind: 0, target: RelocTarget::Symbol(symbol), offset }, 0)
-            }
+            Argument::Symbol(symbol, offset) if modifier == Some(b'a') => syntax.memory(
+                Place::Relative { kind: RelocKind::RELATIVE_32, target: RelocTarget::Symbol(symbol), offset },
+                0,
+            ),
             Argument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
             Argument::X87(depth) => syntax.register(&format!("st({depth})")),
         }

@@ -3,13 +3,15 @@
 //! The section headers are: null, the comdat groups, the object's sections, the symbol table and its companions, and
 //! then the relocations.
 
-use graver_ir::{ComdatId, EntityRef, SecondaryMap};
+use graver_ir::{Align, ComdatId, EntityRef, SecondaryMap};
+use graver_platform::{SectionFlags, SymbolType};
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
 use object::{LittleEndian, elf};
 use rustc_hash::FxHashMap;
 
-use crate::compression::compressed;
-use crate::model::{Definition, Object, SectionId, Symbol};
+use super::compression::compressed;
+use super::numbers;
+use crate::model::{Definition, Object, Role, SectionId, Symbol, SymbolBinding};
 
 struct Writer<'o, 'm> {
     object: &'o Object<'m>,
@@ -34,6 +36,16 @@ struct SymbolTable {
     signatures: Vec<u32>,
 }
 
+enum SymbolPlace {
+    Undefined,
+    /// In the section that has this header.
+    In {
+        header: u32,
+        offset: u64,
+    },
+    Common(Align),
+}
+
 impl Object<'_> {
     pub fn to_elf(&self) -> Vec<u8> {
         self.to_loaded_elf(&|_| 0)
@@ -46,7 +58,7 @@ impl Object<'_> {
         groups.dedup();
         let contents: usize = self.sections.values().map(|s| s.bytes.len() + 24 * s.relocs.len() + 256).sum();
         let names: usize = self.symbols.values().map(|symbol| symbol.name.len() + 32).sum();
-        let encoder = Encoder::new(LittleEndian, true, self.machine().number);
+        let encoder = Encoder::new(LittleEndian, true, numbers::machine(self.platform.arch));
         let mut out = Vec::with_capacity(contents + names + 1024);
         out.resize(encoder.file_header_size() as usize, 0);
         Writer { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write(address_of)
@@ -62,15 +74,23 @@ impl Writer<'_, '_> {
         for (id, section) in &object.sections {
             let mut header = SectionHeader {
                 sh_link: section.link.map_or(0, |link| self.number_of(link)),
-                sh_addr: if section.has(elf::SHF_ALLOC) { address_of(id) } else { 0 },
-                sh_type: section.kind,
-                sh_flags: if section.comdat.is_some() { section.flags | elf::SHF_GROUP } else { section.flags },
+                sh_addr: if section.has(SectionFlags::LOADED) { address_of(id) } else { 0 },
+                sh_type: numbers::section_type(section.kind),
+                sh_flags: numbers::section_flags(section.flags),
                 sh_addralign: section.align.bytes(),
                 sh_entsize: section.entry_size(),
                 ..SectionHeader::default()
             };
-            let compression = object.debug_compression.filter(|_| section.is_debug_info());
-            if let Some(contents) = compression.and_then(|compression| compressed(section, compression)) {
+            if section.comdat.is_some() {
+                header.sh_flags |= elf::SHF_GROUP;
+            }
+            if section.link.is_some() {
+                header.sh_flags |= elf::SHF_LINK_ORDER;
+            }
+            if section.role == Role::DebugInfo
+                && let Some(compression) = object.debug_compression
+                && let Some(contents) = compressed(section, compression)
+            {
                 header.sh_flags |= elf::SHF_COMPRESSED;
                 header.sh_addralign = 8;
                 self.add_section(&[&section.name], header, &contents);
@@ -140,8 +160,9 @@ impl Writer<'_, '_> {
                 for &reloc in &section.relocs {
                     let reloc = object.for_linker(section, reloc);
                     let r_sym = symbols.numbers[reloc.symbol.index()];
-                    let entry =
-                        Rel { r_offset: reloc.offset.into(), r_sym, r_type: reloc.kind, r_addend: reloc.addend };
+                    let r_type = numbers::reloc_type(object.platform.arch, reloc.kind);
+                    let r_type = r_type.expect("a back end makes only its own architecture's relocations");
+                    let entry = Rel { r_offset: reloc.offset.into(), r_sym, r_type, r_addend: reloc.addend };
                     encoder.relocation(&mut self.out, true, &entry);
                 }
             }
@@ -174,12 +195,16 @@ impl Writer<'_, '_> {
         let mut table = SymbolTable { entries, wide_sections, count: 1, local_count: 0, numbers, signatures };
         self.encoder.null_symbol(&mut table.entries);
         if !object.module.source_name.is_empty() && !object.module.source_name.contains(&0) {
-            let file = Symbol {
-                kind: elf::STT_FILE,
-                binding: elf::STB_LOCAL,
-                ..Symbol::undefined(&*object.module.source_name)
+            let entry = Sym {
+                section: None,
+                st_name: self.add_string(&[&object.module.source_name]),
+                st_info: elf::STB_LOCAL | elf::STT_FILE,
+                st_other: elf::STV_DEFAULT.into(),
+                st_shndx: elf::SHN_ABS,
+                st_value: 0,
+                st_size: 0,
             };
-            self.add_symbol(&mut table, &file, (None, elf::SHN_ABS, 0));
+            self.add_entry(&mut table, &entry);
         }
 
         if object.machine().has_mapping_symbols {
@@ -202,8 +227,8 @@ impl Writer<'_, '_> {
         for index in 0..self.groups.len() {
             let name = &*object.module.comdats[self.groups[index]].name;
             if unnamed.contains_key(name) {
-                let symbol = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(name) };
-                let place = (Some(1 + index as u32), elf::SHN_UNDEF, 0);
+                let symbol = Symbol { binding: SymbolBinding::Local, ..Symbol::undefined(name) };
+                let place = SymbolPlace::In { header: 1 + index as u32, offset: 0 };
                 table.signatures[index] = self.add_symbol(&mut table, &symbol, place);
             }
         }
@@ -214,9 +239,9 @@ impl Writer<'_, '_> {
                 object.symbols.iter().filter(|(id, s)| is_listed[id.index()] && s.is_local() == is_local)
             {
                 let place = match symbol.definition {
-                    Definition::Undefined => (None, elf::SHN_UNDEF, 0),
-                    Definition::At(section, offset) => (Some(self.number_of(section)), elf::SHN_UNDEF, offset),
-                    Definition::Common(align) => (None, elf::SHN_COMMON, align.bytes()),
+                    Definition::Undefined => SymbolPlace::Undefined,
+                    Definition::At(section, offset) => SymbolPlace::In { header: self.number_of(section), offset },
+                    Definition::Common(align) => SymbolPlace::Common(align),
                 };
                 table.numbers[id.index()] = self.add_symbol(&mut table, symbol, place);
             }
@@ -229,36 +254,40 @@ impl Writer<'_, '_> {
 
     /// Marks where instructions and data start. Linkers look for a processor's errata only among instructions.
     fn add_mapping_symbols(&mut self, table: &mut SymbolTable) {
-        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(elf::SHF_EXECINSTR)) {
+        for (id, section) in self.object.sections.iter().filter(|(_, section)| section.has(SectionFlags::EXECUTABLE)) {
             let mut marks = vec![(0, b"$x")];
             for range in &section.data {
                 marks.pop_if(|last| last.0 == range.start);
                 marks.extend([(range.start, b"$d"), (range.end, b"$x")]);
             }
             for (offset, name) in marks {
-                let mark = Symbol { binding: elf::STB_LOCAL, ..Symbol::undefined(&name[..]) };
-                self.add_symbol(table, &mark, (Some(self.number_of(id)), elf::SHN_UNDEF, offset));
+                let mark = Symbol { binding: SymbolBinding::Local, ..Symbol::undefined(&name[..]) };
+                self.add_symbol(table, &mark, SymbolPlace::In { header: self.number_of(id), offset });
             }
         }
     }
 
-    /// A place is a section, what stands in when there is none, and a value.
-    fn add_symbol(
-        &mut self,
-        table: &mut SymbolTable,
-        symbol: &Symbol,
-        place: (Option<u32>, elf::SymbolSection, u64),
-    ) -> u32 {
-        let st_name = match symbol.is_temporary {
-            _ if symbol.kind == elf::STT_SECTION => 0,
-            true => self.add_string(&[b".L", &symbol.name]),
-            false => self.add_string(&[&symbol.name]),
+    fn add_symbol(&mut self, table: &mut SymbolTable, symbol: &Symbol, place: SymbolPlace) -> u32 {
+        let st_name = if symbol.kind == SymbolType::Section {
+            0
+        } else if symbol.is_temporary {
+            self.add_string(&[b".L", &symbol.name])
+        } else {
+            self.add_string(&[&symbol.name])
         };
-        let (section, st_shndx, st_value) = place;
-        let st_info = symbol.binding | symbol.kind;
-        let st_other = symbol.visibility.into();
-        let entry = Sym { section, st_name, st_info, st_other, st_shndx, st_value, st_size: symbol.size };
-        let wide_section = self.encoder.symbol(&mut table.entries, &entry);
+        let (section, st_shndx, st_value) = match place {
+            SymbolPlace::Undefined => (None, elf::SHN_UNDEF, 0),
+            SymbolPlace::In { header, offset } => (Some(header), elf::SHN_UNDEF, offset),
+            SymbolPlace::Common(align) => (None, elf::SHN_COMMON, align.bytes()),
+        };
+        let st_info = numbers::symbol_binding(symbol.binding) | numbers::symbol_type(symbol.kind);
+        let st_other = numbers::symbol_visibility(symbol.visibility).into();
+        self.add_entry(table, &Sym { section, st_name, st_info, st_other, st_shndx, st_value, st_size: symbol.size })
+    }
+
+    /// Returns its index.
+    fn add_entry(&mut self, table: &mut SymbolTable, entry: &Sym) -> u32 {
+        let wide_section = self.encoder.symbol(&mut table.entries, entry);
         table.wide_sections.extend(wide_section.unwrap_or(0).to_le_bytes());
         table.count += 1;
         table.count - 1
@@ -277,12 +306,12 @@ impl Writer<'_, '_> {
         for header in &self.headers[1..] {
             self.encoder.section_header(&mut self.out, header);
         }
-        let needs_gnu = object.symbols.values().any(|symbol| symbol.kind == elf::STT_GNU_IFUNC)
-            || object.sections.values().any(|section| section.has(elf::SHF_GNU_RETAIN));
+        let needs_gnu = object.symbols.values().any(|symbol| symbol.kind == SymbolType::IndirectFunction)
+            || object.sections.values().any(|section| section.has(SectionFlags::RETAINED));
         let header = FileHeader {
             os_abi: if needs_gnu { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             e_type: elf::ET_REL,
-            e_machine: object.machine().number,
+            e_machine: numbers::machine(object.platform.arch),
             ..FileHeader::default()
         };
         self.encoder.file_header(&mut &mut self.out[..], &header, &layout).expect("an object has no segments");

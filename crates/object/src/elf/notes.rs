@@ -2,27 +2,40 @@
 
 use gimli::leb128::write::Leb128;
 use graver_codegen::CompiledFunction;
-use graver_ir::{Align, Diagnostic, Loc, SymbolId};
-use object::elf;
+use graver_ir::{Align, Diagnostic, Loc, Protections, SymbolId};
+use graver_platform::{Arch, RelocKind, SectionFlags, SectionKind};
 
 use crate::layout::Layout;
 use crate::model::{Reloc, SectionId};
 
-const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4c04);
+/// The property in `.note.gnu.property` that claims protections, and the bit of each.
+fn protection_property(arch: Arch) -> (u32, &'static [(Protections, u32)]) {
+    const GNU_PROPERTY_X86_FEATURE_1_AND: u32 = 0xc000_0002;
+    const GNU_PROPERTY_AARCH64_FEATURE_1_AND: u32 = 0xc000_0000;
+    match arch {
+        Arch::X86_64 => {
+            (GNU_PROPERTY_X86_FEATURE_1_AND, &[(Protections::BRANCH_TARGETS, 1), (Protections::SHADOW_STACK, 2)])
+        }
+        Arch::Aarch64 => (
+            GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+            &[(Protections::BRANCH_TARGETS, 1), (Protections::SIGNED_RETURNS, 2), (Protections::SHADOW_STACK, 4)],
+        ),
+    }
+}
 
 impl Layout<'_> {
     pub fn place_notes(&mut self) -> Result<(), Diagnostic> {
         let module = self.module;
-        self.object.producers = self.place_strings(".comment", elf::SHT_PROGBITS, b"\0", &module.producers)?;
-        self.place_strings(".GCC.command.line", elf::SHT_PROGBITS, b"\0", &module.command_lines)?;
-        self.place_strings(".deplibs", SHT_LLVM_DEPENDENT_LIBRARIES, b"", &module.dependent_libraries)?;
+        self.object.producers = self.place_strings(".comment", SectionKind::Bytes, b"\0", &module.producers)?;
+        self.place_strings(".GCC.command.line", SectionKind::Bytes, b"\0", &module.command_lines)?;
+        self.place_strings(".deplibs", SectionKind::Libraries, b"", &module.dependent_libraries)?;
         self.place_property_note()
     }
 
     fn place_strings(
         &mut self,
         name: &str,
-        kind: elf::SectionType,
+        kind: SectionKind,
         opening: &[u8],
         strings: &[Box<[u8]>],
     ) -> Result<Option<SectionId>, Diagnostic> {
@@ -30,17 +43,17 @@ impl Layout<'_> {
             return Ok(None);
         }
         let bytes = [opening, &strings.join(&0), b"\0"].concat();
-        let section = self.add_section(name.into(), kind, elf::SHF_MERGE | elf::SHF_STRINGS, None);
+        let section = self.add_section(name.into(), kind, SectionFlags::STRINGS, None);
         self.append(section, &bytes, bytes.len() as u64, Align::BYTE, Loc::UNKNOWN)?;
         Ok(Some(section))
     }
 
     /// A program gets a protection only if all its objects claim it here.
     fn place_property_note(&mut self) -> Result<(), Diagnostic> {
-        let machine = self.object.machine();
+        let (property_type, feature_bits) = protection_property(self.object.platform.arch);
         let mut features = 0;
         for protection in self.module.options.protections {
-            let Some(&(_, bit)) = machine.feature_bits.iter().find(|(known, _)| *known == protection) else {
+            let Some(&(_, bit)) = feature_bits.iter().find(|(known, _)| *known == protection) else {
                 return Err(Diagnostic::unsupported(Loc::UNKNOWN, "signing return addresses on this target"));
             };
             features |= bit;
@@ -51,10 +64,10 @@ impl Layout<'_> {
         const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
         let owner = u32::from_le_bytes(*b"GNU\0");
         // Its type, the size of its value, the value, and padding to eight bytes.
-        let property = [machine.feature_property, 4, features, 0];
+        let property = [property_type, 4, features, 0];
         let header = [size_of_val(&owner) as u32, size_of_val(&property) as u32, NT_GNU_PROPERTY_TYPE_0, owner];
         let bytes: Vec<u8> = header.into_iter().chain(property).flat_map(u32::to_le_bytes).collect();
-        let section = self.add_section(".note.gnu.property".into(), elf::SHT_NOTE, elf::SHF_ALLOC, None);
+        let section = self.add_section(".note.gnu.property".into(), SectionKind::Notes, SectionFlags::LOADED, None);
         self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
         Ok(())
     }
@@ -73,7 +86,7 @@ impl Layout<'_> {
             Some(&section) => section,
             None => {
                 let group = self.object.sections[text].comdat;
-                let section = self.add_section(".stack_sizes".into(), elf::SHT_PROGBITS, elf::SHF_LINK_ORDER, group);
+                let section = self.add_section(".stack_sizes".into(), SectionKind::Bytes, SectionFlags::empty(), group);
                 self.object.sections[section].link = Some(text);
                 self.stack_sizes.insert(text, section);
                 section
@@ -81,7 +94,7 @@ impl Layout<'_> {
         };
         let entry = [&[0; 8], Leb128::unsigned(function.frame_bytes).bytes()].concat();
         let offset = self.append(section, &entry, entry.len() as u64, Align::BYTE, Loc::UNKNOWN)? as u32;
-        let kind = self.object.machine().data_reloc(8, false).expect("every machine has addresses");
+        let kind = RelocKind::POINTER;
         self.object.sections[section].relocs.push(Reloc { offset, kind, symbol: start, addend: 0 });
         Ok(())
     }

@@ -1,0 +1,10 @@
+//! ELF: the writer, and all that knows the format's numbers and its conventional section names.
+
+mod compression;
+mod file;
+pub(crate) mod names;
+mod notes;
+mod numbers;
+
+pub use numbers::{read_reloc_kind, read_section_flags, read_section_kind};
+pub(crate) use numbers::{reloc_name, section_type};
