@@ -36,13 +36,14 @@ const COLUMN_WIDTH: usize = 58;
 
 impl Diff {
     pub fn run(self) -> ExitCode {
-        self.are_equal().map_or_else(
-            |error| {
+        match self.are_equal() {
+            Ok(true) => ExitCode::SUCCESS,
+            Ok(false) => ExitCode::from(1),
+            Err(error) => {
                 report(&error);
                 ExitCode::from(2)
-            },
-            |are_equal| ExitCode::from(u8::from(!are_equal)),
-        )
+            }
+        }
     }
 
     fn are_equal(&self) -> Result<bool> {
@@ -52,7 +53,9 @@ impl Diff {
         let right = right?;
         let only = self.function.as_deref();
         let mut symbols = left.module.symbols.values().chain(right.module.symbols.values());
-        if let Some(name) = only.filter(|name| !symbols.any(|symbol| *symbol.name == *name.as_bytes())) {
+        if let Some(name) = only
+            && !symbols.any(|symbol| *symbol.name == *name.as_bytes())
+        {
             return Err(error(ErrorKind::Invalid, format!("neither module has a `{name}`")));
         }
         let left = (&left.module, &left.bodies);
@@ -74,7 +77,7 @@ impl Diff {
 
 struct Lines<'s> {
     text: &'s [u8],
-    /// None for bitcode.
+    /// The offset of each line. Empty for bitcode.
     starts: Vec<usize>,
 }
 
@@ -90,9 +93,9 @@ impl<'s> Lines<'s> {
     fn show(&self, loc: Loc) -> Option<String> {
         let offset = loc.offset()?;
         let number = self.starts.partition_point(|&start| start <= offset);
-        let line = &self.text
-            [self.starts[number.checked_sub(1)?]..self.starts.get(number).map_or(self.text.len(), |&end| end)];
-        let line = line.trim_ascii();
+        let start = self.starts[number.checked_sub(1)?];
+        let end = self.starts.get(number).copied().unwrap_or(self.text.len());
+        let line = self.text[start..end].trim_ascii();
         Some(format!("{number:6}: {}", graver_driver::printable(&line[..line.len().min(4 * COLUMN_WIDTH)])))
     }
 }

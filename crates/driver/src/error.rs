@@ -40,11 +40,11 @@ struct Details {
     kind: ErrorKind,
     diagnostic: Diagnostic,
     file: Option<String>,
-    place: Option<Place>,
+    place: Option<TextPosition>,
 }
 
 #[derive(Clone)]
-struct Place {
+struct TextPosition {
     line: usize,
     column: usize,
     /// The line, and the culprit in it.
@@ -54,8 +54,8 @@ struct Place {
 /// A line can be gigabytes long.
 const EXCERPT_REACH: usize = 100_000;
 
-impl Place {
-    fn find(bytes: &[u8], offset: usize) -> Place {
+impl TextPosition {
+    fn find(bytes: &[u8], offset: usize) -> TextPosition {
         let (before, after) = bytes.split_at(offset.min(bytes.len()));
         let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
@@ -70,7 +70,7 @@ impl Place {
             let culprit = head.len()..head.len() + token;
             (head + &tail, culprit)
         });
-        Place { line, column, excerpt }
+        TextPosition { line, column, excerpt }
     }
 }
 
@@ -105,7 +105,7 @@ impl Failure {
 
     fn at_offset(self, source: Source, offset: Option<usize>) -> Error {
         let place = match offset {
-            Some(offset) if !graver_llvm::is_bitcode(source.bytes) => Some(Place::find(source.bytes, offset)),
+            Some(offset) if !graver_llvm::is_bitcode(source.bytes) => Some(TextPosition::find(source.bytes, offset)),
             _ => None,
         };
         self.into_error(Some(source.name.into()), place)
@@ -113,7 +113,7 @@ impl Failure {
 
     /// Blames a line of a file that is not at hand, such as the caller of a builder.
     pub fn at(self, caller: &std::panic::Location) -> Error {
-        let place = Place { line: caller.line() as usize, column: caller.column() as usize, excerpt: None };
+        let place = TextPosition { line: caller.line() as usize, column: caller.column() as usize, excerpt: None };
         self.into_error(Some(caller.file().into()), Some(place))
     }
 
@@ -121,7 +121,7 @@ impl Failure {
         self.into_error(None, None)
     }
 
-    fn into_error(self, file: Option<String>, place: Option<Place>) -> Error {
+    fn into_error(self, file: Option<String>, place: Option<TextPosition>) -> Error {
         Error(Box::new(Details { kind: self.kind, diagnostic: self.diagnostic, file, place }))
     }
 }
@@ -159,10 +159,10 @@ impl Error {
         let group = match (file.as_ref().map(|file| printable(file.as_bytes())), place) {
             (None, _) => group,
             (Some(file), None) => group.element(Origin::path(file)),
-            (Some(file), Some(Place { line, column, excerpt: None })) => {
+            (Some(file), Some(TextPosition { line, column, excerpt: None })) => {
                 group.element(Origin::path(file).line(*line).char_column(*column))
             }
-            (Some(file), Some(Place { line, excerpt: Some((text, culprit)), .. })) => {
+            (Some(file), Some(TextPosition { line, excerpt: Some((text, culprit)), .. })) => {
                 let mark = AnnotationKind::Primary.span(culprit.clone());
                 group.element(Snippet::source(text).path(file).line_start(*line).annotation(mark))
             }

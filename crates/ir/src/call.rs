@@ -107,8 +107,17 @@ bitflags::bitflags! {
 
 impl FnAttrs {
     /// What a call takes over from its callee's declaration, so that passes need look only at the call.
-    pub const INHERITED: FnAttrs =
-        FnAttrs::from_bits_retain(0xff).union(FnAttrs::NO_DUPLICATE).union(FnAttrs::NO_MERGE).union(FnAttrs::GC_LEAF);
+    pub const INHERITED: FnAttrs = FnAttrs::NO_UNWIND
+        .union(FnAttrs::NO_RETURN)
+        .union(FnAttrs::WILL_RETURN)
+        .union(FnAttrs::NO_READ)
+        .union(FnAttrs::NO_WRITE)
+        .union(FnAttrs::ARG_MEMORY_ONLY)
+        .union(FnAttrs::RETURNS_TWICE)
+        .union(FnAttrs::COLD)
+        .union(FnAttrs::NO_DUPLICATE)
+        .union(FnAttrs::NO_MERGE)
+        .union(FnAttrs::GC_LEAF);
     pub const PROTECTS_STACK: FnAttrs =
         FnAttrs::STACK_PROTECT.union(FnAttrs::STACK_PROTECT_STRONG).union(FnAttrs::STACK_PROTECT_ALWAYS);
     pub const COLLECTED: FnAttrs = FnAttrs::GC.union(FnAttrs::GC_IN_SLOTS);
@@ -147,7 +156,14 @@ bitflags::bitflags! {
 
 impl ParamFlags {
     /// The flags that decide how a value is passed. The others are hints.
-    pub const ABI: ParamFlags = ParamFlags::from_bits_retain(0xff);
+    pub const ABI: ParamFlags = ParamFlags::ZERO_EXT
+        .union(ParamFlags::SIGN_EXT)
+        .union(ParamFlags::BY_VALUE)
+        .union(ParamFlags::STRUCT_RETURN)
+        .union(ParamFlags::NEST)
+        .union(ParamFlags::CONTINUES)
+        .union(ParamFlags::INT_PIECE)
+        .union(ParamFlags::MEMBER);
 }
 
 /// How one argument or result is passed, and what is promised of it.

@@ -7,7 +7,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl, packed_option::PackedOption};
 use smallvec::SmallVec;
 
-use crate::{Function, Loc, SymbolId, Value};
+use crate::{Loc, SymbolId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EntryId(u32);
@@ -29,14 +29,13 @@ pub struct DebugInfo {
     pub producer: Text,
     pub main_file: File,
     pub files: PrimaryMap<FileId, File>,
-    pub entries: PrimaryMap<EntryId, Entry>,
+    pub entries: PrimaryMap<EntryId, DebugEntry>,
     /// The entries to describe even if nothing refers to them.
     pub roots: Vec<EntryId>,
     /// The global variables that have a symbol.
     pub variables: Vec<(SymbolId, EntryId)>,
-    pub places: PrimaryMap<PlaceId, Place>,
+    pub places: PrimaryMap<PlaceId, SourcePlace>,
     pub text: Vec<u8>,
-    pub inlinings: Inlinings,
 }
 
 /// A part of [`DebugInfo::text`], without a zero byte.
@@ -52,17 +51,18 @@ pub struct File {
     pub name: Text,
 }
 
+/// A debugging information entry (DIE).
 #[derive(Clone, Default, Debug)]
-pub struct Entry {
+pub struct DebugEntry {
     pub tag: u16,
-    /// `None` at the top level. No chain of parents is longer than [`Entry::MAX_DEPTH`].
+    /// `None` at the top level. No chain of parents is longer than [`DebugEntry::MAX_DEPTH`].
     pub parent: PackedOption<EntryId>,
     pub attributes: Vec<(u16, Attribute)>,
     /// Those that must be described with it, in order. Each has this entry as its parent.
     pub children: Vec<EntryId>,
 }
 
-impl Entry {
+impl DebugEntry {
     pub const MAX_DEPTH: usize = 256;
 }
 
@@ -80,9 +80,9 @@ pub enum Attribute {
     VirtualSlot(u64),
 }
 
-/// A place in the source.
+/// A place in the source program: LLVM's `DILocation`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Place {
+pub struct SourcePlace {
     pub file: FileId,
     pub line: u32,
     pub column: u32,
@@ -96,10 +96,10 @@ pub struct Place {
 #[derive(Clone, Debug)]
 pub struct LocalVariable {
     pub entry: EntryId,
-    pub declared_at: Place,
+    pub declared_at: SourcePlace,
     pub home: Home,
     /// From the address of its home to its own.
-    pub steps: SmallVec<[Step; 1]>,
+    pub steps: SmallVec<[ExpressionStep; 1]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -110,8 +110,9 @@ pub enum Home {
     Argument(u32),
 }
 
+/// An operation of a DWARF location expression.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum ExpressionStep {
     Load,
     Add(u64),
 }
@@ -120,12 +121,4 @@ impl DebugInfo {
     pub fn text(&self, text: Text) -> &[u8] {
         &self.text[text.start as usize..text.end as usize]
     }
-}
-
-/// Does nothing: [`Function::note_inlined`] has taken over.
-#[derive(Clone, Default, Debug)]
-pub struct Inlinings;
-
-impl Inlinings {
-    pub fn record(&self, _: &mut Function, _: impl Iterator<Item = Value>, _: Loc) {}
 }

@@ -75,7 +75,10 @@ impl Diagnostic {
 impl std::fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(self.message())?;
-        self.function().map_or(Ok(()), |name| write!(out, ", in function `{name}`"))
+        if let Some(name) = self.function() {
+            write!(out, ", in function `{name}`")?;
+        }
+        Ok(())
     }
 }
 

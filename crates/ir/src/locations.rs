@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::debug::{Home, LocalVariable, Place};
+use crate::debug::{Home, LocalVariable, SourcePlace};
 use crate::{Function, IdMap};
 
 /// Where a node or a symbol came from. It survives rewriting and inlining.
@@ -101,7 +101,7 @@ pub struct Locations(Option<Arc<LocationTable>>);
 #[derive(Clone, Default, Debug)]
 struct LocationTable {
     /// The place of each of the function's own instructions that has one, by rising position.
-    places: Vec<(Loc, Place)>,
+    places: Vec<(Loc, SourcePlace)>,
     /// Indexed by [`Loc::inlining`]. A call comes before what was inlined for it.
     inlined: Vec<InlinedLoc>,
     variables: Vec<LocalVariable>,
@@ -111,7 +111,7 @@ struct LocationTable {
 #[derive(Clone, Copy, Debug)]
 struct InlinedLoc {
     position: Loc,
-    place: Option<Place>,
+    place: Option<SourcePlace>,
     call: Loc,
     /// The length of the chain of calls.
     depth: u16,
@@ -123,7 +123,7 @@ impl Locations {
     pub const MAX_INLINED_DEPTH: u16 = 128;
 
     /// For a body as it was read. `places` are by rising position.
-    pub fn new(places: &[(Loc, Place)], variables: &[LocalVariable]) -> Locations {
+    pub fn new(places: &[(Loc, SourcePlace)], variables: &[LocalVariable]) -> Locations {
         if places.is_empty() {
             return Locations::default();
         }
@@ -147,7 +147,7 @@ impl Locations {
     }
 
     /// Where in the source program the instruction came from.
-    pub fn place(&self, loc: Loc) -> Option<Place> {
+    pub fn place(&self, loc: Loc) -> Option<SourcePlace> {
         if let Some(inlined) = self.inlined(loc) {
             return inlined.place;
         }
@@ -157,7 +157,7 @@ impl Locations {
     }
 
     /// The first of the function's own instructions that has a place.
-    pub fn first_place(&self) -> Option<(Loc, Place)> {
+    pub fn first_place(&self) -> Option<(Loc, SourcePlace)> {
         self.0.as_ref()?.places.first().copied()
     }
 
@@ -197,11 +197,11 @@ impl Loc {
     }
 }
 
-impl Place {
-    pub(crate) fn remapped(self, ids: &mut impl IdMap) -> Place {
-        let Place { file, line, column, scope, inlined_at } = self;
+impl SourcePlace {
+    pub(crate) fn remapped(self, ids: &mut impl IdMap) -> SourcePlace {
+        let SourcePlace { file, line, column, scope, inlined_at } = self;
         let inlined_at = inlined_at.map(|call| ids.debug_place(call)).into();
-        Place { file: ids.debug_file(file), line, column, scope: ids.debug_entry(scope), inlined_at }
+        SourcePlace { file: ids.debug_file(file), line, column, scope: ids.debug_entry(scope), inlined_at }
     }
 }
 

@@ -4,8 +4,8 @@
 //! declaration gives it a [`Role`]; it stays a call while the optimizer reasons about it, and is inlined last. So its
 //! meaning is that of its body.
 //!
-//! A *state* tells the runtime how to go on without the compiled code. Its values are the last operands of a call,
-//! where every pass sees them as ordinary uses, and [`Bundle`]s say how they are grouped.
+//! A *state* (a deoptimization state) tells the runtime how to go on without the compiled code. Its values are the
+//! last operands of a call, where every pass sees them as ordinary uses, and [`Bundle`]s say how they are grouped.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -133,7 +133,11 @@ impl BundleKind {
     pub const ALL: [BundleKind; 3] = [BundleKind::Deopt, BundleKind::Frame, BundleKind::Object];
 
     pub fn name(self) -> &'static str {
-        ["deopt", "graver.frame", "graver.object"][self as usize]
+        match self {
+            BundleKind::Deopt => "deopt",
+            BundleKind::Frame => "graver.frame",
+            BundleKind::Object => "graver.object",
+        }
     }
 }
 
@@ -156,7 +160,10 @@ impl Module {
     /// The operation that `node` calls, if it is such a call.
     #[inline]
     pub fn operation(&self, f: &Function, node: Value) -> Option<&Operation> {
-        let callee = matches!(f.op(node), Op::Call | Op::Invoke).then(|| f.callee(node))??;
+        if !matches!(f.op(node), Op::Call | Op::Invoke) {
+            return None;
+        }
+        let callee = f.callee(node)?;
         self.symbols[callee].as_function()?.operation.as_deref()
     }
 
@@ -222,7 +229,9 @@ impl Function {
     /// Replaces a call's state. With no bundles it has none.
     pub fn set_state(&mut self, call: Value, bundles: &[Bundle], values: &[Value]) {
         self.truncate_operands(call, 1 + self.call_args(call).len());
-        values.iter().for_each(|&value| self.push_operand(call, value));
+        for &value in values {
+            self.push_operand(call, value);
+        }
         self.call_site_mut(call).set_state(bundles);
         self.attrs |= FnAttrs::MANAGED;
     }

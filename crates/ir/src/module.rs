@@ -295,6 +295,6 @@ impl Symbol {
     pub fn constant_data(&self) -> Option<&Data> {
         let variable = self.as_variable()?;
         let is_fixed = variable.is_constant && !variable.is_externally_initialized && !self.linkage.is_interposable();
-        variable.init.as_ref().filter(|_| is_fixed)
+        if is_fixed { variable.init.as_ref() } else { None }
     }
 }

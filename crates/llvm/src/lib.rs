@@ -13,7 +13,7 @@ mod text;
 
 use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, Sources, SymbolId, Verifier};
 
-pub use bitcode::is_bitcode;
+pub use bitcode::{BITCODE_VERSIONS, is_bitcode};
 pub use import::supported_intrinsics;
 pub use print::{print_function, print_instructions, print_module};
 
@@ -37,7 +37,7 @@ impl BodyIndex<'_> {
     /// The bytes of input that a body takes.
     pub fn size(&self, function: SymbolId) -> usize {
         match &self.0 {
-            Format::Text(_, index) => index.bodies[function].0.range().len(),
+            Format::Text(_, index) => index.bodies[function].span.len(),
             Format::Bitcode(index) => index.size(function),
         }
     }
@@ -79,8 +79,8 @@ impl BodyReader {
     ) -> Result<(), Diagnostic> {
         let BodyReader { importing, text, bitcode, verifier } = self;
         match &index.0 {
-            Format::Text(source, index) => text::read_body(source, module, index, function, (importing, text), f),
-            Format::Bitcode(index) => bitcode::read_body(module, index, function, (importing, bitcode), f),
+            Format::Text(source, index) => text::read_body(source, module, index, function, importing, text, f),
+            Format::Bitcode(index) => bitcode::read_body(module, index, function, importing, bitcode, f),
         }
         .and_then(|()| verifier.check_written(module, function, f))
         .map_err(|error| error.in_function(&module.symbols[function].name))

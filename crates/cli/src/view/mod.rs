@@ -79,7 +79,8 @@ impl View {
         let symbol = compiled.module.symbols.iter().find(|(_, symbol)| *symbol.name == *name && !steps.is_empty());
         let missing =
             || Failure::new(ErrorKind::Invalid, format!("the module defines no function `{}`", self.function));
-        let machine = compiled.listing(symbol.ok_or_else(missing)?.0)?.into_iter();
+        let (symbol, _) = symbol.ok_or_else(missing)?;
+        let machine = compiled.listing(symbol)?.into_iter();
         let machine = machine.map(|(label, text, loc)| json!({ "label": label, "text": text, "origin": origin(loc) }));
         Ok(json!({ "name": self.function, "steps": steps, "machine": machine.collect::<Json>() }))
     }

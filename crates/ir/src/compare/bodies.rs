@@ -8,7 +8,7 @@ use crate::{Block, Function, Loc, MemOperand, NodeData, Op, Payload, Value};
 /// How the bodies differ, and at which nodes.
 type Mismatch = (String, [Value; 2]);
 
-struct Walk<'c, 'a> {
+struct BodyComparison<'c, 'a> {
     context: &'c mut Comparison<'a>,
     left: &'c Function,
     right: &'c Function,
@@ -18,12 +18,15 @@ struct Walk<'c, 'a> {
 
 impl Comparison<'_> {
     pub(super) fn function_bodies(&mut self, [left, right]: [&Function; 2]) -> Result<(), (String, [Loc; 2])> {
-        let mut walk = Walk { context: self, left, right, blocks: Pairing::default(), values: Pairing::default() };
-        walk.run().map_err(|(message, nodes)| (message, [left.loc(nodes[0]), right.loc(nodes[1])]))
+        let mut walk =
+            BodyComparison { context: self, left, right, blocks: Pairing::default(), values: Pairing::default() };
+        walk.run().map_err(|(message, [node, twin])| {
+            (message, [left.locations.position(left.loc(node)), right.locations.position(right.loc(twin))])
+        })
     }
 }
 
-impl Walk<'_, '_> {
+impl BodyComparison<'_, '_> {
     fn run(&mut self) -> Result<(), Mismatch> {
         let [left_order, right_order] = [self.left, self.right].map(|f| {
             let mut order = BlockOrder::default();
@@ -64,9 +67,9 @@ impl Walk<'_, '_> {
             same(self.blocks.pair(succ.block, other.block), "successors").map_err(at_end)?;
             same(succ.weight == other.weight, "branch weights").map_err(at_end)?;
             for (phi, twin) in left.phis(succ.block).zip(right.phis(other.block)) {
-                let values =
-                    (left.operand(phi, succ.pred_index as usize), right.operand(twin, other.pred_index as usize));
-                same(self.same_value(values.0, values.1), "incoming values")
+                let value = left.operand(phi, succ.pred_index as usize);
+                let other_value = right.operand(twin, other.pred_index as usize);
+                same(self.same_value(value, other_value), "incoming values")
                     .map_err(|message| (message, [phi, twin]))?;
             }
         }
@@ -126,8 +129,9 @@ impl Walk<'_, '_> {
             Payload::Landing => plainly("clauses"),
             Payload::Bits => same(left.const_words(node) == right.const_words(twin), "constants"),
             Payload::Symbol => {
-                let both = left.as_symbol(node).zip(right.as_symbol(twin));
-                same(both.is_some_and(|(a, b)| a.1 == b.1 && self.context.same_symbol(a.0, b.0)), "symbols")
+                let (symbol, offset) = left.as_symbol(node).expect("it is a symbol");
+                let (other_symbol, other_offset) = right.as_symbol(twin).expect("the operations are the same");
+                same(offset == other_offset && self.context.same_symbol(symbol, other_symbol), "symbols")
             }
             Payload::Memory => self.memory([left.mem(node), right.mem(twin)]),
             Payload::Call => {
@@ -141,7 +145,7 @@ impl Walk<'_, '_> {
     }
 
     fn memory(&self, operands: [MemOperand; 2]) -> Verdict {
-        let [(plain, range, tag), other] = [0, 1].map(|side| {
+        let [(plain, range, tag), (other_plain, other_range, other_tag)] = [0, 1].map(|side| {
             let operand = operands[side];
             let module = self.context.modules[side];
             let types = &self.context.alias_types[side];
@@ -152,9 +156,9 @@ impl Walk<'_, '_> {
                 tag.map(|(base, access, offset)| (types[base], types[access], offset)),
             )
         });
-        same(plain.align() == other.0.align(), "alignments")?;
-        same(plain == other.0, "kinds of access")?;
-        same(range == other.1, "ranges")?;
-        same(tag == other.2, "alias tags")
+        same(plain.align() == other_plain.align(), "alignments")?;
+        same(plain == other_plain, "kinds of access")?;
+        same(range == other_range, "ranges")?;
+        same(tag == other_tag, "alias tags")
     }
 }

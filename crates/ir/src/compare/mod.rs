@@ -130,13 +130,16 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        named.into_values().rev().for_each(|pair| self.add_pair(pair));
+        for pair in named.into_values().rev() {
+            self.add_pair(pair);
+        }
     }
 
     fn add_pair(&mut self, pair: [Option<SymbolId>; 2]) {
         if let [Some(left), Some(right)] = pair {
             self.symbols.pair(left, right);
-            return self.pending.push([left, right]);
+            self.pending.push([left, right]);
+            return;
         }
         let locs = [0, 1].map(|side| pair[side].map_or(Loc::UNKNOWN, |id| self.modules[side].symbols[id].loc));
         let side = usize::from(pair[0].is_none());
@@ -169,7 +172,9 @@ impl<'a> Comparison<'a> {
                 self.compare_pending();
             }
         }
-        self.unpaired(1).into_iter().for_each(|id| self.add_pair([None, Some(id)]));
+        for id in self.unpaired(1) {
+            self.add_pair([None, Some(id)]);
+        }
     }
 
     /// Whether two uses mean the same symbol.
@@ -184,7 +189,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn same_optional_symbol(&mut self, left: Option<SymbolId>, right: Option<SymbolId>) -> bool {
-        left.zip(right).map_or(left == right, |(left, right)| self.same_symbol(left, right))
+        match (left, right) {
+            (Some(left), Some(right)) => self.same_symbol(left, right),
+            _ => left == right,
+        }
     }
 }
 

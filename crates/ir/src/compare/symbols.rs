@@ -57,8 +57,9 @@ impl Comparison<'_> {
                 symbols[side].as_function().map(|function| (&function.signature, function.attrs - FnAttrs::MANAGED));
             bodies[side].map(|body| (&body.signature, body.attrs - FnAttrs::MANAGED)).or(declared)
         });
+        let [signature, other_signature] = headers.map(|header| header.map(|(signature, _)| signature));
         self.properties(symbols)
-            .and_then(|()| same(headers[0].map(|it| it.0) == headers[1].map(|it| it.0), "signatures"))
+            .and_then(|()| same(signature == other_signature, "signatures"))
             .and_then(|()| same(headers[0] == headers[1], "attributes"))
             .and_then(|()| same(bodies[0].is_some() == bodies[1].is_some(), "bodies"))
             .map_err(|message| (message, symbols.map(|symbol| symbol.loc)))?;

@@ -6,7 +6,7 @@
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use smallvec::SmallVec;
 
-use super::homes::Home;
+use super::homes::NodeHome;
 use super::{Block, Function, NodeData, Value};
 use crate::{Op, SymbolId, Type};
 
@@ -162,7 +162,7 @@ impl Function {
         std::iter::successors(self.last_node(block), |&node| self.prev(node))
     }
 
-    /// The nodes that have just run whenever `node` does, nearest first: it goes on through single predecessors.
+    /// The nodes that always run just before `node`, nearest first. The walk continues into a single predecessor.
     pub fn nodes_leading_to(&self, node: Value) -> impl Iterator<Item = Value> + '_ {
         let previous = |&node: &Value| self.prev(node).or_else(|| self.last_node(self.single_pred(self.block(node))?));
         std::iter::successors(Some(node), previous).skip(1)
@@ -191,7 +191,7 @@ impl Function {
     fn link_between(&mut self, node: Value, block: Block, prev: Option<Value>, next: Option<Value>) {
         let home = self.home_beside(prev.or(next), block);
         let data = self.node_mut(node);
-        debug_assert!(data.home == Home::NONE);
+        debug_assert!(data.home == NodeHome::NONE);
         data.home = home;
         data.prev = prev.into();
         data.next = next.into();
@@ -227,7 +227,7 @@ impl Function {
         let data = self.node_mut(node);
         let prev = data.prev.take();
         let next = data.next.take();
-        data.home = Home::NONE;
+        data.home = NodeHome::NONE;
         match prev {
             Some(prev) => self.node_mut(prev).next = next.into(),
             None => self.blocks[block.index()].first = next.into(),
@@ -398,7 +398,7 @@ impl Function {
         let tail = self.add_block();
         self.move_tail(first, tail);
         self.move_succs(head, tail);
-        let mut cursor = Some(first).filter(|_| head == Function::ENTRY);
+        let mut cursor = (head == Function::ENTRY).then_some(first);
         while let Some(node) = cursor {
             cursor = self.next(node);
             if self.op(node) == Op::Alloca {

@@ -95,6 +95,7 @@ impl Function {
 
     #[inline]
     pub fn symbol(&mut self, symbol: SymbolId, offset: i32) -> Value {
+        // The symbol is the low half of the payload, and the offset the high half.
         self.intern_small(Op::Symbol, Type::PTR, u64::from(symbol.as_u32()) | u64::from(offset as u32) << 32)
     }
 

@@ -1,4 +1,6 @@
 //! Copies blocks from one function into another, which serves both inlining and compaction.
+//!
+//! Locations are copied as they are. After inlining, [`Function::note_inlined`] makes them the target's.
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use hashbrown::HashTable;
@@ -21,16 +23,21 @@ pub struct Copier {
 impl Function {
     /// Makes room at once for copies of these functions, and for what passes usually add.
     pub fn reserve_for<'a>(&mut self, sources: impl Iterator<Item = &'a Function>) {
-        let sizes = |f: &Function| [f.nodes.len(), f.operands.len(), f.blocks.len() + 1, f.calls.len()];
-        let mut more = sizes(self).map(|size| size / 4);
+        let mut nodes = self.nodes.len() / 4;
+        let mut operands = self.operands.len() / 4;
+        let mut blocks = (self.blocks.len() + 1) / 4;
+        let mut calls = self.calls.len() / 4;
         for source in sources {
-            more.iter_mut().zip(sizes(source)).for_each(|(total, size)| *total += size);
+            nodes += source.nodes.len();
+            operands += source.operands.len();
+            blocks += source.blocks.len() + 1;
+            calls += source.calls.len();
         }
-        self.nodes.reserve_exact(more[0]);
-        self.operands.reserve_exact(more[1]);
-        self.links.reserve_exact(more[1]);
-        self.blocks.reserve_exact(more[2]);
-        self.calls.reserve_exact(more[3]);
+        self.nodes.reserve_exact(nodes);
+        self.operands.reserve_exact(operands);
+        self.links.reserve_exact(operands);
+        self.blocks.reserve_exact(blocks);
+        self.calls.reserve_exact(calls);
     }
 }
 
@@ -74,7 +81,9 @@ impl Copier {
             }
         }
         if has_lost_edges {
-            blocks[1..].iter().for_each(|&block| self.copy_reachable_preds(source, target, block));
+            for &block in &blocks[1..] {
+                self.copy_reachable_preds(source, target, block);
+            }
         }
         self.fill_phis(source, target);
     }
@@ -168,7 +177,9 @@ impl Copier {
                 target.create(data, &pair, source.loc(node))
             }
             _ => {
-                operands.iter().for_each(|&operand| _ = self.map(source, target, operand));
+                for &operand in operands {
+                    self.map(source, target, operand);
+                }
                 target.create_from(
                     data,
                     operands.iter().map(|operand| self.values[operand.index()].unwrap()),

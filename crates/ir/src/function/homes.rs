@@ -1,6 +1,6 @@
-//! How a node knows its block, so that splitting and merging blocks takes time only for the shorter part.
+//! How a node knows its parent block, so that splitting and merging blocks takes time only for the shorter part.
 //!
-//! All nodes of a block hold one [`Home`]. Nearly always that is the block's own number, which costs nothing to look
+//! All nodes of a block hold one [`NodeHome`]. Nearly always that is the block's own number, which costs nothing to look
 //! up. A long run of nodes that moves to another block gets an entry in a table instead. From then on the run moves by
 //! a change of that entry, and only the shorter part is relabelled. So a node is relabelled O(log n) times.
 
@@ -11,27 +11,27 @@ const SHORT_RUN: usize = 64;
 
 /// A block, an entry of the table of indirect homes, or nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Home(u32);
+pub(super) struct NodeHome(u32);
 
-impl Home {
-    pub const NONE: Home = Home(u32::MAX);
+impl NodeHome {
+    pub const NONE: NodeHome = NodeHome(u32::MAX);
     const FIRST_INDIRECT: u32 = 1 << 31;
 
     #[inline]
-    fn direct(block: Block) -> Home {
-        Home(block.0)
+    fn direct(block: Block) -> NodeHome {
+        NodeHome(block.0)
     }
 
     #[inline]
     fn table_index(self) -> Option<usize> {
-        self.0.checked_sub(Home::FIRST_INDIRECT).map(|index| index as usize)
+        self.0.checked_sub(NodeHome::FIRST_INDIRECT).map(|index| index as usize)
     }
 }
 
 impl Function {
     /// `None` for a node in no block.
     #[inline]
-    pub(super) fn block_at(&self, home: Home) -> Option<Block> {
+    pub(super) fn block_at(&self, home: NodeHome) -> Option<Block> {
         match home.table_index() {
             None => Some(Block(home.0)),
             Some(index) => self.indirect_homes.get(index).copied(),
@@ -40,8 +40,8 @@ impl Function {
 
     /// The home of a node that joins `block` next to `neighbour`, or else alone.
     #[inline]
-    pub(super) fn home_beside(&self, neighbour: Option<Value>, block: Block) -> Home {
-        neighbour.map_or(Home::direct(block), |node| self.node(node).home)
+    pub(super) fn home_beside(&self, neighbour: Option<Value>, block: Block) -> NodeHome {
+        neighbour.map_or(NodeHome::direct(block), |node| self.node(node).home)
     }
 
     /// Gives the nodes of `to` and of `from` their homes, after `first` and all behind it went from the one to the end
@@ -60,14 +60,14 @@ impl Function {
                 old_home
             }
             None => {
-                let home = Home(Home::FIRST_INDIRECT + self.indirect_homes.len() as u32);
+                let home = NodeHome(NodeHome::FIRST_INDIRECT + self.indirect_homes.len() as u32);
                 self.indirect_homes.push(to);
                 self.relabel(Some(first), Function::next, home);
                 home
             }
         };
         let is_merge = self.prev(first).is_some();
-        self.relabel(nearest_unmoved, Function::prev, if is_merge { home } else { Home::direct(from) });
+        self.relabel(nearest_unmoved, Function::prev, if is_merge { home } else { NodeHome::direct(from) });
     }
 
     /// Whether the run that starts at `first` is long, and longer than the one that ends at `other_last`.
@@ -78,7 +78,7 @@ impl Function {
     }
 
     #[inline]
-    fn relabel(&mut self, mut cursor: Option<Value>, step: impl Fn(&Function, Value) -> Option<Value>, home: Home) {
+    fn relabel(&mut self, mut cursor: Option<Value>, step: impl Fn(&Function, Value) -> Option<Value>, home: NodeHome) {
         while let Some(node) = cursor {
             self.node_mut(node).home = home;
             cursor = step(self, node);

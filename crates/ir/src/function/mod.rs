@@ -70,7 +70,7 @@ struct Node {
     operand_count: u32,
     operand_capacity: u32,
     first_use: PackedOption<Use>,
-    home: homes::Home,
+    home: homes::NodeHome,
     prev: PackedOption<Value>,
     next: PackedOption<Value>,
     loc: Loc,
@@ -237,7 +237,7 @@ impl Function {
             operand_count: operands.len() as u32,
             operand_capacity: operands.len() as u32,
             first_use: None.into(),
-            home: homes::Home::NONE,
+            home: homes::NodeHome::NONE,
             prev: None.into(),
             next: None.into(),
             loc,
@@ -310,7 +310,7 @@ impl Function {
     pub fn remove(&mut self, node: Value) {
         debug_assert!(!self.op(node).is_constant());
         self.truncate_operands(node, 0);
-        if self.node(node).home != homes::Home::NONE {
+        if self.node(node).home != homes::NodeHome::NONE {
             self.unlink(node);
         }
         for slot in node.0..=node.0 + u32::from(self.node(node).extra_results) {

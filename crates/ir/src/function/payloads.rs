@@ -1,7 +1,9 @@
 //! Typed access to a node's payload. The opcode table says which kind each node has.
 
 use super::{Function, NodeData, Value};
-use crate::{Align, CallSite, FloatPred, FnAttrs, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type};
+use crate::{
+    Align, CallSite, FloatPred, FnAttrs, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type, low_mask,
+};
 
 /// The memory of an `Alloca`, or one element of a `DynAlloca`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -28,7 +30,10 @@ impl StackContents {
 }
 
 impl StackShape {
-    pub const MAX_SIZE: u64 = (1 << 56) - 1;
+    // From its low end, a payload holds the alignment's logarithm, the contents and the size.
+    const CONTENTS_SHIFT: u32 = 6;
+    const SIZE_SHIFT: u32 = 8;
+    pub const MAX_SIZE: u64 = u64::MAX >> StackShape::SIZE_SHIFT;
 
     /// Memory whose type is not known.
     #[inline]
@@ -84,7 +89,9 @@ impl NodeData {
     #[inline]
     pub fn stack(op: Op, shape: StackShape) -> NodeData {
         debug_assert!(shape.size <= StackShape::MAX_SIZE);
-        let bits = shape.size << 8 | (shape.contents as u64) << 6 | u64::from(shape.align.log2());
+        let size = shape.size << StackShape::SIZE_SHIFT;
+        let contents = (shape.contents as u64) << StackShape::CONTENTS_SHIFT;
+        let bits = size | contents | u64::from(shape.align.log2());
         NodeData::new(op, Type::PTR).with_number(bits)
     }
 
@@ -136,8 +143,9 @@ impl Function {
     #[inline]
     pub fn stack_shape(&self, node: Value) -> StackShape {
         let bits = self.payload(node, Payload::Stack);
-        let contents = StackContents::ALL[(bits >> 6 & 3) as usize];
-        StackShape { size: bits >> 8, align: Align::from_log2(bits as u32 & 0x3f), contents }
+        let contents = StackContents::ALL[(bits >> StackShape::CONTENTS_SHIFT) as usize % StackContents::ALL.len()];
+        let align = Align::from_log2((bits & low_mask(StackShape::CONTENTS_SHIFT)) as u32);
+        StackShape { size: bits >> StackShape::SIZE_SHIFT, align, contents }
     }
 
     pub fn landing_clauses(&self, node: Value) -> LandingClauses {

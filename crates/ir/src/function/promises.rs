@@ -1,4 +1,5 @@
-//! What becomes of a node's promises when it stands for another node, or runs where it otherwise wouldn't.
+//! What becomes of a node's promises (poison-generating flags and metadata) when it stands for another node, or is
+//! speculated: made to run where it otherwise wouldn't.
 //!
 //! Flags and the facts of a memory operand were stated for one node in one place. Passes don't edit them for such a
 //! change; they make it through one of these functions.

@@ -24,10 +24,14 @@ impl Repetition {
     pub fn of(bytes: impl Iterator<Item = Option<u8>> + Clone, least: u32) -> Option<Repetition> {
         [8, 16, 32, 64].into_iter().filter(|&width| width >= least).find_map(|width| {
             let mut pattern = [None; 8];
-            let mut defined =
-                bytes.clone().enumerate().filter_map(|(at, byte)| Some((at % (width as usize / 8), byte?)));
-            let fits = defined.all(|(at, byte)| *pattern[at].get_or_insert(byte) == byte);
-            fits.then(|| Repetition { bits: u64::from_le_bytes(pattern.map(|byte| byte.unwrap_or(0))), width })
+            for (index, byte) in bytes.clone().enumerate() {
+                let Some(byte) = byte else { continue };
+                let expected = pattern[index % (width as usize / 8)].get_or_insert(byte);
+                if *expected != byte {
+                    return None;
+                }
+            }
+            Some(Repetition { bits: u64::from_le_bytes(pattern.map(|byte| byte.unwrap_or(0))), width })
         })
     }
 
@@ -56,10 +60,14 @@ impl Function {
         }
         let lanes = self.lane_bits(value)?;
         let bits = *lanes.iter().flatten().next()?;
-        let undefined = (0..).zip(&lanes).try_fold(0, |mask, (number, lane)| match *lane {
-            Some(own) => (own == bits).then_some(mask),
-            None => Some(mask | 1u64.checked_shl(number)?),
-        })?;
+        let mut undefined = 0;
+        for (number, lane) in (0..).zip(&lanes) {
+            match *lane {
+                Some(own) if own == bits => {}
+                Some(_) => return None,
+                None => undefined |= 1u64.checked_shl(number)?,
+            }
+        }
         Some(Splat { bits, undefined })
     }
 

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::debug::{Attribute, DebugInfo, Entry, EntryId, File, FileId, Place, PlaceId, Text};
+use crate::debug::{Attribute, DebugEntry, DebugInfo, EntryId, File, FileId, PlaceId, SourcePlace, Text};
 use crate::{Module, SecondaryMap, SymbolId};
 
 /// What the source's ids have become.
@@ -91,12 +91,12 @@ impl DebugTransfer<'_> {
             return moved;
         }
         self.unfilled.push(id);
-        *self.moved.entries[id].insert(self.target.entries.push(Entry::default()))
+        *self.moved.entries[id].insert(self.target.entries.push(DebugEntry::default()))
     }
 
     fn fill_entry(&mut self, id: EntryId) {
         let mut entry = self.source.entries[id].clone();
-        let Entry { tag: _, parent, attributes, children } = &mut entry;
+        let DebugEntry { tag: _, parent, attributes, children } = &mut entry;
         if let Some(outer) = parent.expand() {
             *parent = self.reserve_entry(outer).into();
         }
@@ -126,8 +126,8 @@ impl DebugTransfer<'_> {
         while let Some(link) = next
             && self.moved.places[link].is_none()
         {
-            let Place { file, line, column, scope, inlined_at } = self.source.places[link];
-            let place = Place { file: self.file(file), line, column, scope: self.entry(scope), inlined_at };
+            let SourcePlace { file, line, column, scope, inlined_at } = self.source.places[link];
+            let place = SourcePlace { file: self.file(file), line, column, scope: self.entry(scope), inlined_at };
             let moved = self.target.places.push(place);
             self.moved.places[link] = Some(moved);
             chain.push(moved);

@@ -73,7 +73,8 @@ fn check_operand(module: &Module, f: &Function, operand: Value) -> Verdict {
 fn check_parallel_edges(f: &Function, phi: Value, value_from: &mut [Option<(Value, Value)>]) -> Verdict {
     for (&operand, pred) in f.operands(phi).iter().zip(f.preds(f.block(phi))) {
         let earlier = value_from[pred.block.index()].replace((phi, operand));
-        require(earlier.is_none_or(|it| it.0 != phi || it.1 == operand), "has different values for one predecessor")?;
+        let agrees = earlier.is_none_or(|(earlier_phi, value)| earlier_phi != phi || value == operand);
+        require(agrees, "has different values for one predecessor")?;
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ impl Verifier {
             let op = f.op(node);
             let placement = match op {
                 Op::Phi if follows_only_phis => self.check_phi(f, block, node),
-                _ if follows_only_phis => check_way_in(f, block, op),
+                _ if follows_only_phis => check_landing_pad_edges(f, block, op),
                 Op::Phi | Op::LandingPad => Err("must come at the start of its block".into()),
                 _ => Ok(()),
             };
@@ -147,7 +147,7 @@ const NOT_DOMINATED: &str = "uses a value whose definition does not dominate it"
 
 /// `first` is the operation after the block's phis.
 #[inline]
-fn check_way_in(f: &Function, block: Block, first: Op) -> Verdict {
+fn check_landing_pad_edges(f: &Function, block: Block, first: Op) -> Verdict {
     if first != Op::LandingPad {
         return Ok(());
     }

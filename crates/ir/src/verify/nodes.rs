@@ -6,7 +6,7 @@ use crate::{FnAttrs, Function, Module, Op, Ordering, ParamFlags, Props, RmwOp, T
 /// `scratch` is any buffer.
 #[inline(always)]
 pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
-    // For the commonest operations, this turns the row into straight code.
+    // With a constant opcode, the compiler folds the row away. That is worth it for the commonest operations.
     macro_rules! specialized {
         ($($op:ident)*) => {
             match f.op(node) {

@@ -7,7 +7,7 @@ use super::codes::ATTRIBUTES;
 use super::stream::{BlockReader, Fields, text};
 use super::types::TypeTable;
 use crate::import::{
-    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Treatment, Ty, ValueAttr, ValueAttrs, alignment,
+    FunctionAttr, FunctionAttrs, MemoryKind, ModRef, Result, Treatment, Ty, ValueAttr, ValueAttrs, alignment,
     function_attr, value_attr,
 };
 
@@ -23,23 +23,26 @@ impl AttributeList {
     #[inline]
     pub fn values(&self) -> impl Iterator<Item = ValueAttrs> {
         let mut listed = self.values.iter().peekable();
-        (0..).map(move |place| listed.next_if(|entry| entry.0 == place).map(|entry| entry.1).unwrap_or_default())
+        (0..).map(move |place| match listed.next_if(|&&(listed_place, _)| listed_place == place) {
+            Some(&(_, attrs)) => attrs,
+            None => ValueAttrs::default(),
+        })
     }
 }
 
-enum Group {
+enum AttributeGroup {
     Function(FunctionAttrs),
     Value(u64, ValueAttrs),
 }
 
-enum Attribute {
+enum RawAttribute {
     /// With its number or its type, if it has one.
     Known(&'static [u8], u64, Option<Ty>),
     Text(Vec<u8>, Vec<u8>),
 }
 
 pub struct Attributes {
-    groups: FxHashMap<u64, Group>,
+    groups: FxHashMap<u64, AttributeGroup>,
     /// The first is empty.
     lists: Vec<AttributeList>,
 }
@@ -59,16 +62,19 @@ impl Attributes {
         while let Some((_, mut fields)) = reader.next_record(&mut buffer)? {
             let [id, place] = fields.take()?;
             let is_function = place == u32::MAX.into();
-            let mut group =
-                if is_function { Group::Function(Default::default()) } else { Group::Value(place, Default::default()) };
+            let mut group = if is_function {
+                AttributeGroup::Function(Default::default())
+            } else {
+                AttributeGroup::Value(place, Default::default())
+            };
             while !fields.rest.is_empty() {
                 match (&mut group, take_attribute(&mut fields, types)?) {
-                    (Group::Function(attrs), Attribute::Text(key, value)) => attrs.add_string(&key, &value),
-                    (Group::Value(_, attrs), Attribute::Text(key, _)) => attrs.add_string(&key),
-                    (Group::Function(attrs), Attribute::Known(name, number, _)) => {
+                    (AttributeGroup::Function(attrs), RawAttribute::Text(key, value)) => attrs.add_string(&key, &value),
+                    (AttributeGroup::Value(_, attrs), RawAttribute::Text(key, _)) => attrs.add_string(&key),
+                    (AttributeGroup::Function(attrs), RawAttribute::Known(name, number, _)) => {
                         add_to_function(attrs, name, number, &fields)?
                     }
-                    (Group::Value(_, attrs), Attribute::Known(name, number, ty)) => {
+                    (AttributeGroup::Value(_, attrs), RawAttribute::Known(name, number, ty)) => {
                         add_to_value(attrs, name, number, ty, &fields)?
                     }
                 }
@@ -84,11 +90,11 @@ impl Attributes {
             let mut list = AttributeList::default();
             for id in fields.rest {
                 match self.groups.get(id).ok_or_else(|| fields.invalid("group of attributes"))? {
-                    Group::Function(attrs) => list.function.merge(attrs),
-                    &Group::Value(place, attrs) => list.values.push((place, attrs)),
+                    AttributeGroup::Function(attrs) => list.function.merge(attrs),
+                    &AttributeGroup::Value(place, attrs) => list.values.push((place, attrs)),
                 }
             }
-            if !list.values.is_sorted_by(|a, b| a.0 < b.0) {
+            if !list.values.is_sorted_by(|(place, _), (next_place, _)| place < next_place) {
                 return Err(fields.invalid("order of attributes"));
             }
             self.lists.push(list);
@@ -97,25 +103,37 @@ impl Attributes {
     }
 }
 
-fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<Attribute> {
+fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<RawAttribute> {
+    const PLAIN: u64 = 0;
+    const NUMBER: u64 = 1;
+    const KEY: u64 = 3;
+    const KEY_AND_VALUE: u64 = 4;
+    const ABSENT_TYPE: u64 = 5;
+    const TYPE: u64 = 6;
+    const RANGE: u64 = 7;
+    const RANGE_LIST: u64 = 8;
     let form = fields.next()?;
-    if let 3 | 4 = form {
-        return Ok(Attribute::Text(take_string(fields)?, if form == 4 { take_string(fields)? } else { Vec::new() }));
+    if let KEY | KEY_AND_VALUE = form {
+        let key = take_string(fields)?;
+        let value = if form == KEY_AND_VALUE { take_string(fields)? } else { Vec::new() };
+        return Ok(RawAttribute::Text(key, value));
     }
     let name = ATTRIBUTES.get(fields.next()? as usize).ok_or_else(|| fields.invalid("attribute"))?.as_bytes();
     let (number, ty) = match form {
-        0 | 5 => (0, None),
-        1 => (fields.next()?, None),
-        6 => (0, Some(types.take(fields)?)),
-        7 | 8 => {
-            let count = if form == 8 { fields.next()? } else { 1 };
+        PLAIN | ABSENT_TYPE => (0, None),
+        NUMBER => (fields.next()?, None),
+        TYPE => (0, Some(types.take(fields)?)),
+        RANGE | RANGE_LIST => {
+            let count = if form == RANGE_LIST { fields.next()? } else { 1 };
             let bits = fields.next()?;
-            (0..count).try_for_each(|_| skip_range(fields, bits))?;
+            for _ in 0..count {
+                skip_range(fields, bits)?;
+            }
             (0, None)
         }
         _ => return Err(fields.invalid("attribute")),
     };
-    Ok(Attribute::Known(name, number, ty))
+    Ok(RawAttribute::Known(name, number, ty))
 }
 
 fn take_string(fields: &mut Fields<'_>) -> Result<Vec<u8>> {
@@ -125,6 +143,7 @@ fn take_string(fields: &mut Fields<'_>) -> Result<Vec<u8>> {
 
 /// Passes over the two bounds of a range of integers with so many bits.
 pub fn skip_range(fields: &mut Fields<'_>, bits: u64) -> Result<()> {
+    // Wide bounds start with a field that holds the count of words of each.
     let words = if bits > 64 { fields.next().map(|counts| (counts >> 32) + (counts & 0xffff_ffff))? } else { 2 };
     fields.take_slice(words).map(drop)
 }
@@ -144,7 +163,8 @@ fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: 
         // Two bits for each kind of memory. Versions differ in the kinds after the second, which are all one to graver.
         Treatment::Honoured(FunctionAttr::Memory) => attrs.add_memory((0..16).map(|index| {
             let kind = [MemoryKind::Arguments, MemoryKind::Inaccessible, MemoryKind::Other][index.min(2)];
-            (kind, Access { reads: number >> (2 * index) & 1 != 0, writes: number >> (2 * index) & 2 != 0 })
+            let bits = number >> (2 * index);
+            (kind, ModRef { reads: bits & 1 != 0, writes: bits & 2 != 0 })
         })),
     }
     Ok(())

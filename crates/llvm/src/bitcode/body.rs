@@ -1,6 +1,6 @@
 //! A body's blocks, values and attachments.
 
-use graver_ir::debug::Place;
+use graver_ir::debug::SourcePlace;
 use graver_ir::{Block, EntityRef, Function, Module, PackedOption, SymbolId, Value};
 use rustc_hash::FxHashMap;
 
@@ -8,32 +8,32 @@ use super::codes::{block, instruction};
 use super::constants::{Assemblies, ConstantReader};
 use super::malformed;
 use super::metadata::NodeNumbering;
-use super::module::{BitcodeIndex, Body};
-use super::stream::{Entry, Extent, Fields};
-use crate::import::{BodyBuffers, BodyImporter, Constants, Operand, Pool, Result, Ty};
+use super::module::{BitcodeIndex, BodyBlock};
+use super::stream::{Extent, Fields, StreamEntry};
+use crate::import::{BodyBuffers, BodyImporter, ConstantPool, Constants, Operand, Result, Ty};
 
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
 pub struct BitcodeBuffers {
-    values: Values,
+    values: BodyValues,
     fields: Vec<u64>,
 }
 
 #[derive(Default)]
-pub(super) struct Values {
+pub(super) struct BodyValues {
     /// Those numbered after the module's. A constant is `Void` until it is needed.
     own: Vec<Operand>,
     constants: Constants,
     pub assemblies: Assemblies,
-    /// The placeholders that are still open.
+    /// The placeholders of forward references whose definitions are yet to come.
     early: FxHashMap<u32, Operand>,
     /// For each instruction, the node that its attachments apply to.
     subjects: Vec<PackedOption<Value>>,
 }
 
-/// An operand that has been decoded. Its type is known unless the value is.
+/// An operand that has been decoded. Only a forward reference has a type.
 #[derive(Clone, Copy)]
-pub(super) struct Reference {
+pub(super) struct ValueReference {
     pub id: u32,
     ty: Ty,
 }
@@ -41,7 +41,7 @@ pub(super) struct Reference {
 pub(super) struct BodyDecoder<'a> {
     pub b: BodyImporter<'a>,
     pub index: &'a BitcodeIndex<'a>,
-    pub values: &'a mut Values,
+    pub values: &'a mut BodyValues,
     /// How many values the module has.
     shared: u32,
     /// How many blocks the body declares, and how many of them it has begun.
@@ -50,7 +50,7 @@ pub(super) struct BodyDecoder<'a> {
     /// The records of the operand bundles of the next call.
     pub bundles: Vec<Vec<u64>>,
     pub numbering: NodeNumbering,
-    pub last_place: Option<Place>,
+    pub last_place: Option<SourcePlace>,
     /// The arguments of a call of `llvm.dbg.declare` whose place is yet to come.
     pub declaration: Option<[u64; 3]>,
 }
@@ -59,47 +59,52 @@ pub fn read_body(
     module: &Module,
     index: &BitcodeIndex<'_>,
     function: SymbolId,
-    (importing, BitcodeBuffers { values, fields }): (&mut BodyBuffers, &mut BitcodeBuffers),
+    importing: &mut BodyBuffers,
+    buffers: &mut BitcodeBuffers,
     f: &mut Function,
 ) -> Result<()> {
+    let BitcodeBuffers { values, fields } = buffers;
     values.own.clear();
     values.assemblies.clear();
     values.subjects.clear();
     values.early.clear();
     let b = BodyImporter::new(module, &index.declarations, importing, function, f);
     let shared = index.constants.next_id();
-    let body @ Body { numbering, .. } = index.bodies[function];
-    let (block_count, blocks_begun, bundles, last_place, declaration) = Default::default();
+    let body = index.bodies[function];
     let mut decoder = BodyDecoder {
         b,
         index,
         values,
         shared,
-        block_count,
-        blocks_begun,
-        bundles,
-        numbering,
-        last_place,
-        declaration,
+        block_count: 0,
+        blocks_begun: 0,
+        bundles: Vec::new(),
+        numbering: body.numbering,
+        last_place: None,
+        declaration: None,
     };
     decoder.read(body, fields)?;
     decoder.finish(function)
 }
 
 impl BodyDecoder<'_> {
-    fn read(&mut self, body: Body, buffer: &mut Vec<u64>) -> Result<()> {
-        for &ty in self.index.declarations.types.function(body.ty).1 {
+    fn read(&mut self, body: BodyBlock, buffer: &mut Vec<u64>) -> Result<()> {
+        for &ty in self.index.declarations.types.function(body.ty).params {
             self.values.own.push(self.b.next_param(ty)?);
         }
         self.values.constants.restart(self.next_id());
         let mut reader = self.index.stream.open(body.extent);
         loop {
             match reader.next(buffer)? {
-                Entry::Record(code) => self.record(code, Fields { rest: buffer, loc: reader.loc() }, body.extent)?,
-                Entry::Block(extent) if extent.id == block::CONSTANTS => self.constants(extent, buffer)?,
-                Entry::Block(extent) if extent.id == block::ATTACHMENTS => self.attachments(extent, body, buffer)?,
-                Entry::Block(_) => {}
-                Entry::End => return Ok(()),
+                StreamEntry::Record(code) => {
+                    self.record(code, Fields { rest: buffer, loc: reader.loc() }, body.extent)?
+                }
+                StreamEntry::Block(extent) if extent.id == block::CONSTANTS => self.constants(extent, buffer)?,
+                StreamEntry::Block(extent) if extent.id == block::ATTACHMENTS => {
+                    self.attachments(extent, body, buffer)?
+                }
+                StreamEntry::Block(_) => {}
+                StreamEntry::End => return Ok(()),
             }
         }
     }
@@ -113,7 +118,9 @@ impl BodyDecoder<'_> {
                 if self.block_count != 0 || count > body.bits() / 4 {
                     return Err(fields.invalid("number of blocks"));
                 }
-                (1..count).for_each(|_| _ = self.b.f.add_block());
+                for _ in 1..count {
+                    self.b.f.add_block();
+                }
                 self.block_count = count;
             }
             instruction::BUNDLE => self.bundles.push(fields.rest.to_vec()),
@@ -148,7 +155,7 @@ impl BodyDecoder<'_> {
             return Err(malformed(extent.loc(), "constants follow an instruction"));
         }
         let index = self.index;
-        let Values { constants, assemblies, own, .. } = &mut *self.values;
+        let BodyValues { constants, assemblies, own, .. } = &mut *self.values;
         let mut reader =
             ConstantReader { table: &index.types, types: &index.declarations.types, constants, assemblies };
         reader.read(index.stream.open(extent), buffer, |mut fields| {
@@ -159,7 +166,7 @@ impl BodyDecoder<'_> {
         Ok(())
     }
 
-    fn attachments(&mut self, extent: Extent, body: Body, buffer: &mut Vec<u64>) -> Result<()> {
+    fn attachments(&mut self, extent: Extent, body: BodyBlock, buffer: &mut Vec<u64>) -> Result<()> {
         let BitcodeIndex { stream, kinds, declarations, .. } = self.index;
         let mut reader = stream.open(extent);
         while let Some((_, fields)) = reader.next_record(buffer)? {
@@ -221,13 +228,13 @@ impl BodyDecoder<'_> {
 
     /// A value's distance back from the next one, followed by its type if it is yet to come.
     #[inline(always)]
-    pub(super) fn take_reference(&self, fields: &mut Fields<'_>) -> Result<Reference> {
+    pub(super) fn take_reference(&self, fields: &mut Fields<'_>) -> Result<ValueReference> {
         let id = self.next_id().wrapping_sub(fields.next()? as u32);
-        Ok(Reference { id, ty: if id < self.next_id() { Ty::VOID } else { self.index.types.take(fields)? } })
+        Ok(ValueReference { id, ty: if id < self.next_id() { Ty::VOID } else { self.index.types.take(fields)? } })
     }
 
     #[inline(always)]
-    pub(super) fn operand(&mut self, Reference { id, ty }: Reference) -> Result<Operand> {
+    pub(super) fn operand(&mut self, ValueReference { id, ty }: ValueReference) -> Result<Operand> {
         match self.values.own.get(id.wrapping_sub(self.shared) as usize) {
             Some(&operand) if !matches!(operand, Operand::Void) => Ok(operand),
             _ => self.constant_or_placeholder(id, ty),
@@ -244,13 +251,18 @@ impl BodyDecoder<'_> {
         if id >= self.next_id() {
             return match self.values.early.get(&id) {
                 Some(&placeholder) => Ok(placeholder),
-                None => self.b.placeholder(ty).inspect(|&placeholder| _ = self.values.early.insert(id, placeholder)),
+                None => {
+                    let placeholder = self.b.placeholder(ty)?;
+                    self.values.early.insert(id, placeholder);
+                    Ok(placeholder)
+                }
             };
         }
         if (id as usize) < self.index.declarations.globals.len() {
             return self.b.global(id).map(Operand::Value);
         }
-        let operand = self.b.constant(Pool { shared: &self.index.constants, local: &self.values.constants }, id)?;
+        let operand =
+            self.b.constant(ConstantPool { shared: &self.index.constants, local: &self.values.constants }, id)?;
         // An expression becomes instructions at each use.
         if let (Some(own), Operand::Value(value)) = (id.checked_sub(self.shared), operand)
             && self.b.f.is_constant(value)
@@ -267,7 +279,7 @@ impl BodyDecoder<'_> {
 
     /// An operand that is a scalar or a vector.
     #[inline(always)]
-    pub(super) fn value(&mut self, reference: Reference) -> Result<Value> {
+    pub(super) fn value(&mut self, reference: ValueReference) -> Result<Value> {
         let operand = self.operand(reference)?;
         self.b.scalar(operand)
     }
@@ -280,8 +292,9 @@ impl BodyDecoder<'_> {
     /// An operand whose type the instruction implies, by its distance back.
     #[inline(always)]
     pub(super) fn implied(&mut self, distance: u64, ty: Ty) -> Result<Operand> {
-        let operand = self.operand(Reference { id: self.next_id().wrapping_sub(distance as u32), ty })?;
-        self.b.expect_type(operand, ty, "an operand").map(|()| operand)
+        let operand = self.operand(ValueReference { id: self.next_id().wrapping_sub(distance as u32), ty })?;
+        self.b.expect_type(operand, ty, "an operand")?;
+        Ok(operand)
     }
 
     #[inline(always)]

@@ -100,7 +100,8 @@ pub fn cast(code: u64) -> Option<Op> {
 #[inline]
 pub fn comparison(code: u64) -> Option<(Op, u8)> {
     use IntPred::*;
-    match code.checked_sub(32) {
+    const FIRST_INTEGER_PREDICATE: u64 = 32;
+    match code.checked_sub(FIRST_INTEGER_PREDICATE) {
         Some(code) => Some((Op::ICmp, *[Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle].get(code as usize)? as u8)),
         None => Some((Op::FCmp, *FloatPred::ALL.get(code as usize)? as u8)),
     }
@@ -112,7 +113,8 @@ pub fn flags(op: Op, bits: u64) -> Flags {
     if bits == 0 {
         return Flags::NONE;
     }
-    let each = |flags: &[Flags]| (0..).zip(flags).filter(|(bit, _)| bits >> bit & 1 != 0).map(|it| *it.1).collect();
+    let each =
+        |flags: &[Flags]| (0..).zip(flags).filter(|(bit, _)| bits >> bit & 1 != 0).map(|(_, &flag)| flag).collect();
     // LLVM has no bit for the flag that comes from metadata.
     match op.info().flags - Flags::IMPLICIT {
         Flags::ADDRESS => each(&[Flags::INBOUNDS | Flags::NSW, Flags::NSW, Flags::NUW]),

@@ -76,11 +76,16 @@ impl ConstantReader<'_> {
                     _ => return Err(fields.invalid("type")),
                 };
                 self.constants.bytes(|bytes| {
-                    match size {
-                        1 => bytes.extend(elements.iter().map(|&element| element as u8)),
-                        _ => elements.iter().for_each(|element| bytes.extend(&element.to_le_bytes()[..size as usize])),
+                    if size == 1 {
+                        bytes.extend(elements.iter().map(|&element| element as u8));
+                    } else {
+                        for element in elements {
+                            bytes.extend(&element.to_le_bytes()[..size as usize]);
+                        }
                     }
-                    bytes.extend((code == constant::C_STRING).then_some(0));
+                    if code == constant::C_STRING {
+                        bytes.push(0);
+                    }
                 })
             }
             (constant::NO_CFI, &[_, global]) => self.expression(Op::Bitcast, 0, 0, &[global]),

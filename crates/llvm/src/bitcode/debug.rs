@@ -1,6 +1,6 @@
 //! The places of a body's instructions, and its declarations of variables.
 
-use graver_ir::debug::Place;
+use graver_ir::debug::SourcePlace;
 
 use super::body::BodyDecoder;
 use crate::import::Hint;
@@ -12,10 +12,10 @@ impl BodyDecoder<'_> {
     }
 
     /// The two nodes are given by their numbers plus one.
-    pub(super) fn decode_place(&self, [line, column, scope, call]: [u64; 4]) -> Option<Place> {
+    pub(super) fn decode_place(&self, [line, column, scope, call]: [u64; 4]) -> Option<SourcePlace> {
         let Hint::Scope(scope, file) = self.hint(scope.checked_sub(1)?) else { return None };
         let inlined_at = if let Hint::Place(call) = self.hint(call.wrapping_sub(1)) { Some(call) } else { None };
-        Some(Place { file, line: line as u32, column: column as u32, scope, inlined_at: inlined_at.into() })
+        Some(SourcePlace { file, line: line as u32, column: column as u32, scope, inlined_at: inlined_at.into() })
     }
 
     pub(super) fn locate(&mut self) {
@@ -25,7 +25,11 @@ impl BodyDecoder<'_> {
         }
     }
 
-    pub(super) fn declare(&mut self, [address, variable, expression]: [u64; 3], place: Option<Place>) -> Option<()> {
+    pub(super) fn declare(
+        &mut self,
+        [address, variable, expression]: [u64; 3],
+        place: Option<SourcePlace>,
+    ) -> Option<()> {
         let Hint::Local(address) = self.hint(address) else { return None };
         self.b.declare(self.own_value(address)?, self.hint(variable), self.b.steps(self.hint(expression))?, place?);
         Some(())

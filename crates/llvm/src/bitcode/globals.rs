@@ -9,13 +9,16 @@ use super::module::ModuleReader;
 use super::stream::{Extent, Fields, text};
 use super::types::TypeTable;
 use crate::import::{
-    Const, ConstId, Definition, Entity, FunctionAttrs, ModuleImporter, Result, Span, Ty, default_address_space, shown,
+    Const, ConstId, FunctionAttrs, GlobalDefinition, GlobalKind, ModuleImporter, Result, Span, Ty,
+    default_address_space, shown,
 };
 
 /// Records may share names and types, so a small file could describe a huge module. It may grow by this factor.
 const MAX_EXPANSION: usize = 256;
 
 const APPENDING: u64 = 2;
+const COMDAT_ANY: u64 = 1;
+const COMDAT_NO_DEDUPLICATE: u64 = 4;
 
 struct GlobalReader<'a> {
     importer: &'a mut ModuleImporter,
@@ -34,10 +37,18 @@ impl ModuleReader<'_> {
     /// Returns the type of each function that has a body.
     pub(super) fn read_globals(&mut self, extent: Extent, strings: &[u8]) -> Result<Vec<u32>> {
         let ModuleReader { stream, importer, types, attributes, .. } = self;
-        let (sections, collectors, names, defined_types) = Default::default();
         let budget = MAX_EXPANSION * (extent.bits() / 8 + strings.len());
-        let mut globals =
-            GlobalReader { importer, types, attributes, strings, sections, collectors, names, budget, defined_types };
+        let mut globals = GlobalReader {
+            importer,
+            types,
+            attributes,
+            strings,
+            sections: Vec::new(),
+            collectors: Vec::new(),
+            names: FxHashSet::default(),
+            budget,
+            defined_types: Vec::new(),
+        };
         let mut reader = stream.open(extent);
         let mut buffer = Vec::new();
         while let Some((code, fields)) = reader.next_record(&mut buffer)? {
@@ -61,8 +72,8 @@ impl<'a> GlobalReader<'a> {
                 let name = self.take_name(&mut fields)?;
                 let id = self.importer.add_comdat(name);
                 self.importer.module.comdats[id].deduplicates = match fields.next()? {
-                    1 => true,
-                    4 => false,
+                    COMDAT_ANY => true,
+                    COMDAT_NO_DEDUPLICATE => false,
                     _ => return Err(Diagnostic::unsupported(fields.loc, "this kind of comdat")),
                 };
             }
@@ -83,7 +94,8 @@ impl<'a> GlobalReader<'a> {
         let [start, length] = fields.take()?.map(|field| field as usize);
         let name =
             self.strings.get(start..).and_then(|rest| rest.get(..length)).ok_or_else(|| fields.invalid("name"))?;
-        self.spend(length, fields).map(|()| name)
+        self.spend(length, fields)?;
+        Ok(name)
     }
 
     fn global(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
@@ -91,8 +103,8 @@ impl<'a> GlobalReader<'a> {
         if !name.is_empty() && !self.names.insert(name) {
             return Err(Diagnostic::new(fields.loc, format!("`@{}` is defined twice", shown(name))));
         }
-        let mut symbol = Symbol { name: name.into(), ..Definition::blank_symbol(fields.loc) };
-        // In all four records.
+        let mut symbol = Symbol { name: name.into(), ..GlobalDefinition::blank_symbol(fields.loc) };
+        // The linkage is at the same place in all four kinds of record.
         let is_appending = fields.rest.get(3) == Some(&APPENDING);
         let (entity, attrs) = match code {
             module::VARIABLE => self.variable(&mut symbol, fields)?,
@@ -101,11 +113,11 @@ impl<'a> GlobalReader<'a> {
         };
         let global = self.importer.constants.next_id();
         self.importer.constants.add(Ty::PTR, Const::Global(global));
-        self.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        self.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });
         Ok(())
     }
 
-    fn variable(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(Entity, FunctionAttrs)> {
+    fn variable(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take(&mut fields)?;
         let [bits, init, linkage, align, section] = fields.take()?;
         let [visibility, tls, unnamed, external, _, comdat, attrs, is_local, _, partition, sanitizer, model] =
@@ -115,13 +127,14 @@ impl<'a> GlobalReader<'a> {
             [("partition", partition), ("code_model", model), ("sanitize_memtag", sanitizer & MEMORY_TAGGING)],
             &fields,
         )?;
+        // The address space follows two flags, of which the first says `constant`.
         default_address_space(bits >> 2, fields.loc)?;
         bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
         let models = [TlsModel::GeneralDynamic, TlsModel::LocalDynamic, TlsModel::InitialExec, TlsModel::LocalExec];
         let tls =
             tls.checked_sub(1).map(|model| models.get(model as usize).copied().ok_or_else(|| fields.invalid("model")));
-        let entity = Entity::Variable {
+        let entity = GlobalKind::Variable {
             ty,
             init: init.checked_sub(1).map(|id| id as ConstId),
             is_constant: bits & 1 != 0,
@@ -131,7 +144,7 @@ impl<'a> GlobalReader<'a> {
         Ok((entity, self.attributes.get(attrs, &fields)?.function.clone()))
     }
 
-    fn function(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(Entity, FunctionAttrs)> {
+    fn function(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take_function(&mut fields)?;
         let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
         let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
@@ -140,12 +153,14 @@ impl<'a> GlobalReader<'a> {
         bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
         let attrs = self.attributes.get(attrs, &fields)?;
-        let count = self.importer.types.parts(ty).1.len();
+        let count = 1 + self.importer.types.function(ty).params.len();
         self.spend(count, &fields)?;
         let first = self.importer.value_attrs.len();
         self.importer.value_attrs.extend(attrs.values().take(count));
-        self.defined_types.extend((is_declared == 0).then_some(ty));
-        let entity = Entity::Function {
+        if is_declared == 0 {
+            self.defined_types.push(ty);
+        }
+        let entity = GlobalKind::Function {
             ty,
             conv: codes::convention(conv, fields.loc)?,
             value_attrs: Span::new(first, first + count),
@@ -175,18 +190,21 @@ impl<'a> GlobalReader<'a> {
     }
 }
 
-fn alias(code: u64, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<Entity> {
+fn alias(code: u64, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<GlobalKind> {
     let [_, space, target, linkage, visibility] = fields.take()?;
     default_address_space(space, fields.loc)?;
     let [_, _, unnamed, is_local] = if code == module::ALIAS { fields.optional() } else { [0, 0, 0, fields.next()?] };
-    refuse_any([("partition", fields.optional::<2>()[1])], &fields)?;
+    let [_, partition] = fields.optional();
+    refuse_any([("partition", partition)], &fields)?;
     bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
-    Ok(if code == module::ALIAS { Entity::Alias(target as ConstId) } else { Entity::Ifunc(target as ConstId) })
+    Ok(if code == module::ALIAS { GlobalKind::Alias(target as ConstId) } else { GlobalKind::Ifunc(target as ConstId) })
 }
 
 fn refuse_any<const N: usize>(properties: [(&str, u64); N], fields: &Fields<'_>) -> Result<()> {
-    let found = properties.iter().find(|property| property.1 != 0);
-    found.map_or(Ok(()), |(name, _)| Err(Diagnostic::unsupported(fields.loc, format!("`{name}`"))))
+    match properties.iter().find(|&&(_, value)| value != 0) {
+        Some((name, _)) => Err(Diagnostic::unsupported(fields.loc, format!("`{name}`"))),
+        None => Ok(()),
+    }
 }
 
 fn bind(symbol: &mut Symbol, [linkage, visibility, unnamed, is_local]: [u64; 4], fields: &Fields<'_>) -> Result<()> {

@@ -7,7 +7,11 @@ use smallvec::SmallVec;
 use super::body::BodyDecoder;
 use super::codes::{self, instruction};
 use super::stream::{Fields, signed};
-use crate::import::{Atomicity, Call, Callee, Global, Hint, Intrinsic, Operand, Result, Ty, default_address_space};
+use crate::import::{
+    Atomicity, Call, Callee, Global, Hint, Intrinsic, LandingClause, Operand, Result, Ty, default_address_space,
+};
+
+const CONVENTION_MASK: u64 = 0x3ff;
 
 impl BodyDecoder<'_> {
     #[inline(always)]
@@ -25,7 +29,8 @@ impl BodyDecoder<'_> {
                 let value = self.take_operand(fields)?;
                 let address = self.value(address)?;
                 let align = codes::align(fields.next()?, fields.loc)?;
-                self.b.store(value, address, access(fields)?, align).map(|()| Operand::Void)
+                self.b.store(value, address, access(fields)?, align)?;
+                Ok(Operand::Void)
             }
             instruction::GEP => self.element_address(fields).map(Operand::Value),
             instruction::ALLOCA => self.alloca(fields).map(Operand::Value),
@@ -57,7 +62,10 @@ impl BodyDecoder<'_> {
             instruction::UNARY | instruction::EXTRACT_ELEMENT | instruction::INSERT_ELEMENT | instruction::SHUFFLE => {
                 self.operation(code, fields).map(Operand::Value)
             }
-            instruction::FREEZE => self.take_operand(fields).map(|operand| self.b.freeze(operand)),
+            instruction::FREEZE => {
+                let operand = self.take_operand(fields)?;
+                Ok(self.b.freeze(operand))
+            }
             instruction::EXTRACT_VALUE => {
                 let aggregate = self.take_operand(fields)?;
                 self.b.extract_value(aggregate, fields.rest)
@@ -153,7 +161,10 @@ impl BodyDecoder<'_> {
         }
         default_address_space(space, fields.loc)?;
         let count = self.numbered_value(count, count_ty)?;
-        self.b.alloca(ty, Some(count), codes::align(bits & 31 | (bits >> 8 & 7) << 5, fields.loc)?)
+        // The alignment is split: its low five bits come first, and its high three after the flags.
+        let align_low = bits & 0b1_1111;
+        let align_high = bits >> 8 & 0b111;
+        self.b.alloca(ty, Some(count), codes::align(align_high << 5 | align_low, fields.loc)?)
     }
 
     fn atomic_rmw(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
@@ -185,8 +196,11 @@ impl BodyDecoder<'_> {
     fn landing_pad(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
         let ty = self.index.types.take(fields)?;
         let [is_cleanup, count] = fields.take()?;
-        let clauses = (0..count).map(|_| Ok((fields.next()? != 0, self.take_operand(fields)?)));
-        let clauses = clauses.collect::<Result<SmallVec<[_; 4]>>>()?;
+        let mut clauses = SmallVec::<[LandingClause; 4]>::new();
+        for _ in 0..count {
+            let is_filter = fields.next()? != 0;
+            clauses.push(LandingClause { is_filter, operand: self.take_operand(fields)? });
+        }
         self.b.landing_pad(ty, is_cleanup != 0, &clauses)
     }
 
@@ -218,11 +232,18 @@ impl BodyDecoder<'_> {
     }
 
     fn call(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+        const TAIL: u64 = 1 << 0;
+        const MUST_TAIL: u64 = 1 << 14;
+        const NO_TAIL: u64 = 1 << 16;
         const HAS_FLAGS: u64 = 1 << 17;
         let [list, bits] = fields.take()?;
-        let mut call = Call { conv: codes::convention(bits >> 1 & 0x3ff, fields.loc)?, ..Call::default() };
-        for (bit, marker) in [(0, FnAttrs::TAIL), (14, FnAttrs::TAIL | FnAttrs::MUST_TAIL), (16, FnAttrs::NO_TAIL)] {
-            call.attrs |= if bits >> bit & 1 != 0 { marker } else { FnAttrs::empty() };
+        let mut call = Call { conv: codes::convention(bits >> 1 & CONVENTION_MASK, fields.loc)?, ..Call::default() };
+        for (bit, marker) in
+            [(TAIL, FnAttrs::TAIL), (MUST_TAIL, FnAttrs::TAIL | FnAttrs::MUST_TAIL), (NO_TAIL, FnAttrs::NO_TAIL)]
+        {
+            if bits & bit != 0 {
+                call.attrs |= marker;
+            }
         }
         if bits & HAS_FLAGS != 0 {
             call.flags = take_flags(Op::Call, fields);
@@ -234,7 +255,7 @@ impl BodyDecoder<'_> {
         let [list, bits] = fields.take()?;
         let successors = Some([self.take_block(fields)?, self.take_block(fields)?]);
         self.finish_call(
-            Call { conv: codes::convention(bits & 0x3ff, fields.loc)?, successors, ..Call::default() },
+            Call { conv: codes::convention(bits & CONVENTION_MASK, fields.loc)?, successors, ..Call::default() },
             list,
             fields,
         )
@@ -255,7 +276,7 @@ impl BodyDecoder<'_> {
             let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();
             self.declaration = fields.rest.first_chunk().map(|arguments| arguments.map(number));
         } else if callee.takes_values() {
-            let mut named = index.declarations.types.function(ty).1.iter();
+            let mut named = index.declarations.types.function(ty).params.iter();
             while !fields.rest.is_empty() {
                 let argument = match named.next() {
                     Some(Ty::Metadata) if callee.is_strict() => {
@@ -271,7 +292,10 @@ impl BodyDecoder<'_> {
                 self.b.add_argument(argument, &attrs.next().unwrap_or_default())?;
             }
         }
-        for record in std::mem::take(&mut self.bundles).iter().filter(|_| !callee.ignores_bundles()) {
+        if callee.ignores_bundles() {
+            self.bundles.clear();
+        }
+        for record in &std::mem::take(&mut self.bundles) {
             let mut fields = Fields { rest: record, loc: fields.loc };
             let tag = index.bundle_tags.get(fields.next()? as usize).ok_or_else(|| fields.invalid("operand bundle"))?;
             self.b.start_bundle(tag, fields.loc)?;
@@ -291,8 +315,11 @@ impl BodyDecoder<'_> {
                 Err(self.b.unsupported(format!("the intrinsic `{name}`")))
             }
             Some(&Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
-            _ => match self.values.assemblies.binary_search_by_key(&reference.id, |entry| entry.0) {
-                Ok(place) => Ok(self.values.assemblies[place].1.clone()),
+            _ => match self.values.assemblies.binary_search_by_key(&reference.id, |&(id, _)| id) {
+                Ok(index) => {
+                    let (_, callee) = &self.values.assemblies[index];
+                    Ok(callee.clone())
+                }
                 Err(_) => {
                     // Text states a call's address space; here only the callee's type has it.
                     let address = self.value(reference)?;
@@ -306,14 +333,16 @@ impl BodyDecoder<'_> {
 
 #[inline(always)]
 fn take_flags(op: Op, fields: &mut Fields<'_>) -> graver_ir::Flags {
-    codes::flags(op, fields.optional::<1>()[0])
+    let [bits] = fields.optional();
+    codes::flags(op, bits)
 }
 
 /// Whether it is volatile and then, if it is atomic, how.
 #[inline(always)]
 fn access(fields: &mut Fields<'_>) -> Result<MemOperand> {
     let is_volatile = fields.next()? != 0;
-    Ok(if fields.rest.is_empty() { Atomicity::default() } else { atomicity(fields)? }.operand(is_volatile))
+    let atomicity = if fields.rest.is_empty() { Atomicity::default() } else { atomicity(fields)? };
+    Ok(atomicity.operand(is_volatile))
 }
 
 fn atomicity(fields: &mut Fields<'_>) -> Result<Atomicity> {

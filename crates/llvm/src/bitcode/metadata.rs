@@ -6,8 +6,10 @@ use smallvec::SmallVec;
 use super::codes::metadata;
 use super::module::ModuleReader;
 use super::stream::{Bits, Extent, Fields, signed, text};
-use crate::import::debug::{Field, Kind, Record, Slot};
-use crate::import::{Annotation, Const, ConstId, Hint, Item, NodeId, Pool, Result, Ty, predicate_named};
+use crate::import::debug::{Field, FieldEncoding, Record, RecordKind};
+use crate::import::{
+    Annotation, Const, ConstId, ConstantPool, Hint, Item, NamedMetadata, NodeId, Result, Ty, predicate_named,
+};
 
 /// Says what a file's numbers for metadata mean, in one body or outside all.
 #[derive(Clone, Copy, Default)]
@@ -54,7 +56,11 @@ impl ModuleReader<'_> {
                 metadata::NAME => name = text(fields.rest),
                 metadata::NAMED_NODE => {
                     let nodes = fields.rest.iter().map(|&number| numbering.node(number)).collect();
-                    importer.named_metadata.push((std::mem::take(&mut name).into(), nodes, fields.loc));
+                    importer.named_metadata.push(NamedMetadata {
+                        name: std::mem::take(&mut name).into(),
+                        nodes,
+                        loc: fields.loc,
+                    });
                 }
                 metadata::GLOBAL_ATTACHMENT => {
                     let Some((&global, pairs)) = fields.rest.split_first() else { continue };
@@ -75,7 +81,7 @@ impl ModuleReader<'_> {
                     let node = importer.metadata.add_node();
                     let value = fields.rest.get(1).map_or(ConstId::MAX, |&value| value as ConstId);
                     importer.metadata.set_hint(node, Hint::Local(value));
-                    items.push(match Pool::of(&importer.constants).get(value) {
+                    items.push(match ConstantPool::of(&importer.constants).get(value) {
                         (Ty::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
                             Item::Int { bits: ty.bits(), value: value & low_mask(ty.bits()) }
                         }
@@ -93,10 +99,10 @@ impl ModuleReader<'_> {
                     if let metadata::NODE | metadata::DISTINCT_NODE = code {
                         let operands: SmallVec<[Item; 8]> = fields.rest.iter().copied().map(item).collect();
                         importer.metadata.set_items(node, &operands);
-                    } else if let (Some((kind, slots)), Some(record)) =
-                        (Kind::numbered(code), fields.rest.split_first())
+                    } else if let (Some((kind, slots)), Some((&header, numbers))) =
+                        (RecordKind::numbered(code), fields.rest.split_first())
                     {
-                        let named = name_fields(kind, slots, record, item);
+                        let named = name_fields(kind, slots, header, numbers, item);
                         importer.metadata.set_record(node, Record { kind, fields: &named }, fields.loc);
                     }
                 }
@@ -107,29 +113,34 @@ impl ModuleReader<'_> {
 }
 
 fn name_fields(
-    kind: Kind,
-    slots: &[Slot],
-    (&header, mut numbers): (&u64, &[u64]),
+    kind: RecordKind,
+    slots: &[FieldEncoding],
+    header: u64,
+    mut numbers: &[u64],
     item: impl Fn(u64) -> Item,
 ) -> SmallVec<[(Field, Item); 16]> {
-    if kind == Kind::Expression {
+    if kind == RecordKind::Expression {
         return numbers.iter().map(|&number| (Field::Value, Item::number(number))).collect();
     }
     let mut named = SmallVec::new();
     let mut bits = 64;
     for &slot in slots {
-        if let Slot::Header(field, bit) = slot {
+        if let FieldEncoding::Header(field, bit) = slot {
             named.push((field, Item::number(header & bit)));
             continue;
         }
         match (slot, numbers.split_off_first().copied().unwrap_or(0)) {
-            (Slot::Required(field), number) => named.push((field, item(number.wrapping_add(1)))),
-            (Slot::Width, number) => bits = number.clamp(1, 64) as u32,
-            (Slot::Signed(field), number) => named.push((field, Item::Int { bits, value: signed(number) as u64 })),
-            (Slot::Unused | Slot::Header(..), _) | (_, 0) => {}
-            (Slot::Either(field, bit), number) if header & bit != 0 => named.push((field, item(number))),
-            (Slot::Optional(field), number) => named.push((field, item(number))),
-            (Slot::Number(field) | Slot::Either(field, _), number) => named.push((field, Item::number(number))),
+            (FieldEncoding::Required(field), number) => named.push((field, item(number.wrapping_add(1)))),
+            (FieldEncoding::Width, number) => bits = number.clamp(1, 64) as u32,
+            (FieldEncoding::Signed(field), number) => {
+                named.push((field, Item::Int { bits, value: signed(number) as u64 }))
+            }
+            (FieldEncoding::Unused | FieldEncoding::Header(..), _) | (_, 0) => {}
+            (FieldEncoding::Either(field, bit), number) if header & bit != 0 => named.push((field, item(number))),
+            (FieldEncoding::Optional(field), number) => named.push((field, item(number))),
+            (FieldEncoding::Number(field) | FieldEncoding::Either(field, _), number) => {
+                named.push((field, Item::number(number)))
+            }
         }
     }
     named
@@ -138,8 +149,12 @@ fn name_fields(
 /// The blob holds the lengths, and then the characters.
 fn for_each_string(mut fields: Fields<'_>, blob: &[u8], mut visit: impl FnMut(&[u8])) -> Result<()> {
     let [count, start] = fields.take()?;
-    let parts = blob.split_at_checked(start as usize).filter(|_| count <= start.saturating_mul(8) / 6);
-    let (lengths, mut characters) = parts.ok_or_else(|| fields.invalid("table of strings"))?;
+    // Each length takes at least six bits.
+    if count > start.saturating_mul(8) / 6 {
+        return Err(fields.invalid("table of strings"));
+    }
+    let (lengths, mut characters) =
+        blob.split_at_checked(start as usize).ok_or_else(|| fields.invalid("table of strings"))?;
     let mut lengths = Bits::new(lengths);
     for _ in 0..count {
         visit(characters.split_off(..lengths.variable(6) as usize).ok_or_else(|| fields.invalid("table of strings"))?);

@@ -18,7 +18,7 @@ mod types;
 use graver_ir::{Diagnostic, Loc};
 
 pub use body::{BitcodeBuffers, read_body};
-pub use module::{BitcodeIndex, index};
+pub use module::{BITCODE_VERSIONS, BitcodeIndex, index};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";

@@ -7,19 +7,19 @@ use super::attributes::Attributes;
 use super::codes::{block, constant};
 use super::constants::ConstantReader;
 use super::metadata::NodeNumbering;
-use super::stream::{Entry, Extent, Fields, Stream, text};
+use super::stream::{Extent, Fields, Stream, StreamEntry, text};
 use super::types::TypeTable;
 use super::{malformed, unwrapped};
 use crate::import::{Annotation, Constants, Declarations, GlobalId, Item, ModuleImporter, Result, shown};
 
-/// A later version may give a field a new meaning.
-const VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
+/// The versions of LLVM whose bitcode is read. A later one may give a field a new meaning.
+pub const BITCODE_VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
 
 /// What reading a body needs to know of the file.
 pub struct BitcodeIndex<'s> {
     pub declarations: Declarations,
     pub(super) stream: Stream<'s>,
-    pub(super) bodies: SecondaryMap<SymbolId, Body>,
+    pub(super) bodies: SecondaryMap<SymbolId, BodyBlock>,
     pub(super) types: TypeTable,
     pub(super) attributes: Attributes,
     /// The globals and the module's constants.
@@ -27,7 +27,7 @@ pub struct BitcodeIndex<'s> {
     pub(super) labels: Labels,
     /// For a function, the numbers and the labels of its blocks that have one.
     pub(super) labels_in: FxHashMap<SymbolId, Vec<(u64, SymbolId)>>,
-    /// What each kind of attachment is to graver, or the refusal that its use earns.
+    /// What each kind of attachment is to graver, or the error to report if it is used.
     pub(super) kinds: Vec<Result<Option<Annotation>>>,
     pub(super) bundle_tags: Vec<Vec<u8>>,
 }
@@ -36,7 +36,7 @@ pub struct BitcodeIndex<'s> {
 pub type Labels = FxHashMap<[u64; 2], u32>;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Body {
+pub(super) struct BodyBlock {
     pub extent: Extent,
     /// The function's type.
     pub ty: u32,
@@ -74,28 +74,39 @@ pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
             block::IDENTIFICATION => {
                 producer = reader.next_record(&mut buffer)?.map(|(_, fields)| text(fields.rest)).unwrap_or_default();
             }
-            block::MODULE if module.replace(extent).is_some() => {
+            block::MODULE if module.is_some() => {
                 return Err(Diagnostic::unsupported(extent.loc(), "bitcode with more than one module"));
             }
-            block::STRINGS => strings = reader.next_record(&mut buffer)?.map(|_| reader.blob),
+            block::MODULE => module = Some(extent),
+            block::STRINGS => {
+                let has_record = reader.next_record(&mut buffer)?.is_some();
+                strings = has_record.then_some(reader.blob);
+            }
             _ => {}
         }
     }
     let cut_short = || malformed(Loc::at(source.len()), "it is cut short");
     let module = module.ok_or_else(cut_short)?;
     check_producer(&producer)?;
-    let (importer, types, items, kinds, labels) = Default::default();
-    let reader = ModuleReader { stream, importer, types, attributes: Attributes::new(), items, kinds, labels };
+    let reader = ModuleReader {
+        stream,
+        importer: ModuleImporter::default(),
+        types: TypeTable::default(),
+        attributes: Attributes::new(),
+        items: Vec::new(),
+        kinds: Vec::new(),
+        labels: Labels::default(),
+    };
     reader.read(module, strings.ok_or_else(cut_short)?)
 }
 
 fn check_producer(producer: &[u8]) -> Result<()> {
     let major = |name: &str| name.strip_prefix("LLVM")?.split('.').next()?.parse().ok();
     let name = if producer.is_empty() { "an unnamed producer".into() } else { shown(producer) };
-    if major(&name).is_some_and(|major| VERSIONS.contains(&major)) {
+    if major(&name).is_some_and(|major| BITCODE_VERSIONS.contains(&major)) {
         return Ok(());
     }
-    let help = format!("graver reads the bitcode of LLVM {} to {}", VERSIONS.start(), VERSIONS.end());
+    let help = format!("graver reads the bitcode of LLVM {} to {}", BITCODE_VERSIONS.start(), BITCODE_VERSIONS.end());
     Err(Diagnostic::unsupported(Loc::UNKNOWN, format!("bitcode from {name}")).with_help(help))
 }
 
@@ -113,15 +124,28 @@ impl<'s> ModuleReader<'s> {
         let extents = self.nested_blocks(module)?;
         let buffer = &mut Vec::new();
         let all = |id| extents.iter().copied().filter(move |extent| extent.id == id);
-        all(block::INFO).try_for_each(|extent| self.stream.take_block_info(extent))?;
-        all(block::TYPES).try_for_each(|extent| self.types.read(self.stream.open(extent), &mut self.importer.types))?;
-        all(block::ATTRIBUTE_GROUPS)
-            .try_for_each(|it| self.attributes.read_groups(self.stream.open(it), &self.types))?;
-        all(block::ATTRIBUTE_LISTS).try_for_each(|extent| self.attributes.read_lists(self.stream.open(extent)))?;
+        for extent in all(block::INFO) {
+            self.stream.take_block_info(extent)?;
+        }
+        for extent in all(block::TYPES) {
+            self.types.read(self.stream.open(extent), &mut self.importer.types)?;
+        }
+        for extent in all(block::ATTRIBUTE_GROUPS) {
+            self.attributes.read_groups(self.stream.open(extent), &self.types)?;
+        }
+        for extent in all(block::ATTRIBUTE_LISTS) {
+            self.attributes.read_lists(self.stream.open(extent))?;
+        }
         let function_types = self.read_globals(module, strings)?;
-        all(block::CONSTANTS).try_for_each(|extent| self.read_constants(extent, buffer))?;
-        all(block::METADATA_KINDS).try_for_each(|extent| self.read_kinds(extent))?;
-        all(block::METADATA).try_for_each(|extent| self.read_metadata(extent, NodeNumbering::default(), buffer))?;
+        for extent in all(block::CONSTANTS) {
+            self.read_constants(extent, buffer)?;
+        }
+        for extent in all(block::METADATA_KINDS) {
+            self.read_kinds(extent)?;
+        }
+        for extent in all(block::METADATA) {
+            self.read_metadata(extent, NodeNumbering::default(), buffer)?;
+        }
         let mut bundle_tags = Vec::new();
         for mut reader in all(block::BUNDLE_TAGS).map(|extent| self.stream.open(extent)) {
             while let Some((_, fields)) = reader.next_record(buffer)? {
@@ -136,7 +160,7 @@ impl<'s> ModuleReader<'s> {
         for (extent, ty) in all(block::FUNCTION).zip(function_types) {
             let numbering = NodeNumbering { shared, first_own: self.items.len() as u32 };
             self.survey_body(extent, numbering, buffer)?;
-            bodies.push(Body { extent, ty, numbering });
+            bodies.push(BodyBlock { extent, ty, numbering });
         }
         self.finish(bodies, bundle_tags)
     }
@@ -147,9 +171,9 @@ impl<'s> ModuleReader<'s> {
         let mut extents = Vec::new();
         loop {
             match reader.next(&mut buffer)? {
-                Entry::Block(extent) => extents.push(extent),
-                Entry::Record(_) => {}
-                Entry::End => return Ok(extents),
+                StreamEntry::Block(extent) => extents.push(extent),
+                StreamEntry::Record(_) => {}
+                StreamEntry::End => return Ok(extents),
             }
         }
     }
@@ -166,7 +190,7 @@ impl<'s> ModuleReader<'s> {
         let mut metadata = None;
         // The first record counts the blocks.
         reader.next(buffer)?;
-        while let Entry::Block(extent) = reader.next(buffer)? {
+        while let StreamEntry::Block(extent) = reader.next(buffer)? {
             if extent.id == block::METADATA {
                 metadata = Some(extent);
             } else if extent.id == block::CONSTANTS {
@@ -181,7 +205,7 @@ impl<'s> ModuleReader<'s> {
         metadata.map_or(Ok(()), |extent| self.read_metadata(extent, numbering, buffer))
     }
 
-    fn finish(self, listed: Vec<Body>, bundle_tags: Vec<Vec<u8>>) -> Result<(Module, BitcodeIndex<'s>)> {
+    fn finish(self, listed: Vec<BodyBlock>, bundle_tags: Vec<Vec<u8>>) -> Result<(Module, BitcodeIndex<'s>)> {
         let ModuleReader { stream, importer, types, attributes, kinds, labels, .. } = self;
         let (module, declarations, constants) = importer.finish()?;
         let mut bodies = SecondaryMap::new();

@@ -42,7 +42,7 @@ impl<'s> Bits<'s> {
         value
     }
 
-    /// Chunks of `width` bits, from 2 to 32, whose top bit says that another follows.
+    /// A VBR number: chunks of `width` bits, from 2 to 32, whose top bit says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
         let more = 1 << (width - 1);
@@ -54,7 +54,7 @@ impl<'s> Bits<'s> {
         let mut shift = 0;
         while chunk & more != 0 && shift < 64 {
             chunk = self.fixed(width);
-            shift = shift + width - 1;
+            shift += width - 1;
             value |= (chunk & (more - 1)).wrapping_shl(shift);
         }
         value
@@ -89,7 +89,7 @@ enum Encoding {
     Character,
 }
 
-enum Tail {
+enum AbbreviationTail {
     None,
     Array(Encoding),
     Blob,
@@ -98,7 +98,7 @@ enum Tail {
 struct Abbreviation {
     code: Encoding,
     fields: Vec<Encoding>,
-    tail: Tail,
+    tail: AbbreviationTail,
 }
 
 /// Where a block lies, in bits.
@@ -120,7 +120,7 @@ impl Extent {
     }
 }
 
-pub enum Entry {
+pub enum StreamEntry {
     /// Its code. The fields are in the buffer.
     Record(u64),
     Block(Extent),
@@ -142,7 +142,7 @@ impl<'s> Stream<'s> {
     pub fn top_level(&self) -> impl Iterator<Item = Result<Extent>> {
         let mut file = self.open(Extent { id: u64::MAX, id_width: 2, start: 32, end: 8 * self.bytes.len() });
         // Padding may follow them.
-        std::iter::from_fn(move || (file.bits.fixed(2) == ENTER_BLOCK).then(|| file.nested()))
+        std::iter::from_fn(move || if file.bits.fixed(2) == ENTER_BLOCK { Some(file.nested()) } else { None })
     }
 
     pub fn open(&self, extent: Extent) -> BlockReader<'_, 's> {
@@ -156,6 +156,7 @@ impl<'s> Stream<'s> {
         }
     }
 
+    /// Reads a BLOCKINFO block.
     pub fn take_block_info(&mut self, extent: Extent) -> Result<()> {
         let blank = Stream::new(self.bytes);
         let mut reader = blank.open(extent);
@@ -164,10 +165,12 @@ impl<'s> Stream<'s> {
         loop {
             let entry = reader.next(&mut fields)?;
             let defined = reader.own.drain(..);
-            self.shared.get_mut(subject as usize).map(|list| list.extend(defined)).unwrap_or_default();
+            if let Some(list) = self.shared.get_mut(subject as usize) {
+                list.extend(defined);
+            }
             match (entry, &fields[..]) {
-                (Entry::End, _) => return Ok(()),
-                (Entry::Record(SET_SUBJECT), &[id]) => subject = id,
+                (StreamEntry::End, _) => return Ok(()),
+                (StreamEntry::Record(SET_SUBJECT), &[id]) => subject = id,
                 _ => {}
             }
         }
@@ -207,15 +210,15 @@ impl BlockReader<'_, '_> {
     pub fn next_record<'f>(&mut self, buffer: &'f mut Vec<u64>) -> Result<Option<(u64, Fields<'f>)>> {
         loop {
             match self.next(buffer)? {
-                Entry::Record(code) => return Ok(Some((code, Fields { rest: buffer, loc: self.loc() }))),
-                Entry::Block(_) => {}
-                Entry::End => return Ok(None),
+                StreamEntry::Record(code) => return Ok(Some((code, Fields { rest: buffer, loc: self.loc() }))),
+                StreamEntry::Block(_) => {}
+                StreamEntry::End => return Ok(None),
             }
         }
     }
 
     #[inline(always)]
-    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Entry> {
+    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<StreamEntry> {
         fields.clear();
         loop {
             self.record_start = self.bits.position;
@@ -223,15 +226,16 @@ impl BlockReader<'_, '_> {
                 return Err(self.damaged());
             }
             match self.bits.fixed(self.extent.id_width) {
-                END_BLOCK if self.bits.position.next_multiple_of(32) == self.extent.end => return Ok(Entry::End),
+                END_BLOCK if self.bits.position.next_multiple_of(32) == self.extent.end => return Ok(StreamEntry::End),
                 END_BLOCK => return Err(self.damaged()),
-                ENTER_BLOCK => return self.nested().map(Entry::Block),
+                ENTER_BLOCK => return self.nested().map(StreamEntry::Block),
                 DEFINE_ABBREVIATION => self.define_abbreviation()?,
                 UNABBREVIATED => {
                     let code = self.bits.variable(6);
-                    return self.array(Encoding::Variable(6), fields).map(|()| Entry::Record(code));
+                    self.array(Encoding::Variable(6), fields)?;
+                    return Ok(StreamEntry::Record(code));
                 }
-                id => return self.abbreviated((id - UNABBREVIATED - 1) as usize, fields).map(Entry::Record),
+                id => return self.abbreviated((id - UNABBREVIATED - 1) as usize, fields).map(StreamEntry::Record),
             }
         }
     }
@@ -260,9 +264,9 @@ impl BlockReader<'_, '_> {
         }
         self.bits = bits;
         match abbreviation.tail {
-            Tail::None => {}
-            Tail::Array(encoding) => self.array(encoding, fields)?,
-            Tail::Blob => self.take_blob()?,
+            AbbreviationTail::None => {}
+            AbbreviationTail::Array(encoding) => self.array(encoding, fields)?,
+            AbbreviationTail::Blob => self.take_blob()?,
         }
         Ok(code)
     }
@@ -306,14 +310,14 @@ impl BlockReader<'_, '_> {
         const BLOB: u64 = 5;
         let count = self.bits.variable(5);
         let mut fields = Vec::new();
-        let mut tail = Tail::None;
+        let mut tail = AbbreviationTail::None;
         for remaining in (0..count.min(MAX_ABBREVIATION)).rev() {
             match (self.encoding(), remaining) {
                 (Ok(encoding), _) => fields.push(encoding),
-                (Err(BLOB), 0) => tail = Tail::Blob,
+                (Err(BLOB), 0) => tail = AbbreviationTail::Blob,
                 (Err(ARRAY), 1) => {
                     let element = self.encoding().ok().filter(|element| !matches!(element, Encoding::Literal(_)));
-                    tail = Tail::Array(element.ok_or_else(|| self.damaged())?);
+                    tail = AbbreviationTail::Array(element.ok_or_else(|| self.damaged())?);
                     break;
                 }
                 _ => return Err(self.damaged()),
@@ -331,14 +335,17 @@ impl BlockReader<'_, '_> {
         if self.bits.fixed(1) == 1 {
             return Ok(Encoding::Literal(self.bits.variable(8)));
         }
+        const FIXED: u64 = 1;
+        const VARIABLE: u64 = 2;
+        const CHARACTER: u64 = 4;
         match self.bits.fixed(3) {
-            kind @ (1 | 2) => match (kind, self.bits.variable(5)) {
+            kind @ (FIXED | VARIABLE) => match (kind, self.bits.variable(5)) {
                 (_, 0) => Ok(Encoding::Literal(0)),
-                (1, width @ ..=32) => Ok(Encoding::Fixed(width as u32)),
+                (FIXED, width @ ..=32) => Ok(Encoding::Fixed(width as u32)),
                 (_, width @ 2..=32) => Ok(Encoding::Variable(width as u32)),
                 _ => Err(kind),
             },
-            4 => Ok(Encoding::Character),
+            CHARACTER => Ok(Encoding::Character),
             kind => Err(kind),
         }
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::codes::ty;
 use super::malformed;
 use super::stream::{BlockReader, Fields};
-use crate::import::{Form, Result, Ty, Types};
+use crate::import::{CompoundKind, Result, Ty, Types};
 
 #[derive(Default)]
 pub struct TypeTable {
@@ -72,17 +72,19 @@ impl TypeTable {
                 (lanes, element, [0]) => Ty::vector(element, lanes, loc)?,
                 _ => return Err(Diagnostic::unsupported(loc, "a scalable vector")),
             },
-            ty::ARRAY if fields.rest.len() == 2 => self.literal(Form::Array(fields.next()?), fields.rest, types),
-            ty::STRUCT => self.literal(Form::Struct { is_packed: fields.next()? != 0 }, fields.rest, types),
+            ty::ARRAY if fields.rest.len() == 2 => {
+                self.literal(CompoundKind::Array(fields.next()?), fields.rest, types)
+            }
+            ty::STRUCT => self.literal(CompoundKind::Struct { is_packed: fields.next()? != 0 }, fields.rest, types),
             ty::NAMED_STRUCT => {
-                let form = Form::Struct { is_packed: fields.next()? != 0 };
+                let form = CompoundKind::Struct { is_packed: fields.next()? != 0 };
                 let members = self.members(fields.rest, types);
                 let id = self.next_struct(types);
                 types.define(id, form, &members);
                 Ty::Aggregate(id)
             }
             ty::FUNCTION if fields.rest.len() >= 2 => {
-                self.literal(Form::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)
+                self.literal(CompoundKind::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)
             }
             ty::TOKEN => return refuse("token"),
             ty::PPC_QUAD => return refuse("ppc_fp128"),
@@ -93,7 +95,7 @@ impl TypeTable {
         })
     }
 
-    fn literal(&mut self, form: Form, members: &[u64], types: &mut Types) -> Ty {
+    fn literal(&mut self, form: CompoundKind, members: &[u64], types: &mut Types) -> Ty {
         let members = self.members(members, types);
         types.literal(form, &members)
     }

@@ -1,48 +1,54 @@
 //! Reduces a constant to what a linker can compute.
 
-use super::{Const, ConstId, Global, Pool, Ty, Types};
+use super::{Const, ConstId, ConstantPool, Global, Ty, Types};
 use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
 use graver_ir::{Op, SymbolId, Type, low_mask, sign_extend};
 
 /// `target - base + addend`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Address {
+pub struct RelocatableValue {
     pub target: Option<SymbolId>,
     pub base: Option<SymbolId>,
     /// Sign-extended from the width of its type.
     pub addend: i64,
 }
 
-impl Address {
+impl RelocatableValue {
     pub fn as_number(self) -> Option<i64> {
         (self.target.is_none() && self.base.is_none()).then_some(self.addend)
     }
 
-    fn plus(self, other: Address) -> Option<Address> {
+    fn plus(self, other: RelocatableValue) -> Option<RelocatableValue> {
+        // A relocation has room for one symbol of each sign.
         let either = |a: Option<SymbolId>, b| if a.and(b).is_some() { None } else { Some(a.or(b)) };
         let target = either(self.target, other.target)?;
         let base = either(self.base, other.base)?;
         let addend = self.addend.wrapping_add(other.addend);
-        Some(if target == base { Address { addend, ..Address::default() } } else { Address { target, base, addend } })
+        Some(if target == base {
+            RelocatableValue { addend, ..RelocatableValue::default() }
+        } else {
+            RelocatableValue { target, base, addend }
+        })
     }
 
-    fn negated(self) -> Address {
-        Address { target: self.base, base: self.target, addend: self.addend.wrapping_neg() }
+    fn negated(self) -> RelocatableValue {
+        RelocatableValue { target: self.base, base: self.target, addend: self.addend.wrapping_neg() }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Evaluator<'a> {
-    pub pool: Pool<'a>,
+pub struct ConstantEvaluator<'a> {
+    pub pool: ConstantPool<'a>,
     pub types: &'a Types,
     pub globals: &'a [Global],
     pub labels: &'a [SymbolId],
 }
 
-impl Evaluator<'_> {
+impl ConstantEvaluator<'_> {
     /// The value of a pointer, or of an integer of at most 64 bits.
-    pub fn address(&self, id: ConstId) -> Option<Address> {
-        self.evaluate(id, 0, &mut { MAX_EXPRESSION_SIZE })
+    pub fn address(&self, id: ConstId) -> Option<RelocatableValue> {
+        let mut fuel = MAX_EXPRESSION_SIZE;
+        self.evaluate(id, 0, &mut fuel)
     }
 
     /// The symbol that a constant is the very address of.
@@ -50,14 +56,14 @@ impl Evaluator<'_> {
         self.address(id).filter(|address| address.addend == 0 && address.base.is_none())?.target
     }
 
-    fn evaluate(&self, id: ConstId, depth: u32, fuel: &mut u32) -> Option<Address> {
+    fn evaluate(&self, id: ConstId, depth: u32, fuel: &mut u32) -> Option<RelocatableValue> {
         *fuel = fuel.checked_sub(1)?;
         let (Ty::Value(ty), constant) = self.pool.get(id) else { return None };
         if depth > MAX_NESTING || ty == Type::VOID || ty.is_vector() || ty.bits() > 64 {
             return None;
         }
-        let number = |addend| Address { addend, ..Address::default() };
-        let symbol = |symbol| Address { target: Some(symbol), ..Address::default() };
+        let number = |addend| RelocatableValue { addend, ..RelocatableValue::default() };
+        let symbol = |symbol| RelocatableValue { target: Some(symbol), ..RelocatableValue::default() };
         let value = match constant {
             Const::Zero => number(0),
             Const::Bits(bits) => number(bits as i64),
@@ -73,14 +79,12 @@ impl Evaluator<'_> {
             Const::Expr { op, operands, .. } => {
                 let (&first, rest) = self.pool.list(id, operands).split_first()?;
                 let left = self.evaluate(first, depth + 1, fuel)?;
-                let Ty::Value(from) = self.pool.get(first).0 else { return None };
+                let Ty::Value(from) = self.pool.ty(first) else { return None };
                 match (op, rest) {
                     (Op::Bitcast | Op::Trunc | Op::PtrToInt | Op::IntToPtr, []) if ty.bits() <= from.bits() => left,
                     (Op::ZExt | Op::IntToPtr, []) => number(left.as_number()? & low_mask(from.bits()) as i64),
                     (Op::SExt, []) => number(left.as_number()?),
-                    (Op::Add | Op::Sub | Op::Mul, &[right])
-                        if from == ty && self.pool.get(right).0 == Ty::Value(ty) =>
-                    {
+                    (Op::Add | Op::Sub | Op::Mul, &[right]) if from == ty && self.pool.ty(right) == Ty::Value(ty) => {
                         let right = self.evaluate(right, depth + 1, fuel)?;
                         match op {
                             Op::Add => left.plus(right)?,
@@ -93,7 +97,7 @@ impl Evaluator<'_> {
             }
             _ => return None,
         };
-        Some(Address { addend: sign_extend(value.addend as u64, ty.bits()), ..value })
+        Some(RelocatableValue { addend: sign_extend(value.addend as u64, ty.bits()), ..value })
     }
 
     fn offset(&self, source: Ty, indices: &[ConstId], depth: u32, fuel: &mut u32) -> Option<i64> {
@@ -101,7 +105,8 @@ impl Evaluator<'_> {
         let mut current = source;
         for (position, &index) in indices.iter().enumerate() {
             let index = self.evaluate(index, depth, fuel)?.as_number()?;
-            let (ty, step) = match if position == 0 { Some(source) } else { self.types.element(current) } {
+            let element = if position == 0 { Some(source) } else { self.types.element(current) };
+            let (ty, step) = match element {
                 Some(element) => (element, index.wrapping_mul(self.types.known_layout(element)?.size as i64)),
                 None => self.types.member(current, index as u64).map(|field| (field.ty, field.offset as i64))?,
             };

@@ -1,12 +1,13 @@
 //! The state of importing one body: operands, values that are yet to come, blocks and phis.
 //!
-//! A value of an aggregate type is the list of its leaves. A value that is used before its definition gets a
-//! placeholder for each leaf. Phis get their operands last, when each block's predecessors are known.
+//! A value of an aggregate type is the list of its *leaves*, the scalars and vectors in it. A forward reference, a use
+//! before the definition, gets a placeholder for each leaf. Phis get their operands last, when each block's
+//! predecessors are known.
 
 use std::sync::Arc;
 
 use graver_ir::analysis::refill;
-use graver_ir::debug::{LocalVariable, Place};
+use graver_ir::debug::{LocalVariable, SourcePlace};
 use graver_ir::{
     Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Locations, Module, NodeData, Op,
     ParamAttrs, Position, SymbolId, Type, Value,
@@ -26,7 +27,23 @@ pub enum Operand {
     },
 }
 
-/// The phis, adjacent, for one phi of the input.
+/// Stands for one leaf of a forward reference. Its node is `Removed`, with the placeholder's index for a payload.
+#[derive(Clone, Copy)]
+struct Placeholder {
+    node: Value,
+    /// What it stands for: itself, until that is known.
+    actual: Value,
+}
+
+/// One argument of the input's call.
+#[derive(Clone, Copy)]
+pub(super) struct Argument {
+    pub ty: Ty,
+    /// How many leaves come before it.
+    pub first_leaf: u32,
+}
+
+/// One phi of the input, which has become a run of adjacent phis, one for each leaf.
 struct PendingPhi {
     first: Value,
     leaves: u32,
@@ -44,8 +61,7 @@ pub struct BodyBuffers {
     pub(super) types: Types,
     copied_from: Option<Arc<Types>>,
     leaves: Vec<Value>,
-    /// Each placeholder, and what it stands for: itself, until that is known.
-    placeholders: Vec<(Value, Value)>,
+    placeholders: Vec<Placeholder>,
     phis: Vec<PendingPhi>,
     incoming_blocks: Vec<Block>,
     incoming_values: Vec<Value>,
@@ -57,9 +73,8 @@ pub struct BodyBuffers {
     pub(super) bundles: Vec<graver_ir::Bundle>,
     pub(super) state_values: Vec<Value>,
     pub(super) arg_attrs: Vec<ParamAttrs>,
-    /// For each argument of the input, its type and how many leaves came before it.
-    pub(super) args: Vec<(Ty, u32)>,
-    pub(super) places: Vec<(Loc, Place)>,
+    pub(super) args: Vec<Argument>,
+    pub(super) places: Vec<(Loc, SourcePlace)>,
     pub(super) variables: Vec<LocalVariable>,
 }
 
@@ -265,7 +280,7 @@ impl<'a> BodyImporter<'a> {
         types.for_each_leaf(ty, self.loc, |leaf, _| {
             let data = NodeData::new(Op::Removed, leaf).with_number(placeholders.len() as u64);
             let value = self.f.create(data, &[], self.loc);
-            placeholders.push((value, value));
+            placeholders.push(Placeholder { node: value, actual: value });
         })?;
         Ok(self.adjacent_leaves(ty, Value::new(first), self.f.value_count() - first))
     }
@@ -274,7 +289,7 @@ impl<'a> BodyImporter<'a> {
     pub fn resolve(&mut self, placeholder: Operand, actual: Operand) {
         for index in 0..self.leaves(&placeholder).len() {
             let number = self.f.data(self.leaves(&placeholder)[index]).payload;
-            self.buffers.placeholders[number as usize].1 = self.leaves(&actual)[index];
+            self.buffers.placeholders[number as usize].actual = self.leaves(&actual)[index];
         }
     }
 
@@ -367,8 +382,9 @@ impl<'a> BodyImporter<'a> {
         for start in 0..self.buffers.placeholders.len() {
             let placeholders = &mut self.buffers.placeholders;
             let number = |f: &Function, value| (f.op(value) == Op::Removed).then(|| f.data(value).payload as usize);
-            let placeholder = placeholders[start].0;
-            let chain = std::iter::successors(Some(placeholder), |&value| Some(placeholders[number(self.f, value)?].1));
+            let placeholder = placeholders[start].node;
+            let chain =
+                std::iter::successors(Some(placeholder), |&value| Some(placeholders[number(self.f, value)?].actual));
             let actual = match chain.take(placeholders.len() + 1).find(|&value| number(self.f, value).is_none()) {
                 Some(actual) => actual,
                 // Only code that can't be reached may define a value by itself.
@@ -376,13 +392,13 @@ impl<'a> BodyImporter<'a> {
             };
             let mut link = placeholder;
             while let Some(number) = number(self.f, link) {
-                link = std::mem::replace(&mut placeholders[number].1, actual);
+                link = std::mem::replace(&mut placeholders[number].actual, actual);
             }
             self.f.replace_uses(placeholder, actual);
         }
         for value in &mut self.buffers.incoming_values {
             if self.f.op(*value) == Op::Removed {
-                *value = self.buffers.placeholders[self.f.data(*value).payload as usize].1;
+                *value = self.buffers.placeholders[self.f.data(*value).payload as usize].actual;
             }
         }
     }

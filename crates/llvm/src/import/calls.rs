@@ -8,7 +8,8 @@ use graver_ir::{
 };
 use smallvec::SmallVec;
 
-use super::{BodyBuffers, BodyImporter, FunctionAttrs, Intrinsic, Operand, Result, Ty, ValueAttrs};
+use super::body::Argument;
+use super::{BodyBuffers, BodyImporter, FunctionAttrs, FunctionType, Intrinsic, Operand, Result, Ty, ValueAttrs};
 
 #[derive(Clone)]
 pub enum Callee {
@@ -62,6 +63,7 @@ impl BodyImporter<'_> {
     pub fn start_call(&mut self) {
         let BodyBuffers { call_operands, arg_attrs, args, .. } = &mut *self.buffers;
         call_operands.clear();
+        // The callee's place, which `finish_call` fills.
         call_operands.push(Value::from_u32(0));
         arg_attrs.clear();
         args.clear();
@@ -83,7 +85,7 @@ impl BodyImporter<'_> {
     #[inline(always)]
     fn add_scalar_argument(&mut self, value: Value, attrs: ParamAttrs) {
         let BodyBuffers { call_operands, arg_attrs, args, .. } = &mut *self.buffers;
-        args.push((Ty::Value(self.f.ty(value)), arg_attrs.len() as u32));
+        args.push(Argument { ty: Ty::Value(self.f.ty(value)), first_leaf: arg_attrs.len() as u32 });
         arg_attrs.push(attrs);
         call_operands.push(value);
     }
@@ -98,7 +100,7 @@ impl BodyImporter<'_> {
     fn add_leaves(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
         let ty = self.type_of(value);
         let BodyBuffers { types, arg_attrs, args, .. } = &mut *self.buffers;
-        args.push((ty, arg_attrs.len() as u32));
+        args.push(Argument { ty, first_leaf: arg_attrs.len() as u32 });
         attrs.for_each_leaf(ty, types, self.loc, |_, attrs| arg_attrs.push(attrs))?;
         for index in 0..self.leaves(&value).len() {
             self.buffers.call_operands.push(self.leaves(&value)[index]);
@@ -182,20 +184,22 @@ impl BodyImporter<'_> {
 
     #[inline]
     fn result_of(&self, call_type: Ty) -> Ty {
-        if let Ty::Function(id) = call_type { self.types().function(id).0 } else { call_type }
+        if let Ty::Function(id) = call_type { self.types().function(id).result } else { call_type }
     }
 
     /// Returns the result's type and, for a variadic call, how many leaves are named.
     fn check_arguments(&self, function_type: u32) -> Result<(Ty, Option<u32>)> {
-        let (result, params, is_variadic) = self.types().function(function_type);
+        let FunctionType { result, params, is_variadic } = self.types().function(function_type);
         let args = &self.buffers.args;
         if args.len() < params.len() || args.len() > params.len() && !is_variadic {
             return Err(self.error(format!("the call's type asks for {} arguments, not {}", params.len(), args.len())));
         }
-        if let Some((&(found, _), &expected)) = args.iter().zip(params).find(|&(arg, &param)| arg.0 != param) {
-            return Err(self.types().mismatch("an argument", found, expected, self.loc));
+        if let Some((found, &expected)) = args.iter().zip(params).find(|&(arg, &param)| arg.ty != param) {
+            return Err(self.types().mismatch("an argument", found.ty, expected, self.loc));
         }
-        let named = args.get(params.len()).map_or(self.buffers.arg_attrs.len() as u32, |first_unnamed| first_unnamed.1);
+        let named = args
+            .get(params.len())
+            .map_or(self.buffers.arg_attrs.len() as u32, |first_unnamed| first_unnamed.first_leaf);
         Ok((result, is_variadic.then_some(named)))
     }
 

@@ -95,15 +95,15 @@ impl Constants {
 
 /// A module's constants, and those of one function, which are numbered after them.
 #[derive(Clone, Copy)]
-pub struct Pool<'a> {
+pub struct ConstantPool<'a> {
     pub shared: &'a Constants,
     pub local: &'a Constants,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> ConstantPool<'a> {
     #[inline]
-    pub fn of(constants: &'a Constants) -> Pool<'a> {
-        Pool { shared: constants, local: constants }
+    pub fn of(constants: &'a Constants) -> ConstantPool<'a> {
+        ConstantPool { shared: constants, local: constants }
     }
 
     #[inline]
@@ -116,6 +116,11 @@ impl<'a> Pool<'a> {
     pub fn get(self, id: ConstId) -> (Ty, Const) {
         let owner = self.owner(id);
         owner.items.get(id.wrapping_sub(owner.first_id) as usize).copied().unwrap_or((Ty::VOID, Const::Poison))
+    }
+
+    pub fn ty(self, id: ConstId) -> Ty {
+        let (ty, _) = self.get(id);
+        ty
     }
 
     pub fn list(self, id: ConstId, span: Span) -> &'a [ConstId] {

@@ -2,12 +2,12 @@
 
 use graver_ir::{Data, DataReloc, Diagnostic, Loc, Type};
 
-use super::addresses::{Address, Evaluator};
+use super::addresses::{ConstantEvaluator, RelocatableValue};
 use super::{Const, ConstId, Result, Ty};
 use crate::limits::MAX_INITIALIZED_BYTES;
 
 pub struct DataWriter<'a> {
-    constants: Evaluator<'a>,
+    constants: ConstantEvaluator<'a>,
     /// What the module may still spend: a unit for each byte and for each constant visited.
     budget: u64,
     data: Data,
@@ -15,7 +15,7 @@ pub struct DataWriter<'a> {
 }
 
 impl<'a> DataWriter<'a> {
-    pub fn new(constants: Evaluator<'a>) -> DataWriter<'a> {
+    pub fn new(constants: ConstantEvaluator<'a>) -> DataWriter<'a> {
         DataWriter { constants, budget: MAX_INITIALIZED_BYTES, data: Data::default(), loc: Loc::UNKNOWN }
     }
 
@@ -27,7 +27,7 @@ impl<'a> DataWriter<'a> {
     }
 
     fn write(&mut self, id: ConstId, ty: Ty, offset: u64) -> Result<()> {
-        let Evaluator { pool, types, .. } = self.constants;
+        let ConstantEvaluator { pool, types, .. } = self.constants;
         let constant = self.checked(id, ty)?;
         match (constant, ty) {
             (Const::Zero | Const::Undef | Const::Poison, _) => Ok(()),
@@ -45,23 +45,27 @@ impl<'a> DataWriter<'a> {
                 Err(self.misfit(ty))
             }
             (Const::Elements(list), Ty::Aggregate(_)) => {
-                (0..).zip(pool.list(id, list)).try_for_each(|(index, &element)| {
+                for (index, &element) in (0..).zip(pool.list(id, list)) {
                     let member = types.member(ty, index).ok_or_else(|| self.misfit(ty))?;
-                    self.write(element, member.ty, offset + member.offset)
-                })
+                    self.write(element, member.ty, offset + member.offset)?;
+                }
+                Ok(())
             }
-            (_, Ty::Value(vector)) if vector.is_vector() => (0..vector.lanes()).try_for_each(|lane| {
-                let ty = Ty::Value(vector.element());
-                let (id, constant) = match constant {
-                    Const::Elements(list) => {
-                        let id = pool.list(id, list)[lane as usize];
-                        (id, self.checked(id, ty)?)
-                    }
-                    Const::Splat(id) => (id, self.checked(id, ty)?),
-                    _ => (id, constant),
-                };
-                self.write_scalar(id, constant, vector.element(), offset * 8 + u64::from(lane * vector.bits()))
-            }),
+            (_, Ty::Value(vector)) if vector.is_vector() => {
+                for lane in 0..vector.lanes() {
+                    let ty = Ty::Value(vector.element());
+                    let (id, constant) = match constant {
+                        Const::Elements(list) => {
+                            let id = pool.list(id, list)[lane as usize];
+                            (id, self.checked(id, ty)?)
+                        }
+                        Const::Splat(id) => (id, self.checked(id, ty)?),
+                        _ => (id, constant),
+                    };
+                    self.write_scalar(id, constant, vector.element(), offset * 8 + u64::from(lane * vector.bits()))?;
+                }
+                Ok(())
+            }
             (_, Ty::Value(scalar)) => self.write_scalar(id, constant, scalar, offset * 8),
             _ => Err(self.misfit(ty)),
         }
@@ -83,10 +87,10 @@ impl<'a> DataWriter<'a> {
             _ => self.constants.address(id),
         };
         match address {
-            Some(Address { target: None, base: None, addend }) => {
+            Some(RelocatableValue { target: None, base: None, addend }) => {
                 self.put_bits(bit_offset, &[addend as u64], ty.bits())
             }
-            Some(Address { target: Some(target), base, addend }) if matches!(ty.bits(), 8 | 16 | 32 | 64) => {
+            Some(RelocatableValue { target: Some(target), base, addend }) if matches!(ty.bits(), 8 | 16 | 32 | 64) => {
                 let size = ty.store_size() as u8;
                 self.data.relocs.push(DataReloc { offset: bit_offset / 8, size, target, addend, base });
                 Ok(())

@@ -16,7 +16,7 @@ pub enum Global {
 }
 
 #[derive(Clone, Copy)]
-pub enum Entity {
+pub enum GlobalKind {
     Function {
         ty: u32,
         conv: CallConv,
@@ -36,22 +36,22 @@ pub enum Entity {
     Ifunc(ConstId),
 }
 
-impl Entity {
+impl GlobalKind {
     pub(super) fn is_declaration(&self) -> bool {
-        matches!(self, Entity::Function { is_defined: false, .. } | Entity::Variable { init: None, .. })
+        matches!(self, GlobalKind::Function { is_defined: false, .. } | GlobalKind::Variable { init: None, .. })
     }
 }
 
-pub struct Definition {
+pub struct GlobalDefinition {
     pub global: GlobalId,
     /// Its kind is filled in from `entity`. A global without a name has an empty one.
     pub symbol: Symbol,
-    pub entity: Entity,
+    pub entity: GlobalKind,
     pub attrs: FunctionAttrs,
     pub is_appending: bool,
 }
 
-impl Definition {
+impl GlobalDefinition {
     pub fn blank_symbol(loc: Loc) -> Symbol {
         Symbol { loc, ..Symbol::new([], SymbolKind::Variable(Variable::default())) }
     }

@@ -7,6 +7,12 @@ use smallvec::SmallVec;
 use super::materialize::is_number_or_undefined;
 use super::{BodyImporter, Operand, Result, Ty};
 
+/// A `catch` of one type, or a `filter` with an array of them.
+pub struct LandingClause {
+    pub is_filter: bool,
+    pub operand: Operand,
+}
+
 impl BodyImporter<'_> {
     /// An instruction whose result type follows from its operands. Only a comparison has a `predicate`.
     #[inline]
@@ -81,7 +87,7 @@ impl BodyImporter<'_> {
                 return Err(self.error(format!("`{}` has no member {index}", self.types().name(ty))));
             };
             ty = member.ty;
-            first = first + member.first_leaf as usize;
+            first += member.first_leaf as usize;
         }
         Ok((ty, first..first + self.types().leaf_count(ty, self.loc)?))
     }
@@ -115,8 +121,7 @@ impl BodyImporter<'_> {
         self.build().op(Op::Shuffle, &[first, empty, mask])
     }
 
-    /// Each clause is whether it is a filter, and its operand.
-    pub fn landing_pad(&mut self, ty: Ty, is_cleanup: bool, clauses: &[(bool, Operand)]) -> Result<Operand> {
+    pub fn landing_pad(&mut self, ty: Ty, is_cleanup: bool, clauses: &[LandingClause]) -> Result<Operand> {
         let mut results = SmallVec::<[Type; 2]>::new();
         self.types().for_each_leaf(ty, self.loc, |leaf, _| results.push(leaf))?;
         if results[..] != [Type::PTR, Type::I32] {
@@ -124,7 +129,7 @@ impl BodyImporter<'_> {
         }
         let mut summary = LandingClauses { catches: 0, has_filter: false, is_cleanup };
         let mut operands = SmallVec::<[Value; 8]>::new();
-        for (is_filter, clause) in clauses {
+        for clause in clauses {
             if summary.has_filter {
                 // An empty filter takes every exception, so nothing after it counts.
                 if operands.len() == summary.catches as usize {
@@ -132,12 +137,12 @@ impl BodyImporter<'_> {
                 }
                 return Err(self.unsupported("a `landingpad` with a clause after its filter"));
             }
-            if *is_filter {
+            if clause.is_filter {
                 summary.has_filter = true;
-                operands.extend_from_slice(self.leaves(clause));
+                operands.extend_from_slice(self.leaves(&clause.operand));
             } else {
                 summary.catches += 1;
-                operands.push(self.scalar(*clause)?);
+                operands.push(self.scalar(clause.operand)?);
             }
         }
         let node = self.build().node_with_results(NodeData::landing_pad(summary), &operands, &results);

@@ -11,7 +11,7 @@ pub const OPERATION_KEYS: [&str; 3] = ["graver-role", "graver-header-bytes", "gr
 
 impl FunctionAttrs {
     pub fn add_collector(&mut self, name: &[u8], loc: Loc) -> Result<()> {
-        let Some(&(_, flag)) = COLLECTORS.iter().find(|row| row.0.as_bytes() == name) else {
+        let Some(&(_, flag)) = COLLECTORS.iter().find(|(known, _)| known.as_bytes() == name) else {
             let help = "graver knows `gc \"graver\"` and `gc \"statepoint-example\"`";
             return Err(Diagnostic::unsupported(loc, format!("`gc \"{}\"`", shown(name))).with_help(help));
         };
@@ -21,20 +21,24 @@ impl FunctionAttrs {
 
     /// What the attributes, or else its name, say of a function's role.
     pub(super) fn operation(&self, name: &[u8], is_defined: bool, loc: Loc) -> Result<Option<Box<Operation>>> {
-        if let Some(role) = Role::of_name(name).filter(|_| !is_defined) {
+        if let Some(role) = Role::of_name(name)
+            && !is_defined
+        {
             return Ok(Some(Box::new(Operation::new(role))));
         }
         let [Some(role), header_bytes, folds] = &self.operation else { return Ok(None) };
-        let invalid = |key: usize, text: &str| {
-            Diagnostic::new(loc, format!("`{}` is no value for \"{}\"", shown(text.as_bytes()), OPERATION_KEYS[key]))
+        let [role_key, header_key, folds_key] = OPERATION_KEYS;
+        let invalid = |key: &str, text: &str| {
+            Diagnostic::new(loc, format!("`{}` is no value for \"{}\"", shown(text.as_bytes()), key))
         };
-        let role = Role::NAMED.iter().find(|row| row.0 == &**role).ok_or_else(|| invalid(0, role))?.1;
+        let &(_, role) =
+            Role::NAMED.iter().find(|&&(name, _)| name == &**role).ok_or_else(|| invalid(role_key, role))?;
         let mut operation = Operation::new(role);
         if let Some(text) = header_bytes {
-            operation.header_bytes = text.parse().map_err(|_| invalid(1, text))?;
+            operation.header_bytes = text.parse().map_err(|_| invalid(header_key, text))?;
         }
         for text in folds.iter().flat_map(|list| list.split(',')) {
-            operation.folds.push(parse_fold(text).ok_or_else(|| invalid(2, text))?);
+            operation.folds.push(parse_fold(text).ok_or_else(|| invalid(folds_key, text))?);
         }
         Ok(Some(Box::new(operation)))
     }

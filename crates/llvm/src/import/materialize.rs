@@ -1,7 +1,7 @@
 //! Turns a constant into values of a function.
 
-use super::addresses::{Address, Evaluator};
-use super::{BodyImporter, Const, ConstId, Global, GlobalId, Operand, Pool, Result, Ty};
+use super::addresses::{ConstantEvaluator, RelocatableValue};
+use super::{BodyImporter, Const, ConstId, ConstantPool, Global, GlobalId, Operand, Result, Ty};
 use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
 use graver_ir::{Diagnostic, Flags, Function, Op, SymbolId, Type, Value};
 use smallvec::SmallVec;
@@ -11,10 +11,13 @@ type Leaves = SmallVec<[Value; 16]>;
 impl BodyImporter<'_> {
     /// A constant as an operand. An expression that is more than a symbol plus an offset becomes instructions.
     #[inline]
-    pub fn constant(&mut self, pool: Pool<'_>, id: ConstId) -> Result<Operand> {
+    pub fn constant(&mut self, pool: ConstantPool<'_>, id: ConstId) -> Result<Operand> {
         match pool.get(id) {
             (Ty::Value(ty), Const::Bits(bits)) => Ok(Operand::Value(self.f.constant(ty, bits))),
-            _ => self.materialize(pool, id, 0, &mut { MAX_EXPRESSION_SIZE }),
+            _ => {
+                let mut fuel = MAX_EXPRESSION_SIZE;
+                self.materialize(pool, id, 0, &mut fuel)
+            }
         }
     }
 
@@ -40,7 +43,7 @@ impl BodyImporter<'_> {
         self.build().offset(base, offset, Flags::NONE)
     }
 
-    fn materialize(&mut self, pool: Pool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<Operand> {
+    fn materialize(&mut self, pool: ConstantPool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<Operand> {
         if depth > MAX_NESTING || *fuel == 0 {
             return Err(self.unsupported("a constant that is this large or nests this deeply"));
         }
@@ -84,7 +87,8 @@ impl BodyImporter<'_> {
                     values.push(self.scalar(operand)?);
                 }
                 let value = Operand::Value(self.expression(constant, ty, &values)?);
-                return self.expect_type(value, ty, "the constant expression").map(|()| value);
+                self.expect_type(value, ty, "the constant expression")?;
+                return Ok(value);
             }
             _ => return Err(self.misfit(ty)),
         }
@@ -95,24 +99,24 @@ impl BodyImporter<'_> {
     }
 
     /// A pointer that needs no instruction of its own.
-    fn constant_pointer(&mut self, pool: Pool<'_>, id: ConstId) -> Option<Value> {
+    fn constant_pointer(&mut self, pool: ConstantPool<'_>, id: ConstId) -> Option<Value> {
         let (Ty::Value(ty), constant) = pool.get(id) else { return None };
         if !ty.is_ptr() || !matches!(constant, Const::Label(_) | Const::Gep { .. } | Const::Expr { .. }) {
             return None;
         }
         let globals = &self.declarations.globals;
         let labels = &self.declarations.labels;
-        match (Evaluator { pool, types: self.types(), globals, labels }).address(id)? {
-            Address { target: None, base: None, addend } => Some(self.f.constant(ty, addend as u64)),
+        match (ConstantEvaluator { pool, types: self.types(), globals, labels }).address(id)? {
+            RelocatableValue { target: None, base: None, addend } => Some(self.f.constant(ty, addend as u64)),
             // A pointer made from an integer may point into another object.
             _ if matches!(constant, Const::Expr { op: Op::IntToPtr, .. }) || ty != Type::PTR => None,
-            Address { target: Some(symbol), base: None, addend } => Some(self.symbol_address(symbol, addend)),
+            RelocatableValue { target: Some(symbol), base: None, addend } => Some(self.symbol_address(symbol, addend)),
             _ => None,
         }
     }
 
-    fn member(&mut self, pool: Pool<'_>, id: ConstId, ty: Ty, depth: u32, fuel: &mut u32) -> Result<Operand> {
-        match pool.get(id).0 {
+    fn member(&mut self, pool: ConstantPool<'_>, id: ConstId, ty: Ty, depth: u32, fuel: &mut u32) -> Result<Operand> {
+        match pool.ty(id) {
             found if found == ty => self.materialize(pool, id, depth + 1, fuel),
             found => Err(self.types().mismatch("a member of the constant", found, ty, self.loc)),
         }
@@ -149,8 +153,11 @@ impl BodyImporter<'_> {
         if lanes.iter().all(|&lane| is_number_or_undefined(self.f, lane)) {
             return self.f.vector_constant(lanes);
         }
-        let empty = self.f.poison(self.f.ty(lanes[0]).vector(lanes.len() as u32));
-        (0..).zip(lanes).fold(empty, |vector, (index, &lane)| self.build().insert_lane(vector, lane, index))
+        let mut vector = self.f.poison(self.f.ty(lanes[0]).vector(lanes.len() as u32));
+        for (index, &lane) in (0..).zip(lanes) {
+            vector = self.build().insert_lane(vector, lane, index);
+        }
+        vector
     }
 
     #[cold]

@@ -32,7 +32,12 @@ impl BodyImporter<'_> {
         if count.is_some_and(|count| !self.f.ty(count).is_scalar_int()) {
             return Err(self.error("the number of elements must be an integer"));
         }
-        let fixed = count.map_or(Some(1), |count| self.f.const_bits(count)).filter(|_| self.block == Function::ENTRY);
+        // Only a constant count in the entry block makes a static `alloca`.
+        let fixed = match count {
+            _ if self.block != Function::ENTRY => None,
+            Some(count) => self.f.const_bits(count),
+            None => Some(1),
+        };
         let size = layout.size.saturating_mul(fixed.unwrap_or(1));
         if size > MAX_OBJECT_SIZE {
             return Err(self.unsupported(format_args!("an `alloca` of {size} bytes")));
@@ -90,7 +95,8 @@ impl BodyImporter<'_> {
         let mut offset = 0i64;
         for (position, &index) in indices.iter().enumerate() {
             let constant = self.f.const_signed(index);
-            let Some(element) = (if position == 0 { Some(source) } else { self.types().element(current) }) else {
+            let element = if position == 0 { Some(source) } else { self.types().element(current) };
+            let Some(element) = element else {
                 let Some(field) = constant.and_then(|number| self.types().member(current, number as u64)) else {
                     let name = self.types().name(current);
                     return Err(self.error(format!("index {position} doesn't name a field of `{name}`")));
@@ -197,7 +203,7 @@ impl BodyImporter<'_> {
         let data = NodeData::memory(Op::CmpXchg, ty, operand.with_align(align.unwrap_or(natural_alignment(ty))));
         let node = self.build().node_with_results(data, &operands, &[ty, Type::I1]);
         let pair = [Ty::Value(ty), Ty::Value(Type::I1)];
-        let pair = self.types_mut().literal(super::Form::Struct { is_packed: false }, &pair);
+        let pair = self.types_mut().literal(super::CompoundKind::Struct { is_packed: false }, &pair);
         self.adjacent_leaves(pair, node, 2)
     }
 

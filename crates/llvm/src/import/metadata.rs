@@ -1,4 +1,4 @@
-//! The metadata that graver uses: alias tags, ranges, branch weights and debug information.
+//! The metadata that graver uses: alias tags (TBAA), ranges, branch weights and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
@@ -11,11 +11,18 @@ use graver_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::debug::{Field, Kind, Record};
+use super::debug::{Field, Record, RecordKind};
 use super::{Annotation, BodyImporter, Span};
 use crate::limits::MAX_NESTING;
 
 pub type NodeId = u32;
+
+/// A list such as `!llvm.module.flags`.
+pub struct NamedMetadata {
+    pub name: Box<[u8]>,
+    pub nodes: Vec<NodeId>,
+    pub loc: Loc,
+}
 
 /// An operand of a tuple.
 #[derive(Clone, Copy, Debug)]
@@ -57,15 +64,15 @@ pub enum Hint {
 }
 
 #[derive(Clone, Copy)]
-enum Node {
+enum MetadataNode {
     Tuple(Span),
-    Record(Kind, Span),
+    Record(RecordKind, Span),
     Known(Hint),
 }
 
 #[derive(Default)]
 pub struct Metadata {
-    nodes: Vec<Node>,
+    nodes: Vec<MetadataNode>,
     items: Vec<Item>,
     fields: Vec<(Field, Item)>,
     text: Vec<u8>,
@@ -77,23 +84,23 @@ pub struct Metadata {
 impl Metadata {
     /// A node is an empty tuple until it is set.
     pub fn add_node(&mut self) -> NodeId {
-        self.nodes.push(Node::Tuple(Span::default()));
+        self.nodes.push(MetadataNode::Tuple(Span::default()));
         self.nodes.len() as u32 - 1
     }
 
     pub fn set_items(&mut self, node: NodeId, items: &[Item]) {
-        self.nodes[node as usize] = Node::Tuple(Span::append(&mut self.items, items));
+        self.nodes[node as usize] = MetadataNode::Tuple(Span::append(&mut self.items, items));
     }
 
     pub fn set_record(&mut self, node: NodeId, record: Record, loc: Loc) {
         if self.fields.is_empty() {
             self.first_record = loc;
         }
-        self.nodes[node as usize] = Node::Record(record.kind, Span::append(&mut self.fields, record.fields));
+        self.nodes[node as usize] = MetadataNode::Record(record.kind, Span::append(&mut self.fields, record.fields));
     }
 
     pub fn set_hint(&mut self, node: NodeId, hint: Hint) {
-        self.nodes[node as usize] = Node::Known(hint);
+        self.nodes[node as usize] = MetadataNode::Known(hint);
     }
 
     pub fn add_text(&mut self, text: &[u8]) -> Item {
@@ -109,12 +116,12 @@ impl Metadata {
     }
 
     pub(super) fn items(&self, node: NodeId) -> &[Item] {
-        if let Some(Node::Tuple(span)) = self.nodes.get(node as usize) { span.of(&self.items) } else { &[] }
+        if let Some(MetadataNode::Tuple(span)) = self.nodes.get(node as usize) { span.of(&self.items) } else { &[] }
     }
 
     #[inline]
     pub(super) fn record(&self, node: NodeId) -> Option<Record<'_>> {
-        let &Node::Record(kind, span) = self.nodes.get(node as usize)? else { return None };
+        let &MetadataNode::Record(kind, span) = self.nodes.get(node as usize)? else { return None };
         Some(Record { kind, fields: span.of(&self.fields) })
     }
 
@@ -150,7 +157,7 @@ struct Classifier<'a> {
 
 impl Classifier<'_> {
     fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<Hint> {
-        if let Node::Known(hint) = self.metadata.nodes[node as usize] {
+        if let MetadataNode::Known(hint) = self.metadata.nodes[node as usize] {
             return Some(hint);
         }
         match *self.metadata.items(node) {
@@ -159,15 +166,20 @@ impl Classifier<'_> {
             {
                 let tag = (self.alias_type(base, 0)?, self.alias_type(access, 0)?, offset);
                 let tags = &mut Arc::make_mut(&mut self.module.alias_tags).tags;
-                (tags.len() < AliasTag::LIMIT).then(|| Hint::Tag(tags.push(tag)))
+                if tags.len() == AliasTag::LIMIT {
+                    return None;
+                }
+                Some(Hint::Tag(tags.push(tag)))
             }
             // Several ranges are in order, so the one from the first start to the last end covers them.
             ref all @ [Item::Int { bits, value: start }, .., Item::Int { bits: last_bits, value: end }] => {
                 let range = ValueRange { bits, start: start & low_mask(bits), end: end & low_mask(bits) };
                 let ranges = &mut self.module.ranges;
                 let is_range = all.len() % 2 == 0 && bits == last_bits && range.start != range.end;
-                (is_range && ranges.len() < RangeId::LIMIT)
-                    .then(|| Hint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
+                if !is_range || ranges.len() == RangeId::LIMIT {
+                    return None;
+                }
+                Some(Hint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
             }
             [Item::Text(kind), ref rest @ ..] if kind.of(&self.metadata.text) == b"branch_weights" => {
                 let start = weights.len();
@@ -195,7 +207,8 @@ impl Classifier<'_> {
             [Item::Node(parent)] if fields.len() == 1 => Some((0, self.alias_type(parent, depth + 1)?)),
             _ => None,
         });
-        let fields = fields.collect::<Option<Vec<_>>>().filter(|fields| fields.is_sorted_by_key(|field| field.0))?;
+        let fields =
+            fields.collect::<Option<Vec<_>>>().filter(|fields| fields.is_sorted_by_key(|&(offset, _)| offset))?;
         let types = &mut Arc::make_mut(&mut self.module.alias_tags).types;
         let entry = self.unique_types.entry((name.of(&metadata.text), fields));
         let ty = *entry.or_insert_with_key(|(name, fields)| types.push(((*name).into(), fields.clone())));

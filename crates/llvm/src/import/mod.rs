@@ -29,21 +29,22 @@ use graver_ir::{Align, Diagnostic, Loc};
 
 pub use attachments::Annotation;
 pub use attributes::{
-    Access, FunctionAttr, FunctionAttrs, MemoryKind, PIECE_ATTRS, ValueAttr, ValueAttrs, calling_convention,
+    FunctionAttr, FunctionAttrs, MemoryKind, ModRef, PIECE_ATTRS, ValueAttr, ValueAttrs, calling_convention,
     convention_name, function_attr, value_attr,
 };
 pub use body::{BodyBuffers, BodyImporter, Operand};
 pub use calls::{Call, Callee};
-pub use constants::{Const, ConstId, Constants, Pool};
-pub use globals::{Definition, Entity, Global, GlobalId};
+pub use constants::{Const, ConstId, ConstantPool, Constants};
+pub use globals::{Global, GlobalDefinition, GlobalId, GlobalKind};
 pub use graver_ir::Span;
+pub use instructions::LandingClause;
 pub use intrinsics::{Intrinsic, predicate_named, supported_intrinsics};
 pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
-pub use metadata::{Hint, Item, Metadata, NodeId};
+pub use metadata::{Hint, Item, Metadata, NamedMetadata, NodeId};
 pub use module::{Declarations, ModuleImporter};
 pub use treatment::{Treatment, hint};
-pub use types::{Form, Ty, Types};
+pub use types::{CompoundKind, FunctionType, Ty, Types};
 
 use crate::limits::MAX_ALIGN_LOG2;
 

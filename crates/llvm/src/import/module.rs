@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
-use graver_ir::debug::Step;
+use graver_ir::debug::ExpressionStep;
 use graver_ir::{
     Comdat, ComdatId, Diagnostic, EntityRef, EntitySet, Linkage, Loc, Module, Op, Symbol, SymbolId, SymbolKind,
 };
 use rustc_hash::FxHashMap;
 
-use super::addresses::Evaluator;
+use super::addresses::ConstantEvaluator;
 use super::data_layout::DataLayout;
 use super::module_flags::ModuleDefaults;
-use super::symbols::Filler;
+use super::symbols::SymbolCompleter;
 use super::{
-    Constants, Definition, Entity, Global, GlobalId, Hint, Intrinsic, Metadata, NodeId, Pool, Result, Types,
-    ValueAttrs, shown,
+    ConstantPool, Constants, Global, GlobalDefinition, GlobalId, GlobalKind, Hint, Intrinsic, Metadata, NamedMetadata,
+    NodeId, Result, Types, ValueAttrs, shown,
 };
 use crate::limits::MAX_NESTING;
+
+/// A name that starts with this byte asks not to be mangled.
+const VERBATIM: u8 = 1;
 
 /// What importing a body needs to know, beyond the [`Module`].
 pub struct Declarations {
@@ -31,7 +34,7 @@ pub struct Declarations {
     pub unknown_intrinsics: FxHashMap<GlobalId, String>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) weights: Vec<u32>,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<ExpressionStep>,
 }
 
 impl Declarations {
@@ -59,11 +62,11 @@ pub struct ModuleImporter {
     pub constants: Constants,
     pub metadata: Metadata,
     /// One for each global.
-    pub definitions: Vec<Definition>,
+    pub definitions: Vec<GlobalDefinition>,
     pub value_attrs: Vec<ValueAttrs>,
     /// The function of each block whose address is taken.
     pub labels: Vec<(GlobalId, Loc)>,
-    pub named_metadata: Vec<(Box<[u8]>, Vec<NodeId>, Loc)>,
+    pub named_metadata: Vec<NamedMetadata>,
     /// The `!dbg` of each global that has one.
     pub described: Vec<(GlobalId, NodeId)>,
 }
@@ -102,7 +105,7 @@ impl ModuleImporter {
                 Some(&Global::Symbol(function)) => function,
                 _ => return Err(Diagnostic::new(loc, "`blockaddress` needs a function with a body")),
             };
-            let Entity::Function { is_defined: true, .. } = definitions[owners[function.index()]].entity else {
+            let GlobalKind::Function { is_defined: true, .. } = definitions[owners[function.index()]].entity else {
                 return Err(Diagnostic::new(loc, "`blockaddress` needs a function with a body"));
             };
             let symbol = Symbol::new(format!(".Llabel.{number}").into_bytes(), SymbolKind::Label { function });
@@ -110,14 +113,14 @@ impl ModuleImporter {
         }
 
         let mut defaults = ModuleDefaults::default();
-        for (name, nodes, loc) in &self.named_metadata {
+        for NamedMetadata { name, nodes, loc } in &self.named_metadata {
             defaults.take_list(&mut module, &metadata, name, nodes, *loc)?;
         }
         metadata.dwarf_version = defaults.dwarf_version;
 
         let constants_view =
-            Evaluator { pool: Pool::of(&constants), types: &types, globals: &globals, labels: &labels };
-        let mut filler = Filler::new(&mut module, constants_view, &value_attrs, defaults.attrs);
+            ConstantEvaluator { pool: ConstantPool::of(&constants), types: &types, globals: &globals, labels: &labels };
+        let mut filler = SymbolCompleter::new(&mut module, constants_view, &value_attrs, defaults.attrs);
         for (index, &owner) in owners.iter().enumerate() {
             filler.fill(SymbolId::new(index), &definitions[owner])?;
         }
@@ -128,10 +131,11 @@ impl ModuleImporter {
 
         let mut weights = Vec::new();
         let mut hints = metadata.hints(&mut module, &mut weights);
-        let steps = super::debug::import(&metadata, (&self.described, &globals), &mut module, &mut hints)?;
+        let steps = super::debug::import(&metadata, &self.described, &globals, &mut module, &mut hints)?;
         let thread_locals = thread_locals(&module)?;
-        let defined = definitions.iter().filter(|it| matches!(it.entity, Entity::Function { is_defined: true, .. }));
-        let symbol_of = |definition: &Definition| match globals[definition.global as usize] {
+        let defined =
+            definitions.iter().filter(|it| matches!(it.entity, GlobalKind::Function { is_defined: true, .. }));
+        let symbol_of = |definition: &GlobalDefinition| match globals[definition.global as usize] {
             Global::Symbol(symbol) => Some(symbol),
             _ => None,
         };
@@ -175,15 +179,17 @@ impl ModuleImporter {
                     return Err(Diagnostic::unsupported(loc, "`appending` linkage"));
                 }
                 (None, _) => Global::Symbol(next_id),
-                (Some(intrinsic), Entity::Function { is_defined: false, .. }) => Global::Intrinsic(intrinsic),
-                (Some(Intrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), Entity::Function { .. }) => {
+                (Some(intrinsic), GlobalKind::Function { is_defined: false, .. }) => Global::Intrinsic(intrinsic),
+                (Some(Intrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), GlobalKind::Function { .. }) => {
                     Global::Intrinsic(Intrinsic::Op(op))
                 }
-                (Some(_), Entity::Variable { .. }) => Global::Special,
+                (Some(_), GlobalKind::Variable { .. }) => Global::Special,
                 (Some(_), _) => return Err(Diagnostic::new(loc, format!("the name `{}` is reserved", shown(name)))),
             };
             if matches!(global, Global::Symbol(_) | Global::Intrinsic(Intrinsic::Target(_))) {
-                self.module.symbols.push(std::mem::replace(&mut definition.symbol, Definition::blank_symbol(loc)));
+                self.module
+                    .symbols
+                    .push(std::mem::replace(&mut definition.symbol, GlobalDefinition::blank_symbol(loc)));
                 owners.push(index);
             }
             globals[definition.global as usize] = global;
@@ -198,7 +204,8 @@ impl ModuleImporter {
     /// make two globals one: returns each such declaration, and the global that it now means.
     fn settle_names(&mut self) -> Result<FxHashMap<GlobalId, GlobalId>> {
         let mut twins = FxHashMap::default();
-        let is_plain = |definition: &Definition| definition.symbol.name.first().is_some_and(|&first| first != 1);
+        let is_plain =
+            |definition: &GlobalDefinition| definition.symbol.name.first().is_some_and(|&first| first != VERBATIM);
         if self.definitions.iter().all(is_plain) {
             return Ok(twins);
         }
@@ -209,8 +216,8 @@ impl ModuleImporter {
         let mut taken = FxHashMap::<Box<[u8]>, GlobalId>::default();
         let mut counter = 0;
         for index in order {
-            let Definition { global, symbol, entity, .. } = &mut self.definitions[index];
-            if let Some(rest) = symbol.name.strip_prefix(&[1]) {
+            let GlobalDefinition { global, symbol, entity, .. } = &mut self.definitions[index];
+            if let Some(rest) = symbol.name.strip_prefix(&[VERBATIM]) {
                 symbol.name = rest.into();
             }
             if symbol.name.is_empty() {
@@ -221,7 +228,9 @@ impl ModuleImporter {
             }
             match *taken.entry(symbol.name.clone()).or_insert(*global) {
                 first if first == *global => {}
-                first if entity.is_declaration() => drop(twins.insert(*global, first)),
+                first if entity.is_declaration() => {
+                    twins.insert(*global, first);
+                }
                 _ => return Err(Diagnostic::new(symbol.loc, format!("`{}` is defined twice", shown(&symbol.name)))),
             }
         }

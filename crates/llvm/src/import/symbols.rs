@@ -1,8 +1,8 @@
 //! Completes symbols, once types have layouts and globals have symbols.
 
-use super::addresses::{Address, Evaluator};
+use super::addresses::{ConstantEvaluator, RelocatableValue};
 use super::data::DataWriter;
-use super::{Const, ConstId, Definition, Entity, FunctionAttrs, Result, Ty, ValueAttrs, shown};
+use super::{Const, ConstId, FunctionAttrs, FunctionType, GlobalDefinition, GlobalKind, Result, Ty, ValueAttrs, shown};
 use crate::limits::MAX_OBJECT_SIZE;
 use graver_ir::{
     Align, CallConv, Cpu, CpuId, Diagnostic, FnAttrs, Function, FunctionDecl, Linkage, Loc, Module, Param, Signature,
@@ -10,9 +10,9 @@ use graver_ir::{
 };
 use rustc_hash::FxHashMap;
 
-pub(super) struct Filler<'a> {
+pub(super) struct SymbolCompleter<'a> {
     module: &'a mut Module,
-    constants: Evaluator<'a>,
+    constants: ConstantEvaluator<'a>,
     data: DataWriter<'a>,
     value_attrs: &'a [ValueAttrs],
     /// What the module's flags give each defined function.
@@ -20,14 +20,14 @@ pub(super) struct Filler<'a> {
     cpus: FxHashMap<(&'a str, &'a str), CpuId>,
 }
 
-impl<'a> Filler<'a> {
+impl<'a> SymbolCompleter<'a> {
     pub fn new(
         module: &'a mut Module,
-        constants: Evaluator<'a>,
+        constants: ConstantEvaluator<'a>,
         value_attrs: &'a [ValueAttrs],
         default_attrs: FnAttrs,
-    ) -> Filler<'a> {
-        Filler {
+    ) -> SymbolCompleter<'a> {
+        SymbolCompleter {
             module,
             constants,
             data: DataWriter::new(constants),
@@ -37,16 +37,16 @@ impl<'a> Filler<'a> {
         }
     }
 
-    pub fn fill(&mut self, id: SymbolId, definition: &'a Definition) -> Result<()> {
+    pub fn fill(&mut self, id: SymbolId, definition: &'a GlobalDefinition) -> Result<()> {
         let loc = self.module.symbols[id].loc;
         let kind = match definition.entity {
-            Entity::Function { ty, conv, value_attrs, personality, is_defined } => {
+            GlobalKind::Function { ty, conv, value_attrs, personality, is_defined } => {
                 let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), loc);
                 let function =
                     signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
                 SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
             }
-            Entity::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
+            GlobalKind::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
                 definition.attrs.accept(FnAttrs::empty(), loc)?;
                 let (size, init) = match init {
                     None => (self.constants.types.known_layout(ty).map_or(0, |layout| layout.size), None),
@@ -54,13 +54,13 @@ impl<'a> Filler<'a> {
                 };
                 SymbolKind::Variable(Variable { size, init, is_constant, is_externally_initialized, tls })
             }
-            Entity::Alias(aliasee) => match self.constants.address(aliasee) {
-                Some(Address { target: Some(target), base: None, addend }) => {
+            GlobalKind::Alias(aliasee) => match self.constants.address(aliasee) {
+                Some(RelocatableValue { target: Some(target), base: None, addend }) => {
                     SymbolKind::Alias { target, offset: addend }
                 }
                 _ => return Err(Diagnostic::unsupported(loc, "an alias of anything but a symbol plus an offset")),
             },
-            Entity::Ifunc(resolver) => SymbolKind::Ifunc { resolver: self.symbol(resolver, "a resolver", loc)? },
+            GlobalKind::Ifunc(resolver) => SymbolKind::Ifunc { resolver: self.symbol(resolver, "a resolver", loc)? },
         };
         let symbol = &mut self.module.symbols[id];
         symbol.kind = kind;
@@ -95,7 +95,7 @@ impl<'a> Filler<'a> {
 
     fn signature(&self, ty: u32, conv: CallConv, attrs: &[ValueAttrs], loc: Loc) -> Result<Signature> {
         let types = self.constants.types;
-        let (result, params, is_variadic) = types.function(ty);
+        let FunctionType { result, params, is_variadic } = types.function(ty);
         let mut signature = Signature { conv, is_variadic, ..Signature::default() };
         signature.params.reserve_exact(params.len());
         for (&param, attrs) in params.iter().zip(&attrs[1..]) {
@@ -122,24 +122,28 @@ impl<'a> Filler<'a> {
     ) -> Result<FunctionDecl> {
         let attrs: FnAttrs =
             if is_defined { written.accept(self.default_attrs, loc)? } else { written.accept_for_caller(loc)? };
-        let key = (written.cpu.as_deref().unwrap_or(""), written.features.as_deref().unwrap_or(""));
-        let cpus = &mut self.module.cpus;
-        let add = || cpus.push(Cpu { name: key.0.into(), features: key.1.into() });
-        let cpu = (key != ("", "")).then(|| *self.cpus.entry(key).or_insert_with(add));
+        let name = written.cpu.as_deref().unwrap_or("");
+        let features = written.features.as_deref().unwrap_or("");
+        let cpu = if name.is_empty() && features.is_empty() {
+            None
+        } else {
+            let add = || self.module.cpus.push(Cpu { name: name.into(), features: features.into() });
+            Some(*self.cpus.entry((name, features)).or_insert_with(add))
+        };
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
         let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
         Ok(FunctionDecl { signature, attrs, options: written.options.clone(), cpu, personality, is_defined, operation })
     }
 
     /// Takes in one of the variables through which a module speaks to the compiler.
-    pub fn take_list(&mut self, definition: &Definition) -> Result<()> {
+    pub fn take_list(&mut self, definition: &GlobalDefinition) -> Result<()> {
         let name = &*definition.symbol.name;
         let loc = definition.symbol.loc;
-        let Entity::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
+        let GlobalKind::Variable { init: Some(init), .. } = definition.entity else { return Ok(()) };
         let pool = self.constants.pool;
         let entries = match pool.elements(init) {
             Some(entries) => entries,
-            None if matches!(pool.get(init).1, Const::Zero | Const::Undef | Const::Poison) => &[],
+            None if matches!(pool.get(init), (_, Const::Zero | Const::Undef | Const::Poison)) => &[],
             None => return Err(Diagnostic::unsupported(loc, format!("`{}` with this initializer", shown(name)))),
         };
         match name {
@@ -151,22 +155,23 @@ impl<'a> Filler<'a> {
                 }
             }
             b"llvm.global_ctors" | b"llvm.global_dtors" => {
-                for &entry in entries.iter().filter(|&&entry| !matches!(pool.get(entry).1, Const::Zero)) {
+                for &entry in entries.iter().filter(|&&entry| !matches!(pool.get(entry), (_, Const::Zero))) {
                     let Some(&[priority, function, ref key @ ..]) = pool.elements(entry) else {
                         return Err(Diagnostic::new(loc, "each entry must have a priority and a function"));
                     };
                     // LLVM ends the list at a null function.
-                    if self.constants.address(function).and_then(Address::as_number) == Some(0) {
+                    if self.constants.address(function).and_then(RelocatableValue::as_number) == Some(0) {
                         break;
                     }
-                    let priority = self.constants.address(priority).and_then(Address::as_number);
+                    let priority = self.constants.address(priority).and_then(RelocatableValue::as_number);
                     let structor = Structor {
                         priority: priority.ok_or_else(|| Diagnostic::new(loc, "a priority must be a number"))? as u32,
                         function: self.symbol(function, "a constructor or destructor", loc)?,
                         key: key.first().and_then(|&key| self.constants.symbol(key)),
                     };
                     let Module { constructors, destructors, .. } = &mut *self.module;
-                    if name == b"llvm.global_ctors" { constructors } else { destructors }.push(structor);
+                    let list = if name == b"llvm.global_ctors" { constructors } else { destructors };
+                    list.push(structor);
                 }
             }
             b"llvm.global.annotations" => {}

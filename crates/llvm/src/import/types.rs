@@ -34,7 +34,7 @@ impl Ty {
 
     #[inline]
     pub fn int(bits: u64, loc: Loc) -> Result<Ty> {
-        if bits.wrapping_sub(1) < Type::MAX_INT_BITS.into() {
+        if (1..=Type::MAX_INT_BITS.into()).contains(&bits) {
             return Ok(Ty::Value(Type::int(bits as u32)));
         }
         match bits {
@@ -65,7 +65,7 @@ impl Ty {
 
 /// What a compound type makes of its members.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Form {
+pub enum CompoundKind {
     Opaque,
     /// So many of its one member.
     Array(u64),
@@ -79,7 +79,7 @@ pub enum Form {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct TypeLayout {
     /// With padding: the distance between two in an array.
     pub size: u64,
     pub align: Align,
@@ -107,14 +107,21 @@ enum Measured {
     NotYet,
     Unsized,
     TooDeep,
-    Sized(Layout),
+    Sized(TypeLayout),
 }
 
 #[derive(Clone)]
 struct Compound {
-    form: Form,
+    form: CompoundKind,
     members: Span,
     layout: Measured,
+}
+
+#[derive(Clone, Copy)]
+pub struct FunctionType<'t> {
+    pub result: Ty,
+    pub params: &'t [Ty],
+    pub is_variadic: bool,
 }
 
 /// Where a member lies in its aggregate.
@@ -139,36 +146,40 @@ pub struct Types {
 
 impl Types {
     /// The type without a name that has this form and these members.
-    pub fn literal(&mut self, form: Form, members: &[Ty]) -> Ty {
+    pub fn literal(&mut self, form: CompoundKind, members: &[Ty]) -> Ty {
         let id = self.literal_id(form, members);
-        if matches!(form, Form::Function { .. }) { Ty::Function(id) } else { Ty::Aggregate(id) }
+        if matches!(form, CompoundKind::Function { .. }) { Ty::Function(id) } else { Ty::Aggregate(id) }
     }
 
-    pub fn literal_id(&mut self, form: Form, members: &[Ty]) -> u32 {
+    pub fn literal_id(&mut self, form: CompoundKind, members: &[Ty]) -> u32 {
         let hash = FxBuildHasher.hash_one((form, members));
-        let found = self.literals.find(hash, |&id| self.parts(id) == (form, members)).copied();
-        found.unwrap_or_else(|| {
-            let id = self.add_opaque();
-            self.define(id, form, members);
-            let Types { compounds, members, literals, .. } = self;
-            literals.insert_unique(hash, id, |&other| {
-                let compound = &compounds[other as usize];
-                FxBuildHasher.hash_one((compound.form, compound.members.of(members)))
-            });
-            if self.is_sealed {
-                self.compounds[id as usize].layout = self.measure(id);
-            }
-            id
-        })
+        if let Some(&id) = self.literals.find(hash, |&id| self.parts(id) == (form, members)) {
+            return id;
+        }
+        let id = self.add_opaque();
+        self.define(id, form, members);
+        let Types { compounds, members, literals, .. } = self;
+        literals.insert_unique(hash, id, |&other| {
+            let compound = &compounds[other as usize];
+            FxBuildHasher.hash_one((compound.form, compound.members.of(members)))
+        });
+        if self.is_sealed {
+            self.compounds[id as usize].layout = self.measure(id);
+        }
+        id
     }
 
     /// A named struct, which differs from every other type.
     pub fn add_opaque(&mut self) -> u32 {
-        self.compounds.push(Compound { form: Form::Opaque, members: Span::default(), layout: Measured::NotYet });
+        self.compounds.push(Compound {
+            form: CompoundKind::Opaque,
+            members: Span::default(),
+            layout: Measured::NotYet,
+        });
         self.compounds.len() as u32 - 1
     }
 
-    pub fn define(&mut self, id: u32, form: Form, members: &[Ty]) {
+    pub fn define(&mut self, id: u32, form: CompoundKind, members: &[Ty]) {
         let members = Span::append(&mut self.members, members);
         self.places.resize(self.members.len(), (0, 0));
         self.compounds[id as usize] = Compound { form, members, layout: Measured::NotYet };
@@ -182,10 +193,10 @@ impl Types {
             if is_left {
                 self.compounds[id as usize].layout = self.measure(id);
             } else if matches!(self.compounds[id as usize].layout, Measured::NotYet) {
-                // A type that contains itself finds this.
+                // A type that contains itself meets this mark, and so stays unsized.
                 self.compounds[id as usize].layout = Measured::Unsized;
                 stack.push((id, true));
-                for &member in self.parts(id).1 {
+                for &member in self.members_of(id) {
                     if let Ty::Aggregate(member) = member {
                         stack.push((member, false));
                     }
@@ -200,7 +211,7 @@ impl Types {
         match self.lay_out(id) {
             Some(layout) if layout.depth <= MAX_NESTING => Measured::Sized(layout),
             Some(_) => Measured::TooDeep,
-            None if self.parts(id).1.iter().any(|&member| self.is_too_deep(member)) => Measured::TooDeep,
+            None if self.members_of(id).iter().any(|&member| self.is_too_deep(member)) => Measured::TooDeep,
             None => Measured::Unsized,
         }
     }
@@ -209,10 +220,10 @@ impl Types {
         matches!(ty, Ty::Aggregate(id) if matches!(self.compounds[id as usize].layout, Measured::TooDeep))
     }
 
-    fn lay_out(&mut self, id: u32) -> Option<Layout> {
+    fn lay_out(&mut self, id: u32) -> Option<TypeLayout> {
         let Compound { form, members, .. } = self.compounds[id as usize];
         match form {
-            Form::Array(count) => {
+            CompoundKind::Array(count) => {
                 let element_type = self.members[members.start as usize];
                 let element = self.known_layout(element_type)?;
                 let size = element.size.checked_mul(count)?;
@@ -220,16 +231,17 @@ impl Types {
                 let bytes = Some(size.try_into().unwrap_or(u32::MAX));
                 let of_bytes = if element_type == Ty::Value(Type::I8) { bytes } else { None };
                 let arrays = element.arrays.max(Arrays { of_anything: bytes, of_bytes });
-                Some(Layout { size, align: element.align, leaves, arrays, depth: element.depth + 1 })
+                Some(TypeLayout { size, align: element.align, leaves, arrays, depth: element.depth + 1 })
             }
-            Form::Struct { is_packed } => {
-                let mut whole = Layout { size: 0, align: Align::BYTE, leaves: 0, arrays: Arrays::default(), depth: 1 };
+            CompoundKind::Struct { is_packed } => {
+                let mut whole =
+                    TypeLayout { size: 0, align: Align::BYTE, leaves: 0, arrays: Arrays::default(), depth: 1 };
                 for index in members.range() {
                     let field = self.known_layout(self.members[index])?;
                     let align = if is_packed { Align::BYTE } else { field.align };
                     let offset = whole.size.checked_next_multiple_of(align.bytes())?;
                     self.places[index] = (offset, whole.leaves);
-                    whole = Layout {
+                    whole = TypeLayout {
                         size: offset.checked_add(field.size)?,
                         align: whole.align.max(align),
                         leaves: whole.leaves.saturating_add(field.leaves),
@@ -237,19 +249,19 @@ impl Types {
                         depth: whole.depth.max(field.depth + 1),
                     };
                 }
-                Some(Layout { size: whole.size.checked_next_multiple_of(whole.align.bytes())?, ..whole })
+                Some(TypeLayout { size: whole.size.checked_next_multiple_of(whole.align.bytes())?, ..whole })
             }
-            Form::Opaque | Form::Function { .. } => None,
+            CompoundKind::Opaque | CompoundKind::Function { .. } => None,
         }
     }
 
     #[inline]
-    pub fn known_layout(&self, ty: Ty) -> Option<Layout> {
+    pub fn known_layout(&self, ty: Ty) -> Option<TypeLayout> {
         match ty {
             Ty::Value(ty) if ty != Type::VOID => {
                 let align = self.data_layout.align_of(ty);
                 let size = (u64::from(ty.store_size()) + align.bytes() - 1) & !(align.bytes() - 1);
-                Some(Layout { size, align, leaves: 1, arrays: Arrays::default(), depth: 0 })
+                Some(TypeLayout { size, align, leaves: 1, arrays: Arrays::default(), depth: 0 })
             }
             Ty::Aggregate(id) => match self.compounds[id as usize].layout {
                 Measured::Sized(layout) => Some(layout),
@@ -260,7 +272,7 @@ impl Types {
     }
 
     #[inline]
-    pub fn layout(&self, ty: Ty, loc: Loc) -> Result<Layout> {
+    pub fn layout(&self, ty: Ty, loc: Loc) -> Result<TypeLayout> {
         self.known_layout(ty).ok_or_else(|| self.has_no_size(ty, loc))
     }
 
@@ -276,17 +288,24 @@ impl Types {
         }
     }
 
+    fn members_of(&self, id: u32) -> &[Ty] {
+        self.compounds[id as usize].members.of(&self.members)
+    }
+
     #[inline]
-    pub fn parts(&self, id: u32) -> (Form, &[Ty]) {
+    fn parts(&self, id: u32) -> (CompoundKind, &[Ty]) {
         let compound = &self.compounds[id as usize];
         (compound.form, compound.members.of(&self.members))
     }
 
-    /// A function type's result, its parameters, and whether it takes more.
     #[inline]
-    pub fn function(&self, id: u32) -> (Ty, &[Ty], bool) {
+    pub fn function(&self, id: u32) -> FunctionType<'_> {
         let (form, members) = self.parts(id);
-        (members[0], &members[1..], form == Form::Function { is_variadic: true })
+        FunctionType {
+            result: members[0],
+            params: &members[1..],
+            is_variadic: form == CompoundKind::Function { is_variadic: true },
+        }
     }
 
     /// How many fields, elements or lanes a type has.
@@ -294,8 +313,8 @@ impl Types {
         match ty {
             Ty::Value(ty) => ty.is_vector().then(|| ty.lanes().into()),
             Ty::Aggregate(id) => match self.parts(id) {
-                (Form::Array(count), _) => Some(count),
-                (Form::Struct { .. }, fields) => Some(fields.len() as u64),
+                (CompoundKind::Array(count), _) => Some(count),
+                (CompoundKind::Struct { .. }, fields) => Some(fields.len() as u64),
                 _ => None,
             },
             _ => None,
@@ -308,14 +327,15 @@ impl Types {
         let Ty::Aggregate(id) = ty else { return None };
         let Compound { form, members, layout: Measured::Sized(_) } = self.compounds[id as usize] else { return None };
         match form {
-            Form::Array(count) if index < count => {
+            CompoundKind::Array(count) if index < count => {
                 let ty = self.members[members.start as usize];
-                let Layout { size, leaves, .. } = self.known_layout(ty)?;
+                let TypeLayout { size, leaves, .. } = self.known_layout(ty)?;
                 Some(Member { ty, offset: size * index, first_leaf: leaves.saturating_mul(index as u32) })
             }
-            Form::Struct { .. } if index < members.range().len() as u64 => {
+            CompoundKind::Struct { .. } if index < members.range().len() as u64 => {
                 let at = members.start as usize + index as usize;
-                Some(Member { ty: self.members[at], offset: self.places[at].0, first_leaf: self.places[at].1 })
+                let (offset, first_leaf) = self.places[at];
+                Some(Member { ty: self.members[at], offset, first_leaf })
             }
             _ => None,
         }
@@ -327,7 +347,7 @@ impl Types {
         match ty {
             Ty::Value(ty) if ty.is_vector() => Some(Ty::Value(ty.element())),
             Ty::Aggregate(id) => match self.parts(id) {
-                (Form::Array(_), &[element]) => Some(element),
+                (CompoundKind::Array(_), &[element]) => Some(element),
                 _ => None,
             },
             _ => None,
@@ -386,11 +406,11 @@ impl Types {
             Ty::Aggregate(id) | Ty::Function(id) => id,
         };
         let (open, members, close) = match self.parts(id) {
-            (Form::Opaque, _) => return out.write_str("opaque"),
-            (Form::Array(count), element) => (format!("[{count} x "), element, "]"),
-            (Form::Struct { is_packed: true }, fields) => ("<{ ".into(), fields, " }>"),
-            (Form::Struct { is_packed: false }, fields) => ("{ ".into(), fields, " }"),
-            (Form::Function { .. }, members) => {
+            (CompoundKind::Opaque, _) => return out.write_str("opaque"),
+            (CompoundKind::Array(count), element) => (format!("[{count} x "), element, "]"),
+            (CompoundKind::Struct { is_packed: true }, fields) => ("<{ ".into(), fields, " }>"),
+            (CompoundKind::Struct { is_packed: false }, fields) => ("{ ".into(), fields, " }"),
+            (CompoundKind::Function { .. }, members) => {
                 self.write_name(out, members[0], depth + 1)?;
                 (" (".into(), &members[1..], ")")
             }

@@ -161,7 +161,7 @@ pub fn operation_attrs(operation: &Operation) -> impl Display {
             FoldOutcome::Constant(value) => format!("{}={value}", String::from_utf8_lossy(producer)),
         };
         let values = [
-            Role::NAMED.iter().find(|row| row.1 == operation.role).map_or("", |row| row.0).into(),
+            Role::NAMED.iter().find(|&&(_, role)| role == operation.role).map_or("", |&(name, _)| name).into(),
             if operation.header_bytes == 0 { String::new() } else { operation.header_bytes.to_string() },
             operation.folds.iter().map(spell).collect::<Vec<_>>().join(","),
         ];
@@ -174,8 +174,16 @@ pub fn operation_attrs(operation: &Operation) -> impl Display {
 pub fn value_attrs(ty: Type, attrs: ParamAttrs, is_memory_operand: bool) -> impl Display {
     from_fn(move |out| {
         let ParamAttrs { flags, align, bytes } = attrs;
-        VALUE_ATTRS.iter().filter(|row| flags.contains(row.0)).try_for_each(|row| write!(out, " {}", row.1))?;
-        PIECE_ATTRS.iter().filter(|row| flags.contains(row.1)).try_for_each(|row| write!(out, " \"{}\"", row.0))?;
+        for &(flag, name) in VALUE_ATTRS {
+            if flags.contains(flag) {
+                write!(out, " {name}")?;
+            }
+        }
+        for &(name, flag) in PIECE_ATTRS.iter() {
+            if flags.contains(flag) {
+                write!(out, " \"{name}\"")?;
+            }
+        }
         if flags.contains(ParamFlags::BY_VALUE) {
             write!(out, " byval([{bytes} x i8])")?;
         } else if flags.contains(ParamFlags::STRUCT_RETURN) {

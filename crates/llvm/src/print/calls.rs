@@ -10,7 +10,7 @@ use super::{FunctionPrinter, emit, list, quoted, when};
 impl FunctionPrinter<'_, '_> {
     pub(super) fn write_call(&self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
+        let op = f.op(node);
         let site = f.call_site(node);
         let args = f.call_args(node);
         let results = self.result_types(node);
@@ -18,7 +18,7 @@ impl FunctionPrinter<'_, '_> {
         match op {
             Op::Invoke => out.push_str("invoke"),
             _ => {
-                let marker = markers.iter().find(|row| site.attrs.contains(row.0)).map_or("", |row| row.1);
+                let marker = markers.iter().find(|&&(attr, _)| site.attrs.contains(attr)).map_or("", |&(_, word)| word);
                 emit!(*out, "{marker}call{}", self.flags(node));
             }
         }
@@ -29,7 +29,9 @@ impl FunctionPrinter<'_, '_> {
         emit!(*out, " {} ", result_type(&results));
         if let Some(named) = site.fixed_args {
             out.push('(');
-            args.iter().take(named as usize).for_each(|&arg| emit!(*out, "{}, ", f.ty(arg)));
+            for &arg in args.iter().take(named as usize) {
+                emit!(*out, "{}, ", f.ty(arg));
+            }
             out.push_str("...) ");
         }
         match &site.asm {
@@ -55,7 +57,7 @@ impl FunctionPrinter<'_, '_> {
 
     pub(super) fn write_intrinsic(&mut self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
+        let op = f.op(node);
         let results = self.result_types(node);
         let mut args: Vec<String> = f.operands(node).iter().map(|&operand| self.typed(operand).to_string()).collect();
         let mut state_alignment = |index: usize, align: graver_ir::Align| {
@@ -77,7 +79,10 @@ impl FunctionPrinter<'_, '_> {
         let mut name = format!("llvm.{}", op.name());
         if op.has(Props::GRAVER) {
             let types = f.operands(node).iter().map(|&operand| f.ty(operand));
-            let subject = types.clone().next().filter(|_| op != Op::IntToRef).unwrap_or(f.ty(node));
+            let subject = match f.operands(node) {
+                &[first, ..] if op != Op::IntToRef => f.ty(first),
+                _ => f.ty(node),
+            };
             name = match (op, subject) {
                 (Op::Thread, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
                 (Op::LoadPair | Op::StorePair, _) => {
@@ -102,9 +107,10 @@ impl FunctionPrinter<'_, '_> {
 fn high_product_definition(name: &str, op: Op, ty: Type) -> String {
     let extension = if op == Op::SMulHigh { "sext" } else { "zext" };
     let bits = ty.bits();
-    let (wide, shift) = match ty.is_vector() {
-        true => (format!("<{} x i{}>", ty.lanes(), 2 * bits), format!("splat (i{} {bits})", 2 * bits)),
-        false => (format!("i{}", 2 * bits), bits.to_string()),
+    let (wide, shift) = if ty.is_vector() {
+        (format!("<{} x i{}>", ty.lanes(), 2 * bits), format!("splat (i{} {bits})", 2 * bits))
+    } else {
+        (format!("i{}", 2 * bits), bits.to_string())
     };
     format!(
         "define private {ty} @{name}({ty} %a, {ty} %b) alwaysinline {{

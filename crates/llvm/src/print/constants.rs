@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use graver_ir::{EntityRef, Function, Kind, Op, SymbolId, SymbolKind, Type, Value, sign_extend};
+use graver_ir::{EntityRef, Function, Kind, Op, SymbolId, SymbolKind, Type, Value, low_mask, sign_extend};
 
-use super::{Context, identifier, list};
+use super::{ModulePrinter, identifier, list};
 
-impl Context<'_> {
+impl ModulePrinter<'_> {
     pub(super) fn symbol(&self, id: SymbolId) -> impl Display {
         from_fn(move |out| match self.module.symbols[id].kind {
             SymbolKind::Label { .. } if self.lost_labels.contains(id) => out.write_str("inttoptr (i64 1 to ptr)"),
@@ -39,7 +39,8 @@ impl Context<'_> {
             None if f.op(constant) == Op::ConstVector => {
                 let lanes = f.operands(constant).iter().map(|&lane| {
                     from_fn(move |out| {
-                        write!(out, "{} ", ty.element()).and_then(|()| self.write_constant(out, f, lane))
+                        write!(out, "{} ", ty.element())?;
+                        self.write_constant(out, f, lane)
                     })
                 });
                 write!(out, "<{}>", list(lanes))
@@ -65,14 +66,21 @@ fn scalar(ty: Type, words: &[u64]) -> impl Display {
             let unused = 128 - ty.bits();
             ((i128::from(high) << 64 | i128::from(low)) << unused >> unused).fmt(out)
         }
-        _ => out.write_str("u0x").and_then(|()| words.iter().rev().try_for_each(|word| write!(out, "{word:016X}"))),
+        _ => {
+            out.write_str("u0x")?;
+            words.iter().rev().try_for_each(|word| write!(out, "{word:016X}"))
+        }
     })
 }
 
 /// The `double` that stands for a `float`. A NaN keeps its bits, which the host's conversion need not do.
 fn widen(bits: u32) -> u64 {
     match f32::from_bits(bits) {
-        nan if nan.is_nan() => u64::from(bits >> 31) << 63 | 0x7ff << 52 | u64::from(bits & 0x7f_ffff) << 29,
+        nan if nan.is_nan() => {
+            let sign = u64::from(nan.is_sign_negative()) << 63;
+            let fraction = u64::from(bits) & low_mask(f32::MANTISSA_DIGITS - 1);
+            sign | f64::INFINITY.to_bits() | fraction << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)
+        }
         number => f64::from(number).to_bits(),
     }
 }

@@ -9,13 +9,13 @@ use graver_ir::{
 };
 
 use super::attributes::{convention, function_attrs, function_options, operation_attrs, result_type, value_attrs};
-use super::{Context, FunctionPrinter, emit, identifier, list, quoted, when};
+use super::{FunctionPrinter, ModulePrinter, emit, identifier, list, quoted, when};
 use crate::import::COLLECTORS;
 
 /// Zeros past this many are printed as `zeroinitializer`.
 const LONGEST_PADDING: u64 = 16;
 
-impl Context<'_> {
+impl ModulePrinter<'_> {
     pub(super) fn write_module(&mut self, out: &mut String, bodies: &Bodies) {
         let module = self.module;
         let live = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead);
@@ -25,7 +25,9 @@ impl Context<'_> {
             let kind = if module.comdats[comdat].deduplicates { "any" } else { "nodeduplicate" };
             emit!(*out, "${} = comdat {kind}\n", identifier(&module.comdats[comdat].name));
         }
-        live().for_each(|(id, _)| self.write_data_symbol(out, id));
+        for (id, _) in live() {
+            self.write_data_symbol(out, id);
+        }
         self.write_structors(out, "llvm.global_ctors", &module.constructors);
         self.write_structors(out, "llvm.global_dtors", &module.destructors);
         for (name, is_for_linker) in [("llvm.used", true), ("llvm.compiler.used", false)] {
@@ -40,7 +42,9 @@ impl Context<'_> {
                 None => self.write_header(out, id, &declaration.signature, declaration.attrs, None),
             }
         }
-        self.declarations.iter().for_each(|declaration| emit!(*out, "\n{declaration}\n"));
+        for declaration in &self.declarations {
+            emit!(*out, "\n{declaration}\n");
+        }
         let mut metadata = String::new();
         self.write_metadata(&mut metadata);
         emit!(*out, "{}{metadata}", when(!metadata.is_empty(), "\n"));
@@ -53,7 +57,9 @@ impl Context<'_> {
         let mut runtime = BTreeSet::new();
         for f in symbols.iter().filter(|(_, symbol)| !symbol.is_dead).filter_map(|(id, _)| bodies[id].as_deref()) {
             for block in f.blocks() {
-                f.label(block).map(|label| self.lost_labels.remove(label));
+                if let Some(label) = f.label(block) {
+                    self.lost_labels.remove(label);
+                }
                 let operands = f.nodes(block).flat_map(|node| f.operands(node));
                 let functions = operands.filter(|&&it| f.op(it) == Op::Runtime).filter_map(|&it| f.as_runtime(it));
                 runtime.extend(functions.map(|function| function.name().as_bytes()));
@@ -71,7 +77,9 @@ impl Context<'_> {
             emit!(*out, "source_filename = {}\n", quoted(&module.source_name));
         }
         for (key, value) in [("datalayout", &module.data_layout), ("triple", &module.triple)] {
-            value.iter().for_each(|value| emit!(*out, "target {key} = {}\n", quoted(value.as_bytes())));
+            if let Some(value) = value {
+                emit!(*out, "target {key} = {}\n", quoted(value.as_bytes()));
+            }
         }
         for line in module.assembly.split_inclusive(|&byte| byte == b'\n') {
             emit!(
@@ -154,7 +162,7 @@ impl Context<'_> {
             [(ty, value)] => emit!(*out, "{ty} {value}"),
             _ => {
                 let values = pieces.iter().map(|(ty, value)| from_fn(move |out| write!(out, "{ty} {value}")));
-                emit!(*out, "<{{ {} }}> <{{ {} }}>", list(pieces.iter().map(|piece| &piece.0)), list(values));
+                emit!(*out, "<{{ {} }}> <{{ {} }}>", list(pieces.iter().map(|(ty, _)| ty)), list(values));
             }
         }
     }
@@ -207,8 +215,8 @@ impl Context<'_> {
         if let Some(operation) = declaration.and_then(|declaration| declaration.operation.as_deref()) {
             emit!(*out, "{}", operation_attrs(operation));
         }
-        let collector = COLLECTORS.iter().find(|row| attrs.contains(row.1));
-        let collector = collector.map_or(String::new(), |row| format!(" gc \"{}\"", row.0));
+        let collector = COLLECTORS.iter().find(|&&(_, attr)| attrs.contains(attr));
+        let collector = collector.map_or(String::new(), |(name, _)| format!(" gc \"{name}\""));
         if let Some(cpu) = declaration.and_then(|declaration| declaration.cpu) {
             let cpu = &self.module.cpus[cpu];
             for (key, value) in [("cpu", &cpu.name), ("features", &cpu.features)] {
@@ -242,7 +250,8 @@ fn push_bytes(pieces: &mut Vec<(String, String)>, bytes: &[u8], start: u64, end:
     let mut zeros = end - start - text.len() as u64;
     if !text.is_empty() {
         if zeros <= LONGEST_PADDING {
-            text.resize(text.len() + std::mem::take(&mut zeros) as usize, 0);
+            text.resize(text.len() + zeros as usize, 0);
+            zeros = 0;
         }
         pieces.push((format!("[{} x i8]", text.len()), format!("c{}", quoted(&text))));
     }

@@ -11,17 +11,17 @@ use graver_ir::{
 };
 
 use super::attributes::{flags, result_type};
-use super::{Context, emit, list, when};
+use super::{ModulePrinter, emit, list, when};
 
 pub(super) struct FunctionPrinter<'a, 'm> {
-    pub context: &'a mut Context<'m>,
+    pub context: &'a mut ModulePrinter<'m>,
     pub f: &'a Function,
     value_numbers: Vec<u32>,
     block_numbers: Vec<u32>,
 }
 
 impl FunctionPrinter<'_, '_> {
-    pub fn write(context: &mut Context<'_>, out: &mut String, symbol: SymbolId, f: &Function) {
+    pub fn write(context: &mut ModulePrinter<'_>, out: &mut String, symbol: SymbolId, f: &Function) {
         let mut order = BlockOrder::default();
         order.compute(f);
         let blocks = order.with_unreachable(f);
@@ -29,17 +29,23 @@ impl FunctionPrinter<'_, '_> {
         let mut block_numbers: Vec<u32> = (0..f.block_count() as u32).collect();
         let results = blocks.iter().flat_map(|&block| f.nodes(block)).flat_map(|node| f.results(node));
         let values = f.params().iter().copied().chain(results);
-        values.zip(0..).for_each(|(value, number)| value_numbers[value.index()] = number);
-        blocks.iter().zip(0..).for_each(|(block, number)| block_numbers[block.index()] = number);
+        for (value, number) in values.zip(0..) {
+            value_numbers[value.index()] = number;
+        }
+        for (block, number) in blocks.iter().zip(0..) {
+            block_numbers[block.index()] = number;
+        }
         let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
         out.push_str(" {\n");
-        blocks.into_iter().for_each(|block| printer.write_block(out, block));
+        for block in blocks {
+            printer.write_block(out, block);
+        }
         out.push_str("}\n");
     }
 
-    pub fn each_instruction(context: &mut Context<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
+    pub fn each_instruction(context: &mut ModulePrinter<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
         let value_numbers = (0..f.value_count() as u32).collect();
         let block_numbers = (0..f.block_count() as u32).collect();
         let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
@@ -85,10 +91,13 @@ impl FunctionPrinter<'_, '_> {
     fn write_block(&mut self, out: &mut String, block: Block) {
         let f = self.f;
         emit!(*out, "{}:\n", self.block(block));
+        // An `invoke`'s results are taken apart where it returns to, after the phis.
         let returns_here = f.preds(block).first().filter(|pred| pred.succ_index == 0);
         let mut invoke = returns_here.and_then(|pred| f.last_node(pred.block)).filter(|&last| f.op(last) == Op::Invoke);
         for node in f.nodes(block) {
-            if let Some(invoke) = invoke.take_if(|_| f.op(node) != Op::Phi) {
+            if f.op(node) != Op::Phi
+                && let Some(invoke) = invoke.take()
+            {
                 self.write_extractions(out, invoke);
             }
             self.write_node(out, node);
@@ -100,7 +109,10 @@ impl FunctionPrinter<'_, '_> {
 
     fn write_extractions(&self, out: &mut String, node: Value) {
         let f = self.f;
-        for (index, result) in f.results(node).enumerate().filter(|it| f.result_count(node) > 1 && f.has_uses(it.1)) {
+        if f.result_count(node) < 2 {
+            return;
+        }
+        for (index, result) in f.results(node).enumerate().filter(|&(_, result)| f.has_uses(result)) {
             let types = self.result_types(node);
             let whole = self.value(node);
             emit!(*out, "  {} = extractvalue {} {whole}.all, {index}\n", self.value(result), result_type(&types));
@@ -109,7 +121,7 @@ impl FunctionPrinter<'_, '_> {
 
     fn write_node(&mut self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
+        let op = f.op(node);
         if matches!(op, Op::Return | Op::Resume) {
             return self.write_exit(out, node);
         }
@@ -128,7 +140,9 @@ impl FunctionPrinter<'_, '_> {
         let weights = f.succs(f.block(node)).iter().map(|succ| succ.weight);
         if op.is_terminator() && weights.len() > 1 && weights.clone().any(|weight| weight != 0) {
             out.push_str(", !prof !{!\"branch_weights\"");
-            weights.for_each(|weight| emit!(*out, ", i32 {weight}"));
+            for weight in weights {
+                emit!(*out, ", i32 {weight}");
+            }
             out.push('}');
         }
         out.push_str(when(f.flags(node).contains(Flags::IMPLICIT), ", !make.implicit !{}"));
@@ -138,15 +152,15 @@ impl FunctionPrinter<'_, '_> {
     /// LLVM takes fast-math flags only where the result is a floating-point number.
     pub fn flags(&self, node: Value) -> impl Display {
         let f = self.f;
-        let op = self.f.op(node);
+        let op = f.op(node);
         let is_float = op == Op::FCmp || f.ty(node).is_float() && f.results(node).all(|it| f.ty(it) == f.ty(node));
         flags(op, if is_float { f.flags(node) } else { f.flags(node) - Flags::FAST })
     }
 
     fn write_operation(&self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
-        let ty = self.f.ty(node);
+        let op = f.op(node);
+        let ty = f.ty(node);
         let typed = list(f.operands(node).iter().map(|&operand| self.typed(operand)));
         emit!(*out, "{}{} ", if op == Op::Opaque { "bitcast" } else { op.name() }, self.flags(node));
         match (op, f.operands(node)) {
@@ -181,8 +195,8 @@ impl FunctionPrinter<'_, '_> {
 
     fn write_access(&mut self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
-        let mem = self.f.mem(node);
+        let op = f.op(node);
+        let mem = f.mem(node);
         let is_atomic = matches!(op, Op::Load | Op::Store) && mem.ordering() != Ordering::NotAtomic;
         let weak = when(mem.is_weak(), " weak");
         let volatile = when(mem.is_volatile(), " volatile");
@@ -200,8 +214,8 @@ impl FunctionPrinter<'_, '_> {
             emit!(*out, " {}", mem.failure_ordering().name());
         }
         emit!(*out, ", align {}", mem.align().bytes());
-        self.context
-            .write_attachments(out, if op == Op::Load { mem } else { mem.without_value_facts().with_invariant(false) });
+        let stated = if op == Op::Load { mem } else { mem.without_value_facts().with_invariant(false) };
+        self.context.write_attachments(out, stated);
     }
 
     fn write_landing_pad(&self, out: &mut String, node: Value) {
@@ -209,7 +223,9 @@ impl FunctionPrinter<'_, '_> {
         let operands = self.f.operands(node);
         let (catches, filter) = operands.split_at(operands.len().min(clauses.catches as usize));
         emit!(*out, "landingpad {{ ptr, i32 }}{}", when(clauses.is_cleanup, " cleanup"));
-        catches.iter().for_each(|&catch| emit!(*out, " catch {}", self.typed(catch)));
+        for &catch in catches {
+            emit!(*out, " catch {}", self.typed(catch));
+        }
         if clauses.has_filter {
             emit!(*out, " filter [{} x ptr] ", filter.len());
             match filter {
@@ -221,7 +237,7 @@ impl FunctionPrinter<'_, '_> {
 
     fn write_branch(&self, out: &mut String, node: Value) {
         let f = self.f;
-        let op = self.f.op(node);
+        let op = f.op(node);
         let succs = list((0..f.succs(f.block(node)).len()).map(|index| self.successor(node, index)));
         out.push_str(op.name());
         match (op, f.operands(node)) {

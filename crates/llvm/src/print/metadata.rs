@@ -1,4 +1,6 @@
-//! The metadata that memory operands refer to, and the named lists. A node's number follows from its place in the module's tables.
+//! The metadata that memory operands refer to, and the named lists.
+//!
+//! A node's number follows from its place in the module's tables.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +9,7 @@ use graver_ir::{
     RangeId, ValueRange, sign_extend,
 };
 
-use super::{Context, emit, list, quoted};
+use super::{ModulePrinter, emit, list, quoted};
 
 #[derive(Default)]
 pub(super) struct UsedMetadata {
@@ -15,7 +17,7 @@ pub(super) struct UsedMetadata {
     ranges: BTreeSet<usize>,
 }
 
-impl Context<'_> {
+impl ModulePrinter<'_> {
     fn first_tag(&self) -> usize {
         self.module.alias_tags.types.len()
     }
@@ -54,13 +56,17 @@ impl Context<'_> {
         }
         for (ty, (_, fields)) in tables.types.iter().rev() {
             if is_used[ty.index()] {
-                fields.iter().for_each(|field| is_used[field.1.index()] = true);
+                for (_, field) in fields {
+                    is_used[field.index()] = true;
+                }
             }
         }
         for index in (0..is_used.len()).filter(|&index| is_used[index]) {
             let (name, fields) = &tables.types[AliasType::new(index)];
             emit!(*out, "!{index} = !{{!{}", quoted(name));
-            fields.iter().for_each(|(offset, ty)| emit!(*out, ", !{}, i64 {offset}", ty.index()));
+            for (offset, ty) in fields {
+                emit!(*out, ", !{}, i64 {offset}", ty.index());
+            }
             out.push_str("}\n");
         }
         for &index in &self.metadata.tags {

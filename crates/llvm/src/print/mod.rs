@@ -27,7 +27,7 @@ macro_rules! emit {
 use emit;
 
 /// The module, and what printing its functions has found that it must declare.
-struct Context<'a> {
+struct ModulePrinter<'a> {
     module: &'a Module,
     /// The labels whose block is gone.
     lost_labels: EntitySet<SymbolId>,
@@ -35,29 +35,34 @@ struct Context<'a> {
     metadata: metadata::UsedMetadata,
 }
 
-impl<'a> Context<'a> {
-    fn new(module: &'a Module) -> Context<'a> {
-        Context { module, lost_labels: EntitySet::new(), declarations: BTreeSet::new(), metadata: Default::default() }
+impl<'a> ModulePrinter<'a> {
+    fn new(module: &'a Module) -> ModulePrinter<'a> {
+        ModulePrinter {
+            module,
+            lost_labels: EntitySet::new(),
+            declarations: BTreeSet::new(),
+            metadata: Default::default(),
+        }
     }
 }
 
 /// Leaves out dead symbols. A function without a body prints as a declaration.
 pub fn print_module(module: &Module, bodies: &Bodies) -> String {
     let mut out = String::new();
-    Context::new(module).write_module(&mut out, bodies);
+    ModulePrinter::new(module).write_module(&mut out, bodies);
     out
 }
 
 /// Just the definition, which may be one that the verifier would reject.
 pub fn print_function(module: &Module, symbol: SymbolId, f: &Function) -> String {
     let mut out = String::new();
-    FunctionPrinter::write(&mut Context::new(module), &mut out, symbol, f);
+    FunctionPrinter::write(&mut ModulePrinter::new(module), &mut out, symbol, f);
     out
 }
 
 /// Gives `take` the lines of each instruction, with values and blocks numbered as the graph has them.
 pub fn print_instructions(module: &Module, f: &Function, take: impl FnMut(Value, &str)) {
-    FunctionPrinter::each_instruction(&mut Context::new(module), f, take);
+    FunctionPrinter::each_instruction(&mut ModulePrinter::new(module), f, take);
 }
 
 fn quoted(text: &[u8]) -> impl Display {
@@ -82,8 +87,10 @@ fn identifier(name: &[u8]) -> impl Display {
 /// The items, with commas between them.
 fn list<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
     from_fn(move |out| {
-        let mut numbered = items.clone().into_iter().enumerate();
-        numbered.try_for_each(|(index, item)| write!(out, "{}{item}", if index == 0 { "" } else { ", " }))
+        for (index, item) in items.clone().into_iter().enumerate() {
+            write!(out, "{}{item}", when(index > 0, ", "))?;
+        }
+        Ok(())
     })
 }
 

@@ -3,16 +3,16 @@
 use graver_ir::{Align, CallConv, ParamFlags};
 
 use super::cursor::Cursor;
-use super::{Parser, Scope};
+use super::{NameScope, Parser};
 use crate::import::{
-    Access, FunctionAttr, FunctionAttrs, MemoryKind, Result, Treatment, ValueAttr, ValueAttrs, alignment,
+    FunctionAttr, FunctionAttrs, MemoryKind, ModRef, Result, Treatment, ValueAttr, ValueAttrs, alignment,
     calling_convention, function_attr, shown, value_attr,
 };
 
 /// How the names of the conventions start that don't end in `cc`.
 const OTHER_CONVENTIONS: [&[u8]; 4] = [b"aarch64_", b"amdgpu_", b"ptx_", b"spir_"];
 
-impl<S: Scope> Parser<'_, S> {
+impl<S: NameScope> Parser<'_, S> {
     /// The attributes of a parameter, an argument or a result.
     #[inline]
     pub(super) fn value_attrs(&mut self) -> Result<ValueAttrs> {
@@ -37,12 +37,16 @@ impl<S: Scope> Parser<'_, S> {
     fn value_attr(&mut self, attrs: &mut ValueAttrs) -> Result<bool> {
         let start = self.text;
         if self.text.peek() == b'"' {
-            attrs.add_string(&self.text.string_attr()?.0);
+            let (key, _) = self.text.string_attr()?;
+            attrs.add_string(&key);
             return Ok(true);
         }
         let attr = match self.text.keyword(value_attr) {
             Some(Treatment::Honoured(attr)) => attr,
-            Some(Treatment::Hint) => return self.text.skip_arguments().map(|()| true),
+            Some(Treatment::Hint) => {
+                self.text.skip_arguments()?;
+                return Ok(true);
+            }
             Some(Treatment::Refused) => {
                 return Err(start.unsupported(format!("the attribute `{}`", shown(start.peek_word()))));
             }
@@ -90,13 +94,19 @@ impl Cursor<'_> {
 
     /// A key and its value, which may be empty.
     fn string_attr(&mut self) -> Result<(Vec<u8>, Vec<u8>)> {
-        Ok((self.string()?, if self.eat(b'=') { self.string()? } else { Vec::new() }))
+        let key = self.string()?;
+        let value = if self.eat(b'=') { self.string()? } else { Vec::new() };
+        Ok((key, value))
     }
 
     /// Takes a reference to an attribute group, if one comes next.
     #[inline]
     pub(super) fn group_number(&mut self) -> Option<u32> {
-        (self.peek() == b'#').then(|| self.number_after(1))?.map(|number| number.try_into().unwrap_or(u32::MAX))
+        if self.peek() != b'#' {
+            return None;
+        }
+        let number = self.number_after(1)?;
+        Some(number.try_into().unwrap_or(u32::MAX))
     }
 
     /// Takes one attribute of a function or a call, if one comes next.
@@ -118,7 +128,8 @@ impl Cursor<'_> {
             Treatment::Hint => {}
             Treatment::Refused => attrs.refuse(name),
         }
-        self.skip_arguments().map(|()| true)
+        self.skip_arguments()?;
+        Ok(true)
     }
 
     fn alloc_size(&mut self, attrs: &mut FunctionAttrs) -> Result<()> {
@@ -129,7 +140,7 @@ impl Cursor<'_> {
         self.expect(b')')
     }
 
-    fn memory_effects(&mut self) -> Result<Vec<(MemoryKind, Access)>> {
+    fn memory_effects(&mut self) -> Result<Vec<(MemoryKind, ModRef)>> {
         self.expect(b'(')?;
         let mut effects = Vec::new();
         let mut is_first = true;
@@ -141,7 +152,7 @@ impl Cursor<'_> {
             };
             let access = self.keyword(|word| match word {
                 b"none" | b"read" | b"write" | b"readwrite" => {
-                    Some(Access { reads: word.starts_with(b"read"), writes: word.ends_with(b"write") })
+                    Some(ModRef { reads: word.starts_with(b"read"), writes: word.ends_with(b"write") })
                 }
                 _ => None,
             });
@@ -157,11 +168,17 @@ impl Cursor<'_> {
         }
         let start = *self;
         let word = self.peek_word();
+        let is_named = word.ends_with(b"cc") || OTHER_CONVENTIONS.iter().any(|prefix| word.starts_with(prefix));
         let number = match word {
-            b"cc" => self.keyword(Some).map(|_| self.number()).transpose()?,
+            b"cc" => {
+                self.skip(word.len());
+                Some(self.number()?)
+            }
             [b'c', b'c', b'0'..=b'9', ..] => self.number_after(2),
-            [.., b'c', b'c'] => self.keyword(Some).and(None),
-            _ if OTHER_CONVENTIONS.iter().any(|prefix| word.starts_with(prefix)) => self.keyword(Some).and(None),
+            _ if is_named => {
+                self.skip(word.len());
+                None
+            }
             _ => return Ok(CallConv::C),
         };
         calling_convention(|name, known| name.as_bytes() == word || number == Some(known)).ok_or_else(|| {

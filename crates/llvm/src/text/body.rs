@@ -4,16 +4,16 @@ use graver_ir::{Block, Diagnostic, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::module::{TextIndex, label_key};
+use super::module::{BodyText, LabelKey, TextIndex};
 use super::names::{Name, NameTable};
-use super::{Parser, Scope, defined_twice, undefined};
+use super::{NameScope, Parser, defined_twice, undefined};
 use crate::import::{
-    Annotation, BodyBuffers, BodyImporter, Constants, GlobalId, Hint, Operand, Pool, Result, Ty, Types,
+    Annotation, BodyBuffers, BodyImporter, ConstantPool, Constants, GlobalId, Hint, Operand, Result, Ty, Types,
 };
 
-/// What a name means so far. Values and blocks share their names.
+/// What a name means so far. Values and blocks share their names. An *early* one is a forward reference.
 #[derive(Clone, Copy, Default)]
-enum Local {
+enum LocalName {
     #[default]
     Unknown,
     Value(Operand),
@@ -25,7 +25,7 @@ enum Local {
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
 pub struct TextBuffers {
-    locals: NameTable<Local>,
+    locals: NameTable<LocalName>,
     constants: Constants,
     /// Where each name that was not yet defined was first used.
     early_uses: Vec<Loc>,
@@ -34,7 +34,7 @@ pub struct TextBuffers {
 pub(super) struct BodyScope<'a> {
     pub b: BodyImporter<'a>,
     pub index: &'a TextIndex,
-    /// All of it: the cursor's ends with the body.
+    /// The whole input. The cursor's own view of it ends with the body.
     pub source: &'a [u8],
     buffers: &'a mut TextBuffers,
     /// How many of the early uses have had their definition.
@@ -47,7 +47,7 @@ impl BodyScope<'_> {
     /// The scalar or the vector that a name has been defined as.
     #[inline(always)]
     pub fn defined_value(&self, name: Name<'_>) -> Option<Value> {
-        if let Local::Value(Operand::Value(value)) = self.buffers.locals.get(name) { Some(value) } else { None }
+        if let LocalName::Value(Operand::Value(value)) = self.buffers.locals.get(name) { Some(value) } else { None }
     }
 
     /// What a node of metadata says, if it is defined.
@@ -57,7 +57,7 @@ impl BodyScope<'_> {
     }
 }
 
-impl Scope for BodyScope<'_> {
+impl NameScope for BodyScope<'_> {
     #[inline]
     fn types(&mut self) -> &mut Types {
         self.b.types_mut()
@@ -78,7 +78,7 @@ impl Scope for BodyScope<'_> {
     }
 
     fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
-        self.index.labels.get(&label_key(function, block)).copied().ok_or_else(|| undefined('%', block, loc))
+        self.index.labels.get(&LabelKey::new(function, block)).copied().ok_or_else(|| undefined('%', block, loc))
     }
 }
 
@@ -87,10 +87,11 @@ pub fn read_body(
     module: &Module,
     index: &TextIndex,
     function: SymbolId,
-    (importing, buffers): (&mut BodyBuffers, &mut TextBuffers),
+    importing: &mut BodyBuffers,
+    buffers: &mut TextBuffers,
     f: &mut Function,
 ) -> Result<()> {
-    let (span, brace) = index.bodies[function];
+    let BodyText { span, brace } = index.bodies[function];
     buffers.locals.reset(span.range().len());
     buffers.early_uses.clear();
     let b = BodyImporter::new(module, &index.declarations, importing, function, f);
@@ -145,15 +146,15 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let name = self.name_or_number(name);
         let slot = self.scope.buffers.locals.slot(name);
         let block = match *slot {
-            Local::Unknown => entry.unwrap_or_else(|| self.scope.b.f.add_block()),
-            Local::EarlyBlock(block) => {
+            LocalName::Unknown => entry.unwrap_or_else(|| self.scope.b.f.add_block()),
+            LocalName::EarlyBlock(block) => {
                 self.scope.resolved += 1;
                 block
             }
-            Local::EarlyValue(_) => return Err(Diagnostic::new(loc, format!("`%{name}` was used as a value"))),
-            Local::Value(_) | Local::Block(_) => return Err(defined_twice('%', name, loc)),
+            LocalName::EarlyValue(_) => return Err(Diagnostic::new(loc, format!("`%{name}` was used as a value"))),
+            LocalName::Value(_) | LocalName::Block(_) => return Err(defined_twice('%', name, loc)),
         };
-        *slot = Local::Block(block);
+        *slot = LocalName::Block(block);
         self.scope.b.start_block(block);
         Ok(())
     }
@@ -199,24 +200,24 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     #[inline(always)]
     fn define_value(&mut self, name: Option<Name<'s>>, value: Operand) -> Result<()> {
         let name = self.name_or_number(name);
-        match std::mem::replace(self.scope.buffers.locals.slot(name), Local::Value(value)) {
-            Local::Unknown => Ok(()),
+        match std::mem::replace(self.scope.buffers.locals.slot(name), LocalName::Value(value)) {
+            LocalName::Unknown => Ok(()),
             earlier => self.resolve(name, earlier, value),
         }
     }
 
-    fn resolve(&mut self, name: Name<'_>, earlier: Local, value: Operand) -> Result<()> {
+    fn resolve(&mut self, name: Name<'_>, earlier: LocalName, value: Operand) -> Result<()> {
         let b = &mut self.scope.b;
         match earlier {
-            Local::EarlyValue(placeholder) if b.type_of(placeholder) == b.type_of(value) => {
+            LocalName::EarlyValue(placeholder) if b.type_of(placeholder) == b.type_of(value) => {
                 b.resolve(placeholder, value);
                 self.scope.resolved += 1;
                 Ok(())
             }
-            Local::EarlyValue(placeholder) => {
+            LocalName::EarlyValue(placeholder) => {
                 b.expect_type(value, b.type_of(placeholder), &format!("`%{name}`, unlike its earlier use,"))
             }
-            Local::EarlyBlock(_) => Err(b.error(format!("`%{name}` was used as a block"))),
+            LocalName::EarlyBlock(_) => Err(b.error(format!("`%{name}` was used as a block"))),
             _ => Err(defined_twice('%', name, b.loc)),
         }
     }
@@ -224,17 +225,19 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     fn finish(self, source: &[u8], function: SymbolId) -> Result<()> {
         let BodyScope { b, index, buffers, resolved, .. } = self.scope;
         let name_at = |loc: Loc| Cursor::new(source, loc.offset().unwrap_or(0)).name();
-        for &loc in buffers.early_uses.iter().filter(|_| resolved < buffers.early_uses.len()) {
-            let name = name_at(loc)?;
-            if matches!(buffers.locals.get(name), Local::EarlyValue(_) | Local::EarlyBlock(_)) {
-                return Err(undefined('%', name, loc));
+        if resolved < buffers.early_uses.len() {
+            for &loc in &buffers.early_uses {
+                let name = name_at(loc)?;
+                if matches!(buffers.locals.get(name), LocalName::EarlyValue(_) | LocalName::EarlyBlock(_)) {
+                    return Err(undefined('%', name, loc));
+                }
             }
         }
         for &label in index.labels_in.get(&function).into_iter().flatten() {
             let loc = b.module.symbols[label].loc;
             let name = name_at(loc)?;
             match buffers.locals.get(name) {
-                Local::Block(block) if block != Function::ENTRY => b.f.set_label(block, Some(label)),
+                LocalName::Block(block) if block != Function::ENTRY => b.f.set_label(block, Some(label)),
                 _ => return Err(Diagnostic::new(loc, format!("`%{name}` is not a block whose address can be taken"))),
             }
         }
@@ -254,10 +257,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let name = self.text.name_after(b'%')?;
         let TextBuffers { locals, early_uses, .. } = &mut *self.scope.buffers;
         match locals.slot(name) {
-            Local::Block(block) | Local::EarlyBlock(block) => Ok(*block),
-            slot @ Local::Unknown => {
+            LocalName::Block(block) | LocalName::EarlyBlock(block) => Ok(*block),
+            slot @ LocalName::Unknown => {
                 let block = self.scope.b.f.add_block();
-                *slot = Local::EarlyBlock(block);
+                *slot = LocalName::EarlyBlock(block);
                 early_uses.push(loc);
                 Ok(block)
             }
@@ -273,23 +276,23 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let position = self.text.position();
         let name = self.text.name()?;
         match self.scope.buffers.locals.get(name) {
-            Local::Value(Operand::Value(value)) if Ty::Value(self.scope.b.f.ty(value)) == ty => {
+            LocalName::Value(Operand::Value(value)) if Ty::Value(self.scope.b.f.ty(value)) == ty => {
                 Ok(Operand::Value(value))
             }
             local => self.unusual_local(local, name, ty, Loc::at(position)),
         }
     }
 
-    fn unusual_local(&mut self, local: Local, name: Name<'_>, ty: Ty, loc: Loc) -> Result<Operand> {
+    fn unusual_local(&mut self, local: LocalName, name: Name<'_>, ty: Ty, loc: Loc) -> Result<Operand> {
         let b = &mut self.scope.b;
         match local {
-            Local::Value(value) | Local::EarlyValue(value) if b.type_of(value) == ty => Ok(value),
-            Local::Value(value) | Local::EarlyValue(value) => {
+            LocalName::Value(value) | LocalName::EarlyValue(value) if b.type_of(value) == ty => Ok(value),
+            LocalName::Value(value) | LocalName::EarlyValue(value) => {
                 Err(b.types().mismatch(&format!("`%{name}`"), b.type_of(value), ty, loc))
             }
-            Local::Unknown => {
+            LocalName::Unknown => {
                 let placeholder = b.placeholder(ty)?;
-                *self.scope.buffers.locals.slot(name) = Local::EarlyValue(placeholder);
+                *self.scope.buffers.locals.slot(name) = LocalName::EarlyValue(placeholder);
                 self.scope.buffers.early_uses.push(loc);
                 Ok(placeholder)
             }
@@ -312,7 +315,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
         self.scope.buffers.constants.restart(0);
         let constant = self.constant(ty)?;
-        self.scope.b.constant(Pool::of(&self.scope.buffers.constants), constant)
+        self.scope.b.constant(ConstantPool::of(&self.scope.buffers.constants), constant)
     }
 
     #[inline(always)]
@@ -324,7 +327,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     /// A type and an operand that is a scalar or a vector.
     #[inline]
     pub(super) fn typed_value(&mut self) -> Result<Value> {
-        self.quick_value(false).map_or_else(|| self.any_typed_value(), Ok)
+        match self.quick_value(false) {
+            Some(value) => Ok(value),
+            None => self.any_typed_value(),
+        }
     }
 
     #[inline(never)]
@@ -342,17 +348,20 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     #[inline]
     fn attachment(&mut self, subject: Option<Value>) -> Result<()> {
-        let kind = match self.text.eat_bytes(b"!tbaa ") {
-            true => Some(Annotation::AliasTag),
-            false if self.text.eat_bytes(b"!dbg ") => Some(Annotation::Place),
-            false => Annotation::named(&self.text.name_after(b'!')?.text(), self.scope.b.loc)?,
+        let kind = if self.text.eat_bytes(b"!tbaa ") {
+            Some(Annotation::AliasTag)
+        } else if self.text.eat_bytes(b"!dbg ") {
+            Some(Annotation::Place)
+        } else {
+            Annotation::named(&self.text.name_after(b'!')?.text(), self.scope.b.loc)?
         };
         let hint = if self.text.peek() == b'!' && self.text.peek_second().is_ascii_digit() {
             let loc = self.text.loc();
             let name = self.text.name()?;
             self.scope.hint(name).ok_or_else(|| undefined('!', name, loc))?
         } else {
-            self.inline_node(subject.filter(|_| kind == Some(Annotation::Weights)))?;
+            let weighed = if kind == Some(Annotation::Weights) { subject } else { None };
+            self.inline_node(weighed)?;
             Hint::None
         };
         match (subject, kind) {
@@ -367,7 +376,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     fn inline_node(&mut self, weighed: Option<Value>) -> Result<()> {
         let mut tuple = self.text;
         self.text.skip_inline_node()?;
-        if let Some(node) = weighed.filter(|_| tuple.eat_bytes(b"!{") && tuple.eat_bytes(b"!\"branch_weights\"")) {
+        if let Some(node) = weighed
+            && tuple.eat_bytes(b"!{")
+            && tuple.eat_bytes(b"!\"branch_weights\"")
+        {
             let mut weights = SmallVec::<[u32; 8]>::new();
             while tuple.eat(b',') && tuple.eat_word(b"i32") {
                 weights.push(tuple.integer(32)?[0] as u32);

@@ -16,9 +16,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<Operand> {
-        let (flags, conv, result_attrs) = match self.text.is_surely_at_type() {
-            true => Default::default(),
-            false => (self.text.flags(), self.text.convention()?, self.value_attrs()?),
+        let (flags, conv, result_attrs) = if self.text.is_surely_at_type() {
+            Default::default()
+        } else {
+            (self.text.flags(), self.text.convention()?, self.value_attrs()?)
         };
         if self.text.eat_word(b"addrspace") {
             self.text.default_address_space()?;
@@ -118,7 +119,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 call.add_attrs(group.ok_or_else(|| undefined('#', Name::Number(number), loc))?, loc)?;
                 continue;
             }
-            // Most often the next instruction comes here.
+            // A quick exit for what most often comes here: an attachment, a definition, `br`, `call` or `store`.
             if matches!(
                 self.text.rest(),
                 [b'%' | b',', ..] | [b'b', b'r', ..] | [b'c', b'a', ..] | [b's', b't', b'o', ..]

@@ -4,7 +4,7 @@ use graver_ir::{Flags, FloatPred, IntPred, Op, Props, Type};
 use smallvec::SmallVec;
 
 use super::cursor::{Cursor, unescape};
-use super::{Parser, Scope};
+use super::{NameScope, Parser};
 use crate::import::{Const, ConstId, Result, Ty, shown};
 
 type Operands = SmallVec<[ConstId; 8]>;
@@ -119,7 +119,7 @@ fn int_predicate(word: &[u8]) -> Option<IntPred> {
     IntPred::ALL.into_iter().find(|known| known.name().bytes().eq(word.iter().copied()))
 }
 
-impl<S: Scope> Parser<'_, S> {
+impl<S: NameScope> Parser<'_, S> {
     pub(super) fn typed_constant(&mut self) -> Result<ConstId> {
         let ty = self.ty()?;
         self.constant(ty)
@@ -143,7 +143,10 @@ impl<S: Scope> Parser<'_, S> {
             [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', ..] if scalar.is_int() => match self.text.short_integer() {
                 Some(value) => Ok(self.scope.constants().signed(scalar, value)),
                 None if scalar.bits() <= 64 => Ok(Const::Bits(self.text.integer(scalar.bits())?[0])),
-                None => self.text.integer(scalar.bits()).map(|words| self.scope.constants().words(&words)),
+                None => {
+                    let words = self.text.integer(scalar.bits())?;
+                    Ok(self.scope.constants().words(&words))
+                }
             },
             [b'0'..=b'9' | b'-' | b'+', ..] if scalar.is_float() => {
                 let words = self.text.float(scalar)?;

@@ -30,12 +30,13 @@ pub fn is_name_byte(byte: u8) -> bool {
     CLASSES[usize::from(byte)] == NAME
 }
 
-/// The value and the length of a number of up to seven digits with no letter attached. It takes no branch for each
-/// digit, since their count is hard to predict.
+/// The value and the length of a number of up to seven digits with no letter attached. All eight bytes are examined
+/// at once (SWAR), since a branch on the count of digits is hard to predict.
 #[inline(always)]
 pub fn leading_number(bytes: &[u8; 8]) -> Option<(u32, usize)> {
     const EACH: u64 = 0x0101_0101_0101_0101;
     let digits = u64::from_le_bytes(*bytes) ^ (0x30 * EACH);
+    // A digit is now 0 to 9. Any other byte has its top bit set, or gets it from this addition.
     let others = (digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH);
     let length = others.trailing_zeros() as usize / 8;
     if !(1..8).contains(&length) || is_name_byte(bytes[length]) {
@@ -197,7 +198,9 @@ impl<'s> Cursor<'s> {
     #[inline(always)]
     pub fn keyword<T>(&mut self, meaning: impl FnOnce(&'s [u8]) -> Option<T>) -> Option<T> {
         let word = self.peek_word();
-        meaning(word).inspect(|_| self.skip(word.len()))
+        let found = meaning(word)?;
+        self.skip(word.len());
+        Some(found)
     }
 
     /// The decimal number at `start`, of at most 18 digits and with no letter attached, and where it ends.
@@ -218,10 +221,11 @@ impl<'s> Cursor<'s> {
         loop {
             let byte = self.byte(end);
             if !byte.is_ascii_digit() {
-                return (end.wrapping_sub(start + 1) < 18 && !is_name_byte(byte)).then_some((value, end));
+                let is_short = (1..=18).contains(&(end - start));
+                return (is_short && !is_name_byte(byte)).then_some((value, end));
             }
             value = value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0'));
-            end = end + 1;
+            end += 1;
         }
     }
 
@@ -252,7 +256,8 @@ impl<'s> Cursor<'s> {
     pub fn number_in_parentheses(&mut self) -> Result<u64> {
         self.expect(b'(')?;
         let number = self.number()?;
-        self.expect(b')').map(|()| number)
+        self.expect(b')')?;
+        Ok(number)
     }
 
     /// Takes a signed number, if there is a short one.
@@ -329,10 +334,11 @@ impl<'s> Cursor<'s> {
             None if self.peek() == b'"' || is_name_byte(self.peek()) => after.text_name(0).ok()?,
             None => return None,
         };
-        after.eat(b':').then(|| {
-            *self = after;
-            name
-        })
+        if !after.eat(b':') {
+            return None;
+        }
+        *self = after;
+        Some(name)
     }
 
     /// Passes over the brackets at the cursor and all between them.
@@ -413,7 +419,7 @@ impl<'s> Cursor<'s> {
 fn skip_blanks(source: &[u8], mut position: usize) -> usize {
     loop {
         match source.get(position..).unwrap_or_default() {
-            // Labels are padded.
+            // LLVM pads a label with many spaces before its comment, so they are taken sixteen at a time.
             rest @ [b' ', ..] => {
                 let others =
                     rest.first_chunk().map(|&bytes| u128::from_le_bytes(bytes) ^ u128::from_le_bytes([b' '; 16]));

@@ -6,7 +6,7 @@ use super::Parser;
 use super::body::BodyScope;
 use super::cursor::Cursor;
 use super::module::ModuleScope;
-use crate::import::debug::{Field, Kind, Record, keyword_value, steps};
+use crate::import::debug::{Field, Record, RecordKind, keyword_value, steps};
 use crate::import::{Hint, Item, NodeId, Result};
 
 impl Cursor<'_> {
@@ -48,9 +48,9 @@ impl Parser<'_, ModuleScope> {
     /// What follows the `!`.
     pub(super) fn specialized_node(&mut self, node: NodeId) -> Result<()> {
         let loc = self.text.loc();
-        let Some(kind) = Kind::named(self.text.word()) else { return self.text.skip_group(b'(', b')') };
+        let Some(kind) = RecordKind::named(self.text.word()) else { return self.text.skip_group(b'(', b')') };
         let mut fields = SmallVec::new();
-        if kind == Kind::Expression {
+        if kind == RecordKind::Expression {
             fields = self.text.expression()?;
         } else {
             self.text.expect(b'(')?;
@@ -59,7 +59,9 @@ impl Parser<'_, ModuleScope> {
                 let field = Field::named(self.text.word());
                 self.text.expect(b':')?;
                 let item = self.field_value()?;
-                if let Some(field) = field.filter(|_| fields.len() < fields.inline_size()) {
+                if let Some(field) = field
+                    && fields.len() < fields.inline_size()
+                {
                     fields.push((field, item));
                 }
             }
@@ -84,7 +86,11 @@ impl Parser<'_, BodyScope<'_>> {
     pub(super) fn declare(&mut self, mut arguments: Cursor<'_>) -> Option<()> {
         self.scope.b.module.debug.as_ref()?;
         let text = &mut arguments;
-        let next_argument = |text: &mut Cursor<'_>| text.eat(b',').then(|| text.eat_word(b"metadata"));
+        let next_argument = |text: &mut Cursor<'_>| {
+            text.expect(b',').ok()?;
+            text.eat_word(b"metadata");
+            Some(())
+        };
         // A typed pointer may hold anything, so the address is the last name before the variable.
         let before = text.source.get(text.position()..self.text.position())?;
         let before = &before[..memchr::memchr(b'!', before)?];
@@ -93,14 +99,18 @@ impl Parser<'_, BodyScope<'_>> {
         next_argument(text)?;
         let variable = self.named_hint(text)?;
         next_argument(text)?;
-        let steps = match text.eat_word(b"!DIExpression") {
-            true => steps(Record { kind: Kind::Expression, fields: &text.expression().ok()? }.numbers()),
-            false => self.scope.b.steps(self.named_hint(text)?),
+        let steps = if text.eat_word(b"!DIExpression") {
+            steps(Record { kind: RecordKind::Expression, fields: &text.expression().ok()? }.numbers())
+        } else {
+            self.scope.b.steps(self.named_hint(text)?)
         };
+        // A record has its place as a last argument, and a call as an attachment.
         if !text.eat(b',') {
             text.expect(b')').ok()?;
             text.group_number();
-            (text.eat(b',') && text.eat_word(b"!dbg")).then_some(())?;
+            if !text.eat(b',') || !text.eat_word(b"!dbg") {
+                return None;
+            }
         }
         let place = self.scope.b.place(self.named_hint(text)?)?;
         self.scope.b.declare(address, variable, steps?, place);

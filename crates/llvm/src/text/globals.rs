@@ -4,17 +4,17 @@ use graver_ir::{Linkage, Loc, Symbol, TlsModel, Visibility};
 
 use super::Parser;
 use super::cursor::Cursor;
-use super::module::{ModuleScope, next_number};
+use super::module::{BodyText, GroupUse, ModuleScope, next_number};
 use super::names::Name;
 use super::types::Members;
 use crate::import::{
-    Annotation, ConstId, Definition, Entity, Form, FunctionAttrs, GlobalId, NodeId, Result, Span, Ty,
+    Annotation, CompoundKind, ConstId, FunctionAttrs, GlobalDefinition, GlobalId, GlobalKind, NodeId, Result, Span, Ty,
     default_address_space, shown,
 };
 
 /// What the words before a global's type say, beyond its symbol.
 #[derive(Default)]
-struct Prefix {
+struct GlobalPrefix {
     is_declaration: bool,
     is_appending: bool,
     is_externally_initialized: bool,
@@ -38,8 +38,8 @@ fn linkage(word: &[u8]) -> Option<Linkage> {
 }
 
 impl Cursor<'_> {
-    fn global_prefix(&mut self, symbol: &mut Symbol) -> Result<Prefix> {
-        let mut prefix = Prefix::default();
+    fn global_prefix(&mut self, symbol: &mut Symbol) -> Result<GlobalPrefix> {
+        let mut prefix = GlobalPrefix::default();
         if let Some(linkage) = self.keyword(linkage) {
             symbol.linkage = linkage;
             prefix.is_declaration = matches!(linkage, Linkage::External | Linkage::ExternWeak);
@@ -75,7 +75,8 @@ impl Cursor<'_> {
             _ => None,
         });
         let model = model.ok_or_else(|| self.expected("a model of thread-local storage"))?;
-        self.expect(b')').map(|()| model)
+        self.expect(b')')?;
+        Ok(model)
     }
 
     /// What follows `addrspace` on a global, a call or an `alloca`.
@@ -90,7 +91,8 @@ impl Cursor<'_> {
         // These name the data layout's spaces for the stack, globals and code, which must all be 0.
         let is_symbolic = self.eat_bytes(b"\"A\"") || self.eat_bytes(b"\"G\"") || self.eat_bytes(b"\"P\"");
         let space = if is_symbolic { 0 } else { self.number()? };
-        self.expect(b')').map(|()| space)
+        self.expect(b')')?;
+        Ok(space)
     }
 }
 
@@ -105,32 +107,33 @@ impl Parser<'_, ModuleScope> {
         let loc = self.text.loc();
         let name = self.text.name()?;
         self.text.expect(b'=')?;
-        let mut symbol = Definition::blank_symbol(loc);
+        let mut symbol = GlobalDefinition::blank_symbol(loc);
         let global = self.define_global(name, loc, &mut symbol)?;
-        let Prefix { is_declaration, is_appending, is_externally_initialized, tls } =
+        let GlobalPrefix { is_declaration, is_appending, is_externally_initialized, tls } =
             self.text.global_prefix(&mut symbol)?;
         let start = self.text;
         let entity = match self.text.word() {
             kind @ (b"global" | b"constant") => {
                 let ty = self.ty()?;
                 let init = if is_declaration { None } else { Some(self.constant(ty)?) };
-                Entity::Variable { ty, init, is_constant: kind == b"constant", is_externally_initialized, tls }
+                GlobalKind::Variable { ty, init, is_constant: kind == b"constant", is_externally_initialized, tls }
             }
-            b"alias" => Entity::Alias(self.aliasee()?),
-            b"ifunc" => Entity::Ifunc(self.aliasee()?),
+            b"alias" => GlobalKind::Alias(self.aliasee()?),
+            b"ifunc" => GlobalKind::Ifunc(self.aliasee()?),
             _ => return Err(start.expected("`global`, `constant`, `alias` or `ifunc`")),
         };
         while self.text.eat(b',') {
             if self.text.peek() == b'!' {
-                let description = self.global_attachment()?;
-                self.scope.importer.described.extend(description.map(|node| (global, node)));
+                if let Some(node) = self.global_attachment()? {
+                    self.scope.importer.described.push((global, node));
+                }
             } else if !self.placement(&mut symbol)? {
                 return Err(self.text.expected("a property of a variable"));
             }
         }
         let mut attrs = FunctionAttrs::default();
         while self.function_attr_or_group(&mut attrs)? {}
-        self.scope.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        self.scope.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });
         Ok(())
     }
 
@@ -146,7 +149,8 @@ impl Parser<'_, ModuleScope> {
     fn function_attr_or_group(&mut self, attrs: &mut FunctionAttrs) -> Result<bool> {
         let loc = self.text.loc();
         let Some(group) = self.text.group_number() else { return self.text.function_attr(attrs) };
-        self.scope.group_uses.push((self.scope.importer.definitions.len(), group, loc));
+        let definition = self.scope.importer.definitions.len();
+        self.scope.group_uses.push(GroupUse { definition, group, loc });
         Ok(true)
     }
 
@@ -195,8 +199,8 @@ impl Parser<'_, ModuleScope> {
         while !is_defined && self.text.peek() == b'!' {
             self.global_attachment()?;
         }
-        let mut symbol = Definition::blank_symbol(Loc::UNKNOWN);
-        let Prefix { is_appending, .. } = self.text.global_prefix(&mut symbol)?;
+        let mut symbol = GlobalDefinition::blank_symbol(Loc::UNKNOWN);
+        let GlobalPrefix { is_appending, .. } = self.text.global_prefix(&mut symbol)?;
         let conv = self.text.convention()?;
         let first_attrs = self.scope.importer.value_attrs.len();
         let result_attrs = self.value_attrs()?;
@@ -217,10 +221,10 @@ impl Parser<'_, ModuleScope> {
             }
             let brace = self.text.position() as u32;
             self.skip_body().map_err(|error| error.in_function(&symbol.name))?;
-            self.scope.bodies.push((Span::new(parameters, self.text.position()), brace));
+            self.scope.bodies.push(BodyText { span: Span::new(parameters, self.text.position()), brace });
         }
-        let entity = Entity::Function { ty, conv, value_attrs, personality, is_defined };
-        self.scope.importer.definitions.push(Definition { global, symbol, entity, attrs, is_appending });
+        let entity = GlobalKind::Function { ty, conv, value_attrs, personality, is_defined };
+        self.scope.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });
         Ok(())
     }
 
@@ -243,7 +247,7 @@ impl Parser<'_, ModuleScope> {
                 self.text.name()?;
             }
         }
-        Ok(self.scope.importer.types.literal_id(Form::Function { is_variadic }, &members))
+        Ok(self.scope.importer.types.literal_id(CompoundKind::Function { is_variadic }, &members))
     }
 
     /// Returns the personality.
@@ -255,6 +259,9 @@ impl Parser<'_, ModuleScope> {
             attrs.add_collector(&name, loc)?;
             self.placement(symbol)?;
         }
-        self.text.eat_word(b"personality").then(|| self.typed_constant()).transpose()
+        if !self.text.eat_word(b"personality") {
+            return Ok(None);
+        }
+        Ok(Some(self.typed_constant()?))
     }
 }

@@ -7,7 +7,7 @@ use super::Parser;
 use super::body::BodyScope;
 use super::constants::operator;
 use super::cursor::Cursor;
-use crate::import::{Atomicity, Operand, Result, Ty, alignment, shown};
+use crate::import::{Atomicity, LandingClause, Operand, Result, Ty, alignment, shown};
 
 impl Cursor<'_> {
     /// `, align N`, if that comes next.
@@ -92,7 +92,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             b"musttail" => self.marked_call(FnAttrs::TAIL | FnAttrs::MUST_TAIL),
             b"notail" => self.marked_call(FnAttrs::NO_TAIL),
             b"landingpad" => self.landing_pad(),
-            b"freeze" => self.typed_operand().map(|operand| self.scope.b.freeze(operand)),
+            b"freeze" => {
+                let operand = self.typed_operand()?;
+                Ok(self.scope.b.freeze(operand))
+            }
             b"extractvalue" => {
                 let aggregate = self.typed_operand()?;
                 self.scope.b.extract_value(aggregate, &self.text.member_path()?)
@@ -195,7 +198,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     fn element_address(&mut self) -> Result<Operand> {
         let is_field = self.text.eat_bytes(b"inbounds nuw ");
-        let flags = if is_field { Flags::ADDRESS } else { Flags::NONE } | self.text.flags();
+        let mut flags = if is_field { Flags::ADDRESS } else { Flags::NONE };
+        flags |= self.text.flags();
         let source = self.ty()?;
         let base = self.next_value()?;
         let mut indices = SmallVec::<[Value; 4]>::new();
@@ -244,9 +248,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     fn landing_pad(&mut self) -> Result<Operand> {
         let ty = self.ty()?;
         let is_cleanup = self.text.eat_word(b"cleanup");
-        let mut clauses = SmallVec::<[(bool, Operand); 4]>::new();
+        let mut clauses = SmallVec::<[LandingClause; 4]>::new();
         while let Some(clause) = self.text.keyword(|word| matches!(word, b"catch" | b"filter").then_some(word)) {
-            clauses.push((clause == b"filter", self.typed_operand()?));
+            clauses.push(LandingClause { is_filter: clause == b"filter", operand: self.typed_operand()? });
         }
         self.scope.b.landing_pad(ty, is_cleanup, &clauses)
     }
@@ -306,8 +310,11 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
 #[cold]
 fn not_an_instruction(text: Cursor<'_>) -> Diagnostic {
+    let mut ahead = text;
+    if text.peek() == b'}' || ahead.label().is_some() {
+        return text.error("the block before this has no terminator");
+    }
     match text.peek_word() {
-        _ if text.peek() == b'}' || { text }.label().is_some() => text.error("the block before this has no terminator"),
         b"callbr" => text.unsupported("`asm goto` (`callbr`)"),
         word @ (b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"uselistorder") => {
             text.unsupported(format!("`{}`", shown(word)))

@@ -7,7 +7,7 @@ use super::Parser;
 use super::cursor::Cursor;
 use super::module::ModuleScope;
 use super::names::Name;
-use crate::import::{Item, NodeId, Result, Ty};
+use crate::import::{Item, NamedMetadata, NodeId, Result, Ty};
 
 impl Cursor<'_> {
     /// Passes over a node that is written in place.
@@ -33,7 +33,11 @@ impl Parser<'_, ModuleScope> {
         }
         self.text.expect(b'!')?;
         let nodes = self.tuple()?.into_iter().filter_map(Item::as_node);
-        self.scope.importer.named_metadata.push((name.text().into(), nodes.collect(), loc));
+        self.scope.importer.named_metadata.push(NamedMetadata {
+            name: name.text().into(),
+            nodes: nodes.collect(),
+            loc,
+        });
         Ok(())
     }
 
@@ -69,19 +73,24 @@ impl Parser<'_, ModuleScope> {
             [b'!', b'"', ..] => Ok(importer.metadata.add_text(&self.text.name()?.text())),
             [b'!', ..] | [b'd', b'i', ..] => {
                 let node = importer.metadata.add_node();
-                self.node_body(node).map(|()| Item::Node(node))
+                self.node_body(node)?;
+                Ok(Item::Node(node))
             }
             _ if self.text.eat_word(b"null") => Ok(Item::Other),
             _ => match self.ty()? {
                 Ty::Value(ty @ Type::I1) if self.text.peek().is_ascii_alphabetic() => {
                     let value = self.text.peek_word() == b"true";
-                    self.constant(Ty::Value(ty)).map(|_| Item::Int { bits: 1, value: value.into() })
+                    self.constant(Ty::Value(ty))?;
+                    Ok(Item::Int { bits: 1, value: value.into() })
                 }
                 Ty::Value(ty) if ty.is_scalar_int() && ty.bits() <= 64 && !self.text.peek().is_ascii_alphabetic() => {
                     let value = self.text.integer(ty.bits())?[0] & graver_ir::low_mask(ty.bits());
                     Ok(Item::Int { bits: ty.bits(), value })
                 }
-                ty => self.constant(ty).map(|_| Item::Other),
+                ty => {
+                    self.constant(ty)?;
+                    Ok(Item::Other)
+                }
             },
         }
     }

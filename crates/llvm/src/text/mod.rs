@@ -1,7 +1,7 @@
 //! Reads LLVM's text form.
 //!
 //! [`index`] parses all but the bodies, of which it only finds the ends. Types, constants and attributes occur both
-//! there and in bodies, so their parsers are generic over a [`Scope`], which says what names mean.
+//! there and in bodies, so their parsers are generic over a [`NameScope`], which says what names mean.
 
 mod attributes;
 mod body;
@@ -30,7 +30,7 @@ use cursor::Cursor;
 use names::Name;
 
 /// In a module, a name may be defined later; in a body, the module's names are all known.
-trait Scope {
+trait NameScope {
     fn types(&mut self) -> &mut Types;
     fn constants(&mut self) -> &mut Constants;
     fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty>;

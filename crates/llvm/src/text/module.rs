@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, is_name_byte};
 use super::names::{Name, NameTable};
-use super::{Parser, Scope, defined_twice, undefined};
+use super::{NameScope, Parser, defined_twice, undefined};
 use crate::import::{
     Constants, Declarations, FunctionAttrs, GlobalId, ModuleImporter, NodeId, Result, Span, Ty, Types, shown,
 };
@@ -13,26 +13,49 @@ use crate::import::{
 /// What reading a body needs to know of the module's text.
 pub struct TextIndex {
     pub declarations: Declarations,
-    /// From the parameters' opening parenthesis to the end of the body, and where its opening brace is.
-    pub bodies: SecondaryMap<SymbolId, (Span, u32)>,
-    pub(super) types: NameTable<Option<Entry<Ty>>>,
-    pub(super) globals: NameTable<Option<Entry<GlobalId>>>,
-    pub(super) nodes: NameTable<Option<Entry<NodeId>>>,
+    pub bodies: SecondaryMap<SymbolId, BodyText>,
+    pub(super) types: NameTable<Option<Binding<Ty>>>,
+    pub(super) globals: NameTable<Option<Binding<GlobalId>>>,
+    pub(super) nodes: NameTable<Option<Binding<NodeId>>>,
     pub(super) groups: FxHashMap<u32, FunctionAttrs>,
     pub(super) labels: FxHashMap<LabelKey, u32>,
     /// For a function, the labels of its blocks. Each symbol's location is where its block is first named.
     pub(super) labels_in: FxHashMap<SymbolId, Vec<SymbolId>>,
 }
 
-/// A function, and a block's number or name.
-pub(super) type LabelKey = (GlobalId, Option<u32>, Vec<u8>);
+/// Where a function's body lies in the input.
+#[derive(Clone, Copy, Default)]
+pub struct BodyText {
+    /// From the parameters' opening parenthesis to the end of the body.
+    pub span: Span,
+    /// The offset of the opening brace.
+    pub brace: u32,
+}
 
-pub(super) fn label_key(function: GlobalId, block: Name<'_>) -> LabelKey {
-    (function, if let Name::Number(number) = block { Some(number) } else { None }, block.text().into_owned())
+/// A block whose address is taken. It has either a number or a name.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct LabelKey {
+    function: GlobalId,
+    number: Option<u32>,
+    name: Vec<u8>,
+}
+
+impl LabelKey {
+    pub fn new(function: GlobalId, block: Name<'_>) -> LabelKey {
+        let number = if let Name::Number(number) = block { Some(number) } else { None };
+        LabelKey { function, number, name: block.text().into_owned() }
+    }
+}
+
+/// A definition that names an attribute group, which may be defined further on.
+pub(super) struct GroupUse {
+    pub definition: usize,
+    pub group: u32,
+    pub loc: Loc,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry<T> {
+pub(super) struct Binding<T> {
     pub meaning: T,
     is_defined: bool,
 }
@@ -40,7 +63,7 @@ pub(super) struct Entry<T> {
 /// The names of one kind, each of which may be used before it is defined.
 pub(super) struct Namespace<T> {
     sigil: char,
-    table: NameTable<Option<Entry<T>>>,
+    table: NameTable<Option<Binding<T>>>,
     /// Where each name that was not yet defined was first used.
     early_uses: Vec<Loc>,
 }
@@ -54,20 +77,20 @@ impl<T: Copy> Namespace<T> {
     pub fn mention(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> T {
         let entry = self.table.slot(name).get_or_insert_with(|| {
             self.early_uses.push(loc);
-            Entry { meaning: create(), is_defined: false }
+            Binding { meaning: create(), is_defined: false }
         });
         entry.meaning
     }
 
     pub fn define(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> Result<T> {
-        let entry = self.table.slot(name).get_or_insert_with(|| Entry { meaning: create(), is_defined: false });
+        let entry = self.table.slot(name).get_or_insert_with(|| Binding { meaning: create(), is_defined: false });
         if std::mem::replace(&mut entry.is_defined, true) {
             return Err(defined_twice(self.sigil, name, loc));
         }
         Ok(entry.meaning)
     }
 
-    fn finish(self, source: &[u8]) -> Result<NameTable<Option<Entry<T>>>> {
+    fn finish(self, source: &[u8]) -> Result<NameTable<Option<Binding<T>>>> {
         for loc in self.early_uses {
             let name = Cursor::new(source, loc.offset().unwrap_or(0)).name()?;
             if !self.table.get(name).is_some_and(|entry| entry.is_defined) {
@@ -86,15 +109,14 @@ pub(super) struct ModuleScope {
     pub nodes: Namespace<NodeId>,
     pub comdats: Namespace<ComdatId>,
     groups: FxHashMap<u32, FunctionAttrs>,
-    /// Each definition that names an attribute group, the group, and the place.
-    pub group_uses: Vec<(usize, u32, Loc)>,
+    pub group_uses: Vec<GroupUse>,
     labels: FxHashMap<LabelKey, u32>,
-    pub bodies: Vec<(Span, u32)>,
+    pub bodies: Vec<BodyText>,
     /// Where the word `blockaddress` occurs, last first.
     block_addresses: Vec<usize>,
 }
 
-impl Scope for ModuleScope {
+impl NameScope for ModuleScope {
     fn types(&mut self) -> &mut Types {
         &mut self.importer.types
     }
@@ -113,7 +135,7 @@ impl Scope for ModuleScope {
 
     fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
         let labels = &mut self.importer.labels;
-        Ok(*self.labels.entry(label_key(function, block)).or_insert_with(|| {
+        Ok(*self.labels.entry(LabelKey::new(function, block)).or_insert_with(|| {
             labels.push((function, loc));
             labels.len() as u32 - 1
         }))
@@ -156,7 +178,7 @@ impl ModuleScope {
         let globals = self.globals.finish(source)?;
         let nodes = self.nodes.finish(source)?;
         self.comdats.finish(source)?;
-        for (definition, number, loc) in self.group_uses {
+        for GroupUse { definition, group: number, loc } in self.group_uses {
             let group = self.groups.get(&number).ok_or_else(|| undefined('#', Name::Number(number), loc))?;
             self.importer.definitions[definition].attrs.merge(group);
         }
@@ -192,11 +214,13 @@ impl Parser<'_, ModuleScope> {
             b"target" => self.target(),
             b"source_filename" => {
                 self.text.expect(b'=')?;
-                self.text.string().map(|name| self.scope.importer.module.source_name = name.into())
+                self.scope.importer.module.source_name = self.text.string()?.into();
+                Ok(())
             }
             b"module" => {
                 self.text.expect_word(b"asm")?;
-                self.text.string().map(|line| self.scope.importer.add_assembly(&line))
+                self.scope.importer.add_assembly(&self.text.string()?);
+                Ok(())
             }
             word @ (b"uselistorder" | b"uselistorder_bb") => Err(start.unsupported(format!("`{}`", shown(word)))),
             _ => Err(start.expected("a definition or a declaration of LLVM IR")),

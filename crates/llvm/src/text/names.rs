@@ -67,7 +67,8 @@ impl<T: Copy + Default> NameTable<T> {
         self.text.clear();
         // Clearing takes time in proportion to capacity, which one huge function must not leave to all the others.
         if self.named.capacity() + self.sparse.capacity() > 4 * input_size + 1024 {
-            (self.named, self.sparse) = Default::default();
+            self.named = HashTable::new();
+            self.sparse = FxHashMap::default();
         }
         self.named.clear();
         self.sparse.clear();
@@ -91,8 +92,8 @@ impl<T: Copy + Default> NameTable<T> {
 
     #[inline(always)]
     fn look_up_text(&self, text: &[u8]) -> T {
-        let found = self.named.find(FxBuildHasher.hash_one(text), |entry| entry.0.of(&self.text) == text);
-        found.map(|entry| entry.1).unwrap_or_default()
+        let found = self.named.find(FxBuildHasher.hash_one(text), |(key, _)| key.of(&self.text) == text);
+        found.map(|&(_, value)| value).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -113,9 +114,10 @@ impl<T: Copy + Default> NameTable<T> {
             _ => {
                 let key = name.text();
                 let NameTable { named, text, .. } = self;
-                let rehash = |entry: &(Span, T)| FxBuildHasher.hash_one(entry.0.of(text));
-                let entry = named.entry(FxBuildHasher.hash_one(&*key), |entry| entry.0.of(text) == &*key, rehash);
-                &mut entry.or_insert_with(|| (Span::append(text, &key), T::default())).into_mut().1
+                let rehash = |(other, _): &(Span, T)| FxBuildHasher.hash_one(other.of(text));
+                let entry = named.entry(FxBuildHasher.hash_one(&*key), |(other, _)| other.of(text) == &*key, rehash);
+                let (_, value) = entry.or_insert_with(|| (Span::append(text, &key), T::default())).into_mut();
+                value
             }
         }
     }

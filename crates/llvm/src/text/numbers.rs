@@ -45,7 +45,9 @@ fn parse_integer(word: &[u8], bits: u32) -> Option<Words> {
         multiply_add(&mut words, radix.into(), char::from(digit).to_digit(radix)?.into());
     }
     if word[0] == b'-' {
-        words.iter_mut().for_each(|word| *word = !*word);
+        for word in &mut words {
+            *word = !*word;
+        }
         multiply_add(&mut words, 1, 1);
     } else if word[0] == b's'
         && let Some(top) = words.iter().rposition(|&word| word != 0)
@@ -67,7 +69,10 @@ fn multiply_add(words: &mut [u64], factor: u64, mut carry: u64) {
 
 fn parse_float(literal: &str, ty: Type) -> Option<u128> {
     let Some(hex) = literal.strip_prefix("0x") else {
-        return from_double(literal.parse::<f64>().ok().filter(|_| literal.contains('.'))?.to_bits(), ty);
+        if !literal.contains('.') {
+            return None;
+        }
+        return from_double(literal.parse::<f64>().ok()?.to_bits(), ty);
     };
     match (hex.split_at_checked(1)?, ty.kind()) {
         (("H", digits), Kind::Half) | (("R", digits), Kind::BFloat) => hex_field(digits, 4),

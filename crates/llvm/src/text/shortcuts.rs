@@ -1,4 +1,4 @@
-//! Shortcuts for the commonest phrases, spelled exactly as LLVM prints them.
+//! Fast paths for the commonest phrases, spelled exactly as LLVM prints them.
 //!
 //! Each looks before it acts: at anything unusual, an error included, it gives `None` and has changed nothing. So the
 //! general parser alone defines the language.
@@ -29,7 +29,11 @@ impl<'s> Window<'s> {
 
     #[inline(always)]
     fn eat<const N: usize>(&mut self, bytes: &[u8; N]) -> Option<()> {
-        (self.ahead() == bytes).then(|| self.at += N as u8)
+        if self.ahead() != bytes {
+            return None;
+        }
+        self.at += N as u8;
+        Some(())
     }
 
     #[inline(always)]
@@ -72,7 +76,7 @@ impl<'s> Window<'s> {
 
 /// An operand that has been recognized, but not yet added to the function.
 #[derive(Clone, Copy)]
-enum Seen {
+enum PeekedOperand {
     Local(Value),
     Number(Type, u32),
 }
@@ -90,20 +94,23 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     /// A space, and a local or a small number.
     #[inline(always)]
-    fn see_operand(&self, window: &mut Window<'_>, ty: Type) -> Option<Seen> {
+    fn see_operand(&self, window: &mut Window<'_>, ty: Type) -> Option<PeekedOperand> {
         if window.eat(b" %").is_some() {
-            return self.see_local(window, ty).map(Seen::Local);
+            return self.see_local(window, ty).map(PeekedOperand::Local);
         }
-        window.eat(b" ").filter(|()| ty.is_int())?;
-        window.number().map(|number| Seen::Number(ty, number))
+        if !ty.is_int() {
+            return None;
+        }
+        window.eat(b" ")?;
+        window.number().map(|number| PeekedOperand::Number(ty, number))
     }
 
     #[inline(always)]
-    fn accept(&mut self, window: Window<'_>, operand: Seen) -> Value {
+    fn accept(&mut self, window: Window<'_>, operand: PeekedOperand) -> Value {
         self.text.skip(window.at.into());
         match operand {
-            Seen::Local(value) => value,
-            Seen::Number(ty, number) => self.scope.b.f.constant(ty, number.into()),
+            PeekedOperand::Local(value) => value,
+            PeekedOperand::Number(ty, number) => self.scope.b.f.constant(ty, number.into()),
         }
     }
 

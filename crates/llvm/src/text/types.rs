@@ -3,12 +3,12 @@
 use graver_ir::Type;
 use smallvec::SmallVec;
 
-use super::{Parser, Scope};
-use crate::import::{Form, Result, Ty, shown};
+use super::{NameScope, Parser};
+use crate::import::{CompoundKind, Result, Ty, shown};
 
 pub(super) type Members = SmallVec<[Ty; 8]>;
 
-impl<S: Scope> Parser<'_, S> {
+impl<S: NameScope> Parser<'_, S> {
     #[inline(always)]
     pub(super) fn ty(&mut self) -> Result<Ty> {
         let mut after = self.text;
@@ -105,11 +105,11 @@ impl<S: Scope> Parser<'_, S> {
         if is_vector {
             return Ty::vector(element, count, loc);
         }
-        Ok(self.scope.types().literal(Form::Array(count), &[element]))
+        Ok(self.scope.types().literal(CompoundKind::Array(count), &[element]))
     }
 
     /// The fields of a struct, if one comes next.
-    pub(super) fn struct_body(&mut self) -> Result<Option<(Form, Members)>> {
+    pub(super) fn struct_body(&mut self) -> Result<Option<(CompoundKind, Members)>> {
         let mut after = self.text;
         let is_packed = after.eat(b'<');
         if !after.eat(b'{') {
@@ -124,7 +124,7 @@ impl<S: Scope> Parser<'_, S> {
         if is_packed {
             self.text.expect(b'>')?;
         }
-        Ok(Some((Form::Struct { is_packed }, fields)))
+        Ok(Some((CompoundKind::Struct { is_packed }, fields)))
     }
 
     fn member_type(&mut self) -> Result<Ty> {
@@ -148,6 +148,6 @@ impl<S: Scope> Parser<'_, S> {
             }
             members.push(self.ty()?);
         }
-        Ok(self.scope.types().literal(Form::Function { is_variadic }, &members))
+        Ok(self.scope.types().literal(CompoundKind::Function { is_variadic }, &members))
     }
 }

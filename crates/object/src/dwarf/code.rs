@@ -6,11 +6,11 @@ use gimli::Register;
 use gimli::constants::*;
 use gimli::write::{self, Address, AttributeValue, Expression, RangeList, UnitEntryId};
 use graver_codegen::FrameAddress;
-use graver_ir::debug::{Attribute, EntryId, Step};
+use graver_ir::debug::{Attribute, EntryId, ExpressionStep};
 use graver_ir::{EntitySet, SymbolId};
 
 use super::entries::Unit;
-use super::scopes::{Outline, Scope};
+use super::scopes::{CodeScope, Outline};
 
 /// An offset from a symbol.
 pub fn address(symbol: SymbolId, offset: u32) -> Address {
@@ -40,7 +40,10 @@ impl Unit<'_> {
                 base.op(DW_OP_call_frame_cfa);
                 self.set(entry, DW_AT_frame_base, AttributeValue::Exprloc(base));
             }
-            for &child in self.debug.entries[scope.entry].children.iter().filter(|_| !outline.addresses.is_empty()) {
+            if outline.addresses.is_empty() {
+                continue;
+            }
+            for &child in &self.debug.entries[scope.entry].children {
                 if [DW_TAG_variable.0, DW_TAG_formal_parameter.0].contains(&self.debug.entries[child].tag) {
                     let variable = self.instance(child, is_copy.then_some(entry), false);
                     if let Some(&(address, steps)) = outline.addresses.get(&(index, child)) {
@@ -51,7 +54,7 @@ impl Unit<'_> {
         }
     }
 
-    /// The entry itself or, given a parent, a new one that refers to it.
+    /// The entry itself or, given a parent, a concrete instance with the entry as its abstract origin.
     fn instance(&mut self, id: EntryId, parent: Option<UnitEntryId>, is_inlined: bool) -> UnitEntryId {
         let origin = self.entry(id);
         let Some(parent) = parent else { return origin };
@@ -64,7 +67,7 @@ impl Unit<'_> {
         copy
     }
 
-    fn describe_scope(&mut self, entry: UnitEntryId, scope: &Scope, start: SymbolId) {
+    fn describe_scope(&mut self, entry: UnitEntryId, scope: &CodeScope, start: SymbolId) {
         if let [only] = &scope.ranges[..] {
             self.set(entry, DW_AT_low_pc, AttributeValue::Address(address(start, only.start)));
             self.set(entry, DW_AT_high_pc, AttributeValue::Udata(only.len() as u64));
@@ -90,7 +93,9 @@ impl Unit<'_> {
     fn add_lines(&mut self, outline: &Outline, start: SymbolId) {
         let function = &outline.scopes[0];
         self.dwarf.unit.line_program.begin_sequence(Some(address(start, 0)));
-        let declared = |name: DwAt| self.debug.entries[function.entry].attributes.iter().find(|it| it.0 == name.0);
+        let declared = |name: DwAt| {
+            self.debug.entries[function.entry].attributes.iter().find(|&&(attribute, _)| attribute == name.0)
+        };
         if let (Some(&(_, Attribute::File(file))), Some(&(_, Attribute::Unsigned(line)))) =
             (declared(DW_AT_decl_file), declared(DW_AT_decl_line))
         {
@@ -103,9 +108,11 @@ impl Unit<'_> {
         let mut last = None;
         let mut last_line = None;
         for &(offset, place) in &outline.rows {
-            if last.replace((place.file, place.line, place.column)) == last {
+            let position = Some((place.file, place.line, place.column));
+            if position == last {
                 continue;
             }
+            last = position;
             let file = self.file(place.file);
             let row = self.dwarf.unit.line_program.row();
             row.address_offset = offset.into();
@@ -113,7 +120,10 @@ impl Unit<'_> {
             row.line = place.line.into();
             row.column = place.column.into();
             row.prologue_end = place.line != 0 && last_line.is_none();
-            row.is_statement = place.line != 0 && last_line.replace((file, place.line)) != last_line;
+            row.is_statement = place.line != 0 && last_line != Some((file, place.line));
+            if place.line != 0 {
+                last_line = Some((file, place.line));
+            }
             self.dwarf.unit.line_program.generate_row();
         }
         self.dwarf.unit.line_program.end_sequence(function.ranges[0].end.into());
@@ -131,7 +141,7 @@ impl Unit<'_> {
     }
 }
 
-fn location(address: FrameAddress, steps: &[Step]) -> AttributeValue {
+fn location(address: FrameAddress, steps: &[ExpressionStep]) -> AttributeValue {
     let mut expression = Expression::new();
     match address.register {
         Some(register) => expression.op_breg(Register(register), address.offset.into()),
@@ -139,8 +149,8 @@ fn location(address: FrameAddress, steps: &[Step]) -> AttributeValue {
     }
     for &step in steps {
         match step {
-            Step::Load => expression.op_deref(),
-            Step::Add(offset) => expression.op_plus_uconst(offset),
+            ExpressionStep::Load => expression.op_deref(),
+            ExpressionStep::Add(offset) => expression.op_plus_uconst(offset),
         }
     }
     AttributeValue::Exprloc(expression)

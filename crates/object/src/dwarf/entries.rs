@@ -37,7 +37,9 @@ impl<'d> Unit<'d> {
             unit.set(root, attribute, text);
         }
         unit.set(root, DW_AT_language, AttributeValue::Language(DwLang(debug.language)));
-        debug.roots.iter().for_each(|&root| _ = unit.entry(root));
+        for &root in &debug.roots {
+            unit.entry(root);
+        }
         unit
     }
 
@@ -59,12 +61,15 @@ impl<'d> Unit<'d> {
         })
     }
 
-    /// Recursion is bounded by `Entry::MAX_DEPTH`.
+    /// Recursion is bounded by `DebugEntry::MAX_DEPTH`.
     pub fn entry(&mut self, id: EntryId) -> UnitEntryId {
         if let Some(known) = self.entries[id] {
             return known;
         }
-        let parent = self.debug.entries[id].parent.expand().map_or(self.dwarf.unit.root(), |parent| self.entry(parent));
+        let parent = match self.debug.entries[id].parent.expand() {
+            Some(parent) => self.entry(parent),
+            None => self.dwarf.unit.root(),
+        };
         // Children are made together, so that they keep their order.
         let mut unmade = vec![(id, parent)];
         while let Some((id, parent)) = unmade.pop() {

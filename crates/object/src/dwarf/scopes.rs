@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use gimli::DW_TAG_lexical_block;
 use graver_codegen::{CompiledFunction, FrameAddress};
-use graver_ir::debug::{DebugInfo, EntryId, Home, LocalVariable, Place, PlaceId, Step};
+use graver_ir::debug::{DebugInfo, EntryId, ExpressionStep, Home, LocalVariable, PlaceId, SourcePlace};
 use graver_ir::{Loc, Locations};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -17,26 +17,26 @@ use smallvec::SmallVec;
 const MAX_DEPTH: usize = 512;
 
 /// A function, an inlined copy of one, or a block of either.
-pub struct Scope {
+pub struct CodeScope {
     /// Comes before its children. The first scope, the function's, is its own parent.
     pub parent: usize,
     pub entry: EntryId,
-    pub call: Option<Place>,
+    pub call: Option<SourcePlace>,
     pub ranges: SmallVec<[Range<u32>; 1]>,
 }
 
 #[derive(Default)]
 pub struct Outline<'d> {
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<CodeScope>,
     /// Where the code of each place starts.
-    pub rows: Vec<(u32, Place)>,
+    pub rows: Vec<(u32, SourcePlace)>,
     /// For a scope and a variable.
-    pub addresses: FxHashMap<(usize, EntryId), (FrameAddress, &'d [Step])>,
+    pub addresses: FxHashMap<(usize, EntryId), (FrameAddress, &'d [ExpressionStep])>,
 }
 
 /// Tells apart two calls from one place, such as a macro makes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Call {
+enum CallIdentity {
     Instruction(Loc),
     Inlined(PlaceId),
 }
@@ -44,8 +44,8 @@ enum Call {
 /// One function's part in a stack.
 #[derive(Clone, Copy)]
 struct InlineFrame {
-    place: Place,
-    call: Call,
+    place: SourcePlace,
+    call: CallIdentity,
 }
 
 pub struct Outliner<'d> {
@@ -55,7 +55,7 @@ pub struct Outliner<'d> {
     /// The location at hand, and then the calls that graver inlined it for.
     chain: Vec<Loc>,
     /// The scope that has a given parent, entry and call.
-    known: FxHashMap<(usize, EntryId, Option<Call>), usize>,
+    known: FxHashMap<(usize, EntryId, Option<CallIdentity>), usize>,
 }
 
 impl<'d> Outliner<'d> {
@@ -71,7 +71,7 @@ impl<'d> Outliner<'d> {
         let entry = self.enclosing(self.frames[0].place.scope).last()?;
         let mut outline = Outline::default();
         let size = function.code.bytes.len() as u32;
-        outline.scopes.push(Scope { parent: 0, entry, call: None, ranges: std::iter::once(0..size).collect() });
+        outline.scopes.push(CodeScope { parent: 0, entry, call: None, ranges: std::iter::once(0..size).collect() });
         self.known.clear();
 
         // Code without a place continues the place before it.
@@ -123,7 +123,7 @@ impl<'d> Outliner<'d> {
     }
 
     /// `innermost` is the place within the function that `loc` was written in. A frame without a place is left out.
-    fn find_frames(&mut self, table: &Locations, loc: Loc, innermost: Option<Place>) {
+    fn find_frames(&mut self, table: &Locations, loc: Loc, innermost: Option<SourcePlace>) {
         self.frames.clear();
         self.chain.clear();
         self.chain.extend(std::iter::successors(Some(loc), |&loc| table.inlined_at(loc)));
@@ -132,10 +132,10 @@ impl<'d> Outliner<'d> {
         {
             let place = if self.chain.is_empty() { innermost } else { table.place(loc) };
             let Some(place) = place else { continue };
-            let frame = InlineFrame { place, call: Call::Instruction(table.position(loc)) };
+            let frame = InlineFrame { place, call: CallIdentity::Instruction(table.position(loc)) };
             let caller = |frame: &InlineFrame| {
                 let call = frame.place.inlined_at.expand()?;
-                Some(InlineFrame { place: self.debug.places[call], call: Call::Inlined(call) })
+                Some(InlineFrame { place: self.debug.places[call], call: CallIdentity::Inlined(call) })
             };
             let start = self.frames.len();
             self.frames.extend(std::iter::successors(Some(frame), caller).take(MAX_DEPTH));
@@ -144,7 +144,7 @@ impl<'d> Outliner<'d> {
     }
 
     /// The innermost scope of the stack at hand, and the place within it.
-    fn enter_frames(&mut self, scopes: &mut Vec<Scope>) -> Option<(usize, Place)> {
+    fn enter_frames(&mut self, scopes: &mut Vec<CodeScope>) -> Option<(usize, SourcePlace)> {
         let mut scope = 0;
         let mut depth = 0;
         let mut last_frame = None::<InlineFrame>;
@@ -169,7 +169,7 @@ impl<'d> Outliner<'d> {
                 scope = *self.known.entry((parent, entry, caller.map(|caller| caller.call))).or_insert(next);
                 if scope == next {
                     let call = caller.map(|caller| caller.place);
-                    scopes.push(Scope { parent, entry, call, ranges: SmallVec::new() });
+                    scopes.push(CodeScope { parent, entry, call, ranges: SmallVec::new() });
                 }
                 caller = None;
             }
@@ -180,9 +180,9 @@ impl<'d> Outliner<'d> {
 }
 
 /// Adds code to a scope and to those around it.
-fn cover(scopes: &mut [Scope], mut scope: usize, code: Range<u32>) {
+fn cover(scopes: &mut [CodeScope], mut scope: usize, code: Range<u32>) {
     while scope != 0 && !code.is_empty() {
-        let Scope { parent, ranges, .. } = &mut scopes[scope];
+        let CodeScope { parent, ranges, .. } = &mut scopes[scope];
         match ranges.last_mut() {
             Some(last) if last.end == code.start => last.end = code.end,
             _ => ranges.push(code.clone()),

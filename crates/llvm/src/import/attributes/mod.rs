@@ -10,7 +10,7 @@ use graver_ir::{
 
 pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
 
-use super::{Form, OPERATION_KEYS, Result, Treatment, Ty, Types, shown};
+use super::{OPERATION_KEYS, Result, Treatment, Ty, Types, shown};
 use table::{StringAttr, binds_callers, string_attr};
 
 const CONVENTIONS: [(&str, u64, CallConv); 7] = [
@@ -25,11 +25,12 @@ const CONVENTIONS: [(&str, u64, CallConv); 7] = [
 
 /// The convention whose name and number `is_wanted` accepts.
 pub fn calling_convention(is_wanted: impl Fn(&str, u64) -> bool) -> Option<CallConv> {
-    CONVENTIONS.iter().find(|&&(name, number, _)| is_wanted(name, number)).map(|row| row.2)
+    CONVENTIONS.iter().find(|&&(name, number, _)| is_wanted(name, number)).map(|&(_, _, conv)| conv)
 }
 
 pub fn convention_name(conv: CallConv) -> &'static str {
-    CONVENTIONS.iter().find(|row| row.2 == conv).expect("each convention has a row").0
+    let (name, _, _) = CONVENTIONS.iter().find(|&&(_, _, known)| known == conv).expect("each convention has a row");
+    name
 }
 
 /// The string attributes for flags that LLVM can't spell on a parameter.
@@ -102,21 +103,21 @@ impl ValueAttrs {
         loc: Loc,
         mut visit: impl FnMut(Type, ParamAttrs),
     ) -> Result<()> {
-        let id = match ty {
+        match ty {
             Ty::Value(ty) if ty != Type::VOID => {
                 visit(ty, self.resolve(ty, types, loc)?);
                 return Ok(());
             }
-            Ty::Aggregate(id) => id,
+            Ty::Aggregate(_) => {}
             _ => return Err(Diagnostic::new(loc, format!("a parameter can't have type `{}`", types.name(ty)))),
-        };
+        }
         // An array's leaves go all in registers or all on the stack, where its alignment is that of the first.
         let mut first = None;
         types.for_each_leaf(ty, loc, |leaf, _| first = first.or(Some(leaf)))?;
         let Some(first) = first else { return Ok(()) };
         let mut align = self.resolve(first, types, loc)?.align;
         let mut remaining = types.leaf_count(ty, loc)?;
-        let is_array = matches!(types.parts(id).0, Form::Array(_));
+        let is_array = types.element(ty).is_some();
         types.for_each_leaf(ty, loc, |leaf, _| {
             remaining -= 1;
             let mut flags = ParamFlags::empty();
@@ -136,7 +137,7 @@ pub enum MemoryKind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
-pub struct Access {
+pub struct ModRef {
     pub reads: bool,
     pub writes: bool,
 }
@@ -183,18 +184,22 @@ impl FunctionAttrs {
         self.flags |= FnAttrs::REALIGN_STACK;
     }
 
-    pub fn add_memory(&mut self, accesses: impl IntoIterator<Item = (MemoryKind, Access)>) {
+    pub fn add_memory(&mut self, accesses: impl IntoIterator<Item = (MemoryKind, ModRef)>) {
         let mut flags = FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
         let mut reads_hidden_state = false;
         for (kind, access) in accesses {
-            flags.remove(if access.reads { FnAttrs::NO_READ } else { FnAttrs::empty() });
-            flags.remove(if access.writes { FnAttrs::NO_WRITE } else { FnAttrs::empty() });
-            if kind == MemoryKind::Other && access != Access::default() {
+            if access.reads {
+                flags.remove(FnAttrs::NO_READ);
+            }
+            if access.writes {
+                flags.remove(FnAttrs::NO_WRITE);
+            }
+            if kind == MemoryKind::Other && access != ModRef::default() {
                 flags.remove(FnAttrs::ARG_MEMORY_ONLY);
             }
             reads_hidden_state |= kind == MemoryKind::Inaccessible && access.reads;
         }
-        // Or two such calls would seem equal although a call between them changed that state.
+        // Otherwise two such calls would seem equal although a call between them changed that state.
         if reads_hidden_state && flags.contains(FnAttrs::NO_WRITE) {
             flags.remove(FnAttrs::ARG_MEMORY_ONLY);
         }

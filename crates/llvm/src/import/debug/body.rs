@@ -1,20 +1,23 @@
 //! The places of a body's instructions, and its variables.
 
 use gimli::{DW_OP_deref, DW_OP_plus_uconst, DwOp};
-use graver_ir::debug::{Home, LocalVariable, Place, Step};
+use graver_ir::debug::{ExpressionStep, Home, LocalVariable, SourcePlace};
 use graver_ir::{Op, ParamFlags, Value};
 use smallvec::SmallVec;
 
 use crate::import::{BodyImporter, Hint};
 
 /// `None` if the expression does more than follow pointers and add offsets.
-pub fn steps(mut operations: impl Iterator<Item = u64>) -> Option<SmallVec<[Step; 1]>> {
+pub fn steps(mut operations: impl Iterator<Item = u64>) -> Option<SmallVec<[ExpressionStep; 1]>> {
     const MAX_STEPS: usize = 8;
     let mut steps = SmallVec::new();
     while let Some(operation) = operations.next() {
-        steps.push(match DwOp(operation.try_into().ok().filter(|_| steps.len() < MAX_STEPS)?) {
-            op if op == DW_OP_deref => Step::Load,
-            op if op == DW_OP_plus_uconst => Step::Add(operations.next()?),
+        if steps.len() == MAX_STEPS {
+            return None;
+        }
+        steps.push(match DwOp(operation.try_into().ok()?) {
+            op if op == DW_OP_deref => ExpressionStep::Load,
+            op if op == DW_OP_plus_uconst => ExpressionStep::Add(operations.next()?),
             _ => return None,
         });
     }
@@ -23,25 +26,31 @@ pub fn steps(mut operations: impl Iterator<Item = u64>) -> Option<SmallVec<[Step
 
 impl BodyImporter<'_> {
     #[inline]
-    pub fn place(&self, hint: Hint) -> Option<Place> {
+    pub fn place(&self, hint: Hint) -> Option<SourcePlace> {
         let Hint::Place(place) = hint else { return None };
         Some(self.module.debug.as_ref()?.places[place])
     }
 
-    pub fn steps(&self, hint: Hint) -> Option<SmallVec<[Step; 1]>> {
+    pub fn steps(&self, hint: Hint) -> Option<SmallVec<[ExpressionStep; 1]>> {
         if let Hint::Steps(span) = hint { Some(span.of(&self.declarations.steps).into()) } else { None }
     }
 
     /// Says where the last instruction came from.
     #[inline]
-    pub fn set_place(&mut self, place: Option<Place>) {
+    pub fn set_place(&mut self, place: Option<SourcePlace>) {
         if let Some(place) = place {
             self.buffers.places.push((self.loc, place));
         }
     }
 
     /// Says that a variable lives at `address`, or some steps from there.
-    pub fn declare(&mut self, address: Value, variable: Hint, steps: SmallVec<[Step; 1]>, declared_at: Place) {
+    pub fn declare(
+        &mut self,
+        address: Value,
+        variable: Hint,
+        steps: SmallVec<[ExpressionStep; 1]>,
+        declared_at: SourcePlace,
+    ) {
         let Hint::Variable(entry) = variable else { return };
         let is_copy = |param: &&graver_ir::Param| param.attrs.flags.contains(ParamFlags::BY_VALUE);
         let home = match self.f.op(address) {

@@ -3,23 +3,25 @@
 #![expect(non_upper_case_globals, reason = "DWARF's own names")]
 
 use gimli::constants::*;
-use graver_ir::debug::{Attribute, Entry, EntryId};
+use graver_ir::debug::{Attribute, DebugEntry, EntryId};
 use graver_ir::sign_extend;
 
 use super::records::flag;
-use super::{Field, Kind, Record, Translator};
+use super::{DebugTranslator, Field, Record, RecordKind};
 use crate::import::{Item, Result};
 
 /// The attributes of the entry at hand.
-struct Draft<'t, 'm> {
-    translator: &'t Translator<'m>,
+struct EntryDraft<'t, 'm> {
+    translator: &'t DebugTranslator<'m>,
     record: Record<'m>,
     attributes: Vec<(u16, Attribute)>,
 }
 
-impl Draft<'_, '_> {
+impl EntryDraft<'_, '_> {
     fn set(&mut self, name: DwAt, value: Option<Attribute>) {
-        self.attributes.extend(value.map(|value| (name.0, value)));
+        if let Some(value) = value {
+            self.attributes.push((name.0, value));
+        }
     }
 
     fn flag(&mut self, name: DwAt, holds: bool) {
@@ -68,48 +70,48 @@ impl Draft<'_, '_> {
         let tag = u8::try_from(record.number(Field::Tag)).map(|tag| DwTag(tag.into())).ok();
         let tag = tag.filter(|tag| tag.static_string().is_some()).unwrap_or(DW_TAG_unspecified_type);
         self.names_and_line();
-        if !matches!(record.kind, Kind::Subprogram) {
+        if !matches!(record.kind, RecordKind::Subprogram) {
             self.link(DW_AT_type, Field::Type);
         }
         match record.kind {
-            Kind::BasicType => {
+            RecordKind::BasicType => {
                 self.nonzero(DW_AT_encoding, u8::try_from(record.number(Field::Encoding)).unwrap_or(0).into());
                 self.number(DW_AT_byte_size, record.number(Field::Size).div_ceil(8));
                 return if tag == DW_TAG_null { DW_TAG_base_type } else { tag };
             }
-            Kind::DerivedType => self.derived_type(tag),
-            Kind::CompositeType => self.composite_type(tag),
-            Kind::Subprogram => return self.subprogram(),
-            Kind::SubroutineType => {
+            RecordKind::DerivedType => self.derived_type(tag),
+            RecordKind::CompositeType => self.composite_type(tag),
+            RecordKind::Subprogram => return self.subprogram(),
+            RecordKind::SubroutineType => {
                 self.result(Some(record));
                 self.flag(DW_AT_prototyped, !matches!(self.translator.list(record, Field::Elements), [_, Item::Other]));
                 return DW_TAG_subroutine_type;
             }
-            Kind::Namespace => {
+            RecordKind::Namespace => {
                 self.flag(DW_AT_export_symbols, record.number(Field::IsInline) != 0);
                 return DW_TAG_namespace;
             }
-            Kind::GlobalVariable => {
+            RecordKind::GlobalVariable => {
                 self.flag(DW_AT_external, record.number(Field::IsLocal) == 0);
                 return DW_TAG_variable;
             }
-            Kind::LocalVariable => {
+            RecordKind::LocalVariable => {
                 self.flag(DW_AT_artificial, record.has(flag::ARTIFICIAL));
                 return if record.number(Field::Arg) == 0 { DW_TAG_variable } else { DW_TAG_formal_parameter };
             }
-            Kind::Subrange => {
+            RecordKind::Subrange => {
                 if let Item::Int { value, .. } = record.item(Field::Count) {
                     self.set(DW_AT_count, (value as i64 >= 0).then_some(Attribute::Unsigned(value)));
                 }
                 return DW_TAG_subrange_type;
             }
-            Kind::Enumerator => {
+            RecordKind::Enumerator => {
                 let is_signed = record.number(Field::IsUnsigned) == 0;
                 self.set(DW_AT_const_value, constant(record.item(Field::Value), is_signed));
                 return DW_TAG_enumerator;
             }
-            Kind::TemplateType => return DW_TAG_template_type_parameter,
-            Kind::TemplateValue => {
+            RecordKind::TemplateType => return DW_TAG_template_type_parameter,
+            RecordKind::TemplateValue => {
                 self.set(DW_AT_const_value, self.translator.typed_constant(record, record));
                 return DW_TAG_template_value_parameter;
             }
@@ -192,21 +194,23 @@ fn constant(item: Item, is_signed: bool) -> Option<Attribute> {
     Some(if is_signed { Attribute::Signed(sign_extend(value, bits)) } else { Attribute::Unsigned(value) })
 }
 
-impl<'m> Translator<'m> {
+impl<'m> DebugTranslator<'m> {
     pub(super) fn describe_entries(&mut self) -> Result<()> {
         let mut variables = Vec::new();
-        for (node, record) in self.metadata.records().filter(|it| !super::is_block(it.1)) {
+        for (node, record) in self.metadata.records().filter(|&(_, record)| !super::is_block(record)) {
             let Some(id) = self.entry(Some(node)) else { continue };
-            let Entry { tag, attributes, .. } = self.draft(record);
+            let DebugEntry { tag, attributes, .. } = self.draft(record);
             self.debug.entries[id].tag = tag;
             self.debug.entries[id].attributes = attributes;
             match record.kind {
-                Kind::CompositeType => self.add_members(id, record)?,
-                Kind::SubroutineType => self.add_parameters(id, record)?,
-                Kind::Subprogram if record.number(Field::SubprogramFlags) & flag::DEFINITION == 0 => {
-                    self.linked(record, Field::Type).map_or(Ok(()), |signature| self.add_parameters(id, signature))?;
+                RecordKind::CompositeType => self.add_members(id, record)?,
+                RecordKind::SubroutineType => self.add_parameters(id, record)?,
+                RecordKind::Subprogram if record.number(Field::SubprogramFlags) & flag::DEFINITION == 0 => {
+                    if let Some(signature) = self.linked(record, Field::Type) {
+                        self.add_parameters(id, signature)?;
+                    }
                 }
-                Kind::LocalVariable => variables.push((id, record)),
+                RecordKind::LocalVariable => variables.push((id, record)),
                 _ => {}
             }
             self.add_parts(id, self.list(record, Field::TemplateParams))?;
@@ -214,17 +218,20 @@ impl<'m> Translator<'m> {
         // Parameters come first. The order of the nodes is no guide, since the text and the bitcode differ in it.
         variables.sort_by_cached_key(|&(_, record)| {
             let name = record.text(Field::Name).map(|name| name.of(self.metadata.text()));
+            // A variable that is no parameter has the number zero, which wraps around to the end.
             (record.number(Field::Arg).wrapping_sub(1), record.number(Field::Line), name)
         });
         for (id, _) in variables {
-            self.debug.entries[id].parent.expand().inspect(|&scope| self.adopt(scope, id));
+            if let Some(scope) = self.debug.entries[id].parent.expand() {
+                self.adopt(scope, id);
+            }
         }
         Ok(())
     }
 
-    fn draft(&self, record: Record<'m>) -> Entry {
-        let mut draft = Draft { translator: self, record, attributes: Vec::with_capacity(6) };
-        Entry { tag: draft.describe().0, attributes: draft.attributes, ..Entry::default() }
+    fn draft(&self, record: Record<'m>) -> DebugEntry {
+        let mut draft = EntryDraft { translator: self, record, attributes: Vec::with_capacity(6) };
+        DebugEntry { tag: draft.describe().0, attributes: draft.attributes, ..DebugEntry::default() }
     }
 
     /// The value of `record`, signed if the type of `typed` is.
@@ -239,7 +246,7 @@ impl<'m> Translator<'m> {
         let attributes = &mut self.debug.entries[variable].attributes;
         if let &[first, value, last] = operations
             && [first, last] == [DW_OP_constu, DW_OP_stack_value].map(|op| u64::from(op.0))
-            && attributes.iter().all(|it| it.0 != DW_AT_const_value.0)
+            && attributes.iter().all(|&(name, _)| name != DW_AT_const_value.0)
         {
             attributes.push((DW_AT_const_value.0, Attribute::Unsigned(value)));
         }
@@ -252,7 +259,7 @@ impl<'m> Translator<'m> {
         }
     }
 
-    fn add_child(&mut self, parent: EntryId, child: Entry) -> EntryId {
+    fn add_child(&mut self, parent: EntryId, child: DebugEntry) -> EntryId {
         let child = self.debug.entries.push(child);
         self.adopt(parent, child);
         child
@@ -267,8 +274,10 @@ impl<'m> Translator<'m> {
     fn add_parts(&mut self, parent: EntryId, list: &[Item]) -> Result<()> {
         self.spend(list)?;
         for part in list.iter().filter_map(|item| self.metadata.record(item.as_node()?)) {
-            let is_plain = part.kind == Kind::TemplateValue && matches!(part.item(Field::Value), Item::Int { .. });
-            if is_plain || matches!(part.kind, Kind::Subrange | Kind::Enumerator | Kind::TemplateType) {
+            let is_plain =
+                part.kind == RecordKind::TemplateValue && matches!(part.item(Field::Value), Item::Int { .. });
+            if is_plain || matches!(part.kind, RecordKind::Subrange | RecordKind::Enumerator | RecordKind::TemplateType)
+            {
                 self.add_child(parent, self.draft(part));
             }
         }
@@ -278,7 +287,9 @@ impl<'m> Translator<'m> {
     fn add_members(&mut self, id: EntryId, record: Record<'m>) -> Result<()> {
         let list = self.list(record, Field::Elements);
         self.add_parts(id, list)?;
-        self.entry(record.node(Field::Discriminator)).inspect(|&discriminator| self.adopt(id, discriminator));
+        if let Some(discriminator) = self.entry(record.node(Field::Discriminator)) {
+            self.adopt(id, discriminator);
+        }
         for node in list.iter().filter_map(|item| item.as_node()) {
             let (Some(member), Some(described)) = (self.entry(Some(node)), self.metadata.record(node)) else {
                 continue;
@@ -287,7 +298,7 @@ impl<'m> Translator<'m> {
             if self.debug.entries[id].tag == DW_TAG_variant_part.0 {
                 let value = self.linked(record, Field::Discriminator).and_then(|it| self.typed_constant(described, it));
                 let attributes = value.map(|value| (DW_AT_discr_value.0, value)).into_iter().collect();
-                parent = self.add_child(id, Entry { tag: DW_TAG_variant.0, attributes, ..Entry::default() });
+                parent = self.add_child(id, DebugEntry { tag: DW_TAG_variant.0, attributes, ..DebugEntry::default() });
             }
             self.adopt(parent, member);
         }
@@ -298,7 +309,7 @@ impl<'m> Translator<'m> {
         let list = self.list(signature, Field::Elements);
         self.spend(list)?;
         for ty in list.iter().skip(1).map(|item| item.as_node()) {
-            let mut parameter = Entry { tag: DW_TAG_unspecified_parameters.0, ..Entry::default() };
+            let mut parameter = DebugEntry { tag: DW_TAG_unspecified_parameters.0, ..DebugEntry::default() };
             if let Some(entry) = self.entry(ty) {
                 parameter.tag = DW_TAG_formal_parameter.0;
                 parameter.attributes.push((DW_AT_type.0, Attribute::Entry(entry)));

@@ -6,12 +6,12 @@ mod body;
 mod entries;
 mod records;
 
-use graver_ir::debug::{DebugInfo, Entry, EntryId, File, FileId, Place, PlaceId, Step, Text};
+use graver_ir::debug::{DebugEntry, DebugInfo, EntryId, ExpressionStep, File, FileId, PlaceId, SourcePlace, Text};
 use graver_ir::{Diagnostic, EntityRef, EntitySet, Module, PackedOption};
 use rustc_hash::FxHashMap;
 
 pub use body::steps;
-pub use records::{Field, Kind, Record, Slot, keyword_value};
+pub use records::{Field, FieldEncoding, Record, RecordKind, keyword_value};
 
 use super::{Global, GlobalId, Hint, Item, Metadata, NodeId, Result, Span};
 
@@ -24,14 +24,15 @@ const MAX_EXPANSION: usize = 16;
 /// Returns the steps that the hints refer to. `attached` lists the `!dbg` of each global.
 pub fn import(
     metadata: &Metadata,
-    (attached, globals): (&[(GlobalId, NodeId)], &[Global]),
+    attached: &[(GlobalId, NodeId)],
+    globals: &[Global],
     module: &mut Module,
     hints: &mut [Hint],
-) -> Result<Vec<Step>> {
-    let is_unit = |record: &Record| record.kind == Kind::CompileUnit && record.number(Field::Emission) != 0;
-    let units: Vec<Record> = metadata.records().map(|it| it.1).filter(is_unit).collect();
+) -> Result<Vec<ExpressionStep>> {
+    let is_unit = |record: &Record| record.kind == RecordKind::CompileUnit && record.number(Field::Emission) != 0;
+    let units: Vec<Record> = metadata.records().map(|(_, record)| record).filter(is_unit).collect();
     let Some(&first) = units.first() else { return Ok(Vec::new()) };
-    let mut translator = Translator {
+    let mut translator = DebugTranslator {
         metadata,
         debug: DebugInfo { text: metadata.text().to_vec(), ..DebugInfo::default() },
         entries: vec![None.into(); hints.len()],
@@ -44,10 +45,13 @@ pub fn import(
     translator.describe_entries()?;
     translator.check_depth()?;
     let steps = translator.give_hints(hints);
-    units.iter().for_each(|&unit| translator.take_roots(unit));
+    for &unit in &units {
+        translator.take_roots(unit);
+    }
     for &(global, node) in attached {
-        if let (Some(&Global::Symbol(symbol)), Some((entry, []))) =
-            (globals.get(global as usize), translator.global(node).as_ref().map(|it| (it.0, &it.1[..])))
+        if let Some(&Global::Symbol(symbol)) = globals.get(global as usize)
+            && let Some((entry, operations)) = translator.global(node)
+            && operations.is_empty()
         {
             translator.debug.variables.push((symbol, entry));
         }
@@ -64,7 +68,7 @@ pub fn import(
     Ok(steps)
 }
 
-struct Translator<'m> {
+struct DebugTranslator<'m> {
     metadata: &'m Metadata,
     debug: DebugInfo,
     /// By node. A block that needs no entry has that of the scope around it.
@@ -76,10 +80,10 @@ struct Translator<'m> {
 }
 
 fn is_block(record: Record) -> bool {
-    matches!(record.kind, Kind::LexicalBlock | Kind::LexicalBlockFile)
+    matches!(record.kind, RecordKind::LexicalBlock | RecordKind::LexicalBlockFile)
 }
 
-impl<'m> Translator<'m> {
+impl<'m> DebugTranslator<'m> {
     fn text(&self, record: Record, field: Field) -> Option<Text> {
         let span = record.text(field).filter(|span| !span.of(&self.debug.text).contains(&0))?;
         Some(Text { start: span.start, end: span.end })
@@ -103,7 +107,7 @@ impl<'m> Translator<'m> {
 
     fn make_files(&mut self) {
         let mut known = FxHashMap::default();
-        for (node, record) in self.metadata.records().filter(|it| it.1.kind == Kind::File) {
+        for (node, record) in self.metadata.records().filter(|(_, record)| record.kind == RecordKind::File) {
             let Some(name) = self.text(record, Field::Name) else { continue };
             let file = File { name, directory: self.text(record, Field::Directory).unwrap_or_default() };
             let key =
@@ -114,7 +118,7 @@ impl<'m> Translator<'m> {
 
     /// Gives an empty entry to each node that has one of its own, and then gives each entry its parent.
     fn make_entries(&mut self) {
-        use Kind::*;
+        use RecordKind::*;
         let metadata = self.metadata;
         let mut declares = vec![false; self.entries.len()];
         let mut owners = Vec::new();
@@ -122,7 +126,7 @@ impl<'m> Translator<'m> {
             if let BasicType | DerivedType | CompositeType | SubroutineType | Subprogram | Namespace | GlobalVariable
             | LocalVariable | Import = record.kind
             {
-                self.entries[node as usize] = self.debug.entries.push(Entry::default()).into();
+                self.entries[node as usize] = self.debug.entries.push(DebugEntry::default()).into();
                 owners.push(record);
                 let scopes = std::iter::successors(record.node(Field::Scope), |&scope| {
                     metadata.record(scope).filter(|it| it.kind == LexicalBlockFile)?.node(Field::Scope)
@@ -140,11 +144,12 @@ impl<'m> Translator<'m> {
         }
     }
 
+    /// Gives an entry to each lexical block that `declares` something, outer blocks first.
     fn make_blocks(&mut self, declares: &[bool]) {
         let metadata = self.metadata;
         let mut depths = vec![None; declares.len()];
         let mut path = Vec::new();
-        for (first, _) in metadata.records().filter(|it| is_block(it.1)) {
+        for (first, _) in metadata.records().filter(|&(_, record)| is_block(record)) {
             let mut outer = Some(first);
             while let Some(node) = outer
                 && let Some(block) = metadata.record(node).filter(|&it| is_block(it) && depths[node as usize].is_none())
@@ -156,10 +161,14 @@ impl<'m> Translator<'m> {
             let mut depth = outer.and_then(|node| *depths.get(node as usize)?).unwrap_or(0);
             let mut scope = self.entry(outer);
             for (node, kind) in path.drain(..).rev() {
-                if kind == Kind::LexicalBlock && declares[node] && depth < MAX_BLOCK_DEPTH && scope.is_some() {
-                    let block = Entry { tag: gimli::DW_TAG_lexical_block.0, parent: scope.into(), ..Entry::default() };
+                if kind == RecordKind::LexicalBlock && declares[node] && depth < MAX_BLOCK_DEPTH && scope.is_some() {
+                    let block = DebugEntry {
+                        tag: gimli::DW_TAG_lexical_block.0,
+                        parent: scope.into(),
+                        ..DebugEntry::default()
+                    };
                     scope = Some(self.debug.entries.push(block));
-                    depth = depth + 1;
+                    depth += 1;
                 }
                 self.entries[node] = scope.into();
                 depths[node] = Some(depth);
@@ -170,36 +179,39 @@ impl<'m> Translator<'m> {
     fn check_depth(&self) -> Result<()> {
         let entries = &self.debug.entries;
         let ancestors = |entry| std::iter::successors(Some(entry), |&entry| entries[entry].parent.expand());
-        if entries.keys().any(|entry| ancestors(entry).nth(Entry::MAX_DEPTH).is_some()) {
-            let construct = format!("debug information nested more than {} deep", Entry::MAX_DEPTH);
+        if entries.keys().any(|entry| ancestors(entry).nth(DebugEntry::MAX_DEPTH).is_some()) {
+            let construct = format!("debug information nested more than {} deep", DebugEntry::MAX_DEPTH);
             return Err(Diagnostic::unsupported(self.metadata.first_record, construct));
         }
         Ok(())
     }
 
     /// The hints through which bodies refer to all this. A place may name a call that comes after it.
-    fn give_hints(&mut self, hints: &mut [Hint]) -> Vec<Step> {
+    fn give_hints(&mut self, hints: &mut [Hint]) -> Vec<ExpressionStep> {
         let mut all_steps = Vec::new();
         for (node, record) in self.metadata.records() {
             hints[node as usize] = match (record.kind, self.entry(Some(node))) {
-                (Kind::LocalVariable, Some(entry)) => Hint::Variable(entry),
-                (Kind::Subprogram | Kind::LexicalBlock | Kind::LexicalBlockFile, Some(entry)) => {
+                (RecordKind::LocalVariable, Some(entry)) => Hint::Variable(entry),
+                (RecordKind::Subprogram | RecordKind::LexicalBlock | RecordKind::LexicalBlockFile, Some(entry)) => {
                     self.file(record).map_or(Hint::None, |file| Hint::Scope(entry, file))
                 }
-                (Kind::Expression, _) => steps(record.numbers())
+                (RecordKind::Expression, _) => steps(record.numbers())
                     .map_or(Hint::None, |steps| Hint::Steps(Span::append(&mut all_steps, &steps))),
                 _ => continue,
             };
         }
         let hint = |hints: &[Hint], node: Option<NodeId>| hints.get(node? as usize).copied();
         let mut calls = Vec::new();
-        for (node, record) in self.metadata.records().filter(|it| it.1.kind == Kind::Location) {
+        for (node, record) in self.metadata.records().filter(|(_, record)| record.kind == RecordKind::Location) {
             let Some(Hint::Scope(scope, file)) = hint(hints, record.node(Field::Scope)) else { continue };
             let line = record.number(Field::Line) as u32;
             let column = record.number(Field::Column) as u32;
-            let place: PlaceId = self.debug.places.push(Place { file, line, column, scope, inlined_at: None.into() });
+            let place: PlaceId =
+                self.debug.places.push(SourcePlace { file, line, column, scope, inlined_at: None.into() });
             hints[node as usize] = Hint::Place(place);
-            calls.extend(record.node(Field::InlinedAt).map(|call| (place, call)));
+            if let Some(call) = record.node(Field::InlinedAt) {
+                calls.push((place, call));
+            }
         }
         for (place, call) in calls {
             if let Some(Hint::Place(call)) = hint(hints, Some(call)) {
@@ -211,8 +223,8 @@ impl<'m> Translator<'m> {
 
     /// A global variable that has a name, and the operations of its expression.
     fn global(&self, node: NodeId) -> Option<(EntryId, Vec<u64>)> {
-        let record = self.metadata.record(node).filter(|it| it.kind == Kind::GlobalExpression)?;
-        self.linked(record, Field::Subject).filter(|it| it.kind == Kind::GlobalVariable)?.text(Field::Name)?;
+        let record = self.metadata.record(node).filter(|it| it.kind == RecordKind::GlobalExpression)?;
+        self.linked(record, Field::Subject).filter(|it| it.kind == RecordKind::GlobalVariable)?.text(Field::Name)?;
         let operations = self.linked(record, Field::Value).into_iter().flat_map(|it| it.numbers().take(4)).collect();
         Some((self.entry(record.node(Field::Subject))?, operations))
     }
@@ -224,10 +236,11 @@ impl<'m> Translator<'m> {
             self.budget -= list.len();
             for node in list.iter().filter_map(|item| item.as_node()) {
                 let root = match self.metadata.record(node) {
-                    Some(record) if record.kind == Kind::GlobalExpression => self.global(node).map(|(entry, value)| {
-                        self.give_constant(entry, &value);
-                        entry
-                    }),
+                    Some(record) if record.kind == RecordKind::GlobalExpression => {
+                        let Some((entry, operations)) = self.global(node) else { continue };
+                        self.give_constant(entry, &operations);
+                        Some(entry)
+                    }
                     // The standard library declares hundreds of names with `using`, which a debugger finds anyway.
                     Some(record) if record.number(Field::Tag) == gimli::DW_TAG_imported_declaration.0.into() => None,
                     _ => self.entry(Some(node)),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::import::{Item, NodeId, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Kind {
+pub enum RecordKind {
     Location,
     Subrange,
     Enumerator,
@@ -63,7 +63,7 @@ fields! {
 
 /// How a record of bitcode holds a field. The first field, a header, is never listed.
 #[derive(Clone, Copy)]
-pub enum Slot {
+pub enum FieldEncoding {
     Unused,
     Number(Field),
     /// The number of a node, a string or a value, plus one; or zero.
@@ -80,74 +80,74 @@ pub enum Slot {
     Signed(Field),
 }
 
-impl Kind {
+impl RecordKind {
     #[inline]
-    pub fn named(name: &[u8]) -> Option<Kind> {
+    pub fn named(name: &[u8]) -> Option<RecordKind> {
         Some(match name.strip_prefix(b"DI")? {
-            b"Location" => Kind::Location,
-            b"Subrange" => Kind::Subrange,
-            b"Enumerator" => Kind::Enumerator,
-            b"BasicType" => Kind::BasicType,
-            b"File" => Kind::File,
-            b"DerivedType" => Kind::DerivedType,
-            b"CompositeType" => Kind::CompositeType,
-            b"SubroutineType" => Kind::SubroutineType,
-            b"CompileUnit" => Kind::CompileUnit,
-            b"Subprogram" => Kind::Subprogram,
-            b"LexicalBlock" => Kind::LexicalBlock,
-            b"LexicalBlockFile" => Kind::LexicalBlockFile,
-            b"Namespace" => Kind::Namespace,
-            b"TemplateTypeParameter" => Kind::TemplateType,
-            b"TemplateValueParameter" => Kind::TemplateValue,
-            b"GlobalVariable" => Kind::GlobalVariable,
-            b"LocalVariable" => Kind::LocalVariable,
-            b"Expression" => Kind::Expression,
-            b"ImportedEntity" => Kind::Import,
-            b"GlobalVariableExpression" => Kind::GlobalExpression,
+            b"Location" => RecordKind::Location,
+            b"Subrange" => RecordKind::Subrange,
+            b"Enumerator" => RecordKind::Enumerator,
+            b"BasicType" => RecordKind::BasicType,
+            b"File" => RecordKind::File,
+            b"DerivedType" => RecordKind::DerivedType,
+            b"CompositeType" => RecordKind::CompositeType,
+            b"SubroutineType" => RecordKind::SubroutineType,
+            b"CompileUnit" => RecordKind::CompileUnit,
+            b"Subprogram" => RecordKind::Subprogram,
+            b"LexicalBlock" => RecordKind::LexicalBlock,
+            b"LexicalBlockFile" => RecordKind::LexicalBlockFile,
+            b"Namespace" => RecordKind::Namespace,
+            b"TemplateTypeParameter" => RecordKind::TemplateType,
+            b"TemplateValueParameter" => RecordKind::TemplateValue,
+            b"GlobalVariable" => RecordKind::GlobalVariable,
+            b"LocalVariable" => RecordKind::LocalVariable,
+            b"Expression" => RecordKind::Expression,
+            b"ImportedEntity" => RecordKind::Import,
+            b"GlobalVariableExpression" => RecordKind::GlobalExpression,
             _ => return None,
         })
     }
 
     /// The kind and the layout of the bitcode's record with this code.
     #[rustfmt::skip]
-    pub fn numbered(code: u64) -> Option<(Kind, &'static [Slot])> {
+    pub fn numbered(code: u64) -> Option<(RecordKind, &'static [FieldEncoding])> {
         use Field::*;
-        use Slot::{Either, Header, Number as N, Optional as O, Required, Signed, Unused as U, Width};
+        use FieldEncoding::{Either, Header, Number as N, Optional as O, Required, Signed, Unused as U, Width};
         Some(match code {
-            7 => (Kind::Location, &[N(Line), N(Column), Required(Scope), O(InlinedAt)]),
-            13 => (Kind::Subrange, &[O(Count)]),
-            14 => (Kind::Enumerator, &[Header(IsUnsigned, 2), Width, O(Name), Signed(Value)]),
-            15 => (Kind::BasicType, &[N(Tag), O(Name), Either(Size, 2), U, N(Encoding)]),
-            16 => (Kind::File, &[O(Name), O(Directory)]),
-            17 => (Kind::DerivedType, &[
+            7 => (RecordKind::Location, &[N(Line), N(Column), Required(Scope), O(InlinedAt)]),
+            13 => (RecordKind::Subrange, &[O(Count)]),
+            14 => (RecordKind::Enumerator, &[Header(IsUnsigned, 2), Width, O(Name), Signed(Value)]),
+            15 => (RecordKind::BasicType, &[N(Tag), O(Name), Either(Size, 2), U, N(Encoding)]),
+            16 => (RecordKind::File, &[O(Name), O(Directory)]),
+            17 => (RecordKind::DerivedType, &[
                 N(Tag), O(Name), O(File), N(Line), O(Scope), O(Type), Either(Size, 2), U, Either(Offset, 2), N(Flags),
                 O(Value),
             ]),
-            18 => (Kind::CompositeType, &[
+            18 => (RecordKind::CompositeType, &[
                 N(Tag), O(Name), O(File), N(Line), O(Scope), O(Type), Either(Size, 4), U, U, N(Flags), O(Elements), U,
                 O(Holder), O(TemplateParams), U, O(Discriminator),
             ]),
-            19 => (Kind::SubroutineType, &[U, O(Elements)]),
-            20 => (Kind::CompileUnit, &[
+            19 => (RecordKind::SubroutineType, &[U, O(Elements)]),
+            20 => (RecordKind::CompileUnit, &[
                 N(Language), O(File), O(Producer), U, U, U, U, N(Emission), O(Enums), O(RetainedTypes), U, O(Globals),
                 O(Imports),
             ]),
-            21 => (Kind::Subprogram, &[
+            21 => (RecordKind::Subprogram, &[
                 O(Scope), O(Name), O(LinkageName), O(File), N(Line), O(Type), U, O(Holder), N(SubprogramFlags),
                 N(VirtualIndex), N(Flags), U, O(TemplateParams), O(Declaration),
             ]),
-            22 => (Kind::LexicalBlock, &[O(Scope), O(File)]),
-            23 => (Kind::LexicalBlockFile, &[O(Scope), O(File)]),
-            24 => (Kind::Namespace, &[Header(IsInline, 2), O(Scope), O(Name)]),
-            25 => (Kind::TemplateType, &[O(Name), O(Type)]),
-            26 => (Kind::TemplateValue, &[N(Tag), O(Name), O(Type), U, O(Value)]),
-            27 => (Kind::GlobalVariable, &[
+            22 => (RecordKind::LexicalBlock, &[O(Scope), O(File)]),
+            23 => (RecordKind::LexicalBlockFile, &[O(Scope), O(File)]),
+            24 => (RecordKind::Namespace, &[Header(IsInline, 2), O(Scope), O(Name)]),
+            25 => (RecordKind::TemplateType, &[O(Name), O(Type)]),
+            26 => (RecordKind::TemplateValue, &[N(Tag), O(Name), O(Type), U, O(Value)]),
+            27 => (RecordKind::GlobalVariable, &[
                 O(Scope), O(Name), O(LinkageName), O(File), N(Line), O(Type), N(IsLocal), U, O(Declaration),
             ]),
-            28 => (Kind::LocalVariable, &[O(Scope), O(Name), O(File), N(Line), O(Type), N(Arg), N(Flags)]),
-            29 => (Kind::Expression, &[]),
-            31 => (Kind::Import, &[N(Tag), O(Scope), O(Subject), N(Line), U, O(File)]),
-            37 => (Kind::GlobalExpression, &[O(Subject), O(Value)]),
+            28 => (RecordKind::LocalVariable, &[O(Scope), O(Name), O(File), N(Line), O(Type), N(Arg), N(Flags)]),
+            29 => (RecordKind::Expression, &[]),
+            31 => (RecordKind::Import, &[N(Tag), O(Scope), O(Subject), N(Line), U, O(File)]),
+            37 => (RecordKind::GlobalExpression, &[O(Subject), O(Value)]),
             _ => return None,
         })
     }
@@ -209,14 +209,14 @@ pub fn keyword_value(word: &[u8]) -> u64 {
 /// A specialized node. A field that is missing, or of the wrong sort, reads as zero or as nothing.
 #[derive(Clone, Copy)]
 pub struct Record<'m> {
-    pub kind: Kind,
+    pub kind: RecordKind,
     pub fields: &'m [(Field, Item)],
 }
 
 impl Record<'_> {
     #[inline]
     pub fn item(self, field: Field) -> Item {
-        self.fields.iter().find(|it| it.0 == field).map_or(Item::Other, |it| it.1)
+        self.fields.iter().find(|&&(name, _)| name == field).map_or(Item::Other, |&(_, item)| item)
     }
 
     #[inline]
@@ -238,6 +238,6 @@ impl Record<'_> {
     }
 
     pub fn numbers(self) -> impl Iterator<Item = u64> {
-        self.fields.iter().map(|it| if let Item::Int { value, .. } = it.1 { value } else { u64::MAX })
+        self.fields.iter().map(|&(_, item)| if let Item::Int { value, .. } = item { value } else { u64::MAX })
     }
 }

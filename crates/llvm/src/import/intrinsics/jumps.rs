@@ -19,7 +19,8 @@ impl BodyImporter<'_> {
         let numbered = numbered.flat_map(|(prefix, numbers)| numbers.map(move |number| format!("{prefix}{number}")));
         let named = ["rcx", "rdx", "rsi", "memory", "flags"].map(String::from).into_iter();
         let lost = named.chain(numbered).chain((0..8).map(|depth| format!("st({depth})")));
-        let constraints = lost.fold("=&{rax},{rdi},~{rdi}".to_owned(), |list, name| format!("{list},~{{{name}}}"));
+        let clobbers: String = lost.map(|name| format!(",~{{{name}}}")).collect();
+        let constraints = format!("=&{{rax}},{{rdi}},~{{rdi}}{clobbers}");
         self.require_x86_64()?;
         Ok(self.assembly(SET, &constraints, FnAttrs::RETURNS_TWICE, &[buffer], &[Type::I32]))
     }

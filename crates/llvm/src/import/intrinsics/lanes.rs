@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::import::BodyImporter;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Lanes {
+pub enum LaneIntrinsic {
     Reverse,
     Extract,
     Insert,
@@ -43,6 +43,7 @@ fn packed_addresses(b: &mut Builder, base: Value, mask: Value, element: Type) ->
     let lanes = b.f.ty(mask).lanes();
     let ones = b.cast(Op::ZExt, mask, ty.with_element(Type::I16));
     let zeros = b.f.constant(ty.with_element(Type::I16), 0);
+    // A prefix sum, in a logarithmic number of steps.
     let mut sums = ones;
     for distance in (0..lanes.next_power_of_two().ilog2()).map(|step| 1 << step) {
         let earlier = shuffle(b, [sums, zeros], lanes, |lane| lane.checked_sub(distance).unwrap_or(lanes));
@@ -67,7 +68,12 @@ fn find_lane(b: &mut Builder, vector: Value, reduction: Op) -> Value {
 
 impl BodyImporter<'_> {
     /// `None` for a wrong signature. The verifier finds the faults that this passes on.
-    pub(super) fn lanes(&mut self, kind: Lanes, args: &[Value], results: &[Type]) -> Option<SmallVec<[Value; 2]>> {
+    pub(super) fn lanes(
+        &mut self,
+        kind: LaneIntrinsic,
+        args: &[Value],
+        results: &[Type],
+    ) -> Option<SmallVec<[Value; 2]>> {
         let types: SmallVec<[Type; 3]> = args.iter().map(|&arg| self.f.ty(arg)).collect();
         let stated = self.buffers.arg_attrs.iter().map(|attrs| attrs.align).max().unwrap_or_default();
         let access = |element: Type| MemOperand::aligned(stated.at_offset(element.store_size().into()));
@@ -76,33 +82,35 @@ impl BodyImporter<'_> {
         let is_packable = |ty: Type| ty.is_vector() && ty.bits() >= 8 && ty.bits().is_power_of_two();
         let b = &mut self.build();
         let result = match (kind, args, &types[..], results) {
-            (Lanes::Reverse, &[vector], &[ty], _) if ty.is_vector() => {
+            (LaneIntrinsic::Reverse, &[vector], &[ty], _) if ty.is_vector() => {
                 shuffle(b, [vector; 2], ty.lanes(), |lane| ty.lanes() - 1 - lane)
             }
-            (Lanes::Extract, &[vector, _], &[ty, _], &[part]) if ty.is_vector() && part.is_vector() => {
+            (LaneIntrinsic::Extract, &[vector, _], &[ty, _], &[part]) if ty.is_vector() && part.is_vector() => {
                 let start = u32::try_from(index?).ok()?;
                 shuffle(b, [vector; 2], part.lanes(), |lane| start + lane)
             }
-            (Lanes::Insert, &[vector, inserted, _], &[ty, part, _], _) if ty.is_vector() && part.is_vector() => {
+            (LaneIntrinsic::Insert, &[vector, inserted, _], &[ty, part, _], _)
+                if ty.is_vector() && part.is_vector() =>
+            {
                 let start = u32::try_from(index?).ok()?;
                 let placed = shuffle(b, [inserted; 2], ty.lanes(), |lane| lane.saturating_sub(start) % part.lanes());
                 let is_inserted = |lane| (start..start + part.lanes()).contains(&lane);
                 shuffle(b, [vector, placed], ty.lanes(), |lane| lane + if is_inserted(lane) { ty.lanes() } else { 0 })
             }
-            (Lanes::Splice, &[first, second, _], &[ty, ..], _) if ty.is_vector() => {
+            (LaneIntrinsic::Splice, &[first, second, _], &[ty, ..], _) if ty.is_vector() => {
                 let start = u32::try_from(index?).ok().or(ty.lanes().checked_add_signed(index?.into()))?;
                 shuffle(b, [first, second], ty.lanes(), |lane| start + lane)
             }
-            (Lanes::Interleave, &[first, second], &[ty, _], &[both]) if ty.is_vector() && both.is_vector() => {
+            (LaneIntrinsic::Interleave, &[first, second], &[ty, _], &[both]) if ty.is_vector() && both.is_vector() => {
                 shuffle(b, [first, second], both.lanes(), |lane| lane / 2 + lane % 2 * ty.lanes())
             }
-            (Lanes::Deinterleave, &[vector], &[ty], &[half, _]) if ty.is_vector() && half.is_vector() => {
+            (LaneIntrinsic::Deinterleave, &[vector], &[ty], &[half, _]) if ty.is_vector() && half.is_vector() => {
                 return Some([0, 1].map(|odd| shuffle(b, [vector; 2], half.lanes(), |lane| 2 * lane + odd)).into());
             }
-            (Lanes::Step, [], _, &[ty]) if ty.is_vector() && ty.is_int() => {
+            (LaneIntrinsic::Step, [], _, &[ty]) if ty.is_vector() && ty.is_int() => {
                 numbers(b, ty.element(), ty.lanes(), |lane| lane)
             }
-            (Lanes::ActiveMask, &[start, end], &[ty, other], &[mask])
+            (LaneIntrinsic::ActiveMask, &[start, end], &[ty, other], &[mask])
                 if ty.is_scalar_int() && ty == other && is_mask(mask) =>
             {
                 let start = splat(b, start, mask);
@@ -112,25 +120,25 @@ impl BodyImporter<'_> {
                 let counts = b.binary(Op::UAddSat, start, steps);
                 b.icmp(IntPred::Ult, counts, end)
             }
-            (Lanes::FirstActive, &[vector, _], &[ty, _], &[count])
+            (LaneIntrinsic::FirstActive, &[vector, _], &[ty, _], &[count])
                 if ty.is_vector() && ty.is_int() && count.is_scalar_int() =>
             {
                 let lane = find_lane(b, vector, Op::ReduceUMin);
                 b.resize(Op::ZExt, lane, count)
             }
-            (Lanes::LastActive, &[vector, mask, otherwise], &[ty, mask_ty, _], _) if is_mask(mask_ty) => {
+            (LaneIntrinsic::LastActive, &[vector, mask, otherwise], &[ty, mask_ty, _], _) if is_mask(mask_ty) => {
                 let lane = find_lane(b, mask, Op::ReduceUMax);
                 let element = b.node(NodeData::new(Op::ExtractElement, ty.element()), &[vector, lane]);
                 let is_any_on = b.node(NodeData::new(Op::ReduceOr, Type::I1), &[mask]);
                 b.select(is_any_on, element, otherwise)
             }
-            (Lanes::ExpandLoad, &[base, mask, rest], &[Type::PTR, mask_ty, ty], _)
+            (LaneIntrinsic::ExpandLoad, &[base, mask, rest], &[Type::PTR, mask_ty, ty], _)
                 if is_mask(mask_ty) && is_packable(ty) =>
             {
                 let addresses = packed_addresses(b, base, mask, ty.element());
                 b.node(NodeData::memory(Op::Gather, ty, access(ty.element())), &[addresses, mask, rest])
             }
-            (Lanes::CompressStore, &[vector, base, mask], &[ty, Type::PTR, mask_ty], [])
+            (LaneIntrinsic::CompressStore, &[vector, base, mask], &[ty, Type::PTR, mask_ty], [])
                 if is_mask(mask_ty) && is_packable(ty) =>
             {
                 let addresses = packed_addresses(b, base, mask, ty.element());

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub use strict::predicate_named;
 
 use super::{BodyImporter, Operand, Result, Ty};
-use lanes::Lanes;
+use lanes::LaneIntrinsic;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Intrinsic {
@@ -39,7 +39,7 @@ pub enum Intrinsic {
     LoadRelative,
     ReturnAddressSlot,
     SideEffect,
-    Lanes(Lanes),
+    Lanes(LaneIntrinsic),
     /// A row of [`strict::OPERATIONS`]. Of its arguments of metadata, a reader passes on just a predicate's number.
     Strict(u8),
     Fence,
@@ -85,18 +85,18 @@ const OTHERS: &[(&str, Intrinsic)] = &[
     ("ubsantrap", Intrinsic::WithoutLast(Op::Trap)),
     ("ushl.sat", Intrinsic::SaturatingShift(Op::LShr)),
     ("var.annotation", Intrinsic::Ignored),
-    ("vector.reverse", Intrinsic::Lanes(Lanes::Reverse)),
-    ("vector.extract", Intrinsic::Lanes(Lanes::Extract)),
-    ("vector.insert", Intrinsic::Lanes(Lanes::Insert)),
-    ("vector.splice", Intrinsic::Lanes(Lanes::Splice)),
-    ("vector.interleave2", Intrinsic::Lanes(Lanes::Interleave)),
-    ("vector.deinterleave2", Intrinsic::Lanes(Lanes::Deinterleave)),
-    ("stepvector", Intrinsic::Lanes(Lanes::Step)),
-    ("get.active.lane.mask", Intrinsic::Lanes(Lanes::ActiveMask)),
-    ("experimental.cttz.elts", Intrinsic::Lanes(Lanes::FirstActive)),
-    ("experimental.vector.extract.last.active", Intrinsic::Lanes(Lanes::LastActive)),
-    ("masked.expandload", Intrinsic::Lanes(Lanes::ExpandLoad)),
-    ("masked.compressstore", Intrinsic::Lanes(Lanes::CompressStore)),
+    ("vector.reverse", Intrinsic::Lanes(LaneIntrinsic::Reverse)),
+    ("vector.extract", Intrinsic::Lanes(LaneIntrinsic::Extract)),
+    ("vector.insert", Intrinsic::Lanes(LaneIntrinsic::Insert)),
+    ("vector.splice", Intrinsic::Lanes(LaneIntrinsic::Splice)),
+    ("vector.interleave2", Intrinsic::Lanes(LaneIntrinsic::Interleave)),
+    ("vector.deinterleave2", Intrinsic::Lanes(LaneIntrinsic::Deinterleave)),
+    ("stepvector", Intrinsic::Lanes(LaneIntrinsic::Step)),
+    ("get.active.lane.mask", Intrinsic::Lanes(LaneIntrinsic::ActiveMask)),
+    ("experimental.cttz.elts", Intrinsic::Lanes(LaneIntrinsic::FirstActive)),
+    ("experimental.vector.extract.last.active", Intrinsic::Lanes(LaneIntrinsic::LastActive)),
+    ("masked.expandload", Intrinsic::Lanes(LaneIntrinsic::ExpandLoad)),
+    ("masked.compressstore", Intrinsic::Lanes(LaneIntrinsic::CompressStore)),
 ];
 
 /// The longest `memcpy.inline` or `memset.inline`.
@@ -104,12 +104,13 @@ const MAX_INLINE_BYTES: u64 = 4096;
 
 fn table(props: Props) -> impl Iterator<Item = (&'static str, Intrinsic)> {
     let ops = Op::ALL.iter().filter(move |op| op.has(props)).map(|&op| (op.name(), Intrinsic::Op(op)));
-    ops.chain(OTHERS.iter().copied().filter(move |_| props == Props::INTRINSIC))
+    let others = if props == Props::INTRINSIC { OTHERS } else { &[] };
+    ops.chain(others.iter().copied())
 }
 
 /// The target-independent intrinsics, without `llvm.` and the suffixes for types.
 pub fn supported_intrinsics() -> impl Iterator<Item = String> {
-    let strict = strict::OPERATIONS.iter().map(|row| [strict::PREFIX, row.0].concat());
+    let strict = strict::OPERATIONS.iter().map(|&(name, _, _)| [strict::PREFIX, name].concat());
     table(Props::INTRINSIC).map(|(name, _)| name.into()).chain(strict)
 }
 
@@ -129,10 +130,14 @@ impl Intrinsic {
         let stem_end = memchr::memchr_iter(b'.', rest).find(|&dot| names_a_type(&rest[dot + 1..]));
         let stem = &rest[..stem_end.unwrap_or(rest.len())];
         if let Some(name) = stem.strip_prefix(strict::PREFIX.as_bytes()) {
-            let row = strict::OPERATIONS.iter().position(|row| row.0.as_bytes() == name);
+            let row = strict::OPERATIONS.iter().position(|(known, _, _)| known.as_bytes() == name);
             return Some(row.map_or(Intrinsic::Unknown, |row| Intrinsic::Strict(row as u8)));
         }
-        Some(table(props).find(|(name, _)| name.as_bytes() == stem).map_or(Intrinsic::Unknown, |row| row.1))
+        Some(
+            table(props)
+                .find(|(name, _)| name.as_bytes() == stem)
+                .map_or(Intrinsic::Unknown, |(_, intrinsic)| intrinsic),
+        )
     }
 }
 
@@ -156,7 +161,7 @@ impl BodyImporter<'_> {
             // The one that has a result asks whether a check may run.
             (Intrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
             (Intrinsic::Identity, ..) if let Ty::Aggregate(_) = result => {
-                if !matches!(self.buffers.args[..], [(ty, _)] if ty == result) {
+                if !matches!(self.buffers.args[..], [only] if only.ty == result) {
                     return Err(self.wrong_signature());
                 }
                 return Ok(self.operand_of(result, &args));
@@ -216,7 +221,8 @@ impl BodyImporter<'_> {
             _ => return Err(self.wrong_signature()),
         };
         let value = value.map_or(Operand::Void, Operand::Value);
-        self.expect_type(value, result, "the intrinsic's result").map(|()| value)
+        self.expect_type(value, result, "the intrinsic's result")?;
+        Ok(value)
     }
 
     #[cold]
@@ -324,13 +330,16 @@ impl BodyImporter<'_> {
         let operand = self.bulk_operand(is_volatile)?;
         let piece = |align: Align, offset| MemOperand::aligned(align.at_offset(offset)).with_volatile(true);
         let mut b = self.build();
-        let pattern = (op == Op::MemSet).then(|| {
+        let pattern = if op == Op::MemSet {
             let byte = b.cast(Op::ZExt, source, Type::I64);
-            b.binary_imm(Op::Mul, byte, 0x0101_0101_0101_0101)
-        });
+            Some(b.binary_imm(Op::Mul, byte, 0x0101_0101_0101_0101))
+        } else {
+            None
+        };
         let mut offset = 0;
         while offset < length {
-            let ty = Type::int(8 << (length - offset).min(8).ilog2());
+            let bytes = 1 << (length - offset).min(8).ilog2();
+            let ty = Type::int(8 * bytes);
             let value = match pattern {
                 Some(pattern) => b.resize(Op::ZExt, pattern, ty),
                 None => {

@@ -1,4 +1,4 @@
-//! Floating-point operations that depend on the rounding mode, or whose exceptions the program looks at.
+//! Constrained floating-point operations: they depend on the rounding mode, or the program looks at their exceptions.
 //!
 //! Each is the ordinary operation between fences: its operands and its result pass through volatile memory. So no pass
 //! can fold it, drop it, or move it past a call. Where the legalizer's expansion would assume rounding to nearest, or
@@ -42,9 +42,11 @@ impl BodyImporter<'_> {
         let ty = self.f.ty(value);
         let align = Align::new(16);
         let size = u64::from(ty.store_size()).next_multiple_of(16);
-        let slot = self.fence_slot.filter(|&slot| self.f.stack_shape(slot).size >= size);
-        let slot =
-            *self.fence_slot.insert(slot.unwrap_or_else(|| self.f.add_alloca(StackShape::new(size, align), self.loc)));
+        let slot = match self.fence_slot {
+            Some(slot) if self.f.stack_shape(slot).size >= size => slot,
+            _ => self.f.add_alloca(StackShape::new(size, align), self.loc),
+        };
+        self.fence_slot = Some(slot);
         let operand = MemOperand::aligned(align).with_volatile(true);
         let mut b = self.build();
         b.store(slot, value, operand);
@@ -71,7 +73,8 @@ impl BodyImporter<'_> {
         let (name, op, function) = OPERATIONS[row];
         let Some(from) = args.first().map(|&first| self.f.ty(first)) else { return Err(self.wrong_signature()) };
         for ty in [from, ty] {
-            if ty.is_vector() || if ty.is_float() { ty.bits() < 32 } else { ty.bits() > 64 } {
+            let has_odd_width = if ty.is_float() { ty.bits() < 32 } else { ty.bits() > 64 };
+            if ty.is_vector() || has_odd_width {
                 return Err(self.unsupported(format!("`llvm.{PREFIX}{name}` of `{ty}`")));
             }
         }
@@ -150,7 +153,7 @@ impl BodyImporter<'_> {
         b.binary(Op::Xor, low, top)
     }
 
-    /// One conversion, and a doubling that is exact. Halving keeps a trace of the last bit, so that it rounds alike.
+    /// One conversion, and a doubling that is exact. Halving keeps the last bit as a sticky bit, so that it rounds alike.
     fn of_unsigned(&mut self, value: Value, ty: Type) -> Value {
         let one = self.float(ty, 1.0);
         let two = self.float(ty, 2.0);
