@@ -105,11 +105,6 @@ pub trait TargetCosts: Sync {
         0
     }
 
-    /// The throughput cost of `op` on one register of `lane`s.
-    fn vector_cost(&self, cpu: Option<CpuId>, op: Op, lane: Type) -> Option<u32> {
-        self.cost(cpu, op, lane.vector(2), CostKind::Throughput)
-    }
-
     /// Whether code for `caller` may use every instruction that code for `callee` may.
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool;
 }

@@ -4,8 +4,8 @@
 //! invariants is an *add recurrence*, `start + step * i`. A comparison of one with an invariant gives a trip count.
 //!
 //! Recurrences are exact in wrapping arithmetic. What is known beyond that, in no-wrap flags, all comes from
-//! [`loop_increment`]. That builds on [`graver_ir::values::Increment`], which needs no loop forest, and also serves known
-//! bits and range propagation.
+//! [`loop_increment`]. That builds on [`graver_ir::values::Increment`], which needs no loop forest, and also serves
+//! known bits and range propagation.
 //!
 //! In a loop nest, the start of an inner recurrence is a sum of values of the loops around it. The enclosing loop's
 //! [`ScalarEvolution::add_rec_of_sum`] takes that start apart in turn.

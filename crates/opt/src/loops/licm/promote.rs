@@ -54,7 +54,7 @@ impl Promoter {
             return;
         }
         let mut tried: SmallVec<[Value; 16]> = SmallVec::new();
-        // Last first, so that a store that has sunk no longer holds back an earlier one, which then goes in front of it.
+        // Last first: a store that has sunk no longer holds back an earlier one, which then goes in front of it.
         for index in (0..survey.writers.len()).rev() {
             let store = survey.accesses[survey.writers[index]];
             if store.kind != AccessKind::Store || tried.contains(&store.node) {
@@ -135,7 +135,6 @@ fn writes_last(
     candidate: &PromotedLocation,
     exits: &[Edge],
 ) -> bool {
-    let untyped = Location { tag: None.into(), ..candidate.location };
     let is_remaining = |index: &usize| f.op(survey.accesses[*index].node) != Op::Removed;
     let is_member = |index: &usize| candidate.members.contains(&survey.accesses[*index].node);
     let writers = survey.writers.iter().copied().filter(is_remaining);
@@ -148,7 +147,7 @@ fn writes_last(
         }
     };
     for other in writers.clone().filter(|index| !is_member(index)) {
-        if !aliases.may_change(f, &survey.accesses[other], &untyped) {
+        if !aliases.may_overwrite(f, &survey.accesses[other], &candidate.location) {
             continue;
         }
         // A store that dominates the exit but not the other write lies on every path from that write to the exit.
@@ -214,7 +213,7 @@ fn promotable_location(
     // The exits store even if no store of the loop ran, so they may claim the type in memory only if one always does.
     if !always_stores && tag.is_some() {
         tag = None;
-        let untyped = Location { tag: None.into(), ..location };
+        let untyped = location.untyped();
         is_observed = is_observed || others.any(|other| aliases.may_interfere(f, other, &untyped));
     }
     let can_sink_stores = !is_observed

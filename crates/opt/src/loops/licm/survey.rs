@@ -120,8 +120,8 @@ impl LoopSurvey {
         }
     }
 
-    /// A block is guaranteed to execute if every edge out of the blocks before it has led back to the path to it. An exit,
-    /// a back edge or an edge into an inner loop stays open for good, since no later block takes it in.
+    /// A block is guaranteed to execute if every edge out of the blocks before it leads to one of those, or to it. An
+    /// exit, a back edge or an edge into an inner loop stays open for good, since no later block takes it in.
     fn mark_guaranteed_nodes(&mut self, f: &Function, analyses: Snapshot) {
         let loops = analyses.loops();
         let order = analyses.order();

@@ -36,10 +36,10 @@ pub(super) fn find(f: &Function, aliases: &mut Aliases, plan: &VectorPlan) -> Op
     let accesses: SmallVec<[_; 4]> = accesses.collect::<Option<_>>()?;
     for (index, later) in accesses.iter().enumerate() {
         for (earlier, stream) in accesses[..index].iter().zip(&plan.streams) {
-            // The earlier access moves up past the later one of previous iterations. Alias tags let only a load do that,
-            // since a store may give the memory a new type.
+            // The earlier access moves up past the later one of previous iterations. Alias tags let only a load do
+            // that, since a store may give the memory a new type.
             let may_conflict = if earlier.writes {
-                earlier.location.object.may_be(later.location.object)
+                aliases.may_ever_overlap(&earlier.location.untyped(), &later.location)
             } else {
                 later.writes && aliases.may_ever_overlap(&earlier.location, &later.location)
             };

@@ -104,7 +104,9 @@ impl<'a> VectorPlan<'a> {
         }
         let mut open = SmallVec::new();
         roots.sort_by_key(|&root| !matches!(f.op(root), Op::Load | Op::Store));
-        roots.into_iter().try_for_each(|root| plan.widen(f, root, &mut open))?;
+        for root in roots {
+            plan.widen(f, root, &mut open)?;
+        }
         // A recurrence may have pulled a load ahead of its turn; the dependences are judged in the order that results.
         let place = |stream: &Stream| plan.widened.iter().position(|&node| node == stream.node);
         let mut stores = plan.streams.iter().enumerate().filter(|(_, stream)| f.op(stream.node) == Op::Store);
@@ -146,8 +148,11 @@ impl<'a> VectorPlan<'a> {
             _ => f.operands(node),
         };
         open.push(node);
-        inputs.iter().try_for_each(|&input| self.widen(f, input, open))?;
-        self.widened.extend(open.pop());
+        for &input in inputs {
+            self.widen(f, input, open)?;
+        }
+        open.pop();
+        self.widened.push(node);
         Some(())
     }
 }

@@ -194,8 +194,8 @@ impl Widths {
         if self.entry(node).is_some_and(|entry| entry.range.is_non_negative()) { Op::ZExt } else { Op::SExt }
     }
 
-    /// What a node does to one of its lanes; `None` if it passes on its operand. The operation has no flags: unused bits
-    /// are arbitrary, and a lane's part of a sum may wrap where the whole doesn't.
+    /// What a node does to one of its lanes; `None` if it passes on its operand. The operation has no flags: unused
+    /// bits are arbitrary, and a lane's part of a sum may wrap where the whole doesn't.
     pub fn operation(&self, f: &Function, node: Value) -> Option<NodeData> {
         if is_resize(f, node) {
             return None;

@@ -66,3 +66,32 @@ latch:
 exit:
   ret i32 %t
 }
+
+; A store may change the type of memory. The last two stores sink, in order; the first may be overwritten, and stays.
+define void @retyped(ptr %first, ptr %moving, ptr %second, ptr %third, i5 %small) {
+entry:
+  %n = zext i5 %small to i64
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  store i64 %i, ptr %first, !tbaa !101
+  %place = getelementptr i8, ptr %moving, i64 %i
+  store i8 1, ptr %place, !tbaa !102
+  store i16 2, ptr %second, !tbaa !103
+  store i32 3, ptr %third, !tbaa !104
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+!100 = !{!"root"}
+!101 = !{!111, !111, i64 0}
+!102 = !{!112, !112, i64 0}
+!103 = !{!113, !113, i64 0}
+!104 = !{!114, !114, i64 0}
+!111 = !{!"long", !100, i64 0}
+!112 = !{!"byte", !100, i64 0}
+!113 = !{!"short", !100, i64 0}
+!114 = !{!"int", !100, i64 0}
