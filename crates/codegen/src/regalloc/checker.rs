@@ -9,14 +9,14 @@ use super::{Allocation, Move};
 use crate::{Body, Constraint, Location, Operand, Registers, Remat, Role, Traits, VReg};
 
 #[derive(Clone, Default)]
-struct Facts {
+struct Contents {
     by_location: BTreeSet<(Location, VReg)>,
     by_value: BTreeSet<(VReg, Location)>,
 }
 
 const FIRST_LOCATION: Location = Location::Reg(crate::Reg(0));
 
-impl Facts {
+impl Contents {
     fn add(&mut self, location: Location, value: VReg) {
         self.by_location.insert((location, value));
         self.by_value.insert((value, location));
@@ -32,11 +32,15 @@ impl Facts {
             return vec![value];
         }
         let facts = self.by_location.range((location, VReg::from_u32(0))..);
-        facts.take_while(|fact| fact.0 == location).map(|fact| fact.1).collect()
+        facts.take_while(|&&(at, _)| at == location).map(|&(_, value)| value).collect()
     }
 
     fn locations_of(&self, value: VReg) -> Vec<Location> {
-        self.by_value.range((value, FIRST_LOCATION)..).take_while(|fact| fact.0 == value).map(|fact| fact.1).collect()
+        self.by_value
+            .range((value, FIRST_LOCATION)..)
+            .take_while(|&&(held, _)| held == value)
+            .map(|&(_, location)| location)
+            .collect()
     }
 
     fn overwrite(&mut self, location: Location) {
@@ -54,7 +58,7 @@ impl Facts {
     }
 
     /// Returns whether a fact was lost.
-    fn keep_common(&mut self, other: &Facts) -> bool {
+    fn keep_common(&mut self, other: &Contents) -> bool {
         let lost: Vec<_> = self.by_location.difference(&other.by_location).copied().collect();
         lost.iter().for_each(|&(location, value)| self.remove(location, value));
         !lost.is_empty()
@@ -70,8 +74,8 @@ struct Checker<'a> {
 /// Says what is wrong, if anything is.
 pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation) -> Result<(), String> {
     let checker = Checker { body, registers, allocation };
-    let mut entries: Vec<Option<Facts>> = vec![None; body.blocks.len()];
-    let pinned = entries[0].insert(Facts::default());
+    let mut entries: Vec<Option<Contents>> = vec![None; body.blocks.len()];
+    let pinned = entries[0].insert(Contents::default());
     for (vreg, data) in &body.vregs {
         if let Some(Remat::Pinned(reg)) = data.remat {
             pinned.add(Location::Reg(reg), vreg);
@@ -92,7 +96,10 @@ pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation)
             let to = body.edge(edge).to;
             let has_changed = match &mut entries[to as usize] {
                 Some(known) => known.keep_common(&arriving),
-                unreached => unreached.replace(arriving).is_none(),
+                unreached => {
+                    *unreached = Some(arriving);
+                    true
+                }
             };
             if has_changed {
                 pending.insert(to);
@@ -103,7 +110,7 @@ pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation)
 }
 
 impl Checker<'_> {
-    fn run_inst(&self, facts: &mut Facts, number: u32) -> Result<(), String> {
+    fn run_inst(&self, facts: &mut Contents, number: u32) -> Result<(), String> {
         let inst = &self.body.insts[number as usize];
         let operands = || inst.operands.range().map(|at| (self.body.operands[at], self.allocation.locations[at]));
         for copy in self.allocation.moves_before(number) {
@@ -116,13 +123,13 @@ impl Checker<'_> {
         for (operand, location) in operands() {
             self.check_constraint(operand, location, inst.traits)?;
         }
-        let read = |facts: &Facts, role: Role| {
+        let read = |facts: &Contents, role: Role| {
             let lost = operands().filter(|(operand, _)| operand.role == role).find(|&(operand, location)| {
                 !self.is_undefined(operand.vreg) && !facts.values_in(location).contains(&operand.vreg)
             });
             lost.map_or(Ok(()), |(operand, location)| Err(format!("{} is not in {location:?}", operand.vreg)))
         };
-        let write = |facts: &mut Facts, role: Role| {
+        let write = |facts: &mut Contents, role: Role| {
             for (operand, location) in operands().filter(|(operand, _)| operand.role == role) {
                 facts.forget(operand.vreg);
                 if !matches!(location, Location::Remat(_)) {
@@ -142,7 +149,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn run_edge(&self, mut facts: Facts, number: u32) -> Facts {
+    fn run_edge(&self, mut facts: Contents, number: u32) -> Contents {
         let body = self.body;
         let edge = self.body.edge(number);
         self.allocation.moves_on(number).iter().for_each(|copy| facts.copy(body, copy));

@@ -6,13 +6,17 @@ use graver_ir::analysis::{budget, refill};
 use smallvec::SmallVec;
 
 use super::occupancy::Occupancy;
-use super::position::{self, before, early, late, only};
+use super::position::{self, before, late, only};
 use crate::{Body, Constraint, Operand, RegSet, Span, Tie, Traits, VReg};
 
 pub(super) const NONE: u32 = u32::MAX;
 
-/// What a use that may read memory loses there, relative to a reload.
+/// The cost of folding a reload into an instruction as a memory operand, relative to a separate reload.
 pub(super) const FOLDED_COST: f32 = 0.6;
+/// What avoiding a copy is worth, relative to how often it would run. On a critical edge it would cost a jump too.
+const WEAK_TIE_WEIGHT: f32 = 0.1;
+const EDGE_WEIGHT: f32 = 1.5;
+const CRITICAL_EDGE_WEIGHT: f32 = 3.0;
 /// The walks may visit this many blocks for each instruction. The values that remain then live in memory.
 const BLOCKS_PER_INST: usize = 200;
 
@@ -20,10 +24,10 @@ const BLOCKS_PER_INST: usize = 200;
 pub(super) type Ranges = SmallVec<[Span; 2]>;
 
 #[derive(Clone)]
-pub(super) struct Life {
-    /// Empty if it floats.
+pub(super) struct LiveRange {
+    /// Empty if no instruction defines the value: it is then rematerialized at each use.
     pub ranges: Ranges,
-    /// What it would cost to keep the value in memory.
+    /// The spill cost: what it would cost to keep the value in memory.
     pub cost: f32,
     /// The last of a list of its operands.
     pub last_operand: u32,
@@ -31,20 +35,20 @@ pub(super) struct Life {
     pub leaves_block: bool,
     /// Its ranges were too costly to find, and are not to be trusted.
     pub is_unknown: bool,
-    /// One of its operands may not be in a register.
+    /// One of its operands must be in memory.
     pub visits_memory: bool,
 }
 
 /// An operand's place in the code and in its value's list.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Site {
+pub(super) struct OperandSite {
     pub span: Span,
     pub previous: u32,
     /// For an edge's argument, the edge; else `NONE`.
     pub edge: u32,
 }
 
-/// A wish that two values share a register.
+/// Two values that are copy-related, and so should share a register.
 #[derive(Clone, Copy)]
 pub(super) struct Affinity {
     pub values: [VReg; 2],
@@ -54,8 +58,8 @@ pub(super) struct Affinity {
 
 #[derive(Default)]
 pub(super) struct Liveness {
-    pub lives: Vec<Life>,
-    pub sites: Vec<Site>,
+    pub live_ranges: Vec<LiveRange>,
+    pub sites: Vec<OperandSite>,
     pub affinities: Vec<Affinity>,
     /// The operands that have a fixed register, each with its instruction.
     pub fixed_operands: Vec<(u32, u32)>,
@@ -67,13 +71,14 @@ pub(super) struct Liveness {
     calls_before: Vec<f64>,
     /// For the value in hand, where its range in each block ends; zero if it has none.
     range_ends: Vec<u32>,
+    /// For the value in hand, a bit for each block in which it is live.
     live_blocks: Vec<u64>,
     pending: Vec<u32>,
 }
 
 impl Liveness {
     pub fn compute(&mut self, body: &Body) {
-        let unseen = Life {
+        let unseen = LiveRange {
             ranges: Ranges::new(),
             cost: 0.0,
             last_operand: NONE,
@@ -82,8 +87,8 @@ impl Liveness {
             is_unknown: false,
             visits_memory: false,
         };
-        refill(&mut self.lives, body.vregs.len(), unseen);
-        self.sites.resize(body.operands.len(), Site::default());
+        refill(&mut self.live_ranges, body.vregs.len(), unseen);
+        self.sites.resize(body.operands.len(), OperandSite::default());
         self.affinities.clear();
         self.fixed_operands.clear();
         self.fixed.reset(before(body.insts.len() as u32) as usize);
@@ -97,11 +102,13 @@ impl Liveness {
         refill(&mut self.range_ends, body.blocks.len(), 0);
         refill(&mut self.live_blocks, body.blocks.len().div_ceil(64), 0);
         let mut budget = budget(BLOCKS_PER_INST, body.insts.len());
-        for vreg in 0..self.lives.len() {
-            if self.lives[vreg].leaves_block {
-                match budget {
-                    0 => self.lives[vreg].is_unknown = true,
-                    _ => budget = budget.saturating_sub(self.extend_across_blocks(body, vreg)),
+        for vreg in 0..self.live_ranges.len() {
+            if self.live_ranges[vreg].leaves_block {
+                if budget == 0 {
+                    self.live_ranges[vreg].is_unknown = true;
+                } else {
+                    let work = self.extend_across_blocks(body, vreg);
+                    budget = budget.saturating_sub(work);
                 }
             }
         }
@@ -122,7 +129,7 @@ impl Liveness {
     /// The operands that name `vreg`, last first.
     pub fn operands_of(&self, vreg: VReg) -> impl Iterator<Item = u32> + '_ {
         let known = |operand: u32| (operand != NONE).then_some(operand);
-        let last = known(self.lives[vreg.index()].last_operand);
+        let last = known(self.live_ranges[vreg.index()].last_operand);
         std::iter::successors(last, move |&operand| known(self.sites[operand as usize].previous))
     }
 
@@ -151,21 +158,20 @@ impl Liveness {
                     self.reserve(reg.into(), Span { start, ..span });
                     self.fixed_operands.push((number, index as u32));
                 } else if operand.constraint == Constraint::Memory {
-                    self.lives[operand.vreg.index()].visits_memory = true;
+                    self.live_ranges[operand.vreg.index()].visits_memory = true;
                 } else if operand.tie != Tie::None {
                     let values = [body.operands[inst.operands.start as usize].vreg, operand.vreg];
                     let may_merge = operand.tie == Tie::Strong;
-                    let weight = data.frequency * if may_merge { 1.0 } else { 0.1 };
+                    let weight = data.frequency * if may_merge { 1.0 } else { WEAK_TIE_WEIGHT };
                     self.affinities.push(Affinity { values, weight, may_merge });
                 }
             }
         }
         for (number, edge) in (data.succs.start..).zip(&body.edges[data.succs.range()]) {
-            // A copy on an edge may cost a jump too.
-            let weight = edge.frequency * if body.is_critical(edge) { 3.0 } else { 1.5 };
+            let weight = edge.frequency * if body.is_critical(edge) { CRITICAL_EDGE_WEIGHT } else { EDGE_WEIGHT };
             for (index, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
                 let operand = body.operands[index];
-                self.record(operand, index, block, only(early(data.insts.end - 1) + 1), number, 0.0);
+                self.record(operand, index, block, only(late(data.insts.end - 1)), number, 0.0);
                 let values = [body.operands[param].vreg, operand.vreg];
                 if values[0] != values[1] {
                     self.affinities.push(Affinity { values, weight, may_merge: true });
@@ -182,25 +188,25 @@ impl Liveness {
 
     #[inline]
     fn record(&mut self, operand: Operand, index: usize, block: u32, span: Span, edge: u32, cost: f32) {
-        let life = &mut self.lives[operand.vreg.index()];
-        self.sites[index] = Site { span, previous: life.last_operand, edge };
-        life.last_operand = index as u32;
-        life.cost += cost;
+        let live = &mut self.live_ranges[operand.vreg.index()];
+        self.sites[index] = OperandSite { span, previous: live.last_operand, edge };
+        live.last_operand = index as u32;
+        live.cost += cost;
         if operand.is_def() {
-            debug_assert!(life.ranges.is_empty(), "{} is defined twice", operand.vreg);
-            life.def_block = block;
-            life.ranges.push(span);
-        } else if life.def_block == block {
-            life.ranges[0].end = life.ranges[0].end.max(span.end);
+            debug_assert!(live.ranges.is_empty(), "{} is defined twice", operand.vreg);
+            live.def_block = block;
+            live.ranges.push(span);
+        } else if live.def_block == block {
+            live.ranges[0].end = live.ranges[0].end.max(span.end);
         } else {
-            life.leaves_block = life.def_block != NONE;
+            live.leaves_block = live.def_block != NONE;
         }
     }
 
     /// Returns the work done.
     fn extend_across_blocks(&mut self, body: &Body, vreg: usize) -> usize {
-        let Life { def_block, last_operand: mut operand, .. } = self.lives[vreg];
-        let def = self.lives[vreg].ranges.pop().expect("a definition");
+        let LiveRange { def_block, last_operand: mut operand, .. } = self.live_ranges[vreg];
+        let def = self.live_ranges[vreg].ranges.pop().expect("a definition");
         self.range_ends[def_block as usize] = def.end;
         self.live_blocks[def_block as usize / 64] |= 1 << (def_block % 64);
         let mut last_block = def_block;
@@ -215,7 +221,7 @@ impl Liveness {
             *known = end.max(*known);
         };
         while operand != NONE {
-            let Site { span, previous, .. } = self.sites[operand as usize];
+            let OperandSite { span, previous, .. } = self.sites[operand as usize];
             reach(self, self.block_at(span.start), span.end);
             operand = previous;
         }
@@ -227,7 +233,7 @@ impl Liveness {
             }
         }
 
-        let ranges = &mut self.lives[vreg].ranges;
+        let ranges = &mut self.live_ranges[vreg].ranges;
         for word in def_block as usize / 64..=last_block as usize / 64 {
             let mut bits = std::mem::take(&mut self.live_blocks[word]);
             while bits != 0 {

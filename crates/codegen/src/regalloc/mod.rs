@@ -1,38 +1,42 @@
-//! The register allocator.
+//! The register allocator: priority-based assignment with eviction, then live-range splitting.
 //!
-//! 1. [`liveness`] finds each value's ranges, and [`webs`] merges the values that copies would join.
-//! 2. [`claims`] gives whole registers to the webs that gain most, and just enough to the others.
-//! 3. [`split`] takes each of those others in turn, and keeps it in the registers that are left wherever that pays.
-//! 4. [`moves`] orders the copies, spills and reloads that this implies.
+//! 1. [`liveness`] computes each value's live range, and [`webs`] coalesces copy-related values into webs.
+//! 2. [`assignment`] gives a register to each of the webs that gain most, for its whole live range. The others get just
+//!    enough for their instructions to run.
+//! 3. [`split`] splits the live range of each of those others, and keeps it in the remaining registers where that pays.
+//!    Elsewhere it is in its spill slot, or is rematerialized.
+//! 4. [`moves`] places the copies, spills and reloads that this implies, and resolves parallel moves.
 //!
 //! Each step has a work limit, past which values simply stay in memory. [`checker`] proves the result independently.
 
+mod assignment;
 pub(crate) mod checker;
-mod claims;
 mod liveness;
 mod moves;
 mod occupancy;
 mod position;
+mod sequencer;
+mod spill_slots;
 mod split;
 #[cfg(test)]
 mod tests;
 mod webs;
+mod weighted;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
+use graver_ir::EntityRef;
 use graver_ir::analysis::refill;
-use graver_ir::{Align, EntityRef, PrimaryMap};
 
-use self::claims::Claims;
+use self::assignment::Assigner;
 use self::liveness::{FOLDED_COST, Liveness, NONE};
 use self::moves::Moves;
 use self::occupancy::Occupancy;
 use self::split::Splitter;
 use self::webs::Webs;
-use crate::{Body, Class, Constraint, Location, Purpose, Reg, RegSet, Registers, Remat, Slot, SlotData, Span, VReg};
+use crate::{Body, Class, Constraint, Location, Reg, RegSet, Registers, Remat, Span, VReg};
 
-/// A copy. One end at least is a register.
+/// A copy, spill, reload or rematerialization. At least one end is a register.
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
     pub from: Location,
@@ -73,24 +77,26 @@ pub(crate) struct OutOfRegisters {
     pub inst: u32,
 }
 
-/// An operand of a web that is split.
+/// A use or definition of a web that is split.
 #[derive(Clone, Copy)]
-struct Touch {
+struct UsePosition {
     span: Span,
     operand: u32,
     block: u32,
-    /// What it loses if the value is in memory.
+    /// The spill cost: what the operand loses if the value is in memory.
     cost: f32,
     needs_register: bool,
-    kind: TouchKind,
+    kind: UseKind,
 }
 
-/// In the order in which those at one position happen.
+/// Use positions that coincide take effect in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum TouchKind {
+enum UseKind {
+    /// A block's parameter: the result of a phi.
     Param,
     Def,
     Use,
+    /// An edge's argument: an input of a phi.
     Argument,
 }
 
@@ -99,13 +105,13 @@ pub(crate) struct Allocator {
     liveness: Liveness,
     webs: Webs,
     busy: Occupancy,
-    claims: Claims,
+    assigner: Assigner,
     splitter: Splitter,
     moves: Moves,
-    touches: Vec<Touch>,
-    touch_spans: Vec<Span>,
+    uses: Vec<UsePosition>,
+    use_spans: Vec<Span>,
     split_webs: Vec<VReg>,
-    homes: Vec<Location>,
+    spill_locations: Vec<Location>,
 }
 
 /// What the steps share.
@@ -119,9 +125,9 @@ struct Context<'a> {
     /// The registers whose use costs nothing more: the caller-saved ones, and those that are saved already.
     paid_for: RegSet,
     prologue_frequency: f32,
-    touches: &'a mut Vec<Touch>,
-    /// Each split web's part of `touches`, in which they are sorted.
-    touch_spans: &'a mut Vec<Span>,
+    uses: &'a mut Vec<UsePosition>,
+    /// Each split web's part of `uses`, which is sorted by position.
+    use_spans: &'a mut Vec<Span>,
     split_webs: &'a mut Vec<VReg>,
 }
 
@@ -143,9 +149,9 @@ impl Allocator {
         }
         self.webs.build(body, &mut self.liveness, optimize && !body.calls_setjmp);
         self.busy.copy_from(&self.liveness.fixed);
-        self.touches.clear();
+        self.uses.clear();
         self.split_webs.clear();
-        refill(&mut self.touch_spans, body.vregs.len(), Span::default());
+        refill(&mut self.use_spans, body.vregs.len(), Span::default());
 
         let mut slots = std::mem::take(&mut body.slots);
         let mut cx = Context {
@@ -157,11 +163,11 @@ impl Allocator {
             busy: &mut self.busy,
             paid_for: RegSet(u64::MAX) - (registers.callee_saved - self.liveness.fixed_regs),
             prologue_frequency,
-            touches: &mut self.touches,
-            touch_spans: &mut self.touch_spans,
+            uses: &mut self.uses,
+            use_spans: &mut self.use_spans,
             split_webs: &mut self.split_webs,
         };
-        self.claims.run(&mut cx)?;
+        self.assigner.run(&mut cx)?;
         out.saved = cx.paid_for & registers.callee_saved;
 
         out.locations.clear();
@@ -170,21 +176,21 @@ impl Allocator {
             cx.webs.regs[web.index()].map_or_else(|| unassigned(body, web), Location::Reg)
         }));
         let first_spill = slots.len();
-        cx.assign_homes(&mut slots, &mut self.homes);
+        spill_slots::assign(&mut cx, &mut slots, &mut self.spill_locations);
         self.moves.clear(body);
         self.splitter.begin(body);
-        let cost = |web: &VReg| cx.liveness.lives[web.index()].cost;
+        let cost = |web: &VReg| cx.liveness.live_ranges[web.index()].cost;
         cx.split_webs.sort_unstable_by(|a, b| cost(b).total_cmp(&cost(a)).then(a.cmp(b)));
         for index in 0..cx.split_webs.len() {
             let web = cx.split_webs[index];
-            self.claims.release_web(&mut cx, web);
-            self.splitter.split(&mut cx, web, self.homes[web.index()], &mut out.locations, &mut self.moves);
+            self.assigner.release_web(&mut cx, web);
+            self.splitter.split(&mut cx, web, self.spill_locations[web.index()], &mut out.locations, &mut self.moves);
         }
         self.moves.finish(&mut cx, &mut slots, out);
         let busy = |edge| cx.busy.at(position::of_block(body, body.edge(edge).to).start);
         out.busy_at_checks.clear();
         out.busy_at_checks.extend(body.managed.null_checks.iter().map(|check| busy(check.null_edge(body))));
-        drop_unused_spills(&mut slots, first_spill, out);
+        spill_slots::drop_unused(&mut slots, first_spill, out);
         body.slots = slots;
         Ok(())
     }
@@ -193,7 +199,7 @@ impl Allocator {
 impl Context<'_> {
     #[inline]
     fn ranges(&self, web: VReg) -> &[Span] {
-        &self.liveness.lives[web.index()].ranges
+        &self.liveness.live_ranges[web.index()].ranges
     }
 
     #[inline]
@@ -204,106 +210,68 @@ impl Context<'_> {
     /// The best of the `free` registers for `web`.
     #[inline]
     fn choose(&self, web: VReg, free: RegSet) -> Option<Reg> {
-        let own = || self.webs.regs[web.index()].filter(|&reg| free.contains(reg));
-        self.webs.hinted(web, free).or_else(own).or((free - self.registers.callee_saved).first()).or(free.first())
-    }
-
-    /// Marks `web` as split, and returns those of its touches that lie in `window`.
-    fn touches_in(&mut self, web: VReg, window: Span) -> Span {
-        if self.touch_spans[web.index()].is_empty() {
-            self.split_webs.push(web);
-            self.list_touches(web);
+        if let Some(hinted) = self.webs.hinted(web, free) {
+            return Some(hinted);
         }
-        let all = self.touch_spans[web.index()];
-        let place = |limit| self.touches[all.range()].partition_point(|touch| touch.span.start < limit) as u32;
-        Span { start: all.start + place(window.start), end: all.start + place(window.end) }
+        if let Some(previous) = self.webs.regs[web.index()]
+            && free.contains(previous)
+        {
+            return Some(previous);
+        }
+        let caller_saved = free - self.registers.callee_saved;
+        caller_saved.first().or(free.first())
     }
 
-    fn list_touches(&mut self, web: VReg) {
+    /// Marks `web` as split, and returns those of its use positions that lie in `window`.
+    fn uses_in(&mut self, web: VReg, window: Span) -> Span {
+        if self.use_spans[web.index()].is_empty() {
+            self.split_webs.push(web);
+            self.list_uses(web);
+        }
+        let all = self.use_spans[web.index()];
+        let index_of = |limit| self.uses[all.range()].partition_point(|usage| usage.span.start < limit) as u32;
+        Span { start: all.start + index_of(window.start), end: all.start + index_of(window.end) }
+    }
+
+    fn list_uses(&mut self, web: VReg) {
         let body = self.body;
-        let first = self.touches.len();
-        let is_unreadable = body.vregs[web].remat.is_some_and(|remat| !Remat::is_memory(remat));
+        let first = self.uses.len();
+        // An instruction can't take such a value as a memory operand.
+        let must_rematerialize = body.vregs[web].remat.is_some_and(|remat| !remat.is_memory());
         for index in self.webs.members(web).flat_map(|member| self.liveness.operands_of(member)) {
             let operand = body.operands[index as usize];
             let site = self.liveness.sites[index as usize];
             let block = self.liveness.block_at(site.span.start);
             let data = body.block(block);
-            let (kind, frequency) = match operand.is_def() {
-                true if data.params.range().contains(&(index as usize)) => (TouchKind::Param, 0.0),
-                true => (TouchKind::Def, data.frequency),
-                false if site.edge == NONE => (TouchKind::Use, data.frequency),
-                false => {
-                    let edge = body.edge(site.edge);
-                    let param = body.operands[(body.block(edge.to).params.start + index - edge.args.start) as usize];
-                    (TouchKind::Argument, if self.webs.of(param.vreg) == web { 0.0 } else { edge.frequency })
+            let (kind, frequency) = if operand.is_def() {
+                if data.params.range().contains(&(index as usize)) {
+                    (UseKind::Param, 0.0)
+                } else {
+                    (UseKind::Def, data.frequency)
                 }
+            } else if site.edge == NONE {
+                (UseKind::Use, data.frequency)
+            } else {
+                let edge = body.edge(site.edge);
+                let param = body.operands[(body.block(edge.to).params.start + index - edge.args.start) as usize];
+                let is_coalesced = self.webs.of(param.vreg) == web;
+                (UseKind::Argument, if is_coalesced { 0.0 } else { edge.frequency })
             };
             let needs_register = match operand.constraint {
                 Constraint::Reg => true,
-                Constraint::Any => is_unreadable && kind == TouchKind::Use,
+                Constraint::Any => must_rematerialize && kind == UseKind::Use,
                 Constraint::Fixed(_) | Constraint::Memory => false,
             };
             let frequency = if operand.constraint == Constraint::Memory { 0.0 } else { frequency };
             let cost = frequency * if needs_register { 1.0 } else { FOLDED_COST };
-            self.touches.push(Touch { span: site.span, operand: index, block, cost, needs_register, kind });
+            self.uses.push(UsePosition { span: site.span, operand: index, block, cost, needs_register, kind });
         }
-        self.touches[first..].sort_unstable_by_key(|touch| (touch.span.start, touch.kind, Reverse(touch.span.end)));
-        self.touch_spans[web.index()] = Span::new(first, self.touches.len());
-    }
-
-    /// Says where each split web is while it is in no register. Webs that follow one another share a slot.
-    fn assign_homes(&mut self, slots: &mut PrimaryMap<Slot, SlotData>, homes: &mut Vec<Location>) {
-        homes.resize(self.body.vregs.len(), Location::Reg(Reg(0)));
-        let lives = &self.liveness.lives;
-        self.split_webs.sort_unstable_by_key(|web| (lives[web.index()].ranges[0].start, *web));
-        let mut by_width: [BinaryHeap<Reverse<(u32, Slot)>>; 8] = Default::default();
-        for &web in self.split_webs.iter() {
-            if self.body.vregs[web].remat.is_some() {
-                homes[web.index()] = Location::Remat(web);
-                continue;
-            }
-            let life = &lives[web.index()];
-            let width = self.webs.widths[web.index()];
-            let may_share = !life.is_unknown && !self.body.calls_setjmp;
-            let ending = &mut by_width[width.next_power_of_two().ilog2() as usize];
-            let slot = match ending.peek() {
-                Some(&Reverse((end, slot))) if may_share && end <= life.ranges[0].start => {
-                    ending.pop();
-                    slot
-                }
-                _ => slots.push(spill_slot(width)),
-            };
-            if may_share {
-                ending.push(Reverse((life.ranges[life.ranges.len() - 1].end, slot)));
-            }
-            homes[web.index()] = Location::Slot(slot);
-        }
+        self.uses[first..].sort_unstable_by_key(|usage| (usage.span.start, usage.kind, Reverse(usage.span.end)));
+        self.use_spans[web.index()] = Span::new(first, self.uses.len());
     }
 }
 
 #[inline]
 fn unassigned(body: &Body, web: VReg) -> Location {
     if let Some(Remat::Pinned(reg)) = body.vregs[web].remat { Location::Reg(reg) } else { Location::Remat(web) }
-}
-
-fn spill_slot(width: u8) -> SlotData {
-    let size = u64::from(width.next_power_of_two());
-    SlotData { size, align: Align::new(size.min(16)), purpose: Purpose::Spill }
-}
-
-/// A web may have stayed in registers after all. Its slot then takes no room.
-fn drop_unused_spills(slots: &mut PrimaryMap<Slot, SlotData>, first_spill: usize, out: &Allocation) {
-    if slots.len() == first_spill {
-        return;
-    }
-    let mut is_used = vec![false; slots.len()];
-    for location in out.locations.iter().copied().chain(out.moves.iter().flat_map(|copy| [copy.from, copy.to])) {
-        if let Location::Slot(slot) = location {
-            is_used[slot.index()] = true;
-        }
-    }
-    for (_, data) in slots.iter_mut().skip(first_spill).filter(|(slot, _)| !is_used[slot.index()]) {
-        data.size = 0;
-        data.align = Align::BYTE;
-    }
 }

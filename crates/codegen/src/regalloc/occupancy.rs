@@ -1,4 +1,4 @@
-//! Which registers are taken at each position. One query answers for all registers at once.
+//! The live register matrix: which registers are taken at each position. One query answers for all registers at once.
 
 use graver_ir::analysis::refill;
 

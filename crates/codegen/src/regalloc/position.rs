@@ -49,7 +49,9 @@ pub(super) fn of_blocks(body: &Body, blocks: Span) -> Span {
 /// Where an instruction holds the register of its operand.
 #[inline]
 pub(super) fn of_register(inst: u32, role: Role) -> Span {
-    Span { start: early(inst) + u32::from(role == Role::Def), end: late(inst) + u32::from(role != Role::Use) }
+    let start = if role == Role::Def { late(inst) } else { early(inst) };
+    let end = if role == Role::Use { late(inst) } else { before(inst + 1) };
+    Span { start, end }
 }
 
 /// Where an instruction needs the value of its operand.

@@ -1,6 +1,6 @@
-//! Splitting: decides, piece by piece, where a web that won no whole register is kept.
+//! Live-range splitting and spill placement: decides, piece by piece, where a web that won no whole register is kept.
 //!
-//! The web's life is cut at its operands and at block boundaries into *pieces*, and *links* say how often the value
+//! Its live range is cut at use positions and block boundaries into *pieces*, and *links* say how often the value
 //! flows from one to the next. Every link whose ends differ costs a move, so this is a minimum cut. It is approximated
 //! twice by joining pieces along the hottest links first: once to choose between register and memory, and once to
 //! choose registers. Last, the stores go either after the definitions or where the value leaves its registers,
@@ -13,10 +13,11 @@ use graver_ir::EntityRef;
 use graver_ir::analysis::budget;
 
 use super::liveness::NONE;
-use super::moves::{Moves, Place};
+use super::moves::{MovePoint, Moves};
 use super::position::{self, before, early, inst_at, only};
 use super::webs::Votes;
-use super::{Context, Touch, TouchKind};
+use super::weighted::WeightedIndex;
+use super::{Context, UseKind, UsePosition};
 use crate::{Body, Constraint, Location, Reg, RegSet, Role, Span, VReg};
 
 /// All webs together may have this many pieces for each instruction.
@@ -29,6 +30,11 @@ const GAIN: f32 = 1.55;
 const CRITICAL_COST: f32 = 1.5;
 /// Touching the frame before the prologue forfeits the early exit.
 const FRAMELESS_COST: f32 = 8.0;
+/// What a register saves a phi on an edge whose argument is another web, in moves.
+const PHI_GAIN: f32 = 0.5;
+/// Stores after the definitions are fewer, so they are chosen unless later ones cost less than this share of theirs.
+const LATE_STORE_SHARE: f32 = 0.8;
+/// The data flow of `trace_stores` gives up after this many sweeps.
 const MAX_SWEEPS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -40,51 +46,69 @@ struct Piece {
     gain: f32,
     /// For the leader of a group, what all of it gains from being in a register.
     balance: f32,
+    /// Its parent in the union-find forest of groups.
     leader: u32,
     reg: Option<Reg>,
+    /// It is to be kept in a register.
     is_kept: bool,
-    /// The register may hold a value that the home lacks.
+    /// The register may hold a newer value than the spill slot.
     is_dirty: bool,
-    /// The value may go on from here to the home.
-    reaches_home: bool,
+    /// The value may flow from here to a piece that is in the spill slot.
+    reaches_slot: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Link {
+struct PieceLink {
     from: u32,
     to: u32,
     weight: f32,
-    place: Place,
+    point: MovePoint,
+}
+
+/// A block that the web is live into.
+#[derive(Clone, Copy)]
+struct LiveIn {
+    block: u32,
+    first_piece: u32,
+    /// The parameter that defines the web there, or `NONE`.
+    phi: u32,
+}
+
+/// An operand that must be in a fixed register, which its group of pieces therefore prefers.
+struct FixedHint {
+    leader: usize,
+    reg: Reg,
+    weight: f32,
 }
 
 /// Where a piece gets a new value.
 #[derive(Clone, Copy)]
-struct Definition {
+struct PieceDefinition {
     piece: u32,
     /// A result, or the argument of a phi.
     operand: u32,
     weight: f32,
     /// Where it can be stored.
-    place: Place,
+    point: MovePoint,
 }
 
 #[derive(Default)]
 pub(super) struct Splitter {
     pieces: Vec<Piece>,
     /// Those that carry the value.
-    links: Vec<Link>,
+    links: Vec<PieceLink>,
     /// From an instruction's input to its result: no value flows, but one register saves a copy.
-    ties: Vec<Link>,
-    definitions: Vec<Definition>,
-    /// For each touch, its piece.
-    touched: Vec<u32>,
+    ties: Vec<PieceLink>,
+    definitions: Vec<PieceDefinition>,
+    /// For each use position, its piece.
+    pieces_of_uses: Vec<u32>,
     /// The pieces in which a collector may change the value.
     updated: Vec<u32>,
-    /// Each block that the web is live into: the block, its first piece, and the phi that defines the web there.
-    entries: Vec<(u32, u32, u32)>,
+    entries: Vec<LiveIn>,
     /// The last piece of each block that the web is live in.
     exits: Vec<u32>,
-    hottest: Vec<u64>,
+    /// The links between pieces that may both get a register, hottest first.
+    hottest: Vec<WeightedIndex>,
     conflicts: Vec<u32>,
     budget: usize,
 }
@@ -95,11 +119,18 @@ impl Splitter {
         self.budget = budget(PIECES_PER_INST, body.insts.len());
     }
 
-    pub fn split(&mut self, cx: &mut Context, web: VReg, home: Location, at: &mut [Location], moves: &mut Moves) {
+    pub fn split(
+        &mut self,
+        cx: &mut Context,
+        web: VReg,
+        spill_location: Location,
+        at: &mut [Location],
+        moves: &mut Moves,
+    ) {
         let usable = cx.registers_for(web) & cx.paid_for;
         self.pieces.clear();
-        self.touched.clear();
-        if cx.optimize && self.budget > 0 && !usable.is_empty() && !cx.liveness.lives[web.index()].is_unknown {
+        self.pieces_of_uses.clear();
+        if cx.optimize && self.budget > 0 && !usable.is_empty() && !cx.liveness.live_ranges[web.index()].is_unknown {
             self.cut_into_pieces(cx, web, usable);
             self.link_blocks(cx, web);
             let length: usize = cx.ranges(web).iter().map(|span| span.len()).sum();
@@ -108,9 +139,9 @@ impl Splitter {
             self.choose_kept_pieces();
             self.choose_registers(cx, web);
             self.keep_fresh_results(cx, web, usable);
-            self.add_moves(cx, web, home, moves);
+            self.add_moves(cx, web, spill_location, moves);
         }
-        self.place_operands(cx, web, home, usable, at, moves);
+        self.place_operands(cx, web, spill_location, usable, at, moves);
     }
 
     fn cut_into_pieces(&mut self, cx: &Context, web: VReg, usable: RegSet) {
@@ -119,27 +150,28 @@ impl Splitter {
         self.definitions.clear();
         self.updated.clear();
         self.entries.clear();
-        let mut touches = &cx.touches[cx.touch_spans[web.index()].range()];
+        let mut uses = &cx.uses[cx.use_spans[web.index()].range()];
         for range in cx.ranges(web) {
             let mut start = range.start;
             while start < range.end {
                 let block = cx.liveness.block_at(start);
                 let whole = position::of_block(cx.body, block);
                 let span = Span { start, end: range.end.min(whole.end) };
-                let (here, rest) = touches.split_at(touches.iter().take_while(|t| t.span.start < span.end).count());
+                let (here, rest) = uses.split_at(uses.iter().take_while(|t| t.span.start < span.end).count());
                 if start == whole.start {
-                    let phi = here.first().filter(|touch| touch.kind == TouchKind::Param);
-                    self.entries.push((block, self.pieces.len() as u32, phi.map_or(NONE, |touch| touch.operand)));
+                    let phi = here.first().filter(|usage| usage.kind == UseKind::Param);
+                    let phi = phi.map_or(NONE, |usage| usage.operand);
+                    self.entries.push(LiveIn { block, first_piece: self.pieces.len() as u32, phi });
                 }
                 self.cut_block(cx, web, usable, block, span, here);
                 self.exits[block as usize] = self.pieces.len() as u32 - 1;
-                touches = rest;
+                uses = rest;
                 start = span.end;
             }
         }
     }
 
-    fn cut_block(&mut self, cx: &Context, web: VReg, usable: RegSet, block: u32, span: Span, touches: &[Touch]) {
+    fn cut_block(&mut self, cx: &Context, web: VReg, usable: RegSet, block: u32, span: Span, uses: &[UsePosition]) {
         let data = cx.body.block(block);
         let first = self.pieces.len();
         let whole = position::of_insts(data.insts);
@@ -148,16 +180,21 @@ impl Splitter {
         let add = |this: &mut Splitter, span: Span, free: RegSet, is_defined: bool| {
             let to = this.pieces.len() as u32;
             if to as usize > first {
-                let link = Link { from: to - 1, to, weight: data.frequency, place: Place::at(span.start) };
+                let link = PieceLink { from: to - 1, to, weight: data.frequency, point: MovePoint::at(span.start) };
                 if is_defined { this.ties.push(link) } else { this.links.push(link) }
             }
             let gain = if is_frameless && !has_remat { FRAMELESS_COST * data.frequency } else { 0.0 };
-            let is_kept = false;
-            let is_dirty = false;
-            let reaches_home = false;
-            let piece =
-                Piece { span, free, gain, balance: 0.0, leader: to, reg: None, is_kept, is_dirty, reaches_home };
-            this.pieces.push(piece);
+            this.pieces.push(Piece {
+                span,
+                free,
+                gain,
+                balance: 0.0,
+                leader: to,
+                reg: None,
+                is_kept: false,
+                is_dirty: false,
+                reaches_slot: false,
+            });
         };
         let add_span = |this: &mut Splitter, span: Span| add(this, span, usable - cx.busy.over(span), false);
         // Where no register lasts, the ends of a block are pieces of their own: one move there serves several edges.
@@ -179,39 +216,42 @@ impl Splitter {
         };
 
         let mut covered = span.start;
-        for (index, touch) in touches.iter().enumerate() {
-            let start = touch.span.start;
-            if touch.kind == TouchKind::Argument {
+        for (index, usage) in uses.iter().enumerate() {
+            let start = usage.span.start;
+            if usage.kind == UseKind::Argument {
                 if covered < span.end {
-                    add_gap(self, Span { start: std::mem::replace(&mut covered, span.end), end: span.end });
+                    add_gap(self, Span { start: covered, end: span.end });
+                    covered = span.end;
                 }
             } else if start >= covered {
                 if start > covered {
                     add_gap(self, Span { start: covered, end: start });
                 }
                 // No move can come between an instruction's reading and its writing.
-                let next_def = touches[index + 1..].iter().find(|t| t.span.start > start);
-                let next_def = next_def.filter(|next| next.kind == TouchKind::Def).map_or(span.end, |t| t.span.start);
+                let next_def = match uses[index + 1..].iter().find(|next| next.span.start > start) {
+                    Some(next) if next.kind == UseKind::Def => next.span.start,
+                    _ => span.end,
+                };
                 let is_reading = start == early(inst_at(start));
                 covered = (start + 1 + u32::from(is_reading)).min(next_def);
                 let own = Span { start, end: covered };
-                add(self, own, usable - cx.busy.over(own), touch.kind == TouchKind::Def);
+                add(self, own, usable - cx.busy.over(own), usage.kind == UseKind::Def);
             }
             let piece = self.pieces.len() as u32 - 1;
-            self.touched.push(piece);
-            let operand = cx.body.operands[touch.operand as usize];
+            self.pieces_of_uses.push(piece);
+            let operand = cx.body.operands[usage.operand as usize];
             if operand.constraint == Constraint::Memory {
                 self.pieces[piece as usize].free = RegSet::EMPTY;
             } else if operand.role == Role::Updated {
                 self.updated.push(piece);
             }
-            let mut gain = GAIN * touch.cost;
-            if touch.kind == TouchKind::Def && has_remat {
+            let mut gain = GAIN * usage.cost;
+            if usage.kind == UseKind::Def && has_remat {
                 gain = -data.frequency;
-            } else if touch.kind == TouchKind::Def {
+            } else if usage.kind == UseKind::Def {
                 let weight = data.frequency * if is_frameless { FRAMELESS_COST } else { 1.0 };
-                let place = Place::at(start.next_multiple_of(position::PER_INST));
-                self.definitions.push(Definition { piece, operand: touch.operand, weight, place });
+                let point = MovePoint::at(start.next_multiple_of(position::PER_INST));
+                self.definitions.push(PieceDefinition { piece, operand: usage.operand, weight, point });
             }
             self.pieces[piece as usize].gain += gain;
         }
@@ -222,19 +262,19 @@ impl Splitter {
 
     fn link_blocks(&mut self, cx: &Context, web: VReg) {
         let body = cx.body;
-        for &(block, to, phi) in &self.entries {
+        for &LiveIn { block, first_piece: to, phi } in &self.entries {
             for &number in body.preds_of(block) {
                 let edge = body.edge(number);
-                let place = Place::on_edge(body, number);
+                let point = MovePoint::on_edge(body, number);
                 let operand = (phi != NONE).then(|| edge.args.start + phi - body.block(block).params.start);
                 match operand.filter(|&operand| cx.webs.of(body.operands[operand as usize].vreg) != web) {
                     Some(operand) => {
-                        self.pieces[to as usize].gain += 0.5 * edge.frequency;
-                        self.definitions.push(Definition { piece: to, operand, weight: edge.frequency, place });
+                        self.pieces[to as usize].gain += PHI_GAIN * edge.frequency;
+                        self.definitions.push(PieceDefinition { piece: to, operand, weight: edge.frequency, point });
                     }
                     None => {
                         let weight = edge.frequency * if body.is_critical(edge) { CRITICAL_COST } else { 1.0 };
-                        self.links.push(Link { from: self.exits[edge.from as usize], to, weight, place });
+                        self.links.push(PieceLink { from: self.exits[edge.from as usize], to, weight, point });
                     }
                 }
             }
@@ -252,7 +292,7 @@ impl Splitter {
     }
 
     #[inline]
-    fn ends(&mut self, link: Link) -> [usize; 2] {
+    fn ends(&mut self, link: PieceLink) -> [usize; 2] {
         [self.leader(link.from), self.leader(link.to)]
     }
 
@@ -273,19 +313,19 @@ impl Splitter {
             if ends.iter().any(|&piece| self.pieces[piece].free.is_empty()) {
                 ends.iter().for_each(|&piece| self.pieces[piece].balance -= link.weight);
             } else {
-                hottest.push(u64::from(!link.weight.to_bits()) << 32 | u64::from(index));
+                hottest.push(WeightedIndex::heaviest_first(link.weight, index));
             }
         }
         hottest.sort_unstable();
 
         // Among links of one binary magnitude, groups that agree join first, so that each side knows its full strength
         // before a boundary is drawn.
-        for band in hottest.chunk_by(|a, b| a >> 55 == b >> 55) {
+        for band in hottest.chunk_by(|a, b| a.has_same_exponent(*b)) {
             self.conflicts.clear();
             for &key in band {
-                let [a, b] = self.ends(self.links[key as u32 as usize]);
+                let [a, b] = self.ends(self.links[key.index() as usize]);
                 if self.pieces[a].balance * self.pieces[b].balance < 0.0 {
-                    self.conflicts.push(key as u32);
+                    self.conflicts.push(key.index());
                 } else if a != b {
                     self.join([a, b]);
                 }
@@ -317,7 +357,7 @@ impl Splitter {
         for index in 0..self.ties.len() + self.hottest.len() {
             let link = match index.checked_sub(self.ties.len()) {
                 None => self.ties[index],
-                Some(index) => self.links[self.hottest[index] as u32 as usize],
+                Some(index) => self.links[self.hottest[index].index() as usize],
             };
             if self.pieces[link.from as usize].is_kept && self.pieces[link.to as usize].is_kept {
                 let [a, b] = self.ends(link);
@@ -336,27 +376,29 @@ impl Splitter {
         }
 
         // Each group's fixed operands, by leader.
-        let mut wishes: smallvec::SmallVec<[(usize, Reg, f32); 8]> = Default::default();
-        for (index, touch) in cx.touches[cx.touch_spans[web.index()].range()].iter().enumerate() {
-            if let Constraint::Fixed(reg) = cx.body.operands[touch.operand as usize].constraint {
-                wishes.push((self.leader(self.touched[index]), reg, touch.cost));
+        let mut hints = smallvec::SmallVec::<[FixedHint; 8]>::new();
+        for (index, usage) in cx.uses[cx.use_spans[web.index()].range()].iter().enumerate() {
+            if let Constraint::Fixed(reg) = cx.body.operands[usage.operand as usize].constraint {
+                hints.push(FixedHint { leader: self.leader(self.pieces_of_uses[index]), reg, weight: usage.cost });
             }
         }
-        wishes.sort_by_key(|wish| wish.0);
-        let mut wishes = wishes.into_iter().peekable();
+        hints.sort_by_key(|hint| hint.leader);
+        let mut hints = hints.into_iter().peekable();
         for index in 0..self.pieces.len() {
             let leader = self.leader(index as u32);
             let Piece { span, free, balance, is_kept, .. } = self.pieces[index];
             let mut votes = Votes::default();
-            while let Some((_, reg, weight)) = wishes.next_if(|wish| wish.0 == index) {
+            while let Some(FixedHint { reg, weight, .. }) = hints.next_if(|hint| hint.leader == index) {
                 if free.contains(reg) {
                     votes.add(reg, weight);
                 }
             }
-            let reg = match leader == index {
-                true if is_kept && balance > 0.0 => votes.winner().or_else(|| cx.choose(web, free)),
-                true => None,
-                false => self.pieces[leader].reg,
+            let reg = if leader != index {
+                self.pieces[leader].reg
+            } else if is_kept && balance > 0.0 {
+                votes.winner().or_else(|| cx.choose(web, free))
+            } else {
+                None
             };
             self.pieces[index].reg = reg;
             if let Some(reg) = reg {
@@ -365,13 +407,13 @@ impl Splitter {
         }
     }
 
-    /// A result that is in a register right after its instruction must not go there through the home: the store and
-    /// the reload would be one parallel move, and the reload would see the old value.
+    /// A result that is in a register right after its instruction must not get there through the spill slot: the store
+    /// and the reload would be one parallel move, and the reload would see the old value.
     fn keep_fresh_results(&mut self, cx: &mut Context, web: VReg, usable: RegSet) {
-        for (touch, &piece) in cx.touch_spans[web.index()].range().zip(&self.touched) {
-            let Touch { kind, needs_register, .. } = cx.touches[touch];
+        for (usage, &piece) in cx.use_spans[web.index()].range().zip(&self.pieces_of_uses) {
+            let UsePosition { kind, needs_register, .. } = cx.uses[usage];
             let piece = piece as usize;
-            if kind != TouchKind::Def || !needs_register || self.pieces[piece].reg.is_some() {
+            if kind != UseKind::Def || !needs_register || self.pieces[piece].reg.is_some() {
                 continue;
             }
             let span = self.pieces[piece].span;
@@ -379,22 +421,22 @@ impl Splitter {
             if let Some(wanted) = next.and_then(|next| next.reg) {
                 let free = usable - cx.busy.over(span);
                 let reg = if free.contains(wanted) { Some(wanted) } else { cx.choose(web, free) };
-                let reg = reg.expect("the web's own claim has just been released");
+                let reg = reg.expect("the web's own assignment has just been released");
                 cx.busy.take(reg.into(), span);
                 self.pieces[piece].reg = Some(reg);
             }
         }
     }
 
-    /// Spreads `is_dirty` forwards and `reaches_home` backwards, through the pieces that are in registers.
+    /// Spreads `is_dirty` forwards and `reaches_slot` backwards, through the pieces that are in registers.
     fn trace_stores(&mut self) {
         let Splitter { pieces, links, definitions, updated, .. } = self;
-        links.sort_unstable_by_key(|link| (link.to, link.place));
+        links.sort_unstable_by_key(|link| (link.to, link.point));
         for piece in definitions.iter().map(|definition| definition.piece).chain(updated.iter().copied()) {
             let piece = &mut pieces[piece as usize];
             piece.is_dirty = piece.reg.is_some();
         }
-        pieces.iter_mut().for_each(|piece| piece.reaches_home = piece.reg.is_none());
+        pieces.iter_mut().for_each(|piece| piece.reaches_slot = piece.reg.is_none());
         for _ in 0..MAX_SWEEPS {
             let mut has_changed = false;
             for link in links.iter() {
@@ -406,8 +448,8 @@ impl Splitter {
                 }
             }
             for link in links.iter().rev() {
-                if pieces[link.to as usize].reaches_home && !pieces[link.from as usize].reaches_home {
-                    pieces[link.from as usize].reaches_home = true;
+                if pieces[link.to as usize].reaches_slot && !pieces[link.from as usize].reaches_slot {
+                    pieces[link.from as usize].reaches_slot = true;
                     has_changed = true;
                 }
             }
@@ -415,29 +457,34 @@ impl Splitter {
                 return;
             }
         }
-        pieces.iter_mut().for_each(|piece| (piece.is_dirty, piece.reaches_home) = (piece.reg.is_some(), true));
+        // No fixed point was reached, so assume the worst.
+        for piece in pieces {
+            piece.is_dirty = piece.reg.is_some();
+            piece.reaches_slot = true;
+        }
     }
 
-    fn add_moves(&mut self, cx: &Context, web: VReg, home: Location, moves: &mut Moves) {
-        if matches!(home, Location::Slot(_)) {
+    fn add_moves(&mut self, cx: &Context, web: VReg, spill_location: Location, moves: &mut Moves) {
+        if matches!(spill_location, Location::Slot(_)) {
             self.trace_stores();
         }
         let piece = |number: u32| &self.pieces[number as usize];
-        let leaves_dirty = |link: &&Link| piece(link.from).is_dirty && piece(link.to).reg.is_none();
-        let must_store = |def: &&Definition| piece(def.piece).reg.is_some() && piece(def.piece).reaches_home;
+        let leaves_dirty = |link: &&PieceLink| piece(link.from).is_dirty && piece(link.to).reg.is_none();
+        let must_store = |def: &&PieceDefinition| piece(def.piece).reg.is_some() && piece(def.piece).reaches_slot;
         let late_cost: f32 = self.links.iter().filter(leaves_dirty).map(|link| link.weight).sum();
         let early_cost: f32 = self.definitions.iter().filter(must_store).map(|def| def.weight).sum();
-        // Early stores are fewer, so they win a near tie.
-        let outdates_home = |&number: &u32| piece(number).reg.is_some() && piece(number).reaches_home;
-        let stores_late = late_cost < 0.8 * early_cost || self.updated.iter().any(outdates_home);
+        let outdates_slot = |&number: &u32| piece(number).reg.is_some() && piece(number).reaches_slot;
+        let stores_late = late_cost < LATE_STORE_SHARE * early_cost || self.updated.iter().any(outdates_slot);
         for link in &self.links {
-            let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(home, Location::Reg));
-            if from != to && (to != home || stores_late && leaves_dirty(&link)) {
-                moves.add(cx, link.place, from, to, web);
+            let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(spill_location, Location::Reg));
+            if from != to && (to != spill_location || stores_late && leaves_dirty(&link)) {
+                moves.add(cx, link.point, from, to, web);
             }
         }
-        for definition in self.definitions.iter().filter(must_store).filter(|_| !stores_late) {
-            moves.add_store(definition.place, definition.operand, home, web);
+        if !stores_late {
+            for definition in self.definitions.iter().filter(must_store) {
+                moves.add_store(definition.point, definition.operand, spill_location, web);
+            }
         }
     }
 
@@ -445,32 +492,36 @@ impl Splitter {
         &mut self,
         cx: &mut Context,
         web: VReg,
-        home: Location,
+        spill_location: Location,
         usable: RegSet,
         locations: &mut [Location],
         moves: &mut Moves,
     ) {
-        let location_of = |piece: &Piece| piece.reg.map_or(home, Location::Reg);
+        let location_of = |piece: &Piece| piece.reg.map_or(spill_location, Location::Reg);
         let mut borrowed: Option<(Span, Reg)> = None;
-        for (index, number) in cx.touch_spans[web.index()].range().enumerate() {
-            let Touch { span, operand, needs_register, kind, .. } = cx.touches[number];
-            let piece = self.touched.get(index).map(|&piece| piece as usize);
-            let mut location = piece.map_or(home, |piece| location_of(&self.pieces[piece]));
-            if needs_register && location == home {
+        for (index, number) in cx.use_spans[web.index()].range().enumerate() {
+            let UsePosition { span, operand, needs_register, kind, .. } = cx.uses[number];
+            let piece = self.pieces_of_uses.get(index).map(|&piece| piece as usize);
+            let mut location = piece.map_or(spill_location, |piece| location_of(&self.pieces[piece]));
+            if needs_register && location == spill_location {
                 let reg = match borrowed {
                     Some((held, reg)) if held.start == span.start => reg,
                     _ => {
-                        let source = piece.filter(|_| kind == TouchKind::Use).map(|piece| &self.pieces[piece - 1]);
-                        let source = source.map_or(home, location_of);
+                        let source = match piece {
+                            Some(piece) if kind == UseKind::Use => location_of(&self.pieces[piece - 1]),
+                            _ => spill_location,
+                        };
                         let free = usable - cx.busy.over(span);
                         let neighbour = source.as_reg().or(borrowed.map(|(_, reg)| reg));
                         let reg = neighbour.filter(|&reg| free.contains(reg)).or_else(|| cx.choose(web, free));
-                        let reg = reg.expect("the web's own claim has just been released");
+                        let reg = reg.expect("the web's own assignment has just been released");
                         cx.busy.take(reg.into(), span);
                         let inst = inst_at(span.start);
                         match kind {
-                            TouchKind::Use => moves.add(cx, Place::at(early(inst)), source, Location::Reg(reg), web),
-                            _ => moves.add(cx, Place::at(before(inst + 1)), Location::Reg(reg), home, web),
+                            UseKind::Use => moves.add(cx, MovePoint::at(early(inst)), source, Location::Reg(reg), web),
+                            _ => {
+                                moves.add(cx, MovePoint::at(before(inst + 1)), Location::Reg(reg), spill_location, web)
+                            }
                         }
                         borrowed = Some((span, reg));
                         reg

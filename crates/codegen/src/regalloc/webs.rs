@@ -1,34 +1,38 @@
-//! Coalescing. Values that a copy would join, and that are never live together, become one *web*, hottest copy first.
+//! Coalescing. Copy-related values that don't interfere become one *web*, hottest copy first.
 //!
-//! A web is named by one of its values, whose [`Life`] then describes all of it. The copies that remain become hints.
+//! A web is named by one of its values, whose [`LiveRange`] then describes all of it. The copies that remain become
+//! register hints.
 
 use graver_ir::EntityRef;
 use graver_ir::analysis::{budget, refill};
 
-use super::liveness::{Affinity, FOLDED_COST, Life, Liveness, NONE, Ranges, append};
+use super::liveness::{Affinity, FOLDED_COST, LiveRange, Liveness, NONE, Ranges, append};
+use super::weighted::WeightedIndex;
 use crate::{Body, Constraint, Reg, RegSet, Span, VReg};
 
 /// Merging may move this many ranges for each instruction.
 const RANGES_PER_INST: usize = 400;
+/// Shifting this many ranges along takes as long as merging one.
+const RANGES_SHIFTED_PER_STEP: usize = 16;
 /// A web with more hints than this follows its first ones.
 const HINTS_CONSIDERED: usize = 32;
 
 #[derive(Clone, Copy)]
-enum Wish {
+enum HintTarget {
     Reg(Reg),
     Web(VReg),
 }
 
 #[derive(Clone, Copy)]
 struct Hint {
-    wish: Wish,
+    target: HintTarget,
     weight: f32,
     next: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Webs {
-    /// Each value's web.
+    /// A union-find forest. After `build`, each value's parent is its web.
     parents: Vec<VReg>,
     /// The values of a web form a ring.
     next_members: Vec<VReg>,
@@ -37,7 +41,7 @@ pub(super) struct Webs {
     pub regs: Vec<Option<Reg>>,
     first_hints: Vec<u32>,
     hints: Vec<Hint>,
-    order: Vec<u64>,
+    order: Vec<WeightedIndex>,
     merged: Ranges,
 }
 
@@ -64,7 +68,10 @@ impl Webs {
     }
 
     pub fn members(&self, web: VReg) -> impl Iterator<Item = VReg> + '_ {
-        std::iter::successors(Some(web), move |member| Some(self.next_members[member.index()]).filter(|&m| m != web))
+        std::iter::successors(Some(web), move |member| {
+            let next = self.next_members[member.index()];
+            (next != web).then_some(next)
+        })
     }
 
     #[inline]
@@ -80,11 +87,13 @@ impl Webs {
         for _ in 0..HINTS_CONSIDERED {
             let Some(hint) = self.hints.get(next as usize) else { break };
             next = hint.next;
-            let reg = match hint.wish {
-                Wish::Reg(reg) => Some(reg),
-                Wish::Web(other) => self.regs[other.index()],
+            let reg = match hint.target {
+                HintTarget::Reg(reg) => Some(reg),
+                HintTarget::Web(other) => self.regs[other.index()],
             };
-            if let Some(reg) = reg.filter(|&reg| free.contains(reg)) {
+            if let Some(reg) = reg
+                && free.contains(reg)
+            {
                 votes.add(reg, hint.weight);
             }
         }
@@ -100,29 +109,29 @@ impl Webs {
     }
 
     fn coalesce(&mut self, body: &Body, liveness: &mut Liveness) {
-        let Liveness { affinities, lives, .. } = liveness;
-        let is_free = |vreg: VReg| body.vregs[vreg].remat.is_none() && !lives[vreg.index()].is_unknown;
+        let Liveness { affinities, live_ranges, .. } = liveness;
+        let may_coalesce = |vreg: VReg| body.vregs[vreg].remat.is_none() && !live_ranges[vreg.index()].is_unknown;
         let mut order = std::mem::take(&mut self.order);
         order.clear();
         for (index, affinity) in (0..).zip(affinities.iter()) {
-            if affinity.may_merge && affinity.values.into_iter().all(is_free) {
-                order.push(u64::from(affinity.weight.to_bits()) << 32 | index);
+            if affinity.may_merge && affinity.values.into_iter().all(may_coalesce) {
+                order.push(WeightedIndex::lightest_first(affinity.weight, index));
             }
         }
         // Among equals the last goes first, so that a chain of instructions grows back from the phi that it feeds.
         order.sort_unstable();
         let mut budget = budget(RANGES_PER_INST, body.insts.len());
         for &key in order.iter().rev() {
-            let [a, b] = affinities[key as u32 as usize].values.map(|vreg| self.find(vreg));
-            let is_a_larger = lives[a.index()].ranges.len() >= lives[b.index()].ranges.len();
+            let [a, b] = affinities[key.index() as usize].values.map(|vreg| self.find(vreg));
+            let is_a_larger = live_ranges[a.index()].ranges.len() >= live_ranges[b.index()].ranges.len();
             let (large, small) = if is_a_larger { (a, b) } else { (b, a) };
-            let Ok([into, from]) = lives.get_disjoint_mut([large.index(), small.index()]) else { continue };
+            let Ok([into, from]) = live_ranges.get_disjoint_mut([large.index(), small.index()]) else { continue };
             if into.ranges.len() > budget || body.vregs[a].class != body.vregs[b].class {
                 continue;
             }
             budget -= from.ranges.len();
-            if !overlap(&into.ranges, &from.ranges) {
-                budget = budget.saturating_sub(self.merge_lives(into, from));
+            if !interfere(&into.ranges, &from.ranges) {
+                budget = budget.saturating_sub(self.merge_live_ranges(into, from));
                 into.visits_memory |= from.visits_memory;
                 self.parents[small.index()] = large;
                 self.next_members.swap(large.index(), small.index());
@@ -133,21 +142,22 @@ impl Webs {
     }
 
     /// Returns the work done.
-    fn merge_lives(&mut self, into: &mut Life, from: &mut Life) -> usize {
+    fn merge_live_ranges(&mut self, into: &mut LiveRange, from: &mut LiveRange) -> usize {
         into.cost += from.cost;
         into.leaves_block |= from.leaves_block || from.def_block != into.def_block;
         let ranges = &mut into.ranges;
         if let [span] = from.ranges[..] {
             let at = ranges.partition_point(|other| other.start < span.start);
             let joins_previous = at > 0 && ranges[at - 1].end == span.start;
-            match (joins_previous, ranges.get(at).is_some_and(|next| next.start == span.end)) {
+            let joins_next = ranges.get(at).is_some_and(|next| next.start == span.end);
+            match (joins_previous, joins_next) {
                 (true, true) => ranges[at - 1].end = ranges.remove(at).end,
                 (true, false) => ranges[at - 1].end = span.end,
                 (false, true) => ranges[at].start = span.start,
                 (false, false) => ranges.insert(at, span),
             }
             from.ranges.clear();
-            return ranges.len() / 16;
+            return ranges.len() / RANGES_SHIFTED_PER_STEP;
         }
         self.merged.clear();
         let mut rest = ranges.iter().copied().peekable();
@@ -168,34 +178,34 @@ impl Webs {
         for &Affinity { values, weight, .. } in &liveness.affinities {
             let [a, b] = values.map(|vreg| self.of(vreg));
             if a != b {
-                self.add_hint(a, Wish::Web(b), weight);
-                self.add_hint(b, Wish::Web(a), weight);
+                self.add_hint(a, HintTarget::Web(b), weight);
+                self.add_hint(b, HintTarget::Web(a), weight);
             }
         }
         for &(inst, index) in &liveness.fixed_operands {
             let operand = body.operands[index as usize];
             let Constraint::Fixed(reg) = operand.constraint else { unreachable!("only fixed operands are listed") };
             let frequency = body.block(liveness.inst_blocks[inst as usize]).frequency;
-            self.add_hint(self.of(operand.vreg), Wish::Reg(reg), frequency);
+            self.add_hint(self.of(operand.vreg), HintTarget::Reg(reg), frequency);
         }
         for edge in &body.edges {
             for (arg, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
                 let ends = [arg, param].map(|index| self.of(body.operands[index].vreg));
                 if ends[0] != ends[1] {
-                    ends.iter().for_each(|web| liveness.lives[web.index()].cost += FOLDED_COST * edge.frequency);
+                    ends.iter().for_each(|web| liveness.live_ranges[web.index()].cost += FOLDED_COST * edge.frequency);
                 }
             }
         }
     }
 
     #[inline]
-    fn add_hint(&mut self, web: VReg, wish: Wish, weight: f32) {
+    fn add_hint(&mut self, web: VReg, target: HintTarget, weight: f32) {
         let next = std::mem::replace(&mut self.first_hints[web.index()], self.hints.len() as u32);
-        self.hints.push(Hint { wish, weight, next });
+        self.hints.push(Hint { target, weight, next });
     }
 }
 
-fn overlap(mut large: &[Span], small: &[Span]) -> bool {
+fn interfere(mut large: &[Span], small: &[Span]) -> bool {
     small.iter().any(|span| {
         large = &large[large.partition_point(|other| other.end <= span.start)..];
         large.first().is_some_and(|other| other.start < span.end)
@@ -204,19 +214,21 @@ fn overlap(mut large: &[Span], small: &[Span]) -> bool {
 
 /// A weighted vote among a few registers.
 #[derive(Default)]
-pub(super) struct Votes(smallvec::SmallVec<[(Reg, f32); 4]>);
+pub(super) struct Votes {
+    tally: smallvec::SmallVec<[(Reg, f32); 4]>,
+}
 
 impl Votes {
     #[inline]
     pub fn add(&mut self, reg: Reg, weight: f32) {
-        match self.0.iter_mut().find(|vote| vote.0 == reg) {
-            Some(vote) => vote.1 += weight,
-            None => self.0.push((reg, weight)),
+        match self.tally.iter_mut().find(|(candidate, _)| *candidate == reg) {
+            Some((_, total)) => *total += weight,
+            None => self.tally.push((reg, weight)),
         }
     }
 
     #[inline]
     pub fn winner(&self) -> Option<Reg> {
-        self.0.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|vote| vote.0)
+        self.tally.iter().max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|&(reg, _)| reg)
     }
 }

@@ -1,0 +1,125 @@
+//! Turns a parallel move into a sequence. Chains run from their ends, and a cycle is broken with a free register or a
+//! spare slot.
+
+use graver_ir::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+use super::moves::MovePoint;
+use super::{Context, Move, spill_slots};
+use crate::{Class, Location, RegSet, Slot, SlotData};
+
+#[derive(Default)]
+pub(super) struct Sequencer {
+    moves: Vec<Move>,
+    /// For each move, the move that overwrites its source.
+    overwriters: Vec<Option<usize>>,
+    /// For each move, how many others have yet to read its destination; `DONE` once it has run.
+    readers: Vec<u32>,
+    by_destination: FxHashMap<Location, usize>,
+    /// Holds a value that is set aside to break a cycle.
+    cycle_slot: Option<Slot>,
+    /// Holds a register that is borrowed for a move from memory to memory.
+    scratch_slot: Option<Slot>,
+    /// For each class, how much of a register may be in use.
+    widest: [Option<u8>; 4],
+}
+
+const DONE: u32 = u32::MAX;
+/// Up to this many moves, searching them beats hashing.
+pub(super) const FEW_MOVES: usize = 16;
+
+/// A slot that is made when it is first needed, and holds any register.
+fn spare_slot(slot: &mut Option<Slot>, slots: &mut PrimaryMap<Slot, SlotData>) -> Location {
+    Location::Slot(*slot.get_or_insert_with(|| slots.push(spill_slots::of_width(64))))
+}
+
+impl Sequencer {
+    pub fn begin_function(&mut self) {
+        self.cycle_slot = None;
+        self.scratch_slot = None;
+        self.widest = Default::default();
+    }
+
+    pub fn run(
+        &mut self,
+        cx: &Context,
+        free: RegSet,
+        group: &[(MovePoint, Move)],
+        slots: &mut PrimaryMap<Slot, SlotData>,
+        out: &mut Vec<Move>,
+    ) {
+        self.moves.clear();
+        self.moves.extend(group.iter().map(|(_, copy)| *copy));
+        self.overwriters.clear();
+        if group.len() <= FEW_MOVES {
+            let overwriter = |copy: &Move| self.moves.iter().position(|other| other.to == copy.from);
+            self.overwriters.extend(self.moves.iter().map(overwriter));
+        } else {
+            self.by_destination.clear();
+            self.by_destination.extend(self.moves.iter().map(|copy| copy.to).zip(0..));
+            self.overwriters.extend(self.moves.iter().map(|copy| self.by_destination.get(&copy.from).copied()));
+        }
+        graver_ir::analysis::refill(&mut self.readers, group.len(), 0);
+        self.overwriters.iter().flatten().for_each(|&index| self.readers[index] += 1);
+
+        for index in 0..group.len() {
+            self.run_chain(cx, free, Some(index), slots, out);
+        }
+        // Only cycles are left. Setting one source aside opens a cycle into a chain.
+        for index in 0..group.len() {
+            if self.readers[index] != DONE {
+                let copy = self.moves[index];
+                let reg = (free & cx.registers.of(copy.class)).first();
+                let aside = reg.map_or_else(|| spare_slot(&mut self.cycle_slot, slots), Location::Reg);
+                self.emit(cx, free, Move { to: aside, ..copy }, slots, out);
+                self.moves[index].from = aside;
+                let next = self.overwriters[index].take().expect("a cycle");
+                self.readers[next] -= 1;
+                self.run_chain(cx, reg.map_or(free, |reg| free - reg), Some(next), slots, out);
+            }
+        }
+    }
+
+    fn run_chain(
+        &mut self,
+        cx: &Context,
+        free: RegSet,
+        mut next: Option<usize>,
+        slots: &mut PrimaryMap<Slot, SlotData>,
+        out: &mut Vec<Move>,
+    ) {
+        while let Some(index) = next.filter(|&index| self.readers[index] == 0) {
+            self.emit(cx, free, self.moves[index], slots, out);
+            self.readers[index] = DONE;
+            next = self.overwriters[index];
+            if let Some(next) = next {
+                self.readers[next] -= 1;
+            }
+        }
+    }
+
+    fn emit(
+        &mut self,
+        cx: &Context,
+        free: RegSet,
+        copy: Move,
+        slots: &mut PrimaryMap<Slot, SlotData>,
+        out: &mut Vec<Move>,
+    ) {
+        if copy.from.as_reg().or(copy.to.as_reg()).is_some() {
+            return out.push(copy);
+        }
+        let class = if copy.class == Class::Memory { Class::Vector } else { copy.class };
+        let usable = cx.registers.of(class) & cx.paid_for;
+        let through = Location::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
+        let legs = [Move { to: through, class, ..copy }, Move { from: through, class, ..copy }];
+        if (usable & free).is_empty() {
+            let widths = cx.body.vregs.values().filter(|data| data.class == class).map(|data| data.width);
+            let width = *self.widest[class as usize].get_or_insert_with(|| widths.max().unwrap_or(copy.width));
+            let save = Move { from: through, to: spare_slot(&mut self.scratch_slot, slots), class, width };
+            out.extend([save, legs[0], legs[1], Move { from: save.to, to: through, ..save }]);
+        } else {
+            out.extend(legs);
+        }
+    }
+}
