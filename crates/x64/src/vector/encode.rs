@@ -3,7 +3,7 @@
 use graver_codegen::{Assembler, Class, Emission, Location, Reg};
 
 use super::opcode::{Details, Encoding, Shape};
-use super::plan::{Condition, Source, Step};
+use super::plan::{FlagCondition, Input, VectorStep};
 use super::table::Opcode::{self, *};
 use crate::Features;
 use crate::backend::X64Backend;
@@ -32,35 +32,35 @@ pub struct Instruction {
     size: u8,
     immediate: u8,
     masked: Masked,
-    condition: Option<Condition>,
+    condition: Option<FlagCondition>,
     rounding: Option<u8>,
     pub(super) mem: Option<Mem>,
 }
 
 /// The fields that name operands.
 #[derive(Clone, Copy)]
-pub(super) struct Fields {
+pub(super) struct OperandFields {
     pub reg: Reg,
     pub second: Option<Reg>,
     pub rm: Place,
     pub mask: Option<Reg>,
 }
 
-impl Fields {
-    fn new(reg: Reg, second: Option<Reg>, rm: Place) -> Fields {
-        Fields { reg, second, rm, mask: None }
+impl OperandFields {
+    fn new(reg: Reg, second: Option<Reg>, rm: Place) -> OperandFields {
+        OperandFields { reg, second, rm, mask: None }
     }
 }
 
 impl Instruction {
-    pub(super) fn new(step: &Step, merges: bool) -> Instruction {
+    pub(super) fn new(step: &VectorStep, merges: bool) -> Instruction {
         let masked = match step.masking {
             None => Masked::No,
             Some(_) if merges => Masked::Merged,
-            Some(masking) if masking.others == Source::Zeros => Masked::Zeroed,
+            Some(masking) if masking.others == Input::Zeros => Masked::Zeroed,
             Some(_) => Masked::Plain,
         };
-        let Step { opcode, encoding, immediate, condition, rounding, .. } = *step;
+        let VectorStep { opcode, encoding, immediate, condition, rounding, .. } = *step;
         Instruction {
             shape: step.shape(),
             masked,
@@ -87,7 +87,7 @@ impl Instruction {
         }
     }
 
-    pub(super) fn write(&self, asm: &mut Assembler, fields: Fields) {
+    pub(super) fn write(&self, asm: &mut Assembler, fields: OperandFields) {
         if let (Shape::Blend(byte), Encoding::Vex) = (self.shape, self.encoding) {
             return self.write_as(asm, 0x66_3a_00 | u32::from(byte), fields, Immediate::Byte(self.immediate));
         }
@@ -96,7 +96,7 @@ impl Instruction {
     }
 
     /// `code` is the table's, or that of another form of the same instruction.
-    fn write_as(&self, asm: &mut Assembler, code: u32, fields: Fields, immediate: Immediate) {
+    fn write_as(&self, asm: &mut Assembler, code: u32, fields: OperandFields, immediate: Immediate) {
         let [_, prefix, map, byte] = code.to_be_bytes();
         let prefix = match prefix {
             0x66 => Prefix::X66,
@@ -112,9 +112,13 @@ impl Instruction {
             0 => Map::Primary,
             _ => unreachable!("the table has no other map"),
         };
-        let widening = [Details::W1, Details::W1 | Details::V1, Details::W1 | Details::V1 | Details::E1];
+        let sets_w = match self.encoding {
+            Encoding::Legacy => Details::W1,
+            Encoding::Vex => Details::W1 | Details::V1,
+            Encoding::Evex => Details::W1 | Details::V1 | Details::E1,
+        };
         let mut bits = Bits::empty();
-        bits.set(Bits::W, self.opcode.has(widening[self.encoding as usize]));
+        bits.set(Bits::W, self.opcode.has(sets_w));
         bits.set(Bits::LONG, self.size == 32);
         bits.set(Bits::WORD, self.opcode == Crc32Word);
         bits.set(Bits::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
@@ -128,17 +132,28 @@ impl Instruction {
     }
 
     /// Only the first sixteen vector registers are used, so the bits for the others are constant.
-    fn write_evex(&self, asm: &mut Assembler, opcode: opcodes::Opcode, fields: Fields, immediate: Immediate) {
+    fn write_evex(&self, asm: &mut Assembler, opcode: opcodes::Opcode, fields: OperandFields, immediate: Immediate) {
+        const ESCAPE: u8 = 0x62;
+        // `R'` and `V'`, which are stored inverted.
+        const LOW_REG: u8 = 0x10;
+        const LOW_SECOND: u8 = 0x08;
+        const ALWAYS_SET: u8 = 0x04;
+        // `b`: the length field holds a rounding mode.
+        const STATIC_ROUNDING: u8 = 0x10;
+
         let reg = number(fields.reg);
-        let extensions = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5 | 0x10;
-        let second = (!fields.second.map_or(0, number) & 15) << 3;
-        let length = self.rounding.map_or((self.size / 32) << 5, |mode| mode << 5 | 0x10);
+        let inverted_rxb = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5;
+        let w = u8::from(opcode.has(Bits::W)) << 7;
+        let inverted_vvvv = (!fields.second.map_or(0, number) & 15) << 3;
+        let z = u8::from(self.masked == Masked::Zeroed) << 7;
+        let length = self.rounding.map_or((self.size / 32) << 5, |mode| mode << 5 | STATIC_ROUNDING);
+        let aaa = fields.mask.map_or(0, number);
         fields.rm.write_segment_prefix(&mut asm.bytes);
         asm.bytes.extend_from_slice(&[
-            0x62,
-            extensions | opcode.map as u8,
-            u8::from(opcode.has(Bits::W)) << 7 | second | 4 | opcode.prefix as u8,
-            u8::from(self.masked == Masked::Zeroed) << 7 | length | 8 | fields.mask.map_or(0, number),
+            ESCAPE,
+            inverted_rxb | LOW_REG | opcode.map as u8,
+            w | inverted_vvvv | ALWAYS_SET | opcode.prefix as u8,
+            z | length | LOW_SECOND | aaa,
             opcode.byte,
         ]);
         bytes::operands(asm, reg, fields.rm, self.opcode.memory_size(self.size.into()).ilog2(), immediate);
@@ -146,7 +161,7 @@ impl Instruction {
 }
 
 impl X64Backend<'_> {
-    fn write_plain(&self, e: &mut Emission, opcode: Opcode, size: usize, immediate: u8, fields: Fields) {
+    fn write_plain(&self, e: &mut Emission, opcode: Opcode, size: usize, immediate: u8, fields: OperandFields) {
         let encoding =
             opcode.encoding(size, self.features).expect("an instruction that goes with the registers in use");
         Instruction { immediate, ..Instruction::plain(opcode, encoding, size) }.write(e.asm, fields);
@@ -162,9 +177,11 @@ impl X64Backend<'_> {
         };
         match (to, from) {
             _ if to == from => {}
-            (Place::Reg(to), Place::Reg(_)) => self.write_plain(e, between, size, 0, Fields::new(to, None, from)),
-            (Place::Reg(to), _) => self.write_plain(e, load, size, 0, Fields::new(to, None, from)),
-            (_, Place::Reg(from)) => self.write_plain(e, store, size, 0, Fields::new(from, None, to)),
+            (Place::Reg(to), Place::Reg(_)) => {
+                self.write_plain(e, between, size, 0, OperandFields::new(to, None, from))
+            }
+            (Place::Reg(to), _) => self.write_plain(e, load, size, 0, OperandFields::new(to, None, from)),
+            (_, Place::Reg(from)) => self.write_plain(e, store, size, 0, OperandFields::new(from, None, to)),
             _ => unreachable!("a copy between slots goes through a register"),
         }
     }
@@ -176,14 +193,14 @@ impl X64Backend<'_> {
             _ => (if width == 64 { Pxor } else { Xorps }, width.max(16)),
         };
         for (to, from) in [(a, b), (b, a), (a, b)] {
-            self.write_plain(e, opcode, size, 0, Fields::new(to, Some(to), Place::Reg(from)));
+            self.write_plain(e, opcode, size, 0, OperandFields::new(to, Some(to), Place::Reg(from)));
         }
     }
 
     /// Fills a register of 32 or 64 bytes with the 4 or 8 bytes at `pattern`.
     pub fn broadcast(&self, e: &mut Emission, dst: Reg, width: usize, pattern: Place, length: u8) {
         let opcode = if length == 4 { Vbroadcastss } else { Vbroadcastsd };
-        self.write_plain(e, opcode, width, 0, Fields::new(dst, None, pattern));
+        self.write_plain(e, opcode, width, 0, OperandFields::new(dst, None, pattern));
     }
 
     /// Sets every bit of a register of 32 or 64 bytes.
@@ -194,7 +211,7 @@ impl X64Backend<'_> {
             _ if self.features.contains(Features::AVX2) => (Pcmpeqd, 0),
             _ => (Cmpps, ALWAYS),
         };
-        self.write_plain(e, opcode, width, immediate, Fields::new(dst, Some(dst), Place::Reg(dst)));
+        self.write_plain(e, opcode, width, immediate, OperandFields::new(dst, Some(dst), Place::Reg(dst)));
     }
 
     pub fn encode_vector(&self, e: &mut Emission, mut inst: Instruction, at: &[Location]) {
@@ -224,7 +241,8 @@ impl X64Backend<'_> {
                 (first, None)
             }
             Shape::Shift(digit) if is_legacy => {
-                start_with(e, std::mem::replace(&mut rm, Place::Reg(first)));
+                start_with(e, rm);
+                rm = Place::Reg(first);
                 (Reg(digit), None)
             }
             Shape::Shift(digit) => (Reg(digit), Some(first)),
@@ -253,7 +271,7 @@ impl X64Backend<'_> {
                 return inst.write_as(
                     e.asm,
                     opcode.info().code - distance,
-                    Fields::new(first, Some(second), rm),
+                    OperandFields::new(first, Some(second), rm),
                     Immediate::None,
                 );
             }
@@ -263,8 +281,10 @@ impl X64Backend<'_> {
                 (first, opcode.has(Details::SELECTOR).then(|| reg(regs[1])))
             }
         };
-        inst.write(e.asm, Fields { reg: field, second, rm, mask });
-        inst.condition.inspect(|&condition| self.read_condition(e, condition, first));
+        inst.write(e.asm, OperandFields { reg: field, second, rm, mask });
+        if let Some(condition) = inst.condition {
+            self.read_condition(e, condition, first);
+        }
     }
 
     fn encode_indexed(&self, e: &mut Emission, inst: Instruction, at: &[Location]) {
@@ -279,26 +299,26 @@ impl X64Backend<'_> {
             offset: 0,
             segment: None,
         };
-        let second = Some(mask_copy).filter(|_| class == Class::Vector);
+        let second = (class == Class::Vector).then_some(mask_copy);
         let mask = Some(mask_copy);
-        inst.write(e.asm, Fields { reg: field, second, rm, mask });
+        inst.write(e.asm, OperandFields { reg: field, second, rm, mask });
     }
 
     /// Sets a register to 1 or 0.
-    fn read_condition(&self, e: &mut Emission, condition: Condition, dst: Reg) {
+    fn read_condition(&self, e: &mut Emission, condition: FlagCondition, dst: Reg) {
         const NO_PARITY: u32 = 11;
         let set = |e: &mut Emission, code: u8| {
             let opcode = opcodes::Opcode::new(Prefix::None, Map::X0F, 0x90 | code & 15).with(Bits::BYTE_RM);
             bytes::legacy(e.asm, opcode, Field::Digit, Place::Reg(dst), Immediate::None);
         };
         set(e, condition as u8);
-        if matches!(condition, Condition::OrderedEqual | Condition::UnorderedOrUnequal) {
+        if matches!(condition, FlagCondition::OrderedEqual | FlagCondition::UnorderedOrUnequal) {
             // Unordered operands set the zero flag too, so the answer is the opposite.
             let ordered = e.asm.new_label();
             e.asm.branch(NO_PARITY, ordered);
             set(e, condition as u8 ^ 1);
             e.asm.bind(ordered);
         }
-        self.write_plain(e, MovzxByte, 16, 0, Fields::new(dst, None, Place::Reg(dst)));
+        self.write_plain(e, MovzxByte, 16, 0, OperandFields::new(dst, None, Place::Reg(dst)));
     }
 }

@@ -2,9 +2,9 @@
 
 use graver_ir::{Flags, Kind, Op, Type, Value};
 
-use super::integers::Lanes;
-use super::pattern::{Pattern, Pick};
-use super::plan::{Plan, Source, by_lane, lane_size, register_size};
+use super::integers::LaneSizes;
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_lane, lane_size, register_size};
 use super::table::Opcode::{self, *};
 
 /// In the immediate of `roundps` and `vcvtps2ph`.
@@ -19,12 +19,12 @@ pub(super) fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Optio
         .map(|at| choices[at])
 }
 
-impl Plan<'_> {
-    pub fn float(&mut self, node: Value) -> Option<Source> {
+impl VectorPlan<'_> {
+    pub fn float(&mut self, node: Value) -> Option<Input> {
         let op = self.f.op(node);
-        let lanes = Lanes::of(self.f.ty(node));
+        let lanes = LaneSizes::of(self.f.ty(node));
         let operands = self.f.operands(node);
-        let Lanes { size, lane } = lanes;
+        let LaneSizes { size, lane } = lanes;
         let a = self.input(operands[0]);
         let b = self.input(operands[operands.len() - 1]);
         let opcodes = match op {
@@ -52,27 +52,28 @@ impl Plan<'_> {
         self.op(by_lane(lane, &opcodes)?, size, &[a, b][..operands.len()])
     }
 
-    fn round(&mut self, Lanes { size, lane }: Lanes, value: Source, mode: u8) -> Option<Source> {
+    fn round(&mut self, LaneSizes { size, lane }: LaneSizes, value: Input, mode: u8) -> Option<Input> {
         let opcodes = if size == 64 { [Vrndscaleps, Vrndscalepd] } else { [Roundps, Roundpd] };
         self.op_imm(by_lane(lane, &opcodes)?, size, &[value], mode)
     }
 
-    fn fused(&mut self, node: Value) -> Option<Source> {
-        let Lanes { size, lane } = Lanes::of(self.f.ty(node));
-        let [a, b, c] = self.f.args(node).map(|operand| match self.f.op(operand) {
-            Op::FNeg => (self.input(self.f.operand(operand, 0)), true),
-            _ => (self.input(operand), false),
-        });
-        let opcodes = match (a.1 != b.1, c.1) {
+    fn fused(&mut self, node: Value) -> Option<Input> {
+        let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(node));
+        let f = self.f;
+        let operands = f.args::<3>(node);
+        let [negates_a, negates_b, negates_addend] = operands.map(|operand| f.op(operand) == Op::FNeg);
+        let inputs =
+            operands.map(|operand| self.input(if f.op(operand) == Op::FNeg { f.operand(operand, 0) } else { operand }));
+        let opcodes = match (negates_a != negates_b, negates_addend) {
             (false, false) => [Vfmadd231ps, Vfmadd231pd],
             (false, true) => [Vfmsub231ps, Vfmsub231pd],
             (true, false) => [Vfnmadd231ps, Vfnmadd231pd],
             (true, true) => [Vfnmsub231ps, Vfnmsub231pd],
         };
-        self.op(by_lane(lane, &opcodes)?, size, &[a.0, b.0, c.0])
+        self.op(by_lane(lane, &opcodes)?, size, &inputs)
     }
 
-    pub fn conversion(&mut self, node: Value) -> Option<Source> {
+    pub fn conversion(&mut self, node: Value) -> Option<Input> {
         use Kind::{Double, Float, Half};
         let value = self.f.operand(node, 0);
         let to = self.f.ty(node);
@@ -101,10 +102,10 @@ impl Plan<'_> {
         self.op_imm(opcode, register_size(from).max(register_size(to)), &[self.input(value)], CURRENT_MODE)
     }
 
-    pub fn truncation(&mut self, node: Value) -> Option<Source> {
+    pub fn truncation(&mut self, node: Value) -> Option<Input> {
         let value = self.f.operand(node, 0);
         let to = self.f.ty(node);
-        let Lanes { size, lane } = Lanes::of(self.f.ty(value));
+        let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(value));
         let input = self.input(value);
         let opcode = by_pair(lane_size(to), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
         let packed = (size == 16 && lane >= 4 && to.bits() == 8).then(|| {
@@ -116,8 +117,8 @@ impl Plan<'_> {
         self.cheapest(choices)
     }
 
-    pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<Source> {
-        let Lanes { size, lane } = Lanes::of(to);
+    pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<Input> {
+        let LaneSizes { size, lane } = LaneSizes::of(to);
         let narrow = lane_size(self.f.ty(value));
         let opcode = by_pair(narrow, lane, [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq])?;
         if size > 16 || self.has(opcode, size) {
@@ -129,12 +130,12 @@ impl Plan<'_> {
             Some(byte) if at / step < to.lanes() as usize => Pick::from(0, at / step * narrow + byte),
             _ => Pick::Any,
         };
-        let mut extended = self.shuffle_values([value; 2], Pattern::new(size, pick), false)?;
+        let mut extended = self.shuffle_values([value; 2], ShuffleMask::new(size, pick), false)?;
         if step > narrow {
-            extended = self.shift_by(Op::AShr, Lanes { size, lane: step }, extended, 8 * (step - narrow) as u32)?;
+            extended = self.shift_by(Op::AShr, LaneSizes { size, lane: step }, extended, 8 * (step - narrow) as u32)?;
         }
         if lane == 8 {
-            let signs = self.op(Pcmpgtd, size, &[Source::Zeros, extended])?;
+            let signs = self.op(Pcmpgtd, size, &[Input::Zeros, extended])?;
             extended = self.op(Punpckldq, size, &[extended, signs])?;
         }
         Some(extended)

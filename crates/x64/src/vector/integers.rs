@@ -2,8 +2,8 @@
 
 use graver_ir::{Op, Value, low_mask};
 
-use super::pattern::Pick;
-use super::plan::{Plan, Source, by_lane, by_small_lane, lane_size, register_size};
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_lane, by_small_lane, lane_size, register_size};
 use super::table::Opcode::{self, *};
 
 /// The one instruction for an operation, by the size of its lanes.
@@ -32,14 +32,14 @@ fn instruction(op: Op, lane: usize) -> Option<Opcode> {
 
 /// The length of a register and of its lanes, in bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Lanes {
+pub(super) struct LaneSizes {
     pub size: usize,
     pub lane: usize,
 }
 
-impl Lanes {
-    pub fn of(ty: graver_ir::Type) -> Lanes {
-        Lanes { size: register_size(ty), lane: lane_size(ty) }
+impl LaneSizes {
+    pub fn of(ty: graver_ir::Type) -> LaneSizes {
+        LaneSizes { size: register_size(ty), lane: lane_size(ty) }
     }
 
     pub fn bits(self) -> u32 {
@@ -51,14 +51,14 @@ impl Lanes {
     }
 }
 
-impl Plan<'_> {
+impl VectorPlan<'_> {
     /// An operation that is one instruction.
-    pub fn simple(&mut self, op: Op, lanes: Lanes, inputs: &[Source]) -> Option<Source> {
+    pub fn simple(&mut self, op: Op, lanes: LaneSizes, inputs: &[Input]) -> Option<Input> {
         self.op(instruction(op, lanes.lane)?, lanes.size, inputs)
     }
 
     /// `And`, `Or` or `Xor`. AVX without AVX2 has them only for floats.
-    pub fn bitwise(&mut self, op: Op, size: usize, inputs: [Source; 2]) -> Option<Source> {
+    pub fn bitwise(&mut self, op: Op, size: usize, inputs: [Input; 2]) -> Option<Input> {
         let (for_integers, for_floats) = match op {
             Op::And => (Pand, Andps),
             Op::Or => (Por, Orps),
@@ -69,7 +69,7 @@ impl Plan<'_> {
     }
 
     /// `!inputs[0] & inputs[1]`.
-    pub fn and_not(&mut self, size: usize, inputs: [Source; 2]) -> Option<Source> {
+    pub fn and_not(&mut self, size: usize, inputs: [Input; 2]) -> Option<Input> {
         self.op(Pandn, size, &inputs).or_else(|| self.op(Andnps, size, &inputs))
     }
 
@@ -81,17 +81,18 @@ impl Plan<'_> {
         self.with_splat(value, Op::Xor, low_mask(self.f.ty(value).bits()))
     }
 
-    pub fn integer(&mut self, node: Value) -> Option<Source> {
+    pub fn integer(&mut self, node: Value) -> Option<Input> {
         let op = self.f.op(node);
-        let lanes = Lanes::of(self.f.ty(node));
+        let lanes = LaneSizes::of(self.f.ty(node));
         let operands = self.f.operands(node);
         let first = operands[0];
         let last = operands[operands.len() - 1];
         let size = lanes.size;
         let a = self.input(first);
         let b = self.input(last);
-        if let Some(product) =
-            (op == Op::Mul && lanes.lane == 8).then(|| self.product_of_halves(size, [first, last])).flatten()
+        if op == Op::Mul
+            && lanes.lane == 8
+            && let Some(product) = self.product_of_halves(size, [first, last])
         {
             return Some(product);
         }
@@ -132,7 +133,7 @@ impl Plan<'_> {
     }
 
     /// A 64-bit product of two numbers that are extended from 32 bits.
-    fn product_of_halves(&mut self, size: usize, factors: [Value; 2]) -> Option<Source> {
+    fn product_of_halves(&mut self, size: usize, factors: [Value; 2]) -> Option<Input> {
         let unsigned = factors.map(|factor| {
             self.with_splat(factor, Op::And, u32::MAX.into()).or(self.fits_half(factor).then_some(factor))
         });
@@ -169,7 +170,7 @@ impl Plan<'_> {
         }
     }
 
-    pub fn multiply(&mut self, lanes: Lanes, a: Source, b: Source) -> Option<Source> {
+    pub fn multiply(&mut self, lanes: LaneSizes, a: Input, b: Input) -> Option<Input> {
         let size = lanes.size;
         self.simple(Op::Mul, lanes, &[a, b]).or_else(|| match lanes.lane {
             1 => {
@@ -192,19 +193,16 @@ impl Plan<'_> {
     }
 
     /// Multiplies the even and the odd 32-bit lanes in full, and takes one half of each product.
-    fn pairs_of_products(&mut self, opcode: Opcode, size: usize, factors: [Source; 2], half: usize) -> Option<Source> {
+    fn pairs_of_products(&mut self, opcode: Opcode, size: usize, factors: [Input; 2], half: usize) -> Option<Input> {
         let [a, b] = factors.map(|factor| self.op_imm(Pshufd, size, &[factor], 0b11_11_01_01));
         let products = [self.op(opcode, size, &factors)?, self.op(opcode, size, &[a?, b?])?];
-        self.shuffle(
-            products,
-            &super::pattern::Pattern::of_lanes(size, 4, |at| Pick::from(at % 2, at / 2 * 2 + half)),
-            false,
-        )
+        let pattern = ShuffleMask::of_lanes(size, 4, |at| Pick::from(at % 2, at / 2 * 2 + half));
+        self.shuffle(products, &pattern, false)
     }
 
-    fn absolute(&mut self, lanes: Lanes, value: Source) -> Option<Source> {
+    fn absolute(&mut self, lanes: LaneSizes, value: Input) -> Option<Input> {
         if lanes.lane <= 2 {
-            let negated = self.simple(Op::Sub, lanes, &[Source::Zeros, value])?;
+            let negated = self.simple(Op::Sub, lanes, &[Input::Zeros, value])?;
             return self.simple(if lanes.lane == 1 { Op::UMin } else { Op::SMax }, lanes, &[negated, value]);
         }
         let sign = self.shift_by(Op::AShr, lanes, value, lanes.bits() - 1)?;
@@ -213,7 +211,7 @@ impl Plan<'_> {
     }
 
     /// Looks up each nibble in a table, and sums the bytes of each lane.
-    fn count_ones(&mut self, Lanes { size, lane }: Lanes, value: Source) -> Option<Source> {
+    fn count_ones(&mut self, LaneSizes { size, lane }: LaneSizes, value: Input) -> Option<Input> {
         let table = self.lanes(size, 1, |at| (at % 16).count_ones().into());
         let mask = self.splat(size, 1, 15);
         let [low, high] = [value, self.op_imm(PsrlwImm, size, &[value], 4)?].map(|nibbles| {
@@ -224,7 +222,7 @@ impl Plan<'_> {
         let ones = [self.splat(size, 1, 1), self.splat(size, 2, 1)];
         let words = self.op(Pmaddubsw, size, &[bytes, ones[0]])?;
         let sums =
-            [bytes, words, self.op(Pmaddwd, size, &[words, ones[1]])?, self.op(Psadbw, size, &[bytes, Source::Zeros])?];
+            [bytes, words, self.op(Pmaddwd, size, &[words, ones[1]])?, self.op(Psadbw, size, &[bytes, Input::Zeros])?];
         by_lane(lane, &sums)
     }
 }

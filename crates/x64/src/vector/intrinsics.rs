@@ -6,35 +6,54 @@ use graver_codegen::{Class, representation};
 use graver_ir::{Function, Module, Op, SymbolId, Type, Value, low_mask};
 use smallvec::SmallVec;
 
+use self::Role::*;
 use super::fixed::{self, Fixed};
 use super::names;
 use super::opcode::{Details, Shape};
-use super::plan::{Condition, Plan, Source, by_lane, lane_size, register_size};
+use super::plan::{FlagCondition, Input, VectorPlan, by_lane, lane_size, register_size};
 use super::table::Opcode::{self, *};
 use crate::Features;
 
 /// In a rounding argument.
 const CURRENT_MODE: u64 = 4;
 
+/// What an argument of an intrinsic is to its instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Role {
+    /// The instruction's inputs, in the order that its [`Shape`] lists them.
+    In0,
+    In1,
+    In2,
+    In3,
+    Imm,
+    /// The amount of a shift, which need not be constant.
+    Amount,
+    /// The write mask, as an integer.
+    Mask,
+    /// The passthrough: the values of the lanes that the mask leaves out.
+    Passthru,
+    /// The rounding mode. It comes last, and only the 512-bit form has it.
+    Rounding,
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Intrinsic {
-    /// `roles` has a character for each argument:
-    ///
-    /// - a digit: that input of the instruction;
-    /// - `i`: the immediate;
-    /// - `n`: the amount of a shift, which need not be constant;
-    /// - `k`: the mask, as an integer;
-    /// - `o`: the values of the lanes that are off;
-    /// - `r`: the rounding mode, which only the 512-bit form has.
     Plain {
         opcode: Opcode,
-        roles: &'static str,
-        condition: Option<Condition>,
+        roles: &'static [Role],
+        /// The result is whether this condition holds afterwards.
+        condition: Option<FlagCondition>,
     },
-    /// The sizes of its lanes choose among these.
-    ByLanes {
-        opcodes: &'static [Opcode],
-        roles: &'static str,
+    /// One instruction for each size of lane, from bytes up.
+    ByLaneSize {
+        opcodes: &'static [Opcode; 4],
+        roles: &'static [Role],
+    },
+    /// One instruction for each pair of lane sizes: 32 and 32, 32 and 64, 64 and 32, 64 and 64 bits. The first is that
+    /// of the index or the source, and the second that of the data or the result.
+    ByLanePair {
+        opcodes: &'static [Opcode; 4],
+        roles: &'static [Role],
     },
     Fixed(&'static Fixed),
 }
@@ -47,7 +66,10 @@ pub struct Intrinsics(BTreeMap<SymbolId, Intrinsic>);
 fn stem(name: &str) -> &str {
     const SETS: [&str; 12] =
         ["sse", "sse2", "sse3", "ssse3", "sse41", "sse42", "avx", "avx2", "avx512", "aesni", "bmi", "fma"];
-    let mut stem = name.split_once('.').filter(|(set, _)| SETS.contains(set)).map_or(name, |(_, rest)| rest);
+    let mut stem = match name.split_once('.') {
+        Some((set, rest)) if SETS.contains(&set) => rest,
+        _ => name,
+    };
     while let Some((rest, last)) = stem.rsplit_once('.')
         && matches!(last.as_bytes(), b"128" | b"256" | b"512" | [b'v', b'0'..=b'9', ..])
     {
@@ -57,30 +79,36 @@ fn stem(name: &str) -> &str {
 }
 
 fn named(name: &str) -> Option<Intrinsic> {
-    const GATHERS: &[Opcode] = &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq];
-    let (opcodes, roles): (&[Opcode], _) = match stem(name) {
-        "mask.compress" => (&[Vpcompressb, Vpcompressw, Vpcompressd, Vpcompressq], "0ok"),
-        "mask.expand" => (&[Vpexpandb, Vpexpandw, Vpexpandd, Vpexpandq], "0ok"),
-        "sitofp.round" => (&[Cvtdq2ps, Cvtdq2pd, Vcvtqq2ps, Vcvtqq2pd], "0r"),
-        "uitofp.round" => (&[Vcvtudq2ps, Vcvtudq2pd, Vcvtuqq2ps, Vcvtuqq2pd], "0r"),
-        _ if name.starts_with("avx2.gather.") => (GATHERS, "2013i"),
-        stem if stem.starts_with("mask.gather") => (GATHERS, "201ki"),
-        stem if stem.starts_with("mask.scatter") => (&[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq], "0k12i"),
-        stem => return names::plain(stem).or_else(|| fixed::named(stem).map(Intrinsic::Fixed)),
-    };
-    Some(Intrinsic::ByLanes { opcodes, roles })
+    const GATHERS: &[Opcode; 4] = &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq];
+    const SCATTERS: &[Opcode; 4] = &[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq];
+    let by_size = |opcodes, roles| Some(Intrinsic::ByLaneSize { opcodes, roles });
+    let by_pair = |opcodes, roles| Some(Intrinsic::ByLanePair { opcodes, roles });
+    match stem(name) {
+        "mask.compress" => by_size(&[Vpcompressb, Vpcompressw, Vpcompressd, Vpcompressq], &[In0, Passthru, Mask]),
+        "mask.expand" => by_size(&[Vpexpandb, Vpexpandw, Vpexpandd, Vpexpandq], &[In0, Passthru, Mask]),
+        "sitofp.round" => by_pair(&[Cvtdq2ps, Cvtdq2pd, Vcvtqq2ps, Vcvtqq2pd], &[In0, Rounding]),
+        "uitofp.round" => by_pair(&[Vcvtudq2ps, Vcvtudq2pd, Vcvtuqq2ps, Vcvtuqq2pd], &[In0, Rounding]),
+        _ if name.starts_with("avx2.gather.") => by_pair(GATHERS, &[In2, In0, In1, In3, Imm]),
+        stem if stem.starts_with("mask.gather") => by_pair(GATHERS, &[In2, In0, In1, Mask, Imm]),
+        stem if stem.starts_with("mask.scatter") => by_pair(SCATTERS, &[In0, Mask, In1, In2, Imm]),
+        stem => names::plain(stem).or_else(|| fixed::named(stem).map(Intrinsic::Fixed)),
+    }
 }
 
 impl Intrinsics {
     pub fn of(module: &Module) -> Intrinsics {
         let known = module.symbols.iter().filter_map(|(id, symbol)| {
-            Some((id, named(str::from_utf8(symbol.name.strip_prefix(b"llvm.x86.")?).ok()?)?))
+            let name = str::from_utf8(symbol.name.strip_prefix(b"llvm.x86.")?).ok()?;
+            Some((id, named(name)?))
         });
         Intrinsics(known.collect())
     }
 
     fn get(&self, f: &Function, node: Value) -> Option<Intrinsic> {
-        self.0.get(&(f.op(node) == Op::Intrinsic).then(|| f.callee(node))??).copied()
+        if f.op(node) != Op::Intrinsic {
+            return None;
+        }
+        self.0.get(&f.callee(node)?).copied()
     }
 
     pub(super) fn fixed(&self, features: Features, f: &Function, node: Value) -> Option<&'static Fixed> {
@@ -91,7 +119,7 @@ impl Intrinsics {
 
 /// The arguments of a call, sorted by their roles.
 #[derive(Default)]
-struct Arguments {
+struct SortedArguments {
     inputs: SmallVec<[Value; 4]>,
     immediate: u8,
     amount: Option<Value>,
@@ -100,19 +128,25 @@ struct Arguments {
     rounding: Option<u8>,
 }
 
-impl Arguments {
-    fn sort(f: &Function, args: &[Value], roles: &str) -> Option<Arguments> {
-        (roles.len() == args.len() || roles.trim_end_matches('r').len() == args.len()).then_some(())?;
-        let inputs = ('0'..='3').filter_map(|digit| Some(args[roles.find(digit)?])).collect();
-        let mut sorted = Arguments { inputs, ..Arguments::default() };
-        for (role, &arg) in roles.bytes().zip(args) {
-            let is_integer = f.ty(arg).is_scalar_int();
+impl SortedArguments {
+    fn sort(f: &Function, args: &[Value], roles: &[Role]) -> Option<SortedArguments> {
+        let required = roles.strip_suffix(&[Rounding]).unwrap_or(roles);
+        if args.len() != roles.len() && args.len() != required.len() {
+            return None;
+        }
+        let argument_for = |wanted| roles.iter().position(|&role| role == wanted).map(|index| args[index]);
+        let inputs = [In0, In1, In2, In3].into_iter().filter_map(argument_for).collect();
+        let mut sorted = SortedArguments { inputs, ..SortedArguments::default() };
+        for (role, &arg) in roles.iter().zip(args) {
+            let ty = f.ty(arg);
             match role {
-                b'i' => sorted.immediate = f.const_bits(arg)? as u8,
-                b'n' => sorted.amount = Some(is_integer.then_some(arg)?),
-                b'k' => sorted.mask = Some(is_integer.then_some(arg)?),
-                b'o' => sorted.others = Some(f.ty(arg).is_vector().then_some(arg)?),
-                b'r' => {
+                In0 | In1 | In2 | In3 => {}
+                Imm => sorted.immediate = f.const_bits(arg)? as u8,
+                Amount if ty.is_scalar_int() => sorted.amount = Some(arg),
+                Mask if ty.is_scalar_int() => sorted.mask = Some(arg),
+                Passthru if ty.is_vector() => sorted.others = Some(arg),
+                Amount | Mask | Passthru => return None,
+                Rounding => {
                     sorted.rounding = match f.const_bits(arg)? {
                         CURRENT_MODE => None,
                         // The instruction can only name a mode together with suppressing exceptions.
@@ -120,17 +154,23 @@ impl Arguments {
                         _ => return None,
                     }
                 }
-                b'0'..=b'3' => {}
-                _ => unreachable!("no such role"),
             }
         }
         Some(sorted)
     }
 }
 
-impl Plan<'_> {
-    pub fn intrinsic(&mut self, node: Value) -> Option<Source> {
-        let (result, class, lanes) = self.call(node)?;
+/// A call that has been added to a plan.
+struct PlannedCall {
+    result: Input,
+    class: Option<Class>,
+    /// How many lanes its mask has.
+    lanes: u32,
+}
+
+impl VectorPlan<'_> {
+    pub fn intrinsic(&mut self, node: Value) -> Option<Input> {
+        let PlannedCall { result, class, lanes } = self.call(node)?;
         let found = (self.f.result_count(node) == 1).then(|| representation(self.f.ty(node)).0);
         match class {
             Some(Class::Mask) if found == Some(Class::General) => self.register_bits(result, lanes),
@@ -139,35 +179,34 @@ impl Plan<'_> {
     }
 
     /// A call whose result is a mask of at least `count` lanes, done again into a mask register.
-    pub fn intrinsic_mask(&mut self, node: Value, count: u32) -> Option<Source> {
-        let (result, class, lanes) = self.call(node)?;
+    pub fn intrinsic_mask(&mut self, node: Value, count: u32) -> Option<Input> {
+        let PlannedCall { result, class, lanes } = self.call(node)?;
         (class == Some(Class::Mask) && lanes >= count).then_some(result)
     }
 
-    /// The instruction, the class of its result, and how many lanes its mask has.
-    fn call(&mut self, node: Value) -> Option<(Source, Option<Class>, u32)> {
+    fn call(&mut self, node: Value) -> Option<PlannedCall> {
         let f = self.f;
-        let (opcodes, roles, condition) = match &self.intrinsics.get(f, node)? {
-            &Intrinsic::Plain { opcode, roles, condition } => {
-                (SmallVec::<[_; 4]>::from_slice(&[opcode]), roles, condition)
-            }
-            &Intrinsic::ByLanes { opcodes, roles } => (opcodes.into(), roles, None),
+        let intrinsic = self.intrinsics.get(f, node)?;
+        let (roles, condition) = match intrinsic {
+            Intrinsic::Plain { roles, condition, .. } => (roles, condition),
+            Intrinsic::ByLaneSize { roles, .. } | Intrinsic::ByLanePair { roles, .. } => (roles, None),
             Intrinsic::Fixed(_) => return None,
         };
-        let args = Arguments::sort(f, f.call_args(node), roles)?;
+        let args = SortedArguments::sort(f, f.call_args(node), roles)?;
         let mut vectors = args.inputs.iter().chain([&node]).map(|&value| f.ty(value)).filter(|ty| ty.is_vector());
         let size = vectors.clone().map(register_size).max().unwrap_or(16);
         let lanes = vectors.clone().map(Type::lanes).min();
-        let opcode = match opcodes[..] {
-            [only] => only,
-            _ if roles == "0ok" => by_lane(lane_size(vectors.clone().next()?), &opcodes)?,
-            // By the first vector, which is the index or the source, and then by the last.
-            _ => {
-                opcodes[2 * usize::from(vectors.clone().next()?.bits() == 64)
-                    + usize::from(vectors.next_back()?.bits() == 64)]
+        let opcode = match intrinsic {
+            Intrinsic::Plain { opcode, .. } => opcode,
+            Intrinsic::ByLaneSize { opcodes, .. } => by_lane(lane_size(vectors.next()?), opcodes)?,
+            Intrinsic::ByLanePair { opcodes, .. } => {
+                let is_first_wide = vectors.clone().next()?.bits() == 64;
+                let is_last_wide = vectors.next_back()?.bits() == 64;
+                opcodes[2 * usize::from(is_first_wide) + usize::from(is_last_wide)]
             }
+            Intrinsic::Fixed(_) => return None,
         };
-        let mut inputs: SmallVec<[Source; 4]> = args
+        let mut inputs: SmallVec<[Input; 4]> = args
             .inputs
             .iter()
             .enumerate()
@@ -189,40 +228,40 @@ impl Plan<'_> {
             None => self.op_imm(opcode, size, &inputs, args.immediate)?,
         };
         if let Some(mask) = mask {
-            self.mask_last(mask, args.others.map_or(Source::Undefined, |others| self.input(others)))?;
+            self.mask_last(mask, args.others.map_or(Input::Undefined, |others| self.input(others)))?;
         }
         let step = self.last();
         step.condition = condition;
         step.rounding = args.rounding;
         let is_valid = (args.rounding.is_none() || size == 64)
             && (!opcode.is_indexed() || matches!(args.immediate, 1 | 2 | 4 | 8));
-        is_valid.then(|| (result, step.result_class(), lanes.unwrap_or(0)))
+        is_valid.then(|| PlannedCall { result, class: step.result_class(), lanes: lanes.unwrap_or(0) })
     }
 
     /// Checks that an argument is of the kind that its place takes: the declaration may be anything.
-    fn argument(&self, opcode: Opcode, index: usize, value: Value) -> Option<Source> {
+    fn argument(&self, opcode: Opcode, index: usize, value: Value) -> Option<Input> {
         let ty = self.f.ty(value);
         let is_rm = Some(index) == opcode.shape().rm();
         match (opcode.shape(), index) {
-            (Shape::Gather | Shape::Scatter, 0) | (Shape::Test, 2) => (ty == Type::PTR).then_some(Source::Value(value)),
+            (Shape::Gather | Shape::Scatter, 0) | (Shape::Test, 2) => (ty == Type::PTR).then_some(Input::Value(value)),
             (Shape::Extract, 0) if ty == Type::PTR && !opcode.has(Details::IMM | Details::NO_MEMORY) => {
-                Some(Source::Memory(value))
+                Some(Input::Memory(value))
             }
             (shape, _) if is_rm && (shape == Shape::Store || opcode.has(Details::MEMORY_ONLY)) => {
-                (ty == Type::PTR).then_some(Source::Memory(value))
+                (ty == Type::PTR).then_some(Input::Memory(value))
             }
-            (Shape::Strings, 2..) => ty.is_scalar_int().then_some(Source::Value(value)),
-            _ if opcode.input_class() == Class::General => ty.is_scalar_int().then_some(Source::Value(value)),
+            (Shape::Strings, 2..) => ty.is_scalar_int().then_some(Input::Value(value)),
+            _ if opcode.input_class() == Class::General => ty.is_scalar_int().then_some(Input::Value(value)),
             _ => ty.is_vector().then(|| self.input(value)),
         }
     }
 
     /// Unlike the IR's shifts, these are defined for every amount.
-    fn shift_by_scalar(&mut self, by_immediate: Opcode, size: usize, value: Source, amount: Value) -> Option<Source> {
+    fn shift_by_scalar(&mut self, by_immediate: Opcode, size: usize, value: Input, amount: Value) -> Option<Input> {
         if let Some(amount) = self.f.const_bits(amount) {
             return self.op_imm(by_immediate, size, &[value], amount.min(64) as u8);
         }
-        let count = self.op(Movd, 16, &[Source::Value(amount)])?;
+        let count = self.op(Movd, 16, &[Input::Value(amount)])?;
         self.op(super::shifts::with_count(by_immediate)?, size, &[value, count])
     }
 }

@@ -1,20 +1,21 @@
-//! Instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends on these.
+//! Folding: instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends on
+//! these.
 
 use graver_ir::{Op, Value};
 
 use super::floats::by_pair;
-use super::integers::Lanes;
+use super::integers::LaneSizes;
 use super::opcode::Shape;
-use super::pattern::{Pattern, Pick};
-use super::plan::{Plan, Source, by_lane, lane_size};
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_lane, lane_size};
 use super::table::Opcode::*;
 
 /// How many nodes may stand between a masked load and its extension.
 const MAX_DISTANCE: usize = 8;
 
-impl Plan<'_> {
+impl VectorPlan<'_> {
     /// A better plan for a node, which takes in one of its operands.
-    pub fn joint(&mut self, node: Value) -> Option<Source> {
+    pub fn joint(&mut self, node: Value) -> Option<Input> {
         match self.f.op(node) {
             Op::ZExt | Op::SExt => self.extending_load(node),
             Op::Store | Op::MaskedStore => self.truncating_store(node),
@@ -28,20 +29,24 @@ impl Plan<'_> {
         self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.f.block(user)
     }
 
-    fn condition_register(&mut self, condition: Value) -> Option<Source> {
+    fn condition_register(&mut self, condition: Value) -> Option<Input> {
         self.mask_register(self.f.operand(condition, 0))
     }
 
-    fn extending_load(&mut self, node: Value) -> Option<Source> {
+    fn extending_load(&mut self, node: Value) -> Option<Input> {
         let f = self.f;
         let load = self.f.operand(node, 0);
         let ty = self.f.ty(node);
-        (self.is_part_of(node, load, Op::MaskedLoad) && ty.store_size() >= 16).then_some(())?;
+        if !self.is_part_of(node, load, Op::MaskedLoad) || ty.store_size() < 16 {
+            return None;
+        }
         let mut earlier = std::iter::successors(f.prev(node), |&other| f.prev(other)).take(MAX_DISTANCE);
         let is_barrier = |other| f.may_write(other) || f.op(other) == Op::LifetimeEnd;
-        earlier.find(|&other| other == load || is_barrier(other)).filter(|&stop| stop == load)?;
+        if earlier.find(|&other| other == load || is_barrier(other)) != Some(load) {
+            return None;
+        }
 
-        let Lanes { size, lane } = Lanes::of(ty);
+        let LaneSizes { size, lane } = LaneSizes::of(ty);
         let [address, condition, passed] = f.args(load);
         let opcodes = match f.op(node) {
             Op::SExt => [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq],
@@ -50,61 +55,79 @@ impl Plan<'_> {
         };
         let opcode = by_pair(lane_size(f.ty(load)), lane, opcodes)?;
         let others = match self.input(passed) {
-            Source::Zeros | Source::Undefined => Source::Zeros,
+            Input::Zeros | Input::Undefined => Input::Zeros,
             narrow => self.op(opcode, size, &[narrow])?,
         };
         let mask = self.condition_register(condition)?;
-        let loaded = self.op(opcode, size, &[Source::Memory(address)])?;
-        self.mask_last(mask, others).map(|()| loaded)
+        let loaded = self.op(opcode, size, &[Input::Memory(address)])?;
+        self.mask_last(mask, others)?;
+        Some(loaded)
     }
 
-    fn truncating_store(&mut self, store: Value) -> Option<Source> {
+    fn truncating_store(&mut self, store: Value) -> Option<Input> {
         let f = self.f;
         let address = self.f.operand(store, 0);
         let value = self.f.operand(store, 1);
-        let wide = self.is_part_of(store, value, Op::Trunc).then(|| f.operand(value, 0))?;
-        let Lanes { size, lane } = Some(f.ty(wide)).filter(|ty| ty.store_size() >= 16).map(Lanes::of)?;
+        if !self.is_part_of(store, value, Op::Trunc) {
+            return None;
+        }
+        let wide = f.operand(value, 0);
+        if f.ty(wide).store_size() < 16 {
+            return None;
+        }
+        let LaneSizes { size, lane } = LaneSizes::of(f.ty(wide));
         let opcode = by_pair(lane_size(f.ty(value)), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
-        let inputs = [Source::Memory(address), self.input(wide)];
+        let inputs = [Input::Memory(address), self.input(wide)];
         if f.op(store) == Op::Store {
             return self.op(opcode, size, &inputs);
         }
         let mask = self.condition_register(f.operand(store, 2))?;
         let stored = self.op(opcode, size, &inputs)?;
-        self.mask_last(mask, Source::Undefined).map(|()| stored)
+        self.mask_last(mask, Input::Undefined)?;
+        Some(stored)
     }
 
     /// An operation whose result is taken only in some lanes writes only those.
-    fn masked_arithmetic(&mut self, select: Value) -> Option<Source> {
+    fn masked_arithmetic(&mut self, select: Value) -> Option<Input> {
         use Op::*;
         let f = self.f;
         let [condition, computed, others] = self.f.args(select);
         let op = f.op(computed);
-        let lanes = Lanes::of(f.ty(select));
+        let lanes = LaneSizes::of(f.ty(select));
         // The mask of any other instruction may count lanes of another size.
         let is_lanewise =
             matches!(op, Add | Sub | Mul | SMin | SMax | UMin | UMax | SAddSat | SSubSat | UAddSat | USubSat)
                 || matches!(op, FAdd | FSub | FMul | FDiv | Sqrt);
-        (is_lanewise && f.ty(condition).is_vector() && self.is_part_of(select, computed, op)).then_some(())?;
+        if !is_lanewise || !f.ty(condition).is_vector() || !self.is_part_of(select, computed, op) {
+            return None;
+        }
         let mask = self.cheap_mask_register(f.operand(condition, 0), lanes.size)?;
         let before = self.steps.len();
         let result = self.node(computed)?;
-        (self.steps.len() == before + 1 && matches!(self.last().shape(), Shape::Unary | Shape::Binary)).then_some(())?;
-        self.mask_last(mask, self.input(others)).map(|()| result)
+        let is_one_step = self.steps.len() == before + 1;
+        if !is_one_step || !matches!(self.last().shape(), Shape::Unary | Shape::Binary) {
+            return None;
+        }
+        self.mask_last(mask, self.input(others))?;
+        Some(result)
     }
 
     /// Stores an integer lane of four or eight bytes without taking it to a general register.
-    pub fn lane_store(&mut self, store: Value) -> Option<Source> {
+    pub fn lane_store(&mut self, store: Value) -> Option<Input> {
         let f = self.f;
         let [address, value] = self.f.args(store);
         let op = f.op(value);
         let lane = lane_size(f.ty(value));
-        (matches!(op, Op::ExtractElement | Op::Bitcast) && lane >= 4 && self.is_part_of(store, value, op))
-            .then_some(())?;
-        let vector = Some(f.operand(value, 0)).filter(|&vector| f.ty(vector).is_vector() && f.ty(vector).bits() > 1)?;
+        if !matches!(op, Op::ExtractElement | Op::Bitcast) || lane < 4 || !self.is_part_of(store, value, op) {
+            return None;
+        }
+        let vector = f.operand(value, 0);
+        if !f.ty(vector).is_vector() || f.ty(vector).bits() == 1 {
+            return None;
+        }
         let number = if op == Op::Bitcast { 0 } else { self.lane_number(vector, f.operand(value, 1))? };
-        let pattern = Pattern::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
-        let moved = self.shuffle([self.input(vector), Source::Undefined], &pattern, false)?;
-        self.op(by_lane(lane, &[MovdStore, MovqStore])?, 16, &[Source::Memory(address), moved])
+        let pattern = ShuffleMask::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
+        let moved = self.shuffle([self.input(vector), Input::Undefined], &pattern, false)?;
+        self.op(by_lane(lane, &[MovdStore, MovqStore])?, 16, &[Input::Memory(address), moved])
     }
 }

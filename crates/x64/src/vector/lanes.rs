@@ -4,16 +4,19 @@ use graver_ir::{Op, Type, Value};
 use graver_legalize::shuffle_indices;
 use smallvec::{SmallVec, smallvec};
 
-use super::pattern::{Pattern, Pick};
-use super::plan::{Plan, Source, by_lane, lane_size, register_size};
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_lane, lane_size, register_size};
 use super::table::Opcode::*;
 
-impl Plan<'_> {
+impl VectorPlan<'_> {
     /// What a node does to the bytes of its operands, if it only moves them.
-    fn as_shuffle(&self, node: Value) -> Option<([Value; 2], Pattern)> {
+    fn as_shuffle(&self, node: Value) -> Option<([Value; 2], ShuffleMask)> {
         let f = self.f;
         let op = self.f.op(node);
-        let first = matches!(op, Op::Shuffle | Op::ZExt | Op::Trunc | Op::Bitcast).then(|| f.operand(node, 0))?;
+        if !matches!(op, Op::Shuffle | Op::ZExt | Op::Trunc | Op::Bitcast) {
+            return None;
+        }
+        let first = f.operand(node, 0);
         let from = f.ty(first);
         let to = f.ty(node);
         if !from.is_vector() || from.bits() == 1 {
@@ -29,32 +32,40 @@ impl Plan<'_> {
                 _ if at % new >= old => Pick::Zero,
                 _ => Pick::from(0, at / new * old + at % new),
             };
-            return Some(([first; 2], Pattern::new(size, pick)));
+            return Some(([first; 2], ShuffleMask::new(size, pick)));
         }
         let operands = f.args(node);
         let indices = shuffle_indices(f, node);
         let length = from.lanes() as usize;
-        let pattern = Pattern::of_lanes(size, new, |lane| {
+        let pattern = ShuffleMask::of_lanes(size, new, |lane| {
             let Some(index) = indices.get(lane).copied().flatten() else { return Pick::Any };
             let input = index as usize / length;
             let lane = index as usize % length;
             let vector = operands[input];
-            match if f.op(vector) == Op::ConstVector { f.operand(vector, lane) } else { vector } {
-                element if f.is_undef_or_poison(element) => Pick::Any,
-                element if f.is_zero(element) => Pick::Zero,
-                _ => Pick::from(input, lane),
+            let element = if f.op(vector) == Op::ConstVector { f.operand(vector, lane) } else { vector };
+            if f.is_undef_or_poison(element) {
+                Pick::Any
+            } else if f.is_zero(element) {
+                Pick::Zero
+            } else {
+                Pick::from(input, lane)
             }
         });
         Some((operands, pattern))
     }
 
-    pub fn move_bytes(&mut self, node: Value) -> Option<Source> {
+    pub fn move_bytes(&mut self, node: Value) -> Option<Input> {
         let (operands, pattern) = self.as_shuffle(node)?;
         self.shuffle_values(operands, pattern, self.f.ty(node).is_float())
     }
 
     /// Looks through operands that move the bytes of one value themselves, as long as that costs no more than they do.
-    pub fn shuffle_values(&mut self, mut operands: [Value; 2], mut pattern: Pattern, is_float: bool) -> Option<Source> {
+    pub fn shuffle_values(
+        &mut self,
+        mut operands: [Value; 2],
+        mut pattern: ShuffleMask,
+        is_float: bool,
+    ) -> Option<Input> {
         const MAX_DEPTH: usize = 3;
         let mut best = None;
         let mut saved = 0;
@@ -88,25 +99,29 @@ impl Plan<'_> {
     }
 
     /// Where only an inserted first lane is read, as by a broadcast, the scalar itself serves.
-    fn shuffle_input(&mut self, operand: Value, pattern: &Pattern, input: usize) -> Source {
+    fn shuffle_input(&mut self, operand: Value, pattern: &ShuffleMask, input: usize) -> Input {
         let lane = lane_size(self.f.ty(operand));
         let is_first_lane = self.f.op(operand) == Op::InsertElement && self.f.is_zero(self.f.operand(operand, 2));
-        let serves =
-            is_first_lane && self.f.has_one_use(operand) && pattern.moves().all(|m| m.1 != input || m.2 < lane);
-        serves.then(|| self.in_first_lane(self.f.operand(operand, 1))).flatten().unwrap_or_else(|| self.input(operand))
+        let serves = is_first_lane
+            && self.f.has_one_use(operand)
+            && pattern.moves().all(|(_, from, byte)| from != input || byte < lane);
+        if serves && let Some(scalar) = self.in_first_lane(self.f.operand(operand, 1)) {
+            return scalar;
+        }
+        self.input(operand)
     }
 
     /// A vector register whose first lane holds a scalar.
-    pub fn in_first_lane(&mut self, scalar: Value) -> Option<Source> {
+    pub fn in_first_lane(&mut self, scalar: Value) -> Option<Input> {
         match (self.input(scalar), self.f.ty(scalar)) {
             (source, ty) if ty.is_float() => Some(source),
-            _ if self.f.is_zero(scalar) => Some(Source::Zeros),
+            _ if self.f.is_zero(scalar) => Some(Input::Zeros),
             (source, ty) => self.op(if ty.bits() == 64 { Movq } else { Movd }, 16, &[source]),
         }
     }
 
     /// The scalar of the type `ty` in the first lane of a register.
-    pub fn first_lane(&mut self, vector: Source, ty: Type) -> Option<Source> {
+    pub fn first_lane(&mut self, vector: Input, ty: Type) -> Option<Input> {
         if ty.is_float() {
             Some(vector)
         } else {
@@ -118,11 +133,11 @@ impl Plan<'_> {
         self.f.const_bits(index).filter(|&lane| lane < self.f.ty(vector).lanes().into()).map(|lane| lane as usize)
     }
 
-    fn row(&mut self, vector: Source, row: usize) -> Option<Source> {
+    fn row(&mut self, vector: Input, row: usize) -> Option<Input> {
         self.permute(vector, 16, 16, |_| Pick::from(0, row))
     }
 
-    pub fn extract(&mut self, node: Value) -> Option<Source> {
+    pub fn extract(&mut self, node: Value) -> Option<Input> {
         let [vector, index] = self.f.args(node);
         let ty = self.f.ty(node);
         let number = self.lane_number(vector, index)?;
@@ -134,20 +149,22 @@ impl Plan<'_> {
             let row = self.row(input, number * lane / 16)?;
             return self.op_imm(opcode, 16, &[row], place as u8);
         }
-        let pattern = Pattern::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
-        let moved = self.shuffle([input, Source::Undefined], &pattern, ty.is_float())?;
+        let pattern = ShuffleMask::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
+        let moved = self.shuffle([input, Input::Undefined], &pattern, ty.is_float())?;
         self.first_lane(moved, ty)
     }
 
     /// Takes a whole chain of insertions at once.
-    pub fn insert(&mut self, node: Value) -> Option<Source> {
+    pub fn insert(&mut self, node: Value) -> Option<Input> {
         let ty = self.f.ty(node);
-        let (mut base, mut scalars): (_, SmallVec<[_; 16]>) = (node, smallvec![None; ty.lanes() as usize]);
+        let mut base = node;
+        let mut scalars: SmallVec<[_; 16]> = smallvec![None; ty.lanes() as usize];
         for _ in 0..ty.lanes() {
             let is_link = self.f.op(base) == Op::InsertElement && (base == node || self.f.has_one_use(base));
-            let Some(number) = is_link.then(|| self.lane_number(base, self.f.operand(base, 2))).flatten() else {
+            if !is_link {
                 break;
-            };
+            }
+            let Some(number) = self.lane_number(base, self.f.operand(base, 2)) else { break };
             scalars[number].get_or_insert(self.f.operand(base, 1));
             base = self.f.operand(base, 0);
         }
@@ -166,62 +183,62 @@ impl Plan<'_> {
         if is_cleared {
             scalars.iter_mut().for_each(|scalar| *scalar = scalar.filter(|&scalar| !is_blank(scalar)));
         }
-        let Some(first) = scalars.iter().flatten().next().copied() else { return Some(Source::Zeros) };
+        let Some(first) = scalars.iter().flatten().next().copied() else { return Some(Input::Zeros) };
         let is_uniform = scalars.iter().flatten().all(|&scalar| scalar == first);
         let count = scalars.iter().flatten().count();
-        let base = match count == scalars.len() {
-            true => Source::Undefined,
-            false if is_cleared => Source::Zeros,
-            false => self.input(base),
+        let base = if count == scalars.len() {
+            Input::Undefined
+        } else if is_cleared {
+            Input::Zeros
+        } else {
+            self.input(base)
         };
         let merge = |pick: &dyn Fn(usize) -> usize| {
-            Pattern::of_lanes(size, lane, |at| match scalars.get(at) {
+            ShuffleMask::of_lanes(size, lane, |at| match scalars.get(at) {
                 Some(Some(_)) => Pick::from(1, pick(at)),
                 Some(None) => Pick::from(0, at),
                 None => Pick::Any,
             })
         };
-        let one_by_one = (size == 16 && !is_float).then(|| self.insert_integers(base, &scalars, lane)).flatten();
-        let (gathered, pattern) = match is_uniform {
-            true => (self.in_first_lane(first), merge(&|_| 0)),
-            false if one_by_one.is_some() => return one_by_one,
-            false => (self.assemble(&scalars, lane, is_float), merge(&|at| at)),
-        };
+        let one_by_one = if size == 16 && !is_float { self.insert_integers(base, &scalars, lane) } else { None };
+        if one_by_one.is_some() && !is_uniform {
+            return one_by_one;
+        }
+        let gathered = if is_uniform { self.in_first_lane(first) } else { self.assemble(&scalars, lane, is_float) };
+        let pattern = merge(&|at| if is_uniform { 0 } else { at });
         let merged = gathered.and_then(|gathered| self.shuffle([base, gathered], &pattern, is_float));
         self.cheapest([one_by_one, merged])
     }
 
-    fn insert_integers(&mut self, mut vector: Source, scalars: &[Option<Value>], lane: usize) -> Option<Source> {
+    fn insert_integers(&mut self, mut vector: Input, scalars: &[Option<Value>], lane: usize) -> Option<Input> {
         for (number, scalar) in scalars.iter().enumerate().filter_map(|(number, scalar)| Some((number, (*scalar)?))) {
             // `movd` clears the rest of the register.
-            vector = if number == 0 && (vector == Source::Undefined || vector == Source::Zeros && lane >= 4) {
+            vector = if number == 0 && (vector == Input::Undefined || vector == Input::Zeros && lane >= 4) {
                 self.in_first_lane(scalar)?
             } else {
                 let opcode = by_lane(lane, &[Pinsrb, Pinsrw, Pinsrd, Pinsrq])?;
-                self.op_imm(opcode, 16, &[vector, Source::Value(scalar)], number as u8)?
+                self.op_imm(opcode, 16, &[vector, Input::Value(scalar)], number as u8)?
             };
         }
         Some(vector)
     }
 
     /// A vector with these lanes, and arbitrary ones in the gaps: each half is made, and the two are joined.
-    fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<Source> {
+    fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<Input> {
         let size = scalars.len() * lane;
         if let [scalar] = *scalars {
-            return scalar.map_or(Some(Source::Undefined), |scalar| self.in_first_lane(scalar));
+            return scalar.map_or(Some(Input::Undefined), |scalar| self.in_first_lane(scalar));
         }
-        if let Some(row) =
-            (size == 16 && !is_float).then(|| self.insert_integers(Source::Undefined, scalars, lane)).flatten()
+        if size == 16
+            && !is_float
+            && let Some(row) = self.insert_integers(Input::Undefined, scalars, lane)
         {
             return Some(row);
         }
         let (low, high) = scalars.split_at(scalars.len() / 2);
         let halves = [self.assemble(low, lane, is_float)?, self.assemble(high, lane, is_float)?];
-        let joined =
-            Pattern::new(
-                size.max(16),
-                |at| if at < size { Pick::from(2 * at / size, at % (size / 2)) } else { Pick::Any },
-            );
+        let pick = |at| if at < size { Pick::from(2 * at / size, at % (size / 2)) } else { Pick::Any };
+        let joined = ShuffleMask::new(size.max(16), pick);
         self.shuffle(halves, &joined, is_float)
     }
 }

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::encode::Instruction;
 use super::opcode::{Details, Encoding, Shape};
-use super::plan::{Bytes, Plan, Source, Step};
+use super::plan::{Bytes, Input, VectorPlan, VectorStep};
 use super::table::Opcode;
 use crate::inst::Inst;
 use crate::registers::{RAX, RCX, RDI, RDX, xmm};
@@ -24,18 +24,20 @@ impl Lowering<'_, '_, '_> {
             fixed.select(self, node);
             return Ok(());
         }
-        let mut plan = Plan::new(f, features, intrinsics);
+        let mut plan = VectorPlan::new(f, features, intrinsics);
         let refusal = || Diagnostic::unsupported(f.loc(node), format_args!("this `{}`", f.op(node).name()));
-        let result =
-            (self.s.optimize.then(|| plan.joint(node)).flatten()).or_else(|| plan.node(node)).ok_or_else(refusal)?;
-        Scheduler::new(self, &plan, result).finish(node, result);
+        let joint = if self.s.optimize { plan.joint(node) } else { None };
+        let result = joint.or_else(|| plan.node(node)).ok_or_else(refusal)?;
+        PlanEmitter::new(self, &plan, result).finish(node, result);
         Ok(())
     }
 
     /// Selects the store of a scalar, if that is a lane of a vector.
     pub fn store_lane(&mut self, store: Value) -> bool {
-        let mut plan = Plan::new(self.f, self.backend.features, self.backend.intrinsics());
-        plan.lane_store(store).map(|result| Scheduler::new(self, &plan, result).finish(store, result)).is_some()
+        let mut plan = VectorPlan::new(self.f, self.backend.features, self.backend.intrinsics());
+        let Some(result) = plan.lane_store(store) else { return false };
+        PlanEmitter::new(self, &plan, result).finish(store, result);
+        true
     }
 
     /// Copies at least `bits` bits from a general register to a mask register, or the other way.
@@ -44,7 +46,7 @@ impl Lowering<'_, '_, '_> {
             Class::Mask => (Class::General, [Opcode::KmovwOut, Opcode::KmovqOut]),
             _ => (Class::Mask, [Opcode::Kmovw, Opcode::Kmovq]),
         };
-        let result = self.s.temp(holder(class, 16));
+        let result = self.s.temp(register_type(class, 16));
         let opcode = opcodes[usize::from(bits > 16)];
         let instruction = Instruction::plain(opcode, Encoding::Vex, 16);
         self.plain(Inst::Vector(instruction), &[Operand::def(result), Operand::reg(source)]);
@@ -62,7 +64,7 @@ impl Lowering<'_, '_, '_> {
 }
 
 /// A type whose registers are of this class and length.
-fn holder(class: Class, size: usize) -> Type {
+fn register_type(class: Class, size: usize) -> Type {
     match class {
         Class::Vector => Type::I8.vector(size.max(4) as u32),
         Class::Mask => Type::I1.vector(64),
@@ -70,48 +72,61 @@ fn holder(class: Class, size: usize) -> Type {
     }
 }
 
-struct Scheduler<'p, 's, 'a, 't> {
-    lowering: &'p mut Lowering<'s, 'a, 't>,
-    plan: &'p Plan<'p>,
-    is_live: SmallVec<[bool; 32]>,
-    /// The registers of the steps so far, and of the constants that they took.
-    made: SmallVec<[(Source, usize, VReg); 8]>,
+/// The register that holds a source.
+struct Materialized {
+    source: Input,
+    /// How many of its bytes are valid. Zero for a step, which has only one size.
+    size: usize,
+    vreg: VReg,
 }
 
-impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
-    fn new(lowering: &'p mut Lowering<'s, 'a, 't>, plan: &'p Plan<'p>, result: Source) -> Self {
-        let (mut is_live, mut waiting): (SmallVec<_>, SmallVec<[_; 8]>) =
-            (smallvec![false; plan.steps.len()], smallvec![result]);
+/// Emits the steps that a plan's result depends on.
+struct PlanEmitter<'p, 's, 'a, 't> {
+    lowering: &'p mut Lowering<'s, 'a, 't>,
+    plan: &'p VectorPlan<'p>,
+    is_live: SmallVec<[bool; 32]>,
+    /// The registers of the steps so far, and of the constants that they took.
+    made: SmallVec<[Materialized; 8]>,
+}
+
+impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
+    fn new(lowering: &'p mut Lowering<'s, 'a, 't>, plan: &'p VectorPlan<'p>, result: Input) -> Self {
+        let mut is_live: SmallVec<[bool; 32]> = smallvec![false; plan.steps.len()];
+        let mut waiting: SmallVec<[_; 8]> = smallvec![result];
         while let Some(source) = waiting.pop() {
-            if let Source::Step(index) = source
-                && !std::mem::replace(&mut is_live[index as usize], true)
+            if let Input::Step(index) = source
+                && !is_live[index as usize]
             {
+                is_live[index as usize] = true;
                 waiting.extend(plan.steps[index as usize].sources());
             }
         }
-        Scheduler { lowering, plan, is_live, made: SmallVec::new() }
+        PlanEmitter { lowering, plan, is_live, made: SmallVec::new() }
     }
 
-    fn finish(mut self, node: Value, result: Source) {
+    fn finish(mut self, node: Value, result: Input) {
         let f = self.plan.f;
         let ty = self.plan.f.ty(node);
         for (index, step) in self.plan.steps.iter().enumerate() {
             if self.is_live[index] {
-                let own = Source::Step(index as u32);
-                let vreg = step.result_class().map(|class| match own == result {
-                    true => self.lowering.s.def(node),
-                    false => self.lowering.s.temp(holder(class, step.size)),
-                });
+                let own = Input::Step(index as u32);
+                let vreg = match step.result_class() {
+                    Some(_) if own == result => Some(self.lowering.s.def(node)),
+                    Some(class) => Some(self.lowering.s.temp(register_type(class, step.size))),
+                    None => None,
+                };
                 self.step(step, vreg);
-                self.made.extend(vreg.map(|vreg| (own, 0, vreg)));
+                if let Some(vreg) = vreg {
+                    self.made.push(Materialized { source: own, size: 0, vreg });
+                }
             }
         }
         let width = representation(ty).1;
         match result {
-            Source::Step(_) => {}
+            Input::Step(_) => {}
             // Copies and spills move as many bytes as a register's own width, and an undefined one may read differently
             // each time.
-            Source::Value(value) if representation(f.ty(value)).1 == width && f.op(node) != Op::Freeze => {
+            Input::Value(value) if representation(f.ty(value)).1 == width && f.op(node) != Op::Freeze => {
                 self.lowering.s.alias(node, value)
             }
             _ => {
@@ -122,17 +137,17 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         }
     }
 
-    /// How to make a constant of at least `size` bytes, and its type.
-    fn remat(&mut self, source: Source, size: usize) -> Option<(Remat, Type)> {
+    /// How to rematerialize a constant of at least `size` bytes, and its type.
+    fn remat(&mut self, source: Input, size: usize) -> Option<(Remat, Type)> {
         let f = self.plan.f;
         let s = &mut self.lowering.s;
         let mut bytes: Bytes = match source {
-            Source::Integer(bits) => return Some((Remat::Bits(bits), Type::I64)),
-            Source::Undefined => return Some((Remat::Undefined, holder(Class::Vector, size))),
-            Source::Zeros => smallvec![0; size],
-            Source::Ones => smallvec![0xff; size],
-            Source::Constant(index) => self.plan.constants[index as usize].clone(),
-            Source::Value(value) if f.is_constant(value) && representation(f.ty(value)).0 == Class::Vector => {
+            Input::Integer(bits) => return Some((Remat::Bits(bits), Type::I64)),
+            Input::Undefined => return Some((Remat::Undefined, register_type(Class::Vector, size))),
+            Input::Zeros => smallvec![0; size],
+            Input::Ones => smallvec![0xff; size],
+            Input::Constant(index) => self.plan.constants[index as usize].clone(),
+            Input::Value(value) if f.is_constant(value) && representation(f.ty(value)).0 == Class::Vector => {
                 s.constant_bytes(value)
             }
             _ => return None,
@@ -140,51 +155,54 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         while bytes.len() < size {
             bytes.extend(bytes.clone());
         }
-        Some((s.bytes_remat(Class::Vector, &bytes), holder(Class::Vector, bytes.len())))
+        Some((s.bytes_remat(Class::Vector, &bytes), register_type(Class::Vector, bytes.len())))
     }
 
-    fn register(&mut self, source: Source, size: usize) -> VReg {
-        let size = if let Source::Step(_) = source { 0 } else { size };
-        if let Some(made) = self.made.iter().find(|made| made.0 == source && made.1 >= size) {
-            return made.2;
+    fn register(&mut self, source: Input, size: usize) -> VReg {
+        let size = if let Input::Step(_) = source { 0 } else { size };
+        if let Some(made) = self.made.iter().find(|made| made.source == source && made.size >= size) {
+            return made.vreg;
         }
         let vreg = match (self.remat(source, size), source) {
             (Some((remat, ty)), _) => self.lowering.s.make(remat, ty),
-            (None, Source::Value(value)) => self.lowering.s.reg(value),
+            (None, Input::Value(value)) => self.lowering.s.reg(value),
             _ => unreachable!("a step follows its inputs, and memory stands only in `rm`"),
         };
-        self.made.push((source, size, vreg));
+        self.made.push(Materialized { source, size, vreg });
         vreg
     }
 
-    fn is_used_once(&self, source: Source) -> bool {
+    fn is_used_once(&self, source: Input) -> bool {
         let live = self.plan.steps.iter().zip(&self.is_live).filter(|(_, is_live)| **is_live);
         live.flat_map(|(step, _)| step.sources()).filter(|&other| other == source).count() == 1
     }
 
     /// The address that a step may read in place of an input.
-    fn folded_load(&self, step: &Step, source: Source) -> Option<Value> {
-        let (Source::Value(load), f, size) = (source, self.plan.f, step.opcode.memory_size(step.size)) else {
-            return None;
-        };
+    fn folded_load(&self, step: &VectorStep, source: Input) -> Option<Value> {
+        let Input::Value(load) = source else { return None };
+        let f = self.plan.f;
+        let size = step.opcode.memory_size(step.size);
         let is_enough = f.op(load) == Op::Load && f.ty(load).store_size() as usize >= size && step.takes_memory();
         let needs_alignment = step.encoding == Encoding::Legacy && size >= 16 && !step.opcode.has(Details::UNALIGNED);
         let folds = is_enough && (!needs_alignment || f.mem(load).align().bytes() >= 16);
         (folds && self.is_used_once(source) && self.lowering.s.can_fold_load(load)).then(|| f.operand(load, 0))
     }
 
-    fn rm(&mut self, step: &Step, source: Source) -> Rm {
+    fn rm(&mut self, step: &VectorStep, source: Input) -> Rm {
         let size = step.opcode.memory_size(step.size);
-        if let Some(pointer) =
-            if let Source::Memory(pointer) = source { Some(pointer) } else { self.folded_load(step, source) }
-        {
+        let pointer = match source {
+            Input::Memory(pointer) => Some(pointer),
+            _ => self.folded_load(step, source),
+        };
+        if let Some(pointer) = pointer {
             return self.lowering.address(pointer);
         }
         if !step.takes_memory() {
             return Operand::reg(self.register(source, step.size)).into();
         }
-        if let Some((remat, ty)) =
-            self.remat(source, size).filter(|made| made.0.is_memory() && self.is_used_once(source))
+        if let Some((remat, ty)) = self.remat(source, size)
+            && remat.is_memory()
+            && self.is_used_once(source)
         {
             return self.lowering.s.any_made(remat, ty).into();
         }
@@ -193,14 +211,14 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         if fills_operand { Operand::any(vreg) } else { Operand::reg(vreg) }.into()
     }
 
-    fn step(&mut self, step: &Step, result: Option<VReg>) {
+    fn step(&mut self, step: &VectorStep, result: Option<VReg>) {
         let opcode = step.opcode;
         let shape = step.shape();
         let mut inputs = step.inputs.clone();
         let is_legacy = step.encoding == Encoding::Legacy;
         let is_memory = |source| {
-            let is_literal = matches!(source, Source::Constant(_))
-                || matches!(source, Source::Value(value) if self.plan.f.is_constant(value));
+            let is_literal = matches!(source, Input::Constant(_))
+                || matches!(source, Input::Value(value) if self.plan.f.is_constant(value));
             is_literal || self.folded_load(step, source).is_some()
         };
         let commutes = opcode.has(Details::COMMUTES) || shape == Shape::Fused;
@@ -210,7 +228,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         let others = step
             .masking
             .map(|masking| masking.others)
-            .filter(|others| !matches!(others, Source::Zeros | Source::Undefined));
+            .filter(|others| !matches!(others, Input::Zeros | Input::Undefined));
         // The input that is copied to the result first. Those read after that copy can't share its register.
         let overwritten = match shape {
             Shape::Binary | Shape::Blend(_) | Shape::Shift(_) if is_legacy => Some(inputs[0]),
@@ -219,7 +237,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
             _ => others,
         };
         let is_either = shape == Shape::Fused || is_legacy && commutes;
-        let settle = |operand: Operand, source: Source| match overwritten {
+        let constrain = |operand: Operand, source: Input| match overwritten {
             _ if shape == Shape::Fused => operand.tied(Tie::Weak),
             Some(first)
                 if first == source && !(is_legacy && matches!(shape, Shape::Blend(_)) && inputs[2] == source) =>
@@ -236,7 +254,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
             operands[0] = operands[0].fixed(if opcode.has(Details::TO_GENERAL) { RCX } else { xmm(0) });
         } else if opcode.is_indexed() {
             let class = if step.masking.is_some() { Class::Mask } else { Class::Vector };
-            operands.push(Operand::early_def(self.lowering.s.temp(holder(class, step.size))));
+            operands.push(Operand::early_def(self.lowering.s.temp(register_type(class, step.size))));
         }
         for (index, &source) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != shape.rm()) {
             let operand = Operand::reg(self.register(source, step.size));
@@ -245,7 +263,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
                 (Shape::Strings, 2..) => operand.fixed([RAX, RDX][index - 2]),
                 (Shape::Test, 2) => operand.fixed(RDI),
                 (Shape::Gather, 1) => operand.late(),
-                _ => settle(operand, source),
+                _ => constrain(operand, source),
             });
         }
         operands.extend(others.map(|others| Operand::reg(self.register(others, step.size)).tied(Tie::Strong)));
@@ -257,7 +275,7 @@ impl<'p, 's, 'a, 't> Scheduler<'p, 's, 'a, 't> {
         };
         let mut rm = self.rm(step, source);
         rm = match rm.mem {
-            None => settle(rm.operands()[0], source).into(),
+            None => constrain(rm.operands()[0], source).into(),
             Some(_) if overwritten.is_some() && opcode.result_class() == Class::General => rm.late(),
             Some(_) => rm,
         };

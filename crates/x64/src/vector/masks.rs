@@ -5,14 +5,17 @@
 
 use graver_ir::{FloatPred, Function, IntPred, Op, Value, low_mask};
 
-use super::integers::Lanes;
+use super::integers::LaneSizes;
 use super::pattern::Pick;
-use super::plan::{Plan, Source, by_lane};
+use super::plan::{Input, VectorPlan, by_lane};
 use super::table::Opcode::*;
 use crate::Features;
 
 /// How deep the logic on masks is followed.
 const MAX_DEPTH: u32 = 4;
+
+/// The truth table of `a ? b : c`, for `vpternlog`.
+const BITWISE_SELECT: u8 = 0xca;
 
 /// The immediate of `cmpps`, and whether the operands change places. Those past 7 need AVX.
 fn float_immediate(pred: FloatPred) -> (u8, bool) {
@@ -48,44 +51,53 @@ fn integer_immediate(pred: IntPred) -> u8 {
 #[inline]
 pub(super) fn behind_bits(f: &Function, word: Value) -> Option<Value> {
     let inner = |value: Value, op| (f.op(value) == op).then(|| f.operand(value, 0));
-    let mask = inner(inner(word, Op::ZExt).unwrap_or(word), Op::Bitcast)?;
-    inner(mask, Op::Trunc).filter(|_| f.ty(mask).is_vector() && f.ty(mask).bits() == 1)
+    let bits = inner(word, Op::ZExt).unwrap_or(word);
+    let mask = inner(bits, Op::Bitcast)?;
+    let is_mask = f.ty(mask).is_vector() && f.ty(mask).bits() == 1;
+    if is_mask { inner(mask, Op::Trunc) } else { None }
 }
 
-impl Plan<'_> {
+impl VectorPlan<'_> {
     /// The sign extension of a comparison, or of the bits of an integer.
-    pub fn extend_mask(&mut self, node: Value) -> Option<Source> {
+    pub fn extend_mask(&mut self, node: Value) -> Option<Input> {
         let mask = self.f.operand(node, 0);
-        let lanes = Lanes::of(self.f.ty(node));
-        let direct = self.comparison(mask).and_then(|(result, is_inverted)| match is_inverted {
-            true => self.bitwise(Op::Xor, lanes.size, [result, Source::Ones]),
-            false => Some(result),
-        });
-        let by_register = self.bits_in_register(mask).and_then(|mask| {
-            self.op(by_lane(lanes.lane, &[Vpmovm2b, Vpmovm2w, Vpmovm2d, Vpmovm2q])?, lanes.size, &[mask]).or_else(
-                || {
-                    let moved = self.op(by_lane(lanes.lane, &[Vmovdqu32, Vmovdqu64])?, lanes.size, &[Source::Ones]);
-                    moved.and_then(|_| self.mask_last(mask, Source::Zeros)).and(moved)
-                },
-            )
-        });
+        let lanes = LaneSizes::of(self.f.ty(node));
+        let direct = match self.comparison(mask) {
+            Some((opposite, true)) => self.bitwise(Op::Xor, lanes.size, [opposite, Input::Ones]),
+            Some((result, false)) => Some(result),
+            None => None,
+        };
+        let by_register = self.bits_in_register(mask).and_then(|register| self.expand_register(register, lanes));
         self.cheapest([direct, by_register])
     }
 
+    /// Turns each bit of a mask register into a lane.
+    fn expand_register(&mut self, register: Input, LaneSizes { size, lane }: LaneSizes) -> Option<Input> {
+        if let Some(expanded) = self.op(by_lane(lane, &[Vpmovm2b, Vpmovm2w, Vpmovm2d, Vpmovm2q])?, size, &[register]) {
+            return Some(expanded);
+        }
+        let ones = self.op(by_lane(lane, &[Vmovdqu32, Vmovdqu64])?, size, &[Input::Ones])?;
+        self.mask_last(register, Input::Zeros)?;
+        Some(ones)
+    }
+
     /// The lanes of a comparison, and whether they are the opposite of what it asks.
-    fn comparison(&mut self, compare: Value) -> Option<(Source, bool)> {
-        let op = Some(self.f.op(compare)).filter(|op| matches!(op, Op::ICmp | Op::FCmp))?;
+    fn comparison(&mut self, compare: Value) -> Option<(Input, bool)> {
+        let op = self.f.op(compare);
+        if !matches!(op, Op::ICmp | Op::FCmp) {
+            return None;
+        }
         let ty = self.f.ty(self.f.operand(compare, 0));
         let [a, b] = self.inputs(compare);
-        let lanes = Lanes::of(ty);
+        let lanes = LaneSizes::of(ty);
         if op == Op::FCmp {
             let (immediate, is_swapped) = float_immediate(self.f.float_pred(compare));
-            let opcode = by_lane(lanes.lane, &[Cmpps, Cmppd])
-                .filter(|_| immediate < 8 || self.features.contains(Features::AVX))?;
-            return Some((
-                self.op_imm(opcode, lanes.size, &if is_swapped { [b, a] } else { [a, b] }, immediate)?,
-                false,
-            ));
+            if immediate >= 8 && !self.features.contains(Features::AVX) {
+                return None;
+            }
+            let opcode = by_lane(lanes.lane, &[Cmpps, Cmppd])?;
+            let inputs = if is_swapped { [b, a] } else { [a, b] };
+            return Some((self.op_imm(opcode, lanes.size, &inputs, immediate)?, false));
         }
         let pred = self.f.int_pred(compare);
         if pred.is_equality() {
@@ -101,14 +113,14 @@ impl Plan<'_> {
             return Some((self.equal(lanes, [least, x])?, is_strict));
         }
         if let Some(excess) = self.simple(Op::USubSat, lanes, &[x, y]) {
-            return Some((self.equal(lanes, [excess, Source::Zeros])?, is_strict));
+            return Some((self.equal(lanes, [excess, Input::Zeros])?, is_strict));
         }
         let sign = self.splat(lanes.size, lanes.lane, lanes.sign());
         let flipped = [self.op(Pxor, lanes.size, &[x, sign])?, self.op(Pxor, lanes.size, &[y, sign])?];
         Some((self.greater(lanes, flipped)?, !is_strict))
     }
 
-    fn equal(&mut self, Lanes { size, lane }: Lanes, inputs: [Source; 2]) -> Option<Source> {
+    fn equal(&mut self, LaneSizes { size, lane }: LaneSizes, inputs: [Input; 2]) -> Option<Input> {
         self.op(by_lane(lane, &[Pcmpeqb, Pcmpeqw, Pcmpeqd, Pcmpeqq])?, size, &inputs).or_else(|| {
             let halves = self.op(Pcmpeqd, size, &inputs)?;
             let swapped = self.op_imm(Pshufd, size, &[halves], 0b10_11_00_01)?;
@@ -116,7 +128,7 @@ impl Plan<'_> {
         })
     }
 
-    fn greater(&mut self, Lanes { size, lane }: Lanes, [a, b]: [Source; 2]) -> Option<Source> {
+    fn greater(&mut self, LaneSizes { size, lane }: LaneSizes, [a, b]: [Input; 2]) -> Option<Input> {
         self.op(by_lane(lane, &[Pcmpgtb, Pcmpgtw, Pcmpgtd, Pcmpgtq])?, size, &[a, b]).or_else(|| {
             // Where the upper halves are equal, that of the difference is the borrow of the lower ones.
             let tie = [self.op(Psubq, size, &[b, a])?, self.op(Pcmpeqd, size, &[a, b])?];
@@ -127,13 +139,13 @@ impl Plan<'_> {
     }
 
     /// A comparison, or the bits of an integer, in a mask register. The bits past its lanes are arbitrary.
-    fn bits_in_register(&mut self, mask: Value) -> Option<Source> {
+    fn bits_in_register(&mut self, mask: Value) -> Option<Input> {
         let f = self.f;
         let first = self.f.operand(mask, 0);
         if f.op(mask) == Op::Bitcast {
             return self.word_in_register(first, f.ty(mask).lanes());
         }
-        let Lanes { size, lane } = Lanes::of(f.ty(first));
+        let LaneSizes { size, lane } = LaneSizes::of(f.ty(first));
         let [a, b] = self.inputs(mask);
         if f.op(mask) == Op::FCmp {
             let (immediate, is_swapped) = float_immediate(f.float_pred(mask));
@@ -141,7 +153,7 @@ impl Plan<'_> {
             return self.op_imm(opcode, size, &if is_swapped { [b, a] } else { [a, b] }, immediate);
         }
         let pred = f.int_pred(mask);
-        if pred.is_equality() && b == Source::Zeros {
+        if pred.is_equality() && b == Input::Zeros {
             let tested = if f.op(first) == Op::And { self.inputs(first) } else { [a, a] };
             let tests = [[Vptestmb, Vptestnmb], [Vptestmw, Vptestnmw], [Vptestmd, Vptestnmd], [Vptestmq, Vptestnmq]];
             return self.op(by_lane(lane, &tests)?[usize::from(pred == IntPred::Eq)], size, &tested);
@@ -151,7 +163,7 @@ impl Plan<'_> {
     }
 
     /// The low `count` bits of an integer in a mask register.
-    pub fn word_in_register(&mut self, mut word: Value, count: u32) -> Option<Source> {
+    pub fn word_in_register(&mut self, mut word: Value, count: u32) -> Option<Input> {
         // Masks travel between intrinsics as narrow integers.
         while matches!(self.f.op(word), Op::ZExt | Op::Trunc) && behind_bits(self.f, word).is_none() {
             match self.f.operand(word, 0) {
@@ -162,31 +174,31 @@ impl Plan<'_> {
         let computed = behind_bits(self.f, word).filter(|&lanes| self.f.ty(lanes).lanes() >= count);
         (computed.and_then(|lanes| self.mask_register(lanes)))
             .or_else(|| self.intrinsic_mask(word, count))
-            .or_else(|| self.op(if count <= 16 { Kmovw } else { Kmovq }, 16, &[Source::Value(word)]))
+            .or_else(|| self.op(if count <= 16 { Kmovw } else { Kmovq }, 16, &[Input::Value(word)]))
     }
 
     /// Lanes that are all ones or zero, in a mask register.
-    pub fn mask_register(&mut self, mask: Value) -> Option<Source> {
-        let Lanes { size, lane } = Lanes::of(self.f.ty(mask));
+    pub fn mask_register(&mut self, mask: Value) -> Option<Input> {
+        let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(mask));
         let input = self.input(mask);
         (self.recomputed(mask, MAX_DEPTH))
             .or_else(|| self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[input, input]))
     }
 
-    /// As [`Plan::mask_register`], unless a blend of vectors of `size` bytes would do as well.
-    pub fn cheap_mask_register(&mut self, mask: Value, size: usize) -> Option<Source> {
+    /// As [`VectorPlan::mask_register`], unless a blend of vectors of `size` bytes would do as well.
+    pub fn cheap_mask_register(&mut self, mask: Value, size: usize) -> Option<Input> {
         if size == 64 { self.mask_register(mask) } else { self.recomputed(mask, MAX_DEPTH) }
     }
 
     /// Makes a mask from its comparisons, without its lanes.
-    fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Source> {
+    fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Input> {
         let f = self.f;
         let depth = depth.checked_sub(1)?;
         let is_short = self.f.ty(mask).lanes() <= 16;
         if let Some(lanes) = self.constant_lanes(mask) {
             let is_mask = lanes.iter().all(|&lane| lane == 0 || lane == low_mask(f.ty(mask).bits()));
             let bits = is_mask.then(|| lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane & 1))?;
-            return self.op(if is_short { Kmovw } else { Kmovq }, 16, &[Source::Integer(bits)]);
+            return self.op(if is_short { Kmovw } else { Kmovq }, 16, &[Input::Integer(bits)]);
         }
         let logic = match f.op(mask) {
             Op::SExt if f.ty(f.operand(mask, 0)).bits() == 1 => return self.bits_in_register(f.operand(mask, 0)),
@@ -201,10 +213,10 @@ impl Plan<'_> {
     }
 
     /// One bit for each lane of a mask, and zeros above.
-    pub fn mask_bits(&mut self, mask: Value) -> Option<Source> {
+    pub fn mask_bits(&mut self, mask: Value) -> Option<Input> {
         let f = self.f;
         let count = self.f.ty(mask).lanes();
-        let Lanes { size, lane } = Lanes::of(f.ty(mask));
+        let LaneSizes { size, lane } = LaneSizes::of(f.ty(mask));
         if size == 64 {
             let register = self.mask_register(mask)?;
             return self.register_bits(register, count);
@@ -224,12 +236,12 @@ impl Plan<'_> {
         if found as u32 == count { Some(bits) } else { self.low_bits(bits, count) }
     }
 
-    pub fn register_bits(&mut self, register: Source, count: u32) -> Option<Source> {
+    pub fn register_bits(&mut self, register: Input, count: u32) -> Option<Input> {
         let bits = self.op(if count <= 16 { KmovwOut } else { KmovqOut }, 16, &[register])?;
         self.low_bits(bits, count)
     }
 
-    fn low_bits(&mut self, bits: Source, count: u32) -> Option<Source> {
+    fn low_bits(&mut self, bits: Input, count: u32) -> Option<Input> {
         match count {
             ..8 => self.op_imm(AndImm, 16, &[bits], low_mask(count) as u8),
             8 => self.op(MovzxByte, 16, &[bits]),
@@ -238,14 +250,14 @@ impl Plan<'_> {
         }
     }
 
-    pub fn choice(&mut self, node: Value) -> Option<Source> {
+    pub fn choice(&mut self, node: Value) -> Option<Input> {
         let f = self.f;
         let ty = self.f.ty(node);
         let [condition, ..] = self.f.args::<3>(node);
-        let Lanes { size, lane } = Lanes::of(ty);
+        let LaneSizes { size, lane } = LaneSizes::of(ty);
         let [_, if_true, if_false] = self.inputs(node);
         if !f.ty(condition).is_vector() {
-            let bit = self.op(Movd, 16, &[Source::Value(condition)])?;
+            let bit = self.op(Movd, 16, &[Input::Value(condition)])?;
             let word = self.op_imm(PslldImm, 16, &[bit], 31).and_then(|top| self.op_imm(PsradImm, 16, &[top], 31))?;
             let mask = self.permute(word, size, 4, |_| Pick::from(0, 0))?;
             return self.blend(size, 4, ty.is_float(), [mask, if_true, if_false]);
@@ -257,7 +269,7 @@ impl Plan<'_> {
         }
         let register = self.cheap_mask_register(mask, size);
         if let Some(chosen) =
-            register.and_then(|register| self.masked_move(Lanes { size, lane }, register, if_true, if_false))
+            register.and_then(|register| self.masked_move(LaneSizes { size, lane }, register, if_true, if_false))
         {
             return Some(chosen);
         }
@@ -273,27 +285,33 @@ impl Plan<'_> {
 
     pub fn masked_move(
         &mut self,
-        Lanes { size, lane }: Lanes,
-        mask: Source,
-        on: Source,
-        off: Source,
-    ) -> Option<Source> {
+        LaneSizes { size, lane }: LaneSizes,
+        mask: Input,
+        on: Input,
+        off: Input,
+    ) -> Option<Input> {
         let (moved, others) = match off {
-            Source::Zeros => (self.op(by_lane(lane, &[Vmovdqu8, Vmovdqu16, Vmovdqu32, Vmovdqu64])?, size, &[on])?, off),
+            Input::Zeros => (self.op(by_lane(lane, &[Vmovdqu8, Vmovdqu16, Vmovdqu32, Vmovdqu64])?, size, &[on])?, off),
             _ => {
                 let opcode = by_lane(lane, &[Vpblendmb, Vpblendmw, Vpblendmd, Vpblendmq])?;
-                (self.op(opcode, size, &[off, on])?, Source::Undefined)
+                (self.op(opcode, size, &[off, on])?, Input::Undefined)
             }
         };
-        self.mask_last(mask, others).map(|()| moved)
+        self.mask_last(mask, others)?;
+        Some(moved)
     }
 
     /// `minps` is exactly `a < b ? a : b`, for NaN and zeros too.
-    fn float_extremum(&mut self, select: Value, compare: Value) -> Option<Source> {
-        let pred = (self.f.op(compare) == Op::FCmp).then(|| self.f.float_pred(compare))?;
+    fn float_extremum(&mut self, select: Value, compare: Value) -> Option<Input> {
+        if self.f.op(compare) != Op::FCmp {
+            return None;
+        }
         let [_, a, b] = self.f.args(select);
-        let compared = self.f.args(compare);
-        let pred = if compared == [a, b] { pred } else { (compared == [b, a]).then(|| pred.swapped())? };
+        let pred = match self.f.args(compare) {
+            compared if compared == [a, b] => self.f.float_pred(compare),
+            compared if compared == [b, a] => self.f.float_pred(compare).swapped(),
+            _ => return None,
+        };
         let (opcodes, operands) = match pred {
             FloatPred::Olt => ([Minps, Minpd], [a, b]),
             FloatPred::Ogt => ([Maxps, Maxpd], [a, b]),
@@ -301,21 +319,22 @@ impl Plan<'_> {
             FloatPred::Uge => ([Maxps, Maxpd], [b, a]),
             _ => return None,
         };
-        let lanes = Lanes::of(self.f.ty(select));
+        let lanes = LaneSizes::of(self.f.ty(select));
         self.op(by_lane(lanes.lane, &opcodes)?, lanes.size, &operands.map(|operand| self.input(operand)))
     }
 
     /// Chooses by a mask whose lanes of `lane` bytes are all ones or zero.
-    pub fn blend(&mut self, size: usize, lane: usize, is_float: bool, [mask, on, off]: [Source; 3]) -> Option<Source> {
+    pub fn blend(&mut self, size: usize, lane: usize, is_float: bool, [mask, on, off]: [Input; 3]) -> Option<Input> {
         match (on, off) {
-            (_, Source::Undefined) => return Some(on),
-            (_, Source::Zeros) => return self.bitwise(Op::And, size, [mask, on]),
-            (Source::Zeros, _) => return self.and_not(size, [mask, off]),
+            (_, Input::Undefined) => return Some(on),
+            (_, Input::Zeros) => return self.bitwise(Op::And, size, [mask, on]),
+            (Input::Zeros, _) => return self.and_not(size, [mask, off]),
             _ => {}
         }
         let opcode = if lane >= 4 && (is_float || !self.has(Pblendvb, size)) { Blendvps } else { Pblendvb };
-        let direct =
-            self.op_imm(Vpternlogd, size, &[mask, on, off], 0xca).or_else(|| self.op(opcode, size, &[off, on, mask]));
+        let direct = self
+            .op_imm(Vpternlogd, size, &[mask, on, off], BITWISE_SELECT)
+            .or_else(|| self.op(opcode, size, &[off, on, mask]));
         direct.or_else(|| {
             let parts = [self.bitwise(Op::And, size, [on, mask])?, self.and_not(size, [mask, off])?];
             self.bitwise(Op::Or, size, parts)

@@ -2,22 +2,22 @@
 
 use graver_ir::{Op, Ordering, Value};
 
-use super::integers::Lanes;
+use super::integers::LaneSizes;
 use super::pattern::Pick;
-use super::plan::{Plan, Source, by_lane, register_size};
+use super::plan::{Input, VectorPlan, by_lane, register_size};
 use super::table::Opcode::*;
 use crate::inst::Segment;
 
-impl Plan<'_> {
-    pub fn access(&mut self, node: Value) -> Option<Source> {
-        let memory = Source::Memory(self.f.operand(node, 0));
+impl VectorPlan<'_> {
+    pub fn access(&mut self, node: Value) -> Option<Input> {
+        let memory = Input::Memory(self.f.operand(node, 0));
         let operand = self.f.mem(node);
         if operand.ordering() != Ordering::NotAtomic {
             return None;
         }
         if self.f.op(node) == Op::Load {
             return match self.f.ty(node).store_size() as usize {
-                2 => self.op(Pinsrw, 16, &[Source::Zeros, memory]),
+                2 => self.op(Pinsrw, 16, &[Input::Zeros, memory]),
                 4 => self.op(Movd, 16, &[memory]),
                 8 => self.op(MovqLow, 16, &[memory]),
                 size => self.op(Movups, size, &[memory]),
@@ -36,7 +36,7 @@ impl Plan<'_> {
         }
     }
 
-    pub fn masked_access(&mut self, node: Value) -> Option<Source> {
+    pub fn masked_access(&mut self, node: Value) -> Option<Input> {
         let op = self.f.op(node);
         let [address, second, third] = self.f.args(node);
         let (condition, data) =
@@ -44,14 +44,14 @@ impl Plan<'_> {
         let mask = self.f.operand(condition, 0);
         let ty = self.f.ty(data);
         let value = self.input(data);
-        let Lanes { size, lane } = Lanes::of(ty);
+        let LaneSizes { size, lane } = LaneSizes::of(ty);
         if matches!(op, Op::Gather | Op::Scatter) {
             // The legalizer takes these lane by lane.
             if Segment::of(self.f.ty(address)).is_some() {
                 return None;
             }
             let size = register_size(self.f.ty(address));
-            let start = [Source::Integer(0), self.input(address), value];
+            let start = [Input::Integer(0), self.input(address), value];
             let opcode =
                 by_lane(lane, if op == Op::Gather { &[Vpgatherqd, Vpgatherqq] } else { &[Vpscatterqd, Vpscatterqq] })?;
             if !opcode.has_evex(size, self.features) {
@@ -59,12 +59,13 @@ impl Plan<'_> {
             }
             let register = self.mask_register(mask)?;
             let access = self.op_imm(opcode, size, &start, 1);
-            return self.mask_last(register, Source::Undefined).and(access);
+            self.mask_last(register, Input::Undefined)?;
+            return access;
         }
         // The spare lanes of a short vector must be off.
         let is_short = (ty.store_size() as usize) < size;
         let pick = |at| if at < ty.lanes() as usize { Pick::from(0, at) } else { Pick::Zero };
-        let memory = Source::Memory(address);
+        let memory = Input::Memory(address);
         let lanes = self.permute(self.input(mask), size, lane, pick)?;
         let moves = [
             [Vmovdqu8, Vmovdqu8Store],
@@ -74,26 +75,24 @@ impl Plan<'_> {
         ];
         let [load, store] = by_lane(lane, &moves)?;
         if self.has(load, size) {
-            let register = match is_short {
-                true => self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[lanes, lanes])?,
-                false => self.mask_register(mask)?,
+            let register = if is_short {
+                self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[lanes, lanes])?
+            } else {
+                self.mask_register(mask)?
             };
             let (moved, others) = match op {
                 Op::MaskedLoad => {
-                    (self.op(load, size, &[memory]), if value == Source::Undefined { Source::Zeros } else { value })
+                    (self.op(load, size, &[memory]), if value == Input::Undefined { Input::Zeros } else { value })
                 }
-                _ => (self.op(store, size, &[memory, value]), Source::Undefined),
+                _ => (self.op(store, size, &[memory, value]), Input::Undefined),
             };
-            return self.mask_last(register, others).and(moved);
+            self.mask_last(register, others)?;
+            return moved;
         }
         if op == Op::MaskedStore {
             return self.op(by_lane(lane, &[VmaskmovpsStore, VmaskmovpdStore])?, size, &[memory, value, lanes]);
         }
         let loaded = self.op(by_lane(lane, &[Vmaskmovps, Vmaskmovpd])?, size, &[lanes, memory])?;
-        if value == Source::Zeros {
-            Some(loaded)
-        } else {
-            self.blend(size, lane, ty.is_float(), [lanes, loaded, value])
-        }
+        if value == Input::Zeros { Some(loaded) } else { self.blend(size, lane, ty.is_float(), [lanes, loaded, value]) }
     }
 }

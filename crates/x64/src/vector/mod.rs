@@ -1,6 +1,6 @@
 //! Vector instructions from SSE2 to AVX-512, and the `llvm.x86` intrinsics.
 //!
-//! A node becomes a [`Plan`]: a short list of instructions from one `table`. The legalizer's question, "can you select
+//! A node becomes a [`VectorPlan`]: a short list of instructions from one `table`. The legalizer's question, "can you select
 //! this?", is answered by making that plan, so the answer and the selection can't disagree. `lower` then gives the plan
 //! virtual registers and folds loads into it, and `encode` writes it with whichever prefix the processor allows.
 //!
@@ -31,12 +31,18 @@ use graver_ir::{Function, Kind, Op, Type, Value};
 
 pub use self::encode::Instruction;
 pub use self::intrinsics::Intrinsics;
-use self::plan::{Plan, Source};
+use self::plan::{Input, VectorPlan};
 use crate::Features;
 
 /// The length in bytes of the longest vector register.
 pub fn longest_register(features: Features) -> u32 {
-    [(Features::AVX512F, 64), (Features::AVX, 32)].iter().find(|row| features.contains(row.0)).map_or(16, |row| row.1)
+    if features.contains(Features::AVX512F) {
+        64
+    } else if features.contains(Features::AVX) {
+        32
+    } else {
+        16
+    }
 }
 
 pub fn is_legal_type(features: Features, ty: Type) -> bool {
@@ -60,12 +66,12 @@ pub fn owns(f: &Function, node: Value) -> bool {
 }
 
 pub fn can_select(features: Features, intrinsics: &Intrinsics, f: &Function, node: Value) -> bool {
-    intrinsics.fixed(features, f, node).is_some() || Plan::new(f, features, intrinsics).node(node).is_some()
+    intrinsics.fixed(features, f, node).is_some() || VectorPlan::new(f, features, intrinsics).node(node).is_some()
 }
 
-impl Plan<'_> {
+impl VectorPlan<'_> {
     /// The result of a node or, if it has none, its last step.
-    fn node(&mut self, node: Value) -> Option<Source> {
+    fn node(&mut self, node: Value) -> Option<Input> {
         let f = self.f;
         let ty = self.f.ty(node);
         let first = *self.f.operands(node).first()?;
@@ -78,8 +84,8 @@ impl Plan<'_> {
             Op::Intrinsic => self.intrinsic(node),
             Op::Bitcast if !f.ty(first).is_vector() => self.in_first_lane(first),
             Op::Bitcast if !ty.is_vector() => self.first_lane(self.input(first), ty),
-            Op::Freeze if f.is_undef_or_poison(first) => Some(Source::Zeros),
-            Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast => Some(Source::Value(first)),
+            Op::Freeze if f.is_undef_or_poison(first) => Some(Input::Zeros),
+            Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast => Some(Input::Value(first)),
             Op::Shuffle | Op::ZExt => self.move_bytes(node),
             Op::Trunc => self.truncation(node),
             Op::SExt if f.ty(first).bits() == 1 => self.extend_mask(node),

@@ -87,8 +87,10 @@ bitflags::bitflags! {
 }
 
 pub(super) struct Info {
+    /// The mandatory prefix, the opcode map and the opcode, a byte each.
     pub code: u32,
     pub shape: Shape,
+    /// The feature that it needs for 16 bytes, for 32 bytes, and with an EVEX prefix.
     pub needs: [Option<Features>; 3],
     pub details: Details,
 }
@@ -151,11 +153,23 @@ impl Opcode {
 
     /// How many bytes of `rm` it reads or writes.
     pub fn memory_size(self, size: usize) -> usize {
-        let bits = self.info().details.bits() as usize;
-        match (bits & 63, bits >> 6 & 7) {
-            (0, 0) => size,
-            (0, fraction) => size / (2 * fraction),
-            (fixed, _) => fixed,
+        const FIXED: Details = Details::M1
+            .union(Details::M2)
+            .union(Details::M4)
+            .union(Details::M8)
+            .union(Details::M16)
+            .union(Details::M32);
+        if self.has(FIXED) {
+            // The value of each of these flags is its number of bytes.
+            (self.info().details & FIXED).bits() as usize
+        } else if self.has(Details::HALF) {
+            size / 2
+        } else if self.has(Details::QUARTER) {
+            size / 4
+        } else if self.has(Details::EIGHTH) {
+            size / 8
+        } else {
+            size
         }
     }
 
@@ -169,10 +183,12 @@ impl Opcode {
     }
 
     fn class(self, general: Details, mask: Details) -> Class {
-        match (self.has(general), self.has(mask)) {
-            (true, _) => Class::General,
-            (_, true) => Class::Mask,
-            _ => Class::Vector,
+        if self.has(general) {
+            Class::General
+        } else if self.has(mask) {
+            Class::Mask
+        } else {
+            Class::Vector
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a shuffle asks for, byte by byte, whatever its lanes were.
+//! A shuffle mask, byte by byte, whatever the shuffle's lanes were.
 
 use smallvec::SmallVec;
 
@@ -25,18 +25,19 @@ impl Pick {
     }
 }
 
-/// One pick for each of 16, 32 or 64 bytes. A *row* is 16 aligned bytes: most instructions stay within theirs.
+/// One pick for each of 16, 32 or 64 bytes. A *row* is 16 aligned bytes, Intel's "128-bit lane": most instructions stay
+/// within theirs.
 #[derive(Clone, PartialEq, Eq, Debug)]
-pub(super) struct Pattern(pub SmallVec<[Pick; 64]>);
+pub(super) struct ShuffleMask(pub SmallVec<[Pick; 64]>);
 
-impl Pattern {
-    pub fn new(size: usize, pick: impl FnMut(usize) -> Pick) -> Pattern {
-        Pattern((0..size).map(pick).collect())
+impl ShuffleMask {
+    pub fn new(size: usize, pick: impl FnMut(usize) -> Pick) -> ShuffleMask {
+        ShuffleMask((0..size).map(pick).collect())
     }
 
     /// `pick` speaks of whole lanes of `lane` bytes.
-    pub fn of_lanes(size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Pattern {
-        Pattern::new(size, |at| match pick(at / lane) {
+    pub fn of_lanes(size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> ShuffleMask {
+        ShuffleMask::new(size, |at| match pick(at / lane) {
             Pick::From(input, index) => Pick::from(input.into(), usize::from(index) * lane + at % lane),
             other => other,
         })
@@ -51,30 +52,30 @@ impl Pattern {
         self.0.iter().enumerate().filter_map(|(at, pick)| Some((at, pick.input()?, pick.byte()?)))
     }
 
-    /// Replaces each byte that is taken from an input. `change` gets what [`Pattern::moves`] gives.
-    pub fn map(&self, mut change: impl FnMut(usize, usize, usize) -> Pick) -> Pattern {
-        Pattern::new(self.size(), |at| match self.0[at] {
+    /// Replaces each byte that is taken from an input. `change` gets what [`ShuffleMask::moves`] gives.
+    pub fn map(&self, mut change: impl FnMut(usize, usize, usize) -> Pick) -> ShuffleMask {
+        ShuffleMask::new(self.size(), |at| match self.0[at] {
             Pick::From(input, byte) => change(at, input.into(), byte.into()),
             other => other,
         })
     }
 
     /// The part that one input supplies, as the first input.
-    pub fn only(&self, wanted: usize) -> Pattern {
+    pub fn only(&self, wanted: usize) -> ShuffleMask {
         self.without_zeros().map(|_, input, byte| if input == wanted { Pick::from(0, byte) } else { Pick::Any })
     }
 
-    pub fn without_zeros(&self) -> Pattern {
-        Pattern::new(self.size(), |at| if self.0[at] == Pick::Zero { Pick::Any } else { self.0[at] })
+    pub fn without_zeros(&self) -> ShuffleMask {
+        ShuffleMask::new(self.size(), |at| if self.0[at] == Pick::Zero { Pick::Any } else { self.0[at] })
     }
 
-    pub fn halves(&self) -> [Pattern; 2] {
+    pub fn halves(&self) -> [ShuffleMask; 2] {
         let (low, high) = self.0.split_at(self.size() / 2);
-        [Pattern(low.into()), Pattern(high.into())]
+        [ShuffleMask(low.into()), ShuffleMask(high.into())]
     }
 
-    pub fn padded(&self, size: usize) -> Pattern {
-        Pattern::new(size, |at| self.0.get(at).copied().unwrap_or(Pick::Any))
+    pub fn padded(&self, size: usize) -> ShuffleMask {
+        ShuffleMask::new(size, |at| self.0.get(at).copied().unwrap_or(Pick::Any))
     }
 
     pub fn uses(&self, wanted: usize) -> bool {

@@ -16,7 +16,7 @@ pub(super) type Bytes = SmallVec<[u8; 64]>;
 
 /// An input of a step. Where a register is longer than the value, the other bytes are arbitrary.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Source {
+pub(super) enum Input {
     Value(Value),
     Step(u32),
     /// One of the plan's constants.
@@ -33,33 +33,33 @@ pub(super) enum Source {
 /// Which lanes an AVX-512 instruction writes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Masking {
-    pub mask: Source,
-    /// What the other lanes become. A store or a comparison has `Undefined` here.
-    pub others: Source,
+    pub mask: Input,
+    /// The passthrough: what the other lanes become. A store or a comparison has `Undefined` here.
+    pub others: Input,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Step {
+pub(super) struct VectorStep {
     pub opcode: Opcode,
     pub encoding: Encoding,
     /// The length of its vectors in bytes.
     pub size: usize,
-    pub inputs: SmallVec<[Source; 4]>,
+    pub inputs: SmallVec<[Input; 4]>,
     /// For a gather or a scatter, the scale.
     pub immediate: u8,
     pub masking: Option<Masking>,
     /// The result is whether this condition holds afterwards.
-    pub condition: Option<Condition>,
+    pub condition: Option<FlagCondition>,
     /// A rounding mode in place of the current one. It suppresses exceptions.
     pub rounding: Option<u8>,
     cost: u32,
 }
 
-impl Step {
+impl VectorStep {
     /// An extraction whose first input is memory is a store.
     pub fn shape(&self) -> Shape {
         match (self.opcode.shape(), self.inputs[0]) {
-            (Shape::Extract, Source::Memory(_)) => Shape::Store,
+            (Shape::Extract, Input::Memory(_)) => Shape::Store,
             (shape, _) => shape,
         }
     }
@@ -77,14 +77,14 @@ impl Step {
         !self.opcode.has(Details::NO_MEMORY) && self.rounding.is_none()
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = Source> + '_ {
+    pub fn sources(&self) -> impl Iterator<Item = Input> + '_ {
         self.inputs.iter().copied().chain(self.masking.iter().flat_map(|masking| [masking.mask, masking.others]))
     }
 }
 
 /// The processor's number for a condition, or one of two that take the parity flag into account.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Condition {
+pub(super) enum FlagCondition {
     Overflow = 0,
     Carry = 2,
     NoCarry = 3,
@@ -95,11 +95,11 @@ pub(super) enum Condition {
     UnorderedOrUnequal = 16 | 5,
 }
 
-pub(super) struct Plan<'a> {
+pub(super) struct VectorPlan<'a> {
     pub f: &'a Function,
     pub features: Features,
     pub intrinsics: &'a Intrinsics,
-    pub steps: Vec<Step>,
+    pub steps: Vec<VectorStep>,
     pub constants: Vec<Bytes>,
 }
 
@@ -123,25 +123,25 @@ pub(super) fn by_small_lane<T: Copy>(lane: usize, choices: &[T]) -> Option<T> {
     choices.get(lane.ilog2() as usize).copied()
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(f: &'a Function, features: Features, intrinsics: &'a Intrinsics) -> Plan<'a> {
-        Plan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
+impl<'a> VectorPlan<'a> {
+    pub fn new(f: &'a Function, features: Features, intrinsics: &'a Intrinsics) -> VectorPlan<'a> {
+        VectorPlan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
     }
 
     pub fn has(&self, opcode: Opcode, size: usize) -> bool {
         opcode.encoding(size, self.features).is_some()
     }
 
-    pub fn op(&mut self, opcode: Opcode, size: usize, inputs: &[Source]) -> Option<Source> {
+    pub fn op(&mut self, opcode: Opcode, size: usize, inputs: &[Input]) -> Option<Input> {
         self.op_imm(opcode, size, inputs, 0)
     }
 
-    pub fn op_imm(&mut self, opcode: Opcode, size: usize, inputs: &[Source], immediate: u8) -> Option<Source> {
+    pub fn op_imm(&mut self, opcode: Opcode, size: usize, inputs: &[Input], immediate: u8) -> Option<Input> {
         let encoding = opcode.encoding(size, self.features)?;
         let distinct = inputs.iter().enumerate().filter(|&(index, input)| !inputs[..index].contains(input));
         let cost = distinct.fold(2u32, |sum, (_, &input)| sum.saturating_add(self.cost(input)));
         let inputs = inputs.into();
-        self.steps.push(Step {
+        self.steps.push(VectorStep {
             opcode,
             encoding,
             size,
@@ -152,16 +152,16 @@ impl<'a> Plan<'a> {
             rounding: None,
             cost,
         });
-        Some(Source::Step(self.steps.len() as u32 - 1))
+        Some(Input::Step(self.steps.len() as u32 - 1))
     }
 
     /// The step that has just been added.
-    pub fn last(&mut self) -> &mut Step {
+    pub fn last(&mut self) -> &mut VectorStep {
         self.steps.last_mut().expect("a step")
     }
 
     /// Puts the step that has just been added under a mask.
-    pub fn mask_last(&mut self, mask: Source, others: Source) -> Option<()> {
+    pub fn mask_last(&mut self, mask: Input, others: Input) -> Option<()> {
         let features = self.features;
         let step = self.last();
         step.encoding = Encoding::Evex;
@@ -170,20 +170,20 @@ impl<'a> Plan<'a> {
     }
 
     /// In halves of an instruction.
-    pub fn cost(&self, source: Source) -> u32 {
+    pub fn cost(&self, source: Input) -> u32 {
         match source {
-            Source::Step(index) => self.steps[index as usize].cost,
-            Source::Constant(_) | Source::Zeros | Source::Ones => 1,
+            Input::Step(index) => self.steps[index as usize].cost,
+            Input::Constant(_) | Input::Zeros | Input::Ones => 1,
             _ => 0,
         }
     }
 
     /// The first of the cheapest.
-    pub fn cheapest(&self, choices: impl IntoIterator<Item = Option<Source>>) -> Option<Source> {
+    pub fn cheapest(&self, choices: impl IntoIterator<Item = Option<Input>>) -> Option<Input> {
         choices.into_iter().flatten().min_by_key(|&choice| self.cost(choice))
     }
 
-    pub fn input(&self, mut value: Value) -> Source {
+    pub fn input(&self, mut value: Value) -> Input {
         let f = self.f;
         // This lets a load fold, whatever type it has.
         while f.op(value) == Op::Bitcast && f.has_one_use(value) && f.ty(value).is_vector() {
@@ -192,28 +192,31 @@ impl<'a> Plan<'a> {
                 _ => break,
             }
         }
-        match f.ty(value).is_vector() || f.ty(value).is_float() {
-            true if f.is_undef_or_poison(value) => Source::Undefined,
-            true if f.is_zero(value) => Source::Zeros,
-            _ => Source::Value(value),
+        let is_in_vector_register = f.ty(value).is_vector() || f.ty(value).is_float();
+        if is_in_vector_register && f.is_undef_or_poison(value) {
+            Input::Undefined
+        } else if is_in_vector_register && f.is_zero(value) {
+            Input::Zeros
+        } else {
+            Input::Value(value)
         }
     }
 
-    pub fn inputs<const N: usize>(&self, node: Value) -> [Source; N] {
+    pub fn inputs<const N: usize>(&self, node: Value) -> [Input; N] {
         self.f.args(node).map(|operand| self.input(operand))
     }
 
-    pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> Source {
+    pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> Input {
         self.constants.push(bytes.into_iter().collect());
-        Source::Constant(self.constants.len() as u32 - 1)
+        Input::Constant(self.constants.len() as u32 - 1)
     }
 
     /// A constant of `size` bytes whose lanes, of `lane` bytes each, follow from their numbers.
-    pub fn lanes(&mut self, size: usize, lane: usize, value: impl Fn(usize) -> u64) -> Source {
+    pub fn lanes(&mut self, size: usize, lane: usize, value: impl Fn(usize) -> u64) -> Input {
         self.constant((0..size).map(|byte| (value(byte / lane) >> (byte % lane * 8)) as u8))
     }
 
-    pub fn splat(&mut self, size: usize, lane: usize, value: u64) -> Source {
+    pub fn splat(&mut self, size: usize, lane: usize, value: u64) -> Input {
         self.lanes(size, lane, |_| value)
     }
 

@@ -3,38 +3,49 @@
 use graver_ir::{Op, Value};
 use graver_legalize::shuffle_indices;
 
-use super::integers::Lanes;
-use super::pattern::{Pattern, Pick};
-use super::plan::{Plan, Source, by_lane};
+use super::integers::LaneSizes;
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_lane};
 use super::table::Opcode::{self, *};
 
-/// The instructions that take an immediate, one count for all lanes, and a count for each.
-fn forms(op: Op, lane: usize) -> Option<[Opcode; 3]> {
+/// The instructions for one shift of one size of lane.
+#[derive(Clone, Copy)]
+struct ShiftForms {
+    by_immediate: Opcode,
+    /// One count in a register, for all lanes.
+    by_one: Opcode,
+    /// A count for each lane.
+    by_each: Opcode,
+}
+
+fn forms(op: Op, lane: usize) -> Option<ShiftForms> {
     let choices = match op {
         Op::Shl => [[PsllwImm, Psllw, Vpsllvw], [PslldImm, Pslld, Vpsllvd], [PsllqImm, Psllq, Vpsllvq]],
         Op::LShr => [[PsrlwImm, Psrlw, Vpsrlvw], [PsrldImm, Psrld, Vpsrlvd], [PsrlqImm, Psrlq, Vpsrlvq]],
         Op::AShr => [[PsrawImm, Psraw, Vpsravw], [PsradImm, Psrad, Vpsravd], [VpsraqImm, Vpsraq, Vpsravq]],
         _ => return None,
     };
-    by_lane(lane, &choices)
+    let [by_immediate, by_one, by_each] = by_lane(lane, &choices)?;
+    Some(ShiftForms { by_immediate, by_one, by_each })
 }
 
 /// The shift that takes its count from a register, for one that takes an immediate.
 pub(super) fn with_count(by_immediate: Opcode) -> Option<Opcode> {
     let all = [Op::Shl, Op::LShr, Op::AShr].into_iter().flat_map(|op| [2, 4, 8].map(|lane| forms(op, lane)));
-    all.flatten().find(|forms| forms[0] == by_immediate).map(|forms| forms[1])
+    all.flatten().find(|forms| forms.by_immediate == by_immediate).map(|forms| forms.by_one)
 }
 
-impl Plan<'_> {
-    pub fn shift_by(&mut self, op: Op, lanes: Lanes, value: Source, amount: u32) -> Option<Source> {
+impl VectorPlan<'_> {
+    pub fn shift_by(&mut self, op: Op, lanes: LaneSizes, value: Input, amount: u32) -> Option<Input> {
         let size = lanes.size;
         let amount = amount.min(lanes.bits() - 1);
         if op == Op::Shl && amount == 1 {
             return self.simple(Op::Add, lanes, &[value, value]);
         }
-        let direct = forms(op, lanes.lane).and_then(|forms| self.op_imm(forms[0], size, &[value], amount as u8));
+        let direct =
+            forms(op, lanes.lane).and_then(|forms| self.op_imm(forms.by_immediate, size, &[value], amount as u8));
         direct.or_else(|| match (op, lanes.lane, amount) {
-            (Op::AShr, 1, 7) => self.op(Pcmpgtb, size, &[Source::Zeros, value]),
+            (Op::AShr, 1, 7) => self.op(Pcmpgtb, size, &[Input::Zeros, value]),
             (Op::AShr, 8, 63) => {
                 let signs = self.op_imm(PsradImm, size, &[value], 31)?;
                 self.op_imm(Pshufd, size, &[signs], 0b11_11_01_01)
@@ -45,7 +56,7 @@ impl Plan<'_> {
                 self.extend_from(lanes, shifted, sign)
             }
             (_, 1, _) => {
-                let words = self.op_imm(forms(op, 2)?[0], size, &[value], amount as u8)?;
+                let words = self.op_imm(forms(op, 2)?.by_immediate, size, &[value], amount as u8)?;
                 let kept = self.splat(size, 1, if op == Op::Shl { 0xff << amount } else { 0xff >> amount });
                 self.op(Pand, size, &[words, kept])
             }
@@ -54,17 +65,17 @@ impl Plan<'_> {
     }
 
     /// Copies the bit `sign` of each lane into the zeros above it.
-    fn extend_from(&mut self, lanes: Lanes, value: Source, sign: Source) -> Option<Source> {
+    fn extend_from(&mut self, lanes: LaneSizes, value: Input, sign: Input) -> Option<Input> {
         let flipped = self.op(Pxor, lanes.size, &[value, sign])?;
         self.simple(Op::Sub, lanes, &[flipped, sign])
     }
 
-    pub fn shift(&mut self, op: Op, lanes: Lanes, value: Source, amounts: Value) -> Option<Source> {
+    pub fn shift(&mut self, op: Op, lanes: LaneSizes, value: Input, amounts: Value) -> Option<Input> {
         if let Some(amount) = self.splat_bits(amounts) {
             return self.shift_by(op, lanes, value, amount.min(64) as u32);
         }
         let size = lanes.size;
-        let [_, by_one, by_each] = forms(op, lanes.lane)?;
+        let ShiftForms { by_one, by_each, .. } = forms(op, lanes.lane)?;
         if op == Op::AShr && lanes.lane == 8 && !self.has(by_one, size) {
             let sign = self.splat(size, 8, lanes.sign());
             let [shifted, sign] = [value, sign].map(|source| self.shift(Op::LShr, lanes, source, amounts));
@@ -77,7 +88,10 @@ impl Plan<'_> {
         if let Some(shifted) = self.op(by_each, size, &[value, self.input(amounts)]) {
             return Some(shifted);
         }
-        if let Some(amounts) = self.constant_lanes(amounts).filter(|_| op == Op::Shl && lanes.lane < 8) {
+        if op == Op::Shl
+            && lanes.lane < 8
+            && let Some(amounts) = self.constant_lanes(amounts)
+        {
             let factors = self.lanes(size, lanes.lane, |at| 1 << (amounts.get(at).unwrap_or(&0) % 64));
             return self.multiply(lanes, value, factors);
         }
@@ -85,17 +99,20 @@ impl Plan<'_> {
             return None;
         }
         // The whole vector is shifted once for each lane.
-        (0..self.f.ty(amounts).lanes() as usize).try_fold(Source::Undefined, |done, number| {
+        (0..self.f.ty(amounts).lanes() as usize).try_fold(Input::Undefined, |done, number| {
             let count = self.count(amounts, lanes.lane, number)?;
             let shifted = self.op(by_one, size, &[value, count])?;
             let pick = |at| if at > number { Pick::Any } else { Pick::from(usize::from(at == number), at) };
-            self.shuffle([done, shifted], &Pattern::of_lanes(size, lanes.lane, pick), false)
+            self.shuffle([done, shifted], &ShuffleMask::of_lanes(size, lanes.lane, pick), false)
         })
     }
 
     /// The vector and the lane that a shuffle repeats.
     fn splat_source(&self, value: Value) -> Option<(Value, usize)> {
-        let indices = (self.f.op(value) == Op::Shuffle).then(|| shuffle_indices(self.f, value))?;
+        if self.f.op(value) != Op::Shuffle {
+            return None;
+        }
+        let indices = shuffle_indices(self.f, value);
         let vector = self.f.operand(value, 0);
         let first = indices.iter().flatten().next()?;
         let is_splat = indices.iter().flatten().all(|index| index == first) && *first < self.f.ty(vector).lanes();
@@ -103,7 +120,7 @@ impl Plan<'_> {
     }
 
     /// One lane as the 64-bit count that a shift takes.
-    fn count(&mut self, amounts: Value, lane: usize, number: usize) -> Option<Source> {
+    fn count(&mut self, amounts: Value, lane: usize, number: usize) -> Option<Input> {
         if let Some(amounts) = self.constant_lanes(amounts) {
             return Some(self.splat(16, 8, amounts[number]));
         }
@@ -112,11 +129,11 @@ impl Plan<'_> {
             1..8 => Pick::Zero,
             _ => Pick::Any,
         };
-        self.shuffle_values([amounts; 2], Pattern::of_lanes(16, lane, pick), false)
+        self.shuffle_values([amounts; 2], ShuffleMask::of_lanes(16, lane, pick), false)
     }
 
-    pub fn rotate(&mut self, op: Op, lanes: Lanes, value: Source, amounts: Value) -> Option<Source> {
-        let Lanes { size, lane } = lanes;
+    pub fn rotate(&mut self, op: Op, lanes: LaneSizes, value: Input, amounts: Value) -> Option<Input> {
+        let LaneSizes { size, lane } = lanes;
         let bits = u64::from(lanes.bits());
         let Some(amount) = self.splat_bits(amounts) else {
             let opcode = by_lane(lane, if op == Op::Fshl { &[Vprolvd, Vprolvq] } else { &[Vprorvd, Vprorvq] })?;
@@ -127,7 +144,10 @@ impl Plan<'_> {
             by_lane(lane, &[Vprold, Vprolq]).and_then(|opcode| self.op_imm(opcode, size, &[value], left as u8));
         direct.or_else(|| {
             let pick = |at: usize| Pick::from(0, at / lane * lane + (at + lane - left / 8) % lane);
-            let moved = left.is_multiple_of(8).then(|| self.permute(value, size, 1, pick))??;
+            if !left.is_multiple_of(8) {
+                return None;
+            }
+            let moved = self.permute(value, size, 1, pick)?;
             // Two shifts and an `or` take three instructions.
             (self.cost(moved) < 6).then_some(moved)
         })

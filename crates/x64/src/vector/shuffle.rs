@@ -6,24 +6,24 @@
 
 use smallvec::SmallVec;
 
-use super::pattern::{Pattern, Pick};
-use super::plan::{Plan, Source, by_small_lane};
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, VectorPlan, by_small_lane};
 use super::single::{Goal, unpacked};
 use super::table::Opcode::*;
 
 pub(super) struct Shuffler<'p, 'a> {
-    pub plan: &'p mut Plan<'a>,
+    pub plan: &'p mut VectorPlan<'a>,
     pub is_float: bool,
 }
 
-impl Plan<'_> {
-    pub fn shuffle(&mut self, inputs: [Source; 2], pattern: &Pattern, is_float: bool) -> Option<Source> {
+impl VectorPlan<'_> {
+    pub fn shuffle(&mut self, inputs: [Input; 2], pattern: &ShuffleMask, is_float: bool) -> Option<Input> {
         Shuffler { plan: self, is_float }.shuffle(inputs, pattern)
     }
 
     /// Whether a step has cleared every byte that `pattern` wants to be zero.
-    fn has_zeros_of(&self, source: Source, pattern: &Pattern) -> bool {
-        let Source::Step(index) = source else { return false };
+    fn has_zeros_of(&self, source: Input, pattern: &ShuffleMask) -> bool {
+        let Input::Step(index) = source else { return false };
         let step = &self.steps[index as usize];
         let written = step.opcode.memory_size(step.size);
         matches!(step.opcode, Movd | Movq | MovqLow)
@@ -32,20 +32,20 @@ impl Plan<'_> {
     }
 
     /// Rearranges the integer lanes of one register. `pick` speaks of lanes of `lane` bytes.
-    pub fn permute(&mut self, input: Source, size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Option<Source> {
-        self.shuffle([input, Source::Undefined], &Pattern::of_lanes(size, lane, pick), false)
+    pub fn permute(&mut self, input: Input, size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Option<Input> {
+        self.shuffle([input, Input::Undefined], &ShuffleMask::of_lanes(size, lane, pick), false)
     }
 }
 
 impl Shuffler<'_, '_> {
-    fn permute(&mut self, input: Source, pattern: &Pattern) -> Option<Source> {
-        self.shuffle([input, Source::Undefined], pattern)
+    fn permute(&mut self, input: Input, pattern: &ShuffleMask) -> Option<Input> {
+        self.shuffle([input, Input::Undefined], pattern)
     }
 
-    fn shuffle(&mut self, mut inputs: [Source; 2], pattern: &Pattern) -> Option<Source> {
+    fn shuffle(&mut self, mut inputs: [Input; 2], pattern: &ShuffleMask) -> Option<Input> {
         let mut pattern = pattern.map(|_, input, byte| match inputs[input] {
-            Source::Undefined => Pick::Any,
-            Source::Zeros => Pick::Zero,
+            Input::Undefined => Pick::Any,
+            Input::Zeros => Pick::Zero,
             source => Pick::from(usize::from(source != inputs[0]), byte),
         });
         if !pattern.uses(0) {
@@ -55,7 +55,7 @@ impl Shuffler<'_, '_> {
         let size = pattern.size();
         let goal = Goal { inputs, pattern: &pattern };
         if !pattern.uses(0) {
-            return Some(if pattern.has_zeros() { Source::Zeros } else { Source::Undefined });
+            return Some(if pattern.has_zeros() { Input::Zeros } else { Input::Undefined });
         }
         if pattern.is_in_place() && !pattern.uses(1) && !pattern.has_zeros() {
             return Some(inputs[0]);
@@ -74,7 +74,11 @@ impl Shuffler<'_, '_> {
         if pattern.reach() > size {
             return self.narrowing(goal);
         }
-        if let Some(found) = self.single(goal).or_else(|| self.single_with_constant(goal).filter(|_| !pattern.uses(1)))
+        if let Some(found) = self.single(goal) {
+            return Some(found);
+        }
+        if !pattern.uses(1)
+            && let Some(found) = self.single_with_constant(goal)
         {
             return Some(found);
         }
@@ -87,12 +91,12 @@ impl Shuffler<'_, '_> {
     }
 
     /// The result is shorter than the inputs.
-    fn narrowing(&mut self, goal: Goal) -> Option<Source> {
+    fn narrowing(&mut self, goal: Goal) -> Option<Input> {
         let pattern = goal.pattern;
         let reach = goal.pattern.reach();
         let by_pieces = [reach / 4, reach / 2].into_iter().filter(|&piece| piece >= pattern.size()).find_map(|piece| {
             let pieces = distinct(pattern.moves().map(|(_, input, byte)| (input, byte / piece)), 2)?;
-            let mut inputs = [Source::Undefined; 2];
+            let mut inputs = [Input::Undefined; 2];
             for (extracted, &(input, index)) in inputs.iter_mut().zip(&pieces) {
                 *extracted = match (index, piece) {
                     (0, _) => goal.inputs[input],
@@ -110,7 +114,7 @@ impl Shuffler<'_, '_> {
         self.plan.cheapest([by_pieces, whole]).or_else(|| self.each_then_blend(goal))
     }
 
-    fn in_halves(&mut self, goal: Goal) -> Option<Source> {
+    fn in_halves(&mut self, goal: Goal) -> Option<Input> {
         let size = goal.pattern.size();
         let [low, high] = goal.pattern.halves();
         let halves = [self.shuffle(goal.inputs, &low)?, self.shuffle(goal.inputs, &high)?];
@@ -118,7 +122,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Some bytes change rows.
-    fn crossing(&mut self, goal: Goal) -> Option<Source> {
+    fn crossing(&mut self, goal: Goal) -> Option<Input> {
         let pattern = goal.pattern;
         let size = goal.pattern.size();
         if pattern.has_zeros() {
@@ -128,7 +132,8 @@ impl Shuffler<'_, '_> {
         let other = if pattern.uses(1) {
             self.each_then_blend(goal)
         } else if size == 32 {
-            let swapped = self.single(Goal { pattern: &Pattern::new(size, |at| Pick::from(0, at ^ 16)), ..goal })?;
+            let swapped =
+                self.single(Goal { pattern: &ShuffleMask::new(size, |at| Pick::from(0, at ^ 16)), ..goal })?;
             let nearby =
                 pattern.map(|at, _, byte| Pick::from(usize::from(at / 16 != byte / 16), at / 16 * 16 + byte % 16));
             self.shuffle([goal.inputs[0], swapped], &nearby)
@@ -139,14 +144,14 @@ impl Shuffler<'_, '_> {
     }
 
     /// Brings into each row the lanes of `lane` bytes that it needs, with one instruction, and then orders the bytes.
-    fn gather_then_permute(&mut self, goal: Goal, lane: usize) -> Option<Source> {
+    fn gather_then_permute(&mut self, goal: Goal, lane: usize) -> Option<Input> {
         let pattern = goal.pattern;
         let size = goal.pattern.size();
         let room = 16 / lane;
         let needs =
-            |row| pattern.moves().filter(move |moved| moved.0 / 16 == row).map(|moved| (moved.1, moved.2 / lane));
+            |row| pattern.moves().filter(move |&(at, ..)| at / 16 == row).map(|(_, input, byte)| (input, byte / lane));
         let rows: SmallVec<[_; 4]> = (0..size / 16).map(|row| distinct(needs(row), room)).collect::<Option<_>>()?;
-        let first = Pattern::of_lanes(size, lane, |at| {
+        let first = ShuffleMask::of_lanes(size, lane, |at| {
             rows[at / room].get(at % room).map_or(Pick::Any, |&(input, index)| Pick::from(input, index))
         });
         let first = Goal { pattern: &first, ..goal };
@@ -158,7 +163,7 @@ impl Shuffler<'_, '_> {
         self.permute(gathered, &second)
     }
 
-    fn in_rows(&mut self, goal: Goal) -> Option<Source> {
+    fn in_rows(&mut self, goal: Goal) -> Option<Input> {
         let pattern = goal.pattern;
         if pattern.has_zeros() {
             let cleared = self.then_clear(goal);
@@ -187,18 +192,18 @@ impl Shuffler<'_, '_> {
         self.plan.cheapest(choices)
     }
 
-    fn then_clear(&mut self, goal: Goal) -> Option<Source> {
+    fn then_clear(&mut self, goal: Goal) -> Option<Input> {
         let shuffled = self.shuffle(goal.inputs, &goal.pattern.without_zeros())?;
         self.permute(shuffled, &goal.pattern.map(|at, _, _| Pick::from(0, at)))
     }
 
-    fn each_then_blend(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
+    fn each_then_blend(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
         let placed = [self.permute(inputs[0], &pattern.only(0))?, self.permute(inputs[1], &pattern.only(1))?];
         self.shuffle(placed, &pattern.map(|at, input, _| Pick::from(input, at)))
     }
 
     /// `pshufb` can clear the bytes that the other input supplies.
-    fn each_then_merge(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
+    fn each_then_merge(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
         if !pattern.uses(1) || !self.plan.has(Pshufb, pattern.size()) {
             return None;
         }
@@ -210,16 +215,17 @@ impl Shuffler<'_, '_> {
     }
 
     /// The lanes of the result come by turns from two sides, each of which is one input or zeros.
-    fn each_then_unpack(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
+    fn each_then_unpack(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
         let size = pattern.size();
         let mut best = None;
         for (lane, is_high) in [8, 4, 2, 1].into_iter().flat_map(|lane| [(lane, false), (lane, true)]) {
-            let mut sides = [(); 2].map(|()| Pattern::new(size, |_| Pick::Any));
+            let mut sides = [(); 2].map(|()| ShuffleMask::new(size, |_| Pick::Any));
             for (at, &pick) in pattern.0.iter().enumerate() {
                 let (side, byte) = unpacked(lane, is_high, at);
                 sides[side].0[byte] = pick;
             }
-            let kinds = |side: &Pattern| u8::from(side.uses(0)) + u8::from(side.uses(1)) + u8::from(side.has_zeros());
+            let kinds =
+                |side: &ShuffleMask| u8::from(side.uses(0)) + u8::from(side.uses(1)) + u8::from(side.has_zeros());
             let is_extension = !pattern.uses(1) && !sides[1].uses(0) && sides[1].has_zeros();
             let opcode = self.unpack_opcode(size, lane, is_high);
             if (sides.iter().all(|side| kinds(side) == 1) || is_extension && !is_high && lane > 1)
@@ -234,22 +240,26 @@ impl Shuffler<'_, '_> {
     }
 
     /// One instruction brings all the bytes into one register.
-    fn combine_then_permute(&mut self, goal: Goal) -> Option<Source> {
+    fn combine_then_permute(&mut self, goal: Goal) -> Option<Input> {
         let pattern = goal.pattern;
         let grain = goal.pattern.grain();
         let interleaved =
             |input: usize, byte: usize| byte / 16 * 16 + byte % 8 / grain * 2 * grain + input * grain + byte % grain;
-        let fours = [0, 1].map(|own| distinct(pattern.moves().filter(|m| m.1 == own).map(|m| m.2 % 16 / 4), 2));
+        let fours = [0, 1].map(|own| {
+            distinct(pattern.moves().filter(|&(_, input, _)| input == own).map(|(_, _, byte)| byte % 16 / 4), 2)
+        });
         let paired = |input: usize, byte: usize| {
             let slot = fours[input].as_ref().is_some_and(|lanes| lanes[0] != byte % 16 / 4);
             byte / 16 * 16 + input * 8 + usize::from(slot) * 4 + byte % 4
         };
         let places: [&dyn Fn(usize, usize) -> usize; 3] = [&|_, byte| byte, &interleaved, &paired];
         let choices = places.map(|place| {
-            let mut first = Pattern::new(pattern.size(), |_| Pick::Any);
+            let mut first = ShuffleMask::new(pattern.size(), |_| Pick::Any);
             for (_, input, byte) in pattern.moves() {
                 let old = std::mem::replace(&mut first.0[place(input, byte)], Pick::from(input, byte));
-                (old == Pick::Any || old == Pick::from(input, byte)).then_some(())?;
+                if old != Pick::Any && old != Pick::from(input, byte) {
+                    return None;
+                }
             }
             let combined = self.single(Goal { pattern: &first, ..goal })?;
             self.permute(combined, &pattern.map(|_, input, byte| Pick::from(0, place(input, byte))))
@@ -258,7 +268,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Every other lane of one or two bytes: they are extended in place, so that packing doesn't saturate.
-    fn packing(&mut self, goal: Goal) -> Option<Source> {
+    fn packing(&mut self, goal: Goal) -> Option<Input> {
         let size = goal.pattern.size();
         [(1, 0), (1, 1), (2, 0), (2, 1)].into_iter().find_map(|(lane, side)| {
             let byte = |at: usize| at / 16 * 16 + (at % 8 / lane * 2 + side) * lane + at % lane;
@@ -278,12 +288,12 @@ impl Shuffler<'_, '_> {
     }
 
     /// Words of one input, with SSE2.
-    fn words(&mut self, goal: Goal) -> Option<Source> {
+    fn words(&mut self, goal: Goal) -> Option<Input> {
         let input = goal.inputs[0];
         let pattern = goal.pattern;
         if pattern.moves().all(|(at, _, byte)| at / 8 == byte / 8) {
-            let low =
-                self.permute(input, &Pattern::new(16, |at| if at < 8 { pattern.0[at] } else { Pick::from(0, at) }))?;
+            let low = self
+                .permute(input, &ShuffleMask::new(16, |at| if at < 8 { pattern.0[at] } else { Pick::from(0, at) }))?;
             return self.permute(low, &pattern.map(|at, _, byte| Pick::from(0, if at < 8 { at } else { byte })));
         }
         let choices =
@@ -296,18 +306,18 @@ impl Shuffler<'_, '_> {
     }
 
     /// Brings into each half the two pairs of words that it needs.
-    fn pairs_then_words(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let needs = |half| distinct(pattern.moves().filter(|moved| moved.0 / 8 == half).map(|moved| moved.2 / 4), 2);
+    fn pairs_then_words(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+        let needs = |half| distinct(pattern.moves().filter(|&(at, ..)| at / 8 == half).map(|(_, _, byte)| byte / 4), 2);
         let halves = [needs(0)?, needs(1)?];
         let pick = |at: usize| halves[at / 2].get(at % 2).map_or(Pick::Any, |&pair| Pick::from(0, pair));
-        let gathered = self.permute(inputs[0], &Pattern::of_lanes(16, 4, pick))?;
+        let gathered = self.permute(inputs[0], &ShuffleMask::of_lanes(16, 4, pick))?;
         let place = |at: usize, byte: usize| at / 8 * 8 + usize::from(halves[at / 8][0] != byte / 4) * 4 + byte % 4;
         self.permute(gathered, &pattern.map(|at, _, byte| Pick::from(0, place(at, byte))))
     }
 
     /// Forms each pair of words in the half that holds both, and then moves the pairs.
-    fn words_then_pairs(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
-        let mut first = Pattern::new(16, |_| Pick::Any);
+    fn words_then_pairs(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+        let mut first = ShuffleMask::new(16, |_| Pick::Any);
         let mut slots = [0; 4];
         for (pair, slot) in pattern.0.chunks(4).zip(&mut slots) {
             let Some(&half) = distinct(pair.iter().filter_map(|pick| Some(pick.byte()? / 8)), 1)?.first() else {
@@ -315,20 +325,20 @@ impl Shuffler<'_, '_> {
             };
             let fits = |held: &[Pick]| pair.iter().zip(held).all(|(&a, &b)| a == b || a == Pick::Any || b == Pick::Any);
             *slot = (2 * half..2 * half + 2).find(|&slot| fits(&first.0[4 * slot..]))?;
-            first.0[4 * *slot..]
-                .iter_mut()
-                .zip(pair)
-                .filter(|(_, pick)| **pick != Pick::Any)
-                .for_each(|(held, pick)| *held = *pick);
+            for (held, &pick) in first.0[4 * *slot..].iter_mut().zip(pair) {
+                if pick != Pick::Any {
+                    *held = pick;
+                }
+            }
         }
         let formed = self.permute(inputs[0], &first)?;
         self.permute(formed, &pattern.map(|at, _, _| Pick::from(0, slots[at / 4] * 4 + at % 4)))
     }
 
     /// Each lane stands twice in a row, and all are from one half: unpacking makes lanes of twice the size.
-    fn doubling(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
+    fn doubling(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
         let lane = pattern.grain();
-        let half = *distinct(pattern.moves().map(|moved| moved.2 / 8), 1)?.first()?;
+        let half = *distinct(pattern.moves().map(|(_, _, byte)| byte / 8), 1)?.first()?;
         let second = pattern.map(|at, _, byte| Pick::from(0, byte % 8 / lane * 2 * lane + at % (2 * lane)));
         second.in_lanes(2 * lane)?;
         let doubled = self.plan.op(self.unpack_opcode(16, lane, half == 1), 16, &[inputs[0], inputs[0]])?;
@@ -336,7 +346,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Bytes of one input, with SSE2. Each byte comes from a word of the input, shifted if it changes sides.
-    fn bytes(&mut self, goal: Goal) -> Option<Source> {
+    fn bytes(&mut self, goal: Goal) -> Option<Input> {
         let input = goal.inputs[0];
         let pattern = goal.pattern;
         if let Some(found) = self.doubling(goal).or_else(|| self.packing(goal)) {
@@ -360,7 +370,10 @@ impl Shuffler<'_, '_> {
                 if to == from { input } else { self.plan.op_imm([PsrlwImm, PsllwImm][to], 16, &[input], 8)? };
             let placed = self.permute(shifted, &words)?;
             let own = self.keep(placed, 16, is_own)?;
-            merged = Some(merged.map_or(Some(own), |others| self.plan.op(Por, 16, &[others, own]))?);
+            merged = match merged {
+                Some(others) => Some(self.plan.op(Por, 16, &[others, own])?),
+                None => Some(own),
+            };
         }
         merged
     }
@@ -371,7 +384,10 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>, limit: usize) -> Optio
     let mut found = SmallVec::new();
     for item in items {
         if !found.contains(&item) {
-            (found.len() < limit).then(|| found.push(item))?;
+            if found.len() == limit {
+                return None;
+            }
+            found.push(item);
         }
     }
     Some(found)

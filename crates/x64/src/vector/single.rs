@@ -3,8 +3,8 @@
 //! Each instruction is described by what it does to bytes. An immediate is only guessed from the pattern; the
 //! description is then unified with the pattern, which finds the operands and proves the guess.
 
-use super::pattern::{Pattern, Pick};
-use super::plan::{Source, by_lane, by_small_lane};
+use super::pattern::{Pick, ShuffleMask};
+use super::plan::{Input, by_lane, by_small_lane};
 use super::shuffle::Shuffler;
 use super::table::Opcode::{self, *};
 
@@ -22,18 +22,18 @@ pub(super) fn unpacked(lane: usize, is_high: bool, at: usize) -> (usize, usize) 
 /// A pattern with its inputs.
 #[derive(Clone, Copy)]
 pub(super) struct Goal<'a> {
-    pub inputs: [Source; 2],
-    pub pattern: &'a Pattern,
+    pub inputs: [Input; 2],
+    pub pattern: &'a ShuffleMask,
 }
 
 impl Goal<'_> {
     /// The operands with which an instruction that does `effect` gives the pattern.
-    pub fn unify(self, effect: impl Fn(usize) -> Pick) -> Option<[Source; 2]> {
+    pub fn unify(self, effect: impl Fn(usize) -> Pick) -> Option<[Input; 2]> {
         let mut operands = [None; 2];
         for (at, &wanted) in self.pattern.0.iter().enumerate().filter(|(_, wanted)| **wanted != Pick::Any) {
             let (operand, source) = match (wanted, effect(at)) {
                 (Pick::Zero, Pick::Zero) => continue,
-                (Pick::Zero, Pick::From(operand, _)) => (operand, Source::Zeros),
+                (Pick::Zero, Pick::From(operand, _)) => (operand, Input::Zeros),
                 (Pick::From(input, byte), Pick::From(operand, given)) if byte == given => {
                     (operand, self.inputs[usize::from(input)])
                 }
@@ -48,24 +48,30 @@ impl Goal<'_> {
 }
 
 impl Shuffler<'_, '_> {
-    fn unary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Source> {
-        let operands = self.plan.has(opcode, goal.pattern.size()).then(|| goal.unify(effect))??;
+    fn unary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Input> {
+        if !self.plan.has(opcode, goal.pattern.size()) {
+            return None;
+        }
+        let operands = goal.unify(effect)?;
         self.plan.op_imm(opcode, goal.pattern.size(), &operands[..1], immediate)
     }
 
-    fn binary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Source> {
-        let operands = self.plan.has(opcode, goal.pattern.size()).then(|| goal.unify(effect))??;
+    fn binary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Input> {
+        if !self.plan.has(opcode, goal.pattern.size()) {
+            return None;
+        }
+        let operands = goal.unify(effect)?;
         self.plan.op_imm(opcode, goal.pattern.size(), &operands, immediate)
     }
 
-    /// The instruction for integers or that for floats: moving a value between the two units takes a cycle.
+    /// The instruction for integers or that for floats: crossing between the two execution domains takes a cycle.
     pub fn either(&self, size: usize, for_integers: Opcode, for_floats: Opcode) -> Opcode {
         let takes_floats = self.is_float && self.plan.has(for_floats, size) || !self.plan.has(for_integers, size);
         if takes_floats { for_floats } else { for_integers }
     }
 
     /// An instruction that needs no constant.
-    pub fn single(&mut self, goal: Goal) -> Option<Source> {
+    pub fn single(&mut self, goal: Goal) -> Option<Input> {
         let found = self.broadcast(goal).or_else(|| self.extension(goal));
         if goal.pattern.stays_in_rows() {
             (found.or_else(|| self.blend_by_immediate(goal)))
@@ -79,14 +85,14 @@ impl Shuffler<'_, '_> {
         }
     }
 
-    fn broadcast(&mut self, goal: Goal) -> Option<Source> {
+    fn broadcast(&mut self, goal: Goal) -> Option<Input> {
         [8, 4, 2, 1].into_iter().find_map(|lane| {
             let opcode = by_lane(lane, &[Vpbroadcastb, Vpbroadcastw, Vpbroadcastd, Vpbroadcastq])?;
             self.unary(goal, opcode, 0, |at| Pick::from(0, at % lane))
         })
     }
 
-    fn extension(&mut self, goal: Goal) -> Option<Source> {
+    fn extension(&mut self, goal: Goal) -> Option<Input> {
         let forms = [(Pmovzxbw, 1, 2), (Pmovzxwd, 2, 4), (Pmovzxdq, 4, 8), (Pmovzxbd, 1, 4), (Pmovzxwq, 2, 8)];
         let extended = forms.into_iter().chain([(Pmovzxbq, 1, 8)]).find_map(|(opcode, from, to)| {
             let effect = |at| if at % to < from { Pick::from(0, at / to * from + at % to) } else { Pick::Zero };
@@ -95,8 +101,8 @@ impl Shuffler<'_, '_> {
         extended.or_else(|| self.unary(goal, MovqLow, 0, |at| if at < 8 { Pick::from(0, at) } else { Pick::Zero }))
     }
 
-    fn blend_by_immediate(&mut self, goal: Goal) -> Option<Source> {
-        let first = goal.pattern.moves().next()?.1;
+    fn blend_by_immediate(&mut self, goal: Goal) -> Option<Input> {
+        let (_, first, _) = goal.pattern.moves().next()?;
         let size = goal.pattern.size();
         if !goal.pattern.is_in_place() {
             return None;
@@ -112,7 +118,7 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.binary(goal, Movsd, 0, |at| Pick::from(usize::from(at < 8), at)))
     }
 
-    fn permutation_in_rows(&mut self, goal: Goal) -> Option<Source> {
+    fn permutation_in_rows(&mut self, goal: Goal) -> Option<Input> {
         let opcode = self.either(goal.pattern.size(), Pshufd, VpermilpsImm);
         let immediate = goal.pattern.selectors(4, 0, 16);
         self.unary(goal, opcode, immediate, |at| Pick::from(0, selected(immediate, 4, at))).or_else(|| {
@@ -124,7 +130,7 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn shift(&mut self, goal: Goal) -> Option<Source> {
+    fn shift(&mut self, goal: Goal) -> Option<Input> {
         let (to, _, from) = goal.pattern.moves().next()?;
         let forms = [(2, PsllwImm, PsrlwImm), (4, PslldImm, PsrldImm), (8, PsllqImm, PsrlqImm), (16, Pslldq, Psrldq)];
         forms.into_iter().find_map(|(lane, left, right)| {
@@ -138,15 +144,16 @@ impl Shuffler<'_, '_> {
     }
 
     pub fn unpack_opcode(&self, size: usize, lane: usize, is_high: bool) -> Opcode {
-        let (integers, floats) = match is_high {
-            false => ([Punpcklbw, Punpcklwd, Punpckldq, Punpcklqdq], [Unpcklps, Unpcklpd]),
-            true => ([Punpckhbw, Punpckhwd, Punpckhdq, Punpckhqdq], [Unpckhps, Unpckhpd]),
+        let (integers, floats) = if is_high {
+            ([Punpckhbw, Punpckhwd, Punpckhdq, Punpckhqdq], [Unpckhps, Unpckhpd])
+        } else {
+            ([Punpcklbw, Punpcklwd, Punpckldq, Punpcklqdq], [Unpcklps, Unpcklpd])
         };
         let for_integers = integers[lane.ilog2() as usize];
         by_lane(lane, &floats).map_or(for_integers, |for_floats| self.either(size, for_integers, for_floats))
     }
 
-    fn unpacking(&mut self, goal: Goal) -> Option<Source> {
+    fn unpacking(&mut self, goal: Goal) -> Option<Input> {
         [8, 4, 2, 1].into_iter().flat_map(|lane| [(lane, false), (lane, true)]).find_map(|(lane, is_high)| {
             self.binary(goal, self.unpack_opcode(goal.pattern.size(), lane, is_high), 0, |at| {
                 let (operand, byte) = unpacked(lane, is_high, at);
@@ -155,7 +162,7 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn float_shuffle(&mut self, goal: Goal) -> Option<Source> {
+    fn float_shuffle(&mut self, goal: Goal) -> Option<Input> {
         let fours = goal.pattern.selectors(4, 0, 16);
         let twos = goal.pattern.moves().fold(0, |bits, (at, _, byte)| bits | (byte / 8 % 2) << (at / 8));
         let by_twos = |at: usize| Pick::from(at / 8 % 2, at / 16 * 16 + (twos >> (at / 8) & 1) * 8 + at % 8);
@@ -164,8 +171,11 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.insertion(goal))
     }
 
-    fn insertion(&mut self, goal: Goal) -> Option<Source> {
-        let lanes = self.plan.has(Insertps, goal.pattern.size()).then(|| goal.pattern.in_lanes(4))??;
+    fn insertion(&mut self, goal: Goal) -> Option<Input> {
+        if !self.plan.has(Insertps, goal.pattern.size()) {
+            return None;
+        }
+        let lanes = goal.pattern.in_lanes(4)?;
         let zeros = (0..4).fold(0, |bits, lane| bits | usize::from(lanes[lane] == Pick::Zero) << lane);
         (0..4).find_map(|to| {
             let from = lanes[to].byte()?;
@@ -177,14 +187,14 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn rotation(&mut self, goal: Goal) -> Option<Source> {
+    fn rotation(&mut self, goal: Goal) -> Option<Input> {
         let (to, _, from) = goal.pattern.moves().next()?;
         let amount = (from + 16 - to) % 16;
         let effect = |at: usize| Pick::from(usize::from(at % 16 + amount < 16), at / 16 * 16 + (at + amount) % 16);
         self.binary(goal, Palignr, amount as u8, effect)
     }
 
-    fn across_rows(&mut self, goal: Goal) -> Option<Source> {
+    fn across_rows(&mut self, goal: Goal) -> Option<Input> {
         let pattern = goal.pattern;
         let half = goal.pattern.size() / 2;
         let (to, _, from) = pattern.moves().next()?;
@@ -200,8 +210,11 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.binary(goal, Valignd, (amount / 4) as u8, aligned))
     }
 
-    fn choice_of_rows(&mut self, goal: Goal) -> Option<Source> {
-        let rows = self.plan.has(Vperm2f128, goal.pattern.size()).then(|| goal.pattern.in_lanes(16))??;
+    fn choice_of_rows(&mut self, goal: Goal) -> Option<Input> {
+        if !self.plan.has(Vperm2f128, goal.pattern.size()) {
+            return None;
+        }
+        let rows = goal.pattern.in_lanes(16)?;
         let field = |row: Pick| if let Pick::From(input, row) = row { 2 * input + row } else { 8 };
         let [first, second] = goal.inputs;
         let operands = [first, if goal.pattern.uses(1) { second } else { first }];
@@ -209,7 +222,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// An instruction that takes its pattern from a constant.
-    pub fn single_with_constant(&mut self, Goal { inputs, pattern }: Goal) -> Option<Source> {
+    pub fn single_with_constant(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
         let size = pattern.size();
         let is_binary = pattern.uses(1);
         if pattern.is_in_place() && !is_binary {
@@ -227,12 +240,17 @@ impl Shuffler<'_, '_> {
             return self.blend_by_constant(inputs, pattern);
         }
         [8, 4, 2, 1].into_iter().find_map(|lane| {
-            let opcode = match is_binary {
-                false if lane == 4 && pattern.stays_in_rows() => Vpermilps,
-                false => by_small_lane(lane, &[Vpermb, Vpermw, Vpermd, Vpermq])?,
-                true => by_small_lane(lane, &[Vpermt2b, Vpermt2w, Vpermt2d, Vpermt2q])?,
+            let opcode = if is_binary {
+                by_small_lane(lane, &[Vpermt2b, Vpermt2w, Vpermt2d, Vpermt2q])?
+            } else if lane == 4 && pattern.stays_in_rows() {
+                Vpermilps
+            } else {
+                by_small_lane(lane, &[Vpermb, Vpermw, Vpermd, Vpermq])?
             };
-            let picks = self.plan.has(opcode, size).then(|| pattern.in_lanes(lane))??;
+            if !self.plan.has(opcode, size) {
+                return None;
+            }
+            let picks = pattern.in_lanes(lane)?;
             let index = |pick: Pick| pick.input().unwrap_or(0) * picks.len() + pick.byte().unwrap_or(0);
             let control = self.plan.lanes(size, lane, |at| index(picks[at]) as u64);
             match opcode {
@@ -244,12 +262,12 @@ impl Shuffler<'_, '_> {
     }
 
     /// Clears the other bytes.
-    pub fn keep(&mut self, source: Source, size: usize, is_kept: impl Fn(usize) -> bool) -> Option<Source> {
+    pub fn keep(&mut self, source: Input, size: usize, is_kept: impl Fn(usize) -> bool) -> Option<Input> {
         let mask = self.plan.constant((0..size).map(|at| if is_kept(at) { 0xff } else { 0 }));
         self.plan.op(self.either(size, Pand, Andps), size, &[source, mask])
     }
 
-    fn blend_by_constant(&mut self, [first, second]: [Source; 2], pattern: &Pattern) -> Option<Source> {
+    fn blend_by_constant(&mut self, [first, second]: [Input; 2], pattern: &ShuffleMask) -> Option<Input> {
         let mask = self.plan.constant(pattern.0.iter().map(|pick| if pick.input() == Some(1) { 0xff } else { 0 }));
         self.plan.blend(pattern.size(), 1, self.is_float, [mask, second, first])
     }

@@ -3,7 +3,7 @@
 use graver_codegen::{Assembler, Class, Reg};
 use iced_x86::{Decoder, DecoderOptions, EncodingKind, OpKind};
 
-use super::encode::{Fields, Instruction};
+use super::encode::{Instruction, OperandFields};
 use super::opcode::{Details, Encoding, Shape};
 use super::table::{ALL, Opcode};
 use crate::Features;
@@ -40,7 +40,7 @@ fn check(opcode: Opcode, size: usize, features: Features, encoding: Encoding, is
         (has_second || opcode.has(Details::SELECTOR)) && !(opcode.is_indexed() && encoding == Encoding::Evex);
     let index = opcode.is_indexed().then_some((xmm(12), 2));
     let rm = if is_memory { Place::Memory { base: Some(R13), index, offset, segment: None } } else { Place::Reg(rm) };
-    let fields = Fields { reg, second: has_second.then_some(xmm(5)), rm, mask: index.map(|_| mask(1)) };
+    let fields = OperandFields { reg, second: has_second.then_some(xmm(5)), rm, mask: index.map(|_| mask(1)) };
     let mut asm = Assembler::default();
     Instruction::plain(opcode, encoding, size).write(&mut asm, fields);
 
