@@ -8,10 +8,10 @@ use smallvec::smallvec;
 
 use crate::WideAtomics;
 use crate::layout::WORD_BITS;
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
+enum AtomicLowering {
     /// The target's instructions for integers up to a word.
     Word,
     /// `CmpXchgPair`.
@@ -31,30 +31,30 @@ impl Rewriter<'_> {
     }
 
     /// `None` if it takes a call, and the library can't reach the memory.
-    fn atomic_method(&self, node: Value) -> Option<Method> {
-        let method = match self.f.accessed_type(node).store_size() {
-            _ if self.is_underaligned_atomic(node) => Method::GenericCall,
-            1 | 2 | 4 | 8 => return Some(Method::Word),
-            16 if self.legality.wide_atomics() != WideAtomics::Library => return Some(Method::Pair),
-            16 => Method::SizedCall,
-            _ => Method::GenericCall,
+    fn atomic_lowering(&self, node: Value) -> Option<AtomicLowering> {
+        let lowering = match self.f.accessed_type(node).store_size() {
+            _ if self.is_underaligned_atomic(node) => AtomicLowering::GenericCall,
+            1 | 2 | 4 | 8 => return Some(AtomicLowering::Word),
+            16 if self.legality.wide_atomics() != WideAtomics::Library => return Some(AtomicLowering::Pair),
+            16 => AtomicLowering::SizedCall,
+            _ => AtomicLowering::GenericCall,
         };
-        (!self.is_in_segment(self.f.operand(node, 0))).then_some(method)
+        (!self.is_in_segment(self.f.operand(node, 0))).then_some(lowering)
     }
 
     /// A load or a store.
-    pub fn expand_atomic_access(&mut self, node: Value) -> Outcome {
-        let method = self.atomic_method(node)?;
+    pub fn expand_atomic_access(&mut self, node: Value) -> Replacements {
+        let lowering = self.atomic_lowering(node)?;
         let ty = self.f.accessed_type(node);
-        let carrier = match method {
-            Method::Pair if self.legality.wide_atomics() == WideAtomics::ExchangeAndMoves => Type::F128,
+        let carrier = match lowering {
+            AtomicLowering::Pair if self.legality.wide_atomics() == WideAtomics::ExchangeAndMoves => Type::F128,
             _ => Type::int(ty.total_bits()),
         };
         let address = self.f.operand(node, 0);
         let operand = self.f.mem(node);
         if self.f.op(node) == Op::Load {
             let loaded = if ty == carrier {
-                self.atomic_load(method, ty, address, operand)?
+                self.atomic_load(lowering, ty, address, operand)?
             } else {
                 self.load(carrier, address, 0, operand)
             };
@@ -62,25 +62,31 @@ impl Rewriter<'_> {
         }
         let value = self.reinterpret(self.f.operand(node, 1), carrier);
         if ty == carrier {
-            self.atomic_store(method, address, value, operand)?;
+            self.atomic_store(lowering, address, value, operand)?;
         } else {
             self.store(address, 0, value, operand);
         }
         Some(Values::new())
     }
 
-    fn atomic_load(&mut self, method: Method, ty: Type, address: Value, operand: MemOperand) -> Option<Value> {
+    fn atomic_load(
+        &mut self,
+        lowering: AtomicLowering,
+        ty: Type,
+        address: Value,
+        operand: MemOperand,
+    ) -> Option<Value> {
         let order = self.memory_order(operand.ordering());
-        match method {
-            Method::Word => None,
-            Method::Pair => {
+        match lowering {
+            AtomicLowering::Word => None,
+            AtomicLowering::Pair => {
                 // Replacing zero by zero changes nothing, and gives the value.
                 let zero = self.constant(ty, 0);
                 let operand = at_least_monotonic(operand);
                 Some(self.exchange_pair(address, zero, zero, operand.with_failure_ordering(operand.ordering())))
             }
-            Method::SizedCall => self.call_runtime("__atomic_load_16", &[address, order], ty),
-            Method::GenericCall => {
+            AtomicLowering::SizedCall => self.call_runtime("__atomic_load_16", &[address, order], ty),
+            AtomicLowering::GenericCall => {
                 let size = self.constant(Type::I64, ty.store_size());
                 let (slot, plain) = self.temporary(ty);
                 self.call_runtime("__atomic_load", &[size, address, slot, order], Type::VOID)?;
@@ -89,38 +95,45 @@ impl Rewriter<'_> {
         }
     }
 
-    fn atomic_store(&mut self, method: Method, address: Value, value: Value, operand: MemOperand) -> Option<Value> {
+    fn atomic_store(
+        &mut self,
+        lowering: AtomicLowering,
+        address: Value,
+        value: Value,
+        operand: MemOperand,
+    ) -> Option<Value> {
         let ty = self.ty(value);
         let order = self.memory_order(operand.ordering());
-        match method {
-            Method::Word => None,
-            Method::Pair => {
+        match lowering {
+            AtomicLowering::Word => None,
+            AtomicLowering::Pair => {
                 let operand = at_least_monotonic(operand).with_rmw_op(RmwOp::Xchg);
                 Some(self.node(NodeData::memory(Op::AtomicRmw, ty, operand), &[address, value]))
             }
-            Method::SizedCall => self.call_runtime("__atomic_store_16", &[address, value, order], Type::VOID),
-            Method::GenericCall => {
+            AtomicLowering::SizedCall => self.call_runtime("__atomic_store_16", &[address, value, order], Type::VOID),
+            AtomicLowering::GenericCall => {
                 let size = self.constant(Type::I64, ty.store_size());
-                let slot = self.in_temporary(value).0;
+                let (slot, _) = self.in_temporary(value);
                 self.call_runtime("__atomic_store", &[size, address, slot, order], Type::VOID)
             }
         }
     }
 
-    pub fn expand_compare_exchange(&mut self, node: Value) -> Outcome {
+    pub fn expand_compare_exchange(&mut self, node: Value) -> Replacements {
         let [address, expected, new] = self.f.args(node);
         let operand = self.f.mem(node);
         let ty = self.ty(node);
-        let (name, mut args): (_, Values) = match self.atomic_method(node)? {
-            Method::Word => return None,
-            Method::Pair => {
+        let (name, mut args): (_, Values) = match self.atomic_lowering(node)? {
+            AtomicLowering::Word => return None,
+            AtomicLowering::Pair => {
                 let found = self.exchange_pair(address, expected, new, operand);
                 return Some(smallvec![found, self.icmp(IntPred::Eq, found, expected)]);
             }
-            Method::SizedCall => ("__atomic_compare_exchange_16", smallvec![address, new]),
-            Method::GenericCall => {
+            AtomicLowering::SizedCall => ("__atomic_compare_exchange_16", smallvec![address, new]),
+            AtomicLowering::GenericCall => {
                 let size = self.constant(Type::I64, ty.store_size());
-                ("__atomic_compare_exchange", smallvec![size, address, self.in_temporary(new).0])
+                let (new, _) = self.in_temporary(new);
+                ("__atomic_compare_exchange", smallvec![size, address, new])
             }
         };
         // The function replaces the expected value by the one that it finds.
@@ -160,10 +173,12 @@ impl Rewriter<'_> {
         self.constant(Type::I32, number)
     }
 
-    pub fn expand_read_modify_write(&mut self, node: Value) -> Outcome {
-        let ([address, value], operand, ty) = (self.f.args(node), self.f.mem(node), self.ty(node));
+    pub fn expand_read_modify_write(&mut self, node: Value) -> Replacements {
+        let [address, value] = self.f.args(node);
+        let operand = self.f.mem(node);
+        let ty = self.ty(node);
         let integer = Type::int(ty.total_bits());
-        if self.atomic_method(node)? != Method::Word {
+        if self.atomic_lowering(node)? != AtomicLowering::Word {
             return one(self.compare_exchange_loop(node, integer));
         }
         let (value, operand) = match operand.rmw_op() {
@@ -176,7 +191,9 @@ impl Rewriter<'_> {
     }
 
     fn compare_exchange_loop(&mut self, node: Value, integer: Type) -> Value {
-        let ([address, value], operand, ty) = (self.f.args(node), self.f.mem(node), self.ty(node));
+        let [address, value] = self.f.args(node);
+        let operand = self.f.mem(node);
+        let ty = self.ty(node);
         let done = self.split_before(node);
         // Only a guess, so it does no harm if it is torn.
         let guess = self.load(integer, address, 0, MemOperand::aligned(operand.align()));

@@ -3,8 +3,8 @@
 use graver_ir::{Op, Type, Value};
 use smallvec::smallvec;
 
-use crate::layout::{Layout, WORD_BITS};
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::layout::{ValueLayout, WORD_BITS};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 /// Collects pieces of any width up to a word, end to end.
 #[derive(Default)]
@@ -16,16 +16,17 @@ struct Packer {
 impl Packer {
     /// Appends the low `bits` bits of a word.
     fn push(&mut self, rewriter: &mut Rewriter, piece: Value, bits: u32) {
-        let (piece, used) = (rewriter.extend_in_register(Op::ZExt, piece, bits), self.bits % WORD_BITS);
-        match self.words.last_mut().filter(|_| used != 0) {
-            Some(last) => {
+        let piece = rewriter.extend_in_register(Op::ZExt, piece, bits);
+        let used = self.bits % WORD_BITS;
+        match self.words.last_mut() {
+            Some(last) if used != 0 => {
                 let shifted = rewriter.shl(piece, used);
                 *last = rewriter.or(*last, shifted);
                 if used + bits > WORD_BITS {
                     self.words.push(rewriter.lshr(piece, WORD_BITS - used));
                 }
             }
-            None => self.words.push(piece),
+            _ => self.words.push(piece),
         }
         self.bits += bits;
     }
@@ -38,8 +39,9 @@ impl Packer {
 }
 
 impl Rewriter<'_> {
-    pub fn split_bitcast(&mut self, node: Value) -> Outcome {
-        let (value, to) = (self.f.operand(node, 0), self.ty(node));
+    pub fn split_bitcast(&mut self, node: Value) -> Replacements {
+        let value = self.f.operand(node, 0);
+        let to = self.ty(node);
         let from = self.ty(value);
         if from == to {
             return one(value);
@@ -47,7 +49,8 @@ impl Rewriter<'_> {
         if self.has_legal_types(node) {
             return one(self.through_memory(value, to));
         }
-        let (from_part, to_part) = (self.layout(from).parts(from).0, self.layout(to).parts(to).0);
+        let from_part = self.layout(from).part_type(from);
+        let to_part = self.layout(to).part_type(to);
         let in_registers = |ty: Type, part: Type| part.is_vector() && ty.bits() > 1;
         if in_registers(from, from_part) && in_registers(to, to_part) && from_part.total_bits() == to_part.total_bits()
         {
@@ -66,22 +69,24 @@ impl Rewriter<'_> {
 
     /// The bits of a value, low word first. Those past its size are arbitrary.
     pub fn words_of(&mut self, value: Value) -> Values {
-        let (ty, mut packer) = (self.ty(value), Packer::default());
+        let ty = self.ty(value);
+        let mut packer = Packer::default();
         match self.layout(ty) {
-            Layout::Legal | Layout::Unsupported => return self.words_of_register(value),
-            Layout::Words(_) => return self.parts(value),
-            Layout::Promoted(_) => {
+            ValueLayout::Legal | ValueLayout::Unsupported => return self.words_of_register(value),
+            ValueLayout::Words(_) => return self.parts(value),
+            ValueLayout::Promoted(_) => {
                 let wider = self.parts(value)[0];
                 return self.words_of(wider);
             }
-            Layout::Mask => {
+            ValueLayout::Mask => {
                 for (word, bits) in self.mask_bits(value) {
                     packer.push(self, word, bits);
                 }
             }
-            Layout::Registers(_) | Layout::Scalars => {
+            ValueLayout::Registers(_) | ValueLayout::Scalars => {
                 for mut part in self.parts(value) {
-                    let (size, left) = (self.ty(part).total_bits(), ty.total_bits() - packer.bits);
+                    let size = self.ty(part).total_bits();
+                    let left = ty.total_bits() - packer.bits;
                     if left < size {
                         // Spare lanes may be poison, which would spread over their word.
                         part = self.op(Op::Freeze, &[part]);
@@ -96,7 +101,8 @@ impl Rewriter<'_> {
 
     fn words_of_register(&mut self, value: Value) -> Values {
         let ty = self.ty(value);
-        let (bits, count) = (ty.total_bits(), ty.total_bits().div_ceil(WORD_BITS));
+        let bits = ty.total_bits();
+        let count = ty.total_bits().div_ceil(WORD_BITS);
         if bits <= WORD_BITS {
             let integer = self.reinterpret(value, Type::int(bits));
             return smallvec![self.cast(Op::ZExt, integer, Type::I64)];
@@ -115,11 +121,11 @@ impl Rewriter<'_> {
         let layout = self.layout(ty);
         let (part, count) = layout.parts(ty);
         let parts: Values = match layout {
-            Layout::Legal | Layout::Unsupported => return self.register_from_words(ty, words),
-            Layout::Mask => return self.mask_from_bits(ty, words),
-            Layout::Words(_) => words[..count as usize].into(),
-            Layout::Promoted(_) => smallvec![self.value_from_words(part, words)],
-            Layout::Registers(_) | Layout::Scalars => (0..count)
+            ValueLayout::Legal | ValueLayout::Unsupported => return self.register_from_words(ty, words),
+            ValueLayout::Mask => return self.mask_from_bits(ty, words),
+            ValueLayout::Words(_) => words[..count as usize].into(),
+            ValueLayout::Promoted(_) => smallvec![self.value_from_words(part, words)],
+            ValueLayout::Registers(_) | ValueLayout::Scalars => (0..count)
                 .map(|index| {
                     let words = self.bit_field(words, index * part.total_bits(), part.total_bits());
                     self.value_from_words(part, &words)
@@ -130,7 +136,8 @@ impl Rewriter<'_> {
     }
 
     fn register_from_words(&mut self, ty: Type, words: &[Value]) -> Value {
-        let (bits, count) = (ty.total_bits(), ty.total_bits().div_ceil(WORD_BITS));
+        let bits = ty.total_bits();
+        let count = ty.total_bits().div_ceil(WORD_BITS);
         let integer = if bits <= WORD_BITS {
             self.cast(Op::Trunc, words[0], Type::int(bits))
         } else if bits.is_multiple_of(WORD_BITS) && self.is_legal(Type::I64.vector(count)) {
@@ -146,7 +153,8 @@ impl Rewriter<'_> {
     /// The words that hold `bits` bits from `start` on, and then arbitrary ones.
     pub fn bit_field(&mut self, words: &[Value], start: u32, bits: u32) -> Values {
         let zero = self.constant(Type::I64, 0);
-        let (skipped, shift) = (start / WORD_BITS, start % WORD_BITS);
+        let skipped = start / WORD_BITS;
+        let shift = start % WORD_BITS;
         let word = |index: u32| words.get((skipped + index) as usize).copied().unwrap_or(zero);
         let field = (0..bits.div_ceil(WORD_BITS)).map(|index| {
             let low = self.lshr(word(index), shift);

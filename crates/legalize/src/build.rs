@@ -16,35 +16,35 @@ use crate::rewriter::Rewriter;
 const MAX_DEPTH: u32 = 4;
 
 /// A value, or a number that takes the type of the other operand.
-pub(crate) trait Operand {
+pub(crate) trait IntoValue {
     fn into_value(self, rewriter: &mut Rewriter, ty: Type) -> Value;
 }
 
-impl Operand for Value {
+impl IntoValue for Value {
     fn into_value(self, _: &mut Rewriter, _: Type) -> Value {
         self
     }
 }
 
-impl Operand for i32 {
+impl IntoValue for i32 {
     fn into_value(self, rewriter: &mut Rewriter, ty: Type) -> Value {
         rewriter.f.signed_constant(ty, self.into())
     }
 }
 
-impl Operand for u32 {
+impl IntoValue for u32 {
     fn into_value(self, rewriter: &mut Rewriter, ty: Type) -> Value {
         rewriter.f.constant(ty, self.into())
     }
 }
 
-impl Operand for u64 {
+impl IntoValue for u64 {
     fn into_value(self, rewriter: &mut Rewriter, ty: Type) -> Value {
         rewriter.f.constant(ty, self)
     }
 }
 
-impl Operand for u128 {
+impl IntoValue for u128 {
     fn into_value(self, rewriter: &mut Rewriter, ty: Type) -> Value {
         rewriter.f.wide_constant(ty, &[self as u64, (self >> 64) as u64])
     }
@@ -52,7 +52,7 @@ impl Operand for u128 {
 
 macro_rules! binary_methods {
     ($($name:ident $op:ident)*) => {$(
-        pub fn $name(&mut self, left: Value, right: impl Operand) -> Value {
+        pub fn $name(&mut self, left: Value, right: impl IntoValue) -> Value {
             self.binary(Op::$op, left, right)
         }
     )*};
@@ -73,7 +73,7 @@ impl Rewriter<'_> {
         self.plain().op(op, operands)
     }
 
-    pub fn constant(&mut self, ty: Type, number: impl Operand) -> Value {
+    pub fn constant(&mut self, ty: Type, number: impl IntoValue) -> Value {
         number.into_value(self, ty)
     }
 
@@ -106,10 +106,15 @@ impl Rewriter<'_> {
     }
 
     /// The bits of a constant integer, or of each lane of a splat, that is no wider than a word.
-    pub fn known(&self, value: Value) -> Option<u64> {
+    pub fn const_word(&self, value: Value) -> Option<u64> {
         let ty = self.ty(value);
-        let bits = if self.f.is_undef_or_poison(value) { Some(0) } else { self.f.const_bits(value) };
-        bits.filter(|_| ty.is_int() && ty.bits() <= 64)
+        if !ty.is_int() || ty.bits() > 64 {
+            None
+        } else if self.f.is_undef_or_poison(value) {
+            Some(0)
+        } else {
+            self.f.const_bits(value)
+        }
     }
 
     /// The bits that may be set in an integer no wider than a word.
@@ -119,14 +124,14 @@ impl Rewriter<'_> {
 
     fn possible_bits_within(&self, value: Value, depth: u32) -> u64 {
         let all = low_mask(self.ty(value).bits());
-        if let Some(bits) = self.known(value) {
+        if let Some(bits) = self.const_word(value) {
             return bits;
         }
         if depth == 0 || self.ty(value).bits() > 64 {
             return all;
         }
         let operand = |index| self.possible_bits_within(self.f.operand(value, index), depth - 1);
-        let amount = || self.known(self.f.operand(value, 1)).filter(|&amount| amount < 64);
+        let amount = || self.const_word(self.f.operand(value, 1)).filter(|&amount| amount < 64);
         all & match self.f.op(value) {
             Op::And => operand(0) & operand(1),
             Op::Or | Op::Xor => operand(0) | operand(1),
@@ -138,7 +143,7 @@ impl Rewriter<'_> {
         }
     }
 
-    pub fn binary(&mut self, op: Op, left: Value, right: impl Operand) -> Value {
+    pub fn binary(&mut self, op: Op, left: Value, right: impl IntoValue) -> Value {
         let right = right.into_value(self, self.ty(left));
         let commutes = op.has(Props::COMMUTES);
         let (left, right) = if commutes && self.f.is_constant(left) { (right, left) } else { (left, right) };
@@ -147,16 +152,17 @@ impl Rewriter<'_> {
 
     fn fold_binary(&mut self, op: Op, left: Value, right: Value) -> Option<Value> {
         let ty = self.ty(left);
-        let (bits, all) = (ty.bits(), low_mask(ty.bits()));
+        let bits = ty.bits();
+        let all = low_mask(ty.bits());
         let is_shift = matches!(op, Op::Shl | Op::LShr | Op::AShr);
         if is_shift && (self.f.is_zero(right) || self.f.is_zero(left)) {
             return Some(left);
         }
-        let k = self.known(right)?;
+        let k = self.const_word(right)?;
         if is_shift && k >= bits.into() {
             return Some(self.f.poison(ty));
         }
-        let number = match (op, self.known(left), k) {
+        let number = match (op, self.const_word(left), k) {
             (Op::Add, Some(x), _) => x.wrapping_add(k),
             (Op::Sub, Some(x), _) => x.wrapping_sub(k),
             (Op::Mul, Some(x), _) => x.wrapping_mul(k),
@@ -183,16 +189,16 @@ impl Rewriter<'_> {
     /// The integer whose sign fills `value`.
     pub fn sign_source(&self, value: Value) -> Option<Value> {
         let top = u64::from(self.ty(value).bits() - 1);
-        (self.f.op(value) == Op::AShr && self.known(self.f.operand(value, 1)) == Some(top))
+        (self.f.op(value) == Op::AShr && self.const_word(self.f.operand(value, 1)) == Some(top))
             .then(|| self.f.operand(value, 0))
     }
 
-    pub fn icmp(&mut self, pred: IntPred, left: Value, right: impl Operand) -> Value {
+    pub fn icmp(&mut self, pred: IntPred, left: Value, right: impl IntoValue) -> Value {
         let ty = self.ty(left);
         let right = right.into_value(self, ty);
         let is_swapped = self.f.is_constant(left);
         let (pred, left, right) = if is_swapped { (pred.swapped(), right, left) } else { (pred, left, right) };
-        let answer = match (self.known(left), self.known(right), pred) {
+        let answer = match (self.const_word(left), self.const_word(right), pred) {
             (Some(x), Some(y), _) => pred.holds(x, y, ty.bits()),
             (_, Some(0), IntPred::Ult | IntPred::Uge) => pred == IntPred::Uge,
             (_, Some(k), IntPred::Ugt | IntPred::Ule) if k == low_mask(ty.bits()) => pred == IntPred::Ule,
@@ -206,9 +212,9 @@ impl Rewriter<'_> {
         self.plain().fcmp(pred, left, right)
     }
 
-    pub fn select(&mut self, condition: Value, if_true: impl Operand, if_false: Value) -> Value {
+    pub fn select(&mut self, condition: Value, if_true: impl IntoValue, if_false: Value) -> Value {
         let if_true = if_true.into_value(self, self.ty(if_false));
-        match self.known(condition) {
+        match self.const_word(condition) {
             Some(0) => if_false,
             None if if_true != if_false => self.plain().select(condition, if_true, if_false),
             _ => if_true,
@@ -219,7 +225,7 @@ impl Rewriter<'_> {
         let from = self.ty(value);
         let undoes_extension =
             op == Op::Trunc && matches!(self.f.op(value), Op::ZExt | Op::SExt) && !self.state.settled.contains(value);
-        match (op, self.known(value)) {
+        match (op, self.const_word(value)) {
             _ if from == to => value,
             (Op::Trunc | Op::ZExt, Some(bits)) => self.f.constant(to, bits),
             (Op::SExt, Some(bits)) => self.f.signed_constant(to, sign_extend(bits, from.bits())),

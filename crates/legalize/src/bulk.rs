@@ -1,22 +1,23 @@
-//! Copies and fills of memory: a few moves if the size is small and known, else a call.
+//! `memcpy`, `memmove` and `memset`: a few moves if the size is small and known, else a call.
 //!
 //! The library can't reach into a segment, so there a loop takes the call's place.
 
 use graver_ir::{Align, Flags, FnAttrs, IntPred, MemOperand, Op, Position, RuntimeFn, Type, Value};
 use smallvec::SmallVec;
 
-use crate::rewriter::{Outcome, Rewriter, Values};
+use crate::rewriter::{Replacements, Rewriter, Values};
 
 const MAX_MOVES: u64 = 8;
 /// A fill needs no loads.
 const MAX_FILL_STORES: u64 = 16;
 
 /// The offset and the type of each access.
-type Plan = SmallVec<[(u64, Type); MAX_FILL_STORES as usize]>;
+type BulkAccesses = SmallVec<[(u64, Type); MAX_FILL_STORES as usize]>;
 
 impl Rewriter<'_> {
-    pub fn lower_bulk_access(&mut self, node: Value) -> Outcome {
-        let (op, [target, source]) = (self.f.op(node), self.f.args(node));
+    pub fn lower_bulk_access(&mut self, node: Value) -> Replacements {
+        let op = self.f.op(node);
+        let [target, source] = self.f.args(node);
         let (size, operand) = if op == Op::VaCopy {
             let word = Align::new(8);
             (self.constant(Type::I64, self.legality.va_list_size()), MemOperand::aligned(word).with_source_align(word))
@@ -26,8 +27,9 @@ impl Rewriter<'_> {
         let limit = if op == Op::MemSet { MAX_FILL_STORES } else { MAX_MOVES };
         let limit = if self.f.attrs.contains(FnAttrs::OPT_SIZE) { limit / 2 } else { limit };
         let access = |align| MemOperand::aligned(align).with_volatile(operand.is_volatile());
-        let (writing, reading) = (access(operand.align()), access(operand.source_align()));
-        match (op, self.known(size).and_then(|size| self.plan_accesses(size, limit))) {
+        let writing = access(operand.align());
+        let reading = access(operand.source_align());
+        match (op, self.const_word(size).and_then(|size| self.plan_accesses(size, limit))) {
             (Op::MemSet, Some(plan)) => self.fill(&plan, target, source, writing),
             (_, None) if self.is_in_segment(target) || self.is_in_segment(source) => {
                 self.copy_or_fill_in_loops(node, writing, reading)?;
@@ -66,7 +68,7 @@ impl Rewriter<'_> {
             Op::MemMove => self.icmp(IntPred::Ugt, target, source),
             _ => self.f.boolean(false),
         };
-        let pattern = (op == Op::MemSet).then(|| self.repeated_byte(source));
+        let pattern = if op == Op::MemSet { Some(self.repeated_byte(source)) } else { None };
         let rest = self.split_before(node);
         let in_words = self.and(size, -8);
         let mut start = self.constant(Type::I64, 0);
@@ -102,9 +104,9 @@ impl Rewriter<'_> {
     }
 
     /// Accesses of the widest type that fits, and for any rest one more that ends at the last byte.
-    fn plan_accesses(&self, size: u64, limit: u64) -> Option<Plan> {
+    fn plan_accesses(&self, size: u64, limit: u64) -> Option<BulkAccesses> {
         if size == 0 {
-            return Some(Plan::new());
+            return Some(BulkAccesses::new());
         }
         let widest = self.legality.widest_copy();
         let mut step = u64::from(widest.store_size()).min(1 << size.ilog2());
@@ -115,7 +117,7 @@ impl Rewriter<'_> {
             return None;
         }
         let ty = self.access_type(step)?;
-        let mut plan: Plan = (0..size / step).map(|index| (index * step, ty)).collect();
+        let mut plan: BulkAccesses = (0..size / step).map(|index| (index * step, ty)).collect();
         if !size.is_multiple_of(step) {
             let last = (size % step).next_power_of_two();
             let ty = self.access_type(last).unwrap_or(ty);
@@ -135,7 +137,7 @@ impl Rewriter<'_> {
         self.mul(byte, u64::MAX / 0xff)
     }
 
-    fn fill(&mut self, plan: &Plan, target: Value, byte: Value, operand: MemOperand) {
+    fn fill(&mut self, plan: &BulkAccesses, target: Value, byte: Value, operand: MemOperand) {
         let word = self.repeated_byte(byte);
         let mut pattern = word;
         for &(at, ty) in plan {

@@ -7,7 +7,7 @@ use graver_ir::{
 
 use crate::passing::EXTENSIONS;
 use crate::results::address_param;
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     #[inline]
@@ -51,7 +51,10 @@ impl Rewriter<'_> {
         }
         let returning = self.returning(old.conv, &old.results);
         let is_in_memory = returning.is_in_memory;
-        let mut params = Vec::from_iter(is_in_memory.then(|| address_param(&old.results)));
+        let mut params = Vec::new();
+        if is_in_memory {
+            params.push(address_param(&old.results));
+        }
         for &param in &old.params {
             self.flatten(param, &mut params);
         }
@@ -75,7 +78,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    pub fn split_return(&mut self, node: Value) -> Outcome {
+    pub fn split_return(&mut self, node: Value) -> Replacements {
         if self.is_legal_return(node) {
             return None;
         }
@@ -87,7 +90,7 @@ impl Rewriter<'_> {
         Some(Values::new())
     }
 
-    pub fn split_call(&mut self, node: Value) -> Outcome {
+    pub fn split_call(&mut self, node: Value) -> Replacements {
         if self.is_legal_call(node) {
             return None;
         }
@@ -163,7 +166,7 @@ impl Rewriter<'_> {
     }
 
     /// An argument is fetched as the piece that it was passed in.
-    pub fn fetch_va_arg(&mut self, node: Value) -> Outcome {
+    pub fn fetch_va_arg(&mut self, node: Value) -> Replacements {
         let ty = self.ty(node);
         let mut pieces = Vec::new();
         self.piece_types(ty, &mut pieces);

@@ -5,12 +5,13 @@
 use graver_ir::{Flags, IntPred, NodeData, Op, Type, Value};
 use smallvec::smallvec;
 
-use crate::layout::{Layout, WORD_BITS};
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::layout::{ValueLayout, WORD_BITS};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 impl Rewriter<'_> {
-    pub fn rewrite_integer(&mut self, node: Value) -> Outcome {
-        let (op, ty) = (self.f.op(node), self.ty(node));
+    pub fn rewrite_integer(&mut self, node: Value) -> Replacements {
+        let op = self.f.op(node);
+        let ty = self.ty(node);
         if self.has_legal_types(node) {
             return None;
         }
@@ -22,7 +23,7 @@ impl Rewriter<'_> {
                 self.value_from_words(ty, &words)
             }
             Op::ZExt | Op::SExt => self.extend_parts(op, first, ty),
-            _ if matches!(self.layout(self.ty(first)), Layout::Words(_)) => self.word_arithmetic(node)?,
+            _ if matches!(self.layout(self.ty(first)), ValueLayout::Words(_)) => self.word_arithmetic(node)?,
             _ => return None,
         })
     }
@@ -31,7 +32,7 @@ impl Rewriter<'_> {
         let bits = self.ty(value).bits();
         if to.bits() <= WORD_BITS {
             let register = self.parts(value)[0];
-            let wider = self.layout(to).parts(to).0;
+            let wider = self.layout(to).part_type(to);
             let extended = if register == value {
                 self.cast(extend, value, wider)
             } else {
@@ -63,9 +64,11 @@ impl Rewriter<'_> {
     }
 
     fn word_arithmetic(&mut self, node: Value) -> Option<Value> {
-        let (op, ty) = (self.f.op(node), self.ty(node));
+        let op = self.f.op(node);
+        let ty = self.ty(node);
         let last = *self.f.operands(node).last()?;
-        let (mut left, right) = (self.parts(self.f.operand(node, 0)), self.parts(last));
+        let mut left = self.parts(self.f.operand(node, 0));
+        let right = self.parts(last);
         let words = match op {
             Op::Add | Op::Sub => self.add_words(op, &left, &right),
             Op::Mul => self.multiply_words(&left, &right),
@@ -97,13 +100,14 @@ impl Rewriter<'_> {
 
     fn add_words(&mut self, op: Op, left: &[Value], right: &[Value]) -> Values {
         let mut carry = self.constant(Type::I64, 0);
-        let words = left.iter().zip(right).map(|(&left, &right)| {
+        let mut words = Values::new();
+        for (&left, &right) in left.iter().zip(right) {
             let (partial, first_carry) = self.add_with_carry(op, left, right);
             let (word, second_carry) = self.add_with_carry(op, partial, carry);
             carry = self.or(first_carry, second_carry);
-            word
-        });
-        words.collect()
+            words.push(word);
+        }
+        words
     }
 
     /// Long multiplication. A word's product plus two words never overflows two words.
@@ -119,11 +123,13 @@ impl Rewriter<'_> {
         for (row, &a) in left.iter().enumerate().filter(|&(_, &a)| a != zero) {
             let mut carry = zero;
             for (total, &b) in product[row..].iter_mut().zip(right) {
-                let (low, high) = (self.mul(a, b), self.binary(Op::UMulHigh, a, b));
+                let low = self.mul(a, b);
+                let high = self.binary(Op::UMulHigh, a, b);
                 let (partial, first_carry) = self.add_with_carry(Op::Add, low, *total);
                 let high = self.add(high, first_carry);
                 let (sum, second_carry) = self.add_with_carry(Op::Add, partial, carry);
-                (*total, carry) = (sum, self.add(high, second_carry));
+                *total = sum;
+                carry = self.add(high, second_carry);
             }
         }
         product
@@ -131,12 +137,13 @@ impl Rewriter<'_> {
 
     fn is_sign_of(&self, high: Value, low: Value) -> bool {
         self.sign_source(high) == Some(low)
-            || self.known(low).is_some_and(|low| self.known(high) == Some((low as i64 >> 63) as u64))
+            || self.const_word(low).is_some_and(|low| self.const_word(high) == Some((low as i64 >> 63) as u64))
     }
 
     /// Shifts by the bits within a word, and then by whole words, once for each further bit of the amount.
     fn shift_words(&mut self, op: Op, mut words: Values, amount: Value) -> Values {
-        let (count, is_left) = (words.len(), op == Op::Shl);
+        let count = words.len();
+        let is_left = op == Op::Shl;
         let fill = if op == Op::AShr { self.sign_fill(words[count - 1]) } else { self.constant(Type::I64, 0) };
         // From here on, bits move towards the first word.
         if is_left {
@@ -144,8 +151,9 @@ impl Rewriter<'_> {
         }
         let bits = self.and(amount, WORD_BITS - 1);
         for index in 0..count {
-            let (word, next) = (words[index], words.get(index + 1).copied().unwrap_or(fill));
-            words[index] = match self.known(bits) {
+            let word = words[index];
+            let next = words.get(index + 1).copied().unwrap_or(fill);
+            words[index] = match self.const_word(bits) {
                 Some(0) => word,
                 _ if index + 1 == count => self.binary(op, word, bits),
                 _ if self.f.is_zero(next) => self.binary(if is_left { Op::Shl } else { Op::LShr }, word, bits),
@@ -178,12 +186,14 @@ impl Rewriter<'_> {
         let mut holds = self.icmp(pred.to_unsigned(), left[0], right[0]);
         for index in 1..left.len() {
             let pred = if index + 1 == left.len() { pred } else { pred.to_unsigned() };
-            let (left, right) = (left[index], right[index]);
+            let left = left[index];
+            let right = right[index];
             let on_tie = pred.accepts(std::cmp::Ordering::Equal);
-            holds = if self.known(holds) == Some(on_tie.into()) {
+            holds = if self.const_word(holds) == Some(on_tie.into()) {
                 self.icmp(pred, left, right)
             } else {
-                let (is_tie, decides) = (self.icmp(IntPred::Eq, left, right), self.icmp(pred, left, right));
+                let is_tie = self.icmp(IntPred::Eq, left, right);
+                let decides = self.icmp(pred, left, right);
                 self.select(is_tie, holds, decides)
             };
         }
@@ -209,7 +219,8 @@ impl Rewriter<'_> {
                 self.add(total, count)
             } else {
                 let count = self.node(NodeData::new(op, Type::I64).with_flags(Flags::EDGE_POISON), &[word]);
-                let (is_zero, beyond) = (self.icmp(IntPred::Eq, word, 0), self.add(total, WORD_BITS));
+                let is_zero = self.icmp(IntPred::Eq, word, 0);
+                let beyond = self.add(total, WORD_BITS);
                 self.select(is_zero, beyond, count)
             };
         }

@@ -1,4 +1,4 @@
-//! How a value of each type is held.
+//! How a value of each type is held: LLVM's type actions.
 
 use graver_ir::Type;
 
@@ -9,7 +9,7 @@ const MAX_LEGAL_LANES: u32 = 64;
 
 /// The parts of a value may have illegal types of their own: an `i65` is promoted to an `i128`, which is two words.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Layout {
+pub(crate) enum ValueLayout {
     Legal,
     /// In the low bits of a wider integer, whose other bits are arbitrary.
     Promoted(Type),
@@ -24,48 +24,54 @@ pub(crate) enum Layout {
     Unsupported,
 }
 
-impl Layout {
-    pub(crate) fn of(ty: Type, legality: &dyn Legality) -> Layout {
+impl ValueLayout {
+    pub(crate) fn of(ty: Type, legality: &dyn Legality) -> ValueLayout {
         if is_legal(ty, legality) {
-            Layout::Legal
+            ValueLayout::Legal
         } else if ty.is_vector() {
-            Layout::of_vector(ty, legality)
+            ValueLayout::of_vector(ty, legality)
         } else if !ty.is_int() {
-            Layout::Unsupported
+            ValueLayout::Unsupported
         } else if ty.bits() < WORD_BITS {
-            Layout::Promoted(Type::int(ty.bits().next_power_of_two().max(8)))
+            ValueLayout::Promoted(Type::int(ty.bits().next_power_of_two().max(8)))
         } else if ty.bits().is_multiple_of(WORD_BITS) {
-            Layout::Words(ty.bits() / WORD_BITS)
+            ValueLayout::Words(ty.bits() / WORD_BITS)
         } else {
-            Layout::Promoted(Type::int(ty.bits().next_multiple_of(WORD_BITS)))
+            ValueLayout::Promoted(Type::int(ty.bits().next_multiple_of(WORD_BITS)))
         }
     }
 
     /// Takes the shortest register that holds all lanes, or else the longest.
-    fn of_vector(ty: Type, legality: &dyn Legality) -> Layout {
+    fn of_vector(ty: Type, legality: &dyn Legality) -> ValueLayout {
         if ty.lanes() == 1 {
-            return Layout::Scalars;
+            return ValueLayout::Scalars;
         }
         if ty.element() == Type::I1 {
-            return Layout::Mask;
+            return ValueLayout::Mask;
         }
         let candidates = (1..=MAX_LEGAL_LANES.ilog2()).map(|log| ty.vector(1 << log));
         let mut registers = candidates.filter(|&register| legality.is_legal_type(register));
         match registers.clone().find(|register| register.lanes() >= ty.lanes()).or_else(|| registers.next_back()) {
-            Some(register) => Layout::Registers(register),
-            None => Layout::Scalars,
+            Some(register) => ValueLayout::Registers(register),
+            None => ValueLayout::Scalars,
         }
     }
 
-    /// The type and the number of the parts of a `ty`. For a mask, that is its usual form.
+    /// The type of the parts of a `ty`. For a mask, that is its usual form.
+    pub(crate) fn part_type(self, ty: Type) -> Type {
+        let (part, _) = self.parts(ty);
+        part
+    }
+
+    /// The type and the number of the parts of a `ty`.
     pub(crate) fn parts(self, ty: Type) -> (Type, u32) {
         match self {
-            Layout::Legal | Layout::Unsupported => (ty, 1),
-            Layout::Promoted(wider) => (wider, 1),
-            Layout::Words(count) => (Type::I64, count),
-            Layout::Registers(register) => (register, ty.lanes().div_ceil(register.lanes())),
-            Layout::Scalars => (ty.element(), ty.lanes()),
-            Layout::Mask => (usual_mask(ty), 1),
+            ValueLayout::Legal | ValueLayout::Unsupported => (ty, 1),
+            ValueLayout::Promoted(wider) => (wider, 1),
+            ValueLayout::Words(count) => (Type::I64, count),
+            ValueLayout::Registers(register) => (register, ty.lanes().div_ceil(register.lanes())),
+            ValueLayout::Scalars => (ty.element(), ty.lanes()),
+            ValueLayout::Mask => (usual_mask(ty), 1),
         }
     }
 }

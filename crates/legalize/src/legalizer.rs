@@ -7,12 +7,12 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Diagnostic, EntityRef, Function, Module, Op, Value};
 
 use crate::Legality;
-use crate::rewriter::{Rewriter, State};
+use crate::rewriter::{RewriteState, Rewriter};
 
 /// Legalizes one function after another, keeping its buffers.
 #[derive(Default)]
 pub struct Legalizer {
-    state: State,
+    state: RewriteState,
     /// New nodes that are yet to be examined, the next one last.
     waiting: Vec<Value>,
 }
@@ -37,24 +37,24 @@ impl Legalizer {
         rewriter.copy_parameters();
         rewriter.split_parameters()?;
 
-        let mut walk = Walk { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };
+        let mut worklist = Worklist { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };
         for &block in analyses.order.blocks() {
-            let mut cursor = walk.rewriter.f.first_node(block);
+            let mut cursor = worklist.rewriter.f.first_node(block);
             while let Some(node) = cursor {
                 // A rule may move the rest of the block, but never removes any of it. An `Alloca` would stay behind.
-                let f = &*walk.rewriter.f;
+                let f = &*worklist.rewriter.f;
                 cursor =
                     std::iter::successors(f.next(node), |&next| f.next(next)).find(|&next| f.op(next) != Op::Alloca);
-                if !walk.rewriter.is_legal_node(node) {
-                    walk.rewriter.rewrite(node)?;
-                    walk.examine_new_nodes()?;
+                if !worklist.rewriter.is_legal_node(node) {
+                    worklist.rewriter.rewrite(node)?;
+                    worklist.examine_new_nodes()?;
                 }
             }
         }
         let mut filled = 0;
-        while filled < walk.rewriter.state.split_phis.len() {
-            walk.rewriter.fill_phi(filled);
-            walk.examine_new_nodes()?;
+        while filled < worklist.rewriter.state.split_phis.len() {
+            worklist.rewriter.fill_phi(filled);
+            worklist.examine_new_nodes()?;
             filled += 1;
         }
         self.sweep(f, first_new);
@@ -63,7 +63,7 @@ impl Legalizer {
 
     /// Removes the bundles, and whatever only they or the rewritten nodes used.
     fn sweep(&mut self, f: &mut Function, first_new: usize) {
-        let State { bundles, split_phis, orphans, .. } = &mut self.state;
+        let RewriteState { bundles, split_phis, orphans, .. } = &mut self.state;
         for node in split_phis.drain(..).map(|split| split.phi).chain(bundles.drain(..)) {
             orphans.extend_from_slice(f.operands(node));
             f.remove(node);
@@ -79,14 +79,14 @@ impl Legalizer {
     }
 }
 
-struct Walk<'a, 'w> {
+struct Worklist<'a, 'w> {
     rewriter: Rewriter<'a>,
     waiting: &'w mut Vec<Value>,
     /// Values from this index on are new.
     seen: usize,
 }
 
-impl Walk<'_, '_> {
+impl Worklist<'_, '_> {
     /// Takes new nodes in the order of their making, and a node's replacements before the next node.
     fn examine_new_nodes(&mut self) -> Result<(), Diagnostic> {
         loop {

@@ -1,10 +1,10 @@
-//! Rewrites graver's IR into what a target can select.
+//! Type and operation legalization: rewrites graver's IR into what a target can select.
 //!
 //! The target says through [`Legality`] which types it holds and which nodes it covers. Every other node is replaced
 //! by simpler ones, which are then examined in turn, so each rule takes one small step:
 //!
-//! - `layout` says how a value of an illegal type is held in *parts*: an odd integer in a wider one, a wide one in
-//!   words, a vector in registers or lane by lane.
+//! - `layout` says how a value of an illegal type is held in *parts*: an odd integer is promoted to a wider one, a wide
+//!   one is expanded into words, and a vector is split or widened into registers, or scalarized.
 //! - `integers`, `bits`, `memory`, `calls` and `vector` carry out operations on those parts.
 //! - `passing` and `results` say in which pieces a value crosses a call, which is LLVM's choice and not graver's.
 //! - `expand` spells an operation in terms of others, whatever its type, or calls the library.

@@ -3,7 +3,7 @@
 use graver_ir::{MemOperand, Op, Ordering, Type, Value};
 
 use crate::layout::WORD_BITS;
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 /// Covers `start..end` with pieces whose sizes are falling powers of two, up to `limit`: each one's start and size.
 pub(crate) fn pieces(start: u32, end: u32, limit: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -17,8 +17,9 @@ pub(crate) fn has_addressable_lanes(ty: Type) -> bool {
 }
 
 impl Rewriter<'_> {
-    pub fn split_access(&mut self, node: Value) -> Outcome {
-        let (address, operand) = (self.f.operand(node, 0), self.f.mem(node));
+    pub fn split_access(&mut self, node: Value) -> Replacements {
+        let address = self.f.operand(node, 0);
+        let operand = self.f.mem(node);
         let stored = self.f.operands(node).get(1).copied();
         let ty = self.ty(stored.unwrap_or(node));
         if operand.ordering() != Ordering::NotAtomic {
@@ -48,7 +49,8 @@ impl Rewriter<'_> {
     }
 
     pub fn split_pair(&mut self, node: Value) -> Values {
-        let (operands, operand) = (Values::from(self.f.operands(node)), self.f.mem(node));
+        let operands = Values::from(self.f.operands(node));
+        let operand = self.f.mem(node);
         let offsets = [0, self.ty(*operands.get(1).unwrap_or(&node)).store_size().into()];
         for (&value, at) in operands[1..].iter().zip(offsets) {
             self.store(operands[0], at, value, operand);
@@ -78,7 +80,7 @@ impl Rewriter<'_> {
     /// The runs of lanes that one access each can move: the first lane, and the type of the access.
     fn lane_runs(&self, ty: Type) -> Vec<(u32, Type)> {
         let mut runs = Vec::new();
-        for (first, count) in pieces(0, ty.lanes(), self.layout(ty).parts(ty).0.lanes()) {
+        for (first, count) in pieces(0, ty.lanes(), self.layout(ty).part_type(ty).lanes()) {
             if count > 1 && self.is_legal(ty.vector(count)) {
                 runs.push((first, ty.vector(count)));
             } else {
@@ -93,7 +95,8 @@ impl Rewriter<'_> {
         let mut parts = Values::from_elem(self.f.poison(part), count as usize);
         for (first, run) in self.lane_runs(ty) {
             let loaded = self.load(run, address, (first * ty.bits() / 8).into(), operand);
-            let (index, lane) = ((first / part.lanes()) as usize, first % part.lanes());
+            let index = (first / part.lanes()) as usize;
+            let lane = first % part.lanes();
             parts[index] = if run == part { loaded } else { self.insert_run(parts[index], loaded, lane) };
         }
         self.bundle(ty, &parts)

@@ -1,20 +1,20 @@
 //! The pieces in which a value crosses a call.
 //!
 //! No ABI document covers odd integers and odd vectors, so the rules are those that LLVM's back ends follow. They have
-//! nothing to do with [`Layout`], which is graver's own choice: a `<3 x i16>` is held in one register, but on x86-64
+//! nothing to do with [`ValueLayout`], which is graver's own choice: a `<3 x i16>` is held in one register, but on x86-64
 //! it is passed as three integers.
 
 use graver_ir::{Kind, Op, Param, ParamAttrs, ParamFlags, Type, Value};
 
 use crate::build::extension;
-use crate::layout::{Layout, WORD_BITS};
+use crate::layout::{ValueLayout, WORD_BITS};
 use crate::rewriter::{Rewriter, Values};
 
 pub(crate) const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
 /// One step from a type towards its pieces.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-enum Passing {
+enum Breakdown {
     Whole,
     /// An integer in the low bits of a wider one.
     Extended(Type),
@@ -33,34 +33,36 @@ enum Passing {
 impl Rewriter<'_> {
     #[inline]
     pub fn is_passed_whole(&self, ty: Type) -> bool {
-        self.is_legal(ty) && (!ty.is_vector() || self.passing_of_vector(ty) == Passing::Whole)
+        self.is_legal(ty) && (!ty.is_vector() || self.passing_of_vector(ty) == Breakdown::Whole)
     }
 
-    fn passing(&self, ty: Type) -> Passing {
+    fn passing(&self, ty: Type) -> Breakdown {
         if ty.is_vector() {
             return self.passing_of_vector(ty);
         }
         match self.layout(ty) {
-            Layout::Legal | Layout::Unsupported => Passing::Whole,
-            Layout::Promoted(wider) => {
-                Passing::Extended(Type::int(wider.bits().max(self.legality.passing_rules().narrowest_piece)))
+            ValueLayout::Legal | ValueLayout::Unsupported => Breakdown::Whole,
+            ValueLayout::Promoted(wider) => {
+                Breakdown::Extended(Type::int(wider.bits().max(self.legality.passing_rules().narrowest_piece)))
             }
-            Layout::Words(count) => Passing::Words(count),
-            Layout::Registers(_) | Layout::Scalars | Layout::Mask => unreachable!("only vectors are held so"),
+            ValueLayout::Words(count) => Breakdown::Words(count),
+            ValueLayout::Registers(_) | ValueLayout::Scalars | ValueLayout::Mask => {
+                unreachable!("only vectors are held so")
+            }
         }
     }
 
-    fn passing_of_vector(&self, ty: Type) -> Passing {
+    fn passing_of_vector(&self, ty: Type) -> Breakdown {
         let rules = self.legality.passing_rules();
         let fills_register =
             |ty: Type| (rules.shortest_bits..=rules.longest_bits).contains(&ty.total_bits()) && self.is_legal(ty);
         if fills_register(ty) {
-            return Passing::Whole;
+            return Breakdown::Whole;
         }
         let lanes = ty.lanes();
         let in_shortest = ty.vector((rules.shortest_bits / ty.bits()).max(1));
         let is_short = ty.total_bits() < rules.shortest_bits && fills_register(in_shortest);
-        let widened = if self.is_legal(ty) { Passing::Whole } else { Passing::Widened(in_shortest) };
+        let widened = if self.is_legal(ty) { Breakdown::Whole } else { Breakdown::Widened(in_shortest) };
         let is_half = matches!(ty.kind(), Kind::Half | Kind::BFloat);
         if is_short && is_half && rules.widens_any_halves {
             return widened;
@@ -71,47 +73,47 @@ impl Rewriter<'_> {
         }
         if !lanes.is_power_of_two() {
             let rounded = ty.vector(lanes.next_power_of_two());
-            return if fills_register(rounded) { Passing::Widened(rounded) } else { self.passing_by_lanes(ty) };
+            return if fills_register(rounded) { Breakdown::Widened(rounded) } else { self.passing_by_lanes(ty) };
         }
         let may_promote = ty.is_int() && (rules.promotes_lanes || !is_short);
         if may_promote && (ty.bits() > 1 || lanes <= rules.longest_mask) {
             let wider = [Type::I8, Type::I16, Type::I32, Type::I64].map(|lane| ty.with_element(lane));
             if let Some(&wider) = wider.iter().find(|&&wider| wider.bits() > ty.bits() && fills_register(wider)) {
-                return Passing::Promoted(wider);
+                return Breakdown::Promoted(wider);
             }
         }
         let in_longest = ty.vector((rules.longest_bits / ty.bits()).max(1));
         if is_short {
             widened
         } else if ty.total_bits() > rules.longest_bits && fills_register(in_longest) {
-            Passing::Split(in_longest)
+            Breakdown::Split(in_longest)
         } else {
             self.passing_by_lanes(ty)
         }
     }
 
-    fn passing_by_lanes(&self, ty: Type) -> Passing {
+    fn passing_by_lanes(&self, ty: Type) -> Breakdown {
         let rules = self.legality.passing_rules();
         // Where one word makes a vector, such a lane travels in a vector register. The collector must see a reference.
         let is_vector = ty.bits() == rules.shortest_bits && ty.bits() == WORD_BITS;
         if is_vector && !ty.is_managed() {
-            Passing::Lanes(Type::F64)
+            Breakdown::Lanes(Type::F64)
         } else if ty.is_int() && ty.bits() > WORD_BITS {
-            Passing::Lanes(Type::int(ty.bits().next_power_of_two()))
+            Breakdown::Lanes(Type::int(ty.bits().next_power_of_two()))
         } else if ty.is_int() {
-            Passing::Lanes(Type::int(ty.bits().max(rules.narrowest_piece)))
+            Breakdown::Lanes(Type::int(ty.bits().max(rules.narrowest_piece)))
         } else {
-            Passing::Lanes(ty.element())
+            Breakdown::Lanes(ty.element())
         }
     }
 
     /// Appends the types of a value's pieces.
     pub fn piece_types(&self, ty: Type, pieces: &mut Vec<Type>) {
         let (piece, count) = match self.passing(ty) {
-            Passing::Whole => return pieces.push(ty),
-            Passing::Extended(piece) | Passing::Promoted(piece) | Passing::Widened(piece) => (piece, 1),
-            Passing::Words(count) => (Type::I64, count),
-            Passing::Split(piece) | Passing::Lanes(piece) => (piece, ty.lanes() / piece.lanes()),
+            Breakdown::Whole => return pieces.push(ty),
+            Breakdown::Extended(piece) | Breakdown::Promoted(piece) | Breakdown::Widened(piece) => (piece, 1),
+            Breakdown::Words(count) => (Type::I64, count),
+            Breakdown::Split(piece) | Breakdown::Lanes(piece) => (piece, ty.lanes() / piece.lanes()),
         };
         for _ in 0..count {
             self.piece_types(piece, pieces);
@@ -148,8 +150,8 @@ impl Rewriter<'_> {
     pub fn send(&mut self, value: Value, attrs: ParamAttrs, pieces: &mut Values) {
         let ty = self.ty(value);
         match self.passing(ty) {
-            Passing::Whole => pieces.push(value),
-            Passing::Extended(wider) => {
+            Breakdown::Whole => pieces.push(value),
+            Breakdown::Extended(wider) => {
                 let extended = if attrs.flags.intersects(EXTENSIONS) || !self.has_parts(value) {
                     self.cast(extension(attrs.flags.contains(ParamFlags::SIGN_EXT)), value, wider)
                 } else {
@@ -158,22 +160,22 @@ impl Rewriter<'_> {
                 };
                 self.send(extended, attrs, pieces);
             }
-            Passing::Words(_) if self.has_parts(value) => pieces.extend(self.parts(value)),
-            Passing::Words(count) => {
+            Breakdown::Words(_) if self.has_parts(value) => pieces.extend(self.parts(value)),
+            Breakdown::Words(count) => {
                 for index in 0..count {
                     let shifted = self.lshr(value, index * WORD_BITS);
                     pieces.push(self.cast(Op::Trunc, shifted, Type::I64));
                 }
             }
             // The upper bits are arbitrary, and a mask is held with its sign extended.
-            Passing::Promoted(wider) => pieces.push(self.cast(extension(ty.bits() == 1), value, wider)),
-            Passing::Widened(longer) => pieces.push(self.slice(value, 0, longer.lanes())),
-            Passing::Split(piece) => {
+            Breakdown::Promoted(wider) => pieces.push(self.cast(extension(ty.bits() == 1), value, wider)),
+            Breakdown::Widened(longer) => pieces.push(self.slice(value, 0, longer.lanes())),
+            Breakdown::Split(piece) => {
                 for start in (0..ty.lanes()).step_by(piece.lanes() as usize) {
                     pieces.push(self.slice(value, start, piece.lanes()));
                 }
             }
-            Passing::Lanes(scalar) => {
+            Breakdown::Lanes(scalar) => {
                 for index in 0..ty.lanes() {
                     let lane = self.lane(value, index);
                     let lane = self.convert_lane(lane, scalar);
@@ -186,29 +188,29 @@ impl Rewriter<'_> {
     /// The value of the type `ty` that arrives in the next pieces.
     pub fn receive(&mut self, ty: Type, pieces: &mut dyn Iterator<Item = Value>) -> Value {
         match self.passing(ty) {
-            Passing::Whole => pieces.next().expect("as many pieces as `piece_types` gave"),
-            Passing::Extended(wider) => {
+            Breakdown::Whole => pieces.next().expect("as many pieces as `piece_types` gave"),
+            Breakdown::Extended(wider) => {
                 let extended = self.receive(wider, pieces);
-                let part = self.cast(Op::Trunc, extended, self.layout(ty).parts(ty).0);
+                let part = self.cast(Op::Trunc, extended, self.layout(ty).part_type(ty));
                 self.bundle(ty, &[part])
             }
-            Passing::Words(count) => {
+            Breakdown::Words(count) => {
                 let words: Values = pieces.take(count as usize).collect();
                 self.bundle(ty, &words)
             }
-            Passing::Promoted(wider) => {
+            Breakdown::Promoted(wider) => {
                 let promoted = self.receive(wider, pieces);
                 self.cast(Op::Trunc, promoted, ty)
             }
-            Passing::Widened(longer) => {
+            Breakdown::Widened(longer) => {
                 let widened = self.receive(longer, pieces);
                 self.slice(widened, 0, ty.lanes())
             }
-            Passing::Split(piece) => {
+            Breakdown::Split(piece) => {
                 let chunks = pieces.take((ty.lanes() / piece.lanes()) as usize).collect();
                 self.concatenate(ty, chunks)
             }
-            Passing::Lanes(scalar) => {
+            Breakdown::Lanes(scalar) => {
                 let mut lanes = Vec::new();
                 for _ in 0..ty.lanes() {
                     let lane = self.receive(scalar, pieces);

@@ -104,7 +104,8 @@ impl Rewriter<'_> {
 
     /// New memory for the results of a call.
     pub fn result_memory(&mut self, results: &[Type]) -> Value {
-        self.f.add_alloca(struct_layout(results).1, self.loc)
+        let (_, shape) = struct_layout(results);
+        self.f.add_alloca(shape, self.loc)
     }
 
     pub fn load_results(&mut self, results: &[Type], address: Value) -> Values {

@@ -11,14 +11,14 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Legality;
-use crate::layout::{Layout, is_legal};
+use crate::layout::{ValueLayout, is_legal};
 
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
 /// The replacements of a node's results, or `None` if the rule doesn't apply.
-pub(crate) type Outcome = Option<Values>;
+pub(crate) type Replacements = Option<Values>;
 
-pub(crate) fn one(value: Value) -> Outcome {
+pub(crate) fn one(value: Value) -> Replacements {
     Some(smallvec![value])
 }
 
@@ -31,12 +31,12 @@ pub(crate) struct SplitPhi {
 }
 
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct RewriteState {
     pub bundles: Vec<Value>,
     pub split_phis: Vec<SplitPhi>,
     /// Values that have lost a user.
     pub orphans: Vec<Value>,
-    /// New nodes that are not to be examined: pieces of the patterns for masks, and attempts that were given up.
+    /// New nodes that are not to be examined: pieces of the patterns for masks, and trial nodes that were given up.
     pub settled: EntitySet<Value>,
     /// For a mask that was made from one word, a bundle of that word.
     pub mask_words: FxHashMap<Value, Value>,
@@ -48,7 +48,7 @@ pub(crate) struct State {
     pub tail_calls: FxHashMap<Value, Value>,
 }
 
-impl State {
+impl RewriteState {
     pub fn clear(&mut self) {
         self.bundles.clear();
         self.split_phis.clear();
@@ -65,14 +65,19 @@ pub(crate) struct Rewriter<'a> {
     pub module: &'a Module,
     pub f: &'a mut Function,
     pub legality: &'a dyn Legality,
-    pub state: &'a mut State,
+    pub state: &'a mut RewriteState,
     /// Where new nodes go.
     pub position: Position,
     pub loc: Loc,
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(module: &'a Module, f: &'a mut Function, legality: &'a dyn Legality, state: &'a mut State) -> Self {
+    pub fn new(
+        module: &'a Module,
+        f: &'a mut Function,
+        legality: &'a dyn Legality,
+        state: &'a mut RewriteState,
+    ) -> Self {
         Rewriter { module, f, legality, state, position: Position::End(Function::ENTRY), loc: Loc::UNKNOWN }
     }
 
@@ -86,12 +91,13 @@ impl<'a> Rewriter<'a> {
         is_legal(ty, self.legality)
     }
 
-    pub fn layout(&self, ty: Type) -> Layout {
-        Layout::of(ty, self.legality)
+    pub fn layout(&self, ty: Type) -> ValueLayout {
+        ValueLayout::of(ty, self.legality)
     }
 
     pub fn move_before(&mut self, anchor: Value) {
-        (self.position, self.loc) = (Position::Before(anchor), self.f.loc(anchor));
+        self.position = Position::Before(anchor);
+        self.loc = self.f.loc(anchor);
     }
 
     /// The types of a node's operands, then of its results.
@@ -125,7 +131,7 @@ impl<'a> Rewriter<'a> {
     /// Replaces one illegal node.
     pub fn rewrite(&mut self, node: Value) -> Result<(), Diagnostic> {
         self.move_before(node);
-        if let Some(ty) = self.types_of(node).find(|&ty| self.layout(ty) == Layout::Unsupported) {
+        if let Some(ty) = self.types_of(node).find(|&ty| self.layout(ty) == ValueLayout::Unsupported) {
             return Err(Diagnostic::unsupported(self.loc, format_args!("on this target, the type `{ty}`")));
         }
         if self.f.op(node) == Op::Phi && self.f.preds(self.f.block(node)).len() > 1 {
@@ -143,7 +149,7 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    fn apply_rule(&mut self, node: Value) -> Outcome {
+    fn apply_rule(&mut self, node: Value) -> Replacements {
         let ty = self.ty(node);
         match self.f.op(node) {
             Op::Assume | Op::VaEnd | Op::Prefetch => Some(Values::new()),
@@ -173,14 +179,16 @@ impl<'a> Rewriter<'a> {
     }
 
     fn refusal(&self, node: Value) -> Diagnostic {
-        let (op, loc) = (self.f.op(node), self.f.loc(node));
+        let op = self.f.op(node);
+        let loc = self.f.loc(node);
         let is_in_segment = self.types_of(node).any(|ty| self.legality.is_segment(ty.address_space()));
         if is_in_segment && op.info().payload == Payload::Memory {
             let name = op.name();
             return Diagnostic::unsupported(loc, format_args!("in a segment's address space, this `{name}`"));
         }
         let culprit = self.types_of(node).find(|&ty| !self.is_legal(ty));
-        let name = match (op, op.is_call().then(|| self.f.callee(node)).flatten()) {
+        let callee = if op.is_call() { self.f.callee(node) } else { None };
+        let name = match (op, callee) {
             (Op::Asm, _) => "inline assembly".to_owned(),
             (Op::Intrinsic, Some(symbol)) => {
                 let name = String::from_utf8_lossy(&self.module.symbols[symbol].name);
@@ -223,8 +231,8 @@ impl<'a> Rewriter<'a> {
         let layout = self.layout(ty);
         let (part, count) = layout.parts(ty);
         match layout {
-            Layout::Legal | Layout::Unsupported => smallvec![value],
-            Layout::Promoted(_) | Layout::Words(_) => {
+            ValueLayout::Legal | ValueLayout::Unsupported => smallvec![value],
+            ValueLayout::Promoted(_) | ValueLayout::Words(_) => {
                 let words: SmallVec<[u64; 4]> = match self.f.const_words(value) {
                     Some(words) => words.into(),
                     None if self.f.is_undef_or_poison(value) => smallvec![0; count as usize],
@@ -232,19 +240,22 @@ impl<'a> Rewriter<'a> {
                 };
                 (0..count as usize).map(|index| self.f.wide_constant(part, &words[index..])).collect()
             }
-            Layout::Scalars => (0..count).map(|lane| self.f.constant_lane(value, lane as usize)).collect(),
-            Layout::Registers(_) => {
+            ValueLayout::Scalars => (0..count).map(|lane| self.f.constant_lane(value, lane as usize)).collect(),
+            ValueLayout::Registers(_) => {
                 (0..count).map(|index| self.slice(value, index * part.lanes(), part.lanes())).collect()
             }
-            Layout::Mask => smallvec![self.mask_lanes(value, part.bits())],
+            ValueLayout::Mask => smallvec![self.mask_lanes(value, part.bits())],
         }
     }
 
     /// Repeats a `Select` with a scalar condition, a `Freeze` or a bitwise operation on each part.
     pub fn partwise(&mut self, node: Value) -> Value {
-        let (op, ty) = (self.f.op(node), self.ty(node));
-        let (first, last) = (usize::from(op == Op::Select), self.f.operands(node).len() - 1);
-        let (left, right) = (self.parts(self.f.operand(node, first)), self.parts(self.f.operand(node, last)));
+        let op = self.f.op(node);
+        let ty = self.ty(node);
+        let first = usize::from(op == Op::Select);
+        let last = self.f.operands(node).len() - 1;
+        let left = self.parts(self.f.operand(node, first));
+        let right = self.parts(self.f.operand(node, last));
         let parts = left.into_iter().zip(right).map(|(left, right)| match op {
             Op::Select => self.select(self.f.operand(node, 0), left, right),
             Op::Freeze => self.op(op, &[left]),
@@ -255,9 +266,10 @@ impl<'a> Rewriter<'a> {
     }
 
     fn split_phi(&mut self, phi: Value) {
-        let (ty, block) = (self.ty(phi), self.f.block(phi));
+        let ty = self.ty(phi);
+        let block = self.f.block(phi);
         let (part, count) = match self.layout(ty) {
-            Layout::Mask => (ty.with_element(Type::int(self.mask_width(self.f.operands(phi), ty))), 1),
+            ValueLayout::Mask => (ty.with_element(Type::int(self.mask_width(self.f.operands(phi), ty))), 1),
             layout => layout.parts(ty),
         };
         let parts: Values = (0..count).map(|_| self.f.add_phi(block, part, &[])).collect();
@@ -270,14 +282,17 @@ impl<'a> Rewriter<'a> {
     /// Gives the parts of a split phi their operands. A part that was split itself comes later in the list.
     pub fn fill_phi(&mut self, index: usize) {
         let SplitPhi { phi, block, parts } = self.state.split_phis[index].clone();
-        let is_mask = self.layout(self.ty(phi)) == Layout::Mask;
+        let is_mask = self.layout(self.ty(phi)) == ValueLayout::Mask;
         // Parallel edges must bring the same value, so a mask is converted once for each predecessor.
         let mut converted = FxHashMap::default();
         for edge in 0..self.f.operands(phi).len() {
-            let (value, pred) = (self.f.operand(phi, edge), self.f.preds(block)[edge].block);
+            let value = self.f.operand(phi, edge);
+            let pred = self.f.preds(block)[edge].block;
             let incoming = if is_mask {
                 self.move_before(self.f.terminator(pred));
-                smallvec![*converted.entry(pred).or_insert_with(|| self.mask_lanes(value, self.ty(parts[0]).bits()))]
+                let width = self.ty(parts[0]).bits();
+                let lanes = *converted.entry(pred).or_insert_with(|| self.mask_lanes(value, width));
+                smallvec![lanes]
             } else {
                 self.parts(value)
             };

@@ -7,7 +7,8 @@ use crate::mock::{LONG_SIMD, SCALAR, SIMD};
 fn copies_and_fills_of_every_small_size() {
     let one = |op: Op, size: u64, distance: i64| {
         case(format!("{op:?} of {size} at {distance}"), &[Type::I8], move |b, memory, args| {
-            let (target, size) = (b.offset(memory, 350, Flags::NONE), b.f.constant(Type::I64, size));
+            let target = b.offset(memory, 350, Flags::NONE);
+            let size = b.f.constant(Type::I64, size);
             let source = if op == Op::MemSet { args[0] } else { b.offset(target, distance, Flags::NONE) };
             b.node(NodeData::memory(op, Type::VOID, MemOperand::aligned(Align::BYTE)), &[target, source, size]);
             Vec::new()

@@ -38,7 +38,9 @@ impl Legality for Mock {
     fn can_select(&self, f: &Function, node: Value) -> bool {
         use Op::*;
         assert!(f.value_count() < 200_000, "the rules go round in a circle");
-        let (op, ty, operands) = (f.op(node), f.ty(node), f.operands(node));
+        let op = f.op(node);
+        let ty = f.ty(node);
+        let operands = f.operands(node);
         let input = operands.last().map_or(Type::VOID, |&last| f.ty(last));
         let is_word = |ty: Type| matches!(ty.element(), Type::I32 | Type::I64);
         let is_hard = |ty: Type| matches!(ty.element(), Type::F32 | Type::F64 | Type::F80);
@@ -156,14 +158,18 @@ impl Mock {
     /// Legalizes each case, and compares it with the original.
     pub fn check(&self, cases: impl IntoIterator<Item = Case>, trials: u64) {
         let check = |case: Case| {
-            let (mut module, mut bodies, name) = (Module::default(), Bodies::default(), case.name.clone());
+            let mut module = Module::default();
+            let mut bodies = Bodies::default();
+            let name = case.name.clone();
             let harness = Harness::new(case, &mut module, &mut bodies);
-            let (mut new_module, mut new_bodies) = (module.clone(), bodies.clone());
+            let mut new_module = module.clone();
+            let mut new_bodies = bodies.clone();
             let legalize = std::panic::AssertUnwindSafe(|| self.legalize(&mut new_module, &mut new_bodies));
             std::panic::catch_unwind(legalize)
                 .map_err(|_| format!("{name}: panic"))?
                 .map_err(|e| format!("{name}: {e}"))?;
-            let (before, after) = (Program::new(&module, &bodies), Program::new(&new_module, &new_bodies));
+            let before = Program::new(&module, &bodies);
+            let after = Program::new(&new_module, &new_bodies);
             harness.check(&before, trials, |input| harness.interpret(Machine::new(&after).with_host(library), input))
         };
         let failures: Vec<String> = cases.into_iter().filter_map(|case| check(case).err()).collect();
@@ -179,7 +185,8 @@ fn library(call: &ExternalCall, memory: &mut Memory) -> Result<Vec<Datum>, Stop>
     let wide =
         |at: usize| Datum::from_lanes(Type::I64.vector(2), call.args[at..at + 2].iter().map(|x| x.lanes[0].clone()));
     let holds = |pred| {
-        let (data, args) = (NodeData::fcmp(pred, Type::F128), [&call.args[0], &call.args[1]]);
+        let data = NodeData::fcmp(pred, Type::F128);
+        let args = [&call.args[0], &call.args[1]];
         evaluate_one(data, &args, &mut Choices::default()).is_ok_and(|holds| holds.to_u64() == Some(1))
     };
     let with_two_results = Op::ALL.iter().find(|op| op.has(Props::LIBM) && name.starts_with(op.name()));

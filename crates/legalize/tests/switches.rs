@@ -8,9 +8,11 @@ use crate::mock::SCALAR;
 /// Sends each number to one of `targets` blocks, or, for 0, straight to the phi that gives the block's number.
 fn switch(ty: Type, arms: &[(i128, u64, u32)], targets: u64, has_default: bool, mask: i64) -> Case {
     case(format!("switch {ty} & {mask} {arms:?}"), &[ty], |b, _, args| {
-        let (entry, join) = (b.block(), b.f.add_block());
+        let entry = b.block();
+        let join = b.f.add_block();
         let blocks: Vec<_> = std::iter::once(join).chain((0..=targets).map(|_| b.f.add_block())).collect();
-        let (default, mut operands) = (blocks[targets as usize + 1], vec![b.binary_imm(Op::And, args[0], mask)]);
+        let default = blocks[targets as usize + 1];
+        let mut operands = vec![b.binary_imm(Op::And, args[0], mask)];
         let mut succs = vec![(default, 0)];
         for &(number, target, weight) in arms {
             let constant = b.f.wide_constant(ty, &[number as u64, (number >> 64) as u64, number as u64 & 1]);
@@ -40,7 +42,8 @@ fn switch(ty: Type, arms: &[(i128, u64, u32)], targets: u64, has_default: bool, 
 fn random_switch(seed: u64) -> Case {
     let random = &mut SmallRng::seed_from_u64(seed);
     let ty = Type::int([1, 3, 8, 8, 16, 24, 32, 32, 64, 64, 70, 128, 130][seed as usize % 13]);
-    let (targets, is_weighted) = (1 << random.random_range(0..4), random.random_ratio(1, 3));
+    let targets = 1 << random.random_range(0..4);
+    let is_weighted = random.random_ratio(1, 3);
     let mut arms = Vec::new();
     for _ in 0..random.random_range(1..6) {
         let mut number = match random.random_range(0..4) {
@@ -56,7 +59,8 @@ fn random_switch(seed: u64) -> Case {
             number += random.random_range(1..=stride);
         }
     }
-    let (has_default, is_masked) = (random.random_ratio(3, 4), random.random_ratio(1, 4));
+    let has_default = random.random_ratio(3, 4);
+    let is_masked = random.random_ratio(1, 4);
     switch(ty, &arms, targets, has_default, if has_default && is_masked { 31 } else { -1 })
 }
 
@@ -77,7 +81,8 @@ fn gaps_in_a_bit_test_lead_to_the_default() {
 }
 
 fn lowered(case: Case) -> Function {
-    let (mut module, mut bodies) = (Module::default(), Bodies::default());
+    let mut module = Module::default();
+    let mut bodies = Bodies::default();
     Harness::new(case, &mut module, &mut bodies);
     SCALAR.legalize(&mut module, &mut bodies).unwrap();
     *bodies.values().flatten().next().unwrap().clone()

@@ -2,7 +2,7 @@
 
 use graver_ir::{FloatPred, IntPred, Kind, NodeData, Op, Type, Value};
 
-use super::format::{Format, is_storage_only, mode};
+use super::format::{FloatFormat, is_storage_only, mode};
 use crate::build::{extension, integer_like};
 use crate::rewriter::Rewriter;
 
@@ -11,7 +11,9 @@ const KEPT_BITS: u32 = 126;
 
 impl Rewriter<'_> {
     pub(super) fn expand_conversion(&mut self, node: Value) -> Option<Value> {
-        let (op, value, to) = (self.f.op(node), self.f.operand(node, 0), self.ty(node));
+        let op = self.f.op(node);
+        let value = self.f.operand(node, 0);
+        let to = self.ty(node);
         let from = self.ty(value);
         let single = from.with_element(Type::F32);
         if is_storage_only(from) && to != single {
@@ -38,13 +40,16 @@ impl Rewriter<'_> {
     }
 
     fn float_to_integer(&mut self, value: Value, to: Type, is_signed: bool) -> Option<Value> {
-        let (from, bits) = (self.ty(value), to.bits());
+        let from = self.ty(value);
+        let bits = to.bits();
         let (op, through) = match bits {
             ..32 => (Op::FpToSi, Type::I32),
-            32 if to.is_vector() => return (!is_signed).then(|| self.float_to_unsigned(value, to)),
+            32 if to.is_vector() && !is_signed => return Some(self.float_to_unsigned(value, to)),
+            32 if to.is_vector() => return None,
             _ if to.is_vector() => return None,
             32..64 => (Op::FpToSi, Type::I64),
-            64 if from != Type::F128 => return (!is_signed).then(|| self.float_to_unsigned(value, to)),
+            64 if from != Type::F128 && !is_signed => return Some(self.float_to_unsigned(value, to)),
+            64 if from != Type::F128 => return None,
             64 | 128 => {
                 let name = format!("__fix{}{}{}", if is_signed { "" } else { "uns" }, mode(from), mode(to));
                 return self.call_runtime(&name, &[value], to);
@@ -58,11 +63,12 @@ impl Rewriter<'_> {
 
     /// The upper half of the range is moved into the lower.
     fn float_to_unsigned(&mut self, value: Value, to: Type) -> Value {
-        let (middle, top) =
-            (self.power_of_two(self.ty(value), to.bits() as i32 - 1), self.single_bit(to, to.bits() - 1));
+        let middle = self.power_of_two(self.ty(value), to.bits() as i32 - 1);
+        let top = self.single_bit(to, to.bits() - 1);
         let lowered = self.op(Op::FSub, &[value, middle]);
         let [small, lowered] = [value, lowered].map(|float| self.cast(Op::FpToSi, float, to));
-        let (large, is_large) = (self.xor(lowered, top), self.fcmp(FloatPred::Oge, value, middle));
+        let large = self.xor(lowered, top);
+        let is_large = self.fcmp(FloatPred::Oge, value, middle);
         self.select(is_large, large, small)
     }
 
@@ -75,25 +81,29 @@ impl Rewriter<'_> {
         let down = self.negate(excess);
         let scaled = self.op(Op::Ldexp, &[value, down]);
         let leading = self.cast(Op::FpToSi, scaled, Type::I128);
-        let (leading, up) = (self.cast(Op::SExt, leading, to), self.cast(Op::ZExt, excess, to));
+        let leading = self.cast(Op::SExt, leading, to);
+        let up = self.cast(Op::ZExt, excess, to);
         self.shl(leading, up)
     }
 
     fn integer_to_float(&mut self, value: Value, to: Type, is_signed: bool) -> Option<Value> {
-        let (from, op) = (self.ty(value), if is_signed { Op::SiToFp } else { Op::UiToFp });
+        let from = self.ty(value);
+        let op = if is_signed { Op::SiToFp } else { Op::UiToFp };
         if is_storage_only(to) {
             // An integer that `float` rounds is infinite as a `half` anyway.
-            let is_exact = |ty: &Type| to.kind() == Kind::Half || from.bits() <= Format::of(*ty).precision;
+            let is_exact = |ty: &Type| to.kind() == Kind::Half || from.bits() <= FloatFormat::of(*ty).precision;
             let through = [Type::F32, Type::F64, Type::F128].into_iter().find(is_exact)?;
             let converted = self.cast(op, value, to.with_element(through));
             return Some(self.cast(Op::FpTrunc, converted, to));
         }
         let through = match from.bits() {
             ..32 => Type::I32,
-            32 if to.is_vector() => return (!is_signed).then(|| self.halves_to_float(value, to)),
+            32 if to.is_vector() && !is_signed => return Some(self.halves_to_float(value, to)),
+            32 if to.is_vector() => return None,
             _ if to.is_vector() => return None,
             32..64 => Type::I64,
-            64 if to != Type::F128 => return (!is_signed).then(|| self.unsigned_to_float(value, to)),
+            64 if to != Type::F128 && !is_signed => return Some(self.unsigned_to_float(value, to)),
+            64 if to != Type::F128 => return None,
             64 | 128 => {
                 let name = format!("__float{}{}{}", if is_signed { "" } else { "un" }, mode(from), mode(to));
                 return self.call_runtime(&name, &[value], to);
@@ -108,27 +118,31 @@ impl Rewriter<'_> {
     /// Each half of a 32-bit integer converts exactly.
     fn halves_to_float(&mut self, value: Value, to: Type) -> Value {
         let halves = [self.lshr(value, 16), self.and(value, 0xffff)];
-        let ([high, low], scale) = (halves.map(|half| self.cast(Op::SiToFp, half, to)), self.power_of_two(to, 16));
+        let [high, low] = halves.map(|half| self.cast(Op::SiToFp, half, to));
+        let scale = self.power_of_two(to, 16);
         let high = self.op(Op::FMul, &[high, scale]);
         self.op(Op::FAdd, &[high, low])
     }
 
     fn unsigned_to_float(&mut self, value: Value, to: Type) -> Value {
         let is_large = self.icmp(IntPred::Slt, value, 0);
-        if Format::of(to).precision >= 64 {
-            let (signed, wrap) = (self.cast(Op::SiToFp, value, to), self.power_of_two(to, 64));
+        if FloatFormat::of(to).precision >= 64 {
+            let signed = self.cast(Op::SiToFp, value, to);
+            let wrap = self.power_of_two(to, 64);
             let large = self.op(Op::FAdd, &[signed, wrap]);
             return self.select(is_large, large, signed);
         }
         // A large number is halved, with the lost bit kept in the lowest so that it still breaks a tie.
-        let (halved, lost) = (self.lshr(value, 1), self.and(value, 1));
+        let halved = self.lshr(value, 1);
+        let lost = self.and(value, 1);
         let halved = self.or(halved, lost);
         let signed = self.select(is_large, halved, value);
         let converted = self.cast(Op::SiToFp, signed, to);
         // Doubling in the exponent's bits needs no choice between floats, which may cost a branch.
-        let (bits, top) = (self.as_integer(converted), self.lshr(value, 63));
+        let bits = self.as_integer(converted);
+        let top = self.lshr(value, 63);
         let top = self.cast(Op::Trunc, top, integer_like(to));
-        let step = self.shl(top, Format::of(to).precision - 1);
+        let step = self.shl(top, FloatFormat::of(to).precision - 1);
         let bits = self.add(bits, step);
         self.reinterpret(bits, to)
     }
@@ -137,18 +151,20 @@ impl Rewriter<'_> {
     fn huge_to_float(&mut self, value: Value, to: Type, is_signed: bool) -> Value {
         let from = self.ty(value);
         let magnitude = if is_signed { self.op(Op::Abs, &[value]) } else { value };
-        let (zeros, most) = (self.op(Op::Ctlz, &[magnitude]), self.constant(Type::I32, from.bits() - KEPT_BITS));
+        let zeros = self.op(Op::Ctlz, &[magnitude]);
+        let most = self.constant(Type::I32, from.bits() - KEPT_BITS);
         let zeros = self.cast(Op::Trunc, zeros, Type::I32);
         let excess = self.binary(Op::USubSat, most, zeros);
         let shift = self.cast(Op::ZExt, excess, from);
         let leading = self.lshr(magnitude, shift);
         let restored = self.shl(leading, shift);
         let is_inexact = self.icmp(IntPred::Ne, restored, magnitude);
-        let (leading, sticky) =
-            (self.cast(Op::Trunc, leading, Type::I128), self.cast(Op::ZExt, is_inexact, Type::I128));
+        let leading = self.cast(Op::Trunc, leading, Type::I128);
+        let sticky = self.cast(Op::ZExt, is_inexact, Type::I128);
         let mut leading = self.or(leading, sticky);
         if is_signed {
-            let (is_negative, negated) = (self.icmp(IntPred::Slt, value, 0), self.negate(leading));
+            let is_negative = self.icmp(IntPred::Slt, value, 0);
+            let negated = self.negate(leading);
             leading = self.select(is_negative, negated, leading);
         }
         let converted = self.cast(Op::SiToFp, leading, to);
@@ -158,13 +174,16 @@ impl Rewriter<'_> {
     /// The bounds are powers of two, which any format holds exactly or as infinity.
     fn saturating_conversion(&mut self, value: Value, to: Type, is_signed: bool) -> Value {
         let (from, bits) = (self.ty(value), to.bits() - u32::from(is_signed));
-        let (format, zero) = (Format::of(from), self.constant(to, 0));
+        let format = FloatFormat::of(from);
+        let zero = self.constant(to, 0);
         let limit = format.power_of_two(bits as i32);
-        let (upper, lower) =
-            (self.constant(from, limit), self.constant(from, if is_signed { limit | format.sign() } else { 0 }));
-        let (greatest, least) = (self.low_ones(to, bits), if is_signed { self.single_bit(to, bits) } else { zero });
+        let upper = self.constant(from, limit);
+        let lower = self.constant(from, if is_signed { limit | format.sign() } else { 0 });
+        let greatest = self.low_ones(to, bits);
+        let least = if is_signed { self.single_bit(to, bits) } else { zero };
         let converted = self.cast(if is_signed { Op::FpToSi } else { Op::FpToUi }, value, to);
-        let (is_above, is_below) = (self.fcmp(FloatPred::Oge, value, upper), self.fcmp(FloatPred::Ule, value, lower));
+        let is_above = self.fcmp(FloatPred::Oge, value, upper);
+        let is_below = self.fcmp(FloatPred::Ule, value, lower);
         let converted = self.select(is_above, greatest, converted);
         let converted = self.select(is_below, least, converted);
         if is_signed { self.replace_nan(value, zero, converted) } else { converted }
@@ -191,7 +210,8 @@ impl Rewriter<'_> {
         let is_odd = self.and(upper, 1);
         let bias = self.add(is_odd, 0x7fff);
         let biased = self.add(bits, bias);
-        let (rounded, quiet) = (self.lshr(biased, 16), self.or(upper, Format::of(to).quiet_bit()));
+        let rounded = self.lshr(biased, 16);
+        let quiet = self.or(upper, FloatFormat::of(to).quiet_bit());
         let bits = self.replace_nan(single, quiet, rounded);
         let bits = self.cast(Op::Trunc, bits, integer_like(to));
         self.reinterpret(bits, to)

@@ -6,11 +6,16 @@ use crate::rewriter::Rewriter;
 
 impl Rewriter<'_> {
     pub(super) fn expand_division(&mut self, node: Value) -> Option<Value> {
-        let (op, ty, [dividend, divisor]) = (self.f.op(node), self.ty(node), self.f.args(node));
-        let (is_signed, is_remainder) = (matches!(op, Op::SDiv | Op::SRem), matches!(op, Op::URem | Op::SRem));
+        let op = self.f.op(node);
+        let ty = self.ty(node);
+        let [dividend, divisor] = self.f.args(node);
+        let is_signed = matches!(op, Op::SDiv | Op::SRem);
+        let is_remainder = matches!(op, Op::URem | Op::SRem);
         if ty.bits() <= 64 {
-            let quotient = is_remainder.then_some(if is_signed { Op::SDiv } else { Op::UDiv })?;
-            let quotient = self.binary(quotient, dividend, divisor);
+            if !is_remainder {
+                return None;
+            }
+            let quotient = self.binary(if is_signed { Op::SDiv } else { Op::UDiv }, dividend, divisor);
             let product = self.mul(quotient, divisor);
             return Some(self.sub(dividend, product));
         }
@@ -25,13 +30,15 @@ impl Rewriter<'_> {
         let magnitudes = [dividend, divisor].map(|value| self.op(Op::Abs, &[value]));
         let magnitude = self.op(if is_remainder { Op::URem } else { Op::UDiv }, &magnitudes);
         let signs = if is_remainder { dividend } else { self.xor(dividend, divisor) };
-        let (is_negative, negated) = (self.icmp(IntPred::Slt, signs, 0), self.negate(magnitude));
+        let is_negative = self.icmp(IntPred::Slt, signs, 0);
+        let negated = self.negate(magnitude);
         Some(self.select(is_negative, negated, magnitude))
     }
 
     /// One bit a turn. The dividend moves up into the remainder, and the quotient follows it from below.
     fn long_division(&mut self, node: Value) -> (Value, Value) {
-        let (ty, [dividend, divisor]) = (self.ty(node), self.f.args(node));
+        let ty = self.ty(node);
+        let [dividend, divisor] = self.f.args(node);
         let done = self.split_before(node);
         let body = self.enter_new_block();
         let starts = [self.constant(ty, 0), dividend, self.constant(Type::I32, ty.bits())];
@@ -40,9 +47,11 @@ impl Rewriter<'_> {
         // After k turns the remainder is below 2^k, so doubling it loses nothing.
         let step = self.constant(ty, 1);
         let doubled = self.op(Op::Fshl, &[remainder, pending, step]);
-        let (fits, reduced) = (self.icmp(IntPred::Uge, doubled, divisor), self.sub(doubled, divisor));
+        let fits = self.icmp(IntPred::Uge, doubled, divisor);
+        let reduced = self.sub(doubled, divisor);
         let remainder = self.select(fits, reduced, doubled);
-        let (raised, bit) = (self.shl(pending, 1), self.cast(Op::ZExt, fits, ty));
+        let raised = self.shl(pending, 1);
+        let bit = self.cast(Op::ZExt, fits, ty);
         let quotient = self.or(raised, bit);
         let turns = self.sub(turns, 1);
         let goes_on = self.icmp(IntPred::Ne, turns, 0);

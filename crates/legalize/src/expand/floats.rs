@@ -2,22 +2,24 @@
 
 use graver_ir::{Flags, FloatPred, IntPred, NodeData, Op, Type, Value};
 
-use super::format::{Format, is_storage_only};
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use super::format::{FloatFormat, is_storage_only};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 /// The bit of `is.fpclass` for each class, by rising magnitude: zero, subnormal, normal, infinite, and the two NaNs.
 const POSITIVE_CLASSES: [u32; 6] = [6, 7, 8, 9, 0, 1];
 const NEGATIVE_CLASSES: [u32; 6] = [5, 4, 3, 2, 0, 1];
 
 impl Rewriter<'_> {
-    pub(super) fn expand_float(&mut self, node: Value) -> Outcome {
+    pub(super) fn expand_float(&mut self, node: Value) -> Replacements {
         use Op::*;
-        let (op, flags) = (self.f.op(node), self.f.flags(node));
-        let (a, b) = (self.f.operand(node, 0), *self.f.operands(node).last()?);
+        let op = self.f.op(node);
+        let flags = self.f.flags(node);
+        let a = self.f.operand(node, 0);
+        let b = *self.f.operands(node).last()?;
         let ty = self.ty(a);
         one(match op {
             FNeg | FAbs | CopySign => self.change_sign(op, a, b),
-            IsFpClass => self.test_class(a, self.known(b)?),
+            IsFpClass => self.test_class(a, self.const_word(b)?),
             FMulAdd => {
                 let is_negated = self.f.op(a) == FNeg;
                 let factors = [if is_negated { self.f.operand(a, 0) } else { a }, self.f.operand(node, 1)];
@@ -44,12 +46,13 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn power_of_two(&mut self, ty: Type, exponent: i32) -> Value {
-        self.constant(ty, Format::of(ty).power_of_two(exponent))
+        self.constant(ty, FloatFormat::of(ty).power_of_two(exponent))
     }
 
     fn change_sign(&mut self, op: Op, value: Value, signed: Value) -> Value {
         let ty = self.ty(value);
-        let (sign, bits) = (Format::of(ty).sign(), self.as_integer(value));
+        let sign = FloatFormat::of(ty).sign();
+        let bits = self.as_integer(value);
         let mut changed = if op == Op::FNeg { self.xor(bits, sign) } else { self.and(bits, sign - 1) };
         if op == Op::CopySign {
             let signed = self.as_integer(signed);
@@ -62,8 +65,10 @@ impl Rewriter<'_> {
     /// Each class is a range of bit patterns, and neighbouring ranges are tested as one.
     fn test_class(&mut self, value: Value, classes: u64) -> Value {
         let ty = self.ty(value);
-        let (format, mut bits) = (Format::of(ty), self.as_integer(value));
-        let (infinity, sign) = (format.infinity(), format.sign());
+        let format = FloatFormat::of(ty);
+        let mut bits = self.as_integer(value);
+        let infinity = format.infinity();
+        let sign = format.sign();
         let starts = [0, 1, format.exponent_unit(), infinity, infinity + 1, infinity | format.quiet_bit()];
         let [positive, negative] =
             [POSITIVE_CLASSES, NEGATIVE_CLASSES].map(|order| order.map(|bit| classes >> bit & 1 != 0));
@@ -75,7 +80,7 @@ impl Rewriter<'_> {
         }
         ranges.dedup_by_key(|&mut (_, is_wanted)| is_wanted);
         let mut holds = self.constant(ty.with_element(Type::I1), 0);
-        for (index, &(start, _)) in ranges.iter().enumerate().filter(|(_, range)| range.1) {
+        for (index, &(start, _)) in ranges.iter().enumerate().filter(|&(_, &(_, is_wanted))| is_wanted) {
             let is_within = match ranges.get(index + 1) {
                 None => self.icmp(IntPred::Uge, bits, start),
                 Some(&(end, _)) if end == start + 1 => self.icmp(IntPred::Eq, bits, start),
@@ -90,7 +95,7 @@ impl Rewriter<'_> {
     }
 
     /// `float` has more than twice the precision, so rounding twice gives the same as rounding once.
-    fn compute_in_wider_format(&mut self, node: Value) -> Outcome {
+    fn compute_in_wider_format(&mut self, node: Value) -> Replacements {
         let data = self.f.data(node);
         let format = if matches!(data.op, Op::Fma | Op::Ldexp) { Type::F64 } else { Type::F32 };
         let widened = |ty: Type| if ty.is_float() { ty.with_element(format) } else { ty };
@@ -111,7 +116,8 @@ impl Rewriter<'_> {
             FloatPred::Ueq => (FloatPred::Uno, FloatPred::Oeq),
             _ => return None,
         };
-        let (first, second) = (self.fcmp(first, a, b), self.fcmp(second, a, b));
+        let first = self.fcmp(first, a, b);
+        let second = self.fcmp(second, a, b);
         Some(self.or(first, second))
     }
 
@@ -131,11 +137,13 @@ impl Rewriter<'_> {
             // Equal numbers differ at most in the sign of zero.
             let [a_bits, b_bits] = [a, b].map(|value| self.as_integer(value));
             let merged = self.binary(if is_least { Op::Or } else { Op::And }, a_bits, b_bits);
-            let (merged, is_tie) = (self.reinterpret(merged, self.ty(a)), self.fcmp(FloatPred::Oeq, a, b));
+            let merged = self.reinterpret(merged, self.ty(a));
+            let is_tie = self.fcmp(FloatPred::Oeq, a, b);
             result = self.select(is_tie, merged, result);
         }
         if has_nans {
-            let (is_unordered, nan) = (self.fcmp(FloatPred::Uno, a, b), self.op(Op::FAdd, &[a, b]));
+            let is_unordered = self.fcmp(FloatPred::Uno, a, b);
+            let nan = self.op(Op::FAdd, &[a, b]);
             result = self.select(is_unordered, nan, result);
         }
         result
@@ -149,7 +157,7 @@ impl Rewriter<'_> {
     /// Adds the number just below one half, which carries exactly when the fraction is a half or more.
     fn round_half_away(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
-        let format = Format::of(ty);
+        let format = FloatFormat::of(ty);
         let nearly_half = self.constant(ty, format.power_of_two(-2) | (2 * format.quiet_bit() - 1));
         let nudge = self.op(Op::CopySign, &[nearly_half, value]);
         let sum = self.op(Op::FAdd, &[value, nudge]);
@@ -159,7 +167,8 @@ impl Rewriter<'_> {
     /// A sum with a large enough power of two has no room for a fraction.
     fn round_by_adding(&mut self, op: Op, value: Value) -> Value {
         let ty = self.ty(value);
-        let (large, unit) = (self.power_of_two(ty, Format::of(ty).precision as i32 - 1), self.power_of_two(ty, 0));
+        let large = self.power_of_two(ty, FloatFormat::of(ty).precision as i32 - 1);
+        let unit = self.power_of_two(ty, 0);
         let magnitude = self.op(Op::FAbs, &[value]);
         let sum = self.op(Op::FAdd, &[magnitude, large]);
         let mut rounded = self.op(Op::FSub, &[sum, large]);
@@ -173,7 +182,8 @@ impl Rewriter<'_> {
             _ => None,
         };
         if let Some((overshoots, exact, step)) = correction {
-            let (is_off, corrected) = (self.fcmp(overshoots, rounded, exact), self.op(step, &[rounded, unit]));
+            let is_off = self.fcmp(overshoots, rounded, exact);
+            let corrected = self.op(step, &[rounded, unit]);
             rounded = self.select(is_off, corrected, rounded);
         }
         let rounded = self.op(Op::CopySign, &[rounded, value]);

@@ -3,16 +3,16 @@
 use graver_ir::{Kind, Type};
 
 #[derive(Clone, Copy)]
-pub(super) struct Format {
+pub(super) struct FloatFormat {
     bits: u32,
     /// Of the significand, the leading one included.
     pub precision: u32,
     stores_leading_one: bool,
 }
 
-impl Format {
-    pub fn of(ty: Type) -> Format {
-        Format { bits: ty.bits(), precision: ty.precision(), stores_leading_one: ty.kind() == Kind::X87 }
+impl FloatFormat {
+    pub fn of(ty: Type) -> FloatFormat {
+        FloatFormat { bits: ty.bits(), precision: ty.precision(), stores_leading_one: ty.kind() == Kind::X87 }
     }
 
     pub fn sign(self) -> u128 {

@@ -4,7 +4,7 @@ use graver_ir::{Flags, IntPred, NodeData, Op, Type, Value, low_mask};
 use smallvec::smallvec;
 
 use crate::build::extension;
-use crate::rewriter::{Outcome, Rewriter, one};
+use crate::rewriter::{Replacements, Rewriter, one};
 
 /// A word in which runs of `run` ones and as many zeros alternate.
 fn alternating(run: u32) -> u64 {
@@ -12,17 +12,20 @@ fn alternating(run: u32) -> u64 {
 }
 
 impl Rewriter<'_> {
-    pub(super) fn expand_integer(&mut self, node: Value) -> Outcome {
+    pub(super) fn expand_integer(&mut self, node: Value) -> Replacements {
         use Op::*;
-        let (op, ty) = (self.f.op(node), self.ty(node));
-        let (a, b) = (self.f.operand(node, 0), *self.f.operands(node).last()?);
+        let op = self.f.op(node);
+        let ty = self.ty(node);
+        let a = self.f.operand(node, 0);
+        let b = *self.f.operands(node).last()?;
         one(match op {
             SMin => self.extremum(IntPred::Slt, a, b),
             SMax => self.extremum(IntPred::Sgt, a, b),
             UMin => self.extremum(IntPred::Ult, a, b),
             UMax => self.extremum(IntPred::Ugt, a, b),
             Abs => {
-                let (is_negative, negated) = (self.icmp(IntPred::Slt, a, 0), self.negate(a));
+                let is_negative = self.icmp(IntPred::Slt, a, 0);
+                let negated = self.negate(a);
                 self.select(is_negative, negated, a)
             }
             Ctpop => self.count_ones(a),
@@ -114,42 +117,49 @@ impl Rewriter<'_> {
     fn swap_runs(&mut self, mut value: Value, run: u32, field: u32) -> Value {
         for run in (run.ilog2()..field.ilog2()).map(|log| 1u32 << log) {
             let mask = alternating(run) & low_mask(self.ty(value).bits());
-            let (lower, upper) = (self.and(value, mask), self.lshr(value, run));
-            let (raised, lowered) = (self.shl(lower, run), self.and(upper, mask));
+            let lower = self.and(value, mask);
+            let upper = self.lshr(value, run);
+            let raised = self.shl(lower, run);
+            let lowered = self.and(upper, mask);
             value = self.or(raised, lowered);
         }
         value
     }
 
     fn funnel_shift(&mut self, op: Op, [high, low, amount]: [Value; 3]) -> Value {
-        let (ty, is_left) = (self.ty(high), op == Op::Fshl);
+        let ty = self.ty(high);
+        let is_left = op == Op::Fshl;
         let bits = ty.bits();
         let words = self.f.const_words(amount).filter(|words| words[1..].iter().all(|&word| word == 0));
-        let (raised, lowered) =
-            match words.map(|words| (words[0] % u64::from(bits)) as u32).or((bits == 1).then_some(0)) {
-                Some(0) => return if is_left { high } else { low },
-                Some(amount) => {
-                    let amount = if is_left { amount } else { bits - amount };
-                    (self.shl(high, amount), self.lshr(low, bits - amount))
+        let constant_amount = match words {
+            Some(words) => Some((words[0] % u64::from(bits)) as u32),
+            None if bits == 1 => Some(0),
+            None => None,
+        };
+        let (raised, lowered) = match constant_amount {
+            Some(0) => return if is_left { high } else { low },
+            Some(amount) => {
+                let amount = if is_left { amount } else { bits - amount };
+                (self.shl(high, amount), self.lshr(low, bits - amount))
+            }
+            None => {
+                let amount = if bits.is_power_of_two() {
+                    self.and(amount, bits - 1)
+                } else {
+                    self.binary(Op::URem, amount, bits)
+                };
+                // The other operand moves in two steps, since one might be by the whole width.
+                let top = self.constant(ty, bits - 1);
+                let rest = self.sub(top, amount);
+                if is_left {
+                    let low = self.lshr(low, 1);
+                    (self.shl(high, amount), self.lshr(low, rest))
+                } else {
+                    let high = self.shl(high, 1);
+                    (self.shl(high, rest), self.lshr(low, amount))
                 }
-                None => {
-                    let amount = if bits.is_power_of_two() {
-                        self.and(amount, bits - 1)
-                    } else {
-                        self.binary(Op::URem, amount, bits)
-                    };
-                    // The other operand moves in two steps, since one might be by the whole width.
-                    let top = self.constant(ty, bits - 1);
-                    let rest = self.sub(top, amount);
-                    if is_left {
-                        let low = self.lshr(low, 1);
-                        (self.shl(high, amount), self.lshr(low, rest))
-                    } else {
-                        let high = self.shl(high, 1);
-                        (self.shl(high, rest), self.lshr(low, amount))
-                    }
-                }
-            };
+            }
+        };
         self.or(raised, lowered)
     }
 
@@ -160,7 +170,8 @@ impl Rewriter<'_> {
             Op::USubSat => (Op::USubOverflow, self.constant(ty, 0)),
             _ => {
                 // The result overflows in the direction of the first operand's sign.
-                let (sign, greatest) = (self.sign_fill(a), self.low_ones(ty, ty.bits() - 1));
+                let sign = self.sign_fill(a);
+                let greatest = self.low_ones(ty, ty.bits() - 1);
                 (if op == Op::SAddSat { Op::SAddOverflow } else { Op::SSubOverflow }, self.xor(sign, greatest))
             }
         };
@@ -190,7 +201,8 @@ impl Rewriter<'_> {
                 self.icmp(IntPred::Ne, high, 0)
             }
             _ => {
-                let (high, sign) = (self.binary(Op::SMulHigh, a, b), self.sign_fill(result));
+                let high = self.binary(Op::SMulHigh, a, b);
+                let sign = self.sign_fill(result);
                 self.icmp(IntPred::Ne, high, sign)
             }
         };

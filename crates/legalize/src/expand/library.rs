@@ -4,11 +4,12 @@ use graver_ir::{FloatPred, IntPred, Kind, Op, Type, Value};
 use smallvec::smallvec;
 
 use super::format::mode;
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 impl Rewriter<'_> {
-    pub(super) fn call_library(&mut self, node: Value) -> Outcome {
-        let (op, mut args) = (self.f.op(node), Values::from(self.f.operands(node)));
+    pub(super) fn call_library(&mut self, node: Value) -> Replacements {
+        let op = self.f.op(node);
+        let mut args = Values::from(self.f.operands(node));
         let ty = self.ty(args[0]);
         let suffix = match ty.kind() {
             _ if ty.is_vector() => return None,
@@ -41,7 +42,8 @@ impl Rewriter<'_> {
     /// Each function gives a number that compares with zero as its name says, or doesn't if there is a NaN.
     fn call_comparison(&mut self, pred: FloatPred, args: &[Value]) -> Option<Value> {
         let accepts_nan = pred.accepts(None);
-        let (name, test) = match if accepts_nan { pred.inverse() } else { pred } {
+        let ordered = if accepts_nan { pred.inverse() } else { pred };
+        let (name, test) = match ordered {
             FloatPred::Oeq => ("eq", IntPred::Eq),
             FloatPred::Ogt => ("gt", IntPred::Sgt),
             FloatPred::Oge => ("ge", IntPred::Sge),
@@ -54,8 +56,10 @@ impl Rewriter<'_> {
         Some(self.icmp(if accepts_nan { test.inverse() } else { test }, order, 0))
     }
 
-    fn call_with_out_pointers(&mut self, node: Value, name: &str) -> Outcome {
-        let (op, ty, value) = (self.f.op(node), self.ty(node), self.f.operand(node, 0));
+    fn call_with_out_pointers(&mut self, node: Value, name: &str) -> Replacements {
+        let op = self.f.op(node);
+        let ty = self.ty(node);
+        let value = self.f.operand(node, 0);
         let second = if op == Op::Frexp { Type::I32 } else { ty };
         let (slot, operand) = self.temporary(second);
         let first = if op == Op::SinCos {

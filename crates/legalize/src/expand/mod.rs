@@ -11,12 +11,13 @@ mod x87;
 
 use graver_ir::{NodeData, Op, Value};
 
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     /// A rule builds nothing unless it applies, or nothing that has an effect.
-    pub fn expand(&mut self, node: Value) -> Outcome {
-        let (op, ty) = (self.f.op(node), self.ty(node));
+    pub fn expand(&mut self, node: Value) -> Replacements {
+        let op = self.f.op(node);
+        let ty = self.ty(node);
         let input = self.ty(*self.f.operands(node).first()?);
         match op {
             Op::PtrAdd | Op::PtrMask | Op::AddrSpaceCast => one(self.expand_address(node)),
@@ -27,7 +28,9 @@ impl Rewriter<'_> {
             Op::Select | Op::Freeze if !ty.is_int() => {
                 let mut operands: Values = self.f.operands(node).into();
                 let first = usize::from(op == Op::Select);
-                operands[first..].iter_mut().for_each(|operand| *operand = self.as_integer(*operand));
+                for operand in &mut operands[first..] {
+                    *operand = self.as_integer(*operand);
+                }
                 let chosen = self.node(NodeData::new(op, self.ty(operands[first])), &operands);
                 one(self.reinterpret(chosen, ty))
             }
@@ -42,7 +45,8 @@ impl Rewriter<'_> {
         let base = self.as_integer(self.f.operand(node, 0));
         let address = match self.f.op(node) {
             Op::PtrAdd => {
-                let (index, scale) = (self.f.operand(node, 1), self.f.scale(node));
+                let index = self.f.operand(node, 1);
+                let scale = self.f.scale(node);
                 let offset =
                     if scale.is_power_of_two() { self.shl(index, scale.ilog2()) } else { self.mul(index, scale) };
                 self.add(base, offset)

@@ -3,7 +3,7 @@
 
 use graver_ir::{FloatPred, Op, Type, Value};
 
-use super::format::Format;
+use super::format::FloatFormat;
 use crate::build::integer_like;
 use crate::rewriter::Rewriter;
 
@@ -17,19 +17,19 @@ impl Rewriter<'_> {
         let bits = self.cast(Op::ZExt, bits, wide);
         // The exponent's bits are all ones, so it does no harm that some of them move with the fraction.
         let fraction = self.shl(bits, SIGNIFICAND_BITS - ty.precision());
-        let sign = self.and(bits, Format::of(ty).sign());
+        let sign = self.and(bits, FloatFormat::of(ty).sign());
         let sign = self.shl(sign, wide.bits() - ty.bits());
         let nan = self.or(fraction, sign);
-        let nan = self.or(nan, Format::of(Type::F80).infinity());
+        let nan = self.or(nan, FloatFormat::of(Type::F80).infinity());
         self.convert_unless_nan(Op::FpExt, value, nan, Type::F80)
     }
 
     pub fn take_from_x87(&mut self, value: Value, ty: Type) -> Value {
         let bits = self.as_integer(value);
         let fraction = self.lshr(bits, SIGNIFICAND_BITS - ty.precision());
-        let fraction = self.and(fraction, Format::of(ty).sign() - 1);
+        let fraction = self.and(fraction, FloatFormat::of(ty).sign() - 1);
         let sign = self.lshr(bits, Type::F80.bits() - ty.bits());
-        let sign = self.and(sign, Format::of(ty).sign());
+        let sign = self.and(sign, FloatFormat::of(ty).sign());
         let nan = self.or(fraction, sign);
         let nan = self.cast(Op::Trunc, nan, integer_like(ty));
         self.convert_unless_nan(Op::FpTrunc, value, nan, ty)

@@ -11,7 +11,7 @@ const MIN_BIT_TEST_COMPARISONS: [usize; 3] = [3, 5, 6];
 
 /// Neighbouring values with one target.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Case {
+pub(super) struct CaseRange {
     pub low: i128,
     pub high: i128,
     pub target: Block,
@@ -19,7 +19,7 @@ pub(super) struct Case {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Method {
+pub(super) enum ClusterKind {
     Compare,
     BitTest,
     Table,
@@ -27,7 +27,7 @@ pub(super) enum Method {
 
 #[derive(Clone, Debug)]
 pub(super) struct Cluster {
-    pub method: Method,
+    pub kind: ClusterKind,
     pub cases: Range<usize>,
     pub low: i128,
     pub high: i128,
@@ -35,12 +35,13 @@ pub(super) struct Cluster {
 }
 
 /// Sorts single values and joins neighbours.
-pub(super) fn merge(cases: &mut Vec<Case>) {
+pub(super) fn merge(cases: &mut Vec<CaseRange>) {
     cases.sort_unstable_by_key(|case| case.low);
     cases.dedup_by(|next, range| {
         let continues = next.target == range.target && next.low == range.high + 1;
         if continues {
-            (range.high, range.weight) = (next.high, range.weight + next.weight);
+            range.high = next.high;
+            range.weight = range.weight + next.weight;
         }
         continues
     });
@@ -48,10 +49,12 @@ pub(super) fn merge(cases: &mut Vec<Case>) {
 
 /// Takes, from the lowest case up, the longest cluster that is worth having. A table has at most `sparsity` entries
 /// for each value that it serves.
-pub(super) fn cluster(cases: &[Case], sparsity: i128, allows_tables: bool) -> Vec<Cluster> {
+pub(super) fn cluster(cases: &[CaseRange], sparsity: i128, allows_tables: bool) -> Vec<Cluster> {
     // Cases `i..=j` are dense enough if `slack[j] >= sparsity * before[i] - low[i] + 1`. Each slack is then raised to
     // the greatest from there on, so that the last such `j` can be found by bisection.
-    let (mut before, mut slack, mut values) = (Vec::new(), Vec::new(), 0);
+    let mut before = Vec::new();
+    let mut slack = Vec::new();
+    let mut values = 0;
     for case in cases {
         before.push(values);
         values += case.high - case.low + 1;
@@ -61,26 +64,31 @@ pub(super) fn cluster(cases: &[Case], sparsity: i128, allows_tables: bool) -> Ve
         slack[index - 1] = slack[index - 1].max(slack[index]);
     }
 
-    let (mut clusters, mut first) = (Vec::new(), 0);
+    let mut clusters = Vec::new();
+    let mut first = 0;
     while first < cases.len() {
         let dense = slack[first..].partition_point(|&slack| slack > sparsity * before[first] - cases[first].low);
         let dense = if allows_tables { dense } else { 0 };
-        let (method, count) = match bit_test_length(&cases[first..]) {
-            Some(count) if count >= dense || dense < MIN_TABLE_RANGES => (Method::BitTest, count),
-            _ if dense >= MIN_TABLE_RANGES => (Method::Table, dense),
-            _ => (Method::Compare, 1),
+        let (kind, count) = match bit_test_length(&cases[first..]) {
+            Some(count) if count >= dense || dense < MIN_TABLE_RANGES => (ClusterKind::BitTest, count),
+            _ if dense >= MIN_TABLE_RANGES => (ClusterKind::Table, dense),
+            _ => (ClusterKind::Compare, 1),
         };
         let members = &cases[first..first + count];
-        let (low, high, weight) = (members[0].low, members[count - 1].high, members.iter().map(|c| c.weight).sum());
-        clusters.push(Cluster { method, cases: first..first + count, low, high, weight });
+        let low = members[0].low;
+        let high = members[count - 1].high;
+        let weight = members.iter().map(|case| case.weight).sum();
+        clusters.push(Cluster { kind, cases: first..first + count, low, high, weight });
         first += count;
     }
     clusters
 }
 
 /// The most cases from the first on that bit tests serve better than comparisons.
-fn bit_test_length(cases: &[Case]) -> Option<usize> {
-    let (mut targets, mut comparisons, mut best) = (SmallVec::<[Block; 4]>::new(), 0, None);
+fn bit_test_length(cases: &[CaseRange]) -> Option<usize> {
+    let mut targets = SmallVec::<[Block; 4]>::new();
+    let mut comparisons = 0;
+    let mut best = None;
     for (index, case) in cases.iter().enumerate().take_while(|(_, case)| case.high - cases[0].low < 64) {
         if !targets.contains(&case.target) {
             targets.push(case.target);

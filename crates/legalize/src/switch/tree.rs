@@ -6,8 +6,8 @@ use std::ops::Range;
 use graver_ir::{Block, IntPred, Op, Position, Type, Value, low_mask};
 use smallvec::SmallVec;
 
-use super::Arm;
-use super::clusters::{Case, Cluster, Method};
+use super::clusters::{CaseRange, Cluster, ClusterKind};
+use super::{SwitchArm, WeightedBlock};
 use crate::rewriter::Rewriter;
 
 /// So few clusters are tested one after another.
@@ -19,7 +19,7 @@ const MAX_COMPLETE_TABLE: i128 = 256;
 
 /// What the branches so far have shown of the value.
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
+pub(super) struct ValueBounds {
     pub low: i128,
     pub high: i128,
 }
@@ -28,18 +28,15 @@ pub(super) struct Bounds {
 struct Subtree {
     block: Block,
     clusters: Range<usize>,
-    bounds: Bounds,
+    bounds: ValueBounds,
     default_weight: u64,
 }
 
-/// A block, and the weight of an edge to it.
-type Target = (Block, u64);
-
-pub(super) struct Tree<'t, 'a> {
+pub(super) struct SearchTree<'t, 'a> {
     pub rewriter: &'t mut Rewriter<'a>,
     pub value: Value,
     pub is_signed: bool,
-    pub cases: &'t [Case],
+    pub cases: &'t [CaseRange],
     pub default: Block,
     /// Whether a value without a case can occur.
     pub has_default: bool,
@@ -49,9 +46,9 @@ fn weight_of(clusters: &[Cluster]) -> u64 {
     clusters.iter().map(|cluster| cluster.weight).sum()
 }
 
-impl Tree<'_, '_> {
-    pub fn build(mut self, mut clusters: Vec<Cluster>, bounds: Bounds, default_weight: u64) {
-        if clusters.iter().any(|cluster| cluster.method != Method::Compare) || clusters.len() > MAX_CHAIN {
+impl SearchTree<'_, '_> {
+    pub fn build(mut self, mut clusters: Vec<Cluster>, bounds: ValueBounds, default_weight: u64) {
+        if clusters.iter().any(|cluster| cluster.kind != ClusterKind::Compare) || clusters.len() > MAX_CHAIN {
             self.test_dominant_case(bounds, weight_of(&clusters) + default_weight);
         }
         let block = self.rewriter.plain().block();
@@ -63,17 +60,18 @@ impl Tree<'_, '_> {
                 continue;
             }
             let middle = range.start + balance_point(&clusters[range.clone()]);
-            let (pivot, default_weight) = (clusters[middle].low, default_weight / 2);
-            let lower = (range.start..middle, Bounds { high: pivot - 1, ..bounds });
+            let pivot = clusters[middle].low;
+            let default_weight = default_weight / 2;
+            let lower = (range.start..middle, ValueBounds { high: pivot - 1, ..bounds });
             let [below, above] =
-                [lower, (middle..range.end, Bounds { low: pivot, ..bounds })].map(|(range, bounds)| {
+                [lower, (middle..range.end, ValueBounds { low: pivot, ..bounds })].map(|(range, bounds)| {
                     let members = &clusters[range.clone()];
                     let block = self.only_target(members, bounds).unwrap_or_else(|| {
                         let block = self.rewriter.f.add_block();
                         waiting.push(Subtree { block, clusters: range, bounds, default_weight });
                         block
                     });
-                    (block, weight_of(members) + default_weight)
+                    WeightedBlock { block, weight: weight_of(members) + default_weight }
                 });
             let is_below = self.compare(IntPred::Ult, pivot);
             self.branch(is_below, below, above);
@@ -81,34 +79,37 @@ impl Tree<'_, '_> {
     }
 
     /// Tests first for a case that is taken two times in three.
-    fn test_dominant_case(&mut self, bounds: Bounds, total: u64) {
+    fn test_dominant_case(&mut self, bounds: ValueBounds, total: u64) {
         if let Some(&case) = self.cases.iter().find(|case| case.low == case.high && 3 * case.weight > 2 * total) {
-            let (is_taken, rest) = (self.is_within(case.low, case.high, bounds), self.rewriter.f.add_block());
-            self.branch(is_taken, (case.target, case.weight), (rest, total - case.weight));
+            let is_taken = self.is_within(case.low, case.high, bounds);
+            let rest = self.rewriter.f.add_block();
+            let taken = WeightedBlock { block: case.target, weight: case.weight };
+            self.branch(is_taken, taken, WeightedBlock { block: rest, weight: total - case.weight });
             self.rewriter.position = Position::End(rest);
         }
     }
 
-    /// Whether a value within `bounds` is sure to lie in one of the clusters.
-    fn covers(&self, clusters: &[Cluster], bounds: Bounds) -> bool {
+    /// Whether a value within `bounds` is guaranteed to lie in one of the clusters.
+    fn covers(&self, clusters: &[Cluster], bounds: ValueBounds) -> bool {
         let values: i128 = clusters.iter().map(|cluster| cluster.high - cluster.low + 1).sum();
         // A bit test passes the values between its cases on to the next cluster.
-        let leaks = clusters.len() > 1 && clusters.iter().any(|cluster| cluster.method == Method::BitTest);
+        let leaks = clusters.len() > 1 && clusters.iter().any(|cluster| cluster.kind == ClusterKind::BitTest);
         !self.has_default || values == bounds.high - bounds.low + 1 && !leaks
     }
 
-    fn only_target(&self, clusters: &[Cluster], bounds: Bounds) -> Option<Block> {
+    fn only_target(&self, clusters: &[Cluster], bounds: ValueBounds) -> Option<Block> {
         let [only] = clusters else { return None };
-        (only.method == Method::Compare && self.covers(clusters, bounds)).then(|| self.cases[only.cases.start].target)
+        (only.kind == ClusterKind::Compare && self.covers(clusters, bounds))
+            .then(|| self.cases[only.cases.start].target)
     }
 
     /// Tests the clusters in turn, the likeliest first.
-    fn chain(&mut self, clusters: &mut [Cluster], bounds: Bounds, default_weight: u64) {
+    fn chain(&mut self, clusters: &mut [Cluster], bounds: ValueBounds, default_weight: u64) {
         let is_covered = self.covers(clusters, bounds);
         clusters.sort_by_key(|cluster| Reverse(cluster.weight));
         let mut remaining = weight_of(clusters) + default_weight;
         let (clusters, last_target) = match clusters {
-            [others @ .., last] if is_covered && last.method == Method::Compare => {
+            [others @ .., last] if is_covered && last.kind == ClusterKind::Compare => {
                 (others, Some(self.cases[last.cases.start].target))
             }
             all => (all, None),
@@ -121,14 +122,19 @@ impl Tree<'_, '_> {
             let is_last = index + 1 == clusters.len();
             remaining -= cluster.weight;
             let next = if is_last { otherwise } else { self.rewriter.f.add_block() };
-            let miss = (!(is_last && is_covered && last_target.is_none())).then_some((next, remaining));
-            match cluster.method {
-                Method::Compare => {
+            let can_miss = !is_last || !is_covered || last_target.is_some();
+            let miss = can_miss.then_some(WeightedBlock { block: next, weight: remaining });
+            match cluster.kind {
+                ClusterKind::Compare => {
                     let is_within = self.is_within(cluster.low, cluster.high, bounds);
-                    self.branch(is_within, (self.cases[cluster.cases.start].target, cluster.weight), (next, remaining));
+                    self.branch(
+                        is_within,
+                        WeightedBlock { block: self.cases[cluster.cases.start].target, weight: cluster.weight },
+                        WeightedBlock { block: next, weight: remaining },
+                    );
                 }
-                Method::BitTest => self.test_bits(cluster, bounds, miss, default_weight),
-                Method::Table => self.jump_through_table(cluster, bounds, miss),
+                ClusterKind::BitTest => self.test_bits(cluster, bounds, miss, default_weight),
+                ClusterKind::Table => self.jump_through_table(cluster, bounds, miss),
             }
             self.rewriter.position = Position::End(next);
         }
@@ -142,7 +148,7 @@ impl Tree<'_, '_> {
         self.rewriter.add(self.value, (-low) as u64)
     }
 
-    fn is_within(&mut self, low: i128, high: i128, bounds: Bounds) -> Value {
+    fn is_within(&mut self, low: i128, high: i128, bounds: ValueBounds) -> Value {
         if low == high {
             self.compare(IntPred::Eq, low)
         } else if low <= bounds.low {
@@ -155,43 +161,50 @@ impl Tree<'_, '_> {
         }
     }
 
-    fn branch(&mut self, condition: Value, if_true: Target, if_false: Target) {
+    fn branch(&mut self, condition: Value, if_true: WeightedBlock, if_false: WeightedBlock) {
         let block = self.rewriter.plain().block();
         self.rewriter.plain().terminate(Op::Branch, &[condition], &[]);
-        for (target, weight) in [if_true, if_false] {
-            self.rewriter.add_weighted_edge(block, target, weight);
+        for target in [if_true, if_false] {
+            self.rewriter.add_weighted_edge(block, target);
         }
     }
 
     /// Where values go that lie near a cluster but have no case in it. They may belong to a later one of the chain.
-    fn otherwise(&self, miss: Option<Target>) -> Block {
-        miss.map_or(self.default, |(block, _)| block)
+    fn otherwise(&self, miss: Option<WeightedBlock>) -> Block {
+        miss.map_or(self.default, |miss| miss.block)
     }
 
     /// One mask for each target. `miss` takes the values outside the cluster, if any can occur.
-    fn test_bits(&mut self, cluster: &Cluster, bounds: Bounds, miss: Option<Target>, default_weight: u64) {
+    fn test_bits(&mut self, cluster: &Cluster, bounds: ValueBounds, miss: Option<WeightedBlock>, default_weight: u64) {
         let low = if cluster.low > 0 && cluster.high < 64 { 0 } else { cluster.low };
         let offset = self.offset_from(low);
-        if let Some((next, weight)) = miss.filter(|_| bounds.low < low || bounds.high > cluster.high) {
+        if let Some(miss) = miss
+            && (bounds.low < low || bounds.high > cluster.high)
+        {
             let is_within = self.rewriter.icmp(IntPred::Ule, offset, (cluster.high - low) as u64);
             let within = self.rewriter.f.add_block();
-            self.branch(is_within, (within, cluster.weight + default_weight / 2), (next, weight - default_weight / 2));
+            let inside = WeightedBlock { block: within, weight: cluster.weight + default_weight / 2 };
+            let outside = WeightedBlock { weight: miss.weight - default_weight / 2, ..miss };
+            self.branch(is_within, inside, outside);
             self.rewriter.position = Position::End(within);
         }
-        let mut masks = SmallVec::<[(Target, u64); 3]>::new();
+        let mut masks = SmallVec::<[(WeightedBlock, u64); 3]>::new();
         for case in &self.cases[cluster.cases.clone()] {
             let bits = low_mask((case.high - case.low + 1) as u32) << (case.low - low);
-            match masks.iter_mut().find(|((target, _), _)| *target == case.target) {
-                Some(((_, weight), mask)) => (*weight, *mask) = (*weight + case.weight, *mask | bits),
-                None => masks.push(((case.target, case.weight), bits)),
+            match masks.iter_mut().find(|(target, _)| target.block == case.target) {
+                Some((target, mask)) => {
+                    target.weight += case.weight;
+                    *mask |= bits;
+                }
+                None => masks.push((WeightedBlock { block: case.target, weight: case.weight }, bits)),
             }
         }
-        masks.sort_by_key(|&((_, weight), _)| Reverse(weight));
+        masks.sort_by_key(|(target, _)| Reverse(target.weight));
         let is_complete =
             masks.iter().fold(0, |all, (_, mask)| all | mask) == low_mask((cluster.high - low + 1) as u32);
         let mut otherwise = self.otherwise(miss);
         if (is_complete || miss.is_none() && !self.has_default) && masks.len() > 1 {
-            otherwise = masks.pop().map_or(otherwise, |((target, _), _)| target);
+            otherwise = masks.pop().map_or(otherwise, |(target, _)| target.block);
         }
         let ty = if cluster.high - low < 32 { Type::I32 } else { Type::I64 };
         let offset = self.rewriter.resize(Op::ZExt, offset, ty);
@@ -202,53 +215,65 @@ impl Tree<'_, '_> {
             let bit = self.rewriter.and(shifted, 1);
             let is_set = self.rewriter.icmp(IntPred::Ne, bit, 0);
             let next = if index + 1 == masks.len() { otherwise } else { self.rewriter.f.add_block() };
-            remaining -= target.1;
-            self.branch(is_set, target, (next, remaining));
+            remaining -= target.weight;
+            self.branch(is_set, target, WeightedBlock { block: next, weight: remaining });
             self.rewriter.position = Position::End(next);
         }
     }
 
-    fn jump_through_table(&mut self, cluster: &Cluster, bounds: Bounds, miss: Option<Target>) {
-        let (mut low, mut high) = (cluster.low, cluster.high);
+    fn jump_through_table(&mut self, cluster: &Cluster, bounds: ValueBounds, miss: Option<WeightedBlock>) {
+        let mut low = cluster.low;
+        let mut high = cluster.high;
         let possible = bounds.high - bounds.low + 1;
         if miss.is_some() && possible <= MAX_COMPLETE_TABLE.min(2 * (high - low + 1)) {
-            (low, high) = (bounds.low, bounds.high);
+            low = bounds.low;
+            high = bounds.high;
         } else if (0..=MAX_LEADING_HOLES).contains(&low) {
             low = 0;
         }
-        let (offset, otherwise) = (self.offset_from(low), self.otherwise(miss));
+        let offset = self.offset_from(low);
+        let otherwise = self.otherwise(miss);
         let ty = if self.rewriter.ty(offset).bits() <= 32 { Type::I32 } else { Type::I64 };
         let index = self.rewriter.cast(Op::ZExt, offset, ty);
-        let mut entries: Vec<Arm> =
-            (0..=(high - low) as u64).map(|index| (self.rewriter.constant(ty, index), self.default, 1)).collect();
-        let (before, after) = ((cluster.low - low) as usize, (cluster.high - low + 1) as usize);
+        let hole = WeightedBlock { block: self.default, weight: 1 };
+        let constants = (0..=(high - low) as u64).map(|index| self.rewriter.constant(ty, index));
+        let mut entries: Vec<SwitchArm> = constants.map(|constant| SwitchArm { constant, target: hole }).collect();
+        let before = (cluster.low - low) as usize;
+        let after = (cluster.high - low + 1) as usize;
         for outside in (0..before).chain(after..entries.len()) {
-            entries[outside].1 = otherwise;
+            entries[outside].target.block = otherwise;
         }
         for case in &self.cases[cluster.cases.clone()] {
             let entries = &mut entries[(case.low - low) as usize..=(case.high - low) as usize];
             let weight = case.weight / entries.len() as u64;
-            entries.iter_mut().for_each(|entry| (entry.1, entry.2) = (case.target, weight));
-        }
-        let out_of_range = miss.filter(|_| bounds.low < low || bounds.high > high).unwrap_or_else(|| {
-            if let Some(hole) = entries.iter_mut().find(|entry| entry.1 == otherwise) {
-                hole.2 = miss.map_or(1, |(_, weight)| weight);
+            for entry in entries {
+                entry.target = WeightedBlock { block: case.target, weight };
             }
-            let nowhere = self.rewriter.f.add_block();
-            self.rewriter.f.at_end(nowhere, self.rewriter.loc).terminate(Op::Unreachable, &[], &[]);
-            (nowhere, 1)
-        });
+        }
+        let out_of_range = match miss {
+            Some(miss) if bounds.low < low || bounds.high > high => miss,
+            _ => {
+                // No index is out of range, so the misses are those that hit a hole.
+                if let Some(hole) = entries.iter_mut().find(|entry| entry.target.block == otherwise) {
+                    hole.target.weight = miss.map_or(1, |miss| miss.weight);
+                }
+                let nowhere = self.rewriter.f.add_block();
+                self.rewriter.f.at_end(nowhere, self.rewriter.loc).terminate(Op::Unreachable, &[], &[]);
+                WeightedBlock { block: nowhere, weight: 1 }
+            }
+        };
         self.rewriter.build_switch(index, out_of_range, &entries);
     }
 }
 
 /// How many clusters go to the lower side, so that the two weigh about the same. Neither is empty.
 fn balance_point(clusters: &[Cluster]) -> usize {
-    let (total, mut lower) = (weight_of(clusters), 0);
-    let fitting = clusters.iter().take_while(|cluster| {
-        let fits = 2 * lower + cluster.weight <= total;
-        lower += cluster.weight;
-        fits
-    });
-    fitting.count().clamp(1, clusters.len() - 1)
+    let total = weight_of(clusters);
+    let mut lower = 0;
+    let mut count = 0;
+    while count < clusters.len() && 2 * lower + clusters[count].weight <= total {
+        lower += clusters[count].weight;
+        count += 1;
+    }
+    count.clamp(1, clusters.len() - 1)
 }

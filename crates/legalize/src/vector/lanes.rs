@@ -3,7 +3,7 @@
 use graver_ir::{Align, Flags, IntPred, MemOperand, NodeData, Op, Type, Value};
 use smallvec::smallvec;
 
-use crate::layout::{Layout, usual_mask};
+use crate::layout::{ValueLayout, usual_mask};
 use crate::memory::has_addressable_lanes;
 use crate::rewriter::{Rewriter, Values};
 
@@ -17,14 +17,14 @@ impl Rewriter<'_> {
             return self.inserted_lane(vector, lane).unwrap_or_else(|| self.plain().extract_lane(vector, lane));
         }
         match self.layout(ty) {
-            Layout::Registers(part) => {
+            ValueLayout::Registers(part) => {
                 self.lane(self.f.operand(vector, (lane / part.lanes()) as usize), lane % part.lanes())
             }
-            Layout::Mask => {
+            ValueLayout::Mask => {
                 let integer = self.lane(self.f.operand(vector, 0), lane);
                 self.cast(Op::Trunc, integer, Type::I1)
             }
-            Layout::Scalars => self.f.operand(vector, lane as usize),
+            ValueLayout::Scalars => self.f.operand(vector, lane as usize),
             _ => unreachable!("a vector in parts is held in no other way"),
         }
     }
@@ -47,11 +47,11 @@ impl Rewriter<'_> {
     /// A vector with these lanes first, and then arbitrary ones.
     pub fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let parts: Values = match self.layout(ty) {
-            Layout::Registers(part) => {
-                lanes.chunks(part.lanes() as usize).map(|c| self.build_vector(part, c)).collect()
+            ValueLayout::Registers(part) => {
+                lanes.chunks(part.lanes() as usize).map(|chunk| self.build_vector(part, chunk)).collect()
             }
-            Layout::Scalars => lanes.into(),
-            Layout::Mask => {
+            ValueLayout::Scalars => lanes.into(),
+            ValueLayout::Mask => {
                 let wide = usual_mask(ty);
                 let lanes: Vec<Value> = lanes.iter().map(|&lane| self.cast(Op::SExt, lane, wide.element())).collect();
                 smallvec![self.build_vector(wide, &lanes)]
@@ -77,7 +77,7 @@ impl Rewriter<'_> {
     }
 
     pub fn splat(&mut self, ty: Type, scalar: Value) -> Value {
-        if let Some(bits) = self.known(scalar) {
+        if let Some(bits) = self.const_word(scalar) {
             return self.constant(ty, bits);
         }
         let empty = self.f.poison(ty);
@@ -85,11 +85,11 @@ impl Rewriter<'_> {
         self.shuffle(first, empty, (0..ty.lanes()).map(|_| Some(0)))
     }
 
-    fn lane_index(&mut self, index: Value, ty: Type) -> Index {
+    fn lane_index(&mut self, index: Value, ty: Type) -> LaneIndex {
         match self.f.const_words(index) {
-            Some(words) if words[0] < ty.lanes().into() => Index::Fixed(words[0] as u32),
-            _ if self.f.is_constant(index) => Index::Invalid,
-            _ => Index::Variable(self.resize(Op::ZExt, index, Type::I64)),
+            Some(words) if words[0] < ty.lanes().into() => LaneIndex::Fixed(words[0] as u32),
+            _ if self.f.is_constant(index) => LaneIndex::Invalid,
+            _ => LaneIndex::Variable(self.resize(Op::ZExt, index, Type::I64)),
         }
     }
 
@@ -97,42 +97,47 @@ impl Rewriter<'_> {
         let [vector, index] = self.f.args(node);
         let ty = self.ty(vector);
         match self.lane_index(index, ty) {
-            Index::Invalid => self.f.poison(ty.element()),
-            Index::Fixed(lane) if !self.has_legal_types(node) || self.ty(index) != Type::I64 => self.lane(vector, lane),
+            LaneIndex::Invalid => self.f.poison(ty.element()),
+            LaneIndex::Fixed(lane) if !self.has_legal_types(node) || self.ty(index) != Type::I64 => {
+                self.lane(vector, lane)
+            }
             _ if ty.bits() == 1 && ty.lanes() > 1 => {
                 let lanes = self.cast(Op::SExt, vector, usual_mask(ty));
                 let data = NodeData::new(Op::ExtractElement, self.ty(lanes).element());
                 let lane = self.node(data, &[lanes, index]);
                 self.cast(Op::Trunc, lane, Type::I1)
             }
-            Index::Fixed(lane) => {
+            LaneIndex::Fixed(lane) => {
                 let index = self.constant(Type::I64, lane);
                 let (_, address, operand) = self.spill_lane(vector, index);
                 self.load(ty.element(), address, 0, operand)
             }
-            Index::Variable(index) if has_addressable_lanes(ty) => {
+            LaneIndex::Variable(index) if has_addressable_lanes(ty) => {
                 let (_, address, operand) = self.spill_lane(vector, index);
                 self.load(ty.element(), address, 0, operand)
             }
-            Index::Variable(index) => (1..ty.lanes()).fold(self.lane(vector, 0), |chosen, lane| {
-                let (is_this, this) = (self.icmp(IntPred::Eq, index, lane), self.lane(vector, lane));
+            LaneIndex::Variable(index) => (1..ty.lanes()).fold(self.lane(vector, 0), |chosen, lane| {
+                let is_this = self.icmp(IntPred::Eq, index, lane);
+                let this = self.lane(vector, lane);
                 self.select(is_this, this, chosen)
             }),
         }
     }
 
     pub(super) fn rewrite_insertion(&mut self, node: Value) -> Value {
-        let ([vector, element, index], ty) = (self.f.args(node), self.ty(node));
+        let [vector, element, index] = self.f.args(node);
+        let ty = self.ty(node);
         let index = match self.lane_index(index, ty) {
-            Index::Invalid => return self.f.poison(ty),
-            Index::Fixed(lane) if !self.has_legal_types(node) || self.ty(index) != Type::I64 => {
-                let (mut parts, length) = (self.parts(vector), self.layout(ty).parts(ty).0.lanes());
+            LaneIndex::Invalid => return self.f.poison(ty),
+            LaneIndex::Fixed(lane) if !self.has_legal_types(node) || self.ty(index) != Type::I64 => {
+                let mut parts = self.parts(vector);
+                let length = self.layout(ty).part_type(ty).lanes();
                 let part = &mut parts[(lane / length) as usize];
                 *part = if length == 1 { element } else { self.plain().insert_lane(*part, element, lane % length) };
                 return self.bundle(ty, &parts);
             }
-            Index::Fixed(lane) => self.constant(Type::I64, lane),
-            Index::Variable(index) => index,
+            LaneIndex::Fixed(lane) => self.constant(Type::I64, lane),
+            LaneIndex::Variable(index) => index,
         };
         if has_addressable_lanes(ty) {
             let (slot, address, operand) = self.spill_lane(vector, index);
@@ -140,7 +145,8 @@ impl Rewriter<'_> {
             return self.load(ty, slot, 0, operand);
         }
         let lanes = (0..ty.lanes()).map(|lane| {
-            let (is_this, old) = (self.icmp(IntPred::Eq, index, lane), self.lane(vector, lane));
+            let is_this = self.icmp(IntPred::Eq, index, lane);
+            let old = self.lane(vector, lane);
             self.select(is_this, element, old)
         });
         let lanes: Vec<Value> = lanes.collect();
@@ -150,7 +156,8 @@ impl Rewriter<'_> {
     /// Stores a vector on the stack. Gives its address and that of a lane, which lies within the slot for any index.
     fn spill_lane(&mut self, vector: Value, index: Value) -> (Value, Value, MemOperand) {
         let ty = self.ty(vector);
-        let (lanes, lane_size) = (ty.lanes().next_power_of_two(), u64::from(ty.bits() / 8));
+        let lanes = ty.lanes().next_power_of_two();
+        let lane_size = u64::from(ty.bits() / 8);
         let (slot, operand) = self.temporary(ty.vector(lanes));
         self.store(slot, 0, vector, operand);
         let index = self.op(Op::Freeze, &[index]);
@@ -161,7 +168,7 @@ impl Rewriter<'_> {
 }
 
 /// The operand that names a lane.
-enum Index {
+enum LaneIndex {
     Fixed(u32),
     Variable(Value),
     /// It makes the result poison.

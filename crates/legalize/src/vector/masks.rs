@@ -6,20 +6,20 @@
 use graver_ir::{IntPred, NodeData, Op, Type, Value};
 
 use super::shuffle_indices;
-use crate::layout::{Layout, WORD_BITS, usual_mask};
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::layout::{ValueLayout, WORD_BITS, usual_mask};
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 
 impl Rewriter<'_> {
     /// The width of the first of these masks that has one.
     pub fn mask_width(&self, masks: &[Value], ty: Type) -> u32 {
-        let held = masks.iter().find(|&&mask| self.is_bundle(mask) && self.layout(self.ty(mask)) == Layout::Mask);
+        let held = masks.iter().find(|&&mask| self.is_bundle(mask) && self.layout(self.ty(mask)) == ValueLayout::Mask);
         held.map_or(usual_mask(ty), |&mask| self.ty(self.f.operand(mask, 0))).bits()
     }
 
     /// A mask as lanes of this width.
     pub fn mask_lanes(&mut self, mask: Value, width: u32) -> Value {
         let ty = self.ty(mask).with_element(Type::int(width));
-        if self.is_bundle(mask) && self.layout(self.ty(mask)) == Layout::Mask {
+        if self.is_bundle(mask) && self.layout(self.ty(mask)) == ValueLayout::Mask {
             return self.resize(Op::SExt, self.f.operand(mask, 0), ty);
         }
         let lanes = (0..ty.lanes()).map(|lane| {
@@ -43,11 +43,14 @@ impl Rewriter<'_> {
 
     /// The operations that work on a mask's lanes as they are.
     pub(super) fn rewrite_mask(&mut self, node: Value) -> Option<Value> {
-        let (op, ty, operands) = (self.f.op(node), self.ty(node), Values::from(self.f.operands(node)));
-        let (first, gives_mask) = (*operands.first()?, self.layout(ty) == Layout::Mask);
+        let op = self.f.op(node);
+        let ty = self.ty(node);
+        let operands = Values::from(self.f.operands(node));
+        let first = *operands.first()?;
+        let gives_mask = self.layout(ty) == ValueLayout::Mask;
         let width = self.mask_width(&operands, ty);
         let lanes = match op {
-            Op::SExt | Op::ZExt if self.layout(self.ty(first)) == Layout::Mask => {
+            Op::SExt | Op::ZExt if self.layout(self.ty(first)) == ValueLayout::Mask => {
                 let lanes = self.mask_lanes(first, ty.bits());
                 return Some(if op == Op::ZExt { self.and(lanes, 1) } else { lanes });
             }
@@ -75,7 +78,8 @@ impl Rewriter<'_> {
                 self.shuffle(first, second, shuffle_indices(self.f, node).into_iter())
             }
             Op::InsertElement => {
-                let (lanes, lane) = (self.mask_lanes(first, width), self.cast(Op::SExt, operands[1], Type::int(width)));
+                let lanes = self.mask_lanes(first, width);
+                let lane = self.cast(Op::SExt, operands[1], Type::int(width));
                 self.op(op, &[lanes, lane, operands[2]])
             }
             _ => return None,
@@ -91,9 +95,9 @@ impl Rewriter<'_> {
         }
         let width = self.mask_width(&[mask], ty);
         let held = ty.with_element(Type::int(width));
-        let length = self.layout(held).parts(held).0.lanes();
+        let length = self.layout(held).part_type(held).lanes();
         let mut pieces = Vec::new();
-        if let Some(bit) = self.known(mask) {
+        if let Some(bit) = self.const_word(mask) {
             let word = self.f.signed_constant(Type::I64, -(bit as i64));
             return (0..ty.lanes())
                 .step_by(WORD_BITS as usize)
@@ -102,7 +106,9 @@ impl Rewriter<'_> {
         }
         for start in (0..ty.lanes()).step_by(length as usize) {
             let count = length.min(ty.lanes() - start);
-            if let Some(word) = (length > 1).then(|| self.sign_bits(mask, start, length, width)).flatten() {
+            if length > 1
+                && let Some(word) = self.sign_bits(mask, start, length, width)
+            {
                 pieces.push((word, count));
                 continue;
             }
@@ -140,25 +146,33 @@ impl Rewriter<'_> {
 
     /// The pattern for the lanes of a mask that a word holds, at the narrowest width that the target takes.
     fn spread_bits(&mut self, ty: Type, word: Value) -> Option<Value> {
-        [8, 16, 32, 64].into_iter().map(|width| ty.with_element(Type::int(width))).find_map(|lanes| {
-            let bits = self.is_legal(lanes).then(|| self.plain().resize(Op::ZExt, word, Type::int(ty.lanes())))?;
+        for width in [8, 16, 32, 64] {
+            let held = ty.with_element(Type::int(width));
+            if !self.is_legal(held) {
+                continue;
+            }
+            let bits = self.plain().resize(Op::ZExt, word, Type::int(ty.lanes()));
             let mask = self.plain().cast(Op::Bitcast, bits, ty);
-            let lanes = self.plain().cast(Op::SExt, mask, lanes);
+            let lanes = self.plain().cast(Op::SExt, mask, held);
             for piece in [bits, mask, lanes].into_iter().filter(|&piece| piece != word) {
                 self.state.settled.insert(piece);
             }
-            self.legality.can_select(self.f, lanes).then_some(lanes)
-        })
+            if self.legality.can_select(self.f, lanes) {
+                return Some(lanes);
+            }
+        }
+        None
     }
 
     /// Passes the masks of an intrinsic as words.
-    pub fn pass_masks_as_bits(&mut self, node: Value) -> Outcome {
+    pub fn pass_masks_as_bits(&mut self, node: Value) -> Replacements {
         let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1 && ty.lanes() <= WORD_BITS;
         let takes_mask = self.f.operands(node).iter().any(|&operand| is_mask(self.ty(operand)));
         if !takes_mask && !is_mask(self.ty(node)) || self.f.result_count(node) > 1 {
             return None;
         }
-        let (data, mut operands) = (self.f.data(node), Values::from(self.f.operands(node)));
+        let data = self.f.data(node);
+        let mut operands = Values::from(self.f.operands(node));
         for operand in &mut operands {
             if is_mask(self.ty(*operand)) {
                 *operand = self.words_of(*operand)[0];
@@ -173,7 +187,7 @@ impl Rewriter<'_> {
     }
 
     /// Inline assembly takes and gives a mask as the integer that has its bits.
-    pub fn pass_masks_to_assembly(&mut self, node: Value) -> Outcome {
+    pub fn pass_masks_to_assembly(&mut self, node: Value) -> Replacements {
         let passed = |ty: Type| {
             if ty.bits() == 1 && matches!(ty.lanes(), 8 | 16 | 32 | 64) { Type::int(ty.lanes()) } else { ty }
         };
@@ -183,7 +197,9 @@ impl Rewriter<'_> {
         let recast =
             |this: &mut Self, value, ty| if this.ty(value) == ty { value } else { this.cast(Op::Bitcast, value, ty) };
         let mut operands = Values::from(self.f.operands(node));
-        operands.iter_mut().for_each(|operand| *operand = recast(self, *operand, passed(self.ty(*operand))));
+        for operand in &mut operands {
+            *operand = recast(self, *operand, passed(self.ty(*operand)));
+        }
         let types: Vec<Type> = self.f.results(node).map(|result| passed(self.ty(result))).collect();
         let data = self.f.data(node);
         let call = self.plain().node_with_results(data, &operands, &types);
@@ -201,7 +217,8 @@ impl Rewriter<'_> {
         });
         let mut pieces: Vec<Value> = pieces.collect();
         pieces.resize(ty.lanes() as usize, self.f.poison(wide.element()));
-        let (pieces, nothing) = (self.build_vector(wide, &pieces), self.f.poison(wide));
+        let pieces = self.build_vector(wide, &pieces);
+        let nothing = self.f.poison(wide);
         let spread = self.shuffle(pieces, nothing, (0..ty.lanes()).map(|lane| Some(lane / width)));
         let bits: Vec<Value> = (0..ty.lanes()).map(|lane| self.single_bit(wide.element(), lane % width)).collect();
         let bits = self.f.vector_constant(&bits);

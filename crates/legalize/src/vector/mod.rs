@@ -11,13 +11,14 @@ use graver_ir::{EntityRef, Flags, NodeData, Op, Props, Type, Value};
 use smallvec::SmallVec;
 
 use crate::build::integer_like;
-use crate::layout::Layout;
-use crate::rewriter::{Outcome, Rewriter, Values, one};
+use crate::layout::ValueLayout;
+use crate::rewriter::{Replacements, Rewriter, Values, one};
 pub use shuffles::shuffle_indices;
 
 impl Rewriter<'_> {
-    pub fn rewrite_vector(&mut self, node: Value) -> Outcome {
-        let (op, ty) = (self.f.op(node), self.ty(node));
+    pub fn rewrite_vector(&mut self, node: Value) -> Replacements {
+        let op = self.f.op(node);
+        let ty = self.ty(node);
         if let Some(result) = self.rewrite_mask(node) {
             return one(result);
         }
@@ -38,26 +39,32 @@ impl Rewriter<'_> {
     /// The most lanes that fit one register in each of the node's vectors, masks aside.
     fn longest_chunk(&self, node: Value) -> u32 {
         let lanes = |ty: Type| match self.layout(ty) {
-            Layout::Mask => None,
-            layout => Some(layout.parts(ty).0.lanes()),
+            ValueLayout::Mask => None,
+            layout => Some(layout.part_type(ty).lanes()),
         };
         self.types_of(node).filter(|ty| ty.is_vector()).filter_map(lanes).min().unwrap_or(0)
     }
 
     /// Repeats an operation on runs of lanes, the longest that the target takes.
-    fn in_chunks(&mut self, node: Value) -> Outcome {
+    fn in_chunks(&mut self, node: Value) -> Replacements {
         let op = self.f.op(node);
         let is_access = op.has(Props::READS.union(Props::WRITES));
         let knows_masks = is_access || matches!(op, Op::ICmp | Op::FCmp | Op::Select);
-        let masks = self.types_of(node).filter(|&ty| self.layout(ty) == Layout::Mask).count();
+        let masks = self.types_of(node).filter(|&ty| self.layout(ty) == ValueLayout::Mask).count();
         // A division would trap on spare lanes.
         if masks > usize::from(knows_masks) || op.has(Props::TRAPS) && !is_access || self.f.result_count(node) > 1 {
             return None;
         }
-        let (ty, lanes) = (self.ty(node), self.types_of(node).map(Type::lanes).max()?);
+        let ty = self.ty(node);
+        let lanes = self.types_of(node).map(Type::lanes).max()?;
         let longest = self.longest_chunk(node).max(1);
         let mut lengths = (1..=longest.ilog2()).rev().map(|log| 1 << log);
-        let (length, first) = lengths.find_map(|length| Some((length, self.try_chunk(node, length)?)))?;
+        let (length, first) = loop {
+            let length = lengths.next()?;
+            if let Some(first) = self.try_chunk(node, length) {
+                break (length, first);
+            }
+        };
         let others = (length..lanes).step_by(length as usize).map(|start| self.chunk(node, start, length));
         let chunks: Values = std::iter::once(first).chain(others).collect();
         if ty == Type::VOID {
@@ -70,7 +77,7 @@ impl Rewriter<'_> {
     /// The operation on the first lanes, if the target takes it.
     fn try_chunk(&mut self, node: Value, length: u32) -> Option<Value> {
         let fits = |ty: Type| self.is_legal(ty.vector(length)) && self.is_legal(integer_like(ty).vector(length));
-        if !self.types_of(node).filter(|&ty| ty.is_vector() && self.layout(ty) != Layout::Mask).all(fits) {
+        if !self.types_of(node).filter(|&ty| ty.is_vector() && self.layout(ty) != ValueLayout::Mask).all(fits) {
             return None;
         }
         let first_new = self.f.value_count();
@@ -89,14 +96,16 @@ impl Rewriter<'_> {
     /// The operation on `length` lanes from `start` on. With a mask, it forms one of the patterns of
     /// [`crate::Legality`], and a comparison gives a vector of integers.
     fn chunk(&mut self, node: Value, start: u32, length: u32) -> Value {
-        let (mut data, whole) = (self.f.data(node), Values::from(self.f.operands(node)));
+        let mut data = self.f.data(node);
+        let whole = Values::from(self.f.operands(node));
         let is_access = data.op.has(Props::READS.union(Props::WRITES));
         let stored = matches!(data.op, Op::MaskedStore | Op::Scatter);
         let payload = self.ty(if stored { whole[1] } else { whole[whole.len() - 1] });
-        let (mut operands, mut is_pattern) = (Values::new(), false);
+        let mut operands = Values::new();
+        let mut is_pattern = false;
         for operand in whole {
             let ty = self.ty(operand);
-            operands.push(if self.layout(ty) == Layout::Mask {
+            operands.push(if self.layout(ty) == ValueLayout::Mask {
                 is_pattern = true;
                 self.mask_operand(operand, start, length, payload.bits())
             } else if ty.is_vector() {
@@ -109,7 +118,7 @@ impl Rewriter<'_> {
                 operand
             });
         }
-        let gives_mask = self.layout(data.ty) == Layout::Mask;
+        let gives_mask = self.layout(data.ty) == ValueLayout::Mask;
         if data.ty.is_vector() {
             data.ty = data.ty.vector(length);
         }
@@ -125,7 +134,8 @@ impl Rewriter<'_> {
     }
 
     fn scalarize(&mut self, node: Value) -> Values {
-        let (data, operands) = (self.f.data(node), Values::from(self.f.operands(node)));
+        let data = self.f.data(node);
+        let operands = Values::from(self.f.operands(node));
         let types: SmallVec<[Type; 2]> = self.f.results(node).map(|result| self.ty(result).element()).collect();
         let scalars = (0..data.ty.lanes()).map(|lane| {
             let lane_of =

@@ -27,9 +27,12 @@ fn step_of(reduction: Op) -> Op {
 
 impl Rewriter<'_> {
     pub(super) fn expand_reduction(&mut self, node: Value) -> Value {
-        let (data, operands) = (self.f.data(node), self.f.operands(node));
-        let (vector, start) = (operands[operands.len() - 1], (operands.len() > 1).then(|| operands[0]));
-        let (lanes, step) = (self.ty(vector).lanes(), NodeData { op: step_of(data.op), ..data });
+        let data = self.f.data(node);
+        let operands = self.f.operands(node);
+        let vector = operands[operands.len() - 1];
+        let start = (operands.len() > 1).then(|| operands[0]);
+        let lanes = self.ty(vector).lanes();
+        let step = NodeData { op: step_of(data.op), ..data };
         if data.ty == Type::I1 {
             return self.reduce_mask(step.op, vector);
         }
@@ -47,7 +50,8 @@ impl Rewriter<'_> {
             None => rewriter.node(data, &[vector]),
         };
         let half = lanes.next_power_of_two() / 2;
-        let (low, high) = (self.slice(vector, 0, half), self.slice(vector, half, lanes - half));
+        let low = self.slice(vector, 0, half);
+        let high = self.slice(vector, half, lanes - half);
         if lanes.is_power_of_two() {
             let combined = self.node(NodeData { ty: self.ty(low), ..step }, &[low, high]);
             return reduce(self, start, combined);

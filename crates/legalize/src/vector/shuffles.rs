@@ -3,7 +3,7 @@
 use graver_ir::{Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use crate::layout::Layout;
+use crate::layout::ValueLayout;
 use crate::rewriter::{Rewriter, Values};
 
 /// For each lane of a `Shuffle`'s result, its place in the two operands laid end to end, or `None` if it is poison.
@@ -17,7 +17,7 @@ pub fn shuffle_indices(f: &Function, shuffle: Value) -> SmallVec<[Option<u32>; 1
 }
 
 /// A register and one of its lanes, or `None` where any value will do.
-type Source = Option<(Value, u32)>;
+type LaneSource = Option<(Value, u32)>;
 
 impl Rewriter<'_> {
     pub fn shuffle(&mut self, first: Value, second: Value, indices: impl Iterator<Item = Option<u32>>) -> Value {
@@ -26,7 +26,8 @@ impl Rewriter<'_> {
             None => self.f.poison(Type::I32),
         });
         let indices: SmallVec<[Value; 16]> = indices.collect();
-        let (ty, indices) = (self.ty(first).vector(indices.len() as u32), self.f.vector_constant(&indices));
+        let ty = self.ty(first).vector(indices.len() as u32);
+        let indices = self.f.vector_constant(&indices);
         self.node(NodeData::new(Op::Shuffle, ty), &[first, second, indices])
     }
 
@@ -42,7 +43,7 @@ impl Rewriter<'_> {
             let lanes: Vec<Value> = lanes.collect();
             self.f.vector_constant(&lanes)
         } else if self.is_in_registers(vector) && self.is_legal(ty.vector(length)) {
-            let sources: Vec<Source> = indices.map(|lane| Some(self.locate(vector, lane?))).collect();
+            let sources: Vec<LaneSource> = indices.map(|lane| Some(self.locate(vector, lane?))).collect();
             self.collect_lanes(ty.vector(length), &sources)
         } else {
             let nothing = self.f.poison(ty);
@@ -62,7 +63,8 @@ impl Rewriter<'_> {
 
     /// Puts a scalar or a shorter vector into a register, from lane `start` on.
     pub fn insert_run(&mut self, register: Value, run: Value, start: u32) -> Value {
-        let (lanes, length) = (self.ty(register).lanes(), self.ty(run).lanes());
+        let lanes = self.ty(register).lanes();
+        let length = self.ty(run).lanes();
         if !self.ty(run).is_vector() {
             return self.plain().insert_lane(register, run, start);
         }
@@ -78,7 +80,8 @@ impl Rewriter<'_> {
     pub fn concatenate(&mut self, ty: Type, mut chunks: Values) -> Value {
         let (part, count) = self.layout(ty).parts(ty);
         while self.ty(chunks[0]).lanes() < part.lanes() {
-            let (length, nothing) = (self.ty(chunks[0]).lanes(), self.f.poison(self.ty(chunks[0])));
+            let length = self.ty(chunks[0]).lanes();
+            let nothing = self.f.poison(self.ty(chunks[0]));
             let join =
                 |pair: &[Value]| self.shuffle(pair[0], *pair.get(1).unwrap_or(&nothing), (0..2 * length).map(Some));
             chunks = chunks.chunks(2).map(join).collect();
@@ -88,14 +91,15 @@ impl Rewriter<'_> {
     }
 
     fn is_in_registers(&self, vector: Value) -> bool {
-        self.has_parts(vector) && matches!(self.layout(self.ty(vector)), Layout::Legal | Layout::Registers(_))
+        self.has_parts(vector) && matches!(self.layout(self.ty(vector)), ValueLayout::Legal | ValueLayout::Registers(_))
     }
 
     /// The register that holds a lane, and its place there.
     fn locate(&mut self, vector: Value, lane: u32) -> (Value, u32) {
         let ty = self.ty(vector);
-        let Layout::Registers(part) = self.layout(ty) else { return (vector, lane) };
-        let (index, lane) = (lane / part.lanes(), lane % part.lanes());
+        let ValueLayout::Registers(part) = self.layout(ty) else { return (vector, lane) };
+        let index = lane / part.lanes();
+        let lane = lane % part.lanes();
         if self.is_bundle(vector) {
             (self.f.operand(vector, index as usize), lane)
         } else {
@@ -104,14 +108,14 @@ impl Rewriter<'_> {
     }
 
     /// Fills one register from others, which are all of one type. Past two of them, each half is collected first.
-    fn collect_lanes(&mut self, ty: Type, sources: &[Source]) -> Value {
+    fn collect_lanes(&mut self, ty: Type, sources: &[LaneSource]) -> Value {
         let mut registers = Values::new();
         for &(register, _) in sources.iter().flatten() {
             if !registers.contains(&register) {
                 registers.push(register);
             }
         }
-        let is_in_place = (0..).zip(sources).all(|(lane, source)| source.is_none_or(|source| source.1 == lane));
+        let is_in_place = (0..).zip(sources).all(|(lane, source)| source.is_none_or(|(_, own)| own == lane));
         let (first, second) = match registers[..] {
             [] => return self.f.poison(ty),
             [only] if is_in_place && self.ty(only) == ty => return only,
@@ -120,12 +124,15 @@ impl Rewriter<'_> {
             _ => {
                 let (lower, upper) = registers.split_at(registers.len() / 2);
                 let [low, high] = [lower, upper].map(|half| {
-                    let own: Vec<Source> =
-                        sources.iter().map(|source| source.filter(|s| half.contains(&s.0))).collect();
+                    let own: Vec<LaneSource> =
+                        sources.iter().map(|source| source.filter(|(register, _)| half.contains(register))).collect();
                     self.collect_lanes(ty, &own)
                 });
                 let side = |register| if lower.contains(&register) { low } else { high };
-                let blend: Vec<Source> = (0..).zip(sources).map(|(lane, s)| s.map(|s| (side(s.0), lane))).collect();
+                let blend: Vec<LaneSource> = (0..)
+                    .zip(sources)
+                    .map(|(lane, source)| source.map(|(register, _)| (side(register), lane)))
+                    .collect();
                 return self.collect_lanes(ty, &blend);
             }
         };
@@ -139,18 +146,20 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn rewrite_shuffle(&mut self, node: Value) -> Value {
-        let (ty, operands @ [first, _]) = (self.ty(node), self.f.args(node));
-        let (length, indices) = (self.ty(first).lanes(), shuffle_indices(self.f, node));
+        let ty = self.ty(node);
+        let operands @ [first, _] = self.f.args(node);
+        let length = self.ty(first).lanes();
+        let indices = shuffle_indices(self.f, node);
         let source = |index: u32| (operands[(index / length) as usize], index % length);
         let layout = self.layout(ty);
-        if !self.has_legal_types(node) && self.is_in_registers(first) && layout != Layout::Scalars {
-            let part = layout.parts(ty).0;
+        if !self.has_legal_types(node) && self.is_in_registers(first) && layout != ValueLayout::Scalars {
+            let part = layout.part_type(ty);
             let parts = indices.chunks(part.lanes() as usize).map(|indices| {
                 let sources = indices.iter().map(|index| {
                     let (vector, lane) = index.map(source).filter(|&(vector, _)| self.f.op(vector) != Op::Poison)?;
                     Some(self.locate(vector, lane))
                 });
-                let sources: Vec<Source> = sources.collect();
+                let sources: Vec<LaneSource> = sources.collect();
                 self.collect_lanes(part, &sources)
             });
             let parts: Values = parts.collect();

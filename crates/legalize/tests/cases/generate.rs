@@ -81,7 +81,8 @@ fn is_testable(op: Op, ty: Type, operands: &[Type], results: &[Type]) -> bool {
 
 /// Each pure operation on `ty`: with every predicate, with and without flags, and with a constant last operand.
 pub fn single_operations(ty: Type, others: &[Type]) -> Vec<Case> {
-    let (mut cases, mut random) = (Vec::new(), SmallRng::seed_from_u64(ty.total_bits().into()));
+    let mut cases = Vec::new();
+    let mut random = SmallRng::seed_from_u64(ty.total_bits().into());
     for &op in Op::ALL.iter().filter(|op| op.is_pure()) {
         let Some(shape) = op.info().shape.filter(|shape| is_in(shape.class, ty)) else { continue };
         let mut signatures = vec![Vec::new()];
@@ -130,9 +131,10 @@ fn last_operand(b: &mut Builder, op: Op, ty: Type, value: Value, is_constant: bo
         Op::PowInt => Some(3),
         // What doesn't fit gives any number.
         Op::RoundToInt | Op::RintToInt => {
-            let (large, zero) = (b.f.constant(own.with_element(Type::I64), 1 << 62), b.f.constant(own, 0));
-            let (bound, size) =
-                (b.node(NodeData::new(Op::SiToFp, own), &[large]), b.node(NodeData::new(Op::FAbs, own), &[value]));
+            let large = b.f.constant(own.with_element(Type::I64), 1 << 62);
+            let zero = b.f.constant(own, 0);
+            let bound = b.node(NodeData::new(Op::SiToFp, own), &[large]);
+            let size = b.node(NodeData::new(Op::FAbs, own), &[value]);
             let fits = b.node(NodeData::fcmp(FloatPred::Olt, own), &[size, bound]);
             return b.select(fits, value, zero);
         }
@@ -164,8 +166,10 @@ fn last_operand(b: &mut Builder, op: Op, ty: Type, value: Value, is_constant: bo
 
 /// Indices of the kinds that programs use, and arbitrary ones.
 fn shuffle_indices(inputs: u32, outputs: u32, random: &mut SmallRng) -> Vec<Option<u32>> {
-    let (kind, start) = (random.random_range(0..12), random.random_range(0..2 * inputs));
-    let (group, side) = (1 << random.random_range(0..4), random.random_range(0..2));
+    let kind = random.random_range(0..12);
+    let start = random.random_range(0..2 * inputs);
+    let group = 1 << random.random_range(0..4);
+    let side = random.random_range(0..2);
     let picks: Vec<u32> = (0..outputs).map(|_| random.random_range(0..2 * inputs)).collect();
     let has_gaps = random.random_ratio(1, 4);
     let index = |lane: u32| match kind {
@@ -188,7 +192,8 @@ fn shuffle_indices(inputs: u32, outputs: u32, random: &mut SmallRng) -> Vec<Opti
 fn shuffle(b: &mut Builder, first: Value, second: Value, indices: &[Option<u32>]) -> Value {
     let poison = b.f.poison(Type::I32);
     let lanes: Vec<Value> = indices.iter().map(|i| i.map_or(poison, |i| b.f.constant(Type::I32, i.into()))).collect();
-    let (ty, indices) = (b.f.ty(first).vector(lanes.len() as u32), b.f.vector_constant(&lanes));
+    let ty = b.f.ty(first).vector(lanes.len() as u32);
+    let indices = b.f.vector_constant(&lanes);
     b.node(NodeData::new(Op::Shuffle, ty), &[first, second, indices])
 }
 
@@ -198,7 +203,8 @@ pub fn shuffles(ty: Type, count: u64) -> Vec<Case> {
         let lanes = ty.lanes();
         let outputs =
             *[lanes, lanes, lanes, lanes, 2 * lanes, lanes.div_ceil(2), lanes.div_ceil(4), 3].choose(random)?;
-        let (indices, is_with_zeros) = (shuffle_indices(lanes, outputs, random), random.random_ratio(1, 4));
+        let indices = shuffle_indices(lanes, outputs, random);
+        let is_with_zeros = random.random_ratio(1, 4);
         Some(case(format!("shuffle {ty} {indices:?} zeros: {is_with_zeros}"), &[ty, ty], |b, _, args| {
             let second = if is_with_zeros { b.f.constant(ty, 0) } else { args[1] };
             vec![shuffle(b, args[0], second, &indices)]
@@ -209,7 +215,8 @@ pub fn shuffles(ty: Type, count: u64) -> Vec<Case> {
 
 /// The four masked accesses, with masks that are passed, compared and constant.
 pub fn masked_accesses(ty: Type) -> Vec<Case> {
-    let (mask_type, numbers) = (ty.with_element(Type::I1), ty.with_element(Type::I32));
+    let mask_type = ty.with_element(Type::I1);
+    let numbers = ty.with_element(Type::I32);
     let one = |op: Op, kind: u32| {
         case(format!("{op:?} {ty} mask {kind}"), &[ty, mask_type, numbers], |b, memory, args| {
             let lanes: Vec<Value> = (0..ty.lanes()).map(|lane| b.f.boolean(kind == 3 || lane % 3 == 0)).collect();
@@ -243,7 +250,8 @@ type Build<'a> = &'a dyn Fn(&mut Builder, Value, &[Value]) -> Vec<Value>;
 
 /// Pairs of operations that a target may have one instruction for, and constants with patterns.
 pub fn joint_operations(ty: Type) -> Vec<Case> {
-    let (mask_type, operand) = (ty.with_element(Type::I1), MemOperand::aligned(Align::BYTE));
+    let mask_type = ty.with_element(Type::I1);
+    let operand = MemOperand::aligned(Align::BYTE);
     let mut cases = Vec::new();
     let mut add = |name: String, build: Build| {
         cases.push(case(format!("{name} on {ty}"), &[ty, ty, mask_type], build));
@@ -272,7 +280,8 @@ pub fn joint_operations(ty: Type) -> Vec<Case> {
         if ty.is_int() { &[Op::Add, Op::Sub, Op::Mul, Op::UMax, Op::SSubSat] } else { &[Op::FSub, Op::FMul] };
     for (&op, kept) in ops.iter().flat_map(|op| (0..3).map(move |kept| (op, kept))) {
         add(format!("masked {op:?} keeping {kept}"), &|b, _, args| {
-            let (result, others) = (b.binary(op, args[0], args[1]), [args[0], args[1], b.f.constant(ty, 0)][kept]);
+            let result = b.binary(op, args[0], args[1]);
+            let others = [args[0], args[1], b.f.constant(ty, 0)][kept];
             vec![b.select(args[2], result, others)]
         });
     }
@@ -280,7 +289,8 @@ pub fn joint_operations(ty: Type) -> Vec<Case> {
         add(format!("lane {lane} stored, and among zeros"), &|b, memory, args| {
             let [stored, inserted] = [0, 1].map(|arg| b.extract_lane(args[arg], lane));
             b.node(NodeData::memory(Op::Store, Type::VOID, operand), &[memory, stored]);
-            let (zeros, zero) = (b.f.constant(ty, 0), b.f.constant(ty.element(), 0));
+            let zeros = b.f.constant(ty, 0);
+            let zero = b.f.constant(ty.element(), 0);
             let once = b.insert_lane(zeros, inserted, lane);
             vec![b.insert_lane(once, zero, 1)]
         });
@@ -300,7 +310,9 @@ pub fn joint_operations(ty: Type) -> Vec<Case> {
 pub fn random_program(types: &[Type], seed: u64) -> Case {
     let random = &mut SmallRng::seed_from_u64(seed);
     case(format!("program {seed} on {types:?}"), types, |b, _, args| {
-        let (body, exit, turns) = (b.f.add_block(), b.f.add_block(), b.f.constant(Type::I32, 3));
+        let body = b.f.add_block();
+        let exit = b.f.add_block();
+        let turns = b.f.constant(Type::I32, 3);
         b.jump(body);
         b.position = Position::End(body);
         let phis: Vec<Value> = args.iter().chain([&turns]).map(|&x| b.f.add_phi(body, b.f.ty(x), &[x])).collect();

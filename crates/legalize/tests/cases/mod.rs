@@ -66,7 +66,9 @@ impl Harness {
 
         let mut f =
             Function::new(&Signature { params: vec![Type::PTR.into()], ..Signature::default() }, FnAttrs::empty());
-        let (buffer, callee, unaligned) = (f.params()[0], f.symbol(tested, 0), MemOperand::aligned(Align::BYTE));
+        let buffer = f.params()[0];
+        let callee = f.symbol(tested, 0);
+        let unaligned = MemOperand::aligned(Align::BYTE);
         let mut b = f.at_end(Function::ENTRY, Loc::UNKNOWN);
         let mut values: Vec<Value> = vec![buffer];
         for &(at, ty) in &args {
@@ -114,7 +116,9 @@ impl Harness {
             if let Some(at) = (0..found.len()).find(|at| !is_allowed(at)) {
                 let input: Vec<_> = input.into_iter().map(Some).collect();
                 let args: Vec<_> = self.args.iter().map(|&(at, ty)| inputs::lanes(&input[at..], ty)).collect();
-                let (name, wanted, found) = (&self.name, &allowed[0][at], &found[at]);
+                let name = &self.name;
+                let wanted = &allowed[0][at];
+                let found = &found[at];
                 return Err(format!("{name}: on {args:x?}, lane or byte {at} is {found:x?}, not {wanted:x?}"));
             }
             compared += 1;
