@@ -5,12 +5,18 @@ use smallvec::SmallVec;
 
 use crate::opcodes::{MOVI, MOVK, MOVN, MOVZ, ORR_IMMEDIATE, Q, WIDE, size};
 
+/// Register 31, which reads as zero, as the first source.
+const FROM_ZERO_REGISTER: u32 = 31 << 5;
+
 /// For `add` and `sub`: twelve bits, which may be shifted by twelve.
 #[inline]
 pub fn arithmetic(value: u64) -> Option<u32> {
+    const SHIFTED: u32 = 1 << 22;
+    let imm12 = |bits: u64| (bits as u32) << 10;
     match value {
-        ..0x1000 => Some((value as u32) << 10),
-        _ => (value & !0xff_f000 == 0).then_some(1 << 22 | (value as u32) >> 2),
+        ..0x1000 => Some(imm12(value)),
+        _ if value & !0xff_f000 == 0 => Some(SHIFTED | imm12(value >> 12)),
+        _ => None,
     }
 }
 
@@ -26,12 +32,14 @@ pub fn logical(value: u64, bits: u32) -> Option<u32> {
     let period = upright.leading_zeros() + ones;
     let immr = rotation.wrapping_neg() & (period - 1);
     let imms = ((2 * period).wrapping_neg() | (ones - 1)) & 63;
-    (value.rotate_right(period) == value).then_some((period >> 6) << 22 | immr << 16 | imms << 10)
+    let n = u32::from(period == 64);
+    (value.rotate_right(period) == value).then_some(n << 22 | immr << 16 | imms << 10)
 }
 
 /// The instructions that make an integer, without their destination.
 pub fn integer(value: u64) -> SmallVec<[u32; 4]> {
     let bits = if value >> 32 == 0 { 32 } else { 64 };
+    // The fields `hw` and `imm16`, for one 16-bit chunk of a value.
     let chunk = |value: u64, index: u32| index << 21 | u32::from((value >> (16 * index)) as u16) << 5;
     let unlike = |fill: u16| (0..bits / 16).filter(move |index| (value >> (16 * index)) as u16 != fill);
     let is_inverted = unlike(u16::MAX).count() < unlike(0).count();
@@ -43,7 +51,7 @@ pub fn integer(value: u64) -> SmallVec<[u32; 4]> {
     if plain.len() > 1
         && let Some(pattern) = logical(value, bits)
     {
-        return smallvec::smallvec![ORR_IMMEDIATE | size(bits) | pattern | 31 << 5];
+        return smallvec::smallvec![ORR_IMMEDIATE | size(bits) | pattern | FROM_ZERO_REGISTER];
     }
     if plain.len() > 2 {
         // A pattern but for one chunk, which then most likely repeats the chunk 32 bits away.
@@ -51,7 +59,7 @@ pub fn integer(value: u64) -> SmallVec<[u32; 4]> {
             let mask = 0xffff << (16 * index);
             if let Some(pattern) = logical(value & !mask | value.rotate_left(32) & mask, 64) {
                 return smallvec::smallvec![
-                    ORR_IMMEDIATE | WIDE | pattern | 31 << 5,
+                    ORR_IMMEDIATE | WIDE | pattern | FROM_ZERO_REGISTER,
                     MOVK | WIDE | chunk(value, index)
                 ];
             }
@@ -72,6 +80,7 @@ pub fn float(value: u64, bits: u32) -> Option<u32> {
 /// The one instruction that fills a vector register with this pattern.
 pub fn vector(pattern: u64) -> Option<u32> {
     const INVERTED: u32 = 1 << 29;
+    // The fields `cmode`, `abc` and `defgh`.
     let word = |mode: u32, byte: u32| MOVI | Q | mode << 12 | byte >> 5 << 16 | (byte & 31) << 5;
     let bytes = pattern.to_le_bytes();
     if bytes.iter().all(|&byte| byte == 0 || byte == 0xff) {

@@ -1,4 +1,4 @@
-//! Orders the code so that the likely paths fall through (Pettis and Hansen's greedy chains).
+//! Block placement: orders the code so that the likely paths fall through (Pettis and Hansen's greedy chains).
 //!
 //! What is ordered are *pieces*, named by their labels: the blocks, then one for each edge that needs code of its own.
 //! A block that would only jump gets no piece; its predecessors go straight on.
@@ -8,15 +8,17 @@ use graver_ir::analysis::refill;
 use crate::{Allocation, Body, Label, Location, Traits};
 
 const NONE: u32 = u32::MAX;
-/// A branch that is taken less often than this leads to code that is set aside.
+/// A branch that is taken less often than this leads to cold code.
 const UNLIKELY: f32 = 0.06;
 /// Falling through in place of a jump saves an instruction too.
 const JUMP_BONUS: f32 = 1.05;
+/// Priorities that differ only in this many low bits differ by rounding alone. The source order decides between them.
+const ROUNDING_BITS: u32 = 12;
 /// A loop is aligned if it goes round this many times as often as the padding is crossed.
 const MIN_TRIPS: f32 = 3.0;
 
 #[derive(Clone, Copy)]
-struct Link {
+struct Transfer {
     from: u32,
     to: u32,
     frequency: f32,
@@ -25,7 +27,7 @@ struct Link {
 }
 
 #[derive(Clone, Copy)]
-struct Piece {
+struct LayoutPiece {
     next: u32,
     has_previous: bool,
     /// For either end of a chain, the other.
@@ -36,6 +38,14 @@ struct Piece {
     looped_to: f32,
 }
 
+/// Pieces that fall into one another. Chains are laid out in the order of these fields.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct FallThroughChain {
+    is_cold: bool,
+    source_position: u32,
+    head: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct Layout {
     pub order: Vec<Label>,
@@ -43,10 +53,12 @@ pub(crate) struct Layout {
     targets: Vec<u32>,
     /// Where to go for each block.
     forwards: Vec<u32>,
-    is_aside: Vec<bool>,
-    pieces: Vec<Piece>,
-    links: Vec<Link>,
-    keys: Vec<u64>,
+    is_cold: Vec<bool>,
+    pieces: Vec<LayoutPiece>,
+    links: Vec<Transfer>,
+    /// The links that should fall through, as a rank and an index.
+    candidates: Vec<(u32, u32)>,
+    chains: Vec<FallThroughChain>,
 }
 
 impl Layout {
@@ -66,23 +78,37 @@ impl Layout {
 
     /// The prologue runs on the edges out of the first `frameless` blocks.
     pub fn compute(&mut self, body: &Body, allocation: &Allocation, frameless: u32, optimize: bool) {
-        let blocks = body.blocks.len() as u32;
         let has_code = |number: u32| {
             let edge = body.edge(number);
-            !allocation.moves_on(number).is_empty() || edge.from < frameless && edge.to >= frameless
+            let has_prologue = edge.from < frameless && edge.to >= frameless;
+            !allocation.moves_on(number).is_empty() || has_prologue
         };
+        self.forward_empty_blocks(body, allocation, has_code);
+        self.link_pieces(body, has_code);
+        self.pieces.clear();
+        if optimize && self.order.len() > 1 {
+            self.form_chains(body);
+            self.mark_cold_pieces(body);
+            self.order_chains();
+        }
+    }
+
+    fn forward_empty_blocks(&mut self, body: &Body, allocation: &Allocation, has_code: impl Fn(u32) -> bool) {
+        let blocks = body.blocks.len() as u32;
         self.forwards.clear();
         self.forwards.extend(0..blocks);
         // Backwards, so that a chain of forward jumps is crossed at once. A target that stands earlier is taken as it is.
         let mut is_kept = vec![false; blocks as usize];
         for (number, block) in body.blocks.iter().enumerate().skip(1).rev() {
-            let is_silent = |inst: u32| {
+            let emits_nothing = |inst: u32| {
                 let data = &body.insts[inst as usize];
-                let is_unmade = || matches!(allocation.locations[data.operands.start as usize], Location::Remat(_));
+                let is_rematerialized_later =
+                    || matches!(allocation.locations[data.operands.start as usize], Location::Remat(_));
                 allocation.moves_before(inst).is_empty()
-                    && (data.traits.contains(Traits::JUMP) || data.traits.contains(Traits::MATERIALIZE) && is_unmade())
+                    && (data.traits.contains(Traits::JUMP)
+                        || data.traits.contains(Traits::MATERIALIZE) && is_rematerialized_later())
             };
-            if (block.insts.start..block.insts.end).all(is_silent)
+            if (block.insts.start..block.insts.end).all(emits_nothing)
                 && block.label.is_none()
                 && !is_kept[number]
                 && !has_code(block.succs.start)
@@ -92,14 +118,20 @@ impl Layout {
                 is_kept[target as usize] = true;
             }
         }
+    }
 
+    /// Lists the pieces in source order, and the links between them.
+    fn link_pieces(&mut self, body: &Body, has_code: impl Fn(u32) -> bool) {
+        let blocks = body.blocks.len() as u32;
         self.order.clear();
         self.targets.clear();
         self.links.clear();
         for (from, block) in (0..).zip(&body.blocks) {
             let traits = body.terminator(from).traits;
             let is_present = self.forwards[from as usize] == from;
-            self.order.extend(is_present.then_some(Label(from)));
+            if is_present {
+                self.order.push(Label(from));
+            }
             for number in block.succs.start..block.succs.end {
                 let edge = body.edge(number);
                 let mut to = self.forwards[edge.to as usize];
@@ -114,23 +146,20 @@ impl Layout {
                 if !traits.contains(Traits::JUMP) && has_code(number) {
                     let own = blocks + number;
                     self.order.push(Label(own));
-                    self.links.push(Link { from: own, to, frequency, priority: frequency * JUMP_BONUS });
+                    self.links.push(Transfer { from: own, to, frequency, priority: frequency * JUMP_BONUS });
                     to = own;
                     priority = if is_backward { 0.0 } else { priority };
                 }
                 self.targets.push(to);
-                self.links.extend(is_present.then_some(Link { from, to, frequency, priority }));
+                if is_present {
+                    self.links.push(Transfer { from, to, frequency, priority });
+                }
             }
-        }
-        self.pieces.clear();
-        if optimize && self.order.len() > 1 {
-            self.form_chains(body);
-            self.order_chains(body);
         }
     }
 
     fn form_chains(&mut self, body: &Body) {
-        let alone = |other_end| Piece {
+        let alone = |other_end| LayoutPiece {
             next: NONE,
             has_previous: false,
             other_end,
@@ -139,14 +168,15 @@ impl Layout {
             looped_to: 0.0,
         };
         self.pieces.extend((0..(body.blocks.len() + body.edges.len()) as u32).map(alone));
-        self.keys.clear();
+        self.candidates.clear();
         for (index, link) in (0u32..).zip(&self.links).filter(|(_, link)| link.priority > 0.0) {
-            // Frequencies that differ by rounding alone count as equal, and then the source order decides.
-            self.keys.push(u64::from(!link.priority.to_bits() >> 12) << 32 | u64::from(index));
+            // Positive floats are ordered as their bits are, so the highest priority gets the lowest rank.
+            let rank = !link.priority.to_bits() >> ROUNDING_BITS;
+            self.candidates.push((rank, index));
         }
-        self.keys.sort_unstable();
-        for &key in &self.keys {
-            let Link { from, to, .. } = self.links[key as u32 as usize];
+        self.candidates.sort_unstable_by_key(|&(rank, index)| u64::from(rank) << u32::BITS | u64::from(index));
+        for &(_, index) in &self.candidates {
+            let Transfer { from, to, .. } = self.links[index as usize];
             let tail = self.pieces[from as usize];
             let head = self.pieces[to as usize];
             if tail.next == NONE && !head.has_previous && tail.other_end != to {
@@ -158,39 +188,43 @@ impl Layout {
         }
     }
 
-    /// Chains keep the order of their first pieces, but for those that only unlikely branches lead to.
-    fn order_chains(&mut self, body: &Body) {
+    /// A piece is cold if only unlikely branches lead to it.
+    fn mark_cold_pieces(&mut self, body: &Body) {
         let blocks = body.blocks.len();
-        refill(&mut self.is_aside, self.pieces.len(), true);
-        self.is_aside[0] = false;
+        refill(&mut self.is_cold, self.pieces.len(), true);
+        self.is_cold[0] = false;
         for (from, block) in body.blocks.iter().enumerate() {
             for number in block.succs.range() {
                 let edge = body.edges[number];
                 let leaves_loop =
                     body.block(edge.to).region != block.region && body.regions[block.region as usize].is_loop;
                 let usual = if leaves_loop { body.regions[block.region as usize].entries } else { block.frequency };
-                if !self.is_aside[from]
-                    && (block.succs.len() != 2 || edge.frequency >= UNLIKELY * usual.min(block.frequency))
-                {
-                    self.is_aside[edge.to as usize] = false;
-                    self.is_aside[blocks + number] = false;
+                let is_likely = block.succs.len() != 2 || edge.frequency >= UNLIKELY * usual.min(block.frequency);
+                if !self.is_cold[from] && is_likely {
+                    self.is_cold[edge.to as usize] = false;
+                    self.is_cold[blocks + number] = false;
                 }
             }
         }
-        self.keys.clear();
-        for (index, &Label(head)) in
-            (0u64..).zip(&self.order).filter(|(_, label)| !self.pieces[label.0 as usize].has_previous)
-        {
-            let mut chain = std::iter::successors(Some(head), |&piece| {
-                Some(self.pieces[piece as usize].next).filter(|&next| next != NONE)
-            });
-            let is_aside = chain.all(|piece| self.is_aside[piece as usize]);
-            self.keys.push(u64::from(is_aside) << 63 | index << 32 | u64::from(head));
+    }
+
+    /// Chains keep the order of their first pieces, but the cold ones go last.
+    fn order_chains(&mut self) {
+        self.chains.clear();
+        for (source_position, &Label(head)) in (0..).zip(&self.order) {
+            if self.pieces[head as usize].has_previous {
+                continue;
+            }
+            let mut first_hot = head;
+            while first_hot != NONE && self.is_cold[first_hot as usize] {
+                first_hot = self.pieces[first_hot as usize].next;
+            }
+            self.chains.push(FallThroughChain { is_cold: first_hot == NONE, source_position, head });
         }
-        self.keys.sort_unstable();
+        self.chains.sort_unstable();
         self.order.clear();
-        for &key in &self.keys {
-            let mut piece = key as u32;
+        for chain in &self.chains {
+            let mut piece = chain.head;
             while piece != NONE {
                 self.pieces[piece as usize].position = self.order.len() as u32;
                 self.order.push(Label(piece));

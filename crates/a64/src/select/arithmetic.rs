@@ -8,7 +8,8 @@ use crate::opcodes::*;
 
 /// The `n` of a factor `2^n + 1`, for which one addition does.
 fn as_shift_and_add(factor: u64) -> Option<u32> {
-    Some(factor.wrapping_sub(1)).filter(|rest| rest.is_power_of_two()).map(u64::ilog2)
+    let rest = factor.wrapping_sub(1);
+    rest.is_power_of_two().then(|| rest.ilog2())
 }
 
 impl Lowering<'_, '_> {
@@ -51,9 +52,13 @@ impl Lowering<'_, '_> {
     }
 
     fn scale_and_add(&mut self, dst: VReg, index: Value, factor: u64, base: Value) {
-        let narrow = [(true, SMADDL), (false, UMADDL)].into_iter().filter(|_| factor >> 31 == 0);
-        let narrow =
-            narrow.filter_map(|(is_signed, opcode)| Some((opcode, self.narrow_factor(index, is_signed)?))).next();
+        let narrow = if factor > i32::MAX as u64 {
+            None
+        } else if let Some(index) = self.narrow_factor(index, true) {
+            Some((SMADDL, index))
+        } else {
+            self.narrow_factor(index, false).map(|index| (UMADDL, index))
+        };
         let (opcode, index) = narrow.unwrap_or((MADD | WIDE, index));
         let sources = [self.source(index), self.constant(factor), self.source(base)];
         self.emit(opcode, dst, &sources);
@@ -65,7 +70,9 @@ impl Lowering<'_, '_> {
         let dst = self.s.def(node);
         let is_sub = f.op(node) == Op::Sub;
         let bits = working_bits(f.ty(node));
-        if let Some(value) = f.const_signed(b).filter(|_| is_sub || !self.is_bit_at_hand(a)) {
+        if let Some(value) = f.const_signed(b)
+            && (is_sub || !self.is_bit_at_hand(a))
+        {
             let source = self.reg(a);
             return self.add_constant(dst, source, if is_sub { value.wrapping_neg() } else { value }, bits);
         }
@@ -90,7 +97,8 @@ impl Lowering<'_, '_> {
     fn narrow_factor(&self, value: Value, is_signed: bool) -> Option<Value> {
         match self.f.const_bits(value) {
             Some(bits) => {
-                (if is_signed { i32::try_from(bits as i64).is_ok() } else { bits >> 32 == 0 }).then_some(value)
+                let fits = if is_signed { i32::try_from(bits as i64).is_ok() } else { u32::try_from(bits).is_ok() };
+                fits.then_some(value)
             }
             None => self
                 .extended(value)
@@ -105,7 +113,7 @@ impl Lowering<'_, '_> {
             [Some(a), Some(b)] => Some((opcode, [a, b])),
             _ => None,
         };
-        let narrow = (bits == 64).then(|| [(true, SMADDL), (false, UMADDL)].into_iter().find_map(narrow)).flatten();
+        let narrow = if bits == 64 { [(true, SMADDL), (false, UMADDL)].into_iter().find_map(narrow) } else { None };
         let (opcode, [a, b]) = narrow.unwrap_or((MADD | size(bits), factors));
         let sources = [self.source(a), self.source(b), addend.and_then(|addend| self.source(addend))];
         self.emit(opcode | if subtracts { NEGATES_PRODUCT } else { 0 }, dst, &sources);
@@ -119,7 +127,9 @@ impl Lowering<'_, '_> {
         let factor = self.f.const_bits(b).unwrap_or(0);
         let zeros = factor.trailing_zeros() % 64;
         let is_long = self.narrow_factor(a, true).is_some();
-        if let Some(count) = as_shift_and_add(factor >> zeros).filter(|_| zeros == 0 || !is_long) {
+        if let Some(count) = as_shift_and_add(factor >> zeros)
+            && (zeros == 0 || !is_long)
+        {
             let source = self.reg(a);
             let sum = if zeros == 0 { dst } else { self.s.temp(ty) };
             self.emit(ADD | size(bits) | Shift::Left.by(count), sum, &[source, source]);

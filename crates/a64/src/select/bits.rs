@@ -16,14 +16,14 @@ fn as_run(mask: u64) -> Option<(u32, u32)> {
 
 /// `width` bits of `value`, moved from one place to another, with zeros around them. One place is the bottom.
 #[derive(Clone, Copy)]
-struct Field {
+struct BitField {
     value: Value,
     from: u32,
     to: u32,
     width: u32,
 }
 
-impl Field {
+impl BitField {
     fn moved_by(self, opcode: u32, bits: u32) -> u32 {
         if self.to == 0 {
             extracting(opcode, bits, self.from, self.width)
@@ -83,7 +83,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A value as a bit field of another. The nodes between the two have no other users.
-    fn as_field(&self, value: Value) -> Option<Field> {
+    fn as_field(&self, value: Value) -> Option<BitField> {
         let f = self.f;
         let bits = self.f.ty(value).bits();
         let inner = *f.operands(value).first()?;
@@ -92,37 +92,37 @@ impl Lowering<'_, '_> {
                 let (to, width) = as_run(f.const_bits(f.operand(value, 1))?)?;
                 if to > 0 {
                     let (value, _) = self.sole_shift(inner, Op::Shl).filter(|&(_, count)| count == to)?;
-                    return Some(Field { value, from: 0, to, width });
+                    return Some(BitField { value, from: 0, to, width });
                 }
                 let wide = if self.s.is_sole(inner, Op::Trunc) { f.operand(inner, 0) } else { inner };
                 let shift = self.sole_shift(wide, Op::LShr).or_else(|| self.sole_shift(wide, Op::AShr));
                 let (value, from) =
                     shift.filter(|&(_, count)| count + width <= f.ty(wide).bits()).unwrap_or((inner, 0));
-                Some(Field { value, from, to, width })
+                Some(BitField { value, from, to, width })
             }
             Op::Shl => {
                 let to = self.count(value)?;
                 let (value, width) = match self.as_sole_field(inner) {
-                    Some(Field { value, from: 0, to: 0, width }) => (value, width),
+                    Some(BitField { value, from: 0, to: 0, width }) => (value, width),
                     _ => (inner, bits),
                 };
-                Some(Field { value, from: 0, to, width: width.min(bits - to) })
+                Some(BitField { value, from: 0, to, width: width.min(bits - to) })
             }
-            Op::LShr => self.count(value).map(|from| Field { value: inner, from, to: 0, width: bits - from }),
+            Op::LShr => self.count(value).map(|from| BitField { value: inner, from, to: 0, width: bits - from }),
             Op::ZExt if f.ty(inner) != Type::I1 => {
-                Some(Field { value: inner, from: 0, to: 0, width: f.ty(inner).bits() })
+                Some(BitField { value: inner, from: 0, to: 0, width: f.ty(inner).bits() })
             }
             _ => None,
         }
     }
 
-    fn as_sole_field(&self, value: Value) -> Option<Field> {
+    fn as_sole_field(&self, value: Value) -> Option<BitField> {
         let op = self.f.op(value);
-        (matches!(op, Op::And | Op::Shl | Op::LShr | Op::ZExt) && self.s.is_sole(value, op))
-            .then(|| self.as_field(value))?
+        let may_be_field = matches!(op, Op::And | Op::Shl | Op::LShr | Op::ZExt);
+        if may_be_field && self.s.is_sole(value, op) { self.as_field(value) } else { None }
     }
 
-    fn define_field(&mut self, node: Value, field: Field) {
+    fn define_field(&mut self, node: Value, field: BitField) {
         let bits = (field.from.max(field.to) + field.width).next_multiple_of(32);
         let source = self.reg(field.value);
         self.define(node, field.moved_by(UBFM, bits), &[source]);
@@ -240,8 +240,11 @@ impl Lowering<'_, '_> {
             (Op::Ctlz, _) => (CLZ | size, source),
             (Op::Cttz, _) => (CLZ | size, Some(self.compute(RBIT | size, ty, &[source]))),
             (Op::Ctpop, bits) => {
-                let steps = [to_vector(bits), CNT, ADDV].into_iter();
-                (from_vector(32), steps.fold(source, |input, word| Some(self.compute(word, Type::F64, &[input]))))
+                let mut count = source;
+                for word in [to_vector(bits), CNT, ADDV] {
+                    count = Some(self.compute(word, Type::F64, &[count]));
+                }
+                (from_vector(32), count)
             }
             _ => return self.s.refuse_node(),
         };

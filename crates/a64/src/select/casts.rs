@@ -95,9 +95,13 @@ impl Lowering<'_, '_> {
 
     /// Another value that holds a narrow one, and from which bit up.
     fn field_of(&self, value: Value) -> (Value, u32) {
-        let shift = self.s.is_sole(value, Op::Trunc).then(|| self.sole_shift(self.f.operand(value, 0), Op::LShr));
-        let fits = |&(wide, count): &(Value, u32)| count + self.f.ty(value).bits() <= self.f.ty(wide).bits().min(32);
-        shift.flatten().filter(fits).unwrap_or((value, 0))
+        if self.s.is_sole(value, Op::Trunc)
+            && let Some((wide, count)) = self.sole_shift(self.f.operand(value, 0), Op::LShr)
+            && count + self.f.ty(value).bits() <= self.f.ty(wide).bits().min(32)
+        {
+            return (wide, count);
+        }
+        (value, 0)
     }
 
     pub fn extension(&mut self, node: Value) {
@@ -109,7 +113,7 @@ impl Lowering<'_, '_> {
         if is_free && self.is_zero_from(source, own - u32::from(is_signed)) {
             return self.s.alias(node, source);
         }
-        if let (Some((inner, count)), true) = (self.sole_shift(source, Op::AShr), is_signed) {
+        if is_signed && let Some((inner, count)) = self.sole_shift(source, Op::AShr) {
             let inner = self.reg(inner);
             return self.define(node, extracting(SBFM, bits, count, own - count), &[inner]);
         }

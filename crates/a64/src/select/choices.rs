@@ -15,12 +15,13 @@ impl Lowering<'_, '_> {
             let cond = self.condition(node);
             return self.set(node, cond);
         }
-        if representation(ty).0 == Class::General {
+        let (class, width) = representation(ty);
+        if class == Class::General {
             return self.select_integer(node);
         }
         let [a, b] = [if_true, if_false].map(|arm| self.s.reg(arm));
         let cond = self.condition(condition);
-        match representation(ty).1 {
+        match width {
             4 => self.define(node, FCSEL | cond.field(), &[Some(a), Some(b)]),
             8 => self.define(node, FCSEL | precision(Type::F64) | cond.field(), &[Some(a), Some(b)]),
             _ => {
@@ -44,9 +45,13 @@ impl Lowering<'_, '_> {
                 value if is_all_ones(value) => Some((CSINV, None)),
                 value => (f.const_bits(other) == Some(value - 1)).then_some((CSINC, Some(other))),
             },
-            Op::Add => self.sole_with_constant(arm, Op::Add).filter(|it| it.1 == 1).map(|it| (CSINC, Some(it.0))),
+            Op::Add => {
+                let (inner, addend) = self.sole_with_constant(arm, Op::Add)?;
+                (addend == 1).then_some((CSINC, Some(inner)))
+            }
             Op::Xor => {
-                self.sole_with_constant(arm, Op::Xor).filter(|it| is_all_ones(it.1)).map(|it| (CSINV, Some(it.0)))
+                let (inner, mask) = self.sole_with_constant(arm, Op::Xor)?;
+                is_all_ones(mask).then_some((CSINV, Some(inner)))
             }
             Op::Sub if self.s.is_sole(arm, Op::Sub) && f.is_zero(f.operand(arm, 0)) => {
                 Some((CSNEG, Some(f.operand(arm, 1))))
@@ -57,11 +62,14 @@ impl Lowering<'_, '_> {
 
     fn select_integer(&mut self, node: Value) {
         let [condition, if_true, if_false] = self.f.args(node);
-        let (modified, is_swapped) = match self.as_modified(if_false, if_true) {
-            None => self.as_modified(if_true, if_false).map_or(((CSEL, Some(if_false)), false), |it| (it, true)),
-            Some(modified) => (modified, false),
-        };
-        let (opcode, second) = modified;
+        // The instruction can modify only its second source.
+        let mut modified = self.as_modified(if_false, if_true);
+        let mut is_swapped = false;
+        if modified.is_none() {
+            modified = self.as_modified(if_true, if_false);
+            is_swapped = modified.is_some();
+        }
+        let (opcode, second) = modified.unwrap_or((CSEL, Some(if_false)));
         let first = if is_swapped { if_false } else { if_true };
         let kept = self.source(first);
         let other = if second == Some(first) { kept } else { second.map_or(ZERO, |value| self.source(value)) };

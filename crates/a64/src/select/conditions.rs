@@ -4,7 +4,7 @@ use graver_codegen::{Operand, RegSet, Remat, Traits};
 use graver_ir::{FloatPred, IntPred, Op, Type, Value, low_mask};
 
 use super::operands::Second;
-use super::{Lowering, Source, ZERO, working_bits};
+use super::{Lowering, ZERO, working_bits};
 use crate::immediates;
 use crate::inst::Inst;
 use crate::opcodes::*;
@@ -13,7 +13,7 @@ use crate::opcodes::*;
 const MAX_CHAIN: u32 = 4;
 
 /// `first && last` or `first || last`, where `last` is a comparison.
-struct Chain {
+struct CompareChain {
     first: Value,
     last: Value,
     is_either: bool,
@@ -22,7 +22,8 @@ struct Chain {
 /// `None` for the two predicates that no single condition decides.
 fn float_cond(pred: FloatPred) -> Option<Cond> {
     let accepts_unordered = pred.accepts(None);
-    let cond = match if accepts_unordered { pred.inverse() } else { pred } {
+    let ordered = if accepts_unordered { pred.inverse() } else { pred };
+    let cond = match ordered {
         FloatPred::Oeq => Cond::EQ,
         FloatPred::Ogt => Cond::GT,
         FloatPred::Oge => Cond::GE,
@@ -54,14 +55,14 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn as_chain(&self, value: Value) -> Option<Chain> {
+    fn as_chain(&self, value: Value) -> Option<CompareChain> {
         let f = self.f;
         let ([a, b], decided) = graver_codegen::as_logical(self.f, value)?;
         let can_be_last = |half: Value| {
             self.s.is_sole(half, Op::ICmp) || self.s.is_sole(half, Op::FCmp) && float_cond(f.float_pred(half)).is_some()
         };
         let (first, last) = [(a, b), (b, a)].into_iter().find(|&(_, last)| can_be_last(last))?;
-        Some(Chain { first, last, is_either: decided == 0 })
+        Some(CompareChain { first, last, is_either: decided == 0 })
     }
 
     /// Sets the flags from an `i1`, and says which of them mean "true".
@@ -71,7 +72,7 @@ impl Lowering<'_, '_> {
         if is_at_hand && matches!(f.op(value), Op::ICmp | Op::FCmp) {
             return self.comparison(value);
         }
-        if is_at_hand && let Some(Chain { first, last, is_either }) = self.as_chain(value) {
+        if is_at_hand && let Some(CompareChain { first, last, is_either }) = self.as_chain(value) {
             let goes_on = self.condition(first).inverse_if(is_either);
             return self.conditional_comparison(last, goes_on, is_either);
         }
@@ -135,9 +136,10 @@ impl Lowering<'_, '_> {
 
     /// A constant as a comparison of at least 32 bits sees it.
     fn extended_constant(&self, value: Value, is_signed: bool) -> Option<i64> {
-        match is_signed || self.f.ty(value).bits() >= 32 {
-            true => self.f.const_signed(value),
-            false => self.f.const_bits(value).map(|bits| bits as i64),
+        if is_signed || self.f.ty(value).bits() >= 32 {
+            self.f.const_signed(value)
+        } else {
+            self.f.const_bits(value).map(|bits| bits as i64)
         }
     }
 
@@ -153,7 +155,9 @@ impl Lowering<'_, '_> {
         let precision = precision(self.f.ty(a));
         let first = self.reg(a);
         let cond = float_cond(pred);
-        if let Some(cond) = cond.filter(|_| self.f.is_zero(b)) {
+        if let Some(cond) = cond
+            && self.f.is_zero(b)
+        {
             self.emit(FCMP_ZERO | precision, None, &[first]);
             return cond;
         }
@@ -208,7 +212,10 @@ impl Lowering<'_, '_> {
     fn on_bit(&self, value: Value, bit: u32) -> (u32, Value) {
         let shifted = self.sole_shift(value, Op::LShr).filter(|&(_, count)| bit + count < self.f.ty(value).bits());
         let (value, bit) = shifted.map_or((value, bit), |(inner, count)| (inner, bit + count));
-        (TBZ | IF_NOT_ZERO | bit >> 5 << 31 | (bit & 31) << 19, value)
+        // The bit's number is split between two fields.
+        let b5 = (bit >> 5) << 31;
+        let b40 = (bit & 31) << 19;
+        (TBZ | IF_NOT_ZERO | b5 | b40, value)
     }
 
     /// The branch that decides an `ICmp` without the flags, and the value that it tests.
@@ -219,8 +226,11 @@ impl Lowering<'_, '_> {
         let inverts = if matches!(pred, IntPred::Eq | IntPred::Sgt) { IF_NOT_ZERO } else { 0 };
         let (branch, tested) = match (pred, f.const_signed(b)?) {
             (IntPred::Slt, 0) | (IntPred::Sgt, -1) => self.on_bit(a, bits - 1),
-            (IntPred::Eq | IntPred::Ne, 0) if self.is_unneeded_and(a) => self
-                .on_bit(f.operand(a, 0), f.const_bits(f.operand(a, 1)).filter(|mask| mask.is_power_of_two())?.ilog2()),
+            (IntPred::Eq | IntPred::Ne, 0) if self.is_unneeded_and(a) => {
+                let [tested, mask] = f.args(a);
+                let mask = f.const_bits(mask).filter(|mask| mask.is_power_of_two())?;
+                self.on_bit(tested, mask.ilog2())
+            }
             (IntPred::Eq | IntPred::Ne, 0) if bits >= 32 || self.is_zero_from(a, bits) => {
                 (CBZ | IF_NOT_ZERO | size(bits), a)
             }
@@ -237,10 +247,12 @@ impl Lowering<'_, '_> {
             self.s.absorb(source);
             if f.op(source) == Op::CmpXchg { self.try_exchange(source) } else { self.overflow(source) }
         } else {
-            let test = match self.is_comparison_at_hand(value) {
-                true => (f.op(value) == Op::ICmp).then(|| self.on_register(value)).flatten(),
-                false if self.s.is_sole(value, Op::Trunc) => Some(self.on_bit(f.operand(value, 0), 0)),
-                false => Some(self.on_bit(value, 0)),
+            let test = if self.is_comparison_at_hand(value) {
+                if f.op(value) == Op::ICmp { self.on_register(value) } else { None }
+            } else if self.s.is_sole(value, Op::Trunc) {
+                Some(self.on_bit(f.operand(value, 0), 0))
+            } else {
+                Some(self.on_bit(value, 0))
             };
             if let Some((branch, tested)) = test {
                 let tested = Operand::reg(self.s.reg(tested));
@@ -256,8 +268,8 @@ impl Lowering<'_, '_> {
         let value = self.f.operand(node, 0);
         let bits = working_bits(self.f.ty(value));
         let table = Remat::LiteralAddress(self.s.jump_table());
-        let (index, table): (Source, Source) =
-            (Some(self.widen(value, bits, false)), Some(self.s.make(table, Type::PTR)));
+        let index = Some(self.widen(value, bits, false));
+        let table = Some(self.s.make(table, Type::PTR));
         let load = Access::signed_load(32, 64).indexed(extend(bits, false), true);
         let distance = self.compute(load, Type::I64, &[table, index]);
         let target = self.compute(ADD | WIDE, Type::PTR, &[table, Some(distance)]);

@@ -46,6 +46,7 @@ impl Lowering<'_, '_> {
             Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat | Op::RoundToInt | Op::RintToInt => {
                 return self.float_to_integer(node);
             }
+            // The field for the result's precision lies seven bits below that for the source's.
             Op::FpExt | Op::FpTrunc => FCVT | precision(f.ty(input)) | precision(ty) >> 7,
             Op::SiToFp => SCVTF | precision(ty) | size(f.ty(input).bits()),
             Op::UiToFp => UCVTF | precision(ty) | size(f.ty(input).bits()),
@@ -63,9 +64,12 @@ impl Lowering<'_, '_> {
         let may_fuse = |value: Value| {
             self.s.is_sole(value, Op::FMul) && (f.flags(value) & f.flags(node)).contains(Flags::CONTRACT)
         };
-        let (product, addend, signs) = match may_fuse(b) {
-            true => (b, a, NEGATES_PRODUCT),
-            false => may_fuse(a).then_some((a, b, NEGATES_BOTH | NEGATES_PRODUCT))?,
+        let (product, addend, signs) = if may_fuse(b) {
+            (b, a, NEGATES_PRODUCT)
+        } else if may_fuse(a) {
+            (a, b, NEGATES_BOTH | NEGATES_PRODUCT)
+        } else {
+            return None;
         };
         Some((FMADD | if is_sub { signs } else { 0 }, [f.operand(product, 0), f.operand(product, 1), addend]))
     }

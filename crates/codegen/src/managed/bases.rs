@@ -7,7 +7,7 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Diagnostic, EntitySet, Flags, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
-/// How often phis of bases are looked at for whether they merge just one.
+/// Phis that merge just one base are removed in this many rounds.
 const MAX_ROUNDS: usize = 4;
 
 pub(crate) fn run(f: &mut Function, analyses: &mut Analyses) -> Result<(), Diagnostic> {
@@ -45,8 +45,11 @@ fn is_private_variable(f: &Function, mut address: Value) -> bool {
     while f.op(address) == Op::PtrAdd {
         address = f.operand(address, 0);
     }
+    if f.op(address) != Op::Alloca {
+        return false;
+    }
     let mut pending = vec![address];
-    while let Some(pointer) = pending.pop().filter(|_| f.op(address) == Op::Alloca) {
+    while let Some(pointer) = pending.pop() {
         for slot in f.uses(pointer) {
             match (f.op(f.user(slot)), f.operand_index(slot)) {
                 (Op::PtrAdd, 0) => pending.push(f.user(slot)),
@@ -55,39 +58,59 @@ fn is_private_variable(f: &Function, mut address: Value) -> bool {
             }
         }
     }
-    f.op(address) == Op::Alloca
+    true
 }
 
+/// The phis and selects that may yield a derived pointer.
 fn derived_merges(f: &Function, pointers: &[Value]) -> EntitySet<Value> {
     let mut merges = EntitySet::new();
     let mut pending: Vec<Value> = pointers.iter().copied().filter(|&node| f.op(node) == Op::PtrAdd).collect();
     while let Some(derived) = pending.pop() {
-        pending.extend(f.users(derived).filter(|&it| matches!(f.op(it), Op::Phi | Op::Select) && merges.insert(it)));
+        for user in f.users(derived) {
+            if matches!(f.op(user), Op::Phi | Op::Select) && merges.insert(user) {
+                pending.push(user);
+            }
+        }
     }
     merges
+}
+
+/// A derived pointer, taken apart.
+#[derive(Clone, Copy)]
+struct Derived {
+    base: Value,
+    offset: Value,
 }
 
 /// `pointers` are in reverse postorder.
 fn split_merges(f: &mut Function, pointers: &[Value], merges: &EntitySet<Value>) {
     let zero = f.constant(Type::I64, 0);
-    let mut parts = FxHashMap::<Value, [Value; 2]>::default();
-    let parts_of = |parts: &FxHashMap<_, _>, value| parts.get(&value).copied().unwrap_or([value, zero]);
+    let mut parts = FxHashMap::<Value, Derived>::default();
+    let parts_of =
+        |parts: &FxHashMap<_, _>, value| parts.get(&value).copied().unwrap_or(Derived { base: value, offset: zero });
     for &node in pointers {
         let split = match f.op(node) {
             // Selection skips the offsets that nothing asks for.
             Op::PtrAdd => {
                 let [inner, index] = f.args(node);
                 let scale = f.scale(node);
-                let [base, offset] = parts_of(&parts, inner);
+                let Derived { base, offset } = parts_of(&parts, inner);
                 let mut b = f.before(node);
                 let added = if scale == 1 { index } else { b.binary_imm(Op::Mul, index, scale as i64) };
-                [base, if offset == zero { added } else { b.binary(Op::Add, offset, added) }]
+                let offset = if offset == zero { added } else { b.binary(Op::Add, offset, added) };
+                Derived { base, offset }
             }
-            Op::Phi if merges.contains(node) => [f.ty(node), Type::I64].map(|ty| f.add_phi(f.block(node), ty, &[])),
+            Op::Phi if merges.contains(node) => {
+                let base = f.add_phi(f.block(node), f.ty(node), &[]);
+                let offset = f.add_phi(f.block(node), Type::I64, &[]);
+                Derived { base, offset }
+            }
             Op::Select if merges.contains(node) => {
                 let [condition, first, second] = f.args(node);
-                let sides = [first, second].map(|side| parts_of(&parts, side));
-                [0, 1].map(|part| f.before(node).select(condition, sides[0][part], sides[1][part]))
+                let [first, second] = [first, second].map(|side| parts_of(&parts, side));
+                let base = f.before(node).select(condition, first.base, second.base);
+                let offset = f.before(node).select(condition, first.offset, second.offset);
+                Derived { base, offset }
             }
             _ => continue,
         };
@@ -97,19 +120,22 @@ fn split_merges(f: &mut Function, pointers: &[Value], merges: &EntitySet<Value>)
     for &phi in &phis {
         for index in 0..f.operands(phi).len() {
             let incoming = parts_of(&parts, f.operand(phi, index));
-            [0, 1].into_iter().for_each(|part| f.push_operand(parts[&phi][part], incoming[part]));
+            f.push_operand(parts[&phi].base, incoming.base);
+            f.push_operand(parts[&phi].offset, incoming.offset);
         }
     }
     for node in merges.iter() {
         let anchor = if f.op(node) == Op::Phi { f.first_ordinary_node(f.block(node)) } else { node };
-        let [base, offset] = parts[&node];
+        let Derived { base, offset } = parts[&node];
         let sum = f.before(anchor).ptr_add(base, offset, 1, Flags::NONE);
         f.replace(node, sum);
     }
     for _ in 0..MAX_ROUNDS {
-        for base in phis.iter().map(|phi| parts[phi][0]) {
+        for base in phis.iter().map(|phi| parts[phi].base) {
             let mut others = f.operands(base).iter().copied().filter(|&operand| operand != base);
-            if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+            if let Some(only) = others.next()
+                && others.all(|other| other == only)
+            {
                 f.replace(base, only);
             }
         }

@@ -19,8 +19,8 @@ pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoi
         roots.push(root);
         // An argument on the stack is never stored again, so it must be kept right while a register has it too.
         if let (Some(Remat::Argument(_)), Place::Register(_)) = (e.body.vregs[pointer.vreg].remat, root.place) {
-            let home = place_of(Location::Remat(pointer.vreg));
-            roots.push(Root { place: home, base: home, ..root });
+            let on_stack = place_of(Location::Remat(pointer.vreg));
+            roots.push(Root { place: on_stack, base: on_stack, ..root });
         }
     }
     let state = safepoint.state.iter().map(|&(ty, held)| match held {

@@ -1,4 +1,4 @@
-//! Decides which null checks need no code.
+//! Implicit null checks: decides which checks can be left to the fault of an access that follows them.
 //!
 //! A fault resumes where the branch would have gone. So between the branch and the access, nothing may change that
 //! the other side can see: no memory, and no register that it needs.
@@ -47,7 +47,7 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
     let is_plain_test = !body.insts[start as usize].traits.contains(Traits::READS_FLAGS)
         && (start..block.insts.end).flat_map(operands).all(|at| !body.operands[at].is_def());
     let null_edge = check.null_edge(body);
-    let first = body.block(body.edge(check.null_edge(body)).to).insts.start;
+    let first = body.block(body.edge(null_edge).to).insts.start;
     let first_moves = || allocation.moves_on(null_edge).iter().chain(allocation.moves_before(first));
     let is_free = |location: Location| {
         location.as_reg().is_some_and(|reg| !busy.contains(reg)) && first_moves().all(|copy| copy.from != location)
@@ -67,7 +67,8 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
         let is_neutral = inst.traits.intersects(Traits::MATERIALIZE | Traits::COPY);
         let own = &body.operands[operands(number)];
         let results = || own.iter().zip(at).filter(|(operand, _)| operand.is_def()).map(|(_, &at)| at);
-        match if is_neutral { Probe::Harmless } else { encoder.probe(inst, at) } {
+        let probe = if is_neutral { Probe::Harmless } else { encoder.probe(inst, at) };
+        match probe {
             Probe::Harmless if results().all(is_free) => {}
             // A load of a pair may change its registers even as it faults.
             Probe::Access { base, offset } if results().count() < 2 || results().all(is_free) => {

@@ -1,4 +1,4 @@
-//! Takes an address apart into what one memory operand can hold.
+//! Addressing modes: takes an address apart into what one memory operand can hold.
 
 use graver_ir::{Flags, Op, SymbolId, Value};
 
@@ -49,7 +49,7 @@ impl Selection<'_> {
             }
             let [inner, step] = f.args(base);
             let scale = f.scale(base);
-            // What is computed anyway is best reused: its operands may then end their lives there.
+            // A sum that is computed anyway is best reused: the live ranges of its operands may then end there.
             let is_at_hand = base != self.node && self.is_needed(base);
             if let Some(sum) = f.const_signed(step).and_then(|count| plus(offset, count, scale)) {
                 offset = sum;
@@ -70,7 +70,10 @@ impl Selection<'_> {
             let (step, distance) = self.step_of(origin)?;
             Some((step, plus(offset, -i64::from(distance), scale)?))
         };
-        (base, offset) = from_step(base, offset, 1).unwrap_or((base, offset));
+        if let Some((step, sum)) = from_step(base, offset, 1) {
+            base = step;
+            offset = sum;
+        }
         if let Some((origin, scale)) = index
             && let Some((step, sum)) = from_step(origin, offset, scale)
         {
@@ -102,14 +105,14 @@ impl Selection<'_> {
     /// Folding an index keeps two values alive in place of one, which pays only if the sum is never needed.
     fn is_worth_folding(&self, sum: Value) -> bool {
         let f = self.f;
-        let home = self.f.block(sum);
-        if home == self.block || !self.optimize {
-            return home == self.block;
+        let own_block = self.f.block(sum);
+        if own_block == self.block || !self.optimize {
+            return own_block == self.block;
         }
         let is_address =
             |slot| f.operand_index(slot) == 0 && matches!(f.op(f.user(slot)), Op::Load | Op::Store | Op::PtrAdd);
-        let is_local = |block| self.analyses.loops.innermost(block) == self.analyses.loops.innermost(home);
-        let is_near = || f.preds(self.block).iter().all(|pred| pred.block == home);
+        let is_local = |block| self.analyses.loops.innermost(block) == self.analyses.loops.innermost(own_block);
+        let is_near = || f.preds(self.block).iter().all(|pred| pred.block == own_block);
         let has_fixed_base = f.op(f.operand(sum, 0)) == Op::Alloca;
         is_local(self.block)
             && (has_fixed_base || is_near())

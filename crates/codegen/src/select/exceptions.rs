@@ -37,7 +37,7 @@ impl Selection<'_> {
         self.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
         let selectors = f.operands(self.node).iter().map(|&descriptor| self.type_selector(descriptor));
         let mut catches = selectors.collect::<Result<Vec<u32>, _>>()?;
-        let filter = clauses.has_filter.then(|| catches.split_off(clauses.catches as usize));
+        let filter = if clauses.has_filter { Some(catches.split_off(clauses.catches as usize)) } else { None };
         let clauses = Clauses { catches, filter, is_cleanup: clauses.is_cleanup };
         self.body.landing_pads.insert(self.buffers.plan.numbers[self.block.index()], clauses.into());
         Ok(())

@@ -41,7 +41,14 @@ impl Selection<'_> {
                 return Ok(());
             }
             Op::Publish => self.body.managed.barriers += 1,
-            Op::PtrAdd => _ = self.buffers.bases[node].filter(|&base| !f.is_constant(base)).map(|base| self.def(base)),
+            Op::PtrAdd => {
+                // Stack maps name the base, so it needs a register even if no instruction reads it.
+                if let Some(base) = self.buffers.bases[node]
+                    && !f.is_constant(base)
+                {
+                    self.def(base);
+                }
+            }
             Op::Branch if f.flags(node).contains(Flags::IMPLICIT) => self.note_null_check(node),
             _ if f.is_safepoint(node) => return self.safepoint(selector, node),
             _ => {}
@@ -106,8 +113,8 @@ impl Selection<'_> {
         match self.f.op(value) {
             Op::Undef | Op::Poison => Held::Known(Place::Dead),
             Op::Const => Held::Known(Place::Constant(self.f.const_bits(value).expect("a state holds only words"))),
-            // These are made anew wherever they are needed, so they have no place until they are copied.
-            op if op.is_constant() || self.may_lack_home(value) => {
+            // These are rematerialized wherever they are needed, so they have no place until they are copied.
+            op if op.is_constant() || self.may_be_rematerialized(value) => {
                 let to = self.temp(self.f.ty(value));
                 let from = self.reg(value);
                 self.copy(to, from);
@@ -117,16 +124,18 @@ impl Selection<'_> {
         }
     }
 
-    fn may_lack_home(&mut self, value: Value) -> bool {
+    fn may_be_rematerialized(&mut self, value: Value) -> bool {
         let f = self.f;
         let op = self.f.op(value);
         let may_be_renamed = op.has(graver_ir::Props::CAST) || matches!(op, Op::Freeze | Op::Opaque | Op::EhTypeId);
         let source = f.operands(value).first().copied().filter(|_| may_be_renamed);
         !f.ty(value).is_managed()
-            && (op == Op::Thread || self.remat(value).is_some() || source.is_some_and(|it| self.may_be_made(it)))
+            && (op == Op::Thread
+                || self.remat(value).is_some()
+                || source.is_some_and(|it| self.may_come_from_remat(it)))
     }
 
-    fn may_be_made(&self, value: Value) -> bool {
+    fn may_come_from_remat(&self, value: Value) -> bool {
         let op = self.f.op(value);
         op.is_constant()
             || op.has(graver_ir::Props::CAST)

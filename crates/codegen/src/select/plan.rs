@@ -25,8 +25,15 @@ pub(crate) struct Plan {
     pub succ_indices: Vec<u32>,
     /// For each machine block, the latest edge into it.
     last_edges: Vec<u32>,
-    /// For each loop, the next free place in it, and its region.
-    loops: Vec<(u32, u32)>,
+    /// For each loop, where its next block goes.
+    loops: Vec<Insertion>,
+}
+
+/// The next free place in a run of blocks, and the region of that run.
+#[derive(Clone, Copy)]
+struct Insertion {
+    next: u32,
+    region: u32,
 }
 
 impl Plan {
@@ -66,7 +73,10 @@ impl Plan {
         let succs = self.order.iter().flat_map(|&block| f.succs(block));
         let prologues = succs.filter(|succ| self.numbers[succ.block.index()] == NONE).count();
         if early_exits < MIN_EARLY_EXITS || !(1..=MAX_PROLOGUES).contains(&prologues) {
-            return self.order.drain(..).for_each(|block| self.numbers[block.index()] = NONE);
+            for block in self.order.drain(..) {
+                self.numbers[block.index()] = NONE;
+            }
+            return;
         }
         body.frameless_blocks = self.order.len() as u32;
         let blocks = Span::new(self.order.len(), body.blocks.len());
@@ -75,27 +85,28 @@ impl Plan {
 
     fn place_by_loops(&mut self, f: &Function, analyses: &Analyses, body: &mut Body) {
         let Analyses { order, loops, frequencies, .. } = analyses;
-        let mut outside = (self.order.len() as u32, body.regions.len() as u32 - 1);
+        let mut outside = Insertion { next: self.order.len() as u32, region: body.regions.len() as u32 - 1 };
         self.order.resize(body.blocks.len(), Function::ENTRY);
         refill(&mut self.loops, loops.iter().len(), outside);
         for &block in order.blocks() {
             if let Some(id) = loops.headed_by(block) {
                 let around = loops.parent(id).map_or(&mut outside, |parent| &mut self.loops[parent.index()]);
-                let (start, mut region) = *around;
-                around.0 += loops.blocks(id).len() as u32;
+                let Insertion { next: start, mut region } = *around;
+                around.next += loops.blocks(id).len() as u32;
                 if loops.depth(block) <= MAX_REGION_DEPTH {
                     let entering = f.preds(block).iter().filter(|pred| order.is_reachable(pred.block));
                     let entering = entering.filter(|pred| !loops.contains(id, pred.block));
                     let entries = entering.map(|&pred| frequencies.of_edge(pred)).sum();
-                    let blocks = Span { start, end: around.0 };
+                    let blocks = Span { start, end: around.next };
                     body.regions.push(Region { blocks, parent: region, is_loop: true, entries });
                     region = body.regions.len() as u32 - 1;
                 }
-                self.loops[id.index()] = (start, region);
+                self.loops[id.index()] = Insertion { next: start, region };
             }
             let number = &mut self.numbers[block.index()];
             if *number == NONE {
-                let (next, region) = loops.innermost(block).map_or(&mut outside, |id| &mut self.loops[id.index()]);
+                let Insertion { next, region } =
+                    loops.innermost(block).map_or(&mut outside, |id| &mut self.loops[id.index()]);
                 *number = *next;
                 *next += 1;
                 self.order[*number as usize] = block;

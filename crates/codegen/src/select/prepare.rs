@@ -1,4 +1,4 @@
-//! The last changes to the graph: those that only make sense just before selection.
+//! Preparation for selection (LLVM's CodeGenPrepare): the last changes to the graph, which only make sense just before it.
 
 use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, StackContents, Succ, Value};
 use smallvec::SmallVec;
@@ -90,11 +90,15 @@ fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
     }
     let index = f.operand(node, 1);
     let ty = f.ty(node);
-    let kept = if scale.is_power_of_two() { 1 } else { largest_free.min(1 << scale.trailing_zeros().min(3)) };
-    let kept = if matches!(scale / kept, 3 | 5 | 9) { kept } else { 1 };
-    let scaled = match scale.is_power_of_two() {
-        true => f.before(node).binary_imm(Op::Shl, index, scale.ilog2().into()),
-        false => f.before(node).binary_imm(Op::Mul, index, (scale / kept) as i64),
+    let mut kept = if scale.is_power_of_two() { 1 } else { largest_free.min(1 << scale.trailing_zeros().min(3)) };
+    // Keeping part of the scale pays only if the rest is one shift and add.
+    if !matches!(scale / kept, 3 | 5 | 9) {
+        kept = 1;
+    }
+    let scaled = if scale.is_power_of_two() {
+        f.before(node).binary_imm(Op::Shl, index, scale.ilog2().into())
+    } else {
+        f.before(node).binary_imm(Op::Mul, index, (scale / kept) as i64)
     };
     f.set_operand(node, 1, scaled);
     f.set_data(node, NodeData::ptr_add(ty, kept).with_flags(Flags::NONE));
@@ -123,7 +127,9 @@ fn check_bounds(f: &mut Function, mut block: Block) {
         let is_inside = builder.icmp_imm(IntPred::Ult, index, count as i64);
         builder.branch(is_inside, table, default.block);
         imitate_edge(f, Edge::new(block, 1), Succ { weight: default.weight.max(1), ..default });
-        f.set_weight(Edge::new(block, 0), if default.weight == 0 { (count as u32).max(8) } else { weight.max(1) });
+        let is_unweighted = default.weight == 0;
+        let table_weight = if is_unweighted { (count as u32).max(8) } else { weight.max(1) };
+        f.set_weight(Edge::new(block, 0), table_weight);
         block = table;
     }
     f.redirect_edge(Edge::new(block, 0), f.succs(block)[1].block);
@@ -135,7 +141,10 @@ fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
     claimed.resize(f.block_count(), false);
     let mut succs = f.succs(block).to_vec();
     if !succs.iter().any(|succ| claimed[succ.block.index()]) {
-        return succs.iter().for_each(|succ| claimed[succ.block.index()] = true);
+        for succ in succs {
+            claimed[succ.block.index()] = true;
+        }
+        return;
     }
     let goto = f.terminator(block);
     let address = f.operand(goto, 0);
@@ -157,14 +166,14 @@ fn claim_labels(f: &mut Function, mut block: Block, claimed: &mut Vec<bool>) {
 
 /// Turns a branch on `a && b` into two branches, each of which can fuse with its comparison.
 fn split_conditions(f: &mut Function, block: Block) {
-    let home = block;
+    let original = block;
     let mut pending = SmallVec::<[Block; 8]>::from_elem(block, 1);
     while let Some(block) = pending.pop() {
         let branch = f.terminator(block);
         let condition = f.operand(branch, 0);
         let Some(([first, second], decided)) = as_logical(f, condition) else { continue };
         let is_test = |half| matches!(f.op(half), Op::ICmp | Op::FCmp) || as_logical(f, half).is_some();
-        if !f.has_one_use(condition) || f.block(condition) != home || !(is_test(first) || is_test(second)) {
+        if !f.has_one_use(condition) || f.block(condition) != original || !(is_test(first) || is_test(second)) {
             continue;
         }
         let early = f.succs(block)[decided];
@@ -223,14 +232,17 @@ fn separate_early_exits(f: &mut Function) {
     let mut early = SmallVec::<[Block; MAX_EARLY_BLOCKS]>::new();
     let mut pending = SmallVec::<[Block; MAX_EARLY_BLOCKS]>::from_elem(Function::ENTRY, 1);
     let mut exits = SmallVec::<[Edge; 4]>::new();
-    while let Some(block) = pending.pop().filter(|_| early.len() < MAX_EARLY_BLOCKS) {
+    while early.len() < MAX_EARLY_BLOCKS
+        && let Some(block) = pending.pop()
+    {
         let is_ready = !early.contains(&block) && f.preds(block).iter().all(|pred| early.contains(&pred.block));
         if is_ready && f.succs(block).len() <= 2 && !f.nodes(block).any(|node| needs_frame(f, node)) {
             early.push(block);
             for (index, succ) in f.succs(block).iter().enumerate() {
-                match f.op(f.terminator(block)) != Op::Switch && lone_return(f, succ.block).is_some() {
-                    true => exits.push(Edge::new(block, index)),
-                    false => pending.push(succ.block),
+                if f.op(f.terminator(block)) != Op::Switch && lone_return(f, succ.block).is_some() {
+                    exits.push(Edge::new(block, index))
+                } else {
+                    pending.push(succ.block)
                 }
             }
         }

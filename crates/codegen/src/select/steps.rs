@@ -1,6 +1,8 @@
-//! A *step* adds a constant to its *origin*, and feeds a phi. The two share a register, and the phi needs no copy, only
-//! if the origin's life ends there. So a step sinks below the origin's other users, and sums and addresses that still
-//! come after it count from the step.
+//! Post-increment uses of induction variables.
+//!
+//! A *step* is an increment: it adds a constant to its *origin*, and feeds a phi. The two share a register, and the phi
+//! needs no copy, only if the origin's live range ends there. So a step sinks below the origin's other users, and sums
+//! and addresses that still come after it are computed from the step.
 
 use graver_ir::analysis::refill;
 use graver_ir::{Block, EntityRef, Function, Op, Type, Value};
@@ -39,7 +41,9 @@ impl Steps {
         refill(&mut self.is_origin, f.value_count(), false);
         for phi in blocks.iter().flat_map(|&block| f.phis(block)).filter(|&phi| f.has_uses(phi)) {
             for &step in f.operands(phi) {
-                if let Some((origin, _)) = as_step(f, step).filter(|&(origin, _)| !f.has_one_use(origin)) {
+                if let Some((origin, _)) = as_step(f, step)
+                    && !f.has_one_use(origin)
+                {
                     self.pairs.push((origin, step));
                     self.is_origin[origin.index()] = true;
                 }
@@ -62,16 +66,18 @@ impl Selection<'_> {
     /// A step of `origin` that has been taken before the node in hand, and its distance.
     #[inline]
     pub fn step_of(&self, origin: Value) -> Option<(Value, i32)> {
-        self.buffers.steps.is_origin[origin.index()].then(|| self.earlier_step(origin))?
+        if self.buffers.steps.is_origin[origin.index()] { self.earlier_step(origin) } else { None }
     }
 
     fn earlier_step(&self, origin: Value) -> Option<(Value, i32)> {
         let pairs = &self.buffers.steps.pairs;
-        let own = pairs[pairs.partition_point(|pair| pair.0 < origin)..].iter().take_while(|pair| pair.0 == origin);
+        let first = pairs.partition_point(|&(other, _)| other < origin);
+        let own = pairs[first..].iter().take_while(|&&(other, _)| other == origin);
         let is_earlier = |&step: &Value| {
             self.analyses.dominators.dominates(self.f.block(step), self.block) && !self.buffers.is_done[step.index()]
         };
-        let step = own.take(MAX_STEPS).map(|pair| pair.1).find(is_earlier)?;
-        Some((step, as_step(self.f, step)?.1))
+        let step = own.take(MAX_STEPS).map(|&(_, step)| step).find(is_earlier)?;
+        let (_, distance) = as_step(self.f, step)?;
+        Some((step, distance))
     }
 }

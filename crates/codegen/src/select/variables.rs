@@ -1,8 +1,8 @@
-//! Gives each `Alloca` a slot. Variables that are never alive together share one.
+//! Stack coloring: gives each `Alloca` a slot. Variables that are never alive together share one.
 //!
 //! A variable is alive from a `LifetimeStart` to a `LifetimeEnd`, or throughout if it has no start. One forward flow of
-//! bit sets finds what may be alive at each start, and so which variables meet. Below a canary, variables share only
-//! with those that belong in the same part of the frame.
+//! bit sets finds what may be alive at each start, and so which variables interfere. Below a canary, variables share
+//! only with those that belong in the same part of the frame.
 
 use graver_ir::analysis::refill;
 use graver_ir::debug::Home;
@@ -21,10 +21,19 @@ pub(super) struct Variables {
     /// By value; meaningful for an `Alloca` only.
     slots: Vec<Slot>,
     sharers: Vec<Value>,
-    /// Block, sharer and whether it starts, in program order.
-    markers: Vec<(u32, u8, bool)>,
+    /// In program order.
+    markers: Vec<LifetimeMarker>,
+    /// For each block, a bit for each sharer.
     alive_on_entry: Vec<u128>,
-    meets: Vec<u128>,
+    /// For each sharer, a bit for each that it interferes with.
+    interference: Vec<u128>,
+}
+
+#[derive(Clone, Copy)]
+struct LifetimeMarker {
+    block: u32,
+    sharer: u8,
+    is_start: bool,
 }
 
 fn needs_slot(f: &Function, alloca: Value) -> bool {
@@ -45,8 +54,10 @@ impl Selection<'_> {
         {
             body.homes.push((Home::Stack(f.loc(node)), Remat::SlotAddress(buffers.variables.slot(node), 0)));
         }
-        let copies =
-            parameters.iter().zip(&f.signature.params).filter(|it| it.1.attrs.flags.contains(ParamFlags::BY_VALUE));
+        let copies = parameters
+            .iter()
+            .zip(&f.signature.params)
+            .filter(|(_, param)| param.attrs.flags.contains(ParamFlags::BY_VALUE));
         for (number, (&place, _)) in (0..).zip(copies) {
             if let Passing::Stack(offset) = place {
                 body.homes.push((Home::Argument(number), Remat::ArgumentAddress(offset)));
@@ -66,23 +77,27 @@ impl Variables {
         self.slots.resize(f.value_count(), Slot::new(0));
         self.sharers.clear();
         for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node)) {
-            match may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
-                true => self.sharers.push(alloca),
-                false => self.add_slot(f, alloca, purpose_of(alloca), body),
+            if may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
+                self.sharers.push(alloca)
+            } else {
+                self.add_slot(f, alloca, purpose_of(alloca), body)
             }
         }
         self.sharers.sort_by_key(|&alloca| std::cmp::Reverse(f.stack_shape(alloca).size));
         let count = self.sharers.len().min(MAX_SHARERS);
-        let is_solved = count > 1 && self.find_meetings(f, plan, body, count);
+        let is_solved = count > 1 && self.find_interference(f, plan, body, count);
         let mut groups: Vec<(Slot, u128)> = Vec::new();
         for index in 0..self.sharers.len() {
             let alloca = self.sharers[index];
             let purpose = purpose_of(alloca);
-            let can_join =
-                |slot: Slot, members: u128| members & self.meets[index] == 0 && body.slots[slot].purpose == purpose;
+            let can_join = |slot: Slot, members: u128| {
+                members & self.interference[index] == 0 && body.slots[slot].purpose == purpose
+            };
             if !is_solved || index >= count {
                 self.add_slot(f, alloca, purpose, body);
-            } else if let Some((slot, members)) = groups.iter_mut().find(|group| can_join(group.0, group.1)) {
+            } else if let Some((slot, members)) =
+                groups.iter_mut().find(|&&mut (slot, members)| can_join(slot, members))
+            {
                 body.slots[*slot].align = body.slots[*slot].align.max(f.stack_shape(alloca).align);
                 self.slots[alloca.index()] = *slot;
                 *members |= 1 << index;
@@ -99,8 +114,8 @@ impl Variables {
         self.slots[alloca.index()] = body.slots.push(data);
     }
 
-    /// Returns whether the flow settled.
-    fn find_meetings(&mut self, f: &Function, plan: &Plan, body: &Body, count: usize) -> bool {
+    /// Returns whether the data flow reached its fixed point.
+    fn find_interference(&mut self, f: &Function, plan: &Plan, body: &Body, count: usize) -> bool {
         self.markers.clear();
         for (number, &block) in (0..).zip(&plan.order) {
             for node in f.nodes(block).filter(|&node| matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd)) {
@@ -108,16 +123,27 @@ impl Variables {
                 if f.op(variable) != Op::Alloca {
                     return false;
                 }
-                let index = self.sharers[..count].iter().position(|&sharer| sharer == variable);
-                self.markers.extend(index.map(|index| (number, index as u8, f.op(node) == Op::LifetimeStart)));
+                if let Some(index) = self.sharers[..count].iter().position(|&sharer| sharer == variable) {
+                    let is_start = f.op(node) == Op::LifetimeStart;
+                    self.markers.push(LifetimeMarker { block: number, sharer: index as u8, is_start });
+                }
             }
         }
         refill(&mut self.alive_on_entry, body.blocks.len(), 0);
-        refill(&mut self.meets, count, 0);
-        let is_settled = (0..MAX_SWEEPS).any(|_| !self.sweep(body));
+        refill(&mut self.interference, count, 0);
+        let mut is_settled = false;
+        for _ in 0..MAX_SWEEPS {
+            if !self.sweep(body) {
+                is_settled = true;
+                break;
+            }
+        }
+        // Interference is symmetric.
         for index in 0..count {
-            let met = self.meets[index];
-            (0..count).filter(|other| met >> other & 1 != 0).for_each(|other| self.meets[other] |= 1 << index);
+            let met = self.interference[index];
+            for other in (0..count).filter(|other| met >> other & 1 != 0) {
+                self.interference[other] |= 1 << index;
+            }
         }
         is_settled
     }
@@ -128,11 +154,13 @@ impl Variables {
         let mut has_changed = false;
         for (number, block) in (0..).zip(&body.blocks) {
             let mut alive = self.alive_on_entry[number as usize];
-            while let Some(&(_, index, starts)) = markers.next_if(|marker| marker.0 == number) {
-                if starts {
-                    self.meets[usize::from(index)] |= alive;
+            while let Some(marker) = markers.next_if(|marker| marker.block == number) {
+                if marker.is_start {
+                    self.interference[usize::from(marker.sharer)] |= alive;
+                    alive |= 1 << marker.sharer;
+                } else {
+                    alive &= !(1 << marker.sharer);
                 }
-                alive = alive & !(1 << index) | u128::from(starts) << index;
             }
             for edge in &body.edges[block.succs.range()] {
                 let known = &mut self.alive_on_entry[edge.to as usize];

@@ -55,9 +55,10 @@ impl Disassembler for A64Disassembler {
                 text = with_operand(&text, &names.label(*target.insert(offset.wrapping_add_signed(distance as isize))));
             }
             ([reloc], _) if let Some(operator) = operator(reloc.kind) => {
-                let symbol = match operator.starts_with(":got") {
-                    true => names.table_entry(reloc.symbol, reloc.addend),
-                    false => names.symbol_as(reloc.symbol, "", reloc.addend),
+                let symbol = if operator.starts_with(":got") {
+                    names.table_entry(reloc.symbol, reloc.addend)
+                } else {
+                    names.symbol_as(reloc.symbol, "", reloc.addend)
                 };
                 is_exact &= !could_be_register(&symbol);
                 text = with_operand(&text, &format!("{operator}{symbol}"));

@@ -126,7 +126,10 @@ fn is_shortest(
 fn has_long_immediate(instruction: &iced_x86::Instruction, bytes: &[u8], fields: &ConstantOffsets) -> bool {
     use Mnemonic::*;
     let last = instruction.op_count().saturating_sub(1);
-    let Some(value) = instruction.try_immediate(last).ok().filter(|_| fields.has_immediate()) else { return false };
+    if !fields.has_immediate() {
+        return false;
+    }
+    let Ok(value) = instruction.try_immediate(last) else { return false };
     let size = fields.immediate_size();
     let could_be_byte = size > 1 && i8::try_from(graver_ir::sign_extend(value, 8 * size as u32)).is_ok();
     // The accumulator's own forms have no ModRM byte, whose top bits are set when it names a register.

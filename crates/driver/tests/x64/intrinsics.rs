@@ -79,7 +79,7 @@ fn names_from<'a>(preprocessed: &'a str, headers: &[&str]) -> BTreeSet<&'a str> 
                 .for_each(|name| _ = names.entry(name).or_insert(is_wanted)),
         }
     }
-    names.into_iter().filter(|entry| entry.1).map(|entry| entry.0).collect()
+    names.into_iter().filter(|&(_, is_wanted)| is_wanted).map(|(name, _)| name).collect()
 }
 
 fn all_intrinsics(folder: &Path, headers: &[&str]) -> Vec<Intrinsic> {
@@ -121,7 +121,11 @@ fn make_callers(folder: &Path, flags: &[&str], mut intrinsics: Vec<Intrinsic>) -
         let line_of = |complaint: &str| complaint.strip_prefix("callers.c:")?.split(':').next()?.parse().ok();
         let rejected: BTreeSet<usize> = complaints.lines().filter_map(line_of).collect();
         assert!(!rejected.is_empty() && round < 8, "{complaints}");
-        intrinsics = (2..).zip(intrinsics).filter(|(line, _)| !rejected.contains(line)).map(|kept| kept.1).collect();
+        intrinsics = (2..)
+            .zip(intrinsics)
+            .filter(|(line, _)| !rejected.contains(line))
+            .map(|(_, intrinsic)| intrinsic)
+            .collect();
     }
     intrinsics
 }

@@ -13,12 +13,12 @@ use super::{Runtime, Stack};
 use crate::pages::Pool;
 use crate::{Entry, lock};
 
-type Body = dyn Fn(&mut Stack) + Send + Sync;
+type ClosureBody = dyn Fn(&mut Stack) + Send + Sync;
 
 struct Closure {
     runtime: Arc<Runtime>,
     /// A panic never leaves it, so what holds it stays safe to use after one.
-    body: AssertUnwindSafe<Box<Body>>,
+    body: AssertUnwindSafe<Box<ClosureBody>>,
 }
 
 /// What a thunk points to. It jumps through the first field.
@@ -62,7 +62,7 @@ impl Drop for Thunks {
 pub struct RuntimeCall(Arc<Thunks>);
 
 impl RuntimeCall {
-    pub(crate) fn new(runtime: &Arc<Runtime>, pool: &Arc<Pool>, body: Box<Body>) -> io::Result<RuntimeCall> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, pool: &Arc<Pool>, body: Box<ClosureBody>) -> io::Result<RuntimeCall> {
         let closure = Arc::new(Closure { runtime: runtime.clone(), body: AssertUnwindSafe(body) });
         let thunk =
             |trampoline, is_return| Thunk::new(pool, Handler { trampoline, is_return, closure: closure.clone() });

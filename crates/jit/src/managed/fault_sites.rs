@@ -72,5 +72,6 @@ pub(super) unsafe fn continuation(pc: usize) -> Option<usize> {
     // SAFETY: By this function's contract, the sites are alive.
     let sites = unsafe { find_page(pc)?.load(Ordering::Acquire).as_ref() }?;
     let index = sites.binary_search_by_key(&pc, |&(address, _)| address).ok()?;
-    Some(sites[index].1)
+    let (_, continuation) = sites[index];
+    Some(continuation)
 }

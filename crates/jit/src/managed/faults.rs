@@ -78,7 +78,8 @@ unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_voi
     // SAFETY: By this function's contract. The previous handler has the type that its flags say.
     unsafe {
         let was_sent = (*info).si_code <= 0;
-        match if is_spent { libc::SIG_DFL } else { previous.sa_sigaction } {
+        let handler = if is_spent { libc::SIG_DFL } else { previous.sa_sigaction };
+        match handler {
             libc::SIG_IGN if was_sent => {}
             // The signal ends the process, at the latest when we return.
             libc::SIG_DFL | libc::SIG_IGN => {

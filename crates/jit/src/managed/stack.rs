@@ -14,7 +14,7 @@ use graver_ir::{CallConv, Type};
 
 use super::calls::Activation;
 use super::machine::{self, FLOATS, LINK_REGISTER, REGISTERS, RESULTS, STACK_POINTER};
-use super::tables::{Function, Site};
+use super::tables::{ManagedFunction, SafepointSite};
 use super::{Arguments, Runtime, RuntimeCall, State};
 use crate::{lock, unwinder};
 
@@ -34,15 +34,15 @@ unsafe impl Send for Stack<'_> {}
 /// new walk finds the frames that are left.
 #[derive(Clone)]
 pub struct Frame<'s> {
-    at: Position<'s>,
-    function: Arc<Function>,
+    at: UnwindCursor<'s>,
+    function: Arc<ManagedFunction>,
     site: usize,
     is_invalidated: bool,
 }
 
-/// Where a call will return to.
+/// Where a call will return to, and where each register's value for that frame is kept.
 #[derive(Clone, Copy)]
-struct Position<'s> {
+struct UnwindCursor<'s> {
     stack: &'s Stack<'s>,
     /// The call into the runtime that this part of the stack has made.
     activation: &'s Activation,
@@ -165,7 +165,7 @@ impl<'r> Stack<'r> {
 
     fn newest_frame<'s>(&'s self, activation: &'s Activation) -> Option<Frame<'s>> {
         let resumptions = lock(&activation.resumptions);
-        let position = Position {
+        let position = UnwindCursor {
             stack: self,
             activation,
             resumptions: *resumptions,
@@ -200,7 +200,7 @@ fn write<T>(address: *mut T, value: T) {
     unsafe { address.write_unaligned(value) }
 }
 
-impl<'s> Position<'s> {
+impl<'s> UnwindCursor<'s> {
     fn frame(self) -> Option<Frame<'s>> {
         let runtime = self.stack.runtime;
         let address = read(self.return_address);
@@ -231,7 +231,7 @@ impl<'s> Position<'s> {
         }
     }
 
-    /// As [`Position::hold`], if the call into the runtime can end by going on here.
+    /// As [`UnwindCursor::hold`], if the call into the runtime can end by going on here.
     fn hold_to_resume(&self) -> Option<MutexGuard<'s, u64>> {
         if std::ptr::eq(self.activation, self.stack.activation) { self.hold() } else { None }
     }
@@ -253,7 +253,7 @@ impl<'s> Position<'s> {
 }
 
 impl<'s> Frame<'s> {
-    fn site(&self) -> &Site {
+    fn site(&self) -> &SafepointSite {
         &self.function.sites[self.site]
     }
 
@@ -277,7 +277,7 @@ impl<'s> Frame<'s> {
         self.caller_position().frame()
     }
 
-    fn caller_position(&self) -> Position<'s> {
+    fn caller_position(&self) -> UnwindCursor<'s> {
         let rule = &self.site().rule;
         let (register, offset) = rule.frame_address;
         let mut caller = self.at;
@@ -363,7 +363,7 @@ impl<'s> Frame<'s> {
     /// pad.
     #[must_use]
     pub fn invalidate(&self, call: &RuntimeCall) -> bool {
-        let Position { stack, activation, return_address, stack_pointer, .. } = self.at;
+        let UnwindCursor { stack, activation, return_address, stack_pointer, .. } = self.at;
         let Some(held) = self.at.hold() else { return false };
         let is_unwinding = activation.landing_pad.get().is_some() && return_address == activation.return_address();
         if !call.belongs_to(stack.runtime) || is_unwinding {

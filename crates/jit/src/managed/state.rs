@@ -98,7 +98,10 @@ impl State {
             if bundle.kind == BundleKind::Object {
                 let count = number() as usize;
                 let arguments = own.by_ref().take(count).collect();
-                let fields = std::iter::from_fn(|| Some((own.next()?.bits(), own.next()?))).collect();
+                let mut fields = Vec::new();
+                while let (Some(offset), Some(value)) = (own.next(), own.next()) {
+                    fields.push((offset.bits(), value));
+                }
                 state.objects.push(VirtualObject { arguments, fields });
             } else {
                 let method = number();

@@ -17,7 +17,7 @@ use crate::{LinkError, lock};
 #[derive(Default)]
 pub(crate) struct Runtime {
     /// By their starts.
-    functions: RwLock<BTreeMap<usize, Arc<Function>>>,
+    functions: RwLock<BTreeMap<usize, Arc<ManagedFunction>>>,
     /// By the stack pointer of each frame whose return address was replaced. Dropping one may run the user's code, so
     /// that is never done under the lock.
     redirections: Mutex<BTreeMap<usize, Redirection>>,
@@ -31,26 +31,26 @@ struct Redirection {
     original: usize,
 }
 
-pub(super) struct Function {
+pub(super) struct ManagedFunction {
     pub start: usize,
     /// By rising offset.
-    pub sites: Vec<Site>,
+    pub sites: Vec<SafepointSite>,
     pub conv: CallConv,
     pub has_result: bool,
     /// Its results are more than `Stack::set_result` can give.
     pub has_wide_results: bool,
 }
 
-pub(super) struct Site {
+pub(super) struct SafepointSite {
     pub map: StackMap,
-    pub rule: Arc<Rule>,
+    pub rule: Arc<UnwindRule>,
     /// The offset of the landing pad that an exception from the call would enter.
     pub handler: Option<u32>,
 }
 
 /// How to find the caller's frame. Registers have their places in a context.
 #[derive(Clone, Default)]
-pub(super) struct Rule {
+pub(super) struct UnwindRule {
     /// A register and an offset, whose sum is the caller's stack pointer.
     pub frame_address: (usize, i32),
     /// Registers, and where they are saved relative to that.
@@ -98,7 +98,7 @@ impl Runtime {
             for site in &tables.faults {
                 fault_sites.push((start + site.offset as usize, start + site.handler as usize));
             }
-            let known = Arc::new(Function {
+            let known = Arc::new(ManagedFunction {
                 start,
                 sites: sites(function, &tables.stack_maps)?,
                 has_result: !signature.results.is_empty(),
@@ -115,7 +115,7 @@ impl Runtime {
     }
 
     /// The function that a call with a stack map returns into, and the number of that call.
-    pub(super) fn find(&self, return_address: usize) -> Option<(Arc<Function>, usize)> {
+    pub(super) fn find(&self, return_address: usize) -> Option<(Arc<ManagedFunction>, usize)> {
         let functions = self.functions.read().unwrap_or_else(PoisonError::into_inner);
         let (start, function) = functions.range(..return_address).next_back()?;
         let offset = u32::try_from(return_address - start).ok()?;
@@ -170,12 +170,12 @@ impl Drop for Registration {
 }
 
 /// Plays the unwinding steps up to each call.
-fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, LinkError> {
+fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<SafepointSite>, LinkError> {
     let on_entry = (machine::STACK_POINTER, if machine::LINK_REGISTER.is_some() { 0 } else { 8 });
-    let mut rule = Arc::new(Rule { frame_address: on_entry, saved: Vec::new() });
+    let mut rule = Arc::new(UnwindRule { frame_address: on_entry, saved: Vec::new() });
     let mut steps = function.unwind.iter().peekable();
     let site = |map: &StackMap| {
-        while let Some(&(_, step)) = steps.next_if(|step| step.0 < map.offset) {
+        while let Some(&(_, step)) = steps.next_if(|&&(offset, _)| offset < map.offset) {
             match step {
                 UnwindStep::FrameAddress { register, offset } => {
                     Arc::make_mut(&mut rule).frame_address =
@@ -184,7 +184,7 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, Li
                 UnwindStep::Saved { register, .. } | UnwindStep::Restored { register } => {
                     let saved = &mut Arc::make_mut(&mut rule).saved;
                     let register = machine::index_of(HOST.arch.dwarf_number(register));
-                    saved.retain(|entry| entry.0 != register);
+                    saved.retain(|&(other, _)| other != register);
                     if let UnwindStep::Saved { offset, .. } = step {
                         saved.push((register, offset));
                     }
@@ -198,7 +198,7 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Site>, Li
         let handlers = &function.handlers;
         let handler =
             handlers.get(handlers.partition_point(|it| it.end < map.offset)).filter(|it| it.start < map.offset);
-        Ok(Site { map: map.clone(), rule: rule.clone(), handler: handler.map(|it| it.landing_pad) })
+        Ok(SafepointSite { map: map.clone(), rule: rule.clone(), handler: handler.map(|it| it.landing_pad) })
     };
     maps.iter().map(site).collect()
 }

@@ -60,7 +60,7 @@ impl Lowering<'_, '_, '_> {
         match rm.mem {
             Some(_) => self.emit(
                 Form::Binary,
-                Alu::Add.to_reg().sized(32 << u32::from(is_wide)),
+                Alu::Add.to_reg().sized(if is_wide { 64 } else { 32 }),
                 &[dst, Operand::any(a).tied(Tie::Strong)],
                 rm,
             ),
@@ -96,7 +96,10 @@ impl Lowering<'_, '_, '_> {
 
     /// An addend that an address can scale: the value and its shift.
     fn as_scaled(&self, value: Value) -> Option<(Value, u32)> {
-        let shift = self.s.is_sole(value, Op::Shl).then(|| self.f.const_bits(self.f.operand(value, 1)))??;
+        if !self.s.is_sole(value, Op::Shl) {
+            return None;
+        }
+        let shift = self.f.const_bits(self.f.operand(value, 1))?;
         (shift <= 3).then(|| (self.f.operand(value, 0), shift as u32))
     }
 
@@ -111,8 +114,14 @@ impl Lowering<'_, '_, '_> {
 
     /// The comparison whose result, widened, is `value`, if the carry flag can hold it.
     fn as_carry(&self, value: Value) -> Option<[Value; 2]> {
-        let compare = self.s.is_sole(value, Op::ZExt).then(|| self.f.operand(value, 0))?;
-        let [a, b] = (self.f.op(compare) == Op::ICmp).then(|| self.f.args(compare))?;
+        if !self.s.is_sole(value, Op::ZExt) {
+            return None;
+        }
+        let compare = self.f.operand(value, 0);
+        if self.f.op(compare) != Op::ICmp {
+            return None;
+        }
+        let [a, b] = self.f.args(compare);
         match self.f.int_pred(compare) {
             IntPred::Ult => Some([a, b]),
             IntPred::Ugt if !self.f.is_constant(b) => Some([b, a]),
@@ -124,37 +133,31 @@ impl Lowering<'_, '_, '_> {
     fn with_carry(&mut self, node: Value, alu: Alu, rest: Value, compared: [Value; 2]) {
         let bits = working_bits(self.f.ty(node));
         let inner = if alu == Alu::Adc { Op::Add } else { Op::Sub };
-        let zero_and = |this: &mut Self| {
-            let operands = [this.result(node), this.consumed(rest)];
-            this.compare(compared);
-            let (opcode, immediate) = alu.with_immediate(bits, 0);
-            this.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
-        };
         if self.s.is_sole(rest, inner) {
             let dst = self.s.def(node);
             self.compare(compared);
             self.alu_into(dst, alu, bits, self.f.args(rest));
         } else {
-            zero_and(self);
+            let operands = [self.result(node), self.consumed(rest)];
+            self.compare(compared);
+            let (opcode, immediate) = alu.with_immediate(bits, 0);
+            self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
         }
         self.mark(Traits::READS_FLAGS);
     }
 
     pub fn add(&mut self, node: Value) {
         let [a, b] = self.commuted(self.f.args(node));
-        if let Some((rest, compared)) =
-            self.as_carry(b).map(|carry| (a, carry)).or_else(|| Some((b, self.as_carry(a)?)))
-        {
-            return self.with_carry(node, Alu::Adc, rest, compared);
+        for (rest, addend) in [(a, b), (b, a)] {
+            if let Some(compared) = self.as_carry(addend) {
+                return self.with_carry(node, Alu::Adc, rest, compared);
+            }
         }
-        let is_plain_sum = |this: &Self, sum: Value| {
-            this.s.is_sole(sum, Op::Add)
-                && !this
-                    .f
-                    .operands(sum)
-                    .iter()
-                    .any(|&x| this.f.is_constant(x) || this.f.op(x) == Op::Load && this.f.has_one_use(x))
-        };
+        let f = self.f;
+        let would_fold =
+            |&operand: &Value| f.is_constant(operand) || f.op(operand) == Op::Load && f.has_one_use(operand);
+        let is_plain_sum =
+            |this: &Self, sum: Value| this.s.is_sole(sum, Op::Add) && !f.operands(sum).iter().any(would_fold);
         let rm = match (self.immediate(b), self.as_scaled(a)) {
             (Some(offset), Some((index, 1))) => {
                 let index = self.s.reg(index);
@@ -193,7 +196,7 @@ impl Lowering<'_, '_, '_> {
         let as_steps = |first: i32| (factor % first == 0).then_some((first, factor / first));
         let is_step = |rest: i32| matches!(rest, 3 | 5 | 9) || rest > 0 && rest.count_ones() == 1;
         let Some((first, rest)) =
-            [9, 5, 3].into_iter().filter_map(as_steps).filter(|steps| is_step(steps.1)).min_by_key(|steps| steps.1)
+            [9, 5, 3].into_iter().filter_map(as_steps).filter(|&(_, rest)| is_step(rest)).min_by_key(|&(_, rest)| rest)
         else {
             let dst = self.s.def(node);
             return self.imul(dst, bits, [a, b]);
@@ -244,7 +247,10 @@ impl Lowering<'_, '_, '_> {
         let b = self.rm(b);
         let leading = [self.result(high).fixed(RDX), Operand::def(low_vreg).fixed(RAX), a];
         self.emit(Form::Rm, opcode, &leading, b);
-        [Some(high), low].into_iter().flatten().for_each(|node| self.s.absorb(node));
+        self.s.absorb(high);
+        if let Some(low) = low {
+            self.s.absorb(low);
+        }
     }
 
     pub fn divide(&mut self, node: Value) {
@@ -252,24 +258,33 @@ impl Lowering<'_, '_, '_> {
         let [dividend, divisor] = self.f.args(node);
         let op = f.op(node);
         let ty = f.ty(node);
-        let opaque = (f.op(divisor) == Op::Opaque).then(|| f.const_bits(f.operand(divisor, 0))).flatten();
-        if let Some(power) =
-            opaque.or(f.const_bits(divisor)).filter(|&power| power.is_power_of_two() && power >> (ty.bits() - 1) == 0)
+        let visible = if f.op(divisor) == Op::Opaque { f.operand(divisor, 0) } else { divisor };
+        if let Some(power) = f.const_bits(visible)
+            && power.is_power_of_two()
+            && power.ilog2() < ty.bits() - 1
         {
             return self.divide_by_power(node, power.ilog2());
         }
         let is_signed = matches!(op, Op::SDiv | Op::SRem);
         let is_quotient = matches!(op, Op::SDiv | Op::UDiv);
-        let other_op = [[Op::UDiv, Op::URem], [Op::SDiv, Op::SRem]][usize::from(is_signed)][usize::from(is_quotient)];
+        let other_op = match op {
+            Op::SDiv => Op::SRem,
+            Op::SRem => Op::SDiv,
+            Op::UDiv => Op::URem,
+            Op::URem => Op::UDiv,
+            _ => return self.s.refuse_node(),
+        };
         // The earlier of a pair computes both.
         let is_other = |&other: &Value| f.op(other) == other_op && f.operands(other) == f.operands(node);
         let earlier = std::iter::successors(f.prev(node), |&node| f.prev(node)).take(MAX_PAIR_DISTANCE).find(is_other);
-        if let Some(earlier) = earlier.filter(|_| self.backend.waiting_division.is_none()) {
+        if let Some(earlier) = earlier
+            && self.backend.waiting_division.is_none()
+        {
             self.s.def(earlier);
             self.backend.waiting_division = Some((earlier, node));
             return;
         }
-        let other = match self.backend.waiting_division.take_if(|pair| pair.0 == node) {
+        let other = match self.backend.waiting_division.take_if(|&mut (earlier, _)| earlier == node) {
             Some((_, later)) => self.s.def(later),
             None => self.s.temp(ty),
         };
@@ -313,7 +328,7 @@ impl Lowering<'_, '_, '_> {
         binary(self, dst, Alu::Sub, low, bias);
     }
 
-    /// Computes an `*Overflow` node's value, and leaves its verdict in the flags.
+    /// Computes an `*Overflow` node's value, and leaves its overflow bit in the flags.
     pub fn overflow(&mut self, node: Value) -> Condition {
         let op = self.f.op(node);
         let bits = self.f.ty(node).bits();
@@ -348,7 +363,7 @@ impl Lowering<'_, '_, '_> {
         }
     }
 
-    /// A constant that is made once, here, and then kept.
+    /// A constant that is materialized once, here, and then kept.
     pub fn opaque(&mut self, node: Value) {
         let dst = self.s.def(node);
         let remat = self.s.remat(self.f.operand(node, 0));

@@ -22,11 +22,15 @@ impl Lowering<'_, '_, '_> {
         let bits = self.f.ty(node).bits();
         let dst = self.result(node);
         if let Some(mask) = self.f.const_bits(b).and_then(|mask| u32::try_from(mask).ok()) {
-            if let Some(opcode) =
-                [(0xff, MOVZX_BYTE), (0xffff, MOVZX_WORD), (u32::MAX, LOAD)].iter().find(|pair| pair.0 == mask)
-            {
+            let extension = match mask {
+                0xff => Some(MOVZX_BYTE),
+                0xffff => Some(MOVZX_WORD),
+                u32::MAX => Some(LOAD),
+                _ => None,
+            };
+            if let Some(opcode) = extension {
                 let rm = self.rm(a);
-                return self.emit(Form::RegRm, opcode.1, &[dst], rm);
+                return self.emit(Form::RegRm, opcode, &[dst], rm);
             }
             // In 32 bits, which clears the rest.
             let (opcode, immediate) = Alu::And.with_immediate(32, mask as i32);
@@ -90,14 +94,12 @@ impl Lowering<'_, '_, '_> {
         match self.f.const_bits(count) {
             Some(count @ 1..=3) if digit == SHL && (count == 1 || !self.f.has_one_use(value)) => {
                 let value = self.s.reg(value);
-                self.lea(
-                    node,
-                    if count == 1 {
-                        Rm::indexed(Some(value), value, 0, 0)
-                    } else {
-                        Rm::indexed(None, value, count as u32, 0)
-                    },
-                );
+                let rm = if count == 1 {
+                    Rm::indexed(Some(value), value, 0, 0)
+                } else {
+                    Rm::indexed(None, value, count as u32, 0)
+                };
+                self.lea(node, rm);
             }
             Some(count) => {
                 let input = self.consumed(value);
@@ -148,7 +150,9 @@ impl Lowering<'_, '_, '_> {
         let (opcode, kept, entering) = if is_left { (SHLD, high, low) } else { (SHRD, low, high) };
         let mut operands: smallvec::SmallVec<[_; 4]> =
             smallvec::smallvec![Operand::def(dst), self.consumed(kept), self.reg(entering).late()];
-        operands.extend(constant.is_none().then(|| self.count_in_cl(count, bits)));
+        if constant.is_none() {
+            operands.push(self.count_in_cl(count, bits));
+        }
         let opcode = opcode.plus(constant.is_none().into()).sized(bits);
         let immediate = constant.map_or(Immediate::None, |count| Immediate::Byte(count as u8));
         self.plain(Inst::Encoded { form: Form::UnaryWithReg, opcode, immediate, mem: None }, &operands);

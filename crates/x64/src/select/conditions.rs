@@ -90,15 +90,18 @@ impl Lowering<'_, '_, '_> {
     fn test(&mut self, [a, b]: [Value; 2]) -> Condition {
         let f = self.f;
         let ty = self.f.ty(a);
-        if let Some(mask) = f.const_bits(b).filter(|&mask| mask.is_power_of_two() || ty.bits() <= 32 || mask >> 31 == 0)
+        if let Some(mask) = f.const_bits(b)
+            && (mask.is_power_of_two() || ty.bits() <= 32 || mask <= i32::MAX as u64)
         {
             return self.test_mask(a, mask);
         }
         let as_bit = |bit: Value| {
             (self.s.is_sole(bit, Op::Shl) && f.const_bits(f.operand(bit, 0)) == Some(1)).then(|| f.operand(bit, 1))
         };
-        if let Some((word, position)) = as_bit(b).map(|position| (a, position)).or_else(|| Some((b, as_bit(a)?))) {
-            return self.test_bit(word, position);
+        for (word, bit) in [(a, b), (b, a)] {
+            if let Some(position) = as_bit(bit) {
+                return self.test_bit(word, position);
+            }
         }
         let reg = self.reg(a);
         let rm = self.rm(b);
@@ -123,7 +126,7 @@ impl Lowering<'_, '_, '_> {
         let skipped = mask.trailing_zeros() % 64 / 8;
         if rm.mem.is_some() && mask >> (8 * skipped) <= 0xff {
             rm = rm.plus(skipped as i32);
-            mask = mask >> (8 * skipped);
+            mask >>= 8 * skipped;
         }
         if mask >> 32 != 0 {
             self.emit_with(Form::Rm, BT_IMMEDIATE.sized(64), &[], rm, Immediate::Byte(mask.ilog2() as u8));
@@ -150,7 +153,9 @@ impl Lowering<'_, '_, '_> {
                 self.emit(Form::RegRm, if ty == Type::F32 { UCOMISS } else { UCOMISD }, &[reg], rm);
             }
         }
-        let ordered = match if pred as u8 >= Uno as u8 { pred.inverse() } else { pred } {
+        let is_true_if_unordered = pred.accepts(None);
+        let ordered_pred = if is_true_if_unordered { pred.inverse() } else { pred };
+        let ordered = match ordered_pred {
             Oeq => Condition::OrderedAndEqual,
             Ogt => Condition::Is(Cc::ABOVE),
             Oge => Condition::Is(Cc::ABOVE_OR_EQUAL),
@@ -158,7 +163,7 @@ impl Lowering<'_, '_, '_> {
             Ord => Condition::Is(Cc::PARITY.inverse()),
             _ => unreachable!("`{pred:?}` is not legal, or has been swapped"),
         };
-        if pred as u8 >= Uno as u8 { ordered.inverse() } else { ordered }
+        if is_true_if_unordered { ordered.inverse() } else { ordered }
     }
 
     pub fn set(&mut self, dst: VReg, condition: Condition) {
@@ -269,9 +274,10 @@ impl Lowering<'_, '_, '_> {
             Inst::Add { is_wide: true },
             &[Operand::def(target), Operand::any(distance).tied(Tie::Weak), Operand::any(table)],
         );
-        match self.backend.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS) {
-            true => self.plain(Inst::UntrackedJump, &[Operand::any(target)]),
-            false => self.emit(Form::Rm, JUMP, &[], target.into()),
+        if self.backend.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS) {
+            self.plain(Inst::UntrackedJump, &[Operand::any(target)])
+        } else {
+            self.emit(Form::Rm, JUMP, &[], target.into())
         }
     }
 

@@ -13,6 +13,14 @@ use crate::opcodes::*;
 /// Bitwise instructions read sixteen bytes of memory, whatever the size of the float.
 const WHOLE: Type = Type::F128;
 
+/// The immediates of `roundss`: a direction, and whether an inexact result raises no exception.
+const TO_NEAREST: u8 = 0;
+const DOWNWARD: u8 = 1;
+const UPWARD: u8 = 2;
+const TOWARD_ZERO: u8 = 3;
+const CURRENT_MODE: u8 = 4;
+const NO_INEXACT: u8 = 8;
+
 impl Lowering<'_, '_, '_> {
     pub fn float(&mut self, node: Value) -> Result<(), Diagnostic> {
         let f = self.f;
@@ -28,12 +36,12 @@ impl Lowering<'_, '_, '_> {
             Op::Sqrt => (SQRTPS.scalar(bits), Immediate::None),
             Op::FpExt | Op::FpTrunc => (CVTPS2PD.scalar(from), Immediate::None),
             Op::SiToFp => (CVTSI2SS.scalar(bits).sized(from), Immediate::None),
-            Op::RoundEven => rounding(8),
-            Op::Floor => rounding(9),
-            Op::Ceil => rounding(10),
-            Op::RoundToZero => rounding(11),
-            Op::NearbyInt => rounding(12),
-            Op::Rint => rounding(4),
+            Op::RoundEven => rounding(TO_NEAREST | NO_INEXACT),
+            Op::Floor => rounding(DOWNWARD | NO_INEXACT),
+            Op::Ceil => rounding(UPWARD | NO_INEXACT),
+            Op::RoundToZero => rounding(TOWARD_ZERO | NO_INEXACT),
+            Op::NearbyInt => rounding(CURRENT_MODE | NO_INEXACT),
+            Op::Rint => rounding(CURRENT_MODE),
             _ => return self.float_arithmetic(node, dst).ok_or_else(refuse),
         };
         let rm = self.rm(input).tied(if op == Op::SiToFp { Tie::None } else { Tie::Weak });
@@ -76,14 +84,15 @@ impl Lowering<'_, '_, '_> {
     fn multiply_add(&mut self, dst: VReg, operands: [Value; 3]) {
         let f = self.f;
         let bare = operands.map(|value| if f.op(value) == Op::FNeg { f.operand(value, 0) } else { value });
-        let [a, b, negates_addend] = operands.map(|value| f.op(value) == Op::FNeg);
+        let [negates_a, negates_b, negates_addend] = operands.map(|value| f.op(value) == Op::FNeg);
+        let negates_product = negates_a != negates_b;
         if self.has(Features::FMA) {
-            return self.fused(dst, bare, a != b, negates_addend);
+            return self.fused(dst, bare, negates_product, negates_addend);
         }
         let ty = f.ty(bare[0]);
         let product = self.s.temp(f.ty(bare[0]));
         self.scalar(product, MULPS, self.commuted([bare[0], bare[1]]));
-        if a != b {
+        if negates_product {
             let addend = self.s.reg(operands[2]);
             self.sse(dst, SUBPS.scalar(ty.bits()), addend, Operand::reg(product).into(), Immediate::None);
         } else {
@@ -125,11 +134,10 @@ impl Lowering<'_, '_, '_> {
         let dst = self.s.def(node);
         let may_contract = |node: Value| f.flags(node).contains(Flags::CONTRACT);
         let is_product = |value: &Value| self.s.is_sole(*value, Op::FMul) && may_contract(*value);
-        let Some(product) =
-            [left, right].into_iter().find(is_product).filter(|_| self.has(Features::FMA) && may_contract(node))
-        else {
+        if !self.has(Features::FMA) || !may_contract(node) {
             return false;
-        };
+        }
+        let Some(product) = [left, right].into_iter().find(is_product) else { return false };
         let [a, b] = f.args(product);
         let is_first = product == left;
         let subtracts = f.op(node) == Op::FSub;
@@ -159,7 +167,7 @@ impl Lowering<'_, '_, '_> {
             let mut pred = f.float_pred(condition);
             let mut compared = f.args(condition);
             let mut arms = [if_true, if_false];
-            if pred as u8 >= FloatPred::Uno as u8 {
+            if pred.accepts(None) {
                 pred = pred.inverse();
                 arms = [if_false, if_true];
             }
@@ -167,6 +175,7 @@ impl Lowering<'_, '_, '_> {
                 pred = pred.swapped();
                 compared = [compared[1], compared[0]];
             }
+            // The immediate of `cmpss`.
             let code = match pred {
                 FloatPred::Olt if arms == compared => return self.scalar(dst, MINPS, arms),
                 FloatPred::Olt if arms == [compared[1], compared[0]] => return self.scalar(dst, MAXPS, arms),

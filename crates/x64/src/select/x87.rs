@@ -35,7 +35,8 @@ impl Lowering<'_, '_, '_> {
 
     fn scratch(&mut self) -> Rm {
         let data = SlotData { size: 16, align: Align::new(8), purpose: Purpose::Spill };
-        Rm::fixed(Base::Slot(*self.backend.scratch.get_or_insert_with(|| self.s.body.slots.push(data))), 0)
+        let slot = *self.backend.scratch.get_or_insert_with(|| self.s.body.slots.push(data));
+        Rm::fixed(Base::Slot(slot), 0)
     }
 
     pub fn x87(&mut self, node: Value) {

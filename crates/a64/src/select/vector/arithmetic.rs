@@ -4,12 +4,12 @@ use graver_codegen::VReg;
 use graver_ir::{IntPred, Op, Type, Value};
 
 use super::opcodes::*;
-use super::{Lowering, Step};
+use super::{Lowering, PendingInst};
 use crate::opcodes::{CNT, NEGATES_BOTH, NEGATES_PRODUCT, Q};
 
 /// Half of a vector, whose lanes an instruction can widen as it reads them.
 #[derive(Clone, Copy)]
-struct Half {
+struct VectorHalf {
     value: Value,
     /// [`U`] unless it is signed, and [`Q`] for the upper half.
     fields: u32,
@@ -23,37 +23,43 @@ impl Lowering<'_, '_> {
         let operands = self.f.operands(node);
         let a = operands[0];
         let bits = ty.bits();
-        let step = match op {
+        let inst = match op {
             Op::Fma | Op::FMulAdd => return self.fuse_lanes(node, false, f.args(node)),
             Op::FAdd | Op::FSub
-                if let Some((word, operands)) = self.contracted(node).filter(|it| it.0 & NEGATES_BOTH == 0) =>
+                if let Some((word, operands)) = self.contracted(node)
+                    && word & NEGATES_BOTH == 0 =>
             {
                 return self.fuse_lanes(node, word & NEGATES_PRODUCT != 0, operands);
             }
             Op::CopySign => return self.copy_sign(node),
             Op::Add | Op::Sub if self.accumulate(node) => return,
-            Op::Add | Op::Sub | Op::Mul if let Some(step) = self.widening(node) => step,
-            Op::Sub if f.is_zero(a) => self.step_on(NEG | arranged(ty), &operands[1..]),
-            _ if let Some(word) = single(op, ty.element()) => self.step_on(word | arranged(ty), operands),
+            Op::Add | Op::Sub | Op::Mul if let Some(inst) = self.widening(node) => inst,
+            Op::Sub if f.is_zero(a) => self.inst_on(NEG | arranged(ty), &operands[1..]),
+            _ if let Some(word) = single(op, ty.element()) => self.inst_on(word | arranged(ty), operands),
             Op::And | Op::Or | Op::Xor => self.logical_lanes(node),
             Op::Shl | Op::LShr | Op::AShr => self.shift_lanes(node),
-            Op::Bswap => self.step_on(reverse_within(bits / 8) | length(ty), operands),
-            Op::BitReverse => match self.step_on(RBIT | length(ty), operands) {
-                step if bits == 8 => step,
-                step => Step(reverse_within(bits / 8) | length(ty), self.take(step), None),
+            Op::Bswap => self.inst_on(reverse_within(bits / 8) | length(ty), operands),
+            Op::BitReverse => match self.inst_on(RBIT | length(ty), operands) {
+                inst if bits == 8 => inst,
+                inst => PendingInst::unary(reverse_within(bits / 8) | length(ty), self.emit_temp(inst)),
             },
-            Op::Ctpop => (3..bits.ilog2()).fold(self.step_on(CNT | length(ty), operands), |step, log| {
-                Step(SADDLP | U | length(ty) | lanes_of(1 << log), self.take(step), None)
-            }),
+            Op::Ctpop => {
+                let mut inst = self.inst_on(CNT | length(ty), operands);
+                for log in 3..bits.ilog2() {
+                    inst = PendingInst::unary(SADDLP | U | length(ty) | lanes_of(1 << log), self.emit_temp(inst));
+                }
+                inst
+            }
             Op::SMulHigh | Op::UMulHigh => {
-                let lower = self.step_on(SMULL | lanes_of(bits) | if op == Op::UMulHigh { U } else { 0 }, operands);
-                let low = self.take(lower);
-                let high = if length(ty) == Q { self.take(Step(lower.0 | Q, lower.1, lower.2)) } else { low };
-                Step(UZP | SECOND_PART | Q | lanes_of(bits), low, Some(high))
+                let lower = self.inst_on(SMULL | lanes_of(bits) | if op == Op::UMulHigh { U } else { 0 }, operands);
+                let low = self.emit_temp(lower);
+                let high =
+                    if length(ty) == Q { self.emit_temp(PendingInst { word: lower.word | Q, ..lower }) } else { low };
+                PendingInst::binary(UZP | SECOND_PART | Q | lanes_of(bits), low, high)
             }
             _ => return self.extreme_lanes(node),
         };
-        self.finish(node, step);
+        self.finish(node, inst);
     }
 
     fn extreme_lanes(&mut self, node: Value) {
@@ -64,19 +70,18 @@ impl Lowering<'_, '_> {
             Op::UMax => IntPred::Ugt,
             _ => return self.s.refuse_node(),
         };
-        let step = self.compare_integers(pred, self.f.args(node));
-        let mask = self.take(step);
+        let inst = self.compare_integers(pred, self.f.args(node));
+        let mask = self.emit_temp(inst);
         let arms = self.f.args::<2>(node).map(|arm| self.s.reg(arm));
         let dst = self.s.def(node);
         self.emit_in_place(BSL | Q, dst, mask, &arms);
     }
 
-    fn fuse_lanes(&mut self, node: Value, mut subtracts: bool, [a, b, addend]: [Value; 3]) {
-        let factors = [a, b].map(|factor| {
-            let is_negated = self.f.op(factor) == Op::FNeg;
-            subtracts ^= is_negated;
-            self.s.reg(if is_negated { self.f.operand(factor, 0) } else { factor })
-        });
+    fn fuse_lanes(&mut self, node: Value, subtracts: bool, [a, b, addend]: [Value; 3]) {
+        let f = self.f;
+        let is_negated = |factor| f.op(factor) == Op::FNeg;
+        let subtracts = subtracts ^ is_negated(a) ^ is_negated(b);
+        let factors = [a, b].map(|factor| self.s.reg(if is_negated(factor) { f.operand(factor, 0) } else { factor }));
         let dst = self.s.def(node);
         let addend = self.s.consumed(addend);
         self.emit_in_place(if subtracts { FMLS } else { FMLA } | arranged(self.f.ty(node)), dst, addend, &factors);
@@ -101,7 +106,7 @@ impl Lowering<'_, '_> {
     }
 
     /// What an extension reads: the vector that a shuffle takes the upper half of, if that is its operand.
-    fn extended_half(&self, extension: Value) -> Half {
+    fn extended_half(&self, extension: Value) -> VectorHalf {
         let f = self.f;
         let value = self.f.operand(extension, 0);
         let fields = if matches!(f.op(extension), Op::ZExt | Op::UiToFp) { U } else { 0 };
@@ -111,14 +116,14 @@ impl Lowering<'_, '_> {
             if f.ty(value).total_bits() <= 64
                 && indices.into_iter().zip(middle..).all(|(index, lane)| index.is_none_or(|it| it == lane))
             {
-                return Half { value: f.operand(value, 0), fields: fields | Q };
+                return VectorHalf { value: f.operand(value, 0), fields: fields | Q };
             }
         }
-        Half { value, fields }
+        VectorHalf { value, fields }
     }
 
     /// A value that is an extension to lanes of twice the width.
-    fn as_half(&self, value: Value) -> Option<Half> {
+    fn as_half(&self, value: Value) -> Option<VectorHalf> {
         let f = self.f;
         let doubles =
             matches!(f.op(value), Op::ZExt | Op::SExt) && 2 * f.ty(f.operand(value, 0)).bits() == f.ty(value).bits();
@@ -132,7 +137,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A sum or a product that extends its own operands.
-    fn widening(&mut self, node: Value) -> Option<Step> {
+    fn widening(&mut self, node: Value) -> Option<PendingInst> {
         let op = self.f.op(node);
         let [a, b] = self.f.args(node);
         let opcode = match op {
@@ -141,16 +146,23 @@ impl Lowering<'_, '_> {
             Op::Mul => SMULL,
             _ => return None,
         };
-        let (fields, operands) = self.both_halves(node).or_else(|| {
-            let mut orders = [(a, b), (b, a)].into_iter().take(usize::from(op != Op::Mul) + usize::from(op == Op::Add));
-            orders.find_map(|(wide, other)| {
-                self.as_half(other).map(|half| (FIRST_IS_WIDE | half.fields, [wide, half.value]))
-            })
-        })?;
-        Some(self.step_on(opcode | fields | lanes_of(self.f.ty(node).bits() / 2), &operands))
+        let (fields, operands) = if let Some(both) = self.both_halves(node) {
+            both
+        } else if op != Op::Mul
+            && let Some(half) = self.as_half(b)
+        {
+            (FIRST_IS_WIDE | half.fields, [a, half.value])
+        } else if op == Op::Add
+            && let Some(half) = self.as_half(a)
+        {
+            (FIRST_IS_WIDE | half.fields, [b, half.value])
+        } else {
+            return None;
+        };
+        Some(self.inst_on(opcode | fields | lanes_of(self.f.ty(node).bits() / 2), &operands))
     }
 
-    fn logical_lanes(&mut self, node: Value) -> Step {
+    fn logical_lanes(&mut self, node: Value) -> PendingInst {
         let f = self.f;
         let [a, b] = self.f.args(node);
         let length = length(self.f.ty(node));
@@ -160,46 +172,52 @@ impl Lowering<'_, '_> {
         let (plain, inverting) = match f.op(node) {
             Op::And => (AND, BIC),
             Op::Or => (ORR, ORN),
-            _ if inverted(node).is_some() => return self.step_on(NOT | length, &[a]),
-            _ => return self.step_on(EOR | length, &[a, b]),
+            _ if inverted(node).is_some() => return self.inst_on(NOT | length, &[a]),
+            _ => return self.inst_on(EOR | length, &[a, b]),
         };
         match [(a, b), (b, a)].into_iter().find_map(|(first, second)| Some([first, inverted(second)?])) {
-            Some(operands) => self.step_on(inverting | length, &operands),
-            None => self.step_on(plain | length, &[a, b]),
+            Some(operands) => self.inst_on(inverting | length, &operands),
+            None => self.inst_on(plain | length, &[a, b]),
         }
     }
 
-    fn shift_lanes(&mut self, node: Value) -> Step {
+    fn shift_lanes(&mut self, node: Value) -> PendingInst {
         let op = self.f.op(node);
         let ty = self.f.ty(node);
         let [value, count] = self.f.args(node);
         let unsigned = if op == Op::AShr { 0 } else { U };
         match self.count(node) {
             Some(count) if op == Op::Shl || count == 0 => {
-                self.step_on(SHL | length(ty) | (ty.bits() + count) << 16, &[value])
+                self.inst_on(SHL | length(ty) | (ty.bits() + count) << 16, &[value])
             }
-            Some(count) => self.step_on(SSHR | unsigned | length(ty) | (2 * ty.bits() - count) << 16, &[value]),
-            None if op == Op::Shl => self.step_on(SSHL | U | arranged(ty), &[value, count]),
+            Some(count) => self.inst_on(SSHR | unsigned | length(ty) | (2 * ty.bits() - count) << 16, &[value]),
+            None if op == Op::Shl => self.inst_on(SSHL | U | arranged(ty), &[value, count]),
             None => {
-                let negation = self.step_on(NEG | arranged(ty), &[count]);
+                let negation = self.inst_on(NEG | arranged(ty), &[count]);
                 let value = self.s.reg(value);
-                Step(SSHL | unsigned | arranged(ty), value, Some(self.take(negation)))
+                PendingInst::binary(SSHL | unsigned | arranged(ty), value, self.emit_temp(negation))
             }
         }
     }
 
     /// Doubles the width of integer lanes until it is `bits`.
-    fn widen_lanes(&mut self, extension: Value, bits: u32) -> Step {
-        let Half { value, fields } = self.extended_half(extension);
+    fn widen_lanes(&mut self, extension: Value, bits: u32) -> PendingInst {
+        let VectorHalf { value, fields } = self.extended_half(extension);
         let from = self.f.ty(self.f.operand(extension, 0)).bits();
-        (from.ilog2() + 1..bits.ilog2()).fold(self.step_on(SSHLL | fields | from << 16, &[value]), |step, log| {
-            Step(SSHLL | fields & U | 1 << log << 16, self.take(step), None)
-        })
+        let mut inst = self.inst_on(SSHLL | fields | from << 16, &[value]);
+        for log in from.ilog2() + 1..bits.ilog2() {
+            let lane_bits = 1 << log;
+            inst = PendingInst::unary(SSHLL | fields & U | lane_bits << 16, self.emit_temp(inst));
+        }
+        inst
     }
 
-    /// Halves the width of the lanes that a step gives, from `from` bits to `to`.
-    fn narrow_lanes(&mut self, step: Step, from: u32, to: u32) -> Step {
-        (to.ilog2()..from.ilog2()).rev().fold(step, |step, log| Step(XTN | lanes_of(1 << log), self.take(step), None))
+    /// Halves the width of the lanes that an instruction gives, from `from` bits to `to`.
+    fn narrow_lanes(&mut self, mut inst: PendingInst, from: u32, to: u32) -> PendingInst {
+        for log in (to.ilog2()..from.ilog2()).rev() {
+            inst = PendingInst::unary(XTN | lanes_of(1 << log), self.emit_temp(inst));
+        }
+        inst
     }
 
     pub(super) fn convert_lanes(&mut self, node: Value) {
@@ -209,39 +227,39 @@ impl Lowering<'_, '_> {
         let from = self.f.ty(input).bits();
         let to = ty.bits();
         let unsigned = if matches!(op, Op::UiToFp | Op::FpToUi | Op::FpToUiSat) { U } else { 0 };
-        let step = match op {
+        let inst = match op {
             Op::ZExt | Op::SExt => self.widen_lanes(node, to),
             Op::Trunc => {
-                let step = match self.sole_shift(input, Op::LShr).filter(|&(_, count)| (1..=from / 2).contains(&count))
+                let inst = match self.sole_shift(input, Op::LShr).filter(|&(_, count)| (1..=from / 2).contains(&count))
                 {
-                    Some((inner, count)) => self.step_on(SHRN | (from - count) << 16, &[inner]),
-                    None => self.step_on(XTN | lanes_of(from / 2), &[input]),
+                    Some((inner, count)) => self.inst_on(SHRN | (from - count) << 16, &[inner]),
+                    None => self.inst_on(XTN | lanes_of(from / 2), &[input]),
                 };
-                self.narrow_lanes(step, from / 2, to)
+                self.narrow_lanes(inst, from / 2, to)
             }
             Op::FpExt => {
-                let Half { value, fields } = self.extended_half(node);
-                self.step_on(FCVTL | fields | (to / 64) << 22, &[value])
+                let VectorHalf { value, fields } = self.extended_half(node);
+                self.inst_on(FCVTL | fields | (to / 64) << 22, &[value])
             }
-            Op::FpTrunc => self.step_on(FCVTN | (from / 64) << 22, &[input]),
+            Op::FpTrunc => self.inst_on(FCVTN | (from / 64) << 22, &[input]),
             Op::SiToFp | Op::UiToFp => {
-                let widened = (from < to).then(|| self.widen_lanes(node, to));
-                Step(SCVTF | unsigned | arranged(ty), self.taken_or(widened, input), None)
+                let widened = if from < to { Some(self.widen_lanes(node, to)) } else { None };
+                PendingInst::unary(SCVTF | unsigned | arranged(ty), self.emitted_or(widened, input))
             }
             Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat => {
-                let widened = (from < to).then(|| self.step_on(FCVTL | 1 << 22, &[input]));
+                let widened = if from < to { Some(self.inst_on(FCVTL | 1 << 22, &[input])) } else { None };
                 let floats = ty.with_element(if from.max(to) == 64 { Type::F64 } else { Type::F32 });
-                let step = Step(FCVTZS | unsigned | arranged(floats), self.taken_or(widened, input), None);
-                self.narrow_lanes(step, floats.bits(), to)
+                let inst = PendingInst::unary(FCVTZS | unsigned | arranged(floats), self.emitted_or(widened, input));
+                self.narrow_lanes(inst, floats.bits(), to)
             }
             _ => return self.s.refuse_node(),
         };
-        self.finish(node, step);
+        self.finish(node, inst);
     }
 
-    fn taken_or(&mut self, step: Option<Step>, value: Value) -> VReg {
-        match step {
-            Some(step) => self.take(step),
+    fn emitted_or(&mut self, inst: Option<PendingInst>, value: Value) -> VReg {
+        match inst {
+            Some(inst) => self.emit_temp(inst),
             None => self.s.reg(value),
         }
     }

@@ -4,7 +4,7 @@ use graver_codegen::{Operand, Operands};
 use graver_ir::{Function, Module, Op, SecondaryMap, SymbolId, Type, Value};
 
 use super::opcodes::*;
-use super::{Lowering, Step};
+use super::{Lowering, PendingInst};
 use crate::inst::{Fields, Inst};
 use crate::opcodes::Q;
 use crate::registers::v;
@@ -16,7 +16,7 @@ const SCALAR: u32 = 0x5000_0000;
 
 /// How an intrinsic's operands and results relate.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-enum Form {
+enum IntrinsicForm {
     /// This many operands and the result are of one type. The lanes have at most this many bits.
     Same(usize, u32),
     Float(usize),
@@ -55,8 +55,8 @@ enum Form {
 
 /// Names with a `?` stand for two: with `s`, and with `u` and the bit [`U`].
 #[rustfmt::skip]
-const NEON: &[(&str, u32, Form)] = {
-    use Form::*;
+const NEON: &[(&str, u32, IntrinsicForm)] = {
+    use IntrinsicForm::*;
     &[
         ("?hadd", 0x0e20_0400, Same(2, 32)), ("?rhadd", 0x0e20_1400, Same(2, 32)), ("?hsub", 0x0e20_2400, Same(2, 32)),
         ("?qadd", 0x0e20_0c00, Same(2, 64)), ("?qsub", 0x0e20_2c00, Same(2, 64)), ("?abd", 0x0e20_7400, Same(2, 32)),
@@ -99,7 +99,7 @@ const SYSTEM: [(&str, u32, u32, u32); 4] =
 #[derive(Clone, Copy, Debug)]
 pub struct Intrinsic {
     opcode: u32,
-    form: Form,
+    form: IntrinsicForm,
     /// Whether its name has an `s` where others have a `u`.
     is_signed: bool,
 }
@@ -120,7 +120,10 @@ impl Intrinsics {
 
     /// The intrinsic that a node calls and its instruction, if the types are right.
     pub fn instruction(&self, f: &Function, node: Value) -> Option<(Intrinsic, u32)> {
-        let intrinsic = self.0[f.callee(node).filter(|_| f.op(node) == Op::Intrinsic)?]?;
+        if f.op(node) != Op::Intrinsic {
+            return None;
+        }
+        let intrinsic = self.0[f.callee(node)?]?;
         Some((intrinsic, intrinsic.fields(f, node)? | intrinsic.opcode))
     }
 }
@@ -129,10 +132,14 @@ impl Intrinsic {
     fn named(name: &str) -> Option<Intrinsic> {
         if let Some(rest) = name.strip_prefix("crc32") {
             let kind = ["b", "h", "w", "x", "cb", "ch", "cw", "cx"].iter().position(|&kind| kind == rest)? as u32;
-            return Some(Intrinsic { opcode: 0x1ac0_4000 | kind << 10, form: Form::Checksum, is_signed: false });
+            return Some(Intrinsic {
+                opcode: 0x1ac0_4000 | kind << 10,
+                form: IntrinsicForm::Checksum,
+                is_signed: false,
+            });
         }
-        if let Some(&(_, opcode, bits, position)) = SYSTEM.iter().find(|row| row.0 == name) {
-            return Some(Intrinsic { opcode, form: Form::System { bits, position }, is_signed: false });
+        if let Some(&(_, opcode, bits, position)) = SYSTEM.iter().find(|&&(known, ..)| known == name) {
+            return Some(Intrinsic { opcode, form: IntrinsicForm::System { bits, position }, is_signed: false });
         }
         let stem = name.strip_prefix("neon.").or(name.strip_prefix("sisd."))?.split('.').next()?;
         NEON.iter().find_map(|&(pattern, opcode, form)| {
@@ -164,26 +171,36 @@ impl Intrinsic {
         let count =
             f.const_bits(last).filter(|&count| f.ty(last) == Type::I32 && count <= 64).map(|count| count as u32);
         let (fits, fields) = match self.form {
-            Form::Same(count, most) => (integers && are(count, 0) && ty == first && bits <= most, arranged(first)),
-            Form::FloatOrScalar(count) if is_scalar_float => (are(count, 0) && ty == first, SCALAR | (bits / 64) << 22),
-            Form::Float(count) | Form::FloatOrScalar(count) => {
+            IntrinsicForm::Same(count, most) => {
+                (integers && are(count, 0) && ty == first && bits <= most, arranged(first))
+            }
+            IntrinsicForm::FloatOrScalar(count) if is_scalar_float => {
+                (are(count, 0) && ty == first, SCALAR | (bits / 64) << 22)
+            }
+            IntrinsicForm::Float(count) | IntrinsicForm::FloatOrScalar(count) => {
                 (floats && are(count, 0) && ty == first, arranged(first))
             }
-            Form::FloatAcross => (floats && are(1, 0) && first.lanes() > 1 && ty == first.element(), arranged(first)),
-            Form::Fraction => (integers && are(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first)),
-            Form::Long(least) => (integers && are(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first)),
-            Form::Narrow(count) => (narrows && are(count, 0), lanes_of((bits / 2).max(8))),
-            Form::NarrowShift => {
+            IntrinsicForm::FloatAcross => {
+                (floats && are(1, 0) && first.lanes() > 1 && ty == first.element(), arranged(first))
+            }
+            IntrinsicForm::Fraction => {
+                (integers && are(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first))
+            }
+            IntrinsicForm::Long(least) => {
+                (integers && are(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first))
+            }
+            IntrinsicForm::Narrow(count) => (narrows && are(count, 0), lanes_of((bits / 2).max(8))),
+            IntrinsicForm::NarrowShift => {
                 (narrows && are(1, 1), (bits - count.filter(|count| (1..=bits / 2).contains(count))?) << 16)
             }
-            Form::InsertShift { is_left } => {
+            IntrinsicForm::InsertShift { is_left } => {
                 let field = if is_left { bits + count? } else { (2 * bits).wrapping_sub(count?) };
                 (integers && are(2, 1) && ty == first && (bits..2 * bits).contains(&field), length(first) | field << 16)
             }
-            Form::PairLong => {
+            IntrinsicForm::PairLong => {
                 (integers && are(1, 0) && ty == Type::int(2 * bits).vector(first.lanes() / 2), arranged(first))
             }
-            Form::Across(growth) => {
+            IntrinsicForm::Across(growth) => {
                 let has_room = ty.is_scalar_int() && ty.bits() >= 32.max(growth * bits);
                 let is_pair = bits == 64 && self.opcode == crate::opcodes::ADDV;
                 (
@@ -191,24 +208,26 @@ impl Intrinsic {
                     if is_pair { SCALAR_ADDP } else { arranged(first) },
                 )
             }
-            Form::ToInteger if is_scalar_float => (are(1, 0) && matches!(ty, Type::I32 | Type::I64), (bits / 64) << 22),
-            Form::ToInteger => (floats && are(1, 0) && with_lanes_of(bits), arranged(first)),
-            Form::Table(count) => {
+            IntrinsicForm::ToInteger if is_scalar_float => {
+                (are(1, 0) && matches!(ty, Type::I32 | Type::I64), (bits / 64) << 22)
+            }
+            IntrinsicForm::ToInteger => (floats && are(1, 0) && with_lanes_of(bits), arranged(first)),
+            IntrinsicForm::Table(count) => {
                 let is_bytes = first == Type::I8.vector(16) && is_register(ty) && ty.element() == Type::I8;
                 (integers && is_bytes && are(count, 1) && f.ty(last) == ty, length(ty) | (count as u32 - 1) << 13)
             }
-            Form::Load(count) => {
+            IntrinsicForm::Load(count) => {
                 let is_list = results == count && is_register(ty) && f.results(node).all(|result| f.ty(result) == ty);
                 (is_list && are(1, 0) && first == Type::PTR, length(ty) | lanes_of(ty.bits().max(8)) >> 12)
             }
-            Form::Store(count) => (
+            IntrinsicForm::Store(count) => (
                 is_register(first) && are(count, 1) && f.ty(last) == Type::PTR && results == 0,
                 length(first) | lanes_of(bits) >> 12,
             ),
-            Form::System { bits, position } => {
+            IntrinsicForm::System { bits, position } => {
                 (args.len() == 1 && results == 0 && count? >> bits == 0, count? << position)
             }
-            Form::Checksum => {
+            IntrinsicForm::Checksum => {
                 let data = if self.opcode >> 10 & 3 == 3 { Type::I64 } else { Type::I32 };
                 (
                     args.len() == 2 && results == 1 && [ty, first, f.ty(last)] == [Type::I32, Type::I32, data],
@@ -232,42 +251,45 @@ impl Lowering<'_, '_> {
         let f = self.f;
         let args = self.f.call_args(node);
         let (intrinsic, word) = self.intrinsics.instruction(f, node).expect("a legal intrinsic");
-        let step = match intrinsic.form {
-            Form::System { .. } => return self.emit(word, None, &[]),
-            Form::NarrowShift => self.step_on(word, &args[..1]),
-            Form::InsertShift { .. } => {
+        let inst = match intrinsic.form {
+            IntrinsicForm::System { .. } => return self.emit(word, None, &[]),
+            IntrinsicForm::NarrowShift => self.inst_on(word, &args[..1]),
+            IntrinsicForm::InsertShift { .. } => {
                 let dst = self.s.def(node);
                 let old = self.s.consumed(args[0]);
                 let source = self.s.reg(args[1]);
                 return self.emit_in_place(word, dst, old, &[source]);
             }
-            Form::Across(growth) => {
+            IntrinsicForm::Across(growth) => {
                 const SMOV: u32 = 0x0e00_2c00;
-                let step = self.step_on(word, args);
+                let inst = self.inst_on(word, args);
                 let lane = Type::int(growth * f.ty(args[0]).bits());
-                let word = match intrinsic.is_signed && lane.bits() < f.ty(node).bits() {
-                    true => SMOV | lane_field(lane.bits() / 8, 0) | if f.ty(node) == Type::I64 { Q } else { 0 },
-                    false => Self::to_general(lane, 0),
+                let word = if intrinsic.is_signed && lane.bits() < f.ty(node).bits() {
+                    SMOV | lane_field(lane.bits() / 8, 0) | if f.ty(node) == Type::I64 { Q } else { 0 }
+                } else {
+                    Self::to_general(lane, 0)
                 };
-                Step(word, self.take(step), None)
+                PendingInst::unary(word, self.emit_temp(inst))
             }
-            Form::FloatAcross => {
+            IntrinsicForm::FloatAcross => {
                 const LAST_PAIR: u32 = SCALAR | 0x0010_0c00;
                 let mut pair = self.s.reg(args[0]);
                 if f.ty(args[0]).lanes() == 4 {
-                    pair = self.take(Step(word, pair, Some(pair)));
+                    pair = self.emit_temp(PendingInst::binary(word, pair, pair));
                 }
-                Step(word & !Q ^ LAST_PAIR, pair, None)
+                PendingInst::unary(word & !Q ^ LAST_PAIR, pair)
             }
-            Form::ToInteger if !f.ty(node).is_vector() => self.step_on(into_general(word, f.ty(node)), args),
-            Form::Table(2..) | Form::Load(_) | Form::Store(_) => return self.with_list(node, word, intrinsic.form),
-            _ => self.step_on(word, args),
+            IntrinsicForm::ToInteger if !f.ty(node).is_vector() => self.inst_on(into_general(word, f.ty(node)), args),
+            IntrinsicForm::Table(2..) | IntrinsicForm::Load(_) | IntrinsicForm::Store(_) => {
+                return self.with_list(node, word, intrinsic.form);
+            }
+            _ => self.inst_on(word, args),
         };
-        self.finish(node, step);
+        self.finish(node, inst);
     }
 
     /// An instruction that names a list of registers by the first of them.
-    fn with_list(&mut self, node: Value, word: u32, form: Form) {
+    fn with_list(&mut self, node: Value, word: u32, form: IntrinsicForm) {
         let (last, listed) = self.f.call_args(node).split_last().expect("an argument");
         let mut results: Operands = self.f.results(node).map(|result| Operand::def(self.s.def(result))).collect();
         let list = u32::from(LIST);
@@ -276,7 +298,7 @@ impl Lowering<'_, '_> {
         let sources: Operands =
             listed.iter().map(|&value| Operand::reg(self.s.floating(value))).zip(LIST..).map(in_list).collect();
         let inst = match form {
-            Form::Table(_) => Inst::WithList { word: word | list << Fields::RN, is_lookup: true },
+            IntrinsicForm::Table(_) => Inst::WithList { word: word | list << Fields::RN, is_lookup: true },
             _ => {
                 results = results.into_iter().zip(LIST..).map(in_list).collect();
                 Inst::WithList { word: word | list, is_lookup: false }

@@ -5,8 +5,8 @@ use graver_ir::{Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::opcodes::*;
-use super::permutations::{self, Origin, Permutation};
-use super::{Lowering, Step};
+use super::permutations::{self, ByteOrigin, Permutation};
+use super::{Lowering, PendingInst};
 use crate::opcodes::{DUP_GENERAL, Q, to_vector};
 
 impl Lowering<'_, '_> {
@@ -21,7 +21,7 @@ impl Lowering<'_, '_> {
             let lane = index? % count;
             (f.op(inputs[input]) != Op::Poison).then_some((if inputs[0] == inputs[1] { 0 } else { input }, lane))
         });
-        let lanes: SmallVec<[Origin; 16]> = lanes.collect();
+        let lanes: SmallVec<[ByteOrigin; 16]> = lanes.collect();
         if let Some(&(input, lane)) = lanes.iter().flatten().next()
             && lanes.iter().flatten().all(|&other| other == (input, lane))
             && f.op(inputs[input]) == Op::InsertElement
@@ -31,11 +31,11 @@ impl Lowering<'_, '_> {
         }
         let bytes =
             lanes.iter().flat_map(|lane| (0..size).map(|byte| lane.map(|(input, lane)| (input, lane * size + byte))));
-        let wanted: SmallVec<[Origin; 16]> = bytes.collect();
-        let step = match permutations::find(&wanted) {
+        let wanted: SmallVec<[ByteOrigin; 16]> = bytes.collect();
+        let inst = match permutations::find(&wanted) {
             Some(Permutation::Same(input)) => return self.relabel(node, inputs[input]),
-            Some(Permutation::Unary(word, input)) => self.step_on(word, &[inputs[input]]),
-            Some(Permutation::Binary(word, order)) => self.step_on(word, &order.map(|input| inputs[input])),
+            Some(Permutation::Unary(word, input)) => self.inst_on(word, &[inputs[input]]),
+            Some(Permutation::Binary(word, order)) => self.inst_on(word, &order.map(|input| inputs[input])),
             Some(Permutation::Insertion(word, [old, new])) => {
                 let dst = self.s.def(node);
                 let old = self.s.consumed(inputs[old]);
@@ -43,24 +43,24 @@ impl Lowering<'_, '_> {
                 return self.emit_in_place(word, dst, old, &[new]);
             }
             None => {
-                let mut used = (0..2).filter(|&input| wanted.iter().flatten().any(|origin| origin.0 == input));
-                let first = self.look_up(ty, &wanted, inputs, used.next().unwrap_or(0));
+                let mut used = (0..2).filter(|&input| wanted.iter().flatten().any(|&(own, _)| own == input));
+                let [table, indices] = self.look_up(ty, &wanted, inputs, used.next().unwrap_or(0));
                 let Some(other) = used.next() else {
-                    return self.finish(node, Step(TBL | length(ty), first[0], Some(first[1])));
+                    return self.finish(node, PendingInst::binary(TBL | length(ty), table, indices));
                 };
-                let partial = self.take(Step(TBL | length(ty), first[0], Some(first[1])));
+                let partial = self.emit_temp(PendingInst::binary(TBL | length(ty), table, indices));
                 let second = self.look_up(ty, &wanted, inputs, other);
                 let dst = self.s.def(node);
                 return self.emit_in_place(TBX | length(ty), dst, partial, &second);
             }
         };
-        self.finish(node, step);
+        self.finish(node, inst);
     }
 
     /// The table and the indices that fetch one input's share of the bytes.
-    fn look_up(&mut self, ty: Type, wanted: &[Origin], inputs: [Value; 2], input: usize) -> [VReg; 2] {
+    fn look_up(&mut self, ty: Type, wanted: &[ByteOrigin], inputs: [Value; 2], input: usize) -> [VReg; 2] {
         let index = |at: usize| {
-            wanted.get(at).copied().flatten().filter(|origin| origin.0 == input).map_or(0xff, |origin| origin.1 as u8)
+            wanted.get(at).copied().flatten().filter(|&(own, _)| own == input).map_or(0xff, |(_, byte)| byte as u8)
         };
         let indices: [u8; 16] = std::array::from_fn(index);
         [self.s.reg(inputs[input]), self.constant_bytes(&indices[..ty.store_size().max(8) as usize])]
@@ -78,15 +78,15 @@ impl Lowering<'_, '_> {
     fn splat(&mut self, node: Value, insertion: Value) {
         let ty = self.f.ty(node);
         let scalar = self.f.operand(insertion, 1);
-        let step = if self.f.has_one_use(insertion) && self.s.can_fold_load(scalar) {
-            self.step_on(LD1R | length(ty) | lanes_of(ty.bits()) >> 12, self.f.operands(scalar))
+        let inst = if self.f.has_one_use(insertion) && self.s.can_fold_load(scalar) {
+            self.inst_on(LD1R | length(ty) | lanes_of(ty.bits()) >> 12, self.f.operands(scalar))
         } else {
-            self.step_on(
+            self.inst_on(
                 if ty.is_float() { DUP_LANE } else { DUP_GENERAL } | length(ty) | lane_field(ty.bits() / 8, 0),
                 &[scalar],
             )
         };
-        self.finish(node, step);
+        self.finish(node, inst);
     }
 
     fn lane_number(&self, node: Value) -> u32 {
@@ -102,13 +102,13 @@ impl Lowering<'_, '_> {
         let vector = self.f.operand(node, 0);
         let ty = self.f.ty(node);
         let lane = self.lane_number(node);
-        let word = match ty.is_float() {
-            true if lane == 0 => return self.relabel(node, vector),
-            true => SCALAR_DUP | lane_field(ty.bits() / 8, lane),
-            false => Self::to_general(ty, lane),
-        };
-        let step = self.step_on(word, &[vector]);
-        self.finish(node, step);
+        if ty.is_float() && lane == 0 {
+            return self.relabel(node, vector);
+        }
+        let word =
+            if ty.is_float() { SCALAR_DUP | lane_field(ty.bits() / 8, lane) } else { Self::to_general(ty, lane) };
+        let inst = self.inst_on(word, &[vector]);
+        self.finish(node, inst);
     }
 
     pub(super) fn insert_lane(&mut self, node: Value) {
@@ -122,8 +122,8 @@ impl Lowering<'_, '_> {
         } else if lane == 0 && f.is_undef_or_poison(vector) && ty.is_float() {
             return self.relabel(node, scalar);
         } else if lane == 0 && f.is_undef_or_poison(vector) {
-            let step = self.step_on(to_vector(ty.bits()), &[scalar]);
-            return self.finish(node, step);
+            let inst = self.inst_on(to_vector(ty.bits()), &[scalar]);
+            return self.finish(node, inst);
         } else {
             (if ty.is_float() { INS_LANE } else { INS_GENERAL }, scalar)
         };
@@ -135,8 +135,8 @@ impl Lowering<'_, '_> {
 
     pub(super) fn reduce(&mut self, node: Value) {
         let vector = self.f.operand(node, 0);
-        let step = self.step_on(reduction(self.f.op(node), self.f.ty(vector)).expect("a legal reduction"), &[vector]);
-        let total = self.take(step);
-        self.finish(node, Step(Self::to_general(self.f.ty(node), 0), total, None));
+        let inst = self.inst_on(reduction(self.f.op(node), self.f.ty(vector)).expect("a legal reduction"), &[vector]);
+        let total = self.emit_temp(inst);
+        self.finish(node, PendingInst::unary(Self::to_general(self.f.ty(node), 0), total));
     }
 }

@@ -3,12 +3,12 @@
 use graver_ir::{FloatPred, IntPred, Op, Value};
 
 use super::opcodes::*;
-use super::{Lowering, Step};
+use super::{Lowering, PendingInst};
 use crate::opcodes::{ADDV, BIT, Q};
 
 impl Lowering<'_, '_> {
-    /// The step that gives an `ICmp` or an `FCmp` lanes of all ones or zero.
-    pub(super) fn compare_lanes(&mut self, compare: Value) -> Step {
+    /// The instruction that gives an `ICmp` or an `FCmp` lanes of all ones or zero.
+    pub(super) fn compare_lanes(&mut self, compare: Value) -> PendingInst {
         let f = self.f;
         let [a, b] = self.f.args(compare);
         if f.op(compare) == Op::ICmp {
@@ -16,8 +16,9 @@ impl Lowering<'_, '_> {
         }
         let pred = f.float_pred(compare);
         let ty = f.ty(a);
-        let mut test = |opcode: u32, operands: [Value; 2]| self.step_on(opcode | arranged(ty), &operands);
-        let halves = match if pred.accepts(None) { pred.inverse() } else { pred } {
+        let mut test = |opcode: u32, operands: [Value; 2]| self.inst_on(opcode | arranged(ty), &operands);
+        let ordered_pred = if pred.accepts(None) { pred.inverse() } else { pred };
+        let halves = match ordered_pred {
             FloatPred::Oeq => (test(FCMEQ, [a, b]), None),
             FloatPred::Ogt => (test(FCMGT, [a, b]), None),
             FloatPred::Oge => (test(FCMGE, [a, b]), None),
@@ -28,13 +29,15 @@ impl Lowering<'_, '_> {
             _ => unreachable!("the legalizer folds a comparison that is always false"),
         };
         let ordered = match halves {
-            (first, Some(second)) => Step(ORR | length(ty), self.take(first), Some(self.take(second))),
+            (first, Some(second)) => {
+                PendingInst::binary(ORR | length(ty), self.emit_temp(first), self.emit_temp(second))
+            }
             (only, None) => only,
         };
-        if pred.accepts(None) { Step(NOT | length(ty), self.take(ordered), None) } else { ordered }
+        if pred.accepts(None) { PendingInst::unary(NOT | length(ty), self.emit_temp(ordered)) } else { ordered }
     }
 
-    pub(super) fn compare_integers(&mut self, pred: IntPred, [a, b]: [Value; 2]) -> Step {
+    pub(super) fn compare_integers(&mut self, pred: IntPred, [a, b]: [Value; 2]) -> PendingInst {
         let f = self.f;
         let ty = self.f.ty(a);
         let unsigned = if pred.is_signed() { 0 } else { U };
@@ -46,15 +49,15 @@ impl Lowering<'_, '_> {
             IntPred::Ne if f.is_zero(b) => (CMTST, &[a, a]),
             IntPred::Eq => (CMEQ, &[a, b]),
             IntPred::Ne => {
-                let equal = self.step_on(CMEQ | arranged(ty), &[a, b]);
-                return Step(NOT | length(ty), self.take(equal), None);
+                let equal = self.inst_on(CMEQ | arranged(ty), &[a, b]);
+                return PendingInst::unary(NOT | length(ty), self.emit_temp(equal));
             }
             IntPred::Sgt | IntPred::Ugt => (CMGT | unsigned, &[a, b]),
             IntPred::Sge | IntPred::Uge => (CMGE | unsigned, &[a, b]),
             IntPred::Slt | IntPred::Ult => (CMGT | unsigned, &[b, a]),
             IntPred::Sle | IntPred::Ule => (CMGE | unsigned, &[b, a]),
         };
-        self.step_on(opcode | arranged(ty), operands)
+        self.inst_on(opcode | arranged(ty), operands)
     }
 
     /// `select (trunc m), a, b`. It overwrites the mask if nothing else wants that.
@@ -62,9 +65,10 @@ impl Lowering<'_, '_> {
         let [condition, if_true, if_false] = self.f.args(node);
         let length = length(self.f.ty(node));
         let mask = self.f.operand(condition, 0);
-        let (word, old, sources) = match self.f.has_one_use(mask) && self.f.has_one_use(condition) {
-            true => (BSL, mask, [if_true, if_false]),
-            false => (BIT, if_false, [if_true, mask]),
+        let (word, old, sources) = if self.f.has_one_use(mask) && self.f.has_one_use(condition) {
+            (BSL, mask, [if_true, if_false])
+        } else {
+            (BIT, if_false, [if_true, mask])
         };
         let dst = self.s.def(node);
         let old = self.s.consumed(old);
@@ -77,20 +81,22 @@ impl Lowering<'_, '_> {
         let mask = self.f.operand(self.f.operand(node, 0), 0);
         let ty = self.f.ty(mask);
         let mut weights = [0; 16];
-        (0..ty.lanes()).for_each(|lane| weights[(lane * ty.bits() / 8) as usize] = 1 << (lane % 8));
+        for lane in 0..ty.lanes() {
+            weights[(lane * ty.bits() / 8) as usize] = 1 << (lane % 8);
+        }
         let weights = self.constant_bytes(&weights[..ty.store_size().max(8) as usize]);
-        let step = Step(AND | length(ty), self.s.reg(mask), Some(weights));
-        let bits = self.take(step);
+        let inst = PendingInst::binary(AND | length(ty), self.s.reg(mask), weights);
+        let bits = self.emit_temp(inst);
         let sum = match (ty.bits(), ty.lanes()) {
             (8, 16) => {
-                let upper = self.take(Step(EXT | Q | 8 << 11, bits, Some(bits)));
-                Step(ADDV | Q | lanes_of(16), self.take(Step(ZIP | Q, bits, Some(upper))), None)
+                let upper = self.emit_temp(PendingInst::binary(EXT | Q | 8 << 11, bits, bits));
+                PendingInst::unary(ADDV | Q | lanes_of(16), self.emit_temp(PendingInst::binary(ZIP | Q, bits, upper)))
             }
-            (32, 2) => Step(ADDP | arranged(ty), bits, Some(bits)),
-            (64, _) => Step(SCALAR_ADDP, bits, None),
-            _ => Step(ADDV | arranged(ty), bits, None),
+            (32, 2) => PendingInst::binary(ADDP | arranged(ty), bits, bits),
+            (64, _) => PendingInst::unary(SCALAR_ADDP, bits),
+            _ => PendingInst::unary(ADDV | arranged(ty), bits),
         };
-        let sum = self.take(sum);
-        self.finish(node, Step(crate::opcodes::from_vector(32), sum, None));
+        let sum = self.emit_temp(sum);
+        self.finish(node, PendingInst::unary(crate::opcodes::from_vector(32), sum));
     }
 }

@@ -78,9 +78,23 @@ pub fn can_select(f: &Function, node: Value) -> bool {
     }
 }
 
-/// An instruction, and its one or two sources.
+/// An instruction that has no destination yet. It gets a node's register, or a temporary one on the way there.
 #[derive(Clone, Copy)]
-struct Step(u32, VReg, Option<VReg>);
+struct PendingInst {
+    word: u32,
+    first: VReg,
+    second: Option<VReg>,
+}
+
+impl PendingInst {
+    fn unary(word: u32, source: VReg) -> PendingInst {
+        PendingInst { word, first: source, second: None }
+    }
+
+    fn binary(word: u32, first: VReg, second: VReg) -> PendingInst {
+        PendingInst { word, first, second: Some(second) }
+    }
+}
 
 impl Lowering<'_, '_> {
     pub fn vector(&mut self, node: Value) {
@@ -93,8 +107,8 @@ impl Lowering<'_, '_> {
             Op::Select => self.blend(node),
             Op::Bitcast => self.mask_bits(node),
             Op::SExt if f.ty(f.operand(node, 0)).bits() == 1 => {
-                let step = self.compare_lanes(f.operand(node, 0));
-                self.finish(node, step);
+                let inst = self.compare_lanes(f.operand(node, 0));
+                self.finish(node, inst);
             }
             _ if !f.ty(node).is_vector() => self.reduce(node),
             _ if op.has(graver_ir::Props::CAST) || matches!(op, Op::FpToSiSat | Op::FpToUiSat) => {
@@ -104,26 +118,30 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Takes a step on the way to a result.
-    fn take(&mut self, step: Step) -> VReg {
+    /// Emits an instruction whose result is an intermediate one.
+    fn emit_temp(&mut self, inst: PendingInst) -> VReg {
         let dst = self.s.temp(Type::F128);
-        self.take_into(dst, step);
+        self.emit_into(dst, inst);
         dst
     }
 
-    fn finish(&mut self, node: Value, step: Step) {
+    fn finish(&mut self, node: Value, inst: PendingInst) {
         let dst = self.s.def(node);
-        self.take_into(dst, step);
+        self.emit_into(dst, inst);
     }
 
-    fn take_into(&mut self, dst: VReg, Step(word, first, second): Step) {
-        self.emit(word, dst, &[Some(first), second][..1 + usize::from(second.is_some())]);
+    fn emit_into(&mut self, dst: VReg, inst: PendingInst) {
+        match inst.second {
+            Some(second) => self.emit(inst.word, dst, &[Some(inst.first), Some(second)]),
+            None => self.emit(inst.word, dst, &[Some(inst.first)]),
+        }
     }
 
     /// An instruction on these values.
-    fn step_on(&mut self, word: u32, values: &[Value]) -> Step {
+    fn inst_on(&mut self, word: u32, values: &[Value]) -> PendingInst {
         let first = self.s.reg(values[0]);
-        Step(word, first, values.get(1).map(|&second| self.s.reg(second)))
+        let second = values.get(1).map(|&second| self.s.reg(second));
+        PendingInst { word, first, second }
     }
 
     /// A register that holds 8 or 16 constant bytes.
