@@ -38,7 +38,7 @@ impl Legalizer {
         rewriter.split_parameters()?;
 
         let mut worklist = Worklist { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };
-        for &block in analyses.order.blocks() {
+        for &block in analyses.order(worklist.rewriter.f).blocks() {
             let mut cursor = worklist.rewriter.f.first_node(block);
             while let Some(node) = cursor {
                 // A rule may move the rest of the block, but never removes any of it. An `Alloca` would stay behind.

@@ -12,7 +12,7 @@ const MAX_ROUNDS: usize = 4;
 
 pub(crate) fn run(f: &mut Function, analyses: &mut Analyses) -> Result<(), Diagnostic> {
     analyses.need_order(f);
-    let nodes = analyses.order.blocks().iter().flat_map(|&block| f.nodes(block));
+    let nodes = analyses.order(f).blocks().iter().flat_map(|&block| f.nodes(block));
     let pointers: Vec<Value> = nodes.filter(|&node| f.ty(node).is_managed()).collect();
     if let Some(vector) = f.values().find(|&it| f.ty(it).is_managed() && f.ty(it).is_vector() && f.has_uses(it)) {
         return Err(Diagnostic::unsupported(f.loc(vector), "a vector of references in a function with a collector"));

@@ -111,7 +111,8 @@ impl Selection<'_> {
         }
         let is_address =
             |slot| f.operand_index(slot) == 0 && matches!(f.op(f.user(slot)), Op::Load | Op::Store | Op::PtrAdd);
-        let is_local = |block| self.analyses.loops.innermost(block) == self.analyses.loops.innermost(own_block);
+        let is_local =
+            |block| self.analyses.loops(self.f).innermost(block) == self.analyses.loops(self.f).innermost(own_block);
         let is_near = || f.preds(self.block).iter().all(|pred| pred.block == own_block);
         let has_fixed_base = f.op(f.operand(sum, 0)) == Op::Alloca;
         is_local(self.block)

@@ -128,7 +128,7 @@ impl Selection<'_> {
         let f = self.f;
         let op = self.f.op(value);
         let may_be_renamed = op.has(graver_ir::Props::CAST) || matches!(op, Op::Freeze | Op::Opaque | Op::EhTypeId);
-        let source = f.operands(value).first().copied().filter(|_| may_be_renamed);
+        let source = if may_be_renamed { f.operands(value).first().copied() } else { None };
         !f.ty(value).is_managed()
             && (op == Op::Thread
                 || self.remat(value).is_some()

@@ -38,7 +38,7 @@ struct Insertion {
 
 impl Plan {
     pub fn build(&mut self, f: &Function, analyses: &Analyses, optimize: bool, may_shrink_wrap: bool, body: &mut Body) {
-        let blocks = analyses.order.blocks();
+        let blocks = analyses.order(f).blocks();
         refill(&mut self.numbers, f.block_count(), NONE);
         body.blocks.resize(blocks.len(), BlockData { frequency: 1.0, ..BlockData::default() });
         body.regions.push(Region { blocks: Span::new(0, blocks.len()), parent: 0, is_loop: false, entries: 1.0 });
@@ -58,13 +58,13 @@ impl Plan {
 
     fn place_frameless(&mut self, f: &Function, analyses: &Analyses, body: &mut Body) {
         let mut early_exits = 0.0;
-        for &block in analyses.order.blocks() {
+        for &block in analyses.order(f).blocks() {
             let follows_frameless = f.preds(block).iter().all(|pred| self.numbers[pred.block.index()] != NONE);
             if follows_frameless && !f.nodes(block).any(|node| needs_frame(f, node)) {
                 self.numbers[block.index()] = self.order.len() as u32;
                 self.order.push(block);
                 if f.op(f.terminator(block)) == Op::Return {
-                    early_exits += analyses.frequencies.of(block);
+                    early_exits += analyses.frequencies(f).of(block);
                 }
             } else if self.order.is_empty() {
                 return;
@@ -84,7 +84,9 @@ impl Plan {
     }
 
     fn place_by_loops(&mut self, f: &Function, analyses: &Analyses, body: &mut Body) {
-        let Analyses { order, loops, frequencies, .. } = analyses;
+        let order = analyses.order(f);
+        let loops = analyses.loops(f);
+        let frequencies = analyses.frequencies(f);
         let mut outside = Insertion { next: self.order.len() as u32, region: body.regions.len() as u32 - 1 };
         self.order.resize(body.blocks.len(), Function::ENTRY);
         refill(&mut self.loops, loops.iter().len(), outside);
@@ -124,7 +126,7 @@ impl Plan {
             let merges_parallel_edges = matches!(f.op(f.terminator(block)), Op::Switch | Op::IndirectBranch);
             for (index, succ) in f.succs(block).iter().enumerate() {
                 let to = self.numbers[succ.block.index()];
-                let frequency = if optimize { analyses.frequencies.of_edge(Edge::new(block, index)) } else { 1.0 };
+                let frequency = if optimize { analyses.frequencies(f).of_edge(Edge::new(block, index)) } else { 1.0 };
                 let last = &mut self.last_edges[to as usize];
                 match body.edges.get_mut(*last as usize).filter(|edge| merges_parallel_edges && edge.from == from) {
                     Some(edge) => edge.frequency += frequency,

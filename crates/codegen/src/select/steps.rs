@@ -74,7 +74,8 @@ impl Selection<'_> {
         let first = pairs.partition_point(|&(other, _)| other < origin);
         let own = pairs[first..].iter().take_while(|&&(other, _)| other == origin);
         let is_earlier = |&step: &Value| {
-            self.analyses.dominators.dominates(self.f.block(step), self.block) && !self.buffers.is_done[step.index()]
+            self.analyses.dominators(self.f).dominates(self.f.block(step), self.block)
+                && !self.buffers.is_done[step.index()]
         };
         let step = own.take(MAX_STEPS).map(|&(_, step)| step).find(is_earlier)?;
         let (_, distance) = as_step(self.f, step)?;

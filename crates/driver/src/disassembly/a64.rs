@@ -34,14 +34,12 @@ fn with_operand(text: &str, operand: &str) -> String {
 impl Disassembler for A64Disassembler {
     fn decode(&mut self, code: &[u8], offset: usize, relocs: &[Reloc], names: &dyn Names) -> Instruction {
         let bytes = &code[offset..code.len().min(offset + 4)];
-        if let Some(name) = bytes.try_into().ok().and_then(|bytes| hint(u32::from_le_bytes(bytes))) {
+        let unknown = || Instruction { length: bytes.len(), text: UNKNOWN.into(), is_exact: false, target: None };
+        let Ok(word) = bytes.try_into().map(u32::from_le_bytes) else { return unknown() };
+        if let Some(name) = hint(word) {
             return Instruction { length: 4, text: name.into(), is_exact: true, target: None };
         }
-        let (Ok(decoded), Ok(word)) =
-            (InstDecoder::default().decode(&mut U8Reader::new(bytes)), bytes.try_into().map(u32::from_le_bytes))
-        else {
-            return Instruction { length: bytes.len(), text: UNKNOWN.into(), is_exact: false, target: None };
-        };
+        let Ok(decoded) = InstDecoder::default().decode(&mut U8Reader::new(bytes)) else { return unknown() };
         let mut text = mended(decoded.to_string(), word);
         let mut is_exact = is_basic(word);
         let mut target = None;

@@ -173,7 +173,8 @@ impl Rewriter<'_> {
 
     /// The bounds are powers of two, which any format holds exactly or as infinity.
     fn saturating_conversion(&mut self, value: Value, to: Type, is_signed: bool) -> Value {
-        let (from, bits) = (self.ty(value), to.bits() - u32::from(is_signed));
+        let from = self.ty(value);
+        let bits = to.bits() - u32::from(is_signed);
         let format = FloatFormat::of(from);
         let zero = self.constant(to, 0);
         let limit = format.power_of_two(bits as i32);

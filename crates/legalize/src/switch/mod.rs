@@ -42,10 +42,11 @@ impl Rewriter<'_> {
         }
         // The estimate knows of cold calls and loop exits, and holds only until the first edge changes.
         analyses.need_frequencies(f);
-        switches.retain(|&block| analyses.order.is_reachable(block));
+        switches.retain(|&block| analyses.order(f).is_reachable(block));
+        let frequencies = analyses.frequencies(f);
         for &block in &switches {
             for edge in (0..f.succs(block).len()).map(|index| Edge::new(block, index)) {
-                f.set_weight(edge, (analyses.frequencies.probability(edge) * TOTAL_WEIGHT) as u32 + 1);
+                f.set_weight(edge, (frequencies.probability(edge) * TOTAL_WEIGHT) as u32 + 1);
             }
         }
         while let Some(block) = switches.pop() {
