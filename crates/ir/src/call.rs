@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Align, AllocSize, Bundle, Type};
+use crate::{Align, AllocSize, Bundle, ResultLayout, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub enum CallConv {
@@ -196,6 +196,8 @@ pub struct Signature {
     pub results: Vec<Type>,
     /// Of a single result.
     pub result_attrs: ParamAttrs,
+    /// `None` for [`ResultLayout::natural`].
+    pub result_layout: Option<Arc<ResultLayout>>,
     pub is_variadic: bool,
 }
 
@@ -213,6 +215,8 @@ pub struct CallSite {
     pub conv: CallConv,
     pub attrs: FnAttrs,
     pub result_attrs: ParamAttrs,
+    /// `None` for [`ResultLayout::natural`].
+    pub result_layout: Option<Arc<ResultLayout>>,
     /// For a variadic call, how many arguments are named.
     pub fixed_args: Option<u32>,
     /// Only what the call itself states. The callee's declaration may state it instead.

@@ -53,14 +53,15 @@ impl Rewriter<'_> {
         let is_in_memory = returning.is_in_memory;
         let mut params = Vec::new();
         if is_in_memory {
-            params.push(address_param(&old.results));
+            params.push(address_param(&old.results, old.result_layout.as_deref()));
         }
         for &param in &old.params {
             self.flatten(param, &mut params);
         }
         self.state.result_attrs = old.result_attrs;
+        self.state.result_layout = old.result_layout.clone();
         let result_attrs = returning.attrs(old.result_attrs);
-        let new = Signature { params, results: returning.registers, result_attrs, ..*old };
+        let new = Signature { params, results: returning.registers, result_attrs, result_layout: None, ..*old };
         self.move_before(self.f.first_ordinary_node(Function::ENTRY));
         if let Some(ty) = new.params.iter().map(|param| &param.ty).chain(&new.results).find(|&&ty| !self.is_legal(ty)) {
             return Err(Diagnostic::unsupported(self.loc, format_args!("on this target, the type `{ty}`")));
@@ -102,6 +103,7 @@ impl Rewriter<'_> {
         let tail_return = self.return_after_tail_call(node).filter(|&next| !self.is_legal_return(next));
         let mut site = self.f.call_site(node).clone();
         site.result_attrs = returning.attrs(site.result_attrs);
+        let layout = site.result_layout.take();
         let mut operands = Values::from(&self.f.operands(node)[..1]);
         let mut params = Vec::new();
         let mut address = None;
@@ -111,10 +113,10 @@ impl Rewriter<'_> {
                 self.state.result_address
             } else {
                 site.attrs.remove(FnAttrs::TAIL);
-                Some(self.result_memory(&results))
+                Some(self.result_memory(&results, layout.as_deref()))
             };
             operands.extend(address);
-            params.push(address_param(&results));
+            params.push(address_param(&results, layout.as_deref()));
         }
 
         let args = Values::from(self.f.call_args(node));
@@ -147,7 +149,7 @@ impl Rewriter<'_> {
             self.move_before(self.f.terminator(landing));
         }
         Some(match address {
-            Some(address) => self.load_results(&results, address),
+            Some(address) => self.load_results(&results, layout.as_deref(), address),
             None => self.receive_results(&results, &returning, call),
         })
     }
@@ -157,7 +159,8 @@ impl Rewriter<'_> {
         let f = &*self.f;
         let site = f.call_site(call);
         let extends_alike = site.result_attrs.flags.contains(self.state.result_attrs.flags & EXTENSIONS);
-        if !site.attrs.intersects(FnAttrs::TAIL | FnAttrs::MUST_TAIL) || !extends_alike {
+        let lies_alike = site.result_layout == self.state.result_layout;
+        if !site.attrs.intersects(FnAttrs::TAIL | FnAttrs::MUST_TAIL) || !extends_alike || !lies_alike {
             return None;
         }
         let mut following = std::iter::successors(f.next(call), |&node| f.next(node));

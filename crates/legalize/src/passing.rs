@@ -140,7 +140,7 @@ impl Rewriter<'_> {
             attrs.flags.set(ParamFlags::INT_PIECE, is_int_piece);
             attrs.flags.set(ParamFlags::CONTINUES, continues(&param) || stays_together && !is_last);
             if is_element {
-                attrs.align = attrs.align.max(crate::results::natural_align(param.ty));
+                attrs.align = attrs.align.max(param.ty.natural_align());
             }
             pieces.push(Param { ty, attrs });
         }

@@ -1,7 +1,7 @@
 //! How results come back: in pieces if the target has registers for them all, else in the caller's memory.
 
 use graver_ir::{
-    Align, CallConv, Function, MemOperand, Param, ParamAttrs, ParamFlags, StackContents, StackShape, Type, Value,
+    CallConv, Function, MemOperand, Param, ParamAttrs, ParamFlags, ResultLayout, StackContents, StackShape, Type, Value,
 };
 
 use crate::rewriter::{Rewriter, Values};
@@ -25,30 +25,16 @@ impl Returning {
     }
 }
 
-/// The alignment of a member of a struct.
-pub(crate) fn natural_align(ty: Type) -> Align {
-    let bytes = u64::from(ty.store_size()).next_power_of_two();
-    Align::new(if ty.is_vector() { bytes } else { bytes.min(16) })
-}
-
-/// The offset of each result in memory, and the shape of that memory.
-fn struct_layout(results: &[Type]) -> (Vec<u64>, StackShape) {
-    let mut offsets = Vec::new();
-    let mut shape = StackShape { size: 0, align: Align::BYTE, contents: StackContents::NoArray };
-    for &ty in results {
-        let align = natural_align(ty);
-        shape.size = shape.size.next_multiple_of(align.bytes());
-        offsets.push(shape.size);
-        shape.size += u64::from(ty.store_size()).next_multiple_of(align.bytes());
-        shape.align = shape.align.max(align);
-    }
-    shape.size = shape.size.next_multiple_of(shape.align.bytes());
-    (offsets, shape)
+/// The offset of each result in memory, and the shape of that memory. `stated` is the signature's or the call's.
+fn struct_layout(results: &[Type], stated: Option<&ResultLayout>) -> (Vec<u64>, StackShape) {
+    let layout = stated.cloned().unwrap_or_else(|| ResultLayout::natural(results));
+    let shape = StackShape { size: layout.size(results), align: layout.align, contents: StackContents::NoArray };
+    (layout.offsets, shape)
 }
 
 /// The hidden parameter for results in memory.
-pub(crate) fn address_param(results: &[Type]) -> Param {
-    let (_, shape) = struct_layout(results);
+pub(crate) fn address_param(results: &[Type], layout: Option<&ResultLayout>) -> Param {
+    let (_, shape) = struct_layout(results, layout);
     let bytes = shape.size.min(u32::MAX.into()) as u32;
     Param { ty: Type::PTR, attrs: ParamAttrs { flags: ParamFlags::STRUCT_RETURN, align: shape.align, bytes } }
 }
@@ -85,7 +71,7 @@ impl Rewriter<'_> {
         let types: Vec<Type> = values.iter().map(|&value| self.ty(value)).collect();
         let mut pieces = Values::new();
         if let Some(address) = self.state.result_address {
-            let (offsets, shape) = struct_layout(&types);
+            let (offsets, shape) = struct_layout(&types, self.state.result_layout.as_deref());
             for (&value, offset) in values.iter().zip(offsets) {
                 self.store(address, offset, value, MemOperand::aligned(shape.align));
             }
@@ -103,13 +89,13 @@ impl Rewriter<'_> {
     }
 
     /// New memory for the results of a call.
-    pub fn result_memory(&mut self, results: &[Type]) -> Value {
-        let (_, shape) = struct_layout(results);
+    pub fn result_memory(&mut self, results: &[Type], layout: Option<&ResultLayout>) -> Value {
+        let (_, shape) = struct_layout(results, layout);
         self.f.add_alloca(shape, self.loc)
     }
 
-    pub fn load_results(&mut self, results: &[Type], address: Value) -> Values {
-        let (offsets, shape) = struct_layout(results);
+    pub fn load_results(&mut self, results: &[Type], layout: Option<&ResultLayout>, address: Value) -> Values {
+        let (offsets, shape) = struct_layout(results, layout);
         let operand = MemOperand::aligned(shape.align);
         results.iter().zip(offsets).map(|(&ty, offset)| self.load(ty, address, offset, operand)).collect()
     }

@@ -4,8 +4,11 @@
 //! Use lists thus keep the parts up to date as they are rewritten in turn. The operands of the node in hand are legal
 //! values, constants or bundles; a rule must not ask for the parts of a value that it has just made.
 
+use std::sync::Arc;
+
 use graver_ir::{
-    Block, Diagnostic, EntitySet, Function, Loc, Module, NodeData, Op, ParamAttrs, Payload, Position, Type, Value,
+    Block, Diagnostic, EntitySet, Function, Loc, Module, NodeData, Op, ParamAttrs, Payload, Position, ResultLayout,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -42,6 +45,8 @@ pub(crate) struct RewriteState {
     pub mask_words: FxHashMap<Value, Value>,
     /// Those of the function's result before it was split.
     pub result_attrs: ParamAttrs,
+    /// Of its results before they were split.
+    pub result_layout: Option<Arc<ResultLayout>>,
     /// The hidden parameter, if the function's results go to memory.
     pub result_address: Option<Value>,
     /// For a `Return`, the rewritten call whose pieces it passes on.
@@ -56,6 +61,7 @@ impl RewriteState {
         self.settled.clear();
         self.mask_words.clear();
         self.result_attrs = ParamAttrs::default();
+        self.result_layout = None;
         self.result_address = None;
         self.tail_calls.clear();
     }

@@ -144,3 +144,43 @@ fn results_in_memory_come_back_from_an_invoke() {
         }
     }
 }
+
+/// Their leaves don't lie where those of a flat struct would.
+#[test]
+fn nested_and_packed_results_in_memory() {
+    let words = "[9 x i64]";
+    for ty in [format!("{{ {{ i64, i8 }}, i8, {words} }}"), format!("<{{ {{ i64, i8 }}, i8, {words} }}>")] {
+        let callee = format!(
+            "define {ty} @give(i8 %x) {{
+              %a = insertvalue {ty} zeroinitializer, i8 %x, 1
+              %b = insertvalue {ty} %a, i64 30, 2, 8
+              ret {ty} %b
+            }}"
+        );
+        let caller = format!(
+            "declare {ty} @give(i8)
+            define i32 @main() {{
+              %all = call {ty} @give(i8 12)
+              %byte = extractvalue {ty} %all, 1
+              %word = extractvalue {ty} %all, 2, 8
+              %low = zext i8 %byte to i32
+              %high = trunc i64 %word to i32
+              %sum = add i32 %low, %high
+              ret i32 %sum
+            }}"
+        );
+        let scratch = Scratch::new().with("callee.ll", callee).with("caller.ll", caller);
+        for target in [X86_64, AARCH64] {
+            for (ours, theirs) in [("callee", "caller"), ("caller", "callee")] {
+                scratch.run(&format!("llc-22 -mtriple={target} --relocation-model=pic -filetype=obj {theirs}.ll"));
+                // Printed IR has only flat structs, and must still say the same.
+                scratch.run(&format!("graver compile --emit ir {ours}.ll -o printed.ll"));
+                for input in [ours, "printed"] {
+                    scratch.run(&format!("graver compile --verify-each --target={target} {input}.ll -o ours.o"));
+                    let run = format!("{target}-gcc ours.o {theirs}.o; {} ./a.out || echo $?", runner(target));
+                    assert_eq!(scratch.run(&run), "42\n", "{ty} in graver's {input} on {target}");
+                }
+            }
+        }
+    }
+}

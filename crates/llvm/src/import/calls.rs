@@ -45,6 +45,8 @@ pub struct Call {
     /// The function type or, for a call that is not variadic, just the result's.
     pub ty: Ty,
     pub result_attrs: ValueAttrs,
+    /// As an attribute states it.
+    pub result_layout: Option<Arc<str>>,
     /// For an `invoke`, where it returns to and where it unwinds to.
     pub successors: Option<[Block; 2]>,
 }
@@ -54,6 +56,9 @@ impl Call {
     pub fn add_attrs(&mut self, attrs: &FunctionAttrs, loc: Loc) -> Result<()> {
         self.attrs |= attrs.accept_for_caller(loc)?;
         self.alloc_size = self.alloc_size.or(attrs.options.alloc_size);
+        if let Some(layout) = &attrs.result_layout {
+            self.result_layout = Some(layout.clone());
+        }
         Ok(())
     }
 }
@@ -139,7 +144,11 @@ impl BodyImporter<'_> {
             site.result_attrs = call.result_attrs.resolve(ty, self.types(), self.loc)?;
         }
         let (op, callee) = match callee {
-            Callee::Value(callee) => (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee),
+            Callee::Value(callee) => {
+                let stated = call.result_layout.as_deref();
+                site.result_layout = self.types().result_layout(result, &results, stated, self.loc)?;
+                (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee)
+            }
             Callee::Asm { may_unwind: true, .. } => return Err(self.unsupported("inline assembly that unwinds")),
             _ if !self.buffers.bundles.is_empty() => {
                 return Err(self.unsupported("a state on an intrinsic or assembly"));

@@ -21,6 +21,7 @@ mod memory;
 mod metadata;
 mod module;
 mod module_flags;
+mod results;
 mod symbols;
 mod treatment;
 mod types;
@@ -43,6 +44,7 @@ pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
 pub use metadata::{Hint, Item, Metadata, NamedMetadata, NodeId};
 pub use module::{Declarations, ModuleImporter};
+pub use results::RESULT_LAYOUT_KEY;
 pub use treatment::{Treatment, hint};
 pub use types::{CompoundKind, FunctionType, Ty, Types};
 

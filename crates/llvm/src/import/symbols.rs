@@ -41,7 +41,7 @@ impl<'a> SymbolCompleter<'a> {
         let loc = self.module.symbols[id].loc;
         let kind = match definition.entity {
             GlobalKind::Function { ty, conv, value_attrs, personality, is_defined } => {
-                let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), loc);
+                let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), &definition.attrs, loc);
                 let function =
                     signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
                 SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
@@ -93,7 +93,14 @@ impl<'a> SymbolCompleter<'a> {
         Ok(layout.size)
     }
 
-    fn signature(&self, ty: u32, conv: CallConv, attrs: &[ValueAttrs], loc: Loc) -> Result<Signature> {
+    fn signature(
+        &self,
+        ty: u32,
+        conv: CallConv,
+        attrs: &[ValueAttrs],
+        written: &FunctionAttrs,
+        loc: Loc,
+    ) -> Result<Signature> {
         let types = self.constants.types;
         let FunctionType { result, params, is_variadic } = types.function(ty);
         let mut signature = Signature { conv, is_variadic, ..Signature::default() };
@@ -108,6 +115,8 @@ impl<'a> SymbolCompleter<'a> {
         if let Ty::Value(ty) = result {
             signature.result_attrs = attrs[0].resolve(ty, types, loc)?;
         }
+        let stated = written.result_layout.as_deref();
+        signature.result_layout = types.result_layout(result, &signature.results, stated, loc)?;
         Ok(signature)
     }
 

@@ -4,11 +4,11 @@ use std::fmt::{Display, from_fn};
 
 use graver_ir::{
     Align, AllocSize, CallConv, Flags, FnAttrs, Fold, FoldOutcome, FunctionOptions, Op, Operation, ParamAttrs,
-    ParamFlags, Role, Type,
+    ParamFlags, ResultLayout, Role, Type,
 };
 
 use super::{list, quoted, when};
-use crate::import::{OPERATION_KEYS, PIECE_ATTRS, convention_name};
+use crate::import::{OPERATION_KEYS, PIECE_ATTRS, RESULT_LAYOUT_KEY, convention_name};
 
 const FLAGS: &[(Flags, &str)] = &[
     (Flags::FAST, "fast"),
@@ -128,6 +128,17 @@ pub fn alloc_size(size: Option<AllocSize>) -> impl Display {
         Some(AllocSize { bytes, count: Some(count) }) => write!(out, " allocsize({bytes},{count})"),
         Some(AllocSize { bytes, count: None }) => write!(out, " allocsize({bytes})"),
         None => Ok(()),
+    })
+}
+
+pub fn result_layout(layout: Option<&ResultLayout>) -> impl Display {
+    from_fn(move |out| {
+        let Some(ResultLayout { offsets, align }) = layout else { return Ok(()) };
+        write!(out, " \"{RESULT_LAYOUT_KEY}\"=\"{}", align.bytes())?;
+        for offset in offsets {
+            write!(out, ",{offset}")?;
+        }
+        out.write_str("\"")
     })
 }
 

@@ -4,7 +4,7 @@ use std::fmt::{Display, from_fn};
 
 use graver_ir::{Flags, FnAttrs, InlineAsm, Kind, MemOperand, Op, Props, Type, Value};
 
-use super::attributes::{alloc_size, convention, function_attrs, result_type, value_attrs};
+use super::attributes::{alloc_size, convention, function_attrs, result_layout, result_type, value_attrs};
 use super::{FunctionPrinter, emit, list, quoted, when};
 
 impl FunctionPrinter<'_, '_> {
@@ -44,6 +44,7 @@ impl FunctionPrinter<'_, '_> {
             from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
         });
         emit!(*out, "({}){}{}", list(args), function_attrs(site.attrs), alloc_size(site.alloc_size));
+        emit!(*out, "{}", result_layout(site.result_layout.as_deref()));
         if site.state.is_some() {
             let bundle = |(kind, range): (graver_ir::BundleKind, std::ops::Range<usize>)| {
                 format!("\"{}\"({})", kind.name(), list(f.operands(node)[range].iter().map(|&value| self.typed(value))))

@@ -8,7 +8,9 @@ use graver_ir::{
     Variable, Visibility,
 };
 
-use super::attributes::{convention, function_attrs, function_options, operation_attrs, result_type, value_attrs};
+use super::attributes::{
+    convention, function_attrs, function_options, operation_attrs, result_layout, result_type, value_attrs,
+};
 use super::{FunctionPrinter, ModulePrinter, emit, identifier, list, quoted, when};
 use crate::import::COLLECTORS;
 
@@ -208,6 +210,7 @@ impl ModulePrinter<'_> {
         emit!(*out, " {} {}({params})", result_type(&signature.results), self.symbol(id));
         emit!(*out, "{}{}", when(symbol.is_unnamed_addr, " unnamed_addr"), function_attrs(attrs));
         out.push_str(when(names.is_some() && !attrs.contains(FnAttrs::NO_UNWIND_TABLE), " uwtable"));
+        emit!(*out, "{}", result_layout(signature.result_layout.as_deref()));
         let declaration = symbol.as_function();
         if let Some(declaration) = declaration {
             emit!(*out, "{}", function_options(&declaration.options));

@@ -10,7 +10,7 @@ use graver_ir::{
 
 pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
 
-use super::{OPERATION_KEYS, Result, Treatment, Ty, Types, shown};
+use super::{OPERATION_KEYS, RESULT_LAYOUT_KEY, Result, Treatment, Ty, Types, shown};
 use table::{StringAttr, binds_callers, string_attr};
 
 const CONVENTIONS: [(&str, u64, CallConv); 7] = [
@@ -152,6 +152,8 @@ pub struct FunctionAttrs {
     pub options: FunctionOptions,
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
+    /// The value of [`RESULT_LAYOUT_KEY`].
+    pub(super) result_layout: Option<Arc<str>>,
     /// The values of the [`OPERATION_KEYS`].
     pub(super) operation: [Option<Arc<str>>; 3],
     /// The first that graver can't honour in a definition.
@@ -210,6 +212,9 @@ impl FunctionAttrs {
         if let Some(index) = OPERATION_KEYS.iter().position(|known| known.as_bytes() == key) {
             self.operation[index] = Some(String::from_utf8_lossy(value).into());
         }
+        if key == RESULT_LAYOUT_KEY.as_bytes() {
+            self.result_layout = Some(String::from_utf8_lossy(value).into());
+        }
         let attr = match string_attr(key, value) {
             Some(Treatment::Honoured(attr)) => attr,
             Some(Treatment::Refused) => return self.refuse(key),
@@ -253,6 +258,7 @@ impl FunctionAttrs {
         take_over(&mut self.options.frame_limit, frame_limit);
         take_over(&mut self.options.probe_interval, probe_interval);
         take_over(&mut self.options.large_array_bytes, large_array_bytes);
+        take_over(&mut self.result_layout, &other.result_layout);
         take_over(&mut self.cpu, &other.cpu);
         take_over(&mut self.features, &other.features);
         for (own, added) in self.operation.iter_mut().zip(&other.operation) {
