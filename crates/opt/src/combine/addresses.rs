@@ -5,6 +5,7 @@ use graver_ir::{Flags, IntPred, Op, Symbol, SymbolKind, Type, Value};
 use super::arithmetic::{as_multiple, extended_offset};
 use super::engine::{Combiner, Node};
 use super::patterns::require;
+use crate::analysis::address::constant_step;
 
 /// How many users of an index are looked at.
 const MAX_USERS: usize = 8;
@@ -12,13 +13,6 @@ const MAX_USERS: usize = 8;
 const MAX_SYMBOL_OFFSET: u64 = 1 << 24;
 
 impl Combiner<'_, '_> {
-    /// The base and the bytes of a `PtrAdd` with a constant index.
-    #[inline]
-    pub fn constant_offset(&self, pointer: Value) -> Option<(Value, i64)> {
-        let (base, index) = self.with_imm(Op::PtrAdd, pointer)?;
-        Some((base, index.wrapping_mul(self.f.scale(pointer)) as i64))
-    }
-
     /// The bytes that a `PtrAdd` adds.
     fn byte_offset(&mut self, pointer: Value) -> Value {
         let flags = self.f.flags(pointer) & Flags::WRAP;
@@ -30,7 +24,8 @@ impl Combiner<'_, '_> {
 #[inline]
 pub(super) fn merge_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(c.f.scale(n.value) != 1 || matches!(c.op(n.a), Op::PtrAdd | Op::Symbol))?;
-    let (base, offset) = c.constant_offset(n.value)?;
+    let base = n.a;
+    let offset = constant_step(c.f, n.value)?;
     if c.f.scale(n.value) != 1 {
         return Some(c.ptr_add(n.flags, base, offset as u64, 1));
     }
@@ -39,7 +34,8 @@ pub(super) fn merge_offsets(c: &mut Combiner, n: &Node) -> Option<Value> {
         let total = offset.checked_add(first.into()).filter(|total| total.unsigned_abs() < MAX_SYMBOL_OFFSET)?;
         return (!is_thread_local).then(|| c.f.symbol(symbol, total as i32));
     }
-    let (root, first) = c.constant_offset(base)?;
+    let first = constant_step(c.f, base)?;
+    let root = c.f.operand(base, 0);
     let flags = if first.checked_add(offset).is_some() { n.flags & c.f.flags(base) } else { Flags::NONE };
     Some(c.ptr_add(flags, root, first.wrapping_add(offset) as u64, 1))
 }

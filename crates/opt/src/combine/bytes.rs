@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::Phase;
 use super::engine::{Combiner, Node};
 use super::patterns::{fits_signed, require};
+use crate::analysis::address::strip_constant_offsets;
 
 /// How many nodes a trace may enter, and how far back a search for neighbouring accesses goes.
 const MAX_NODES: u32 = 48;
@@ -96,8 +97,9 @@ impl ByteRun {
 /// The base of a load's or a store's address, and the offset from it.
 fn base_and_offset(c: &Combiner, access: Value) -> (Value, i64) {
     let address = c.f.operand(access, 0);
-    let offset = c.constant_offset(address).filter(|&(_, offset)| fits_signed(offset.into(), 32));
-    offset.unwrap_or((address, 0))
+    let (base, offset) = strip_constant_offsets(c.f, address);
+    // Small offsets can be added to without overflow.
+    if fits_signed(offset.into(), 32) { (base, offset) } else { (address, 0) }
 }
 
 /// A tree that puts bytes together => a byte swap or, in the last run, one wide load.
