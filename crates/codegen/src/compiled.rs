@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::debug::Home;
+use graver_ir::debug::VariableHome;
 use graver_ir::{Align, Loc, Locations, RuntimeFn, SymbolId};
 use graver_platform::{MachineRegister, RelocKind};
 
@@ -32,7 +32,7 @@ pub struct CompiledFunction {
     pub location_table: Locations,
     pub managed: Option<Box<crate::ManagedTables>>,
     /// Where the source's variables are after the prologue. Only for unoptimized code with debug information.
-    pub homes: Vec<(Home, FrameAddress)>,
+    pub homes: Vec<(VariableHome, FrameAddress)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

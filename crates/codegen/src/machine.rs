@@ -5,7 +5,7 @@
 //! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous. Every
 //! block ends in a terminator, which defines nothing. Any edge may be given code of its own.
 
-use graver_ir::debug::Home;
+use graver_ir::debug::VariableHome;
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -273,7 +273,7 @@ pub struct Body {
     pub slots: PrimaryMap<Slot, SlotData>,
     pub canary: Option<Slot>,
     /// The address of each variable that a debugger may look at.
-    pub homes: Vec<(Home, Remat)>,
+    pub homes: Vec<(VariableHome, Remat)>,
     /// The room for arguments on the stack.
     pub outgoing_bytes: u32,
     pub outgoing_align: Align,

@@ -1,7 +1,7 @@
 //! The nodes that touch memory or the frame.
 
 use graver_eval::{Datum, evaluate_one};
-use graver_ir::{Align, Function, MemOperand, NodeData, Op, RmwOp, Type, Value, ValueRange, low_mask};
+use graver_ir::{Align, Function, MemOperand, NodeData, Op, RmwOp, Type, Value};
 
 use crate::alias_types::may_alias;
 use crate::exceptions::type_id;
@@ -204,12 +204,9 @@ impl Machine<'_> {
     /// Makes poison of each lane that breaks a load's promises.
     fn under_promises(&self, mut loaded: Datum, mem: MemOperand) -> Datum {
         let range = mem.range().map(|range| self.program.module.ranges[range]);
-        let in_range = |value: u64, ValueRange { bits, start, end }| {
-            value.wrapping_sub(start) & low_mask(bits) < end.wrapping_sub(start) & low_mask(bits)
-        };
         for lane in &mut loaded.lanes {
             let Some(value) = lane.as_ref().and_then(|bits| u64::try_from(bits).ok()) else { continue };
-            if mem.is_nonnull() && value == 0 || range.is_some_and(|range| !in_range(value, range)) {
+            if mem.is_nonnull() && value == 0 || range.is_some_and(|range| !range.contains(value)) {
                 *lane = None;
             }
         }

@@ -110,7 +110,7 @@ fn arithmetic_named(name: &str) -> Option<Op> {
         ("__extend", Op::FpExt),
         ("__trunc", Op::FpTrunc),
     ];
-    let is_libm = |op: &Op| op.has(Props::INTRINSIC) && (Op::FAbs..Op::Trunc).contains(op);
+    let is_libm = |op: &Op| op.has(Props::INTRINSIC) && op.has(Props::FLOAT);
     let libm = |base: &str| match base {
         "fmod" => Some(Op::FRem),
         "fmin" => Some(Op::MinNum),

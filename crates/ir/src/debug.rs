@@ -97,13 +97,13 @@ pub struct SourcePlace {
 pub struct LocalVariable {
     pub entry: EntryId,
     pub declared_at: SourcePlace,
-    pub home: Home,
+    pub home: VariableHome,
     /// From the address of its home to its own.
     pub steps: SmallVec<[ExpressionStep; 1]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Home {
+pub enum VariableHome {
     /// The `Alloca` with this location.
     Stack(Loc),
     /// The parameter that is the `n`th of those passed as a copy in memory.

@@ -47,13 +47,13 @@ pub use function::{
 };
 pub use locations::{Loc, Locations, SourceId, Sources};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
-pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp, ValueRange};
+pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp};
 pub use module::{
     Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,
     SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
 };
 pub use mover::Mover;
-pub use opcode::{Class, Op, OpInfo, Payload, Props, Shape, Slot};
+pub use opcode::{Op, OpInfo, OpShape, Payload, Props, TypeClass, TypeRule};
 pub use options::{AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, StackGuard};
 pub use predicate::{FloatPred, IntPred};
 pub use result_layout::ResultLayout;

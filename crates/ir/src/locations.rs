@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::debug::{Home, LocalVariable, SourcePlace};
+use crate::debug::{LocalVariable, SourcePlace, VariableHome};
 use crate::{Function, IdMap};
 
 /// Where a node or a symbol came from. It survives rewriting and inlining.
@@ -183,7 +183,7 @@ impl Locations {
         for LocalVariable { entry, declared_at, home, steps: _ } in variables {
             *entry = ids.debug_entry(*entry);
             *declared_at = declared_at.remapped(ids);
-            if let Home::Stack(alloca) = home {
+            if let VariableHome::Stack(alloca) = home {
                 *alloca = alloca.remapped(ids);
             }
         }
@@ -260,10 +260,10 @@ impl Inlining<'_> {
     /// Only those whose `Alloca` was copied.
     fn copy_variables(&mut self) {
         for variable in self.callee.variables() {
-            if let Home::Stack(alloca) = variable.home
+            if let VariableHome::Stack(alloca) = variable.home
                 && let Some(&copy) = self.copies.get(&alloca)
             {
-                self.table.variables.push(LocalVariable { home: Home::Stack(copy), ..variable.clone() });
+                self.table.variables.push(LocalVariable { home: VariableHome::Stack(copy), ..variable.clone() });
             }
         }
     }

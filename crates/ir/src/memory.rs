@@ -212,14 +212,6 @@ impl RangeId {
     pub const LIMIT: usize = (1 << 14) - 1;
 }
 
-/// The integers from `start` up to, but without, `end`, wrapping around. Both are zero-extended from `bits`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct ValueRange {
-    pub bits: u32,
-    pub start: u64,
-    pub end: u64,
-}
-
 /// An access path of type-based alias analysis.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct AliasTag(u32);

@@ -4,9 +4,10 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::debug::DebugInfo;
+use crate::values::IntRange;
 use crate::{
     AliasTags, Align, CodeOptions, FnAttrs, Function, FunctionOptions, Loc, ManagedSettings, Operation, RangeId,
-    Signature, Sources, ValueRange,
+    Signature, Sources,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +44,7 @@ pub struct Module {
     pub comdats: PrimaryMap<ComdatId, Comdat>,
     pub cpus: PrimaryMap<CpuId, Cpu>,
     pub alias_tags: std::sync::Arc<AliasTags>,
-    pub ranges: PrimaryMap<RangeId, ValueRange>,
+    pub ranges: PrimaryMap<RangeId, IntRange>,
     pub constructors: Vec<Structor>,
     pub destructors: Vec<Structor>,
     /// Module-level assembly.

@@ -7,7 +7,7 @@ use crate::Flags;
 
 /// The types that a signature's variable `T` ranges over. Each but the last three admits scalars and vectors.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Class {
+pub enum TypeClass {
     Any,
     Int,
     Float,
@@ -20,7 +20,7 @@ pub enum Class {
 
 /// The type of an operand or a result, in terms of `T`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Slot {
+pub enum TypeRule {
     T,
     /// A lane of `T`.
     Element,
@@ -49,10 +49,10 @@ pub enum Slot {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    pub class: Class,
-    pub operands: &'static [Slot],
-    pub results: &'static [Slot],
+pub struct OpShape {
+    pub class: TypeClass,
+    pub operands: &'static [TypeRule],
+    pub results: &'static [TypeRule],
 }
 
 /// What a node's 64-bit payload holds.
@@ -121,7 +121,7 @@ bitflags::bitflags! {
 pub struct OpInfo {
     pub name: &'static str,
     /// `None` where the operands' number or types follow a rule of the operation's own.
-    pub shape: Option<Shape>,
+    pub shape: Option<OpShape>,
     pub payload: Payload,
     /// The flags that a node may carry.
     pub flags: Flags,
@@ -130,13 +130,13 @@ pub struct OpInfo {
 macro_rules! shape {
     (_) => { None };
     ($class:ident: $($operand:ident)* -> $($result:ident)*) => {
-        Some(Shape { class: Class::$class, operands: &[$(Slot::$operand),*], results: &[$(Slot::$result),*] })
+        Some(OpShape { class: TypeClass::$class, operands: &[$(TypeRule::$operand),*], results: &[$(TypeRule::$result),*] })
     };
 }
 
 macro_rules! opcodes {
     ($($(#[$doc:meta])* $op:ident $name:literal ($($shape:tt)*) $payload:ident $flags:ident [$($prop:ident)*];)*) => {
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
         #[repr(u8)]
         pub enum Op {
             $($(#[$doc])* $op,)*

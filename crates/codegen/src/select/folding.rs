@@ -1,6 +1,6 @@
 //! What every target asks before it does another node's work, or looks through one.
 
-use graver_ir::{Diagnostic, Function, Op, SymbolId, TlsModel, Value};
+use graver_ir::{Diagnostic, Function, Op, Props, SymbolId, TlsModel, Value};
 
 use super::Selection;
 
@@ -86,7 +86,7 @@ impl<'a> Selection<'a> {
     pub fn verdict_at_hand(&self, verdict: Value) -> Option<Value> {
         let f = self.f;
         let node = self.f.definer(verdict);
-        let has_verdict = (Op::UAddOverflow..=Op::SMulOverflow).contains(&f.op(node)) || f.op(node) == Op::CmpXchg;
+        let has_verdict = f.op(node).has(Props::OVERFLOWS) || f.op(node) == Op::CmpXchg;
         let is_adjacent = || f.op(self.node) == Op::Branch && f.prev(self.node) == Some(node);
         (has_verdict && is_adjacent() && !self.is_needed(verdict)).then_some(node)
     }

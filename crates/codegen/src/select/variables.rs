@@ -5,7 +5,7 @@
 //! only with those that belong in the same part of the frame.
 
 use graver_ir::analysis::refill;
-use graver_ir::debug::Home;
+use graver_ir::debug::VariableHome;
 use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 
 use super::plan::Plan;
@@ -52,7 +52,7 @@ impl Selection<'_> {
             .nodes(Function::ENTRY)
             .filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node) && is_as_written(node))
         {
-            body.homes.push((Home::Stack(f.loc(node)), Remat::SlotAddress(buffers.variables.slot(node), 0)));
+            body.homes.push((VariableHome::Stack(f.loc(node)), Remat::SlotAddress(buffers.variables.slot(node), 0)));
         }
         let copies = parameters
             .iter()
@@ -60,7 +60,7 @@ impl Selection<'_> {
             .filter(|(_, param)| param.attrs.flags.contains(ParamFlags::BY_VALUE));
         for (number, (&place, _)) in (0..).zip(copies) {
             if let Passing::Stack(offset) = place {
-                body.homes.push((Home::Argument(number), Remat::ArgumentAddress(offset)));
+                body.homes.push((VariableHome::Argument(number), Remat::ArgumentAddress(offset)));
             }
         }
     }

@@ -301,7 +301,7 @@ impl Builder<'_> {
         let bits = ty.0.bits();
         let ranges = &mut self.module.unit.module.ranges;
         let range = (access.is_length && ty.0.is_scalar_int() && bits <= 64).then(|| {
-            let range = ir::ValueRange { bits, start: 0, end: 1 << (bits - 1) };
+            let range = ir::values::IntRange::between(0, ir::low_mask(bits - 1), bits);
             ranges.iter().find(|known| *known.1 == range).map(|known| known.0).unwrap_or_else(|| ranges.push(range))
         });
         let range = range.filter(|range| (range.as_u32() as usize) < ir::RangeId::LIMIT);

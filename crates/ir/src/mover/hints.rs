@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{AliasTag, AliasType, Module, PrimaryMap, RangeId, ValueRange};
+use crate::values::IntRange;
+use crate::{AliasTag, AliasType, Module, PrimaryMap, RangeId};
 
 pub(super) struct HintMover {
     /// The target's type for each of the source's. Empty until a tag needs one.
     types: PrimaryMap<AliasType, AliasType>,
     target_tags: FxHashMap<(AliasType, AliasType, u64), AliasTag>,
-    target_ranges: FxHashMap<ValueRange, RangeId>,
+    target_ranges: FxHashMap<IntRange, RangeId>,
 }
 
 impl HintMover {

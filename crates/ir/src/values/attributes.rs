@@ -10,7 +10,6 @@ pub fn declared_range(f: &Function, module: &Module, value: Value) -> Option<Int
         return None;
     }
     let range = module.ranges[f.mem(value).range()?];
-    let range = IntRange::half_open(range.start, range.end, range.bits)?;
     (range.bits() == f.ty(value).bits()).then_some(range)
 }
 

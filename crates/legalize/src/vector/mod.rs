@@ -26,7 +26,7 @@ impl Rewriter<'_> {
             Op::ExtractElement => one(self.rewrite_extraction(node)),
             Op::InsertElement => one(self.rewrite_insertion(node)),
             Op::Shuffle => one(self.rewrite_shuffle(node)),
-            _ if (Op::ReduceAdd..=Op::ReduceFMaximum).contains(&op) => one(self.expand_reduction(node)),
+            _ if op.has(Props::REDUCES) => one(self.expand_reduction(node)),
             Op::MaskedLoad | Op::MaskedStore | Op::Gather | Op::Scatter => self.rewrite_masked_access(node),
             Op::Select if !self.is_legal(ty) && !self.ty(self.f.operand(node, 0)).is_vector() => {
                 one(self.partwise(node))

@@ -1,8 +1,8 @@
 //! Makes the cases.
 
 use graver_ir::{
-    Align, Builder, Class, Flags, FloatPred, FnAttrs, Function, IntPred, Loc, MemOperand, NodeData, Op, Position,
-    Props, Signature, Slot, Type, Value,
+    Align, Builder, Flags, FloatPred, FnAttrs, Function, IntPred, Loc, MemOperand, NodeData, Op, Position, Props,
+    Signature, Type, TypeClass, TypeRule, Value,
 };
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -22,34 +22,34 @@ pub fn case(name: String, params: &[Type], build: impl FnOnce(&mut Builder, Valu
     Case { name, body }
 }
 
-fn is_in(class: Class, ty: Type) -> bool {
+fn is_in(class: TypeClass, ty: Type) -> bool {
     match class {
-        Class::Any => true,
-        Class::Int => ty.is_int(),
-        Class::Float => ty.is_float(),
-        Class::Ptr => ty.is_ptr(),
-        Class::IntOrPtr => !ty.is_float(),
-        Class::Vector => ty.is_vector(),
-        Class::IntVector => ty.is_vector() && ty.is_int(),
-        Class::FloatVector => ty.is_vector() && ty.is_float(),
+        TypeClass::Any => true,
+        TypeClass::Int => ty.is_int(),
+        TypeClass::Float => ty.is_float(),
+        TypeClass::Ptr => ty.is_ptr(),
+        TypeClass::IntOrPtr => !ty.is_float(),
+        TypeClass::Vector => ty.is_vector(),
+        TypeClass::IntVector => ty.is_vector() && ty.is_int(),
+        TypeClass::FloatVector => ty.is_vector() && ty.is_float(),
     }
 }
 
 /// The types that a slot may have, with lanes from `others` where there is a choice.
-fn slot_types(slot: Slot, ty: Type, others: &[Type]) -> Vec<Type> {
+fn slot_types(slot: TypeRule, ty: Type, others: &[Type]) -> Vec<Type> {
     let such = |test: &dyn Fn(Type) -> bool| others.iter().filter(|&&o| test(o)).map(|&o| ty.with_element(o)).collect();
     let is_alike = |other: Type| other.is_int() == ty.is_int() && !other.is_ptr();
     match slot {
-        Slot::T => vec![ty],
-        Slot::Element => vec![ty.element()],
-        Slot::Mask => vec![ty.with_element(Type::I1)],
-        Slot::Condition => vec![ty.with_element(Type::I1), Type::I1],
-        Slot::IntLanes => such(&Type::is_int),
-        Slot::FloatLanes => such(&Type::is_float),
-        Slot::I64Lanes => vec![ty.with_element(Type::I64)],
-        Slot::Narrower => such(&|other| is_alike(other) && other.bits() < ty.bits()),
-        Slot::Wider => such(&|other| is_alike(other) && other.bits() > ty.bits()),
-        Slot::SameSize if !ty.is_ptr() => {
+        TypeRule::T => vec![ty],
+        TypeRule::Element => vec![ty.element()],
+        TypeRule::Mask => vec![ty.with_element(Type::I1)],
+        TypeRule::Condition => vec![ty.with_element(Type::I1), Type::I1],
+        TypeRule::IntLanes => such(&Type::is_int),
+        TypeRule::FloatLanes => such(&Type::is_float),
+        TypeRule::I64Lanes => vec![ty.with_element(Type::I64)],
+        TypeRule::Narrower => such(&|other| is_alike(other) && other.bits() < ty.bits()),
+        TypeRule::Wider => such(&|other| is_alike(other) && other.bits() > ty.bits()),
+        TypeRule::SameSize if !ty.is_ptr() => {
             let fitting = others.iter().filter(|other| !other.is_ptr() && ty.total_bits().is_multiple_of(other.bits()));
             let vectors = fitting.map(|other| other.vector(ty.total_bits() / other.bits()));
             let scalars = vectors.clone().filter(|vector| vector.lanes() == 1).map(Type::element);
@@ -57,7 +57,7 @@ fn slot_types(slot: Slot, ty: Type, others: &[Type]) -> Vec<Type> {
             let all = vectors.chain(scalars).chain([Type::int(ty.total_bits())]);
             all.filter(|other| other.lanes() <= 64 && other.element() != Type::F80).collect()
         }
-        Slot::AnyInt | Slot::I32 => vec![Type::I32],
+        TypeRule::AnyInt | TypeRule::I32 => vec![Type::I32],
         _ => Vec::new(),
     }
 }

@@ -6,9 +6,8 @@
 use std::sync::Arc;
 
 use graver_ir::debug::{EntryId, FileId, PlaceId};
-use graver_ir::{
-    AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value, ValueRange, low_mask,
-};
+use graver_ir::values::IntRange;
+use graver_ir::{AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value};
 use rustc_hash::FxHashMap;
 
 use super::debug::{Field, Record, RecordKind};
@@ -152,7 +151,7 @@ struct Classifier<'a> {
     alias_types: Vec<Option<Option<AliasType>>>,
     /// Equal tuples are one node to LLVM, however often they are written.
     unique_types: FxHashMap<(&'a [u8], Fields), AliasType>,
-    unique_ranges: FxHashMap<ValueRange, RangeId>,
+    unique_ranges: FxHashMap<IntRange, RangeId>,
 }
 
 impl Classifier<'_> {
@@ -173,9 +172,9 @@ impl Classifier<'_> {
             }
             // Several ranges are in order, so the one from the first start to the last end covers them.
             ref all @ [Item::Int { bits, value: start }, .., Item::Int { bits: last_bits, value: end }] => {
-                let range = ValueRange { bits, start: start & low_mask(bits), end: end & low_mask(bits) };
+                let range = IntRange::half_open(start, end, bits)?;
                 let ranges = &mut self.module.ranges;
-                let is_range = all.len() % 2 == 0 && bits == last_bits && range.start != range.end;
+                let is_range = all.len() % 2 == 0 && bits == last_bits;
                 if !is_range || ranges.len() == RangeId::LIMIT {
                     return None;
                 }
@@ -232,7 +231,7 @@ impl BodyImporter<'_> {
             (Annotation::Bytewise, _, Op::Load | Op::LoadPair) => change(&|mem| mem.with_bytewise(true)),
             (Annotation::Invariant, _, Op::Load) => change(&|mem| mem.with_invariant(true)),
             (Annotation::Range, Hint::Range(range), Op::Load)
-                if ty.is_int() && self.module.ranges[range].bits == ty.bits() =>
+                if ty.is_int() && self.module.ranges[range].bits() == ty.bits() =>
             {
                 change(&|mem| mem.with_range(Some(range)));
             }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use graver_ir::{
     AliasTag, AliasType, CodeOptions, EntityRef, GuardSource, ManagedSettings, MemOperand, Module, Protections,
-    RangeId, ValueRange, sign_extend,
+    RangeId, sign_extend,
 };
 
 use super::{ModulePrinter, emit, list, quoted};
@@ -74,8 +74,9 @@ impl ModulePrinter<'_> {
             emit!(*out, "!{} = !{{!{}, !{}, i64 {offset}}}\n", self.first_tag() + index, base.index(), access.index());
         }
         for &index in &self.metadata.ranges {
-            let ValueRange { bits, start, end } = self.module.ranges[RangeId::new(index)];
-            let [start, end] = [start, end].map(|bound| sign_extend(bound, bits));
+            let range = self.module.ranges[RangeId::new(index)];
+            let bits = range.bits();
+            let [start, end] = [range.first(), range.end()].map(|bound| sign_extend(bound, bits));
             emit!(*out, "!{} = !{{i{bits} {start}, i{bits} {end}}}\n", self.first_range() + index);
         }
         self.write_named_lists(out);

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use gimli::DW_TAG_lexical_block;
 use graver_codegen::{CompiledFunction, FrameAddress};
-use graver_ir::debug::{DebugInfo, EntryId, ExpressionStep, Home, LocalVariable, PlaceId, SourcePlace};
+use graver_ir::debug::{DebugInfo, EntryId, ExpressionStep, LocalVariable, PlaceId, SourcePlace, VariableHome};
 use graver_ir::{Loc, Locations};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -96,14 +96,14 @@ impl<'d> Outliner<'d> {
 
     fn locate_variables<'f>(&mut self, function: &'f CompiledFunction, outline: &mut Outline<'f>) {
         let table = &function.location_table;
-        let mut by_home = FxHashMap::<Home, SmallVec<[&LocalVariable; 1]>>::default();
+        let mut by_home = FxHashMap::<VariableHome, SmallVec<[&LocalVariable; 1]>>::default();
         for variable in table.variables() {
             by_home.entry(variable.home).or_default().push(variable);
         }
         for &(home, address) in &function.homes {
             let loc = match home {
-                Home::Stack(alloca) => alloca,
-                Home::Argument(_) => Loc::UNKNOWN,
+                VariableHome::Stack(alloca) => alloca,
+                VariableHome::Argument(_) => Loc::UNKNOWN,
             };
             for variable in by_home.get(&home).into_iter().flatten() {
                 self.find_frames(table, loc, Some(variable.declared_at));

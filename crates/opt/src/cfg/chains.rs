@@ -1,12 +1,12 @@
 //! Joins consecutive branches that compare one value with constants: into a switch, or into one test of a range.
 
+use graver_ir::values::IntRange;
 use graver_ir::{Block, Edge, Function, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::simplify::Worklist;
 use crate::Context;
 use crate::edit::{extend_phis, phis_agree, redirect_like, remove_if_dead};
-use crate::ranges::Interval;
 
 /// Fewer comparisons are best left in the order in which they were written.
 const MIN_CASES: usize = 4;
@@ -58,8 +58,8 @@ impl ConstantTest {
     }
 
     /// The values for which the branch goes to successor `exit`.
-    fn values_to(self, f: &Function, exit: usize) -> Option<Interval> {
-        let constant = Interval::only(f.const_bits(self.constant)?, f.ty(self.constant).bits());
+    fn values_to(self, f: &Function, exit: usize) -> Option<IntRange> {
+        let constant = IntRange::only(f.const_bits(self.constant)?, f.ty(self.constant).bits());
         constant.satisfying(if exit == 0 { self.pred } else { self.pred.inverse() })
     }
 }

@@ -1,8 +1,9 @@
 //! Turns each `Expect` into weights on the branches that its value decides, and removes it.
 
+use graver_ir::values::IntRange;
 use graver_ir::{Edge, Function, Module, Op, Value};
 
-use crate::ranges::{Facts, Interval, is_tracked};
+use crate::ranges::{RangeFacts, is_tracked};
 use crate::{Context, Pass};
 
 const LIKELY: u32 = 2000;
@@ -13,7 +14,7 @@ const MAX_DERIVED: usize = 16;
 #[derive(Default)]
 pub(super) struct BranchHints {
     /// The values as they are expected to be.
-    facts: Facts,
+    facts: RangeFacts,
     derived: Vec<Value>,
     likely_edges: Vec<Edge>,
 }
@@ -44,7 +45,7 @@ impl Pass for BranchHints {
 impl BranchHints {
     fn find_likely_edges(&mut self, f: &Function, module: &Module, hint: Value, expected: u64) {
         let mark = self.facts.mark();
-        self.facts.narrow(f, module, hint, Interval::only(expected, f.ty(hint).bits()));
+        self.facts.narrow(f, module, hint, IntRange::only(expected, f.ty(hint).bits()));
         self.derived.clear();
         self.derived.push(hint);
         for index in 0..MAX_DERIVED {

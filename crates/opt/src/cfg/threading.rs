@@ -10,7 +10,7 @@ use graver_ir::{Block, Edge, Function, Module, Op, Value};
 use super::CycleHeads;
 use crate::duplicate::{Duplicator, can_duplicate};
 use crate::edit::remove_if_dead;
-use crate::ranges::{Facts, is_tracked};
+use crate::ranges::{RangeFacts, is_tracked};
 use crate::{Context, Pass};
 
 /// How many instructions are copied, besides those that only the branch needs.
@@ -26,7 +26,7 @@ const WORK_PER_VALUE: usize = 40;
 #[derive(Default)]
 pub(super) struct ThreadJumps {
     heads: CycleHeads,
-    facts: Facts,
+    facts: RangeFacts,
     duplicator: Duplicator,
     /// What the condition is computed from, operands first.
     inputs: Vec<Value>,

@@ -3,12 +3,13 @@
 //! An index or a size counts only if it is computed from constants and conditions. The limits of its type would hold
 //! too, but would turn nearly every short copy into a call that checks it.
 
+use graver_ir::values::IntRange;
 use graver_ir::{Flags, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::MAX_VALUES;
 use super::origins::{Origin, Size, Tracer, alternatives};
-use crate::ranges::{Interval, is_tracked, transfer};
+use crate::ranges::is_tracked;
 
 pub(super) struct Limits {
     pub least: u64,
@@ -80,7 +81,7 @@ struct BoundsSearch<'a> {
     tracer: &'a Tracer<'a>,
     f: &'a Function,
     places: FxHashMap<Value, Option<Position>>,
-    numbers: FxHashMap<Value, Option<Interval>>,
+    numbers: FxHashMap<Value, Option<IntRange>>,
 }
 
 impl BoundsSearch<'_> {
@@ -133,16 +134,16 @@ impl BoundsSearch<'_> {
         Some(product)
     }
 
-    fn number(&mut self, value: Value) -> Option<Interval> {
+    fn number(&mut self, value: Value) -> Option<IntRange> {
         let ty = self.f.ty(value);
         if !ty.is_int() || !is_tracked(ty) {
             return None;
         }
         if let Some(bits) = self.f.const_bits(value) {
-            return Some(Interval::only(bits, ty.bits()));
+            return Some(IntRange::only(bits, ty.bits()));
         }
         if ty == Type::I1 {
-            return Some(Interval::full(1));
+            return Some(IntRange::full(1));
         }
         if let Some(&known) = self.numbers.get(&value) {
             return known;
@@ -156,7 +157,7 @@ impl BoundsSearch<'_> {
         interval
     }
 
-    fn find_number(&mut self, value: Value) -> Option<Interval> {
+    fn find_number(&mut self, value: Value) -> Option<IntRange> {
         let f = self.f;
         let bits = f.ty(value).bits();
         match (f.op(value), f.operands(value)) {
@@ -167,14 +168,14 @@ impl BoundsSearch<'_> {
             }
             // The combiner's forms of a choice by a sign or by a bit.
             (Op::LShr | Op::AShr, &[_, count]) if f.const_bits(count) == Some(u64::from(bits) - 1) => {
-                Some(transfer::binary(f.op(value), Flags::NONE, Interval::full(bits), self.number(count)?))
+                Some(IntRange::of_binary(f.op(value), Flags::NONE, IntRange::full(bits), self.number(count)?))
             }
             (Op::And, &[_, mask]) if f.const_bits(mask).is_some_and(u64::is_power_of_two) => {
-                Some(Interval::only(0, bits).union(self.number(mask)?))
+                Some(IntRange::only(0, bits).union(self.number(mask)?))
             }
-            (op, &[only]) if op.is_pure() => Some(transfer::unary(op, Flags::NONE, self.number(only)?, bits)),
+            (op, &[only]) if op.is_pure() => Some(IntRange::of_unary(op, Flags::NONE, self.number(only)?, bits)),
             (op, &[left, right]) if op.is_pure() && f.ty(left) == f.ty(value) && f.ty(right) == f.ty(value) => {
-                Some(transfer::binary(op, Flags::NONE, self.number(left)?, self.number(right)?))
+                Some(IntRange::of_binary(op, Flags::NONE, self.number(left)?, self.number(right)?))
             }
             _ => None,
         }

@@ -34,7 +34,7 @@ struct Relation {
 }
 
 #[derive(Default)]
-pub(crate) struct Facts {
+pub(crate) struct RangeFacts {
     known: Vec<ValueFacts>,
     relations: Vec<Relation>,
     undo: Vec<(Value, ValueFacts)>,
@@ -53,7 +53,7 @@ pub(crate) fn is_tracked(ty: Type) -> bool {
     ty == Type::PTR || ty.is_scalar_int() && ty.bits() <= 64
 }
 
-impl Facts {
+impl RangeFacts {
     /// Forgets everything.
     pub fn reset(&mut self) {
         self.known.clear();

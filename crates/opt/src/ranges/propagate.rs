@@ -14,13 +14,13 @@ use graver_ir::{
 };
 
 use super::facts::Checkpoint;
-use super::{Facts, is_tracked};
+use super::{RangeFacts, is_tracked};
 use crate::edit::{remove_case, remove_if_dead};
 use crate::{Context, Pass, Rewrites};
 
 #[derive(Default)]
 pub(crate) struct Propagate {
-    facts: Facts,
+    facts: RangeFacts,
     /// The state before each block on the path from the root.
     scopes: Vec<Checkpoint>,
     is_reached: Vec<bool>,

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use graver_ir::{
-    Class, Flags, FloatPred, FnAttrs, Function, IntPred, Loc, NodeData, Op, Param, Props, Signature, Slot, Type, Value,
+    Flags, FloatPred, FnAttrs, Function, IntPred, Loc, NodeData, Op, Param, Props, Signature, Type, TypeClass,
+    TypeRule, Value,
 };
 use rand::Rng;
 use rand::rngs::SmallRng;
@@ -222,10 +223,12 @@ impl Instance<'_> {
         }
         let mut data = self.data_of(name);
         let shape = data.op.info().shape;
-        let slot = |index: usize| shape.map_or([Slot::T, Slot::T, Slot::I32][index], |shape| shape.operands[index]);
+        let slot = |index: usize| {
+            shape.map_or([TypeRule::T, TypeRule::T, TypeRule::I32][index], |shape| shape.operands[index])
+        };
         // The operands that are not constants say what `T` is.
-        let typed = (0..patterns.len()).find(|&index| slot(index) == Slot::T && !is_constant(&patterns[index]));
-        let is_float = shape.is_some_and(|shape| shape.class == Class::Float);
+        let typed = (0..patterns.len()).find(|&index| slot(index) == TypeRule::T && !is_constant(&patterns[index]));
+        let is_float = shape.is_some_and(|shape| shape.class == TypeClass::Float);
         let usual = self.shape.named(if is_float {
             "F"
         } else if matches!(data.op, Op::PtrAdd | Op::IntToPtr) {
@@ -235,14 +238,14 @@ impl Instance<'_> {
         });
         let ty = typed.map(|index| self.build(&patterns[index], usual)).map_or(usual, |value| self.f.ty(value));
         let ty = if typed.is_none() && data.op == Op::Select { target.unwrap_or(ty) } else { ty };
-        let type_of = |slot: Slot| match slot {
-            Slot::T => ty,
-            Slot::Element => ty.element(),
-            Slot::Mask | Slot::Condition => ty.with_element(Type::I1),
-            Slot::I64Lanes => ty.with_element(Type::I64),
-            Slot::PtrLanes => ty.with_element(Type::PTR),
-            Slot::I1 => Type::I1,
-            Slot::I32 | Slot::AnyInt => Type::I32,
+        let type_of = |slot: TypeRule| match slot {
+            TypeRule::T => ty,
+            TypeRule::Element => ty.element(),
+            TypeRule::Mask | TypeRule::Condition => ty.with_element(Type::I1),
+            TypeRule::I64Lanes => ty.with_element(Type::I64),
+            TypeRule::PtrLanes => ty.with_element(Type::PTR),
+            TypeRule::I1 => Type::I1,
+            TypeRule::I32 | TypeRule::AnyInt => Type::I32,
             _ => target.unwrap_or(usual),
         };
         let operands = patterns.iter().enumerate().map(|(index, pattern)| self.build(pattern, type_of(slot(index))));

@@ -8,7 +8,7 @@ pub mod opcodes;
 mod permutations;
 
 use graver_codegen::VReg;
-use graver_ir::{FloatPred, Function, Op, Type, Value};
+use graver_ir::{FloatPred, Function, Op, Props, Type, Value};
 
 pub use self::intrinsics::Intrinsics;
 use self::opcodes::{reduction, single};
@@ -29,7 +29,7 @@ pub fn owns(f: &Function, node: Value) -> bool {
         Op::Select => takes_vector(),
         Op::Bitcast => takes_vector() && f.ty(f.operand(node, 0)).bits() == 1,
         Op::ExtractElement => true,
-        op => f.ty(node).is_vector() || (Op::ReduceAdd..=Op::ReduceUMax).contains(&op),
+        op => f.ty(node).is_vector() || op.has(Props::REDUCES) && !op.has(Props::FLOAT),
     }
 }
 

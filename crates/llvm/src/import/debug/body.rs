@@ -1,7 +1,7 @@
 //! The places of a body's instructions, and its variables.
 
 use gimli::{DW_OP_deref, DW_OP_plus_uconst, DwOp};
-use graver_ir::debug::{ExpressionStep, Home, LocalVariable, SourcePlace};
+use graver_ir::debug::{ExpressionStep, LocalVariable, SourcePlace, VariableHome};
 use graver_ir::{Op, ParamFlags, Value};
 use smallvec::SmallVec;
 
@@ -54,12 +54,12 @@ impl BodyImporter<'_> {
         let Hint::Variable(entry) = variable else { return };
         let is_copy = |param: &&graver_ir::Param| param.attrs.flags.contains(ParamFlags::BY_VALUE);
         let home = match self.f.op(address) {
-            Op::Alloca => Home::Stack(self.f.loc(address)),
+            Op::Alloca => VariableHome::Stack(self.f.loc(address)),
             Op::Param
                 if let [before @ .., own] = &self.f.signature.params[..=self.f.number(address)]
                     && is_copy(&own) =>
             {
-                Home::Argument(before.iter().filter(is_copy).count() as u32)
+                VariableHome::Argument(before.iter().filter(is_copy).count() as u32)
             }
             _ => return,
         };

@@ -1,12 +1,13 @@
 //! How long a callee would be at one call, once the code that the arguments decide has folded away.
 
 use graver_ir::analysis::refill;
+use graver_ir::values::IntRange;
 use graver_ir::{CostKind, EntityRef, Function, Module, Op, Value};
 
 use super::Candidate;
 use crate::analysis::address::strip_constant_offsets;
 use crate::analysis::cost::{CALL_SIZE, CostModel};
-use crate::ranges::{Facts, Interval, is_tracked};
+use crate::ranges::{RangeFacts, is_tracked};
 
 /// A longer callee is not examined at each call: it would be copied whole before it shrank.
 const MAX_ESTIMATED_SIZE: u32 = 400;
@@ -15,7 +16,7 @@ const DIRECT_CALL_BONUS: u32 = 4 * CALL_SIZE;
 
 #[derive(Default)]
 pub(super) struct Estimator {
-    facts: Facts,
+    facts: RangeFacts,
     is_passed: Vec<bool>,
     is_reached: Vec<bool>,
     /// The values that point into a stack slot of the caller, which may then leave memory.
@@ -54,7 +55,7 @@ impl Estimator {
         refill(&mut self.is_local, body.value_count(), false);
         let mut bonus = 0;
         for (&param, &arg) in body.params().iter().zip(f.call_args(call)).filter(|(_, arg)| is_tracked(f.ty(**arg))) {
-            self.facts.define(param, Facts::default().interval(f, module, arg));
+            self.facts.define(param, RangeFacts::default().interval(f, module, arg));
             self.is_local[param.index()] = is_stack_address(f, arg);
             let calls_it = |user| body.op(user).is_call() && body.operand(user, 0) == param;
             if f.op(arg) == Op::Symbol && body.users(param).any(calls_it) {
@@ -99,7 +100,7 @@ impl Estimator {
                         let incoming = body.preds(block).iter().zip(body.operands(node));
                         let live = incoming.filter(|(pred, _)| self.is_reached[pred.block.index()]);
                         let interval = live.map(|(_, &value)| self.facts.interval(body, module, value));
-                        self.facts.define(node, interval.reduce(Interval::union)?);
+                        self.facts.define(node, interval.reduce(IntRange::union)?);
                         true
                     }
                     _ if op.is_pure() && is_tracked(body.ty(node)) => {
