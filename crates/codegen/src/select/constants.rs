@@ -177,11 +177,14 @@ impl Selection<'_> {
 
     /// The block before the outermost small loop around the block in hand, if that runs less often.
     pub(super) fn block_for_constants(&self) -> Option<u32> {
-        let loops = &self.analyses.loops;
-        let frequencies = &self.analyses.frequencies;
-        let around = std::iter::successors(self.optimize.then(|| loops.innermost(self.block))?, |&id| loops.parent(id));
+        if !self.optimize {
+            return None;
+        }
+        let loops = self.analyses.loops(self.f);
+        let frequencies = self.analyses.frequencies(self.f);
+        let around = std::iter::successors(loops.innermost(self.block), |&id| loops.parent(id));
         let outermost = around.take_while(|&id| loops.blocks(id).len() <= MAX_HOISTING_BLOCKS).last()?;
-        let before = self.analyses.dominators.idom(loops.header(outermost)).unwrap_or(Function::ENTRY);
+        let before = self.analyses.dominators(self.f).idom(loops.header(outermost)).unwrap_or(Function::ENTRY);
         let number = self.buffers.plan.numbers[before.index()];
         (frequencies.of(before) < frequencies.of(self.block) && number >= self.body.frameless_blocks).then_some(number)
     }

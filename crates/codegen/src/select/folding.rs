@@ -36,8 +36,8 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn is_in_own_loop(&self, node: Value) -> bool {
         let home = self.f.block(node);
-        let loops = &self.analyses.loops;
-        home == self.block || self.optimize && loops.innermost(home) == loops.innermost(self.block)
+        let loop_of = |block| self.analyses.loops(self.f).innermost(block);
+        home == self.block || self.optimize && loop_of(home) == loop_of(self.block)
     }
 
     /// Whether the instruction in hand may read the memory of this load itself.

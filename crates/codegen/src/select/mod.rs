@@ -114,7 +114,7 @@ impl<'a> Selection<'a> {
         body: &'a mut Body,
     ) -> Selection<'a> {
         body.clear();
-        buffers.steps.find(f, if optimize { analyses.order.blocks() } else { &[] });
+        buffers.steps.find(f, if optimize { analyses.order(f).blocks() } else { &[] });
         refill(&mut buffers.vregs, f.value_count(), None.into());
         refill(&mut buffers.is_done, f.value_count(), false);
         buffers.renames.clear();

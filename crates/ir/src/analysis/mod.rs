@@ -22,10 +22,10 @@ use crate::Function;
 /// [`Analyses::snapshot`], must know what still holds.
 #[derive(Default)]
 pub struct Analyses {
-    pub order: BlockOrder,
-    pub dominators: Dominators,
-    pub loops: Loops,
-    pub frequencies: Frequencies,
+    order: BlockOrder,
+    dominators: Dominators,
+    loops: Loops,
+    frequencies: Frequencies,
     /// How far the analyses were computed for `version` of the control flow.
     computed: Computed,
     version: u32,
