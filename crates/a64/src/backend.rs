@@ -9,7 +9,7 @@ use crate::encode::frame::Frame;
 use crate::features::Features;
 use crate::inline_asm::Statement;
 use crate::inst::Inst;
-use crate::registers::{GENERAL, HALF_SAVED, VECTOR, convention};
+use crate::registers::{GENERAL, HALF_SAVED, VECTOR};
 
 pub struct A64Backend<'a> {
     pub target: &'a A64,
@@ -25,6 +25,8 @@ pub struct Current {
     pub loc: Loc,
     pub survey: Survey,
     pub callee_saved: RegSet,
+    /// It saves just the registers that a C function does.
+    pub saves_like_c: bool,
     /// The bytes of arguments that a return removes from the stack.
     pub popped_bytes: u32,
     pub frame: Frame,
@@ -46,7 +48,7 @@ impl Backend for A64Backend<'_> {
 
     fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
         let symbol = &module.symbols[id];
-        let convention = convention(f.signature.conv);
+        let convention = self.target.conventions.get(f.signature.conv);
         let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
         self.insts.clear();
         self.own = Current {
@@ -55,6 +57,7 @@ impl Backend for A64Backend<'_> {
             loc: symbol.loc,
             survey,
             callee_saved: convention.callee_saved,
+            saves_like_c: convention.callee_saved == self.target.conventions.c.callee_saved,
             popped_bytes: if convention.callee_pops { popped() } else { 0 },
             frame: Frame::new(probe_interval(&self.target.platform, module, id, f.attrs)),
             ..Current::default()

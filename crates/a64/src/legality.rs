@@ -1,13 +1,14 @@
 //! Which types and nodes selection covers. The legalizer rewrites the rest.
 
+use graver_codegen::Conventions;
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, WideAtomics};
 
 use crate::opcodes::Access;
-use crate::registers::{AAPCS, convention};
 use crate::select::{floats, vector};
 
 pub struct Abilities {
+    pub conventions: &'static Conventions,
     pub intrinsics: vector::Intrinsics,
 }
 
@@ -99,11 +100,11 @@ impl Legality for Abilities {
     }
 
     fn place_results(&self, _: CallConv, pieces: &mut [Type]) -> bool {
-        AAPCS.assign_results(pieces.iter().copied()).is_some()
+        self.conventions.c.assign_results(pieces.iter().copied()).is_some()
     }
 
     fn callee_copies_arguments(&self, conv: CallConv) -> bool {
-        convention(conv).narrow_args.is_some()
+        self.conventions.get(conv).narrow_args.is_some()
     }
 
     fn wide_atomics(&self) -> WideAtomics {

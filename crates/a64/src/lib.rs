@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod abi;
 mod backend;
 mod costs;
 mod encode;

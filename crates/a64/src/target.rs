@@ -1,6 +1,6 @@
 //! The back end as the driver and the optimizer see it.
 
-use graver_codegen::{Generator, Options, Pipeline, RegSet, Target};
+use graver_codegen::{Conventions, Generator, Options, Pipeline, RegSet, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
 use graver_platform::Platform;
@@ -15,6 +15,7 @@ use crate::select::vector;
 pub struct A64 {
     options: Options,
     pub(crate) platform: Platform,
+    pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
     pub(crate) reserved: RegSet,
     pub(crate) guard: Guard,
@@ -26,6 +27,9 @@ pub struct A64 {
 
 impl A64 {
     pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<A64, Diagnostic> {
+        let Some(conventions) = crate::abi::conventions(platform.abi) else {
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, "another architecture's ABI"));
+        };
         let name = options.cpu.as_deref().unwrap_or("");
         let unknown = || Diagnostic::new(Loc::UNKNOWN, format!("unknown AArch64 processor `{name}`"));
         let default = Features::of_cpu(name).ok_or_else(unknown)?.with_list(&options.features)?;
@@ -34,11 +38,12 @@ impl A64 {
             .cpus
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
-        let abilities = Abilities { intrinsics: vector::Intrinsics::of(module) };
+        let abilities = Abilities { conventions, intrinsics: vector::Intrinsics::of(module) };
         let guard = Guard::new(&module.options.stack_guard, platform.canary)?;
         Ok(A64 {
             options: options.clone(),
             platform,
+            conventions,
             reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
             guard,
             abilities,

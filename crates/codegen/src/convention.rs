@@ -1,12 +1,35 @@
-//! Calling conventions as data, and the one procedure that reads them.
+//! Calling conventions: the roles of the registers, and the [`Abi`] whose rules place arguments in them.
 
-use graver_ir::{Align, Param, ParamFlags, Signature, Type};
+use graver_ir::{CallConv, Param, ParamFlags, Signature, Type};
 use smallvec::SmallVec;
 
-use crate::{Class, Reg, RegSet, representation};
+use crate::{Abi, Arguments, Class, Extension, Passing, Reg, RegSet, representation};
 
-#[derive(Clone, Copy, Debug)]
+/// A platform's form of each convention that the IR can name.
+pub struct Conventions {
+    pub c: Convention,
+    pub cold: Convention,
+    pub tail: Convention,
+    pub preserve_most: Convention,
+    pub preserve_none: Convention,
+}
+
+impl Conventions {
+    #[inline]
+    pub fn get(&self, conv: CallConv) -> &Convention {
+        match conv {
+            CallConv::C | CallConv::Fast => &self.c,
+            CallConv::Cold => &self.cold,
+            CallConv::Tail => &self.tail,
+            CallConv::PreserveMost => &self.preserve_most,
+            CallConv::PreserveNone => &self.preserve_none,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub struct Convention {
+    pub abi: &'static dyn Abi,
     pub general_args: &'static [Reg],
     pub vector_args: &'static [Reg],
     pub general_results: &'static [Reg],
@@ -18,16 +41,9 @@ pub struct Convention {
     pub result_address: Option<Reg>,
     /// That address comes back as the first result, unless the callee must keep that register.
     pub returns_address: bool,
-    /// AAPCS64's rules: the elements of an array travel together like the pieces of a wide integer, which start at an
-    /// even register, and no argument takes a register that an earlier one has passed over.
-    pub has_register_blocks: bool,
     /// `preserve_none`'s rule: a word takes the first free register whatever its attributes, so that a `BY_VALUE`
     /// argument is its address, and the callee makes the copy. A narrower integer takes the first free one of these.
     pub narrow_args: Option<&'static [Reg]>,
-    /// A shorter vector takes this many bytes among the arguments on the stack.
-    pub shortest_vector_slot: u32,
-    /// A variadic function has no place to save a longer vector, so it gets any such on the stack.
-    pub longest_variadic_vector: u32,
     /// The bytes of return address that a call puts below the arguments.
     pub pushed_by_call: u32,
     pub callee_saved: RegSet,
@@ -38,126 +54,26 @@ pub struct Convention {
     pub callee_pops: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Passing {
-    Reg(Reg),
-    /// At this offset among the arguments on the stack.
-    Stack(u32),
-    /// The nth result of [`Class::Memory`].
-    Special(u8),
-}
-
-impl Passing {
-    #[inline]
-    pub fn as_reg(self) -> Option<Reg> {
-        if let Passing::Reg(reg) = self { Some(reg) } else { None }
-    }
-}
-
-/// Where the arguments of one call go.
-#[derive(Default, Debug)]
-pub struct Arguments {
-    pub places: SmallVec<[Passing; 16]>,
-    pub general_count: u32,
-    pub vector_count: u32,
-    pub stack_bytes: u32,
-    pub stack_align: Align,
-}
-
-impl Arguments {
-    fn on_stack(&mut self, size: u32, align: u32) -> Passing {
-        let offset = self.stack_bytes.saturating_add(align - 1) & !(align - 1);
-        self.stack_bytes = offset.saturating_add(size);
-        self.stack_align = self.stack_align.max(Align::new(align.into()));
-        Passing::Stack(offset)
-    }
-}
-
 pub(crate) fn struct_return(params: &[Param]) -> Option<usize> {
     params.iter().position(|param| param.attrs.flags.contains(ParamFlags::STRUCT_RETURN))
 }
 
 impl Convention {
-    pub fn assign_arguments(&self, mut params: &[Param], is_variadic: bool) -> Arguments {
-        let mut out = Arguments::default();
-        let mut taken = RegSet::EMPTY;
-        while let Some(&Param { ty, attrs }) = params.first() {
-            if let Some(narrow_args) = self.narrow_args
-                && representation(ty).0 == Class::General
-            {
-                // AArch64 has widened the members of an aggregate by then.
-                let is_widened = self.has_register_blocks && attrs.flags.contains(ParamFlags::MEMBER);
-                let choices = if ty.bits() < 32 && !is_widened { narrow_args } else { self.general_args };
-                if let Some(&reg) = choices.iter().find(|&&reg| !taken.contains(reg)) {
-                    taken |= reg;
-                    out.places.push(Passing::Reg(reg));
-                    params = &params[1..];
-                    continue;
-                }
-                // The usual rules must find none left either.
-                out.general_count = self.general_args.len() as u32;
-            }
-            let is_element = self.has_register_blocks && (ty.is_float() || ty.total_bits() >= 64);
-            let continues = |param: &&Param| {
-                param.attrs.flags.contains(ParamFlags::CONTINUES)
-                    && (is_element || param.attrs.flags.contains(ParamFlags::INT_PIECE))
-            };
-            let block;
-            (block, params) = params.split_at(1 + params[..params.len() - 1].iter().take_while(continues).count());
-            if attrs.flags.contains(ParamFlags::BY_VALUE) {
-                let place = out.on_stack(attrs.bytes, attrs.align.bytes().max(8) as u32);
-                out.places.push(place);
-            } else if attrs.flags.contains(ParamFlags::NEST) {
-                out.places.push(Passing::Reg(self.static_chain));
-            } else if let Some(reg) = self.result_address.filter(|_| attrs.flags.contains(ParamFlags::STRUCT_RETURN)) {
-                out.places.push(Passing::Reg(reg));
-            } else if is_variadic && ty.store_size() > self.longest_variadic_vector {
-                let place = out.on_stack(ty.store_size(), ty.store_size());
-                out.places.push(place);
-            } else if block.iter().all(|param| representation(param.ty).0 == representation(ty).0) {
-                self.assign_block(block, &mut out);
-            } else {
-                block.chunks(1).for_each(|single| self.assign_block(single, &mut out));
-            }
-        }
-        out.stack_bytes = out.stack_bytes.saturating_add(7) & !7;
-        out
+    /// In a variadic call, `named` counts the parameters that come before the ellipsis.
+    #[inline]
+    pub fn assign_arguments(&self, params: &[Param], named: Option<usize>) -> Arguments {
+        self.abi.assign(self, params, named)
     }
 
-    /// Places values of one class: all in registers, or all on the stack.
+    /// How an argument or a result must be extended to 32 bits by whoever passes it.
     #[inline]
-    fn assign_block(&self, block: &[Param], out: &mut Arguments) {
-        let Param { ty, attrs } = block[0];
-        let mut none = 0;
-        let (class, width) = representation(ty);
-        let is_wide = attrs.flags.contains(ParamFlags::INT_PIECE);
-        let (registers, used) = match class {
-            Class::General => (self.general_args, &mut out.general_count),
-            Class::Vector => (self.vector_args, &mut out.vector_count),
-            _ => (&[][..], &mut none),
-        };
-        let first = used.next_multiple_of(if is_wide && self.has_register_blocks { 2 } else { 1 }) as usize;
-        if let Some(taken) = registers.get(first..first + block.len()) {
-            *used = (first + block.len()) as u32;
-            return out.places.extend(taken.iter().map(|&reg| Passing::Reg(reg)));
-        }
-        let slot_size = |ty: Type| ty.store_size().max(if ty.is_vector() { self.shortest_vector_slot } else { 0 });
-        let is_pair = is_wide && (block.len() > 1 || self.has_register_blocks);
-        let mut align = if is_pair { 16 } else { slot_size(ty).next_power_of_two().max(8) };
-        if self.has_register_blocks {
-            *used = registers.len() as u32;
-            align = if ty.is_ptr() { align } else { align.max(attrs.align.bytes().min(16) as u32) };
-        }
-        for param in block {
-            let size = if block.len() > 1 { slot_size(param.ty) } else { slot_size(ty).max(width.into()) };
-            let place = out.on_stack(size, std::mem::replace(&mut align, 1));
-            out.places.push(place);
-        }
+    pub fn extension(&self, param: Param) -> Option<Extension> {
+        if param.ty.is_scalar_int() && param.ty.bits() < 32 { self.abi.extension(param) } else { None }
     }
 
     /// Where a function's parameters arrive.
     pub fn incoming(&self, signature: &Signature) -> Arguments {
-        self.assign_arguments(&signature.params, signature.is_variadic)
+        self.assign_arguments(&signature.params, signature.is_variadic.then_some(signature.params.len()))
     }
 
     /// How many bytes the callee removes: with the return address, a multiple of 16.
@@ -176,7 +92,7 @@ impl Convention {
     }
 
     pub(crate) fn result_registers(&self, results: impl Iterator<Item = Type>) -> RegSet {
-        self.returned(results).iter().filter_map(|place| place.as_reg()).fold(RegSet::EMPTY, |set, reg| set | reg)
+        self.returned(results).iter().filter_map(|place| place.as_reg()).collect()
     }
 
     /// Where the results of legal code come back.

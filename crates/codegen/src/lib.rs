@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod abi;
 mod assembler;
 mod compiled;
 mod convention;
@@ -23,9 +24,10 @@ mod registers;
 mod select;
 mod target;
 
+pub use abi::{Abi, Adjustment, Arguments, Extension, Passing, slot_bytes, take_block};
 pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{Chunk, Clauses, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
-pub use convention::{Arguments, Convention, Passing};
+pub use convention::{Convention, Conventions};
 pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;

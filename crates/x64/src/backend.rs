@@ -5,7 +5,7 @@ use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
 use crate::encode::frame::Frame;
 use crate::inst::Inst;
-use crate::registers::{GENERAL, SYSTEM_V, convention, mask, xmm};
+use crate::registers::{GENERAL, mask, xmm};
 use crate::{Features, X64};
 
 pub struct X64Backend<'a> {
@@ -44,7 +44,7 @@ impl<'a> X64Backend<'a> {
             attrs: FnAttrs::empty(),
             loc: Loc::UNKNOWN,
             survey: Survey::default(),
-            convention: &SYSTEM_V,
+            convention: &target.conventions.c,
             callee_saved: RegSet::EMPTY,
             popped_bytes: 0,
             insts: Vec::new(),
@@ -64,7 +64,7 @@ impl Backend for X64Backend<'_> {
         let mut insts = std::mem::take(&mut self.insts);
         insts.clear();
         let symbol = &module.symbols[id];
-        let convention = convention(f.signature.conv);
+        let convention = self.target.conventions.get(f.signature.conv);
         *self = X64Backend {
             features: self.target.features_of(module.cpu_of(id)),
             allows_x87: self.target.allows_x87(module.cpu_of(id)),

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use graver_codegen::Conventions;
 use graver_codegen::{Class, representation};
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, WideAtomics};
 
 use crate::Features;
-use crate::registers::{SYSTEM_V, convention};
 use crate::vector::{self, Intrinsics};
 
 pub struct Abilities {
+    pub conventions: &'static Conventions,
     pub features: Features,
     /// Those that the function itself names. Only they decide how it passes vectors.
     pub declared: Features,
@@ -107,11 +108,11 @@ impl Legality for Abilities {
                 ty => taken += usize::from(representation(ty).0 == Class::Vector),
             }
         }
-        SYSTEM_V.assign_results(pieces.iter().copied()).is_some()
+        self.conventions.c.assign_results(pieces.iter().copied()).is_some()
     }
 
     fn callee_copies_arguments(&self, conv: CallConv) -> bool {
-        convention(conv).narrow_args.is_some()
+        self.conventions.get(conv).narrow_args.is_some()
     }
 
     /// Processors with AVX move 16 aligned bytes at once.

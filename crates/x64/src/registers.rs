@@ -1,7 +1,6 @@
-//! The registers, and the calling conventions that give them roles.
+//! The registers.
 
-use graver_codegen::{Convention, Reg, RegSet};
-use graver_ir::CallConv;
+use graver_codegen::{Reg, RegSet};
 use graver_platform::{Arch, MachineRegister};
 
 pub const RAX: Reg = Reg(0);
@@ -56,43 +55,4 @@ pub fn from_machine_register(register: MachineRegister) -> Reg {
 
 pub fn dwarf_number(reg: Reg) -> u16 {
     Arch::X86_64.dwarf_number(machine_register(reg))
-}
-
-pub const SYSTEM_V: Convention = Convention {
-    general_args: &[RDI, RSI, RDX, RCX, R8, R9],
-    vector_args: &[xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)],
-    // C uses two of each. LLVM's own aggregates take the others, and Rust's objects rely on that.
-    general_results: &[RAX, RDX, RCX],
-    vector_results: &[xmm(0), xmm(1), xmm(2), xmm(3)],
-    special_results: 2,
-    static_chain: R10,
-    result_address: None,
-    returns_address: true,
-    has_register_blocks: false,
-    narrow_args: None,
-    shortest_vector_slot: 16,
-    longest_variadic_vector: 16,
-    pushed_by_call: 8,
-    callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
-    kept_by_copies: RegSet::EMPTY,
-    callee_pops: false,
-};
-
-/// With the callee-saved registers, that is all but `rax`.
-const KEPT_IF_COLD: RegSet =
-    RegSet(RegSet::of(&[RCX, RDX, RSI, RDI, R8, R9, R10, R11]).0 | RegSet::span(xmm(0), xmm(15)).0);
-
-pub fn convention(conv: CallConv) -> &'static Convention {
-    match conv {
-        CallConv::C | CallConv::Fast => &SYSTEM_V,
-        CallConv::Cold => &Convention { kept_by_copies: KEPT_IF_COLD, ..SYSTEM_V },
-        CallConv::Tail => &Convention { callee_pops: true, ..SYSTEM_V },
-        CallConv::PreserveMost => &Convention { callee_saved: RegSet(GENERAL.0 & !(1 << R11.0)), ..SYSTEM_V },
-        CallConv::PreserveNone => &Convention {
-            general_args: &[R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX],
-            narrow_args: Some(SYSTEM_V.general_args),
-            callee_saved: RegSet(1 << RBP.0),
-            ..SYSTEM_V
-        },
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_codegen::{Generator, Options, Pipeline, RegSet, Target};
+use graver_codegen::{Conventions, Generator, Options, Pipeline, RegSet, Target};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
 use graver_platform::Platform;
@@ -17,6 +17,7 @@ use crate::vector::Intrinsics;
 pub struct X64 {
     options: Options,
     pub(crate) platform: Platform,
+    pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
     pub(crate) reserved: RegSet,
     pub(crate) guard: Guard,
@@ -37,13 +38,18 @@ fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
 
 impl X64 {
     pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<X64, Diagnostic> {
+        let Some(conventions) = crate::abi::conventions(platform.abi) else {
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, "another architecture's ABI"));
+        };
         let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
         let intrinsics = Arc::new(Intrinsics::of(module));
-        let abilities = |declared| Abilities { features: common | declared, declared, intrinsics: intrinsics.clone() };
+        let abilities =
+            |declared| Abilities { conventions, features: common | declared, declared, intrinsics: intrinsics.clone() };
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {
             options: options.clone(),
             platform,
+            conventions,
             reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
             guard: Guard::new(&module.options.stack_guard, platform.canary)?,
             default: abilities(Features::BASELINE),

@@ -14,7 +14,7 @@ use super::words::Words;
 use crate::backend::Current;
 use crate::immediates;
 use crate::opcodes::*;
-use crate::registers::{AAPCS, BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
+use crate::registers::{BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
 
 const STACK_ALIGN: Align = Align::new(16);
 const PAGE: i32 = 4096;
@@ -319,7 +319,7 @@ impl Current {
         } else {
             frame.lower = size;
         }
-        Ok(size <= MAX_UNPROBED && self.callee_saved == AAPCS.callee_saved)
+        Ok(size <= MAX_UNPROBED && self.saves_like_c)
     }
 
     pub(super) fn enter_frame(&mut self, asm: &mut Assembler) {

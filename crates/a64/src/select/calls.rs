@@ -1,16 +1,17 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Convention, Operand, Operands, RegSet, RelocTarget, Selection, Traits, VReg,
+    Area, CallLowering, CallPlan, Conventions, Extension, Operand, Operands, RegSet, RelocTarget, Selection, Traits,
+    VReg,
 };
-use graver_ir::{CallConv, ParamAttrs, ParamFlags, Type, Value};
+use graver_ir::{ParamAttrs, Type, Value};
 
 use super::Lowering;
 use super::memory::Place;
 use crate::encode::exits::runtime;
 use crate::inst::{Base, Inst};
 use crate::opcodes::{Access, TRAP};
-use crate::registers::{AAPCS, ALL, convention, x};
+use crate::registers::{ALL, x};
 
 /// A larger argument is copied by a loop.
 const MAX_UNROLLED_COPY: u32 = 256;
@@ -30,17 +31,13 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
         self.s
     }
 
-    fn convention(conv: CallConv) -> &'static Convention {
-        convention(conv)
+    #[inline]
+    fn conventions(&self) -> &'static Conventions {
+        self.conventions
     }
 
-    /// A boolean is always extended.
-    #[inline]
-    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)> {
-        let ty = self.f.ty(value);
-        let is_signed = attrs.flags.contains(ParamFlags::SIGN_EXT);
-        let is_extended = is_signed || attrs.flags.contains(ParamFlags::ZERO_EXT) || ty == Type::I1;
-        (is_extended && ty.is_scalar_int() && ty.bits() < 32).then(|| (self.widen(value, 32, is_signed), Type::I32))
+    fn extend(&mut self, value: Value, extension: Extension) -> VReg {
+        self.widen(value, 32, extension == Extension::Sign)
     }
 
     fn arrives_unclean(_: Type, _: ParamAttrs) -> bool {
@@ -117,7 +114,7 @@ impl Lowering<'_, '_> {
         self.select_canary_check();
         let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(x(0));
         let call = Inst::Call { target: Some(RelocTarget::Runtime(runtime("_Unwind_Resume"))), popped: 0 };
-        self.push(call, Traits::CALL, ALL - AAPCS.callee_saved, &[exception]);
+        self.push(call, Traits::CALL, ALL - self.conventions.c.callee_saved, &[exception]);
         self.emit(TRAP, None, &[]);
     }
 }

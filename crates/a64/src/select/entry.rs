@@ -9,7 +9,7 @@ use super::memory::Place;
 use super::{Lowering, ZERO};
 use crate::inst::Inst;
 use crate::opcodes::*;
-use crate::registers::{AAPCS, FP, SP, convention, number};
+use crate::registers::{FP, SP, number};
 
 const WORD: Access = Access::new(graver_codegen::Class::General, 8, true);
 
@@ -30,10 +30,11 @@ impl Lowering<'_, '_> {
     pub fn entry(&mut self) {
         let mut unnamed = SmallVec::<[_; 4]>::new();
         if let Some(area) = self.own.register_save_area {
-            let named = convention(self.f.signature.conv).incoming(&self.f.signature);
-            for (bank, registers, named) in
-                [(GENERAL, AAPCS.general_args, named.general_count), (VECTOR, AAPCS.vector_args, named.vector_count)]
-            {
+            let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
+            for (bank, registers, named) in [
+                (GENERAL, self.conventions.c.general_args, named.general_count),
+                (VECTOR, self.conventions.c.vector_args, named.vector_count),
+            ] {
                 let place =
                     |index: usize| (Area::Slot(area), bank.end as u32 - (8 - index as u32) * bank.ty.store_size());
                 unnamed.extend((named as usize..8).map(|index| (registers[index], bank.ty, place(index))));
@@ -43,7 +44,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn start_varargs(&mut self, node: Value) {
-        let named = convention(self.f.signature.conv).incoming(&self.f.signature);
+        let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
         let list = self.place(self.f.operand(node, 0), None);
         let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
         let area = *self.own.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));

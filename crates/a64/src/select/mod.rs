@@ -35,6 +35,7 @@ pub struct Lowering<'s, 'a> {
     pub f: &'a Function,
     insts: &'s mut Vec<Inst>,
     pub own: &'s mut Current,
+    conventions: &'static graver_codegen::Conventions,
     intrinsics: &'s Intrinsics,
     /// The latest single store, after the number of instructions that there were with it.
     last_store: Option<(usize, Access, Place, Source)>,
@@ -48,6 +49,7 @@ impl A64Backend<'_> {
             s,
             insts: &mut self.insts,
             own: &mut self.own,
+            conventions: self.target.conventions,
             intrinsics: &self.target.abilities.intrinsics,
             last_store: None,
         }

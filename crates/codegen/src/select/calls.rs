@@ -6,11 +6,13 @@ use smallvec::SmallVec;
 use super::{Selection, is_returned};
 use crate::convention::struct_return;
 use crate::{
-    Arguments, Convention, Operand, Passing, Reg, RegSet, RelocTarget, Remat, Slot, Traits, VReg, representation,
+    Arguments, Convention, Conventions, Extension, Operand, Passing, Reg, RegSet, RelocTarget, Remat, Slot, Traits,
+    VReg, representation,
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
 const VARIADIC_PRESERVE_NONE: &str = "`preserve_nonecc` with variable arguments";
+const ADJUSTED_ARGUMENT: &str = "an argument that the ABI passes by reference, twice or packed";
 const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
 pub type Operands = SmallVec<[Operand; 16]>;
@@ -48,7 +50,8 @@ impl CallPlan {
         let params: SmallVec<[Param; 8]> =
             args.map(|(index, &arg)| Param { ty: f.ty(arg), attrs: f.arg_attrs(call, index) }).collect();
         let preserved = convention.preserved(result_types(f, call));
-        let arguments = convention.assign_arguments(&params, f.call_site(call).fixed_args.is_some());
+        let named = f.call_site(call).fixed_args.map(|count| count as usize);
+        let arguments = convention.assign_arguments(&params, named);
         let target = f.callee(call).map(RelocTarget::Symbol);
         let target = target.or_else(|| f.as_runtime(f.operand(call, 0)).map(RelocTarget::Runtime));
         let popped = convention.popped_bytes(&arguments);
@@ -56,7 +59,7 @@ impl CallPlan {
     }
 
     pub fn argument_registers(&self) -> RegSet {
-        self.arguments.places.iter().filter_map(|place| place.as_reg()).fold(RegSet::EMPTY, |set, reg| set | reg)
+        self.arguments.places.iter().filter_map(|place| place.as_reg()).collect()
     }
 
     fn returns_like(&self, f: &Function) -> bool {
@@ -101,10 +104,17 @@ impl Selection<'_> {
 pub trait CallLowering<'a> {
     fn selection(&mut self) -> &mut Selection<'a>;
 
-    fn convention(conv: CallConv) -> &'static Convention;
+    fn conventions(&self) -> &'static Conventions;
+
+    /// Extends a narrower integer to 32 bits.
+    fn extend(&mut self, value: Value, extension: Extension) -> VReg;
 
     /// An argument or a result as the convention wants it, with its new type, unless that is how it is held anyway.
-    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)>;
+    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)> {
+        let ty = self.selection().f.ty(value);
+        let extension = self.conventions().c.extension(Param { ty, attrs })?;
+        Some((self.extend(value, extension), Type::I32))
+    }
 
     /// Whether a value that arrives from other code needs [`CallLowering::clean`].
     fn arrives_unclean(ty: Type, attrs: ParamAttrs) -> bool;
@@ -146,7 +156,10 @@ pub trait CallLowering<'a> {
         if f.signature.is_variadic && f.signature.conv == CallConv::PreserveNone {
             self.selection().refuse(VARIADIC_PRESERVE_NONE);
         }
-        let places = Self::convention(f.signature.conv).incoming(&f.signature).places;
+        let Arguments { places, adjustments, .. } = self.conventions().get(f.signature.conv).incoming(&f.signature);
+        if !adjustments.is_empty() {
+            self.selection().refuse(ADJUSTED_ARGUMENT);
+        }
         self.selection().note_homes(&places);
         let kept = self.selection().buffers.kept.iter();
         let mut operands: Operands = kept.map(|&(reg, vreg)| Operand::def(vreg).fixed(reg)).collect();
@@ -216,7 +229,7 @@ pub trait CallLowering<'a> {
         let f = self.selection().f;
         let optimize = self.selection().optimize;
         let values = f.operands(node);
-        let convention = Self::convention(f.signature.conv);
+        let convention = self.conventions().get(f.signature.conv);
         let last =
             std::iter::successors(f.prev(node), |&node| f.prev(node)).find(|&node| f.op(node) != Op::LifetimeEnd);
         let wanted =
@@ -257,7 +270,7 @@ pub trait CallLowering<'a> {
 
 fn plan<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> CallPlan {
     let f = lowering.selection().f;
-    CallPlan::new(f, call, L::convention(f.call_site(call).conv))
+    CallPlan::new(f, call, lowering.conventions().get(f.call_site(call).conv))
 }
 
 fn in_register<'a, L: CallLowering<'a> + ?Sized>(
@@ -280,6 +293,9 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     let f = s.f;
     if plan.arguments.stack_bytes > MAX_ARGUMENT_BYTES {
         return Err(Diagnostic::unsupported(f.loc(plan.call), "more than 512 MiB of arguments"));
+    }
+    if !plan.arguments.adjustments.is_empty() {
+        return Err(Diagnostic::unsupported(f.loc(plan.call), ADJUSTED_ARGUMENT));
     }
     let site = f.call_site(plan.call);
     if site.fixed_args.is_some() && site.conv == CallConv::PreserveNone {
@@ -308,7 +324,9 @@ fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &Ca
     let f = lowering.selection().f;
     let mut operands = Operands::new();
     for (result, place) in f.results(plan.call).zip(&plan.results) {
-        if let (Passing::Reg(reg), true) = (place, lowering.selection().is_needed(result)) {
+        if let Passing::Reg(reg) = place
+            && lowering.selection().is_needed(result)
+        {
             operands.push(Operand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
         }
     }
@@ -323,7 +341,9 @@ fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &Ca
         if let Passing::Special(_) = place {
             let dst = lowering.selection().def(result);
             lowering.receive_special(dst);
-        } else if let Some(operand) = lowering.selection().is_needed(result).then(|| arrived.next()).flatten() {
+        } else if lowering.selection().is_needed(result)
+            && let Some(operand) = arrived.next()
+        {
             settle(lowering, result, operand.vreg);
         }
     }
@@ -344,36 +364,46 @@ fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arri
 }
 
 /// Why a call that is followed by this function's return can't be a jump.
-fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(s: &Selection, plan: &CallPlan) -> Option<&'static str> {
+fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(
+    s: &Selection,
+    own: &Convention,
+    plan: &CallPlan,
+) -> Option<&'static str> {
     let f = s.f;
-    let own = L::convention(s.f.signature.conv);
     let is_required = f.call_site(plan.call).attrs.contains(FnAttrs::MUST_TAIL) || plan.convention.callee_pops;
     let incoming = own.incoming(&f.signature);
     let callee_saved = own.preserved(f.signature.results.iter().copied());
     let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
     let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
-    Some(match () {
-        () if !plan.returns_like(f) => "that returns in another way",
-        () if !own.kept_by_copies.is_empty() => "from a `coldcc` function",
-        () if plan.convention.narrow_args.is_some() && has_copies => "with a `byval` argument",
-        () if plan.convention.callee_pops != own.callee_pops => "to another convention",
-        () if !(callee_saved - plan.preserved).is_empty() => "to another convention",
-        () if !(callee_saved & plan.argument_registers()).is_empty() => "with arguments in preserved registers",
-        () if f.signature.is_variadic && is_required => "that forwards variadic arguments",
-        () if moves_stack && !(is_required && L::can_move_arguments(plan)) => "with these arguments on the stack",
-        () if !own.callee_pops && plan.arguments.stack_bytes > incoming.stack_bytes => {
-            "with more arguments than its caller"
-        }
-        () if !is_required && (s.body.calls_setjmp || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)) => "here",
-        () => return None,
-    })
+    if !plan.returns_like(f) {
+        Some("that returns in another way")
+    } else if !own.kept_by_copies.is_empty() {
+        Some("from a `coldcc` function")
+    } else if plan.convention.narrow_args.is_some() && has_copies {
+        Some("with a `byval` argument")
+    } else if plan.convention.callee_pops != own.callee_pops || !(callee_saved - plan.preserved).is_empty() {
+        Some("to another convention")
+    } else if !(callee_saved & plan.argument_registers()).is_empty() {
+        Some("with arguments in preserved registers")
+    } else if f.signature.is_variadic && is_required {
+        Some("that forwards variadic arguments")
+    } else if moves_stack && !(is_required && L::can_move_arguments(plan)) {
+        Some("with these arguments on the stack")
+    } else if !own.callee_pops && plan.arguments.stack_bytes > incoming.stack_bytes {
+        Some("with more arguments than its caller")
+    } else if !is_required && (s.body.calls_setjmp || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)) {
+        Some("here")
+    } else {
+        None
+    }
 }
 
 /// Returns whether it took the place of the return.
 fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> Result<bool, Diagnostic> {
     let plan = plan(lowering, call);
+    let conventions = lowering.conventions();
     let s = lowering.selection();
-    match tail_call_obstacle::<L>(s, &plan) {
+    match tail_call_obstacle::<L>(s, conventions.get(s.f.signature.conv), &plan) {
         Some(why) if s.f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL) => {
             return Err(Diagnostic::unsupported(s.f.loc(call), format_args!("a `musttail` call {why}")));
         }

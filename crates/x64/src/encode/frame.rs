@@ -12,7 +12,7 @@ use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD, TEST};
-use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, SYSTEM_V, machine_register};
+use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, machine_register};
 
 const STACK_ALIGN: Align = Align::new(16);
 /// A larger frame is made at the entry, and nowhere else.
@@ -194,7 +194,9 @@ impl X64Backend<'_> {
         if !has_calls && !is_realigned && fits_red_zone && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
             frame.below = std::mem::take(&mut frame.size);
         }
-        Ok(frame.size <= MAX_WRAPPED_BYTES && !frame.has_probe_loop && self.callee_saved == SYSTEM_V.callee_saved)
+        Ok(frame.size <= MAX_WRAPPED_BYTES
+            && !frame.has_probe_loop
+            && self.callee_saved == self.target.conventions.c.callee_saved)
     }
 
     pub(super) fn enter_frame(&mut self, e: &mut Emission) {

@@ -1,15 +1,16 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Convention, Operand, Operands, RegSet, RelocTarget, Remat, Selection, Traits, VReg,
+    Area, CallLowering, CallPlan, Conventions, Extension, Operand, Operands, RegSet, RelocTarget, Remat, Selection,
+    Traits, VReg,
 };
-use graver_ir::{CallConv, FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
+use graver_ir::{FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
 use crate::inst::{Base, Inst, Segment};
-use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI, SYSTEM_V, convention};
+use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI};
 
 /// A larger argument is copied by `rep movsb`.
 const MAX_UNROLLED_COPY: u32 = 256;
@@ -29,20 +30,14 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         self.s
     }
 
-    fn convention(conv: CallConv) -> &'static Convention {
-        convention(conv)
+    #[inline]
+    fn conventions(&self) -> &'static Conventions {
+        self.backend.target.conventions
     }
 
-    #[inline]
-    fn widened(&mut self, value: Value, attrs: ParamAttrs) -> Option<(VReg, Type)> {
+    fn extend(&mut self, value: Value, kind: Extension) -> VReg {
         let ty = self.f.ty(value);
-        if !attrs.flags.intersects(ParamFlags::ZERO_EXT | ParamFlags::SIGN_EXT)
-            || !ty.is_scalar_int()
-            || ty.bits() >= 32
-        {
-            return None;
-        }
-        let wide = if attrs.flags.contains(ParamFlags::SIGN_EXT) {
+        if kind == Extension::Sign {
             let wide = self.s.temp(Type::I32);
             self.sign_extend_into(wide, value, 32);
             wide
@@ -51,8 +46,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             self.compute(extension(ty.bits(), 32, false), Type::I32, rm)
         } else {
             self.s.consumed(value)
-        };
-        Some((wide, Type::I32))
+        }
     }
 
     /// Only the low bit of an `i1` that isn't extended counts.
@@ -189,7 +183,7 @@ impl Lowering<'_, '_, '_> {
         let target = RuntimeFn::named("_Unwind_Resume").map(RelocTarget::Runtime);
         let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
         let call = Inst::Call { target, mem: None, is_untracked: false, popped: 0, passes_wide_vectors: false };
-        self.push(call, Traits::CALL, ALL - SYSTEM_V.callee_saved, &[exception]);
+        self.push(call, Traits::CALL, ALL - self.backend.target.conventions.c.callee_saved, &[exception]);
         self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]);
     }
 }

@@ -8,7 +8,6 @@ use super::Lowering;
 use super::operands::Rm;
 use crate::inst::Form;
 use crate::opcodes::*;
-use crate::registers::SYSTEM_V;
 
 /// The register save area holds the six general registers, then the eight vector registers.
 const GENERAL_BYTES: u32 = 48;
@@ -28,8 +27,8 @@ impl Lowering<'_, '_, '_> {
         if let Some(area) = self.backend.register_save_area {
             let arguments = self.backend.convention.incoming(&self.f.signature);
             for (registers, named, ty, start) in [
-                (SYSTEM_V.general_args, arguments.general_count, Type::I64, 0),
-                (SYSTEM_V.vector_args, arguments.vector_count, Type::F128, GENERAL_BYTES),
+                (self.backend.target.conventions.c.general_args, arguments.general_count, Type::I64, 0),
+                (self.backend.target.conventions.c.vector_args, arguments.vector_count, Type::F128, GENERAL_BYTES),
             ] {
                 let places = registers.iter().zip((start..).step_by(ty.store_size() as usize)).skip(named as usize);
                 unnamed.extend(places.map(|(&reg, offset)| (reg, ty, (Area::Slot(area), offset))));

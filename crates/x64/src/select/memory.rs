@@ -11,7 +11,7 @@ use super::operands::{Rm, stored_bits};
 use crate::Features;
 use crate::inst::{Condition, Form, Inst};
 use crate::opcodes::*;
-use crate::registers::{ALL, RAX, SYSTEM_V};
+use crate::registers::{ALL, RAX};
 
 /// The load of a float or a vector of up to 16 bytes. The next opcode stores it.
 fn vector_load(bytes: u8) -> Opcode {
@@ -193,9 +193,11 @@ impl Lowering<'_, '_, '_> {
         let (symbol, offset, model) = self.s.thread_local()?;
         let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
         let inst = Inst::ThreadLocal(symbol, model);
-        match model < TlsModel::InitialExec {
-            true => self.push(inst, Traits::CALL, ALL - SYSTEM_V.callee_saved, &[Operand::def(start).fixed(RAX)]),
-            false => self.push(inst, Traits::empty(), RegSet::EMPTY, &[Operand::def(start)]),
+        if model < TlsModel::InitialExec {
+            let clobbers = ALL - self.backend.target.conventions.c.callee_saved;
+            self.push(inst, Traits::CALL, clobbers, &[Operand::def(start).fixed(RAX)]);
+        } else {
+            self.push(inst, Traits::empty(), RegSet::EMPTY, &[Operand::def(start)]);
         }
         if offset != 0 {
             self.lea(node, Rm::at(start, offset));

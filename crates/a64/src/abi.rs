@@ -1,0 +1,216 @@
+//! Arm's procedure call standard (AAPCS64), and LLVM's conventions that are built on it.
+
+use graver_codegen::{
+    Abi, Arguments, Class, Convention, Conventions, Extension, Reg, RegSet, representation, slot_bytes, take_block,
+};
+use graver_ir::{Param, ParamFlags, Type};
+use graver_platform::AbiName;
+
+use crate::registers::{FP, HALF_SAVED, v, x};
+
+/// A shorter vector takes this many bytes on the stack.
+const SHORTEST_VECTOR_BYTES: u32 = 8;
+
+/// `None` for another architecture's ABI.
+pub fn conventions(abi: AbiName) -> Option<&'static Conventions> {
+    match abi {
+        AbiName::Aapcs64 => Some(&AAPCS64),
+        AbiName::SystemV => None,
+    }
+}
+
+const FIRST_GENERAL: &[Reg] = &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)];
+const FIRST_VECTOR: &[Reg] = &[v(0), v(1), v(2), v(3), v(4), v(5), v(6), v(7)];
+
+const C: Convention = Convention {
+    abi: &Aapcs64,
+    general_args: FIRST_GENERAL,
+    vector_args: FIRST_VECTOR,
+    general_results: FIRST_GENERAL,
+    vector_results: FIRST_VECTOR,
+    special_results: 0,
+    static_chain: x(15),
+    result_address: Some(x(8)),
+    returns_address: false,
+    narrow_args: None,
+    pushed_by_call: 0,
+    callee_saved: RegSet(RegSet::span(x(19), FP).0 | HALF_SAVED.0),
+    kept_by_copies: RegSet::EMPTY,
+    callee_pops: false,
+};
+
+#[rustfmt::skip]
+const PRESERVE_NONE_ARGS: &[Reg] = &[
+    x(20), x(21), x(22), x(23), x(24), x(25), x(26), x(27), x(28), x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7),
+    x(10), x(11), x(12), x(13), x(14), x(9), x(15),
+];
+
+static AAPCS64: Conventions = Conventions {
+    c: C,
+    cold: C,
+    tail: Convention { callee_pops: true, ..C },
+    preserve_most: Convention { callee_saved: RegSet(C.callee_saved.0 | RegSet::span(x(9), x(15)).0), ..C },
+    preserve_none: Convention {
+        general_args: PRESERVE_NONE_ARGS,
+        narrow_args: Some(FIRST_GENERAL),
+        callee_saved: RegSet::of(&[FP]),
+        ..C
+    },
+};
+
+struct Aapcs64;
+
+impl Abi for Aapcs64 {
+    fn assign(&self, convention: &Convention, mut params: &[Param], _named: Option<usize>) -> Arguments {
+        let mut out = Arguments::default();
+        while let Some(&first) = params.first() {
+            // LLVM has widened the members of an aggregate by then.
+            let is_narrow = first.ty.bits() < 32 && !first.attrs.flags.contains(ParamFlags::MEMBER);
+            if out.try_any_register(convention, first.ty, is_narrow) {
+                params = &params[1..];
+                continue;
+            }
+            let block = take_block(&mut params, block_flags(first.ty));
+            if out.try_by_attribute(convention, first) {
+                continue;
+            }
+            let class = representation(first.ty).0;
+            if block.iter().all(|param| representation(param.ty).0 == class) {
+                assign_block(convention, block, &mut out);
+            } else {
+                for single in block.chunks(1) {
+                    assign_block(convention, single, &mut out);
+                }
+            }
+        }
+        out.finish()
+    }
+
+    /// A boolean is always extended.
+    fn extension(&self, param: Param) -> Option<Extension> {
+        Extension::declared(param).or((param.ty == Type::I1).then_some(Extension::Zero))
+    }
+}
+
+/// The flags that join a parameter to the next. Like the pieces of a wide integer, the elements of a homogeneous
+/// aggregate travel together.
+fn block_flags(first: Type) -> ParamFlags {
+    let is_element = first.is_float() || first.total_bits() >= 64;
+    if is_element { ParamFlags::CONTINUES } else { ParamFlags::CONTINUES | ParamFlags::INT_PIECE }
+}
+
+/// Places values of one class: all in registers, or all on the stack. No later argument takes a register that they
+/// have passed over.
+#[inline]
+fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
+    let Param { ty, attrs } = block[0];
+    let class = representation(ty).0;
+    let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE);
+    if is_wide_integer {
+        out.general_count = out.general_count.next_multiple_of(2);
+    }
+    if out.try_registers(convention, class, block.len()) {
+        return;
+    }
+    give_up_registers(convention, class, out);
+    let mut align = if is_wide_integer { 16 } else { slot_bytes(ty, SHORTEST_VECTOR_BYTES).next_power_of_two().max(8) };
+    // A pointer's attribute is the alignment of what it points to.
+    if !ty.is_ptr() {
+        align = align.max(attrs.align.bytes().min(16) as u32);
+    }
+    out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
+}
+
+fn give_up_registers(convention: &Convention, class: Class, out: &mut Arguments) {
+    match class {
+        Class::General => out.general_count = convention.general_args.len() as u32,
+        Class::Vector => out.vector_count = convention.vector_args.len() as u32,
+        Class::Mask | Class::Memory => {}
+    }
+}
+
+/// Apple's departures from the standard show what [`Abi`] can express. The cases are those of its manual, "Writing ARM64
+/// code for Apple platforms".
+#[cfg(test)]
+mod tests {
+    use graver_codegen::{Adjustment, Passing};
+    use graver_ir::ParamAttrs;
+
+    use super::*;
+
+    struct Apple;
+
+    impl Abi for Apple {
+        fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> Arguments {
+            let mut out = Arguments::default();
+            while let Some(&first) = params.first() {
+                let index = out.places.len();
+                let block = take_block(&mut params, block_flags(first.ty));
+                let class = representation(first.ty).0;
+                let is_wide_integer = first.attrs.flags.contains(ParamFlags::INT_PIECE);
+                let align = if is_wide_integer { 16 } else { first.ty.store_size() };
+                if named.is_some_and(|named| index >= named) {
+                    out.push_block_on_stack(block, align.max(8), SHORTEST_VECTOR_BYTES);
+                } else if !out.try_registers(convention, class, block.len()) {
+                    give_up_registers(convention, class, &mut out);
+                    out.push_on_stack(first.ty.store_size(), align);
+                    for param in &block[1..] {
+                        out.push_on_stack(param.ty.store_size(), 1);
+                    }
+                    if first.ty.bits() < 32 {
+                        out.adjustments.push((index, Adjustment::Packed));
+                    }
+                }
+            }
+            out.finish()
+        }
+
+        fn extension(&self, param: Param) -> Option<Extension> {
+            Extension::declared(param).or(Some(Extension::Zero))
+        }
+    }
+
+    const APPLE: Convention = Convention { abi: &Apple, ..C };
+
+    fn with(ty: Type, flags: ParamFlags) -> Param {
+        Param { ty, attrs: ParamAttrs { flags, ..ParamAttrs::default() } }
+    }
+
+    fn plain(ty: Type) -> Param {
+        with(ty, ParamFlags::empty())
+    }
+
+    #[test]
+    fn apple_packs_arguments_on_the_stack() {
+        let params = [with(Type::I8, ParamFlags::SIGN_EXT); 10];
+        let apple = APPLE.assign_arguments(&params, None);
+        assert_eq!(apple.places[7..], [Passing::Reg(x(7)), Passing::Stack(0), Passing::Stack(1)]);
+        assert_eq!(apple.adjustments, [(8, Adjustment::Packed), (9, Adjustment::Packed)]);
+        assert_eq!(apple.stack_bytes, 8);
+        assert_eq!(C.assign_arguments(&params, None).places[8..], [Passing::Stack(0), Passing::Stack(8)]);
+    }
+
+    #[test]
+    fn apple_starts_a_wide_integer_at_any_register() {
+        let low = with(Type::I64, ParamFlags::INT_PIECE | ParamFlags::CONTINUES);
+        let params = [plain(Type::I32), low, with(Type::I64, ParamFlags::INT_PIECE)];
+        assert_eq!(APPLE.assign_arguments(&params, None).places[..], [0, 1, 2].map(x).map(Passing::Reg));
+        assert_eq!(C.assign_arguments(&params, None).places[..], [0, 2, 3].map(x).map(Passing::Reg));
+    }
+
+    #[test]
+    fn apple_puts_variadic_arguments_on_the_stack() {
+        let params = [Type::PTR, Type::I32, Type::F64].map(plain);
+        let apple = APPLE.assign_arguments(&params, Some(1));
+        assert_eq!(apple.places[..], [Passing::Reg(x(0)), Passing::Stack(0), Passing::Stack(8)]);
+        assert_eq!(C.assign_arguments(&params, Some(1)).places[..], [x(0), x(1), v(0)].map(Passing::Reg));
+    }
+
+    #[test]
+    fn apple_has_the_caller_extend_narrow_integers() {
+        assert_eq!(APPLE.extension(with(Type::I8, ParamFlags::SIGN_EXT)), Some(Extension::Sign));
+        assert_eq!(APPLE.extension(plain(Type::I16)), Some(Extension::Zero));
+        assert_eq!(APPLE.extension(plain(Type::I32)), None);
+        assert_eq!(C.extension(plain(Type::I16)), None);
+    }
+}

@@ -1,0 +1,192 @@
+//! The System V ABI for x86-64, and LLVM's conventions that are built on it.
+
+use graver_codegen::{Abi, Arguments, Convention, Conventions, RegSet, representation, slot_bytes, take_block};
+use graver_ir::{Param, ParamFlags};
+use graver_platform::AbiName;
+
+use crate::registers::{GENERAL, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, xmm};
+
+/// A shorter vector takes this many bytes on the stack. It is also the most that a variadic function saves of a register.
+const VECTOR_BYTES: u32 = 16;
+
+/// `None` for another architecture's ABI.
+pub fn conventions(abi: AbiName) -> Option<&'static Conventions> {
+    match abi {
+        AbiName::SystemV => Some(&SYSTEM_V),
+        AbiName::Aapcs64 => None,
+    }
+}
+
+const C: Convention = Convention {
+    abi: &SystemV,
+    general_args: &[RDI, RSI, RDX, RCX, R8, R9],
+    vector_args: &[xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7)],
+    // C uses two of each. LLVM's own aggregates take the others, and Rust's objects rely on that.
+    general_results: &[RAX, RDX, RCX],
+    vector_results: &[xmm(0), xmm(1), xmm(2), xmm(3)],
+    special_results: 2,
+    static_chain: R10,
+    result_address: None,
+    returns_address: true,
+    narrow_args: None,
+    pushed_by_call: 8,
+    callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
+    kept_by_copies: RegSet::EMPTY,
+    callee_pops: false,
+};
+
+/// With the callee-saved registers, that is all but `rax`.
+const KEPT_IF_COLD: RegSet =
+    RegSet(RegSet::of(&[RCX, RDX, RSI, RDI, R8, R9, R10, R11]).0 | RegSet::span(xmm(0), xmm(15)).0);
+
+static SYSTEM_V: Conventions = Conventions {
+    c: C,
+    cold: Convention { kept_by_copies: KEPT_IF_COLD, ..C },
+    tail: Convention { callee_pops: true, ..C },
+    preserve_most: Convention { callee_saved: RegSet(GENERAL.0 & !RegSet::of(&[R11]).0), ..C },
+    preserve_none: Convention {
+        general_args: &[R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX],
+        narrow_args: Some(C.general_args),
+        callee_saved: RegSet::of(&[RBP]),
+        ..C
+    },
+};
+
+struct SystemV;
+
+impl Abi for SystemV {
+    fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> Arguments {
+        let mut out = Arguments::default();
+        while let Some(&first) = params.first() {
+            if out.try_any_register(convention, first.ty, first.ty.bits() < 32) {
+                params = &params[1..];
+                continue;
+            }
+            let block = take_block(&mut params, ParamFlags::CONTINUES | ParamFlags::INT_PIECE);
+            if out.try_by_attribute(convention, first) {
+                continue;
+            }
+            let class = representation(first.ty).0;
+            let bytes = first.ty.store_size();
+            if named.is_some() && bytes > VECTOR_BYTES {
+                out.push_on_stack(bytes, bytes);
+            } else if block.iter().all(|param| representation(param.ty).0 == class) {
+                assign_block(convention, block, &mut out);
+            } else {
+                for single in block.chunks(1) {
+                    assign_block(convention, single, &mut out);
+                }
+            }
+        }
+        out.finish()
+    }
+}
+
+/// Places values of one class: all in registers, or all on the stack. A later argument may take a register that they
+/// have left.
+#[inline]
+fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
+    let Param { ty, attrs } = block[0];
+    if !out.try_registers(convention, representation(ty).0, block.len()) {
+        let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE) && block.len() > 1;
+        let align = if is_wide_integer { 16 } else { slot_bytes(ty, VECTOR_BYTES).next_power_of_two().max(8) };
+        out.push_block_on_stack(block, align, VECTOR_BYTES);
+    }
+}
+
+/// Microsoft's convention differs from System V's in every way that it can, so it shows what [`Abi`] can express. The
+/// cases are those of its manual, "x64 calling convention".
+#[cfg(test)]
+mod tests {
+    use graver_codegen::{Adjustment, Class, Passing, Reg};
+    use graver_ir::{ParamAttrs, Type};
+
+    use super::*;
+
+    const SHADOW_SPACE: u32 = 32;
+
+    struct Win64;
+
+    impl Abi for Win64 {
+        fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> Arguments {
+            let mut out = Arguments::default();
+            out.stack_bytes = SHADOW_SPACE;
+            for (position, &Param { ty, attrs }) in params.iter().enumerate() {
+                let bytes = if attrs.flags.contains(ParamFlags::BY_VALUE) { attrs.bytes } else { ty.store_size() };
+                let is_by_reference = !matches!(bytes, 1 | 2 | 4 | 8);
+                if is_by_reference {
+                    out.adjustments.push((position, Adjustment::ByReference));
+                }
+                let is_float = representation(ty).0 == Class::Vector && !ty.is_vector() && !is_by_reference;
+                match convention.general_args.get(position) {
+                    Some(&general) if is_float => {
+                        out.places.push(Passing::Reg(convention.vector_args[position]));
+                        if named.is_some() {
+                            out.adjustments.push((position, Adjustment::AlsoIn(general)));
+                        }
+                    }
+                    Some(&general) => out.places.push(Passing::Reg(general)),
+                    None => out.push_on_stack(8, 8),
+                }
+            }
+            out.finish()
+        }
+    }
+
+    const WIN64: Convention = Convention {
+        abi: &Win64,
+        general_args: &[RCX, RDX, R8, R9],
+        vector_args: &[xmm(0), xmm(1), xmm(2), xmm(3)],
+        general_results: &[RAX],
+        vector_results: &[xmm(0)],
+        special_results: 0,
+        callee_saved: RegSet(C.callee_saved.0 | RegSet::of(&[RSI, RDI]).0 | RegSet::span(xmm(6), xmm(15)).0),
+        ..C
+    };
+
+    fn plain(ty: Type) -> Param {
+        Param { ty, attrs: ParamAttrs::default() }
+    }
+
+    fn places(regs: &[Reg], offsets: &[u32]) -> Vec<Passing> {
+        regs.iter().copied().map(Passing::Reg).chain(offsets.iter().copied().map(Passing::Stack)).collect()
+    }
+
+    #[test]
+    fn win64_gives_each_position_one_register_and_leaves_shadow_space() {
+        let params = [Type::I32, Type::F64, Type::I32, Type::F32, Type::I32, Type::F32].map(plain);
+        let arguments = WIN64.assign_arguments(&params, None);
+        assert_eq!(arguments.places[..], places(&[RCX, xmm(1), R8, xmm(3)], &[32, 40]));
+        assert_eq!(arguments.stack_bytes, 48);
+        assert_eq!(WIN64.assign_arguments(&[], None).stack_bytes, 32);
+
+        let arguments = C.assign_arguments(&params, None);
+        assert_eq!(arguments.places[..], places(&[RDI, xmm(0), RSI, xmm(1), RDX, xmm(2)], &[]));
+        assert_eq!(arguments.stack_bytes, 0);
+    }
+
+    #[test]
+    fn win64_passes_large_values_by_reference() {
+        let m64 = plain(Type::I32.vector(2));
+        let m128 = plain(Type::F32.vector(4));
+        let attrs = ParamAttrs { flags: ParamFlags::BY_VALUE, bytes: 12, ..ParamAttrs::default() };
+        let params = [m64, m128, Param { ty: Type::PTR, attrs }, plain(Type::F32), m128, m128];
+        let arguments = WIN64.assign_arguments(&params, None);
+        assert_eq!(arguments.places[..], places(&[RCX, RDX, R8, xmm(3)], &[32, 40]));
+        assert_eq!(arguments.adjustments, [1, 2, 4, 5].map(|index| (index, Adjustment::ByReference)));
+    }
+
+    #[test]
+    fn win64_passes_a_variadic_float_twice() {
+        let arguments = WIN64.assign_arguments(&[Type::I32, Type::F64, Type::I32].map(plain), Some(1));
+        assert_eq!(arguments.places[..], places(&[RCX, xmm(1), R8], &[]));
+        assert_eq!(arguments.adjustments, [(1, Adjustment::AlsoIn(RDX))]);
+    }
+
+    #[test]
+    fn win64_saves_vector_registers() {
+        let preserved = WIN64.preserved([Type::F64].into_iter());
+        assert!(preserved.contains(xmm(6)) && preserved.contains(xmm(15)) && preserved.contains(RSI));
+        assert!(!preserved.contains(xmm(5)));
+    }
+}
