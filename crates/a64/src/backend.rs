@@ -5,7 +5,7 @@ use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
 use crate::A64;
-use crate::encode::frame::Frame;
+use crate::encode::frame::FrameLayout;
 use crate::features::Features;
 use crate::inline_asm::Statement;
 use crate::inst::Inst;
@@ -29,7 +29,7 @@ pub struct Current {
     pub saves_like_c: bool,
     /// The bytes of arguments that a return removes from the stack.
     pub popped_bytes: u32,
-    pub frame: Frame,
+    pub frame: FrameLayout,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
     pub statements: Vec<Statement>,
@@ -59,7 +59,7 @@ impl Backend for A64Backend<'_> {
             callee_saved: convention.callee_saved,
             saves_like_c: convention.callee_saved == self.target.conventions.c.callee_saved,
             popped_bytes: if convention.callee_pops { popped() } else { 0 },
-            frame: Frame::new(probe_interval(&self.target.platform, module, id, f.attrs)),
+            frame: FrameLayout::new(probe_interval(&self.target.platform, module, id, f.attrs)),
             ..Current::default()
         };
     }

@@ -18,21 +18,21 @@ const STORE: Access = Access::new(Class::General, 8, false);
 
 /// Where the canary comes from.
 #[derive(Clone, Copy)]
-pub enum Guard {
+pub enum CanarySource {
     Global,
     At(SystemRegister, i32),
 }
 
-impl Guard {
-    pub fn new(asked: &StackGuard, usual: Canary) -> Result<Guard, Diagnostic> {
+impl CanarySource {
+    pub fn new(asked: &StackGuard, usual: Canary) -> Result<CanarySource, Diagnostic> {
         let refuse =
             |what: &str| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("on AArch64, a stack guard {what}"));
         match (asked.source, asked.register.as_deref(), asked.offset) {
-            (GuardSource::Global, ..) => Ok(Guard::Global),
-            (GuardSource::Platform, ..) if usual == Canary::Global => Ok(Guard::Global),
+            (GuardSource::Global, ..) => Ok(CanarySource::Global),
+            (GuardSource::Platform, ..) if usual == Canary::Global => Ok(CanarySource::Global),
             (GuardSource::Platform | GuardSource::Segment, ..) => Err(refuse("in thread-local storage")),
             (GuardSource::SystemRegister, Some(name), Some(offset)) => match SystemRegister::named(name) {
-                Some(register) => Ok(Guard::At(register, offset)),
+                Some(register) => Ok(CanarySource::At(register, offset)),
                 None => Err(refuse(&format!("in `{name}`"))),
             },
             (GuardSource::SystemRegister, ..) => Err(refuse("in a system register, without its name and an offset,")),
@@ -41,11 +41,11 @@ impl Guard {
 
     fn load_into_spare(self, e: &mut Emission) {
         let offset = match self {
-            Guard::Global => {
+            CanarySource::Global => {
                 load_from_table(e.asm, SPARE, RelocTarget::Runtime(runtime("__stack_chk_guard")), 0);
                 0
             }
-            Guard::At(register, offset) => {
+            CanarySource::At(register, offset) => {
                 e.asm.put(register.read(), [SPARE]);
                 offset
             }
@@ -71,12 +71,12 @@ impl Lowering<'_, '_> {
 }
 
 impl Current {
-    pub fn encode_canary_store(&self, e: &mut Emission, guard: Guard, slot: Slot) {
+    pub fn encode_canary_store(&self, e: &mut Emission, guard: CanarySource, slot: Slot) {
         guard.load_into_spare(e);
         self.access_fixed(e, STORE, number(SPARE), Base::Slot(slot), 0);
     }
 
-    pub fn encode_canary_check(&self, e: &mut Emission, guard: Guard, slot: Slot) {
+    pub fn encode_canary_check(&self, e: &mut Emission, guard: CanarySource, slot: Slot) {
         guard.load_into_spare(e);
         self.access_fixed(e, LOAD, number(SCRATCH), Base::Slot(slot), 0);
         e.asm.put(SUB | SETS_FLAGS | WIDE, [SPARE, SPARE, SCRATCH]);

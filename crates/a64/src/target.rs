@@ -8,7 +8,7 @@ use graver_platform::Platform;
 use crate::backend::A64Backend;
 use crate::features::Features;
 use crate::legality::Abilities;
-use crate::protector::Guard;
+use crate::protector::CanarySource;
 use crate::registers::from_machine_register;
 use crate::select::vector;
 
@@ -18,7 +18,7 @@ pub struct A64 {
     pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
     pub(crate) reserved: RegSet,
-    pub(crate) guard: Guard,
+    pub(crate) guard: CanarySource,
     pub(crate) abilities: Abilities,
     /// For functions that name no processor.
     default: Features,
@@ -39,7 +39,7 @@ impl A64 {
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
         let abilities = Abilities { conventions, intrinsics: vector::Intrinsics::of(module) };
-        let guard = Guard::new(&module.options.stack_guard, platform.canary)?;
+        let guard = CanarySource::new(&module.options.stack_guard, platform.canary)?;
         Ok(A64 {
             options: options.clone(),
             platform,

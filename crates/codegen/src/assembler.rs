@@ -1,4 +1,4 @@
-//! Collects machine code whose branches and padding get their sizes at the end.
+//! Branch relaxation: collects machine code whose branches and padding get their sizes at the end.
 //!
 //! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it ends.
 //! Until then all offsets are *raw*: they count a branch, a padding or a text as one byte.
@@ -26,8 +26,9 @@ pub trait BranchFormat {
     fn write_padding(bytes: usize, out: &mut Vec<u8>);
 }
 
+/// Code whose size is not known at first.
 #[derive(Clone, Copy)]
-enum Stretch {
+enum FragmentKind {
     Branch {
         kind: u32,
         target: Label,
@@ -45,10 +46,16 @@ enum Stretch {
 #[derive(Clone, Copy)]
 struct Fragment {
     raw: u32,
-    stretch: Stretch,
+    content: FragmentKind,
 }
 
-enum Content {
+#[derive(Clone, Copy, Default)]
+struct LabelPosition {
+    raw: u32,
+    fragments_before: u32,
+}
+
+enum StatementBody {
     /// The text with this number.
     Text(usize),
     /// Comments and alignment, which need no assembler.
@@ -63,13 +70,12 @@ pub struct Assembler {
     fragments: Vec<Fragment>,
     /// For each fragment, and for the end, how much the code before it has grown.
     growth: Vec<i32>,
-    /// Each label's raw offset, and the number of fragments before it.
-    labels: Vec<(u32, u32)>,
+    labels: Vec<LabelPosition>,
     align: Align,
     texts: Vec<(Vec<u8>, Loc)>,
     assembled: Vec<Arc<Assembled>>,
     /// All inline assembly but the blank: where it starts, and what it is.
-    statements: Vec<(Label, Loc, Content)>,
+    statements: Vec<(Label, Loc, StatementBody)>,
 }
 
 impl Assembler {
@@ -81,7 +87,7 @@ impl Assembler {
         self.fragments.clear();
         self.texts.clear();
         self.statements.clear();
-        refill(&mut self.labels, labels, (0, 0));
+        refill(&mut self.labels, labels, LabelPosition::default());
         self.align = Align::BYTE;
     }
 
@@ -91,23 +97,24 @@ impl Assembler {
     }
 
     pub fn new_label(&mut self) -> Label {
-        self.labels.push((0, 0));
+        self.labels.push(LabelPosition::default());
         Label(self.labels.len() as u32 - 1)
     }
 
     #[inline]
     pub fn bind(&mut self, label: Label) {
-        self.labels[label.0 as usize] = (self.here(), self.fragments.len() as u32);
+        self.labels[label.0 as usize] =
+            LabelPosition { raw: self.here(), fragments_before: self.fragments.len() as u32 };
     }
 
     #[inline]
     pub fn branch(&mut self, kind: u32, target: Label) {
-        self.add_fragment(Stretch::Branch { kind, target, is_long: false });
+        self.add_fragment(FragmentKind::Branch { kind, target, is_long: false });
     }
 
     pub fn align(&mut self, align: Align, limit: u8) {
         self.align = self.align.max(align);
-        self.add_fragment(Stretch::Padding { align, limit });
+        self.add_fragment(FragmentKind::Padding { align, limit });
     }
 
     /// Inline assembly, whose comments start with `comment`.
@@ -122,10 +129,10 @@ impl Assembler {
         let start = self.new_label();
         self.bind(start);
         if only_alignment.is_some() {
-            self.statements.push((start, loc, Content::Remark(Arc::new(Assembled::empty(text)))));
+            self.statements.push((start, loc, StatementBody::Remark(Arc::new(Assembled::empty(text)))));
         } else {
-            self.statements.push((start, loc, Content::Text(self.texts.len())));
-            self.add_fragment(Stretch::Text(self.texts.len() as u32));
+            self.statements.push((start, loc, StatementBody::Text(self.texts.len())));
+            self.add_fragment(FragmentKind::Text(self.texts.len() as u32));
             self.texts.push((text, loc));
         }
     }
@@ -137,9 +144,9 @@ impl Assembler {
             assembler.ok_or_else(|| Diagnostic::unsupported(loc, "without an assembler, inline assembly"))?;
         self.assembled = assembler.assemble(&self.texts)?;
         for index in 0..self.fragments.len() {
-            if let Stretch::Text(number) = self.fragments[index].stretch {
+            if let FragmentKind::Text(number) = self.fragments[index].content {
                 let align = self.assembled[number as usize].in_line().align;
-                self.fragments[index - 1].stretch = Stretch::Padding { align, limit: u8::MAX };
+                self.fragments[index - 1].content = FragmentKind::Padding { align, limit: u8::MAX };
                 self.align = self.align.max(align);
             }
         }
@@ -147,8 +154,8 @@ impl Assembler {
     }
 
     #[inline]
-    fn add_fragment(&mut self, stretch: Stretch) {
-        self.fragments.push(Fragment { raw: self.here(), stretch });
+    fn add_fragment(&mut self, content: FragmentKind) {
+        self.fragments.push(Fragment { raw: self.here(), content });
         self.bytes.push(0);
     }
 
@@ -166,8 +173,8 @@ impl Assembler {
     /// The final offset of a label.
     #[inline]
     pub(crate) fn offset(&self, label: Label) -> u32 {
-        let (raw, fragments) = self.labels[label.0 as usize];
-        raw.wrapping_add_signed(self.growth[fragments as usize])
+        let LabelPosition { raw, fragments_before } = self.labels[label.0 as usize];
+        raw.wrapping_add_signed(self.growth[fragments_before as usize])
     }
 
     /// Turns rising raw offsets into final ones.
@@ -185,12 +192,13 @@ impl Assembler {
         for fragment in &self.fragments {
             self.growth.push(growth);
             let start = fragment.raw.wrapping_add_signed(growth);
-            let size = match fragment.stretch {
-                Stretch::Branch { kind, is_long, .. } => F::size(kind, is_long),
-                Stretch::Padding { align, limit } => {
-                    Some(start.wrapping_neg() % align.bytes() as u32).filter(|&size| size <= limit.into()).unwrap_or(0)
+            let size = match fragment.content {
+                FragmentKind::Branch { kind, is_long, .. } => F::size(kind, is_long),
+                FragmentKind::Padding { align, limit } => {
+                    let gap = start.wrapping_neg() % align.bytes() as u32;
+                    if gap <= limit.into() { gap } else { 0 }
                 }
-                Stretch::Text(number) => self.assembled[number as usize].in_line().size as u32,
+                FragmentKind::Text(number) => self.assembled[number as usize].in_line().size as u32,
             };
             growth += size as i32 - 1;
         }
@@ -207,10 +215,10 @@ impl Assembler {
             self.measure::<F>();
             let mut has_grown = false;
             for index in 0..self.fragments.len() {
-                if let Stretch::Branch { kind, target, is_long: false } = self.fragments[index].stretch
+                if let FragmentKind::Branch { kind, target, is_long: false } = self.fragments[index].content
                     && (round >= MAX_ROUNDS || !F::short_reaches(kind, self.distance(index, target)))
                 {
-                    self.fragments[index].stretch = Stretch::Branch { kind, target, is_long: true };
+                    self.fragments[index].content = FragmentKind::Branch { kind, target, is_long: true };
                     has_grown = true;
                 }
             }
@@ -226,26 +234,26 @@ impl Assembler {
         for (index, fragment) in self.fragments.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..fragment.raw as usize]);
             copied = fragment.raw as usize + 1;
-            match fragment.stretch {
-                Stretch::Branch { kind, target, is_long } => {
+            match fragment.content {
+                FragmentKind::Branch { kind, target, is_long } => {
                     F::write(kind, is_long, self.distance(index, target), code)
                 }
-                Stretch::Padding { .. } => {
+                FragmentKind::Padding { .. } => {
                     F::write_padding((self.growth[index + 1] - self.growth[index] + 1) as usize, code)
                 }
-                Stretch::Text(number) => code.extend_from_slice(&self.assembled[number as usize].in_line().bytes),
+                FragmentKind::Text(number) => code.extend_from_slice(&self.assembled[number as usize].in_line().bytes),
             }
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
         for &(start, loc, ref content) in &self.statements {
             let assembled = match content {
-                Content::Text(number) => &self.assembled[*number],
-                Content::Remark(remark) => remark,
+                StatementBody::Text(number) => &self.assembled[*number],
+                StatementBody::Remark(remark) => remark,
             };
             out.statements.push(Statement { offset: self.offset(start), loc, assembled: assembled.clone() });
         }
         out.unwind.clone_from(&self.unwind);
-        self.settle(out.unwind.iter_mut().map(|step| &mut step.0));
+        self.settle(out.unwind.iter_mut().map(|(offset, _)| offset));
     }
 }

@@ -1,4 +1,7 @@
-//! Walks the laid-out code, has the target encode it, and gathers the tables that describe the result.
+//! Emission: walks the laid-out code, has the target encode it, and gathers the tables that describe the result.
+//!
+//! On the way it does shrink-wrapping, by running the prologue on the first edges that need a frame, and tail
+//! duplication of returns, short tests and computed gotos.
 
 use graver_ir::{Diagnostic, Loc, Module};
 use graver_platform::RelocKind;
@@ -16,6 +19,8 @@ use crate::{
 const MAX_DISPATCH_INSTS: usize = 10;
 /// A jump to a test of at most this many instructions becomes that test, if it can then fall through.
 const MAX_TEST_INSTS: usize = 4;
+/// A jump to a return of at most this many instructions, with its epilogue, becomes that return.
+const MAX_RETURN_INSTS: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Emitter {
@@ -24,15 +29,15 @@ pub(crate) struct Emitter {
     asm: Assembler,
 }
 
-struct Walk<'a, E> {
+struct BlockWriter<'a, E> {
     encoder: &'a mut E,
     e: Emission<'a>,
     layout: &'a Layout,
+    /// The blocks with lower numbers run before the prologue.
     frameless: u32,
     optimize: bool,
     locations: Option<Vec<(u32, Loc)>>,
-    /// Each invoke's raw range and unwinding edge.
-    invokes: Vec<([u32; 2], u32)>,
+    invokes: Vec<Invoke>,
     implicit: Vec<Implicit>,
     /// By label, whether an indirect branch may lead there. Empty unless those are to be marked.
     is_branch_target: Vec<bool>,
@@ -40,11 +45,20 @@ struct Walk<'a, E> {
     tables: ManagedTables,
 }
 
+/// A call that may unwind to a landing pad.
+struct Invoke {
+    /// The raw offsets of its start and its end.
+    bounds: [u32; 2],
+    unwind_edge: u32,
+}
+
 impl Emitter {
     pub fn run<E: Encoder>(
         &mut self,
         encoder: &mut E,
-        (module, body, allocation): (&Module, &Body, &Allocation),
+        module: &Module,
+        body: &Body,
+        allocation: &Allocation,
         options: &crate::Options,
     ) -> Result<CompiledFunction, Diagnostic> {
         self.slots.compute(body);
@@ -78,7 +92,7 @@ impl Emitter {
         } else {
             Vec::new()
         };
-        let mut walk = Walk {
+        let mut walk = BlockWriter {
             implicit,
             is_branch_target,
             tables,
@@ -92,7 +106,7 @@ impl Emitter {
         };
         walk.run();
 
-        let Walk { tables, locations, mut invokes, .. } = walk;
+        let BlockWriter { tables, locations, mut invokes, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
         self.asm.assemble_texts(options.assembler.as_deref())?;
         self.asm.finish::<E>(&mut out);
@@ -101,9 +115,9 @@ impl Emitter {
             return Err(Diagnostic::unsupported(body.insts[0].loc, what));
         }
         out.code.align = out.code.align.max(E::FUNCTION_ALIGN);
-        self.asm.settle(out.locations.iter_mut().map(|location| &mut location.0));
-        self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.0));
-        for ([start, end], edge) in invokes {
+        self.asm.settle(out.locations.iter_mut().map(|(offset, _)| offset));
+        self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.bounds));
+        for Invoke { bounds: [start, end], unwind_edge: edge } in invokes {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
             out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), clauses });
         }
@@ -128,7 +142,9 @@ impl Emitter {
     fn settle_tables(&self, mut tables: ManagedTables) -> Box<ManagedTables> {
         self.asm.settle(tables.stack_maps.iter_mut().map(|map| &mut map.offset));
         self.asm.settle(tables.faults.iter_mut().map(|site| &mut site.offset));
-        tables.faults.iter_mut().for_each(|site| site.handler = self.edge_offset(site.handler));
+        for site in &mut tables.faults {
+            site.handler = self.edge_offset(site.handler);
+        }
         Box::new(tables)
     }
 
@@ -137,8 +153,10 @@ impl Emitter {
     }
 
     fn place_labels(&self, body: &Body, out: &mut CompiledFunction) {
-        for (number, label) in (0..).zip(&body.blocks).filter_map(|(number, block)| Some((number, block.label?))) {
-            out.labels.push((label, self.asm.offset(labelled_piece(body, &self.layout, number))));
+        for (number, block) in (0..).zip(&body.blocks) {
+            if let Some(label) = block.label {
+                out.labels.push((label, self.asm.offset(labelled_piece(body, &self.layout, number))));
+            }
         }
     }
 
@@ -212,7 +230,7 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
     })
 }
 
-impl<E: Encoder> Walk<'_, E> {
+impl<E: Encoder> BlockWriter<'_, E> {
     fn run(&mut self) {
         let body = self.e.body;
         let order = &self.layout.order;
@@ -252,12 +270,11 @@ impl<E: Encoder> Walk<'_, E> {
 
     fn leave(&mut self) {
         if let Some(target) = self.take_jump() {
-            match self.optimize && self.is_worth_copying(target) {
-                true => self.block(target.0),
-                false => self.e.go_on_to(target),
-            }
+            if self.optimize && self.is_worth_copying(target) { self.block(target.0) } else { self.e.go_on_to(target) }
         }
-        self.take_jump().inspect(|&target| self.e.asm.branch(E::JUMP, target));
+        if let Some(target) = self.take_jump() {
+            self.e.asm.branch(E::JUMP, target);
+        }
     }
 
     fn take_jump(&mut self) -> Option<Label> {
@@ -275,7 +292,11 @@ impl<E: Encoder> Walk<'_, E> {
         let epilogue = if self.e.is_framed { self.e.allocation.saved.len() as usize } else { 0 };
         let falls_through = || block.succs.range().any(|edge| self.e.is_next(self.layout.target(edge as u32)));
         match block.succs.len() {
-            0 => traits.contains(Traits::RETURN) && block.insts.len() <= 3 && size() + epilogue <= 3,
+            0 => {
+                traits.contains(Traits::RETURN)
+                    && block.insts.len() <= MAX_RETURN_INSTS
+                    && size() + epilogue <= MAX_RETURN_INSTS
+            }
             2 if traits.contains(Traits::READS_FLAGS) => {
                 let is_plain = |inst: &Inst| !inst.traits.contains(Traits::CALL);
                 block.insts.len() <= MAX_TEST_INSTS
@@ -329,7 +350,7 @@ impl<E: Encoder> Walk<'_, E> {
         let mut start = 0;
         for (index, inst) in (block.insts.start..).zip(&body.insts[block.insts.range()]) {
             if let Some(locations) = &mut self.locations {
-                record(locations, self.e.asm.here(), inst.loc);
+                record_location(locations, self.e.asm.here(), inst.loc);
             }
             let keeps_flags = inst.traits.contains(Traits::READS_FLAGS);
             for &copy in allocation.moves_before(index) {
@@ -347,7 +368,9 @@ impl<E: Encoder> Walk<'_, E> {
                 self.call(index, inst, at);
             } else if !inst.traits.intersects(Traits::JUMP | Traits::MATERIALIZE | Traits::ARRIVAL | Traits::COPY) {
                 self.encoder.inst(&mut self.e, inst, at);
-            } else if let (&[to, from], true) = (at, inst.traits.contains(Traits::COPY)) {
+            } else if inst.traits.contains(Traits::COPY)
+                && let &[to, from] = at
+            {
                 let data = body.vregs[body.operands[inst.operands.start as usize].vreg];
                 if from != to {
                     self.encoder.copy(
@@ -359,7 +382,9 @@ impl<E: Encoder> Walk<'_, E> {
             } else if inst.traits.contains(Traits::JUMP) {
                 self.edge_code(block.succs.start);
                 self.e.go_on_to(self.layout.target(block.succs.start));
-            } else if let (&[to @ Location::Reg(_)], true) = (at, inst.traits.contains(Traits::MATERIALIZE)) {
+            } else if inst.traits.contains(Traits::MATERIALIZE)
+                && let &[to @ Location::Reg(_)] = at
+            {
                 let vreg = body.operands[inst.operands.start as usize].vreg;
                 let copy = Move {
                     from: Location::Remat(vreg),
@@ -371,16 +396,16 @@ impl<E: Encoder> Walk<'_, E> {
             }
         }
         if is_invoke(body, number) {
-            self.invokes.push(([start, self.e.asm.here()], block.succs.start + 1));
+            self.invokes.push(Invoke { bounds: [start, self.e.asm.here()], unwind_edge: block.succs.start + 1 });
             self.e.go_on_to(self.e.successors[0]);
         }
     }
 }
 
-fn record(locations: &mut Vec<(u32, Loc)>, offset: u32, loc: Loc) {
+fn record_location(locations: &mut Vec<(u32, Loc)>, offset: u32, loc: Loc) {
     if loc != Loc::UNKNOWN {
-        locations.pop_if(|last| last.0 == offset);
-        if locations.last().is_none_or(|last| last.1 != loc) {
+        locations.pop_if(|&mut (start, _)| start == offset);
+        if locations.last().is_none_or(|&(_, last)| last != loc) {
             locations.push((offset, loc));
         }
     }

@@ -83,9 +83,12 @@ impl Emission<'_> {
         if self.slots.size >= MAX_FRAME_BYTES || self.slots.align.bytes() >= MAX_FRAME_BYTES {
             return Err(Diagnostic::unsupported(loc, "a stack frame of 1 GiB or more"));
         }
-        self.body.insts.iter().try_fold(false, |has_calls, inst| match (inst.clobbers & reserved).is_empty() {
-            true => Ok(has_calls || inst.traits.contains(Traits::CALL)),
-            false => Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs")),
+        self.body.insts.iter().try_fold(false, |has_calls, inst| {
+            if (inst.clobbers & reserved).is_empty() {
+                Ok(has_calls || inst.traits.contains(Traits::CALL))
+            } else {
+                Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs"))
+            }
         })
     }
 

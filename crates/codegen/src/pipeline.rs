@@ -102,7 +102,7 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
             stopwatch.lap("check-registers");
         }
 
-        let mut compiled = emitter.run(backend, (module, body, allocation), options)?;
+        let mut compiled = emitter.run(backend, module, body, allocation, options)?;
         compiled.location_table = f.locations.clone();
         compiled.has_dynamic_frame = survey.has_dynamic_stack;
         stopwatch.lap("emit");

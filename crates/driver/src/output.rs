@@ -2,7 +2,7 @@
 
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
-use graver_object::{Code, Form, Object};
+use graver_object::{Code, Object, OutputForm};
 use graver_platform::Platform;
 
 use crate::Failure;
@@ -19,7 +19,7 @@ pub struct Compiled {
 
 impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
-    fn laid_out<T>(&self, form: Form, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn laid_out<T>(&self, form: OutputForm, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
         let options = graver_object::Options { form, ..self.layout };
         catching_panics(
             &mut (),
@@ -39,7 +39,7 @@ impl Compiled {
         if self.needs_assembler() {
             return Err(LinkError::Unsupported("module-level assembly".into()).into());
         }
-        self.laid_out(Form::Memory, |object| {
+        self.laid_out(OutputForm::Memory, |object| {
             linker.link(object, &self.code).map_err(|error| {
                 let culprit = self.module.symbols.values().find(|symbol| Some(&*symbol.name) == error.symbol());
                 let diagnostic = Diagnostic::new(culprit.map_or(Loc::UNKNOWN, |symbol| symbol.loc), error.to_string());
@@ -49,9 +49,12 @@ impl Compiled {
     }
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
-        self.laid_out(Form::Elf, |object| match self.needs_assembler() {
-            true => assemble_module(&object.to_assembly(None)?, self.platform.arch, self.layout.debug_compression),
-            false => Ok(object.to_elf()),
+        self.laid_out(OutputForm::Elf, |object| {
+            if self.needs_assembler() {
+                assemble_module(&object.to_assembly(None)?, self.platform.arch, self.layout.debug_compression)
+            } else {
+                Ok(object.to_elf())
+            }
         })
     }
 
@@ -63,14 +66,14 @@ impl Compiled {
             let &(_, loc) = code.locations[..started].last()?;
             Some(code.location_table.position(loc))
         };
-        let rows = self.laid_out(Form::Elf, |object| {
+        let rows = self.laid_out(OutputForm::Elf, |object| {
             Ok(object.listing(function, &mut *disassembly::for_arch(self.platform.arch)))
         })?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
-        self.laid_out(Form::Assembly, |object| {
+        self.laid_out(OutputForm::Assembly, |object| {
             Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.platform.arch)))?)
         })
     }

@@ -207,7 +207,9 @@ impl<'a> Worker<'a> {
         self.optimizer.stopwatch.restart();
         self.reader.read(module, index, symbol, &mut self.scratch)?;
         self.optimizer.stopwatch.lap("read");
-        self.settings.observer.inspect(|observer| observer("read", module, symbol, &self.scratch));
+        if let Some(observer) = self.settings.observer {
+            observer("read", module, symbol, &self.scratch);
+        }
         self.step = "optimize";
         Ok(self.optimizer.shrink(module, symbol, &mut self.scratch))
     }
@@ -221,7 +223,9 @@ impl<'a> Worker<'a> {
         let cpu = module.cpu_of(symbol);
         self.legalizer.run(module, f, target.legality(cpu), &mut self.optimizer.analyses)?;
         self.optimizer.stopwatch.lap("legalize");
-        self.settings.observer.inspect(|observer| observer("legalize", module, symbol, f));
+        if let Some(observer) = self.settings.observer {
+            observer("legalize", module, symbol, f);
+        }
         self.optimizer.prepare(module, symbol, f);
 
         self.step = "generate";

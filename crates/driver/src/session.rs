@@ -129,9 +129,11 @@ impl<'a> Session<'a> {
         if let Some(triple) = self.settings.triple {
             module.triple = Some(triple.into());
         }
-        for symbol in module.symbols.values_mut().filter(|_| self.settings.keep_frame_pointers) {
-            if let SymbolKind::Function(function) = &mut symbol.kind {
-                function.attrs |= FnAttrs::FRAME_POINTER;
+        if self.settings.keep_frame_pointers {
+            for symbol in module.symbols.values_mut() {
+                if let SymbolKind::Function(function) = &mut symbol.kind {
+                    function.attrs |= FnAttrs::FRAME_POINTER;
+                }
             }
         }
     }
@@ -158,7 +160,9 @@ impl<'a> Session<'a> {
     fn watched<T>(&self, work: impl FnOnce(Option<&Observer>) -> T) -> T {
         let Settings { verify_each, observer, .. } = self.settings;
         let watch = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
-            observer.inspect(|observer| observer(pass, module, symbol, f));
+            if let Some(observer) = observer {
+                observer(pass, module, symbol, f);
+            }
             if verify_each && let Err(complaint) = Verifier::default().check_all(module, f) {
                 Failure::internal(pass, &complaint).leaving(f).in_function(&module.symbols[symbol].name).throw();
             }

@@ -49,9 +49,10 @@ impl TargetCosts for Generic {
     }
 
     fn is_legal_type(&self, ty: Type) -> bool {
-        match ty.is_vector() {
-            true => ty.total_bits() == 128 && ty.bits() >= 8,
-            false => matches!(ty.bits(), 1 | 8 | 16 | 32 | 64),
+        if ty.is_vector() {
+            ty.total_bits() == 128 && ty.bits() >= 8
+        } else {
+            matches!(ty.bits(), 1 | 8 | 16 | 32 | 64)
         }
     }
 

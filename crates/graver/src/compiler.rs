@@ -126,7 +126,9 @@ impl Compiler {
         let mut session = self.session(is_for_memory);
         session.buffers = if values <= SMALL_MODULE_VALUES { self.spare.lock().pop() } else { None };
         let output = session.compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
-        self.spare.lock().extend(session.buffers.filter(|_| values <= SMALL_MODULE_VALUES));
+        if values <= SMALL_MODULE_VALUES {
+            self.spare.lock().extend(session.buffers);
+        }
         output.map_err(|failure| module.origins.blame(failure))
     }
 

@@ -26,7 +26,7 @@
 //! [`Compiler::threads`] asks for it. Only running generated code, and changing what running code
 //! relies on, is `unsafe`.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, unnameable_types, unreachable_pub)]
 
 mod builder;
 mod compiler;
@@ -40,6 +40,8 @@ mod types;
 pub use builder::{Access, AtomicOp, Block, Builder, Callee, Flag, FloatCmp, IntCmp, Ordering, Value, Variable};
 pub use compiler::{Compiler, OptLevel};
 pub use global::Global;
+// These two and the types that `managed` re-exports are all that is public of the internal crates.
+#[doc(inline)]
 pub use graver_driver::{Error, ErrorKind};
 pub use jit::{Code, Entry, Jit};
 pub use module::{Attribute, Linkage, Module, Symbol};

@@ -39,6 +39,7 @@
 //! ```
 
 use graver_ir::{self as ir, FnAttrs};
+#[doc(inline)]
 pub use graver_jit::managed::{
     Arguments, Counts, Frame, RootKind, RuntimeCall, Slot, Stack, State, VirtualFrame, VirtualObject,
 };

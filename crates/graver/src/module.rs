@@ -72,14 +72,14 @@ impl Origins {
 
     /// The place in the user's program that is calling.
     #[track_caller]
-    pub fn here(&mut self) -> Loc {
+    pub(crate) fn here(&mut self) -> Loc {
         if !self.callers.last().is_some_and(|&last| std::ptr::eq(last, Location::caller())) {
             self.callers.push(Location::caller());
         }
         Loc::at(self.first_caller() + self.callers.len() - 1)
     }
 
-    pub fn blame(&self, failure: impl Into<Failure>) -> Error {
+    pub(crate) fn blame(&self, failure: impl Into<Failure>) -> Error {
         let failure = failure.into();
         let index = failure.diagnostic.loc().offset().and_then(|offset| offset.checked_sub(self.first_caller()));
         match (index.and_then(|index| self.callers.get(index)), self.text.as_deref()) {

@@ -120,8 +120,9 @@ fn add(attrs: &mut ParamAttrs, ty: ir::Type, passing: Passing) -> Result<(), Str
         attrs.align = alignment(align.into())?;
     }
     let needs_pointer = matches!(passing, Passing::NoAlias | Passing::NonNull);
-    match attrs.flags.suit(ty) && (!needs_pointer || ty == ir::Type::PTR) {
-        true => Ok(()),
-        false => Err(format!("{passing:?} doesn't suit this `{ty}`")),
+    if attrs.flags.suit(ty) && (!needs_pointer || ty == ir::Type::PTR) {
+        Ok(())
+    } else {
+        Err(format!("{passing:?} doesn't suit this `{ty}`"))
     }
 }

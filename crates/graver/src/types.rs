@@ -86,8 +86,9 @@ impl fmt::Debug for Type {
 }
 
 pub(crate) fn alignment(bytes: u64) -> Result<ir::Align, String> {
-    match bytes.is_power_of_two() && bytes.ilog2() <= graver_llvm::limits::MAX_ALIGN_LOG2 {
-        true => Ok(ir::Align::new(bytes)),
-        false => Err(format!("an alignment must be a power of two up to 2^32, not {bytes}")),
+    if bytes.is_power_of_two() && bytes.ilog2() <= graver_llvm::limits::MAX_ALIGN_LOG2 {
+        Ok(ir::Align::new(bytes))
+    } else {
+        Err(format!("an alignment must be a power of two up to 2^32, not {bytes}"))
     }
 }

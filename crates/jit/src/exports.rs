@@ -28,10 +28,10 @@ pub(crate) struct Export {
 }
 
 #[derive(Default)]
-pub(crate) struct Exports(Mutex<Table>);
+pub(crate) struct Exports(Mutex<ExportTable>);
 
 #[derive(Default)]
-struct Table {
+struct ExportTable {
     /// Each name's exports with their serial numbers, oldest first.
     by_name: FxHashMap<Name, Vec<(u64, Export)>>,
     last_serial: u64,

@@ -49,9 +49,10 @@ pub(crate) fn require_loaded(name: &[u8]) -> Result<(), LinkError> {
         // SAFETY: With `RTLD_NOLOAD`, no code runs.
         is_loaded = !unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null();
     }
-    match is_loaded {
-        true => Ok(()),
-        false => Err(LinkError::Unsupported(format!("loading the dependent library `{}`", name.escape_ascii()))),
+    if is_loaded {
+        Ok(())
+    } else {
+        Err(LinkError::Unsupported(format!("loading the dependent library `{}`", name.escape_ascii())))
     }
 }
 

@@ -5,7 +5,7 @@ use graver_platform::{Arch, GotUse, RelocKind, TlsPart};
 
 use crate::{a64, x64};
 
-pub(crate) struct Machine {
+pub(crate) struct HostMachine {
     pub arch: Arch,
     /// A jump to the address in a slot this many bytes after the jump's start.
     pub jump_through: fn(i32) -> [u8; 8],
@@ -13,7 +13,7 @@ pub(crate) struct Machine {
     pub set_argument: fn(usize, i32) -> [u8; 8],
 }
 
-pub(crate) static HOST: &Machine = if cfg!(target_arch = "aarch64") { &a64::MACHINE } else { &x64::MACHINE };
+pub(crate) static HOST: &HostMachine = if cfg!(target_arch = "aarch64") { &a64::MACHINE } else { &x64::MACHINE };
 
 /// What a relocation refers to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub(crate) enum Referent {
 
 /// How a relocation stores its value.
 #[derive(Clone, Copy)]
-pub(crate) enum Field {
+pub(crate) enum RelocField {
     /// The relocation only marks an instruction.
     Nothing,
     Absolute {
@@ -55,53 +55,53 @@ pub(crate) enum Field {
 
 /// How to apply a relocation. `None` for those that need a fixed address, or a fixed offset from the thread pointer, or
 /// that reach only a short way.
-pub(crate) fn decompose(kind: RelocKind) -> Option<(Referent, Field)> {
-    const NEAR: Field = Field::Relative { bytes: 4 };
-    const POINTER_IN_PAGE: Field = Field::OffsetInPage { scale: 3 };
+pub(crate) fn decompose(kind: RelocKind) -> Option<(Referent, RelocField)> {
+    const NEAR: RelocField = RelocField::Relative { bytes: 4 };
+    const POINTER_IN_PAGE: RelocField = RelocField::OffsetInPage { scale: 3 };
     Some(match kind {
-        RelocKind::POINTER => (Referent::Symbol, Field::Absolute { bytes: 8 }),
-        RelocKind::Relative { bytes } => (Referent::Symbol, Field::Relative { bytes: bytes.into() }),
+        RelocKind::POINTER => (Referent::Symbol, RelocField::Absolute { bytes: 8 }),
+        RelocKind::Relative { bytes } => (Referent::Symbol, RelocField::Relative { bytes: bytes.into() }),
         RelocKind::Callee32 => (Referent::Callee, NEAR),
-        RelocKind::Call26 | RelocKind::Jump26 => (Referent::Callee, Field::Branch),
-        RelocKind::Page => (Referent::Symbol, Field::Page),
-        RelocKind::PageOffset => (Referent::Symbol, Field::OffsetInPage { scale: 0 }),
-        RelocKind::AccessOffset { scale } => (Referent::Symbol, Field::OffsetInPage { scale: scale.into() }),
+        RelocKind::Call26 | RelocKind::Jump26 => (Referent::Callee, RelocField::Branch),
+        RelocKind::Page => (Referent::Symbol, RelocField::Page),
+        RelocKind::PageOffset => (Referent::Symbol, RelocField::OffsetInPage { scale: 0 }),
+        RelocKind::AccessOffset { scale } => (Referent::Symbol, RelocField::OffsetInPage { scale: scale.into() }),
         RelocKind::Got(GotUse::Relative | GotUse::Relaxable | GotUse::RelaxableWithRex) => (Referent::Slot, NEAR),
-        RelocKind::Got(GotUse::Page) => (Referent::Slot, Field::Page),
+        RelocKind::Got(GotUse::Page) => (Referent::Slot, RelocField::Page),
         RelocKind::Got(GotUse::PageOffset) => (Referent::Slot, POINTER_IN_PAGE),
         RelocKind::Tls(TlsPart::VariableKey) => (Referent::VariableKey, NEAR),
         RelocKind::Tls(TlsPart::BlockKey) => (Referent::BlockKey, NEAR),
         RelocKind::Tls(TlsPart::OffsetInBlock { bytes }) => {
-            (Referent::OffsetInBlock, Field::Absolute { bytes: bytes.into() })
+            (Referent::OffsetInBlock, RelocField::Absolute { bytes: bytes.into() })
         }
         // Only AArch64 has a routine for descriptors.
         RelocKind::Tls(_) if HOST.arch != Arch::Aarch64 => return None,
-        RelocKind::Tls(TlsPart::DescriptorPage) => (Referent::Descriptor, Field::Page),
+        RelocKind::Tls(TlsPart::DescriptorPage) => (Referent::Descriptor, RelocField::Page),
         RelocKind::Tls(TlsPart::DescriptorLoad) => (Referent::Descriptor, POINTER_IN_PAGE),
-        RelocKind::Tls(TlsPart::DescriptorAdd) => (Referent::Descriptor, Field::OffsetInPage { scale: 0 }),
-        RelocKind::Tls(TlsPart::DescriptorCall) => (Referent::Descriptor, Field::Nothing),
+        RelocKind::Tls(TlsPart::DescriptorAdd) => (Referent::Descriptor, RelocField::OffsetInPage { scale: 0 }),
+        RelocKind::Tls(TlsPart::DescriptorCall) => (Referent::Descriptor, RelocField::Nothing),
         _ => return None,
     })
 }
 
-impl Field {
+impl RelocField {
     /// Stores `value` at the start of `memory`, whose address is `place`. Returns whether it fits.
     pub fn store(self, value: i64, place: i64, memory: &mut [u8]) -> bool {
         let fits = |value: i64, bits: usize| sign_extend(value as u64, bits as u32) == value;
         let distance = value.wrapping_sub(place);
         let (does_fit, bits) = match self {
-            Field::Nothing => return true,
-            Field::Relative { bytes } => return Field::Absolute { bytes }.store(distance, 0, memory),
-            Field::Absolute { bytes } => {
+            RelocField::Nothing => return true,
+            RelocField::Relative { bytes } => return RelocField::Absolute { bytes }.store(distance, 0, memory),
+            RelocField::Absolute { bytes } => {
                 memory[..bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
                 return fits(value, 8 * bytes);
             }
-            Field::Branch => (fits(distance, 28) && distance % 4 == 0, distance >> 2 & 0x3ff_ffff),
-            Field::Page => {
+            RelocField::Branch => (fits(distance, 28) && distance % 4 == 0, distance >> 2 & 0x3ff_ffff),
+            RelocField::Page => {
                 let pages = (value >> 12) - (place >> 12);
                 (fits(pages, 21), (pages & 3) << 29 | (pages >> 2 & 0x7_ffff) << 5)
             }
-            Field::OffsetInPage { scale } => (value % (1 << scale) == 0, (value & 0xfff) >> scale << 10),
+            RelocField::OffsetInPage { scale } => (value % (1 << scale) == 0, (value & 0xfff) >> scale << 10),
         };
         // The code generator leaves an instruction's field zero.
         if does_fit && let Some(word) = memory.first_chunk_mut() {
@@ -116,7 +116,7 @@ impl Field {
 mod tests {
     use super::*;
 
-    fn stored(field: Field, word: u32, value: i64, place: i64) -> Option<u32> {
+    fn stored(field: RelocField, word: u32, value: i64, place: i64) -> Option<u32> {
         let mut memory = word.to_le_bytes();
         field.store(value, place, &mut memory).then_some(u32::from_le_bytes(memory))
     }
@@ -125,13 +125,13 @@ mod tests {
     fn fields_of_instructions() {
         const BL: u32 = 0x9400_0000;
         const ADRP: u32 = 0x9000_0000;
-        assert_eq!(stored(Field::Branch, BL, 0x1000, 0x1004), Some(0x97ff_ffff));
-        assert_eq!(stored(Field::Branch, BL, (1 << 27) - 4, 0), Some(0x95ff_ffff));
-        assert_eq!(stored(Field::Branch, BL, 1 << 27, 0), None);
-        assert_eq!(stored(Field::Page, ADRP, 0x1000, 0xffc), Some(0xb000_0000));
-        assert_eq!(stored(Field::Page, ADRP, 0xfff, 0x1000), Some(0xf0ff_ffe0));
-        assert_eq!(stored(Field::Page, ADRP, 1 << 32, 0), None);
-        assert_eq!(stored(Field::OffsetInPage { scale: 3 }, 0xf940_0000, 0x7ff8, 0), Some(0xf947_fc00));
-        assert_eq!(stored(Field::OffsetInPage { scale: 3 }, 0xf940_0000, 4, 0), None);
+        assert_eq!(stored(RelocField::Branch, BL, 0x1000, 0x1004), Some(0x97ff_ffff));
+        assert_eq!(stored(RelocField::Branch, BL, (1 << 27) - 4, 0), Some(0x95ff_ffff));
+        assert_eq!(stored(RelocField::Branch, BL, 1 << 27, 0), None);
+        assert_eq!(stored(RelocField::Page, ADRP, 0x1000, 0xffc), Some(0xb000_0000));
+        assert_eq!(stored(RelocField::Page, ADRP, 0xfff, 0x1000), Some(0xf0ff_ffe0));
+        assert_eq!(stored(RelocField::Page, ADRP, 1 << 32, 0), None);
+        assert_eq!(stored(RelocField::OffsetInPage { scale: 3 }, 0xf940_0000, 0x7ff8, 0), Some(0xf947_fc00));
+        assert_eq!(stored(RelocField::OffsetInPage { scale: 3 }, 0xf940_0000, 4, 0), None);
     }
 }

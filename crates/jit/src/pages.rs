@@ -54,7 +54,9 @@ impl FreeRuns {
     }
 
     fn remove(&mut self, start: usize) -> Option<usize> {
-        self.size_by_start.remove(&start).inspect(|&size| _ = self.by_size.remove(&(size, start)))
+        let size = self.size_by_start.remove(&start)?;
+        self.by_size.remove(&(size, start));
+        Some(size)
     }
 }
 

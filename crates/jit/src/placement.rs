@@ -20,7 +20,7 @@ const MAX_SIZE: usize = i32::MAX as usize;
 const STUB_SIZE: u64 = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
+enum Segment {
     Code,
     Constants,
     /// The initial contents of each thread's block, and the zeros that follow them.
@@ -30,30 +30,31 @@ enum Part {
     Zeros,
 }
 
-impl Part {
-    fn of(section: &Section) -> Result<Option<Part>, LinkError> {
+impl Segment {
+    fn of(section: &Section) -> Result<Option<Segment>, LinkError> {
         let is_zero = section.kind == SectionKind::Zeros;
         let is_writable = section.has(SectionFlags::WRITABLE) && section.role != Role::RelocatedConstants;
         Ok(Some(match section {
             _ if !section.has(SectionFlags::LOADED) => return Ok(None),
-            _ if section.has(SectionFlags::THREAD_LOCAL) && is_zero => Part::ThreadZeros,
-            _ if section.has(SectionFlags::THREAD_LOCAL) => Part::ThreadData,
+            _ if section.has(SectionFlags::THREAD_LOCAL) && is_zero => Segment::ThreadZeros,
+            _ if section.has(SectionFlags::THREAD_LOCAL) => Segment::ThreadData,
             _ if section.has(SectionFlags::EXECUTABLE) && is_writable => return Err(mixed(section)),
-            _ if section.has(SectionFlags::EXECUTABLE) || section.role == Role::UnwindTable => Part::Code,
-            _ if !is_writable => Part::Constants,
-            _ if is_zero => Part::Zeros,
-            _ => Part::Data,
+            _ if section.has(SectionFlags::EXECUTABLE) || section.role == Role::UnwindTable => Segment::Code,
+            _ if !is_writable => Segment::Constants,
+            _ if is_zero => Segment::Zeros,
+            _ => Segment::Data,
         }))
     }
 
-    /// The part that suits the sections of both.
-    fn join(self, other: Part) -> Option<Part> {
+    /// The segment that suits the sections of both.
+    fn join(self, other: Segment) -> Option<Segment> {
         match (self, other) {
             _ if self == other => Some(self),
-            (Part::Code | Part::Constants, Part::Code | Part::Constants) => Some(Part::Code),
-            (Part::Constants | Part::Data | Part::Zeros, Part::Constants | Part::Data | Part::Zeros) => {
-                Some(Part::Data)
-            }
+            (Segment::Code | Segment::Constants, Segment::Code | Segment::Constants) => Some(Segment::Code),
+            (
+                Segment::Constants | Segment::Data | Segment::Zeros,
+                Segment::Constants | Segment::Data | Segment::Zeros,
+            ) => Some(Segment::Data),
             _ => None,
         }
     }
@@ -64,29 +65,29 @@ fn mixed(section: &Section) -> LinkError {
     LinkError::Unsupported(format!("the section `{name}`, which mixes code, variables or thread-local variables,"))
 }
 
-/// The sections that are loaded, each with its part, in the order that they have there.
-fn arrange(object: &Object) -> Result<Vec<(Part, SectionId)>, LinkError> {
+/// The sections that are loaded, each with its segment, in the order that they have there.
+fn arrange(object: &Object) -> Result<Vec<(Segment, SectionId)>, LinkError> {
     let mut arranged = Vec::with_capacity(object.sections.len());
-    let mut bounded: BTreeMap<&[u8], (Part, Vec<SectionId>)> = BTreeMap::new();
+    let mut bounded: BTreeMap<&[u8], (Segment, Vec<SectionId>)> = BTreeMap::new();
     for (id, section) in &object.sections {
         structors::check(section)?;
-        match Part::of(section)? {
-            Some(part) if boundaries::is_identifier(&section.name) => {
-                let (common, members) = bounded.entry(&section.name).or_insert((part, Vec::new()));
-                *common = common.join(part).ok_or_else(|| mixed(section))?;
+        match Segment::of(section)? {
+            Some(segment) if boundaries::is_identifier(&section.name) => {
+                let (common, members) = bounded.entry(&section.name).or_insert((segment, Vec::new()));
+                *common = common.join(segment).ok_or_else(|| mixed(section))?;
                 members.push(id);
             }
-            Some(part) if !structors::is_list(section) => arranged.push((part, id)),
-            Some(Part::Constants | Part::Data) => {}
+            Some(segment) if !structors::is_list(section) => arranged.push((segment, id)),
+            Some(Segment::Constants | Segment::Data) => {}
             None if !structors::is_list(section) => {}
             Some(_) | None => return Err(mixed(section)),
         }
     }
-    for (part, members) in bounded.into_values() {
-        arranged.extend(members.into_iter().map(|id| (part, id)));
+    for (segment, members) in bounded.into_values() {
+        arranged.extend(members.into_iter().map(|id| (segment, id)));
     }
     for list in structors::LISTS {
-        arranged.extend(structors::sections(object, list).into_iter().map(|id| (Part::Data, id)));
+        arranged.extend(structors::sections(object, list).into_iter().map(|id| (Segment::Data, id)));
     }
     Ok(arranged)
 }
@@ -126,7 +127,7 @@ impl Placement {
         let page = page_size();
         let arranged = arrange(object)?;
         let mut placement = Placement { align: page, ..Placement::default() };
-        placement.place_sections(object, &arranged, Part::Code)?;
+        placement.place_sections(object, &arranged, Segment::Code)?;
         placement.text_end = placement.size;
         placement.block_key = placement.reserve(size_of::<Key>() as u64, 8)?;
         placement.handle = placement.reserve(nonshared::SIZE as u64, 8)?;
@@ -135,13 +136,13 @@ impl Placement {
         }
         placement.code_end = placement.reserve(0, page as u64)?;
 
-        placement.place_sections(object, &arranged, Part::Constants)?;
+        placement.place_sections(object, &arranged, Segment::Constants)?;
         placement.place_thread_block(object, &arranged)?;
         placement.constants_end = placement.reserve(0, page as u64)?;
 
-        placement.place_sections(object, &arranged, Part::Data)?;
+        placement.place_sections(object, &arranged, Segment::Data)?;
         placement.data_end = placement.size;
-        placement.place_sections(object, &arranged, Part::Zeros)?;
+        placement.place_sections(object, &arranged, Segment::Zeros)?;
         for (id, symbol) in &object.symbols {
             if let Definition::Common(align) = symbol.definition {
                 let offset = placement.reserve(symbol.size, align.bytes())?;
@@ -151,8 +152,13 @@ impl Placement {
         Ok(placement)
     }
 
-    fn place_sections(&mut self, object: &Object, arranged: &[(Part, SectionId)], part: Part) -> Result<(), LinkError> {
-        for &(_, id) in arranged.iter().filter(|entry| entry.0 == part) {
+    fn place_sections(
+        &mut self,
+        object: &Object,
+        arranged: &[(Segment, SectionId)],
+        segment: Segment,
+    ) -> Result<(), LinkError> {
+        for &(_, id) in arranged.iter().filter(|entry| entry.0 == segment) {
             let section = &object.sections[id];
             // Four zeros end an unwind table.
             let terminator = if section.role == Role::UnwindTable { 4 } else { 0 };
@@ -183,13 +189,13 @@ impl Placement {
         Ok(())
     }
 
-    fn place_thread_block(&mut self, object: &Object, arranged: &[(Part, SectionId)]) -> Result<(), LinkError> {
-        let sections = arranged.iter().filter(|entry| matches!(entry.0, Part::ThreadData | Part::ThreadZeros));
+    fn place_thread_block(&mut self, object: &Object, arranged: &[(Segment, SectionId)]) -> Result<(), LinkError> {
+        let sections = arranged.iter().filter(|entry| matches!(entry.0, Segment::ThreadData | Segment::ThreadZeros));
         let Some(align) = sections.map(|&(_, id)| object.sections[id].align.bytes()).max() else { return Ok(()) };
         let start = self.reserve(0, align)?;
-        self.place_sections(object, arranged, Part::ThreadData)?;
+        self.place_sections(object, arranged, Segment::ThreadData)?;
         let initialized = self.size - start;
-        self.place_sections(object, arranged, Part::ThreadZeros)?;
+        self.place_sections(object, arranged, Segment::ThreadZeros)?;
         self.thread_block = Some(ThreadBlock { start, initialized, size: self.size - start, align: align as usize });
         Ok(())
     }

@@ -118,11 +118,11 @@ impl Drop for Template {
 
 /// One thread's copies. It starts as all zeros.
 #[repr(C)]
-struct Table {
+struct BlockTable {
     /// Set as the thread ends: its process, its own number, and the next table in [`ENDING`].
     process: libc::pid_t,
     thread: libc::pid_t,
-    next: *mut Table,
+    next: *mut BlockTable,
     /// No later slot has a copy.
     used_slots: usize,
     copies: [Instance; MAX_SLOTS],
@@ -139,11 +139,11 @@ struct Instance {
 
 thread_local! {
     /// Without a destructor, so that it lasts as long as the thread.
-    static TABLE: AtomicPtr<Table> = const { AtomicPtr::new(null_mut()) };
+    static TABLE: AtomicPtr<BlockTable> = const { AtomicPtr::new(null_mut()) };
 }
 
 /// The tables of the threads that have begun to end.
-static ENDING: AtomicPtr<Table> = AtomicPtr::new(null_mut());
+static ENDING: AtomicPtr<BlockTable> = AtomicPtr::new(null_mut());
 
 /// # Safety
 ///
@@ -201,7 +201,7 @@ unsafe fn make_copy(template: &Template) -> usize {
     let map = |size| unsafe { map_fresh(0, size) }.expect("there is no memory for a thread's variables");
     let mut table = TABLE.with(|table| table.load(Ordering::Acquire));
     if table.is_null() {
-        table = map(size_of::<Table>()) as *mut Table;
+        table = map(size_of::<BlockTable>()) as *mut BlockTable;
         TABLE.with(|own| own.store(table, Ordering::Release));
         // SAFETY: The key is never deleted. If this fails, the table is only leaked.
         unsafe { libc::pthread_setspecific(template.exit_key, table.cast()) };
@@ -252,7 +252,7 @@ unsafe extern "C" fn on_thread_end(own: *mut c_void) {
             }
             table = next;
         }
-        let own = own.cast::<Table>();
+        let own = own.cast::<BlockTable>();
         (*own).process = process;
         (*own).thread = libc::gettid();
         add_to_ending(own);
@@ -262,7 +262,7 @@ unsafe extern "C" fn on_thread_end(own: *mut c_void) {
 /// # Safety
 ///
 /// The table is alive, and not on the list.
-unsafe fn add_to_ending(table: *mut Table) {
+unsafe fn add_to_ending(table: *mut BlockTable) {
     let mut first = ENDING.load(Ordering::Relaxed);
     loop {
         // SAFETY: By this function's contract, nobody else uses the link.
@@ -277,12 +277,12 @@ unsafe fn add_to_ending(table: *mut Table) {
 /// # Safety
 ///
 /// The table's thread is gone, and the table is not on the list.
-unsafe fn free_table(table: *mut Table) {
+unsafe fn free_table(table: *mut BlockTable) {
     // SAFETY: By this function's contract.
     unsafe {
         for slot in 0..(*table).used_slots {
             (*table).copies[slot].free();
         }
-        libc::munmap(table.cast(), size_of::<Table>());
+        libc::munmap(table.cast(), size_of::<BlockTable>());
     }
 }

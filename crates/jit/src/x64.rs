@@ -2,9 +2,9 @@
 
 use graver_platform::Arch;
 
-use crate::machine::Machine;
+use crate::machine::HostMachine;
 
-pub(crate) static MACHINE: Machine = Machine { arch: Arch::X86_64, jump_through, set_argument };
+pub(crate) static MACHINE: HostMachine = HostMachine { arch: Arch::X86_64, jump_through, set_argument };
 
 /// `jmp *slot(%rip)`
 fn jump_through(distance: i32) -> [u8; 8] {

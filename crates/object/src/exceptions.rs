@@ -1,4 +1,5 @@
-//! `.gcc_except_table`: what a personality routine needs to know of a function's landing pads.
+//! The language-specific data area (LSDA), in `.gcc_except_table`: what a personality routine needs to know of a
+//! function's landing pads.
 //!
 //! A table has four parts: call sites, which lead to chains of actions, which name types by a positive number and
 //! filters by a negative one. The types lie in reverse before a base, and the filters after it.

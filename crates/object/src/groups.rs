@@ -6,7 +6,7 @@
 //! local symbol leaves it.
 
 use graver_codegen::RelocTarget;
-use graver_codegen::inline_asm::Referent;
+use graver_codegen::inline_asm::PartReferent;
 use graver_ir::{ComdatId, Module, SecondaryMap, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
@@ -98,9 +98,9 @@ fn release_shared_locals(module: &Module, code: &Code, groups: &mut Groups) {
         let parts = function.statements.iter().flat_map(|statement| &statement.assembled.parts);
         for reloc in parts.flat_map(|part| &part.relocs) {
             match &reloc.target {
-                &Referent::Symbol(target) if module.symbols.is_valid(target) => add(target),
-                Referent::Named { name, .. } if let Some(&target) = by_name.get(&**name) => add(target),
-                Referent::Symbol(_) | Referent::Named { .. } | Referent::Place { .. } => {}
+                &PartReferent::Symbol(target) if module.symbols.is_valid(target) => add(target),
+                PartReferent::Named { name, .. } if let Some(&target) = by_name.get(&**name) => add(target),
+                PartReferent::Symbol(_) | PartReferent::Named { .. } | PartReferent::Place { .. } => {}
             }
         }
     }

@@ -26,12 +26,12 @@ pub struct Options {
     /// List each function's frame size in `.stack_sizes`.
     pub stack_sizes: bool,
     pub debug_compression: Option<Compression>,
-    pub form: Form,
+    pub form: OutputForm,
 }
 
 /// What will become of the object.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
-pub enum Form {
+pub enum OutputForm {
     #[default]
     Elf,
     /// Inline assembly stays text where it can, and the assembler makes its other sections.
@@ -286,7 +286,7 @@ impl<'m> Layout<'m> {
         }
         let runtime = self.runtime.iter().find(|(function, _)| function.name().as_bytes() == name);
         let symbol = match runtime {
-            Some(&(_, symbol)) if self.options.form != Form::Memory => symbol,
+            Some(&(_, symbol)) if self.options.form != OutputForm::Memory => symbol,
             _ => self.object.symbols.push(Symbol::undefined(name.to_vec())),
         };
         self.by_name.insert(name.into(), symbol);
@@ -298,7 +298,7 @@ impl<'m> Layout<'m> {
             return symbol;
         }
         let name = function.name().as_bytes();
-        let takes_declarations = self.options.form != Form::Memory;
+        let takes_declarations = self.options.form != OutputForm::Memory;
         // A local function of that name is the program's own business, and may do anything.
         let own = self.module.symbols.iter().find(|(_, s)| *s.name == *name && !s.is_dead && !s.linkage.is_local());
         let spelled_out = self.by_name.get(name).filter(|&&id| !self.object.symbols[id].is_local());

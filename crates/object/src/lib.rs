@@ -17,5 +17,5 @@ mod statements;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};
-pub use layout::{Code, Compression, Form, Options};
+pub use layout::{Code, Compression, Options, OutputForm};
 pub use model::{Definition, FunctionList, ListPart, Object, Reloc, Role, Section, SectionId, Symbol, SymbolBinding};

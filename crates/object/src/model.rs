@@ -44,7 +44,7 @@ pub struct Section {
     pub(crate) link: Option<SectionId>,
     /// The data that inline assembly has put among instructions, on a target whose objects mark it. Sorted.
     pub(crate) data: Vec<Range<u64>>,
-    /// By rising offset. Only for [`Form::Assembly`](crate::Form::Assembly).
+    /// By rising offset. Only for [`OutputForm::Assembly`](crate::Form::Assembly).
     pub(crate) passages: Vec<Passage>,
 }
 

@@ -4,7 +4,7 @@ use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
 use crate::elf::names;
-use crate::layout::{Form, Layout};
+use crate::layout::{Layout, OutputForm};
 use crate::model::{Role, Section, SectionId, Symbol};
 
 /// The small code model reaches no further, and a bigger object is more likely a mistake than a program.
@@ -118,9 +118,10 @@ impl Layout<'_> {
         let needed = class.flags();
         let retention = if symbol.is_retained_by_linker { SectionFlags::RETAINED } else { SectionFlags::empty() };
         let Some(name) = &symbol.section else {
-            return Ok(match symbol.is_retained_by_linker {
-                true => self.suffixed_section(class, &symbol.name, needed | retention, self.groups[id]),
-                false => self.accompanying_section(id, class),
+            return Ok(if symbol.is_retained_by_linker {
+                self.suffixed_section(class, &symbol.name, needed | retention, self.groups[id])
+            } else {
+                self.accompanying_section(id, class)
             });
         };
         let (kind, flags) = names::expected_attributes(name, needed);
@@ -194,7 +195,8 @@ impl Layout<'_> {
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let distinguishing = if self.options.form == Form::Memory { flags & SectionFlags::THREAD_LOCAL } else { flags };
+        let distinguishing =
+            if self.options.form == OutputForm::Memory { flags & SectionFlags::THREAD_LOCAL } else { flags };
         let key = SectionKey { name: name.into(), kind, flags: distinguishing, comdat };
         if let Some(&section) = self.named.get(&key) {
             self.object.sections[section].flags |= flags;

@@ -16,12 +16,12 @@ const DEAD: i32 = 0xFEFE_FEFE_u32 as i32;
 
 /// The contents of a section, and where in it the address of which function goes.
 #[derive(Default)]
-struct Table {
+struct TableBytes {
     bytes: Vec<u8>,
     addresses: Vec<(usize, SymbolId)>,
 }
 
-impl Table {
+impl TableBytes {
     fn put<const N: usize>(&mut self, fields: impl IntoIterator<Item = [u8; N]>) {
         self.bytes.extend(fields.into_iter().flatten());
     }
@@ -50,7 +50,7 @@ impl Layout<'_> {
         Ok(())
     }
 
-    fn place_table(&mut self, name: &[u8], table: Table) -> Result<(), Diagnostic> {
+    fn place_table(&mut self, name: &[u8], table: TableBytes) -> Result<(), Diagnostic> {
         // Writable, so that the addresses can be relocated in a position-independent program.
         let section = self.named_section(name, SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::WRITABLE, None);
         let start = self.append(section, &table.bytes, table.bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
@@ -70,8 +70,8 @@ impl Layout<'_> {
     }
 }
 
-fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<Table, Diagnostic> {
-    let mut records = Table::default();
+fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<TableBytes, Diagnostic> {
+    let mut records = TableBytes::default();
     let mut constants = Vec::new();
     let mut count = 0;
     for map in functions.iter().flat_map(|function| &function.1.stack_maps) {
@@ -102,7 +102,7 @@ fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<Table, Diagnos
         records.put([[0; 8]]);
         count += 1;
     }
-    let mut table = Table::default();
+    let mut table = TableBytes::default();
     table.put([3, functions.len() as u32, constants.len() as u32, count].map(u32::to_le_bytes));
     for &(symbol, tables) in functions {
         table.put_address(symbol);
@@ -147,8 +147,8 @@ fn type_code(ty: Type) -> u64 {
     u64::from(if ty.is_ptr() { 200 + ty.address_space() } else { ty.bits() + 100 * u32::from(ty.is_float()) })
 }
 
-fn fault_maps(functions: &[(SymbolId, &ManagedTables)]) -> Table {
-    let mut table = Table::default();
+fn fault_maps(functions: &[(SymbolId, &ManagedTables)]) -> TableBytes {
+    let mut table = TableBytes::default();
     table.put([1, functions.len() as u32].map(u32::to_le_bytes));
     for &(symbol, tables) in functions {
         table.put_address(symbol);

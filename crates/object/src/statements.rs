@@ -1,12 +1,14 @@
 //! Places what inline assembly adds besides its bytes in line: relocations, subsections and other sections.
 
 use graver_codegen::CompiledFunction;
-use graver_codegen::inline_asm::{self, Assembled, Declaration, Home, LineKind, Part, Referent, Statement};
+use graver_codegen::inline_asm::{
+    self, Assembled, AssembledPart, Declaration, LineKind, PartHome, PartReferent, Statement,
+};
 use graver_ir::{Diagnostic, Loc, SymbolId, Visibility};
 use graver_platform::{RelocKind, SymbolType};
 use rustc_hash::FxHashSet;
 
-use crate::layout::{Code, Form, Layout};
+use crate::layout::{Code, Layout, OutputForm};
 use crate::model::{Definition, Passage, Reloc, SectionId, SymbolBinding};
 
 fn refusal(loc: Loc, why: std::fmt::Arguments) -> Diagnostic {
@@ -24,8 +26,8 @@ impl Layout<'_> {
         for statement in &function.statements {
             let assembled = &statement.assembled;
             let offset = start + u64::from(statement.offset);
-            let is_verbatim = self.options.form == Form::Assembly && self.can_stay_text(assembled);
-            if self.options.form == Form::Assembly {
+            let is_verbatim = self.options.form == OutputForm::Assembly && self.can_stay_text(assembled);
+            if self.options.form == OutputForm::Assembly {
                 let passage = Passage { function: start, offset, assembled: assembled.clone(), is_verbatim };
                 self.object.sections[text].passages.push(passage);
             }
@@ -49,13 +51,13 @@ impl Layout<'_> {
             |id: SymbolId| self.object.symbols.get(id).is_some_and(|symbol| symbol.is_temporary || symbol.is_final);
         !redefines
             && str::from_utf8(&source.text)
-                .is_ok_and(|text| inline_asm::placeholders(text).all(|it| has_local_name(it.1)))
+                .is_ok_and(|text| inline_asm::placeholders(text).all(|(_, symbol)| has_local_name(symbol)))
     }
 
     /// The assembler will make the relocations, but must still be told which symbols are weak or hidden.
     fn mention_symbols(&mut self, assembled: &Assembled) {
         for reloc in assembled.parts.iter().flat_map(|part| &part.relocs) {
-            if let Referent::Named { name, .. } = &reloc.target {
+            if let PartReferent::Named { name, .. } = &reloc.target {
                 let symbol = self.named_symbol(name);
                 self.object.symbols[symbol].is_mentioned = true;
             }
@@ -69,19 +71,20 @@ impl Layout<'_> {
         in_line: (SectionId, u64),
     ) -> Result<(), Diagnostic> {
         let Statement { assembled, loc, .. } = statement;
+        let (text, _) = in_line;
         let mut places = Vec::with_capacity(assembled.parts.len());
         for part in &assembled.parts {
             let section = match &part.home {
-                Home::InLine => {
+                PartHome::InLine => {
                     places.push(in_line);
                     continue;
                 }
-                Home::Subsection(_) => in_line.0,
-                Home::Section { name, .. } if **name == *self.object.sections[in_line.0].name => {
+                PartHome::Subsection(_) => text,
+                PartHome::Section { name, .. } if **name == *self.object.sections[text].name => {
                     return Err(refusal(*loc, format_args!("switches to its own function's section by name")));
                 }
-                Home::Section { name, kind, flags } => {
-                    let group = self.groups[id].filter(|_| belongs_with_code(assembled, part));
+                PartHome::Section { name, kind, flags } => {
+                    let group = if belongs_with_code(assembled, part) { self.groups[id] } else { None };
                     self.declared_section(name, *kind, *flags, group)
                 }
             };
@@ -107,7 +110,7 @@ impl Layout<'_> {
 
     fn apply(&mut self, declaration: &Declaration, places: &[(SectionId, u64)], loc: Loc) -> Result<(), Diagnostic> {
         let id = match inline_asm::placeholder_symbol(&declaration.name) {
-            Some(id) => self.referent(&Referent::Symbol(id), places, loc)?,
+            Some(id) => self.referent(&PartReferent::Symbol(id), places, loc)?,
             None => self.named_symbol(&declaration.name),
         };
         let is_in_module = self.module.symbols.get(id).is_some_and(|symbol| symbol.is_defined());
@@ -138,18 +141,23 @@ impl Layout<'_> {
         Ok(())
     }
 
-    fn referent(&mut self, target: &Referent, places: &[(SectionId, u64)], loc: Loc) -> Result<SymbolId, Diagnostic> {
+    fn referent(
+        &mut self,
+        target: &PartReferent,
+        places: &[(SectionId, u64)],
+        loc: Loc,
+    ) -> Result<SymbolId, Diagnostic> {
         match *target {
-            Referent::Symbol(symbol) if self.module.symbols.is_valid(symbol) => Ok(symbol),
-            Referent::Symbol(_) => Err(refusal(loc, format_args!("uses a name that graver reserves"))),
-            Referent::Named { ref name, is_thread_local } => {
+            PartReferent::Symbol(symbol) if self.module.symbols.is_valid(symbol) => Ok(symbol),
+            PartReferent::Symbol(_) => Err(refusal(loc, format_args!("uses a name that graver reserves"))),
+            PartReferent::Named { ref name, is_thread_local } => {
                 let symbol = self.named_symbol(name);
                 if is_thread_local && !self.module.symbols.is_valid(symbol) {
                     self.object.symbols[symbol].kind = SymbolType::ThreadLocal;
                 }
                 Ok(symbol)
             }
-            Referent::Place { part, offset } => {
+            PartReferent::Place { part, offset } => {
                 let (section, start) = places[part];
                 Ok(self.add_temporary(section, start.wrapping_add(offset)))
             }
@@ -188,12 +196,12 @@ impl Layout<'_> {
 
 /// Whether a part must go when the linker drops the function's group: some other section refers to the code, and this
 /// one refers to something of the statement's.
-fn belongs_with_code(assembled: &Assembled, part: &Part) -> bool {
-    let is_code = |part: &Part| !matches!(part.home, Home::Section { .. });
-    let referents = |part: &Part| -> Vec<&Part> {
+fn belongs_with_code(assembled: &Assembled, part: &AssembledPart) -> bool {
+    let is_code = |part: &AssembledPart| !matches!(part.home, PartHome::Section { .. });
+    let referents = |part: &AssembledPart| -> Vec<&AssembledPart> {
         let places = part.relocs.iter().filter_map(|reloc| match reloc.target {
-            Referent::Place { part, .. } => Some(&assembled.parts[part]),
-            Referent::Symbol(_) | Referent::Named { .. } => None,
+            PartReferent::Place { part, .. } => Some(&assembled.parts[part]),
+            PartReferent::Symbol(_) | PartReferent::Named { .. } => None,
         });
         places.collect()
     };

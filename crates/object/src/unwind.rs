@@ -1,4 +1,5 @@
-//! `.eh_frame` and `.debug_frame`: how to find each function's caller, from any instruction.
+//! `.eh_frame` and `.debug_frame`: DWARF's call frame information (CFI), which finds each function's caller from any
+//! instruction. A function has a frame description entry (FDE), and shares a common information entry (CIE).
 
 use gimli::write::{
     Address, CallFrameInstruction, CieId, CommonInformationEntry, DebugFrame, EhFrame, EndianVec,
@@ -9,7 +10,7 @@ use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
 use graver_platform::RelocKind;
 
-use crate::layout::{Form, Layout};
+use crate::layout::{Layout, OutputForm};
 use crate::model::Reloc;
 use crate::sections::SectionClass;
 
@@ -94,7 +95,7 @@ impl Layout<'_> {
     ) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let declaration = symbol.as_function().expect("only functions have code");
-        let is_loaded = self.options.form == Form::Memory
+        let is_loaded = self.options.form == OutputForm::Memory
             || !declaration.attrs.contains(FnAttrs::NO_UNWIND_TABLE | FnAttrs::NO_UNWIND)
             || declaration.personality.is_some();
         if !is_loaded && self.module.debug.is_none() {

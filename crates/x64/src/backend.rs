@@ -3,7 +3,7 @@
 use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
-use crate::encode::frame::Frame;
+use crate::encode::frame::FrameLayout;
 use crate::inst::Inst;
 use crate::registers::{GENERAL, mask, xmm};
 use crate::{Features, X64};
@@ -22,7 +22,7 @@ pub struct X64Backend<'a> {
     pub popped_bytes: u32,
     pub insts: Vec<Inst>,
     pub statements: Vec<crate::inline_asm::Statement>,
-    pub frame: Frame,
+    pub frame: FrameLayout,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
     /// A division that is yet to be selected, and a later one that it is to compute too.
@@ -49,7 +49,7 @@ impl<'a> X64Backend<'a> {
             popped_bytes: 0,
             insts: Vec::new(),
             statements: Vec::new(),
-            frame: Frame::default(),
+            frame: FrameLayout::default(),
             register_save_area: None,
             waiting_division: None,
             scratch: None,
@@ -79,7 +79,11 @@ impl Backend for X64Backend<'_> {
                 0
             },
             insts,
-            frame: Frame::new(probe_interval(&self.target.platform, module, id, f.attrs), convention, &f.signature),
+            frame: FrameLayout::new(
+                probe_interval(&self.target.platform, module, id, f.attrs),
+                convention,
+                &f.signature,
+            ),
             ..X64Backend::new(self.target)
         };
     }

@@ -13,25 +13,25 @@ use crate::select::Lowering;
 
 /// Where the canary comes from.
 #[derive(Clone, Copy)]
-pub enum Guard {
+pub enum CanarySource {
     InSegment(Segment, i32),
     Global,
 }
 
-impl Guard {
-    pub fn new(asked: &StackGuard, usual: Canary) -> Result<Guard, Diagnostic> {
+impl CanarySource {
+    pub fn new(asked: &StackGuard, usual: Canary) -> Result<CanarySource, Diagnostic> {
         let refuse =
             |what: &str| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("on x86-64, a stack guard in {what}"));
         let segment = match (asked.source, asked.register.as_deref()) {
-            (GuardSource::Global, _) => return Ok(Guard::Global),
-            (GuardSource::Platform, _) if usual == Canary::Global => return Ok(Guard::Global),
+            (GuardSource::Global, _) => return Ok(CanarySource::Global),
+            (GuardSource::Platform, _) if usual == Canary::Global => return Ok(CanarySource::Global),
             (GuardSource::SystemRegister, _) => return Err(refuse("a system register")),
             (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => Segment::Fs,
             (GuardSource::Platform | GuardSource::Segment, Some("gs")) => Segment::Gs,
             (GuardSource::Platform | GuardSource::Segment, Some(name)) => return Err(refuse(&format!("`{name}`"))),
         };
         match (asked.offset, usual) {
-            (Some(offset), _) | (None, Canary::ThreadBlock { offset }) => Ok(Guard::InSegment(segment, offset)),
+            (Some(offset), _) | (None, Canary::ThreadBlock { offset }) => Ok(CanarySource::InSegment(segment, offset)),
             (None, Canary::Global) => Err(refuse("a segment, without an offset,")),
         }
     }
@@ -76,8 +76,8 @@ impl X64Backend<'_> {
 
     fn load_guard(&self, e: &mut Emission, dst: Reg) {
         let place = match self.target.guard {
-            Guard::InSegment(segment, offset) => Place::in_segment(segment, offset),
-            Guard::Global => {
+            CanarySource::InSegment(segment, offset) => Place::in_segment(segment, offset),
+            CanarySource::Global => {
                 self.load_from_table(e, dst, runtime("__stack_chk_guard"), 0);
                 Place::at(dst, 0)
             }

@@ -10,7 +10,7 @@ use graver_platform::Platform;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::legality::Abilities;
-use crate::protector::Guard;
+use crate::protector::CanarySource;
 use crate::registers::from_machine_register;
 use crate::vector::Intrinsics;
 
@@ -20,7 +20,7 @@ pub struct X64 {
     pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
     pub(crate) reserved: RegSet,
-    pub(crate) guard: Guard,
+    pub(crate) guard: CanarySource,
     /// For functions that name no processor.
     default: Abilities,
     by_cpu: PrimaryMap<CpuId, Abilities>,
@@ -51,7 +51,7 @@ impl X64 {
             platform,
             conventions,
             reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
-            guard: Guard::new(&module.options.stack_guard, platform.canary)?,
+            guard: CanarySource::new(&module.options.stack_guard, platform.canary)?,
             default: abilities(Features::BASELINE),
             by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
         })

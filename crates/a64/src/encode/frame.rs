@@ -22,7 +22,7 @@ const PAGE: i32 = 4096;
 const MAX_UNPROBED: i32 = 1024;
 
 #[derive(Default)]
-pub struct Frame {
+pub struct FrameLayout {
     /// Some instruction overwrites the link register, though it isn't marked as a call.
     pub has_hidden_calls: bool,
     reserved: RegSet,
@@ -78,9 +78,9 @@ impl Save {
     }
 }
 
-impl Frame {
-    pub fn new(probe_interval: Option<i32>) -> Frame {
-        Frame { probe_interval, ..Frame::default() }
+impl FrameLayout {
+    pub fn new(probe_interval: Option<i32>) -> FrameLayout {
+        FrameLayout { probe_interval, ..FrameLayout::default() }
     }
 
     /// Whether the stack pointer can move down so far only with probes.
@@ -123,10 +123,12 @@ impl Frame {
 
     /// The canonical frame address, where the arguments on the stack start.
     pub(super) fn address(&self, is_framed: bool) -> (Reg, i32) {
-        match is_framed {
-            true if self.has_pointer => (FP, self.upper),
-            true => (SP, self.upper + self.lower),
-            false => (SP, 0),
+        if !is_framed {
+            (SP, 0)
+        } else if self.has_pointer {
+            (FP, self.upper)
+        } else {
+            (SP, self.upper + self.lower)
         }
     }
 
@@ -143,17 +145,20 @@ impl Frame {
 
     #[inline]
     pub(super) fn slots(&self) -> (Reg, i32) {
-        match self.is_dynamic {
-            true if self.reserved.contains(BASE) => (BASE, 0),
-            true => (FP, -self.lower),
-            false => (SP, self.slots_start),
+        if !self.is_dynamic {
+            (SP, self.slots_start)
+        } else if self.reserved.contains(BASE) {
+            (BASE, 0)
+        } else {
+            (FP, -self.lower)
         }
     }
 
     #[inline]
     pub(super) fn describe_address(&mut self, asm: &mut Assembler, address: (Reg, i32)) {
         if self.described_address.replace(address).unwrap_or((SP, 0)) != address {
-            asm.unwind(UnwindStep::FrameAddress { register: machine_register(address.0), offset: address.1 });
+            let (base, offset) = address;
+            asm.unwind(UnwindStep::FrameAddress { register: machine_register(base), offset });
         }
     }
 
@@ -186,16 +191,15 @@ impl Frame {
 
     /// Returns their size.
     fn arrange_saves(&mut self, saved: RegSet) -> i32 {
-        let record =
-            Some(FP.into()).filter(|_| saved.contains(FP)).map_or(RegSet::EMPTY, |fp: RegSet| saved & (fp | LR));
-        let record = if record.len() == 2 { record } else { RegSet::EMPTY };
+        let frame_record = RegSet::of(&[FP, LR]);
+        let record = if saved & frame_record == frame_record { frame_record } else { RegSet::EMPTY };
         let mut offset = 0;
         for mut group in [record, saved - record - VECTOR, saved & VECTOR] {
             while !group.is_empty() {
-                let regs = group.iter().take(2).fold(RegSet::EMPTY, |set, reg| set | reg);
+                let regs = group.iter().take(2).collect::<RegSet>();
                 self.saves.push(Save { regs, offset });
                 group = group - regs;
-                offset = offset + 8 * regs.len() as i32;
+                offset += 8 * regs.len() as i32;
             }
         }
         (offset + 15) & !15
@@ -227,9 +231,10 @@ impl Frame {
     }
 
     fn restore(&mut self, asm: &mut Assembler) {
-        match self.is_dynamic || self.align > STACK_ALIGN {
-            true => asm.add(SP, FP, 0),
-            false => self.move_stack(asm, self.upper + self.lower, self.upper),
+        if self.is_dynamic || self.align > STACK_ALIGN {
+            asm.add(SP, FP, 0)
+        } else {
+            self.move_stack(asm, self.upper + self.lower, self.upper)
         }
         for (index, save) in self.saves.iter().enumerate().rev() {
             save.transfer(asm, true, (index == 0).then_some(self.upper));

@@ -82,12 +82,13 @@ pub trait Words {
         if let Some(word) = access.at(offset) {
             return self.word(word | values | number(base) << 5);
         }
-        match access.at(offset & 0xfff).filter(|_| offset.unsigned_abs() < 0xff_f000) {
-            Some(word) => {
+        let pages_fit_one_add = offset.unsigned_abs() < 0xff_f000;
+        match access.at(offset & 0xfff) {
+            Some(word) if pages_fit_one_add => {
                 self.add(SCRATCH, base, offset & !0xfff);
                 self.word(word | values | number(SCRATCH) << 5);
             }
-            None => {
+            _ => {
                 assert!(base != SCRATCH, "the offset would overwrite the base");
                 self.constant(SCRATCH, i64::from(offset) as u64);
                 self.word(access.indexed(extend(64, false), false) | values | with(0, [Reg(0), base, SCRATCH]));

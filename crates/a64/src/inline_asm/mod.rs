@@ -8,7 +8,7 @@ mod select;
 
 use std::sync::Arc;
 
-use graver_codegen::inline_asm::{Piece, pieces};
+use graver_codegen::inline_asm::{TemplatePiece, pieces};
 use graver_codegen::{Assembler, Location};
 use graver_ir::{InlineAsm, Loc, SymbolId};
 
@@ -82,9 +82,9 @@ impl Statement {
         let mut text = Vec::new();
         for piece in pieces(&self.asm.template, 0).expect("selection has read the template") {
             match piece {
-                Piece::Text(own) => text.extend_from_slice(own),
-                Piece::Comment => text.extend(COMMENT.bytes()),
-                Piece::Operand { number, modifier } => {
+                TemplatePiece::Text(own) => text.extend_from_slice(own),
+                TemplatePiece::Comment => text.extend(COMMENT.bytes()),
+                TemplatePiece::Operand { number, modifier } => {
                     text.extend(self.arguments[number].text(modifier, at, &self.symbol_names[number]).bytes());
                 }
             }

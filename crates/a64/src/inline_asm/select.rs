@@ -1,6 +1,6 @@
 //! Chooses among each operand's constraints, and tells the allocator.
 
-use graver_codegen::inline_asm::{Constraints, Piece, Request, pieces, symbol_name};
+use graver_codegen::inline_asm::{Constraints, OperandRequest, TemplatePiece, pieces, symbol_name};
 use graver_codegen::{Class, Operand, Reg, RegSet, Tie, Traits, VReg, representation};
 use graver_ir::{Diagnostic, Type, Value};
 
@@ -33,7 +33,7 @@ fn named_register(code: &str) -> Option<Reg> {
 }
 
 /// An indirect output that is tied to an input is in a register, and is stored afterwards.
-fn is_in_memory(request: &Request) -> bool {
+fn is_in_memory(request: &OperandRequest) -> bool {
     request.is_indirect && !(request.is_output && request.tied.is_some())
 }
 
@@ -78,7 +78,7 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    fn choose_places(&self, requests: &[Request], clobbers: RegSet) -> Result<Vec<Choice>, String> {
+    fn choose_places(&self, requests: &[OperandRequest], clobbers: RegSet) -> Result<Vec<Choice>, String> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| named_register(code));
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
         let mut choices = Vec::new();
@@ -88,7 +88,7 @@ impl Lowering<'_, '_> {
             if request.is_indirect && self.f.ty(request.value) != Type::PTR {
                 return Err(request.refusal(self.f));
             }
-            let choice = match request.tied.filter(|_| !request.is_output) {
+            let choice = match request.tied_output() {
                 Some(output) => Some(choices[output]).filter(|choice| matches!(choice, Choice::Register(..))),
                 None => {
                     request.codes.iter().filter_map(|code| self.choice(code, request, taken)).min_by_key(|choice| {
@@ -121,7 +121,7 @@ impl Lowering<'_, '_> {
     }
 
     /// How one code would hold an operand.
-    fn choice(&self, code: &str, request: &Request, taken: RegSet) -> Option<Choice> {
+    fn choice(&self, code: &str, request: &OperandRequest, taken: RegSet) -> Option<Choice> {
         let f = self.f;
         let value = request.value;
         let ty = request.ty;
@@ -129,10 +129,12 @@ impl Lowering<'_, '_> {
             return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
         }
         let number = if ty == Type::I1 { f.const_bits(value).map(|bit| bit as i64) } else { f.const_signed(value) };
-        let number = number.filter(|_| representation(ty).0 == Class::General && !request.is_output);
+        let is_integer_input = representation(ty).0 == Class::General && !request.is_output;
+        let number = if is_integer_input { number } else { None };
+        let symbol = if request.is_output { None } else { f.as_symbol(value) };
         let lowest_free =
             |last: u8| Some(Choice::Register(Class::Vector, Some((RegSet::span(v(0), v(last)) - taken).first()?)));
-        Some(match (code, number, f.as_symbol(value).filter(|_| !request.is_output)) {
+        Some(match (code, number, symbol) {
             ("z", Some(0), _) => Choice::Constant(Argument::Zero),
             (_, Some(number), _) if names::takes_number(code, number) => Choice::Constant(Argument::Number(number)),
             ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(Argument::Symbol(symbol, offset)),
@@ -142,7 +144,10 @@ impl Lowering<'_, '_> {
             ("x", ..) => lowest_free(15)?,
             ("y", ..) => lowest_free(7)?,
             _ if let Some(name) = code.strip_prefix("{@cc").and_then(|rest| rest.strip_suffix('}')) => {
-                Choice::Flag(names::condition(name).filter(|_| request.is_output && ty.is_scalar_int())?)
+                if !request.is_output || !ty.is_scalar_int() {
+                    return None;
+                }
+                Choice::Flag(names::condition(name)?)
             }
             _ => {
                 let reg = named_register(code).filter(|&reg| (ALL - crate::registers::FP).contains(reg))?;
@@ -161,7 +166,13 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn statement(&mut self, statement: &mut Statement, requests: &[Request], choices: &[Choice], clobbers: RegSet) {
+    fn statement(
+        &mut self,
+        statement: &mut Statement,
+        requests: &[OperandRequest],
+        choices: &[Choice],
+        clobbers: RegSet,
+    ) {
         let register =
             |class, index| if class == Class::General { Argument::General(index) } else { Argument::Vector(index) };
         let all = || requests.iter().zip(choices.iter().copied()).enumerate();
@@ -239,9 +250,9 @@ impl Lowering<'_, '_> {
 
 impl Statement {
     /// Makes sure that every operand of the template can be printed.
-    fn check(&self, template: &[Piece]) -> Result<(), String> {
+    fn check(&self, template: &[TemplatePiece]) -> Result<(), String> {
         for piece in template {
-            let &Piece::Operand { number, modifier } = piece else { continue };
+            let &TemplatePiece::Operand { number, modifier } = piece else { continue };
             let allowed = self.arguments.get(number).ok_or(format!("without its operand {number}"))?.modifiers();
             if let Some(modifier) = modifier.filter(|modifier| !allowed.contains(modifier)) {
                 return Err(format!("with the modifier `{}` on its operand {number}", modifier.escape_ascii()));

@@ -156,9 +156,12 @@ impl Lowering<'_, '_> {
     /// The store for a value, and its register. A constant of up to eight bytes needs no vector register.
     pub fn storing(&mut self, value: Value) -> (Access, Source) {
         let ty = self.f.ty(value);
-        match self.f.const_bits(value).filter(|_| !ty.is_vector() && ty.is_float() && ty.bits() <= 64) {
-            Some(bits) => (Access::store(Type::int(ty.bits())), if bits == 0 { ZERO } else { self.constant(bits) }),
-            None => (Access::store(ty), self.stored(value)),
+        let is_short_float = !ty.is_vector() && ty.is_float() && ty.bits() <= 64;
+        match self.f.const_bits(value) {
+            Some(bits) if is_short_float => {
+                (Access::store(Type::int(ty.bits())), if bits == 0 { ZERO } else { self.constant(bits) })
+            }
+            _ => (Access::store(ty), self.stored(value)),
         }
     }
 

@@ -107,9 +107,12 @@ impl Lowering<'_, '_> {
                 .count_ones(),
             _ => f.ty(inner).bits(),
         };
-        let is_free = || match is_signed {
-            true => f.op(inner) == Op::Load && f.has_one_use(inner) && f.block(inner) == f.block(value),
-            false => self.is_zero_from(inner, bits),
+        let is_free = || {
+            if is_signed {
+                f.op(inner) == Op::Load && f.has_one_use(inner) && f.block(inner) == f.block(value)
+            } else {
+                self.is_zero_from(inner, bits)
+            }
         };
         (matches!(bits, 8 | 16 | 32) && bits < f.ty(value).bits() && self.s.is_in_own_loop(value) && !is_free())
             .then_some(Extended { value: inner, bits, is_signed })
@@ -118,9 +121,9 @@ impl Lowering<'_, '_> {
     /// `value << count`.
     #[inline]
     pub fn scaled(&self, value: Value, count: u32) -> Second {
-        match self.extended(value).filter(|_| count <= MAX_FREE_SHIFT) {
-            Some(extended) => Second::Extended(extended, count),
-            None => Second::Shifted(value, Shift::Left, count),
+        match self.extended(value) {
+            Some(extended) if count <= MAX_FREE_SHIFT => Second::Extended(extended, count),
+            _ => Second::Shifted(value, Shift::Left, count),
         }
     }
 

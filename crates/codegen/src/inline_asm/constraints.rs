@@ -4,7 +4,7 @@ use graver_ir::{Diagnostic, Function, Type, Value};
 
 /// What the statement asks for one of the template's operands.
 #[derive(Clone, Debug)]
-pub struct Request<'a> {
+pub struct OperandRequest<'a> {
     /// An argument or a result. If the operand is indirect, the address of its value.
     pub value: Value,
     /// Of the value, even if the operand is indirect; `VOID` if no register could hold that.
@@ -18,10 +18,15 @@ pub struct Request<'a> {
     pub codes: Vec<&'a str>,
 }
 
-impl Request<'_> {
+impl OperandRequest<'_> {
+    /// For an input, the output whose place it must have.
+    pub fn tied_output(&self) -> Option<usize> {
+        if self.is_output { None } else { self.tied }
+    }
+
     /// Completes "inline assembly …", for an operand that has no place.
     pub fn refusal(&self, f: &Function) -> String {
-        let tie = self.tied.filter(|_| !self.is_output).map(|output| output.to_string());
+        let tie = self.tied_output().map(|output| output.to_string());
         format!("with the constraint `{}` on this `{}`", tie.unwrap_or_else(|| self.codes.concat()), f.ty(self.value))
     }
 }
@@ -31,7 +36,7 @@ pub type Tied = Option<usize>;
 
 pub struct Constraints<'a> {
     /// As the template numbers them.
-    pub operands: Vec<Request<'a>>,
+    pub operands: Vec<OperandRequest<'a>>,
     /// Without their braces.
     pub clobbers: Vec<&'a str>,
 }
@@ -75,9 +80,10 @@ impl<'a> Constraints<'a> {
     fn parse(f: &Function, node: Value, text: &'a str, alternative: usize) -> Option<Constraints<'a>> {
         let mut args = f.call_args(node).iter().copied().enumerate();
         let mut results = f.results(node);
-        let mut operands = Vec::<Request>::new();
+        let mut operands = Vec::<OperandRequest>::new();
         let mut clobbers = Vec::new();
-        for entry in text.split(',').filter(|_| !text.is_empty()) {
+        let entries = if text.is_empty() { Vec::new() } else { text.split(',').collect() };
+        for entry in entries {
             if let Some(name) = entry.strip_prefix('~') {
                 clobbers.push(name.strip_prefix('{')?.strip_suffix('}')?);
                 continue;
@@ -109,7 +115,7 @@ impl<'a> Constraints<'a> {
                 }
             }
             (!is_indirect || f.ty(value).is_ptr() && !f.ty(value).is_vector()).then_some(())?;
-            operands.push(Request { value, ty, is_output, is_indirect, is_early: has('&'), tied, codes });
+            operands.push(OperandRequest { value, ty, is_output, is_indirect, is_early: has('&'), tied, codes });
         }
         (args.next().is_none() && results.next().is_none()).then_some(Constraints { operands, clobbers })
     }

@@ -3,7 +3,7 @@
 //! graver has no assembler for text. A target turns a statement's `constraints` into operands for the allocator, and
 //! afterwards fills in its `template`. The text waits in the [`Assembler`](crate::Assembler) as a piece of unknown size,
 //! and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths. Each comes back
-//! in [`Part`]s: one for its place in the function, and one for each other section or subsection that it adds to.
+//! in [`AssembledPart`]s: one for its place in the function, and one for each other section or subsection that it adds to.
 
 mod constraints;
 mod lexer;
@@ -16,10 +16,10 @@ use std::sync::Arc;
 use graver_ir::{Align, Diagnostic, EntityRef, Linkage, Loc, Module, SymbolId, Visibility};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
-pub use self::constraints::{Constraints, Request, Tied};
+pub use self::constraints::{Constraints, OperandRequest, Tied};
 pub use self::lexer::{LineKind, lines};
-pub use self::source::{Source, macros_defined_by, macros_left_by, with_gnu_syntax};
-pub use self::template::{Piece, UNIQUE, alignment_only, pieces};
+pub use self::source::{StatementText, macros_defined_by, macros_left_by, with_gnu_syntax};
+pub use self::template::{TemplatePiece, UNIQUE, alignment_only, pieces};
 
 /// With a symbol's number after it, this stands for a symbol whose own name won't do.
 const PLACEHOLDER_PREFIX: &str = "graver.symbol.";
@@ -36,10 +36,10 @@ pub struct Statement {
 /// All that the assembler makes of one text.
 #[derive(Debug)]
 pub struct Assembled {
-    pub source: Source,
-    /// The first, and only that, is [`Home::InLine`].
-    pub parts: Vec<Part>,
-    /// One for each name in [`Source::declared`].
+    pub source: StatementText,
+    /// The first, and only that, is [`PartHome::InLine`].
+    pub parts: Vec<AssembledPart>,
+    /// One for each name in [`StatementText::declared`].
     pub declarations: Vec<Declaration>,
 }
 
@@ -49,11 +49,11 @@ pub struct Declaration {
     pub name: Box<[u8]>,
     pub is_weak: bool,
     pub visibility: Visibility,
-    pub definition: Option<Definition>,
+    pub definition: Option<LabelDefinition>,
 }
 
 #[derive(Debug)]
-pub struct Definition {
+pub struct LabelDefinition {
     pub part: usize,
     pub offset: u64,
     pub size: u64,
@@ -61,8 +61,8 @@ pub struct Definition {
 }
 
 #[derive(Default, Debug)]
-pub struct Part {
-    pub home: Home,
+pub struct AssembledPart {
+    pub home: PartHome,
     /// Empty if the section has no contents, only a size.
     pub bytes: Vec<u8>,
     pub size: u64,
@@ -73,7 +73,7 @@ pub struct Part {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum Home {
+pub enum PartHome {
     #[default]
     InLine,
     /// After the function, in its section.
@@ -89,12 +89,12 @@ pub enum Home {
 pub struct PartReloc {
     pub offset: u32,
     pub kind: RelocKind,
-    pub target: Referent,
+    pub target: PartReferent,
     pub addend: i64,
 }
 
 #[derive(Debug)]
-pub enum Referent {
+pub enum PartReferent {
     Symbol(SymbolId),
     /// The module's own symbol of that name, if it has one.
     Named {
@@ -112,13 +112,13 @@ impl Assembled {
     /// For a text that makes no bytes.
     pub(crate) fn empty(text: Vec<u8>) -> Assembled {
         Assembled {
-            source: Source { text, ..Source::default() },
-            parts: vec![Part::default()],
+            source: StatementText { text, ..StatementText::default() },
+            parts: vec![AssembledPart::default()],
             declarations: Vec::new(),
         }
     }
 
-    pub fn in_line(&self) -> &Part {
+    pub fn in_line(&self) -> &AssembledPart {
         &self.parts[0]
     }
 }

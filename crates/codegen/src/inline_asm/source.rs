@@ -19,7 +19,7 @@ const ALIGNMENT_DIRECTIVES: &str = "align balign balignl balignw p2align p2align
 
 /// A statement with its operands filled in, and what it does besides making bytes.
 #[derive(Clone, Default, Debug)]
-pub struct Source {
+pub struct StatementText {
     /// [`UNIQUE`] is still to be replaced.
     pub text: Vec<u8>,
     /// Directives that put the assembler back as the statement found it.
@@ -41,7 +41,7 @@ pub struct Source {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
-enum Section {
+enum CurrentSection {
     #[default]
     Own,
     Other,
@@ -50,11 +50,11 @@ enum Section {
 }
 
 #[derive(Default)]
-struct Reader<'t> {
-    source: Source,
-    current: Section,
-    previous: Option<Section>,
-    stack: Vec<(Section, Option<Section>)>,
+struct DirectiveChecker<'t> {
+    source: StatementText,
+    current: CurrentSection,
+    previous: Option<CurrentSection>,
+    stack: Vec<(CurrentSection, Option<CurrentSection>)>,
     /// The first operation in another section.
     opening: Option<&'t Line>,
     macro_depth: u32,
@@ -122,13 +122,16 @@ pub fn macros_left_by(lines: &[Line]) -> Vec<String> {
     macros
 }
 
-impl Source {
+impl StatementText {
     /// An error completes "inline assembly …".
-    pub fn read(text: &[u8], dialect: &Dialect) -> Result<Source, String> {
+    pub fn read(text: &[u8], dialect: &Dialect) -> Result<StatementText, String> {
         let text = with_gnu_syntax(text, dialect);
         let lines = lines(&text, dialect);
         let own_macros = macros_defined_by(&lines);
-        let mut reader = Reader { source: Source { text, ..Source::default() }, ..Reader::default() };
+        let mut reader = DirectiveChecker {
+            source: StatementText { text, ..StatementText::default() },
+            ..DirectiveChecker::default()
+        };
         for line in &lines {
             if exposes_unique(line) {
                 return Err("that uses `%=` outside a label".into());
@@ -155,7 +158,7 @@ impl Source {
     }
 }
 
-impl<'t> Reader<'t> {
+impl<'t> DirectiveChecker<'t> {
     fn define(&mut self, name: &str, is_fixed: bool) {
         if !name.contains(['\0', '\\']) && !name.bytes().all(|byte| byte.is_ascii_digit()) {
             self.source.names.push(name.into());
@@ -183,7 +186,7 @@ impl<'t> Reader<'t> {
             word if is_among(word, ALIGNMENT_DIRECTIVES) => {
                 // What a statement adds to a section starts at the largest alignment that it asks for.
                 let is_as_opening = opening.word == word && first_operand(opening) == first_operand(line);
-                if self.current == Section::Other && !is_as_opening {
+                if self.current == CurrentSection::Other && !is_as_opening {
                     return Err(format!("with a `{word}` that differs from how its part of a section starts"));
                 }
             }
@@ -215,7 +218,7 @@ impl<'t> Reader<'t> {
             }
             word if dialect.mode_directives.contains(&word) => self.changes_mode = true,
             ".ltorg" | ".pool" if dialect.jump_over_pool.is_some() => {
-                self.has_pending_literals &= self.current != Section::Own || !self.source.subsections.is_empty();
+                self.has_pending_literals &= self.current != CurrentSection::Own || !self.source.subsections.is_empty();
             }
             ".unreq" if dialect.has_register_aliases => {
                 self.register_aliases.retain(|&alias| alias != first_operand(line));
@@ -237,7 +240,7 @@ impl<'t> Reader<'t> {
         }
         let second_operand = line.operands.split(',').nth(1).unwrap_or_default().trim_start();
         let has_subsection = match word {
-            ".subsection" => self.current != Section::Own,
+            ".subsection" => self.current != CurrentSection::Own,
             ".data" | ".bss" => !line.operands.is_empty(),
             _ => second_operand.starts_with(|c: char| c.is_ascii_digit()),
         };
@@ -251,7 +254,7 @@ impl<'t> Reader<'t> {
                 (self.current, self.previous) = saved;
             }
             ".previous" => {
-                self.current = self.previous.unwrap_or(Section::Unknown);
+                self.current = self.previous.unwrap_or(CurrentSection::Unknown);
                 self.previous = left;
             }
             ".subsection" => {
@@ -265,16 +268,20 @@ impl<'t> Reader<'t> {
                 if word == ".pushsection" {
                     self.stack.push((self.current, self.previous));
                 }
-                self.current = Section::Other;
+                self.current = CurrentSection::Other;
                 self.previous = left;
                 self.source.needs_own_run = true;
             }
         }
         self.opening = None;
-        if self.current == Section::Unknown { Err("with a `.previous` that follows no switch".into()) } else { Ok(()) }
+        if self.current == CurrentSection::Unknown {
+            Err("with a `.previous` that follows no switch".into())
+        } else {
+            Ok(())
+        }
     }
 
-    fn finish(self, dialect: &Dialect) -> Result<Source, String> {
+    fn finish(self, dialect: &Dialect) -> Result<StatementText, String> {
         let mut source = self.source;
         if !self.stack.is_empty() {
             return Err("with a `.pushsection` that has no `.popsection`".into());

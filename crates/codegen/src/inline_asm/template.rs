@@ -6,7 +6,7 @@ use graver_ir::Align;
 pub const UNIQUE: &[u8] = b"\0";
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Piece<'a> {
+pub enum TemplatePiece<'a> {
     Text(&'a [u8]),
     Operand {
         number: usize,
@@ -17,7 +17,7 @@ pub enum Piece<'a> {
 }
 
 /// Of `$(a$|b$)`, only the variant with this number is kept. `None` if an escape is malformed.
-pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<Piece<'_>>> {
+pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<TemplatePiece<'_>>> {
     let mut pieces = Vec::new();
     let mut open_variant = None;
     while !template.is_empty() {
@@ -25,16 +25,19 @@ pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<Piece<'_>>> {
             from + template[from..].iter().take_while(|byte| goes_on(byte)).count()
         };
         let (piece, length) = match template {
-            [b'$', b'$', ..] => (Some(Piece::Text(b"$")), 2),
-            [b'$', b'|', ..] if open_variant.is_none() => (Some(Piece::Text(b"|")), 2),
-            [b'$', b')', ..] if open_variant.is_none() => (Some(Piece::Text(b"}")), 2),
+            [b'$', b'$', ..] => (Some(TemplatePiece::Text(b"$")), 2),
+            [b'$', b'|', ..] if open_variant.is_none() => (Some(TemplatePiece::Text(b"|")), 2),
+            [b'$', b')', ..] if open_variant.is_none() => (Some(TemplatePiece::Text(b"}")), 2),
             [b'$', mark @ (b'(' | b'|' | b')'), ..] => {
                 open_variant = (*mark != b')').then(|| open_variant.map_or(0, |number| number + 1));
                 (None, 2)
             }
             [b'$', b'{', ..] => {
                 let end = run(2, |&byte| byte != b'}');
-                (Some(escape(template.get(2..end).filter(|_| end < template.len())?)?), end + 1)
+                if end >= template.len() {
+                    return None;
+                }
+                (Some(escape(template.get(2..end)?)?), end + 1)
             }
             [b'$', ..] => {
                 let end = run(1, u8::is_ascii_digit);
@@ -42,22 +45,25 @@ pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<Piece<'_>>> {
             }
             _ => {
                 let end = run(0, |&byte| byte != b'$');
-                (Some(Piece::Text(&template[..end])), end)
+                (Some(TemplatePiece::Text(&template[..end])), end)
             }
         };
-        pieces.extend(piece.filter(|_| open_variant.is_none_or(|number| number == variant)));
+        if open_variant.is_none_or(|number| number == variant) {
+            pieces.extend(piece);
+        }
         template = &template[length..];
     }
     Some(pieces)
 }
 
-fn escape(text: &[u8]) -> Option<Piece<'static>> {
-    let operand =
-        |digits, modifier| Some(Piece::Operand { number: str::from_utf8(digits).ok()?.parse().ok()?, modifier });
+fn escape(text: &[u8]) -> Option<TemplatePiece<'static>> {
+    let operand = |digits, modifier| {
+        Some(TemplatePiece::Operand { number: str::from_utf8(digits).ok()?.parse().ok()?, modifier })
+    };
     match text {
-        b":uid" => Some(Piece::Text(UNIQUE)),
-        b":private" => Some(Piece::Text(b".L")),
-        b":comment" => Some(Piece::Comment),
+        b":uid" => Some(TemplatePiece::Text(UNIQUE)),
+        b":private" => Some(TemplatePiece::Text(b".L")),
+        b":comment" => Some(TemplatePiece::Comment),
         [digits @ .., b':', modifier] => operand(digits, Some(*modifier)),
         digits => operand(digits, None),
     }
@@ -86,9 +92,14 @@ mod tests {
 
     #[test]
     fn escapes_and_variants() {
-        let operand = |number, modifier| Piece::Operand { number, modifier };
-        let wanted =
-            [Piece::Text(b"$"), operand(12, None), Piece::Text(b","), operand(0, Some(b'k')), Piece::Text(b"b")];
+        let operand = |number, modifier| TemplatePiece::Operand { number, modifier };
+        let wanted = [
+            TemplatePiece::Text(b"$"),
+            operand(12, None),
+            TemplatePiece::Text(b","),
+            operand(0, Some(b'k')),
+            TemplatePiece::Text(b"b"),
+        ];
         assert_eq!(pieces(b"$$$12,${0:k}$(a$3$|b$)", 1).unwrap(), wanted);
         for malformed in ["$", "$x", "${1", "${1:kk}", "${:what}"] {
             assert_eq!(pieces(malformed.as_bytes(), 0), None, "{malformed}");

@@ -23,7 +23,7 @@ impl Selection<'_> {
             Op::PtrAdd if self.f.op(self.f.operand(value, 0)) == Op::Alloca => {
                 let [base, offset] = self.f.args(value);
                 let offset = super::address::small_offset(self.f.const_signed(offset)?)?;
-                Some(Remat::SlotAddress(self.buffers.variables.slot(base), offset)).filter(|_| self.f.scale(value) == 1)
+                (self.f.scale(value) == 1).then_some(Remat::SlotAddress(self.buffers.variables.slot(base), offset))
             }
             _ => None,
         }
@@ -107,7 +107,9 @@ impl Selection<'_> {
     /// A register that holds what `remat` makes.
     pub fn make(&mut self, remat: Remat, ty: Type) -> VReg {
         let (class, width) = representation(ty);
-        let Some(block) = self.constants_block.filter(|_| remat != Remat::Undefined && class != Class::Memory) else {
+        let is_worth_sharing = remat != Remat::Undefined && class != Class::Memory;
+        let shared_in = if is_worth_sharing { self.constants_block } else { None };
+        let Some(block) = shared_in else {
             let vreg = self.with_remat(remat, ty);
             self.materialize(vreg);
             if class == Class::Vector && self.optimize && remat != Remat::Undefined {

@@ -97,10 +97,12 @@ impl<'a> Selection<'a> {
             return Err(Diagnostic::unsupported(self.loc, "the thread-local address of anything but a variable"));
         };
         let data = &self.module.symbols[symbol];
-        let best = match self.module.is_executable {
-            true if data.binds_locally() && data.is_defined() => TlsModel::LocalExec,
-            true => TlsModel::InitialExec,
-            false => TlsModel::GeneralDynamic,
+        let best = if !self.module.is_executable {
+            TlsModel::GeneralDynamic
+        } else if data.binds_locally() && data.is_defined() {
+            TlsModel::LocalExec
+        } else {
+            TlsModel::InitialExec
         };
         let declared = data.as_variable().and_then(|variable| variable.tls);
         Ok((symbol, offset, declared.map_or(best, |declared| declared.max(best))))

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use graver_codegen::inline_asm::{Assembled, Source, TextAssembler};
+use graver_codegen::inline_asm::{Assembled, StatementText, TextAssembler};
 use graver_ir::{Diagnostic, Loc};
 use graver_object::Compression;
 use graver_platform::Arch;
@@ -56,9 +56,9 @@ pub(crate) struct SystemAssembler {
 }
 
 /// A text that has not been assembled yet.
-struct Job<'t> {
+struct PendingText<'t> {
     text: &'t [u8],
-    source: Source,
+    source: StatementText,
     loc: Loc,
 }
 
@@ -77,7 +77,7 @@ impl SystemAssembler {
 
     /// A statement in a section of its own. Each subsection becomes a section too, so that references between them stay
     /// relocations.
-    fn isolated(&self, source: &Source, number: usize) -> Vec<u8> {
+    fn isolated(&self, source: &StatementText, number: usize) -> Vec<u8> {
         let enter = |subsection: u32| format!(".section {SECTION_PREFIX}{number}.{subsection},\"ax\"");
         let mut text = source.text.clone();
         for (range, subsection) in source.subsections.iter().rev() {
@@ -87,13 +87,13 @@ impl SystemAssembler {
         let undoing = if source.needs_own_run { "" } else { &source.undoing };
         let mut closing = format!("\n{padding}{END_PREFIX}{number}:\n{undoing}");
         closing.extend(source.declared.iter().map(|name| format!(".section {MENTIONS}\n.quad \"{name}\"\n")));
-        [enter(0).as_bytes(), b"\n", &Source::numbered(&text, number), closing.as_bytes()].concat()
+        [enter(0).as_bytes(), b"\n", &StatementText::numbered(&text, number), closing.as_bytes()].concat()
     }
 
     /// Assembles texts in one run, and remembers them. An error is laid on the first.
-    fn run(&self, jobs: &[&Job]) -> Result<(), Diagnostic> {
+    fn run(&self, jobs: &[&PendingText]) -> Result<(), Diagnostic> {
         let loc = jobs[0].loc;
-        let sources: Vec<&Source> = jobs.iter().map(|job| &job.source).collect();
+        let sources: Vec<&StatementText> = jobs.iter().map(|job| &job.source).collect();
         let text: Vec<u8> =
             sources.iter().enumerate().flat_map(|(number, source)| self.isolated(source, number)).collect();
         let bytes = assemble(&text, self.arch, &[], "this inline assembly", loc).map_err(|failure| {
@@ -118,11 +118,11 @@ impl TextAssembler for SystemAssembler {
         let mut jobs = Vec::new();
         for &(ref text, loc) in texts {
             if self.known(text).is_none() && seen.insert(text) {
-                let source = Source::read(text, self.arch.dialect()).map_err(|why| refusal(loc, &why))?;
-                jobs.push(Job { text, source, loc });
+                let source = StatementText::read(text, self.arch.dialect()).map_err(|why| refusal(loc, &why))?;
+                jobs.push(PendingText { text, source, loc });
             }
         }
-        let sociable: Vec<&Job> = jobs.iter().filter(|job| !job.source.needs_own_run).collect();
+        let sociable: Vec<&PendingText> = jobs.iter().filter(|job| !job.source.needs_own_run).collect();
         // Alone, a text can't clash with another's labels, and an error has its true place.
         let is_shared = sociable.len() > 1 && self.run(&sociable).is_ok();
         for job in jobs.iter().filter(|job| job.source.needs_own_run || !is_shared) {

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use graver_codegen::inline_asm::{
-    Assembled, Declaration, Definition, Home, Part, PartReloc, Referent, Source, placeholder_symbol,
+    Assembled, AssembledPart, Declaration, LabelDefinition, PartHome, PartReferent, PartReloc, StatementText,
+    placeholder_symbol,
 };
 use graver_ir::{Align, Visibility};
 use graver_object::elf::{read_reloc_kind, read_section_flags, read_section_kind};
@@ -29,7 +30,7 @@ type Section<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
 type Places = HashMap<SectionIndex, (usize, usize)>;
 
 /// An error completes "inline assembly …".
-pub fn statements(bytes: &[u8], arch: Arch, sources: &[&Source]) -> Result<Vec<Assembled>, String> {
+pub fn statements(bytes: &[u8], arch: Arch, sources: &[&StatementText]) -> Result<Vec<Assembled>, String> {
     let file = File::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
     let mut sections = Vec::new();
     for section in file.sections() {
@@ -39,7 +40,7 @@ pub fn statements(bytes: &[u8], arch: Arch, sources: &[&Source]) -> Result<Vec<A
     }
     sections.sort_by(|first, second| (first.0, &first.1).cmp(&(second.0, &second.1)));
 
-    let mut statements: Vec<Vec<Part>> = sources.iter().map(|_| Vec::new()).collect();
+    let mut statements: Vec<Vec<AssembledPart>> = sources.iter().map(|_| Vec::new()).collect();
     let mut places = Places::new();
     for (statement, home, section) in &sections {
         places.insert(section.index(), (*statement, statements[*statement].len()));
@@ -50,7 +51,7 @@ pub fn statements(bytes: &[u8], arch: Arch, sources: &[&Source]) -> Result<Vec<A
         let (statement, part) = places[&section.index()];
         statements[statement][part].relocs = relocations(&file, arch, section, &places)?;
     }
-    let assembled = |(&source, parts): (&&Source, _)| {
+    let assembled = |(&source, parts): (&&StatementText, _)| {
         let declarations = source.declared.iter().map(|name| declaration(&file, &places, name));
         Ok(Assembled { source: source.clone(), parts, declarations: declarations.collect::<Result<_, String>>()? })
     };
@@ -76,7 +77,7 @@ fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, 
     let place = symbol.section_index().and_then(|index| places.get(&index));
     let definition = match (place, plain_type) {
         (Some(&(_, part)), Some(kind)) if symbol.is_weak() || entry.st_bind() == elf::STB_GLOBAL => {
-            Some(Definition { part, offset: symbol.address(), size: symbol.size(), kind })
+            Some(LabelDefinition { part, offset: symbol.address(), size: symbol.size(), kind })
         }
         _ if symbol.is_undefined() => None,
         _ => return Err(refusal()),
@@ -85,18 +86,21 @@ fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, 
 }
 
 /// The statement that a section belongs to, and where it goes. `None` if the assembler made it unasked.
-fn home_of(section: &Section, sources: &[&Source]) -> Result<Option<(usize, Home)>, String> {
+fn home_of(section: &Section, sources: &[&StatementText]) -> Result<Option<(usize, PartHome)>, String> {
     let name = section.name().map_err(|_| MALFORMED)?;
     if let Some(numbers) = name.strip_prefix(SECTION_PREFIX).and_then(|rest| rest.split_once('.'))
         && let (Ok(statement), Ok(subsection)) = (numbers.0.parse(), numbers.1.parse())
         && statement < sources.len()
     {
-        return Ok(Some((statement, if subsection == 0 { Home::InLine } else { Home::Subsection(subsection) })));
+        return Ok(Some((
+            statement,
+            if subsection == 0 { PartHome::InLine } else { PartHome::Subsection(subsection) },
+        )));
     }
     let header = section.elf_section_header();
     let kind = header.sh_type(Endianness::Little);
     let flags = header.sh_flags(Endianness::Little);
-    let is_named = |source: &&Source| source.text.windows(name.len()).any(|window| window == name.as_bytes());
+    let is_named = |source: &&StatementText| source.text.windows(name.len()).any(|window| window == name.as_bytes());
     let is_unasked = match name {
         MENTIONS => true,
         ".text" | ".data" | ".bss" => section.size() == 0,
@@ -113,26 +117,31 @@ fn home_of(section: &Section, sources: &[&Source]) -> Result<Option<(usize, Home
     }
     match (read_section_kind(kind), read_section_flags(flags)) {
         (Some(kind), Some(flags)) if !flags.contains(SectionFlags::THREAD_LOCAL) => {
-            Ok(Some((0, Home::Section { name: name.as_bytes().into(), kind, flags })))
+            Ok(Some((0, PartHome::Section { name: name.as_bytes().into(), kind, flags })))
         }
         _ => Err(format!("with a group, a link, thread-local data or a special type in the section `{name}`")),
     }
 }
 
-fn contents(section: &Section, home: Home) -> Result<Part, String> {
+fn contents(section: &Section, home: PartHome) -> Result<AssembledPart, String> {
     let align = section.align().max(1);
     if !align.is_power_of_two() {
         return Err(MALFORMED.into());
     }
-    if home == Home::InLine && align > MAX_ALIGN_IN_LINE {
+    if home == PartHome::InLine && align > MAX_ALIGN_IN_LINE {
         return Err(format!("that aligns to more than {MAX_ALIGN_IN_LINE} bytes"));
     }
     let bytes = section.data().map_err(|_| MALFORMED)?.to_vec();
-    Ok(Part { home, bytes, size: section.size(), align: Align::new(align), ..Part::default() })
+    Ok(AssembledPart { home, bytes, size: section.size(), align: Align::new(align), ..AssembledPart::default() })
 }
 
 /// Finds the data among instructions, and checks that each statement ends where its part in line does.
-fn read_symbols(file: &File, places: &Places, declared: &[String], statements: &mut [Vec<Part>]) -> Result<(), String> {
+fn read_symbols(
+    file: &File,
+    places: &Places,
+    declared: &[String],
+    statements: &mut [Vec<AssembledPart>],
+) -> Result<(), String> {
     let mut has_ended = vec![false; statements.len()];
     let mut mappings = Vec::new();
     for symbol in file.symbols() {
@@ -142,7 +151,7 @@ fn read_symbols(file: &File, places: &Places, declared: &[String], statements: &
         }
         let place = symbol.section_index().and_then(|index| places.get(&index).copied());
         if let Some(statement) = name.strip_prefix(END_PREFIX).and_then(|number| number.parse::<usize>().ok()) {
-            if place != Some((statement, 0)) || statements[statement][0].home != Home::InLine {
+            if place != Some((statement, 0)) || statements[statement][0].home != PartHome::InLine {
                 return Err("that ends in another section than it starts in".into());
             }
             if symbol.address() != statements[statement][0].size {
@@ -155,7 +164,7 @@ fn read_symbols(file: &File, places: &Places, declared: &[String], statements: &
     }
     mappings.sort_unstable();
     for ((statement, part), offset, is_data) in mappings {
-        let Part { data, size, .. } = &mut statements[statement][part];
+        let AssembledPart { data, size, .. } = &mut statements[statement][part];
         match data.last_mut().filter(|last| last.end == *size) {
             Some(open) if !is_data => open.end = offset,
             None if is_data => data.push(offset..*size),
@@ -193,14 +202,14 @@ fn relocations(file: &File, arch: Arch, section: &Section, places: &Places) -> R
             Some(&(owner, part)) if owner == statement && symbol.is_local() => {
                 // On AArch64 a table entry is that of the symbol plus the addend, but GNU ld counts on a zero.
                 let folded = if arch == Arch::Aarch64 { std::mem::take(&mut addend) } else { 0 };
-                Referent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
+                PartReferent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
             }
             _ if symbol.is_local() => return Err("that refers to a label or a number outside itself".into()),
             _ => match placeholder_symbol(name) {
-                Some(id) => Referent::Symbol(id),
+                Some(id) => PartReferent::Symbol(id),
                 None => {
                     let is_thread_local = symbol.elf_symbol().st_type() == elf::STT_TLS;
-                    Referent::Named { name: name.into(), is_thread_local }
+                    PartReferent::Named { name: name.into(), is_thread_local }
                 }
             },
         };

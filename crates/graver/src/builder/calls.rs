@@ -187,6 +187,7 @@ impl Builder<'_> {
             conv: signature.conv,
             attrs: attrs | inherited,
             result_attrs: signature.result_attrs,
+            result_layout: signature.result_layout.clone(),
             fixed_args: signature.is_variadic.then_some(named as u32),
             ..CallSite::default()
         };

@@ -78,8 +78,9 @@ impl Builder<'_> {
     #[track_caller]
     pub fn block_address(&mut self, block: Block) -> Value {
         let block = self.own_block(block);
-        let Some(function) = self.symbol.filter(|_| block != Function::ENTRY) else {
-            return self.fail("the entry block has no address");
+        let function = match self.symbol {
+            Some(function) if block != Function::ENTRY => function,
+            _ => return self.fail("the entry block has no address"),
         };
         let label = self.f.label(block).unwrap_or_else(|| {
             let label = ir::Symbol { is_dso_local: true, ..ir::Symbol::new([], SymbolKind::Label { function }) };
@@ -150,13 +151,13 @@ impl Builder<'_> {
     pub(super) fn close_blocks(&mut self) -> Result<(), Diagnostic> {
         for block in self.f.all_blocks() {
             let loc = self.block_locs[block.index()];
-            match self.has_end(block) {
-                true => {}
-                false if block == Function::ENTRY || !self.f.preds(block).is_empty() => {
-                    return Err(Diagnostic::new(loc, "the block that is made here doesn't end in a jump or a return"));
-                }
-                false => _ = self.f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]),
+            if self.has_end(block) {
+                continue;
             }
+            if block == Function::ENTRY || !self.f.preds(block).is_empty() {
+                return Err(Diagnostic::new(loc, "the block that is made here doesn't end in a jump or a return"));
+            }
+            self.f.at_end(block, loc).terminate(Op::Unreachable, &[], &[]);
         }
         Ok(())
     }

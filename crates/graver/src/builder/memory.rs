@@ -184,7 +184,9 @@ impl Builder<'_> {
     pub fn index(&mut self, base: Value, index: Value, stride: u64) -> Value {
         let ty = self.type_of(base);
         let inner = self.own(index);
-        match self.f.const_signed(inner).filter(|_| self.f.ty(inner) == ty.0.with_element(ir::Type::I64)) {
+        let has_index_type = self.f.ty(inner) == ty.0.with_element(ir::Type::I64);
+        let constant = if has_index_type { self.f.const_signed(inner) } else { None };
+        match constant {
             Some(index) => self.offset(base, index.wrapping_mul(stride as i64)),
             None if stride == 0 => base,
             None if self.f.is_constant(inner) => {

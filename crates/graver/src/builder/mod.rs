@@ -88,10 +88,12 @@ impl<'m> Builder<'m> {
         let (symbol, f, complaint) = match module.declaration(function) {
             Ok((id, declared)) => {
                 let name = &module.unit.module.symbols[id].name;
-                let complaint = match declared.is_defined {
-                    true => Some("the function already has a body".to_owned()),
-                    false if is_reserved(name) => Some("a built-in function can't have a body".to_owned()),
-                    false => None,
+                let complaint = if declared.is_defined {
+                    Some("the function already has a body".to_owned())
+                } else if is_reserved(name) {
+                    Some("a built-in function can't have a body".to_owned())
+                } else {
+                    None
                 };
                 (Some(id), Function::new(&declared.signature, declared.attrs), complaint)
             }
@@ -202,9 +204,10 @@ impl<'m> Builder<'m> {
             Err(complaint) => return self.fail(complaint),
         };
         let address = self.f.symbol(id, 0);
-        match self.module.unit.module.is_thread_local(id) {
-            true => self.emit(NodeData::new(Op::ThreadLocalAddress, ir::Type::PTR), &[self.wrap(address)]),
-            false => self.wrap(address),
+        if self.module.unit.module.is_thread_local(id) {
+            self.emit(NodeData::new(Op::ThreadLocalAddress, ir::Type::PTR), &[self.wrap(address)])
+        } else {
+            self.wrap(address)
         }
     }
 

@@ -9,7 +9,7 @@ mod passages;
 
 use std::fmt::Write;
 
-use graver_codegen::inline_asm::Home;
+use graver_codegen::inline_asm::PartHome;
 use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId, Visibility};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashSet;
@@ -43,12 +43,12 @@ pub struct Instruction {
 }
 
 /// The names that code in one section uses.
-struct Scope<'o, 'm> {
+struct SectionNames<'o, 'm> {
     object: &'o Object<'m>,
     id: SectionId,
 }
 
-impl Scope<'_, '_> {
+impl SectionNames<'_, '_> {
     fn decode(&self, mut at: usize, end: usize, disassembler: &mut dyn Disassembler) -> Vec<(usize, Instruction)> {
         let section = &self.object.sections[self.id];
         let mut instructions = Vec::new();
@@ -67,7 +67,7 @@ impl Scope<'_, '_> {
             Symbol { kind: SymbolType::Section, definition: Definition::At(id, _), .. }
                 if has_labelled_strings(&self.object.sections[id]) =>
             {
-                Scope { id, ..*self }.label(offset as usize)
+                SectionNames { id, ..*self }.label(offset as usize)
             }
             _ => self.symbol_as(symbol, "", offset),
         }
@@ -79,7 +79,7 @@ fn has_labelled_strings(section: &Section) -> bool {
     section.role == Role::DebugInfo && section.has(SectionFlags::STRINGS)
 }
 
-impl Names for Scope<'_, '_> {
+impl Names for SectionNames<'_, '_> {
     fn symbol_as(&self, symbol: SymbolId, suffix: &str, offset: i64) -> String {
         let is_direct = suffix.is_empty()
             && self.object.symbols[symbol].is_final
@@ -127,7 +127,7 @@ impl Object<'_> {
         let mut seen = FxHashSet::<&[u8]>::default();
         let passages = self.sections.values().flat_map(|section| &section.passages);
         for part in passages.filter(|passage| passage.is_verbatim).flat_map(|passage| &passage.assembled.parts) {
-            if let Home::Section { name, .. } = &part.home {
+            if let PartHome::Section { name, .. } = &part.home {
                 seen.insert(name);
             }
         }
@@ -141,7 +141,7 @@ impl Object<'_> {
             }
             self.write_section_header(&mut out, id, !seen.insert(&section.name));
             definitions.sort_by_key(|&(offset, id)| (offset, self.symbols[id].kind != SymbolType::Section));
-            let scope = Scope { object: self, id };
+            let scope = SectionNames { object: self, id };
             let mut writer = SectionWriter {
                 scope,
                 section,
@@ -165,7 +165,7 @@ impl Object<'_> {
         let Symbol { definition: Definition::At(id, start), size, .. } = self.symbols[function] else {
             return Vec::new();
         };
-        let scope = Scope { object: self, id };
+        let scope = SectionNames { object: self, id };
         let instructions = scope.decode(start as usize, (start + size) as usize, disassembler);
         let targets: FxHashSet<usize> = instructions.iter().filter_map(|(_, instruction)| instruction.target).collect();
         let row = |(at, instruction): (usize, Instruction)| {
@@ -258,13 +258,13 @@ impl Object<'_> {
 }
 
 /// A stretch of a function.
-enum Item<'o> {
+enum CodeItem<'o> {
     Instruction(Instruction),
     Passage(&'o Passage),
 }
 
 struct SectionWriter<'o, 'm> {
-    scope: Scope<'o, 'm>,
+    scope: SectionNames<'o, 'm>,
     section: &'o Section,
     /// Those not yet written.
     relocs: &'o [Reloc],
@@ -321,30 +321,34 @@ impl<'o> SectionWriter<'o, '_> {
             let name = object.assembly_name(*id);
             let alias = Some(object.local_alias(*id)).filter(|alias| symbol.is_final && *alias != name);
             for name in alias.into_iter().chain([name]) {
-                _ = match *offset == at {
-                    true => writeln!(self.out, "{name}:"),
-                    false => {
-                        writeln!(self.out, "\t.set {name}, {}", self.scope.symbol(self.section.symbol, *offset as i64))
-                    }
+                _ = if *offset == at {
+                    writeln!(self.out, "{name}:")
+                } else {
+                    writeln!(self.out, "\t.set {name}, {}", self.scope.symbol(self.section.symbol, *offset as i64))
                 };
             }
         }
     }
 
     /// The instructions and the inline assembly of a function, each with its offset.
-    fn take_items(&mut self, start: usize, end: usize, disassembler: &mut dyn Disassembler) -> Vec<(usize, Item<'o>)> {
+    fn take_items(
+        &mut self,
+        start: usize,
+        end: usize,
+        disassembler: &mut dyn Disassembler,
+    ) -> Vec<(usize, CodeItem<'o>)> {
         let count = self.passages.iter().take_while(|passage| passage.function == start as u64).count();
         let (own, rest) = self.passages.split_at(count);
         self.passages = rest;
         let mut decode = |from, to| {
             let instructions = self.scope.decode(from, to, disassembler).into_iter();
-            instructions.map(|(at, instruction)| (at, Item::Instruction(instruction)))
+            instructions.map(|(at, instruction)| (at, CodeItem::Instruction(instruction)))
         };
         let mut items = Vec::new();
         let mut at = start;
         for passage in own {
             items.extend(decode(at, passage.offset as usize));
-            items.push((passage.offset as usize, Item::Passage(passage)));
+            items.push((passage.offset as usize, CodeItem::Passage(passage)));
             at = passage.end() as usize;
         }
         items.extend(decode(at, end));
@@ -362,7 +366,7 @@ impl<'o> SectionWriter<'o, '_> {
         let is_start = |target: usize| items.binary_search_by_key(&target, |&(at, _)| at).is_ok();
         let mut unwritten_labels = FxHashSet::from_iter([start]);
         for (_, item) in &items {
-            if let Item::Instruction(instruction) = item {
+            if let CodeItem::Instruction(instruction) = item {
                 unwritten_labels.extend(instruction.target);
             }
         }
@@ -372,12 +376,14 @@ impl<'o> SectionWriter<'o, '_> {
                 _ = writeln!(self.out, "{}:", self.scope.label(at));
             }
             match item {
-                Item::Passage(passage) => self.write_passage(passage),
-                Item::Instruction(instruction) if instruction.is_exact && instruction.target.is_none_or(is_start) => {
+                CodeItem::Passage(passage) => self.write_passage(passage),
+                CodeItem::Instruction(instruction)
+                    if instruction.is_exact && instruction.target.is_none_or(is_start) =>
+                {
                     _ = writeln!(self.out, "\t{}", instruction.text);
                     self.take_relocs(at + instruction.length);
                 }
-                Item::Instruction(instruction) => {
+                CodeItem::Instruction(instruction) => {
                     let comment = format!("\t/* {} */", instruction.text.replace("*/", "* /"));
                     self.write_bytes(at, at + instruction.length, &comment);
                 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use graver_codegen::inline_asm::{self, Source};
+use graver_codegen::inline_asm::{self, StatementText};
 use graver_platform::Arch;
 
 use super::{Names, SectionWriter};
@@ -61,10 +61,10 @@ impl SectionWriter<'_, '_> {
         };
     }
 
-    fn spelled_out(&mut self, source: &Source) -> String {
+    fn spelled_out(&mut self, source: &StatementText) -> String {
         let object = self.scope.object;
         *self.passage_count += 1;
-        let text = String::from_utf8_lossy(&Source::numbered(&source.text, *self.passage_count)).into_owned();
+        let text = String::from_utf8_lossy(&StatementText::numbered(&source.text, *self.passage_count)).into_owned();
         let mut spelled = String::new();
         let mut copied = 0;
         for (range, symbol) in inline_asm::placeholders(&text).filter(|&(_, symbol)| object.symbols.is_valid(symbol)) {

@@ -13,7 +13,7 @@ use super::compression::compressed;
 use super::numbers;
 use crate::model::{Definition, Object, Role, SectionId, Symbol, SymbolBinding};
 
-struct Writer<'o, 'm> {
+struct ElfWriter<'o, 'm> {
     object: &'o Object<'m>,
     encoder: Encoder<LittleEndian>,
     out: Vec<u8>,
@@ -61,11 +61,11 @@ impl Object<'_> {
         let encoder = Encoder::new(LittleEndian, true, numbers::machine(self.platform.arch));
         let mut out = Vec::with_capacity(contents + names + 1024);
         out.resize(encoder.file_header_size() as usize, 0);
-        Writer { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write(address_of)
+        ElfWriter { object: self, encoder, out, headers: Vec::new(), strings: vec![0], groups }.write(address_of)
     }
 }
 
-impl Writer<'_, '_> {
+impl ElfWriter<'_, '_> {
     fn write(mut self, address_of: &dyn Fn(SectionId) -> u64) -> Vec<u8> {
         let object = self.object;
         let encoder = self.encoder;
@@ -124,7 +124,9 @@ impl Writer<'_, '_> {
 
     fn add_string(&mut self, pieces: &[&[u8]]) -> u32 {
         let offset = self.strings.len() as u32;
-        pieces.iter().for_each(|piece| self.strings.extend_from_slice(piece));
+        for piece in pieces {
+            self.strings.extend_from_slice(piece);
+        }
         self.strings.push(0);
         offset
     }
@@ -155,7 +157,8 @@ impl Writer<'_, '_> {
                     header.sh_flags |= elf::SHF_GROUP;
                 }
                 let size = header.sh_size;
-                let number = *relocations.insert(self.add_section(&[b".rela", &section.name], header, &[]));
+                let number = self.add_section(&[b".rela", &section.name], header, &[]);
+                relocations = Some(number);
                 self.headers[number as usize].sh_size = size;
                 for &reloc in &section.relocs {
                     let reloc = object.for_linker(section, reloc);
@@ -219,9 +222,15 @@ impl Writer<'_, '_> {
             .map(|(index, &comdat)| (&*object.module.comdats[comdat].name, index))
             .collect();
         let mut named = Vec::new();
-        for (id, symbol) in object.symbols.iter().take_while(|_| !self.groups.is_empty()) {
-            if matches!(symbol.definition, Definition::At(..)) && !symbol.is_temporary {
-                named.extend(unnamed.remove(&*symbol.name).map(|index| (index, id)));
+        for (id, symbol) in &object.symbols {
+            if unnamed.is_empty() {
+                break;
+            }
+            if matches!(symbol.definition, Definition::At(..))
+                && !symbol.is_temporary
+                && let Some(index) = unnamed.remove(&*symbol.name)
+            {
+                named.push((index, id));
             }
         }
         for index in 0..self.groups.len() {

@@ -8,6 +8,12 @@ use crate::inst::Segment;
 use crate::opcodes::{Bits, Immediate, Map, Opcode, Prefix};
 use crate::registers::{RBP, RSP, number};
 
+// The `mod` field of a ModRM byte.
+const MOD_NO_OFFSET: u8 = 0x00;
+const MOD_BYTE_OFFSET: u8 = 0x40;
+const MOD_LONG_OFFSET: u8 = 0x80;
+const MOD_REGISTER: u8 = 0xc0;
+
 /// An `rm` operand, once registers and the frame are known.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Place {
@@ -122,17 +128,25 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
         shift << 6 | (number(index) & 7) << 3 | base
     };
     match rm {
-        Place::Reg(rm) => asm.bytes.push(0xc0 | reg | number(rm) & 7),
+        Place::Reg(rm) => asm.bytes.push(MOD_REGISTER | reg | number(rm) & 7),
         Place::Memory { base: Some(base), index, offset, .. } => {
             let low = base.0 & 7;
-            let short = i8::try_from(offset >> scale_log2).ok().filter(|_| offset.trailing_zeros() >= scale_log2);
-            let mode = if offset == 0 && low != RBP.0 { 0 } else { short.map_or(0x80, |_| 0x40) };
-            match index.is_some() || low == RSP.0 {
-                true => asm.bytes.extend_from_slice(&[mode | reg | HAS_SIB, sib(index, low)]),
-                false => asm.bytes.push(mode | reg | low),
+            let is_multiple_of_scale = offset.trailing_zeros() >= scale_log2;
+            let short = if is_multiple_of_scale { i8::try_from(offset >> scale_log2).ok() } else { None };
+            let mode = if offset == 0 && low != RBP.0 {
+                MOD_NO_OFFSET
+            } else if short.is_some() {
+                MOD_BYTE_OFFSET
+            } else {
+                MOD_LONG_OFFSET
+            };
+            if index.is_some() || low == RSP.0 {
+                asm.bytes.extend_from_slice(&[mode | reg | HAS_SIB, sib(index, low)])
+            } else {
+                asm.bytes.push(mode | reg | low)
             }
             match short {
-                Some(_) if mode == 0 => {}
+                Some(_) if mode == MOD_NO_OFFSET => {}
                 Some(byte) => asm.bytes.push(byte as u8),
                 None => asm.bytes.extend_from_slice(&offset.to_le_bytes()),
             }

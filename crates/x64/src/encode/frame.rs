@@ -20,8 +20,12 @@ const MAX_WRAPPED_BYTES: i32 = 4096;
 /// A frame that needs more probes than this gets a loop.
 const MAX_UNROLLED_PROBES: u64 = 8;
 
+// Opcodes to which a register's number is added.
+const PUSH: u8 = 0x50;
+const POP: u8 = 0x58;
+
 #[derive(Default)]
-pub struct Frame {
+pub struct FrameLayout {
     pub has_pointer: bool,
     pub has_base: bool,
     /// Some instruction needs an aligned stack pointer and writes below it, though it isn't marked as a call.
@@ -46,15 +50,27 @@ pub struct Frame {
     has_described_saves: bool,
 }
 
-impl Frame {
-    pub fn new(probe_interval: Option<i32>, convention: &Convention, signature: &Signature) -> Frame {
+impl FrameLayout {
+    pub fn new(probe_interval: Option<i32>, convention: &Convention, signature: &Signature) -> FrameLayout {
         let has_chain = || signature.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::NEST));
         let is_free = |reg: &Reg| {
             let is_argument = convention.general_args.contains(reg) || *reg == convention.static_chain && has_chain();
             !is_argument && !convention.kept_by_copies.contains(*reg)
         };
-        let loop_register = probe_interval.and_then(|_| [R11, R10, RAX].into_iter().find(is_free));
-        Frame { probe_interval, loop_register, ..Frame::default() }
+        let loop_register = if probe_interval.is_some() { [R11, R10, RAX].into_iter().find(is_free) } else { None };
+        FrameLayout { probe_interval, loop_register, ..FrameLayout::default() }
+    }
+
+    /// The frame pointer and the base pointer, where it has them.
+    fn reserved(&self) -> RegSet {
+        let mut reserved = RegSet::EMPTY;
+        if self.has_pointer {
+            reserved |= RBP;
+        }
+        if self.has_base {
+            reserved |= RBX;
+        }
+        reserved
     }
 
     /// From the canonical frame address to the last pushed register.
@@ -80,19 +96,23 @@ impl Frame {
 
     /// The canonical frame address, where the arguments on the stack start.
     fn address(&self, is_framed: bool) -> (Reg, i32) {
-        match is_framed {
-            true if self.has_pointer => (RBP, 16),
-            true => (RSP, self.pushed_bytes() + self.size),
-            false => (RSP, 8),
+        if !is_framed {
+            (RSP, 8)
+        } else if self.has_pointer {
+            (RBP, 16)
+        } else {
+            (RSP, self.pushed_bytes() + self.size)
         }
     }
 
     #[inline]
     pub(super) fn slot_address(&self, offset: i32) -> (Reg, i32) {
-        match self.is_dynamic {
-            true if self.has_base => (RBX, offset),
-            true => (RBP, offset + 16 - self.pushed_bytes() - self.size),
-            false => (RSP, offset - self.below),
+        if !self.is_dynamic {
+            (RSP, offset - self.below)
+        } else if self.has_base {
+            (RBX, offset)
+        } else {
+            (RBP, offset + 16 - self.pushed_bytes() - self.size)
         }
     }
 
@@ -110,7 +130,8 @@ impl Frame {
     #[inline]
     pub(super) fn describe_address(&mut self, e: &mut Emission, address: (Reg, i32)) {
         if self.described_address.replace(address).unwrap_or((RSP, 8)) != address {
-            e.asm.unwind(UnwindStep::FrameAddress { register: machine_register(address.0), offset: address.1 });
+            let (base, offset) = address;
+            e.asm.unwind(UnwindStep::FrameAddress { register: machine_register(base), offset });
         }
     }
 
@@ -162,12 +183,12 @@ impl X64Backend<'_> {
         frame.has_pointer = is_asked_for || is_realigned || frame.is_dynamic || has_probe_loop;
         frame.has_probe_loop = has_probe_loop;
         frame.has_base = is_realigned && frame.is_dynamic;
-        RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0)
+        frame.reserved()
     }
 
     pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
         let frame = &mut self.frame;
-        let reserved = RegSet(u64::from(frame.has_pointer) << RBP.0 | u64::from(frame.has_base) << RBX.0);
+        let reserved = frame.reserved();
         let has_calls = e.check_frame(reserved, self.loc)? || frame.has_hidden_calls || frame.is_dynamic;
         let is_wide = |data: &graver_codegen::VRegData| data.class == Class::Vector && data.width > 16;
         frame.uses_wide_vectors = self.features.contains(Features::AVX) && e.body.vregs.values().any(is_wide);
@@ -201,7 +222,7 @@ impl X64Backend<'_> {
 
     pub(super) fn enter_frame(&mut self, e: &mut Emission) {
         for (reg, offset) in self.frame.pushes() {
-            with_register(e.asm, false, &[0x50], reg);
+            with_register(e.asm, false, &[PUSH], reg);
             if reg == RBP && self.frame.has_pointer {
                 self.frame.describe_address(e, (RSP, 16));
                 e.asm.unwind(UnwindStep::Saved { register: machine_register(RBP), offset });
@@ -212,8 +233,9 @@ impl X64Backend<'_> {
         }
         let is_realigned = self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         let mask = -(self.frame.align.max(STACK_ALIGN).bytes() as i32);
-        if let (true, Some(limit), Some(interval)) =
-            (self.frame.has_probe_loop, self.frame.loop_register, self.frame.probe_interval)
+        if self.frame.has_probe_loop
+            && let Some(limit) = self.frame.loop_register
+            && let Some(interval) = self.frame.probe_interval
         {
             self.frame.describe_saves(e, true);
             self.put(e, LEA.sized(64), limit, Place::at(RSP, -self.frame.size));
@@ -245,7 +267,7 @@ impl X64Backend<'_> {
         }
         match rest {
             0 => {}
-            8 => e.asm.bytes.push(0x50),
+            8 => e.asm.bytes.push(PUSH),
             _ => change(e, Alu::Sub, RSP, rest),
         }
         self.frame.describe_address(e, self.frame.address(true));
@@ -281,7 +303,7 @@ impl X64Backend<'_> {
             if !self.frame.has_pointer {
                 self.frame.describe_address(e, (RSP, -offset));
             }
-            with_register(e.asm, false, &[0x58], reg);
+            with_register(e.asm, false, &[POP], reg);
         }
         self.frame.describe_address(e, (RSP, 8));
     }

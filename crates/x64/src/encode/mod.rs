@@ -191,7 +191,9 @@ fn branch(e: &mut Emission, mut condition: Condition) {
         Condition::OrderedAndEqual => (Cc::EQUAL, Some(other)),
         Condition::UnorderedOrUnequal => (Cc::NOT_EQUAL, Some(taken)),
     };
-    on_parity.inspect(|&target| e.asm.branch(Cc::PARITY.0.into(), target));
+    if let Some(target) = on_parity {
+        e.asm.branch(Cc::PARITY.0.into(), target);
+    }
     e.asm.branch(cc.0.into(), taken);
     e.go_on_to(other);
 }
@@ -219,9 +221,10 @@ impl X64Backend<'_> {
         rm: Place,
         immediate: Immediate,
     ) {
-        match self.uses_vex(opcode) {
-            true => vex(e.asm, opcode, field, second, rm, immediate),
-            false => legacy(e.asm, opcode, field, rm, immediate),
+        if self.uses_vex(opcode) {
+            vex(e.asm, opcode, field, second, rm, immediate)
+        } else {
+            legacy(e.asm, opcode, field, rm, immediate)
         }
     }
 

@@ -1,6 +1,6 @@
 //! Fills in a template, in the syntax of AT&T or of Intel.
 
-use graver_codegen::inline_asm::{Piece, alignment_only, pieces, symbol_name};
+use graver_codegen::inline_asm::{TemplatePiece, alignment_only, pieces, symbol_name};
 use graver_codegen::{Body, Class, Emission, Location, Move, Operand, Reg, RelocTarget, VRegData};
 use graver_ir::{Module, SymbolId};
 use graver_platform::RelocKind;
@@ -17,12 +17,12 @@ const COMMENT: &str = "#";
 /// Makes sure that every operand of the template can be printed.
 pub(super) fn check(
     statement: &Statement,
-    template: &[Piece],
+    template: &[TemplatePiece],
     operands: &[Operand],
     body: &Body,
 ) -> Result<(), String> {
     for piece in template {
-        let &Piece::Operand { number, modifier } = piece else { continue };
+        let &TemplatePiece::Operand { number, modifier } = piece else { continue };
         let allowed: &[u8] = match statement.arguments.get(number).ok_or(format!("without its operand {number}"))? {
             Argument::Register(index, _) if body.vregs[operands[*index].vreg].class == Class::General => b"bhwkqaAVP",
             Argument::Register(..) | Argument::X87(_) => b"xtgVP",
@@ -94,9 +94,9 @@ impl X64Backend<'_> {
         let mut text = Vec::new();
         for piece in pieces(&statement.asm.template, syntax.is_intel.into()).expect("selection has read the template") {
             match piece {
-                Piece::Text(own) => text.extend_from_slice(own),
-                Piece::Comment => text.extend(COMMENT.bytes()),
-                Piece::Operand { number, modifier } => {
+                TemplatePiece::Text(own) => text.extend_from_slice(own),
+                TemplatePiece::Comment => text.extend(COMMENT.bytes()),
+                TemplatePiece::Operand { number, modifier } => {
                     text.extend(self.argument(e, syntax, &statement.arguments[number], modifier, at).bytes());
                 }
             }

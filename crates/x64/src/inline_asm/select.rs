@@ -1,6 +1,6 @@
 //! Chooses among each operand's constraints, and tells the allocator.
 
-use graver_codegen::inline_asm::{Constraints, Piece, Request, pieces};
+use graver_codegen::inline_asm::{Constraints, OperandRequest, TemplatePiece, pieces};
 use graver_codegen::{CallLowering, Class, Operand, Purpose, Reg, RegSet, SlotData, Tie, Traits, VReg, representation};
 use graver_ir::{Align, Diagnostic, Type, Value};
 
@@ -29,7 +29,7 @@ enum Choice<'a> {
 
 /// One operand of the template.
 struct Placed<'a> {
-    request: Request<'a>,
+    request: OperandRequest<'a>,
     choice: Choice<'a>,
 }
 
@@ -88,8 +88,8 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     fn choose_places(
         &self,
-        requests: Vec<Request<'a>>,
-        template: &[Piece],
+        requests: Vec<OperandRequest<'a>>,
+        template: &[TemplatePiece],
         clobbers: RegSet,
     ) -> Result<Vec<Placed<'a>>, String> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| match names::code(code)? {
@@ -104,7 +104,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             if request.is_indirect && pointer != Type::PTR && Segment::of(pointer).is_none() {
                 return Err(request.refusal(self.f));
             }
-            let needs_high_byte = template.contains(&Piece::Operand { number, modifier: Some(b'h') });
+            let needs_high_byte = template.contains(&TemplatePiece::Operand { number, modifier: Some(b'h') });
             let codes = request.codes.iter().filter_map(|code| names::code(code)).map(|code| match code {
                 Code::Any(Class::General) if needs_high_byte => Code::OneOf(&[RAX, RCX, RDX, RBX]),
                 code => code,
@@ -116,7 +116,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                 Choice::Memory => 4,
                 _ => 3,
             };
-            let choice = match request.tied.filter(|_| !request.is_output) {
+            let choice = match request.tied_output() {
                 Some(output) => Some(placed[output].choice).filter(|&choice| self.holds(choice, ty)),
                 None => codes.filter_map(|code| self.choice(code, request, ty, taken)).min_by_key(rank),
             };
@@ -132,7 +132,7 @@ impl<'a> Lowering<'_, 'a, '_> {
     }
 
     /// How one code would hold an operand.
-    fn choice(&self, code: Code<'a>, request: &Request, ty: Type, taken: RegSet) -> Option<Choice<'a>> {
+    fn choice(&self, code: Code<'a>, request: &OperandRequest, ty: Type, taken: RegSet) -> Option<Choice<'a>> {
         let f = self.f;
         let value = request.value;
         let is_plain_input = !request.is_output && !request.is_indirect;
@@ -198,14 +198,14 @@ impl<'a> Lowering<'_, 'a, '_> {
             let word = self.input_in(Class::General, operand, false);
             return self.move_mask(word, ty.bits());
         }
-        let from = match operand.request.is_indirect {
-            true => self.address(value),
-            false if representation(ty).0 != class => {
-                let slot = self.new_slot(ty);
-                self.store_value(slot, value);
-                slot
-            }
-            false => return if is_fixed { self.s.floating(value) } else { self.s.reg(value) },
+        let from = if operand.request.is_indirect {
+            self.address(value)
+        } else if representation(ty).0 != class {
+            let slot = self.new_slot(ty);
+            self.store_value(slot, value);
+            slot
+        } else {
+            return if is_fixed { self.s.floating(value) } else { self.s.reg(value) };
         };
         let vreg = self.s.temp(carrier(class, ty));
         self.load_into(vreg, carrier(class, ty), from);
@@ -226,7 +226,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         mut statement: Statement,
         placed: &[Placed],
         clobbers: &Clobbers,
-        template: &[Piece],
+        template: &[TemplatePiece],
     ) -> Result<(), String> {
         let fixed_outputs = fixed_outputs(placed)?;
         let stack = x87_inputs(placed)?;
@@ -265,7 +265,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         for (number, operand @ &Placed { ref request, choice }) in placed.iter().enumerate() {
             let ty = request.ty;
             let value = request.value;
-            let output = request.tied.filter(|_| !request.is_output);
+            let output = request.tied_output();
             let mut input = match choice {
                 Choice::Constant => {
                     let symbol = self.f.as_symbol(value).map(|(symbol, offset)| Argument::Symbol(symbol, offset));

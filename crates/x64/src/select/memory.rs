@@ -62,7 +62,9 @@ impl Lowering<'_, '_, '_> {
     pub fn store_value(&mut self, to: Rm, value: Value) {
         let ty = self.f.ty(value);
         let bits = stored_bits(self.f.ty(value));
-        if let Some(constant) = self.immediate(value).filter(|_| !ty.is_vector()) {
+        if !ty.is_vector()
+            && let Some(constant) = self.immediate(value)
+        {
             return self.emit_with(Form::Rm, STORE_IMMEDIATE.sized(bits), &[], to, Immediate::sized(bits, constant));
         }
         let source = if ty == Type::F80 { self.s.any(value) } else { self.reg(value) };

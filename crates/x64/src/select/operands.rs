@@ -147,10 +147,7 @@ impl Lowering<'_, '_, '_> {
     /// A value of which an instruction reads no more than its own bytes.
     #[inline]
     pub fn rm(&mut self, value: Value) -> Rm {
-        match self.s.can_fold_load(value) {
-            true => self.address(self.f.operand(value, 0)),
-            false => self.s.any(value).into(),
-        }
+        if self.s.can_fold_load(value) { self.address(self.f.operand(value, 0)) } else { self.s.any(value).into() }
     }
 
     /// An integer for an instruction of its working size.
