@@ -36,7 +36,8 @@ impl OpCosts {
             Add | Sub | And | Or | Xor | Shl | LShr | AShr | ICmp | ZExt | SExt | PtrAdd => OpCosts::new(1, 1, 1),
             Bswap | FNeg | FAbs | Store | Branch => OpCosts::new(1, 1, 1),
             Select | Fshl | Fshr | Ctlz | Cttz | FCmp => OpCosts::new(1, 2, 1),
-            SMin | SMax | UMin | UMax | Abs => OpCosts::new(2, 2, 2),
+            // A comparison and a conditional move. The limits on inlining and unrolling are set for a size of one.
+            SMin | SMax | UMin | UMax | Abs => OpCosts::new(1, 2, 2),
             Mul | FAdd | FSub | FMul | FpExt | FpTrunc => OpCosts::new(1, 3, 1),
             Load => OpCosts::new(1, 4, 1),
             Fma | FMulAdd | UMulHigh | SMulHigh | SiToFp | UiToFp | FpToSi | FpToUi => OpCosts::new(1, 5, 1),

@@ -26,7 +26,8 @@ pub(crate) fn repeat_byte(f: &mut Function, byte: u64, ty: Type) -> Value {
 fn lane_at(whole: Type, offset: u64, part: Type) -> Option<u32> {
     let bit = 8 * offset as u32;
     let lane = whole.bits();
-    let is_aligned = whole.is_vector() && lane % 8 == 0 && bit % lane == 0 && part.total_bits() == lane;
+    let is_aligned =
+        whole.is_vector() && lane.is_multiple_of(8) && bit.is_multiple_of(lane) && part.total_bits() == lane;
     is_aligned.then(|| bit / lane)
 }
 
