@@ -133,15 +133,17 @@ impl Body<'_> {
 
     /// Catches the callee's failure if nothing else would, and observes its result.
     pub fn guarded_call(&mut self, callee: &Callee, nesting: u32) {
-        let destination = callee.result.is_none().then(|| self.destination());
-        if callee.may_fail && (!self.can_fail() || self.one_in(4)) {
-            self.attempt(nesting, |body| body.call(callee, destination.as_ref()));
-        } else {
-            self.call(callee, destination.as_ref());
-        }
-        if let Some(destination) = destination {
-            self.observe(&destination);
-        }
+        self.nested(|body| {
+            let destination = callee.result.is_none().then(|| body.destination());
+            if callee.may_fail && (!body.can_fail() || body.one_in(4)) {
+                body.attempt(nesting, |body| body.call(callee, destination.as_ref()));
+            } else {
+                body.call(callee, destination.as_ref());
+            }
+            if let Some(destination) = destination {
+                body.observe(&destination);
+            }
+        });
     }
 
     /// A buffer for a result to end up in.
@@ -149,7 +151,11 @@ impl Body<'_> {
         match self.result_buffer.clone() {
             Some(own) if self.scope.exclusive.contains(&own) && !self.one_in(3) => own,
             _ if self.one_in(3) => self.buffer(),
-            _ => self.local_buffer(),
+            _ => {
+                let buffer = self.local_buffer();
+                self.scope.add_exclusive(&buffer);
+                buffer
+            }
         }
     }
 
@@ -166,8 +172,10 @@ impl Body<'_> {
                 Passing::Result { is_dead_on_unwind } => {
                     let may_be_lost =
                         callee.may_fail && (is_dead_on_unwind || self.palette.escape == Some(Escape::Jump));
+                    // Within an attempt, a handler can then see what a failure leaves there.
+                    let is_direct = if self.handlers.is_empty() { self.one_in(4) } else { !self.one_in(4) };
                     match unlent.iter().position(|buffer| Some(buffer) == destination) {
-                        Some(position) if !may_be_lost && self.one_in(2) => Some(unlent.remove(position)),
+                        Some(position) if !may_be_lost && is_direct => Some(unlent.remove(position)),
                         _ => {
                             Some(temporary.insert(self.alloca(format_args!("[{OBJECT_SIZE} x i8], align 16"))).clone())
                         }

@@ -39,6 +39,23 @@ declare void @longjmp(ptr, i32) nounwind noreturn
     }
 }
 
+/// The definition of `@fail_if`. To throw, it touches no memory that the program can see.
+pub(crate) fn conditional(escape: Escape) -> String {
+    let effects = if escape == Escape::Throw { "memory(inaccessiblemem: readwrite) " } else { "" };
+    format!(
+        "
+define internal void @fail_if(i1 %condition) noinline {effects}{{
+  br i1 %condition, label %fails, label %returns
+fails:
+  call void @fail(i32 1)
+  unreachable
+returns:
+  ret void
+}}
+"
+    )
+}
+
 /// Where a failure in an attempt leads.
 pub(crate) enum Handler {
     /// A landing pad, with a phi for the checksum and one for some other value.
@@ -54,19 +71,34 @@ impl Body<'_> {
 
     /// A failure that may happen, with a handler of its own if it needs one.
     pub fn failure(&mut self, nesting: u32) {
-        if self.can_fail() && !self.one_in(3) {
+        if self.can_fail() && self.one_in(2) {
             return self.fail_sometimes();
         }
-        let places = (0..1 + self.below(2)).map(|_| self.any_place()).collect();
-        self.focus_on(places, |body| {
-            body.touch();
-            body.attempt(nesting, Self::fail_sometimes);
-            body.touch();
+        let place = match self.allocations.first().cloned() {
+            Some(buffer) if !self.one_in(3) => self.place_in(&buffer, Type::I32),
+            _ => self.any_place(),
+        };
+        self.focus_on(vec![place.clone()], |body| {
+            body.overwrite(&place);
+            body.attempt(nesting, |body| {
+                if place.is_lasting || body.palette.escape == Some(Escape::Throw) {
+                    body.overwrite(&place);
+                }
+                body.fail_sometimes();
+            });
+            let after = body.read(&place);
+            let after = body.as_number(after);
+            body.observe(&after);
         });
     }
 
     pub fn fail_sometimes(&mut self) {
-        let condition = self.condition(Type::I1, 1);
+        let condition = if self.one_in(4) {
+            let zero = self.opaque_zero();
+            self.compare("icmp eq", &zero, &Val::splat(Type::I64, 0))
+        } else {
+            self.condition(Type::I1, 1)
+        };
         let [fails, onward] = ["fails", "onward"].map(|name| self.fresh(name));
         self.effect(format_args!("br {condition}, label %{fails}, label %{onward}"));
         self.aside(&fails, |body| {

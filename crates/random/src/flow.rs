@@ -207,6 +207,9 @@ impl Body<'_> {
         self.repeat(&count, |body, index| {
             body.keep(index.clone());
             body.touch();
+            if !body.scope.forbidden.is_empty() && body.one_in(2) {
+                body.forbidden_access();
+            }
             for _ in 0..=body.below(3) {
                 body.statement(nesting);
             }

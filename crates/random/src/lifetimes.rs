@@ -13,6 +13,8 @@ struct Slot {
     place: Place,
     /// A variable that takes the place's value from one lifetime to the next.
     carried: Val,
+    /// Its start, as a type that it may never hold.
+    other_view: Place,
 }
 
 impl Body<'_> {
@@ -20,10 +22,14 @@ impl Body<'_> {
     pub fn lifetimes(&mut self, nesting: u32) {
         let slots: Vec<Slot> = (0..self.pick(&[2, 2, 3])).map(|_| self.slot()).collect();
         let turns = |body: &mut Self| {
+            let mut leftovers = Vec::new();
             for turn in 0..2 + body.below(3) as usize {
                 let slot = &slots[turn % slots.len()];
                 let inner = body.one_in(8).then(|| &slots[(turn + 1) % slots.len()]);
-                body.lifetime(slot, inner, nesting);
+                leftovers.push(body.lifetime(slot, inner, nesting));
+            }
+            for bytes in leftovers {
+                body.observe_joined(&bytes);
             }
         };
         if self.one_in(3) {
@@ -43,11 +49,11 @@ impl Body<'_> {
             place.address = emit!(self, Type::PTR, "getelementptr inbounds {}, {object}, {index}", place.ty);
         }
         let other_view = self.first_of(&object);
-        self.scope.forbidden.push(other_view);
+        self.scope.forbidden.push(other_view.clone());
         let first = self.operand(place.ty, 0);
         let first = self.without_nan(first);
         let carried = self.variable(&first);
-        Slot { object, place, carried }
+        Slot { object, place, carried, other_view }
     }
 
     /// The first element of an object, taken for an array of some type.
@@ -59,11 +65,15 @@ impl Body<'_> {
         Place { address: object.clone(), ty, alignment: ty.store_size(), notes: vec![notes], is_lasting: false }
     }
 
-    /// `inner` lives for a part of that time.
-    fn lifetime(&mut self, slot: &Slot, inner: Option<&Slot>, nesting: u32) {
-        let Slot { object, place, carried } = slot;
+    /// `inner` lives for a part of that time. Gives some bytes that were loaded last, to be used when the slot is gone.
+    fn lifetime(&mut self, slot: &Slot, inner: Option<&Slot>, nesting: u32) -> Vec<Val> {
+        let Slot { object, place, carried, other_view } = slot;
+        let mut bytes = Vec::new();
         self.mark_lifetime("start", object);
         self.focus_on(vec![place.clone()], |body| {
+            if body.palette.has(Feature::AliasTypes) {
+                body.scope.forbidden.push(other_view.clone());
+            }
             let is_filled = body.one_in(3);
             if is_filled {
                 body.fill_buffer(object);
@@ -92,8 +102,28 @@ impl Body<'_> {
             body.observe(&late);
             let last = body.read(place);
             body.set(carried, &last);
+            if body.one_in(4) {
+                let start = body.twin(place).address;
+                for offset in 0..place.ty.store_size().min(4) {
+                    let address = body.offset_by(&start, offset);
+                    bytes.push(body.get(&address, Type::I8));
+                }
+            }
         });
         self.mark_lifetime("end", object);
+        bytes
+    }
+
+    /// Observes bytes as one number, which a pass may want to load at once.
+    fn observe_joined(&mut self, bytes: &[Val]) {
+        let Some((first, rest)) = bytes.split_first() else { return };
+        let mut number = self.cast("zext", first, Type::I32);
+        for (position, byte) in (1..).zip(rest) {
+            let wide = self.cast("zext", byte, Type::I32);
+            let placed = self.binary("shl", &wide, &Val::splat(Type::I32, 8 * position));
+            number = self.binary("or", &number, &placed);
+        }
+        self.observe(&number);
     }
 
     pub fn mark_lifetime(&mut self, marker: &str, object: &Val) {

@@ -117,6 +117,7 @@ fn preamble(palette: &Palette, random: &mut SmallRng) -> String {
         let (declarations, body) = failures::support(escape);
         let attributes = ["", "noinline ", "noinline noreturn ", "cold noreturn "].choose(random).expect("a choice");
         _ = write!(text, "{declarations}\ndefine internal void @fail(i32 %code) {attributes}{{\n{body}}}\n");
+        text += &failures::conditional(escape);
     }
     text
 }

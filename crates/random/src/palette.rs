@@ -106,6 +106,12 @@ impl Palette {
                 features.push(feature);
             }
         }
+        // These matter most when a call fails.
+        for companion in [Feature::Heap, Feature::Results] {
+            if features.contains(&Feature::Failures) && !features.contains(&companion) && random.random() {
+                features.push(companion);
+            }
+        }
         let escape = if random.random() { Escape::Throw } else { Escape::Jump };
         let mut scalar = |_| random.random_range(0..SCALARS.len());
         let layout = Layout { inner: std::array::from_fn(&mut scalar), outer: std::array::from_fn(&mut scalar) };

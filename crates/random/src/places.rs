@@ -27,6 +27,7 @@ enum Touch {
     Store,
     Update,
     PromisingLoad,
+    Borrow,
 }
 
 #[derive(Clone)]
@@ -56,6 +57,9 @@ impl Body<'_> {
         }
         if self.palette.has(Feature::Promises) {
             touches.extend(std::iter::repeat_n(Touch::PromisingLoad, self.pick(&[0, 2, 4])));
+        }
+        if self.one_in(3) {
+            touches.push(Touch::Borrow);
         }
         let range = self.any_range();
         self.nested(|body| {
@@ -92,7 +96,8 @@ impl Body<'_> {
             Touch::PromisingLoad if !place.ty.is_float() => self.load_with_promise(&place, focus.range),
             Touch::Load | Touch::PromisingLoad => self.observe_place(&place, focus.range),
             Touch::Update if place.ty.is_int() => self.update(&place),
-            Touch::Store | Touch::Update => self.overwrite(&place),
+            Touch::Borrow if place.ty.is_scalar_int() => self.borrow(&place),
+            Touch::Store | Touch::Update | Touch::Borrow => self.overwrite(&place),
         }
     }
 
@@ -132,6 +137,23 @@ impl Body<'_> {
         let old = self.read(place);
         let new = self.binary(op, &old, &operand);
         self.write(place, &new);
+    }
+
+    /// Uses a place as another type, with no `!tbaa`, and puts back what it held.
+    fn borrow(&mut self, place: &Place) {
+        let ty = self.pick(&[Type::I8, Type::I16, Type::F32, Type::F64]);
+        if ty.store_size() > place.ty.store_size() {
+            return;
+        }
+        let saved = self.read(place);
+        let borrowed = Place { ty, notes: vec![String::new()], ..self.twin(place) };
+        self.overwrite(&borrowed);
+        if self.one_in(2) {
+            let again = self.twin(&borrowed);
+            let held = self.read(&again);
+            self.observe(&held);
+        }
+        self.write(place, &saved);
     }
 
     /// Also asks what a promise of another load would answer.
@@ -211,7 +233,8 @@ impl Body<'_> {
             let nowhere = Place { address, ty: Type::I32, alignment: 16, notes: vec![String::new()], is_lasting: true };
             self.scope.forbidden.push(nowhere);
         }
-        let place = self.pick(&self.scope.forbidden.clone());
+        let forbidden = self.scope.forbidden.clone();
+        let place = if self.one_in(2) { self.pick(&forbidden) } else { forbidden[forbidden.len() - 1].clone() };
         let condition = self.never();
         self.only_if(&condition, |body| match place.ty.is_int() && body.one_in(2) {
             true => body.update(&place),

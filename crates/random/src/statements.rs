@@ -46,6 +46,9 @@ impl Body<'_> {
 
     /// Shows off some features at the start of a function, where they are sure to run.
     pub fn opening(&mut self) {
+        if self.result_buffer.is_some() && self.may_fail {
+            self.any_call(0);
+        }
         let mut features = self.palette.features.clone();
         features.shuffle(self.random);
         for feature in features {
@@ -90,7 +93,7 @@ impl Body<'_> {
                 self.observe(&value);
             }
         }
-        if self.may_fail && self.one_in(2) {
+        if self.may_fail && !self.one_in(4) {
             self.fail_sometimes();
         }
         let result = result.map_or("void".into(), |ty| self.value(ty, 2).to_string());

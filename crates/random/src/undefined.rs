@@ -86,7 +86,7 @@ impl Body<'_> {
     /// Loads some part, and observes those of its lanes that are defined. The others are shielded.
     fn read_back(&mut self, window: &Window) {
         let element = self.pick(&ELEMENTS);
-        let ty = if self.one_in(4) { self.small_vector(element) } else { element };
+        let ty = if self.one_in(3) { self.small_vector(element) } else { element };
         let (address, offset) = self.part_of(window, ty.store_size());
         let loaded = emit!(self, ty, "load {ty}, {address}, align 1");
         let size = element.store_size();
