@@ -215,7 +215,11 @@ impl Body<'_> {
         let value = match self.below(4) {
             0 => self.pick(&kernel.invariants),
             1 => Val::splat(Type::I8, self.pick(&[0, 0, -1, 7])),
-            _ => self.element(kernel, &kernel.arrays[kernel.arrays.len() - 1]),
+            // A copy onto itself, or between two types, would be no idiom.
+            _ => match kernel.arrays[1..].iter().find(|source| source.ty == kernel.arrays[0].ty) {
+                Some(source) => self.element(kernel, source),
+                None => Val::splat(Type::I8, 0),
+            },
         };
         self.set_element(kernel, &kernel.arrays[0], &value);
     }

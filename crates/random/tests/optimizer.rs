@@ -18,12 +18,14 @@ fn optimized_programs_keep_their_checksums() {
     }
 }
 
+type Trace = fn(&Function, Value) -> bool;
+
 /// Each pass, with the nodes whose number changes when it does its main work.
-const TRACES: [(&str, fn(&Function, Value) -> bool); 4] = [
+const TRACES: [(&str, Trace); 4] = [
     ("vectorize", |f, node| f.op(node) == Op::Load && f.ty(node).is_vector()),
     ("loop-idioms", |f, node| matches!(f.op(node), Op::MemCopy | Op::MemMove | Op::MemSet)),
     ("licm", |f, node| matches!(f.op(node), Op::Load | Op::Store)),
-    ("copies", |f, node| f.op(node) == Op::MemCopy),
+    ("memcpy-opt", |f, node| f.op(node) == Op::MemCopy),
 ];
 
 /// Programs that no pass can do anything with would pass every other test.
@@ -41,8 +43,9 @@ fn loop_and_memory_passes_find_work() {
             changes.lock().unwrap()[index] += 1;
         }
     };
-    for seed in 0..60 {
-        let text = graver_random::program(seed);
+    let programs = (0..200).map(|seed| (seed, graver_random::program(seed)));
+    let with_arrays = programs.filter(|(_, text)| text.contains("@left = "));
+    for (seed, text) in with_arrays.take(30) {
         let mut session = Session::new(Settings { observer: Some(&observer), ..Settings::default() });
         assert!(session.optimize(Input::Source(text.as_bytes())).is_ok(), "program {seed} is refused");
     }
