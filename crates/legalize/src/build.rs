@@ -4,6 +4,7 @@
 //! a shift by nothing or a mask that changes no bit. An undefined operand counts as zero: it may be one lane of a
 //! word whose other lanes matter.
 
+use graver_ir::values::KnownBits;
 use graver_ir::{
     Align, Block, Builder, Flags, FloatPred, IntPred, MemOperand, NodeData, Op, Position, Props, StackContents,
     StackShape, Type, Value, low_mask, sign_extend,
@@ -119,27 +120,26 @@ impl Rewriter<'_> {
 
     /// The bits that may be set in an integer no wider than a word.
     pub fn possible_bits(&self, value: Value) -> u64 {
-        self.possible_bits_within(value, MAX_DEPTH)
+        self.known_bits(value, MAX_DEPTH).possible()
     }
 
-    fn possible_bits_within(&self, value: Value, depth: u32) -> u64 {
-        let all = low_mask(self.ty(value).bits());
-        if let Some(bits) = self.const_word(value) {
-            return bits;
+    /// The shared query can't be asked here: it looks through phis, and those that rules make still lack operands.
+    fn known_bits(&self, value: Value, depth: u32) -> KnownBits {
+        let bits = self.ty(value).bits();
+        if let Some(constant) = self.const_word(value) {
+            return KnownBits::exactly(bits, constant);
         }
-        if depth == 0 || self.ty(value).bits() > 64 {
-            return all;
+        if depth == 0 || bits > 64 {
+            return KnownBits::unknown(bits.min(64));
         }
-        let operand = |index| self.possible_bits_within(self.f.operand(value, index), depth - 1);
-        let amount = || self.const_word(self.f.operand(value, 1)).filter(|&amount| amount < 64);
-        all & match self.f.op(value) {
-            Op::And => operand(0) & operand(1),
-            Op::Or | Op::Xor => operand(0) | operand(1),
-            Op::Select => operand(1) | operand(2),
-            Op::ZExt | Op::Trunc => operand(0),
-            Op::Shl => amount().map_or(all, |amount| operand(0) << amount),
-            Op::LShr => amount().map_or(all, |amount| operand(0) >> amount),
-            _ => all,
+        let operand = |index| self.known_bits(self.f.operand(value, index), depth - 1);
+        match self.f.op(value) {
+            op @ (Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr) => {
+                KnownBits::of_binary(op, Flags::NONE, operand(0), operand(1))
+            }
+            op @ (Op::ZExt | Op::Trunc) => KnownBits::of_unary(op, Flags::NONE, operand(0), bits),
+            Op::Select => operand(1).join(operand(2)),
+            _ => KnownBits::unknown(bits),
         }
     }
 

@@ -21,8 +21,10 @@ fn switch(ty: Type, arms: &[(i128, u64, u32)], targets: u64, has_default: bool, 
                 succs.push((blocks[target as usize], weight));
             }
         }
-        b.terminate(Op::Switch, &operands, &succs.iter().map(|succ| succ.0).collect::<Vec<_>>());
-        succs.iter().enumerate().for_each(|(index, succ)| b.f.set_weight(Edge::new(entry, index), succ.1));
+        b.terminate(Op::Switch, &operands, &succs.iter().map(|&(block, _)| block).collect::<Vec<_>>());
+        for (index, &(_, weight)) in succs.iter().enumerate() {
+            b.f.set_weight(Edge::new(entry, index), weight);
+        }
         for &block in &blocks[1..] {
             b.position = Position::End(block);
             if block == default && !has_default {

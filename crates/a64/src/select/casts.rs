@@ -1,64 +1,45 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Remat, Tie, VReg, representation};
+use graver_codegen::{Class, Operand, Remat, Tie, UpperBits, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
-use smallvec::SmallVec;
 
 use super::{Lowering, Source, ZERO, working_bits};
 use crate::inst::Inst;
 use crate::opcodes::*;
 
-/// How many values are looked at to learn that upper bits are zero.
-const MAX_VISITS: usize = 12;
-
 impl Lowering<'_, '_> {
-    /// Whether the register of an integer is zero from this bit up. This must agree with what is selected.
+    /// Whether the register of an integer is zero from this bit up.
     pub fn is_zero_from(&self, value: Value, bit: u32) -> bool {
         let f = self.f;
-        let mut next = 0;
-        let mut pending = SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
-        while let Some(&value) = pending.get(next) {
-            let op = f.op(value);
-            let bits = f.ty(value).bits();
-            let constant = |index: usize| f.const_bits(f.operand(value, index));
-            let is_computed = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
-                || matches!(op, Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Fshl | Op::Fshr)
-                || matches!(op, Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Select | Op::Bswap)
-                || matches!(op, Op::SExt | Op::FpToSi | Op::FpToUi);
-            next += 1;
-            let inputs = match op {
-                _ if is_computed && bits <= 32 && bit >= 32 => continue,
-                Op::Const if f.const_bits(value).is_some_and(|own| own >> bit == 0) => continue,
-                Op::Load | Op::LoadPair | Op::Result
-                    if bits <= bit && matches!(f.op(f.definer(value)), Op::Load | Op::LoadPair) =>
-                {
-                    continue;
-                }
-                Op::ICmp | Op::FCmp => continue,
-                Op::ExtractElement | Op::Bitcast if bits <= bit && super::vector::owns(f, value) => continue,
-                Op::Ctlz | Op::Cttz | Op::Ctpop if bit >= 7 => continue,
-                Op::And if constant(1).is_some_and(|mask| mask >> bit == 0) => continue,
-                Op::LShr if self.count(value).is_some_and(|count| bits - count <= bit) => continue,
-                Op::ZExt if f.ty(f.operand(value, 0)).bits() <= bit => continue,
-                Op::Trunc
-                    if f.flags(value).contains(Flags::NUW) && bits <= bit && f.ty(f.operand(value, 0)) == Type::I64 =>
-                {
-                    continue;
-                }
+        self.s.is_register_zero_from(value, bit, |value| {
+            let sources = match f.op(value) {
                 Op::Phi | Op::Trunc | Op::And | Op::Or | Op::Xor => f.operands(value),
                 Op::Select => &f.operands(value)[1..],
-                _ => return false,
+                _ => &[],
             };
-            for input in inputs {
-                if !pending.contains(input) {
-                    if pending.len() == MAX_VISITS {
-                        return false;
-                    }
-                    pending.push(*input);
-                }
-            }
+            UpperBits { cleared_from: self.cleared_from(value), sources }
+        })
+    }
+
+    /// From which bit up the instruction for `value` clears its register. This must agree with what is selected.
+    fn cleared_from(&self, value: Value) -> u32 {
+        let f = self.f;
+        let ty = f.ty(value);
+        match f.op(value) {
+            Op::Const | Op::Load | Op::LoadPair | Op::ZExt | Op::ICmp | Op::FCmp => ty.bits(),
+            Op::Ctlz | Op::Cttz | Op::Ctpop => ty.bits(),
+            Op::Result if f.op(f.definer(value)) == Op::LoadPair => ty.bits(),
+            Op::ExtractElement | Op::Bitcast if super::vector::owns(f, value) => ty.bits(),
+            Op::And if f.const_bits(f.operand(value, 1)).is_some() => ty.bits(),
+            Op::LShr if self.count(value).is_some() => ty.bits(),
+            // It shares the register of its operand, whose upper bits are promised to be zero.
+            Op::Trunc if f.flags(value).contains(Flags::NUW) && f.ty(f.operand(value, 0)) == Type::I64 => ty.bits(),
+            Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem => working_bits(ty),
+            Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Fshl | Op::Fshr => working_bits(ty),
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Select | Op::Bswap => working_bits(ty),
+            Op::SExt | Op::FpToSi | Op::FpToUi => working_bits(ty),
+            _ => 64,
         }
-        true
     }
 
     /// A register that holds the value, extended to `bits`.

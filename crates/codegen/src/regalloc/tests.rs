@@ -104,9 +104,8 @@ impl Program {
     }
 
     fn arguments(&mut self, params: &[Class]) -> Vec<VReg> {
-        let argument = |&class: &Class| match self.rng.random_bool(0.15) {
-            true => self.new_value(class, Some(Remat::Bits(7))),
-            false => self.pick(class),
+        let argument = |&class: &Class| {
+            if self.rng.random_bool(0.15) { self.new_value(class, Some(Remat::Bits(7))) } else { self.pick(class) }
         };
         params.iter().map(argument).collect()
     }
@@ -217,7 +216,7 @@ impl Program {
     fn finish(&mut self) {
         let body = &mut self.body;
         body.regions[0].blocks = Span::new(0, body.blocks.len());
-        self.edges.sort_by_key(|edge| edge.0);
+        self.edges.sort_by_key(|&(from, ..)| from);
         for (from, to, arguments) in self.edges.drain(..) {
             let args = Span::new(body.operands.len(), body.operands.len() + arguments.len());
             body.operands.extend(arguments.into_iter().map(Operand::any));
@@ -264,7 +263,7 @@ fn the_checker_notices_a_wrong_register() {
 fn the_checker_notices_lost_moves() {
     let (program, mut allocation) = (0..)
         .map(|seed| allocate(&mut Allocator::default(), seed, true))
-        .find(|pair| pair.1.moves.len() > 50)
+        .find(|(_, allocation)| allocation.moves.len() > 50)
         .expect("a large program");
     allocation.move_starts.fill(0);
     assert!(checker::check(&program.body, &program.registers, &allocation).is_err());

@@ -17,6 +17,7 @@ mod plan;
 pub(crate) mod prepare;
 mod protector;
 mod steps;
+mod upper_bits;
 mod variables;
 
 use graver_ir::analysis::{Analyses, refill};
@@ -27,6 +28,7 @@ pub use self::address::{Address, AddressBase};
 use self::plan::Plan;
 use self::plan::is_returned;
 use self::steps::Steps;
+pub use self::upper_bits::UpperBits;
 use self::variables::Variables;
 use crate::{Body, Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
 

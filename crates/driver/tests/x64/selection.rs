@@ -9,7 +9,7 @@ fn select(cpu: &str, source: &str) -> (String, String) {
         Settings { level: Level::O2, cpu: Some(cpu), triple: Some("x86_64-linux-gnu"), ..Settings::default() };
     let compiled = Session::new(settings).compile(Input::Source(source.as_bytes())).unwrap();
     let function = compiled.module.symbols.keys().find(|&id| *compiled.module.symbols[id].name == *b"f").unwrap();
-    let lines: Vec<String> = compiled.listing(function).unwrap().into_iter().map(|row| row.1).collect();
+    let lines: Vec<String> = compiled.listing(function).unwrap().into_iter().map(|(_, text, _)| text).collect();
     let names = lines.iter().filter_map(|line| line.split_whitespace().next());
     (names.filter(|name| !matches!(*name, "ret" | "vzeroupper")).collect::<Vec<_>>().join(" "), lines.join("\n"))
 }
@@ -69,7 +69,8 @@ fn a_long_splat_is_broadcast_once() {
           store <8 x i32> splat (i32 1), ptr %q
           ret void
         }";
-    assert_eq!(select("x86-64-v3", source).0, "vbroadcastss vmovups vmovups");
+    let (names, _) = select("x86-64-v3", source);
+    assert_eq!(names, "vbroadcastss vmovups vmovups");
 }
 
 #[test]
@@ -84,5 +85,6 @@ fn a_lane_goes_straight_to_and_from_memory() {
           ret void
         }
         declare <2 x i64> @llvm.x86.sse2.psad.bw(<16 x i8>, <16 x i8>)";
-    assert_eq!(select("x86-64", source).0, "movd xorps psadbw movq");
+    let (names, _) = select("x86-64", source);
+    assert_eq!(names, "movd xorps psadbw movq");
 }

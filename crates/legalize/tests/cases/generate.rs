@@ -102,10 +102,17 @@ pub fn single_operations(ty: Type, others: &[Type]) -> Vec<Case> {
         };
         for signature in &signatures {
             let (operands, results) = signature.split_at(shape.operands.len());
-            for (index, &data) in variants.iter().enumerate().filter(|_| is_testable(op, ty, operands, results)) {
+            if !is_testable(op, ty, operands, results) {
+                continue;
+            }
+            for (index, &data) in variants.iter().enumerate() {
                 let may_vary = op != Op::IsFpClass && (index == 0 || data != plain);
                 let may_be_constant = operands.len() > 1 && operands[operands.len() - 1].is_int() && op != Op::PtrAdd;
-                for is_constant in [(false, may_vary), (true, may_be_constant)].iter().filter(|c| c.1).map(|c| c.0) {
+                for is_constant in [(false, may_vary), (true, may_be_constant)]
+                    .into_iter()
+                    .filter(|&(_, is_possible)| is_possible)
+                    .map(|(is_constant, _)| is_constant)
+                {
                     let name =
                         format!("{op:?}/{} {signature:?}{}", data.payload, if is_constant { " constant" } else { "" });
                     cases.push(case(name, operands, |b, _, args| {

@@ -86,7 +86,7 @@ impl Lowering<'_, '_, '_> {
         let dst = self.s.def(node);
         let (digit, without_flags, bits) = match self.f.op(node) {
             Op::Shl => (SHL, SHLX, working_bits(ty)),
-            Op::LShr if self.zero_from(value) <= ty.bits() => (SHR, SHRX, working_bits(ty)),
+            Op::LShr if self.is_zero_from(value, ty.bits()) => (SHR, SHRX, working_bits(ty)),
             Op::LShr => (SHR, SHRX, ty.bits()),
             Op::AShr => (SAR, SARX, ty.bits()),
             _ => return self.s.refuse_node(),

@@ -41,7 +41,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             let wide = self.s.temp(Type::I32);
             self.sign_extend_into(wide, value, 32);
             wide
-        } else if self.zero_from(value) > stored_bits(ty) {
+        } else if !self.is_zero_from(value, stored_bits(ty)) {
             let rm = self.narrow_rm(value);
             self.compute(extension(ty.bits(), 32, false), Type::I32, rm)
         } else {

@@ -1,15 +1,12 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Remat, Tie, VReg, representation};
+use graver_codegen::{Class, Operand, Remat, Tie, UpperBits, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::{Rm, stored_bits, working_bits};
 use crate::inst::{Form, Inst};
 use crate::opcodes::*;
-
-/// How many values are looked at to learn that upper bits are zero.
-const MAX_VISITS: usize = 12;
 
 /// The instruction that widens this many bits to `to`.
 pub fn extension(from: u32, to: u32, is_signed: bool) -> Opcode {
@@ -25,50 +22,37 @@ pub fn extension(from: u32, to: u32, is_signed: bool) -> Opcode {
 }
 
 impl Lowering<'_, '_, '_> {
-    /// From which bit up the register of an integer is known to be zero. This must agree with what is selected.
-    pub fn zero_from(&self, value: Value) -> u32 {
+    /// Whether the register of an integer is zero from this bit up.
+    pub fn is_zero_from(&self, value: Value, bit: u32) -> bool {
         let f = self.f;
-        let mut seen = smallvec::SmallVec::<[Value; MAX_VISITS]>::from_elem(value, 1);
-        let mut next = 0;
-        let mut highest = 0;
-        while let Some(&value) = seen.get(next) {
-            let ty = f.ty(value);
-            let op = f.op(value);
-            let constant = |index: usize| f.const_bits(f.operand(value, index));
-            next += 1;
-            highest = highest.max(match op {
-                Op::Const => f.const_bits(value).map_or(64, |bits| 64 - bits.leading_zeros()),
-                Op::Load => stored_bits(ty),
-                Op::ZExt => stored_bits(f.ty(f.operand(value, 0))),
-                Op::And if constant(1).is_some_and(|mask| mask >> 32 == 0) => {
-                    64 - constant(1).map_or(0, u64::leading_zeros)
-                }
-                Op::LShr
-                    if ty.bits() >= 32 && constant(1).is_some_and(|count| (1..ty.bits().into()).contains(&count)) =>
-                {
-                    ty.bits() - constant(1).map_or(0, |count| count as u32)
-                }
-                Op::Phi | Op::Trunc if ty != Type::I1 && seen.len() + f.operands(value).len() <= MAX_VISITS => {
-                    for &operand in f.operands(value) {
-                        if !seen.contains(&operand) {
-                            seen.push(operand);
-                        }
-                    }
-                    0
-                }
-                Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::Select | Op::SExt => {
-                    working_bits(ty)
-                }
-                Op::LShr | Op::AShr | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::Bswap | Op::FpToSi
-                    if ty == Type::I32 =>
-                {
-                    32
-                }
-                Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctpop | Op::Fshl if ty == Type::I32 => 32,
-                _ => return 64,
-            });
+        self.s.is_register_zero_from(value, bit, |value| {
+            let passes_on = matches!(f.op(value), Op::Phi | Op::Trunc) && f.ty(value) != Type::I1;
+            UpperBits {
+                cleared_from: self.cleared_from(value),
+                sources: if passes_on { f.operands(value) } else { &[] },
+            }
+        })
+    }
+
+    /// From which bit up the instruction for `value` clears its register. This must agree with what is selected.
+    fn cleared_from(&self, value: Value) -> u32 {
+        let f = self.f;
+        let ty = f.ty(value);
+        match f.op(value) {
+            Op::Const => ty.bits(),
+            Op::Load | Op::ZExt => stored_bits(ty),
+            Op::And if f.const_bits(f.operand(value, 1)).is_some() => ty.bits(),
+            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::Select | Op::SExt => {
+                working_bits(ty)
+            }
+            Op::LShr | Op::AShr | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::Bswap | Op::FpToSi
+                if ty == Type::I32 =>
+            {
+                32
+            }
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctpop | Op::Fshl if ty == Type::I32 => 32,
+            _ => 64,
         }
-        highest
     }
 
     pub fn truncate(&mut self, node: Value) {
@@ -99,7 +83,7 @@ impl Lowering<'_, '_, '_> {
     pub fn zero_extend(&mut self, node: Value) {
         let source = self.f.operand(node, 0);
         let from = stored_bits(self.f.ty(source));
-        if self.zero_from(source) <= from {
+        if self.is_zero_from(source, from) {
             return self.s.alias(node, source);
         }
         let dst = self.result(node);

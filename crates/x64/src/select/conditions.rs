@@ -263,7 +263,7 @@ impl Lowering<'_, '_, '_> {
         let value = self.f.operand(node, 0);
         let bits = stored_bits(self.f.ty(value));
         let mut index = self.s.reg(value);
-        if bits < 64 && self.zero_from(value) > bits {
+        if bits < 64 && !self.is_zero_from(value, bits) {
             index = self.compute(extension(bits, 32, false), Type::I64, index.into());
         }
         let table = Remat::LiteralAddress(self.s.jump_table());
