@@ -22,7 +22,8 @@ pub(crate) fn overlap(to: u64, from: u64, size: u64) -> bool {
 impl Machine<'_> {
     /// Runs a node that is neither pure, nor a call, nor a terminator.
     pub(crate) fn run_effect(&mut self, f: &Function, node: Value, args: &[Datum]) -> Result<Vec<Datum>, Stop> {
-        let (op, ty) = (f.op(node), f.ty(node));
+        let op = f.op(node);
+        let ty = f.ty(node);
         let address = || aligned(&args[0], f.mem(node).align());
         let pointer = |address: u64| Ok(vec![Datum::new(ty, address)]);
         let is_volatile = matches!(op, Op::Load | Op::Store) && f.mem(node).is_volatile();
@@ -128,10 +129,8 @@ impl Machine<'_> {
     /// A load by `node`, through its first operand.
     fn load(&mut self, f: &Function, node: Value, address: u64, ty: Type) -> Result<Datum, Stop> {
         let size = ty.store_size().into();
-        let loaded = match f.mem(node).is_bytewise() {
-            true => self.load_bytewise(address, ty)?,
-            false => self.memory.load(address, ty)?,
-        };
+        let loaded =
+            if f.mem(node).is_bytewise() { self.load_bytewise(address, ty)? } else { self.memory.load(address, ty)? };
         self.check_origin(f.operand(node, 0), address, size, Direction::Read)?;
         if let Some(tag) = f.mem(node).alias_tag() {
             let tags = &self.program.module.alias_tags;
@@ -287,9 +286,10 @@ fn active_lanes(pointers: &Datum, mask: &Datum, ty: Type, align: Align) -> Resul
     for lane in 0..mask.lanes.len() {
         if definite(&mask.lane(lane))? != 0 {
             let offset = lane as u64 * u64::from(ty.element().store_size());
-            let address = match pointers.ty.is_vector() {
-                true => aligned(&pointers.lane(lane), align)?,
-                false => aligned(pointers, align)?.wrapping_add(offset),
+            let address = if pointers.ty.is_vector() {
+                aligned(&pointers.lane(lane), align)?
+            } else {
+                aligned(pointers, align)?.wrapping_add(offset)
             };
             active.push((lane, address));
         }

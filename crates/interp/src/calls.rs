@@ -59,7 +59,9 @@ fn under_attrs(datum: Datum, attrs: ParamAttrs) -> Datum {
 
 impl<'a> Machine<'a> {
     pub(crate) fn run_call(&mut self, f: &Function, node: Value, mut args: Vec<Datum>) -> Result<(), Stop> {
-        let (program, site, callee) = (self.program, f.call_site(node), args.remove(0));
+        let program = self.program;
+        let site = f.call_site(node);
+        let callee = args.remove(0);
         args.truncate(f.call_args(node).len());
         if let Some(role) = program.module.role(f, node).filter(|role| role.is_built_in()) {
             return self.run_built_in(role, args);
@@ -158,9 +160,10 @@ impl<'a> Machine<'a> {
         let mut area = Vec::new();
         for arg in args {
             self.provenance.expose(arg.origin);
-            let (bytes, align) = match arg.attrs.flags.contains(ParamFlags::BY_VALUE) {
-                true => (self.copy_of_pointee(arg, arg.attrs)?, arg.attrs.align.bytes() as usize),
-                false => (bytes_of(&arg.datum), if arg.datum.ty.store_size() > 8 { 16 } else { 8 }),
+            let (bytes, align) = if arg.attrs.flags.contains(ParamFlags::BY_VALUE) {
+                (self.copy_of_pointee(arg, arg.attrs)?, arg.attrs.align.bytes() as usize)
+            } else {
+                (bytes_of(&arg.datum), if arg.datum.ty.store_size() > 8 { 16 } else { 8 })
             };
             area.resize(area.len().next_multiple_of(align), Some(0));
             area.extend(bytes);

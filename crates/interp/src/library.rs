@@ -17,7 +17,8 @@ impl Machine<'_> {
             ("memcpy" | "memmove", 3) => self.memory.copy(arg(0)?, arg(1)?, arg(2)?).and(arg(0))?,
             ("memset", 3) => self.memory.fill(arg(0)?, arg(1).ok().map(|byte| byte as u8), arg(2)?).and(arg(0))?,
             ("memcmp" | "bcmp", 3) => {
-                let (left, right) = (self.memory.read(arg(0)?, arg(2)?)?, self.memory.read(arg(1)?, arg(2)?)?);
+                let left = self.memory.read(arg(0)?, arg(2)?)?;
+                let right = self.memory.read(arg(1)?, arg(2)?)?;
                 if left.contains(&None) || right.contains(&None) {
                     return Ok(Some(call.results.iter().map(|&ty| Datum::poison(ty)).collect()));
                 }
@@ -35,7 +36,8 @@ impl Machine<'_> {
                 self.memory.copy(arg(0)?, arg(1)?, length + 1).and(arg(0))?
             }
             ("strchr", 2) => {
-                let (start, wanted) = (arg(0)?, arg(1)? as u8);
+                let start = arg(0)?;
+                let wanted = arg(1)? as u8;
                 let found = self.memory.string(start, u64::MAX)?.into_iter().chain([0]).position(|byte| byte == wanted);
                 found.map_or(0, |offset| start + offset as u64)
             }
@@ -149,7 +151,8 @@ pub(crate) fn approximate(op: Op, args: &[Datum]) -> Result<SmallVec<[Datum; 2]>
         let data = NodeData::new(op, datum.ty.with_element(element));
         evaluate_one(data, &[datum], &mut Choices::default()).expect("a total operation")
     };
-    let (first, last) = (convert(&args[0], Type::F64), convert(&args[args.len() - 1], Type::F64));
+    let first = convert(&args[0], Type::F64);
+    let last = convert(&args[args.len() - 1], Type::F64);
     let number = |datum: &Datum, lane: usize| datum.lane(lane % datum.lanes.len()).to_u64().map(f64::from_bits);
     let apply = |function: &fn(f64, f64) -> f64| {
         let compute = |lane| Some(BigUint::from(function(number(&first, lane)?, number(&last, lane)?).to_bits()));

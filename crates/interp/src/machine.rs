@@ -163,7 +163,8 @@ impl<'a> Machine<'a> {
     /// Records the current node's results and moves on.
     pub(crate) fn finish(&mut self, results: impl IntoIterator<Item = Datum>) -> Result<(), Stop> {
         let frame = self.frame();
-        let (f, node) = (frame.f, frame.node);
+        let f = frame.f;
+        let node = frame.node;
         let mut results = results.into_iter();
         for slot in f.results(node) {
             let result = results.next().filter(|result| result.ty == f.ty(slot));

@@ -86,7 +86,8 @@ impl<'a> Program<'a> {
         let mut total = 0i64;
         for _ in 0..self.addresses.len() {
             let SymbolKind::Alias { target, offset } = self.module.symbols[symbol].kind else { break };
-            (symbol, total) = (target, total.wrapping_add(offset));
+            symbol = target;
+            total = total.wrapping_add(offset);
         }
         self.addresses[symbol.index()].wrapping_add_signed(total)
     }

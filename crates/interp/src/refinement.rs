@@ -110,12 +110,15 @@ impl Checker {
             Some((Side { program, symbol, step_limit }, program.body(symbol)?))
         });
         let ((old, f), (new, _)) = old.zip(new).ok_or_else(|| fail("has no body".into()))?;
-        let (params, constants, variables) = (&f.signature.params[..], constants_of(f), visible_variables(before));
+        let params = &f.signature.params[..];
+        let constants = constants_of(f);
+        let variables = visible_variables(before);
         let trials = match exhaustive_count(params) {
             Some(count) if is_closed(f) => count + count.min(self.trials),
             count => count.unwrap_or(0) + self.trials,
         };
-        let (mut coverage, mut endless) = (Coverage::default(), 0);
+        let mut coverage = Coverage::default();
+        let mut endless = 0;
         for number in 0..trials {
             // The buffers have no declared type, so sharing one could break the rules of type-based aliasing.
             let may_alias = before.module.alias_tags.tags.is_empty();
@@ -237,7 +240,8 @@ fn difference(originals: &[Run], changed: &Run) -> Option<String> {
             let old_byte = |event: &Event, offset: usize| event.memory.get(object)?.get(offset).copied().flatten();
             let is_changed = |&at: &usize| !is_allowed(olds().map(|old| old_byte(old, at)), new_bytes[at]);
             if let Some(at) = (0..new_bytes.len()).find(is_changed) {
-                let (from, to) = (old_bytes[at], new_bytes[at]);
+                let from = old_bytes[at];
+                let to = new_bytes[at];
                 return Some(format!("at {}, byte {at} of object {object} was {from:?} and is {to:?}", old.what));
             }
         }

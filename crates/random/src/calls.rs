@@ -61,9 +61,10 @@ impl Param {
     }
 
     fn buffer(passing: Passing, random: &mut SmallRng) -> Param {
-        let facts = match random.random_ratio(1, 3) {
-            true => format!("nonnull align 16 dereferenceable({OBJECT_SIZE}) "),
-            false => String::new(),
+        let facts = if random.random_ratio(1, 3) {
+            format!("nonnull align 16 dereferenceable({OBJECT_SIZE}) ")
+        } else {
+            String::new()
         };
         let attributes = match passing {
             Passing::Plain => facts,

@@ -15,7 +15,8 @@ fn literal(ty: Type, number: f64) -> String {
         0x7ff => 0x7fff,
         biased => biased + 0x3fff - 0x3ff,
     };
-    let (head, fraction) = (bits >> 63 << 15 | exponent, bits << 12);
+    let head = bits >> 63 << 15 | exponent;
+    let fraction = bits << 12;
     match ty.element() {
         Type::F80 => format!("0xK{head:04X}{:016X}", u64::from(exponent != 0) << 63 | fraction >> 1),
         Type::F128 => format!("0xL{:016X}{:016X}", fraction << 48, head << 48 | fraction >> 16),
@@ -68,7 +69,8 @@ impl Body<'_> {
                 self.intrinsic(ty, "copysign", &args)
             }
             7 => {
-                let (name, y) = (self.pick(&["minimum", "maximum", "minnum", "maxnum"]), self.operand(ty, depth));
+                let name = self.pick(&["minimum", "maximum", "minnum", "maxnum"]);
+                let y = self.operand(ty, depth);
                 let extremum = self.intrinsic(ty, name, &[x, y]);
                 // `minnum` may give either of two zeros.
                 let zero = Val::splat(ty, literal(ty, 0.0));
@@ -79,7 +81,8 @@ impl Body<'_> {
                 self.intrinsic(ty, "fma", &args)
             }
             _ => {
-                let (op, y) = (self.pick(&["fadd", "fsub", "fmul", "fdiv"]), self.operand(ty, depth));
+                let op = self.pick(&["fadd", "fsub", "fmul", "fdiv"]);
+                let y = self.operand(ty, depth);
                 if self.one_in(6) { self.binary(op, &y, &x) } else { self.binary(op, &x, &y) }
             }
         }
@@ -88,16 +91,19 @@ impl Body<'_> {
     /// A float as an integer: saturated, or shielded where it doesn't fit.
     pub fn rounded_float(&mut self, ty: Type, depth: u32) -> Val {
         let from = ty.with_element(self.pick(&self.palette.floats));
-        let (x, op) = (self.value(from, depth), self.pick(&["fptosi", "fptoui"]));
+        let x = self.value(from, depth);
+        let op = self.pick(&["fptosi", "fptoui"]);
         if self.one_in(3) {
             return self.intrinsic(ty, &format!("{op}.sat.{}", mangled(ty)), &[x]);
         }
         let exponent = (ty.bits() - u32::from(op == "fptosi")).min(if from.bits() == 16 { 15 } else { 127 });
         let end = 2f64.powi(exponent as i32);
         let [least, end] = [if op == "fptosi" { -end } else { 0.0 }, end].map(|x| Val::splat(from, literal(from, x)));
-        let (is_above, is_below) = (self.compare("fcmp oge", &x, &least), self.compare("fcmp olt", &x, &end));
-        let (fits, rounded, other) =
-            (self.binary("and", &is_above, &is_below), self.cast(op, &x, ty), self.constant(ty));
+        let is_above = self.compare("fcmp oge", &x, &least);
+        let is_below = self.compare("fcmp olt", &x, &end);
+        let fits = self.binary("and", &is_above, &is_below);
+        let rounded = self.cast(op, &x, ty);
+        let other = self.constant(ty);
         self.select(&fits, &rounded, &other)
     }
 }

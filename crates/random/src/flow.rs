@@ -45,7 +45,8 @@ impl Body<'_> {
                 self.scope = scopes[(dominators[region] ^ 1 << region).ilog2() as usize].clone();
                 self.start_block(&format!("region{region}"));
                 phis[region].iter_mut().for_each(|phi| self.place(phi));
-                (self.checksum, fuel) = (phis[region][0].value.clone(), phis[region][1].value.clone());
+                self.checksum = phis[region][0].value.clone();
+                fuel = phis[region][1].value.clone();
                 self.scope.pool.extend(phis[region][2..].iter().map(|phi| phi.value.clone()));
             }
             if region == 0 {
@@ -54,9 +55,10 @@ impl Body<'_> {
             for _ in 0..self.below((2 * self.palette.size / count + 2) as u32) {
                 self.statement(2);
             }
-            match succs[region].is_empty() {
-                true => self.leave(result),
-                false => self.branch(region, &succs[region], &fuel, &mut phis),
+            if succs[region].is_empty() {
+                self.leave(result)
+            } else {
+                self.branch(region, &succs[region], &fuel, &mut phis)
             }
             scopes.push(std::mem::take(&mut self.scope));
         }
@@ -132,7 +134,8 @@ impl Body<'_> {
 
     fn switch(&mut self, targets: &[usize], has_fuel: Option<Val>) {
         let ty = Some(self.palette.int(self.random)).filter(|ty| ty.bits() >= 8).unwrap_or(Type::I32);
-        let (any, step) = (self.value(ty, 2), self.pick(&[1, 1, 1, 2, 16]));
+        let any = self.value(ty, 2);
+        let step = self.pick(&[1, 1, 1, 2, 16]);
         let mask = step * ((targets.len() as u32).next_power_of_two() - 1).min(7);
         let mut key = self.binary("and", &any, &Val::splat(ty, mask));
         if let Some(has_fuel) = has_fuel {
@@ -144,10 +147,12 @@ impl Body<'_> {
     }
 
     pub fn diamond(&mut self, nesting: u32) {
-        let (condition, ty) = (self.condition(Type::I1, 2), self.palette.any(self.random));
+        let condition = self.condition(Type::I1, 2);
+        let ty = self.palette.any(self.random);
         let [yes, no, join] = ["yes", "no", "join"].map(|name| self.fresh(name));
         self.effect(format_args!("br {condition}, label %{yes}, label %{no}"));
-        let (mut checksum, mut result) = (self.open_phi(Type::I64), self.open_phi(ty));
+        let mut checksum = self.open_phi(Type::I64);
+        let mut result = self.open_phi(ty);
         let lengths = if self.scope.focus.is_some() { [0, 1, 1, 2] } else { [0, 0, 1, 2] };
         for arm in [yes, no] {
             self.aside(&arm, |body| {
@@ -220,7 +225,8 @@ impl Body<'_> {
     /// A loop that runs `count` times, but at least once.
     pub fn repeat(&mut self, count: &Val, inside: impl FnOnce(&mut Self, &Val)) {
         let [header, exit] = ["loop", "done"].map(|name| self.fresh(name));
-        let (mut index, mut checksum) = (self.open_phi(count.ty), self.open_phi(Type::I64));
+        let mut index = self.open_phi(count.ty);
+        let mut checksum = self.open_phi(Type::I64);
         self.arrive(&mut index, &Val::splat(count.leaf(), 0));
         self.arrive(&mut checksum, &self.checksum);
         self.effect(format_args!("br label %{header}"));

@@ -24,7 +24,8 @@ impl Body<'_> {
         match self.below(20) {
             0..=6 => {
                 let op = self.pick(&["add", "add", "sub", "mul", "and", "and", "or", "xor"]);
-                let (a, b) = (self.value(ty, depth), self.operand(ty, depth));
+                let a = self.value(ty, depth);
+                let b = self.operand(ty, depth);
                 if self.one_in(6) { self.binary(op, &b, &a) } else { self.binary(op, &a, &b) }
             }
             7..=9 => self.shift(ty, depth),
@@ -56,7 +57,8 @@ impl Body<'_> {
     }
 
     fn shift(&mut self, ty: Type, depth: u32) -> Val {
-        let (op, x) = (self.pick(&["shl", "lshr", "ashr"]), self.value(ty, depth));
+        let op = self.pick(&["shl", "lshr", "ashr"]);
+        let x = self.value(ty, depth);
         if ty.bits() > 1 && self.one_in(8) {
             let amount = self.value(ty, depth);
             let shifted = self.binary(op, &x, &amount);
@@ -78,7 +80,8 @@ impl Body<'_> {
 
     fn division(&mut self, ty: Type, depth: u32) -> Val {
         let op = if ty.bits() == 1 { "udiv" } else { self.pick(&["udiv", "sdiv", "urem", "srem"]) };
-        let (x, y) = (self.value(ty, depth), self.operand(ty, depth));
+        let x = self.value(ty, depth);
+        let y = self.operand(ty, depth);
         let mut is_unsafe = self.compare("icmp eq", &y, &Val::splat(ty, 0));
         if op.starts_with('s') {
             let may_overflow = self.compare("icmp eq", &y, &Val::splat(ty, -1));
@@ -90,8 +93,11 @@ impl Body<'_> {
 
     /// Arithmetic that reports overflow, or that promises none and is shielded where it would.
     fn checked_arithmetic(&mut self, ty: Type, depth: u32) -> Val {
-        let (op, sign) = (self.pick(&["add", "sub", "mul"]), self.pick(&["s", "u"]));
-        let (a, b, mask) = (self.value(ty, depth), self.operand(ty, depth), ty.with_element(Type::I1));
+        let op = self.pick(&["add", "sub", "mul"]);
+        let sign = self.pick(&["s", "u"]);
+        let a = self.value(ty, depth);
+        let b = self.operand(ty, depth);
+        let mask = ty.with_element(Type::I1);
         let pair = format!("{{ {ty}, {mask} }}");
         let both = emit!(self, ty, "call {pair} @llvm.{sign}{op}.with.overflow.{}({a}, {b})", mangled(ty));
         let overflows = emit!(self, mask, "extractvalue {pair} {both:#}, 1");
@@ -99,13 +105,16 @@ impl Body<'_> {
         if self.one_in(2) {
             return emit!(self, ty, "extractvalue {pair} {both:#}, 0");
         }
-        let (promised, other) = (self.binary(&format!("{op} n{sign}w"), &a, &b), self.operand(ty, 0));
+        let promised = self.binary(&format!("{op} n{sign}w"), &a, &b);
+        let other = self.operand(ty, 0);
         self.select(&overflows, &other, &promised)
     }
 
     /// Two shifts that make a rotation, or nearly.
     fn rotation(&mut self, ty: Type, depth: u32) -> Val {
-        let (x, by, bits) = (self.value(ty, depth), self.amount(ty, depth), ty.bits());
+        let x = self.value(ty, depth);
+        let by = self.amount(ty, depth);
+        let bits = ty.bits();
         let rest = match by.name.parse::<u32>() {
             Ok(by) => Val::splat(ty, (bits - by + u32::from(self.one_in(6))) % bits),
             Err(_) => {
@@ -113,8 +122,10 @@ impl Body<'_> {
                 self.binary("and", &negated, &Val::splat(ty, (1u32 << bits.ilog2()) - 1))
             }
         };
-        let (right, join) = (self.pick(&["lshr", "lshr", "lshr", "ashr"]), self.pick(&["or", "or", "add", "xor"]));
-        let (high, low) = (self.binary("shl", &x, &by), self.binary(right, &x, &rest));
+        let right = self.pick(&["lshr", "lshr", "lshr", "ashr"]);
+        let join = self.pick(&["or", "or", "add", "xor"]);
+        let high = self.binary("shl", &x, &by);
+        let low = self.binary(right, &x, &rest);
         self.binary(join, &high, &low)
     }
 
@@ -132,7 +143,8 @@ impl Body<'_> {
                 self.pick(&["fshl", "fshr"])
             }
             5 if ty.bits() > 1 => {
-                let (name, other) = (self.pick(&["scmp", "ucmp"]), self.operand(ty, depth));
+                let name = self.pick(&["scmp", "ucmp"]);
+                let other = self.operand(ty, depth);
                 return self.intrinsic(ty, &format!("{name}.{}", mangled(ty)), &[args.remove(0), other]);
             }
             _ => {
@@ -145,12 +157,14 @@ impl Body<'_> {
 
     pub fn condition(&mut self, ty: Type, depth: u32) -> Val {
         let compared = ty.with_element(self.palette.scalar(self.random));
-        let (x, y) = (self.value(compared, depth), self.operand(compared, depth));
+        let x = self.value(compared, depth);
+        let y = self.operand(compared, depth);
         let first = self.any_comparison(&x, &y);
         if !self.one_in(4) {
             return first;
         }
-        let (x, y) = (if self.one_in(3) { self.value(compared, depth) } else { x }, self.operand(compared, 0));
+        let x = if self.one_in(3) { self.value(compared, depth) } else { x };
+        let y = self.operand(compared, 0);
         let second = self.any_comparison(&x, &y);
         match self.pick(&["and", "or", "xor", "&&", "||"]) {
             "&&" => self.select(&first, &second, &Val::splat(ty, 0)),
@@ -160,9 +174,10 @@ impl Body<'_> {
     }
 
     pub fn any_comparison(&mut self, x: &Val, y: &Val) -> Val {
-        let op = match x.leaf().is_float() {
-            true => format!("fcmp {}", self.pick(&FloatPred::ALL).name()),
-            false => format!("icmp {}", self.pick(&IntPred::ALL).name()),
+        let op = if x.leaf().is_float() {
+            format!("fcmp {}", self.pick(&FloatPred::ALL).name())
+        } else {
+            format!("icmp {}", self.pick(&IntPred::ALL).name())
         };
         self.compare(&op, x, y)
     }

@@ -58,9 +58,10 @@ impl Body<'_> {
 
     /// The first element of an object, taken for an array of some type.
     fn first_of(&mut self, object: &Val) -> Place {
-        let (ty, notes) = match self.palette.has(Feature::AliasTypes) {
-            true => self.any_scalar_tag(),
-            false => (self.pick(&[Type::I8, Type::I16, Type::I32, Type::I64]), String::new()),
+        let (ty, notes) = if self.palette.has(Feature::AliasTypes) {
+            self.any_scalar_tag()
+        } else {
+            (self.pick(&[Type::I8, Type::I16, Type::I32, Type::I64]), String::new())
         };
         Place { address: object.clone(), ty, alignment: ty.store_size(), notes: vec![notes], is_lasting: false }
     }

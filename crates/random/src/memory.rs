@@ -126,7 +126,8 @@ impl Body<'_> {
         let (address, alignment) = self.address_in(&buffer, ty.store_size(), depth);
         let notes = self.notes_on(&buffer);
         let loaded = if depth > 0 && ty.is_vector() && ty.bits().is_power_of_two() && self.one_in(3) {
-            let (mask, rest) = (self.value(ty.with_element(Type::I1), depth), self.operand(ty, 0));
+            let mask = self.value(ty.with_element(Type::I1), depth);
+            let rest = self.operand(ty, 0);
             let name = format!("@llvm.masked.load.{}.p0", mangled(ty));
             emit!(self, ty, "call {ty} {name}(ptr align {alignment} {address:#}, {mask}, {rest})")
         } else {
@@ -154,8 +155,8 @@ impl Body<'_> {
         let buffer = self.buffer();
         let (address, alignment) = self.address_in(&buffer, ty.store_size(), 2);
         if ty.is_vector() && ty.bits().is_power_of_two() && self.one_in(3) {
-            let (mask, name) =
-                (self.value(ty.with_element(Type::I1), 1), format!("@llvm.masked.store.{}.p0", mangled(ty)));
+            let mask = self.value(ty.with_element(Type::I1), 1);
+            let name = format!("@llvm.masked.store.{}.p0", mangled(ty));
             self.effect(format_args!("call void {name}({value}, ptr align {alignment} {address:#}, {mask})"));
         } else if matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64)
             && alignment == ty.store_size()
@@ -181,12 +182,11 @@ impl Body<'_> {
             let any = self.value(Type::I64, 0);
             length = self.binary("and", &any, &length);
         }
-        let (name, source) = match self.one_in(3) {
-            true => ("memset.p0", self.operand(Type::I8, 0)),
-            false => {
-                let origin = self.readable_buffer();
-                ("memmove.p0.p0", self.address_in(&origin, size, 1).0)
-            }
+        let (name, source) = if self.one_in(3) {
+            ("memset.p0", self.operand(Type::I8, 0))
+        } else {
+            let origin = self.readable_buffer();
+            ("memmove.p0.p0", self.address_in(&origin, size, 1).0)
         };
         self.effect(format_args!("call void @llvm.{name}.i64({to}, {source}, {length}, i1 false)"));
     }

@@ -236,9 +236,8 @@ impl Body<'_> {
         let forbidden = self.scope.forbidden.clone();
         let place = if self.one_in(2) { self.pick(&forbidden) } else { forbidden[forbidden.len() - 1].clone() };
         let condition = self.never();
-        self.only_if(&condition, |body| match place.ty.is_int() && body.one_in(2) {
-            true => body.update(&place),
-            false => body.overwrite(&place),
+        self.only_if(&condition, |body| {
+            if place.ty.is_int() && body.one_in(2) { body.update(&place) } else { body.overwrite(&place) }
         });
     }
 }

@@ -13,12 +13,14 @@ impl Body<'_> {
         Some(match (ty.is_vector(), self.below(5)) {
             (false, 0 | 1) => self.reduction(other, depth),
             (false, _) => {
-                let (vector, lane) = (self.value(other, depth), self.lane_of(other));
+                let vector = self.value(other, depth);
+                let lane = self.lane_of(other);
                 emit!(self, ty, "extractelement {vector}, {lane}")
             }
             (true, 0) => {
-                let (vector, scalar, lane) =
-                    (self.value(ty, depth), self.operand(ty.element(), depth), self.lane_of(ty));
+                let vector = self.value(ty, depth);
+                let scalar = self.operand(ty.element(), depth);
+                let lane = self.lane_of(ty);
                 emit!(self, ty, "insertelement {vector}, {scalar}, {lane}")
             }
             (true, 1) => {
@@ -40,9 +42,11 @@ impl Body<'_> {
     }
 
     fn reduction(&mut self, ty: Type, depth: u32) -> Val {
-        let (vector, element) = (self.value(ty, depth), ty.element());
+        let vector = self.value(ty, depth);
+        let element = ty.element();
         if ty.is_float() {
-            let (op, start) = (self.pick(&["fadd", "fmul"]), self.operand(element, 0));
+            let op = self.pick(&["fadd", "fmul"]);
+            let start = self.operand(element, 0);
             let suffix = crate::body::mangled(ty);
             return emit!(self, element, "call {element} @llvm.vector.reduce.{op}.{suffix}({start}, {vector})");
         }
@@ -52,8 +56,11 @@ impl Body<'_> {
 
     /// Mostly with the kinds of mask that targets have instructions for.
     fn shuffle(&mut self, from: Type, to: Type, depth: u32) -> Val {
-        let (a, b, count) = (self.value(from, depth), self.operand(from, depth), from.lanes());
-        let (kind, start) = (self.below(9), self.below(count));
+        let a = self.value(from, depth);
+        let b = self.operand(from, depth);
+        let count = from.lanes();
+        let kind = self.below(9);
+        let start = self.below(count);
         let mut index = |lane: u32| match kind {
             0 => lane + start,
             1 => lane / 2 + lane % 2 * count + start % 2 * (count / 2),

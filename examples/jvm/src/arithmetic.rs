@@ -60,9 +60,10 @@ pub fn negate(kind: Kind, x: u64) -> u64 {
 }
 
 pub fn compare(kind: Kind, x: u64, y: u64, unordered: i32) -> i32 {
-    match kind.is_float() {
-        true => real(kind, x).partial_cmp(&real(kind, y)).map_or(unordered, |order| order as i32),
-        false => integer(kind, x).cmp(&integer(kind, y)) as i32,
+    if kind.is_float() {
+        real(kind, x).partial_cmp(&real(kind, y)).map_or(unordered, |order| order as i32)
+    } else {
+        integer(kind, x).cmp(&integer(kind, y)) as i32
     }
 }
 

@@ -232,9 +232,12 @@ impl<'d> Assembler<'d> {
             BootstrapArgument::LiteralConstant(LiteralConstant::StringBytes(bytes)) => Some((*bytes, false)),
             _ => None,
         });
-        let constant = |(bytes, is_utf8): (&'static [u8], bool)| match is_utf8 {
-            true => LiteralConstant::String(String::from_utf8_lossy(bytes)),
-            false => LiteralConstant::StringBytes(bytes),
+        let constant = |(bytes, is_utf8): (&'static [u8], bool)| {
+            if is_utf8 {
+                LiteralConstant::String(String::from_utf8_lossy(bytes))
+            } else {
+                LiteralConstant::StringBytes(bytes)
+            }
         };
         let (recipe, is_utf8) = texts.next()??;
         let mut params = 0..self.params.len();

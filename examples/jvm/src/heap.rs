@@ -147,9 +147,8 @@ impl Heap {
             }
         }
         let moving = if is_major { old.clone() } else { 0..0 };
-        let forward = |object: u64| match self.nursery.contains(&object) || moving.contains(&object) {
-            true => self.evacuate(object),
-            false => object,
+        let forward = |object: u64| {
+            if self.nursery.contains(&object) || moving.contains(&object) { self.evacuate(object) } else { object }
         };
         let mut scanned = self.old_top.get();
         update_roots(&forward);

@@ -41,7 +41,7 @@ pub(super) fn merge(cases: &mut Vec<CaseRange>) {
         let continues = next.target == range.target && next.low == range.high + 1;
         if continues {
             range.high = next.high;
-            range.weight = range.weight + next.weight;
+            range.weight += next.weight;
         }
         continues
     });

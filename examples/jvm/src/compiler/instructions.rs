@@ -103,9 +103,10 @@ impl Translator<'_> {
             Relation::Gt => (IntCmp::Sgt, FloatCmp::Ogt, FloatCmp::Ugt),
             Relation::Ge => (IntCmp::Sge, FloatCmp::Oge, FloatCmp::Uge),
         };
-        match kind.is_float() {
-            true => self.b.fcmp(if relation.holds(unordered) { with_nan } else { without_nan }, x, y),
-            false => self.b.icmp(integers, x, y),
+        if kind.is_float() {
+            self.b.fcmp(if relation.holds(unordered) { with_nan } else { without_nan }, x, y)
+        } else {
+            self.b.icmp(integers, x, y)
         }
     }
 
