@@ -27,7 +27,7 @@ impl Machine<'_> {
         let address = || aligned(&args[0], f.mem(node).align());
         let pointer = |address: u64| Ok(vec![Datum::new(ty, address)]);
         let is_volatile = matches!(op, Op::Load | Op::Store) && f.mem(node).is_volatile();
-        if let Some(host) = self.host.as_mut().filter(|_| is_volatile) {
+        if is_volatile && let Some(host) = self.host.as_mut() {
             host.volatile_access(args);
         }
         match op {

@@ -185,7 +185,8 @@ impl Side<'_> {
 
         let World { regions, mut events, .. } = world;
         let is_visible = matches!(outcome, Ok(_) | Err(Stop::Unwind(_) | Stop::Deoptimized(_)));
-        let memory = regions.iter().filter(|_| is_visible).map(|region| memory.snapshot(region.start)).collect();
+        let visible = if is_visible { &regions[..] } else { &[] };
+        let memory = visible.iter().map(|region| memory.snapshot(region.start)).collect();
         let what = outcome.as_ref().map_or_else(Stop::to_string, |_| "the return".into());
         let values = match &outcome {
             Ok(values) | Err(Stop::Deoptimized(values)) => values.clone(),
@@ -235,7 +236,8 @@ fn difference(originals: &[Run], changed: &Run) -> Option<String> {
             }
         }
         // A call may come to see less than it did, once more is known of it; then its view can't be compared.
-        let views = old.memory.iter().zip(&new.memory).enumerate().filter(|_| old.memory.len() == new.memory.len());
+        let comparable = if old.memory.len() == new.memory.len() { &old.memory[..] } else { &[] };
+        let views = comparable.iter().zip(&new.memory).enumerate();
         for (object, (old_bytes, new_bytes)) in views.filter(|(_, (old, new))| old != new) {
             let old_byte = |event: &Event, offset: usize| event.memory.get(object)?.get(offset).copied().flatten();
             let is_changed = |&at: &usize| !is_allowed(olds().map(|old| old_byte(old, at)), new_bytes[at]);

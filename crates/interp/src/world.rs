@@ -40,9 +40,11 @@ impl World<'_> {
             let start = arg.to_u64().and_then(|address| memory.bounds(address)).map_or(0, |(start, _)| start);
             (start, !attrs.flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE))
         });
+        if call.attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
+            return passed.collect();
+        }
         let others = self.regions.iter().filter(|region| !region.is_restricted).map(|region| region.start);
         let others = others.chain(self.captured.iter().copied());
-        let others = others.filter(|_| !call.attrs.contains(FnAttrs::ARG_MEMORY_ONLY));
         passed.chain(others.map(|start| (start, true))).collect()
     }
 
@@ -59,8 +61,8 @@ impl World<'_> {
 impl Host for &mut World<'_> {
     fn call(&mut self, call: &ExternalCall, memory: &mut Memory) -> Result<Vec<Datum>, Stop> {
         let reach = self.reach(call, memory);
-        let readable = reach.iter().filter(|_| !call.attrs.contains(FnAttrs::NO_READ));
-        let seen: Vec<_> = readable.map(|&(start, _)| memory.snapshot(start)).collect();
+        let readable = if call.attrs.contains(FnAttrs::NO_READ) { &[] } else { &reach[..] };
+        let seen: Vec<_> = readable.iter().map(|&(start, _)| memory.snapshot(start)).collect();
         if call.attrs.contains(FnAttrs::NO_WRITE) && !call.attrs.contains(FnAttrs::NO_RETURN) {
             // Such a call may be merged with another or dropped, so only its results can tell of it.
             return Ok(self.results(call, FxBuildHasher.hash_one((call.name, call.args, &seen))));

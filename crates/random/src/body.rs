@@ -261,7 +261,10 @@ impl<'a> Body<'a> {
 
     fn record(&mut self, index: usize, depth: u32) -> Val {
         let ty = Ty::Record(index);
-        let start = self.pooled(ty).filter(|_| self.one_in(2));
+        let start = match self.pooled(ty) {
+            Some(start) if self.one_in(2) => Some(start),
+            _ => None,
+        };
         let is_complete = start.is_some() || self.one_in(3);
         let mut whole = start.unwrap_or(Val::new(ty, if is_complete { "zeroinitializer" } else { "poison" }));
         for (position, &field) in self.palette.records[index].iter().enumerate() {

@@ -76,8 +76,12 @@ impl Body<'_> {
 
     /// One that may be written.
     pub fn buffer(&mut self) -> Val {
-        let local = self.pooled(Type::PTR.into()).filter(|_| !self.one_in(4));
-        local.unwrap_or_else(|| Val::new(Type::PTR, self.pick(&GLOBAL_BUFFERS)))
+        if let Some(local) = self.pooled(Type::PTR.into())
+            && !self.one_in(4)
+        {
+            return local;
+        }
+        Val::new(Type::PTR, self.pick(&GLOBAL_BUFFERS))
     }
 
     fn readable_buffer(&mut self) -> Val {

@@ -37,7 +37,9 @@ pub fn binary(op: Binary, kind: Kind, x: u64, y: u64) -> Option<u64> {
         };
         return Some(rounded(kind, value));
     }
-    let (x, y, shift) = (integer(kind, x), integer(kind, y), y % (8 * kind.size()));
+    let shift = y % (8 * kind.size());
+    let x = integer(kind, x);
+    let y = integer(kind, y);
     Some(match op {
         Binary::Add => x.wrapping_add(y),
         Binary::Sub => x.wrapping_sub(y),

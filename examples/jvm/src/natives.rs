@@ -139,8 +139,10 @@ fn mirrored(mirror: u64) -> &'static Class {
 
 fn new_arrays(vm: &Vm, class: &Class, lengths: &[u64]) -> u64 {
     let array = vm.heap.allocate(class, lengths[0] as u32);
-    if let (Layout::Array { element: Some(inner), .. }, [length, rest @ ..]) = (&class.layout, lengths) {
-        for index in (0..*length as u32).filter(|_| !rest.is_empty()) {
+    if let (Layout::Array { element: Some(inner), .. }, [length, rest @ ..]) = (&class.layout, lengths)
+        && !rest.is_empty()
+    {
+        for index in 0..*length as u32 {
             vm.store(array, object::element(array, Kind::Ref, index), Kind::Ref, new_arrays(vm, inner, rest));
         }
     }
@@ -205,5 +207,6 @@ fn digits(value: impl std::fmt::LowerExp) -> String {
 fn parse<T: std::str::FromStr>(string: u64) -> Option<T> {
     let text = String::from_utf16_lossy(&text_of(string));
     // Rust knows more names of infinity.
-    text.parse().ok().filter(|_| text.ends_with("Infinity") || text.contains(|it: char| it.is_ascii_digit()))
+    let is_java_number = text.ends_with("Infinity") || text.contains(|it: char| it.is_ascii_digit());
+    if is_java_number { text.parse().ok() } else { None }
 }

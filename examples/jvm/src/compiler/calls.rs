@@ -100,16 +100,19 @@ impl Translator<'_> {
             _ if self.should_inline(method) => self.inline(method, args),
             _ => {
                 let address = self.address(method.address());
-                match self.own.filter(|_| self.scopes[0].method == method) {
-                    Some(own) => self.emit_call(own.into(), address, args),
-                    None => self.call_entry(address, &signature(&method.params, method.result), args),
+                match self.own {
+                    Some(own) if self.scopes[0].method == method => self.emit_call(own.into(), address, args),
+                    _ => self.call_entry(address, &signature(&method.params, method.result), args),
                 }
             }
         }
     }
 
     fn should_inline(&mut self, method: &Method) -> bool {
-        let Some(body) = method.body.get().filter(|_| self.scopes.len() < MAX_DEPTH) else { return false };
+        if self.scopes.len() >= MAX_DEPTH {
+            return false;
+        }
+        let Some(body) = method.body.get() else { return false };
         let size = body.instructions.iter().filter(|it| !it.op.is_trivial() && it.profile.runs.get() > 0).count();
         let entries = self.scope().body.instructions[0].profile.runs.get();
         let is_warm = self.scope().instruction().profile.runs.get() * COLD > entries;

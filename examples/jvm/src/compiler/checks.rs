@@ -17,7 +17,9 @@ use crate::vm::Thread;
 
 impl Scope {
     fn state(&self, is_live: impl Fn(usize) -> bool) -> FrameState {
-        let value = |(register, operand): (usize, &Option<Operand>)| Some(operand.filter(|_| is_live(register))?.value);
+        let value = |(register, operand): (usize, &Option<Operand>)| {
+            if is_live(register) { operand.map(|operand| operand.value) } else { None }
+        };
         FrameState::new(self.method.address(), self.position as u64, self.registers.iter().enumerate().map(value))
     }
 }

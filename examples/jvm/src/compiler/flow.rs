@@ -125,7 +125,10 @@ impl Scope {
     fn new(method: &'static Method, position: usize, mut registers: Vec<Option<Operand>>) -> Scope {
         let has_final_fields = || method.class.fields().iter().any(|field| field.is_final && !field.is_static);
         registers.resize(method.body().registers, None);
-        let constructed = registers[0].filter(|_| method.name == "<init>" && has_final_fields()).map(|it| it.value);
+        let constructed = match registers[0] {
+            Some(this) if method.name == "<init>" && has_final_fields() => Some(this.value),
+            _ => None,
+        };
         let (returns, throws, ahead, behind, loops) = Default::default();
         Scope { method, body: method.body(), position, registers, constructed, returns, throws, ahead, behind, loops }
     }
@@ -174,8 +177,14 @@ impl Translator<'_> {
         self.scope().ahead.insert(start, vec![path]);
         loop {
             let scope = self.scope();
-            let outer_loop = || scope.behind.pop_last().inspect(|_| scope.loops.clear());
-            let Some((position, paths)) = scope.ahead.pop_first().or_else(outer_loop) else { break };
+            let (position, paths) = if let Some(next) = scope.ahead.pop_first() {
+                next
+            } else if let Some(outer_loop) = scope.behind.pop_last() {
+                scope.loops.clear();
+                outer_loop
+            } else {
+                break;
+            };
             scope.position = position;
             let Err(Ended) = self.run(paths);
         }
@@ -243,7 +252,7 @@ impl Translator<'_> {
         let block = self.b.current_block();
         let scope = self.scope();
         let live = scope.registers.iter().zip(&scope.body.instructions[target].live);
-        (block, live.map(|(operand, &kind)| operand.filter(|_| kind != Kind::Void)).collect())
+        (block, live.map(|(&operand, &kind)| if kind == Kind::Void { None } else { operand }).collect())
     }
 
     pub fn go_to<T>(&mut self, target: usize) -> Flow<T> {
@@ -281,7 +290,7 @@ impl Translator<'_> {
                 value = self.b.phi(ty);
                 paths.iter().zip(&operands).for_each(|(path, operand)| self.b.incoming(value, path.0, operand.value));
             }
-            let class = class.filter(|_| operands.iter().all(|operand| operand.class == class));
+            let class = if operands.iter().all(|operand| operand.class == class) { class } else { None };
             Some(Operand { value, is_non_null: operands.iter().all(|operand| operand.is_non_null), class })
         };
         Ok((0..paths[0].1.len()).map(merge).collect())

@@ -195,7 +195,10 @@ impl Translator<'_> {
         };
         let value = if kind == kind.widened() { value } else { self.b.trunc(value, type_of(kind)) };
         self.b.store_with(address, value, access);
-        if let Some(object) = object.filter(|_| kind == Kind::Ref && value != self.b.int(Type::REF, 0)) {
+        if let Some(object) = object
+            && kind == Kind::Ref
+            && value != self.b.int(Type::REF, 0)
+        {
             self.b.call(self.operations.mark_card, &[object]);
         }
         None

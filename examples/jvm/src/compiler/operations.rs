@@ -111,7 +111,9 @@ impl Operations {
             let cards = b.int(hub, heap.cards as i64);
             let address = b.ptrtoint(object, size);
             let index = b.lshr(address, shift);
-            let (card, one, class) = (b.index(cards, index, 1), b.int(Type::I8, 1), b.alias_class("card"));
+            let card = b.index(cards, index, 1);
+            let one = b.int(Type::I8, 1);
+            let class = b.alias_class("card");
             b.store_with(card, one, Access::new().class(class));
             b.ret(&[]);
         })?;
