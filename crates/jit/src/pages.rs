@@ -47,7 +47,7 @@ impl FreeRuns {
         {
             self.remove(before);
             start = before;
-            size = size + gap;
+            size += gap;
         }
         self.size_by_start.insert(start, size);
         self.by_size.insert((size, start));

@@ -320,7 +320,7 @@ impl Current {
         // The canary guards the return address only from below.
         if frame.upper + size <= reach && !needs_bottom && e.body.canary.is_none() {
             frame.slots_start = frame.upper;
-            frame.upper = frame.upper + size;
+            frame.upper += size;
         } else {
             frame.lower = size;
         }

@@ -112,8 +112,8 @@ impl Lowering<'_, '_> {
                 if own.contains(reg) {
                     return Err("with two values in one register".into());
                 }
-                *own = *own | reg;
-                taken = taken | reg;
+                *own |= reg;
+                taken |= reg;
             }
             choices.push(choice);
         }
