@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use xtask::programs::UNOPTIMIZED_IR;
 use xtask::{command, output};
@@ -88,7 +88,19 @@ impl Case<'_> {
                 return Ok(Verdict::Failed(format!("at {level} --cpu {cpu}, {error}")));
             }
         }
-        Ok(Verdict::Passed)
+        match self.interpret_optimized(cpu) {
+            Ok(()) => Ok(Verdict::Passed),
+            Err(error) => Ok(Verdict::Failed(format!("interpreted after -O2 --cpu {cpu}, {error}"))),
+        }
+    }
+
+    /// A pass that makes a value poison usually leaves the right bits in the register, so only the interpreter notices.
+    fn interpret_optimized(&self, cpu: &str) -> Result<()> {
+        let flags = ["-j1", "-O2", "--cpu", cpu, "--emit", "ir", "-o", "optimized.ll"];
+        self.run(60, command!(self.graver, "compile", "case.ll").args(flags).args(self.target()))?;
+        let printed = self.run(60, command!(self.graver, "interp", "optimized.ll"))?;
+        ensure!(printed.trim() == "i32 0", "`main` returns {}", printed.trim());
+        Ok(())
     }
 
     pub fn judge_stress(&self, seed: u64) -> Result<Verdict> {
