@@ -54,9 +54,11 @@ impl Datum {
     /// The bits, first lane lowest, in `count` groups of `width`. A group is poison if any of its bits was. Bits past
     /// the end are zero.
     pub fn regroup(&self, width: u32, count: usize) -> impl Iterator<Item = Lane> {
-        let (from_bits, mask) = (self.ty.bits() as usize, ones(width));
+        let from_bits = self.ty.bits() as usize;
+        let mask = ones(width);
         (0..count).map(move |index| {
-            let (start, end) = (index * width as usize, (index + 1) * width as usize);
+            let start = index * width as usize;
+            let end = (index + 1) * width as usize;
             let parts = self.lanes.iter().take(end.div_ceil(from_bits)).skip(start / from_bits);
             let joined = parts.rev().try_fold(BigUint::ZERO, |high, part| Some(high << from_bits | part.as_ref()?))?;
             Some(joined >> (start % from_bits) & &mask)

@@ -61,7 +61,8 @@ pub(crate) fn under_flags(flags: Flags, ty: Type, bits: &BigUint, choices: &mut 
 }
 
 pub(crate) fn evaluate(op: &LaneOp, choices: &mut Choices) -> Result<LaneResults, Failure> {
-    let (flags, to) = (op.data.flags, op.data.ty.element());
+    let flags = op.data.flags;
+    let to = op.data.ty.element();
     if !op.input.is_float() {
         return Ok((in_format!(to, from_integer(op)), None));
     }
@@ -90,7 +91,9 @@ fn any_nan<F: Float>(choices: &mut Choices) -> F {
 fn compute<F: Float + FloatConvert<Quad>>(op: &LaneOp, choices: &mut Choices) -> Result<LaneResults, Failure> {
     use Op::*;
     let arg = |index: usize| decode::<F>(op.args[index]);
-    let (bits, x, to) = (op.args[0], arg(0), op.data.ty.element());
+    let bits = op.args[0];
+    let x = arg(0);
+    let to = op.data.ty.element();
     let sign = BigUint::from(1u8) << (op.input.bits() - 1);
     let magnitude = || bits & (&sign - 1u8);
     let only = |lane: Lane| Ok((lane, None));

@@ -68,8 +68,11 @@ pub(crate) fn check_division(
 
 pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
     use Op::*;
-    let (bits, to_bits, flags) = (op.input.bits(), op.data.ty.bits(), op.data.flags);
-    let (a, b) = (op.args[0], op.args.get(1).copied().unwrap_or(op.args[0]));
+    let bits = op.input.bits();
+    let to_bits = op.data.ty.bits();
+    let flags = op.data.flags;
+    let a = op.args[0];
+    let b = op.args.get(1).copied().unwrap_or(op.args[0]);
     let is_signed = matches!(
         op.data.op,
         SDiv | SRem
@@ -85,7 +88,8 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
             | SMulHigh
     );
     let reading = Reading { bits, is_signed };
-    let (x, y) = (|| reading.of(a), || reading.of(b));
+    let x = || reading.of(a);
+    let y = || reading.of(b);
     let wrapped = |number: BigInt| Some(wrap(&number, to_bits));
     let unless = |flag: Flags, broken: bool, lane: Lane| lane.filter(|_| !(flags.contains(flag) && broken));
     let overflowing = |exact: BigInt| Ok((Some(wrap(&exact, bits)), Some(u8::from(!reading.holds(&exact)).into())));

@@ -64,7 +64,8 @@ pub fn evaluate(
         // A scalar operand of a vector operation serves every lane.
         let lanes = operands.iter().map(|operand| operand.lanes.get(index).unwrap_or(&operand.lanes[0]).as_ref());
         let lanes: SmallVec<[Option<&BigUint>; 3]> = lanes.collect();
-        let (input, last_input) = (operands[0].ty.element(), operands[operands.len() - 1].ty.element());
+        let input = operands[0].ty.element();
+        let last_input = operands[operands.len() - 1].ty.element();
         if matches!(data.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) {
             integers::check_division(data.op, input.bits(), lanes[0], lanes[1])?;
         }

@@ -39,7 +39,8 @@ fn integers_agree_with_the_host() {
     let datum = |bits: Option<u128>| bits.map_or(Datum::poison(Type::I128), |bits| Datum::new(Type::I128, bits));
     for a in samples() {
         for b in samples() {
-            let (x, y) = (datum(Some(a)), datum(Some(b)));
+            let x = datum(Some(a));
+            let y = datum(Some(b));
             for &(op, flags, host) in cases {
                 assert_eq!(run(op, flags, Type::I128, &[&x, &y]), Ok(datum(host(a, b))), "{op:?} {x:?} {y:?}");
             }

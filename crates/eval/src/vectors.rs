@@ -8,7 +8,8 @@ use crate::{Choices, Datum, Failure, Lane, evaluate_one};
 
 /// `None` if the operation is not one of these.
 pub(crate) fn evaluate(data: NodeData, operands: &[&Datum], choices: &mut Choices) -> Result<Option<Datum>, Failure> {
-    let (ty, first) = (data.ty, operands[0]);
+    let ty = data.ty;
+    let first = operands[0];
     let position = |index: &Lane, count: usize| index.as_ref()?.to_usize().filter(|&index| index < count);
     Ok(Some(match data.op {
         Op::Bitcast => first.reinterpret(ty),

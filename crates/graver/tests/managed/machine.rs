@@ -52,7 +52,8 @@ pub enum Op {
 pub type Program = Vec<Vec<Op>>;
 
 pub fn generate(seed: u64) -> Program {
-    let (mut random, count) = (SmallRng::seed_from_u64(seed), 1 + seed as usize % 4);
+    let mut random = SmallRng::seed_from_u64(seed);
+    let count = 1 + seed as usize % 4;
     let method = |number| {
         let mut code = Vec::new();
         code.extend(REFS.filter(|_| random.random_bool(0.8)).map(|register| Op::New(register, 6)));
@@ -66,8 +67,10 @@ pub fn generate(seed: u64) -> Program {
 
 fn add_ops(random: &mut SmallRng, code: &mut Vec<Op>, callees: std::ops::Range<usize>, depth: usize) {
     for _ in 0..random.random_range(2..16 >> depth.min(2)) {
-        let (int, any_int) = (random.random_range(0..COUNTERS[0]), random.random_range(INTS));
-        let (object, other) = (random.random_range(REFS), random.random_range(REFS));
+        let int = random.random_range(0..COUNTERS[0]);
+        let any_int = random.random_range(INTS);
+        let object = random.random_range(REFS);
+        let other = random.random_range(REFS);
         let dynamic = random.random_range(DYNAMICS);
         let index = COUNTERS[depth.saturating_sub(1) % 2];
         let (field, value) =

@@ -48,7 +48,8 @@ fn finish_frame(stack: &Stack, mut returned: Option<u64>) {
         }
         for frame in state.frames.iter().rev() {
             let mut registers: Vec<u64> = frame.registers.iter().copied().map(bits).collect();
-            let (method, position) = (frame.method as usize, frame.position as usize);
+            let method = frame.method as usize;
+            let position = frame.position as usize;
             if let (Op::Call(to, _), Some(result)) = (program[method][position], returned) {
                 registers[to] = result & 0xffff_ffff;
             }
@@ -112,7 +113,8 @@ fn run_programs(level: OptLevel, is_stressed: bool, fails_guards: bool) -> Cover
         module.fail_guards(fails_guards);
         let code = jit.add(module).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let heap = WORLD.with_borrow_mut(|world| {
-            (world.0, world.1) = (program, Heap::new(is_stressed));
+            world.0 = program;
+            world.1 = Heap::new(is_stressed);
             &raw mut world.1
         });
         // SAFETY: The type is the function's, and the heap, the code and the runtime outlive the call.

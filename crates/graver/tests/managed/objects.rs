@@ -25,8 +25,11 @@ fn with_llvm_statepoints(module: &Module) -> Module {
 }
 
 fn run_programs(arch: &str) {
-    let (folder, triple) = (tempfile::tempdir().unwrap(), format!("{arch}-linux-gnu"));
-    let (mut declarations, mut table, mut expected) = (String::new(), String::new(), Vec::new());
+    let folder = tempfile::tempdir().unwrap();
+    let triple = format!("{arch}-linux-gnu");
+    let mut declarations = String::new();
+    let mut table = String::new();
+    let mut expected = Vec::new();
     for seed in 0..48 * xtask::effort() {
         let (program, name) = (machine::generate(seed), format!("program{seed}"));
         expected.push(interpret(&program, &mut Heap::new(false), 0, 0, &mut [0; REGISTERS]));

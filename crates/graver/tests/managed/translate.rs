@@ -91,7 +91,8 @@ impl Method<'_> {
         self.b.switch_to(blocks[code.len()]);
         let float = self.get(FLOAT);
         let wide = self.b.fptosi(float, Type::I64);
-        let (first, second) = (self.get(0), self.b.trunc(wide, Type::I32));
+        let first = self.get(0);
+        let second = self.b.trunc(wide, Type::I32);
         let result = self.mix(first, second);
         self.b.ret(&[result]);
         self.b.finish().unwrap();
@@ -147,13 +148,16 @@ impl Method<'_> {
                 (to, self.call(name, &[value]))
             }
             Op::Unbox(to, from) => {
-                let (kind, boxed) = (if INTS.contains(&to) { "int" } else { "reference" }, self.get(from));
-                let (fits, state) = (self.call(&format!("is_{kind}"), &[boxed]), self.state());
+                let kind = if INTS.contains(&to) { "int" } else { "reference" };
+                let boxed = self.get(from);
+                let fits = self.call(&format!("is_{kind}"), &[boxed]);
+                let state = self.state();
                 self.b.guard(fits, &[], &state);
                 (to, self.call(&format!("unbox_{kind}"), &[boxed]))
             }
             Op::Call(to, callee) => {
-                let (args, state) = (PASSED.map(|register| self.get(register)), self.state());
+                let args = PASSED.map(|register| self.get(register));
+                let state = self.state();
                 let callee = Callee::from(self.symbol(&format!("{}.{callee}", self.name)));
                 (to, self.call_or_invoke(callee.with_state(&state), &args, next))
             }
@@ -172,9 +176,11 @@ impl Method<'_> {
     }
 
     fn walk(&mut self, to: usize, object: usize) {
-        let (first, object) = (self.field(object, INTEGERS), self.get(object));
-        let (words, cursor, [body, done]) =
-            (self.call("size", &[object]), self.b.variable(Type::REF), [self.b.block(), self.b.block()]);
+        let first = self.field(object, INTEGERS);
+        let object = self.get(object);
+        let words = self.call("size", &[object]);
+        let cursor = self.b.variable(Type::REF);
+        let [body, done] = [self.b.block(), self.b.block()];
         let end = self.b.index(object, words, 8);
         self.b.set(cursor, first);
         self.b.jump(body);
@@ -192,7 +198,8 @@ impl Method<'_> {
     }
 
     fn field(&mut self, object: usize, offset: u64) -> Value {
-        let (object, state) = (self.get(object), self.state());
+        let object = self.get(object);
+        let state = self.state();
         self.b.guard_non_null(object, &[], &state);
         self.b.offset(object, offset as i64)
     }
@@ -202,7 +209,8 @@ impl Method<'_> {
         let words = self.call("size", &[object]);
         let [words, others] = [self.b.trunc(words, Type::I32), self.int(INTEGERS as u32 / 8)];
         let length = self.b.sub(words, others);
-        let (is_inside, state) = (self.b.icmp(IntCmp::Ult, index, length), self.state());
+        let is_inside = self.b.icmp(IntCmp::Ult, index, length);
+        let state = self.state();
         self.b.guard(is_inside, &[], &state);
         let index = self.b.zext(index, Type::I64);
         self.b.index(first, index, 8)
