@@ -12,6 +12,7 @@ mod analysis;
 mod bits;
 mod cfg;
 mod combine;
+mod constant_queries;
 mod dce;
 mod duplicate;
 mod edit;

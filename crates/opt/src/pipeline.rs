@@ -1,6 +1,7 @@
 //! The table of passes, and the order in which they run.
 
 use crate::aggregates::SplitAggregates;
+use crate::constant_queries::ConstantQueries;
 use crate::dce::DeadCode;
 use crate::object_size::ObjectSizes;
 use crate::ranges::Propagate;
@@ -37,6 +38,7 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<ScalarReplacement>("sroa", "Cut stack memory into pieces, and turn them into SSA values"),
     PassInfo::new::<SplitAggregates>("split-aggregates", "Keep only the needed leaves of struct phis and selects"),
     PassInfo::new::<Propagate>("sccp", "Propagate constants and ranges of integers along branches"),
+    PassInfo::new::<ConstantQueries>("constant-queries", "Answer the calls of `llvm.is.constant` that are left"),
     PassInfo::new::<ObjectSizes>("object-sizes", "Answer `llvm.objectsize` with the best limit that is known"),
     PassInfo::new::<SlpVectorizer>("slp", "Do neighbouring stores, and what computes them, as vectors"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
@@ -129,14 +131,15 @@ const FINISH: &[Step] = &[
     step("combine").if_changed_by(&["object-sizes"]),
     step("simplify-cfg").if_changed_by(&["object-sizes"]),
     step("library-calls").if_changed_by(&["object-sizes"]),
+    step("constant-queries").after("object-sizes", "an operand may be computed from a size"),
+    step("combine").if_changed_by(&["constant-queries"]),
+    step("simplify-cfg").if_changed_by(&["constant-queries"]),
+    step("sccp").if_changed_by(&["constant-queries"]),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("if-convert", "it takes no loop with a choice of paths"),
     step("runtime-unroll").from(Level::O2).after("vectorize", "vectors are better"),
     step("combine-final").after("widen-ivs", "loop passes need divisions whole"),
-    step("constant-branches").after("combine-final", "that answers `llvm.is.constant`"),
-    step("simplify-cfg").if_changed_by(&["constant-branches"]),
-    step("combine-final").if_changed_by(&["constant-branches"]),
-    step("sccp").if_changed_by(&["constant-branches"]),
+    step("constant-branches").after("combine-final", "that may decide a branch to a call that is an error"),
     step("simplify-cfg").if_changed_by(&["constant-branches"]),
     step("slp").from(Level::O2).after("vectorize", "it would spoil a loop for the vectorizer"),
     step("sink"),

@@ -187,7 +187,7 @@ impl Function {
         self.preds(block).first().is_some_and(|&edge| self.is_unwind_edge(edge))
     }
 
-    #[inline]
+    #[inline(always)]
     fn link_between(&mut self, node: Value, block: Block, prev: Option<Value>, next: Option<Value>) {
         let home = self.home_beside(prev.or(next), block);
         let data = self.node_mut(node);

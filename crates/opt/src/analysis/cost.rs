@@ -33,7 +33,7 @@ impl<'a> CostModel<'a> {
         self.target.cost(self.cpu, op, ty, kind)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_node(self, f: &Function, node: Value, kind: CostKind) -> u32 {
         use Op::*;
         let op = f.op(node);
