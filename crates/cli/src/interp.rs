@@ -63,7 +63,8 @@ fn parse(ty: Type, text: &str) -> Option<Datum> {
         Type::F64 => text.parse::<f64>().ok()?.to_bits().into(),
         _ => match text.strip_prefix("0x") {
             Some(digits) => BigInt::parse_bytes(digits.as_bytes(), 16)?,
-            None => text.parse().ok().filter(|_| !ty.is_float())?,
+            None if ty.is_float() => return None,
+            None => text.parse().ok()?,
         },
     };
     Some(Datum::new(ty, bits))

@@ -1,16 +1,19 @@
 //! The `graver` command.
 
+mod cargo;
 mod cc;
 mod compile;
 mod diff;
+mod fallback;
 mod files;
 mod flags;
 mod interp;
 mod opt;
+mod response_files;
 mod run;
 mod view;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -24,7 +27,8 @@ Examples:
   graver compile hello.ll -o hello.o && cc hello.o -o hello
   graver run hello.ll
   graver compile --emit asm hello.ll -o -
-  make CC='graver cc'";
+  make CC='graver cc'
+  cargo graver build --release";
 
 /// An optimizing compiler back end for LLVM IR
 #[derive(Parser)]
@@ -37,6 +41,9 @@ enum Command {
     /// Compile and link C++ as clang++ would, with graver in place of LLVM
     #[command(name = "c++")]
     Cpp(cc::Cc),
+    /// What `cargo-graver` runs
+    #[command(hide = true)]
+    Cargo(cargo::Cargo),
     Opt(opt::Opt),
     View(view::View),
     Diff(diff::Diff),
@@ -63,6 +70,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Cc(command) => return command.run(cc::Language::C).unwrap_or_else(|error| report(&error)),
         Command::Cpp(command) => return command.run(cc::Language::Cpp).unwrap_or_else(|error| report(&error)),
+        Command::Cargo(command) => return command.run().unwrap_or_else(|error| report(&error)),
         Command::Opt(command) => command.run(),
         Command::Diff(command) => return command.run(),
         Command::View(command) => command.run(),
@@ -85,8 +93,8 @@ fn arguments() -> Vec<OsString> {
     }
     match args.get(1).and_then(|command| command.to_str()) {
         Some("compile") => flags::translate_llc_flags(&mut args),
-        // All of the rest is clang's.
-        Some("cc" | "c++") => args.insert(2, "--".into()),
+        // All of the rest is clang's, or cargo's.
+        Some("cc" | "c++" | "cargo") => args.insert(2, "--".into()),
         _ => {}
     }
     args
@@ -96,6 +104,10 @@ fn report(error: &Error) -> ExitCode {
     let wants_color =
         std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     say(if wants_color { error.to_colored_string() } else { error.to_string() });
+    failure_status(error)
+}
+
+fn failure_status(error: &Error) -> ExitCode {
     // Scripts can tell a fault of graver's from one of the input's: 70 is `EX_SOFTWARE`.
     ExitCode::from(if error.kind() == ErrorKind::Internal { 70 } else { 1 })
 }
@@ -107,4 +119,8 @@ fn say(line: impl std::fmt::Display) {
 
 fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Failure::new(kind, message).unlocated()
+}
+
+fn cannot_run(program: &OsStr) -> impl Fn(std::io::Error) -> Error + '_ {
+    move |cause| error(ErrorKind::System, format!("cannot run `{}`: {cause}", program.display()))
 }

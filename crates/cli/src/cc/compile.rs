@@ -22,7 +22,7 @@ pub fn run(job: &Job) -> Result<bool> {
         return Ok(false);
     }
 
-    let file = job.value_of("-main-file-name").map_or("the input".into(), |name| name.to_string_lossy());
+    let file = job.input_name();
     let source = Source { name: &format!("<IR of {file}>"), bytes: &ir.stdout };
     // Builds run several compilers at once, so each keeps to one thread.
     let mut session = Session::new(Settings {

@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use clap::Args;
-use graver_driver::{Error, ErrorKind};
+use graver_driver::ErrorKind;
 
-use crate::{Result, error, report};
+use crate::{Result, cannot_run, error, failure_status, fallback, say};
 use plan::Job;
 
 #[derive(Args)]
@@ -43,8 +43,7 @@ impl Cc {
         planner.env("TMPDIR", folder.path()).stdin(Stdio::null());
         let plan = planner.output().map_err(cannot_run(clang.as_os_str()))?;
         let (jobs, remarks) = plan::parse(&plan.stderr);
-        let is_ours = |job: &&Job| job.generates_code() || job.defers_code();
-        if plan.status.success() && !jobs.iter().any(|job| is_ours(&job)) || self.has("-###") {
+        if plan.status.success() && !jobs.iter().any(Job::needs_back_end) || self.has("-###") {
             drop(folder);
             return Err(cannot_run(clang.as_os_str())(self.driver(&clang, language, &[]).exec()));
         }
@@ -56,10 +55,6 @@ impl Cc {
         _ = std::io::stderr().write_all(&if self.has("-v") { plan.stderr.clone() } else { complaints.concat() });
         if !plan.status.success() || complaints.iter().any(|line| contains(line, b": error: ")) {
             return Ok(ExitCode::FAILURE);
-        }
-        // A flag is refused before anything is written.
-        for job in jobs.iter().filter(is_ours) {
-            flags::Request::of(job)?;
         }
         self.write_compilation_database(&clang, language)?;
         Ok(run_all(&jobs))
@@ -105,10 +100,6 @@ fn find_clang() -> Result<PathBuf> {
     candidates.find(|candidate| candidate.is_file()).ok_or_else(|| error(ErrorKind::System, message))
 }
 
-fn cannot_run(program: &OsStr) -> impl Fn(std::io::Error) -> Error + '_ {
-    move |cause| error(ErrorKind::System, format!("cannot run `{}`: {cause}", program.display()))
-}
-
 fn contains(text: &[u8], word: &[u8]) -> bool {
     text.windows(word.len()).any(|window| window == word)
 }
@@ -122,17 +113,26 @@ fn run_all(jobs: &[Job]) -> ExitCode {
             missing.extend(job.value_of("-o"));
             continue;
         }
-        let outcome = if job.generates_code() {
-            compile::run(job)
-        } else {
-            job.run(Stdio::inherit).map(|output| output.status.success())
-        };
-        match outcome {
+        match run_one(job) {
             Ok(true) => continue,
             Ok(false) => status = ExitCode::FAILURE,
-            Err(error) => status = report(&error),
+            Err(error) => {
+                say(fallback::explanation(&job.input_name(), &error));
+                status = failure_status(&error);
+            }
         }
         missing.extend(job.value_of("-o"));
     }
     status
+}
+
+/// Returns whether it succeeded.
+fn run_one(job: &Job) -> Result<bool> {
+    if job.needs_back_end() {
+        match compile::run(job) {
+            Err(error) if fallback::applies_to(&error) => say(fallback::warning(&job.input_name(), &error)),
+            outcome => return outcome,
+        }
+    }
+    Ok(job.run(Stdio::inherit)?.status.success())
 }

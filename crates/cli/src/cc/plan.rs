@@ -1,12 +1,10 @@
 //! The jobs that clang's driver would run, and how to run one.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
-use super::cannot_run;
-use crate::Result;
+use crate::{Result, cannot_run, response_files};
 
 #[derive(PartialEq, Debug)]
 pub struct Job {
@@ -60,48 +58,20 @@ impl Job {
         self.args.first().is_some_and(|word| word == "-cc1")
     }
 
-    pub fn generates_code(&self) -> bool {
-        self.is_front_end() && (self.has("-emit-obj") || self.has("-S"))
+    /// The job generates code, or leaves bitcode for the linker to compile with LLVM.
+    pub fn needs_back_end(&self) -> bool {
+        let defers_code = self.args.iter().any(|word| word.as_bytes().starts_with(b"-flto"));
+        self.is_front_end() && (self.has("-emit-obj") || self.has("-S") || defers_code)
     }
 
-    /// The job leaves bitcode for the linker to compile with LLVM.
-    pub fn defers_code(&self) -> bool {
-        self.is_front_end() && self.args.iter().any(|word| word.as_bytes().starts_with(b"-flto"))
+    /// What messages call the source.
+    pub fn input_name(&self) -> String {
+        self.value_of("-main-file-name").map_or("the input".into(), |name| name.to_string_lossy().into_owned())
     }
 
     /// Runs the job with our standard input and error.
     pub fn run(&self, stdout: fn() -> Stdio) -> Result<Output> {
-        let run = |args: &[OsString]| {
-            let mut command = Command::new(&self.program);
-            command.args(args).stdin(Stdio::inherit()).stdout(stdout()).stderr(Stdio::inherit()).output()
-        };
-        let outcome = match run(&self.args) {
-            Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => self.response_file().and_then(|file| {
-                let mut word = OsString::from("@");
-                word.push(file.path());
-                run(&[word])
-            }),
-            outcome => outcome,
-        };
-        outcome.map_err(cannot_run(&self.program))
-    }
-
-    /// The arguments in the form that clang, the assembler and the linker all read.
-    fn response_file(&self) -> io::Result<tempfile::NamedTempFile> {
-        let mut text = Vec::new();
-        for word in &self.args {
-            text.push(b'"');
-            for &byte in word.as_bytes() {
-                if byte == b'"' || byte == b'\\' {
-                    text.push(b'\\');
-                }
-                text.push(byte);
-            }
-            text.extend(b"\"\n");
-        }
-        let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(&text)?;
-        Ok(file)
+        response_files::run_tool(&self.program, &self.args, stdout).map_err(cannot_run(&self.program))
     }
 }
 

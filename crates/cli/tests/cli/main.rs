@@ -5,6 +5,7 @@ mod abi;
 mod assembly;
 mod atomics;
 mod builds;
+mod cargo;
 mod commands;
 mod constants;
 mod debugging;

@@ -1,0 +1,126 @@
+//! The few things that graver must know of a command line of rustc or rustdoc.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use graver_driver::ErrorKind;
+
+use crate::{Result, error};
+
+/// The options that take the next word as their value, as far as graver looks at them.
+const OPTIONS: [&str; 5] = ["--crate-name", "--crate-type", "--emit", "--out-dir", "--codegen"];
+
+/// The options of `-C` that graver decides, whatever the profile says. It optimizes each crate whole.
+const OVERRIDDEN: [&str; 4] = ["lto", "linker-plugin-lto", "embed-bitcode", "codegen-units"];
+
+pub struct Invocation {
+    /// Without those of [`OVERRIDDEN`].
+    pub args: Vec<OsString>,
+    /// Each of [`OPTIONS`] that is given, with its value.
+    options: Vec<(&'static str, OsString)>,
+}
+
+impl Invocation {
+    pub fn parse(args: &[OsString]) -> Result<Invocation> {
+        let mut invocation = Invocation { args: Vec::new(), options: Vec::new() };
+        let mut words = expand_argument_files(args)?.into_iter();
+        while let Some(word) = words.next() {
+            let text = word.to_str().unwrap_or_default();
+            let (name, joined) = match text.strip_prefix("-C") {
+                Some("") => ("--codegen", None),
+                Some(value) => ("--codegen", Some(value)),
+                None if text == "-O" => ("--codegen", Some("opt-level=3")),
+                None => text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value))),
+            };
+            let Some(option) = OPTIONS.into_iter().find(|&option| option == name) else {
+                invocation.args.push(word);
+                continue;
+            };
+            let value = joined.map(OsString::from).or_else(|| words.next()).unwrap_or_default();
+            if option == "--codegen" && OVERRIDDEN.contains(&codegen_option(&value).0.as_str()) {
+                continue;
+            }
+            invocation.args.extend([option.into(), value.clone()]);
+            invocation.options.push((option, value));
+        }
+        Ok(invocation)
+    }
+
+    fn values(&self, option: &str) -> impl Iterator<Item = &OsStr> {
+        self.options.iter().filter(move |(name, _)| *name == option).map(|(_, value)| value.as_os_str())
+    }
+
+    /// The items of an option that takes lists.
+    fn items(&self, option: &str) -> impl Iterator<Item = &str> {
+        self.values(option).filter_map(OsStr::to_str).flat_map(|list| list.split(','))
+    }
+
+    /// The last value of an option of `-C`.
+    pub fn codegen(&self, wanted: &str) -> Option<&str> {
+        let options = self.values("--codegen").map(codegen_option);
+        options.filter(|(name, _)| name == wanted).last().map(|(_, value)| value)
+    }
+
+    pub fn crate_name(&self) -> &str {
+        self.items("--crate-name").last().unwrap_or_default()
+    }
+
+    /// Whether it is cargo's command to generate a crate's code. Probes of the compiler, and checks, are not.
+    pub fn builds_crate(&self) -> bool {
+        let has = |option| self.values(option).next().is_some();
+        self.items("--emit").any(|kind| kind == "link") && has("--crate-name") && has("--out-dir")
+    }
+
+    pub fn runs_linker(&self) -> bool {
+        let is_archive = |kind| matches!(kind, "lib" | "rlib" | "staticlib");
+        self.is_test() || self.values("--crate-type").next().is_none() || !self.items("--crate-type").all(is_archive)
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.args.iter().any(|arg| arg == "--test")
+    }
+
+    /// The libraries that rustc writes without a linker.
+    pub fn archives(&self) -> Vec<PathBuf> {
+        let archive = |kind| match kind {
+            _ if self.is_test() => None,
+            "lib" | "rlib" => Some(self.output("lib", "rlib")),
+            "staticlib" => Some(self.output("lib", "a")),
+            _ => None,
+        };
+        self.items("--crate-type").filter_map(archive).collect()
+    }
+
+    /// The list of what the crate depends on, by which cargo decides when to build it again.
+    pub fn dependency_file(&self) -> Option<PathBuf> {
+        self.items("--emit").any(|kind| kind == "dep-info").then(|| self.output("", "d"))
+    }
+
+    fn output(&self, prefix: &str, extension: &str) -> PathBuf {
+        let folder = Path::new(self.values("--out-dir").last().unwrap_or_default());
+        let suffix = self.codegen("extra-filename").unwrap_or_default();
+        folder.join(format!("{prefix}{}{suffix}.{extension}", self.crate_name()))
+    }
+}
+
+/// The name, in which rustc takes `_` for `-`, and the value.
+fn codegen_option(text: &OsStr) -> (String, &str) {
+    let text = text.to_str().unwrap_or_default();
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    (name.replace('_', "-"), value)
+}
+
+/// Cargo passes a very long command as `@file`, with an argument on each line.
+fn expand_argument_files(args: &[OsString]) -> Result<Vec<OsString>> {
+    let mut words = Vec::new();
+    for arg in args {
+        match arg.to_str().and_then(|arg| arg.strip_prefix('@')) {
+            Some(path) => {
+                let unreadable = |cause| error(ErrorKind::System, format!("cannot read `{path}`: {cause}"));
+                words.extend(std::fs::read_to_string(path).map_err(unreadable)?.lines().map(OsString::from));
+            }
+            None => words.push(arg.clone()),
+        }
+    }
+    Ok(words)
+}
