@@ -51,7 +51,7 @@ struct TextPosition {
     excerpt: Option<(String, std::ops::Range<usize>)>,
 }
 
-/// A line can be gigabytes long.
+/// The most bytes of a line that are kept on each side of an error, since a line can be gigabytes long.
 const EXCERPT_REACH: usize = 100_000;
 
 impl TextPosition {
@@ -61,7 +61,8 @@ impl TextPosition {
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
         let head = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         let tail = after.split(|&byte| byte == b'\n' || byte == b'\r').next().unwrap_or_default();
-        let column = 1 + head.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+        let starts_character = |byte: u8| byte & 0xc0 != 0x80;
+        let column = 1 + head.iter().filter(|&&byte| starts_character(byte)).count();
 
         let excerpt = (head.len() <= EXCERPT_REACH).then(|| {
             let head = printable(head);
@@ -145,7 +146,9 @@ impl Error {
     /// The file, line and column, counted from 1: in the text of a module that was read, or in the Rust program that
     /// called the builder.
     pub fn location(&self) -> Option<(&str, usize, usize)> {
-        self.0.file.as_deref().zip(self.0.place.as_ref()).map(|(file, place)| (file, place.line, place.column))
+        let file = self.0.file.as_deref()?;
+        let place = self.0.place.as_ref()?;
+        Some((file, place.line, place.column))
     }
 
     /// As the error displays, but with a terminal's colours.

@@ -67,11 +67,17 @@ pub(crate) fn catching_panics<S, T>(
     step: impl FnOnce(&S) -> &'static str,
     work: impl FnOnce(&mut S) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    catch_unwind(AssertUnwindSafe(|| work(state))).unwrap_or_else(|payload| match payload.downcast::<Failure>() {
-        Ok(failure) => Err(*failure),
+    let payload = match catch_unwind(AssertUnwindSafe(|| work(state))) {
+        Ok(outcome) => return outcome,
+        Err(payload) => payload,
+    };
+    match payload.downcast::<Failure>() {
+        Ok(thrown) => Err(*thrown),
         Err(payload) => {
-            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-            Err(Failure::internal(step(state), &Diagnostic::new(Loc::UNKNOWN, text.unwrap_or("a panic"))))
+            let formatted = payload.downcast_ref::<String>().map(String::as_str);
+            let literal = payload.downcast_ref::<&str>().copied();
+            let message = formatted.or(literal).unwrap_or("a panic");
+            Err(Failure::internal(step(state), &Diagnostic::new(Loc::UNKNOWN, message)))
         }
-    })
+    }
 }

@@ -31,7 +31,10 @@ impl Pending<'_> {
 }
 
 /// The workers of one compilation.
-pub(crate) struct WorkerPool<'a>(Vec<Worker<'a>>);
+pub(crate) struct WorkerPool<'a> {
+    /// The first runs on the calling thread, and does the work that isn't parallel.
+    workers: Vec<Worker<'a>>,
+}
 
 /// What one compilation can leave to the next, which saves most of the time for a small module.
 #[derive(Default)]
@@ -62,11 +65,16 @@ impl<'a> WorkerPool<'a> {
         target: Option<&'a dyn Target>,
         mut spare: Option<Buffers>,
     ) -> WorkerPool<'a> {
-        WorkerPool((0..threads).map(|_| Worker::new(settings, target, spare.take().unwrap_or_default())).collect())
+        let mut workers = Vec::with_capacity(threads);
+        for _ in 0..threads {
+            let buffers = spare.take().unwrap_or_default();
+            workers.push(Worker::new(settings, target, buffers));
+        }
+        WorkerPool { workers }
     }
 
     pub fn into_buffers(mut self) -> Buffers {
-        let Worker { optimizer, legalizer, generator, .. } = self.0.swap_remove(0);
+        let Worker { optimizer, legalizer, generator, .. } = self.workers.swap_remove(0);
         let generator = generator.map(|mut generator| std::mem::take(generator.workspace())).unwrap_or_default();
         Buffers { optimizer: optimizer.into_buffers(), legalizer, generator }
     }
@@ -74,7 +82,7 @@ impl<'a> WorkerPool<'a> {
     /// In the order of the functions, whichever thread had each.
     pub fn take_warnings(&mut self) -> Vec<Warning> {
         let mut warnings = Vec::new();
-        for worker in &mut self.0 {
+        for worker in &mut self.workers {
             warnings.append(&mut worker.warnings);
         }
         warnings.sort_by_key(|warning| warning.function);
@@ -82,13 +90,13 @@ impl<'a> WorkerPool<'a> {
     }
 
     pub fn report_times(&self, stopwatch: &mut Stopwatch) {
-        for &(step, time) in self.0.iter().flat_map(|worker| worker.optimizer.stopwatch.totals()) {
+        for &(step, time) in self.workers.iter().flat_map(|worker| worker.optimizer.stopwatch.totals()) {
             stopwatch.charge(step, time);
         }
     }
 
     pub fn run_passes(&mut self, Unit { module, bodies }: &mut Unit, passes: &[&PassInfo]) -> Result<(), Failure> {
-        self.0[0].catching_panics(|worker| {
+        self.workers[0].catching_panics(|worker| {
             worker.optimizer.run_passes(module, bodies, passes);
             Ok(())
         })
@@ -98,7 +106,7 @@ impl<'a> WorkerPool<'a> {
     pub fn optimize(&mut self, module: &mut Module, pending: Pending) -> Result<Bodies, Failure> {
         let bodies = self.shrink(module, pending)?;
         let weights: Vec<usize> = module.symbols.keys().map(|id| bodies[id].as_deref().map_or(0, weight)).collect();
-        let program = self.0[0].catching_panics(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
+        let program = self.workers[0].catching_panics(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
         let job = |symbol: SymbolId| {
             let weight = weights.get(symbol.as_u32() as usize).copied().unwrap_or(0);
             Job { symbol, weight, input: () }
@@ -108,7 +116,7 @@ impl<'a> WorkerPool<'a> {
             released.extend(program.release(symbol).map(job));
             Ok(())
         })?;
-        self.0[0].catching_panics(|worker| {
+        self.workers[0].catching_panics(|worker| {
             worker.optimizer.stopwatch.restart();
             let bodies = program.into_live_bodies(module);
             worker.optimizer.stopwatch.lap("dead-symbols");
@@ -148,7 +156,7 @@ impl<'a> WorkerPool<'a> {
         jobs: impl IntoIterator<Item = Job<T>>,
         work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<Job<T>>) -> Result<R, Failure> + Sync,
     ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
-        let results = schedule::run(&mut self.0, jobs, |worker, symbol, input, released| {
+        let results = schedule::run(&mut self.workers, jobs, |worker, symbol, input, released| {
             let outcome = worker.catching_panics(|worker| work(worker, symbol, input, released));
             outcome.map_err(|failure| failure.in_function(&module.symbols[symbol].name))
         })?;
@@ -165,15 +173,17 @@ fn weight(f: &Function) -> usize {
 }
 
 fn jobs_of(mut bodies: Bodies) -> Vec<Job<Box<Function>>> {
-    let job = |(symbol, body): (_, &mut Option<Box<Function>>)| {
-        body.take().map(|f| Job { symbol, weight: weight(&f), input: f })
-    };
-    bodies.iter_mut().filter_map(job).collect()
+    let mut jobs = Vec::new();
+    for (symbol, body) in bodies.iter_mut() {
+        if let Some(f) = body.take() {
+            jobs.push(Job { symbol, weight: weight(&f), input: f });
+        }
+    }
+    jobs
 }
 
 impl<'a> Worker<'a> {
     fn new(settings: Settings<'a>, target: Option<&'a dyn Target>, buffers: Buffers) -> Worker<'a> {
-        let (reader, scratch) = Default::default();
         let optimizer = Optimizer::with_buffers(settings, buffers.optimizer);
         let mut generator = target.map(Target::generator);
         if let Some(generator) = &mut generator {
@@ -183,8 +193,8 @@ impl<'a> Worker<'a> {
             settings,
             target,
             optimizer,
-            reader,
-            scratch,
+            reader: BodyReader::default(),
+            scratch: Function::default(),
             legalizer: buffers.legalizer,
             generator,
             warnings: Vec::new(),
@@ -215,8 +225,9 @@ impl<'a> Worker<'a> {
     }
 
     fn generate(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Result<CompiledFunction, Failure> {
-        let (target, generator) =
-            self.target.zip(self.generator.as_mut()).expect("code is generated only for a target");
+        let (Some(target), Some(generator)) = (self.target, &mut self.generator) else {
+            panic!("code is generated only for a target");
+        };
         self.optimizer.finish(module, symbol, f);
 
         self.step = "legalize";

@@ -92,7 +92,10 @@ pub(crate) fn run<W: Send, T: Send, R: Send>(
             let mut threads = Vec::with_capacity(others.len());
             for worker in others {
                 // If the system has no thread to spare, those that did start do all the work.
-                threads.extend(thread::Builder::new().name("graver".into()).spawn_scoped(scope, || serve(worker)));
+                let builder = thread::Builder::new().name("graver".into());
+                if let Ok(thread) = builder.spawn_scoped(scope, || serve(worker)) {
+                    threads.push(thread);
+                }
             }
             serve(own);
             // The scope alone doesn't wait for a thread to exit, and a program that then runs in memory would see it.
@@ -102,7 +105,10 @@ pub(crate) fn run<W: Send, T: Send, R: Send>(
         });
     }
     let Queue { results, failure, .. } = queue.into_inner().unwrap_or_else(PoisonError::into_inner);
-    failure.map_or(Ok(results), |(_, failure)| Err(failure))
+    match failure {
+        Some((_, failure)) => Err(failure),
+        None => Ok(results),
+    }
 }
 
 impl<T, R> Queue<T, R> {

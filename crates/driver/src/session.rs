@@ -97,7 +97,8 @@ impl<'a> Session<'a> {
         let target = &*targets::for_module(&module, &self.codegen_options())?;
         let (code, warnings) = self.with_workers(Some(target), pending.count(), |pool| {
             let bodies = pool.optimize(&mut module, pending)?;
-            Ok((pool.generate(&module, bodies)?, pool.take_warnings()))
+            let code = pool.generate(&module, bodies)?;
+            Ok((code, pool.take_warnings()))
         })?;
         self.warnings = warnings;
         Ok(Compiled { module, code, platform: *target.platform(), layout: self.settings.layout })
@@ -187,7 +188,9 @@ impl<'a> Session<'a> {
             let mut pool = WorkerPool::new(threads, settings, target, buffers.take());
             let result = work(&mut pool);
             pool.report_times(&mut stopwatch);
-            buffers = result.is_ok().then(|| pool.into_buffers());
+            if result.is_ok() {
+                buffers = Some(pool.into_buffers());
+            }
             result
         });
         self.stopwatch = stopwatch;

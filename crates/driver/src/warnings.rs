@@ -10,7 +10,7 @@ use crate::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum WarningKind {
-    /// A call is left of a function with C's attribute `warning`.
+    /// A call of a function with C's attribute `warning` has survived optimization.
     Attribute,
     FrameSize,
 }
@@ -28,7 +28,7 @@ impl fmt::Display for Warning {
     }
 }
 
-/// Reports the calls that optimization has left of functions with C's attributes `error` and `warning`.
+/// Reports the remaining calls of functions with C's attributes `error` and `warning`.
 pub(crate) fn check_calls(
     module: &Module,
     function: SymbolId,
@@ -60,9 +60,10 @@ pub(crate) fn check_calls(
 pub(crate) fn check_frame(module: &Module, function: SymbolId, code: &CompiledFunction) -> Option<Warning> {
     let symbol = &module.symbols[function];
     let limit = symbol.as_function()?.options.frame_limit?;
-    (code.frame_bytes > limit.into()).then(|| {
-        let message = format!("the stack frame of {} bytes exceeds the limit of {limit}", code.frame_bytes);
-        let diagnostic = Diagnostic::new(symbol.loc, message).in_function(&symbol.name);
-        Warning { kind: WarningKind::FrameSize, function, diagnostic }
-    })
+    if code.frame_bytes <= limit.into() {
+        return None;
+    }
+    let message = format!("the stack frame of {} bytes exceeds the limit of {limit}", code.frame_bytes);
+    let diagnostic = Diagnostic::new(symbol.loc, message).in_function(&symbol.name);
+    Some(Warning { kind: WarningKind::FrameSize, function, diagnostic })
 }

@@ -124,25 +124,25 @@ impl Compiler {
         module.verify()?;
         let values: usize = module.unit.bodies.values().flatten().map(|f| f.value_count()).sum();
         let mut session = self.session(is_for_memory);
-        session.buffers = if values <= SMALL_MODULE_VALUES { self.spare.lock().pop() } else { None };
+        let is_small = values <= SMALL_MODULE_VALUES;
+        if is_small {
+            session.buffers = self.spare.lock().pop();
+        }
         let output = session.compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
-        if values <= SMALL_MODULE_VALUES {
+        if is_small {
             self.spare.lock().extend(session.buffers);
         }
         output.map_err(|failure| module.origins.blame(failure))
     }
 
     fn session(&self, is_for_memory: bool) -> Session<'_> {
-        let &Compiler { level, threads, verify_each, ref triple, ref cpu, ref features, .. } = self;
-        let triple = triple.as_deref();
-        let cpu = cpu.as_deref();
         Session::new(Settings {
-            level,
-            threads,
-            triple,
-            cpu,
-            features,
-            verify_each,
+            level: self.level,
+            threads: self.threads,
+            triple: self.triple.as_deref(),
+            cpu: self.cpu.as_deref(),
+            features: &self.features,
+            verify_each: self.verify_each,
             is_for_memory,
             ..Settings::default()
         })

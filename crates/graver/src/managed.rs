@@ -93,6 +93,7 @@ pub struct AliasClass {
 /// How the runtime could go on from one point of a method. Inlining adds the frames of the callers.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct FrameState {
+    /// Outermost first: the method and the position, and the registers.
     pub(crate) frames: Vec<([u64; 2], Vec<Option<Value>>)>,
 }
 
@@ -138,18 +139,21 @@ impl Module {
     /// `producer`: that unboxing undoes boxing, say, or that a new array has the length that was asked for.
     #[track_caller]
     pub fn add_fold(&mut self, consumer: Symbol, producer: Symbol, fold: Fold) -> Result<(), Error> {
-        let consumer = located(self.declaration(consumer))?.0;
+        let (consumer, _) = located(self.declaration(consumer))?;
         let (producer, _) = located(self.declaration(producer))?;
         let producer = self.unit.module.symbols[producer].name.clone();
         let outcome = match fold {
             Fold::Argument(index) => ir::FoldOutcome::Argument(index),
             Fold::Constant(value) => ir::FoldOutcome::Constant(value),
         };
-        match self.declaration_mut(consumer).operation.as_mut().filter(|operation| operation.role == ir::Role::Pure) {
-            Some(_) if producer.contains(&b',') => return Err(misuse("a producer's name can't contain a comma")),
-            Some(operation) => operation.folds.push(ir::Fold { producer, outcome }),
-            None => return Err(misuse("only a pure operation can have folds")),
+        let operation = match &mut self.declaration_mut(consumer).operation {
+            Some(operation) if operation.role == ir::Role::Pure => operation,
+            _ => return Err(misuse("only a pure operation can have folds")),
+        };
+        if producer.contains(&b',') {
+            return Err(misuse("a producer's name can't contain a comma"));
         }
+        operation.folds.push(ir::Fold { producer, outcome });
         Ok(())
     }
 
@@ -157,19 +161,32 @@ impl Module {
     pub fn alias_class(&mut self, name: &str) -> AliasClass {
         const ROOT: &[u8] = b"graver alias classes";
         let ir::AliasTags { types, tags } = std::sync::Arc::make_mut(&mut self.unit.module.alias_tags);
-        let root = types.iter().find(|(_, ty)| *ty.0 == *ROOT).map(|(root, _)| root);
-        let fields = vec![(0, root.unwrap_or_else(|| types.push((ROOT.into(), Vec::new()))))];
-        let known = tags.iter().find(|(_, tag)| *types[tag.0].0 == *name.as_bytes() && types[tag.0].1 == fields);
-        let tag = known.map(|(tag, _)| tag).unwrap_or_else(|| {
-            let ty = types.push((name.as_bytes().into(), fields));
-            tags.push((ty, ty, 0))
+        let known_root = types.iter().find(|(_, (type_name, _))| **type_name == *ROOT);
+        let root = match known_root {
+            Some((root, _)) => root,
+            None => types.push((ROOT.into(), Vec::new())),
+        };
+        // A class is a scalar type directly below the root.
+        let fields = vec![(0, root)];
+        let known_tag = tags.iter().find(|&(_, &(ty, _, _))| {
+            let (type_name, type_fields) = &types[ty];
+            **type_name == *name.as_bytes() && *type_fields == fields
         });
+        let tag = match known_tag {
+            Some((tag, _)) => tag,
+            None => {
+                let ty = types.push((name.as_bytes().into(), fields));
+                tags.push((ty, ty, 0))
+            }
+        };
         AliasClass { tag, stamp: self.stamp_of(name.as_bytes()) }
     }
 
     pub(crate) fn has_alias_class(&self, class: AliasClass) -> bool {
         let ir::AliasTags { types, tags } = &*self.unit.module.alias_tags;
-        tags.get(class.tag).is_some_and(|tag| self.stamp_of(&types[tag.0].0) == class.stamp)
+        let Some(&(ty, _, _)) = tags.get(class.tag) else { return false };
+        let (name, _) = &types[ty];
+        self.stamp_of(name) == class.stamp
     }
 
     /// Promises that any access to an address below `bytes` faults, up to 16 MiB. The default is 4,096.

@@ -61,13 +61,19 @@ mirror! {
 /// What locations mean: first come the offsets in the text that was read, and then the calls of this API.
 #[derive(Clone, Default)]
 pub(crate) struct Origins {
-    text: Option<Arc<(String, Vec<u8>)>>,
+    text: Option<Arc<ParsedText>>,
     callers: Vec<&'static Location<'static>>,
+}
+
+/// What a module was read from.
+struct ParsedText {
+    name: String,
+    bytes: Vec<u8>,
 }
 
 impl Origins {
     fn first_caller(&self) -> usize {
-        self.text.as_ref().map_or(0, |text| text.1.len() + 1)
+        self.text.as_ref().map_or(0, |text| text.bytes.len() + 1)
     }
 
     /// The place in the user's program that is calling.
@@ -84,7 +90,7 @@ impl Origins {
         let index = failure.diagnostic.loc().offset().and_then(|offset| offset.checked_sub(self.first_caller()));
         match (index.and_then(|index| self.callers.get(index)), self.text.as_deref()) {
             (Some(caller), _) => failure.at(caller),
-            (None, Some((name, bytes))) => failure.locate(Source { name, bytes }),
+            (None, Some(ParsedText { name, bytes })) => failure.locate(Source { name, bytes }),
             (None, None) => failure.unlocated(),
         }
     }
@@ -115,7 +121,8 @@ impl Module {
     pub fn parse(name: &str, source: impl Into<Vec<u8>>) -> Result<Module, Error> {
         let bytes = source.into();
         let unit = Session::read(&bytes).map_err(|failure| failure.locate(Source { name, bytes: &bytes }))?;
-        Ok(Module::of(unit, Origins { text: Some(Arc::new((name.into(), bytes))), callers: Vec::new() }))
+        let text = Arc::new(ParsedText { name: name.into(), bytes });
+        Ok(Module::of(unit, Origins { text: Some(text), callers: Vec::new() }))
     }
 
     pub(crate) fn of(unit: Unit, origins: Origins) -> Module {
@@ -165,7 +172,9 @@ impl Module {
             return Err(misuse("a variable can have at most 2^46 bytes"));
         }
         let mut init = bytes.map(|bytes| ir::Data { bytes, relocs: Vec::new() });
-        init.iter_mut().for_each(ir::Data::trim);
+        if let Some(data) = &mut init {
+            data.trim();
+        }
         let tls = is_thread_local.then_some(ir::TlsModel::GeneralDynamic);
         let variable = ir::Variable { size, init, is_constant, is_externally_initialized: false, tls };
         let symbol = self.add_symbol(name, SymbolKind::Variable(variable))?;
@@ -191,7 +200,9 @@ impl Module {
             return Err(misuse(format!("a pointer at offset {offset} would overlap another, or the variable's end")));
         }
         data.relocs.insert(place, DataReloc { offset, size: 8, target, addend: 0, base: None });
-        data.bytes.iter_mut().skip(offset as usize).take(8).for_each(|byte| *byte = 0);
+        for byte in data.bytes.iter_mut().skip(offset as usize).take(8) {
+            *byte = 0;
+        }
         data.trim();
         Ok(())
     }
@@ -242,14 +253,13 @@ impl Module {
                 ir::Linkage::External | ir::Linkage::ExternWeak | ir::Linkage::AvailableExternally
             )
         };
-        let mut symbols = self.unit.module.symbols.values();
-        symbols.find(|symbol| !symbol.is_dead && needs_definition(symbol) && !symbol.is_defined()).map_or(
-            Ok(()),
-            |symbol| {
+        for symbol in self.unit.module.symbols.values() {
+            if !symbol.is_dead && needs_definition(symbol) && !symbol.is_defined() {
                 let message = format!("`{}` is not external, so it needs a definition", symbol.name.escape_ascii());
-                Err(self.origins.blame(Diagnostic::new(symbol.loc, message)))
-            },
-        )
+                return Err(self.origins.blame(Diagnostic::new(symbol.loc, message)));
+            }
+        }
+        Ok(())
     }
 
     /// Describes the first structural difference in each symbol. Local names and the order of blocks don't count.
@@ -266,16 +276,14 @@ impl Module {
         if self.symbol(name).is_some() {
             return Err(misuse(format!("`{name}` is already declared, as something else")));
         }
-        Ok(Symbol { id: self.add_unchecked(name, kind), stamp: self.stamp_of(name.as_bytes()) })
+        let id = self.add_unchecked(name, kind);
+        Ok(Symbol { id, stamp: self.stamp_of(name.as_bytes()) })
     }
 
     #[track_caller]
     pub(crate) fn add_unchecked(&mut self, name: &str, kind: SymbolKind) -> SymbolId {
-        let id = self
-            .unit
-            .module
-            .symbols
-            .push(ir::Symbol { loc: self.origins.here(), ..ir::Symbol::new(name.as_bytes(), kind) });
+        let symbol = ir::Symbol { loc: self.origins.here(), ..ir::Symbol::new(name.as_bytes(), kind) };
+        let id = self.unit.module.symbols.push(symbol);
         self.names.insert(name.as_bytes().into(), id);
         id
     }

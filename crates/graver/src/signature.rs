@@ -80,7 +80,7 @@ impl Signature {
     #[must_use]
     pub fn param(mut self, index: usize, passing: Passing) -> Signature {
         let outcome = match self.inner.params.get_mut(index) {
-            Some(param) => add(&mut param.attrs, param.ty, passing),
+            Some(param) => add_passing(&mut param.attrs, param.ty, passing),
             None => Err(format!("the signature has no parameter {index}")),
         };
         self.mistake = self.mistake.or(outcome.err());
@@ -94,7 +94,7 @@ impl Signature {
             (_, Passing::ByValue { .. } | Passing::StructReturn { .. }) => {
                 Err(format!("{passing:?} is for parameters"))
             }
-            (&[ty], _) => add(&mut self.inner.result_attrs, ty, passing),
+            (&[ty], _) => add_passing(&mut self.inner.result_attrs, ty, passing),
             _ => Err("the signature must have exactly one result".into()),
         };
         self.mistake = self.mistake.or(outcome.err());
@@ -102,11 +102,14 @@ impl Signature {
     }
 
     pub(crate) fn checked(&self) -> Result<&ir::Signature, String> {
-        self.mistake.clone().map_or(Ok(&self.inner), Err)
+        match &self.mistake {
+            Some(mistake) => Err(mistake.clone()),
+            None => Ok(&self.inner),
+        }
     }
 }
 
-fn add(attrs: &mut ParamAttrs, ty: ir::Type, passing: Passing) -> Result<(), String> {
+fn add_passing(attrs: &mut ParamAttrs, ty: ir::Type, passing: Passing) -> Result<(), String> {
     attrs.flags |= match passing {
         Passing::ZeroExtended => ParamFlags::ZERO_EXT,
         Passing::SignExtended => ParamFlags::SIGN_EXT,

@@ -8,13 +8,19 @@ pub(crate) static MACHINE: HostMachine = HostMachine { arch: Arch::Aarch64, jump
 
 /// `ldr x16, slot; br x16`
 fn jump_through(distance: i32) -> [u8; 8] {
-    (0xd61f_0200_5800_0010 | (distance as u64 / 4) << 5).to_le_bytes()
+    const LDR_X16: u64 = 0x5800_0010;
+    const BR_X16: u64 = 0xd61f_0200;
+    let load = LDR_X16 | (distance as u64 / 4) << 5;
+    (BR_X16 << 32 | load).to_le_bytes()
 }
 
 /// `adr xN, address; nop`, for a distance that is a multiple of four.
 fn set_argument(index: usize, distance: i32) -> [u8; 8] {
+    const ADR: u64 = 0x1000_0000;
+    const NOP: u64 = 0xd503_201f;
     let words = (distance >> 2) as u64 & 0x7_ffff;
-    (0xd503_201f_1000_0000 | words << 5 | index as u64).to_le_bytes()
+    let adr = ADR | words << 5 | index as u64;
+    (NOP << 32 | adr).to_le_bytes()
 }
 
 /// The first word of a descriptor. Only AArch64's code has descriptors.

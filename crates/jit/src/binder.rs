@@ -11,8 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use graver_ir::{EntityRef, PrimaryMap, Structor, SymbolId};
-use graver_object::SymbolBinding;
-use graver_object::{Definition, Object, Symbol};
+use graver_object::{Definition, Object, Symbol, SymbolBinding};
 use graver_platform::{SectionFlags, SymbolType};
 
 use crate::exports::{Export, Name, Owner};
@@ -86,7 +85,7 @@ impl<'a> Binder<'a> {
         self.block.as_ref().map(|block| block.key(0))
     }
 
-    /// Any other symbol is null for now.
+    /// A symbol that is not defined in a section gets a null address, which a later step replaces.
     fn bind_definition(&mut self, symbol: &Symbol) -> Result<Binding, LinkError> {
         let Definition::At(section, offset) = symbol.definition else { return Ok(Binding::Address(0)) };
         let offset = self.placement.sections[section].wrapping_add(offset as usize);
@@ -188,7 +187,7 @@ impl<'a> Binder<'a> {
                 continue;
             }
             // A linker would make the variable as large and as aligned as any module needs, but this one is in use.
-            let is_too_weak = match (symbol.definition, export.binding) {
+            let is_too_small_or_misaligned = match (symbol.definition, export.binding) {
                 (Definition::Common(align), Binding::Address(address)) => {
                     export.size.is_some_and(|size| size < symbol.size)
                         || !(address as u64).is_multiple_of(align.bytes())
@@ -197,7 +196,7 @@ impl<'a> Binder<'a> {
             };
             self.bindings[id] = self.import(export.clone());
             self.merged.insert(id, export);
-            if is_too_weak {
+            if is_too_small_or_misaligned {
                 let name = symbol.name.escape_ascii();
                 return Err(LinkError::Unsupported(format!("growing or realigning the common variable `{name}`")));
             }

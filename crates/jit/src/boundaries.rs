@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use graver_object::FunctionList;
-use graver_object::{Object, SectionId};
+use graver_object::{FunctionList, Object, SectionId};
 
 use crate::LinkError;
 use crate::placement::Placement;
 use crate::structors;
 
-/// Parts of an ELF file or of its start-up code, which an image doesn't have. Even a weak reference must not pass.
+/// Parts of an ELF file or of its start-up code, which an image doesn't have. Even a weak reference is refused.
 const MISSING: [&[u8]; 7] =
     [b"__ehdr_start", b"_DYNAMIC", b"_GLOBAL_OFFSET_TABLE_", b"__GNU_EH_FRAME_HDR", b"_start", b"_init", b"_fini"];
 

@@ -12,7 +12,9 @@ pub(crate) fn extend_perf_map<'a>(functions: impl Iterator<Item = (&'a [u8], usi
     let lines = functions.map(|(name, address, size)| format!("{address:x} {size:x} {}\n", name.escape_ascii()));
     let mut options = std::fs::File::options();
     let options = options.create(true).append(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-    options.open(format!("/tmp/perf-{}.map", std::process::id()))?.write_all(lines.collect::<String>().as_bytes())
+    let mut file = options.open(format!("/tmp/perf-{}.map", std::process::id()))?;
+    let text: String = lines.collect();
+    file.write_all(text.as_bytes())
 }
 
 #[repr(C)]

@@ -35,14 +35,16 @@ impl Entries {
         let mut tables = lock(&self.0);
         if tables.free.is_empty() {
             let page = page_size();
-            let jump = jump(page_size() as i32);
+            let jump = jump(page as i32);
             let mut pages = pool.take(2 * page)?;
-            pages.bytes()[..page].as_chunks_mut().0.fill(jump);
+            let (jumps, _) = pages.bytes()[..page].as_chunks_mut();
+            jumps.fill(jump);
             let pages = pages.seal(page, page)?;
             tables.free.extend((pages.start()..pages.start() + page).step_by(N));
             tables.pages.push(pages);
         }
-        let entry = Entry { entries: self.clone(), address: tables.free.pop().expect("a table was just added") };
+        let address = tables.free.pop().expect("a table was just added");
+        let entry = Entry { entries: self.clone(), address };
         entry.set_slot(destination);
         Ok(entry)
     }
@@ -62,8 +64,8 @@ impl Entry {
 
     fn set_slot(&self, destination: usize) {
         // SAFETY: The slot is aligned, writable, ours alone, and kept alive by `entries`.
-        unsafe { AtomicUsize::from_ptr((self.address + page_size()) as *mut usize) }
-            .store(destination, Ordering::Release);
+        let slot = unsafe { AtomicUsize::from_ptr((self.address + page_size()) as *mut usize) };
+        slot.store(destination, Ordering::Release);
     }
 }
 

@@ -65,7 +65,8 @@ impl Exports {
     pub fn define_for_host(&self, name: &[u8], export: Export) {
         let mut table = lock(&self.0);
         let versions = table.by_name.entry(name.into()).or_default();
-        let replaced = versions.first().is_some_and(|(serial, _)| *serial == HOST_SERIAL).then(|| versions.remove(0));
+        let was_defined = versions.first().is_some_and(|(serial, _)| *serial == HOST_SERIAL);
+        let replaced = if was_defined { Some(versions.remove(0)) } else { None };
         versions.insert(0, (HOST_SERIAL, export));
         // Dropping an owner may run the user's code.
         drop(table);
@@ -100,7 +101,8 @@ impl<T> Loaded<T> {
 
     pub(crate) fn binding(&self, name: &[u8]) -> Option<Binding> {
         let index = self.names.binary_search_by_key(&name, |(name, _)| name).ok()?;
-        Some(self.names[index].1)
+        let (_, binding) = self.names[index];
+        Some(binding)
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{LinkError, shared_objects};
 
-/// A compiler's driver links these without the program having asked for it.
+/// A compiler's driver links these into every program.
 const SUPPORT_LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1"];
 const CPP_LIBRARY: &CStr = c"libstdc++.so.6";
 /// The names after `-l` of the libraries whose symbols [`find`] knows in any case.
@@ -71,7 +71,7 @@ pub(crate) fn find(name: &[u8], is_weak: bool) -> Option<usize> {
     if let Some(address) = find_in(libc::RTLD_DEFAULT) {
         return Some(address);
     }
-    // The C++ library has plain names too. It is slow to load, and a weak reference is likely to be in vain.
+    // The C++ library has plain names too. It is slow to load, and is unlikely to define a weak reference.
     let first = is_cpp.then_some(CPP_LIBRARY);
     let last = (!is_cpp && !is_weak).then_some(CPP_LIBRARY);
     for file in first.into_iter().chain(SUPPORT_LIBRARIES).chain(last) {

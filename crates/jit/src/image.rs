@@ -1,4 +1,4 @@
-//! A linked object, and all that must be undone when it goes.
+//! A linked object, and all that must be undone when it is dropped.
 
 use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Once};
@@ -11,7 +11,7 @@ use crate::thread_locals::Storage;
 use crate::unwinder::UnwindTable;
 use crate::{Entry, managed};
 
-/// The fields go in their order, so all that refers to the pages goes before them.
+/// The fields are dropped in order, so all that refers to the pages is declared before them.
 pub struct Image {
     /// What `__dso_handle` stands for, if the code uses it.
     pub(crate) exit_handle: Option<usize>,
@@ -43,7 +43,7 @@ impl Image {
         self.managed.counts
     }
 
-    /// Runs the constructors, once, without arguments. The destructors then run when the image goes.
+    /// Runs the constructors, once, without arguments. The destructors then run when the image is dropped.
     ///
     /// # Safety
     ///

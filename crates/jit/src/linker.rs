@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex, Once};
 
 use graver_ir::{FnAttrs, Linkage, Module, SymbolKind, TlsModel, Visibility};
-use graver_object::FunctionList;
-use graver_object::{Code, Definition, Object, Role};
+use graver_object::{Code, Definition, FunctionList, Object, Role};
 use graver_platform::SymbolType;
 
 use crate::binder::Binder;
@@ -55,8 +54,10 @@ pub fn loosen_bindings(module: &mut Module) {
         if !symbol.is_dso_local {
             symbol.visibility = Visibility::Default;
         }
-        if let SymbolKind::Variable(variable) = &mut symbol.kind {
-            variable.tls = variable.tls.and(Some(TlsModel::GeneralDynamic));
+        if let SymbolKind::Variable(variable) = &mut symbol.kind
+            && let Some(model) = &mut variable.tls
+        {
+            *model = TlsModel::GeneralDynamic;
         }
     }
 }
@@ -121,7 +122,7 @@ impl Linker {
         let mut binder = Binder::new(self, object, &placement, base)?;
         binder.bind_undefined()?;
         // The resolver has had its turn, so no code of the user's runs under the lock.
-        let _merging = binder.has_weak_definitions().then(|| lock(&self.merging));
+        let _merging = if binder.has_weak_definitions() { Some(lock(&self.merging)) } else { None };
         binder.merge_weak_definitions()?;
 
         let handle = Handle::default();
@@ -155,9 +156,12 @@ impl Linker {
         let unwind_section = object.sections.iter().find(|(_, section)| section.role == Role::UnwindTable);
         // SAFETY: The table is relocated and terminated, and the image drops this before its pages.
         let unwind_table = unwind_section.map(|(section, _)| unsafe { UnwindTable::register(address_of(section)) });
-        let debugger = self
-            .registers_with_gdb
-            .then(|| Registration::new(object.to_loaded_elf(&|section| address_of(section) as u64)));
+        let debugger = if self.registers_with_gdb {
+            let file = object.to_loaded_elf(&|section| address_of(section) as u64);
+            Some(Registration::new(file))
+        } else {
+            None
+        };
 
         let image = Arc::new(Image {
             exit_handle: binder.uses_handle.then_some(base + placement.handle),

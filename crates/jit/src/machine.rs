@@ -96,12 +96,20 @@ impl RelocField {
                 memory[..bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
                 return fits(value, 8 * bytes);
             }
-            RelocField::Branch => (fits(distance, 28) && distance % 4 == 0, distance >> 2 & 0x3ff_ffff),
+            RelocField::Branch => {
+                let imm26 = (distance >> 2) & 0x3ff_ffff;
+                (fits(distance, 28) && distance % 4 == 0, imm26)
+            }
             RelocField::Page => {
                 let pages = (value >> 12) - (place >> 12);
-                (fits(pages, 21), (pages & 3) << 29 | (pages >> 2 & 0x7_ffff) << 5)
+                let immlo = pages & 3;
+                let immhi = (pages >> 2) & 0x7_ffff;
+                (fits(pages, 21), immlo << 29 | immhi << 5)
             }
-            RelocField::OffsetInPage { scale } => (value % (1 << scale) == 0, (value & 0xfff) >> scale << 10),
+            RelocField::OffsetInPage { scale } => {
+                let imm12 = (value & 0xfff) >> scale;
+                (value % (1 << scale) == 0, imm12 << 10)
+            }
         };
         // The code generator leaves an instruction's field zero.
         if does_fit && let Some(word) = memory.first_chunk_mut() {

@@ -42,12 +42,12 @@ impl FreeRuns {
 
     fn give(&mut self, mut start: usize, mut size: usize) {
         size += self.remove(start + size).unwrap_or(0);
-        if let Some((&before, &gap)) = self.size_by_start.range(..start).next_back()
-            && before + gap == start
+        if let Some((&before, &size_before)) = self.size_by_start.range(..start).next_back()
+            && before + size_before == start
         {
             self.remove(before);
             start = before;
-            size += gap;
+            size += size_before;
         }
         self.size_by_start.insert(start, size);
         self.by_size.insert((size, start));

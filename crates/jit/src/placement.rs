@@ -16,7 +16,7 @@ use crate::{LinkError, boundaries, nonshared, structors};
 
 /// All of an image must be within reach of a 32-bit distance.
 const MAX_SIZE: usize = i32::MAX as usize;
-/// Room for either kind, since only binding tells whether a symbol is thread-local.
+/// Room for a jump or a thread-local descriptor, since only binding tells whether a symbol is thread-local.
 const STUB_SIZE: u64 = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,16 +34,24 @@ impl Segment {
     fn of(section: &Section) -> Result<Option<Segment>, LinkError> {
         let is_zero = section.kind == SectionKind::Zeros;
         let is_writable = section.has(SectionFlags::WRITABLE) && section.role != Role::RelocatedConstants;
-        Ok(Some(match section {
-            _ if !section.has(SectionFlags::LOADED) => return Ok(None),
-            _ if section.has(SectionFlags::THREAD_LOCAL) && is_zero => Segment::ThreadZeros,
-            _ if section.has(SectionFlags::THREAD_LOCAL) => Segment::ThreadData,
-            _ if section.has(SectionFlags::EXECUTABLE) && is_writable => return Err(mixed(section)),
-            _ if section.has(SectionFlags::EXECUTABLE) || section.role == Role::UnwindTable => Segment::Code,
-            _ if !is_writable => Segment::Constants,
-            _ if is_zero => Segment::Zeros,
-            _ => Segment::Data,
-        }))
+        let is_executable = section.has(SectionFlags::EXECUTABLE);
+        if !section.has(SectionFlags::LOADED) {
+            return Ok(None);
+        }
+        let segment = if section.has(SectionFlags::THREAD_LOCAL) {
+            if is_zero { Segment::ThreadZeros } else { Segment::ThreadData }
+        } else if is_executable && is_writable {
+            return Err(mixed(section));
+        } else if is_executable || section.role == Role::UnwindTable {
+            Segment::Code
+        } else if !is_writable {
+            Segment::Constants
+        } else if is_zero {
+            Segment::Zeros
+        } else {
+            Segment::Data
+        };
+        Ok(Some(segment))
     }
 
     /// The segment that suits the sections of both.
@@ -68,6 +76,7 @@ fn mixed(section: &Section) -> LinkError {
 /// The sections that are loaded, each with its segment, in the order that they have there.
 fn arrange(object: &Object) -> Result<Vec<(Segment, SectionId)>, LinkError> {
     let mut arranged = Vec::with_capacity(object.sections.len());
+    // The sections that get start and stop symbols, by name.
     let mut bounded: BTreeMap<&[u8], (Segment, Vec<SectionId>)> = BTreeMap::new();
     for (id, section) in &object.sections {
         structors::check(section)?;
@@ -78,6 +87,7 @@ fn arrange(object: &Object) -> Result<Vec<(Segment, SectionId)>, LinkError> {
                 members.push(id);
             }
             Some(segment) if !structors::is_list(section) => arranged.push((segment, id)),
+            // A list of constructors or destructors is added below, in the order of priorities.
             Some(Segment::Constants | Segment::Data) => {}
             None if !structors::is_list(section) => {}
             Some(_) | None => return Err(mixed(section)),
@@ -158,7 +168,7 @@ impl Placement {
         arranged: &[(Segment, SectionId)],
         segment: Segment,
     ) -> Result<(), LinkError> {
-        for &(_, id) in arranged.iter().filter(|entry| entry.0 == segment) {
+        for &(_, id) in arranged.iter().filter(|&&(own, _)| own == segment) {
             let section = &object.sections[id];
             // Four zeros end an unwind table.
             let terminator = if section.role == Role::UnwindTable { 4 } else { 0 };
@@ -190,7 +200,8 @@ impl Placement {
     }
 
     fn place_thread_block(&mut self, object: &Object, arranged: &[(Segment, SectionId)]) -> Result<(), LinkError> {
-        let sections = arranged.iter().filter(|entry| matches!(entry.0, Segment::ThreadData | Segment::ThreadZeros));
+        let sections =
+            arranged.iter().filter(|(segment, _)| matches!(segment, Segment::ThreadData | Segment::ThreadZeros));
         let Some(align) = sections.map(|&(_, id)| object.sections[id].align.bytes()).max() else { return Ok(()) };
         let start = self.reserve(0, align)?;
         self.place_sections(object, arranged, Segment::ThreadData)?;
@@ -204,6 +215,9 @@ impl Placement {
         let offset = self.size.next_multiple_of(align as usize);
         self.size = offset.saturating_add(size as usize);
         self.align = self.align.max(align as usize);
-        if self.size > MAX_SIZE { Err(LinkError::Unsupported("a module of 2 GiB or more".into())) } else { Ok(offset) }
+        if self.size > MAX_SIZE {
+            return Err(LinkError::Unsupported("a module of 2 GiB or more".into()));
+        }
+        Ok(offset)
     }
 }

@@ -9,6 +9,9 @@ use crate::machine::{HOST, Referent, decompose};
 use crate::placement::Placement;
 use crate::thread_locals::Key;
 
+/// Where a stub's payload starts: the address after its jump, or the key after its descriptor's routine.
+const STUB_PAYLOAD: usize = 8;
+
 /// What a symbol stands for.
 #[derive(Clone, Copy)]
 pub(crate) enum Binding {
@@ -55,7 +58,8 @@ impl Relocator<'_> {
     fn write_stub(&mut self, offset: usize, binding: Binding) {
         match binding {
             Binding::Address(address) => {
-                self.write(offset, [(HOST.jump_through)(8), address.to_le_bytes()].as_flattened())
+                let jump = (HOST.jump_through)(STUB_PAYLOAD as i32);
+                self.write(offset, [jump, address.to_le_bytes()].as_flattened())
             }
             Binding::ThreadLocal(key) => {
                 self.write_words(offset, [crate::a64::descriptor_routine(), key.storage, key.offset])
@@ -72,9 +76,9 @@ impl Relocator<'_> {
         let is_own = |key: Key| block.is_some_and(|block| block.storage == key.storage);
         let target = match (referent, self.bindings[reloc.symbol], stub) {
             (Referent::Symbol | Referent::Callee, Binding::Address(address), _) => address,
-            (Referent::Slot, Binding::Address(_), Some(stub)) => stub + 8,
+            (Referent::Slot, Binding::Address(_), Some(stub)) => stub + STUB_PAYLOAD,
             (Referent::Descriptor, Binding::ThreadLocal(_), Some(stub)) => stub,
-            (Referent::VariableKey, Binding::ThreadLocal(_), Some(stub)) => stub + 8,
+            (Referent::VariableKey, Binding::ThreadLocal(_), Some(stub)) => stub + STUB_PAYLOAD,
             (Referent::BlockKey, Binding::ThreadLocal(key), _) if is_own(key) => base + self.placement.block_key,
             (Referent::OffsetInBlock, Binding::ThreadLocal(key), _) if is_own(key) => key.offset,
             (Referent::BlockKey | Referent::OffsetInBlock, Binding::ThreadLocal(_), _) => {

@@ -10,7 +10,9 @@ use object::elf;
 use crate::pages::page_size;
 
 /// The executable or a library, while the dynamic linker keeps it from being unloaded.
-pub(crate) struct SharedObject<'a>(&'a libc::dl_phdr_info);
+pub(crate) struct SharedObject<'a> {
+    info: &'a libc::dl_phdr_info,
+}
 
 /// A word of a shared object that holds the address of a symbol, or another fact about it.
 pub(crate) struct Reference<'a> {
@@ -36,7 +38,7 @@ impl Reference<'_> {
 pub(crate) fn for_each(mut visit: &mut dyn FnMut(SharedObject)) {
     unsafe extern "C" fn forward(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: The dynamic linker passes a valid description, and the pointer that it was given below.
-        unsafe { (*visit.cast::<&mut dyn FnMut(SharedObject)>())(SharedObject(&*info)) };
+        unsafe { (*visit.cast::<&mut dyn FnMut(SharedObject)>())(SharedObject { info: &*info }) };
         0
     }
     // SAFETY: The callback has the right type.
@@ -47,12 +49,12 @@ pub(crate) fn for_each(mut visit: &mut dyn FnMut(SharedObject)) {
 pub(crate) fn thread_local_at(address: usize) -> Option<(usize, usize)> {
     let mut found = None;
     for_each(&mut |object| {
-        let block = object.0.dlpi_tls_data as usize;
+        let block = object.info.dlpi_tls_data as usize;
         if block != 0
             && let Some(segment) = object.segment(libc::PT_TLS)
             && (block..block + segment.len()).contains(&address)
         {
-            found = Some((object.0.dlpi_tls_modid, address - block));
+            found = Some((object.info.dlpi_tls_modid, address - block));
         }
     });
     found
@@ -62,7 +64,7 @@ impl<'a> SharedObject<'a> {
     /// Without its folder. The executable's is empty.
     pub fn file_name(&self) -> &'a [u8] {
         // SAFETY: The dynamic linker gives a string.
-        let path = unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_bytes();
+        let path = unsafe { CStr::from_ptr(self.info.dlpi_name) }.to_bytes();
         path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
     }
 
@@ -77,11 +79,11 @@ impl<'a> SharedObject<'a> {
 
     fn headers(&self) -> &'a [Elf64_Phdr] {
         // SAFETY: The dynamic linker gives so many headers.
-        unsafe { std::slice::from_raw_parts(self.0.dlpi_phdr, self.0.dlpi_phnum.into()) }
+        unsafe { std::slice::from_raw_parts(self.info.dlpi_phdr, self.info.dlpi_phnum.into()) }
     }
 
     fn addresses(&self, header: &Elf64_Phdr) -> Range<usize> {
-        let start = self.0.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
+        let start = self.info.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
         start..start + header.p_memsz as usize
     }
 
@@ -94,13 +96,13 @@ impl<'a> SharedObject<'a> {
         let segment = self.segment(libc::PT_DYNAMIC)?;
         // SAFETY: The segment is loaded, and holds pairs of a tag and a value.
         let entries = unsafe { std::slice::from_raw_parts(segment.start as *const [i64; 2], segment.len() / 16) };
-        let mut entries = entries.iter().take_while(|entry| entry[0] != elf::DT_NULL.0);
-        entries.find(|entry| entry[0] == tag.0).map(|entry| entry[1] as usize)
+        let mut entries = entries.iter().take_while(|&&[key, _]| key != elf::DT_NULL.0);
+        entries.find(|&&[key, _]| key == tag.0).map(|&[_, value]| value as usize)
     }
 
     /// The dynamic linker relocates such an entry only if the section is writable.
     fn dynamic_address(&self, tag: elf::DynamicTag) -> Option<usize> {
-        let base = self.0.dlpi_addr as usize;
+        let base = self.info.dlpi_addr as usize;
         self.dynamic(tag).map(|value| if value < base { base + value } else { value })
     }
 
@@ -114,16 +116,20 @@ impl<'a> SharedObject<'a> {
             // SAFETY: The dynamic linker has read the same table.
             let table =
                 unsafe { std::slice::from_raw_parts(start as *const Elf64_Rela, size / size_of::<Elf64_Rela>()) };
-            for relocation in table.iter().filter(|relocation| relocation.r_info >> 32 != 0) {
+            for relocation in table {
+                let symbol_index = (relocation.r_info >> 32) as usize;
+                if symbol_index == 0 {
+                    continue;
+                }
                 // SAFETY: It has also read this symbol and its name.
                 let name = unsafe {
-                    let symbol = &*(symbols as *const Elf64_Sym).add((relocation.r_info >> 32) as usize);
+                    let symbol = &*(symbols as *const Elf64_Sym).add(symbol_index);
                     CStr::from_ptr((strings + symbol.st_name as usize) as *const c_char)
                 };
                 references.push(Reference {
                     name: name.to_bytes(),
                     kind: elf::RelocationType(relocation.r_info as u32),
-                    place: self.0.dlpi_addr.wrapping_add(relocation.r_offset) as usize,
+                    place: self.info.dlpi_addr.wrapping_add(relocation.r_offset) as usize,
                     addend: relocation.r_addend as isize,
                 });
             }

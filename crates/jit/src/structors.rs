@@ -41,11 +41,13 @@ pub(crate) fn sections(object: &Object, list: FunctionList) -> Vec<SectionId> {
     members.into_iter().map(|(_, _, id)| id).collect()
 }
 
-/// Turns the relocated entries of `.ctors` and `.dtors` round, which makes them parts of the newer lists.
+/// Reverses the relocated entries of `.ctors` and `.dtors`, which makes them parts of the newer lists.
 pub(crate) fn reverse_legacy_lists(object: &Object, placement: &Placement, memory: &mut [u8]) {
     for (id, section) in &object.sections {
         if matches!(section.role, Role::FunctionList(ListPart { is_reversed: true, .. })) {
-            memory[placement.sections[id]..][..section.size as usize].as_chunks_mut::<8>().0.reverse();
+            let contents = &mut memory[placement.sections[id]..][..section.size as usize];
+            let (entries, _) = contents.as_chunks_mut::<8>();
+            entries.reverse();
         }
     }
 }

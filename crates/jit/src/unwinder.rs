@@ -49,7 +49,7 @@ impl Drop for UnwindTable {
 ///
 /// As for [`UnwindTable::register`].
 unsafe fn frame_descriptions(mut entry: usize) -> Vec<usize> {
-    // SAFETY: Each entry starts with its length and, unless that is zero, the distance to its common entry.
+    // SAFETY: Each entry starts with its length and, unless that is zero, the distance to its CIE.
     let word = |address: usize| unsafe { (address as *const u32).read_unaligned() } as usize;
     let mut descriptions = Vec::new();
     while word(entry) != 0 {
@@ -74,6 +74,7 @@ fn takes_whole_tables() -> bool {
     #[derive(Default)]
     #[repr(C)]
     struct Probe {
+        /// The common information entry (CIE).
         common: [u8; 16],
         descriptions: [Description; 2],
         terminator: u64,

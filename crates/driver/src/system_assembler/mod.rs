@@ -42,7 +42,8 @@ fn assemble(text: &[u8], arch: Arch, flags: &[&str], what: &str, loc: Loc) -> Re
             return std::fs::read(object).map(Ok);
         }
         let complaints = String::from_utf8_lossy(&done.stderr);
-        let first = complaints.lines().find_map(|line| line.split_once("Error: ")).map_or(&*complaints, |line| line.1);
+        let first_error = complaints.lines().find_map(|line| line.split_once("Error: "));
+        let first = first_error.map_or(&*complaints, |(_, message)| message);
         Ok(Err(failure(ErrorKind::Invalid, format!("{what} doesn't assemble: {}", first.trim()))))
     };
     run().unwrap_or_else(|error| Err(failure(ErrorKind::System, format!("cannot run `{program}` on {what}: {error}"))))
@@ -90,7 +91,7 @@ impl SystemAssembler {
         [enter(0).as_bytes(), b"\n", &StatementText::numbered(&text, number), closing.as_bytes()].concat()
     }
 
-    /// Assembles texts in one run, and remembers them. An error is laid on the first.
+    /// Assembles texts in one run, and remembers them. An error is reported at the first.
     fn run(&self, jobs: &[&PendingText]) -> Result<(), Diagnostic> {
         let loc = jobs[0].loc;
         let sources: Vec<&StatementText> = jobs.iter().map(|job| &job.source).collect();
@@ -98,7 +99,7 @@ impl SystemAssembler {
             sources.iter().enumerate().flat_map(|(number, source)| self.isolated(source, number)).collect();
         let bytes = assemble(&text, self.arch, &[], "this inline assembly", loc).map_err(|failure| {
             match failure.kind {
-                // No fault of the input's, and a diagnostic can't say so.
+                // A diagnostic would blame the input, so this failure unwinds instead.
                 ErrorKind::System => failure.throw(),
                 _ => failure.diagnostic,
             }
@@ -122,9 +123,9 @@ impl TextAssembler for SystemAssembler {
                 jobs.push(PendingText { text, source, loc });
             }
         }
-        let sociable: Vec<&PendingText> = jobs.iter().filter(|job| !job.source.needs_own_run).collect();
-        // Alone, a text can't clash with another's labels, and an error has its true place.
-        let is_shared = sociable.len() > 1 && self.run(&sociable).is_ok();
+        let batch: Vec<&PendingText> = jobs.iter().filter(|job| !job.source.needs_own_run).collect();
+        // If the batch fails, each text is run alone: then no labels clash, and an error has its true place.
+        let is_shared = batch.len() > 1 && self.run(&batch).is_ok();
         for job in jobs.iter().filter(|job| job.source.needs_own_run || !is_shared) {
             self.run(&[job])?;
         }

@@ -38,7 +38,9 @@ pub fn statements(bytes: &[u8], arch: Arch, sources: &[&StatementText]) -> Resul
             sections.push((statement, home, section));
         }
     }
-    sections.sort_by(|first, second| (first.0, &first.1).cmp(&(second.0, &second.1)));
+    sections.sort_by(|(statement, home, _), (other_statement, other_home, _)| {
+        (statement, home).cmp(&(other_statement, other_home))
+    });
 
     let mut statements: Vec<Vec<AssembledPart>> = sources.iter().map(|_| Vec::new()).collect();
     let mut places = Places::new();
@@ -85,23 +87,21 @@ fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, 
     Ok(Declaration { name: name.as_bytes().into(), is_weak: symbol.is_weak(), visibility, definition })
 }
 
-/// The statement that a section belongs to, and where it goes. `None` if the assembler made it unasked.
+/// The statement that a section belongs to, and where it goes. `None` if the assembler added it by itself.
 fn home_of(section: &Section, sources: &[&StatementText]) -> Result<Option<(usize, PartHome)>, String> {
     let name = section.name().map_err(|_| MALFORMED)?;
-    if let Some(numbers) = name.strip_prefix(SECTION_PREFIX).and_then(|rest| rest.split_once('.'))
-        && let (Ok(statement), Ok(subsection)) = (numbers.0.parse(), numbers.1.parse())
+    if let Some((statement, subsection)) = name.strip_prefix(SECTION_PREFIX).and_then(|rest| rest.split_once('.'))
+        && let (Ok(statement), Ok(subsection)) = (statement.parse(), subsection.parse())
         && statement < sources.len()
     {
-        return Ok(Some((
-            statement,
-            if subsection == 0 { PartHome::InLine } else { PartHome::Subsection(subsection) },
-        )));
+        let home = if subsection == 0 { PartHome::InLine } else { PartHome::Subsection(subsection) };
+        return Ok(Some((statement, home)));
     }
     let header = section.elf_section_header();
     let kind = header.sh_type(Endianness::Little);
     let flags = header.sh_flags(Endianness::Little);
     let is_named = |source: &&StatementText| source.text.windows(name.len()).any(|window| window == name.as_bytes());
-    let is_unasked = match name {
+    let is_implicit = match name {
         MENTIONS => true,
         ".text" | ".data" | ".bss" => section.size() == 0,
         // Some assemblers note which instructions they have seen.
@@ -109,7 +109,7 @@ fn home_of(section: &Section, sources: &[&StatementText]) -> Result<Option<(usiz
         // A group shows in the flags of its members.
         _ => [elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_RELA, elf::SHT_GROUP].contains(&kind),
     };
-    if is_unasked {
+    if is_implicit {
         return Ok(None);
     }
     if sources.len() > 1 || matches!(name, ".text" | ".eh_frame") {
@@ -200,7 +200,7 @@ fn relocations(file: &File, arch: Arch, section: &Section, places: &Places) -> R
         let mut addend = reloc.addend();
         let target = match symbol.section_index().and_then(|index| places.get(&index)) {
             Some(&(owner, part)) if owner == statement && symbol.is_local() => {
-                // On AArch64 a table entry is that of the symbol plus the addend, but GNU ld counts on a zero.
+                // On AArch64 a GOT entry holds the symbol plus the addend, but GNU ld assumes a zero addend.
                 let folded = if arch == Arch::Aarch64 { std::mem::take(&mut addend) } else { 0 };
                 PartReferent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
             }

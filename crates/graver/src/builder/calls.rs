@@ -16,7 +16,8 @@ impl<'s> Callee<'s> {
     /// Gives the call a state, which the runtime can read for as long as the call lasts.
     #[must_use]
     pub fn with_state(self, state: &'s FrameState) -> Callee<'s> {
-        Callee(self.0, Some(state))
+        let Callee(target, _) = self;
+        Callee(target, Some(state))
     }
 }
 
@@ -71,7 +72,8 @@ impl Builder<'_> {
     #[track_caller]
     pub fn landing_pad(&mut self, personality: Symbol, catches: &[Option<Symbol>]) -> (Value, Value) {
         let personality = self.accept(self.module.declaration(personality).map(|(id, _)| id));
-        if std::mem::replace(&mut self.personality, personality).is_some_and(|earlier| Some(earlier) != personality) {
+        let earlier = std::mem::replace(&mut self.personality, personality);
+        if earlier.is_some() && earlier != personality {
             self.fail("a function has only one personality");
         }
         let mut descriptors = Vec::new();
@@ -155,21 +157,21 @@ impl Builder<'_> {
 
     #[track_caller]
     fn emit_call(&mut self, op: Op, callee: Callee, args: &[Value], attrs: FnAttrs) -> Vec<Value> {
-        let (address, described) = match callee.0 {
+        let Callee(target, state) = callee;
+        let address = match target {
+            Target::Direct(function) => self.address(function),
+            Target::Indirect(address, _) => address,
+        };
+        let described = match target {
             Target::Direct(function) => {
-                let address = self.address(function);
-                (
-                    address,
-                    self.module.declaration(function).map(|(_, f)| (f.signature.clone(), f.attrs & FnAttrs::INHERITED)),
-                )
+                let declaration = self.module.declaration(function);
+                declaration.map(|(_, f)| (f.signature.clone(), f.attrs & FnAttrs::INHERITED))
             }
-            Target::Indirect(address, signature) => {
-                (address, signature.checked().map(|s| (s.clone(), FnAttrs::empty())))
-            }
+            Target::Indirect(_, signature) => signature.checked().map(|checked| (checked.clone(), FnAttrs::empty())),
         };
         let Some((signature, inherited)) = self.accept(described) else { return self.stand_ins() };
         let named = signature.params.len();
-        if args.len() < named || args.len() > named && !signature.is_variadic {
+        if args.len() < named || (args.len() > named && !signature.is_variadic) {
             self.fail(format!("the function takes {named} arguments, not {}", args.len()));
         }
         for (index, (param, &arg)) in signature.params.iter().zip(args).enumerate() {
@@ -194,7 +196,7 @@ impl Builder<'_> {
         let arg_attrs: Vec<ParamAttrs> = signature.params.iter().take(args.len()).map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &arg_attrs);
         let results = self.emit_with_all_results(data, address, args, &signature.results);
-        if let Some(state) = callee.1 {
+        if let Some(state) = state {
             self.attach_state(self.f.last_node(self.current).expect("the call"), state);
         }
         results

@@ -5,6 +5,14 @@ use graver_ir::{self as ir, Diagnostic, EntityRef, Function, NodeData, Op, Symbo
 use super::{Block, Builder, Value};
 use crate::Type;
 
+/// A phi's value on entry from one block. The order of the fields is the order of sorting.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct PhiInput {
+    phi: ir::Value,
+    predecessor: ir::Block,
+    value: ir::Value,
+}
+
 /// # Control flow
 impl Builder<'_> {
     /// A new, empty block.
@@ -44,10 +52,13 @@ impl Builder<'_> {
     /// Says that `phi` is `value` when its block is entered from `predecessor`.
     #[track_caller]
     pub fn incoming(&mut self, phi: Value, predecessor: Block, value: Value) {
-        let entry = (self.own(phi), self.own_block(predecessor), self.own(value));
-        match self.f.op(entry.0) {
-            Op::Phi => self.incoming.push(entry),
-            _ => _ = self.fail("only a phi has incoming values"),
+        let phi = self.own(phi);
+        let predecessor = self.own_block(predecessor);
+        let value = self.own(value);
+        if self.f.op(phi) == Op::Phi {
+            self.incoming.push(PhiInput { phi, predecessor, value });
+        } else {
+            self.fail("only a phi has incoming values");
         }
     }
 
@@ -82,11 +93,19 @@ impl Builder<'_> {
             Some(function) if block != Function::ENTRY => function,
             _ => return self.fail("the entry block has no address"),
         };
-        let label = self.f.label(block).unwrap_or_else(|| {
-            let label = ir::Symbol { is_dso_local: true, ..ir::Symbol::new([], SymbolKind::Label { function }) };
-            // It comes to life when the body is finished.
-            self.module.unit.module.symbols.push(ir::Symbol { is_dead: true, linkage: ir::Linkage::Private, ..label })
-        });
+        let label = match self.f.label(block) {
+            Some(label) => label,
+            None => {
+                // The label stays dead until the body is finished.
+                let label = ir::Symbol {
+                    is_dso_local: true,
+                    is_dead: true,
+                    linkage: ir::Linkage::Private,
+                    ..ir::Symbol::new([], SymbolKind::Label { function })
+                };
+                self.module.unit.module.symbols.push(label)
+            }
+        };
         self.f.set_label(block, Some(label));
         let address = self.f.symbol(label, 0);
         self.wrap(address)
@@ -166,14 +185,14 @@ impl Builder<'_> {
     pub(super) fn fill_phis(&mut self) -> Result<(), Diagnostic> {
         self.incoming.sort_unstable();
         self.incoming.dedup();
-        for entries in self.incoming.chunk_by(|first, second| first.0 == second.0) {
-            let phi = entries[0].0;
-            let block = self.f.block(entries[0].0);
+        for entries in self.incoming.chunk_by(|first, second| first.phi == second.phi) {
+            let phi = entries[0].phi;
+            let block = self.f.block(phi);
             let mut is_used = vec![false; entries.len()];
             for index in 0..self.f.preds(block).len() {
                 let predecessor = self.f.preds(block)[index].block;
-                if let Ok(found) = entries.binary_search_by_key(&predecessor, |entry| entry.1) {
-                    self.f.push_operand(phi, entries[found].2);
+                if let Ok(found) = entries.binary_search_by_key(&predecessor, |entry| entry.predecessor) {
+                    self.f.push_operand(phi, entries[found].value);
                     is_used[found] = true;
                 }
             }

@@ -37,8 +37,11 @@ impl Builder<'_> {
     /// A branch whose sides are taken in the ratio of their weights.
     #[track_caller]
     pub fn weighted_branch(&mut self, condition: Value, if_true: (Block, u32), if_false: (Block, u32)) {
-        self.branch(condition, if_true.0, if_false.0);
-        for (index, weight) in [if_true.1, if_false.1].into_iter().enumerate().take(self.f.succs(self.current).len()) {
+        let (true_block, true_weight) = if_true;
+        let (false_block, false_weight) = if_false;
+        self.branch(condition, true_block, false_block);
+        let edges = self.f.succs(self.current).len();
+        for (index, weight) in [true_weight, false_weight].into_iter().enumerate().take(edges) {
             self.f.set_weight(Edge::new(self.current, index), weight.max(1));
         }
     }
@@ -86,15 +89,13 @@ impl Builder<'_> {
     #[track_caller]
     fn built_in(&mut self, name: &str, args: &[Value], state: &FrameState) -> ir::Value {
         let role = ir::Role::of_name(name.as_bytes()).expect("a built-in operation");
-        let params: Vec<ir::Param> = (role == ir::Role::Guard).then_some(ir::Type::I1.into()).into_iter().collect();
+        let params = if role == ir::Role::Guard { vec![ir::Param::from(ir::Type::I1)] } else { Vec::new() };
         let named = params.len() as u32;
         if self.module.symbol(name).is_none() {
             let signature = ir::Signature { params, is_variadic: true, ..Default::default() };
             let operation = Some(Box::new(ir::Operation::new(role)));
-            self.module.add_unchecked(
-                name,
-                SymbolKind::Function(ir::FunctionDecl { signature, operation, ..Default::default() }),
-            );
+            let function = ir::FunctionDecl { signature, operation, ..Default::default() };
+            self.module.add_unchecked(name, SymbolKind::Function(function));
         }
         let callee = self.address(self.module.symbol(name).expect("it is declared"));
         self.call_with_state(callee, Some(named), args, state)

@@ -98,11 +98,11 @@ impl Builder<'_> {
     pub fn variable(&mut self, ty: Type) -> Variable {
         let loc = self.module.origins.here();
         let align = ty.natural_align();
-        let slot =
-            self.f.create(NodeData::stack(Op::Alloca, StackShape::new(ty.0.store_size().into(), align)), &[], loc);
+        let shape = StackShape::new(ty.0.store_size().into(), align);
+        let slot = self.f.create(NodeData::stack(Op::Alloca, shape), &[], loc);
         let zero = self.f.constant(ty.0, 0);
-        let store =
-            self.f.create(NodeData::memory(Op::Store, ir::Type::VOID, MemOperand::aligned(align)), &[slot, zero], loc);
+        let store = NodeData::memory(Op::Store, ir::Type::VOID, MemOperand::aligned(align));
+        let store = self.f.create(store, &[slot, zero], loc);
         self.f.prepend(Function::ENTRY, store);
         self.f.prepend(Function::ENTRY, slot);
         Variable { slot: self.wrap(slot), ty }
@@ -288,10 +288,8 @@ impl Builder<'_> {
     /// Orders the accesses around it.
     #[track_caller]
     pub fn fence(&mut self, ordering: Ordering) {
-        self.emit(
-            NodeData::memory(Op::Fence, ir::Type::VOID, MemOperand::default().with_ordering(ordering.inner())),
-            &[],
-        );
+        let operand = MemOperand::default().with_ordering(ordering.inner());
+        self.emit(NodeData::memory(Op::Fence, ir::Type::VOID, operand), &[]);
     }
 
     #[track_caller]
@@ -300,17 +298,27 @@ impl Builder<'_> {
             self.fail("the alias class belongs to another module");
         }
         let tag = access.class.map(|class| class.tag).filter(|tag| (tag.as_u32() as usize) < ir::AliasTag::LIMIT);
-        let bits = ty.0.bits();
-        let ranges = &mut self.module.unit.module.ranges;
-        let range = (access.is_length && ty.0.is_scalar_int() && bits <= 64).then(|| {
-            let range = ir::values::IntRange::between(0, ir::low_mask(bits - 1), bits);
-            ranges.iter().find(|known| *known.1 == range).map(|known| known.0).unwrap_or_else(|| ranges.push(range))
-        });
-        let range = range.filter(|range| (range.as_u32() as usize) < ir::RangeId::LIMIT);
-        access.operand.with_alias_tag(tag).with_range(range).with_align(match access.align {
+        let range = if access.is_length { self.non_negative_range(ty.0) } else { None };
+        let align = match access.align {
             Some(bytes) => self.align(bytes),
             None => ty.natural_align(),
-        })
+        };
+        access.operand.with_alias_tag(tag).with_range(range).with_align(align)
+    }
+
+    /// The module's range for the non-negative integers of a type, if a memory operand can name one.
+    fn non_negative_range(&mut self, ty: ir::Type) -> Option<ir::RangeId> {
+        let bits = ty.bits();
+        if !ty.is_scalar_int() || bits > 64 {
+            return None;
+        }
+        let range = ir::values::IntRange::between(0, ir::low_mask(bits - 1), bits);
+        let ranges = &mut self.module.unit.module.ranges;
+        let id = match ranges.iter().find(|&(_, known)| *known == range) {
+            Some((id, _)) => id,
+            None => ranges.push(range),
+        };
+        ((id.as_u32() as usize) < ir::RangeId::LIMIT).then_some(id)
     }
 
     #[track_caller]

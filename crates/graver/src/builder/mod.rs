@@ -75,8 +75,7 @@ pub struct Builder<'m> {
     current: ir::Block,
     /// Where each block was made.
     block_locs: Vec<Loc>,
-    /// A phi, a predecessor, and the value from there.
-    incoming: Vec<(ir::Value, ir::Block, ir::Value)>,
+    incoming: Vec<control::PhiInput>,
     personality: Option<SymbolId>,
     mistake: Option<Diagnostic>,
 }
@@ -108,20 +107,15 @@ impl<'m> Builder<'m> {
 
     /// Verifies the body and adds it to the module.
     pub fn finish(mut self) -> Result<(), Error> {
-        let outcome =
-            self.mistake.take().map_or(Ok(()), Err).and_then(|()| self.close_blocks()).and_then(|()| self.fill_phis());
-        let outcome = outcome.and_then(|()| {
-            let symbol = self.symbol.expect("a missing function is a mistake");
-            Verifier::default().check_written(&self.module.unit.module, symbol, &self.f)
-        });
-        if let Err(mistake) = outcome {
-            let name = self.symbol.map(|symbol| &self.module.unit.module.symbols[symbol].name);
-            return Err(self
-                .module
-                .origins
-                .blame(name.into_iter().fold(mistake, |mistake, name| mistake.in_function(name))));
-        }
-        let symbol = self.symbol.expect("a missing function is a mistake");
+        let symbol = match self.complete_and_verify() {
+            Ok(symbol) => symbol,
+            Err(mut mistake) => {
+                if let Some(symbol) = self.symbol {
+                    mistake = mistake.in_function(&self.module.unit.module.symbols[symbol].name);
+                }
+                return Err(self.module.origins.blame(mistake));
+            }
+        };
         for label in self.f.blocks().filter_map(|block| self.f.label(block)) {
             self.module.unit.module.symbols[label].is_dead = false;
         }
@@ -134,6 +128,18 @@ impl<'m> Builder<'m> {
         }
         self.module.unit.bodies[symbol] = Some(self.f);
         Ok(())
+    }
+
+    /// Gives the function's symbol, or the first mistake.
+    fn complete_and_verify(&mut self) -> Result<SymbolId, Diagnostic> {
+        if let Some(mistake) = self.mistake.take() {
+            return Err(mistake);
+        }
+        self.close_blocks()?;
+        self.fill_phis()?;
+        let symbol = self.symbol.expect("a missing function is a mistake");
+        Verifier::default().check_written(&self.module.unit.module, symbol, &self.f)?;
+        Ok(symbol)
     }
 
     /// As [`Module::declare_function`], for a need that arises while building.
@@ -233,10 +239,12 @@ impl<'m> Builder<'m> {
     #[track_caller]
     fn accept<T>(&mut self, outcome: Result<T, String>) -> Option<T> {
         match outcome {
-            Ok(value) => return Some(value),
-            Err(complaint) => self.fail(complaint),
-        };
-        None
+            Ok(value) => Some(value),
+            Err(complaint) => {
+                self.fail(complaint);
+                None
+            }
+        }
     }
 
     #[track_caller]

@@ -7,6 +7,7 @@ mod compiler;
 mod jit;
 mod merging;
 mod misuse;
+mod results;
 mod stack_misuse;
 mod unloading;
 

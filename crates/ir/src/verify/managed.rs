@@ -72,7 +72,7 @@ fn check_state(f: &Function, call: Value) -> Verdict {
         let is_known = ty != Type::VIRTUAL_OBJECT || f.const_bits(value).is_some_and(|index| index < objects as u64);
         require(is_known, "names an object that its state lacks")?;
     }
-    let number = |value: &Value| f.const_bits(*value).filter(|_| f.ty(*value).is_int());
+    let number = |value: &Value| if f.ty(*value).is_int() { f.const_bits(*value) } else { None };
     f.bundles(call).try_for_each(|(kind, range)| match (kind, &operands[range]) {
         (BundleKind::Deopt, _) => Ok(()),
         (BundleKind::Frame, values) => {

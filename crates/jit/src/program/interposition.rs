@@ -25,6 +25,7 @@ type Definitions<'a> = FxHashMap<&'a [u8], Binding>;
 pub(super) unsafe fn interpose(program: &Loaded<Image>, module: &Module) -> Result<(), LinkError> {
     let mut definitions = Definitions::default();
     for symbol in module.symbols.values().filter(|symbol| symbol.visibility != Visibility::Hidden) {
+        // In LLVM IR, a leading byte of 1 only says that the name is not to be mangled.
         let name = symbol.name.strip_prefix(&[1]).unwrap_or(&symbol.name);
         if let Some(binding) = program.binding(name) {
             definitions.insert(name, binding);

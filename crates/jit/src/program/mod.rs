@@ -166,10 +166,14 @@ impl Program {
 ///
 /// The resolvers must be safe to run.
 unsafe fn resolve_ifuncs(image: &Image) {
-    type Resolver = unsafe extern "C" fn(libc::c_ulong) -> usize;
+    type IfuncResolver = unsafe extern "C" fn(libc::c_ulong) -> usize;
     for (entry, resolver) in &image.ifuncs {
         // SAFETY: By this function's contract. On AArch64 a resolver expects the processor's capabilities.
-        unsafe { entry.redirect(std::mem::transmute::<usize, Resolver>(*resolver)(libc::getauxval(libc::AT_HWCAP))) };
+        unsafe {
+            let resolve = std::mem::transmute::<usize, IfuncResolver>(*resolver);
+            let implementation = resolve(libc::getauxval(libc::AT_HWCAP));
+            entry.redirect(implementation);
+        }
     }
 }
 
@@ -202,7 +206,8 @@ unsafe extern "C-unwind" fn start(program: &Program) -> ! {
         fesetenv(&program.floats);
         *libc::__errno_location() = 0;
         program.image.run_constructors(count, args);
-        exit(std::mem::transmute::<usize, Main>(program.main)(count, args, environ))
+        let main = std::mem::transmute::<usize, Main>(program.main);
+        exit(main(count, args, environ))
     }
 }
 

@@ -117,8 +117,10 @@ impl<'d> Outliner<'d> {
     /// A scope and the blocks around it, up to and including their function.
     fn enclosing(&self, scope: EntryId) -> impl Iterator<Item = EntryId> + use<'d> {
         let entries = &self.debug.entries;
-        let outer =
-            |&scope: &EntryId| entries[scope].parent.expand().filter(|_| entries[scope].tag == DW_TAG_lexical_block.0);
+        let outer = |&scope: &EntryId| {
+            let entry = &entries[scope];
+            if entry.tag == DW_TAG_lexical_block.0 { entry.parent.expand() } else { None }
+        };
         std::iter::successors(Some(scope), outer)
     }
 

@@ -139,7 +139,8 @@ impl<'m> DebugTranslator<'m> {
         self.make_blocks(&declares);
         for (index, record) in owners.into_iter().enumerate() {
             // The definition of a member stands outside its class.
-            let scope = record.node(Field::Scope).filter(|_| record.node(Field::Declaration).is_none());
+            let has_declaration = record.node(Field::Declaration).is_some();
+            let scope = if has_declaration { None } else { record.node(Field::Scope) };
             self.debug.entries[EntryId::new(index)].parent = self.entry(scope).into();
         }
     }
