@@ -127,7 +127,8 @@ pub fn named(name: &str) -> Result<&'static Program> {
 
 /// 9 MB of text: SQLite's source.
 pub fn long_text() -> Result<PathBuf> {
-    Ok(crate_source(SQLITE.0)?.join(SQLITE.1).join("sqlite3.c"))
+    let (name, folder) = SQLITE;
+    Ok(crate_source(name)?.join(folder).join("sqlite3.c"))
 }
 
 fn drivers() -> PathBuf {
@@ -137,7 +138,10 @@ fn drivers() -> PathBuf {
 impl Program {
     /// The folder of its sources.
     pub fn folder(&self) -> Result<PathBuf> {
-        self.home.map_or(Ok(drivers()), |(name, folder)| Ok(crate_source(name)?.join(folder)))
+        match self.home {
+            Some((name, folder)) => Ok(crate_source(name)?.join(folder)),
+            None => Ok(drivers()),
+        }
     }
 
     /// The path of its IR, which is made on first use.

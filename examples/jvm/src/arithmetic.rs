@@ -58,7 +58,7 @@ pub fn binary(op: Binary, kind: Kind, x: u64, y: u64) -> Option<u64> {
 }
 
 pub fn negate(kind: Kind, x: u64) -> u64 {
-    if kind.is_float() { x ^ 1 << (8 * kind.size() - 1) } else { x.wrapping_neg() }
+    if kind.is_float() { x ^ (1 << (8 * kind.size() - 1)) } else { x.wrapping_neg() }
 }
 
 pub fn compare(kind: Kind, x: u64, y: u64, unordered: i32) -> i32 {

@@ -53,7 +53,9 @@ impl Vm {
             ("runtime/ObjectMethods", "bootstrap") => code.record_method(host, name, arguments),
             _ => None,
         };
-        linked.unwrap_or_else(|| fatal(format_args!("the bootstrap method {owner}.{factory} is missing")));
+        if linked.is_none() {
+            fatal(format_args!("the bootstrap method {owner}.{factory} is missing"));
+        }
         let name = format!("{name}$dynamic");
         Box::leak(Box::new(self.new_method(host, &name, descriptor, MethodAccessFlags::STATIC, code.finish())))
     }
@@ -164,7 +166,8 @@ impl<'d> Assembler<'d> {
             self.opcodes.extend([Opcode::Aload(0), Opcode::Getfield(field)]);
         }
         let wanted = wanted.into_iter().skip(lambda.fields().len());
-        for (index, (actual, wanted)) in split_descriptor(actual).0.into_iter().zip(wanted).enumerate() {
+        let (actual_params, _) = split_descriptor(actual);
+        for (index, (actual, wanted)) in actual_params.into_iter().zip(wanted).enumerate() {
             self.load(index);
             self.convert(self.params[index], actual);
             self.convert(actual, wanted);
@@ -180,16 +183,18 @@ impl<'d> Assembler<'d> {
 
     /// Casts, boxes, unboxes or widens the top of the stack.
     fn convert(&mut self, from: &str, to: &str) {
-        let primitive = |ty: &str| BOXES.into_iter().find(|entry| entry.0 == ty);
+        let primitive = |ty: &str| BOXES.into_iter().find(|&(descriptor, _, _)| descriptor == ty);
         let cast = |name: &str| Opcode::Checkcast(ObjectArrayType::BinaryName(name.to_owned().into()));
         match (primitive(from), primitive(to)) {
             _ if from == to || to == "V" => {}
-            (None, None) => self.opcodes.extend((to != ANY).then(|| cast(name_of(to)))),
+            (None, None) if to == ANY => {}
+            (None, None) => self.opcodes.push(cast(name_of(to))),
             (Some((_, _, class)), None) => {
                 self.opcodes.push(Opcode::Invokestatic(member(class, "valueOf", &format!("({from})L{class};"))));
             }
             (None, Some(wanted)) => {
-                let (ty, name, class) = BOXES.into_iter().find(|entry| entry.2 == name_of(from)).unwrap_or(wanted);
+                let (ty, name, class) =
+                    BOXES.into_iter().find(|&(_, _, class)| class == name_of(from)).unwrap_or(wanted);
                 let unbox = member(class, &format!("{name}Value"), &format!("(){ty}"));
                 self.opcodes.extend([cast(class), Opcode::Invokevirtual(unbox)]);
                 self.convert(ty, to);
@@ -225,8 +230,10 @@ impl<'d> Assembler<'d> {
         self.append("Ljava/lang/String;");
     }
 
-    /// In the recipe, byte 1 stands for the next parameter and byte 2 for the next constant.
+    /// The first argument is the recipe: text, in which two bytes are placeholders.
     fn concatenate(&mut self, arguments: Arguments) -> Option<()> {
+        const NEXT_PARAM: u8 = 1;
+        const NEXT_CONSTANT: u8 = 2;
         let mut texts = arguments.iter().map(|argument| match argument {
             BootstrapArgument::LiteralConstant(LiteralConstant::String(text)) => Some((text.as_bytes(), true)),
             BootstrapArgument::LiteralConstant(LiteralConstant::StringBytes(bytes)) => Some((*bytes, false)),
@@ -241,15 +248,16 @@ impl<'d> Assembler<'d> {
         };
         let (recipe, is_utf8) = texts.next()??;
         let mut params = 0..self.params.len();
+        let is_text = |byte: u8| byte != NEXT_PARAM && byte != NEXT_CONSTANT;
         self.build_string(|code| {
-            for piece in recipe.chunk_by(|a, b| ![a, b].iter().any(|byte| matches!(byte, 1 | 2))) {
+            for piece in recipe.chunk_by(|&first, &second| is_text(first) && is_text(second)) {
                 match piece {
-                    [1] => {
+                    [NEXT_PARAM] => {
                         let param = params.next()?;
                         code.load(param);
                         code.append(code.params[param]);
                     }
-                    [2] => code.append_constant(constant(texts.next()??)),
+                    [NEXT_CONSTANT] => code.append_constant(constant(texts.next()??)),
                     _ => code.append_constant(constant((piece, is_utf8))),
                 }
             }

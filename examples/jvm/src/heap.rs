@@ -152,8 +152,11 @@ impl Heap {
         };
         let mut scanned = self.old_top.get();
         update_roots(&forward);
+        // One read skips eight clean cards.
         for group in old_cards.step_by(8).filter(|&card| read::<u64>(self.cards.wrapping_add(card)) != 0) {
-            (group..group + 8).for_each(|card| self.scan_card(card, old.end, forward));
+            for card in group..group + 8 {
+                self.scan_card(card, old.end, forward);
+            }
         }
         while scanned < self.old_top.get() {
             scanned += scan(scanned, forward);
@@ -162,12 +165,15 @@ impl Heap {
 
         self.collections[usize::from(is_major)].update(|count| count + 1);
         if self.is_stressed {
-            [&young, &moving].iter().for_each(|left| object::fill(left.start.max(1), POISON, left.end - left.start));
+            for left in [&young, &moving] {
+                object::fill(left.start.max(1), POISON, left.end - left.start);
+            }
             self.young_start.set(if young.end < self.nursery.start + CHUNK { young.end } else { self.nursery.start });
         }
         if is_major {
-            let least_growth = if self.is_stressed { 0 } else { 2 * NURSERY };
-            self.old_limit.set(self.old_size() + least_growth.max(self.old_size() >> (4 * u8::from(self.is_stressed))));
+            let live = self.old_size();
+            let growth = if self.is_stressed { live / 16 } else { live.max(2 * NURSERY) };
+            self.old_limit.set(live + growth);
         }
         self.thread.top.set(self.young_start.get());
         self.thread.limit.set(0);
@@ -176,13 +182,14 @@ impl Heap {
 
     #[inline]
     fn evacuate(&self, object: u64) -> u64 {
-        forwarded(object).unwrap_or_else(|| {
-            let size = object::size_of_object(object);
-            let copy = self.allocate_old(size);
-            object::copy(object, copy, size);
-            write(object, copy | FORWARDED);
-            copy
-        })
+        if let Some(copy) = forwarded(object) {
+            return copy;
+        }
+        let size = object::size_of_object(object);
+        let copy = self.allocate_old(size);
+        object::copy(object, copy, size);
+        write(object, copy | FORWARDED);
+        copy
     }
 
     fn scan_card(&self, card: u64, end: u64, forward: impl Fn(u64) -> u64 + Copy) {
@@ -203,7 +210,8 @@ impl Heap {
 }
 
 fn forwarded(object: u64) -> Option<u64> {
-    Some(read::<u64>(object)).filter(|header| header & FORWARDED != 0).map(|header| header - FORWARDED)
+    let header = read::<u64>(object);
+    if header & FORWARDED != 0 { Some(header - FORWARDED) } else { None }
 }
 
 /// Updates an object's references, and gives its size.
@@ -211,9 +219,15 @@ fn forwarded(object: u64) -> Option<u64> {
 fn scan(object: u64, forward: impl Fn(u64) -> u64) -> u64 {
     let update = |address: u64| write(address, forward(read(address)));
     match &object::class_of(object).layout {
-        Layout::Instance { references, .. } => references.iter().for_each(|offset| update(object + offset)),
+        Layout::Instance { references, .. } => {
+            for offset in references {
+                update(object + offset);
+            }
+        }
         Layout::Array { kind: Kind::Ref, .. } => {
-            (0..object::length(object)).for_each(|index| update(object::element(object, Kind::Ref, index)));
+            for index in 0..object::length(object) {
+                update(object::element(object, Kind::Ref, index));
+            }
         }
         Layout::Array { .. } => {}
     }

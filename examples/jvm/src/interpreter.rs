@@ -63,7 +63,9 @@ impl Frames {
     pub fn update_roots(&self, forward: &dyn Fn(u64) -> u64) {
         for frame in self.active.borrow().iter().filter(|frame| frame.position.get() != REPLACED) {
             let live = frame.registers.iter().zip(&frame.instruction().live);
-            live.filter(|(_, kind)| **kind == Kind::Ref).for_each(|(register, _)| register.update(forward));
+            for (register, _) in live.filter(|(_, kind)| **kind == Kind::Ref) {
+                register.update(forward);
+            }
         }
     }
 }
@@ -82,7 +84,8 @@ impl Frame {
     }
 
     fn input(self, instruction: &Instruction, index: usize) -> u64 {
-        self.registers[instruction.inputs[index].0].get()
+        let (register, _) = instruction.inputs[index];
+        self.registers[register].get()
     }
 }
 
@@ -101,7 +104,9 @@ impl Vm {
         }
         let frame = self.frames.push(method);
         frame.position.set(0);
-        frame.registers.iter().zip(args).for_each(|(register, &arg)| register.set(arg));
+        for (register, &arg) in frame.registers.iter().zip(args) {
+            register.set(arg);
+        }
         let outcome = self.interpret(frame, Ok(()));
         self.frames.pop();
         outcome
@@ -167,9 +172,9 @@ impl Vm {
                     profile.jumps.update(|jumps| jumps + 1);
                     target
                 }
-                Op::Switch { ref cases, default } => {
-                    cases.binary_search_by_key(&(input(0) as i32), |case| case.0).map_or(default, |at| cases[at].1)
-                }
+                Op::Switch { ref cases, default } => cases
+                    .binary_search_by_key(&(input(0) as i32), |&(value, _)| value)
+                    .map_or(default, |at| cases[at].1),
                 Op::Return => return Ok(ControlFlow::Break(if instruction.inputs.is_empty() { 0 } else { input(0) })),
                 _ => {
                     frame.complete(match instruction.op {
@@ -181,7 +186,9 @@ impl Vm {
                     continue;
                 }
             };
-            if frame.position.replace(target as u64) >= target as u64 && self.note_loop(frame.method, target) {
+            let source = frame.position.replace(target as u64);
+            let is_backward = target as u64 <= source;
+            if is_backward && self.note_loop(frame.method, target) {
                 return Ok(ControlFlow::Continue(()));
             }
         }
@@ -226,7 +233,8 @@ impl Vm {
                 0
             }
             Op::GetStatic(ref link) => {
-                self.link_field(link, true).map(|field| object::load(field.place, field.kind))?
+                let field = self.link_field(link, true)?;
+                object::load(field.place, field.kind)
             }
             Op::PutStatic(ref link) => {
                 let field = self.link_field(link, true)?;
@@ -268,7 +276,10 @@ impl Vm {
     fn invoke(&self, frame: Frame, instruction: &Instruction) -> Outcome {
         let Op::Call(link) = &instruction.op else { unreachable!("it is a call") };
         let method = match link.resolve(|callee| self.link_call(frame.method.class, callee, instruction)) {
-            Target::Direct(method) if method.is_static() => self.initialize(method.class).map(|()| method)?,
+            Target::Direct(method) if method.is_static() => {
+                self.initialize(method.class)?;
+                method
+            }
             _ if frame.input(instruction, 0) == 0 => return self.fail(instruction, "nullPointer", &[]),
             Target::Direct(method) => method,
             Target::Virtual { selector, .. } => {
@@ -276,7 +287,8 @@ impl Vm {
                 self.select(object::class_of(frame.input(instruction, 0)), selector)
             }
         };
-        let args: SmallVec<[u64; 6]> = instruction.inputs.iter().map(|it| frame.registers[it.0].get()).collect();
+        let args: SmallVec<[u64; 6]> =
+            instruction.inputs.iter().map(|&(register, _)| frame.registers[register].get()).collect();
         self.call(method, &args)
     }
 

@@ -63,7 +63,7 @@ impl Vm {
         if LIBRARY.is_empty() {
             fatal("this build has no class library: install a JDK, and build it again");
         }
-        let built_in = LIBRARY.iter().find(|entry| entry.0 == name).map(|entry| entry.1);
+        let built_in = LIBRARY.iter().find(|&&(class, _)| class == name).map(|&(_, bytes)| bytes);
         let read = |folder: std::path::PathBuf| std::fs::read(folder.join(format!("{name}.class"))).ok();
         let found = built_in.or_else(|| Some(std::env::split_paths(&self.options.class_path).find_map(read)?.leak()));
         found.unwrap_or_else(|| fatal(format_args!("the class {} is missing", name.replace('/', "."))))
@@ -133,7 +133,9 @@ impl Vm {
             state: Cell::new(if file.is_some() { State::Loaded } else { State::Initialized }),
         }));
         class.hub.class.set(Some(class));
-        class.with_supertypes().for_each(|supertype| class.hub.is_subtype[supertype.number].set(true));
+        for supertype in class.with_supertypes() {
+            class.hub.is_subtype[supertype.number].set(true);
+        }
         let fields = fields.into_iter().enumerate().map(|(index, (name, descriptor, flags))| Field {
             class,
             kind: Kind::of(&descriptor),
@@ -162,16 +164,19 @@ impl Vm {
             Some(Layout::Instance { size, references }) => (*size, references.clone()),
             _ => (HEADER, Vec::new()),
         };
-        let mut order: Vec<_> = fields.iter().map(|field| Kind::of(&field.1)).enumerate().collect();
+        let mut order: Vec<_> = fields.iter().map(|(_, descriptor, _)| Kind::of(descriptor)).enumerate().collect();
         order.sort_by_key(|(_, kind)| Reverse(kind.size()));
         let mut places = vec![0; fields.len()];
         for (index, kind) in order {
-            if fields[index].2.contains(FieldAccessFlags::STATIC) {
+            let (_, _, flags) = fields[index];
+            if flags.contains(FieldAccessFlags::STATIC) {
                 places[index] = self.new_global(kind, 0);
             } else {
                 places[index] = size.next_multiple_of(kind.size());
                 size = places[index] + kind.size();
-                references.extend((kind == Kind::Ref).then_some(places[index]));
+                if kind == Kind::Ref {
+                    references.push(places[index]);
+                }
             }
         }
         (Layout::Instance { size, references }, places)
@@ -209,7 +214,7 @@ impl Vm {
             result,
             source,
             body: OnceCell::new(),
-            tier: <_>::default(),
+            tier: Default::default(),
         }
     }
 
@@ -225,23 +230,41 @@ impl Vm {
         class.state.set(State::Initializing);
         for (field, constant) in class.fields().iter().filter_map(|field| Some((field, field.constant?))) {
             if field.is_static {
-                let bits = code::number(constant).map_or_else(|text| object::read(self.literal(&text)), |it| it.1);
+                let bits = match code::number(constant) {
+                    Ok((_, bits)) => bits,
+                    Err(text) => object::read(self.literal(&text)),
+                };
                 object::store(field.place, field.kind, bits);
             }
         }
-        let has_default = |it: &Class| it.methods().iter().any(|method| method.is_virtual() && !method.is_abstract());
-        let interfaces = class.supertypes.iter().copied().filter(|it| it.is_interface && has_default(it));
-        let mut earlier = class.superclass.into_iter().chain(interfaces).filter(|_| !class.is_interface);
-        let outcome = earlier.try_for_each(|parent| self.initialize(parent)).and_then(|()| {
-            let outcome = class.own_method("<clinit>", "()V").map_or(Ok(0), |method| self.call(method, &[]));
-            outcome.map(drop).or_else(|exception| self.throw("initializerThrew", &[exception.0]))
-        });
+        let outcome = self.initialize_parents(class).and_then(|()| self.call_initializer(class));
         class.state.set(if outcome.is_ok() { State::Initialized } else { State::Failed });
         if outcome.is_err() {
             // Code that was compiled meanwhile takes the class for usable.
             self.invalidate_all();
         }
         outcome
+    }
+
+    /// A class needs its superclass, and its interfaces that have default methods. An interface needs none.
+    fn initialize_parents(&self, class: &'static Class) -> Outcome<()> {
+        if class.is_interface {
+            return Ok(());
+        }
+        let has_default = |it: &Class| it.methods().iter().any(|method| method.is_virtual() && !method.is_abstract());
+        let interfaces = class.supertypes.iter().copied().filter(|it| it.is_interface && has_default(it));
+        for parent in class.superclass.into_iter().chain(interfaces) {
+            self.initialize(parent)?;
+        }
+        Ok(())
+    }
+
+    fn call_initializer(&self, class: &'static Class) -> Outcome<()> {
+        let Some(initializer) = class.own_method("<clinit>", "()V") else { return Ok(()) };
+        match self.call(initializer, &[]) {
+            Ok(_) => Ok(()),
+            Err(exception) => self.throw("initializerThrew", &[exception.0]),
+        }
     }
 
     pub fn field(&self, member: Member, is_static: bool) -> &'static Field {
@@ -270,32 +293,34 @@ impl Vm {
         let package = (!is_open).then(|| method.class.package());
         let selector = Selector { name: &method.name, descriptor: &method.descriptor, package };
         let mut selectors = self.classes.selectors.borrow_mut();
-        selectors.iter().position(|known| *known == selector).unwrap_or_else(|| {
-            if selectors.len() == MAX_SELECTORS {
-                fatal(format_args!("a program can call at most {MAX_SELECTORS} different virtual methods"));
-            }
-            selectors.push(selector);
-            selectors.len() - 1
-        })
+        if let Some(index) = selectors.iter().position(|known| *known == selector) {
+            return index;
+        }
+        if selectors.len() == MAX_SELECTORS {
+            fatal(format_args!("a program can call at most {MAX_SELECTORS} different virtual methods"));
+        }
+        selectors.push(selector);
+        selectors.len() - 1
     }
 
     /// The method that a virtual call runs on a receiver of this class.
     pub fn select(&self, class: &'static Class, selector: usize) -> &'static Method {
-        class.hub.methods[selector].get().unwrap_or_else(|| {
-            let Selector { name, descriptor, package } = self.classes.selectors.borrow()[selector];
-            let is_in_package = |class: &Class| package.is_none_or(|package| package == class.package());
-            // A method of the package may have opened the way to others, by being public.
-            let opens = |class: &Class| {
-                let wider = MethodAccessFlags::PUBLIC | MethodAccessFlags::PROTECTED;
-                is_in_package(class) && class.own_method(name, descriptor).is_some_and(|it| it.flags.intersects(wider))
-            };
-            let overrides = |it: &Method| it.is_virtual() && (is_in_package(it.class) || it.class.lineage().any(opens));
-            let method = class.find_method(name, descriptor, overrides).unwrap_or_else(|| {
-                fatal(format_args!("the method {}.{name}{descriptor} is missing", class.java_name()))
-            });
-            class.hub.methods[selector].set(Some(method));
-            method
-        })
+        if let Some(method) = class.hub.methods[selector].get() {
+            return method;
+        }
+        let Selector { name, descriptor, package } = self.classes.selectors.borrow()[selector];
+        let is_in_package = |class: &Class| package.is_none_or(|package| package == class.package());
+        // A method of the package may have opened the way to others, by being public.
+        let opens = |class: &Class| {
+            let wider = MethodAccessFlags::PUBLIC | MethodAccessFlags::PROTECTED;
+            is_in_package(class) && class.own_method(name, descriptor).is_some_and(|it| it.flags.intersects(wider))
+        };
+        let overrides = |it: &Method| it.is_virtual() && (is_in_package(it.class) || it.class.lineage().any(opens));
+        let method = class
+            .find_method(name, descriptor, overrides)
+            .unwrap_or_else(|| fatal(format_args!("the method {}.{name}{descriptor} is missing", class.java_name())));
+        class.hub.methods[selector].set(Some(method));
+        method
     }
 }
 

@@ -201,7 +201,8 @@ fn character_kind(c: char) -> u64 {
 
 /// The fewest digits that tell the value from its neighbours, but at least two, as in `1.25e-3`.
 fn digits(value: impl std::fmt::LowerExp) -> String {
-    Some(format!("{value:e}")).filter(|text| text.contains('.')).unwrap_or_else(|| format!("{value:.1e}"))
+    let shortest = format!("{value:e}");
+    if shortest.contains('.') { shortest } else { format!("{value:.1e}") }
 }
 
 fn parse<T: std::str::FromStr>(string: u64) -> Option<T> {

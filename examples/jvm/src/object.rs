@@ -96,11 +96,11 @@ pub fn element(array: u64, kind: Kind, index: u32) -> u64 {
 
 /// The bytes of an object of this class; `length` matters only to an array.
 pub fn size(class: &Class, length: impl FnOnce() -> u32) -> u64 {
-    match class.layout {
+    let bytes = match class.layout {
         Layout::Instance { size, .. } => size,
         Layout::Array { kind, .. } => element(0, kind, length()),
-    }
-    .next_multiple_of(8)
+    };
+    bytes.next_multiple_of(8)
 }
 
 pub fn size_of_object(object: u64) -> u64 {

@@ -65,7 +65,9 @@ pub fn current() -> &'static Vm {
 
 /// Ends the run, because of something that this machine lacks or can't accept.
 pub fn fatal(message: impl Display) -> ! {
-    VM.with(|vm| vm.get().map(|vm| vm.out.borrow_mut().flush()));
+    if let Some(vm) = VM.with(|vm| vm.get().copied()) {
+        _ = vm.out.borrow_mut().flush();
+    }
     eprintln!("error: {message}");
     std::process::exit(1)
 }
@@ -141,7 +143,9 @@ impl Vm {
     /// The address of a new variable outside the heap.
     pub fn new_global(&self, kind: Kind, bits: u64) -> u64 {
         let cell: &'static Cell<u64> = Box::leak(Box::new(Cell::new(bits)));
-        self.roots.borrow_mut().extend((kind == Kind::Ref).then_some(cell));
+        if kind == Kind::Ref {
+            self.roots.borrow_mut().push(cell);
+        }
         cell.as_ptr().expose_provenance() as u64
     }
 
@@ -171,7 +175,9 @@ impl Vm {
         let [string, chars] = self.string_classes.get_or_init(|| ["java/lang/String", "[C"].map(|it| self.class(it)));
         let string = self.heap.allocate(string, 0);
         let chars = self.heap.allocate(chars, text.len() as u32);
-        (0..).zip(text).for_each(|(index, &unit)| object::write(object::element(chars, Kind::Char, index), unit));
+        for (index, &unit) in (0..).zip(text) {
+            object::write(object::element(chars, Kind::Char, index), unit);
+        }
         self.store(string, string + HEADER, Kind::Ref, chars);
         string
     }
@@ -183,7 +189,9 @@ impl Vm {
         if self.heap.is_due() {
             self.heap.collect(|forward| {
                 kept = forward(kept);
-                self.roots.borrow().iter().for_each(|root| root.update(forward));
+                for root in self.roots.borrow().iter() {
+                    root.update(forward);
+                }
                 self.frames.update_roots(forward);
                 self.compiler.update_roots(forward);
             });

@@ -19,7 +19,9 @@ pub fn measure(runs: u16) -> Result<()> {
         for (machine, last_tier) in machines[1..].iter_mut().zip([1, 4]) {
             machine.arg(format!("-XX:TieredStopAtLevel={last_tier}")).arg("-XX:+UseSerialGC");
         }
-        machines.iter_mut().for_each(|machine| _ = machine.arg("-cp").arg(classes.path()).arg(name));
+        for machine in &mut machines {
+            machine.arg("-cp").arg(classes.path()).arg(name);
+        }
         let [ours, c1, c2] = quickest_rounds(&mut machines, runs).with_context(|| format!("in {name}"))?;
         println!("| {name} | {ours:.1} ms | {c1:.1} ms | {c2:.1} ms | {:.2} | {:.2} |", ours / c1, ours / c2);
         logarithms.push([(ours / c1).ln(), (ours / c2).ln()]);

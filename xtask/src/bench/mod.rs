@@ -31,10 +31,11 @@ pub struct Bench {
     graver: Option<PathBuf>,
 }
 
-/// The last is the baseline.
 const CONTENDERS: [(&str, &str); 6] =
     [("graver", "-O0"), ("graver", "-O1"), ("graver", "-O2"), ("LLVM", "-O0"), ("LLVM", "-O1"), ("LLVM", "-O2")];
+/// The indices of graver -O2 and of LLVM -O2.
 const HEADLINE: usize = 2;
+const BASELINE: usize = CONTENDERS.len() - 1;
 
 /// Compile time, run time, the compiler's peak memory, and the size of the code.
 type Figures = [f64; 4];
@@ -45,7 +46,7 @@ impl Bench {
         for name in self.names.iter().filter(|name| !["all", "latency", "java", "scale"].contains(&name.as_str())) {
             programs::named(name)?;
         }
-        let is_chosen = |p: &&Program| is_named(p.name) || is_named("all") || self.names.is_empty() && p.is_plain_c;
+        let is_chosen = |p: &&Program| is_named(p.name) || is_named("all") || (self.names.is_empty() && p.is_plain_c);
         let chosen: Vec<&Program> = PROGRAMS.iter().filter(is_chosen).collect();
         if self.names.is_empty() || is_named("latency") || is_named("all") {
             let manifest = root().join("xtask/latency/Cargo.toml");
@@ -66,7 +67,10 @@ impl Bench {
         if chosen.is_empty() && !is_scaled {
             return Ok(());
         }
-        let graver = self.graver.clone().map_or_else(crate::build_graver, Ok)?;
+        let graver = match &self.graver {
+            Some(path) => path.clone(),
+            None => crate::build_graver()?,
+        };
         turns::stay_on_one_core()?;
         if !chosen.is_empty() {
             self.compare(&chosen, &graver)?;
@@ -89,7 +93,7 @@ impl Bench {
         for (program, row) in chosen.iter().zip(&rows) {
             let ratios = mean_ratios(std::slice::from_ref(row), HEADLINE);
             let ours = row[HEADLINE][0];
-            let theirs = row[CONTENDERS.len() - 1][0];
+            let theirs = row[BASELINE][0];
             println!("| {} | {} | {ours:.2} s | {theirs:.1} s |", program.name, cells(ratios));
         }
         let points =
@@ -118,13 +122,17 @@ impl Bench {
         });
         // Both compilers replace their output only when they finish, so a run that is cut short does no harm.
         let compilations = race(&mut compilations.collect::<Vec<_>>(), 1)?;
-        objects.iter().zip(&executables).try_for_each(|(object, executable)| program.link(object, executable))?;
+        for (object, executable) in objects.iter().zip(&executables) {
+            program.link(object, executable)?;
+        }
 
         eprintln!(", running");
         let mut executions = executables.map(Command::new);
-        executions.iter_mut().for_each(|execution| _ = execution.arg(&argument));
+        for execution in &mut executions {
+            execution.arg(&argument);
+        }
         let executions = race(&mut executions, self.runs.into())?;
-        let expected = &executions[CONTENDERS.len() - 1][0].output;
+        let expected = &executions[BASELINE][0].output;
         let figures = |index: usize| {
             let (compiler, level) = CONTENDERS[index];
             ensure!(
@@ -153,7 +161,7 @@ fn code_size(object: &Path) -> Result<f64> {
 /// The geometric means of one contender's ratios to the baseline.
 fn mean_ratios(rows: &[Vec<Figures>], contender: usize) -> Figures {
     std::array::from_fn(|column| {
-        let logarithms = rows.iter().map(|row| (row[contender][column] / row[CONTENDERS.len() - 1][column]).ln());
+        let logarithms = rows.iter().map(|row| (row[contender][column] / row[BASELINE][column]).ln());
         (logarithms.sum::<f64>() / rows.len() as f64).exp()
     })
 }

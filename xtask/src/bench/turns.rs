@@ -92,7 +92,10 @@ pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<Usage>>> {
         }
         for (command, (job, usages)) in commands.iter_mut().zip(&mut lanes) {
             if usages.len() < runs || round % IDLE_ROUNDS == 0 {
-                let mut running = job.take().map_or_else(|| Job::start(command), Ok)?;
+                let mut running = match job.take() {
+                    Some(stopped) => stopped,
+                    None => Job::start(command)?,
+                };
                 match running.take_turn().map_err(|error| error.context(format!("{command:?}")))? {
                     Some(usage) => usages.push(usage),
                     None => *job = Some(running),

@@ -89,9 +89,10 @@ impl Writer {
     /// Returns a flag that is set if `wrong` is, or if the value isn't the known one.
     fn compare(&mut self, value: &str, known: &Known, mut wrong: String) -> String {
         for (index, (leaf, constant)) in known.leaves.iter().enumerate() {
-            let own = match known.is_aggregate {
-                true => self.compute(format!("extractvalue {} {value}, {index}", known.ty)),
-                false => value.into(),
+            let own = if known.is_aggregate {
+                self.compute(format!("extractvalue {} {value}, {index}", known.ty))
+            } else {
+                value.into()
             };
             let test = if leaf.integer_bits().is_some() || leaf.element == "ptr" { "icmp ne" } else { "fcmp une" };
             let mut differs = self.compute(format!("{test} {} {own}, {constant}", leaf.name()));
@@ -203,9 +204,10 @@ impl Generator {
         let members: Vec<String> =
             leaves.iter().map(|(leaf, constant)| format!("{} {constant}", leaf.name())).collect();
         let members = members.join(", ");
-        let (ty, constant) = match is_array {
-            true => (format!("[{count} x {}]", first.name()), format!("[{members}]")),
-            false => (format!("{{ {} }}", types.join(", ")), format!("{{ {members} }}")),
+        let (ty, constant) = if is_array {
+            (format!("[{count} x {}]", first.name()), format!("[{members}]"))
+        } else {
+            (format!("{{ {} }}", types.join(", ")), format!("{{ {members} }}"))
         };
         Known { ty, extension: "", constant, is_aggregate: true, leaves }
     }

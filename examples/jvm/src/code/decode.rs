@@ -43,10 +43,15 @@ pub fn decode(code: Bytecode, params: &[Kind]) -> Outcome<Body> {
         decoder.offset = *offset;
         decoder.target(0)?;
         positions.insert(*offset, decoder.instructions.len());
-        let branch = opcodes.peek().filter(|next| !decoder.stacks.contains_key(&next.0));
-        match (comparison(opcode), branch.and_then(|next| test_of_zero(&next.1))) {
+        // A comparison and a test of its result become one branch, unless something jumps between them.
+        let test = match opcodes.peek() {
+            Some((next_offset, next)) if !decoder.stacks.contains_key(next_offset) => test_of_zero(next),
+            _ => None,
+        };
+        match (comparison(opcode), test) {
             (Some((kind, unordered)), Some((relation, distance))) => {
-                decoder.offset = opcodes.next().expect("it was peeked at").0;
+                let &(test_offset, _) = opcodes.next().expect("it was peeked at");
+                decoder.offset = test_offset;
                 decoder.branch(kind, relation, unordered, distance)?;
             }
             _ => decoder.opcode(opcode)?,
@@ -304,9 +309,17 @@ impl Decoder {
     }
 
     fn add(&mut self, op: Op, inputs: Vec<(usize, Kind)>, output: Option<(usize, Kind)>) {
-        self.registers = self.registers.max(output.map_or(0, |output| output.0 + 1));
-        let (live, profile) = Default::default();
-        self.instructions.push(Instruction { op, inputs, output, live, loop_span: None, profile });
+        if let Some((register, _)) = output {
+            self.registers = self.registers.max(register + 1);
+        }
+        self.instructions.push(Instruction {
+            op,
+            inputs,
+            output,
+            live: Box::default(),
+            loop_span: None,
+            profile: Default::default(),
+        });
     }
 
     fn pop(&mut self, kinds: &[Kind]) -> Outcome<Vec<(usize, Kind)>> {
@@ -321,7 +334,7 @@ impl Decoder {
 
     fn emit(&mut self, op: Op, inputs: &[Kind], output: Kind) -> Outcome {
         let inputs = self.pop(inputs)?;
-        let output = (output != Void).then(|| self.push(output));
+        let output = if output == Void { None } else { Some(self.push(output)) };
         self.add(op, inputs, output);
         Ok(())
     }
@@ -382,13 +395,21 @@ impl Decoder {
         let old = self.stack.clone();
         let base = self.locals.len();
         let count = old.len() - first;
-        let raised = (bottom..old.len()).rev().map(|depth| (depth, depth + count, old[depth]));
-        let copied = (0..count).map(|index| (old.len() + index, bottom + index, old[first + index]));
-        for (from, to, kind) in raised.chain(copied.filter(|_| skipped > 0)) {
-            self.add(Op::Move, vec![(base + from, kind)], Some((base + to, kind)));
+        // Raising the entries makes room below them. If none is skipped, the copy is then in place already.
+        for depth in (bottom..old.len()).rev() {
+            self.copy_register(base + depth, base + depth + count, old[depth]);
+        }
+        if skipped > 0 {
+            for index in 0..count {
+                self.copy_register(base + old.len() + index, base + bottom + index, old[first + index]);
+            }
         }
         self.stack.splice(bottom..bottom, old[first..].iter().copied());
         Ok(())
+    }
+
+    fn copy_register(&mut self, from: usize, to: usize, kind: Kind) {
+        self.add(Op::Move, vec![(from, kind)], Some((to, kind)));
     }
 
     fn binary(&mut self, op: Binary, kind: Kind) -> Outcome {
@@ -456,7 +477,7 @@ pub fn number(constant: &LiteralConstant) -> Result<(Kind, u64), Vec<u16>> {
         // It has a lone surrogate. Each unit is encoded by itself, in one to three bytes.
         LiteralConstant::StringBytes(bytes) => {
             let unit = |bytes: &[u8]| {
-                let lead = u16::from(bytes[0]) & 0xff >> bytes[0].leading_ones().min(7);
+                let lead = u16::from(bytes[0]) & (0xff >> bytes[0].leading_ones().min(7));
                 bytes[1..].iter().fold(lead, |unit, &byte| unit << 6 | u16::from(byte & 0x3f))
             };
             Err(bytes.chunk_by(|_, next| next & 0xc0 == 0x80).map(unit).collect())

@@ -8,9 +8,12 @@ use crate::kind::Kind;
 pub fn analyze(body: &mut Body) {
     let targets = |op: &mut super::Op| op.targets_mut().into_iter().map(|target| *target).collect();
     let targets: Vec<Vec<usize>> = body.instructions.iter_mut().map(|it| targets(&mut it.op)).collect();
-    body.instructions.iter_mut().for_each(|it| it.live = vec![Kind::Void; body.registers].into());
+    for instruction in &mut body.instructions {
+        instruction.live = vec![Kind::Void; body.registers].into();
+    }
     let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
+    while has_changed {
+        has_changed = false;
         for position in (0..body.instructions.len()).rev() {
             let instruction = &body.instructions[position];
             let mut live = instruction.live.clone();
@@ -21,12 +24,19 @@ pub fn analyze(body: &mut Body) {
                     }
                 }
             };
+            let written = instruction.output.map(|(register, _)| register);
             let next = instruction.op.falls_through().then_some(position + 1);
-            targets[position].iter().chain(&next).for_each(|&to| add(to, instruction.output.map(|it| it.0)));
-            if !instruction.op.is_trivial() {
-                body.handlers_at(position).for_each(|handler| add(handler.start, Some(body.exception_register)));
+            for &to in targets[position].iter().chain(&next) {
+                add(to, written);
             }
-            instruction.inputs.iter().for_each(|&(register, kind)| live[register] = kind);
+            if !instruction.op.is_trivial() {
+                for handler in body.handlers_at(position) {
+                    add(handler.start, Some(body.exception_register));
+                }
+            }
+            for &(register, kind) in &instruction.inputs {
+                live[register] = kind;
+            }
             has_changed |= live != instruction.live;
             body.instructions[position].live = live;
         }
@@ -41,8 +51,12 @@ fn find_loops(body: &mut Body, targets: &[Vec<usize>]) {
     spans.sort_by_key(|span| span.start);
     for (index, span) in spans.iter().enumerate().rev() {
         // A loop that starts inside another is all part of it, even if it ends later.
-        let later = spans[index..].iter();
-        let end = later.fold(span.end, |end, inner| if inner.start < end { end.max(inner.end) } else { end });
+        let mut end = span.end;
+        for inner in &spans[index..] {
+            if inner.start < end {
+                end = end.max(inner.end);
+            }
+        }
         body.instructions[span.start].loop_span = Some(span.start..end);
     }
 }

@@ -194,7 +194,7 @@ impl Op {
     fn targets_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Op::Branch { target, .. } | Op::Jump(target) => vec![target],
-            Op::Switch { cases, default } => cases.iter_mut().map(|case| &mut case.1).chain([default]).collect(),
+            Op::Switch { cases, default } => cases.iter_mut().map(|(_, target)| target).chain([default]).collect(),
             _ => Vec::new(),
         }
     }
@@ -219,19 +219,24 @@ impl Body {
     pub fn outlives(&self, position: usize, register: usize) -> bool {
         let is_live_at = |at: usize| self.instructions[at].live[register] != Kind::Void;
         let Instruction { op, output, .. } = &self.instructions[position];
-        matches!(op, Op::Call(_)) && output.is_none_or(|output| output.0 != register) && is_live_at(position + 1)
-            || register != self.exception_register && self.handlers_at(position).any(|it| is_live_at(it.start))
+        let is_overwritten = output.is_some_and(|(written, _)| written == register);
+        if matches!(op, Op::Call(_)) && !is_overwritten && is_live_at(position + 1) {
+            return true;
+        }
+        register != self.exception_register && self.handlers_at(position).any(|handler| is_live_at(handler.start))
     }
 }
 
 impl Profile {
     pub fn note_object(&self, object: u64) {
         if object == 0 {
-            return self.has_seen_null.set(true);
+            self.has_seen_null.set(true);
+            return;
         }
         let class = crate::object::class_of(object);
-        if let Some(entry) = self.classes.iter().find(|entry| entry.get().is_none_or(|seen| seen.0 == class)) {
-            entry.set(Some((class, entry.get().map_or(1, |seen| seen.1 + 1))));
+        if let Some(entry) = self.classes.iter().find(|entry| entry.get().is_none_or(|(seen, _)| seen == class)) {
+            let count = entry.get().map_or(0, |(_, count)| count);
+            entry.set(Some((class, count + 1)));
         }
     }
 

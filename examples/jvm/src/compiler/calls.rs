@@ -7,6 +7,7 @@ use graver::{Access, Callee, IntCmp, Signature, Type, Value};
 use super::Assumption;
 use super::flow::{Flow, Operand, Translator};
 use super::operations::{USUAL, signature, thread_field, type_of};
+use super::runtime::Reason;
 use crate::class::{Class, Hub, Method, Source, State};
 use crate::code::Target;
 use crate::kind::Kind;
@@ -39,7 +40,7 @@ impl Translator<'_> {
     }
 
     pub fn require_initialized(&mut self, class: &Class) -> Flow {
-        self.resolved((class.state.get() >= State::Initializing).then_some(()))
+        if class.state.get() >= State::Initializing { Ok(()) } else { self.deoptimize(Reason::WrongGuess) }
     }
 
     fn call_virtual(&mut self, declared: &'static Class, selector: usize, args: &[Operand]) -> Called {
@@ -60,7 +61,7 @@ impl Translator<'_> {
         let mut paths = Vec::new();
         for (index, &(class, count)) in others.iter().enumerate() {
             let fits = self.has_class(args[0], class);
-            let rest = seen[index + 1..].iter().map(|it| it.1).sum();
+            let rest = seen[index + 1..].iter().map(|&(_, count)| count).sum();
             paths.extend(self.fork(fits, [count, rest], |t| call_on(t, class)));
         }
         let registers = self.scope().registers.clone();
@@ -85,8 +86,9 @@ impl Translator<'_> {
         });
         let method = self.rejoin(found, Ok(Some(cached.into())))?.expect("both paths have one").value;
         let instruction = self.scope().instruction();
-        let params: Vec<Kind> = instruction.inputs.iter().map(|input| input.1).collect();
-        self.call_entry(method, &signature(&params, instruction.output.map_or(Kind::Void, |it| it.1)), args)
+        let params: Vec<Kind> = instruction.inputs.iter().map(|&(_, kind)| kind).collect();
+        let result = instruction.output.map_or(Kind::Void, |(_, kind)| kind);
+        self.call_entry(method, &signature(&params, result), args)
     }
 
     pub fn call_method(&mut self, method: &'static Method, args: &[Operand]) -> Called {

@@ -28,9 +28,11 @@ impl Translator<'_> {
     /// The state of all scopes. `is_live` chooses the registers of the innermost; the others are making calls.
     fn state(&self, is_live: impl Fn(&Scope, usize) -> bool) -> FrameState {
         let (own, callers) = self.scopes.split_last().expect("a method is being translated");
-        callers.iter().rfold(own.state(|register| is_live(own, register)), |state, caller| {
-            state.within(&caller.state(|register| caller.body.outlives(caller.position, register)))
-        })
+        let mut state = own.state(|register| is_live(own, register));
+        for caller in callers.iter().rev() {
+            state = state.within(&caller.state(|register| caller.body.outlives(caller.position, register)));
+        }
+        state
     }
 
     /// For starting the present instruction anew.
@@ -65,7 +67,10 @@ impl Translator<'_> {
 
     /// What the interpreter has resolved. If it hasn't, it will now.
     pub fn resolved<T>(&mut self, meaning: Option<T>) -> Flow<T> {
-        meaning.map_or_else(|| self.deoptimize(Reason::WrongGuess), Ok)
+        match meaning {
+            Some(meaning) => Ok(meaning),
+            None => self.deoptimize(Reason::WrongGuess),
+        }
     }
 
     /// With `--stress-deopt`, a third of the instructions burn fuel, and deoptimize when it runs out.
@@ -131,7 +136,9 @@ impl Translator<'_> {
     /// Tells every register that holds the value what is now known of it.
     pub fn learn(&mut self, known: Operand) -> Operand {
         let holders = self.scope().registers.iter_mut().flatten().filter(|operand| operand.value == known.value);
-        holders.for_each(|operand| *operand = known);
+        for operand in holders {
+            *operand = known;
+        }
         known
     }
 

@@ -39,7 +39,10 @@ pub struct Ended;
 pub type Flow<T = ()> = Result<T, Ended>;
 
 /// A block that has not been ended, and the values that it takes to a join.
-pub type Path = (Block, Vec<Option<Operand>>);
+pub struct Path {
+    block: Block,
+    values: Vec<Option<Operand>>,
+}
 
 /// The translation of one method: the compiled one, or one that is inlined.
 pub struct Scope {
@@ -96,8 +99,16 @@ pub fn translate(
     let b = module.define(function);
     let own = loop_start.is_none().then_some(function);
     let operations = vm.operations();
-    let (scopes, lengths, summary) = Default::default();
-    let mut t = Translator { b, vm, operations, own, scopes, has_calls: false, lengths, summary };
+    let mut t = Translator {
+        b,
+        vm,
+        operations,
+        own,
+        scopes: Vec::new(),
+        has_calls: false,
+        lengths: FxHashMap::default(),
+        summary: Summary::default(),
+    };
 
     let args = t.arguments(method, loop_start);
     let entry = t.b.current_block();
@@ -129,8 +140,18 @@ impl Scope {
             Some(this) if method.name == "<init>" && has_final_fields() => Some(this.value),
             _ => None,
         };
-        let (returns, throws, ahead, behind, loops) = Default::default();
-        Scope { method, body: method.body(), position, registers, constructed, returns, throws, ahead, behind, loops }
+        Scope {
+            method,
+            body: method.body(),
+            position,
+            registers,
+            constructed,
+            returns: Vec::new(),
+            throws: Vec::new(),
+            ahead: BTreeMap::new(),
+            behind: BTreeMap::new(),
+            loops: BTreeMap::new(),
+        }
     }
 
     pub fn instruction(&self) -> &'static Instruction {
@@ -205,7 +226,8 @@ impl Translator<'_> {
                 self.stress();
             }
             let registers = &self.scope().registers;
-            let inputs: Vec<_> = instruction.inputs.iter().map(|it| registers[it.0].expect("it is live")).collect();
+            let inputs: Vec<_> =
+                instruction.inputs.iter().map(|&(register, _)| registers[register].expect("it is live")).collect();
             let result = self.instruction(instruction, &inputs)?;
             let scope = self.scope();
             if let Some((register, _)) = instruction.output {
@@ -231,15 +253,22 @@ impl Translator<'_> {
             self.b.checkpoint(&[reason], &state);
         }
         let mut is_changed = vec![false; body.registers];
-        let outputs = body.instructions[span].iter().filter_map(|it| Some(it.output?.0));
-        outputs.chain([body.exception_register]).for_each(|register| is_changed[register] = true);
+        for instruction in &body.instructions[span] {
+            if let Some((register, _)) = instruction.output {
+                is_changed[register] = true;
+            }
+        }
+        is_changed[body.exception_register] = true;
 
         let before = self.b.current_block();
         let header = self.b.block();
         let mut phis = Vec::new();
         self.b.jump(header);
         self.b.switch_to(header);
-        for (register, &kind) in start.live.iter().enumerate().filter(|it| *it.1 != Kind::Void && is_changed[it.0]) {
+        for (register, &kind) in start.live.iter().enumerate() {
+            if kind == Kind::Void || !is_changed[register] {
+                continue;
+            }
             let phi = self.b.phi(type_of(kind));
             let first = self.scope().registers[register].replace(phi.into()).expect("it is live");
             self.b.incoming(phi, before, first.value);
@@ -252,7 +281,8 @@ impl Translator<'_> {
         let block = self.b.current_block();
         let scope = self.scope();
         let live = scope.registers.iter().zip(&scope.body.instructions[target].live);
-        (block, live.map(|(&operand, &kind)| if kind == Kind::Void { None } else { operand }).collect())
+        let values = live.map(|(&operand, &kind)| if kind == Kind::Void { None } else { operand }).collect();
+        Path { block, values }
     }
 
     pub fn go_to<T>(&mut self, target: usize) -> Flow<T> {
@@ -262,7 +292,7 @@ impl Translator<'_> {
             scope.ahead.entry(target).or_default().push(path);
         } else if let Some((header, phis)) = scope.loops.get(&target).cloned() {
             for (register, phi) in phis {
-                self.b.incoming(phi, path.0, path.1[register].expect("it is live").value);
+                self.b.incoming(phi, path.block, path.values[register].expect("it is live").value);
             }
             self.b.jump(header);
         } else {
@@ -274,31 +304,35 @@ impl Translator<'_> {
     /// Goes on where the paths meet, and gives their values there.
     pub fn join(&mut self, mut paths: Vec<Path>) -> Flow<Vec<Option<Operand>>> {
         if paths.len() <= 1 {
-            return paths.pop().map(|(block, values)| (self.b.switch_to(block), values).1).ok_or(Ended);
+            let only = paths.pop().ok_or(Ended)?;
+            self.b.switch_to(only.block);
+            return Ok(only.values);
         }
         let joint = self.b.block();
-        for &(block, _) in &paths {
-            self.b.switch_to(block);
+        for path in &paths {
+            self.b.switch_to(path.block);
             self.b.jump(joint);
         }
         self.b.switch_to(joint);
         let merge = |index: usize| {
-            let operands = paths.iter().map(|path| path.1[index]).collect::<Option<Vec<_>>>()?;
+            let operands = paths.iter().map(|path| path.values[index]).collect::<Option<Vec<_>>>()?;
             let Operand { mut value, class, .. } = operands[0];
             if operands.iter().any(|operand| operand.value != value) {
                 let ty = self.b.type_of(value);
                 value = self.b.phi(ty);
-                paths.iter().zip(&operands).for_each(|(path, operand)| self.b.incoming(value, path.0, operand.value));
+                for (path, operand) in paths.iter().zip(&operands) {
+                    self.b.incoming(value, path.block, operand.value);
+                }
             }
             let class = if operands.iter().all(|operand| operand.class == class) { class } else { None };
             Some(Operand { value, is_non_null: operands.iter().all(|operand| operand.is_non_null), class })
         };
-        Ok((0..paths[0].1.len()).map(merge).collect())
+        Ok((0..paths[0].values.len()).map(merge).collect())
     }
 
     /// The present block, as a path with one value or none.
     pub fn path_with(&self, value: Option<Operand>) -> Path {
-        (self.b.current_block(), vec![value])
+        Path { block: self.b.current_block(), values: vec![value] }
     }
 
     /// Translates `side` for where `condition` holds, and goes on where it doesn't. The weights are in that order. What
@@ -309,14 +343,17 @@ impl Translator<'_> {
         weights: [u64; 2],
         side: impl FnOnce(&mut Self) -> Flow<Option<Operand>>,
     ) -> Option<Path> {
+        // Counts are scaled down to 24 bits.
         let scale = (weights[0].max(weights[1]) >> 24) + 1;
-        let [taken, other] = weights.map(|weight| (self.b.block(), (weight / scale) as u32));
-        self.b.weighted_branch(condition, taken, other);
-        self.b.switch_to(taken.0);
+        let [taken_weight, other_weight] = weights.map(|weight| (weight / scale) as u32);
+        let taken = self.b.block();
+        let other = self.b.block();
+        self.b.weighted_branch(condition, (taken, taken_weight), (other, other_weight));
+        self.b.switch_to(taken);
         let registers = self.scope().registers.clone();
         let path = side(self).ok().map(|value| self.path_with(value));
         self.scope().registers = registers;
-        self.b.switch_to(other.0);
+        self.b.switch_to(other);
         path
     }
 

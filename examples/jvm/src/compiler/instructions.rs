@@ -20,7 +20,10 @@ impl Translator<'_> {
         let output = || type_of(instruction.output.expect("it has one").1);
         let result = match instruction.op {
             Op::Constant(bits) => self.b.bits(output(), &[bits]),
-            Op::Literal(ref link) => return self.resolved(link.get()).map(|root| Some(self.constant_object(root))),
+            Op::Literal(ref link) => {
+                let root = self.resolved(link.get())?;
+                return Ok(Some(self.constant_object(root)));
+            }
             Op::Move => return Ok(Some(inputs[0])),
             Op::Negate if kind().is_float() => self.b.fneg(value(0)),
             Op::Negate => self.negate(value(0)),
@@ -47,7 +50,10 @@ impl Translator<'_> {
                 let exception = self.check_null(inputs[0]);
                 return self.throw(exception);
             }
-            Op::Call(ref link) => return self.resolved(link.get()).and_then(|target| self.call(target, inputs)),
+            Op::Call(ref link) => {
+                let target = self.resolved(link.get())?;
+                return self.call(target, inputs);
+            }
 
             Op::CheckNull => self.check_null(inputs[0]).value,
             Op::GetField(ref link) | Op::PutField(ref link) => {
@@ -244,7 +250,10 @@ impl Translator<'_> {
         let length = self.length(array);
         let is_inside = self.b.icmp(IntCmp::Ult, index, length);
         self.check(is_inside, "outOfBounds", &[index.into(), length.into()]);
-        if let Some(&stored) = stored.filter(|it| kind == Kind::Ref && it.value != self.b.int(Type::REF, 0)) {
+        if let Some(&stored) = stored
+            && kind == Kind::Ref
+            && stored.value != self.b.int(Type::REF, 0)
+        {
             self.check_element(array, stored);
         }
         let first = self.b.offset(array.value, ELEMENTS as i64);
@@ -262,12 +271,14 @@ impl Translator<'_> {
         });
         if element.is_none_or(|element| element.name != OBJECT) {
             _ = self.unless_null(stored, None, |t, stored| {
-                let fits = element.map(|element| t.is_instance(stored, element)).unwrap_or_else(|| {
+                let fits = if let Some(element) = element {
+                    t.is_instance(stored, element)
+                } else {
                     let hub = t.hub_of(array);
                     let address = t.b.offset(hub, offset_of!(Hub, element) as i64);
                     let number = t.b.load_with(Type::I64, address, Access::new().invariant());
                     t.is_instance_of_number(stored, number)
-                });
+                };
                 t.check(fits, "wrongElement", &[stored]);
                 Ok(None)
             });

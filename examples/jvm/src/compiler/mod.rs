@@ -55,8 +55,15 @@ pub struct Tier {
     adapter: Cell<Option<Adapter>>,
     /// The instructions in its latest compilation, with those that were inlined.
     size: Cell<usize>,
-    /// Code that takes over a running frame, by the position of the loop where it starts.
-    loops: RefCell<Vec<(usize, *const u8, Adapter)>>,
+    loops: RefCell<Vec<OsrEntry>>,
+}
+
+/// Code that takes over a running frame at the start of a loop: on-stack replacement (OSR).
+#[derive(Clone, Copy)]
+struct OsrEntry {
+    start: usize,
+    code: *const u8,
+    adapter: Adapter,
 }
 
 struct Compiled {
@@ -113,11 +120,13 @@ impl Vm {
     /// Gives whether the loop that has just gone back to `start` has compiled code.
     pub fn note_loop(&self, method: &'static Method, start: usize) -> bool {
         let mut loops = method.tier.loops.borrow_mut();
-        let is_compiled = loops.iter().any(|entry| entry.0 == start);
+        let is_compiled = loops.iter().any(|entry| entry.start == start);
         let turns = method.body().instructions[start].profile.runs.get();
         let is_hot = !is_compiled && self.compiler.is_hot(&method.tier, 1) && turns > self.compiler.threshold / 2;
         if is_hot {
-            loops.push((start, self.compile(method, Some(start)), self.adapter(&[], method.result)));
+            let code = self.compile(method, Some(start));
+            let adapter = self.adapter(&[], method.result);
+            loops.push(OsrEntry { start, code, adapter });
         }
         is_compiled || is_hot
     }
@@ -128,8 +137,8 @@ impl Vm {
     }
 
     pub fn enter_loop(&self, frame: Frame, start: usize) -> Outcome {
-        let found = frame.method.tier.loops.borrow().iter().find(|entry| entry.0 == start).copied();
-        let (_, code, adapter) = found.expect("`note_loop` has found it");
+        let found = frame.method.tier.loops.borrow().iter().find(|entry| entry.start == start).copied();
+        let OsrEntry { code, adapter, .. } = found.expect("`note_loop` has found it");
         self.enter(adapter, code, frame.registers.as_ptr().expose_provenance() as u64, &[])
     }
 
@@ -186,7 +195,7 @@ impl Vm {
         if is_current {
             entry.set(self.compiler.interpreter_entry());
         }
-        if is_current || tier.loops.borrow_mut().extract_if(.., |entry| entry.1 == code.address).count() > 0 {
+        if is_current || tier.loops.borrow_mut().extract_if(.., |entry| entry.code == code.address).count() > 0 {
             tier.heat.set(0);
             tier.discards.update(|count| count + 1);
         }
@@ -218,7 +227,9 @@ impl Vm {
         let compiled = self.compiler.compiled.borrow();
         let wrong: Vec<_> = compiled.values().filter(|code| is_wrong(code)).collect();
         if !wrong.is_empty() {
-            wrong.iter().for_each(|code| self.discard(code));
+            for code in &wrong {
+                self.discard(code);
+            }
             self.compiler.invalidate_frames(usize::MAX, |function| wrong.iter().any(|code| code.address == function));
         }
     }

@@ -55,7 +55,9 @@ pub fn signature(params: &[Kind], result: Kind) -> Signature {
 /// The address of a field of the [`Thread`], and how to access it.
 pub fn thread_field(b: &mut Builder, offset: usize) -> (Value, Access) {
     let thread = b.thread();
-    (b.offset(thread, offset as i64), Access::new().class(b.alias_class("thread")))
+    let address = b.offset(thread, offset as i64);
+    let access = Access::new().class(b.alias_class("thread"));
+    (address, access)
 }
 
 impl Operations {
@@ -67,7 +69,10 @@ impl Operations {
         let mut module = Module::new();
         let mut import = |name, params: &[Type], results: &[Type], attributes: &[Attribute]| {
             let function = module.declare_function(name, &Signature::new(params, results))?;
-            attributes.iter().try_for_each(|&attribute| module.add_attribute(function, attribute)).map(|()| function)
+            for &attribute in attributes {
+                module.add_attribute(function, attribute)?;
+            }
+            Ok::<Symbol, Error>(function)
         };
         let allocate = import(ALLOCATE, &[hub, int], &[reference], &[Attribute::Cold])?;
         let select = import(SELECT, &[hub, size], &[Type::PTR], &[Attribute::Cold, Attribute::NoSafepoint])?;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use graver::managed::{self, DEOPTIMIZE, RuntimeCall, Slot, Stack, State, VirtualFrame};
+use graver::managed::{self, DEOPTIMIZE, RuntimeCall, Slot, Stack, State};
 use graver::{Error, Jit};
 use smallvec::SmallVec;
 
@@ -55,7 +55,9 @@ impl Runtime {
             })
         };
         let named = [(ALLOCATE, call(allocate)?), (THROW, call(throw)?), (DEOPTIMIZE, call(deoptimize)?)];
-        named.iter().for_each(|(name, call)| jit.define(name, call.address()));
+        for (name, call) in &named {
+            jit.define(name, call.address());
+        }
         jit.define(SELECT, select as *const u8);
         jit.define(COPY_ELEMENTS, crate::natives::copy_elements as *const u8);
         jit.define(PERSONALITY, std::process::abort as *const u8);
@@ -77,7 +79,10 @@ impl Compiler {
     #[expect(unsafe_code)]
     fn with_stack(&self, action: impl FnOnce(&Stack)) {
         // SAFETY: The pointer is set only while its call lasts, and we are within that call.
-        unsafe { self.runtime.stack.get().cast::<Stack>().as_ref() }.map(action);
+        let stack = unsafe { self.runtime.stack.get().cast::<Stack>().as_ref() };
+        if let Some(stack) = stack {
+            action(stack);
+        }
     }
 
     #[expect(unsafe_code)]
@@ -107,7 +112,9 @@ fn give(stack: &Stack, result: u64) {
 
 fn allocate(vm: &Vm, stack: &Stack) {
     let mut args = stack.arguments();
-    give(stack, vm.new_object(object::class_at(args.integer()), args.integer() as u32));
+    let class = object::class_at(args.integer());
+    let length = args.integer() as u32;
+    give(stack, vm.new_object(class, length));
 }
 
 extern "C" fn select(hub: u64, selector: usize) -> u64 {
@@ -125,7 +132,9 @@ fn call_interpreter(vm: &Vm, stack: &Stack) {
 }
 
 fn throw(vm: &Vm, stack: &Stack) {
-    unwind(vm, stack, stack.top().and_then(|thrower| thrower.caller()), Thrown(stack.arguments().integer()));
+    let caller = stack.top().and_then(|thrower| thrower.caller());
+    let exception = Thrown(stack.arguments().integer());
+    unwind(vm, stack, caller, exception);
 }
 
 /// Takes an exception to the nearest landing pad, starting with the call that `frame` is making.
@@ -134,7 +143,8 @@ fn unwind(vm: &Vm, stack: &Stack, mut frame: Option<managed::Frame>, mut excepti
         let here = frame.expect("an adapter catches everything");
         if here.has_handler() && !here.is_invalidated() {
             vm.thread.exception.set(exception.0);
-            return assert!(here.unwind_to_handler());
+            assert!(here.unwind_to_handler());
+            return;
         }
         if here.has_handler() {
             vm.compiler.statistics.borrow_mut().invalidated_frames += 1;
@@ -154,8 +164,10 @@ fn deoptimize(vm: &Vm, stack: &Stack) {
         vm.discard(vm.compiler.compiled.borrow()[&top.function()]);
     } else if vm.options.stress_deopt {
         let random = (vm.compiler.statistics.borrow().deoptimizations as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        vm.thread.fuel.set((random >> 32) % (4 << (random >> 61)));
-        if random >> 40 & 3 == 0 {
+        // The top three bits choose a bound from 4 to 512.
+        let most_fuel = 4 << (random >> 61);
+        vm.thread.fuel.set((random >> 32) % most_fuel);
+        if (random >> 40).is_multiple_of(4) {
             vm.compiler.invalidate_frames(STRESSED_FRAMES, |_| true);
         }
     }
@@ -199,14 +211,16 @@ fn finish(vm: &Vm, compiled: &managed::Frame, prepare: impl FnOnce(Frame) -> Out
     let is_for_loop = vm.compiler.compiled.borrow()[&compiled.function()].is_for_loop;
     record(vm, &state);
     let objects = rebuild_objects(vm, &state);
-    let rebuild = |(depth, frame): (usize, &VirtualFrame)| {
+    let mut frames = Vec::with_capacity(state.frames.len());
+    for (depth, frame) in state.frames.iter().enumerate() {
         let rebuilt =
             if is_for_loop && depth == 0 { vm.frames.top() } else { vm.frames.push(Method::at(frame.method)) };
         rebuilt.position.set(frame.position);
-        rebuilt.registers.iter().zip(&frame.registers).for_each(|(register, &slot)| register.set(bits(slot, &objects)));
-        rebuilt
-    };
-    let frames: Vec<Frame> = state.frames.iter().enumerate().map(rebuild).collect();
+        for (register, &slot) in rebuilt.registers.iter().zip(&frame.registers) {
+            register.set(bits(slot, &objects));
+        }
+        frames.push(rebuilt);
+    }
     let run_top = |status| {
         let outcome = vm.interpret(vm.frames.top(), status);
         vm.frames.pop();
@@ -214,7 +228,13 @@ fn finish(vm: &Vm, compiled: &managed::Frame, prepare: impl FnOnce(Frame) -> Out
     };
     let mut status = prepare(vm.frames.top());
     for caller in frames.iter().rev().skip(1) {
-        status = run_top(status).map(|result| caller.complete(result));
+        status = match run_top(status) {
+            Ok(result) => {
+                caller.complete(result);
+                Ok(())
+            }
+            Err(exception) => Err(exception),
+        };
     }
     if is_for_loop { status.map(|()| 0) } else { run_top(status) }
 }

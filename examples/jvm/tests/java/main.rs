@@ -41,7 +41,11 @@ fn agrees_with_java(name: &str, counted: &[(&str, &str)]) {
         assert_eq!(counts["compilations"] == "0", mode == "--interpret", "with `{mode}`:\n{report}");
         let stressed = ["deoptimizations", "frames invalidated", "minor collections", "major collections"];
         let own = counted.iter().filter(|entry| entry.0 == mode).map(|entry| entry.1);
-        for count in own.chain(stressed.into_iter().filter(|_| mode.contains("--stress-deopt"))) {
+        let mut expected_counts: Vec<&str> = own.collect();
+        if mode.contains("--stress-deopt") {
+            expected_counts.extend(stressed);
+        }
+        for count in expected_counts {
             assert_ne!(counts[count], "0", "{count}, with `{mode}`");
         }
     }
