@@ -11,14 +11,14 @@ use xtask::{cache, command, matching, output, root, run};
 #[derive(Args)]
 pub struct Mutate {
     /// [default: all]
-    targets: Vec<Target>,
+    targets: Vec<FuzzTarget>,
     /// How long to spend on each target
     #[arg(long, default_value_t = 1200)]
     seconds: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
-enum Target {
+enum FuzzTarget {
     /// The reader of text
     Text,
     /// The reader of bitcode
@@ -31,11 +31,11 @@ impl Mutate {
     pub fn run(self) -> Result<()> {
         output(command!(env!("CARGO"), "fuzz", "--version"))
             .context("run `cargo install --locked cargo-fuzz` first")?;
-        for &target in if self.targets.is_empty() { Target::value_variants() } else { &self.targets } {
+        for &target in if self.targets.is_empty() { FuzzTarget::value_variants() } else { &self.targets } {
             let corpus = cache().join(format!("corpus-{target:?}").to_lowercase());
-            plant_seeds(&corpus, target == Target::Bitcode)?;
+            plant_seeds(&corpus, target == FuzzTarget::Bitcode)?;
             let binary: &[&str] =
-                if target == Target::Compile { &["--features=compile", "compile"] } else { &["read"] };
+                if target == FuzzTarget::Compile { &["--features=compile", "compile"] } else { &["read"] };
             // The readers have no unsafe code for a sanitizer to watch, and without one a stable compiler will do.
             run(command!(env!("CARGO"), "fuzz", "run", "--sanitizer=none", "--codegen-units=16")
                 .args(binary)

@@ -33,10 +33,10 @@ pub enum ErrorKind {
 /// Why graver could not do what was asked. It displays as a compiler's message, with the line of source if there is
 /// one.
 #[derive(Clone)]
-pub struct Error(Box<Details>);
+pub struct Error(Box<ErrorDetails>);
 
 #[derive(Clone)]
-struct Details {
+struct ErrorDetails {
     kind: ErrorKind,
     diagnostic: Diagnostic,
     file: Option<String>,
@@ -123,7 +123,7 @@ impl Failure {
     }
 
     fn into_error(self, file: Option<String>, place: Option<TextPosition>) -> Error {
-        Error(Box::new(Details { kind: self.kind, diagnostic: self.diagnostic, file, place }))
+        Error(Box::new(ErrorDetails { kind: self.kind, diagnostic: self.diagnostic, file, place }))
     }
 }
 
@@ -157,7 +157,7 @@ impl Error {
     }
 
     fn render(&self, renderer: &Renderer) -> String {
-        let Details { diagnostic, file, place, .. } = &*self.0;
+        let ErrorDetails { diagnostic, file, place, .. } = &*self.0;
         let group = Group::with_title(Level::ERROR.primary_title(printable(diagnostic.to_string().as_bytes())));
         let group = match (file.as_ref().map(|file| printable(file.as_bytes())), place) {
             (None, _) => group,

@@ -2,7 +2,7 @@
 
 use graver_ir::{Diagnostic, Loc, Module, SymbolId};
 use graver_jit::{Image, LinkError, Linker, Loaded};
-use graver_object::{Code, Object, OutputForm};
+use graver_object::{ModuleCode, ObjectFile, OutputForm};
 use graver_platform::Platform;
 
 use crate::Failure;
@@ -12,19 +12,23 @@ use crate::system_assembler::assemble_module;
 
 pub struct Compiled {
     pub module: Module,
-    pub code: Code,
+    pub code: ModuleCode,
     pub platform: Platform,
     pub(crate) layout: graver_object::Options,
 }
 
 impl Compiled {
     /// Calls `work` with the module's sections. Module-level assembly is not among them.
-    fn laid_out<T>(&self, form: OutputForm, work: impl FnOnce(&Object) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn laid_out<T>(
+        &self,
+        form: OutputForm,
+        work: impl FnOnce(&ObjectFile) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let options = graver_object::Options { form, ..self.layout };
         catching_panics(
             &mut (),
             |()| "write",
-            |()| work(&Object::new(&self.module, &self.code, self.platform, options)?),
+            |()| work(&ObjectFile::new(&self.module, &self.code, self.platform, options)?),
         )
     }
 

@@ -7,11 +7,11 @@ use graver_codegen::{CompiledFunction, Generator, Target, Workspace};
 use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
 use graver_legalize::Legalizer;
 use graver_llvm::{BodyIndex, BodyReader};
-use graver_object::Code;
+use graver_object::ModuleCode;
 use graver_opt::{Optimizer, PassInfo, Settings};
 
 use crate::failure::catching_panics;
-use crate::schedule::{self, Job};
+use crate::schedule::{self, FunctionJob};
 use crate::warnings::{self, Warning};
 use crate::{ErrorKind, Failure, Unit};
 
@@ -109,7 +109,7 @@ impl<'a> WorkerPool<'a> {
         let program = self.workers[0].catching_panics(|worker| Ok(worker.optimizer.plan(module, bodies)))?;
         let job = |symbol: SymbolId| {
             let weight = weights.get(symbol.as_u32() as usize).copied().unwrap_or(0);
-            Job { symbol, weight, input: () }
+            FunctionJob { symbol, weight, input: () }
         };
         self.for_each(module, program.ready().map(job), |worker, symbol, (), released| {
             worker.optimizer.optimize(module, &program, symbol);
@@ -127,8 +127,11 @@ impl<'a> WorkerPool<'a> {
     fn shrink(&mut self, module: &Module, pending: Pending) -> Result<Bodies, Failure> {
         match pending {
             Pending::Unread(index) => {
-                let jobs =
-                    index.functions().iter().map(|&symbol| Job { symbol, weight: index.size(symbol), input: () });
+                let jobs = index.functions().iter().map(|&symbol| FunctionJob {
+                    symbol,
+                    weight: index.size(symbol),
+                    input: (),
+                });
                 self.for_each(module, jobs, |worker, symbol, (), _| worker.read(module, &index, symbol))
             }
             Pending::Read(bodies) => self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
@@ -144,7 +147,7 @@ impl<'a> WorkerPool<'a> {
         })
     }
 
-    pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<Code, Failure> {
+    pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<ModuleCode, Failure> {
         self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
             worker.generate(module, symbol, &mut f).map(Box::new).map_err(|failure| failure.leaving(&f))
         })
@@ -153,8 +156,8 @@ impl<'a> WorkerPool<'a> {
     fn for_each<T: Send, R: Send + Clone>(
         &mut self,
         module: &Module,
-        jobs: impl IntoIterator<Item = Job<T>>,
-        work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<Job<T>>) -> Result<R, Failure> + Sync,
+        jobs: impl IntoIterator<Item = FunctionJob<T>>,
+        work: impl Fn(&mut Worker<'a>, SymbolId, T, &mut Vec<FunctionJob<T>>) -> Result<R, Failure> + Sync,
     ) -> Result<SecondaryMap<SymbolId, Option<R>>, Failure> {
         let results = schedule::run(&mut self.workers, jobs, |worker, symbol, input, released| {
             let outcome = worker.catching_panics(|worker| work(worker, symbol, input, released));
@@ -172,11 +175,11 @@ fn weight(f: &Function) -> usize {
     f.value_count()
 }
 
-fn jobs_of(mut bodies: Bodies) -> Vec<Job<Box<Function>>> {
+fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
     let mut jobs = Vec::new();
     for (symbol, body) in bodies.iter_mut() {
         if let Some(f) = body.take() {
-            jobs.push(Job { symbol, weight: weight(&f), input: f });
+            jobs.push(FunctionJob { symbol, weight: weight(&f), input: f });
         }
     }
     jobs

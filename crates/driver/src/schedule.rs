@@ -11,35 +11,35 @@ use graver_ir::SymbolId;
 
 use crate::Failure;
 
-pub(crate) struct Job<T> {
+pub(crate) struct FunctionJob<T> {
     pub symbol: SymbolId,
     /// Heavy jobs start first, so that no thread is left alone with one at the end.
     pub weight: usize,
     pub input: T,
 }
 
-impl<T> Ord for Job<T> {
+impl<T> Ord for FunctionJob<T> {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         self.weight.cmp(&other.weight).then(other.symbol.cmp(&self.symbol))
     }
 }
 
-impl<T> PartialOrd for Job<T> {
+impl<T> PartialOrd for FunctionJob<T> {
     fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<T> PartialEq for Job<T> {
+impl<T> PartialEq for FunctionJob<T> {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl<T> Eq for Job<T> {}
+impl<T> Eq for FunctionJob<T> {}
 
 struct Queue<T, R> {
-    waiting: BinaryHeap<Job<T>>,
+    waiting: BinaryHeap<FunctionJob<T>>,
     running: usize,
     sleeping: usize,
     results: Vec<(SymbolId, R)>,
@@ -49,8 +49,8 @@ struct Queue<T, R> {
 /// `work` must not panic. It may push jobs that have become ready. The results come in no particular order.
 pub(crate) fn run<W: Send, T: Send, R: Send>(
     workers: &mut [W],
-    jobs: impl IntoIterator<Item = Job<T>>,
-    work: impl Fn(&mut W, SymbolId, T, &mut Vec<Job<T>>) -> Result<R, Failure> + Sync,
+    jobs: impl IntoIterator<Item = FunctionJob<T>>,
+    work: impl Fn(&mut W, SymbolId, T, &mut Vec<FunctionJob<T>>) -> Result<R, Failure> + Sync,
 ) -> Result<Vec<(SymbolId, R)>, Failure> {
     let waiting = BinaryHeap::from_iter(jobs);
     let results = Vec::with_capacity(waiting.len());
@@ -60,7 +60,7 @@ pub(crate) fn run<W: Send, T: Send, R: Send>(
         let mut released = Vec::new();
         let mut shared = lock(&queue);
         loop {
-            let Some(Job { symbol, input, .. }) = shared.waiting.pop() else {
+            let Some(FunctionJob { symbol, input, .. }) = shared.waiting.pop() else {
                 if shared.running == 0 {
                     return;
                 }
@@ -134,8 +134,8 @@ mod tests {
     use super::*;
     use crate::ErrorKind;
 
-    fn job(number: u32) -> Job<()> {
-        Job { symbol: SymbolId::from_u32(number), weight: number as usize, input: () }
+    fn job(number: u32) -> FunctionJob<()> {
+        FunctionJob { symbol: SymbolId::from_u32(number), weight: number as usize, input: () }
     }
 
     #[test]

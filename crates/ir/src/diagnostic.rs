@@ -4,10 +4,10 @@ use crate::Loc;
 
 /// Bad or unsupported input. Boxed, so that a `Result` stays small on the paths that succeed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnostic(Box<Details>);
+pub struct Diagnostic(Box<DiagnosticDetails>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Details {
+struct DiagnosticDetails {
     message: String,
     loc: Loc,
     function: Option<String>,
@@ -18,7 +18,7 @@ struct Details {
 impl Diagnostic {
     #[cold]
     pub fn new(loc: Loc, message: impl Into<String>) -> Diagnostic {
-        Diagnostic(Box::new(Details {
+        Diagnostic(Box::new(DiagnosticDetails {
             message: message.into(),
             loc,
             function: None,

@@ -11,12 +11,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use graver_ir::{EntityRef, PrimaryMap, Structor, SymbolId};
-use graver_object::{Definition, Object, Symbol, SymbolBinding};
+use graver_object::{Definition, ObjectFile, Symbol, SymbolBinding};
 use graver_platform::{SectionFlags, SymbolType};
 
-use crate::exports::{Export, Name, Owner};
+use crate::exports::{Export, ExportName, Owner};
 use crate::placement::Placement;
-use crate::relocate::Binding;
+use crate::relocate::SymbolValue;
 use crate::thread_locals::{self, Key, Storage};
 use crate::{Entry, Image, LinkError, Linker, boundaries, host, nonshared, shared_objects};
 
@@ -25,14 +25,14 @@ const HOOKS: [&[u8]; 4] = [b"__llvm_deoptimize", b"__stack_chk_fail", b"__stack_
 
 pub(crate) struct Binder<'a> {
     linker: &'a Linker,
-    object: &'a Object<'a>,
+    object: &'a ObjectFile<'a>,
     placement: &'a Placement,
     base: usize,
     /// The image's own thread-local block.
     block: Option<Arc<Storage>>,
     /// The weak definitions that have yielded, and to what.
     merged: BTreeMap<SymbolId, Export>,
-    pub bindings: PrimaryMap<SymbolId, Binding>,
+    pub bindings: PrimaryMap<SymbolId, SymbolValue>,
     /// The code may register handlers in the image's name.
     pub uses_handle: bool,
     /// Each ifunc's entry and resolver.
@@ -53,7 +53,7 @@ impl<'a> Binder<'a> {
     /// Binds each definition to its own place, for an image at `base`.
     pub fn new(
         linker: &'a Linker,
-        object: &'a Object,
+        object: &'a ObjectFile,
         placement: &'a Placement,
         base: usize,
     ) -> Result<Binder<'a>, LinkError> {
@@ -76,7 +76,7 @@ impl<'a> Binder<'a> {
             binder.bindings.push(binding);
         }
         for &(symbol, offset) in &placement.commons {
-            binder.bindings[symbol] = Binding::Address(base + offset);
+            binder.bindings[symbol] = SymbolValue::Address(base + offset);
         }
         Ok(binder)
     }
@@ -86,23 +86,23 @@ impl<'a> Binder<'a> {
     }
 
     /// A symbol that is not defined in a section gets a null address, which a later step replaces.
-    fn bind_definition(&mut self, symbol: &Symbol) -> Result<Binding, LinkError> {
-        let Definition::At(section, offset) = symbol.definition else { return Ok(Binding::Address(0)) };
+    fn bind_definition(&mut self, symbol: &Symbol) -> Result<SymbolValue, LinkError> {
+        let Definition::At(section, offset) = symbol.definition else { return Ok(SymbolValue::Address(0)) };
         let offset = self.placement.sections[section].wrapping_add(offset as usize);
         if self.object.sections[section].has(SectionFlags::THREAD_LOCAL)
             && let (Some(storage), Some(block)) = (&self.block, &self.placement.thread_block)
         {
-            return Ok(Binding::ThreadLocal(storage.key(offset.wrapping_sub(block.start))));
+            return Ok(SymbolValue::ThreadLocal(storage.key(offset.wrapping_sub(block.start))));
         }
         let address = self.base.wrapping_add(offset);
         if symbol.kind != SymbolType::IndirectFunction {
-            return Ok(Binding::Address(address));
+            return Ok(SymbolValue::Address(address));
         }
         if !self.linker.accepts_ifuncs {
             return Err(LinkError::Unsupported(format!("the ifunc `{}`", symbol.name.escape_ascii())));
         }
         let entry = self.linker.new_entry(0)?;
-        let binding = Binding::Address(entry.address());
+        let binding = SymbolValue::Address(entry.address());
         self.ifuncs.push((entry, address));
         Ok(binding)
     }
@@ -121,11 +121,11 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn find(&mut self, symbol: &Symbol) -> Result<Binding, LinkError> {
+    fn find(&mut self, symbol: &Symbol) -> Result<SymbolValue, LinkError> {
         let name = &*symbol.name;
         let is_weak = symbol.binding == SymbolBinding::Weak;
         if name == b"__tls_get_addr" {
-            return Ok(Binding::Address(thread_locals::address_of as *const () as usize));
+            return Ok(SymbolValue::Address(thread_locals::address_of as *const () as usize));
         }
         if name == b"__dso_handle" {
             return Ok(self.in_handle(0));
@@ -134,7 +134,7 @@ impl<'a> Binder<'a> {
             && !HOOKS.contains(&name)
             && let Some(address) = host::find(name, is_weak)
         {
-            return Ok(Binding::Address(address));
+            return Ok(SymbolValue::Address(address));
         }
         if let Some(export) = self.linker.exports.newest(name) {
             return Ok(self.import(export));
@@ -148,31 +148,33 @@ impl<'a> Binder<'a> {
             return Ok(self.import(self.linker.host_export(address)));
         }
         if let Some(offset) = boundaries::offset_of(name, self.object, self.placement)? {
-            return Ok(Binding::Address(self.base + offset));
+            return Ok(SymbolValue::Address(self.base + offset));
         }
         match host::find(name, is_weak) {
             Some(address) => Ok(self.import_from_library(address)),
-            None if is_weak => Ok(Binding::Address(0)),
+            None if is_weak => Ok(SymbolValue::Address(0)),
             None => Err(LinkError::Undefined(name.to_vec())),
         }
     }
 
-    fn in_handle(&mut self, offset: usize) -> Binding {
+    fn in_handle(&mut self, offset: usize) -> SymbolValue {
         self.uses_handle = true;
-        Binding::Address(self.base + self.placement.handle + offset)
+        SymbolValue::Address(self.base + self.placement.handle + offset)
     }
 
-    fn import(&mut self, export: Export) -> Binding {
+    fn import(&mut self, export: Export) -> SymbolValue {
         self.dependencies.push(export.owner);
         export.binding
     }
 
-    fn import_from_library(&mut self, address: usize) -> Binding {
-        let Some((module, offset)) = shared_objects::thread_local_at(address) else { return Binding::Address(address) };
+    fn import_from_library(&mut self, address: usize) -> SymbolValue {
+        let Some((module, offset)) = shared_objects::thread_local_at(address) else {
+            return SymbolValue::Address(address);
+        };
         let storage = Arc::new(Storage::Library { module });
         let key = storage.key(offset);
         self.storages.push(storage);
-        Binding::ThreadLocal(key)
+        SymbolValue::ThreadLocal(key)
     }
 
     pub fn has_weak_definitions(&self) -> bool {
@@ -188,7 +190,7 @@ impl<'a> Binder<'a> {
             }
             // A linker would make the variable as large and as aligned as any module needs, but this one is in use.
             let is_too_small_or_misaligned = match (symbol.definition, export.binding) {
-                (Definition::Common(align), Binding::Address(address)) => {
+                (Definition::Common(align), SymbolValue::Address(address)) => {
                     export.size.is_some_and(|size| size < symbol.size)
                         || !(address as u64).is_multiple_of(align.bytes())
                 }
@@ -208,7 +210,7 @@ impl<'a> Binder<'a> {
     pub fn drop_structors_of_merged_symbols(&self, structors: &[Structor], addresses: &mut Vec<usize>) {
         for structor in structors {
             if structor.key.is_some_and(|key| self.merged.contains_key(&key))
-                && let Binding::Address(function) = self.bindings[structor.function]
+                && let SymbolValue::Address(function) = self.bindings[structor.function]
                 && let Some(index) = addresses.iter().position(|&address| address == function)
             {
                 addresses.remove(index);
@@ -223,7 +225,7 @@ impl<'a> Binder<'a> {
         self.merged.keys().any(|&id| self.object.symbols[id].name.starts_with(GUARD_VARIABLE))
     }
 
-    pub fn exports(&self, image: &Arc<Image>) -> Vec<(Name, Export)> {
+    pub fn exports(&self, image: &Arc<Image>) -> Vec<(ExportName, Export)> {
         let mut exports = Vec::new();
         for (id, symbol) in &self.object.symbols {
             if symbol.definition == Definition::Undefined || symbol.is_local() {
@@ -235,7 +237,7 @@ impl<'a> Binder<'a> {
                     Export { binding: self.bindings[id], owner: Owner::Image(image.clone()), size: Some(symbol.size) }
                 }
             };
-            exports.push((Name::from(&*symbol.name), export));
+            exports.push((ExportName::from(&*symbol.name), export));
         }
         exports
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use graver_object::{FunctionList, Object, SectionId};
+use graver_object::{FunctionList, ObjectFile, SectionId};
 
 use crate::LinkError;
 use crate::placement::Placement;
@@ -18,7 +18,7 @@ pub(crate) fn is_identifier(name: &[u8]) -> bool {
 }
 
 /// Where in the image the linker's symbol of this name is, if there is one.
-pub(crate) fn offset_of(name: &[u8], object: &Object, placement: &Placement) -> Result<Option<usize>, LinkError> {
+pub(crate) fn offset_of(name: &[u8], object: &ObjectFile, placement: &Placement) -> Result<Option<usize>, LinkError> {
     let list = |list| extent(structors::sections(object, list), object, placement).unwrap_or(0..0);
     let named = |name: &[u8]| {
         let sections = object.sections.iter().filter(|(_, section)| section.name == name && is_identifier(name));
@@ -49,7 +49,7 @@ pub(crate) fn offset_of(name: &[u8], object: &Object, placement: &Placement) -> 
 /// The offsets that `sections` cover, which were placed one after another in this order.
 fn extent(
     sections: impl IntoIterator<Item = SectionId>,
-    object: &Object,
+    object: &ObjectFile,
     placement: &Placement,
 ) -> Option<Range<usize>> {
     let range = |id| placement.sections[id]..placement.sections[id] + object.sections[id].size as usize;

@@ -61,18 +61,18 @@ unsafe extern "C" {
 static LIST: Mutex<()> = Mutex::new(());
 
 /// An ELF file in GDB's list.
-pub(crate) struct Registration {
+pub(crate) struct GdbRegistration {
     entry: NonNull<CodeEntry>,
     _file: Vec<u8>,
 }
 
 // SAFETY: The entry is touched only under `LIST`.
-unsafe impl Send for Registration {}
+unsafe impl Send for GdbRegistration {}
 // SAFETY: A shared reference gives access to nothing.
-unsafe impl Sync for Registration {}
+unsafe impl Sync for GdbRegistration {}
 
-impl Registration {
-    pub fn new(file: Vec<u8>) -> Registration {
+impl GdbRegistration {
+    pub fn new(file: Vec<u8>) -> GdbRegistration {
         let entry = CodeEntry { next: null_mut(), previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let entry = NonNull::from(Box::leak(Box::new(entry)));
         let _guard = lock(&LIST);
@@ -86,11 +86,11 @@ impl Registration {
             __jit_debug_descriptor.first = entry.as_ptr();
             notify(REGISTER, entry);
         }
-        Registration { entry, _file: file }
+        GdbRegistration { entry, _file: file }
     }
 }
 
-impl Drop for Registration {
+impl Drop for GdbRegistration {
     fn drop(&mut self) {
         let _guard = lock(&LIST);
         // SAFETY: We hold the lock, every entry in the list is alive, and `new` leaked this one from a box.

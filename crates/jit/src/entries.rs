@@ -11,10 +11,10 @@ use crate::lock;
 use crate::pages::{Pool, SealedPages, page_size};
 
 #[derive(Default)]
-pub(crate) struct Entries(Mutex<Tables>);
+pub(crate) struct Entries(Mutex<EntryPages>);
 
 #[derive(Default)]
-struct Tables {
+struct EntryPages {
     pages: Vec<SealedPages>,
     free: Vec<usize>,
 }

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 use crate::managed::RuntimeCall;
-use crate::relocate::Binding;
+use crate::relocate::SymbolValue;
 use crate::{Entry, Image, lock};
 
-pub(crate) type Name = Arc<[u8]>;
+pub(crate) type ExportName = Arc<[u8]>;
 
 /// What must live for as long as a symbol is used.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub(crate) enum Owner {
 
 #[derive(Clone)]
 pub(crate) struct Export {
-    pub binding: Binding,
+    pub binding: SymbolValue,
     pub owner: Owner,
     /// In bytes, if a module defines it.
     pub size: Option<u64>,
@@ -33,7 +33,7 @@ pub(crate) struct Exports(Mutex<ExportTable>);
 #[derive(Default)]
 struct ExportTable {
     /// Each name's exports with their serial numbers, oldest first.
-    by_name: FxHashMap<Name, Vec<(u64, Export)>>,
+    by_name: FxHashMap<ExportName, Vec<(u64, Export)>>,
     last_serial: u64,
     /// Images that stay until the linker, and all that it has loaded, are dropped.
     retained: Vec<Arc<Image>>,
@@ -46,7 +46,7 @@ const HOST_SERIAL: u64 = 0;
 pub struct Loaded<T> {
     pub inner: Arc<T>,
     /// Sorted by name.
-    names: Vec<(Name, Binding)>,
+    names: Vec<(ExportName, SymbolValue)>,
     serial: u64,
     exports: Arc<Exports>,
 }
@@ -74,7 +74,7 @@ impl Exports {
     }
 
     /// `inner` must keep the owners of all `exports` alive.
-    pub fn add<T>(self: &Arc<Exports>, inner: Arc<T>, mut exports: Vec<(Name, Export)>) -> Loaded<T> {
+    pub fn add<T>(self: &Arc<Exports>, inner: Arc<T>, mut exports: Vec<(ExportName, Export)>) -> Loaded<T> {
         exports.sort_unstable_by(|(first, _), (second, _)| first.cmp(second));
         let names = exports.iter().map(|(name, export)| (name.clone(), export.binding)).collect();
         let mut table = lock(&self.0);
@@ -94,12 +94,12 @@ impl Exports {
 impl<T> Loaded<T> {
     pub fn address(&self, name: &[u8]) -> Option<usize> {
         match self.binding(name)? {
-            Binding::Address(address) => Some(address),
-            Binding::ThreadLocal(_) => None,
+            SymbolValue::Address(address) => Some(address),
+            SymbolValue::ThreadLocal(_) => None,
         }
     }
 
-    pub(crate) fn binding(&self, name: &[u8]) -> Option<Binding> {
+    pub(crate) fn binding(&self, name: &[u8]) -> Option<SymbolValue> {
         let index = self.names.binary_search_by_key(&name, |(name, _)| name).ok()?;
         let (_, binding) = self.names[index];
         Some(binding)

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Once};
 
-use crate::debugger::Registration;
+use crate::debugger::GdbRegistration;
 use crate::exports::Owner;
 use crate::nonshared::{self, Handle};
 use crate::pages::SealedPages;
@@ -23,7 +23,7 @@ pub struct Image {
     /// Each ifunc's entry and resolver.
     pub(crate) ifuncs: Vec<(Arc<Entry>, usize)>,
     pub(crate) _unwind_table: Option<UnwindTable>,
-    pub(crate) _debugger: Option<Registration>,
+    pub(crate) _debugger: Option<GdbRegistration>,
     pub(crate) _storages: Vec<Arc<Storage>>,
     pub(crate) managed: managed::Registration,
     pub(crate) _pages: SealedPages,

@@ -33,7 +33,7 @@ pub use exports::Loaded;
 pub use host::{dependent_library_file, load_library};
 pub use image::Image;
 pub use linker::{Linker, Resolver, loosen_bindings};
-pub use program::{Arguments, InitialState, Program};
+pub use program::{InitialState, MainArguments, Program};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, Once};
 
 use graver_ir::{FnAttrs, Linkage, Module, SymbolKind, TlsModel, Visibility};
-use graver_object::{Code, Definition, FunctionList, Object, Role};
+use graver_object::{Definition, FunctionList, ModuleCode, ObjectFile, SectionRole};
 use graver_platform::SymbolType;
 
 use crate::binder::Binder;
-use crate::debugger::{self, Registration};
+use crate::debugger::{self, GdbRegistration};
 use crate::entries::{Entries, Entry};
 use crate::exports::{Export, Exports, Loaded, Owner};
 use crate::machine::HOST;
@@ -15,7 +15,7 @@ use crate::managed::{Runtime, RuntimeCall, Stack};
 use crate::nonshared::Handle;
 use crate::pages::{Pool, page_size};
 use crate::placement::Placement;
-use crate::relocate::{Binding, Relocator};
+use crate::relocate::{Relocator, SymbolValue};
 use crate::structors;
 use crate::unwinder::UnwindTable;
 use crate::{Image, LinkError, host, lock};
@@ -87,12 +87,12 @@ impl Linker {
             Some(call) => Owner::Call { _alive: call },
             None => Owner::Host,
         };
-        Export { binding: Binding::Address(address), owner, size: None }
+        Export { binding: SymbolValue::Address(address), owner, size: None }
     }
 
     pub fn add_entry(&self, name: &[u8], destination: usize) -> Result<Loaded<Entry>, LinkError> {
         let entry = self.new_entry(destination)?;
-        let binding = Binding::Address(entry.address());
+        let binding = SymbolValue::Address(entry.address());
         let export = Export { binding, owner: Owner::Entry { _alive: entry.clone() }, size: None };
         Ok(self.exports.add(entry, vec![(name.into(), export)]))
     }
@@ -106,7 +106,7 @@ impl Linker {
     }
 
     /// `code` is what the object was made from.
-    pub fn link(&self, object: &Object, code: &Code) -> Result<Loaded<Image>, LinkError> {
+    pub fn link(&self, object: &ObjectFile, code: &ModuleCode) -> Result<Loaded<Image>, LinkError> {
         if object.platform.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
@@ -153,12 +153,12 @@ impl Linker {
             Some((start_of(id)?, function, &object.module.symbols[id].as_function()?.signature))
         });
         let managed = self.runtime.register(functions)?;
-        let unwind_section = object.sections.iter().find(|(_, section)| section.role == Role::UnwindTable);
+        let unwind_section = object.sections.iter().find(|(_, section)| section.role == SectionRole::UnwindTable);
         // SAFETY: The table is relocated and terminated, and the image drops this before its pages.
         let unwind_table = unwind_section.map(|(section, _)| unsafe { UnwindTable::register(address_of(section)) });
         let debugger = if self.registers_with_gdb {
             let file = object.to_loaded_elf(&|section| address_of(section) as u64);
-            Some(Registration::new(file))
+            Some(GdbRegistration::new(file))
         } else {
             None
         };

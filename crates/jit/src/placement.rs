@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use graver_ir::{SecondaryMap, SymbolId};
-use graver_object::{Definition, Object, Role, Section, SectionId, SymbolBinding};
+use graver_object::{Definition, ObjectFile, Section, SectionId, SectionRole, SymbolBinding};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
 use crate::machine::{Referent, decompose};
@@ -33,7 +33,7 @@ enum Segment {
 impl Segment {
     fn of(section: &Section) -> Result<Option<Segment>, LinkError> {
         let is_zero = section.kind == SectionKind::Zeros;
-        let is_writable = section.has(SectionFlags::WRITABLE) && section.role != Role::RelocatedConstants;
+        let is_writable = section.has(SectionFlags::WRITABLE) && section.role != SectionRole::RelocatedConstants;
         let is_executable = section.has(SectionFlags::EXECUTABLE);
         if !section.has(SectionFlags::LOADED) {
             return Ok(None);
@@ -42,7 +42,7 @@ impl Segment {
             if is_zero { Segment::ThreadZeros } else { Segment::ThreadData }
         } else if is_executable && is_writable {
             return Err(mixed(section));
-        } else if is_executable || section.role == Role::UnwindTable {
+        } else if is_executable || section.role == SectionRole::UnwindTable {
             Segment::Code
         } else if !is_writable {
             Segment::Constants
@@ -74,7 +74,7 @@ fn mixed(section: &Section) -> LinkError {
 }
 
 /// The sections that are loaded, each with its segment, in the order that they have there.
-fn arrange(object: &Object) -> Result<Vec<(Segment, SectionId)>, LinkError> {
+fn arrange(object: &ObjectFile) -> Result<Vec<(Segment, SectionId)>, LinkError> {
     let mut arranged = Vec::with_capacity(object.sections.len());
     // The sections that get start and stop symbols, by name.
     let mut bounded: BTreeMap<&[u8], (Segment, Vec<SectionId>)> = BTreeMap::new();
@@ -133,7 +133,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    pub fn new(object: &Object) -> Result<Placement, LinkError> {
+    pub fn new(object: &ObjectFile) -> Result<Placement, LinkError> {
         let page = page_size();
         let arranged = arrange(object)?;
         let mut placement = Placement { align: page, ..Placement::default() };
@@ -164,20 +164,20 @@ impl Placement {
 
     fn place_sections(
         &mut self,
-        object: &Object,
+        object: &ObjectFile,
         arranged: &[(Segment, SectionId)],
         segment: Segment,
     ) -> Result<(), LinkError> {
         for &(_, id) in arranged.iter().filter(|&&(own, _)| own == segment) {
             let section = &object.sections[id];
             // Four zeros end an unwind table.
-            let terminator = if section.role == Role::UnwindTable { 4 } else { 0 };
+            let terminator = if section.role == SectionRole::UnwindTable { 4 } else { 0 };
             self.sections[id] = self.reserve(section.size + terminator, section.align.bytes())?;
         }
         Ok(())
     }
 
-    fn place_stubs(&mut self, object: &Object, section: &Section) -> Result<(), LinkError> {
+    fn place_stubs(&mut self, object: &ObjectFile, section: &Section) -> Result<(), LinkError> {
         for reloc in &section.relocs {
             let symbol = &object.symbols[reloc.symbol];
             let may_be_far = symbol.definition == Definition::Undefined
@@ -199,7 +199,7 @@ impl Placement {
         Ok(())
     }
 
-    fn place_thread_block(&mut self, object: &Object, arranged: &[(Segment, SectionId)]) -> Result<(), LinkError> {
+    fn place_thread_block(&mut self, object: &ObjectFile, arranged: &[(Segment, SectionId)]) -> Result<(), LinkError> {
         let sections =
             arranged.iter().filter(|(segment, _)| matches!(segment, Segment::ThreadData | Segment::ThreadZeros));
         let Some(align) = sections.map(|&(_, id)| object.sections[id].align.bytes()).max() else { return Ok(()) };

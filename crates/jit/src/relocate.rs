@@ -1,7 +1,7 @@
 //! Fills an image's pages: contents, stubs and relocations.
 
 use graver_ir::{PrimaryMap, SymbolId};
-use graver_object::{Object, Reloc};
+use graver_object::{ObjectFile, Reloc};
 use graver_platform::SectionFlags;
 
 use crate::LinkError;
@@ -14,15 +14,15 @@ const STUB_PAYLOAD: usize = 8;
 
 /// What a symbol stands for.
 #[derive(Clone, Copy)]
-pub(crate) enum Binding {
+pub(crate) enum SymbolValue {
     Address(usize),
     ThreadLocal(Key),
 }
 
 pub(crate) struct Relocator<'a> {
-    pub object: &'a Object<'a>,
+    pub object: &'a ObjectFile<'a>,
     pub placement: &'a Placement,
-    pub bindings: &'a PrimaryMap<SymbolId, Binding>,
+    pub bindings: &'a PrimaryMap<SymbolId, SymbolValue>,
     pub memory: &'a mut [u8],
 }
 
@@ -55,13 +55,13 @@ impl Relocator<'_> {
         self.write(offset, words.map(usize::to_le_bytes).as_flattened());
     }
 
-    fn write_stub(&mut self, offset: usize, binding: Binding) {
+    fn write_stub(&mut self, offset: usize, binding: SymbolValue) {
         match binding {
-            Binding::Address(address) => {
+            SymbolValue::Address(address) => {
                 let jump = (HOST.jump_through)(STUB_PAYLOAD as i32);
                 self.write(offset, [jump, address.to_le_bytes()].as_flattened())
             }
-            Binding::ThreadLocal(key) => {
+            SymbolValue::ThreadLocal(key) => {
                 self.write_words(offset, [crate::a64::descriptor_routine(), key.storage, key.offset])
             }
         }
@@ -75,13 +75,13 @@ impl Relocator<'_> {
         let stub = self.placement.stubs[reloc.symbol].map(|stub| base + stub as usize);
         let is_own = |key: Key| block.is_some_and(|block| block.storage == key.storage);
         let target = match (referent, self.bindings[reloc.symbol], stub) {
-            (Referent::Symbol | Referent::Callee, Binding::Address(address), _) => address,
-            (Referent::Slot, Binding::Address(_), Some(stub)) => stub + STUB_PAYLOAD,
-            (Referent::Descriptor, Binding::ThreadLocal(_), Some(stub)) => stub,
-            (Referent::VariableKey, Binding::ThreadLocal(_), Some(stub)) => stub + STUB_PAYLOAD,
-            (Referent::BlockKey, Binding::ThreadLocal(key), _) if is_own(key) => base + self.placement.block_key,
-            (Referent::OffsetInBlock, Binding::ThreadLocal(key), _) if is_own(key) => key.offset,
-            (Referent::BlockKey | Referent::OffsetInBlock, Binding::ThreadLocal(_), _) => {
+            (Referent::Symbol | Referent::Callee, SymbolValue::Address(address), _) => address,
+            (Referent::Slot, SymbolValue::Address(_), Some(stub)) => stub + STUB_PAYLOAD,
+            (Referent::Descriptor, SymbolValue::ThreadLocal(_), Some(stub)) => stub,
+            (Referent::VariableKey, SymbolValue::ThreadLocal(_), Some(stub)) => stub + STUB_PAYLOAD,
+            (Referent::BlockKey, SymbolValue::ThreadLocal(key), _) if is_own(key) => base + self.placement.block_key,
+            (Referent::OffsetInBlock, SymbolValue::ThreadLocal(key), _) if is_own(key) => key.offset,
+            (Referent::BlockKey | Referent::OffsetInBlock, SymbolValue::ThreadLocal(_), _) => {
                 return Err(LinkError::OutOfReach(name.to_vec()));
             }
             _ => {

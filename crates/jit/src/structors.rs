@@ -1,6 +1,6 @@
 //! The lists of functions that run before and after `main`, in the order that GNU ld gives them.
 
-use graver_object::{FunctionList, ListPart, Object, Role, Section, SectionId};
+use graver_object::{FunctionList, ListPart, ObjectFile, Section, SectionId, SectionRole};
 
 use crate::LinkError;
 use crate::placement::Placement;
@@ -9,15 +9,17 @@ pub(crate) const LISTS: [FunctionList; 3] =
     [FunctionList::EarlyConstructors, FunctionList::Constructors, FunctionList::Destructors];
 
 pub(crate) fn is_list(section: &Section) -> bool {
-    matches!(section.role, Role::FunctionList(_))
+    matches!(section.role, SectionRole::FunctionList(_))
 }
 
 /// Refuses a section that an executable would run, and an image can't.
 pub(crate) fn check(section: &Section) -> Result<(), LinkError> {
     let is_supported = match section.role {
-        Role::FunctionList(part) => part.rank.is_some() && section.size.is_multiple_of(8),
-        Role::StartupFragment => false,
-        Role::Plain | Role::UnwindTable | Role::RelocatedConstants | Role::DebugInfo => true,
+        SectionRole::FunctionList(part) => part.rank.is_some() && section.size.is_multiple_of(8),
+        SectionRole::StartupFragment => false,
+        SectionRole::Plain | SectionRole::UnwindTable | SectionRole::RelocatedConstants | SectionRole::DebugInfo => {
+            true
+        }
     };
     if !is_supported {
         return Err(LinkError::Unsupported(format!("the section `{}`", section.name.escape_ascii())));
@@ -26,10 +28,10 @@ pub(crate) fn check(section: &Section) -> Result<(), LinkError> {
 }
 
 /// The sections of a list, in order.
-pub(crate) fn sections(object: &Object, list: FunctionList) -> Vec<SectionId> {
+pub(crate) fn sections(object: &ObjectFile, list: FunctionList) -> Vec<SectionId> {
     let mut members = Vec::new();
     for (id, section) in &object.sections {
-        if let Role::FunctionList(part) = section.role
+        if let SectionRole::FunctionList(part) = section.role
             && part.list == list
         {
             // Sections of one priority are ordered by name, and those without one stay in their order.
@@ -42,9 +44,9 @@ pub(crate) fn sections(object: &Object, list: FunctionList) -> Vec<SectionId> {
 }
 
 /// Reverses the relocated entries of `.ctors` and `.dtors`, which makes them parts of the newer lists.
-pub(crate) fn reverse_legacy_lists(object: &Object, placement: &Placement, memory: &mut [u8]) {
+pub(crate) fn reverse_legacy_lists(object: &ObjectFile, placement: &Placement, memory: &mut [u8]) {
     for (id, section) in &object.sections {
-        if matches!(section.role, Role::FunctionList(ListPart { is_reversed: true, .. })) {
+        if matches!(section.role, SectionRole::FunctionList(ListPart { is_reversed: true, .. })) {
             let contents = &mut memory[placement.sections[id]..][..section.size as usize];
             let (entries, _) = contents.as_chunks_mut::<8>();
             entries.reverse();
@@ -53,7 +55,7 @@ pub(crate) fn reverse_legacy_lists(object: &Object, placement: &Placement, memor
 }
 
 /// The addresses in a list.
-pub(crate) fn read(object: &Object, placement: &Placement, memory: &[u8], list: FunctionList) -> Vec<usize> {
+pub(crate) fn read(object: &ObjectFile, placement: &Placement, memory: &[u8], list: FunctionList) -> Vec<usize> {
     let contents = |id| &memory[placement.sections[id]..][..object.sections[id].size as usize];
     let words = sections(object, list).into_iter().flat_map(|id| contents(id).as_chunks().0);
     words.map(|&word| usize::from_le_bytes(word)).collect()

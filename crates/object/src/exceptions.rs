@@ -11,7 +11,7 @@ use graver_codegen::{Clauses, CompiledFunction};
 use graver_ir::{Align, Diagnostic, SymbolId};
 use rustc_hash::FxHashMap;
 
-use crate::layout::Layout;
+use crate::layout::ObjectBuilder;
 use crate::model::Reloc;
 use crate::sections::SectionClass;
 use crate::unwind::INDIRECT;
@@ -104,7 +104,7 @@ impl<'f> Parts<'f> {
     }
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     pub fn place_exception_table(
         &mut self,
         owner: SymbolId,

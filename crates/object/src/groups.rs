@@ -10,11 +10,11 @@ use graver_codegen::inline_asm::PartReferent;
 use graver_ir::{ComdatId, Module, SecondaryMap, SymbolId, SymbolKind};
 use rustc_hash::FxHashMap;
 
-use crate::layout::{Code, data_relocs};
+use crate::layout::{ModuleCode, data_relocs};
 
 pub(crate) type Groups = SecondaryMap<SymbolId, Option<ComdatId>>;
 
-pub(crate) fn assign(module: &Module, code: &Code) -> Groups {
+pub(crate) fn assign(module: &Module, code: &ModuleCode) -> Groups {
     let mut groups = Groups::new();
     for (id, symbol) in module.symbols.iter().filter(|(_, symbol)| symbol.comdat.is_some()) {
         groups[id] = symbol.comdat;
@@ -55,7 +55,7 @@ fn adopt_label_tables(module: &Module, groups: &mut Groups) {
 }
 
 /// Takes each local symbol that is referred to from outside its group out of that group.
-fn release_shared_locals(module: &Module, code: &Code, groups: &mut Groups) {
+fn release_shared_locals(module: &Module, code: &ModuleCode, groups: &mut Groups) {
     let live = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead && symbol.is_defined());
     let is_at_risk = |id: SymbolId, groups: &Groups| {
         module.symbols[id].linkage.is_local() && groups[id].is_some_and(|group| module.comdats[group].deduplicates)

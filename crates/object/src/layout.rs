@@ -9,12 +9,12 @@ use graver_platform::{Platform, RelocKind, SectionFlags, SectionKind, SymbolType
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::groups::{self, Groups};
-use crate::model::{Definition, Object, Reloc, SectionId, Symbol, SymbolBinding};
+use crate::model::{Definition, ObjectFile, Reloc, SectionId, Symbol, SymbolBinding};
 use crate::sections::{SectionClass, SectionKey};
-use crate::unwind::Frames;
+use crate::unwind::UnwindTables;
 
 /// The code of each function that the object defines.
-pub type Code = SecondaryMap<SymbolId, Option<Box<CompiledFunction>>>;
+pub type ModuleCode = SecondaryMap<SymbolId, Option<Box<CompiledFunction>>>;
 
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Options {
@@ -47,10 +47,10 @@ pub enum Compression {
     Zstd,
 }
 
-pub(crate) struct Layout<'m> {
+pub(crate) struct ObjectBuilder<'m> {
     pub module: &'m Module,
     pub options: Options,
-    pub object: Object<'m>,
+    pub object: ObjectFile<'m>,
     pub shared: [Option<SectionId>; SectionClass::COUNT],
     pub named: FxHashMap<SectionKey, SectionId>,
     /// The type and the flags with which each name in `named` first came.
@@ -62,29 +62,29 @@ pub(crate) struct Layout<'m> {
     pub assembly_names: FxHashSet<String>,
     /// The bytes in all sections so far.
     pub contents: u64,
-    pub frames: Frames,
+    pub frames: UnwindTables,
     runtime: Vec<(RuntimeFn, SymbolId)>,
     /// Filled when inline assembly first spells out a name.
     by_name: FxHashMap<Box<[u8]>, SymbolId>,
     slots: FxHashMap<SymbolId, SymbolId>,
 }
 
-impl<'m> Object<'m> {
+impl<'m> ObjectFile<'m> {
     pub fn new(
         module: &'m Module,
-        code: &Code,
+        code: &ModuleCode,
         platform: Platform,
         options: Options,
-    ) -> Result<Object<'m>, Diagnostic> {
+    ) -> Result<ObjectFile<'m>, Diagnostic> {
         let mut symbols = PrimaryMap::with_capacity(module.symbols.len() + 2 * SectionClass::COUNT);
         for (id, symbol) in &module.symbols {
             symbols.push(declare(module, id, symbol)?);
         }
         let debug_compression = options.debug_compression;
-        let mut layout = Layout {
+        let mut layout = ObjectBuilder {
             module,
             options,
-            object: Object {
+            object: ObjectFile {
                 platform,
                 sections: PrimaryMap::new(),
                 symbols,
@@ -99,7 +99,7 @@ impl<'m> Object<'m> {
             groups: groups::assign(module, code),
             assembly_names: FxHashSet::default(),
             contents: 0,
-            frames: Frames::default(),
+            frames: UnwindTables::default(),
             runtime: Vec::new(),
             by_name: FxHashMap::default(),
             slots: FxHashMap::default(),
@@ -142,8 +142,8 @@ fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> 
     Ok(entry)
 }
 
-impl<'m> Layout<'m> {
-    fn place_all(&mut self, code: &Code) -> Result<(), Diagnostic> {
+impl<'m> ObjectBuilder<'m> {
+    fn place_all(&mut self, code: &ModuleCode) -> Result<(), Diagnostic> {
         let module = self.module;
         let definitions = || module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead && symbol.is_defined());
         let text = self.shared_section(SectionClass::Text);

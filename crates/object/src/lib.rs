@@ -1,4 +1,4 @@
-//! Lays out a module's compiled functions and data as an [`Object`]: sections, symbols and relocations, with unwind and
+//! Lays out a module's compiled functions and data as an [`ObjectFile`]: sections, symbols and relocations, with unwind and
 //! exception tables. An object is then written as an ELF file or as assembly, or linked in memory.
 //!
 //! This crate is internal to graver and makes no promise of stability.
@@ -17,5 +17,7 @@ mod statements;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};
-pub use layout::{Code, Compression, Options, OutputForm};
-pub use model::{Definition, FunctionList, ListPart, Object, Reloc, Role, Section, SectionId, Symbol, SymbolBinding};
+pub use layout::{Compression, ModuleCode, Options, OutputForm};
+pub use model::{
+    Definition, FunctionList, ListPart, ObjectFile, Reloc, Section, SectionId, SectionRole, Symbol, SymbolBinding,
+};

@@ -2,7 +2,7 @@
 
 use graver_platform::{Arch, MachineRegister, RelocKind, TlsPart};
 
-pub(crate) struct Machine {
+pub(crate) struct ArchFacts {
     /// The fewest bytes of data that a relocation can fill.
     narrowest_data_reloc: u8,
     /// Data can hold the distance to a stub that jumps to a function, with the GNU tools.
@@ -21,7 +21,7 @@ pub(crate) struct Machine {
     pub pushed_by_call: i32,
 }
 
-static X86_64: Machine = Machine {
+static X86_64: ArchFacts = ArchFacts {
     narrowest_data_reloc: 1,
     has_stub_distances: true,
     thread_offset: Some(RelocKind::Tls(TlsPart::OffsetInBlock { bytes: 8 })),
@@ -33,7 +33,7 @@ static X86_64: Machine = Machine {
     pushed_by_call: 8,
 };
 
-static AARCH64: Machine = Machine {
+static AARCH64: ArchFacts = ArchFacts {
     narrowest_data_reloc: 2,
     has_stub_distances: false,
     thread_offset: None,
@@ -45,8 +45,8 @@ static AARCH64: Machine = Machine {
     pushed_by_call: 0,
 };
 
-impl Machine {
-    pub fn of(arch: Arch) -> &'static Machine {
+impl ArchFacts {
+    pub fn of(arch: Arch) -> &'static ArchFacts {
         match arch {
             Arch::X86_64 => &X86_64,
             Arch::Aarch64 => &AARCH64,

@@ -9,13 +9,13 @@ use graver_ir::{Align, ComdatId, Module, PrimaryMap, SymbolId, Visibility, entit
 use graver_platform::{ObjectFormat, Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 
 use crate::layout::Compression;
-use crate::machine::Machine;
+use crate::machine::ArchFacts;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SectionId(u32);
 entity_impl!(SectionId, "section");
 
-pub struct Object<'m> {
+pub struct ObjectFile<'m> {
     pub platform: Platform,
     pub sections: PrimaryMap<SectionId, Section>,
     /// The module's symbols keep their numbers; those that the layout adds follow them.
@@ -28,7 +28,7 @@ pub struct Object<'m> {
 
 pub struct Section {
     pub name: Vec<u8>,
-    pub role: Role,
+    pub role: SectionRole,
     pub kind: SectionKind,
     pub flags: SectionFlags,
     pub align: Align,
@@ -66,7 +66,7 @@ impl Passage {
 
 /// What a section is for, where its flags don't say. It is decided once, when the section is made.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Role {
+pub enum SectionRole {
     Plain,
     /// The object's own `.eh_frame`.
     UnwindTable,
@@ -181,9 +181,9 @@ impl<'m> Symbol<'m> {
     }
 }
 
-impl Object<'_> {
-    pub(crate) fn machine(&self) -> &'static Machine {
-        Machine::of(self.platform.arch)
+impl ObjectFile<'_> {
+    pub(crate) fn machine(&self) -> &'static ArchFacts {
+        ArchFacts::of(self.platform.arch)
     }
 
     /// What the object's format calls a relocation. `None` if it has no such one.

@@ -4,8 +4,8 @@ use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 
 use crate::elf::names;
-use crate::layout::{Layout, OutputForm};
-use crate::model::{Role, Section, SectionId, Symbol};
+use crate::layout::{ObjectBuilder, OutputForm};
+use crate::model::{Section, SectionId, SectionRole, Symbol};
 
 /// The small code model reaches no further, and a bigger object is more likely a mistake than a program.
 const MAX_CONTENTS: u64 = (1 << 31) - 1;
@@ -54,11 +54,11 @@ impl SectionClass {
         SectionFlags::LOADED | access
     }
 
-    fn role(self) -> Role {
+    fn role(self) -> SectionRole {
         match self {
-            SectionClass::Unwind => Role::UnwindTable,
-            SectionClass::Relocated => Role::RelocatedConstants,
-            _ => Role::Plain,
+            SectionClass::Unwind => SectionRole::UnwindTable,
+            SectionClass::Relocated => SectionRole::RelocatedConstants,
+            _ => SectionRole::Plain,
         }
     }
 
@@ -100,7 +100,7 @@ pub(crate) struct SectionKey {
     comdat: Option<ComdatId>,
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     /// The one section of a class that everything may share.
     pub fn shared_section(&mut self, class: SectionClass) -> SectionId {
         if let Some(section) = self.shared[class as usize] {

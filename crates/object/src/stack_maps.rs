@@ -6,7 +6,7 @@ use graver_codegen::{ManagedTables, Place, StackMap};
 use graver_ir::{Align, BundleKind, CallConv, Diagnostic, Loc, SymbolId, Type, sign_extend};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
-use crate::layout::Layout;
+use crate::layout::ObjectBuilder;
 use crate::model::Reloc;
 
 /// The identifier of a statepoint that was given none.
@@ -36,7 +36,7 @@ impl TableBytes {
     }
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     /// `functions` are the tables of each function that has any, and a symbol for its code.
     pub(crate) fn place_managed_tables(&mut self, functions: &[(SymbolId, &ManagedTables)]) -> Result<(), Diagnostic> {
         let with_maps: Vec<_> = functions.iter().copied().filter(|it| !it.1.stack_maps.is_empty()).collect();

@@ -8,14 +8,14 @@ use graver_ir::{Diagnostic, Loc, SymbolId, Visibility};
 use graver_platform::{RelocKind, SymbolType};
 use rustc_hash::FxHashSet;
 
-use crate::layout::{Code, Layout, OutputForm};
+use crate::layout::{ModuleCode, ObjectBuilder, OutputForm};
 use crate::model::{Definition, Passage, Reloc, SectionId, SymbolBinding};
 
 fn refusal(loc: Loc, why: std::fmt::Arguments) -> Diagnostic {
     Diagnostic::unsupported(loc, format_args!("inline assembly that {why}"))
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     /// The function `id` has just been placed at `start`, so its subsections come right after it.
     pub fn place_statements(
         &mut self,
@@ -165,7 +165,7 @@ impl Layout<'_> {
     }
 
     /// Each statement was assembled alone, so none may count on a name or a macro from outside itself.
-    pub fn check_statements(&mut self, code: &Code) -> Result<(), Diagnostic> {
+    pub fn check_statements(&mut self, code: &ModuleCode) -> Result<(), Diagnostic> {
         let statements = || code.values().flatten().flat_map(|function| &function.statements);
         if statements().next().is_none() {
             return Ok(());

@@ -10,7 +10,7 @@ use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
 use graver_platform::RelocKind;
 
-use crate::layout::{Layout, OutputForm};
+use crate::layout::{ObjectBuilder, OutputForm};
 use crate::model::Reloc;
 use crate::sections::SectionClass;
 
@@ -29,7 +29,7 @@ const IDLE_PERSONALITIES: [&str; 5] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Frames {
+pub(crate) struct UnwindTables {
     /// For the unwinder, and so for debuggers too.
     loaded: FrameTable,
     /// For debuggers alone.
@@ -46,7 +46,7 @@ struct Common {
     signs_with_key_b: bool,
 }
 
-impl Frames {
+impl UnwindTables {
     fn table(&mut self, common: Common) -> &mut FrameTable {
         if common.is_loaded { &mut self.loaded } else { &mut self.unloaded }
     }
@@ -85,7 +85,7 @@ pub(crate) fn address(symbol: SymbolId) -> Address {
     Address::Symbol { symbol: symbol.as_u32() as usize, addend: 0 }
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     /// Adds the entry of the function `id`, whose code starts at `start`.
     pub fn describe_frame(
         &mut self,

@@ -6,7 +6,7 @@ use cafebabe::attributes::AttributeData;
 use cafebabe::constant_pool::LiteralConstant;
 use cafebabe::{ClassAccessFlags, ClassFile, MethodAccessFlags};
 
-use crate::code::{self, Body, Bytecode};
+use crate::code::{self, Bytecode, MethodBody};
 use crate::compiler::Tier;
 use crate::kind::Kind;
 use crate::natives::Native;
@@ -41,19 +41,19 @@ pub struct Class {
     pub supertypes: Vec<&'static Class>,
     pub is_interface: bool,
     pub is_abstract: bool,
-    pub layout: Layout,
+    pub layout: ObjectLayout,
     pub fields: OnceCell<Vec<Field>>,
     pub methods: OnceCell<Vec<Method>>,
-    pub state: Cell<State>,
+    pub state: Cell<ClassState>,
 }
 
-pub enum Layout {
+pub enum ObjectLayout {
     Instance { size: u64, references: Vec<u64> },
     Array { kind: Kind, element: Option<&'static Class> },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
+pub enum ClassState {
     Failed,
     Loaded,
     /// With one thread, code that runs meanwhile may use the class.
@@ -84,12 +84,12 @@ pub struct Method {
     /// With the receiver.
     pub params: Vec<Kind>,
     pub result: Kind,
-    pub source: Source,
-    pub body: OnceCell<Body>,
+    pub source: MethodSource,
+    pub body: OnceCell<MethodBody>,
     pub tier: Tier,
 }
 
-pub enum Source {
+pub enum MethodSource {
     Abstract,
     Bytecode(Bytecode),
     Native(Native),
@@ -107,7 +107,7 @@ impl Class {
     /// Whether it can have no subtypes.
     pub fn is_final(&self) -> bool {
         match self.layout {
-            Layout::Array { element, .. } => element.is_none_or(Class::is_final),
+            ObjectLayout::Array { element, .. } => element.is_none_or(Class::is_final),
             _ => self.file.is_some_and(|file| file.access_flags.contains(ClassAccessFlags::FINAL)),
         }
     }
@@ -198,9 +198,9 @@ impl Method {
         self.flags.contains(MethodAccessFlags::ABSTRACT)
     }
 
-    pub fn body(&self) -> &Body {
+    pub fn body(&self) -> &MethodBody {
         self.body.get_or_init(|| match self.source {
-            Source::Bytecode(bytecode) => code::decode(bytecode, &self.params)
+            MethodSource::Bytecode(bytecode) => code::decode(bytecode, &self.params)
                 .unwrap_or_else(|complaint| fatal(format_args!("can't run {self}: {complaint}"))),
             _ => fatal(format_args!("{self} has no implementation")),
         })

@@ -11,13 +11,13 @@ use cafebabe::constant_pool::{
 };
 use cafebabe::{FieldAccessFlags, MethodAccessFlags};
 
-use crate::class::{Class, Method, Source};
+use crate::class::{Class, Method, MethodSource};
 use crate::code::Bytecode;
 use crate::kind::{Kind, name_of, split_descriptor};
-use crate::loader::{OBJECT, Outline};
+use crate::loader::{ClassOutline, OBJECT};
 use crate::vm::{Vm, fatal};
 
-type Arguments = &'static [BootstrapArgument<'static>];
+type BootstrapArguments = &'static [BootstrapArgument<'static>];
 
 const BUILDER: &str = "java/lang/StringBuilder";
 const ANY: &str = "Ljava/lang/Object;";
@@ -44,7 +44,7 @@ impl Vm {
         let arguments = &bootstrap.arguments[..];
         let owner = &*bootstrap.method.class_name;
         let factory = &*bootstrap.method.member_ref.name;
-        let mut code = Assembler::new(descriptor, 0);
+        let mut code = BytecodeWriter::new(descriptor, 0);
         let linked = match (owner.strip_prefix("java/lang/").unwrap_or_default(), factory) {
             ("invoke/LambdaMetafactory", _) => {
                 self.lambda_class(host, site, arguments).map(|class| code.construct_lambda(class))
@@ -61,7 +61,12 @@ impl Vm {
     }
 
     /// It has a field for each captured value.
-    fn lambda_class(&self, host: &Class, site: &InvokeDynamic, arguments: Arguments) -> Option<&'static Class> {
+    fn lambda_class(
+        &self,
+        host: &Class,
+        site: &InvokeDynamic,
+        arguments: BootstrapArguments,
+    ) -> Option<&'static Class> {
         use BootstrapArgument::{ClassInfo, MethodHandle, MethodType};
         let [MethodType(erased), MethodHandle(target), MethodType(actual), extras @ ..] = arguments else {
             return None;
@@ -79,9 +84,9 @@ impl Vm {
         let name = format!("{}$$Lambda${}", host.name, self.classes.all.borrow().len());
         let field = |(index, ty): (usize, &&str)| (index.to_string(), ty.to_string(), FieldAccessFlags::FINAL);
         let fields = captured.iter().enumerate().map(field).collect();
-        Some(self.define(Outline { name: &name, parents, fields, ..Outline::default() }, |class| {
+        Some(self.define(ClassOutline { name: &name, parents, fields, ..ClassOutline::default() }, |class| {
             let method = |descriptor: &Cow<str>| {
-                let mut code = Assembler::new(descriptor, 1);
+                let mut code = BytecodeWriter::new(descriptor, 1);
                 code.forward(class, target, actual);
                 self.new_method(class, &site.name_and_type.name, descriptor, MethodAccessFlags::PUBLIC, code.finish())
             };
@@ -96,7 +101,7 @@ fn member(class: &str, name: &str, descriptor: &str) -> MemberRef<'static> {
 }
 
 /// Writes a method without branches.
-struct Assembler<'d> {
+struct BytecodeWriter<'d> {
     opcodes: Vec<Opcode<'static>>,
     params: Vec<&'d str>,
     result: &'d str,
@@ -104,13 +109,13 @@ struct Assembler<'d> {
     first: u16,
 }
 
-impl<'d> Assembler<'d> {
+impl<'d> BytecodeWriter<'d> {
     fn new(descriptor: &'d str, first: u16) -> Self {
         let (params, result) = split_descriptor(descriptor);
-        Assembler { opcodes: Vec::new(), params, result, first }
+        BytecodeWriter { opcodes: Vec::new(), params, result, first }
     }
 
-    fn finish(mut self) -> Source {
+    fn finish(mut self) -> MethodSource {
         self.opcodes.push(match Kind::of(self.result) {
             Kind::Void => Opcode::Return,
             Kind::Long => Opcode::Lreturn,
@@ -121,7 +126,7 @@ impl<'d> Assembler<'d> {
         });
         let locals = self.local(self.params.len());
         let opcodes = self.opcodes.into_iter().enumerate();
-        Source::Bytecode(Bytecode { opcodes: opcodes.collect::<Vec<_>>().leak(), handlers: &[], locals })
+        MethodSource::Bytecode(Bytecode { opcodes: opcodes.collect::<Vec<_>>().leak(), handlers: &[], locals })
     }
 
     fn local(&self, param: usize) -> u16 {
@@ -231,7 +236,7 @@ impl<'d> Assembler<'d> {
     }
 
     /// The first argument is the recipe: text, in which two bytes are placeholders.
-    fn concatenate(&mut self, arguments: Arguments) -> Option<()> {
+    fn concatenate(&mut self, arguments: BootstrapArguments) -> Option<()> {
         const NEXT_PARAM: u8 = 1;
         const NEXT_CONSTANT: u8 = 2;
         let mut texts = arguments.iter().map(|argument| match argument {
@@ -265,7 +270,7 @@ impl<'d> Assembler<'d> {
         })
     }
 
-    fn record_method(&mut self, record: &Class, name: &str, arguments: Arguments) -> Option<()> {
+    fn record_method(&mut self, record: &Class, name: &str, arguments: BootstrapArguments) -> Option<()> {
         let components = arguments.iter().filter_map(|argument| match argument {
             BootstrapArgument::MethodHandle(getter) => Some((&getter.member_ref.name, &getter.member_ref.descriptor)),
             _ => None,

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::class::{Class, Layout};
+use crate::class::{Class, ObjectLayout};
 use crate::kind::Kind;
 use crate::object::{self, LENGTH, read, write};
 use crate::vm::{Thread, fatal};
@@ -99,7 +99,7 @@ impl Heap {
             self.is_due.set(self.is_due() || size < LARGE_OBJECT || self.old_size() > self.old_limit.get());
         }
         write(object, class.address());
-        if let Layout::Array { .. } = class.layout {
+        if let ObjectLayout::Array { .. } = class.layout {
             write(object + LENGTH, length);
         }
         object
@@ -219,17 +219,17 @@ fn forwarded(object: u64) -> Option<u64> {
 fn scan(object: u64, forward: impl Fn(u64) -> u64) -> u64 {
     let update = |address: u64| write(address, forward(read(address)));
     match &object::class_of(object).layout {
-        Layout::Instance { references, .. } => {
+        ObjectLayout::Instance { references, .. } => {
             for offset in references {
                 update(object + offset);
             }
         }
-        Layout::Array { kind: Kind::Ref, .. } => {
+        ObjectLayout::Array { kind: Kind::Ref, .. } => {
             for index in 0..object::length(object) {
                 update(object::element(object, Kind::Ref, index));
             }
         }
-        Layout::Array { .. } => {}
+        ObjectLayout::Array { .. } => {}
     }
     object::size_of_object(object)
 }

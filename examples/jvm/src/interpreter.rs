@@ -8,8 +8,8 @@ use cafebabe::MethodAccessFlags;
 use smallvec::SmallVec;
 
 use crate::arithmetic;
-use crate::class::{Class, Field, Method, Source};
-use crate::code::{Body, Callee, ClassLink, FieldLink, Instruction, Literal, Op, Target};
+use crate::class::{Class, Field, Method, MethodSource};
+use crate::code::{ClassLink, FieldLink, Instruction, Literal, MethodBody, NamedCallee, Op, ResolvedCallee};
 use crate::kind::Kind;
 use crate::natives::Native;
 use crate::object;
@@ -23,30 +23,34 @@ const REPLACED: u64 = u64::MAX;
 const SPARE_STACK: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct InterpreterFrame {
     pub method: &'static Method,
-    pub body: &'static Body,
+    pub body: &'static MethodBody,
     pub position: &'static Cell<u64>,
     pub registers: &'static [Cell<u64>],
 }
 
-pub struct Frames {
-    active: RefCell<Vec<Frame>>,
+pub struct InterpreterStack {
+    active: RefCell<Vec<InterpreterFrame>>,
     cells: &'static [Cell<u64>],
     used: Cell<usize>,
 }
 
-impl Frames {
-    pub fn new() -> Frames {
+impl InterpreterStack {
+    pub fn new() -> InterpreterStack {
         let cells = Cell::from_mut(vec![0; MAX_REGISTERS].leak()).as_slice_of_cells();
-        Frames { active: RefCell::default(), cells, used: Cell::new(0) }
+        InterpreterStack { active: RefCell::default(), cells, used: Cell::new(0) }
     }
 
-    pub fn push(&self, method: &'static Method) -> Frame {
+    pub fn push(&self, method: &'static Method) -> InterpreterFrame {
         let body = method.body();
         let start = self.used.replace(self.used.get() + 1 + body.registers);
-        let frame =
-            Frame { method, body, position: &self.cells[start], registers: &self.cells[start + 1..self.used.get()] };
+        let frame = InterpreterFrame {
+            method,
+            body,
+            position: &self.cells[start],
+            registers: &self.cells[start + 1..self.used.get()],
+        };
         self.active.borrow_mut().push(frame);
         frame
     }
@@ -56,7 +60,7 @@ impl Frames {
         self.used.set(self.used.get() - 1 - frame.registers.len());
     }
 
-    pub fn top(&self) -> Frame {
+    pub fn top(&self) -> InterpreterFrame {
         *self.active.borrow().last().expect("the program starts in the interpreter")
     }
 
@@ -70,7 +74,7 @@ impl Frames {
     }
 }
 
-impl Frame {
+impl InterpreterFrame {
     pub fn instruction(self) -> &'static Instruction {
         &self.body.instructions[self.position.get() as usize]
     }
@@ -95,7 +99,7 @@ impl Vm {
         if stack_pointer() < self.thread.stack_limit.get() || self.frames.used.get() > MAX_REGISTERS / 2 {
             return self.overflow();
         }
-        if let Source::Native(native) = &method.source {
+        if let MethodSource::Native(native) = &method.source {
             let result = native.run(self, args)?;
             return Ok(if method.result == Kind::Ref { self.safepoint(result) } else { result });
         }
@@ -124,7 +128,7 @@ impl Vm {
     }
 
     /// Runs the top frame to its end, starting with its present instruction or with an exception from that.
-    pub fn interpret(&self, frame: Frame, mut status: Outcome<()>) -> Outcome {
+    pub fn interpret(&self, frame: InterpreterFrame, mut status: Outcome<()>) -> Outcome {
         loop {
             if let Err(exception) = status {
                 self.catch(frame, exception)?;
@@ -145,7 +149,7 @@ impl Vm {
         }
     }
 
-    fn catch(&self, frame: Frame, exception: Thrown) -> Outcome<()> {
+    fn catch(&self, frame: InterpreterFrame, exception: Thrown) -> Outcome<()> {
         let class = object::class_of(exception.0);
         let fits = |link: &ClassLink| class.is_subtype_of(self.link_class(link));
         let mut handlers = frame.body.handlers_at(frame.position.get() as usize);
@@ -156,7 +160,7 @@ impl Vm {
     }
 
     /// Stops with the method's result, or to go on in a loop that has been compiled.
-    fn run(&self, frame: Frame) -> Outcome<ControlFlow<u64>> {
+    fn run(&self, frame: InterpreterFrame) -> Outcome<ControlFlow<u64>> {
         loop {
             let instruction = frame.instruction();
             let input = |index| frame.input(instruction, index);
@@ -196,7 +200,7 @@ impl Vm {
 
     /// Inputs are read after anything that may collect. It isn't inlined, so that recursion takes little stack.
     #[inline(never)]
-    fn evaluate(&self, frame: Frame, instruction: &Instruction) -> Outcome {
+    fn evaluate(&self, frame: InterpreterFrame, instruction: &Instruction) -> Outcome {
         let input = |index| frame.input(instruction, index);
         let kind = || instruction.inputs[0].1;
         let fail = |name, args: &[u64]| self.fail(instruction, name, args);
@@ -273,16 +277,16 @@ impl Vm {
         self.throw(name, args)
     }
 
-    fn invoke(&self, frame: Frame, instruction: &Instruction) -> Outcome {
+    fn invoke(&self, frame: InterpreterFrame, instruction: &Instruction) -> Outcome {
         let Op::Call(link) = &instruction.op else { unreachable!("it is a call") };
         let method = match link.resolve(|callee| self.link_call(frame.method.class, callee, instruction)) {
-            Target::Direct(method) if method.is_static() => {
+            ResolvedCallee::Direct(method) if method.is_static() => {
                 self.initialize(method.class)?;
                 method
             }
             _ if frame.input(instruction, 0) == 0 => return self.fail(instruction, "nullPointer", &[]),
-            Target::Direct(method) => method,
-            Target::Virtual { selector, .. } => {
+            ResolvedCallee::Direct(method) => method,
+            ResolvedCallee::Virtual { selector, .. } => {
                 instruction.profile.note_object(frame.input(instruction, 0));
                 self.select(object::class_of(frame.input(instruction, 0)), selector)
             }
@@ -306,23 +310,23 @@ impl Vm {
 
     #[cold]
     #[inline(never)]
-    fn link_call(&self, host: &'static Class, callee: &Callee, instruction: &Instruction) -> Target {
-        Target::Direct(match *callee {
-            Callee::Static(member) => self.method(member, true),
-            Callee::Special(member) => self.method(member, false),
-            Callee::Virtual(member) => match self.method(member, false) {
+    fn link_call(&self, host: &'static Class, callee: &NamedCallee, instruction: &Instruction) -> ResolvedCallee {
+        ResolvedCallee::Direct(match *callee {
+            NamedCallee::Static(member) => self.method(member, true),
+            NamedCallee::Special(member) => self.method(member, false),
+            NamedCallee::Virtual(member) => match self.method(member, false) {
                 method if method.is_virtual() && !method.flags.contains(MethodAccessFlags::FINAL) => {
-                    return Target::Virtual {
+                    return ResolvedCallee::Virtual {
                         declared: self.class(&member.class_name),
                         selector: self.selector(method),
                     };
                 }
                 method => method,
             },
-            Callee::Dynamic(site) => self.link_dynamic(host, site),
-            Callee::MultiArray(ref name) => {
+            NamedCallee::Dynamic(site) => self.link_dynamic(host, site),
+            NamedCallee::MultiArray(ref name) => {
                 let descriptor = format!("({}){name}", "I".repeat(instruction.inputs.len()));
-                let source = Source::Native(Native::MultiArray(self.class(name)));
+                let source = MethodSource::Native(Native::MultiArray(self.class(name)));
                 Box::leak(Box::new(self.new_method(host, "new", &descriptor, MethodAccessFlags::STATIC, source)))
             }
         })

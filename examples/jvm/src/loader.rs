@@ -7,8 +7,8 @@ use cafebabe::attributes::{AttributeData, AttributeInfo};
 use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags};
 use rustc_hash::FxHashMap;
 
-use crate::class::{Class, Field, Layout, MAX_CLASSES, MAX_SELECTORS, Method, Source, State};
-use crate::code::{self, Bytecode, Member};
+use crate::class::{Class, ClassState, Field, MAX_CLASSES, MAX_SELECTORS, Method, MethodSource, ObjectLayout};
+use crate::code::{self, Bytecode, MemberName};
 use crate::kind::{Kind, descriptor_of, name_of, signature};
 use crate::object::{self, HEADER};
 use crate::vm::{Outcome, Vm, fatal};
@@ -21,12 +21,12 @@ pub struct Classes {
     /// `None` while its supertypes are being loaded.
     by_name: RefCell<FxHashMap<String, Option<&'static Class>>>,
     pub all: RefCell<Vec<&'static Class>>,
-    selectors: RefCell<Vec<Selector>>,
+    selectors: RefCell<Vec<MethodSelector>>,
 }
 
 /// What a virtual call asks of its receiver.
 #[derive(PartialEq)]
-struct Selector {
+struct MethodSelector {
     name: &'static str,
     descriptor: &'static str,
     /// Where a method must be, to override one that is private to its package.
@@ -35,14 +35,14 @@ struct Selector {
 
 /// All that a class needs before its methods.
 #[derive(Default)]
-pub struct Outline<'a> {
+pub struct ClassOutline<'a> {
     pub name: &'a str,
     pub file: Option<&'static ClassFile<'static>>,
     /// The superclass first.
     pub parents: Vec<&'static Class>,
     /// The name, descriptor and flags of each.
     pub fields: Vec<(String, String, FieldAccessFlags)>,
-    pub array: Option<Layout>,
+    pub array: Option<ObjectLayout>,
 }
 
 impl Vm {
@@ -78,13 +78,13 @@ impl Vm {
         }
         let parents = file.super_class.iter().chain(&file.interfaces).map(|parent| self.class(parent)).collect();
         let fields = file.fields.iter().map(|it| (it.name.to_string(), it.descriptor.to_string(), it.access_flags));
-        let outline = Outline { name, file: Some(file), parents, fields: fields.collect(), array: None };
+        let outline = ClassOutline { name, file: Some(file), parents, fields: fields.collect(), array: None };
         self.define(outline, |class| {
             let method = |info: &'static cafebabe::MethodInfo| {
                 let descriptor = info.descriptor.to_string();
                 let source = match bytecode(&info.attributes) {
-                    Some(bytecode) => Source::Bytecode(bytecode),
-                    None => crate::natives::find(name, &info.name).map_or(Source::Abstract, Source::Native),
+                    Some(bytecode) => MethodSource::Bytecode(bytecode),
+                    None => crate::natives::find(name, &info.name).map_or(MethodSource::Abstract, MethodSource::Native),
                 };
                 self.new_method(class, &info.name, &descriptor, info.access_flags, source)
             };
@@ -98,14 +98,19 @@ impl Vm {
         let mut parents = [OBJECT, "java/lang/Cloneable", "java/io/Serializable"].map(|it| self.class(it)).to_vec();
         let covariant = element.iter().flat_map(|element| &element.supertypes);
         parents.extend(covariant.map(|parent| self.class(&format!("[{}", descriptor_of(&parent.name)))));
-        let outline = Outline { name, parents, array: Some(Layout::Array { kind, element }), ..Outline::default() };
+        let outline = ClassOutline {
+            name,
+            parents,
+            array: Some(ObjectLayout::Array { kind, element }),
+            ..ClassOutline::default()
+        };
         let class = self.define(outline, |_| Vec::new());
         class.hub.element.set(element.map_or(0, |element| element.number));
         class
     }
 
-    pub fn define(&self, outline: Outline, methods: impl FnOnce(&'static Class) -> Vec<Method>) -> &'static Class {
-        let Outline { name, file, parents, fields, array } = outline;
+    pub fn define(&self, outline: ClassOutline, methods: impl FnOnce(&'static Class) -> Vec<Method>) -> &'static Class {
+        let ClassOutline { name, file, parents, fields, array } = outline;
         let number = self.classes.all.borrow().len();
         if number == MAX_CLASSES {
             fatal(format_args!("a program can have at most {MAX_CLASSES} classes"));
@@ -130,7 +135,7 @@ impl Vm {
             layout: array.unwrap_or(layout),
             fields: OnceCell::new(),
             methods: OnceCell::new(),
-            state: Cell::new(if file.is_some() { State::Loaded } else { State::Initialized }),
+            state: Cell::new(if file.is_some() { ClassState::Loaded } else { ClassState::Initialized }),
         }));
         class.hub.class.set(Some(class));
         for supertype in class.with_supertypes() {
@@ -159,9 +164,13 @@ impl Vm {
     }
 
     /// An instance's layout, and the place of each field.
-    fn lay_out(&self, parent: Option<&Class>, fields: &[(String, String, FieldAccessFlags)]) -> (Layout, Vec<u64>) {
+    fn lay_out(
+        &self,
+        parent: Option<&Class>,
+        fields: &[(String, String, FieldAccessFlags)],
+    ) -> (ObjectLayout, Vec<u64>) {
         let (mut size, mut references) = match parent.map(|parent| &parent.layout) {
-            Some(Layout::Instance { size, references }) => (*size, references.clone()),
+            Some(ObjectLayout::Instance { size, references }) => (*size, references.clone()),
             _ => (HEADER, Vec::new()),
         };
         let mut order: Vec<_> = fields.iter().map(|(_, descriptor, _)| Kind::of(descriptor)).enumerate().collect();
@@ -179,7 +188,7 @@ impl Vm {
                 }
             }
         }
-        (Layout::Instance { size, references }, places)
+        (ObjectLayout::Instance { size, references }, places)
     }
 
     /// `Object` is loaded before `Class`, and so gets its mirror late.
@@ -198,7 +207,7 @@ impl Vm {
         name: &str,
         descriptor: &str,
         flags: MethodAccessFlags,
-        source: Source,
+        source: MethodSource,
     ) -> Method {
         let (params, result) = signature(descriptor, !flags.contains(MethodAccessFlags::STATIC));
         let name = name.into();
@@ -220,14 +229,14 @@ impl Vm {
 
     #[inline]
     pub fn initialize(&self, class: &'static Class) -> Outcome<()> {
-        if class.state.get() >= State::Initializing { Ok(()) } else { self.run_initializer(class) }
+        if class.state.get() >= ClassState::Initializing { Ok(()) } else { self.run_initializer(class) }
     }
 
     fn run_initializer(&self, class: &'static Class) -> Outcome<()> {
-        if class.state.get() == State::Failed {
+        if class.state.get() == ClassState::Failed {
             return self.throw("initializedBadly", &[class.hub.mirror.get()]);
         }
-        class.state.set(State::Initializing);
+        class.state.set(ClassState::Initializing);
         for (field, constant) in class.fields().iter().filter_map(|field| Some((field, field.constant?))) {
             if field.is_static {
                 let bits = match code::number(constant) {
@@ -238,7 +247,7 @@ impl Vm {
             }
         }
         let outcome = self.initialize_parents(class).and_then(|()| self.call_initializer(class));
-        class.state.set(if outcome.is_ok() { State::Initialized } else { State::Failed });
+        class.state.set(if outcome.is_ok() { ClassState::Initialized } else { ClassState::Failed });
         if outcome.is_err() {
             // Code that was compiled meanwhile takes the class for usable.
             self.invalidate_all();
@@ -267,7 +276,7 @@ impl Vm {
         }
     }
 
-    pub fn field(&self, member: Member, is_static: bool) -> &'static Field {
+    pub fn field(&self, member: MemberName, is_static: bool) -> &'static Field {
         let class = self.class(&member.class_name);
         let wanted = &member.name_and_type;
         let mut fields = class.with_supertypes().flat_map(|class| class.fields());
@@ -277,7 +286,7 @@ impl Vm {
             .unwrap_or_else(|| fatal(format_args!("the field {}.{} is missing", class.java_name(), wanted.name)))
     }
 
-    pub fn method(&self, member: Member, is_static: bool) -> &'static Method {
+    pub fn method(&self, member: MemberName, is_static: bool) -> &'static Method {
         let class = self.class(&member.class_name);
         let wanted = &member.name_and_type;
         let is_inherited = wanted.name != "<init>";
@@ -291,7 +300,7 @@ impl Vm {
     pub fn selector(&self, method: &'static Method) -> usize {
         let is_open = method.flags.intersects(MethodAccessFlags::PUBLIC | MethodAccessFlags::PROTECTED);
         let package = (!is_open).then(|| method.class.package());
-        let selector = Selector { name: &method.name, descriptor: &method.descriptor, package };
+        let selector = MethodSelector { name: &method.name, descriptor: &method.descriptor, package };
         let mut selectors = self.classes.selectors.borrow_mut();
         if let Some(index) = selectors.iter().position(|known| *known == selector) {
             return index;
@@ -308,7 +317,7 @@ impl Vm {
         if let Some(method) = class.hub.methods[selector].get() {
             return method;
         }
-        let Selector { name, descriptor, package } = self.classes.selectors.borrow()[selector];
+        let MethodSelector { name, descriptor, package } = self.classes.selectors.borrow()[selector];
         let is_in_package = |class: &Class| package.is_none_or(|package| package == class.package());
         // A method of the package may have opened the way to others, by being public.
         let opens = |class: &Class| {

@@ -22,7 +22,7 @@ use clap::{CommandFactory, Parser};
 /// Runs class files from javac 17, on one thread and with a small class library
 #[derive(Parser)]
 #[command(version)]
-pub struct Options {
+pub struct VmOptions {
     /// Folders of class files, separated by colons; also -cp
     #[arg(long, value_name = "PATH", default_value = ".")]
     class_path: OsString,
@@ -55,7 +55,7 @@ pub struct Options {
 fn main() {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     // `java` spells this option with one dash. After the class, all belongs to the program.
-    let command = Options::command();
+    let command = VmOptions::command();
     let mut index = 1;
     while let Some(arg) = args.get_mut(index).filter(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
         if arg == "-cp" || arg == "-classpath" {
@@ -64,7 +64,7 @@ fn main() {
         let named = command.get_arguments().find(|it| it.get_long().is_some_and(|long| *arg == *format!("--{long}")));
         index += 1 + usize::from(named.is_some_and(|option| option.get_action().takes_values()));
     }
-    let options = Options::parse_from(args);
+    let options = VmOptions::parse_from(args);
     let thread = std::thread::Builder::new().stack_size(vm::STACK_BYTES).spawn(|| vm::run(options));
     // The thread ends the process, unless it panics.
     _ = thread.unwrap_or_else(|error| vm::fatal(format_args!("can't start a thread: {error}"))).join();

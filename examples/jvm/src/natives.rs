@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
-use crate::class::{Class, Layout};
+use crate::class::{Class, ObjectLayout};
 use crate::kind::Kind;
 use crate::object::{self, HEADER, class_of};
 use crate::vm::{self, Outcome, Vm, text_of};
@@ -139,7 +139,7 @@ fn mirrored(mirror: u64) -> &'static Class {
 
 fn new_arrays(vm: &Vm, class: &Class, lengths: &[u64]) -> u64 {
     let array = vm.heap.allocate(class, lengths[0] as u32);
-    if let (Layout::Array { element: Some(inner), .. }, [length, rest @ ..]) = (&class.layout, lengths)
+    if let (ObjectLayout::Array { element: Some(inner), .. }, [length, rest @ ..]) = (&class.layout, lengths)
         && !rest.is_empty()
     {
         for index in 0..*length as u32 {
@@ -158,7 +158,7 @@ fn enum_constants(vm: &Vm, args: &[u64]) -> Outcome {
 fn duplicate(vm: &Vm, args: &[u64]) -> Outcome {
     let original = args[0];
     let class = class_of(args[0]);
-    let length = if matches!(class.layout, Layout::Array { .. }) { object::length(original) } else { 0 };
+    let length = if matches!(class.layout, ObjectLayout::Array { .. }) { object::length(original) } else { 0 };
     let copy = vm.heap.allocate(class, length);
     object::copy(original, copy, object::size_of_object(original));
     Ok(copy)
@@ -168,7 +168,7 @@ fn duplicate(vm: &Vm, args: &[u64]) -> Outcome {
 pub extern "C" fn copy_elements(from: u64, start: u32, to: u64, place: u32, count: u32) -> u32 {
     let fits = |array, first: u32| u64::from(first) + u64::from(count) <= object::length(array).into();
     match class_of(to).layout {
-        Layout::Array { kind, .. }
+        ObjectLayout::Array { kind, .. }
             if class_of(from).is_subtype_of(class_of(to)) && fits(from, start) && fits(to, place) =>
         {
             let bytes = u64::from(count) * kind.size();

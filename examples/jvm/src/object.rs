@@ -12,7 +12,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use memmap2::MmapOptions;
 
-use crate::class::{Class, Hub, Layout};
+use crate::class::{Class, Hub, ObjectLayout};
 use crate::kind::Kind;
 use crate::vm::fatal;
 
@@ -97,8 +97,8 @@ pub fn element(array: u64, kind: Kind, index: u32) -> u64 {
 /// The bytes of an object of this class; `length` matters only to an array.
 pub fn size(class: &Class, length: impl FnOnce() -> u32) -> u64 {
     let bytes = match class.layout {
-        Layout::Instance { size, .. } => size,
-        Layout::Array { kind, .. } => element(0, kind, length()),
+        ObjectLayout::Instance { size, .. } => size,
+        ObjectLayout::Array { kind, .. } => element(0, kind, length()),
     };
     bytes.next_multiple_of(8)
 }

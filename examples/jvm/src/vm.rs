@@ -6,11 +6,11 @@ use std::io::{BufWriter, Stdout, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::Options;
+use crate::VmOptions;
 use crate::class::{Class, Method};
-use crate::compiler::Compiler;
+use crate::compiler::OptimizingTier;
 use crate::heap::Heap;
-use crate::interpreter::Frames;
+use crate::interpreter::InterpreterStack;
 use crate::kind::Kind;
 use crate::loader::Classes;
 use crate::object::{self, HEADER};
@@ -41,12 +41,12 @@ pub struct Thread {
 }
 
 pub struct Vm {
-    pub options: Options,
+    pub options: VmOptions,
     pub thread: &'static Thread,
     pub heap: Heap,
     pub classes: Classes,
-    pub frames: Frames,
-    pub compiler: Compiler,
+    pub frames: InterpreterStack,
+    pub compiler: OptimizingTier,
     /// Static fields, literals and mirrors.
     pub roots: RefCell<Vec<&'static Cell<u64>>>,
     literals: RefCell<FxHashMap<Vec<u16>, u64>>,
@@ -78,15 +78,15 @@ pub fn stack_pointer() -> u64 {
     (&raw const local).addr() as u64
 }
 
-pub fn run(options: Options) {
+pub fn run(options: VmOptions) {
     let thread: &'static Thread = Box::leak(Box::default());
     thread.stack_limit.set(stack_pointer() - JAVA_STACK_BYTES);
     let vm: &'static Vm = Box::leak(Box::new(Vm {
         thread,
         heap: Heap::new(thread, options.stress_gc),
         classes: Classes::default(),
-        frames: Frames::new(),
-        compiler: Compiler::new(&options).unwrap_or_else(|error| fatal(error)),
+        frames: InterpreterStack::new(),
+        compiler: OptimizingTier::new(&options).unwrap_or_else(|error| fatal(error)),
         roots: RefCell::default(),
         literals: RefCell::default(),
         string_classes: OnceCell::new(),

@@ -13,7 +13,7 @@ use clap::Args;
 use xtask::programs::{self, PROGRAMS, Program};
 use xtask::{cache, command, output, root, run};
 
-use turns::{Usage, race};
+use turns::{ResourceUsage, race};
 
 /// Measure compile time and run time beside LLVM, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
@@ -147,7 +147,7 @@ impl Bench {
     }
 }
 
-fn mean_seconds(usages: &[Usage]) -> f64 {
+fn mean_seconds(usages: &[ResourceUsage]) -> f64 {
     usages.iter().map(|usage| usage.seconds).sum::<f64>() / usages.len() as f64
 }
 

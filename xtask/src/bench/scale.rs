@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use xtask::shapes::SHAPES;
 
-use super::turns::{Usage, race};
+use super::turns::{ResourceUsage, race};
 
 const MAX_GROWTH: f64 = 20.0;
 
@@ -27,7 +27,7 @@ pub fn measure(graver: &Path, runs: u16) -> Result<()> {
             commands.push(command);
         }
         let usages = race(&mut commands, runs.into())?;
-        let quickest = |runs: &[Usage]| runs.iter().map(|run| run.seconds).fold(f64::INFINITY, f64::min);
+        let quickest = |runs: &[ResourceUsage]| runs.iter().map(|run| run.seconds).fold(f64::INFINITY, f64::min);
         let seconds = quickest(&usages[1]);
         let peak = usages[1][0].peak_megabytes;
         let growth = seconds / quickest(&usages[0]);

@@ -17,7 +17,7 @@ const TURN: Duration = Duration::from_millis(100);
 /// A command that has finished often enough goes on in every so many rounds, to sample the whole period.
 const IDLE_ROUNDS: usize = 5;
 
-pub struct Usage {
+pub struct ResourceUsage {
     /// User and system time.
     pub seconds: f64,
     pub peak_megabytes: f64,
@@ -25,20 +25,20 @@ pub struct Usage {
 }
 
 /// A process that is stopped between its turns.
-struct Job {
+struct Contestant {
     id: libc::pid_t,
     output: File,
     has_ended: bool,
 }
 
-impl Job {
-    fn start(command: &mut Command) -> Result<Job> {
+impl Contestant {
+    fn start(command: &mut Command) -> Result<Contestant> {
         let output = tempfile::tempfile()?;
         let id = command.stdin(Stdio::null()).stdout(output.try_clone()?).spawn()?.id() as libc::pid_t;
-        Ok(Job { id, output, has_ended: false })
+        Ok(Contestant { id, output, has_ended: false })
     }
 
-    fn take_turn(&mut self) -> Result<Option<Usage>> {
+    fn take_turn(&mut self) -> Result<Option<ResourceUsage>> {
         self.signal(libc::SIGCONT);
         std::thread::sleep(TURN);
         self.signal(libc::SIGSTOP);
@@ -52,7 +52,11 @@ impl Job {
         self.output.rewind()?;
         self.output.read_to_end(&mut output)?;
         let seconds = [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64);
-        Ok(Some(Usage { seconds: seconds.iter().sum(), peak_megabytes: usage.ru_maxrss as f64 / 1024.0, output }))
+        Ok(Some(ResourceUsage {
+            seconds: seconds.iter().sum(),
+            peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
+            output,
+        }))
     }
 
     fn signal(&self, signal: i32) {
@@ -74,7 +78,7 @@ impl Job {
     }
 }
 
-impl Drop for Job {
+impl Drop for Contestant {
     fn drop(&mut self) {
         if !self.has_ended {
             self.signal(libc::SIGKILL);
@@ -84,8 +88,9 @@ impl Drop for Job {
 }
 
 /// Runs each command to its end at least `runs` times. Further runs may be cut short.
-pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<Usage>>> {
-    let mut lanes: Vec<(Option<Job>, Vec<Usage>)> = commands.iter().map(|_| (None, Vec::new())).collect();
+pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<ResourceUsage>>> {
+    let mut lanes: Vec<(Option<Contestant>, Vec<ResourceUsage>)> =
+        commands.iter().map(|_| (None, Vec::new())).collect();
     for round in 0.. {
         if lanes.iter().all(|(_, usages)| usages.len() >= runs) {
             break;
@@ -94,7 +99,7 @@ pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<Usage>>> {
             if usages.len() < runs || round % IDLE_ROUNDS == 0 {
                 let mut running = match job.take() {
                     Some(stopped) => stopped,
-                    None => Job::start(command)?,
+                    None => Contestant::start(command)?,
                 };
                 match running.take_turn().map_err(|error| error.context(format!("{command:?}")))? {
                     Some(usage) => usages.push(usage),

@@ -57,7 +57,7 @@ extern volatile double kept_doubles[];
 
 /// A scalar or a vector within a type.
 #[derive(Clone)]
-struct Leaf {
+struct CLeaf {
     path: String,
     ty: &'static str,
     /// The width of a bit-field.
@@ -67,14 +67,14 @@ struct Leaf {
 }
 
 #[derive(Clone)]
-struct Type {
+struct CType {
     name: String,
-    leaves: Vec<Leaf>,
+    leaves: Vec<CLeaf>,
 }
 
-impl Type {
-    fn scalar(name: &'static str) -> Type {
-        Type { name: name.into(), leaves: vec![Leaf { path: String::new(), ty: name, bits: None, vector: None }] }
+impl CType {
+    fn scalar(name: &'static str) -> CType {
+        CType { name: name.into(), leaves: vec![CLeaf { path: String::new(), ty: name, bits: None, vector: None }] }
     }
 
     fn scalars(&self) -> usize {
@@ -88,25 +88,25 @@ impl Type {
 
 /// The statements that fill some variables, and those that check them.
 #[derive(Default)]
-struct Contents {
+struct FillAndCheck {
     fill: String,
     check: String,
 }
 
-struct Generator {
+struct CGenerator {
     rng: SmallRng,
     dialect: Dialect,
-    types: Vec<Type>,
+    types: Vec<CType>,
     header: String,
     callees: String,
     callers: String,
 }
 
 pub fn in_c(seed: u64, functions: usize, dialect: Dialect) -> Sides {
-    let mut generator = Generator {
+    let mut generator = CGenerator {
         rng: SmallRng::seed_from_u64(seed),
         dialect,
-        types: NARROW.into_iter().chain(WIDE).chain(COMPLEX).map(Type::scalar).collect(),
+        types: NARROW.into_iter().chain(WIDE).chain(COMPLEX).map(CType::scalar).collect(),
         header: PRELUDE.into(),
         callees: String::new(),
         callers: String::new(),
@@ -114,7 +114,7 @@ pub fn in_c(seed: u64, functions: usize, dialect: Dialect) -> Sides {
     generator.add_vector("float", 2);
     generator.add_vector("int", 4);
     if dialect == Dialect::Clang {
-        generator.types.extend(CLANG_SCALARS.map(Type::scalar));
+        generator.types.extend(CLANG_SCALARS.map(CType::scalar));
         for _ in 0..VECTORS {
             let lane = generator.choose(&LANES);
             let count = generator.choose(&LANE_COUNTS);
@@ -127,13 +127,13 @@ pub fn in_c(seed: u64, functions: usize, dialect: Dialect) -> Sides {
     for number in 0..functions {
         generator.add_function(number);
     }
-    let Generator { header, callees, callers, .. } = generator;
+    let CGenerator { header, callees, callers, .. } = generator;
     let calls: String = (0..functions).map(|number| format!("try_call({number}, call{number}); ")).collect();
     let callers = format!("{header}{callers}void call_all(void) {{ {calls}}}\n");
     Sides { extension: "c", callees: header + &callees, callers }
 }
 
-impl Generator {
+impl CGenerator {
     fn choose<T: Copy>(&mut self, choices: &[T]) -> T {
         *choices.choose(&mut self.rng).expect("there are choices")
     }
@@ -144,11 +144,11 @@ impl Generator {
     }
 
     /// Half of all types are floats, which fill their own registers and make homogeneous records.
-    fn pick(&mut self, most_scalars: usize) -> Type {
+    fn pick(&mut self, most_scalars: usize) -> CType {
         let wants_floats = self.rng.random_bool(0.5);
-        let suits = |ty: &&Type| ty.scalars() <= most_scalars && ty.is_floats() == wants_floats;
-        let suitable: Vec<&Type> = self.types.iter().filter(suits).collect();
-        Type::clone(suitable.choose(&mut self.rng).expect("scalars suit"))
+        let suits = |ty: &&CType| ty.scalars() <= most_scalars && ty.is_floats() == wants_floats;
+        let suitable: Vec<&CType> = self.types.iter().filter(suits).collect();
+        CType::clone(suitable.choose(&mut self.rng).expect("scalars suit"))
     }
 
     fn add_vector(&mut self, lane: &'static str, count: usize) {
@@ -159,8 +159,8 @@ impl Generator {
             format!("ext_vector_type({count})")
         };
         writeln!(self.header, "typedef {lane} {name} __attribute__(({attribute}));").unwrap();
-        let leaf = Leaf { path: String::new(), ty: lane, bits: None, vector: Some((name.clone(), count)) };
-        self.types.push(Type { name, leaves: vec![leaf] });
+        let leaf = CLeaf { path: String::new(), ty: lane, bits: None, vector: Some((name.clone(), count)) };
+        self.types.push(CType { name, leaves: vec![leaf] });
     }
 
     fn add_record(&mut self) {
@@ -193,10 +193,10 @@ impl Generator {
         let keyword = if is_union { "union" } else { "struct" };
         let name = format!("record{}", self.types.len());
         writeln!(self.header, "typedef {keyword} {attribute} {{ {fields}}} {name};").unwrap();
-        self.types.push(Type { name, leaves });
+        self.types.push(CType { name, leaves });
     }
 
-    fn add_bit_field(&mut self, field: usize, fields: &mut String) -> Vec<Leaf> {
+    fn add_bit_field(&mut self, field: usize, fields: &mut String) -> Vec<CLeaf> {
         let (ty, most) = self.choose(&[("unsigned char", 8), ("unsigned", 32), ("unsigned long", 64)]);
         let bits = self.rng.random_range(0..most);
         if bits == 0 {
@@ -204,21 +204,21 @@ impl Generator {
             return Vec::new();
         }
         write!(fields, "{ty} m{field} : {bits}; ").unwrap();
-        vec![Leaf { path: format!(".m{field}"), ty, bits: Some(bits), vector: None }]
+        vec![CLeaf { path: format!(".m{field}"), ty, bits: Some(bits), vector: None }]
     }
 
-    fn add_member(&mut self, field: usize, ty: &Type, fields: &mut String) -> Vec<Leaf> {
+    fn add_member(&mut self, field: usize, ty: &CType, fields: &mut String) -> Vec<CLeaf> {
         let length = self.choose(&[1, 1, 1, 2, 3]);
         write!(fields, "{} m{field}[{length}]; ", ty.name).unwrap();
         let mut leaves = Vec::new();
         for index in 0..length {
-            let within = |leaf: &Leaf| Leaf { path: format!(".m{field}[{index}]{}", leaf.path), ..leaf.clone() };
+            let within = |leaf: &CLeaf| CLeaf { path: format!(".m{field}[{index}]{}", leaf.path), ..leaf.clone() };
             leaves.extend(ty.leaves.iter().map(within));
         }
         leaves
     }
 
-    fn value(&mut self, leaf: &Leaf) -> String {
+    fn value(&mut self, leaf: &CLeaf) -> String {
         let number: i64 = self.rng.random();
         let ty = leaf.ty;
         match (ty, leaf.bits) {
@@ -233,7 +233,7 @@ impl Generator {
         }
     }
 
-    fn add_variable(&mut self, variable: &str, ty: &Type, contents: &mut Contents) {
+    fn add_variable(&mut self, variable: &str, ty: &CType, contents: &mut FillAndCheck) {
         write!(contents.fill, "{} {variable}; ", ty.name).unwrap();
         for leaf in &ty.leaves {
             let place = format!("{variable}{}", leaf.path);
@@ -257,12 +257,12 @@ impl Generator {
         let named = if self.rng.random_bool(0.3) { self.rng.random_range(1..=count) } else { count };
         let mut params = Vec::new();
         let mut arguments = Vec::new();
-        let mut passed = Contents::default();
+        let mut passed = FillAndCheck::default();
         for index in 0..count {
             let most_scalars = self.choose(&[1, 1, 4, 4, 32]);
             let mut ty = self.pick(most_scalars);
             if named < count && index + 1 >= named && NARROW.contains(&ty.name.as_str()) {
-                ty = Type::scalar(if ty.name == "float" { "double" } else { "int" });
+                ty = CType::scalar(if ty.name == "float" { "double" } else { "int" });
             }
             let variable = format!("a{index}");
             if index == named {
@@ -279,7 +279,7 @@ impl Generator {
         }
         let most_scalars = self.choose(&[4, 8, 32]);
         let result = self.pick(most_scalars);
-        let mut returned = Contents::default();
+        let mut returned = FillAndCheck::default();
         self.add_variable("result", &result, &mut returned);
 
         let mut signature = format!("{} f{number}({})", result.name, params.join(", "));

@@ -23,12 +23,12 @@ declare void @scramble()
 
 /// A scalar, or a vector if it has a number of lanes.
 #[derive(Clone, Copy)]
-struct Leaf {
+struct IrLeaf {
     element: &'static str,
     lanes: Option<u32>,
 }
 
-impl Leaf {
+impl IrLeaf {
     fn name(self) -> String {
         self.with_element(self.element)
     }
@@ -46,25 +46,25 @@ impl Leaf {
 }
 
 /// A value that crosses a call.
-struct Known {
+struct KnownValue {
     ty: String,
     /// What goes with the type in a signature.
     extension: &'static str,
     constant: String,
     is_aggregate: bool,
     /// Each with its constant.
-    leaves: Vec<(Leaf, String)>,
+    leaves: Vec<(IrLeaf, String)>,
 }
 
 /// One side's module.
 #[derive(Default)]
-struct Writer {
+struct ModuleWriter {
     globals: String,
     code: String,
     names: usize,
 }
 
-impl Writer {
+impl ModuleWriter {
     fn line(&mut self, text: String) {
         writeln!(self.code, "{text}").unwrap();
     }
@@ -77,7 +77,7 @@ impl Writer {
     }
 
     /// A constant takes other paths through a compiler than a variable does.
-    fn produce(&mut self, known: &Known, is_loaded: bool) -> String {
+    fn produce(&mut self, known: &KnownValue, is_loaded: bool) -> String {
         if !is_loaded {
             return known.constant.clone();
         }
@@ -87,7 +87,7 @@ impl Writer {
     }
 
     /// Returns a flag that is set if `wrong` is, or if the value isn't the known one.
-    fn compare(&mut self, value: &str, known: &Known, mut wrong: String) -> String {
+    fn compare(&mut self, value: &str, known: &KnownValue, mut wrong: String) -> String {
         for (index, (leaf, constant)) in known.leaves.iter().enumerate() {
             let own = if known.is_aggregate {
                 self.compute(format!("extractvalue {} {value}, {index}", known.ty))
@@ -111,46 +111,47 @@ impl Writer {
     }
 }
 
-struct Generator {
+struct IrGenerator {
     rng: SmallRng,
     is_aarch64: bool,
-    callees: Writer,
-    callers: Writer,
+    callees: ModuleWriter,
+    callers: ModuleWriter,
 }
 
 /// The modules name no target, but name `cpu`, which decides how vectors are passed.
 pub fn in_ir(seed: u64, functions: usize, is_aarch64: bool, cpu: &str) -> Sides {
     let rng = SmallRng::seed_from_u64(seed);
-    let mut generator = Generator { rng, is_aarch64, callees: Writer::default(), callers: Writer::default() };
+    let mut generator =
+        IrGenerator { rng, is_aarch64, callees: ModuleWriter::default(), callers: ModuleWriter::default() };
     for number in 0..functions {
         generator.add_function(number);
     }
     let calls: String =
         (0..functions).map(|number| format!("  call void @try_call(i32 {number}, ptr @call{number})\n")).collect();
     generator.callers.line(format!("define void @call_all() #0 {{\n{calls}  ret void\n}}"));
-    let finish = |Writer { globals, code, .. }| {
+    let finish = |ModuleWriter { globals, code, .. }| {
         format!("{PRELUDE}{globals}{code}attributes #0 = {{ noinline \"target-cpu\"=\"{cpu}\" }}\n")
     };
     Sides { extension: "ll", callees: finish(generator.callees), callers: finish(generator.callers) }
 }
 
-impl Generator {
+impl IrGenerator {
     fn choose<T: Copy>(&mut self, choices: &[T]) -> T {
         *choices.choose(&mut self.rng).expect("there are choices")
     }
 
-    fn leaf(&mut self) -> Leaf {
+    fn leaf(&mut self) -> IrLeaf {
         if !self.is_aarch64 && self.rng.random_bool(0.03) {
-            return Leaf { element: "x86_fp80", lanes: None };
+            return IrLeaf { element: "x86_fp80", lanes: None };
         }
         let is_usual = self.rng.random_bool(0.8);
         let element = self.choose(if is_usual { &USUAL } else { &UNUSUAL });
         let counts = if is_usual { &LANE_COUNTS[..] } else { &LANE_COUNTS[..9] };
         let lanes = self.choose(counts);
-        Leaf { element, lanes: self.rng.random_bool(0.5).then_some(lanes) }
+        IrLeaf { element, lanes: self.rng.random_bool(0.5).then_some(lanes) }
     }
 
-    fn scalar_constant(&mut self, leaf: Leaf) -> String {
+    fn scalar_constant(&mut self, leaf: IrLeaf) -> String {
         let small: u64 = self.rng.random_range(1..250);
         match (leaf.element, leaf.integer_bits()) {
             (_, Some(bits)) => {
@@ -164,18 +165,18 @@ impl Generator {
         }
     }
 
-    fn constant(&mut self, leaf: Leaf) -> String {
+    fn constant(&mut self, leaf: IrLeaf) -> String {
         let Some(count) = leaf.lanes else { return self.scalar_constant(leaf) };
         let lanes: Vec<String> =
             (0..count).map(|_| format!("{} {}", leaf.element, self.scalar_constant(leaf))).collect();
         format!("<{}>", lanes.join(", "))
     }
 
-    fn single(&mut self, leaf: Leaf) -> Known {
+    fn single(&mut self, leaf: IrLeaf) -> KnownValue {
         let constant = self.constant(leaf);
         let may_extend = leaf.lanes.is_none() && leaf.integer_bits().is_some();
         let extension = if may_extend { self.choose(&["", "zeroext", "signext"]) } else { "" };
-        Known {
+        KnownValue {
             ty: leaf.name(),
             extension,
             constant: constant.clone(),
@@ -184,7 +185,7 @@ impl Generator {
         }
     }
 
-    fn known(&mut self, aggregate_probability: f64) -> Known {
+    fn known(&mut self, aggregate_probability: f64) -> KnownValue {
         let first = self.leaf();
         if !self.rng.random_bool(aggregate_probability) {
             return self.single(first);
@@ -209,12 +210,12 @@ impl Generator {
         } else {
             (format!("{{ {} }}", types.join(", ")), format!("{{ {members} }}"))
         };
-        Known { ty, extension: "", constant, is_aggregate: true, leaves }
+        KnownValue { ty, extension: "", constant, is_aggregate: true, leaves }
     }
 
     fn add_function(&mut self, number: usize) {
         let most = self.choose(&[2, 6, 14]);
-        let params: Vec<Known> = (0..self.rng.random_range(0..=most)).map(|_| self.known(0.15)).collect();
+        let params: Vec<KnownValue> = (0..self.rng.random_range(0..=most)).map(|_| self.known(0.15)).collect();
         let convention = match self.choose(&CONVENTIONS) {
             // LLVM has none there.
             "coldcc" if self.is_aarch64 => "",
@@ -222,7 +223,7 @@ impl Generator {
         };
         // LLVM's `coldcc` restores registers that hold results, all but `rax`.
         let result = match convention {
-            "coldcc" => self.single(Leaf { element: "i64", lanes: None }),
+            "coldcc" => self.single(IrLeaf { element: "i64", lanes: None }),
             _ => self.known(0.4),
         };
         let head = format!("{convention} {} {} @f{number}", result.extension, result.ty);

@@ -24,14 +24,14 @@ pub const MENTIONS: &str = ".graver.mentions";
 const MAX_ALIGN_IN_LINE: u64 = 256;
 const MALFORMED: &str = "that gives a malformed object file";
 
-type File<'d> = ElfFile64<'d, Endianness>;
-type Section<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
+type AssembledFile<'d> = ElfFile64<'d, Endianness>;
+type AssembledSection<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
 /// The statement and the part that each section becomes.
 type Places = HashMap<SectionIndex, (usize, usize)>;
 
 /// An error completes "inline assembly …".
 pub fn statements(bytes: &[u8], arch: Arch, sources: &[&StatementText]) -> Result<Vec<Assembled>, String> {
-    let file = File::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
+    let file = AssembledFile::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
     let mut sections = Vec::new();
     for section in file.sections() {
         if let Some((statement, home)) = home_of(&section, sources)? {
@@ -60,7 +60,7 @@ pub fn statements(bytes: &[u8], arch: Arch, sources: &[&StatementText]) -> Resul
     sources.iter().zip(statements).map(assembled).collect()
 }
 
-fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, String> {
+fn declaration(file: &AssembledFile, places: &Places, name: &str) -> Result<Declaration, String> {
     let refusal = || format!("that declares `{name}`, which is not a global label or another file's symbol");
     let symbol = file.symbol_by_name(name).filter(|symbol| !symbol.is_local()).ok_or_else(refusal)?;
     let entry = symbol.elf_symbol();
@@ -88,7 +88,7 @@ fn declaration(file: &File, places: &Places, name: &str) -> Result<Declaration, 
 }
 
 /// The statement that a section belongs to, and where it goes. `None` if the assembler added it by itself.
-fn home_of(section: &Section, sources: &[&StatementText]) -> Result<Option<(usize, PartHome)>, String> {
+fn home_of(section: &AssembledSection, sources: &[&StatementText]) -> Result<Option<(usize, PartHome)>, String> {
     let name = section.name().map_err(|_| MALFORMED)?;
     if let Some((statement, subsection)) = name.strip_prefix(SECTION_PREFIX).and_then(|rest| rest.split_once('.'))
         && let (Ok(statement), Ok(subsection)) = (statement.parse(), subsection.parse())
@@ -123,7 +123,7 @@ fn home_of(section: &Section, sources: &[&StatementText]) -> Result<Option<(usiz
     }
 }
 
-fn contents(section: &Section, home: PartHome) -> Result<AssembledPart, String> {
+fn contents(section: &AssembledSection, home: PartHome) -> Result<AssembledPart, String> {
     let align = section.align().max(1);
     if !align.is_power_of_two() {
         return Err(MALFORMED.into());
@@ -137,7 +137,7 @@ fn contents(section: &Section, home: PartHome) -> Result<AssembledPart, String> 
 
 /// Finds the data among instructions, and checks that each statement ends where its part in line does.
 fn read_symbols(
-    file: &File,
+    file: &AssembledFile,
     places: &Places,
     declared: &[String],
     statements: &mut [Vec<AssembledPart>],
@@ -185,7 +185,12 @@ fn has_default_attributes(symbol: &ElfSymbol64<Endianness>) -> bool {
     is_plain && entry.st_visibility() == elf::STV_DEFAULT
 }
 
-fn relocations(file: &File, arch: Arch, section: &Section, places: &Places) -> Result<Vec<PartReloc>, String> {
+fn relocations(
+    file: &AssembledFile,
+    arch: Arch,
+    section: &AssembledSection,
+    places: &Places,
+) -> Result<Vec<PartReloc>, String> {
     let (statement, _) = places[&section.index()];
     let mut relocs = Vec::new();
     for (offset, reloc) in section.relocations() {

@@ -10,7 +10,7 @@ use crate::{Signature, Symbol, Type};
 
 /// What a call goes to. A [`Symbol`] of a function converts into one, and so does an address with a signature.
 #[derive(Clone, Copy, Debug)]
-pub struct Callee<'s>(Target<'s>, Option<&'s FrameState>);
+pub struct Callee<'s>(CallTarget<'s>, Option<&'s FrameState>);
 
 impl<'s> Callee<'s> {
     /// Gives the call a state, which the runtime can read for as long as the call lasts.
@@ -22,20 +22,20 @@ impl<'s> Callee<'s> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Target<'s> {
+enum CallTarget<'s> {
     Direct(Symbol),
     Indirect(Value, &'s Signature),
 }
 
 impl From<Symbol> for Callee<'_> {
     fn from(function: Symbol) -> Self {
-        Callee(Target::Direct(function), None)
+        Callee(CallTarget::Direct(function), None)
     }
 }
 
 impl<'s> From<(Value, &'s Signature)> for Callee<'s> {
     fn from((address, signature): (Value, &'s Signature)) -> Self {
-        Callee(Target::Indirect(address, signature), None)
+        Callee(CallTarget::Indirect(address, signature), None)
     }
 }
 
@@ -159,15 +159,17 @@ impl Builder<'_> {
     fn emit_call(&mut self, op: Op, callee: Callee, args: &[Value], attrs: FnAttrs) -> Vec<Value> {
         let Callee(target, state) = callee;
         let address = match target {
-            Target::Direct(function) => self.address(function),
-            Target::Indirect(address, _) => address,
+            CallTarget::Direct(function) => self.address(function),
+            CallTarget::Indirect(address, _) => address,
         };
         let described = match target {
-            Target::Direct(function) => {
+            CallTarget::Direct(function) => {
                 let declaration = self.module.declaration(function);
                 declaration.map(|(_, f)| (f.signature.clone(), f.attrs & FnAttrs::INHERITED))
             }
-            Target::Indirect(_, signature) => signature.checked().map(|checked| (checked.clone(), FnAttrs::empty())),
+            CallTarget::Indirect(_, signature) => {
+                signature.checked().map(|checked| (checked.clone(), FnAttrs::empty()))
+            }
         };
         let Some((signature, inherited)) = self.accept(described) else { return self.stand_ins() };
         let named = signature.params.len();

@@ -13,7 +13,7 @@ use crate::{Block, Function};
 const STEPS_PER_BLOCK: usize = 16;
 
 #[derive(Clone, Copy, Default)]
-struct TreeNode {
+struct DomTreeNode {
     parent: PackedOption<Block>,
     /// The block's place in `preorder`. It dominates the `size` blocks from there on; an unreachable one, none.
     place: u32,
@@ -23,7 +23,7 @@ struct TreeNode {
 
 #[derive(Default)]
 pub struct Dominators {
-    tree: Vec<TreeNode>,
+    tree: Vec<DomTreeNode>,
     preorder: Vec<Block>,
     /// By position in the order, the position of the parent.
     parents: Vec<u32>,
@@ -70,7 +70,7 @@ impl Dominators {
     fn build_tree(&mut self, f: &Function, order: &BlockOrder) {
         let blocks = order.blocks();
         refill(&mut self.counts, blocks.len(), 1);
-        refill(&mut self.tree, f.block_count(), TreeNode::default());
+        refill(&mut self.tree, f.block_count(), DomTreeNode::default());
         refill(&mut self.preorder, blocks.len(), Function::ENTRY);
         let counts = &mut self.counts[..];
         let tree = &mut self.tree[..];
@@ -85,7 +85,8 @@ impl Dominators {
             let size = counts[position];
             counts[position] = place + 1;
             counts[parent as usize] += size;
-            tree[block.index()] = TreeNode { parent: above.into(), place, size, depth: tree[above.index()].depth + 1 };
+            tree[block.index()] =
+                DomTreeNode { parent: above.into(), place, size, depth: tree[above.index()].depth + 1 };
             self.preorder[place as usize] = block;
         }
     }

@@ -1,22 +1,22 @@
 //! Compares two bodies. The left is walked in reverse postorder, so each reachable block has its partner, and each
 //! operand too, by the time that it is met. A phi's entries are compared with the edges that they arrive over.
 
-use super::{Comparison, Pairing, Verdict, same};
+use super::{Agreement, ModuleComparison, Pairing, same};
 use crate::analysis::BlockOrder;
 use crate::{Block, Function, Loc, MemOperand, NodeData, Op, Payload, Value};
 
 /// How the bodies differ, and at which nodes.
-type Mismatch = (String, [Value; 2]);
+type BodyMismatch = (String, [Value; 2]);
 
 struct BodyComparison<'c, 'a> {
-    context: &'c mut Comparison<'a>,
+    context: &'c mut ModuleComparison<'a>,
     left: &'c Function,
     right: &'c Function,
     blocks: Pairing<Block>,
     values: Pairing<Value>,
 }
 
-impl Comparison<'_> {
+impl ModuleComparison<'_> {
     pub(super) fn function_bodies(&mut self, [left, right]: [&Function; 2]) -> Result<(), (String, [Loc; 2])> {
         let mut walk =
             BodyComparison { context: self, left, right, blocks: Pairing::default(), values: Pairing::default() };
@@ -27,7 +27,7 @@ impl Comparison<'_> {
 }
 
 impl BodyComparison<'_, '_> {
-    fn run(&mut self) -> Result<(), Mismatch> {
+    fn run(&mut self) -> Result<(), BodyMismatch> {
         let [left_order, right_order] = [self.left, self.right].map(|f| {
             let mut order = BlockOrder::default();
             order.compute(f);
@@ -49,7 +49,7 @@ impl BodyComparison<'_, '_> {
         if left_order.len() == right_order.len() { Ok(()) } else { Err(uneven()) }
     }
 
-    fn block(&mut self, block: Block, partner: Block) -> Result<(), Mismatch> {
+    fn block(&mut self, block: Block, partner: Block) -> Result<(), BodyMismatch> {
         let left = self.left;
         let right = self.right;
         // If one block is longer, the other's terminator meets something else.
@@ -76,7 +76,7 @@ impl BodyComparison<'_, '_> {
         Ok(())
     }
 
-    fn node(&mut self, [node, twin]: [Value; 2]) -> Verdict {
+    fn node(&mut self, [node, twin]: [Value; 2]) -> Agreement {
         let left = self.left;
         let right = self.right;
         self.data(node, twin)?;
@@ -107,7 +107,7 @@ impl BodyComparison<'_, '_> {
             && left.operands(value).iter().zip(right.operands(other)).all(|(&a, &b)| self.same_value(a, b))
     }
 
-    fn data(&mut self, node: Value, twin: Value) -> Verdict {
+    fn data(&mut self, node: Value, twin: Value) -> Agreement {
         let left = self.left;
         let right = self.right;
         let NodeData { op, flags, ty, payload } = left.data(node);
@@ -144,7 +144,7 @@ impl BodyComparison<'_, '_> {
         }
     }
 
-    fn memory(&self, operands: [MemOperand; 2]) -> Verdict {
+    fn memory(&self, operands: [MemOperand; 2]) -> Agreement {
         let [(plain, range, tag), (other_plain, other_range, other_tag)] = [0, 1].map(|side| {
             let operand = operands[side];
             let module = self.context.modules[side];

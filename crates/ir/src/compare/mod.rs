@@ -37,7 +37,7 @@ impl std::fmt::Display for Difference {
 /// The differences, by the names of their symbols. With `only`, just those of that symbol and of the private ones that
 /// it leads to; none if neither module has it.
 pub fn modules(left: (&Module, &Bodies), right: (&Module, &Bodies), only: Option<&[u8]>) -> Vec<Difference> {
-    let mut comparison = Comparison {
+    let mut comparison = ModuleComparison {
         modules: [left.0, right.0],
         bodies: [left.1, right.1],
         symbols: Pairing::default(),
@@ -62,9 +62,9 @@ pub fn modules(left: (&Module, &Bodies), right: (&Module, &Bodies), only: Option
 }
 
 /// How two things differ, if they do.
-type Verdict = Result<(), String>;
+type Agreement = Result<(), String>;
 
-fn same(is_same: bool, what: &str) -> Verdict {
+fn same(is_same: bool, what: &str) -> Agreement {
     if is_same { Ok(()) } else { Err(format!("the {what} differ")) }
 }
 
@@ -94,7 +94,7 @@ impl<T: EntityRef> Pairing<T> {
     }
 }
 
-struct Comparison<'a> {
+struct ModuleComparison<'a> {
     modules: [&'a Module; 2],
     bodies: [&'a Bodies; 2],
     symbols: Pairing<SymbolId>,
@@ -105,7 +105,7 @@ struct Comparison<'a> {
     differences: Vec<Difference>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> ModuleComparison<'a> {
     /// The live symbols of one side that have no partner yet.
     fn unpaired(&self, side: usize) -> Vec<SymbolId> {
         let symbols = &self.modules[side].symbols;

@@ -1,10 +1,10 @@
 //! Compares all of a module but its bodies.
 
-use super::{Comparison, Verdict, same};
+use super::{Agreement, ModuleComparison, same};
 use crate::{Data, DataReloc, FnAttrs, FunctionDecl, Loc, Module, Structor, Symbol, SymbolId, SymbolKind, Variable};
 
-impl Comparison<'_> {
-    pub(super) fn module_properties(&mut self) -> Verdict {
+impl ModuleComparison<'_> {
+    pub(super) fn module_properties(&mut self) -> Agreement {
         let [left, right] = self.modules;
         let Module {
             triple,
@@ -69,7 +69,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn properties(&mut self, [left, right]: [&Symbol; 2]) -> Verdict {
+    fn properties(&mut self, [left, right]: [&Symbol; 2]) -> Agreement {
         let Symbol {
             name: _,
             kind,
@@ -107,7 +107,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Verdict {
+    fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Agreement {
         let FunctionDecl { signature: _, attrs: _, ref options, cpu, personality, is_defined: _, ref operation } =
             *left;
         same(*options == right.options, "attributes")?;
@@ -119,7 +119,7 @@ impl Comparison<'_> {
         same(self.same_optional_symbol(personality, right.personality), "personalities")
     }
 
-    fn variables(&mut self, left: &Variable, right: &Variable) -> Verdict {
+    fn variables(&mut self, left: &Variable, right: &Variable) -> Agreement {
         let Variable { size, ref init, is_constant, is_externally_initialized, tls } = *left;
         same(size == right.size, "sizes")?;
         same(

@@ -87,7 +87,7 @@ pub struct Function {
     nodes: Vec<Node>,
     operands: Vec<Value>,
     /// Parallel to `operands`.
-    links: Vec<operands::Link>,
+    links: Vec<operands::UseLink>,
     blocks: Vec<blocks::BlockData>,
     indirect_homes: Vec<Block>,
     params: Vec<Value>,

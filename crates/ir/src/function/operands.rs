@@ -12,7 +12,7 @@ pub struct Use(u32);
 entity_impl!(Use, "use");
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
+pub(super) struct UseLink {
     user: Value,
     prev: PackedOption<Use>,
     next: PackedOption<Use>,
@@ -93,7 +93,7 @@ impl Function {
             self.append_operand_slot(node, self.operands[old.index()]);
         }
         self.operands.resize(first + capacity, node);
-        self.links.resize(first + capacity, Link { user: node, prev: None.into(), next: None.into() });
+        self.links.resize(first + capacity, UseLink { user: node, prev: None.into(), next: None.into() });
         let node = self.node_mut(node);
         node.first_operand = first as u32;
         node.operand_capacity = capacity as u32;
@@ -119,7 +119,7 @@ impl Function {
         let slot = Use(self.operands.len() as u32);
         let next = self.become_first_use(value, slot);
         self.operands.push(value);
-        self.links.push(Link { user, prev: None.into(), next });
+        self.links.push(UseLink { user, prev: None.into(), next });
     }
 
     /// Returns the use that was first.
@@ -147,7 +147,7 @@ impl Function {
     /// A number's use has no neighbours, so this leaves its list empty, as it was.
     #[inline]
     fn unlink_use(&mut self, slot: Use) {
-        let Link { prev, next, .. } = self.links[slot.index()];
+        let UseLink { prev, next, .. } = self.links[slot.index()];
         match prev.expand() {
             Some(prev) => self.links[prev.index()].next = next,
             None => self.node_mut(self.operands[slot.index()]).first_use = next,

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Verdict, blame, require};
+use super::{NodeVerdict, blame, require};
 use crate::{Block, Diagnostic, Edge, Function, Loc, Module, Op, Type, Value};
 
 pub(super) fn check(module: &Module, f: &Function) -> Result<(), Diagnostic> {
@@ -32,7 +32,7 @@ pub(super) fn check(module: &Module, f: &Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn check_block(f: &Function, block: Block) -> Verdict {
+fn check_block(f: &Function, block: Block) -> NodeVerdict {
     if f.is_block_removed(block) {
         let is_empty = f.first_node(block).is_none() && f.preds(block).is_empty() && f.succs(block).is_empty();
         return require(is_empty, "was removed, yet has nodes or edges");
@@ -56,7 +56,7 @@ fn check_block(f: &Function, block: Block) -> Verdict {
     Ok(())
 }
 
-fn check_operand(module: &Module, f: &Function, operand: Value) -> Verdict {
+fn check_operand(module: &Module, f: &Function, operand: Value) -> NodeVerdict {
     require(f.ty(operand) != Type::VOID, "uses a node that has no result")?;
     match f.op(operand) {
         Op::Removed => Err(format!("uses {operand}, which was removed")),
@@ -70,7 +70,7 @@ fn check_operand(module: &Module, f: &Function, operand: Value) -> Verdict {
 }
 
 /// `value_from` holds, for each block, the last phi that had it as a predecessor and that phi's operand.
-fn check_parallel_edges(f: &Function, phi: Value, value_from: &mut [Option<(Value, Value)>]) -> Verdict {
+fn check_parallel_edges(f: &Function, phi: Value, value_from: &mut [Option<(Value, Value)>]) -> NodeVerdict {
     for (&operand, pred) in f.operands(phi).iter().zip(f.preds(f.block(phi))) {
         let earlier = value_from[pred.block.index()].replace((phi, operand));
         let agrees = earlier.is_none_or(|(earlier_phi, value)| earlier_phi != phi || value == operand);
@@ -79,7 +79,7 @@ fn check_parallel_edges(f: &Function, phi: Value, value_from: &mut [Option<(Valu
     Ok(())
 }
 
-fn check_uses(f: &Function, value: Value, expected: usize) -> Verdict {
+fn check_uses(f: &Function, value: Value, expected: usize) -> NodeVerdict {
     let mut count = 0;
     for slot in f.uses(value).take(expected + 1) {
         let user = f.user(slot);

@@ -1,10 +1,10 @@
 //! The rules of managed code.
 
-use super::{Verdict, require};
+use super::{NodeVerdict, require};
 use crate::{BundleKind, CallConv, FnAttrs, Function, Kind, Module, Op, Operation, Role, Type, Value};
 
 /// For any call of a function that is managed.
-pub(super) fn check_call(module: &Module, f: &Function, call: Value) -> Verdict {
+pub(super) fn check_call(module: &Module, f: &Function, call: Value) -> NodeVerdict {
     let site = f.call_site(call);
     if site.state.is_some() {
         require(matches!(f.op(call), Op::Call | Op::Invoke), "of assembly or an intrinsic can't have a state")?;
@@ -52,7 +52,7 @@ pub(super) fn check_call(module: &Module, f: &Function, call: Value) -> Verdict 
     }
 }
 
-fn check_state(f: &Function, call: Value) -> Verdict {
+fn check_state(f: &Function, call: Value) -> NodeVerdict {
     let bundles = f.call_site(call).bundles();
     let operands = f.operands(call);
     let objects = bundles.iter().filter(|bundle| bundle.kind == BundleKind::Object).count();
@@ -88,7 +88,7 @@ fn check_state(f: &Function, call: Value) -> Verdict {
 }
 
 /// What holds of a node as its author wrote it, but not once operations are expanded. `own` is the function's role.
-pub(super) fn check_written(own: Option<&Operation>, f: &Function, node: Value) -> Verdict {
+pub(super) fn check_written(own: Option<&Operation>, f: &Function, node: Value) -> NodeVerdict {
     match f.op(node) {
         Op::PtrToInt | Op::IntToPtr if own.is_none() => require(
             !f.ty(node).is_managed() && !f.ty(f.operand(node, 0)).is_managed(),

@@ -28,10 +28,10 @@ pub struct Verifier {
 }
 
 /// What is wrong with a node.
-type Verdict = Result<(), String>;
+type NodeVerdict = Result<(), String>;
 
 #[inline]
-fn require(holds: bool, complaint: &str) -> Verdict {
+fn require(holds: bool, complaint: &str) -> NodeVerdict {
     if holds { Ok(()) } else { Err(complaint.into()) }
 }
 
@@ -102,7 +102,7 @@ impl Verifier {
     }
 
     #[inline]
-    fn check_uses(&self, f: &Function, block: Block, node: Value) -> Verdict {
+    fn check_uses(&self, f: &Function, block: Block, node: Value) -> NodeVerdict {
         for &operand in f.operands(node) {
             let passed_in = self.passed_in[operand.index()];
             if passed_in == block.into() || passed_in == Function::ENTRY.into() || f.is_constant(operand) {
@@ -127,7 +127,7 @@ impl Verifier {
         }
     }
 
-    fn check_phi(&self, f: &Function, block: Block, phi: Value) -> Verdict {
+    fn check_phi(&self, f: &Function, block: Block, phi: Value) -> NodeVerdict {
         require(f.operands(phi).len() == f.preds(block).len(), "needs one value for each edge to its block")?;
         for (&operand, pred) in f.operands(phi).iter().zip(f.preds(block)) {
             require(f.ty(operand) == f.ty(phi), "has a value of another type")?;
@@ -147,7 +147,7 @@ const NOT_DOMINATED: &str = "uses a value whose definition does not dominate it"
 
 /// `first` is the operation after the block's phis.
 #[inline]
-fn check_landing_pad_edges(f: &Function, block: Block, first: Op) -> Verdict {
+fn check_landing_pad_edges(f: &Function, block: Block, first: Op) -> NodeVerdict {
     if first != Op::LandingPad {
         return Ok(());
     }

@@ -1,11 +1,11 @@
 //! The rules for one node: those of the opcode table, and the few that a row can't state.
 
-use super::{Verdict, managed, require, shapes};
+use super::{NodeVerdict, managed, require, shapes};
 use crate::{FnAttrs, Function, Module, Op, Ordering, ParamFlags, Props, RmwOp, Type, Value};
 
 /// `scratch` is any buffer.
 #[inline(always)]
-pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
+pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> NodeVerdict {
     // With a constant opcode, the compiler folds the row away. That is worth it for the commonest operations.
     macro_rules! specialized {
         ($($op:ident)*) => {
@@ -19,7 +19,7 @@ pub(super) fn check(module: &Module, f: &Function, node: Value, scratch: &mut Ve
 }
 
 #[inline(always)]
-fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
+fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Vec<Value>) -> NodeVerdict {
     let operands = f.operands(node);
     require(op.info().flags.contains(f.flags(node)), "can't have these flags")?;
     if let Some(shape) = &op.info().shape {
@@ -51,7 +51,7 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
     }
 }
 
-fn check_atomic(f: &Function, node: Value) -> Verdict {
+fn check_atomic(f: &Function, node: Value) -> NodeVerdict {
     use Ordering::*;
     let op = f.op(node);
     let mem = f.mem(node);
@@ -79,7 +79,7 @@ fn check_atomic(f: &Function, node: Value) -> Verdict {
     Err(format!("can't work atomically on `{ty}`"))
 }
 
-fn check_shuffle(f: &Function, node: Value) -> Verdict {
+fn check_shuffle(f: &Function, node: Value) -> NodeVerdict {
     let &[first, second, mask] = f.operands(node) else { return Err("must have 3 operands".into()) };
     let ty = f.ty(first);
     let mask_ty = f.ty(mask);
@@ -93,7 +93,7 @@ fn check_shuffle(f: &Function, node: Value) -> Verdict {
     require(lanes.iter().all(is_index), "needs a mask of constants that name lanes")
 }
 
-fn check_landing_pad(f: &Function, node: Value) -> Verdict {
+fn check_landing_pad(f: &Function, node: Value) -> NodeVerdict {
     let clauses = f.landing_clauses(node);
     let operands = f.operands(node);
     require(f.results(node).map(|result| f.ty(result)).eq([Type::PTR, Type::I32]), "must give `{ ptr, i32 }`")?;
@@ -105,7 +105,7 @@ fn check_landing_pad(f: &Function, node: Value) -> Verdict {
     require(operands.iter().all(is_descriptor), "needs a symbol or null in each clause")
 }
 
-fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
+fn check_call(module: &Module, f: &Function, node: Value) -> NodeVerdict {
     let op = f.op(node);
     let site = f.call_site(node);
     let callee = f.operands(node).first().map_or(Type::VOID, |&callee| f.ty(callee));
@@ -127,7 +127,7 @@ fn check_call(module: &Module, f: &Function, node: Value) -> Verdict {
 }
 
 #[inline(always)]
-fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>) -> Verdict {
+fn check_terminator(op: Op, f: &Function, node: Value, scratch: &mut Vec<Value>) -> NodeVerdict {
     let operands = f.operands(node);
     let succs = f.succs(f.block(node));
     let needed = match op {

@@ -1,10 +1,10 @@
 //! Checks a node's types against its row of the opcode table.
 
-use super::Verdict;
+use super::NodeVerdict;
 use crate::{Function, OpShape, Type, TypeClass, TypeRule, Value};
 
 #[inline(always)]
-pub(super) fn check(f: &Function, node: Value, shape: &OpShape) -> Verdict {
+pub(super) fn check(f: &Function, node: Value, shape: &OpShape) -> NodeVerdict {
     let operands = f.operands(node);
     if operands.len() != shape.operands.len() || f.result_count(node) != shape.results.len() {
         return Err(format!("must have {} operands and {} results", shape.operands.len(), shape.results.len()));

@@ -8,7 +8,7 @@ use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
-use super::machine::{self, Context, STACK_POINTER};
+use super::machine::{self, STACK_POINTER, SavedContext};
 use super::{Runtime, Stack};
 use crate::pages::Pool;
 use crate::{Entry, lock};
@@ -23,7 +23,7 @@ struct Closure {
 
 /// What a thunk points to. It jumps through the first field.
 #[repr(C)]
-pub(super) struct Handler {
+pub(super) struct CallHandler {
     trampoline: unsafe extern "C" fn(),
     is_return: bool,
     closure: Arc<Closure>,
@@ -32,11 +32,11 @@ pub(super) struct Handler {
 struct Thunk {
     /// Its slot holds the handler's address. It comes first, so that it goes first.
     entry: Entry,
-    handler: Arc<Handler>,
+    handler: Arc<CallHandler>,
 }
 
 impl Thunk {
-    fn new(pool: &Arc<Pool>, handler: Handler) -> io::Result<Thunk> {
+    fn new(pool: &Arc<Pool>, handler: CallHandler) -> io::Result<Thunk> {
         let handler = Arc::new(handler);
         let address = Arc::as_ptr(&handler).expose_provenance();
         Ok(Thunk { entry: handler.closure.runtime.thunks.take(pool, machine::thunk, address)?, handler })
@@ -65,7 +65,7 @@ impl RuntimeCall {
     pub(crate) fn new(runtime: &Arc<Runtime>, pool: &Arc<Pool>, body: Box<ClosureBody>) -> io::Result<RuntimeCall> {
         let closure = Arc::new(Closure { runtime: runtime.clone(), body: AssertUnwindSafe(body) });
         let thunk =
-            |trampoline, is_return| Thunk::new(pool, Handler { trampoline, is_return, closure: closure.clone() });
+            |trampoline, is_return| Thunk::new(pool, CallHandler { trampoline, is_return, closure: closure.clone() });
         let on_call = thunk(machine::on_call, false)?;
         let on_return = thunk(machine::on_return, true)?;
         let thunks = Arc::new(Thunks { on_call, on_return });
@@ -97,7 +97,7 @@ impl Runtime {
 /// A call into the runtime that has not ended.
 pub(super) struct Activation {
     /// The registers with which generated code will go on.
-    pub context: *mut Context,
+    pub context: *mut SavedContext,
     /// The one that this is nested in, or null.
     pub older: *const Activation,
     /// How often frames were abandoned. A frame that was found before the last time may be gone. The lock
@@ -120,7 +120,7 @@ thread_local! {
 /// # Safety
 ///
 /// Only the trampoline may call this.
-pub(super) unsafe extern "C" fn dispatch(context: *mut Context, handler: *const Handler) {
+pub(super) unsafe extern "C" fn dispatch(context: *mut SavedContext, handler: *const CallHandler) {
     // SAFETY: The thunk was just running. The closure may drop it, and the handler with it.
     let (closure, is_return) = unsafe { ((*handler).closure.clone(), (*handler).is_return) };
     if is_return {

@@ -16,8 +16,8 @@ const FAN_OUT: usize = 1 << LEVEL_BITS;
 
 /// The address of each access that may fault, and where to go on. Sorted.
 type Sites = Vec<(usize, usize)>;
-type Leaf = [AtomicPtr<Sites>];
-type Branch = [OnceLock<Box<Leaf>>];
+type SiteTableLeaf = [AtomicPtr<Sites>];
+type Branch = [OnceLock<Box<SiteTableLeaf>>];
 
 static ROOT: [OnceLock<Box<Branch>>; FAN_OUT] = [const { OnceLock::new() }; FAN_OUT];
 

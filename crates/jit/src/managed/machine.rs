@@ -1,14 +1,14 @@
 //! The way from generated code into the runtime, and back to wherever the runtime says.
 //!
 //! A thunk loads the address of its handler into a scratch register and jumps to the trampoline, which saves every
-//! register in a [`Context`], calls [`dispatch`], and goes on with what the context then holds.
+//! register in a [`SavedContext`], calls [`dispatch`], and goes on with what the context then holds.
 
 use std::arch::naked_asm;
 
 use super::calls::dispatch;
 
 #[repr(C, align(16))]
-pub(super) struct Context {
+pub(super) struct SavedContext {
     /// The general registers by their DWARF numbers, and from `FLOATS` on, the low words of 16 vector registers.
     pub registers: [u64; REGISTERS],
     /// Where to go on.
@@ -20,7 +20,7 @@ pub(super) const FLOATS: usize = 32;
 /// Where an integer and a float are returned.
 pub(super) const RESULTS: [usize; 2] = [0, FLOATS];
 const THUNK_SIZE: usize = 16;
-const _: () = assert!(size_of::<Context>() == 400);
+const _: () = assert!(size_of::<SavedContext>() == 400);
 
 #[cfg(target_arch = "x86_64")]
 mod this {
@@ -163,7 +163,7 @@ mod this {
 
 pub(super) use this::*;
 
-/// The place in [`Context::registers`] of a register that calls can preserve.
+/// The place in [`SavedContext::registers`] of a register that calls can preserve.
 pub(super) fn index_of(dwarf: u16) -> usize {
     dwarf.checked_sub(FIRST_DWARF_FLOAT).map_or(dwarf.into(), |float| FLOATS + usize::from(float))
 }

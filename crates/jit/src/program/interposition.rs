@@ -6,7 +6,7 @@
 use graver_ir::{Module, Visibility};
 use rustc_hash::FxHashMap;
 
-use crate::relocate::Binding;
+use crate::relocate::SymbolValue;
 use crate::shared_objects::{self, SharedObject};
 use crate::{Image, LinkError, Loaded, host};
 
@@ -16,7 +16,7 @@ const CPP_LIBRARY: &[u8] = b"libstdc++.so";
 const FREE: &[u8] = b"free";
 const OPERATOR_DELETE: &[u8] = b"_ZdlPv";
 
-type Definitions<'a> = FxHashMap<&'a [u8], Binding>;
+type Definitions<'a> = FxHashMap<&'a [u8], SymbolValue>;
 
 /// # Safety
 ///
@@ -39,7 +39,7 @@ pub(super) unsafe fn interpose(program: &Loaded<Image>, module: &Module) -> Resu
     }
     for_each_library(|library| {
         for reference in library.references() {
-            if let Some(&Binding::Address(address)) = definitions.get(reference.name) {
+            if let Some(&SymbolValue::Address(address)) = definitions.get(reference.name) {
                 // SAFETY: The word holds that symbol's address, and the caller vouches for the new one.
                 unsafe { library.overwrite(reference.place, address.wrapping_add_signed(reference.addend)) }?;
             }
@@ -72,11 +72,11 @@ fn check(library: &SharedObject, definitions: &Definitions) -> Result<(), LinkEr
     for reference in library.references() {
         let is_supported = match definitions.get(reference.name) {
             None => true,
-            Some(Binding::ThreadLocal(_)) => false,
+            Some(SymbolValue::ThreadLocal(_)) => false,
             Some(_) if reference.name.starts_with(OPERATOR_DELETE) && !file.starts_with(CPP_LIBRARY) => {
                 !library.has_constructors()
             }
-            Some(Binding::Address(_)) => reference.holds_address(),
+            Some(SymbolValue::Address(_)) => reference.holds_address(),
         };
         if !is_supported {
             return refuse(reference.name);

@@ -93,7 +93,7 @@ impl InitialState {
     /// # Safety
     ///
     /// Only the main thread is running. It makes no more use of its arguments, or of a stream that was closed.
-    pub unsafe fn restore(&self, name: &'static CStr, count: usize) -> Arguments {
+    pub unsafe fn restore(&self, name: &'static CStr, count: usize) -> MainArguments {
         assert!(count < self.arg_count, "the process has no such arguments");
         let short_name = name.to_bytes().iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
         // SAFETY: All of it was valid for this thread before, and the caller vouches that nothing needs the changes.
@@ -113,13 +113,13 @@ impl InitialState {
             // The kernel's own list is used, because the environment and the auxiliary vector follow it.
             let args = self.args.add(self.arg_count - count - 1);
             args.write(name.as_ptr().cast_mut());
-            Arguments { count: count as c_int + 1, args }
+            MainArguments { count: count as c_int + 1, args }
         }
     }
 }
 
 /// What `main` gets.
-pub struct Arguments {
+pub struct MainArguments {
     count: c_int,
     args: Strings,
 }
@@ -128,7 +128,7 @@ pub struct Arguments {
 pub struct Program {
     image: &'static Image,
     main: usize,
-    arguments: Arguments,
+    arguments: MainArguments,
     floats: FloatEnvironment,
 }
 
@@ -143,7 +143,7 @@ impl Program {
         image: Loaded<Image>,
         module: &Module,
         main: usize,
-        arguments: Arguments,
+        arguments: MainArguments,
     ) -> Result<Program, LinkError> {
         let loaded: &'static Loaded<Image> = Box::leak(Box::new(image));
         let floats = FloatEnvironment::current();
@@ -197,7 +197,7 @@ unsafe extern "C-unwind" fn start(program: &Program) -> ! {
         // SAFETY: It is the image that is given below, and they are part of the program.
         unsafe { (*image.cast::<Image>()).run_destructors() }
     }
-    let Arguments { count, args } = program.arguments;
+    let MainArguments { count, args } = program.arguments;
     clear_loader_error();
     // SAFETY: By this function's contract. The image lives for ever.
     unsafe {

@@ -4,10 +4,10 @@ use graver_ir::{Diagnostic, ParamFlags};
 use rustc_hash::FxHashMap;
 
 use super::codes::ATTRIBUTES;
-use super::stream::{BlockReader, Fields, text};
+use super::stream::{BlockReader, RecordFields, text};
 use super::types::TypeTable;
 use crate::import::{
-    FunctionAttr, FunctionAttrs, MemoryKind, ModRef, Result, Treatment, Ty, ValueAttr, ValueAttrs, alignment,
+    FunctionAttr, FunctionAttrs, LlvmType, MemoryKind, ModRef, Result, Treatment, ValueAttr, ValueAttrs, alignment,
     function_attr, value_attr,
 };
 
@@ -37,7 +37,7 @@ enum AttributeGroup {
 
 enum RawAttribute {
     /// With its number or its type, if it has one.
-    Known(&'static [u8], u64, Option<Ty>),
+    Known(&'static [u8], u64, Option<LlvmType>),
     Text(Vec<u8>, Vec<u8>),
 }
 
@@ -53,7 +53,7 @@ impl Attributes {
     }
 
     #[inline]
-    pub fn get(&self, id: u64, fields: &Fields<'_>) -> Result<&AttributeList> {
+    pub fn get(&self, id: u64, fields: &RecordFields<'_>) -> Result<&AttributeList> {
         self.lists.get(id as usize).ok_or_else(|| fields.invalid("list of attributes"))
     }
 
@@ -103,7 +103,7 @@ impl Attributes {
     }
 }
 
-fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<RawAttribute> {
+fn take_attribute(fields: &mut RecordFields<'_>, types: &TypeTable) -> Result<RawAttribute> {
     const PLAIN: u64 = 0;
     const NUMBER: u64 = 1;
     const KEY: u64 = 3;
@@ -136,19 +136,19 @@ fn take_attribute(fields: &mut Fields<'_>, types: &TypeTable) -> Result<RawAttri
     Ok(RawAttribute::Known(name, number, ty))
 }
 
-fn take_string(fields: &mut Fields<'_>) -> Result<Vec<u8>> {
+fn take_string(fields: &mut RecordFields<'_>) -> Result<Vec<u8>> {
     let length = fields.rest.iter().take_while(|&&field| field != 0).count();
     Ok(text(&fields.take_slice(length as u64 + 1)?[..length]))
 }
 
 /// Passes over the two bounds of a range of integers with so many bits.
-pub fn skip_range(fields: &mut Fields<'_>, bits: u64) -> Result<()> {
+pub fn skip_range(fields: &mut RecordFields<'_>, bits: u64) -> Result<()> {
     // Wide bounds start with a field that holds the count of words of each.
     let words = if bits > 64 { fields.next().map(|counts| (counts >> 32) + (counts & 0xffff_ffff))? } else { 2 };
     fields.take_slice(words).map(drop)
 }
 
-fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: &Fields<'_>) -> Result<()> {
+fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: &RecordFields<'_>) -> Result<()> {
     match function_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
         Treatment::Hint => {}
         Treatment::Refused => attrs.refuse(name),
@@ -170,7 +170,13 @@ fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: 
     Ok(())
 }
 
-fn add_to_value(attrs: &mut ValueAttrs, name: &[u8], number: u64, ty: Option<Ty>, fields: &Fields<'_>) -> Result<()> {
+fn add_to_value(
+    attrs: &mut ValueAttrs,
+    name: &[u8],
+    number: u64,
+    ty: Option<LlvmType>,
+    fields: &RecordFields<'_>,
+) -> Result<()> {
     let attr = match value_attr(name).ok_or_else(|| fields.invalid("attribute"))? {
         Treatment::Honoured(attr) => attr,
         Treatment::Hint => return Ok(()),

@@ -9,8 +9,8 @@ use super::constants::{Assemblies, ConstantReader};
 use super::malformed;
 use super::metadata::NodeNumbering;
 use super::module::{BitcodeIndex, BodyBlock};
-use super::stream::{Extent, Fields, StreamEntry};
-use crate::import::{BodyBuffers, BodyImporter, ConstantPool, Constants, Operand, Result, Ty};
+use super::stream::{BlockExtent, RecordFields, StreamEntry};
+use crate::import::{BodyBuffers, BodyImporter, ConstantPool, Constants, InputValue, LlvmType, Result};
 
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
@@ -22,11 +22,11 @@ pub struct BitcodeBuffers {
 #[derive(Default)]
 pub(super) struct BodyValues {
     /// Those numbered after the module's. A constant is `Void` until it is needed.
-    own: Vec<Operand>,
+    own: Vec<InputValue>,
     constants: Constants,
     pub assemblies: Assemblies,
     /// The placeholders of forward references whose definitions are yet to come.
-    early: FxHashMap<u32, Operand>,
+    early: FxHashMap<u32, InputValue>,
     /// For each instruction, the node that its attachments apply to.
     subjects: Vec<PackedOption<Value>>,
 }
@@ -35,7 +35,7 @@ pub(super) struct BodyValues {
 #[derive(Clone, Copy)]
 pub(super) struct ValueReference {
     pub id: u32,
-    ty: Ty,
+    ty: LlvmType,
 }
 
 pub(super) struct BodyDecoder<'a> {
@@ -97,7 +97,7 @@ impl BodyDecoder<'_> {
         loop {
             match reader.next(buffer)? {
                 StreamEntry::Record(code) => {
-                    self.record(code, Fields { rest: buffer, loc: reader.loc() }, body.extent)?
+                    self.record(code, RecordFields { rest: buffer, loc: reader.loc() }, body.extent)?
                 }
                 StreamEntry::Block(extent) if extent.id == block::CONSTANTS => self.constants(extent, buffer)?,
                 StreamEntry::Block(extent) if extent.id == block::ATTACHMENTS => {
@@ -110,7 +110,7 @@ impl BodyDecoder<'_> {
     }
 
     #[inline(always)]
-    fn record(&mut self, code: u64, mut fields: Fields<'_>, body: Extent) -> Result<()> {
+    fn record(&mut self, code: u64, mut fields: RecordFields<'_>, body: BlockExtent) -> Result<()> {
         match code {
             instruction::DECLARE_BLOCKS => {
                 let count = fields.next()? as usize;
@@ -142,7 +142,7 @@ impl BodyDecoder<'_> {
                 self.b.loc = fields.loc;
                 let result = self.instruction(code, &mut fields)?;
                 self.values.subjects.push(self.b.take_subject().into());
-                if !matches!(result, Operand::Void) {
+                if !matches!(result, InputValue::Void) {
                     self.define(result)?;
                 }
             }
@@ -150,7 +150,7 @@ impl BodyDecoder<'_> {
         Ok(())
     }
 
-    fn constants(&mut self, extent: Extent, buffer: &mut Vec<u64>) -> Result<()> {
+    fn constants(&mut self, extent: BlockExtent, buffer: &mut Vec<u64>) -> Result<()> {
         if !self.values.subjects.is_empty() {
             return Err(malformed(extent.loc(), "constants follow an instruction"));
         }
@@ -162,11 +162,11 @@ impl BodyDecoder<'_> {
             let [_, function, block] = fields.take()?;
             index.labels.get(&[function, block]).copied().ok_or_else(|| fields.invalid("block"))
         })?;
-        own.resize((constants.next_id() - self.shared) as usize, Operand::Void);
+        own.resize((constants.next_id() - self.shared) as usize, InputValue::Void);
         Ok(())
     }
 
-    fn attachments(&mut self, extent: Extent, body: BodyBlock, buffer: &mut Vec<u64>) -> Result<()> {
+    fn attachments(&mut self, extent: BlockExtent, body: BodyBlock, buffer: &mut Vec<u64>) -> Result<()> {
         let BitcodeIndex { stream, kinds, declarations, .. } = self.index;
         let mut reader = stream.open(extent);
         while let Some((_, fields)) = reader.next_record(buffer)? {
@@ -205,7 +205,7 @@ impl BodyDecoder<'_> {
     }
 
     #[inline(always)]
-    fn define(&mut self, value: Operand) -> Result<()> {
+    fn define(&mut self, value: InputValue) -> Result<()> {
         if !self.values.early.is_empty()
             && let Some(placeholder) = self.values.early.remove(&self.next_id())
         {
@@ -217,37 +217,39 @@ impl BodyDecoder<'_> {
     }
 
     #[inline]
-    pub(super) fn block(&self, number: u64, fields: &Fields<'_>) -> Result<Block> {
+    pub(super) fn block(&self, number: u64, fields: &RecordFields<'_>) -> Result<Block> {
         if number < self.block_count as u64 { Ok(Block::new(number as usize)) } else { Err(fields.invalid("block")) }
     }
 
     #[inline]
-    pub(super) fn take_block(&self, fields: &mut Fields<'_>) -> Result<Block> {
+    pub(super) fn take_block(&self, fields: &mut RecordFields<'_>) -> Result<Block> {
         self.block(fields.next()?, fields)
     }
 
     /// A value's distance back from the next one, followed by its type if it is yet to come.
     #[inline(always)]
-    pub(super) fn take_reference(&self, fields: &mut Fields<'_>) -> Result<ValueReference> {
+    pub(super) fn take_reference(&self, fields: &mut RecordFields<'_>) -> Result<ValueReference> {
         let id = self.next_id().wrapping_sub(fields.next()? as u32);
-        Ok(ValueReference { id, ty: if id < self.next_id() { Ty::VOID } else { self.index.types.take(fields)? } })
+        Ok(ValueReference { id, ty: if id < self.next_id() { LlvmType::VOID } else { self.index.types.take(fields)? } })
     }
 
     #[inline(always)]
-    pub(super) fn operand(&mut self, ValueReference { id, ty }: ValueReference) -> Result<Operand> {
+    pub(super) fn operand(&mut self, ValueReference { id, ty }: ValueReference) -> Result<InputValue> {
         match self.values.own.get(id.wrapping_sub(self.shared) as usize) {
-            Some(&operand) if !matches!(operand, Operand::Void) => Ok(operand),
+            Some(&operand) if !matches!(operand, InputValue::Void) => Ok(operand),
             _ => self.constant_or_placeholder(id, ty),
         }
     }
 
     /// A parameter or a result that has been defined.
     pub(super) fn own_value(&self, id: u32) -> Option<Value> {
-        let &Operand::Value(value) = self.values.own.get(id.checked_sub(self.shared)? as usize)? else { return None };
+        let &InputValue::Value(value) = self.values.own.get(id.checked_sub(self.shared)? as usize)? else {
+            return None;
+        };
         Some(value)
     }
 
-    fn constant_or_placeholder(&mut self, id: u32, ty: Ty) -> Result<Operand> {
+    fn constant_or_placeholder(&mut self, id: u32, ty: LlvmType) -> Result<InputValue> {
         if id >= self.next_id() {
             return match self.values.early.get(&id) {
                 Some(&placeholder) => Ok(placeholder),
@@ -259,12 +261,12 @@ impl BodyDecoder<'_> {
             };
         }
         if (id as usize) < self.index.declarations.globals.len() {
-            return self.b.global(id).map(Operand::Value);
+            return self.b.global(id).map(InputValue::Value);
         }
         let operand =
             self.b.constant(ConstantPool { shared: &self.index.constants, local: &self.values.constants }, id)?;
         // An expression becomes instructions at each use.
-        if let (Some(own), Operand::Value(value)) = (id.checked_sub(self.shared), operand)
+        if let (Some(own), InputValue::Value(value)) = (id.checked_sub(self.shared), operand)
             && self.b.f.is_constant(value)
         {
             self.values.own[own as usize] = operand;
@@ -273,7 +275,7 @@ impl BodyDecoder<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn take_operand(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    pub(super) fn take_operand(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         self.operand(self.take_reference(fields)?)
     }
 
@@ -285,26 +287,26 @@ impl BodyDecoder<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn take_value(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+    pub(super) fn take_value(&mut self, fields: &mut RecordFields<'_>) -> Result<Value> {
         self.value(self.take_reference(fields)?)
     }
 
     /// An operand whose type the instruction implies, by its distance back.
     #[inline(always)]
-    pub(super) fn implied(&mut self, distance: u64, ty: Ty) -> Result<Operand> {
+    pub(super) fn implied(&mut self, distance: u64, ty: LlvmType) -> Result<InputValue> {
         let operand = self.operand(ValueReference { id: self.next_id().wrapping_sub(distance as u32), ty })?;
         self.b.expect_type(operand, ty, "an operand")?;
         Ok(operand)
     }
 
     #[inline(always)]
-    pub(super) fn implied_value(&mut self, distance: u64, ty: Ty) -> Result<Value> {
+    pub(super) fn implied_value(&mut self, distance: u64, ty: LlvmType) -> Result<Value> {
         let operand = self.implied(distance, ty)?;
         self.b.scalar(operand)
     }
 
     /// As [`BodyDecoder::implied_value`], for the few operands that are given by their number.
-    pub(super) fn numbered_value(&mut self, id: u64, ty: Ty) -> Result<Value> {
+    pub(super) fn numbered_value(&mut self, id: u64, ty: LlvmType) -> Result<Value> {
         self.implied_value(u64::from(self.next_id()).wrapping_sub(id), ty)
     }
 }

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 
 use super::attributes::skip_range;
 use super::codes::{self, constant};
-use super::stream::{BlockReader, Fields, signed, text};
+use super::stream::{BlockReader, RecordFields, signed, text};
 use super::types::TypeTable;
-use crate::import::{Callee, Const, ConstId, Constants, Result, Ty, Types};
+use crate::import::{Const, ConstId, Constants, InputCallee, LlvmType, Result, Types};
 
 /// The callees that are inline assembly, by rising number.
-pub type Assemblies = Vec<(ConstId, Callee)>;
+pub type Assemblies = Vec<(ConstId, InputCallee)>;
 
 pub struct ConstantReader<'a> {
     pub table: &'a TypeTable,
@@ -27,9 +27,9 @@ impl ConstantReader<'_> {
         &mut self,
         mut reader: BlockReader<'_, '_>,
         buffer: &mut Vec<u64>,
-        mut label: impl FnMut(Fields<'_>) -> Result<u32>,
+        mut label: impl FnMut(RecordFields<'_>) -> Result<u32>,
     ) -> Result<()> {
-        let mut ty = Ty::Value(Type::I32);
+        let mut ty = LlvmType::Value(Type::I32);
         while let Some((code, mut fields)) = reader.next_record(buffer)? {
             let constant = match code {
                 constant::SET_TYPE => {
@@ -39,7 +39,7 @@ impl ConstantReader<'_> {
                 constant::BLOCK_ADDRESS => Const::Label(label(fields)?),
                 constant::ASSEMBLY => {
                     self.assemblies.push((self.constants.next_id(), assembly(fields)?));
-                    self.constants.add(Ty::VOID, Const::Poison);
+                    self.constants.add(LlvmType::VOID, Const::Poison);
                     continue;
                 }
                 _ => self.parse(code, ty, fields)?,
@@ -50,8 +50,8 @@ impl ConstantReader<'_> {
     }
 
     #[inline]
-    fn parse(&mut self, code: u64, ty: Ty, mut fields: Fields<'_>) -> Result<Const> {
-        let scalar = if let Ty::Value(ty) = ty { ty } else { Type::VOID };
+    fn parse(&mut self, code: u64, ty: LlvmType, mut fields: RecordFields<'_>) -> Result<Const> {
+        let scalar = if let LlvmType::Value(ty) = ty { ty } else { Type::VOID };
         Ok(match (code, fields.rest) {
             (constant::NULL, _) if scalar != Type::VOID => Const::Bits(0),
             (constant::NULL, _) => Const::Zero,
@@ -70,7 +70,7 @@ impl ConstantReader<'_> {
             (constant::AGGREGATE, members) => Const::Elements(self.list(members)),
             (constant::STRING | constant::C_STRING | constant::DATA, elements) => {
                 let size = match self.types.element(ty) {
-                    Some(Ty::Value(element)) if matches!(element.total_bits(), 8 | 16 | 32 | 64) => {
+                    Some(LlvmType::Value(element)) if matches!(element.total_bits(), 8 | 16 | 32 | 64) => {
                         element.store_size()
                     }
                     _ => return Err(fields.invalid("type")),
@@ -140,7 +140,7 @@ impl ConstantReader<'_> {
     }
 }
 
-fn address_flags(code: u64, fields: &mut Fields<'_>) -> Result<Flags> {
+fn address_flags(code: u64, fields: &mut RecordFields<'_>) -> Result<Flags> {
     let bits = match code {
         constant::PLAIN_GEP => 0,
         constant::INBOUNDS_GEP => 1,
@@ -154,12 +154,12 @@ fn address_flags(code: u64, fields: &mut Fields<'_>) -> Result<Flags> {
     Ok(codes::flags(Op::PtrAdd, bits))
 }
 
-fn assembly(mut fields: Fields<'_>) -> Result<Callee> {
+fn assembly(mut fields: RecordFields<'_>) -> Result<InputCallee> {
     let [_, bits] = fields.take()?;
     let mut string = || fields.next().and_then(|length| fields.take_slice(length)).map(text);
     let template = string()?.into();
     let constraints = String::from_utf8_lossy(&string()?).into();
     let [has_side_effects, aligns_stack, is_intel_syntax, may_unwind] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
     let asm = Arc::new(InlineAsm { template, constraints, has_side_effects, aligns_stack, is_intel_syntax });
-    Ok(Callee::Asm { asm, may_unwind })
+    Ok(InputCallee::Asm { asm, may_unwind })
 }

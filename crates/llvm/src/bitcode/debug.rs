@@ -3,18 +3,19 @@
 use graver_ir::debug::SourcePlace;
 
 use super::body::BodyDecoder;
-use crate::import::Hint;
+use crate::import::MetadataHint;
 
 impl BodyDecoder<'_> {
     #[inline]
-    pub(super) fn hint(&self, node: u64) -> Hint {
+    pub(super) fn hint(&self, node: u64) -> MetadataHint {
         self.index.declarations.hints.get(self.numbering.node(node) as usize).copied().unwrap_or_default()
     }
 
     /// The two nodes are given by their numbers plus one.
     pub(super) fn decode_place(&self, [line, column, scope, call]: [u64; 4]) -> Option<SourcePlace> {
-        let Hint::Scope(scope, file) = self.hint(scope.checked_sub(1)?) else { return None };
-        let inlined_at = if let Hint::Place(call) = self.hint(call.wrapping_sub(1)) { Some(call) } else { None };
+        let MetadataHint::Scope(scope, file) = self.hint(scope.checked_sub(1)?) else { return None };
+        let inlined_at =
+            if let MetadataHint::Place(call) = self.hint(call.wrapping_sub(1)) { Some(call) } else { None };
         Some(SourcePlace { file, line: line as u32, column: column as u32, scope, inlined_at: inlined_at.into() })
     }
 
@@ -30,7 +31,7 @@ impl BodyDecoder<'_> {
         [address, variable, expression]: [u64; 3],
         place: Option<SourcePlace>,
     ) -> Option<()> {
-        let Hint::Local(address) = self.hint(address) else { return None };
+        let MetadataHint::Local(address) = self.hint(address) else { return None };
         self.b.declare(self.own_value(address)?, self.hint(variable), self.b.steps(self.hint(expression))?, place?);
         Some(())
     }

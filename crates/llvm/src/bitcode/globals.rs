@@ -6,10 +6,10 @@ use rustc_hash::FxHashSet;
 use super::attributes::Attributes;
 use super::codes::{self, module};
 use super::module::ModuleReader;
-use super::stream::{Extent, Fields, text};
+use super::stream::{BlockExtent, RecordFields, text};
 use super::types::TypeTable;
 use crate::import::{
-    Const, ConstId, FunctionAttrs, GlobalDefinition, GlobalKind, ModuleImporter, Result, Span, Ty,
+    Const, ConstId, FunctionAttrs, GlobalDefinition, GlobalKind, LlvmType, ModuleImporter, Result, Span,
     default_address_space, shown,
 };
 
@@ -35,7 +35,7 @@ struct GlobalReader<'a> {
 
 impl ModuleReader<'_> {
     /// Returns the type of each function that has a body.
-    pub(super) fn read_globals(&mut self, extent: Extent, strings: &[u8]) -> Result<Vec<u32>> {
+    pub(super) fn read_globals(&mut self, extent: BlockExtent, strings: &[u8]) -> Result<Vec<u32>> {
         let ModuleReader { stream, importer, types, attributes, .. } = self;
         let budget = MAX_EXPANSION * (extent.bits() / 8 + strings.len());
         let mut globals = GlobalReader {
@@ -59,7 +59,7 @@ impl ModuleReader<'_> {
 }
 
 impl<'a> GlobalReader<'a> {
-    fn record(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
+    fn record(&mut self, code: u64, mut fields: RecordFields<'_>) -> Result<()> {
         match code {
             module::VERSION if fields.rest != [2] => return Err(fields.invalid("version")),
             module::TRIPLE => self.importer.set_triple(&text(fields.rest)),
@@ -84,13 +84,13 @@ impl<'a> GlobalReader<'a> {
         Ok(())
     }
 
-    fn spend(&mut self, amount: usize, fields: &Fields<'_>) -> Result<()> {
+    fn spend(&mut self, amount: usize, fields: &RecordFields<'_>) -> Result<()> {
         let too_much = || Diagnostic::unsupported(fields.loc, format!("bitcode that expands {MAX_EXPANSION} times"));
         self.budget = self.budget.checked_sub(amount).ok_or_else(too_much)?;
         Ok(())
     }
 
-    fn take_name(&mut self, fields: &mut Fields<'_>) -> Result<&'a [u8]> {
+    fn take_name(&mut self, fields: &mut RecordFields<'_>) -> Result<&'a [u8]> {
         let [start, length] = fields.take()?.map(|field| field as usize);
         let name =
             self.strings.get(start..).and_then(|rest| rest.get(..length)).ok_or_else(|| fields.invalid("name"))?;
@@ -98,7 +98,7 @@ impl<'a> GlobalReader<'a> {
         Ok(name)
     }
 
-    fn global(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
+    fn global(&mut self, code: u64, mut fields: RecordFields<'_>) -> Result<()> {
         let name = self.take_name(&mut fields)?;
         if !name.is_empty() && !self.names.insert(name) {
             return Err(Diagnostic::new(fields.loc, format!("`@{}` is defined twice", shown(name))));
@@ -112,12 +112,12 @@ impl<'a> GlobalReader<'a> {
             _ => (alias(code, &mut symbol, fields)?, FunctionAttrs::default()),
         };
         let global = self.importer.constants.next_id();
-        self.importer.constants.add(Ty::PTR, Const::Global(global));
+        self.importer.constants.add(LlvmType::PTR, Const::Global(global));
         self.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });
         Ok(())
     }
 
-    fn variable(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
+    fn variable(&mut self, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take(&mut fields)?;
         let [bits, init, linkage, align, section] = fields.take()?;
         let [visibility, tls, unnamed, external, _, comdat, attrs, is_local, _, partition, sanitizer, model] =
@@ -144,7 +144,7 @@ impl<'a> GlobalReader<'a> {
         Ok((entity, self.attributes.get(attrs, &fields)?.function.clone()))
     }
 
-    fn function(&mut self, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
+    fn function(&mut self, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take_function(&mut fields)?;
         let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
         let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
@@ -175,7 +175,12 @@ impl<'a> GlobalReader<'a> {
         Ok((entity, attrs))
     }
 
-    fn place(&mut self, symbol: &mut Symbol, [align, section, comdat]: [u64; 3], fields: &Fields<'_>) -> Result<()> {
+    fn place(
+        &mut self,
+        symbol: &mut Symbol,
+        [align, section, comdat]: [u64; 3],
+        fields: &RecordFields<'_>,
+    ) -> Result<()> {
         symbol.align = codes::align(align, fields.loc)?;
         if let Some(index) = section.checked_sub(1) {
             let name = self.sections.get(index as usize).ok_or_else(|| fields.invalid("section"))?;
@@ -190,7 +195,7 @@ impl<'a> GlobalReader<'a> {
     }
 }
 
-fn alias(code: u64, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<GlobalKind> {
+fn alias(code: u64, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<GlobalKind> {
     let [_, space, target, linkage, visibility] = fields.take()?;
     default_address_space(space, fields.loc)?;
     let [_, _, unnamed, is_local] = if code == module::ALIAS { fields.optional() } else { [0, 0, 0, fields.next()?] };
@@ -200,14 +205,18 @@ fn alias(code: u64, symbol: &mut Symbol, mut fields: Fields<'_>) -> Result<Globa
     Ok(if code == module::ALIAS { GlobalKind::Alias(target as ConstId) } else { GlobalKind::Ifunc(target as ConstId) })
 }
 
-fn refuse_any<const N: usize>(properties: [(&str, u64); N], fields: &Fields<'_>) -> Result<()> {
+fn refuse_any<const N: usize>(properties: [(&str, u64); N], fields: &RecordFields<'_>) -> Result<()> {
     match properties.iter().find(|&&(_, value)| value != 0) {
         Some((name, _)) => Err(Diagnostic::unsupported(fields.loc, format!("`{name}`"))),
         None => Ok(()),
     }
 }
 
-fn bind(symbol: &mut Symbol, [linkage, visibility, unnamed, is_local]: [u64; 4], fields: &Fields<'_>) -> Result<()> {
+fn bind(
+    symbol: &mut Symbol,
+    [linkage, visibility, unnamed, is_local]: [u64; 4],
+    fields: &RecordFields<'_>,
+) -> Result<()> {
     symbol.linkage = match linkage {
         0 | APPENDING => Linkage::External,
         3 => Linkage::Internal,

@@ -6,16 +6,17 @@ use smallvec::SmallVec;
 
 use super::body::BodyDecoder;
 use super::codes::{self, instruction};
-use super::stream::{Fields, signed};
+use super::stream::{RecordFields, signed};
 use crate::import::{
-    Atomicity, Call, Callee, Global, Hint, Intrinsic, LandingClause, Operand, Result, Ty, default_address_space,
+    Atomicity, Call, GlobalMeaning, InputCallee, InputValue, KnownIntrinsic, LandingClause, LlvmType, MetadataHint,
+    Result, default_address_space,
 };
 
 const CONVENTION_MASK: u64 = 0x3ff;
 
 impl BodyDecoder<'_> {
     #[inline(always)]
-    pub(super) fn instruction(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+    pub(super) fn instruction(&mut self, code: u64, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         match code {
             instruction::LOAD | instruction::ATOMIC_LOAD => {
                 let address = self.take_value(fields)?;
@@ -30,25 +31,25 @@ impl BodyDecoder<'_> {
                 let address = self.value(address)?;
                 let align = codes::align(fields.next()?, fields.loc)?;
                 self.b.store(value, address, access(fields)?, align)?;
-                Ok(Operand::Void)
+                Ok(InputValue::Void)
             }
-            instruction::GEP => self.element_address(fields).map(Operand::Value),
-            instruction::ALLOCA => self.alloca(fields).map(Operand::Value),
+            instruction::GEP => self.element_address(fields).map(InputValue::Value),
+            instruction::ALLOCA => self.alloca(fields).map(InputValue::Value),
             instruction::CALL => self.call(fields),
             instruction::BRANCH => self.branch(fields),
-            instruction::BINARY | instruction::COMPARE => self.binary(code, fields).map(Operand::Value),
+            instruction::BINARY | instruction::COMPARE => self.binary(code, fields).map(InputValue::Value),
             instruction::CAST => {
                 let value = self.take_value(fields)?;
                 let to = self.index.types.take(fields)?;
                 let op = codes::cast(fields.next()?).ok_or_else(|| fields.invalid("cast"))?;
-                self.b.cast(op, take_flags(op, fields), value, to).map(Operand::Value)
+                self.b.cast(op, take_flags(op, fields), value, to).map(InputValue::Value)
             }
             _ => self.rarer_instruction(code, fields),
         }
     }
 
     #[inline(never)]
-    fn rarer_instruction(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn rarer_instruction(&mut self, code: u64, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         match code {
             instruction::PHI => self.phi(fields),
             instruction::SELECT => {
@@ -60,7 +61,7 @@ impl BodyDecoder<'_> {
                 self.b.select(take_flags(Op::Select, fields), condition, if_true, if_false)
             }
             instruction::UNARY | instruction::EXTRACT_ELEMENT | instruction::INSERT_ELEMENT | instruction::SHUFFLE => {
-                self.operation(code, fields).map(Operand::Value)
+                self.operation(code, fields).map(InputValue::Value)
             }
             instruction::FREEZE => {
                 let operand = self.take_operand(fields)?;
@@ -79,13 +80,13 @@ impl BodyDecoder<'_> {
                 let ty = self.index.types.take(fields)?;
                 let list = fields.next()?;
                 let list = self.implied_value(list, ty)?;
-                self.b.va_arg(list, self.index.types.take(fields)?).map(Operand::Value)
+                self.b.va_arg(list, self.index.types.take(fields)?).map(InputValue::Value)
             }
             instruction::FENCE => {
                 self.b.fence(atomicity(fields)?);
-                Ok(Operand::Void)
+                Ok(InputValue::Void)
             }
-            instruction::ATOMIC_RMW => self.atomic_rmw(fields).map(Operand::Value),
+            instruction::ATOMIC_RMW => self.atomic_rmw(fields).map(InputValue::Value),
             instruction::CMPXCHG => self.compare_exchange(fields),
             instruction::LANDING_PAD => self.landing_pad(fields),
             instruction::INVOKE => self.invoke(fields),
@@ -99,7 +100,7 @@ impl BodyDecoder<'_> {
             }
             instruction::UNREACHABLE => self.terminate(Op::Unreachable, &[], &[]),
             instruction::RETURN | instruction::RESUME => {
-                let operand = if fields.rest.is_empty() { Operand::Void } else { self.take_operand(fields)? };
+                let operand = if fields.rest.is_empty() { InputValue::Void } else { self.take_operand(fields)? };
                 self.b.leave(if code == instruction::RETURN { Op::Return } else { Op::Resume }, operand)
             }
             instruction::CALL_BRANCH => Err(self.b.unsupported("`asm goto` (`callbr`)")),
@@ -111,18 +112,18 @@ impl BodyDecoder<'_> {
     }
 
     #[inline]
-    fn binary(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Value> {
+    fn binary(&mut self, code: u64, fields: &mut RecordFields<'_>) -> Result<Value> {
         let left = self.take_value(fields)?;
         let [right, kind] = fields.take()?;
         let ty = self.b.f.ty(left);
-        let right = self.implied_value(right, Ty::Value(ty))?;
+        let right = self.implied_value(right, LlvmType::Value(ty))?;
         let operation =
             if code == instruction::COMPARE { codes::comparison(kind) } else { codes::binary(kind, ty).zip(Some(0)) };
         let (op, predicate) = operation.ok_or_else(|| fields.invalid("operation"))?;
         self.b.operation(op, take_flags(op, fields), predicate, &[left, right])
     }
 
-    fn operation(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<Value> {
+    fn operation(&mut self, code: u64, fields: &mut RecordFields<'_>) -> Result<Value> {
         let first = self.take_value(fields)?;
         let ty = self.b.f.ty(first);
         let (op, operands): (Op, &[Value]) = match code {
@@ -132,13 +133,13 @@ impl BodyDecoder<'_> {
             _ => {
                 let (op, ty) =
                     if code == instruction::SHUFFLE { (Op::Shuffle, ty) } else { (Op::InsertElement, ty.element()) };
-                (op, &[first, self.implied_value(fields.next()?, Ty::Value(ty))?, self.take_value(fields)?])
+                (op, &[first, self.implied_value(fields.next()?, LlvmType::Value(ty))?, self.take_value(fields)?])
             }
         };
         self.b.operation(op, take_flags(op, fields), 0, operands)
     }
 
-    fn element_address(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+    fn element_address(&mut self, fields: &mut RecordFields<'_>) -> Result<Value> {
         let flags = take_flags(Op::PtrAdd, fields);
         let source = self.index.types.take(fields)?;
         let base = self.take_value(fields)?;
@@ -149,7 +150,7 @@ impl BodyDecoder<'_> {
         self.b.element_address(source, base, &indices, flags)
     }
 
-    fn alloca(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+    fn alloca(&mut self, fields: &mut RecordFields<'_>) -> Result<Value> {
         const IN_ARGUMENTS: u64 = 1 << 5;
         const SWIFT_ERROR: u64 = 1 << 7;
         let ty = self.index.types.take(fields)?;
@@ -167,7 +168,7 @@ impl BodyDecoder<'_> {
         self.b.alloca(ty, Some(count), codes::align(align_high << 5 | align_low, fields.loc)?)
     }
 
-    fn atomic_rmw(&mut self, fields: &mut Fields<'_>) -> Result<Value> {
+    fn atomic_rmw(&mut self, fields: &mut RecordFields<'_>) -> Result<Value> {
         let operands = [self.take_value(fields)?, self.take_value(fields)?];
         let code = fields.next()?;
         let op = RmwOp::ALL.get(code as usize).ok_or_else(|| self.b.unsupported("this kind of `atomicrmw`"))?;
@@ -175,15 +176,15 @@ impl BodyDecoder<'_> {
         Ok(self.b.atomic_rmw(*op, operands, operand, codes::align(fields.next()?, fields.loc)?))
     }
 
-    fn compare_exchange(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn compare_exchange(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let address = self.take_value(fields)?;
         let expected = self.take_value(fields)?;
-        let new = self.implied_value(fields.next()?, Ty::Value(self.b.f.ty(expected)))?;
+        let new = self.implied_value(fields.next()?, LlvmType::Value(self.b.f.ty(expected)))?;
         let operand = access(fields)?.with_failure_ordering(ordering(fields)?).with_weak(fields.next()? != 0);
         Ok(self.b.compare_exchange([address, expected, new], operand, codes::align(fields.next()?, fields.loc)?))
     }
 
-    fn phi(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn phi(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let ty = self.index.types.take(fields)?;
         self.b.start_phi()?;
         while fields.rest.len() >= 2 {
@@ -193,7 +194,7 @@ impl BodyDecoder<'_> {
         self.b.finish_phi(ty, take_flags(Op::Phi, fields))
     }
 
-    fn landing_pad(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn landing_pad(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let ty = self.index.types.take(fields)?;
         let [is_cleanup, count] = fields.take()?;
         let mut clauses = SmallVec::<[LandingClause; 4]>::new();
@@ -205,22 +206,22 @@ impl BodyDecoder<'_> {
     }
 
     #[inline]
-    fn terminate(&mut self, op: Op, operands: &[Value], succs: &[Block]) -> Result<Operand> {
+    fn terminate(&mut self, op: Op, operands: &[Value], succs: &[Block]) -> Result<InputValue> {
         self.b.terminate(op, operands, succs);
-        Ok(Operand::Void)
+        Ok(InputValue::Void)
     }
 
-    fn branch(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn branch(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let first = self.take_block(fields)?;
         if fields.rest.is_empty() {
             return self.terminate(Op::Jump, &[], &[first]);
         }
         let second = self.take_block(fields)?;
-        let condition = self.implied_value(fields.next()?, Ty::Value(Type::I1))?;
+        let condition = self.implied_value(fields.next()?, LlvmType::Value(Type::I1))?;
         self.terminate(Op::Branch, &[condition], &[first, second])
     }
 
-    fn switch(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn switch(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let ty = self.index.types.take(fields)?;
         let mut operands = SmallVec::<[Value; 16]>::from_slice(&[self.implied_value(fields.next()?, ty)?]);
         let mut succs = SmallVec::<[Block; 16]>::from_slice(&[self.take_block(fields)?]);
@@ -231,7 +232,7 @@ impl BodyDecoder<'_> {
         self.terminate(Op::Switch, &operands, &succs)
     }
 
-    fn call(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn call(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         const TAIL: u64 = 1 << 0;
         const MUST_TAIL: u64 = 1 << 14;
         const NO_TAIL: u64 = 1 << 16;
@@ -251,7 +252,7 @@ impl BodyDecoder<'_> {
         self.finish_call(call, list, fields)
     }
 
-    fn invoke(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn invoke(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let [list, bits] = fields.take()?;
         let successors = Some([self.take_block(fields)?, self.take_block(fields)?]);
         self.finish_call(
@@ -262,26 +263,26 @@ impl BodyDecoder<'_> {
     }
 
     /// The type, the callee and the arguments.
-    fn finish_call(&mut self, mut call: Call, list: u64, fields: &mut Fields<'_>) -> Result<Operand> {
+    fn finish_call(&mut self, mut call: Call, list: u64, fields: &mut RecordFields<'_>) -> Result<InputValue> {
         let index = self.index;
         let list = index.attributes.get(list, fields)?;
         let ty = index.types.take_function(fields)?;
         let callee = self.callee(fields)?;
         let mut attrs = list.values();
         call.add_attrs(&list.function, fields.loc)?;
-        call.ty = Ty::Function(ty);
+        call.ty = LlvmType::Function(ty);
         call.result_attrs = attrs.next().unwrap_or_default();
         self.b.start_call();
-        if let Callee::Intrinsic(Intrinsic::Declare) = callee {
+        if let InputCallee::Intrinsic(KnownIntrinsic::Declare) = callee {
             let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();
             self.declaration = fields.rest.first_chunk().map(|arguments| arguments.map(number));
         } else if callee.takes_values() {
             let mut named = index.declarations.types.function(ty).params.iter();
             while !fields.rest.is_empty() {
                 let argument = match named.next() {
-                    Some(Ty::Metadata) if callee.is_strict() => {
+                    Some(LlvmType::Metadata) if callee.is_strict() => {
                         let node = self.next_id().wrapping_sub(fields.next()? as u32);
-                        if let Hint::Predicate(predicate) = self.hint(node.into()) {
+                        if let MetadataHint::Predicate(predicate) = self.hint(node.into()) {
                             self.b.add_predicate(predicate);
                         }
                         continue;
@@ -296,7 +297,7 @@ impl BodyDecoder<'_> {
             self.bundles.clear();
         }
         for record in &std::mem::take(&mut self.bundles) {
-            let mut fields = Fields { rest: record, loc: fields.loc };
+            let mut fields = RecordFields { rest: record, loc: fields.loc };
             let tag = index.bundle_tags.get(fields.next()? as usize).ok_or_else(|| fields.invalid("operand bundle"))?;
             self.b.start_bundle(tag, fields.loc)?;
             while !fields.rest.is_empty() {
@@ -307,14 +308,14 @@ impl BodyDecoder<'_> {
         self.b.finish_call(callee, &call)
     }
 
-    fn callee(&mut self, fields: &mut Fields<'_>) -> Result<Callee> {
+    fn callee(&mut self, fields: &mut RecordFields<'_>) -> Result<InputCallee> {
         let reference = self.take_reference(fields)?;
         match self.index.declarations.globals.get(reference.id as usize) {
-            Some(Global::Intrinsic(Intrinsic::Unknown)) => {
+            Some(GlobalMeaning::Intrinsic(KnownIntrinsic::Unknown)) => {
                 let name = &self.index.declarations.unknown_intrinsics[&reference.id];
                 Err(self.b.unsupported(format!("the intrinsic `{name}`")))
             }
-            Some(&Global::Intrinsic(intrinsic)) => Ok(Callee::Intrinsic(intrinsic)),
+            Some(&GlobalMeaning::Intrinsic(intrinsic)) => Ok(InputCallee::Intrinsic(intrinsic)),
             _ => match self.values.assemblies.binary_search_by_key(&reference.id, |&(id, _)| id) {
                 Ok(index) => {
                     let (_, callee) = &self.values.assemblies[index];
@@ -324,7 +325,7 @@ impl BodyDecoder<'_> {
                     // Text states a call's address space; here only the callee's type has it.
                     let address = self.value(reference)?;
                     default_address_space(self.b.f.ty(address).address_space().into(), fields.loc)?;
-                    Ok(Callee::Value(address))
+                    Ok(InputCallee::Value(address))
                 }
             },
         }
@@ -332,23 +333,23 @@ impl BodyDecoder<'_> {
 }
 
 #[inline(always)]
-fn take_flags(op: Op, fields: &mut Fields<'_>) -> graver_ir::Flags {
+fn take_flags(op: Op, fields: &mut RecordFields<'_>) -> graver_ir::Flags {
     let [bits] = fields.optional();
     codes::flags(op, bits)
 }
 
 /// Whether it is volatile and then, if it is atomic, how.
 #[inline(always)]
-fn access(fields: &mut Fields<'_>) -> Result<MemOperand> {
+fn access(fields: &mut RecordFields<'_>) -> Result<MemOperand> {
     let is_volatile = fields.next()? != 0;
     let atomicity = if fields.rest.is_empty() { Atomicity::default() } else { atomicity(fields)? };
     Ok(atomicity.operand(is_volatile))
 }
 
-fn atomicity(fields: &mut Fields<'_>) -> Result<Atomicity> {
+fn atomicity(fields: &mut RecordFields<'_>) -> Result<Atomicity> {
     Ok(Atomicity { ordering: ordering(fields)?, is_single_thread: fields.next()? == 0 })
 }
 
-fn ordering(fields: &mut Fields<'_>) -> Result<Ordering> {
+fn ordering(fields: &mut RecordFields<'_>) -> Result<Ordering> {
     Ordering::ALL.get(fields.next()? as usize).copied().ok_or_else(|| fields.invalid("ordering"))
 }

@@ -5,10 +5,11 @@ use smallvec::SmallVec;
 
 use super::codes::metadata;
 use super::module::ModuleReader;
-use super::stream::{Bits, Extent, Fields, signed, text};
-use crate::import::debug::{Field, FieldEncoding, Record, RecordKind};
+use super::stream::{BitReader, BlockExtent, RecordFields, signed, text};
+use crate::import::debug::{DebugField, FieldEncoding, Record, RecordKind};
 use crate::import::{
-    Annotation, Const, ConstId, ConstantPool, Hint, Item, NamedMetadata, NodeId, Result, Ty, predicate_named,
+    Annotation, Const, ConstId, ConstantPool, Item, LlvmType, MetadataHint, NamedMetadata, NodeId, Result,
+    predicate_named,
 };
 
 /// Says what a file's numbers for metadata mean, in one body or outside all.
@@ -29,7 +30,7 @@ impl NodeNumbering {
 }
 
 impl ModuleReader<'_> {
-    pub(super) fn read_kinds(&mut self, extent: Extent) -> Result<()> {
+    pub(super) fn read_kinds(&mut self, extent: BlockExtent) -> Result<()> {
         let mut reader = self.stream.open(extent);
         let mut buffer = Vec::new();
         while let Some((_, mut fields)) = reader.next_record(&mut buffer)? {
@@ -44,7 +45,7 @@ impl ModuleReader<'_> {
 
     pub(super) fn read_metadata(
         &mut self,
-        extent: Extent,
+        extent: BlockExtent,
         numbering: NodeNumbering,
         buffer: &mut Vec<u64>,
     ) -> Result<()> {
@@ -74,15 +75,17 @@ impl ModuleReader<'_> {
                 metadata::INDEX_OFFSET | metadata::INDEX => {}
                 metadata::STRINGS => for_each_string(fields, reader.blob, |string| {
                     let node = importer.metadata.add_node();
-                    importer.metadata.set_hint(node, predicate_named(string).map_or(Hint::None, Hint::Predicate));
+                    importer
+                        .metadata
+                        .set_hint(node, predicate_named(string).map_or(MetadataHint::None, MetadataHint::Predicate));
                     items.push(importer.metadata.add_text(string));
                 })?,
                 metadata::VALUE => {
                     let node = importer.metadata.add_node();
                     let value = fields.rest.get(1).map_or(ConstId::MAX, |&value| value as ConstId);
-                    importer.metadata.set_hint(node, Hint::Local(value));
+                    importer.metadata.set_hint(node, MetadataHint::Local(value));
                     items.push(match ConstantPool::of(&importer.constants).get(value) {
-                        (Ty::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
+                        (LlvmType::Value(ty), Const::Bits(value)) if ty.is_scalar_int() && ty.bits() <= 64 => {
                             Item::Int { bits: ty.bits(), value: value & low_mask(ty.bits()) }
                         }
                         _ => Item::Other,
@@ -118,9 +121,9 @@ fn name_fields(
     header: u64,
     mut numbers: &[u64],
     item: impl Fn(u64) -> Item,
-) -> SmallVec<[(Field, Item); 16]> {
+) -> SmallVec<[(DebugField, Item); 16]> {
     if kind == RecordKind::Expression {
-        return numbers.iter().map(|&number| (Field::Value, Item::number(number))).collect();
+        return numbers.iter().map(|&number| (DebugField::Value, Item::number(number))).collect();
     }
     let mut named = SmallVec::new();
     let mut bits = 64;
@@ -147,7 +150,7 @@ fn name_fields(
 }
 
 /// The blob holds the lengths, and then the characters.
-fn for_each_string(mut fields: Fields<'_>, blob: &[u8], mut visit: impl FnMut(&[u8])) -> Result<()> {
+fn for_each_string(mut fields: RecordFields<'_>, blob: &[u8], mut visit: impl FnMut(&[u8])) -> Result<()> {
     let [count, start] = fields.take()?;
     // Each length takes at least six bits.
     if count > start.saturating_mul(8) / 6 {
@@ -155,7 +158,7 @@ fn for_each_string(mut fields: Fields<'_>, blob: &[u8], mut visit: impl FnMut(&[
     }
     let (lengths, mut characters) =
         blob.split_at_checked(start as usize).ok_or_else(|| fields.invalid("table of strings"))?;
-    let mut lengths = Bits::new(lengths);
+    let mut lengths = BitReader::new(lengths);
     for _ in 0..count {
         visit(characters.split_off(..lengths.variable(6) as usize).ok_or_else(|| fields.invalid("table of strings"))?);
     }

@@ -7,7 +7,7 @@ use super::attributes::Attributes;
 use super::codes::{block, constant};
 use super::constants::ConstantReader;
 use super::metadata::NodeNumbering;
-use super::stream::{Extent, Fields, Stream, StreamEntry, text};
+use super::stream::{Bitstream, BlockExtent, RecordFields, StreamEntry, text};
 use super::types::TypeTable;
 use super::{malformed, unwrapped};
 use crate::import::{Annotation, Constants, Declarations, GlobalId, Item, ModuleImporter, Result, shown};
@@ -18,7 +18,7 @@ pub const BITCODE_VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
 /// What reading a body needs to know of the file.
 pub struct BitcodeIndex<'s> {
     pub declarations: Declarations,
-    pub(super) stream: Stream<'s>,
+    pub(super) stream: Bitstream<'s>,
     pub(super) bodies: SecondaryMap<SymbolId, BodyBlock>,
     pub(super) types: TypeTable,
     pub(super) attributes: Attributes,
@@ -37,7 +37,7 @@ pub type Labels = FxHashMap<[u64; 2], u32>;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct BodyBlock {
-    pub extent: Extent,
+    pub extent: BlockExtent,
     /// The function's type.
     pub ty: u32,
     pub numbering: NodeNumbering,
@@ -50,7 +50,7 @@ impl BitcodeIndex<'_> {
 }
 
 pub(super) struct ModuleReader<'s> {
-    pub stream: Stream<'s>,
+    pub stream: Bitstream<'s>,
     pub importer: ModuleImporter,
     pub types: TypeTable,
     pub attributes: Attributes,
@@ -62,7 +62,7 @@ pub(super) struct ModuleReader<'s> {
 
 pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
     let source = unwrapped(source)?;
-    let stream = Stream::new(source);
+    let stream = Bitstream::new(source);
     let mut buffer = Vec::new();
     let mut module = None;
     let mut strings = None;
@@ -110,7 +110,7 @@ fn check_producer(producer: &[u8]) -> Result<()> {
     Err(Diagnostic::unsupported(Loc::UNKNOWN, format!("bitcode from {name}")).with_help(help))
 }
 
-fn add_label(labels: &mut Labels, listed: &mut Vec<(GlobalId, Loc)>, mut fields: Fields<'_>) -> Result<u32> {
+fn add_label(labels: &mut Labels, listed: &mut Vec<(GlobalId, Loc)>, mut fields: RecordFields<'_>) -> Result<u32> {
     let [_, function, block] = fields.take()?;
     Ok(*labels.entry([function, block]).or_insert_with(|| {
         listed.push((function.try_into().unwrap_or(GlobalId::MAX), fields.loc));
@@ -120,7 +120,7 @@ fn add_label(labels: &mut Labels, listed: &mut Vec<(GlobalId, Loc)>, mut fields:
 
 impl<'s> ModuleReader<'s> {
     /// Takes the blocks in the order in which they depend on each other, whatever the file's.
-    fn read(mut self, module: Extent, strings: &[u8]) -> Result<(Module, BitcodeIndex<'s>)> {
+    fn read(mut self, module: BlockExtent, strings: &[u8]) -> Result<(Module, BitcodeIndex<'s>)> {
         let extents = self.nested_blocks(module)?;
         let buffer = &mut Vec::new();
         let all = |id| extents.iter().copied().filter(move |extent| extent.id == id);
@@ -165,7 +165,7 @@ impl<'s> ModuleReader<'s> {
         self.finish(bodies, bundle_tags)
     }
 
-    fn nested_blocks(&self, module: Extent) -> Result<Vec<Extent>> {
+    fn nested_blocks(&self, module: BlockExtent) -> Result<Vec<BlockExtent>> {
         let mut reader = self.stream.open(module);
         let mut buffer = Vec::new();
         let mut extents = Vec::new();
@@ -178,14 +178,14 @@ impl<'s> ModuleReader<'s> {
         }
     }
 
-    fn read_constants(&mut self, extent: Extent, buffer: &mut Vec<u64>) -> Result<()> {
+    fn read_constants(&mut self, extent: BlockExtent, buffer: &mut Vec<u64>) -> Result<()> {
         let ModuleImporter { types, constants, labels, .. } = &mut self.importer;
         let mut reader = ConstantReader { table: &self.types, types, constants, assemblies: &mut Vec::new() };
         reader.read(self.stream.open(extent), buffer, |fields| add_label(&mut self.labels, labels, fields))
     }
 
     /// Takes from the start of a body what goes into the module's tables: labels and metadata.
-    fn survey_body(&mut self, body: Extent, numbering: NodeNumbering, buffer: &mut Vec<u64>) -> Result<()> {
+    fn survey_body(&mut self, body: BlockExtent, numbering: NodeNumbering, buffer: &mut Vec<u64>) -> Result<()> {
         let mut reader = self.stream.open(body);
         let mut metadata = None;
         // The first record counts the blocks.

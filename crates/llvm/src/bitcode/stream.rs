@@ -13,14 +13,14 @@ use crate::import::Result;
 const MAX_ABBREVIATION: u64 = 64;
 
 #[derive(Clone, Copy)]
-pub struct Bits<'s> {
+pub struct BitReader<'s> {
     bytes: &'s [u8],
     position: usize,
 }
 
-impl<'s> Bits<'s> {
-    pub fn new(bytes: &'s [u8]) -> Bits<'s> {
-        Bits { bytes, position: 0 }
+impl<'s> BitReader<'s> {
+    pub fn new(bytes: &'s [u8]) -> BitReader<'s> {
+        BitReader { bytes, position: 0 }
     }
 
     /// At least the next 57 bits.
@@ -61,13 +61,13 @@ impl<'s> Bits<'s> {
     }
 
     #[inline(always)]
-    fn field(&mut self, encoding: Encoding) -> u64 {
+    fn field(&mut self, encoding: AbbrevEncoding) -> u64 {
         const CHARACTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match encoding {
-            Encoding::Literal(value) => value,
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Variable(width) => self.variable(width),
-            Encoding::Character => CHARACTERS[self.fixed(6) as usize].into(),
+            AbbrevEncoding::Literal(value) => value,
+            AbbrevEncoding::Fixed(width) => self.fixed(width),
+            AbbrevEncoding::Variable(width) => self.variable(width),
+            AbbrevEncoding::Character => CHARACTERS[self.fixed(6) as usize].into(),
         }
     }
 
@@ -82,7 +82,7 @@ fn last_word(bytes: &[u8], start: usize) -> u64 {
 }
 
 #[derive(Clone, Copy)]
-enum Encoding {
+enum AbbrevEncoding {
     Literal(u64),
     Fixed(u32),
     Variable(u32),
@@ -91,26 +91,26 @@ enum Encoding {
 
 enum AbbreviationTail {
     None,
-    Array(Encoding),
+    Array(AbbrevEncoding),
     Blob,
 }
 
 struct Abbreviation {
-    code: Encoding,
-    fields: Vec<Encoding>,
+    code: AbbrevEncoding,
+    fields: Vec<AbbrevEncoding>,
     tail: AbbreviationTail,
 }
 
 /// Where a block lies, in bits.
 #[derive(Clone, Copy, Default)]
-pub struct Extent {
+pub struct BlockExtent {
     pub id: u64,
     id_width: u32,
     start: usize,
     end: usize,
 }
 
-impl Extent {
+impl BlockExtent {
     pub fn bits(self) -> usize {
         self.end - self.start
     }
@@ -123,31 +123,31 @@ impl Extent {
 pub enum StreamEntry {
     /// Its code. The fields are in the buffer.
     Record(u64),
-    Block(Extent),
+    Block(BlockExtent),
     End,
 }
 
 /// A file, and the abbreviations that it declares for all blocks of a kind.
-pub struct Stream<'s> {
+pub struct Bitstream<'s> {
     bytes: &'s [u8],
     shared: [Vec<Abbreviation>; block::COUNT],
 }
 
-impl<'s> Stream<'s> {
-    pub fn new(bytes: &'s [u8]) -> Stream<'s> {
-        Stream { bytes, shared: Default::default() }
+impl<'s> Bitstream<'s> {
+    pub fn new(bytes: &'s [u8]) -> Bitstream<'s> {
+        Bitstream { bytes, shared: Default::default() }
     }
 
     /// The outermost blocks.
-    pub fn top_level(&self) -> impl Iterator<Item = Result<Extent>> {
-        let mut file = self.open(Extent { id: u64::MAX, id_width: 2, start: 32, end: 8 * self.bytes.len() });
+    pub fn top_level(&self) -> impl Iterator<Item = Result<BlockExtent>> {
+        let mut file = self.open(BlockExtent { id: u64::MAX, id_width: 2, start: 32, end: 8 * self.bytes.len() });
         // Padding may follow them.
         std::iter::from_fn(move || if file.bits.fixed(2) == ENTER_BLOCK { Some(file.nested()) } else { None })
     }
 
-    pub fn open(&self, extent: Extent) -> BlockReader<'_, 's> {
+    pub fn open(&self, extent: BlockExtent) -> BlockReader<'_, 's> {
         BlockReader {
-            bits: Bits { bytes: self.bytes, position: extent.start },
+            bits: BitReader { bytes: self.bytes, position: extent.start },
             extent,
             record_start: extent.start,
             shared: self.shared.get(extent.id as usize).map_or(&[], Vec::as_slice),
@@ -157,8 +157,8 @@ impl<'s> Stream<'s> {
     }
 
     /// Reads a BLOCKINFO block.
-    pub fn take_block_info(&mut self, extent: Extent) -> Result<()> {
-        let blank = Stream::new(self.bytes);
+    pub fn take_block_info(&mut self, extent: BlockExtent) -> Result<()> {
+        let blank = Bitstream::new(self.bytes);
         let mut reader = blank.open(extent);
         let mut fields = Vec::new();
         let mut subject = u64::MAX;
@@ -184,8 +184,8 @@ const UNABBREVIATED: u64 = 3;
 const SET_SUBJECT: u64 = 1;
 
 pub struct BlockReader<'a, 's> {
-    bits: Bits<'s>,
-    extent: Extent,
+    bits: BitReader<'s>,
+    extent: BlockExtent,
     record_start: usize,
     shared: &'a [Abbreviation],
     own: Vec<Abbreviation>,
@@ -207,10 +207,10 @@ impl BlockReader<'_, '_> {
 
     /// The next record's code and fields, passing over nested blocks.
     #[inline]
-    pub fn next_record<'f>(&mut self, buffer: &'f mut Vec<u64>) -> Result<Option<(u64, Fields<'f>)>> {
+    pub fn next_record<'f>(&mut self, buffer: &'f mut Vec<u64>) -> Result<Option<(u64, RecordFields<'f>)>> {
         loop {
             match self.next(buffer)? {
-                StreamEntry::Record(code) => return Ok(Some((code, Fields { rest: buffer, loc: self.loc() }))),
+                StreamEntry::Record(code) => return Ok(Some((code, RecordFields { rest: buffer, loc: self.loc() }))),
                 StreamEntry::Block(_) => {}
                 StreamEntry::End => return Ok(None),
             }
@@ -232,7 +232,7 @@ impl BlockReader<'_, '_> {
                 DEFINE_ABBREVIATION => self.define_abbreviation()?,
                 UNABBREVIATED => {
                     let code = self.bits.variable(6);
-                    self.array(Encoding::Variable(6), fields)?;
+                    self.array(AbbrevEncoding::Variable(6), fields)?;
                     return Ok(StreamEntry::Record(code));
                 }
                 id => return self.abbreviated((id - UNABBREVIATED - 1) as usize, fields).map(StreamEntry::Record),
@@ -240,7 +240,7 @@ impl BlockReader<'_, '_> {
         }
     }
 
-    fn nested(&mut self) -> Result<Extent> {
+    fn nested(&mut self) -> Result<BlockExtent> {
         let id = self.bits.variable(8);
         let id_width = self.bits.variable(4);
         self.bits.align();
@@ -250,7 +250,7 @@ impl BlockReader<'_, '_> {
         if self.bits.position > self.extent.end || !(2..=32).contains(&id_width) {
             return Err(self.damaged());
         }
-        Ok(Extent { id, id_width: id_width as u32, start, end: self.bits.position })
+        Ok(BlockExtent { id, id_width: id_width as u32, start, end: self.bits.position })
     }
 
     #[inline(always)]
@@ -272,14 +272,14 @@ impl BlockReader<'_, '_> {
     }
 
     #[inline(always)]
-    fn array(&mut self, encoding: Encoding, fields: &mut Vec<u64>) -> Result<()> {
+    fn array(&mut self, encoding: AbbrevEncoding, fields: &mut Vec<u64>) -> Result<()> {
         let mut bits = self.bits;
         let length = bits.variable(6);
         if length > self.extent.end.saturating_sub(bits.position) as u64 {
             return Err(self.damaged());
         }
         match encoding {
-            Encoding::Variable(6) => {
+            AbbrevEncoding::Variable(6) => {
                 for _ in 0..length {
                     fields.push(bits.variable(6));
                 }
@@ -316,7 +316,7 @@ impl BlockReader<'_, '_> {
                 (Ok(encoding), _) => fields.push(encoding),
                 (Err(BLOB), 0) => tail = AbbreviationTail::Blob,
                 (Err(ARRAY), 1) => {
-                    let element = self.encoding().ok().filter(|element| !matches!(element, Encoding::Literal(_)));
+                    let element = self.encoding().ok().filter(|element| !matches!(element, AbbrevEncoding::Literal(_)));
                     tail = AbbreviationTail::Array(element.ok_or_else(|| self.damaged())?);
                     break;
                 }
@@ -331,21 +331,21 @@ impl BlockReader<'_, '_> {
     }
 
     /// The encoding of a single field, or else the number of what came.
-    fn encoding(&mut self) -> Result<Encoding, u64> {
+    fn encoding(&mut self) -> Result<AbbrevEncoding, u64> {
         if self.bits.fixed(1) == 1 {
-            return Ok(Encoding::Literal(self.bits.variable(8)));
+            return Ok(AbbrevEncoding::Literal(self.bits.variable(8)));
         }
         const FIXED: u64 = 1;
         const VARIABLE: u64 = 2;
         const CHARACTER: u64 = 4;
         match self.bits.fixed(3) {
             kind @ (FIXED | VARIABLE) => match (kind, self.bits.variable(5)) {
-                (_, 0) => Ok(Encoding::Literal(0)),
-                (FIXED, width @ ..=32) => Ok(Encoding::Fixed(width as u32)),
-                (_, width @ 2..=32) => Ok(Encoding::Variable(width as u32)),
+                (_, 0) => Ok(AbbrevEncoding::Literal(0)),
+                (FIXED, width @ ..=32) => Ok(AbbrevEncoding::Fixed(width as u32)),
+                (_, width @ 2..=32) => Ok(AbbrevEncoding::Variable(width as u32)),
                 _ => Err(kind),
             },
-            CHARACTER => Ok(Encoding::Character),
+            CHARACTER => Ok(AbbrevEncoding::Character),
             kind => Err(kind),
         }
     }
@@ -353,12 +353,12 @@ impl BlockReader<'_, '_> {
 
 /// The fields of a record that have not been taken yet.
 #[derive(Clone, Copy)]
-pub struct Fields<'f> {
+pub struct RecordFields<'f> {
     pub rest: &'f [u64],
     pub loc: Loc,
 }
 
-impl<'f> Fields<'f> {
+impl<'f> RecordFields<'f> {
     #[inline(always)]
     pub fn next(&mut self) -> Result<u64> {
         self.take().map(|[field]| field)

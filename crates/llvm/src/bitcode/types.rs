@@ -6,30 +6,30 @@ use smallvec::SmallVec;
 
 use super::codes::ty;
 use super::malformed;
-use super::stream::{BlockReader, Fields};
-use crate::import::{CompoundKind, Result, Ty, Types};
+use super::stream::{BlockReader, RecordFields};
+use crate::import::{CompoundKind, LlvmType, Result, Types};
 
 #[derive(Default)]
 pub struct TypeTable {
-    types: Vec<Ty>,
+    types: Vec<LlvmType>,
     /// The named structs that have been used before their records, by their numbers.
     early: FxHashMap<u64, u32>,
 }
 
 impl TypeTable {
     #[inline(always)]
-    pub fn get(&self, id: u64, fields: &Fields<'_>) -> Result<Ty> {
+    pub fn get(&self, id: u64, fields: &RecordFields<'_>) -> Result<LlvmType> {
         self.types.get(id as usize).copied().ok_or_else(|| fields.invalid("type"))
     }
 
     #[inline(always)]
-    pub fn take(&self, fields: &mut Fields<'_>) -> Result<Ty> {
+    pub fn take(&self, fields: &mut RecordFields<'_>) -> Result<LlvmType> {
         self.get(fields.next()?, fields)
     }
 
     #[inline]
-    pub fn take_function(&self, fields: &mut Fields<'_>) -> Result<u32> {
-        if let Ty::Function(id) = self.take(fields)? { Ok(id) } else { Err(fields.invalid("function type")) }
+    pub fn take_function(&self, fields: &mut RecordFields<'_>) -> Result<u32> {
+        if let LlvmType::Function(id) = self.take(fields)? { Ok(id) } else { Err(fields.invalid("function type")) }
     }
 
     pub fn read(&mut self, mut reader: BlockReader<'_, '_>, types: &mut Types) -> Result<()> {
@@ -51,25 +51,25 @@ impl TypeTable {
         self.early.remove(&(self.types.len() as u64)).unwrap_or_else(|| types.add_opaque())
     }
 
-    fn parse(&mut self, code: u64, mut fields: Fields<'_>, types: &mut Types) -> Result<Ty> {
+    fn parse(&mut self, code: u64, mut fields: RecordFields<'_>, types: &mut Types) -> Result<LlvmType> {
         let loc = fields.loc;
         let refuse = |name| Err(Diagnostic::unsupported(loc, format!("the type `{name}`")));
         Ok(match code {
-            ty::VOID => Ty::VOID,
-            ty::HALF => Ty::Value(Type::F16),
-            ty::BFLOAT => Ty::Value(Type::BF16),
-            ty::FLOAT => Ty::Value(Type::F32),
-            ty::DOUBLE => Ty::Value(Type::F64),
-            ty::X87 => Ty::Value(Type::F80),
-            ty::QUAD => Ty::Value(Type::F128),
-            ty::LABEL => Ty::Label,
-            ty::METADATA => Ty::Metadata,
-            ty::INTEGER => Ty::int(fields.next()?, loc)?,
-            ty::POINTER => Ty::pointer(fields.next()?, loc)?,
-            ty::TYPED_POINTER => Ty::pointer(fields.optional::<2>()[1], loc)?,
-            ty::OPAQUE => Ty::Aggregate(self.next_struct(types)),
+            ty::VOID => LlvmType::VOID,
+            ty::HALF => LlvmType::Value(Type::F16),
+            ty::BFLOAT => LlvmType::Value(Type::BF16),
+            ty::FLOAT => LlvmType::Value(Type::F32),
+            ty::DOUBLE => LlvmType::Value(Type::F64),
+            ty::X87 => LlvmType::Value(Type::F80),
+            ty::QUAD => LlvmType::Value(Type::F128),
+            ty::LABEL => LlvmType::Label,
+            ty::METADATA => LlvmType::Metadata,
+            ty::INTEGER => LlvmType::int(fields.next()?, loc)?,
+            ty::POINTER => LlvmType::pointer(fields.next()?, loc)?,
+            ty::TYPED_POINTER => LlvmType::pointer(fields.optional::<2>()[1], loc)?,
+            ty::OPAQUE => LlvmType::Aggregate(self.next_struct(types)),
             ty::VECTOR => match (fields.next()?, self.take(&mut fields)?, fields.optional()) {
-                (lanes, element, [0]) => Ty::vector(element, lanes, loc)?,
+                (lanes, element, [0]) => LlvmType::vector(element, lanes, loc)?,
                 _ => return Err(Diagnostic::unsupported(loc, "a scalable vector")),
             },
             ty::ARRAY if fields.rest.len() == 2 => {
@@ -81,7 +81,7 @@ impl TypeTable {
                 let members = self.members(fields.rest, types);
                 let id = self.next_struct(types);
                 types.define(id, form, &members);
-                Ty::Aggregate(id)
+                LlvmType::Aggregate(id)
             }
             ty::FUNCTION if fields.rest.len() >= 2 => {
                 self.literal(CompoundKind::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)
@@ -95,18 +95,18 @@ impl TypeTable {
         })
     }
 
-    fn literal(&mut self, form: CompoundKind, members: &[u64], types: &mut Types) -> Ty {
+    fn literal(&mut self, form: CompoundKind, members: &[u64], types: &mut Types) -> LlvmType {
         let members = self.members(members, types);
         types.literal(form, &members)
     }
 
     /// Typed pointers make cycles, so a member may be a named struct that is yet to come.
-    fn members(&mut self, numbers: &[u64], types: &mut Types) -> SmallVec<[Ty; 8]> {
+    fn members(&mut self, numbers: &[u64], types: &mut Types) -> SmallVec<[LlvmType; 8]> {
         let mut members = SmallVec::new();
         for &number in numbers {
             members.push(match self.types.get(number as usize) {
                 Some(&ty) => ty,
-                None => Ty::Aggregate(*self.early.entry(number).or_insert_with(|| types.add_opaque())),
+                None => LlvmType::Aggregate(*self.early.entry(number).or_insert_with(|| types.add_opaque())),
             });
         }
         members

@@ -1,6 +1,6 @@
 //! Reduces a constant to what a linker can compute.
 
-use super::{Const, ConstId, ConstantPool, Global, Ty, Types};
+use super::{Const, ConstId, ConstantPool, GlobalMeaning, LlvmType, Types};
 use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
 use graver_ir::{Op, SymbolId, Type, low_mask, sign_extend};
 
@@ -40,7 +40,7 @@ impl RelocatableValue {
 pub struct ConstantEvaluator<'a> {
     pub pool: ConstantPool<'a>,
     pub types: &'a Types,
-    pub globals: &'a [Global],
+    pub globals: &'a [GlobalMeaning],
     pub labels: &'a [SymbolId],
 }
 
@@ -58,7 +58,7 @@ impl ConstantEvaluator<'_> {
 
     fn evaluate(&self, id: ConstId, depth: u32, fuel: &mut u32) -> Option<RelocatableValue> {
         *fuel = fuel.checked_sub(1)?;
-        let (Ty::Value(ty), constant) = self.pool.get(id) else { return None };
+        let (LlvmType::Value(ty), constant) = self.pool.get(id) else { return None };
         if depth > MAX_NESTING || ty == Type::VOID || ty.is_vector() || ty.bits() > 64 {
             return None;
         }
@@ -68,7 +68,7 @@ impl ConstantEvaluator<'_> {
             Const::Zero => number(0),
             Const::Bits(bits) => number(bits as i64),
             Const::Global(global) => match *self.globals.get(global as usize)? {
-                Global::Symbol(id) => symbol(id),
+                GlobalMeaning::Symbol(id) => symbol(id),
                 _ => return None,
             },
             Const::Label(label) => symbol(*self.labels.get(label as usize)?),
@@ -79,12 +79,14 @@ impl ConstantEvaluator<'_> {
             Const::Expr { op, operands, .. } => {
                 let (&first, rest) = self.pool.list(id, operands).split_first()?;
                 let left = self.evaluate(first, depth + 1, fuel)?;
-                let Ty::Value(from) = self.pool.ty(first) else { return None };
+                let LlvmType::Value(from) = self.pool.ty(first) else { return None };
                 match (op, rest) {
                     (Op::Bitcast | Op::Trunc | Op::PtrToInt | Op::IntToPtr, []) if ty.bits() <= from.bits() => left,
                     (Op::ZExt | Op::IntToPtr, []) => number(left.as_number()? & low_mask(from.bits()) as i64),
                     (Op::SExt, []) => number(left.as_number()?),
-                    (Op::Add | Op::Sub | Op::Mul, &[right]) if from == ty && self.pool.ty(right) == Ty::Value(ty) => {
+                    (Op::Add | Op::Sub | Op::Mul, &[right])
+                        if from == ty && self.pool.ty(right) == LlvmType::Value(ty) =>
+                    {
                         let right = self.evaluate(right, depth + 1, fuel)?;
                         match op {
                             Op::Add => left.plus(right)?,
@@ -100,7 +102,7 @@ impl ConstantEvaluator<'_> {
         Some(RelocatableValue { addend: sign_extend(value.addend as u64, ty.bits()), ..value })
     }
 
-    fn offset(&self, source: Ty, indices: &[ConstId], depth: u32, fuel: &mut u32) -> Option<i64> {
+    fn offset(&self, source: LlvmType, indices: &[ConstId], depth: u32, fuel: &mut u32) -> Option<i64> {
         let mut offset = 0i64;
         let mut current = source;
         for (position, &index) in indices.iter().enumerate() {

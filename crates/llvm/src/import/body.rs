@@ -13,11 +13,11 @@ use graver_ir::{
     ParamAttrs, Position, SymbolId, Type, Value,
 };
 
-use super::{Declarations, Result, Span, Ty, Types};
+use super::{Declarations, LlvmType, Result, Span, Types};
 
 /// A value of the input.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Operand {
+pub enum InputValue {
     Void,
     Value(Value),
     /// Its type, and where its leaves start in [`BodyBuffers::leaves`].
@@ -37,8 +37,8 @@ struct Placeholder {
 
 /// One argument of the input's call.
 #[derive(Clone, Copy)]
-pub(super) struct Argument {
-    pub ty: Ty,
+pub(super) struct CallArgument {
+    pub ty: LlvmType,
     /// How many leaves come before it.
     pub first_leaf: u32,
 }
@@ -73,7 +73,7 @@ pub struct BodyBuffers {
     pub(super) bundles: Vec<graver_ir::Bundle>,
     pub(super) state_values: Vec<Value>,
     pub(super) arg_attrs: Vec<ParamAttrs>,
-    pub(super) args: Vec<Argument>,
+    pub(super) args: Vec<CallArgument>,
     pub(super) places: Vec<(Loc, SourcePlace)>,
     pub(super) variables: Vec<LocalVariable>,
 }
@@ -186,16 +186,16 @@ impl<'a> BodyImporter<'a> {
     }
 
     #[inline]
-    pub fn type_of(&self, operand: Operand) -> Ty {
+    pub fn type_of(&self, operand: InputValue) -> LlvmType {
         match operand {
-            Operand::Void => Ty::VOID,
-            Operand::Value(value) => Ty::Value(self.f.ty(value)),
-            Operand::Aggregate { id, .. } => Ty::Aggregate(id),
+            InputValue::Void => LlvmType::VOID,
+            InputValue::Value(value) => LlvmType::Value(self.f.ty(value)),
+            InputValue::Aggregate { id, .. } => LlvmType::Aggregate(id),
         }
     }
 
     #[inline]
-    pub fn expect_type(&self, operand: Operand, expected: Ty, what: &str) -> Result<()> {
+    pub fn expect_type(&self, operand: InputValue, expected: LlvmType, what: &str) -> Result<()> {
         match self.type_of(operand) {
             found if found == expected => Ok(()),
             found => Err(self.types().mismatch(what, found, expected, self.loc)),
@@ -204,33 +204,33 @@ impl<'a> BodyImporter<'a> {
 
     /// An operand that must be a scalar or a vector.
     #[inline]
-    pub fn scalar(&self, operand: Operand) -> Result<Value> {
+    pub fn scalar(&self, operand: InputValue) -> Result<Value> {
         match operand {
-            Operand::Value(value) => Ok(value),
+            InputValue::Value(value) => Ok(value),
             _ => Err(self.not_scalar(self.type_of(operand))),
         }
     }
 
     #[inline]
-    pub fn scalar_type(&self, ty: Ty) -> Result<Type> {
+    pub fn scalar_type(&self, ty: LlvmType) -> Result<Type> {
         match ty {
-            Ty::Value(ty) if ty != Type::VOID => Ok(ty),
+            LlvmType::Value(ty) if ty != Type::VOID => Ok(ty),
             _ => Err(self.not_scalar(ty)),
         }
     }
 
     #[cold]
-    fn not_scalar(&self, ty: Ty) -> Diagnostic {
+    fn not_scalar(&self, ty: LlvmType) -> Diagnostic {
         self.error(format!("the instruction needs a scalar or a vector, not `{}`", self.types().name(ty)))
     }
 
     #[inline]
-    pub(super) fn leaves<'s>(&'s self, operand: &'s Operand) -> &'s [Value] {
+    pub(super) fn leaves<'s>(&'s self, operand: &'s InputValue) -> &'s [Value] {
         match *operand {
-            Operand::Void => &[],
-            Operand::Value(ref value) => std::slice::from_ref(value),
-            Operand::Aggregate { id, first } => {
-                let count = self.types().known_layout(Ty::Aggregate(id)).map_or(0, |layout| layout.leaves);
+            InputValue::Void => &[],
+            InputValue::Value(ref value) => std::slice::from_ref(value),
+            InputValue::Aggregate { id, first } => {
+                let count = self.types().known_layout(LlvmType::Aggregate(id)).map_or(0, |layout| layout.leaves);
                 &self.buffers.leaves[first as usize..][..count as usize]
             }
         }
@@ -238,29 +238,31 @@ impl<'a> BodyImporter<'a> {
 
     /// `ty` must be one that [`Types::leaf_count`] accepts, and have that many leaves.
     #[inline]
-    pub(super) fn operand_of(&mut self, ty: Ty, leaves: &[Value]) -> Operand {
+    pub(super) fn operand_of(&mut self, ty: LlvmType, leaves: &[Value]) -> InputValue {
         match ty {
-            Ty::Aggregate(id) => Operand::Aggregate { id, first: Span::append(&mut self.buffers.leaves, leaves).start },
-            _ => leaves.first().map_or(Operand::Void, |&value| Operand::Value(value)),
+            LlvmType::Aggregate(id) => {
+                InputValue::Aggregate { id, first: Span::append(&mut self.buffers.leaves, leaves).start }
+            }
+            _ => leaves.first().map_or(InputValue::Void, |&value| InputValue::Value(value)),
         }
     }
 
     /// As [`BodyImporter::operand_of`], for leaves that are adjacent values.
     #[inline]
-    pub(super) fn adjacent_leaves(&mut self, ty: Ty, first: Value, count: usize) -> Operand {
+    pub(super) fn adjacent_leaves(&mut self, ty: LlvmType, first: Value, count: usize) -> InputValue {
         match ty {
-            Ty::Aggregate(id) => {
+            LlvmType::Aggregate(id) => {
                 let start = self.buffers.leaves.len() as u32;
                 self.buffers.leaves.extend((first.index()..first.index() + count).map(Value::new));
-                Operand::Aggregate { id, first: start }
+                InputValue::Aggregate { id, first: start }
             }
-            _ if count == 0 => Operand::Void,
-            _ => Operand::Value(first),
+            _ if count == 0 => InputValue::Void,
+            _ => InputValue::Value(first),
         }
     }
 
     /// The next parameter, whose type is `ty`.
-    pub fn next_param(&mut self, ty: Ty) -> Result<Operand> {
+    pub fn next_param(&mut self, ty: LlvmType) -> Result<InputValue> {
         let count = self.types().leaf_count(ty, self.loc)?;
         let first = self.f.params().get(self.params_taken).copied().unwrap_or(Value::new(0));
         self.params_taken += count;
@@ -271,8 +273,8 @@ impl<'a> BodyImporter<'a> {
     }
 
     /// A stand-in for a value that is defined further on.
-    pub fn placeholder(&mut self, ty: Ty) -> Result<Operand> {
-        if ty == Ty::VOID {
+    pub fn placeholder(&mut self, ty: LlvmType) -> Result<InputValue> {
+        if ty == LlvmType::VOID {
             return Err(self.error("a value can't have type `void`"));
         }
         let first = self.f.value_count();
@@ -286,7 +288,7 @@ impl<'a> BodyImporter<'a> {
     }
 
     /// Says what a placeholder stands for. The two have the same type.
-    pub fn resolve(&mut self, placeholder: Operand, actual: Operand) {
+    pub fn resolve(&mut self, placeholder: InputValue, actual: InputValue) {
         for index in 0..self.leaves(&placeholder).len() {
             let number = self.f.data(self.leaves(&placeholder)[index]).payload;
             self.buffers.placeholders[number as usize].actual = self.leaves(&actual)[index];
@@ -321,15 +323,15 @@ impl<'a> BodyImporter<'a> {
     }
 
     /// `value` has the phi's type.
-    pub fn add_phi_entry(&mut self, value: Operand, block: Block) {
+    pub fn add_phi_entry(&mut self, value: InputValue, block: Block) {
         self.buffers.incoming_blocks.push(block);
         for index in 0..self.leaves(&value).len() {
             self.buffers.incoming_values.push(self.leaves(&value)[index]);
         }
     }
 
-    pub fn finish_phi(&mut self, ty: Ty, flags: Flags) -> Result<Operand> {
-        if ty == Ty::VOID {
+    pub fn finish_phi(&mut self, ty: LlvmType, flags: Flags) -> Result<InputValue> {
+        if ty == LlvmType::VOID {
             return Err(self.error("a phi can't have type `void`"));
         }
         self.position = Position::End(self.block);

@@ -8,30 +8,32 @@ use graver_ir::{
 };
 use smallvec::SmallVec;
 
-use super::body::Argument;
-use super::{BodyBuffers, BodyImporter, FunctionAttrs, FunctionType, Intrinsic, Operand, Result, Ty, ValueAttrs};
+use super::body::CallArgument;
+use super::{
+    BodyBuffers, BodyImporter, FunctionAttrs, FunctionType, InputValue, KnownIntrinsic, LlvmType, Result, ValueAttrs,
+};
 
 #[derive(Clone)]
-pub enum Callee {
+pub enum InputCallee {
     Value(Value),
-    Intrinsic(Intrinsic),
+    Intrinsic(KnownIntrinsic),
     Asm { asm: Arc<InlineAsm>, may_unwind: bool },
 }
 
-impl Callee {
+impl InputCallee {
     #[inline]
     pub fn is_strict(&self) -> bool {
-        matches!(self, Callee::Intrinsic(Intrinsic::Strict(_)))
+        matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Strict(_)))
     }
 
     #[inline]
     pub fn takes_values(&self) -> bool {
-        !matches!(self, Callee::Intrinsic(Intrinsic::Ignored | Intrinsic::Declare))
+        !matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Ignored | KnownIntrinsic::Declare))
     }
 
     /// On an assumption, operand bundles only say more of what may be assumed.
     pub fn ignores_bundles(&self) -> bool {
-        matches!(self, Callee::Intrinsic(Intrinsic::Op(Op::Assume)))
+        matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Op(Op::Assume)))
     }
 }
 
@@ -43,7 +45,7 @@ pub struct Call {
     pub alloc_size: Option<AllocSize>,
     pub flags: Flags,
     /// The function type or, for a call that is not variadic, just the result's.
-    pub ty: Ty,
+    pub ty: LlvmType,
     pub result_attrs: ValueAttrs,
     /// As an attribute states it.
     pub result_layout: Option<Arc<str>>,
@@ -90,22 +92,22 @@ impl BodyImporter<'_> {
     #[inline(always)]
     fn add_scalar_argument(&mut self, value: Value, attrs: ParamAttrs) {
         let BodyBuffers { call_operands, arg_attrs, args, .. } = &mut *self.buffers;
-        args.push(Argument { ty: Ty::Value(self.f.ty(value)), first_leaf: arg_attrs.len() as u32 });
+        args.push(CallArgument { ty: LlvmType::Value(self.f.ty(value)), first_leaf: arg_attrs.len() as u32 });
         arg_attrs.push(attrs);
         call_operands.push(value);
     }
 
     #[inline(always)]
-    pub fn add_argument(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
-        let Operand::Value(value) = value else { return self.add_leaves(value, attrs) };
+    pub fn add_argument(&mut self, value: InputValue, attrs: &ValueAttrs) -> Result<()> {
+        let InputValue::Value(value) = value else { return self.add_leaves(value, attrs) };
         self.add_scalar_argument(value, attrs.resolve(self.f.ty(value), self.types(), self.loc)?);
         Ok(())
     }
 
-    fn add_leaves(&mut self, value: Operand, attrs: &ValueAttrs) -> Result<()> {
+    fn add_leaves(&mut self, value: InputValue, attrs: &ValueAttrs) -> Result<()> {
         let ty = self.type_of(value);
         let BodyBuffers { types, arg_attrs, args, .. } = &mut *self.buffers;
-        args.push(Argument { ty, first_leaf: arg_attrs.len() as u32 });
+        args.push(CallArgument { ty, first_leaf: arg_attrs.len() as u32 });
         attrs.for_each_leaf(ty, types, self.loc, |_, attrs| arg_attrs.push(attrs))?;
         for index in 0..self.leaves(&value).len() {
             self.buffers.call_operands.push(self.leaves(&value)[index]);
@@ -113,19 +115,19 @@ impl BodyImporter<'_> {
         Ok(())
     }
 
-    pub fn finish_call(&mut self, callee: Callee, call: &Call) -> Result<Operand> {
+    pub fn finish_call(&mut self, callee: InputCallee, call: &Call) -> Result<InputValue> {
         // Half of all calls in unoptimized C.
-        if let Callee::Intrinsic(Intrinsic::Op(op @ (Op::LifetimeStart | Op::LifetimeEnd))) = callee
+        if let InputCallee::Intrinsic(KnownIntrinsic::Op(op @ (Op::LifetimeStart | Op::LifetimeEnd))) = callee
             && let ([_, object], None) = (&self.buffers.call_operands[..], call.successors)
-            && self.result_of(call.ty) == Ty::VOID
+            && self.result_of(call.ty) == LlvmType::VOID
         {
             self.lifetime(op, None, *object);
-            return Ok(Operand::Void);
+            return Ok(InputValue::Void);
         }
         let (result, fixed_args) = match call.ty {
             // The arguments of these were not all read.
             _ if !callee.takes_values() || callee.is_strict() => (self.result_of(call.ty), None),
-            Ty::Function(id) => self.check_arguments(id)?,
+            LlvmType::Function(id) => self.check_arguments(id)?,
             result => (result, None),
         };
         let mut results = SmallVec::<[Type; 4]>::new();
@@ -140,23 +142,23 @@ impl BodyImporter<'_> {
             fixed_args,
             ..CallSite::default()
         };
-        if let Ty::Value(ty) = result {
+        if let LlvmType::Value(ty) = result {
             site.result_attrs = call.result_attrs.resolve(ty, self.types(), self.loc)?;
         }
         let (op, callee) = match callee {
-            Callee::Value(callee) => {
+            InputCallee::Value(callee) => {
                 let stated = call.result_layout.as_deref();
                 site.result_layout = self.types().result_layout(result, &results, stated, self.loc)?;
                 (if call.successors.is_some() { Op::Invoke } else { Op::Call }, callee)
             }
-            Callee::Asm { may_unwind: true, .. } => return Err(self.unsupported("inline assembly that unwinds")),
+            InputCallee::Asm { may_unwind: true, .. } => return Err(self.unsupported("inline assembly that unwinds")),
             _ if !self.buffers.bundles.is_empty() => {
                 return Err(self.unsupported("a state on an intrinsic or assembly"));
             }
             _ if call.successors.is_some() => return Err(self.unsupported("`invoke` of an intrinsic or of assembly")),
-            Callee::Intrinsic(Intrinsic::Target(symbol)) => (Op::Intrinsic, self.f.symbol(symbol, 0)),
-            Callee::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, call.flags, result, &results),
-            Callee::Asm { asm, .. } => {
+            InputCallee::Intrinsic(KnownIntrinsic::Target(symbol)) => (Op::Intrinsic, self.f.symbol(symbol, 0)),
+            InputCallee::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, call.flags, result, &results),
+            InputCallee::Asm { asm, .. } => {
                 site.attrs |= FnAttrs::NO_UNWIND;
                 if asm.has_side_effects {
                     site.attrs -= FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
@@ -192,12 +194,12 @@ impl BodyImporter<'_> {
     }
 
     #[inline]
-    fn result_of(&self, call_type: Ty) -> Ty {
-        if let Ty::Function(id) = call_type { self.types().function(id).result } else { call_type }
+    fn result_of(&self, call_type: LlvmType) -> LlvmType {
+        if let LlvmType::Function(id) = call_type { self.types().function(id).result } else { call_type }
     }
 
     /// Returns the result's type and, for a variadic call, how many leaves are named.
-    fn check_arguments(&self, function_type: u32) -> Result<(Ty, Option<u32>)> {
+    fn check_arguments(&self, function_type: u32) -> Result<(LlvmType, Option<u32>)> {
         let FunctionType { result, params, is_variadic } = self.types().function(function_type);
         let args = &self.buffers.args;
         if args.len() < params.len() || args.len() > params.len() && !is_variadic {

@@ -2,7 +2,7 @@
 
 use graver_ir::{Flags, Op, Type, low_mask};
 
-use super::{GlobalId, Span, Ty};
+use super::{GlobalId, LlvmType, Span};
 
 pub type ConstId = u32;
 
@@ -28,7 +28,7 @@ pub enum Const {
         operands: Span,
     },
     Gep {
-        source: Ty,
+        source: LlvmType,
         flags: Flags,
         operands: Span,
     },
@@ -38,7 +38,7 @@ pub enum Const {
 #[derive(Default)]
 pub struct Constants {
     first_id: ConstId,
-    items: Vec<(Ty, Const)>,
+    items: Vec<(LlvmType, Const)>,
     lists: Vec<ConstId>,
     words: Vec<u64>,
     bytes: Vec<u8>,
@@ -60,7 +60,7 @@ impl Constants {
     }
 
     #[inline]
-    pub fn add(&mut self, ty: Ty, constant: Const) -> ConstId {
+    pub fn add(&mut self, ty: LlvmType, constant: Const) -> ConstId {
         self.items.push((ty, constant));
         self.next_id() - 1
     }
@@ -113,12 +113,12 @@ impl<'a> ConstantPool<'a> {
 
     /// A constant that doesn't exist reads as one of type `void`, which fits nowhere.
     #[inline]
-    pub fn get(self, id: ConstId) -> (Ty, Const) {
+    pub fn get(self, id: ConstId) -> (LlvmType, Const) {
         let owner = self.owner(id);
-        owner.items.get(id.wrapping_sub(owner.first_id) as usize).copied().unwrap_or((Ty::VOID, Const::Poison))
+        owner.items.get(id.wrapping_sub(owner.first_id) as usize).copied().unwrap_or((LlvmType::VOID, Const::Poison))
     }
 
-    pub fn ty(self, id: ConstId) -> Ty {
+    pub fn ty(self, id: ConstId) -> LlvmType {
         let (ty, _) = self.get(id);
         ty
     }

@@ -3,7 +3,7 @@
 use graver_ir::{Data, DataReloc, Diagnostic, Loc, Type};
 
 use super::addresses::{ConstantEvaluator, RelocatableValue};
-use super::{Const, ConstId, Result, Ty};
+use super::{Const, ConstId, LlvmType, Result};
 use crate::limits::MAX_INITIALIZED_BYTES;
 
 pub struct DataWriter<'a> {
@@ -20,13 +20,13 @@ impl<'a> DataWriter<'a> {
     }
 
     /// `ty` must have a size, which bounds its depth.
-    pub fn flatten(&mut self, id: ConstId, ty: Ty, loc: Loc) -> Result<Data> {
+    pub fn flatten(&mut self, id: ConstId, ty: LlvmType, loc: Loc) -> Result<Data> {
         self.loc = loc;
         self.write(id, ty, 0)?;
         Ok(std::mem::take(&mut self.data))
     }
 
-    fn write(&mut self, id: ConstId, ty: Ty, offset: u64) -> Result<()> {
+    fn write(&mut self, id: ConstId, ty: LlvmType, offset: u64) -> Result<()> {
         let ConstantEvaluator { pool, types, .. } = self.constants;
         let constant = self.checked(id, ty)?;
         match (constant, ty) {
@@ -44,16 +44,16 @@ impl<'a> DataWriter<'a> {
             (Const::Elements(list), _) if types.member_count(ty) != Some(list.range().len() as u64) => {
                 Err(self.misfit(ty))
             }
-            (Const::Elements(list), Ty::Aggregate(_)) => {
+            (Const::Elements(list), LlvmType::Aggregate(_)) => {
                 for (index, &element) in (0..).zip(pool.list(id, list)) {
                     let member = types.member(ty, index).ok_or_else(|| self.misfit(ty))?;
                     self.write(element, member.ty, offset + member.offset)?;
                 }
                 Ok(())
             }
-            (_, Ty::Value(vector)) if vector.is_vector() => {
+            (_, LlvmType::Value(vector)) if vector.is_vector() => {
                 for lane in 0..vector.lanes() {
-                    let ty = Ty::Value(vector.element());
+                    let ty = LlvmType::Value(vector.element());
                     let (id, constant) = match constant {
                         Const::Elements(list) => {
                             let id = pool.list(id, list)[lane as usize];
@@ -66,12 +66,12 @@ impl<'a> DataWriter<'a> {
                 }
                 Ok(())
             }
-            (_, Ty::Value(scalar)) => self.write_scalar(id, constant, scalar, offset * 8),
+            (_, LlvmType::Value(scalar)) => self.write_scalar(id, constant, scalar, offset * 8),
             _ => Err(self.misfit(ty)),
         }
     }
 
-    fn checked(&mut self, id: ConstId, expected: Ty) -> Result<Const> {
+    fn checked(&mut self, id: ConstId, expected: LlvmType) -> Result<Const> {
         self.spend(1)?;
         match self.constants.pool.get(id) {
             (ty, constant) if ty == expected => Ok(constant),
@@ -129,7 +129,7 @@ impl<'a> DataWriter<'a> {
         Ok(())
     }
 
-    fn misfit(&self, ty: Ty) -> Diagnostic {
+    fn misfit(&self, ty: LlvmType) -> Diagnostic {
         Diagnostic::new(self.loc, format!("the initializer doesn't fit the type `{}`", self.constants.types.name(ty)))
     }
 }

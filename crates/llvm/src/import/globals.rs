@@ -1,6 +1,6 @@
 //! A global as a reader describes it.
 
-use super::{ConstId, FunctionAttrs, Intrinsic, Span, Ty};
+use super::{ConstId, FunctionAttrs, KnownIntrinsic, LlvmType, Span};
 use graver_ir::{CallConv, Loc, Symbol, SymbolId, SymbolKind, TlsModel, Variable};
 
 /// A reader's own number for a global. The numbers are dense.
@@ -8,9 +8,9 @@ pub type GlobalId = u32;
 
 /// What a global's name turned out to mean.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Global {
+pub enum GlobalMeaning {
     Symbol(SymbolId),
-    Intrinsic(Intrinsic),
+    Intrinsic(KnownIntrinsic),
     /// A list such as `llvm.used`.
     Special,
 }
@@ -26,7 +26,7 @@ pub enum GlobalKind {
         is_defined: bool,
     },
     Variable {
-        ty: Ty,
+        ty: LlvmType,
         init: Option<ConstId>,
         is_constant: bool,
         is_externally_initialized: bool,

@@ -5,12 +5,12 @@ use graver_ir::{Block, Flags, FloatPred, IntPred, LandingClauses, NodeData, Op, 
 use smallvec::SmallVec;
 
 use super::materialize::is_number_or_undefined;
-use super::{BodyImporter, Operand, Result, Ty};
+use super::{BodyImporter, InputValue, LlvmType, Result};
 
 /// A `catch` of one type, or a `filter` with an array of them.
 pub struct LandingClause {
     pub is_filter: bool,
-    pub operand: Operand,
+    pub operand: InputValue,
 }
 
 impl BodyImporter<'_> {
@@ -31,7 +31,7 @@ impl BodyImporter<'_> {
         Ok(self.build().node(data.with_flags(flags), operands))
     }
 
-    pub fn cast(&mut self, op: Op, flags: Flags, value: Value, to: Ty) -> Result<Value> {
+    pub fn cast(&mut self, op: Op, flags: Flags, value: Value, to: LlvmType) -> Result<Value> {
         let from = self.f.ty(value);
         let to = self.scalar_type(to)?;
         let words = from.with_element(Type::I64);
@@ -55,7 +55,13 @@ impl BodyImporter<'_> {
         })
     }
 
-    pub fn select(&mut self, flags: Flags, condition: Value, if_true: Operand, if_false: Operand) -> Result<Operand> {
+    pub fn select(
+        &mut self,
+        flags: Flags,
+        condition: Value,
+        if_true: InputValue,
+        if_false: InputValue,
+    ) -> Result<InputValue> {
         let ty = self.type_of(if_true);
         self.expect_type(if_false, ty, "the last operand")?;
         let mut results = SmallVec::<[Value; 8]>::new();
@@ -67,7 +73,7 @@ impl BodyImporter<'_> {
         Ok(self.operand_of(ty, &results))
     }
 
-    pub fn freeze(&mut self, operand: Operand) -> Operand {
+    pub fn freeze(&mut self, operand: InputValue) -> InputValue {
         let mut leaves = SmallVec::<[Value; 8]>::from_slice(self.leaves(&operand));
         for leaf in &mut leaves {
             *leaf = self.build().op(Op::Freeze, &[*leaf]);
@@ -76,7 +82,7 @@ impl BodyImporter<'_> {
     }
 
     /// The type of a member, and the range of its leaves in the whole.
-    fn locate(&self, aggregate: Operand, path: &[u64]) -> Result<(Ty, std::ops::Range<usize>)> {
+    fn locate(&self, aggregate: InputValue, path: &[u64]) -> Result<(LlvmType, std::ops::Range<usize>)> {
         let mut ty = self.type_of(aggregate);
         let mut first = 0;
         if path.is_empty() {
@@ -92,17 +98,17 @@ impl BodyImporter<'_> {
         Ok((ty, first..first + self.types().leaf_count(ty, self.loc)?))
     }
 
-    pub fn extract_value(&mut self, aggregate: Operand, path: &[u64]) -> Result<Operand> {
+    pub fn extract_value(&mut self, aggregate: InputValue, path: &[u64]) -> Result<InputValue> {
         let (ty, range) = self.locate(aggregate, path)?;
         Ok(match (ty, aggregate) {
-            (Ty::Aggregate(id), Operand::Aggregate { first, .. }) => {
-                Operand::Aggregate { id, first: first + range.start as u32 }
+            (LlvmType::Aggregate(id), InputValue::Aggregate { first, .. }) => {
+                InputValue::Aggregate { id, first: first + range.start as u32 }
             }
-            _ => Operand::Value(self.leaves(&aggregate)[range.start]),
+            _ => InputValue::Value(self.leaves(&aggregate)[range.start]),
         })
     }
 
-    pub fn insert_value(&mut self, aggregate: Operand, member: Operand, path: &[u64]) -> Result<Operand> {
+    pub fn insert_value(&mut self, aggregate: InputValue, member: InputValue, path: &[u64]) -> Result<InputValue> {
         let (ty, range) = self.locate(aggregate, path)?;
         self.expect_type(member, ty, "the inserted value")?;
         let mut leaves = SmallVec::<[Value; 8]>::from_slice(self.leaves(&aggregate));
@@ -121,7 +127,7 @@ impl BodyImporter<'_> {
         self.build().op(Op::Shuffle, &[first, empty, mask])
     }
 
-    pub fn landing_pad(&mut self, ty: Ty, is_cleanup: bool, clauses: &[LandingClause]) -> Result<Operand> {
+    pub fn landing_pad(&mut self, ty: LlvmType, is_cleanup: bool, clauses: &[LandingClause]) -> Result<InputValue> {
         let mut results = SmallVec::<[Type; 2]>::new();
         self.types().for_each_leaf(ty, self.loc, |leaf, _| results.push(leaf))?;
         if results[..] != [Type::PTR, Type::I32] {
@@ -156,12 +162,12 @@ impl BodyImporter<'_> {
     }
 
     /// `ret` or `resume`.
-    pub fn leave(&mut self, op: Op, operand: Operand) -> Result<Operand> {
+    pub fn leave(&mut self, op: Op, operand: InputValue) -> Result<InputValue> {
         let leaves = SmallVec::<[Value; 8]>::from_slice(self.leaves(&operand));
         if op == Op::Resume && !leaves.iter().map(|&leaf| self.f.ty(leaf)).eq([Type::PTR, Type::I32]) {
             return Err(self.unsupported(format!("a `resume` of type `{}`", self.types().name(self.type_of(operand)))));
         }
         self.terminate(op, &leaves, &[]);
-        Ok(Operand::Void)
+        Ok(InputValue::Void)
     }
 }

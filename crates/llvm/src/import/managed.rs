@@ -2,7 +2,7 @@
 
 use graver_ir::{Bundle, BundleKind, Diagnostic, FnAttrs, Fold, FoldOutcome, Loc, Operation, Role};
 
-use super::{BodyImporter, FunctionAttrs, Operand, Result, shown};
+use super::{BodyImporter, FunctionAttrs, InputValue, Result, shown};
 
 pub const COLLECTORS: [(&str, FnAttrs); 2] = [("graver", FnAttrs::GC), ("statepoint-example", FnAttrs::GC_IN_SLOTS)];
 
@@ -63,7 +63,7 @@ impl BodyImporter<'_> {
         Ok(())
     }
 
-    pub fn add_to_bundle(&mut self, operand: Operand) -> Result<()> {
+    pub fn add_to_bundle(&mut self, operand: InputValue) -> Result<()> {
         let value = self.scalar(operand)?;
         self.buffers.state_values.push(value);
         self.buffers.bundles.last_mut().expect("a bundle was started").len += 1;

@@ -1,7 +1,7 @@
 //! Turns a constant into values of a function.
 
 use super::addresses::{ConstantEvaluator, RelocatableValue};
-use super::{BodyImporter, Const, ConstId, ConstantPool, Global, GlobalId, Operand, Result, Ty};
+use super::{BodyImporter, Const, ConstId, ConstantPool, GlobalId, GlobalMeaning, InputValue, LlvmType, Result};
 use crate::limits::{MAX_EXPRESSION_SIZE, MAX_NESTING};
 use graver_ir::{Diagnostic, Flags, Function, Op, SymbolId, Type, Value};
 use smallvec::SmallVec;
@@ -11,9 +11,9 @@ type Leaves = SmallVec<[Value; 16]>;
 impl BodyImporter<'_> {
     /// A constant as an operand. An expression that is more than a symbol plus an offset becomes instructions.
     #[inline]
-    pub fn constant(&mut self, pool: ConstantPool<'_>, id: ConstId) -> Result<Operand> {
+    pub fn constant(&mut self, pool: ConstantPool<'_>, id: ConstId) -> Result<InputValue> {
         match pool.get(id) {
-            (Ty::Value(ty), Const::Bits(bits)) => Ok(Operand::Value(self.f.constant(ty, bits))),
+            (LlvmType::Value(ty), Const::Bits(bits)) => Ok(InputValue::Value(self.f.constant(ty, bits))),
             _ => {
                 let mut fuel = MAX_EXPRESSION_SIZE;
                 self.materialize(pool, id, 0, &mut fuel)
@@ -24,7 +24,7 @@ impl BodyImporter<'_> {
     #[inline]
     pub fn global(&mut self, global: GlobalId) -> Result<Value> {
         match self.declarations.globals[global as usize] {
-            Global::Symbol(symbol) => Ok(self.symbol_address(symbol, 0)),
+            GlobalMeaning::Symbol(symbol) => Ok(self.symbol_address(symbol, 0)),
             _ => Err(self.error("the address of an `llvm.` name can't be taken")),
         }
     }
@@ -43,21 +43,21 @@ impl BodyImporter<'_> {
         self.build().offset(base, offset, Flags::NONE)
     }
 
-    fn materialize(&mut self, pool: ConstantPool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<Operand> {
+    fn materialize(&mut self, pool: ConstantPool<'_>, id: ConstId, depth: u32, fuel: &mut u32) -> Result<InputValue> {
         if depth > MAX_NESTING || *fuel == 0 {
             return Err(self.unsupported("a constant that is this large or nests this deeply"));
         }
         *fuel -= 1;
         let (ty, constant) = pool.get(id);
         if let Some(value) = self.constant_pointer(pool, id) {
-            return Ok(Operand::Value(value));
+            return Ok(InputValue::Value(value));
         }
         let mut members = Leaves::new();
         match (constant, ty) {
-            (_, Ty::VOID) => return Err(self.error("a constant can't have type `void`")),
-            (Const::Bits(bits), Ty::Value(ty)) => members.push(self.f.constant(ty, bits)),
-            (Const::Words(words), Ty::Value(ty)) => members.push(self.f.wide_constant(ty, pool.words(id, words))),
-            (Const::Global(global), Ty::PTR) => members.push(self.global(global)?),
+            (_, LlvmType::VOID) => return Err(self.error("a constant can't have type `void`")),
+            (Const::Bits(bits), LlvmType::Value(ty)) => members.push(self.f.constant(ty, bits)),
+            (Const::Words(words), LlvmType::Value(ty)) => members.push(self.f.wide_constant(ty, pool.words(id, words))),
+            (Const::Global(global), LlvmType::PTR) => members.push(self.global(global)?),
             (Const::Zero | Const::Undef | Const::Poison, _) => {
                 self.buffers.types.for_each_leaf(ty, self.loc, |leaf, _| {
                     members.push(match constant {
@@ -67,8 +67,8 @@ impl BodyImporter<'_> {
                     });
                 })?;
             }
-            (Const::Splat(lane), Ty::Value(vector)) if vector.is_vector() => {
-                let lane = self.member(pool, lane, Ty::Value(vector.element()), depth, fuel)?;
+            (Const::Splat(lane), LlvmType::Value(vector)) if vector.is_vector() => {
+                let lane = self.member(pool, lane, LlvmType::Value(vector.element()), depth, fuel)?;
                 members.push(self.splat(self.scalar(lane)?, vector.lanes()));
             }
             (Const::Bytes(bytes), _) => self.unpack(ty, pool.bytes(id, bytes), &mut members)?,
@@ -76,7 +76,7 @@ impl BodyImporter<'_> {
                 self.types().leaf_count(ty, self.loc)?;
                 for (index, &element) in (0..).zip(pool.list(id, list)) {
                     let expected = self.types().element(ty).or_else(|| Some(self.types().member(ty, index)?.ty));
-                    let element = self.member(pool, element, expected.unwrap_or(Ty::VOID), depth, fuel)?;
+                    let element = self.member(pool, element, expected.unwrap_or(LlvmType::VOID), depth, fuel)?;
                     members.extend_from_slice(self.leaves(&element));
                 }
             }
@@ -86,21 +86,21 @@ impl BodyImporter<'_> {
                     let operand = self.materialize(pool, operand, depth + 1, fuel)?;
                     values.push(self.scalar(operand)?);
                 }
-                let value = Operand::Value(self.expression(constant, ty, &values)?);
+                let value = InputValue::Value(self.expression(constant, ty, &values)?);
                 self.expect_type(value, ty, "the constant expression")?;
                 return Ok(value);
             }
             _ => return Err(self.misfit(ty)),
         }
         Ok(match (ty, constant) {
-            (Ty::Value(_), Const::Elements(_) | Const::Bytes(_)) => Operand::Value(self.vector(&members)),
+            (LlvmType::Value(_), Const::Elements(_) | Const::Bytes(_)) => InputValue::Value(self.vector(&members)),
             _ => self.operand_of(ty, &members),
         })
     }
 
     /// A pointer that needs no instruction of its own.
     fn constant_pointer(&mut self, pool: ConstantPool<'_>, id: ConstId) -> Option<Value> {
-        let (Ty::Value(ty), constant) = pool.get(id) else { return None };
+        let (LlvmType::Value(ty), constant) = pool.get(id) else { return None };
         if !ty.is_ptr() || !matches!(constant, Const::Label(_) | Const::Gep { .. } | Const::Expr { .. }) {
             return None;
         }
@@ -115,15 +115,23 @@ impl BodyImporter<'_> {
         }
     }
 
-    fn member(&mut self, pool: ConstantPool<'_>, id: ConstId, ty: Ty, depth: u32, fuel: &mut u32) -> Result<Operand> {
+    fn member(
+        &mut self,
+        pool: ConstantPool<'_>,
+        id: ConstId,
+        ty: LlvmType,
+        depth: u32,
+        fuel: &mut u32,
+    ) -> Result<InputValue> {
         match pool.ty(id) {
             found if found == ty => self.materialize(pool, id, depth + 1, fuel),
             found => Err(self.types().mismatch("a member of the constant", found, ty, self.loc)),
         }
     }
 
-    fn unpack(&mut self, ty: Ty, bytes: &[u8], members: &mut Leaves) -> Result<()> {
-        let (Some(Ty::Value(element)), Some(count)) = (self.types().element(ty), self.types().member_count(ty)) else {
+    fn unpack(&mut self, ty: LlvmType, bytes: &[u8], members: &mut Leaves) -> Result<()> {
+        let (Some(LlvmType::Value(element)), Some(count)) = (self.types().element(ty), self.types().member_count(ty))
+        else {
             return Err(self.misfit(ty));
         };
         self.types().leaf_count(ty, self.loc)?;
@@ -137,7 +145,7 @@ impl BodyImporter<'_> {
         Ok(())
     }
 
-    fn expression(&mut self, constant: Const, ty: Ty, operands: &[Value]) -> Result<Value> {
+    fn expression(&mut self, constant: Const, ty: LlvmType, operands: &[Value]) -> Result<Value> {
         match (constant, operands) {
             (Const::Gep { source, flags, .. }, [base, indices @ ..]) => {
                 self.element_address(source, *base, indices, flags)
@@ -161,7 +169,7 @@ impl BodyImporter<'_> {
     }
 
     #[cold]
-    fn misfit(&self, ty: Ty) -> Diagnostic {
+    fn misfit(&self, ty: LlvmType) -> Diagnostic {
         self.error(format!("the constant doesn't fit the type `{}`", self.types().name(ty)))
     }
 }

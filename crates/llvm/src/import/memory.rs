@@ -7,7 +7,7 @@ use graver_ir::{
 use smallvec::SmallVec;
 
 use super::types::Arrays;
-use super::{BodyImporter, Operand, Result, Ty};
+use super::{BodyImporter, InputValue, LlvmType, Result};
 use crate::limits::MAX_OBJECT_SIZE;
 
 /// An atomic access's ordering and scope.
@@ -27,7 +27,7 @@ impl Atomicity {
 
 impl BodyImporter<'_> {
     #[inline]
-    pub fn alloca(&mut self, ty: Ty, count: Option<Value>, align: Option<Align>) -> Result<Value> {
+    pub fn alloca(&mut self, ty: LlvmType, count: Option<Value>, align: Option<Align>) -> Result<Value> {
         let layout = self.types().layout(ty, self.loc)?;
         if count.is_some_and(|count| !self.f.ty(count).is_scalar_int()) {
             return Err(self.error("the number of elements must be an integer"));
@@ -81,7 +81,7 @@ impl BodyImporter<'_> {
     }
 
     /// `getelementptr`. The flags hold for each step, and so also for the sum of adjacent constant steps.
-    pub fn element_address(&mut self, source: Ty, base: Value, indices: &[Value], flags: Flags) -> Result<Value> {
+    pub fn element_address(&mut self, source: LlvmType, base: Value, indices: &[Value], flags: Flags) -> Result<Value> {
         if !self.f.ty(base).is_ptr() || indices.iter().any(|&index| !self.f.ty(index).is_int()) {
             return Err(self.error("`getelementptr` takes a pointer and integers"));
         }
@@ -116,7 +116,7 @@ impl BodyImporter<'_> {
             }
         }
         // A step of zero bytes, written as such, is how a `PtrAdd` of zero prints.
-        if address == base && source == Ty::Value(Type::I8) && indices.len() == 1 {
+        if address == base && source == LlvmType::Value(Type::I8) && indices.len() == 1 {
             let bytes = self.f.constant(self.f.ty(base).with_element(Type::I64), offset as u64);
             return Ok(self.build().ptr_add(base, bytes, 1, flags));
         }
@@ -130,7 +130,7 @@ impl BodyImporter<'_> {
     }
 
     #[inline]
-    fn aligned(&self, operand: MemOperand, align: Option<Align>, ty: Ty) -> Result<MemOperand> {
+    fn aligned(&self, operand: MemOperand, align: Option<Align>, ty: LlvmType) -> Result<MemOperand> {
         Ok(operand.with_align(match align {
             Some(align) => align,
             None => self.types().layout(ty, self.loc)?.align,
@@ -138,9 +138,15 @@ impl BodyImporter<'_> {
     }
 
     #[inline(always)]
-    pub fn load(&mut self, ty: Ty, address: Value, operand: MemOperand, align: Option<Align>) -> Result<Operand> {
+    pub fn load(
+        &mut self,
+        ty: LlvmType,
+        address: Value,
+        operand: MemOperand,
+        align: Option<Align>,
+    ) -> Result<InputValue> {
         let operand = self.aligned(operand, align, ty)?;
-        if let Ty::Aggregate(_) = ty {
+        if let LlvmType::Aggregate(_) = ty {
             let mut leaves = SmallVec::<[Value; 8]>::new();
             for (leaf, offset) in self.pieces(ty, operand)? {
                 let address = self.build().offset(address, offset as i64, Flags::INBOUNDS | Flags::NSW);
@@ -148,7 +154,7 @@ impl BodyImporter<'_> {
             }
             return Ok(self.operand_of(ty, &leaves));
         }
-        Ok(Operand::Value(self.load_value(self.scalar_type(ty)?, address, operand)))
+        Ok(InputValue::Value(self.load_value(self.scalar_type(ty)?, address, operand)))
     }
 
     #[inline(always)]
@@ -162,10 +168,16 @@ impl BodyImporter<'_> {
     }
 
     #[inline(always)]
-    pub fn store(&mut self, value: Operand, address: Value, operand: MemOperand, align: Option<Align>) -> Result<()> {
+    pub fn store(
+        &mut self,
+        value: InputValue,
+        address: Value,
+        operand: MemOperand,
+        align: Option<Align>,
+    ) -> Result<()> {
         let ty = self.type_of(value);
         let operand = self.aligned(operand, align, ty)?;
-        if let Operand::Value(value) = value {
+        if let InputValue::Value(value) = value {
             self.store_value(value, address, operand);
             return Ok(());
         }
@@ -177,7 +189,7 @@ impl BodyImporter<'_> {
         Ok(())
     }
 
-    fn pieces(&self, ty: Ty, operand: MemOperand) -> Result<SmallVec<[(Type, u64); 8]>> {
+    fn pieces(&self, ty: LlvmType, operand: MemOperand) -> Result<SmallVec<[(Type, u64); 8]>> {
         if operand.ordering() != Ordering::NotAtomic {
             return Err(self.error("a struct or an array can't be accessed atomically"));
         }
@@ -198,17 +210,17 @@ impl BodyImporter<'_> {
     }
 
     /// `operands` are the address, the expected value and the new one.
-    pub fn compare_exchange(&mut self, operands: [Value; 3], operand: MemOperand, align: Option<Align>) -> Operand {
+    pub fn compare_exchange(&mut self, operands: [Value; 3], operand: MemOperand, align: Option<Align>) -> InputValue {
         let ty = self.f.ty(operands[1]);
         let data = NodeData::memory(Op::CmpXchg, ty, operand.with_align(align.unwrap_or(natural_alignment(ty))));
         let node = self.build().node_with_results(data, &operands, &[ty, Type::I1]);
-        let pair = [Ty::Value(ty), Ty::Value(Type::I1)];
+        let pair = [LlvmType::Value(ty), LlvmType::Value(Type::I1)];
         let pair = self.types_mut().literal(super::CompoundKind::Struct { is_packed: false }, &pair);
         self.adjacent_leaves(pair, node, 2)
     }
 
-    pub fn va_arg(&mut self, list: Value, ty: Ty) -> Result<Value> {
-        if let Ty::Aggregate(_) = ty {
+    pub fn va_arg(&mut self, list: Value, ty: LlvmType) -> Result<Value> {
+        if let LlvmType::Aggregate(_) = ty {
             return Err(self.unsupported("`va_arg` of a struct or an array"));
         }
         let ty = self.scalar_type(ty)?;

@@ -10,7 +10,7 @@ use graver_ir::values::IntRange;
 use graver_ir::{AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value};
 use rustc_hash::FxHashMap;
 
-use super::debug::{Field, Record, RecordKind};
+use super::debug::{DebugField, Record, RecordKind};
 use super::{Annotation, BodyImporter, Span};
 use crate::limits::MAX_NESTING;
 
@@ -46,7 +46,7 @@ impl Item {
 
 /// What a node says, if it is attached as the right kind.
 #[derive(Clone, Copy, Default, Debug)]
-pub enum Hint {
+pub enum MetadataHint {
     #[default]
     None,
     Tag(AliasTag),
@@ -66,14 +66,14 @@ pub enum Hint {
 enum MetadataNode {
     Tuple(Span),
     Record(RecordKind, Span),
-    Known(Hint),
+    Known(MetadataHint),
 }
 
 #[derive(Default)]
 pub struct Metadata {
     nodes: Vec<MetadataNode>,
     items: Vec<Item>,
-    fields: Vec<(Field, Item)>,
+    fields: Vec<(DebugField, Item)>,
     text: Vec<u8>,
     /// Where to report a fault of the debug information as a whole.
     pub(super) first_record: Loc,
@@ -98,7 +98,7 @@ impl Metadata {
         self.nodes[node as usize] = MetadataNode::Record(record.kind, Span::append(&mut self.fields, record.fields));
     }
 
-    pub fn set_hint(&mut self, node: NodeId, hint: Hint) {
+    pub fn set_hint(&mut self, node: NodeId, hint: MetadataHint) {
         self.nodes[node as usize] = MetadataNode::Known(hint);
     }
 
@@ -130,7 +130,7 @@ impl Metadata {
     }
 
     /// Classifies every node. The hints refer to the module's tables and to `weights`.
-    pub(super) fn hints(&self, module: &mut Module, weights: &mut Vec<u32>) -> Vec<Hint> {
+    pub(super) fn hints(&self, module: &mut Module, weights: &mut Vec<u32>) -> Vec<MetadataHint> {
         let mut classifier = Classifier {
             metadata: self,
             module,
@@ -142,7 +142,7 @@ impl Metadata {
     }
 }
 
-type Fields = Vec<(u64, AliasType)>;
+type AliasFields = Vec<(u64, AliasType)>;
 
 struct Classifier<'a> {
     metadata: &'a Metadata,
@@ -150,12 +150,12 @@ struct Classifier<'a> {
     /// For each node that has been looked at, the type that it is.
     alias_types: Vec<Option<Option<AliasType>>>,
     /// Equal tuples are one node to LLVM, however often they are written.
-    unique_types: FxHashMap<(&'a [u8], Fields), AliasType>,
+    unique_types: FxHashMap<(&'a [u8], AliasFields), AliasType>,
     unique_ranges: FxHashMap<IntRange, RangeId>,
 }
 
 impl Classifier<'_> {
-    fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<Hint> {
+    fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<MetadataHint> {
         if let MetadataNode::Known(hint) = self.metadata.nodes[node as usize] {
             return Some(hint);
         }
@@ -168,7 +168,7 @@ impl Classifier<'_> {
                 if tags.len() == AliasTag::LIMIT {
                     return None;
                 }
-                Some(Hint::Tag(tags.push(tag)))
+                Some(MetadataHint::Tag(tags.push(tag)))
             }
             // Several ranges are in order, so the one from the first start to the last end covers them.
             ref all @ [Item::Int { bits, value: start }, .., Item::Int { bits: last_bits, value: end }] => {
@@ -178,7 +178,7 @@ impl Classifier<'_> {
                 if !is_range || ranges.len() == RangeId::LIMIT {
                     return None;
                 }
-                Some(Hint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
+                Some(MetadataHint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
             }
             [Item::Text(kind), ref rest @ ..] if kind.of(&self.metadata.text) == b"branch_weights" => {
                 let start = weights.len();
@@ -187,7 +187,7 @@ impl Classifier<'_> {
                         weights.push(value.try_into().unwrap_or(u32::MAX));
                     }
                 }
-                Some(Hint::Weights(Span::new(start, weights.len())))
+                Some(MetadataHint::Weights(Span::new(start, weights.len())))
             }
             _ => None,
         }
@@ -219,18 +219,18 @@ impl Classifier<'_> {
 impl BodyImporter<'_> {
     /// Applies an attachment to the node that [`BodyImporter::take_subject`] gave for its instruction.
     #[inline]
-    pub fn annotate(&mut self, node: Value, kind: Annotation, hint: Hint) {
+    pub fn annotate(&mut self, node: Value, kind: Annotation, hint: MetadataHint) {
         let op = self.f.op(node);
         let ty = self.f.ty(node);
         let mut change = |change: &dyn Fn(MemOperand) -> MemOperand| self.f.set_mem(node, change(self.f.mem(node)));
         match (kind, hint, op) {
-            (Annotation::AliasTag, Hint::Tag(tag), Op::Load | Op::Store) => {
+            (Annotation::AliasTag, MetadataHint::Tag(tag), Op::Load | Op::Store) => {
                 change(&|mem| mem.with_alias_tag(Some(tag)))
             }
             (Annotation::NonNull, _, Op::Load) if ty.is_ptr() => change(&|mem| mem.with_nonnull(true)),
             (Annotation::Bytewise, _, Op::Load | Op::LoadPair) => change(&|mem| mem.with_bytewise(true)),
             (Annotation::Invariant, _, Op::Load) => change(&|mem| mem.with_invariant(true)),
-            (Annotation::Range, Hint::Range(range), Op::Load)
+            (Annotation::Range, MetadataHint::Range(range), Op::Load)
                 if ty.is_int() && self.module.ranges[range].bits() == ty.bits() =>
             {
                 change(&|mem| mem.with_range(Some(range)));
@@ -239,7 +239,9 @@ impl BodyImporter<'_> {
                 self.f.set_flags(node, self.f.flags(node) | Flags::IMPLICIT);
                 self.f.attrs |= FnAttrs::MANAGED;
             }
-            (Annotation::Weights, Hint::Weights(span), _) => self.weigh(node, span.of(&self.declarations.weights)),
+            (Annotation::Weights, MetadataHint::Weights(span), _) => {
+                self.weigh(node, span.of(&self.declarations.weights))
+            }
             _ => {}
         }
     }

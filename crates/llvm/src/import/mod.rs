@@ -33,20 +33,20 @@ pub use attributes::{
     FunctionAttr, FunctionAttrs, MemoryKind, ModRef, PIECE_ATTRS, ValueAttr, ValueAttrs, calling_convention,
     convention_name, function_attr, value_attr,
 };
-pub use body::{BodyBuffers, BodyImporter, Operand};
-pub use calls::{Call, Callee};
+pub use body::{BodyBuffers, BodyImporter, InputValue};
+pub use calls::{Call, InputCallee};
 pub use constants::{Const, ConstId, ConstantPool, Constants};
-pub use globals::{Global, GlobalDefinition, GlobalId, GlobalKind};
+pub use globals::{GlobalDefinition, GlobalId, GlobalKind, GlobalMeaning};
 pub use graver_ir::Span;
 pub use instructions::LandingClause;
-pub use intrinsics::{Intrinsic, predicate_named, supported_intrinsics};
+pub use intrinsics::{KnownIntrinsic, predicate_named, supported_intrinsics};
 pub use managed::{COLLECTORS, OPERATION_KEYS};
 pub use memory::Atomicity;
-pub use metadata::{Hint, Item, Metadata, NamedMetadata, NodeId};
+pub use metadata::{Item, Metadata, MetadataHint, NamedMetadata, NodeId};
 pub use module::{Declarations, ModuleImporter};
 pub use results::RESULT_LAYOUT_KEY;
 pub use treatment::{Treatment, hint};
-pub use types::{CompoundKind, FunctionType, Ty, Types};
+pub use types::{CompoundKind, FunctionType, LlvmType, Types};
 
 use crate::limits::MAX_ALIGN_LOG2;
 

@@ -13,8 +13,8 @@ use super::data_layout::DataLayout;
 use super::module_flags::ModuleDefaults;
 use super::symbols::SymbolCompleter;
 use super::{
-    ConstantPool, Constants, Global, GlobalDefinition, GlobalId, GlobalKind, Hint, Intrinsic, Metadata, NamedMetadata,
-    NodeId, Result, Types, ValueAttrs, shown,
+    ConstantPool, Constants, GlobalDefinition, GlobalId, GlobalKind, GlobalMeaning, KnownIntrinsic, Metadata,
+    MetadataHint, NamedMetadata, NodeId, Result, Types, ValueAttrs, shown,
 };
 use crate::limits::MAX_NESTING;
 
@@ -24,9 +24,9 @@ const VERBATIM: u8 = 1;
 /// What importing a body needs to know, beyond the [`Module`].
 pub struct Declarations {
     pub types: Arc<Types>,
-    pub globals: Vec<Global>,
+    pub globals: Vec<GlobalMeaning>,
     pub labels: Vec<SymbolId>,
-    pub hints: Vec<Hint>,
+    pub hints: Vec<MetadataHint>,
     /// The functions that have a body, in the order of the input.
     pub functions: Vec<SymbolId>,
     /// The function of each body, in the order of the input. `None` if it only spells out an operation for LLVM.
@@ -40,7 +40,7 @@ pub struct Declarations {
 impl Declarations {
     /// The symbol of a function that has a body.
     pub fn symbol(&self, function: GlobalId) -> SymbolId {
-        let Global::Symbol(symbol) = self.globals[function as usize] else { unreachable!("it has a symbol") };
+        let GlobalMeaning::Symbol(symbol) = self.globals[function as usize] else { unreachable!("it has a symbol") };
         symbol
     }
 
@@ -102,7 +102,7 @@ impl ModuleImporter {
         let mut labels = Vec::with_capacity(self.labels.len());
         for (number, &(global, loc)) in self.labels.iter().enumerate() {
             let function = match globals.get(global as usize) {
-                Some(&Global::Symbol(function)) => function,
+                Some(&GlobalMeaning::Symbol(function)) => function,
                 _ => return Err(Diagnostic::new(loc, "`blockaddress` needs a function with a body")),
             };
             let GlobalKind::Function { is_defined: true, .. } = definitions[owners[function.index()]].entity else {
@@ -124,7 +124,8 @@ impl ModuleImporter {
         for (index, &owner) in owners.iter().enumerate() {
             filler.fill(SymbolId::new(index), &definitions[owner])?;
         }
-        for definition in definitions.iter().filter(|definition| globals[definition.global as usize] == Global::Special)
+        for definition in
+            definitions.iter().filter(|definition| globals[definition.global as usize] == GlobalMeaning::Special)
         {
             filler.take_list(definition)?;
         }
@@ -136,14 +137,15 @@ impl ModuleImporter {
         let defined =
             definitions.iter().filter(|it| matches!(it.entity, GlobalKind::Function { is_defined: true, .. }));
         let symbol_of = |definition: &GlobalDefinition| match globals[definition.global as usize] {
-            Global::Symbol(symbol) => Some(symbol),
+            GlobalMeaning::Symbol(symbol) => Some(symbol),
             _ => None,
         };
         let body_owners: Vec<Option<SymbolId>> = defined.map(symbol_of).collect();
         let functions = body_owners.iter().flatten().copied().collect();
         let types = Arc::new(types);
-        let unknown =
-            definitions.iter().filter(|it| globals[it.global as usize] == Global::Intrinsic(Intrinsic::Unknown));
+        let unknown = definitions
+            .iter()
+            .filter(|it| globals[it.global as usize] == GlobalMeaning::Intrinsic(KnownIntrinsic::Unknown));
         let unknown_intrinsics = unknown.map(|it| (it.global, shown(&it.symbol.name))).collect();
         Ok((
             module,
@@ -164,29 +166,31 @@ impl ModuleImporter {
     }
 
     /// Decides what each global is, and makes the symbols. Also says which definition owns each symbol.
-    fn name_symbols(&mut self) -> Result<(Vec<Global>, Vec<usize>)> {
+    fn name_symbols(&mut self) -> Result<(Vec<GlobalMeaning>, Vec<usize>)> {
         let twins = self.settle_names()?;
-        let mut globals = vec![Global::Special; self.definitions.len()];
+        let mut globals = vec![GlobalMeaning::Special; self.definitions.len()];
         let mut owners = Vec::with_capacity(self.definitions.len());
         self.module.symbols.reserve(self.definitions.len() + self.labels.len());
         for (index, definition) in self.definitions.iter_mut().enumerate() {
             let name = &definition.symbol.name;
             let loc = definition.symbol.loc;
             let next_id = self.module.symbols.next_key();
-            let global = match (Intrinsic::named(name, Some(next_id)), definition.entity) {
+            let global = match (KnownIntrinsic::named(name, Some(next_id)), definition.entity) {
                 _ if twins.contains_key(&definition.global) => continue,
                 (None, _) if definition.is_appending => {
                     return Err(Diagnostic::unsupported(loc, "`appending` linkage"));
                 }
-                (None, _) => Global::Symbol(next_id),
-                (Some(intrinsic), GlobalKind::Function { is_defined: false, .. }) => Global::Intrinsic(intrinsic),
-                (Some(Intrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), GlobalKind::Function { .. }) => {
-                    Global::Intrinsic(Intrinsic::Op(op))
+                (None, _) => GlobalMeaning::Symbol(next_id),
+                (Some(intrinsic), GlobalKind::Function { is_defined: false, .. }) => {
+                    GlobalMeaning::Intrinsic(intrinsic)
                 }
-                (Some(_), GlobalKind::Variable { .. }) => Global::Special,
+                (Some(KnownIntrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), GlobalKind::Function { .. }) => {
+                    GlobalMeaning::Intrinsic(KnownIntrinsic::Op(op))
+                }
+                (Some(_), GlobalKind::Variable { .. }) => GlobalMeaning::Special,
                 (Some(_), _) => return Err(Diagnostic::new(loc, format!("the name `{}` is reserved", shown(name)))),
             };
-            if matches!(global, Global::Symbol(_) | Global::Intrinsic(Intrinsic::Target(_))) {
+            if matches!(global, GlobalMeaning::Symbol(_) | GlobalMeaning::Intrinsic(KnownIntrinsic::Target(_))) {
                 self.module
                     .symbols
                     .push(std::mem::replace(&mut definition.symbol, GlobalDefinition::blank_symbol(loc)));

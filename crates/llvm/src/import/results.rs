@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use graver_ir::{Diagnostic, Loc, ResultLayout, Type};
 
-use super::{Result, Ty, Types, alignment};
+use super::{LlvmType, Result, Types, alignment};
 
 /// The string attribute by which printed IR, whose structs are all flat, states a layout: the alignment and then the
 /// offsets, separated by commas.
@@ -15,14 +15,14 @@ impl Types {
     #[inline]
     pub(super) fn result_layout(
         &self,
-        result: Ty,
+        result: LlvmType,
         leaves: &[Type],
         stated: Option<&str>,
         loc: Loc,
     ) -> Result<Option<Arc<ResultLayout>>> {
         let layout = match (stated, result) {
             (Some(text), _) => parse(text, loc),
-            (None, Ty::Aggregate(_)) if !leaves.is_empty() => Some(self.leaf_layout(result, loc)?),
+            (None, LlvmType::Aggregate(_)) if !leaves.is_empty() => Some(self.leaf_layout(result, loc)?),
             (None, _) => return Ok(None),
         };
         match layout {
@@ -32,7 +32,7 @@ impl Types {
         }
     }
 
-    fn leaf_layout(&self, aggregate: Ty, loc: Loc) -> Result<ResultLayout> {
+    fn leaf_layout(&self, aggregate: LlvmType, loc: Loc) -> Result<ResultLayout> {
         let mut offsets = Vec::new();
         self.for_each_leaf(aggregate, loc, |_, offset| offsets.push(offset))?;
         Ok(ResultLayout { offsets, align: self.layout(aggregate, loc)?.align })

@@ -2,7 +2,9 @@
 
 use super::addresses::{ConstantEvaluator, RelocatableValue};
 use super::data::DataWriter;
-use super::{Const, ConstId, FunctionAttrs, FunctionType, GlobalDefinition, GlobalKind, Result, Ty, ValueAttrs, shown};
+use super::{
+    Const, ConstId, FunctionAttrs, FunctionType, GlobalDefinition, GlobalKind, LlvmType, Result, ValueAttrs, shown,
+};
 use crate::limits::MAX_OBJECT_SIZE;
 use graver_ir::{
     Align, CallConv, Cpu, CpuId, Diagnostic, FnAttrs, Function, FunctionDecl, Linkage, Loc, Module, Param, Signature,
@@ -81,7 +83,7 @@ impl<'a> SymbolCompleter<'a> {
     }
 
     /// Settles a defined variable's alignment, and returns its size.
-    fn place_variable(&mut self, id: SymbolId, ty: Ty) -> Result<u64> {
+    fn place_variable(&mut self, id: SymbolId, ty: LlvmType) -> Result<u64> {
         let symbol = &mut self.module.symbols[id];
         let layout = self.constants.types.layout(ty, symbol.loc)?;
         if layout.size > MAX_OBJECT_SIZE {
@@ -112,7 +114,7 @@ impl<'a> SymbolCompleter<'a> {
         if signature.results.len() > Function::MAX_RESULTS {
             return Err(Diagnostic::unsupported(loc, format!("returning more than {} scalars", Function::MAX_RESULTS)));
         }
-        if let Ty::Value(ty) = result {
+        if let LlvmType::Value(ty) = result {
             signature.result_attrs = attrs[0].resolve(ty, types, loc)?;
         }
         let stated = written.result_layout.as_deref();

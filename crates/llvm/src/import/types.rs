@@ -13,7 +13,7 @@ use crate::limits::{MAX_LEAVES, MAX_NESTING};
 
 /// A type of the input. Equal types are equal values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Ty {
+pub enum LlvmType {
     /// A type that the graph has too, `void` included.
     Value(Type),
     Aggregate(u32),
@@ -22,20 +22,20 @@ pub enum Ty {
     Metadata,
 }
 
-impl Default for Ty {
-    fn default() -> Ty {
-        Ty::VOID
+impl Default for LlvmType {
+    fn default() -> LlvmType {
+        LlvmType::VOID
     }
 }
 
-impl Ty {
-    pub const VOID: Ty = Ty::Value(Type::VOID);
-    pub const PTR: Ty = Ty::Value(Type::PTR);
+impl LlvmType {
+    pub const VOID: LlvmType = LlvmType::Value(Type::VOID);
+    pub const PTR: LlvmType = LlvmType::Value(Type::PTR);
 
     #[inline]
-    pub fn int(bits: u64, loc: Loc) -> Result<Ty> {
+    pub fn int(bits: u64, loc: Loc) -> Result<LlvmType> {
         if (1..=Type::MAX_INT_BITS.into()).contains(&bits) {
-            return Ok(Ty::Value(Type::int(bits as u32)));
+            return Ok(LlvmType::Value(Type::int(bits as u32)));
         }
         match bits {
             0 => Err(Diagnostic::new(loc, "an integer must have at least one bit")),
@@ -43,21 +43,21 @@ impl Ty {
         }
     }
 
-    pub fn pointer(address_space: u64, loc: Loc) -> Result<Ty> {
+    pub fn pointer(address_space: u64, loc: Loc) -> Result<LlvmType> {
         // On x86, pointers into these two spaces have 32 bits.
         if address_space > Type::MAX_ADDRESS_SPACE.into() || matches!(address_space, 270 | 271) {
             return Err(Diagnostic::unsupported(loc, format!("address space {address_space}")));
         }
-        Ok(Ty::Value(Type::ptr(address_space as u32)))
+        Ok(LlvmType::Value(Type::ptr(address_space as u32)))
     }
 
-    pub fn vector(element: Ty, lanes: u64, loc: Loc) -> Result<Ty> {
+    pub fn vector(element: LlvmType, lanes: u64, loc: Loc) -> Result<LlvmType> {
         match element {
             _ if lanes == 0 => Err(Diagnostic::new(loc, "a vector must have at least one lane")),
             _ if lanes > Type::MAX_LANES.into() => {
                 Err(Diagnostic::unsupported(loc, format!("a vector of more than {} lanes", Type::MAX_LANES)))
             }
-            Ty::Value(ty) if ty != Type::VOID && !ty.is_vector() => Ok(Ty::Value(ty.vector(lanes as u32))),
+            LlvmType::Value(ty) if ty != Type::VOID && !ty.is_vector() => Ok(LlvmType::Value(ty.vector(lanes as u32))),
             _ => Err(Diagnostic::new(loc, "a vector's lanes must be integers, floating-point numbers or pointers")),
         }
     }
@@ -119,15 +119,15 @@ struct Compound {
 
 #[derive(Clone, Copy)]
 pub struct FunctionType<'t> {
-    pub result: Ty,
-    pub params: &'t [Ty],
+    pub result: LlvmType,
+    pub params: &'t [LlvmType],
     pub is_variadic: bool,
 }
 
 /// Where a member lies in its aggregate.
 #[derive(Clone, Copy)]
-pub struct Member {
-    pub ty: Ty,
+pub struct AggregateMember {
+    pub ty: LlvmType,
     pub offset: u64,
     pub first_leaf: u32,
 }
@@ -136,7 +136,7 @@ pub struct Member {
 pub struct Types {
     pub(super) data_layout: DataLayout,
     compounds: Vec<Compound>,
-    members: Vec<Ty>,
+    members: Vec<LlvmType>,
     /// Parallel to `members`: each field's offset and first leaf.
     places: Vec<(u64, u32)>,
     literals: HashTable<u32>,
@@ -146,12 +146,12 @@ pub struct Types {
 
 impl Types {
     /// The type without a name that has this form and these members.
-    pub fn literal(&mut self, form: CompoundKind, members: &[Ty]) -> Ty {
+    pub fn literal(&mut self, form: CompoundKind, members: &[LlvmType]) -> LlvmType {
         let id = self.literal_id(form, members);
-        if matches!(form, CompoundKind::Function { .. }) { Ty::Function(id) } else { Ty::Aggregate(id) }
+        if matches!(form, CompoundKind::Function { .. }) { LlvmType::Function(id) } else { LlvmType::Aggregate(id) }
     }
 
-    pub fn literal_id(&mut self, form: CompoundKind, members: &[Ty]) -> u32 {
+    pub fn literal_id(&mut self, form: CompoundKind, members: &[LlvmType]) -> u32 {
         let hash = FxBuildHasher.hash_one((form, members));
         if let Some(&id) = self.literals.find(hash, |&id| self.parts(id) == (form, members)) {
             return id;
@@ -179,7 +179,7 @@ impl Types {
         self.compounds.len() as u32 - 1
     }
 
-    pub fn define(&mut self, id: u32, form: CompoundKind, members: &[Ty]) {
+    pub fn define(&mut self, id: u32, form: CompoundKind, members: &[LlvmType]) {
         let members = Span::append(&mut self.members, members);
         self.places.resize(self.members.len(), (0, 0));
         self.compounds[id as usize] = Compound { form, members, layout: Measured::NotYet };
@@ -197,7 +197,7 @@ impl Types {
                 self.compounds[id as usize].layout = Measured::Unsized;
                 stack.push((id, true));
                 for &member in self.members_of(id) {
-                    if let Ty::Aggregate(member) = member {
+                    if let LlvmType::Aggregate(member) = member {
                         stack.push((member, false));
                     }
                 }
@@ -216,8 +216,8 @@ impl Types {
         }
     }
 
-    fn is_too_deep(&self, ty: Ty) -> bool {
-        matches!(ty, Ty::Aggregate(id) if matches!(self.compounds[id as usize].layout, Measured::TooDeep))
+    fn is_too_deep(&self, ty: LlvmType) -> bool {
+        matches!(ty, LlvmType::Aggregate(id) if matches!(self.compounds[id as usize].layout, Measured::TooDeep))
     }
 
     fn lay_out(&mut self, id: u32) -> Option<TypeLayout> {
@@ -229,7 +229,7 @@ impl Types {
                 let size = element.size.checked_mul(count)?;
                 let leaves = element.leaves.saturating_mul(count.try_into().unwrap_or(u32::MAX));
                 let bytes = Some(size.try_into().unwrap_or(u32::MAX));
-                let of_bytes = if element_type == Ty::Value(Type::I8) { bytes } else { None };
+                let of_bytes = if element_type == LlvmType::Value(Type::I8) { bytes } else { None };
                 let arrays = element.arrays.max(Arrays { of_anything: bytes, of_bytes });
                 Some(TypeLayout { size, align: element.align, leaves, arrays, depth: element.depth + 1 })
             }
@@ -256,14 +256,14 @@ impl Types {
     }
 
     #[inline]
-    pub fn known_layout(&self, ty: Ty) -> Option<TypeLayout> {
+    pub fn known_layout(&self, ty: LlvmType) -> Option<TypeLayout> {
         match ty {
-            Ty::Value(ty) if ty != Type::VOID => {
+            LlvmType::Value(ty) if ty != Type::VOID => {
                 let align = self.data_layout.align_of(ty);
                 let size = (u64::from(ty.store_size()) + align.bytes() - 1) & !(align.bytes() - 1);
                 Some(TypeLayout { size, align, leaves: 1, arrays: Arrays::default(), depth: 0 })
             }
-            Ty::Aggregate(id) => match self.compounds[id as usize].layout {
+            LlvmType::Aggregate(id) => match self.compounds[id as usize].layout {
                 Measured::Sized(layout) => Some(layout),
                 _ => None,
             },
@@ -272,28 +272,30 @@ impl Types {
     }
 
     #[inline]
-    pub fn layout(&self, ty: Ty, loc: Loc) -> Result<TypeLayout> {
+    pub fn layout(&self, ty: LlvmType, loc: Loc) -> Result<TypeLayout> {
         self.known_layout(ty).ok_or_else(|| self.has_no_size(ty, loc))
     }
 
     #[cold]
-    fn has_no_size(&self, ty: Ty, loc: Loc) -> Diagnostic {
+    fn has_no_size(&self, ty: LlvmType, loc: Loc) -> Diagnostic {
         if self.is_too_deep(ty) {
             return Diagnostic::unsupported(loc, format!("a type that nests more than {MAX_NESTING} deep"));
         }
         let error = Diagnostic::new(loc, format!("`{}` has no size", self.name(ty)));
         match ty {
-            Ty::Aggregate(_) => error.with_help("a type has none if it is opaque, contains itself or is too large"),
+            LlvmType::Aggregate(_) => {
+                error.with_help("a type has none if it is opaque, contains itself or is too large")
+            }
             _ => error,
         }
     }
 
-    fn members_of(&self, id: u32) -> &[Ty] {
+    fn members_of(&self, id: u32) -> &[LlvmType] {
         self.compounds[id as usize].members.of(&self.members)
     }
 
     #[inline]
-    fn parts(&self, id: u32) -> (CompoundKind, &[Ty]) {
+    fn parts(&self, id: u32) -> (CompoundKind, &[LlvmType]) {
         let compound = &self.compounds[id as usize];
         (compound.form, compound.members.of(&self.members))
     }
@@ -309,10 +311,10 @@ impl Types {
     }
 
     /// How many fields, elements or lanes a type has.
-    pub fn member_count(&self, ty: Ty) -> Option<u64> {
+    pub fn member_count(&self, ty: LlvmType) -> Option<u64> {
         match ty {
-            Ty::Value(ty) => ty.is_vector().then(|| ty.lanes().into()),
-            Ty::Aggregate(id) => match self.parts(id) {
+            LlvmType::Value(ty) => ty.is_vector().then(|| ty.lanes().into()),
+            LlvmType::Aggregate(id) => match self.parts(id) {
                 (CompoundKind::Array(count), _) => Some(count),
                 (CompoundKind::Struct { .. }, fields) => Some(fields.len() as u64),
                 _ => None,
@@ -323,19 +325,19 @@ impl Types {
 
     /// A field or an element of a sized aggregate.
     #[inline]
-    pub fn member(&self, ty: Ty, index: u64) -> Option<Member> {
-        let Ty::Aggregate(id) = ty else { return None };
+    pub fn member(&self, ty: LlvmType, index: u64) -> Option<AggregateMember> {
+        let LlvmType::Aggregate(id) = ty else { return None };
         let Compound { form, members, layout: Measured::Sized(_) } = self.compounds[id as usize] else { return None };
         match form {
             CompoundKind::Array(count) if index < count => {
                 let ty = self.members[members.start as usize];
                 let TypeLayout { size, leaves, .. } = self.known_layout(ty)?;
-                Some(Member { ty, offset: size * index, first_leaf: leaves.saturating_mul(index as u32) })
+                Some(AggregateMember { ty, offset: size * index, first_leaf: leaves.saturating_mul(index as u32) })
             }
             CompoundKind::Struct { .. } if index < members.range().len() as u64 => {
                 let at = members.start as usize + index as usize;
                 let (offset, first_leaf) = self.places[at];
-                Some(Member { ty: self.members[at], offset, first_leaf })
+                Some(AggregateMember { ty: self.members[at], offset, first_leaf })
             }
             _ => None,
         }
@@ -343,10 +345,10 @@ impl Types {
 
     /// What an index that need not be constant steps over in an array or a vector.
     #[inline]
-    pub fn element(&self, ty: Ty) -> Option<Ty> {
+    pub fn element(&self, ty: LlvmType) -> Option<LlvmType> {
         match ty {
-            Ty::Value(ty) if ty.is_vector() => Some(Ty::Value(ty.element())),
-            Ty::Aggregate(id) => match self.parts(id) {
+            LlvmType::Value(ty) if ty.is_vector() => Some(LlvmType::Value(ty.element())),
+            LlvmType::Aggregate(id) => match self.parts(id) {
                 (CompoundKind::Array(_), &[element]) => Some(element),
                 _ => None,
             },
@@ -356,9 +358,9 @@ impl Types {
 
     /// How many values of the graph stand for one of this type.
     #[inline]
-    pub fn leaf_count(&self, ty: Ty, loc: Loc) -> Result<usize> {
+    pub fn leaf_count(&self, ty: LlvmType, loc: Loc) -> Result<usize> {
         match ty {
-            Ty::Value(ty) => Ok(usize::from(ty != Type::VOID)),
+            LlvmType::Value(ty) => Ok(usize::from(ty != Type::VOID)),
             _ => match self.layout(ty, loc)?.leaves {
                 leaves @ ..=MAX_LEAVES => Ok(leaves as usize),
                 _ => Err(Diagnostic::unsupported(loc, format!("a value with more than {MAX_LEAVES} scalars in it"))),
@@ -368,10 +370,10 @@ impl Types {
 
     /// Visits each leaf's type and offset, in order.
     #[inline]
-    pub fn for_each_leaf(&self, ty: Ty, loc: Loc, mut visit: impl FnMut(Type, u64)) -> Result<()> {
+    pub fn for_each_leaf(&self, ty: LlvmType, loc: Loc, mut visit: impl FnMut(Type, u64)) -> Result<()> {
         match ty {
-            Ty::VOID => {}
-            Ty::Value(ty) => visit(ty, 0),
+            LlvmType::VOID => {}
+            LlvmType::Value(ty) => visit(ty, 0),
             _ => {
                 self.leaf_count(ty, loc)?;
                 self.visit_leaves(ty, 0, &mut visit);
@@ -380,8 +382,8 @@ impl Types {
         Ok(())
     }
 
-    fn visit_leaves(&self, ty: Ty, offset: u64, visit: &mut dyn FnMut(Type, u64)) {
-        if let Ty::Value(ty) = ty {
+    fn visit_leaves(&self, ty: LlvmType, offset: u64, visit: &mut dyn FnMut(Type, u64)) {
+        if let LlvmType::Value(ty) = ty {
             visit(ty, offset);
         } else if self.known_layout(ty).is_some_and(|layout| layout.leaves > 0) {
             for member in (0..).map_while(|index| self.member(ty, index)) {
@@ -391,19 +393,19 @@ impl Types {
     }
 
     /// The type as LLVM spells it, abridged.
-    pub fn name(&self, ty: Ty) -> String {
+    pub fn name(&self, ty: LlvmType) -> String {
         let mut name = String::new();
         self.write_name(&mut name, ty, 0).expect("a string takes any text");
         name
     }
 
-    fn write_name(&self, out: &mut String, ty: Ty, depth: u32) -> std::fmt::Result {
+    fn write_name(&self, out: &mut String, ty: LlvmType, depth: u32) -> std::fmt::Result {
         let id = match ty {
-            Ty::Value(ty) => return write!(out, "{ty}"),
-            Ty::Label => return out.write_str("label"),
-            Ty::Metadata => return out.write_str("metadata"),
+            LlvmType::Value(ty) => return write!(out, "{ty}"),
+            LlvmType::Label => return out.write_str("label"),
+            LlvmType::Metadata => return out.write_str("metadata"),
             _ if depth > 2 => return out.write_str("..."),
-            Ty::Aggregate(id) | Ty::Function(id) => id,
+            LlvmType::Aggregate(id) | LlvmType::Function(id) => id,
         };
         let (open, members, close) = match self.parts(id) {
             (CompoundKind::Opaque, _) => return out.write_str("opaque"),
@@ -428,7 +430,7 @@ impl Types {
     }
 
     #[cold]
-    pub fn mismatch(&self, what: &str, found: Ty, expected: Ty, loc: Loc) -> Diagnostic {
+    pub fn mismatch(&self, what: &str, found: LlvmType, expected: LlvmType, loc: Loc) -> Diagnostic {
         Diagnostic::new(loc, format!("{what} has type `{}`, not `{}`", self.name(found), self.name(expected)))
     }
 }

@@ -5,10 +5,11 @@ use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use super::module::{BodyText, LabelKey, TextIndex};
-use super::names::{Name, NameTable};
+use super::names::{NameTable, WrittenName};
 use super::{NameScope, Parser, defined_twice, undefined};
 use crate::import::{
-    Annotation, BodyBuffers, BodyImporter, ConstantPool, Constants, GlobalId, Hint, Operand, Result, Ty, Types,
+    Annotation, BodyBuffers, BodyImporter, ConstantPool, Constants, GlobalId, InputValue, LlvmType, MetadataHint,
+    Result, Types,
 };
 
 /// What a name means so far. Values and blocks share their names. An *early* one is a forward reference.
@@ -16,9 +17,9 @@ use crate::import::{
 enum LocalName {
     #[default]
     Unknown,
-    Value(Operand),
+    Value(InputValue),
     Block(Block),
-    EarlyValue(Operand),
+    EarlyValue(InputValue),
     EarlyBlock(Block),
 }
 
@@ -46,13 +47,13 @@ pub(super) struct BodyScope<'a> {
 impl BodyScope<'_> {
     /// The scalar or the vector that a name has been defined as.
     #[inline(always)]
-    pub fn defined_value(&self, name: Name<'_>) -> Option<Value> {
-        if let LocalName::Value(Operand::Value(value)) = self.buffers.locals.get(name) { Some(value) } else { None }
+    pub fn defined_value(&self, name: WrittenName<'_>) -> Option<Value> {
+        if let LocalName::Value(InputValue::Value(value)) = self.buffers.locals.get(name) { Some(value) } else { None }
     }
 
     /// What a node of metadata says, if it is defined.
     #[inline(always)]
-    pub fn hint(&self, node: Name<'_>) -> Option<Hint> {
+    pub fn hint(&self, node: WrittenName<'_>) -> Option<MetadataHint> {
         self.index.nodes.get(node).map(|node| self.index.declarations.hints[node.meaning as usize])
     }
 }
@@ -68,16 +69,16 @@ impl NameScope for BodyScope<'_> {
     }
 
     #[inline]
-    fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty> {
+    fn named_type(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<LlvmType> {
         self.index.types.get(name).map(|entry| entry.meaning).ok_or_else(|| undefined('%', name, loc))
     }
 
     #[inline]
-    fn global(&mut self, name: Name<'_>, loc: Loc) -> Result<GlobalId> {
+    fn global(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<GlobalId> {
         self.index.globals.get(name).map(|entry| entry.meaning).ok_or_else(|| undefined('@', name, loc))
     }
 
-    fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
+    fn label(&mut self, function: GlobalId, block: WrittenName<'_>, loc: Loc) -> Result<u32> {
         self.index.labels.get(&LabelKey::new(function, block)).copied().ok_or_else(|| undefined('%', block, loc))
     }
 }
@@ -132,9 +133,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     #[inline(always)]
-    fn name_or_number(&mut self, name: Option<Name<'s>>) -> Name<'s> {
-        let name = name.unwrap_or(Name::Number(self.scope.next_number));
-        if let Name::Number(number) = name {
+    fn name_or_number(&mut self, name: Option<WrittenName<'s>>) -> WrittenName<'s> {
+        let name = name.unwrap_or(WrittenName::Number(self.scope.next_number));
+        if let WrittenName::Number(number) = name {
             self.scope.next_number = number.saturating_add(1);
         }
         name
@@ -178,8 +179,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             self.attachment(subject)?;
         }
         match (result, name) {
-            (Operand::Void, None) => Ok(()),
-            (Operand::Void, Some(_)) => Err(self.scope.b.error("an instruction without a result can't have a name")),
+            (InputValue::Void, None) => Ok(()),
+            (InputValue::Void, Some(_)) => Err(self.scope.b.error("an instruction without a result can't have a name")),
             _ => self.define_value(name, result),
         }
     }
@@ -191,14 +192,14 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let kind = self.text.name()?;
         let arguments = self.text;
         self.text.skip_group(b'(', b')')?;
-        if matches!(kind, Name::Plain(b"dbg_declare")) {
+        if matches!(kind, WrittenName::Plain(b"dbg_declare")) {
             self.declare(arguments);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn define_value(&mut self, name: Option<Name<'s>>, value: Operand) -> Result<()> {
+    fn define_value(&mut self, name: Option<WrittenName<'s>>, value: InputValue) -> Result<()> {
         let name = self.name_or_number(name);
         match std::mem::replace(self.scope.buffers.locals.slot(name), LocalName::Value(value)) {
             LocalName::Unknown => Ok(()),
@@ -206,7 +207,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
     }
 
-    fn resolve(&mut self, name: Name<'_>, earlier: LocalName, value: Operand) -> Result<()> {
+    fn resolve(&mut self, name: WrittenName<'_>, earlier: LocalName, value: InputValue) -> Result<()> {
         let b = &mut self.scope.b;
         match earlier {
             LocalName::EarlyValue(placeholder) if b.type_of(placeholder) == b.type_of(value) => {
@@ -269,21 +270,21 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     #[inline(always)]
-    pub(super) fn operand(&mut self, ty: Ty) -> Result<Operand> {
+    pub(super) fn operand(&mut self, ty: LlvmType) -> Result<InputValue> {
         if self.text.peek() != b'%' {
             return self.constant_operand(ty);
         }
         let position = self.text.position();
         let name = self.text.name()?;
         match self.scope.buffers.locals.get(name) {
-            LocalName::Value(Operand::Value(value)) if Ty::Value(self.scope.b.f.ty(value)) == ty => {
-                Ok(Operand::Value(value))
+            LocalName::Value(InputValue::Value(value)) if LlvmType::Value(self.scope.b.f.ty(value)) == ty => {
+                Ok(InputValue::Value(value))
             }
             local => self.unusual_local(local, name, ty, Loc::at(position)),
         }
     }
 
-    fn unusual_local(&mut self, local: LocalName, name: Name<'_>, ty: Ty, loc: Loc) -> Result<Operand> {
+    fn unusual_local(&mut self, local: LocalName, name: WrittenName<'_>, ty: LlvmType, loc: Loc) -> Result<InputValue> {
         let b = &mut self.scope.b;
         match local {
             LocalName::Value(value) | LocalName::EarlyValue(value) if b.type_of(value) == ty => Ok(value),
@@ -300,18 +301,18 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
     }
 
-    fn constant_operand(&mut self, ty: Ty) -> Result<Operand> {
-        if let Ty::Value(scalar) = ty
+    fn constant_operand(&mut self, ty: LlvmType) -> Result<InputValue> {
+        if let LlvmType::Value(scalar) = ty
             && scalar.is_scalar_int()
             && let Some(number) = self.text.short_integer()
         {
-            return Ok(Operand::Value(self.scope.b.f.signed_constant(scalar, number)));
+            return Ok(InputValue::Value(self.scope.b.f.signed_constant(scalar, number)));
         }
-        if ty == Ty::PTR && self.text.peek() == b'@' {
+        if ty == LlvmType::PTR && self.text.peek() == b'@' {
             let loc = self.text.loc();
             let name = self.text.name()?;
             let global = self.scope.global(name, loc)?;
-            return self.scope.b.global(global).map(Operand::Value);
+            return self.scope.b.global(global).map(InputValue::Value);
         }
         self.scope.buffers.constants.restart(0);
         let constant = self.constant(ty)?;
@@ -319,7 +320,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     #[inline(always)]
-    pub(super) fn typed_operand(&mut self) -> Result<Operand> {
+    pub(super) fn typed_operand(&mut self) -> Result<InputValue> {
         let ty = self.ty()?;
         self.operand(ty)
     }
@@ -362,7 +363,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         } else {
             let weighed = if kind == Some(Annotation::Weights) { subject } else { None };
             self.inline_node(weighed)?;
-            Hint::None
+            MetadataHint::None
         };
         match (subject, kind) {
             (_, Some(Annotation::Place)) => self.scope.b.set_place(self.scope.b.place(hint)),

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
 
 use super::body::BodyScope;
-use super::names::Name;
+use super::names::WrittenName;
 use super::{Parser, undefined};
-use crate::import::{Call, Callee, FunctionAttrs, Global, Intrinsic, Operand, Result, Ty, predicate_named};
+use crate::import::{
+    Call, FunctionAttrs, GlobalMeaning, InputCallee, InputValue, KnownIntrinsic, LlvmType, Result, predicate_named,
+};
 
 impl<'s> Parser<'s, BodyScope<'s>> {
-    pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<Operand> {
+    pub(super) fn marked_call(&mut self, marker: FnAttrs) -> Result<InputValue> {
         self.text.expect_word(b"call")?;
         self.call(marker, false)
     }
 
-    pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<Operand> {
+    pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<InputValue> {
         let (flags, conv, result_attrs) = if self.text.is_surely_at_type() {
             Default::default()
         } else {
@@ -32,7 +34,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         } else {
             let arguments = self.text;
             self.text.skip_group(b'(', b')')?;
-            if matches!(callee, Callee::Intrinsic(Intrinsic::Declare)) {
+            if matches!(callee, InputCallee::Intrinsic(KnownIntrinsic::Declare)) {
                 self.declare(arguments);
             }
         }
@@ -50,30 +52,30 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.scope.b.finish_call(callee, &call)
     }
 
-    fn callee(&mut self) -> Result<Callee> {
+    fn callee(&mut self) -> Result<InputCallee> {
         if self.text.peek() != b'@' {
             if self.text.eat_word(b"asm") {
                 return self.inline_assembly();
             }
-            let address = self.operand(Ty::PTR)?;
-            return self.scope.b.scalar(address).map(Callee::Value);
+            let address = self.operand(LlvmType::PTR)?;
+            return self.scope.b.scalar(address).map(InputCallee::Value);
         }
         let loc = self.text.loc();
         let name = self.text.name()?;
         let intrinsic = match self.scope.index.globals.get(name) {
-            None => Intrinsic::named(&name.text(), None).ok_or_else(|| undefined('@', name, loc))?,
+            None => KnownIntrinsic::named(&name.text(), None).ok_or_else(|| undefined('@', name, loc))?,
             Some(entry) => match self.scope.index.declarations.globals[entry.meaning as usize] {
-                Global::Intrinsic(intrinsic) => intrinsic,
-                _ => return self.scope.b.global(entry.meaning).map(Callee::Value),
+                GlobalMeaning::Intrinsic(intrinsic) => intrinsic,
+                _ => return self.scope.b.global(entry.meaning).map(InputCallee::Value),
             },
         };
-        if intrinsic == Intrinsic::Unknown {
+        if intrinsic == KnownIntrinsic::Unknown {
             return Err(Diagnostic::unsupported(loc, format!("the intrinsic `{name}`")));
         }
-        Ok(Callee::Intrinsic(intrinsic))
+        Ok(InputCallee::Intrinsic(intrinsic))
     }
 
-    fn inline_assembly(&mut self) -> Result<Callee> {
+    fn inline_assembly(&mut self) -> Result<InputCallee> {
         let text = &mut self.text;
         let has_side_effects = text.eat_word(b"sideeffect");
         let aligns_stack = text.eat_word(b"alignstack");
@@ -83,7 +85,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         text.expect(b',')?;
         let constraints = String::from_utf8_lossy(&text.string()?).into();
         let asm = Arc::new(InlineAsm { template, constraints, has_side_effects, aligns_stack, is_intel_syntax });
-        Ok(Callee::Asm { asm, may_unwind })
+        Ok(InputCallee::Asm { asm, may_unwind })
     }
 
     fn arguments(&mut self, is_strict: bool) -> Result<()> {
@@ -116,7 +118,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             let loc = self.text.loc();
             if let Some(number) = self.text.group_number() {
                 let group = self.scope.index.groups.get(&number);
-                call.add_attrs(group.ok_or_else(|| undefined('#', Name::Number(number), loc))?, loc)?;
+                call.add_attrs(group.ok_or_else(|| undefined('#', WrittenName::Number(number), loc))?, loc)?;
                 continue;
             }
             // A quick exit for what most often comes here: an attachment, a definition, `br`, `call` or `store`.
@@ -134,7 +136,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
     }
 
-    fn bundles(&mut self, callee: &Callee) -> Result<()> {
+    fn bundles(&mut self, callee: &InputCallee) -> Result<()> {
         if callee.ignores_bundles() {
             return self.text.skip_group(b'[', b']');
         }

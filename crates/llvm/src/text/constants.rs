@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 
 use super::cursor::{Cursor, unescape};
 use super::{NameScope, Parser};
-use crate::import::{Const, ConstId, Result, Ty, shown};
+use crate::import::{Const, ConstId, LlvmType, Result, shown};
 
-type Operands = SmallVec<[ConstId; 8]>;
+type ConstOperands = SmallVec<[ConstId; 8]>;
 
 /// The operations that are written as their name, flags and operands.
 #[inline]
@@ -125,18 +125,18 @@ impl<S: NameScope> Parser<'_, S> {
         self.constant(ty)
     }
 
-    pub(super) fn constant(&mut self, ty: Ty) -> Result<ConstId> {
+    pub(super) fn constant(&mut self, ty: LlvmType) -> Result<ConstId> {
         let constant = self.bare_constant(ty)?;
         Ok(self.scope.constants().add(ty, constant))
     }
 
-    fn bare_constant(&mut self, ty: Ty) -> Result<Const> {
+    fn bare_constant(&mut self, ty: LlvmType) -> Result<Const> {
         let scalar = match ty {
-            Ty::Value(ty) if !ty.is_vector() => ty,
+            LlvmType::Value(ty) if !ty.is_vector() => ty,
             _ => Type::VOID,
         };
         match self.text.rest() {
-            [b'@', ..] if ty == Ty::PTR => self.global_constant(),
+            [b'@', ..] if ty == LlvmType::PTR => self.global_constant(),
             [b'@', ..] if scalar.is_ptr() => {
                 Err(self.text.unsupported(format!("a global in address space {}", scalar.address_space())))
             }
@@ -152,7 +152,7 @@ impl<S: NameScope> Parser<'_, S> {
                 let words = self.text.float(scalar)?;
                 Ok(if words[1] == 0 { Const::Bits(words[0]) } else { self.scope.constants().words(&words) })
             }
-            [b'c', b'"', ..] if self.scope.types().element(ty) == Some(Ty::Value(Type::I8)) => {
+            [b'c', b'"', ..] if self.scope.types().element(ty) == Some(LlvmType::Value(Type::I8)) => {
                 self.text.skip(1);
                 let text = self.text.raw_string()?;
                 Ok(self.scope.constants().bytes(|bytes| unescape(text, bytes)))
@@ -168,7 +168,7 @@ impl<S: NameScope> Parser<'_, S> {
         self.scope.global(name, loc).map(Const::Global)
     }
 
-    fn keyword_constant(&mut self, ty: Ty, scalar: Type) -> Result<Const> {
+    fn keyword_constant(&mut self, ty: LlvmType, scalar: Type) -> Result<Const> {
         let start = self.text;
         Ok(match self.text.word() {
             b"zeroinitializer" => Const::Zero,
@@ -177,8 +177,8 @@ impl<S: NameScope> Parser<'_, S> {
             b"null" if scalar.is_ptr() => Const::Bits(0),
             b"false" if scalar == Type::I1 => Const::Bits(0),
             b"true" if scalar == Type::I1 => Const::Bits(1),
-            b"no_cfi" if ty == Ty::PTR => self.global_constant()?,
-            b"blockaddress" if ty == Ty::PTR => Const::Label(self.block_address()?),
+            b"no_cfi" if ty == LlvmType::PTR => self.global_constant()?,
+            b"blockaddress" if ty == LlvmType::PTR => Const::Label(self.block_address()?),
             b"splat" => {
                 self.text.expect(b'(')?;
                 let lane = self.nested(Self::typed_constant)?;
@@ -218,7 +218,7 @@ impl<S: NameScope> Parser<'_, S> {
             b'<' if !is_packed => b'>',
             _ => b'}',
         };
-        let mut elements = Operands::new();
+        let mut elements = ConstOperands::new();
         let mut is_first = true;
         while self.text.has_item(close, &mut is_first)? {
             elements.push(self.typed_constant()?);
@@ -236,7 +236,7 @@ impl<S: NameScope> Parser<'_, S> {
         }
         self.text.expect(b'(')?;
         let source = self.ty()?;
-        let mut operands = Operands::new();
+        let mut operands = ConstOperands::new();
         while self.text.has_item(b')', &mut false)? {
             self.text.eat_word(b"inrange");
             operands.push(self.typed_constant()?);
@@ -244,10 +244,10 @@ impl<S: NameScope> Parser<'_, S> {
         Ok(Const::Gep { source, flags, operands: self.scope.constants().list(&operands) })
     }
 
-    fn expression(&mut self, op: Op, ty: Ty) -> Result<Const> {
+    fn expression(&mut self, op: Op, ty: LlvmType) -> Result<Const> {
         let (flags, predicate) = self.text.flags_and_predicate(op)?;
         self.text.expect(b'(')?;
-        let mut operands = Operands::from_slice(&[self.typed_constant()?]);
+        let mut operands = ConstOperands::from_slice(&[self.typed_constant()?]);
         if op.has(Props::CAST) {
             self.text.expect_word(b"to")?;
             let loc = self.text.loc();

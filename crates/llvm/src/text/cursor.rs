@@ -4,7 +4,7 @@
 
 use graver_ir::{Diagnostic, Loc};
 
-use super::names::Name;
+use super::names::WrittenName;
 use crate::import::{Result, shown};
 
 const BLANK: u8 = 1;
@@ -284,22 +284,22 @@ impl<'s> Cursor<'s> {
 
     /// The name after the sigil at the cursor.
     #[inline(always)]
-    pub fn name(&mut self) -> Result<Name<'s>> {
+    pub fn name(&mut self) -> Result<WrittenName<'s>> {
         match self.short_number_at(self.position + 1) {
             Some((number, end)) if number < u32::MAX.into() => {
                 self.move_to(end);
-                Ok(Name::Number(number as u32))
+                Ok(WrittenName::Number(number as u32))
             }
             _ => self.text_name(1),
         }
     }
 
     #[inline(always)]
-    pub fn name_after(&mut self, sigil: u8) -> Result<Name<'s>> {
+    pub fn name_after(&mut self, sigil: u8) -> Result<WrittenName<'s>> {
         if self.peek() == sigil { self.name() } else { Err(self.expected_name(sigil)) }
     }
 
-    fn text_name(&mut self, offset: usize) -> Result<Name<'s>> {
+    fn text_name(&mut self, offset: usize) -> Result<WrittenName<'s>> {
         // Mangled names are long, so they are passed over in strides.
         let start = self.position + offset;
         let rest = self.source.get(self.position + offset..).unwrap_or_default();
@@ -311,26 +311,26 @@ impl<'s> Cursor<'s> {
             // Only the names of metadata have escapes without quotes.
             let length = rest.iter().take_while(|&&byte| is_name_byte(byte) || byte == b'\\').count();
             self.skip(offset + length);
-            return Ok(Name::Escaped(&rest[..length]));
+            return Ok(WrittenName::Escaped(&rest[..length]));
         }
         if !word.is_empty() {
             self.skip(offset + word.len());
-            return Ok(Name::Plain(word));
+            return Ok(WrittenName::Plain(word));
         }
         if self.byte(self.position + offset) != b'"' {
             return Err(self.expected("a name"));
         }
         self.position += offset;
         let text = self.raw_string()?;
-        Ok(if text.contains(&b'\\') { Name::Escaped(text) } else { Name::Plain(text) })
+        Ok(if text.contains(&b'\\') { WrittenName::Escaped(text) } else { WrittenName::Plain(text) })
     }
 
     /// Takes `name:`, if that comes next.
     #[inline]
-    pub fn label(&mut self) -> Option<Name<'s>> {
+    pub fn label(&mut self) -> Option<WrittenName<'s>> {
         let mut after = *self;
         let name = match after.number_after(0) {
-            Some(number) => Name::Number(u32::try_from(number).ok().filter(|&number| number < u32::MAX)?),
+            Some(number) => WrittenName::Number(u32::try_from(number).ok().filter(|&number| number < u32::MAX)?),
             None if self.peek() == b'"' || is_name_byte(self.peek()) => after.text_name(0).ok()?,
             None => return None,
         };

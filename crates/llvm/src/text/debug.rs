@@ -6,8 +6,8 @@ use super::Parser;
 use super::body::BodyScope;
 use super::cursor::Cursor;
 use super::module::ModuleScope;
-use crate::import::debug::{Field, Record, RecordKind, keyword_value, steps};
-use crate::import::{Hint, Item, NodeId, Result};
+use crate::import::debug::{DebugField, Record, RecordKind, keyword_value, steps};
+use crate::import::{Item, MetadataHint, NodeId, Result};
 
 impl Cursor<'_> {
     /// A number, a keyword, or several of them joined by `|`. `Other` if that takes more than 64 bits.
@@ -33,12 +33,12 @@ impl Cursor<'_> {
     }
 
     /// What follows `!DIExpression`.
-    fn expression(&mut self) -> Result<SmallVec<[(Field, Item); 16]>> {
+    fn expression(&mut self) -> Result<SmallVec<[(DebugField, Item); 16]>> {
         self.expect(b'(')?;
         let mut fields = SmallVec::new();
         let mut is_first = true;
         while self.has_item(b')', &mut is_first)? {
-            fields.push((Field::Value, self.scalar_field()?));
+            fields.push((DebugField::Value, self.scalar_field()?));
         }
         Ok(fields)
     }
@@ -56,7 +56,7 @@ impl Parser<'_, ModuleScope> {
             self.text.expect(b'(')?;
             let mut is_first = true;
             while self.text.has_item(b')', &mut is_first)? {
-                let field = Field::named(self.text.word());
+                let field = DebugField::named(self.text.word());
                 self.text.expect(b':')?;
                 let item = self.field_value()?;
                 if let Some(field) = field
@@ -117,7 +117,7 @@ impl Parser<'_, BodyScope<'_>> {
         Some(())
     }
 
-    fn named_hint(&self, text: &mut Cursor<'_>) -> Option<Hint> {
+    fn named_hint(&self, text: &mut Cursor<'_>) -> Option<MetadataHint> {
         self.scope.hint(text.name_after(b'!').ok()?)
     }
 }

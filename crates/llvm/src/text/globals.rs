@@ -5,11 +5,11 @@ use graver_ir::{Linkage, Loc, Symbol, TlsModel, Visibility};
 use super::Parser;
 use super::cursor::Cursor;
 use super::module::{BodyText, GroupUse, ModuleScope, next_number};
-use super::names::Name;
+use super::names::WrittenName;
 use super::types::Members;
 use crate::import::{
-    Annotation, CompoundKind, ConstId, FunctionAttrs, GlobalDefinition, GlobalId, GlobalKind, NodeId, Result, Span, Ty,
-    default_address_space, shown,
+    Annotation, CompoundKind, ConstId, FunctionAttrs, GlobalDefinition, GlobalId, GlobalKind, LlvmType, NodeId, Result,
+    Span, default_address_space, shown,
 };
 
 /// What the words before a global's type say, beyond its symbol.
@@ -97,7 +97,7 @@ impl Cursor<'_> {
 }
 
 impl Parser<'_, ModuleScope> {
-    fn define_global(&mut self, name: Name<'_>, loc: Loc, symbol: &mut Symbol) -> Result<GlobalId> {
+    fn define_global(&mut self, name: WrittenName<'_>, loc: Loc, symbol: &mut Symbol) -> Result<GlobalId> {
         symbol.name = name.text().into();
         symbol.loc = loc;
         self.scope.globals.define(name, loc, || next_number(&mut self.scope.global_count))
@@ -141,7 +141,7 @@ impl Parser<'_, ModuleScope> {
         self.ty()?;
         self.text.expect(b',')?;
         match self.text.peek_word() {
-            b"getelementptr" | b"bitcast" | b"inttoptr" | b"addrspacecast" => self.constant(Ty::PTR),
+            b"getelementptr" | b"bitcast" | b"inttoptr" | b"addrspacecast" => self.constant(LlvmType::PTR),
             _ => self.typed_constant(),
         }
     }
@@ -162,7 +162,7 @@ impl Parser<'_, ModuleScope> {
             b"section" => symbol.section = Some(self.text.string()?.into()),
             b"comdat" => {
                 let mut loc = symbol.loc;
-                let mut name = Name::Plain(&symbol.name);
+                let mut name = WrittenName::Plain(&symbol.name);
                 if self.text.eat(b'(') {
                     loc = self.text.loc();
                     name = self.text.name_after(b'$')?;
@@ -229,7 +229,7 @@ impl Parser<'_, ModuleScope> {
     }
 
     /// Returns the function's type.
-    fn parameters(&mut self, result: Ty) -> Result<u32> {
+    fn parameters(&mut self, result: LlvmType) -> Result<u32> {
         self.text.expect(b'(')?;
         let mut members = Members::from_slice(&[result]);
         let mut is_first = true;

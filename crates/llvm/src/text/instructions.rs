@@ -7,7 +7,7 @@ use super::Parser;
 use super::body::BodyScope;
 use super::constants::operator;
 use super::cursor::Cursor;
-use crate::import::{Atomicity, LandingClause, Operand, Result, Ty, alignment, shown};
+use crate::import::{Atomicity, InputValue, LandingClause, LlvmType, Result, alignment, shown};
 
 impl Cursor<'_> {
     /// `, align N`, if that comes next.
@@ -59,10 +59,10 @@ impl Cursor<'_> {
 
 impl<'s> Parser<'s, BodyScope<'s>> {
     #[inline(always)]
-    pub(super) fn instruction(&mut self) -> Result<Operand> {
+    pub(super) fn instruction(&mut self) -> Result<InputValue> {
         match self.text.peek() {
-            b'l' if let Some(value) = self.quick_load() => Ok(Operand::Value(value)),
-            b's' if self.quick_store().is_some() => Ok(Operand::Void),
+            b'l' if let Some(value) = self.quick_load() => Ok(InputValue::Value(value)),
+            b's' if self.quick_store().is_some() => Ok(InputValue::Void),
             b'a' if self.text.eat_bytes(b"alloca ") => self.alloca(),
             b'i' if self.text.eat_bytes(b"icmp ") => self.operation(Op::ICmp),
             b'g' if self.text.eat_bytes(b"getelementptr ") => self.element_address(),
@@ -72,7 +72,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
     }
 
-    fn any_instruction(&mut self) -> Result<Operand> {
+    fn any_instruction(&mut self) -> Result<InputValue> {
         let start = self.text;
         match self.text.word() {
             b"load" => self.load(),
@@ -108,7 +108,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             }
             b"fence" => {
                 self.scope.b.fence(self.text.atomicity()?);
-                Ok(Operand::Void)
+                Ok(InputValue::Void)
             }
             b"atomicrmw" => self.atomic_rmw(),
             b"cmpxchg" => self.compare_exchange(),
@@ -116,7 +116,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 let list = self.typed_value()?;
                 self.text.expect(b',')?;
                 let ty = self.ty()?;
-                self.scope.b.va_arg(list, ty).map(Operand::Value)
+                self.scope.b.va_arg(list, ty).map(InputValue::Value)
             }
             word => match operator(word) {
                 Some(op) => self.operation(op),
@@ -125,7 +125,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         }
     }
 
-    fn operation(&mut self, op: Op) -> Result<Operand> {
+    fn operation(&mut self, op: Op) -> Result<InputValue> {
         let (flags, predicate) = self.text.flags_and_predicate(op)?;
         let first = self.typed_value()?;
         let result = match op {
@@ -152,15 +152,15 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             }
             _ => {
                 self.text.expect(b',')?;
-                let second = self.operand(Ty::Value(self.scope.b.f.ty(first)))?;
+                let second = self.operand(LlvmType::Value(self.scope.b.f.ty(first)))?;
                 let operands = [first, self.scope.b.scalar(second)?];
                 self.scope.b.operation(op, flags, predicate, &operands)
             }
         };
-        result.map(Operand::Value)
+        result.map(InputValue::Value)
     }
 
-    fn alloca(&mut self) -> Result<Operand> {
+    fn alloca(&mut self) -> Result<InputValue> {
         if !self.text.is_surely_at_type() && matches!(self.text.peek_word(), b"inalloca" | b"swifterror") {
             return Err(self.text.unsupported(format!("`{}`", shown(self.text.peek_word()))));
         }
@@ -176,10 +176,10 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 count = Some(self.typed_value()?);
             }
         }
-        self.scope.b.alloca(ty, count, align).map(Operand::Value)
+        self.scope.b.alloca(ty, count, align).map(InputValue::Value)
     }
 
-    fn load(&mut self) -> Result<Operand> {
+    fn load(&mut self) -> Result<InputValue> {
         let (is_atomic, is_volatile) = self.text.access_kind();
         let ty = self.ty()?;
         let address = self.next_value()?;
@@ -187,16 +187,16 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.scope.b.load(ty, address, atomicity.operand(is_volatile), self.text.trailing_alignment()?)
     }
 
-    fn store(&mut self) -> Result<Operand> {
+    fn store(&mut self) -> Result<InputValue> {
         let (is_atomic, is_volatile) = self.text.access_kind();
         let value = self.typed_operand()?;
         let address = self.next_value()?;
         let atomicity = if is_atomic { self.text.atomicity()? } else { Atomicity::default() };
         self.scope.b.store(value, address, atomicity.operand(is_volatile), self.text.trailing_alignment()?)?;
-        Ok(Operand::Void)
+        Ok(InputValue::Void)
     }
 
-    fn element_address(&mut self) -> Result<Operand> {
+    fn element_address(&mut self) -> Result<InputValue> {
         let is_field = self.text.eat_bytes(b"inbounds nuw ");
         let mut flags = if is_field { Flags::ADDRESS } else { Flags::NONE };
         flags |= self.text.flags();
@@ -206,20 +206,20 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         while self.text.eat_operand_comma() {
             indices.push(self.typed_value()?);
         }
-        self.scope.b.element_address(source, base, &indices, flags).map(Operand::Value)
+        self.scope.b.element_address(source, base, &indices, flags).map(InputValue::Value)
     }
 
-    fn atomic_rmw(&mut self) -> Result<Operand> {
+    fn atomic_rmw(&mut self) -> Result<InputValue> {
         let is_volatile = self.text.eat_word(b"volatile");
         let Some(op) = self.text.keyword(|word| RmwOp::ALL.into_iter().find(|op| op.name().as_bytes() == word)) else {
             return Err(self.text.unsupported(format!("`atomicrmw {}`", shown(self.text.peek_word()))));
         };
         let operands = [self.typed_value()?, self.next_value()?];
         let operand = self.text.atomicity()?.operand(is_volatile);
-        Ok(Operand::Value(self.scope.b.atomic_rmw(op, operands, operand, self.text.trailing_alignment()?)))
+        Ok(InputValue::Value(self.scope.b.atomic_rmw(op, operands, operand, self.text.trailing_alignment()?)))
     }
 
-    fn compare_exchange(&mut self) -> Result<Operand> {
+    fn compare_exchange(&mut self) -> Result<InputValue> {
         let is_weak = self.text.eat_word(b"weak");
         let is_volatile = self.text.eat_word(b"volatile");
         let operands = [self.typed_value()?, self.next_value()?, self.next_value()?];
@@ -228,7 +228,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         Ok(self.scope.b.compare_exchange(operands, operand, self.text.trailing_alignment()?))
     }
 
-    fn phi(&mut self) -> Result<Operand> {
+    fn phi(&mut self) -> Result<InputValue> {
         let flags = self.text.flags();
         let ty = self.ty()?;
         self.scope.b.start_phi()?;
@@ -245,7 +245,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.scope.b.finish_phi(ty, flags)
     }
 
-    fn landing_pad(&mut self) -> Result<Operand> {
+    fn landing_pad(&mut self) -> Result<InputValue> {
         let ty = self.ty()?;
         let is_cleanup = self.text.eat_word(b"cleanup");
         let mut clauses = SmallVec::<[LandingClause; 4]>::new();
@@ -256,9 +256,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     #[inline]
-    fn terminate(&mut self, op: Op, operands: &[Value], succs: &[Block]) -> Result<Operand> {
+    fn terminate(&mut self, op: Op, operands: &[Value], succs: &[Block]) -> Result<InputValue> {
         self.scope.b.terminate(op, operands, succs);
-        Ok(Operand::Void)
+        Ok(InputValue::Void)
     }
 
     fn next_successor(&mut self) -> Result<Block> {
@@ -266,7 +266,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.successor()
     }
 
-    fn branch(&mut self) -> Result<Operand> {
+    fn branch(&mut self) -> Result<InputValue> {
         if self.text.peek() == b'l' {
             let target = self.successor()?;
             return self.terminate(Op::Jump, &[], &[target]);
@@ -276,7 +276,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.terminate(Op::Branch, &[condition], &succs)
     }
 
-    fn switch(&mut self) -> Result<Operand> {
+    fn switch(&mut self) -> Result<InputValue> {
         let mut operands = SmallVec::<[Value; 16]>::from_slice(&[self.typed_value()?]);
         let mut succs = SmallVec::<[Block; 16]>::from_slice(&[self.next_successor()?]);
         self.text.expect(b'[')?;
@@ -287,7 +287,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.terminate(Op::Switch, &operands, &succs)
     }
 
-    fn indirect_branch(&mut self) -> Result<Operand> {
+    fn indirect_branch(&mut self) -> Result<InputValue> {
         let address = self.typed_value()?;
         self.text.expect(b',')?;
         self.text.expect(b'[')?;
@@ -299,9 +299,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         self.terminate(Op::IndirectBranch, &[address], &succs)
     }
 
-    fn leave(&mut self, op: Op) -> Result<Operand> {
+    fn leave(&mut self, op: Op) -> Result<InputValue> {
         let operand = match self.ty()? {
-            Ty::VOID => Operand::Void,
+            LlvmType::VOID => InputValue::Void,
             ty => self.operand(ty)?,
         };
         self.scope.b.leave(op, operand)

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::Parser;
 use super::cursor::Cursor;
 use super::module::ModuleScope;
-use super::names::Name;
-use crate::import::{Item, NamedMetadata, NodeId, Result, Ty};
+use super::names::WrittenName;
+use crate::import::{Item, LlvmType, NamedMetadata, NodeId, Result};
 
 impl Cursor<'_> {
     /// Passes over a node that is written in place.
@@ -27,7 +27,7 @@ impl Parser<'_, ModuleScope> {
         let loc = self.text.loc();
         let name = self.text.name()?;
         self.text.expect(b'=')?;
-        if let Name::Number(_) = name {
+        if let WrittenName::Number(_) = name {
             let node = self.scope.nodes.define(name, loc, || self.scope.importer.metadata.add_node())?;
             return self.node_body(node);
         }
@@ -78,12 +78,14 @@ impl Parser<'_, ModuleScope> {
             }
             _ if self.text.eat_word(b"null") => Ok(Item::Other),
             _ => match self.ty()? {
-                Ty::Value(ty @ Type::I1) if self.text.peek().is_ascii_alphabetic() => {
+                LlvmType::Value(ty @ Type::I1) if self.text.peek().is_ascii_alphabetic() => {
                     let value = self.text.peek_word() == b"true";
-                    self.constant(Ty::Value(ty))?;
+                    self.constant(LlvmType::Value(ty))?;
                     Ok(Item::Int { bits: 1, value: value.into() })
                 }
-                Ty::Value(ty) if ty.is_scalar_int() && ty.bits() <= 64 && !self.text.peek().is_ascii_alphabetic() => {
+                LlvmType::Value(ty)
+                    if ty.is_scalar_int() && ty.bits() <= 64 && !self.text.peek().is_ascii_alphabetic() =>
+                {
                     let value = self.text.integer(ty.bits())?[0] & graver_ir::low_mask(ty.bits());
                     Ok(Item::Int { bits: ty.bits(), value })
                 }

@@ -24,19 +24,19 @@ pub use body::{TextBuffers, read_body};
 pub use cursor::is_name_byte;
 pub use module::{TextIndex, index};
 
-use crate::import::{Constants, GlobalId, Result, Ty, Types};
+use crate::import::{Constants, GlobalId, LlvmType, Result, Types};
 use crate::limits::MAX_NESTING;
 use cursor::Cursor;
-use names::Name;
+use names::WrittenName;
 
 /// In a module, a name may be defined later; in a body, the module's names are all known.
 trait NameScope {
     fn types(&mut self) -> &mut Types;
     fn constants(&mut self) -> &mut Constants;
-    fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty>;
-    fn global(&mut self, name: Name<'_>, loc: Loc) -> Result<GlobalId>;
+    fn named_type(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<LlvmType>;
+    fn global(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<GlobalId>;
     /// The number of the label for a block whose address is taken.
-    fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32>;
+    fn label(&mut self, function: GlobalId, block: WrittenName<'_>, loc: Loc) -> Result<u32>;
 }
 
 struct Parser<'s, S> {
@@ -59,11 +59,11 @@ impl<S> Parser<'_, S> {
 }
 
 #[cold]
-fn undefined(sigil: char, name: Name<'_>, loc: Loc) -> Diagnostic {
+fn undefined(sigil: char, name: WrittenName<'_>, loc: Loc) -> Diagnostic {
     Diagnostic::new(loc, format!("`{sigil}{name}` is not defined"))
 }
 
 #[cold]
-fn defined_twice(sigil: char, name: Name<'_>, loc: Loc) -> Diagnostic {
+fn defined_twice(sigil: char, name: WrittenName<'_>, loc: Loc) -> Diagnostic {
     Diagnostic::new(loc, format!("`{sigil}{name}` is defined twice"))
 }

@@ -4,19 +4,19 @@ use graver_ir::{ComdatId, Diagnostic, Loc, Module, SecondaryMap, SymbolId};
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, is_name_byte};
-use super::names::{Name, NameTable};
+use super::names::{NameTable, WrittenName};
 use super::{NameScope, Parser, defined_twice, undefined};
 use crate::import::{
-    Constants, Declarations, FunctionAttrs, GlobalId, ModuleImporter, NodeId, Result, Span, Ty, Types, shown,
+    Constants, Declarations, FunctionAttrs, GlobalId, LlvmType, ModuleImporter, NodeId, Result, Span, Types, shown,
 };
 
 /// What reading a body needs to know of the module's text.
 pub struct TextIndex {
     pub declarations: Declarations,
     pub bodies: SecondaryMap<SymbolId, BodyText>,
-    pub(super) types: NameTable<Option<Binding<Ty>>>,
-    pub(super) globals: NameTable<Option<Binding<GlobalId>>>,
-    pub(super) nodes: NameTable<Option<Binding<NodeId>>>,
+    pub(super) types: NameTable<Option<NameBinding<LlvmType>>>,
+    pub(super) globals: NameTable<Option<NameBinding<GlobalId>>>,
+    pub(super) nodes: NameTable<Option<NameBinding<NodeId>>>,
     pub(super) groups: FxHashMap<u32, FunctionAttrs>,
     pub(super) labels: FxHashMap<LabelKey, u32>,
     /// For a function, the labels of its blocks. Each symbol's location is where its block is first named.
@@ -41,8 +41,8 @@ pub(super) struct LabelKey {
 }
 
 impl LabelKey {
-    pub fn new(function: GlobalId, block: Name<'_>) -> LabelKey {
-        let number = if let Name::Number(number) = block { Some(number) } else { None };
+    pub fn new(function: GlobalId, block: WrittenName<'_>) -> LabelKey {
+        let number = if let WrittenName::Number(number) = block { Some(number) } else { None };
         LabelKey { function, number, name: block.text().into_owned() }
     }
 }
@@ -55,7 +55,7 @@ pub(super) struct GroupUse {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Binding<T> {
+pub(super) struct NameBinding<T> {
     pub meaning: T,
     is_defined: bool,
 }
@@ -63,7 +63,7 @@ pub(super) struct Binding<T> {
 /// The names of one kind, each of which may be used before it is defined.
 pub(super) struct Namespace<T> {
     sigil: char,
-    table: NameTable<Option<Binding<T>>>,
+    table: NameTable<Option<NameBinding<T>>>,
     /// Where each name that was not yet defined was first used.
     early_uses: Vec<Loc>,
 }
@@ -74,23 +74,23 @@ impl<T: Copy> Namespace<T> {
     }
 
     #[inline]
-    pub fn mention(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> T {
+    pub fn mention(&mut self, name: WrittenName<'_>, loc: Loc, create: impl FnOnce() -> T) -> T {
         let entry = self.table.slot(name).get_or_insert_with(|| {
             self.early_uses.push(loc);
-            Binding { meaning: create(), is_defined: false }
+            NameBinding { meaning: create(), is_defined: false }
         });
         entry.meaning
     }
 
-    pub fn define(&mut self, name: Name<'_>, loc: Loc, create: impl FnOnce() -> T) -> Result<T> {
-        let entry = self.table.slot(name).get_or_insert_with(|| Binding { meaning: create(), is_defined: false });
+    pub fn define(&mut self, name: WrittenName<'_>, loc: Loc, create: impl FnOnce() -> T) -> Result<T> {
+        let entry = self.table.slot(name).get_or_insert_with(|| NameBinding { meaning: create(), is_defined: false });
         if std::mem::replace(&mut entry.is_defined, true) {
             return Err(defined_twice(self.sigil, name, loc));
         }
         Ok(entry.meaning)
     }
 
-    fn finish(self, source: &[u8]) -> Result<NameTable<Option<Binding<T>>>> {
+    fn finish(self, source: &[u8]) -> Result<NameTable<Option<NameBinding<T>>>> {
         for loc in self.early_uses {
             let name = Cursor::new(source, loc.offset().unwrap_or(0)).name()?;
             if !self.table.get(name).is_some_and(|entry| entry.is_defined) {
@@ -103,7 +103,7 @@ impl<T: Copy> Namespace<T> {
 
 pub(super) struct ModuleScope {
     pub importer: ModuleImporter,
-    types: Namespace<Ty>,
+    types: Namespace<LlvmType>,
     pub globals: Namespace<GlobalId>,
     pub global_count: u32,
     pub nodes: Namespace<NodeId>,
@@ -125,15 +125,15 @@ impl NameScope for ModuleScope {
         &mut self.importer.constants
     }
 
-    fn named_type(&mut self, name: Name<'_>, loc: Loc) -> Result<Ty> {
-        Ok(self.types.mention(name, loc, || Ty::Aggregate(self.importer.types.add_opaque())))
+    fn named_type(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<LlvmType> {
+        Ok(self.types.mention(name, loc, || LlvmType::Aggregate(self.importer.types.add_opaque())))
     }
 
-    fn global(&mut self, name: Name<'_>, loc: Loc) -> Result<GlobalId> {
+    fn global(&mut self, name: WrittenName<'_>, loc: Loc) -> Result<GlobalId> {
         Ok(self.globals.mention(name, loc, || next_number(&mut self.global_count)))
     }
 
-    fn label(&mut self, function: GlobalId, block: Name<'_>, loc: Loc) -> Result<u32> {
+    fn label(&mut self, function: GlobalId, block: WrittenName<'_>, loc: Loc) -> Result<u32> {
         let labels = &mut self.importer.labels;
         Ok(*self.labels.entry(LabelKey::new(function, block)).or_insert_with(|| {
             labels.push((function, loc));
@@ -179,7 +179,7 @@ impl ModuleScope {
         let nodes = self.nodes.finish(source)?;
         self.comdats.finish(source)?;
         for GroupUse { definition, group: number, loc } in self.group_uses {
-            let group = self.groups.get(&number).ok_or_else(|| undefined('#', Name::Number(number), loc))?;
+            let group = self.groups.get(&number).ok_or_else(|| undefined('#', WrittenName::Number(number), loc))?;
             self.importer.definitions[definition].attrs.merge(group);
         }
         let (module, declarations, _) = self.importer.finish()?;
@@ -257,8 +257,8 @@ impl Parser<'_, ModuleScope> {
             return Ok(());
         }
         let ModuleScope { types, importer, .. } = &mut self.scope;
-        let ty = types.define(name, loc, || Ty::Aggregate(importer.types.add_opaque()))?;
-        if let (Ty::Aggregate(id), Some((form, fields))) = (ty, body) {
+        let ty = types.define(name, loc, || LlvmType::Aggregate(importer.types.add_opaque()))?;
+        if let (LlvmType::Aggregate(id), Some((form, fields))) = (ty, body) {
             importer.types.define(id, form, &fields);
         }
         Ok(())

@@ -11,20 +11,20 @@ use crate::import::{Span, shown};
 
 /// A name as written, without its sigil and quotes.
 #[derive(Clone, Copy)]
-pub enum Name<'s> {
+pub enum WrittenName<'s> {
     Number(u32),
     Plain(&'s [u8]),
     Escaped(&'s [u8]),
 }
 
-impl<'s> Name<'s> {
+impl<'s> WrittenName<'s> {
     /// Empty for a number.
     #[inline]
     pub fn text(self) -> Cow<'s, [u8]> {
         match self {
-            Name::Number(_) => Cow::Borrowed(&[]),
-            Name::Plain(text) => Cow::Borrowed(text),
-            Name::Escaped(text) => {
+            WrittenName::Number(_) => Cow::Borrowed(&[]),
+            WrittenName::Plain(text) => Cow::Borrowed(text),
+            WrittenName::Escaped(text) => {
                 let mut bytes = Vec::new();
                 unescape(text, &mut bytes);
                 Cow::Owned(bytes)
@@ -33,11 +33,11 @@ impl<'s> Name<'s> {
     }
 }
 
-impl std::fmt::Display for Name<'_> {
+impl std::fmt::Display for WrittenName<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Name::Number(number) => write!(out, "{number}"),
-            Name::Plain(text) | Name::Escaped(text) => out.write_str(&shown(text)),
+            WrittenName::Number(number) => write!(out, "{number}"),
+            WrittenName::Plain(text) | WrittenName::Escaped(text) => out.write_str(&shown(text)),
         }
     }
 }
@@ -75,18 +75,18 @@ impl<T: Copy + Default> NameTable<T> {
     }
 
     #[inline(always)]
-    pub fn get(&self, name: Name<'_>) -> T {
+    pub fn get(&self, name: WrittenName<'_>) -> T {
         match name {
-            Name::Number(number) if (number as usize) < self.dense.len() => self.dense[number as usize],
+            WrittenName::Number(number) if (number as usize) < self.dense.len() => self.dense[number as usize],
             _ => self.look_up(name),
         }
     }
 
-    fn look_up(&self, name: Name<'_>) -> T {
+    fn look_up(&self, name: WrittenName<'_>) -> T {
         match name {
-            Name::Plain(text) => self.look_up_text(text),
-            Name::Escaped(_) => self.look_up_text(&name.text()),
-            Name::Number(number) => self.sparse.get(&number).copied().unwrap_or_default(),
+            WrittenName::Plain(text) => self.look_up_text(text),
+            WrittenName::Escaped(_) => self.look_up_text(&name.text()),
+            WrittenName::Number(number) => self.sparse.get(&number).copied().unwrap_or_default(),
         }
     }
 
@@ -97,20 +97,20 @@ impl<T: Copy + Default> NameTable<T> {
     }
 
     #[inline(always)]
-    pub fn slot(&mut self, name: Name<'_>) -> &mut T {
+    pub fn slot(&mut self, name: WrittenName<'_>) -> &mut T {
         match name {
-            Name::Number(number) if (number as usize) < self.dense.len() => &mut self.dense[number as usize],
+            WrittenName::Number(number) if (number as usize) < self.dense.len() => &mut self.dense[number as usize],
             _ => self.find_slot(name),
         }
     }
 
-    fn find_slot(&mut self, name: Name<'_>) -> &mut T {
+    fn find_slot(&mut self, name: WrittenName<'_>) -> &mut T {
         match name {
-            Name::Number(number) if (number as usize) < self.dense_limit => {
+            WrittenName::Number(number) if (number as usize) < self.dense_limit => {
                 self.dense.resize((number as usize + 64).min(self.dense_limit), T::default());
                 &mut self.dense[number as usize]
             }
-            Name::Number(number) => self.sparse.entry(number).or_default(),
+            WrittenName::Number(number) => self.sparse.entry(number).or_default(),
             _ => {
                 let key = name.text();
                 let NameTable { named, text, .. } = self;

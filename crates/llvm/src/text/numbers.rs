@@ -9,18 +9,18 @@ use super::cursor::Cursor;
 use crate::import::Result;
 
 /// Low word first.
-pub type Words = SmallVec<[u64; 2]>;
+pub type WideWords = SmallVec<[u64; 2]>;
 
 /// More than any integer type can hold.
 const MAX_DIGITS: usize = Type::MAX_INT_BITS as usize;
 
 impl Cursor<'_> {
     /// An integer, wrapped to at least `bits` bits.
-    pub fn integer(&mut self, bits: u32) -> Result<Words> {
+    pub fn integer(&mut self, bits: u32) -> Result<WideWords> {
         self.keyword(|word| parse_integer(word, bits)).ok_or_else(|| self.expected("an integer"))
     }
 
-    pub fn float(&mut self, ty: Type) -> Result<Words> {
+    pub fn float(&mut self, ty: Type) -> Result<WideWords> {
         let rest = self.rest();
         let length = rest.iter().position(|&byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(&byte));
         let literal = str::from_utf8(&rest[..length.unwrap_or(rest.len())]).unwrap_or_default();
@@ -32,7 +32,7 @@ impl Cursor<'_> {
     }
 }
 
-fn parse_integer(word: &[u8], bits: u32) -> Option<Words> {
+fn parse_integer(word: &[u8], bits: u32) -> Option<WideWords> {
     let (radix, digits) = match word {
         [b'u' | b's', b'0', b'x', digits @ ..] => (16, digits),
         [b'-', digits @ ..] | digits => (10, digits),
@@ -40,7 +40,7 @@ fn parse_integer(word: &[u8], bits: u32) -> Option<Words> {
     if digits.is_empty() || digits.len() > MAX_DIGITS {
         return None;
     }
-    let mut words: Words = smallvec![0; bits.div_ceil(64) as usize];
+    let mut words: WideWords = smallvec![0; bits.div_ceil(64) as usize];
     for &digit in digits {
         multiply_add(&mut words, radix.into(), char::from(digit).to_digit(radix)?.into());
     }

@@ -8,12 +8,12 @@ use graver_ir::{Align, MemOperand, Type, Value};
 use super::Parser;
 use super::body::BodyScope;
 use super::cursor::{is_name_byte, leading_number};
-use super::names::Name;
-use crate::import::Hint;
+use super::names::WrittenName;
+use crate::import::MetadataHint;
 
 /// The input from the cursor on. A `u8` can't index past it, so there are no bounds to check.
 #[derive(Clone, Copy)]
-struct Window<'s> {
+struct Lookahead<'s> {
     bytes: &'s [u8; 256 + 16],
     at: u8,
 }
@@ -21,7 +21,7 @@ struct Window<'s> {
 /// With this, no phrase is as long as the window.
 const LONGEST_NAME: u8 = 64;
 
-impl<'s> Window<'s> {
+impl<'s> Lookahead<'s> {
     #[inline(always)]
     fn ahead<const N: usize>(self) -> &'s [u8; N] {
         self.bytes[usize::from(self.at)..].first_chunk().expect("the window has a margin")
@@ -63,14 +63,14 @@ impl<'s> Window<'s> {
 
     /// What follows a sigil.
     #[inline(always)]
-    fn name(&mut self) -> Option<Name<'s>> {
+    fn name(&mut self) -> Option<WrittenName<'s>> {
         if self.ahead::<1>()[0].is_ascii_digit() {
-            return self.number().map(Name::Number);
+            return self.number().map(WrittenName::Number);
         }
         let rest = self.bytes[usize::from(self.at)..].get(..LONGEST_NAME.into())?;
         let length = rest.iter().position(|&byte| !is_name_byte(byte)).filter(|&length| length > 0)?;
         self.at += length as u8;
-        Some(Name::Plain(&rest[..length]))
+        Some(WrittenName::Plain(&rest[..length]))
     }
 }
 
@@ -83,18 +83,18 @@ enum PeekedOperand {
 
 impl<'s> Parser<'s, BodyScope<'s>> {
     #[inline(always)]
-    fn window(&self) -> Option<Window<'s>> {
-        Some(Window { bytes: self.scope.source.get(self.text.position()..)?.first_chunk()?, at: 0 })
+    fn window(&self) -> Option<Lookahead<'s>> {
+        Some(Lookahead { bytes: self.scope.source.get(self.text.position()..)?.first_chunk()?, at: 0 })
     }
 
     #[inline(always)]
-    fn see_local(&self, window: &mut Window<'_>, ty: Type) -> Option<Value> {
+    fn see_local(&self, window: &mut Lookahead<'_>, ty: Type) -> Option<Value> {
         self.scope.defined_value(window.name()?).filter(|&value| self.scope.b.f.ty(value) == ty)
     }
 
     /// A space, and a local or a small number.
     #[inline(always)]
-    fn see_operand(&self, window: &mut Window<'_>, ty: Type) -> Option<PeekedOperand> {
+    fn see_operand(&self, window: &mut Lookahead<'_>, ty: Type) -> Option<PeekedOperand> {
         if window.eat(b" %").is_some() {
             return self.see_local(window, ty).map(PeekedOperand::Local);
         }
@@ -106,7 +106,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     #[inline(always)]
-    fn accept(&mut self, window: Window<'_>, operand: PeekedOperand) -> Value {
+    fn accept(&mut self, window: Lookahead<'_>, operand: PeekedOperand) -> Value {
         self.text.skip(window.at.into());
         match operand {
             PeekedOperand::Local(value) => value,
@@ -128,7 +128,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     /// `, ptr %1, align 4`, with or without `, !tbaa !2`.
     #[inline(always)]
-    fn see_access(&self, window: &mut Window<'_>) -> Option<(Value, MemOperand)> {
+    fn see_access(&self, window: &mut Lookahead<'_>) -> Option<(Value, MemOperand)> {
         window.eat(b", ptr %")?;
         let address = self.see_local(window, Type::PTR)?;
         window.eat(b", align ")?;
@@ -137,7 +137,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if window.eat(b", !tbaa !").is_none() {
             return Some((address, operand));
         }
-        let Hint::Tag(tag) = self.scope.hint(Name::Number(window.number()?))? else { return None };
+        let MetadataHint::Tag(tag) = self.scope.hint(WrittenName::Number(window.number()?))? else { return None };
         Some((address, operand.with_alias_tag(Some(tag))))
     }
 
@@ -165,8 +165,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
 
     /// `%1 = `.
     #[inline(always)]
-    pub(super) fn quick_definition(&mut self) -> Option<Name<'s>> {
-        let mut window = Window { at: 1, ..self.window()? };
+    pub(super) fn quick_definition(&mut self) -> Option<WrittenName<'s>> {
+        let mut window = Lookahead { at: 1, ..self.window()? };
         let name = window.name()?;
         window.eat(b" = ")?;
         self.text.skip(window.at.into());

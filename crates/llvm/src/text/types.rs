@@ -4,13 +4,13 @@ use graver_ir::Type;
 use smallvec::SmallVec;
 
 use super::{NameScope, Parser};
-use crate::import::{CompoundKind, Result, Ty, shown};
+use crate::import::{CompoundKind, LlvmType, Result, shown};
 
-pub(super) type Members = SmallVec<[Ty; 8]>;
+pub(super) type Members = SmallVec<[LlvmType; 8]>;
 
 impl<S: NameScope> Parser<'_, S> {
     #[inline(always)]
-    pub(super) fn ty(&mut self) -> Result<Ty> {
+    pub(super) fn ty(&mut self) -> Result<LlvmType> {
         let mut after = self.text;
         let ty = match self.text.rest() {
             [b'p', b't', b'r', b' ' | b',', ..] => Type::PTR,
@@ -29,22 +29,22 @@ impl<S: NameScope> Parser<'_, S> {
             return self.any_type();
         }
         self.text = after;
-        Ok(Ty::Value(ty))
+        Ok(LlvmType::Value(ty))
     }
 
-    fn any_type(&mut self) -> Result<Ty> {
+    fn any_type(&mut self) -> Result<LlvmType> {
         let mut ty = self.base_type()?;
         loop {
             let loc = self.text.loc();
             ty = match self.text.peek() {
-                b'*' if self.text.eat(b'*') => Ty::PTR,
+                b'*' if self.text.eat(b'*') => LlvmType::PTR,
                 b'(' => self.nested(|parser| parser.function_type(ty))?,
                 b'a' if self.text.eat_word(b"addrspace") => {
                     let space = self.text.address_space()?;
-                    if !self.text.eat(b'*') && ty != Ty::PTR {
+                    if !self.text.eat(b'*') && ty != LlvmType::PTR {
                         return Err(self.text.expected("`*`"));
                     }
-                    Ty::pointer(space, loc)?
+                    LlvmType::pointer(space, loc)?
                 }
                 _ => return Ok(ty),
             };
@@ -52,7 +52,7 @@ impl<S: NameScope> Parser<'_, S> {
     }
 
     #[inline]
-    fn base_type(&mut self) -> Result<Ty> {
+    fn base_type(&mut self) -> Result<LlvmType> {
         let loc = self.text.loc();
         match self.text.peek() {
             b'%' => {
@@ -62,23 +62,23 @@ impl<S: NameScope> Parser<'_, S> {
             b'[' | b'<' | b'{' => return self.nested(Self::compound_type),
             b'i' => {
                 if let Some(bits) = self.text.number_after(1) {
-                    return Ty::int(bits, loc);
+                    return LlvmType::int(bits, loc);
                 }
             }
             _ => {}
         }
         let word = self.text.peek_word();
         let ty = match word {
-            b"void" => Ty::VOID,
-            b"ptr" => Ty::PTR,
-            b"float" => Ty::Value(Type::F32),
-            b"double" => Ty::Value(Type::F64),
-            b"half" => Ty::Value(Type::F16),
-            b"bfloat" => Ty::Value(Type::BF16),
-            b"x86_fp80" => Ty::Value(Type::F80),
-            b"fp128" => Ty::Value(Type::F128),
-            b"label" => Ty::Label,
-            b"metadata" => Ty::Metadata,
+            b"void" => LlvmType::VOID,
+            b"ptr" => LlvmType::PTR,
+            b"float" => LlvmType::Value(Type::F32),
+            b"double" => LlvmType::Value(Type::F64),
+            b"half" => LlvmType::Value(Type::F16),
+            b"bfloat" => LlvmType::Value(Type::BF16),
+            b"x86_fp80" => LlvmType::Value(Type::F80),
+            b"fp128" => LlvmType::Value(Type::F128),
+            b"label" => LlvmType::Label,
+            b"metadata" => LlvmType::Metadata,
             b"token" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => {
                 return Err(self.text.unsupported(format!("the type `{}`", shown(word))));
             }
@@ -88,7 +88,7 @@ impl<S: NameScope> Parser<'_, S> {
         Ok(ty)
     }
 
-    fn compound_type(&mut self) -> Result<Ty> {
+    fn compound_type(&mut self) -> Result<LlvmType> {
         let loc = self.text.loc();
         if let Some((form, fields)) = self.struct_body()? {
             return Ok(self.scope.types().literal(form, &fields));
@@ -103,7 +103,7 @@ impl<S: NameScope> Parser<'_, S> {
         let element = self.member_type()?;
         self.text.expect(if is_vector { b'>' } else { b']' })?;
         if is_vector {
-            return Ty::vector(element, count, loc);
+            return LlvmType::vector(element, count, loc);
         }
         Ok(self.scope.types().literal(CompoundKind::Array(count), &[element]))
     }
@@ -127,15 +127,17 @@ impl<S: NameScope> Parser<'_, S> {
         Ok(Some((CompoundKind::Struct { is_packed }, fields)))
     }
 
-    fn member_type(&mut self) -> Result<Ty> {
+    fn member_type(&mut self) -> Result<LlvmType> {
         let start = self.text;
         match self.ty()? {
-            Ty::VOID | Ty::Function(_) | Ty::Label | Ty::Metadata => Err(start.error("a member can't have this type")),
+            LlvmType::VOID | LlvmType::Function(_) | LlvmType::Label | LlvmType::Metadata => {
+                Err(start.error("a member can't have this type"))
+            }
             ty => Ok(ty),
         }
     }
 
-    fn function_type(&mut self, result: Ty) -> Result<Ty> {
+    fn function_type(&mut self, result: LlvmType) -> Result<LlvmType> {
         self.text.skip(1);
         let mut members = Members::from_slice(&[result]);
         let mut is_first = true;

@@ -14,7 +14,7 @@ use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId, Visibility};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashSet;
 
-use crate::model::{Definition, Object, Passage, Reloc, Role, Section, SectionId, Symbol, SymbolBinding};
+use crate::model::{Definition, ObjectFile, Passage, Reloc, Section, SectionId, SectionRole, Symbol, SymbolBinding};
 
 pub trait Disassembler {
     /// Decodes the instruction at `offset` of a section. `relocs` are those from there on.
@@ -44,7 +44,7 @@ pub struct Instruction {
 
 /// The names that code in one section uses.
 struct SectionNames<'o, 'm> {
-    object: &'o Object<'m>,
+    object: &'o ObjectFile<'m>,
     id: SectionId,
 }
 
@@ -76,7 +76,7 @@ impl SectionNames<'_, '_> {
 
 /// The linker moves each string separately, so assembly must name it by a label, not by an offset from another.
 fn has_labelled_strings(section: &Section) -> bool {
-    section.role == Role::DebugInfo && section.has(SectionFlags::STRINGS)
+    section.role == SectionRole::DebugInfo && section.has(SectionFlags::STRINGS)
 }
 
 impl Names for SectionNames<'_, '_> {
@@ -98,7 +98,7 @@ impl Names for SectionNames<'_, '_> {
     }
 }
 
-impl Object<'_> {
+impl ObjectFile<'_> {
     /// Without a disassembler, code is written as bytes.
     pub fn to_assembly(&self, mut disassembler: Option<&mut dyn Disassembler>) -> Result<Vec<u8>, Diagnostic> {
         let names = self.symbols.values().map(|symbol| &*symbol.name);

@@ -6,13 +6,13 @@ use graver_codegen::inline_asm::{self, StatementText};
 use graver_platform::Arch;
 
 use super::{Names, SectionWriter};
-use crate::model::{Object, Passage};
+use crate::model::{ObjectFile, Passage};
 
 /// Like the flag `-march=all`, with which statements are assembled, and which no directive can name.
 const AARCH64_EXTENSIONS: &str = "\t.arch armv9.3-a+crypto+sha3+sm4+fp16fml+sve2-aes+sve2-sm4+sve2-sha3+sve2-bitperm\
     +memtag+rng+ssbs+profile+ls64+f32mm+f64mm+sme\n";
 
-impl Object<'_> {
+impl ObjectFile<'_> {
     /// The module's own assembly, and what keeps it from changing the rest. `is_standalone` says that the assembler
     /// will get no flags from graver.
     pub(super) fn preamble(&self, is_standalone: bool) -> Vec<u8> {

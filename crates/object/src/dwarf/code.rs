@@ -9,17 +9,17 @@ use graver_codegen::FrameAddress;
 use graver_ir::debug::{Attribute, EntryId, ExpressionStep};
 use graver_ir::{EntitySet, SymbolId};
 
-use super::entries::Unit;
-use super::scopes::{CodeScope, Outline};
+use super::entries::CompileUnit;
+use super::scopes::{CodeScope, ScopeOutline};
 
 /// An offset from a symbol.
 pub fn address(symbol: SymbolId, offset: u32) -> Address {
     Address::Symbol { symbol: symbol.as_u32() as usize, addend: offset.into() }
 }
 
-impl Unit<'_> {
+impl CompileUnit<'_> {
     /// `start` stands for the function's code. The functions in `shared` have code in several places, or inlined.
-    pub fn add_function(&mut self, outline: &Outline, start: SymbolId, shared: &EntitySet<EntryId>) {
+    pub fn add_function(&mut self, outline: &ScopeOutline, start: SymbolId, shared: &EntitySet<EntryId>) {
         self.add_lines(outline, start);
         let mut made = Vec::with_capacity(outline.scopes.len());
         for (index, scope) in outline.scopes.iter().enumerate() {
@@ -90,7 +90,7 @@ impl Unit<'_> {
         self.set(entry, DW_AT_ranges, AttributeValue::RangeListRef(list));
     }
 
-    fn add_lines(&mut self, outline: &Outline, start: SymbolId) {
+    fn add_lines(&mut self, outline: &ScopeOutline, start: SymbolId) {
         let function = &outline.scopes[0];
         self.dwarf.unit.line_program.begin_sequence(Some(address(start, 0)));
         let declared = |name: DwAt| {

@@ -7,7 +7,7 @@ use graver_ir::SecondaryMap;
 use graver_ir::debug::{Attribute, DebugInfo, EntryId, FileId};
 
 /// The one compilation unit of an object.
-pub struct Unit<'d> {
+pub struct CompileUnit<'d> {
     pub debug: &'d DebugInfo,
     pub dwarf: DwarfUnit,
     entries: SecondaryMap<EntryId, Option<UnitEntryId>>,
@@ -16,8 +16,8 @@ pub struct Unit<'d> {
     unfilled: Vec<EntryId>,
 }
 
-impl<'d> Unit<'d> {
-    pub fn new(debug: &'d DebugInfo) -> Unit<'d> {
+impl<'d> CompileUnit<'d> {
+    pub fn new(debug: &'d DebugInfo) -> CompileUnit<'d> {
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: debug.version };
         let mut dwarf = DwarfUnit::new(encoding);
         let path = |text, default| Some(debug.text(text)).filter(|text| !text.is_empty()).unwrap_or(default);
@@ -27,8 +27,13 @@ impl<'d> Unit<'d> {
             [directory, name].map(|it| LineString::new(it, encoding, &mut dwarf.line_strings));
         dwarf.unit.line_program =
             LineProgram::new(encoding, LineEncoding::default(), in_lines, None, name_in_lines, None);
-        let mut unit =
-            Unit { debug, dwarf, entries: SecondaryMap::new(), files: SecondaryMap::new(), unfilled: Vec::new() };
+        let mut unit = CompileUnit {
+            debug,
+            dwarf,
+            entries: SecondaryMap::new(),
+            files: SecondaryMap::new(),
+            unfilled: Vec::new(),
+        };
         let root = unit.dwarf.unit.root();
         let producer =
             [debug.text(debug.producer), concat!(", graver ", env!("CARGO_PKG_VERSION")).as_bytes()].concat();

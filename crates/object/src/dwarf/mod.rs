@@ -10,16 +10,16 @@ use graver_ir::{Align, Diagnostic, EntitySet, Loc, SymbolId};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashMap;
 
-use crate::layout::{Code, Layout};
+use crate::layout::{ModuleCode, ObjectBuilder};
 use crate::model::{Definition, Reloc};
 use crate::unwind::Draft;
-use entries::Unit;
+use entries::CompileUnit;
 use scopes::Outliner;
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     /// Everything else must have its place.
-    pub fn place_debug_info(&mut self, debug: &DebugInfo, code: &Code) -> Result<(), Diagnostic> {
-        let mut unit = Unit::new(debug);
+    pub fn place_debug_info(&mut self, debug: &DebugInfo, code: &ModuleCode) -> Result<(), Diagnostic> {
+        let mut unit = CompileUnit::new(debug);
         self.describe_functions(&mut unit, code);
         for &(symbol, entry) in &debug.variables {
             let is_thread_local = self.module.is_thread_local(symbol);
@@ -40,7 +40,7 @@ impl Layout<'_> {
         self.place_drafts(&drafts)
     }
 
-    fn describe_functions(&mut self, unit: &mut Unit, code: &Code) {
+    fn describe_functions(&mut self, unit: &mut CompileUnit, code: &ModuleCode) {
         let mut outliner = Outliner::new(unit.debug);
         let mut outlines = Vec::new();
         let mut seen = EntitySet::new();

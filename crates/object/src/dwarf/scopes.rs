@@ -26,7 +26,7 @@ pub struct CodeScope {
 }
 
 #[derive(Default)]
-pub struct Outline<'d> {
+pub struct ScopeOutline<'d> {
     pub scopes: Vec<CodeScope>,
     /// Where the code of each place starts.
     pub rows: Vec<(u32, SourcePlace)>,
@@ -64,12 +64,12 @@ impl<'d> Outliner<'d> {
     }
 
     /// `None` for a function without debug information.
-    pub fn outline<'f>(&mut self, function: &'f CompiledFunction) -> Option<Outline<'f>> {
+    pub fn outline<'f>(&mut self, function: &'f CompiledFunction) -> Option<ScopeOutline<'f>> {
         let table = &function.location_table;
         let (first_loc, first_place) = table.first_place()?;
         self.find_frames(table, first_loc, Some(first_place));
         let entry = self.enclosing(self.frames[0].place.scope).last()?;
-        let mut outline = Outline::default();
+        let mut outline = ScopeOutline::default();
         let size = function.code.bytes.len() as u32;
         outline.scopes.push(CodeScope { parent: 0, entry, call: None, ranges: std::iter::once(0..size).collect() });
         self.known.clear();
@@ -94,7 +94,7 @@ impl<'d> Outliner<'d> {
         Some(outline)
     }
 
-    fn locate_variables<'f>(&mut self, function: &'f CompiledFunction, outline: &mut Outline<'f>) {
+    fn locate_variables<'f>(&mut self, function: &'f CompiledFunction, outline: &mut ScopeOutline<'f>) {
         let table = &function.location_table;
         let mut by_home = FxHashMap::<VariableHome, SmallVec<[&LocalVariable; 1]>>::default();
         for variable in table.variables() {

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 
 use super::compression::compressed;
 use super::numbers;
-use crate::model::{Definition, Object, Role, SectionId, Symbol, SymbolBinding};
+use crate::model::{Definition, ObjectFile, SectionId, SectionRole, Symbol, SymbolBinding};
 
 struct ElfWriter<'o, 'm> {
-    object: &'o Object<'m>,
+    object: &'o ObjectFile<'m>,
     encoder: Encoder<LittleEndian>,
     out: Vec<u8>,
     headers: Vec<SectionHeader>,
@@ -46,7 +46,7 @@ enum SymbolPlace {
     Common(Align),
 }
 
-impl Object<'_> {
+impl ObjectFile<'_> {
     pub fn to_elf(&self) -> Vec<u8> {
         self.to_loaded_elf(&|_| 0)
     }
@@ -87,7 +87,7 @@ impl ElfWriter<'_, '_> {
             if section.link.is_some() {
                 header.sh_flags |= elf::SHF_LINK_ORDER;
             }
-            if section.role == Role::DebugInfo
+            if section.role == SectionRole::DebugInfo
                 && let Some(compression) = object.debug_compression
                 && let Some(contents) = compressed(section, compression)
             {

@@ -2,7 +2,7 @@
 
 use graver_platform::{SectionFlags, SectionKind};
 
-use crate::model::{FunctionList, ListPart, Role};
+use crate::model::{FunctionList, ListPart, SectionRole};
 use crate::sections::SectionClass;
 
 /// That of a constructor or a destructor that asks for none.
@@ -62,7 +62,7 @@ pub fn expected_attributes(name: &[u8], flags: SectionFlags) -> (SectionKind, Se
 }
 
 /// The role that GNU ld gives to any section of this name.
-pub fn implied_role(name: &[u8], flags: SectionFlags) -> Role {
+pub fn implied_role(name: &[u8], flags: SectionFlags) -> SectionRole {
     const LISTS: [(&str, FunctionList); 3] = [
         (".preinit_array", FunctionList::EarlyConstructors),
         (".init_array", FunctionList::Constructors),
@@ -75,14 +75,14 @@ pub fn implied_role(name: &[u8], flags: SectionFlags) -> Role {
     for (families, is_reversed) in [(&LISTS[..], false), (&LEGACY_LISTS[..], true)] {
         for &(family, list) in families {
             if let Some(suffix) = suffix_in(name, family) {
-                return Role::FunctionList(ListPart { list, rank: rank(suffix, is_reversed), is_reversed });
+                return SectionRole::FunctionList(ListPart { list, rank: rank(suffix, is_reversed), is_reversed });
             }
         }
     }
     match name {
-        b".init" | b".fini" => Role::StartupFragment,
-        _ if name.starts_with(b".debug_") && !flags.contains(SectionFlags::LOADED) => Role::DebugInfo,
-        _ => Role::Plain,
+        b".init" | b".fini" => SectionRole::StartupFragment,
+        _ if name.starts_with(b".debug_") && !flags.contains(SectionFlags::LOADED) => SectionRole::DebugInfo,
+        _ => SectionRole::Plain,
     }
 }
 

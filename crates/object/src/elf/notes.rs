@@ -5,7 +5,7 @@ use graver_codegen::CompiledFunction;
 use graver_ir::{Align, Diagnostic, Loc, Protections, SymbolId};
 use graver_platform::{Arch, RelocKind, SectionFlags, SectionKind};
 
-use crate::layout::Layout;
+use crate::layout::ObjectBuilder;
 use crate::model::{Reloc, SectionId};
 
 /// The property in `.note.gnu.property` that claims protections, and the bit of each.
@@ -23,7 +23,7 @@ fn protection_property(arch: Arch) -> (u32, &'static [(Protections, u32)]) {
     }
 }
 
-impl Layout<'_> {
+impl ObjectBuilder<'_> {
     pub fn place_notes(&mut self) -> Result<(), Diagnostic> {
         let module = self.module;
         self.object.producers = self.place_strings(".comment", SectionKind::Bytes, b"\0", &module.producers)?;

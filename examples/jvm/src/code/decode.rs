@@ -5,11 +5,14 @@ use cafebabe::bytecode::{Opcode, PrimitiveArrayType};
 use cafebabe::constant_pool::{LiteralConstant, Loadable, ObjectArrayType};
 use rustc_hash::FxHashMap;
 
-use super::{Binary, Body, Bytecode, Callee, Handler, Instruction, Link, Literal, Member, Op, Relation, liveness};
+use super::{
+    Binary, BranchRelation, Bytecode, ExceptionHandler, Instruction, Link, Literal, MemberName, MethodBody,
+    NamedCallee, Op, liveness,
+};
 use crate::kind::Kind::{self, Byte, Char, Double, Float, Int, Long, Ref, Short, Void};
 use crate::kind::{descriptor_of, signature};
 
-type Outcome<T = ()> = Result<T, &'static str>;
+type Decoded<T = ()> = Result<T, &'static str>;
 
 struct Decoder {
     instructions: Vec<Instruction>,
@@ -22,7 +25,7 @@ struct Decoder {
     offset: usize,
 }
 
-pub fn decode(code: Bytecode, params: &[Kind]) -> Outcome<Body> {
+pub fn decode(code: Bytecode, params: &[Kind]) -> Decoded<MethodBody> {
     let mut spare = params.len()..;
     let mut locals = Vec::new();
     for (register, param) in params.iter().enumerate() {
@@ -70,13 +73,13 @@ pub fn decode(code: Bytecode, params: &[Kind]) -> Outcome<Body> {
     let mut handlers = Vec::new();
     for handler in code.handlers {
         let end = if usize::from(handler.end_pc) > last { count } else { position(handler.end_pc.into())? };
-        handlers.push(Handler {
+        handlers.push(ExceptionHandler {
             covers: position(handler.start_pc.into())?..end,
             start: position(handler.handler_pc.into())?,
             class: handler.catch_type.as_ref().map(|name| Link::new(name.to_string())),
         });
     }
-    let mut body = Body { instructions, handlers, registers, exception_register: locals.len() };
+    let mut body = MethodBody { instructions, handlers, registers, exception_register: locals.len() };
     liveness::analyze(&mut body);
     let is_given = |(register, &kind): (usize, &Kind)| kind == Void || params.get(register) == Some(&kind);
     if !body.instructions[0].live.iter().enumerate().all(is_given) {
@@ -97,14 +100,14 @@ fn comparison(opcode: &Opcode) -> Option<(Kind, i32)> {
     })
 }
 
-fn test_of_zero(opcode: &Opcode) -> Option<(Relation, i32)> {
+fn test_of_zero(opcode: &Opcode) -> Option<(BranchRelation, i32)> {
     Some(match *opcode {
-        Opcode::Ifeq(distance) => (Relation::Eq, distance),
-        Opcode::Ifne(distance) => (Relation::Ne, distance),
-        Opcode::Iflt(distance) => (Relation::Lt, distance),
-        Opcode::Ifle(distance) => (Relation::Le, distance),
-        Opcode::Ifgt(distance) => (Relation::Gt, distance),
-        Opcode::Ifge(distance) => (Relation::Ge, distance),
+        Opcode::Ifeq(distance) => (BranchRelation::Eq, distance),
+        Opcode::Ifne(distance) => (BranchRelation::Ne, distance),
+        Opcode::Iflt(distance) => (BranchRelation::Lt, distance),
+        Opcode::Ifle(distance) => (BranchRelation::Le, distance),
+        Opcode::Ifgt(distance) => (BranchRelation::Gt, distance),
+        Opcode::Ifge(distance) => (BranchRelation::Ge, distance),
         _ => return None,
     })
 }
@@ -116,12 +119,12 @@ fn type_name(ty: &ObjectArrayType) -> String {
     }
 }
 
-fn field_kind(field: Member) -> Kind {
+fn field_kind(field: MemberName) -> Kind {
     Kind::of(&field.name_and_type.descriptor).widened()
 }
 
 impl Decoder {
-    fn opcode(&mut self, opcode: &'static Opcode<'static>) -> Outcome {
+    fn opcode(&mut self, opcode: &'static Opcode<'static>) -> Decoded {
         use Binary::*;
         use Opcode::*;
         match *opcode {
@@ -231,16 +234,16 @@ impl Decoder {
                 let (relation, distance) = test_of_zero(opcode).expect("it is one");
                 self.branch_on_zero(Int, relation, distance)
             }
-            Ifnull(distance) => self.branch_on_zero(Ref, Relation::Eq, distance),
-            Ifnonnull(distance) => self.branch_on_zero(Ref, Relation::Ne, distance),
-            IfAcmpeq(distance) => self.branch(Ref, Relation::Eq, 0, distance),
-            IfAcmpne(distance) => self.branch(Ref, Relation::Ne, 0, distance),
-            IfIcmpeq(distance) => self.branch(Int, Relation::Eq, 0, distance),
-            IfIcmpne(distance) => self.branch(Int, Relation::Ne, 0, distance),
-            IfIcmplt(distance) => self.branch(Int, Relation::Lt, 0, distance),
-            IfIcmple(distance) => self.branch(Int, Relation::Le, 0, distance),
-            IfIcmpgt(distance) => self.branch(Int, Relation::Gt, 0, distance),
-            IfIcmpge(distance) => self.branch(Int, Relation::Ge, 0, distance),
+            Ifnull(distance) => self.branch_on_zero(Ref, BranchRelation::Eq, distance),
+            Ifnonnull(distance) => self.branch_on_zero(Ref, BranchRelation::Ne, distance),
+            IfAcmpeq(distance) => self.branch(Ref, BranchRelation::Eq, 0, distance),
+            IfAcmpne(distance) => self.branch(Ref, BranchRelation::Ne, 0, distance),
+            IfIcmpeq(distance) => self.branch(Int, BranchRelation::Eq, 0, distance),
+            IfIcmpne(distance) => self.branch(Int, BranchRelation::Ne, 0, distance),
+            IfIcmplt(distance) => self.branch(Int, BranchRelation::Lt, 0, distance),
+            IfIcmple(distance) => self.branch(Int, BranchRelation::Le, 0, distance),
+            IfIcmpgt(distance) => self.branch(Int, BranchRelation::Gt, 0, distance),
+            IfIcmpge(distance) => self.branch(Int, BranchRelation::Ge, 0, distance),
             Goto(distance) => {
                 let target = self.target(distance)?;
                 self.emit(Op::Jump(target), &[], Void)
@@ -289,7 +292,7 @@ impl Decoder {
                 PrimitiveArrayType::Double => "D",
             }),
             Multianewarray(ref ty, depth) => {
-                self.emit(Op::Call(Link::new(Callee::MultiArray(type_name(ty)))), &vec![Int; depth.into()], Ref)
+                self.emit(Op::Call(Link::new(NamedCallee::MultiArray(type_name(ty)))), &vec![Int; depth.into()], Ref)
             }
             Checkcast(ref ty) => self.emit(Op::Cast(Link::new(type_name(ty))), &[Ref], Ref),
             Instanceof(ref ty) => self.emit(Op::InstanceOf(Link::new(type_name(ty))), &[Ref], Int),
@@ -297,12 +300,14 @@ impl Decoder {
             Monitorenter => self.emit(Op::CheckNull, &[Ref], Void),
             Monitorexit => self.discard(1),
 
-            Invokestatic(ref method) => self.call(Callee::Static(method), &method.name_and_type.descriptor, false),
-            Invokespecial(ref method) => self.call(Callee::Special(method), &method.name_and_type.descriptor, true),
-            Invokevirtual(ref method) | Invokeinterface(ref method, _) => {
-                self.call(Callee::Virtual(method), &method.name_and_type.descriptor, true)
+            Invokestatic(ref method) => self.call(NamedCallee::Static(method), &method.name_and_type.descriptor, false),
+            Invokespecial(ref method) => {
+                self.call(NamedCallee::Special(method), &method.name_and_type.descriptor, true)
             }
-            Invokedynamic(ref site) => self.call(Callee::Dynamic(site), &site.name_and_type.descriptor, false),
+            Invokevirtual(ref method) | Invokeinterface(ref method, _) => {
+                self.call(NamedCallee::Virtual(method), &method.name_and_type.descriptor, true)
+            }
+            Invokedynamic(ref site) => self.call(NamedCallee::Dynamic(site), &site.name_and_type.descriptor, false),
             Jsr(_) | Ret(_) => Err("it uses `jsr` or `ret`"),
             Breakpoint | Impdep1 | Impdep2 => Err("it uses a reserved opcode"),
         }
@@ -322,7 +327,7 @@ impl Decoder {
         });
     }
 
-    fn pop(&mut self, kinds: &[Kind]) -> Outcome<Vec<(usize, Kind)>> {
+    fn pop(&mut self, kinds: &[Kind]) -> Decoded<Vec<(usize, Kind)>> {
         let depth = self.stack.strip_suffix(kinds).ok_or("the stack lacks an instruction's operands")?.len();
         Ok((self.locals.len() + depth..).zip(self.stack.drain(depth..)).collect())
     }
@@ -332,22 +337,22 @@ impl Decoder {
         (self.locals.len() + self.stack.len() - 1, kind)
     }
 
-    fn emit(&mut self, op: Op, inputs: &[Kind], output: Kind) -> Outcome {
+    fn emit(&mut self, op: Op, inputs: &[Kind], output: Kind) -> Decoded {
         let inputs = self.pop(inputs)?;
         let output = if output == Void { None } else { Some(self.push(output)) };
         self.add(op, inputs, output);
         Ok(())
     }
 
-    fn constant(&mut self, kind: Kind, bits: u64) -> Outcome {
+    fn constant(&mut self, kind: Kind, bits: u64) -> Decoded {
         self.emit(Op::Constant(bits), &[], kind)
     }
 
-    fn int(&mut self, value: i32) -> Outcome {
+    fn int(&mut self, value: i32) -> Decoded {
         self.constant(Int, value as u64)
     }
 
-    fn loadable(&mut self, constant: &'static Loadable<'static>) -> Outcome {
+    fn loadable(&mut self, constant: &'static Loadable<'static>) -> Decoded {
         let literal = match constant {
             Loadable::LiteralConstant(constant) => match number(constant) {
                 Ok((kind, bits)) => return self.constant(kind, bits),
@@ -359,18 +364,18 @@ impl Decoder {
         self.emit(Op::Literal(Link::new(literal)), &[], Ref)
     }
 
-    fn local(&self, local: u16, kind: Kind) -> Outcome<(usize, Kind)> {
+    fn local(&self, local: u16, kind: Kind) -> Decoded<(usize, Kind)> {
         Ok((*self.locals.get(usize::from(local)).ok_or("a local variable is out of range")?, kind))
     }
 
-    fn load(&mut self, local: u16, kind: Kind) -> Outcome {
+    fn load(&mut self, local: u16, kind: Kind) -> Decoded {
         let from = self.local(local, kind)?;
         let to = self.push(kind);
         self.add(Op::Move, vec![from], Some(to));
         Ok(())
     }
 
-    fn store(&mut self, local: u16, kind: Kind) -> Outcome {
+    fn store(&mut self, local: u16, kind: Kind) -> Decoded {
         let from = self.pop(&[kind])?;
         let to = self.local(local, kind)?;
         self.add(Op::Move, from, Some(to));
@@ -378,18 +383,18 @@ impl Decoder {
     }
 
     /// How many entries lie below the top `slots` slots.
-    fn depth_below(&self, slots: u16) -> Outcome<usize> {
+    fn depth_below(&self, slots: u16) -> Decoded<usize> {
         let above = |depth: usize| self.stack[depth..].iter().map(|kind| kind.slots()).sum::<u16>();
         (0..=self.stack.len()).rev().take(5).find(|&depth| above(depth) == slots).ok_or("the stack is split wrongly")
     }
 
-    fn discard(&mut self, slots: u16) -> Outcome {
+    fn discard(&mut self, slots: u16) -> Decoded {
         self.stack.truncate(self.depth_below(slots)?);
         Ok(())
     }
 
     /// Inserts a copy of the top `slots` below the `skipped` under them.
-    fn duplicate(&mut self, slots: u16, skipped: u16) -> Outcome {
+    fn duplicate(&mut self, slots: u16, skipped: u16) -> Decoded {
         let first = self.depth_below(slots)?;
         let bottom = self.depth_below(slots + skipped)?;
         let old = self.stack.clone();
@@ -412,55 +417,55 @@ impl Decoder {
         self.add(Op::Move, vec![(from, kind)], Some((to, kind)));
     }
 
-    fn binary(&mut self, op: Binary, kind: Kind) -> Outcome {
+    fn binary(&mut self, op: Binary, kind: Kind) -> Decoded {
         let right = if matches!(op, Binary::Shl | Binary::Shr | Binary::Ushr) { Int } else { kind };
         self.emit(Op::Binary(op), &[kind, right], kind)
     }
 
-    fn convert(&mut self, from: Kind, to: Kind) -> Outcome {
+    fn convert(&mut self, from: Kind, to: Kind) -> Decoded {
         self.emit(Op::Convert(to), &[from], to.widened())
     }
 
     /// The offset that a jump with the present stack goes to.
-    fn target(&mut self, distance: i32) -> Outcome<usize> {
+    fn target(&mut self, distance: i32) -> Decoded<usize> {
         let offset = self.offset.wrapping_add_signed(distance as isize);
         let is_same = *self.stacks.entry(offset).or_insert_with(|| self.stack.clone()) == self.stack;
         is_same.then_some(offset).ok_or("paths join with different stacks")
     }
 
-    fn branch(&mut self, kind: Kind, relation: Relation, unordered: i32, distance: i32) -> Outcome {
+    fn branch(&mut self, kind: Kind, relation: BranchRelation, unordered: i32, distance: i32) -> Decoded {
         let inputs = self.pop(&[kind, kind])?;
         let target = self.target(distance)?;
         self.add(Op::Branch { relation, unordered, target }, inputs, None);
         Ok(())
     }
 
-    fn branch_on_zero(&mut self, kind: Kind, relation: Relation, distance: i32) -> Outcome {
+    fn branch_on_zero(&mut self, kind: Kind, relation: BranchRelation, distance: i32) -> Decoded {
         self.constant(kind, 0)?;
         self.branch(kind, relation, 0, distance)
     }
 
-    fn switch(&mut self, cases: impl Iterator<Item = (i32, i32)>, default: i32) -> Outcome {
+    fn switch(&mut self, cases: impl Iterator<Item = (i32, i32)>, default: i32) -> Decoded {
         let inputs = self.pop(&[Int])?;
         let default = self.target(default)?;
-        let cases = cases.map(|(value, distance)| Ok((value, self.target(distance)?))).collect::<Outcome<_>>()?;
+        let cases = cases.map(|(value, distance)| Ok((value, self.target(distance)?))).collect::<Decoded<_>>()?;
         self.add(Op::Switch { cases, default }, inputs, None);
         Ok(())
     }
 
-    fn get_element(&mut self, kind: Kind) -> Outcome {
+    fn get_element(&mut self, kind: Kind) -> Decoded {
         self.emit(Op::GetElement(kind), &[Ref, Int], kind.widened())
     }
 
-    fn put_element(&mut self, kind: Kind) -> Outcome {
+    fn put_element(&mut self, kind: Kind) -> Decoded {
         self.emit(Op::PutElement(kind), &[Ref, Int, kind.widened()], Void)
     }
 
-    fn new_array(&mut self, element: &str) -> Outcome {
+    fn new_array(&mut self, element: &str) -> Decoded {
         self.emit(Op::NewArray(Link::new(format!("[{element}"))), &[Int], Ref)
     }
 
-    fn call(&mut self, callee: Callee, descriptor: &str, has_receiver: bool) -> Outcome {
+    fn call(&mut self, callee: NamedCallee, descriptor: &str, has_receiver: bool) -> Decoded {
         let (params, result) = signature(descriptor, has_receiver);
         self.emit(Op::Call(Link::new(callee)), &params, result)
     }

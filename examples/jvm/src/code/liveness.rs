@@ -2,10 +2,10 @@
 //!
 //! Each use says what kind it expects, so liveness alone tells the collector which registers hold references.
 
-use super::Body;
+use super::MethodBody;
 use crate::kind::Kind;
 
-pub fn analyze(body: &mut Body) {
+pub fn analyze(body: &mut MethodBody) {
     let targets = |op: &mut super::Op| op.targets_mut().into_iter().map(|target| *target).collect();
     let targets: Vec<Vec<usize>> = body.instructions.iter_mut().map(|it| targets(&mut it.op)).collect();
     for instruction in &mut body.instructions {
@@ -44,7 +44,7 @@ pub fn analyze(body: &mut Body) {
     find_loops(body, &targets);
 }
 
-fn find_loops(body: &mut Body, targets: &[Vec<usize>]) {
+fn find_loops(body: &mut MethodBody, targets: &[Vec<usize>]) {
     let jumps = targets.iter().enumerate().flat_map(|(from, targets)| targets.iter().map(move |&to| to..from + 1));
     let throws = body.handlers.iter().map(|handler| handler.start..handler.covers.end);
     let mut spans: Vec<_> = jumps.chain(throws).filter(|span| !span.is_empty()).collect();

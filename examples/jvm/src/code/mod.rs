@@ -22,15 +22,15 @@ pub struct Bytecode {
 }
 
 /// The parameters are the first registers.
-pub struct Body {
+pub struct MethodBody {
     pub instructions: Vec<Instruction>,
-    pub handlers: Vec<Handler>,
+    pub handlers: Vec<ExceptionHandler>,
     pub registers: usize,
     /// Where a handler finds its exception.
     pub exception_register: usize,
 }
 
-pub struct Handler {
+pub struct ExceptionHandler {
     pub covers: Range<usize>,
     pub start: usize,
     /// `None` catches everything.
@@ -61,7 +61,7 @@ pub enum Op {
     Compare(i32),
     /// Jumps if the comparison of its inputs, where a NaN gives `unordered`, has this relation to zero.
     Branch {
-        relation: Relation,
+        relation: BranchRelation,
         unordered: i32,
         target: usize,
     },
@@ -86,7 +86,7 @@ pub enum Op {
     /// Gives its input.
     Cast(ClassLink),
     InstanceOf(ClassLink),
-    Call(Link<Callee, Target>),
+    Call(Link<NamedCallee, ResolvedCallee>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +105,7 @@ pub enum Binary {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Relation {
+pub enum BranchRelation {
     Eq,
     Ne,
     Lt,
@@ -121,25 +121,25 @@ pub struct Link<Name, Meaning> {
 }
 
 pub type ClassLink = Link<String, &'static Class>;
-pub type FieldLink = Link<Member, &'static Field>;
-pub type Member = &'static cafebabe::constant_pool::MemberRef<'static>;
+pub type FieldLink = Link<MemberName, &'static Field>;
+pub type MemberName = &'static cafebabe::constant_pool::MemberRef<'static>;
 
 pub enum Literal {
     String(Vec<u16>),
     Class(&'static str),
 }
 
-pub enum Callee {
-    Static(Member),
-    Special(Member),
-    Virtual(Member),
+pub enum NamedCallee {
+    Static(MemberName),
+    Special(MemberName),
+    Virtual(MemberName),
     Dynamic(&'static cafebabe::constant_pool::InvokeDynamic<'static>),
     /// Makes an array of arrays of this class, with a length for each input.
     MultiArray(String),
 }
 
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum ResolvedCallee {
     Direct(&'static Method),
     /// The receiver is a subtype of `declared`.
     Virtual {
@@ -177,15 +177,15 @@ impl<Name, Meaning: Copy> Link<Name, Meaning> {
     }
 }
 
-impl Relation {
+impl BranchRelation {
     pub fn holds(self, order: i32) -> bool {
         match self {
-            Relation::Eq => order == 0,
-            Relation::Ne => order != 0,
-            Relation::Lt => order < 0,
-            Relation::Le => order <= 0,
-            Relation::Gt => order > 0,
-            Relation::Ge => order >= 0,
+            BranchRelation::Eq => order == 0,
+            BranchRelation::Ne => order != 0,
+            BranchRelation::Lt => order < 0,
+            BranchRelation::Le => order <= 0,
+            BranchRelation::Gt => order > 0,
+            BranchRelation::Ge => order >= 0,
         }
     }
 }
@@ -209,9 +209,9 @@ impl Op {
     }
 }
 
-impl Body {
+impl MethodBody {
     /// In the order in which they are tried.
-    pub fn handlers_at(&self, position: usize) -> impl Iterator<Item = &Handler> {
+    pub fn handlers_at(&self, position: usize) -> impl Iterator<Item = &ExceptionHandler> {
         self.handlers.iter().filter(move |handler| handler.covers.contains(&position))
     }
 

@@ -5,11 +5,11 @@ use std::mem::offset_of;
 use graver::{Access, Callee, IntCmp, Signature, Type, Value};
 
 use super::Assumption;
-use super::flow::{Flow, Operand, Translator};
+use super::flow::{TrackedValue, Translated, Translator};
 use super::operations::{USUAL, signature, thread_field, type_of};
 use super::runtime::Reason;
-use crate::class::{Class, Hub, Method, Source, State};
-use crate::code::Target;
+use crate::class::{Class, ClassState, Hub, Method, MethodSource};
+use crate::code::ResolvedCallee;
 use crate::kind::Kind;
 use crate::natives::{Intrinsic, Native};
 use crate::vm::Thread;
@@ -24,28 +24,28 @@ const MAX_DEPTH: usize = 12;
 /// A call is cold if its method has been entered this many times as often.
 const COLD: u64 = 50;
 
-type Called = Flow<Option<Operand>>;
+type Called = Translated<Option<TrackedValue>>;
 
 impl Translator<'_> {
-    pub fn call(&mut self, target: Target, args: &[Operand]) -> Called {
+    pub fn call(&mut self, target: ResolvedCallee, args: &[TrackedValue]) -> Called {
         let mut args = args.to_vec();
         match target {
-            Target::Direct(method) if method.is_static() => self.require_initialized(method.class)?,
+            ResolvedCallee::Direct(method) if method.is_static() => self.require_initialized(method.class)?,
             _ => args[0] = self.check_null(args[0]),
         }
         match target {
-            Target::Direct(method) => self.call_method(method, &args),
-            Target::Virtual { declared, selector } => self.call_virtual(declared, selector, &args),
+            ResolvedCallee::Direct(method) => self.call_method(method, &args),
+            ResolvedCallee::Virtual { declared, selector } => self.call_virtual(declared, selector, &args),
         }
     }
 
-    pub fn require_initialized(&mut self, class: &Class) -> Flow {
-        if class.state.get() >= State::Initializing { Ok(()) } else { self.deoptimize(Reason::WrongGuess) }
+    pub fn require_initialized(&mut self, class: &Class) -> Translated {
+        if class.state.get() >= ClassState::Initializing { Ok(()) } else { self.deoptimize(Reason::WrongGuess) }
     }
 
-    fn call_virtual(&mut self, declared: &'static Class, selector: usize, args: &[Operand]) -> Called {
+    fn call_virtual(&mut self, declared: &'static Class, selector: usize, args: &[TrackedValue]) -> Called {
         let call_on = |t: &mut Self, class| {
-            let receiver = t.learn(Operand { class: Some(class), ..args[0] });
+            let receiver = t.learn(TrackedValue { class: Some(class), ..args[0] });
             t.call_method(t.vm.select(class, selector), &[&[receiver], &args[1..]].concat())
         };
         // A profile that was taken for other callers can put a class here that never gets here.
@@ -74,7 +74,7 @@ impl Translator<'_> {
     }
 
     /// Looks the method up in the receiver's hub.
-    fn dispatch(&mut self, selector: usize, args: &[Operand]) -> Called {
+    fn dispatch(&mut self, selector: usize, args: &[TrackedValue]) -> Called {
         let hub = self.hub_of(args[0]);
         let access = Access::new().class(self.b.alias_class("dispatch"));
         let address = self.b.offset(hub, (offset_of!(Hub, methods) + 8 * selector) as i64);
@@ -91,10 +91,10 @@ impl Translator<'_> {
         self.call_entry(method, &signature(&params, result), args)
     }
 
-    pub fn call_method(&mut self, method: &'static Method, args: &[Operand]) -> Called {
+    pub fn call_method(&mut self, method: &'static Method, args: &[TrackedValue]) -> Called {
         match method.source {
-            Source::Native(Native::Intrinsic(intrinsic, _)) => Ok(Some(self.intrinsic(intrinsic, method, args))),
-            Source::Native(Native::Mathematical(function)) => {
+            MethodSource::Native(Native::Intrinsic(intrinsic, _)) => Ok(Some(self.intrinsic(intrinsic, method, args))),
+            MethodSource::Native(Native::Mathematical(function)) => {
                 let function = self.address(function as usize as u64);
                 let signature = Signature::new(&[Type::F64; 2], &[Type::F64]);
                 Ok(Some(self.b.call((function, &signature), &[args[0].value, args[args.len() - 1].value])[0].into()))
@@ -124,7 +124,7 @@ impl Translator<'_> {
             && (size <= TINY || is_warm && is_small && self.summary.size + size <= MAX_TOTAL)
     }
 
-    fn inline(&mut self, method: &'static Method, args: &[Operand]) -> Called {
+    fn inline(&mut self, method: &'static Method, args: &[TrackedValue]) -> Called {
         self.summary.inlined_calls += 1;
         let scope = self.method(method, 0, args.iter().copied().map(Some).collect());
         if let Ok(exception) = self.join(scope.throws) {
@@ -134,25 +134,25 @@ impl Translator<'_> {
     }
 
     /// Throws on a path that leaves the present one.
-    fn throw_aside(&mut self, exception: Operand) {
+    fn throw_aside(&mut self, exception: TrackedValue) {
         let registers = self.scope().registers.clone();
         _ = self.throw::<()>(exception);
         self.scope().registers = registers;
     }
 
     /// A `Method` starts with its entry.
-    fn call_entry(&mut self, method: Value, signature: &Signature, args: &[Operand]) -> Called {
+    fn call_entry(&mut self, method: Value, signature: &Signature, args: &[TrackedValue]) -> Called {
         let access = Access::new().class(self.b.alias_class("dispatch"));
         let entry = self.b.load_with(Type::PTR, method, access);
         self.emit_call((entry, signature).into(), method, args)
     }
 
-    fn emit_call(&mut self, callee: Callee, method: Value, args: &[Operand]) -> Called {
+    fn emit_call(&mut self, callee: Callee, method: Value, args: &[TrackedValue]) -> Called {
         self.has_calls = true;
         let args: Vec<Value> = [method].into_iter().chain(args.iter().map(|arg| arg.value)).collect();
         let state = self.state_during();
         if self.scopes.iter().all(|scope| scope.body.handlers_at(scope.position).next().is_none()) {
-            return Ok(self.b.call(callee.with_state(&state), &args).pop().map(Operand::from));
+            return Ok(self.b.call(callee.with_state(&state), &args).pop().map(TrackedValue::from));
         }
         let pad = self.b.block();
         let result = self.b.invoke(callee.with_state(&state), &args, pad).pop();
@@ -163,19 +163,19 @@ impl Translator<'_> {
         let exception = self.b.load_with(Type::REF, address, access);
         let null = self.b.int(Type::REF, 0);
         self.b.store_with(address, null, access);
-        self.throw_aside(Operand { is_non_null: true, ..exception.into() });
+        self.throw_aside(TrackedValue { is_non_null: true, ..exception.into() });
         self.b.switch_to(next);
-        Ok(result.map(Operand::from))
+        Ok(result.map(TrackedValue::from))
     }
 
-    fn intrinsic(&mut self, intrinsic: Intrinsic, method: &Method, args: &[Operand]) -> Operand {
+    fn intrinsic(&mut self, intrinsic: Intrinsic, method: &Method, args: &[TrackedValue]) -> TrackedValue {
         let x = args[0].value;
         let count = match intrinsic {
             Intrinsic::GetClass => {
                 let hub = self.hub_of(args[0]);
                 let address = self.b.offset(hub, offset_of!(Hub, mirror) as i64);
                 let mirror = self.b.load_with(Type::REF, address, Access::new().invariant());
-                return Operand { is_non_null: true, ..mirror.into() };
+                return TrackedValue { is_non_null: true, ..mirror.into() };
             }
             Intrinsic::Copy => {
                 let args: Vec<Value> = args.iter().map(|arg| arg.value).collect();

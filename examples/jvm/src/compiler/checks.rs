@@ -8,16 +8,16 @@ use std::mem::offset_of;
 use graver::managed::FrameState;
 use graver::{Access, IntCmp, Type, Value};
 
-use super::flow::{Ended, Flow, Operand, Scope, Translator};
+use super::flow::{Ended, MethodScope, TrackedValue, Translated, Translator};
 use super::operations::{USUAL, thread_field};
 use super::runtime::Reason;
 use crate::class::{Class, Hub};
 use crate::kind::Kind;
 use crate::vm::Thread;
 
-impl Scope {
+impl MethodScope {
     fn state(&self, is_live: impl Fn(usize) -> bool) -> FrameState {
-        let value = |(register, operand): (usize, &Option<Operand>)| {
+        let value = |(register, operand): (usize, &Option<TrackedValue>)| {
             if is_live(register) { operand.map(|operand| operand.value) } else { None }
         };
         FrameState::new(self.method.address(), self.position as u64, self.registers.iter().enumerate().map(value))
@@ -26,7 +26,7 @@ impl Scope {
 
 impl Translator<'_> {
     /// The state of all scopes. `is_live` chooses the registers of the innermost; the others are making calls.
-    fn state(&self, is_live: impl Fn(&Scope, usize) -> bool) -> FrameState {
+    fn state(&self, is_live: impl Fn(&MethodScope, usize) -> bool) -> FrameState {
         let (own, callers) = self.scopes.split_last().expect("a method is being translated");
         let mut state = own.state(|register| is_live(own, register));
         for caller in callers.iter().rev() {
@@ -52,7 +52,7 @@ impl Translator<'_> {
         self.summary.exits += 1;
     }
 
-    pub fn deoptimize<T>(&mut self, reason: Reason) -> Flow<T> {
+    pub fn deoptimize<T>(&mut self, reason: Reason) -> Translated<T> {
         let state = match reason {
             Reason::Thrown => self.state(|it, register| {
                 register == it.body.exception_register || it.body.outlives(it.position, register)
@@ -66,7 +66,7 @@ impl Translator<'_> {
     }
 
     /// What the interpreter has resolved. If it hasn't, it will now.
-    pub fn resolved<T>(&mut self, meaning: Option<T>) -> Flow<T> {
+    pub fn resolved<T>(&mut self, meaning: Option<T>) -> Translated<T> {
         match meaning {
             Some(meaning) => Ok(meaning),
             None => self.deoptimize(Reason::WrongGuess),
@@ -87,7 +87,7 @@ impl Translator<'_> {
     }
 
     /// Unless `condition` holds, throws by the supporting method of this name.
-    pub fn check(&mut self, condition: Value, thrower: &str, args: &[Operand]) {
+    pub fn check(&mut self, condition: Value, thrower: &str, args: &[TrackedValue]) {
         if !self.scope().instruction().profile.has_failed.get() {
             return self.guard(condition, Reason::WrongGuess);
         }
@@ -99,34 +99,34 @@ impl Translator<'_> {
         });
     }
 
-    pub fn check_null(&mut self, object: Operand) -> Operand {
+    pub fn check_null(&mut self, object: TrackedValue) -> TrackedValue {
         if object.is_non_null || !self.scope().instruction().profile.has_failed.get() {
             return self.guard_non_null(object);
         }
         let is_object = self.compare_with_zero(IntCmp::Ne, object.value);
         self.check(is_object, "nullPointer", &[]);
-        self.learn(Operand { is_non_null: true, ..object })
+        self.learn(TrackedValue { is_non_null: true, ..object })
     }
 
-    pub fn guard_non_null(&mut self, object: Operand) -> Operand {
+    pub fn guard_non_null(&mut self, object: TrackedValue) -> TrackedValue {
         if !object.is_non_null {
             let reason = self.int(Reason::WrongGuess as i32);
             let state = self.state_before();
             self.b.guard_non_null(object.value, &[reason], &state);
             self.summary.exits += 1;
         }
-        self.learn(Operand { is_non_null: true, ..object })
+        self.learn(TrackedValue { is_non_null: true, ..object })
     }
 
     /// `object` isn't null.
-    pub fn guard_class(&mut self, object: Operand, class: &'static Class) -> Operand {
+    pub fn guard_class(&mut self, object: TrackedValue, class: &'static Class) -> TrackedValue {
         let is_expected = self.has_class(object, class);
         self.guard(is_expected, Reason::WrongGuess);
-        self.learn(Operand { class: Some(class), ..object })
+        self.learn(TrackedValue { class: Some(class), ..object })
     }
 
     /// Guards that an object has the only class that the instruction has met, if there is one.
-    pub fn guess_class(&mut self, object: Operand) -> Operand {
+    pub fn guess_class(&mut self, object: TrackedValue) -> TrackedValue {
         match self.scope().instruction().profile.classes()[..] {
             [(class, _)] if object.class.is_none() => self.guard_class(object, class),
             _ => object,
@@ -134,7 +134,7 @@ impl Translator<'_> {
     }
 
     /// Tells every register that holds the value what is now known of it.
-    pub fn learn(&mut self, known: Operand) -> Operand {
+    pub fn learn(&mut self, known: TrackedValue) -> TrackedValue {
         let holders = self.scope().registers.iter_mut().flatten().filter(|operand| operand.value == known.value);
         for operand in holders {
             *operand = known;
@@ -143,20 +143,20 @@ impl Translator<'_> {
     }
 
     /// `object` isn't null; likewise in the next three.
-    pub fn hub_of(&mut self, object: Operand) -> Value {
+    pub fn hub_of(&mut self, object: TrackedValue) -> Value {
         match object.class {
             Some(class) => self.address(class.address()),
             None => self.b.call(self.operations.hub_of, &[object.value])[0],
         }
     }
 
-    pub fn has_class(&mut self, object: Operand, class: &Class) -> Value {
+    pub fn has_class(&mut self, object: TrackedValue, class: &Class) -> Value {
         let own = self.hub_of(object);
         let expected = self.address(class.address());
         self.b.icmp(IntCmp::Eq, own, expected)
     }
 
-    pub fn is_instance(&mut self, object: Operand, class: &Class) -> Value {
+    pub fn is_instance(&mut self, object: TrackedValue, class: &Class) -> Value {
         match object.class {
             Some(own) => self.b.int(Type::BOOL, own.is_subtype_of(class).into()),
             None if class.is_final() => self.has_class(object, class),
@@ -167,7 +167,7 @@ impl Translator<'_> {
         }
     }
 
-    pub fn is_instance_of_number(&mut self, object: Operand, number: Value) -> Value {
+    pub fn is_instance_of_number(&mut self, object: TrackedValue, number: Value) -> Value {
         let hub = self.hub_of(object);
         let table = self.b.offset(hub, offset_of!(Hub, is_subtype) as i64);
         let address = self.b.index(table, number, 1);

@@ -14,42 +14,42 @@ use super::Assumption;
 use super::operations::{Operations, signature, thread_field, type_of};
 use super::runtime::Reason;
 use crate::class::{Class, Method};
-use crate::code::{Body, Instruction, Op};
+use crate::code::{Instruction, MethodBody, Op};
 use crate::kind::Kind;
 use crate::vm::{Thread, Vm};
 
 /// A value, and what is known of it if it is a reference.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Operand {
+pub struct TrackedValue {
     pub value: Value,
     pub is_non_null: bool,
     /// Exactly this class. Implies `is_non_null`.
     pub class: Option<&'static Class>,
 }
 
-impl From<Value> for Operand {
-    fn from(value: Value) -> Operand {
-        Operand { value, is_non_null: false, class: None }
+impl From<Value> for TrackedValue {
+    fn from(value: Value) -> TrackedValue {
+        TrackedValue { value, is_non_null: false, class: None }
     }
 }
 
 /// Control doesn't get past this point.
 pub struct Ended;
 
-pub type Flow<T = ()> = Result<T, Ended>;
+pub type Translated<T = ()> = Result<T, Ended>;
 
 /// A block that has not been ended, and the values that it takes to a join.
 pub struct Path {
     block: Block,
-    values: Vec<Option<Operand>>,
+    values: Vec<Option<TrackedValue>>,
 }
 
 /// The translation of one method: the compiled one, or one that is inlined.
-pub struct Scope {
+pub struct MethodScope {
     pub method: &'static Method,
-    pub body: &'static Body,
+    pub body: &'static MethodBody,
     pub position: usize,
-    pub registers: Vec<Option<Operand>>,
+    pub registers: Vec<Option<TrackedValue>>,
     /// The object whose final fields this constructor sets.
     pub constructed: Option<Value>,
     /// The paths that leave the method, with a result or with an exception.
@@ -63,7 +63,7 @@ pub struct Scope {
 }
 
 #[derive(Default)]
-pub struct Summary {
+pub struct CompilationSummary {
     pub(super) assumptions: Vec<Assumption>,
     pub size: usize,
     pub inlined_calls: usize,
@@ -78,11 +78,11 @@ pub struct Translator<'t> {
     /// The function that is being built, if calls can go to it.
     pub own: Option<Symbol>,
     /// Callers first.
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<MethodScope>,
     pub has_calls: bool,
     /// Those of the arrays that are constants.
     pub lengths: FxHashMap<Value, u32>,
-    pub summary: Summary,
+    pub summary: CompilationSummary,
 }
 
 pub fn translate(
@@ -91,7 +91,7 @@ pub fn translate(
     name: &str,
     method: &'static Method,
     loop_start: Option<usize>,
-) -> Result<Summary, Error> {
+) -> Result<CompilationSummary, Error> {
     let params = if loop_start.is_some() { &[] } else { &method.params[..] };
     let function = module.declare_function(name, &signature(params, method.result))?;
     module.add_attribute(function, Attribute::Managed)?;
@@ -107,7 +107,7 @@ pub fn translate(
         scopes: Vec::new(),
         has_calls: false,
         lengths: FxHashMap::default(),
-        summary: Summary::default(),
+        summary: CompilationSummary::default(),
     };
 
     let args = t.arguments(method, loop_start);
@@ -125,22 +125,22 @@ pub fn translate(
     }
     t.b.switch_to(entry);
     if t.has_calls && loop_start.is_none() {
-        t.scopes.push(Scope::new(method, 0, args));
+        t.scopes.push(MethodScope::new(method, 0, args));
         t.check_stack();
     }
     t.b.jump(first);
     t.b.finish().map(|()| t.summary)
 }
 
-impl Scope {
-    fn new(method: &'static Method, position: usize, mut registers: Vec<Option<Operand>>) -> Scope {
+impl MethodScope {
+    fn new(method: &'static Method, position: usize, mut registers: Vec<Option<TrackedValue>>) -> MethodScope {
         let has_final_fields = || method.class.fields().iter().any(|field| field.is_final && !field.is_static);
         registers.resize(method.body().registers, None);
         let constructed = match registers[0] {
             Some(this) if method.name == "<init>" && has_final_fields() => Some(this.value),
             _ => None,
         };
-        Scope {
+        MethodScope {
             method,
             body: method.body(),
             position,
@@ -160,15 +160,15 @@ impl Scope {
 }
 
 impl Translator<'_> {
-    pub fn scope(&mut self) -> &mut Scope {
+    pub fn scope(&mut self) -> &mut MethodScope {
         self.scopes.last_mut().expect("a method is being translated")
     }
 
-    fn arguments(&mut self, method: &Method, loop_start: Option<usize>) -> Vec<Option<Operand>> {
+    fn arguments(&mut self, method: &Method, loop_start: Option<usize>) -> Vec<Option<TrackedValue>> {
         let Some(start) = loop_start else {
             let param = |index| {
                 let is_non_null = index == 1 && !method.is_static();
-                Some(Operand { is_non_null, ..self.b.param(index).into() })
+                Some(TrackedValue { is_non_null, ..self.b.param(index).into() })
             };
             return (1..=method.params.len()).map(param).collect();
         };
@@ -192,8 +192,13 @@ impl Translator<'_> {
     }
 
     /// Translates a method from the present block on, and gives the paths that leave it.
-    pub fn method(&mut self, method: &'static Method, start: usize, registers: Vec<Option<Operand>>) -> Scope {
-        self.scopes.push(Scope::new(method, start, registers));
+    pub fn method(
+        &mut self,
+        method: &'static Method,
+        start: usize,
+        registers: Vec<Option<TrackedValue>>,
+    ) -> MethodScope {
+        self.scopes.push(MethodScope::new(method, start, registers));
         let path = self.path_to(start);
         self.scope().ahead.insert(start, vec![path]);
         loop {
@@ -213,7 +218,7 @@ impl Translator<'_> {
     }
 
     /// Translates from a join to the next.
-    fn run(&mut self, paths: Vec<Path>) -> Flow<std::convert::Infallible> {
+    fn run(&mut self, paths: Vec<Path>) -> Translated<std::convert::Infallible> {
         self.scope().registers = self.join(paths)?;
         self.enter_loop();
         loop {
@@ -285,7 +290,7 @@ impl Translator<'_> {
         Path { block, values }
     }
 
-    pub fn go_to<T>(&mut self, target: usize) -> Flow<T> {
+    pub fn go_to<T>(&mut self, target: usize) -> Translated<T> {
         let path = self.path_to(target);
         let scope = self.scope();
         if target > scope.position {
@@ -302,7 +307,7 @@ impl Translator<'_> {
     }
 
     /// Goes on where the paths meet, and gives their values there.
-    pub fn join(&mut self, mut paths: Vec<Path>) -> Flow<Vec<Option<Operand>>> {
+    pub fn join(&mut self, mut paths: Vec<Path>) -> Translated<Vec<Option<TrackedValue>>> {
         if paths.len() <= 1 {
             let only = paths.pop().ok_or(Ended)?;
             self.b.switch_to(only.block);
@@ -316,7 +321,7 @@ impl Translator<'_> {
         self.b.switch_to(joint);
         let merge = |index: usize| {
             let operands = paths.iter().map(|path| path.values[index]).collect::<Option<Vec<_>>>()?;
-            let Operand { mut value, class, .. } = operands[0];
+            let TrackedValue { mut value, class, .. } = operands[0];
             if operands.iter().any(|operand| operand.value != value) {
                 let ty = self.b.type_of(value);
                 value = self.b.phi(ty);
@@ -325,13 +330,13 @@ impl Translator<'_> {
                 }
             }
             let class = if operands.iter().all(|operand| operand.class == class) { class } else { None };
-            Some(Operand { value, is_non_null: operands.iter().all(|operand| operand.is_non_null), class })
+            Some(TrackedValue { value, is_non_null: operands.iter().all(|operand| operand.is_non_null), class })
         };
         Ok((0..paths[0].values.len()).map(merge).collect())
     }
 
     /// The present block, as a path with one value or none.
-    pub fn path_with(&self, value: Option<Operand>) -> Path {
+    pub fn path_with(&self, value: Option<TrackedValue>) -> Path {
         Path { block: self.b.current_block(), values: vec![value] }
     }
 
@@ -341,7 +346,7 @@ impl Translator<'_> {
         &mut self,
         condition: Value,
         weights: [u64; 2],
-        side: impl FnOnce(&mut Self) -> Flow<Option<Operand>>,
+        side: impl FnOnce(&mut Self) -> Translated<Option<TrackedValue>>,
     ) -> Option<Path> {
         // Counts are scaled down to 24 bits.
         let scale = (weights[0].max(weights[1]) >> 24) + 1;
@@ -361,13 +366,13 @@ impl Translator<'_> {
     pub fn rejoin(
         &mut self,
         paths: impl IntoIterator<Item = Path>,
-        own: Flow<Option<Operand>>,
-    ) -> Flow<Option<Operand>> {
+        own: Translated<Option<TrackedValue>>,
+    ) -> Translated<Option<TrackedValue>> {
         let own = own.ok().map(|value| self.path_with(value));
         Ok(self.join(paths.into_iter().chain(own).collect())?[0])
     }
 
-    pub fn branch<T>(&mut self, condition: Value, target: usize) -> Flow<T> {
+    pub fn branch<T>(&mut self, condition: Value, target: usize) -> Translated<T> {
         let profile = &self.scope().instruction().profile;
         let next = self.scope().position + 1;
         let jumps = profile.jumps.get();
@@ -383,7 +388,7 @@ impl Translator<'_> {
         self.go_to(next)
     }
 
-    pub fn switch<T>(&mut self, subject: Value, op: &Op) -> Flow<T> {
+    pub fn switch<T>(&mut self, subject: Value, op: &Op) -> Translated<T> {
         let Op::Switch { cases, default } = op else { unreachable!("it is a switch") };
         let mut blocks = BTreeMap::new();
         let mut block_of = |target| *blocks.entry(target).or_insert_with(|| self.b.block());
@@ -397,7 +402,7 @@ impl Translator<'_> {
         Err(Ended)
     }
 
-    pub fn leave<T>(&mut self, result: Option<Operand>) -> Flow<T> {
+    pub fn leave<T>(&mut self, result: Option<TrackedValue>) -> Translated<T> {
         if let Some(object) = self.scope().constructed {
             self.b.publish(object);
             self.summary.barriers += 1;
@@ -408,7 +413,7 @@ impl Translator<'_> {
     }
 
     /// Takes an exception to the method's handlers, or else out of it.
-    pub fn throw<T>(&mut self, exception: Operand) -> Flow<T> {
+    pub fn throw<T>(&mut self, exception: TrackedValue) -> Translated<T> {
         let body = self.scope().body;
         let position = self.scope().position;
         self.scope().registers[body.exception_register] = Some(exception);

@@ -4,17 +4,21 @@ use std::mem::offset_of;
 
 use graver::{Access, FloatCmp, IntCmp, Type, Value};
 
-use super::flow::{Flow, Operand, Translator};
+use super::flow::{TrackedValue, Translated, Translator};
 use super::operations::{USUAL, type_of};
-use crate::class::{Class, Field, Hub, Layout, State};
-use crate::code::{Binary, ClassLink, Instruction, Op, Relation};
+use crate::class::{Class, ClassState, Field, Hub, ObjectLayout};
+use crate::code::{Binary, BranchRelation, ClassLink, Instruction, Op};
 use crate::kind::Kind;
 use crate::loader::OBJECT;
 use crate::object::{self, ELEMENTS};
 
 impl Translator<'_> {
     /// Gives the instruction's output.
-    pub fn instruction(&mut self, instruction: &'static Instruction, inputs: &[Operand]) -> Flow<Option<Operand>> {
+    pub fn instruction(
+        &mut self,
+        instruction: &'static Instruction,
+        inputs: &[TrackedValue],
+    ) -> Translated<Option<TrackedValue>> {
         let value = |index: usize| inputs[index].value;
         let kind = || instruction.inputs[0].1;
         let output = || type_of(instruction.output.expect("it has one").1);
@@ -32,7 +36,7 @@ impl Translator<'_> {
             Op::Binary(op @ (Binary::Div | Binary::Rem)) => return self.divide(op, value(0), value(1)),
             Op::Binary(op) => self.integer_binary(op, kind(), value(0), value(1)),
             Op::Compare(unordered) => {
-                let [above, below] = [Relation::Gt, Relation::Lt].map(|relation| {
+                let [above, below] = [BranchRelation::Gt, BranchRelation::Lt].map(|relation| {
                     let holds = self.compare(relation, unordered, kind(), value(0), value(1));
                     self.b.zext(holds, Type::I32)
                 });
@@ -100,14 +104,14 @@ impl Translator<'_> {
         self.b.icmp(comparison, x, zero)
     }
 
-    fn compare(&mut self, relation: Relation, unordered: i32, kind: Kind, x: Value, y: Value) -> Value {
+    fn compare(&mut self, relation: BranchRelation, unordered: i32, kind: Kind, x: Value, y: Value) -> Value {
         let (integers, without_nan, with_nan) = match relation {
-            Relation::Eq => (IntCmp::Eq, FloatCmp::Oeq, FloatCmp::Ueq),
-            Relation::Ne => (IntCmp::Ne, FloatCmp::One, FloatCmp::Une),
-            Relation::Lt => (IntCmp::Slt, FloatCmp::Olt, FloatCmp::Ult),
-            Relation::Le => (IntCmp::Sle, FloatCmp::Ole, FloatCmp::Ule),
-            Relation::Gt => (IntCmp::Sgt, FloatCmp::Ogt, FloatCmp::Ugt),
-            Relation::Ge => (IntCmp::Sge, FloatCmp::Oge, FloatCmp::Uge),
+            BranchRelation::Eq => (IntCmp::Eq, FloatCmp::Oeq, FloatCmp::Ueq),
+            BranchRelation::Ne => (IntCmp::Ne, FloatCmp::One, FloatCmp::Une),
+            BranchRelation::Lt => (IntCmp::Slt, FloatCmp::Olt, FloatCmp::Ult),
+            BranchRelation::Le => (IntCmp::Sle, FloatCmp::Ole, FloatCmp::Ule),
+            BranchRelation::Gt => (IntCmp::Sgt, FloatCmp::Ogt, FloatCmp::Ugt),
+            BranchRelation::Ge => (IntCmp::Sge, FloatCmp::Oge, FloatCmp::Uge),
         };
         if kind.is_float() {
             self.b.fcmp(if relation.holds(unordered) { with_nan } else { without_nan }, x, y)
@@ -153,7 +157,7 @@ impl Translator<'_> {
     }
 
     /// Dividing the least integer by -1 wraps in Java, and is undefined in graver.
-    fn divide(&mut self, op: Binary, x: Value, y: Value) -> Flow<Option<Operand>> {
+    fn divide(&mut self, op: Binary, x: Value, y: Value) -> Translated<Option<TrackedValue>> {
         let is_allowed = self.compare_with_zero(IntCmp::Ne, y);
         let minus_one = self.like(y, -1);
         self.check(is_allowed, "divisionByZero", &[]);
@@ -193,9 +197,9 @@ impl Translator<'_> {
         address: Value,
         kind: Kind,
         access: Access,
-        stored: Option<&Operand>,
-    ) -> Option<Operand> {
-        let Some(&Operand { value, .. }) = stored else {
+        stored: Option<&TrackedValue>,
+    ) -> Option<TrackedValue> {
+        let Some(&TrackedValue { value, .. }) = stored else {
             let loaded = self.b.load_with(type_of(kind), address, access);
             return Some(self.convert(loaded, kind, kind.widened()).into());
         };
@@ -210,8 +214,8 @@ impl Translator<'_> {
         None
     }
 
-    fn static_field(&mut self, field: &Field, stored: Option<&Operand>) -> Option<Operand> {
-        if field.is_final && stored.is_none() && field.class.state.get() == State::Initialized {
+    fn static_field(&mut self, field: &Field, stored: Option<&TrackedValue>) -> Option<TrackedValue> {
+        if field.is_final && stored.is_none() && field.class.state.get() == ClassState::Initialized {
             return Some(match object::load(field.place, field.kind) {
                 1.. if field.kind == Kind::Ref => self.constant_object(field.place),
                 bits => self.b.bits(type_of(field.kind.widened()), &[bits]).into(),
@@ -223,18 +227,18 @@ impl Translator<'_> {
     }
 
     /// The object that a root will always hold, though it may move.
-    fn constant_object(&mut self, root: u64) -> Operand {
+    fn constant_object(&mut self, root: u64) -> TrackedValue {
         let address = self.address(root);
         let object = object::read(root);
         let value = self.b.load_with(Type::REF, address, Access::new().invariant());
         let class = object::class_of(object);
-        if let Layout::Array { .. } = class.layout {
+        if let ObjectLayout::Array { .. } = class.layout {
             self.lengths.insert(value, object::length(object));
         }
-        Operand { value, is_non_null: true, class: Some(class) }
+        TrackedValue { value, is_non_null: true, class: Some(class) }
     }
 
-    fn length(&mut self, array: Operand) -> Value {
+    fn length(&mut self, array: TrackedValue) -> Value {
         self.check_null(array);
         match self.lengths.get(&array.value) {
             Some(&length) => self.int(length as i32),
@@ -243,7 +247,7 @@ impl Translator<'_> {
     }
 
     /// The inputs are an array, an index, and what to store if anything.
-    fn element(&mut self, kind: Kind, inputs: &[Operand]) -> Option<Operand> {
+    fn element(&mut self, kind: Kind, inputs: &[TrackedValue]) -> Option<TrackedValue> {
         let array = self.check_null(inputs[0]);
         let index = inputs[1].value;
         let stored = inputs.get(2);
@@ -263,11 +267,11 @@ impl Translator<'_> {
         self.access(Some(array.value), address, kind, access, stored)
     }
 
-    fn check_element(&mut self, array: Operand, stored: Operand) {
+    fn check_element(&mut self, array: TrackedValue, stored: TrackedValue) {
         let array = self.guess_class(array);
         let element = array.class.and_then(|class| match class.layout {
-            Layout::Array { element, .. } => element,
-            Layout::Instance { .. } => None,
+            ObjectLayout::Array { element, .. } => element,
+            ObjectLayout::Instance { .. } => None,
         });
         if element.is_none_or(|element| element.name != OBJECT) {
             _ = self.unless_null(stored, None, |t, stored| {
@@ -288,19 +292,24 @@ impl Translator<'_> {
     /// Gives what `action` does, or `otherwise` for null.
     fn unless_null(
         &mut self,
-        object: Operand,
-        otherwise: Option<Operand>,
-        action: impl FnOnce(&mut Self, Operand) -> Flow<Option<Operand>>,
-    ) -> Flow<Option<Operand>> {
+        object: TrackedValue,
+        otherwise: Option<TrackedValue>,
+        action: impl FnOnce(&mut Self, TrackedValue) -> Translated<Option<TrackedValue>>,
+    ) -> Translated<Option<TrackedValue>> {
         if object.is_non_null {
             return action(self, object);
         }
         let is_object = self.compare_with_zero(IntCmp::Ne, object.value);
-        let path = self.fork(is_object, [4, 1], |t| action(t, Operand { is_non_null: true, ..object }));
+        let path = self.fork(is_object, [4, 1], |t| action(t, TrackedValue { is_non_null: true, ..object }));
         self.rejoin(path, Ok(otherwise))
     }
 
-    fn test_type(&mut self, instruction: &Instruction, link: &ClassLink, mut object: Operand) -> Flow<Option<Operand>> {
+    fn test_type(
+        &mut self,
+        instruction: &Instruction,
+        link: &ClassLink,
+        mut object: TrackedValue,
+    ) -> Translated<Option<TrackedValue>> {
         if !instruction.profile.has_seen_null.get() {
             object = self.guard_non_null(object);
         }
@@ -315,15 +324,15 @@ impl Translator<'_> {
             }
             let mirror = t.constant_object(class.hub.mirror.as_ptr().expose_provenance() as u64);
             t.check(fits, "wrongClass", &[object, mirror]);
-            Ok(Some(Operand { class: object.class.or(class.is_final().then_some(class)), ..object }))
+            Ok(Some(TrackedValue { class: object.class.or(class.is_final().then_some(class)), ..object }))
         })
     }
 
-    fn allocate(&mut self, link: &ClassLink, length: Option<&Operand>) -> Flow<Operand> {
+    fn allocate(&mut self, link: &ClassLink, length: Option<&TrackedValue>) -> Translated<TrackedValue> {
         let class: &Class = self.resolved(link.get())?;
         self.require_initialized(class)?;
         let hub = self.address(class.address());
-        let object = if let (Some(&length), &Layout::Array { kind, .. }) = (length, &class.layout) {
+        let object = if let (Some(&length), &ObjectLayout::Array { kind, .. }) = (length, &class.layout) {
             let is_allowed = self.compare_with_zero(IntCmp::Sge, length.value);
             self.check(is_allowed, "negativeSize", &[length]);
             let [stride, padded, mask] = [kind.size(), ELEMENTS + 7, !7].map(|it| self.b.int(Type::I64, it as i64));
@@ -337,6 +346,6 @@ impl Translator<'_> {
             self.b.call(self.operations.new_object, &[hub, size])
         };
         self.summary.barriers += 1;
-        Ok(Operand { value: object[0], is_non_null: true, class: Some(class) })
+        Ok(TrackedValue { value: object[0], is_non_null: true, class: Some(class) })
     }
 }

@@ -20,11 +20,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::operations::Operations;
-use self::runtime::Runtime;
+use self::runtime::RuntimeCalls;
 use self::statistics::Statistics;
-use crate::Options;
+use crate::VmOptions;
 use crate::class::{Class, Method};
-use crate::interpreter::Frame;
+use crate::interpreter::InterpreterFrame;
 use crate::kind::Kind;
 use crate::vm::{Outcome, Thread, Thrown, Vm, fatal};
 
@@ -34,14 +34,14 @@ const CALL_HEAT: u64 = 10;
 /// Calls compiled code, with the thread, the code, its first argument, and the others in memory.
 type Adapter = extern "C" fn(&Thread, *const u8, u64, *const u64);
 
-pub struct Compiler {
+pub struct OptimizingTier {
     jit: Jit,
-    runtime: Runtime,
+    runtime: RuntimeCalls,
     operations: std::cell::OnceCell<Operations>,
     /// The heat at which a method is first compiled.
     threshold: u64,
     /// By address. Nothing is freed, so frames can go on in code that has been discarded.
-    compiled: RefCell<FxHashMap<*const u8, &'static Compiled>>,
+    compiled: RefCell<FxHashMap<*const u8, &'static CompiledMethod>>,
     /// By the kinds of the parameters and, last, of the result.
     adapters: RefCell<FxHashMap<Vec<Kind>, Adapter>>,
     pub statistics: RefCell<Statistics>,
@@ -66,7 +66,7 @@ struct OsrEntry {
     adapter: Adapter,
 }
 
-struct Compiled {
+struct CompiledMethod {
     address: *const u8,
     method: &'static Method,
     is_for_loop: bool,
@@ -80,12 +80,12 @@ struct Assumption {
     target: &'static Method,
 }
 
-impl Compiler {
-    pub fn new(options: &Options) -> Result<Compiler, Error> {
+impl OptimizingTier {
+    pub fn new(options: &VmOptions) -> Result<OptimizingTier, Error> {
         let jit = Jit::new(settings()).perf_map(options.perf_map).catch_null_faults()?;
         let calls = options.threshold.unwrap_or(if options.stress_gc || options.stress_deopt { 20 } else { 1000 });
-        Ok(Compiler {
-            runtime: Runtime::new(&jit)?,
+        Ok(OptimizingTier {
+            runtime: RuntimeCalls::new(&jit)?,
             jit,
             operations: Default::default(),
             threshold: if options.interpret { u64::MAX } else { CALL_HEAT * u64::from(calls.max(1)) },
@@ -136,7 +136,7 @@ impl Vm {
         self.enter(adapter, method.entry.get(), method.address(), args)
     }
 
-    pub fn enter_loop(&self, frame: Frame, start: usize) -> Outcome {
+    pub fn enter_loop(&self, frame: InterpreterFrame, start: usize) -> Outcome {
         let found = frame.method.tier.loops.borrow().iter().find(|entry| entry.start == start).copied();
         let OsrEntry { code, adapter, .. } = found.expect("`note_loop` has found it");
         self.enter(adapter, code, frame.registers.as_ptr().expose_provenance() as u64, &[])
@@ -171,7 +171,7 @@ impl Vm {
         let (address, summary) = attempt().unwrap_or_else(|error: Error| fatal(format_args!("in {name}: {error}")));
         method.tier.size.set(summary.size);
         let compiled =
-            Compiled { address, method, is_for_loop: loop_start.is_some(), assumptions: summary.assumptions };
+            CompiledMethod { address, method, is_for_loop: loop_start.is_some(), assumptions: summary.assumptions };
         self.compiler.compiled.borrow_mut().insert(address, Box::leak(Box::new(compiled)));
         address
     }
@@ -189,7 +189,7 @@ impl Vm {
     }
 
     /// Sends further calls back to the interpreter.
-    fn discard(&self, code: &Compiled) {
+    fn discard(&self, code: &CompiledMethod) {
         let Method { entry, tier, .. } = code.method;
         let is_current = entry.get() == code.address;
         if is_current {
@@ -223,7 +223,7 @@ impl Vm {
     }
 
     /// Discards code, and has its frames deoptimize as soon as control comes back to them.
-    fn invalidate(&self, is_wrong: impl Fn(&Compiled) -> bool) {
+    fn invalidate(&self, is_wrong: impl Fn(&CompiledMethod) -> bool) {
         let compiled = self.compiler.compiled.borrow();
         let wrong: Vec<_> = compiled.values().filter(|code| is_wrong(code)).collect();
         if !wrong.is_empty() {

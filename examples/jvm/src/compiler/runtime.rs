@@ -6,9 +6,9 @@ use graver::managed::{self, DEOPTIMIZE, RuntimeCall, Slot, Stack, State};
 use graver::{Error, Jit};
 use smallvec::SmallVec;
 
-use super::Compiler;
+use super::OptimizingTier;
 use crate::class::Method;
-use crate::interpreter::Frame;
+use crate::interpreter::InterpreterFrame;
 use crate::kind::Kind;
 use crate::object;
 use crate::vm::{self, Outcome, Thrown, Vm};
@@ -36,7 +36,7 @@ pub enum Reason {
     Pause,
 }
 
-pub struct Runtime {
+pub struct RuntimeCalls {
     interpreter_entry: RuntimeCall,
     on_return: RuntimeCall,
     _named: Vec<RuntimeCall>,
@@ -44,8 +44,8 @@ pub struct Runtime {
     stack: Cell<*const ()>,
 }
 
-impl Runtime {
-    pub fn new(jit: &Jit) -> Result<Runtime, Error> {
+impl RuntimeCalls {
+    pub fn new(jit: &Jit) -> Result<RuntimeCalls, Error> {
         let call = |body: fn(&Vm, &Stack)| {
             jit.runtime_call(move |stack| {
                 let vm = vm::current();
@@ -61,7 +61,7 @@ impl Runtime {
         jit.define(SELECT, select as *const u8);
         jit.define(COPY_ELEMENTS, crate::natives::copy_elements as *const u8);
         jit.define(PERSONALITY, std::process::abort as *const u8);
-        Ok(Runtime {
+        Ok(RuntimeCalls {
             interpreter_entry: call(call_interpreter)?,
             on_return: call(return_to_invalid_frame)?,
             _named: named.map(|(_, call)| call).into(),
@@ -70,7 +70,7 @@ impl Runtime {
     }
 }
 
-impl Compiler {
+impl OptimizingTier {
     /// The entry of every method that isn't compiled.
     pub fn interpreter_entry(&self) -> *const u8 {
         self.runtime.interpreter_entry.address()
@@ -206,7 +206,7 @@ fn leave(vm: &Vm, stack: &Stack, frame: &managed::Frame, outcome: Outcome) {
 ///
 /// The code of a loop has replaced a frame that is still on top of the interpreter's. That one is only brought up to
 /// date, and goes on when the compiled frame has gone, so that entering and leaving a loop takes no stack.
-fn finish(vm: &Vm, compiled: &managed::Frame, prepare: impl FnOnce(Frame) -> Outcome<()>) -> Outcome {
+fn finish(vm: &Vm, compiled: &managed::Frame, prepare: impl FnOnce(InterpreterFrame) -> Outcome<()>) -> Outcome {
     let state = compiled.state().expect("every call of Java code has a state");
     let is_for_loop = vm.compiler.compiled.borrow()[&compiled.function()].is_for_loop;
     record(vm, &state);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use graver::managed::Counts;
 
-use super::flow::Summary;
+use super::flow::CompilationSummary;
 
 #[derive(Default)]
 pub struct Statistics {
@@ -23,7 +23,7 @@ pub struct Statistics {
 
 impl Statistics {
     /// Compares what graver was given with what it left.
-    pub(super) fn add(&mut self, given: &Summary, left: Counts, time: Duration) {
+    pub(super) fn add(&mut self, given: &CompilationSummary, left: Counts, time: Duration) {
         self.compilations += 1;
         self.time += time;
         self.inlined_calls += given.inlined_calls;

@@ -10,7 +10,7 @@ use graver_ir::{
 
 pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
 
-use super::{OPERATION_KEYS, RESULT_LAYOUT_KEY, Result, Treatment, Ty, Types, shown};
+use super::{LlvmType, OPERATION_KEYS, RESULT_LAYOUT_KEY, Result, Treatment, Types, shown};
 use table::{StringAttr, binds_callers, string_attr};
 
 const CONVENTIONS: [(&str, u64, CallConv); 7] = [
@@ -49,7 +49,7 @@ pub struct ValueAttrs {
     /// Of the value's own place, if it is passed on the stack.
     pub stack_align: Option<Align>,
     pub dereferenceable: u32,
-    pub pointee: Option<Ty>,
+    pub pointee: Option<LlvmType>,
 }
 
 impl ValueAttrs {
@@ -98,17 +98,17 @@ impl ValueAttrs {
     #[inline]
     pub fn for_each_leaf(
         &self,
-        ty: Ty,
+        ty: LlvmType,
         types: &Types,
         loc: Loc,
         mut visit: impl FnMut(Type, ParamAttrs),
     ) -> Result<()> {
         match ty {
-            Ty::Value(ty) if ty != Type::VOID => {
+            LlvmType::Value(ty) if ty != Type::VOID => {
                 visit(ty, self.resolve(ty, types, loc)?);
                 return Ok(());
             }
-            Ty::Aggregate(_) => {}
+            LlvmType::Aggregate(_) => {}
             _ => return Err(Diagnostic::new(loc, format!("a parameter can't have type `{}`", types.name(ty)))),
         }
         // An array's leaves go all in registers or all on the stack, where its alignment is that of the first.

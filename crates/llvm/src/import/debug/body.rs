@@ -5,7 +5,7 @@ use graver_ir::debug::{ExpressionStep, LocalVariable, SourcePlace, VariableHome}
 use graver_ir::{Op, ParamFlags, Value};
 use smallvec::SmallVec;
 
-use crate::import::{BodyImporter, Hint};
+use crate::import::{BodyImporter, MetadataHint};
 
 /// `None` if the expression does more than follow pointers and add offsets.
 pub fn steps(mut operations: impl Iterator<Item = u64>) -> Option<SmallVec<[ExpressionStep; 1]>> {
@@ -26,13 +26,13 @@ pub fn steps(mut operations: impl Iterator<Item = u64>) -> Option<SmallVec<[Expr
 
 impl BodyImporter<'_> {
     #[inline]
-    pub fn place(&self, hint: Hint) -> Option<SourcePlace> {
-        let Hint::Place(place) = hint else { return None };
+    pub fn place(&self, hint: MetadataHint) -> Option<SourcePlace> {
+        let MetadataHint::Place(place) = hint else { return None };
         Some(self.module.debug.as_ref()?.places[place])
     }
 
-    pub fn steps(&self, hint: Hint) -> Option<SmallVec<[ExpressionStep; 1]>> {
-        if let Hint::Steps(span) = hint { Some(span.of(&self.declarations.steps).into()) } else { None }
+    pub fn steps(&self, hint: MetadataHint) -> Option<SmallVec<[ExpressionStep; 1]>> {
+        if let MetadataHint::Steps(span) = hint { Some(span.of(&self.declarations.steps).into()) } else { None }
     }
 
     /// Says where the last instruction came from.
@@ -47,11 +47,11 @@ impl BodyImporter<'_> {
     pub fn declare(
         &mut self,
         address: Value,
-        variable: Hint,
+        variable: MetadataHint,
         steps: SmallVec<[ExpressionStep; 1]>,
         declared_at: SourcePlace,
     ) {
-        let Hint::Variable(entry) = variable else { return };
+        let MetadataHint::Variable(entry) = variable else { return };
         let is_copy = |param: &&graver_ir::Param| param.attrs.flags.contains(ParamFlags::BY_VALUE);
         let home = match self.f.op(address) {
             Op::Alloca => VariableHome::Stack(self.f.loc(address)),

@@ -7,7 +7,7 @@ use graver_ir::debug::{Attribute, DebugEntry, EntryId};
 use graver_ir::sign_extend;
 
 use super::records::flag;
-use super::{DebugTranslator, Field, Record, RecordKind};
+use super::{DebugField, DebugTranslator, Record, RecordKind};
 use crate::import::{Item, Result};
 
 /// The attributes of the entry at hand.
@@ -36,26 +36,26 @@ impl EntryDraft<'_, '_> {
         self.set(name, (value != 0).then_some(Attribute::Unsigned(value)));
     }
 
-    fn text(&mut self, name: DwAt, field: Field) {
+    fn text(&mut self, name: DwAt, field: DebugField) {
         self.set(name, self.translator.text(self.record, field).map(Attribute::Text));
     }
 
-    fn link(&mut self, name: DwAt, field: Field) {
+    fn link(&mut self, name: DwAt, field: DebugField) {
         self.set(name, self.translator.entry(self.record.node(field)).map(Attribute::Entry));
     }
 
     fn names_and_line(&mut self) {
         let record = self.record;
-        if record.node(Field::Declaration).is_none() {
-            self.text(DW_AT_name, Field::Name);
-            self.text(DW_AT_linkage_name, Field::LinkageName);
+        if record.node(DebugField::Declaration).is_none() {
+            self.text(DW_AT_name, DebugField::Name);
+            self.text(DW_AT_linkage_name, DebugField::LinkageName);
         }
-        self.link(DW_AT_specification, Field::Declaration);
-        if let (line @ 1.., Some(file)) = (record.number(Field::Line) as u32, self.translator.file(record)) {
+        self.link(DW_AT_specification, DebugField::Declaration);
+        if let (line @ 1.., Some(file)) = (record.number(DebugField::Line) as u32, self.translator.file(record)) {
             self.set(DW_AT_decl_file, Some(Attribute::File(file)));
             self.number(DW_AT_decl_line, line.into());
         }
-        let access = match record.number(Field::Flags) & flag::PUBLIC {
+        let access = match record.number(DebugField::Flags) & flag::PUBLIC {
             flag::PUBLIC => DW_ACCESS_public.0,
             flag::PROTECTED => DW_ACCESS_protected.0,
             flag::PRIVATE => DW_ACCESS_private.0,
@@ -67,16 +67,16 @@ impl EntryDraft<'_, '_> {
     /// Returns the tag.
     fn describe(&mut self) -> DwTag {
         let record = self.record;
-        let tag = u8::try_from(record.number(Field::Tag)).map(|tag| DwTag(tag.into())).ok();
+        let tag = u8::try_from(record.number(DebugField::Tag)).map(|tag| DwTag(tag.into())).ok();
         let tag = tag.filter(|tag| tag.static_string().is_some()).unwrap_or(DW_TAG_unspecified_type);
         self.names_and_line();
         if !matches!(record.kind, RecordKind::Subprogram) {
-            self.link(DW_AT_type, Field::Type);
+            self.link(DW_AT_type, DebugField::Type);
         }
         match record.kind {
             RecordKind::BasicType => {
-                self.nonzero(DW_AT_encoding, u8::try_from(record.number(Field::Encoding)).unwrap_or(0).into());
-                self.number(DW_AT_byte_size, record.number(Field::Size).div_ceil(8));
+                self.nonzero(DW_AT_encoding, u8::try_from(record.number(DebugField::Encoding)).unwrap_or(0).into());
+                self.number(DW_AT_byte_size, record.number(DebugField::Size).div_ceil(8));
                 return if tag == DW_TAG_null { DW_TAG_base_type } else { tag };
             }
             RecordKind::DerivedType => self.derived_type(tag),
@@ -84,30 +84,33 @@ impl EntryDraft<'_, '_> {
             RecordKind::Subprogram => return self.subprogram(),
             RecordKind::SubroutineType => {
                 self.result(Some(record));
-                self.flag(DW_AT_prototyped, !matches!(self.translator.list(record, Field::Elements), [_, Item::Other]));
+                self.flag(
+                    DW_AT_prototyped,
+                    !matches!(self.translator.list(record, DebugField::Elements), [_, Item::Other]),
+                );
                 return DW_TAG_subroutine_type;
             }
             RecordKind::Namespace => {
-                self.flag(DW_AT_export_symbols, record.number(Field::IsInline) != 0);
+                self.flag(DW_AT_export_symbols, record.number(DebugField::IsInline) != 0);
                 return DW_TAG_namespace;
             }
             RecordKind::GlobalVariable => {
-                self.flag(DW_AT_external, record.number(Field::IsLocal) == 0);
+                self.flag(DW_AT_external, record.number(DebugField::IsLocal) == 0);
                 return DW_TAG_variable;
             }
             RecordKind::LocalVariable => {
                 self.flag(DW_AT_artificial, record.has(flag::ARTIFICIAL));
-                return if record.number(Field::Arg) == 0 { DW_TAG_variable } else { DW_TAG_formal_parameter };
+                return if record.number(DebugField::Arg) == 0 { DW_TAG_variable } else { DW_TAG_formal_parameter };
             }
             RecordKind::Subrange => {
-                if let Item::Int { value, .. } = record.item(Field::Count) {
+                if let Item::Int { value, .. } = record.item(DebugField::Count) {
                     self.set(DW_AT_count, (value as i64 >= 0).then_some(Attribute::Unsigned(value)));
                 }
                 return DW_TAG_subrange_type;
             }
             RecordKind::Enumerator => {
-                let is_signed = record.number(Field::IsUnsigned) == 0;
-                self.set(DW_AT_const_value, constant(record.item(Field::Value), is_signed));
+                let is_signed = record.number(DebugField::IsUnsigned) == 0;
+                self.set(DW_AT_const_value, constant(record.item(DebugField::Value), is_signed));
                 return DW_TAG_enumerator;
             }
             RecordKind::TemplateType => return DW_TAG_template_type_parameter,
@@ -115,15 +118,15 @@ impl EntryDraft<'_, '_> {
                 self.set(DW_AT_const_value, self.translator.typed_constant(record, record));
                 return DW_TAG_template_value_parameter;
             }
-            _ => self.link(DW_AT_import, Field::Subject),
+            _ => self.link(DW_AT_import, DebugField::Subject),
         }
         if tag == DW_TAG_null { DW_TAG_unspecified_type } else { tag }
     }
 
     fn derived_type(&mut self, tag: DwTag) {
         let record = self.record;
-        let size = record.number(Field::Size);
-        let offset = record.number(Field::Offset);
+        let size = record.number(DebugField::Size);
+        let offset = record.number(DebugField::Offset);
         self.flag(DW_AT_artificial, record.has(flag::ARTIFICIAL) && tag != DW_TAG_pointer_type);
         match tag {
             _ if record.has(flag::STATIC_MEMBER) => {
@@ -142,7 +145,7 @@ impl EntryDraft<'_, '_> {
             DW_TAG_member | DW_TAG_inheritance => {
                 self.number(DW_AT_data_member_location, offset / 8);
             }
-            DW_TAG_ptr_to_member_type => self.link(DW_AT_containing_type, Field::Value),
+            DW_TAG_ptr_to_member_type => self.link(DW_AT_containing_type, DebugField::Value),
             _ => {}
         }
     }
@@ -150,13 +153,13 @@ impl EntryDraft<'_, '_> {
     fn composite_type(&mut self, tag: DwTag) {
         let record = self.record;
         if !record.has(flag::FORWARD) && !matches!(tag, DW_TAG_array_type | DW_TAG_variant_part) {
-            self.number(DW_AT_byte_size, record.number(Field::Size) / 8);
+            self.number(DW_AT_byte_size, record.number(DebugField::Size) / 8);
         }
         self.flag(DW_AT_declaration, record.has(flag::FORWARD));
         self.flag(DW_AT_GNU_vector, record.has(flag::VECTOR));
         self.flag(DW_AT_enum_class, record.has(flag::ENUM_CLASS));
-        self.link(DW_AT_containing_type, Field::Holder);
-        self.link(DW_AT_discr, Field::Discriminator);
+        self.link(DW_AT_containing_type, DebugField::Holder);
+        self.link(DW_AT_discr, DebugField::Discriminator);
         if record.has(flag::BY_VALUE | flag::BY_REFERENCE) {
             let convention = if record.has(flag::BY_VALUE) { DW_CC_pass_by_value } else { DW_CC_pass_by_reference };
             self.number(DW_AT_calling_convention, convention.0.into());
@@ -165,9 +168,9 @@ impl EntryDraft<'_, '_> {
 
     fn subprogram(&mut self) -> DwTag {
         let record = self.record;
-        let flags = self.record.number(Field::SubprogramFlags);
-        if record.node(Field::Declaration).is_none() {
-            self.result(self.translator.linked(record, Field::Type));
+        let flags = self.record.number(DebugField::SubprogramFlags);
+        if record.node(DebugField::Declaration).is_none() {
+            self.result(self.translator.linked(record, DebugField::Type));
             self.flag(DW_AT_prototyped, record.has(flag::PROTOTYPED));
             self.flag(DW_AT_artificial, record.has(flag::ARTIFICIAL));
             self.flag(DW_AT_external, flags & flag::LOCAL == 0);
@@ -177,14 +180,14 @@ impl EntryDraft<'_, '_> {
         let virtuality = flags & (flag::VIRTUAL | flag::PURE_VIRTUAL);
         if virtuality != 0 {
             self.number(DW_AT_virtuality, virtuality);
-            self.set(DW_AT_vtable_elem_location, Some(Attribute::VirtualSlot(record.number(Field::VirtualIndex))));
-            self.link(DW_AT_containing_type, Field::Holder);
+            self.set(DW_AT_vtable_elem_location, Some(Attribute::VirtualSlot(record.number(DebugField::VirtualIndex))));
+            self.link(DW_AT_containing_type, DebugField::Holder);
         }
         DW_TAG_subprogram
     }
 
     fn result(&mut self, signature: Option<Record>) {
-        let first = signature.and_then(|it| self.translator.list(it, Field::Elements).first()?.as_node());
+        let first = signature.and_then(|it| self.translator.list(it, DebugField::Elements).first()?.as_node());
         self.set(DW_AT_type, self.translator.entry(first).map(Attribute::Entry));
     }
 }
@@ -205,21 +208,21 @@ impl<'m> DebugTranslator<'m> {
             match record.kind {
                 RecordKind::CompositeType => self.add_members(id, record)?,
                 RecordKind::SubroutineType => self.add_parameters(id, record)?,
-                RecordKind::Subprogram if record.number(Field::SubprogramFlags) & flag::DEFINITION == 0 => {
-                    if let Some(signature) = self.linked(record, Field::Type) {
+                RecordKind::Subprogram if record.number(DebugField::SubprogramFlags) & flag::DEFINITION == 0 => {
+                    if let Some(signature) = self.linked(record, DebugField::Type) {
                         self.add_parameters(id, signature)?;
                     }
                 }
                 RecordKind::LocalVariable => variables.push((id, record)),
                 _ => {}
             }
-            self.add_parts(id, self.list(record, Field::TemplateParams))?;
+            self.add_parts(id, self.list(record, DebugField::TemplateParams))?;
         }
         // Parameters come first. The order of the nodes is no guide, since the text and the bitcode differ in it.
         variables.sort_by_cached_key(|&(_, record)| {
-            let name = record.text(Field::Name).map(|name| name.of(self.metadata.text()));
+            let name = record.text(DebugField::Name).map(|name| name.of(self.metadata.text()));
             // A variable that is no parameter has the number zero, which wraps around to the end.
-            (record.number(Field::Arg).wrapping_sub(1), record.number(Field::Line), name)
+            (record.number(DebugField::Arg).wrapping_sub(1), record.number(DebugField::Line), name)
         });
         for (id, _) in variables {
             if let Some(scope) = self.debug.entries[id].parent.expand() {
@@ -236,9 +239,10 @@ impl<'m> DebugTranslator<'m> {
 
     /// The value of `record`, signed if the type of `typed` is.
     fn typed_constant(&self, record: Record, typed: Record) -> Option<Attribute> {
-        let types = std::iter::successors(self.linked(typed, Field::Type), |&ty| self.linked(ty, Field::Type));
-        let encoding = types.take(16).last().map(|ty| DwAte(ty.number(Field::Encoding) as u8));
-        constant(record.item(Field::Value), matches!(encoding, Some(DW_ATE_signed | DW_ATE_signed_char)))
+        let types =
+            std::iter::successors(self.linked(typed, DebugField::Type), |&ty| self.linked(ty, DebugField::Type));
+        let encoding = types.take(16).last().map(|ty| DwAte(ty.number(DebugField::Encoding) as u8));
+        constant(record.item(DebugField::Value), matches!(encoding, Some(DW_ATE_signed | DW_ATE_signed_char)))
     }
 
     /// For a variable that the front end has folded away.
@@ -275,7 +279,7 @@ impl<'m> DebugTranslator<'m> {
         self.spend(list)?;
         for part in list.iter().filter_map(|item| self.metadata.record(item.as_node()?)) {
             let is_plain =
-                part.kind == RecordKind::TemplateValue && matches!(part.item(Field::Value), Item::Int { .. });
+                part.kind == RecordKind::TemplateValue && matches!(part.item(DebugField::Value), Item::Int { .. });
             if is_plain || matches!(part.kind, RecordKind::Subrange | RecordKind::Enumerator | RecordKind::TemplateType)
             {
                 self.add_child(parent, self.draft(part));
@@ -285,9 +289,9 @@ impl<'m> DebugTranslator<'m> {
     }
 
     fn add_members(&mut self, id: EntryId, record: Record<'m>) -> Result<()> {
-        let list = self.list(record, Field::Elements);
+        let list = self.list(record, DebugField::Elements);
         self.add_parts(id, list)?;
-        if let Some(discriminator) = self.entry(record.node(Field::Discriminator)) {
+        if let Some(discriminator) = self.entry(record.node(DebugField::Discriminator)) {
             self.adopt(id, discriminator);
         }
         for node in list.iter().filter_map(|item| item.as_node()) {
@@ -296,7 +300,8 @@ impl<'m> DebugTranslator<'m> {
             };
             let mut parent = id;
             if self.debug.entries[id].tag == DW_TAG_variant_part.0 {
-                let value = self.linked(record, Field::Discriminator).and_then(|it| self.typed_constant(described, it));
+                let value =
+                    self.linked(record, DebugField::Discriminator).and_then(|it| self.typed_constant(described, it));
                 let attributes = value.map(|value| (DW_AT_discr_value.0, value)).into_iter().collect();
                 parent = self.add_child(id, DebugEntry { tag: DW_TAG_variant.0, attributes, ..DebugEntry::default() });
             }
@@ -306,7 +311,7 @@ impl<'m> DebugTranslator<'m> {
     }
 
     fn add_parameters(&mut self, id: EntryId, signature: Record) -> Result<()> {
-        let list = self.list(signature, Field::Elements);
+        let list = self.list(signature, DebugField::Elements);
         self.spend(list)?;
         for ty in list.iter().skip(1).map(|item| item.as_node()) {
             let mut parameter = DebugEntry { tag: DW_TAG_unspecified_parameters.0, ..DebugEntry::default() };

@@ -11,9 +11,9 @@ use graver_ir::{Diagnostic, EntityRef, EntitySet, Module, PackedOption};
 use rustc_hash::FxHashMap;
 
 pub use body::steps;
-pub use records::{Field, FieldEncoding, Record, RecordKind, keyword_value};
+pub use records::{DebugField, FieldEncoding, Record, RecordKind, keyword_value};
 
-use super::{Global, GlobalId, Hint, Item, Metadata, NodeId, Result, Span};
+use super::{GlobalId, GlobalMeaning, Item, Metadata, MetadataHint, NodeId, Result, Span};
 
 /// Blocks nested deeper give their variables to the one around them. In Rust, each `let` opens a block.
 const MAX_BLOCK_DEPTH: u32 = 128;
@@ -25,11 +25,11 @@ const MAX_EXPANSION: usize = 16;
 pub fn import(
     metadata: &Metadata,
     attached: &[(GlobalId, NodeId)],
-    globals: &[Global],
+    globals: &[GlobalMeaning],
     module: &mut Module,
-    hints: &mut [Hint],
+    hints: &mut [MetadataHint],
 ) -> Result<Vec<ExpressionStep>> {
-    let is_unit = |record: &Record| record.kind == RecordKind::CompileUnit && record.number(Field::Emission) != 0;
+    let is_unit = |record: &Record| record.kind == RecordKind::CompileUnit && record.number(DebugField::Emission) != 0;
     let units: Vec<Record> = metadata.records().map(|(_, record)| record).filter(is_unit).collect();
     let Some(&first) = units.first() else { return Ok(Vec::new()) };
     let mut translator = DebugTranslator {
@@ -49,7 +49,7 @@ pub fn import(
         translator.take_roots(unit);
     }
     for &(global, node) in attached {
-        if let Some(&Global::Symbol(symbol)) = globals.get(global as usize)
+        if let Some(&GlobalMeaning::Symbol(symbol)) = globals.get(global as usize)
             && let Some((entry, operations)) = translator.global(node)
             && operations.is_empty()
         {
@@ -60,8 +60,8 @@ pub fn import(
     let main_file = translator.file(first).map_or(File::default(), |file| translator.debug.files[file]);
     module.debug = Some(Box::new(DebugInfo {
         version: if metadata.dwarf_version >= 5 { 5 } else { 4 },
-        language: first.number(Field::Language) as u16,
-        producer: translator.text(first, Field::Producer).unwrap_or_default(),
+        language: first.number(DebugField::Language) as u16,
+        producer: translator.text(first, DebugField::Producer).unwrap_or_default(),
         main_file,
         ..translator.debug
     }));
@@ -84,7 +84,7 @@ fn is_block(record: Record) -> bool {
 }
 
 impl<'m> DebugTranslator<'m> {
-    fn text(&self, record: Record, field: Field) -> Option<Text> {
+    fn text(&self, record: Record, field: DebugField) -> Option<Text> {
         let span = record.text(field).filter(|span| !span.of(&self.debug.text).contains(&0))?;
         Some(Text { start: span.start, end: span.end })
     }
@@ -94,22 +94,22 @@ impl<'m> DebugTranslator<'m> {
     }
 
     fn file(&self, record: Record) -> Option<FileId> {
-        self.files.get(record.node(Field::File)? as usize)?.expand()
+        self.files.get(record.node(DebugField::File)? as usize)?.expand()
     }
 
-    fn linked(&self, record: Record, field: Field) -> Option<Record<'m>> {
+    fn linked(&self, record: Record, field: DebugField) -> Option<Record<'m>> {
         self.metadata.record(record.node(field)?)
     }
 
-    fn list(&self, record: Record, field: Field) -> &'m [Item] {
+    fn list(&self, record: Record, field: DebugField) -> &'m [Item] {
         record.node(field).map_or(&[], |node| self.metadata.items(node))
     }
 
     fn make_files(&mut self) {
         let mut known = FxHashMap::default();
         for (node, record) in self.metadata.records().filter(|(_, record)| record.kind == RecordKind::File) {
-            let Some(name) = self.text(record, Field::Name) else { continue };
-            let file = File { name, directory: self.text(record, Field::Directory).unwrap_or_default() };
+            let Some(name) = self.text(record, DebugField::Name) else { continue };
+            let file = File { name, directory: self.text(record, DebugField::Directory).unwrap_or_default() };
             let key =
                 [file.name, file.directory].map(|Text { start, end }| Span { start, end }.of(self.metadata.text()));
             self.files[node as usize] = (*known.entry(key).or_insert_with(|| self.debug.files.push(file))).into();
@@ -128,8 +128,8 @@ impl<'m> DebugTranslator<'m> {
             {
                 self.entries[node as usize] = self.debug.entries.push(DebugEntry::default()).into();
                 owners.push(record);
-                let scopes = std::iter::successors(record.node(Field::Scope), |&scope| {
-                    metadata.record(scope).filter(|it| it.kind == LexicalBlockFile)?.node(Field::Scope)
+                let scopes = std::iter::successors(record.node(DebugField::Scope), |&scope| {
+                    metadata.record(scope).filter(|it| it.kind == LexicalBlockFile)?.node(DebugField::Scope)
                 });
                 if let Some(declares) = scopes.take(4).last().and_then(|scope| declares.get_mut(scope as usize)) {
                     *declares = true;
@@ -139,8 +139,8 @@ impl<'m> DebugTranslator<'m> {
         self.make_blocks(&declares);
         for (index, record) in owners.into_iter().enumerate() {
             // The definition of a member stands outside its class.
-            let has_declaration = record.node(Field::Declaration).is_some();
-            let scope = if has_declaration { None } else { record.node(Field::Scope) };
+            let has_declaration = record.node(DebugField::Declaration).is_some();
+            let scope = if has_declaration { None } else { record.node(DebugField::Scope) };
             self.debug.entries[EntryId::new(index)].parent = self.entry(scope).into();
         }
     }
@@ -157,7 +157,7 @@ impl<'m> DebugTranslator<'m> {
             {
                 depths[node as usize] = Some(0);
                 path.push((node as usize, block.kind));
-                outer = block.node(Field::Scope);
+                outer = block.node(DebugField::Scope);
             }
             let mut depth = outer.and_then(|node| *depths.get(node as usize)?).unwrap_or(0);
             let mut scope = self.entry(outer);
@@ -188,34 +188,34 @@ impl<'m> DebugTranslator<'m> {
     }
 
     /// The hints through which bodies refer to all this. A place may name a call that comes after it.
-    fn give_hints(&mut self, hints: &mut [Hint]) -> Vec<ExpressionStep> {
+    fn give_hints(&mut self, hints: &mut [MetadataHint]) -> Vec<ExpressionStep> {
         let mut all_steps = Vec::new();
         for (node, record) in self.metadata.records() {
             hints[node as usize] = match (record.kind, self.entry(Some(node))) {
-                (RecordKind::LocalVariable, Some(entry)) => Hint::Variable(entry),
+                (RecordKind::LocalVariable, Some(entry)) => MetadataHint::Variable(entry),
                 (RecordKind::Subprogram | RecordKind::LexicalBlock | RecordKind::LexicalBlockFile, Some(entry)) => {
-                    self.file(record).map_or(Hint::None, |file| Hint::Scope(entry, file))
+                    self.file(record).map_or(MetadataHint::None, |file| MetadataHint::Scope(entry, file))
                 }
                 (RecordKind::Expression, _) => steps(record.numbers())
-                    .map_or(Hint::None, |steps| Hint::Steps(Span::append(&mut all_steps, &steps))),
+                    .map_or(MetadataHint::None, |steps| MetadataHint::Steps(Span::append(&mut all_steps, &steps))),
                 _ => continue,
             };
         }
-        let hint = |hints: &[Hint], node: Option<NodeId>| hints.get(node? as usize).copied();
+        let hint = |hints: &[MetadataHint], node: Option<NodeId>| hints.get(node? as usize).copied();
         let mut calls = Vec::new();
         for (node, record) in self.metadata.records().filter(|(_, record)| record.kind == RecordKind::Location) {
-            let Some(Hint::Scope(scope, file)) = hint(hints, record.node(Field::Scope)) else { continue };
-            let line = record.number(Field::Line) as u32;
-            let column = record.number(Field::Column) as u32;
+            let Some(MetadataHint::Scope(scope, file)) = hint(hints, record.node(DebugField::Scope)) else { continue };
+            let line = record.number(DebugField::Line) as u32;
+            let column = record.number(DebugField::Column) as u32;
             let place: PlaceId =
                 self.debug.places.push(SourcePlace { file, line, column, scope, inlined_at: None.into() });
-            hints[node as usize] = Hint::Place(place);
-            if let Some(call) = record.node(Field::InlinedAt) {
+            hints[node as usize] = MetadataHint::Place(place);
+            if let Some(call) = record.node(DebugField::InlinedAt) {
                 calls.push((place, call));
             }
         }
         for (place, call) in calls {
-            if let Some(Hint::Place(call)) = hint(hints, Some(call)) {
+            if let Some(MetadataHint::Place(call)) = hint(hints, Some(call)) {
                 self.debug.places[place].inlined_at = call.into();
             }
         }
@@ -225,13 +225,16 @@ impl<'m> DebugTranslator<'m> {
     /// A global variable that has a name, and the operations of its expression.
     fn global(&self, node: NodeId) -> Option<(EntryId, Vec<u64>)> {
         let record = self.metadata.record(node).filter(|it| it.kind == RecordKind::GlobalExpression)?;
-        self.linked(record, Field::Subject).filter(|it| it.kind == RecordKind::GlobalVariable)?.text(Field::Name)?;
-        let operations = self.linked(record, Field::Value).into_iter().flat_map(|it| it.numbers().take(4)).collect();
-        Some((self.entry(record.node(Field::Subject))?, operations))
+        self.linked(record, DebugField::Subject)
+            .filter(|it| it.kind == RecordKind::GlobalVariable)?
+            .text(DebugField::Name)?;
+        let operations =
+            self.linked(record, DebugField::Value).into_iter().flat_map(|it| it.numbers().take(4)).collect();
+        Some((self.entry(record.node(DebugField::Subject))?, operations))
     }
 
     fn take_roots(&mut self, unit: Record) {
-        for field in [Field::Enums, Field::RetainedTypes, Field::Globals, Field::Imports] {
+        for field in [DebugField::Enums, DebugField::RetainedTypes, DebugField::Globals, DebugField::Imports] {
             let list = self.list(unit, field);
             let list = &list[..list.len().min(self.budget)];
             self.budget -= list.len();
@@ -243,7 +246,9 @@ impl<'m> DebugTranslator<'m> {
                         Some(entry)
                     }
                     // The standard library declares hundreds of names with `using`, which a debugger finds anyway.
-                    Some(record) if record.number(Field::Tag) == gimli::DW_TAG_imported_declaration.0.into() => None,
+                    Some(record) if record.number(DebugField::Tag) == gimli::DW_TAG_imported_declaration.0.into() => {
+                        None
+                    }
                     _ => self.entry(Some(node)),
                 };
                 self.debug.roots.extend(root);

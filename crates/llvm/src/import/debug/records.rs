@@ -34,15 +34,15 @@ pub enum RecordKind {
 macro_rules! fields {
     ($($field:ident $($name:literal)|+,)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-        pub enum Field {
+        pub enum DebugField {
             $($field,)*
         }
 
-        impl Field {
+        impl DebugField {
             #[inline]
-            pub fn named(name: &[u8]) -> Option<Field> {
+            pub fn named(name: &[u8]) -> Option<DebugField> {
                 match name {
-                    $($($name)|+ => Some(Field::$field),)*
+                    $($($name)|+ => Some(DebugField::$field),)*
                     _ => None,
                 }
             }
@@ -65,19 +65,19 @@ fields! {
 #[derive(Clone, Copy)]
 pub enum FieldEncoding {
     Unused,
-    Number(Field),
+    Number(DebugField),
     /// The number of a node, a string or a value, plus one; or zero.
-    Optional(Field),
+    Optional(DebugField),
     /// The same without the one.
-    Required(Field),
+    Required(DebugField),
     /// `Optional` if the header has this bit, else `Number`.
-    Either(Field, u64),
+    Either(DebugField, u64),
     /// A bit of the header, which takes no field of its own.
-    Header(Field, u64),
+    Header(DebugField, u64),
     /// How many bits of a `Signed` count.
     Width,
     /// Has its sign in the lowest bit.
-    Signed(Field),
+    Signed(DebugField),
 }
 
 impl RecordKind {
@@ -111,7 +111,7 @@ impl RecordKind {
     /// The kind and the layout of the bitcode's record with this code.
     #[rustfmt::skip]
     pub fn numbered(code: u64) -> Option<(RecordKind, &'static [FieldEncoding])> {
-        use Field::*;
+        use DebugField::*;
         use FieldEncoding::{Either, Header, Number as N, Optional as O, Required, Signed, Unused as U, Width};
         Some(match code {
             7 => (RecordKind::Location, &[N(Line), N(Column), Required(Scope), O(InlinedAt)]),
@@ -210,31 +210,31 @@ pub fn keyword_value(word: &[u8]) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Record<'m> {
     pub kind: RecordKind,
-    pub fields: &'m [(Field, Item)],
+    pub fields: &'m [(DebugField, Item)],
 }
 
 impl Record<'_> {
     #[inline]
-    pub fn item(self, field: Field) -> Item {
+    pub fn item(self, field: DebugField) -> Item {
         self.fields.iter().find(|&&(name, _)| name == field).map_or(Item::Other, |&(_, item)| item)
     }
 
     #[inline]
-    pub fn number(self, field: Field) -> u64 {
+    pub fn number(self, field: DebugField) -> u64 {
         if let Item::Int { value, .. } = self.item(field) { value } else { 0 }
     }
 
     #[inline]
-    pub fn node(self, field: Field) -> Option<NodeId> {
+    pub fn node(self, field: DebugField) -> Option<NodeId> {
         self.item(field).as_node()
     }
 
-    pub fn text(self, field: Field) -> Option<Span> {
+    pub fn text(self, field: DebugField) -> Option<Span> {
         if let Item::Text(span) = self.item(field) { Some(span).filter(|span| span.start < span.end) } else { None }
     }
 
     pub fn has(self, flag: u64) -> bool {
-        self.number(Field::Flags) & flag != 0
+        self.number(DebugField::Flags) & flag != 0
     }
 
     pub fn numbers(self) -> impl Iterator<Item = u64> {

@@ -14,11 +14,11 @@ use smallvec::SmallVec;
 
 pub use strict::predicate_named;
 
-use super::{BodyImporter, Operand, Result, Ty};
+use super::{BodyImporter, InputValue, LlvmType, Result};
 use lanes::LaneIntrinsic;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Intrinsic {
+pub enum KnownIntrinsic {
     Op(Op),
     /// An operation of one target, which the graph names by a symbol.
     Target(SymbolId),
@@ -49,61 +49,61 @@ pub enum Intrinsic {
     Unknown,
 }
 
-const OTHERS: &[(&str, Intrinsic)] = &[
-    ("addressofreturnaddress", Intrinsic::ReturnAddressSlot),
-    ("allow.runtime.check", Intrinsic::Ignored),
-    ("allow.ubsan.check", Intrinsic::Constant(1)),
-    ("annotation", Intrinsic::Identity),
-    ("arithmetic.fence", Intrinsic::Fence),
-    ("clear_cache", Intrinsic::ClearCache),
-    ("codeview.annotation", Intrinsic::Ignored),
-    ("dbg.addr", Intrinsic::Ignored),
-    ("dbg.assign", Intrinsic::Ignored),
-    ("dbg.declare", Intrinsic::Declare),
-    ("dbg.label", Intrinsic::Ignored),
-    ("dbg.value", Intrinsic::Ignored),
-    ("donothing", Intrinsic::Ignored),
-    ("eh.sjlj.longjmp", Intrinsic::LongJump),
-    ("eh.sjlj.setjmp", Intrinsic::SetJump),
-    ("expect.with.probability", Intrinsic::WithoutLast(Op::Expect)),
-    ("experimental.noalias.scope.decl", Intrinsic::Ignored),
-    ("fake.use", Intrinsic::Ignored),
-    ("invariant.end", Intrinsic::Ignored),
-    ("invariant.start", Intrinsic::Constant(0)),
-    ("launder.invariant.group", Intrinsic::Identity),
-    ("load.relative", Intrinsic::LoadRelative),
-    ("lrint", Intrinsic::Op(Op::RintToInt)),
-    ("lround", Intrinsic::Op(Op::RoundToInt)),
-    ("memcpy.inline", Intrinsic::Inline(Op::MemCopy)),
-    ("memset.inline", Intrinsic::Inline(Op::MemSet)),
-    ("pseudoprobe", Intrinsic::Ignored),
-    ("ptr.annotation", Intrinsic::Identity),
-    ("sideeffect", Intrinsic::SideEffect),
-    ("ssa.copy", Intrinsic::Identity),
-    ("sshl.sat", Intrinsic::SaturatingShift(Op::AShr)),
-    ("strip.invariant.group", Intrinsic::Identity),
-    ("ubsantrap", Intrinsic::WithoutLast(Op::Trap)),
-    ("ushl.sat", Intrinsic::SaturatingShift(Op::LShr)),
-    ("var.annotation", Intrinsic::Ignored),
-    ("vector.reverse", Intrinsic::Lanes(LaneIntrinsic::Reverse)),
-    ("vector.extract", Intrinsic::Lanes(LaneIntrinsic::Extract)),
-    ("vector.insert", Intrinsic::Lanes(LaneIntrinsic::Insert)),
-    ("vector.splice", Intrinsic::Lanes(LaneIntrinsic::Splice)),
-    ("vector.interleave2", Intrinsic::Lanes(LaneIntrinsic::Interleave)),
-    ("vector.deinterleave2", Intrinsic::Lanes(LaneIntrinsic::Deinterleave)),
-    ("stepvector", Intrinsic::Lanes(LaneIntrinsic::Step)),
-    ("get.active.lane.mask", Intrinsic::Lanes(LaneIntrinsic::ActiveMask)),
-    ("experimental.cttz.elts", Intrinsic::Lanes(LaneIntrinsic::FirstActive)),
-    ("experimental.vector.extract.last.active", Intrinsic::Lanes(LaneIntrinsic::LastActive)),
-    ("masked.expandload", Intrinsic::Lanes(LaneIntrinsic::ExpandLoad)),
-    ("masked.compressstore", Intrinsic::Lanes(LaneIntrinsic::CompressStore)),
+const OTHERS: &[(&str, KnownIntrinsic)] = &[
+    ("addressofreturnaddress", KnownIntrinsic::ReturnAddressSlot),
+    ("allow.runtime.check", KnownIntrinsic::Ignored),
+    ("allow.ubsan.check", KnownIntrinsic::Constant(1)),
+    ("annotation", KnownIntrinsic::Identity),
+    ("arithmetic.fence", KnownIntrinsic::Fence),
+    ("clear_cache", KnownIntrinsic::ClearCache),
+    ("codeview.annotation", KnownIntrinsic::Ignored),
+    ("dbg.addr", KnownIntrinsic::Ignored),
+    ("dbg.assign", KnownIntrinsic::Ignored),
+    ("dbg.declare", KnownIntrinsic::Declare),
+    ("dbg.label", KnownIntrinsic::Ignored),
+    ("dbg.value", KnownIntrinsic::Ignored),
+    ("donothing", KnownIntrinsic::Ignored),
+    ("eh.sjlj.longjmp", KnownIntrinsic::LongJump),
+    ("eh.sjlj.setjmp", KnownIntrinsic::SetJump),
+    ("expect.with.probability", KnownIntrinsic::WithoutLast(Op::Expect)),
+    ("experimental.noalias.scope.decl", KnownIntrinsic::Ignored),
+    ("fake.use", KnownIntrinsic::Ignored),
+    ("invariant.end", KnownIntrinsic::Ignored),
+    ("invariant.start", KnownIntrinsic::Constant(0)),
+    ("launder.invariant.group", KnownIntrinsic::Identity),
+    ("load.relative", KnownIntrinsic::LoadRelative),
+    ("lrint", KnownIntrinsic::Op(Op::RintToInt)),
+    ("lround", KnownIntrinsic::Op(Op::RoundToInt)),
+    ("memcpy.inline", KnownIntrinsic::Inline(Op::MemCopy)),
+    ("memset.inline", KnownIntrinsic::Inline(Op::MemSet)),
+    ("pseudoprobe", KnownIntrinsic::Ignored),
+    ("ptr.annotation", KnownIntrinsic::Identity),
+    ("sideeffect", KnownIntrinsic::SideEffect),
+    ("ssa.copy", KnownIntrinsic::Identity),
+    ("sshl.sat", KnownIntrinsic::SaturatingShift(Op::AShr)),
+    ("strip.invariant.group", KnownIntrinsic::Identity),
+    ("ubsantrap", KnownIntrinsic::WithoutLast(Op::Trap)),
+    ("ushl.sat", KnownIntrinsic::SaturatingShift(Op::LShr)),
+    ("var.annotation", KnownIntrinsic::Ignored),
+    ("vector.reverse", KnownIntrinsic::Lanes(LaneIntrinsic::Reverse)),
+    ("vector.extract", KnownIntrinsic::Lanes(LaneIntrinsic::Extract)),
+    ("vector.insert", KnownIntrinsic::Lanes(LaneIntrinsic::Insert)),
+    ("vector.splice", KnownIntrinsic::Lanes(LaneIntrinsic::Splice)),
+    ("vector.interleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Interleave)),
+    ("vector.deinterleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Deinterleave)),
+    ("stepvector", KnownIntrinsic::Lanes(LaneIntrinsic::Step)),
+    ("get.active.lane.mask", KnownIntrinsic::Lanes(LaneIntrinsic::ActiveMask)),
+    ("experimental.cttz.elts", KnownIntrinsic::Lanes(LaneIntrinsic::FirstActive)),
+    ("experimental.vector.extract.last.active", KnownIntrinsic::Lanes(LaneIntrinsic::LastActive)),
+    ("masked.expandload", KnownIntrinsic::Lanes(LaneIntrinsic::ExpandLoad)),
+    ("masked.compressstore", KnownIntrinsic::Lanes(LaneIntrinsic::CompressStore)),
 ];
 
 /// The longest `memcpy.inline` or `memset.inline`.
 const MAX_INLINE_BYTES: u64 = 4096;
 
-fn table(props: Props) -> impl Iterator<Item = (&'static str, Intrinsic)> {
-    let ops = Op::ALL.iter().filter(move |op| op.has(props)).map(|&op| (op.name(), Intrinsic::Op(op)));
+fn table(props: Props) -> impl Iterator<Item = (&'static str, KnownIntrinsic)> {
+    let ops = Op::ALL.iter().filter(move |op| op.has(props)).map(|&op| (op.name(), KnownIntrinsic::Op(op)));
     let others = if props == Props::INTRINSIC { OTHERS } else { &[] };
     ops.chain(others.iter().copied())
 }
@@ -114,9 +114,9 @@ pub fn supported_intrinsics() -> impl Iterator<Item = String> {
     table(Props::INTRINSIC).map(|(name, _)| name.into()).chain(strict)
 }
 
-impl Intrinsic {
+impl KnownIntrinsic {
     /// `None` for an ordinary name. A target's intrinsic is unknown unless it is declared, and so has a `symbol`.
-    pub fn named(name: &[u8], symbol: Option<SymbolId>) -> Option<Intrinsic> {
+    pub fn named(name: &[u8], symbol: Option<SymbolId>) -> Option<KnownIntrinsic> {
         let (rest, props) = match name.strip_prefix(b"llvm.") {
             Some(rest) => (rest, Props::INTRINSIC),
             None => (name.strip_prefix(b"graver.")?, Props::GRAVER),
@@ -125,18 +125,18 @@ impl Intrinsic {
             return None;
         }
         if props == Props::INTRINSIC && (rest.starts_with(b"x86.") || rest.starts_with(b"aarch64.")) {
-            return Some(symbol.map_or(Intrinsic::Unknown, Intrinsic::Target));
+            return Some(symbol.map_or(KnownIntrinsic::Unknown, KnownIntrinsic::Target));
         }
         let stem_end = memchr::memchr_iter(b'.', rest).find(|&dot| names_a_type(&rest[dot + 1..]));
         let stem = &rest[..stem_end.unwrap_or(rest.len())];
         if let Some(name) = stem.strip_prefix(strict::PREFIX.as_bytes()) {
             let row = strict::OPERATIONS.iter().position(|(known, _, _)| known.as_bytes() == name);
-            return Some(row.map_or(Intrinsic::Unknown, |row| Intrinsic::Strict(row as u8)));
+            return Some(row.map_or(KnownIntrinsic::Unknown, |row| KnownIntrinsic::Strict(row as u8)));
         }
         Some(
             table(props)
                 .find(|(name, _)| name.as_bytes() == stem)
-                .map_or(Intrinsic::Unknown, |(_, intrinsic)| intrinsic),
+                .map_or(KnownIntrinsic::Unknown, |(_, intrinsic)| intrinsic),
         )
     }
 }
@@ -150,34 +150,36 @@ impl BodyImporter<'_> {
     /// Imports the call whose arguments have been added. `results` are the leaves of `result`.
     pub(super) fn intrinsic(
         &mut self,
-        intrinsic: Intrinsic,
+        intrinsic: KnownIntrinsic,
         flags: Flags,
-        result: Ty,
+        result: LlvmType,
         results: &[Type],
-    ) -> Result<Operand> {
+    ) -> Result<InputValue> {
         let args = SmallVec::<[Value; 8]>::from_slice(&self.buffers.call_operands[1..]);
         let value = match (intrinsic, &args[..], results) {
-            (Intrinsic::Ignored | Intrinsic::Declare, _, []) => None,
+            (KnownIntrinsic::Ignored | KnownIntrinsic::Declare, _, []) => None,
             // The one that has a result asks whether a check may run.
-            (Intrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
-            (Intrinsic::Identity, ..) if let Ty::Aggregate(_) = result => {
+            (KnownIntrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
+            (KnownIntrinsic::Identity, ..) if let LlvmType::Aggregate(_) = result => {
                 if !matches!(self.buffers.args[..], [only] if only.ty == result) {
                     return Err(self.wrong_signature());
                 }
                 return Ok(self.operand_of(result, &args));
             }
-            (Intrinsic::Identity, &[value, ..], _) => Some(value),
-            (Intrinsic::Constant(number), _, &[ty]) => Some(self.f.constant(ty, number.into())),
-            (Intrinsic::WithoutLast(Op::Expect), &[value, _, chance], _) if !self.is_likely(chance) => Some(value),
-            (Intrinsic::WithoutLast(op), [args @ .., _], _) => return Ok(self.plain(op, flags, args, result, results)),
-            (Intrinsic::Inline(op), &[target, source, length, is_volatile], []) => {
+            (KnownIntrinsic::Identity, &[value, ..], _) => Some(value),
+            (KnownIntrinsic::Constant(number), _, &[ty]) => Some(self.f.constant(ty, number.into())),
+            (KnownIntrinsic::WithoutLast(Op::Expect), &[value, _, chance], _) if !self.is_likely(chance) => Some(value),
+            (KnownIntrinsic::WithoutLast(op), [args @ .., _], _) => {
+                return Ok(self.plain(op, flags, args, result, results));
+            }
+            (KnownIntrinsic::Inline(op), &[target, source, length, is_volatile], []) => {
                 self.inline_memory(op, target, source, length, is_volatile)?;
                 None
             }
-            (Intrinsic::SaturatingShift(undo), &[value, amount], _) if self.f.ty(value).is_int() => {
+            (KnownIntrinsic::SaturatingShift(undo), &[value, amount], _) if self.f.ty(value).is_int() => {
                 Some(self.saturating_shift(undo, value, amount))
             }
-            (Intrinsic::LoadRelative, &[table, offset], _) if self.f.ty(offset).is_scalar_int() => {
+            (KnownIntrinsic::LoadRelative, &[table, offset], _) if self.f.ty(offset).is_scalar_int() => {
                 let mut b = self.build();
                 let offset = b.resize(Op::SExt, offset, Type::I64);
                 let entry = b.ptr_add(table, offset, 1, Flags::NONE);
@@ -188,39 +190,39 @@ impl BodyImporter<'_> {
                 Some(b.cast(Op::IntToPtr, target, Type::PTR))
             }
             // On both targets the return address follows the saved frame pointer.
-            (Intrinsic::ReturnAddressSlot, [], _) => {
+            (KnownIntrinsic::ReturnAddressSlot, [], _) => {
                 let level = self.f.constant(Type::I32, 0);
                 let frame = self.build().node(NodeData::new(Op::FrameAddress, Type::PTR), &[level]);
                 Some(self.build().offset(frame, 8, Flags::NONE))
             }
-            (Intrinsic::SideEffect, [], []) => {
+            (KnownIntrinsic::SideEffect, [], []) => {
                 self.assembly("", "", FnAttrs::empty(), &[], &[]);
                 None
             }
-            (Intrinsic::Lanes(kind), ..) => {
+            (KnownIntrinsic::Lanes(kind), ..) => {
                 let leaves = self.lanes(kind, &args, results);
                 let fits =
                     |leaves: &SmallVec<_>| leaves.iter().map(|&leaf| self.f.ty(leaf)).eq(results.iter().copied());
                 let leaves = leaves.filter(fits).ok_or_else(|| self.wrong_signature())?;
                 return Ok(self.operand_of(result, &leaves));
             }
-            (Intrinsic::Strict(row), _, &[ty]) => Some(self.strict(row.into(), &args, ty)?),
-            (Intrinsic::Fence, &[value], _) => Some(self.fence_value(value)),
-            (Intrinsic::SetJump, &[buffer], _) if self.f.ty(buffer) == Type::PTR => Some(self.set_jump(buffer)?),
-            (Intrinsic::LongJump, &[buffer], []) if self.f.ty(buffer) == Type::PTR => {
+            (KnownIntrinsic::Strict(row), _, &[ty]) => Some(self.strict(row.into(), &args, ty)?),
+            (KnownIntrinsic::Fence, &[value], _) => Some(self.fence_value(value)),
+            (KnownIntrinsic::SetJump, &[buffer], _) if self.f.ty(buffer) == Type::PTR => Some(self.set_jump(buffer)?),
+            (KnownIntrinsic::LongJump, &[buffer], []) if self.f.ty(buffer) == Type::PTR => {
                 self.long_jump(buffer)?;
                 None
             }
-            (Intrinsic::ClearCache, &[start, end], []) => {
+            (KnownIntrinsic::ClearCache, &[start, end], []) => {
                 let callee = self.f.runtime(RuntimeFn::named("__clear_cache").expect("the support library has it"));
                 let site = CallSite { attrs: FnAttrs::NO_UNWIND, ..CallSite::default() };
                 self.build().call(callee, &[start, end], &[], site, &[]);
                 None
             }
-            (Intrinsic::Op(op), _, _) => return self.named_operation(op, flags, &args, result, results),
+            (KnownIntrinsic::Op(op), _, _) => return self.named_operation(op, flags, &args, result, results),
             _ => return Err(self.wrong_signature()),
         };
-        let value = value.map_or(Operand::Void, Operand::Value);
+        let value = value.map_or(InputValue::Void, InputValue::Value);
         self.expect_type(value, result, "the intrinsic's result")?;
         Ok(value)
     }
@@ -230,7 +232,7 @@ impl BodyImporter<'_> {
         self.error("the call doesn't have the signature of its intrinsic")
     }
 
-    fn plain(&mut self, op: Op, flags: Flags, args: &[Value], result: Ty, results: &[Type]) -> Operand {
+    fn plain(&mut self, op: Op, flags: Flags, args: &[Value], result: LlvmType, results: &[Type]) -> InputValue {
         let data = NodeData::new(op, Type::VOID).with_flags(flags & op.info().flags);
         let node = self.build().node_with_results(data, args, results);
         self.f.note_managed(self.module, node);
@@ -255,9 +257,9 @@ impl BodyImporter<'_> {
         op: Op,
         flags: Flags,
         args: &[Value],
-        result: Ty,
+        result: LlvmType,
         results: &[Type],
-    ) -> Result<Operand> {
+    ) -> Result<InputValue> {
         let (operand, operands): (MemOperand, SmallVec<[Value; 3]>) = match (op, args) {
             (Op::Abs | Op::Ctlz | Op::Cttz, &[value, edge_is_poison]) => {
                 let flags = if self.immediate(edge_is_poison)? != 0 { Flags::EDGE_POISON } else { Flags::NONE };
@@ -266,16 +268,18 @@ impl BodyImporter<'_> {
             (Op::PowInt, &[_, exponent]) if self.f.ty(exponent) != Type::I32 => {
                 return Err(self.unsupported(format!("`llvm.powi` with an exponent of `{}`", self.f.ty(exponent))));
             }
-            (Op::ThreadLocalAddress, &[address]) if self.f.op(address) == op && result == Ty::PTR => {
-                return Ok(Operand::Value(address));
+            (Op::ThreadLocalAddress, &[address]) if self.f.op(address) == op && result == LlvmType::PTR => {
+                return Ok(InputValue::Value(address));
             }
             // Before LLVM 22, a size came first.
-            (Op::LifetimeStart | Op::LifetimeEnd, &[ref size @ .., object]) if size.len() < 2 && result == Ty::VOID => {
+            (Op::LifetimeStart | Op::LifetimeEnd, &[ref size @ .., object])
+                if size.len() < 2 && result == LlvmType::VOID =>
+            {
                 self.lifetime(op, size.first().copied(), object);
-                return Ok(Operand::Void);
+                return Ok(InputValue::Void);
             }
-            (Op::IsConstant, [] | [_, _, ..]) if result == Ty::Value(Type::I1) => {
-                return Ok(Operand::Value(self.f.boolean(false)));
+            (Op::IsConstant, [] | [_, _, ..]) if result == LlvmType::Value(Type::I1) => {
+                return Ok(InputValue::Value(self.f.boolean(false)));
             }
             (Op::MemCopy | Op::MemMove | Op::MemSet, &[target, source, length, is_volatile]) => {
                 (self.bulk_operand(is_volatile)?, [target, source, self.length(length)].into())
