@@ -1,5 +1,5 @@
-//! Lays out a module's compiled functions and data as an [`ObjectFile`]: sections, symbols and relocations, with unwind and
-//! exception tables. An object is then written as an ELF file or as assembly, or linked in memory.
+//! Lays out a module's compiled functions and data as an [`ObjectFile`]: sections, symbols and relocations, with unwind
+//! and exception tables. An object is then written as an ELF file or as assembly, or linked in memory.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 

@@ -12,14 +12,14 @@ use crate::vm::{self, Outcome, Vm, text_of};
 pub enum Native {
     Runtime(fn(&Vm, &[u64]) -> Outcome),
     /// The compiler has its own way to do it.
-    Intrinsic(Intrinsic, fn(&Vm, &[u64]) -> Outcome),
+    Intrinsic(JavaIntrinsic, fn(&Vm, &[u64]) -> Outcome),
     /// Compiled code calls it directly. A function of one argument ignores the second.
     Mathematical(extern "C" fn(f64, f64) -> f64),
     MultiArray(&'static Class),
 }
 
 #[derive(Clone, Copy)]
-pub enum Intrinsic {
+pub enum JavaIntrinsic {
     GetClass,
     /// `copy_elements`.
     Copy,
@@ -45,7 +45,7 @@ macro_rules! mathematical {
 }
 
 pub fn find(class: &str, name: &str) -> Option<Native> {
-    use Intrinsic::*;
+    use JavaIntrinsic::*;
     use Native::Runtime;
     let intrinsic = Native::Intrinsic;
     fn real(args: &[u64], function: fn(f64) -> f64) -> Outcome {

@@ -67,14 +67,17 @@ struct CLeaf {
 }
 
 #[derive(Clone)]
-struct CType {
+struct GeneratedType {
     name: String,
     leaves: Vec<CLeaf>,
 }
 
-impl CType {
-    fn scalar(name: &'static str) -> CType {
-        CType { name: name.into(), leaves: vec![CLeaf { path: String::new(), ty: name, bits: None, vector: None }] }
+impl GeneratedType {
+    fn scalar(name: &'static str) -> GeneratedType {
+        GeneratedType {
+            name: name.into(),
+            leaves: vec![CLeaf { path: String::new(), ty: name, bits: None, vector: None }],
+        }
     }
 
     fn scalars(&self) -> usize {
@@ -96,7 +99,7 @@ struct FillAndCheck {
 struct CGenerator {
     rng: SmallRng,
     dialect: Dialect,
-    types: Vec<CType>,
+    types: Vec<GeneratedType>,
     header: String,
     callees: String,
     callers: String,
@@ -106,7 +109,7 @@ pub fn in_c(seed: u64, functions: usize, dialect: Dialect) -> Sides {
     let mut generator = CGenerator {
         rng: SmallRng::seed_from_u64(seed),
         dialect,
-        types: NARROW.into_iter().chain(WIDE).chain(COMPLEX).map(CType::scalar).collect(),
+        types: NARROW.into_iter().chain(WIDE).chain(COMPLEX).map(GeneratedType::scalar).collect(),
         header: PRELUDE.into(),
         callees: String::new(),
         callers: String::new(),
@@ -114,7 +117,7 @@ pub fn in_c(seed: u64, functions: usize, dialect: Dialect) -> Sides {
     generator.add_vector("float", 2);
     generator.add_vector("int", 4);
     if dialect == Dialect::Clang {
-        generator.types.extend(CLANG_SCALARS.map(CType::scalar));
+        generator.types.extend(CLANG_SCALARS.map(GeneratedType::scalar));
         for _ in 0..VECTORS {
             let lane = generator.choose(&LANES);
             let count = generator.choose(&LANE_COUNTS);
@@ -144,11 +147,11 @@ impl CGenerator {
     }
 
     /// Half of all types are floats, which fill their own registers and make homogeneous records.
-    fn pick(&mut self, most_scalars: usize) -> CType {
+    fn pick(&mut self, most_scalars: usize) -> GeneratedType {
         let wants_floats = self.rng.random_bool(0.5);
-        let suits = |ty: &&CType| ty.scalars() <= most_scalars && ty.is_floats() == wants_floats;
-        let suitable: Vec<&CType> = self.types.iter().filter(suits).collect();
-        CType::clone(suitable.choose(&mut self.rng).expect("scalars suit"))
+        let suits = |ty: &&GeneratedType| ty.scalars() <= most_scalars && ty.is_floats() == wants_floats;
+        let suitable: Vec<&GeneratedType> = self.types.iter().filter(suits).collect();
+        GeneratedType::clone(suitable.choose(&mut self.rng).expect("scalars suit"))
     }
 
     fn add_vector(&mut self, lane: &'static str, count: usize) {
@@ -160,7 +163,7 @@ impl CGenerator {
         };
         writeln!(self.header, "typedef {lane} {name} __attribute__(({attribute}));").unwrap();
         let leaf = CLeaf { path: String::new(), ty: lane, bits: None, vector: Some((name.clone(), count)) };
-        self.types.push(CType { name, leaves: vec![leaf] });
+        self.types.push(GeneratedType { name, leaves: vec![leaf] });
     }
 
     fn add_record(&mut self) {
@@ -193,7 +196,7 @@ impl CGenerator {
         let keyword = if is_union { "union" } else { "struct" };
         let name = format!("record{}", self.types.len());
         writeln!(self.header, "typedef {keyword} {attribute} {{ {fields}}} {name};").unwrap();
-        self.types.push(CType { name, leaves });
+        self.types.push(GeneratedType { name, leaves });
     }
 
     fn add_bit_field(&mut self, field: usize, fields: &mut String) -> Vec<CLeaf> {
@@ -207,7 +210,7 @@ impl CGenerator {
         vec![CLeaf { path: format!(".m{field}"), ty, bits: Some(bits), vector: None }]
     }
 
-    fn add_member(&mut self, field: usize, ty: &CType, fields: &mut String) -> Vec<CLeaf> {
+    fn add_member(&mut self, field: usize, ty: &GeneratedType, fields: &mut String) -> Vec<CLeaf> {
         let length = self.choose(&[1, 1, 1, 2, 3]);
         write!(fields, "{} m{field}[{length}]; ", ty.name).unwrap();
         let mut leaves = Vec::new();
@@ -233,7 +236,7 @@ impl CGenerator {
         }
     }
 
-    fn add_variable(&mut self, variable: &str, ty: &CType, contents: &mut FillAndCheck) {
+    fn add_variable(&mut self, variable: &str, ty: &GeneratedType, contents: &mut FillAndCheck) {
         write!(contents.fill, "{} {variable}; ", ty.name).unwrap();
         for leaf in &ty.leaves {
             let place = format!("{variable}{}", leaf.path);
@@ -262,7 +265,7 @@ impl CGenerator {
             let most_scalars = self.choose(&[1, 1, 4, 4, 32]);
             let mut ty = self.pick(most_scalars);
             if named < count && index + 1 >= named && NARROW.contains(&ty.name.as_str()) {
-                ty = CType::scalar(if ty.name == "float" { "double" } else { "int" });
+                ty = GeneratedType::scalar(if ty.name == "float" { "double" } else { "int" });
             }
             let variable = format!("a{index}");
             if index == named {

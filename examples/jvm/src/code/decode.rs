@@ -6,7 +6,7 @@ use cafebabe::constant_pool::{LiteralConstant, Loadable, ObjectArrayType};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Binary, BranchRelation, Bytecode, ExceptionHandler, Instruction, Link, Literal, MemberName, MethodBody,
+    Binary, BranchRelation, Bytecode, ExceptionHandler, Instruction, LazyLink, Literal, MemberName, MethodBody,
     NamedCallee, Op, liveness,
 };
 use crate::kind::Kind::{self, Byte, Char, Double, Float, Int, Long, Ref, Short, Void};
@@ -76,7 +76,7 @@ pub fn decode(code: Bytecode, params: &[Kind]) -> Decoded<MethodBody> {
         handlers.push(ExceptionHandler {
             covers: position(handler.start_pc.into())?..end,
             start: position(handler.handler_pc.into())?,
-            class: handler.catch_type.as_ref().map(|name| Link::new(name.to_string())),
+            class: handler.catch_type.as_ref().map(|name| LazyLink::new(name.to_string())),
         });
     }
     let mut body = MethodBody { instructions, handlers, registers, exception_register: locals.len() };
@@ -258,10 +258,10 @@ impl Decoder {
             Areturn => self.emit(Op::Return, &[Ref], Void),
             Athrow => self.emit(Op::Throw, &[Ref], Void),
 
-            Getfield(ref field) => self.emit(Op::GetField(Link::new(field)), &[Ref], field_kind(field)),
-            Putfield(ref field) => self.emit(Op::PutField(Link::new(field)), &[Ref, field_kind(field)], Void),
-            Getstatic(ref field) => self.emit(Op::GetStatic(Link::new(field)), &[], field_kind(field)),
-            Putstatic(ref field) => self.emit(Op::PutStatic(Link::new(field)), &[field_kind(field)], Void),
+            Getfield(ref field) => self.emit(Op::GetField(LazyLink::new(field)), &[Ref], field_kind(field)),
+            Putfield(ref field) => self.emit(Op::PutField(LazyLink::new(field)), &[Ref, field_kind(field)], Void),
+            Getstatic(ref field) => self.emit(Op::GetStatic(LazyLink::new(field)), &[], field_kind(field)),
+            Putstatic(ref field) => self.emit(Op::PutStatic(LazyLink::new(field)), &[field_kind(field)], Void),
             Baload => self.get_element(Byte),
             Caload => self.get_element(Char),
             Saload => self.get_element(Short),
@@ -279,7 +279,7 @@ impl Decoder {
             Dastore => self.put_element(Double),
             Aastore => self.put_element(Ref),
             Arraylength => self.emit(Op::Length, &[Ref], Int),
-            New(ref name) => self.emit(Op::New(Link::new(name.to_string())), &[], Ref),
+            New(ref name) => self.emit(Op::New(LazyLink::new(name.to_string())), &[], Ref),
             Anewarray(ref element) => self.new_array(&descriptor_of(&type_name(element))),
             Newarray(ref element) => self.new_array(match element {
                 PrimitiveArrayType::Boolean => "Z",
@@ -291,11 +291,13 @@ impl Decoder {
                 PrimitiveArrayType::Float => "F",
                 PrimitiveArrayType::Double => "D",
             }),
-            Multianewarray(ref ty, depth) => {
-                self.emit(Op::Call(Link::new(NamedCallee::MultiArray(type_name(ty)))), &vec![Int; depth.into()], Ref)
-            }
-            Checkcast(ref ty) => self.emit(Op::Cast(Link::new(type_name(ty))), &[Ref], Ref),
-            Instanceof(ref ty) => self.emit(Op::InstanceOf(Link::new(type_name(ty))), &[Ref], Int),
+            Multianewarray(ref ty, depth) => self.emit(
+                Op::Call(LazyLink::new(NamedCallee::MultiArray(type_name(ty)))),
+                &vec![Int; depth.into()],
+                Ref,
+            ),
+            Checkcast(ref ty) => self.emit(Op::Cast(LazyLink::new(type_name(ty))), &[Ref], Ref),
+            Instanceof(ref ty) => self.emit(Op::InstanceOf(LazyLink::new(type_name(ty))), &[Ref], Int),
             // There is one thread, so a lock is always free.
             Monitorenter => self.emit(Op::CheckNull, &[Ref], Void),
             Monitorexit => self.discard(1),
@@ -361,7 +363,7 @@ impl Decoder {
             Loadable::ClassInfo(name) => Literal::Class(name),
             _ => return Err("it loads a method handle, a method type or a dynamic constant"),
         };
-        self.emit(Op::Literal(Link::new(literal)), &[], Ref)
+        self.emit(Op::Literal(LazyLink::new(literal)), &[], Ref)
     }
 
     fn local(&self, local: u16, kind: Kind) -> Decoded<(usize, Kind)> {
@@ -462,12 +464,12 @@ impl Decoder {
     }
 
     fn new_array(&mut self, element: &str) -> Decoded {
-        self.emit(Op::NewArray(Link::new(format!("[{element}"))), &[Int], Ref)
+        self.emit(Op::NewArray(LazyLink::new(format!("[{element}"))), &[Int], Ref)
     }
 
     fn call(&mut self, callee: NamedCallee, descriptor: &str, has_receiver: bool) -> Decoded {
         let (params, result) = signature(descriptor, has_receiver);
-        self.emit(Op::Call(Link::new(callee)), &params, result)
+        self.emit(Op::Call(LazyLink::new(callee)), &params, result)
     }
 }
 

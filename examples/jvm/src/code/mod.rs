@@ -51,7 +51,7 @@ pub struct Instruction {
 pub enum Op {
     Constant(u64),
     /// A string or a class, and the address of the root that holds it.
-    Literal(Link<Literal, u64>),
+    Literal(LazyLink<Literal, u64>),
     Move,
     Negate,
     /// To this kind, which may be narrower than a register.
@@ -86,7 +86,7 @@ pub enum Op {
     /// Gives its input.
     Cast(ClassLink),
     InstanceOf(ClassLink),
-    Call(Link<NamedCallee, ResolvedCallee>),
+    Call(LazyLink<NamedCallee, ResolvedCallee>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,13 +115,13 @@ pub enum BranchRelation {
 }
 
 /// A name, and what the interpreter found it to mean. The compiler resolves nothing: what has never run deoptimizes.
-pub struct Link<Name, Meaning> {
+pub struct LazyLink<Name, Meaning> {
     pub name: Name,
     pub meaning: OnceCell<Meaning>,
 }
 
-pub type ClassLink = Link<String, &'static Class>;
-pub type FieldLink = Link<MemberName, &'static Field>;
+pub type ClassLink = LazyLink<String, &'static Class>;
+pub type FieldLink = LazyLink<MemberName, &'static Field>;
 pub type MemberName = &'static cafebabe::constant_pool::MemberRef<'static>;
 
 pub enum Literal {
@@ -163,9 +163,9 @@ pub struct Profile {
     pub has_failed_early: Cell<bool>,
 }
 
-impl<Name, Meaning: Copy> Link<Name, Meaning> {
+impl<Name, Meaning: Copy> LazyLink<Name, Meaning> {
     pub fn new(name: Name) -> Self {
-        Link { name, meaning: OnceCell::new() }
+        LazyLink { name, meaning: OnceCell::new() }
     }
 
     pub fn get(&self) -> Option<Meaning> {

@@ -11,7 +11,7 @@ use super::runtime::Reason;
 use crate::class::{Class, ClassState, Hub, Method, MethodSource};
 use crate::code::ResolvedCallee;
 use crate::kind::Kind;
-use crate::natives::{Intrinsic, Native};
+use crate::natives::{JavaIntrinsic, Native};
 use crate::vm::Thread;
 
 /// Sizes count the instructions that have run, but for the trivial ones. A tiny method is always inlined.
@@ -168,27 +168,27 @@ impl Translator<'_> {
         Ok(result.map(TrackedValue::from))
     }
 
-    fn intrinsic(&mut self, intrinsic: Intrinsic, method: &Method, args: &[TrackedValue]) -> TrackedValue {
+    fn intrinsic(&mut self, intrinsic: JavaIntrinsic, method: &Method, args: &[TrackedValue]) -> TrackedValue {
         let x = args[0].value;
         let count = match intrinsic {
-            Intrinsic::GetClass => {
+            JavaIntrinsic::GetClass => {
                 let hub = self.hub_of(args[0]);
                 let address = self.b.offset(hub, offset_of!(Hub, mirror) as i64);
                 let mirror = self.b.load_with(Type::REF, address, Access::new().invariant());
                 return TrackedValue { is_non_null: true, ..mirror.into() };
             }
-            Intrinsic::Copy => {
+            JavaIntrinsic::Copy => {
                 let args: Vec<Value> = args.iter().map(|arg| arg.value).collect();
                 return self.b.call(self.operations.copy_elements, &args)[0].into();
             }
-            Intrinsic::Bitcast => return self.b.bitcast(x, type_of(method.result)).into(),
-            Intrinsic::Sqrt => return self.b.sqrt(x).into(),
-            Intrinsic::Floor => return self.b.floor(x).into(),
-            Intrinsic::Ceil => return self.b.ceil(x).into(),
-            Intrinsic::Rint => return self.b.round_even(x).into(),
-            Intrinsic::BitCount => self.b.ctpop(x),
-            Intrinsic::LeadingZeros => self.b.ctlz(x),
-            Intrinsic::TrailingZeros => self.b.cttz(x),
+            JavaIntrinsic::Bitcast => return self.b.bitcast(x, type_of(method.result)).into(),
+            JavaIntrinsic::Sqrt => return self.b.sqrt(x).into(),
+            JavaIntrinsic::Floor => return self.b.floor(x).into(),
+            JavaIntrinsic::Ceil => return self.b.ceil(x).into(),
+            JavaIntrinsic::Rint => return self.b.round_even(x).into(),
+            JavaIntrinsic::BitCount => self.b.ctpop(x),
+            JavaIntrinsic::LeadingZeros => self.b.ctlz(x),
+            JavaIntrinsic::TrailingZeros => self.b.cttz(x),
         };
         self.b.trunc(count, Type::I32).into()
     }
