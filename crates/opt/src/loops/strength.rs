@@ -25,6 +25,8 @@ const MAX_VARIABLES: usize = 12;
 const MAX_PRODUCTS: usize = 3;
 /// A call in this share of the iterations leaves the loop its registers.
 const RARE_CALL_SHARE: f32 = 0.01;
+/// A pointer that repeats only after two to this power of steps takes years to do so.
+const ENDLESS_PERIOD_BITS: u32 = 56;
 
 #[derive(Default)]
 pub(crate) struct ReduceStrength {
@@ -225,12 +227,15 @@ fn replace_exit_test(f: &mut Function, evolution: &mut ScalarEvolution, rewrites
         let is_own_user = |user: Value| values.contains(&user) || user == exit_test.compare;
         values.contains(&exit_test.stays_if.left) && values.iter().all(|&value| f.users(value).all(is_own_user))
     };
-    // The heir must not come round to its final value early. A pointer would run out of addresses first.
+    // The heir must not come round to its final value early. If other exits may end the loop, its count may be any
+    // number. If not, it is one that a program can wait for.
     let can_inherit = |variable: &InductionVariable| {
-        let period_bits = f.ty(variable.phi).bits() - variable.step.trailing_zeros();
+        let ty = f.ty(variable.phi);
+        let period_bits = ty.bits() - variable.step.trailing_zeros();
+        let outlasts_any_run = ty.is_ptr() && period_bits >= ENDLESS_PERIOD_BITS && shape.runs_to_latch(f);
         !only_counts(variable)
             && f.operands(variable.next).first() == Some(&variable.phi)
-            && (period_bits >= exit_test.ty.bits() || f.ty(variable.phi).is_ptr() && shape.runs_to_latch(f))
+            && (period_bits >= exit_test.ty.bits() || outlasts_any_run)
     };
     let Some(position) = evolution.variables.iter().position(only_counts) else { return };
     let Some(&heir) = evolution.variables.iter().find(|variable| can_inherit(variable)) else { return };

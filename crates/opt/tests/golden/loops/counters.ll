@@ -31,3 +31,23 @@ body:
 done:
   ret void
 }
+
+; The pointer is back at its start after four steps, so it can't end the loop.
+define i64 @pointer_comes_round(i5 %small) {
+entry:
+  %n = zext i5 %small to i64
+  br label %body
+body:
+  %i = phi i64 [ 0, %entry ], [ %next, %body ]
+  %p = phi ptr [ null, %entry ], [ %onward, %body ]
+  %hash = phi i64 [ 1, %entry ], [ %mixed, %body ]
+  %address = ptrtoint ptr %p to i64
+  %tripled = mul i64 %hash, 3
+  %mixed = xor i64 %tripled, %address
+  %onward = getelementptr i8, ptr %p, i64 4611686018427387904
+  %next = add nuw i64 %i, 1
+  %more = icmp ult i64 %next, %n
+  br i1 %more, label %body, label %done
+done:
+  ret i64 %mixed
+}
