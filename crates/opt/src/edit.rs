@@ -40,11 +40,10 @@ pub fn redirect_like(f: &mut Function, edge: Edge, model: Edge, map: impl FnMut(
     extend_phis(f, target.block, target.pred_index as usize, map);
 }
 
-/// Splits predecessors: leads these edges into `target` through one new block.
-pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
+/// Splits predecessors: leads these edges into `target` through one new block, and returns that.
+pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) -> Block {
     if let [edge] = edges {
-        f.split_edge(*edge);
-        return;
+        return f.split_edge(*edge);
     }
     let block = f.add_block();
     f.at_end(block, f.loc(f.terminator(edges[0].block))).jump(target);
@@ -59,6 +58,7 @@ pub fn gather_edges(f: &mut Function, target: Block, edges: &[Edge]) {
     for &edge in edges {
         f.redirect_edge(edge, block);
     }
+    block
 }
 
 /// The one value, other than itself, that a phi takes. A phi that takes none gives itself.

@@ -2,15 +2,17 @@
 //!
 //! The way into the loop gets its own copy of the header, which leaves the original as the latch. An iteration then
 //! takes one branch rather than two, and the body is guaranteed to execute once the loop is entered, so that its
-//! invariant code can move out.
+//! invariant code can move out. What the header computes from invariants moves out first: two copies of it would meet
+//! in a phi, which hides that it is invariant and, for an address, what it points into.
 //!
 //! Outer loops go first: a rotation adds blocks only where the loops still to come don't look.
 
 use graver_ir::analysis::{Loop, Loops, budget};
-use graver_ir::{Block, Edge, FnAttrs, Function, Op};
-use smallvec::SmallVec;
+use graver_ir::{Block, Edge, FnAttrs, Function, Op, Value};
+use smallvec::{SmallVec, smallvec};
 
 use crate::duplicate::{Duplicator, can_duplicate};
+use crate::edit::gather_edges;
 use crate::{Context, Pass};
 
 /// How many instructions a header may have, and how many in a function that should be small.
@@ -32,10 +34,18 @@ impl Pass for Rotate {
         let work_limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count());
         for id in loops.iter().rev() {
             let Some(into_body) = edge_into_body(f, loops, id) else { continue };
-            let entries: SmallVec<[Edge; 4]> = loops.entry_edges(f, id).collect();
+            let mut entries: SmallVec<[Edge; 4]> = loops.entry_edges(f, id).collect();
             let is_possible = entries.iter().all(|&edge| f.can_redirect(edge));
             if !is_possible || self.duplicator.ssa.work() > work_limit || !cx.rewrites.allow() {
                 continue;
+            }
+            let invariants = invariant_header_nodes(f, loops, id);
+            if !invariants.is_empty() {
+                let preheader = loops.preheader(f, id).unwrap_or_else(|| gather_edges(f, into_body.block, &entries));
+                for node in invariants {
+                    f.speculate(f.terminator(preheader), node);
+                }
+                entries = smallvec![Edge::new(preheader, 0)];
             }
             // The new header must be this loop's alone.
             if f.single_pred(f.succ(into_body).block).is_none() {
@@ -72,4 +82,19 @@ fn edge_into_body(f: &Function, loops: &Loops, id: Loop) -> Option<Edge> {
         && f.succ(into_body).block != header
         && instructions.all(|(count, node)| count < limit && can_duplicate(f, node)))
     .then_some(into_body)
+}
+
+/// The header's nodes that may as well run once before the loop, in order.
+fn invariant_header_nodes(f: &Function, loops: &Loops, id: Loop) -> SmallVec<[Value; 4]> {
+    let header = loops.header(id);
+    let mut invariants = SmallVec::<[Value; 4]>::new();
+    for node in f.nodes(header).filter(|&node| f.is_speculatable(node)) {
+        // Only through a phi can the header use what the rest of the loop computes.
+        let is_invariant =
+            |&operand: &Value| f.defining_block(operand) != Some(header) || invariants.contains(&f.definer(operand));
+        if f.operands(node).iter().all(is_invariant) {
+            invariants.push(node);
+        }
+    }
+    invariants
 }
