@@ -74,8 +74,8 @@ impl Abi for Aapcs64 {
             if out.try_by_attribute(convention, first) {
                 continue;
             }
-            let class = representation(first.ty).0;
-            if block.iter().all(|param| representation(param.ty).0 == class) {
+            let class = representation(first.ty).class;
+            if block.iter().all(|param| representation(param.ty).class == class) {
                 assign_block(convention, block, &mut out);
             } else {
                 for single in block.chunks(1) {
@@ -104,7 +104,7 @@ fn block_flags(first: Type) -> ParamFlags {
 #[inline]
 fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
     let Param { ty, attrs } = block[0];
-    let class = representation(ty).0;
+    let class = representation(ty).class;
     let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE);
     if is_wide_integer {
         out.general_count = out.general_count.next_multiple_of(2);
@@ -146,7 +146,7 @@ mod tests {
             while let Some(&first) = params.first() {
                 let index = out.places.len();
                 let block = take_block(&mut params, block_flags(first.ty));
-                let class = representation(first.ty).0;
+                let class = representation(first.ty).class;
                 let is_wide_integer = first.attrs.flags.contains(ParamFlags::INT_PIECE);
                 let align = if is_wide_integer { 16 } else { first.ty.store_size() };
                 if named.is_some_and(|named| index >= named) {

@@ -17,6 +17,14 @@ pub struct A64Backend<'a> {
     pub own: Current,
 }
 
+/// An access that is yet to be selected, and the later `PtrAdd` whose work it is to do too, as a post-index.
+#[derive(Clone, Copy)]
+pub struct WaitingStep {
+    pub access: Value,
+    pub sum: Value,
+    pub step: i32,
+}
+
 /// The state of the function in hand.
 #[derive(Default)]
 pub struct Current {
@@ -33,8 +41,7 @@ pub struct Current {
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<Slot>,
     pub statements: Vec<Statement>,
-    /// Accesses that are yet to be selected, each with the later `PtrAdd` whose work it is to do too, and its step.
-    pub steps: SmallVec<[(Value, Value, i32); 8]>,
+    pub steps: SmallVec<[WaitingStep; 8]>,
 }
 
 impl<'a> A64Backend<'a> {

@@ -69,7 +69,9 @@ impl Legality for Abilities {
             Op::Fma | Op::FMulAdd | Op::CopySign => is_real(ty),
             Op::Bitcast => true,
 
-            Op::AtomicRmw => !ty.is_float() && (f.mem(node).rmw_op() as u8) < RmwOp::FAdd as u8,
+            Op::AtomicRmw => {
+                !ty.is_float() && !matches!(f.mem(node).rmw_op(), RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin)
+            }
             Op::CmpXchgPair => f.mem(node).align().bytes() >= 16,
             // A shorter vector of integers is passed with wider lanes.
             Op::VaArg => !ty.is_vector() || ty.is_float() || ty.total_bits() >= 64,

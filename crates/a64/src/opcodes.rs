@@ -3,6 +3,8 @@
 use graver_codegen::{Class, representation};
 use graver_ir::{IntPred, Type};
 
+use crate::inst::Fields;
+
 /// Makes an integer instruction work on 64 bits.
 pub const WIDE: u32 = 1 << 31;
 /// Makes a vector instruction work on 128 bits.
@@ -11,6 +13,12 @@ pub const Q: u32 = 1 << 30;
 #[inline]
 pub const fn size(bits: u32) -> u32 {
     if bits > 32 { WIDE } else { 0 }
+}
+
+/// [`size`], for an instruction that repeats it in bit 22.
+#[inline]
+const fn size_twice(bits: u32) -> u32 {
+    if bits > 32 { WIDE | 1 << 22 } else { 0 }
 }
 
 /// The type field of a scalar floating-point instruction.
@@ -24,6 +32,18 @@ pub fn precision(ty: Type) -> u32 {
     }
 }
 
+/// The number of the zero register, in a field that doesn't take the stack pointer.
+pub const ZERO_FIELD: u32 = 31;
+
+/// The field for the immediate of an addition, from 0 to 4095.
+#[inline]
+pub const fn imm12(value: u32) -> u32 {
+    value << 10
+}
+
+/// Shifts that immediate left by 12 bits.
+pub const IMM12_HIGH: u32 = 1 << 22;
+
 pub const ADD_IMMEDIATE: u32 = 0x1100_0000;
 pub const ADD: u32 = 0x0b00_0000;
 pub const ADD_EXTENDED: u32 = 0x0b20_0000;
@@ -32,7 +52,7 @@ pub const SUBTRACTS: u32 = 1 << 30;
 pub const SETS_FLAGS: u32 = 1 << 29;
 pub const SUB: u32 = ADD | SUBTRACTS;
 /// As the destination of an instruction that sets the flags.
-pub const DISCARD: u32 = 31;
+pub const DISCARD: u32 = ZERO_FIELD;
 pub const CMP: u32 = SUB | SETS_FLAGS | DISCARD;
 /// With [`SUBTRACTS`] it is `ccmp`.
 pub const CCMN: u32 = 0x3a40_0000;
@@ -90,17 +110,17 @@ pub const UBFM: u32 = 0x5300_0000;
 /// Moves the `width` bits at `from` to the bottom.
 #[inline]
 pub const fn extracting(opcode: u32, bits: u32, from: u32, width: u32) -> u32 {
-    opcode | size(bits) | size(bits) >> 9 | from << 16 | (from + width - 1) << 10
+    opcode | size_twice(bits) | from << 16 | (from + width - 1) << 10
 }
 
 /// Moves the low `width` bits up to `to`.
 #[inline]
 pub const fn depositing(opcode: u32, bits: u32, to: u32, width: u32) -> u32 {
-    opcode | size(bits) | size(bits) >> 9 | ((bits - to) % bits) << 16 | (width - 1) << 10
+    opcode | size_twice(bits) | ((bits - to) % bits) << 16 | (width - 1) << 10
 }
 
 pub const fn extr(bits: u32, from: u32) -> u32 {
-    0x1380_0000 | size(bits) | size(bits) >> 9 | from << 10
+    0x1380_0000 | size_twice(bits) | from << 10
 }
 
 pub const MADD: u32 = 0x1b00_0000;
@@ -159,9 +179,14 @@ pub const KEY_B: u32 = 0x40;
 pub const BTI_C: u32 = 0xd503_245f;
 pub const BTI_J: u32 = 0xd503_249f;
 
+/// Whether this is in one of the manual's two groups of data processing: on immediates, or on general registers.
+pub fn is_integer_arithmetic(word: u32) -> bool {
+    word >> 26 & 7 == 0b100 || word >> 25 & 7 == 0b101
+}
+
 /// Whether this multiplies and adds with a result of 64 bits, which erratum 835769 of the Cortex-A53 concerns.
 pub fn is_wide_multiply_add(word: u32) -> bool {
-    let has_addend = word >> 10 & 31 != 31;
+    let has_addend = word >> Fields::RA & 31 != ZERO_FIELD;
     has_addend && [MADD | WIDE, SMADDL, UMADDL].contains(&(word & 0xffe0_0000))
 }
 
@@ -205,8 +230,16 @@ pub const STXR: u32 = 0x0800_7c00;
 pub const ORDERED: u32 = 1 << 15;
 pub const CAS: u32 = 0x08a0_7c00;
 pub const CAS_ACQUIRES: u32 = 1 << 22;
-/// `ldadd`. Bits 12 to 15 choose among its kin.
-pub const LD_OP: u32 = 0x3820_0000;
+pub const LDADD: u32 = 0x3820_0000;
+pub const LDCLR: u32 = 0x3820_1000;
+pub const LDEOR: u32 = 0x3820_2000;
+pub const LDSET: u32 = 0x3820_3000;
+pub const LDSMAX: u32 = 0x3820_4000;
+pub const LDSMIN: u32 = 0x3820_5000;
+pub const LDUMAX: u32 = 0x3820_6000;
+pub const LDUMIN: u32 = 0x3820_7000;
+pub const SWP: u32 = 0x3820_8000;
+/// These order any of those nine.
 pub const LD_OP_ACQUIRES: u32 = 1 << 23;
 pub const LD_OP_RELEASES: u32 = 1 << 22;
 
@@ -247,7 +280,7 @@ pub const FCVTAS: u32 = 0x1e24_0000;
 
 /// `fmov` of 32 or 64 bits to a general register.
 pub const fn from_vector(bits: u32) -> u32 {
-    0x1e26_0000 | size(bits) | size(bits) >> 9
+    0x1e26_0000 | size_twice(bits)
 }
 
 pub const fn to_vector(bits: u32) -> u32 {
@@ -273,15 +306,30 @@ impl Cond {
     pub const HS: Cond = Cond(2);
     pub const LO: Cond = Cond(3);
     pub const MI: Cond = Cond(4);
+    pub const PL: Cond = Cond(5);
     pub const VS: Cond = Cond(6);
     pub const VC: Cond = Cond(7);
+    pub const HI: Cond = Cond(8);
     pub const LS: Cond = Cond(9);
     pub const GE: Cond = Cond(10);
+    pub const LT: Cond = Cond(11);
     pub const GT: Cond = Cond(12);
+    pub const LE: Cond = Cond(13);
 
     #[inline]
     pub fn of(pred: IntPred) -> Cond {
-        Cond([0, 1, 3, 2, 8, 9, 11, 10, 12, 13][pred as usize])
+        match pred {
+            IntPred::Eq => Cond::EQ,
+            IntPred::Ne => Cond::NE,
+            IntPred::Ult => Cond::LO,
+            IntPred::Uge => Cond::HS,
+            IntPred::Ugt => Cond::HI,
+            IntPred::Ule => Cond::LS,
+            IntPred::Slt => Cond::LT,
+            IntPred::Sge => Cond::GE,
+            IntPred::Sgt => Cond::GT,
+            IntPred::Sle => Cond::LE,
+        }
     }
 
     #[inline]
@@ -302,7 +350,18 @@ impl Cond {
 
     /// Values of the flags N, Z, C and V for which it doesn't hold.
     pub fn failing_flags(self) -> u32 {
-        [0, 4, 0, 2, 0, 8, 0, 1, 0, 2, 8, 0, 4, 0][self.0 as usize]
+        const N: u32 = 8;
+        const Z: u32 = 4;
+        const C: u32 = 2;
+        const V: u32 = 1;
+        match self {
+            Cond::PL | Cond::GE => N,
+            Cond::NE | Cond::GT => Z,
+            Cond::LO | Cond::LS => C,
+            Cond::VC => V,
+            // The others fail when all flags are clear.
+            _ => 0,
+        }
     }
 }
 
@@ -326,12 +385,12 @@ impl Access {
     /// An integer is zero-extended.
     #[inline]
     pub fn load(ty: Type) -> Access {
-        Access::new(representation(ty).0, ty.store_size(), true)
+        Access::new(representation(ty).class, ty.store_size(), true)
     }
 
     #[inline]
     pub fn store(ty: Type) -> Access {
-        Access::new(representation(ty).0, ty.store_size(), false)
+        Access::new(representation(ty).class, ty.store_size(), false)
     }
 
     /// Loads `from` bits and extends their sign to `to`.
@@ -362,7 +421,9 @@ impl Access {
 
     /// The instruction that also adds `step` to its base, before or after the access.
     pub fn stepping(self, step: i32, is_before: bool) -> Option<u32> {
-        Some(self.unscaled(step)? | if is_before { 0xc00 } else { 0x400 })
+        const PRE_INDEXED: u32 = 0xc00;
+        const POST_INDEXED: u32 = 0x400;
+        Some(self.unscaled(step)? | if is_before { PRE_INDEXED } else { POST_INDEXED })
     }
 
     /// `extension` is from [`extend`].
@@ -376,15 +437,19 @@ impl Access {
     pub fn pair_at(self, offset: i32) -> Option<u32> {
         let scale = self.scale();
         let scaled = offset >> self.scale();
-        let (width, loads) = match (self.0 & Access::OF_VECTOR, self.0 & Access::SIGNED_OR_QUAD) {
-            (0, 0) => (2 * (scale - 2), self.0 & Access::LOADS),
-            (0, _) => (1, Access::LOADS),
-            _ => (scale - 2, self.0 & Access::LOADS),
+        let (width, loads) = if self.0 & Access::OF_VECTOR != 0 {
+            (scale - 2, self.0 & Access::LOADS)
+        } else if self.0 & Access::SIGNED_OR_QUAD != 0 {
+            // `ldpsw`
+            (1, Access::LOADS)
+        } else {
+            (2 * (scale - 2), self.0 & Access::LOADS)
         };
         let opcode = 0x2900_0000 | width << 30 | self.0 & Access::OF_VECTOR | loads;
         ((-64..64).contains(&scaled) && scaled << scale == offset).then_some(opcode | (scaled as u32 & 0x7f) << 15)
     }
 
+    /// The pre-indexed or post-indexed form of [`Access::pair_at`].
     pub fn pair_stepping(self, step: i32, is_before: bool) -> Option<u32> {
         Some(self.pair_at(step)? ^ if is_before { 1 << 23 } else { 3 << 23 })
     }

@@ -87,7 +87,7 @@ impl Arguments {
     #[inline]
     pub fn try_any_register(&mut self, convention: &Convention, ty: Type, is_narrow: bool) -> bool {
         let Some(narrow_args) = convention.narrow_args else { return false };
-        if representation(ty).0 != Class::General {
+        if representation(ty).class != Class::General {
             return false;
         }
         let choices = if is_narrow { narrow_args } else { convention.general_args };
@@ -145,7 +145,7 @@ impl Arguments {
     /// The members of a block lie side by side. A value that is alone has room for its whole register.
     pub fn push_block_on_stack(&mut self, block: &[Param], align: u32, shortest_vector: u32) {
         if let [Param { ty, .. }] = *block {
-            let (_, width) = representation(ty);
+            let width = representation(ty).width;
             return self.push_on_stack(slot_bytes(ty, shortest_vector).max(width.into()), align);
         }
         for (index, param) in block.iter().enumerate() {

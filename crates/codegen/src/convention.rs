@@ -106,12 +106,15 @@ impl Convention {
         let mut general = self.general_results.iter();
         let mut vector = self.vector_results.iter();
         let mut special = 0..self.special_results as u8;
-        let place = |ty| match representation(ty).0 {
-            Class::General => general.next().copied().map(Passing::Reg),
-            Class::Vector => vector.next().copied().map(Passing::Reg),
-            Class::Memory => special.next().map(Passing::Special),
-            Class::Mask => None,
-        };
-        results.map(place).collect()
+        let mut places = SmallVec::new();
+        for ty in results {
+            places.push(match representation(ty).class {
+                Class::General => Passing::Reg(*general.next()?),
+                Class::Vector => Passing::Reg(*vector.next()?),
+                Class::Memory => Passing::Special(special.next()?),
+                Class::Mask => return None,
+            });
+        }
+        Some(places)
     }
 }

@@ -83,13 +83,17 @@ impl Emission<'_> {
         if self.slots.size >= MAX_FRAME_BYTES || self.slots.align.bytes() >= MAX_FRAME_BYTES {
             return Err(Diagnostic::unsupported(loc, "a stack frame of 1 GiB or more"));
         }
-        self.body.insts.iter().try_fold(false, |has_calls, inst| {
-            if (inst.clobbers & reserved).is_empty() {
-                Ok(has_calls || inst.traits.contains(Traits::CALL))
-            } else {
-                Err(Diagnostic::unsupported(inst.loc, "overwriting a register that this function's frame needs"))
+        let mut has_calls = false;
+        for inst in &self.body.insts {
+            if !(inst.clobbers & reserved).is_empty() {
+                return Err(Diagnostic::unsupported(
+                    inst.loc,
+                    "overwriting a register that this function's frame needs",
+                ));
             }
-        })
+            has_calls |= inst.traits.contains(Traits::CALL);
+        }
+        Ok(has_calls)
     }
 
     /// Whether a call loads its target from the global offset table, and so avoids the procedure linkage table.

@@ -43,5 +43,5 @@ pub use registers::{Class, Reg, RegSet, Registers};
 pub use select::calls::{Area, CallLowering, CallPlan, Operands};
 pub use select::folding::as_logical;
 pub use select::prepare::Survey;
-pub use select::{Address, AddressBase, Selection, Selector, UpperBits, representation};
+pub use select::{Address, AddressBase, Representation, Selection, Selector, UpperBits, representation};
 pub use target::{Generator, Options, Target};

@@ -42,9 +42,11 @@ impl Literals {
     /// Returns the offset of a new table with an entry for each of `edges`.
     pub(crate) fn add_table(&mut self, edges: &[u32]) -> u32 {
         let table = self.pad_to(4);
-        let entries = edges.iter().zip((table..).step_by(4)).map(|(&edge, offset)| TableEntry { table, offset, edge });
-        self.table_entries.extend(entries);
-        self.bytes.resize(self.bytes.len() + 4 * edges.len(), 0);
+        for &edge in edges {
+            let offset = self.bytes.len() as u32;
+            self.table_entries.push(TableEntry { table, offset, edge });
+            self.bytes.extend_from_slice(&[0; 4]);
+        }
         table
     }
 

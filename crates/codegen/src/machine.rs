@@ -1,6 +1,6 @@
 //! Machine code in virtual registers: what the allocator, the layout and the frame need to know of it.
 //!
-//! What an instruction does is the target's secret, named by [`Inst::payload`], so nothing here is generic.
+//! Only the target knows what an instruction does, by its [`Inst::payload`], so nothing here is generic.
 //!
 //! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous. Every
 //! block ends in a terminator, which defines nothing. Any edge may be given code of its own.
@@ -16,7 +16,7 @@ use crate::{Class, Clauses, Literals, Reg, RegSet};
 pub struct VReg(u32);
 entity_impl!(VReg, "r");
 
-/// A piece of the frame.
+/// A stack slot: a piece of the frame, for a variable or a spilled value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
@@ -81,8 +81,8 @@ pub struct VRegData {
     pub class: Class,
     /// How many bytes a copy must move.
     pub width: u8,
-    /// A register with a rematerialization may lack a definition. It then *floats*: it is made wherever an edge or a fixed operand
-    /// needs it, and no other operand may use it, unless that accepts memory and the rematerialization is memory.
+    /// A register with a rematerialization may lack a definition. It then *floats*: it is made wherever an edge or a
+    /// fixed operand needs it. No other operand may use it, unless that accepts memory and the value lies in memory.
     pub remat: Option<Remat>,
 }
 
@@ -197,9 +197,9 @@ bitflags::bitflags! {
         const ARRIVAL = 1 << 1;
         /// It reads condition flags that the instruction before it set, or read too.
         const READS_FLAGS = 1 << 2;
-        /// No target's: it makes its one operand from that operand's rematerialization.
+        /// Target-independent: it makes its one operand from that operand's rematerialization.
         const MATERIALIZE = 1 << 3;
-        /// No target's: it goes to the block's one successor.
+        /// Target-independent: it goes to the block's one successor.
         const JUMP = 1 << 4;
         /// A terminator that goes to the address of one of its successors' labels.
         const COMPUTED_GOTO = 1 << 5;
@@ -207,7 +207,7 @@ bitflags::bitflags! {
         const RETURN = 1 << 6;
         /// It names a slot or the stack pointer.
         const USES_FRAME = 1 << 7;
-        /// No target's: it copies its second operand to its first. With one fixed operand, it only has that loaded.
+        /// Target-independent: it copies its second operand to its first. With one fixed operand, it only has that loaded.
         const COPY = 1 << 8;
         /// A call that `longjmp` may come back from, by an indirect branch.
         const RETURNS_TWICE = 1 << 9;
@@ -335,7 +335,9 @@ impl Body {
     /// The terminator or, if there is one, the comparison before it: code put between the two would keep a processor
     /// from fusing them.
     pub fn branch_start(&self, block: u32) -> u32 {
-        self.block(block).insts.end - 1 - u32::from(self.terminator(block).traits.contains(Traits::READS_FLAGS))
+        let terminator = self.block(block).insts.end - 1;
+        let has_comparison = self.terminator(block).traits.contains(Traits::READS_FLAGS);
+        terminator - u32::from(has_comparison)
     }
 
     /// Whether code on the edge needs a block, and so a jump, of its own.

@@ -63,8 +63,8 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         analyses: &mut Analyses,
         stopwatch: &mut Stopwatch,
     ) -> Result<CompiledFunction, Diagnostic> {
-        let Pipeline { backend, options, workspace: Workspace { buffers, body, allocator, allocation, emitter } } =
-            self;
+        let Pipeline { backend, options, workspace } = self;
+        let Workspace { buffers, body, allocator, allocation, emitter } = workspace;
         if f.attrs.intersects(FnAttrs::COLLECTED) {
             bases::run(f, analyses)?;
         }
@@ -97,8 +97,9 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         stopwatch.lap("allocate-registers");
         if options.verify {
             // The driver reports this as an internal error.
-            checker::check(body, &registers, allocation)
-                .unwrap_or_else(|fault| panic!("the registers are allocated wrongly: {fault}"));
+            if let Err(fault) = checker::check(body, &registers, allocation) {
+                panic!("the registers are allocated wrongly: {fault}");
+            }
             stopwatch.lap("check-registers");
         }
 

@@ -8,7 +8,7 @@ pub struct Reg(pub u8);
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct RegSet(pub u64);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Class {
     General,
     Vector,
@@ -56,7 +56,9 @@ impl RegSet {
 
     /// From `first` to `last`, both included.
     pub const fn span(first: Reg, last: Reg) -> RegSet {
-        RegSet(u64::MAX >> (63 - last.0) & u64::MAX << first.0)
+        let up_to_last = u64::MAX >> (63 - last.0);
+        let from_first = u64::MAX << first.0;
+        RegSet(up_to_last & from_first)
     }
 
     #[inline]

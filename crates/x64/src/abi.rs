@@ -66,11 +66,11 @@ impl Abi for SystemV {
             if out.try_by_attribute(convention, first) {
                 continue;
             }
-            let class = representation(first.ty).0;
+            let class = representation(first.ty).class;
             let bytes = first.ty.store_size();
             if named.is_some() && bytes > VECTOR_BYTES {
                 out.push_on_stack(bytes, bytes);
-            } else if block.iter().all(|param| representation(param.ty).0 == class) {
+            } else if block.iter().all(|param| representation(param.ty).class == class) {
                 assign_block(convention, block, &mut out);
             } else {
                 for single in block.chunks(1) {
@@ -87,7 +87,7 @@ impl Abi for SystemV {
 #[inline]
 fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
     let Param { ty, attrs } = block[0];
-    if !out.try_registers(convention, representation(ty).0, block.len()) {
+    if !out.try_registers(convention, representation(ty).class, block.len()) {
         let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE) && block.len() > 1;
         let align = if is_wide_integer { 16 } else { slot_bytes(ty, VECTOR_BYTES).next_power_of_two().max(8) };
         out.push_block_on_stack(block, align, VECTOR_BYTES);
@@ -117,7 +117,7 @@ mod tests {
                 if is_by_reference {
                     out.adjustments.push((position, Adjustment::ByReference));
                 }
-                let is_float = representation(ty).0 == Class::Vector && !ty.is_vector() && !is_by_reference;
+                let is_float = representation(ty).class == Class::Vector && !ty.is_vector() && !is_by_reference;
                 match convention.general_args.get(position) {
                     Some(&general) if is_float => {
                         out.places.push(Passing::Reg(convention.vector_args[position]));
@@ -167,7 +167,7 @@ mod tests {
 
     #[test]
     fn win64_passes_large_values_by_reference() {
-        let m64 = plain(Type::I32.vector(2));
+        let m64 = plain(Type::I64.vector(1));
         let m128 = plain(Type::F32.vector(4));
         let attrs = ParamAttrs { flags: ParamFlags::BY_VALUE, bytes: 12, ..ParamAttrs::default() };
         let params = [m64, m128, Param { ty: Type::PTR, attrs }, plain(Type::F32), m128, m128];

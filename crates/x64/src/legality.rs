@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_codegen::Conventions;
-use graver_codegen::{Class, representation};
+use graver_codegen::{Class, Conventions, representation};
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, WideAtomics};
 
@@ -69,12 +68,12 @@ impl Legality for Abilities {
             Op::SiToFp => is_sse(ty) && is_word(input()) || ty == Type::F80 && input() == Type::I64,
             Op::Bitcast => ty.bits() <= 64,
 
-            Op::AtomicRmw => {
-                ty.is_int() && matches!(f.mem(node).rmw_op(), RmwOp::Xchg | RmwOp::Add) || {
-                    let is_logical = matches!(f.mem(node).rmw_op(), RmwOp::And | RmwOp::Or | RmwOp::Xor | RmwOp::Sub);
-                    is_logical && !f.has_uses(node)
-                }
-            }
+            Op::AtomicRmw => match f.mem(node).rmw_op() {
+                RmwOp::Xchg | RmwOp::Add => ty.is_int(),
+                // Their instructions don't give the old value.
+                RmwOp::And | RmwOp::Or | RmwOp::Xor | RmwOp::Sub => !f.has_uses(node),
+                _ => false,
+            },
             Op::VaArg => !ty.is_float() && !ty.is_vector() || ty == Type::F64,
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
@@ -105,7 +104,7 @@ impl Legality for Abilities {
                 Type::F32 | Type::F64 if taken >= for_floats => *piece = Type::F80,
                 Type::F16 | Type::BF16 if taken >= 3 => return false,
                 Type::F128 if taken >= 2 => return false,
-                ty => taken += usize::from(representation(ty).0 == Class::Vector),
+                ty => taken += usize::from(representation(ty).class == Class::Vector),
             }
         }
         self.conventions.c.assign_results(pieces.iter().copied()).is_some()

@@ -98,11 +98,11 @@ impl Opcode {
     }
 }
 
-const fn one(byte: u8) -> Opcode {
+const fn one_byte(byte: u8) -> Opcode {
     Opcode::new(Prefix::None, Map::Primary, byte)
 }
 
-const fn two(byte: u8) -> Opcode {
+const fn two_byte(byte: u8) -> Opcode {
     Opcode::new(Prefix::None, Map::X0F, byte)
 }
 
@@ -135,22 +135,22 @@ impl Alu {
     /// `reg = reg op rm`.
     #[inline]
     pub const fn to_reg(self) -> Opcode {
-        let opcode = any_size(one(self as u8 * 8 + 3));
+        let opcode = any_size(one_byte(self as u8 * 8 + 3));
         if matches!(self, Alu::Sbb | Alu::Sub | Alu::Cmp) { opcode } else { opcode.with(Bits::COMMUTES) }
     }
 
     /// `rm = rm op reg`.
     #[inline]
     pub const fn to_rm(self) -> Opcode {
-        any_size(one(self as u8 * 8 + 1))
+        any_size(one_byte(self as u8 * 8 + 1))
     }
 
     /// `rm = rm op value`, in its shortest form.
     #[inline]
     pub fn with_immediate(self, bits: u32, value: i32) -> (Opcode, Immediate) {
         match i8::try_from(value) {
-            Ok(byte) if bits > 8 => (one(0x83).digit(self as u8).sized(bits), Immediate::Byte(byte as u8)),
-            _ => (any_size(one(0x81)).digit(self as u8).sized(bits), Immediate::sized(bits, value)),
+            Ok(byte) if bits > 8 => (one_byte(0x83).digit(self as u8).sized(bits), Immediate::Byte(byte as u8)),
+            _ => (any_size(one_byte(0x81)).digit(self as u8).sized(bits), Immediate::sized(bits, value)),
         }
     }
 }
@@ -184,13 +184,29 @@ impl Cc {
     pub const ABOVE_OR_EQUAL: Cc = Cc(3);
     pub const EQUAL: Cc = Cc(4);
     pub const NOT_EQUAL: Cc = Cc(5);
+    pub const BELOW_OR_EQUAL: Cc = Cc(6);
     pub const ABOVE: Cc = Cc(7);
     pub const SIGN: Cc = Cc(8);
     pub const PARITY: Cc = Cc(10);
+    pub const LESS: Cc = Cc(12);
+    pub const GREATER_OR_EQUAL: Cc = Cc(13);
+    pub const LESS_OR_EQUAL: Cc = Cc(14);
+    pub const GREATER: Cc = Cc(15);
 
     #[inline]
     pub fn of(pred: IntPred) -> Cc {
-        Cc([4, 5, 2, 3, 7, 6, 12, 13, 15, 14][pred as usize])
+        match pred {
+            IntPred::Eq => Cc::EQUAL,
+            IntPred::Ne => Cc::NOT_EQUAL,
+            IntPred::Ult => Cc::BELOW,
+            IntPred::Uge => Cc::ABOVE_OR_EQUAL,
+            IntPred::Ugt => Cc::ABOVE,
+            IntPred::Ule => Cc::BELOW_OR_EQUAL,
+            IntPred::Slt => Cc::LESS,
+            IntPred::Sge => Cc::GREATER_OR_EQUAL,
+            IntPred::Sgt => Cc::GREATER,
+            IntPred::Sle => Cc::LESS_OR_EQUAL,
+        }
     }
 
     #[inline]
@@ -199,59 +215,63 @@ impl Cc {
     }
 }
 
-pub const LOAD: Opcode = any_size(one(0x8b));
-pub const STORE: Opcode = any_size(one(0x89));
-pub const STORE_IMMEDIATE: Opcode = any_size(one(0xc7));
-pub const MOVZX_BYTE: Opcode = two(0xb6).with(Bits::BYTE_RM);
-pub const MOVZX_WORD: Opcode = two(0xb7);
-pub const MOVSX_BYTE: Opcode = two(0xbe).with(Bits::BYTE_RM);
-pub const MOVSX_WORD: Opcode = two(0xbf);
-pub const MOVSXD: Opcode = one(0x63).with(Bits::W);
-pub const LEA: Opcode = one(0x8d);
-pub const TEST: Opcode = any_size(one(0x85));
-pub const TEST_IMMEDIATE: Opcode = any_size(one(0xf7));
+pub const LOAD: Opcode = any_size(one_byte(0x8b));
+pub const STORE: Opcode = any_size(one_byte(0x89));
+pub const STORE_IMMEDIATE: Opcode = any_size(one_byte(0xc7));
+pub const MOVZX_BYTE: Opcode = two_byte(0xb6).with(Bits::BYTE_RM);
+pub const MOVZX_WORD: Opcode = two_byte(0xb7);
+pub const MOVSX_BYTE: Opcode = two_byte(0xbe).with(Bits::BYTE_RM);
+pub const MOVSX_WORD: Opcode = two_byte(0xbf);
+pub const MOVSXD: Opcode = one_byte(0x63).with(Bits::W);
+pub const LEA: Opcode = one_byte(0x8d);
+pub const TEST: Opcode = any_size(one_byte(0x85));
+pub const TEST_IMMEDIATE: Opcode = any_size(one_byte(0xf7));
 pub const NOT: Opcode = TEST_IMMEDIATE.digit(2);
 pub const NEG: Opcode = TEST_IMMEDIATE.digit(3);
 pub const MUL_WIDE: Opcode = TEST_IMMEDIATE.digit(4);
 pub const IMUL_WIDE: Opcode = TEST_IMMEDIATE.digit(5);
 pub const DIV: Opcode = TEST_IMMEDIATE.digit(6);
 pub const IDIV: Opcode = TEST_IMMEDIATE.digit(7);
-pub const IMUL: Opcode = two(0xaf).with(Bits::COMMUTES);
-pub const IMUL_BYTE: Opcode = one(0x6b);
-pub const IMUL_LONG: Opcode = one(0x69);
+pub const IMUL: Opcode = two_byte(0xaf).with(Bits::COMMUTES);
+pub const IMUL_BYTE: Opcode = one_byte(0x6b);
+pub const IMUL_LONG: Opcode = one_byte(0x69);
 /// With the digit of one of the five below.
-pub const SHIFT: Opcode = any_size(one(0xc1));
-pub const SHIFT_BY_ONE: Opcode = any_size(one(0xd1));
-pub const SHIFT_BY_CL: Opcode = any_size(one(0xd3));
+pub const SHIFT: Opcode = any_size(one_byte(0xc1));
+pub const SHIFT_BY_ONE: Opcode = any_size(one_byte(0xd1));
+pub const SHIFT_BY_CL: Opcode = any_size(one_byte(0xd3));
 pub const ROL: u8 = 0;
 pub const ROR: u8 = 1;
 pub const SHL: u8 = 4;
 pub const SHR: u8 = 5;
 pub const SAR: u8 = 7;
 /// The next opcode shifts by `cl`.
-pub const SHLD: Opcode = two(0xa4);
-pub const SHRD: Opcode = two(0xac);
-pub const BT: Opcode = two(0xa3);
-pub const BT_IMMEDIATE: Opcode = two(0xba).digit(4);
-pub const BSF: Opcode = two(0xbc);
-pub const BSR: Opcode = two(0xbd);
+pub const SHLD: Opcode = two_byte(0xa4);
+pub const SHRD: Opcode = two_byte(0xac);
+pub const BT: Opcode = two_byte(0xa3);
+pub const BT_IMMEDIATE: Opcode = two_byte(0xba).digit(4);
+pub const BSF: Opcode = two_byte(0xbc);
+pub const BSR: Opcode = two_byte(0xbd);
 pub const TZCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xbc);
 pub const LZCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xbd);
 pub const POPCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xb8);
 /// Plus a condition code; likewise the next.
-pub const CMOV: Opcode = two(0x40);
-pub const SET: Opcode = two(0x90).with(Bits::BYTE_RM);
-pub const XCHG: Opcode = any_size(one(0x87));
-pub const XADD: Opcode = any_size(two(0xc1)).with(Bits::LOCK);
-pub const CMPXCHG: Opcode = any_size(two(0xb1)).with(Bits::LOCK);
+pub const CMOV: Opcode = two_byte(0x40);
+pub const SET: Opcode = two_byte(0x90).with(Bits::BYTE_RM);
+pub const XCHG: Opcode = any_size(one_byte(0x87));
+pub const XADD: Opcode = any_size(two_byte(0xc1)).with(Bits::LOCK);
+pub const CMPXCHG: Opcode = any_size(two_byte(0xb1)).with(Bits::LOCK);
 /// With the digit 1, it decrements.
-pub const INC: Opcode = one(0xff);
-pub const CALL: Opcode = one(0xff).digit(2);
-pub const JUMP: Opcode = one(0xff).digit(4);
-pub const PUSH: Opcode = one(0xff).digit(6);
-pub const POP: Opcode = one(0x8f);
-pub const PREFETCH: Opcode = two(0x18);
-pub const PREFETCHW: Opcode = two(0x0d).digit(1);
+pub const INC: Opcode = one_byte(0xff);
+pub const CALL: Opcode = one_byte(0xff).digit(2);
+pub const JUMP: Opcode = one_byte(0xff).digit(4);
+pub const PUSH: Opcode = one_byte(0xff).digit(6);
+pub const POP: Opcode = one_byte(0x8f);
+pub const PREFETCH: Opcode = two_byte(0x18);
+pub const PREFETCHW: Opcode = two_byte(0x0d).digit(1);
+
+// Whole instructions.
+pub const UD2: &[u8] = &[0x0f, 0x0b];
+pub const INT3: &[u8] = &[0xcc];
 
 pub const ANDN: Opcode = vex(Prefix::None, Map::X0F38, 0xf2);
 pub const BLSR: Opcode = vex(Prefix::None, Map::X0F38, 0xf3).digit(1);
@@ -289,13 +309,13 @@ pub const PCMPEQD: Opcode = sse(Prefix::X66, 0x76);
 pub const ROUNDSS: Opcode = Opcode::new(Prefix::X66, Map::X0F3A, 0x0a).with(Bits::SSE);
 pub const VFMADD231SS: Opcode = vex(Prefix::X66, Map::X0F38, 0xb9);
 
-pub const FLD_SINGLE: Opcode = one(0xd9);
-pub const FLD_DOUBLE: Opcode = one(0xdd);
-pub const FLD_EXTENDED: Opcode = one(0xdb).digit(5);
-pub const FSTP_SINGLE: Opcode = one(0xd9).digit(3);
-pub const FSTP_DOUBLE: Opcode = one(0xdd).digit(3);
-pub const FSTP_EXTENDED: Opcode = one(0xdb).digit(7);
-pub const FILD_QUAD: Opcode = one(0xdf).digit(5);
-pub const FISTP_QUAD: Opcode = one(0xdf).digit(7);
-pub const FLDCW: Opcode = one(0xd9).digit(5);
-pub const FNSTCW: Opcode = one(0xd9).digit(7);
+pub const FLD_SINGLE: Opcode = one_byte(0xd9);
+pub const FLD_DOUBLE: Opcode = one_byte(0xdd);
+pub const FLD_EXTENDED: Opcode = one_byte(0xdb).digit(5);
+pub const FSTP_SINGLE: Opcode = one_byte(0xd9).digit(3);
+pub const FSTP_DOUBLE: Opcode = one_byte(0xdd).digit(3);
+pub const FSTP_EXTENDED: Opcode = one_byte(0xdb).digit(7);
+pub const FILD_QUAD: Opcode = one_byte(0xdf).digit(5);
+pub const FISTP_QUAD: Opcode = one_byte(0xdf).digit(7);
+pub const FLDCW: Opcode = one_byte(0xd9).digit(5);
+pub const FNSTCW: Opcode = one_byte(0xd9).digit(7);

@@ -29,11 +29,12 @@ pub struct X64 {
 fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
     let known = if cpu.is_empty() { Some(Features::BASELINE) } else { Features::of_cpu(cpu) };
     let known = known.ok_or_else(|| Diagnostic::new(Loc::UNKNOWN, format!("unknown x86-64 processor `{cpu}`")))?;
-    let all = known.with_list(list);
-    match all.map_err(|entry| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`")))? {
-        all if all.contains(Features::SSE2) => Ok(all),
-        _ => Err(Diagnostic::unsupported(Loc::UNKNOWN, "x86-64 without SSE2")),
+    let refusal = |entry| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`"));
+    let all = known.with_list(list).map_err(refusal)?;
+    if !all.contains(Features::SSE2) {
+        return Err(Diagnostic::unsupported(Loc::UNKNOWN, "x86-64 without SSE2"));
     }
+    Ok(all)
 }
 
 impl X64 {

@@ -8,7 +8,7 @@ use super::reg;
 use super::words::{Words, with};
 use crate::backend::Current;
 use crate::immediates;
-use crate::inst::Base;
+use crate::inst::{Base, Fields};
 use crate::opcodes::*;
 use crate::registers::{SCRATCH, SP, number, x};
 
@@ -39,7 +39,7 @@ impl Current {
             }
         };
         let kinds = [RelocKind::Page, RelocKind::AccessOffset { scale: access.scale() as u8 }];
-        e.asm.access_by_page(access, value, SCRATCH, kinds, (target, offset));
+        e.asm.access_by_page(access, value, SCRATCH, kinds, target, offset);
     }
 
     #[inline]
@@ -47,13 +47,8 @@ impl Current {
         let (base, offset) = match (from, to) {
             (Location::Reg(from), Location::Reg(to)) => return e.asm.copy(to, from),
             (Location::Reg(from), Location::Slot(slot)) => {
-                return self.access_fixed(
-                    e,
-                    Access::new(class, width.into(), false),
-                    number(from),
-                    Base::Slot(slot),
-                    0,
-                );
+                let store = Access::new(class, width.into(), false);
+                return self.access_fixed(e, store, number(from), Base::Slot(slot), 0);
             }
             (Location::Slot(slot), _) => (Base::Slot(slot), 0),
             (Location::Remat(vreg), _) => match e.body.vregs[vreg].remat.expect("a remat") {
@@ -107,9 +102,10 @@ fn make_vector(asm: &mut Assembler, dst: Reg, pattern: u64, width: u8) {
     asm.put(if is_scalar { to_vector(lane) } else { DUP_GENERAL | Q | (lane / 8) << 16 }, [dst, SCRATCH]);
 }
 
+/// Loads an address from the global offset table.
 pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
     let kinds = [RelocKind::Got(GotUse::Page), RelocKind::Got(GotUse::PageOffset)];
-    asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, (target, 0));
+    asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, target, 0);
     asm.add(dst, dst, offset);
 }
 
@@ -121,23 +117,18 @@ pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thre
     match model {
         TlsModel::LocalExec => {
             asm.put(thread.read(), [dst]);
-            asm.relocated(with(add | 1 << 22, [dst, dst]), RelocKind::Tls(TlsPart::OffsetHigh12), target, 0);
+            asm.relocated(with(add | IMM12_HIGH, [dst, dst]), RelocKind::Tls(TlsPart::OffsetHigh12), target, 0);
             return asm.relocated(with(add, [dst, dst]), RelocKind::Tls(TlsPart::OffsetLow12), target, 0);
         }
         TlsModel::InitialExec => {
             let kinds = [RelocKind::Tls(TlsPart::OffsetSlotPage), RelocKind::Tls(TlsPart::OffsetSlotLoad)];
-            asm.access_by_page(load, number(dst), dst, kinds, (target, 0));
+            asm.access_by_page(load, number(dst), dst, kinds, target, 0);
         }
         TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
-            asm.access_by_page(
-                load,
-                number(x(1)),
-                dst,
-                [RelocKind::Tls(TlsPart::DescriptorPage), RelocKind::Tls(TlsPart::DescriptorLoad)],
-                (target, 0),
-            );
+            let kinds = [RelocKind::Tls(TlsPart::DescriptorPage), RelocKind::Tls(TlsPart::DescriptorLoad)];
+            asm.access_by_page(load, number(x(1)), dst, kinds, target, 0);
             asm.relocated(with(add, [dst, dst]), RelocKind::Tls(TlsPart::DescriptorAdd), target, 0);
-            asm.relocated(BLR | number(x(1)) << 5, RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
+            asm.relocated(BLR | number(x(1)) << Fields::RN, RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
         }
     }
     asm.put(thread.read(), [SCRATCH]);

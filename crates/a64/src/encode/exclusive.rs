@@ -12,11 +12,20 @@ use crate::registers::{SCRATCH, SPARE, ZR, number};
 /// Turns `ldxr` into `ldxp`, and `stxr` into `stxp`. The second register then takes the place of ones.
 const PAIR: u32 = 1 << 21;
 
-/// Whether an operation acquires, and whether it releases.
-pub fn strength(operand: MemOperand) -> (bool, bool) {
-    let acquires = |ordering| matches!(ordering, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst);
-    let releases = matches!(operand.ordering(), Ordering::Release | Ordering::AcqRel | Ordering::SeqCst);
-    (acquires(operand.ordering()) || acquires(operand.failure_ordering()), releases)
+pub fn acquires(operand: MemOperand) -> bool {
+    let is_acquiring = |ordering| matches!(ordering, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst);
+    is_acquiring(operand.ordering()) || is_acquiring(operand.failure_ordering())
+}
+
+pub fn releases(operand: MemOperand) -> bool {
+    matches!(operand.ordering(), Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
+}
+
+/// The bits that order an instruction as `operand` asks, given those with which it acquires and releases.
+pub fn ordering_bits(operand: MemOperand, acquiring: u32, releasing: u32) -> u32 {
+    let acquire = if acquires(operand) { acquiring } else { 0 };
+    let release = if releases(operand) { releasing } else { 0 };
+    acquire | release
 }
 
 /// The size field of an atomic instruction.
@@ -24,10 +33,11 @@ pub fn sized(opcode: u32, bits: u32) -> u32 {
     opcode | (bits / 8).ilog2() << 30
 }
 
+/// The exclusive load and the exclusive store.
 fn exclusives(bits: u32, operand: MemOperand) -> [u32; 2] {
-    let (acquires, releases) = strength(operand);
-    [(LDXR, acquires), (STXR, releases)]
-        .map(|(opcode, is_ordered)| sized(opcode, bits) | if is_ordered { ORDERED } else { 0 })
+    let load = sized(LDXR, bits) | ordering_bits(operand, ORDERED, 0);
+    let store = sized(STXR, bits) | ordering_bits(operand, 0, ORDERED);
+    [load, store]
 }
 
 /// Compares a value that is extended already with one that may not be.
@@ -68,7 +78,8 @@ pub fn read_modify_write(asm: &mut Assembler, bits: u32, operand: MemOperand, [o
     if how == RmwOp::Nand {
         asm.put(ORR | INVERTS | size(bits), [SCRATCH, ZR, SCRATCH]);
     }
-    asm.put(store, [opcode.map_or(value, |_| SCRATCH), address, SPARE]);
+    let new = if opcode.is_some() { SCRATCH } else { value };
+    asm.put(store, [new, address, SPARE]);
     asm.branch(with(CBZ | IF_NOT_ZERO, [SPARE]), again);
 }
 
@@ -90,7 +101,9 @@ pub fn compare_exchange_pair(asm: &mut Assembler, operand: MemOperand, operands:
     let [old_low, old_high, address, expected_low, expected_high, new_low, new_high] = operands;
     let [load, store] = exclusives(64, operand).map(|opcode| opcode & !(31 << Fields::RA) | PAIR);
     let second = |reg: Reg| number(reg) << Fields::RA;
-    let [again, differs, done] = [(); 3].map(|()| asm.new_label());
+    let again = asm.new_label();
+    let differs = asm.new_label();
+    let done = asm.new_label();
     asm.bind(again);
     asm.put(load | second(old_high), [old_low, address]);
     for (old, expected) in [(old_low, expected_low), (old_high, expected_high)] {

@@ -8,11 +8,18 @@ use super::copies::load_from_table;
 use super::reg;
 use super::words::Words;
 use crate::backend::Current;
+use crate::inst::Fields;
 use crate::opcodes::*;
 use crate::registers::{LR, SCRATCH, SP, SPARE, VECTOR, number, v};
 
 /// Holds no argument, and no caller expects it to survive.
 const CARRIER: Reg = v(31);
+
+#[derive(Clone, Copy)]
+enum TailCallee {
+    Direct(RelocTarget),
+    InRegister(Reg),
+}
 
 pub fn runtime(name: &str) -> RuntimeFn {
     RuntimeFn::named(name).expect("a runtime function")
@@ -21,7 +28,7 @@ pub fn runtime(name: &str) -> RuntimeFn {
 pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[Location]) {
     match target {
         Some(target) => call_directly(e, target),
-        None => e.asm.word(BLR | number(reg(at[at.len() - 1])) << 5),
+        None => e.asm.word(BLR | number(reg(at[at.len() - 1])) << Fields::RN),
     }
     e.asm.add(SP, SP, -(popped as i32));
 }
@@ -29,7 +36,7 @@ pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[Lo
 pub fn call_directly(e: &mut Emission, target: RelocTarget) {
     if e.calls_through_got(target) {
         load_from_table(e.asm, SPARE, target, 0);
-        e.asm.word(BLR | number(SPARE) << 5);
+        e.asm.word(BLR | number(SPARE) << Fields::RN);
     } else {
         e.asm.relocated(BL, RelocKind::Call26, target, 0);
     }
@@ -56,27 +63,32 @@ impl Current {
         popped: u32,
         at: &[Location],
     ) {
-        let mut callee = target.ok_or_else(|| reg(at[at.len() - 1]));
+        let mut callee = match target {
+            Some(target) => TailCallee::Direct(target),
+            None => TailCallee::InRegister(reg(at[at.len() - 1])),
+        };
         // The mark at the start of a function admits a jump only through `x16` or `x17`.
-        if let Err(pointer) = callee
+        if let TailCallee::InRegister(pointer) = callee
             && (self.callee_saved.contains(pointer) || self.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS))
         {
             e.asm.copy(SPARE, pointer);
-            callee = Err(SPARE);
+            callee = TailCallee::InRegister(SPARE);
         }
-        match (bytes as i32, self.popped_bytes as i32 - popped as i32) {
-            (0, 0) => self.frame.leave(e),
-            (bytes, start) => self.replace_arguments(e.asm, bytes, start),
+        let start = self.popped_bytes as i32 - popped as i32;
+        if bytes == 0 && start == 0 {
+            self.frame.leave(e);
+        } else {
+            self.replace_arguments(e.asm, bytes as i32, start);
         }
-        if let Ok(target) = callee
+        if let TailCallee::Direct(target) = callee
             && e.calls_through_got(target)
         {
             load_from_table(e.asm, SPARE, target, 0);
-            callee = Err(SPARE);
+            callee = TailCallee::InRegister(SPARE);
         }
         match callee {
-            Ok(target) => e.asm.relocated(B, RelocKind::Jump26, target, 0),
-            Err(pointer) => e.asm.word(BR | number(pointer) << 5),
+            TailCallee::Direct(target) => e.asm.relocated(B, RelocKind::Jump26, target, 0),
+            TailCallee::InRegister(pointer) => e.asm.word(BR | number(pointer) << Fields::RN),
         }
     }
 
@@ -95,7 +107,8 @@ impl Current {
         let mut depth = BELOW;
         if let Some(key) = self.frame.signing_key() {
             // The stack pointer is never again what it was on entry, so `x16` stands in for it.
-            asm.add(SCRATCH, SCRATCH, std::mem::take(&mut depth));
+            asm.add(SCRATCH, SCRATCH, depth);
+            depth = 0;
             self.frame.describe_address(asm, (SCRATCH, 0));
             asm.put(to_vector(64), [CARRIER, SPARE]);
             asm.copy(SPARE, LR);

@@ -12,7 +12,9 @@ use graver_ir::{Align, Diagnostic, FnAttrs};
 use self::words::Words;
 use crate::backend::A64Backend;
 use crate::inst::{Base, Fields, Inst};
-use crate::opcodes::{Access, B, BTI_C, BTI_J, NOP, XPACLRI, inverse_branch, is_wide_multiply_add};
+use crate::opcodes::{
+    Access, B, BTI_C, BTI_J, NOP, XPACLRI, inverse_branch, is_integer_arithmetic, is_wide_multiply_add,
+};
 use crate::registers::{LR, dwarf_number, number};
 
 const LOOP_ALIGN: Align = Align::new(16);
@@ -175,16 +177,11 @@ impl Encoder for A64Backend<'_> {
 
     fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
         match self.insts[inst.payload as usize] {
-            Inst::Access { access, base: Base::Reg, is_pair, offset, .. }
-                if access != Access::PREFETCH
-                    && if is_pair { access.pair_at(offset) } else { access.at(offset) }.is_some() =>
-            {
-                Probe::Access { base: at.len() - 1, offset }
+            Inst::Access { access, base: Base::Reg, is_pair, offset, .. } if access != Access::PREFETCH => {
+                let single_word = if is_pair { access.pair_at(offset) } else { access.at(offset) };
+                if single_word.is_some() { Probe::Access { base: at.len() - 1, offset } } else { Probe::Other }
             }
-            // The two groups of integer arithmetic: on immediates, and on registers.
-            Inst::Word(word, _) | Inst::InPlace(word, _) if word >> 26 & 7 == 0b100 || word >> 25 & 7 == 0b101 => {
-                Probe::Harmless
-            }
+            Inst::Word(word, _) | Inst::InPlace(word, _) if is_integer_arithmetic(word) => Probe::Harmless,
             Inst::Copy => Probe::Harmless,
             _ => Probe::Other,
         }

@@ -5,13 +5,16 @@ use graver_platform::RelocKind;
 
 use crate::backend::A64Backend;
 use crate::immediates;
+use crate::inst::Fields;
 use crate::opcodes::*;
-use crate::registers::{SCRATCH, SP, ZR, number};
+use crate::registers::{SCRATCH, SP, VECTOR, ZR, number};
 
 /// `opcode` with its registers, in the order `rd, rn, rm`.
 #[inline]
 pub fn with<const N: usize>(opcode: u32, regs: [Reg; N]) -> u32 {
-    regs.into_iter().zip([0, 5, 16]).fold(opcode, |word, (reg, position)| word | number(reg) << position)
+    regs.into_iter()
+        .zip([Fields::RD, Fields::RN, Fields::RM])
+        .fold(opcode, |word, (reg, position)| word | number(reg) << position)
 }
 
 pub trait Words {
@@ -39,18 +42,23 @@ pub trait Words {
     /// Copies a whole register. Neither may be the stack pointer.
     #[inline]
     fn copy(&mut self, dst: Reg, source: Reg) {
-        match dst.0 {
-            _ if dst == source => {}
-            ..32 => self.put(ORR | WIDE, [dst, ZR, source]),
-            _ => self.put(VECTOR_ORR | Q, [dst, source, source]),
+        if dst == source {
+            return;
+        }
+        if VECTOR.contains(dst) {
+            self.put(VECTOR_ORR | Q, [dst, source, source]);
+        } else {
+            self.put(ORR | WIDE, [dst, ZR, source]);
         }
     }
 
     #[inline]
     fn constant(&mut self, dst: Reg, value: u64) {
-        match value {
-            ..0x1_0000 => self.put(MOVZ | (value as u32) << 5, [dst]),
-            _ => immediates::integer(value).into_iter().for_each(|word| self.put(word, [dst])),
+        if let Ok(short) = u16::try_from(value) {
+            return self.put(MOVZ | u32::from(short) << 5, [dst]);
+        }
+        for word in immediates::integer(value) {
+            self.put(word, [dst]);
         }
     }
 
@@ -68,11 +76,11 @@ pub trait Words {
         if high != 0 {
             // A signal may arrive at any time, so the stack pointer must never pass its goal.
             let partial = if dst == SP && source != SP && low != 0 { SCRATCH } else { dst };
-            self.put(ADD_IMMEDIATE | WIDE | sign | 1 << 22 | (high as u32) >> 2, [partial, source]);
+            self.put(ADD_IMMEDIATE | WIDE | sign | IMM12_HIGH | imm12(high as u32 >> 12), [partial, source]);
             source = partial;
         }
         if low != 0 || dst != source {
-            self.put(ADD_IMMEDIATE | WIDE | sign | (low as u32) << 10, [dst, source]);
+            self.put(ADD_IMMEDIATE | WIDE | sign | imm12(low as u32), [dst, source]);
         }
     }
 
@@ -80,13 +88,13 @@ pub trait Words {
     #[inline]
     fn access(&mut self, access: Access, values: u32, base: Reg, offset: i32) {
         if let Some(word) = access.at(offset) {
-            return self.word(word | values | number(base) << 5);
+            return self.word(word | values | number(base) << Fields::RN);
         }
         let pages_fit_one_add = offset.unsigned_abs() < 0xff_f000;
         match access.at(offset & 0xfff) {
             Some(word) if pages_fit_one_add => {
                 self.add(SCRATCH, base, offset & !0xfff);
-                self.word(word | values | number(SCRATCH) << 5);
+                self.word(word | values | number(SCRATCH) << Fields::RN);
             }
             _ => {
                 assert!(base != SCRATCH, "the offset would overwrite the base");
@@ -99,7 +107,7 @@ pub trait Words {
     /// `values` are the fields of the two registers.
     fn pair(&mut self, access: Access, values: u32, base: Reg, offset: i32) {
         if let Some(word) = access.pair_at(offset) {
-            return self.word(word | values | number(base) << 5);
+            return self.word(word | values | number(base) << Fields::RN);
         }
         self.add(SCRATCH, base, offset);
         self.pair(access, values, SCRATCH, 0);
@@ -111,10 +119,19 @@ pub trait Words {
     }
 
     /// Accesses memory at an address that the linker knows. `kinds` give its page, and its place in that.
-    fn access_by_page(&mut self, access: Access, value: u32, page: Reg, kinds: [RelocKind; 2], to: (RelocTarget, i32)) {
-        self.relocated(with(ADRP, [page]), kinds[0], to.0, to.1);
+    fn access_by_page(
+        &mut self,
+        access: Access,
+        value: u32,
+        page: Reg,
+        kinds: [RelocKind; 2],
+        target: RelocTarget,
+        offset: i32,
+    ) {
+        let [page_kind, offset_kind] = kinds;
+        self.relocated(with(ADRP, [page]), page_kind, target, offset);
         let word = access.at(0).expect("every access has this form");
-        self.relocated(word | value | number(page) << 5, kinds[1], to.0, to.1);
+        self.relocated(word | value | number(page) << Fields::RN, offset_kind, target, offset);
     }
 }
 
@@ -144,7 +161,9 @@ impl BranchFormat for A64Backend<'_> {
 
     #[inline]
     fn short_reaches(branch: u32, distance: i64) -> bool {
-        matches!(distance >> (distance_field(branch).0 + 1), 0 | -1)
+        let (bits, _) = distance_field(branch);
+        // The field holds a signed count of words.
+        matches!(distance >> (bits + 1), 0 | -1)
     }
 
     fn write(branch: u32, is_long: bool, distance: i64, out: &mut Vec<u8>) {
@@ -153,7 +172,8 @@ impl BranchFormat for A64Backend<'_> {
             return Self::write(B, false, distance - 4, out);
         }
         let (bits, position) = distance_field(branch);
-        out.extend_from_slice(&(branch | ((distance >> 2) as u32 & ((1 << bits) - 1)) << position).to_le_bytes());
+        let words = (distance >> 2) as u32 & ((1 << bits) - 1);
+        out.extend_from_slice(&(branch | words << position).to_le_bytes());
     }
 
     fn write_padding(bytes: usize, out: &mut Vec<u8>) {

@@ -78,7 +78,9 @@ impl Argument {
 
 impl Statement {
     pub fn encode(&self, asm: &mut Assembler, loc: Loc, at: &[Location]) {
-        self.ties.iter().for_each(|&(to, from)| asm.copy(reg(at[to]), reg(at[from])));
+        for &(to, from) in &self.ties {
+            asm.copy(reg(at[to]), reg(at[from]));
+        }
         let mut text = Vec::new();
         for piece in pieces(&self.asm.template, 0).expect("selection has read the template") {
             match piece {
@@ -90,6 +92,8 @@ impl Statement {
             }
         }
         asm.text(text, COMMENT, loc);
-        self.flags.iter().for_each(|&(to, cond)| asm.put(CSINC | cond.inverse().field(), [reg(at[to]), ZR, ZR]));
+        for &(to, cond) in &self.flags {
+            asm.put(CSINC | cond.inverse().field(), [reg(at[to]), ZR, ZR]);
+        }
     }
 }

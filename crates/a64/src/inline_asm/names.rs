@@ -9,12 +9,17 @@ use crate::registers::{FP, LR, SP, v, x};
 
 /// `name` is in lower case.
 pub fn register(name: &str) -> Option<Reg> {
-    match (name, name.split_at_checked(1).map(|(letter, digits)| (letter, digits.parse::<u8>()))) {
-        ("fp", _) => Some(FP),
-        ("lr", _) => Some(LR),
-        ("sp" | "wsp", _) => Some(SP),
-        (_, Some(("x" | "w" | "r", Ok(number @ ..31)))) => Some(x(number)),
-        (_, Some(("v" | "q" | "d" | "s" | "h" | "b" | "z", Ok(number @ ..32)))) => Some(v(number)),
+    match name {
+        "fp" => return Some(FP),
+        "lr" => return Some(LR),
+        "sp" | "wsp" => return Some(SP),
+        _ => {}
+    }
+    let (letter, digits) = name.split_at_checked(1)?;
+    let number: u8 = digits.parse().ok()?;
+    match letter {
+        "x" | "w" | "r" if number < 31 => Some(x(number)),
+        "v" | "q" | "d" | "s" | "h" | "b" | "z" if number < 32 => Some(v(number)),
         _ => None,
     }
 }
@@ -41,6 +46,12 @@ pub fn condition(name: &str) -> Option<Cond> {
     }
 }
 
+/// Whether all set bits lie in one aligned halfword, so that one `movz` makes them.
+fn has_one_halfword(bits: u64) -> bool {
+    let lowest_halfword = bits.trailing_zeros() & 48;
+    bits >> lowest_halfword < 1 << 16
+}
+
 /// Whether a code takes this integer as a constant.
 pub fn takes_number(code: &str, value: i64) -> bool {
     let wide = value as u64;
@@ -53,10 +64,7 @@ pub fn takes_number(code: &str, value: i64) -> bool {
         "K" => is_narrow && immediates::logical(narrow, 32).is_some(),
         "L" => immediates::logical(wide, 64).is_some(),
         "M" => is_narrow && immediates::integer(narrow).len() == 1,
-        "N" => {
-            immediates::logical(wide, 64).is_some()
-                || [wide, !wide].iter().any(|&bits| bits >> (bits.trailing_zeros() & 48) < 1 << 16)
-        }
+        "N" => immediates::logical(wide, 64).is_some() || has_one_halfword(wide) || has_one_halfword(!wide),
         "Z" => value == 0,
         _ => false,
     }

@@ -19,13 +19,16 @@ enum Choice {
 }
 
 fn clobbered(names: &[&str]) -> Result<RegSet, String> {
-    names.iter().map(|name| name.to_ascii_lowercase()).try_fold(RegSet::EMPTY, |set, name| {
+    let mut set = RegSet::EMPTY;
+    for name in names {
+        let name = name.to_ascii_lowercase();
         match names::register(&name) {
-            Some(reg) => Ok(set | reg),
-            None if names::is_never_live(&name) => Ok(set),
-            None => Err(format!("that overwrites `{name}`")),
+            Some(reg) => set |= reg,
+            None if names::is_never_live(&name) => {}
+            None => return Err(format!("that overwrites `{name}`")),
         }
-    })
+    }
+    Ok(set)
 }
 
 fn named_register(code: &str) -> Option<Reg> {
@@ -37,9 +40,13 @@ fn is_in_memory(request: &OperandRequest) -> bool {
     request.is_indirect && !(request.is_output && request.tied.is_some())
 }
 
+fn is_register_output(request: &OperandRequest) -> bool {
+    request.is_output && !is_in_memory(request)
+}
+
 /// A type that the other file of registers holds.
 fn counterpart(ty: Type) -> Type {
-    if representation(ty).0 == Class::General { Type::F64 } else { Type::I64 }
+    if representation(ty).class == Class::General { Type::F64 } else { Type::I64 }
 }
 
 impl Lowering<'_, '_> {
@@ -49,6 +56,7 @@ impl Lowering<'_, '_> {
         let asm = f.call_site(node).asm.clone().expect("assembly has a template");
         let template = pieces(&asm.template, 0)
             .ok_or_else(|| Diagnostic::new(f.loc(node), "this assembly has a malformed `$`"))?;
+        // Going backwards leaves the first alternative that works or, if none does, the first one's refusal.
         let mut outcome = Err(String::new());
         for alternative in (0..Constraints::alternatives(f, node)).rev() {
             let Constraints { operands, clobbers } = Constraints::of(f, node, alternative)?;
@@ -82,23 +90,21 @@ impl Lowering<'_, '_> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| named_register(code));
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
         let mut choices = Vec::new();
-        let mut fixed = [RegSet::EMPTY; 2];
+        let mut fixed_inputs = RegSet::EMPTY;
+        let mut fixed_outputs = RegSet::EMPTY;
         for request in requests {
             let ty = request.ty;
             if request.is_indirect && self.f.ty(request.value) != Type::PTR {
                 return Err(request.refusal(self.f));
             }
+            let rank = |choice: &Choice| match choice {
+                Choice::Constant(_) => 0,
+                Choice::Register(class, _) if *class == representation(ty).class => 1,
+                _ => 2,
+            };
             let choice = match request.tied_output() {
                 Some(output) => Some(choices[output]).filter(|choice| matches!(choice, Choice::Register(..))),
-                None => {
-                    request.codes.iter().filter_map(|code| self.choice(code, request, taken)).min_by_key(|choice| {
-                        match choice {
-                            Choice::Constant(_) => 0,
-                            Choice::Register(class, _) if *class == representation(ty).0 => 1,
-                            _ => 2,
-                        }
-                    })
-                }
+                None => request.codes.iter().filter_map(|code| self.choice(code, request, taken)).min_by_key(rank),
             };
             let holds = |choice: &Choice| match choice {
                 Choice::Memory => is_in_memory(request),
@@ -108,7 +114,7 @@ impl Lowering<'_, '_> {
             };
             let choice = choice.filter(holds).ok_or_else(|| request.refusal(self.f))?;
             if let Choice::Register(_, Some(reg)) = choice {
-                let own = &mut fixed[usize::from(request.is_output)];
+                let own = if request.is_output { &mut fixed_outputs } else { &mut fixed_inputs };
                 if own.contains(reg) {
                     return Err("with two values in one register".into());
                 }
@@ -129,7 +135,7 @@ impl Lowering<'_, '_> {
             return matches!(code, "m" | "o" | "Q" | "Ump" | "X" | "g").then_some(Choice::Memory);
         }
         let number = if ty == Type::I1 { f.const_bits(value).map(|bit| bit as i64) } else { f.const_signed(value) };
-        let is_integer_input = representation(ty).0 == Class::General && !request.is_output;
+        let is_integer_input = representation(ty).class == Class::General && !request.is_output;
         let number = if is_integer_input { number } else { None };
         let symbol = if request.is_output { None } else { f.as_symbol(value) };
         let lowest_free =
@@ -140,7 +146,7 @@ impl Lowering<'_, '_> {
             ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(Argument::Symbol(symbol, offset)),
             ("r" | "p" | "g", ..) => Choice::Register(Class::General, None),
             ("w", ..) => Choice::Register(Class::Vector, None),
-            ("X", ..) => Choice::Register(representation(ty).0, None),
+            ("X", ..) => Choice::Register(representation(ty).class, None),
             ("x", ..) => lowest_free(15)?,
             ("y", ..) => lowest_free(7)?,
             _ if let Some(name) = code.strip_prefix("{@cc").and_then(|rest| rest.strip_suffix('}')) => {
@@ -160,7 +166,7 @@ impl Lowering<'_, '_> {
         let ty = self.f.ty(value);
         let source = if ty == Type::I1 { self.widen(value, 32, false) } else { self.s.reg(value) };
         match class {
-            _ if representation(ty).0 == class => source,
+            _ if representation(ty).class == class => source,
             Class::General => self.compute(from_vector(ty.total_bits()), counterpart(ty), &[Some(source)]),
             _ => self.compute(to_vector(ty.total_bits()), counterpart(ty), &[Some(source)]),
         }
@@ -175,72 +181,83 @@ impl Lowering<'_, '_> {
     ) {
         let register =
             |class, index| if class == Class::General { Argument::General(index) } else { Argument::Vector(index) };
-        let all = || requests.iter().zip(choices.iter().copied()).enumerate();
         let mut operands = Vec::new();
         let mut crossings = Vec::new();
         let mut fixed_outputs = RegSet::EMPTY;
         let mut stores = Vec::new();
         statement.arguments.resize(requests.len(), Argument::Zero);
-        for (number, (request, choice)) in all().filter(|(_, (request, _))| request.is_output && !is_in_memory(request))
-        {
+        for (number, (request, &choice)) in requests.iter().zip(choices).enumerate() {
+            if !is_register_output(request) {
+                continue;
+            }
             let (class, reg) =
                 if let Choice::Register(class, reg) = choice { (class, reg) } else { (Class::General, None) };
             let ty = request.ty;
             let result = if request.is_indirect { self.s.temp(ty) } else { self.s.def(request.value) };
             let mut vreg = result;
-            stores.extend(request.is_indirect.then_some((request.value, ty, result)));
+            if request.is_indirect {
+                stores.push((request.value, ty, result));
+            }
             if let Choice::Flag(cond) = choice {
                 statement.flags.push((operands.len(), cond));
-            } else if representation(ty).0 != class {
+            } else if representation(ty).class != class {
                 vreg = self.s.temp(counterpart(ty));
-                crossings.push((
-                    result,
-                    if class == Class::General { to_vector } else { from_vector }(ty.total_bits()),
-                    vreg,
-                ));
+                let bits = ty.total_bits();
+                let word = if class == Class::General { to_vector(bits) } else { from_vector(bits) };
+                crossings.push((result, word, vreg));
             }
             statement.arguments[number] = register(class, operands.len());
-            operands.push(reg.map_or(Operand::def(vreg), |reg| Operand::def(vreg).fixed(reg)));
-            fixed_outputs |= reg.map_or(RegSet::EMPTY, RegSet::from);
+            let mut output = Operand::def(vreg);
+            if let Some(reg) = reg {
+                output = output.fixed(reg);
+                fixed_outputs |= reg;
+            }
+            operands.push(output);
         }
 
         let writes_early =
             !clobbers.is_empty() || requests.iter().any(|request| request.is_early || request.tied.is_some());
-        for (number, (request, choice)) in all().filter(|(_, (request, _))| !request.is_output || is_in_memory(request))
-        {
+        for (number, (request, &choice)) in requests.iter().zip(choices).enumerate() {
+            if is_register_output(request) {
+                continue;
+            }
             let index = operands.len();
-            let (argument, input, is_late) = match (choice, request.tied.map(|output| statement.arguments[output])) {
-                (Choice::Constant(argument), _) => (argument, None, false),
+            let shared = request.tied.map(|output| statement.arguments[output]);
+            let (input, is_late) = match (choice, shared) {
+                (Choice::Constant(argument), _) => {
+                    statement.arguments[number] = argument;
+                    continue;
+                }
                 (Choice::Register(class, None), Some(shared @ (Argument::General(to) | Argument::Vector(to)))) => {
-                    let input = Operand::reg(self.input_in(class, request.value));
+                    statement.arguments[number] = shared;
                     statement.ties.push((to, index));
-                    (shared, Some(input.tied(if to == 0 { Tie::Strong } else { Tie::None })), statement.ties.len() > 1)
+                    let tie = if to == 0 { Tie::Strong } else { Tie::None };
+                    let input = Operand::reg(self.input_in(class, request.value)).tied(tie);
+                    (input, statement.ties.len() > 1)
                 }
                 (Choice::Register(class, reg), _) => {
+                    statement.arguments[number] = register(class, index);
                     let input = Operand::reg(self.input_in(class, request.value));
                     let is_overwritten = reg.is_some_and(|reg| (fixed_outputs | clobbers).contains(reg));
-                    (
-                        register(class, index),
-                        Some(reg.map_or(input, |reg| input.fixed(reg))),
-                        writes_early && !is_overwritten,
-                    )
+                    (reg.map_or(input, |reg| input.fixed(reg)), writes_early && !is_overwritten)
                 }
-                // The address of an output must outlast the other outputs.
-                _ => (
-                    Argument::Memory(index),
-                    Some(Operand::reg(self.s.reg(request.value))),
-                    writes_early || request.is_output,
-                ),
+                _ => {
+                    statement.arguments[number] = Argument::Memory(index);
+                    let address = Operand::reg(self.s.reg(request.value));
+                    // The address of an output must outlast the other outputs.
+                    (address, writes_early || request.is_output)
+                }
             };
-            statement.arguments[number] = argument;
-            operands.extend(input.map(|input| if is_late { input.late() } else { input }));
+            operands.push(if is_late { input.late() } else { input });
         }
 
         let may_call = clobbers.contains(LR) || statement.asm.aligns_stack;
         self.own.frame.has_hidden_calls |= may_call;
         let traits = if may_call { Traits::USES_FRAME } else { Traits::empty() };
         self.push(Inst::Asm(self.own.statements.len() as u32), traits, (clobbers & ALL) - fixed_outputs, &operands);
-        crossings.into_iter().for_each(|(result, word, vreg)| self.emit(word, result, &[Some(vreg)]));
+        for (result, word, vreg) in crossings {
+            self.emit(word, result, &[Some(vreg)]);
+        }
         for (address, ty, result) in stores {
             let place = self.place(address, None);
             self.store_at(Access::store(ty), Some(result), place);

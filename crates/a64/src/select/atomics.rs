@@ -6,7 +6,7 @@ use graver_codegen::{Operand, Operands, Tie};
 use graver_ir::{MemOperand, Ordering, RmwOp, Value};
 
 use super::{Lowering, ZERO};
-use crate::encode::exclusive::{comparison, sized, strength};
+use crate::encode::exclusive::{acquires, comparison, ordering_bits, releases, sized};
 use crate::inst::{Fields, Inst};
 use crate::opcodes::*;
 use crate::registers::x;
@@ -18,7 +18,7 @@ const NEW_PAIR: u8 = EXPECTED_PAIR + 2;
 
 /// Whether other threads can tell a load or a store from a plain one.
 pub fn is_ordered(operand: MemOperand) -> bool {
-    strength(operand) != (false, false) && !operand.is_single_thread()
+    (acquires(operand) || releases(operand)) && !operand.is_single_thread()
 }
 
 impl Lowering<'_, '_> {
@@ -40,28 +40,33 @@ impl Lowering<'_, '_> {
         let operand = self.f.mem(node);
         let ty = self.f.ty(node);
         let old = self.s.def(node);
-        let [address, value] = self.f.args(node).map(|input| self.s.reg(input));
+        let address = self.s.reg(self.f.operand(node, 0));
+        let mut value = self.s.reg(self.f.operand(node, 1));
         if !self.own.features.has_lse || operand.rmw_op() == RmwOp::Nand {
             let operands = [Operand::early_def(old), Operand::reg(address), Operand::reg(value)];
             return self.plain(Inst::ReadModifyWrite { bits: ty.bits() as u8, operand }, &operands);
         }
-        let (kind, first) = match operand.rmw_op() {
-            RmwOp::Add => (0, None),
-            RmwOp::Sub => (0, Some(SUB)),
-            RmwOp::And => (1, Some(ORR | INVERTS)),
-            RmwOp::Xor => (2, None),
-            RmwOp::Or => (3, None),
-            RmwOp::Max => (4, None),
-            RmwOp::Min => (5, None),
-            RmwOp::UMax => (6, None),
-            RmwOp::UMin => (7, None),
-            RmwOp::Xchg => (8, None),
+        let opcode = match operand.rmw_op() {
+            RmwOp::Add => LDADD,
+            RmwOp::Sub => {
+                value = self.compute(SUB | size(ty.bits()), ty, &[ZERO, Some(value)]);
+                LDADD
+            }
+            RmwOp::And => {
+                value = self.compute(ORR | INVERTS | size(ty.bits()), ty, &[ZERO, Some(value)]);
+                LDCLR
+            }
+            RmwOp::Xor => LDEOR,
+            RmwOp::Or => LDSET,
+            RmwOp::Max => LDSMAX,
+            RmwOp::Min => LDSMIN,
+            RmwOp::UMax => LDUMAX,
+            RmwOp::UMin => LDUMIN,
+            RmwOp::Xchg => SWP,
             RmwOp::Nand | RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => unreachable!("these take a loop"),
         };
-        let value = first.map_or(value, |word| self.compute(word | size(ty.bits()), ty, &[ZERO, Some(value)]));
-        let (acquires, releases) = strength(operand);
-        let order = u32::from(acquires) * LD_OP_ACQUIRES + u32::from(releases) * LD_OP_RELEASES;
-        self.emit(sized(LD_OP, ty.bits()) | kind << 12 | order, old, &[Some(address), Some(value)]);
+        let order = ordering_bits(operand, LD_OP_ACQUIRES, LD_OP_RELEASES);
+        self.emit(sized(opcode, ty.bits()) | order, old, &[Some(address), Some(value)]);
     }
 
     /// Selects a `CmpXchg`, and says which flags mean that it replaced the value.
@@ -71,8 +76,7 @@ impl Lowering<'_, '_> {
         let old = self.s.def(node);
         let [address, expected, new] = self.f.args(node).map(|input| Operand::reg(self.s.reg(input)));
         if self.own.features.has_lse {
-            let (acquires, releases) = strength(operand);
-            let word = sized(CAS, bits) + u32::from(acquires) * CAS_ACQUIRES + u32::from(releases) * ORDERED;
+            let word = sized(CAS, bits) | ordering_bits(operand, CAS_ACQUIRES, ORDERED);
             let inst = Inst::InPlace(word, Fields::of(&[Fields::RM, Fields::RN, Fields::RD]));
             self.plain(inst, &[Operand::def(old), expected.tied(Tie::Weak), address.late(), new.late()]);
             self.emit(comparison(bits, false), None, &[Some(old), Some(expected.vreg)]);
@@ -111,8 +115,7 @@ impl Lowering<'_, '_> {
             operands.push(Operand::reg(self.s.floating(word)).fixed(x(number)));
         }
         operands.push(address);
-        let (acquires, releases) = strength(operand);
-        let order = u32::from(acquires) * CAS_ACQUIRES + u32::from(releases) * ORDERED;
+        let order = ordering_bits(operand, CAS_ACQUIRES, ORDERED);
         let word = CASP | order | u32::from(EXPECTED_PAIR) << Fields::RM | u32::from(NEW_PAIR) << Fields::RD;
         self.plain(Inst::WithList { word, is_lookup: false }, &operands);
     }

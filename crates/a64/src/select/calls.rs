@@ -58,7 +58,8 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
         let mut done = 0;
         if bytes > MAX_UNROLLED_COPY {
             done = bytes & !15;
-            let [from, carrier] = [Operand::reg(self.s.reg(source)), Operand::early_def(self.s.temp(Type::F128))];
+            let from = Operand::reg(self.s.reg(source));
+            let carrier = Operand::early_def(self.s.temp(Type::F128));
             self.push(Inst::CopyArgument { offset, bytes: done }, Traits::USES_FRAME, RegSet::EMPTY, &[carrier, from]);
         }
         let from = self.place(source, None);

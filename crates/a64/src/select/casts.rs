@@ -105,7 +105,7 @@ impl Lowering<'_, '_> {
     pub fn bitcast(&mut self, node: Value) {
         let source = self.f.operand(node, 0);
         let ty = self.f.ty(node);
-        match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
+        match [self.f.ty(source), ty].map(|ty| representation(ty).class) {
             [Class::General, Class::Vector] => self.define_plainly(node, to_vector(ty.total_bits())),
             [Class::Vector, Class::General] => self.define_plainly(node, from_vector(ty.total_bits())),
             [from, to] if from == to => self.s.alias(node, source),

@@ -1,6 +1,6 @@
 //! `csel` and its kin.
 
-use graver_codegen::{Class, Operand, Tie, representation};
+use graver_codegen::{Class, Operand, Representation, Tie, representation};
 use graver_ir::{IntPred, Op, Type, Value, low_mask};
 
 use super::{Lowering, ZERO, working_bits};
@@ -15,7 +15,7 @@ impl Lowering<'_, '_> {
             let cond = self.condition(node);
             return self.set(node, cond);
         }
-        let (class, width) = representation(ty);
+        let Representation { class, width } = representation(ty);
         if class == Class::General {
             return self.select_integer(node);
         }

@@ -3,7 +3,7 @@
 use graver_codegen::{Operand, RegSet, Remat, Traits};
 use graver_ir::{FloatPred, IntPred, Op, Type, Value, low_mask};
 
-use super::operands::Second;
+use super::operands::SecondOperand;
 use super::{Lowering, ZERO, working_bits};
 use crate::immediates;
 use crate::inst::Inst;
@@ -125,7 +125,7 @@ impl Lowering<'_, '_> {
             self.emit(CMP, None, &[first, second]);
         } else {
             let second = super::operands::Extended { value: b, bits, is_signed };
-            self.add_second(how, None, first, Second::Extended(second, 0));
+            self.add_second(how, None, first, SecondOperand::Extended(second, 0));
         }
         Cond::of(pred)
     }

@@ -1,13 +1,13 @@
 //! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, and the
 //! stack and frame pointers.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, SlotData, Traits};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, Slot, SlotData, Traits};
 use graver_ir::{Align, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::memory::Place;
 use super::{Lowering, ZERO};
-use crate::inst::Inst;
+use crate::inst::{Fields, Inst};
 use crate::opcodes::*;
 use crate::registers::{FP, SP, number};
 
@@ -35,19 +35,30 @@ impl Lowering<'_, '_> {
                 (GENERAL, self.conventions.c.general_args, named.general_count),
                 (VECTOR, self.conventions.c.vector_args, named.vector_count),
             ] {
-                let place =
-                    |index: usize| (Area::Slot(area), bank.end as u32 - (8 - index as u32) * bank.ty.store_size());
-                unnamed.extend((named as usize..8).map(|index| (registers[index], bank.ty, place(index))));
+                for index in named..8 {
+                    let offset = bank.end as u32 - (8 - index) * bank.ty.store_size();
+                    unnamed.push((registers[index as usize], bank.ty, (Area::Slot(area), offset)));
+                }
             }
         }
         self.parameters(&unnamed);
     }
 
+    fn register_save_area(&mut self) -> Slot {
+        if let Some(area) = self.own.register_save_area {
+            return area;
+        }
+        let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
+        let area = self.s.body.slots.push(data);
+        self.own.register_save_area = Some(area);
+        area
+    }
+
     pub fn start_varargs(&mut self, node: Value) {
         let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
         let list = self.place(self.f.operand(node, 0), None);
-        let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
-        let area = *self.own.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
+        let area = self.register_save_area();
+        // The negative distance from the end of a bank to its first unnamed register, in 32 bits.
         let left =
             |bank: Bank, named: u32| u64::from((8u32.saturating_sub(named) * bank.ty.store_size()).wrapping_neg());
         let fields = [
@@ -56,7 +67,9 @@ impl Lowering<'_, '_> {
             Remat::SlotAddress(area, VECTOR.end),
             Remat::Bits(left(GENERAL, named.general_count) | left(VECTOR, named.vector_count) << 32),
         ];
-        for (offset, field) in (0..).step_by(8).zip(fields.map(|remat| self.s.make(remat, Type::I64))) {
+        // All are made before the first store, so that the stores can form pairs.
+        let fields = fields.map(|remat| self.s.make(remat, Type::I64));
+        for (offset, field) in (0..).step_by(8).zip(fields) {
             self.store_at(Access::store(Type::I64), Some(field), list.plus(offset));
         }
     }
@@ -67,20 +80,24 @@ impl Lowering<'_, '_> {
         let list = self.place(self.f.operand(node, 0), None);
         let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };
         let offset = Some(self.load_at(Access::signed_load(32, 64), list.plus(bank.offset_field)));
-        let [stack, top] = [0, bank.top_field].map(|field| Some(self.load_at(WORD, list.plus(field))));
+        let stack = Some(self.load_at(WORD, list));
+        let top = Some(self.load_at(WORD, list.plus(bank.top_field)));
         let in_registers = Some(self.compute(ADD | WIDE, Type::PTR, &[top, offset]));
         let size = ty.store_size().max(8);
         let mut on_stack = stack;
         if size == 16 {
-            let past = Some(self.compute(ADD_IMMEDIATE | WIDE | 15 << 10, Type::PTR, &[stack]));
+            let past = Some(self.compute(ADD_IMMEDIATE | WIDE | imm12(15), Type::PTR, &[stack]));
             let mask = crate::immediates::logical(!15, 64).expect("a run of ones");
             on_stack = Some(self.compute(with_pattern(AND) | WIDE | mask, Type::PTR, &[past]));
         }
-        let [next_offset, rest_of_stack] = [(offset, bank.ty.store_size()), (on_stack, size)]
-            .map(|(old, step)| Some(self.compute(ADD_IMMEDIATE | WIDE | step << 10, Type::I64, &[old])));
+        let next_offset = Some(self.compute(ADD_IMMEDIATE | WIDE | imm12(bank.ty.store_size()), Type::I64, &[offset]));
+        let rest_of_stack = Some(self.compute(ADD_IMMEDIATE | WIDE | imm12(size), Type::I64, &[on_stack]));
+        // The offset is negative while registers are left.
         self.emit(CMP, None, &[offset, ZERO]);
-        let [address, offset, stack] = [[in_registers, on_stack], [next_offset, offset], [stack, rest_of_stack]]
-            .map(|choices| self.compute(CSEL | WIDE | Cond::MI.field(), Type::I64, &choices));
+        let if_negative = CSEL | WIDE | Cond::MI.field();
+        let address = self.compute(if_negative, Type::I64, &[in_registers, on_stack]);
+        let offset = self.compute(if_negative, Type::I64, &[next_offset, offset]);
+        let stack = self.compute(if_negative, Type::I64, &[stack, rest_of_stack]);
         self.store_at(Access::store(Type::I32), Some(offset), list.plus(bank.offset_field));
         self.store_at(Access::store(Type::PTR), Some(stack), list);
         let dst = Operand::def(self.s.def(node));
@@ -89,7 +106,7 @@ impl Lowering<'_, '_> {
 
     pub fn move_stack(&mut self, node: Value) {
         match self.f.op(node) {
-            Op::StackSave => self.define(node, ADD_IMMEDIATE | WIDE | number(SP) << 5, &[]),
+            Op::StackSave => self.define(node, ADD_IMMEDIATE | WIDE | number(SP) << Fields::RN, &[]),
             Op::StackRestore => {
                 let saved = self.reg(self.f.operand(node, 0));
                 self.emit(ADD_IMMEDIATE | WIDE | number(SP), None, &[saved]);
@@ -110,7 +127,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn frame_address(&mut self, node: Value) {
-        let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << 5, Type::PTR, &[]);
+        let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << Fields::RN, Type::PTR, &[]);
         self.mark(Traits::USES_FRAME);
         let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
         for _ in 0..depth {

@@ -1,10 +1,11 @@
-//! Loads and stores, with every addressing mode.
+//! Loads and stores, with every addressing mode. An access that *steps* its base is pre-indexed or post-indexed.
 
 use graver_codegen::{AddressBase, Operand, RegSet, Remat, Tie, Traits, VReg};
 use graver_ir::{Diagnostic, Op, SymbolId, TlsModel, Type, Value};
 
 use super::atomics::is_ordered;
 use super::{Lowering, Source, ZERO};
+use crate::backend::WaitingStep;
 use crate::inst::{Base, Fields, Inst};
 use crate::opcodes::*;
 use crate::registers::x;
@@ -35,6 +36,15 @@ impl Place {
     }
 }
 
+/// The latest single store, which the next may join in a pair.
+pub struct LastStore {
+    /// How many instructions there were with it.
+    inst_count: usize,
+    access: Access,
+    place: Place,
+    source: Source,
+}
+
 impl Lowering<'_, '_> {
     /// Where a pointer points. With an `access`, that can be a symbol's page.
     pub fn place(&mut self, pointer: Value, access: Option<Access>) -> Place {
@@ -62,7 +72,7 @@ impl Lowering<'_, '_> {
         let mut count = 0;
         for (value, position) in values.iter().zip([Fields::RD, Fields::RA]) {
             match value {
-                None => zeros |= 31 << position,
+                None => zeros |= (ZERO_FIELD as u16) << position,
                 Some(_) => {
                     fields.set(count, position);
                     count += 1;
@@ -73,7 +83,10 @@ impl Lowering<'_, '_> {
         let traits = if matches!(base, Base::Slot(_) | Base::Outgoing) { Traits::USES_FRAME } else { Traits::empty() };
         let inst = Inst::Access { access, zeros, values: fields, is_pair: values.len() == 2, base, offset };
         self.push(inst, traits, RegSet::EMPTY, &[]);
-        values.iter().chain(&[reg.map(Operand::reg)]).for_each(|operand| self.s.extend_last(operand.as_slice()));
+        for value in values {
+            self.s.extend_last(value.as_slice());
+        }
+        self.s.extend_last(reg.map(Operand::reg).as_slice());
     }
 
     pub fn load_at(&mut self, access: Access, place: Place) -> VReg {
@@ -86,20 +99,17 @@ impl Lowering<'_, '_> {
     pub fn store_at(&mut self, access: Access, source: Source, place: Place) {
         let value = source.map(Operand::reg);
         let bytes = 1 << access.scale();
-        match self.last_store.take() {
-            Some((count, earlier, below, first))
-                if count == self.s.body.insts.len()
-                    && earlier == access
-                    && below.plus(bytes) == place
-                    && bytes >= 4 =>
-            {
-                self.s.pop();
-                self.access(access, &[first.map(Operand::reg), value], below);
-            }
-            _ => {
-                self.access(access, &[value], place);
-                self.last_store = Some((self.s.body.insts.len(), access, place, source));
-            }
+        if let Some(last) = self.last_store.take()
+            && last.inst_count == self.s.body.insts.len()
+            && last.access == access
+            && last.place.plus(bytes) == place
+            && bytes >= 4
+        {
+            self.s.pop();
+            self.access(access, &[last.source.map(Operand::reg), value], last.place);
+        } else {
+            self.access(access, &[value], place);
+            self.last_store = Some(LastStore { inst_count: self.s.body.insts.len(), access, place, source });
         }
     }
 
@@ -112,23 +122,28 @@ impl Lowering<'_, '_> {
             let place = self.place(pointer, Some(access));
             return self.access(access, &[value], place);
         }
-        let [base, index] = f.args(pointer);
+        let [base, mut index] = f.args(pointer);
         let mut is_scaled = f.scale(pointer) > 1;
-        let shifted = self.sole_shift(index, Op::Shl).filter(|&(_, count)| !is_scaled && count == access.scale());
-        is_scaled |= shifted.is_some();
-        let index = shifted.map_or(index, |(inner, _)| inner);
+        if !is_scaled
+            && let Some((inner, count)) = self.sole_shift(index, Op::Shl)
+            && count == access.scale()
+        {
+            index = inner;
+            is_scaled = true;
+        }
         let (index, extension) = match self.extended(index).filter(|part| part.bits == 32) {
             Some(part) => (part.value, extend(32, part.is_signed)),
             None => (index, extend(64, false)),
         };
-        let address = [base, index].map(|part| Operand::reg(self.s.reg(part)));
+        let base = Operand::reg(self.s.reg(base));
+        let index = Operand::reg(self.s.reg(index));
         let word = access.indexed(extension, is_scaled);
         match value {
             Some(value) => {
                 let fields = Fields::of(&[Fields::RD, Fields::RN, Fields::RM]);
-                self.plain(Inst::Word(word, fields), &[value, address[0], address[1]]);
+                self.plain(Inst::Word(word, fields), &[value, base, index]);
             }
-            None => self.plain(Inst::Word(word | 31, Fields::of(&Fields::SOURCES)), &address),
+            None => self.plain(Inst::Word(word | ZERO_FIELD, Fields::of(&Fields::SOURCES)), &[base, index]),
         }
     }
 
@@ -177,19 +192,26 @@ impl Lowering<'_, '_> {
     }
 
     pub fn load_pair(&mut self, node: Value) {
-        let halves = [0, 1].map(|index| Some(Operand::def(self.s.def(self.f.result(node, index)))));
+        let low = Operand::def(self.s.def(self.f.result(node, 0)));
+        let high = Operand::def(self.s.def(self.f.result(node, 1)));
         let place = self.place(self.f.operand(node, 0), None);
-        self.access(Access::load(self.f.ty(node)), &halves, place);
+        self.access(Access::load(self.f.ty(node)), &[Some(low), Some(high)], place);
     }
 
     pub fn store_pair(&mut self, node: Value) {
         let f = self.f;
         let [pointer, low, high] = self.f.args(node);
         let are_numbers = [low, high].iter().all(|&half| f.const_bits(half).is_some() && !f.ty(half).is_vector());
-        let mut half =
-            |value| if are_numbers { self.storing(value) } else { (Access::store(f.ty(value)), self.source(value)) };
-        let (access, first) = half(low);
-        let second = if high == low { first } else { half(high).1 };
+        let (access, first) =
+            if are_numbers { self.storing(low) } else { (Access::store(f.ty(low)), self.source(low)) };
+        let second = if high == low {
+            first
+        } else if are_numbers {
+            let (_, source) = self.storing(high);
+            source
+        } else {
+            self.source(high)
+        };
         let place = self.place(pointer, None);
         self.access(access, &[first, second].map(|source| source.map(Operand::reg)), place);
     }
@@ -198,7 +220,10 @@ impl Lowering<'_, '_> {
     fn as_step(&self, sum: Value) -> Option<i32> {
         let f = self.f;
         let is_plain = f.op(sum) == Op::PtrAdd && f.scale(sum) == 1 && !f.is_constant(f.operand(sum, 0));
-        let step = is_plain.then(|| f.const_signed(f.operand(sum, 1)))??;
+        if !is_plain {
+            return None;
+        }
+        let step = f.const_signed(f.operand(sum, 1))?;
         let base = f.operand(sum, 0);
         let is_near = (-256..256).contains(&step);
         // The base of a loop's step may be needed on other paths, but seldom after the step.
@@ -219,13 +244,13 @@ impl Lowering<'_, '_> {
                 Op::Store => f.operand(access, 1) != base,
                 _ => false,
             };
-            is_plain && f.mem(access).is_simple() && self.own.steps.iter().all(|step| step.0 != access)
+            is_plain && f.mem(access).is_simple() && self.own.steps.iter().all(|waiting| waiting.access != access)
         };
         let Some(access) = last_user.filter(can_step) else { return false };
         if f.op(access) == Op::Load {
             self.s.def(access);
         }
-        self.own.steps.push((access, sum, step));
+        self.own.steps.push(WaitingStep { access, sum, step });
         true
     }
 
@@ -246,8 +271,8 @@ impl Lowering<'_, '_> {
     fn step(&mut self, node: Value, access: Access, value: Option<Operand>) -> bool {
         let f = self.f;
         let pointer = self.f.operand(node, 0);
-        let (sum, step) = if let Some(index) = self.own.steps.iter().position(|step| step.0 == node) {
-            let (_, sum, step) = self.own.steps.swap_remove(index);
+        let (sum, step) = if let Some(index) = self.own.steps.iter().position(|waiting| waiting.access == node) {
+            let WaitingStep { sum, step, .. } = self.own.steps.swap_remove(index);
             (sum, step)
         } else if let Some((sum, step)) = self.earlier_step(node) {
             self.s.absorb(sum);
@@ -262,21 +287,31 @@ impl Lowering<'_, '_> {
             Some(value) => {
                 self.plain(Inst::Stepping(word), &[new, if value.is_def() { value } else { value.late() }, old])
             }
-            None => self.plain(Inst::Stepping(word | 31), &[new, old]),
+            None => self.plain(Inst::Stepping(word | ZERO_FIELD), &[new, old]),
         }
         true
     }
 
     pub fn prefetch(&mut self, node: Value) {
         let [address, is_write, locality, is_data] = self.f.args(node);
+        // The parts of the operation, which takes the place of a register.
+        const STREAMING: u16 = 1;
+        const INSTRUCTIONS: u16 = 8;
+        const FOR_STORE: u16 = 16;
         let cache = match self.f.const_bits(locality) {
-            Some(locality @ 1..=3) => 2 * (3 - locality as u16),
-            _ => 1,
+            // Locality 3 is the first level of cache.
+            Some(locality @ 1..=3) => (3 - locality as u16) << 1,
+            _ => STREAMING,
         };
-        let kind = if self.f.is_zero(is_data) { 8 } else { 16 * u16::from(!self.f.is_zero(is_write)) };
-        let access = Access::PREFETCH;
+        let kind = if self.f.is_zero(is_data) {
+            INSTRUCTIONS
+        } else if self.f.is_zero(is_write) {
+            0
+        } else {
+            FOR_STORE
+        };
         let place = self.place(address, Some(Access::PREFETCH));
-        self.access(access, &[], place);
+        self.access(Access::PREFETCH, &[], place);
         if let Some(Inst::Access { zeros, .. }) = self.insts.last_mut() {
             *zeros = kind | cache;
         }

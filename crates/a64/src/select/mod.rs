@@ -19,11 +19,11 @@ pub mod vector;
 use graver_codegen::{CallLowering, Operand, RegSet, Selection, Selector, Traits, VReg};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
-use self::memory::Place;
+use self::memory::LastStore;
 use self::vector::Intrinsics;
 use crate::backend::{A64Backend, Current};
 use crate::inst::{Fields, Inst};
-use crate::opcodes::{Access, DEBUG_TRAP, DMB_ISHST, TRAP};
+use crate::opcodes::{DEBUG_TRAP, DMB_ISHST, TRAP, ZERO_FIELD};
 use crate::registers::x;
 
 /// An input of an instruction. `None` is the zero register.
@@ -37,8 +37,7 @@ pub struct Lowering<'s, 'a> {
     pub own: &'s mut Current,
     conventions: &'static graver_codegen::Conventions,
     intrinsics: &'s Intrinsics,
-    /// The latest single store, after the number of instructions that there were with it.
-    last_store: Option<(usize, Access, Place, Source)>,
+    last_store: Option<LastStore>,
 }
 
 impl A64Backend<'_> {
@@ -115,7 +114,7 @@ impl Lowering<'_, '_> {
         self.s.push(self.insts.len() as u32, Traits::empty(), RegSet::EMPTY, dst.map(Operand::def).as_slice());
         for (source, position) in sources.iter().zip(Fields::SOURCES) {
             match *source {
-                ZERO => word |= 31 << position,
+                ZERO => word |= ZERO_FIELD << position,
                 Some(vreg) => {
                     self.s.extend_last(&[Operand::reg(vreg)]);
                     fields.set(count, position);
@@ -130,7 +129,9 @@ impl Lowering<'_, '_> {
     pub fn emit_in_place(&mut self, word: u32, dst: VReg, old: VReg, sources: &[VReg]) {
         let inst = Inst::InPlace(word, Fields::of(&[Fields::RD, Fields::RN, Fields::RM]));
         self.plain(inst, &[Operand::def(dst), Operand::reg(old).tied(graver_codegen::Tie::Strong)]);
-        sources.iter().for_each(|&source| self.s.extend_last(&[Operand::reg(source).late()]));
+        for &source in sources {
+            self.s.extend_last(&[Operand::reg(source).late()]);
+        }
     }
 
     /// Gives a node its result.
@@ -143,8 +144,11 @@ impl Lowering<'_, '_> {
     /// Gives a node its result, from its operands as they are.
     pub fn define_plainly(&mut self, node: Value, word: u32) {
         let mut sources = [ZERO; 3];
-        sources.iter_mut().zip(self.f.operands(node)).for_each(|(source, &operand)| *source = self.source(operand));
-        self.define(node, word, &sources[..self.f.operands(node).len()]);
+        let operands = self.f.operands(node);
+        for (source, &operand) in sources.iter_mut().zip(operands) {
+            *source = self.source(operand);
+        }
+        self.define(node, word, &sources[..operands.len()]);
     }
 
     /// Computes into a new register.

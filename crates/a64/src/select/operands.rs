@@ -20,15 +20,15 @@ pub struct Extended {
 
 /// A register as the second operand of an addition or a subtraction.
 #[derive(Clone, Copy)]
-pub enum Second {
+pub enum SecondOperand {
     Shifted(Value, Shift, u32),
     Extended(Extended, u32),
 }
 
-impl Second {
+impl SecondOperand {
     #[inline]
     pub fn folds(self) -> bool {
-        !matches!(self, Second::Shifted(_, _, 0))
+        !matches!(self, SecondOperand::Shifted(_, _, 0))
     }
 }
 
@@ -59,15 +59,19 @@ impl Lowering<'_, '_> {
     /// The input and the count of a shift by a constant that nothing else uses.
     #[inline]
     pub fn sole_shift(&self, value: Value, op: Op) -> Option<(Value, u32)> {
-        self.s.is_sole(value, op).then(|| Some((self.f.operand(value, 0), self.count(value)?)))?
+        if !self.s.is_sole(value, op) {
+            return None;
+        }
+        Some((self.f.operand(value, 0), self.count(value)?))
     }
 
     /// The input and the constant of an operation that nothing else uses.
     #[inline]
     pub fn sole_with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
-        self.s
-            .is_sole(value, op)
-            .then(|| Some((self.f.operand(value, 0), self.f.const_bits(self.f.operand(value, 1))?)))?
+        if !self.s.is_sole(value, op) {
+            return None;
+        }
+        Some((self.f.operand(value, 0), self.f.const_bits(self.f.operand(value, 1))?))
     }
 
     /// Any value as a shifted one, by zero if need be. Only a logical instruction can rotate.
@@ -83,9 +87,11 @@ impl Lowering<'_, '_> {
             Op::Fshl | Op::Fshr if may_rotate && f.operand(value, 0) == f.operand(value, 1) => Shift::Rotate,
             _ => return plain,
         };
-        let (Some(count @ 1..), bits) = (self.count(value), f.ty(value).bits()) else { return plain };
+        let Some(count @ 1..) = self.count(value) else { return plain };
+        let bits = f.ty(value).bits();
         let is_free = op == Op::Shl && count <= MAX_FREE_SHIFT && !self.s.is_needed(value);
-        if f.block(value) != self.s.block() || !(is_free || f.has_one_use(value)) || op != Op::Shl && bits < 32 {
+        let reads_upper_bits = op != Op::Shl && bits < 32;
+        if f.block(value) != self.s.block() || !(is_free || f.has_one_use(value)) || reads_upper_bits {
             return plain;
         }
         (f.operand(value, 0), shift, if op == Op::Fshl { bits - count } else { count })
@@ -101,11 +107,15 @@ impl Lowering<'_, '_> {
         }
         let inner = f.operand(value, 0);
         let is_signed = op == Op::SExt;
-        let bits = match op {
-            Op::And => Some(self.sole_with_constant(value, op)?.1)
-                .filter(|&mask| mask & mask.wrapping_add(1) == 0)?
-                .count_ones(),
-            _ => f.ty(inner).bits(),
+        let bits = if op == Op::And {
+            let (_, mask) = self.sole_with_constant(value, op)?;
+            let is_low_mask = mask & mask.wrapping_add(1) == 0;
+            if !is_low_mask {
+                return None;
+            }
+            mask.count_ones()
+        } else {
+            f.ty(inner).bits()
         };
         let is_free = || {
             if is_signed {
@@ -114,34 +124,36 @@ impl Lowering<'_, '_> {
                 self.is_zero_from(inner, bits)
             }
         };
-        (matches!(bits, 8 | 16 | 32) && bits < f.ty(value).bits() && self.s.is_in_own_loop(value) && !is_free())
-            .then_some(Extended { value: inner, bits, is_signed })
+        let has_form = matches!(bits, 8 | 16 | 32) && bits < f.ty(value).bits();
+        (has_form && self.s.is_in_own_loop(value) && !is_free()).then_some(Extended { value: inner, bits, is_signed })
     }
 
     /// `value << count`.
     #[inline]
-    pub fn scaled(&self, value: Value, count: u32) -> Second {
+    pub fn scaled(&self, value: Value, count: u32) -> SecondOperand {
         match self.extended(value) {
-            Some(extended) if count <= MAX_FREE_SHIFT => Second::Extended(extended, count),
-            _ => Second::Shifted(value, Shift::Left, count),
+            Some(extended) if count <= MAX_FREE_SHIFT => SecondOperand::Extended(extended, count),
+            _ => SecondOperand::Shifted(value, Shift::Left, count),
         }
     }
 
     #[inline]
-    pub fn second(&self, value: Value) -> Second {
+    pub fn second(&self, value: Value) -> SecondOperand {
         match self.shifted(value, false) {
             (inner, Shift::Left, count) => self.scaled(inner, count),
-            (inner, shift, count) => Second::Shifted(inner, shift, count),
+            (inner, shift, count) => SecondOperand::Shifted(inner, shift, count),
         }
     }
 
     /// Adds or subtracts as `how` says: its size, [`SUBTRACTS`], [`SETS_FLAGS`] and [`DISCARD`].
     #[inline]
-    pub fn add_second(&mut self, how: u32, dst: Option<VReg>, first: Source, second: Second) {
+    pub fn add_second(&mut self, how: u32, dst: Option<VReg>, first: Source, second: SecondOperand) {
         let (word, value, first) = match second {
-            Second::Shifted(value, shift, count) => (ADD | shift.by(count), value, first),
-            Second::Extended(Extended { value, bits, is_signed }, count) => {
-                (ADD_EXTENDED | extend(bits, is_signed) | count << 10, value, first.or_else(|| self.constant(0)))
+            SecondOperand::Shifted(value, shift, count) => (ADD | shift.by(count), value, first),
+            SecondOperand::Extended(Extended { value, bits, is_signed }, count) => {
+                // This form takes the stack pointer where others take the zero register.
+                let first = if first == ZERO { self.constant(0) } else { first };
+                (ADD_EXTENDED | extend(bits, is_signed) | count << 10, value, first)
             }
         };
         let second = self.source(value);
@@ -163,15 +175,21 @@ impl Lowering<'_, '_> {
             self.emit(word, dst, &[first]);
             return false;
         }
-        let second = self.second(b);
-        let swapped = (may_swap && !second.folds()).then(|| self.second(a)).filter(|other| other.folds());
-        let first = self.source(if swapped.is_some() { b } else { a });
-        let second = match swapped.unwrap_or(second) {
-            Second::Extended(..) if first == ZERO && swapped.is_none() => Second::Shifted(b, Shift::Left, 0),
-            second => second,
-        };
+        let mut second = self.second(b);
+        if may_swap && !second.folds() {
+            let other = self.second(a);
+            if other.folds() {
+                let first = self.source(b);
+                self.add_second(how, dst, first, other);
+                return true;
+            }
+        }
+        let first = self.source(a);
+        if first == ZERO && matches!(second, SecondOperand::Extended(..)) {
+            second = SecondOperand::Shifted(b, Shift::Left, 0);
+        }
         self.add_second(how, dst, first, second);
-        swapped.is_some()
+        false
     }
 
     /// `dst = source + value`, leaving the flags alone.
@@ -183,8 +201,9 @@ impl Lowering<'_, '_> {
         let low = value % 0x1000;
         let constant = value as u64 & graver_ir::low_mask(bits);
         let is_cheap = self.s.hoists_constants() || immediates::integer(constant).len() == 1;
-        if let (Some(high), Some(low), false) =
-            (Self::with_immediate(how, value - low), Self::with_immediate(how, low), is_cheap)
+        if !is_cheap
+            && let Some(high) = Self::with_immediate(how, value - low)
+            && let Some(low) = Self::with_immediate(how, low)
         {
             let partial = self.compute(high, Type::I64, &[source]);
             return self.emit(low, dst, &[Some(partial)]);

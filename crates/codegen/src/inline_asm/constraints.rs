@@ -89,9 +89,9 @@ impl<'a> Constraints<'a> {
                 continue;
             }
             let choices = entry.trim_start_matches(['=', '*', '&', '%']);
-            let has = |mark| entry[..entry.len() - choices.len()].contains(mark);
-            let is_output = has('=');
-            let is_indirect = has('*');
+            let marks = &entry[..entry.len() - choices.len()];
+            let is_output = marks.contains('=');
+            let is_indirect = marks.contains('*');
             let (arg, value) = if is_output && !is_indirect { (0, results.next()?) } else { args.next()? };
             let ty = if is_indirect { type_of_size(f.arg_attrs(node, arg).bytes) } else { f.ty(value) };
             let mut rest = choices.split('|').take(alternative + 1).last()?;
@@ -106,16 +106,30 @@ impl<'a> Constraints<'a> {
             }
             if let Some(output) = tied {
                 let number = operands.len();
-                let output = operands.get_mut(output).filter(|output| output.is_output && !is_output)?;
-                output.tied.replace(number).is_none().then_some(())?;
+                let output = operands.get_mut(output)?;
+                if is_output || !output.is_output || output.tied.is_some() {
+                    return None;
+                }
+                output.tied = Some(number);
                 // The input tells what kind of value the memory holds, but must not change how much is stored.
                 if output.is_indirect && !is_indirect && (output.ty.store_size() == ty.store_size() || ty == Type::F80)
                 {
                     output.ty = ty;
                 }
             }
-            (!is_indirect || f.ty(value).is_ptr() && !f.ty(value).is_vector()).then_some(())?;
-            operands.push(OperandRequest { value, ty, is_output, is_indirect, is_early: has('&'), tied, codes });
+            let is_pointer = f.ty(value).is_ptr() && !f.ty(value).is_vector();
+            if is_indirect && !is_pointer {
+                return None;
+            }
+            operands.push(OperandRequest {
+                value,
+                ty,
+                is_output,
+                is_indirect,
+                is_early: marks.contains('&'),
+                tied,
+                codes,
+            });
         }
         (args.next().is_none() && results.next().is_none()).then_some(Constraints { operands, clobbers })
     }

@@ -10,12 +10,21 @@ use super::lexer::{Line, LineKind, is_name_byte, lines};
 use super::{PLACEHOLDER_PREFIX, UNIQUE};
 
 /// These only add bytes where they stand, or steer the reading of the statement itself.
-const LOCAL_DIRECTIVES: &str = "2byte 4byte 8byte ascii asciz bfloat16 byte dc dc.a dc.b dc.d dc.l dc.s dc.w double \
-    dword fill float float16 hword incbin inst insn int long nop nops octa quad reloc short single skip sleb128 space \
-    string string8 string16 string32 string64 tfloat tlsdescadd tlsdesccall tlsdescldr uleb128 value word xword zero \
-    if ifb ifc ifeq ifeqs ifge ifgt ifle iflt ifnb ifnc ifne ifnes else elseif endif irp irpc rep rept endr exitm \
-    err error print warning extern";
-const ALIGNMENT_DIRECTIVES: &str = "align balign balignl balignw p2align p2alignl p2alignw";
+#[rustfmt::skip]
+const LOCAL_DIRECTIVES: &[&str] = &[
+    // Data and instructions.
+    "2byte", "4byte", "8byte", "ascii", "asciz", "bfloat16", "byte", "dc", "dc.a", "dc.b", "dc.d", "dc.l", "dc.s",
+    "dc.w", "double", "dword", "fill", "float", "float16", "hword", "incbin", "inst", "insn", "int", "long", "nop",
+    "nops", "octa", "quad", "reloc", "short", "single", "skip", "sleb128", "space", "string", "string8", "string16",
+    "string32", "string64", "tfloat", "tlsdescadd", "tlsdesccall", "tlsdescldr", "uleb128", "value", "word", "xword",
+    "zero",
+    // Conditions and repetitions.
+    "if", "ifb", "ifc", "ifeq", "ifeqs", "ifge", "ifgt", "ifle", "iflt", "ifnb", "ifnc", "ifne", "ifnes", "else",
+    "elseif", "endif", "irp", "irpc", "rep", "rept", "endr", "exitm",
+    // Messages, and one that the assembler ignores.
+    "err", "error", "print", "warning", "extern",
+];
+const ALIGNMENT_DIRECTIVES: &[&str] = &["align", "balign", "balignl", "balignw", "p2align", "p2alignl", "p2alignw"];
 
 /// A statement with its operands filled in, and what it does besides making bytes.
 #[derive(Clone, Default, Debug)]
@@ -65,8 +74,8 @@ struct DirectiveChecker<'t> {
     has_pending_literals: bool,
 }
 
-fn is_among(word: &str, list: &str) -> bool {
-    word.strip_prefix('.').is_some_and(|name| list.split_ascii_whitespace().any(|known| known == name))
+fn is_among(word: &str, directives: &[&str]) -> bool {
+    word.strip_prefix('.').is_some_and(|name| directives.contains(&name))
 }
 
 fn first_operand(line: &Line) -> &str {
@@ -128,7 +137,7 @@ impl StatementText {
         let text = with_gnu_syntax(text, dialect);
         let lines = lines(&text, dialect);
         let own_macros = macros_defined_by(&lines);
-        let mut reader = DirectiveChecker {
+        let mut checker = DirectiveChecker {
             source: StatementText { text, ..StatementText::default() },
             ..DirectiveChecker::default()
         };
@@ -140,14 +149,14 @@ impl StatementText {
                 return Err("that puts the name of a private or oddly named symbol in a string".into());
             }
             match line.kind {
-                LineKind::Label => reader.define(&line.word, true),
-                LineKind::Assignment => reader.assign(&line.word, &line.operands, line.operands.starts_with('='))?,
+                LineKind::Label => checker.define(&line.word, true),
+                LineKind::Assignment => checker.assign(&line.word, &line.operands, line.operands.starts_with('='))?,
                 LineKind::Operation if own_macros.contains(&line.word) => {}
-                LineKind::Operation => reader.operation(line, dialect)?,
+                LineKind::Operation => checker.operation(line, dialect)?,
             }
         }
-        reader.source.macros = macros_left_by(&lines);
-        reader.finish(dialect)
+        checker.source.macros = macros_left_by(&lines);
+        checker.finish(dialect)
     }
 
     /// The text, with a number that no other statement in its file has.

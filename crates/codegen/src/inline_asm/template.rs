@@ -29,7 +29,11 @@ pub fn pieces(mut template: &[u8], variant: usize) -> Option<Vec<TemplatePiece<'
             [b'$', b'|', ..] if open_variant.is_none() => (Some(TemplatePiece::Text(b"|")), 2),
             [b'$', b')', ..] if open_variant.is_none() => (Some(TemplatePiece::Text(b"}")), 2),
             [b'$', mark @ (b'(' | b'|' | b')'), ..] => {
-                open_variant = (*mark != b')').then(|| open_variant.map_or(0, |number| number + 1));
+                open_variant = match open_variant {
+                    _ if *mark == b')' => None,
+                    Some(number) => Some(number + 1),
+                    None => Some(0),
+                };
                 (None, 2)
             }
             [b'$', b'{', ..] => {
@@ -76,10 +80,14 @@ pub fn alignment_only(text: &[u8], comment: &str) -> Option<Align> {
         let line = line.split(comment).next()?.trim();
         let is_block_comment =
             line.strip_prefix("/*").is_some_and(|rest| rest.find("*/").is_some_and(|end| end + 2 == rest.len()));
-        match line.split_once(char::is_whitespace).map(|(name, number)| (name, number.trim().parse::<u32>())) {
-            _ if line.is_empty() || is_block_comment => {}
-            Some((".p2align", Ok(power))) => bytes = bytes.max(1u32.checked_shl(power)?),
-            Some((".balign", Ok(count))) if count.is_power_of_two() => bytes = bytes.max(count),
+        if line.is_empty() || is_block_comment {
+            continue;
+        }
+        let (directive, number) = line.split_once(char::is_whitespace)?;
+        let number: u32 = number.trim().parse().ok()?;
+        match directive {
+            ".p2align" => bytes = bytes.max(1u32.checked_shl(number)?),
+            ".balign" if number.is_power_of_two() => bytes = bytes.max(number),
             _ => return None,
         }
     }

@@ -64,7 +64,9 @@ pub(crate) fn add_operands(body: &mut Body, in_memory: bool) {
 
 fn find_defs_and_uses(body: &Body) -> SecondaryMap<VReg, DefAndUses> {
     let mut values = SecondaryMap::<VReg, DefAndUses>::with_capacity(body.vregs.len());
-    body.managed.pointers.iter().for_each(|pointer| values[pointer.vreg].is_pointer = true);
+    for pointer in &body.managed.pointers {
+        values[pointer.vreg].is_pointer = true;
+    }
     let mut note = |vreg: VReg, is_def: bool, block: u32, inst: u32| {
         if !values[vreg].is_pointer {
             return;
@@ -93,7 +95,9 @@ fn find_defs_and_uses(body: &Body) -> SecondaryMap<VReg, DefAndUses> {
             }
         }
         let args = body.edges[block.succs.range()].iter().flat_map(|edge| &body.operands[edge.args.range()]);
-        args.for_each(|arg| note(arg.vreg, false, number, block.insts.end));
+        for arg in args {
+            note(arg.vreg, false, number, block.insts.end);
+        }
     }
     values
 }

@@ -225,7 +225,9 @@ impl Assigner {
     fn release(&mut self, cx: &mut Context, number: u32) {
         let assignment = &mut self.assignments[number as usize];
         if let Some(reg) = assignment.reg.take() {
-            spans(assignment, cx.liveness).for_each(|span| cx.busy.release(reg, span));
+            for span in spans(assignment, cx.liveness) {
+                cx.busy.release(reg, span);
+            }
         }
     }
 

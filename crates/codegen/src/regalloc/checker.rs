@@ -44,23 +44,31 @@ impl Contents {
     }
 
     fn overwrite(&mut self, location: Location) {
-        self.values_in(location).into_iter().for_each(|value| self.remove(location, value));
+        for value in self.values_in(location) {
+            self.remove(location, value);
+        }
     }
 
     fn forget(&mut self, value: VReg) {
-        self.locations_of(value).into_iter().for_each(|location| self.remove(location, value));
+        for location in self.locations_of(value) {
+            self.remove(location, value);
+        }
     }
 
     fn copy(&mut self, body: &Body, copy: &Move) {
         let values = self.values_in(copy.from);
         self.overwrite(copy.to);
-        values.into_iter().filter(|&v| body.vregs[v].width <= copy.width).for_each(|value| self.add(copy.to, value));
+        for value in values.into_iter().filter(|&v| body.vregs[v].width <= copy.width) {
+            self.add(copy.to, value);
+        }
     }
 
     /// Returns whether a fact was lost.
     fn keep_common(&mut self, other: &Contents) -> bool {
         let lost: Vec<_> = self.by_location.difference(&other.by_location).copied().collect();
-        lost.iter().for_each(|&(location, value)| self.remove(location, value));
+        for &(location, value) in &lost {
+            self.remove(location, value);
+        }
         !lost.is_empty()
     }
 }
@@ -140,7 +148,9 @@ impl Checker<'_> {
         };
         write(facts, Role::EarlyDef);
         read(facts, Role::Use)?;
-        inst.clobbers.iter().for_each(|reg| facts.overwrite(Location::Reg(reg)));
+        for reg in inst.clobbers.iter() {
+            facts.overwrite(Location::Reg(reg));
+        }
         write(facts, Role::Def);
         read(facts, Role::LateUse)?;
         read(facts, Role::Updated)?;
@@ -152,7 +162,9 @@ impl Checker<'_> {
     fn run_edge(&self, mut facts: Contents, number: u32) -> Contents {
         let body = self.body;
         let edge = self.body.edge(number);
-        self.allocation.moves_on(number).iter().for_each(|copy| facts.copy(body, copy));
+        for copy in self.allocation.moves_on(number) {
+            facts.copy(body, copy);
+        }
         let mut renamed = Vec::new();
         for (arg, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
             let value = body.operands[arg].vreg;
@@ -164,9 +176,13 @@ impl Checker<'_> {
             }
             renamed.push((body.operands[param].vreg, locations));
         }
-        renamed.iter().for_each(|&(param, _)| facts.forget(param));
+        for &(param, _) in &renamed {
+            facts.forget(param);
+        }
         for (param, locations) in renamed {
-            locations.into_iter().for_each(|location| facts.add(location, param));
+            for location in locations {
+                facts.add(location, param);
+            }
         }
         facts
     }

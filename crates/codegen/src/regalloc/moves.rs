@@ -218,7 +218,9 @@ impl Moves {
                 }
             }
         }
-        sunk.iter().for_each(|&(index, point)| self.pending[index].0 = point);
+        for &(index, point) in sunk.iter() {
+            self.pending[index].0 = point;
+        }
         !sunk.is_empty()
     }
 

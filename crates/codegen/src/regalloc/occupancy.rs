@@ -67,17 +67,25 @@ impl Occupancy {
 
     #[inline]
     pub fn take(&mut self, regs: RegSet, span: Span) {
-        self.positions[span.range()].iter_mut().for_each(|set| *set |= regs.0);
+        for set in &mut self.positions[span.range()] {
+            *set |= regs.0;
+        }
         let chunks = span.start as usize / CHUNK..(span.end as usize).div_ceil(CHUNK);
-        self.chunks[chunks].iter_mut().for_each(|set| *set |= regs.0);
+        for set in &mut self.chunks[chunks] {
+            *set |= regs.0;
+        }
     }
 
     pub fn release(&mut self, reg: Reg, span: Span) {
         let others = !(1 << reg.0);
-        self.positions[span.range()].iter_mut().for_each(|set| *set &= others);
+        for set in &mut self.positions[span.range()] {
+            *set &= others;
+        }
         let first = span.start as usize / CHUNK;
         let last = (span.end as usize - 1) / CHUNK;
-        self.chunks[first..=last].iter_mut().for_each(|set| *set &= others);
+        for set in &mut self.chunks[first..=last] {
+            *set &= others;
+        }
         for chunk in [first, last] {
             self.chunks[chunk] = union(&self.positions[chunk * CHUNK..][..CHUNK]);
         }

@@ -60,7 +60,9 @@ impl Sequencer {
             self.overwriters.extend(self.moves.iter().map(|copy| self.by_destination.get(&copy.from).copied()));
         }
         graver_ir::analysis::refill(&mut self.readers, group.len(), 0);
-        self.overwriters.iter().flatten().for_each(|&index| self.readers[index] += 1);
+        for &index in self.overwriters.iter().flatten() {
+            self.readers[index] += 1;
+        }
 
         for index in 0..group.len() {
             self.run_chain(cx, free, Some(index), slots, out);

@@ -305,13 +305,17 @@ impl Splitter {
     }
 
     fn choose_kept_pieces(&mut self) {
-        self.pieces.iter_mut().for_each(|piece| piece.balance = piece.gain);
+        for piece in &mut self.pieces {
+            piece.balance = piece.gain;
+        }
         let mut hottest = std::mem::take(&mut self.hottest);
         hottest.clear();
         for (index, link) in (0u32..).zip(&self.links) {
             let ends = [link.from, link.to].map(|piece| piece as usize);
             if ends.iter().any(|&piece| self.pieces[piece].free.is_empty()) {
-                ends.iter().for_each(|&piece| self.pieces[piece].balance -= link.weight);
+                for &piece in ends.iter() {
+                    self.pieces[piece].balance -= link.weight;
+                }
             } else {
                 hottest.push(WeightedIndex::heaviest_first(link.weight, index));
             }
@@ -371,7 +375,9 @@ impl Splitter {
         for index in 0..self.links.len() {
             let link = self.links[index];
             if self.pieces[link.from as usize].is_kept != self.pieces[link.to as usize].is_kept {
-                self.ends(link).iter().for_each(|&leader| self.pieces[leader].balance -= link.weight);
+                for &leader in self.ends(link).iter() {
+                    self.pieces[leader].balance -= link.weight;
+                }
             }
         }
 
@@ -436,7 +442,9 @@ impl Splitter {
             let piece = &mut pieces[piece as usize];
             piece.is_dirty = piece.reg.is_some();
         }
-        pieces.iter_mut().for_each(|piece| piece.reaches_slot = piece.reg.is_none());
+        for piece in pieces.iter_mut() {
+            piece.reaches_slot = piece.reg.is_none();
+        }
         for _ in 0..MAX_SWEEPS {
             let mut has_changed = false;
             for link in links.iter() {

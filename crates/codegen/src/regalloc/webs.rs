@@ -167,7 +167,9 @@ impl Webs {
             }
             append(&mut self.merged, span);
         }
-        rest.for_each(|span| append(&mut self.merged, span));
+        for span in rest {
+            append(&mut self.merged, span);
+        }
         std::mem::swap(ranges, &mut self.merged);
         ranges.len()
     }
@@ -192,7 +194,9 @@ impl Webs {
             for (arg, param) in edge.args.range().zip(body.block(edge.to).params.range()) {
                 let ends = [arg, param].map(|index| self.of(body.operands[index].vreg));
                 if ends[0] != ends[1] {
-                    ends.iter().for_each(|web| liveness.live_ranges[web.index()].cost += FOLDED_COST * edge.frequency);
+                    for web in ends.iter() {
+                        liveness.live_ranges[web.index()].cost += FOLDED_COST * edge.frequency;
+                    }
                 }
             }
         }

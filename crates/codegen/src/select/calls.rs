@@ -95,7 +95,7 @@ impl Selection<'_> {
     fn kept_register(&mut self, reg: Reg, ty: Type) -> Option<VReg> {
         let &(_, vreg) = self.buffers.kept.iter().find(|kept| kept.0 == reg)?;
         let width = &mut self.body.vregs[vreg].width;
-        *width = representation(ty).1.max(*width);
+        *width = representation(ty).width.max(*width);
         Some(vreg)
     }
 }

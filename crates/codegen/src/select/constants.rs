@@ -1,9 +1,11 @@
-//! Values that can be made from nothing, and where they are made.
+//! Rematerialization: the values that can be made from nothing, and where they are made.
+
+use std::collections::hash_map::Entry;
 
 use graver_ir::{EntityRef, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Buffers, Selection, representation};
+use super::{Buffers, Representation, Selection, representation};
 use crate::{Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
 
 /// In a larger loop, constants would be live in too many blocks that never use them.
@@ -12,6 +14,22 @@ const MAX_HOISTING_BLOCKS: usize = 48;
 const MIN_REPEATED_BYTES: usize = 32;
 /// A vector register that has held a constant is used again within so many instructions.
 const MAX_SHARING_DISTANCE: usize = 32;
+
+/// A constant that is made once, at the end of a block before a loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct HoistedConstant {
+    block: u32,
+    remat: Remat,
+    class: Class,
+    width: u8,
+}
+
+/// A vector constant that a later user in its block may share.
+struct RecentConstant {
+    vreg: VReg,
+    /// The position in the block at which it was last wanted.
+    last_use: usize,
+}
 
 impl Selection<'_> {
     /// How to make a constant or the address of a variable.
@@ -32,7 +50,7 @@ impl Selection<'_> {
     fn constant_remat(&mut self, value: Value) -> Remat {
         let f = self.f;
         let ty = self.f.ty(value);
-        let class = representation(ty).0;
+        let class = representation(ty).class;
         if let Some((symbol, offset)) = f.as_symbol(value) {
             return Remat::Symbol(symbol, offset);
         }
@@ -53,13 +71,14 @@ impl Selection<'_> {
     pub fn bytes_remat(&mut self, class: Class, bytes: &[u8]) -> Remat {
         let pattern: [u8; 8] = std::array::from_fn(|index| bytes[index % bytes.len()]);
         let repeats = bytes.chunks(8).all(|chunk| pattern.starts_with(chunk));
-        match u64::from_le_bytes(pattern) {
-            bits if repeats && class != Class::Memory && (self.can_make_vector)(bits) => Remat::Bits(bits),
-            _ if repeats && bytes.len() >= MIN_REPEATED_BYTES => {
-                let length = if pattern[..4] == pattern[4..] { 4 } else { 8 };
-                Remat::Repeated(self.body.literals.add(&pattern[..length]), length as u8)
-            }
-            _ => Remat::Literal(self.body.literals.add(bytes)),
+        let bits = u64::from_le_bytes(pattern);
+        if repeats && class != Class::Memory && (self.can_make_vector)(bits) {
+            Remat::Bits(bits)
+        } else if repeats && bytes.len() >= MIN_REPEATED_BYTES {
+            let length = if pattern[..4] == pattern[4..] { 4 } else { 8 };
+            Remat::Repeated(self.body.literals.add(&pattern[..length]), length as u8)
+        } else {
+            Remat::Literal(self.body.literals.add(bytes))
         }
     }
 
@@ -73,8 +92,10 @@ impl Selection<'_> {
     pub fn constant_bytes(&mut self, value: Value) -> SmallVec<[u8; 64]> {
         let f = self.f;
         let ty = self.f.ty(value);
-        let mut bytes = SmallVec::from_elem(0, representation(ty).1.into());
-        if let Some(repetition) = (f.op(value) == Op::ConstVector).then(|| f.repetition(value, 8)).flatten() {
+        let mut bytes = SmallVec::from_elem(0, representation(ty).width.into());
+        if f.op(value) == Op::ConstVector
+            && let Some(repetition) = f.repetition(value, 8)
+        {
             return repetition.word().to_le_bytes().into_iter().cycle().take(bytes.len()).collect();
         }
         let size = ty.element().store_size() as usize;
@@ -88,25 +109,26 @@ impl Selection<'_> {
             };
             let own = words.iter().flat_map(|word| word.to_le_bytes());
             for (index, byte) in own.take(size).enumerate() {
-                match ty.bits() {
-                    1 => bytes[lane / 8] |= byte << (lane % 8),
-                    _ => bytes[lane * size + index] = byte,
+                if ty.bits() == 1 {
+                    bytes[lane / 8] |= byte << (lane % 8);
+                } else {
+                    bytes[lane * size + index] = byte;
                 }
             }
         }
         bytes
     }
 
-    /// A register that floats: see [`VRegData::rematerialization`].
+    /// A register that floats: see [`VRegData::remat`].
     #[inline]
     pub fn with_remat(&mut self, remat: Remat, ty: Type) -> VReg {
-        let (class, width) = representation(ty);
+        let Representation { class, width } = representation(ty);
         self.body.vregs.push(VRegData { class, width, remat: Some(remat) })
     }
 
     /// A register that holds what `remat` makes.
     pub fn make(&mut self, remat: Remat, ty: Type) -> VReg {
-        let (class, width) = representation(ty);
+        let Representation { class, width } = representation(ty);
         let is_worth_sharing = remat != Remat::Undefined && class != Class::Memory;
         let shared_in = if is_worth_sharing { self.constants_block } else { None };
         let Some(block) = shared_in else {
@@ -117,13 +139,16 @@ impl Selection<'_> {
             }
             return vreg;
         };
-        *self.buffers.hoisted.entry((block, remat, width | class as u8)).or_insert_with(|| {
-            let vreg = self.body.vregs.push(VRegData { class, width, remat: Some(remat) });
-            let lists = &mut self.buffers.hoisted_by_block;
-            lists.resize_with(lists.len().max(block as usize + 1), Vec::new);
-            lists[block as usize].push(vreg);
-            vreg
-        })
+        match self.buffers.hoisted.entry(HoistedConstant { block, remat, class, width }) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let vreg = self.body.vregs.push(VRegData { class, width, remat: Some(remat) });
+                let lists = &mut self.buffers.hoisted_by_block;
+                lists.resize_with(lists.len().max(block as usize + 1), Vec::new);
+                lists[block as usize].push(vreg);
+                *new.insert(vreg)
+            }
+        }
     }
 
     /// What `remat` makes, for an operand that may be a register or memory.
@@ -144,23 +169,27 @@ impl Selection<'_> {
         let Buffers { shareable, renames, .. } = &mut *self.buffers;
         // The tables of managed code have counted the instructions already.
         if shareable.len() > 1 && !self.f.is_managed() {
-            let mut recent = SmallVec::<[(VReg, usize); 8]>::new();
+            let mut recent = SmallVec::<[RecentConstant; 8]>::new();
             for (position, inst) in body.insts[start..].iter_mut().rev().enumerate() {
                 if inst.traits.contains(Traits::CALL) {
                     recent.clear();
                 }
-                let made =
-                    inst.traits.contains(Traits::MATERIALIZE).then(|| body.operands[inst.operands.start as usize].vreg);
-                let Some(made) = made.filter(|made| shareable.binary_search(made).is_ok()) else { continue };
-                recent.retain(|entry| position - entry.1 <= MAX_SHARING_DISTANCE);
+                if !inst.traits.contains(Traits::MATERIALIZE) {
+                    continue;
+                }
+                let made = body.operands[inst.operands.start as usize].vreg;
+                if shareable.binary_search(&made).is_err() {
+                    continue;
+                }
+                recent.retain(|constant| position - constant.last_use <= MAX_SHARING_DISTANCE);
                 let key = |vreg: VReg| (body.vregs[vreg].remat, body.vregs[vreg].width);
-                match recent.iter_mut().find(|entry| key(entry.0) == key(made)) {
-                    Some(entry) => {
-                        renames.push((made, entry.0));
-                        entry.1 = position;
+                match recent.iter_mut().find(|constant| key(constant.vreg) == key(made)) {
+                    Some(same) => {
+                        renames.push((made, same.vreg));
+                        same.last_use = position;
                         inst.operands = Span::default();
                     }
-                    None => recent.push((made, position)),
+                    None => recent.push(RecentConstant { vreg: made, last_use: position }),
                 }
             }
             let is_dropped = |inst: &mut Inst| inst.traits.contains(Traits::MATERIALIZE) && inst.operands.is_empty();

@@ -74,15 +74,19 @@ impl<'a> Selection<'a> {
     pub fn bare_condition(&self, mut value: Value) -> (Value, bool) {
         let mut is_inverted = false;
         loop {
-            match self.as_negation(value) {
-                Some(inner) => (value, is_inverted) = (inner, !is_inverted),
-                None if self.is_sole(value, Op::Freeze) => value = self.f.operand(value, 0),
-                None => return (value, is_inverted),
+            if let Some(inner) = self.as_negation(value) {
+                value = inner;
+                is_inverted = !is_inverted;
+            } else if self.is_sole(value, Op::Freeze) {
+                value = self.f.operand(value, 0);
+            } else {
+                return (value, is_inverted);
             }
         }
     }
 
-    /// The node just before the branch in hand, if the branch is all that wants its second result.
+    /// The overflow check or compare-and-exchange just before the branch in hand, if the branch is the only user of its
+    /// second result, the `verdict`.
     pub fn verdict_at_hand(&self, verdict: Value) -> Option<Value> {
         let f = self.f;
         let node = self.f.definer(verdict);

@@ -151,7 +151,9 @@ impl Selection<'_> {
         let managed = &mut self.body.managed;
         let vregs = &self.body.vregs;
         managed.null_checks.reverse();
-        managed.null_checks.iter_mut().for_each(|check| check.pointer = named(check.pointer));
+        for check in &mut managed.null_checks {
+            check.pointer = named(check.pointer);
+        }
         managed.safepoints.reverse();
         for safepoint in &mut managed.safepoints {
             safepoint.inst = total - 1 - safepoint.inst;

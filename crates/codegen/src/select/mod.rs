@@ -4,7 +4,7 @@
 //! instruction or asks for its register, and a pure node whose register nobody has asked for is simply skipped. So a
 //! pattern may reach any number of nodes, in any block, without counting their uses.
 //!
-//! A constant has no place in the graph. Each user gets its own, with a [`Remat`]; those of a small loop are made once
+//! A constant has no place in the graph. Each user gets its own, with a [`Remat`](crate::Remat); those of a small loop are made once
 //! before it, and the allocator sinks them back if registers run short.
 
 mod address;
@@ -25,12 +25,11 @@ use graver_ir::{Block, Diagnostic, EntityRef, FnAttrs, Function, Loc, Module, Op
 use rustc_hash::FxHashMap;
 
 pub use self::address::{Address, AddressBase};
-use self::plan::Plan;
-use self::plan::is_returned;
+use self::plan::{Plan, is_returned};
 use self::steps::Steps;
 pub use self::upper_bits::UpperBits;
 use self::variables::Variables;
-use crate::{Body, Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
+use crate::{Body, Class, Inst, Operand, RegSet, Span, Traits, VReg, VRegData};
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
@@ -65,7 +64,7 @@ pub(crate) struct Buffers {
     renames: Vec<(VReg, VReg)>,
     new_names: Vec<VReg>,
     /// The constants to be made at the end of a block.
-    hoisted: FxHashMap<(u32, Remat, u8), VReg>,
+    hoisted: FxHashMap<constants::HoistedConstant, VReg>,
     hoisted_by_block: Vec<Vec<VReg>>,
     /// The vector constants that the block in hand has made for itself, in rising order.
     shareable: Vec<VReg>,
@@ -95,14 +94,24 @@ pub struct Selection<'a> {
     refusal: Option<Diagnostic>,
 }
 
-/// The class of the registers that hold a legal type, and how many bytes of one matter.
+/// How a register holds a value of a legal type.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Representation {
+    pub class: Class,
+    /// How many bytes of the register matter.
+    pub width: u8,
+}
+
 #[inline]
-pub fn representation(ty: Type) -> (Class, u8) {
-    match (ty.is_vector(), ty.is_float()) {
-        (false, false) => (Class::General, 8),
-        (true, false) if ty.bits() == 1 => (Class::Mask, 8),
-        _ if ty == Type::F80 => (Class::Memory, 16),
-        _ => (Class::Vector, ty.store_size().next_power_of_two().max(4) as u8),
+pub fn representation(ty: Type) -> Representation {
+    if !ty.is_vector() && !ty.is_float() {
+        Representation { class: Class::General, width: 8 }
+    } else if !ty.is_float() && ty.bits() == 1 {
+        Representation { class: Class::Mask, width: 8 }
+    } else if ty == Type::F80 {
+        Representation { class: Class::Memory, width: 16 }
+    } else {
+        Representation { class: Class::Vector, width: ty.store_size().next_power_of_two().max(4) as u8 }
     }
 }
 
@@ -123,7 +132,9 @@ impl<'a> Selection<'a> {
         buffers.hoisted.clear();
         buffers.shareable.clear();
         buffers.kept.clear();
-        buffers.hoisted_by_block.iter_mut().for_each(Vec::clear);
+        for constants in &mut buffers.hoisted_by_block {
+            constants.clear();
+        }
         let block = Function::ENTRY;
         let loc = Loc::UNKNOWN;
         let node = f.terminator(block);
@@ -192,7 +203,11 @@ impl<'a> Selection<'a> {
                 Op::Jump => self.push(0, Traits::JUMP, RegSet::EMPTY, &[]),
                 _ if self.must_select(node) => {
                     self.absorb(node);
-                    if f.is_managed() { self.managed_node(selector, node) } else { selector.node(self, node) }?;
+                    if f.is_managed() {
+                        self.managed_node(selector, node)?;
+                    } else {
+                        selector.node(self, node)?;
+                    }
                 }
                 _ => {
                     // Nothing may come to ask for a node that has been passed.
@@ -201,7 +216,9 @@ impl<'a> Selection<'a> {
                 }
             }
             self.close_group();
-            if std::mem::take(&mut has_hoisted) {
+            // The first node that is selected is the terminator, and hoisted constants go just before it.
+            if has_hoisted {
+                has_hoisted = false;
                 self.make_hoisted_constants(number);
             }
         }
@@ -248,10 +265,12 @@ impl<'a> Selection<'a> {
         }
     }
 
+    /// Ends the instructions of one node. They are reversed here, and all are reversed again once selection is done.
     #[inline]
     fn close_group(&mut self) {
         let group = &mut self.body.insts[self.group_start..];
         group.reverse();
+        // A constant that is made just before a reader of the flags must keep them.
         for index in 1..group.len() {
             if group[index].traits.contains(Traits::MATERIALIZE) {
                 let flags = group[index - 1].traits & Traits::READS_FLAGS;
@@ -271,7 +290,9 @@ impl<'a> Selection<'a> {
         for &(old, new) in renames.iter().rev() {
             new_names[old.index()] = new_names[new.index()];
         }
-        self.body.operands.iter_mut().for_each(|operand| operand.vreg = new_names[operand.vreg.index()]);
+        for operand in &mut self.body.operands {
+            operand.vreg = new_names[operand.vreg.index()];
+        }
     }
 
     /// Makes selection fail at the node in hand. The pattern may go on with any instructions, since none is kept.
@@ -334,7 +355,7 @@ impl<'a> Selection<'a> {
     /// A new register for a value of this type.
     #[inline]
     pub fn temp(&mut self, ty: Type) -> VReg {
-        let (class, width) = representation(ty);
+        let Representation { class, width } = representation(ty);
         self.body.vregs.push(VRegData { class, width, remat: None })
     }
 
@@ -347,11 +368,12 @@ impl<'a> Selection<'a> {
     /// The register that a result must be written to.
     #[inline]
     pub fn def(&mut self, result: Value) -> VReg {
-        self.buffers.vregs[result.index()].expand().unwrap_or_else(|| {
-            let vreg = self.temp(self.f.ty(result));
-            self.buffers.vregs[result.index()] = vreg.into();
-            vreg
-        })
+        if let Some(vreg) = self.buffers.vregs[result.index()].expand() {
+            return vreg;
+        }
+        let vreg = self.temp(self.f.ty(result));
+        self.buffers.vregs[result.index()] = vreg.into();
+        vreg
     }
 
     /// A register that holds the value.
@@ -394,7 +416,7 @@ impl<'a> Selection<'a> {
     /// Says that `result` needs no instruction: it is whatever the register of `source` holds, or the low part of that.
     pub fn alias(&mut self, result: Value, source: Value) {
         let vreg = self.def(result);
-        let is_same_width = self.body.vregs[vreg].width == representation(self.f.ty(source)).1;
+        let is_same_width = self.body.vregs[vreg].width == representation(self.f.ty(source)).width;
         if !self.is_needed(source) && is_same_width && self.remat(source).is_none() {
             self.buffers.vregs[source.index()] = vreg.into();
         } else {

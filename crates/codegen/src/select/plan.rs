@@ -50,7 +50,9 @@ impl Plan {
             self.place_by_loops(f, analyses, body);
         } else {
             self.order.extend_from_slice(blocks);
-            (0..).zip(blocks).for_each(|(number, block)| self.numbers[block.index()] = number);
+            for (number, block) in (0..).zip(blocks) {
+                self.numbers[block.index()] = number;
+            }
         }
         self.add_edges(f, analyses, optimize, body);
         body.link_preds();

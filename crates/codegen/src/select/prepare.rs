@@ -107,7 +107,9 @@ fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
 /// Gives the newest edge into a block the phi operands and the weight of an older one.
 fn imitate_edge(f: &mut Function, new: Edge, old: Succ) {
     let phis: SmallVec<[Value; 8]> = f.phis(old.block).collect();
-    phis.into_iter().for_each(|phi| f.push_operand(phi, f.operand(phi, old.pred_index as usize)));
+    for phi in phis {
+        f.push_operand(phi, f.operand(phi, old.pred_index as usize));
+    }
     f.set_weight(new, old.weight);
 }
 

@@ -14,6 +14,15 @@ const MOD_BYTE_OFFSET: u8 = 0x40;
 const MOD_LONG_OFFSET: u8 = 0x80;
 const MOD_REGISTER: u8 = 0xc0;
 
+// Prefixes.
+const LOCK: u8 = 0xf0;
+const OPERAND_SIZE: u8 = 0x66;
+const REX: u8 = 0x40;
+const REX_W: u8 = 8;
+const REX_R: u8 = 4;
+const TWO_BYTE_VEX: u8 = 0xc5;
+const THREE_BYTE_VEX: u8 = 0xc4;
+
 /// An `rm` operand, once registers and the frame are known.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Place {
@@ -44,7 +53,7 @@ impl Place {
     pub fn mentions(self, reg: Reg) -> bool {
         match self {
             Place::Reg(own) => own == reg,
-            Place::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|index| index.0 == reg),
+            Place::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|(index, _)| index == reg),
             Place::Relative { .. } => false,
         }
     }
@@ -55,7 +64,7 @@ impl Place {
         let high = |reg: Reg| number(reg) >> 3 & 1;
         match self {
             Place::Reg(reg) => high(reg),
-            Place::Memory { base, index, .. } => base.map_or(0, high) | index.map_or(0, |index| high(index.0)) << 1,
+            Place::Memory { base, index, .. } => base.map_or(0, high) | index.map_or(0, |(index, _)| high(index)) << 1,
             Place::Relative { .. } => 0,
         }
     }
@@ -73,25 +82,34 @@ fn field_number(opcode: Opcode, field: Field) -> u8 {
     if let Field::Reg(reg) = field { number(reg) } else { opcode.digit }
 }
 
+/// The R, X and B bits of a prefix, as REX has them.
+#[inline]
+fn extension_bits(reg: u8, rm: Place) -> u8 {
+    ((reg >> 3) * REX_R) | rm.extension_bits()
+}
+
 pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, immediate: Immediate) {
     let reg = field_number(opcode, field);
     let out = &mut asm.bytes;
     if opcode.has(Bits::LOCK) {
-        out.push(0xf0);
+        out.push(LOCK);
     }
     rm.write_segment_prefix(out);
     if opcode.has(Bits::WORD) {
-        out.push(0x66);
+        out.push(OPERAND_SIZE);
     }
-    if opcode.prefix != Prefix::None {
-        out.push([0, 0x66, 0xf3, 0xf2][opcode.prefix as usize]);
+    match opcode.prefix {
+        Prefix::None => {}
+        Prefix::X66 => out.push(0x66),
+        Prefix::XF3 => out.push(0xf3),
+        Prefix::XF2 => out.push(0xf2),
     }
-    let rex = u8::from(opcode.has(Bits::W)) << 3 | (reg >> 3) << 2 | rm.extension_bits();
+    let rex = (u8::from(opcode.has(Bits::W)) * REX_W) | extension_bits(reg, rm);
     // Without REX, bytes 4 to 7 are `ah` to `bh`.
     let names_new_byte = opcode.has(Bits::BYTE_REG) && matches!(field, Field::Reg(Reg(4..)))
         || opcode.has(Bits::BYTE_RM) && matches!(rm, Place::Reg(Reg(4..)));
     if rex != 0 || names_new_byte {
-        out.push(0x40 | rex);
+        out.push(REX | rex);
     }
     match opcode.map {
         Map::Primary => {}
@@ -105,14 +123,17 @@ pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, imme
 
 pub fn vex(asm: &mut Assembler, opcode: Opcode, field: Field, second: Option<Reg>, rm: Place, immediate: Immediate) {
     let reg = field_number(opcode, field);
-    let inverted = !((reg >> 3) << 2 | rm.extension_bits()) << 5;
-    let tail = (!second.map_or(0, number) & 15) << 3 | u8::from(opcode.has(Bits::LONG)) << 2 | opcode.prefix as u8;
+    // VEX holds R, X, B and `vvvv` inverted.
+    let rxb = !extension_bits(reg, rm) << 5;
+    let vvvv = !second.map_or(0, number) & 15;
+    let vvvv_l_pp = vvvv << 3 | u8::from(opcode.has(Bits::LONG)) << 2 | opcode.prefix as u8;
     rm.write_segment_prefix(&mut asm.bytes);
     if opcode.map == Map::X0F && !opcode.has(Bits::W) && rm.extension_bits() == 0 {
-        asm.bytes.extend_from_slice(&[0xc5, inverted & 0x80 | tail, opcode.byte]);
+        let r = rxb & 0x80;
+        asm.bytes.extend_from_slice(&[TWO_BYTE_VEX, r | vvvv_l_pp, opcode.byte]);
     } else {
-        let wide = u8::from(opcode.has(Bits::W)) << 7;
-        asm.bytes.extend_from_slice(&[0xc4, inverted | opcode.map as u8, wide | tail, opcode.byte]);
+        let w = u8::from(opcode.has(Bits::W)) << 7;
+        asm.bytes.extend_from_slice(&[THREE_BYTE_VEX, rxb | opcode.map as u8, w | vvvv_l_pp, opcode.byte]);
     }
     operands(asm, reg, rm, 0, immediate);
 }
@@ -183,8 +204,10 @@ pub fn relative(asm: &mut Assembler, kind: RelocKind, target: RelocTarget, offse
 /// An opcode that holds its register in its low three bits.
 #[inline]
 pub fn with_register(asm: &mut Assembler, is_wide: bool, opcode: &[u8], reg: Reg) {
-    let rex = u8::from(is_wide) << 3 | reg.0 >> 3;
-    asm.bytes.extend((rex != 0).then_some(0x40 | rex));
+    let rex = (u8::from(is_wide) * REX_W) | reg.0 >> 3;
+    if rex != 0 {
+        asm.bytes.push(REX | rex);
+    }
     asm.bytes.extend_from_slice(opcode);
     *asm.bytes.last_mut().expect("an opcode") |= reg.0 & 7;
 }

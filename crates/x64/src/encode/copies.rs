@@ -28,7 +28,7 @@ impl X64Backend<'_> {
             return self.move_vector(e, class, width.into(), self.place(e, to), self.place(e, from));
         }
         let vector = match width {
-            _ if from.as_reg().and(to.as_reg()).is_some() => MOVAPS,
+            _ if from.as_reg().is_some() && to.as_reg().is_some() => MOVAPS,
             4 | 8 => MOVUPS.scalar(u32::from(width) * 8),
             _ => MOVUPS,
         };
@@ -73,13 +73,10 @@ impl X64Backend<'_> {
         self.put(e, LEA.sized(64), dst, self.frame_place(e, base, offset));
     }
 
+    /// Loads an address from the global offset table.
     pub fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
-        self.put(
-            e,
-            LOAD.sized(64),
-            dst,
-            Place::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 },
-        );
+        let entry = Place::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 };
+        self.put(e, LOAD.sized(64), dst, entry);
         if offset != 0 {
             self.put(e, LEA.sized(64), dst, Place::at(dst, offset));
         }
@@ -87,53 +84,52 @@ impl X64Backend<'_> {
 
     /// Linkers recognize these exact sequences.
     pub(super) fn thread_local(&self, e: &mut Emission, symbol: SymbolId, model: TlsModel, dst: Reg) {
+        const PADDED_LEA_RDI: &[u8] = &[0x66, 0x48, 0x8d, 0x3d];
+        const ADD_LONG_IMMEDIATE: &[u8] = &[0x81, 0xc0];
         let target = RelocTarget::Symbol(symbol);
-        if model < TlsModel::InitialExec && self.target.platform.tls == TlsScheme::Descriptors {
-            self.put(
-                e,
-                LEA.sized(64),
-                RAX,
-                Place::Relative { kind: RelocKind::Tls(TlsPart::Descriptor), target, offset: 0 },
-            );
-            e.asm.reloc(RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
-            legacy(e.asm, CALL, Field::Digit, Place::at(RAX, 0), Immediate::None);
-            return self.put(e, Alu::Add.to_reg().sized(64), RAX, Place::in_segment(Segment::Fs, 0));
+        let relocated = |part| Place::Relative { kind: RelocKind::Tls(part), target, offset: 0 };
+        let thread_pointer = Place::in_segment(Segment::Fs, 0);
+        let add = Alu::Add.to_reg().sized(64);
+        match model {
+            TlsModel::GeneralDynamic | TlsModel::LocalDynamic if self.target.platform.tls == TlsScheme::Descriptors => {
+                self.put(e, LEA.sized(64), RAX, relocated(TlsPart::Descriptor));
+                e.asm.reloc(RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
+                legacy(e.asm, CALL, Field::Digit, Place::at(RAX, 0), Immediate::None);
+                self.put(e, add, RAX, thread_pointer);
+            }
+            TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
+                e.asm.bytes.extend_from_slice(PADDED_LEA_RDI);
+                relative(e.asm, RelocKind::Tls(TlsPart::VariableKey), target, 0);
+                // Prefixes pad either form of the call to eight bytes.
+                let finder = runtime("__tls_get_addr");
+                let padding: &[u8] = if e.calls_through_got(finder) { &[0x66, 0x48] } else { &[0x66, 0x66, 0x48] };
+                e.asm.bytes.extend_from_slice(padding);
+                call_directly(e, finder);
+            }
+            TlsModel::InitialExec => {
+                self.put(e, LOAD.sized(64), dst, thread_pointer);
+                self.put(e, add, dst, relocated(TlsPart::OffsetSlot));
+            }
+            TlsModel::LocalExec => {
+                self.put(e, LOAD.sized(64), dst, thread_pointer);
+                with_register(e.asm, true, ADD_LONG_IMMEDIATE, dst);
+                e.asm.reloc(RelocKind::Tls(TlsPart::Offset32), target, 0);
+                e.asm.bytes.extend_from_slice(&[0; 4]);
+            }
         }
-        if model < TlsModel::InitialExec {
-            e.asm.bytes.extend_from_slice(&[0x66, 0x48, 0x8d, 0x3d]);
-            relative(e.asm, RelocKind::Tls(TlsPart::VariableKey), target, 0);
-            // Prefixes pad either form of the call to eight bytes.
-            let finder = runtime("__tls_get_addr");
-            e.asm.bytes.extend_from_slice(if e.calls_through_got(finder) {
-                &[0x66, 0x48]
-            } else {
-                &[0x66, 0x66, 0x48]
-            });
-            return call_directly(e, finder);
-        }
-        self.put(e, LOAD.sized(64), dst, Place::in_segment(Segment::Fs, 0));
-        if model == TlsModel::InitialExec {
-            return self.put(
-                e,
-                Alu::Add.to_reg().sized(64),
-                dst,
-                Place::Relative { kind: RelocKind::Tls(TlsPart::OffsetSlot), target, offset: 0 },
-            );
-        }
-        with_register(e.asm, true, &[0x81, 0xc0], dst);
-        e.asm.reloc(RelocKind::Tls(TlsPart::Offset32), target, 0);
-        e.asm.bytes.extend_from_slice(&[0; 4]);
     }
 }
 
+/// Takes the shortest form: 32 bits extended with zeros, 32 bits extended with their sign, or all 64.
 fn load_constant(e: &mut Emission, dst: Reg, bits: u64) {
-    match (u32::try_from(bits), i32::try_from(bits as i64)) {
-        (Err(_), Ok(value)) => {
-            legacy(e.asm, STORE_IMMEDIATE.sized(64), Field::Digit, Place::Reg(dst), Immediate::Long(value))
-        }
-        (narrow, _) => {
-            with_register(e.asm, narrow.is_err(), &[0xb8], dst);
-            e.asm.bytes.extend_from_slice(&bits.to_le_bytes()[..if narrow.is_ok() { 4 } else { 8 }]);
-        }
+    const MOV_IMMEDIATE: &[u8] = &[0xb8];
+    if let Ok(unsigned) = u32::try_from(bits) {
+        with_register(e.asm, false, MOV_IMMEDIATE, dst);
+        e.asm.bytes.extend_from_slice(&unsigned.to_le_bytes());
+    } else if let Ok(signed) = i32::try_from(bits as i64) {
+        legacy(e.asm, STORE_IMMEDIATE.sized(64), Field::Digit, Place::Reg(dst), Immediate::Long(signed));
+    } else {
+        with_register(e.asm, true, MOV_IMMEDIATE, dst);
+        e.asm.bytes.extend_from_slice(&bits.to_le_bytes());
     }
 }

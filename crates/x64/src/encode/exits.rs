@@ -9,6 +9,13 @@ use crate::backend::X64Backend;
 use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
 use crate::registers::{R10, RSP};
 
+const CALL_NEAR: u8 = 0xe8;
+const JUMP_NEAR: u8 = 0xe9;
+const RET: u8 = 0xc3;
+/// Followed by the number of bytes to pop.
+const RET_AND_POP: u8 = 0xc2;
+const VZEROUPPER: &[u8] = &[0xc5, 0xf8, 0x77];
+
 pub fn runtime(name: &str) -> RelocTarget {
     RelocTarget::Runtime(RuntimeFn::named(name).expect("a runtime function"))
 }
@@ -18,22 +25,19 @@ fn on_rm(e: &mut Emission, opcode: Opcode, rm: Place) {
 }
 
 pub fn call_directly(e: &mut Emission, target: RelocTarget) {
-    direct(e, 0xe8, CALL, target);
+    direct(e, CALL_NEAR, CALL, target);
 }
 
 pub(super) fn jump_directly(e: &mut Emission, target: RelocTarget) {
-    direct(e, 0xe9, JUMP, target);
+    direct(e, JUMP_NEAR, JUMP, target);
 }
 
 /// `near` is the opcode that takes a distance, and `through_memory` its twin.
 #[inline]
 fn direct(e: &mut Emission, near: u8, through_memory: Opcode, target: RelocTarget) {
     if e.calls_through_got(target) {
-        return on_rm(
-            e,
-            through_memory,
-            Place::Relative { kind: RelocKind::Got(GotUse::Relaxable), target, offset: 0 },
-        );
+        let entry = Place::Relative { kind: RelocKind::Got(GotUse::Relaxable), target, offset: 0 };
+        return on_rm(e, through_memory, entry);
     }
     e.asm.bytes.push(near);
     relative(e.asm, RelocKind::Callee32, target, 0);
@@ -52,14 +56,16 @@ impl X64Backend<'_> {
     #[inline]
     pub(super) fn leave_wide_state(&self, e: &mut Emission, passes_wide_vectors: bool) {
         if self.frame.uses_wide_vectors && !passes_wide_vectors {
-            e.asm.bytes.extend_from_slice(&[0xc5, 0xf8, 0x77]);
+            e.asm.bytes.extend_from_slice(VZEROUPPER);
         }
     }
 
     pub(super) fn leave_for_tail_call(&mut self, e: &mut Emission, stack_bytes: u32, popped: u32) {
-        match (stack_bytes as i32, self.popped_bytes as i32 - popped as i32) {
-            (0, 0) => self.leave_frame(e),
-            (bytes, start) => self.replace_arguments(e, bytes, start),
+        let start = self.popped_bytes as i32 - popped as i32;
+        if stack_bytes == 0 && start == 0 {
+            self.leave_frame(e);
+        } else {
+            self.replace_arguments(e, stack_bytes as i32, start);
         }
     }
 
@@ -68,7 +74,9 @@ impl X64Backend<'_> {
     fn replace_arguments(&mut self, e: &mut Emission, bytes: i32, start: i32) {
         self.put(e, LEA.sized(64), R10, self.frame.incoming(true, 0));
         self.frame.describe_address(e, (R10, 0));
-        self.frame.pushes().for_each(|(reg, offset)| self.put(e, LOAD.sized(64), reg, Place::at(R10, offset)));
+        for (reg, offset) in self.frame.pushes() {
+            self.put(e, LOAD.sized(64), reg, Place::at(R10, offset));
+        }
         self.frame.describe_saves(e, false);
         on_rm(e, PUSH, Place::at(R10, -8));
         for offset in (0..=bytes).rev().step_by(8) {
@@ -81,9 +89,13 @@ impl X64Backend<'_> {
 
     pub(super) fn ret(&mut self, e: &mut Emission) {
         self.leave_frame(e);
-        match self.popped_bytes.to_le_bytes() {
-            [0, 0, ..] => e.asm.bytes.push(0xc3),
-            [low, high, ..] => e.asm.bytes.extend_from_slice(&[0xc2, low, high]),
+        // Selection has refused a larger count.
+        let popped = self.popped_bytes as u16;
+        if popped == 0 {
+            e.asm.bytes.push(RET);
+        } else {
+            e.asm.bytes.push(RET_AND_POP);
+            e.asm.bytes.extend_from_slice(&popped.to_le_bytes());
         }
     }
 }

@@ -14,10 +14,17 @@ use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::{Base, Condition, Form, Inst, Mem};
 use crate::opcodes::*;
-use crate::registers::{RSP, xmm};
+use crate::registers::{RBP, RSP, xmm};
 
 const LOOP_ALIGN: Align = Align::new(16);
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+/// These extend the dividend from `rax` into `rdx`.
+const CDQ: &[u8] = &[0x99];
+const CQO: &[u8] = &[0x48, 0x99];
+const XOR_EDX_EDX: &[u8] = &[0x31, 0xd2];
+/// Plus a register.
+const BSWAP: &[u8] = &[0x0f, 0xc8];
+const NOP: u8 = 0x90;
 
 impl Encoder for X64Backend<'_> {
     const JUMP: u32 = ALWAYS;
@@ -71,16 +78,22 @@ impl Encoder for X64Backend<'_> {
             Inst::Vector(instruction) => self.encode_vector(e, instruction, at),
             Inst::Asm(number) => self.encode_statement(e, inst, number, at),
             Inst::Bytes(bytes) => e.asm.bytes.extend_from_slice(bytes),
-            Inst::Add { is_wide } => self.add(e, if is_wide { 64 } else { 32 }, at),
-            Inst::AddImmediate { is_wide, value } => self.add_immediate(e, if is_wide { 64 } else { 32 }, value, at),
+            Inst::Add { is_wide } => self.add(e, operand_bits(is_wide), at),
+            Inst::AddImmediate { is_wide, value } => self.add_immediate(e, operand_bits(is_wide), value, at),
             Inst::Bswap { is_wide } => {
-                self.bring(e, reg(at[0]), at[1], LOAD.sized(if is_wide { 64 } else { 32 }));
-                with_register(e.asm, is_wide, &[0x0f, 0xc8], reg(at[0]));
+                self.bring(e, reg(at[0]), at[1], LOAD.sized(operand_bits(is_wide)));
+                with_register(e.asm, is_wide, BSWAP, reg(at[0]));
             }
             Inst::Divide { is_signed, is_wide, mem } => {
-                let widen: &[u8] = if is_signed { &[0x48, 0x99][usize::from(!is_wide)..] } else { &[0x31, 0xd2] };
+                let widen = if !is_signed {
+                    XOR_EDX_EDX
+                } else if is_wide {
+                    CQO
+                } else {
+                    CDQ
+                };
                 e.asm.bytes.extend_from_slice(widen);
-                let opcode = if is_signed { IDIV } else { DIV }.sized(if is_wide { 64 } else { 32 });
+                let opcode = if is_signed { IDIV } else { DIV }.sized(operand_bits(is_wide));
                 self.encode(e, Form::Rm, opcode, Immediate::None, mem, at);
             }
             Inst::CompareWithZero { bits } => match at[0] {
@@ -91,15 +104,18 @@ impl Encoder for X64Backend<'_> {
                 }
             },
             Inst::FromVector { is_wide } => {
-                self.put(e, MOVD_FROM_VECTOR.sized(if is_wide { 64 } else { 32 }), reg(at[1]), Place::Reg(reg(at[0])));
+                self.put(e, MOVD_FROM_VECTOR.sized(operand_bits(is_wide)), reg(at[1]), Place::Reg(reg(at[0])));
             }
             Inst::Copy => self.copy_operand(e, inst, at[1], at[0]),
             Inst::SelectByBranch(cc) => {
-                let (cc, kept, other) = if at[0] == at[2] { (cc.inverse(), at[2], at[1]) } else { (cc, at[1], at[2]) };
+                let [dst, if_true, if_false] = [at[0], at[1], at[2]];
+                let is_inverted = dst == if_false;
+                let cc = if is_inverted { cc.inverse() } else { cc };
+                let [kept, other] = if is_inverted { [if_false, if_true] } else { [if_true, if_false] };
                 let done = e.asm.new_label();
-                self.copy_operand(e, inst, kept, at[0]);
+                self.copy_operand(e, inst, kept, dst);
                 e.asm.branch(cc.0.into(), done);
-                self.copy_operand(e, inst, other, at[0]);
+                self.copy_operand(e, inst, other, dst);
                 e.asm.bind(done);
             }
             Inst::Branch(condition) => branch(e, condition),
@@ -136,7 +152,7 @@ impl Encoder for X64Backend<'_> {
     }
 
     fn nop(&mut self, e: &mut Emission) {
-        e.asm.bytes.push(0x90);
+        e.asm.bytes.push(NOP);
     }
 
     fn dwarf_register(&self, reg: Reg) -> u16 {
@@ -181,10 +197,16 @@ pub fn reg(location: Location) -> Reg {
     location.as_reg().expect("the operand asked for a register")
 }
 
+#[inline]
+fn operand_bits(is_wide: bool) -> u32 {
+    if is_wide { 64 } else { 32 }
+}
+
 fn branch(e: &mut Emission, mut condition: Condition) {
     let [mut taken, mut other] = e.successors();
     if e.branches_to_second() {
-        (condition, taken, other) = (condition.inverse(), other, taken);
+        condition = condition.inverse();
+        std::mem::swap(&mut taken, &mut other);
     }
     let (cc, on_parity) = match condition {
         Condition::Is(cc) => (cc, None),
@@ -312,12 +334,16 @@ impl X64Backend<'_> {
                 let mut rm = self.rm(e, mem, at);
                 let mut opcode = opcode;
                 if at[1] != at[0] && rm.mentions(dst) {
+                    // Copying the first source would destroy the second, so the two change places.
                     debug_assert!(form == Form::Cmov || opcode.has(Bits::COMMUTES));
                     if rm != Place::Reg(dst) {
                         self.bring_from(e, dst, rm, opcode);
                     }
                     rm = self.place(e, at[1]);
-                    opcode.byte ^= u8::from(form == Form::Cmov);
+                    if form == Form::Cmov {
+                        // The low bit inverts the condition.
+                        opcode.byte ^= 1;
+                    }
                 } else {
                     self.bring(e, dst, at[1], opcode);
                 }
@@ -325,12 +351,8 @@ impl X64Backend<'_> {
             }
             Form::Unary | Form::UnaryWithReg => {
                 self.bring(e, first(), at[1], opcode);
-                (
-                    opcode,
-                    if form == Form::Unary { Field::Digit } else { Field::Reg(reg(at[2])) },
-                    None,
-                    Place::Reg(first()),
-                )
+                let field = if form == Form::Unary { Field::Digit } else { Field::Reg(reg(at[2])) };
+                (opcode, field, None, Place::Reg(first()))
             }
             Form::Merging => {
                 let dst = first();
@@ -341,15 +363,17 @@ impl X64Backend<'_> {
                 (opcode, Field::Reg(dst), Some(dst), rm)
             }
             Form::Fused => {
-                // The 213 and 132 forms overwrite a factor.
+                // The 132 and 213 forms overwrite a factor. Their opcodes lie this far below that of the 231 form.
+                const TO_132: u8 = 0x20;
+                const TO_213: u8 = 0x10;
                 let dst = first();
                 let [addend, factor] = [reg(at[1]), reg(at[2])];
                 let rm = self.rm(e, mem, at);
                 let other_form = |distance: u8| Opcode { byte: opcode.byte - distance, ..opcode };
                 if dst != addend && dst == factor {
-                    (other_form(0x20), Field::Reg(dst), Some(addend), rm)
+                    (other_form(TO_132), Field::Reg(dst), Some(addend), rm)
                 } else if dst != addend && rm == Place::Reg(dst) {
-                    (other_form(0x10), Field::Reg(dst), Some(factor), Place::Reg(addend))
+                    (other_form(TO_213), Field::Reg(dst), Some(factor), Place::Reg(addend))
                 } else {
                     self.bring(e, dst, at[1], opcode);
                     (opcode, Field::Reg(dst), Some(factor), rm)
@@ -364,13 +388,9 @@ impl X64Backend<'_> {
         match *at {
             [Location::Reg(dst), Location::Reg(a), Location::Reg(b)] if dst != a && dst != b => {
                 // `rbp` and `r13` need a displacement as a base.
-                let (base, index) = if a.0 & 7 == 5 { (b, a) } else { (a, b) };
-                self.put(
-                    e,
-                    LEA.sized(bits),
-                    dst,
-                    Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0, segment: None },
-                );
+                let [base, index] = if a.0 & 7 == RBP.0 { [b, a] } else { [a, b] };
+                let sum = Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0, segment: None };
+                self.put(e, LEA.sized(bits), dst, sum);
             }
             _ => self.encode(e, Form::Binary, Alu::Add.to_reg().sized(bits), Immediate::None, None, at),
         }

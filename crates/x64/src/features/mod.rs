@@ -6,6 +6,14 @@ use graver_ir::Treatment;
 
 use self::others::treatment;
 
+struct FeatureRow {
+    feature: Features,
+    /// LLVM's name for it.
+    name: &'static str,
+    /// What it directly implies, which always stands earlier in the table.
+    implied: Features,
+}
+
 macro_rules! features {
     ($($feature:ident $name:tt [$($implied:ident)*];)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -20,8 +28,8 @@ macro_rules! features {
             }
         }
 
-        /// Each feature, LLVM's name for it, and what it directly implies, which always stands earlier.
-        static TABLE: &[(Features, &str, Features)] = &[$((Features::$feature, $name, set!($($implied)*)),)*];
+        static TABLE: &[FeatureRow] =
+            &[$(FeatureRow { feature: Features::$feature, name: $name, implied: set!($($implied)*) },)*];
     };
 }
 
@@ -155,7 +163,7 @@ impl Features {
 
     /// The feature that LLVM calls `name`.
     pub fn named(name: &str) -> Option<Features> {
-        TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+        TABLE.iter().find(|row| row.name == name).map(|row| row.feature)
     }
 
     /// Whether it has been decided what the feature that LLVM calls `name` does.
@@ -165,21 +173,27 @@ impl Features {
 
     /// LLVM's names for these features.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        TABLE.iter().filter(move |row| self.contains(row.0)).map(|row| row.1)
+        TABLE.iter().filter(move |row| self.contains(row.feature)).map(|row| row.name)
     }
 
-    fn with_implied(self) -> Features {
-        TABLE
-            .iter()
-            .rev()
-            .fold(self, |all, &(feature, _, implied)| if all.contains(feature) { all | implied } else { all })
+    fn with_implied(mut self) -> Features {
+        for row in TABLE.iter().rev() {
+            if self.contains(row.feature) {
+                self |= row.implied;
+            }
+        }
+        self
     }
 
     /// Drops `lost` and all that rests on it.
     fn without(self, lost: Features) -> Features {
-        TABLE
-            .iter()
-            .fold(self - lost, |all, &(feature, _, implied)| if all.contains(implied) { all } else { all - feature })
+        let mut left = self - lost;
+        for row in TABLE {
+            if !left.contains(row.implied) {
+                left -= row.feature;
+            }
+        }
+        left
     }
 
     #[cfg(target_arch = "x86_64")]
@@ -214,7 +228,7 @@ mod tests {
     #[test]
     fn implications_point_backwards() {
         let mut earlier = Features::empty();
-        for &(feature, name, implied) in TABLE {
+        for &FeatureRow { feature, name, implied } in TABLE {
             assert!(earlier.contains(implied), "{name}");
             earlier |= feature;
         }

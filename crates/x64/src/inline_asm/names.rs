@@ -49,9 +49,13 @@ pub fn register(name: &str) -> Option<Reg> {
             .find_map(|prefix| name.strip_prefix(prefix)?.parse::<u8>().ok())
             .filter(|&number| number < count)
     };
-    (numbered(&["xmm", "ymm", "zmm"], 32).map(xmm)).or_else(|| numbered(&["k"], 8).map(mask)).or_else(|| {
-        (0..16).map(Reg).find(|&reg| high_byte(reg) == Some(name) || general(reg).iter().any(|own| own == name))
-    })
+    if let Some(number) = numbered(&["xmm", "ymm", "zmm"], 32) {
+        return Some(xmm(number));
+    }
+    if let Some(number) = numbered(&["k"], 8) {
+        return Some(mask(number));
+    }
+    (0..16).map(Reg).find(|&reg| high_byte(reg) == Some(name) || general(reg).iter().any(|own| own == name))
 }
 
 /// The depth of a register of the x87 stack.
@@ -72,12 +76,16 @@ pub fn is_never_live(name: &str) -> bool {
 
 /// Whether Intel's syntax might read a name as a register, a size or an operator.
 pub fn is_intel_keyword(name: &str) -> bool {
-    const WORDS: &str = "and byte cs ds dword eip eiz eq es far flat fs fword ge gs gt le lt mmword mod ne near not \
-        offset or oword ptr qword rip riz shl short shr ss st tbyte word xmmword xor ymmword zmmword";
+    #[rustfmt::skip]
+    const WORDS: &[&str] = &[
+        "and", "byte", "cs", "ds", "dword", "eip", "eiz", "eq", "es", "far", "flat", "fs", "fword", "ge", "gs", "gt",
+        "le", "lt", "mmword", "mod", "ne", "near", "not", "offset", "or", "oword", "ptr", "qword", "rip", "riz", "shl",
+        "short", "shr", "ss", "st", "tbyte", "word", "xmmword", "xor", "ymmword", "zmmword",
+    ];
     const FILES: [&str; 7] = ["bnd", "cr", "db", "dr", "mm", "tmm", "tr"];
     let name = name.to_ascii_lowercase();
     register(&name).is_some()
-        || WORDS.split_ascii_whitespace().any(|word| word == name)
+        || WORDS.contains(&name.as_str())
         || FILES.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
@@ -88,8 +96,10 @@ pub enum Code<'a> {
     Number(i64, i64),
     /// 0xff, 0xffff or 0xffffffff.
     LowBytes,
-    /// A symbol, or with `true` any integer too.
-    Symbolic(bool),
+    /// A symbol, and perhaps any integer too.
+    Symbolic {
+        takes_numbers: bool,
+    },
     Memory,
     /// The value is an address, and is printed as the memory there.
     Address,
@@ -130,8 +140,8 @@ pub fn code(text: &str) -> Option<Code<'_>> {
         "u" => Code::X87(Some(1)),
         "f" => Code::X87(None),
         "m" | "o" | "V" => Code::Memory,
-        "i" => Code::Symbolic(true),
-        "s" | "Ws" => Code::Symbolic(false),
+        "i" => Code::Symbolic { takes_numbers: true },
+        "s" | "Ws" => Code::Symbolic { takes_numbers: false },
         "n" => Code::Number(i64::MIN, i64::MAX),
         "I" => Code::Number(0, 31),
         "J" => Code::Number(0, 63),

@@ -84,8 +84,12 @@ impl Syntax<'_> {
 impl X64Backend<'_> {
     pub fn encode_statement(&self, e: &mut Emission, inst: &graver_codegen::Inst, number: u32, at: &[Location]) {
         let statement = &self.statements[number as usize];
-        let data = |operand: usize| e.body.vregs[e.body.operands[inst.operands.start as usize + operand].vreg];
-        let ties = statement.ties.iter().map(|&(to, from)| (reg(at[to]), at[from], data(from))).collect();
+        let operands = &e.body.operands[inst.operands.range()];
+        let mut ties = Vec::new();
+        for &(to, from) in &statement.ties {
+            let VRegData { class, width, .. } = e.body.vregs[operands[from].vreg];
+            ties.push(Move { from: at[from], to: Location::Reg(reg(at[to])), class, width });
+        }
         self.copy_at_once(e, ties);
 
         let is_intel = statement.asm.is_intel_syntax;
@@ -157,33 +161,36 @@ impl X64Backend<'_> {
             }
             Argument::Number(number) if modifier == Some(b'n') => number.wrapping_neg().to_string(),
             Argument::Number(number) => immediate(number.to_string(), ""),
-            Argument::Symbol(symbol, offset) if modifier == Some(b'a') => syntax.memory(
-                Place::Relative { kind: RelocKind::RELATIVE_32, target: RelocTarget::Symbol(symbol), offset },
-                0,
-            ),
+            Argument::Symbol(symbol, offset) if modifier == Some(b'a') => {
+                let target = RelocTarget::Symbol(symbol);
+                syntax.memory(Place::Relative { kind: RelocKind::RELATIVE_32, target, offset }, 0)
+            }
             Argument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
             Argument::X87(depth) => syntax.register(&format!("st({depth})")),
         }
     }
 
     /// Makes copies into distinct registers as if all ran together.
-    fn copy_at_once(&self, e: &mut Emission, mut copies: Vec<(Reg, Location, VRegData)>) {
+    fn copy_at_once(&self, e: &mut Emission, mut copies: Vec<Move>) {
         loop {
-            copies.retain(|&(to, from, _)| from != Location::Reg(to));
-            let is_read = |reg: Reg| copies.iter().any(|copy| copy.1 == Location::Reg(reg));
-            if let Some(free) = copies.iter().position(|copy| !is_read(copy.0)) {
-                let (to, from, VRegData { class, width, .. }) = copies.remove(free);
-                self.encode_move(e, Move { from, to: Location::Reg(to), class, width }, false);
+            copies.retain(|copy| copy.from != copy.to);
+            let is_read = |location: Location| copies.iter().any(|copy| copy.from == location);
+            if let Some(free) = copies.iter().position(|copy| !is_read(copy.to)) {
+                self.encode_move(e, copies.remove(free), false);
                 continue;
             }
-            // Only cycles are left.
-            let width = copies.iter().map(|copy| copy.2.width).max();
-            let (Some((to, from, _)), Some(width)) = (copies.pop(), width) else { return };
-            match class_of(to) {
-                Class::General => self.put(e, XCHG.sized(64), to, Place::Reg(reg(from))),
-                class => self.swap_vectors(e, class, width.into(), [to, reg(from)]),
+            // Only cycles are left, and each swap shortens one.
+            let Some(width) = copies.iter().map(|copy| copy.width).max() else { return };
+            let Move { from, to, .. } = copies.pop().expect("a copy in a cycle");
+            match class_of(reg(to)) {
+                Class::General => self.put(e, XCHG.sized(64), reg(to), Place::Reg(reg(from))),
+                class => self.swap_vectors(e, class, width.into(), [reg(to), reg(from)]),
             }
-            copies.iter_mut().filter(|copy| copy.1 == Location::Reg(to)).for_each(|copy| copy.1 = from);
+            for copy in &mut copies {
+                if copy.from == to {
+                    copy.from = from;
+                }
+            }
         }
     }
 }

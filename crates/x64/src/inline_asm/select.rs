@@ -28,7 +28,7 @@ enum Choice<'a> {
 }
 
 /// One operand of the template.
-struct Placed<'a> {
+struct PlacedOperand<'a> {
     request: OperandRequest<'a>,
     choice: Choice<'a>,
 }
@@ -42,7 +42,7 @@ struct Clobbers {
 }
 
 /// Where an output is after the statement.
-enum Left {
+enum OutputHome {
     Register(VReg),
     Memory(Rm),
 }
@@ -91,13 +91,13 @@ impl<'a> Lowering<'_, 'a, '_> {
         requests: Vec<OperandRequest<'a>>,
         template: &[TemplatePiece],
         clobbers: RegSet,
-    ) -> Result<Vec<Placed<'a>>, String> {
+    ) -> Result<Vec<PlacedOperand<'a>>, String> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| match names::code(code)? {
             Code::Exactly(reg) => Some(reg),
             _ => None,
         });
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
-        let mut placed = Vec::<Placed>::new();
+        let mut placed = Vec::<PlacedOperand>::new();
         for (number, request) in requests.iter().enumerate() {
             let ty = request.ty;
             let pointer = self.f.ty(request.value);
@@ -112,7 +112,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let rank = |choice: &Choice| match choice {
                 Choice::Constant => 0,
                 Choice::Memory if request.is_indirect && request.tied.is_none() => 1,
-                Choice::Any(class) if *class == representation(ty).0 => 2,
+                Choice::Any(class) if *class == representation(ty).class => 2,
                 Choice::Memory => 4,
                 _ => 3,
             };
@@ -126,7 +126,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             if let Choice::Fixed(reg) = choice {
                 taken |= reg;
             }
-            placed.push(Placed { request: request.clone(), choice });
+            placed.push(PlacedOperand { request: request.clone(), choice });
         }
         Ok(placed)
     }
@@ -136,8 +136,8 @@ impl<'a> Lowering<'_, 'a, '_> {
         let f = self.f;
         let value = request.value;
         let is_plain_input = !request.is_output && !request.is_indirect;
-        let number =
-            (is_plain_input && representation(ty).0 == Class::General).then(|| f.const_signed(value)).flatten();
+        let is_integer_input = is_plain_input && representation(ty).class == Class::General;
+        let number = if is_integer_input { f.const_signed(value) } else { None };
         let is_symbol = is_plain_input && f.as_symbol(value).is_some();
         let choice = match code {
             Code::Number(least, most) => {
@@ -149,7 +149,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                 is_mask.then_some(Choice::Constant)?
             }
             Code::Address => (is_plain_input && matches!(ty, Type::PTR | Type::I64)).then_some(Choice::Address)?,
-            Code::Symbolic(takes_numbers) => {
+            Code::Symbolic { takes_numbers } => {
                 // Where a register is allowed too, the instruction may have no room for an address or for 64 bits.
                 let is_forced = request.codes.len() == 1;
                 let fits = takes_numbers && number.is_some_and(|number| is_forced || i32::try_from(number).is_ok());
@@ -157,7 +157,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             }
             Code::Anything if number.is_some() || is_symbol => Choice::Constant,
             Code::Anything if request.is_indirect && request.tied.is_none() || ty == Type::F80 => Choice::Memory,
-            Code::Anything => Choice::Any(representation(ty).0),
+            Code::Anything => Choice::Any(representation(ty).class),
             Code::Memory => Choice::Memory,
             Code::Any(class) => Choice::Any(class),
             Code::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
@@ -191,7 +191,7 @@ impl<'a> Lowering<'_, 'a, '_> {
     }
 
     /// An input in a register of this class.
-    fn input_in(&mut self, class: Class, operand: &Placed, is_fixed: bool) -> VReg {
+    fn input_in(&mut self, class: Class, operand: &PlacedOperand, is_fixed: bool) -> VReg {
         let value = operand.request.value;
         let ty = operand.request.ty;
         if class == Class::Mask {
@@ -200,7 +200,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         }
         let from = if operand.request.is_indirect {
             self.address(value)
-        } else if representation(ty).0 != class {
+        } else if representation(ty).class != class {
             let slot = self.new_slot(ty);
             self.store_value(slot, value);
             slot
@@ -213,7 +213,7 @@ impl<'a> Lowering<'_, 'a, '_> {
     }
 
     /// The memory of an operand. That of a direct one is its own.
-    fn memory_of(&mut self, operand: &Placed) -> Rm {
+    fn memory_of(&mut self, operand: &PlacedOperand) -> Rm {
         if operand.request.is_indirect {
             self.address(operand.request.value)
         } else {
@@ -224,7 +224,7 @@ impl<'a> Lowering<'_, 'a, '_> {
     fn statement(
         &mut self,
         mut statement: Statement,
-        placed: &[Placed],
+        placed: &[PlacedOperand],
         clobbers: &Clobbers,
         template: &[TemplatePiece],
     ) -> Result<(), String> {
@@ -233,13 +233,15 @@ impl<'a> Lowering<'_, 'a, '_> {
         let writes_early = !clobbers.registers.is_empty()
             || placed.iter().any(|operand| operand.request.is_early || operand.request.tied.is_some());
         let mut operands = Vec::<Operand>::new();
-        let mut left = Vec::new();
+        let mut deliveries = Vec::new();
         let mut arguments: Vec<Option<Argument>> = vec![None; placed.len()];
         let mut uses_frame = statement.asm.aligns_stack || clobbers.stack;
 
-        for (number, operand @ &Placed { ref request, choice }) in
-            placed.iter().enumerate().filter(|(_, one)| one.request.is_output)
-        {
+        for (number, operand) in placed.iter().enumerate() {
+            let &PlacedOperand { ref request, choice } = operand;
+            if !request.is_output {
+                continue;
+            }
             let ty = request.ty;
             let class = match choice {
                 Choice::Any(class) => class,
@@ -250,19 +252,21 @@ impl<'a> Lowering<'_, 'a, '_> {
                 }
                 Choice::Constant | Choice::Memory | Choice::Address | Choice::X87(_) => continue,
             };
-            let is_ready = !request.is_indirect && representation(ty).0 == class && ty != Type::I1;
+            let is_ready = !request.is_indirect && representation(ty).class == class && ty != Type::I1;
             let vreg = if is_ready { self.s.def(request.value) } else { self.s.temp(carrier(class, ty)) };
-            left.extend((!is_ready).then_some((operand, Left::Register(vreg))));
+            if !is_ready {
+                deliveries.push((operand, OutputHome::Register(vreg)));
+            }
             arguments[number] = Some(Argument::Register(operands.len(), ty));
-            operands.push(if let Choice::Fixed(reg) = choice {
-                Operand::def(vreg).fixed(reg)
-            } else {
-                Operand::def(vreg)
+            operands.push(match choice {
+                Choice::Fixed(reg) => Operand::def(vreg).fixed(reg),
+                _ => Operand::def(vreg),
             });
         }
 
         let mut homes: Vec<Option<Rm>> = vec![None; placed.len()];
-        for (number, operand @ &Placed { ref request, choice }) in placed.iter().enumerate() {
+        for (number, operand) in placed.iter().enumerate() {
+            let &PlacedOperand { ref request, choice } = operand;
             let ty = request.ty;
             let value = request.value;
             let output = request.tied_output();
@@ -278,14 +282,18 @@ impl<'a> Lowering<'_, 'a, '_> {
                     continue;
                 }
                 Choice::Memory => {
-                    let home = output.and_then(|output| homes[output]).unwrap_or_else(|| self.memory_of(operand));
-                    match (request.is_indirect, request.is_output) {
-                        (false, true) => left.push((operand, Left::Memory(home))),
-                        (false, false) => self.store_value(home, value),
-                        (true, _) if output.is_some_and(|output| placed[output].request.value != value) => {
+                    let home = match output.and_then(|output| homes[output]) {
+                        Some(shared) => shared,
+                        None => self.memory_of(operand),
+                    };
+                    if request.is_indirect {
+                        if output.is_some_and(|output| placed[output].request.value != value) {
                             return Err("that ties two places in memory".into());
                         }
-                        (true, _) => {}
+                    } else if request.is_output {
+                        deliveries.push((operand, OutputHome::Memory(home)));
+                    } else {
+                        self.store_value(home, value);
                     }
                     let start = operands.len();
                     let mem = home.mem.expect("an address");
@@ -333,29 +341,28 @@ impl<'a> Lowering<'_, 'a, '_> {
         statement.arguments =
             arguments.into_iter().collect::<Option<_>>().ok_or("with an output in any x87 register")?;
         print::check(&statement, template, &operands, self.s.body)?;
-        stack.iter().rev().for_each(|&input| self.push_x87_operand(&placed[input]));
-        let frame = &mut self.backend.frame;
-        frame.has_hidden_calls |= statement.asm.aligns_stack || clobbers.stack;
+        for &input in stack.iter().rev() {
+            self.push_x87_operand(&placed[input]);
+        }
+        self.backend.frame.has_hidden_calls |= statement.asm.aligns_stack || clobbers.stack;
         let traits = if uses_frame { Traits::USES_FRAME } else { Traits::empty() };
-        self.push(
-            Inst::Asm(self.backend.statements.len() as u32),
-            traits,
-            clobbers.registers - fixed_outputs,
-            &operands,
-        );
+        let inst = Inst::Asm(self.backend.statements.len() as u32);
+        self.push(inst, traits, clobbers.registers - fixed_outputs, &operands);
         self.backend.statements.push(statement);
         self.empty_x87(placed, &stack, clobbers.x87)?;
-        left.into_iter().for_each(|(operand, place)| self.deliver(operand, place));
+        for (operand, home) in deliveries {
+            self.deliver(operand, home);
+        }
         Ok(())
     }
 
     /// Takes an output to where the rest of the function expects it.
-    fn deliver(&mut self, operand: &Placed, place: Left) {
+    fn deliver(&mut self, operand: &PlacedOperand, place: OutputHome) {
         let value = operand.request.value;
         let ty = operand.request.ty;
         let home = match place {
-            Left::Memory(home) => home,
-            Left::Register(mut vreg) => {
+            OutputHome::Memory(home) => home,
+            OutputHome::Register(mut vreg) => {
                 if self.s.body.vregs[vreg].class == Class::Mask {
                     vreg = self.move_mask(vreg, ty.bits());
                 }
@@ -375,24 +382,26 @@ impl<'a> Lowering<'_, 'a, '_> {
         }
     }
 
-    fn push_x87_operand(&mut self, operand: &Placed) {
+    fn push_x87_operand(&mut self, operand: &PlacedOperand) {
         let home = self.memory_of(operand);
         if !operand.request.is_indirect {
             self.store_value(home, operand.request.value);
         }
-        self.emit(Form::Rm, x87_moves(operand.request.ty)[0], &[], home);
+        let [push, _] = x87_moves(operand.request.ty);
+        self.emit(Form::Rm, push, &[], home);
     }
 
     /// The statement has popped the inputs that it overwrites, and pushed its outputs.
-    fn empty_x87(&mut self, placed: &[Placed], inputs: &[usize], clobbered: u8) -> Result<(), String> {
+    fn empty_x87(&mut self, placed: &[PlacedOperand], inputs: &[usize], clobbered: u8) -> Result<(), String> {
         let outputs =
             || placed.iter().filter(|operand| operand.request.is_output && matches!(operand.choice, Choice::X87(_)));
         for depth in 0..outputs().count() as u8 {
             let output = outputs().find(|output| output.choice == Choice::X87(Some(depth)));
             let output = output.ok_or("whose x87 outputs are not at the top of that stack")?;
             let home = self.memory_of(output);
-            self.emit(Form::Rm, x87_moves(output.request.ty)[1], &[], home);
-            self.deliver(output, Left::Memory(home));
+            let [_, pop] = x87_moves(output.request.ty);
+            self.emit(Form::Rm, pop, &[], home);
+            self.deliver(output, OutputHome::Memory(home));
         }
         for &input in inputs {
             let is_popped = |depth: u8| {
@@ -409,7 +418,7 @@ impl<'a> Lowering<'_, 'a, '_> {
 /// The type as which a register of this class holds the bits of a `ty`.
 fn carrier(class: Class, ty: Type) -> Type {
     match (class, ty.store_size()) {
-        _ if representation(ty).0 == class => ty,
+        _ if representation(ty).class == class => ty,
         (Class::General, bytes) => Type::int(8 * bytes),
         (Class::Mask, _) => Type::I1.vector(64),
         (_, bytes) => Type::I8.vector(bytes.max(2)),
@@ -426,30 +435,36 @@ fn x87_moves(ty: Type) -> [Opcode; 2] {
 }
 
 /// The registers that outputs name. No two outputs, and no two inputs, may need the same one.
-fn fixed_outputs(placed: &[Placed]) -> Result<RegSet, String> {
-    let mut named = [RegSet::EMPTY; 2];
+fn fixed_outputs(placed: &[PlacedOperand]) -> Result<RegSet, String> {
+    let mut inputs = RegSet::EMPTY;
+    let mut outputs = RegSet::EMPTY;
     for operand in placed {
         if let Choice::Fixed(reg) = operand.choice {
-            let set = &mut named[usize::from(operand.request.is_output)];
+            let set = if operand.request.is_output { &mut outputs } else { &mut inputs };
             if set.contains(reg) {
                 return Err(format!("with two values in `{}`", names::name(reg, 8)));
             }
             *set |= reg;
         }
     }
-    Ok(named[1])
+    Ok(outputs)
 }
 
 /// The inputs on the x87 stack, from its top.
-fn x87_inputs(placed: &[Placed]) -> Result<Vec<usize>, String> {
-    let depth = |number: usize| match placed[number].choice {
-        Choice::X87(depth) if !placed[number].request.is_output => Some(depth),
-        _ => None,
-    };
-    let mut stack: Vec<usize> = (0..placed.len()).filter(|&number| depth(number).is_some()).collect();
-    stack.sort_by_key(|&number| depth(number).flatten().unwrap_or(u8::MAX));
-    let is_in_place = (0..).zip(&stack).all(|(at, &number)| depth(number).flatten().is_none_or(|depth| depth == at));
-    (is_in_place && stack.len() <= X87_DEPTH)
-        .then_some(stack)
-        .ok_or("whose x87 inputs are not at the top of that stack".into())
+fn x87_inputs(placed: &[PlacedOperand]) -> Result<Vec<usize>, String> {
+    let mut inputs = Vec::new();
+    for (number, operand) in placed.iter().enumerate() {
+        if let Choice::X87(depth) = operand.choice
+            && !operand.request.is_output
+        {
+            inputs.push((number, depth));
+        }
+    }
+    // Those that may be at any depth go below the others.
+    inputs.sort_by_key(|&(_, depth)| depth.unwrap_or(u8::MAX));
+    let is_in_place = (0..).zip(&inputs).all(|(at, &(_, depth))| depth.is_none_or(|depth| usize::from(depth) == at));
+    if !is_in_place || inputs.len() > X87_DEPTH {
+        return Err("whose x87 inputs are not at the top of that stack".into());
+    }
+    Ok(inputs.into_iter().map(|(number, _)| number).collect())
 }

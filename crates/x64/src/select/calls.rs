@@ -10,7 +10,11 @@ use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
 use crate::inst::{Base, Inst, Segment};
+use crate::opcodes::{LEA, UD2};
 use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI};
+
+const REP: u8 = 0xf3;
+const MOVSB: u8 = 0xa4;
 
 /// A larger argument is copied by `rep movsb`.
 const MAX_UNROLLED_COPY: u32 = 256;
@@ -70,12 +74,12 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         let to = Rm::fixed(Base::Outgoing, offset as i32);
         if bytes > MAX_UNROLLED_COPY {
             let copy: &[u8] = match Segment::of(self.f.ty(source)) {
-                None => &[0xf3, 0xa4],
-                Some(Segment::Ss) => &[0xf3, Segment::Ss as u8, 0xa4],
-                Some(Segment::Fs) => &[0xf3, Segment::Fs as u8, 0xa4],
-                Some(Segment::Gs) => &[0xf3, Segment::Gs as u8, 0xa4],
+                None => &[REP, MOVSB],
+                Some(Segment::Ss) => &[REP, Segment::Ss as u8, MOVSB],
+                Some(Segment::Fs) => &[REP, Segment::Fs as u8, MOVSB],
+                Some(Segment::Gs) => &[REP, Segment::Gs as u8, MOVSB],
             };
-            let destination = self.compute(crate::opcodes::LEA.sized(64), Type::PTR, to);
+            let destination = self.compute(LEA.sized(64), Type::PTR, to);
             let source = self.s.floating(source);
             let count = self.s.with_remat(Remat::Bits(bytes.into()), Type::I64);
             let operands =
@@ -84,8 +88,12 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         }
         let from = self.address(source);
         let mut done = 0;
-        let widths = [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8];
-        for ty in widths.into_iter().skip(usize::from(bytes <= MAX_WORDWISE_COPY)) {
+        let pieces: &[Type] = if bytes <= MAX_WORDWISE_COPY {
+            &[Type::I64, Type::I32, Type::I16, Type::I8]
+        } else {
+            &[Type::F128, Type::I64, Type::I32, Type::I16, Type::I8]
+        };
+        for &ty in pieces {
             while bytes - done >= ty.store_size() {
                 let piece = self.s.temp(ty);
                 self.load_into(piece, ty, from.plus(done as i32));
@@ -112,16 +120,18 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         let callee = match target {
             Some(_) => None,
             // A folded load might need a segment prefix, and `notrack` takes the place of that.
-            None if is_untracked => Some(self.s.any(pointer).into()),
+            None if is_untracked => Some(Rm::from(self.s.any(pointer))),
             None => Some(self.rm(pointer)),
         };
-        operands.extend(callee.iter().flat_map(|rm| rm.operands().iter().copied()));
+        if let Some(rm) = &callee {
+            operands.extend_from_slice(rm.operands());
+        }
         let mem = callee.and_then(|rm| rm.mem);
         let inst = Inst::Call { target, mem, is_untracked, popped: plan.popped, passes_wide_vectors };
         self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
     }
 
-    /// That takes `r10`.
+    /// Moving them takes `r10`, and a callee that is a pointer then takes `r11`.
     fn can_move_arguments(plan: &CallPlan) -> bool {
         let taken = plan.argument_registers();
         !(taken.contains(R10) || taken.contains(R11) && plan.target.is_none())
@@ -184,6 +194,6 @@ impl Lowering<'_, '_, '_> {
         let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
         let call = Inst::Call { target, mem: None, is_untracked: false, popped: 0, passes_wide_vectors: false };
         self.push(call, Traits::CALL, ALL - self.backend.target.conventions.c.callee_saved, &[exception]);
-        self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]);
+        self.plain(Inst::Bytes(UD2), &[]);
     }
 }

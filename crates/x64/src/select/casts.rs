@@ -112,7 +112,7 @@ impl Lowering<'_, '_, '_> {
         let source = self.f.operand(node, 0);
         let ty = self.f.ty(node);
         let dst = self.s.def(node);
-        match [self.f.ty(source), ty].map(|ty| representation(ty).0) {
+        match [self.f.ty(source), ty].map(|ty| representation(ty).class) {
             [Class::General, Class::Vector] => {
                 let rm = self.working_rm(source);
                 self.emit(Form::RegRm, MOVD_TO_VECTOR.sized(working_bits(ty)), &[Operand::def(dst)], rm);

@@ -1,6 +1,6 @@
 //! What a function finds on entry: its parameters, variadic ones included.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, SlotData, Tie};
+use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, Slot, SlotData, Tie, VReg};
 use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
@@ -26,23 +26,32 @@ impl Lowering<'_, '_, '_> {
         let mut unnamed = SmallVec::<[_; 4]>::new();
         if let Some(area) = self.backend.register_save_area {
             let arguments = self.backend.convention.incoming(&self.f.signature);
-            for (registers, named, ty, start) in [
-                (self.backend.target.conventions.c.general_args, arguments.general_count, Type::I64, 0),
-                (self.backend.target.conventions.c.vector_args, arguments.vector_count, Type::F128, GENERAL_BYTES),
-            ] {
-                let places = registers.iter().zip((start..).step_by(ty.store_size() as usize)).skip(named as usize);
-                unnamed.extend(places.map(|(&reg, offset)| (reg, ty, (Area::Slot(area), offset))));
+            let convention = &self.backend.target.conventions.c;
+            for (index, &reg) in (0..).zip(convention.general_args).skip(arguments.general_count as usize) {
+                unnamed.push((reg, Type::I64, (Area::Slot(area), 8 * index)));
+            }
+            for (index, &reg) in (0..).zip(convention.vector_args).skip(arguments.vector_count as usize) {
+                unnamed.push((reg, Type::F128, (Area::Slot(area), GENERAL_BYTES + 16 * index)));
             }
         }
         self.parameters(&unnamed);
         Ok(())
     }
 
+    fn register_save_area(&mut self) -> Slot {
+        if let Some(area) = self.backend.register_save_area {
+            return area;
+        }
+        let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
+        let area = self.s.body.slots.push(data);
+        self.backend.register_save_area = Some(area);
+        area
+    }
+
     pub fn start_varargs(&mut self, node: Value) {
         let arguments = self.backend.convention.incoming(&self.f.signature);
         let list = self.address(self.f.operand(node, 0));
-        let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
-        let area = *self.backend.register_save_area.get_or_insert_with(|| self.s.body.slots.push(data));
+        let area = self.register_save_area();
         for (field, used) in [
             (GENERAL_OFFSET, 8 * arguments.general_count),
             (VECTOR_OFFSET, GENERAL_BYTES + 16 * arguments.vector_count),
@@ -65,22 +74,25 @@ impl Lowering<'_, '_, '_> {
             if ty.is_float() { (VECTOR_OFFSET, 16, SAVED_BYTES) } else { (GENERAL_OFFSET, 8, GENERAL_BYTES) };
         let lea = LEA.sized(64);
         let used = self.compute(LOAD, Type::I64, list.plus(field));
-        let [stack, registers] =
-            [STACK_AREA, REGISTER_AREA].map(|field| self.compute(LOAD.sized(64), Type::PTR, list.plus(field)));
+        let stack = self.compute(LOAD.sized(64), Type::PTR, list.plus(STACK_AREA));
+        let registers = self.compute(LOAD.sized(64), Type::PTR, list.plus(REGISTER_AREA));
         let in_registers = self.compute(lea, Type::PTR, Rm::indexed(Some(registers), used, 0, 0));
-        let [more_used, rest_of_stack] =
-            [(used, step), (stack, 8)].map(|(old, step)| self.compute(lea, Type::I64, Rm::at(old, step)));
+        let more_used = self.compute(lea, Type::I64, Rm::at(used, step));
+        let rest_of_stack = self.compute(lea, Type::I64, Rm::at(stack, 8));
         let (compare, limit) = Alu::Cmp.with_immediate(32, limit as i32);
         self.emit_with(Form::Rm, compare, &[], used.into(), limit);
-        let [address, used, stack] =
-            [(in_registers, stack), (more_used, used), (stack, rest_of_stack)].map(|(if_fits, otherwise)| {
-                let chosen = self.s.temp(Type::I64);
-                self.cmov(chosen, Cc::BELOW, 64, if_fits.into(), Operand::any(otherwise).tied(Tie::Strong));
-                chosen
-            });
+        let address = self.choose_if_below(in_registers, stack);
+        let used = self.choose_if_below(more_used, used);
+        let stack = self.choose_if_below(stack, rest_of_stack);
         self.store_operand(list.plus(field), Operand::reg(used), Type::I32);
         self.store_operand(list.plus(STACK_AREA), Operand::reg(stack), Type::PTR);
         let dst = self.s.def(node);
         self.load_into(dst, ty, Rm::at(address, 0));
+    }
+
+    fn choose_if_below(&mut self, if_below: VReg, otherwise: VReg) -> VReg {
+        let chosen = self.s.temp(Type::I64);
+        self.cmov(chosen, Cc::BELOW, 64, if_below.into(), Operand::any(otherwise).tied(Tie::Strong));
+        chosen
     }
 }

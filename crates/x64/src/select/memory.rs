@@ -2,7 +2,7 @@
 //!
 //! x86-64 orders everything but a store before a later load, so only sequentially consistent stores and fences cost.
 
-use graver_codegen::{Class, Operand, RegSet, Tie, Traits, representation};
+use graver_codegen::{Class, Operand, RegSet, Representation, Tie, Traits, VReg, representation};
 use graver_ir::{Diagnostic, Op, Ordering, RmwOp, TlsModel, Type, Value};
 
 use super::Lowering;
@@ -29,10 +29,11 @@ impl Lowering<'_, '_, '_> {
         self.load_into(dst, self.f.ty(node), from);
     }
 
-    pub fn load_into(&mut self, dst: graver_codegen::VReg, ty: Type, from: Rm) {
-        let opcode = match representation(ty) {
-            (Class::General, _) => extension(stored_bits(ty), 32, false),
-            (Class::Memory, _) => {
+    pub fn load_into(&mut self, dst: VReg, ty: Type, from: Rm) {
+        let Representation { class, width } = representation(ty);
+        let opcode = match class {
+            Class::General => extension(stored_bits(ty), 32, false),
+            Class::Memory => {
                 self.emit(Form::Rm, FLD_EXTENDED, &[], from);
                 return self.pop_x87(dst);
             }
@@ -40,8 +41,8 @@ impl Lowering<'_, '_, '_> {
                 let bits = self.compute(MOVZX_WORD, Type::I32, from);
                 return self.emit(Form::RegRm, MOVD_TO_VECTOR, &[Operand::def(dst)], bits.into());
             }
-            (_, bytes @ 32..) => return self.access_long_vector(Operand::def(dst), from, bytes),
-            (_, bytes) => vector_load(bytes),
+            _ if width >= 32 => return self.access_long_vector(Operand::def(dst), from, width),
+            _ => vector_load(width),
         };
         self.emit(Form::RegRm, opcode, &[Operand::def(dst)], from);
     }
@@ -53,10 +54,11 @@ impl Lowering<'_, '_, '_> {
             let unused = self.s.temp(Type::I64);
             return self.exchange(XCHG, unused, [address, value]);
         }
-        if !operand.is_simple() || !(self.update_in_place(address, value) || self.store_lane(node)) {
-            let to = self.address(address);
-            self.store_value(to, value);
+        if operand.is_simple() && (self.update_in_place(address, value) || self.store_lane(node)) {
+            return;
         }
+        let to = self.address(address);
+        self.store_value(to, value);
     }
 
     pub fn store_value(&mut self, to: Rm, value: Value) {
@@ -72,9 +74,10 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn store_operand(&mut self, to: Rm, source: Operand, ty: Type) {
-        match representation(ty) {
-            (Class::General, _) => self.emit(Form::RegRm, STORE.sized(stored_bits(ty)), &[source], to),
-            (Class::Memory, _) => {
+        let Representation { class, width } = representation(ty);
+        match class {
+            Class::General => self.emit(Form::RegRm, STORE.sized(stored_bits(ty)), &[source], to),
+            Class::Memory => {
                 self.emit(Form::Rm, FLD_EXTENDED, &[], source.into());
                 self.emit(Form::Rm, FSTP_EXTENDED, &[], to);
             }
@@ -83,8 +86,8 @@ impl Lowering<'_, '_, '_> {
                 self.plain(Inst::FromVector { is_wide: false }, &[Operand::def(bits), source]);
                 self.store_operand(to, Operand::reg(bits), Type::I16);
             }
-            (_, bytes @ 32..) => self.access_long_vector(source, to, bytes),
-            (_, bytes) => self.emit(Form::RegRm, vector_load(bytes).plus(1), &[source], to),
+            _ if width >= 32 => self.access_long_vector(source, to, width),
+            _ => self.emit(Form::RegRm, vector_load(width).plus(1), &[source], to),
         }
     }
 
@@ -128,7 +131,7 @@ impl Lowering<'_, '_, '_> {
         }
     }
 
-    fn exchange(&mut self, opcode: Opcode, old: graver_codegen::VReg, [address, value]: [Value; 2]) {
+    fn exchange(&mut self, opcode: Opcode, old: VReg, [address, value]: [Value; 2]) {
         let to = self.address(address).late();
         let new = self.s.consumed(value);
         let opcode = opcode.sized(stored_bits(self.f.ty(value)));
@@ -184,6 +187,7 @@ impl Lowering<'_, '_, '_> {
         let opcode = match self.f.const_bits(locality) {
             _ if self.f.is_zero(is_data) => return,
             _ if !self.f.is_zero(is_write) && self.has(Features::PRFCHW) => PREFETCHW,
+            // The digits 1 to 3 are `prefetcht0` to `prefetcht2`, and 0 is `prefetchnta`.
             Some(locality @ 1..=3) => PREFETCH.digit(4 - locality as u8),
             _ => PREFETCH,
         };

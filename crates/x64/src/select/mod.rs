@@ -24,7 +24,7 @@ pub use self::operands::Rm;
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::Inst;
-use crate::opcodes::Alu;
+use crate::opcodes::{Alu, INT3, NOT, UD2};
 use crate::registers::{RAX, RDX};
 
 pub struct Lowering<'s, 'a, 't> {
@@ -107,7 +107,7 @@ impl Lowering<'_, '_, '_> {
             Op::Bswap => self.swap_bytes(node),
             Op::Opaque => self.opaque(node),
             Op::ICmp | Op::FCmp => self.comparison_value(node),
-            Op::Select if representation(ty).0 == Class::General => self.select_integer(node),
+            Op::Select if representation(ty).class == Class::General => self.select_integer(node),
             Op::Select if ty == Type::F80 => self.select_x87(node),
             Op::Select => self.select_float(node),
             Op::Trunc => self.truncate(node),
@@ -132,8 +132,8 @@ impl Lowering<'_, '_, '_> {
             Op::EhTypeId => return self.s.type_id(),
             Op::Resume => self.resume(node),
             Op::Trap if self.f.next(node).is_some_and(|next| self.f.op(next) == Op::Unreachable) => {}
-            Op::Unreachable | Op::Trap => self.plain(Inst::Bytes(&[0x0f, 0x0b]), &[]),
-            Op::DebugTrap => self.plain(Inst::Bytes(&[0xcc]), &[]),
+            Op::Unreachable | Op::Trap => self.plain(Inst::Bytes(UD2), &[]),
+            Op::DebugTrap => self.plain(Inst::Bytes(INT3), &[]),
 
             Op::AtomicRmw => self.read_modify_write(node),
             Op::CmpXchg => self.compare_exchange(node),
@@ -157,7 +157,7 @@ impl Lowering<'_, '_, '_> {
 
     fn xor(&mut self, node: Value) {
         match self.f.const_signed(self.f.operand(node, 1)) {
-            Some(-1) if self.f.ty(node) != Type::I1 => self.unary(node, crate::opcodes::NOT, self.f.operand(node, 0)),
+            Some(-1) if self.f.ty(node) != Type::I1 => self.unary(node, NOT, self.f.operand(node, 0)),
             _ => self.alu(node, Alu::Xor),
         }
     }

@@ -7,10 +7,11 @@ use super::Lowering;
 use crate::inst::{Base, Form, Inst, Mem, Segment};
 use crate::opcodes::{Immediate, Opcode};
 
-/// An `rm` operand.
+/// An `rm` operand: the register or memory that a ModRM byte names.
 #[derive(Clone, Copy)]
 pub struct Rm {
     pub mem: Option<Mem>,
+    /// The value, or the registers of `mem`. Any that are left over mean nothing.
     operands: [Operand; 2],
 }
 
@@ -39,7 +40,8 @@ impl Rm {
     }
 
     pub fn indexed(base: Option<VReg>, index: VReg, shift: u32, offset: i32) -> Rm {
-        let mem = Mem { base: base.map_or(Base::None, |_| Base::Reg), shift: Some(shift as u8), offset, segment: None };
+        let kind = if base.is_some() { Base::Reg } else { Base::None };
+        let mem = Mem { base: kind, shift: Some(shift as u8), offset, segment: None };
         Rm { mem: Some(mem), operands: [base.unwrap_or(index), index].map(Operand::reg) }
     }
 
@@ -95,13 +97,8 @@ impl Lowering<'_, '_, '_> {
 
     #[inline]
     pub fn emit_with(&mut self, form: Form, opcode: Opcode, leading: &[Operand], rm: Rm, immediate: Immediate) {
-        self.push_with_rm(
-            Inst::Encoded { form, opcode, immediate, mem: rm.mem },
-            Traits::empty(),
-            RegSet::EMPTY,
-            leading,
-            rm,
-        );
+        let inst = Inst::Encoded { form, opcode, immediate, mem: rm.mem };
+        self.push_with_rm(inst, Traits::empty(), RegSet::EMPTY, leading, rm);
     }
 
     #[inline]
@@ -204,7 +201,10 @@ impl Lowering<'_, '_, '_> {
             AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Remat::Symbol(symbol, 0), Type::PTR))),
         };
         let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset, segment: None });
-        let index = index.map_or(VReg::new(0), |(index, _)| self.s.reg(index));
+        let index = match index {
+            Some((index, _)) => self.s.reg(index),
+            None => VReg::new(0),
+        };
         Rm { mem, operands: [register.unwrap_or(index), index].map(Operand::reg) }
     }
 }

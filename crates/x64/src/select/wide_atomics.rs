@@ -4,14 +4,14 @@ use graver_codegen::{Operand, Operands};
 use graver_ir::{Function, Op, Ordering, Type, Value};
 
 use super::Lowering;
-use crate::inst::{Form, Inst};
+use crate::inst::{Form, Inst, Segment};
 use crate::opcodes::MOVAPS;
 use crate::registers::{RAX, RCX, RDI, RDX, RSI};
 
 /// `lock cmpxchg16b [rdi]` between two `xchg rsi, rbx`, since the frame may have taken `rbx`.
 macro_rules! exchange {
-    ($($segment:literal)?) => {
-        &[0x48, 0x87, 0xf3, $($segment,)? 0xf0, 0x48, 0x0f, 0xc7, 0x0f, 0x48, 0x87, 0xf3]
+    ($($segment:expr)?) => {
+        &[0x48, 0x87, 0xf3, $($segment as u8,)? 0xf0, 0x48, 0x0f, 0xc7, 0x0f, 0x48, 0x87, 0xf3]
     };
 }
 
@@ -43,10 +43,11 @@ impl Lowering<'_, '_, '_> {
         for (&input, reg) in inputs.iter().zip([RDI, RAX, RDX, RSI, RCX]) {
             operands.push(Operand::reg(self.s.floating(input)).fixed(reg));
         }
-        let bytes: &[u8] = match self.f.ty(inputs[0]).address_space() {
-            256 => exchange!(0x65),
-            257 => exchange!(0x64),
-            _ => exchange!(),
+        let bytes: &[u8] = match Segment::of(self.f.ty(inputs[0])) {
+            Some(Segment::Gs) => exchange!(Segment::Gs),
+            Some(Segment::Fs) => exchange!(Segment::Fs),
+            // In 64-bit mode, the base of `ss` is zero.
+            Some(Segment::Ss) | None => exchange!(),
         };
         self.plain(Inst::Bytes(bytes), &operands);
     }

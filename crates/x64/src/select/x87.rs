@@ -57,7 +57,9 @@ impl Lowering<'_, '_, '_> {
             self.emit(Form::Rm, opcode, &[], scratch);
             return self.pop_x87(dst);
         }
-        f.operands(node).iter().for_each(|&operand| self.push_x87(operand));
+        for &operand in f.operands(node).iter() {
+            self.push_x87(operand);
+        }
         let bytes: &[u8] = match op {
             Op::FAdd => &[0xde, 0xc1],
             Op::FMul => &[0xde, 0xc9],

@@ -70,7 +70,8 @@ impl Fixed {
         let mut values = f.call_args(call).iter().copied().chain(f.results(call));
         features.contains(self.needs)
             && (f.call_args(call).len(), f.result_count(call)) == (self.inputs.len(), self.results.len())
-            && values.all(|value| representation(f.ty(value)).0 == Class::General && Segment::of(f.ty(value)).is_none())
+            && values
+                .all(|value| representation(f.ty(value)).class == Class::General && Segment::of(f.ty(value)).is_none())
     }
 
     pub fn select(&self, lowering: &mut Lowering, call: Value) {

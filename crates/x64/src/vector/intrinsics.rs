@@ -171,7 +171,7 @@ struct PlannedCall {
 impl VectorPlan<'_> {
     pub fn intrinsic(&mut self, node: Value) -> Option<Input> {
         let PlannedCall { result, class, lanes } = self.call(node)?;
-        let found = (self.f.result_count(node) == 1).then(|| representation(self.f.ty(node)).0);
+        let found = (self.f.result_count(node) == 1).then(|| representation(self.f.ty(node)).class);
         match class {
             Some(Class::Mask) if found == Some(Class::General) => self.register_bits(result, lanes),
             _ => (class == found && self.f.result_count(node) <= 1).then_some(result),

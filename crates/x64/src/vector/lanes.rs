@@ -181,7 +181,9 @@ impl VectorPlan<'_> {
         let is_cleared = (0..scalars.len()).all(|at| scalars[at].is_some() || is_blank(kept(at)))
             && (0..scalars.len()).any(|at| f.is_zero(scalars[at].unwrap_or(kept(at))));
         if is_cleared {
-            scalars.iter_mut().for_each(|scalar| *scalar = scalar.filter(|&scalar| !is_blank(scalar)));
+            for scalar in &mut scalars {
+                *scalar = scalar.filter(|&scalar| !is_blank(scalar));
+            }
         }
         let Some(first) = scalars.iter().flatten().next().copied() else { return Some(Input::Zeros) };
         let is_uniform = scalars.iter().flatten().all(|&scalar| scalar == first);

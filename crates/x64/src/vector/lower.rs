@@ -121,12 +121,12 @@ impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
                 }
             }
         }
-        let width = representation(ty).1;
+        let width = representation(ty).width;
         match result {
             Input::Step(_) => {}
             // Copies and spills move as many bytes as a register's own width, and an undefined one may read differently
             // each time.
-            Input::Value(value) if representation(f.ty(value)).1 == width && f.op(node) != Op::Freeze => {
+            Input::Value(value) if representation(f.ty(value)).width == width && f.op(node) != Op::Freeze => {
                 self.lowering.s.alias(node, value)
             }
             _ => {
@@ -147,7 +147,7 @@ impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
             Input::Zeros => smallvec![0; size],
             Input::Ones => smallvec![0xff; size],
             Input::Constant(index) => self.plan.constants[index as usize].clone(),
-            Input::Value(value) if f.is_constant(value) && representation(f.ty(value)).0 == Class::Vector => {
+            Input::Value(value) if f.is_constant(value) && representation(f.ty(value)).class == Class::Vector => {
                 s.constant_bytes(value)
             }
             _ => return None,

@@ -53,37 +53,55 @@ enum IntrinsicForm {
     },
 }
 
-/// Names with a `?` stand for two: with `s`, and with `u` and the bit [`U`].
+/// Each name with its opcode and its form. The bit [`U`] turns a signed operation into the unsigned one.
 #[rustfmt::skip]
 const NEON: &[(&str, u32, IntrinsicForm)] = {
     use IntrinsicForm::*;
     &[
-        ("?hadd", 0x0e20_0400, Same(2, 32)), ("?rhadd", 0x0e20_1400, Same(2, 32)), ("?hsub", 0x0e20_2400, Same(2, 32)),
-        ("?qadd", 0x0e20_0c00, Same(2, 64)), ("?qsub", 0x0e20_2c00, Same(2, 64)), ("?abd", 0x0e20_7400, Same(2, 32)),
-        ("?shl", SSHL, Same(2, 64)), ("?qshl", 0x0e20_4c00, Same(2, 64)), ("?rshl", 0x0e20_5400, Same(2, 64)),
-        ("?qrshl", 0x0e20_5c00, Same(2, 64)), ("?max", 0x0e20_6400, Same(2, 32)), ("?min", 0x0e20_6c00, Same(2, 32)),
-        ("?maxp", 0x0e20_a400, Same(2, 32)), ("?minp", 0x0e20_ac00, Same(2, 32)), ("addp", ADDP, Same(2, 64)),
-        ("pmul", 0x2e20_9c00, Same(2, 8)), ("abs", 0x0e20_b800, Same(1, 64)), ("cls", 0x0e20_4800, Same(1, 32)),
-        ("sqabs", 0x0e20_7800, Same(1, 64)), ("sqneg", 0x2e20_7800, Same(1, 64)),
+        ("shadd", 0x0e20_0400, Same(2, 32)), ("uhadd", 0x0e20_0400 | U, Same(2, 32)),
+        ("srhadd", 0x0e20_1400, Same(2, 32)), ("urhadd", 0x0e20_1400 | U, Same(2, 32)),
+        ("shsub", 0x0e20_2400, Same(2, 32)), ("uhsub", 0x0e20_2400 | U, Same(2, 32)),
+        ("sqadd", 0x0e20_0c00, Same(2, 64)), ("uqadd", 0x0e20_0c00 | U, Same(2, 64)),
+        ("sqsub", 0x0e20_2c00, Same(2, 64)), ("uqsub", 0x0e20_2c00 | U, Same(2, 64)),
+        ("sabd", 0x0e20_7400, Same(2, 32)), ("uabd", 0x0e20_7400 | U, Same(2, 32)),
+        ("sshl", SSHL, Same(2, 64)), ("ushl", SSHL | U, Same(2, 64)),
+        ("sqshl", 0x0e20_4c00, Same(2, 64)), ("uqshl", 0x0e20_4c00 | U, Same(2, 64)),
+        ("srshl", 0x0e20_5400, Same(2, 64)), ("urshl", 0x0e20_5400 | U, Same(2, 64)),
+        ("sqrshl", 0x0e20_5c00, Same(2, 64)), ("uqrshl", 0x0e20_5c00 | U, Same(2, 64)),
+        ("smax", 0x0e20_6400, Same(2, 32)), ("umax", 0x0e20_6400 | U, Same(2, 32)),
+        ("smin", 0x0e20_6c00, Same(2, 32)), ("umin", 0x0e20_6c00 | U, Same(2, 32)),
+        ("smaxp", 0x0e20_a400, Same(2, 32)), ("umaxp", 0x0e20_a400 | U, Same(2, 32)),
+        ("sminp", 0x0e20_ac00, Same(2, 32)), ("uminp", 0x0e20_ac00 | U, Same(2, 32)),
+        ("addp", ADDP, Same(2, 64)), ("pmul", 0x2e20_9c00, Same(2, 8)), ("abs", 0x0e20_b800, Same(1, 64)),
+        ("cls", 0x0e20_4800, Same(1, 32)), ("sqabs", 0x0e20_7800, Same(1, 64)), ("sqneg", 0x2e20_7800, Same(1, 64)),
         ("sqdmulh", 0x0e20_b400, Fraction), ("sqrdmulh", 0x2e20_b400, Fraction),
-        ("?mull", SMULL, Long(8)), ("sqdmull", 0x0e20_d000, Long(16)),
+        ("smull", SMULL, Long(8)), ("umull", SMULL | U, Long(8)),
+        ("sqdmull", 0x0e20_d000, Long(16)),
         ("sqxtn", 0x0e21_4800, Narrow(1)), ("uqxtn", 0x2e21_4800, Narrow(1)), ("sqxtun", 0x2e21_2800, Narrow(1)),
         ("raddhn", 0x2e20_4000, Narrow(2)), ("rsubhn", 0x2e20_6000, Narrow(2)),
-        ("rshrn", 0x0f00_8c00, NarrowShift), ("?qshrn", 0x0f00_9400, NarrowShift), ("?qrshrn", 0x0f00_9c00, NarrowShift),
+        ("rshrn", 0x0f00_8c00, NarrowShift),
+        ("sqshrn", 0x0f00_9400, NarrowShift), ("uqshrn", 0x0f00_9400 | U, NarrowShift),
+        ("sqrshrn", 0x0f00_9c00, NarrowShift), ("uqrshrn", 0x0f00_9c00 | U, NarrowShift),
         ("sqshrun", 0x2f00_8400, NarrowShift), ("sqrshrun", 0x2f00_8c00, NarrowShift),
         ("vsli", 0x2f00_5400, InsertShift { is_left: true }), ("vsri", 0x2f00_4400, InsertShift { is_left: false }),
-        ("?addlp", SADDLP, PairLong), ("?addlv", 0x0e30_3800, Across(2)), ("saddv", 0x0e31_b800, Across(1)),
-        ("uaddv", 0x0e31_b800, Across(1)), ("?maxv", 0x0e30_a800, Across(1)), ("?minv", 0x0e31_a800, Across(1)),
+        ("saddlp", SADDLP, PairLong), ("uaddlp", SADDLP | U, PairLong),
+        ("saddlv", 0x0e30_3800, Across(2)), ("uaddlv", 0x0e30_3800 | U, Across(2)),
+        ("saddv", 0x0e31_b800, Across(1)), ("uaddv", 0x0e31_b800, Across(1)),
+        ("smaxv", 0x0e30_a800, Across(1)), ("umaxv", 0x0e30_a800 | U, Across(1)),
+        ("sminv", 0x0e31_a800, Across(1)), ("uminv", 0x0e31_a800 | U, Across(1)),
         ("fmax", 0x0e20_f400, Float(2)), ("fmin", 0x0ea0_f400, Float(2)), ("fmaxnm", 0x0e20_c400, Float(2)),
         ("fminnm", 0x0ea0_c400, Float(2)), ("fmaxp", 0x2e20_f400, Float(2)), ("fminp", 0x2ea0_f400, Float(2)),
-        ("faddp", 0x2e20_d400, Float(2)), ("faddv", 0x2e20_d400, FloatAcross),
-        ("fmaxv", 0x2e20_f400, FloatAcross), ("fminv", 0x2ea0_f400, FloatAcross),
+        ("faddp", 0x2e20_d400, Float(2)),
+        ("faddv", 0x2e20_d400, FloatAcross), ("fmaxv", 0x2e20_f400, FloatAcross), ("fminv", 0x2ea0_f400, FloatAcross),
         ("fmaxnmv", 0x2e20_c400, FloatAcross), ("fminnmv", 0x2ea0_c400, FloatAcross),
         ("fabd", 0x2ea0_d400, FloatOrScalar(2)), ("fmulx", 0x0e20_dc00, FloatOrScalar(2)),
         ("frecpe", 0x0ea1_d800, FloatOrScalar(1)), ("frecps", 0x0e20_fc00, FloatOrScalar(2)),
         ("frsqrte", 0x2ea1_d800, FloatOrScalar(1)), ("frsqrts", 0x0ea0_fc00, FloatOrScalar(2)),
-        ("fcvtz?", FCVTZS, ToInteger), ("fcvtn?", 0x0e21_a800, ToInteger), ("fcvta?", 0x0e21_c800, ToInteger),
-        ("fcvtm?", 0x0e21_b800, ToInteger), ("fcvtp?", 0x0ea1_a800, ToInteger),
+        ("fcvtzs", FCVTZS, ToInteger), ("fcvtzu", FCVTZS | U, ToInteger),
+        ("fcvtns", 0x0e21_a800, ToInteger), ("fcvtnu", 0x0e21_a800 | U, ToInteger),
+        ("fcvtas", 0x0e21_c800, ToInteger), ("fcvtau", 0x0e21_c800 | U, ToInteger),
+        ("fcvtms", 0x0e21_b800, ToInteger), ("fcvtmu", 0x0e21_b800 | U, ToInteger),
+        ("fcvtps", 0x0ea1_a800, ToInteger), ("fcvtpu", 0x0ea1_a800 | U, ToInteger),
         ("tbl1", TBL, Table(1)), ("tbl2", TBL, Table(2)), ("tbl3", TBL, Table(3)), ("tbl4", TBL, Table(4)),
         ("ld2", 0x0c40_8000, Load(2)), ("ld3", 0x0c40_4000, Load(3)), ("ld4", 0x0c40_0000, Load(4)),
         ("ld1x2", 0x0c40_a000, Load(2)), ("ld1x3", 0x0c40_6000, Load(3)), ("ld1x4", 0x0c40_2000, Load(4)),
@@ -93,8 +111,13 @@ const NEON: &[(&str, u32, IntrinsicForm)] = {
     ]
 };
 
-const SYSTEM: [(&str, u32, u32, u32); 4] =
-    [("hint", 0xd503_201f, 7, 5), ("dsb", 0xd503_309f, 4, 8), ("dmb", 0xd503_30bf, 4, 8), ("isb", 0xd503_30df, 4, 8)];
+#[rustfmt::skip]
+const SYSTEM: [(&str, u32, IntrinsicForm); 4] = [
+    ("hint", 0xd503_201f, IntrinsicForm::System { bits: 7, position: 5 }),
+    ("dsb", 0xd503_309f, IntrinsicForm::System { bits: 4, position: 8 }),
+    ("dmb", 0xd503_30bf, IntrinsicForm::System { bits: 4, position: 8 }),
+    ("isb", 0xd503_30df, IntrinsicForm::System { bits: 4, position: 8 }),
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Intrinsic {
@@ -138,15 +161,12 @@ impl Intrinsic {
                 is_signed: false,
             });
         }
-        if let Some(&(_, opcode, bits, position)) = SYSTEM.iter().find(|&&(known, ..)| known == name) {
-            return Some(Intrinsic { opcode, form: IntrinsicForm::System { bits, position }, is_signed: false });
+        if let Some(&(_, opcode, form)) = SYSTEM.iter().find(|&&(known, ..)| known == name) {
+            return Some(Intrinsic { opcode, form, is_signed: false });
         }
         let stem = name.strip_prefix("neon.").or(name.strip_prefix("sisd."))?.split('.').next()?;
-        NEON.iter().find_map(|&(pattern, opcode, form)| {
-            let (_, unsigned) =
-                [("s", 0), ("u", U)].into_iter().find(|(letter, _)| pattern.replace('?', letter) == stem)?;
-            Some(Intrinsic { opcode: opcode | unsigned, form, is_signed: stem.starts_with('s') })
-        })
+        let &(_, opcode, form) = NEON.iter().find(|&&(known, ..)| known == stem)?;
+        Some(Intrinsic { opcode, form, is_signed: stem.starts_with('s') })
     }
 
     fn fields(self, f: &Function, node: Value) -> Option<u32> {
@@ -155,7 +175,8 @@ impl Intrinsic {
         let results = f.result_count(node);
         let first = f.ty(*args.first()?);
         let is_register = |ty: Type| ty.is_vector() && ty.total_bits() >= 64;
-        let are = |count: usize, rest: usize| {
+        // Whether `count` arguments have the type of the first, and `rest` others follow.
+        let has_args = |count: usize, rest: usize| {
             args.len() == count + rest && args[..count].iter().all(|&arg| f.ty(arg) == first)
         };
         let integers = is_register(first) && first.is_int() && results == 1;
@@ -172,67 +193,67 @@ impl Intrinsic {
             f.const_bits(last).filter(|&count| f.ty(last) == Type::I32 && count <= 64).map(|count| count as u32);
         let (fits, fields) = match self.form {
             IntrinsicForm::Same(count, most) => {
-                (integers && are(count, 0) && ty == first && bits <= most, arranged(first))
+                (integers && has_args(count, 0) && ty == first && bits <= most, arranged(first))
             }
             IntrinsicForm::FloatOrScalar(count) if is_scalar_float => {
-                (are(count, 0) && ty == first, SCALAR | (bits / 64) << 22)
+                (has_args(count, 0) && ty == first, SCALAR | (bits / 64) << 22)
             }
             IntrinsicForm::Float(count) | IntrinsicForm::FloatOrScalar(count) => {
-                (floats && are(count, 0) && ty == first, arranged(first))
+                (floats && has_args(count, 0) && ty == first, arranged(first))
             }
             IntrinsicForm::FloatAcross => {
-                (floats && are(1, 0) && first.lanes() > 1 && ty == first.element(), arranged(first))
+                (floats && has_args(1, 0) && first.lanes() > 1 && ty == first.element(), arranged(first))
             }
             IntrinsicForm::Fraction => {
-                (integers && are(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first))
+                (integers && has_args(2, 0) && ty == first && matches!(bits, 16 | 32), arranged(first))
             }
             IntrinsicForm::Long(least) => {
-                (integers && are(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first))
+                (integers && has_args(2, 0) && bits >= least && with_lanes_of(2 * bits), arranged(first))
             }
-            IntrinsicForm::Narrow(count) => (narrows && are(count, 0), lanes_of((bits / 2).max(8))),
+            IntrinsicForm::Narrow(count) => (narrows && has_args(count, 0), lanes_of((bits / 2).max(8))),
             IntrinsicForm::NarrowShift => {
-                (narrows && are(1, 1), (bits - count.filter(|count| (1..=bits / 2).contains(count))?) << 16)
+                let count = count.filter(|count| (1..=bits / 2).contains(count))?;
+                (narrows && has_args(1, 1), (bits - count) << 16)
             }
             IntrinsicForm::InsertShift { is_left } => {
                 let field = if is_left { bits + count? } else { (2 * bits).wrapping_sub(count?) };
-                (integers && are(2, 1) && ty == first && (bits..2 * bits).contains(&field), length(first) | field << 16)
+                (
+                    integers && has_args(2, 1) && ty == first && (bits..2 * bits).contains(&field),
+                    length(first) | field << 16,
+                )
             }
             IntrinsicForm::PairLong => {
-                (integers && are(1, 0) && ty == Type::int(2 * bits).vector(first.lanes() / 2), arranged(first))
+                (integers && has_args(1, 0) && ty == Type::int(2 * bits).vector(first.lanes() / 2), arranged(first))
             }
             IntrinsicForm::Across(growth) => {
                 let has_room = ty.is_scalar_int() && ty.bits() >= 32.max(growth * bits);
                 let is_pair = bits == 64 && self.opcode == crate::opcodes::ADDV;
-                (
-                    integers && are(1, 0) && has_room && (first.lanes() >= 4 || is_pair),
-                    if is_pair { SCALAR_ADDP } else { arranged(first) },
-                )
+                let fields = if is_pair { SCALAR_ADDP } else { arranged(first) };
+                (integers && has_args(1, 0) && has_room && (first.lanes() >= 4 || is_pair), fields)
             }
             IntrinsicForm::ToInteger if is_scalar_float => {
-                (are(1, 0) && matches!(ty, Type::I32 | Type::I64), (bits / 64) << 22)
+                (has_args(1, 0) && matches!(ty, Type::I32 | Type::I64), (bits / 64) << 22)
             }
-            IntrinsicForm::ToInteger => (floats && are(1, 0) && with_lanes_of(bits), arranged(first)),
+            IntrinsicForm::ToInteger => (floats && has_args(1, 0) && with_lanes_of(bits), arranged(first)),
             IntrinsicForm::Table(count) => {
                 let is_bytes = first == Type::I8.vector(16) && is_register(ty) && ty.element() == Type::I8;
-                (integers && is_bytes && are(count, 1) && f.ty(last) == ty, length(ty) | (count as u32 - 1) << 13)
+                (integers && is_bytes && has_args(count, 1) && f.ty(last) == ty, length(ty) | (count as u32 - 1) << 13)
             }
             IntrinsicForm::Load(count) => {
                 let is_list = results == count && is_register(ty) && f.results(node).all(|result| f.ty(result) == ty);
-                (is_list && are(1, 0) && first == Type::PTR, length(ty) | lanes_of(ty.bits().max(8)) >> 12)
+                (is_list && has_args(1, 0) && first == Type::PTR, length(ty) | lanes_of(ty.bits().max(8)) >> 12)
             }
-            IntrinsicForm::Store(count) => (
-                is_register(first) && are(count, 1) && f.ty(last) == Type::PTR && results == 0,
-                length(first) | lanes_of(bits) >> 12,
-            ),
+            IntrinsicForm::Store(count) => {
+                let is_list = is_register(first) && has_args(count, 1);
+                (is_list && f.ty(last) == Type::PTR && results == 0, length(first) | lanes_of(bits) >> 12)
+            }
             IntrinsicForm::System { bits, position } => {
                 (args.len() == 1 && results == 0 && count? >> bits == 0, count? << position)
             }
             IntrinsicForm::Checksum => {
                 let data = if self.opcode >> 10 & 3 == 3 { Type::I64 } else { Type::I32 };
-                (
-                    args.len() == 2 && results == 1 && [ty, first, f.ty(last)] == [Type::I32, Type::I32, data],
-                    crate::opcodes::size(data.bits()),
-                )
+                let has_types = [ty, first, f.ty(last)] == [Type::I32, Type::I32, data];
+                (args.len() == 2 && results == 1 && has_types, crate::opcodes::size(data.bits()))
             }
         };
         fits.then_some(fields)
@@ -290,20 +311,19 @@ impl Lowering<'_, '_> {
 
     /// An instruction that names a list of registers by the first of them.
     fn with_list(&mut self, node: Value, word: u32, form: IntrinsicForm) {
-        let (last, listed) = self.f.call_args(node).split_last().expect("an argument");
-        let mut results: Operands = self.f.results(node).map(|result| Operand::def(self.s.def(result))).collect();
-        let list = u32::from(LIST);
-        let own = Operand::reg(self.s.reg(*last));
-        let in_list = |(operand, number): (Operand, u8)| operand.fixed(v(number));
-        let sources: Operands =
-            listed.iter().map(|&value| Operand::reg(self.s.floating(value))).zip(LIST..).map(in_list).collect();
-        let inst = match form {
-            IntrinsicForm::Table(_) => Inst::WithList { word: word | list << Fields::RN, is_lookup: true },
-            _ => {
-                results = results.into_iter().zip(LIST..).map(in_list).collect();
-                Inst::WithList { word: word | list, is_lookup: false }
-            }
-        };
-        self.plain(inst, &[&results[..], &sources[..], &[own]].concat());
+        let (&last, listed) = self.f.call_args(node).split_last().expect("an argument");
+        let is_lookup = matches!(form, IntrinsicForm::Table(_));
+        let mut operands = Operands::new();
+        for (result, number) in self.f.results(node).zip(LIST..) {
+            let result = Operand::def(self.s.def(result));
+            operands.push(if is_lookup { result } else { result.fixed(v(number)) });
+        }
+        let last = Operand::reg(self.s.reg(last));
+        for (&value, number) in listed.iter().zip(LIST..) {
+            operands.push(Operand::reg(self.s.floating(value)).fixed(v(number)));
+        }
+        operands.push(last);
+        let position = if is_lookup { Fields::RN } else { Fields::RD };
+        self.plain(Inst::WithList { word: word | u32::from(LIST) << position, is_lookup }, &operands);
     }
 }
