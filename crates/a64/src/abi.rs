@@ -1,7 +1,8 @@
 //! Arm's procedure call standard (AAPCS64), and LLVM's conventions that are built on it.
 
 use graver_codegen::{
-    Abi, Arguments, Class, Convention, Conventions, Extension, Reg, RegSet, representation, slot_bytes, take_block,
+    Abi, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet, representation, slot_bytes,
+    take_block,
 };
 use graver_ir::{Param, ParamFlags, Type};
 use graver_platform::AbiName;
@@ -61,8 +62,8 @@ static AAPCS64: Conventions = Conventions {
 struct Aapcs64;
 
 impl Abi for Aapcs64 {
-    fn assign(&self, convention: &Convention, mut params: &[Param], _named: Option<usize>) -> Arguments {
-        let mut out = Arguments::default();
+    fn assign(&self, convention: &Convention, mut params: &[Param], _named: Option<usize>) -> AssignedArguments {
+        let mut out = AssignedArguments::default();
         while let Some(&first) = params.first() {
             // LLVM has widened the members of an aggregate by then.
             let is_narrow = first.ty.bits() < 32 && !first.attrs.flags.contains(ParamFlags::MEMBER);
@@ -102,7 +103,7 @@ fn block_flags(first: Type) -> ParamFlags {
 /// Places values of one class: all in registers, or all on the stack. No later argument takes a register that they
 /// have passed over.
 #[inline]
-fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
+fn assign_block(convention: &Convention, block: &[Param], out: &mut AssignedArguments) {
     let Param { ty, attrs } = block[0];
     let class = representation(ty).class;
     let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE);
@@ -121,7 +122,7 @@ fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
     out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
 }
 
-fn give_up_registers(convention: &Convention, class: Class, out: &mut Arguments) {
+fn give_up_registers(convention: &Convention, class: Class, out: &mut AssignedArguments) {
     match class {
         Class::General => out.general_count = convention.general_args.len() as u32,
         Class::Vector => out.vector_count = convention.vector_args.len() as u32,
@@ -129,11 +130,11 @@ fn give_up_registers(convention: &Convention, class: Class, out: &mut Arguments)
     }
 }
 
-/// Apple's departures from the standard show what [`Abi`] can express. The cases are those of its manual, "Writing ARM64
-/// code for Apple platforms".
+/// Apple's departures from the standard show what [`Abi`] can express. The cases are those of its manual, "Writing
+/// ARM64 code for Apple platforms".
 #[cfg(test)]
 mod tests {
-    use graver_codegen::{Adjustment, Passing};
+    use graver_codegen::{Adjustment, ArgumentLocation};
     use graver_ir::ParamAttrs;
 
     use super::*;
@@ -141,8 +142,8 @@ mod tests {
     struct Apple;
 
     impl Abi for Apple {
-        fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> Arguments {
-            let mut out = Arguments::default();
+        fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> AssignedArguments {
+            let mut out = AssignedArguments::default();
             while let Some(&first) = params.first() {
                 let index = out.places.len();
                 let block = take_block(&mut params, block_flags(first.ty));
@@ -184,26 +185,35 @@ mod tests {
     fn apple_packs_arguments_on_the_stack() {
         let params = [with(Type::I8, ParamFlags::SIGN_EXT); 10];
         let apple = APPLE.assign_arguments(&params, None);
-        assert_eq!(apple.places[7..], [Passing::Reg(x(7)), Passing::Stack(0), Passing::Stack(1)]);
+        assert_eq!(
+            apple.places[7..],
+            [ArgumentLocation::Reg(x(7)), ArgumentLocation::Stack(0), ArgumentLocation::Stack(1)]
+        );
         assert_eq!(apple.adjustments, [(8, Adjustment::Packed), (9, Adjustment::Packed)]);
         assert_eq!(apple.stack_bytes, 8);
-        assert_eq!(C.assign_arguments(&params, None).places[8..], [Passing::Stack(0), Passing::Stack(8)]);
+        assert_eq!(
+            C.assign_arguments(&params, None).places[8..],
+            [ArgumentLocation::Stack(0), ArgumentLocation::Stack(8)]
+        );
     }
 
     #[test]
     fn apple_starts_a_wide_integer_at_any_register() {
         let low = with(Type::I64, ParamFlags::INT_PIECE | ParamFlags::CONTINUES);
         let params = [plain(Type::I32), low, with(Type::I64, ParamFlags::INT_PIECE)];
-        assert_eq!(APPLE.assign_arguments(&params, None).places[..], [0, 1, 2].map(x).map(Passing::Reg));
-        assert_eq!(C.assign_arguments(&params, None).places[..], [0, 2, 3].map(x).map(Passing::Reg));
+        assert_eq!(APPLE.assign_arguments(&params, None).places[..], [0, 1, 2].map(x).map(ArgumentLocation::Reg));
+        assert_eq!(C.assign_arguments(&params, None).places[..], [0, 2, 3].map(x).map(ArgumentLocation::Reg));
     }
 
     #[test]
     fn apple_puts_variadic_arguments_on_the_stack() {
         let params = [Type::PTR, Type::I32, Type::F64].map(plain);
         let apple = APPLE.assign_arguments(&params, Some(1));
-        assert_eq!(apple.places[..], [Passing::Reg(x(0)), Passing::Stack(0), Passing::Stack(8)]);
-        assert_eq!(C.assign_arguments(&params, Some(1)).places[..], [x(0), x(1), v(0)].map(Passing::Reg));
+        assert_eq!(
+            apple.places[..],
+            [ArgumentLocation::Reg(x(0)), ArgumentLocation::Stack(0), ArgumentLocation::Stack(8)]
+        );
+        assert_eq!(C.assign_arguments(&params, Some(1)).places[..], [x(0), x(1), v(0)].map(ArgumentLocation::Reg));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! One thread's AArch64 code generator: what selection leaves for encoding.
 
-use graver_codegen::{Backend, Body, RegSet, Registers, Slot, Survey, probe_interval};
+use graver_codegen::{Backend, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
@@ -39,7 +39,7 @@ pub struct Current {
     pub popped_bytes: u32,
     pub frame: FrameLayout,
     /// Where a variadic function keeps its argument registers.
-    pub register_save_area: Option<Slot>,
+    pub register_save_area: Option<FrameSlot>,
     pub statements: Vec<Statement>,
     pub steps: SmallVec<[WaitingStep; 8]>,
 }
@@ -71,7 +71,7 @@ impl Backend for A64Backend<'_> {
         };
     }
 
-    fn registers(&mut self, body: &Body) -> Registers {
+    fn registers(&mut self, body: &MachineBody) -> Registers {
         let general =
             GENERAL - self.target.reserved - self.own.reserve_frame_registers(body) - self.own.features.reserved;
         let allocatable = [general, VECTOR, RegSet::EMPTY, RegSet::EMPTY];

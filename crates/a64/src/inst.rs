@@ -1,23 +1,24 @@
 //! What an instruction does. Its registers are listed apart, in the order given here, where the allocator sees them.
 
-use graver_codegen::{RelocTarget, Slot};
+use graver_codegen::{FrameSlot, RelocTarget};
 use graver_ir::{Align, MemOperand, SymbolId, TlsModel};
 
-use crate::opcodes::{Access, Cond};
+use crate::opcodes::{Cond, LoadStore};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Inst {
     /// One instruction, but for its registers.
-    Word(u32, Fields),
-    /// The same, for `dst, old, …`: `old` has no field, and is first copied to `dst`, so the other operands must be read late.
-    InPlace(u32, Fields),
+    Word(u32, RegFields),
+    /// The same, for `dst, old, …`: `old` has no field, and is first copied to `dst`, so the other operands must be
+    /// read late.
+    InPlace(u32, RegFields),
     /// The values, then the base if it is a register. `zeros` fills the fields of values that have no operand.
     Access {
-        access: Access,
+        access: LoadStore,
         zeros: u16,
-        values: Fields,
+        values: RegFields,
         is_pair: bool,
-        base: Base,
+        base: MemBase,
         offset: i32,
     },
     /// `new_base, value, old_base`: an access that also steps its base. A stored zero has no operand.
@@ -71,25 +72,25 @@ pub enum Inst {
     },
     /// `dst, source`: takes the authentication code, if any, off a return address.
     StripReturnAddress,
-    StoreCanary(Slot),
+    StoreCanary(FrameSlot),
     /// Fails unless the slot still holds the canary.
-    CheckCanary(Slot),
+    CheckCanary(FrameSlot),
 }
 
 /// Where each operand's register number goes: a stack of bit positions, the first operand's lowest.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Fields(u32);
+pub struct RegFields(u32);
 
-impl Fields {
+impl RegFields {
     pub const RD: u32 = 0;
     pub const RN: u32 = 5;
     pub const RA: u32 = 10;
     pub const RM: u32 = 16;
     /// Where the sources of an ordinary instruction go.
-    pub const SOURCES: [u32; 3] = [Fields::RN, Fields::RM, Fields::RA];
+    pub const SOURCES: [u32; 3] = [RegFields::RN, RegFields::RM, RegFields::RA];
 
-    pub fn of(positions: &[u32]) -> Fields {
-        Fields(positions.iter().rev().fold(0, |fields, position| fields << 8 | position))
+    pub fn of(positions: &[u32]) -> RegFields {
+        RegFields(positions.iter().rev().fold(0, |fields, position| fields << 8 | position))
     }
 
     #[inline]
@@ -98,8 +99,8 @@ impl Fields {
     }
 
     /// Those of all operands but the first.
-    pub fn rest(self) -> Fields {
-        Fields(self.0 >> 8)
+    pub fn rest(self) -> RegFields {
+        RegFields(self.0 >> 8)
     }
 
     #[inline]
@@ -109,9 +110,9 @@ impl Fields {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Base {
+pub enum MemBase {
     Reg,
-    Slot(Slot),
+    Slot(FrameSlot),
     /// The arguments that this function puts on the stack for others.
     Outgoing,
     /// Those that it received there.

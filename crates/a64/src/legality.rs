@@ -4,12 +4,12 @@ use graver_codegen::Conventions;
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, WideAtomics};
 
-use crate::opcodes::Access;
+use crate::opcodes::LoadStore;
 use crate::select::{floats, vector};
 
 pub struct Abilities {
     pub conventions: &'static Conventions,
-    pub intrinsics: vector::Intrinsics,
+    pub intrinsics: vector::TargetIntrinsics,
 }
 
 fn is_word(ty: Type) -> bool {
@@ -21,7 +21,7 @@ pub fn is_real(ty: Type) -> bool {
 }
 
 pub fn can_pair(low: Type, high: Type) -> bool {
-    low.store_size() >= 4 && is_legal_type(low) && is_legal_type(high) && Access::load(low) == Access::load(high)
+    low.store_size() >= 4 && is_legal_type(low) && is_legal_type(high) && LoadStore::load(low) == LoadStore::load(high)
 }
 
 #[inline]

@@ -3,7 +3,7 @@
 use graver_codegen::{Class, representation};
 use graver_ir::{IntPred, Type};
 
-use crate::inst::Fields;
+use crate::inst::RegFields;
 
 /// Makes an integer instruction work on 64 bits.
 pub const WIDE: u32 = 1 << 31;
@@ -186,7 +186,7 @@ pub fn is_integer_arithmetic(word: u32) -> bool {
 
 /// Whether this multiplies and adds with a result of 64 bits, which erratum 835769 of the Cortex-A53 concerns.
 pub fn is_wide_multiply_add(word: u32) -> bool {
-    let has_addend = word >> Fields::RA & 31 != ZERO_FIELD;
+    let has_addend = word >> RegFields::RA & 31 != ZERO_FIELD;
     has_addend && [MADD | WIDE, SMADDL, UMADDL].contains(&(word & 0xffe0_0000))
 }
 
@@ -367,41 +367,41 @@ impl Cond {
 
 /// A load or a store of one register, in the form with an unscaled offset.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Access(pub u32);
+pub struct LoadStore(pub u32);
 
-impl Access {
+impl LoadStore {
     const LOADS: u32 = 1 << 22;
     const SIGNED_OR_QUAD: u32 = 1 << 23;
     const OF_VECTOR: u32 = 1 << 26;
-    pub const PREFETCH: Access = Access(0xf880_0000);
+    pub const PREFETCH: LoadStore = LoadStore(0xf880_0000);
 
     #[inline]
-    pub const fn new(class: Class, bytes: u32, is_load: bool) -> Access {
-        let file = if matches!(class, Class::General) { 0 } else { Access::OF_VECTOR };
-        let width = if bytes == 16 { Access::SIGNED_OR_QUAD } else { bytes.ilog2() << 30 };
-        Access(0x3800_0000 | file | width | if is_load { Access::LOADS } else { 0 })
+    pub const fn new(class: Class, bytes: u32, is_load: bool) -> LoadStore {
+        let file = if matches!(class, Class::General) { 0 } else { LoadStore::OF_VECTOR };
+        let width = if bytes == 16 { LoadStore::SIGNED_OR_QUAD } else { bytes.ilog2() << 30 };
+        LoadStore(0x3800_0000 | file | width | if is_load { LoadStore::LOADS } else { 0 })
     }
 
     /// An integer is zero-extended.
     #[inline]
-    pub fn load(ty: Type) -> Access {
-        Access::new(representation(ty).class, ty.store_size(), true)
+    pub fn load(ty: Type) -> LoadStore {
+        LoadStore::new(representation(ty).class, ty.store_size(), true)
     }
 
     #[inline]
-    pub fn store(ty: Type) -> Access {
-        Access::new(representation(ty).class, ty.store_size(), false)
+    pub fn store(ty: Type) -> LoadStore {
+        LoadStore::new(representation(ty).class, ty.store_size(), false)
     }
 
     /// Loads `from` bits and extends their sign to `to`.
-    pub fn signed_load(from: u32, to: u32) -> Access {
-        Access(Access::new(Class::General, from / 8, to == 32).0 | Access::SIGNED_OR_QUAD)
+    pub fn signed_load(from: u32, to: u32) -> LoadStore {
+        LoadStore(LoadStore::new(Class::General, from / 8, to == 32).0 | LoadStore::SIGNED_OR_QUAD)
     }
 
     /// The logarithm of its size in bytes.
     #[inline]
     pub fn scale(self) -> u32 {
-        const QUAD: u32 = Access::OF_VECTOR | Access::SIGNED_OR_QUAD;
+        const QUAD: u32 = LoadStore::OF_VECTOR | LoadStore::SIGNED_OR_QUAD;
         if self.0 & QUAD == QUAD { 4 } else { self.0 >> 30 }
     }
 
@@ -437,19 +437,19 @@ impl Access {
     pub fn pair_at(self, offset: i32) -> Option<u32> {
         let scale = self.scale();
         let scaled = offset >> self.scale();
-        let (width, loads) = if self.0 & Access::OF_VECTOR != 0 {
-            (scale - 2, self.0 & Access::LOADS)
-        } else if self.0 & Access::SIGNED_OR_QUAD != 0 {
+        let (width, loads) = if self.0 & LoadStore::OF_VECTOR != 0 {
+            (scale - 2, self.0 & LoadStore::LOADS)
+        } else if self.0 & LoadStore::SIGNED_OR_QUAD != 0 {
             // `ldpsw`
-            (1, Access::LOADS)
+            (1, LoadStore::LOADS)
         } else {
-            (2 * (scale - 2), self.0 & Access::LOADS)
+            (2 * (scale - 2), self.0 & LoadStore::LOADS)
         };
-        let opcode = 0x2900_0000 | width << 30 | self.0 & Access::OF_VECTOR | loads;
+        let opcode = 0x2900_0000 | width << 30 | self.0 & LoadStore::OF_VECTOR | loads;
         ((-64..64).contains(&scaled) && scaled << scale == offset).then_some(opcode | (scaled as u32 & 0x7f) << 15)
     }
 
-    /// The pre-indexed or post-indexed form of [`Access::pair_at`].
+    /// The pre-indexed or post-indexed form of [`LoadStore::pair_at`].
     pub fn pair_stepping(self, step: i32, is_before: bool) -> Option<u32> {
         Some(self.pair_at(step)? ^ if is_before { 1 << 23 } else { 3 << 23 })
     }

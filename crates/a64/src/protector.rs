@@ -1,20 +1,20 @@
 //! Stores and checks the stack protector's canary, in the two scratch registers. `graver_codegen` decides where.
 
-use graver_codegen::{Class, Emission, RegSet, RelocTarget, Slot, Traits};
+use graver_codegen::{Class, Emission, FrameSlot, InstTraits, RegSet, RelocTarget};
 use graver_ir::{Diagnostic, GuardSource, Loc, StackGuard};
 use graver_platform::Canary;
 
 use crate::backend::Current;
 use crate::encode::copies::load_from_table;
 use crate::encode::exits::{call_directly, runtime};
-use crate::encode::words::Words;
-use crate::inst::{Base, Inst};
-use crate::opcodes::{Access, Cond, SETS_FLAGS, SUB, SystemRegister, WIDE};
+use crate::encode::words::WordWriter;
+use crate::inst::{Inst, MemBase};
+use crate::opcodes::{Cond, LoadStore, SETS_FLAGS, SUB, SystemRegister, WIDE};
 use crate::registers::{SCRATCH, SPARE, number};
 use crate::select::Lowering;
 
-const LOAD: Access = Access::new(Class::General, 8, true);
-const STORE: Access = Access::new(Class::General, 8, false);
+const LOAD: LoadStore = LoadStore::new(Class::General, 8, true);
+const STORE: LoadStore = LoadStore::new(Class::General, 8, false);
 
 /// Where the canary comes from.
 #[derive(Clone, Copy)]
@@ -57,28 +57,28 @@ impl CanarySource {
 impl Lowering<'_, '_> {
     pub fn select_canary_store(&mut self) {
         if let Some(slot) = self.s.body.canary {
-            self.push(Inst::StoreCanary(slot), Traits::USES_FRAME, RegSet::EMPTY, &[]);
+            self.push(Inst::StoreCanary(slot), InstTraits::USES_FRAME, RegSet::EMPTY, &[]);
         }
     }
 
     #[inline]
     pub fn select_canary_check(&mut self) {
         if let Some(slot) = self.s.canary_to_check() {
-            self.push(Inst::CheckCanary(slot), Traits::USES_FRAME, RegSet::EMPTY, &[]);
+            self.push(Inst::CheckCanary(slot), InstTraits::USES_FRAME, RegSet::EMPTY, &[]);
             self.own.frame.has_hidden_calls = true;
         }
     }
 }
 
 impl Current {
-    pub fn encode_canary_store(&self, e: &mut Emission, guard: CanarySource, slot: Slot) {
+    pub fn encode_canary_store(&self, e: &mut Emission, guard: CanarySource, slot: FrameSlot) {
         guard.load_into_spare(e);
-        self.access_fixed(e, STORE, number(SPARE), Base::Slot(slot), 0);
+        self.access_fixed(e, STORE, number(SPARE), MemBase::Slot(slot), 0);
     }
 
-    pub fn encode_canary_check(&self, e: &mut Emission, guard: CanarySource, slot: Slot) {
+    pub fn encode_canary_check(&self, e: &mut Emission, guard: CanarySource, slot: FrameSlot) {
         guard.load_into_spare(e);
-        self.access_fixed(e, LOAD, number(SCRATCH), Base::Slot(slot), 0);
+        self.access_fixed(e, LOAD, number(SCRATCH), MemBase::Slot(slot), 0);
         e.asm.put(SUB | SETS_FLAGS | WIDE, [SPARE, SPARE, SCRATCH]);
         let intact = e.asm.new_label();
         e.asm.branch_if(Cond::EQ, intact);

@@ -1,6 +1,6 @@
 //! The back end as the driver and the optimizer see it.
 
-use graver_codegen::{Conventions, Generator, Options, Pipeline, RegSet, Target};
+use graver_codegen::{CodegenOptions, Conventions, Generator, Pipeline, RegSet, TargetMachine};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
 use graver_platform::Platform;
@@ -13,7 +13,7 @@ use crate::registers::from_machine_register;
 use crate::select::vector;
 
 pub struct A64 {
-    options: Options,
+    options: CodegenOptions,
     pub(crate) platform: Platform,
     pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
@@ -26,7 +26,7 @@ pub struct A64 {
 }
 
 impl A64 {
-    pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<A64, Diagnostic> {
+    pub fn new(module: &Module, platform: Platform, options: &CodegenOptions) -> Result<A64, Diagnostic> {
         let Some(conventions) = crate::abi::conventions(platform.abi) else {
             return Err(Diagnostic::unsupported(Loc::UNKNOWN, "another architecture's ABI"));
         };
@@ -38,7 +38,7 @@ impl A64 {
             .cpus
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
-        let abilities = Abilities { conventions, intrinsics: vector::Intrinsics::of(module) };
+        let abilities = Abilities { conventions, intrinsics: vector::TargetIntrinsics::of(module) };
         let guard = CanarySource::new(&module.options.stack_guard, platform.canary)?;
         Ok(A64 {
             options: options.clone(),
@@ -57,7 +57,7 @@ impl A64 {
     }
 }
 
-impl Target for A64 {
+impl TargetMachine for A64 {
     fn platform(&self) -> &Platform {
         &self.platform
     }

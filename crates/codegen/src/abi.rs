@@ -1,7 +1,7 @@
 //! The interface behind which a target decides where arguments go, and the steps that such rules are made of.
 //!
-//! An [`Abi`] sees parameters of legal types: the legalizer has taken aggregates and wide integers apart, and has marked
-//! the pieces that belong together with [`ParamFlags::CONTINUES`]. Such a run is a *block*.
+//! An [`Abi`] sees parameters of legal types: the legalizer has taken aggregates and wide integers apart, and has
+//! marked the pieces that belong together with [`ParamFlags::CONTINUES`]. Such a run is a *block*.
 
 use graver_ir::{Align, Param, ParamFlags, Type};
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use crate::{Class, Convention, Reg, RegSet, representation};
 
 pub trait Abi: Sync {
     /// Gives each parameter a place. In a variadic call, `named` counts those that come before the ellipsis.
-    fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> Arguments;
+    fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> AssignedArguments;
 
     /// How whoever passes or returns this integer of fewer than 32 bits must extend it to that width.
     fn extension(&self, param: Param) -> Option<Extension> {
@@ -39,7 +39,7 @@ impl Extension {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Passing {
+pub enum ArgumentLocation {
     Reg(Reg),
     /// At this offset among the arguments on the stack.
     Stack(u32),
@@ -47,14 +47,15 @@ pub enum Passing {
     Special(u8),
 }
 
-impl Passing {
+impl ArgumentLocation {
     #[inline]
     pub fn as_reg(self) -> Option<Reg> {
-        if let Passing::Reg(reg) = self { Some(reg) } else { None }
+        if let ArgumentLocation::Reg(reg) = self { Some(reg) } else { None }
     }
 }
 
-/// A departure from putting an argument's value in its place. No supported platform has one, and selection refuses them.
+/// A departure from putting an argument's value in its place. No supported platform has one, and selection refuses
+/// them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Adjustment {
     /// The caller makes a copy, and the place holds its address.
@@ -67,8 +68,8 @@ pub enum Adjustment {
 
 /// Where the arguments of one call go.
 #[derive(Default, Debug)]
-pub struct Arguments {
-    pub places: SmallVec<[Passing; 16]>,
+pub struct AssignedArguments {
+    pub places: SmallVec<[ArgumentLocation; 16]>,
     /// Each with its argument's index.
     pub adjustments: Vec<(usize, Adjustment)>,
     /// How many of the convention's registers have been taken or passed over.
@@ -82,7 +83,7 @@ pub struct Arguments {
 }
 
 /// Each of these places the next parameters. One that returns `false` has placed none.
-impl Arguments {
+impl AssignedArguments {
     /// Follows the rule of [`Convention::narrow_args`], if the convention has it.
     #[inline]
     pub fn try_any_register(&mut self, convention: &Convention, ty: Type, is_narrow: bool) -> bool {
@@ -97,7 +98,7 @@ impl Arguments {
             return false;
         };
         self.taken |= reg;
-        self.places.push(Passing::Reg(reg));
+        self.places.push(ArgumentLocation::Reg(reg));
         true
     }
 
@@ -107,11 +108,11 @@ impl Arguments {
         if attrs.flags.contains(ParamFlags::BY_VALUE) {
             self.push_on_stack(attrs.bytes, attrs.align.bytes().max(8) as u32);
         } else if attrs.flags.contains(ParamFlags::NEST) {
-            self.places.push(Passing::Reg(convention.static_chain));
+            self.places.push(ArgumentLocation::Reg(convention.static_chain));
         } else if attrs.flags.contains(ParamFlags::STRUCT_RETURN)
             && let Some(reg) = convention.result_address
         {
-            self.places.push(Passing::Reg(reg));
+            self.places.push(ArgumentLocation::Reg(reg));
         } else {
             return false;
         }
@@ -130,7 +131,7 @@ impl Arguments {
         let Some(chosen) = registers.get(first..first + count) else { return false };
         *used += count as u32;
         for &reg in chosen {
-            self.places.push(Passing::Reg(reg));
+            self.places.push(ArgumentLocation::Reg(reg));
         }
         true
     }
@@ -139,7 +140,7 @@ impl Arguments {
         let offset = self.stack_bytes.saturating_add(align - 1) & !(align - 1);
         self.stack_bytes = offset.saturating_add(bytes);
         self.stack_align = self.stack_align.max(Align::new(align.into()));
-        self.places.push(Passing::Stack(offset));
+        self.places.push(ArgumentLocation::Stack(offset));
     }
 
     /// The members of a block lie side by side. A value that is alone has room for its whole register.
@@ -155,7 +156,7 @@ impl Arguments {
 
     /// Rounds the stack up to whole words.
     #[inline]
-    pub fn finish(mut self) -> Arguments {
+    pub fn finish(mut self) -> AssignedArguments {
         self.stack_bytes = self.stack_bytes.saturating_add(7) & !7;
         self
     }
@@ -166,7 +167,8 @@ pub fn slot_bytes(ty: Type, shortest_vector: u32) -> u32 {
     if ty.is_vector() { ty.store_size().max(shortest_vector) } else { ty.store_size() }
 }
 
-/// Takes the first block off `params`, which must not be empty. A parameter with all of `joining` is joined to the next.
+/// Takes the first block off `params`, which must not be empty. A parameter with all of `joining` is joined to the
+/// next.
 #[inline]
 pub fn take_block<'p>(params: &mut &'p [Param], joining: ParamFlags) -> &'p [Param] {
     let all_but_last = &params[..params.len() - 1];

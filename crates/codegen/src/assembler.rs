@@ -1,7 +1,7 @@
 //! Branch relaxation: collects machine code whose branches and padding get their sizes at the end.
 //!
-//! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it ends.
-//! Until then all offsets are *raw*: they count a branch, a padding or a text as one byte.
+//! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it
+//! ends. Until then all offsets are *raw*: they count a branch, a padding or a text as one byte.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use graver_ir::{Align, Diagnostic, Loc};
 use graver_platform::RelocKind;
 
 use crate::inline_asm::{Assembled, Statement, TextAssembler, alignment_only};
-use crate::{CompiledFunction, Reloc, RelocTarget, UnwindStep};
+use crate::{ChunkReloc, CompiledFunction, RelocTarget, UnwindStep};
 
 /// After this many rounds every branch is made long.
 const MAX_ROUNDS: usize = 12;
@@ -65,7 +65,7 @@ enum StatementBody {
 #[derive(Default)]
 pub struct Assembler {
     pub bytes: Vec<u8>,
-    pub(crate) relocs: Vec<Reloc>,
+    pub(crate) relocs: Vec<ChunkReloc>,
     pub(crate) unwind: Vec<(u32, UnwindStep)>,
     fragments: Vec<Fragment>,
     /// For each fragment, and for the end, how much the code before it has grown.
@@ -162,7 +162,7 @@ impl Assembler {
     /// A relocation of the bytes that come next.
     #[inline]
     pub fn reloc(&mut self, kind: RelocKind, target: RelocTarget, addend: i64) {
-        self.relocs.push(Reloc { offset: self.here(), kind, target, addend });
+        self.relocs.push(ChunkReloc { offset: self.here(), kind, target, addend });
     }
 
     #[inline]

@@ -23,10 +23,11 @@ pub struct CompiledFunction {
     /// How the frame changes, by rising offset in the code. Each step holds from its offset on.
     pub unwind: Vec<(u32, UnwindStep)>,
     /// The calls that unwind to a landing pad, by rising offset. An exception passes through any other call.
-    pub handlers: Vec<Handler>,
+    pub handlers: Vec<ExceptionHandler>,
     /// The types that landing pads name; `None` catches all. Type `i` has the selector `i + 1`.
     pub exception_types: Vec<Option<SymbolId>>,
-    /// Where the code of each source location starts, by rising offset. Empty unless asked for, or needed for debugging.
+    /// Where the code of each source location starts, by rising offset. Empty unless asked for, or needed for
+    /// debugging.
     pub locations: Vec<(u32, Loc)>,
     /// What the function's [`Loc`]s mean.
     pub location_table: Locations,
@@ -47,11 +48,11 @@ pub struct Chunk {
     pub bytes: Vec<u8>,
     pub align: Align,
     /// By rising offset.
-    pub relocs: Vec<Reloc>,
+    pub relocs: Vec<ChunkReloc>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Reloc {
+pub struct ChunkReloc {
     pub offset: u32,
     pub kind: RelocKind,
     pub target: RelocTarget,
@@ -86,7 +87,7 @@ pub enum UnwindStep {
 
 /// Calls from `start` up to `end` unwind to `landing_pad`. All three are offsets in the code.
 #[derive(Clone, PartialEq, Eq, Debug)]
-pub struct Handler {
+pub struct ExceptionHandler {
     pub start: u32,
     pub end: u32,
     pub landing_pad: u32,

@@ -3,7 +3,7 @@
 use graver_ir::{CallConv, Param, ParamFlags, Signature, Type};
 use smallvec::SmallVec;
 
-use crate::{Abi, Arguments, Class, Extension, Passing, Reg, RegSet, representation};
+use crate::{Abi, ArgumentLocation, AssignedArguments, Class, Extension, Reg, RegSet, representation};
 
 /// A platform's form of each convention that the IR can name.
 pub struct Conventions {
@@ -61,7 +61,7 @@ pub(crate) fn struct_return(params: &[Param]) -> Option<usize> {
 impl Convention {
     /// In a variadic call, `named` counts the parameters that come before the ellipsis.
     #[inline]
-    pub fn assign_arguments(&self, params: &[Param], named: Option<usize>) -> Arguments {
+    pub fn assign_arguments(&self, params: &[Param], named: Option<usize>) -> AssignedArguments {
         self.abi.assign(self, params, named)
     }
 
@@ -72,12 +72,12 @@ impl Convention {
     }
 
     /// Where a function's parameters arrive.
-    pub fn incoming(&self, signature: &Signature) -> Arguments {
+    pub fn incoming(&self, signature: &Signature) -> AssignedArguments {
         self.assign_arguments(&signature.params, signature.is_variadic.then_some(signature.params.len()))
     }
 
     /// How many bytes the callee removes: with the return address, a multiple of 16.
-    pub fn popped_bytes(&self, arguments: &Arguments) -> u32 {
+    pub fn popped_bytes(&self, arguments: &AssignedArguments) -> u32 {
         let pushed = self.pushed_by_call;
         if self.callee_pops { (arguments.stack_bytes + pushed).next_multiple_of(16) - pushed } else { 0 }
     }
@@ -97,21 +97,21 @@ impl Convention {
 
     /// Where the results of legal code come back.
     #[inline]
-    pub(crate) fn returned(&self, results: impl Iterator<Item = Type>) -> SmallVec<[Passing; 4]> {
+    pub(crate) fn returned(&self, results: impl Iterator<Item = Type>) -> SmallVec<[ArgumentLocation; 4]> {
         self.assign_results(results).expect("the legalizer returns in memory what doesn't fit")
     }
 
     /// `None` if they don't all fit.
-    pub fn assign_results(&self, results: impl Iterator<Item = Type>) -> Option<SmallVec<[Passing; 4]>> {
+    pub fn assign_results(&self, results: impl Iterator<Item = Type>) -> Option<SmallVec<[ArgumentLocation; 4]>> {
         let mut general = self.general_results.iter();
         let mut vector = self.vector_results.iter();
         let mut special = 0..self.special_results as u8;
         let mut places = SmallVec::new();
         for ty in results {
             places.push(match representation(ty).class {
-                Class::General => Passing::Reg(*general.next()?),
-                Class::Vector => Passing::Reg(*vector.next()?),
-                Class::Memory => Passing::Special(special.next()?),
+                Class::General => ArgumentLocation::Reg(*general.next()?),
+                Class::Vector => ArgumentLocation::Reg(*vector.next()?),
+                Class::Memory => ArgumentLocation::Special(special.next()?),
                 Class::Mask => return None,
             });
         }

@@ -6,12 +6,12 @@
 use graver_ir::{Diagnostic, Loc, Module};
 use graver_platform::RelocKind;
 
-use crate::layout::Layout;
+use crate::layout::BlockLayout;
 use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, maps};
 use crate::{
-    Allocation, Assembler, Body, CompiledFunction, Emission, Encoder, FrameAddress, Handler, Inst, Label, Location,
-    Move, Reloc, RelocTarget, Remat, SlotLayout, Traits,
+    Allocation, Assembler, ChunkReloc, CompiledFunction, Emission, Encoder, ExceptionHandler, FrameAddress, InstTraits,
+    Label, MachineBody, MachineInst, Move, RelocTarget, Remat, SlotLayout, ValueLocation,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -23,8 +23,8 @@ const MAX_TEST_INSTS: usize = 4;
 const MAX_RETURN_INSTS: usize = 3;
 
 #[derive(Default)]
-pub(crate) struct Emitter {
-    layout: Layout,
+pub(crate) struct FunctionEmitter {
+    layout: BlockLayout,
     slots: SlotLayout,
     asm: Assembler,
 }
@@ -32,7 +32,7 @@ pub(crate) struct Emitter {
 struct BlockWriter<'a, E> {
     encoder: &'a mut E,
     e: Emission<'a>,
-    layout: &'a Layout,
+    layout: &'a BlockLayout,
     /// The blocks with lower numbers run before the prologue.
     frameless: u32,
     optimize: bool,
@@ -52,14 +52,14 @@ struct Invoke {
     unwind_edge: u32,
 }
 
-impl Emitter {
+impl FunctionEmitter {
     pub fn run<E: Encoder>(
         &mut self,
         encoder: &mut E,
         module: &Module,
-        body: &Body,
+        body: &MachineBody,
         allocation: &Allocation,
-        options: &crate::Options,
+        options: &crate::CodegenOptions,
     ) -> Result<CompiledFunction, Diagnostic> {
         self.slots.compute(body);
         self.asm.reset(body.blocks.len() + body.edges.len());
@@ -119,7 +119,7 @@ impl Emitter {
         self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.bounds));
         for Invoke { bounds: [start, end], unwind_edge: edge } in invokes {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
-            out.handlers.push(Handler { start, end, landing_pad: self.edge_offset(edge), clauses });
+            out.handlers.push(ExceptionHandler { start, end, landing_pad: self.edge_offset(edge), clauses });
         }
         out.homes.extend(body.homes.iter().filter_map(|&(home, address)| match address {
             Remat::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),
@@ -152,7 +152,7 @@ impl Emitter {
         self.asm.offset(self.layout.target(edge))
     }
 
-    fn place_labels(&self, body: &Body, out: &mut CompiledFunction) {
+    fn place_labels(&self, body: &MachineBody, out: &mut CompiledFunction) {
         for (number, block) in (0..).zip(&body.blocks) {
             if let Some(label) = block.label {
                 out.labels.push((label, self.asm.offset(labelled_piece(body, &self.layout, number))));
@@ -160,24 +160,24 @@ impl Emitter {
         }
     }
 
-    fn place_literals(&self, body: &Body, out: &mut CompiledFunction) {
+    fn place_literals(&self, body: &MachineBody, out: &mut CompiledFunction) {
         out.constants.bytes.clone_from(&body.literals.bytes);
         out.constants.align = body.literals.align;
         out.constants.relocs.extend(body.literals.table_entries.iter().map(|entry| {
             let addend = i64::from(self.edge_offset(entry.edge)) + i64::from(entry.offset - entry.table);
-            Reloc { offset: entry.offset, kind: RelocKind::RELATIVE_32, target: RelocTarget::Code, addend }
+            ChunkReloc { offset: entry.offset, kind: RelocKind::RELATIVE_32, target: RelocTarget::Code, addend }
         }));
     }
 }
 
 /// The piece of code that the label of a block stands for: the edge from the computed goto may have code of its own.
-fn labelled_piece(body: &Body, layout: &Layout, block: u32) -> Label {
-    let is_computed = |&&edge: &&u32| body.terminator(body.edge(edge).from).traits.contains(Traits::COMPUTED_GOTO);
+fn labelled_piece(body: &MachineBody, layout: &BlockLayout, block: u32) -> Label {
+    let is_computed = |&&edge: &&u32| body.terminator(body.edge(edge).from).traits.contains(InstTraits::COMPUTED_GOTO);
     body.preds_of(block).iter().find(is_computed).map_or(Label(block), |&edge| layout.target(edge))
 }
 
 /// By label, whether a computed goto, the unwinder or a jump table leads there.
-fn branch_targets(body: &Body, layout: &Layout, with_jump_tables: bool) -> Vec<bool> {
+fn branch_targets(body: &MachineBody, layout: &BlockLayout, with_jump_tables: bool) -> Vec<bool> {
     let mut is_target = vec![false; body.blocks.len() + body.edges.len()];
     for (number, block) in (0..).zip(&body.blocks) {
         if block.label.is_some() {
@@ -197,16 +197,16 @@ fn branch_targets(body: &Body, layout: &Layout, with_jump_tables: bool) -> Vec<b
 
 /// Whether a block ends in a call whose second edge unwinds.
 #[inline]
-fn is_invoke(body: &Body, block: u32) -> bool {
-    body.block(block).succs.len() == 2 && body.terminator(block).traits.contains(Traits::CALL)
+fn is_invoke(body: &MachineBody, block: u32) -> bool {
+    body.block(block).succs.len() == 2 && body.terminator(block).traits.contains(InstTraits::CALL)
 }
 
 /// Whether a block that was meant to run before the prologue uses a slot after all.
-fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
-    let is_in_frame = |location: Location| match location {
-        Location::Reg(_) => false,
-        Location::Slot(_) => true,
-        Location::Remat(vreg) => body.vregs[vreg].remat.is_some_and(|remat| remat.needs_frame()),
+fn touches_frame_early(body: &MachineBody, allocation: &Allocation) -> bool {
+    let is_in_frame = |location: ValueLocation| match location {
+        ValueLocation::Reg(_) => false,
+        ValueLocation::Slot(_) => true,
+        ValueLocation::Remat(vreg) => body.vregs[vreg].remat.is_some_and(|remat| remat.needs_frame()),
     };
     let moves_frame = |moves: &[Move]| moves.iter().any(|copy| is_in_frame(copy.from) || is_in_frame(copy.to));
     body.blocks[..body.frameless_blocks as usize].iter().any(|block| {
@@ -216,14 +216,14 @@ fn touches_frame_early(body: &Body, allocation: &Allocation) -> bool {
             let inst = &body.insts[number as usize];
             let is_made = |index: usize| {
                 allocation.locations[index].as_reg().is_some()
-                    && is_in_frame(Location::Remat(body.operands[index].vreg))
+                    && is_in_frame(ValueLocation::Remat(body.operands[index].vreg))
             };
-            inst.traits.intersects(Traits::CALL | Traits::USES_FRAME)
+            inst.traits.intersects(InstTraits::CALL | InstTraits::USES_FRAME)
                 || moves_frame(allocation.moves_before(number))
                 || inst
                     .operands
                     .range()
-                    .any(|index| matches!(allocation.locations[index], Location::Slot(_)) || is_made(index))
+                    .any(|index| matches!(allocation.locations[index], ValueLocation::Slot(_)) || is_made(index))
         };
         (block.insts.start..block.insts.end).any(touches)
             || inner_edges.any(|edge| moves_frame(allocation.moves_on(edge)))
@@ -293,19 +293,19 @@ impl<E: Encoder> BlockWriter<'_, E> {
         let falls_through = || block.succs.range().any(|edge| self.e.is_next(self.layout.target(edge as u32)));
         match block.succs.len() {
             0 => {
-                traits.contains(Traits::RETURN)
+                traits.contains(InstTraits::RETURN)
                     && block.insts.len() <= MAX_RETURN_INSTS
                     && size() + epilogue <= MAX_RETURN_INSTS
             }
-            2 if traits.contains(Traits::READS_FLAGS) => {
-                let is_plain = |inst: &Inst| !inst.traits.contains(Traits::CALL);
+            2 if traits.contains(InstTraits::READS_FLAGS) => {
+                let is_plain = |inst: &MachineInst| !inst.traits.contains(InstTraits::CALL);
                 block.insts.len() <= MAX_TEST_INSTS
                     && falls_through()
                     && size() <= MAX_TEST_INSTS
                     && self.e.body.insts[block.insts.range()].iter().all(is_plain)
             }
             _ => {
-                traits.contains(Traits::COMPUTED_GOTO)
+                traits.contains(InstTraits::COMPUTED_GOTO)
                     && block.insts.len() <= MAX_DISPATCH_INSTS
                     && size() <= MAX_DISPATCH_INSTS
             }
@@ -327,12 +327,12 @@ impl<E: Encoder> BlockWriter<'_, E> {
         Some(self.implicit[self.implicit.binary_search_by_key(&block, |implicit| implicit.check.block).ok()?])
     }
 
-    fn call(&mut self, number: u32, inst: &Inst, at: &[Location]) {
+    fn call(&mut self, number: u32, inst: &MachineInst, at: &[ValueLocation]) {
         let safepoint = self.e.body.managed.safepoint_at(number);
         let (own, reported) = at.split_at(at.len() - safepoint.map_or(0, |safepoint| safepoint.reported.len()));
         self.encoder.inst(&mut self.e, inst, own);
         self.tables.stack_maps.extend(safepoint.map(|it| maps::describe(&*self.encoder, &self.e, it, reported)));
-        if inst.traits.contains(Traits::RETURNS_TWICE) && self.encoder.marks_branch_targets() {
+        if inst.traits.contains(InstTraits::RETURNS_TWICE) && self.encoder.marks_branch_targets() {
             self.encoder.mark_branch_target(&mut self.e);
         }
     }
@@ -352,7 +352,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
             if let Some(locations) = &mut self.locations {
                 record_location(locations, self.e.asm.here(), inst.loc);
             }
-            let keeps_flags = inst.traits.contains(Traits::READS_FLAGS);
+            let keeps_flags = inst.traits.contains(InstTraits::READS_FLAGS);
             for &copy in allocation.moves_before(index) {
                 self.encoder.copy(&mut self.e, copy, keeps_flags);
             }
@@ -364,11 +364,14 @@ impl<E: Encoder> BlockWriter<'_, E> {
             }
             if let Some((_, side)) = omitted.filter(|&(test, _)| index >= test) {
                 self.e.go_on_to(self.e.successors[side as usize]);
-            } else if inst.traits.contains(Traits::CALL) {
+            } else if inst.traits.contains(InstTraits::CALL) {
                 self.call(index, inst, at);
-            } else if !inst.traits.intersects(Traits::JUMP | Traits::MATERIALIZE | Traits::ARRIVAL | Traits::COPY) {
+            } else if !inst
+                .traits
+                .intersects(InstTraits::JUMP | InstTraits::MATERIALIZE | InstTraits::ARRIVAL | InstTraits::COPY)
+            {
                 self.encoder.inst(&mut self.e, inst, at);
-            } else if inst.traits.contains(Traits::COPY)
+            } else if inst.traits.contains(InstTraits::COPY)
                 && let &[to, from] = at
             {
                 let data = body.vregs[body.operands[inst.operands.start as usize].vreg];
@@ -379,15 +382,15 @@ impl<E: Encoder> BlockWriter<'_, E> {
                         keeps_flags,
                     );
                 }
-            } else if inst.traits.contains(Traits::JUMP) {
+            } else if inst.traits.contains(InstTraits::JUMP) {
                 self.edge_code(block.succs.start);
                 self.e.go_on_to(self.layout.target(block.succs.start));
-            } else if inst.traits.contains(Traits::MATERIALIZE)
-                && let &[to @ Location::Reg(_)] = at
+            } else if inst.traits.contains(InstTraits::MATERIALIZE)
+                && let &[to @ ValueLocation::Reg(_)] = at
             {
                 let vreg = body.operands[inst.operands.start as usize].vreg;
                 let copy = Move {
-                    from: Location::Remat(vreg),
+                    from: ValueLocation::Remat(vreg),
                     to,
                     class: body.vregs[vreg].class,
                     width: body.vregs[vreg].width,

@@ -1,9 +1,9 @@
 //! What emission asks of a target, and what it lets the target see.
 
-use crate::managed::Probe;
+use crate::managed::NullCheckProbe;
 use crate::{
-    Allocation, Assembler, Body, BranchFormat, FrameAddress, Inst, Label, Location, MAX_FRAME_BYTES, Move, Reg, RegSet,
-    RelocTarget, SlotLayout, Traits,
+    Allocation, Assembler, BranchFormat, FrameAddress, InstTraits, Label, MAX_FRAME_BYTES, MachineBody, MachineInst,
+    Move, Reg, RegSet, RelocTarget, SlotLayout, ValueLocation,
 };
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, Module};
 
@@ -40,7 +40,7 @@ pub trait Encoder: BranchFormat {
     fn copy(&mut self, e: &mut Emission, copy: Move, keeps_flags: bool);
 
     /// `at` holds the location of each operand.
-    fn inst(&mut self, e: &mut Emission, inst: &Inst, at: &[Location]);
+    fn inst(&mut self, e: &mut Emission, inst: &MachineInst, at: &[ValueLocation]);
 
     /// Fills a block that would be empty, but whose address must be its own.
     fn nop(&mut self, e: &mut Emission);
@@ -48,7 +48,7 @@ pub trait Encoder: BranchFormat {
     fn dwarf_register(&self, reg: Reg) -> u16;
 
     /// A slot, or an argument on the stack, as a register plus an offset. The register is one that calls preserve.
-    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32);
+    fn frame_address(&self, e: &Emission, location: ValueLocation) -> (Reg, i32);
 
     /// How far the prologue moves the stack pointer, at most.
     fn frame_bytes(&self) -> u32;
@@ -56,13 +56,13 @@ pub trait Encoder: BranchFormat {
     /// Whether the stack pointer is exactly that far down at every call.
     fn has_fixed_frame(&self) -> bool;
 
-    fn probe(&self, inst: &Inst, at: &[Location]) -> Probe;
+    fn probe(&self, inst: &MachineInst, at: &[ValueLocation]) -> NullCheckProbe;
 }
 
 /// The state of emission, as an encoder sees it.
 pub struct Emission<'a> {
     pub module: &'a Module,
-    pub body: &'a Body,
+    pub body: &'a MachineBody,
     pub allocation: &'a Allocation,
     pub slots: &'a SlotLayout,
     pub asm: &'a mut Assembler,
@@ -78,7 +78,8 @@ pub struct Emission<'a> {
 }
 
 impl Emission<'_> {
-    /// Refuses a frame that is too large, or whose `reserved` registers are overwritten. Returns whether there are calls.
+    /// Refuses a frame that is too large, or whose `reserved` registers are overwritten. Returns whether there are
+    /// calls.
     pub fn check_frame(&self, reserved: RegSet, loc: Loc) -> Result<bool, Diagnostic> {
         if self.slots.size >= MAX_FRAME_BYTES || self.slots.align.bytes() >= MAX_FRAME_BYTES {
             return Err(Diagnostic::unsupported(loc, "a stack frame of 1 GiB or more"));
@@ -91,7 +92,7 @@ impl Emission<'_> {
                     "overwriting a register that this function's frame needs",
                 ));
             }
-            has_calls |= inst.traits.contains(Traits::CALL);
+            has_calls |= inst.traits.contains(InstTraits::CALL);
         }
         Ok(has_calls)
     }

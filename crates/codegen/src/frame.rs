@@ -3,7 +3,7 @@
 use graver_ir::{Align, EntityRef, FnAttrs, Module, SymbolId};
 use graver_platform::Platform;
 
-use crate::{Body, Slot};
+use crate::{FrameSlot, MachineBody};
 
 /// A frame is addressed with 32-bit offsets, with room to spare for those within a variable.
 pub const MAX_FRAME_BYTES: u64 = 1 << 30;
@@ -22,13 +22,13 @@ pub fn probe_interval(platform: &Platform, module: &Module, function: SymbolId, 
 #[derive(Default)]
 pub struct SlotLayout {
     offsets: Vec<u32>,
-    order: Vec<Slot>,
+    order: Vec<FrameSlot>,
     pub size: u64,
     pub align: Align,
 }
 
 impl SlotLayout {
-    pub(crate) fn compute(&mut self, body: &Body) {
+    pub(crate) fn compute(&mut self, body: &MachineBody) {
         self.order.clear();
         self.order.extend(body.slots.keys());
         self.order.sort_unstable_by_key(|&slot| (body.slots[slot].purpose, body.slots[slot].size, slot));
@@ -45,7 +45,7 @@ impl SlotLayout {
     }
 
     #[inline]
-    pub fn offset(&self, slot: Slot) -> u32 {
+    pub fn offset(&self, slot: FrameSlot) -> u32 {
         self.offsets[slot.index()]
     }
 }

@@ -5,7 +5,7 @@
 
 use graver_ir::analysis::refill;
 
-use crate::{Allocation, Body, Label, Location, Traits};
+use crate::{Allocation, InstTraits, Label, MachineBody, ValueLocation};
 
 const NONE: u32 = u32::MAX;
 /// A branch that is taken less often than this leads to cold code.
@@ -47,7 +47,7 @@ struct FallThroughChain {
 }
 
 #[derive(Default)]
-pub(crate) struct Layout {
+pub(crate) struct BlockLayout {
     pub order: Vec<Label>,
     /// Where each edge leads.
     targets: Vec<u32>,
@@ -61,7 +61,7 @@ pub(crate) struct Layout {
     chains: Vec<FallThroughChain>,
 }
 
-impl Layout {
+impl BlockLayout {
     #[inline]
     pub fn target(&self, edge: u32) -> Label {
         Label(self.targets[edge as usize])
@@ -77,7 +77,7 @@ impl Layout {
     }
 
     /// The prologue runs on the edges out of the first `frameless` blocks.
-    pub fn compute(&mut self, body: &Body, allocation: &Allocation, frameless: u32, optimize: bool) {
+    pub fn compute(&mut self, body: &MachineBody, allocation: &Allocation, frameless: u32, optimize: bool) {
         let has_code = |number: u32| {
             let edge = body.edge(number);
             let has_prologue = edge.from < frameless && edge.to >= frameless;
@@ -93,20 +93,21 @@ impl Layout {
         }
     }
 
-    fn forward_empty_blocks(&mut self, body: &Body, allocation: &Allocation, has_code: impl Fn(u32) -> bool) {
+    fn forward_empty_blocks(&mut self, body: &MachineBody, allocation: &Allocation, has_code: impl Fn(u32) -> bool) {
         let blocks = body.blocks.len() as u32;
         self.forwards.clear();
         self.forwards.extend(0..blocks);
-        // Backwards, so that a chain of forward jumps is crossed at once. A target that stands earlier is taken as it is.
+        // Backwards, so that a chain of forward jumps is crossed at once. A target that stands earlier is taken as it
+        // is.
         let mut is_kept = vec![false; blocks as usize];
         for (number, block) in body.blocks.iter().enumerate().skip(1).rev() {
             let emits_nothing = |inst: u32| {
                 let data = &body.insts[inst as usize];
                 let is_rematerialized_later =
-                    || matches!(allocation.locations[data.operands.start as usize], Location::Remat(_));
+                    || matches!(allocation.locations[data.operands.start as usize], ValueLocation::Remat(_));
                 allocation.moves_before(inst).is_empty()
-                    && (data.traits.contains(Traits::JUMP)
-                        || data.traits.contains(Traits::MATERIALIZE) && is_rematerialized_later())
+                    && (data.traits.contains(InstTraits::JUMP)
+                        || data.traits.contains(InstTraits::MATERIALIZE) && is_rematerialized_later())
             };
             if (block.insts.start..block.insts.end).all(emits_nothing)
                 && block.label.is_none()
@@ -121,7 +122,7 @@ impl Layout {
     }
 
     /// Lists the pieces in source order, and the links between them.
-    fn link_pieces(&mut self, body: &Body, has_code: impl Fn(u32) -> bool) {
+    fn link_pieces(&mut self, body: &MachineBody, has_code: impl Fn(u32) -> bool) {
         let blocks = body.blocks.len() as u32;
         self.order.clear();
         self.targets.clear();
@@ -138,12 +139,12 @@ impl Layout {
                 let frequency = edge.frequency;
                 let is_backward = to <= from;
                 let mut priority = match block.succs.len() {
-                    _ if traits.contains(Traits::JUMP) => frequency * JUMP_BONUS,
-                    2 if traits.contains(Traits::READS_FLAGS) && !is_backward => frequency,
-                    2 if traits.contains(Traits::CALL) && number == block.succs.start => frequency * JUMP_BONUS,
+                    _ if traits.contains(InstTraits::JUMP) => frequency * JUMP_BONUS,
+                    2 if traits.contains(InstTraits::READS_FLAGS) && !is_backward => frequency,
+                    2 if traits.contains(InstTraits::CALL) && number == block.succs.start => frequency * JUMP_BONUS,
                     _ => 0.0,
                 };
-                if !traits.contains(Traits::JUMP) && has_code(number) {
+                if !traits.contains(InstTraits::JUMP) && has_code(number) {
                     let own = blocks + number;
                     self.order.push(Label(own));
                     self.links.push(Transfer { from: own, to, frequency, priority: frequency * JUMP_BONUS });
@@ -158,7 +159,7 @@ impl Layout {
         }
     }
 
-    fn form_chains(&mut self, body: &Body) {
+    fn form_chains(&mut self, body: &MachineBody) {
         let alone = |other_end| LayoutPiece {
             next: NONE,
             has_previous: false,
@@ -189,7 +190,7 @@ impl Layout {
     }
 
     /// A piece is cold if only unlikely branches lead to it.
-    fn mark_cold_pieces(&mut self, body: &Body) {
+    fn mark_cold_pieces(&mut self, body: &MachineBody) {
         let blocks = body.blocks.len();
         refill(&mut self.is_cold, self.pieces.len(), true);
         self.is_cold[0] = false;

@@ -1,8 +1,8 @@
 //! graver's target-neutral code generator.
 //!
 //! [`Pipeline`] takes a legal function through `select`, `regalloc`, `layout` and `emit`. A target supplies a
-//! [`Backend`]: its patterns, its registers and its encoder. Between the steps the code is a [`Body`], which says what
-//! each instruction reads and writes, but not what it does.
+//! [`Backend`]: its patterns, its registers and its encoder. Between the steps the code is a [`MachineBody`], which
+//! says what each instruction reads and writes, but not what it does.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
@@ -24,24 +24,26 @@ mod registers;
 mod select;
 mod target;
 
-pub use abi::{Abi, Adjustment, Arguments, Extension, Passing, slot_bytes, take_block};
+pub use abi::{Abi, Adjustment, ArgumentLocation, AssignedArguments, Extension, slot_bytes, take_block};
 pub use assembler::{Assembler, BranchFormat, Label};
-pub use compiled::{Chunk, Clauses, CompiledFunction, FrameAddress, Handler, Reloc, RelocTarget, UnwindStep};
+pub use compiled::{
+    Chunk, ChunkReloc, Clauses, CompiledFunction, ExceptionHandler, FrameAddress, RelocTarget, UnwindStep,
+};
 pub use convention::{Convention, Conventions};
 pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;
 pub use literals::Literals;
 pub use machine::{
-    BlockData, Body, Constraint, EdgeData, Inst, Location, Operand, Purpose, Region, Remat, Role, Slot, SlotData, Tie,
-    Traits, VReg, VRegData,
+    AllocationRegion, Constraint, FrameSlot, FrameSlotData, InstTraits, MachineBlock, MachineBody, MachineEdge,
+    MachineInst, MachineOperand, OperandRole, Purpose, Remat, Tie, VReg, VRegData, ValueLocation,
 };
-pub use managed::{FaultSite, ManagedTables, Place, Probe, Root, StackMap};
+pub use managed::{FaultSite, ManagedTables, NullCheckProbe, Root, StackMap, StackMapLocation};
 pub use pipeline::{Backend, Pipeline, Workspace};
 pub use regalloc::{Allocation, Move};
 pub use registers::{Class, Reg, RegSet, Registers};
-pub use select::calls::{Area, CallLowering, CallPlan, Operands};
+pub use select::calls::{Area, CallLowering, CallPlan, OperandList};
 pub use select::folding::as_logical;
 pub use select::prepare::Survey;
-pub use select::{Address, AddressBase, Representation, Selection, Selector, UpperBits, representation};
-pub use target::{Generator, Options, Target};
+pub use select::{AddressBase, AddressMode, Representation, Selection, Selector, UpperBits, representation};
+pub use target::{CodegenOptions, Generator, TargetMachine};

@@ -1,9 +1,9 @@
 //! Machine code in virtual registers: what the allocator, the layout and the frame need to know of it.
 //!
-//! Only the target knows what an instruction does, by its [`Inst::payload`], so nothing here is generic.
+//! Only the target knows what an instruction does, by its [`MachineInst::payload`], so nothing here is generic.
 //!
-//! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous. Every
-//! block ends in a terminator, which defines nothing. Any edge may be given code of its own.
+//! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous.
+//! Every block ends in a terminator, which defines nothing. Any edge may be given code of its own.
 
 use graver_ir::debug::VariableHome;
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, Span, SymbolId, entity_impl};
@@ -18,11 +18,11 @@ entity_impl!(VReg, "r");
 
 /// A stack slot: a piece of the frame, for a variable or a spilled value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Slot(u32);
-entity_impl!(Slot, "slot");
+pub struct FrameSlot(u32);
+entity_impl!(FrameSlot, "slot");
 
 #[derive(Clone, Copy, Debug)]
-pub struct SlotData {
+pub struct FrameSlotData {
     pub size: u64,
     pub align: Align,
     pub purpose: Purpose,
@@ -51,7 +51,7 @@ pub enum Remat {
     Bits(u64),
     Symbol(SymbolId, i32),
     Runtime(RuntimeFn),
-    SlotAddress(Slot, i32),
+    SlotAddress(FrameSlot, i32),
     /// The address of this offset in the function's literals.
     LiteralAddress(u32),
     /// The address of this offset in the arguments on the stack.
@@ -87,7 +87,7 @@ pub struct VRegData {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Role {
+pub enum OperandRole {
     Use,
     /// Read after the results or the clobbered registers may have been written.
     LateUse,
@@ -119,79 +119,79 @@ pub enum Tie {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Operand {
+pub struct MachineOperand {
     pub vreg: VReg,
-    pub role: Role,
+    pub role: OperandRole,
     pub constraint: Constraint,
     pub tie: Tie,
 }
 
-impl Operand {
+impl MachineOperand {
     #[inline]
-    pub fn reg(vreg: VReg) -> Operand {
-        Operand { vreg, role: Role::Use, constraint: Constraint::Reg, tie: Tie::None }
+    pub fn reg(vreg: VReg) -> MachineOperand {
+        MachineOperand { vreg, role: OperandRole::Use, constraint: Constraint::Reg, tie: Tie::None }
     }
 
     #[inline]
-    pub fn any(vreg: VReg) -> Operand {
-        Operand::reg(vreg).or_memory()
+    pub fn any(vreg: VReg) -> MachineOperand {
+        MachineOperand::reg(vreg).or_memory()
     }
 
     #[inline]
-    pub fn def(vreg: VReg) -> Operand {
-        Operand { role: Role::Def, ..Operand::reg(vreg) }
+    pub fn def(vreg: VReg) -> MachineOperand {
+        MachineOperand { role: OperandRole::Def, ..MachineOperand::reg(vreg) }
     }
 
     #[inline]
-    pub fn early_def(vreg: VReg) -> Operand {
-        Operand { role: Role::EarlyDef, ..Operand::reg(vreg) }
+    pub fn early_def(vreg: VReg) -> MachineOperand {
+        MachineOperand { role: OperandRole::EarlyDef, ..MachineOperand::reg(vreg) }
     }
 
     #[inline]
-    pub fn or_memory(self) -> Operand {
-        Operand { constraint: Constraint::Any, ..self }
+    pub fn or_memory(self) -> MachineOperand {
+        MachineOperand { constraint: Constraint::Any, ..self }
     }
 
     #[inline]
-    pub fn fixed(self, reg: Reg) -> Operand {
-        Operand { constraint: Constraint::Fixed(reg), ..self }
+    pub fn fixed(self, reg: Reg) -> MachineOperand {
+        MachineOperand { constraint: Constraint::Fixed(reg), ..self }
     }
 
     #[inline]
-    pub fn late(self) -> Operand {
-        Operand { role: Role::LateUse, ..self }
+    pub fn late(self) -> MachineOperand {
+        MachineOperand { role: OperandRole::LateUse, ..self }
     }
 
     #[inline]
-    pub fn tied(self, tie: Tie) -> Operand {
-        Operand { tie, ..self }
+    pub fn tied(self, tie: Tie) -> MachineOperand {
+        MachineOperand { tie, ..self }
     }
 
     #[inline]
     pub fn is_def(self) -> bool {
-        matches!(self.role, Role::Def | Role::EarlyDef)
+        matches!(self.role, OperandRole::Def | OperandRole::EarlyDef)
     }
 }
 
 /// Where the allocator has put an operand.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub enum Location {
+pub enum ValueLocation {
     Reg(Reg),
-    Slot(Slot),
+    Slot(FrameSlot),
     /// Nowhere: this register's rematerialization gives it.
     Remat(VReg),
 }
 
-impl Location {
+impl ValueLocation {
     #[inline]
     pub fn as_reg(self) -> Option<Reg> {
-        if let Location::Reg(reg) = self { Some(reg) } else { None }
+        if let ValueLocation::Reg(reg) = self { Some(reg) } else { None }
     }
 }
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-    pub struct Traits: u16 {
+    pub struct InstTraits: u16 {
         const CALL = 1 << 0;
         /// It opens its block and emits nothing: its fixed results are already there when control arrives.
         const ARRIVAL = 1 << 1;
@@ -207,7 +207,8 @@ bitflags::bitflags! {
         const RETURN = 1 << 6;
         /// It names a slot or the stack pointer.
         const USES_FRAME = 1 << 7;
-        /// Target-independent: it copies its second operand to its first. With one fixed operand, it only has that loaded.
+        /// Target-independent: it copies its second operand to its first. With one fixed operand, it only has that
+        /// loaded.
         const COPY = 1 << 8;
         /// A call that `longjmp` may come back from, by an indirect branch.
         const RETURNS_TWICE = 1 << 9;
@@ -215,22 +216,22 @@ bitflags::bitflags! {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Inst {
+pub struct MachineInst {
     pub payload: u32,
-    pub traits: Traits,
+    pub traits: InstTraits,
     pub loc: Loc,
     pub clobbers: RegSet,
     pub operands: Span,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct BlockData {
+pub struct MachineBlock {
     pub insts: Span,
     /// The results of its phis, among the operands.
     pub params: Span,
     /// Among the edges.
     pub succs: Span,
-    /// In [`Body::preds`].
+    /// In [`MachineBody::preds`].
     pub preds: Span,
     pub frequency: f32,
     /// The innermost region that holds it.
@@ -239,7 +240,7 @@ pub struct BlockData {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct EdgeData {
+pub struct MachineEdge {
     pub from: u32,
     pub to: u32,
     /// One operand for each parameter of `to`.
@@ -249,7 +250,7 @@ pub struct EdgeData {
 
 /// A run of blocks for which a value may get a register of its own. Region 0 is the whole function.
 #[derive(Clone, Copy, Debug)]
-pub struct Region {
+pub struct AllocationRegion {
     pub blocks: Span,
     pub parent: u32,
     pub is_loop: bool,
@@ -258,20 +259,20 @@ pub struct Region {
 }
 
 #[derive(Default)]
-pub struct Body {
+pub struct MachineBody {
     pub vregs: PrimaryMap<VReg, VRegData>,
-    pub operands: Vec<Operand>,
-    pub insts: Vec<Inst>,
-    pub blocks: Vec<BlockData>,
+    pub operands: Vec<MachineOperand>,
+    pub insts: Vec<MachineInst>,
+    pub blocks: Vec<MachineBlock>,
     /// By source block.
-    pub edges: Vec<EdgeData>,
+    pub edges: Vec<MachineEdge>,
     /// The numbers of the edges, by target block.
     pub preds: Vec<u32>,
-    pub regions: Vec<Region>,
+    pub regions: Vec<AllocationRegion>,
     /// This many blocks at the start are to run before the prologue. No later block leads to them.
     pub frameless_blocks: u32,
-    pub slots: PrimaryMap<Slot, SlotData>,
-    pub canary: Option<Slot>,
+    pub slots: PrimaryMap<FrameSlot, FrameSlotData>,
+    pub canary: Option<FrameSlot>,
     /// The address of each variable that a debugger may look at.
     pub homes: Vec<(VariableHome, Remat)>,
     /// The room for arguments on the stack.
@@ -288,7 +289,7 @@ pub struct Body {
     pub managed: crate::managed::Managed,
 }
 
-impl Body {
+impl MachineBody {
     pub fn clear(&mut self) {
         self.vregs.clear();
         self.operands.clear();
@@ -312,12 +313,12 @@ impl Body {
     }
 
     #[inline]
-    pub fn block(&self, block: u32) -> &BlockData {
+    pub fn block(&self, block: u32) -> &MachineBlock {
         &self.blocks[block as usize]
     }
 
     #[inline]
-    pub fn edge(&self, edge: u32) -> &EdgeData {
+    pub fn edge(&self, edge: u32) -> &MachineEdge {
         &self.edges[edge as usize]
     }
 
@@ -328,7 +329,7 @@ impl Body {
     }
 
     #[inline]
-    pub fn terminator(&self, block: u32) -> &Inst {
+    pub fn terminator(&self, block: u32) -> &MachineInst {
         &self.insts[self.block(block).insts.end as usize - 1]
     }
 
@@ -336,13 +337,13 @@ impl Body {
     /// from fusing them.
     pub fn branch_start(&self, block: u32) -> u32 {
         let terminator = self.block(block).insts.end - 1;
-        let has_comparison = self.terminator(block).traits.contains(Traits::READS_FLAGS);
+        let has_comparison = self.terminator(block).traits.contains(InstTraits::READS_FLAGS);
         terminator - u32::from(has_comparison)
     }
 
     /// Whether code on the edge needs a block, and so a jump, of its own.
     #[inline]
-    pub fn is_critical(&self, edge: &EdgeData) -> bool {
+    pub fn is_critical(&self, edge: &MachineEdge) -> bool {
         self.block(edge.from).succs.len() > 1 && self.block(edge.to).preds.len() > 1
     }
 

@@ -3,13 +3,13 @@
 use graver_ir::analysis::Analyses;
 use graver_ir::{Diagnostic, FnAttrs, Function, Module, Stopwatch, SymbolId};
 
-use crate::emit::Emitter;
+use crate::emit::FunctionEmitter;
 use crate::managed::{bases, roots};
 use crate::regalloc::{Allocator, checker};
 use crate::select::{self, prepare};
 use crate::{
-    Allocation, Body, CompiledFunction, Constraint, Encoder, Generator, Operand, Options, RegSet, Registers, Selection,
-    Selector, Survey,
+    Allocation, CodegenOptions, CompiledFunction, Constraint, Encoder, Generator, MachineBody, MachineOperand, RegSet,
+    Registers, Selection, Selector, Survey,
 };
 
 /// One thread's part of a target.
@@ -21,7 +21,7 @@ pub trait Backend: Selector + Encoder {
     fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey);
 
     /// The registers left to the allocator, once instructions are selected.
-    fn registers(&mut self, body: &Body) -> Registers;
+    fn registers(&mut self, body: &MachineBody) -> Registers;
 
     /// Whether the program keeps registers for itself, which a calling convention may still name.
     fn has_reserved_registers(&self) -> bool {
@@ -31,21 +31,21 @@ pub trait Backend: Selector + Encoder {
 
 pub struct Pipeline<'a, B> {
     backend: B,
-    options: &'a Options,
+    options: &'a CodegenOptions,
     workspace: Workspace,
 }
 
 #[derive(Default)]
 pub struct Workspace {
-    buffers: select::Buffers,
-    body: Body,
+    buffers: select::SelectionBuffers,
+    body: MachineBody,
     allocator: Allocator,
     allocation: Allocation,
-    emitter: Emitter,
+    emitter: FunctionEmitter,
 }
 
 impl<'a, B: Backend> Pipeline<'a, B> {
-    pub fn new(backend: B, options: &'a Options) -> Self {
+    pub fn new(backend: B, options: &'a CodegenOptions) -> Self {
         Pipeline { backend, options, workspace: Workspace::default() }
     }
 }
@@ -112,10 +112,10 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
 }
 
 /// Inline assembly or a calling convention can ask for a register that the frame, the thread or the program has taken.
-fn refuse_reserved(body: &Body, registers: &Registers) -> Result<(), Diagnostic> {
+fn refuse_reserved(body: &MachineBody, registers: &Registers) -> Result<(), Diagnostic> {
     let allocatable = registers.allocatable.iter().fold(RegSet::EMPTY, |all, &class| all | class);
     let is_reserved =
-        |operand: &Operand| matches!(operand.constraint, Constraint::Fixed(reg) if !allocatable.contains(reg));
+        |operand: &MachineOperand| matches!(operand.constraint, Constraint::Fixed(reg) if !allocatable.contains(reg));
     match body.insts.iter().find(|inst| body.operands[inst.operands.range()].iter().any(is_reserved)) {
         Some(inst) => Err(Diagnostic::unsupported(inst.loc, "an operand in a register that this function reserves")),
         None => Ok(()),
@@ -123,7 +123,12 @@ fn refuse_reserved(body: &Body, registers: &Registers) -> Result<(), Diagnostic>
 }
 
 /// Takes the thread register from the allocator. Only a function that sets it must save it.
-fn pin_thread(body: &Body, registers: &mut Registers, thread: crate::Reg, is_set: bool) -> Result<(), Diagnostic> {
+fn pin_thread(
+    body: &MachineBody,
+    registers: &mut Registers,
+    thread: crate::Reg,
+    is_set: bool,
+) -> Result<(), Diagnostic> {
     registers.allocatable = registers.allocatable.map(|class| class - thread);
     if !is_set {
         registers.callee_saved = registers.callee_saved - thread;

@@ -11,7 +11,7 @@ use crate::inline_asm::TextAssembler;
 use crate::{CompiledFunction, Workspace};
 
 #[derive(Clone, Default, Debug)]
-pub struct Options {
+pub struct CodegenOptions {
     /// Spend time on better code.
     pub optimize: bool,
     /// Prove each register allocation with the checker.
@@ -27,7 +27,7 @@ pub struct Options {
 }
 
 /// A back end that has been set up for one module.
-pub trait Target: TargetCosts {
+pub trait TargetMachine: TargetCosts {
     fn platform(&self) -> &Platform;
 
     fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality;

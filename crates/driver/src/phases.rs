@@ -3,7 +3,7 @@
 //! Each body is read and at once shrunk; the module is planned; functions are optimized after their callees; and those
 //! that are still needed are finished and turned into code. Every phase but planning is parallel.
 
-use graver_codegen::{CompiledFunction, Generator, Target, Workspace};
+use graver_codegen::{CompiledFunction, Generator, TargetMachine, Workspace};
 use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
 use graver_legalize::Legalizer;
 use graver_llvm::{BodyIndex, BodyReader};
@@ -47,7 +47,7 @@ pub struct Buffers {
 /// One thread's buffers.
 struct Worker<'a> {
     settings: Settings<'a>,
-    target: Option<&'a dyn Target>,
+    target: Option<&'a dyn TargetMachine>,
     optimizer: Optimizer<'a>,
     reader: BodyReader,
     scratch: Function,
@@ -62,7 +62,7 @@ impl<'a> WorkerPool<'a> {
     pub fn new(
         threads: usize,
         settings: Settings<'a>,
-        target: Option<&'a dyn Target>,
+        target: Option<&'a dyn TargetMachine>,
         mut spare: Option<Buffers>,
     ) -> WorkerPool<'a> {
         let mut workers = Vec::with_capacity(threads);
@@ -186,9 +186,9 @@ fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(settings: Settings<'a>, target: Option<&'a dyn Target>, buffers: Buffers) -> Worker<'a> {
+    fn new(settings: Settings<'a>, target: Option<&'a dyn TargetMachine>, buffers: Buffers) -> Worker<'a> {
         let optimizer = Optimizer::with_buffers(settings, buffers.optimizer);
-        let mut generator = target.map(Target::generator);
+        let mut generator = target.map(TargetMachine::generator);
         if let Some(generator) = &mut generator {
             *generator.workspace() = buffers.generator;
         }

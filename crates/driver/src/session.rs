@@ -1,6 +1,6 @@
 //! One compilation: its settings, and what can be asked of it.
 
-use graver_codegen::Target;
+use graver_codegen::TargetMachine;
 use graver_ir::{Bodies, FnAttrs, Function, Module, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
 use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
 
@@ -139,8 +139,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn codegen_options(&self) -> graver_codegen::Options {
-        graver_codegen::Options {
+    fn codegen_options(&self) -> graver_codegen::CodegenOptions {
+        graver_codegen::CodegenOptions {
             optimize: self.settings.level > Level::O0,
             verify: self.settings.verify_each,
             record_locations: self.settings.observer.is_some(),
@@ -150,7 +150,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn target_if_any(&self, module: &Module) -> Result<Option<Box<dyn Target>>, Failure> {
+    fn target_if_any(&self, module: &Module) -> Result<Option<Box<dyn TargetMachine>>, Failure> {
         match targets::for_module(module, &self.codegen_options()) {
             Err(refusal) if refusal.is_unsupported() => Ok(None),
             target => Ok(Some(target?)),
@@ -173,7 +173,7 @@ impl<'a> Session<'a> {
 
     fn with_workers<T>(
         &mut self,
-        target: Option<&dyn Target>,
+        target: Option<&dyn TargetMachine>,
         functions: usize,
         work: impl FnOnce(&mut WorkerPool) -> Result<T, Failure>,
     ) -> Result<T, Failure> {

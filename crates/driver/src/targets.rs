@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use graver_codegen::{Options, Target};
+use graver_codegen::{CodegenOptions, TargetMachine};
 use graver_ir::{CostKind, CpuId, Diagnostic, Loc, Module, Op, OpCosts, TargetCosts, Type};
 use graver_platform::{Arch, Platform, TlsScheme};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
 
 use crate::system_assembler::SystemAssembler;
 
-pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn Target>, Diagnostic> {
+pub(crate) fn for_module(module: &Module, options: &CodegenOptions) -> Result<Box<dyn TargetMachine>, Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
     let Some(mut platform) = platform_of(triple) else {
         let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
@@ -18,7 +18,7 @@ pub(crate) fn for_module(module: &Module, options: &Options) -> Result<Box<dyn T
     if module.options.uses_tls_descriptors {
         platform.tls = TlsScheme::Descriptors;
     }
-    let options = Options { assembler: Some(Arc::new(SystemAssembler::new(platform.arch))), ..options.clone() };
+    let options = CodegenOptions { assembler: Some(Arc::new(SystemAssembler::new(platform.arch))), ..options.clone() };
     Ok(match platform.arch {
         Arch::X86_64 => Box::new(graver_x64::X64::new(module, platform, &options)?),
         Arch::Aarch64 => Box::new(graver_a64::A64::new(module, platform, &options)?),

@@ -37,7 +37,7 @@ impl Legalizer {
         rewriter.copy_parameters();
         rewriter.split_parameters()?;
 
-        let mut worklist = Worklist { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };
+        let mut worklist = LegalizationQueue { seen: rewriter.f.value_count(), rewriter, waiting: &mut self.waiting };
         for &block in analyses.order(worklist.rewriter.f).blocks() {
             let mut cursor = worklist.rewriter.f.first_node(block);
             while let Some(node) = cursor {
@@ -79,14 +79,14 @@ impl Legalizer {
     }
 }
 
-struct Worklist<'a, 'w> {
+struct LegalizationQueue<'a, 'w> {
     rewriter: Rewriter<'a>,
     waiting: &'w mut Vec<Value>,
     /// Values from this index on are new.
     seen: usize,
 }
 
-impl Worklist<'_, '_> {
+impl LegalizationQueue<'_, '_> {
     /// Takes new nodes in the order of their making, and a node's replacements before the next node.
     fn examine_new_nodes(&mut self) -> Result<(), Diagnostic> {
         loop {

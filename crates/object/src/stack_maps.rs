@@ -2,7 +2,7 @@
 //!
 //! Each has a header with counts, so each is written whole once all functions have their places.
 
-use graver_codegen::{ManagedTables, Place, StackMap};
+use graver_codegen::{ManagedTables, StackMap, StackMapLocation};
 use graver_ir::{Align, BundleKind, CallConv, Diagnostic, Loc, SymbolId, Type, sign_extend};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
@@ -83,10 +83,10 @@ fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<TableBytes, Di
         for (ty, place) in locations {
             let size = ty.store_size() as u16;
             let (kind, size, register, offset) = match place {
-                Place::Register(register) => (1, size, register, 0),
-                Place::Memory { register, offset } => (3, size, register, offset),
-                Place::Dead => (4, 8, 0, DEAD),
-                Place::Constant(bits) => {
+                StackMapLocation::Register(register) => (1, size, register, 0),
+                StackMapLocation::Memory { register, offset } => (3, size, register, offset),
+                StackMapLocation::Dead => (4, 8, 0, DEAD),
+                StackMapLocation::Constant(bits) => {
                     let value = if ty.is_int() { sign_extend(bits, ty.bits()) } else { bits as i64 };
                     i32::try_from(value).map(|small| (4, 8, 0, small)).unwrap_or_else(|_| {
                         constants.push(value);
@@ -116,8 +116,8 @@ fn stack_maps(functions: &[(SymbolId, &ManagedTables)]) -> Result<TableBytes, Di
 }
 
 /// The convention, the flags and the length of the state; the state; and a base and a pointer for each root.
-fn locations(map: &StackMap) -> Vec<(Type, Place)> {
-    let number = |value: u64| (Type::I64, Place::Constant(value));
+fn locations(map: &StackMap) -> Vec<(Type, StackMapLocation)> {
+    let number = |value: u64| (Type::I64, StackMapLocation::Constant(value));
     let mut state = Vec::new();
     let mut values = map.state.iter().copied();
     for bundle in map.bundles.as_deref().unwrap_or_default() {

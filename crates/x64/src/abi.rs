@@ -1,12 +1,13 @@
 //! The System V ABI for x86-64, and LLVM's conventions that are built on it.
 
-use graver_codegen::{Abi, Arguments, Convention, Conventions, RegSet, representation, slot_bytes, take_block};
+use graver_codegen::{Abi, AssignedArguments, Convention, Conventions, RegSet, representation, slot_bytes, take_block};
 use graver_ir::{Param, ParamFlags};
 use graver_platform::AbiName;
 
 use crate::registers::{GENERAL, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, xmm};
 
-/// A shorter vector takes this many bytes on the stack. It is also the most that a variadic function saves of a register.
+/// A shorter vector takes this many bytes on the stack. It is also the most that a variadic function saves of a
+/// register.
 const VECTOR_BYTES: u32 = 16;
 
 /// `None` for another architecture's ABI.
@@ -55,8 +56,8 @@ static SYSTEM_V: Conventions = Conventions {
 struct SystemV;
 
 impl Abi for SystemV {
-    fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> Arguments {
-        let mut out = Arguments::default();
+    fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> AssignedArguments {
+        let mut out = AssignedArguments::default();
         while let Some(&first) = params.first() {
             if out.try_any_register(convention, first.ty, first.ty.bits() < 32) {
                 params = &params[1..];
@@ -85,7 +86,7 @@ impl Abi for SystemV {
 /// Places values of one class: all in registers, or all on the stack. A later argument may take a register that they
 /// have left.
 #[inline]
-fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
+fn assign_block(convention: &Convention, block: &[Param], out: &mut AssignedArguments) {
     let Param { ty, attrs } = block[0];
     if !out.try_registers(convention, representation(ty).class, block.len()) {
         let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE) && block.len() > 1;
@@ -98,7 +99,7 @@ fn assign_block(convention: &Convention, block: &[Param], out: &mut Arguments) {
 /// cases are those of its manual, "x64 calling convention".
 #[cfg(test)]
 mod tests {
-    use graver_codegen::{Adjustment, Class, Passing, Reg};
+    use graver_codegen::{Adjustment, ArgumentLocation, Class, Reg};
     use graver_ir::{ParamAttrs, Type};
 
     use super::*;
@@ -108,8 +109,8 @@ mod tests {
     struct Win64;
 
     impl Abi for Win64 {
-        fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> Arguments {
-            let mut out = Arguments::default();
+        fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> AssignedArguments {
+            let mut out = AssignedArguments::default();
             out.stack_bytes = SHADOW_SPACE;
             for (position, &Param { ty, attrs }) in params.iter().enumerate() {
                 let bytes = if attrs.flags.contains(ParamFlags::BY_VALUE) { attrs.bytes } else { ty.store_size() };
@@ -120,12 +121,12 @@ mod tests {
                 let is_float = representation(ty).class == Class::Vector && !ty.is_vector() && !is_by_reference;
                 match convention.general_args.get(position) {
                     Some(&general) if is_float => {
-                        out.places.push(Passing::Reg(convention.vector_args[position]));
+                        out.places.push(ArgumentLocation::Reg(convention.vector_args[position]));
                         if named.is_some() {
                             out.adjustments.push((position, Adjustment::AlsoIn(general)));
                         }
                     }
-                    Some(&general) => out.places.push(Passing::Reg(general)),
+                    Some(&general) => out.places.push(ArgumentLocation::Reg(general)),
                     None => out.push_on_stack(8, 8),
                 }
             }
@@ -148,8 +149,12 @@ mod tests {
         Param { ty, attrs: ParamAttrs::default() }
     }
 
-    fn places(regs: &[Reg], offsets: &[u32]) -> Vec<Passing> {
-        regs.iter().copied().map(Passing::Reg).chain(offsets.iter().copied().map(Passing::Stack)).collect()
+    fn places(regs: &[Reg], offsets: &[u32]) -> Vec<ArgumentLocation> {
+        regs.iter()
+            .copied()
+            .map(ArgumentLocation::Reg)
+            .chain(offsets.iter().copied().map(ArgumentLocation::Stack))
+            .collect()
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! One thread's x86-64 code generator: what selection leaves for encoding.
 
-use graver_codegen::{Backend, Body, Convention, RegSet, Registers, Slot, Survey, probe_interval};
+use graver_codegen::{Backend, Convention, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 
 use crate::encode::frame::FrameLayout;
@@ -24,15 +24,15 @@ pub struct X64Backend<'a> {
     pub statements: Vec<crate::inline_asm::Statement>,
     pub frame: FrameLayout,
     /// Where a variadic function keeps its argument registers.
-    pub register_save_area: Option<Slot>,
+    pub register_save_area: Option<FrameSlot>,
     /// A division that is yet to be selected, and a later one that it is to compute too.
     pub waiting_division: Option<(Value, Value)>,
     /// Sixteen bytes for any instruction's own use.
-    pub scratch: Option<Slot>,
+    pub scratch: Option<FrameSlot>,
 }
 
 impl<'a> X64Backend<'a> {
-    pub fn intrinsics(&self) -> &'a crate::vector::Intrinsics {
+    pub fn intrinsics(&self) -> &'a crate::vector::TargetIntrinsics {
         self.target.intrinsics()
     }
 
@@ -88,7 +88,7 @@ impl Backend for X64Backend<'_> {
         };
     }
 
-    fn registers(&mut self, body: &Body) -> Registers {
+    fn registers(&mut self, body: &MachineBody) -> Registers {
         let general = GENERAL - self.target.reserved - self.reserve_frame_registers(body);
         let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
         Registers { allocatable, callee_saved: self.callee_saved & general, half_saved: RegSet::EMPTY }

@@ -1,6 +1,6 @@
 //! What the optimizer is told of x86-64's costs.
 
-use graver_codegen::Target;
+use graver_codegen::TargetMachine;
 use graver_ir::{CostKind, CpuId, Op, OpCosts, TargetCosts, Type};
 
 use crate::{Features, X64};

@@ -2,20 +2,20 @@
 //!
 //! An operand called `rm` always comes last: one value, in a register or in its home, or the registers of a [`Mem`].
 
-use graver_codegen::{RelocTarget, Slot};
+use graver_codegen::{FrameSlot, RelocTarget};
 use graver_ir::{Align, SymbolId, TlsModel, Type};
 
-use crate::opcodes::{Cc, Immediate, Opcode};
+use crate::opcodes::{CondCode, Immediate, Opcode};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Inst {
     Encoded {
-        form: Form,
+        form: OperandForm,
         opcode: Opcode,
         immediate: Immediate,
         mem: Option<Mem>,
     },
-    Vector(crate::vector::Instruction),
+    Vector(crate::vector::VectorInst),
     /// The statement of inline assembly with this number.
     Asm(u32),
     /// Bytes that no operand changes.
@@ -50,7 +50,7 @@ pub enum Inst {
     /// `dst, a`: a copy of a whole register.
     Copy,
     /// `dst, if_true, if_false`, for vector registers: a branch around a copy.
-    SelectByBranch(Cc),
+    SelectByBranch(CondCode),
     Branch(Condition),
     /// Arguments and results, then `rm` if there is no target.
     Call {
@@ -80,16 +80,16 @@ pub enum Inst {
     /// `dst`: the address of a thread's variable.
     ThreadLocal(SymbolId, TlsModel),
     /// `scratch`.
-    StoreCanary(Slot),
+    StoreCanary(FrameSlot),
     /// `scratch`. Fails unless the slot still holds the canary.
-    CheckCanary(Slot),
+    CheckCanary(FrameSlot),
     /// `rm`: a jump that may land on an instruction without a mark.
     UntrackedJump,
 }
 
 /// How operands fill an opcode's fields.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Form {
+pub enum OperandForm {
     /// `reg, …, rm`. Operands between the two are implicit; likewise below.
     RegRm,
     /// `…, rm`, with the opcode's digit.
@@ -117,7 +117,7 @@ pub enum Form {
 /// What the flags must say. A comparison of floats also looks at the parity flag, which means "unordered".
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Condition {
-    Is(Cc),
+    Is(CondCode),
     OrderedAndEqual,
     UnorderedOrUnequal,
 }
@@ -135,46 +135,46 @@ impl Condition {
 /// `base + index << shift + offset`. The base's register, if it has one, comes before that of the index.
 #[derive(Clone, Copy, Debug)]
 pub struct Mem {
-    pub base: Base,
+    pub base: MemBase,
     pub shift: Option<u8>,
     pub offset: i32,
-    pub segment: Option<Segment>,
+    pub segment: Option<SegmentRegister>,
 }
 
 /// A segment whose base is added to an address. Its number is its prefix.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Segment {
+pub enum SegmentRegister {
     Ss = 0x36,
     Fs = 0x64,
     Gs = 0x65,
 }
 
-impl Segment {
+impl SegmentRegister {
     /// The one that a pointer, or each lane of a vector, is relative to.
     #[inline]
-    pub fn of(pointer: Type) -> Option<Segment> {
+    pub fn of(pointer: Type) -> Option<SegmentRegister> {
         match pointer.address_space() {
-            256 => Some(Segment::Gs),
-            257 => Some(Segment::Fs),
-            258 => Some(Segment::Ss),
+            256 => Some(SegmentRegister::Gs),
+            257 => Some(SegmentRegister::Fs),
+            258 => Some(SegmentRegister::Ss),
             _ => None,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Segment::Ss => "ss",
-            Segment::Fs => "fs",
-            Segment::Gs => "gs",
+            SegmentRegister::Ss => "ss",
+            SegmentRegister::Fs => "fs",
+            SegmentRegister::Gs => "gs",
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Base {
+pub enum MemBase {
     None,
     Reg,
-    Slot(Slot),
+    Slot(FrameSlot),
     /// The arguments that this function puts on the stack for others.
     Outgoing,
     /// Those that it received there.
@@ -188,6 +188,6 @@ impl Mem {
     /// How many operands it has.
     #[inline]
     pub fn registers(self) -> usize {
-        usize::from(self.base == Base::Reg) + usize::from(self.shift.is_some())
+        usize::from(self.base == MemBase::Reg) + usize::from(self.shift.is_some())
     }
 }

@@ -7,14 +7,14 @@ use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, 
 use graver_legalize::{Legality, PassingRules, WideAtomics};
 
 use crate::Features;
-use crate::vector::{self, Intrinsics};
+use crate::vector::{self, TargetIntrinsics};
 
 pub struct Abilities {
     pub conventions: &'static Conventions,
     pub features: Features,
     /// Those that the function itself names. Only they decide how it passes vectors.
     pub declared: Features,
-    pub intrinsics: Arc<Intrinsics>,
+    pub intrinsics: Arc<TargetIntrinsics>,
 }
 
 /// `float` or `double`.

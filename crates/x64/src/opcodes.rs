@@ -4,7 +4,7 @@ use graver_ir::IntPred;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-    pub struct Bits: u16 {
+    pub struct OpcodeFlags: u16 {
         const W = 1 << 0;
         /// The `reg` field names a byte register; likewise the next.
         const BYTE_REG = 1 << 1;
@@ -49,16 +49,16 @@ pub struct Opcode {
     pub byte: u8,
     /// The `reg` field, where no operand fills it.
     pub digit: u8,
-    pub bits: Bits,
+    pub bits: OpcodeFlags,
 }
 
 impl Opcode {
     pub const fn new(prefix: Prefix, map: Map, byte: u8) -> Opcode {
-        Opcode { prefix, map, byte, digit: 0, bits: Bits::empty() }
+        Opcode { prefix, map, byte, digit: 0, bits: OpcodeFlags::empty() }
     }
 
     #[inline]
-    pub const fn with(self, bits: Bits) -> Opcode {
+    pub const fn with(self, bits: OpcodeFlags) -> Opcode {
         Opcode { bits: self.bits.union(bits), ..self }
     }
 
@@ -73,7 +73,7 @@ impl Opcode {
     }
 
     #[inline]
-    pub const fn has(self, bits: Bits) -> bool {
+    pub const fn has(self, bits: OpcodeFlags) -> bool {
         self.bits.intersects(bits)
     }
 
@@ -81,12 +81,12 @@ impl Opcode {
     #[inline]
     pub const fn sized(self, bits: u32) -> Opcode {
         match bits {
-            64 => self.with(Bits::W),
+            64 => self.with(OpcodeFlags::W),
             32 => self,
-            16 => self.with(Bits::WORD),
+            16 => self.with(OpcodeFlags::WORD),
             _ => {
-                debug_assert!(self.has(Bits::HAS_BYTE_FORM));
-                Opcode { byte: self.byte - 1, ..self }.with(Bits::BYTE_REG.union(Bits::BYTE_RM))
+                debug_assert!(self.has(OpcodeFlags::HAS_BYTE_FORM));
+                Opcode { byte: self.byte - 1, ..self }.with(OpcodeFlags::BYTE_REG.union(OpcodeFlags::BYTE_RM))
             }
         }
     }
@@ -107,15 +107,15 @@ const fn two_byte(byte: u8) -> Opcode {
 }
 
 const fn any_size(opcode: Opcode) -> Opcode {
-    opcode.with(Bits::HAS_BYTE_FORM)
+    opcode.with(OpcodeFlags::HAS_BYTE_FORM)
 }
 
 const fn sse(prefix: Prefix, byte: u8) -> Opcode {
-    Opcode::new(prefix, Map::X0F, byte).with(Bits::SSE)
+    Opcode::new(prefix, Map::X0F, byte).with(OpcodeFlags::SSE)
 }
 
 const fn vex(prefix: Prefix, map: Map, byte: u8) -> Opcode {
-    Opcode::new(prefix, map, byte).with(Bits::VEX)
+    Opcode::new(prefix, map, byte).with(OpcodeFlags::VEX)
 }
 
 /// The eight operations that share their encodings.
@@ -136,7 +136,7 @@ impl Alu {
     #[inline]
     pub const fn to_reg(self) -> Opcode {
         let opcode = any_size(one_byte(self as u8 * 8 + 3));
-        if matches!(self, Alu::Sbb | Alu::Sub | Alu::Cmp) { opcode } else { opcode.with(Bits::COMMUTES) }
+        if matches!(self, Alu::Sbb | Alu::Sub | Alu::Cmp) { opcode } else { opcode.with(OpcodeFlags::COMMUTES) }
     }
 
     /// `rm = rm op reg`.
@@ -176,53 +176,53 @@ impl Immediate {
 
 /// A condition code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Cc(pub u8);
+pub struct CondCode(pub u8);
 
-impl Cc {
-    pub const OVERFLOW: Cc = Cc(0);
-    pub const BELOW: Cc = Cc(2);
-    pub const ABOVE_OR_EQUAL: Cc = Cc(3);
-    pub const EQUAL: Cc = Cc(4);
-    pub const NOT_EQUAL: Cc = Cc(5);
-    pub const BELOW_OR_EQUAL: Cc = Cc(6);
-    pub const ABOVE: Cc = Cc(7);
-    pub const SIGN: Cc = Cc(8);
-    pub const PARITY: Cc = Cc(10);
-    pub const LESS: Cc = Cc(12);
-    pub const GREATER_OR_EQUAL: Cc = Cc(13);
-    pub const LESS_OR_EQUAL: Cc = Cc(14);
-    pub const GREATER: Cc = Cc(15);
+impl CondCode {
+    pub const OVERFLOW: CondCode = CondCode(0);
+    pub const BELOW: CondCode = CondCode(2);
+    pub const ABOVE_OR_EQUAL: CondCode = CondCode(3);
+    pub const EQUAL: CondCode = CondCode(4);
+    pub const NOT_EQUAL: CondCode = CondCode(5);
+    pub const BELOW_OR_EQUAL: CondCode = CondCode(6);
+    pub const ABOVE: CondCode = CondCode(7);
+    pub const SIGN: CondCode = CondCode(8);
+    pub const PARITY: CondCode = CondCode(10);
+    pub const LESS: CondCode = CondCode(12);
+    pub const GREATER_OR_EQUAL: CondCode = CondCode(13);
+    pub const LESS_OR_EQUAL: CondCode = CondCode(14);
+    pub const GREATER: CondCode = CondCode(15);
 
     #[inline]
-    pub fn of(pred: IntPred) -> Cc {
+    pub fn of(pred: IntPred) -> CondCode {
         match pred {
-            IntPred::Eq => Cc::EQUAL,
-            IntPred::Ne => Cc::NOT_EQUAL,
-            IntPred::Ult => Cc::BELOW,
-            IntPred::Uge => Cc::ABOVE_OR_EQUAL,
-            IntPred::Ugt => Cc::ABOVE,
-            IntPred::Ule => Cc::BELOW_OR_EQUAL,
-            IntPred::Slt => Cc::LESS,
-            IntPred::Sge => Cc::GREATER_OR_EQUAL,
-            IntPred::Sgt => Cc::GREATER,
-            IntPred::Sle => Cc::LESS_OR_EQUAL,
+            IntPred::Eq => CondCode::EQUAL,
+            IntPred::Ne => CondCode::NOT_EQUAL,
+            IntPred::Ult => CondCode::BELOW,
+            IntPred::Uge => CondCode::ABOVE_OR_EQUAL,
+            IntPred::Ugt => CondCode::ABOVE,
+            IntPred::Ule => CondCode::BELOW_OR_EQUAL,
+            IntPred::Slt => CondCode::LESS,
+            IntPred::Sge => CondCode::GREATER_OR_EQUAL,
+            IntPred::Sgt => CondCode::GREATER,
+            IntPred::Sle => CondCode::LESS_OR_EQUAL,
         }
     }
 
     #[inline]
-    pub fn inverse(self) -> Cc {
-        Cc(self.0 ^ 1)
+    pub fn inverse(self) -> CondCode {
+        CondCode(self.0 ^ 1)
     }
 }
 
 pub const LOAD: Opcode = any_size(one_byte(0x8b));
 pub const STORE: Opcode = any_size(one_byte(0x89));
 pub const STORE_IMMEDIATE: Opcode = any_size(one_byte(0xc7));
-pub const MOVZX_BYTE: Opcode = two_byte(0xb6).with(Bits::BYTE_RM);
+pub const MOVZX_BYTE: Opcode = two_byte(0xb6).with(OpcodeFlags::BYTE_RM);
 pub const MOVZX_WORD: Opcode = two_byte(0xb7);
-pub const MOVSX_BYTE: Opcode = two_byte(0xbe).with(Bits::BYTE_RM);
+pub const MOVSX_BYTE: Opcode = two_byte(0xbe).with(OpcodeFlags::BYTE_RM);
 pub const MOVSX_WORD: Opcode = two_byte(0xbf);
-pub const MOVSXD: Opcode = one_byte(0x63).with(Bits::W);
+pub const MOVSXD: Opcode = one_byte(0x63).with(OpcodeFlags::W);
 pub const LEA: Opcode = one_byte(0x8d);
 pub const TEST: Opcode = any_size(one_byte(0x85));
 pub const TEST_IMMEDIATE: Opcode = any_size(one_byte(0xf7));
@@ -232,7 +232,7 @@ pub const MUL_WIDE: Opcode = TEST_IMMEDIATE.digit(4);
 pub const IMUL_WIDE: Opcode = TEST_IMMEDIATE.digit(5);
 pub const DIV: Opcode = TEST_IMMEDIATE.digit(6);
 pub const IDIV: Opcode = TEST_IMMEDIATE.digit(7);
-pub const IMUL: Opcode = two_byte(0xaf).with(Bits::COMMUTES);
+pub const IMUL: Opcode = two_byte(0xaf).with(OpcodeFlags::COMMUTES);
 pub const IMUL_BYTE: Opcode = one_byte(0x6b);
 pub const IMUL_LONG: Opcode = one_byte(0x69);
 /// With the digit of one of the five below.
@@ -256,10 +256,10 @@ pub const LZCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xbd);
 pub const POPCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xb8);
 /// Plus a condition code; likewise the next.
 pub const CMOV: Opcode = two_byte(0x40);
-pub const SET: Opcode = two_byte(0x90).with(Bits::BYTE_RM);
+pub const SET: Opcode = two_byte(0x90).with(OpcodeFlags::BYTE_RM);
 pub const XCHG: Opcode = any_size(one_byte(0x87));
-pub const XADD: Opcode = any_size(two_byte(0xc1)).with(Bits::LOCK);
-pub const CMPXCHG: Opcode = any_size(two_byte(0xb1)).with(Bits::LOCK);
+pub const XADD: Opcode = any_size(two_byte(0xc1)).with(OpcodeFlags::LOCK);
+pub const CMPXCHG: Opcode = any_size(two_byte(0xb1)).with(OpcodeFlags::LOCK);
 /// With the digit 1, it decrements.
 pub const INC: Opcode = one_byte(0xff);
 pub const CALL: Opcode = one_byte(0xff).digit(2);
@@ -286,12 +286,12 @@ pub const MOVAPS: Opcode = sse(Prefix::None, 0x28);
 pub const MOVD_TO_VECTOR: Opcode = sse(Prefix::X66, 0x6e);
 pub const MOVD_FROM_VECTOR: Opcode = sse(Prefix::X66, 0x7e);
 pub const SQRTPS: Opcode = sse(Prefix::None, 0x51);
-pub const ANDPS: Opcode = sse(Prefix::None, 0x54).with(Bits::COMMUTES);
+pub const ANDPS: Opcode = sse(Prefix::None, 0x54).with(OpcodeFlags::COMMUTES);
 pub const ANDNPS: Opcode = sse(Prefix::None, 0x55);
-pub const ORPS: Opcode = sse(Prefix::None, 0x56).with(Bits::COMMUTES);
-pub const XORPS: Opcode = sse(Prefix::None, 0x57).with(Bits::COMMUTES);
-pub const ADDPS: Opcode = sse(Prefix::None, 0x58).with(Bits::COMMUTES);
-pub const MULPS: Opcode = sse(Prefix::None, 0x59).with(Bits::COMMUTES);
+pub const ORPS: Opcode = sse(Prefix::None, 0x56).with(OpcodeFlags::COMMUTES);
+pub const XORPS: Opcode = sse(Prefix::None, 0x57).with(OpcodeFlags::COMMUTES);
+pub const ADDPS: Opcode = sse(Prefix::None, 0x58).with(OpcodeFlags::COMMUTES);
+pub const MULPS: Opcode = sse(Prefix::None, 0x59).with(OpcodeFlags::COMMUTES);
 /// To the other precision.
 pub const CVTPS2PD: Opcode = sse(Prefix::None, 0x5a);
 pub const SUBPS: Opcode = sse(Prefix::None, 0x5c);
@@ -306,7 +306,7 @@ pub const CVTSI2SS: Opcode = sse(Prefix::XF3, 0x2a);
 pub const CVTTSS2SI: Opcode = sse(Prefix::XF3, 0x2c);
 pub const PCMPEQD: Opcode = sse(Prefix::X66, 0x76);
 /// The next opcode is for doubles.
-pub const ROUNDSS: Opcode = Opcode::new(Prefix::X66, Map::X0F3A, 0x0a).with(Bits::SSE);
+pub const ROUNDSS: Opcode = Opcode::new(Prefix::X66, Map::X0F3A, 0x0a).with(OpcodeFlags::SSE);
 pub const VFMADD231SS: Opcode = vex(Prefix::X66, Map::X0F38, 0xb9);
 
 pub const FLD_SINGLE: Opcode = one_byte(0xd9);

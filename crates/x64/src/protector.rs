@@ -1,20 +1,20 @@
 //! Stores and checks the stack protector's canary. `graver_codegen` decides where.
 
-use graver_codegen::{Emission, Operand, Reg, RegSet, Slot, Traits};
+use graver_codegen::{Emission, FrameSlot, InstTraits, MachineOperand, Reg, RegSet};
 use graver_ir::{Diagnostic, GuardSource, Loc, StackGuard, Type};
 use graver_platform::Canary;
 
 use crate::backend::X64Backend;
-use crate::encode::bytes::Place;
+use crate::encode::bytes::ResolvedRm;
 use crate::encode::exits::{call_directly, runtime};
-use crate::inst::{Inst, Segment};
-use crate::opcodes::{Alu, Cc, LOAD, STORE};
+use crate::inst::{Inst, SegmentRegister};
+use crate::opcodes::{Alu, CondCode, LOAD, STORE};
 use crate::select::Lowering;
 
 /// Where the canary comes from.
 #[derive(Clone, Copy)]
 pub enum CanarySource {
-    InSegment(Segment, i32),
+    InSegment(SegmentRegister, i32),
     Global,
 }
 
@@ -26,8 +26,8 @@ impl CanarySource {
             (GuardSource::Global, _) => return Ok(CanarySource::Global),
             (GuardSource::Platform, _) if usual == Canary::Global => return Ok(CanarySource::Global),
             (GuardSource::SystemRegister, _) => return Err(refuse("a system register")),
-            (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => Segment::Fs,
-            (GuardSource::Platform | GuardSource::Segment, Some("gs")) => Segment::Gs,
+            (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => SegmentRegister::Fs,
+            (GuardSource::Platform | GuardSource::Segment, Some("gs")) => SegmentRegister::Gs,
             (GuardSource::Platform | GuardSource::Segment, Some(name)) => return Err(refuse(&format!("`{name}`"))),
         };
         match (asked.offset, usual) {
@@ -53,33 +53,33 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn push_with_scratch(&mut self, inst: Inst) {
-        let scratch = Operand::def(self.s.temp(Type::I64));
-        self.push(inst, Traits::USES_FRAME, RegSet::EMPTY, &[scratch]);
+        let scratch = MachineOperand::def(self.s.temp(Type::I64));
+        self.push(inst, InstTraits::USES_FRAME, RegSet::EMPTY, &[scratch]);
     }
 }
 
 impl X64Backend<'_> {
-    pub fn encode_canary_store(&self, e: &mut Emission, slot: Slot, scratch: Reg) {
+    pub fn encode_canary_store(&self, e: &mut Emission, slot: FrameSlot, scratch: Reg) {
         self.load_guard(e, scratch);
         self.put(e, STORE.sized(64), scratch, self.frame.slot(e.slots.offset(slot) as i32));
     }
 
     /// A subtraction, unlike a comparison, leaves no copy of the canary in the register.
-    pub fn encode_canary_check(&self, e: &mut Emission, slot: Slot, scratch: Reg) {
+    pub fn encode_canary_check(&self, e: &mut Emission, slot: FrameSlot, scratch: Reg) {
         self.load_guard(e, scratch);
         self.put(e, Alu::Sub.to_reg().sized(64), scratch, self.frame.slot(e.slots.offset(slot) as i32));
         let intact = e.asm.new_label();
-        e.asm.branch(Cc::EQUAL.0.into(), intact);
+        e.asm.branch(CondCode::EQUAL.0.into(), intact);
         call_directly(e, runtime("__stack_chk_fail"));
         e.asm.bind(intact);
     }
 
     fn load_guard(&self, e: &mut Emission, dst: Reg) {
         let place = match self.target.guard {
-            CanarySource::InSegment(segment, offset) => Place::in_segment(segment, offset),
+            CanarySource::InSegment(segment, offset) => ResolvedRm::in_segment(segment, offset),
             CanarySource::Global => {
                 self.load_from_table(e, dst, runtime("__stack_chk_guard"), 0);
-                Place::at(dst, 0)
+                ResolvedRm::at(dst, 0)
             }
         };
         self.put(e, LOAD.sized(64), dst, place);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_codegen::{Conventions, Generator, Options, Pipeline, RegSet, Target};
+use graver_codegen::{CodegenOptions, Conventions, Generator, Pipeline, RegSet, TargetMachine};
 use graver_ir::{CpuId, Diagnostic, Loc, Module, PrimaryMap};
 use graver_legalize::Legality;
 use graver_platform::Platform;
@@ -12,10 +12,10 @@ use crate::backend::X64Backend;
 use crate::legality::Abilities;
 use crate::protector::CanarySource;
 use crate::registers::from_machine_register;
-use crate::vector::Intrinsics;
+use crate::vector::TargetIntrinsics;
 
 pub struct X64 {
-    options: Options,
+    options: CodegenOptions,
     pub(crate) platform: Platform,
     pub(crate) conventions: &'static Conventions,
     /// The registers that the platform keeps for itself.
@@ -38,12 +38,12 @@ fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
 }
 
 impl X64 {
-    pub fn new(module: &Module, platform: Platform, options: &Options) -> Result<X64, Diagnostic> {
+    pub fn new(module: &Module, platform: Platform, options: &CodegenOptions) -> Result<X64, Diagnostic> {
         let Some(conventions) = crate::abi::conventions(platform.abi) else {
             return Err(Diagnostic::unsupported(Loc::UNKNOWN, "another architecture's ABI"));
         };
         let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
-        let intrinsics = Arc::new(Intrinsics::of(module));
+        let intrinsics = Arc::new(TargetIntrinsics::of(module));
         let abilities =
             |declared| Abilities { conventions, features: common | declared, declared, intrinsics: intrinsics.clone() };
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
@@ -71,12 +71,12 @@ impl X64 {
         self.abilities(cpu).declared.contains(Features::X87)
     }
 
-    pub(crate) fn intrinsics(&self) -> &Intrinsics {
+    pub(crate) fn intrinsics(&self) -> &TargetIntrinsics {
         &self.default.intrinsics
     }
 }
 
-impl Target for X64 {
+impl TargetMachine for X64 {
     fn platform(&self) -> &Platform {
         &self.platform
     }

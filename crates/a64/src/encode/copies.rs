@@ -1,38 +1,38 @@
 //! Copies, spills and reloads, and values made from their rematerializations. None of them changes the flags.
 
-use graver_codegen::{Assembler, Class, Emission, Location, Move, Reg, RelocTarget, Remat};
+use graver_codegen::{Assembler, Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation};
 use graver_ir::{SymbolId, TlsModel, Type, low_mask};
 use graver_platform::{GotUse, RelocKind, TlsPart};
 
 use super::reg;
-use super::words::{Words, with};
+use super::words::{WordWriter, with};
 use crate::backend::Current;
 use crate::immediates;
-use crate::inst::{Base, Fields};
+use crate::inst::{MemBase, RegFields};
 use crate::opcodes::*;
 use crate::registers::{SCRATCH, SP, number, x};
 
 impl Current {
     /// The register that a part of the frame is reached from, and its distance from that.
     #[inline]
-    pub(super) fn locate(&self, e: &Emission, base: Base) -> (Reg, i32) {
+    pub(super) fn locate(&self, e: &Emission, base: MemBase) -> (Reg, i32) {
         match base {
-            Base::Slot(slot) => {
+            MemBase::Slot(slot) => {
                 let (reg, start) = self.frame.slots();
                 (reg, start + e.slots.offset(slot) as i32)
             }
-            Base::Outgoing => (SP, 0),
-            Base::Incoming => self.frame.address(e.is_framed),
-            Base::Reg | Base::Symbol(_) | Base::Literals => unreachable!("not in the frame"),
+            MemBase::Outgoing => (SP, 0),
+            MemBase::Incoming => self.frame.address(e.is_framed),
+            MemBase::Reg | MemBase::Symbol(_) | MemBase::Literals => unreachable!("not in the frame"),
         }
     }
 
     /// Accesses memory whose address needs no operand.
     #[inline]
-    pub fn access_fixed(&self, e: &mut Emission, access: Access, value: u32, base: Base, offset: i32) {
+    pub fn access_fixed(&self, e: &mut Emission, access: LoadStore, value: u32, base: MemBase, offset: i32) {
         let target = match base {
-            Base::Symbol(symbol) => RelocTarget::Symbol(symbol),
-            Base::Literals => RelocTarget::Constants,
+            MemBase::Symbol(symbol) => RelocTarget::Symbol(symbol),
+            MemBase::Literals => RelocTarget::Constants,
             _ => {
                 let (reg, start) = self.locate(e, base);
                 return e.asm.access(access, value, reg, start + offset);
@@ -45,23 +45,23 @@ impl Current {
     #[inline]
     pub(super) fn encode_move(&self, e: &mut Emission, Move { from, to, class, width }: Move) {
         let (base, offset) = match (from, to) {
-            (Location::Reg(from), Location::Reg(to)) => return e.asm.copy(to, from),
-            (Location::Reg(from), Location::Slot(slot)) => {
-                let store = Access::new(class, width.into(), false);
-                return self.access_fixed(e, store, number(from), Base::Slot(slot), 0);
+            (ValueLocation::Reg(from), ValueLocation::Reg(to)) => return e.asm.copy(to, from),
+            (ValueLocation::Reg(from), ValueLocation::Slot(slot)) => {
+                let store = LoadStore::new(class, width.into(), false);
+                return self.access_fixed(e, store, number(from), MemBase::Slot(slot), 0);
             }
-            (Location::Slot(slot), _) => (Base::Slot(slot), 0),
-            (Location::Remat(vreg), _) => match e.body.vregs[vreg].remat.expect("a remat") {
-                Remat::Literal(offset) => (Base::Literals, offset),
-                Remat::Argument(offset) => (Base::Incoming, offset),
+            (ValueLocation::Slot(slot), _) => (MemBase::Slot(slot), 0),
+            (ValueLocation::Remat(vreg), _) => match e.body.vregs[vreg].remat.expect("a remat") {
+                Remat::Literal(offset) => (MemBase::Literals, offset),
+                Remat::Argument(offset) => (MemBase::Incoming, offset),
                 Remat::Bits(pattern) if class == Class::Vector => return make_vector(e.asm, reg(to), pattern, width),
                 Remat::Undefined => return,
                 remat if class == Class::General => return self.make(e, reg(to), remat),
                 remat => unreachable!("no instruction makes a vector from {remat:?}"),
             },
-            (Location::Reg(_), Location::Remat(_)) => unreachable!("a remat is never written"),
+            (ValueLocation::Reg(_), ValueLocation::Remat(_)) => unreachable!("a remat is never written"),
         };
-        self.access_fixed(e, Access::new(class, width.into(), true), number(reg(to)), base, offset as i32);
+        self.access_fixed(e, LoadStore::new(class, width.into(), true), number(reg(to)), base, offset as i32);
     }
 
     fn make(&self, e: &mut Emission, dst: Reg, remat: Remat) {
@@ -76,8 +76,8 @@ impl Current {
             Remat::Symbol(symbol, offset) => return load_from_table(e.asm, dst, RelocTarget::Symbol(symbol), offset),
             Remat::Runtime(function) => return load_from_table(e.asm, dst, RelocTarget::Runtime(function), 0),
             Remat::LiteralAddress(offset) => return e.asm.address_of(dst, RelocTarget::Constants, offset as i32),
-            Remat::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
-            Remat::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Remat::SlotAddress(slot, offset) => (MemBase::Slot(slot), offset),
+            Remat::ArgumentAddress(offset) => (MemBase::Incoming, offset as i32),
             Remat::Literal(_) | Remat::Argument(_) => unreachable!("memory is loaded, not made"),
         };
         let (base, start) = self.locate(e, base);
@@ -105,14 +105,14 @@ fn make_vector(asm: &mut Assembler, dst: Reg, pattern: u64, width: u8) {
 /// Loads an address from the global offset table.
 pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offset: i32) {
     let kinds = [RelocKind::Got(GotUse::Page), RelocKind::Got(GotUse::PageOffset)];
-    asm.access_by_page(Access::load(Type::PTR), number(dst), dst, kinds, target, 0);
+    asm.access_by_page(LoadStore::load(Type::PTR), number(dst), dst, kinds, target, 0);
     asm.add(dst, dst, offset);
 }
 
 /// Linkers recognize these exact sequences. That of a descriptor leaves its result in `x0` and overwrites `x1`.
 pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thread: SystemRegister, dst: Reg) {
     let target = RelocTarget::Symbol(symbol);
-    let load = Access::load(Type::PTR);
+    let load = LoadStore::load(Type::PTR);
     let add = ADD_IMMEDIATE | WIDE;
     match model {
         TlsModel::LocalExec => {
@@ -128,7 +128,7 @@ pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thre
             let kinds = [RelocKind::Tls(TlsPart::DescriptorPage), RelocKind::Tls(TlsPart::DescriptorLoad)];
             asm.access_by_page(load, number(x(1)), dst, kinds, target, 0);
             asm.relocated(with(add, [dst, dst]), RelocKind::Tls(TlsPart::DescriptorAdd), target, 0);
-            asm.relocated(BLR | number(x(1)) << Fields::RN, RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
+            asm.relocated(BLR | number(x(1)) << RegFields::RN, RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
         }
     }
     asm.put(thread.read(), [SCRATCH]);

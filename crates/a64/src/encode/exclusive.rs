@@ -4,8 +4,8 @@
 use graver_codegen::{Assembler, Reg};
 use graver_ir::{IntPred, MemOperand, Ordering, RmwOp};
 
-use super::words::{Words, with};
-use crate::inst::Fields;
+use super::words::{WordWriter, with};
+use crate::inst::RegFields;
 use crate::opcodes::*;
 use crate::registers::{SCRATCH, SPARE, ZR, number};
 
@@ -99,8 +99,8 @@ pub fn compare_exchange(asm: &mut Assembler, bits: u32, operand: MemOperand, [ol
 /// Only a store that succeeds shows that both words were read at once, so a value that differs is stored back.
 pub fn compare_exchange_pair(asm: &mut Assembler, operand: MemOperand, operands: [Reg; 7]) {
     let [old_low, old_high, address, expected_low, expected_high, new_low, new_high] = operands;
-    let [load, store] = exclusives(64, operand).map(|opcode| opcode & !(31 << Fields::RA) | PAIR);
-    let second = |reg: Reg| number(reg) << Fields::RA;
+    let [load, store] = exclusives(64, operand).map(|opcode| opcode & !(31 << RegFields::RA) | PAIR);
+    let second = |reg: Reg| number(reg) << RegFields::RA;
     let again = asm.new_label();
     let differs = asm.new_label();
     let done = asm.new_label();

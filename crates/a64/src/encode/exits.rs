@@ -1,14 +1,14 @@
 //! Calls, tail calls and returns.
 
-use graver_codegen::{Assembler, Class, Emission, Location, Reg, RelocTarget};
+use graver_codegen::{Assembler, Class, Emission, Reg, RelocTarget, ValueLocation};
 use graver_ir::{FnAttrs, RuntimeFn, Type};
 use graver_platform::RelocKind;
 
 use super::copies::load_from_table;
 use super::reg;
-use super::words::Words;
+use super::words::WordWriter;
 use crate::backend::Current;
-use crate::inst::Fields;
+use crate::inst::RegFields;
 use crate::opcodes::*;
 use crate::registers::{LR, SCRATCH, SP, SPARE, VECTOR, number, v};
 
@@ -25,10 +25,10 @@ pub fn runtime(name: &str) -> RuntimeFn {
     RuntimeFn::named(name).expect("a runtime function")
 }
 
-pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[Location]) {
+pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[ValueLocation]) {
     match target {
         Some(target) => call_directly(e, target),
-        None => e.asm.word(BLR | number(reg(at[at.len() - 1])) << Fields::RN),
+        None => e.asm.word(BLR | number(reg(at[at.len() - 1])) << RegFields::RN),
     }
     e.asm.add(SP, SP, -(popped as i32));
 }
@@ -36,7 +36,7 @@ pub fn call(e: &mut Emission, target: Option<RelocTarget>, popped: u32, at: &[Lo
 pub fn call_directly(e: &mut Emission, target: RelocTarget) {
     if e.calls_through_got(target) {
         load_from_table(e.asm, SPARE, target, 0);
-        e.asm.word(BLR | number(SPARE) << Fields::RN);
+        e.asm.word(BLR | number(SPARE) << RegFields::RN);
     } else {
         e.asm.relocated(BL, RelocKind::Call26, target, 0);
     }
@@ -49,8 +49,8 @@ pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, sou
     asm.constant(SCRATCH, bytes.into());
     asm.bind(again);
     asm.add(SCRATCH, SCRATCH, -16);
-    asm.put(Access::load(Type::F128).indexed(index, false), [carrier, source, SCRATCH]);
-    asm.put(Access::store(Type::F128).indexed(index, false), [carrier, SPARE, SCRATCH]);
+    asm.put(LoadStore::load(Type::F128).indexed(index, false), [carrier, source, SCRATCH]);
+    asm.put(LoadStore::store(Type::F128).indexed(index, false), [carrier, SPARE, SCRATCH]);
     asm.branch(CBZ | IF_NOT_ZERO | WIDE | number(SCRATCH), again);
 }
 
@@ -61,7 +61,7 @@ impl Current {
         target: Option<RelocTarget>,
         bytes: u32,
         popped: u32,
-        at: &[Location],
+        at: &[ValueLocation],
     ) {
         let mut callee = match target {
             Some(target) => TailCallee::Direct(target),
@@ -88,7 +88,7 @@ impl Current {
         }
         match callee {
             TailCallee::Direct(target) => e.asm.relocated(B, RelocKind::Jump26, target, 0),
-            TailCallee::InRegister(pointer) => e.asm.word(BR | number(pointer) << Fields::RN),
+            TailCallee::InRegister(pointer) => e.asm.word(BR | number(pointer) << RegFields::RN),
         }
     }
 
@@ -101,7 +101,7 @@ impl Current {
         self.frame.describe_address(asm, (SCRATCH, BELOW));
         for (reg, offset) in self.frame.saved() {
             let class = if VECTOR.contains(reg) { Class::Vector } else { Class::General };
-            asm.access(Access::new(class, 8, true), number(reg), SCRATCH, BELOW + offset);
+            asm.access(LoadStore::new(class, 8, true), number(reg), SCRATCH, BELOW + offset);
         }
         self.frame.describe_saves(asm, false);
         let mut depth = BELOW;
@@ -120,8 +120,8 @@ impl Current {
         asm.add(SCRATCH, SCRATCH, depth + start);
         self.frame.describe_address(asm, (SCRATCH, -start));
         for offset in (0..bytes / 8).rev().map(|index| 8 * index) {
-            asm.access(Access::load(Type::F64), number(CARRIER), SP, offset);
-            asm.access(Access::store(Type::F64), number(CARRIER), SCRATCH, offset);
+            asm.access(LoadStore::load(Type::F64), number(CARRIER), SP, offset);
+            asm.access(LoadStore::store(Type::F64), number(CARRIER), SCRATCH, offset);
         }
         asm.add(SP, SCRATCH, 0);
     }

@@ -1,16 +1,17 @@
 //! The frame. One store moves the stack pointer and saves the first registers; `x29` and `x30` lie lowest among them.
 //!
 //! The slots of a small frame lie above the saved registers, so that this store makes room for them too. Otherwise
-//! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from `x19` if it was realigned too.
+//! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from `x19` if it was realigned
+//! too.
 //!
 //! A return address is signed against the stack pointer of the entry: it is signed before that moves, and authenticated
 //! once it is back.
 
-use graver_codegen::{Assembler, Body, Class, Emission, Reg, RegSet, UnwindStep};
+use graver_codegen::{Assembler, Class, Emission, MachineBody, Reg, RegSet, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 use smallvec::SmallVec;
 
-use super::words::Words;
+use super::words::WordWriter;
 use crate::backend::Current;
 use crate::immediates;
 use crate::opcodes::*;
@@ -66,7 +67,7 @@ impl Save {
     /// With a `step`, the stack pointer moves before a store or after a load.
     fn transfer(self, asm: &mut Assembler, is_load: bool, step: Option<i32>) {
         let class = if (self.regs & VECTOR).is_empty() { Class::General } else { Class::Vector };
-        let access = Access::new(class, 8, is_load);
+        let access = LoadStore::new(class, 8, is_load);
         let word = match (self.regs.len(), step) {
             (1, None) => access.at(self.offset),
             (1, Some(step)) => access.stepping(step, !is_load),
@@ -245,7 +246,7 @@ impl FrameLayout {
 }
 
 fn probe(asm: &mut Assembler) {
-    asm.access(Access::new(Class::General, 8, true), number(ZR), SP, 0);
+    asm.access(LoadStore::new(Class::General, 8, true), number(ZR), SP, 0);
 }
 
 /// Lowers the stack pointer, whose word has been touched, to `limit`, and touches the stack on the way and there.
@@ -270,7 +271,7 @@ fn align_down(asm: &mut Assembler, dst: Reg, source: Reg, align: Align) {
 
 impl Current {
     /// Decides which registers the frame keeps for itself, and returns them.
-    pub fn reserve_frame_registers(&mut self, body: &Body) -> RegSet {
+    pub fn reserve_frame_registers(&mut self, body: &MachineBody) -> RegSet {
         let is_realigned =
             body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max) > STACK_ALIGN;
         let frame = &mut self.frame;

@@ -6,14 +6,14 @@ pub mod exits;
 pub mod frame;
 pub mod words;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, Remat};
+use graver_codegen::{Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, Remat, ValueLocation};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
-use self::words::Words;
+use self::words::WordWriter;
 use crate::backend::A64Backend;
-use crate::inst::{Base, Fields, Inst};
+use crate::inst::{Inst, MemBase, RegFields};
 use crate::opcodes::{
-    Access, B, BTI_C, BTI_J, NOP, XPACLRI, inverse_branch, is_integer_arithmetic, is_wide_multiply_add,
+    B, BTI_C, BTI_J, LoadStore, NOP, XPACLRI, inverse_branch, is_integer_arithmetic, is_wide_multiply_add,
 };
 use crate::registers::{LR, dwarf_number, number};
 
@@ -67,7 +67,7 @@ impl Encoder for A64Backend<'_> {
     }
 
     #[inline]
-    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
+    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::MachineInst, at: &[ValueLocation]) {
         let own = &mut self.own;
         match self.insts[inst.payload as usize] {
             Inst::Word(word, fields) => {
@@ -83,7 +83,7 @@ impl Encoder for A64Backend<'_> {
                 e.asm.word(word | number(reg(at[0])) << fields.position(0) | fill(fields.rest(), &at[2..]));
             }
             Inst::Access { access, zeros, values, is_pair, base, offset } => {
-                let (sources, base_operand) = at.split_at(at.len() - usize::from(base == Base::Reg));
+                let (sources, base_operand) = at.split_at(at.len() - usize::from(base == MemBase::Reg));
                 let values = u32::from(zeros) | fill(values, sources);
                 match (base_operand, is_pair) {
                     (&[base], false) => e.asm.access(access, values, reg(base), offset),
@@ -99,7 +99,7 @@ impl Encoder for A64Backend<'_> {
                 let base = reg(at[0]);
                 let old = reg(at[at.len() - 1]);
                 e.asm.copy(base, old);
-                e.asm.word(word | number(base) << Fields::RN | fill(Fields::default(), &at[1..at.len() - 1]));
+                e.asm.word(word | number(base) << RegFields::RN | fill(RegFields::default(), &at[1..at.len() - 1]));
             }
             Inst::WithList { word, is_lookup: true } => e.asm.put(word, [reg(at[0]), Reg(0), reg(at[at.len() - 1])]),
             Inst::WithList { word, is_lookup: false } => e.asm.put(word, [Reg(0), reg(at[at.len() - 1])]),
@@ -115,7 +115,7 @@ impl Encoder for A64Backend<'_> {
                 e.asm.bind(done);
             }
             Inst::Branch(branch) => {
-                let branch = branch | fill(Fields::default(), at);
+                let branch = branch | fill(RegFields::default(), at);
                 let [if_true, if_false] = e.successors();
                 let is_inverted = e.is_next(if_true);
                 let [taken, other] = if is_inverted { [if_false, if_true] } else { [if_true, if_false] };
@@ -155,11 +155,11 @@ impl Encoder for A64Backend<'_> {
         dwarf_number(reg)
     }
 
-    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
+    fn frame_address(&self, e: &Emission, location: ValueLocation) -> (Reg, i32) {
         let (base, offset) = match location {
-            Location::Slot(slot) => (Base::Slot(slot), 0),
-            Location::Remat(vreg) if let Some(Remat::Argument(offset)) = e.body.vregs[vreg].remat => {
-                (Base::Incoming, offset)
+            ValueLocation::Slot(slot) => (MemBase::Slot(slot), 0),
+            ValueLocation::Remat(vreg) if let Some(Remat::Argument(offset)) = e.body.vregs[vreg].remat => {
+                (MemBase::Incoming, offset)
             }
             _ => unreachable!("not in the frame"),
         };
@@ -175,29 +175,33 @@ impl Encoder for A64Backend<'_> {
         self.own.frame.is_fixed()
     }
 
-    fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
+    fn probe(&self, inst: &graver_codegen::MachineInst, at: &[ValueLocation]) -> NullCheckProbe {
         match self.insts[inst.payload as usize] {
-            Inst::Access { access, base: Base::Reg, is_pair, offset, .. } if access != Access::PREFETCH => {
+            Inst::Access { access, base: MemBase::Reg, is_pair, offset, .. } if access != LoadStore::PREFETCH => {
                 let single_word = if is_pair { access.pair_at(offset) } else { access.at(offset) };
-                if single_word.is_some() { Probe::Access { base: at.len() - 1, offset } } else { Probe::Other }
+                if single_word.is_some() {
+                    NullCheckProbe::Access { base: at.len() - 1, offset }
+                } else {
+                    NullCheckProbe::Other
+                }
             }
-            Inst::Word(word, _) | Inst::InPlace(word, _) if is_integer_arithmetic(word) => Probe::Harmless,
-            Inst::Copy => Probe::Harmless,
-            _ => Probe::Other,
+            Inst::Word(word, _) | Inst::InPlace(word, _) if is_integer_arithmetic(word) => NullCheckProbe::Harmless,
+            Inst::Copy => NullCheckProbe::Harmless,
+            _ => NullCheckProbe::Other,
         }
     }
 }
 
 #[inline]
-pub fn reg(location: Location) -> Reg {
+pub fn reg(location: ValueLocation) -> Reg {
     location.as_reg().expect("the operand asked for a register")
 }
 
-fn regs<const N: usize>(at: &[Location]) -> [Reg; N] {
+fn regs<const N: usize>(at: &[ValueLocation]) -> [Reg; N] {
     std::array::from_fn(|index| reg(at[index]))
 }
 
 #[inline]
-fn fill(fields: Fields, at: &[Location]) -> u32 {
+fn fill(fields: RegFields, at: &[ValueLocation]) -> u32 {
     at.iter().enumerate().fold(0, |word, (index, &location)| word | number(reg(location)) << fields.position(index))
 }

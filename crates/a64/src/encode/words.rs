@@ -5,7 +5,7 @@ use graver_platform::RelocKind;
 
 use crate::backend::A64Backend;
 use crate::immediates;
-use crate::inst::Fields;
+use crate::inst::RegFields;
 use crate::opcodes::*;
 use crate::registers::{SCRATCH, SP, VECTOR, ZR, number};
 
@@ -13,11 +13,11 @@ use crate::registers::{SCRATCH, SP, VECTOR, ZR, number};
 #[inline]
 pub fn with<const N: usize>(opcode: u32, regs: [Reg; N]) -> u32 {
     regs.into_iter()
-        .zip([Fields::RD, Fields::RN, Fields::RM])
+        .zip([RegFields::RD, RegFields::RN, RegFields::RM])
         .fold(opcode, |word, (reg, position)| word | number(reg) << position)
 }
 
-pub trait Words {
+pub trait WordWriter {
     fn asm(&mut self) -> &mut Assembler;
 
     #[inline]
@@ -86,15 +86,15 @@ pub trait Words {
 
     /// `values` is the field of the register.
     #[inline]
-    fn access(&mut self, access: Access, values: u32, base: Reg, offset: i32) {
+    fn access(&mut self, access: LoadStore, values: u32, base: Reg, offset: i32) {
         if let Some(word) = access.at(offset) {
-            return self.word(word | values | number(base) << Fields::RN);
+            return self.word(word | values | number(base) << RegFields::RN);
         }
         let pages_fit_one_add = offset.unsigned_abs() < 0xff_f000;
         match access.at(offset & 0xfff) {
             Some(word) if pages_fit_one_add => {
                 self.add(SCRATCH, base, offset & !0xfff);
-                self.word(word | values | number(SCRATCH) << Fields::RN);
+                self.word(word | values | number(SCRATCH) << RegFields::RN);
             }
             _ => {
                 assert!(base != SCRATCH, "the offset would overwrite the base");
@@ -105,9 +105,9 @@ pub trait Words {
     }
 
     /// `values` are the fields of the two registers.
-    fn pair(&mut self, access: Access, values: u32, base: Reg, offset: i32) {
+    fn pair(&mut self, access: LoadStore, values: u32, base: Reg, offset: i32) {
         if let Some(word) = access.pair_at(offset) {
-            return self.word(word | values | number(base) << Fields::RN);
+            return self.word(word | values | number(base) << RegFields::RN);
         }
         self.add(SCRATCH, base, offset);
         self.pair(access, values, SCRATCH, 0);
@@ -121,7 +121,7 @@ pub trait Words {
     /// Accesses memory at an address that the linker knows. `kinds` give its page, and its place in that.
     fn access_by_page(
         &mut self,
-        access: Access,
+        access: LoadStore,
         value: u32,
         page: Reg,
         kinds: [RelocKind; 2],
@@ -131,11 +131,11 @@ pub trait Words {
         let [page_kind, offset_kind] = kinds;
         self.relocated(with(ADRP, [page]), page_kind, target, offset);
         let word = access.at(0).expect("every access has this form");
-        self.relocated(word | value | number(page) << Fields::RN, offset_kind, target, offset);
+        self.relocated(word | value | number(page) << RegFields::RN, offset_kind, target, offset);
     }
 }
 
-impl Words for Assembler {
+impl WordWriter for Assembler {
     #[inline]
     fn asm(&mut self) -> &mut Assembler {
         self

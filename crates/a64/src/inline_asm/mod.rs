@@ -9,11 +9,11 @@ mod select;
 use std::sync::Arc;
 
 use graver_codegen::inline_asm::{TemplatePiece, pieces};
-use graver_codegen::{Assembler, Location};
+use graver_codegen::{Assembler, ValueLocation};
 use graver_ir::{InlineAsm, Loc, SymbolId};
 
 use crate::encode::reg;
-use crate::encode::words::Words;
+use crate::encode::words::WordWriter;
 use crate::opcodes::{CSINC, Cond};
 use crate::registers::{VECTOR, ZR, number};
 
@@ -22,7 +22,7 @@ const COMMENT: &str = "//";
 pub struct Statement {
     asm: Arc<InlineAsm>,
     /// As the template numbers them.
-    arguments: Vec<Argument>,
+    arguments: Vec<AsmArgument>,
     /// The operands to be copied first, in this order: to, from.
     ties: Vec<(usize, usize)>,
     /// Each operand that receives a condition.
@@ -33,7 +33,7 @@ pub struct Statement {
 
 /// What the template prints for one of its operands. Indices count the instruction's operands.
 #[derive(Clone, Copy)]
-enum Argument {
+enum AsmArgument {
     General(usize),
     Vector(usize),
     /// The operand holds its address.
@@ -44,40 +44,42 @@ enum Argument {
     Symbol(SymbolId, i32),
 }
 
-impl Argument {
+impl AsmArgument {
     /// The modifiers that it may be printed with.
     fn modifiers(self) -> &'static [u8] {
         match self {
-            Argument::General(_) => b"wxa",
-            Argument::Vector(_) => b"bhsdq",
-            Argument::Memory(_) => b"a",
-            Argument::Number(_) => b"wxcn",
-            Argument::Zero => b"wx",
-            Argument::Symbol(..) => b"c",
+            AsmArgument::General(_) => b"wxa",
+            AsmArgument::Vector(_) => b"bhsdq",
+            AsmArgument::Memory(_) => b"a",
+            AsmArgument::Number(_) => b"wxcn",
+            AsmArgument::Zero => b"wx",
+            AsmArgument::Symbol(..) => b"c",
         }
     }
 
-    fn text(self, modifier: Option<u8>, at: &[Location], symbol_name: &str) -> String {
+    fn text(self, modifier: Option<u8>, at: &[ValueLocation], symbol_name: &str) -> String {
         let letter = modifier.map(char::from);
         match (self, letter) {
-            (Argument::Memory(index), _) | (Argument::General(index), Some('a')) => {
+            (AsmArgument::Memory(index), _) | (AsmArgument::General(index), Some('a')) => {
                 format!("[x{}]", number(reg(at[index])))
             }
-            (Argument::General(index) | Argument::Vector(index), _) => {
+            (AsmArgument::General(index) | AsmArgument::Vector(index), _) => {
                 let whole = if VECTOR.contains(reg(at[index])) { 'v' } else { 'x' };
                 format!("{}{}", letter.unwrap_or(whole), number(reg(at[index])))
             }
-            (Argument::Zero, _) | (Argument::Number(0), Some('w' | 'x')) => format!("{}zr", letter.unwrap_or('x')),
-            (Argument::Number(value), Some('n')) => value.wrapping_neg().to_string(),
-            (Argument::Number(value), _) => value.to_string(),
-            (Argument::Symbol(_, 0), _) => symbol_name.into(),
-            (Argument::Symbol(_, offset), _) => format!("{symbol_name}{offset:+}"),
+            (AsmArgument::Zero, _) | (AsmArgument::Number(0), Some('w' | 'x')) => {
+                format!("{}zr", letter.unwrap_or('x'))
+            }
+            (AsmArgument::Number(value), Some('n')) => value.wrapping_neg().to_string(),
+            (AsmArgument::Number(value), _) => value.to_string(),
+            (AsmArgument::Symbol(_, 0), _) => symbol_name.into(),
+            (AsmArgument::Symbol(_, offset), _) => format!("{symbol_name}{offset:+}"),
         }
     }
 }
 
 impl Statement {
-    pub fn encode(&self, asm: &mut Assembler, loc: Loc, at: &[Location]) {
+    pub fn encode(&self, asm: &mut Assembler, loc: Loc, at: &[ValueLocation]) {
         for &(to, from) in &self.ties {
             asm.copy(reg(at[to]), reg(at[from]));
         }

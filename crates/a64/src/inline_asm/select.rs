@@ -1,18 +1,18 @@
 //! Chooses among each operand's constraints, and tells the allocator.
 
 use graver_codegen::inline_asm::{Constraints, OperandRequest, TemplatePiece, pieces, symbol_name};
-use graver_codegen::{Class, Operand, Reg, RegSet, Tie, Traits, VReg, representation};
+use graver_codegen::{Class, InstTraits, MachineOperand, Reg, RegSet, Tie, VReg, representation};
 use graver_ir::{Diagnostic, Type, Value};
 
-use super::{Argument, Statement, names};
+use super::{AsmArgument, Statement, names};
 use crate::inst::Inst;
-use crate::opcodes::{Access, Cond, from_vector, to_vector};
+use crate::opcodes::{Cond, LoadStore, from_vector, to_vector};
 use crate::registers::{ALL, LR, VECTOR, v};
 use crate::select::Lowering;
 
 #[derive(Clone, Copy)]
 enum Choice {
-    Constant(Argument),
+    Constant(AsmArgument),
     Memory,
     Register(Class, Option<Reg>),
     Flag(Cond),
@@ -78,7 +78,7 @@ impl Lowering<'_, '_> {
         statement.check(&template).map_err(refusal)?;
         for argument in &statement.arguments {
             statement.symbol_names.push(match *argument {
-                Argument::Symbol(symbol, _) => symbol_name(self.s.module, symbol, names::is_keyword),
+                AsmArgument::Symbol(symbol, _) => symbol_name(self.s.module, symbol, names::is_keyword),
                 _ => String::new(),
             });
         }
@@ -141,9 +141,9 @@ impl Lowering<'_, '_> {
         let lowest_free =
             |last: u8| Some(Choice::Register(Class::Vector, Some((RegSet::span(v(0), v(last)) - taken).first()?)));
         Some(match (code, number, symbol) {
-            ("z", Some(0), _) => Choice::Constant(Argument::Zero),
-            (_, Some(number), _) if names::takes_number(code, number) => Choice::Constant(Argument::Number(number)),
-            ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(Argument::Symbol(symbol, offset)),
+            ("z", Some(0), _) => Choice::Constant(AsmArgument::Zero),
+            (_, Some(number), _) if names::takes_number(code, number) => Choice::Constant(AsmArgument::Number(number)),
+            ("i" | "s" | "S" | "X", _, Some((symbol, offset))) => Choice::Constant(AsmArgument::Symbol(symbol, offset)),
             ("r" | "p" | "g", ..) => Choice::Register(Class::General, None),
             ("w", ..) => Choice::Register(Class::Vector, None),
             ("X", ..) => Choice::Register(representation(ty).class, None),
@@ -179,13 +179,14 @@ impl Lowering<'_, '_> {
         choices: &[Choice],
         clobbers: RegSet,
     ) {
-        let register =
-            |class, index| if class == Class::General { Argument::General(index) } else { Argument::Vector(index) };
+        let register = |class, index| {
+            if class == Class::General { AsmArgument::General(index) } else { AsmArgument::Vector(index) }
+        };
         let mut operands = Vec::new();
         let mut crossings = Vec::new();
         let mut fixed_outputs = RegSet::EMPTY;
         let mut stores = Vec::new();
-        statement.arguments.resize(requests.len(), Argument::Zero);
+        statement.arguments.resize(requests.len(), AsmArgument::Zero);
         for (number, (request, &choice)) in requests.iter().zip(choices).enumerate() {
             if !is_register_output(request) {
                 continue;
@@ -207,7 +208,7 @@ impl Lowering<'_, '_> {
                 crossings.push((result, word, vreg));
             }
             statement.arguments[number] = register(class, operands.len());
-            let mut output = Operand::def(vreg);
+            let mut output = MachineOperand::def(vreg);
             if let Some(reg) = reg {
                 output = output.fixed(reg);
                 fixed_outputs |= reg;
@@ -228,22 +229,25 @@ impl Lowering<'_, '_> {
                     statement.arguments[number] = argument;
                     continue;
                 }
-                (Choice::Register(class, None), Some(shared @ (Argument::General(to) | Argument::Vector(to)))) => {
+                (
+                    Choice::Register(class, None),
+                    Some(shared @ (AsmArgument::General(to) | AsmArgument::Vector(to))),
+                ) => {
                     statement.arguments[number] = shared;
                     statement.ties.push((to, index));
                     let tie = if to == 0 { Tie::Strong } else { Tie::None };
-                    let input = Operand::reg(self.input_in(class, request.value)).tied(tie);
+                    let input = MachineOperand::reg(self.input_in(class, request.value)).tied(tie);
                     (input, statement.ties.len() > 1)
                 }
                 (Choice::Register(class, reg), _) => {
                     statement.arguments[number] = register(class, index);
-                    let input = Operand::reg(self.input_in(class, request.value));
+                    let input = MachineOperand::reg(self.input_in(class, request.value));
                     let is_overwritten = reg.is_some_and(|reg| (fixed_outputs | clobbers).contains(reg));
                     (reg.map_or(input, |reg| input.fixed(reg)), writes_early && !is_overwritten)
                 }
                 _ => {
-                    statement.arguments[number] = Argument::Memory(index);
-                    let address = Operand::reg(self.s.reg(request.value));
+                    statement.arguments[number] = AsmArgument::Memory(index);
+                    let address = MachineOperand::reg(self.s.reg(request.value));
                     // The address of an output must outlast the other outputs.
                     (address, writes_early || request.is_output)
                 }
@@ -253,14 +257,14 @@ impl Lowering<'_, '_> {
 
         let may_call = clobbers.contains(LR) || statement.asm.aligns_stack;
         self.own.frame.has_hidden_calls |= may_call;
-        let traits = if may_call { Traits::USES_FRAME } else { Traits::empty() };
+        let traits = if may_call { InstTraits::USES_FRAME } else { InstTraits::empty() };
         self.push(Inst::Asm(self.own.statements.len() as u32), traits, (clobbers & ALL) - fixed_outputs, &operands);
         for (result, word, vreg) in crossings {
             self.emit(word, result, &[Some(vreg)]);
         }
         for (address, ty, result) in stores {
             let place = self.place(address, None);
-            self.store_at(Access::store(ty), Some(result), place);
+            self.store_at(LoadStore::store(ty), Some(result), place);
         }
     }
 }

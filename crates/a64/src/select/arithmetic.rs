@@ -3,7 +3,7 @@
 use graver_codegen::{AddressBase, Remat, VReg};
 use graver_ir::{Op, Type, Value, low_mask};
 
-use super::{Lowering, Source, ZERO, working_bits};
+use super::{Lowering, SourceReg, ZERO, working_bits};
 use crate::opcodes::*;
 
 /// The `n` of a factor `2^n + 1`, for which one addition does.
@@ -207,7 +207,7 @@ impl Lowering<'_, '_> {
     fn checked_product(&mut self, node: Value, ty: Type, is_signed: bool) {
         let [a, b] = self.f.args(node).map(|factor| self.source(factor));
         let dst = self.s.def(node);
-        let (word, sources): (u32, [Source; 2]) = if ty == Type::I32 {
+        let (word, sources): (u32, [SourceReg; 2]) = if ty == Type::I32 {
             self.emit(if is_signed { SMADDL } else { UMADDL }, dst, &[a, b, ZERO]);
             (ADD_EXTENDED | extend(32, is_signed), [Some(dst); 2])
         } else {

@@ -2,12 +2,12 @@
 //!
 //! `ldar` and `stlr` are sequentially consistent among themselves, so no access needs a barrier beside it.
 
-use graver_codegen::{Operand, Operands, Tie};
+use graver_codegen::{MachineOperand, OperandList, Tie};
 use graver_ir::{MemOperand, Ordering, RmwOp, Value};
 
 use super::{Lowering, ZERO};
 use crate::encode::exclusive::{acquires, comparison, ordering_bits, releases, sized};
-use crate::inst::{Fields, Inst};
+use crate::inst::{Inst, RegFields};
 use crate::opcodes::*;
 use crate::registers::x;
 
@@ -29,11 +29,11 @@ impl Lowering<'_, '_> {
 
     pub fn ordered_store(&mut self, node: Value) {
         let [address, value] = self.f.args(node);
-        let address = Operand::reg(self.s.reg(address));
+        let address = MachineOperand::reg(self.s.reg(address));
         let source = self.stored(value);
         let word = sized(STLR, 8 * self.f.ty(value).store_size()) | if source == ZERO { DISCARD } else { 0 };
-        self.plain(Inst::Word(word, Fields::of(&[Fields::RN, Fields::RD])), &[address]);
-        self.s.extend_last(source.map(Operand::reg).as_slice());
+        self.plain(Inst::Word(word, RegFields::of(&[RegFields::RN, RegFields::RD])), &[address]);
+        self.s.extend_last(source.map(MachineOperand::reg).as_slice());
     }
 
     pub fn read_modify_write(&mut self, node: Value) {
@@ -43,7 +43,7 @@ impl Lowering<'_, '_> {
         let address = self.s.reg(self.f.operand(node, 0));
         let mut value = self.s.reg(self.f.operand(node, 1));
         if !self.own.features.has_lse || operand.rmw_op() == RmwOp::Nand {
-            let operands = [Operand::early_def(old), Operand::reg(address), Operand::reg(value)];
+            let operands = [MachineOperand::early_def(old), MachineOperand::reg(address), MachineOperand::reg(value)];
             return self.plain(Inst::ReadModifyWrite { bits: ty.bits() as u8, operand }, &operands);
         }
         let opcode = match operand.rmw_op() {
@@ -74,15 +74,15 @@ impl Lowering<'_, '_> {
         let operand = self.f.mem(node);
         let bits = self.f.ty(node).bits();
         let old = self.s.def(node);
-        let [address, expected, new] = self.f.args(node).map(|input| Operand::reg(self.s.reg(input)));
+        let [address, expected, new] = self.f.args(node).map(|input| MachineOperand::reg(self.s.reg(input)));
         if self.own.features.has_lse {
             let word = sized(CAS, bits) | ordering_bits(operand, CAS_ACQUIRES, ORDERED);
-            let inst = Inst::InPlace(word, Fields::of(&[Fields::RM, Fields::RN, Fields::RD]));
-            self.plain(inst, &[Operand::def(old), expected.tied(Tie::Weak), address.late(), new.late()]);
+            let inst = Inst::InPlace(word, RegFields::of(&[RegFields::RM, RegFields::RN, RegFields::RD]));
+            self.plain(inst, &[MachineOperand::def(old), expected.tied(Tie::Weak), address.late(), new.late()]);
             self.emit(comparison(bits, false), None, &[Some(old), Some(expected.vreg)]);
         } else {
             let inst = Inst::CompareExchange { bits: bits as u8, operand };
-            self.plain(inst, &[Operand::early_def(old), address, expected, new]);
+            self.plain(inst, &[MachineOperand::early_def(old), address, expected, new]);
         }
         Cond::EQ
     }
@@ -100,23 +100,23 @@ impl Lowering<'_, '_> {
         let operand = self.f.mem(node);
         let old = [node, self.f.result(node, 1)].map(|result| self.s.def(result));
         let [address, words @ ..] = self.f.args::<5>(node);
-        let address = Operand::reg(self.s.reg(address));
+        let address = MachineOperand::reg(self.s.reg(address));
         if !self.own.features.has_lse {
-            let words = words.map(|word| Operand::reg(self.s.reg(word)));
-            self.plain(Inst::CompareExchangePair(operand), &old.map(Operand::early_def));
+            let words = words.map(|word| MachineOperand::reg(self.s.reg(word)));
+            self.plain(Inst::CompareExchangePair(operand), &old.map(MachineOperand::early_def));
             self.s.extend_last(&[address]);
             return self.s.extend_last(&words);
         }
-        let mut operands = Operands::new();
+        let mut operands = OperandList::new();
         for (vreg, number) in old.into_iter().zip(EXPECTED_PAIR..) {
-            operands.push(Operand::def(vreg).fixed(x(number)));
+            operands.push(MachineOperand::def(vreg).fixed(x(number)));
         }
         for (word, number) in words.into_iter().zip(EXPECTED_PAIR..) {
-            operands.push(Operand::reg(self.s.floating(word)).fixed(x(number)));
+            operands.push(MachineOperand::reg(self.s.floating(word)).fixed(x(number)));
         }
         operands.push(address);
         let order = ordering_bits(operand, CAS_ACQUIRES, ORDERED);
-        let word = CASP | order | u32::from(EXPECTED_PAIR) << Fields::RM | u32::from(NEW_PAIR) << Fields::RD;
+        let word = CASP | order | u32::from(EXPECTED_PAIR) << RegFields::RM | u32::from(NEW_PAIR) << RegFields::RD;
         self.plain(Inst::WithList { word, is_lookup: false }, &operands);
     }
 

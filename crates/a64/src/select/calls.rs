@@ -1,16 +1,16 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Conventions, Extension, Operand, Operands, RegSet, RelocTarget, Selection, Traits,
-    VReg,
+    Area, CallLowering, CallPlan, Conventions, Extension, InstTraits, MachineOperand, OperandList, RegSet, RelocTarget,
+    Selection, VReg,
 };
 use graver_ir::{ParamAttrs, Type, Value};
 
 use super::Lowering;
-use super::memory::Place;
+use super::memory::BaseOffset;
 use crate::encode::exits::runtime;
-use crate::inst::{Base, Inst};
-use crate::opcodes::{Access, TRAP};
+use crate::inst::{Inst, MemBase};
+use crate::opcodes::{LoadStore, TRAP};
 use crate::registers::{ALL, x};
 
 /// A larger argument is copied by a loop.
@@ -18,10 +18,10 @@ const MAX_UNROLLED_COPY: u32 = 256;
 /// A tail call reaches so many bytes of arguments with the offset of a store: it has no register to spare.
 const MAX_MOVED_ARGUMENTS: u32 = 1 << 15;
 
-fn place((area, offset): (Area, u32)) -> Place {
+fn place((area, offset): (Area, u32)) -> BaseOffset {
     match area {
-        Area::Outgoing => Place::fixed(Base::Outgoing, offset as i32),
-        Area::Slot(slot) => Place::fixed(Base::Slot(slot), offset as i32),
+        Area::Outgoing => BaseOffset::fixed(MemBase::Outgoing, offset as i32),
+        Area::Slot(slot) => BaseOffset::fixed(MemBase::Slot(slot), offset as i32),
     }
 }
 
@@ -50,30 +50,35 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
     }
 
     fn store_register(&mut self, to: (Area, u32), source: VReg, ty: Type) {
-        self.store_at(Access::store(ty), Some(source), place(to));
+        self.store_at(LoadStore::store(ty), Some(source), place(to));
     }
 
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
-        let to = Place::fixed(Base::Outgoing, offset as i32);
+        let to = BaseOffset::fixed(MemBase::Outgoing, offset as i32);
         let mut done = 0;
         if bytes > MAX_UNROLLED_COPY {
             done = bytes & !15;
-            let from = Operand::reg(self.s.reg(source));
-            let carrier = Operand::early_def(self.s.temp(Type::F128));
-            self.push(Inst::CopyArgument { offset, bytes: done }, Traits::USES_FRAME, RegSet::EMPTY, &[carrier, from]);
+            let from = MachineOperand::reg(self.s.reg(source));
+            let carrier = MachineOperand::early_def(self.s.temp(Type::F128));
+            self.push(
+                Inst::CopyArgument { offset, bytes: done },
+                InstTraits::USES_FRAME,
+                RegSet::EMPTY,
+                &[carrier, from],
+            );
         }
         let from = self.place(source, None);
         for ty in [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8] {
             while bytes - done >= ty.store_size() {
                 let piece = self.s.temp(ty);
-                self.access(Access::load(ty), &[Some(Operand::def(piece))], from.plus(done as i32));
-                self.store_at(Access::store(ty), Some(piece), to.plus(done as i32));
+                self.access(LoadStore::load(ty), &[Some(MachineOperand::def(piece))], from.plus(done as i32));
+                self.store_at(LoadStore::store(ty), Some(piece), to.plus(done as i32));
                 done += ty.store_size();
             }
         }
     }
 
-    fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+    fn push_call(&mut self, plan: &CallPlan, mut operands: OperandList) {
         self.pass_callee(plan, &mut operands);
         let inst = Inst::Call { target: plan.target, popped: plan.popped };
         self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
@@ -83,7 +88,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
         plan.arguments.stack_bytes <= MAX_MOVED_ARGUMENTS
     }
 
-    fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+    fn push_tail_call(&mut self, plan: &CallPlan, mut operands: OperandList) {
         self.pass_callee(plan, &mut operands);
         let stack_bytes = plan.arguments.stack_bytes;
         let popped = plan.popped;
@@ -91,12 +96,12 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
         if moves_stack && self.own.popped_bytes > MAX_MOVED_ARGUMENTS {
             self.s.refuse("a tail call from a function with more than 32 KiB of arguments");
         }
-        let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };
+        let traits = if moves_stack { InstTraits::USES_FRAME } else { InstTraits::RETURN };
         self.push(Inst::TailCall { target: plan.target, stack_bytes, popped }, traits, RegSet::EMPTY, &operands);
     }
 
-    fn push_return(&mut self, operands: &[Operand]) {
-        self.push(Inst::Return, Traits::RETURN, RegSet::EMPTY, operands);
+    fn push_return(&mut self, operands: &[MachineOperand]) {
+        self.push(Inst::Return, InstTraits::RETURN, RegSet::EMPTY, operands);
     }
 
     fn check_canary(&mut self) {
@@ -105,17 +110,17 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
 }
 
 impl Lowering<'_, '_> {
-    fn pass_callee(&mut self, plan: &CallPlan, operands: &mut Operands) {
+    fn pass_callee(&mut self, plan: &CallPlan, operands: &mut OperandList) {
         if plan.target.is_none() {
-            operands.push(Operand::reg(self.s.reg(self.f.operand(plan.call, 0))));
+            operands.push(MachineOperand::reg(self.s.reg(self.f.operand(plan.call, 0))));
         }
     }
 
     pub fn resume(&mut self, node: Value) {
         self.select_canary_check();
-        let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(x(0));
+        let exception = MachineOperand::reg(self.s.floating(self.f.operand(node, 0))).fixed(x(0));
         let call = Inst::Call { target: Some(RelocTarget::Runtime(runtime("_Unwind_Resume"))), popped: 0 };
-        self.push(call, Traits::CALL, ALL - self.conventions.c.callee_saved, &[exception]);
+        self.push(call, InstTraits::CALL, ALL - self.conventions.c.callee_saved, &[exception]);
         self.emit(TRAP, None, &[]);
     }
 }

@@ -1,9 +1,9 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Remat, Tie, UpperBits, VReg, representation};
+use graver_codegen::{Class, MachineOperand, Remat, Tie, UpperBits, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
 
-use super::{Lowering, Source, ZERO, working_bits};
+use super::{Lowering, SourceReg, ZERO, working_bits};
 use crate::inst::Inst;
 use crate::opcodes::*;
 
@@ -63,7 +63,7 @@ impl Lowering<'_, '_> {
             return self.emit(if is_signed { CSINV | size(bits) } else { CSINC } | cond.field(), dst, &[ZERO, ZERO]);
         }
         if own > 1 && is_signed && self.s.can_fold_load(value) {
-            return self.load_through(Access::signed_load(own, bits), dst, value);
+            return self.load_through(LoadStore::signed_load(own, bits), dst, value);
         }
         let (source, from) = self.field_of(value);
         let source = self.reg(source);
@@ -127,10 +127,10 @@ impl Lowering<'_, '_> {
         self.define_as_copy(node, source);
     }
 
-    pub fn define_as_copy(&mut self, node: Value, source: Source) {
+    pub fn define_as_copy(&mut self, node: Value, source: SourceReg) {
         let dst = self.s.def(node);
         let source = source.expect("a register");
-        self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(source).tied(Tie::Strong)]);
+        self.plain(Inst::Copy, &[MachineOperand::def(dst), MachineOperand::reg(source).tied(Tie::Strong)]);
     }
 
     pub fn opaque(&mut self, node: Value) {

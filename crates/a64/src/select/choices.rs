@@ -1,6 +1,6 @@
 //! `csel` and its kin.
 
-use graver_codegen::{Class, Operand, Representation, Tie, representation};
+use graver_codegen::{Class, MachineOperand, Representation, Tie, representation};
 use graver_ir::{IntPred, Op, Type, Value, low_mask};
 
 use super::{Lowering, ZERO, working_bits};
@@ -25,9 +25,9 @@ impl Lowering<'_, '_> {
             4 => self.define(node, FCSEL | cond.field(), &[Some(a), Some(b)]),
             8 => self.define(node, FCSEL | precision(Type::F64) | cond.field(), &[Some(a), Some(b)]),
             _ => {
-                let [a, b] = [a, b].map(|arm| Operand::reg(arm).tied(Tie::Strong));
+                let [a, b] = [a, b].map(|arm| MachineOperand::reg(arm).tied(Tie::Strong));
                 let dst = self.s.def(node);
-                self.plain(Inst::SelectByBranch(cond), &[Operand::def(dst), a, b]);
+                self.plain(Inst::SelectByBranch(cond), &[MachineOperand::def(dst), a, b]);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Comparisons, chains of them, and the branches that test them.
 
-use graver_codegen::{Operand, RegSet, Remat, Traits};
+use graver_codegen::{InstTraits, MachineOperand, RegSet, Remat};
 use graver_ir::{FloatPred, IntPred, Op, Type, Value, low_mask};
 
 use super::operands::SecondOperand;
@@ -255,12 +255,12 @@ impl Lowering<'_, '_> {
                 Some(self.on_bit(value, 0))
             };
             if let Some((branch, tested)) = test {
-                let tested = Operand::reg(self.s.reg(tested));
+                let tested = MachineOperand::reg(self.s.reg(tested));
                 return self.plain(oriented(branch), &[tested]);
             }
             self.condition(value)
         };
-        self.push(oriented(B_COND | cond.0), Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+        self.push(oriented(B_COND | cond.0), InstTraits::READS_FLAGS, RegSet::EMPTY, &[]);
     }
 
     /// The table holds distances from itself.
@@ -270,7 +270,7 @@ impl Lowering<'_, '_> {
         let table = Remat::LiteralAddress(self.s.jump_table());
         let index = Some(self.widen(value, bits, false));
         let table = Some(self.s.make(table, Type::PTR));
-        let load = Access::signed_load(32, 64).indexed(extend(bits, false), true);
+        let load = LoadStore::signed_load(32, 64).indexed(extend(bits, false), true);
         let distance = self.compute(load, Type::I64, &[table, index]);
         let target = self.compute(ADD | WIDE, Type::PTR, &[table, Some(distance)]);
         self.emit(BR, None, &[Some(target)]);
@@ -279,6 +279,6 @@ impl Lowering<'_, '_> {
     pub fn computed_goto(&mut self, node: Value) {
         let target = self.reg(self.f.operand(node, 0));
         self.emit(BR, None, &[target]);
-        self.mark(Traits::COMPUTED_GOTO);
+        self.mark(InstTraits::COMPUTED_GOTO);
     }
 }

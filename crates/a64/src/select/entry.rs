@@ -1,17 +1,17 @@
 //! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, and the
 //! stack and frame pointers.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, Slot, SlotData, Traits};
+use graver_codegen::{Area, CallLowering, FrameSlot, FrameSlotData, InstTraits, MachineOperand, Purpose, Remat};
 use graver_ir::{Align, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::memory::Place;
+use super::memory::BaseOffset;
 use super::{Lowering, ZERO};
-use crate::inst::{Fields, Inst};
+use crate::inst::{Inst, RegFields};
 use crate::opcodes::*;
 use crate::registers::{FP, SP, number};
 
-const WORD: Access = Access::new(graver_codegen::Class::General, 8, true);
+const WORD: LoadStore = LoadStore::new(graver_codegen::Class::General, 8, true);
 
 /// The argument registers of one file, as a `va_list` reaches them.
 struct Bank {
@@ -44,11 +44,11 @@ impl Lowering<'_, '_> {
         self.parameters(&unnamed);
     }
 
-    fn register_save_area(&mut self) -> Slot {
+    fn register_save_area(&mut self) -> FrameSlot {
         if let Some(area) = self.own.register_save_area {
             return area;
         }
-        let data = SlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
+        let data = FrameSlotData { size: VECTOR.end as u64, align: Align::new(16), purpose: Purpose::Variable };
         let area = self.s.body.slots.push(data);
         self.own.register_save_area = Some(area);
         area
@@ -70,7 +70,7 @@ impl Lowering<'_, '_> {
         // All are made before the first store, so that the stores can form pairs.
         let fields = fields.map(|remat| self.s.make(remat, Type::I64));
         for (offset, field) in (0..).step_by(8).zip(fields) {
-            self.store_at(Access::store(Type::I64), Some(field), list.plus(offset));
+            self.store_at(LoadStore::store(Type::I64), Some(field), list.plus(offset));
         }
     }
 
@@ -79,7 +79,7 @@ impl Lowering<'_, '_> {
         let ty = self.f.ty(node);
         let list = self.place(self.f.operand(node, 0), None);
         let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };
-        let offset = Some(self.load_at(Access::signed_load(32, 64), list.plus(bank.offset_field)));
+        let offset = Some(self.load_at(LoadStore::signed_load(32, 64), list.plus(bank.offset_field)));
         let stack = Some(self.load_at(WORD, list));
         let top = Some(self.load_at(WORD, list.plus(bank.top_field)));
         let in_registers = Some(self.compute(ADD | WIDE, Type::PTR, &[top, offset]));
@@ -98,15 +98,15 @@ impl Lowering<'_, '_> {
         let address = self.compute(if_negative, Type::I64, &[in_registers, on_stack]);
         let offset = self.compute(if_negative, Type::I64, &[next_offset, offset]);
         let stack = self.compute(if_negative, Type::I64, &[stack, rest_of_stack]);
-        self.store_at(Access::store(Type::I32), Some(offset), list.plus(bank.offset_field));
-        self.store_at(Access::store(Type::PTR), Some(stack), list);
-        let dst = Operand::def(self.s.def(node));
-        self.access(Access::load(ty), &[Some(dst)], Place::at(address, 0));
+        self.store_at(LoadStore::store(Type::I32), Some(offset), list.plus(bank.offset_field));
+        self.store_at(LoadStore::store(Type::PTR), Some(stack), list);
+        let dst = MachineOperand::def(self.s.def(node));
+        self.access(LoadStore::load(ty), &[Some(dst)], BaseOffset::at(address, 0));
     }
 
     pub fn move_stack(&mut self, node: Value) {
         match self.f.op(node) {
-            Op::StackSave => self.define(node, ADD_IMMEDIATE | WIDE | number(SP) << Fields::RN, &[]),
+            Op::StackSave => self.define(node, ADD_IMMEDIATE | WIDE | number(SP) << RegFields::RN, &[]),
             Op::StackRestore => {
                 let saved = self.reg(self.f.operand(node, 0));
                 self.emit(ADD_IMMEDIATE | WIDE | number(SP), None, &[saved]);
@@ -119,24 +119,24 @@ impl Lowering<'_, '_> {
                     bytes = self.compute(MADD | WIDE, Type::I64, &[Some(bytes), size, ZERO]);
                 }
                 let dst = self.s.def(node);
-                self.plain(Inst::GrowStack(shape.align), &[Operand::def(dst), Operand::reg(bytes)]);
+                self.plain(Inst::GrowStack(shape.align), &[MachineOperand::def(dst), MachineOperand::reg(bytes)]);
             }
             _ => return self.s.refuse_node(),
         }
-        self.mark(Traits::USES_FRAME);
+        self.mark(InstTraits::USES_FRAME);
     }
 
     pub fn frame_address(&mut self, node: Value) {
-        let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << Fields::RN, Type::PTR, &[]);
-        self.mark(Traits::USES_FRAME);
+        let mut address = self.compute(ADD_IMMEDIATE | WIDE | number(FP) << RegFields::RN, Type::PTR, &[]);
+        self.mark(InstTraits::USES_FRAME);
         let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
         for _ in 0..depth {
-            address = self.load_at(WORD, Place::at(address, 0));
+            address = self.load_at(WORD, BaseOffset::at(address, 0));
         }
         if self.f.op(node) == Op::ReturnAddress {
-            let signed = self.load_at(WORD, Place::at(address, 8));
+            let signed = self.load_at(WORD, BaseOffset::at(address, 8));
             let dst = self.s.def(node);
-            return self.plain(Inst::StripReturnAddress, &[Operand::def(dst), Operand::reg(signed)]);
+            return self.plain(Inst::StripReturnAddress, &[MachineOperand::def(dst), MachineOperand::reg(signed)]);
         }
         self.s.rename(node, address);
     }

@@ -1,12 +1,12 @@
 //! Loads and stores, with every addressing mode. An access that *steps* its base is pre-indexed or post-indexed.
 
-use graver_codegen::{AddressBase, Operand, RegSet, Remat, Tie, Traits, VReg};
+use graver_codegen::{AddressBase, InstTraits, MachineOperand, RegSet, Remat, Tie, VReg};
 use graver_ir::{Diagnostic, Op, SymbolId, TlsModel, Type, Value};
 
 use super::atomics::is_ordered;
-use super::{Lowering, Source, ZERO};
+use super::{Lowering, SourceReg, ZERO};
 use crate::backend::WaitingStep;
-use crate::inst::{Base, Fields, Inst};
+use crate::inst::{Inst, MemBase, RegFields};
 use crate::opcodes::*;
 use crate::registers::x;
 
@@ -15,24 +15,24 @@ const MAX_STEP_DISTANCE: usize = 4;
 
 /// Memory at a constant distance from something.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
-    pub base: Base,
-    /// For [`Base::Reg`].
+pub struct BaseOffset {
+    pub base: MemBase,
+    /// For [`MemBase::Reg`].
     pub reg: Option<VReg>,
     pub offset: i32,
 }
 
-impl Place {
-    pub fn at(reg: VReg, offset: i32) -> Place {
-        Place { base: Base::Reg, reg: Some(reg), offset }
+impl BaseOffset {
+    pub fn at(reg: VReg, offset: i32) -> BaseOffset {
+        BaseOffset { base: MemBase::Reg, reg: Some(reg), offset }
     }
 
-    pub fn fixed(base: Base, offset: i32) -> Place {
-        Place { base, reg: None, offset }
+    pub fn fixed(base: MemBase, offset: i32) -> BaseOffset {
+        BaseOffset { base, reg: None, offset }
     }
 
-    pub fn plus(self, bytes: i32) -> Place {
-        Place { offset: self.offset + bytes, ..self }
+    pub fn plus(self, bytes: i32) -> BaseOffset {
+        BaseOffset { offset: self.offset + bytes, ..self }
     }
 }
 
@@ -40,37 +40,37 @@ impl Place {
 pub struct LastStore {
     /// How many instructions there were with it.
     inst_count: usize,
-    access: Access,
-    place: Place,
-    source: Source,
+    access: LoadStore,
+    place: BaseOffset,
+    source: SourceReg,
 }
 
 impl Lowering<'_, '_> {
     /// Where a pointer points. With an `access`, that can be a symbol's page.
-    pub fn place(&mut self, pointer: Value, access: Option<Access>) -> Place {
+    pub fn place(&mut self, pointer: Value, access: Option<LoadStore>) -> BaseOffset {
         let address = self.s.address(pointer, |_| false);
         match address.base {
-            AddressBase::Slot(slot) => Place::fixed(Base::Slot(slot), address.offset),
-            AddressBase::Value(base) => Place::at(self.s.reg(base), address.offset),
+            AddressBase::Slot(slot) => BaseOffset::fixed(MemBase::Slot(slot), address.offset),
+            AddressBase::Value(base) => BaseOffset::at(self.s.reg(base), address.offset),
             AddressBase::Symbol(symbol) => self.symbol_place(symbol, address.offset, access),
         }
     }
 
-    fn symbol_place(&mut self, symbol: SymbolId, offset: i32, access: Option<Access>) -> Place {
+    fn symbol_place(&mut self, symbol: SymbolId, offset: i32, access: Option<LoadStore>) -> BaseOffset {
         let align = self.s.module.symbols[symbol].align.unwrap_or_default().at_offset(offset as u64);
         if !self.s.hoists_constants() && access.is_some_and(|access| access.scale() <= align.log2()) {
-            return Place::fixed(Base::Symbol(symbol), offset);
+            return BaseOffset::fixed(MemBase::Symbol(symbol), offset);
         }
         let near = if access.is_some_and(|access| access.at(offset).is_some()) { offset } else { 0 };
-        Place::at(self.s.make(Remat::Symbol(symbol, offset - near), Type::PTR), near)
+        BaseOffset::at(self.s.make(Remat::Symbol(symbol, offset - near), Type::PTR), near)
     }
 
     /// Accesses one register or two. `None` is the zero register.
-    pub fn access(&mut self, access: Access, values: &[Option<Operand>], place: Place) {
+    pub fn access(&mut self, access: LoadStore, values: &[Option<MachineOperand>], place: BaseOffset) {
         let mut zeros = 0;
-        let mut fields = Fields::default();
+        let mut fields = RegFields::default();
         let mut count = 0;
-        for (value, position) in values.iter().zip([Fields::RD, Fields::RA]) {
+        for (value, position) in values.iter().zip([RegFields::RD, RegFields::RA]) {
             match value {
                 None => zeros |= (ZERO_FIELD as u16) << position,
                 Some(_) => {
@@ -79,25 +79,29 @@ impl Lowering<'_, '_> {
                 }
             }
         }
-        let Place { base, reg, offset } = place;
-        let traits = if matches!(base, Base::Slot(_) | Base::Outgoing) { Traits::USES_FRAME } else { Traits::empty() };
+        let BaseOffset { base, reg, offset } = place;
+        let traits = if matches!(base, MemBase::Slot(_) | MemBase::Outgoing) {
+            InstTraits::USES_FRAME
+        } else {
+            InstTraits::empty()
+        };
         let inst = Inst::Access { access, zeros, values: fields, is_pair: values.len() == 2, base, offset };
         self.push(inst, traits, RegSet::EMPTY, &[]);
         for value in values {
             self.s.extend_last(value.as_slice());
         }
-        self.s.extend_last(reg.map(Operand::reg).as_slice());
+        self.s.extend_last(reg.map(MachineOperand::reg).as_slice());
     }
 
-    pub fn load_at(&mut self, access: Access, place: Place) -> VReg {
+    pub fn load_at(&mut self, access: LoadStore, place: BaseOffset) -> VReg {
         let dst = self.s.temp(Type::I64);
-        self.access(access, &[Some(Operand::def(dst))], place);
+        self.access(access, &[Some(MachineOperand::def(dst))], place);
         dst
     }
 
     /// A store. If the instruction before it stores just below, it becomes the second half of that.
-    pub fn store_at(&mut self, access: Access, source: Source, place: Place) {
-        let value = source.map(Operand::reg);
+    pub fn store_at(&mut self, access: LoadStore, source: SourceReg, place: BaseOffset) {
+        let value = source.map(MachineOperand::reg);
         let bytes = 1 << access.scale();
         if let Some(last) = self.last_store.take()
             && last.inst_count == self.s.body.insts.len()
@@ -106,7 +110,7 @@ impl Lowering<'_, '_> {
             && bytes >= 4
         {
             self.s.pop();
-            self.access(access, &[last.source.map(Operand::reg), value], last.place);
+            self.access(access, &[last.source.map(MachineOperand::reg), value], last.place);
         } else {
             self.access(access, &[value], place);
             self.last_store = Some(LastStore { inst_count: self.s.body.insts.len(), access, place, source });
@@ -114,7 +118,7 @@ impl Lowering<'_, '_> {
     }
 
     /// An access through a pointer, in whichever mode fits.
-    fn access_through(&mut self, access: Access, value: Option<Operand>, pointer: Value) {
+    fn access_through(&mut self, access: LoadStore, value: Option<MachineOperand>, pointer: Value) {
         let f = self.f;
         let bytes = 1 << access.scale();
         let is_sum = f.op(pointer) == Op::PtrAdd && f.const_bits(f.operand(pointer, 1)).is_none();
@@ -135,15 +139,15 @@ impl Lowering<'_, '_> {
             Some(part) => (part.value, extend(32, part.is_signed)),
             None => (index, extend(64, false)),
         };
-        let base = Operand::reg(self.s.reg(base));
-        let index = Operand::reg(self.s.reg(index));
+        let base = MachineOperand::reg(self.s.reg(base));
+        let index = MachineOperand::reg(self.s.reg(index));
         let word = access.indexed(extension, is_scaled);
         match value {
             Some(value) => {
-                let fields = Fields::of(&[Fields::RD, Fields::RN, Fields::RM]);
+                let fields = RegFields::of(&[RegFields::RD, RegFields::RN, RegFields::RM]);
                 self.plain(Inst::Word(word, fields), &[value, base, index]);
             }
-            None => self.plain(Inst::Word(word | ZERO_FIELD, Fields::of(&Fields::SOURCES)), &[base, index]),
+            None => self.plain(Inst::Word(word | ZERO_FIELD, RegFields::of(&RegFields::SOURCES)), &[base, index]),
         }
     }
 
@@ -151,32 +155,32 @@ impl Lowering<'_, '_> {
         if is_ordered(self.f.mem(node)) {
             return self.ordered_load(node);
         }
-        let access = Access::load(self.f.ty(node));
-        let dst = Some(Operand::def(self.s.def(node)));
+        let access = LoadStore::load(self.f.ty(node));
+        let dst = Some(MachineOperand::def(self.s.def(node)));
         if !self.step(node, access, dst) {
             self.access_through(access, dst, self.f.operand(node, 0));
         }
     }
 
     /// Does the work of a load, in another way.
-    pub fn load_through(&mut self, access: Access, dst: VReg, load: Value) {
-        self.access_through(access, Some(Operand::def(dst)), self.f.operand(load, 0));
+    pub fn load_through(&mut self, access: LoadStore, dst: VReg, load: Value) {
+        self.access_through(access, Some(MachineOperand::def(dst)), self.f.operand(load, 0));
     }
 
     /// A value as it is to lie in memory.
-    pub fn stored(&mut self, value: Value) -> Source {
+    pub fn stored(&mut self, value: Value) -> SourceReg {
         if self.f.ty(value) == Type::I1 { Some(self.widen(value, 32, false)) } else { self.source(value) }
     }
 
     /// The store for a value, and its register. A constant of up to eight bytes needs no vector register.
-    pub fn storing(&mut self, value: Value) -> (Access, Source) {
+    pub fn storing(&mut self, value: Value) -> (LoadStore, SourceReg) {
         let ty = self.f.ty(value);
         let is_short_float = !ty.is_vector() && ty.is_float() && ty.bits() <= 64;
         match self.f.const_bits(value) {
             Some(bits) if is_short_float => {
-                (Access::store(Type::int(ty.bits())), if bits == 0 { ZERO } else { self.constant(bits) })
+                (LoadStore::store(Type::int(ty.bits())), if bits == 0 { ZERO } else { self.constant(bits) })
             }
-            _ => (Access::store(ty), self.stored(value)),
+            _ => (LoadStore::store(ty), self.stored(value)),
         }
     }
 
@@ -186,16 +190,16 @@ impl Lowering<'_, '_> {
         }
         let [pointer, value] = self.f.args(node);
         let (access, source) = self.storing(value);
-        if !self.step(node, access, source.map(Operand::reg)) {
-            self.access_through(access, source.map(Operand::reg), pointer);
+        if !self.step(node, access, source.map(MachineOperand::reg)) {
+            self.access_through(access, source.map(MachineOperand::reg), pointer);
         }
     }
 
     pub fn load_pair(&mut self, node: Value) {
-        let low = Operand::def(self.s.def(self.f.result(node, 0)));
-        let high = Operand::def(self.s.def(self.f.result(node, 1)));
+        let low = MachineOperand::def(self.s.def(self.f.result(node, 0)));
+        let high = MachineOperand::def(self.s.def(self.f.result(node, 1)));
         let place = self.place(self.f.operand(node, 0), None);
-        self.access(Access::load(self.f.ty(node)), &[Some(low), Some(high)], place);
+        self.access(LoadStore::load(self.f.ty(node)), &[Some(low), Some(high)], place);
     }
 
     pub fn store_pair(&mut self, node: Value) {
@@ -203,7 +207,7 @@ impl Lowering<'_, '_> {
         let [pointer, low, high] = self.f.args(node);
         let are_numbers = [low, high].iter().all(|&half| f.const_bits(half).is_some() && !f.ty(half).is_vector());
         let (access, first) =
-            if are_numbers { self.storing(low) } else { (Access::store(f.ty(low)), self.source(low)) };
+            if are_numbers { self.storing(low) } else { (LoadStore::store(f.ty(low)), self.source(low)) };
         let second = if high == low {
             first
         } else if are_numbers {
@@ -213,7 +217,7 @@ impl Lowering<'_, '_> {
             self.source(high)
         };
         let place = self.place(pointer, None);
-        self.access(access, &[first, second].map(|source| source.map(Operand::reg)), place);
+        self.access(access, &[first, second].map(|source| source.map(MachineOperand::reg)), place);
     }
 
     /// The distance that a `PtrAdd` steps, if an access can do that too.
@@ -268,7 +272,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Selects an access that also steps its pointer, before or after, if there is such a step.
-    fn step(&mut self, node: Value, access: Access, value: Option<Operand>) -> bool {
+    fn step(&mut self, node: Value, access: LoadStore, value: Option<MachineOperand>) -> bool {
         let f = self.f;
         let pointer = self.f.operand(node, 0);
         let (sum, step) = if let Some(index) = self.own.steps.iter().position(|waiting| waiting.access == node) {
@@ -281,8 +285,8 @@ impl Lowering<'_, '_> {
             return false;
         };
         let word = access.stepping(step, sum == pointer).expect("a short step");
-        let new = Operand::def(self.s.def(sum));
-        let old = Operand::reg(self.s.reg(f.operand(sum, 0))).tied(Tie::Strong);
+        let new = MachineOperand::def(self.s.def(sum));
+        let old = MachineOperand::reg(self.s.reg(f.operand(sum, 0))).tied(Tie::Strong);
         match value {
             Some(value) => {
                 self.plain(Inst::Stepping(word), &[new, if value.is_def() { value } else { value.late() }, old])
@@ -310,8 +314,8 @@ impl Lowering<'_, '_> {
         } else {
             FOR_STORE
         };
-        let place = self.place(address, Some(Access::PREFETCH));
-        self.access(Access::PREFETCH, &[], place);
+        let place = self.place(address, Some(LoadStore::PREFETCH));
+        self.access(LoadStore::PREFETCH, &[], place);
         if let Some(Inst::Access { zeros, .. }) = self.insts.last_mut() {
             *zeros = kind | cache;
         }
@@ -325,10 +329,10 @@ impl Lowering<'_, '_> {
             if self.own.features.reserved.contains(x(1)) {
                 self.s.refuse("a TLS descriptor with the target feature `+reserve-x1`");
             }
-            self.push(inst, Traits::USES_FRAME, x(1).into(), &[Operand::def(start).fixed(x(0))]);
+            self.push(inst, InstTraits::USES_FRAME, x(1).into(), &[MachineOperand::def(start).fixed(x(0))]);
             self.own.frame.has_hidden_calls = true;
         } else {
-            self.plain(inst, &[Operand::def(start)]);
+            self.plain(inst, &[MachineOperand::def(start)]);
         }
         if offset != 0 {
             let dst = self.s.def(node);

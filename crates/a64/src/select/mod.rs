@@ -16,19 +16,19 @@ mod memory;
 mod operands;
 pub mod vector;
 
-use graver_codegen::{CallLowering, Operand, RegSet, Selection, Selector, Traits, VReg};
+use graver_codegen::{CallLowering, InstTraits, MachineOperand, RegSet, Selection, Selector, VReg};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
 use self::memory::LastStore;
-use self::vector::Intrinsics;
+use self::vector::TargetIntrinsics;
 use crate::backend::{A64Backend, Current};
-use crate::inst::{Fields, Inst};
+use crate::inst::{Inst, RegFields};
 use crate::opcodes::{DEBUG_TRAP, DMB_ISHST, TRAP, ZERO_FIELD};
 use crate::registers::x;
 
 /// An input of an instruction. `None` is the zero register.
-pub type Source = Option<VReg>;
-pub const ZERO: Source = None;
+pub type SourceReg = Option<VReg>;
+pub const ZERO: SourceReg = None;
 
 pub struct Lowering<'s, 'a> {
     pub s: &'s mut Selection<'a>,
@@ -36,7 +36,7 @@ pub struct Lowering<'s, 'a> {
     insts: &'s mut Vec<Inst>,
     pub own: &'s mut Current,
     conventions: &'static graver_codegen::Conventions,
-    intrinsics: &'s Intrinsics,
+    intrinsics: &'s TargetIntrinsics,
     last_store: Option<LastStore>,
 }
 
@@ -88,35 +88,40 @@ pub fn working_bits(ty: Type) -> u32 {
 
 impl Lowering<'_, '_> {
     #[inline]
-    pub fn push(&mut self, inst: Inst, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
+    pub fn push(&mut self, inst: Inst, traits: InstTraits, clobbers: RegSet, operands: &[MachineOperand]) {
         self.s.push(self.insts.len() as u32, traits, clobbers, operands);
         self.insts.push(inst);
     }
 
     /// An instruction that has no traits and clobbers nothing.
     #[inline]
-    pub fn plain(&mut self, inst: Inst, operands: &[Operand]) {
-        self.push(inst, Traits::empty(), RegSet::EMPTY, operands);
+    pub fn plain(&mut self, inst: Inst, operands: &[MachineOperand]) {
+        self.push(inst, InstTraits::empty(), RegSet::EMPTY, operands);
     }
 
     /// Gives the latest instruction more traits.
     #[inline]
-    fn mark(&mut self, traits: Traits) {
+    fn mark(&mut self, traits: InstTraits) {
         self.s.body.insts.last_mut().expect("an instruction").traits |= traits;
     }
 
     /// An instruction whose sources go in `rn`, `rm` and `ra`. Without `dst`, the opcode itself fills `rd`.
     #[inline]
-    pub fn emit(&mut self, mut word: u32, dst: impl Into<Option<VReg>>, sources: &[Source]) {
+    pub fn emit(&mut self, mut word: u32, dst: impl Into<Option<VReg>>, sources: &[SourceReg]) {
         let dst = dst.into();
-        let mut fields = Fields::default();
+        let mut fields = RegFields::default();
         let mut count = usize::from(dst.is_some());
-        self.s.push(self.insts.len() as u32, Traits::empty(), RegSet::EMPTY, dst.map(Operand::def).as_slice());
-        for (source, position) in sources.iter().zip(Fields::SOURCES) {
+        self.s.push(
+            self.insts.len() as u32,
+            InstTraits::empty(),
+            RegSet::EMPTY,
+            dst.map(MachineOperand::def).as_slice(),
+        );
+        for (source, position) in sources.iter().zip(RegFields::SOURCES) {
             match *source {
                 ZERO => word |= ZERO_FIELD << position,
                 Some(vreg) => {
-                    self.s.extend_last(&[Operand::reg(vreg)]);
+                    self.s.extend_last(&[MachineOperand::reg(vreg)]);
                     fields.set(count, position);
                     count += 1;
                 }
@@ -127,16 +132,16 @@ impl Lowering<'_, '_> {
 
     /// An instruction whose result starts as `old`.
     pub fn emit_in_place(&mut self, word: u32, dst: VReg, old: VReg, sources: &[VReg]) {
-        let inst = Inst::InPlace(word, Fields::of(&[Fields::RD, Fields::RN, Fields::RM]));
-        self.plain(inst, &[Operand::def(dst), Operand::reg(old).tied(graver_codegen::Tie::Strong)]);
+        let inst = Inst::InPlace(word, RegFields::of(&[RegFields::RD, RegFields::RN, RegFields::RM]));
+        self.plain(inst, &[MachineOperand::def(dst), MachineOperand::reg(old).tied(graver_codegen::Tie::Strong)]);
         for &source in sources {
-            self.s.extend_last(&[Operand::reg(source).late()]);
+            self.s.extend_last(&[MachineOperand::reg(source).late()]);
         }
     }
 
     /// Gives a node its result.
     #[inline]
-    pub fn define(&mut self, node: Value, word: u32, sources: &[Source]) {
+    pub fn define(&mut self, node: Value, word: u32, sources: &[SourceReg]) {
         let dst = self.s.def(node);
         self.emit(word, dst, sources);
     }
@@ -153,7 +158,7 @@ impl Lowering<'_, '_> {
 
     /// Computes into a new register.
     #[inline]
-    pub fn compute(&mut self, word: u32, ty: Type, sources: &[Source]) -> VReg {
+    pub fn compute(&mut self, word: u32, ty: Type, sources: &[SourceReg]) -> VReg {
         let dst = self.s.temp(ty);
         self.emit(word, dst, sources);
         dst

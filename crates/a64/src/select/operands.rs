@@ -3,7 +3,7 @@
 use graver_codegen::{Remat, VReg};
 use graver_ir::{Op, Type, Value};
 
-use super::{Lowering, Source, ZERO, working_bits};
+use super::{Lowering, SourceReg, ZERO, working_bits};
 use crate::immediates;
 use crate::opcodes::*;
 
@@ -34,18 +34,18 @@ impl SecondOperand {
 
 impl Lowering<'_, '_> {
     #[inline]
-    pub fn reg(&mut self, value: Value) -> Source {
+    pub fn reg(&mut self, value: Value) -> SourceReg {
         Some(self.s.reg(value))
     }
 
     /// For a field in which the number 31 means zero.
     #[inline]
-    pub fn source(&mut self, value: Value) -> Source {
+    pub fn source(&mut self, value: Value) -> SourceReg {
         let ty = self.f.ty(value);
         if self.f.const_bits(value) == Some(0) && !ty.is_float() && !ty.is_vector() { ZERO } else { self.reg(value) }
     }
 
-    pub fn constant(&mut self, bits: u64) -> Source {
+    pub fn constant(&mut self, bits: u64) -> SourceReg {
         Some(self.s.make(Remat::Bits(bits), Type::I64))
     }
 
@@ -147,7 +147,7 @@ impl Lowering<'_, '_> {
 
     /// Adds or subtracts as `how` says: its size, [`SUBTRACTS`], [`SETS_FLAGS`] and [`DISCARD`].
     #[inline]
-    pub fn add_second(&mut self, how: u32, dst: Option<VReg>, first: Source, second: SecondOperand) {
+    pub fn add_second(&mut self, how: u32, dst: Option<VReg>, first: SourceReg, second: SecondOperand) {
         let (word, value, first) = match second {
             SecondOperand::Shifted(value, shift, count) => (ADD | shift.by(count), value, first),
             SecondOperand::Extended(Extended { value, bits, is_signed }, count) => {
@@ -193,7 +193,7 @@ impl Lowering<'_, '_> {
     }
 
     /// `dst = source + value`, leaving the flags alone.
-    pub fn add_constant(&mut self, dst: VReg, source: Source, value: i64, bits: u32) {
+    pub fn add_constant(&mut self, dst: VReg, source: SourceReg, value: i64, bits: u32) {
         let how = size(bits);
         if let Some(word) = Self::with_immediate(how, value) {
             return self.emit(word, dst, &[source]);

@@ -1,9 +1,10 @@
 //! What inline assembly has in common on all targets.
 //!
 //! graver has no assembler for text. A target turns a statement's `constraints` into operands for the allocator, and
-//! afterwards fills in its `template`. The text waits in the [`Assembler`](crate::Assembler) as a piece of unknown size,
-//! and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths. Each comes back
-//! in [`AssembledPart`]s: one for its place in the function, and one for each other section or subsection that it adds to.
+//! afterwards fills in its `template`. The text waits in the [`Assembler`](crate::Assembler) as a piece of unknown
+//! size, and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths. Each comes
+//! back in [`AssembledPart`]s: one for its place in the function, and one for each other section or subsection that it
+//! adds to.
 
 mod constraints;
 mod lexer;

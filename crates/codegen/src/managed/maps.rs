@@ -1,15 +1,15 @@
 //! Says where the allocator has put the values of a safepoint.
 
-use super::{Held, Place, Root, Safepoint, StackMap};
-use crate::{Emission, Encoder, Location, Remat, VReg};
+use super::{Held, Root, Safepoint, StackMap, StackMapLocation};
+use crate::{Emission, Encoder, Remat, VReg, ValueLocation};
 
 /// For the safepoint that has just been encoded. `at` holds the locations of its reported operands.
-pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoint, at: &[Location]) -> StackMap {
-    let place_of = |location: Location| match location {
-        Location::Reg(reg) => Place::Register(encoder.dwarf_register(reg)),
+pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoint, at: &[ValueLocation]) -> StackMap {
+    let place_of = |location: ValueLocation| match location {
+        ValueLocation::Reg(reg) => StackMapLocation::Register(encoder.dwarf_register(reg)),
         _ => {
             let (reg, offset) = encoder.frame_address(e, location);
-            Place::Memory { register: encoder.dwarf_register(reg), offset }
+            StackMapLocation::Memory { register: encoder.dwarf_register(reg), offset }
         }
     };
     let place = |vreg: VReg| place_of(at[safepoint.reported.binary_search(&vreg).expect("it is an operand")]);
@@ -18,8 +18,10 @@ pub(crate) fn describe(encoder: &impl Encoder, e: &Emission, safepoint: &Safepoi
         let root = Root { place: place(pointer.vreg), base: place(pointer.base), ty: pointer.ty };
         roots.push(root);
         // An argument on the stack is never stored again, so it must be kept right while a register has it too.
-        if let (Some(Remat::Argument(_)), Place::Register(_)) = (e.body.vregs[pointer.vreg].remat, root.place) {
-            let on_stack = place_of(Location::Remat(pointer.vreg));
+        if let (Some(Remat::Argument(_)), StackMapLocation::Register(_)) =
+            (e.body.vregs[pointer.vreg].remat, root.place)
+        {
+            let on_stack = place_of(ValueLocation::Remat(pointer.vreg));
             roots.push(Root { place: on_stack, base: on_stack, ..root });
         }
     }

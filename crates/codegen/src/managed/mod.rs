@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use graver_ir::{Bundle, CallConv, Type};
 
-pub use self::null_checks::Probe;
-use crate::{Body, VReg};
+pub use self::null_checks::NullCheckProbe;
+use crate::{MachineBody, VReg};
 
 /// What the runtime needs to know of a function.
 #[derive(Clone, Default, Debug)]
@@ -41,21 +41,21 @@ pub struct StackMap {
     /// A base comes before the pointers that are derived from it.
     pub roots: Vec<Root>,
     pub bundles: Option<Arc<[Bundle]>>,
-    pub state: Vec<(Type, Place)>,
+    pub state: Vec<(Type, StackMapLocation)>,
 }
 
 /// One copy of a managed pointer.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Root {
-    pub place: Place,
+    pub place: StackMapLocation,
     /// The same, unless the pointer is derived.
-    pub base: Place,
+    pub base: StackMapLocation,
     pub ty: Type,
 }
 
 /// Where a value is. Registers have their DWARF numbers. The bits above a narrow value mean nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Place {
+pub enum StackMapLocation {
     Register(u16),
     Memory { register: u16, offset: i32 },
     Constant(u64),
@@ -70,7 +70,7 @@ pub struct FaultSite {
     pub is_store: bool,
 }
 
-/// What a [`Body`] holds for managed code.
+/// What a [`MachineBody`] holds for managed code.
 #[derive(Default)]
 pub struct Managed {
     /// By rising instruction.
@@ -111,7 +111,7 @@ pub(crate) struct Safepoint {
 #[derive(Clone, Copy)]
 pub(crate) enum Held {
     In(VReg),
-    Known(Place),
+    Known(StackMapLocation),
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ pub(crate) struct NullCheck {
 }
 
 impl NullCheck {
-    pub fn null_edge(self, body: &Body) -> u32 {
+    pub fn null_edge(self, body: &MachineBody) -> u32 {
         body.block(self.block).succs.start + 1 - self.side
     }
 }

@@ -4,14 +4,14 @@
 //! the other side can see: no memory, and no register that it needs.
 
 use super::NullCheck;
-use crate::{Emission, Encoder, Location, Move, RegSet, Traits};
+use crate::{Emission, Encoder, InstTraits, Move, RegSet, ValueLocation};
 
 /// How many instructions may come before the access.
 const MAX_DISTANCE: usize = 8;
 
 /// What an instruction does, for this purpose.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Probe {
+pub enum NullCheckProbe {
     /// It changes only its results and the flags, and can't fault.
     Harmless,
     /// The first thing that it does is to read or write at a constant offset from this operand.
@@ -44,12 +44,12 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
     let start = body.branch_start(check.block);
     let edge = block.succs.start + check.side;
     let next = body.edge(edge).to;
-    let is_plain_test = !body.insts[start as usize].traits.contains(Traits::READS_FLAGS)
+    let is_plain_test = !body.insts[start as usize].traits.contains(InstTraits::READS_FLAGS)
         && (start..block.insts.end).flat_map(operands).all(|at| !body.operands[at].is_def());
     let null_edge = check.null_edge(body);
     let first = body.block(body.edge(null_edge).to).insts.start;
     let first_moves = || allocation.moves_on(null_edge).iter().chain(allocation.moves_before(first));
-    let is_free = |location: Location| {
+    let is_free = |location: ValueLocation| {
         location.as_reg().is_some_and(|reg| !busy.contains(reg)) && first_moves().all(|copy| copy.from != location)
     };
     let are_harmless = |moves: &[Move]| moves.iter().all(|copy| is_free(copy.to));
@@ -64,14 +64,14 @@ fn find_access(encoder: &impl Encoder, e: &Emission, frameless: u32, check: Null
         if !are_harmless(allocation.moves_before(number)) || !inst.clobbers.is_empty() {
             return None;
         }
-        let is_neutral = inst.traits.intersects(Traits::MATERIALIZE | Traits::COPY);
+        let is_neutral = inst.traits.intersects(InstTraits::MATERIALIZE | InstTraits::COPY);
         let own = &body.operands[operands(number)];
         let results = || own.iter().zip(at).filter(|(operand, _)| operand.is_def()).map(|(_, &at)| at);
-        let probe = if is_neutral { Probe::Harmless } else { encoder.probe(inst, at) };
+        let probe = if is_neutral { NullCheckProbe::Harmless } else { encoder.probe(inst, at) };
         match probe {
-            Probe::Harmless if results().all(is_free) => {}
+            NullCheckProbe::Harmless if results().all(is_free) => {}
             // A load of a pair may change its registers even as it faults.
-            Probe::Access { base, offset } if results().count() < 2 || results().all(is_free) => {
+            NullCheckProbe::Access { base, offset } if results().count() < 2 || results().all(is_free) => {
                 let is_guarded = u32::try_from(offset).is_ok_and(|offset| offset < e.module.managed.guard_bytes);
                 return (is_guarded && own[base].vreg == check.pointer).then_some(number);
             }

@@ -6,7 +6,7 @@
 use graver_ir::SecondaryMap;
 
 use super::{Held, Pointer};
-use crate::{Body, Constraint, Operand, Role, Span, VReg};
+use crate::{Constraint, MachineBody, MachineOperand, OperandRole, Span, VReg};
 
 /// The point in a block just before an instruction, or at the block's end.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ struct Marked {
 }
 
 /// With `in_memory`, no value stays in a register.
-pub(crate) fn add_operands(body: &mut Body, in_memory: bool) {
+pub(crate) fn add_operands(body: &mut MachineBody, in_memory: bool) {
     let values = find_defs_and_uses(body);
     let mut reached = vec![Marked { pointer: u32::MAX, end: 0 }; body.blocks.len()];
     for (number, pointer) in (0..).zip(std::mem::take(&mut body.managed.pointers)) {
@@ -55,14 +55,14 @@ pub(crate) fn add_operands(body: &mut Body, in_memory: bool) {
         let start = body.operands.len();
         body.operands.extend_from_within(inst.operands.range());
         body.operands.extend(safepoint.reported.iter().map(|&vreg| {
-            let role = if values[vreg].is_pointer { Role::Updated } else { Role::LateUse };
-            Operand { role, constraint, ..Operand::reg(vreg) }
+            let role = if values[vreg].is_pointer { OperandRole::Updated } else { OperandRole::LateUse };
+            MachineOperand { role, constraint, ..MachineOperand::reg(vreg) }
         }));
         inst.operands = Span::new(start, body.operands.len());
     }
 }
 
-fn find_defs_and_uses(body: &Body) -> SecondaryMap<VReg, DefAndUses> {
+fn find_defs_and_uses(body: &MachineBody) -> SecondaryMap<VReg, DefAndUses> {
     let mut values = SecondaryMap::<VReg, DefAndUses>::with_capacity(body.vregs.len());
     for pointer in &body.managed.pointers {
         values[pointer.vreg].is_pointer = true;
@@ -104,7 +104,7 @@ fn find_defs_and_uses(body: &Body) -> SecondaryMap<VReg, DefAndUses> {
 
 /// Walks back from the uses to the definition, and makes `pointer` a root of each safepoint on the way.
 fn mark_range(
-    body: &mut Body,
+    body: &mut MachineBody,
     pointer: Pointer,
     def: ProgramPoint,
     mut ends: Vec<ProgramPoint>,

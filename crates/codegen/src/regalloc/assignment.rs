@@ -14,7 +14,7 @@ use graver_ir::analysis::{budget, refill};
 use super::liveness::{NONE, clipped};
 use super::position::{self, PER_INST};
 use super::weighted::WeightedIndex;
-use super::{Context, OutOfRegisters};
+use super::{AllocationContext, OutOfRegisters};
 use crate::{Reg, RegSet, Span, VReg};
 
 /// Added to an assignment's length, so that among short assignments frequency decides.
@@ -71,7 +71,7 @@ pub(super) struct Assigner {
 }
 
 impl Assigner {
-    pub fn run(&mut self, cx: &mut Context) -> Result<(), OutOfRegisters> {
+    pub fn run(&mut self, cx: &mut AllocationContext) -> Result<(), OutOfRegisters> {
         self.assignments.clear();
         self.locals.clear();
         self.queue.clear();
@@ -122,7 +122,7 @@ impl Assigner {
     }
 
     /// Frees every register that `web` holds.
-    pub fn release_web(&mut self, cx: &mut Context, web: VReg) {
+    pub fn release_web(&mut self, cx: &mut AllocationContext, web: VReg) {
         let mut assignment = self.last_assignments[web.index()];
         while assignment != NONE {
             self.release(cx, assignment);
@@ -131,7 +131,7 @@ impl Assigner {
     }
 
     #[inline]
-    fn add(&mut self, cx: &Context, web: VReg, window: Span, region: u32, mut cost: f32) -> u32 {
+    fn add(&mut self, cx: &AllocationContext, web: VReg, window: Span, region: u32, mut cost: f32) -> u32 {
         if cx.body.vregs[web].remat.is_some() {
             cost *= REMAT_COST;
         }
@@ -161,14 +161,14 @@ impl Assigner {
         self.queue.push(WeightedIndex::lightest_first(self.assignments[assignment as usize].weight, assignment));
     }
 
-    fn drain_queue(&mut self, cx: &mut Context) {
+    fn drain_queue(&mut self, cx: &mut AllocationContext) {
         while let Some(key) = self.queue.pop() {
             self.assign_or_break_up(cx, key.index());
         }
     }
 
     #[inline]
-    fn assign_or_break_up(&mut self, cx: &mut Context, assignment: u32) {
+    fn assign_or_break_up(&mut self, cx: &mut AllocationContext, assignment: u32) {
         let Assignment { evictions, length, .. } = self.assignments[assignment as usize];
         let is_long = length as usize > LONG;
         if is_long {
@@ -181,7 +181,7 @@ impl Assigner {
     }
 
     #[inline]
-    fn try_assign(&mut self, cx: &mut Context, number: u32) -> bool {
+    fn try_assign(&mut self, cx: &mut AllocationContext, number: u32) -> bool {
         let assignment = self.assignments[number as usize];
         let Some(reg) = self.find_register(cx, &assignment) else { return false };
         self.grant(cx, number, reg);
@@ -190,7 +190,7 @@ impl Assigner {
 
     /// A register that is free for `assignment`, if need be after evictions.
     #[inline]
-    fn find_register(&mut self, cx: &mut Context, assignment: &Assignment) -> Option<Reg> {
+    fn find_register(&mut self, cx: &mut AllocationContext, assignment: &Assignment) -> Option<Reg> {
         let free = free_for(cx, assignment);
         if let Some(reg) = cx.choose(assignment.web, free & cx.paid_for) {
             return Some(reg);
@@ -207,7 +207,7 @@ impl Assigner {
     }
 
     #[inline]
-    fn grant(&mut self, cx: &mut Context, number: u32, reg: Reg) {
+    fn grant(&mut self, cx: &mut AllocationContext, number: u32, reg: Reg) {
         let assignment = self.assignments[number as usize];
         let owners = &mut self.owners[usize::from(reg.0)];
         for span in spans(&assignment, cx.liveness) {
@@ -222,7 +222,7 @@ impl Assigner {
         self.assignments[number as usize].reg = Some(reg);
     }
 
-    fn release(&mut self, cx: &mut Context, number: u32) {
+    fn release(&mut self, cx: &mut AllocationContext, number: u32) {
         let assignment = &mut self.assignments[number as usize];
         if let Some(reg) = assignment.reg.take() {
             for span in spans(assignment, cx.liveness) {
@@ -232,7 +232,7 @@ impl Assigner {
     }
 
     /// Clears the register whose holders are lightest, if they are lighter than `assignment`.
-    fn evict_for(&mut self, cx: &mut Context, assignment: &Assignment) -> Option<Reg> {
+    fn evict_for(&mut self, cx: &mut AllocationContext, assignment: &Assignment) -> Option<Reg> {
         let mut candidates = cx.registers_for(assignment.web) & cx.paid_for;
         for span in spans(assignment, cx.liveness) {
             candidates = candidates - cx.liveness.fixed.over(span);
@@ -257,8 +257,9 @@ impl Assigner {
         Some(reg)
     }
 
-    /// The greatest weight among the assignments that keep `reg` from `assignment`, if they are few and all under `limit`.
-    fn heaviest_holder(&self, cx: &Context, assignment: &Assignment, reg: Reg, limit: f32) -> Option<f32> {
+    /// The greatest weight among the assignments that keep `reg` from `assignment`, if they are few and all under
+    /// `limit`.
+    fn heaviest_holder(&self, cx: &AllocationContext, assignment: &Assignment, reg: Reg, limit: f32) -> Option<f32> {
         let mut heaviest = 0.0f32;
         let mut count = 0;
         let mut last = NONE;
@@ -281,7 +282,7 @@ impl Assigner {
         Some(heaviest)
     }
 
-    fn break_up(&mut self, cx: &mut Context, number: u32) {
+    fn break_up(&mut self, cx: &mut AllocationContext, number: u32) {
         let Assignment { web, window, region, .. } = self.assignments[number as usize];
         let uses = cx.uses_in(web, window);
         let has_inner_assignments = cx.optimize && !cx.liveness.live_ranges[web.index()].is_unknown;
@@ -328,7 +329,7 @@ fn spans<'a>(assignment: &Assignment, liveness: &'a super::Liveness) -> impl Ite
 }
 
 #[inline]
-fn free_for(cx: &Context, assignment: &Assignment) -> RegSet {
+fn free_for(cx: &AllocationContext, assignment: &Assignment) -> RegSet {
     let mut free = cx.registers_for(assignment.web);
     for span in spans(assignment, cx.liveness) {
         free = free - cx.busy.over(span);
@@ -340,7 +341,7 @@ fn free_for(cx: &Context, assignment: &Assignment) -> RegSet {
 }
 
 /// Where a parameter arrives, if it can stay there. It gets that register before a web that would take any.
-fn incoming_register(cx: &Context, assignment: &Assignment) -> Option<Reg> {
+fn incoming_register(cx: &AllocationContext, assignment: &Assignment) -> Option<Reg> {
     let is_parameter = cx.ranges(assignment.web)[0].start == position::before(1);
     if !is_parameter {
         return None;
@@ -348,12 +349,12 @@ fn incoming_register(cx: &Context, assignment: &Assignment) -> Option<Reg> {
     cx.webs.hinted(assignment.web, free_for(cx, assignment) & cx.paid_for)
 }
 
-fn first_conflict(cx: &Context, assignment: &Assignment, reg: Reg) -> Option<u32> {
+fn first_conflict(cx: &AllocationContext, assignment: &Assignment, reg: Reg) -> Option<u32> {
     spans(assignment, cx.liveness).find_map(|span| cx.busy.find(reg, span))
 }
 
 /// Whether an assignment gains more from one more callee-saved register than the prologue and the epilogue lose.
-fn is_worth_saving(cx: &Context, assignment: &Assignment) -> bool {
+fn is_worth_saving(cx: &AllocationContext, assignment: &Assignment) -> bool {
     let calls: f32 = spans(assignment, cx.liveness).map(|span| cx.liveness.calls_over(span)).sum();
     let gain = if calls > 0.0 { assignment.cost.min(2.0 * calls) } else { assignment.cost };
     let has_alternative = !(cx.registers_for(assignment.web) & cx.paid_for).is_empty();
@@ -361,7 +362,7 @@ fn is_worth_saving(cx: &Context, assignment: &Assignment) -> bool {
 }
 
 /// The region just inside `outer` that holds `block`.
-fn inner_region(cx: &Context, outer: u32, block: u32) -> Option<u32> {
+fn inner_region(cx: &AllocationContext, outer: u32, block: u32) -> Option<u32> {
     let mut region = cx.body.block(block).region;
     while region != outer {
         let parent = cx.body.regions[region as usize].parent;

@@ -6,36 +6,36 @@
 use std::collections::BTreeSet;
 
 use super::{Allocation, Move};
-use crate::{Body, Constraint, Location, Operand, Registers, Remat, Role, Traits, VReg};
+use crate::{Constraint, InstTraits, MachineBody, MachineOperand, OperandRole, Registers, Remat, VReg, ValueLocation};
 
 #[derive(Clone, Default)]
-struct Contents {
-    by_location: BTreeSet<(Location, VReg)>,
-    by_value: BTreeSet<(VReg, Location)>,
+struct LocationContents {
+    by_location: BTreeSet<(ValueLocation, VReg)>,
+    by_value: BTreeSet<(VReg, ValueLocation)>,
 }
 
-const FIRST_LOCATION: Location = Location::Reg(crate::Reg(0));
+const FIRST_LOCATION: ValueLocation = ValueLocation::Reg(crate::Reg(0));
 
-impl Contents {
-    fn add(&mut self, location: Location, value: VReg) {
+impl LocationContents {
+    fn add(&mut self, location: ValueLocation, value: VReg) {
         self.by_location.insert((location, value));
         self.by_value.insert((value, location));
     }
 
-    fn remove(&mut self, location: Location, value: VReg) {
+    fn remove(&mut self, location: ValueLocation, value: VReg) {
         self.by_location.remove(&(location, value));
         self.by_value.remove(&(value, location));
     }
 
-    fn values_in(&self, location: Location) -> Vec<VReg> {
-        if let Location::Remat(value) = location {
+    fn values_in(&self, location: ValueLocation) -> Vec<VReg> {
+        if let ValueLocation::Remat(value) = location {
             return vec![value];
         }
         let facts = self.by_location.range((location, VReg::from_u32(0))..);
         facts.take_while(|&&(at, _)| at == location).map(|&(_, value)| value).collect()
     }
 
-    fn locations_of(&self, value: VReg) -> Vec<Location> {
+    fn locations_of(&self, value: VReg) -> Vec<ValueLocation> {
         self.by_value
             .range((value, FIRST_LOCATION)..)
             .take_while(|&&(held, _)| held == value)
@@ -43,7 +43,7 @@ impl Contents {
             .collect()
     }
 
-    fn overwrite(&mut self, location: Location) {
+    fn overwrite(&mut self, location: ValueLocation) {
         for value in self.values_in(location) {
             self.remove(location, value);
         }
@@ -55,7 +55,7 @@ impl Contents {
         }
     }
 
-    fn copy(&mut self, body: &Body, copy: &Move) {
+    fn copy(&mut self, body: &MachineBody, copy: &Move) {
         let values = self.values_in(copy.from);
         self.overwrite(copy.to);
         for value in values.into_iter().filter(|&v| body.vregs[v].width <= copy.width) {
@@ -64,7 +64,7 @@ impl Contents {
     }
 
     /// Returns whether a fact was lost.
-    fn keep_common(&mut self, other: &Contents) -> bool {
+    fn keep_common(&mut self, other: &LocationContents) -> bool {
         let lost: Vec<_> = self.by_location.difference(&other.by_location).copied().collect();
         for &(location, value) in &lost {
             self.remove(location, value);
@@ -73,20 +73,20 @@ impl Contents {
     }
 }
 
-struct Checker<'a> {
-    body: &'a Body,
+struct AllocationChecker<'a> {
+    body: &'a MachineBody,
     registers: &'a Registers,
     allocation: &'a Allocation,
 }
 
 /// Says what is wrong, if anything is.
-pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation) -> Result<(), String> {
-    let checker = Checker { body, registers, allocation };
-    let mut entries: Vec<Option<Contents>> = vec![None; body.blocks.len()];
-    let pinned = entries[0].insert(Contents::default());
+pub(crate) fn check(body: &MachineBody, registers: &Registers, allocation: &Allocation) -> Result<(), String> {
+    let checker = AllocationChecker { body, registers, allocation };
+    let mut entries: Vec<Option<LocationContents>> = vec![None; body.blocks.len()];
+    let pinned = entries[0].insert(LocationContents::default());
     for (vreg, data) in &body.vregs {
         if let Some(Remat::Pinned(reg)) = data.remat {
-            pinned.add(Location::Reg(reg), vreg);
+            pinned.add(ValueLocation::Reg(reg), vreg);
         }
     }
     let mut pending = BTreeSet::from([0]);
@@ -117,12 +117,12 @@ pub(crate) fn check(body: &Body, registers: &Registers, allocation: &Allocation)
     Ok(())
 }
 
-impl Checker<'_> {
-    fn run_inst(&self, facts: &mut Contents, number: u32) -> Result<(), String> {
+impl AllocationChecker<'_> {
+    fn run_inst(&self, facts: &mut LocationContents, number: u32) -> Result<(), String> {
         let inst = &self.body.insts[number as usize];
         let operands = || inst.operands.range().map(|at| (self.body.operands[at], self.allocation.locations[at]));
         for copy in self.allocation.moves_before(number) {
-            if inst.traits.contains(Traits::ARRIVAL) && operands().any(|(_, location)| location == copy.to) {
+            if inst.traits.contains(InstTraits::ARRIVAL) && operands().any(|(_, location)| location == copy.to) {
                 return Err(format!("{copy:?} overwrites a value that has just arrived"));
             }
             self.check_saved(copy.to)?;
@@ -131,35 +131,35 @@ impl Checker<'_> {
         for (operand, location) in operands() {
             self.check_constraint(operand, location, inst.traits)?;
         }
-        let read = |facts: &Contents, role: Role| {
+        let read = |facts: &LocationContents, role: OperandRole| {
             let lost = operands().filter(|(operand, _)| operand.role == role).find(|&(operand, location)| {
                 !self.is_undefined(operand.vreg) && !facts.values_in(location).contains(&operand.vreg)
             });
             lost.map_or(Ok(()), |(operand, location)| Err(format!("{} is not in {location:?}", operand.vreg)))
         };
-        let write = |facts: &mut Contents, role: Role| {
+        let write = |facts: &mut LocationContents, role: OperandRole| {
             for (operand, location) in operands().filter(|(operand, _)| operand.role == role) {
                 facts.forget(operand.vreg);
-                if !matches!(location, Location::Remat(_)) {
+                if !matches!(location, ValueLocation::Remat(_)) {
                     facts.overwrite(location);
                     facts.add(location, operand.vreg);
                 }
             }
         };
-        write(facts, Role::EarlyDef);
-        read(facts, Role::Use)?;
+        write(facts, OperandRole::EarlyDef);
+        read(facts, OperandRole::Use)?;
         for reg in inst.clobbers.iter() {
-            facts.overwrite(Location::Reg(reg));
+            facts.overwrite(ValueLocation::Reg(reg));
         }
-        write(facts, Role::Def);
-        read(facts, Role::LateUse)?;
-        read(facts, Role::Updated)?;
+        write(facts, OperandRole::Def);
+        read(facts, OperandRole::LateUse)?;
+        read(facts, OperandRole::Updated)?;
         // Only the copy that the stack map names is right from now on.
-        write(facts, Role::Updated);
+        write(facts, OperandRole::Updated);
         Ok(())
     }
 
-    fn run_edge(&self, mut facts: Contents, number: u32) -> Contents {
+    fn run_edge(&self, mut facts: LocationContents, number: u32) -> LocationContents {
         let body = self.body;
         let edge = self.body.edge(number);
         for copy in self.allocation.moves_on(number) {
@@ -172,7 +172,7 @@ impl Checker<'_> {
             let mut locations = facts.locations_of(value);
             if self.is_undefined(value) {
                 // Whatever any location holds will do. These are the ones that the phi may be read from.
-                locations = body.slots.keys().map(Location::Slot).chain([own_location]).collect();
+                locations = body.slots.keys().map(ValueLocation::Slot).chain([own_location]).collect();
             }
             renamed.push((body.operands[param].vreg, locations));
         }
@@ -191,18 +191,23 @@ impl Checker<'_> {
         self.body.vregs[value].remat == Some(Remat::Undefined)
     }
 
-    fn check_constraint(&self, operand: Operand, location: Location, traits: Traits) -> Result<(), String> {
+    fn check_constraint(
+        &self,
+        operand: MachineOperand,
+        location: ValueLocation,
+        traits: InstTraits,
+    ) -> Result<(), String> {
         let data = self.body.vregs[operand.vreg];
         let is_met = match (operand.constraint, location) {
-            (Constraint::Fixed(reg), _) => location == Location::Reg(reg),
-            (Constraint::Memory, Location::Reg(_)) => false,
-            (_, Location::Reg(reg)) if data.remat == Some(Remat::Pinned(reg)) => true,
-            (_, Location::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
-            (Constraint::Any | Constraint::Memory, Location::Slot(slot)) => {
+            (Constraint::Fixed(reg), _) => location == ValueLocation::Reg(reg),
+            (Constraint::Memory, ValueLocation::Reg(_)) => false,
+            (_, ValueLocation::Reg(reg)) if data.remat == Some(Remat::Pinned(reg)) => true,
+            (_, ValueLocation::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
+            (Constraint::Any | Constraint::Memory, ValueLocation::Slot(slot)) => {
                 self.body.slots[slot].size >= data.width.into()
             }
-            (Constraint::Any | Constraint::Memory, Location::Remat(_)) => {
-                data.remat.is_some_and(|remat| remat.is_memory() || traits.contains(Traits::MATERIALIZE))
+            (Constraint::Any | Constraint::Memory, ValueLocation::Remat(_)) => {
+                data.remat.is_some_and(|remat| remat.is_memory() || traits.contains(InstTraits::MATERIALIZE))
             }
             (Constraint::Reg, _) => false,
         };
@@ -212,7 +217,7 @@ impl Checker<'_> {
         self.check_saved(location)
     }
 
-    fn check_saved(&self, location: Location) -> Result<(), String> {
+    fn check_saved(&self, location: ValueLocation) -> Result<(), String> {
         match location.as_reg() {
             Some(reg) if (self.registers.callee_saved - self.allocation.saved).contains(reg) => {
                 Err(format!("{reg:?} is used but not saved"))

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::occupancy::Occupancy;
 use super::position::{self, before, late, only};
-use crate::{Body, Constraint, Operand, RegSet, Span, Tie, Traits, VReg};
+use crate::{Constraint, InstTraits, MachineBody, MachineOperand, RegSet, Span, Tie, VReg};
 
 pub(super) const NONE: u32 = u32::MAX;
 
@@ -77,7 +77,7 @@ pub(super) struct Liveness {
 }
 
 impl Liveness {
-    pub fn compute(&mut self, body: &Body) {
+    pub fn compute(&mut self, body: &MachineBody) {
         let unseen = LiveRange {
             ranges: Ranges::new(),
             cost: 0.0,
@@ -133,7 +133,7 @@ impl Liveness {
         std::iter::successors(last, move |&operand| known(self.sites[operand as usize].previous))
     }
 
-    fn scan_block(&mut self, body: &Body, block: u32) {
+    fn scan_block(&mut self, body: &MachineBody, block: u32) {
         let data = body.block(block);
         for index in data.params.range() {
             self.record(body.operands[index], index, block, only(before(data.insts.start)), NONE, 0.0);
@@ -141,7 +141,7 @@ impl Liveness {
         let mut calls = self.calls_before[data.insts.start as usize];
         for (number, inst) in (data.insts.start..).zip(&body.insts[data.insts.range()]) {
             self.inst_blocks.push(block);
-            if inst.traits.contains(Traits::CALL) {
+            if inst.traits.contains(InstTraits::CALL) {
                 calls += f64::from(data.frequency);
             }
             self.calls_before.push(calls);
@@ -154,7 +154,7 @@ impl Liveness {
                 self.record(operand, index, block, position::of_value(number, operand), NONE, cost);
                 if let Constraint::Fixed(reg) = operand.constraint {
                     let span = position::of_register(number, operand.role);
-                    let start = if inst.traits.contains(Traits::ARRIVAL) { before(number) } else { span.start };
+                    let start = if inst.traits.contains(InstTraits::ARRIVAL) { before(number) } else { span.start };
                     self.reserve(reg.into(), Span { start, ..span });
                     self.fixed_operands.push((number, index as u32));
                 } else if operand.constraint == Constraint::Memory {
@@ -187,7 +187,7 @@ impl Liveness {
     }
 
     #[inline]
-    fn record(&mut self, operand: Operand, index: usize, block: u32, span: Span, edge: u32, cost: f32) {
+    fn record(&mut self, operand: MachineOperand, index: usize, block: u32, span: Span, edge: u32, cost: f32) {
         let live = &mut self.live_ranges[operand.vreg.index()];
         self.sites[index] = OperandSite { span, previous: live.last_operand, edge };
         live.last_operand = index as u32;
@@ -204,7 +204,7 @@ impl Liveness {
     }
 
     /// Returns the work done.
-    fn extend_across_blocks(&mut self, body: &Body, vreg: usize) -> usize {
+    fn extend_across_blocks(&mut self, body: &MachineBody, vreg: usize) -> usize {
         let LiveRange { def_block, last_operand: mut operand, .. } = self.live_ranges[vreg];
         let def = self.live_ranges[vreg].ranges.pop().expect("a definition");
         self.range_ends[def_block as usize] = def.end;

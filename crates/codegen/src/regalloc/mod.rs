@@ -32,15 +32,15 @@ use self::assignment::Assigner;
 use self::liveness::{FOLDED_COST, Liveness, NONE};
 use self::moves::Moves;
 use self::occupancy::Occupancy;
-use self::split::Splitter;
+use self::split::RangeSplitter;
 use self::webs::Webs;
-use crate::{Body, Class, Constraint, Location, Reg, RegSet, Registers, Remat, Span, VReg};
+use crate::{Class, Constraint, MachineBody, Reg, RegSet, Registers, Remat, Span, VReg, ValueLocation};
 
 /// A copy, spill, reload or rematerialization. At least one end is a register.
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
-    pub from: Location,
-    pub to: Location,
+    pub from: ValueLocation,
+    pub to: ValueLocation,
     pub class: Class,
     pub width: u8,
 }
@@ -48,7 +48,7 @@ pub struct Move {
 #[derive(Default)]
 pub struct Allocation {
     /// For each operand.
-    pub locations: Vec<Location>,
+    pub locations: Vec<ValueLocation>,
     /// The callee-saved registers that the code overwrites.
     pub saved: RegSet,
     /// For each null check that may be left out, the registers that hold a value where its null side starts.
@@ -86,12 +86,12 @@ struct UsePosition {
     /// The spill cost: what the operand loses if the value is in memory.
     cost: f32,
     needs_register: bool,
-    kind: UseKind,
+    kind: UsePositionKind,
 }
 
 /// Use positions that coincide take effect in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum UseKind {
+enum UsePositionKind {
     /// A block's parameter: the result of a phi.
     Param,
     Def,
@@ -106,17 +106,17 @@ pub(crate) struct Allocator {
     webs: Webs,
     busy: Occupancy,
     assigner: Assigner,
-    splitter: Splitter,
+    splitter: RangeSplitter,
     moves: Moves,
     uses: Vec<UsePosition>,
     use_spans: Vec<Span>,
     split_webs: Vec<VReg>,
-    spill_locations: Vec<Location>,
+    spill_locations: Vec<ValueLocation>,
 }
 
 /// What the steps share.
-struct Context<'a> {
-    body: &'a Body,
+struct AllocationContext<'a> {
+    body: &'a MachineBody,
     registers: &'a Registers,
     optimize: bool,
     liveness: &'a Liveness,
@@ -135,7 +135,7 @@ impl Allocator {
     /// Adds the spill slots to `body`.
     pub fn run(
         &mut self,
-        body: &mut Body,
+        body: &mut MachineBody,
         registers: &Registers,
         optimize: bool,
         out: &mut Allocation,
@@ -154,7 +154,7 @@ impl Allocator {
         refill(&mut self.use_spans, body.vregs.len(), Span::default());
 
         let mut slots = std::mem::take(&mut body.slots);
-        let mut cx = Context {
+        let mut cx = AllocationContext {
             body,
             registers,
             optimize,
@@ -173,7 +173,7 @@ impl Allocator {
         out.locations.clear();
         out.locations.extend(body.operands.iter().map(|operand| {
             let web = cx.webs.of(operand.vreg);
-            cx.webs.regs[web.index()].map_or_else(|| unassigned(body, web), Location::Reg)
+            cx.webs.regs[web.index()].map_or_else(|| unassigned(body, web), ValueLocation::Reg)
         }));
         let first_spill = slots.len();
         spill_slots::assign(&mut cx, &mut slots, &mut self.spill_locations);
@@ -196,7 +196,7 @@ impl Allocator {
     }
 }
 
-impl Context<'_> {
+impl AllocationContext<'_> {
     #[inline]
     fn ranges(&self, web: VReg) -> &[Span] {
         &self.liveness.live_ranges[web.index()].ranges
@@ -245,21 +245,21 @@ impl Context<'_> {
             let data = body.block(block);
             let (kind, frequency) = if operand.is_def() {
                 if data.params.range().contains(&(index as usize)) {
-                    (UseKind::Param, 0.0)
+                    (UsePositionKind::Param, 0.0)
                 } else {
-                    (UseKind::Def, data.frequency)
+                    (UsePositionKind::Def, data.frequency)
                 }
             } else if site.edge == NONE {
-                (UseKind::Use, data.frequency)
+                (UsePositionKind::Use, data.frequency)
             } else {
                 let edge = body.edge(site.edge);
                 let param = body.operands[(body.block(edge.to).params.start + index - edge.args.start) as usize];
                 let is_coalesced = self.webs.of(param.vreg) == web;
-                (UseKind::Argument, if is_coalesced { 0.0 } else { edge.frequency })
+                (UsePositionKind::Argument, if is_coalesced { 0.0 } else { edge.frequency })
             };
             let needs_register = match operand.constraint {
                 Constraint::Reg => true,
-                Constraint::Any => must_rematerialize && kind == UseKind::Use,
+                Constraint::Any => must_rematerialize && kind == UsePositionKind::Use,
                 Constraint::Fixed(_) | Constraint::Memory => false,
             };
             let frequency = if operand.constraint == Constraint::Memory { 0.0 } else { frequency };
@@ -272,6 +272,10 @@ impl Context<'_> {
 }
 
 #[inline]
-fn unassigned(body: &Body, web: VReg) -> Location {
-    if let Some(Remat::Pinned(reg)) = body.vregs[web].remat { Location::Reg(reg) } else { Location::Remat(web) }
+fn unassigned(body: &MachineBody, web: VReg) -> ValueLocation {
+    if let Some(Remat::Pinned(reg)) = body.vregs[web].remat {
+        ValueLocation::Reg(reg)
+    } else {
+        ValueLocation::Remat(web)
+    }
 }

@@ -1,5 +1,5 @@
-//! Move resolution: collects the moves that an allocation needs, drops or relocates some to make them cheaper, and hands
-//! those of each point to the [`Sequencer`] as one parallel move.
+//! Move resolution: collects the moves that an allocation needs, drops or relocates some to make them cheaper, and
+//! hands those of each point to the [`Sequencer`] as one parallel move.
 
 use std::iter::repeat;
 
@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::position::{self, before, early, inst_at, late};
 use super::sequencer::{FEW_MOVES, Sequencer};
-use super::{Allocation, Context, Move};
-use crate::{Body, Constraint, Location, RegSet, Remat, Slot, SlotData, Span, Traits, VReg};
+use super::{Allocation, AllocationContext, Move};
+use crate::{Constraint, FrameSlot, FrameSlotData, InstTraits, MachineBody, RegSet, Remat, Span, VReg, ValueLocation};
 
 /// Where moves run: on the way into a position or, numbered after those, on an edge. The moves of a *late* position
 /// run last before its instruction.
@@ -27,7 +27,7 @@ impl MovePoint {
     }
 
     #[inline]
-    pub fn on_edge(body: &Body, edge: u32) -> MovePoint {
+    pub fn on_edge(body: &MachineBody, edge: u32) -> MovePoint {
         MovePoint { position: before(body.insts.len() as u32 + edge) }
     }
 
@@ -37,7 +37,7 @@ impl MovePoint {
         inst_at(self.position) as usize
     }
 
-    fn edge(self, body: &Body) -> Option<u32> {
+    fn edge(self, body: &MachineBody) -> Option<u32> {
         inst_at(self.position).checked_sub(body.insts.len() as u32)
     }
 }
@@ -46,7 +46,7 @@ impl MovePoint {
 struct PendingStore {
     point: MovePoint,
     operand: u32,
-    spill_location: Location,
+    spill_location: ValueLocation,
     web: VReg,
 }
 
@@ -60,15 +60,15 @@ pub(super) struct Moves {
 }
 
 impl Moves {
-    pub fn clear(&mut self, body: &Body) {
+    pub fn clear(&mut self, body: &MachineBody) {
         self.pending.clear();
         self.stores.clear();
         graver_ir::analysis::refill(&mut self.has_moves, body.insts.len() + body.edges.len(), false);
     }
 
     #[inline]
-    pub fn add(&mut self, cx: &Context, point: MovePoint, from: Location, to: Location, web: VReg) {
-        let is_undefined = matches!(from, Location::Remat(v) if cx.body.vregs[v].remat == Some(Remat::Undefined));
+    pub fn add(&mut self, cx: &AllocationContext, point: MovePoint, from: ValueLocation, to: ValueLocation, web: VReg) {
+        let is_undefined = matches!(from, ValueLocation::Remat(v) if cx.body.vregs[v].remat == Some(Remat::Undefined));
         if from != to && !is_undefined {
             let copy = Move { from, to, class: cx.body.vregs[web].class, width: cx.webs.widths[web.index()] };
             self.pending.push((point, copy));
@@ -76,16 +76,21 @@ impl Moves {
         }
     }
 
-    pub fn add_store(&mut self, point: MovePoint, operand: u32, spill_location: Location, web: VReg) {
+    pub fn add_store(&mut self, point: MovePoint, operand: u32, spill_location: ValueLocation, web: VReg) {
         self.stores.push(PendingStore { point, operand, spill_location, web });
     }
 
-    pub fn finish(&mut self, cx: &mut Context, slots: &mut PrimaryMap<Slot, SlotData>, out: &mut Allocation) {
+    pub fn finish(
+        &mut self,
+        cx: &mut AllocationContext,
+        slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
+        out: &mut Allocation,
+    ) {
         let body = cx.body;
         for &(inst, index) in &cx.liveness.fixed_operands {
             let operand = body.operands[index as usize];
             let Constraint::Fixed(reg) = operand.constraint else { unreachable!("only fixed operands are listed") };
-            let fixed = Location::Reg(reg);
+            let fixed = ValueLocation::Reg(reg);
             let web = cx.webs.of(operand.vreg);
             let value = std::mem::replace(&mut out.locations[index as usize], fixed);
             if operand.is_def() {
@@ -130,7 +135,7 @@ impl Moves {
         self.pending.sort_by_key(|(point, _)| *point);
     }
 
-    fn improve(&mut self, cx: &mut Context) {
+    fn improve(&mut self, cx: &mut AllocationContext) {
         if self.sink_common_reloads(cx.body) {
             self.pending.retain(|(point, _)| *point != MovePoint::NOWHERE);
             self.sort_pending();
@@ -144,11 +149,11 @@ impl Moves {
     /// Copies an operand to another web, which may be wider than its source's memory.
     fn add_between_webs(
         &mut self,
-        cx: &Context,
+        cx: &AllocationContext,
         point: MovePoint,
-        from: Location,
+        from: ValueLocation,
         source: u32,
-        to: Location,
+        to: ValueLocation,
         web: VReg,
     ) {
         let source = cx.webs.of(cx.body.operands[source as usize].vreg);
@@ -183,12 +188,12 @@ impl Moves {
     }
 
     /// A reload on every edge into a block runs once, at its start.
-    fn sink_common_reloads(&mut self, body: &Body) -> bool {
+    fn sink_common_reloads(&mut self, body: &MachineBody) -> bool {
         let mut sunk = SmallVec::<[(usize, MovePoint); 16]>::new();
         for (number, block) in (0..).zip(&body.blocks).filter(|(_, block)| block.preds.len() > 1) {
             let points = body.preds_of(number).iter().map(|&edge| MovePoint::on_edge(body, edge));
             if !points.clone().all(|point| self.has_moves[point.inst_or_edge()])
-                || body.insts[block.insts.start as usize].traits.contains(Traits::ARRIVAL)
+                || body.insts[block.insts.start as usize].traits.contains(InstTraits::ARRIVAL)
             {
                 continue;
             }
@@ -208,7 +213,7 @@ impl Moves {
                 };
                 // A constant may be a phi's argument, which must be in place when the edge is crossed.
                 let is_reload = match reload.from {
-                    Location::Remat(_) => block.params.is_empty(),
+                    ValueLocation::Remat(_) => block.params.is_empty(),
                     from => from.as_reg().is_none(),
                 };
                 if is_reload && reload.to.as_reg().is_some() && points.clone().all(|point| find(point).is_some()) {
@@ -225,7 +230,7 @@ impl Moves {
     }
 
     /// Runs a critical edge's few moves before its branch where that harms nothing, which saves a block and a jump.
-    fn hoist_from_edges(&mut self, cx: &mut Context) -> bool {
+    fn hoist_from_edges(&mut self, cx: &mut AllocationContext) -> bool {
         let body = cx.body;
         let mut has_changed = false;
         let first = self.pending.partition_point(|(point, _)| point.edge(body).is_none());
@@ -235,7 +240,7 @@ impl Moves {
             let block = body.block(edge.from);
             let terminator = body.terminator(edge.from);
             let is_worth_it = 3.0 * edge.frequency >= (block.frequency - edge.frequency) * group.len() as f32;
-            let is_branch = block.succs.len() == 2 && terminator.traits.contains(Traits::READS_FLAGS);
+            let is_branch = block.succs.len() == 2 && terminator.traits.contains(InstTraits::READS_FLAGS);
             if !is_worth_it || !is_branch || !body.is_critical(edge) || edge.from < body.frameless_blocks {
                 continue;
             }
@@ -246,7 +251,7 @@ impl Moves {
             let busy = cx.busy.over(span);
             let is_harmless = |copy: &Move| {
                 copy.to.as_reg().is_some_and(|reg| !busy.contains(reg))
-                    && (is_settled || matches!(copy.from, Location::Remat(_)))
+                    && (is_settled || matches!(copy.from, ValueLocation::Remat(_)))
             };
             if group.iter().all(|(_, copy)| is_harmless(copy)) {
                 for (point, copy) in group {
@@ -261,7 +266,7 @@ impl Moves {
 }
 
 /// The registers that hold nothing on either side of a point.
-fn free_at(cx: &Context, point: MovePoint) -> RegSet {
+fn free_at(cx: &AllocationContext, point: MovePoint) -> RegSet {
     let [from, to] = match point.edge(cx.body).map(|edge| cx.body.edge(edge)) {
         Some(edge) => [position::of_block(cx.body, edge.from).end - 1, position::of_block(cx.body, edge.to).start],
         None if point.position == late(inst_at(point.position)) => [point.position - 1; 2],

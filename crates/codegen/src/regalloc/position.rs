@@ -3,7 +3,7 @@
 //! Moves can run on the way into the first two, never between reading and writing. A fixed operand is copied in or out
 //! by such a move, so its value meets the instruction at a *before* position, and is free to live anywhere.
 
-use crate::{Body, Constraint, Operand, Role, Span};
+use crate::{Constraint, MachineBody, MachineOperand, OperandRole, Span};
 
 pub(super) const PER_INST: u32 = 3;
 
@@ -38,25 +38,25 @@ pub(super) fn of_insts(insts: Span) -> Span {
 }
 
 #[inline]
-pub(super) fn of_block(body: &Body, block: u32) -> Span {
+pub(super) fn of_block(body: &MachineBody, block: u32) -> Span {
     of_insts(body.block(block).insts)
 }
 
-pub(super) fn of_blocks(body: &Body, blocks: Span) -> Span {
+pub(super) fn of_blocks(body: &MachineBody, blocks: Span) -> Span {
     Span { start: of_block(body, blocks.start).start, end: of_block(body, blocks.end - 1).end }
 }
 
 /// Where an instruction holds the register of its operand.
 #[inline]
-pub(super) fn of_register(inst: u32, role: Role) -> Span {
-    let start = if role == Role::Def { late(inst) } else { early(inst) };
-    let end = if role == Role::Use { late(inst) } else { before(inst + 1) };
+pub(super) fn of_register(inst: u32, role: OperandRole) -> Span {
+    let start = if role == OperandRole::Def { late(inst) } else { early(inst) };
+    let end = if role == OperandRole::Use { late(inst) } else { before(inst + 1) };
     Span { start, end }
 }
 
 /// Where an instruction needs the value of its operand.
 #[inline]
-pub(super) fn of_value(inst: u32, operand: Operand) -> Span {
+pub(super) fn of_value(inst: u32, operand: MachineOperand) -> Span {
     match operand.constraint {
         Constraint::Fixed(_) => only(before(inst + u32::from(operand.is_def()))),
         _ => of_register(inst, operand.role),

@@ -5,8 +5,8 @@ use graver_ir::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::moves::MovePoint;
-use super::{Context, Move, spill_slots};
-use crate::{Class, Location, RegSet, Slot, SlotData};
+use super::{AllocationContext, Move, spill_slots};
+use crate::{Class, FrameSlot, FrameSlotData, RegSet, ValueLocation};
 
 #[derive(Default)]
 pub(super) struct Sequencer {
@@ -15,11 +15,11 @@ pub(super) struct Sequencer {
     overwriters: Vec<Option<usize>>,
     /// For each move, how many others have yet to read its destination; `DONE` once it has run.
     readers: Vec<u32>,
-    by_destination: FxHashMap<Location, usize>,
+    by_destination: FxHashMap<ValueLocation, usize>,
     /// Holds a value that is set aside to break a cycle.
-    cycle_slot: Option<Slot>,
+    cycle_slot: Option<FrameSlot>,
     /// Holds a register that is borrowed for a move from memory to memory.
-    scratch_slot: Option<Slot>,
+    scratch_slot: Option<FrameSlot>,
     /// For each class, how much of a register may be in use.
     widest: [Option<u8>; 4],
 }
@@ -29,8 +29,8 @@ const DONE: u32 = u32::MAX;
 pub(super) const FEW_MOVES: usize = 16;
 
 /// A slot that is made when it is first needed, and holds any register.
-fn spare_slot(slot: &mut Option<Slot>, slots: &mut PrimaryMap<Slot, SlotData>) -> Location {
-    Location::Slot(*slot.get_or_insert_with(|| slots.push(spill_slots::of_width(64))))
+fn spare_slot(slot: &mut Option<FrameSlot>, slots: &mut PrimaryMap<FrameSlot, FrameSlotData>) -> ValueLocation {
+    ValueLocation::Slot(*slot.get_or_insert_with(|| slots.push(spill_slots::of_width(64))))
 }
 
 impl Sequencer {
@@ -42,10 +42,10 @@ impl Sequencer {
 
     pub fn run(
         &mut self,
-        cx: &Context,
+        cx: &AllocationContext,
         free: RegSet,
         group: &[(MovePoint, Move)],
-        slots: &mut PrimaryMap<Slot, SlotData>,
+        slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
     ) {
         self.moves.clear();
@@ -72,7 +72,7 @@ impl Sequencer {
             if self.readers[index] != DONE {
                 let copy = self.moves[index];
                 let reg = (free & cx.registers.of(copy.class)).first();
-                let aside = reg.map_or_else(|| spare_slot(&mut self.cycle_slot, slots), Location::Reg);
+                let aside = reg.map_or_else(|| spare_slot(&mut self.cycle_slot, slots), ValueLocation::Reg);
                 self.emit(cx, free, Move { to: aside, ..copy }, slots, out);
                 self.moves[index].from = aside;
                 let next = self.overwriters[index].take().expect("a cycle");
@@ -84,10 +84,10 @@ impl Sequencer {
 
     fn run_chain(
         &mut self,
-        cx: &Context,
+        cx: &AllocationContext,
         free: RegSet,
         mut next: Option<usize>,
-        slots: &mut PrimaryMap<Slot, SlotData>,
+        slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
     ) {
         while let Some(index) = next.filter(|&index| self.readers[index] == 0) {
@@ -102,10 +102,10 @@ impl Sequencer {
 
     fn emit(
         &mut self,
-        cx: &Context,
+        cx: &AllocationContext,
         free: RegSet,
         copy: Move,
-        slots: &mut PrimaryMap<Slot, SlotData>,
+        slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
         out: &mut Vec<Move>,
     ) {
         if copy.from.as_reg().or(copy.to.as_reg()).is_some() {
@@ -113,7 +113,7 @@ impl Sequencer {
         }
         let class = if copy.class == Class::Memory { Class::Vector } else { copy.class };
         let usable = cx.registers.of(class) & cx.paid_for;
-        let through = Location::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
+        let through = ValueLocation::Reg((usable & free).first().or(usable.first()).expect("a class has a register"));
         let legs = [Move { to: through, class, ..copy }, Move { from: through, class, ..copy }];
         if (usable & free).is_empty() {
             let widths = cx.body.vregs.values().filter(|data| data.class == class).map(|data| data.width);

@@ -5,19 +5,23 @@ use std::collections::BinaryHeap;
 
 use graver_ir::{Align, EntityRef, PrimaryMap};
 
-use super::{Allocation, Context};
-use crate::{Location, Purpose, Reg, Slot, SlotData};
+use super::{Allocation, AllocationContext};
+use crate::{FrameSlot, FrameSlotData, Purpose, Reg, ValueLocation};
 
 /// Says where each split web is while it is in no register: in a spill slot, unless it can be rematerialized.
-pub(super) fn assign(cx: &mut Context, slots: &mut PrimaryMap<Slot, SlotData>, spill_locations: &mut Vec<Location>) {
-    spill_locations.resize(cx.body.vregs.len(), Location::Reg(Reg(0)));
+pub(super) fn assign(
+    cx: &mut AllocationContext,
+    slots: &mut PrimaryMap<FrameSlot, FrameSlotData>,
+    spill_locations: &mut Vec<ValueLocation>,
+) {
+    spill_locations.resize(cx.body.vregs.len(), ValueLocation::Reg(Reg(0)));
     let live_ranges = &cx.liveness.live_ranges;
     cx.split_webs.sort_unstable_by_key(|web| (live_ranges[web.index()].ranges[0].start, *web));
     // For each size, the slots with the positions from which they are free, earliest first.
-    let mut by_width: [BinaryHeap<Reverse<(u32, Slot)>>; 8] = Default::default();
+    let mut by_width: [BinaryHeap<Reverse<(u32, FrameSlot)>>; 8] = Default::default();
     for &web in cx.split_webs.iter() {
         if cx.body.vregs[web].remat.is_some() {
-            spill_locations[web.index()] = Location::Remat(web);
+            spill_locations[web.index()] = ValueLocation::Remat(web);
             continue;
         }
         let live = &live_ranges[web.index()];
@@ -34,23 +38,23 @@ pub(super) fn assign(cx: &mut Context, slots: &mut PrimaryMap<Slot, SlotData>, s
         if may_share {
             ending.push(Reverse((live.ranges[live.ranges.len() - 1].end, slot)));
         }
-        spill_locations[web.index()] = Location::Slot(slot);
+        spill_locations[web.index()] = ValueLocation::Slot(slot);
     }
 }
 
-pub(super) fn of_width(width: u8) -> SlotData {
+pub(super) fn of_width(width: u8) -> FrameSlotData {
     let size = u64::from(width.next_power_of_two());
-    SlotData { size, align: Align::new(size.min(16)), purpose: Purpose::Spill }
+    FrameSlotData { size, align: Align::new(size.min(16)), purpose: Purpose::Spill }
 }
 
 /// A web may have stayed in registers after all. Its slot then takes no room.
-pub(super) fn drop_unused(slots: &mut PrimaryMap<Slot, SlotData>, first_spill: usize, out: &Allocation) {
+pub(super) fn drop_unused(slots: &mut PrimaryMap<FrameSlot, FrameSlotData>, first_spill: usize, out: &Allocation) {
     if slots.len() == first_spill {
         return;
     }
     let mut is_used = vec![false; slots.len()];
     for location in out.locations.iter().copied().chain(out.moves.iter().flat_map(|copy| [copy.from, copy.to])) {
-        if let Location::Slot(slot) = location {
+        if let ValueLocation::Slot(slot) = location {
             is_used[slot.index()] = true;
         }
     }

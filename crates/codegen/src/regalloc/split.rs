@@ -17,8 +17,8 @@ use super::moves::{MovePoint, Moves};
 use super::position::{self, before, early, inst_at, only};
 use super::webs::Votes;
 use super::weighted::WeightedIndex;
-use super::{Context, UseKind, UsePosition};
-use crate::{Body, Constraint, Location, Reg, RegSet, Role, Span, VReg};
+use super::{AllocationContext, UsePosition, UsePositionKind};
+use crate::{Constraint, MachineBody, OperandRole, Reg, RegSet, Span, VReg, ValueLocation};
 
 /// All webs together may have this many pieces for each instruction.
 const PIECES_PER_INST: usize = 60;
@@ -38,7 +38,7 @@ const LATE_STORE_SHARE: f32 = 0.8;
 const MAX_SWEEPS: usize = 8;
 
 #[derive(Clone, Copy)]
-struct Piece {
+struct RangePiece {
     span: Span,
     /// For the leader of a group, the registers that suit all of it.
     free: RegSet,
@@ -93,8 +93,8 @@ struct PieceDefinition {
 }
 
 #[derive(Default)]
-pub(super) struct Splitter {
-    pieces: Vec<Piece>,
+pub(super) struct RangeSplitter {
+    pieces: Vec<RangePiece>,
     /// Those that carry the value.
     links: Vec<PieceLink>,
     /// From an instruction's input to its result: no value flows, but one register saves a copy.
@@ -113,18 +113,18 @@ pub(super) struct Splitter {
     budget: usize,
 }
 
-impl Splitter {
-    pub fn begin(&mut self, body: &Body) {
+impl RangeSplitter {
+    pub fn begin(&mut self, body: &MachineBody) {
         self.exits.resize(body.blocks.len(), 0);
         self.budget = budget(PIECES_PER_INST, body.insts.len());
     }
 
     pub fn split(
         &mut self,
-        cx: &mut Context,
+        cx: &mut AllocationContext,
         web: VReg,
-        spill_location: Location,
-        at: &mut [Location],
+        spill_location: ValueLocation,
+        at: &mut [ValueLocation],
         moves: &mut Moves,
     ) {
         let usable = cx.registers_for(web) & cx.paid_for;
@@ -144,7 +144,7 @@ impl Splitter {
         self.place_operands(cx, web, spill_location, usable, at, moves);
     }
 
-    fn cut_into_pieces(&mut self, cx: &Context, web: VReg, usable: RegSet) {
+    fn cut_into_pieces(&mut self, cx: &AllocationContext, web: VReg, usable: RegSet) {
         self.links.clear();
         self.ties.clear();
         self.definitions.clear();
@@ -159,7 +159,7 @@ impl Splitter {
                 let span = Span { start, end: range.end.min(whole.end) };
                 let (here, rest) = uses.split_at(uses.iter().take_while(|t| t.span.start < span.end).count());
                 if start == whole.start {
-                    let phi = here.first().filter(|usage| usage.kind == UseKind::Param);
+                    let phi = here.first().filter(|usage| usage.kind == UsePositionKind::Param);
                     let phi = phi.map_or(NONE, |usage| usage.operand);
                     self.entries.push(LiveIn { block, first_piece: self.pieces.len() as u32, phi });
                 }
@@ -171,20 +171,28 @@ impl Splitter {
         }
     }
 
-    fn cut_block(&mut self, cx: &Context, web: VReg, usable: RegSet, block: u32, span: Span, uses: &[UsePosition]) {
+    fn cut_block(
+        &mut self,
+        cx: &AllocationContext,
+        web: VReg,
+        usable: RegSet,
+        block: u32,
+        span: Span,
+        uses: &[UsePosition],
+    ) {
         let data = cx.body.block(block);
         let first = self.pieces.len();
         let whole = position::of_insts(data.insts);
         let is_frameless = block < cx.body.frameless_blocks;
         let has_remat = cx.body.vregs[web].remat.is_some();
-        let add = |this: &mut Splitter, span: Span, free: RegSet, is_defined: bool| {
+        let add = |this: &mut RangeSplitter, span: Span, free: RegSet, is_defined: bool| {
             let to = this.pieces.len() as u32;
             if to as usize > first {
                 let link = PieceLink { from: to - 1, to, weight: data.frequency, point: MovePoint::at(span.start) };
                 if is_defined { this.ties.push(link) } else { this.links.push(link) }
             }
             let gain = if is_frameless && !has_remat { FRAMELESS_COST * data.frequency } else { 0.0 };
-            this.pieces.push(Piece {
+            this.pieces.push(RangePiece {
                 span,
                 free,
                 gain,
@@ -196,9 +204,9 @@ impl Splitter {
                 reaches_slot: false,
             });
         };
-        let add_span = |this: &mut Splitter, span: Span| add(this, span, usable - cx.busy.over(span), false);
+        let add_span = |this: &mut RangeSplitter, span: Span| add(this, span, usable - cx.busy.over(span), false);
         // Where no register lasts, the ends of a block are pieces of their own: one move there serves several edges.
-        let add_gap = |this: &mut Splitter, mut gap: Span| {
+        let add_gap = |this: &mut RangeSplitter, mut gap: Span| {
             let free = usable - cx.busy.over(gap);
             if !free.is_empty() {
                 return add(this, gap, free, false);
@@ -218,7 +226,7 @@ impl Splitter {
         let mut covered = span.start;
         for (index, usage) in uses.iter().enumerate() {
             let start = usage.span.start;
-            if usage.kind == UseKind::Argument {
+            if usage.kind == UsePositionKind::Argument {
                 if covered < span.end {
                     add_gap(self, Span { start: covered, end: span.end });
                     covered = span.end;
@@ -229,26 +237,26 @@ impl Splitter {
                 }
                 // No move can come between an instruction's reading and its writing.
                 let next_def = match uses[index + 1..].iter().find(|next| next.span.start > start) {
-                    Some(next) if next.kind == UseKind::Def => next.span.start,
+                    Some(next) if next.kind == UsePositionKind::Def => next.span.start,
                     _ => span.end,
                 };
                 let is_reading = start == early(inst_at(start));
                 covered = (start + 1 + u32::from(is_reading)).min(next_def);
                 let own = Span { start, end: covered };
-                add(self, own, usable - cx.busy.over(own), usage.kind == UseKind::Def);
+                add(self, own, usable - cx.busy.over(own), usage.kind == UsePositionKind::Def);
             }
             let piece = self.pieces.len() as u32 - 1;
             self.pieces_of_uses.push(piece);
             let operand = cx.body.operands[usage.operand as usize];
             if operand.constraint == Constraint::Memory {
                 self.pieces[piece as usize].free = RegSet::EMPTY;
-            } else if operand.role == Role::Updated {
+            } else if operand.role == OperandRole::Updated {
                 self.updated.push(piece);
             }
             let mut gain = GAIN * usage.cost;
-            if usage.kind == UseKind::Def && has_remat {
+            if usage.kind == UsePositionKind::Def && has_remat {
                 gain = -data.frequency;
-            } else if usage.kind == UseKind::Def {
+            } else if usage.kind == UsePositionKind::Def {
                 let weight = data.frequency * if is_frameless { FRAMELESS_COST } else { 1.0 };
                 let point = MovePoint::at(start.next_multiple_of(position::PER_INST));
                 self.definitions.push(PieceDefinition { piece, operand: usage.operand, weight, point });
@@ -260,7 +268,7 @@ impl Splitter {
         }
     }
 
-    fn link_blocks(&mut self, cx: &Context, web: VReg) {
+    fn link_blocks(&mut self, cx: &AllocationContext, web: VReg) {
         let body = cx.body;
         for &LiveIn { block, first_piece: to, phi } in &self.entries {
             for &number in body.preds_of(block) {
@@ -353,7 +361,7 @@ impl Splitter {
         }
     }
 
-    fn choose_registers(&mut self, cx: &mut Context, web: VReg) {
+    fn choose_registers(&mut self, cx: &mut AllocationContext, web: VReg) {
         for (number, piece) in (0..).zip(&mut self.pieces) {
             piece.leader = number;
             piece.balance = piece.gain;
@@ -392,7 +400,7 @@ impl Splitter {
         let mut hints = hints.into_iter().peekable();
         for index in 0..self.pieces.len() {
             let leader = self.leader(index as u32);
-            let Piece { span, free, balance, is_kept, .. } = self.pieces[index];
+            let RangePiece { span, free, balance, is_kept, .. } = self.pieces[index];
             let mut votes = Votes::default();
             while let Some(FixedHint { reg, weight, .. }) = hints.next_if(|hint| hint.leader == index) {
                 if free.contains(reg) {
@@ -415,11 +423,11 @@ impl Splitter {
 
     /// A result that is in a register right after its instruction must not get there through the spill slot: the store
     /// and the reload would be one parallel move, and the reload would see the old value.
-    fn keep_fresh_results(&mut self, cx: &mut Context, web: VReg, usable: RegSet) {
+    fn keep_fresh_results(&mut self, cx: &mut AllocationContext, web: VReg, usable: RegSet) {
         for (usage, &piece) in cx.use_spans[web.index()].range().zip(&self.pieces_of_uses) {
             let UsePosition { kind, needs_register, .. } = cx.uses[usage];
             let piece = piece as usize;
-            if kind != UseKind::Def || !needs_register || self.pieces[piece].reg.is_some() {
+            if kind != UsePositionKind::Def || !needs_register || self.pieces[piece].reg.is_some() {
                 continue;
             }
             let span = self.pieces[piece].span;
@@ -436,7 +444,7 @@ impl Splitter {
 
     /// Spreads `is_dirty` forwards and `reaches_slot` backwards, through the pieces that are in registers.
     fn trace_stores(&mut self) {
-        let Splitter { pieces, links, definitions, updated, .. } = self;
+        let RangeSplitter { pieces, links, definitions, updated, .. } = self;
         links.sort_unstable_by_key(|link| (link.to, link.point));
         for piece in definitions.iter().map(|definition| definition.piece).chain(updated.iter().copied()) {
             let piece = &mut pieces[piece as usize];
@@ -472,8 +480,8 @@ impl Splitter {
         }
     }
 
-    fn add_moves(&mut self, cx: &Context, web: VReg, spill_location: Location, moves: &mut Moves) {
-        if matches!(spill_location, Location::Slot(_)) {
+    fn add_moves(&mut self, cx: &AllocationContext, web: VReg, spill_location: ValueLocation, moves: &mut Moves) {
+        if matches!(spill_location, ValueLocation::Slot(_)) {
             self.trace_stores();
         }
         let piece = |number: u32| &self.pieces[number as usize];
@@ -484,7 +492,7 @@ impl Splitter {
         let outdates_slot = |&number: &u32| piece(number).reg.is_some() && piece(number).reaches_slot;
         let stores_late = late_cost < LATE_STORE_SHARE * early_cost || self.updated.iter().any(outdates_slot);
         for link in &self.links {
-            let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(spill_location, Location::Reg));
+            let [from, to] = [link.from, link.to].map(|end| piece(end).reg.map_or(spill_location, ValueLocation::Reg));
             if from != to && (to != spill_location || stores_late && leaves_dirty(&link)) {
                 moves.add(cx, link.point, from, to, web);
             }
@@ -498,14 +506,14 @@ impl Splitter {
 
     fn place_operands(
         &mut self,
-        cx: &mut Context,
+        cx: &mut AllocationContext,
         web: VReg,
-        spill_location: Location,
+        spill_location: ValueLocation,
         usable: RegSet,
-        locations: &mut [Location],
+        locations: &mut [ValueLocation],
         moves: &mut Moves,
     ) {
-        let location_of = |piece: &Piece| piece.reg.map_or(spill_location, Location::Reg);
+        let location_of = |piece: &RangePiece| piece.reg.map_or(spill_location, ValueLocation::Reg);
         let mut borrowed: Option<(Span, Reg)> = None;
         for (index, number) in cx.use_spans[web.index()].range().enumerate() {
             let UsePosition { span, operand, needs_register, kind, .. } = cx.uses[number];
@@ -516,7 +524,7 @@ impl Splitter {
                     Some((held, reg)) if held.start == span.start => reg,
                     _ => {
                         let source = match piece {
-                            Some(piece) if kind == UseKind::Use => location_of(&self.pieces[piece - 1]),
+                            Some(piece) if kind == UsePositionKind::Use => location_of(&self.pieces[piece - 1]),
                             _ => spill_location,
                         };
                         let free = usable - cx.busy.over(span);
@@ -526,16 +534,22 @@ impl Splitter {
                         cx.busy.take(reg.into(), span);
                         let inst = inst_at(span.start);
                         match kind {
-                            UseKind::Use => moves.add(cx, MovePoint::at(early(inst)), source, Location::Reg(reg), web),
-                            _ => {
-                                moves.add(cx, MovePoint::at(before(inst + 1)), Location::Reg(reg), spill_location, web)
+                            UsePositionKind::Use => {
+                                moves.add(cx, MovePoint::at(early(inst)), source, ValueLocation::Reg(reg), web)
                             }
+                            _ => moves.add(
+                                cx,
+                                MovePoint::at(before(inst + 1)),
+                                ValueLocation::Reg(reg),
+                                spill_location,
+                                web,
+                            ),
                         }
                         borrowed = Some((span, reg));
                         reg
                     }
                 };
-                location = Location::Reg(reg);
+                location = ValueLocation::Reg(reg);
             }
             locations[operand as usize] = location;
         }

@@ -10,10 +10,10 @@ use crate::*;
 /// Enough for the most demanding instruction below: three inputs and a result, all held at once.
 const FEWEST_REGISTERS: u8 = 4;
 
-struct Program {
+struct RandomBody {
     rng: SmallRng,
     registers: Registers,
-    body: Body,
+    body: MachineBody,
     /// The values that dominate the point being written.
     values: Vec<VReg>,
     /// This many of them come from outside the innermost conditional, and must stay.
@@ -24,8 +24,8 @@ struct Program {
     edges: Vec<(u32, u32, Vec<VReg>)>,
 }
 
-impl Program {
-    fn random(seed: u64) -> Program {
+impl RandomBody {
+    fn random(seed: u64) -> RandomBody {
         let mut rng = SmallRng::seed_from_u64(seed);
         let count = rng.random_range(FEWEST_REGISTERS..12);
         let general = RegSet::span(Reg(0), Reg(count - 1));
@@ -35,23 +35,28 @@ impl Program {
             callee_saved: general - RegSet::span(Reg(0), Reg(count / 2)),
             half_saved: RegSet::EMPTY,
         };
-        let mut program = Program {
+        let mut program = RandomBody {
             rng,
             registers,
-            body: Body::default(),
+            body: MachineBody::default(),
             values: Vec::new(),
             inherited: 0,
             region: 0,
             frequency: 1.0,
             edges: Vec::new(),
         };
-        program.body.regions.push(Region { blocks: Span::default(), parent: 0, is_loop: false, entries: 1.0 });
+        program.body.regions.push(AllocationRegion {
+            blocks: Span::default(),
+            parent: 0,
+            is_loop: false,
+            entries: 1.0,
+        });
         program.open_block(&[]);
         let arrivals = [(Class::General, Reg(0)), (Class::Vector, Reg(16))];
-        let arrivals = arrivals.map(|(class, reg)| Operand::def(program.new_value(class, None)).fixed(reg));
-        program.push(Traits::ARRIVAL, RegSet::EMPTY, &arrivals);
+        let arrivals = arrivals.map(|(class, reg)| MachineOperand::def(program.new_value(class, None)).fixed(reg));
+        program.push(InstTraits::ARRIVAL, RegSet::EMPTY, &arrivals);
         program.statements(3);
-        program.push(Traits::RETURN, RegSet::EMPTY, &[]);
+        program.push(InstTraits::RETURN, RegSet::EMPTY, &[]);
         program.finish();
         program
     }
@@ -80,25 +85,31 @@ impl Program {
         let first = self.body.insts.len();
         for &class in params {
             let value = self.new_value(class, None);
-            self.body.operands.push(Operand::def(value).or_memory());
+            self.body.operands.push(MachineOperand::def(value).or_memory());
             self.values.push(value);
         }
         let insts = Span::new(first, first);
         let params = Span::new(start, self.body.operands.len());
-        self.body.blocks.push(BlockData {
+        self.body.blocks.push(MachineBlock {
             insts,
             params,
             frequency: self.frequency,
             region: self.region,
-            ..BlockData::default()
+            ..MachineBlock::default()
         });
         self.block()
     }
 
-    fn push(&mut self, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
+    fn push(&mut self, traits: InstTraits, clobbers: RegSet, operands: &[MachineOperand]) {
         let span = Span::new(self.body.operands.len(), self.body.operands.len() + operands.len());
         self.body.operands.extend_from_slice(operands);
-        self.body.insts.push(Inst { payload: 0, traits, loc: graver_ir::Loc::UNKNOWN, clobbers, operands: span });
+        self.body.insts.push(MachineInst {
+            payload: 0,
+            traits,
+            loc: graver_ir::Loc::UNKNOWN,
+            clobbers,
+            operands: span,
+        });
         self.body.blocks.last_mut().expect("a block").insts.end += 1;
         self.values.extend(operands.iter().filter(|operand| operand.is_def()).map(|operand| operand.vreg));
     }
@@ -112,9 +123,9 @@ impl Program {
 
     /// Ends the block with a comparison and a branch, and returns its number.
     fn branch(&mut self) -> u32 {
-        let compared = [Operand::reg(self.pick(Class::General)), Operand::any(self.pick(Class::General))];
-        self.push(Traits::empty(), RegSet::EMPTY, &compared);
-        self.push(Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+        let compared = [MachineOperand::reg(self.pick(Class::General)), MachineOperand::any(self.pick(Class::General))];
+        self.push(InstTraits::empty(), RegSet::EMPTY, &compared);
+        self.push(InstTraits::READS_FLAGS, RegSet::EMPTY, &[]);
         self.block()
     }
 
@@ -126,7 +137,7 @@ impl Program {
                 1 => {
                     let remat = *[Remat::Bits(1), Remat::Literal(0)].choose(&mut self.rng).expect("a remat");
                     let value = self.new_value(Class::General, Some(remat));
-                    self.push(Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(value).or_memory()]);
+                    self.push(InstTraits::MATERIALIZE, RegSet::EMPTY, &[MachineOperand::def(value).or_memory()]);
                 }
                 2 | 3 => self.operation(),
                 4 | 5 => (0..params.len()).for_each(|_| self.update()),
@@ -139,15 +150,17 @@ impl Program {
     fn operation(&mut self) {
         let class = self.class();
         let result = self.new_value(class, None);
-        let mut operands =
-            vec![[Operand::def(result), Operand::def(result), Operand::early_def(result)][self.rng.random_range(0..3)]];
+        let mut operands = vec![
+            [MachineOperand::def(result), MachineOperand::def(result), MachineOperand::early_def(result)]
+                [self.rng.random_range(0..3)],
+        ];
         for _ in 0..self.rng.random_range(0..4) {
-            let input = Operand::reg(self.pick(class));
+            let input = MachineOperand::reg(self.pick(class));
             let variants =
                 [input, input.or_memory(), input.late(), input.tied(Tie::Strong), input.or_memory().tied(Tie::Weak)];
             operands.push(*variants.choose(&mut self.rng).expect("a variant"));
         }
-        self.push(Traits::empty(), RegSet::EMPTY, &operands);
+        self.push(InstTraits::empty(), RegSet::EMPTY, &operands);
     }
 
     /// Replaces a value by one that would share its register, as a loop does with its variables.
@@ -156,21 +169,28 @@ impl Program {
         let other = self.pick(Class::General);
         let old = self.values[index];
         let new = self.new_value(self.body.vregs[old].class, None);
-        let other =
-            if self.rng.random_bool(0.1) { Operand::reg(other).fixed(Reg(1)).late() } else { Operand::any(other) };
-        self.push(Traits::empty(), RegSet::EMPTY, &[Operand::def(new), Operand::any(old).tied(Tie::Strong), other]);
+        let other = if self.rng.random_bool(0.1) {
+            MachineOperand::reg(other).fixed(Reg(1)).late()
+        } else {
+            MachineOperand::any(other)
+        };
+        self.push(
+            InstTraits::empty(),
+            RegSet::EMPTY,
+            &[MachineOperand::def(new), MachineOperand::any(old).tied(Tie::Strong), other],
+        );
         if index >= self.inherited {
             self.values.swap_remove(index);
         }
     }
 
     fn call(&mut self) {
-        let mut operands = vec![Operand::def(self.new_value(Class::General, None)).fixed(Reg(0))];
+        let mut operands = vec![MachineOperand::def(self.new_value(Class::General, None)).fixed(Reg(0))];
         for (reg, argument) in (0..).zip(self.arguments(&[Class::General; 3])) {
-            operands.push(Operand::reg(argument).fixed(Reg(reg)));
+            operands.push(MachineOperand::reg(argument).fixed(Reg(reg)));
         }
-        operands.push(Operand::any(self.pick(Class::General)));
-        self.push(Traits::CALL, RegSet(u64::MAX) - self.registers.callee_saved, &operands);
+        operands.push(MachineOperand::any(self.pick(Class::General)));
+        self.push(InstTraits::CALL, RegSet(u64::MAX) - self.registers.callee_saved, &operands);
     }
 
     fn conditional(&mut self, depth: u32, params: &[Class]) {
@@ -183,7 +203,7 @@ impl Program {
         let inherited = std::mem::replace(&mut self.inherited, known);
         self.statements(depth - 1);
         self.inherited = inherited;
-        self.push(Traits::JUMP, RegSet::EMPTY, &[]);
+        self.push(InstTraits::JUMP, RegSet::EMPTY, &[]);
         let end = self.block();
         let arguments = self.arguments(params);
         self.values.truncate(known);
@@ -193,13 +213,13 @@ impl Program {
     }
 
     fn repetition(&mut self, depth: u32, params: &[Class]) {
-        self.push(Traits::JUMP, RegSet::EMPTY, &[]);
+        self.push(InstTraits::JUMP, RegSet::EMPTY, &[]);
         let before = self.block();
         let initial = self.arguments(params);
         let parent = self.region;
         let entries = self.frequency;
         let region = self.body.regions.len();
-        self.body.regions.push(Region { blocks: Span::default(), parent, is_loop: true, entries });
+        self.body.regions.push(AllocationRegion { blocks: Span::default(), parent, is_loop: true, entries });
         self.region = region as u32;
         self.frequency = entries * 10.0;
         let header = self.open_block(params);
@@ -219,18 +239,18 @@ impl Program {
         self.edges.sort_by_key(|&(from, ..)| from);
         for (from, to, arguments) in self.edges.drain(..) {
             let args = Span::new(body.operands.len(), body.operands.len() + arguments.len());
-            body.operands.extend(arguments.into_iter().map(Operand::any));
+            body.operands.extend(arguments.into_iter().map(MachineOperand::any));
             let frequency = body.block(from).frequency.min(body.block(to).frequency);
             let succs = &mut body.blocks[from as usize].succs;
             *succs = Span::new(body.edges.len() - succs.len(), body.edges.len() + 1);
-            body.edges.push(EdgeData { from, to, args, frequency });
+            body.edges.push(MachineEdge { from, to, args, frequency });
         }
         body.link_preds();
     }
 }
 
-fn allocate(allocator: &mut Allocator, seed: u64, optimize: bool) -> (Program, Allocation) {
-    let mut program = Program::random(seed);
+fn allocate(allocator: &mut Allocator, seed: u64, optimize: bool) -> (RandomBody, Allocation) {
+    let mut program = RandomBody::random(seed);
     let mut allocation = Allocation::default();
     let outcome = allocator.run(&mut program.body, &program.registers, optimize, &mut allocation);
     outcome.unwrap_or_else(|fault| panic!("seed {seed}: {fault:?}"));
@@ -253,7 +273,7 @@ fn the_checker_notices_a_wrong_register() {
     let mut allocator = Allocator::default();
     for seed in 0..50 {
         let (program, mut allocation) = allocate(&mut allocator, seed, true);
-        let arrival = Location::Reg(Reg(1));
+        let arrival = ValueLocation::Reg(Reg(1));
         allocation.locations[0] = arrival;
         assert!(checker::check(&program.body, &program.registers, &allocation).is_err(), "seed {seed}");
     }

@@ -8,7 +8,7 @@ use graver_ir::analysis::{budget, refill};
 
 use super::liveness::{Affinity, FOLDED_COST, LiveRange, Liveness, NONE, Ranges, append};
 use super::weighted::WeightedIndex;
-use crate::{Body, Constraint, Reg, RegSet, Span, VReg};
+use crate::{Constraint, MachineBody, Reg, RegSet, Span, VReg};
 
 /// Merging may move this many ranges for each instruction.
 const RANGES_PER_INST: usize = 400;
@@ -24,7 +24,7 @@ enum HintTarget {
 }
 
 #[derive(Clone, Copy)]
-struct Hint {
+struct RegisterHint {
     target: HintTarget,
     weight: f32,
     next: u32,
@@ -40,13 +40,13 @@ pub(super) struct Webs {
     /// The register that each web has or, if it is split, last had for a part.
     pub regs: Vec<Option<Reg>>,
     first_hints: Vec<u32>,
-    hints: Vec<Hint>,
+    hints: Vec<RegisterHint>,
     order: Vec<WeightedIndex>,
     merged: Ranges,
 }
 
 impl Webs {
-    pub fn build(&mut self, body: &Body, liveness: &mut Liveness, may_merge: bool) {
+    pub fn build(&mut self, body: &MachineBody, liveness: &mut Liveness, may_merge: bool) {
         self.parents.clear();
         self.parents.extend(body.vregs.keys());
         self.next_members.clone_from(&self.parents);
@@ -108,7 +108,7 @@ impl Webs {
         vreg
     }
 
-    fn coalesce(&mut self, body: &Body, liveness: &mut Liveness) {
+    fn coalesce(&mut self, body: &MachineBody, liveness: &mut Liveness) {
         let Liveness { affinities, live_ranges, .. } = liveness;
         let may_coalesce = |vreg: VReg| body.vregs[vreg].remat.is_none() && !live_ranges[vreg.index()].is_unknown;
         let mut order = std::mem::take(&mut self.order);
@@ -174,7 +174,7 @@ impl Webs {
         ranges.len()
     }
 
-    fn gather_hints(&mut self, body: &Body, liveness: &mut Liveness) {
+    fn gather_hints(&mut self, body: &MachineBody, liveness: &mut Liveness) {
         refill(&mut self.first_hints, body.vregs.len(), NONE);
         self.hints.clear();
         for &Affinity { values, weight, .. } in &liveness.affinities {
@@ -205,7 +205,7 @@ impl Webs {
     #[inline]
     fn add_hint(&mut self, web: VReg, target: HintTarget, weight: f32) {
         let next = std::mem::replace(&mut self.first_hints[web.index()], self.hints.len() as u32);
-        self.hints.push(Hint { target, weight, next });
+        self.hints.push(RegisterHint { target, weight, next });
     }
 }
 

@@ -3,7 +3,7 @@
 use graver_ir::{Flags, Op, SymbolId, Value};
 
 use super::Selection;
-use crate::Slot;
+use crate::FrameSlot;
 
 /// Chains of `PtrAdd` are followed this far.
 const MAX_STEPS: usize = 6;
@@ -13,14 +13,14 @@ const MAX_USERS: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum AddressBase {
     Value(Value),
-    Slot(Slot),
+    Slot(FrameSlot),
     /// One that binds locally.
     Symbol(SymbolId),
 }
 
 /// `base + index * scale + offset`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Address {
+pub struct AddressMode {
     pub base: AddressBase,
     pub index: Option<(Value, u64)>,
     pub offset: i32,
@@ -35,7 +35,7 @@ pub(super) fn small_offset(offset: i64) -> Option<i32> {
 impl Selection<'_> {
     /// `is_free_scale` says what an index can be multiplied by.
     #[inline]
-    pub fn address(&self, pointer: Value, is_free_scale: impl Fn(u64) -> bool) -> Address {
+    pub fn address(&self, pointer: Value, is_free_scale: impl Fn(u64) -> bool) -> AddressMode {
         let f = self.f;
         let mut base = pointer;
         let mut index = None;
@@ -84,12 +84,12 @@ impl Selection<'_> {
             && self.module.symbols[symbol].binds_locally()
             && let Some(offset) = plus(offset, own.into(), 1)
         {
-            return Address { base: AddressBase::Symbol(symbol), index, offset };
+            return AddressMode { base: AddressBase::Symbol(symbol), index, offset };
         }
         let is_variable = f.op(base) == Op::Alloca;
         let base =
             if is_variable { AddressBase::Slot(self.buffers.variables.slot(base)) } else { AddressBase::Value(base) };
-        Address { base, index, offset }
+        AddressMode { base, index, offset }
     }
 
     /// An index that is another plus a constant.

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::{Selection, is_returned};
 use crate::convention::struct_return;
 use crate::{
-    Arguments, Convention, Conventions, Extension, Operand, Passing, Reg, RegSet, RelocTarget, Remat, Slot, Traits,
-    VReg, representation,
+    ArgumentLocation, AssignedArguments, Convention, Conventions, Extension, FrameSlot, InstTraits, MachineOperand,
+    Reg, RegSet, RelocTarget, Remat, VReg, representation,
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
@@ -15,14 +15,14 @@ const VARIADIC_PRESERVE_NONE: &str = "`preserve_nonecc` with variable arguments"
 const ADJUSTED_ARGUMENT: &str = "an argument that the ABI passes by reference, twice or packed";
 const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
-pub type Operands = SmallVec<[Operand; 16]>;
+pub type OperandList = SmallVec<[MachineOperand; 16]>;
 
 /// Memory through which values cross a call.
 #[derive(Clone, Copy)]
 pub enum Area {
     /// The arguments that this function puts on the stack for others.
     Outgoing,
-    Slot(Slot),
+    Slot(FrameSlot),
 }
 
 /// Where everything of one call goes.
@@ -30,8 +30,8 @@ pub struct CallPlan {
     pub call: Value,
     pub convention: &'static Convention,
     pub params: SmallVec<[Param; 8]>,
-    pub arguments: Arguments,
-    pub results: SmallVec<[Passing; 4]>,
+    pub arguments: AssignedArguments,
+    pub results: SmallVec<[ArgumentLocation; 4]>,
     pub preserved: RegSet,
     /// The bytes of arguments that the callee removes.
     pub popped: u32,
@@ -78,7 +78,7 @@ impl CallPlan {
 
 impl Selection<'_> {
     /// Adds to a return the registers that the convention keeps by copies, with the values that they had on entry.
-    fn return_kept_registers(&mut self, convention: &Convention, operands: &mut Operands) {
+    fn return_kept_registers(&mut self, convention: &Convention, operands: &mut OperandList) {
         if self.buffers.kept.is_empty() {
             let results = convention.result_registers(self.f.signature.results.iter().copied());
             for reg in (convention.kept_by_copies - results).iter() {
@@ -88,7 +88,7 @@ impl Selection<'_> {
                 self.buffers.kept.push((reg, vreg));
             }
         }
-        operands.extend(self.buffers.kept.iter().map(|&(reg, vreg)| Operand::reg(vreg).fixed(reg)));
+        operands.extend(self.buffers.kept.iter().map(|&(reg, vreg)| MachineOperand::reg(vreg).fixed(reg)));
     }
 
     /// What holds a register's value from the entry to the returns, if they need it. A `ty` arrives in that register.
@@ -139,14 +139,14 @@ pub trait CallLowering<'a> {
     }
 
     /// `operands` are the results, then the arguments in registers.
-    fn push_call(&mut self, plan: &CallPlan, operands: Operands);
+    fn push_call(&mut self, plan: &CallPlan, operands: OperandList);
 
     /// Whether a tail call can move arguments on the stack.
     fn can_move_arguments(plan: &CallPlan) -> bool;
 
-    fn push_tail_call(&mut self, plan: &CallPlan, operands: Operands);
+    fn push_tail_call(&mut self, plan: &CallPlan, operands: OperandList);
 
-    fn push_return(&mut self, operands: &[Operand]);
+    fn push_return(&mut self, operands: &[MachineOperand]);
 
     fn check_canary(&mut self);
 
@@ -156,13 +156,14 @@ pub trait CallLowering<'a> {
         if f.signature.is_variadic && f.signature.conv == CallConv::PreserveNone {
             self.selection().refuse(VARIADIC_PRESERVE_NONE);
         }
-        let Arguments { places, adjustments, .. } = self.conventions().get(f.signature.conv).incoming(&f.signature);
+        let AssignedArguments { places, adjustments, .. } =
+            self.conventions().get(f.signature.conv).incoming(&f.signature);
         if !adjustments.is_empty() {
             self.selection().refuse(ADJUSTED_ARGUMENT);
         }
         self.selection().note_homes(&places);
         let kept = self.selection().buffers.kept.iter();
-        let mut operands: Operands = kept.map(|&(reg, vreg)| Operand::def(vreg).fixed(reg)).collect();
+        let mut operands: OperandList = kept.map(|&(reg, vreg)| MachineOperand::def(vreg).fixed(reg)).collect();
         let mut arrived = SmallVec::<[_; 8]>::new();
         for ((&value, &place), param) in f.params().iter().zip(&places).zip(&f.signature.params) {
             if !self.selection().is_needed(value) {
@@ -171,7 +172,7 @@ pub trait CallLowering<'a> {
             let kept = place.as_reg().and_then(|reg| self.selection().kept_register(reg, param.ty));
             let vreg = kept.unwrap_or_else(|| arriving(self, value, param.attrs));
             if kept.is_none() {
-                operands.extend(place.as_reg().map(|reg| Operand::def(vreg).fixed(reg)));
+                operands.extend(place.as_reg().map(|reg| MachineOperand::def(vreg).fixed(reg)));
             } else if !Self::arrives_unclean(param.ty, param.attrs) {
                 self.selection().rename(value, vreg);
                 continue;
@@ -184,16 +185,16 @@ pub trait CallLowering<'a> {
             let kept = s.kept_register(reg, ty);
             let vreg = kept.unwrap_or_else(|| s.temp(ty));
             if kept.is_none() {
-                operands.push(Operand::def(vreg).fixed(reg));
+                operands.push(MachineOperand::def(vreg).fixed(reg));
             }
             sources.push(vreg);
         }
-        s.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        s.push(0, InstTraits::ARRIVAL, RegSet::EMPTY, &operands);
         for (&(_, ty, to), source) in unnamed.iter().zip(sources) {
             self.store_register(to, source, ty);
         }
         for (value, vreg, place, is_by_value) in arrived {
-            if let Passing::Stack(offset) = place {
+            if let ArgumentLocation::Stack(offset) = place {
                 let s = self.selection();
                 s.body.vregs[vreg].remat =
                     Some(if is_by_value { Remat::ArgumentAddress(offset) } else { Remat::Argument(offset) });
@@ -208,7 +209,7 @@ pub trait CallLowering<'a> {
         let plan = plan(self, call);
         let s = self.selection();
         let is_invoke = s.f.op(call) == Op::Invoke;
-        let results = if is_invoke { Operands::new() } else { result_operands(self, &plan) };
+        let results = if is_invoke { OperandList::new() } else { result_operands(self, &plan) };
         let operands = pass_arguments(self, &plan, results.clone())?;
         self.push_call(&plan, operands);
         if !is_invoke {
@@ -220,7 +221,7 @@ pub trait CallLowering<'a> {
     fn invoke_results(&mut self, invoke: Value) {
         let plan = plan(self, invoke);
         let operands = result_operands(self, &plan);
-        self.selection().push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        self.selection().push(0, InstTraits::ARRIVAL, RegSet::EMPTY, &operands);
         receive_results(self, &plan, &operands);
     }
 
@@ -243,13 +244,13 @@ pub trait CallLowering<'a> {
             return Ok(());
         }
         self.check_canary();
-        let mut operands = Operands::new();
+        let mut operands = OperandList::new();
         let places = convention.returned(values.iter().map(|&value| f.ty(value)));
         for (&value, place) in values.iter().zip(places).rev() {
             match place {
-                Passing::Reg(reg) => operands.push(in_register(self, value, f.signature.result_attrs, reg)),
-                Passing::Special(_) => self.send_special(value),
-                Passing::Stack(_) => unreachable!("only arguments go on the stack"),
+                ArgumentLocation::Reg(reg) => operands.push(in_register(self, value, f.signature.result_attrs, reg)),
+                ArgumentLocation::Special(_) => self.send_special(value),
+                ArgumentLocation::Stack(_) => unreachable!("only arguments go on the stack"),
             }
         }
         if let Some(index) = struct_return(&f.signature.params)
@@ -258,7 +259,7 @@ pub trait CallLowering<'a> {
             && !convention.callee_saved.contains(convention.general_results[0])
         {
             let address = self.selection().reg(f.params()[index]);
-            operands.push(Operand::reg(address).fixed(convention.general_results[0]));
+            operands.push(MachineOperand::reg(address).fixed(convention.general_results[0]));
         }
         if !convention.kept_by_copies.is_empty() {
             self.selection().return_kept_registers(convention, &mut operands);
@@ -278,17 +279,17 @@ fn in_register<'a, L: CallLowering<'a> + ?Sized>(
     value: Value,
     attrs: ParamAttrs,
     reg: Reg,
-) -> Operand {
+) -> MachineOperand {
     let widened = lowering.widened(value, attrs);
-    Operand::reg(widened.map_or_else(|| lowering.selection().floating(value), |(vreg, _)| vreg)).fixed(reg)
+    MachineOperand::reg(widened.map_or_else(|| lowering.selection().floating(value), |(vreg, _)| vreg)).fixed(reg)
 }
 
 /// Stores the arguments that go on the stack, and adds the others to `operands`.
 fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     lowering: &mut L,
     plan: &CallPlan,
-    mut operands: Operands,
-) -> Result<Operands, Diagnostic> {
+    mut operands: OperandList,
+) -> Result<OperandList, Diagnostic> {
     let s = lowering.selection();
     let f = s.f;
     if plan.arguments.stack_bytes > MAX_ARGUMENT_BYTES {
@@ -306,39 +307,40 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     let places = plan.arguments.places.iter().zip(&plan.params);
     for (&value, (&place, &Param { attrs, .. })) in f.call_args(plan.call).iter().zip(places) {
         match place {
-            Passing::Reg(reg) => operands.push(in_register(lowering, value, attrs, reg)),
-            Passing::Stack(offset) if attrs.flags.contains(ParamFlags::BY_VALUE) => {
+            ArgumentLocation::Reg(reg) => operands.push(in_register(lowering, value, attrs, reg)),
+            ArgumentLocation::Stack(offset) if attrs.flags.contains(ParamFlags::BY_VALUE) => {
                 lowering.copy_argument(value, offset, attrs.bytes);
             }
-            Passing::Stack(offset) => match lowering.widened(value, attrs) {
+            ArgumentLocation::Stack(offset) => match lowering.widened(value, attrs) {
                 Some((wide, ty)) => lowering.store_register((Area::Outgoing, offset), wide, ty),
                 None => lowering.store_to((Area::Outgoing, offset), value),
             },
-            Passing::Special(_) => unreachable!("only results are special"),
+            ArgumentLocation::Special(_) => unreachable!("only results are special"),
         }
     }
     Ok(operands)
 }
 
-fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan) -> Operands {
+fn result_operands<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan) -> OperandList {
     let f = lowering.selection().f;
-    let mut operands = Operands::new();
+    let mut operands = OperandList::new();
     for (result, place) in f.results(plan.call).zip(&plan.results) {
-        if let Passing::Reg(reg) = place
+        if let ArgumentLocation::Reg(reg) = place
             && lowering.selection().is_needed(result)
         {
-            operands.push(Operand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
+            operands
+                .push(MachineOperand::def(arriving(lowering, result, f.call_site(plan.call).result_attrs)).fixed(*reg));
         }
     }
     operands
 }
 
-fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &[Operand]) {
+fn receive_results<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &[MachineOperand]) {
     let f = lowering.selection().f;
     let call = plan.call;
     let mut arrived = operands.iter();
     for (result, place) in f.results(call).zip(&plan.results) {
-        if let Passing::Special(_) = place {
+        if let ArgumentLocation::Special(_) = place {
             let dst = lowering.selection().def(result);
             lowering.receive_special(dst);
         } else if lowering.selection().is_needed(result)
@@ -411,7 +413,7 @@ fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) ->
         None => s.absorb(call),
     }
     lowering.check_canary();
-    let operands = pass_arguments(lowering, &plan, Operands::new())?;
+    let operands = pass_arguments(lowering, &plan, OperandList::new())?;
     lowering.push_tail_call(&plan, operands);
     Ok(true)
 }

@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 use graver_ir::{EntityRef, Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Buffers, Representation, Selection, representation};
-use crate::{Class, Inst, Operand, RegSet, Remat, Span, Traits, VReg, VRegData};
+use super::{Representation, Selection, SelectionBuffers, representation};
+use crate::{Class, InstTraits, MachineInst, MachineOperand, RegSet, Remat, Span, VReg, VRegData};
 
 /// In a larger loop, constants would be live in too many blocks that never use them.
 const MAX_HOISTING_BLOCKS: usize = 48;
@@ -152,29 +152,30 @@ impl Selection<'_> {
     }
 
     /// What `remat` makes, for an operand that may be a register or memory.
-    pub fn any_made(&mut self, remat: Remat, ty: Type) -> Operand {
+    pub fn any_made(&mut self, remat: Remat, ty: Type) -> MachineOperand {
         let floats = remat.is_memory() && self.constants_block.is_none();
-        Operand::any(if floats { self.with_remat(remat, ty) } else { self.make(remat, ty) })
+        MachineOperand::any(if floats { self.with_remat(remat, ty) } else { self.make(remat, ty) })
     }
 
     /// Defines a register by its rematerialization.
     #[inline]
     pub fn materialize(&mut self, vreg: VReg) {
-        self.push(0, Traits::MATERIALIZE, RegSet::EMPTY, &[Operand::def(vreg).or_memory()]);
+        self.push(0, InstTraits::MATERIALIZE, RegSet::EMPTY, &[MachineOperand::def(vreg).or_memory()]);
     }
 
-    /// Lets users that stand close together in a block, whose instructions begin at `start`, share their vector constants.
+    /// Lets users that stand close together in a block, whose instructions begin at `start`, share their vector
+    /// constants.
     pub(super) fn share_constants(&mut self, start: usize) {
         let body = &mut *self.body;
-        let Buffers { shareable, renames, .. } = &mut *self.buffers;
+        let SelectionBuffers { shareable, renames, .. } = &mut *self.buffers;
         // The tables of managed code have counted the instructions already.
         if shareable.len() > 1 && !self.f.is_managed() {
             let mut recent = SmallVec::<[RecentConstant; 8]>::new();
             for (position, inst) in body.insts[start..].iter_mut().rev().enumerate() {
-                if inst.traits.contains(Traits::CALL) {
+                if inst.traits.contains(InstTraits::CALL) {
                     recent.clear();
                 }
-                if !inst.traits.contains(Traits::MATERIALIZE) {
+                if !inst.traits.contains(InstTraits::MATERIALIZE) {
                     continue;
                 }
                 let made = body.operands[inst.operands.start as usize].vreg;
@@ -192,7 +193,8 @@ impl Selection<'_> {
                     None => recent.push(RecentConstant { vreg: made, last_use: position }),
                 }
             }
-            let is_dropped = |inst: &mut Inst| inst.traits.contains(Traits::MATERIALIZE) && inst.operands.is_empty();
+            let is_dropped =
+                |inst: &mut MachineInst| inst.traits.contains(InstTraits::MATERIALIZE) && inst.operands.is_empty();
             body.insts.extract_if(start.., is_dropped).for_each(drop);
             self.group_start = body.insts.len();
         }

@@ -3,7 +3,7 @@
 use graver_ir::{Diagnostic, EntityRef, Type, Value};
 
 use super::Selection;
-use crate::{Body, Clauses, Operand, Operands, Reg, RegSet, Remat, Traits};
+use crate::{Clauses, InstTraits, MachineBody, MachineOperand, OperandList, Reg, RegSet, Remat};
 
 impl Selection<'_> {
     /// The selector that a landing pad receives for a type descriptor.
@@ -13,7 +13,7 @@ impl Selection<'_> {
             None if self.f.is_zero(descriptor) => None,
             _ => return Err(Diagnostic::unsupported(self.loc, "an exception type that is not a plain symbol")),
         };
-        let Body { exception_types, selectors, .. } = &mut *self.body;
+        let MachineBody { exception_types, selectors, .. } = &mut *self.body;
         Ok(*selectors.entry(symbol).or_insert_with(|| {
             exception_types.push(symbol);
             exception_types.len() as u32
@@ -33,8 +33,9 @@ impl Selection<'_> {
         let f = self.f;
         let clauses = self.f.landing_clauses(self.node);
         let results = f.results(self.node).zip(registers);
-        let operands: Operands = results.map(|(result, reg)| Operand::def(self.def(result)).fixed(reg)).collect();
-        self.push(0, Traits::ARRIVAL, RegSet::EMPTY, &operands);
+        let operands: OperandList =
+            results.map(|(result, reg)| MachineOperand::def(self.def(result)).fixed(reg)).collect();
+        self.push(0, InstTraits::ARRIVAL, RegSet::EMPTY, &operands);
         let selectors = f.operands(self.node).iter().map(|&descriptor| self.type_selector(descriptor));
         let mut catches = selectors.collect::<Result<Vec<u32>, _>>()?;
         let filter = if clauses.has_filter { Some(catches.split_off(clauses.catches as usize)) } else { None };

@@ -3,8 +3,8 @@
 use graver_ir::{Diagnostic, EntityRef, Flags, FnAttrs, IntPred, Op, Role, SecondaryMap, Type, Value};
 
 use super::{Selection, Selector};
-use crate::managed::{Held, NullCheck, Place, Pointer, Safepoint};
-use crate::{Operand, Reg, RegSet, Remat, Tie, Traits, VReg};
+use crate::managed::{Held, NullCheck, Pointer, Safepoint, StackMapLocation};
+use crate::{InstTraits, MachineOperand, Reg, RegSet, Remat, Tie, VReg};
 
 /// For each derived pointer, its base.
 pub(super) type Bases = SecondaryMap<Value, Option<Value>>;
@@ -57,7 +57,12 @@ impl Selection<'_> {
     }
 
     fn copy(&mut self, to: VReg, from: VReg) {
-        self.push(0, Traits::COPY, RegSet::EMPTY, &[Operand::def(to), Operand::reg(from).tied(Tie::Strong)]);
+        self.push(
+            0,
+            InstTraits::COPY,
+            RegSet::EMPTY,
+            &[MachineOperand::def(to), MachineOperand::reg(from).tied(Tie::Strong)],
+        );
     }
 
     /// Follows the definition of the parameters.
@@ -66,7 +71,7 @@ impl Selection<'_> {
         let is_hidden =
             crate::convention::struct_return(&self.f.signature.params) == Some(0) && self.f.params().len() > 1;
         let thread = self.def(self.f.params()[usize::from(is_hidden)]);
-        self.push(0, Traits::COPY, RegSet::EMPTY, &[Operand::reg(thread).fixed(register)]);
+        self.push(0, InstTraits::COPY, RegSet::EMPTY, &[MachineOperand::reg(thread).fixed(register)]);
     }
 
     /// `implicit-null-checks` has left the flag only on a test for null that an access follows.
@@ -94,7 +99,7 @@ impl Selection<'_> {
         self.body.managed.exits += u32::from(is_exit);
         // The group will be reversed, and then all the code.
         let group = &self.body.insts[self.group_start..];
-        let from_end = group.iter().rev().position(|inst| inst.traits.contains(Traits::CALL)).expect("a call");
+        let from_end = group.iter().rev().position(|inst| inst.traits.contains(InstTraits::CALL)).expect("a call");
         let inst = (self.group_start + from_end) as u32;
         let conv = site.conv;
         let bundles = site.state.clone();
@@ -111,8 +116,10 @@ impl Selection<'_> {
 
     fn hold(&mut self, value: Value) -> Held {
         match self.f.op(value) {
-            Op::Undef | Op::Poison => Held::Known(Place::Dead),
-            Op::Const => Held::Known(Place::Constant(self.f.const_bits(value).expect("a state holds only words"))),
+            Op::Undef | Op::Poison => Held::Known(StackMapLocation::Dead),
+            Op::Const => {
+                Held::Known(StackMapLocation::Constant(self.f.const_bits(value).expect("a state holds only words")))
+            }
             // These are rematerialized wherever they are needed, so they have no place until they are copied.
             op if op.is_constant() || self.may_be_rematerialized(value) => {
                 let to = self.temp(self.f.ty(value));
@@ -160,7 +167,7 @@ impl Selection<'_> {
             for (_, held) in &mut safepoint.state {
                 if let Held::In(vreg) = *held {
                     *held = match vregs[named(vreg)].remat {
-                        Some(Remat::Bits(bits)) => Held::Known(Place::Constant(bits)),
+                        Some(Remat::Bits(bits)) => Held::Known(StackMapLocation::Constant(bits)),
                         _ => Held::In(named(vreg)),
                     };
                 }

@@ -4,8 +4,8 @@
 //! instruction or asks for its register, and a pure node whose register nobody has asked for is simply skipped. So a
 //! pattern may reach any number of nodes, in any block, without counting their uses.
 //!
-//! A constant has no place in the graph. Each user gets its own, with a [`Remat`](crate::Remat); those of a small loop are made once
-//! before it, and the allocator sinks them back if registers run short.
+//! A constant has no place in the graph. Each user gets its own, with a [`Remat`](crate::Remat); those of a small loop
+//! are made once before it, and the allocator sinks them back if registers run short.
 
 mod address;
 pub(crate) mod calls;
@@ -24,12 +24,12 @@ use graver_ir::analysis::{Analyses, refill};
 use graver_ir::{Block, Diagnostic, EntityRef, FnAttrs, Function, Loc, Module, Op, PackedOption, Type, Value};
 use rustc_hash::FxHashMap;
 
-pub use self::address::{Address, AddressBase};
-use self::plan::{Plan, is_returned};
+pub use self::address::{AddressBase, AddressMode};
+use self::plan::{BlockPlan, is_returned};
 use self::steps::Steps;
 pub use self::upper_bits::UpperBits;
 use self::variables::Variables;
-use crate::{Body, Class, Inst, Operand, RegSet, Span, Traits, VReg, VRegData};
+use crate::{Class, InstTraits, MachineBody, MachineInst, MachineOperand, RegSet, Span, VReg, VRegData};
 
 /// A target's patterns. Each method adds the instructions for its part, in the order in which they run.
 pub trait Selector {
@@ -52,8 +52,8 @@ pub trait Selector {
 }
 
 #[derive(Default)]
-pub(crate) struct Buffers {
-    plan: Plan,
+pub(crate) struct SelectionBuffers {
+    plan: BlockPlan,
     variables: Variables,
     bases: managed::Bases,
     vregs: Vec<PackedOption<VReg>>,
@@ -76,10 +76,10 @@ pub(crate) struct Buffers {
 pub struct Selection<'a> {
     pub module: &'a Module,
     pub f: &'a Function,
-    pub body: &'a mut Body,
+    pub body: &'a mut MachineBody,
     pub optimize: bool,
     analyses: &'a Analyses,
-    buffers: &'a mut Buffers,
+    buffers: &'a mut SelectionBuffers,
     block: Block,
     /// The node in hand: its instructions run where it stands.
     node: Value,
@@ -121,8 +121,8 @@ impl<'a> Selection<'a> {
         f: &'a mut Function,
         analyses: &'a Analyses,
         optimize: bool,
-        buffers: &'a mut Buffers,
-        body: &'a mut Body,
+        buffers: &'a mut SelectionBuffers,
+        body: &'a mut MachineBody,
     ) -> Selection<'a> {
         body.clear();
         buffers.steps.find(f, if optimize { analyses.order(f).blocks() } else { &[] });
@@ -200,7 +200,7 @@ impl<'a> Selection<'a> {
             match f.op(node) {
                 Op::Phi => break,
                 Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,
-                Op::Jump => self.push(0, Traits::JUMP, RegSet::EMPTY, &[]),
+                Op::Jump => self.push(0, InstTraits::JUMP, RegSet::EMPTY, &[]),
                 _ if self.must_select(node) => {
                     self.absorb(node);
                     if f.is_managed() {
@@ -238,7 +238,7 @@ impl<'a> Selection<'a> {
         let start = self.body.operands.len();
         for phi in f.phis(block).filter(|&phi| f.has_uses(phi)) {
             let vreg = self.def(phi);
-            self.body.operands.push(Operand::def(vreg).or_memory());
+            self.body.operands.push(MachineOperand::def(vreg).or_memory());
         }
         self.body.blocks[number].params = Span::new(start, self.body.operands.len());
         Ok(())
@@ -259,7 +259,7 @@ impl<'a> Selection<'a> {
             let start = self.body.operands.len();
             for phi in f.phis(succ.block).filter(|&phi| f.has_uses(phi)) {
                 let vreg = self.floating(f.operand(phi, succ.pred_index as usize));
-                self.body.operands.push(Operand::any(vreg));
+                self.body.operands.push(MachineOperand::any(vreg));
             }
             self.body.edges[edge].args = Span::new(start, self.body.operands.len());
         }
@@ -272,8 +272,8 @@ impl<'a> Selection<'a> {
         group.reverse();
         // A constant that is made just before a reader of the flags must keep them.
         for index in 1..group.len() {
-            if group[index].traits.contains(Traits::MATERIALIZE) {
-                let flags = group[index - 1].traits & Traits::READS_FLAGS;
+            if group[index].traits.contains(InstTraits::MATERIALIZE) {
+                let flags = group[index - 1].traits & InstTraits::READS_FLAGS;
                 group[index].traits |= flags;
             }
         }
@@ -281,7 +281,7 @@ impl<'a> Selection<'a> {
     }
 
     fn apply_renames(&mut self) {
-        let Buffers { renames, new_names, .. } = self.buffers;
+        let SelectionBuffers { renames, new_names, .. } = self.buffers;
         if renames.is_empty() {
             return;
         }
@@ -313,23 +313,23 @@ impl<'a> Selection<'a> {
 
     /// Adds an instruction. Results come first among the operands.
     #[inline]
-    pub fn push(&mut self, payload: u32, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
+    pub fn push(&mut self, payload: u32, traits: InstTraits, clobbers: RegSet, operands: &[MachineOperand]) {
         let start = self.body.operands.len();
         self.body.operands.extend_from_slice(operands);
         let operands = Span::new(start, self.body.operands.len());
-        self.body.insts.push(Inst { payload, traits, loc: self.loc, clobbers, operands });
+        self.body.insts.push(MachineInst { payload, traits, loc: self.loc, clobbers, operands });
     }
 
     /// The traits of the instruction that makes this call.
     #[inline]
-    pub fn call_traits(&self, call: Value) -> Traits {
+    pub fn call_traits(&self, call: Value) -> InstTraits {
         let returns_twice = self.f.call_site(call).attrs.contains(FnAttrs::RETURNS_TWICE);
-        if returns_twice { Traits::CALL | Traits::RETURNS_TWICE } else { Traits::CALL }
+        if returns_twice { InstTraits::CALL | InstTraits::RETURNS_TWICE } else { InstTraits::CALL }
     }
 
     /// Adds operands to the latest instruction.
     #[inline]
-    pub fn extend_last(&mut self, operands: &[Operand]) {
+    pub fn extend_last(&mut self, operands: &[MachineOperand]) {
         self.body.operands.extend_from_slice(operands);
         self.body.insts.last_mut().expect("an instruction").operands.end += operands.len() as u32;
     }
@@ -406,10 +406,10 @@ impl<'a> Selection<'a> {
 
     /// The value, for an operand that may be a register or memory.
     #[inline]
-    pub fn any(&mut self, value: Value) -> Operand {
+    pub fn any(&mut self, value: Value) -> MachineOperand {
         match self.remat(value) {
             Some(remat) => self.any_made(remat, self.f.ty(value)),
-            None => Operand::any(self.def(value)),
+            None => MachineOperand::any(self.def(value)),
         }
     }
 

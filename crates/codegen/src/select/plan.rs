@@ -6,7 +6,7 @@
 use graver_ir::analysis::{Analyses, refill};
 use graver_ir::{Block, Edge, EntityRef, FnAttrs, Function, Op, Value};
 
-use crate::{BlockData, Body, EdgeData, Region, Span};
+use crate::{AllocationRegion, MachineBlock, MachineBody, MachineEdge, Span};
 
 const NONE: u32 = u32::MAX;
 /// Loops that are nested deeper than this share their parent's region.
@@ -17,7 +17,7 @@ const MAX_PROLOGUES: usize = 4;
 const MIN_EARLY_EXITS: f32 = 0.1;
 
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct BlockPlan {
     pub order: Vec<Block>,
     /// Each block's place in `order`.
     pub numbers: Vec<u32>,
@@ -36,12 +36,24 @@ struct Insertion {
     region: u32,
 }
 
-impl Plan {
-    pub fn build(&mut self, f: &Function, analyses: &Analyses, optimize: bool, may_shrink_wrap: bool, body: &mut Body) {
+impl BlockPlan {
+    pub fn build(
+        &mut self,
+        f: &Function,
+        analyses: &Analyses,
+        optimize: bool,
+        may_shrink_wrap: bool,
+        body: &mut MachineBody,
+    ) {
         let blocks = analyses.order(f).blocks();
         refill(&mut self.numbers, f.block_count(), NONE);
-        body.blocks.resize(blocks.len(), BlockData { frequency: 1.0, ..BlockData::default() });
-        body.regions.push(Region { blocks: Span::new(0, blocks.len()), parent: 0, is_loop: false, entries: 1.0 });
+        body.blocks.resize(blocks.len(), MachineBlock { frequency: 1.0, ..MachineBlock::default() });
+        body.regions.push(AllocationRegion {
+            blocks: Span::new(0, blocks.len()),
+            parent: 0,
+            is_loop: false,
+            entries: 1.0,
+        });
         self.order.clear();
         if optimize {
             if may_shrink_wrap {
@@ -58,7 +70,7 @@ impl Plan {
         body.link_preds();
     }
 
-    fn place_frameless(&mut self, f: &Function, analyses: &Analyses, body: &mut Body) {
+    fn place_frameless(&mut self, f: &Function, analyses: &Analyses, body: &mut MachineBody) {
         let mut early_exits = 0.0;
         for &block in analyses.order(f).blocks() {
             let follows_frameless = f.preds(block).iter().all(|pred| self.numbers[pred.block.index()] != NONE);
@@ -82,10 +94,15 @@ impl Plan {
         }
         body.frameless_blocks = self.order.len() as u32;
         let blocks = Span::new(self.order.len(), body.blocks.len());
-        body.regions.push(Region { blocks, parent: 0, is_loop: false, entries: (1.0 - early_exits).max(0.001) });
+        body.regions.push(AllocationRegion {
+            blocks,
+            parent: 0,
+            is_loop: false,
+            entries: (1.0 - early_exits).max(0.001),
+        });
     }
 
-    fn place_by_loops(&mut self, f: &Function, analyses: &Analyses, body: &mut Body) {
+    fn place_by_loops(&mut self, f: &Function, analyses: &Analyses, body: &mut MachineBody) {
         let order = analyses.order(f);
         let loops = analyses.loops(f);
         let frequencies = analyses.frequencies(f);
@@ -102,7 +119,7 @@ impl Plan {
                     let entering = entering.filter(|pred| !loops.contains(id, pred.block));
                     let entries = entering.map(|&pred| frequencies.of_edge(pred)).sum();
                     let blocks = Span { start, end: around.next };
-                    body.regions.push(Region { blocks, parent: region, is_loop: true, entries });
+                    body.regions.push(AllocationRegion { blocks, parent: region, is_loop: true, entries });
                     region = body.regions.len() as u32 - 1;
                 }
                 self.loops[id.index()] = Insertion { next: start, region };
@@ -120,7 +137,7 @@ impl Plan {
         }
     }
 
-    fn add_edges(&mut self, f: &Function, analyses: &Analyses, optimize: bool, body: &mut Body) {
+    fn add_edges(&mut self, f: &Function, analyses: &Analyses, optimize: bool, body: &mut MachineBody) {
         self.succ_indices.clear();
         refill(&mut self.last_edges, self.order.len(), NONE);
         for (from, &block) in (0..).zip(&self.order) {
@@ -134,7 +151,7 @@ impl Plan {
                     Some(edge) => edge.frequency += frequency,
                     None => {
                         *last = body.edges.len() as u32;
-                        body.edges.push(EdgeData { from, to, args: Span::default(), frequency });
+                        body.edges.push(MachineEdge { from, to, args: Span::default(), frequency });
                         self.succ_indices.push(index as u32);
                     }
                 }
@@ -146,7 +163,7 @@ impl Plan {
     }
 
     /// The machine edge for each successor of a block whose parallel edges were merged.
-    pub fn edges_of(&mut self, f: &Function, body: &Body, block: Block) -> Vec<u32> {
+    pub fn edges_of(&mut self, f: &Function, body: &MachineBody, block: Block) -> Vec<u32> {
         for edge in body.block(self.numbers[block.index()]).succs.range() {
             self.last_edges[body.edges[edge].to as usize] = edge as u32;
         }

@@ -7,7 +7,7 @@
 use graver_ir::{Align, FnAttrs, Function, Op, StackContents, Value};
 
 use super::Selection;
-use crate::{Purpose, Slot, SlotData};
+use crate::{FrameSlot, FrameSlotData, Purpose};
 
 /// An address that is offset more often than this counts as taken.
 const MAX_OFFSETS: u32 = 4;
@@ -54,9 +54,9 @@ fn stays_within(f: &Function, address: Value, room: u64, offsets_left: u32) -> b
 impl Selection<'_> {
     /// The slot to check, if the function has a protector. A function that never checks has no canary.
     #[inline]
-    pub fn canary_to_check(&mut self) -> Option<Slot> {
+    pub fn canary_to_check(&mut self) -> Option<FrameSlot> {
         if self.has_protector && self.body.canary.is_none() {
-            let data = SlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
+            let data = FrameSlotData { size: 8, align: Align::new(8), purpose: Purpose::Canary };
             self.body.canary = Some(self.body.slots.push(data));
         }
         self.body.canary

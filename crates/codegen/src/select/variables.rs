@@ -8,9 +8,9 @@ use graver_ir::analysis::refill;
 use graver_ir::debug::VariableHome;
 use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
 
-use super::plan::Plan;
+use super::plan::BlockPlan;
 use super::{Selection, protector};
-use crate::{Body, Passing, Purpose, Remat, Slot, SlotData};
+use crate::{ArgumentLocation, FrameSlot, FrameSlotData, MachineBody, Purpose, Remat};
 
 /// Only this many variables, the largest, may share.
 const MAX_SHARERS: usize = u128::BITS as usize;
@@ -19,7 +19,7 @@ const MAX_SWEEPS: usize = 12;
 #[derive(Default)]
 pub(super) struct Variables {
     /// By value; meaningful for an `Alloca` only.
-    slots: Vec<Slot>,
+    slots: Vec<FrameSlot>,
     sharers: Vec<Value>,
     /// In program order.
     markers: Vec<LifetimeMarker>,
@@ -42,7 +42,7 @@ fn needs_slot(f: &Function, alloca: Value) -> bool {
 
 impl Selection<'_> {
     /// Tells a debugger where variables are, unless a pass may have kept their values out of memory.
-    pub(super) fn note_homes(&mut self, parameters: &[Passing]) {
+    pub(super) fn note_homes(&mut self, parameters: &[ArgumentLocation]) {
         let Selection { module, f, body, optimize, buffers, .. } = self;
         if module.debug.is_none() || *optimize && !f.attrs.contains(FnAttrs::OPT_NONE) {
             return;
@@ -59,7 +59,7 @@ impl Selection<'_> {
             .zip(&f.signature.params)
             .filter(|(_, param)| param.attrs.flags.contains(ParamFlags::BY_VALUE));
         for (number, (&place, _)) in (0..).zip(copies) {
-            if let Passing::Stack(offset) = place {
+            if let ArgumentLocation::Stack(offset) = place {
                 body.homes.push((VariableHome::Argument(number), Remat::ArgumentAddress(offset)));
             }
         }
@@ -68,13 +68,20 @@ impl Selection<'_> {
 
 impl Variables {
     #[inline]
-    pub fn slot(&self, alloca: Value) -> Slot {
+    pub fn slot(&self, alloca: Value) -> FrameSlot {
         self.slots[alloca.index()]
     }
 
-    pub fn assign(&mut self, f: &Function, plan: &Plan, may_share: bool, has_protector: bool, body: &mut Body) {
+    pub fn assign(
+        &mut self,
+        f: &Function,
+        plan: &BlockPlan,
+        may_share: bool,
+        has_protector: bool,
+        body: &mut MachineBody,
+    ) {
         let purpose_of = |alloca| if has_protector { protector::purpose(f, alloca) } else { Purpose::Variable };
-        self.slots.resize(f.value_count(), Slot::new(0));
+        self.slots.resize(f.value_count(), FrameSlot::new(0));
         self.sharers.clear();
         for alloca in f.nodes(Function::ENTRY).filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node)) {
             if may_share && f.users(alloca).any(|user| f.op(user) == Op::LifetimeStart) {
@@ -86,11 +93,11 @@ impl Variables {
         self.sharers.sort_by_key(|&alloca| std::cmp::Reverse(f.stack_shape(alloca).size));
         let count = self.sharers.len().min(MAX_SHARERS);
         let is_solved = count > 1 && self.find_interference(f, plan, body, count);
-        let mut groups: Vec<(Slot, u128)> = Vec::new();
+        let mut groups: Vec<(FrameSlot, u128)> = Vec::new();
         for index in 0..self.sharers.len() {
             let alloca = self.sharers[index];
             let purpose = purpose_of(alloca);
-            let can_join = |slot: Slot, members: u128| {
+            let can_join = |slot: FrameSlot, members: u128| {
                 members & self.interference[index] == 0 && body.slots[slot].purpose == purpose
             };
             if !is_solved || index >= count {
@@ -108,14 +115,14 @@ impl Variables {
         }
     }
 
-    fn add_slot(&mut self, f: &Function, alloca: Value, purpose: Purpose, body: &mut Body) {
+    fn add_slot(&mut self, f: &Function, alloca: Value, purpose: Purpose, body: &mut MachineBody) {
         let shape = f.stack_shape(alloca);
-        let data = SlotData { size: shape.size.max(1), align: shape.align, purpose };
+        let data = FrameSlotData { size: shape.size.max(1), align: shape.align, purpose };
         self.slots[alloca.index()] = body.slots.push(data);
     }
 
     /// Returns whether the data flow reached its fixed point.
-    fn find_interference(&mut self, f: &Function, plan: &Plan, body: &Body, count: usize) -> bool {
+    fn find_interference(&mut self, f: &Function, plan: &BlockPlan, body: &MachineBody, count: usize) -> bool {
         self.markers.clear();
         for (number, &block) in (0..).zip(&plan.order) {
             for node in f.nodes(block).filter(|&node| matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd)) {
@@ -149,7 +156,7 @@ impl Variables {
     }
 
     /// Returns whether another is needed.
-    fn sweep(&mut self, body: &Body) -> bool {
+    fn sweep(&mut self, body: &MachineBody) -> bool {
         let mut markers = self.markers.iter().peekable();
         let mut has_changed = false;
         for (number, block) in (0..).zip(&body.blocks) {

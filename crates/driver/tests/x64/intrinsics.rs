@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use graver_codegen::{Options, Target};
+use graver_codegen::{CodegenOptions, TargetMachine};
 use graver_driver::{Input, Session};
 use graver_ir::{Function, Loc, Op};
 use graver_legalize::Legalizer;
@@ -150,7 +150,7 @@ fn check(cpu: &str, extras: &[&'static str], headers: &[&str], stride: usize) ->
     let settings = graver_driver::Settings { level: Level::O2, ..Default::default() };
     let mut unit = Session::new(settings).optimize(Input::Source(&source)).unwrap();
 
-    let target = X64::new(&unit.module, Platform::linux(Arch::X86_64), &Options::default()).unwrap();
+    let target = X64::new(&unit.module, Platform::linux(Arch::X86_64), &CodegenOptions::default()).unwrap();
     let mut refused = Vec::new();
     for (symbol, f) in
         unit.bodies.iter_mut().filter_map(|(symbol, body)| Some((&unit.module.symbols[symbol], body.as_mut()?)))

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::{Arc, MutexGuard};
 
-use graver_codegen::{Place, StackMap};
+use graver_codegen::{StackMap, StackMapLocation};
 use graver_ir::{CallConv, Type};
 
 use super::calls::Activation;
@@ -221,13 +221,13 @@ impl<'s> UnwindCursor<'s> {
         if index == STACK_POINTER { self.stack_pointer } else { read(self.registers[index]) as usize }
     }
 
-    fn address(&self, place: Place) -> *mut u64 {
+    fn address(&self, place: StackMapLocation) -> *mut u64 {
         match place {
-            Place::Register(register) => self.registers[machine::index_of(register)],
-            Place::Memory { register, offset } => {
+            StackMapLocation::Register(register) => self.registers[machine::index_of(register)],
+            StackMapLocation::Memory { register, offset } => {
                 self.register(machine::index_of(register)).wrapping_add_signed(offset as isize) as *mut u64
             }
-            Place::Constant(_) | Place::Dead => unreachable!("such a value is nowhere"),
+            StackMapLocation::Constant(_) | StackMapLocation::Dead => unreachable!("such a value is nowhere"),
         }
     }
 
@@ -295,10 +295,10 @@ impl<'s> Frame<'s> {
     /// The values that the call's state has now. A collection makes the references among them stale.
     pub fn state(&self) -> Option<State> {
         let _held = self.at.hold()?;
-        let value = |&(ty, place): &(Type, Place)| match place {
-            Place::Dead => (ty, None),
-            Place::Constant(bits) => (ty, Some(bits)),
-            Place::Register(_) | Place::Memory { .. } => (ty, Some(read(self.at.address(place)))),
+        let value = |&(ty, place): &(Type, StackMapLocation)| match place {
+            StackMapLocation::Dead => (ty, None),
+            StackMapLocation::Constant(bits) => (ty, Some(bits)),
+            StackMapLocation::Register(_) | StackMapLocation::Memory { .. } => (ty, Some(read(self.at.address(place)))),
         };
         Some(State::new(self.map().bundles.as_deref()?, self.map().state.iter().map(value)))
     }

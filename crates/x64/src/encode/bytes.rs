@@ -4,8 +4,8 @@ use graver_codegen::{Assembler, BranchFormat, Reg, RelocTarget};
 use graver_platform::RelocKind;
 
 use crate::backend::X64Backend;
-use crate::inst::Segment;
-use crate::opcodes::{Bits, Immediate, Map, Opcode, Prefix};
+use crate::inst::SegmentRegister;
+use crate::opcodes::{Immediate, Map, Opcode, OpcodeFlags, Prefix};
 use crate::registers::{RBP, RSP, number};
 
 // The `mod` field of a ModRM byte.
@@ -25,26 +25,26 @@ const THREE_BYTE_VEX: u8 = 0xc4;
 
 /// An `rm` operand, once registers and the frame are known.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Place {
+pub enum ResolvedRm {
     Reg(Reg),
-    Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32, segment: Option<Segment> },
+    Memory { base: Option<Reg>, index: Option<(Reg, u8)>, offset: i32, segment: Option<SegmentRegister> },
     Relative { kind: RelocKind, target: RelocTarget, offset: i32 },
 }
 
-impl Place {
+impl ResolvedRm {
     #[inline]
-    pub fn at(base: Reg, offset: i32) -> Place {
-        Place::Memory { base: Some(base), index: None, offset, segment: None }
+    pub fn at(base: Reg, offset: i32) -> ResolvedRm {
+        ResolvedRm::Memory { base: Some(base), index: None, offset, segment: None }
     }
 
-    pub fn in_segment(segment: Segment, offset: i32) -> Place {
-        Place::Memory { base: None, index: None, offset, segment: Some(segment) }
+    pub fn in_segment(segment: SegmentRegister, offset: i32) -> ResolvedRm {
+        ResolvedRm::Memory { base: None, index: None, offset, segment: Some(segment) }
     }
 
     /// It comes before any REX, VEX or EVEX prefix.
     #[inline]
     pub fn write_segment_prefix(self, out: &mut Vec<u8>) {
-        if let Place::Memory { segment: Some(segment), .. } = self {
+        if let ResolvedRm::Memory { segment: Some(segment), .. } = self {
             out.push(segment as u8);
         }
     }
@@ -52,9 +52,9 @@ impl Place {
     #[inline]
     pub fn mentions(self, reg: Reg) -> bool {
         match self {
-            Place::Reg(own) => own == reg,
-            Place::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|(index, _)| index == reg),
-            Place::Relative { .. } => false,
+            ResolvedRm::Reg(own) => own == reg,
+            ResolvedRm::Memory { base, index, .. } => base == Some(reg) || index.is_some_and(|(index, _)| index == reg),
+            ResolvedRm::Relative { .. } => false,
         }
     }
 
@@ -63,39 +63,41 @@ impl Place {
     pub fn extension_bits(self) -> u8 {
         let high = |reg: Reg| number(reg) >> 3 & 1;
         match self {
-            Place::Reg(reg) => high(reg),
-            Place::Memory { base, index, .. } => base.map_or(0, high) | index.map_or(0, |(index, _)| high(index)) << 1,
-            Place::Relative { .. } => 0,
+            ResolvedRm::Reg(reg) => high(reg),
+            ResolvedRm::Memory { base, index, .. } => {
+                base.map_or(0, high) | index.map_or(0, |(index, _)| high(index)) << 1
+            }
+            ResolvedRm::Relative { .. } => 0,
         }
     }
 }
 
 /// What fills the `reg` field.
 #[derive(Clone, Copy)]
-pub enum Field {
+pub enum RegField {
     Digit,
     Reg(Reg),
 }
 
 #[inline]
-fn field_number(opcode: Opcode, field: Field) -> u8 {
-    if let Field::Reg(reg) = field { number(reg) } else { opcode.digit }
+fn field_number(opcode: Opcode, field: RegField) -> u8 {
+    if let RegField::Reg(reg) = field { number(reg) } else { opcode.digit }
 }
 
 /// The R, X and B bits of a prefix, as REX has them.
 #[inline]
-fn extension_bits(reg: u8, rm: Place) -> u8 {
+fn extension_bits(reg: u8, rm: ResolvedRm) -> u8 {
     ((reg >> 3) * REX_R) | rm.extension_bits()
 }
 
-pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, immediate: Immediate) {
+pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: RegField, rm: ResolvedRm, immediate: Immediate) {
     let reg = field_number(opcode, field);
     let out = &mut asm.bytes;
-    if opcode.has(Bits::LOCK) {
+    if opcode.has(OpcodeFlags::LOCK) {
         out.push(LOCK);
     }
     rm.write_segment_prefix(out);
-    if opcode.has(Bits::WORD) {
+    if opcode.has(OpcodeFlags::WORD) {
         out.push(OPERAND_SIZE);
     }
     match opcode.prefix {
@@ -104,10 +106,10 @@ pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, imme
         Prefix::XF3 => out.push(0xf3),
         Prefix::XF2 => out.push(0xf2),
     }
-    let rex = (u8::from(opcode.has(Bits::W)) * REX_W) | extension_bits(reg, rm);
+    let rex = (u8::from(opcode.has(OpcodeFlags::W)) * REX_W) | extension_bits(reg, rm);
     // Without REX, bytes 4 to 7 are `ah` to `bh`.
-    let names_new_byte = opcode.has(Bits::BYTE_REG) && matches!(field, Field::Reg(Reg(4..)))
-        || opcode.has(Bits::BYTE_RM) && matches!(rm, Place::Reg(Reg(4..)));
+    let names_new_byte = opcode.has(OpcodeFlags::BYTE_REG) && matches!(field, RegField::Reg(Reg(4..)))
+        || opcode.has(OpcodeFlags::BYTE_RM) && matches!(rm, ResolvedRm::Reg(Reg(4..)));
     if rex != 0 || names_new_byte {
         out.push(REX | rex);
     }
@@ -121,18 +123,25 @@ pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: Field, rm: Place, imme
     operands(asm, reg, rm, 0, immediate);
 }
 
-pub fn vex(asm: &mut Assembler, opcode: Opcode, field: Field, second: Option<Reg>, rm: Place, immediate: Immediate) {
+pub fn vex(
+    asm: &mut Assembler,
+    opcode: Opcode,
+    field: RegField,
+    second: Option<Reg>,
+    rm: ResolvedRm,
+    immediate: Immediate,
+) {
     let reg = field_number(opcode, field);
     // VEX holds R, X, B and `vvvv` inverted.
     let rxb = !extension_bits(reg, rm) << 5;
     let vvvv = !second.map_or(0, number) & 15;
-    let vvvv_l_pp = vvvv << 3 | u8::from(opcode.has(Bits::LONG)) << 2 | opcode.prefix as u8;
+    let vvvv_l_pp = vvvv << 3 | u8::from(opcode.has(OpcodeFlags::LONG)) << 2 | opcode.prefix as u8;
     rm.write_segment_prefix(&mut asm.bytes);
-    if opcode.map == Map::X0F && !opcode.has(Bits::W) && rm.extension_bits() == 0 {
+    if opcode.map == Map::X0F && !opcode.has(OpcodeFlags::W) && rm.extension_bits() == 0 {
         let r = rxb & 0x80;
         asm.bytes.extend_from_slice(&[TWO_BYTE_VEX, r | vvvv_l_pp, opcode.byte]);
     } else {
-        let w = u8::from(opcode.has(Bits::W)) << 7;
+        let w = u8::from(opcode.has(OpcodeFlags::W)) << 7;
         asm.bytes.extend_from_slice(&[THREE_BYTE_VEX, rxb | opcode.map as u8, w | vvvv_l_pp, opcode.byte]);
     }
     operands(asm, reg, rm, 0, immediate);
@@ -140,7 +149,7 @@ pub fn vex(asm: &mut Assembler, opcode: Opcode, field: Field, second: Option<Reg
 
 /// All that follows the opcode. A one-byte displacement is scaled by `1 << scale_log2`, which only EVEX makes use of.
 #[inline]
-pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immediate: Immediate) {
+pub fn operands(asm: &mut Assembler, reg: u8, rm: ResolvedRm, scale_log2: u32, immediate: Immediate) {
     const HAS_SIB: u8 = 4;
     const NO_BASE: u8 = 5;
     let reg = (reg & 7) << 3;
@@ -149,8 +158,8 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
         shift << 6 | (number(index) & 7) << 3 | base
     };
     match rm {
-        Place::Reg(rm) => asm.bytes.push(MOD_REGISTER | reg | number(rm) & 7),
-        Place::Memory { base: Some(base), index, offset, .. } => {
+        ResolvedRm::Reg(rm) => asm.bytes.push(MOD_REGISTER | reg | number(rm) & 7),
+        ResolvedRm::Memory { base: Some(base), index, offset, .. } => {
             let low = base.0 & 7;
             let is_multiple_of_scale = offset.trailing_zeros() >= scale_log2;
             let short = if is_multiple_of_scale { i8::try_from(offset >> scale_log2).ok() } else { None };
@@ -172,11 +181,11 @@ pub fn operands(asm: &mut Assembler, reg: u8, rm: Place, scale_log2: u32, immedi
                 None => asm.bytes.extend_from_slice(&offset.to_le_bytes()),
             }
         }
-        Place::Memory { base: None, index, offset, .. } => {
+        ResolvedRm::Memory { base: None, index, offset, .. } => {
             asm.bytes.extend_from_slice(&[reg | HAS_SIB, sib(index, NO_BASE)]);
             asm.bytes.extend_from_slice(&offset.to_le_bytes());
         }
-        Place::Relative { kind, target, offset } => {
+        ResolvedRm::Relative { kind, target, offset } => {
             let following = match immediate {
                 Immediate::None => 0,
                 Immediate::Byte(_) => 1,

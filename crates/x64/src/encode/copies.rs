@@ -1,21 +1,21 @@
 //! Copies, spills and reloads, and values made from their rematerializations.
 
-use graver_codegen::{Class, Emission, Location, Move, Reg, RelocTarget, Remat};
+use graver_codegen::{Class, Emission, Move, Reg, RelocTarget, Remat, ValueLocation};
 use graver_ir::{SymbolId, TlsModel};
 use graver_platform::{GotUse, RelocKind, TlsPart, TlsScheme};
 
-use super::bytes::{Field, Place, legacy, relative, with_register};
+use super::bytes::{RegField, ResolvedRm, legacy, relative, with_register};
 use super::exits::{call_directly, runtime};
 use super::reg;
 use crate::backend::X64Backend;
-use crate::inst::{Base, Segment};
+use crate::inst::{MemBase, SegmentRegister};
 use crate::opcodes::{Alu, CALL, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
 use crate::registers::RAX;
 
 impl X64Backend<'_> {
     pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
         let Move { from, to, class, width } = copy;
-        if let Location::Remat(vreg) = from
+        if let ValueLocation::Remat(vreg) = from
             && let Some(remat) = e.body.vregs[vreg].remat.filter(|remat| !remat.is_memory())
         {
             return match class {
@@ -35,7 +35,7 @@ impl X64Backend<'_> {
         let [load, store] =
             if class == Class::General { [LOAD.sized(64), STORE.sized(64)] } else { [vector, vector.plus(1)] };
         match to {
-            Location::Reg(to) => self.put(e, load, to, self.place(e, from)),
+            ValueLocation::Reg(to) => self.put(e, load, to, self.place(e, from)),
             _ => self.put(e, store, reg(from), self.place(e, to)),
         }
     }
@@ -45,28 +45,30 @@ impl X64Backend<'_> {
             Remat::Undefined => return,
             Remat::Bits(0) => XORPS,
             Remat::Repeated(offset, length) => {
-                let pattern = self.frame_place(e, Base::Literals, offset as i32);
+                let pattern = self.frame_place(e, MemBase::Literals, offset as i32);
                 return self.broadcast(e, dst, width.into(), pattern, length);
             }
             Remat::Bits(u64::MAX) if width > 16 => return self.fill_vector(e, dst, width.into()),
             Remat::Bits(u64::MAX) => PCMPEQD,
             _ => unreachable!("no instruction makes a vector from {remat:?}"),
         };
-        self.put_all(e, opcode, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
+        self.put_all(e, opcode, RegField::Reg(dst), Some(dst), ResolvedRm::Reg(dst), Immediate::None);
     }
 
     fn make_integer(&self, e: &mut Emission, dst: Reg, remat: Remat, keeps_flags: bool) {
         let (base, offset) = match remat {
             Remat::Pinned(_) => unreachable!("it is always in its register"),
             Remat::Undefined => return,
-            Remat::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, Place::Reg(dst)),
+            Remat::Bits(0) if !keeps_flags => return self.put(e, Alu::Xor.to_reg(), dst, ResolvedRm::Reg(dst)),
             Remat::Bits(bits) => return load_constant(e, dst, bits),
-            Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => (Base::Symbol(symbol), offset),
+            Remat::Symbol(symbol, offset) if e.module.symbols[symbol].binds_locally() => {
+                (MemBase::Symbol(symbol), offset)
+            }
             Remat::Symbol(symbol, offset) => return self.load_from_table(e, dst, RelocTarget::Symbol(symbol), offset),
             Remat::Runtime(function) => return self.load_from_table(e, dst, RelocTarget::Runtime(function), 0),
-            Remat::SlotAddress(slot, offset) => (Base::Slot(slot), offset),
-            Remat::LiteralAddress(offset) => (Base::Literals, offset as i32),
-            Remat::ArgumentAddress(offset) => (Base::Incoming, offset as i32),
+            Remat::SlotAddress(slot, offset) => (MemBase::Slot(slot), offset),
+            Remat::LiteralAddress(offset) => (MemBase::Literals, offset as i32),
+            Remat::ArgumentAddress(offset) => (MemBase::Incoming, offset as i32),
             Remat::Repeated(..) => unreachable!("it is a vector"),
             Remat::Literal(_) | Remat::Argument(_) => unreachable!("memory is loaded, not made"),
         };
@@ -75,10 +77,10 @@ impl X64Backend<'_> {
 
     /// Loads an address from the global offset table.
     pub fn load_from_table(&self, e: &mut Emission, dst: Reg, target: RelocTarget, offset: i32) {
-        let entry = Place::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 };
+        let entry = ResolvedRm::Relative { kind: RelocKind::Got(GotUse::RelaxableWithRex), target, offset: 0 };
         self.put(e, LOAD.sized(64), dst, entry);
         if offset != 0 {
-            self.put(e, LEA.sized(64), dst, Place::at(dst, offset));
+            self.put(e, LEA.sized(64), dst, ResolvedRm::at(dst, offset));
         }
     }
 
@@ -87,14 +89,14 @@ impl X64Backend<'_> {
         const PADDED_LEA_RDI: &[u8] = &[0x66, 0x48, 0x8d, 0x3d];
         const ADD_LONG_IMMEDIATE: &[u8] = &[0x81, 0xc0];
         let target = RelocTarget::Symbol(symbol);
-        let relocated = |part| Place::Relative { kind: RelocKind::Tls(part), target, offset: 0 };
-        let thread_pointer = Place::in_segment(Segment::Fs, 0);
+        let relocated = |part| ResolvedRm::Relative { kind: RelocKind::Tls(part), target, offset: 0 };
+        let thread_pointer = ResolvedRm::in_segment(SegmentRegister::Fs, 0);
         let add = Alu::Add.to_reg().sized(64);
         match model {
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic if self.target.platform.tls == TlsScheme::Descriptors => {
                 self.put(e, LEA.sized(64), RAX, relocated(TlsPart::Descriptor));
                 e.asm.reloc(RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
-                legacy(e.asm, CALL, Field::Digit, Place::at(RAX, 0), Immediate::None);
+                legacy(e.asm, CALL, RegField::Digit, ResolvedRm::at(RAX, 0), Immediate::None);
                 self.put(e, add, RAX, thread_pointer);
             }
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
@@ -127,7 +129,7 @@ fn load_constant(e: &mut Emission, dst: Reg, bits: u64) {
         with_register(e.asm, false, MOV_IMMEDIATE, dst);
         e.asm.bytes.extend_from_slice(&unsigned.to_le_bytes());
     } else if let Ok(signed) = i32::try_from(bits as i64) {
-        legacy(e.asm, STORE_IMMEDIATE.sized(64), Field::Digit, Place::Reg(dst), Immediate::Long(signed));
+        legacy(e.asm, STORE_IMMEDIATE.sized(64), RegField::Digit, ResolvedRm::Reg(dst), Immediate::Long(signed));
     } else {
         with_register(e.asm, true, MOV_IMMEDIATE, dst);
         e.asm.bytes.extend_from_slice(&bits.to_le_bytes());

@@ -4,7 +4,7 @@ use graver_codegen::{Emission, RelocTarget};
 use graver_ir::RuntimeFn;
 use graver_platform::{GotUse, RelocKind};
 
-use super::bytes::{Field, Place, legacy, relative};
+use super::bytes::{RegField, ResolvedRm, legacy, relative};
 use crate::backend::X64Backend;
 use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
 use crate::registers::{R10, RSP};
@@ -20,8 +20,8 @@ pub fn runtime(name: &str) -> RelocTarget {
     RelocTarget::Runtime(RuntimeFn::named(name).expect("a runtime function"))
 }
 
-fn on_rm(e: &mut Emission, opcode: Opcode, rm: Place) {
-    legacy(e.asm, opcode, Field::Digit, rm, Immediate::None);
+fn on_rm(e: &mut Emission, opcode: Opcode, rm: ResolvedRm) {
+    legacy(e.asm, opcode, RegField::Digit, rm, Immediate::None);
 }
 
 pub fn call_directly(e: &mut Emission, target: RelocTarget) {
@@ -36,14 +36,14 @@ pub(super) fn jump_directly(e: &mut Emission, target: RelocTarget) {
 #[inline]
 fn direct(e: &mut Emission, near: u8, through_memory: Opcode, target: RelocTarget) {
     if e.calls_through_got(target) {
-        let entry = Place::Relative { kind: RelocKind::Got(GotUse::Relaxable), target, offset: 0 };
+        let entry = ResolvedRm::Relative { kind: RelocKind::Got(GotUse::Relaxable), target, offset: 0 };
         return on_rm(e, through_memory, entry);
     }
     e.asm.bytes.push(near);
     relative(e.asm, RelocKind::Callee32, target, 0);
 }
 
-pub(super) fn indirect(e: &mut Emission, opcode: Opcode, target: Place, is_untracked: bool) {
+pub(super) fn indirect(e: &mut Emission, opcode: Opcode, target: ResolvedRm, is_untracked: bool) {
     const NOTRACK: u8 = 0x3e;
     if is_untracked {
         e.asm.bytes.push(NOTRACK);
@@ -75,15 +75,15 @@ impl X64Backend<'_> {
         self.put(e, LEA.sized(64), R10, self.frame.incoming(true, 0));
         self.frame.describe_address(e, (R10, 0));
         for (reg, offset) in self.frame.pushes() {
-            self.put(e, LOAD.sized(64), reg, Place::at(R10, offset));
+            self.put(e, LOAD.sized(64), reg, ResolvedRm::at(R10, offset));
         }
         self.frame.describe_saves(e, false);
-        on_rm(e, PUSH, Place::at(R10, -8));
+        on_rm(e, PUSH, ResolvedRm::at(R10, -8));
         for offset in (0..=bytes).rev().step_by(8) {
-            on_rm(e, PUSH, Place::at(RSP, offset));
-            on_rm(e, POP, Place::at(R10, start - 8 + offset));
+            on_rm(e, PUSH, ResolvedRm::at(RSP, offset));
+            on_rm(e, POP, ResolvedRm::at(R10, start - 8 + offset));
         }
-        self.put(e, LEA.sized(64), RSP, Place::at(R10, start - 8));
+        self.put(e, LEA.sized(64), RSP, ResolvedRm::at(R10, start - 8));
         self.frame.describe_address(e, (RSP, 8));
     }
 

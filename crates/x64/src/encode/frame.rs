@@ -5,13 +5,13 @@
 //! With probes, the stack pointer always rests less than one interval below the lowest word that has been touched, so
 //! that not even the next push can step over a guard page.
 
-use graver_codegen::{Body, Class, Convention, Emission, Reg, RegSet, UnwindStep};
+use graver_codegen::{Class, Convention, Emission, MachineBody, Reg, RegSet, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, ParamFlags, Signature};
 
-use super::bytes::{ALWAYS, Field, Place, legacy, with_register};
+use super::bytes::{ALWAYS, RegField, ResolvedRm, legacy, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
-use crate::opcodes::{Alu, Cc, Immediate, LEA, LOAD, TEST};
+use crate::opcodes::{Alu, CondCode, Immediate, LEA, LOAD, TEST};
 use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, machine_register};
 
 const STACK_ALIGN: Align = Align::new(16);
@@ -117,14 +117,14 @@ impl FrameLayout {
     }
 
     #[inline]
-    pub fn slot(&self, offset: i32) -> Place {
+    pub fn slot(&self, offset: i32) -> ResolvedRm {
         let (base, offset) = self.slot_address(offset);
-        Place::at(base, offset)
+        ResolvedRm::at(base, offset)
     }
 
-    pub fn incoming(&self, is_framed: bool, offset: i32) -> Place {
+    pub fn incoming(&self, is_framed: bool, offset: i32) -> ResolvedRm {
         let (base, distance) = self.address(is_framed);
-        Place::at(base, distance + offset)
+        ResolvedRm::at(base, distance + offset)
     }
 
     #[inline]
@@ -159,18 +159,18 @@ impl FrameLayout {
 
 fn change(e: &mut Emission, alu: Alu, reg: Reg, value: i32) {
     let (opcode, immediate) = alu.with_immediate(64, value);
-    legacy(e.asm, opcode, Field::Digit, Place::Reg(reg), immediate);
+    legacy(e.asm, opcode, RegField::Digit, ResolvedRm::Reg(reg), immediate);
 }
 
 /// Touches the top of the stack, which holds nothing yet.
 fn probe(e: &mut Emission) {
     let (opcode, immediate) = Alu::Or.with_immediate(32, 0);
-    legacy(e.asm, opcode, Field::Digit, Place::at(RSP, 0), immediate);
+    legacy(e.asm, opcode, RegField::Digit, ResolvedRm::at(RSP, 0), immediate);
 }
 
 impl X64Backend<'_> {
     /// Decides which registers the frame keeps for itself, and returns them.
-    pub fn reserve_frame_registers(&mut self, body: &Body) -> RegSet {
+    pub fn reserve_frame_registers(&mut self, body: &MachineBody) -> RegSet {
         let align = body.slots.values().map(|slot| slot.align).fold(body.outgoing_align, Align::max);
         let is_realigned = align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         let bytes =
@@ -238,7 +238,7 @@ impl X64Backend<'_> {
             && let Some(interval) = self.frame.probe_interval
         {
             self.frame.describe_saves(e, true);
-            self.put(e, LEA.sized(64), limit, Place::at(RSP, -self.frame.size));
+            self.put(e, LEA.sized(64), limit, ResolvedRm::at(RSP, -self.frame.size));
             if is_realigned {
                 change(e, Alu::And, limit, mask);
             }
@@ -251,7 +251,7 @@ impl X64Backend<'_> {
             }
         }
         if self.frame.has_base {
-            self.put(e, LOAD.sized(64), RBX, Place::Reg(RSP));
+            self.put(e, LOAD.sized(64), RBX, ResolvedRm::Reg(RSP));
         }
     }
 
@@ -279,12 +279,12 @@ impl X64Backend<'_> {
         let done = e.asm.new_label();
         e.asm.bind(again);
         change(e, Alu::Sub, RSP, interval);
-        self.put(e, Alu::Cmp.to_reg().sized(64), limit, Place::Reg(RSP));
-        e.asm.branch(Cc::ABOVE.0.into(), done);
+        self.put(e, Alu::Cmp.to_reg().sized(64), limit, ResolvedRm::Reg(RSP));
+        e.asm.branch(CondCode::ABOVE.0.into(), done);
         probe(e);
         e.asm.branch(ALWAYS, again);
         e.asm.bind(done);
-        self.put(e, LOAD.sized(64), RSP, Place::Reg(limit));
+        self.put(e, LOAD.sized(64), RSP, ResolvedRm::Reg(limit));
     }
 
     pub(super) fn leave_frame(&mut self, e: &mut Emission) {
@@ -294,7 +294,7 @@ impl X64Backend<'_> {
         let frame = &self.frame;
         let has_moved = frame.is_dynamic || frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         if has_moved {
-            self.put(e, LEA.sized(64), RSP, Place::at(RBP, 16 - frame.pushed_bytes()));
+            self.put(e, LEA.sized(64), RSP, ResolvedRm::at(RBP, 16 - frame.pushed_bytes()));
         } else if frame.size > 0 {
             change(e, Alu::Add, RSP, frame.size);
         }
@@ -312,17 +312,17 @@ impl X64Backend<'_> {
     pub(super) fn grow_stack(&self, e: &mut Emission, align: Align, dst: Reg, bytes: Reg) {
         let outgoing_align = e.body.outgoing_align.max(STACK_ALIGN);
         let outgoing = e.body.outgoing_bytes.next_multiple_of(outgoing_align.bytes() as u32) as i32;
-        self.put(e, LEA.sized(64), dst, Place::at(RSP, e.body.outgoing_bytes as i32));
-        self.put(e, Alu::Sub.to_reg().sized(64), dst, Place::Reg(bytes));
+        self.put(e, LEA.sized(64), dst, ResolvedRm::at(RSP, e.body.outgoing_bytes as i32));
+        self.put(e, Alu::Sub.to_reg().sized(64), dst, ResolvedRm::Reg(bytes));
         change(e, Alu::And, dst, -(align.max(outgoing_align).bytes() as i32));
         if let Some(interval) = self.frame.probe_interval {
             // This word may be a variable that another thread writes to, so it is only read.
-            self.put(e, TEST, dst, Place::at(RSP, 0));
-            self.put(e, LEA.sized(64), dst, Place::at(dst, -outgoing));
+            self.put(e, TEST, dst, ResolvedRm::at(RSP, 0));
+            self.put(e, LEA.sized(64), dst, ResolvedRm::at(dst, -outgoing));
             self.probe_down_to(e, dst, interval);
-            self.put(e, LEA.sized(64), dst, Place::at(dst, outgoing));
+            self.put(e, LEA.sized(64), dst, ResolvedRm::at(dst, outgoing));
         } else {
-            legacy(e.asm, LEA.sized(64), Field::Reg(RSP), Place::at(dst, -outgoing), Immediate::None);
+            legacy(e.asm, LEA.sized(64), RegField::Reg(RSP), ResolvedRm::at(dst, -outgoing), Immediate::None);
         }
     }
 }

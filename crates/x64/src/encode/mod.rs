@@ -5,14 +5,14 @@ mod copies;
 pub mod exits;
 pub mod frame;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Location, Move, Probe, Reg, RelocTarget, Remat};
+use graver_codegen::{Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, RelocTarget, Remat, ValueLocation};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 use graver_platform::RelocKind;
 
-use self::bytes::{ALWAYS, Field, Place, legacy, vex, with_register};
+use self::bytes::{ALWAYS, RegField, ResolvedRm, legacy, vex, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
-use crate::inst::{Base, Condition, Form, Inst, Mem};
+use crate::inst::{Condition, Inst, Mem, MemBase, OperandForm};
 use crate::opcodes::*;
 use crate::registers::{RBP, RSP, xmm};
 
@@ -72,7 +72,7 @@ impl Encoder for X64Backend<'_> {
         self.encode_move(e, copy, keeps_flags);
     }
 
-    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::Inst, at: &[Location]) {
+    fn inst(&mut self, e: &mut Emission, inst: &graver_codegen::MachineInst, at: &[ValueLocation]) {
         match self.insts[inst.payload as usize] {
             Inst::Encoded { form, opcode, immediate, mem } => self.encode(e, form, opcode, immediate, mem, at),
             Inst::Vector(instruction) => self.encode_vector(e, instruction, at),
@@ -94,17 +94,17 @@ impl Encoder for X64Backend<'_> {
                 };
                 e.asm.bytes.extend_from_slice(widen);
                 let opcode = if is_signed { IDIV } else { DIV }.sized(operand_bits(is_wide));
-                self.encode(e, Form::Rm, opcode, Immediate::None, mem, at);
+                self.encode(e, OperandForm::Rm, opcode, Immediate::None, mem, at);
             }
             Inst::CompareWithZero { bits } => match at[0] {
-                Location::Reg(value) => self.put(e, TEST.sized(bits.into()), value, Place::Reg(value)),
+                ValueLocation::Reg(value) => self.put(e, TEST.sized(bits.into()), value, ResolvedRm::Reg(value)),
                 _ => {
                     let (opcode, zero) = Alu::Cmp.with_immediate(bits.into(), 0);
-                    self.encode(e, Form::Rm, opcode, zero, None, at);
+                    self.encode(e, OperandForm::Rm, opcode, zero, None, at);
                 }
             },
             Inst::FromVector { is_wide } => {
-                self.put(e, MOVD_FROM_VECTOR.sized(operand_bits(is_wide)), reg(at[1]), Place::Reg(reg(at[0])));
+                self.put(e, MOVD_FROM_VECTOR.sized(operand_bits(is_wide)), reg(at[1]), ResolvedRm::Reg(reg(at[0])));
             }
             Inst::Copy => self.copy_operand(e, inst, at[1], at[0]),
             Inst::SelectByBranch(cc) => {
@@ -126,7 +126,7 @@ impl Encoder for X64Backend<'_> {
                     None => exits::indirect(e, CALL, self.rm(e, mem, at), is_untracked),
                 }
                 if popped > 0 {
-                    self.put(e, LEA.sized(64), RSP, Place::at(RSP, -(popped as i32)));
+                    self.put(e, LEA.sized(64), RSP, ResolvedRm::at(RSP, -(popped as i32)));
                 }
             }
             Inst::TailCall { target, is_untracked, stack_bytes, popped, passes_wide_vectors } => {
@@ -134,7 +134,7 @@ impl Encoder for X64Backend<'_> {
                 self.leave_for_tail_call(e, stack_bytes, popped);
                 match target {
                     Some(target) => exits::jump_directly(e, target),
-                    None => exits::indirect(e, JUMP, Place::Reg(reg(at[at.len() - 1])), is_untracked),
+                    None => exits::indirect(e, JUMP, ResolvedRm::Reg(reg(at[at.len() - 1])), is_untracked),
                 }
             }
             Inst::UntrackedJump => exits::indirect(e, JUMP, self.place(e, at[0]), true),
@@ -143,7 +143,7 @@ impl Encoder for X64Backend<'_> {
                 self.ret(e);
             }
             Inst::GrowStack(align) => self.grow_stack(e, align, reg(at[0]), reg(at[1])),
-            Inst::ReadRegister(source) => self.put(e, LOAD.sized(64), reg(at[0]), Place::Reg(source)),
+            Inst::ReadRegister(source) => self.put(e, LOAD.sized(64), reg(at[0]), ResolvedRm::Reg(source)),
             Inst::RestoreStack => self.put(e, LOAD.sized(64), RSP, self.place(e, at[0])),
             Inst::ThreadLocal(symbol, model) => self.thread_local(e, symbol, model, reg(at[0])),
             Inst::StoreCanary(slot) => self.encode_canary_store(e, slot, reg(at[0])),
@@ -159,8 +159,10 @@ impl Encoder for X64Backend<'_> {
         crate::registers::dwarf_number(reg)
     }
 
-    fn frame_address(&self, e: &Emission, location: Location) -> (Reg, i32) {
-        let Place::Memory { base: Some(base), offset, .. } = self.place(e, location) else { unreachable!("memory") };
+    fn frame_address(&self, e: &Emission, location: ValueLocation) -> (Reg, i32) {
+        let ResolvedRm::Memory { base: Some(base), offset, .. } = self.place(e, location) else {
+            unreachable!("memory")
+        };
         (base, offset)
     }
 
@@ -172,28 +174,30 @@ impl Encoder for X64Backend<'_> {
         self.frame.is_fixed(self.attrs)
     }
 
-    fn probe(&self, inst: &graver_codegen::Inst, at: &[Location]) -> Probe {
+    fn probe(&self, inst: &graver_codegen::MachineInst, at: &[ValueLocation]) -> NullCheckProbe {
         match self.insts[inst.payload as usize] {
-            Inst::Add { .. } | Inst::AddImmediate { .. } | Inst::Copy => Probe::Harmless,
-            Inst::Encoded { mem: None, .. } => Probe::Harmless,
-            Inst::Encoded { opcode, .. } if [LEA.sized(32), LEA.sized(64)].contains(&opcode) => Probe::Harmless,
+            Inst::Add { .. } | Inst::AddImmediate { .. } | Inst::Copy => NullCheckProbe::Harmless,
+            Inst::Encoded { mem: None, .. } => NullCheckProbe::Harmless,
+            Inst::Encoded { opcode, .. } if [LEA.sized(32), LEA.sized(64)].contains(&opcode) => {
+                NullCheckProbe::Harmless
+            }
             Inst::Encoded {
                 form,
                 opcode,
-                mem: Some(Mem { base: Base::Reg, shift: None, offset, segment: None }),
+                mem: Some(Mem { base: MemBase::Reg, shift: None, offset, segment: None }),
                 ..
-            } if matches!(form, Form::RegRm | Form::Rm)
-                || form == Form::Binary && (at[0] == at[1] || self.uses_vex(opcode)) =>
+            } if matches!(form, OperandForm::RegRm | OperandForm::Rm)
+                || form == OperandForm::Binary && (at[0] == at[1] || self.uses_vex(opcode)) =>
             {
-                Probe::Access { base: at.len() - 1, offset }
+                NullCheckProbe::Access { base: at.len() - 1, offset }
             }
-            _ => Probe::Other,
+            _ => NullCheckProbe::Other,
         }
     }
 }
 
 #[inline]
-pub fn reg(location: Location) -> Reg {
+pub fn reg(location: ValueLocation) -> Reg {
     location.as_reg().expect("the operand asked for a register")
 }
 
@@ -210,11 +214,11 @@ fn branch(e: &mut Emission, mut condition: Condition) {
     }
     let (cc, on_parity) = match condition {
         Condition::Is(cc) => (cc, None),
-        Condition::OrderedAndEqual => (Cc::EQUAL, Some(other)),
-        Condition::UnorderedOrUnequal => (Cc::NOT_EQUAL, Some(taken)),
+        Condition::OrderedAndEqual => (CondCode::EQUAL, Some(other)),
+        Condition::UnorderedOrUnequal => (CondCode::NOT_EQUAL, Some(taken)),
     };
     if let Some(target) = on_parity {
-        e.asm.branch(Cc::PARITY.0.into(), target);
+        e.asm.branch(CondCode::PARITY.0.into(), target);
     }
     e.asm.branch(cc.0.into(), taken);
     e.go_on_to(other);
@@ -223,13 +227,13 @@ fn branch(e: &mut Emission, mut condition: Condition) {
 impl X64Backend<'_> {
     #[inline]
     fn uses_vex(&self, opcode: Opcode) -> bool {
-        opcode.has(Bits::VEX) || opcode.has(Bits::SSE) && self.features.contains(Features::AVX)
+        opcode.has(OpcodeFlags::VEX) || opcode.has(OpcodeFlags::SSE) && self.features.contains(Features::AVX)
     }
 
     /// An instruction with `reg` and `rm` alone.
     #[inline]
-    pub fn put(&self, e: &mut Emission, opcode: Opcode, reg: Reg, rm: Place) {
-        self.put_all(e, opcode, Field::Reg(reg), None, rm, Immediate::None);
+    pub fn put(&self, e: &mut Emission, opcode: Opcode, reg: Reg, rm: ResolvedRm) {
+        self.put_all(e, opcode, RegField::Reg(reg), None, rm, Immediate::None);
     }
 
     /// `second` counts only with VEX.
@@ -238,9 +242,9 @@ impl X64Backend<'_> {
         &self,
         e: &mut Emission,
         opcode: Opcode,
-        field: Field,
+        field: RegField,
         second: Option<Reg>,
-        rm: Place,
+        rm: ResolvedRm,
         immediate: Immediate,
     ) {
         if self.uses_vex(opcode) {
@@ -251,13 +255,13 @@ impl X64Backend<'_> {
     }
 
     #[inline]
-    pub fn place(&self, e: &Emission, location: Location) -> Place {
+    pub fn place(&self, e: &Emission, location: ValueLocation) -> ResolvedRm {
         match location {
-            Location::Reg(reg) => Place::Reg(reg),
-            Location::Slot(slot) => self.frame_place(e, Base::Slot(slot), 0),
-            Location::Remat(vreg) => match e.body.vregs[vreg].remat {
-                Some(Remat::Literal(offset)) => self.frame_place(e, Base::Literals, offset as i32),
-                Some(Remat::Argument(offset)) => self.frame_place(e, Base::Incoming, offset as i32),
+            ValueLocation::Reg(reg) => ResolvedRm::Reg(reg),
+            ValueLocation::Slot(slot) => self.frame_place(e, MemBase::Slot(slot), 0),
+            ValueLocation::Remat(vreg) => match e.body.vregs[vreg].remat {
+                Some(Remat::Literal(offset)) => self.frame_place(e, MemBase::Literals, offset as i32),
+                Some(Remat::Argument(offset)) => self.frame_place(e, MemBase::Incoming, offset as i32),
                 _ => unreachable!("the allocator leaves only memory to be read in place"),
             },
         }
@@ -265,27 +269,27 @@ impl X64Backend<'_> {
 
     /// An address without registers of its own.
     #[inline]
-    fn frame_place(&self, e: &Emission, base: Base, offset: i32) -> Place {
-        let relative = |target| Place::Relative { kind: RelocKind::RELATIVE_32, target, offset };
+    fn frame_place(&self, e: &Emission, base: MemBase, offset: i32) -> ResolvedRm {
+        let relative = |target| ResolvedRm::Relative { kind: RelocKind::RELATIVE_32, target, offset };
         match base {
-            Base::None | Base::Reg => Place::Memory { base: None, index: None, offset, segment: None },
-            Base::Slot(slot) => self.frame.slot(e.slots.offset(slot) as i32 + offset),
-            Base::Outgoing => Place::at(RSP, offset),
-            Base::Incoming => self.frame.incoming(e.is_framed, offset),
-            Base::Symbol(symbol) => relative(RelocTarget::Symbol(symbol)),
-            Base::Literals => relative(RelocTarget::Constants),
+            MemBase::None | MemBase::Reg => ResolvedRm::Memory { base: None, index: None, offset, segment: None },
+            MemBase::Slot(slot) => self.frame.slot(e.slots.offset(slot) as i32 + offset),
+            MemBase::Outgoing => ResolvedRm::at(RSP, offset),
+            MemBase::Incoming => self.frame.incoming(e.is_framed, offset),
+            MemBase::Symbol(symbol) => relative(RelocTarget::Symbol(symbol)),
+            MemBase::Literals => relative(RelocTarget::Constants),
         }
     }
 
     /// The `rm` operand at the end of `at`.
     #[inline]
-    pub fn rm(&self, e: &Emission, mem: Option<Mem>, at: &[Location]) -> Place {
+    pub fn rm(&self, e: &Emission, mem: Option<Mem>, at: &[ValueLocation]) -> ResolvedRm {
         let Some(mem) = mem else { return self.place(e, at[at.len() - 1]) };
         let mut place = self.frame_place(e, mem.base, mem.offset);
-        if let Place::Memory { base, index, segment, .. } = &mut place {
+        if let ResolvedRm::Memory { base, index, segment, .. } = &mut place {
             *segment = mem.segment;
             *index = mem.shift.map(|shift| (reg(at[at.len() - 1]), shift));
-            if mem.base == Base::Reg {
+            if mem.base == MemBase::Reg {
                 *base = Some(reg(at[at.len() - mem.registers()]));
             }
         }
@@ -294,19 +298,19 @@ impl X64Backend<'_> {
 
     /// Puts the first source of `opcode` in the register that it will overwrite.
     #[inline]
-    fn bring(&self, e: &mut Emission, dst: Reg, source: Location, opcode: Opcode) {
-        if source != Location::Reg(dst) {
+    fn bring(&self, e: &mut Emission, dst: Reg, source: ValueLocation, opcode: Opcode) {
+        if source != ValueLocation::Reg(dst) {
             self.bring_from(e, dst, self.place(e, source), opcode);
         }
     }
 
     #[inline]
-    fn bring_from(&self, e: &mut Emission, dst: Reg, source: Place, opcode: Opcode) {
+    fn bring_from(&self, e: &mut Emission, dst: Reg, source: ResolvedRm, opcode: Opcode) {
         let load = match source {
-            Place::Memory { .. } | Place::Relative { .. } if opcode.has(Bits::BYTE_RM) => MOVZX_BYTE,
-            Place::Memory { .. } | Place::Relative { .. } if opcode.has(Bits::WORD) => MOVZX_WORD,
-            _ if dst < xmm(0) => LOAD.with(opcode.bits & Bits::W),
-            Place::Reg(_) => MOVAPS.with(opcode.bits & Bits::LONG),
+            ResolvedRm::Memory { .. } | ResolvedRm::Relative { .. } if opcode.has(OpcodeFlags::BYTE_RM) => MOVZX_BYTE,
+            ResolvedRm::Memory { .. } | ResolvedRm::Relative { .. } if opcode.has(OpcodeFlags::WORD) => MOVZX_WORD,
+            _ if dst < xmm(0) => LOAD.with(opcode.bits & OpcodeFlags::W),
+            ResolvedRm::Reg(_) => MOVAPS.with(opcode.bits & OpcodeFlags::LONG),
             _ if matches!(opcode.prefix, Prefix::XF2 | Prefix::XF3) => Opcode { prefix: opcode.prefix, ..MOVUPS },
             _ => MOVUPS,
         };
@@ -316,53 +320,53 @@ impl X64Backend<'_> {
     fn encode(
         &self,
         e: &mut Emission,
-        form: Form,
+        form: OperandForm,
         opcode: Opcode,
         immediate: Immediate,
         mem: Option<Mem>,
-        at: &[Location],
+        at: &[ValueLocation],
     ) {
         let first = || reg(at[0]);
         let (opcode, field, second, rm) = match form {
-            Form::RegRm => (opcode, Field::Reg(first()), None, self.rm(e, mem, at)),
-            Form::Rm => (opcode, Field::Digit, None, self.rm(e, mem, at)),
-            Form::Binary | Form::VexShift if self.uses_vex(opcode) => {
-                (opcode, Field::Reg(first()), Some(reg(at[1])), self.rm(e, mem, at))
+            OperandForm::RegRm => (opcode, RegField::Reg(first()), None, self.rm(e, mem, at)),
+            OperandForm::Rm => (opcode, RegField::Digit, None, self.rm(e, mem, at)),
+            OperandForm::Binary | OperandForm::VexShift if self.uses_vex(opcode) => {
+                (opcode, RegField::Reg(first()), Some(reg(at[1])), self.rm(e, mem, at))
             }
-            Form::Binary | Form::VexShift | Form::Cmov | Form::Exchange => {
+            OperandForm::Binary | OperandForm::VexShift | OperandForm::Cmov | OperandForm::Exchange => {
                 let dst = first();
                 let mut rm = self.rm(e, mem, at);
                 let mut opcode = opcode;
                 if at[1] != at[0] && rm.mentions(dst) {
                     // Copying the first source would destroy the second, so the two change places.
-                    debug_assert!(form == Form::Cmov || opcode.has(Bits::COMMUTES));
-                    if rm != Place::Reg(dst) {
+                    debug_assert!(form == OperandForm::Cmov || opcode.has(OpcodeFlags::COMMUTES));
+                    if rm != ResolvedRm::Reg(dst) {
                         self.bring_from(e, dst, rm, opcode);
                     }
                     rm = self.place(e, at[1]);
-                    if form == Form::Cmov {
+                    if form == OperandForm::Cmov {
                         // The low bit inverts the condition.
                         opcode.byte ^= 1;
                     }
                 } else {
                     self.bring(e, dst, at[1], opcode);
                 }
-                (opcode, Field::Reg(dst), None, rm)
+                (opcode, RegField::Reg(dst), None, rm)
             }
-            Form::Unary | Form::UnaryWithReg => {
+            OperandForm::Unary | OperandForm::UnaryWithReg => {
                 self.bring(e, first(), at[1], opcode);
-                let field = if form == Form::Unary { Field::Digit } else { Field::Reg(reg(at[2])) };
-                (opcode, field, None, Place::Reg(first()))
+                let field = if form == OperandForm::Unary { RegField::Digit } else { RegField::Reg(reg(at[2])) };
+                (opcode, field, None, ResolvedRm::Reg(first()))
             }
-            Form::Merging => {
+            OperandForm::Merging => {
                 let dst = first();
                 let rm = self.rm(e, mem, at);
                 if !rm.mentions(dst) {
-                    self.put_all(e, XORPS, Field::Reg(dst), Some(dst), Place::Reg(dst), Immediate::None);
+                    self.put_all(e, XORPS, RegField::Reg(dst), Some(dst), ResolvedRm::Reg(dst), Immediate::None);
                 }
-                (opcode, Field::Reg(dst), Some(dst), rm)
+                (opcode, RegField::Reg(dst), Some(dst), rm)
             }
-            Form::Fused => {
+            OperandForm::Fused => {
                 // The 132 and 213 forms overwrite a factor. Their opcodes lie this far below that of the 231 form.
                 const TO_132: u8 = 0x20;
                 const TO_213: u8 = 0x10;
@@ -371,47 +375,53 @@ impl X64Backend<'_> {
                 let rm = self.rm(e, mem, at);
                 let other_form = |distance: u8| Opcode { byte: opcode.byte - distance, ..opcode };
                 if dst != addend && dst == factor {
-                    (other_form(TO_132), Field::Reg(dst), Some(addend), rm)
-                } else if dst != addend && rm == Place::Reg(dst) {
-                    (other_form(TO_213), Field::Reg(dst), Some(factor), Place::Reg(addend))
+                    (other_form(TO_132), RegField::Reg(dst), Some(addend), rm)
+                } else if dst != addend && rm == ResolvedRm::Reg(dst) {
+                    (other_form(TO_213), RegField::Reg(dst), Some(factor), ResolvedRm::Reg(addend))
                 } else {
                     self.bring(e, dst, at[1], opcode);
-                    (opcode, Field::Reg(dst), Some(factor), rm)
+                    (opcode, RegField::Reg(dst), Some(factor), rm)
                 }
             }
-            Form::VexUnary => (opcode, Field::Digit, Some(first()), self.rm(e, mem, at)),
+            OperandForm::VexUnary => (opcode, RegField::Digit, Some(first()), self.rm(e, mem, at)),
         };
         self.put_all(e, opcode, field, second, rm, immediate);
     }
 
-    fn add(&self, e: &mut Emission, bits: u32, at: &[Location]) {
+    fn add(&self, e: &mut Emission, bits: u32, at: &[ValueLocation]) {
         match *at {
-            [Location::Reg(dst), Location::Reg(a), Location::Reg(b)] if dst != a && dst != b => {
+            [ValueLocation::Reg(dst), ValueLocation::Reg(a), ValueLocation::Reg(b)] if dst != a && dst != b => {
                 // `rbp` and `r13` need a displacement as a base.
                 let [base, index] = if a.0 & 7 == RBP.0 { [b, a] } else { [a, b] };
-                let sum = Place::Memory { base: Some(base), index: Some((index, 0)), offset: 0, segment: None };
+                let sum = ResolvedRm::Memory { base: Some(base), index: Some((index, 0)), offset: 0, segment: None };
                 self.put(e, LEA.sized(bits), dst, sum);
             }
-            _ => self.encode(e, Form::Binary, Alu::Add.to_reg().sized(bits), Immediate::None, None, at),
+            _ => self.encode(e, OperandForm::Binary, Alu::Add.to_reg().sized(bits), Immediate::None, None, at),
         }
     }
 
-    fn add_immediate(&self, e: &mut Emission, bits: u32, value: i32, at: &[Location]) {
+    fn add_immediate(&self, e: &mut Emission, bits: u32, value: i32, at: &[ValueLocation]) {
         match *at {
-            [Location::Reg(dst), Location::Reg(a)] if dst != a => {
-                self.put(e, LEA.sized(bits), dst, Place::at(a, value))
+            [ValueLocation::Reg(dst), ValueLocation::Reg(a)] if dst != a => {
+                self.put(e, LEA.sized(bits), dst, ResolvedRm::at(a, value))
             }
             _ => {
                 let (opcode, immediate) = match value {
                     1 | -1 => (INC.digit(u8::from(value < 0)).sized(bits), Immediate::None),
                     _ => Alu::Add.with_immediate(bits, value),
                 };
-                self.encode(e, Form::Unary, opcode, immediate, None, at);
+                self.encode(e, OperandForm::Unary, opcode, immediate, None, at);
             }
         }
     }
 
-    fn copy_operand(&self, e: &mut Emission, inst: &graver_codegen::Inst, from: Location, to: Location) {
+    fn copy_operand(
+        &self,
+        e: &mut Emission,
+        inst: &graver_codegen::MachineInst,
+        from: ValueLocation,
+        to: ValueLocation,
+    ) {
         let data = e.body.vregs[e.body.operands[inst.operands.start as usize].vreg];
         if from != to {
             self.encode_move(e, Move { from, to, class: data.class, width: data.width }, true);

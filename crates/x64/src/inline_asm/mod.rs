@@ -18,7 +18,7 @@ use crate::inst::Mem;
 pub struct Statement {
     asm: Arc<InlineAsm>,
     /// As the template numbers them.
-    arguments: Vec<Argument>,
+    arguments: Vec<AsmArgument>,
     /// The operands to be copied first: to, from.
     ties: Vec<(usize, usize)>,
     /// Each operand that receives a condition, and the condition's name.
@@ -27,7 +27,7 @@ pub struct Statement {
 
 /// What the template prints for one of its operands. Indices count the instruction's operands.
 #[derive(Clone)]
-enum Argument {
+enum AsmArgument {
     Register(usize, Type),
     Memory(Mem, Range<usize>),
     Number(i64),

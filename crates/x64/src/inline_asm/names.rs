@@ -91,7 +91,7 @@ pub fn is_intel_keyword(name: &str) -> bool {
 
 /// What one constraint code allows.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Code<'a> {
+pub enum ConstraintCode<'a> {
     /// An integer from the first to the second, signed or unsigned.
     Number(i64, i64),
     /// 0xff, 0xffff or 0xffffffff.
@@ -113,46 +113,51 @@ pub enum Code<'a> {
     Anything,
 }
 
-pub fn code(text: &str) -> Option<Code<'_>> {
+pub fn code(text: &str) -> Option<ConstraintCode<'_>> {
     if let Some(name) = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
         if let Some(condition) = name.strip_prefix("@cc") {
-            return condition.bytes().all(|letter| letter.is_ascii_lowercase()).then_some(Code::Flag(condition));
+            return condition
+                .bytes()
+                .all(|letter| letter.is_ascii_lowercase())
+                .then_some(ConstraintCode::Flag(condition));
         }
         let name = name.to_ascii_lowercase();
-        return x87_register(&name).map(|depth| Code::X87(Some(depth))).or_else(|| register(&name).map(Code::Exactly));
+        return x87_register(&name)
+            .map(|depth| ConstraintCode::X87(Some(depth)))
+            .or_else(|| register(&name).map(ConstraintCode::Exactly));
     }
     Some(match text {
-        "p" => Code::Address,
-        "r" | "q" | "l" => Code::Any(Class::General),
-        "x" | "v" | "Yi" | "Yt" | "Y2" => Code::Any(Class::Vector),
-        "k" => Code::Any(Class::Mask),
-        "Yk" => Code::OneOf(&WRITE_MASKS),
-        "Q" => Code::OneOf(&[RAX, RCX, RDX, RBX]),
-        "R" => Code::OneOf(&[RAX, RCX, RDX, RSI, RDI, RBX]),
-        "a" | "A" => Code::Exactly(RAX),
-        "b" => Code::Exactly(RBX),
-        "c" => Code::Exactly(RCX),
-        "d" => Code::Exactly(RDX),
-        "S" => Code::Exactly(RSI),
-        "D" => Code::Exactly(RDI),
-        "Yz" => Code::Exactly(xmm(0)),
-        "t" => Code::X87(Some(0)),
-        "u" => Code::X87(Some(1)),
-        "f" => Code::X87(None),
-        "m" | "o" | "V" => Code::Memory,
-        "i" => Code::Symbolic { takes_numbers: true },
-        "s" | "Ws" => Code::Symbolic { takes_numbers: false },
-        "n" => Code::Number(i64::MIN, i64::MAX),
-        "I" => Code::Number(0, 31),
-        "J" => Code::Number(0, 63),
-        "K" => Code::Number(-128, 127),
-        "M" => Code::Number(0, 3),
-        "N" => Code::Number(0, 255),
-        "O" => Code::Number(0, 127),
-        "e" => Code::Number(i32::MIN.into(), i32::MAX.into()),
-        "L" => Code::LowBytes,
-        "Z" => Code::Number(0, u32::MAX.into()),
-        "g" | "X" => Code::Anything,
+        "p" => ConstraintCode::Address,
+        "r" | "q" | "l" => ConstraintCode::Any(Class::General),
+        "x" | "v" | "Yi" | "Yt" | "Y2" => ConstraintCode::Any(Class::Vector),
+        "k" => ConstraintCode::Any(Class::Mask),
+        "Yk" => ConstraintCode::OneOf(&WRITE_MASKS),
+        "Q" => ConstraintCode::OneOf(&[RAX, RCX, RDX, RBX]),
+        "R" => ConstraintCode::OneOf(&[RAX, RCX, RDX, RSI, RDI, RBX]),
+        "a" | "A" => ConstraintCode::Exactly(RAX),
+        "b" => ConstraintCode::Exactly(RBX),
+        "c" => ConstraintCode::Exactly(RCX),
+        "d" => ConstraintCode::Exactly(RDX),
+        "S" => ConstraintCode::Exactly(RSI),
+        "D" => ConstraintCode::Exactly(RDI),
+        "Yz" => ConstraintCode::Exactly(xmm(0)),
+        "t" => ConstraintCode::X87(Some(0)),
+        "u" => ConstraintCode::X87(Some(1)),
+        "f" => ConstraintCode::X87(None),
+        "m" | "o" | "V" => ConstraintCode::Memory,
+        "i" => ConstraintCode::Symbolic { takes_numbers: true },
+        "s" | "Ws" => ConstraintCode::Symbolic { takes_numbers: false },
+        "n" => ConstraintCode::Number(i64::MIN, i64::MAX),
+        "I" => ConstraintCode::Number(0, 31),
+        "J" => ConstraintCode::Number(0, 63),
+        "K" => ConstraintCode::Number(-128, 127),
+        "M" => ConstraintCode::Number(0, 3),
+        "N" => ConstraintCode::Number(0, 255),
+        "O" => ConstraintCode::Number(0, 127),
+        "e" => ConstraintCode::Number(i32::MIN.into(), i32::MAX.into()),
+        "L" => ConstraintCode::LowBytes,
+        "Z" => ConstraintCode::Number(0, u32::MAX.into()),
+        "g" | "X" => ConstraintCode::Anything,
         _ => return None,
     })
 }

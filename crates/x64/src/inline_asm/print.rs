@@ -1,14 +1,14 @@
 //! Fills in a template, in the syntax of AT&T or of Intel.
 
 use graver_codegen::inline_asm::{TemplatePiece, alignment_only, pieces, symbol_name};
-use graver_codegen::{Body, Class, Emission, Location, Move, Operand, Reg, RelocTarget, VRegData};
+use graver_codegen::{Class, Emission, MachineBody, MachineOperand, Move, Reg, RelocTarget, VRegData, ValueLocation};
 use graver_ir::{Module, SymbolId};
 use graver_platform::RelocKind;
 
 use super::names::{self, class_of};
-use super::{Argument, Statement};
+use super::{AsmArgument, Statement};
 use crate::backend::X64Backend;
-use crate::encode::bytes::Place;
+use crate::encode::bytes::ResolvedRm;
 use crate::encode::reg;
 use crate::opcodes::XCHG;
 
@@ -18,17 +18,19 @@ const COMMENT: &str = "#";
 pub(super) fn check(
     statement: &Statement,
     template: &[TemplatePiece],
-    operands: &[Operand],
-    body: &Body,
+    operands: &[MachineOperand],
+    body: &MachineBody,
 ) -> Result<(), String> {
     for piece in template {
         let &TemplatePiece::Operand { number, modifier } = piece else { continue };
         let allowed: &[u8] = match statement.arguments.get(number).ok_or(format!("without its operand {number}"))? {
-            Argument::Register(index, _) if body.vregs[operands[*index].vreg].class == Class::General => b"bhwkqaAVP",
-            Argument::Register(..) | Argument::X87(_) => b"xtgVP",
-            Argument::Memory(..) => b"bhwkqHPa",
-            Argument::Number(_) => b"bhwkqacnPp",
-            Argument::Symbol(..) => b"bhwkqacPp",
+            AsmArgument::Register(index, _) if body.vregs[operands[*index].vreg].class == Class::General => {
+                b"bhwkqaAVP"
+            }
+            AsmArgument::Register(..) | AsmArgument::X87(_) => b"xtgVP",
+            AsmArgument::Memory(..) => b"bhwkqHPa",
+            AsmArgument::Number(_) => b"bhwkqacnPp",
+            AsmArgument::Symbol(..) => b"bhwkqacPp",
         };
         if let Some(modifier) = modifier.filter(|modifier| !allowed.contains(modifier)) {
             return Err(format!("with the modifier `{}` on its operand {number}", modifier.escape_ascii()));
@@ -55,10 +57,10 @@ impl Syntax<'_> {
         if self.is_intel { name.into() } else { format!("%{name}") }
     }
 
-    fn memory(self, place: Place, extra: i32) -> String {
+    fn memory(self, place: ResolvedRm, extra: i32) -> String {
         let name = |reg: Reg| self.register(&names::name(reg, 8));
         match place {
-            Place::Memory { base, index, offset, segment } => {
+            ResolvedRm::Memory { base, index, offset, segment } => {
                 let segment = segment.map_or(String::new(), |segment| self.register(segment.name()) + ":");
                 let offset = offset + extra;
                 let base = base.map_or(String::new(), name);
@@ -72,7 +74,7 @@ impl Syntax<'_> {
                     (None, false) => format!("{segment}{offset}({base})"),
                 }
             }
-            Place::Relative { target: RelocTarget::Symbol(symbol), offset, .. } => {
+            ResolvedRm::Relative { target: RelocTarget::Symbol(symbol), offset, .. } => {
                 let address = self.sum(symbol, offset + extra);
                 if self.is_intel { format!("[rip+{address}]") } else { format!("{address}(%rip)") }
             }
@@ -82,13 +84,19 @@ impl Syntax<'_> {
 }
 
 impl X64Backend<'_> {
-    pub fn encode_statement(&self, e: &mut Emission, inst: &graver_codegen::Inst, number: u32, at: &[Location]) {
+    pub fn encode_statement(
+        &self,
+        e: &mut Emission,
+        inst: &graver_codegen::MachineInst,
+        number: u32,
+        at: &[ValueLocation],
+    ) {
         let statement = &self.statements[number as usize];
         let operands = &e.body.operands[inst.operands.range()];
         let mut ties = Vec::new();
         for &(to, from) in &statement.ties {
             let VRegData { class, width, .. } = e.body.vregs[operands[from].vreg];
-            ties.push(Move { from: at[from], to: Location::Reg(reg(at[to])), class, width });
+            ties.push(Move { from: at[from], to: ValueLocation::Reg(reg(at[to])), class, width });
         }
         self.copy_at_once(e, ties);
 
@@ -120,16 +128,16 @@ impl X64Backend<'_> {
         &self,
         e: &Emission,
         syntax: Syntax,
-        argument: &Argument,
+        argument: &AsmArgument,
         modifier: Option<u8>,
-        at: &[Location],
+        at: &[ValueLocation],
     ) -> String {
         let immediate = |value: String, prefix: &str| match modifier {
             Some(b'a' | b'c' | b'n' | b'P' | b'p') => value,
             _ => format!("{}{value}", if syntax.is_intel { prefix } else { "$" }),
         };
         match *argument {
-            Argument::Register(index, ty) => {
+            AsmArgument::Register(index, ty) => {
                 let reg = reg(at[index]);
                 let bytes = match modifier {
                     Some(b'a') => {
@@ -156,17 +164,17 @@ impl X64Backend<'_> {
                     _ => syntax.register(&name),
                 }
             }
-            Argument::Memory(mem, ref operands) => {
+            AsmArgument::Memory(mem, ref operands) => {
                 syntax.memory(self.rm(e, Some(mem), &at[..operands.end]), if modifier == Some(b'H') { 8 } else { 0 })
             }
-            Argument::Number(number) if modifier == Some(b'n') => number.wrapping_neg().to_string(),
-            Argument::Number(number) => immediate(number.to_string(), ""),
-            Argument::Symbol(symbol, offset) if modifier == Some(b'a') => {
+            AsmArgument::Number(number) if modifier == Some(b'n') => number.wrapping_neg().to_string(),
+            AsmArgument::Number(number) => immediate(number.to_string(), ""),
+            AsmArgument::Symbol(symbol, offset) if modifier == Some(b'a') => {
                 let target = RelocTarget::Symbol(symbol);
-                syntax.memory(Place::Relative { kind: RelocKind::RELATIVE_32, target, offset }, 0)
+                syntax.memory(ResolvedRm::Relative { kind: RelocKind::RELATIVE_32, target, offset }, 0)
             }
-            Argument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
-            Argument::X87(depth) => syntax.register(&format!("st({depth})")),
+            AsmArgument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
+            AsmArgument::X87(depth) => syntax.register(&format!("st({depth})")),
         }
     }
 
@@ -174,7 +182,7 @@ impl X64Backend<'_> {
     fn copy_at_once(&self, e: &mut Emission, mut copies: Vec<Move>) {
         loop {
             copies.retain(|copy| copy.from != copy.to);
-            let is_read = |location: Location| copies.iter().any(|copy| copy.from == location);
+            let is_read = |location: ValueLocation| copies.iter().any(|copy| copy.from == location);
             if let Some(free) = copies.iter().position(|copy| !is_read(copy.to)) {
                 self.encode_move(e, copies.remove(free), false);
                 continue;
@@ -183,7 +191,7 @@ impl X64Backend<'_> {
             let Some(width) = copies.iter().map(|copy| copy.width).max() else { return };
             let Move { from, to, .. } = copies.pop().expect("a copy in a cycle");
             match class_of(reg(to)) {
-                Class::General => self.put(e, XCHG.sized(64), reg(to), Place::Reg(reg(from))),
+                Class::General => self.put(e, XCHG.sized(64), reg(to), ResolvedRm::Reg(reg(from))),
                 class => self.swap_vectors(e, class, width.into(), [reg(to), reg(from)]),
             }
             for copy in &mut copies {

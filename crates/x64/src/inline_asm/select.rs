@@ -1,13 +1,15 @@
 //! Chooses among each operand's constraints, and tells the allocator.
 
 use graver_codegen::inline_asm::{Constraints, OperandRequest, TemplatePiece, pieces};
-use graver_codegen::{CallLowering, Class, Operand, Purpose, Reg, RegSet, SlotData, Tie, Traits, VReg, representation};
+use graver_codegen::{
+    CallLowering, Class, FrameSlotData, InstTraits, MachineOperand, Purpose, Reg, RegSet, Tie, VReg, representation,
+};
 use graver_ir::{Align, Diagnostic, Type, Value};
 
-use super::names::{self, Code, class_of};
-use super::{Argument, Statement, print};
+use super::names::{self, ConstraintCode, class_of};
+use super::{AsmArgument, Statement, print};
 use crate::Features;
-use crate::inst::{Base, Form, Inst, Segment};
+use crate::inst::{Inst, MemBase, OperandForm, SegmentRegister};
 use crate::opcodes::*;
 use crate::registers::{RAX, RBX, RCX, RDX, RSP, mask, xmm};
 use crate::select::{Lowering, Rm};
@@ -93,7 +95,7 @@ impl<'a> Lowering<'_, 'a, '_> {
         clobbers: RegSet,
     ) -> Result<Vec<PlacedOperand<'a>>, String> {
         let named = requests.iter().flat_map(|request| &request.codes).filter_map(|code| match names::code(code)? {
-            Code::Exactly(reg) => Some(reg),
+            ConstraintCode::Exactly(reg) => Some(reg),
             _ => None,
         });
         let mut taken = named.fold(clobbers, |set, reg| set | reg);
@@ -101,12 +103,12 @@ impl<'a> Lowering<'_, 'a, '_> {
         for (number, request) in requests.iter().enumerate() {
             let ty = request.ty;
             let pointer = self.f.ty(request.value);
-            if request.is_indirect && pointer != Type::PTR && Segment::of(pointer).is_none() {
+            if request.is_indirect && pointer != Type::PTR && SegmentRegister::of(pointer).is_none() {
                 return Err(request.refusal(self.f));
             }
             let needs_high_byte = template.contains(&TemplatePiece::Operand { number, modifier: Some(b'h') });
             let codes = request.codes.iter().filter_map(|code| names::code(code)).map(|code| match code {
-                Code::Any(Class::General) if needs_high_byte => Code::OneOf(&[RAX, RCX, RDX, RBX]),
+                ConstraintCode::Any(Class::General) if needs_high_byte => ConstraintCode::OneOf(&[RAX, RCX, RDX, RBX]),
                 code => code,
             });
             let rank = |choice: &Choice| match choice {
@@ -132,7 +134,13 @@ impl<'a> Lowering<'_, 'a, '_> {
     }
 
     /// How one code would hold an operand.
-    fn choice(&self, code: Code<'a>, request: &OperandRequest, ty: Type, taken: RegSet) -> Option<Choice<'a>> {
+    fn choice(
+        &self,
+        code: ConstraintCode<'a>,
+        request: &OperandRequest,
+        ty: Type,
+        taken: RegSet,
+    ) -> Option<Choice<'a>> {
         let f = self.f;
         let value = request.value;
         let is_plain_input = !request.is_output && !request.is_indirect;
@@ -140,30 +148,34 @@ impl<'a> Lowering<'_, 'a, '_> {
         let number = if is_integer_input { f.const_signed(value) } else { None };
         let is_symbol = is_plain_input && f.as_symbol(value).is_some();
         let choice = match code {
-            Code::Number(least, most) => {
+            ConstraintCode::Number(least, most) => {
                 let readings = [number?, f.const_bits(value)? as i64];
                 readings.iter().any(|reading| (least..=most).contains(reading)).then_some(Choice::Constant)?
             }
-            Code::LowBytes => {
+            ConstraintCode::LowBytes => {
                 let is_mask = number.is_some() && matches!(f.const_bits(value)?, 0xff | 0xffff | 0xffff_ffff);
                 is_mask.then_some(Choice::Constant)?
             }
-            Code::Address => (is_plain_input && matches!(ty, Type::PTR | Type::I64)).then_some(Choice::Address)?,
-            Code::Symbolic { takes_numbers } => {
+            ConstraintCode::Address => {
+                (is_plain_input && matches!(ty, Type::PTR | Type::I64)).then_some(Choice::Address)?
+            }
+            ConstraintCode::Symbolic { takes_numbers } => {
                 // Where a register is allowed too, the instruction may have no room for an address or for 64 bits.
                 let is_forced = request.codes.len() == 1;
                 let fits = takes_numbers && number.is_some_and(|number| is_forced || i32::try_from(number).is_ok());
                 (fits || is_symbol && is_forced).then_some(Choice::Constant)?
             }
-            Code::Anything if number.is_some() || is_symbol => Choice::Constant,
-            Code::Anything if request.is_indirect && request.tied.is_none() || ty == Type::F80 => Choice::Memory,
-            Code::Anything => Choice::Any(representation(ty).class),
-            Code::Memory => Choice::Memory,
-            Code::Any(class) => Choice::Any(class),
-            Code::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
-            Code::Exactly(reg) => Choice::Fixed(reg),
-            Code::X87(depth) => Choice::X87(depth),
-            Code::Flag(condition) => request.is_output.then_some(Choice::Flag(condition))?,
+            ConstraintCode::Anything if number.is_some() || is_symbol => Choice::Constant,
+            ConstraintCode::Anything if request.is_indirect && request.tied.is_none() || ty == Type::F80 => {
+                Choice::Memory
+            }
+            ConstraintCode::Anything => Choice::Any(representation(ty).class),
+            ConstraintCode::Memory => Choice::Memory,
+            ConstraintCode::Any(class) => Choice::Any(class),
+            ConstraintCode::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
+            ConstraintCode::Exactly(reg) => Choice::Fixed(reg),
+            ConstraintCode::X87(depth) => Choice::X87(depth),
+            ConstraintCode::Flag(condition) => request.is_output.then_some(Choice::Flag(condition))?,
         };
         self.holds(choice, ty).then_some(choice)
     }
@@ -186,8 +198,8 @@ impl<'a> Lowering<'_, 'a, '_> {
 
     fn new_slot(&mut self, ty: Type) -> Rm {
         let size = u64::from(ty.store_size().next_power_of_two().max(8));
-        let data = SlotData { size, align: Align::new(size), purpose: Purpose::Variable };
-        Rm::fixed(Base::Slot(self.s.body.slots.push(data)), 0)
+        let data = FrameSlotData { size, align: Align::new(size), purpose: Purpose::Variable };
+        Rm::fixed(MemBase::Slot(self.s.body.slots.push(data)), 0)
     }
 
     /// An input in a register of this class.
@@ -232,9 +244,9 @@ impl<'a> Lowering<'_, 'a, '_> {
         let stack = x87_inputs(placed)?;
         let writes_early = !clobbers.registers.is_empty()
             || placed.iter().any(|operand| operand.request.is_early || operand.request.tied.is_some());
-        let mut operands = Vec::<Operand>::new();
+        let mut operands = Vec::<MachineOperand>::new();
         let mut deliveries = Vec::new();
-        let mut arguments: Vec<Option<Argument>> = vec![None; placed.len()];
+        let mut arguments: Vec<Option<AsmArgument>> = vec![None; placed.len()];
         let mut uses_frame = statement.asm.aligns_stack || clobbers.stack;
 
         for (number, operand) in placed.iter().enumerate() {
@@ -257,10 +269,10 @@ impl<'a> Lowering<'_, 'a, '_> {
             if !is_ready {
                 deliveries.push((operand, OutputHome::Register(vreg)));
             }
-            arguments[number] = Some(Argument::Register(operands.len(), ty));
+            arguments[number] = Some(AsmArgument::Register(operands.len(), ty));
             operands.push(match choice {
-                Choice::Fixed(reg) => Operand::def(vreg).fixed(reg),
-                _ => Operand::def(vreg),
+                Choice::Fixed(reg) => MachineOperand::def(vreg).fixed(reg),
+                _ => MachineOperand::def(vreg),
             });
         }
 
@@ -272,13 +284,13 @@ impl<'a> Lowering<'_, 'a, '_> {
             let output = request.tied_output();
             let mut input = match choice {
                 Choice::Constant => {
-                    let symbol = self.f.as_symbol(value).map(|(symbol, offset)| Argument::Symbol(symbol, offset));
+                    let symbol = self.f.as_symbol(value).map(|(symbol, offset)| AsmArgument::Symbol(symbol, offset));
                     let bits = if ty == Type::I1 {
                         self.f.const_bits(value).map(|bit| bit as i64)
                     } else {
                         self.f.const_signed(value)
                     };
-                    arguments[number] = symbol.or(bits.map(Argument::Number));
+                    arguments[number] = symbol.or(bits.map(AsmArgument::Number));
                     continue;
                 }
                 Choice::Memory => {
@@ -299,9 +311,9 @@ impl<'a> Lowering<'_, 'a, '_> {
                     let mem = home.mem.expect("an address");
                     // The address of an output must outlast the other outputs.
                     operands.extend(if writes_early || request.is_output { home.late() } else { home }.operands());
-                    uses_frame |= matches!(mem.base, Base::Slot(_));
+                    uses_frame |= matches!(mem.base, MemBase::Slot(_));
                     homes[number] = Some(home);
-                    arguments[number] = Some(Argument::Memory(mem, start..operands.len()));
+                    arguments[number] = Some(AsmArgument::Memory(mem, start..operands.len()));
                     continue;
                 }
                 Choice::Address => {
@@ -309,23 +321,23 @@ impl<'a> Lowering<'_, 'a, '_> {
                     let start = operands.len();
                     let mem = home.mem.expect("an address");
                     operands.extend(if writes_early { home.late() } else { home }.operands());
-                    uses_frame |= matches!(mem.base, Base::Slot(_));
-                    arguments[number] = Some(Argument::Memory(mem, start..operands.len()));
+                    uses_frame |= matches!(mem.base, MemBase::Slot(_));
+                    arguments[number] = Some(AsmArgument::Memory(mem, start..operands.len()));
                     continue;
                 }
                 Choice::X87(depth) => {
                     let pushed = stack.iter().position(|&input| input == number).map(|depth| depth as u8);
-                    arguments[number] = pushed.or(depth).map(Argument::X87);
+                    arguments[number] = pushed.or(depth).map(AsmArgument::X87);
                     continue;
                 }
                 _ if request.is_output => continue,
                 Choice::Flag(_) => return Err("with an input that is tied to a condition".into()),
-                Choice::Fixed(reg) => Operand::reg(self.input_in(class_of(reg), operand, true)).fixed(reg),
-                Choice::Any(class) => Operand::reg(self.input_in(class, operand, false)),
+                Choice::Fixed(reg) => MachineOperand::reg(self.input_in(class_of(reg), operand, true)).fixed(reg),
+                Choice::Any(class) => MachineOperand::reg(self.input_in(class, operand, false)),
             };
             let shared = output.and_then(|output| arguments[output].clone());
             match (choice, &shared) {
-                (Choice::Any(_), &Some(Argument::Register(to, _))) => {
+                (Choice::Any(_), &Some(AsmArgument::Register(to, _))) => {
                     statement.ties.push((to, operands.len()));
                     input = input.or_memory().tied(if to == 0 { Tie::Strong } else { Tie::None });
                 }
@@ -333,8 +345,8 @@ impl<'a> Lowering<'_, 'a, '_> {
                 _ if writes_early => input = input.late(),
                 _ => {}
             }
-            let index = if let Some(Argument::Register(to, _)) = shared { to } else { operands.len() };
-            arguments[number] = Some(Argument::Register(index, ty));
+            let index = if let Some(AsmArgument::Register(to, _)) = shared { to } else { operands.len() };
+            arguments[number] = Some(AsmArgument::Register(index, ty));
             operands.push(input);
         }
 
@@ -345,7 +357,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             self.push_x87_operand(&placed[input]);
         }
         self.backend.frame.has_hidden_calls |= statement.asm.aligns_stack || clobbers.stack;
-        let traits = if uses_frame { Traits::USES_FRAME } else { Traits::empty() };
+        let traits = if uses_frame { InstTraits::USES_FRAME } else { InstTraits::empty() };
         let inst = Inst::Asm(self.backend.statements.len() as u32);
         self.push(inst, traits, clobbers.registers - fixed_outputs, &operands);
         self.backend.statements.push(statement);
@@ -368,7 +380,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                 }
                 let home = self.memory_of(operand);
                 let class = self.s.body.vregs[vreg].class;
-                self.store_operand(home, Operand::reg(vreg), carrier(class, ty));
+                self.store_operand(home, MachineOperand::reg(vreg), carrier(class, ty));
                 home
             }
         };
@@ -388,7 +400,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             self.store_value(home, operand.request.value);
         }
         let [push, _] = x87_moves(operand.request.ty);
-        self.emit(Form::Rm, push, &[], home);
+        self.emit(OperandForm::Rm, push, &[], home);
     }
 
     /// The statement has popped the inputs that it overwrites, and pushed its outputs.
@@ -400,7 +412,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let output = output.ok_or("whose x87 outputs are not at the top of that stack")?;
             let home = self.memory_of(output);
             let [_, pop] = x87_moves(output.request.ty);
-            self.emit(Form::Rm, pop, &[], home);
+            self.emit(OperandForm::Rm, pop, &[], home);
             self.deliver(output, OutputHome::Memory(home));
         }
         for &input in inputs {

@@ -1,11 +1,11 @@
 //! Sums, products and quotients of integers.
 
-use graver_codegen::{AddressBase, Operand, RegSet, Remat, Tie, Traits, VReg};
+use graver_codegen::{AddressBase, InstTraits, MachineOperand, RegSet, Remat, Tie, VReg};
 use graver_ir::{Flags, IntPred, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::{Rm, stored_bits, working_bits};
-use crate::inst::{Condition, Form, Inst};
+use crate::inst::{Condition, Inst, OperandForm};
 use crate::opcodes::*;
 use crate::registers::{RAX, RDX};
 
@@ -15,16 +15,16 @@ const MAX_PAIR_DISTANCE: usize = 12;
 impl Lowering<'_, '_, '_> {
     /// `dst = a alu b`, in `bits` bits. The flags are those of the instruction.
     pub fn alu_into(&mut self, dst: VReg, alu: Alu, bits: u32, operands: [Value; 2]) {
-        let commutes = alu.to_reg().has(Bits::COMMUTES);
+        let commutes = alu.to_reg().has(OpcodeFlags::COMMUTES);
         let [a, b] = if commutes { self.commuted(operands) } else { operands };
-        let leading = [Operand::def(dst), self.consumed(a)];
+        let leading = [MachineOperand::def(dst), self.consumed(a)];
         if let Some(value) = self.immediate(b) {
             let (opcode, immediate) = alu.with_immediate(bits, value);
-            return self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &leading);
+            return self.plain(Inst::Encoded { form: OperandForm::Unary, opcode, immediate, mem: None }, &leading);
         }
         let rm = if bits <= stored_bits(self.f.ty(b)) { self.rm(b) } else { self.working_rm(b) };
         self.emit(
-            Form::Binary,
+            OperandForm::Binary,
             alu.to_reg().sized(bits),
             &leading,
             if commutes { rm.tied(Tie::Strong) } else { rm.late() },
@@ -39,12 +39,15 @@ impl Lowering<'_, '_, '_> {
     pub fn unary(&mut self, node: Value, opcode: Opcode, input: Value) {
         let opcode = opcode.sized(working_bits(self.f.ty(node)));
         let operands = [self.result(node), self.consumed(input)];
-        self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate: Immediate::None, mem: None }, &operands);
+        self.plain(
+            Inst::Encoded { form: OperandForm::Unary, opcode, immediate: Immediate::None, mem: None },
+            &operands,
+        );
     }
 
     pub fn lea(&mut self, node: Value, rm: Rm) {
         let dst = self.result(node);
-        self.emit(Form::RegRm, LEA.sized(working_bits(self.f.ty(node))), &[dst], rm.weakly_tied());
+        self.emit(OperandForm::RegRm, LEA.sized(working_bits(self.f.ty(node))), &[dst], rm.weakly_tied());
     }
 
     fn add_values(&mut self, node: Value, [a, b]: [Value; 2]) {
@@ -59,20 +62,20 @@ impl Lowering<'_, '_, '_> {
         let rm = self.working_rm(b);
         match rm.mem {
             Some(_) => self.emit(
-                Form::Binary,
+                OperandForm::Binary,
                 Alu::Add.to_reg().sized(if is_wide { 64 } else { 32 }),
-                &[dst, Operand::any(a).tied(Tie::Strong)],
+                &[dst, MachineOperand::any(a).tied(Tie::Strong)],
                 rm,
             ),
             None => self.plain(
                 Inst::Add { is_wide },
-                &[dst, Operand::any(a).tied(Tie::Weak), rm.tied(Tie::Weak).operands()[0]],
+                &[dst, MachineOperand::any(a).tied(Tie::Weak), rm.tied(Tie::Weak).operands()[0]],
             ),
         }
     }
 
     fn add_constant(&mut self, node: Value, a: Value, value: i32) {
-        let operands = [self.result(node), Operand::any(self.s.reg(a)).tied(Tie::Weak)];
+        let operands = [self.result(node), MachineOperand::any(self.s.reg(a)).tied(Tie::Weak)];
         self.plain(Inst::AddImmediate { is_wide: self.f.ty(node).bits() == 64, value }, &operands);
     }
 
@@ -141,9 +144,9 @@ impl Lowering<'_, '_, '_> {
             let operands = [self.result(node), self.consumed(rest)];
             self.compare(compared);
             let (opcode, immediate) = alu.with_immediate(bits, 0);
-            self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
+            self.plain(Inst::Encoded { form: OperandForm::Unary, opcode, immediate, mem: None }, &operands);
         }
-        self.mark(Traits::READS_FLAGS);
+        self.mark(InstTraits::READS_FLAGS);
     }
 
     pub fn add(&mut self, node: Value) {
@@ -209,7 +212,7 @@ impl Lowering<'_, '_, '_> {
         let partial = self.compute(LEA.sized(bits), self.f.ty(node), first);
         let dst = self.s.def(node);
         match rest.count_ones() {
-            1 => self.shift_by(dst, SHL, bits, Operand::any(partial).tied(Tie::Strong), rest.ilog2()),
+            1 => self.shift_by(dst, SHL, bits, MachineOperand::any(partial).tied(Tie::Strong), rest.ilog2()),
             _ => self.lea(node, times(partial, rest)),
         }
     }
@@ -221,11 +224,11 @@ impl Lowering<'_, '_, '_> {
                 Err(_) => (IMUL_LONG, Immediate::Long(factor)),
             };
             let rm = self.working_rm(a);
-            return self.emit_with(Form::RegRm, opcode.sized(bits), &[Operand::def(dst)], rm, immediate);
+            return self.emit_with(OperandForm::RegRm, opcode.sized(bits), &[MachineOperand::def(dst)], rm, immediate);
         }
         let a = self.consumed(a);
         let b = self.working_rm(b).tied(Tie::Strong);
-        self.emit(Form::Binary, IMUL.sized(bits), &[Operand::def(dst), a], b);
+        self.emit(OperandForm::Binary, IMUL.sized(bits), &[MachineOperand::def(dst), a], b);
     }
 
     /// The node just before this one, if it is one of `ops` on the same operands.
@@ -243,10 +246,10 @@ impl Lowering<'_, '_, '_> {
         };
         let opcode = if self.f.op(high) == Op::UMulHigh { MUL_WIDE } else { IMUL_WIDE }.sized(self.f.ty(high).bits());
         let low_vreg = if let Some(low) = low { self.s.def(low) } else { self.s.temp(Type::I64) };
-        let a = Operand::reg(self.s.floating(a)).fixed(RAX);
+        let a = MachineOperand::reg(self.s.floating(a)).fixed(RAX);
         let b = self.rm(b);
-        let leading = [self.result(high).fixed(RDX), Operand::def(low_vreg).fixed(RAX), a];
-        self.emit(Form::Rm, opcode, &leading, b);
+        let leading = [self.result(high).fixed(RDX), MachineOperand::def(low_vreg).fixed(RAX), a];
+        self.emit(OperandForm::Rm, opcode, &leading, b);
         self.s.absorb(high);
         if let Some(low) = low {
             self.s.absorb(low);
@@ -292,12 +295,12 @@ impl Lowering<'_, '_, '_> {
         let dividend = self.s.floating(dividend);
         let divisor = self.rm(divisor).late();
         let leading = [
-            Operand::def(quotient).fixed(RAX),
-            Operand::early_def(remainder).fixed(RDX),
-            Operand::reg(dividend).fixed(RAX),
+            MachineOperand::def(quotient).fixed(RAX),
+            MachineOperand::early_def(remainder).fixed(RDX),
+            MachineOperand::reg(dividend).fixed(RAX),
         ];
         let inst = Inst::Divide { is_signed, is_wide: ty.bits() == 64, mem: divisor.mem };
-        self.push_with_rm(inst, Traits::empty(), RegSet::EMPTY, &leading, divisor);
+        self.push_with_rm(inst, InstTraits::empty(), RegSet::EMPTY, &leading, divisor);
     }
 
     fn divide_by_power(&mut self, node: Value, shift: u32) {
@@ -306,10 +309,15 @@ impl Lowering<'_, '_, '_> {
         let dst = self.s.def(node);
         let bits = ty.bits();
         let value = self.s.reg(self.f.operand(node, 0));
-        let tied = |vreg| Operand::any(vreg).tied(Tie::Strong);
+        let tied = |vreg| MachineOperand::any(vreg).tied(Tie::Strong);
         let low_bits = self.s.make(Remat::Bits((1 << shift) - 1), ty);
         let binary = |this: &mut Self, dst, alu: Alu, a, b| {
-            this.emit(Form::Binary, alu.to_reg().sized(bits), &[Operand::def(dst), tied(a)], Rm::from(b).late())
+            this.emit(
+                OperandForm::Binary,
+                alu.to_reg().sized(bits),
+                &[MachineOperand::def(dst), tied(a)],
+                Rm::from(b).late(),
+            )
         };
         match op {
             Op::UDiv => return self.shift_by(dst, SHR, bits, tied(value), shift),
@@ -339,19 +347,23 @@ impl Lowering<'_, '_, '_> {
             Op::USubOverflow | Op::SSubOverflow => self.alu_into(dst, Alu::Sub, bits, operands),
             Op::SMulOverflow => self.imul(dst, bits, self.commuted(operands)),
             Op::UMulOverflow => {
-                let a = Operand::reg(self.s.floating(operands[1])).fixed(RAX);
+                let a = MachineOperand::reg(self.s.floating(operands[1])).fixed(RAX);
                 let b = self.rm(operands[0]);
                 let inst = Inst::Encoded {
-                    form: Form::Rm,
+                    form: OperandForm::Rm,
                     opcode: MUL_WIDE.sized(bits),
                     immediate: Immediate::None,
                     mem: b.mem,
                 };
-                self.push_with_rm(inst, Traits::empty(), RDX.into(), &[Operand::def(dst).fixed(RAX), a], b);
+                self.push_with_rm(inst, InstTraits::empty(), RDX.into(), &[MachineOperand::def(dst).fixed(RAX), a], b);
             }
             _ => self.s.refuse_node(),
         }
-        Condition::Is(if matches!(op, Op::UAddOverflow | Op::USubOverflow) { Cc::BELOW } else { Cc::OVERFLOW })
+        Condition::Is(if matches!(op, Op::UAddOverflow | Op::USubOverflow) {
+            CondCode::BELOW
+        } else {
+            CondCode::OVERFLOW
+        })
     }
 
     pub fn overflow_value(&mut self, node: Value) {
@@ -370,7 +382,7 @@ impl Lowering<'_, '_, '_> {
         match remat {
             Some(_) => {
                 let constant = self.s.consumed(self.f.operand(node, 0));
-                self.plain(Inst::Copy, &[Operand::def(dst), Operand::reg(constant).tied(Tie::Strong)]);
+                self.plain(Inst::Copy, &[MachineOperand::def(dst), MachineOperand::reg(constant).tied(Tie::Strong)]);
             }
             None => self.s.alias(node, self.f.operand(node, 0)),
         }

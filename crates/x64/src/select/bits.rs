@@ -1,12 +1,12 @@
 //! Masks, shifts, rotations and counts of bits.
 
-use graver_codegen::{Operand, Remat, Tie, Traits, VReg};
+use graver_codegen::{InstTraits, MachineOperand, Remat, Tie, VReg};
 use graver_ir::{Flags, Op, Value};
 
 use super::Lowering;
 use super::operands::{Rm, working_bits};
 use crate::Features;
-use crate::inst::{Form, Inst};
+use crate::inst::{Inst, OperandForm};
 use crate::opcodes::*;
 use crate::registers::RCX;
 
@@ -30,33 +30,34 @@ impl Lowering<'_, '_, '_> {
             };
             if let Some(opcode) = extension {
                 let rm = self.rm(a);
-                return self.emit(Form::RegRm, opcode, &[dst], rm);
+                return self.emit(OperandForm::RegRm, opcode, &[dst], rm);
             }
             // In 32 bits, which clears the rest.
             let (opcode, immediate) = Alu::And.with_immediate(32, mask as i32);
             let operands = [dst, self.consumed(a)];
-            return self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
+            return self.plain(Inst::Encoded { form: OperandForm::Unary, opcode, immediate, mem: None }, &operands);
         }
         if self.has(Features::BMI1) && bits >= 32 {
             for [x, y] in [[a, b], [b, a]] {
                 if let Some(inverted) = self.input_of(x, Op::Xor, -1) {
                     let inverted = self.reg(inverted);
                     let rm = self.rm(y);
-                    return self.emit(Form::Binary, ANDN.sized(bits), &[dst, inverted], rm);
+                    return self.emit(OperandForm::Binary, ANDN.sized(bits), &[dst, inverted], rm);
                 } else if self.input_of(x, Op::Add, -1) == Some(y) {
                     let rm = self.s.any(y).into();
-                    return self.emit(Form::VexUnary, BLSR.sized(bits), &[dst], rm);
+                    return self.emit(OperandForm::VexUnary, BLSR.sized(bits), &[dst], rm);
                 }
             }
         }
         self.alu(node, Alu::And);
     }
 
-    pub fn shift_by(&mut self, dst: VReg, digit: u8, bits: u32, input: Operand, count: u32) {
+    pub fn shift_by(&mut self, dst: VReg, digit: u8, bits: u32, input: MachineOperand, count: u32) {
         let (opcode, immediate) =
             if count == 1 { (SHIFT_BY_ONE, Immediate::None) } else { (SHIFT, Immediate::Byte(count as u8)) };
-        let inst = Inst::Encoded { form: Form::Unary, opcode: opcode.digit(digit).sized(bits), immediate, mem: None };
-        self.plain(inst, &[Operand::def(dst), input]);
+        let inst =
+            Inst::Encoded { form: OperandForm::Unary, opcode: opcode.digit(digit).sized(bits), immediate, mem: None };
+        self.plain(inst, &[MachineOperand::def(dst), input]);
     }
 
     /// Skips what doesn't change the bits of a count that the processor looks at.
@@ -76,8 +77,8 @@ impl Lowering<'_, '_, '_> {
         }
     }
 
-    fn count_in_cl(&mut self, count: Value, bits: u32) -> Operand {
-        Operand::reg(self.s.floating(self.bare_count(count, bits.max(32)))).fixed(RCX).late()
+    fn count_in_cl(&mut self, count: Value, bits: u32) -> MachineOperand {
+        MachineOperand::reg(self.s.floating(self.bare_count(count, bits.max(32)))).fixed(RCX).late()
     }
 
     pub fn shift(&mut self, node: Value) {
@@ -108,7 +109,7 @@ impl Lowering<'_, '_, '_> {
             None if self.has(Features::BMI2) && bits >= 32 => {
                 let count = self.reg(self.bare_count(count, bits));
                 let rm = self.working_rm(value);
-                self.emit(Form::VexShift, without_flags.sized(bits), &[Operand::def(dst), count], rm);
+                self.emit(OperandForm::VexShift, without_flags.sized(bits), &[MachineOperand::def(dst), count], rm);
             }
             None => self.shift_by_cl(node, digit, bits, [value, count]),
         }
@@ -117,7 +118,10 @@ impl Lowering<'_, '_, '_> {
     fn shift_by_cl(&mut self, node: Value, digit: u8, bits: u32, [value, count]: [Value; 2]) {
         let operands = [self.result(node), self.consumed(value), self.count_in_cl(count, bits)];
         let opcode = SHIFT_BY_CL.digit(digit).sized(bits);
-        self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate: Immediate::None, mem: None }, &operands);
+        self.plain(
+            Inst::Encoded { form: OperandForm::Unary, opcode, immediate: Immediate::None, mem: None },
+            &operands,
+        );
     }
 
     pub fn funnel_shift(&mut self, node: Value) {
@@ -133,9 +137,9 @@ impl Lowering<'_, '_, '_> {
                     let rm = self.rm(high);
                     let right = if is_left { (bits - count) % bits } else { count };
                     self.emit_with(
-                        Form::RegRm,
+                        OperandForm::RegRm,
                         RORX.sized(bits),
-                        &[Operand::def(dst)],
+                        &[MachineOperand::def(dst)],
                         rm,
                         Immediate::Byte(right as u8),
                     );
@@ -149,13 +153,13 @@ impl Lowering<'_, '_, '_> {
         }
         let (opcode, kept, entering) = if is_left { (SHLD, high, low) } else { (SHRD, low, high) };
         let mut operands: smallvec::SmallVec<[_; 4]> =
-            smallvec::smallvec![Operand::def(dst), self.consumed(kept), self.reg(entering).late()];
+            smallvec::smallvec![MachineOperand::def(dst), self.consumed(kept), self.reg(entering).late()];
         if constant.is_none() {
             operands.push(self.count_in_cl(count, bits));
         }
         let opcode = opcode.plus(constant.is_none().into()).sized(bits);
         let immediate = constant.map_or(Immediate::None, |count| Immediate::Byte(count as u8));
-        self.plain(Inst::Encoded { form: Form::UnaryWithReg, opcode, immediate, mem: None }, &operands);
+        self.plain(Inst::Encoded { form: OperandForm::UnaryWithReg, opcode, immediate, mem: None }, &operands);
     }
 
     pub fn count_bits(&mut self, node: Value) {
@@ -173,22 +177,22 @@ impl Lowering<'_, '_, '_> {
             _ => return self.s.refuse_node(),
         };
         if let Some(opcode) = direct {
-            return self.emit(Form::RegRm, opcode.sized(bits), &[dst], rm.tied(Tie::Weak));
+            return self.emit(OperandForm::RegRm, opcode.sized(bits), &[dst], rm.tied(Tie::Weak));
         }
         let mut position = self.compute(if op == Op::Ctlz { BSR } else { BSF }.sized(bits), ty, rm.tied(Tie::Weak));
         if !ignores_zero {
             let for_zero = self.s.make(Remat::Bits(if op == Op::Ctlz { 2 * bits - 1 } else { bits }.into()), ty);
             let chosen = if op == Op::Ctlz { self.s.temp(ty) } else { dst.vreg };
-            let leading = [Operand::def(chosen), Operand::any(position).tied(Tie::Strong)];
-            self.emit(Form::Cmov, CMOV.plus(Cc::EQUAL.0), &leading, for_zero.into());
-            self.mark(Traits::READS_FLAGS);
+            let leading = [MachineOperand::def(chosen), MachineOperand::any(position).tied(Tie::Strong)];
+            self.emit(OperandForm::Cmov, CMOV.plus(CondCode::EQUAL.0), &leading, for_zero.into());
+            self.mark(InstTraits::READS_FLAGS);
             position = chosen;
         }
         if op == Op::Ctlz {
             let (opcode, immediate) = Alu::Xor.with_immediate(32, bits as i32 - 1);
             self.plain(
-                Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None },
-                &[dst, Operand::any(position).tied(Tie::Strong)],
+                Inst::Encoded { form: OperandForm::Unary, opcode, immediate, mem: None },
+                &[dst, MachineOperand::any(position).tied(Tie::Strong)],
             );
         }
     }

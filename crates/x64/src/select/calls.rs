@@ -1,15 +1,15 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Conventions, Extension, Operand, Operands, RegSet, RelocTarget, Remat, Selection,
-    Traits, VReg,
+    Area, CallLowering, CallPlan, Conventions, Extension, InstTraits, MachineOperand, OperandList, RegSet, RelocTarget,
+    Remat, Selection, VReg,
 };
 use graver_ir::{FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
-use crate::inst::{Base, Inst, Segment};
+use crate::inst::{Inst, MemBase, SegmentRegister};
 use crate::opcodes::{LEA, UD2};
 use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI};
 
@@ -23,8 +23,8 @@ const MAX_WORDWISE_COPY: u32 = 32;
 
 fn memory((area, offset): (Area, u32)) -> Rm {
     match area {
-        Area::Outgoing => Rm::fixed(Base::Outgoing, offset as i32),
-        Area::Slot(slot) => Rm::fixed(Base::Slot(slot), offset as i32),
+        Area::Outgoing => Rm::fixed(MemBase::Outgoing, offset as i32),
+        Area::Slot(slot) => Rm::fixed(MemBase::Slot(slot), offset as i32),
     }
 }
 
@@ -67,24 +67,24 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
     }
 
     fn store_register(&mut self, to: (Area, u32), source: VReg, ty: Type) {
-        self.store_operand(memory(to), Operand::reg(source), ty);
+        self.store_operand(memory(to), MachineOperand::reg(source), ty);
     }
 
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
-        let to = Rm::fixed(Base::Outgoing, offset as i32);
+        let to = Rm::fixed(MemBase::Outgoing, offset as i32);
         if bytes > MAX_UNROLLED_COPY {
-            let copy: &[u8] = match Segment::of(self.f.ty(source)) {
+            let copy: &[u8] = match SegmentRegister::of(self.f.ty(source)) {
                 None => &[REP, MOVSB],
-                Some(Segment::Ss) => &[REP, Segment::Ss as u8, MOVSB],
-                Some(Segment::Fs) => &[REP, Segment::Fs as u8, MOVSB],
-                Some(Segment::Gs) => &[REP, Segment::Gs as u8, MOVSB],
+                Some(SegmentRegister::Ss) => &[REP, SegmentRegister::Ss as u8, MOVSB],
+                Some(SegmentRegister::Fs) => &[REP, SegmentRegister::Fs as u8, MOVSB],
+                Some(SegmentRegister::Gs) => &[REP, SegmentRegister::Gs as u8, MOVSB],
             };
             let destination = self.compute(LEA.sized(64), Type::PTR, to);
             let source = self.s.floating(source);
             let count = self.s.with_remat(Remat::Bits(bytes.into()), Type::I64);
-            let operands =
-                [(destination, RDI), (source, RSI), (count, RCX)].map(|(vreg, reg)| Operand::reg(vreg).fixed(reg));
-            return self.push(Inst::Bytes(copy), Traits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
+            let operands = [(destination, RDI), (source, RSI), (count, RCX)]
+                .map(|(vreg, reg)| MachineOperand::reg(vreg).fixed(reg));
+            return self.push(Inst::Bytes(copy), InstTraits::empty(), RegSet::of(&[RDI, RSI, RCX]), &operands);
         }
         let from = self.address(source);
         let mut done = 0;
@@ -97,7 +97,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             while bytes - done >= ty.store_size() {
                 let piece = self.s.temp(ty);
                 self.load_into(piece, ty, from.plus(done as i32));
-                self.store_operand(to.plus(done as i32), Operand::reg(piece), ty);
+                self.store_operand(to.plus(done as i32), MachineOperand::reg(piece), ty);
                 done += ty.store_size();
             }
         }
@@ -111,7 +111,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         self.pop_x87(dst);
     }
 
-    fn push_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+    fn push_call(&mut self, plan: &CallPlan, mut operands: OperandList) {
         self.pass_vector_count(plan, &mut operands);
         let target = plan.target;
         let passes_wide_vectors = self.passes_wide_vectors(&operands);
@@ -137,19 +137,19 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         !(taken.contains(R10) || taken.contains(R11) && plan.target.is_none())
     }
 
-    fn push_tail_call(&mut self, plan: &CallPlan, mut operands: Operands) {
+    fn push_tail_call(&mut self, plan: &CallPlan, mut operands: OperandList) {
         self.pass_vector_count(plan, &mut operands);
         let target = plan.target;
         let passes_wide_vectors = self.passes_wide_vectors(&operands);
         if target.is_none() {
             let reg = if plan.argument_registers().contains(R11) { R10 } else { R11 };
-            operands.push(Operand::reg(self.s.floating(self.f.operand(plan.call, 0))).fixed(reg));
+            operands.push(MachineOperand::reg(self.s.floating(self.f.operand(plan.call, 0))).fixed(reg));
         }
         let stack_bytes = plan.arguments.stack_bytes;
         let popped = plan.popped;
         let moves_stack = stack_bytes > 0 || popped != self.backend.popped_bytes;
         self.backend.frame.has_hidden_calls |= moves_stack;
-        let traits = if moves_stack { Traits::USES_FRAME } else { Traits::RETURN };
+        let traits = if moves_stack { InstTraits::USES_FRAME } else { InstTraits::RETURN };
         let inst = Inst::TailCall {
             target,
             is_untracked: self.is_untracked(plan.call),
@@ -160,9 +160,9 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         self.push(inst, traits, RegSet::EMPTY, &operands);
     }
 
-    fn push_return(&mut self, operands: &[Operand]) {
+    fn push_return(&mut self, operands: &[MachineOperand]) {
         let passes_wide_vectors = self.passes_wide_vectors(operands);
-        self.push(Inst::Return { passes_wide_vectors }, Traits::RETURN, RegSet::EMPTY, operands);
+        self.push(Inst::Return { passes_wide_vectors }, InstTraits::RETURN, RegSet::EMPTY, operands);
     }
 
     fn check_canary(&mut self) {
@@ -177,23 +177,23 @@ impl Lowering<'_, '_, '_> {
             && self.f.call_site(call).attrs.contains(FnAttrs::NO_BRANCH_TRACKING)
     }
 
-    fn pass_vector_count(&mut self, plan: &CallPlan, operands: &mut Operands) {
+    fn pass_vector_count(&mut self, plan: &CallPlan, operands: &mut OperandList) {
         if self.f.call_site(plan.call).fixed_args.is_some() {
             let count = self.s.with_remat(Remat::Bits(plan.arguments.vector_count.into()), Type::I32);
-            operands.push(Operand::reg(count).fixed(RAX));
+            operands.push(MachineOperand::reg(count).fixed(RAX));
         }
     }
 
-    fn passes_wide_vectors(&self, operands: &[Operand]) -> bool {
+    fn passes_wide_vectors(&self, operands: &[MachineOperand]) -> bool {
         operands.iter().any(|operand| !operand.is_def() && self.s.body.vregs[operand.vreg].width > 16)
     }
 
     pub fn resume(&mut self, node: Value) {
         self.select_canary_check();
         let target = RuntimeFn::named("_Unwind_Resume").map(RelocTarget::Runtime);
-        let exception = Operand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
+        let exception = MachineOperand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
         let call = Inst::Call { target, mem: None, is_untracked: false, popped: 0, passes_wide_vectors: false };
-        self.push(call, Traits::CALL, ALL - self.backend.target.conventions.c.callee_saved, &[exception]);
+        self.push(call, InstTraits::CALL, ALL - self.backend.target.conventions.c.callee_saved, &[exception]);
         self.plain(Inst::Bytes(UD2), &[]);
     }
 }

@@ -1,11 +1,11 @@
 //! Changes of width and of register file, most of which need no instruction.
 
-use graver_codegen::{Class, Operand, Remat, Tie, UpperBits, VReg, representation};
+use graver_codegen::{Class, MachineOperand, Remat, Tie, UpperBits, VReg, representation};
 use graver_ir::{Flags, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::{Rm, stored_bits, working_bits};
-use crate::inst::{Form, Inst};
+use crate::inst::{Inst, OperandForm};
 use crate::opcodes::*;
 
 /// The instruction that widens this many bits to `to`.
@@ -68,8 +68,8 @@ impl Lowering<'_, '_, '_> {
 
     pub fn low_bit(&mut self, dst: VReg, source: VReg) {
         let (opcode, immediate) = Alu::And.with_immediate(32, 1);
-        let operands = [Operand::def(dst), Operand::any(source).tied(Tie::Strong)];
-        self.plain(Inst::Encoded { form: Form::Unary, opcode, immediate, mem: None }, &operands);
+        let operands = [MachineOperand::def(dst), MachineOperand::any(source).tied(Tie::Strong)];
+        self.plain(Inst::Encoded { form: OperandForm::Unary, opcode, immediate, mem: None }, &operands);
     }
 
     /// A narrow value, or the memory that holds it in its first bytes.
@@ -88,7 +88,7 @@ impl Lowering<'_, '_, '_> {
         }
         let dst = self.result(node);
         let rm = self.narrow_rm(source);
-        self.emit(Form::RegRm, extension(from, 32, false), &[dst], rm);
+        self.emit(OperandForm::RegRm, extension(from, 32, false), &[dst], rm);
     }
 
     pub fn sign_extend(&mut self, node: Value) {
@@ -101,11 +101,12 @@ impl Lowering<'_, '_, '_> {
         let from = self.f.ty(source).bits();
         let rm = self.narrow_rm(source);
         if from > 1 {
-            return self.emit(Form::RegRm, extension(from, bits, true), &[Operand::def(dst)], rm);
+            return self.emit(OperandForm::RegRm, extension(from, bits, true), &[MachineOperand::def(dst)], rm);
         }
         let bit = self.compute(MOVZX_BYTE, Type::I32, rm);
-        let inst = Inst::Encoded { form: Form::Unary, opcode: NEG.sized(bits), immediate: Immediate::None, mem: None };
-        self.plain(inst, &[Operand::def(dst), Operand::any(bit).tied(Tie::Strong)]);
+        let inst =
+            Inst::Encoded { form: OperandForm::Unary, opcode: NEG.sized(bits), immediate: Immediate::None, mem: None };
+        self.plain(inst, &[MachineOperand::def(dst), MachineOperand::any(bit).tied(Tie::Strong)]);
     }
 
     pub fn bitcast(&mut self, node: Value) {
@@ -115,11 +116,11 @@ impl Lowering<'_, '_, '_> {
         match [self.f.ty(source), ty].map(|ty| representation(ty).class) {
             [Class::General, Class::Vector] => {
                 let rm = self.working_rm(source);
-                self.emit(Form::RegRm, MOVD_TO_VECTOR.sized(working_bits(ty)), &[Operand::def(dst)], rm);
+                self.emit(OperandForm::RegRm, MOVD_TO_VECTOR.sized(working_bits(ty)), &[MachineOperand::def(dst)], rm);
             }
             [Class::Vector, Class::General] => {
                 let source = self.reg(source);
-                self.plain(Inst::FromVector { is_wide: ty.bits() == 64 }, &[Operand::def(dst), source]);
+                self.plain(Inst::FromVector { is_wide: ty.bits() == 64 }, &[MachineOperand::def(dst), source]);
             }
             [from, to] if from == to => self.s.alias(node, source),
             _ => self.s.refuse_node(),
@@ -141,7 +142,7 @@ impl Lowering<'_, '_, '_> {
         let source = self.s.reg(source);
         match ty {
             Type::I1 => self.low_bit(dst, source),
-            _ => self.plain(Inst::Copy, &[Operand::def(dst), Operand::any(source).tied(Tie::Strong)]),
+            _ => self.plain(Inst::Copy, &[MachineOperand::def(dst), MachineOperand::any(source).tied(Tie::Strong)]),
         }
     }
 }

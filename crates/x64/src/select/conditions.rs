@@ -1,12 +1,12 @@
 //! Comparisons, and all that reads the flags: branches, `setcc` and `cmov`.
 
-use graver_codegen::{Operand, RegSet, Remat, Tie, Traits, VReg};
+use graver_codegen::{InstTraits, MachineOperand, RegSet, Remat, Tie, VReg};
 use graver_ir::{FloatPred, FnAttrs, IntPred, Op, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits, working_bits};
-use crate::inst::{Condition, Form, Inst};
+use crate::inst::{Condition, Inst, OperandForm};
 use crate::opcodes::*;
 
 impl Lowering<'_, '_, '_> {
@@ -48,7 +48,7 @@ impl Lowering<'_, '_, '_> {
             Some(_) => self.compare_with(a, 0),
             None => self.compare([a, b]),
         }
-        Condition::Is(Cc::of(with_zero.unwrap_or(pred)))
+        Condition::Is(CondCode::of(with_zero.unwrap_or(pred)))
     }
 
     /// Sets the flags as `a - b` does.
@@ -61,7 +61,7 @@ impl Lowering<'_, '_, '_> {
         let (opcode, reg, rm) = if is_first_folded { (Alu::Cmp.to_rm(), b, a) } else { (Alu::Cmp.to_reg(), a, b) };
         let reg = self.reg(reg);
         let rm = self.rm(rm);
-        self.emit(Form::RegRm, opcode.sized(bits), &[reg], rm);
+        self.emit(OperandForm::RegRm, opcode.sized(bits), &[reg], rm);
     }
 
     fn compare_with(&mut self, a: Value, mut value: i32) {
@@ -70,7 +70,7 @@ impl Lowering<'_, '_, '_> {
         if value == 0 && rm.mem.is_none() {
             return self.push_with_rm(
                 Inst::CompareWithZero { bits: bits as u8 },
-                Traits::empty(),
+                InstTraits::empty(),
                 RegSet::EMPTY,
                 &[],
                 rm,
@@ -83,7 +83,7 @@ impl Lowering<'_, '_, '_> {
             rm = self.compute(MOVSX_WORD, Type::I32, rm).into();
         }
         let (opcode, immediate) = Alu::Cmp.with_immediate(bits, value);
-        self.emit_with(Form::Rm, opcode, &[], rm, immediate);
+        self.emit_with(OperandForm::Rm, opcode, &[], rm, immediate);
     }
 
     /// Whether `a & b` has a bit set.
@@ -105,16 +105,16 @@ impl Lowering<'_, '_, '_> {
         }
         let reg = self.reg(a);
         let rm = self.rm(b);
-        self.emit(Form::RegRm, TEST.sized(stored_bits(ty)), &[reg], rm);
-        Condition::Is(Cc::NOT_EQUAL)
+        self.emit(OperandForm::RegRm, TEST.sized(stored_bits(ty)), &[reg], rm);
+        Condition::Is(CondCode::NOT_EQUAL)
     }
 
     fn test_bit(&mut self, word: Value, position: Value) -> Condition {
         let bits = working_bits(self.f.ty(word));
         let position = self.reg(self.bare_count(position, bits));
         let word = self.reg(word);
-        self.emit(Form::RegRm, BT.sized(bits), &[position], word.into());
-        Condition::Is(Cc::BELOW)
+        self.emit(OperandForm::RegRm, BT.sized(bits), &[position], word.into());
+        Condition::Is(CondCode::BELOW)
     }
 
     fn test_mask(&mut self, value: Value, mask: u64) -> Condition {
@@ -129,12 +129,12 @@ impl Lowering<'_, '_, '_> {
             mask >>= 8 * skipped;
         }
         if mask >> 32 != 0 {
-            self.emit_with(Form::Rm, BT_IMMEDIATE.sized(64), &[], rm, Immediate::Byte(mask.ilog2() as u8));
-            return Condition::Is(Cc::BELOW);
+            self.emit_with(OperandForm::Rm, BT_IMMEDIATE.sized(64), &[], rm, Immediate::Byte(mask.ilog2() as u8));
+            return Condition::Is(CondCode::BELOW);
         }
         let bits = if mask <= 0xff { 8 } else { 32 };
-        self.emit_with(Form::Rm, TEST_IMMEDIATE.sized(bits), &[], rm, Immediate::sized(bits, mask as i32));
-        Condition::Is(Cc::NOT_EQUAL)
+        self.emit_with(OperandForm::Rm, TEST_IMMEDIATE.sized(bits), &[], rm, Immediate::sized(bits, mask as i32));
+        Condition::Is(CondCode::NOT_EQUAL)
     }
 
     /// "Unordered" sets the zero, parity and carry flags at once.
@@ -150,17 +150,17 @@ impl Lowering<'_, '_, '_> {
             ty => {
                 let reg = self.reg(a);
                 let rm = self.rm(b);
-                self.emit(Form::RegRm, if ty == Type::F32 { UCOMISS } else { UCOMISD }, &[reg], rm);
+                self.emit(OperandForm::RegRm, if ty == Type::F32 { UCOMISS } else { UCOMISD }, &[reg], rm);
             }
         }
         let is_true_if_unordered = pred.accepts(None);
         let ordered_pred = if is_true_if_unordered { pred.inverse() } else { pred };
         let ordered = match ordered_pred {
             Oeq => Condition::OrderedAndEqual,
-            Ogt => Condition::Is(Cc::ABOVE),
-            Oge => Condition::Is(Cc::ABOVE_OR_EQUAL),
-            One => Condition::Is(Cc::NOT_EQUAL),
-            Ord => Condition::Is(Cc::PARITY.inverse()),
+            Ogt => Condition::Is(CondCode::ABOVE),
+            Oge => Condition::Is(CondCode::ABOVE_OR_EQUAL),
+            One => Condition::Is(CondCode::NOT_EQUAL),
+            Ord => Condition::Is(CondCode::PARITY.inverse()),
             _ => unreachable!("`{pred:?}` is not legal, or has been swapped"),
         };
         if is_true_if_unordered { ordered.inverse() } else { ordered }
@@ -169,18 +169,18 @@ impl Lowering<'_, '_, '_> {
     pub fn set(&mut self, dst: VReg, condition: Condition) {
         let (alu, codes) = match condition {
             Condition::Is(cc) => {
-                self.emit(Form::Rm, SET.plus(cc.0), &[], Operand::def(dst).into());
-                return self.mark(Traits::READS_FLAGS);
+                self.emit(OperandForm::Rm, SET.plus(cc.0), &[], MachineOperand::def(dst).into());
+                return self.mark(InstTraits::READS_FLAGS);
             }
-            Condition::OrderedAndEqual => (Alu::And, [Cc::EQUAL, Cc::PARITY.inverse()]),
-            Condition::UnorderedOrUnequal => (Alu::Or, [Cc::NOT_EQUAL, Cc::PARITY]),
+            Condition::OrderedAndEqual => (Alu::And, [CondCode::EQUAL, CondCode::PARITY.inverse()]),
+            Condition::UnorderedOrUnequal => (Alu::Or, [CondCode::NOT_EQUAL, CondCode::PARITY]),
         };
         let [a, b] = codes.map(|cc| {
             let half = self.s.temp(Type::I1);
             self.set(half, Condition::Is(cc));
-            Operand::any(half).tied(Tie::Strong)
+            MachineOperand::any(half).tied(Tie::Strong)
         });
-        self.emit(Form::Binary, alu.to_reg(), &[Operand::def(dst), a], b.into());
+        self.emit(OperandForm::Binary, alu.to_reg(), &[MachineOperand::def(dst), a], b.into());
     }
 
     pub fn comparison_value(&mut self, node: Value) {
@@ -190,26 +190,26 @@ impl Lowering<'_, '_, '_> {
     }
 
     /// As [`Lowering::condition`], for an instruction that can test only one code.
-    pub fn single_condition(&mut self, value: Value) -> Cc {
+    pub fn single_condition(&mut self, value: Value) -> CondCode {
         match self.condition(value) {
             Condition::Is(cc) => cc,
             double => {
                 let bit = self.s.temp(Type::I1);
                 self.set(bit, double);
-                self.plain(Inst::CompareWithZero { bits: 8 }, &[Operand::any(bit)]);
-                Cc::NOT_EQUAL
+                self.plain(Inst::CompareWithZero { bits: 8 }, &[MachineOperand::any(bit)]);
+                CondCode::NOT_EQUAL
             }
         }
     }
 
-    pub fn cmov(&mut self, dst: VReg, cc: Cc, bits: u32, if_true: Rm, if_false: Operand) {
+    pub fn cmov(&mut self, dst: VReg, cc: CondCode, bits: u32, if_true: Rm, if_false: MachineOperand) {
         self.emit(
-            Form::Cmov,
+            OperandForm::Cmov,
             CMOV.plus(cc.0).sized(bits),
-            &[Operand::def(dst), if_false.tied(Tie::Strong)],
+            &[MachineOperand::def(dst), if_false.tied(Tie::Strong)],
             if_true.tied(Tie::Strong),
         );
-        self.mark(Traits::READS_FLAGS);
+        self.mark(InstTraits::READS_FLAGS);
     }
 
     pub fn select_integer(&mut self, node: Value) {
@@ -238,8 +238,8 @@ impl Lowering<'_, '_, '_> {
         };
         let a = self.s.reg(a);
         let kept = self.consumed(b);
-        self.emit(Form::RegRm, Alu::Cmp.to_reg().sized(bits), &[Operand::reg(a)], kept.vreg.into());
-        self.cmov(dst, Cc::of(first_wins), bits, a.into(), kept);
+        self.emit(OperandForm::RegRm, Alu::Cmp.to_reg().sized(bits), &[MachineOperand::reg(a)], kept.vreg.into());
+        self.cmov(dst, CondCode::of(first_wins), bits, a.into(), kept);
     }
 
     pub fn absolute(&mut self, node: Value) {
@@ -247,15 +247,19 @@ impl Lowering<'_, '_, '_> {
         let dst = self.s.def(node);
         let value = self.s.reg(self.f.operand(node, 0));
         let negated = self.s.temp(ty);
-        let inst =
-            Inst::Encoded { form: Form::Unary, opcode: NEG.sized(ty.bits()), immediate: Immediate::None, mem: None };
-        self.plain(inst, &[Operand::def(negated), Operand::any(value)]);
-        self.cmov(dst, Cc::SIGN, ty.bits(), value.into(), Operand::any(negated));
+        let inst = Inst::Encoded {
+            form: OperandForm::Unary,
+            opcode: NEG.sized(ty.bits()),
+            immediate: Immediate::None,
+            mem: None,
+        };
+        self.plain(inst, &[MachineOperand::def(negated), MachineOperand::any(value)]);
+        self.cmov(dst, CondCode::SIGN, ty.bits(), value.into(), MachineOperand::any(negated));
     }
 
     pub fn branch(&mut self, node: Value) {
         let condition = self.condition(self.f.operand(node, 0));
-        self.push(Inst::Branch(condition), Traits::READS_FLAGS, RegSet::EMPTY, &[]);
+        self.push(Inst::Branch(condition), InstTraits::READS_FLAGS, RegSet::EMPTY, &[]);
     }
 
     /// The table holds distances from itself.
@@ -272,18 +276,18 @@ impl Lowering<'_, '_, '_> {
         let target = self.s.temp(Type::PTR);
         self.plain(
             Inst::Add { is_wide: true },
-            &[Operand::def(target), Operand::any(distance).tied(Tie::Weak), Operand::any(table)],
+            &[MachineOperand::def(target), MachineOperand::any(distance).tied(Tie::Weak), MachineOperand::any(table)],
         );
         if self.backend.attrs.contains(FnAttrs::MARK_BRANCH_TARGETS) {
-            self.plain(Inst::UntrackedJump, &[Operand::any(target)])
+            self.plain(Inst::UntrackedJump, &[MachineOperand::any(target)])
         } else {
-            self.emit(Form::Rm, JUMP, &[], target.into())
+            self.emit(OperandForm::Rm, JUMP, &[], target.into())
         }
     }
 
     pub fn computed_goto(&mut self, node: Value) {
         let target = self.rm(self.f.operand(node, 0));
-        self.emit(Form::Rm, JUMP, &[], target);
-        self.mark(Traits::COMPUTED_GOTO);
+        self.emit(OperandForm::Rm, JUMP, &[], target);
+        self.mark(InstTraits::COMPUTED_GOTO);
     }
 }

@@ -1,12 +1,12 @@
 //! What a function finds on entry: its parameters, variadic ones included.
 
-use graver_codegen::{Area, CallLowering, Operand, Purpose, Remat, Slot, SlotData, Tie, VReg};
+use graver_codegen::{Area, CallLowering, FrameSlot, FrameSlotData, MachineOperand, Purpose, Remat, Tie, VReg};
 use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
 use super::Lowering;
 use super::operands::Rm;
-use crate::inst::Form;
+use crate::inst::OperandForm;
 use crate::opcodes::*;
 
 /// The register save area holds the six general registers, then the eight vector registers.
@@ -38,11 +38,11 @@ impl Lowering<'_, '_, '_> {
         Ok(())
     }
 
-    fn register_save_area(&mut self) -> Slot {
+    fn register_save_area(&mut self) -> FrameSlot {
         if let Some(area) = self.backend.register_save_area {
             return area;
         }
-        let data = SlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
+        let data = FrameSlotData { size: SAVED_BYTES.into(), align: Align::new(16), purpose: Purpose::Variable };
         let area = self.s.body.slots.push(data);
         self.backend.register_save_area = Some(area);
         area
@@ -56,13 +56,13 @@ impl Lowering<'_, '_, '_> {
             (GENERAL_OFFSET, 8 * arguments.general_count),
             (VECTOR_OFFSET, GENERAL_BYTES + 16 * arguments.vector_count),
         ] {
-            self.emit_with(Form::Rm, STORE_IMMEDIATE, &[], list.plus(field), Immediate::Long(used as i32));
+            self.emit_with(OperandForm::Rm, STORE_IMMEDIATE, &[], list.plus(field), Immediate::Long(used as i32));
         }
         for (field, remat) in
             [(STACK_AREA, Remat::ArgumentAddress(arguments.stack_bytes)), (REGISTER_AREA, Remat::SlotAddress(area, 0))]
         {
             let address = self.s.make(remat, Type::PTR);
-            self.store_operand(list.plus(field), Operand::reg(address), Type::PTR);
+            self.store_operand(list.plus(field), MachineOperand::reg(address), Type::PTR);
         }
     }
 
@@ -80,19 +80,19 @@ impl Lowering<'_, '_, '_> {
         let more_used = self.compute(lea, Type::I64, Rm::at(used, step));
         let rest_of_stack = self.compute(lea, Type::I64, Rm::at(stack, 8));
         let (compare, limit) = Alu::Cmp.with_immediate(32, limit as i32);
-        self.emit_with(Form::Rm, compare, &[], used.into(), limit);
+        self.emit_with(OperandForm::Rm, compare, &[], used.into(), limit);
         let address = self.choose_if_below(in_registers, stack);
         let used = self.choose_if_below(more_used, used);
         let stack = self.choose_if_below(stack, rest_of_stack);
-        self.store_operand(list.plus(field), Operand::reg(used), Type::I32);
-        self.store_operand(list.plus(STACK_AREA), Operand::reg(stack), Type::PTR);
+        self.store_operand(list.plus(field), MachineOperand::reg(used), Type::I32);
+        self.store_operand(list.plus(STACK_AREA), MachineOperand::reg(stack), Type::PTR);
         let dst = self.s.def(node);
         self.load_into(dst, ty, Rm::at(address, 0));
     }
 
     fn choose_if_below(&mut self, if_below: VReg, otherwise: VReg) -> VReg {
         let chosen = self.s.temp(Type::I64);
-        self.cmov(chosen, Cc::BELOW, 64, if_below.into(), Operand::any(otherwise).tied(Tie::Strong));
+        self.cmov(chosen, CondCode::BELOW, 64, if_below.into(), MachineOperand::any(otherwise).tied(Tie::Strong));
         chosen
     }
 }

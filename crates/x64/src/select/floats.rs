@@ -1,12 +1,12 @@
 //! `float` and `double`, in the low lane of a vector register.
 
-use graver_codegen::{Class, Operand, RegSet, Tie, Traits, VReg};
+use graver_codegen::{Class, InstTraits, MachineOperand, RegSet, Tie, VReg};
 use graver_ir::{Diagnostic, Flags, FloatPred, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::Rm;
 use crate::Features;
-use crate::inst::{Form, Inst};
+use crate::inst::{Inst, OperandForm};
 use crate::legality::is_sse;
 use crate::opcodes::*;
 
@@ -45,7 +45,7 @@ impl Lowering<'_, '_, '_> {
             _ => return self.float_arithmetic(node, dst).ok_or_else(refuse),
         };
         let rm = self.rm(input).tied(if op == Op::SiToFp { Tie::None } else { Tie::Weak });
-        self.emit_with(Form::Merging, opcode, &[Operand::def(dst)], rm, immediate);
+        self.emit_with(OperandForm::Merging, opcode, &[MachineOperand::def(dst)], rm, immediate);
         Ok(())
     }
 
@@ -67,13 +67,13 @@ impl Lowering<'_, '_, '_> {
                 let [magnitude, own_sign] = [(); 2].map(|()| self.s.temp(ty));
                 self.mask_bits(magnitude, ANDPS, input, sign - 1);
                 self.mask_bits(own_sign, ANDPS, f.operand(node, 1), sign);
-                self.sse(dst, ORPS, magnitude, Operand::reg(own_sign).into(), Immediate::None);
+                self.sse(dst, ORPS, magnitude, MachineOperand::reg(own_sign).into(), Immediate::None);
             }
             Op::Fma | Op::FMulAdd => self.multiply_add(dst, f.args(node)),
             Op::FpToSi => {
                 let opcode = CVTTSS2SI.scalar(f.ty(input).bits()).sized(ty.bits());
                 let rm = self.rm(input);
-                self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
+                self.emit(OperandForm::RegRm, opcode, &[MachineOperand::def(dst)], rm);
             }
             _ => return None,
         }
@@ -94,7 +94,7 @@ impl Lowering<'_, '_, '_> {
         self.scalar(product, MULPS, self.commuted([bare[0], bare[1]]));
         if negates_product {
             let addend = self.s.reg(operands[2]);
-            self.sse(dst, SUBPS.scalar(ty.bits()), addend, Operand::reg(product).into(), Immediate::None);
+            self.sse(dst, SUBPS.scalar(ty.bits()), addend, MachineOperand::reg(product).into(), Immediate::None);
         } else {
             let opcode = if negates_addend { SUBPS } else { ADDPS };
             let addend = self.rm(bare[2]);
@@ -104,12 +104,12 @@ impl Lowering<'_, '_, '_> {
 
     /// `dst = a opcode rm`.
     pub fn sse(&mut self, dst: VReg, opcode: Opcode, a: VReg, rm: Rm, immediate: Immediate) {
-        let (a, rm) = match (self.has(Features::AVX), opcode.has(Bits::COMMUTES)) {
-            (true, _) => (Operand::reg(a), rm),
-            (false, true) => (Operand::reg(a).tied(Tie::Strong), rm.tied(Tie::Strong)),
-            (false, false) => (Operand::reg(a).tied(Tie::Strong), rm.late()),
+        let (a, rm) = match (self.has(Features::AVX), opcode.has(OpcodeFlags::COMMUTES)) {
+            (true, _) => (MachineOperand::reg(a), rm),
+            (false, true) => (MachineOperand::reg(a).tied(Tie::Strong), rm.tied(Tie::Strong)),
+            (false, false) => (MachineOperand::reg(a).tied(Tie::Strong), rm.late()),
         };
-        self.emit_with(Form::Binary, opcode, &[Operand::def(dst), a], rm, immediate);
+        self.emit_with(OperandForm::Binary, opcode, &[MachineOperand::def(dst), a], rm, immediate);
     }
 
     fn scalar(&mut self, dst: VReg, packed: Opcode, [a, b]: [Value; 2]) {
@@ -124,7 +124,13 @@ impl Lowering<'_, '_, '_> {
         let value = self.s.reg(value);
         let mask = self.s.any_made(mask, WHOLE);
         // Exchanging the two would keep only the mask's width.
-        self.sse(dst, Opcode { bits: opcode.bits - Bits::COMMUTES, ..opcode }, value, mask.into(), Immediate::None);
+        self.sse(
+            dst,
+            Opcode { bits: opcode.bits - OpcodeFlags::COMMUTES, ..opcode },
+            value,
+            mask.into(),
+            Immediate::None,
+        );
     }
 
     /// Selects a sum or a difference with a product that may be contracted into it, if there is one.
@@ -149,9 +155,9 @@ impl Lowering<'_, '_, '_> {
         let opcode =
             VFMADD231SS.plus(4 * u8::from(negates_product) + 2 * u8::from(negates_addend)).sized(self.f.ty(a).bits());
         let [a, b] = self.commuted([a, b]);
-        let leading = [Operand::def(dst), self.reg(addend).tied(Tie::Strong), self.reg(a).tied(Tie::Weak)];
+        let leading = [MachineOperand::def(dst), self.reg(addend).tied(Tie::Strong), self.reg(a).tied(Tie::Weak)];
         let rm = self.rm(b);
-        self.emit(Form::Fused, opcode, &leading, rm);
+        self.emit(OperandForm::Fused, opcode, &leading, rm);
     }
 
     pub fn select_float(&mut self, node: Value) {
@@ -190,9 +196,9 @@ impl Lowering<'_, '_, '_> {
             }
         }
         let operands =
-            [Operand::def(dst), self.s.any(if_true).tied(Tie::Strong), self.s.any(if_false).tied(Tie::Strong)];
+            [MachineOperand::def(dst), self.s.any(if_true).tied(Tie::Strong), self.s.any(if_false).tied(Tie::Strong)];
         let cc = self.single_condition(condition);
-        self.push(Inst::SelectByBranch(cc), Traits::READS_FLAGS, RegSet::EMPTY, &operands);
+        self.push(Inst::SelectByBranch(cc), InstTraits::READS_FLAGS, RegSet::EMPTY, &operands);
     }
 
     /// Chooses by a mask, without a branch.
@@ -214,6 +220,6 @@ impl Lowering<'_, '_, '_> {
         let [on, off] = [(); 2].map(|()| self.s.temp(ty));
         masked(self, on, ANDPS, if_true);
         masked(self, off, ANDNPS, if_false);
-        self.sse(dst, ORPS, off, Operand::reg(on).into(), Immediate::None);
+        self.sse(dst, ORPS, off, MachineOperand::reg(on).into(), Immediate::None);
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! x86-64 orders everything but a store before a later load, so only sequentially consistent stores and fences cost.
 
-use graver_codegen::{Class, Operand, RegSet, Representation, Tie, Traits, VReg, representation};
+use graver_codegen::{Class, InstTraits, MachineOperand, RegSet, Representation, Tie, VReg, representation};
 use graver_ir::{Diagnostic, Op, Ordering, RmwOp, TlsModel, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
 use crate::Features;
-use crate::inst::{Condition, Form, Inst};
+use crate::inst::{Condition, Inst, OperandForm};
 use crate::opcodes::*;
 use crate::registers::{ALL, RAX};
 
@@ -34,17 +34,17 @@ impl Lowering<'_, '_, '_> {
         let opcode = match class {
             Class::General => extension(stored_bits(ty), 32, false),
             Class::Memory => {
-                self.emit(Form::Rm, FLD_EXTENDED, &[], from);
+                self.emit(OperandForm::Rm, FLD_EXTENDED, &[], from);
                 return self.pop_x87(dst);
             }
             _ if ty.store_size() == 2 => {
                 let bits = self.compute(MOVZX_WORD, Type::I32, from);
-                return self.emit(Form::RegRm, MOVD_TO_VECTOR, &[Operand::def(dst)], bits.into());
+                return self.emit(OperandForm::RegRm, MOVD_TO_VECTOR, &[MachineOperand::def(dst)], bits.into());
             }
-            _ if width >= 32 => return self.access_long_vector(Operand::def(dst), from, width),
+            _ if width >= 32 => return self.access_long_vector(MachineOperand::def(dst), from, width),
             _ => vector_load(width),
         };
-        self.emit(Form::RegRm, opcode, &[Operand::def(dst)], from);
+        self.emit(OperandForm::RegRm, opcode, &[MachineOperand::def(dst)], from);
     }
 
     pub fn store(&mut self, node: Value) {
@@ -67,27 +67,33 @@ impl Lowering<'_, '_, '_> {
         if !ty.is_vector()
             && let Some(constant) = self.immediate(value)
         {
-            return self.emit_with(Form::Rm, STORE_IMMEDIATE.sized(bits), &[], to, Immediate::sized(bits, constant));
+            return self.emit_with(
+                OperandForm::Rm,
+                STORE_IMMEDIATE.sized(bits),
+                &[],
+                to,
+                Immediate::sized(bits, constant),
+            );
         }
         let source = if ty == Type::F80 { self.s.any(value) } else { self.reg(value) };
         self.store_operand(to, source, ty);
     }
 
-    pub fn store_operand(&mut self, to: Rm, source: Operand, ty: Type) {
+    pub fn store_operand(&mut self, to: Rm, source: MachineOperand, ty: Type) {
         let Representation { class, width } = representation(ty);
         match class {
-            Class::General => self.emit(Form::RegRm, STORE.sized(stored_bits(ty)), &[source], to),
+            Class::General => self.emit(OperandForm::RegRm, STORE.sized(stored_bits(ty)), &[source], to),
             Class::Memory => {
-                self.emit(Form::Rm, FLD_EXTENDED, &[], source.into());
-                self.emit(Form::Rm, FSTP_EXTENDED, &[], to);
+                self.emit(OperandForm::Rm, FLD_EXTENDED, &[], source.into());
+                self.emit(OperandForm::Rm, FSTP_EXTENDED, &[], to);
             }
             _ if ty.store_size() == 2 => {
                 let bits = self.s.temp(Type::I32);
-                self.plain(Inst::FromVector { is_wide: false }, &[Operand::def(bits), source]);
-                self.store_operand(to, Operand::reg(bits), Type::I16);
+                self.plain(Inst::FromVector { is_wide: false }, &[MachineOperand::def(bits), source]);
+                self.store_operand(to, MachineOperand::reg(bits), Type::I16);
             }
             _ if width >= 32 => self.access_long_vector(source, to, width),
-            _ => self.emit(Form::RegRm, vector_load(width).plus(1), &[source], to),
+            _ => self.emit(OperandForm::RegRm, vector_load(width).plus(1), &[source], to),
         }
     }
 
@@ -112,21 +118,21 @@ impl Lowering<'_, '_, '_> {
             [other, old] if op != Op::Sub && is_old(old) => other,
             _ => return false,
         };
-        self.update(alu, Bits::empty(), [address, other]);
+        self.update(alu, OpcodeFlags::empty(), [address, other]);
         true
     }
 
-    fn update(&mut self, alu: Alu, lock: Bits, [address, other]: [Value; 2]) {
+    fn update(&mut self, alu: Alu, lock: OpcodeFlags, [address, other]: [Value; 2]) {
         let bits = stored_bits(self.f.ty(other));
         let to = self.address(address);
         match self.immediate(other) {
             Some(value) => {
                 let (opcode, immediate) = alu.with_immediate(bits, value);
-                self.emit_with(Form::Rm, opcode.with(lock), &[], to, immediate);
+                self.emit_with(OperandForm::Rm, opcode.with(lock), &[], to, immediate);
             }
             None => {
                 let other = self.reg(other);
-                self.emit(Form::RegRm, alu.to_rm().sized(bits).with(lock), &[other], to);
+                self.emit(OperandForm::RegRm, alu.to_rm().sized(bits).with(lock), &[other], to);
             }
         }
     }
@@ -135,7 +141,12 @@ impl Lowering<'_, '_, '_> {
         let to = self.address(address).late();
         let new = self.s.consumed(value);
         let opcode = opcode.sized(stored_bits(self.f.ty(value)));
-        self.emit(Form::Exchange, opcode, &[Operand::def(old), Operand::any(new).tied(Tie::Strong)], to);
+        self.emit(
+            OperandForm::Exchange,
+            opcode,
+            &[MachineOperand::def(old), MachineOperand::any(new).tied(Tie::Strong)],
+            to,
+        );
     }
 
     pub fn read_modify_write(&mut self, node: Value) {
@@ -157,7 +168,7 @@ impl Lowering<'_, '_, '_> {
             // None of these instructions gives the old value.
             return self.s.refuse_node();
         }
-        self.update(alu, Bits::LOCK, operands);
+        self.update(alu, OpcodeFlags::LOCK, operands);
     }
 
     pub fn compare_exchange(&mut self, node: Value) {
@@ -168,10 +179,10 @@ impl Lowering<'_, '_, '_> {
         let expected = self.s.floating(expected);
         let opcode = CMPXCHG.sized(stored_bits(self.f.ty(node)));
         let old = self.result(node);
-        self.emit(Form::RegRm, opcode, &[new, old.fixed(RAX), Operand::reg(expected).fixed(RAX)], to);
+        self.emit(OperandForm::RegRm, opcode, &[new, old.fixed(RAX), MachineOperand::reg(expected).fixed(RAX)], to);
         if self.s.is_needed(replaced) {
             let replaced = self.s.def(replaced);
-            self.set(replaced, Condition::Is(Cc::EQUAL));
+            self.set(replaced, Condition::Is(CondCode::EQUAL));
         }
     }
 
@@ -192,7 +203,7 @@ impl Lowering<'_, '_, '_> {
             _ => PREFETCH,
         };
         let rm = self.address(address);
-        self.emit(Form::Rm, opcode, &[], rm);
+        self.emit(OperandForm::Rm, opcode, &[], rm);
     }
 
     pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
@@ -201,9 +212,9 @@ impl Lowering<'_, '_, '_> {
         let inst = Inst::ThreadLocal(symbol, model);
         if model < TlsModel::InitialExec {
             let clobbers = ALL - self.backend.target.conventions.c.callee_saved;
-            self.push(inst, Traits::CALL, clobbers, &[Operand::def(start).fixed(RAX)]);
+            self.push(inst, InstTraits::CALL, clobbers, &[MachineOperand::def(start).fixed(RAX)]);
         } else {
-            self.push(inst, Traits::empty(), RegSet::EMPTY, &[Operand::def(start)]);
+            self.push(inst, InstTraits::empty(), RegSet::EMPTY, &[MachineOperand::def(start)]);
         }
         if offset != 0 {
             self.lea(node, Rm::at(start, offset));

@@ -17,7 +17,7 @@ mod stack;
 mod wide_atomics;
 mod x87;
 
-use graver_codegen::{CallLowering, Class, Operand, RegSet, Selection, Selector, Traits, representation};
+use graver_codegen::{CallLowering, Class, InstTraits, MachineOperand, RegSet, Selection, Selector, representation};
 use graver_ir::{Diagnostic, Function, Op, Type, Value};
 
 pub use self::operands::Rm;
@@ -62,20 +62,20 @@ impl Lowering<'_, '_, '_> {
     }
 
     #[inline]
-    pub fn push(&mut self, inst: Inst, traits: Traits, clobbers: RegSet, operands: &[Operand]) {
+    pub fn push(&mut self, inst: Inst, traits: InstTraits, clobbers: RegSet, operands: &[MachineOperand]) {
         self.s.push(self.backend.insts.len() as u32, traits, clobbers, operands);
         self.backend.insts.push(inst);
     }
 
     /// An instruction that has no traits and clobbers nothing.
     #[inline]
-    pub fn plain(&mut self, inst: Inst, operands: &[Operand]) {
-        self.push(inst, Traits::empty(), RegSet::EMPTY, operands);
+    pub fn plain(&mut self, inst: Inst, operands: &[MachineOperand]) {
+        self.push(inst, InstTraits::empty(), RegSet::EMPTY, operands);
     }
 
     /// Gives the latest instruction more traits.
     #[inline]
-    fn mark(&mut self, traits: Traits) {
+    fn mark(&mut self, traits: InstTraits) {
         self.s.body.insts.last_mut().expect("an instruction").traits |= traits;
     }
 

@@ -1,10 +1,10 @@
 //! Operands: immediates, addresses, and loads that fold into their users.
 
-use graver_codegen::{Address, AddressBase, Operand, RegSet, Remat, Role, Tie, Traits, VReg};
+use graver_codegen::{AddressBase, AddressMode, InstTraits, MachineOperand, OperandRole, RegSet, Remat, Tie, VReg};
 use graver_ir::{EntityRef, Op, Type, Value};
 
 use super::Lowering;
-use crate::inst::{Base, Form, Inst, Mem, Segment};
+use crate::inst::{Inst, Mem, MemBase, OperandForm, SegmentRegister};
 use crate::opcodes::{Immediate, Opcode};
 
 /// An `rm` operand: the register or memory that a ModRM byte names.
@@ -12,12 +12,12 @@ use crate::opcodes::{Immediate, Opcode};
 pub struct Rm {
     pub mem: Option<Mem>,
     /// The value, or the registers of `mem`. Any that are left over mean nothing.
-    operands: [Operand; 2],
+    operands: [MachineOperand; 2],
 }
 
-impl From<Operand> for Rm {
+impl From<MachineOperand> for Rm {
     #[inline]
-    fn from(operand: Operand) -> Rm {
+    fn from(operand: MachineOperand) -> Rm {
         Rm { mem: None, operands: [operand; 2] }
     }
 }
@@ -25,24 +25,27 @@ impl From<Operand> for Rm {
 impl From<VReg> for Rm {
     #[inline]
     fn from(vreg: VReg) -> Rm {
-        Operand::any(vreg).into()
+        MachineOperand::any(vreg).into()
     }
 }
 
 impl Rm {
     /// Memory that needs no register.
-    pub fn fixed(base: Base, offset: i32) -> Rm {
+    pub fn fixed(base: MemBase, offset: i32) -> Rm {
         Rm { mem: Some(Mem { base, shift: None, offset, segment: None }), ..VReg::new(0).into() }
     }
 
     pub fn at(base: VReg, offset: i32) -> Rm {
-        Rm { mem: Some(Mem { base: Base::Reg, shift: None, offset, segment: None }), ..Operand::reg(base).into() }
+        Rm {
+            mem: Some(Mem { base: MemBase::Reg, shift: None, offset, segment: None }),
+            ..MachineOperand::reg(base).into()
+        }
     }
 
     pub fn indexed(base: Option<VReg>, index: VReg, shift: u32, offset: i32) -> Rm {
-        let kind = if base.is_some() { Base::Reg } else { Base::None };
+        let kind = if base.is_some() { MemBase::Reg } else { MemBase::None };
         let mem = Mem { base: kind, shift: Some(shift as u8), offset, segment: None };
-        Rm { mem: Some(mem), operands: [base.unwrap_or(index), index].map(Operand::reg) }
+        Rm { mem: Some(mem), operands: [base.unwrap_or(index), index].map(MachineOperand::reg) }
     }
 
     /// Memory that lies this much further on.
@@ -52,7 +55,7 @@ impl Rm {
 
     #[inline]
     pub fn late(self) -> Rm {
-        Rm { operands: self.operands.map(|operand| Operand { role: Role::LateUse, ..operand }), ..self }
+        Rm { operands: self.operands.map(|operand| MachineOperand { role: OperandRole::LateUse, ..operand }), ..self }
     }
 
     /// For a value, not for an address.
@@ -72,7 +75,7 @@ impl Rm {
     }
 
     #[inline]
-    pub fn operands(&self) -> &[Operand] {
+    pub fn operands(&self) -> &[MachineOperand] {
         &self.operands[..self.mem.map_or(1, Mem::registers)]
     }
 }
@@ -91,20 +94,34 @@ pub fn stored_bits(ty: Type) -> u32 {
 
 impl Lowering<'_, '_, '_> {
     #[inline]
-    pub fn emit(&mut self, form: Form, opcode: Opcode, leading: &[Operand], rm: Rm) {
+    pub fn emit(&mut self, form: OperandForm, opcode: Opcode, leading: &[MachineOperand], rm: Rm) {
         self.emit_with(form, opcode, leading, rm, Immediate::None);
     }
 
     #[inline]
-    pub fn emit_with(&mut self, form: Form, opcode: Opcode, leading: &[Operand], rm: Rm, immediate: Immediate) {
+    pub fn emit_with(
+        &mut self,
+        form: OperandForm,
+        opcode: Opcode,
+        leading: &[MachineOperand],
+        rm: Rm,
+        immediate: Immediate,
+    ) {
         let inst = Inst::Encoded { form, opcode, immediate, mem: rm.mem };
-        self.push_with_rm(inst, Traits::empty(), RegSet::EMPTY, leading, rm);
+        self.push_with_rm(inst, InstTraits::empty(), RegSet::EMPTY, leading, rm);
     }
 
     #[inline]
-    pub fn push_with_rm(&mut self, inst: Inst, mut traits: Traits, clobbers: RegSet, leading: &[Operand], rm: Rm) {
-        if rm.mem.is_some_and(|mem| matches!(mem.base, Base::Slot(_) | Base::Outgoing)) {
-            traits |= Traits::USES_FRAME;
+    pub fn push_with_rm(
+        &mut self,
+        inst: Inst,
+        mut traits: InstTraits,
+        clobbers: RegSet,
+        leading: &[MachineOperand],
+        rm: Rm,
+    ) {
+        if rm.mem.is_some_and(|mem| matches!(mem.base, MemBase::Slot(_) | MemBase::Outgoing)) {
+            traits |= InstTraits::USES_FRAME;
         }
         self.push(inst, traits, clobbers, leading);
         self.s.extend_last(rm.operands());
@@ -112,25 +129,25 @@ impl Lowering<'_, '_, '_> {
 
     /// The operand that a node's result is written to.
     #[inline]
-    pub fn result(&mut self, node: Value) -> Operand {
-        Operand::def(self.s.def(node))
+    pub fn result(&mut self, node: Value) -> MachineOperand {
+        MachineOperand::def(self.s.def(node))
     }
 
     #[inline]
-    pub fn reg(&mut self, value: Value) -> Operand {
-        Operand::reg(self.s.reg(value))
+    pub fn reg(&mut self, value: Value) -> MachineOperand {
+        MachineOperand::reg(self.s.reg(value))
     }
 
     /// An integer that an instruction overwrites.
     #[inline]
-    pub fn consumed(&mut self, value: Value) -> Operand {
-        Operand::any(self.s.consumed(value)).tied(Tie::Strong)
+    pub fn consumed(&mut self, value: Value) -> MachineOperand {
+        MachineOperand::any(self.s.consumed(value)).tied(Tie::Strong)
     }
 
     /// `dst = opcode rm`, into a new register.
     pub fn compute(&mut self, opcode: Opcode, ty: Type, rm: Rm) -> VReg {
         let dst = self.s.temp(ty);
-        self.emit(Form::RegRm, opcode, &[Operand::def(dst)], rm);
+        self.emit(OperandForm::RegRm, opcode, &[MachineOperand::def(dst)], rm);
         dst
     }
 
@@ -165,17 +182,17 @@ impl Lowering<'_, '_, '_> {
     #[inline]
     pub fn address(&mut self, pointer: Value) -> Rm {
         let address = self.s.address(pointer, |scale| matches!(scale, 1 | 2 | 4 | 8));
-        match Segment::of(self.f.ty(pointer)) {
+        match SegmentRegister::of(self.f.ty(pointer)) {
             None => self.address_operand(address),
             Some(segment) => self.address_in_segment(address, segment),
         }
     }
 
     #[cold]
-    fn address_in_segment(&mut self, address: Address, segment: Segment) -> Rm {
+    fn address_in_segment(&mut self, address: AddressMode, segment: SegmentRegister) -> Rm {
         let rm = match (address.base, address.index) {
             (AddressBase::Value(base), None) if let Some(offset) = self.absolute_offset(base, address.offset) => {
-                Rm::fixed(Base::None, offset)
+                Rm::fixed(MemBase::None, offset)
             }
             (AddressBase::Symbol(symbol), None) => {
                 Rm::at(self.s.make(Remat::Symbol(symbol, 0), Type::PTR), address.offset)
@@ -193,18 +210,18 @@ impl Lowering<'_, '_, '_> {
 
     /// An address without its segment, as `lea` computes it.
     #[inline]
-    pub fn address_operand(&mut self, Address { base, index, offset }: Address) -> Rm {
+    pub fn address_operand(&mut self, AddressMode { base, index, offset }: AddressMode) -> Rm {
         let (base, register) = match base {
-            AddressBase::Value(value) => (Base::Reg, Some(self.s.reg(value))),
-            AddressBase::Slot(slot) => (Base::Slot(slot), None),
-            AddressBase::Symbol(symbol) if index.is_none() => (Base::Symbol(symbol), None),
-            AddressBase::Symbol(symbol) => (Base::Reg, Some(self.s.make(Remat::Symbol(symbol, 0), Type::PTR))),
+            AddressBase::Value(value) => (MemBase::Reg, Some(self.s.reg(value))),
+            AddressBase::Slot(slot) => (MemBase::Slot(slot), None),
+            AddressBase::Symbol(symbol) if index.is_none() => (MemBase::Symbol(symbol), None),
+            AddressBase::Symbol(symbol) => (MemBase::Reg, Some(self.s.make(Remat::Symbol(symbol, 0), Type::PTR))),
         };
         let mem = Some(Mem { base, shift: index.map(|(_, scale)| scale.ilog2() as u8), offset, segment: None });
         let index = match index {
             Some((index, _)) => self.s.reg(index),
             None => VReg::new(0),
         };
-        Rm { mem, operands: [register.unwrap_or(index), index].map(Operand::reg) }
+        Rm { mem, operands: [register.unwrap_or(index), index].map(MachineOperand::reg) }
     }
 }

@@ -1,17 +1,17 @@
 //! The stack pointer and the frame pointer, as a program sees them.
 
-use graver_codegen::{MAX_FRAME_BYTES, Operand, RegSet, Traits};
+use graver_codegen::{InstTraits, MAX_FRAME_BYTES, MachineOperand, RegSet};
 use graver_ir::{Op, Type, Value};
 
 use super::Lowering;
 use super::operands::Rm;
-use crate::inst::{Form, Inst};
+use crate::inst::{Inst, OperandForm};
 use crate::opcodes::{IMUL, LOAD};
 use crate::registers::{RBP, RSP};
 
 impl Lowering<'_, '_, '_> {
     pub fn move_stack(&mut self, node: Value) {
-        let (inst, operands): (_, &[Operand]) = match self.f.op(node) {
+        let (inst, operands): (_, &[MachineOperand]) = match self.f.op(node) {
             Op::StackSave => (Inst::ReadRegister(RSP), &[self.result(node)]),
             Op::StackRestore => (Inst::RestoreStack, &[self.s.any(self.f.operand(node, 0))]),
             Op::DynAlloca => {
@@ -23,19 +23,24 @@ impl Lowering<'_, '_, '_> {
                 if shape.size != 1 {
                     let size = self.s.make(graver_codegen::Remat::Bits(shape.size), Type::I64);
                     let product = self.s.temp(Type::I64);
-                    self.emit(Form::Binary, IMUL.sized(64), &[Operand::def(product), Operand::any(size)], bytes.into());
+                    self.emit(
+                        OperandForm::Binary,
+                        IMUL.sized(64),
+                        &[MachineOperand::def(product), MachineOperand::any(size)],
+                        bytes.into(),
+                    );
                     bytes = product;
                 }
-                (Inst::GrowStack(shape.align), &[self.result(node), Operand::reg(bytes).late()])
+                (Inst::GrowStack(shape.align), &[self.result(node), MachineOperand::reg(bytes).late()])
             }
             _ => return self.s.refuse_node(),
         };
-        self.push(inst, Traits::USES_FRAME, RegSet::EMPTY, operands);
+        self.push(inst, InstTraits::USES_FRAME, RegSet::EMPTY, operands);
     }
 
     pub fn frame_address(&mut self, node: Value) {
         let mut address = self.s.temp(Type::PTR);
-        self.push(Inst::ReadRegister(RBP), Traits::USES_FRAME, RegSet::EMPTY, &[Operand::def(address)]);
+        self.push(Inst::ReadRegister(RBP), InstTraits::USES_FRAME, RegSet::EMPTY, &[MachineOperand::def(address)]);
         let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
         for _ in 0..depth {
             address = self.compute(LOAD.sized(64), Type::PTR, Rm::at(address, 0));

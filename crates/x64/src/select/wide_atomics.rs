@@ -1,10 +1,10 @@
 //! Atomic operations on 16 aligned bytes.
 
-use graver_codegen::{Operand, Operands};
+use graver_codegen::{MachineOperand, OperandList};
 use graver_ir::{Function, Op, Ordering, Type, Value};
 
 use super::Lowering;
-use crate::inst::{Form, Inst, Segment};
+use crate::inst::{Inst, OperandForm, SegmentRegister};
 use crate::opcodes::MOVAPS;
 use crate::registers::{RAX, RCX, RDI, RDX, RSI};
 
@@ -26,28 +26,28 @@ impl Lowering<'_, '_, '_> {
     pub fn wide_atomic_access(&mut self, node: Value) {
         let memory = self.address(self.f.operand(node, 0));
         if self.f.op(node) == Op::Load {
-            let dst = Operand::def(self.s.def(node));
-            return self.emit(Form::RegRm, MOVAPS, &[dst], memory);
+            let dst = MachineOperand::def(self.s.def(node));
+            return self.emit(OperandForm::RegRm, MOVAPS, &[dst], memory);
         }
         let source = self.reg(self.f.operand(node, 1));
-        self.emit(Form::RegRm, MOVAPS.plus(1), &[source], memory);
+        self.emit(OperandForm::RegRm, MOVAPS.plus(1), &[source], memory);
         self.fence(node);
     }
 
     pub fn compare_exchange_pair(&mut self, node: Value) {
         let inputs = self.f.operands(node);
-        let mut operands = Operands::new();
+        let mut operands = OperandList::new();
         for (result, reg) in self.f.results(node).zip([RAX, RDX]) {
-            operands.push(Operand::def(self.s.def(result)).fixed(reg));
+            operands.push(MachineOperand::def(self.s.def(result)).fixed(reg));
         }
         for (&input, reg) in inputs.iter().zip([RDI, RAX, RDX, RSI, RCX]) {
-            operands.push(Operand::reg(self.s.floating(input)).fixed(reg));
+            operands.push(MachineOperand::reg(self.s.floating(input)).fixed(reg));
         }
-        let bytes: &[u8] = match Segment::of(self.f.ty(inputs[0])) {
-            Some(Segment::Gs) => exchange!(Segment::Gs),
-            Some(Segment::Fs) => exchange!(Segment::Fs),
+        let bytes: &[u8] = match SegmentRegister::of(self.f.ty(inputs[0])) {
+            Some(SegmentRegister::Gs) => exchange!(SegmentRegister::Gs),
+            Some(SegmentRegister::Fs) => exchange!(SegmentRegister::Fs),
             // In 64-bit mode, the base of `ss` is zero.
-            Some(Segment::Ss) | None => exchange!(),
+            Some(SegmentRegister::Ss) | None => exchange!(),
         };
         self.plain(Inst::Bytes(bytes), &operands);
     }

@@ -1,11 +1,11 @@
 //! `x86_fp80`. Its values live in memory, and the x87 stack is empty between nodes.
 
-use graver_codegen::{Operand, Purpose, SlotData, Traits, VReg};
+use graver_codegen::{FrameSlotData, InstTraits, MachineOperand, Purpose, VReg};
 use graver_ir::{Align, Diagnostic, Op, Type, Value};
 
 use super::Lowering;
 use super::operands::Rm;
-use crate::inst::{Base, Form, Inst};
+use crate::inst::{Inst, MemBase, OperandForm};
 use crate::opcodes::*;
 
 /// `fucomip`, and then the other operand is dropped.
@@ -26,17 +26,17 @@ impl Lowering<'_, '_, '_> {
 
     pub fn push_x87(&mut self, value: Value) {
         let rm = self.rm(value);
-        self.emit(Form::Rm, FLD_EXTENDED, &[], rm);
+        self.emit(OperandForm::Rm, FLD_EXTENDED, &[], rm);
     }
 
     pub fn pop_x87(&mut self, dst: VReg) {
-        self.emit(Form::Rm, FSTP_EXTENDED, &[], Operand::def(dst).or_memory().into());
+        self.emit(OperandForm::Rm, FSTP_EXTENDED, &[], MachineOperand::def(dst).or_memory().into());
     }
 
     fn scratch(&mut self) -> Rm {
-        let data = SlotData { size: 16, align: Align::new(8), purpose: Purpose::Spill };
+        let data = FrameSlotData { size: 16, align: Align::new(8), purpose: Purpose::Spill };
         let slot = *self.backend.scratch.get_or_insert_with(|| self.s.body.slots.push(data));
-        Rm::fixed(Base::Slot(slot), 0)
+        Rm::fixed(MemBase::Slot(slot), 0)
     }
 
     pub fn x87(&mut self, node: Value) {
@@ -54,7 +54,7 @@ impl Lowering<'_, '_, '_> {
                 (Op::FpExt, Type::F64) => FLD_DOUBLE,
                 _ => return self.s.refuse_node(),
             };
-            self.emit(Form::Rm, opcode, &[], scratch);
+            self.emit(OperandForm::Rm, opcode, &[], scratch);
             return self.pop_x87(dst);
         }
         for &operand in f.operands(node).iter() {
@@ -72,8 +72,8 @@ impl Lowering<'_, '_, '_> {
                 let scratch = self.scratch();
                 match (op, ty) {
                     (Op::FpToSi, Type::I64) => self.store_truncated(scratch),
-                    (Op::FpTrunc, Type::F32) => self.emit(Form::Rm, FSTP_SINGLE, &[], scratch),
-                    (Op::FpTrunc, Type::F64) => self.emit(Form::Rm, FSTP_DOUBLE, &[], scratch),
+                    (Op::FpTrunc, Type::F32) => self.emit(OperandForm::Rm, FSTP_SINGLE, &[], scratch),
+                    (Op::FpTrunc, Type::F64) => self.emit(OperandForm::Rm, FSTP_DOUBLE, &[], scratch),
                     _ => return self.s.refuse_node(),
                 }
                 return self.load_into(dst, ty, scratch);
@@ -85,12 +85,12 @@ impl Lowering<'_, '_, '_> {
 
     fn store_truncated(&mut self, to: Rm) {
         let [old, new] = [8, 12].map(|offset| to.plus(offset));
-        self.emit(Form::Rm, FNSTCW, &[], old);
-        self.emit(Form::Rm, FNSTCW, &[], new);
+        self.emit(OperandForm::Rm, FNSTCW, &[], old);
+        self.emit(OperandForm::Rm, FNSTCW, &[], new);
         let (or, bits) = Alu::Or.with_immediate(16, TRUNCATE);
-        self.emit_with(Form::Rm, or, &[], new, bits);
+        self.emit_with(OperandForm::Rm, or, &[], new, bits);
         for (opcode, rm) in [(FLDCW, new), (FISTP_QUAD, to), (FLDCW, old)] {
-            self.emit(Form::Rm, opcode, &[], rm);
+            self.emit(OperandForm::Rm, opcode, &[], rm);
         }
     }
 
@@ -110,7 +110,7 @@ impl Lowering<'_, '_, '_> {
         let condition = self.s.any(condition);
         self.plain(Inst::CompareWithZero { bits: 8 }, &[condition]);
         self.plain(Inst::Bytes(MOVE_IF_UNEQUAL), &[]);
-        self.mark(Traits::READS_FLAGS);
+        self.mark(InstTraits::READS_FLAGS);
         self.plain(Inst::Bytes(DROP_SECOND), &[]);
         self.pop_x87(dst);
     }

@@ -1,16 +1,16 @@
 //! Writes an instruction of the table, with a legacy, a VEX or an EVEX prefix.
 
-use graver_codegen::{Assembler, Class, Emission, Location, Reg};
+use graver_codegen::{Assembler, Class, Emission, Reg, ValueLocation};
 
-use super::opcode::{Details, Encoding, Shape};
-use super::plan::{FlagCondition, Input, VectorStep};
-use super::table::Opcode::{self, *};
+use super::opcode::{OpcodeDetails, OperandShape, VectorEncoding};
+use super::plan::{FlagCondition, StepInput, VectorStep};
+use super::table::VectorOpcode::{self, *};
 use crate::Features;
 use crate::backend::X64Backend;
-use crate::encode::bytes::{self, Field, Place};
+use crate::encode::bytes::{self, RegField, ResolvedRm};
 use crate::encode::reg;
 use crate::inst::Mem;
-use crate::opcodes::{self, Bits, Immediate, Map, Prefix};
+use crate::opcodes::{self, Immediate, Map, OpcodeFlags, Prefix};
 use crate::registers::number;
 
 /// What becomes of the lanes that a mask leaves out.
@@ -25,10 +25,10 @@ enum Masked {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Instruction {
-    opcode: Opcode,
-    shape: Shape,
-    encoding: Encoding,
+pub struct VectorInst {
+    opcode: VectorOpcode,
+    shape: OperandShape,
+    encoding: VectorEncoding,
     size: u8,
     immediate: u8,
     masked: Masked,
@@ -42,39 +42,39 @@ pub struct Instruction {
 pub(super) struct OperandFields {
     pub reg: Reg,
     pub second: Option<Reg>,
-    pub rm: Place,
+    pub rm: ResolvedRm,
     pub mask: Option<Reg>,
 }
 
 impl OperandFields {
-    fn new(reg: Reg, second: Option<Reg>, rm: Place) -> OperandFields {
+    fn new(reg: Reg, second: Option<Reg>, rm: ResolvedRm) -> OperandFields {
         OperandFields { reg, second, rm, mask: None }
     }
 }
 
-impl Instruction {
-    pub(super) fn new(step: &VectorStep, merges: bool) -> Instruction {
+impl VectorInst {
+    pub(super) fn new(step: &VectorStep, merges: bool) -> VectorInst {
         let masked = match step.masking {
             None => Masked::No,
             Some(_) if merges => Masked::Merged,
-            Some(masking) if masking.others == Input::Zeros => Masked::Zeroed,
+            Some(masking) if masking.others == StepInput::Zeros => Masked::Zeroed,
             Some(_) => Masked::Plain,
         };
         let VectorStep { opcode, encoding, immediate, condition, rounding, .. } = *step;
-        Instruction {
+        VectorInst {
             shape: step.shape(),
             masked,
             condition,
             rounding,
             immediate,
-            ..Instruction::plain(opcode, encoding, step.size)
+            ..VectorInst::plain(opcode, encoding, step.size)
         }
     }
 
-    pub(super) fn plain(opcode: Opcode, encoding: Encoding, size: usize) -> Instruction {
+    pub(super) fn plain(opcode: VectorOpcode, encoding: VectorEncoding, size: usize) -> VectorInst {
         let shape = opcode.shape();
         let size = size as u8;
-        Instruction {
+        VectorInst {
             opcode,
             shape,
             encoding,
@@ -88,10 +88,11 @@ impl Instruction {
     }
 
     pub(super) fn write(&self, asm: &mut Assembler, fields: OperandFields) {
-        if let (Shape::Blend(byte), Encoding::Vex) = (self.shape, self.encoding) {
+        if let (OperandShape::Blend(byte), VectorEncoding::Vex) = (self.shape, self.encoding) {
             return self.write_as(asm, 0x66_3a_00 | u32::from(byte), fields, Immediate::Byte(self.immediate));
         }
-        let immediate = if self.opcode.has(Details::IMM) { Immediate::Byte(self.immediate) } else { Immediate::None };
+        let immediate =
+            if self.opcode.has(OpcodeDetails::IMM) { Immediate::Byte(self.immediate) } else { Immediate::None };
         self.write_as(asm, self.opcode.info().code, fields, immediate);
     }
 
@@ -113,21 +114,21 @@ impl Instruction {
             _ => unreachable!("the table has no other map"),
         };
         let sets_w = match self.encoding {
-            Encoding::Legacy => Details::W1,
-            Encoding::Vex => Details::W1 | Details::V1,
-            Encoding::Evex => Details::W1 | Details::V1 | Details::E1,
+            VectorEncoding::Legacy => OpcodeDetails::W1,
+            VectorEncoding::Vex => OpcodeDetails::W1 | OpcodeDetails::V1,
+            VectorEncoding::Evex => OpcodeDetails::W1 | OpcodeDetails::V1 | OpcodeDetails::E1,
         };
-        let mut bits = Bits::empty();
-        bits.set(Bits::W, self.opcode.has(sets_w));
-        bits.set(Bits::LONG, self.size == 32);
-        bits.set(Bits::WORD, self.opcode == Crc32Word);
-        bits.set(Bits::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
+        let mut bits = OpcodeFlags::empty();
+        bits.set(OpcodeFlags::W, self.opcode.has(sets_w));
+        bits.set(OpcodeFlags::LONG, self.size == 32);
+        bits.set(OpcodeFlags::WORD, self.opcode == Crc32Word);
+        bits.set(OpcodeFlags::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
         let opcode = opcodes::Opcode::new(prefix, map, byte).with(bits);
-        let field = Field::Reg(fields.reg);
+        let field = RegField::Reg(fields.reg);
         match self.encoding {
-            Encoding::Legacy => bytes::legacy(asm, opcode, field, fields.rm, immediate),
-            Encoding::Vex => bytes::vex(asm, opcode, field, fields.second, fields.rm, immediate),
-            Encoding::Evex => self.write_evex(asm, opcode, fields, immediate),
+            VectorEncoding::Legacy => bytes::legacy(asm, opcode, field, fields.rm, immediate),
+            VectorEncoding::Vex => bytes::vex(asm, opcode, field, fields.second, fields.rm, immediate),
+            VectorEncoding::Evex => self.write_evex(asm, opcode, fields, immediate),
         }
     }
 
@@ -143,7 +144,7 @@ impl Instruction {
 
         let reg = number(fields.reg);
         let inverted_rxb = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5;
-        let w = u8::from(opcode.has(Bits::W)) << 7;
+        let w = u8::from(opcode.has(OpcodeFlags::W)) << 7;
         let inverted_vvvv = (!fields.second.map_or(0, number) & 15) << 3;
         let z = u8::from(self.masked == Masked::Zeroed) << 7;
         let length = self.rounding.map_or((self.size / 32) << 5, |mode| mode << 5 | STATIC_ROUNDING);
@@ -161,14 +162,14 @@ impl Instruction {
 }
 
 impl X64Backend<'_> {
-    fn write_plain(&self, e: &mut Emission, opcode: Opcode, size: usize, immediate: u8, fields: OperandFields) {
+    fn write_plain(&self, e: &mut Emission, opcode: VectorOpcode, size: usize, immediate: u8, fields: OperandFields) {
         let encoding =
             opcode.encoding(size, self.features).expect("an instruction that goes with the registers in use");
-        Instruction { immediate, ..Instruction::plain(opcode, encoding, size) }.write(e.asm, fields);
+        VectorInst { immediate, ..VectorInst::plain(opcode, encoding, size) }.write(e.asm, fields);
     }
 
     /// Copies, spills or reloads a mask register or a vector of `width` bytes, which is at least 16.
-    pub fn move_vector(&self, e: &mut Emission, class: Class, width: usize, to: Place, from: Place) {
+    pub fn move_vector(&self, e: &mut Emission, class: Class, width: usize, to: ResolvedRm, from: ResolvedRm) {
         let (size, [between, load, store]) = match class {
             Class::Mask if self.features.contains(Features::AVX512BW) => (16, [KmovqCopy, KmovqCopy, KmovqStore]),
             Class::Mask => (16, [KmovwCopy, KmovwCopy, KmovwStore]),
@@ -177,11 +178,11 @@ impl X64Backend<'_> {
         };
         match (to, from) {
             _ if to == from => {}
-            (Place::Reg(to), Place::Reg(_)) => {
+            (ResolvedRm::Reg(to), ResolvedRm::Reg(_)) => {
                 self.write_plain(e, between, size, 0, OperandFields::new(to, None, from))
             }
-            (Place::Reg(to), _) => self.write_plain(e, load, size, 0, OperandFields::new(to, None, from)),
-            (_, Place::Reg(from)) => self.write_plain(e, store, size, 0, OperandFields::new(from, None, to)),
+            (ResolvedRm::Reg(to), _) => self.write_plain(e, load, size, 0, OperandFields::new(to, None, from)),
+            (_, ResolvedRm::Reg(from)) => self.write_plain(e, store, size, 0, OperandFields::new(from, None, to)),
             _ => unreachable!("a copy between slots goes through a register"),
         }
     }
@@ -193,12 +194,12 @@ impl X64Backend<'_> {
             _ => (if width == 64 { Pxor } else { Xorps }, width.max(16)),
         };
         for (to, from) in [(a, b), (b, a), (a, b)] {
-            self.write_plain(e, opcode, size, 0, OperandFields::new(to, Some(to), Place::Reg(from)));
+            self.write_plain(e, opcode, size, 0, OperandFields::new(to, Some(to), ResolvedRm::Reg(from)));
         }
     }
 
     /// Fills a register of 32 or 64 bytes with the 4 or 8 bytes at `pattern`.
-    pub fn broadcast(&self, e: &mut Emission, dst: Reg, width: usize, pattern: Place, length: u8) {
+    pub fn broadcast(&self, e: &mut Emission, dst: Reg, width: usize, pattern: ResolvedRm, length: u8) {
         let opcode = if length == 4 { Vbroadcastss } else { Vbroadcastsd };
         self.write_plain(e, opcode, width, 0, OperandFields::new(dst, None, pattern));
     }
@@ -211,61 +212,61 @@ impl X64Backend<'_> {
             _ if self.features.contains(Features::AVX2) => (Pcmpeqd, 0),
             _ => (Cmpps, ALWAYS),
         };
-        self.write_plain(e, opcode, width, immediate, OperandFields::new(dst, Some(dst), Place::Reg(dst)));
+        self.write_plain(e, opcode, width, immediate, OperandFields::new(dst, Some(dst), ResolvedRm::Reg(dst)));
     }
 
-    pub fn encode_vector(&self, e: &mut Emission, mut inst: Instruction, at: &[Location]) {
-        let Instruction { opcode, shape, encoding, size, .. } = inst;
+    pub fn encode_vector(&self, e: &mut Emission, mut inst: VectorInst, at: &[ValueLocation]) {
+        let VectorInst { opcode, shape, encoding, size, .. } = inst;
         if opcode.is_indexed() {
             return self.encode_indexed(e, inst, at);
         }
         let rm_count = shape.rm().map_or(0, |_| inst.mem.map_or(1, Mem::registers));
-        let mut rm = if shape.rm().is_some() { self.rm(e, inst.mem, at) } else { Place::Reg(reg(at[0])) };
+        let mut rm = if shape.rm().is_some() { self.rm(e, inst.mem, at) } else { ResolvedRm::Reg(reg(at[0])) };
         let regs = &at[..at.len() - rm_count];
-        let is_legacy = encoding == Encoding::Legacy;
+        let is_legacy = encoding == VectorEncoding::Legacy;
         let first = reg(regs[0]);
         let mask = (inst.masked != Masked::No).then(|| reg(regs[regs.len() - 1]));
         let start_with = |e: &mut Emission, source| {
-            self.move_vector(e, opcode.result_class(), size.into(), Place::Reg(first), source)
+            self.move_vector(e, opcode.result_class(), size.into(), ResolvedRm::Reg(first), source)
         };
         if inst.masked == Masked::Merged {
-            start_with(e, Place::Reg(reg(regs[regs.len() - 2])));
+            start_with(e, ResolvedRm::Reg(reg(regs[regs.len() - 2])));
         }
         let (field, second) = match shape {
-            Shape::Binary | Shape::Blend(_) if is_legacy => {
-                let mut source = Place::Reg(reg(regs[1]));
-                if rm == Place::Reg(first) {
+            OperandShape::Binary | OperandShape::Blend(_) if is_legacy => {
+                let mut source = ResolvedRm::Reg(reg(regs[1]));
+                if rm == ResolvedRm::Reg(first) {
                     std::mem::swap(&mut rm, &mut source);
                 }
                 start_with(e, source);
                 (first, None)
             }
-            Shape::Shift(digit) if is_legacy => {
+            OperandShape::Shift(digit) if is_legacy => {
                 start_with(e, rm);
-                rm = Place::Reg(first);
+                rm = ResolvedRm::Reg(first);
                 (Reg(digit), None)
             }
-            Shape::Shift(digit) => (Reg(digit), Some(first)),
-            Shape::Unary => (first, None),
-            Shape::Binary | Shape::Reversed => (first, Some(reg(regs[1]))),
-            Shape::Blend(_) => {
+            OperandShape::Shift(digit) => (Reg(digit), Some(first)),
+            OperandShape::Unary => (first, None),
+            OperandShape::Binary | OperandShape::Reversed => (first, Some(reg(regs[1]))),
+            OperandShape::Blend(_) => {
                 inst.immediate = number(reg(regs[2])) << 4;
                 (first, Some(reg(regs[1])))
             }
-            Shape::Ternary => {
-                start_with(e, Place::Reg(reg(regs[1])));
+            OperandShape::Ternary => {
+                start_with(e, ResolvedRm::Reg(reg(regs[1])));
                 (first, Some(reg(regs[2])))
             }
-            Shape::Fused => {
+            OperandShape::Fused => {
                 // The 213 and 132 forms lie before the 231 form.
                 let factor = reg(regs[1]);
                 let addend = reg(regs[2]);
                 let (distance, second, rm) = if first != addend && first == factor {
                     (0x20, addend, rm)
-                } else if first != addend && rm == Place::Reg(first) {
-                    (0x10, factor, Place::Reg(addend))
+                } else if first != addend && rm == ResolvedRm::Reg(first) {
+                    (0x10, factor, ResolvedRm::Reg(addend))
                 } else {
-                    start_with(e, Place::Reg(addend));
+                    start_with(e, ResolvedRm::Reg(addend));
                     (0, factor, rm)
                 };
                 return inst.write_as(
@@ -275,10 +276,10 @@ impl X64Backend<'_> {
                     Immediate::None,
                 );
             }
-            Shape::Test if inst.condition.is_none() => (first, None),
-            Shape::Extract | Shape::Test | Shape::Strings => (reg(regs[1]), None),
-            Shape::Store | Shape::Gather | Shape::Scatter => {
-                (first, opcode.has(Details::SELECTOR).then(|| reg(regs[1])))
+            OperandShape::Test if inst.condition.is_none() => (first, None),
+            OperandShape::Extract | OperandShape::Test | OperandShape::Strings => (reg(regs[1]), None),
+            OperandShape::Store | OperandShape::Gather | OperandShape::Scatter => {
+                (first, opcode.has(OpcodeDetails::SELECTOR).then(|| reg(regs[1])))
             }
         };
         inst.write(e.asm, OperandFields { reg: field, second, rm, mask });
@@ -287,13 +288,13 @@ impl X64Backend<'_> {
         }
     }
 
-    fn encode_indexed(&self, e: &mut Emission, inst: Instruction, at: &[Location]) {
+    fn encode_indexed(&self, e: &mut Emission, inst: VectorInst, at: &[ValueLocation]) {
         let [mask_copy, base, index, data, mask] = std::array::from_fn(|operand| reg(at[at.len() - 5 + operand]));
         let class = if inst.masked == Masked::No { Class::Vector } else { Class::Mask };
-        self.move_vector(e, class, inst.size.into(), Place::Reg(mask_copy), Place::Reg(mask));
-        let field = if inst.shape == Shape::Gather { reg(at[0]) } else { data };
-        self.move_vector(e, Class::Vector, inst.size.into(), Place::Reg(field), Place::Reg(data));
-        let rm = Place::Memory {
+        self.move_vector(e, class, inst.size.into(), ResolvedRm::Reg(mask_copy), ResolvedRm::Reg(mask));
+        let field = if inst.shape == OperandShape::Gather { reg(at[0]) } else { data };
+        self.move_vector(e, Class::Vector, inst.size.into(), ResolvedRm::Reg(field), ResolvedRm::Reg(data));
+        let rm = ResolvedRm::Memory {
             base: Some(base),
             index: Some((index, inst.immediate.ilog2() as u8)),
             offset: 0,
@@ -308,8 +309,8 @@ impl X64Backend<'_> {
     fn read_condition(&self, e: &mut Emission, condition: FlagCondition, dst: Reg) {
         const NO_PARITY: u32 = 11;
         let set = |e: &mut Emission, code: u8| {
-            let opcode = opcodes::Opcode::new(Prefix::None, Map::X0F, 0x90 | code & 15).with(Bits::BYTE_RM);
-            bytes::legacy(e.asm, opcode, Field::Digit, Place::Reg(dst), Immediate::None);
+            let opcode = opcodes::Opcode::new(Prefix::None, Map::X0F, 0x90 | code & 15).with(OpcodeFlags::BYTE_RM);
+            bytes::legacy(e.asm, opcode, RegField::Digit, ResolvedRm::Reg(dst), Immediate::None);
         };
         set(e, condition as u8);
         if matches!(condition, FlagCondition::OrderedEqual | FlagCondition::UnorderedOrUnequal) {
@@ -319,6 +320,6 @@ impl X64Backend<'_> {
             set(e, condition as u8 ^ 1);
             e.asm.bind(ordered);
         }
-        self.write_plain(e, MovzxByte, 16, 0, OperandFields::new(dst, None, Place::Reg(dst)));
+        self.write_plain(e, MovzxByte, 16, 0, OperandFields::new(dst, None, ResolvedRm::Reg(dst)));
     }
 }

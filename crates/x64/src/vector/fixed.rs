@@ -1,11 +1,11 @@
 //! Intrinsics that are a fixed run of bytes, with their operands in fixed registers.
 
-use graver_codegen::{Class, Operand, Reg, RegSet, Traits, representation};
+use graver_codegen::{Class, InstTraits, MachineOperand, Reg, RegSet, representation};
 use graver_ir::{Function, Value};
 use smallvec::SmallVec;
 
 use crate::Features;
-use crate::inst::{Inst, Segment};
+use crate::inst::{Inst, SegmentRegister};
 use crate::registers::{RAX, RCX, RDX, RSI, xmm};
 use crate::select::Lowering;
 
@@ -70,16 +70,17 @@ impl Fixed {
         let mut values = f.call_args(call).iter().copied().chain(f.results(call));
         features.contains(self.needs)
             && (f.call_args(call).len(), f.result_count(call)) == (self.inputs.len(), self.results.len())
-            && values
-                .all(|value| representation(f.ty(value)).class == Class::General && Segment::of(f.ty(value)).is_none())
+            && values.all(|value| {
+                representation(f.ty(value)).class == Class::General && SegmentRegister::of(f.ty(value)).is_none()
+            })
     }
 
     pub fn select(&self, lowering: &mut Lowering, call: Value) {
         let f = lowering.f;
         let results = f.results(call).zip(self.results).map(|(result, &reg)| lowering.result(result).fixed(reg));
-        let mut operands: SmallVec<[Operand; 6]> = results.collect();
+        let mut operands: SmallVec<[MachineOperand; 6]> = results.collect();
         let inputs = f.call_args(call).iter().zip(self.inputs);
-        operands.extend(inputs.map(|(&arg, &reg)| Operand::reg(lowering.s.floating(arg)).fixed(reg)));
-        lowering.push(Inst::Bytes(self.code), Traits::empty(), self.clobbers, &operands);
+        operands.extend(inputs.map(|(&arg, &reg)| MachineOperand::reg(lowering.s.floating(arg)).fixed(reg)));
+        lowering.push(Inst::Bytes(self.code), InstTraits::empty(), self.clobbers, &operands);
     }
 }

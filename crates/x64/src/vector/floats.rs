@@ -4,23 +4,23 @@ use graver_ir::{Flags, Kind, Op, Type, Value};
 
 use super::integers::LaneSizes;
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_lane, lane_size, register_size};
-use super::table::Opcode::{self, *};
+use super::plan::{InstructionPlan, StepInput, by_lane, lane_size, register_size};
+use super::table::VectorOpcode::{self, *};
 
 /// In the immediate of `roundps` and `vcvtps2ph`.
 const CURRENT_MODE: u8 = 4;
 const NO_INEXACT: u8 = 8;
 
 /// The choice for a pair of integer lanes, from those for 1 and 2, 1 and 4, 1 and 8, 2 and 4, 2 and 8, 4 and 8 bytes.
-pub(super) fn by_pair(narrow: usize, wide: usize, choices: [Opcode; 6]) -> Option<Opcode> {
+pub(super) fn by_pair(narrow: usize, wide: usize, choices: [VectorOpcode; 6]) -> Option<VectorOpcode> {
     [(1, 2), (1, 4), (1, 8), (2, 4), (2, 8), (4, 8)]
         .iter()
         .position(|&pair| pair == (narrow, wide))
         .map(|at| choices[at])
 }
 
-impl VectorPlan<'_> {
-    pub fn float(&mut self, node: Value) -> Option<Input> {
+impl InstructionPlan<'_> {
+    pub fn float(&mut self, node: Value) -> Option<StepInput> {
         let op = self.f.op(node);
         let lanes = LaneSizes::of(self.f.ty(node));
         let operands = self.f.operands(node);
@@ -52,12 +52,12 @@ impl VectorPlan<'_> {
         self.op(by_lane(lane, &opcodes)?, size, &[a, b][..operands.len()])
     }
 
-    fn round(&mut self, LaneSizes { size, lane }: LaneSizes, value: Input, mode: u8) -> Option<Input> {
+    fn round(&mut self, LaneSizes { size, lane }: LaneSizes, value: StepInput, mode: u8) -> Option<StepInput> {
         let opcodes = if size == 64 { [Vrndscaleps, Vrndscalepd] } else { [Roundps, Roundpd] };
         self.op_imm(by_lane(lane, &opcodes)?, size, &[value], mode)
     }
 
-    fn fused(&mut self, node: Value) -> Option<Input> {
+    fn fused(&mut self, node: Value) -> Option<StepInput> {
         let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(node));
         let f = self.f;
         let operands = f.args::<3>(node);
@@ -73,13 +73,13 @@ impl VectorPlan<'_> {
         self.op(by_lane(lane, &opcodes)?, size, &inputs)
     }
 
-    pub fn conversion(&mut self, node: Value) -> Option<Input> {
+    pub fn conversion(&mut self, node: Value) -> Option<StepInput> {
         use Kind::{Double, Float, Half};
         let value = self.f.operand(node, 0);
         let to = self.f.ty(node);
         let from = self.f.ty(value);
         let (float, integer) = if from.is_float() { (from, to) } else { (to, from) };
-        let by_types = |choices: [Opcode; 4]| match (float.kind(), integer.bits()) {
+        let by_types = |choices: [VectorOpcode; 4]| match (float.kind(), integer.bits()) {
             (Float, 32) => Some(choices[0]),
             (Double, 32) => Some(choices[1]),
             (Float, 64) => Some(choices[2]),
@@ -102,7 +102,7 @@ impl VectorPlan<'_> {
         self.op_imm(opcode, register_size(from).max(register_size(to)), &[self.input(value)], CURRENT_MODE)
     }
 
-    pub fn truncation(&mut self, node: Value) -> Option<Input> {
+    pub fn truncation(&mut self, node: Value) -> Option<StepInput> {
         let value = self.f.operand(node, 0);
         let to = self.f.ty(node);
         let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(value));
@@ -117,7 +117,7 @@ impl VectorPlan<'_> {
         self.cheapest(choices)
     }
 
-    pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<Input> {
+    pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<StepInput> {
         let LaneSizes { size, lane } = LaneSizes::of(to);
         let narrow = lane_size(self.f.ty(value));
         let opcode = by_pair(narrow, lane, [Pmovsxbw, Pmovsxbd, Pmovsxbq, Pmovsxwd, Pmovsxwq, Pmovsxdq])?;
@@ -135,7 +135,7 @@ impl VectorPlan<'_> {
             extended = self.shift_by(Op::AShr, LaneSizes { size, lane: step }, extended, 8 * (step - narrow) as u32)?;
         }
         if lane == 8 {
-            let signs = self.op(Pcmpgtd, size, &[Input::Zeros, extended])?;
+            let signs = self.op(Pcmpgtd, size, &[StepInput::Zeros, extended])?;
             extended = self.op(Punpckldq, size, &[extended, signs])?;
         }
         Some(extended)

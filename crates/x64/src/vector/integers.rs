@@ -3,12 +3,12 @@
 use graver_ir::{Op, Value, low_mask};
 
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_lane, by_small_lane, lane_size, register_size};
-use super::table::Opcode::{self, *};
+use super::plan::{InstructionPlan, StepInput, by_lane, by_small_lane, lane_size, register_size};
+use super::table::VectorOpcode::{self, *};
 
 /// The one instruction for an operation, by the size of its lanes.
-fn instruction(op: Op, lane: usize) -> Option<Opcode> {
-    let choices: &[Opcode] = match op {
+fn instruction(op: Op, lane: usize) -> Option<VectorOpcode> {
+    let choices: &[VectorOpcode] = match op {
         Op::Add => &[Paddb, Paddw, Paddd, Paddq],
         Op::Sub => &[Psubb, Psubw, Psubd, Psubq],
         Op::SMin => &[Pminsb, Pminsw, Pminsd, Vpminsq],
@@ -51,14 +51,14 @@ impl LaneSizes {
     }
 }
 
-impl VectorPlan<'_> {
+impl InstructionPlan<'_> {
     /// An operation that is one instruction.
-    pub fn simple(&mut self, op: Op, lanes: LaneSizes, inputs: &[Input]) -> Option<Input> {
+    pub fn simple(&mut self, op: Op, lanes: LaneSizes, inputs: &[StepInput]) -> Option<StepInput> {
         self.op(instruction(op, lanes.lane)?, lanes.size, inputs)
     }
 
     /// `And`, `Or` or `Xor`. AVX without AVX2 has them only for floats.
-    pub fn bitwise(&mut self, op: Op, size: usize, inputs: [Input; 2]) -> Option<Input> {
+    pub fn bitwise(&mut self, op: Op, size: usize, inputs: [StepInput; 2]) -> Option<StepInput> {
         let (for_integers, for_floats) = match op {
             Op::And => (Pand, Andps),
             Op::Or => (Por, Orps),
@@ -69,7 +69,7 @@ impl VectorPlan<'_> {
     }
 
     /// `!inputs[0] & inputs[1]`.
-    pub fn and_not(&mut self, size: usize, inputs: [Input; 2]) -> Option<Input> {
+    pub fn and_not(&mut self, size: usize, inputs: [StepInput; 2]) -> Option<StepInput> {
         self.op(Pandn, size, &inputs).or_else(|| self.op(Andnps, size, &inputs))
     }
 
@@ -81,7 +81,7 @@ impl VectorPlan<'_> {
         self.with_splat(value, Op::Xor, low_mask(self.f.ty(value).bits()))
     }
 
-    pub fn integer(&mut self, node: Value) -> Option<Input> {
+    pub fn integer(&mut self, node: Value) -> Option<StepInput> {
         let op = self.f.op(node);
         let lanes = LaneSizes::of(self.f.ty(node));
         let operands = self.f.operands(node);
@@ -133,7 +133,7 @@ impl VectorPlan<'_> {
     }
 
     /// A 64-bit product of two numbers that are extended from 32 bits.
-    fn product_of_halves(&mut self, size: usize, factors: [Value; 2]) -> Option<Input> {
+    fn product_of_halves(&mut self, size: usize, factors: [Value; 2]) -> Option<StepInput> {
         let unsigned = factors.map(|factor| {
             self.with_splat(factor, Op::And, u32::MAX.into()).or(self.fits_half(factor).then_some(factor))
         });
@@ -170,7 +170,7 @@ impl VectorPlan<'_> {
         }
     }
 
-    pub fn multiply(&mut self, lanes: LaneSizes, a: Input, b: Input) -> Option<Input> {
+    pub fn multiply(&mut self, lanes: LaneSizes, a: StepInput, b: StepInput) -> Option<StepInput> {
         let size = lanes.size;
         self.simple(Op::Mul, lanes, &[a, b]).or_else(|| match lanes.lane {
             1 => {
@@ -193,16 +193,22 @@ impl VectorPlan<'_> {
     }
 
     /// Multiplies the even and the odd 32-bit lanes in full, and takes one half of each product.
-    fn pairs_of_products(&mut self, opcode: Opcode, size: usize, factors: [Input; 2], half: usize) -> Option<Input> {
+    fn pairs_of_products(
+        &mut self,
+        opcode: VectorOpcode,
+        size: usize,
+        factors: [StepInput; 2],
+        half: usize,
+    ) -> Option<StepInput> {
         let [a, b] = factors.map(|factor| self.op_imm(Pshufd, size, &[factor], 0b11_11_01_01));
         let products = [self.op(opcode, size, &factors)?, self.op(opcode, size, &[a?, b?])?];
         let pattern = ShuffleMask::of_lanes(size, 4, |at| Pick::from(at % 2, at / 2 * 2 + half));
         self.shuffle(products, &pattern, false)
     }
 
-    fn absolute(&mut self, lanes: LaneSizes, value: Input) -> Option<Input> {
+    fn absolute(&mut self, lanes: LaneSizes, value: StepInput) -> Option<StepInput> {
         if lanes.lane <= 2 {
-            let negated = self.simple(Op::Sub, lanes, &[Input::Zeros, value])?;
+            let negated = self.simple(Op::Sub, lanes, &[StepInput::Zeros, value])?;
             return self.simple(if lanes.lane == 1 { Op::UMin } else { Op::SMax }, lanes, &[negated, value]);
         }
         let sign = self.shift_by(Op::AShr, lanes, value, lanes.bits() - 1)?;
@@ -211,7 +217,7 @@ impl VectorPlan<'_> {
     }
 
     /// Looks up each nibble in a table, and sums the bytes of each lane.
-    fn count_ones(&mut self, LaneSizes { size, lane }: LaneSizes, value: Input) -> Option<Input> {
+    fn count_ones(&mut self, LaneSizes { size, lane }: LaneSizes, value: StepInput) -> Option<StepInput> {
         let table = self.lanes(size, 1, |at| (at % 16).count_ones().into());
         let mask = self.splat(size, 1, 15);
         let [low, high] = [value, self.op_imm(PsrlwImm, size, &[value], 4)?].map(|nibbles| {
@@ -221,8 +227,12 @@ impl VectorPlan<'_> {
         let bytes = self.op(Paddb, size, &[low?, high?])?;
         let ones = [self.splat(size, 1, 1), self.splat(size, 2, 1)];
         let words = self.op(Pmaddubsw, size, &[bytes, ones[0]])?;
-        let sums =
-            [bytes, words, self.op(Pmaddwd, size, &[words, ones[1]])?, self.op(Psadbw, size, &[bytes, Input::Zeros])?];
+        let sums = [
+            bytes,
+            words,
+            self.op(Pmaddwd, size, &[words, ones[1]])?,
+            self.op(Psadbw, size, &[bytes, StepInput::Zeros])?,
+        ];
         by_lane(lane, &sums)
     }
 }

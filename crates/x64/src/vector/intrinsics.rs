@@ -6,12 +6,12 @@ use graver_codegen::{Class, representation};
 use graver_ir::{Function, Module, Op, SymbolId, Type, Value, low_mask};
 use smallvec::SmallVec;
 
-use self::Role::*;
+use self::ArgumentRole::*;
 use super::fixed::{self, Fixed};
 use super::names;
-use super::opcode::{Details, Shape};
-use super::plan::{FlagCondition, Input, VectorPlan, by_lane, lane_size, register_size};
-use super::table::Opcode::{self, *};
+use super::opcode::{OpcodeDetails, OperandShape};
+use super::plan::{FlagCondition, InstructionPlan, StepInput, by_lane, lane_size, register_size};
+use super::table::VectorOpcode::{self, *};
 use crate::Features;
 
 /// In a rounding argument.
@@ -19,8 +19,8 @@ const CURRENT_MODE: u64 = 4;
 
 /// What an argument of an intrinsic is to its instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Role {
-    /// The instruction's inputs, in the order that its [`Shape`] lists them.
+pub(super) enum ArgumentRole {
+    /// The instruction's inputs, in the order that its [`OperandShape`] lists them.
     In0,
     In1,
     In2,
@@ -37,30 +37,30 @@ pub(super) enum Role {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Intrinsic {
+pub(super) enum TargetIntrinsic {
     Plain {
-        opcode: Opcode,
-        roles: &'static [Role],
+        opcode: VectorOpcode,
+        roles: &'static [ArgumentRole],
         /// The result is whether this condition holds afterwards.
         condition: Option<FlagCondition>,
     },
     /// One instruction for each size of lane, from bytes up.
     ByLaneSize {
-        opcodes: &'static [Opcode; 4],
-        roles: &'static [Role],
+        opcodes: &'static [VectorOpcode; 4],
+        roles: &'static [ArgumentRole],
     },
     /// One instruction for each pair of lane sizes: 32 and 32, 32 and 64, 64 and 32, 64 and 64 bits. The first is that
     /// of the index or the source, and the second that of the data or the result.
     ByLanePair {
-        opcodes: &'static [Opcode; 4],
-        roles: &'static [Role],
+        opcodes: &'static [VectorOpcode; 4],
+        roles: &'static [ArgumentRole],
     },
     Fixed(&'static Fixed),
 }
 
 /// What the symbols of a module stand for.
 #[derive(Default)]
-pub struct Intrinsics(BTreeMap<SymbolId, Intrinsic>);
+pub struct TargetIntrinsics(BTreeMap<SymbolId, TargetIntrinsic>);
 
 /// A name without its instruction set, its length and its overloaded types.
 fn stem(name: &str) -> &str {
@@ -78,11 +78,11 @@ fn stem(name: &str) -> &str {
     stem
 }
 
-fn named(name: &str) -> Option<Intrinsic> {
-    const GATHERS: &[Opcode; 4] = &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq];
-    const SCATTERS: &[Opcode; 4] = &[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq];
-    let by_size = |opcodes, roles| Some(Intrinsic::ByLaneSize { opcodes, roles });
-    let by_pair = |opcodes, roles| Some(Intrinsic::ByLanePair { opcodes, roles });
+fn named(name: &str) -> Option<TargetIntrinsic> {
+    const GATHERS: &[VectorOpcode; 4] = &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq];
+    const SCATTERS: &[VectorOpcode; 4] = &[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq];
+    let by_size = |opcodes, roles| Some(TargetIntrinsic::ByLaneSize { opcodes, roles });
+    let by_pair = |opcodes, roles| Some(TargetIntrinsic::ByLanePair { opcodes, roles });
     match stem(name) {
         "mask.compress" => by_size(&[Vpcompressb, Vpcompressw, Vpcompressd, Vpcompressq], &[In0, Passthru, Mask]),
         "mask.expand" => by_size(&[Vpexpandb, Vpexpandw, Vpexpandd, Vpexpandq], &[In0, Passthru, Mask]),
@@ -91,20 +91,20 @@ fn named(name: &str) -> Option<Intrinsic> {
         _ if name.starts_with("avx2.gather.") => by_pair(GATHERS, &[In2, In0, In1, In3, Imm]),
         stem if stem.starts_with("mask.gather") => by_pair(GATHERS, &[In2, In0, In1, Mask, Imm]),
         stem if stem.starts_with("mask.scatter") => by_pair(SCATTERS, &[In0, Mask, In1, In2, Imm]),
-        stem => names::plain(stem).or_else(|| fixed::named(stem).map(Intrinsic::Fixed)),
+        stem => names::plain(stem).or_else(|| fixed::named(stem).map(TargetIntrinsic::Fixed)),
     }
 }
 
-impl Intrinsics {
-    pub fn of(module: &Module) -> Intrinsics {
+impl TargetIntrinsics {
+    pub fn of(module: &Module) -> TargetIntrinsics {
         let known = module.symbols.iter().filter_map(|(id, symbol)| {
             let name = str::from_utf8(symbol.name.strip_prefix(b"llvm.x86.")?).ok()?;
             Some((id, named(name)?))
         });
-        Intrinsics(known.collect())
+        TargetIntrinsics(known.collect())
     }
 
-    fn get(&self, f: &Function, node: Value) -> Option<Intrinsic> {
+    fn get(&self, f: &Function, node: Value) -> Option<TargetIntrinsic> {
         if f.op(node) != Op::Intrinsic {
             return None;
         }
@@ -112,7 +112,7 @@ impl Intrinsics {
     }
 
     pub(super) fn fixed(&self, features: Features, f: &Function, node: Value) -> Option<&'static Fixed> {
-        let Intrinsic::Fixed(fixed) = self.get(f, node)? else { return None };
+        let TargetIntrinsic::Fixed(fixed) = self.get(f, node)? else { return None };
         fixed.fits(features, f, node).then_some(fixed)
     }
 }
@@ -129,7 +129,7 @@ struct SortedArguments {
 }
 
 impl SortedArguments {
-    fn sort(f: &Function, args: &[Value], roles: &[Role]) -> Option<SortedArguments> {
+    fn sort(f: &Function, args: &[Value], roles: &[ArgumentRole]) -> Option<SortedArguments> {
         let required = roles.strip_suffix(&[Rounding]).unwrap_or(roles);
         if args.len() != roles.len() && args.len() != required.len() {
             return None;
@@ -162,14 +162,14 @@ impl SortedArguments {
 
 /// A call that has been added to a plan.
 struct PlannedCall {
-    result: Input,
+    result: StepInput,
     class: Option<Class>,
     /// How many lanes its mask has.
     lanes: u32,
 }
 
-impl VectorPlan<'_> {
-    pub fn intrinsic(&mut self, node: Value) -> Option<Input> {
+impl InstructionPlan<'_> {
+    pub fn intrinsic(&mut self, node: Value) -> Option<StepInput> {
         let PlannedCall { result, class, lanes } = self.call(node)?;
         let found = (self.f.result_count(node) == 1).then(|| representation(self.f.ty(node)).class);
         match class {
@@ -179,7 +179,7 @@ impl VectorPlan<'_> {
     }
 
     /// A call whose result is a mask of at least `count` lanes, done again into a mask register.
-    pub fn intrinsic_mask(&mut self, node: Value, count: u32) -> Option<Input> {
+    pub fn intrinsic_mask(&mut self, node: Value, count: u32) -> Option<StepInput> {
         let PlannedCall { result, class, lanes } = self.call(node)?;
         (class == Some(Class::Mask) && lanes >= count).then_some(result)
     }
@@ -188,31 +188,31 @@ impl VectorPlan<'_> {
         let f = self.f;
         let intrinsic = self.intrinsics.get(f, node)?;
         let (roles, condition) = match intrinsic {
-            Intrinsic::Plain { roles, condition, .. } => (roles, condition),
-            Intrinsic::ByLaneSize { roles, .. } | Intrinsic::ByLanePair { roles, .. } => (roles, None),
-            Intrinsic::Fixed(_) => return None,
+            TargetIntrinsic::Plain { roles, condition, .. } => (roles, condition),
+            TargetIntrinsic::ByLaneSize { roles, .. } | TargetIntrinsic::ByLanePair { roles, .. } => (roles, None),
+            TargetIntrinsic::Fixed(_) => return None,
         };
         let args = SortedArguments::sort(f, f.call_args(node), roles)?;
         let mut vectors = args.inputs.iter().chain([&node]).map(|&value| f.ty(value)).filter(|ty| ty.is_vector());
         let size = vectors.clone().map(register_size).max().unwrap_or(16);
         let lanes = vectors.clone().map(Type::lanes).min();
         let opcode = match intrinsic {
-            Intrinsic::Plain { opcode, .. } => opcode,
-            Intrinsic::ByLaneSize { opcodes, .. } => by_lane(lane_size(vectors.next()?), opcodes)?,
-            Intrinsic::ByLanePair { opcodes, .. } => {
+            TargetIntrinsic::Plain { opcode, .. } => opcode,
+            TargetIntrinsic::ByLaneSize { opcodes, .. } => by_lane(lane_size(vectors.next()?), opcodes)?,
+            TargetIntrinsic::ByLanePair { opcodes, .. } => {
                 let is_first_wide = vectors.clone().next()?.bits() == 64;
                 let is_last_wide = vectors.next_back()?.bits() == 64;
                 opcodes[2 * usize::from(is_first_wide) + usize::from(is_last_wide)]
             }
-            Intrinsic::Fixed(_) => return None,
+            TargetIntrinsic::Fixed(_) => return None,
         };
-        let mut inputs: SmallVec<[Input; 4]> = args
+        let mut inputs: SmallVec<[StepInput; 4]> = args
             .inputs
             .iter()
             .enumerate()
             .map(|(index, &value)| self.argument(opcode, index, value))
             .collect::<Option<_>>()?;
-        if opcode.shape() == Shape::Binary && inputs.len() == 1 {
+        if opcode.shape() == OperandShape::Binary && inputs.len() == 1 {
             inputs.push(inputs[0]);
         }
         let is_needless = |&word: &Value| {
@@ -228,7 +228,7 @@ impl VectorPlan<'_> {
             None => self.op_imm(opcode, size, &inputs, args.immediate)?,
         };
         if let Some(mask) = mask {
-            self.mask_last(mask, args.others.map_or(Input::Undefined, |others| self.input(others)))?;
+            self.mask_last(mask, args.others.map_or(StepInput::Undefined, |others| self.input(others)))?;
         }
         let step = self.last();
         step.condition = condition;
@@ -239,29 +239,39 @@ impl VectorPlan<'_> {
     }
 
     /// Checks that an argument is of the kind that its place takes: the declaration may be anything.
-    fn argument(&self, opcode: Opcode, index: usize, value: Value) -> Option<Input> {
+    fn argument(&self, opcode: VectorOpcode, index: usize, value: Value) -> Option<StepInput> {
         let ty = self.f.ty(value);
         let is_rm = Some(index) == opcode.shape().rm();
         match (opcode.shape(), index) {
-            (Shape::Gather | Shape::Scatter, 0) | (Shape::Test, 2) => (ty == Type::PTR).then_some(Input::Value(value)),
-            (Shape::Extract, 0) if ty == Type::PTR && !opcode.has(Details::IMM | Details::NO_MEMORY) => {
-                Some(Input::Memory(value))
+            (OperandShape::Gather | OperandShape::Scatter, 0) | (OperandShape::Test, 2) => {
+                (ty == Type::PTR).then_some(StepInput::Value(value))
             }
-            (shape, _) if is_rm && (shape == Shape::Store || opcode.has(Details::MEMORY_ONLY)) => {
-                (ty == Type::PTR).then_some(Input::Memory(value))
+            (OperandShape::Extract, 0)
+                if ty == Type::PTR && !opcode.has(OpcodeDetails::IMM | OpcodeDetails::NO_MEMORY) =>
+            {
+                Some(StepInput::Memory(value))
             }
-            (Shape::Strings, 2..) => ty.is_scalar_int().then_some(Input::Value(value)),
-            _ if opcode.input_class() == Class::General => ty.is_scalar_int().then_some(Input::Value(value)),
+            (shape, _) if is_rm && (shape == OperandShape::Store || opcode.has(OpcodeDetails::MEMORY_ONLY)) => {
+                (ty == Type::PTR).then_some(StepInput::Memory(value))
+            }
+            (OperandShape::Strings, 2..) => ty.is_scalar_int().then_some(StepInput::Value(value)),
+            _ if opcode.input_class() == Class::General => ty.is_scalar_int().then_some(StepInput::Value(value)),
             _ => ty.is_vector().then(|| self.input(value)),
         }
     }
 
     /// Unlike the IR's shifts, these are defined for every amount.
-    fn shift_by_scalar(&mut self, by_immediate: Opcode, size: usize, value: Input, amount: Value) -> Option<Input> {
+    fn shift_by_scalar(
+        &mut self,
+        by_immediate: VectorOpcode,
+        size: usize,
+        value: StepInput,
+        amount: Value,
+    ) -> Option<StepInput> {
         if let Some(amount) = self.f.const_bits(amount) {
             return self.op_imm(by_immediate, size, &[value], amount.min(64) as u8);
         }
-        let count = self.op(Movd, 16, &[Input::Value(amount)])?;
+        let count = self.op(Movd, 16, &[StepInput::Value(amount)])?;
         self.op(super::shifts::with_count(by_immediate)?, size, &[value, count])
     }
 }

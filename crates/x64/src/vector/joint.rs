@@ -1,21 +1,21 @@
-//! Folding: instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends on
-//! these.
+//! Folding: instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends
+//! on these.
 
 use graver_ir::{Op, Value};
 
 use super::floats::by_pair;
 use super::integers::LaneSizes;
-use super::opcode::Shape;
+use super::opcode::OperandShape;
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_lane, lane_size};
-use super::table::Opcode::*;
+use super::plan::{InstructionPlan, StepInput, by_lane, lane_size};
+use super::table::VectorOpcode::*;
 
 /// How many nodes may stand between a masked load and its extension.
 const MAX_DISTANCE: usize = 8;
 
-impl VectorPlan<'_> {
+impl InstructionPlan<'_> {
     /// A better plan for a node, which takes in one of its operands.
-    pub fn joint(&mut self, node: Value) -> Option<Input> {
+    pub fn joint(&mut self, node: Value) -> Option<StepInput> {
         match self.f.op(node) {
             Op::ZExt | Op::SExt => self.extending_load(node),
             Op::Store | Op::MaskedStore => self.truncating_store(node),
@@ -29,11 +29,11 @@ impl VectorPlan<'_> {
         self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.f.block(user)
     }
 
-    fn condition_register(&mut self, condition: Value) -> Option<Input> {
+    fn condition_register(&mut self, condition: Value) -> Option<StepInput> {
         self.mask_register(self.f.operand(condition, 0))
     }
 
-    fn extending_load(&mut self, node: Value) -> Option<Input> {
+    fn extending_load(&mut self, node: Value) -> Option<StepInput> {
         let f = self.f;
         let load = self.f.operand(node, 0);
         let ty = self.f.ty(node);
@@ -55,16 +55,16 @@ impl VectorPlan<'_> {
         };
         let opcode = by_pair(lane_size(f.ty(load)), lane, opcodes)?;
         let others = match self.input(passed) {
-            Input::Zeros | Input::Undefined => Input::Zeros,
+            StepInput::Zeros | StepInput::Undefined => StepInput::Zeros,
             narrow => self.op(opcode, size, &[narrow])?,
         };
         let mask = self.condition_register(condition)?;
-        let loaded = self.op(opcode, size, &[Input::Memory(address)])?;
+        let loaded = self.op(opcode, size, &[StepInput::Memory(address)])?;
         self.mask_last(mask, others)?;
         Some(loaded)
     }
 
-    fn truncating_store(&mut self, store: Value) -> Option<Input> {
+    fn truncating_store(&mut self, store: Value) -> Option<StepInput> {
         let f = self.f;
         let address = self.f.operand(store, 0);
         let value = self.f.operand(store, 1);
@@ -77,18 +77,18 @@ impl VectorPlan<'_> {
         }
         let LaneSizes { size, lane } = LaneSizes::of(f.ty(wide));
         let opcode = by_pair(lane_size(f.ty(value)), lane, [Vpmovwb, Vpmovdb, Vpmovqb, Vpmovdw, Vpmovqw, Vpmovqd])?;
-        let inputs = [Input::Memory(address), self.input(wide)];
+        let inputs = [StepInput::Memory(address), self.input(wide)];
         if f.op(store) == Op::Store {
             return self.op(opcode, size, &inputs);
         }
         let mask = self.condition_register(f.operand(store, 2))?;
         let stored = self.op(opcode, size, &inputs)?;
-        self.mask_last(mask, Input::Undefined)?;
+        self.mask_last(mask, StepInput::Undefined)?;
         Some(stored)
     }
 
     /// An operation whose result is taken only in some lanes writes only those.
-    fn masked_arithmetic(&mut self, select: Value) -> Option<Input> {
+    fn masked_arithmetic(&mut self, select: Value) -> Option<StepInput> {
         use Op::*;
         let f = self.f;
         let [condition, computed, others] = self.f.args(select);
@@ -105,7 +105,7 @@ impl VectorPlan<'_> {
         let before = self.steps.len();
         let result = self.node(computed)?;
         let is_one_step = self.steps.len() == before + 1;
-        if !is_one_step || !matches!(self.last().shape(), Shape::Unary | Shape::Binary) {
+        if !is_one_step || !matches!(self.last().shape(), OperandShape::Unary | OperandShape::Binary) {
             return None;
         }
         self.mask_last(mask, self.input(others))?;
@@ -113,7 +113,7 @@ impl VectorPlan<'_> {
     }
 
     /// Stores an integer lane of four or eight bytes without taking it to a general register.
-    pub fn lane_store(&mut self, store: Value) -> Option<Input> {
+    pub fn lane_store(&mut self, store: Value) -> Option<StepInput> {
         let f = self.f;
         let [address, value] = self.f.args(store);
         let op = f.op(value);
@@ -127,7 +127,7 @@ impl VectorPlan<'_> {
         }
         let number = if op == Op::Bitcast { 0 } else { self.lane_number(vector, f.operand(value, 1))? };
         let pattern = ShuffleMask::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
-        let moved = self.shuffle([self.input(vector), Input::Undefined], &pattern, false)?;
-        self.op(by_lane(lane, &[MovdStore, MovqStore])?, 16, &[Input::Memory(address), moved])
+        let moved = self.shuffle([self.input(vector), StepInput::Undefined], &pattern, false)?;
+        self.op(by_lane(lane, &[MovdStore, MovqStore])?, 16, &[StepInput::Memory(address), moved])
     }
 }

@@ -5,10 +5,10 @@ use graver_legalize::shuffle_indices;
 use smallvec::{SmallVec, smallvec};
 
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_lane, lane_size, register_size};
-use super::table::Opcode::*;
+use super::plan::{InstructionPlan, StepInput, by_lane, lane_size, register_size};
+use super::table::VectorOpcode::*;
 
-impl VectorPlan<'_> {
+impl InstructionPlan<'_> {
     /// What a node does to the bytes of its operands, if it only moves them.
     fn as_shuffle(&self, node: Value) -> Option<([Value; 2], ShuffleMask)> {
         let f = self.f;
@@ -54,7 +54,7 @@ impl VectorPlan<'_> {
         Some((operands, pattern))
     }
 
-    pub fn move_bytes(&mut self, node: Value) -> Option<Input> {
+    pub fn move_bytes(&mut self, node: Value) -> Option<StepInput> {
         let (operands, pattern) = self.as_shuffle(node)?;
         self.shuffle_values(operands, pattern, self.f.ty(node).is_float())
     }
@@ -65,7 +65,7 @@ impl VectorPlan<'_> {
         mut operands: [Value; 2],
         mut pattern: ShuffleMask,
         is_float: bool,
-    ) -> Option<Input> {
+    ) -> Option<StepInput> {
         const MAX_DEPTH: usize = 3;
         let mut best = None;
         let mut saved = 0;
@@ -99,7 +99,7 @@ impl VectorPlan<'_> {
     }
 
     /// Where only an inserted first lane is read, as by a broadcast, the scalar itself serves.
-    fn shuffle_input(&mut self, operand: Value, pattern: &ShuffleMask, input: usize) -> Input {
+    fn shuffle_input(&mut self, operand: Value, pattern: &ShuffleMask, input: usize) -> StepInput {
         let lane = lane_size(self.f.ty(operand));
         let is_first_lane = self.f.op(operand) == Op::InsertElement && self.f.is_zero(self.f.operand(operand, 2));
         let serves = is_first_lane
@@ -112,16 +112,16 @@ impl VectorPlan<'_> {
     }
 
     /// A vector register whose first lane holds a scalar.
-    pub fn in_first_lane(&mut self, scalar: Value) -> Option<Input> {
+    pub fn in_first_lane(&mut self, scalar: Value) -> Option<StepInput> {
         match (self.input(scalar), self.f.ty(scalar)) {
             (source, ty) if ty.is_float() => Some(source),
-            _ if self.f.is_zero(scalar) => Some(Input::Zeros),
+            _ if self.f.is_zero(scalar) => Some(StepInput::Zeros),
             (source, ty) => self.op(if ty.bits() == 64 { Movq } else { Movd }, 16, &[source]),
         }
     }
 
     /// The scalar of the type `ty` in the first lane of a register.
-    pub fn first_lane(&mut self, vector: Input, ty: Type) -> Option<Input> {
+    pub fn first_lane(&mut self, vector: StepInput, ty: Type) -> Option<StepInput> {
         if ty.is_float() {
             Some(vector)
         } else {
@@ -133,11 +133,11 @@ impl VectorPlan<'_> {
         self.f.const_bits(index).filter(|&lane| lane < self.f.ty(vector).lanes().into()).map(|lane| lane as usize)
     }
 
-    fn row(&mut self, vector: Input, row: usize) -> Option<Input> {
+    fn row(&mut self, vector: StepInput, row: usize) -> Option<StepInput> {
         self.permute(vector, 16, 16, |_| Pick::from(0, row))
     }
 
-    pub fn extract(&mut self, node: Value) -> Option<Input> {
+    pub fn extract(&mut self, node: Value) -> Option<StepInput> {
         let [vector, index] = self.f.args(node);
         let ty = self.f.ty(node);
         let number = self.lane_number(vector, index)?;
@@ -150,12 +150,12 @@ impl VectorPlan<'_> {
             return self.op_imm(opcode, 16, &[row], place as u8);
         }
         let pattern = ShuffleMask::of_lanes(16, lane, |at| if at == 0 { Pick::from(0, number) } else { Pick::Any });
-        let moved = self.shuffle([input, Input::Undefined], &pattern, ty.is_float())?;
+        let moved = self.shuffle([input, StepInput::Undefined], &pattern, ty.is_float())?;
         self.first_lane(moved, ty)
     }
 
     /// Takes a whole chain of insertions at once.
-    pub fn insert(&mut self, node: Value) -> Option<Input> {
+    pub fn insert(&mut self, node: Value) -> Option<StepInput> {
         let ty = self.f.ty(node);
         let mut base = node;
         let mut scalars: SmallVec<[_; 16]> = smallvec![None; ty.lanes() as usize];
@@ -185,13 +185,13 @@ impl VectorPlan<'_> {
                 *scalar = scalar.filter(|&scalar| !is_blank(scalar));
             }
         }
-        let Some(first) = scalars.iter().flatten().next().copied() else { return Some(Input::Zeros) };
+        let Some(first) = scalars.iter().flatten().next().copied() else { return Some(StepInput::Zeros) };
         let is_uniform = scalars.iter().flatten().all(|&scalar| scalar == first);
         let count = scalars.iter().flatten().count();
         let base = if count == scalars.len() {
-            Input::Undefined
+            StepInput::Undefined
         } else if is_cleared {
-            Input::Zeros
+            StepInput::Zeros
         } else {
             self.input(base)
         };
@@ -212,28 +212,28 @@ impl VectorPlan<'_> {
         self.cheapest([one_by_one, merged])
     }
 
-    fn insert_integers(&mut self, mut vector: Input, scalars: &[Option<Value>], lane: usize) -> Option<Input> {
+    fn insert_integers(&mut self, mut vector: StepInput, scalars: &[Option<Value>], lane: usize) -> Option<StepInput> {
         for (number, scalar) in scalars.iter().enumerate().filter_map(|(number, scalar)| Some((number, (*scalar)?))) {
             // `movd` clears the rest of the register.
-            vector = if number == 0 && (vector == Input::Undefined || vector == Input::Zeros && lane >= 4) {
+            vector = if number == 0 && (vector == StepInput::Undefined || vector == StepInput::Zeros && lane >= 4) {
                 self.in_first_lane(scalar)?
             } else {
                 let opcode = by_lane(lane, &[Pinsrb, Pinsrw, Pinsrd, Pinsrq])?;
-                self.op_imm(opcode, 16, &[vector, Input::Value(scalar)], number as u8)?
+                self.op_imm(opcode, 16, &[vector, StepInput::Value(scalar)], number as u8)?
             };
         }
         Some(vector)
     }
 
     /// A vector with these lanes, and arbitrary ones in the gaps: each half is made, and the two are joined.
-    fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<Input> {
+    fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<StepInput> {
         let size = scalars.len() * lane;
         if let [scalar] = *scalars {
-            return scalar.map_or(Some(Input::Undefined), |scalar| self.in_first_lane(scalar));
+            return scalar.map_or(Some(StepInput::Undefined), |scalar| self.in_first_lane(scalar));
         }
         if size == 16
             && !is_float
-            && let Some(row) = self.insert_integers(Input::Undefined, scalars, lane)
+            && let Some(row) = self.insert_integers(StepInput::Undefined, scalars, lane)
         {
             return Some(row);
         }

@@ -7,8 +7,8 @@ use graver_ir::{FloatPred, Function, IntPred, Op, Value, low_mask};
 
 use super::integers::LaneSizes;
 use super::pattern::Pick;
-use super::plan::{Input, VectorPlan, by_lane};
-use super::table::Opcode::*;
+use super::plan::{InstructionPlan, StepInput, by_lane};
+use super::table::VectorOpcode::*;
 use crate::Features;
 
 /// How deep the logic on masks is followed.
@@ -57,13 +57,13 @@ pub(super) fn behind_bits(f: &Function, word: Value) -> Option<Value> {
     if is_mask { inner(mask, Op::Trunc) } else { None }
 }
 
-impl VectorPlan<'_> {
+impl InstructionPlan<'_> {
     /// The sign extension of a comparison, or of the bits of an integer.
-    pub fn extend_mask(&mut self, node: Value) -> Option<Input> {
+    pub fn extend_mask(&mut self, node: Value) -> Option<StepInput> {
         let mask = self.f.operand(node, 0);
         let lanes = LaneSizes::of(self.f.ty(node));
         let direct = match self.comparison(mask) {
-            Some((opposite, true)) => self.bitwise(Op::Xor, lanes.size, [opposite, Input::Ones]),
+            Some((opposite, true)) => self.bitwise(Op::Xor, lanes.size, [opposite, StepInput::Ones]),
             Some((result, false)) => Some(result),
             None => None,
         };
@@ -72,17 +72,17 @@ impl VectorPlan<'_> {
     }
 
     /// Turns each bit of a mask register into a lane.
-    fn expand_register(&mut self, register: Input, LaneSizes { size, lane }: LaneSizes) -> Option<Input> {
+    fn expand_register(&mut self, register: StepInput, LaneSizes { size, lane }: LaneSizes) -> Option<StepInput> {
         if let Some(expanded) = self.op(by_lane(lane, &[Vpmovm2b, Vpmovm2w, Vpmovm2d, Vpmovm2q])?, size, &[register]) {
             return Some(expanded);
         }
-        let ones = self.op(by_lane(lane, &[Vmovdqu32, Vmovdqu64])?, size, &[Input::Ones])?;
-        self.mask_last(register, Input::Zeros)?;
+        let ones = self.op(by_lane(lane, &[Vmovdqu32, Vmovdqu64])?, size, &[StepInput::Ones])?;
+        self.mask_last(register, StepInput::Zeros)?;
         Some(ones)
     }
 
     /// The lanes of a comparison, and whether they are the opposite of what it asks.
-    fn comparison(&mut self, compare: Value) -> Option<(Input, bool)> {
+    fn comparison(&mut self, compare: Value) -> Option<(StepInput, bool)> {
         let op = self.f.op(compare);
         if !matches!(op, Op::ICmp | Op::FCmp) {
             return None;
@@ -113,14 +113,14 @@ impl VectorPlan<'_> {
             return Some((self.equal(lanes, [least, x])?, is_strict));
         }
         if let Some(excess) = self.simple(Op::USubSat, lanes, &[x, y]) {
-            return Some((self.equal(lanes, [excess, Input::Zeros])?, is_strict));
+            return Some((self.equal(lanes, [excess, StepInput::Zeros])?, is_strict));
         }
         let sign = self.splat(lanes.size, lanes.lane, lanes.sign());
         let flipped = [self.op(Pxor, lanes.size, &[x, sign])?, self.op(Pxor, lanes.size, &[y, sign])?];
         Some((self.greater(lanes, flipped)?, !is_strict))
     }
 
-    fn equal(&mut self, LaneSizes { size, lane }: LaneSizes, inputs: [Input; 2]) -> Option<Input> {
+    fn equal(&mut self, LaneSizes { size, lane }: LaneSizes, inputs: [StepInput; 2]) -> Option<StepInput> {
         self.op(by_lane(lane, &[Pcmpeqb, Pcmpeqw, Pcmpeqd, Pcmpeqq])?, size, &inputs).or_else(|| {
             let halves = self.op(Pcmpeqd, size, &inputs)?;
             let swapped = self.op_imm(Pshufd, size, &[halves], 0b10_11_00_01)?;
@@ -128,7 +128,7 @@ impl VectorPlan<'_> {
         })
     }
 
-    fn greater(&mut self, LaneSizes { size, lane }: LaneSizes, [a, b]: [Input; 2]) -> Option<Input> {
+    fn greater(&mut self, LaneSizes { size, lane }: LaneSizes, [a, b]: [StepInput; 2]) -> Option<StepInput> {
         self.op(by_lane(lane, &[Pcmpgtb, Pcmpgtw, Pcmpgtd, Pcmpgtq])?, size, &[a, b]).or_else(|| {
             // Where the upper halves are equal, that of the difference is the borrow of the lower ones.
             let tie = [self.op(Psubq, size, &[b, a])?, self.op(Pcmpeqd, size, &[a, b])?];
@@ -139,7 +139,7 @@ impl VectorPlan<'_> {
     }
 
     /// A comparison, or the bits of an integer, in a mask register. The bits past its lanes are arbitrary.
-    fn bits_in_register(&mut self, mask: Value) -> Option<Input> {
+    fn bits_in_register(&mut self, mask: Value) -> Option<StepInput> {
         let f = self.f;
         let first = self.f.operand(mask, 0);
         if f.op(mask) == Op::Bitcast {
@@ -153,7 +153,7 @@ impl VectorPlan<'_> {
             return self.op_imm(opcode, size, &if is_swapped { [b, a] } else { [a, b] }, immediate);
         }
         let pred = f.int_pred(mask);
-        if pred.is_equality() && b == Input::Zeros {
+        if pred.is_equality() && b == StepInput::Zeros {
             let tested = if f.op(first) == Op::And { self.inputs(first) } else { [a, a] };
             let tests = [[Vptestmb, Vptestnmb], [Vptestmw, Vptestnmw], [Vptestmd, Vptestnmd], [Vptestmq, Vptestnmq]];
             return self.op(by_lane(lane, &tests)?[usize::from(pred == IntPred::Eq)], size, &tested);
@@ -163,7 +163,7 @@ impl VectorPlan<'_> {
     }
 
     /// The low `count` bits of an integer in a mask register.
-    pub fn word_in_register(&mut self, mut word: Value, count: u32) -> Option<Input> {
+    pub fn word_in_register(&mut self, mut word: Value, count: u32) -> Option<StepInput> {
         // Masks travel between intrinsics as narrow integers.
         while matches!(self.f.op(word), Op::ZExt | Op::Trunc) && behind_bits(self.f, word).is_none() {
             match self.f.operand(word, 0) {
@@ -174,31 +174,31 @@ impl VectorPlan<'_> {
         let computed = behind_bits(self.f, word).filter(|&lanes| self.f.ty(lanes).lanes() >= count);
         (computed.and_then(|lanes| self.mask_register(lanes)))
             .or_else(|| self.intrinsic_mask(word, count))
-            .or_else(|| self.op(if count <= 16 { Kmovw } else { Kmovq }, 16, &[Input::Value(word)]))
+            .or_else(|| self.op(if count <= 16 { Kmovw } else { Kmovq }, 16, &[StepInput::Value(word)]))
     }
 
     /// Lanes that are all ones or zero, in a mask register.
-    pub fn mask_register(&mut self, mask: Value) -> Option<Input> {
+    pub fn mask_register(&mut self, mask: Value) -> Option<StepInput> {
         let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(mask));
         let input = self.input(mask);
         (self.recomputed(mask, MAX_DEPTH))
             .or_else(|| self.op(by_lane(lane, &[Vptestmb, Vptestmw, Vptestmd, Vptestmq])?, size, &[input, input]))
     }
 
-    /// As [`VectorPlan::mask_register`], unless a blend of vectors of `size` bytes would do as well.
-    pub fn cheap_mask_register(&mut self, mask: Value, size: usize) -> Option<Input> {
+    /// As [`InstructionPlan::mask_register`], unless a blend of vectors of `size` bytes would do as well.
+    pub fn cheap_mask_register(&mut self, mask: Value, size: usize) -> Option<StepInput> {
         if size == 64 { self.mask_register(mask) } else { self.recomputed(mask, MAX_DEPTH) }
     }
 
     /// Makes a mask from its comparisons, without its lanes.
-    fn recomputed(&mut self, mask: Value, depth: u32) -> Option<Input> {
+    fn recomputed(&mut self, mask: Value, depth: u32) -> Option<StepInput> {
         let f = self.f;
         let depth = depth.checked_sub(1)?;
         let is_short = self.f.ty(mask).lanes() <= 16;
         if let Some(lanes) = self.constant_lanes(mask) {
             let is_mask = lanes.iter().all(|&lane| lane == 0 || lane == low_mask(f.ty(mask).bits()));
             let bits = is_mask.then(|| lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane & 1))?;
-            return self.op(if is_short { Kmovw } else { Kmovq }, 16, &[Input::Integer(bits)]);
+            return self.op(if is_short { Kmovw } else { Kmovq }, 16, &[StepInput::Integer(bits)]);
         }
         let logic = match f.op(mask) {
             Op::SExt if f.ty(f.operand(mask, 0)).bits() == 1 => return self.bits_in_register(f.operand(mask, 0)),
@@ -213,7 +213,7 @@ impl VectorPlan<'_> {
     }
 
     /// One bit for each lane of a mask, and zeros above.
-    pub fn mask_bits(&mut self, mask: Value) -> Option<Input> {
+    pub fn mask_bits(&mut self, mask: Value) -> Option<StepInput> {
         let f = self.f;
         let count = self.f.ty(mask).lanes();
         let LaneSizes { size, lane } = LaneSizes::of(f.ty(mask));
@@ -236,12 +236,12 @@ impl VectorPlan<'_> {
         if found as u32 == count { Some(bits) } else { self.low_bits(bits, count) }
     }
 
-    pub fn register_bits(&mut self, register: Input, count: u32) -> Option<Input> {
+    pub fn register_bits(&mut self, register: StepInput, count: u32) -> Option<StepInput> {
         let bits = self.op(if count <= 16 { KmovwOut } else { KmovqOut }, 16, &[register])?;
         self.low_bits(bits, count)
     }
 
-    fn low_bits(&mut self, bits: Input, count: u32) -> Option<Input> {
+    fn low_bits(&mut self, bits: StepInput, count: u32) -> Option<StepInput> {
         match count {
             ..8 => self.op_imm(AndImm, 16, &[bits], low_mask(count) as u8),
             8 => self.op(MovzxByte, 16, &[bits]),
@@ -250,14 +250,14 @@ impl VectorPlan<'_> {
         }
     }
 
-    pub fn choice(&mut self, node: Value) -> Option<Input> {
+    pub fn choice(&mut self, node: Value) -> Option<StepInput> {
         let f = self.f;
         let ty = self.f.ty(node);
         let [condition, ..] = self.f.args::<3>(node);
         let LaneSizes { size, lane } = LaneSizes::of(ty);
         let [_, if_true, if_false] = self.inputs(node);
         if !f.ty(condition).is_vector() {
-            let bit = self.op(Movd, 16, &[Input::Value(condition)])?;
+            let bit = self.op(Movd, 16, &[StepInput::Value(condition)])?;
             let word = self.op_imm(PslldImm, 16, &[bit], 31).and_then(|top| self.op_imm(PsradImm, 16, &[top], 31))?;
             let mask = self.permute(word, size, 4, |_| Pick::from(0, 0))?;
             return self.blend(size, 4, ty.is_float(), [mask, if_true, if_false]);
@@ -286,15 +286,17 @@ impl VectorPlan<'_> {
     pub fn masked_move(
         &mut self,
         LaneSizes { size, lane }: LaneSizes,
-        mask: Input,
-        on: Input,
-        off: Input,
-    ) -> Option<Input> {
+        mask: StepInput,
+        on: StepInput,
+        off: StepInput,
+    ) -> Option<StepInput> {
         let (moved, others) = match off {
-            Input::Zeros => (self.op(by_lane(lane, &[Vmovdqu8, Vmovdqu16, Vmovdqu32, Vmovdqu64])?, size, &[on])?, off),
+            StepInput::Zeros => {
+                (self.op(by_lane(lane, &[Vmovdqu8, Vmovdqu16, Vmovdqu32, Vmovdqu64])?, size, &[on])?, off)
+            }
             _ => {
                 let opcode = by_lane(lane, &[Vpblendmb, Vpblendmw, Vpblendmd, Vpblendmq])?;
-                (self.op(opcode, size, &[off, on])?, Input::Undefined)
+                (self.op(opcode, size, &[off, on])?, StepInput::Undefined)
             }
         };
         self.mask_last(mask, others)?;
@@ -302,7 +304,7 @@ impl VectorPlan<'_> {
     }
 
     /// `minps` is exactly `a < b ? a : b`, for NaN and zeros too.
-    fn float_extremum(&mut self, select: Value, compare: Value) -> Option<Input> {
+    fn float_extremum(&mut self, select: Value, compare: Value) -> Option<StepInput> {
         if self.f.op(compare) != Op::FCmp {
             return None;
         }
@@ -324,11 +326,17 @@ impl VectorPlan<'_> {
     }
 
     /// Chooses by a mask whose lanes of `lane` bytes are all ones or zero.
-    pub fn blend(&mut self, size: usize, lane: usize, is_float: bool, [mask, on, off]: [Input; 3]) -> Option<Input> {
+    pub fn blend(
+        &mut self,
+        size: usize,
+        lane: usize,
+        is_float: bool,
+        [mask, on, off]: [StepInput; 3],
+    ) -> Option<StepInput> {
         match (on, off) {
-            (_, Input::Undefined) => return Some(on),
-            (_, Input::Zeros) => return self.bitwise(Op::And, size, [mask, on]),
-            (Input::Zeros, _) => return self.and_not(size, [mask, off]),
+            (_, StepInput::Undefined) => return Some(on),
+            (_, StepInput::Zeros) => return self.bitwise(Op::And, size, [mask, on]),
+            (StepInput::Zeros, _) => return self.and_not(size, [mask, off]),
             _ => {}
         }
         let opcode = if lane >= 4 && (is_float || !self.has(Pblendvb, size)) { Blendvps } else { Pblendvb };

@@ -4,20 +4,20 @@ use graver_ir::{Op, Ordering, Value};
 
 use super::integers::LaneSizes;
 use super::pattern::Pick;
-use super::plan::{Input, VectorPlan, by_lane, register_size};
-use super::table::Opcode::*;
-use crate::inst::Segment;
+use super::plan::{InstructionPlan, StepInput, by_lane, register_size};
+use super::table::VectorOpcode::*;
+use crate::inst::SegmentRegister;
 
-impl VectorPlan<'_> {
-    pub fn access(&mut self, node: Value) -> Option<Input> {
-        let memory = Input::Memory(self.f.operand(node, 0));
+impl InstructionPlan<'_> {
+    pub fn access(&mut self, node: Value) -> Option<StepInput> {
+        let memory = StepInput::Memory(self.f.operand(node, 0));
         let operand = self.f.mem(node);
         if operand.ordering() != Ordering::NotAtomic {
             return None;
         }
         if self.f.op(node) == Op::Load {
             return match self.f.ty(node).store_size() as usize {
-                2 => self.op(Pinsrw, 16, &[Input::Zeros, memory]),
+                2 => self.op(Pinsrw, 16, &[StepInput::Zeros, memory]),
                 4 => self.op(Movd, 16, &[memory]),
                 8 => self.op(MovqLow, 16, &[memory]),
                 size => self.op(Movups, size, &[memory]),
@@ -36,7 +36,7 @@ impl VectorPlan<'_> {
         }
     }
 
-    pub fn masked_access(&mut self, node: Value) -> Option<Input> {
+    pub fn masked_access(&mut self, node: Value) -> Option<StepInput> {
         let op = self.f.op(node);
         let [address, second, third] = self.f.args(node);
         let (condition, data) =
@@ -47,11 +47,11 @@ impl VectorPlan<'_> {
         let LaneSizes { size, lane } = LaneSizes::of(ty);
         if matches!(op, Op::Gather | Op::Scatter) {
             // The legalizer takes these lane by lane.
-            if Segment::of(self.f.ty(address)).is_some() {
+            if SegmentRegister::of(self.f.ty(address)).is_some() {
                 return None;
             }
             let size = register_size(self.f.ty(address));
-            let start = [Input::Integer(0), self.input(address), value];
+            let start = [StepInput::Integer(0), self.input(address), value];
             let opcode =
                 by_lane(lane, if op == Op::Gather { &[Vpgatherqd, Vpgatherqq] } else { &[Vpscatterqd, Vpscatterqq] })?;
             if !opcode.has_evex(size, self.features) {
@@ -59,13 +59,13 @@ impl VectorPlan<'_> {
             }
             let register = self.mask_register(mask)?;
             let access = self.op_imm(opcode, size, &start, 1);
-            self.mask_last(register, Input::Undefined)?;
+            self.mask_last(register, StepInput::Undefined)?;
             return access;
         }
         // The spare lanes of a short vector must be off.
         let is_short = (ty.store_size() as usize) < size;
         let pick = |at| if at < ty.lanes() as usize { Pick::from(0, at) } else { Pick::Zero };
-        let memory = Input::Memory(address);
+        let memory = StepInput::Memory(address);
         let lanes = self.permute(self.input(mask), size, lane, pick)?;
         let moves = [
             [Vmovdqu8, Vmovdqu8Store],
@@ -81,10 +81,11 @@ impl VectorPlan<'_> {
                 self.mask_register(mask)?
             };
             let (moved, others) = match op {
-                Op::MaskedLoad => {
-                    (self.op(load, size, &[memory]), if value == Input::Undefined { Input::Zeros } else { value })
-                }
-                _ => (self.op(store, size, &[memory, value]), Input::Undefined),
+                Op::MaskedLoad => (
+                    self.op(load, size, &[memory]),
+                    if value == StepInput::Undefined { StepInput::Zeros } else { value },
+                ),
+                _ => (self.op(store, size, &[memory, value]), StepInput::Undefined),
             };
             self.mask_last(register, others)?;
             return moved;
@@ -93,6 +94,10 @@ impl VectorPlan<'_> {
             return self.op(by_lane(lane, &[VmaskmovpsStore, VmaskmovpdStore])?, size, &[memory, value, lanes]);
         }
         let loaded = self.op(by_lane(lane, &[Vmaskmovps, Vmaskmovpd])?, size, &[lanes, memory])?;
-        if value == Input::Zeros { Some(loaded) } else { self.blend(size, lane, ty.is_float(), [lanes, loaded, value]) }
+        if value == StepInput::Zeros {
+            Some(loaded)
+        } else {
+            self.blend(size, lane, ty.is_float(), [lanes, loaded, value])
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! Vector instructions from SSE2 to AVX-512, and the `llvm.x86` intrinsics.
 //!
-//! A node becomes a [`VectorPlan`]: a short list of instructions from one `table`. The legalizer's question, "can you select
-//! this?", is answered by making that plan, so the answer and the selection can't disagree. `lower` then gives the plan
-//! virtual registers and folds loads into it, and `encode` writes it with whichever prefix the processor allows.
+//! A node becomes a [`InstructionPlan`]: a short list of instructions from one `table`. The legalizer's question, "can
+//! you select this?", is answered by making that plan, so the answer and the selection can't disagree. `lower` then
+//! gives the plan virtual registers and folds loads into it, and `encode` writes it with whichever prefix the processor
+//! allows.
 //!
 //! A vector shorter than 16 bytes lies at the bottom of a register whose other bytes are arbitrary.
 
@@ -29,9 +30,9 @@ mod tests;
 
 use graver_ir::{Function, Kind, Op, Type, Value};
 
-pub use self::encode::Instruction;
-pub use self::intrinsics::Intrinsics;
-use self::plan::{Input, VectorPlan};
+pub use self::encode::VectorInst;
+pub use self::intrinsics::TargetIntrinsics;
+use self::plan::{InstructionPlan, StepInput};
 use crate::Features;
 
 /// The length in bytes of the longest vector register.
@@ -65,13 +66,13 @@ pub fn owns(f: &Function, node: Value) -> bool {
     }
 }
 
-pub fn can_select(features: Features, intrinsics: &Intrinsics, f: &Function, node: Value) -> bool {
-    intrinsics.fixed(features, f, node).is_some() || VectorPlan::new(f, features, intrinsics).node(node).is_some()
+pub fn can_select(features: Features, intrinsics: &TargetIntrinsics, f: &Function, node: Value) -> bool {
+    intrinsics.fixed(features, f, node).is_some() || InstructionPlan::new(f, features, intrinsics).node(node).is_some()
 }
 
-impl VectorPlan<'_> {
+impl InstructionPlan<'_> {
     /// The result of a node or, if it has none, its last step.
-    fn node(&mut self, node: Value) -> Option<Input> {
+    fn node(&mut self, node: Value) -> Option<StepInput> {
         let f = self.f;
         let ty = self.f.ty(node);
         let first = *self.f.operands(node).first()?;
@@ -84,8 +85,8 @@ impl VectorPlan<'_> {
             Op::Intrinsic => self.intrinsic(node),
             Op::Bitcast if !f.ty(first).is_vector() => self.in_first_lane(first),
             Op::Bitcast if !ty.is_vector() => self.first_lane(self.input(first), ty),
-            Op::Freeze if f.is_undef_or_poison(first) => Some(Input::Zeros),
-            Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast => Some(Input::Value(first)),
+            Op::Freeze if f.is_undef_or_poison(first) => Some(StepInput::Zeros),
+            Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast => Some(StepInput::Value(first)),
             Op::Shuffle | Op::ZExt => self.move_bytes(node),
             Op::Trunc => self.truncation(node),
             Op::SExt if f.ty(first).bits() == 1 => self.extend_mask(node),

@@ -1,12 +1,12 @@
 //! The intrinsics that are one instruction, by the stems of their names. A row gives the role of each argument.
 
-use super::intrinsics::Intrinsic;
-use super::intrinsics::Role::{self, *};
+use super::intrinsics::ArgumentRole::{self, *};
+use super::intrinsics::TargetIntrinsic;
 use super::plan::FlagCondition::*;
-use super::table::Opcode::*;
+use super::table::VectorOpcode::*;
 
-pub(super) fn plain(stem: &str) -> Option<Intrinsic> {
-    let (opcode, roles): (_, &[Role]) = match stem {
+pub(super) fn plain(stem: &str) -> Option<TargetIntrinsic> {
+    let (opcode, roles): (_, &[ArgumentRole]) = match stem {
         // Integers.
         "pavg.b" => (Pavgb, &[In0, In1]),
         "pavg.w" => (Pavgw, &[In0, In1]),
@@ -269,12 +269,12 @@ pub(super) fn plain(stem: &str) -> Option<Intrinsic> {
         "bextr.64" => (BextrWide, &[In0, In1]),
         _ => return flag_test(stem),
     };
-    Some(Intrinsic::Plain { opcode, roles, condition: None })
+    Some(TargetIntrinsic::Plain { opcode, roles, condition: None })
 }
 
 /// Those whose result is a condition of the flags.
-fn flag_test(stem: &str) -> Option<Intrinsic> {
-    let (opcode, roles, condition): (_, &[Role], _) = match stem {
+fn flag_test(stem: &str) -> Option<TargetIntrinsic> {
+    let (opcode, roles, condition): (_, &[ArgumentRole], _) = match stem {
         "ptestz" => (Ptest, &[In0, In1], Zero),
         "vtestz.ps" => (Vtestps, &[In0, In1], Zero),
         "vtestz.pd" => (Vtestpd, &[In0, In1], Zero),
@@ -320,5 +320,5 @@ fn flag_test(stem: &str) -> Option<Intrinsic> {
         "pcmpestriz128" => (Pcmpestri, &[In0, In2, In1, In3, Imm], Zero),
         _ => return None,
     };
-    Some(Intrinsic::Plain { opcode, roles, condition: Some(condition) })
+    Some(TargetIntrinsic::Plain { opcode, roles, condition: Some(condition) })
 }

@@ -2,12 +2,12 @@
 
 use graver_codegen::Class;
 
-use super::table::{Opcode, TABLE};
+use super::table::{TABLE, VectorOpcode};
 use crate::Features;
 
 /// Where the operands go. The inputs are listed in the order in which a plan gives them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Shape {
+pub(super) enum OperandShape {
     /// `reg = op(rm)`.
     Unary,
     /// `reg = op(vvvv, rm)`. Without a VEX prefix, the first input is the destination.
@@ -36,21 +36,25 @@ pub(super) enum Shape {
     Scatter,
 }
 
-impl Shape {
+impl OperandShape {
     /// The input that stands in `rm`.
     pub fn rm(self) -> Option<usize> {
         match self {
-            Shape::Unary | Shape::Reversed | Shape::Shift(_) | Shape::Store => Some(0),
-            Shape::Binary | Shape::Fused | Shape::Blend(_) | Shape::Test | Shape::Strings => Some(1),
-            Shape::Ternary => Some(2),
-            Shape::Extract | Shape::Gather | Shape::Scatter => None,
+            OperandShape::Unary | OperandShape::Reversed | OperandShape::Shift(_) | OperandShape::Store => Some(0),
+            OperandShape::Binary
+            | OperandShape::Fused
+            | OperandShape::Blend(_)
+            | OperandShape::Test
+            | OperandShape::Strings => Some(1),
+            OperandShape::Ternary => Some(2),
+            OperandShape::Extract | OperandShape::Gather | OperandShape::Scatter => None,
         }
     }
 }
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-    pub(super) struct Details: u32 {
+    pub(super) struct OpcodeDetails: u32 {
         /// The bytes that a memory operand covers, if not the whole vector.
         const M1 = 1;
         const M2 = 2;
@@ -89,10 +93,10 @@ bitflags::bitflags! {
 pub(super) struct Info {
     /// The mandatory prefix, the opcode map and the opcode, a byte each.
     pub code: u32,
-    pub shape: Shape,
+    pub shape: OperandShape,
     /// The feature that it needs for 16 bytes, for 32 bytes, and with an EVEX prefix.
     pub needs: [Option<Features>; 3],
-    pub details: Details,
+    pub details: OpcodeDetails,
 }
 
 macro_rules! needs {
@@ -106,46 +110,48 @@ macro_rules! needs {
 pub(super) use needs;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub(super) enum Encoding {
+pub(super) enum VectorEncoding {
     Legacy,
     Vex,
     Evex,
 }
 
-impl Opcode {
+impl VectorOpcode {
     pub fn info(self) -> &'static Info {
         &TABLE[self as usize]
     }
 
-    pub fn shape(self) -> Shape {
+    pub fn shape(self) -> OperandShape {
         self.info().shape
     }
 
     pub fn is_indexed(self) -> bool {
-        matches!(self.shape(), Shape::Gather | Shape::Scatter)
+        matches!(self.shape(), OperandShape::Gather | OperandShape::Scatter)
     }
 
     /// Whether it has any of `details`.
-    pub fn has(self, details: Details) -> bool {
+    pub fn has(self, details: OpcodeDetails) -> bool {
         self.info().details.intersects(details)
     }
 
     /// The shortest way to write it for vectors of `size` bytes, if the processor has one.
-    pub fn encoding(self, size: usize, features: Features) -> Option<Encoding> {
+    pub fn encoding(self, size: usize, features: Features) -> Option<VectorEncoding> {
         let [narrow, wide, _] = self.info().needs.map(|needs| needs.is_some_and(|needs| features.contains(needs)));
         let has_avx = features.contains(Features::AVX);
         match size {
-            16 if narrow && (self.has(Details::VEX) || has_avx && !self.has(Details::LEGACY)) => Some(Encoding::Vex),
-            16 if narrow => Some(Encoding::Legacy),
-            32 if wide && has_avx => Some(Encoding::Vex),
-            _ => self.has_evex(size, features).then_some(Encoding::Evex),
+            16 if narrow && (self.has(OpcodeDetails::VEX) || has_avx && !self.has(OpcodeDetails::LEGACY)) => {
+                Some(VectorEncoding::Vex)
+            }
+            16 if narrow => Some(VectorEncoding::Legacy),
+            32 if wide && has_avx => Some(VectorEncoding::Vex),
+            _ => self.has_evex(size, features).then_some(VectorEncoding::Evex),
         }
     }
 
     pub fn has_evex(self, size: usize, features: Features) -> bool {
         let (general, lacks_size) = match size {
-            16 => (Features::AVX512VL, self.has(Details::NOT_16 | Details::ONLY_64)),
-            32 => (Features::AVX512VL, self.has(Details::ONLY_64)),
+            16 => (Features::AVX512VL, self.has(OpcodeDetails::NOT_16 | OpcodeDetails::ONLY_64)),
+            32 => (Features::AVX512VL, self.has(OpcodeDetails::ONLY_64)),
             _ => (Features::AVX512F, false),
         };
         !lacks_size && self.info().needs[2].is_some_and(|own| features.contains(own | general))
@@ -153,20 +159,20 @@ impl Opcode {
 
     /// How many bytes of `rm` it reads or writes.
     pub fn memory_size(self, size: usize) -> usize {
-        const FIXED: Details = Details::M1
-            .union(Details::M2)
-            .union(Details::M4)
-            .union(Details::M8)
-            .union(Details::M16)
-            .union(Details::M32);
+        const FIXED: OpcodeDetails = OpcodeDetails::M1
+            .union(OpcodeDetails::M2)
+            .union(OpcodeDetails::M4)
+            .union(OpcodeDetails::M8)
+            .union(OpcodeDetails::M16)
+            .union(OpcodeDetails::M32);
         if self.has(FIXED) {
             // The value of each of these flags is its number of bytes.
             (self.info().details & FIXED).bits() as usize
-        } else if self.has(Details::HALF) {
+        } else if self.has(OpcodeDetails::HALF) {
             size / 2
-        } else if self.has(Details::QUARTER) {
+        } else if self.has(OpcodeDetails::QUARTER) {
             size / 4
-        } else if self.has(Details::EIGHTH) {
+        } else if self.has(OpcodeDetails::EIGHTH) {
             size / 8
         } else {
             size
@@ -174,15 +180,15 @@ impl Opcode {
     }
 
     pub fn result_class(self) -> Class {
-        self.class(Details::TO_GENERAL, Details::TO_MASK)
+        self.class(OpcodeDetails::TO_GENERAL, OpcodeDetails::TO_MASK)
     }
 
     /// The class of the input in `rm`.
     pub fn input_class(self) -> Class {
-        self.class(Details::FROM_GENERAL, Details::FROM_MASK)
+        self.class(OpcodeDetails::FROM_GENERAL, OpcodeDetails::FROM_MASK)
     }
 
-    fn class(self, general: Details, mask: Details) -> Class {
+    fn class(self, general: OpcodeDetails, mask: OpcodeDetails) -> Class {
         if self.has(general) {
             Class::General
         } else if self.has(mask) {

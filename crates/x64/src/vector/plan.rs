@@ -7,16 +7,16 @@ use graver_codegen::Class;
 use graver_ir::{Function, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::Intrinsics;
-use super::opcode::{Details, Encoding, Shape};
-use super::table::Opcode;
+use super::TargetIntrinsics;
+use super::opcode::{OpcodeDetails, OperandShape, VectorEncoding};
+use super::table::VectorOpcode;
 use crate::Features;
 
-pub(super) type Bytes = SmallVec<[u8; 64]>;
+pub(super) type VectorBytes = SmallVec<[u8; 64]>;
 
 /// An input of a step. Where a register is longer than the value, the other bytes are arbitrary.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Input {
+pub(super) enum StepInput {
     Value(Value),
     Step(u32),
     /// One of the plan's constants.
@@ -33,18 +33,18 @@ pub(super) enum Input {
 /// Which lanes an AVX-512 instruction writes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Masking {
-    pub mask: Input,
+    pub mask: StepInput,
     /// The passthrough: what the other lanes become. A store or a comparison has `Undefined` here.
-    pub others: Input,
+    pub others: StepInput,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct VectorStep {
-    pub opcode: Opcode,
-    pub encoding: Encoding,
+    pub opcode: VectorOpcode,
+    pub encoding: VectorEncoding,
     /// The length of its vectors in bytes.
     pub size: usize,
-    pub inputs: SmallVec<[Input; 4]>,
+    pub inputs: SmallVec<[StepInput; 4]>,
     /// For a gather or a scatter, the scale.
     pub immediate: u8,
     pub masking: Option<Masking>,
@@ -57,9 +57,9 @@ pub(super) struct VectorStep {
 
 impl VectorStep {
     /// An extraction whose first input is memory is a store.
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> OperandShape {
         match (self.opcode.shape(), self.inputs[0]) {
-            (Shape::Extract, Input::Memory(_)) => Shape::Store,
+            (OperandShape::Extract, StepInput::Memory(_)) => OperandShape::Store,
             (shape, _) => shape,
         }
     }
@@ -67,17 +67,17 @@ impl VectorStep {
     pub fn result_class(&self) -> Option<Class> {
         match self.shape() {
             _ if self.condition.is_some() => Some(Class::General),
-            Shape::Store | Shape::Scatter | Shape::Test => None,
+            OperandShape::Store | OperandShape::Scatter | OperandShape::Test => None,
             _ => Some(self.opcode.result_class()),
         }
     }
 
     /// The bit that chooses a rounding mode means something else with memory.
     pub fn takes_memory(&self) -> bool {
-        !self.opcode.has(Details::NO_MEMORY) && self.rounding.is_none()
+        !self.opcode.has(OpcodeDetails::NO_MEMORY) && self.rounding.is_none()
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = Input> + '_ {
+    pub fn sources(&self) -> impl Iterator<Item = StepInput> + '_ {
         self.inputs.iter().copied().chain(self.masking.iter().flat_map(|masking| [masking.mask, masking.others]))
     }
 }
@@ -95,12 +95,12 @@ pub(super) enum FlagCondition {
     UnorderedOrUnequal = 16 | 5,
 }
 
-pub(super) struct VectorPlan<'a> {
+pub(super) struct InstructionPlan<'a> {
     pub f: &'a Function,
     pub features: Features,
-    pub intrinsics: &'a Intrinsics,
+    pub intrinsics: &'a TargetIntrinsics,
     pub steps: Vec<VectorStep>,
-    pub constants: Vec<Bytes>,
+    pub constants: Vec<VectorBytes>,
 }
 
 /// The length of the register that holds a vector.
@@ -123,20 +123,26 @@ pub(super) fn by_small_lane<T: Copy>(lane: usize, choices: &[T]) -> Option<T> {
     choices.get(lane.ilog2() as usize).copied()
 }
 
-impl<'a> VectorPlan<'a> {
-    pub fn new(f: &'a Function, features: Features, intrinsics: &'a Intrinsics) -> VectorPlan<'a> {
-        VectorPlan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
+impl<'a> InstructionPlan<'a> {
+    pub fn new(f: &'a Function, features: Features, intrinsics: &'a TargetIntrinsics) -> InstructionPlan<'a> {
+        InstructionPlan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
     }
 
-    pub fn has(&self, opcode: Opcode, size: usize) -> bool {
+    pub fn has(&self, opcode: VectorOpcode, size: usize) -> bool {
         opcode.encoding(size, self.features).is_some()
     }
 
-    pub fn op(&mut self, opcode: Opcode, size: usize, inputs: &[Input]) -> Option<Input> {
+    pub fn op(&mut self, opcode: VectorOpcode, size: usize, inputs: &[StepInput]) -> Option<StepInput> {
         self.op_imm(opcode, size, inputs, 0)
     }
 
-    pub fn op_imm(&mut self, opcode: Opcode, size: usize, inputs: &[Input], immediate: u8) -> Option<Input> {
+    pub fn op_imm(
+        &mut self,
+        opcode: VectorOpcode,
+        size: usize,
+        inputs: &[StepInput],
+        immediate: u8,
+    ) -> Option<StepInput> {
         let encoding = opcode.encoding(size, self.features)?;
         let distinct = inputs.iter().enumerate().filter(|&(index, input)| !inputs[..index].contains(input));
         let cost = distinct.fold(2u32, |sum, (_, &input)| sum.saturating_add(self.cost(input)));
@@ -152,7 +158,7 @@ impl<'a> VectorPlan<'a> {
             rounding: None,
             cost,
         });
-        Some(Input::Step(self.steps.len() as u32 - 1))
+        Some(StepInput::Step(self.steps.len() as u32 - 1))
     }
 
     /// The step that has just been added.
@@ -161,29 +167,29 @@ impl<'a> VectorPlan<'a> {
     }
 
     /// Puts the step that has just been added under a mask.
-    pub fn mask_last(&mut self, mask: Input, others: Input) -> Option<()> {
+    pub fn mask_last(&mut self, mask: StepInput, others: StepInput) -> Option<()> {
         let features = self.features;
         let step = self.last();
-        step.encoding = Encoding::Evex;
+        step.encoding = VectorEncoding::Evex;
         step.masking = Some(Masking { mask, others });
         step.opcode.has_evex(step.size, features).then_some(())
     }
 
     /// In halves of an instruction.
-    pub fn cost(&self, source: Input) -> u32 {
+    pub fn cost(&self, source: StepInput) -> u32 {
         match source {
-            Input::Step(index) => self.steps[index as usize].cost,
-            Input::Constant(_) | Input::Zeros | Input::Ones => 1,
+            StepInput::Step(index) => self.steps[index as usize].cost,
+            StepInput::Constant(_) | StepInput::Zeros | StepInput::Ones => 1,
             _ => 0,
         }
     }
 
     /// The first of the cheapest.
-    pub fn cheapest(&self, choices: impl IntoIterator<Item = Option<Input>>) -> Option<Input> {
+    pub fn cheapest(&self, choices: impl IntoIterator<Item = Option<StepInput>>) -> Option<StepInput> {
         choices.into_iter().flatten().min_by_key(|&choice| self.cost(choice))
     }
 
-    pub fn input(&self, mut value: Value) -> Input {
+    pub fn input(&self, mut value: Value) -> StepInput {
         let f = self.f;
         // This lets a load fold, whatever type it has.
         while f.op(value) == Op::Bitcast && f.has_one_use(value) && f.ty(value).is_vector() {
@@ -194,29 +200,29 @@ impl<'a> VectorPlan<'a> {
         }
         let is_in_vector_register = f.ty(value).is_vector() || f.ty(value).is_float();
         if is_in_vector_register && f.is_undef_or_poison(value) {
-            Input::Undefined
+            StepInput::Undefined
         } else if is_in_vector_register && f.is_zero(value) {
-            Input::Zeros
+            StepInput::Zeros
         } else {
-            Input::Value(value)
+            StepInput::Value(value)
         }
     }
 
-    pub fn inputs<const N: usize>(&self, node: Value) -> [Input; N] {
+    pub fn inputs<const N: usize>(&self, node: Value) -> [StepInput; N] {
         self.f.args(node).map(|operand| self.input(operand))
     }
 
-    pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> Input {
+    pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> StepInput {
         self.constants.push(bytes.into_iter().collect());
-        Input::Constant(self.constants.len() as u32 - 1)
+        StepInput::Constant(self.constants.len() as u32 - 1)
     }
 
     /// A constant of `size` bytes whose lanes, of `lane` bytes each, follow from their numbers.
-    pub fn lanes(&mut self, size: usize, lane: usize, value: impl Fn(usize) -> u64) -> Input {
+    pub fn lanes(&mut self, size: usize, lane: usize, value: impl Fn(usize) -> u64) -> StepInput {
         self.constant((0..size).map(|byte| (value(byte / lane) >> (byte % lane * 8)) as u8))
     }
 
-    pub fn splat(&mut self, size: usize, lane: usize, value: u64) -> Input {
+    pub fn splat(&mut self, size: usize, lane: usize, value: u64) -> StepInput {
         self.lanes(size, lane, |_| value)
     }
 

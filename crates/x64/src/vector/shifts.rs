@@ -5,17 +5,17 @@ use graver_legalize::shuffle_indices;
 
 use super::integers::LaneSizes;
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_lane};
-use super::table::Opcode::{self, *};
+use super::plan::{InstructionPlan, StepInput, by_lane};
+use super::table::VectorOpcode::{self, *};
 
 /// The instructions for one shift of one size of lane.
 #[derive(Clone, Copy)]
 struct ShiftForms {
-    by_immediate: Opcode,
+    by_immediate: VectorOpcode,
     /// One count in a register, for all lanes.
-    by_one: Opcode,
+    by_one: VectorOpcode,
     /// A count for each lane.
-    by_each: Opcode,
+    by_each: VectorOpcode,
 }
 
 fn forms(op: Op, lane: usize) -> Option<ShiftForms> {
@@ -30,13 +30,13 @@ fn forms(op: Op, lane: usize) -> Option<ShiftForms> {
 }
 
 /// The shift that takes its count from a register, for one that takes an immediate.
-pub(super) fn with_count(by_immediate: Opcode) -> Option<Opcode> {
+pub(super) fn with_count(by_immediate: VectorOpcode) -> Option<VectorOpcode> {
     let all = [Op::Shl, Op::LShr, Op::AShr].into_iter().flat_map(|op| [2, 4, 8].map(|lane| forms(op, lane)));
     all.flatten().find(|forms| forms.by_immediate == by_immediate).map(|forms| forms.by_one)
 }
 
-impl VectorPlan<'_> {
-    pub fn shift_by(&mut self, op: Op, lanes: LaneSizes, value: Input, amount: u32) -> Option<Input> {
+impl InstructionPlan<'_> {
+    pub fn shift_by(&mut self, op: Op, lanes: LaneSizes, value: StepInput, amount: u32) -> Option<StepInput> {
         let size = lanes.size;
         let amount = amount.min(lanes.bits() - 1);
         if op == Op::Shl && amount == 1 {
@@ -45,7 +45,7 @@ impl VectorPlan<'_> {
         let direct =
             forms(op, lanes.lane).and_then(|forms| self.op_imm(forms.by_immediate, size, &[value], amount as u8));
         direct.or_else(|| match (op, lanes.lane, amount) {
-            (Op::AShr, 1, 7) => self.op(Pcmpgtb, size, &[Input::Zeros, value]),
+            (Op::AShr, 1, 7) => self.op(Pcmpgtb, size, &[StepInput::Zeros, value]),
             (Op::AShr, 8, 63) => {
                 let signs = self.op_imm(PsradImm, size, &[value], 31)?;
                 self.op_imm(Pshufd, size, &[signs], 0b11_11_01_01)
@@ -65,12 +65,12 @@ impl VectorPlan<'_> {
     }
 
     /// Copies the bit `sign` of each lane into the zeros above it.
-    fn extend_from(&mut self, lanes: LaneSizes, value: Input, sign: Input) -> Option<Input> {
+    fn extend_from(&mut self, lanes: LaneSizes, value: StepInput, sign: StepInput) -> Option<StepInput> {
         let flipped = self.op(Pxor, lanes.size, &[value, sign])?;
         self.simple(Op::Sub, lanes, &[flipped, sign])
     }
 
-    pub fn shift(&mut self, op: Op, lanes: LaneSizes, value: Input, amounts: Value) -> Option<Input> {
+    pub fn shift(&mut self, op: Op, lanes: LaneSizes, value: StepInput, amounts: Value) -> Option<StepInput> {
         if let Some(amount) = self.splat_bits(amounts) {
             return self.shift_by(op, lanes, value, amount.min(64) as u32);
         }
@@ -99,7 +99,7 @@ impl VectorPlan<'_> {
             return None;
         }
         // The whole vector is shifted once for each lane.
-        (0..self.f.ty(amounts).lanes() as usize).try_fold(Input::Undefined, |done, number| {
+        (0..self.f.ty(amounts).lanes() as usize).try_fold(StepInput::Undefined, |done, number| {
             let count = self.count(amounts, lanes.lane, number)?;
             let shifted = self.op(by_one, size, &[value, count])?;
             let pick = |at| if at > number { Pick::Any } else { Pick::from(usize::from(at == number), at) };
@@ -120,7 +120,7 @@ impl VectorPlan<'_> {
     }
 
     /// One lane as the 64-bit count that a shift takes.
-    fn count(&mut self, amounts: Value, lane: usize, number: usize) -> Option<Input> {
+    fn count(&mut self, amounts: Value, lane: usize, number: usize) -> Option<StepInput> {
         if let Some(amounts) = self.constant_lanes(amounts) {
             return Some(self.splat(16, 8, amounts[number]));
         }
@@ -132,7 +132,7 @@ impl VectorPlan<'_> {
         self.shuffle_values([amounts; 2], ShuffleMask::of_lanes(16, lane, pick), false)
     }
 
-    pub fn rotate(&mut self, op: Op, lanes: LaneSizes, value: Input, amounts: Value) -> Option<Input> {
+    pub fn rotate(&mut self, op: Op, lanes: LaneSizes, value: StepInput, amounts: Value) -> Option<StepInput> {
         let LaneSizes { size, lane } = lanes;
         let bits = u64::from(lanes.bits());
         let Some(amount) = self.splat_bits(amounts) else {

@@ -7,23 +7,23 @@
 use smallvec::SmallVec;
 
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, VectorPlan, by_small_lane};
+use super::plan::{InstructionPlan, StepInput, by_small_lane};
 use super::single::{Goal, unpacked};
-use super::table::Opcode::*;
+use super::table::VectorOpcode::*;
 
 pub(super) struct Shuffler<'p, 'a> {
-    pub plan: &'p mut VectorPlan<'a>,
+    pub plan: &'p mut InstructionPlan<'a>,
     pub is_float: bool,
 }
 
-impl VectorPlan<'_> {
-    pub fn shuffle(&mut self, inputs: [Input; 2], pattern: &ShuffleMask, is_float: bool) -> Option<Input> {
+impl InstructionPlan<'_> {
+    pub fn shuffle(&mut self, inputs: [StepInput; 2], pattern: &ShuffleMask, is_float: bool) -> Option<StepInput> {
         Shuffler { plan: self, is_float }.shuffle(inputs, pattern)
     }
 
     /// Whether a step has cleared every byte that `pattern` wants to be zero.
-    fn has_zeros_of(&self, source: Input, pattern: &ShuffleMask) -> bool {
-        let Input::Step(index) = source else { return false };
+    fn has_zeros_of(&self, source: StepInput, pattern: &ShuffleMask) -> bool {
+        let StepInput::Step(index) = source else { return false };
         let step = &self.steps[index as usize];
         let written = step.opcode.memory_size(step.size);
         matches!(step.opcode, Movd | Movq | MovqLow)
@@ -32,20 +32,26 @@ impl VectorPlan<'_> {
     }
 
     /// Rearranges the integer lanes of one register. `pick` speaks of lanes of `lane` bytes.
-    pub fn permute(&mut self, input: Input, size: usize, lane: usize, pick: impl Fn(usize) -> Pick) -> Option<Input> {
-        self.shuffle([input, Input::Undefined], &ShuffleMask::of_lanes(size, lane, pick), false)
+    pub fn permute(
+        &mut self,
+        input: StepInput,
+        size: usize,
+        lane: usize,
+        pick: impl Fn(usize) -> Pick,
+    ) -> Option<StepInput> {
+        self.shuffle([input, StepInput::Undefined], &ShuffleMask::of_lanes(size, lane, pick), false)
     }
 }
 
 impl Shuffler<'_, '_> {
-    fn permute(&mut self, input: Input, pattern: &ShuffleMask) -> Option<Input> {
-        self.shuffle([input, Input::Undefined], pattern)
+    fn permute(&mut self, input: StepInput, pattern: &ShuffleMask) -> Option<StepInput> {
+        self.shuffle([input, StepInput::Undefined], pattern)
     }
 
-    fn shuffle(&mut self, mut inputs: [Input; 2], pattern: &ShuffleMask) -> Option<Input> {
+    fn shuffle(&mut self, mut inputs: [StepInput; 2], pattern: &ShuffleMask) -> Option<StepInput> {
         let mut pattern = pattern.map(|_, input, byte| match inputs[input] {
-            Input::Undefined => Pick::Any,
-            Input::Zeros => Pick::Zero,
+            StepInput::Undefined => Pick::Any,
+            StepInput::Zeros => Pick::Zero,
             source => Pick::from(usize::from(source != inputs[0]), byte),
         });
         if !pattern.uses(0) {
@@ -55,7 +61,7 @@ impl Shuffler<'_, '_> {
         let size = pattern.size();
         let goal = Goal { inputs, pattern: &pattern };
         if !pattern.uses(0) {
-            return Some(if pattern.has_zeros() { Input::Zeros } else { Input::Undefined });
+            return Some(if pattern.has_zeros() { StepInput::Zeros } else { StepInput::Undefined });
         }
         if pattern.is_in_place() && !pattern.uses(1) && !pattern.has_zeros() {
             return Some(inputs[0]);
@@ -91,12 +97,12 @@ impl Shuffler<'_, '_> {
     }
 
     /// The result is shorter than the inputs.
-    fn narrowing(&mut self, goal: Goal) -> Option<Input> {
+    fn narrowing(&mut self, goal: Goal) -> Option<StepInput> {
         let pattern = goal.pattern;
         let reach = goal.pattern.reach();
         let by_pieces = [reach / 4, reach / 2].into_iter().filter(|&piece| piece >= pattern.size()).find_map(|piece| {
             let pieces = distinct(pattern.moves().map(|(_, input, byte)| (input, byte / piece)), 2)?;
-            let mut inputs = [Input::Undefined; 2];
+            let mut inputs = [StepInput::Undefined; 2];
             for (extracted, &(input, index)) in inputs.iter_mut().zip(&pieces) {
                 *extracted = match (index, piece) {
                     (0, _) => goal.inputs[input],
@@ -114,7 +120,7 @@ impl Shuffler<'_, '_> {
         self.plan.cheapest([by_pieces, whole]).or_else(|| self.each_then_blend(goal))
     }
 
-    fn in_halves(&mut self, goal: Goal) -> Option<Input> {
+    fn in_halves(&mut self, goal: Goal) -> Option<StepInput> {
         let size = goal.pattern.size();
         let [low, high] = goal.pattern.halves();
         let halves = [self.shuffle(goal.inputs, &low)?, self.shuffle(goal.inputs, &high)?];
@@ -122,7 +128,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Some bytes change rows.
-    fn crossing(&mut self, goal: Goal) -> Option<Input> {
+    fn crossing(&mut self, goal: Goal) -> Option<StepInput> {
         let pattern = goal.pattern;
         let size = goal.pattern.size();
         if pattern.has_zeros() {
@@ -144,7 +150,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Brings into each row the lanes of `lane` bytes that it needs, with one instruction, and then orders the bytes.
-    fn gather_then_permute(&mut self, goal: Goal, lane: usize) -> Option<Input> {
+    fn gather_then_permute(&mut self, goal: Goal, lane: usize) -> Option<StepInput> {
         let pattern = goal.pattern;
         let size = goal.pattern.size();
         let room = 16 / lane;
@@ -163,7 +169,7 @@ impl Shuffler<'_, '_> {
         self.permute(gathered, &second)
     }
 
-    fn in_rows(&mut self, goal: Goal) -> Option<Input> {
+    fn in_rows(&mut self, goal: Goal) -> Option<StepInput> {
         let pattern = goal.pattern;
         if pattern.has_zeros() {
             let cleared = self.then_clear(goal);
@@ -192,18 +198,18 @@ impl Shuffler<'_, '_> {
         self.plan.cheapest(choices)
     }
 
-    fn then_clear(&mut self, goal: Goal) -> Option<Input> {
+    fn then_clear(&mut self, goal: Goal) -> Option<StepInput> {
         let shuffled = self.shuffle(goal.inputs, &goal.pattern.without_zeros())?;
         self.permute(shuffled, &goal.pattern.map(|at, _, _| Pick::from(0, at)))
     }
 
-    fn each_then_blend(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn each_then_blend(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let placed = [self.permute(inputs[0], &pattern.only(0))?, self.permute(inputs[1], &pattern.only(1))?];
         self.shuffle(placed, &pattern.map(|at, input, _| Pick::from(input, at)))
     }
 
     /// `pshufb` can clear the bytes that the other input supplies.
-    fn each_then_merge(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn each_then_merge(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         if !pattern.uses(1) || !self.plan.has(Pshufb, pattern.size()) {
             return None;
         }
@@ -215,7 +221,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// The lanes of the result come by turns from two sides, each of which is one input or zeros.
-    fn each_then_unpack(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn each_then_unpack(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let size = pattern.size();
         let mut best = None;
         for (lane, is_high) in [8, 4, 2, 1].into_iter().flat_map(|lane| [(lane, false), (lane, true)]) {
@@ -240,7 +246,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// One instruction brings all the bytes into one register.
-    fn combine_then_permute(&mut self, goal: Goal) -> Option<Input> {
+    fn combine_then_permute(&mut self, goal: Goal) -> Option<StepInput> {
         let pattern = goal.pattern;
         let grain = goal.pattern.grain();
         let interleaved =
@@ -268,7 +274,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Every other lane of one or two bytes: they are extended in place, so that packing doesn't saturate.
-    fn packing(&mut self, goal: Goal) -> Option<Input> {
+    fn packing(&mut self, goal: Goal) -> Option<StepInput> {
         let size = goal.pattern.size();
         [(1, 0), (1, 1), (2, 0), (2, 1)].into_iter().find_map(|(lane, side)| {
             let byte = |at: usize| at / 16 * 16 + (at % 8 / lane * 2 + side) * lane + at % lane;
@@ -288,7 +294,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Words of one input, with SSE2.
-    fn words(&mut self, goal: Goal) -> Option<Input> {
+    fn words(&mut self, goal: Goal) -> Option<StepInput> {
         let input = goal.inputs[0];
         let pattern = goal.pattern;
         if pattern.moves().all(|(at, _, byte)| at / 8 == byte / 8) {
@@ -306,7 +312,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Brings into each half the two pairs of words that it needs.
-    fn pairs_then_words(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn pairs_then_words(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let needs = |half| distinct(pattern.moves().filter(|&(at, ..)| at / 8 == half).map(|(_, _, byte)| byte / 4), 2);
         let halves = [needs(0)?, needs(1)?];
         let pick = |at: usize| halves[at / 2].get(at % 2).map_or(Pick::Any, |&pair| Pick::from(0, pair));
@@ -316,7 +322,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Forms each pair of words in the half that holds both, and then moves the pairs.
-    fn words_then_pairs(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn words_then_pairs(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let mut first = ShuffleMask::new(16, |_| Pick::Any);
         let mut slots = [0; 4];
         for (pair, slot) in pattern.0.chunks(4).zip(&mut slots) {
@@ -336,7 +342,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Each lane stands twice in a row, and all are from one half: unpacking makes lanes of twice the size.
-    fn doubling(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    fn doubling(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let lane = pattern.grain();
         let half = *distinct(pattern.moves().map(|(_, _, byte)| byte / 8), 1)?.first()?;
         let second = pattern.map(|at, _, byte| Pick::from(0, byte % 8 / lane * 2 * lane + at % (2 * lane)));
@@ -346,7 +352,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// Bytes of one input, with SSE2. Each byte comes from a word of the input, shifted if it changes sides.
-    fn bytes(&mut self, goal: Goal) -> Option<Input> {
+    fn bytes(&mut self, goal: Goal) -> Option<StepInput> {
         let input = goal.inputs[0];
         let pattern = goal.pattern;
         if let Some(found) = self.doubling(goal).or_else(|| self.packing(goal)) {

@@ -4,9 +4,9 @@
 //! description is then unified with the pattern, which finds the operands and proves the guess.
 
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{Input, by_lane, by_small_lane};
+use super::plan::{StepInput, by_lane, by_small_lane};
 use super::shuffle::Shuffler;
-use super::table::Opcode::{self, *};
+use super::table::VectorOpcode::{self, *};
 
 /// The byte that a two-bit field of `immediate` chooses for the result's byte `at`, within a group of four lanes.
 fn selected(immediate: u8, lane: usize, at: usize) -> usize {
@@ -22,18 +22,18 @@ pub(super) fn unpacked(lane: usize, is_high: bool, at: usize) -> (usize, usize) 
 /// A pattern with its inputs.
 #[derive(Clone, Copy)]
 pub(super) struct Goal<'a> {
-    pub inputs: [Input; 2],
+    pub inputs: [StepInput; 2],
     pub pattern: &'a ShuffleMask,
 }
 
 impl Goal<'_> {
     /// The operands with which an instruction that does `effect` gives the pattern.
-    pub fn unify(self, effect: impl Fn(usize) -> Pick) -> Option<[Input; 2]> {
+    pub fn unify(self, effect: impl Fn(usize) -> Pick) -> Option<[StepInput; 2]> {
         let mut operands = [None; 2];
         for (at, &wanted) in self.pattern.0.iter().enumerate().filter(|(_, wanted)| **wanted != Pick::Any) {
             let (operand, source) = match (wanted, effect(at)) {
                 (Pick::Zero, Pick::Zero) => continue,
-                (Pick::Zero, Pick::From(operand, _)) => (operand, Input::Zeros),
+                (Pick::Zero, Pick::From(operand, _)) => (operand, StepInput::Zeros),
                 (Pick::From(input, byte), Pick::From(operand, given)) if byte == given => {
                     (operand, self.inputs[usize::from(input)])
                 }
@@ -48,7 +48,13 @@ impl Goal<'_> {
 }
 
 impl Shuffler<'_, '_> {
-    fn unary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Input> {
+    fn unary(
+        &mut self,
+        goal: Goal,
+        opcode: VectorOpcode,
+        immediate: u8,
+        effect: impl Fn(usize) -> Pick,
+    ) -> Option<StepInput> {
         if !self.plan.has(opcode, goal.pattern.size()) {
             return None;
         }
@@ -56,7 +62,13 @@ impl Shuffler<'_, '_> {
         self.plan.op_imm(opcode, goal.pattern.size(), &operands[..1], immediate)
     }
 
-    fn binary(&mut self, goal: Goal, opcode: Opcode, immediate: u8, effect: impl Fn(usize) -> Pick) -> Option<Input> {
+    fn binary(
+        &mut self,
+        goal: Goal,
+        opcode: VectorOpcode,
+        immediate: u8,
+        effect: impl Fn(usize) -> Pick,
+    ) -> Option<StepInput> {
         if !self.plan.has(opcode, goal.pattern.size()) {
             return None;
         }
@@ -65,13 +77,13 @@ impl Shuffler<'_, '_> {
     }
 
     /// The instruction for integers or that for floats: crossing between the two execution domains takes a cycle.
-    pub fn either(&self, size: usize, for_integers: Opcode, for_floats: Opcode) -> Opcode {
+    pub fn either(&self, size: usize, for_integers: VectorOpcode, for_floats: VectorOpcode) -> VectorOpcode {
         let takes_floats = self.is_float && self.plan.has(for_floats, size) || !self.plan.has(for_integers, size);
         if takes_floats { for_floats } else { for_integers }
     }
 
     /// An instruction that needs no constant.
-    pub fn single(&mut self, goal: Goal) -> Option<Input> {
+    pub fn single(&mut self, goal: Goal) -> Option<StepInput> {
         let found = self.broadcast(goal).or_else(|| self.extension(goal));
         if goal.pattern.stays_in_rows() {
             (found.or_else(|| self.blend_by_immediate(goal)))
@@ -85,14 +97,14 @@ impl Shuffler<'_, '_> {
         }
     }
 
-    fn broadcast(&mut self, goal: Goal) -> Option<Input> {
+    fn broadcast(&mut self, goal: Goal) -> Option<StepInput> {
         [8, 4, 2, 1].into_iter().find_map(|lane| {
             let opcode = by_lane(lane, &[Vpbroadcastb, Vpbroadcastw, Vpbroadcastd, Vpbroadcastq])?;
             self.unary(goal, opcode, 0, |at| Pick::from(0, at % lane))
         })
     }
 
-    fn extension(&mut self, goal: Goal) -> Option<Input> {
+    fn extension(&mut self, goal: Goal) -> Option<StepInput> {
         let forms = [(Pmovzxbw, 1, 2), (Pmovzxwd, 2, 4), (Pmovzxdq, 4, 8), (Pmovzxbd, 1, 4), (Pmovzxwq, 2, 8)];
         let extended = forms.into_iter().chain([(Pmovzxbq, 1, 8)]).find_map(|(opcode, from, to)| {
             let effect = |at| if at % to < from { Pick::from(0, at / to * from + at % to) } else { Pick::Zero };
@@ -101,7 +113,7 @@ impl Shuffler<'_, '_> {
         extended.or_else(|| self.unary(goal, MovqLow, 0, |at| if at < 8 { Pick::from(0, at) } else { Pick::Zero }))
     }
 
-    fn blend_by_immediate(&mut self, goal: Goal) -> Option<Input> {
+    fn blend_by_immediate(&mut self, goal: Goal) -> Option<StepInput> {
         let (_, first, _) = goal.pattern.moves().next()?;
         let size = goal.pattern.size();
         if !goal.pattern.is_in_place() {
@@ -118,7 +130,7 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.binary(goal, Movsd, 0, |at| Pick::from(usize::from(at < 8), at)))
     }
 
-    fn permutation_in_rows(&mut self, goal: Goal) -> Option<Input> {
+    fn permutation_in_rows(&mut self, goal: Goal) -> Option<StepInput> {
         let opcode = self.either(goal.pattern.size(), Pshufd, VpermilpsImm);
         let immediate = goal.pattern.selectors(4, 0, 16);
         self.unary(goal, opcode, immediate, |at| Pick::from(0, selected(immediate, 4, at))).or_else(|| {
@@ -130,7 +142,7 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn shift(&mut self, goal: Goal) -> Option<Input> {
+    fn shift(&mut self, goal: Goal) -> Option<StepInput> {
         let (to, _, from) = goal.pattern.moves().next()?;
         let forms = [(2, PsllwImm, PsrlwImm), (4, PslldImm, PsrldImm), (8, PsllqImm, PsrlqImm), (16, Pslldq, Psrldq)];
         forms.into_iter().find_map(|(lane, left, right)| {
@@ -143,7 +155,7 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    pub fn unpack_opcode(&self, size: usize, lane: usize, is_high: bool) -> Opcode {
+    pub fn unpack_opcode(&self, size: usize, lane: usize, is_high: bool) -> VectorOpcode {
         let (integers, floats) = if is_high {
             ([Punpckhbw, Punpckhwd, Punpckhdq, Punpckhqdq], [Unpckhps, Unpckhpd])
         } else {
@@ -153,7 +165,7 @@ impl Shuffler<'_, '_> {
         by_lane(lane, &floats).map_or(for_integers, |for_floats| self.either(size, for_integers, for_floats))
     }
 
-    fn unpacking(&mut self, goal: Goal) -> Option<Input> {
+    fn unpacking(&mut self, goal: Goal) -> Option<StepInput> {
         [8, 4, 2, 1].into_iter().flat_map(|lane| [(lane, false), (lane, true)]).find_map(|(lane, is_high)| {
             self.binary(goal, self.unpack_opcode(goal.pattern.size(), lane, is_high), 0, |at| {
                 let (operand, byte) = unpacked(lane, is_high, at);
@@ -162,7 +174,7 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn float_shuffle(&mut self, goal: Goal) -> Option<Input> {
+    fn float_shuffle(&mut self, goal: Goal) -> Option<StepInput> {
         let fours = goal.pattern.selectors(4, 0, 16);
         let twos = goal.pattern.moves().fold(0, |bits, (at, _, byte)| bits | (byte / 8 % 2) << (at / 8));
         let by_twos = |at: usize| Pick::from(at / 8 % 2, at / 16 * 16 + (twos >> (at / 8) & 1) * 8 + at % 8);
@@ -171,7 +183,7 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.insertion(goal))
     }
 
-    fn insertion(&mut self, goal: Goal) -> Option<Input> {
+    fn insertion(&mut self, goal: Goal) -> Option<StepInput> {
         if !self.plan.has(Insertps, goal.pattern.size()) {
             return None;
         }
@@ -187,14 +199,14 @@ impl Shuffler<'_, '_> {
         })
     }
 
-    fn rotation(&mut self, goal: Goal) -> Option<Input> {
+    fn rotation(&mut self, goal: Goal) -> Option<StepInput> {
         let (to, _, from) = goal.pattern.moves().next()?;
         let amount = (from + 16 - to) % 16;
         let effect = |at: usize| Pick::from(usize::from(at % 16 + amount < 16), at / 16 * 16 + (at + amount) % 16);
         self.binary(goal, Palignr, amount as u8, effect)
     }
 
-    fn across_rows(&mut self, goal: Goal) -> Option<Input> {
+    fn across_rows(&mut self, goal: Goal) -> Option<StepInput> {
         let pattern = goal.pattern;
         let half = goal.pattern.size() / 2;
         let (to, _, from) = pattern.moves().next()?;
@@ -210,7 +222,7 @@ impl Shuffler<'_, '_> {
             .or_else(|| self.binary(goal, Valignd, (amount / 4) as u8, aligned))
     }
 
-    fn choice_of_rows(&mut self, goal: Goal) -> Option<Input> {
+    fn choice_of_rows(&mut self, goal: Goal) -> Option<StepInput> {
         if !self.plan.has(Vperm2f128, goal.pattern.size()) {
             return None;
         }
@@ -222,7 +234,7 @@ impl Shuffler<'_, '_> {
     }
 
     /// An instruction that takes its pattern from a constant.
-    pub fn single_with_constant(&mut self, Goal { inputs, pattern }: Goal) -> Option<Input> {
+    pub fn single_with_constant(&mut self, Goal { inputs, pattern }: Goal) -> Option<StepInput> {
         let size = pattern.size();
         let is_binary = pattern.uses(1);
         if pattern.is_in_place() && !is_binary {
@@ -262,12 +274,12 @@ impl Shuffler<'_, '_> {
     }
 
     /// Clears the other bytes.
-    pub fn keep(&mut self, source: Input, size: usize, is_kept: impl Fn(usize) -> bool) -> Option<Input> {
+    pub fn keep(&mut self, source: StepInput, size: usize, is_kept: impl Fn(usize) -> bool) -> Option<StepInput> {
         let mask = self.plan.constant((0..size).map(|at| if is_kept(at) { 0xff } else { 0 }));
         self.plan.op(self.either(size, Pand, Andps), size, &[source, mask])
     }
 
-    fn blend_by_constant(&mut self, [first, second]: [Input; 2], pattern: &ShuffleMask) -> Option<Input> {
+    fn blend_by_constant(&mut self, [first, second]: [StepInput; 2], pattern: &ShuffleMask) -> Option<StepInput> {
         let mask = self.plan.constant(pattern.0.iter().map(|pick| if pick.input() == Some(1) { 0xff } else { 0 }));
         self.plan.blend(pattern.size(), 1, self.is_float, [mask, second, first])
     }

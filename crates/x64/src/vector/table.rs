@@ -3,23 +3,23 @@
 //! The columns: the mandatory prefix, the map and the opcode; where the operands go; the feature that it needs at 16
 //! bytes, at 32 bytes, and with an EVEX prefix (`NO` if it has no such form); and its details.
 
-use super::opcode::{Details, Info, Shape, needs};
+use super::opcode::{Info, OpcodeDetails, OperandShape, needs};
 
 macro_rules! table {
     ($($name:ident $code:literal $shape:ident $(($extra:literal))? $narrow:ident $wide:ident $evex:ident [$($detail:ident)*];)*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-        pub(super) enum Opcode {
+        pub(super) enum VectorOpcode {
             $($name,)*
         }
 
         #[cfg(test)]
-        pub(super) static ALL: &[Opcode] = &[$(Opcode::$name,)*];
+        pub(super) static ALL: &[VectorOpcode] = &[$(VectorOpcode::$name,)*];
 
         pub(super) static TABLE: &[Info] = &[$(Info {
             code: $code,
-            shape: Shape::$shape$(($extra))?,
+            shape: OperandShape::$shape$(($extra))?,
             needs: [needs!($narrow), needs!($wide), needs!($evex)],
-            details: Details::empty()$(.union(Details::$detail))*,
+            details: OpcodeDetails::empty()$(.union(OpcodeDetails::$detail))*,
         },)*];
     };
 }

@@ -3,11 +3,11 @@
 use graver_codegen::{Assembler, Class, Reg};
 use iced_x86::{Decoder, DecoderOptions, EncodingKind, OpKind};
 
-use super::encode::{Instruction, OperandFields};
-use super::opcode::{Details, Encoding, Shape};
-use super::table::{ALL, Opcode};
+use super::encode::{OperandFields, VectorInst};
+use super::opcode::{OpcodeDetails, OperandShape, VectorEncoding};
+use super::table::{ALL, VectorOpcode};
 use crate::Features;
-use crate::encode::bytes::Place;
+use crate::encode::bytes::ResolvedRm;
 use crate::registers::{R9, R13, RSI, mask, xmm};
 
 fn register(class: Class, second: bool) -> Reg {
@@ -19,30 +19,37 @@ fn register(class: Class, second: bool) -> Reg {
 }
 
 /// The row's name as the manual has it, without a leading `v`.
-fn mnemonic(opcode: Opcode) -> String {
+fn mnemonic(opcode: VectorOpcode) -> String {
     let name = format!("{opcode:?}");
     let end = name.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase()).map_or(name.len(), |found| found.0);
     name[..end].to_lowercase().trim_start_matches('v').to_owned()
 }
 
-fn check(opcode: Opcode, size: usize, features: Features, encoding: Encoding, is_memory: bool) {
+fn check(opcode: VectorOpcode, size: usize, features: Features, encoding: VectorEncoding, is_memory: bool) {
     let shape = opcode.shape();
     let offset = 64;
     let result = register(opcode.result_class(), false);
     let input = register(opcode.input_class(), true);
     let (reg, rm) = match shape {
-        Shape::Extract => (input, result),
-        Shape::Shift(digit) => (Reg(digit), input),
+        OperandShape::Extract => (input, result),
+        OperandShape::Shift(digit) => (Reg(digit), input),
         _ => (result, input),
     };
-    let has_second = !matches!(shape, Shape::Unary | Shape::Extract | Shape::Test | Shape::Strings | Shape::Store);
-    let has_second =
-        (has_second || opcode.has(Details::SELECTOR)) && !(opcode.is_indexed() && encoding == Encoding::Evex);
+    let has_second = !matches!(
+        shape,
+        OperandShape::Unary | OperandShape::Extract | OperandShape::Test | OperandShape::Strings | OperandShape::Store
+    );
+    let has_second = (has_second || opcode.has(OpcodeDetails::SELECTOR))
+        && !(opcode.is_indexed() && encoding == VectorEncoding::Evex);
     let index = opcode.is_indexed().then_some((xmm(12), 2));
-    let rm = if is_memory { Place::Memory { base: Some(R13), index, offset, segment: None } } else { Place::Reg(rm) };
+    let rm = if is_memory {
+        ResolvedRm::Memory { base: Some(R13), index, offset, segment: None }
+    } else {
+        ResolvedRm::Reg(rm)
+    };
     let fields = OperandFields { reg, second: has_second.then_some(xmm(5)), rm, mask: index.map(|_| mask(1)) };
     let mut asm = Assembler::default();
-    Instruction::plain(opcode, encoding, size).write(&mut asm, fields);
+    VectorInst::plain(opcode, encoding, size).write(&mut asm, fields);
 
     let found = Decoder::new(64, &asm.bytes, DecoderOptions::NONE).decode();
     let about = format!("{opcode:?} of {size} with {encoding:?} is {:?}", found.code());
@@ -88,9 +95,10 @@ fn every_form_decodes_to_its_name_its_size_and_its_features() {
             for (size, encoding) in
                 [16, 32, 64].into_iter().filter_map(|size| Some((size, opcode.encoding(size, features)?)))
             {
-                let needs_memory =
-                    opcode.has(Details::MEMORY_ONLY) || opcode.is_indexed() || opcode.shape() == Shape::Store;
-                for (is_memory, exists) in [(false, !needs_memory), (true, !opcode.has(Details::NO_MEMORY))] {
+                let needs_memory = opcode.has(OpcodeDetails::MEMORY_ONLY)
+                    || opcode.is_indexed()
+                    || opcode.shape() == OperandShape::Store;
+                for (is_memory, exists) in [(false, !needs_memory), (true, !opcode.has(OpcodeDetails::NO_MEMORY))] {
                     if exists {
                         check(opcode, size, features, encoding, is_memory);
                         forms += 1;

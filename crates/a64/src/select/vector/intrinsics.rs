@@ -1,11 +1,11 @@
 //! The `llvm.aarch64` intrinsics that are one instruction: most of what `arm_neon.h` can't say in plain IR.
 
-use graver_codegen::{Operand, Operands};
+use graver_codegen::{MachineOperand, OperandList};
 use graver_ir::{Function, Module, Op, SecondaryMap, SymbolId, Type, Value};
 
 use super::opcodes::*;
 use super::{Lowering, PendingInst};
-use crate::inst::{Fields, Inst};
+use crate::inst::{Inst, RegFields};
 use crate::opcodes::Q;
 use crate::registers::v;
 
@@ -120,7 +120,7 @@ const SYSTEM: [(&str, u32, IntrinsicForm); 4] = [
 ];
 
 #[derive(Clone, Copy, Debug)]
-pub struct Intrinsic {
+pub struct TargetIntrinsic {
     opcode: u32,
     form: IntrinsicForm,
     /// Whether its name has an `s` where others have a `u`.
@@ -128,21 +128,21 @@ pub struct Intrinsic {
 }
 
 /// Those that a module declares.
-pub struct Intrinsics(SecondaryMap<SymbolId, Option<Intrinsic>>);
+pub struct TargetIntrinsics(SecondaryMap<SymbolId, Option<TargetIntrinsic>>);
 
-impl Intrinsics {
-    pub fn of(module: &Module) -> Intrinsics {
+impl TargetIntrinsics {
+    pub fn of(module: &Module) -> TargetIntrinsics {
         let mut known = SecondaryMap::new();
         for (id, symbol) in &module.symbols {
             if let Some(name) = symbol.name.strip_prefix(b"llvm.aarch64.") {
-                known[id] = str::from_utf8(name).ok().and_then(Intrinsic::named);
+                known[id] = str::from_utf8(name).ok().and_then(TargetIntrinsic::named);
             }
         }
-        Intrinsics(known)
+        TargetIntrinsics(known)
     }
 
     /// The intrinsic that a node calls and its instruction, if the types are right.
-    pub fn instruction(&self, f: &Function, node: Value) -> Option<(Intrinsic, u32)> {
+    pub fn instruction(&self, f: &Function, node: Value) -> Option<(TargetIntrinsic, u32)> {
         if f.op(node) != Op::Intrinsic {
             return None;
         }
@@ -151,22 +151,22 @@ impl Intrinsics {
     }
 }
 
-impl Intrinsic {
-    fn named(name: &str) -> Option<Intrinsic> {
+impl TargetIntrinsic {
+    fn named(name: &str) -> Option<TargetIntrinsic> {
         if let Some(rest) = name.strip_prefix("crc32") {
             let kind = ["b", "h", "w", "x", "cb", "ch", "cw", "cx"].iter().position(|&kind| kind == rest)? as u32;
-            return Some(Intrinsic {
+            return Some(TargetIntrinsic {
                 opcode: 0x1ac0_4000 | kind << 10,
                 form: IntrinsicForm::Checksum,
                 is_signed: false,
             });
         }
         if let Some(&(_, opcode, form)) = SYSTEM.iter().find(|&&(known, ..)| known == name) {
-            return Some(Intrinsic { opcode, form, is_signed: false });
+            return Some(TargetIntrinsic { opcode, form, is_signed: false });
         }
         let stem = name.strip_prefix("neon.").or(name.strip_prefix("sisd."))?.split('.').next()?;
         let &(_, opcode, form) = NEON.iter().find(|&&(known, ..)| known == stem)?;
-        Some(Intrinsic { opcode, form, is_signed: stem.starts_with('s') })
+        Some(TargetIntrinsic { opcode, form, is_signed: stem.starts_with('s') })
     }
 
     fn fields(self, f: &Function, node: Value) -> Option<u32> {
@@ -313,17 +313,17 @@ impl Lowering<'_, '_> {
     fn with_list(&mut self, node: Value, word: u32, form: IntrinsicForm) {
         let (&last, listed) = self.f.call_args(node).split_last().expect("an argument");
         let is_lookup = matches!(form, IntrinsicForm::Table(_));
-        let mut operands = Operands::new();
+        let mut operands = OperandList::new();
         for (result, number) in self.f.results(node).zip(LIST..) {
-            let result = Operand::def(self.s.def(result));
+            let result = MachineOperand::def(self.s.def(result));
             operands.push(if is_lookup { result } else { result.fixed(v(number)) });
         }
-        let last = Operand::reg(self.s.reg(last));
+        let last = MachineOperand::reg(self.s.reg(last));
         for (&value, number) in listed.iter().zip(LIST..) {
-            operands.push(Operand::reg(self.s.floating(value)).fixed(v(number)));
+            operands.push(MachineOperand::reg(self.s.floating(value)).fixed(v(number)));
         }
         operands.push(last);
-        let position = if is_lookup { Fields::RN } else { Fields::RD };
+        let position = if is_lookup { RegFields::RN } else { RegFields::RD };
         self.plain(Inst::WithList { word: word | u32::from(LIST) << position, is_lookup }, &operands);
     }
 }

@@ -10,7 +10,7 @@ mod permutations;
 use graver_codegen::VReg;
 use graver_ir::{FloatPred, Function, Op, Props, Type, Value};
 
-pub use self::intrinsics::Intrinsics;
+pub use self::intrinsics::TargetIntrinsics;
 use self::opcodes::{reduction, single};
 use super::Lowering;
 use crate::legality::is_real;
