@@ -128,7 +128,8 @@ impl Body<'_> {
                 body.keep(buffer.clone());
             }
             let places = buffers.iter().map(|buffer| body.place_in(buffer, Type::I32)).collect();
-            body.focus_on(places, |body| (0..2 + body.below(4)).for_each(|_| body.statement(nesting)));
+            let count = 2 + body.below(4);
+            body.focus_on(places, |body| body.statements(count, nesting));
         });
     }
 

@@ -68,12 +68,13 @@ impl Body<'_> {
         let next = self.binary(step, &current, &one);
         let extension = self.pick(&["sext", "zext"]);
         kernel.index = self.cast(extension, if counts_down { &next } else { &current }, Type::I64);
-        if self.can_fail() && self.one_in(2) {
+        let may_leave = self.can_fail() && self.one_in(2);
+        if may_leave {
             let limit = Val::splat(Type::I64, self.below(2 * most_trips));
             let is_outside = self.compare("icmp ugt", &kernel.index, &limit);
             self.call_or_invoke(None, &format!("void @fail_if({is_outside})"), true);
         }
-        let length = self.pick(&[0, 1, 1, 1, 1, 2, 3]);
+        let length = if may_leave && self.one_in(2) { 0 } else { self.pick(&[0, 1, 1, 1, 1, 2, 3]) };
         if length == 0 {
             self.fill_or_copy(&kernel);
         }

@@ -60,8 +60,9 @@ returns:
 pub(crate) enum Handler {
     /// A landing pad, with a phi for the checksum and one for some other value.
     Pad { label: String, checksum: OpenPhi, value: OpenPhi },
-    /// The second return of `setjmp`. `outer` is the `jmp_buf` to go back to.
-    SecondReturn { label: String, code: Val, outer: Val },
+    /// The second return of `setjmp`. `outer` is the `jmp_buf` to go back to, and `saved` a variable that was
+    /// set just before the call.
+    SecondReturn { label: String, code: Val, outer: Val, saved: Val },
 }
 
 impl Body<'_> {
@@ -114,10 +115,12 @@ impl Body<'_> {
     pub fn call_or_invoke(&mut self, result: Option<Ty>, call: &str, may_fail: bool) -> Option<Val> {
         let may_throw = may_fail && self.palette.escape == Some(Escape::Throw);
         let needs_cleanup = may_throw && self.handlers.is_empty() && self.one_in(4);
-        let pad = match may_throw {
-            true if needs_cleanup => Some(self.fresh("cleanup")),
-            true => self.arrive_at_pad(),
-            false => None,
+        let pad = if needs_cleanup {
+            Some(self.fresh("cleanup"))
+        } else if may_throw {
+            self.arrive_at_pad()
+        } else {
+            None
         };
         let Some(pad) = pad else { return self.maybe_named(result, &format!("call {call}")) };
         let returned = self.fresh("returned");
@@ -201,10 +204,44 @@ impl Body<'_> {
         let buffer = self.alloca("[512 x i8], align 16");
         let outer = emit!(self, Type::PTR, "load ptr, ptr @handler");
         self.effect(format_args!("store {buffer}, ptr @handler"));
+        let first = self.operand(Type::I64, 0);
+        let saved = self.variable(&first);
+        let code = if self.one_in(3) {
+            self.set_jump_in_loop(&buffer, &saved, &label)
+        } else {
+            self.set_jump(&buffer, &label)
+        };
+        self.effect(format_args!("br label %{tried}"));
+        Handler::SecondReturn { label, code, outer, saved }
+    }
+
+    /// The second return goes to `handler`.
+    fn set_jump(&mut self, buffer: &Val, handler: &str) -> Val {
+        let onward = self.fresh("onward");
         let code = emit!(self, Type::I32, "call i32 @_setjmp({buffer}) returns_twice");
         let is_first = self.compare("icmp eq", &code, &Val::splat(Type::I32, 0));
-        self.effect(format_args!("br {is_first}, label %{tried}, label %{label}"));
-        Handler::SecondReturn { label, code, outer }
+        self.effect(format_args!("br {is_first}, label %{onward}, label %{handler}"));
+        self.start_block(&onward);
+        code
+    }
+
+    /// The first few iterations save their counter and call `setjmp`. The counter then goes on, but its copy must not.
+    fn set_jump_in_loop(&mut self, buffer: &Val, saved: &Val, handler: &str) -> Val {
+        // The loop observes nothing, and its phi for the checksum would be indeterminate in the handler.
+        let checksum = self.checksum.clone();
+        let zero = self.opaque_zero();
+        let last_saved = self.masked(Type::I64, 1, 0);
+        let trips = self.binary("add", &zero, &Val::splat(Type::I64, 3));
+        let mut code = None;
+        self.repeat(&trips, |body, index| {
+            let is_saved = body.compare("icmp ule", index, &last_saved);
+            body.only_if(&is_saved, |body| {
+                body.set(saved, index);
+                code = Some(body.set_jump(buffer, handler));
+            });
+        });
+        self.checksum = checksum;
+        code.expect("the loop has a body")
     }
 
     fn enter_handler(&mut self, handler: Handler) {
@@ -221,9 +258,11 @@ impl Body<'_> {
                 self.observe(&code);
                 self.observe(&value);
             }
-            Handler::SecondReturn { code, outer, .. } => {
+            Handler::SecondReturn { code, outer, saved, .. } => {
                 self.effect(format_args!("store {outer}, ptr @handler"));
                 self.observe(&code);
+                let saved = self.get(&saved, Type::I64);
+                self.observe(&saved);
             }
         }
     }

@@ -94,7 +94,10 @@ impl Body<'_> {
             match body.below(4) {
                 0 => body.counted_loop(nesting),
                 1 => body.overwrite(&twin),
-                _ => (0..body.below(3)).for_each(|_| body.statement(nesting)),
+                _ => {
+                    let count = body.below(3);
+                    body.statements(count, nesting);
+                }
             }
             if let Some(inner) = inner {
                 body.lifetime(inner, None, 0);
@@ -111,7 +114,21 @@ impl Body<'_> {
                 }
             }
         });
-        self.mark_lifetime("end", object);
+        let ending = self.below(4);
+        if ending > 1 {
+            self.mark_lifetime("end", object);
+            return bytes;
+        }
+        // Either marker discards the contents, so the load can't follow its use past one.
+        let skips = if self.one_in(4) { self.condition(Type::I1, 0) } else { self.never() };
+        let twin = self.twin(place);
+        let last = self.read(&twin);
+        let starts_again = ending == 0;
+        self.mark_lifetime(if starts_again { "start" } else { "end" }, object);
+        self.observe_unless(&skips, &last);
+        if starts_again {
+            self.mark_lifetime("end", object);
+        }
         bytes
     }
 

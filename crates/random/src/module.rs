@@ -110,7 +110,7 @@ fn preamble(palette: &Palette, random: &mut SmallRng) -> String {
         let cells = (0..CELLS).map(|_| if random.random() { "ptr null" } else { "ptr @first" });
         _ = writeln!(text, "@cells = global [{CELLS} x ptr] [{}]", list(cells));
     }
-    if palette.has(Feature::Heap) {
+    if palette.has(Feature::Heap) || palette.has(Feature::Retyping) {
         text += "declare noalias ptr @malloc(i64) nounwind\ndeclare void @free(ptr captures(none)) nounwind\n";
     }
     if let Some(escape) = palette.escape {

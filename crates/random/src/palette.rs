@@ -42,17 +42,21 @@ pub(crate) enum Feature {
     Failures,
     Heap,
     Lifetimes,
+    /// Switches over constants.
+    Lookups,
     NoAlias,
     /// `!range` and `!nonnull`.
     Promises,
     /// `sret`.
     Results,
+    /// Allocated memory whose type changes.
+    Retyping,
     /// `undef` and poison in memory.
     Undefined,
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 11] = [
+const FEATURES: [(Feature, u32); 13] = [
     (Feature::Addresses, 15),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
@@ -60,9 +64,11 @@ const FEATURES: [(Feature, u32); 11] = [
     (Feature::Failures, 30),
     (Feature::Heap, 30),
     (Feature::Lifetimes, 30),
+    (Feature::Lookups, 15),
     (Feature::NoAlias, 25),
     (Feature::Promises, 25),
     (Feature::Results, 30),
+    (Feature::Retyping, 10),
     (Feature::Undefined, 20),
 ];
 
@@ -107,7 +113,7 @@ impl Palette {
             }
         }
         // These matter most when a call fails.
-        for companion in [Feature::Heap, Feature::Results] {
+        for companion in [Feature::Arrays, Feature::Heap, Feature::Results] {
             if features.contains(&Feature::Failures) && !features.contains(&companion) && random.random() {
                 features.push(companion);
             }

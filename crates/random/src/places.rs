@@ -58,7 +58,7 @@ impl Body<'_> {
         if self.palette.has(Feature::Promises) {
             touches.extend(std::iter::repeat_n(Touch::PromisingLoad, self.pick(&[0, 2, 4])));
         }
-        if self.one_in(3) {
+        if self.one_in(if self.palette.has(Feature::AliasTypes) { 2 } else { 3 }) {
             touches.push(Touch::Borrow);
         }
         let range = self.any_range();
@@ -139,21 +139,33 @@ impl Body<'_> {
         self.write(place, &new);
     }
 
-    /// Uses a place as another type, with no `!tbaa`, and puts back what it held.
+    /// Uses a place as another type, and puts back what it held, which gives it its own type again.
     fn borrow(&mut self, place: &Place) {
-        let ty = self.pick(&[Type::I8, Type::I16, Type::F32, Type::F64]);
+        let (ty, tag) = if self.palette.has(Feature::AliasTypes) && !self.one_in(4) {
+            self.any_scalar_tag()
+        } else {
+            (self.pick(&[Type::I8, Type::I16, Type::F32, Type::F64]), String::new())
+        };
         if ty.store_size() > place.ty.store_size() {
             return;
         }
+        let value = self.operand(ty, 0);
+        let value = self.without_nan(value);
+        let borrowed =
+            Place { ty, alignment: place.alignment.min(ty.store_size()), notes: vec![tag], ..self.twin(place) };
         let saved = self.read(place);
-        let borrowed = Place { ty, notes: vec![String::new()], ..self.twin(place) };
-        self.overwrite(&borrowed);
+        self.write(&borrowed, &value);
         if self.one_in(2) {
             let again = self.twin(&borrowed);
             let held = self.read(&again);
             self.observe(&held);
         }
         self.write(place, &saved);
+        if self.one_in(2) {
+            let twin = self.twin(place);
+            let restored = self.read(&twin);
+            self.observe(&restored);
+        }
     }
 
     /// Also asks what a promise of another load would answer.

@@ -44,6 +44,12 @@ impl Body<'_> {
         }
     }
 
+    pub fn statements(&mut self, count: u32, nesting: u32) {
+        for _ in 0..count {
+            self.statement(nesting);
+        }
+    }
+
     /// Shows off some features at the start of a function, where they are sure to run.
     pub fn opening(&mut self) {
         if self.result_buffer.is_some() && self.may_fail {
@@ -65,9 +71,15 @@ impl Body<'_> {
             Feature::Addresses => self.constant_addresses(),
             Feature::AliasScopes => self.alias_scopes(nesting),
             Feature::AliasTypes | Feature::Heap | Feature::NoAlias | Feature::Promises => self.revisit(nesting),
-            Feature::Arrays => (0..=self.below(3)).for_each(|_| self.array_loop()),
+            Feature::Arrays => {
+                for _ in 0..=self.below(3) {
+                    self.array_loop();
+                }
+            }
             Feature::Failures => self.failure(nesting),
             Feature::Lifetimes => self.lifetimes(nesting),
+            Feature::Lookups => self.lookups(),
+            Feature::Retyping => self.retyping(),
             Feature::Results => self.any_call(nesting),
             Feature::Undefined => self.partly_defined_memory(),
         }
@@ -110,6 +122,22 @@ impl Body<'_> {
         let total = self.checksum.clone();
         self.effect(format_args!("store {total}, ptr @checksum"));
         total
+    }
+
+    /// Observes a value on one arm of a branch, towards which a pass may move what computes it.
+    pub fn observe_unless(&mut self, skips: &Val, value: &Val) {
+        let [then, join] = ["then", "join"].map(|name| self.fresh(name));
+        let mut checksum = self.open_phi(Type::I64);
+        self.arrive(&mut checksum, &self.checksum);
+        self.effect(format_args!("br {skips}, label %{join}, label %{then}"));
+        self.start_block(&then);
+        self.observe(value);
+        // An effect keeps the branch from becoming a `select`.
+        self.effect("store volatile i64 0, ptr @zero");
+        self.arrive(&mut checksum, &self.checksum);
+        self.effect(format_args!("br label %{join}"));
+        self.start_block(&join);
+        self.checksum = self.finish_phi(checksum);
     }
 
     /// Mixes every bit of a value into the checksum.

@@ -30,6 +30,10 @@ impl Window {
         bytes(offset, size) & !self.defined == 0
     }
 
+    fn is_mixed(&self, offset: u32, size: u32) -> bool {
+        bytes(offset, size) & self.defined != 0 && !self.is_defined(offset, size)
+    }
+
     fn record_write(&mut self, offset: u32, size: u32, defined: u64) {
         self.defined = self.defined & !bytes(offset, size) | (defined << offset) & bytes(offset, size);
     }
@@ -45,7 +49,8 @@ impl Body<'_> {
             Window { start: self.alloca(format_args!("[{WINDOW_SIZE} x i8], align 16")), defined: 0 }
         } else {
             let buffer = self.buffer();
-            Window { start: self.address_in(&buffer, WINDOW_SIZE, 0).0, defined: bytes(0, WINDOW_SIZE) }
+            let (start, _) = self.address_in(&buffer, WINDOW_SIZE, 0);
+            Window { start, defined: bytes(0, WINDOW_SIZE) }
         };
         for Partial { value, defined } in values {
             let size = value.leaf().store_size();
@@ -54,6 +59,9 @@ impl Body<'_> {
             window.record_write(offset, size, defined);
             if self.one_in(3) {
                 self.move_within(&mut window);
+            }
+            if self.one_in(2) {
+                self.copy_out(&window);
             }
             if is_private && self.one_in(4) {
                 self.statement(0);
@@ -81,6 +89,31 @@ impl Body<'_> {
         let (to, to_offset) = self.part_of(window, size);
         self.effect(format_args!("call void @llvm.memmove.p0.p0.i64({to}, {from}, i64 {size}, i1 false)"));
         window.record_write(to_offset, size, window.defined >> from_offset);
+    }
+
+    /// Copies a run of bytes of which only some are defined to a new object, and observes those.
+    fn copy_out(&mut self, window: &Window) {
+        let size = self.pick(&[2, 4, 8, 8, 12, 16]);
+        let offsets: Vec<u32> = (0..=WINDOW_SIZE - size).filter(|&offset| window.is_mixed(offset, size)).collect();
+        if offsets.is_empty() {
+            return;
+        }
+        let offset = self.pick(&offsets);
+        let from = self.offset_by(&window.start, offset);
+        let mut copy = self.alloca(format_args!("[{size} x i8]"));
+        self.effect(format_args!("call void @llvm.memcpy.p0.p0.i64({copy}, {from}, i64 {size}, i1 false)"));
+        if self.one_in(2) {
+            // An index that is not known keeps the copy in memory.
+            let zero = self.opaque_zero();
+            copy = emit!(self, Type::PTR, "getelementptr inbounds i8, {copy}, {zero}");
+        }
+        for position in 0..size {
+            if window.is_defined(offset + position, 1) && !self.one_in(3) {
+                let address = self.offset_by(&copy, position);
+                let byte = self.get(&address, Type::I8);
+                self.observe(&byte);
+            }
+        }
     }
 
     /// Loads some part, and observes those of its lanes that are defined. The others are shielded.
