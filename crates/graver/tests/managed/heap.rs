@@ -8,7 +8,8 @@ use graver::managed::Stack;
 pub const LINK: u64 = 8;
 pub const DYNAMIC: u64 = 16;
 pub const INTEGERS: u64 = 24;
-const SPACE_WORDS: usize = 1 << 16;
+/// The interpreter never collects, so a space must hold all that a program allocates. Most pages are never touched.
+const SPACE_WORDS: usize = 1 << 23;
 const FORWARDED: u64 = 1;
 
 const INT_TAG: u64 = 0xfffe << 48;
@@ -39,6 +40,8 @@ pub struct Heap {
     /// Nonzero if each poll should collect.
     is_stressed: u64,
     spaces: [Vec<u64>; 2],
+    /// How much of the idle space was used, and is not zero.
+    stale_words: usize,
     pub collections: usize,
 }
 
@@ -56,7 +59,8 @@ impl Heap {
     /// A stressed heap moves everything at every safepoint.
     pub fn new(is_stressed: bool) -> Heap {
         let spaces = [vec![0; SPACE_WORDS], vec![0; SPACE_WORDS]];
-        let mut heap = Heap { top: 0, limit: 0, is_stressed: is_stressed.into(), spaces, collections: 0 };
+        let mut heap =
+            Heap { top: 0, limit: 0, is_stressed: is_stressed.into(), spaces, stale_words: 0, collections: 0 };
         heap.top = heap.spaces[0].as_mut_ptr() as u64;
         heap.set_limit();
         heap
@@ -78,7 +82,7 @@ impl Heap {
     pub fn collect(&mut self, stack: &Stack) {
         let used = (self.top - self.spaces[0].as_ptr() as u64) as usize / 8;
         self.spaces.swap(0, 1);
-        self.spaces[0].fill(0);
+        self.spaces[0][..self.stale_words].fill(0);
         // Even an object that is copied first gets a new address.
         self.collections += 1;
         self.top = self.spaces[0].as_mut_ptr() as u64 + 8 * (self.collections as u64 % 7);
@@ -86,10 +90,13 @@ impl Heap {
         // SAFETY: `forward` gives where it has put each object.
         unsafe { stack.update_roots(|_, value| self.forward(value)) };
         while scan < self.top {
-            [LINK, DYNAMIC].into_iter().for_each(|field| store(scan + field, self.forward(load(scan + field))));
+            for field in [LINK, DYNAMIC] {
+                store(scan + field, self.forward(load(scan + field)));
+            }
             scan += 4 * load(scan);
         }
         self.spaces[1][..used].fill(0x0bad_0bad_0bad_0bad);
+        self.stale_words = used;
         self.set_limit();
     }
 
@@ -101,7 +108,9 @@ impl Heap {
         if load(value) & FORWARDED == 0 {
             let words = load(value) >> 1;
             let copy = self.allocate(words);
-            (1..words).for_each(|word| store(copy + 8 * word, load(value + 8 * word)));
+            for word in 1..words {
+                store(copy + 8 * word, load(value + 8 * word));
+            }
             store(value, copy | FORWARDED);
         }
         load(value) & !FORWARDED

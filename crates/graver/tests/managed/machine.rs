@@ -57,6 +57,18 @@ pub fn generate(seed: u64) -> Program {
     let method = |number| {
         let mut code = Vec::new();
         code.extend(REFS.filter(|_| random.random_bool(0.8)).map(|register| Op::New(register, 6)));
+        // Only an odd integer throws.
+        for register in INTS.filter(|register| !PASSED.contains(register) && !COUNTERS.contains(register)) {
+            code.push(Op::Set(register, random.random_range(0..7)));
+        }
+        // A collection does nothing to null, so most fields start with something else.
+        for op in code.clone() {
+            if let Op::New(object, _) = op
+                && random.random_bool(0.7)
+            {
+                code.push(Op::SetField(object, LINK, random.random_range(REFS)));
+            }
+        }
         add_ops(&mut random, &mut code, number + 1..count, 0);
         code.extend(REFS.take(seed as usize % 5).map(|register| Op::Walk(0, register)));
         code.extend(INTS.map(|register| Op::Mix(0, register)));
