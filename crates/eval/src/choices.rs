@@ -27,6 +27,7 @@ impl Choices {
             0 => 0,
             1 => u64::MAX,
             seed => {
+                // A multiplicative hash of the seed and the position, so that no state needs seeding.
                 let mixed = (seed << 40 ^ self.taken).wrapping_mul(0x9e37_79b9_7f4a_7c15);
                 (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(32)
             }
@@ -38,6 +39,10 @@ impl Choices {
     }
 
     pub fn bits(&mut self, width: u32) -> BigUint {
-        (0..width.div_ceil(64)).fold(BigUint::ZERO, |bits, _| bits << 64 | BigUint::from(self.word())) & ones(width)
+        let mut bits = BigUint::ZERO;
+        for _ in 0..width.div_ceil(64) {
+            bits = bits << 64 | BigUint::from(self.word());
+        }
+        bits & ones(width)
     }
 }

@@ -98,9 +98,12 @@ impl Datum {
 impl fmt::Debug for Datum {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.ty)?;
-        self.lanes.iter().try_for_each(|lane| match lane {
-            Some(bits) => write!(out, " {bits:#x}"),
-            None => out.write_str(" poison"),
-        })
+        for lane in &self.lanes {
+            match lane {
+                Some(bits) => write!(out, " {bits:#x}")?,
+                None => out.write_str(" poison")?,
+            }
+        }
+        Ok(())
     }
 }

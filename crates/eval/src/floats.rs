@@ -4,7 +4,7 @@ use graver_ir::{Flags, FloatPred, Kind, Op, Type};
 use num_bigint::{BigInt, BigUint, Sign};
 use num_traits::{Signed, ToPrimitive};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
-use rustc_apfloat::{Float, FloatConvert, Round, Status, StatusAnd};
+use rustc_apfloat::{Category, Float, FloatConvert, Round, Status, StatusAnd};
 
 use crate::integers::{Reading, signed, wrap};
 use crate::{Choices, Failure, Lane, LaneOp, LaneResults};
@@ -24,37 +24,54 @@ macro_rules! in_format {
     };
 }
 
-const NAN_CLASSES: u32 = 0b11;
-const INFINITE_CLASSES: u32 = 0b10_0000_0100;
+/// The classes of floats, in the order of their bits in the mask of `llvm.is.fpclass`.
+#[derive(Clone, Copy)]
+enum FloatClass {
+    SignalingNan,
+    QuietNan,
+    NegativeInfinity,
+    NegativeNormal,
+    NegativeSubnormal,
+    NegativeZero,
+    PositiveZero,
+    PositiveSubnormal,
+    PositiveNormal,
+    PositiveInfinity,
+}
 
-/// The one bit of `llvm.is.fpclass`'s mask that describes a float.
-pub fn class(ty: Type, bits: &BigUint) -> u32 {
-    fn classify<F: Float>(bits: &BigUint) -> u32 {
-        let x = decode::<F>(bits);
-        if x.is_nan() {
-            return if x.is_signaling() { 1 } else { 2 };
-        }
-        let size = [x.is_zero(), x.is_denormal(), x.is_normal(), true].iter().position(|&is| is).unwrap_or(0);
-        if x.is_negative() { 32 >> size } else { 64 << size }
+fn classify<F: Float>(bits: &BigUint) -> FloatClass {
+    use FloatClass::*;
+    let x = decode::<F>(bits);
+    let by_sign = |negative, positive| if x.is_negative() { negative } else { positive };
+    match x.category() {
+        Category::NaN if x.is_signaling() => SignalingNan,
+        Category::NaN => QuietNan,
+        Category::Infinity => by_sign(NegativeInfinity, PositiveInfinity),
+        Category::Normal if x.is_denormal() => by_sign(NegativeSubnormal, PositiveSubnormal),
+        Category::Normal => by_sign(NegativeNormal, PositiveNormal),
+        Category::Zero => by_sign(NegativeZero, PositiveZero),
     }
-    in_format!(ty, classify(bits))
 }
 
 pub fn is_nan(ty: Type, bits: &BigUint) -> bool {
-    class(ty, bits) & NAN_CLASSES != 0
+    matches!(in_format!(ty, classify(bits)), FloatClass::SignalingNan | FloatClass::QuietNan)
+}
+
+fn is_infinite(ty: Type, bits: &BigUint) -> bool {
+    matches!(in_format!(ty, classify(bits)), FloatClass::NegativeInfinity | FloatClass::PositiveInfinity)
 }
 
 /// Whether `nnan` or `ninf` rules the float out.
 pub(crate) fn is_excluded(flags: Flags, ty: Type, bits: &BigUint) -> bool {
-    flags.contains(Flags::NNAN) && is_nan(ty, bits)
-        || flags.contains(Flags::NINF) && class(ty, bits) & INFINITE_CLASSES != 0
+    flags.contains(Flags::NNAN) && is_nan(ty, bits) || flags.contains(Flags::NINF) && is_infinite(ty, bits)
 }
 
 /// Applies `nnan`, `ninf` and `nsz` to an operand or a result.
 pub(crate) fn under_flags(flags: Flags, ty: Type, bits: &BigUint, choices: &mut Choices) -> Lane {
     let mut bits = bits.clone();
     let sign = u64::from(ty.bits()) - 1;
-    if flags.contains(Flags::NSZ) && bits.trailing_zeros().is_none_or(|zeros| zeros == sign) && choices.flip() {
+    let is_zero = bits.trailing_zeros().is_none_or(|zeros| zeros == sign);
+    if flags.contains(Flags::NSZ) && is_zero && choices.flip() {
         bits.set_bit(sign, !bits.bit(sign));
     }
     (!is_excluded(flags, ty, &bits)).then_some(bits)
@@ -70,8 +87,13 @@ pub(crate) fn evaluate(op: &LaneOp, choices: &mut Choices) -> Result<LaneResults
     if floats.iter().any(|bits| is_excluded(flags, op.input, bits)) {
         return Ok((None, None));
     }
-    let (first, second) = in_format!(op.input, compute(op, choices))?;
-    Ok((if to.is_float() { first.and_then(|bits| under_flags(flags, to, &bits, choices)) } else { first }, second))
+    let (mut first, second) = in_format!(op.input, compute(op, choices))?;
+    if to.is_float()
+        && let Some(bits) = &first
+    {
+        first = under_flags(flags, to, bits, choices);
+    }
+    Ok((first, second))
 }
 
 fn decode<F: Float>(bits: &BigUint) -> F {
@@ -122,7 +144,7 @@ fn compute<F: Float + FloatConvert<Quad>>(op: &LaneOp, choices: &mut Choices) ->
             Status::OK.and(extremum(op.data.op, x, arg(1), choices))
         }
         Ldexp => {
-            let exponent = signed(op.args[1], op.last_input.bits()).clamp((-100_000).into(), 100_000.into());
+            let exponent = signed(op.args[1], op.last_input.bits()).clamp((-MAX_SCALE).into(), MAX_SCALE.into());
             Status::OK.and(x.scalbn(exponent.to_i32().expect("clamped")))
         }
         Frexp => {
@@ -144,20 +166,20 @@ fn compute<F: Float + FloatConvert<Quad>>(op: &LaneOp, choices: &mut Choices) ->
             let holds = FloatPred::ALL[op.data.payload as usize].accepts(x.partial_cmp(&arg(1)));
             return only(Some(u8::from(holds).into()));
         }
-        IsFpClass => return only(Some(u8::from(op.args[1].bit(class(op.input, bits).ilog2().into())).into())),
+        IsFpClass => {
+            let is_in_mask = op.args[1].bit(classify::<F>(bits) as u64);
+            return only(Some(u8::from(is_in_mask).into()));
+        }
         FpExt | FpTrunc => return only(in_format!(to, narrow(x.convert(&mut false).value, choices))),
         FpToUi | FpToSi => return only(to_integer(TOWARD_ZERO, op.data.op == FpToSi)),
         FpToUiSat | FpToSiSat => {
-            let beyond = || {
-                BigInt::from(if x.is_nan() {
-                    0
-                } else if x.is_negative() {
-                    -1
-                } else {
-                    1
-                }) << to.bits()
+            let out_of_range = BigInt::from(1) << to.bits();
+            let number = match integer(integral(TOWARD_ZERO).value) {
+                Some(number) => number,
+                None if x.is_nan() => BigInt::ZERO,
+                None if x.is_negative() => -out_of_range,
+                None => out_of_range,
             };
-            let number = integer(integral(TOWARD_ZERO).value).unwrap_or_else(beyond);
             return only(Some(Reading { bits: to.bits(), is_signed: op.data.op == FpToSiSat }.saturate(number)));
         }
         RoundToInt | RintToInt => {
@@ -169,10 +191,16 @@ fn compute<F: Float + FloatConvert<Quad>>(op: &LaneOp, choices: &mut Choices) ->
     // These flags let a result that had to be rounded be rounded otherwise.
     let is_loose = op.data.flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::CONTRACT | Flags::AFN);
     let is_nudged = is_loose && result.status.contains(Status::INEXACT) && choices.flip();
-    let nudged = || if result.value.is_negative() { result.value.next_up() } else { result.value.next_down() };
-    only(encode(if is_nudged { nudged().value } else { result.value }, choices))
+    let mut value = result.value;
+    if is_nudged {
+        let toward_zero = if value.is_negative() { value.next_up() } else { value.next_down() };
+        value = toward_zero.value;
+    }
+    only(encode(value, choices))
 }
 
+/// Scaling by a higher power of two overflows or underflows just the same, in any format.
+const MAX_SCALE: i32 = 100_000;
 const TOWARD_ZERO: Round = Round::TowardZero;
 const TIES_AWAY: Round = Round::NearestTiesToAway;
 const TIES_EVEN: Round = Round::NearestTiesToEven;
@@ -226,7 +254,7 @@ fn from_integer<F: Float>(op: &LaneOp) -> Lane {
         return None;
     }
     let number = if op.data.op == Op::SiToFp { as_signed } else { op.args[0].clone().into() };
-    let cut = number.bits().saturating_sub(128);
+    let cut = number.bits().saturating_sub(u128::BITS.into());
     let has_tail = number.trailing_zeros().is_some_and(|zeros| zeros < cut);
     let x = compose::<F>(number.magnitude() >> cut, has_tail, cut as i32).value;
     Some(if number.is_negative() { -x } else { x }.to_bits().into())

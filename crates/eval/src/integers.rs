@@ -91,14 +91,14 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
     let x = || reading.of(a);
     let y = || reading.of(b);
     let wrapped = |number: BigInt| Some(wrap(&number, to_bits));
-    let unless = |flag: Flags, broken: bool, lane: Lane| lane.filter(|_| !(flags.contains(flag) && broken));
+    let unless = |flag: Flags, broken: bool, lane: Lane| if flags.contains(flag) && broken { None } else { lane };
     let overflowing = |exact: BigInt| Ok((Some(wrap(&exact, bits)), Some(u8::from(!reading.holds(&exact)).into())));
     // The exact result must be representable in each reading that a flag names.
     let without_wrap = |exact: &dyn Fn(Reading) -> BigInt| {
         let is_kept = [(Flags::NUW, false), (Flags::NSW, true)].into_iter().all(|(flag, is_signed)| {
             !flags.contains(flag) || Reading { bits: to_bits, is_signed }.holds(&exact(Reading { bits, is_signed }))
         });
-        wrapped(exact(reading)).filter(|_| is_kept)
+        if is_kept { wrapped(exact(reading)) } else { None }
     };
     let amount = b.to_u32().filter(|&amount| amount < bits);
     let lane = match op.data.op {
@@ -129,7 +129,9 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
         BitReverse => Some(reverse(a, bits, 1)),
         Fshl | Fshr => {
             let by = (op.args[2] % bits).to_u32().expect("less than the width");
-            Some((a << bits | b) >> if op.data.op == Fshl { bits - by } else { by } & ones(bits))
+            let joined = a << bits | b;
+            let dropped = if op.data.op == Fshl { bits - by } else { by };
+            Some((joined >> dropped) & ones(bits))
         }
         UAddSat | SAddSat => Some(reading.saturate(x() + y())),
         USubSat | SSubSat => Some(reading.saturate(x() - y())),
@@ -149,12 +151,18 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
 
 /// Reverses the order of the groups of `unit` bits.
 fn reverse(value: &BigUint, bits: u32, unit: u32) -> BigUint {
-    (0..bits / unit).fold(BigUint::ZERO, |done, index| done << unit | (value >> (index * unit)) & ones(unit))
+    let mut reversed = BigUint::ZERO;
+    for index in 0..bits / unit {
+        let group = (value >> (index * unit)) & ones(unit);
+        reversed = reversed << unit | group;
+    }
+    reversed
 }
 
 /// Whether the result is in bounds is for the caller to say, who knows the objects.
 fn add_to_pointer(base: &BigUint, index: &BigUint, scale: u64, flags: Flags) -> Lane {
-    let [as_unsigned, as_signed] = [false, true].map(|is_signed| Reading { bits: 64, is_signed });
+    let as_unsigned = Reading { bits: 64, is_signed: false };
+    let as_signed = Reading { bits: 64, is_signed: true };
     let stays_in_range = |reading: Reading| {
         let offset = reading.of(index) * reading.of(&scale.into());
         reading.holds(&offset) && as_unsigned.holds(&(as_unsigned.of(base) + offset))

@@ -20,7 +20,7 @@ use smallvec::{SmallVec, smallvec};
 
 pub use choices::Choices;
 pub use datum::{Datum, Lane};
-pub use floats::{class as float_class, is_nan};
+pub use floats::is_nan;
 pub use integers::{signed, wrap};
 
 /// Why an operation has no result.
@@ -59,13 +59,13 @@ pub fn evaluate(
     if let Some(whole) = vectors::evaluate(data, operands, choices)? {
         return Ok(smallvec![whole]);
     }
+    let input = operands[0].ty.element();
+    let last_input = operands[operands.len() - 1].ty.element();
     let mut results = [data.ty, second].map(|ty| Datum { ty, lanes: SmallVec::new() });
     for index in 0..data.ty.lanes() as usize {
         // A scalar operand of a vector operation serves every lane.
         let lanes = operands.iter().map(|operand| operand.lanes.get(index).unwrap_or(&operand.lanes[0]).as_ref());
         let lanes: SmallVec<[Option<&BigUint>; 3]> = lanes.collect();
-        let input = operands[0].ty.element();
-        let last_input = operands[operands.len() - 1].ty.element();
         if matches!(data.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) {
             integers::check_division(data.op, input.bits(), lanes[0], lanes[1])?;
         }

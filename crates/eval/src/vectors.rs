@@ -14,7 +14,11 @@ pub(crate) fn evaluate(data: NodeData, operands: &[&Datum], choices: &mut Choice
     Ok(Some(match data.op {
         Op::Bitcast => first.reinterpret(ty),
         Op::Freeze => {
-            Datum::from_lanes(ty, first.lanes.iter().map(|lane| lane.clone().or_else(|| Some(choices.bits(ty.bits())))))
+            let mut frozen = first.clone();
+            for lane in frozen.lanes.iter_mut().filter(|lane| lane.is_none()) {
+                *lane = Some(choices.bits(ty.bits()));
+            }
+            frozen
         }
         Op::Select => {
             let choose = |index: usize| {

@@ -5,9 +5,15 @@ use graver_ir::{Align, Function, MemOperand, NodeData, Op, RmwOp, Type, Value};
 
 use crate::alias_types::may_alias;
 use crate::exceptions::type_id;
-use crate::memory::{Access, Byte, Memory, datum_of};
+use crate::memory::{Byte, Memory, Permission, datum_of};
 use crate::provenance::Direction;
 use crate::{Machine, Stop, definite};
+
+/// The values of `gp_offset` and `fp_offset` in an x86-64 `va_list` that has no register left.
+const X64_GP_OFFSET_END: u64 = 48;
+const X64_FP_OFFSET_END: u64 = 176;
+/// No object's address has this bit.
+const OUTSIDE_ALL_OBJECTS: u64 = 1 << 62;
 
 fn aligned(pointer: &Datum, align: Align) -> Result<u64, Stop> {
     let address = definite(pointer)?;
@@ -110,7 +116,7 @@ impl Machine<'_> {
             }
             Op::StackSave => return pointer(self.frame().stack.len() as u64),
             Op::StackRestore => self.pop_stack_to(definite(&args[0])? as usize),
-            Op::FrameAddress | Op::ReturnAddress => return pointer(self.choices.word() | 1 << 62),
+            Op::FrameAddress | Op::ReturnAddress => return pointer(self.choices.word() | OUTSIDE_ALL_OBJECTS),
             Op::VaStart => self.start_varargs(definite(&args[0])?)?,
             Op::VaCopy => {
                 self.memory.copy(definite(&args[0])?, definite(&args[1])?, self.va_list().len() as u64 * 8)?
@@ -146,7 +152,9 @@ impl Machine<'_> {
         let mut bytes = self.memory.read(address, ty.store_size().into())?.to_vec();
         for lane in bytes.chunks_mut(ty.element().store_size() as usize) {
             if lane.iter().any(Option::is_some) {
-                lane.iter_mut().filter(|byte| byte.is_none()).for_each(|byte| *byte = Some(self.choices.word() as u8));
+                for byte in lane.iter_mut().filter(|byte| byte.is_none()) {
+                    *byte = Some(self.choices.word() as u8);
+                }
             }
         }
         Ok(datum_of(&bytes, ty))
@@ -193,9 +201,9 @@ impl Machine<'_> {
         };
         if marker == Op::LifetimeStart {
             let bytes = self.undefined_bytes(end - start)?;
-            self.memory.place(start, bytes, Access::Write);
+            self.memory.place(start, bytes, Permission::Write);
         } else {
-            self.memory.place(start, vec![None; (end - start) as usize], Access::Dormant);
+            self.memory.place(start, vec![None; (end - start) as usize], Permission::Dormant);
         }
         Ok(())
     }
@@ -253,7 +261,7 @@ impl Machine<'_> {
     pub(crate) fn pop_stack_to(&mut self, depth: usize) {
         let stack = &mut self.frame().stack;
         for address in stack.split_off(depth.min(stack.len())) {
-            self.memory.set_access(address, Access::Dead);
+            self.memory.set_permission(address, Permission::Dead);
         }
     }
 
@@ -261,7 +269,7 @@ impl Machine<'_> {
     fn va_list(&self) -> &'static [Option<u64>] {
         match &self.program.module.triple {
             Some(triple) if triple.starts_with("aarch64") => &[None, Some(0), Some(0), Some(0)],
-            _ => &[Some(176 << 32 | 48), None, Some(0)],
+            _ => &[Some(X64_FP_OFFSET_END << 32 | X64_GP_OFFSET_END), None, Some(0)],
         }
     }
 

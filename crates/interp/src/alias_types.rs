@@ -12,7 +12,8 @@ pub(crate) fn may_alias(tags: &AliasTags, first: AliasTag, second: AliasTag) -> 
 /// Whether the path of `outer` comes to where that of `inner` starts.
 fn passes(tags: &AliasTags, outer: AliasTag, inner: AliasTag) -> bool {
     let (base, accessed, start) = tags.tags[inner];
-    let is_whole = |ty: AliasType| ty == accessed || ty == tags.tags[outer].1;
+    let (_, outer_accessed, _) = tags.tags[outer];
+    let is_whole = |ty: AliasType| ty == accessed || ty == outer_accessed;
     path(tags, outer).any(|(ty, offset)| ty == base && (offset == start || is_whole(ty)))
 }
 
@@ -20,7 +21,7 @@ fn passes(tags: &AliasTags, outer: AliasTag, inner: AliasTag) -> bool {
 fn path(tags: &AliasTags, tag: AliasTag) -> impl Iterator<Item = (AliasType, u64)> {
     let (base, _, offset) = tags.tags[tag];
     std::iter::successors(Some((base, offset)), |&(ty, offset)| {
-        let fields = &tags.types[ty].1;
+        let (_, fields) = &tags.types[ty];
         let &(start, field) = fields.iter().rfind(|(start, _)| *start <= offset).or(fields.first())?;
         Some((field, offset.saturating_sub(start)))
     })

@@ -72,7 +72,9 @@ impl Trial<'_> {
     /// Makes the arguments, and adds the buffers that they lead to to `regions`.
     pub fn set_up(&self, memory: &mut Memory, regions: &mut Vec<Region>) -> Vec<Datum> {
         let mut random = self.random(0);
-        let mut counter = exhaustive_count(self.params).filter(|&count| self.number < count).map(|_| self.number);
+        // The first trials take their arguments from the bits of their number.
+        let is_exhaustive = exhaustive_count(self.params).is_some_and(|count| self.number < count);
+        let mut counter = is_exhaustive.then_some(self.number);
         let mut shared = None;
         let mut args: Vec<Datum> = Vec::new();
         for &Param { ty, attrs } in self.params {
@@ -93,20 +95,24 @@ impl Trial<'_> {
                 };
                 if attrs.flags.contains(ParamFlags::NO_ALIAS) {
                     let own = regions.iter_mut().filter(|region| region.start + BUFFER_LEAD == address);
-                    own.for_each(|region| region.is_restricted = true);
+                    for region in own {
+                        region.is_restricted = true;
+                    }
                 }
-                shared = if is_own || address == 0 { shared } else { Some(address) };
+                if !is_own && address != 0 {
+                    shared = Some(address);
+                }
                 Datum::from_lanes(ty, (0..ty.lanes()).map(|lane| Some((address + 16 * u64::from(lane)).into())))
             } else {
-                match args.choose(&mut random).filter(|earlier| earlier.ty == ty && random.random_ratio(1, 8)) {
-                    Some(earlier) => earlier.clone(),
-                    None => self.value(ty, &mut random),
+                match args.choose(&mut random) {
+                    Some(earlier) if earlier.ty == ty && random.random_ratio(1, 8) => earlier.clone(),
+                    _ => self.value(ty, &mut random),
                 }
             };
             args.push(arg);
         }
         // A function may ignore a poison argument, as a `select` does, and then must go on doing so.
-        if counter.is_none() && self.number % 8 == 7 && !args.is_empty() {
+        if !is_exhaustive && self.number % 8 == 7 && !args.is_empty() {
             let index = random.random_range(0..args.len());
             if self.params[index].attrs.bytes == 0 {
                 let lane = random.random_range(0..args[index].lanes.len());
@@ -155,7 +161,8 @@ impl Trial<'_> {
 
     fn integer(&self, bits: u32, random: &mut SmallRng) -> Lane {
         // Half of the trials keep to small numbers, which make usable counts and indices.
-        let number = match random.random_range(0..if self.number.is_multiple_of(2) { 1 } else { 8 }) {
+        let kinds = if self.number.is_multiple_of(2) { 1 } else { 8 };
+        let number = match random.random_range(0..kinds) {
             0 => random.random_range(0..10).into(),
             1 => random.random_range(-3..3).into(),
             2 | 3 => self.constants.choose(random).cloned().unwrap_or_default() + random.random_range(-1..2),

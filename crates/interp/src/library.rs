@@ -14,8 +14,15 @@ impl Machine<'_> {
         let arg = |index: usize| definite(&call.args[index]);
         let result = match (name, call.args.len()) {
             ("memcpy", 3) if overlap(arg(0)?, arg(1)?, arg(2)?) => return Err(Stop::Undefined("overlapping `memcpy`")),
-            ("memcpy" | "memmove", 3) => self.memory.copy(arg(0)?, arg(1)?, arg(2)?).and(arg(0))?,
-            ("memset", 3) => self.memory.fill(arg(0)?, arg(1).ok().map(|byte| byte as u8), arg(2)?).and(arg(0))?,
+            ("memcpy" | "memmove", 3) => {
+                self.memory.copy(arg(0)?, arg(1)?, arg(2)?)?;
+                arg(0)?
+            }
+            ("memset", 3) => {
+                let byte = call.args[1].to_u64().map(|byte| byte as u8);
+                self.memory.fill(arg(0)?, byte, arg(2)?)?;
+                arg(0)?
+            }
             ("memcmp" | "bcmp", 3) => {
                 let left = self.memory.read(arg(0)?, arg(2)?)?;
                 let right = self.memory.read(arg(1)?, arg(2)?)?;
@@ -33,7 +40,8 @@ impl Machine<'_> {
             ("strlen", 1) => self.memory.string(arg(0)?, u64::MAX)?.len() as u64,
             ("strcpy", 2) => {
                 let length = self.memory.string(arg(1)?, u64::MAX)?.len() as u64;
-                self.memory.copy(arg(0)?, arg(1)?, length + 1).and(arg(0))?
+                self.memory.copy(arg(0)?, arg(1)?, length + 1)?;
+                arg(0)?
             }
             ("strchr", 2) => {
                 let start = arg(0)?;
@@ -49,7 +57,10 @@ impl Machine<'_> {
                 start
             }
             ("free", 1) if arg(0)? == 0 => 0,
-            ("free", 1) => self.memory.free(arg(0)?).map(|()| 0)?,
+            ("free", 1) => {
+                self.memory.free(arg(0)?)?;
+                0
+            }
             _ => return arithmetic_named(name).map_or(Ok(None), |op| self.call_arithmetic(op, call)),
         };
         Ok(Some(call.results.iter().map(|&ty| Datum::new(ty, result)).collect()))

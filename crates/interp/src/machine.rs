@@ -18,7 +18,7 @@ pub struct Machine<'a> {
     pub memory: Memory,
     pub(crate) choices: Choices,
     pub(crate) host: Option<Box<dyn Host + 'a>>,
-    pub(crate) frames: Vec<Frame<'a>>,
+    pub(crate) frames: Vec<Activation<'a>>,
     pub(crate) provenance: Provenance,
     /// The type descriptor of each C++ exception.
     pub(crate) thrown_types: FxHashMap<u64, u64>,
@@ -30,7 +30,7 @@ pub struct Machine<'a> {
     steps_left: u64,
 }
 
-pub(crate) struct Frame<'a> {
+pub(crate) struct Activation<'a> {
     pub f: &'a Function,
     /// The node to run next, or the call that is under way.
     pub node: Value,
@@ -114,13 +114,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub(crate) fn frame(&mut self) -> &mut Frame<'a> {
+    pub(crate) fn frame(&mut self) -> &mut Activation<'a> {
         self.frames.last_mut().expect("a running function")
     }
 
     /// Runs one node. Gives the results once the outermost function returns.
     fn step(&mut self) -> Result<Option<Vec<Datum>>, Stop> {
-        let Frame { f, node, .. } = *self.frame();
+        let Activation { f, node, .. } = *self.frame();
         let args = f.operands(node).iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
         if let Some(observer) = &mut self.observer {
             observer(f, node, &args, &self.memory);
@@ -129,10 +129,16 @@ impl<'a> Machine<'a> {
         let leave = |index: usize| Edge::new(f.block(node), index);
         match f.op(node) {
             Op::Jump => self.follow(leave(0))?,
-            Op::Branch => self.follow(leave(usize::from(definite(&args[0])? == 0)))?,
+            Op::Branch => {
+                let is_taken = definite(&args[0])? != 0;
+                self.follow(leave(if is_taken { 0 } else { 1 }))?;
+            }
             Op::Switch => {
-                args[0].lanes[0].as_ref().ok_or(Stop::Undefined("switch on poison"))?;
-                self.follow(leave((1..args.len()).find(|&index| args[index] == args[0]).unwrap_or(0)))?;
+                if args[0].lanes[0].is_none() {
+                    return Err(Stop::Undefined("switch on poison"));
+                }
+                let case = (1..args.len()).find(|&index| args[index] == args[0]);
+                self.follow(leave(case.unwrap_or(0)))?;
             }
             Op::IndirectBranch => {
                 let label = self.program.symbol_at(definite(&args[0])?);
@@ -179,7 +185,7 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn value(&mut self, value: Value) -> Result<Datum, Stop> {
         let Machine { program, frames, choices, is_undef_poison, .. } = self;
-        let Frame { f, values, .. } = frames.last().expect("a running function");
+        let Activation { f, values, .. } = frames.last().expect("a running function");
         if !f.is_constant(value) {
             let datum = Some(&values[value.index()]).filter(|datum| datum.ty != Type::VOID);
             return datum.cloned().ok_or_else(|| Stop::Unsupported(format!("a use of {value} before its definition")));

@@ -14,9 +14,13 @@ pub(crate) type Byte = Option<u8>;
 const MAX_OBJECT_SIZE: u64 = 1 << 26;
 const FIRST_BUFFER: u64 = 1 << 44;
 const FIRST_TEMPORARY: u64 = 1 << 60;
+/// Large and irregular, so that a stray access misses the next object.
+const BUFFER_SPACING: u64 = 0x3_1415_9000;
+const TEMPORARY_SPACING: u64 = 0x2_7182_8000;
+const ONE_IN_EACH_UPPER_BYTE: u64 = 0x0101_0101_0101_0100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(crate) enum Permission {
     /// Freed, or of a function that has returned.
     Dead,
     /// A stack object outside its lifetime. It reads as poison, so that a load of it can be speculated.
@@ -29,7 +33,7 @@ pub(crate) enum Access {
 struct Object {
     /// Shared between runs until one writes.
     bytes: Rc<Vec<Byte>>,
-    access: Access,
+    permission: Permission,
     /// The tag of each byte's last store. Empty until one has a tag.
     tags: Vec<Option<AliasTag>>,
     is_on_heap: bool,
@@ -46,8 +50,8 @@ impl Memory {
     /// Makes an object whose address is the same in every run.
     pub fn allocate(&mut self, bytes: &[u8]) -> u64 {
         self.buffers += 1;
-        let address = FIRST_BUFFER + self.buffers * 0x3_1415_9000;
-        self.place(address, bytes.iter().map(|&byte| Some(byte)).collect(), Access::Write);
+        let address = FIRST_BUFFER + self.buffers * BUFFER_SPACING;
+        self.place(address, bytes.iter().map(|&byte| Some(byte)).collect(), Permission::Write);
         address
     }
 
@@ -55,19 +59,23 @@ impl Memory {
     /// and each seed changes all of its bytes.
     pub(crate) fn allocate_temporary(&mut self, bytes: Vec<Byte>, align: Align, seed: u64) -> u64 {
         self.temporaries += 1;
-        let place = FIRST_TEMPORARY + (seed % 8) * 0x0101_0101_0101_0100 + self.temporaries * 0x2_7182_8000;
-        let address = place.next_multiple_of(2 * align.bytes()) + (2 * (seed % 8) + 1) * align.bytes();
-        self.place(address, bytes, Access::Write);
+        let variant = seed % 8;
+        let place = FIRST_TEMPORARY + variant * ONE_IN_EACH_UPPER_BYTE + self.temporaries * TEMPORARY_SPACING;
+        // An odd multiple of the alignment, so that nothing can count on a higher one.
+        let address = place.next_multiple_of(2 * align.bytes()) + (2 * variant + 1) * align.bytes();
+        self.place(address, bytes, Permission::Write);
         address
     }
 
-    pub(crate) fn place(&mut self, address: u64, bytes: Vec<Byte>, access: Access) {
-        self.objects.insert(address, Object { bytes: Rc::new(bytes), access, tags: Vec::new(), is_on_heap: false });
+    pub(crate) fn place(&mut self, address: u64, bytes: Vec<Byte>, permission: Permission) {
+        self.objects.insert(address, Object { bytes: Rc::new(bytes), permission, tags: Vec::new(), is_on_heap: false });
     }
 
     /// Lets an object be freed.
     pub(crate) fn put_on_heap(&mut self, start: u64) {
-        self.objects.entry(start).and_modify(|object| object.is_on_heap = true);
+        if let Some(object) = self.objects.get_mut(&start) {
+            object.is_on_heap = true;
+        }
     }
 
     /// Where an object that was there before the run came from is not known, so it too may be freed.
@@ -75,10 +83,10 @@ impl Memory {
         let Some((start, _)) = self.bounds(address) else { return Err(Stop::Undefined("`free` of no object")) };
         let object = &self.objects[&start];
         let is_given = (FIRST_BUFFER..FIRST_TEMPORARY).contains(&start);
-        if object.access == Access::Dead || !(is_given || object.is_on_heap && address == start) {
+        if object.permission == Permission::Dead || !(is_given || object.is_on_heap && address == start) {
             return Err(Stop::Undefined("`free` of what is no live allocation"));
         }
-        self.set_access(start, Access::Dead);
+        self.set_permission(start, Permission::Dead);
         Ok(())
     }
 
@@ -93,17 +101,19 @@ impl Memory {
         (address <= end).then_some((start, end))
     }
 
-    pub(crate) fn access(&self, start: u64) -> Access {
-        self.objects.get(&start).map_or(Access::Dead, |object| object.access)
+    pub(crate) fn permission(&self, start: u64) -> Permission {
+        self.objects.get(&start).map_or(Permission::Dead, |object| object.permission)
     }
 
-    pub(crate) fn set_access(&mut self, start: u64, access: Access) {
-        self.objects.entry(start).and_modify(|object| object.access = access);
+    pub(crate) fn set_permission(&mut self, start: u64, permission: Permission) {
+        if let Some(object) = self.objects.get_mut(&start) {
+            object.permission = permission;
+        }
     }
 
     /// The contents of the object at `start`, as they are now.
     pub(crate) fn snapshot(&self, start: u64) -> Rc<Vec<Byte>> {
-        let object = self.objects.get(&start).filter(|object| object.access != Access::Dead);
+        let object = self.objects.get(&start).filter(|object| object.permission != Permission::Dead);
         object.map(|object| object.bytes.clone()).unwrap_or_default()
     }
 
@@ -113,7 +123,11 @@ impl Memory {
             .bounds(address)
             .filter(|&(_, end)| size <= end - address)
             .ok_or(Stop::Undefined("access outside any object"))?;
-        if self.access(start) == Access::Dead { Err(Stop::Undefined("access to a dead object")) } else { Ok(start) }
+        if self.permission(start) == Permission::Dead {
+            Err(Stop::Undefined("access to a dead object"))
+        } else {
+            Ok(start)
+        }
     }
 
     /// `None` is a byte of poison.
@@ -131,10 +145,12 @@ impl Memory {
         }
         let start = self.holder(address, bytes.len() as u64)?;
         let object = self.objects.get_mut(&start).expect("a holder is an object");
-        match object.access {
-            Access::Write => {}
-            Access::Read => return Err(Stop::Undefined("write to a constant")),
-            Access::Dormant | Access::Dead => return Err(Stop::Undefined("write to an object outside its lifetime")),
+        match object.permission {
+            Permission::Write => {}
+            Permission::Read => return Err(Stop::Undefined("write to a constant")),
+            Permission::Dormant | Permission::Dead => {
+                return Err(Stop::Undefined("write to an object outside its lifetime"));
+            }
         }
         let offset = (address - start) as usize;
         let written = offset..offset + bytes.len();

@@ -3,10 +3,11 @@
 use graver_ir::{Bodies, EntityRef, Function, Module, RuntimeFn, Symbol, SymbolId, SymbolKind, Variable};
 use rustc_hash::FxHashMap;
 
-use crate::memory::{Access, Byte, Memory};
+use crate::memory::{Byte, Memory, Permission};
 
 /// Symbols lie far enough apart for a stray access to miss them, and near enough for 32-bit relative relocations.
 const GAP: u64 = 0x1_3000;
+const FIRST_SYMBOL: u64 = 1 << 36;
 
 pub struct Program<'a> {
     pub(crate) module: &'a Module,
@@ -20,7 +21,7 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(module: &'a Module, bodies: &'a Bodies) -> Program<'a> {
-        Program::lay_out(module, bodies, 1 << 36, |_, _| None)
+        Program::lay_out(module, bodies, FIRST_SYMBOL, |_, _| None)
     }
 
     /// This program with each symbol at the address that its namesake has in `model`.
@@ -39,15 +40,18 @@ impl<'a> Program<'a> {
         mut end: u64,
         fixed: impl Fn(SymbolId, &Symbol) -> Option<u64>,
     ) -> Program<'a> {
-        let place = |(id, symbol): (SymbolId, &Symbol)| {
-            fixed(id, symbol).unwrap_or_else(|| {
-                let align = symbol.align.map_or(16, |align| align.bytes());
-                let address = end.next_multiple_of(2 * align) + align;
-                end = address + symbol.as_variable().map_or(0, size_of_variable) + GAP;
-                address
-            })
-        };
-        let addresses = module.symbols.iter().map(place).collect();
+        let mut addresses = Vec::new();
+        for (id, symbol) in module.symbols.iter() {
+            if let Some(address) = fixed(id, symbol) {
+                addresses.push(address);
+                continue;
+            }
+            // An odd multiple of the alignment, so that nothing can count on a higher one.
+            let align = symbol.align.map_or(16, |align| align.bytes());
+            let address = end.next_multiple_of(2 * align) + align;
+            addresses.push(address);
+            end = address + symbol.as_variable().map_or(0, size_of_variable) + GAP;
+        }
         let mut program = Program {
             module,
             bodies,
@@ -61,8 +65,8 @@ impl<'a> Program<'a> {
             program.symbols.insert(address, id);
             if let Some(variable) = symbol.as_variable().filter(|variable| Memory::check_size(variable.size).is_ok()) {
                 let bytes = program.initial_bytes(variable);
-                let access = if variable.is_constant { Access::Read } else { Access::Write };
-                program.initial_memory.place(address, bytes, access);
+                let permission = if variable.is_constant { Permission::Read } else { Permission::Write };
+                program.initial_memory.place(address, bytes, permission);
             }
         }
         program

@@ -29,7 +29,7 @@ pub(crate) enum Direction {
 
 /// How a byte has been accessed since a function was entered.
 #[derive(Default)]
-struct History {
+struct ByteHistory {
     through_param: bool,
     otherwise: bool,
     is_written: bool,
@@ -42,7 +42,7 @@ struct Promise {
     is_exposed: bool,
     /// The object that it points into. It can reach no other.
     object: std::ops::Range<u64>,
-    bytes: FxHashMap<u64, History>,
+    bytes: FxHashMap<u64, ByteHistory>,
 }
 
 #[derive(Default)]

@@ -70,6 +70,7 @@ pub fn check_module(before: &Program, after: &Program) -> Result<Coverage, Misma
 struct Side<'a> {
     program: &'a Program<'a>,
     symbol: SymbolId,
+    body: &'a Function,
     step_limit: u64,
 }
 
@@ -105,11 +106,10 @@ impl Checker {
 
     fn check_placed(&self, before: &Program, after: &Program, function: &str) -> Result<Coverage, Mismatch> {
         let fail = |description: String| Mismatch { function: function.into(), description };
-        let [old, new] = [(before, self.step_limit), (after, 100 * self.step_limit)].map(|(program, step_limit)| {
-            let symbol = program.find(function.as_bytes())?;
-            Some((Side { program, symbol, step_limit }, program.body(symbol)?))
-        });
-        let ((old, f), (new, _)) = old.zip(new).ok_or_else(|| fail("has no body".into()))?;
+        let missing = || fail("has no body".into());
+        let old = Side::of(before, function, self.step_limit).ok_or_else(missing)?;
+        let new = Side::of(after, function, 100 * self.step_limit).ok_or_else(missing)?;
+        let f = old.body;
         let params = &f.signature.params[..];
         let constants = constants_of(f);
         let variables = visible_variables(before);
@@ -161,7 +161,12 @@ fn visible_variables(program: &Program) -> Vec<u64> {
     visible.map(|(id, _)| program.address(id)).collect()
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    fn of(program: &'a Program<'a>, function: &str, step_limit: u64) -> Option<Side<'a>> {
+        let symbol = program.find(function.as_bytes())?;
+        Some(Side { program, symbol, body: program.body(symbol)?, step_limit })
+    }
+
     fn run(&self, trial: &Trial, variables: &[u64], seed: u64) -> Run {
         let mut memory = self.program.initial_memory.clone();
         let mut regions = Vec::new();

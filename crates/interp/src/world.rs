@@ -14,6 +14,7 @@ use crate::memory::{Byte, Memory};
 use crate::{ExternalCall, Host, Stop};
 
 const MAX_EVENTS: usize = 200;
+const MAX_CAPTURED: usize = 16;
 
 /// Something that the outside sees happen: a call, a volatile access, or the end of the run.
 pub(crate) struct Event {
@@ -32,20 +33,27 @@ pub(crate) struct World<'a> {
     pub events: Vec<Event>,
 }
 
+/// An object that a call can reach.
+#[derive(Clone, Copy)]
+struct Reachable {
+    start: u64,
+    may_write: bool,
+}
+
 impl World<'_> {
-    /// The start of each object that the call can reach, and whether it may write there.
-    fn reach(&self, call: &ExternalCall, memory: &Memory) -> Vec<(u64, bool)> {
+    /// Those of the pointer arguments come first, in order.
+    fn reach(&self, call: &ExternalCall, memory: &Memory) -> Vec<Reachable> {
         let pointers = call.args.iter().zip(call.arg_attrs).filter(|(arg, _)| arg.ty.is_ptr());
         let passed = pointers.map(|(arg, attrs)| {
             let start = arg.to_u64().and_then(|address| memory.bounds(address)).map_or(0, |(start, _)| start);
-            (start, !attrs.flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE))
+            Reachable { start, may_write: !attrs.flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE) }
         });
         if call.attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
             return passed.collect();
         }
         let others = self.regions.iter().filter(|region| !region.is_restricted).map(|region| region.start);
         let others = others.chain(self.captured.iter().copied());
-        passed.chain(others.map(|start| (start, true))).collect()
+        passed.chain(others.map(|start| Reachable { start, may_write: true })).collect()
     }
 
     fn results(&self, call: &ExternalCall, purpose: u64) -> Vec<Datum> {
@@ -62,7 +70,7 @@ impl Host for &mut World<'_> {
     fn call(&mut self, call: &ExternalCall, memory: &mut Memory) -> Result<Vec<Datum>, Stop> {
         let reach = self.reach(call, memory);
         let readable = if call.attrs.contains(FnAttrs::NO_READ) { &[] } else { &reach[..] };
-        let seen: Vec<_> = readable.iter().map(|&(start, _)| memory.snapshot(start)).collect();
+        let seen: Vec<_> = readable.iter().map(|object| memory.snapshot(object.start)).collect();
         if call.attrs.contains(FnAttrs::NO_WRITE) && !call.attrs.contains(FnAttrs::NO_RETURN) {
             // Such a call may be merged with another or dropped, so only its results can tell of it.
             return Ok(self.results(call, FxBuildHasher.hash_one((call.name, call.args, &seen))));
@@ -77,7 +85,7 @@ impl Host for &mut World<'_> {
         let mut random = self.trial.random(purpose << 16);
         // Most calls change nothing, or the function would never get far.
         if random.random_ratio(1, 3) {
-            for (index, &(start, _)) in (1..).zip(&reach).filter(|(_, (_, may_write))| *may_write) {
+            for (index, &Reachable { start, .. }) in (1..).zip(&reach).filter(|(_, object)| object.may_write) {
                 let known = self.regions.iter().find(|region| region.start == start);
                 let next = known.or(self.regions.last()).map_or(0, |region| region.next);
                 let region = Region { start, next, is_restricted: false };
@@ -85,8 +93,8 @@ impl Host for &mut World<'_> {
             }
         }
         let kept = call.args.iter().zip(call.arg_attrs).filter(|(arg, _)| arg.ty.is_ptr()).zip(&reach);
-        for ((_, attrs), &(start, may_write)) in kept {
-            if may_write && !attrs.flags.contains(ParamFlags::NO_CAPTURE) && self.captured.len() < 16 {
+        for ((_, attrs), &Reachable { start, may_write }) in kept {
+            if may_write && !attrs.flags.contains(ParamFlags::NO_CAPTURE) && self.captured.len() < MAX_CAPTURED {
                 self.captured.push(start);
             }
         }

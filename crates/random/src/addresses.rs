@@ -6,38 +6,40 @@ use graver_ir::Type;
 
 use crate::body::{Body, Val, list};
 use crate::memory::{GLOBAL_BUFFERS, OBJECT_SIZE};
-use crate::places::Place;
+use crate::places::TypedPlace;
 
 /// How many pointers `@cells` has.
 pub(crate) const CELLS: u32 = 4;
 
 /// A type whose leaves are addresses: `ptr`, `i64`, or vectors of them.
-enum Shape {
+enum AddressShape {
     Leaf(Type),
     /// A number between the addresses, which may misalign them in a packed struct.
     Byte,
-    Array(Box<Shape>, u32),
+    Array(Box<AddressShape>, u32),
     Struct {
-        fields: Vec<Shape>,
+        fields: Vec<AddressShape>,
         is_packed: bool,
     },
 }
 
-impl Shape {
-    fn members(&self) -> Vec<&Shape> {
+impl AddressShape {
+    fn members(&self) -> Vec<&AddressShape> {
         match self {
-            Shape::Leaf(_) | Shape::Byte => Vec::new(),
-            Shape::Array(element, count) => vec![element; *count as usize],
-            Shape::Struct { fields, .. } => fields.iter().collect(),
+            AddressShape::Leaf(_) | AddressShape::Byte => Vec::new(),
+            AddressShape::Array(element, count) => vec![element; *count as usize],
+            AddressShape::Struct { fields, .. } => fields.iter().collect(),
         }
     }
 
     fn spelling(&self) -> String {
         match self {
-            Shape::Leaf(ty) => ty.to_string(),
-            Shape::Byte => "i8".into(),
-            Shape::Array(element, count) => format!("[{count} x {}]", element.spelling()),
-            Shape::Struct { fields, is_packed } => braced(list(fields.iter().map(Shape::spelling)), *is_packed),
+            AddressShape::Leaf(ty) => ty.to_string(),
+            AddressShape::Byte => "i8".into(),
+            AddressShape::Array(element, count) => format!("[{count} x {}]", element.spelling()),
+            AddressShape::Struct { fields, is_packed } => {
+                braced(list(fields.iter().map(AddressShape::spelling)), *is_packed)
+            }
         }
     }
 }
@@ -59,10 +61,10 @@ impl Body<'_> {
     }
 
     /// A place that holds an [`address_constant`](Self::address_constant).
-    pub fn address_cell(&mut self) -> Place {
+    pub fn address_cell(&mut self) -> TypedPlace {
         let offset = 8 * self.below(CELLS);
         let address = self.offset_by(&Val::new(Type::PTR, "@cells"), offset);
-        Place { address, ty: Type::PTR, alignment: 8, notes: vec![String::new()], is_lasting: true }
+        TypedPlace { address, ty: Type::PTR, alignment: 8, notes: vec![String::new()], is_lasting: true }
     }
 
     /// For an address, a number that is the same wherever the buffers lie. Any other value as it is.
@@ -113,32 +115,33 @@ impl Body<'_> {
         self.observe_addresses(&shape, arrived);
     }
 
-    fn shape(&mut self, depth: u32) -> Shape {
+    fn shape(&mut self, depth: u32) -> AddressShape {
         let leaf = self.pick(&[Type::PTR, Type::PTR, Type::I64]);
         match self.below(if depth == 0 { 4 } else { 6 }) {
-            0 | 1 => Shape::Leaf(leaf),
-            2 | 3 => Shape::Leaf(leaf.vector(self.pick(&[1, 2, 2, 3, 4]))),
-            4 => Shape::Array(Box::new(self.shape(depth - 1)), 1 + self.below(2)),
+            0 | 1 => AddressShape::Leaf(leaf),
+            2 | 3 => AddressShape::Leaf(leaf.vector(self.pick(&[1, 2, 2, 3, 4]))),
+            4 => AddressShape::Array(Box::new(self.shape(depth - 1)), 1 + self.below(2)),
             _ => {
                 let count = 1 + self.below(3);
-                let fields = (0..count).map(|_| if self.one_in(4) { Shape::Byte } else { self.shape(depth - 1) });
-                Shape::Struct { fields: fields.collect(), is_packed: self.one_in(4) }
+                let fields =
+                    (0..count).map(|_| if self.one_in(4) { AddressShape::Byte } else { self.shape(depth - 1) });
+                AddressShape::Struct { fields: fields.collect(), is_packed: self.one_in(4) }
             }
         }
     }
 
-    fn constant_of(&mut self, shape: &Shape) -> String {
+    fn constant_of(&mut self, shape: &AddressShape) -> String {
         let mut members = Vec::new();
         for member in shape.members() {
             members.push(format!("{} {}", member.spelling(), self.constant_of(member)));
         }
         match *shape {
-            Shape::Byte => self.int_literal(8),
-            Shape::Leaf(ty) if !ty.is_vector() => self.address_as(ty).name,
-            Shape::Leaf(ty) if self.one_in(4) => format!("splat ({})", self.address_as(ty.element())),
-            Shape::Leaf(ty) => format!("<{}>", list((0..ty.lanes()).map(|_| self.address_as(ty.element())))),
-            Shape::Array(..) => format!("[{}]", list(members)),
-            Shape::Struct { is_packed, .. } => braced(list(members), is_packed),
+            AddressShape::Byte => self.int_literal(8),
+            AddressShape::Leaf(ty) if !ty.is_vector() => self.address_as(ty).name,
+            AddressShape::Leaf(ty) if self.one_in(4) => format!("splat ({})", self.address_as(ty.element())),
+            AddressShape::Leaf(ty) => format!("<{}>", list((0..ty.lanes()).map(|_| self.address_as(ty.element())))),
+            AddressShape::Array(..) => format!("[{}]", list(members)),
+            AddressShape::Struct { is_packed, .. } => braced(list(members), is_packed),
         }
     }
 
@@ -147,10 +150,10 @@ impl Body<'_> {
         if ty.is_ptr() { address } else { Val::new(ty, format!("ptrtoint ({address} to i64)")) }
     }
 
-    fn observe_addresses(&mut self, shape: &Shape, value: String) {
+    fn observe_addresses(&mut self, shape: &AddressShape, value: String) {
         match *shape {
-            Shape::Byte => self.observe(&Val::new(Type::I8, value)),
-            Shape::Leaf(ty) if ty.is_vector() => {
+            AddressShape::Byte => self.observe(&Val::new(Type::I8, value)),
+            AddressShape::Leaf(ty) if ty.is_vector() => {
                 for lane in 0..ty.lanes() {
                     let mut index = Val::splat(Type::I64, lane);
                     if self.one_in(3) {
@@ -158,15 +161,15 @@ impl Body<'_> {
                         index = self.binary("add", &zero, &index);
                     }
                     let element = self.named(&format!("extractelement {ty} {value}, {index}"));
-                    self.observe_addresses(&Shape::Leaf(ty.element()), element);
+                    self.observe_addresses(&AddressShape::Leaf(ty.element()), element);
                 }
             }
-            Shape::Leaf(ty) => {
+            AddressShape::Leaf(ty) => {
                 let bits = self.cast("ptrtoint", &Val::new(ty, value), Type::I64);
                 let number = self.distance_into_buffer(&bits);
                 self.observe(&number);
             }
-            Shape::Array(..) | Shape::Struct { .. } => {
+            AddressShape::Array(..) | AddressShape::Struct { .. } => {
                 for (position, member) in shape.members().into_iter().enumerate() {
                     let part = self.named(&format!("extractvalue {} {value}, {position}", shape.spelling()));
                     self.observe_addresses(member, part);

@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 
 use crate::body::{Body, Val, list};
 use crate::memory::GLOBAL_BUFFERS;
-use crate::places::Place;
+use crate::places::TypedPlace;
 
 /// The scalar types of the source language. Some differ only in name.
 pub(crate) const SCALARS: [(Type, &str); 7] = [
@@ -28,7 +28,7 @@ const INNER_OFFSETS: [u32; 2] = [8, 24];
 const SCALAR_OFFSETS: [u32; 3] = [0, 40, 48];
 
 /// The scalar type of each field, by its place in [`SCALARS`].
-pub(crate) struct Layout {
+pub(crate) struct FieldTypes {
     pub inner: [usize; 2],
     pub outer: [usize; 3],
 }
@@ -41,7 +41,8 @@ impl Body<'_> {
 
     fn scalar_type(&mut self, scalar: usize) -> String {
         let parent = self.char_type();
-        self.shared.node(&format!("!\"{}\", {parent}, i64 0", SCALARS[scalar].1))
+        let (_, name) = SCALARS[scalar];
+        self.shared.node(&format!("!\"{name}\", {parent}, i64 0"))
     }
 
     fn struct_type(&mut self, name: &str, mut fields: Vec<(u32, String)>) -> String {
@@ -51,12 +52,12 @@ impl Body<'_> {
     }
 
     fn inner_type(&mut self) -> String {
-        let scalars = self.palette.layout.inner.map(|scalar| self.scalar_type(scalar));
+        let scalars = self.palette.field_types.inner.map(|scalar| self.scalar_type(scalar));
         self.struct_type("inner", [0, FIELD_SIZE].into_iter().zip(scalars).collect())
     }
 
     fn outer_type(&mut self) -> String {
-        let scalars = self.palette.layout.outer.map(|scalar| self.scalar_type(scalar));
+        let scalars = self.palette.field_types.outer.map(|scalar| self.scalar_type(scalar));
         let mut fields: Vec<_> = SCALAR_OFFSETS.into_iter().zip(scalars).collect();
         fields.extend(INNER_OFFSETS.map(|offset| (offset, self.inner_type())));
         self.struct_type("outer", fields)
@@ -70,18 +71,19 @@ impl Body<'_> {
     pub fn any_scalar_tag(&mut self) -> (Type, String) {
         let scalar = self.below(SCALARS.len() as u32) as usize;
         let node = self.scalar_type(scalar);
-        (SCALARS[scalar].0, self.tag(&node, &node, 0))
+        let (ty, _) = SCALARS[scalar];
+        (ty, self.tag(&node, &node, 0))
     }
 
     /// A field of `@typed`, through a pointer that says nothing about it.
-    pub fn typed_field(&mut self) -> Place {
-        let layout = &self.palette.layout;
+    pub fn typed_field(&mut self) -> TypedPlace {
+        let field_types = &self.palette.field_types;
         let field = self.below(7) as usize;
         let (scalar, offset, inner_offset) = match field.checked_sub(SCALAR_OFFSETS.len()) {
-            None => (layout.outer[field], SCALAR_OFFSETS[field], None),
+            None => (field_types.outer[field], SCALAR_OFFSETS[field], None),
             Some(nested) => {
                 let inner_offset = (nested % 2) as u32 * FIELD_SIZE;
-                (layout.inner[nested % 2], INNER_OFFSETS[nested / 2] + inner_offset, Some(inner_offset))
+                (field_types.inner[nested % 2], INNER_OFFSETS[nested / 2] + inner_offset, Some(inner_offset))
             }
         };
         let accessed = self.scalar_type(scalar);
@@ -102,8 +104,8 @@ impl Body<'_> {
         let start = emit!(self, Type::PTR, "load volatile ptr, ptr @typed.address");
         let offset = offset + self.pick(&[0, 0, 0, OUTER_SIZE]);
         let address = emit!(self, Type::PTR, "getelementptr inbounds i8, {start}, i64 {offset}");
-        let ty = SCALARS[scalar].0;
-        Place { address, ty, alignment: ty.store_size(), notes, is_lasting: true }
+        let (ty, _) = SCALARS[scalar];
+        TypedPlace { address, ty, alignment: ty.store_size(), notes, is_lasting: true }
     }
 
     /// Statements over two buffers that are declared to be apart. Which is which may change from one time to the next,

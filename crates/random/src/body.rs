@@ -107,10 +107,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn finish(self) -> String {
-        self.lines.iter().fold(String::new(), |mut text, line| {
-            _ = writeln!(text, "{line}");
-            text
-        })
+        self.lines.join("\n") + "\n"
     }
 
     pub fn fresh(&mut self, prefix: &str) -> String {

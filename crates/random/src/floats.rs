@@ -7,16 +7,24 @@ use crate::body::{Body, Val, mangled};
 /// Each is exact in `half`, and so in every type.
 const NUMBERS: [f64; 12] = [0.0, 0.0, 1.0, 1.0, 2.0, 0.5, 1.5, 2.5, 3.0, 0.375, 255.0, 32768.0];
 
+const DOUBLE_FRACTION_BITS: u32 = 52;
+const DOUBLE_MAX_EXPONENT: u64 = 0x7ff;
+const DOUBLE_BIAS: u64 = 0x3ff;
+/// Of `x86_fp80` and `fp128`.
+const WIDE_MAX_EXPONENT: u64 = 0x7fff;
+const WIDE_BIAS: u64 = 0x3fff;
+
 /// A literal for a number that the type can hold exactly.
 fn literal(ty: Type, number: f64) -> String {
     let bits = number.to_bits();
-    let exponent = match (bits >> 52) & 0x7ff {
+    let exponent = match (bits >> DOUBLE_FRACTION_BITS) & DOUBLE_MAX_EXPONENT {
         0 => 0,
-        0x7ff => 0x7fff,
-        biased => biased + 0x3fff - 0x3ff,
+        DOUBLE_MAX_EXPONENT => WIDE_MAX_EXPONENT,
+        biased => biased + WIDE_BIAS - DOUBLE_BIAS,
     };
-    let head = bits >> 63 << 15 | exponent;
-    let fraction = bits << 12;
+    // Both wide formats start with the same 16 bits, and the fraction follows from its highest bit down.
+    let head = u64::from(number.is_sign_negative()) << 15 | exponent;
+    let fraction = bits << (64 - DOUBLE_FRACTION_BITS);
     match ty.element() {
         Type::F80 => format!("0xK{head:04X}{:016X}", u64::from(exponent != 0) << 63 | fraction >> 1),
         Type::F128 => format!("0xL{:016X}{:016X}", fraction << 48, head << 48 | fraction >> 16),
@@ -48,10 +56,12 @@ impl Body<'_> {
         let kind = self.below(16);
         if kind < 3 {
             let from = ty.with_element(self.palette.scalar(self.random));
-            let op = match from.is_float() {
-                true if from.bits() < ty.bits() => "fpext",
-                true => "fptrunc",
-                false => self.pick(&["sitofp", "uitofp"]),
+            let op = if !from.is_float() {
+                self.pick(&["sitofp", "uitofp"])
+            } else if from.bits() < ty.bits() {
+                "fpext"
+            } else {
+                "fptrunc"
             };
             let x = self.value(from, depth);
             return self.cast(op, &x, ty);

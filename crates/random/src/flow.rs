@@ -24,7 +24,9 @@ fn dominators(succs: &[Vec<usize>]) -> Vec<u32> {
     sets[0] = 1;
     for _ in 0..succs.len() {
         for (from, targets) in succs.iter().enumerate() {
-            targets.iter().for_each(|&to| sets[to] &= sets[from] | 1 << to);
+            for &to in targets {
+                sets[to] &= sets[from] | 1 << to;
+            }
         }
     }
     sets
@@ -42,9 +44,13 @@ impl Body<'_> {
         let mut fuel = Val::splat(Type::I32, FUEL);
         for region in 0..count {
             if region > 0 {
-                self.scope = scopes[(dominators[region] ^ 1 << region).ilog2() as usize].clone();
+                let strict_dominators = dominators[region] & !(1 << region);
+                let immediate_dominator = strict_dominators.ilog2() as usize;
+                self.scope = scopes[immediate_dominator].clone();
                 self.start_block(&format!("region{region}"));
-                phis[region].iter_mut().for_each(|phi| self.place(phi));
+                for phi in &mut phis[region] {
+                    self.place(phi);
+                }
                 self.checksum = phis[region][0].value.clone();
                 fuel = phis[region][1].value.clone();
                 self.scope.pool.extend(phis[region][2..].iter().map(|phi| phi.value.clone()));
@@ -62,7 +68,9 @@ impl Body<'_> {
             }
             scopes.push(std::mem::take(&mut self.scope));
         }
-        phis.iter().skip(1).flatten().for_each(|phi| self.close(phi));
+        for phi in phis.iter().skip(1).flatten() {
+            self.close(phi);
+        }
     }
 
     /// Each region's successors, of which the first is a later one.
@@ -116,16 +124,20 @@ impl Body<'_> {
                     (_, Ty::Leaf(ty)) if !ty.is_ptr() => self.operand(ty, 1),
                     (_, ty) => self.value(ty, 1),
                 };
-                targets.iter().filter(|&&other| other == target).for_each(|_| self.arrive(phi, &value));
+                // A phi has an operand for each edge.
+                for _ in targets.iter().filter(|&&other| other == target) {
+                    self.arrive(phi, &value);
+                }
             }
         }
         let has_fuel = may_loop.then(|| self.compare("icmp sgt", &fuel, &Val::splat(Type::I32, 0)));
         match *targets {
             [only] => self.effect(format_args!("br label %region{only}")),
             [onward, other] => {
-                let condition = self.condition(Type::I1, 2);
-                let condition =
-                    has_fuel.map_or(condition.clone(), |has_fuel| self.binary("and", &has_fuel, &condition));
+                let mut condition = self.condition(Type::I1, 2);
+                if let Some(has_fuel) = has_fuel {
+                    condition = self.binary("and", &has_fuel, &condition);
+                }
                 self.effect(format_args!("br {condition}, label %region{other}, label %region{onward}"));
             }
             _ => self.switch(targets, has_fuel),
@@ -133,7 +145,8 @@ impl Body<'_> {
     }
 
     fn switch(&mut self, targets: &[usize], has_fuel: Option<Val>) {
-        let ty = Some(self.palette.int(self.random)).filter(|ty| ty.bits() >= 8).unwrap_or(Type::I32);
+        let wanted = self.palette.int(self.random);
+        let ty = if wanted.bits() >= 8 { wanted } else { Type::I32 };
         let any = self.value(ty, 2);
         let step = self.pick(&[1, 1, 1, 2, 16]);
         let mask = step * ((targets.len() as u32).next_power_of_two() - 1).min(7);

@@ -14,7 +14,7 @@ pub fn joined<'a>(programs: impl IntoIterator<Item = &'a str>) -> String {
         let (declared, defined): (Vec<&str>, Vec<&str>) = program.lines().partition(|line| is_declaration(line));
         declarations.extend(declared.iter().copied());
         let external: Vec<&str> =
-            declared.iter().filter_map(|line| line.split_once('@')).map(|it| word(it.1)).collect();
+            declared.iter().filter_map(|line| line.split_once('@')).map(|(_, name)| word(name)).collect();
         for line in &defined {
             text += &renamed(line, index, first_node, &external);
             text.push('\n');

@@ -5,22 +5,22 @@ use graver_ir::Type;
 use crate::body::{Body, Val};
 use crate::memory::OBJECT_SIZE;
 use crate::palette::Feature;
-use crate::places::Place;
+use crate::places::TypedPlace;
 
-struct Slot {
+struct ScopedSlot {
     object: Val,
     /// The one part of it that each lifetime initializes.
-    place: Place,
+    place: TypedPlace,
     /// A variable that takes the place's value from one lifetime to the next.
     carried: Val,
     /// Its start, as a type that it may never hold.
-    other_view: Place,
+    other_view: TypedPlace,
 }
 
 impl Body<'_> {
     /// Several slots, which take turns.
     pub fn lifetimes(&mut self, nesting: u32) {
-        let slots: Vec<Slot> = (0..self.pick(&[2, 2, 3])).map(|_| self.slot()).collect();
+        let slots: Vec<ScopedSlot> = (0..self.pick(&[2, 2, 3])).map(|_| self.slot()).collect();
         let turns = |body: &mut Self| {
             let mut leftovers = Vec::new();
             for turn in 0..2 + body.below(3) as usize {
@@ -40,7 +40,7 @@ impl Body<'_> {
         }
     }
 
-    fn slot(&mut self) -> Slot {
+    fn slot(&mut self) -> ScopedSlot {
         let object = self.alloca(format_args!("[{OBJECT_SIZE} x i8], align 16"));
         let mut place = self.first_of(&object);
         if !self.one_in(8) {
@@ -53,22 +53,22 @@ impl Body<'_> {
         let first = self.operand(place.ty, 0);
         let first = self.without_nan(first);
         let carried = self.variable(&first);
-        Slot { object, place, carried, other_view }
+        ScopedSlot { object, place, carried, other_view }
     }
 
     /// The first element of an object, taken for an array of some type.
-    fn first_of(&mut self, object: &Val) -> Place {
+    fn first_of(&mut self, object: &Val) -> TypedPlace {
         let (ty, notes) = if self.palette.has(Feature::AliasTypes) {
             self.any_scalar_tag()
         } else {
             (self.pick(&[Type::I8, Type::I16, Type::I32, Type::I64]), String::new())
         };
-        Place { address: object.clone(), ty, alignment: ty.store_size(), notes: vec![notes], is_lasting: false }
+        TypedPlace { address: object.clone(), ty, alignment: ty.store_size(), notes: vec![notes], is_lasting: false }
     }
 
     /// `inner` lives for a part of that time. Gives some bytes that were loaded last, to be used when the slot is gone.
-    fn lifetime(&mut self, slot: &Slot, inner: Option<&Slot>, nesting: u32) -> Vec<Val> {
-        let Slot { object, place, carried, other_view } = slot;
+    fn lifetime(&mut self, slot: &ScopedSlot, inner: Option<&ScopedSlot>, nesting: u32) -> Vec<Val> {
+        let ScopedSlot { object, place, carried, other_view } = slot;
         let mut bytes = Vec::new();
         self.mark_lifetime("start", object);
         self.focus_on(vec![place.clone()], |body| {

@@ -105,7 +105,8 @@ impl Body<'_> {
         let mut room = OBJECT_SIZE - size;
         let alignment = if self.one_in(4) { 1 } else { 1 << size.clamp(1, 16).ilog2() };
         if depth > 0 && room >= alignment && self.one_in(2) {
-            let mask = (1 << self.below((room / alignment + 1).ilog2()) << 1) - 1;
+            let index_bits = 1 + self.below((room / alignment + 1).ilog2());
+            let mask = (1 << index_bits) - 1;
             let ty = self.pick(&[Type::I32, Type::I64]);
             let index = self.masked(ty, mask, depth - 1);
             address = emit!(self, Type::PTR, "getelementptr inbounds [{alignment} x i8], {address}, {index}");
@@ -153,7 +154,8 @@ impl Body<'_> {
             let value = self.value(ty, 2);
             return self.set(&variable, &value);
         }
-        let ty = Some(self.palette.leaf(self.random)).filter(|&ty| suits_buffers(ty)).unwrap_or(Type::I8);
+        let wanted = self.palette.leaf(self.random);
+        let ty = if suits_buffers(wanted) { wanted } else { Type::I8 };
         let value = self.operand(ty, 2);
         let value = self.without_nan(value);
         let buffer = self.buffer();
@@ -190,7 +192,8 @@ impl Body<'_> {
             ("memset.p0", self.operand(Type::I8, 0))
         } else {
             let origin = self.readable_buffer();
-            ("memmove.p0.p0", self.address_in(&origin, size, 1).0)
+            let (from, _) = self.address_in(&origin, size, 1);
+            ("memmove.p0.p0", from)
         };
         self.effect(format_args!("call void @llvm.{name}.i64({to}, {source}, {length}, i1 false)"));
     }

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
-use crate::aliasing::{Layout, SCALARS};
+use crate::aliasing::{FieldTypes, SCALARS};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ty {
@@ -83,7 +83,7 @@ pub(crate) struct Palette {
     pub features: Vec<Feature>,
     pub escape: Option<Escape>,
     /// Of the structs that type-based aliasing knows.
-    pub layout: Layout,
+    pub field_types: FieldTypes,
     pub ints: Vec<Type>,
     pub floats: Vec<Type>,
     /// The lengths of vectors.
@@ -120,11 +120,12 @@ impl Palette {
         }
         let escape = if random.random() { Escape::Throw } else { Escape::Jump };
         let mut scalar = |_| random.random_range(0..SCALARS.len());
-        let layout = Layout { inner: std::array::from_fn(&mut scalar), outer: std::array::from_fn(&mut scalar) };
+        let field_types =
+            FieldTypes { inner: std::array::from_fn(&mut scalar), outer: std::array::from_fn(&mut scalar) };
         let mut palette = Palette {
             escape: features.contains(&Feature::Failures).then_some(escape),
             features,
-            layout,
+            field_types,
             ints: widths.into_iter().map(Type::int).collect(),
             floats,
             lanes: some_of(random, 4, 2, &[1, 2, 2, 3, 4, 4, 4, 5, 8, 8, 12, 16, 16, 32]),

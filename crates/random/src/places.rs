@@ -11,7 +11,7 @@ use crate::palette::Feature;
 
 /// Initialized memory that may be read and written as `ty`.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct TypedPlace {
     pub address: Val,
     pub ty: Type,
     pub alignment: u32,
@@ -32,7 +32,7 @@ enum Touch {
 
 #[derive(Clone)]
 pub(crate) struct Focus {
-    pub places: Vec<Place>,
+    pub places: Vec<TypedPlace>,
     /// The kinds of access to choose from, some of them many times over.
     touches: Vec<Touch>,
     /// The `!range` of most loads that have one.
@@ -50,7 +50,7 @@ impl Body<'_> {
         });
     }
 
-    pub fn focus_on(&mut self, places: Vec<Place>, inside: impl FnOnce(&mut Self)) {
+    pub fn focus_on(&mut self, places: Vec<TypedPlace>, inside: impl FnOnce(&mut Self)) {
         let mut touches = vec![Touch::Load];
         for touch in [Touch::Load, Touch::Store, Touch::Update] {
             touches.extend(std::iter::repeat_n(touch, self.pick(&[0, 0, 1, 2])));
@@ -68,7 +68,7 @@ impl Body<'_> {
         });
     }
 
-    pub fn any_place(&mut self) -> Place {
+    pub fn any_place(&mut self) -> TypedPlace {
         if self.palette.has(Feature::AliasTypes) && !self.one_in(3) {
             return self.typed_field();
         }
@@ -80,9 +80,15 @@ impl Body<'_> {
         self.place_in(&buffer, if suits_buffers(ty) { ty } else { Type::I32 })
     }
 
-    pub fn place_in(&mut self, buffer: &Val, ty: Type) -> Place {
+    pub fn place_in(&mut self, buffer: &Val, ty: Type) -> TypedPlace {
         let (address, alignment) = self.address_in(buffer, ty.store_size(), 1);
-        Place { address, ty, alignment, notes: vec![self.notes_on(buffer)], is_lasting: self.scope.is_lasting(buffer) }
+        TypedPlace {
+            address,
+            ty,
+            alignment,
+            notes: vec![self.notes_on(buffer)],
+            is_lasting: self.scope.is_lasting(buffer),
+        }
     }
 
     /// One access to a place of the focus, if there is one.
@@ -102,36 +108,36 @@ impl Body<'_> {
     }
 
     /// The same place, by an address that no analysis can relate to it.
-    pub fn twin(&mut self, place: &Place) -> Place {
+    pub fn twin(&mut self, place: &TypedPlace) -> TypedPlace {
         let zero = self.opaque_zero();
         let address = emit!(self, Type::PTR, "getelementptr inbounds i8, {}, {zero}", place.address);
-        Place { address, ..place.clone() }
+        TypedPlace { address, ..place.clone() }
     }
 
-    pub fn read(&mut self, place: &Place) -> Val {
+    pub fn read(&mut self, place: &TypedPlace) -> Val {
         let loaded = self.read_with(place, "");
         self.without_nan(loaded)
     }
 
-    fn read_with(&mut self, place: &Place, promise: &str) -> Val {
-        let Place { address, ty, alignment, .. } = place;
+    fn read_with(&mut self, place: &TypedPlace, promise: &str) -> Val {
+        let TypedPlace { address, ty, alignment, .. } = place;
         let notes = self.pick(&place.notes);
         emit!(self, *ty, "load {ty}, {address}, align {alignment}{notes}{promise}")
     }
 
     /// `value` must be no NaN.
-    pub fn write(&mut self, place: &Place, value: &Val) {
+    pub fn write(&mut self, place: &TypedPlace, value: &Val) {
         let notes = self.pick(&place.notes);
         self.effect(format_args!("store {value}, {}, align {}{notes}", place.address, place.alignment));
     }
 
-    pub fn overwrite(&mut self, place: &Place) {
+    pub fn overwrite(&mut self, place: &TypedPlace) {
         let value = if place.ty.is_ptr() { self.address_constant() } else { self.operand(place.ty, 1) };
         let value = self.without_nan(value);
         self.write(place, &value);
     }
 
-    fn update(&mut self, place: &Place) {
+    fn update(&mut self, place: &TypedPlace) {
         let op = self.pick(&["add", "add", "xor", "sub"]);
         let operand = self.operand(place.ty, 0);
         let old = self.read(place);
@@ -140,7 +146,7 @@ impl Body<'_> {
     }
 
     /// Uses a place as another type, and puts back what it held, which gives it its own type again.
-    fn borrow(&mut self, place: &Place) {
+    fn borrow(&mut self, place: &TypedPlace) {
         let (ty, tag) = if self.palette.has(Feature::AliasTypes) && !self.one_in(4) {
             self.any_scalar_tag()
         } else {
@@ -152,7 +158,7 @@ impl Body<'_> {
         let value = self.operand(ty, 0);
         let value = self.without_nan(value);
         let borrowed =
-            Place { ty, alignment: place.alignment.min(ty.store_size()), notes: vec![tag], ..self.twin(place) };
+            TypedPlace { ty, alignment: place.alignment.min(ty.store_size()), notes: vec![tag], ..self.twin(place) };
         let saved = self.read(place);
         self.write(&borrowed, &value);
         if self.one_in(2) {
@@ -169,7 +175,7 @@ impl Body<'_> {
     }
 
     /// Also asks what a promise of another load would answer.
-    fn observe_place(&mut self, place: &Place, range: (i32, i32)) {
+    fn observe_place(&mut self, place: &TypedPlace, range: (i32, i32)) {
         let loaded = self.read(place);
         if !place.ty.is_float() && self.palette.has(Feature::Promises) {
             let answer = self.keeps_promise(&loaded, range);
@@ -198,12 +204,13 @@ impl Body<'_> {
     }
 
     /// A load with `!range` or `!nonnull`. It is often poison, so its value is unused or shielded.
-    fn load_with_promise(&mut self, place: &Place, range: (i32, i32)) {
+    fn load_with_promise(&mut self, place: &TypedPlace, range: (i32, i32)) {
         let range = if self.one_in(8) { self.any_range() } else { range };
+        let (start, end) = range;
         let element = place.ty.element();
         let promise = match element {
             Type::PTR => format!(", !nonnull {}", self.shared.node("")),
-            _ => format!(", !range {}", self.shared.node(&format!("{element} {}, {element} {}", range.0, range.1))),
+            _ => format!(", !range {}", self.shared.node(&format!("{element} {start}, {element} {end}"))),
         };
         let promised = self.read_with(place, &promise);
         let is_safe = match self.below(8) {
@@ -242,7 +249,8 @@ impl Body<'_> {
         if self.scope.forbidden.is_empty() || self.one_in(12) {
             let buffer = self.buffer();
             let address = emit!(self, Type::PTR, "getelementptr i8, {buffer}, i64 {}", (1u64 << 46) + 1);
-            let nowhere = Place { address, ty: Type::I32, alignment: 16, notes: vec![String::new()], is_lasting: true };
+            let nowhere =
+                TypedPlace { address, ty: Type::I32, alignment: 16, notes: vec![String::new()], is_lasting: true };
             self.scope.forbidden.push(nowhere);
         }
         let forbidden = self.scope.forbidden.clone();

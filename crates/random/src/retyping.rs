@@ -6,7 +6,7 @@ use graver_ir::Type;
 
 use crate::body::{Body, Val};
 use crate::memory::OBJECT_SIZE;
-use crate::places::Place;
+use crate::places::TypedPlace;
 
 /// With the lead of a view, this many of the widest elements fit the allocation.
 const MAX_TRIPS: u32 = OBJECT_SIZE / 8 - MAX_LEAD;
@@ -14,7 +14,7 @@ const MAX_LEAD: u32 = 2;
 
 /// The allocation as an array of one type.
 struct View {
-    first: Place,
+    first: TypedPlace,
     /// Otherwise each iteration accesses the first element.
     advances: bool,
 }
@@ -41,7 +41,7 @@ impl Body<'_> {
         let (ty, tag) = self.any_scalar_tag();
         let lead = self.pick(&[0, 0, 1, MAX_LEAD]);
         let address = self.offset_by(memory, lead * ty.store_size());
-        let first = Place { address, ty, alignment: ty.store_size(), notes: vec![tag], is_lasting: true };
+        let first = TypedPlace { address, ty, alignment: ty.store_size(), notes: vec![tag], is_lasting: true };
         View { first: self.twin(&first), advances: !self.one_in(3) }
     }
 

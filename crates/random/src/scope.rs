@@ -4,7 +4,7 @@ use graver_ir::Type;
 
 use crate::body::{Body, Val};
 use crate::palette::Ty;
-use crate::places::{Focus, Place};
+use crate::places::{Focus, TypedPlace};
 
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
@@ -21,7 +21,7 @@ pub(crate) struct Scope {
     pub annotated: Vec<(Val, String)>,
     pub focus: Option<Focus>,
     /// Places that only code which never runs may access: they are dead, of another type, or nowhere at all.
-    pub forbidden: Vec<Place>,
+    pub forbidden: Vec<TypedPlace>,
 }
 
 impl Scope {

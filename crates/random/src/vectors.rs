@@ -9,7 +9,10 @@ const REDUCTIONS: [&str; 9] = ["add", "mul", "and", "or", "xor", "smin", "smax",
 impl Body<'_> {
     /// `None` if the program has no vectors.
     pub fn across_lanes(&mut self, ty: Type, depth: u32) -> Option<Val> {
-        let other = ty.vector((!self.palette.lanes.is_empty()).then(|| self.pick(&self.palette.lanes))?);
+        if self.palette.lanes.is_empty() {
+            return None;
+        }
+        let other = ty.vector(self.pick(&self.palette.lanes));
         Some(match (ty.is_vector(), self.below(5)) {
             (false, 0 | 1) => self.reduction(other, depth),
             (false, _) => {
