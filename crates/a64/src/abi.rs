@@ -165,10 +165,6 @@ mod tests {
             }
             out.finish()
         }
-
-        fn extension(&self, param: Param) -> Option<Extension> {
-            Extension::declared(param).or(Some(Extension::Zero))
-        }
     }
 
     const APPLE: Convention = Convention { abi: &Apple, ..C };
@@ -219,7 +215,7 @@ mod tests {
     #[test]
     fn apple_has_the_caller_extend_narrow_integers() {
         assert_eq!(APPLE.extension(with(Type::I8, ParamFlags::SIGN_EXT)), Some(Extension::Sign));
-        assert_eq!(APPLE.extension(plain(Type::I16)), Some(Extension::Zero));
+        assert_eq!(APPLE.extension(with(Type::I16, ParamFlags::ZERO_EXT)), Some(Extension::Zero));
         assert_eq!(APPLE.extension(plain(Type::I32)), None);
         assert_eq!(C.extension(plain(Type::I16)), None);
     }
