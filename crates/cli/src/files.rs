@@ -12,10 +12,10 @@ use crate::{Result, error};
 
 pub struct InputFile {
     name: String,
-    contents: Contents,
+    contents: FileBytes,
 }
 
-enum Contents {
+enum FileBytes {
     Mapped(Mmap),
     Owned(Vec<u8>),
 }
@@ -30,8 +30,8 @@ impl InputFile {
 
     pub fn bytes(&self) -> &[u8] {
         match &self.contents {
-            Contents::Mapped(map) => map,
-            Contents::Owned(bytes) => bytes,
+            FileBytes::Mapped(map) => map,
+            FileBytes::Owned(bytes) => bytes,
         }
     }
 
@@ -47,23 +47,23 @@ impl InputFile {
 
 /// Mapping saves a copy, and most of the page faults.
 #[expect(unsafe_code)]
-fn map_or_read(file: File) -> io::Result<Contents> {
+fn map_or_read(file: File) -> io::Result<FileBytes> {
     let metadata = file.metadata()?;
     if metadata.is_file() && metadata.len() > 0 {
         // SAFETY: As with other compilers and linkers, nobody may change the input while it is being compiled. Our own
         // output replaces a file, and never writes into it.
         if let Ok(map) = unsafe { Mmap::map(&file) } {
-            return Ok(Contents::Mapped(map));
+            return Ok(FileBytes::Mapped(map));
         }
     }
     read_all(file)
 }
 
-fn read_all(stream: impl Read) -> io::Result<Contents> {
+fn read_all(stream: impl Read) -> io::Result<FileBytes> {
     let mut bytes = Vec::new();
     // One byte more than the reader takes, so that it refuses an endless stream.
     stream.take(graver_llvm::limits::MAX_INPUT_SIZE as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(Contents::Owned(bytes))
+    Ok(FileBytes::Owned(bytes))
 }
 
 /// A file is either replaced whole or left as it was.

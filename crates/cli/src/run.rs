@@ -88,7 +88,7 @@ impl Run {
         let image = compiled.link(&linker)?;
         let mut symbols = compiled.module.symbols.values();
         let is_variable = symbols.any(|it| *it.name == *b"main" && matches!(it.kind, SymbolKind::Variable(_)));
-        let Some(main) = image.address(b"main").filter(|_| !is_variable) else {
+        let (Some(main), false) = (image.address(b"main"), is_variable) else {
             return Err(Failure::new(ErrorKind::Link, "the module defines no function `main`"));
         };
         // SAFETY: The user asked for this program to run. All that is left for graver is to print its reports.

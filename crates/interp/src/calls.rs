@@ -3,7 +3,7 @@
 use graver_eval::Datum;
 use graver_ir::{Align, EntityRef, FnAttrs, Function, Param, ParamAttrs, ParamFlags, Type, Value};
 
-use crate::machine::Activation;
+use crate::machine::CallFrame;
 use crate::memory::{Byte, Memory, bytes_of};
 use crate::provenance::{Direction, Origin};
 use crate::{Machine, Stop, definite};
@@ -88,7 +88,7 @@ impl<'a> Machine<'a> {
         let call = ExternalCall { name, args: &args, arg_attrs: &arg_attrs, results: &results, attrs: site.attrs };
         self.expose(f.call_args(node));
         if let Some(result) = self.call_nonlocal(&call)? {
-            let Activation { f, node, .. } = *self.frame();
+            let CallFrame { f, node, .. } = *self.frame();
             return self.finish_call(f.results(node).map(|slot| Datum::new(f.ty(slot), result)).collect());
         }
         let results = match (self.call_library(&call)?, &mut self.host) {
@@ -102,7 +102,7 @@ impl<'a> Machine<'a> {
     }
 
     fn finish_call(&mut self, results: Vec<Datum>) -> Result<(), Stop> {
-        let Activation { f, node, .. } = *self.frame();
+        let CallFrame { f, node, .. } = *self.frame();
         let site = f.call_site(node);
         if site.attrs.contains(FnAttrs::NO_RETURN) {
             return Err(Stop::Undefined("a `noreturn` call returned"));
@@ -120,7 +120,7 @@ impl<'a> Machine<'a> {
         if args.len() < named || !args.iter().zip(&f.signature.params).all(has_its_type) {
             return Err(Stop::Undefined("an argument of the wrong type"));
         }
-        self.frames.push(Activation {
+        self.frames.push(CallFrame {
             f,
             node: f.first_node(Function::ENTRY).expect("a terminator"),
             values: vec![Datum::default(); f.value_count()],
@@ -179,7 +179,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn return_with(&mut self, results: Vec<Datum>) -> Result<Option<Vec<Datum>>, Stop> {
-        let Activation { f, node, outer_promises, .. } = *self.frame();
+        let CallFrame { f, node, outer_promises, .. } = *self.frame();
         let results = results.into_iter().map(|result| under_attrs(result, f.signature.result_attrs)).collect();
         let outer_origin = |&value: &Value| self.provenance.seen_from(outer_promises, self.origin(value));
         let origins: Vec<Origin> = f.operands(node).iter().map(outer_origin).collect();

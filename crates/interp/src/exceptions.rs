@@ -3,7 +3,7 @@
 use graver_eval::Datum;
 use graver_ir::{Edge, EntityRef, FnAttrs, Function, Op, ParamFlags, Type, Value};
 
-use crate::machine::Activation;
+use crate::machine::CallFrame;
 use crate::{ExternalCall, Machine, Stop, definite};
 
 /// A call of `setjmp` that a frame has made.
@@ -19,7 +19,7 @@ impl Machine<'_> {
     /// Leaves frames up to the nearest `Invoke`.
     pub(crate) fn unwind(&mut self, exception: u64) -> Result<(), Stop> {
         while let Some(frame) = self.frames.last_mut() {
-            let Activation { f, node, .. } = *frame;
+            let CallFrame { f, node, .. } = *frame;
             let attrs = if f.op(node).is_call() { f.call_site(node).attrs } else { FnAttrs::empty() };
             let is_caught = f.op(node) == Op::Invoke;
             if attrs.contains(FnAttrs::NO_UNWIND) || !is_caught && f.attrs.contains(FnAttrs::NO_UNWIND) {

@@ -18,7 +18,7 @@ pub struct Machine<'a> {
     pub memory: Memory,
     pub(crate) choices: Choices,
     pub(crate) host: Option<Box<dyn Host + 'a>>,
-    pub(crate) frames: Vec<Activation<'a>>,
+    pub(crate) frames: Vec<CallFrame<'a>>,
     pub(crate) provenance: Provenance,
     /// The type descriptor of each C++ exception.
     pub(crate) thrown_types: FxHashMap<u64, u64>,
@@ -30,7 +30,7 @@ pub struct Machine<'a> {
     steps_left: u64,
 }
 
-pub(crate) struct Activation<'a> {
+pub(crate) struct CallFrame<'a> {
     pub f: &'a Function,
     /// The node to run next, or the call that is under way.
     pub node: Value,
@@ -114,13 +114,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub(crate) fn frame(&mut self) -> &mut Activation<'a> {
+    pub(crate) fn frame(&mut self) -> &mut CallFrame<'a> {
         self.frames.last_mut().expect("a running function")
     }
 
     /// Runs one node. Gives the results once the outermost function returns.
     fn step(&mut self) -> Result<Option<Vec<Datum>>, Stop> {
-        let Activation { f, node, .. } = *self.frame();
+        let CallFrame { f, node, .. } = *self.frame();
         let args = f.operands(node).iter().map(|&operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
         if let Some(observer) = &mut self.observer {
             observer(f, node, &args, &self.memory);
@@ -185,7 +185,7 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn value(&mut self, value: Value) -> Result<Datum, Stop> {
         let Machine { program, frames, choices, is_undef_poison, .. } = self;
-        let Activation { f, values, .. } = frames.last().expect("a running function");
+        let CallFrame { f, values, .. } = frames.last().expect("a running function");
         if !f.is_constant(value) {
             let datum = Some(&values[value.index()]).filter(|datum| datum.ty != Type::VOID);
             return datum.cloned().ok_or_else(|| Stop::Unsupported(format!("a use of {value} before its definition")));

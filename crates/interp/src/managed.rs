@@ -16,7 +16,7 @@ impl Machine<'_> {
         }
         // Whether or not a frame was inlined, the runtime sees the same.
         let mut states = Vec::new();
-        while let Some(&crate::machine::Activation { f, node, .. }) = self.frames.last() {
+        while let Some(&crate::machine::CallFrame { f, node, .. }) = self.frames.last() {
             states.push(f.state_values(node).iter().map(|&value| self.value(value)).collect::<Result<Vec<_>, _>>()?);
             self.frames.pop();
         }

@@ -10,7 +10,7 @@ use crate::memory::{GLOBAL_BUFFERS, OBJECT_SIZE};
 use crate::palette::{Escape, Feature, Palette, Ty};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Passing {
+enum ArgumentStyle {
     Plain,
     ByValue,
     /// A `noalias` buffer.
@@ -25,7 +25,7 @@ enum Passing {
 
 pub(crate) struct Param {
     ty: Ty,
-    passing: Passing,
+    passing: ArgumentStyle,
     attributes: String,
 }
 
@@ -44,10 +44,10 @@ impl Param {
         let has_exclusive = palette.has(Feature::NoAlias);
         if random.random_ratio(1, if has_exclusive { 3 } else { 6 }) {
             let passing = match random.random_range(0..8) {
-                0 | 1 => Passing::ByValue,
-                2..=4 if has_exclusive => Passing::Exclusive,
-                5 if has_exclusive => Passing::ReadOnly,
-                _ => Passing::Plain,
+                0 | 1 => ArgumentStyle::ByValue,
+                2..=4 if has_exclusive => ArgumentStyle::Exclusive,
+                5 if has_exclusive => ArgumentStyle::ReadOnly,
+                _ => ArgumentStyle::Plain,
             };
             return Param::buffer(passing, random);
         }
@@ -57,21 +57,21 @@ impl Param {
             (Ty::Leaf(Type::I1 | Type::I8 | Type::I16), 1) => "zeroext ",
             _ => "",
         };
-        Param { ty, passing: Passing::Plain, attributes: attributes.into() }
+        Param { ty, passing: ArgumentStyle::Plain, attributes: attributes.into() }
     }
 
-    fn buffer(passing: Passing, random: &mut SmallRng) -> Param {
+    fn buffer(passing: ArgumentStyle, random: &mut SmallRng) -> Param {
         let facts = if random.random_ratio(1, 3) {
             format!("nonnull align 16 dereferenceable({OBJECT_SIZE}) ")
         } else {
             String::new()
         };
         let attributes = match passing {
-            Passing::Plain => facts,
-            Passing::ByValue => format!("byval([{OBJECT_SIZE} x i8]) align 16 "),
-            Passing::Exclusive => format!("noalias {facts}"),
-            Passing::ReadOnly => format!("noalias readonly {facts}"),
-            Passing::Result { is_dead_on_unwind } => {
+            ArgumentStyle::Plain => facts,
+            ArgumentStyle::ByValue => format!("byval([{OBJECT_SIZE} x i8]) align 16 "),
+            ArgumentStyle::Exclusive => format!("noalias {facts}"),
+            ArgumentStyle::ReadOnly => format!("noalias readonly {facts}"),
+            ArgumentStyle::Result { is_dead_on_unwind } => {
                 let death = if is_dead_on_unwind { "dead_on_unwind writable " } else { "" };
                 format!("{death}noalias captures(none) sret([{OBJECT_SIZE} x i8]) align 16 ")
             }
@@ -86,7 +86,7 @@ impl Callee {
         let mut params: Vec<Param> = (0..count).map(|_| Param::any(palette, random)).collect();
         let mut result = Some(palette.any(random));
         if palette.has(Feature::Results) && random.random_ratio(3, 4) {
-            let passing = Passing::Result { is_dead_on_unwind: random.random_ratio(1, 3) };
+            let passing = ArgumentStyle::Result { is_dead_on_unwind: random.random_ratio(1, 3) };
             params.insert(0, Param::buffer(passing, random));
             result = None;
         }
@@ -107,16 +107,16 @@ impl Body<'_> {
     pub fn param(&mut self, param: &Param) -> Val {
         let value = Val::new(param.ty, self.fresh("%p"));
         match param.passing {
-            Passing::Plain => self.scope.pool.push(value.clone()),
-            Passing::ByValue | Passing::Exclusive => self.scope.add_exclusive(&value),
-            Passing::ReadOnly => self.scope.read_only.push(value.clone()),
-            Passing::Result { .. } => {
+            ArgumentStyle::Plain => self.scope.pool.push(value.clone()),
+            ArgumentStyle::ByValue | ArgumentStyle::Exclusive => self.scope.add_exclusive(&value),
+            ArgumentStyle::ReadOnly => self.scope.read_only.push(value.clone()),
+            ArgumentStyle::Result { .. } => {
                 self.fill_buffer(&value);
                 self.scope.add_exclusive(&value);
                 self.result_buffer = Some(value.clone());
             }
         }
-        if param.ty == Type::PTR.into() && matches!(param.passing, Passing::Plain | Passing::Exclusive) {
+        if param.ty == Type::PTR.into() && matches!(param.passing, ArgumentStyle::Plain | ArgumentStyle::Exclusive) {
             self.scope.lasting.push(value.clone());
         }
         value
@@ -168,9 +168,11 @@ impl Body<'_> {
         let mut lent = Vec::new();
         for param in &callee.params {
             lent.push(match param.passing {
-                Passing::Plain | Passing::ByValue => None,
-                Passing::Exclusive | Passing::ReadOnly => Some(unlent.pop().unwrap_or_else(|| self.local_buffer())),
-                Passing::Result { is_dead_on_unwind } => {
+                ArgumentStyle::Plain | ArgumentStyle::ByValue => None,
+                ArgumentStyle::Exclusive | ArgumentStyle::ReadOnly => {
+                    Some(unlent.pop().unwrap_or_else(|| self.local_buffer()))
+                }
+                ArgumentStyle::Result { is_dead_on_unwind } => {
                     let may_be_lost =
                         callee.may_fail && (is_dead_on_unwind || self.palette.escape == Some(Escape::Jump));
                     // Within an attempt, a handler can then see what a failure leaves there.
@@ -190,7 +192,7 @@ impl Body<'_> {
         for (param, buffer) in callee.params.iter().zip(&lent) {
             args.push(match buffer {
                 Some(buffer) => buffer.clone(),
-                None if is_restricted && param.ty == Type::PTR.into() && param.passing == Passing::Plain => {
+                None if is_restricted && param.ty == Type::PTR.into() && param.passing == ArgumentStyle::Plain => {
                     self.pick(&unlent)
                 }
                 None => self.value(param.ty, 0),
@@ -209,7 +211,7 @@ impl Body<'_> {
             self.mark_lifetime("end", temporary);
         }
         for (param, arg) in callee.params.iter().zip(&args) {
-            if param.passing == Passing::Exclusive {
+            if param.passing == ArgumentStyle::Exclusive {
                 self.observe(arg);
             }
         }

@@ -13,7 +13,7 @@ const MAX_TRIPS: u32 = OBJECT_SIZE / 8 - MAX_LEAD;
 const MAX_LEAD: u32 = 2;
 
 /// The allocation as an array of one type.
-struct View {
+struct TypedView {
     first: TypedPlace,
     /// Otherwise each iteration accesses the first element.
     advances: bool,
@@ -24,7 +24,7 @@ impl Body<'_> {
     pub fn retyping(&mut self) {
         let memory = emit!(self, Type::PTR, "call noalias ptr @malloc(i64 {OBJECT_SIZE})");
         self.fill_buffer(&memory);
-        let views: Vec<View> = (0..self.pick(&[2, 2, 3])).map(|_| self.view(&memory)).collect();
+        let views: Vec<TypedView> = (0..self.pick(&[2, 2, 3])).map(|_| self.view(&memory)).collect();
         let zero = self.opaque_zero();
         let trips = Val::splat(Type::I64, 1 + self.below(MAX_TRIPS));
         let trips = self.binary("add", &zero, &trips);
@@ -37,15 +37,15 @@ impl Body<'_> {
         self.effect(format_args!("call void @free({memory})"));
     }
 
-    fn view(&mut self, memory: &Val) -> View {
+    fn view(&mut self, memory: &Val) -> TypedView {
         let (ty, tag) = self.any_scalar_tag();
         let lead = self.pick(&[0, 0, 1, MAX_LEAD]);
         let address = self.offset_by(memory, lead * ty.store_size());
         let first = TypedPlace { address, ty, alignment: ty.store_size(), notes: vec![tag], is_lasting: true };
-        View { first: self.twin(&first), advances: !self.one_in(3) }
+        TypedView { first: self.twin(&first), advances: !self.one_in(3) }
     }
 
-    fn store_through(&mut self, view: &View, index: &Val) {
+    fn store_through(&mut self, view: &TypedView, index: &Val) {
         let mut place = view.first.clone();
         if view.advances {
             place.address = emit!(self, Type::PTR, "getelementptr inbounds {}, {}, {index}", place.ty, place.address);

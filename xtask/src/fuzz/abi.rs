@@ -26,8 +26,11 @@ impl Case<'_> {
             let source = format!("{side}.{}", sides.extension);
             let module = format!("{side}.ll");
             fs::write(self.path(&source), text)?;
-            if source != module {
-                self.run(60, self.clang(cpu, &["-S", &source, "-o", &module]).args(UNOPTIMIZED_IR))?;
+            if source != module
+                && let Err(error) = self.run(60, self.clang(cpu, &["-S", &source, "-o", &module]).args(UNOPTIMIZED_IR))
+            {
+                // A few signatures crash clang. Any other complaint is the generator's fault.
+                return if error.to_string().contains("Stack dump") { Ok(Verdict::Unfit) } else { Err(error) };
             }
             // Optimizing the IR would move the checks of kept values in front of the call. A few types crash LLVM.
             if self.run(60, &mut self.clang(cpu, &["-O1", "-Xclang", "-disable-llvm-passes", "-c", &module])).is_err() {

@@ -4,7 +4,7 @@ use graver_ir::values::IntRange;
 use graver_ir::{Block, Edge, Function, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::simplify::Worklist;
+use super::simplify::BlockWorklist;
 use crate::Context;
 use crate::edit::{extend_phis, phis_agree, redirect_like, remove_if_dead};
 
@@ -70,7 +70,7 @@ fn are_compatible(f: &Function, first: Edge, second: Edge) -> bool {
 }
 
 /// Returns whether `head` now ends in a switch.
-pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) -> bool {
     let Some(first) = ConstantTest::ending(f, head).filter(|test| test.pred.is_equality()) else { return false };
     let mut tests = SmallVec::<[ConstantTest; 8]>::new();
     let mut last = first;
@@ -112,7 +112,7 @@ pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut Worklis
 }
 
 /// Makes one comparison of two that share a target, if the values that reach the other are consecutive.
-pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) -> bool {
     let Some(first) = ConstantTest::ending(f, head) else { return false };
     let pair = (0..2).find_map(|onward| {
         let second = first.next(f, onward)?;

@@ -2,7 +2,7 @@
 
 use graver_ir::{Block, Edge, Function, Op, Value};
 
-use super::simplify::Worklist;
+use super::simplify::BlockWorklist;
 use crate::Context;
 use crate::edit::gather_edges;
 
@@ -24,7 +24,7 @@ fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
 }
 
 /// Returns whether it moved anything.
-pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+pub(super) fn hoist(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) -> bool {
     let branch = f.terminator(head);
     let &[first, second] = f.succs(head) else { return false };
     let arms = [first.block, second.block];
@@ -68,7 +68,7 @@ fn common_address_part(f: &Function, arms: [Block; 2]) -> Option<(Value, Value)>
 }
 
 /// Gives the two arms of `head` a join of their own, if others enter theirs and they do nothing but store to one place.
-fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) {
+fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) {
     let &[first, second] = f.succs(head) else { return };
     let arms = [first.block, second.block];
     let Some(a) = last_store(f, arms[0]) else { return };
@@ -89,7 +89,7 @@ fn separate_diamond(f: &mut Function, cx: &mut Context, work: &mut Worklist, hea
 
 /// Sinks the stores to one address that end `arm` and its sibling, and the operations that feed one phi from both.
 /// At most one operand may differ, so no step makes the code longer. Returns whether it moved anything.
-pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut Worklist, arm: Block) -> bool {
+pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, arm: Block) -> bool {
     if let Some(head) = f.single_pred(arm) {
         separate_diamond(f, cx, work, head);
     }

@@ -3,7 +3,7 @@
 use graver_ir::{Block, Edge, Function, Op};
 
 use super::CycleHeads;
-use super::simplify::Worklist;
+use super::simplify::BlockWorklist;
 use crate::Context;
 use crate::edit::{redirect_like, value_on_entry};
 
@@ -11,7 +11,7 @@ use crate::edit::{redirect_like, value_on_entry};
 const MAX_EDGES: usize = 32;
 
 /// `block` ends in a jump.
-pub(super) fn bypass(f: &mut Function, cx: &mut Context, work: &mut Worklist, heads: &CycleHeads, block: Block) {
+pub(super) fn bypass(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, heads: &CycleHeads, block: Block) {
     let jump = f.terminator(block);
     if f.prev(jump).is_some_and(|node| f.op(node) != Op::Phi) || !is_worth_bypassing(f, heads, block) {
         return;

@@ -2,7 +2,7 @@
 
 use graver_ir::{Block, CostKind, Edge, Flags, Function, Kind, Op, Type, Value};
 
-use super::simplify::Worklist;
+use super::simplify::BlockWorklist;
 use crate::Context;
 use crate::analysis::cost::CostModel;
 
@@ -29,7 +29,7 @@ fn way(f: &Function, edge: Edge) -> BranchPath {
 }
 
 /// Returns whether `head` lost its branch.
-pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut Worklist, head: Block) -> bool {
+pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) -> bool {
     let branch = f.terminator(head);
     if f.op(branch) != Op::Branch {
         return false;

@@ -17,17 +17,17 @@ const MAX_ROUNDS: usize = 3;
 /// With `FLATTEN`, also applies the rules that hide branches from jump threading.
 #[derive(Default)]
 pub(super) struct SimplifyCfg<const FLATTEN: bool> {
-    work: Worklist,
+    work: BlockWorklist,
     heads: CycleHeads,
 }
 
 #[derive(Default)]
-pub(super) struct Worklist {
+pub(super) struct BlockWorklist {
     pending: Vec<Block>,
     is_pending: Vec<bool>,
 }
 
-impl Worklist {
+impl BlockWorklist {
     #[inline]
     pub fn push(&mut self, block: Block) {
         if block.index() >= self.is_pending.len() {

@@ -2,7 +2,7 @@
 
 use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Value};
 
-use super::simplify::Worklist;
+use super::simplify::BlockWorklist;
 use crate::edit::{cut_block_at, remove_case, remove_if_dead, stop_unwinding};
 use crate::{Context, Pass};
 
@@ -34,7 +34,7 @@ impl Pass for ConstantBranches {
 
 /// Returns whether it changed anything.
 #[inline]
-pub(super) fn fold(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+pub(super) fn fold(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, block: Block) -> bool {
     let terminator = f.terminator(block);
     match f.op(terminator) {
         Op::Jump if is_never_taken(f, block) && cx.rewrites.allow() => {
@@ -70,7 +70,7 @@ fn is_never_taken(f: &Function, block: Block) -> bool {
     is_dead_end(f, f.succs(block)[0].block) || f.prev(f.terminator(block)).is_some_and(|node| f.op(node) == Op::Trap)
 }
 
-fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut Worklist, edge: Edge) -> bool {
+fn keep_exit(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, edge: Edge) -> bool {
     if !cx.rewrites.allow() {
         return false;
     }
@@ -100,7 +100,7 @@ fn branch_exit(f: &Function, block: Block) -> Option<usize> {
     (0..2).find(|exit| is_dead_end(f, succs[1 - exit].block))
 }
 
-fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, block: Block) -> bool {
     let switch = f.terminator(block);
     let tested = f.operand(switch, 0);
     if matches!(f.op(tested), Op::Const | Op::Undef | Op::Poison) {
@@ -162,7 +162,7 @@ fn switch_to_branch(f: &mut Function, cx: &mut Context, block: Block) -> bool {
 }
 
 /// Makes a call of an invoke that can't unwind, or whose landing pad only passes the exception on.
-fn fold_invoke(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) -> bool {
+fn fold_invoke(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, block: Block) -> bool {
     let invoke = f.terminator(block);
     let needs_pad =
         !f.call_site(invoke).attrs.contains(FnAttrs::NO_UNWIND) && !only_resumes(f, f.succs(block)[1].block);
@@ -195,7 +195,7 @@ fn only_resumes(f: &Function, block: Block) -> bool {
 }
 
 /// Removes the instructions that surely run into an `Unreachable`.
-fn trim_dead_end(f: &mut Function, cx: &mut Context, work: &mut Worklist, block: Block) {
+fn trim_dead_end(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, block: Block) {
     let end = f.terminator(block);
     let before = cx.rewrites.count();
     while let Some(node) = f.prev(end)

@@ -8,7 +8,7 @@ use graver_ir::{Flags, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::MAX_VALUES;
-use super::origins::{Origin, Size, Tracer, alternatives};
+use super::origins::{Size, SizedOrigin, Tracer, alternatives};
 use crate::ranges::is_tracked;
 
 pub(super) struct Limits {
@@ -18,7 +18,7 @@ pub(super) struct Limits {
 
 pub(super) fn remaining(tracer: &Tracer, f: &Function, pointer: Value) -> Limits {
     let mut search = BoundsSearch { tracer, f, places: FxHashMap::default(), numbers: FxHashMap::default() };
-    let Some(Position { before, after, may_be_larger }) = search.place(pointer) else {
+    let Some(ObjectPosition { before, after, may_be_larger }) = search.place(pointer) else {
         return Limits { least: 0, most: None };
     };
     // A pointer outside its object has no bytes.
@@ -54,25 +54,25 @@ impl Bytes {
 
 /// The bytes of its object on either side of a pointer.
 #[derive(Clone, Copy)]
-struct Position {
+struct ObjectPosition {
     before: Bytes,
     after: Bytes,
     /// Only the lower limit of `after` holds.
     may_be_larger: bool,
 }
 
-impl Position {
-    fn start(size: Bytes, may_be_larger: bool) -> Position {
-        Position { before: Bytes::only(0), after: size, may_be_larger }
+impl ObjectPosition {
+    fn start(size: Bytes, may_be_larger: bool) -> ObjectPosition {
+        ObjectPosition { before: Bytes::only(0), after: size, may_be_larger }
     }
 
-    fn moved(self, by: Bytes) -> Option<Position> {
-        Some(Position { before: self.before.plus(by)?, after: self.after.plus(by.times(-1)?)?, ..self })
+    fn moved(self, by: Bytes) -> Option<ObjectPosition> {
+        Some(ObjectPosition { before: self.before.plus(by)?, after: self.after.plus(by.times(-1)?)?, ..self })
     }
 
-    fn union(self, other: Position) -> Position {
+    fn union(self, other: ObjectPosition) -> ObjectPosition {
         let may_be_larger = self.may_be_larger || other.may_be_larger;
-        Position { before: self.before.union(other.before), after: self.after.union(other.after), may_be_larger }
+        ObjectPosition { before: self.before.union(other.before), after: self.after.union(other.after), may_be_larger }
     }
 }
 
@@ -80,7 +80,7 @@ impl Position {
 struct BoundsSearch<'a> {
     tracer: &'a Tracer<'a>,
     f: &'a Function,
-    places: FxHashMap<Value, Option<Position>>,
+    places: FxHashMap<Value, Option<ObjectPosition>>,
     numbers: FxHashMap<Value, Option<IntRange>>,
 }
 
@@ -89,7 +89,7 @@ impl BoundsSearch<'_> {
         self.places.len() + self.numbers.len() >= MAX_VALUES
     }
 
-    fn place(&mut self, pointer: Value) -> Option<Position> {
+    fn place(&mut self, pointer: Value) -> Option<ObjectPosition> {
         if let Some(&known) = self.places.get(&pointer) {
             return known;
         }
@@ -102,25 +102,27 @@ impl BoundsSearch<'_> {
         place
     }
 
-    fn find_place(&mut self, pointer: Value) -> Option<Position> {
+    fn find_place(&mut self, pointer: Value) -> Option<ObjectPosition> {
         let f = self.f;
         match self.tracer.origin(f, pointer) {
-            Origin::Object(size, offset) => Position::start(self.size(size)?, false).moved(Bytes::only(offset)),
-            Origin::AtLeast(size, offset) => {
-                Position::start(Bytes::only(size.try_into().ok()?), true).moved(Bytes::only(offset))
+            SizedOrigin::Object(size, offset) => {
+                ObjectPosition::start(self.size(size)?, false).moved(Bytes::only(offset))
             }
-            Origin::Same(other) => self.place(other),
-            Origin::Offset => {
+            SizedOrigin::AtLeast(size, offset) => {
+                ObjectPosition::start(Bytes::only(size.try_into().ok()?), true).moved(Bytes::only(offset))
+            }
+            SizedOrigin::Same(other) => self.place(other),
+            SizedOrigin::Offset => {
                 let (least, most) = self.number(f.operand(pointer, 1))?.signed();
                 let offset = Bytes { least, most }.times(f.scale(pointer) as i64)?;
                 self.place(f.operand(pointer, 0))?.moved(offset)
             }
-            Origin::Choice => {
+            SizedOrigin::Choice => {
                 let (&first, others) = alternatives(f, pointer).split_first()?;
                 let first = self.place(first)?;
                 others.iter().try_fold(first, |all, &other| Some(all.union(self.place(other)?)))
             }
-            Origin::Unknown => None,
+            SizedOrigin::Unknown => None,
         }
     }
 

@@ -7,7 +7,7 @@ use graver_ir::{Function, IntPred, Op, Type, Value, low_mask};
 use rustc_hash::FxHashMap;
 
 use super::MAX_VALUES;
-use super::origins::{Origin, Size, Tracer, alternatives};
+use super::origins::{Size, SizedOrigin, Tracer, alternatives};
 
 #[derive(Clone, Copy)]
 struct Extent {
@@ -37,7 +37,7 @@ pub(super) fn remaining(tracer: &Tracer, f: &mut Function, question: Value) -> O
 }
 
 /// The origin of each pointer that `start` comes from, if all are known.
-fn trace(tracer: &Tracer, f: &Function, start: Value) -> Option<FxHashMap<Value, Origin>> {
+fn trace(tracer: &Tracer, f: &Function, start: Value) -> Option<FxHashMap<Value, SizedOrigin>> {
     let mut origins = FxHashMap::default();
     let mut pending = vec![start];
     while let Some(pointer) = pending.pop() {
@@ -47,11 +47,11 @@ fn trace(tracer: &Tracer, f: &Function, start: Value) -> Option<FxHashMap<Value,
         let origin = tracer.origin(f, pointer);
         match origin {
             _ if origins.len() == MAX_VALUES => return None,
-            Origin::Object(..) => {}
-            Origin::Same(other) => pending.push(other),
-            Origin::Offset => pending.push(f.operand(pointer, 0)),
-            Origin::Choice => pending.extend_from_slice(alternatives(f, pointer)),
-            Origin::AtLeast(..) | Origin::Unknown => return None,
+            SizedOrigin::Object(..) => {}
+            SizedOrigin::Same(other) => pending.push(other),
+            SizedOrigin::Offset => pending.push(f.operand(pointer, 0)),
+            SizedOrigin::Choice => pending.extend_from_slice(alternatives(f, pointer)),
+            SizedOrigin::AtLeast(..) | SizedOrigin::Unknown => return None,
         }
         origins.insert(pointer, origin);
     }
@@ -59,7 +59,7 @@ fn trace(tracer: &Tracer, f: &Function, start: Value) -> Option<FxHashMap<Value,
 }
 
 struct Emitter<'a> {
-    origins: &'a FxHashMap<Value, Origin>,
+    origins: &'a FxHashMap<Value, SizedOrigin>,
     extents: FxHashMap<Value, Extent>,
 }
 
@@ -69,11 +69,11 @@ impl Emitter<'_> {
             return known;
         }
         let extent = match self.origins[&pointer] {
-            Origin::Object(size, offset) => {
+            SizedOrigin::Object(size, offset) => {
                 Extent { size: emit_size(f, pointer, size), offset: f.signed_constant(Type::I64, offset) }
             }
-            Origin::Same(other) => self.extent(f, other),
-            Origin::Offset => {
+            SizedOrigin::Same(other) => self.extent(f, other),
+            SizedOrigin::Offset => {
                 let [base, index] = f.args(pointer);
                 let scale = f.scale(pointer);
                 let Extent { size, offset } = self.extent(f, base);
@@ -81,15 +81,15 @@ impl Emitter<'_> {
                 let added = b.binary_imm(Op::Mul, index, scale as i64);
                 Extent { size, offset: b.binary(Op::Add, offset, added) }
             }
-            Origin::Choice if f.op(pointer) == Op::Phi => self.merge(f, pointer),
-            Origin::Choice => {
+            SizedOrigin::Choice if f.op(pointer) == Op::Phi => self.merge(f, pointer),
+            SizedOrigin::Choice => {
                 let [condition, first, second] = f.args(pointer);
                 let [first, second] = [first, second].map(|side| self.extent(f, side));
                 let mut b = f.before(pointer);
                 let size = b.select(condition, first.size, second.size);
                 Extent { size, offset: b.select(condition, first.offset, second.offset) }
             }
-            Origin::AtLeast(..) | Origin::Unknown => unreachable!("the trace found only objects"),
+            SizedOrigin::AtLeast(..) | SizedOrigin::Unknown => unreachable!("the trace found only objects"),
         };
         self.extents.insert(pointer, extent);
         extent

@@ -17,7 +17,7 @@ pub(super) struct Size {
     pub factors: [Option<Value>; 2],
 }
 
-pub(super) enum Origin {
+pub(super) enum SizedOrigin {
     /// This many bytes into an object.
     Object(Size, i64),
     /// As `Object`, but another definition may be larger.
@@ -31,9 +31,9 @@ pub(super) enum Origin {
     Unknown,
 }
 
-impl Origin {
-    fn fixed(bytes: u64, offset: i64) -> Origin {
-        Origin::Object(Size { bytes, factors: [None; 2] }, offset)
+impl SizedOrigin {
+    fn fixed(bytes: u64, offset: i64) -> SizedOrigin {
+        SizedOrigin::Object(Size { bytes, factors: [None; 2] }, offset)
     }
 }
 
@@ -48,34 +48,34 @@ pub(super) struct Tracer<'m> {
 }
 
 impl Tracer<'_> {
-    pub fn origin(&self, f: &Function, pointer: Value) -> Origin {
+    pub fn origin(&self, f: &Function, pointer: Value) -> SizedOrigin {
         let found = match f.op(pointer) {
-            Op::PtrAdd => Some(Origin::Offset),
-            Op::Select | Op::Phi => Some(Origin::Choice),
-            Op::Freeze | Op::ThreadLocalAddress | Op::AddrSpaceCast => Some(Origin::Same(f.operand(pointer, 0))),
-            Op::Alloca => Some(Origin::fixed(f.stack_shape(pointer).size, 0)),
+            Op::PtrAdd => Some(SizedOrigin::Offset),
+            Op::Select | Op::Phi => Some(SizedOrigin::Choice),
+            Op::Freeze | Op::ThreadLocalAddress | Op::AddrSpaceCast => Some(SizedOrigin::Same(f.operand(pointer, 0))),
+            Op::Alloca => Some(SizedOrigin::fixed(f.stack_shape(pointer).size, 0)),
             Op::DynAlloca => {
                 let factors = [Some(f.operand(pointer, 0)), None];
-                Some(Origin::Object(Size { bytes: f.stack_shape(pointer).size, factors }, 0))
+                Some(SizedOrigin::Object(Size { bytes: f.stack_shape(pointer).size, factors }, 0))
             }
             Op::Param => {
                 let attrs = f.signature.params[f.number(pointer)].attrs;
-                attrs.flags.contains(ParamFlags::BY_VALUE).then(|| Origin::fixed(attrs.bytes.into(), 0))
+                attrs.flags.contains(ParamFlags::BY_VALUE).then(|| SizedOrigin::fixed(attrs.bytes.into(), 0))
             }
             Op::Symbol => f.as_symbol(pointer).and_then(|(symbol, offset)| self.variable(symbol, offset.into())),
             Op::Const if f.is_zero(pointer) && f.ty(pointer) == Type::PTR => {
                 let is_known = !self.null_is_unknown && !f.attrs.contains(FnAttrs::NULL_IS_VALID);
-                is_known.then(|| Origin::fixed(0, 0))
+                is_known.then(|| SizedOrigin::fixed(0, 0))
             }
-            Op::Undef | Op::Poison => Some(Origin::fixed(0, 0)),
+            Op::Undef | Op::Poison => Some(SizedOrigin::fixed(0, 0)),
             Op::Call | Op::Invoke => self.result(f, pointer),
             Op::Load => self.aligned_allocation(f, pointer),
             _ => None,
         };
-        found.unwrap_or(Origin::Unknown)
+        found.unwrap_or(SizedOrigin::Unknown)
     }
 
-    fn variable(&self, mut id: SymbolId, mut offset: i64) -> Option<Origin> {
+    fn variable(&self, mut id: SymbolId, mut offset: i64) -> Option<SizedOrigin> {
         for _ in 0..MAX_ALIASES {
             let symbol = &self.module.symbols[id];
             let is_final = !symbol.linkage.is_interposable();
@@ -85,10 +85,10 @@ impl Tracer<'_> {
                     offset = offset.checked_add(added)?;
                 }
                 SymbolKind::Variable(ref variable) if is_final && variable.init.is_some() => {
-                    return Some(Origin::fixed(variable.size, offset));
+                    return Some(SizedOrigin::fixed(variable.size, offset));
                 }
                 SymbolKind::Variable(ref variable) if symbol.linkage != Linkage::ExternWeak => {
-                    return Some(Origin::AtLeast(variable.size, offset));
+                    return Some(SizedOrigin::AtLeast(variable.size, offset));
                 }
                 _ => return None,
             }
@@ -96,7 +96,7 @@ impl Tracer<'_> {
         None
     }
 
-    fn result(&self, f: &Function, call: Value) -> Option<Origin> {
+    fn result(&self, f: &Function, call: Value) -> Option<SizedOrigin> {
         let declared = || self.module.symbols[f.callee(call)?].as_function()?.options.alloc_size;
         if let Some(stated) = f.call_site(call).alloc_size.or_else(declared) {
             return allocation(f, call, stated);
@@ -109,12 +109,12 @@ impl Tracer<'_> {
             (b"realloc" | b"reallocf" | b"aligned_alloc" | b"memalign", [_, _]) => (1, None),
             (b"reallocarray", [_, _, _]) => (1, Some(2)),
             (name, [_, ..]) if is_operator_new(name) => (0, None),
-            (b"strdup" | b"__strdup", &[text]) => return Some(Origin::fixed(length(text)? + 1, 0)),
+            (b"strdup" | b"__strdup", &[text]) => return Some(SizedOrigin::fixed(length(text)? + 1, 0)),
             (b"strndup" | b"__strndup", &[text, limit]) => {
-                return Some(Origin::fixed(length(text)?.min(f.const_bits(limit)?) + 1, 0));
+                return Some(SizedOrigin::fixed(length(text)?.min(f.const_bits(limit)?) + 1, 0));
             }
             (name, &[first, _, ..]) if returns_destination(name) && f.ty(first) == f.ty(call) => {
-                return Some(Origin::Same(first));
+                return Some(SizedOrigin::Same(first));
             }
             _ => return None,
         };
@@ -122,7 +122,7 @@ impl Tracer<'_> {
     }
 
     /// A load of what `posix_memalign` stored, where it is known to have succeeded.
-    fn aligned_allocation(&self, f: &Function, load: Value) -> Option<Origin> {
+    fn aligned_allocation(&self, f: &Function, load: Value) -> Option<SizedOrigin> {
         let mut succeeded = None;
         let mut block = f.block(load);
         for node in f.nodes_leading_to(load).take(MAX_DISTANCE) {
@@ -149,7 +149,7 @@ fn known_zero(f: &Function, branch: Value, succ_index: u32) -> Option<Value> {
     (f.op(test) == Op::ICmp && f.int_pred(test) == pred && f.is_zero(f.operand(test, 1))).then(|| f.operand(test, 0))
 }
 
-fn allocation(f: &Function, call: Value, size: AllocSize) -> Option<Origin> {
+fn allocation(f: &Function, call: Value, size: AllocSize) -> Option<SizedOrigin> {
     let factor = |index: u8| {
         let argument = *f.call_args(call).get(usize::from(index))?;
         (f.ty(argument).is_scalar_int() && f.ty(argument).bits() <= 64).then_some(argument)
@@ -158,7 +158,7 @@ fn allocation(f: &Function, call: Value, size: AllocSize) -> Option<Origin> {
         Some(index) => Some(factor(index)?),
         None => None,
     };
-    Some(Origin::Object(Size { bytes: 1, factors: [Some(factor(size.bytes)?), count] }, 0))
+    Some(SizedOrigin::Object(Size { bytes: 1, factors: [Some(factor(size.bytes)?), count] }, 0))
 }
 
 /// The replaceable forms of C++'s `operator new` and `operator new[]`.

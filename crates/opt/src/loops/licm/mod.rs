@@ -12,7 +12,7 @@ use graver_ir::analysis::{Loop, Loops, refill};
 use graver_ir::{EntityRef, EntitySet, Function};
 
 use self::hoist::Hoister;
-use self::promote::Promoter;
+use self::promote::ScalarPromoter;
 use self::survey::LoopSurvey;
 use super::prepare::prepare_loops;
 use crate::memory::alias::{AliasCache, Aliases};
@@ -28,7 +28,7 @@ pub(crate) struct Licm {
     aliases: AliasCache,
     survey: LoopSurvey,
     hoister: Hoister,
-    promoter: Promoter,
+    promoter: ScalarPromoter,
     /// For each loop, how many levels of loops it holds.
     heights: Vec<u8>,
 }

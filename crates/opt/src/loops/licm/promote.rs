@@ -23,7 +23,7 @@ const MAX_EXITS: usize = 8;
 const MIN_RUNS: f32 = 2.0;
 
 #[derive(Default)]
-pub(super) struct Promoter {
+pub(super) struct ScalarPromoter {
     ssa: SsaUpdater,
 }
 
@@ -39,7 +39,7 @@ struct PromotedLocation {
     can_sink_stores: bool,
 }
 
-impl Promoter {
+impl ScalarPromoter {
     pub fn run(
         &mut self,
         f: &mut Function,
