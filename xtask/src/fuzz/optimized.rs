@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::case::{Case, OLD_C, Verdict};
 
-/// How many random programs share a module.
-const RANDOM_PROGRAMS: u64 = 8;
+/// How many random programs share a module. One that fails in LLVM's own builds makes the whole module unfit.
+const RANDOM_PROGRAMS: u64 = 2;
 
 impl Case<'_> {
     /// Cases take turns with the two generators, and then with the processors.
