@@ -1,4 +1,7 @@
 //! The decomposition of an address: `base + offset + index * scale + index * scale`.
+//!
+//! Every access is decomposed, most several times, so this form has a fixed size and a short path for a field. Scalar
+//! evolution's `Linear` takes any number of terms, and is much slower to build.
 
 use graver_ir::{Flags, Function, Op, PackedOption, SymbolId, Value};
 
