@@ -4,7 +4,7 @@ use graver_codegen::{
     Abi, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet, representation, slot_bytes,
     take_block,
 };
-use graver_ir::{Param, ParamFlags, Type};
+use graver_ir::{Align, Param, ParamFlags, Type};
 use graver_platform::AbiName;
 
 use crate::registers::{FP, HALF_SAVED, v, x};
@@ -115,9 +115,9 @@ fn assign_block(convention: &Convention, block: &[Param], out: &mut AssignedArgu
     }
     give_up_registers(convention, class, out);
     let mut align = if is_wide_integer { 16 } else { slot_bytes(ty, SHORTEST_VECTOR_BYTES).next_power_of_two().max(8) };
-    // A pointer's attribute is the alignment of what it points to.
-    if !ty.is_ptr() {
-        align = align.max(attrs.align.bytes().min(16) as u32);
+    // A stated alignment may also be lower, as for a packed struct. A pointer's is that of what it points to.
+    if !ty.is_ptr() && attrs.align != Align::BYTE {
+        align = attrs.align.bytes().clamp(8, 16) as u32;
     }
     out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
 }

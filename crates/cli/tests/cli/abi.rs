@@ -169,18 +169,51 @@ fn nested_and_packed_results_in_memory() {
               ret i32 %sum
             }}"
         );
-        let scratch = Scratch::new().with("callee.ll", callee).with("caller.ll", caller);
         for target in [X86_64, AARCH64] {
-            for (ours, theirs) in [("callee", "caller"), ("caller", "callee")] {
-                scratch.run(&format!("llc-22 -mtriple={target} --relocation-model=pic -filetype=obj {theirs}.ll"));
-                // Printed IR has only flat structs, and must still say the same.
-                scratch.run(&format!("graver compile --emit ir {ours}.ll -o printed.ll"));
-                for input in [ours, "printed"] {
-                    scratch.run(&format!("graver compile --verify-each --target={target} {input}.ll -o ours.o"));
-                    let run = format!("{target}-gcc ours.o {theirs}.o; {} ./a.out || echo $?", runner(target));
-                    assert_eq!(scratch.run(&run), "42\n", "{ty} in graver's {input} on {target}");
-                }
-            }
+            check_against_llc(target, &callee, &caller);
+        }
+    }
+}
+
+#[test]
+fn only_an_array_takes_its_stated_alignment_on_the_stack() {
+    for (ty, align, value) in [
+        ("[1 x <2 x double>]", 8, "[<2 x double> <double 42.0, double 1.0>]"),
+        ("[2 x double]", 16, "[double 42.0, double 1.0]"),
+        ("<2 x double>", 8, "<double 42.0, double 1.0>"),
+        ("double", 16, "42.0"),
+    ] {
+        let callee = format!(
+            "define i32 @take([8 x double], double, {ty} alignstack({align}) %x) {{
+              %room = alloca {ty}
+              store {ty} %x, ptr %room
+              %first = load double, ptr %room
+              %number = fptosi double %first to i32
+              ret i32 %number
+            }}"
+        );
+        let caller = format!(
+            "declare i32 @take([8 x double], double, {ty} alignstack({align}))
+            define i32 @main() {{
+              %number = call i32 @take([8 x double] zeroinitializer, double 0.0, {ty} alignstack({align}) {value})
+              ret i32 %number
+            }}"
+        );
+        check_against_llc(AARCH64, &callee, &caller);
+    }
+}
+
+/// Links each side, as it is and as graver prints it, with LLVM's code for the other. `main` must return 42.
+fn check_against_llc(target: &str, callee: &str, caller: &str) {
+    let scratch = Scratch::new().with("callee.ll", callee).with("caller.ll", caller);
+    for (ours, theirs) in [("callee", "caller"), ("caller", "callee")] {
+        scratch.run(&format!("llc-22 -mtriple={target} --relocation-model=pic -filetype=obj {theirs}.ll"));
+        // Printed IR has only the leaves of aggregates, and must still say the same.
+        scratch.run(&format!("graver compile --emit ir {ours}.ll -o printed.ll"));
+        for input in [ours, "printed"] {
+            scratch.run(&format!("graver compile --verify-each --target={target} {input}.ll -o ours.o"));
+            let run = format!("{target}-gcc ours.o {theirs}.o; {} ./a.out || echo $?", runner(target));
+            assert_eq!(scratch.run(&run), "42\n", "graver's {input} on {target}:\n{callee}");
         }
     }
 }

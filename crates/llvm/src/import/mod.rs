@@ -30,8 +30,8 @@ use graver_ir::{Align, Diagnostic, Loc};
 
 pub use attachments::Annotation;
 pub use attributes::{
-    FunctionAttr, FunctionAttrs, MemoryKind, ModRef, PIECE_ATTRS, ValueAttr, ValueAttrs, calling_convention,
-    convention_name, function_attr, value_attr,
+    ARRAY_ATTR, FunctionAttr, FunctionAttrs, MemoryKind, ModRef, PIECE_ATTRS, ValueAttr, ValueAttrs,
+    calling_convention, convention_name, function_attr, value_attr,
 };
 pub use body::{BodyBuffers, BodyImporter, InputValue};
 pub use calls::{Call, InputCallee};

@@ -8,7 +8,7 @@ use graver_ir::{
 };
 
 use super::{list, quoted, when};
-use crate::import::{OPERATION_KEYS, PIECE_ATTRS, RESULT_LAYOUT_KEY, convention_name};
+use crate::import::{ARRAY_ATTR, OPERATION_KEYS, PIECE_ATTRS, RESULT_LAYOUT_KEY, convention_name};
 
 const FLAGS: &[(Flags, &str)] = &[
     (Flags::FAST, "fast"),
@@ -207,7 +207,7 @@ pub fn value_attrs(ty: Type, attrs: ParamAttrs, is_memory_operand: bool) -> impl
         match align {
             Align::BYTE if !flags.contains(ParamFlags::BY_VALUE) => Ok(()),
             _ if ty.is_ptr() => write!(out, " align {}", align.bytes()),
-            _ => write!(out, " alignstack({})", align.bytes()),
+            _ => write!(out, " alignstack({}) \"{ARRAY_ATTR}\"", align.bytes()),
         }
     })
 }

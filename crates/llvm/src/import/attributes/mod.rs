@@ -40,6 +40,9 @@ pub const PIECE_ATTRS: [(&str, ParamFlags); 3] = [
     ("graver.member", ParamFlags::MEMBER),
 ];
 
+/// The string attribute on the first leaf of an array that has `alignstack`.
+pub const ARRAY_ATTR: &str = "graver.array";
+
 /// The attributes of one value, as written.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct ValueAttrs {
@@ -48,6 +51,8 @@ pub struct ValueAttrs {
     pub align: Option<Align>,
     /// Of the value's own place, if it is passed on the stack.
     pub stack_align: Option<Align>,
+    /// The value is an array, or the first leaf of one. LLVM obeys `alignstack` on no other value.
+    is_array: bool,
     pub dereferenceable: u32,
     pub pointee: Option<LlvmType>,
 }
@@ -57,6 +62,7 @@ impl ValueAttrs {
         if let Some(&(_, flag)) = PIECE_ATTRS.iter().find(|(name, _)| name.as_bytes() == key) {
             self.flags |= flag;
         }
+        self.is_array |= key == ARRAY_ATTR.as_bytes();
     }
 
     /// `ty` is the value's type, or that of its first leaf.
@@ -72,6 +78,7 @@ impl ValueAttrs {
         let flags = self.flags;
         // The graph has one alignment: for a pointer that of the pointee, and otherwise that on the stack.
         let align = match self.stack_align {
+            Some(_) if !ty.is_ptr() && !self.is_array => None,
             Some(align) if !ty.is_ptr() || flags.contains(ParamFlags::BY_VALUE) && self.align.is_none() => Some(align),
             Some(align) if flags.contains(ParamFlags::BY_VALUE) && self.align == Some(align) => Some(align),
             Some(align) if flags.contains(ParamFlags::BY_VALUE) || align.bytes() > 8 => {
@@ -115,9 +122,9 @@ impl ValueAttrs {
         let mut first = None;
         types.for_each_leaf(ty, loc, |leaf, _| first = first.or(Some(leaf)))?;
         let Some(first) = first else { return Ok(()) };
-        let mut align = self.resolve(first, types, loc)?.align;
-        let mut remaining = types.leaf_count(ty, loc)?;
         let is_array = types.element(ty).is_some();
+        let mut align = ValueAttrs { is_array, ..*self }.resolve(first, types, loc)?.align;
+        let mut remaining = types.leaf_count(ty, loc)?;
         types.for_each_leaf(ty, loc, |leaf, _| {
             remaining -= 1;
             let mut flags = ParamFlags::empty();
