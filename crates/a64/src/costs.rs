@@ -1,6 +1,6 @@
 //! What the optimizer is told of AArch64's costs.
 
-use graver_ir::{CostKind, CpuId, Op, OpCosts, TargetCosts, Type, low_mask};
+use graver_ir::{CostKind, CpuId, Op, OpCosts, ShuffleKind, TargetCosts, Type, low_mask};
 
 use crate::legality::{can_pair, is_legal_type};
 use crate::registers::GENERAL;
@@ -14,6 +14,23 @@ impl TargetCosts for A64 {
         }
         let instructions = vector_instructions(op, ty.element())?;
         Some(OpCosts::on_vector(op, ty, kind, instructions, self.vector_bits(cpu)))
+    }
+
+    fn shuffle_cost(&self, _: Option<CpuId>, kind: ShuffleKind, ty: Type) -> u32 {
+        use ShuffleKind::*;
+        match kind {
+            Broadcast | Splice | Permute | Blend => 1,
+            Reverse | PermuteTwo if ty.bits() == 64 => 1,
+            Reverse | PermuteTwo => 2,
+            Interleave(factor) if factor.is_power_of_two() => factor.ilog2(),
+            Deinterleave(2) => 1,
+            Interleave(factor) | Deinterleave(factor) => 2 * factor.min(ty.lanes()) - 2,
+        }
+    }
+
+    /// A shift to the right is one to the left by the negated count.
+    fn varying_shift_cost(&self, _: Option<CpuId>, op: Op, _: Type) -> Option<u32> {
+        Some(if op == Op::Shl { 1 } else { 2 })
     }
 
     fn is_legal_type(&self, ty: Type) -> bool {
@@ -48,6 +65,10 @@ impl TargetCosts for A64 {
         GENERAL.len() - 1
     }
 
+    fn vector_registers(&self, _: Option<CpuId>) -> u32 {
+        32
+    }
+
     fn vector_bits(&self, _: Option<CpuId>) -> u32 {
         128
     }
@@ -74,6 +95,7 @@ fn vector_instructions(op: Op, lane: Type) -> Option<u32> {
     match op {
         Op::ICmp | Op::FCmp | Op::Select | Op::ZExt | Op::SExt | Op::Trunc | Op::FpExt | Op::FpTrunc => Some(1),
         Op::SiToFp | Op::UiToFp | Op::FpToSi | Op::FpToUi | Op::Shuffle | Op::Load | Op::Store => Some(1),
+        Op::InsertElement | Op::ExtractElement => Some(if lane.is_float() { 1 } else { 2 }),
         _ => vector::cost(op, lane),
     }
 }

@@ -60,7 +60,7 @@ pub use result_layout::ResultLayout;
 pub use runtime::RuntimeFn;
 pub use span::Span;
 pub use stopwatch::Stopwatch;
-pub use target::{CostKind, OpCosts, TargetCosts};
+pub use target::{CostKind, OpCosts, ShuffleKind, TargetCosts};
 pub use treatment::{Treatment, hint};
 pub use types::{Kind, Type, low_mask, sign_extend};
 pub use verify::Verifier;

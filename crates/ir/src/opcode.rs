@@ -423,6 +423,33 @@ impl Op {
         PROPS[self as usize].intersects(props)
     }
 
+    /// The operation by which a reduction combines two lanes.
+    pub fn reduction_step(self) -> Option<Op> {
+        Some(match self {
+            Op::ReduceAdd => Op::Add,
+            Op::ReduceMul => Op::Mul,
+            Op::ReduceAnd => Op::And,
+            Op::ReduceOr => Op::Or,
+            Op::ReduceXor => Op::Xor,
+            Op::ReduceSMin => Op::SMin,
+            Op::ReduceSMax => Op::SMax,
+            Op::ReduceUMin => Op::UMin,
+            Op::ReduceUMax => Op::UMax,
+            Op::ReduceFAdd => Op::FAdd,
+            Op::ReduceFMul => Op::FMul,
+            Op::ReduceFMin => Op::MinNum,
+            Op::ReduceFMax => Op::MaxNum,
+            Op::ReduceFMinimum => Op::Minimum,
+            Op::ReduceFMaximum => Op::Maximum,
+            _ => return None,
+        })
+    }
+
+    /// The reduction that combines lanes by this operation.
+    pub fn reduction(self) -> Option<Op> {
+        Op::ALL.iter().copied().find(|op| op.reduction_step() == Some(self))
+    }
+
     // The next three are asked so often that they spare the look at the table. A test keeps them in step with it.
 
     #[inline]

@@ -72,13 +72,45 @@ impl OpCosts {
     }
 }
 
+/// How one register of a shuffle's result is made.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum ShuffleKind {
+    Broadcast,
+    Reverse,
+    /// Neighbouring lanes of two registers that are laid end to end.
+    Splice,
+    /// Each lane stays in its place, and comes from one of two registers.
+    Blend,
+    /// Any lanes of one register, or of two.
+    Permute,
+    PermuteTwo,
+    /// Lanes of this many vectors by turns.
+    Interleave(u32),
+    /// Lanes that are this far apart.
+    Deinterleave(u32),
+}
+
 pub trait TargetCosts: Sync {
     /// What `op` costs on a whole value of type `ty`, however many registers that takes. `None` only for a vector
     /// whose lanes the target would take one by one.
     ///
     /// A vector shift has one count for all lanes. For a comparison, `ty` is that of the operands. For a conversion
-    /// between integers and floats it is the integer's, and for any other conversion the wider type.
+    /// between integers and floats it is the integer's, and for any other conversion the wider type. An
+    /// insertion or an extraction is of one lane of a register, on average.
     fn cost(&self, cpu: Option<CpuId>, op: Op, ty: Type, kind: CostKind) -> Option<u32>;
+
+    /// The instructions that make one register of type `ty`.
+    fn shuffle_cost(&self, _cpu: Option<CpuId>, kind: ShuffleKind, _ty: Type) -> u32 {
+        match kind {
+            ShuffleKind::Interleave(factor) | ShuffleKind::Deinterleave(factor) => factor - 1,
+            _ => 1,
+        }
+    }
+
+    /// The instructions that shift each lane of one register by a count of its own, if there are any.
+    fn varying_shift_cost(&self, _cpu: Option<CpuId>, _op: Op, _lane: Type) -> Option<u32> {
+        None
+    }
 
     /// Whether values of this type live in one register.
     fn is_legal_type(&self, ty: Type) -> bool;
@@ -100,6 +132,10 @@ pub trait TargetCosts: Sync {
 
     /// How many general registers can hold values.
     fn integer_registers(&self) -> u32;
+
+    fn vector_registers(&self, _cpu: Option<CpuId>) -> u32 {
+        16
+    }
 
     /// The width of the vectors that loops should use. Zero if they should use none.
     fn vector_bits(&self, _cpu: Option<CpuId>) -> u32 {

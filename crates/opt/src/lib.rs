@@ -31,6 +31,7 @@ mod rewrites;
 mod slp;
 mod sroa;
 mod ssa;
+mod vector_plan;
 
 pub use combine::COMBINER_RULES;
 pub use interprocedural::Program;

@@ -1,7 +1,7 @@
 //! What the optimizer is told of x86-64's costs.
 
 use graver_codegen::TargetMachine;
-use graver_ir::{CostKind, CpuId, Op, OpCosts, TargetCosts, Type};
+use graver_ir::{CostKind, CpuId, Op, OpCosts, ShuffleKind, TargetCosts, Type};
 
 use crate::{Features, X64};
 
@@ -12,6 +12,20 @@ impl TargetCosts for X64 {
         }
         let instructions = vector_instructions(self.features_of(cpu), op, ty.element())?;
         Some(OpCosts::on_vector(op, ty, kind, instructions, self.vector_bits(cpu)))
+    }
+
+    fn shuffle_cost(&self, cpu: Option<CpuId>, kind: ShuffleKind, ty: Type) -> u32 {
+        shuffle_instructions(self.features_of(cpu), kind, ty)
+    }
+
+    fn varying_shift_cost(&self, cpu: Option<CpuId>, op: Op, lane: Type) -> Option<u32> {
+        let features = self.features_of(cpu);
+        match (op, lane.bits()) {
+            (_, 16 | 64) if features.contains(Features::AVX512BW | Features::AVX512VL) => Some(1),
+            (Op::AShr, 64) if features.contains(Features::AVX2) => Some(4),
+            (_, 32 | 64) if features.contains(Features::AVX2) => Some(1),
+            _ => None,
+        }
     }
 
     fn is_legal_type(&self, ty: Type) -> bool {
@@ -104,6 +118,48 @@ fn vector_instructions(features: Features, op: Op, lane: Type) -> Option<u32> {
         (Shuffle | Bswap, 8 | 16) => one_with(Features::SSSE3, 3),
         (Bswap, _) => one_with(Features::SSSE3, 5),
         (Shuffle, _) => 1,
+        (InsertElement | ExtractElement, _) if lane.is_float() => 1,
+        (InsertElement | ExtractElement, 8) if !has(Features::SSE4_1) => 4,
+        (InsertElement | ExtractElement, _) => 2,
+
+        (MaskedLoad | MaskedStore, _) if has(Features::AVX512BW | Features::AVX512VL) => 1,
+        (MaskedLoad, 32 | 64) if has(Features::AVX) => 2,
+        // Some processors take far longer over this than others.
+        (MaskedStore, 32 | 64) if has(Features::AVX) => 6,
         _ => return None,
     })
+}
+
+fn shuffle_instructions(features: Features, kind: ShuffleKind, ty: Type) -> u32 {
+    use ShuffleKind::*;
+    let has = |feature| features.contains(feature);
+    let bits = ty.bits();
+    // Most instructions keep each lane in its row of 16 bytes, and another moves the rows.
+    let crossing = u32::from(ty.total_bits() > 128);
+    match kind {
+        Broadcast if bits >= 32 || has(Features::SSSE3) => 1,
+        Broadcast => 3,
+        Blend if bits == 64 || has(Features::SSE4_1) => 1,
+        Splice if bits == 64 || has(Features::SSSE3) => 1 + crossing,
+        Blend | Splice => 3,
+        Reverse | Permute if bits >= 32 => 1,
+        Reverse if has(Features::SSSE3) => 1 + crossing,
+        Reverse => 48 / bits,
+        Permute if has(Features::SSSE3) => 1 + 2 * crossing,
+        Permute => 80 / bits,
+        PermuteTwo if bits >= 32 => 64 / bits + crossing,
+        PermuteTwo if has(Features::SSSE3) => 3 + 3 * crossing,
+        PermuteTwo => 160 / bits,
+        Interleave(factor) if factor.is_power_of_two() => factor.ilog2() * (1 + crossing),
+        Deinterleave(2) if bits >= 32 => 1 + crossing,
+        Deinterleave(2) => 3 + crossing,
+        Interleave(factor) | Deinterleave(factor) => {
+            let sources = factor.min(ty.lanes());
+            match bits {
+                32.. => (sources - 1) * (1 + crossing),
+                _ if has(Features::SSSE3) => 2 * sources - 1 + crossing * sources,
+                _ => (sources - 1) * 160 / bits,
+            }
+        }
+    }
 }

@@ -4,27 +4,6 @@ use graver_ir::{Flags, IntPred, NodeData, Op, Type, Value};
 
 use crate::rewriter::Rewriter;
 
-fn step_of(reduction: Op) -> Op {
-    match reduction {
-        Op::ReduceAdd => Op::Add,
-        Op::ReduceMul => Op::Mul,
-        Op::ReduceAnd => Op::And,
-        Op::ReduceOr => Op::Or,
-        Op::ReduceXor => Op::Xor,
-        Op::ReduceSMin => Op::SMin,
-        Op::ReduceSMax => Op::SMax,
-        Op::ReduceUMin => Op::UMin,
-        Op::ReduceUMax => Op::UMax,
-        Op::ReduceFAdd => Op::FAdd,
-        Op::ReduceFMul => Op::FMul,
-        Op::ReduceFMin => Op::MinNum,
-        Op::ReduceFMax => Op::MaxNum,
-        Op::ReduceFMinimum => Op::Minimum,
-        Op::ReduceFMaximum => Op::Maximum,
-        _ => unreachable!("not a reduction"),
-    }
-}
-
 impl Rewriter<'_> {
     pub(super) fn expand_reduction(&mut self, node: Value) -> Value {
         let data = self.f.data(node);
@@ -32,7 +11,7 @@ impl Rewriter<'_> {
         let vector = operands[operands.len() - 1];
         let start = (operands.len() > 1).then(|| operands[0]);
         let lanes = self.ty(vector).lanes();
-        let step = NodeData { op: step_of(data.op), ..data };
+        let step = NodeData { op: data.op.reduction_step().expect("a reduction"), ..data };
         if data.ty == Type::I1 {
             return self.reduce_mask(step.op, vector);
         }

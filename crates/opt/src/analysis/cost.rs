@@ -3,7 +3,7 @@
 //! The target prices operations. This module adds what holds for every target: markers are free, and so is what
 //! instruction selection folds into a neighbour; a call costs more with each argument.
 
-use graver_ir::{CostKind, CpuId, Function, Module, Op, SymbolId, TargetCosts, Type, Value};
+use graver_ir::{CostKind, CpuId, Function, Module, Op, ShuffleKind, SymbolId, TargetCosts, Type, Value};
 
 /// A call, besides its arguments: the call itself, and the values that must be kept across it.
 pub(crate) const CALL_SIZE: u32 = 4;
@@ -25,6 +25,20 @@ impl<'a> CostModel<'a> {
     /// The width of a vector register. Zero if vectors should not be used.
     pub fn vector_bits(self) -> u32 {
         self.target.vector_bits(self.cpu)
+    }
+
+    pub fn vector_registers(self) -> u32 {
+        self.target.vector_registers(self.cpu)
+    }
+
+    /// For one register of type `ty`.
+    pub fn of_shuffle(self, kind: ShuffleKind, ty: Type) -> u32 {
+        self.target.shuffle_cost(self.cpu, kind, ty)
+    }
+
+    /// The throughput of a shift of each lane by a count of its own.
+    pub fn of_varying_shift(self, op: Op, ty: Type) -> Option<u32> {
+        Some(self.target.varying_shift_cost(self.cpu, op, ty.element())? * ty.total_bits().div_ceil(self.vector_bits()))
     }
 
     /// For code that is yet to be made: see [`TargetCosts::cost`].
