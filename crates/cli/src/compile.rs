@@ -94,7 +94,8 @@ impl Compile {
             ..self.optimization.settings()
         };
         let input = InputFile::open(&self.input)?;
-        let bytes = self.inspection.run(settings, |session| translate(session, input.bytes(), self.emit));
+        let bytes =
+            self.inspection.run(settings, input.source(), |session| translate(session, input.bytes(), self.emit));
         files::write(&output, &bytes.map_err(input.blame())?)
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use graver_driver::{Failure, Session, Settings};
-use graver_ir::{Function, Module, Stopwatch, SymbolId};
-use graver_opt::{Level, Observer, RewriteLimit};
+use graver_driver::{Failure, RemarkPrinter, Session, Settings, Source};
+use graver_ir::{Function, Module, SizeGoal, Stopwatch, SymbolId};
+use graver_opt::{Level, Observer, Outcome, RemarkLog, RewriteLimit, Topic};
 
 use crate::say;
 
 #[derive(Args)]
 pub struct Optimization {
-    /// How hard to optimize: 0 compiles quickest; 3, s and z mean 2
+    /// How hard to optimize: 0 compiles quickest, 3 also transforms loop nests; s and z make small code
     #[arg(
         short = 'O',
         value_name = "LEVEL",
@@ -46,19 +46,28 @@ enum OptLevel {
     O0,
     #[value(name = "1")]
     O1,
-    #[value(name = "2", aliases = ["3", "s", "z"])]
+    #[value(name = "2")]
     O2,
+    #[value(name = "3")]
+    O3,
+    #[value(name = "s")]
+    Os,
+    #[value(name = "z")]
+    Oz,
 }
 
 impl Optimization {
     pub fn settings(&self) -> Settings<'_> {
-        let level = match self.level {
-            OptLevel::O0 => Level::O0,
-            OptLevel::O1 => Level::O1,
-            OptLevel::O2 => Level::O2,
+        let (level, size_goal) = match self.level {
+            OptLevel::O0 => (Level::O0, SizeGoal::Speed),
+            OptLevel::O1 => (Level::O1, SizeGoal::Speed),
+            OptLevel::O2 => (Level::O2, SizeGoal::Speed),
+            OptLevel::O3 => (Level::O3, SizeGoal::Speed),
+            OptLevel::Os => (Level::O2, SizeGoal::Small),
+            OptLevel::Oz => (Level::O2, SizeGoal::Smallest),
         };
         let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        Settings { level, threads, ..self.processor.settings() }
+        Settings { level, size_goal, threads, ..self.processor.settings() }
     }
 }
 
@@ -71,6 +80,9 @@ impl Processor {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Looking inside")]
 pub struct Inspection {
+    /// Say, at each line of the source, what these optimizations did or why they did not
+    #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = remark_topics())]
+    remarks: Vec<String>,
     /// Report the time that each pass took
     #[arg(long)]
     time_passes: bool,
@@ -92,11 +104,22 @@ fn observable_steps() -> PossibleValuesParser {
     graver_opt::passes().map(|pass| pass.name).chain(["read", "legalize", "all"]).collect::<Vec<_>>().into()
 }
 
+fn remark_topics() -> PossibleValuesParser {
+    Topic::ALL.map(Topic::name).into_iter().chain(["all"]).collect::<Vec<_>>().into()
+}
+
 impl Inspection {
+    fn remark_log(&self) -> Option<RemarkLog> {
+        let is_wanted = |topic: &Topic| self.remarks.iter().any(|name| name == topic.name() || name == "all");
+        let topics = Topic::ALL.into_iter().filter(is_wanted);
+        RemarkLog::new(topics.flat_map(|topic| [(topic, Outcome::Done), (topic, Outcome::Missed)]))
+    }
+
     /// Calls `work` with a session, and reports on it afterwards. `work` gives back the module, for its names.
     pub fn run<T>(
         &self,
         settings: Settings,
+        source: Source,
         work: impl FnOnce(&mut Session) -> Result<(Module, T), Failure>,
     ) -> Result<T, Failure> {
         let print = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
@@ -108,15 +131,23 @@ impl Inspection {
         };
         let limit = self.rewrite_limit.map(RewriteLimit::new);
         let observer = (!self.print_after.is_empty()).then_some(&print as &Observer);
+        let remarks = self.remark_log();
         let mut session = Session::new(Settings {
             threads: if observer.is_some() { 1 } else { settings.threads },
             verify_each: self.verify_each,
             time_passes: self.time_passes,
             rewrite_limit: limit.as_ref(),
             observer,
+            remarks: remarks.as_ref(),
             ..settings
         });
         let (module, result) = work(&mut session)?;
+        if let Some(log) = &remarks {
+            let printer = RemarkPrinter::new(&module, source);
+            for remark in log.take() {
+                say(format_args!("{} [{}]", printer.print(&remark), remark.topic.name()));
+            }
+        }
         for warning in &session.warnings {
             say(format_args!("warning: {warning}"));
         }

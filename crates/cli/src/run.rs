@@ -52,7 +52,7 @@ impl Run {
     pub fn run(self) -> Result {
         let input = InputFile::open(&self.input)?;
         let settings = Settings { is_for_memory: true, is_executable: Some(true), ..self.optimization.settings() };
-        let program = self.inspection.run(settings, |session| {
+        let program = self.inspection.run(settings, input.source(), |session| {
             let compiled = session.compile(Input::Source(input.bytes()))?;
             let program = self.load(&compiled)?;
             session.stopwatch.lap("link");

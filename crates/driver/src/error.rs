@@ -44,9 +44,9 @@ struct ErrorDetails {
 }
 
 #[derive(Clone)]
-struct TextPosition {
+pub(crate) struct TextPosition {
     line: usize,
-    column: usize,
+    pub column: usize,
     /// The line, and the culprit in it.
     excerpt: Option<(String, std::ops::Range<usize>)>,
 }
@@ -55,7 +55,7 @@ struct TextPosition {
 const EXCERPT_REACH: usize = 100_000;
 
 impl TextPosition {
-    fn find(bytes: &[u8], offset: usize) -> TextPosition {
+    pub fn find(bytes: &[u8], offset: usize) -> TextPosition {
         let (before, after) = bytes.split_at(offset.min(bytes.len()));
         let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();

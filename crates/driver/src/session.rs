@@ -1,8 +1,8 @@
 //! One compilation: its settings, and what can be asked of it.
 
 use graver_codegen::TargetMachine;
-use graver_ir::{Bodies, FnAttrs, Function, Module, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
-use graver_opt::{Level, Observer, PassInfo, RewriteLimit};
+use graver_ir::{Bodies, FnAttrs, Function, Module, SizeGoal, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
+use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
 
 use crate::failure::catching_panics;
 use crate::phases::{Buffers, Pending, WorkerPool};
@@ -11,6 +11,8 @@ use crate::{Compiled, Failure, Warning, targets};
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
     pub level: Level,
+    /// For every function, besides what it asks for itself.
+    pub size_goal: SizeGoal,
     /// Up to one, no thread is started.
     pub threads: usize,
     /// Replaces the module's triple.
@@ -30,6 +32,7 @@ pub struct Settings<'a> {
     pub rewrite_limit: Option<&'a RewriteLimit>,
     /// Also sees each function after `read` and after `legalize`.
     pub observer: Option<&'a Observer<'a>>,
+    pub remarks: Option<&'a RemarkLog>,
 }
 
 /// A whole module in memory.
@@ -106,7 +109,7 @@ impl<'a> Session<'a> {
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {
         self.stopwatch.restart();
-        let (mut module, pending) = match input {
+        let (mut module, mut pending) = match input {
             Input::Source(source) => {
                 let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(graver_llvm::index(source)?))?;
                 (module, Pending::Unread(Box::new(index)))
@@ -114,6 +117,7 @@ impl<'a> Session<'a> {
             Input::Unit(unit) => (unit.module, Pending::Read(unit.bodies)),
         };
         self.apply_settings(&mut module);
+        self.apply_size_goal(&mut module, &mut pending);
         let definitions = || module.symbols.values().filter_map(|s| s.as_function()).filter(|f| f.is_defined);
         self.was_all_optnone = definitions().any(|f| f.attrs.contains(FnAttrs::OPT_NONE))
             && definitions().all(|f| f.attrs.intersects(FnAttrs::OPT_NONE | FnAttrs::ALWAYS_INLINE));
@@ -135,6 +139,26 @@ impl<'a> Session<'a> {
                 if let SymbolKind::Function(function) = &mut symbol.kind {
                     function.attrs |= FnAttrs::FRAME_POINTER;
                 }
+            }
+        }
+    }
+
+    fn apply_size_goal(&self, module: &mut Module, pending: &mut Pending) {
+        if self.settings.size_goal == SizeGoal::Speed {
+            return;
+        }
+        let attrs = self.settings.size_goal.attrs();
+        for (id, symbol) in &mut module.symbols {
+            let SymbolKind::Function(function) = &mut symbol.kind else { continue };
+            // LLVM's verifier refuses `optnone` together with a goal.
+            if !function.is_defined || function.attrs.contains(FnAttrs::OPT_NONE) {
+                continue;
+            }
+            function.attrs |= attrs;
+            if let Pending::Read(bodies) = pending
+                && let Some(f) = &mut bodies[id]
+            {
+                f.attrs |= attrs;
             }
         }
     }
@@ -177,14 +201,14 @@ impl<'a> Session<'a> {
         functions: usize,
         work: impl FnOnce(&mut WorkerPool) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let Settings { level, threads, time_passes, rewrite_limit, .. } = self.settings;
+        let Settings { level, threads, time_passes, rewrite_limit, remarks, .. } = self.settings;
         // Which rewrites a limit allows depends on their order.
         let threads = if rewrite_limit.is_some() { 1 } else { threads.min(functions).max(1) };
         let costs = target.map_or(&targets::Generic as &dyn TargetCosts, |target| target);
         let mut stopwatch = std::mem::take(&mut self.stopwatch);
         let mut buffers = self.buffers.take();
         let result = self.watched(|observer| {
-            let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer };
+            let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer, remarks };
             let mut pool = WorkerPool::new(threads, settings, target, buffers.take());
             let result = work(&mut pool);
             pool.report_times(&mut stopwatch);

@@ -4,16 +4,20 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use graver_driver::{Buffers, Compiled, Failure, Input, Session, Settings};
+use graver_ir::SizeGoal;
 use graver_opt::Level;
 
 use crate::{Error, Module, mirror};
 
 mirror! {
     /// How hard to optimize.
-    OptLevel => Level {
-        "The quickest compilation. Only `AlwaysInline` functions are inlined." O0 => Level::O0,
-        "The optimizations that cost least." O1 => Level::O1,
-        "All optimizations. This is the default." O2 => Level::O2,
+    OptLevel => (Level, SizeGoal) {
+        "The quickest compilation. Only `AlwaysInline` functions are inlined." O0 => (Level::O0, SizeGoal::Speed),
+        "The optimizations that cost least." O1 => (Level::O1, SizeGoal::Speed),
+        "Nearly all optimizations. This is the default." O2 => (Level::O2, SizeGoal::Speed),
+        "As `O2`, and loop nests are reordered, jammed and fused." O3 => (Level::O3, SizeGoal::Speed),
+        "As `O2`, but code grows only for a great gain in speed." Os => (Level::O2, SizeGoal::Small),
+        "As `O2`, but the smaller code wins, however slow." Oz => (Level::O2, SizeGoal::Smallest),
     }
 }
 
@@ -33,6 +37,7 @@ mirror! {
 #[must_use]
 pub struct Compiler {
     level: Level,
+    size_goal: SizeGoal,
     threads: usize,
     triple: Option<String>,
     cpu: Option<String>,
@@ -68,7 +73,8 @@ impl Compiler {
 
     /// Sets how hard to optimize.
     pub fn opt_level(self, level: OptLevel) -> Compiler {
-        Compiler { level: level.inner(), ..self }
+        let (level, size_goal) = level.inner();
+        Compiler { level, size_goal, ..self }
     }
 
     /// Spreads a module's functions over this many threads. The output is the same for any number.
@@ -138,6 +144,7 @@ impl Compiler {
     fn session(&self, is_for_memory: bool) -> Session<'_> {
         Session::new(Settings {
             level: self.level,
+            size_goal: self.size_goal,
             threads: self.threads,
             triple: self.triple.as_deref(),
             cpu: self.cpu.as_deref(),

@@ -45,7 +45,10 @@ bitflags::bitflags! {
 
         // Only on functions.
         const OPT_NONE = 1 << 16;
+        /// See [`crate::SizeGoal`].
         const OPT_SIZE = 1 << 17;
+        /// Comes with `OPT_SIZE`.
+        const MIN_SIZE = 1 << 37;
         /// A loop without effects may be assumed to end.
         const MUST_PROGRESS = 1 << 18;
         const NULL_IS_VALID = 1 << 19;

@@ -54,7 +54,9 @@ pub use module::{
 };
 pub use mover::Mover;
 pub use opcode::{Op, OpInfo, OpShape, Payload, Props, TypeClass, TypeRule};
-pub use options::{AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, StackGuard};
+pub use options::{
+    AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, SizeGoal, StackGuard,
+};
 pub use predicate::{FloatPred, IntPred};
 pub use result_layout::ResultLayout;
 pub use runtime::RuntimeFn;

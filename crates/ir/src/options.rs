@@ -1,5 +1,48 @@
 //! What a module or a function asks of the generated code, beyond what it computes.
 
+use crate::{FnAttrs, Function};
+
+/// How much the size of a function's code matters beside its speed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum SizeGoal {
+    #[default]
+    Speed,
+    /// `optsize`, or `-Os`: code grows only for a great gain in speed.
+    Small,
+    /// `minsize`, or `-Oz`: the smaller code wins, however slow.
+    Smallest,
+}
+
+impl SizeGoal {
+    pub fn of(attrs: FnAttrs) -> SizeGoal {
+        if attrs.contains(FnAttrs::MIN_SIZE) {
+            SizeGoal::Smallest
+        } else if attrs.contains(FnAttrs::OPT_SIZE) {
+            SizeGoal::Small
+        } else {
+            SizeGoal::Speed
+        }
+    }
+
+    pub fn attrs(self) -> FnAttrs {
+        match self {
+            SizeGoal::Speed => FnAttrs::empty(),
+            SizeGoal::Small => FnAttrs::OPT_SIZE,
+            SizeGoal::Smallest => FnAttrs::OPT_SIZE | FnAttrs::MIN_SIZE,
+        }
+    }
+}
+
+impl Function {
+    pub fn size_goal(&self) -> SizeGoal {
+        SizeGoal::of(self.attrs)
+    }
+
+    pub fn optimizes_for_size(&self) -> bool {
+        self.size_goal() > SizeGoal::Speed
+    }
+}
+
 /// What holds for all of a module's code. Most of it comes from module flags.
 #[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct CodeOptions {

@@ -12,7 +12,7 @@ use crate::interprocedural::Summary;
 use crate::pass::Scope;
 use crate::pending::{PassSet, PendingWork};
 use crate::pipeline::{Functions, PIPELINE, Step};
-use crate::{Context, Level, Pass, PassInfo, Program, RewriteLimit, Rewrites, Stage, passes};
+use crate::{Context, Level, Pass, PassInfo, Program, RemarkLog, Remarks, RewriteLimit, Rewrites, Stage, passes};
 
 /// Sees a function after each pass, which it is given by name.
 pub type Observer<'a> = dyn Fn(&'static str, &Module, SymbolId, &Function) + Sync + 'a;
@@ -24,6 +24,7 @@ pub struct Settings<'a> {
     pub time_passes: bool,
     pub rewrite_limit: Option<&'a RewriteLimit>,
     pub observer: Option<&'a Observer<'a>>,
+    pub remarks: Option<&'a RemarkLog>,
 }
 
 /// One thread's passes, with their buffers.
@@ -266,6 +267,7 @@ impl<'a> Optimizer<'a> {
             stage,
             analyses,
             rewrites,
+            remarks: Remarks::new(self.settings.remarks, symbol),
             program,
             combined_values,
             pending_calls,

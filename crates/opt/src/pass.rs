@@ -5,7 +5,7 @@ use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
 
 use crate::analysis::cost::CostModel;
 use crate::pending::CallWorklist;
-use crate::{Level, Program, Rewrites, Stage};
+use crate::{Level, Program, Remarks, Rewrites, Stage};
 
 /// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it, even for
 /// another module. It carries nothing from one run to the next.
@@ -25,6 +25,7 @@ pub struct Context<'a> {
     pub stage: Stage,
     pub analyses: &'a mut Analyses,
     pub rewrites: Rewrites<'a>,
+    pub remarks: Remarks<'a>,
     /// The other functions, in stage [`Stage::Inline`].
     pub program: Option<&'a Program>,
     /// How many values the function had when the combiner last ran, or its last stage began.

@@ -15,6 +15,7 @@ pub enum Level {
     O1,
     #[default]
     O2,
+    O3,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]

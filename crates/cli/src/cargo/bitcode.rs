@@ -27,6 +27,8 @@ impl BitcodeCompiler {
         let level = match opt_level {
             "0" => Level::O0,
             "1" => Level::O1,
+            "3" => Level::O3,
+            // For `s` and `z`, rustc has given each function `optsize` or `minsize`.
             _ => Level::O2,
         };
         // SAFETY: The descriptors that the environment names were inherited, so nothing else here owns them. They are

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use graver_driver::{Compiled, Input, Session, Settings, Source, Warning, WarningKind};
+use graver_driver::{Compiled, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind};
 
 use super::flags::Request;
 use super::plan::Job;
+use super::remarks;
 use crate::{Result, files, say};
 
 /// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
@@ -16,7 +17,13 @@ pub fn run(job: &Job) -> Result<bool> {
     let request = Request::of(job)?;
     let kept = job.args.iter().filter(|word| *word != "-emit-obj" && *word != "-S").cloned();
     let added = ["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"].map(OsString::from);
-    let front_end = Job { program: job.program.clone(), args: kept.chain(added).collect() };
+    let mut front_end = Job { program: job.program.clone(), args: kept.chain(added).collect() };
+    let log = remarks::log_for(job)?;
+    let has_debug_info = job.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-debug-info-kind="));
+    let borrows_lines = log.is_some() && !has_debug_info;
+    if borrows_lines {
+        front_end.args.extend(["-debug-info-kind=line-tables-only", "-dwarf-version=5"].map(OsString::from));
+    }
     let ir = front_end.run(Stdio::piped)?;
     if !ir.status.success() {
         return Ok(false);
@@ -29,9 +36,16 @@ pub fn run(job: &Job) -> Result<bool> {
         level: request.level,
         layout: request.layout,
         uses_tls_descriptors: request.uses_tls_descriptors,
+        remarks: log.as_ref(),
         ..Settings::default()
     });
-    let compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
+    let mut compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
+    if let Some(log) = &log {
+        remarks::report(log, &RemarkPrinter::new(&compiled.module, source));
+    }
+    if borrows_lines {
+        compiled.module.debug = None;
+    }
     if !report_warnings(job, &file, &session.warnings) {
         return Ok(false);
     }

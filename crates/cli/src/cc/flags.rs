@@ -32,7 +32,7 @@ const FLAGS: &FlagTable = &[
     (Honoured(FlagReader::Graver), "
         -O* -ffunction-sections -fdata-sections -fno-zero-initialized-in-bss -fstack-size-section -stack-usage-file
         -compress-debug-sections= --compress-debug-sections= -enable-tlsdesc -exception-model -exception-model=
-        -target-abi -mllvm"),
+        -target-abi -mllvm -Rpass*"),
 
     (Refused, "
         -flto -flto= -fthinlto-index= -fthin-link-bitcode= -ffat-lto-objects -fembed-bitcode= -fembed-offload-object=
@@ -65,7 +65,7 @@ const FLAGS: &FlagTable = &[
         -ggnu-pubnames -debug-info-macro* -gembed-source -gsrc-hash= -gkey-instructions -gno-key-instructions"),
     (hint("it only asks about LLVM's own work"), "
         -disable-llvm-verifier -llvm-verify-each -fdebug-pass-manager -fno-debug-pass-manager -mdebug-pass -ftime-report*
-        -stats-file-timers -Rpass* -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
+        -stats-file-timers -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
         -fdiagnostics-misexpect-tolerance="),
     (hint("it refines a flag that is refused"), "
         -fsanitize-* -fno-sanitize* -fno-experimental-sanitize-metadata= -fexperimental-sanitize-metadata-ignorelist=
@@ -194,7 +194,9 @@ impl<'a> Request<'a> {
         match flag.trim_start_matches('-') {
             "O0" => self.level = Level::O0,
             "O" | "O1" | "Og" => self.level = Level::O1,
-            _ if flag.starts_with("-O") => self.level = Level::O2,
+            // For `-Os` and `-Oz`, clang has given each function `optsize` or `minsize`.
+            "O2" | "Os" | "Oz" => self.level = Level::O2,
+            _ if flag.starts_with("-O") => self.level = Level::O3,
             "ffunction-sections" => self.layout.function_sections = true,
             "fdata-sections" => self.layout.data_sections = true,
             "fno-zero-initialized-in-bss" => self.layout.zeros_in_data = true,
@@ -211,6 +213,8 @@ impl<'a> Request<'a> {
                 let option = next.to_string_lossy().replacen("--", "-", 1);
                 return treatment(LLVM_OPTIONS, &option).is_some();
             }
+            // `remarks::log_for` reads these.
+            _ if flag.starts_with("-Rpass") => {}
             _ => return false,
         }
         true

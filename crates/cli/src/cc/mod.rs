@@ -6,6 +6,7 @@
 mod compile;
 mod flags;
 mod plan;
+mod remarks;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

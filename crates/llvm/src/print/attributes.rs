@@ -48,6 +48,7 @@ const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::NULL_IS_VALID, "null_pointer_is_valid"),
     (FnAttrs::OPT_NONE, "optnone"),
     (FnAttrs::OPT_SIZE, "optsize"),
+    (FnAttrs::MIN_SIZE, "minsize"),
     (FnAttrs::RETURNS_TWICE, "returns_twice"),
     (FnAttrs::STACK_PROTECT, "ssp"),
     (FnAttrs::STACK_PROTECT_STRONG, "sspstrong"),

@@ -55,7 +55,8 @@ fn unit_of(f: Function) -> Unit {
 fn combine((module, bodies): &Unit, pass: &str, limit: &RewriteLimit) -> Unit {
     let level = Level::O2;
     let rewrite_limit = Some(limit);
-    let settings = Settings { level, target: &target::Target, time_passes: false, rewrite_limit, observer: None };
+    let settings =
+        Settings { level, target: &target::Target, time_passes: false, rewrite_limit, observer: None, remarks: None };
     let mut module = module.clone();
     let mut bodies = bodies.clone();
     Optimizer::new(settings).run_passes(&mut module, &mut bodies, &[find_pass(pass).unwrap()]);

@@ -22,14 +22,21 @@ impl Remat {
             Some(("; level", "O0")) => Remat::Level(Level::O0),
             Some(("; level", "O1")) => Remat::Level(Level::O1),
             Some(("; level", "O2")) => Remat::Level(Level::O2),
+            Some(("; level", "O3")) => Remat::Level(Level::O3),
             _ => panic!("expected `; passes: ...` or `; level: ...`, not `{line}`"),
         }
     }
 
     pub fn apply(&self, mut module: Module, mut bodies: Bodies) -> (Module, Bodies) {
         let level = if let Remat::Level(level) = *self { level } else { Level::O2 };
-        let settings =
-            Settings { level, target: &Target, time_passes: false, rewrite_limit: None, observer: Some(&verify) };
+        let settings = Settings {
+            level,
+            target: &Target,
+            time_passes: false,
+            rewrite_limit: None,
+            observer: Some(&verify),
+            remarks: None,
+        };
         let mut optimizer = Optimizer::new(settings);
         if let Remat::Passes(passes) = self {
             optimizer.run_passes(&mut module, &mut bodies, passes);
