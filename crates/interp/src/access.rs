@@ -114,6 +114,7 @@ impl Machine<'_> {
                     self.set_lifetime(address, op)?;
                 }
             }
+            Op::ScopeStart => self.frame().scopes.restart(f.number(node)),
             Op::StackSave => return pointer(self.frame().stack.len() as u64),
             Op::StackRestore => self.pop_stack_to(definite(&args[0])? as usize),
             Op::FrameAddress | Op::ReturnAddress => return pointer(self.choices.word() | OUTSIDE_ALL_OBJECTS),
@@ -190,6 +191,7 @@ impl Machine<'_> {
     }
 
     fn check_origin(&mut self, pointer: Value, address: u64, size: u64, direction: Direction) -> Result<(), Stop> {
+        self.check_scopes(address, size, direction)?;
         self.provenance.check_access(self.origin(pointer), address, size, direction)
     }
 

@@ -126,6 +126,7 @@ impl<'a> Machine<'a> {
             values: vec![Datum::default(); f.value_count()],
             origins: vec![Origin::Unrelated; f.value_count()],
             outer_promises: self.provenance.depth(),
+            scopes: Default::default(),
             jump_targets: Vec::new(),
             stack: Vec::new(),
             varargs: 0,

@@ -4,7 +4,7 @@
 //! function before and after a pass on the same generated inputs, and reports any behaviour that is new.
 //!
 //! Pointers are plain addresses, objects lie far apart, and there is one thread. What passes rely on is checked:
-//! lifetimes, `noalias` and `readonly` parameters, and the types of type-based aliasing. Alias scopes are not in the IR.
+//! lifetimes, `noalias` and `readonly` parameters, alias scopes, and the types of type-based aliasing.
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
@@ -20,6 +20,7 @@ mod memory;
 mod program;
 mod provenance;
 mod refinement;
+mod scopes;
 mod world;
 
 use std::fmt;

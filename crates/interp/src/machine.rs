@@ -9,6 +9,7 @@ use crate::calls::{Argument, Host};
 use crate::exceptions::JumpTarget;
 use crate::memory::Memory;
 use crate::provenance::{Origin, Provenance};
+use crate::scopes::ScopeHistory;
 use crate::{Program, Stop, definite, library};
 
 type Observer<'a> = dyn FnMut(&Function, Value, &[Datum], &Memory) + 'a;
@@ -40,6 +41,7 @@ pub(crate) struct CallFrame<'a> {
     pub origins: Vec<Origin>,
     /// How many of the [`Provenance`]'s promises are its callers'.
     pub outer_promises: usize,
+    pub scopes: ScopeHistory,
     pub jump_targets: Vec<JumpTarget>,
     /// The objects that die when the function returns, oldest first.
     pub stack: Vec<u64>,

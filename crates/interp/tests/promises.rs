@@ -226,3 +226,30 @@ fn only_a_live_allocation_can_be_freed() {
     assert_undefined(main("call void @free(ptr %block)"), "`free`");
     assert_undefined(main("call void @free(ptr %slot)"), "`free`");
 }
+
+#[test]
+fn alias_scopes_hold_within_one_instance() {
+    let between = |code: &str| {
+        run(&format!(
+            "@g = global i32 1
+            define void @write() {{
+              store i32 2, ptr @g
+              ret void
+            }}
+            define i32 @main() {{
+              load i32, ptr @g, !alias.scope !2
+              {code}
+              ret i32 0
+            }}
+            !0 = distinct !{{!0}}
+            !1 = distinct !{{!1, !0}}
+            !2 = !{{!1}}"
+        ))
+    };
+    let restart = "call void @llvm.experimental.noalias.scope.decl(metadata !2)";
+    for write in ["store i8 2, ptr @g, !noalias !2", "call void @write(), !noalias !2"] {
+        assert_undefined(between(write), "alias scope");
+        assert_eq!(between(&format!("{restart}\n{write}")), Ok(Some(0)));
+    }
+    assert_eq!(between("load i32, ptr @g, !noalias !2"), Ok(Some(0)));
+}

@@ -228,6 +228,7 @@ pub struct CallSite {
     pub asm: Option<Arc<InlineAsm>>,
     /// How the operands after the arguments are grouped. See [`CallSite::set_state`].
     pub state: Option<Arc<[Bundle]>>,
+    pub scopes: Option<crate::ScopeSetId>,
 }
 
 impl CallSite {

@@ -2,6 +2,8 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+use crate::ScopeSetId;
+
 /// A power of two, in bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
 pub struct Align(u8);
@@ -140,9 +142,12 @@ fields! {
     /// otherwise those that are poison read as anything.
     is_bytewise, with_bytewise: bool = 27 + 1, |bit| bit != 0, u32::from;
     /// Loading a value outside the range gives poison.
-    range, with_range: Option<RangeId> = 28 + 14,
+    range, with_range: Option<RangeId> = 28 + 10,
         |id: u32| id.checked_sub(1).map(RangeId), |id: Option<RangeId>| id.map_or(0, |id| id.0 + 1);
-    alias_tag, with_alias_tag: Option<AliasTag> = 42 + 22,
+    /// Means nothing in another function.
+    scopes, with_scopes: Option<ScopeSetId> = 38 + 10,
+        |id: u32| id.checked_sub(1).map(ScopeSetId::from_u32), |id: Option<ScopeSetId>| id.map_or(0, |id| id.as_u32() + 1);
+    alias_tag, with_alias_tag: Option<AliasTag> = 48 + 16,
         |id: u32| id.checked_sub(1).map(AliasTag), |id: Option<AliasTag>| id.map_or(0, |id| id.0 + 1);
 }
 
@@ -166,7 +171,7 @@ impl MemOperand {
         self.with_range(None).with_nonnull(false)
     }
 
-    /// The operand for a load that runs where it otherwise wouldn't. Only running vouched for its alignment and its type.
+    /// The operand for a load that runs where it otherwise wouldn't. Only running vouched for its alignment, type and scopes.
     #[must_use]
     pub fn speculated(self) -> MemOperand {
         MemOperand::default().with_range(self.range()).with_nonnull(self.is_nonnull()).with_bytewise(self.is_bytewise())
@@ -194,6 +199,7 @@ impl MemOperand {
             .with_align(self.align().min(other.align()))
             .with_invariant(self.is_invariant() && other.is_invariant())
             .with_alias_tag(self.alias_tag().filter(|&tag| other.alias_tag() == Some(tag)))
+            .with_scopes(self.scopes().filter(|&scopes| other.scopes() == Some(scopes)))
     }
 
     /// The operand for a piece of this access that starts `offset` bytes in.
@@ -209,7 +215,7 @@ entity_impl!(RangeId, "range");
 
 impl RangeId {
     /// A memory operand can name this many ranges. They are hints, so a reader drops the rest.
-    pub const LIMIT: usize = (1 << 14) - 1;
+    pub const LIMIT: usize = (1 << 10) - 1;
 }
 
 /// An access path of type-based alias analysis.
@@ -219,7 +225,7 @@ entity_impl!(AliasTag, "tag");
 
 impl AliasTag {
     /// A memory operand can name this many tags. They are hints, so a reader drops the rest.
-    pub const LIMIT: usize = (1 << 22) - 1;
+    pub const LIMIT: usize = (1 << 16) - 1;
 }
 
 /// A type of the source language, as type-based alias analysis sees it.

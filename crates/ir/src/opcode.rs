@@ -357,6 +357,8 @@ opcodes! {
     /// The whole `Alloca` comes to life, with undefined contents.
     LifetimeStart  "lifetime.start"   (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
     LifetimeEnd    "lifetime.end"     (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
+    /// A new instance of the alias scope with this number begins.
+    ScopeStart     "experimental.noalias.scope.decl" (Any: ->)     Number NONE [INTRINSIC EFFECT];
 
     // The frame.
     StackSave      "stacksave"        (Any: -> Ptr)                None   NONE [INTRINSIC PINNED];

@@ -72,6 +72,7 @@ const SHRINK: &[Step] = &[
     step("branch-hints").after("sroa", "a hint may reach its branch through a variable"),
     step("combine").after("sroa", "it sees nothing through memory"),
     step("library-calls"),
+    step("retire-scopes"),
     step("simplify-cfg"),
 ];
 
@@ -136,6 +137,7 @@ const FINISH: &[Step] = &[
     step("combine").if_changed_by(&["constant-queries"]),
     step("simplify-cfg").if_changed_by(&["constant-queries"]),
     step("sccp").if_changed_by(&["constant-queries"]),
+    step("retire-scopes").after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("if-convert", "it takes no loop with a choice of paths"),
     step("runtime-unroll").from(Level::O2).after("vectorize", "vectors are better"),

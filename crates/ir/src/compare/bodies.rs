@@ -3,7 +3,7 @@
 
 use super::{Agreement, ModuleComparison, Pairing, same};
 use crate::analysis::BlockOrder;
-use crate::{Block, Function, Loc, MemOperand, NodeData, Op, Payload, Value};
+use crate::{Block, CallSite, Function, Loc, MemOperand, NodeData, Op, Payload, Value};
 
 /// How the bodies differ, and at which nodes.
 type BodyMismatch = (String, [Value; 2]);
@@ -14,12 +14,20 @@ struct BodyComparison<'c, 'a> {
     right: &'c Function,
     blocks: Pairing<Block>,
     values: Pairing<Value>,
+    /// For each scope of either side, those of the other that it may still stand for.
+    scopes: [[u64; Function::MAX_SCOPES]; 2],
 }
 
 impl ModuleComparison<'_> {
     pub(super) fn function_bodies(&mut self, [left, right]: [&Function; 2]) -> Result<(), (String, [Loc; 2])> {
-        let mut walk =
-            BodyComparison { context: self, left, right, blocks: Pairing::default(), values: Pairing::default() };
+        let mut walk = BodyComparison {
+            context: self,
+            left,
+            right,
+            blocks: Pairing::default(),
+            values: Pairing::default(),
+            scopes: [[u64::MAX; Function::MAX_SCOPES]; 2],
+        };
         walk.run().map_err(|(message, [node, twin])| {
             (message, [left.locations.position(left.loc(node)), right.locations.position(right.loc(twin))])
         })
@@ -80,6 +88,9 @@ impl BodyComparison<'_, '_> {
         let left = self.left;
         let right = self.right;
         self.data(node, twin)?;
+        let sets = [left.scopes(node), right.scopes(twin)];
+        same(self.same_scopes(sets.map(|set| set.within)), "alias scopes")?;
+        same(self.same_scopes(sets.map(|set| set.apart)), "alias scopes")?;
         same(left.results(node).map(|it| left.ty(it)).eq(right.results(twin).map(|it| right.ty(it))), "types")?;
         // Only unreachable code can have used them already.
         same(left.results(node).zip(right.results(twin)).all(|(a, b)| self.values.pair(a, b)), "uses of the results")?;
@@ -94,6 +105,21 @@ impl BodyComparison<'_, '_> {
             Some(_) => same(false, "operands"),
             None => Ok(()),
         }
+    }
+
+    /// The two functions may number their scopes differently.
+    fn same_scopes(&mut self, [left, right]: [u64; 2]) -> bool {
+        for (side, mut own, other) in [(0, left, right), (1, right, left)] {
+            while own != 0 {
+                let partners = &mut self.scopes[side][own.trailing_zeros() as usize];
+                *partners &= other;
+                if *partners == 0 {
+                    return false;
+                }
+                own &= own - 1;
+            }
+        }
+        left.count_ones() == right.count_ones()
     }
 
     fn same_value(&mut self, value: Value, other: Value) -> bool {
@@ -118,6 +144,9 @@ impl BodyComparison<'_, '_> {
         let plainly = |what| same(payload == other.payload, what);
         match op.info().payload {
             Payload::None => Ok(()),
+            Payload::Number if op == Op::ScopeStart => {
+                same(self.same_scopes([1 << payload, 1 << other.payload]), "alias scopes")
+            }
             Payload::Number => plainly("numbers"),
             Payload::IntPred | Payload::FloatPred => plainly("predicates"),
             Payload::Scale => plainly("sizes of the elements"),
@@ -135,8 +164,9 @@ impl BodyComparison<'_, '_> {
             }
             Payload::Memory => self.memory([left.mem(node), right.mem(twin)]),
             Payload::Call => {
+                let unscoped = |site: &CallSite| CallSite { scopes: None, ..site.clone() };
                 same(
-                    left.call_site(node) == right.call_site(twin),
+                    unscoped(left.call_site(node)) == unscoped(right.call_site(twin)),
                     "calls' conventions, attributes, states or assembly",
                 )?;
                 same(left.listed_arg_attrs(node) == right.listed_arg_attrs(twin), "arguments' attributes")
@@ -151,7 +181,7 @@ impl BodyComparison<'_, '_> {
             let types = &self.context.alias_types[side];
             let tag = operand.alias_tag().map(|tag| module.alias_tags.tags[tag]);
             (
-                operand.with_range(None).with_alias_tag(None),
+                operand.with_range(None).with_alias_tag(None).with_scopes(None),
                 operand.range().map(|range| module.ranges[range]),
                 tag.map(|(base, access, offset)| (types[base], types[access], offset)),
             )

@@ -4,6 +4,7 @@
 //! cloning within a function does.
 //!
 //! Locations are copied as they are. After inlining, [`Function::note_inlined`] makes them the target's.
+//! Alias scopes are the source's own, so only compaction keeps them. A copied `ScopeStart` then means nothing.
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use hashbrown::HashTable;
@@ -56,6 +57,19 @@ impl Copier {
         entry: Block,
         args: &[Value],
     ) {
+        let first_value = target.value_count();
+        self.copy_blocks(source, blocks, target, entry, args);
+        drop_scopes(source, target, first_value);
+    }
+
+    fn copy_blocks(
+        &mut self,
+        source: &Function,
+        blocks: &[Block],
+        target: &mut Function,
+        entry: Block,
+        args: &[Value],
+    ) {
         self.start(source, args);
         self.blocks.clear();
         self.blocks.resize(source.block_count(), None.into());
@@ -100,11 +114,13 @@ impl Copier {
         args: &[Value],
     ) -> &[Value] {
         self.start(source, args);
+        let first_value = target.value_count();
         let last = source.terminator(Function::ENTRY);
         for node in source.nodes(Function::ENTRY).take_while(|&node| node != last) {
             let node = self.copy_node(source, target, node);
             target.insert_before(anchor, node);
         }
+        drop_scopes(source, target, first_value);
         self.returned.clear();
         for &operand in source.operands(last) {
             let operand = self.map(source, target, operand);
@@ -128,10 +144,10 @@ impl Copier {
         target.reset(&source.signature, source.attrs);
         target.constants = HashTable::with_capacity(source.constants.len());
         let params: SmallVec<[Value; 16]> = target.params().into();
-        self.copy_body(source, order.blocks(), &mut target, Function::ENTRY, &params);
+        self.copy_blocks(source, order.blocks(), &mut target, Function::ENTRY, &params);
         let constants = std::mem::take(&mut target.constants);
         self.spare = target;
-        Function { constants, locations: source.locations.clone(), ..self.spare.clone() }
+        Function { constants, locations: source.locations.clone(), scopes: source.scopes.clone(), ..self.spare.clone() }
     }
 
     /// What the last copy made of a parameter or a result.
@@ -222,6 +238,16 @@ impl Copier {
             }
         }
         self.phis = phis;
+    }
+}
+
+#[inline]
+fn drop_scopes(source: &Function, target: &mut Function, first_value: usize) {
+    if !source.may_have_scopes() {
+        return;
+    }
+    for node in target.values().skip(first_value) {
+        target.clear_scopes(node);
     }
 }
 

@@ -25,10 +25,10 @@ impl Function {
         }
     }
 
-    /// Whether a load may give something else after the node than before: it writes, or starts or ends a lifetime.
+    /// Whether a load must stay on its side of the node: it writes, starts or ends a lifetime, or starts a scope.
     #[inline]
     pub fn may_clobber(&self, node: Value) -> bool {
-        self.may_write(node) || matches!(self.op(node), Op::LifetimeStart | Op::LifetimeEnd)
+        self.may_write(node) || matches!(self.op(node), Op::LifetimeStart | Op::LifetimeEnd | Op::ScopeStart)
     }
 
     /// The type of the value that a `Store` writes; for any other node, that of its result.

@@ -13,6 +13,7 @@ mod operands;
 mod payloads;
 mod promises;
 mod remap;
+mod scopes;
 mod splats;
 
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
@@ -23,6 +24,7 @@ pub use copy::Copier;
 pub use operands::Use;
 pub use payloads::{LandingClauses, StackContents, StackShape};
 pub use remap::IdMap;
+pub use scopes::{ScopeSet, ScopeSetId};
 pub use splats::{Repetition, Splat};
 
 use crate::{Flags, FnAttrs, Loc, Locations, Op, ParamAttrs, Signature, Type};
@@ -97,6 +99,7 @@ pub struct Function {
     wide_words: Vec<u64>,
     calls: Vec<payloads::CallData>,
     arg_attrs: Vec<ParamAttrs>,
+    scopes: scopes::ScopeTable,
     cfg_version: u32,
 }
 
@@ -129,6 +132,7 @@ impl Function {
         self.wide_words.clear();
         self.calls.clear();
         self.arg_attrs.clear();
+        self.scopes = scopes::ScopeTable::default();
         self.replace_signature(signature);
         self.add_block();
     }

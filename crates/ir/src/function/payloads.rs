@@ -108,7 +108,7 @@ impl Function {
         self.node(node).payload
     }
 
-    /// The index of a `Param` or a `Result`.
+    /// The index of a `Param` or a `Result`, or the scope of a `ScopeStart`.
     #[inline]
     pub fn number(&self, node: Value) -> usize {
         self.payload(node, Payload::Number) as usize

@@ -42,6 +42,7 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
             require(is_thread_local, "needs a thread-local variable")
         }
         Op::VaStart => require(f.signature.is_variadic, "must be in a function with variable arguments"),
+        Op::ScopeStart => require(f.number(node) < Function::MAX_SCOPES, "needs a scope"),
         Op::Shuffle => check_shuffle(f, node),
         Op::LandingPad => check_landing_pad(f, node),
         Op::Call | Op::Intrinsic | Op::Asm => check_call(module, f, node),

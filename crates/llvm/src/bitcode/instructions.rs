@@ -276,6 +276,9 @@ impl BodyDecoder<'_> {
         if let InputCallee::Intrinsic(KnownIntrinsic::Declare) = callee {
             let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();
             self.declaration = fields.rest.first_chunk().map(|arguments| arguments.map(number));
+        } else if callee.starts_scopes() {
+            let node = self.next_id().wrapping_sub(fields.next()? as u32);
+            self.b.start_scopes(self.hint(node.into()));
         } else if callee.takes_values() {
             let mut named = index.declarations.types.function(ty).params.iter();
             while !fields.rest.is_empty() {

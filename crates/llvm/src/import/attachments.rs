@@ -9,6 +9,8 @@ use super::{Result, hint, shown};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Annotation {
     AliasTag,
+    AliasScope,
+    NoAlias,
     Range,
     Weights,
     NonNull,
@@ -24,6 +26,8 @@ fn attachment(kind: &[u8]) -> Option<Treatment<Annotation>> {
     const STEERS_HEURISTICS: &str = "it only steers heuristics";
     Some(match kind {
         b"tbaa" => Honoured(Annotation::AliasTag),
+        b"alias.scope" => Honoured(Annotation::AliasScope),
+        b"noalias" => Honoured(Annotation::NoAlias),
         b"dbg" => Honoured(Annotation::Place),
         b"range" => Honoured(Annotation::Range),
         b"prof" => Honoured(Annotation::Weights),
@@ -35,7 +39,7 @@ fn attachment(kind: &[u8]) -> Option<Treatment<Annotation>> {
         b"noundef" | b"align" | b"dereferenceable" | b"dereferenceable_or_null" | b"nofree" | b"captures" => {
             hint(ONLY_PERMITS)
         }
-        b"tbaa.struct" | b"alias.scope" | b"noalias" | b"noalias.addrspace" | b"invariant.group" => hint(ONLY_PERMITS),
+        b"tbaa.struct" | b"noalias.addrspace" | b"invariant.group" => hint(ONLY_PERMITS),
         b"fpmath" | b"mmra" | b"callees" | b"callback" | b"type" | b"vcall_visibility" => hint(ONLY_PERMITS),
         b"llvm.loop" | b"llvm.access.group" | b"llvm.mem.parallel_loop_access" => hint(ONLY_PERMITS),
         b"nontemporal" | b"unpredictable" | b"irr_loop" | b"section_prefix" => hint(STEERS_HEURISTICS),

@@ -57,6 +57,8 @@ struct PendingPhi {
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
 pub struct BodyBuffers {
+    /// The metadata of each of the function's alias scopes.
+    pub(super) scopes: Vec<super::NodeId>,
     /// A copy of the module's types, since bodies add their own.
     pub(super) types: Types,
     copied_from: Option<Arc<Types>>,
@@ -92,6 +94,8 @@ pub struct BodyImporter<'a> {
     pub(super) subject: Option<Value>,
     /// Some lifetime marker is not for a whole `Alloca`, which makes the others unsafe to keep.
     pub(super) has_partial_lifetime: bool,
+    /// Some scope starts anew, and which is not known.
+    pub(super) has_unknown_scope_start: bool,
     /// The memory that hides values from the optimizer.
     pub(super) fence_slot: Option<Value>,
     function: SymbolId,
@@ -119,6 +123,7 @@ impl<'a> BodyImporter<'a> {
         buffers.incoming_values.clear();
         buffers.invokes.clear();
         buffers.places.clear();
+        buffers.scopes.clear();
         buffers.variables.clear();
         let symbol = &module.symbols[function];
         let declaration = symbol.as_function().expect("only a function has a body");
@@ -133,6 +138,7 @@ impl<'a> BodyImporter<'a> {
             position: Position::End(Function::ENTRY),
             is_open: false,
             subject: None,
+            has_unknown_scope_start: false,
             has_partial_lifetime: false,
             fence_slot: None,
             function,
@@ -367,6 +373,9 @@ impl<'a> BodyImporter<'a> {
             if self.f.preds(normal).len() > 1 || self.f.has_phis(normal) {
                 self.f.split_edge(Edge::new(block, 0));
             }
+        }
+        if self.has_unknown_scope_start {
+            self.f.forget_all_scopes();
         }
         if self.has_partial_lifetime {
             for node in self.f.values() {

@@ -29,6 +29,13 @@ impl InputCallee {
     #[inline]
     pub fn takes_values(&self) -> bool {
         !matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Ignored | KnownIntrinsic::Declare))
+            && !self.starts_scopes()
+    }
+
+    /// Its argument is metadata, which a reader gives to [`BodyImporter::start_scopes`].
+    #[inline]
+    pub fn starts_scopes(&self) -> bool {
+        matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Op(Op::ScopeStart)))
     }
 
     /// On an assumption, operand bundles only say more of what may be assumed.
@@ -180,7 +187,6 @@ impl BodyImporter<'_> {
         self.build().place(node);
         if has_role || !self.buffers.bundles.is_empty() {
             self.f.set_state(node, &self.buffers.bundles, &self.buffers.state_values);
-            self.subject = Some(node);
         }
         if let Some(successors) = call.successors {
             for successor in successors {
@@ -188,8 +194,8 @@ impl BodyImporter<'_> {
             }
             self.buffers.invokes.push(self.block);
             self.is_open = false;
-            self.subject = Some(node);
         }
+        self.subject = Some(node);
         Ok(self.adjacent_leaves(result, node, results.len()))
     }
 

@@ -1,4 +1,4 @@
-//! The metadata that graver uses: alias tags (TBAA), ranges, branch weights and debug information.
+//! The metadata that graver uses: alias tags (TBAA) and scopes, ranges, branch weights and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
@@ -9,8 +9,10 @@ use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::values::IntRange;
 use graver_ir::{AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::debug::{DebugField, Record, RecordKind};
+use super::scopes::ListedScope;
 use super::{Annotation, BodyImporter, Span};
 use crate::limits::MAX_NESTING;
 
@@ -50,6 +52,7 @@ pub enum MetadataHint {
     #[default]
     None,
     Tag(AliasTag),
+    AliasScopes(Span),
     Range(RangeId),
     Weights(Span),
     Place(PlaceId),
@@ -60,6 +63,13 @@ pub enum MetadataHint {
     Local(u32),
     /// A string that names a `FloatPred`.
     Predicate(u8),
+}
+
+/// What the spans of hints refer to.
+#[derive(Default)]
+pub(super) struct HintLists {
+    pub weights: Vec<u32>,
+    pub scopes: Vec<ListedScope>,
 }
 
 #[derive(Clone, Copy)]
@@ -129,16 +139,17 @@ impl Metadata {
         (0..count).filter_map(|node| Some((node, self.record(node)?)))
     }
 
-    /// Classifies every node. The hints refer to the module's tables and to `weights`.
-    pub(super) fn hints(&self, module: &mut Module, weights: &mut Vec<u32>) -> Vec<MetadataHint> {
+    /// Classifies every node. The hints refer to the module's tables and to `lists`.
+    pub(super) fn hints(&self, module: &mut Module, lists: &mut HintLists) -> Vec<MetadataHint> {
         let mut classifier = Classifier {
             metadata: self,
             module,
             alias_types: vec![None; self.nodes.len()],
             unique_types: FxHashMap::default(),
             unique_ranges: FxHashMap::default(),
+            named_scopes: FxHashMap::default(),
         };
-        (0..self.nodes.len() as u32).map(|node| classifier.classify(node, weights).unwrap_or_default()).collect()
+        (0..self.nodes.len() as u32).map(|node| classifier.classify(node, lists).unwrap_or_default()).collect()
     }
 }
 
@@ -152,10 +163,12 @@ struct Classifier<'a> {
     /// Equal tuples are one node to LLVM, however often they are written.
     unique_types: FxHashMap<(&'a [u8], AliasFields), AliasType>,
     unique_ranges: FxHashMap<IntRange, RangeId>,
+    /// The first scope or domain that each string identifies.
+    named_scopes: FxHashMap<&'a [u8], NodeId>,
 }
 
 impl Classifier<'_> {
-    fn classify(&mut self, node: NodeId, weights: &mut Vec<u32>) -> Option<MetadataHint> {
+    fn classify(&mut self, node: NodeId, lists: &mut HintLists) -> Option<MetadataHint> {
         if let MetadataNode::Known(hint) = self.metadata.nodes[node as usize] {
             return Some(hint);
         }
@@ -181,6 +194,7 @@ impl Classifier<'_> {
                 Some(MetadataHint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
             }
             [Item::Text(kind), ref rest @ ..] if kind.of(&self.metadata.text) == b"branch_weights" => {
+                let weights = &mut lists.weights;
                 let start = weights.len();
                 for item in rest {
                     if let Item::Int { value, .. } = *item {
@@ -189,6 +203,28 @@ impl Classifier<'_> {
                 }
                 Some(MetadataHint::Weights(Span::new(start, weights.len())))
             }
+            ref items @ [Item::Node(_), ..] => {
+                let listed = items.iter().map(|item| self.alias_scope(item.as_node()?));
+                let listed: SmallVec<[ListedScope; 8]> = listed.collect::<Option<_>>()?;
+                Some(MetadataHint::AliasScopes(Span::append(&mut lists.scopes, &listed)))
+            }
+            _ => None,
+        }
+    }
+
+    fn alias_scope(&mut self, node: NodeId) -> Option<ListedScope> {
+        let ([_, Item::Node(domain)] | [_, Item::Node(domain), Item::Text(_)]) = *self.metadata.items(node) else {
+            return None;
+        };
+        Some(ListedScope { scope: self.identity(node)?, domain: self.identity(domain)? })
+    }
+
+    /// A scope or a domain is identified by its first operand: itself, or a string.
+    fn identity(&mut self, node: NodeId) -> Option<NodeId> {
+        let metadata = self.metadata;
+        match *metadata.items(node).first()? {
+            Item::Node(first) if first == node => Some(node),
+            Item::Text(name) => Some(*self.named_scopes.entry(name.of(&metadata.text)).or_insert(node)),
             _ => None,
         }
     }
@@ -235,12 +271,15 @@ impl BodyImporter<'_> {
             {
                 change(&|mem| mem.with_range(Some(range)));
             }
-            (Annotation::Implicit, _, Op::Branch | Op::Call) => {
+            (Annotation::AliasScope | Annotation::NoAlias, ..) => self.add_scopes(node, kind, hint),
+            (Annotation::Implicit, _, Op::Branch | Op::Call)
+                if op == Op::Branch || self.f.has_state(node) || self.module.operation(self.f, node).is_some() =>
+            {
                 self.f.set_flags(node, self.f.flags(node) | Flags::IMPLICIT);
                 self.f.attrs |= FnAttrs::MANAGED;
             }
             (Annotation::Weights, MetadataHint::Weights(span), _) => {
-                self.weigh(node, span.of(&self.declarations.weights))
+                self.weigh(node, span.of(&self.declarations.lists.weights))
             }
             _ => {}
         }

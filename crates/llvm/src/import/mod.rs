@@ -22,6 +22,7 @@ mod metadata;
 mod module;
 mod module_flags;
 mod results;
+mod scopes;
 mod symbols;
 mod treatment;
 mod types;

@@ -33,7 +33,7 @@ pub struct Declarations {
     pub body_owners: Vec<Option<SymbolId>>,
     pub unknown_intrinsics: FxHashMap<GlobalId, String>,
     pub(super) thread_locals: EntitySet<SymbolId>,
-    pub(super) weights: Vec<u32>,
+    pub(super) lists: super::metadata::HintLists,
     pub(super) steps: Vec<ExpressionStep>,
 }
 
@@ -130,8 +130,8 @@ impl ModuleImporter {
             filler.take_list(definition)?;
         }
 
-        let mut weights = Vec::new();
-        let mut hints = metadata.hints(&mut module, &mut weights);
+        let mut lists = Default::default();
+        let mut hints = metadata.hints(&mut module, &mut lists);
         let steps = super::debug::import(&metadata, &self.described, &globals, &mut module, &mut hints)?;
         let thread_locals = thread_locals(&module)?;
         let defined =
@@ -158,7 +158,7 @@ impl ModuleImporter {
                 body_owners,
                 unknown_intrinsics,
                 thread_locals,
-                weights,
+                lists,
                 steps,
             },
             constants,

@@ -75,6 +75,7 @@ impl FunctionPrinter<'_, '_> {
             Op::MemCopy | Op::MemMove | Op::MemSet => args.push(format!("i1 {}", f.mem(node).is_volatile())),
             Op::Abs | Op::Ctlz | Op::Cttz => args.push(format!("i1 {}", f.flags(node).contains(Flags::EDGE_POISON))),
             Op::MaskedStore | Op::Scatter => args.swap(0, 1),
+            Op::ScopeStart => args.push(format!("metadata !{}", self.context.scope_list(1 << f.number(node)))),
             _ => {}
         }
         let mut name = format!("llvm.{}", op.name());

@@ -22,6 +22,7 @@ pub(super) struct FunctionPrinter<'a, 'm> {
 
 impl FunctionPrinter<'_, '_> {
     pub fn write(context: &mut ModulePrinter<'_>, out: &mut String, symbol: SymbolId, f: &Function) {
+        context.forget_scopes();
         let mut order = BlockOrder::default();
         order.compute(f);
         let blocks = order.with_unreachable(f);
@@ -137,6 +138,7 @@ impl FunctionPrinter<'_, '_> {
             Op::LandingPad => self.write_landing_pad(out, node),
             _ => self.write_operation(out, node),
         }
+        self.context.write_scopes(out, f.scopes(node));
         let weights = f.succs(f.block(node)).iter().map(|succ| succ.weight);
         if op.is_terminator() && weights.len() > 1 && weights.clone().any(|weight| weight != 0) {
             out.push_str(", !prof !{!\"branch_weights\"");

@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 
 use graver_ir::{
     AliasTag, AliasType, CodeOptions, EntityRef, GuardSource, ManagedSettings, MemOperand, Module, Protections,
-    RangeId, sign_extend,
+    RangeId, ScopeSet, sign_extend,
 };
+
+use rustc_hash::FxHashMap;
 
 use super::{ModulePrinter, emit, list, quoted};
 
@@ -15,6 +17,11 @@ use super::{ModulePrinter, emit, list, quoted};
 pub(super) struct UsedMetadata {
     tags: BTreeSet<usize>,
     ranges: BTreeSet<usize>,
+    /// The contents of the nodes for alias scopes, their domains and lists of them, which are numbered as they are met.
+    scope_nodes: Vec<String>,
+    /// The node for each set of the scopes of the function at hand.
+    scope_lists: FxHashMap<u64, usize>,
+    scopes: FxHashMap<u32, usize>,
 }
 
 impl ModulePrinter<'_> {
@@ -24,6 +31,55 @@ impl ModulePrinter<'_> {
 
     fn first_range(&self) -> usize {
         self.first_tag() + self.module.alias_tags.tags.len()
+    }
+
+    fn first_scope_node(&self) -> usize {
+        self.first_range() + self.module.ranges.len()
+    }
+
+    /// Each function has scopes of its own.
+    pub(super) fn forget_scopes(&mut self) {
+        self.metadata.scope_lists.clear();
+        self.metadata.scopes.clear();
+    }
+
+    fn add_scope_node(&mut self, contents: impl FnOnce(usize) -> String) -> usize {
+        let number = self.first_scope_node() + self.metadata.scope_nodes.len();
+        self.metadata.scope_nodes.push(contents(number));
+        number
+    }
+
+    /// Each scope is alone in its domain.
+    fn scope_node(&mut self, scope: u32) -> usize {
+        if let Some(&number) = self.metadata.scopes.get(&scope) {
+            return number;
+        }
+        let domain = self.add_scope_node(|own| format!("distinct !{{!{own}}}"));
+        let number = self.add_scope_node(|own| format!("distinct !{{!{own}, !{domain}}}"));
+        self.metadata.scopes.insert(scope, number);
+        number
+    }
+
+    /// The number of the node that lists the scopes with these bits.
+    pub(super) fn scope_list(&mut self, bits: u64) -> usize {
+        if let Some(&number) = self.metadata.scope_lists.get(&bits) {
+            return number;
+        }
+        let mut nodes = Vec::new();
+        for scope in (0..u64::BITS).filter(|scope| bits >> scope & 1 != 0) {
+            nodes.push(format!("!{}", self.scope_node(scope)));
+        }
+        let number = self.add_scope_node(|_| format!("!{{{}}}", list(&nodes)));
+        self.metadata.scope_lists.insert(bits, number);
+        number
+    }
+
+    pub(super) fn write_scopes(&mut self, out: &mut String, set: ScopeSet) {
+        for (kind, bits) in [("alias.scope", set.within), ("noalias", set.apart)] {
+            if bits != 0 {
+                emit!(*out, ", !{kind} !{}", self.scope_list(bits));
+            }
+        }
     }
 
     pub(super) fn write_attachments(&mut self, out: &mut String, operand: MemOperand) {
@@ -79,6 +135,9 @@ impl ModulePrinter<'_> {
             let [start, end] = [range.first(), range.end()].map(|bound| sign_extend(bound, bits));
             emit!(*out, "!{} = !{{i{bits} {start}, i{bits} {end}}}\n", self.first_range() + index);
         }
+        for (number, contents) in (self.first_scope_node()..).zip(&self.metadata.scope_nodes) {
+            emit!(*out, "!{number} = {contents}\n");
+        }
         self.write_named_lists(out);
     }
 
@@ -91,7 +150,7 @@ impl ModulePrinter<'_> {
             ("llvm.commandline", strings(&module.command_lines)),
             ("llvm.dependent-libraries", strings(&module.dependent_libraries)),
         ];
-        let mut next = self.first_range() + module.ranges.len();
+        let mut next = self.first_scope_node() + self.metadata.scope_nodes.len();
         for (name, nodes) in lists.iter().filter(|(_, nodes)| !nodes.is_empty()) {
             let numbers = next..next + nodes.len();
             next = numbers.end;

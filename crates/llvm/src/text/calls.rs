@@ -5,10 +5,12 @@ use std::sync::Arc;
 use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
 
 use super::body::BodyScope;
+use super::cursor::Cursor;
 use super::names::WrittenName;
 use super::{Parser, undefined};
 use crate::import::{
-    Call, FunctionAttrs, GlobalMeaning, InputCallee, InputValue, KnownIntrinsic, LlvmType, Result, predicate_named,
+    Call, FunctionAttrs, GlobalMeaning, InputCallee, InputValue, KnownIntrinsic, LlvmType, MetadataHint, Result,
+    predicate_named,
 };
 
 impl<'s> Parser<'s, BodyScope<'s>> {
@@ -36,6 +38,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             self.text.skip_group(b'(', b')')?;
             if matches!(callee, InputCallee::Intrinsic(KnownIntrinsic::Declare)) {
                 self.declare(arguments);
+            } else if callee.starts_scopes() {
+                let hint = self.sole_metadata(arguments).unwrap_or_default();
+                self.scope.b.start_scopes(hint);
             }
         }
         let mut call = Call { conv, attrs: marker, flags, ty, result_attrs, ..Call::default() };
@@ -50,6 +55,12 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             call.successors = Some([normal, self.successor()?]);
         }
         self.scope.b.finish_call(callee, &call)
+    }
+
+    fn sole_metadata(&mut self, mut arguments: Cursor<'_>) -> Option<MetadataHint> {
+        arguments.expect(b'(').ok()?;
+        arguments.expect_word(b"metadata").ok()?;
+        self.named_hint(&mut arguments)
     }
 
     fn callee(&mut self) -> Result<InputCallee> {

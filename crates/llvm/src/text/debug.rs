@@ -117,7 +117,7 @@ impl Parser<'_, BodyScope<'_>> {
         Some(())
     }
 
-    fn named_hint(&self, text: &mut Cursor<'_>) -> Option<MetadataHint> {
+    pub(super) fn named_hint(&self, text: &mut Cursor<'_>) -> Option<MetadataHint> {
         self.scope.hint(text.name_after(b'!').ok()?)
     }
 }

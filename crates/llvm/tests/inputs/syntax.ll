@@ -200,3 +200,17 @@ attributes #1 = { nocallback nofree nosync nounwind willreturn memory(none) }
 !4 = !{}
 !5 = !{!"branch_weights", i32 1, i32 4000000000, i32 3}
 !6 = !{i32 7, !"PIE Level", i32 2}
+
+define i32 @alias_scopes(ptr %p, ptr %q) {
+  call void @llvm.experimental.noalias.scope.decl(metadata !9002)
+  %x = load i32, ptr %p, !alias.scope !9002, !noalias !9004
+  call void @llvm.memset.p0.i64(ptr %q, i8 0, i64 40, i1 false), !noalias !9002
+  %y = call i32 @alias_scopes(ptr %q, ptr %q), !alias.scope !9004
+  ret i32 %x
+}
+
+!9000 = distinct !{!9000, !"domain"}
+!9001 = distinct !{!9001, !9000, !"first"}
+!9002 = !{!9001}
+!9003 = !{!"second", !9000}
+!9004 = !{!9003}

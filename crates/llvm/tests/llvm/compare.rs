@@ -28,11 +28,12 @@ head:
   switch i32 %v, label %latch [ i32 ‹1|3›, label %‹left|latch› i32 2, label %right ]
 
 left:
-  %r = ‹|tail› call i32 ‹@one|@two|%p›(i32 ‹|signext› %sum) ‹|cold›
+  %r = ‹|tail› call i32 ‹@one|@two|%p›(i32 ‹|signext› %sum) ‹|cold›‹, !noalias !102|›
   %m = call i32 @llvm.‹smin|umin›.i32(i32 %r, i32 %b)
   %pair = call { i32, i1 } @llvm.uadd.with.overflow.i32(i32 %m, i32 %r)
   %carry = extractvalue { i32, i1 } %pair, 1
-  store i1 ‹%carry|true›, ptr %slot
+  call void @llvm.experimental.noalias.scope.decl(metadata !‹102|104›)
+  store i1 ‹%carry|true›, ptr %slot‹, !alias.scope !102|, !noalias !102|›
   br label %latch
 
 right:
@@ -63,6 +64,11 @@ y: ret i32 2
 
 !0 = !{!"root"}
 !1 = !{!"‹int|long›", !0, i64 0}
+!100 = distinct !{!100}
+!101 = distinct !{!101, !100}
+!102 = !{!101}
+!103 = distinct !{!103, !100}
+!104 = !{!103}
 !2 = !{!1, !1, i64 0}
 !3 = !{!4, !4, i64 0}
 !4 = !{!"float", !0, i64 0}

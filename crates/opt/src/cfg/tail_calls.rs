@@ -160,6 +160,8 @@ impl Pass for TailRecursion {
         {
             return;
         }
+        // The same holds of scopes, which begin anew with each activation.
+        f.forget_all_scopes();
         let first = f.first_node(Function::ENTRY).expect("a terminator");
         let start = f.split_block(first);
         f.at_end(Function::ENTRY, f.loc(first)).jump(start);

@@ -90,7 +90,7 @@ impl Pass for ExpandOperations {
             match (role, cx.module.operation(f, call).and_then(|operation| operation.expansion.as_deref())) {
                 (Role::Checkpoint, _) => f.remove(call),
                 (Role::Deoptimize, _) => return_from_exit(f, call),
-                (_, Some(body)) => self.expand(f, call, body),
+                (_, Some(body)) => self.expand(cx.module, f, call, body),
                 (Role::Pure, None) => {}
                 // What it does to the runtime's own data can now be seen.
                 (_, None) => f.call_site_mut(call).attrs -= FnAttrs::ARG_MEMORY_ONLY,
@@ -100,14 +100,14 @@ impl Pass for ExpandOperations {
 }
 
 impl ExpandOperations {
-    fn expand(&mut self, f: &mut Function, call: Value, body: &Function) {
+    fn expand(&mut self, module: &graver_ir::Module, f: &mut Function, call: Value, body: &Function) {
         let callee = f.callee(call).expect("a direct call");
         let summary = Summary::of_structure(callee, body, &mut Analyses::default());
         let site = f.call_site(call).clone();
         let values = f.state_values(call).to_vec();
         f.set_state(call, &[], &[]);
         let first = f.value_count();
-        self.splicer.inline(f, call, body, &summary);
+        self.splicer.inline(module, f, call, body, &summary);
         for inner in (first..f.value_count()).map(Value::new) {
             if !matches!(f.op(inner), Op::Call | Op::Invoke) {
                 continue;

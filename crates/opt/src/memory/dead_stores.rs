@@ -94,6 +94,8 @@ impl DeadSet {
             for other in others {
                 let theirs = &self.listed[self.listed_for(other.block)];
                 self.dead.retain(|dead| theirs.iter().any(|their| their.covers(&dead.location)));
+                // A store promises nothing of the paths on which it doesn't run.
+                self.dead.iter_mut().for_each(|dead| dead.location = dead.location.unscoped());
             }
         } else if f.op(f.terminator(block)) == Op::Return {
             for alloca in f.nodes(Function::ENTRY).take(MAX_TRACKED / 2).filter(|&node| f.op(node) == Op::Alloca) {

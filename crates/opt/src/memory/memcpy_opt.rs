@@ -92,6 +92,7 @@ fn simplify_copy(f: &mut Function, aliases: &mut Aliases, copy: Value, rewrites:
             let [destination, temporary] = f.args(copy);
             let position = f.operands(writer.node).iter().position(|&operand| operand == temporary);
             f.set_operand(writer.node, position.expect("the call uses the temporary"), destination);
+            f.clear_scopes(writer.node);
             f.remove(copy);
         }
         _ => {}
@@ -123,7 +124,7 @@ fn read_from_origin(f: &mut Function, copy: Value, op: Op, earlier: Value, offse
     let origin = f.operand(earlier, 1);
     let align = f.mem(earlier).source_align().at_offset(offset);
     let origin = f.before(copy).offset(origin, offset as i64, Flags::NONE);
-    f.set_data(copy, NodeData::memory(op, Type::VOID, f.mem(copy).with_source_align(align)));
+    f.set_data(copy, NodeData::memory(op, Type::VOID, f.mem(copy).with_source_align(align).with_scopes(None)));
     f.set_operand(copy, 1, origin);
 }
 

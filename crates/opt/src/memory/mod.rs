@@ -16,5 +16,6 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<memcpy_opt::MemcpyOpt>("memcpy-opt", "Simplify copies and fills of memory, and bypass temporaries"),
     PassInfo::new::<library::LibraryCalls>("library-calls", "Fold, expand or describe calls of the C library"),
     PassInfo::new::<pairs::PairAccesses>("pair-accesses", "Join neighbouring loads, and stores, into pairs"),
+    PassInfo::new::<alias::scopes::RetireScopes>("retire-scopes", "Remove the starts of alias scopes that only hinder"),
     PassInfo::new::<sink::Sink>("sink", "Move instructions down to the colder blocks that use them"),
 ];

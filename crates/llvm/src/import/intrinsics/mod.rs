@@ -66,7 +66,6 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("eh.sjlj.longjmp", KnownIntrinsic::LongJump),
     ("eh.sjlj.setjmp", KnownIntrinsic::SetJump),
     ("expect.with.probability", KnownIntrinsic::WithoutLast(Op::Expect)),
-    ("experimental.noalias.scope.decl", KnownIntrinsic::Ignored),
     ("fake.use", KnownIntrinsic::Ignored),
     ("invariant.end", KnownIntrinsic::Ignored),
     ("invariant.start", KnownIntrinsic::Constant(0)),
@@ -157,7 +156,8 @@ impl BodyImporter<'_> {
     ) -> Result<InputValue> {
         let args = SmallVec::<[Value; 8]>::from_slice(&self.buffers.call_operands[1..]);
         let value = match (intrinsic, &args[..], results) {
-            (KnownIntrinsic::Ignored | KnownIntrinsic::Declare, _, []) => None,
+            (KnownIntrinsic::Ignored | KnownIntrinsic::Declare | KnownIntrinsic::Op(Op::ScopeStart), _, []) => None,
+            (KnownIntrinsic::Op(Op::ScopeStart), ..) => return Err(self.wrong_signature()),
             // The one that has a result asks whether a check may run.
             (KnownIntrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),
             (KnownIntrinsic::Identity, ..) if let LlvmType::Aggregate(_) = result => {

@@ -93,7 +93,7 @@ impl Pass for Inline {
             let (body, summary) = finished(&site);
             if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
             {
-                self.splicer.inline(f, site.call, body, summary);
+                self.splicer.inline(cx.module, f, site.call, body, summary);
                 cx.pending_calls
                     .calls
                     .extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));

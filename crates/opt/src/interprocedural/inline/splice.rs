@@ -1,17 +1,20 @@
 //! Replaces one call by a copy of its callee's body.
 
 use graver_ir::{
-    Align, Block, Copier, EntityRef, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, StackShape, Type, Value,
+    Align, Block, Copier, EntityRef, FnAttrs, Function, MemOperand, Module, NodeData, Op, ParamFlags, StackShape, Type,
+    Value,
 };
 use smallvec::SmallVec;
 
 use super::{attributes, unwinding};
 use crate::edit::stop_unwinding;
 use crate::interprocedural::{Summary, Traits};
+use crate::memory::alias::scopes::ScopeInliner;
 
 #[derive(Default)]
 pub(crate) struct Splicer {
     copier: Copier,
+    scopes: ScopeInliner,
     args: Vec<Value>,
     /// What runs where the callee returned: ends of lifetimes, and the restoring of the stack.
     epilogue: Vec<(Op, Value)>,
@@ -19,7 +22,7 @@ pub(crate) struct Splicer {
 }
 
 impl Splicer {
-    pub fn inline(&mut self, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
+    pub fn inline(&mut self, module: &Module, f: &mut Function, call: Value, callee: &Function, summary: &Summary) {
         f.attrs = attributes::merge(f.attrs, callee.attrs, summary.traits.contains(Traits::HAS_CYCLE));
         self.epilogue.clear();
         self.pass_arguments(f, call, callee);
@@ -27,6 +30,7 @@ impl Splicer {
             let saved = f.before(call).node(NodeData::new(Op::StackSave, Type::PTR), &[]);
             self.epilogue.push((Op::StackRestore, saved));
         }
+        self.scopes.prepare(module, f, call, callee, summary.traits.contains(Traits::HAS_CYCLE));
         let first_value = f.value_count();
         let is_straight = callee.op(callee.terminator(Function::ENTRY)) == Op::Return;
         if is_straight && f.op(call) == Op::Call {
@@ -38,6 +42,7 @@ impl Splicer {
         } else {
             self.splice_blocks(f, call, callee, summary);
         }
+        self.scopes.annotate(f, callee, |node| self.copier.value(node));
         self.move_allocas(f, first_value, summary);
         for &(op, operand) in &self.epilogue {
             f.before(call).node(NodeData::new(op, Type::VOID), &[operand]);

@@ -93,6 +93,9 @@ impl Hoister {
                 continue;
             }
             let anchor = f.terminator(survey.preheader);
+            if f.scopes(node).mentioned() & survey.restarted_scopes != 0 {
+                f.clear_scopes(node);
+            }
             if survey.is_guaranteed_to_execute(node) {
                 f.move_before(anchor, node);
             } else {
@@ -119,7 +122,8 @@ fn saved_cost(f: &Function, costs: CostModel, node: Value) -> u32 {
 fn can_hoist(f: &Function, aliases: &mut Aliases, survey: &LoopSurvey, node: Value) -> bool {
     match f.op(node) {
         Op::Load => aliases.access(f, node).filter(|access| access.kind == AccessKind::Load).is_some_and(|access| {
-            let location = &access.location;
+            let leaves_scope = aliases.mentions(&access.location, survey.restarted_scopes);
+            let location = &if leaves_scope { access.location.unscoped() } else { access.location };
             let mut writers = survey.writers.iter().map(|&index| &survey.accesses[index]);
             (survey.is_guaranteed_to_execute(node) || aliases.is_always_readable(f, location))
                 && (location.is_constant

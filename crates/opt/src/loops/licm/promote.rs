@@ -181,10 +181,10 @@ fn promotable_location(
         return None;
     }
     let ty = f.ty(f.operand(store, 1));
-    let location = aliases.access(f, store)?.location;
+    let mut location = aliases.access(f, store)?.location;
     let remaining =
         survey.accesses.iter().filter(|access| f.op(access.node) != Op::Removed && !is_outside(access.node));
-    let is_member = |access: &&Access| {
+    let is_member = move |access: &&Access| {
         matches!(access.kind, AccessKind::Load | AccessKind::Store)
             && access.location.is_same(&location)
             && f.accessed_type(access.node) == ty
@@ -192,6 +192,10 @@ fn promotable_location(
     let members: SmallVec<[Value; 8]> = remaining.clone().filter(is_member).map(|access| access.node).collect();
     if !members.contains(&store) {
         return None;
+    }
+    let shares_scopes = members.iter().all(|&node| f.mem(node).scopes() == location.scopes.expand());
+    if !shares_scopes || aliases.mentions(&location, survey.restarted_scopes) {
+        location = location.unscoped();
     }
     let mut tag =
         f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
@@ -210,9 +214,10 @@ fn promotable_location(
     // Only an access that is guaranteed to execute vouches for its alignment.
     let align = guaranteed().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
     let always_stores = guaranteed().any(|node| f.op(node) == Op::Store);
-    // The exits store even if no store of the loop ran, so they may claim the type in memory only if one always does.
-    if !always_stores && tag.is_some() {
+    // The exits store even if no store of the loop ran, so they may claim a type or scopes only if one always does.
+    if !always_stores && (tag.is_some() || location.scopes.is_some()) {
         tag = None;
+        location = location.unscoped();
         let untyped = location.untyped();
         is_observed = is_observed || others.any(|other| aliases.may_interfere(f, other, &untyped));
     }
@@ -225,7 +230,10 @@ fn promotable_location(
         ty,
         base,
         offset,
-        operand: f.joint_operand(members.iter().copied(), align).with_alias_tag(tag),
+        operand: f
+            .joint_operand(members.iter().copied(), align)
+            .with_alias_tag(tag)
+            .with_scopes(location.scopes.expand()),
         members,
         can_sink_stores,
     })

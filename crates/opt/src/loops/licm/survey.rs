@@ -27,6 +27,8 @@ pub(super) struct LoopSurvey {
     pub writers: Vec<usize>,
     /// Some node may unwind, exit or never end.
     pub may_stop: bool,
+    /// A bit for each alias scope that starts anew in the loop, and so says nothing across its iterations.
+    pub restarted_scopes: u64,
     hot_frequency: f32,
     /// How many general registers are free, and how many vector ones.
     spare: [i32; 2],
@@ -41,6 +43,7 @@ impl Default for LoopSurvey {
             accesses: Vec::new(),
             writers: Vec::new(),
             may_stop: false,
+            restarted_scopes: 0,
             hot_frequency: 0.0,
             spare: [0; 2],
             marks: Vec::new(),
@@ -73,6 +76,7 @@ impl LoopSurvey {
         self.id = id;
         self.preheader = preheader;
         self.may_stop = false;
+        self.restarted_scopes = 0;
         self.hot_frequency = HOT_SHARE * frequencies.of(loops.header(id));
         self.marks.resize(f.value_count(), ValueMarks::default());
         self.accesses.clear();
@@ -85,6 +89,9 @@ impl LoopSurvey {
                     self.count_inputs(f, loops, node);
                 } else if block == loops.header(id) {
                     self.take_register(f.ty(node));
+                }
+                if f.op(node) == Op::ScopeStart {
+                    self.restarted_scopes |= 1 << f.number(node);
                 }
                 if let Some(access) = aliases.access(f, node) {
                     if access.writes {

@@ -2,19 +2,26 @@
 //!
 //! A pass describes each node that touches memory once, as an [`Access`]; questions about two descriptions then take
 //! a few comparisons. Addresses from one base are told apart by their offsets, others by the objects that they point
-//! into, and last by the types of the source language.
+//! into, then by their alias scopes, and last by the types of the source language.
 //!
 //! In C a store may give memory a new type. So types show only that a load doesn't read what an *earlier* store wrote.
 //! They never let two stores swap, or a load move down past a store: that takes [`Aliases::may_overwrite`].
 //!
 //! One value is taken to mean one address. So two accesses may be compared only if no input of an address that they
 //! share is computed anew between them, as a loop would do.
+//!
+//! Scopes hold only within one instance. So the start of an instance is an access that conflicts with each location that
+//! mentions the scope: a pass that asks about every access on the way never carries a promise past it.
 
 mod lifetimes;
 mod objects;
+pub(crate) mod scopes;
 mod types;
 
-use graver_ir::{AliasTag, FnAttrs, Function, Module, Op, Ordering, PackedOption, ParamFlags, Props, Value};
+use graver_ir::{
+    AliasTag, EntityRef, FnAttrs, Function, Module, Op, Ordering, PackedOption, ParamFlags, Props, ScopeSet,
+    ScopeSetId, Value,
+};
 
 pub(crate) use self::objects::{ESCAPE_LIMITS, Object};
 use crate::analysis::address::{Address, Base};
@@ -29,6 +36,7 @@ pub(crate) struct Location {
     pub size: u64,
     pub object: Object,
     pub tag: PackedOption<AliasTag>,
+    pub scopes: PackedOption<ScopeSetId>,
     /// Nothing changes the bytes while the function runs. Never so of a variable, whose life may start anew.
     pub is_constant: bool,
 }
@@ -37,13 +45,19 @@ impl Location {
     fn anywhere(node: Value) -> Location {
         let address = Address::opaque(node);
         let object = Object::Unknown;
-        Location { address, size: UNKNOWN_SIZE, object, tag: None.into(), is_constant: false }
+        Location { address, size: UNKNOWN_SIZE, object, tag: None.into(), scopes: None.into(), is_constant: false }
     }
 
     /// The same bytes, whatever their type.
     #[inline]
     pub fn untyped(&self) -> Location {
         Location { tag: None.into(), ..*self }
+    }
+
+    /// The same bytes, in any instance of any scope.
+    #[inline]
+    pub fn unscoped(&self) -> Location {
+        Location { scopes: None.into(), ..*self }
     }
 
     /// If every byte of `inner` is one of these, how far in it starts.
@@ -76,6 +90,8 @@ pub(crate) enum AccessKind {
     Update,
     /// The location means nothing: the call's attributes and arguments decide.
     Call,
+    /// A `ScopeStart`. The location means nothing.
+    Restart,
 }
 
 /// What one node does to memory.
@@ -93,6 +109,8 @@ pub(crate) struct AliasCache {
     objects: objects::Objects,
     types: types::TypeRules,
     calls_setjmp: Option<bool>,
+    /// A copy of the function's, made once a location has scopes.
+    scope_sets: Vec<ScopeSet>,
 }
 
 /// The analysis of one function during one pass, which must let no further object's address escape.
@@ -105,6 +123,7 @@ impl<'a> Aliases<'a> {
     pub fn new(module: &'a Module, cache: &'a mut AliasCache) -> Aliases<'a> {
         cache.objects.forget();
         cache.calls_setjmp = None;
+        cache.scope_sets.clear();
         Aliases { module, cache }
     }
 
@@ -127,7 +146,17 @@ impl<'a> Aliases<'a> {
         let mut location = self.location_at(f, Address::of(f, operands[0]), f.ty(accessed).store_size().into());
         location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
         location.tag = operand.alias_tag().into();
+        location.scopes = self.note_scopes(f, operand.scopes());
         Access { node, kind, writes, location }
+    }
+
+    #[inline]
+    fn note_scopes(&mut self, f: &Function, id: Option<ScopeSetId>) -> PackedOption<ScopeSetId> {
+        let known = self.cache.scope_sets.len();
+        if id.is_some_and(|id| id.index() >= known) {
+            self.cache.scope_sets.extend_from_slice(&f.scope_sets()[known..]);
+        }
+        id.into()
     }
 
     fn describe(&mut self, f: &Function, node: Value) -> Option<Access> {
@@ -146,9 +175,11 @@ impl<'a> Aliases<'a> {
                 let size = (f.op(object) == Op::Alloca).then(|| f.stack_shape(object).size)?;
                 return Some(Access { node, kind: Discard, writes: true, location: self.location(f, object, size) });
             }
+            Op::ScopeStart => return Some(Access { kind: Restart, ..anywhere(node, true) }),
             _ if op.is_call() => {
                 let writes = f.may_write(node);
-                let location = Location::anywhere(node);
+                let location =
+                    Location { scopes: self.note_scopes(f, f.call_site(node).scopes), ..Location::anywhere(node) };
                 return (writes || f.may_read(node)).then_some(Access { node, kind: Call, writes, location });
             }
             _ if !op.has(Props::READS | Props::WRITES) => return None,
@@ -168,6 +199,7 @@ impl<'a> Aliases<'a> {
         let writes = !matches!(kind, Load | Read);
         let mut location = self.location(f, f.operand(node, 0), size);
         location.is_constant |= operand.is_invariant() && !writes && !location.object.is_on_stack(f);
+        location.scopes = self.note_scopes(f, operand.scopes());
         // The tag of a copy or a fill may name a whole struct, which paths don't describe.
         if !matches!(op, Op::MemCopy | Op::MemMove | Op::MemSet) {
             location.tag = operand.alias_tag().into();
@@ -189,7 +221,7 @@ impl<'a> Aliases<'a> {
             }
             _ => false,
         };
-        Location { address, size, object, tag: None.into(), is_constant }
+        Location { address, size, object, tag: None.into(), scopes: None.into(), is_constant }
     }
 
     /// What a `MemCopy` or a `MemMove` reads.
@@ -208,12 +240,27 @@ impl<'a> Aliases<'a> {
         } else if first.address.is_always_apart(first.size, &second.address, second.size) {
             return false;
         }
-        self.types_may_overlap(first, second)
+        !self.scopes_exclude(first, second) && self.types_may_overlap(first, second)
     }
 
-    /// As [`Aliases::may_overlap`], for accesses that may be in different iterations of a loop.
+    /// As [`Aliases::may_overlap`], for accesses that may be in different iterations of a loop that has no
+    /// `ScopeStart`.
     pub fn may_ever_overlap(&mut self, first: &Location, second: &Location) -> bool {
-        first.object.may_be(second.object) && self.types_may_overlap(first, second)
+        first.object.may_be(second.object)
+            && !self.scopes_exclude(first, second)
+            && self.types_may_overlap(first, second)
+    }
+
+    #[inline]
+    fn scopes_exclude(&self, first: &Location, second: &Location) -> bool {
+        let (Some(first), Some(second)) = (first.scopes.expand(), second.scopes.expand()) else { return false };
+        self.cache.scope_sets[first.index()].excludes(self.cache.scope_sets[second.index()])
+    }
+
+    /// Whether the location mentions any of the scopes with these bits.
+    #[inline]
+    pub fn mentions(&self, location: &Location, scopes: u64) -> bool {
+        location.scopes.expand().is_some_and(|id| self.cache.scope_sets[id.index()].mentioned() & scopes != 0)
     }
 
     #[inline]
@@ -229,8 +276,9 @@ impl<'a> Aliases<'a> {
             && !location.is_constant
             && match access.kind {
                 AccessKind::Call => {
-                    self.call_may_reach(f, access.node, location, ParamFlags::READ_ONLY | ParamFlags::BY_VALUE)
+                    self.call_may_reach(f, access, location, ParamFlags::READ_ONLY | ParamFlags::BY_VALUE)
                 }
+                AccessKind::Restart => self.mentions(location, 1 << f.number(access.node)),
                 _ => self.may_overlap(&access.location, location),
             }
     }
@@ -248,12 +296,13 @@ impl<'a> Aliases<'a> {
             AccessKind::Store | AccessKind::Fill | AccessKind::Discard => false,
             AccessKind::Load | AccessKind::Read | AccessKind::Update => self.may_overlap(&access.location, location),
             AccessKind::Copy => {
-                let source = self.source(f, access.node);
+                let source = Location { scopes: access.location.scopes, ..self.source(f, access.node) };
                 self.may_overlap(&source, location)
             }
             AccessKind::Call => {
-                f.has_state(access.node) || self.call_may_reach(f, access.node, location, ParamFlags::empty())
+                f.has_state(access.node) || self.call_may_reach(f, access, location, ParamFlags::empty())
             }
+            AccessKind::Restart => self.mentions(location, 1 << f.number(access.node)),
         }
     }
 
@@ -263,13 +312,17 @@ impl<'a> Aliases<'a> {
     }
 
     /// Whether a call may access the location. Arguments with any of the flags `harmless` don't count.
-    fn call_may_reach(&mut self, f: &Function, call: Value, location: &Location, harmless: ParamFlags) -> bool {
+    fn call_may_reach(&mut self, f: &Function, access: &Access, location: &Location, harmless: ParamFlags) -> bool {
+        let call = access.node;
         let attrs = f.call_site(call).attrs;
-        if location.object.is_reachable_by_others() && !attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
-            return true;
-        }
         // By its second return, the function's own code may have done anything.
         if attrs.contains(FnAttrs::RETURNS_TWICE) {
+            return true;
+        }
+        if self.scopes_exclude(&access.location, location) {
+            return false;
+        }
+        if location.object.is_reachable_by_others() && !attrs.contains(FnAttrs::ARG_MEMORY_ONLY) {
             return true;
         }
         f.call_args(call).iter().enumerate().any(|(index, &argument)| {

@@ -25,11 +25,19 @@ pub(super) struct LoadQuery {
     /// The search has passed a lifetime marker that may be the object's. The bytes are then undefined, so any value
     /// will do for a load, but memory need not hold it.
     pub may_be_stale: bool,
+    /// The start of a scope has stopped the search, which might get further without the load's scopes.
+    pub was_restarted: bool,
 }
 
 impl LoadQuery {
     pub fn new(f: &Function, access: Value, steps: usize) -> LoadQuery {
-        LoadQuery { ty: f.accessed_type(access), operand: f.mem(access), steps, may_be_stale: false }
+        LoadQuery {
+            ty: f.accessed_type(access),
+            operand: f.mem(access),
+            steps,
+            may_be_stale: false,
+            was_restarted: false,
+        }
     }
 }
 
@@ -184,6 +192,7 @@ fn search(
             continue;
         }
         if aliases.may_change(f, access, at) {
+            query.was_restarted |= access.kind == AccessKind::Restart;
             return Dependence::Clobbered;
         }
     }

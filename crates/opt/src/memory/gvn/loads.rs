@@ -104,7 +104,13 @@ impl Loads {
             || access.location.address.inputs().any(|input| f.op(input) == Op::Phi && f.block(input) == block);
         let first_new = f.value_count();
         let mut query = LoadQuery::new(f, load, MAX_STEPS);
-        let found = if may_be_known { self.find_value(f, aliases, order, &access, &mut query, rewrites) } else { None };
+        let mut found =
+            if may_be_known { self.find_value(f, aliases, order, &access, &mut query, rewrites) } else { None };
+        if query.was_restarted && found.is_none() {
+            query = LoadQuery::new(f, load, MAX_STEPS);
+            let unscoped = Access { location: access.location.unscoped(), ..access };
+            found = self.find_value(f, aliases, order, &unscoped, &mut query, rewrites);
+        }
         let Some(value) = found else { return self.history.push(access) };
         f.replace(load, value);
         access.node = value;
@@ -254,6 +260,7 @@ impl Loads {
             let index = f.succ(edge).pred_index as usize;
             let block = if f.succs(edge.block).len() == 1 { edge.block } else { f.split_edge(edge) };
             let copy = copy_above(f, order, load, join, index, f.terminator(block));
+            f.clear_scopes(copy);
             self.ssa.define(block, copy);
         }
         self.ssa.value_at_start(f, join)
@@ -282,7 +289,7 @@ fn phi_translate(f: &Function, aliases: &mut Aliases, at: &Location, block: Bloc
     {
         address.rebase(f, f.operand(phi, index));
     }
-    Some(Location { tag: at.tag, ..aliases.location_at(f, address, at.size) })
+    Some(Location { tag: at.tag, scopes: at.scopes, ..aliases.location_at(f, address, at.size) })
 }
 
 fn is_back_edge(order: &BlockOrder, from: Block, to: Block) -> bool {
