@@ -33,6 +33,7 @@ pub const FOR_TESTS: &[Package] = &[
     ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdio.h"),
     ("make", "make"),
     ("qemu-user", "qemu-aarch64"),
+    ("systemtap-sdt-dev", "dtrace"),
     ("openjdk-17-jdk-headless", "javac"),
 ];
 

@@ -1,8 +1,8 @@
 //! Arm's procedure call standard (AAPCS64), and LLVM's conventions that are built on it.
 
 use graver_codegen::{
-    Abi, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet, representation, slot_bytes,
-    take_block,
+    Abi, ArgumentLocation, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet, VariadicStyle,
+    representation, slot_bytes, take_block,
 };
 use graver_ir::{Align, Param, ParamFlags, Type};
 use graver_platform::AbiName;
@@ -31,11 +31,15 @@ const C: Convention = Convention {
     vector_results: FIRST_VECTOR,
     special_results: 0,
     static_chain: x(15),
+    context: x(20),
     result_address: Some(x(8)),
     returns_address: false,
     narrow_args: None,
     pushed_by_call: 0,
     callee_saved: RegSet(RegSet::span(x(19), FP).0 | HALF_SAVED.0),
+    saves_whole_vectors: false,
+    has_red_zone: false,
+    variadic: VariadicStyle::SaveArea,
     kept_by_copies: RegSet::EMPTY,
     callee_pops: false,
 };
@@ -46,18 +50,69 @@ const PRESERVE_NONE_ARGS: &[Reg] = &[
     x(10), x(11), x(12), x(13), x(14), x(9), x(15),
 ];
 
+const SAVED_IF_MOST: RegSet = RegSet(C.callee_saved.0 | RegSet::span(x(9), x(15)).0);
+
 static AAPCS64: Conventions = Conventions {
     c: C,
     cold: C,
     tail: Convention { callee_pops: true, ..C },
-    preserve_most: Convention { callee_saved: RegSet(C.callee_saved.0 | RegSet::span(x(9), x(15)).0), ..C },
+    preserve_most: Convention { callee_saved: SAVED_IF_MOST, ..C },
     preserve_none: Convention {
         general_args: PRESERVE_NONE_ARGS,
         narrow_args: Some(FIRST_GENERAL),
         callee_saved: RegSet::of(&[FP]),
+        variadic: VariadicStyle::Refused,
         ..C
     },
+    preserve_all: Convention {
+        callee_saved: RegSet(SAVED_IF_MOST.0 | RegSet::span(v(8), v(31)).0),
+        saves_whole_vectors: true,
+        ..C
+    },
+    // Windows keeps its thread in `x18`. The legalizer has made integers of a variadic function's floats.
+    win64: Convention {
+        callee_saved: RegSet(C.callee_saved.0 | RegSet::of(&[x(18)]).0),
+        variadic: VariadicStyle::Contiguous,
+        ..C
+    },
+    ghc: Convention {
+        abi: &Ghc,
+        general_args: &[x(19), x(20), x(21), x(22), x(23), x(24), x(25), x(26), x(27), x(28)],
+        vector_args: &[v(4), v(5), v(8), v(9), v(10), v(11), v(12), v(13), v(14), v(15)],
+        callee_saved: RegSet::EMPTY,
+        variadic: VariadicStyle::Refused,
+        ..C
+    },
+    swift: Convention { variadic: VariadicStyle::Refused, ..C },
 };
+
+/// The registers of GHC's abstract machine. Each size of floating-point value has its own.
+struct Ghc;
+
+impl Abi for Ghc {
+    fn assign(&self, convention: &Convention, params: &[Param], _named: Option<usize>) -> AssignedArguments {
+        let mut out = AssignedArguments::default();
+        let mut free = convention.argument_registers();
+        for param in params {
+            let held = representation(param.ty);
+            let choices = match (held.class, held.width) {
+                (Class::General, _) => RegSet::span(x(19), x(28)),
+                (_, 16) => RegSet::span(v(4), v(5)),
+                _ if param.ty.is_vector() || held.width == 8 => RegSet::span(v(12), v(15)),
+                _ => RegSet::span(v(8), v(11)),
+            };
+            match (choices & free).first() {
+                Some(reg) => {
+                    free = free - reg;
+                    out.places.push(ArgumentLocation::Reg(reg));
+                }
+                // LLVM has no place for it.
+                None => out.push_on_stack(16, 16),
+            }
+        }
+        out.finish()
+    }
+}
 
 struct Aapcs64;
 
@@ -134,7 +189,7 @@ fn give_up_registers(convention: &Convention, class: Class, out: &mut AssignedAr
 /// ARM64 code for Apple platforms".
 #[cfg(test)]
 mod tests {
-    use graver_codegen::{Adjustment, ArgumentLocation};
+    use graver_codegen::Adjustment;
     use graver_ir::ParamAttrs;
 
     use super::*;

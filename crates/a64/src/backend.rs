@@ -1,6 +1,6 @@
 //! One thread's AArch64 code generator: what selection leaves for encoding.
 
-use graver_codegen::{Backend, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
+use graver_codegen::{Backend, Convention, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
@@ -14,6 +14,7 @@ use crate::registers::{GENERAL, HALF_SAVED, VECTOR};
 pub struct A64Backend<'a> {
     pub target: &'a A64,
     pub insts: Vec<Inst>,
+    pub convention: &'static Convention,
     pub own: Current,
 }
 
@@ -44,9 +45,15 @@ pub struct Current {
     pub steps: SmallVec<[WaitingStep; 8]>,
 }
 
+impl Current {
+    pub fn vector_registers(&self) -> RegSet {
+        if self.features.is_integer_only { RegSet::EMPTY } else { VECTOR }
+    }
+}
+
 impl<'a> A64Backend<'a> {
     pub fn new(target: &'a A64) -> Self {
-        A64Backend { target, insts: Vec::new(), own: Current::default() }
+        A64Backend { target, insts: Vec::new(), convention: &target.conventions.c, own: Current::default() }
     }
 }
 
@@ -58,6 +65,7 @@ impl Backend for A64Backend<'_> {
         let convention = self.target.conventions.get(f.signature.conv);
         let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
         self.insts.clear();
+        self.convention = convention;
         self.own = Current {
             features: self.target.features_of(module.cpu_of(id)),
             attrs: f.attrs,
@@ -74,8 +82,9 @@ impl Backend for A64Backend<'_> {
     fn registers(&mut self, body: &MachineBody) -> Registers {
         let general =
             GENERAL - self.target.reserved - self.own.reserve_frame_registers(body) - self.own.features.reserved;
-        let allocatable = [general, VECTOR, RegSet::EMPTY, RegSet::EMPTY];
-        Registers { allocatable, callee_saved: self.own.callee_saved & (general | VECTOR), half_saved: HALF_SAVED }
+        let vector = self.own.vector_registers();
+        let allocatable = [general, vector, RegSet::EMPTY, RegSet::EMPTY];
+        Registers { allocatable, callee_saved: self.own.callee_saved & (general | vector), half_saved: HALF_SAVED }
     }
 
     fn has_reserved_registers(&self) -> bool {

@@ -12,6 +12,9 @@ impl TargetCosts for A64 {
         if !ty.is_vector() {
             return Some(scalar_costs(op).on_scalar(ty, kind));
         }
+        if self.features_of(cpu).is_integer_only {
+            return None;
+        }
         let instructions = vector_instructions(op, ty.element())?;
         Some(OpCosts::on_vector(op, ty, kind, instructions, self.vector_bits(cpu)))
     }
@@ -74,7 +77,8 @@ impl TargetCosts for A64 {
     }
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
-        self.features_of(caller).union(self.features_of(callee)) == self.features_of(caller)
+        let [caller, callee] = [caller, callee].map(|cpu| self.features_of(cpu));
+        caller.union(callee) == caller && caller.is_integer_only == callee.is_integer_only
     }
 }
 

@@ -1,8 +1,8 @@
 //! Which types and nodes selection covers. The legalizer rewrites the rest.
 
 use graver_codegen::Conventions;
-use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
-use graver_legalize::{Legality, PassingRules, WideAtomics};
+use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, RmwOp, Type, Value};
+use graver_legalize::{Legality, PassingRules, Substitute, WideAtomics};
 
 use crate::opcodes::LoadStore;
 use crate::select::{floats, vector};
@@ -10,6 +10,7 @@ use crate::select::{floats, vector};
 pub struct Abilities {
     pub conventions: &'static Conventions,
     pub intrinsics: vector::TargetIntrinsics,
+    pub is_integer_only: bool,
 }
 
 fn is_word(ty: Type) -> bool {
@@ -36,7 +37,7 @@ pub fn is_legal_type(ty: Type) -> bool {
 impl Legality for Abilities {
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
-        is_legal_type(ty)
+        is_legal_type(ty) && !(self.is_integer_only && ty.is_vector())
     }
 
     fn can_select(&self, f: &Function, node: Value) -> bool {
@@ -54,6 +55,8 @@ impl Legality for Abilities {
             Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Bswap => ty != Type::I1,
             Op::ICmp => input() != Type::I1,
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::UMulHigh | Op::SMulHigh | Op::BitReverse => is_word(ty),
+            // It takes a vector register.
+            Op::Ctpop if self.is_integer_only => false,
             Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctlz | Op::Cttz | Op::Ctpop => is_word(ty),
             Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => is_word(ty),
             Op::UMulOverflow | Op::SMulOverflow | Op::UAddSat | Op::USubSat => is_word(ty),
@@ -87,7 +90,7 @@ impl Legality for Abilities {
     }
 
     fn widest_copy(&self) -> Type {
-        Type::I64.vector(2)
+        if self.is_integer_only { Type::I64 } else { Type::I64.vector(2) }
     }
 
     fn passing_rules(&self) -> PassingRules {
@@ -107,6 +110,14 @@ impl Legality for Abilities {
 
     fn callee_copies_arguments(&self, conv: CallConv) -> bool {
         self.conventions.get(conv).narrow_args.is_some()
+    }
+
+    fn win64_substitute(&self, Param { ty, .. }: Param, is_variadic: bool) -> Option<Substitute> {
+        (is_variadic && ty.is_float() && !ty.is_vector() && ty.bits() <= 64).then_some(Substitute::Bits)
+    }
+
+    fn is_integer_only(&self) -> bool {
+        self.is_integer_only
     }
 
     fn wide_atomics(&self) -> WideAtomics {

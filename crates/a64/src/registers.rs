@@ -15,8 +15,8 @@ pub const fn v(number: u8) -> Reg {
 pub const SCRATCH: Reg = x(16);
 /// Never allocated either. It is for the few sequences that need two.
 pub const SPARE: Reg = x(17);
-/// Points to the slots when neither the stack pointer nor the frame pointer can.
-pub const BASE: Reg = x(19);
+/// One of these points to the slots when neither the stack pointer nor the frame pointer can. `x28` may hold the thread.
+pub const BASE_REGISTERS: RegSet = RegSet::span(x(19), x(27));
 pub const FP: Reg = x(29);
 pub const LR: Reg = x(30);
 /// The instruction decides which of the two this number means.

@@ -20,6 +20,8 @@ pub struct A64 {
     pub(crate) reserved: RegSet,
     pub(crate) guard: CanarySource,
     pub(crate) abilities: Abilities,
+    /// If any function needs them.
+    integer_abilities: Option<Abilities>,
     /// For functions that name no processor.
     default: Features,
     by_cpu: PrimaryMap<CpuId, Features>,
@@ -38,7 +40,13 @@ impl A64 {
             .cpus
             .values()
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
-        let abilities = Abilities { conventions, intrinsics: vector::TargetIntrinsics::of(module) };
+        let by_cpu: PrimaryMap<CpuId, Features> = by_cpu.collect::<Result<_, Diagnostic>>()?;
+        let abilities = |is_integer_only| Abilities {
+            conventions,
+            intrinsics: vector::TargetIntrinsics::of(module),
+            is_integer_only,
+        };
+        let has_integer_only = by_cpu.values().chain([&default]).any(|features| features.is_integer_only);
         let guard = CanarySource::new(&module.options.stack_guard, platform.canary)?;
         Ok(A64 {
             options: options.clone(),
@@ -46,9 +54,10 @@ impl A64 {
             conventions,
             reserved: platform.reserved.iter().copied().map(from_machine_register).collect(),
             guard,
-            abilities,
+            abilities: abilities(false),
+            integer_abilities: has_integer_only.then(|| abilities(true)),
             default,
-            by_cpu: by_cpu.collect::<Result<_, Diagnostic>>()?,
+            by_cpu,
         })
     }
 
@@ -62,8 +71,8 @@ impl TargetMachine for A64 {
         &self.platform
     }
 
-    fn legality(&self, _cpu: Option<CpuId>) -> &dyn Legality {
-        &self.abilities
+    fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality {
+        self.integer_abilities.as_ref().filter(|_| self.features_of(cpu).is_integer_only).unwrap_or(&self.abilities)
     }
 
     fn generator(&self) -> Box<dyn Generator + Send + '_> {

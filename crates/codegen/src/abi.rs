@@ -54,15 +54,13 @@ impl ArgumentLocation {
     }
 }
 
-/// A departure from putting an argument's value in its place. No supported platform has one, and selection refuses
-/// them.
+/// A departure from putting an argument's value in its place.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Adjustment {
-    /// The caller makes a copy, and the place holds its address.
-    ByReference,
-    /// This register holds its bits too.
+    /// This general register holds its bits too.
     AlsoIn(Reg),
-    /// It has only its own bytes on the stack, so it must not be extended.
+    /// It has only its own bytes on the stack, so it must not be extended. No supported platform does this, and
+    /// selection refuses it.
     Packed,
 }
 
@@ -102,13 +100,15 @@ impl AssignedArguments {
         true
     }
 
-    /// Places a `byval` copy, a static chain, or the address of a result if that has a register of its own.
+    /// Places a `byval` copy, a static chain, a context, or the address of a result if that has a register of its own.
     #[inline]
     pub fn try_by_attribute(&mut self, convention: &Convention, Param { attrs, .. }: Param) -> bool {
         if attrs.flags.contains(ParamFlags::BY_VALUE) {
             self.push_on_stack(attrs.bytes, attrs.align.bytes().max(8) as u32);
         } else if attrs.flags.contains(ParamFlags::NEST) {
             self.places.push(ArgumentLocation::Reg(convention.static_chain));
+        } else if attrs.flags.contains(ParamFlags::CONTEXT) {
+            self.places.push(ArgumentLocation::Reg(convention.context));
         } else if attrs.flags.contains(ParamFlags::STRUCT_RETURN)
             && let Some(reg) = convention.result_address
         {

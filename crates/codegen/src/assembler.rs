@@ -62,6 +62,13 @@ enum StatementBody {
     Remark(Arc<Assembled>),
 }
 
+struct PendingStatement {
+    start: Label,
+    loc: Loc,
+    body: StatementBody,
+    exits: Vec<Label>,
+}
+
 #[derive(Default)]
 pub struct Assembler {
     pub bytes: Vec<u8>,
@@ -74,8 +81,8 @@ pub struct Assembler {
     align: Align,
     texts: Vec<(Vec<u8>, Loc)>,
     assembled: Vec<Arc<Assembled>>,
-    /// All inline assembly but the blank: where it starts, and what it is.
-    statements: Vec<(Label, Loc, StatementBody)>,
+    /// All inline assembly but the blank.
+    statements: Vec<PendingStatement>,
 }
 
 impl Assembler {
@@ -117,8 +124,8 @@ impl Assembler {
         self.add_fragment(FragmentKind::Padding { align, limit });
     }
 
-    /// Inline assembly, whose comments start with `comment`.
-    pub fn text(&mut self, text: Vec<u8>, comment: &str, loc: Loc) {
+    /// Inline assembly, whose comments start with `comment`, and whose labels lead to `exits`.
+    pub(crate) fn text(&mut self, text: Vec<u8>, comment: &str, loc: Loc, exits: Vec<Label>) {
         if text.trim_ascii().is_empty() {
             return;
         }
@@ -129,9 +136,11 @@ impl Assembler {
         let start = self.new_label();
         self.bind(start);
         if only_alignment.is_some() {
-            self.statements.push((start, loc, StatementBody::Remark(Arc::new(Assembled::empty(text)))));
+            let body = StatementBody::Remark(Arc::new(Assembled::empty(text)));
+            self.statements.push(PendingStatement { start, loc, body, exits });
         } else {
-            self.statements.push((start, loc, StatementBody::Text(self.texts.len())));
+            self.unwind(UnwindStep::Statement(self.statements.len() as u32));
+            self.statements.push(PendingStatement { start, loc, body: StatementBody::Text(self.texts.len()), exits });
             self.add_fragment(FragmentKind::Text(self.texts.len() as u32));
             self.texts.push((text, loc));
         }
@@ -246,14 +255,19 @@ impl Assembler {
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
-        for &(start, loc, ref content) in &self.statements {
-            let assembled = match content {
+        for &PendingStatement { start, loc, ref body, ref exits } in &self.statements {
+            let assembled = match body {
                 StatementBody::Text(number) => &self.assembled[*number],
                 StatementBody::Remark(remark) => remark,
             };
-            out.statements.push(Statement { offset: self.offset(start), loc, assembled: assembled.clone() });
+            let exits = exits.iter().map(|&exit| self.offset(exit)).collect();
+            out.statements.push(Statement { offset: self.offset(start), loc, assembled: assembled.clone(), exits });
         }
         out.unwind.clone_from(&self.unwind);
+        out.unwind.retain(|&(_, step)| match step {
+            UnwindStep::Statement(index) => !out.statements[index as usize].assembled.frame_table.is_empty(),
+            _ => true,
+        });
         self.settle(out.unwind.iter_mut().map(|(offset, _)| offset));
     }
 }

@@ -83,6 +83,8 @@ pub enum UnwindStep {
     Restored { register: MachineRegister },
     /// The return address has just been signed, or authenticated.
     ToggleSignedReturn,
+    /// Whatever the `.cfi` directives say of the statement with this index, which starts here.
+    Statement(u32),
 }
 
 /// Calls from `start` up to `end` unwind to `landing_pad`. All three are offsets in the code.

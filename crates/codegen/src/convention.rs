@@ -12,6 +12,10 @@ pub struct Conventions {
     pub tail: Convention,
     pub preserve_most: Convention,
     pub preserve_none: Convention,
+    pub preserve_all: Convention,
+    pub win64: Convention,
+    pub ghc: Convention,
+    pub swift: Convention,
 }
 
 impl Conventions {
@@ -23,6 +27,10 @@ impl Conventions {
             CallConv::Tail => &self.tail,
             CallConv::PreserveMost => &self.preserve_most,
             CallConv::PreserveNone => &self.preserve_none,
+            CallConv::PreserveAll => &self.preserve_all,
+            CallConv::Win64 => &self.win64,
+            CallConv::Ghc => &self.ghc,
+            CallConv::Swift => &self.swift,
         }
     }
 }
@@ -37,6 +45,8 @@ pub struct Convention {
     /// How many results of [`Class::Memory`] the target returns in a way of its own.
     pub special_results: usize,
     pub static_chain: Reg,
+    /// For Swift's `self`.
+    pub context: Reg,
     /// For the address of results in memory, if that is no ordinary argument.
     pub result_address: Option<Reg>,
     /// That address comes back as the first result, unless the callee must keep that register.
@@ -47,11 +57,26 @@ pub struct Convention {
     /// The bytes of return address that a call puts below the arguments.
     pub pushed_by_call: u32,
     pub callee_saved: RegSet,
+    /// Of a callee-saved vector register, all is kept that the function's features give it, not just the usual low part.
+    pub saves_whole_vectors: bool,
+    /// A function that calls nothing may use the platform's red zone.
+    pub has_red_zone: bool,
+    pub variadic: VariadicStyle,
     /// A callee also keeps these, of a vector register the low 16 bytes, unless they hold its results. It does so with
     /// ordinary copies, which the unwinder knows nothing of, so graver's callers don't count on it.
     pub kept_by_copies: RegSet,
     /// The callee removes its arguments from the stack, so that a tail call can pass any number.
     pub callee_pops: bool,
+}
+
+/// How a function finds its unnamed arguments.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum VariadicStyle {
+    /// It stores the argument registers in its frame, and a `va_list` walks those and the stack.
+    SaveArea,
+    /// It stores the general ones just below the arguments on the stack, and a `va_list` is a pointer.
+    Contiguous,
+    Refused,
 }
 
 pub(crate) fn struct_return(params: &[Param]) -> Option<usize> {
@@ -74,6 +99,11 @@ impl Convention {
     /// Where a function's parameters arrive.
     pub fn incoming(&self, signature: &Signature) -> AssignedArguments {
         self.assign_arguments(&signature.params, signature.is_variadic.then_some(signature.params.len()))
+    }
+
+    /// The registers that a function may be given its arguments in.
+    pub fn argument_registers(&self) -> RegSet {
+        self.general_args.iter().chain(self.vector_args).copied().collect()
     }
 
     /// How many bytes the callee removes: with the return address, a multiple of 16.

@@ -3,6 +3,8 @@
 //! On the way it does shrink-wrapping, by running the prologue on the first edges that need a frame, and tail
 //! duplication of returns, short tests and computed gotos.
 
+use std::ops::Range;
+
 use graver_ir::{Diagnostic, Loc, Module};
 use graver_platform::RelocKind;
 
@@ -78,9 +80,15 @@ impl FunctionEmitter {
             is_second_likelier: false,
             next: None,
             goes_on_to: None,
+            asm_exits: Vec::new(),
         };
-        let is_wrapped = encoder.plan_frame(&mut e)? && !touches_frame_early(body, allocation);
-        let frameless = if is_wrapped { body.frameless_blocks } else { 0 };
+        let frameless = if body.is_naked {
+            body.blocks.len() as u32
+        } else if encoder.plan_frame(&mut e)? && !touches_frame_early(body, allocation) {
+            body.frameless_blocks
+        } else {
+            0
+        };
         self.layout.compute(body, allocation, frameless, options.optimize);
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
         let layout = &self.layout;
@@ -338,6 +346,52 @@ impl<E: Encoder> BlockWriter<'_, E> {
     }
 
     fn block(&mut self, number: u32) {
+        let insts = self.e.body.block(number).insts;
+        if self.e.body.terminator(number).traits.contains(InstTraits::ASM_EXITS) {
+            self.asm_goto(number);
+        } else {
+            self.insts(number, insts.start..insts.end);
+        }
+    }
+
+    /// A block that ends in an `asm goto`. Any code after the statement, such as the spill of an output, is repeated for
+    /// each label.
+    #[cold]
+    fn asm_goto(&mut self, number: u32) {
+        let body = self.e.body;
+        let block = body.block(number);
+        let terminator = block.insts.end - 1;
+        let is_statement = |&inst: &u32| body.insts[inst as usize].traits.contains(InstTraits::ASM_GOTO);
+        let statement = (block.insts.start..terminator).rfind(is_statement).expect("the exits follow a statement");
+        let tail = statement + 1..terminator;
+        let last_moves = self.e.allocation.moves_before(terminator);
+        let mut exits: Vec<Label> = (block.succs.start..block.succs.end).map(|edge| self.layout.target(edge)).collect();
+        let targets = exits.clone();
+        let has_tail = !tail.is_empty() || !last_moves.is_empty();
+        if has_tail {
+            exits.fill_with(|| self.e.asm.new_label());
+        }
+        self.insts(number, block.insts.start..statement);
+        self.e.asm_exits = exits[1..].to_vec();
+        self.insts(number, statement..tail.start);
+        if !has_tail {
+            return self.e.go_on_to(targets[0]);
+        }
+        for (exit, target) in exits.into_iter().zip(targets) {
+            if let Some(previous) = self.e.goes_on_to.take() {
+                self.e.asm.branch(E::JUMP, previous);
+            }
+            self.e.asm.bind(exit);
+            self.insts(number, tail.clone());
+            for &copy in last_moves {
+                self.encoder.copy(&mut self.e, copy, false);
+            }
+            self.e.go_on_to(target);
+        }
+    }
+
+    /// Some or all of the instructions of the block `number`.
+    fn insts(&mut self, number: u32, insts: Range<u32>) {
         let body = self.e.body;
         let allocation = self.e.allocation;
         let block = body.block(number);
@@ -348,7 +402,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
         let omitted = self.implicit_check(number).map(|implicit| (body.branch_start(number), implicit.check.side));
         let relied_on = body.preds_of(number).first().and_then(|&edge| self.implicit_check(body.edge(edge).from));
         let mut start = 0;
-        for (index, inst) in (block.insts.start..).zip(&body.insts[block.insts.range()]) {
+        for (index, inst) in insts.clone().zip(&body.insts[insts.start as usize..]) {
             if let Some(locations) = &mut self.locations {
                 record_location(locations, self.e.asm.here(), inst.loc);
             }

@@ -75,6 +75,8 @@ pub struct Emission<'a> {
     pub(crate) is_second_likelier: bool,
     pub(crate) next: Option<Label>,
     pub(crate) goes_on_to: Option<Label>,
+    /// Where the labels of the `asm goto` in hand lead.
+    pub(crate) asm_exits: Vec<Label>,
 }
 
 impl Emission<'_> {
@@ -107,6 +109,11 @@ impl Emission<'_> {
             None => self.module.options.runtime_uses_got,
         };
         is_eager && !symbol.binds_locally()
+    }
+
+    /// Adds a statement of inline assembly, whose comments start with `comment`.
+    pub fn statement(&mut self, text: Vec<u8>, comment: &str, loc: Loc) {
+        self.asm.text(text, comment, loc, std::mem::take(&mut self.asm_exits));
     }
 
     /// For a terminator with two successors.

@@ -142,6 +142,9 @@ impl BlockLayout {
                     _ if traits.contains(InstTraits::JUMP) => frequency * JUMP_BONUS,
                     2 if traits.contains(InstTraits::READS_FLAGS) && !is_backward => frequency,
                     2 if traits.contains(InstTraits::CALL) && number == block.succs.start => frequency * JUMP_BONUS,
+                    _ if traits.contains(InstTraits::ASM_EXITS) && number == block.succs.start => {
+                        frequency * JUMP_BONUS
+                    }
                     _ => 0.0,
                 };
                 if !traits.contains(InstTraits::JUMP) && has_code(number) {

@@ -23,13 +23,14 @@ mod regalloc;
 mod registers;
 mod select;
 mod target;
+mod zeroing;
 
 pub use abi::{Abi, Adjustment, ArgumentLocation, AssignedArguments, Extension, slot_bytes, take_block};
 pub use assembler::{Assembler, BranchFormat, Label};
 pub use compiled::{
     Chunk, ChunkReloc, Clauses, CompiledFunction, ExceptionHandler, FrameAddress, RelocTarget, UnwindStep,
 };
-pub use convention::{Convention, Conventions};
+pub use convention::{Convention, Conventions, VariadicStyle};
 pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;
@@ -47,3 +48,4 @@ pub use select::folding::as_logical;
 pub use select::prepare::Survey;
 pub use select::{AddressBase, AddressMode, Representation, Selection, Selector, UpperBits, representation};
 pub use target::{CodegenOptions, Generator, TargetMachine};
+pub use zeroing::registers_to_zero;

@@ -212,6 +212,11 @@ bitflags::bitflags! {
         const COPY = 1 << 8;
         /// A call that `longjmp` may come back from, by an indirect branch.
         const RETURNS_TWICE = 1 << 9;
+        /// Inline assembly that may jump to a label. Its block ends in `ASM_EXITS`.
+        const ASM_GOTO = 1 << 10;
+        /// Target-independent: a terminator that goes to its first successor, or to the one for the label that the
+        /// block's assembly has jumped to. Whatever lies between the two runs either way.
+        const ASM_EXITS = 1 << 11;
     }
 }
 
@@ -271,6 +276,8 @@ pub struct MachineBody {
     pub regions: Vec<AllocationRegion>,
     /// This many blocks at the start are to run before the prologue. No later block leads to them.
     pub frameless_blocks: u32,
+    /// There is to be no prologue at all.
+    pub is_naked: bool,
     pub slots: PrimaryMap<FrameSlot, FrameSlotData>,
     pub canary: Option<FrameSlot>,
     /// The address of each variable that a debugger may look at.
@@ -306,6 +313,7 @@ impl MachineBody {
         self.selectors.clear();
         self.managed.clear();
         self.frameless_blocks = 0;
+        self.is_naked = false;
         self.outgoing_bytes = 0;
         self.outgoing_align = Align::BYTE;
         self.calls_setjmp = false;
@@ -345,6 +353,15 @@ impl MachineBody {
     #[inline]
     pub fn is_critical(&self, edge: &MachineEdge) -> bool {
         self.block(edge.from).succs.len() > 1 && self.block(edge.to).preds.len() > 1
+    }
+
+    /// The registers that some instruction clobbers, or needs an operand in.
+    pub fn named_registers(&self) -> RegSet {
+        let fixed = self.operands.iter().filter_map(|operand| match operand.constraint {
+            Constraint::Fixed(reg) => Some(reg),
+            Constraint::Reg | Constraint::Any | Constraint::Memory => None,
+        });
+        self.insts.iter().fold(fixed.collect(), |named: RegSet, inst| named | inst.clobbers)
     }
 
     /// Fills in the predecessors, once all edges are there.

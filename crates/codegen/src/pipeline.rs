@@ -1,15 +1,15 @@
 //! The steps from legal IR to machine code, which all targets share.
 
 use graver_ir::analysis::Analyses;
-use graver_ir::{Diagnostic, FnAttrs, Function, Module, Stopwatch, SymbolId};
+use graver_ir::{CallConv, Diagnostic, FnAttrs, Function, Module, Stopwatch, SymbolId};
 
 use crate::emit::FunctionEmitter;
 use crate::managed::{bases, roots};
 use crate::regalloc::{Allocator, checker};
 use crate::select::{self, prepare};
 use crate::{
-    Allocation, CodegenOptions, CompiledFunction, Constraint, Encoder, Generator, MachineBody, MachineOperand, RegSet,
-    Registers, Selection, Selector, Survey,
+    Allocation, Class, CodegenOptions, CompiledFunction, Constraint, Encoder, Generator, MachineBody, MachineOperand,
+    RegSet, Registers, Selection, Selector, Survey,
 };
 
 /// One thread's part of a target.
@@ -82,6 +82,10 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
 
         let mut registers = backend.registers(body);
         if !body.managed.safepoints.is_empty() {
+            if matches!(f.signature.conv, CallConv::PreserveAll | CallConv::Win64) {
+                let what = "managed code whose convention saves vector registers";
+                return Err(Diagnostic::unsupported(module.symbols[symbol].loc, what));
+            }
             roots::add_operands(body, !f.attrs.contains(FnAttrs::GC));
         }
         if f.attrs.contains(FnAttrs::GC) {
@@ -90,11 +94,20 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         if survey.has_assembly || backend.has_reserved_registers() {
             refuse_reserved(body, &registers)?;
         }
+        if registers.of(Class::Vector).is_empty() {
+            refuse_vectors(body)?;
+        }
         if let Err(fault) = allocator.run(body, &registers, options.optimize, allocation) {
             let loc = body.insts[fault.inst as usize].loc;
             return Err(Diagnostic::new(loc, "this instruction needs more registers than there are"));
         }
         stopwatch.lap("allocate-registers");
+        if body.is_naked && (!body.slots.is_empty() || body.outgoing_bytes > 0 || survey.has_dynamic_stack) {
+            return Err(Diagnostic::unsupported(
+                module.symbols[symbol].loc,
+                "a naked function that needs a stack frame",
+            ));
+        }
         if options.verify {
             // The driver reports this as an internal error.
             if let Err(fault) = checker::check(body, &registers, allocation) {
@@ -118,6 +131,15 @@ fn refuse_reserved(body: &MachineBody, registers: &Registers) -> Result<(), Diag
         |operand: &MachineOperand| matches!(operand.constraint, Constraint::Fixed(reg) if !allocatable.contains(reg));
     match body.insts.iter().find(|inst| body.operands[inst.operands.range()].iter().any(is_reserved)) {
         Some(inst) => Err(Diagnostic::unsupported(inst.loc, "an operand in a register that this function reserves")),
+        None => Ok(()),
+    }
+}
+
+/// Only inline assembly and intrinsics can still ask for a vector register where there is none.
+fn refuse_vectors(body: &MachineBody) -> Result<(), Diagnostic> {
+    let is_vector = |operand: &MachineOperand| body.vregs[operand.vreg].class != Class::General;
+    match body.insts.iter().find(|inst| body.operands[inst.operands.range()].iter().any(is_vector)) {
+        Some(inst) => Err(Diagnostic::unsupported(inst.loc, "in code for the general registers only, this operation")),
         None => Ok(()),
     }
 }

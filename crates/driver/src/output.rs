@@ -35,7 +35,7 @@ impl Compiled {
     /// Whether module-level assembly does more than comment.
     fn needs_assembler(&self) -> bool {
         let mut lines = self.module.assembly.split(|&byte| byte == b'\n');
-        lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..]))
+        lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]))
     }
 
     /// The module must have been compiled for memory.
@@ -54,8 +54,8 @@ impl Compiled {
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
         self.laid_out(OutputForm::Elf, |object| {
-            if self.needs_assembler() {
-                assemble_module(&object.to_assembly(None)?, self.platform.arch, self.layout.debug_compression)
+            if self.needs_assembler() || object.has_verbatim_statements() {
+                assemble_module(object, self.layout.debug_compression)
             } else {
                 Ok(object.to_elf())
             }

@@ -97,9 +97,11 @@ impl<'a> Session<'a> {
 
     pub fn compile(&mut self, input: Input) -> Result<Compiled, Failure> {
         let (mut module, pending) = self.open(input)?;
-        let target = &*targets::for_module(&module, &self.codegen_options())?;
+        let (target, assembler) = targets::with_assembler(&module, &self.codegen_options())?;
+        let target = &*target;
         let (code, warnings) = self.with_workers(Some(target), pending.count(), |pool| {
             let bodies = pool.optimize(&mut module, pending)?;
+            assembler.survey(&module, &bodies);
             let code = pool.generate(&module, bodies)?;
             Ok((code, pool.take_warnings()))
         })?;
@@ -119,7 +121,8 @@ impl<'a> Session<'a> {
         self.apply_settings(&mut module);
         self.apply_size_goal(&mut module, &mut pending);
         let definitions = || module.symbols.values().filter_map(|s| s.as_function()).filter(|f| f.is_defined);
-        self.was_all_optnone = definitions().any(|f| f.attrs.contains(FnAttrs::OPT_NONE))
+        self.was_all_optnone = definitions()
+            .any(|f| f.attrs.contains(FnAttrs::OPT_NONE) && !f.attrs.contains(FnAttrs::NAKED))
             && definitions().all(|f| f.attrs.intersects(FnAttrs::OPT_NONE | FnAttrs::ALWAYS_INLINE));
         self.stopwatch.lap("index");
         Ok((module, pending))

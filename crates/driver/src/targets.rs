@@ -10,6 +10,14 @@ use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environmen
 use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &CodegenOptions) -> Result<Box<dyn TargetMachine>, Diagnostic> {
+    with_assembler(module, options).map(|(target, _)| target)
+}
+
+/// Also gives what the back end will hand its inline assembly to.
+pub(crate) fn with_assembler(
+    module: &Module,
+    options: &CodegenOptions,
+) -> Result<(Box<dyn TargetMachine>, Arc<SystemAssembler>), Diagnostic> {
     let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
     let Some(mut platform) = platform_of(triple) else {
         let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
@@ -18,11 +26,13 @@ pub(crate) fn for_module(module: &Module, options: &CodegenOptions) -> Result<Bo
     if module.options.uses_tls_descriptors {
         platform.tls = TlsScheme::Descriptors;
     }
-    let options = CodegenOptions { assembler: Some(Arc::new(SystemAssembler::new(platform.arch))), ..options.clone() };
-    Ok(match platform.arch {
+    let assembler = Arc::new(SystemAssembler::new(platform.arch));
+    let options = CodegenOptions { assembler: Some(assembler.clone()), ..options.clone() };
+    let target: Box<dyn TargetMachine> = match platform.arch {
         Arch::X86_64 => Box::new(graver_x64::X64::new(module, platform, &options)?),
         Arch::Aarch64 => Box::new(graver_a64::A64::new(module, platform, &options)?),
-    })
+    };
+    Ok((target, assembler))
 }
 
 /// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.

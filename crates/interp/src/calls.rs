@@ -66,6 +66,9 @@ impl<'a> Machine<'a> {
         if let Some(role) = program.module.role(f, node).filter(|role| role.is_built_in()) {
             return self.run_built_in(role, args);
         }
+        if site.fixed_args.is_some() && site.attrs.contains(FnAttrs::MUST_TAIL) {
+            return Err(Stop::Unsupported("forwarding variable arguments".into()));
+        }
         let arg_attrs: Vec<ParamAttrs> = (0..args.len()).map(|index| f.arg_attrs(node, index)).collect();
         let args: Vec<Datum> = args.into_iter().zip(&arg_attrs).map(|(arg, &attrs)| under_attrs(arg, attrs)).collect();
         let name = match (&site.asm, f.as_runtime(f.operand(node, 0))) {

@@ -13,6 +13,19 @@ pub enum CallConv {
     Tail,
     PreserveMost,
     PreserveNone,
+    PreserveAll,
+    /// Microsoft's, on either architecture.
+    Win64,
+    Ghc,
+    Swift,
+}
+
+impl CallConv {
+    /// Whether programs count on a call that is marked `TAIL` being a jump, at every level.
+    #[inline]
+    pub fn guarantees_tail_calls(self) -> bool {
+        matches!(self, CallConv::Tail | CallConv::Ghc)
+    }
 }
 
 bitflags::bitflags! {
@@ -105,6 +118,19 @@ bitflags::bitflags! {
         // Only on calls.
         /// It calls the library function of that name, even if that is declared `NO_BUILTIN`.
         const BUILTIN = 1 << 48;
+
+        // Only on functions.
+        /// It has no prologue and no epilogue. Its assembly may read any argument and return, unseen by any pass, so it
+        /// also has `OPT_NONE` and `NO_INLINE`.
+        const NAKED = 1 << 56;
+        /// Before it returns, it zeroes the caller-saved registers that it has used.
+        const ZERO_REGISTERS = 1 << 57;
+        /// With `ZERO_REGISTERS`: the unused ones too.
+        const ZERO_UNUSED = 1 << 58;
+        /// With `ZERO_REGISTERS`: only general ones.
+        const ZERO_ONLY_GENERAL = 1 << 59;
+        /// With `ZERO_REGISTERS`: only those that can pass arguments.
+        const ZERO_ONLY_ARGUMENTS = 1 << 60;
     }
 }
 
@@ -123,6 +149,10 @@ impl FnAttrs {
         .union(FnAttrs::GC_LEAF);
     pub const PROTECTS_STACK: FnAttrs =
         FnAttrs::STACK_PROTECT.union(FnAttrs::STACK_PROTECT_STRONG).union(FnAttrs::STACK_PROTECT_ALWAYS);
+    pub const ZEROING: FnAttrs = FnAttrs::ZERO_REGISTERS
+        .union(FnAttrs::ZERO_UNUSED)
+        .union(FnAttrs::ZERO_ONLY_GENERAL)
+        .union(FnAttrs::ZERO_ONLY_ARGUMENTS);
     pub const COLLECTED: FnAttrs = FnAttrs::GC.union(FnAttrs::GC_IN_SLOTS);
     /// A call with all of these can be dropped when its results are unused.
     pub const REMOVABLE: FnAttrs = FnAttrs::NO_WRITE.union(FnAttrs::NO_UNWIND).union(FnAttrs::WILL_RETURN);
@@ -145,6 +175,8 @@ bitflags::bitflags! {
         const INT_PIECE = 1 << 6;
         /// An integer, of other than 32 or 64 bits, that is a leaf of an aggregate. LLVM places some of these apart.
         const MEMBER = 1 << 7;
+        /// Swift's `self`, which has a register of its own.
+        const CONTEXT = 1 << 15;
 
         const NO_ALIAS = 1 << 8;
         const NO_CAPTURE = 1 << 9;
@@ -164,6 +196,7 @@ impl ParamFlags {
         .union(ParamFlags::BY_VALUE)
         .union(ParamFlags::STRUCT_RETURN)
         .union(ParamFlags::NEST)
+        .union(ParamFlags::CONTEXT)
         .union(ParamFlags::CONTINUES)
         .union(ParamFlags::INT_PIECE)
         .union(ParamFlags::MEMBER);
@@ -220,7 +253,7 @@ pub struct CallSite {
     pub result_attrs: ParamAttrs,
     /// `None` for [`ResultLayout::natural`].
     pub result_layout: Option<Arc<ResultLayout>>,
-    /// For a variadic call, how many arguments are named.
+    /// For a variadic call, how many arguments are named. With `MUST_TAIL`, the caller's own unnamed ones follow them.
     pub fixed_args: Option<u32>,
     /// Only what the call itself states. The callee's declaration may state it instead.
     pub alloc_size: Option<AllocSize>,
@@ -247,6 +280,8 @@ impl CallSite {
     }
 }
 
+/// A statement never branches in the graph. For each label that it may jump to, the constraint `!i`, it has an `i1`
+/// after its outputs, which tells whether it did so. Ordinary branches on these are the edges of an `asm goto`.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct InlineAsm {
     pub template: Box<[u8]>,
@@ -254,4 +289,11 @@ pub struct InlineAsm {
     pub has_side_effects: bool,
     pub aligns_stack: bool,
     pub is_intel_syntax: bool,
+}
+
+impl InlineAsm {
+    /// How many labels it may jump to.
+    pub fn label_count(&self) -> usize {
+        self.constraints.split(',').filter(|entry| entry.starts_with('!')).count()
+    }
 }

@@ -109,6 +109,8 @@ pub struct FunctionDecl {
     pub options: FunctionOptions,
     pub cpu: Option<CpuId>,
     pub personality: Option<SymbolId>,
+    /// Constant data that lies just before the entry.
+    pub prefix: Option<Box<Variable>>,
     pub is_defined: bool,
     pub operation: Option<Box<Operation>>,
 }
@@ -273,6 +275,11 @@ impl Symbol {
     #[inline]
     pub fn as_variable(&self) -> Option<&Variable> {
         if let SymbolKind::Variable(variable) = &self.kind { Some(variable) } else { None }
+    }
+
+    /// The initializer of a variable, or the prefix of a function.
+    pub fn data(&self) -> Option<&Data> {
+        self.as_variable().or_else(|| self.as_function()?.prefix.as_deref())?.init.as_ref()
     }
 
     /// Whether this module's object file defines the symbol.

@@ -14,6 +14,7 @@ impl Rewriter<'_> {
     pub fn is_legal_call(&self, call: Value) -> bool {
         self.f.operands(call).iter().all(|&operand| self.is_passed_whole(self.ty(operand)))
             && self.are_returned_whole(self.f.call_site(call).conv, self.f.results(call).map(|result| self.ty(result)))
+            && !self.call_has_substitutes(call)
     }
 
     #[inline]
@@ -44,7 +45,8 @@ impl Rewriter<'_> {
     /// Changes the signature, results included.
     pub fn split_parameters(&mut self) -> Result<(), Diagnostic> {
         let old = &self.f.signature;
-        if old.params.iter().all(|param| self.is_passed_whole(param.ty))
+        let substitute_of = |piece| self.substitute(old.conv, old.is_variadic, piece);
+        if old.params.iter().all(|&param| self.is_passed_whole(param.ty) && substitute_of(param).is_none())
             && self.are_returned_whole(old.conv, old.results.iter().copied())
         {
             return Ok(());
@@ -58,6 +60,13 @@ impl Rewriter<'_> {
         for &param in &old.params {
             self.flatten(param, &mut params);
         }
+        let mut substituted = Vec::new();
+        for (index, param) in params.iter_mut().enumerate() {
+            if let Some(substitute) = substitute_of(*param) {
+                substituted.push((index, substitute, *param));
+                *param = substitute.param(*param);
+            }
+        }
         self.state.result_attrs = old.result_attrs;
         self.state.result_layout = old.result_layout.clone();
         let result_attrs = returning.attrs(old.result_attrs);
@@ -68,7 +77,11 @@ impl Rewriter<'_> {
         }
         let old_params = Values::from(self.f.params());
         self.f.replace_signature(&new);
-        let mut pieces = Values::from(self.f.params()).into_iter();
+        let mut pieces = Values::from(self.f.params());
+        for (index, substitute, piece) in substituted {
+            pieces[index] = self.receive_substitute(substitute, piece, pieces[index]);
+        }
+        let mut pieces = pieces.into_iter();
         if is_in_memory {
             self.state.result_address = pieces.next();
         }
@@ -100,8 +113,16 @@ impl Rewriter<'_> {
         if !returning.registers.iter().all(|&ty| self.is_legal(ty)) {
             return None;
         }
-        let tail_return = self.return_after_tail_call(node).filter(|&next| !self.is_legal_return(next));
         let mut site = self.f.call_site(node).clone();
+        if self.passes_copies(node) {
+            // The copies lie in this frame.
+            if site.attrs.contains(FnAttrs::MUST_TAIL) {
+                return None;
+            }
+            site.attrs.remove(FnAttrs::TAIL | FnAttrs::NO_READ);
+        }
+        let is_tail_call = site.attrs.intersects(FnAttrs::TAIL | FnAttrs::MUST_TAIL);
+        let tail_return = self.return_after_tail_call(node).filter(|&next| is_tail_call && !self.is_legal_return(next));
         site.result_attrs = returning.attrs(site.result_attrs);
         let layout = site.result_layout.take();
         let mut operands = Values::from(&self.f.operands(node)[..1]);
@@ -132,6 +153,12 @@ impl Rewriter<'_> {
         }
         if !params.iter().all(|param| self.is_legal(param.ty)) {
             return None;
+        }
+        for (param, piece) in params.iter_mut().zip(&mut operands[1..]) {
+            if let Some(substitute) = self.substitute(site.conv, named.is_some(), *param) {
+                *piece = self.send_substitute(substitute, *param, *piece);
+                *param = substitute.param(*param);
+            }
         }
         operands.extend_from_slice(self.f.state_values(node));
         let op = self.f.op(node);

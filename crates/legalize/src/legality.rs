@@ -1,6 +1,6 @@
 //! What a target tells the legalizer.
 
-use graver_ir::{CallConv, Function, Type, Value};
+use graver_ir::{CallConv, Function, Param, Type, Value};
 
 /// The abilities of one target with one set of features.
 ///
@@ -40,6 +40,16 @@ pub trait Legality: Sync {
         false
     }
 
+    /// What `win64cc` passes in place of a piece of an argument, if not the piece itself.
+    fn win64_substitute(&self, _piece: Param, _is_variadic: bool) -> Option<Substitute> {
+        None
+    }
+
+    /// Whether code may use no floating-point or vector register. No vector is then legal.
+    fn is_integer_only(&self) -> bool {
+        false
+    }
+
     fn wide_atomics(&self) -> WideAtomics;
 
     /// Whether a pointer of this address space is an offset in a segment, which no library function can follow.
@@ -70,6 +80,14 @@ pub struct PassingRules {
     pub longest_mask: u32,
     /// An odd integer, or an integer lane that is passed alone, is extended to at least this many bits.
     pub narrowest_piece: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Substitute {
+    /// The address of a copy, which the caller makes.
+    Address,
+    /// An integer with the same bits.
+    Bits,
 }
 
 /// How a target accesses 16 aligned bytes atomically. Code that shares them must agree on whether it takes a lock.

@@ -6,8 +6,8 @@
 use graver_ir::analysis::Analyses;
 use graver_ir::{Diagnostic, EntityRef, Function, Module, Op, Value};
 
-use crate::Legality;
 use crate::rewriter::{RewriteState, Rewriter};
+use crate::{Legality, integer_only};
 
 /// Legalizes one function after another, keeping its buffers.
 #[derive(Default)]
@@ -33,6 +33,9 @@ impl Legalizer {
         let mut rewriter = Rewriter::new(module, f, legality, &mut self.state);
         rewriter.lower_switches(analyses);
         analyses.remove_unreachable_blocks(rewriter.f);
+        if legality.is_integer_only() {
+            integer_only::retype_floats(rewriter.f)?;
+        }
         // The walk meets any nodes that these make, at the start of the entry block.
         rewriter.copy_parameters();
         rewriter.split_parameters()?;

@@ -95,12 +95,14 @@ fn release_shared_locals(module: &Module, code: &ModuleCode, groups: &mut Groups
                 add(target);
             }
         }
-        let parts = function.statements.iter().flat_map(|statement| &statement.assembled.parts);
-        for reloc in parts.flat_map(|part| &part.relocs) {
-            match &reloc.target {
+        for referent in function.statements.iter().flat_map(|statement| statement.assembled.referents()) {
+            match referent {
                 &PartReferent::Symbol(target) if module.symbols.is_valid(target) => add(target),
                 PartReferent::Named { name, .. } if let Some(&target) = by_name.get(&**name) => add(target),
-                PartReferent::Symbol(_) | PartReferent::Named { .. } | PartReferent::Place { .. } => {}
+                PartReferent::Symbol(_)
+                | PartReferent::Named { .. }
+                | PartReferent::Place { .. }
+                | PartReferent::Exit(_) => {}
             }
         }
     }

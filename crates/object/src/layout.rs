@@ -60,6 +60,8 @@ pub(crate) struct ObjectBuilder<'m> {
     pub groups: Groups,
     /// What the statements of inline assembly have defined so far.
     pub assembly_names: FxHashSet<String>,
+    /// The names that a statement defines for use outside itself.
+    pub shared_names: FxHashSet<String>,
     /// The bytes in all sections so far.
     pub contents: u64,
     pub frames: UnwindTables,
@@ -98,6 +100,7 @@ impl<'m> ObjectFile<'m> {
             stack_sizes: FxHashMap::default(),
             groups: groups::assign(module, code),
             assembly_names: FxHashSet::default(),
+            shared_names: crate::statements::shared_names(module, code, platform.arch.dialect()),
             contents: 0,
             frames: UnwindTables::default(),
             runtime: Vec::new(),
@@ -173,7 +176,6 @@ impl<'m> ObjectBuilder<'m> {
                 self.relocate_data(id, reloc)?;
             }
         }
-        self.check_statements(code)?;
         self.place_structors(SectionClass::Constructors, &module.constructors)?;
         self.place_structors(SectionClass::Destructors, &module.destructors)?;
         self.place_frames()?;
@@ -225,7 +227,11 @@ impl<'m> ObjectBuilder<'m> {
         let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
         let trap = [self.object.machine().trap_byte];
         let bytes = if code.bytes.is_empty() { &trap[..] } else { &code.bytes };
-        let start = self.append(text, bytes, size, code.align.max(symbol.align.unwrap_or_default()), symbol.loc)?;
+        let align = code.align.max(symbol.align.unwrap_or_default());
+        if let Some(prefix) = prefix_of(symbol) {
+            self.place_prefix(text, prefix, align, symbol.loc)?;
+        }
+        let start = self.append(text, bytes, size, align, symbol.loc)?;
         self.define(id, Definition::At(text, start), size);
         for &(label, offset) in &function.labels {
             self.define(label, Definition::At(text, start + u64::from(offset)), 0);
@@ -251,6 +257,18 @@ impl<'m> ObjectBuilder<'m> {
         self.describe_frame(id, own_code, function)
     }
 
+    /// It ends where a function with this alignment can start.
+    fn place_prefix(&mut self, text: SectionId, prefix: &Variable, align: Align, loc: Loc) -> Result<(), Diagnostic> {
+        let padding = prefix.size.next_multiple_of(align.bytes()) - prefix.size;
+        let start = self.append(text, &[], padding, align, loc)?;
+        let bytes = prefix.init.as_ref().map_or(&[][..], |data| &data.bytes);
+        let offset = self.append(text, bytes, prefix.size, Align::BYTE, loc)?;
+        if self.object.machine().has_mapping_symbols && prefix.size > 0 {
+            self.object.sections[text].data.push(start..offset + prefix.size);
+        }
+        Ok(())
+    }
+
     fn relocate_chunk(&mut self, chunk: &Chunk, (section, start): (SectionId, u64), [code, constants]: [SymbolId; 2]) {
         for reloc in &chunk.relocs {
             let symbol = match reloc.target {
@@ -270,12 +288,6 @@ impl<'m> ObjectBuilder<'m> {
             let live = self.module.symbols.iter().filter(|(_, symbol)| !symbol.is_dead);
             self.by_name.extend(live.map(|(id, _)| (Box::from(&*self.object.symbols[id].name), id)));
         }
-    }
-
-    /// Whether the module, or inline assembly that has been placed, uses a name.
-    pub fn has_symbol(&mut self, name: &[u8]) -> bool {
-        self.index_names();
-        self.by_name.contains_key(name)
     }
 
     /// The symbol that inline assembly means by a name.
@@ -372,7 +384,7 @@ impl<'m> ObjectBuilder<'m> {
         let home =
             self.place_of(owner).filter(|&(section, _)| self.object.sections[section].kind != SectionKind::Zeros);
         let (section, start) = home.ok_or_else(|| Diagnostic::new(loc, "this variable can hold only zeros"))?;
-        let offset = start + reloc.offset;
+        let offset = start - prefix_of(&self.module.symbols[owner]).map_or(0, |prefix| prefix.size) + reloc.offset;
         let machine = self.object.machine();
         let mut kind = machine.data_reloc(size, base.is_some());
         if let Some(base) = base {
@@ -433,8 +445,12 @@ impl<'m> ObjectBuilder<'m> {
     }
 }
 
+fn prefix_of(symbol: &graver_ir::Symbol) -> Option<&Variable> {
+    symbol.as_function()?.prefix.as_deref()
+}
+
 pub(crate) fn data_relocs(symbol: &graver_ir::Symbol) -> &[DataReloc] {
-    symbol.as_variable().and_then(|variable| variable.init.as_ref()).map_or(&[], |data| &data.relocs)
+    symbol.data().map_or(&[], |data| &data.relocs)
 }
 
 /// The symbols that something lies at a fixed distance from, which the linker therefore must not merge with others.

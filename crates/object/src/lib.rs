@@ -7,6 +7,7 @@ mod assembly;
 mod dwarf;
 pub mod elf;
 mod exceptions;
+mod frame_directives;
 mod groups;
 mod layout;
 mod machine;

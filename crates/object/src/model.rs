@@ -44,7 +44,7 @@ pub struct Section {
     pub(crate) link: Option<SectionId>,
     /// The data that inline assembly has put among instructions, on a target whose objects mark it. Sorted.
     pub(crate) data: Vec<Range<u64>>,
-    /// By rising offset. Only for [`OutputForm::Assembly`](crate::Form::Assembly).
+    /// By rising offset. Unless the output is assembly, only the verbatim ones.
     pub(crate) passages: Vec<Passage>,
 }
 
@@ -56,6 +56,11 @@ pub(crate) struct Passage {
     pub assembled: Arc<Assembled>,
     /// It will be written as text, so the object has neither its relocations nor its other parts.
     pub is_verbatim: bool,
+    /// Later text may count on its macros and register aliases.
+    pub keeps_definitions: bool,
+    /// Where the labels of an `asm goto` lead.
+    pub exits: Vec<SymbolId>,
+    pub loc: graver_ir::Loc,
 }
 
 impl Passage {

@@ -134,9 +134,13 @@ fn locations(map: &StackMap) -> Vec<(Type, StackMapLocation)> {
         CallConv::C => 0,
         CallConv::Fast => 8,
         CallConv::Cold => 9,
+        CallConv::Ghc => 10,
         CallConv::PreserveMost => 14,
+        CallConv::PreserveAll => 15,
+        CallConv::Swift => 16,
         CallConv::Tail => 18,
         CallConv::PreserveNone => 21,
+        CallConv::Win64 => 79,
     };
     let roots = map.roots.iter().flat_map(|root| [(root.ty, root.base), (root.ty, root.place)]);
     [conv, 0, state.len() as u64].map(number).into_iter().chain(state).chain(roots).collect()

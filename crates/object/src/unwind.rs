@@ -6,10 +6,12 @@ use gimli::write::{
     FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
 };
 use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
+use graver_codegen::inline_asm::Statement;
 use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
 use graver_platform::RelocKind;
 
+use crate::frame_directives::{self, FrameOffset};
 use crate::layout::{ObjectBuilder, OutputForm};
 use crate::model::Reloc;
 use crate::sections::SectionClass;
@@ -18,6 +20,9 @@ use crate::sections::SectionClass;
 const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
 /// The same, to a slot that holds the pointer.
 pub(crate) const INDIRECT: DwEhPe = DwEhPe(RELATIVE.0 | gimli::DW_EH_PE_indirect.0);
+
+/// The unit of the offsets at which registers are saved.
+pub(crate) const DATA_ALIGN: i8 = -8;
 
 /// The personalities that are known to do nothing for a frame without landing pads.
 const IDLE_PERSONALITIES: [&str; 5] = [
@@ -118,19 +123,37 @@ impl ObjectBuilder<'_> {
         }
         let arch = self.object.platform.arch;
         let column = |register| Register(arch.dwarf_number(register));
-        let mut base = self.object.machine().stack_pointer;
+        let machine = self.object.machine();
+        let mut base = Some(machine.stack_pointer);
+        let mut frame_offset = FrameOffset { current: machine.pushed_by_call, remembered: Vec::new() };
         for &(at, step) in &function.unwind {
             let instruction = match step {
-                UnwindStep::FrameAddress { register, offset } if register == base => {
+                UnwindStep::FrameAddress { register, offset } if Some(register) == base => {
+                    frame_offset.current = offset;
                     CallFrameInstruction::CfaOffset(offset)
                 }
                 UnwindStep::FrameAddress { register, offset } => {
-                    base = register;
+                    base = Some(register);
+                    frame_offset.current = offset;
                     CallFrameInstruction::Cfa(column(register), offset)
                 }
                 UnwindStep::Saved { register, offset } => CallFrameInstruction::Offset(column(register), offset),
                 UnwindStep::Restored { register } => CallFrameInstruction::Restore(column(register)),
                 UnwindStep::ToggleSignedReturn => CallFrameInstruction::NegateRaState,
+                UnwindStep::Statement(index) => {
+                    let Statement { assembled, loc, .. } = &function.statements[index as usize];
+                    let is_placeable = |&(offset, _): &(u32, _)| {
+                        u64::from(offset) <= assembled.in_line().size
+                            && offset % u32::from(machine.instruction_align) == 0
+                    };
+                    let rows = frame_directives::rows(&assembled.frame_table, arch, &mut frame_offset);
+                    let refusal = || Diagnostic::unsupported(*loc, "inline assembly with these `.cfi` directives");
+                    for (offset, row) in rows.filter(|rows| rows.iter().all(is_placeable)).ok_or_else(refusal)? {
+                        entry.add_instruction(at + offset, row);
+                    }
+                    base = None;
+                    continue;
+                }
             };
             entry.add_instruction(at, instruction);
         }
@@ -147,7 +170,7 @@ impl ObjectBuilder<'_> {
         let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
         let return_address = Register(machine.return_address_column);
         let stack_pointer = Register(self.object.platform.arch.dwarf_number(machine.stack_pointer));
-        let mut entry = CommonInformationEntry::new(encoding, machine.instruction_align, -8, return_address);
+        let mut entry = CommonInformationEntry::new(encoding, machine.instruction_align, DATA_ALIGN, return_address);
         if common.is_loaded {
             entry.fde_address_encoding = RELATIVE;
             // See `mark_key_b`.

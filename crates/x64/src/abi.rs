@@ -1,6 +1,9 @@
-//! The System V ABI for x86-64, and LLVM's conventions that are built on it.
+//! The System V ABI for x86-64, LLVM's conventions that are built on it, and Microsoft's convention.
 
-use graver_codegen::{Abi, AssignedArguments, Convention, Conventions, RegSet, representation, slot_bytes, take_block};
+use graver_codegen::{
+    Abi, Adjustment, ArgumentLocation, AssignedArguments, Convention, Conventions, RegSet, VariadicStyle,
+    representation, slot_bytes, take_block,
+};
 use graver_ir::{Param, ParamFlags};
 use graver_platform::AbiName;
 
@@ -27,11 +30,15 @@ const C: Convention = Convention {
     vector_results: &[xmm(0), xmm(1), xmm(2), xmm(3)],
     special_results: 2,
     static_chain: R10,
+    context: R13,
     result_address: None,
     returns_address: true,
     narrow_args: None,
     pushed_by_call: 8,
     callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
+    saves_whole_vectors: false,
+    has_red_zone: true,
+    variadic: VariadicStyle::SaveArea,
     kept_by_copies: RegSet::EMPTY,
     callee_pops: false,
 };
@@ -40,15 +47,49 @@ const C: Convention = Convention {
 const KEPT_IF_COLD: RegSet =
     RegSet(RegSet::of(&[RCX, RDX, RSI, RDI, R8, R9, R10, R11]).0 | RegSet::span(xmm(0), xmm(15)).0);
 
+const ALL_BUT_R11: RegSet = RegSet(GENERAL.0 & !RegSet::of(&[R11]).0);
+
+/// It would be the `c` of a table for Windows. The legalizer has replaced what doesn't fit in a word by its address.
+const WIN64: Convention = Convention {
+    abi: &Win64,
+    general_args: &[RCX, RDX, R8, R9],
+    vector_args: &[xmm(0), xmm(1), xmm(2), xmm(3)],
+    callee_saved: RegSet(C.callee_saved.0 | RegSet::of(&[RSI, RDI]).0 | RegSet::span(xmm(6), xmm(15)).0),
+    has_red_zone: false,
+    variadic: VariadicStyle::Contiguous,
+    ..C
+};
+
 static SYSTEM_V: Conventions = Conventions {
     c: C,
     cold: Convention { kept_by_copies: KEPT_IF_COLD, ..C },
     tail: Convention { callee_pops: true, ..C },
-    preserve_most: Convention { callee_saved: RegSet(GENERAL.0 & !RegSet::of(&[R11]).0), ..C },
+    preserve_most: Convention { callee_saved: ALL_BUT_R11, ..C },
     preserve_none: Convention {
         general_args: &[R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX],
         narrow_args: Some(C.general_args),
         callee_saved: RegSet::of(&[RBP]),
+        variadic: VariadicStyle::Refused,
+        ..C
+    },
+    preserve_all: Convention {
+        callee_saved: RegSet(ALL_BUT_R11.0 | RegSet::span(xmm(0), xmm(15)).0),
+        saves_whole_vectors: true,
+        ..C
+    },
+    win64: WIN64,
+    ghc: Convention {
+        general_args: &[R13, RBP, R12, RBX, R14, RSI, RDI, R8, R9, R15],
+        vector_args: &[xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6)],
+        callee_saved: RegSet::EMPTY,
+        variadic: VariadicStyle::Refused,
+        ..C
+    },
+    swift: Convention {
+        general_results: &[RAX, RDX, RCX, R8],
+        result_address: Some(RAX),
+        returns_address: false,
+        variadic: VariadicStyle::Refused,
         ..C
     },
 };
@@ -95,55 +136,42 @@ fn assign_block(convention: &Convention, block: &[Param], out: &mut AssignedArgu
     }
 }
 
-/// Microsoft's convention differs from System V's in every way that it can, so it shows what [`Abi`] can express. The
-/// cases are those of its manual, "x64 calling convention".
+/// Each argument has a position: one register of either class or, from the fifth on, a word on the stack. The first
+/// four have their words too, for the callee to use.
+struct Win64;
+
+impl Abi for Win64 {
+    fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> AssignedArguments {
+        let mut out = AssignedArguments::default();
+        out.stack_bytes = 8 * convention.general_args.len() as u32;
+        for (index, &param) in params.iter().enumerate() {
+            if out.try_by_attribute(convention, param) {
+                continue;
+            }
+            let position = out.general_count as usize;
+            let Some(&general) = convention.general_args.get(position) else {
+                out.push_on_stack(8, 8);
+                continue;
+            };
+            let is_float = param.ty.is_float();
+            out.places.push(ArgumentLocation::Reg(if is_float { convention.vector_args[position] } else { general }));
+            if is_float && named.is_some() {
+                out.adjustments.push((index, Adjustment::AlsoIn(general)));
+            }
+            out.general_count += 1;
+            out.vector_count += 1;
+        }
+        out.finish()
+    }
+}
+
+/// The cases are those of Microsoft's manual, "x64 calling convention".
 #[cfg(test)]
 mod tests {
-    use graver_codegen::{Adjustment, ArgumentLocation, Class, Reg};
+    use graver_codegen::Reg;
     use graver_ir::{ParamAttrs, Type};
 
     use super::*;
-
-    const SHADOW_SPACE: u32 = 32;
-
-    struct Win64;
-
-    impl Abi for Win64 {
-        fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> AssignedArguments {
-            let mut out = AssignedArguments::default();
-            out.stack_bytes = SHADOW_SPACE;
-            for (position, &Param { ty, attrs }) in params.iter().enumerate() {
-                let bytes = if attrs.flags.contains(ParamFlags::BY_VALUE) { attrs.bytes } else { ty.store_size() };
-                let is_by_reference = !matches!(bytes, 1 | 2 | 4 | 8);
-                if is_by_reference {
-                    out.adjustments.push((position, Adjustment::ByReference));
-                }
-                let is_float = representation(ty).class == Class::Vector && !ty.is_vector() && !is_by_reference;
-                match convention.general_args.get(position) {
-                    Some(&general) if is_float => {
-                        out.places.push(ArgumentLocation::Reg(convention.vector_args[position]));
-                        if named.is_some() {
-                            out.adjustments.push((position, Adjustment::AlsoIn(general)));
-                        }
-                    }
-                    Some(&general) => out.places.push(ArgumentLocation::Reg(general)),
-                    None => out.push_on_stack(8, 8),
-                }
-            }
-            out.finish()
-        }
-    }
-
-    const WIN64: Convention = Convention {
-        abi: &Win64,
-        general_args: &[RCX, RDX, R8, R9],
-        vector_args: &[xmm(0), xmm(1), xmm(2), xmm(3)],
-        general_results: &[RAX],
-        vector_results: &[xmm(0)],
-        special_results: 0,
-        callee_saved: RegSet(C.callee_saved.0 | RegSet::of(&[RSI, RDI]).0 | RegSet::span(xmm(6), xmm(15)).0),
-        ..C
-    };
 
     fn plain(ty: Type) -> Param {
         Param { ty, attrs: ParamAttrs::default() }
@@ -168,17 +196,6 @@ mod tests {
         let arguments = C.assign_arguments(&params, None);
         assert_eq!(arguments.places[..], places(&[RDI, xmm(0), RSI, xmm(1), RDX, xmm(2)], &[]));
         assert_eq!(arguments.stack_bytes, 0);
-    }
-
-    #[test]
-    fn win64_passes_large_values_by_reference() {
-        let m64 = plain(Type::I64.vector(1));
-        let m128 = plain(Type::F32.vector(4));
-        let attrs = ParamAttrs { flags: ParamFlags::BY_VALUE, bytes: 12, ..ParamAttrs::default() };
-        let params = [m64, m128, Param { ty: Type::PTR, attrs }, plain(Type::F32), m128, m128];
-        let arguments = WIN64.assign_arguments(&params, None);
-        assert_eq!(arguments.places[..], places(&[RCX, RDX, R8, xmm(3)], &[32, 40]));
-        assert_eq!(arguments.adjustments, [1, 2, 4, 5].map(|index| (index, Adjustment::ByReference)));
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! One thread's x86-64 code generator: what selection leaves for encoding.
 
 use graver_codegen::{Backend, Convention, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
-use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
+use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Type, Value};
 
 use crate::encode::frame::FrameLayout;
 use crate::inst::Inst;
-use crate::registers::{GENERAL, mask, xmm};
+use crate::registers::{GENERAL, RBP, mask, xmm};
 use crate::{Features, X64};
 
 pub struct X64Backend<'a> {
@@ -25,6 +25,14 @@ pub struct X64Backend<'a> {
     pub frame: FrameLayout,
     /// Where a variadic function keeps its argument registers.
     pub register_save_area: Option<FrameSlot>,
+    /// It stores them beside its arguments on the stack instead.
+    pub homes_arguments: bool,
+    /// Some call or the entry has an argument in `rbp`.
+    pub has_argument_in_rbp: bool,
+    /// Whether any value is wider than 16 bytes, once that has been asked.
+    pub has_wide_values: Option<bool>,
+    /// How many results a return leaves on the x87 stack.
+    pub x87_results: usize,
     /// A division that is yet to be selected, and a later one that it is to compute too.
     pub waiting_division: Option<(Value, Value)>,
     /// Sixteen bytes for any instruction's own use.
@@ -34,6 +42,11 @@ pub struct X64Backend<'a> {
 impl<'a> X64Backend<'a> {
     pub fn intrinsics(&self) -> &'a crate::vector::TargetIntrinsics {
         self.target.intrinsics()
+    }
+
+    /// Those that the allocator may use.
+    pub fn vector_registers(&self) -> RegSet {
+        if self.features.contains(Features::SSE2) { RegSet::span(xmm(0), xmm(15)) } else { RegSet::EMPTY }
     }
 
     pub fn new(target: &'a X64) -> Self {
@@ -51,6 +64,10 @@ impl<'a> X64Backend<'a> {
             statements: Vec::new(),
             frame: FrameLayout::default(),
             register_save_area: None,
+            homes_arguments: false,
+            has_argument_in_rbp: false,
+            has_wide_values: None,
+            x87_results: 0,
             waiting_division: None,
             scratch: None,
         }
@@ -65,10 +82,13 @@ impl Backend for X64Backend<'_> {
         insts.clear();
         let symbol = &module.symbols[id];
         let convention = self.target.conventions.get(f.signature.conv);
+        let has_argument_in_rbp = convention.general_args.contains(&RBP);
         *self = X64Backend {
             features: self.target.features_of(module.cpu_of(id)),
             allows_x87: self.target.allows_x87(module.cpu_of(id)),
-            attrs: f.attrs,
+            attrs: if has_argument_in_rbp { f.attrs - FnAttrs::FRAME_POINTER } else { f.attrs },
+            has_argument_in_rbp,
+            x87_results: f.signature.results.iter().filter(|&&ty| ty == Type::F80).count(),
             loc: symbol.loc,
             survey,
             convention,
@@ -90,7 +110,12 @@ impl Backend for X64Backend<'_> {
 
     fn registers(&mut self, body: &MachineBody) -> Registers {
         let general = GENERAL - self.target.reserved - self.reserve_frame_registers(body);
-        let allocatable = [general, RegSet::span(xmm(0), xmm(15)), RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
-        Registers { allocatable, callee_saved: self.callee_saved & general, half_saved: RegSet::EMPTY }
+        let vector = self.vector_registers();
+        let allocatable = [general, vector, RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
+        Registers { allocatable, callee_saved: self.callee_saved & (general | vector), half_saved: RegSet::EMPTY }
+    }
+
+    fn has_reserved_registers(&self) -> bool {
+        self.has_argument_in_rbp
     }
 }

@@ -10,6 +10,9 @@ impl TargetCosts for X64 {
         if !ty.is_vector() {
             return Some(self.scalar_costs(cpu, op).on_scalar(ty, kind));
         }
+        if !self.features_of(cpu).contains(Features::SSE2) {
+            return None;
+        }
         let instructions = vector_instructions(self.features_of(cpu), op, ty.element())?;
         Some(OpCosts::on_vector(op, ty, kind, instructions, self.vector_bits(cpu)))
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use graver_codegen::{Class, Conventions, representation};
-use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, RmwOp, Type, Value};
-use graver_legalize::{Legality, PassingRules, WideAtomics};
+use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, ParamFlags, RmwOp, Type, Value};
+use graver_legalize::{Legality, PassingRules, Substitute, WideAtomics};
 
 use crate::Features;
 use crate::vector::{self, TargetIntrinsics};
@@ -26,7 +26,7 @@ impl Legality for Abilities {
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
         if ty.is_vector() {
-            return vector::is_legal_type(self.features, ty);
+            return vector::is_legal_type(self.features, ty) && !self.is_integer_only();
         }
         ty.kind() != Kind::Int || matches!(ty.bits(), 1 | 8 | 16 | 32 | 64)
     }
@@ -97,21 +97,35 @@ impl Legality for Abilities {
 
     /// Only vectors use all four vector registers. A `float` or a `double` goes on to the x87 stack instead.
     fn place_results(&self, conv: CallConv, pieces: &mut [Type]) -> bool {
-        let for_floats = if matches!(conv, CallConv::Fast | CallConv::Tail) { 3 } else { 2 };
+        let for_floats = match conv {
+            CallConv::Swift => 4,
+            CallConv::Fast | CallConv::Tail => 3,
+            _ => 2,
+        };
         let mut taken = 0;
         for piece in pieces.iter_mut() {
             match *piece {
                 Type::F32 | Type::F64 if taken >= for_floats => *piece = Type::F80,
                 Type::F16 | Type::BF16 if taken >= 3 => return false,
-                Type::F128 if taken >= 2 => return false,
+                Type::F128 if taken >= 2 && conv != CallConv::Swift => return false,
                 ty => taken += usize::from(representation(ty).class == Class::Vector),
             }
         }
-        self.conventions.c.assign_results(pieces.iter().copied()).is_some()
+        self.conventions.get(conv).assign_results(pieces.iter().copied()).is_some()
     }
 
     fn callee_copies_arguments(&self, conv: CallConv) -> bool {
         self.conventions.get(conv).narrow_args.is_some()
+    }
+
+    fn win64_substitute(&self, Param { ty, attrs }: Param, _: bool) -> Option<Substitute> {
+        (ty.is_vector() || ty.store_size() > 8 || attrs.flags.contains(ParamFlags::BY_VALUE))
+            .then_some(Substitute::Address)
+    }
+
+    #[inline]
+    fn is_integer_only(&self) -> bool {
+        !self.features.contains(Features::SSE2)
     }
 
     /// Processors with AVX move 16 aligned bytes at once.
@@ -131,6 +145,9 @@ impl Legality for Abilities {
     }
 
     fn widest_copy(&self) -> Type {
+        if self.is_integer_only() {
+            return Type::I64;
+        }
         Type::I64.vector(if self.features.contains(Features::AVX2) { 4 } else { 2 })
     }
 

@@ -30,11 +30,7 @@ fn features(cpu: &str, list: &str) -> Result<Features, Diagnostic> {
     let known = if cpu.is_empty() { Some(Features::BASELINE) } else { Features::of_cpu(cpu) };
     let known = known.ok_or_else(|| Diagnostic::new(Loc::UNKNOWN, format!("unknown x86-64 processor `{cpu}`")))?;
     let refusal = |entry| Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`"));
-    let all = known.with_list(list).map_err(refusal)?;
-    if !all.contains(Features::SSE2) {
-        return Err(Diagnostic::unsupported(Loc::UNKNOWN, "x86-64 without SSE2"));
-    }
-    Ok(all)
+    known.with_list(list).map_err(refusal)
 }
 
 impl X64 {
@@ -44,8 +40,13 @@ impl X64 {
         };
         let common = features(options.cpu.as_deref().unwrap_or(""), &options.features)?;
         let intrinsics = Arc::new(TargetIntrinsics::of(module));
-        let abilities =
-            |declared| Abilities { conventions, features: common | declared, declared, intrinsics: intrinsics.clone() };
+        let abilities = |declared: Features| {
+            let mut features = common | declared;
+            if !common.contains(Features::SSE2) || !declared.contains(Features::SSE2) {
+                features = features.integer_only();
+            }
+            Abilities { conventions, features, declared, intrinsics: intrinsics.clone() }
+        };
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {
             options: options.clone(),

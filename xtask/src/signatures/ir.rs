@@ -11,7 +11,19 @@ use super::{KEPT_VALUES, Sides};
 const USUAL: [&str; 10] = ["i1", "i8", "i16", "i32", "i64", "ptr", "half", "bfloat", "float", "double"];
 const UNUSUAL: [&str; 10] = ["i3", "i24", "i33", "i65", "i96", "i128", "i128", "i130", "i256", "fp128"];
 const LANE_COUNTS: [u32; 16] = [1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 7, 8, 12, 16, 32, 64];
-const CONVENTIONS: [&str; 8] = ["", "", "", "fastcc", "coldcc", "tailcc", "preserve_mostcc", "preserve_nonecc"];
+const CONVENTIONS: [&str; 11] = [
+    "",
+    "",
+    "",
+    "fastcc",
+    "coldcc",
+    "tailcc",
+    "preserve_mostcc",
+    "preserve_nonecc",
+    "preserve_allcc",
+    "win64cc",
+    "swiftcc",
+];
 
 const PRELUDE: &str = "
 declare void @check(i32)

@@ -1,6 +1,6 @@
 //! Calls, tail calls and returns.
 
-use graver_codegen::{Assembler, Class, Emission, Reg, RelocTarget, ValueLocation};
+use graver_codegen::{Assembler, Class, Emission, Reg, RegSet, RelocTarget, ValueLocation};
 use graver_ir::{FnAttrs, RuntimeFn, Type};
 use graver_platform::RelocKind;
 
@@ -12,8 +12,8 @@ use crate::inst::RegFields;
 use crate::opcodes::*;
 use crate::registers::{LR, SCRATCH, SP, SPARE, VECTOR, number, v};
 
-/// Holds no argument, and no caller expects it to survive.
-const CARRIER: Reg = v(31);
+/// Holds no argument. A tail call whose caller expects it to survive can't move arguments.
+pub const CARRIER: Reg = v(31);
 
 #[derive(Clone, Copy)]
 enum TailCallee {
@@ -45,12 +45,13 @@ pub fn call_directly(e: &mut Emission, target: RelocTarget) {
 pub fn copy_argument(asm: &mut Assembler, offset: u32, bytes: u32, [carrier, source]: [Reg; 2]) {
     let again = asm.new_label();
     let index = extend(64, false);
+    let ty = if VECTOR.contains(carrier) { Type::F128 } else { Type::I64 };
     asm.add(SPARE, SP, offset as i32);
     asm.constant(SCRATCH, bytes.into());
     asm.bind(again);
-    asm.add(SCRATCH, SCRATCH, -16);
-    asm.put(LoadStore::load(Type::F128).indexed(index, false), [carrier, source, SCRATCH]);
-    asm.put(LoadStore::store(Type::F128).indexed(index, false), [carrier, SPARE, SCRATCH]);
+    asm.add(SCRATCH, SCRATCH, -(ty.store_size() as i32));
+    asm.put(LoadStore::load(ty).indexed(index, false), [carrier, source, SCRATCH]);
+    asm.put(LoadStore::store(ty).indexed(index, false), [carrier, SPARE, SCRATCH]);
     asm.branch(CBZ | IF_NOT_ZERO | WIDE | number(SCRATCH), again);
 }
 
@@ -126,9 +127,15 @@ impl Current {
         asm.add(SP, SCRATCH, 0);
     }
 
-    pub(super) fn ret(&mut self, e: &mut Emission) {
+    /// `at` holds the results.
+    pub(super) fn ret(&mut self, e: &mut Emission, at: &[ValueLocation]) {
+        const MOVI_ZERO: u32 = 0x6f00_e400;
         self.frame.leave(e);
         e.asm.add(SP, SP, self.popped_bytes as i32);
+        let results: RegSet = at.iter().filter_map(|location| location.as_reg()).collect();
+        for reg in (self.frame.zeroed - results).iter() {
+            if VECTOR.contains(reg) { e.asm.word(MOVI_ZERO | number(reg)) } else { e.asm.constant(reg, 0) }
+        }
         e.asm.word(RET);
     }
 }

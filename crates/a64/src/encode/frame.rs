@@ -1,13 +1,16 @@
 //! The frame. One store moves the stack pointer and saves the first registers; `x29` and `x30` lie lowest among them.
 //!
 //! The slots of a small frame lie above the saved registers, so that this store makes room for them too. Otherwise
-//! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from `x19` if it was realigned
-//! too.
+//! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from a base register if it was
+//! realigned too.
+//!
+//! Vector registers that are saved whole lie just below the other saved ones. A variadic `win64cc` function has its
+//! argument registers at the very top.
 //!
 //! A return address is signed against the stack pointer of the entry: it is signed before that moves, and authenticated
 //! once it is back.
 
-use graver_codegen::{Assembler, Class, Emission, MachineBody, Reg, RegSet, UnwindStep};
+use graver_codegen::{Assembler, Class, Convention, Emission, MachineBody, Reg, RegSet, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 use smallvec::SmallVec;
 
@@ -15,7 +18,7 @@ use super::words::WordWriter;
 use crate::backend::Current;
 use crate::immediates;
 use crate::opcodes::*;
-use crate::registers::{BASE, FP, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
+use crate::registers::{BASE_REGISTERS, FP, HALF_SAVED, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
 
 const STACK_ALIGN: Align = Align::new(16);
 const PAGE: i32 = 4096;
@@ -26,10 +29,16 @@ const MAX_UNPROBED: i32 = 1024;
 pub struct FrameLayout {
     /// Some instruction overwrites the link register, though it isn't marked as a call.
     pub has_hidden_calls: bool,
+    /// The room at the top for the argument registers.
+    pub home_bytes: i32,
+    /// What a return zeroes, if it holds no result.
+    pub(super) zeroed: RegSet,
     reserved: RegSet,
     has_pointer: bool,
+    base: Option<Reg>,
     is_dynamic: bool,
     saves: SmallVec<[Save; 10]>,
+    whole_vectors: RegSet,
     /// How far the first save moves the stack pointer.
     upper: i32,
     /// How far it moves after that.
@@ -148,8 +157,8 @@ impl FrameLayout {
     pub(super) fn slots(&self) -> (Reg, i32) {
         if !self.is_dynamic {
             (SP, self.slots_start)
-        } else if self.reserved.contains(BASE) {
-            (BASE, 0)
+        } else if let Some(base) = self.base {
+            (base, 0)
         } else {
             (FP, -self.lower)
         }
@@ -188,6 +197,24 @@ impl FrameLayout {
     /// Each saved register, with its offset from the canonical frame address.
     pub(super) fn saved(&self) -> impl Iterator<Item = (Reg, i32)> {
         self.saves.iter().flat_map(|save| save.regs.iter().zip((save.offset - self.upper..).step_by(8)))
+    }
+
+    /// Each vector register that is saved whole, with its offset from the canonical frame address.
+    fn whole_saves(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
+        let top = -self.upper;
+        self.whole_vectors.iter().zip((1..).map(move |index| top - 16 * index))
+    }
+
+    fn transfer_whole_vectors(&self, asm: &mut Assembler, is_load: bool) {
+        let (base, distance) = self.address(true);
+        for (reg, offset) in self.whole_saves() {
+            asm.access(LoadStore::new(Class::Vector, 16, is_load), number(reg), base, distance + offset);
+            let register = machine_register(reg);
+            // The unwinder knows only of those that C saves, and takes their low halves.
+            if !is_load && HALF_SAVED.contains(reg) {
+                asm.unwind(UnwindStep::Saved { register, offset });
+            }
+        }
     }
 
     /// Returns their size.
@@ -232,6 +259,7 @@ impl FrameLayout {
     }
 
     fn restore(&mut self, asm: &mut Assembler) {
+        self.transfer_whole_vectors(asm, true);
         if self.is_dynamic || self.align > STACK_ALIGN {
             asm.add(SP, FP, 0)
         } else {
@@ -281,20 +309,29 @@ impl Current {
             frame.reserved |= FP;
         }
         if is_realigned && frame.is_dynamic {
-            frame.reserved |= BASE;
+            // If all are needed, the first is refused when its use is found.
+            let free = BASE_REGISTERS - body.named_registers() - self.features.reserved;
+            frame.base = free.first().or(BASE_REGISTERS.first());
+            frame.reserved |= frame.base.into_iter().collect::<RegSet>();
         }
         frame.reserved
     }
 
-    pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
+    pub(super) fn finish_frame(&mut self, e: &Emission, convention: &Convention) -> Result<bool, Diagnostic> {
+        let vectors = self.vector_registers();
         let frame = &mut self.frame;
         let has_calls = e.check_frame(frame.reserved, self.loc)? || frame.has_hidden_calls;
-        let size = e.slots.size.next_multiple_of(16) as i32;
+        if convention.saves_whole_vectors {
+            // A callee keeps at most the low halves.
+            frame.whole_vectors = vectors & if has_calls { self.callee_saved } else { e.allocation.saved };
+        }
+        let size = e.slots.size.next_multiple_of(16) as i32 + 16 * frame.whole_vectors.len() as i32;
         frame.align = e.slots.align;
         frame.has_pointer |= frame.needs_probes(size)
+            || frame.home_bytes > 0
             || self.attrs.contains(FnAttrs::FRAME_POINTER)
                 && (has_calls || !self.attrs.contains(FnAttrs::FRAMELESS_LEAF));
-        let mut saved = e.allocation.saved | (frame.reserved - FP) & self.callee_saved;
+        let mut saved = (e.allocation.saved - frame.whole_vectors) | (frame.reserved - FP) & self.callee_saved;
         if frame.has_pointer {
             saved |= RegSet::of(&[FP, LR]);
         } else if has_calls {
@@ -312,15 +349,17 @@ impl Current {
                 frame.signing = Signing::WhileFramed;
             }
         }
-        frame.upper = frame.arrange_saves(saved);
+        let saved_bytes = frame.arrange_saves(saved);
+        frame.upper = saved_bytes + frame.home_bytes;
         let reach = frame.saves.first().map_or(0, |save| if save.regs.len() == 2 { 496 } else { 240 });
         let needs_bottom = e.body.outgoing_bytes > 0
+            || !frame.whole_vectors.is_empty()
             || frame.is_dynamic
             || frame.align > STACK_ALIGN
             || frame.needs_probes(frame.upper + size);
         // The canary guards the return address only from below.
         if frame.upper + size <= reach && !needs_bottom && e.body.canary.is_none() {
-            frame.slots_start = frame.upper;
+            frame.slots_start = saved_bytes;
             frame.upper += size;
         } else {
             frame.lower = size;
@@ -355,9 +394,10 @@ impl Current {
         } else {
             frame.move_stack(asm, frame.upper, frame.upper + frame.lower);
         }
-        if frame.reserved.contains(BASE) {
-            asm.add(BASE, SP, 0);
+        if let Some(base) = frame.base {
+            asm.add(base, SP, 0);
         }
+        frame.transfer_whole_vectors(asm, false);
     }
 
     /// The room for outgoing arguments stays at the bottom.

@@ -6,7 +6,9 @@ pub mod exits;
 pub mod frame;
 pub mod words;
 
-use graver_codegen::{Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, Remat, ValueLocation};
+use graver_codegen::{
+    Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, RegSet, Remat, ValueLocation, registers_to_zero,
+};
 use graver_ir::{Align, Diagnostic, FnAttrs};
 
 use self::words::WordWriter;
@@ -15,7 +17,7 @@ use crate::inst::{Inst, MemBase, RegFields};
 use crate::opcodes::{
     B, BTI_C, BTI_J, LoadStore, NOP, XPACLRI, inverse_branch, is_integer_arithmetic, is_wide_multiply_add,
 };
-use crate::registers::{LR, dwarf_number, number};
+use crate::registers::{GENERAL, LR, SCRATCH, SPARE, dwarf_number, number};
 
 const LOOP_ALIGN: Align = Align::new(16);
 
@@ -26,7 +28,14 @@ impl Encoder for A64Backend<'_> {
     const MAX_CODE_BYTES: usize = 1 << 27;
 
     fn plan_frame(&mut self, e: &mut Emission) -> Result<bool, Diagnostic> {
-        self.own.finish_frame(e)
+        let general = (GENERAL | SCRATCH | SPARE) - self.target.reserved - self.own.features.reserved;
+        let all = general | self.own.vector_registers();
+        self.own.frame.zeroed = registers_to_zero(e, self.own.attrs, self.convention, all, general);
+        // Any instruction may have used these two.
+        if self.own.attrs & (FnAttrs::ZERO_REGISTERS | FnAttrs::ZERO_ONLY_ARGUMENTS) == FnAttrs::ZERO_REGISTERS {
+            self.own.frame.zeroed |= RegSet::of(&[SCRATCH, SPARE]);
+        }
+        self.own.finish_frame(e, self.convention)
     }
 
     fn slot_address(&self, offset: u32) -> FrameAddress {
@@ -103,7 +112,7 @@ impl Encoder for A64Backend<'_> {
             }
             Inst::WithList { word, is_lookup: true } => e.asm.put(word, [reg(at[0]), Reg(0), reg(at[at.len() - 1])]),
             Inst::WithList { word, is_lookup: false } => e.asm.put(word, [Reg(0), reg(at[at.len() - 1])]),
-            Inst::Asm(number) => own.statements[number as usize].encode(e.asm, inst.loc, at),
+            Inst::Asm(number) => own.statements[number as usize].encode(e, inst.loc, at),
             Inst::Copy => e.asm.copy(reg(at[0]), reg(at[1])),
             Inst::SelectByBranch(cond) => {
                 let [dst, if_true, if_false] = regs(at);
@@ -124,7 +133,7 @@ impl Encoder for A64Backend<'_> {
             }
             Inst::Call { target, popped } => exits::call(e, target, popped, at),
             Inst::TailCall { target, stack_bytes, popped } => own.tail_call(e, target, stack_bytes, popped, at),
-            Inst::Return => own.ret(e),
+            Inst::Return => own.ret(e, at),
             Inst::ReadModifyWrite { bits, operand } => {
                 exclusive::read_modify_write(e.asm, bits.into(), operand, regs(at))
             }

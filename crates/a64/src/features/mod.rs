@@ -23,6 +23,8 @@ pub struct Features {
     /// The platform or the program keeps these for itself.
     pub reserved: RegSet,
     pub avoids_erratum_835769: bool,
+    /// Code may use no floating-point or vector register.
+    pub is_integer_only: bool,
     /// Which of [`THREAD_POINTERS`] are asked for.
     thread_pointers: [bool; 4],
 }
@@ -39,6 +41,7 @@ impl Features {
 
     /// Applies a list like `+lse,-crc` from left to right. As in LLVM, an unknown name is passed over.
     pub fn with_list(mut self, list: &str) -> Result<Features, Diagnostic> {
+        let mut lacks_neon = false;
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let refusal = || Diagnostic::unsupported(Loc::UNKNOWN, format_args!("the target feature `{entry}`"));
             let name = entry.strip_prefix(['+', '-']).ok_or_else(refusal)?;
@@ -52,10 +55,16 @@ impl Features {
                 FeatureEffect::Lse => self.has_lse = is_on,
                 FeatureEffect::ImpliesLse => self.has_lse |= is_on,
                 FeatureEffect::Erratum835769 => self.avoids_erratum_835769 = is_on,
+                FeatureEffect::FloatingPoint => self.is_integer_only = !is_on,
+                FeatureEffect::SoftFloat => self.is_integer_only |= is_on,
+                FeatureEffect::Neon => lacks_neon = !is_on,
                 FeatureEffect::ThreadPointer(index) => self.thread_pointers[index] = is_on,
                 FeatureEffect::Reserves(reg) if is_on => self.reserved |= reg,
                 FeatureEffect::Reserves(reg) => self.reserved = self.reserved - reg,
             }
+        }
+        if lacks_neon && !self.is_integer_only {
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, "without `-fp-armv8`, the target feature `-neon`"));
         }
         Ok(self)
     }
@@ -70,6 +79,7 @@ impl Features {
             has_lse: self.has_lse || other.has_lse,
             reserved: self.reserved | other.reserved,
             avoids_erratum_835769: self.avoids_erratum_835769 || other.avoids_erratum_835769,
+            is_integer_only: self.is_integer_only || other.is_integer_only,
             thread_pointers: std::array::from_fn(|index| self.thread_pointers[index] || other.thread_pointers[index]),
         }
     }

@@ -10,6 +10,9 @@ pub(super) enum FeatureEffect {
     Lse,
     ImpliesLse,
     Erratum835769,
+    FloatingPoint,
+    Neon,
+    SoftFloat,
     /// The one at this index of [`super::THREAD_POINTERS`].
     ThreadPointer(usize),
     Reserves(Reg),
@@ -46,8 +49,10 @@ pub(super) fn treatment(name: &str, is_on: bool) -> Option<Treatment<FeatureEffe
         | "strict-align"
         | "tagged-globals"
         | "zcz-fp-workaround" => Treatment::refused_if(is_on),
-        // Any function may use the vector registers.
-        "fp-armv8" | "neon" => Treatment::refused_if(!is_on),
+        "fp-armv8" => Honoured(FloatingPoint),
+        "neon" => Honoured(Neon),
+        // graver's own spelling of the attributes that ask for it.
+        "soft-float" => Honoured(SoftFloat),
         "force-32bit-jump-tables" | "reserve-lr-for-ra" => hint(
             "they ask for what graver does anyway: `x30` is never allocated, and a jump table has entries of 32 bits",
         ),

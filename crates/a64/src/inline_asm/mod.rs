@@ -8,14 +8,13 @@ mod select;
 
 use std::sync::Arc;
 
-use graver_codegen::inline_asm::{TemplatePiece, pieces};
-use graver_codegen::{Assembler, ValueLocation};
+use graver_codegen::inline_asm::{TemplatePiece, exit_name, pieces};
+use graver_codegen::{Emission, ValueLocation};
 use graver_ir::{InlineAsm, Loc, SymbolId};
 
 use crate::encode::reg;
 use crate::encode::words::WordWriter;
-use crate::opcodes::{CSINC, Cond};
-use crate::registers::{VECTOR, ZR, number};
+use crate::registers::{VECTOR, number};
 
 const COMMENT: &str = "//";
 
@@ -25,8 +24,6 @@ pub struct Statement {
     arguments: Vec<AsmArgument>,
     /// The operands to be copied first, in this order: to, from.
     ties: Vec<(usize, usize)>,
-    /// Each operand that receives a condition.
-    flags: Vec<(usize, Cond)>,
     /// What the text calls each argument that is a symbol, by the argument's number.
     symbol_names: Vec<String>,
 }
@@ -42,6 +39,10 @@ enum AsmArgument {
     /// The zero register.
     Zero,
     Symbol(SymbolId, i32),
+    /// The label of an `asm goto` with this number.
+    Label(usize),
+    /// A condition or a discarded output, which no template can name.
+    Unnamed,
 }
 
 impl AsmArgument {
@@ -52,8 +53,9 @@ impl AsmArgument {
             AsmArgument::Vector(_) => b"bhsdq",
             AsmArgument::Memory(_) => b"a",
             AsmArgument::Number(_) => b"wxcn",
+            AsmArgument::Unnamed => b"",
             AsmArgument::Zero => b"wx",
-            AsmArgument::Symbol(..) => b"c",
+            AsmArgument::Symbol(..) | AsmArgument::Label(_) => b"cl",
         }
     }
 
@@ -72,6 +74,8 @@ impl AsmArgument {
             }
             (AsmArgument::Number(value), Some('n')) => value.wrapping_neg().to_string(),
             (AsmArgument::Number(value), _) => value.to_string(),
+            (AsmArgument::Unnamed, _) => unreachable!("`check` lets no template name it"),
+            (AsmArgument::Label(label), _) => exit_name(label),
             (AsmArgument::Symbol(_, 0), _) => symbol_name.into(),
             (AsmArgument::Symbol(_, offset), _) => format!("{symbol_name}{offset:+}"),
         }
@@ -79,9 +83,9 @@ impl AsmArgument {
 }
 
 impl Statement {
-    pub fn encode(&self, asm: &mut Assembler, loc: Loc, at: &[ValueLocation]) {
+    pub fn encode(&self, e: &mut Emission, loc: Loc, at: &[ValueLocation]) {
         for &(to, from) in &self.ties {
-            asm.copy(reg(at[to]), reg(at[from]));
+            e.asm.copy(reg(at[to]), reg(at[from]));
         }
         let mut text = Vec::new();
         for piece in pieces(&self.asm.template, 0).expect("selection has read the template") {
@@ -93,9 +97,6 @@ impl Statement {
                 }
             }
         }
-        asm.text(text, COMMENT, loc);
-        for &(to, cond) in &self.flags {
-            asm.put(CSINC | cond.inverse().field(), [reg(at[to]), ZR, ZR]);
-        }
+        e.statement(text, COMMENT, loc);
     }
 }

@@ -6,9 +6,9 @@ use graver_ir::{Diagnostic, Type, Value};
 
 use super::{AsmArgument, Statement, names};
 use crate::inst::Inst;
-use crate::opcodes::{Cond, LoadStore, from_vector, to_vector};
-use crate::registers::{ALL, LR, VECTOR, v};
-use crate::select::Lowering;
+use crate::opcodes::{CSINC, Cond, LoadStore, from_vector, to_vector};
+use crate::registers::{ALL, LR, SCRATCH, SPARE, VECTOR, v};
+use crate::select::{Lowering, ZERO};
 
 #[derive(Clone, Copy)]
 enum Choice {
@@ -16,6 +16,8 @@ enum Choice {
     Memory,
     Register(Class, Option<Reg>),
     Flag(Cond),
+    /// An output that nobody reads, in a register that is never allocated.
+    Discarded(Reg),
 }
 
 fn clobbered(names: &[&str]) -> Result<RegSet, String> {
@@ -67,13 +69,8 @@ impl Lowering<'_, '_> {
             };
         }
         let (requests, choices, clobbers) = outcome.map_err(refusal)?;
-        let mut statement = Statement {
-            asm: asm.clone(),
-            arguments: Vec::new(),
-            ties: Vec::new(),
-            flags: Vec::new(),
-            symbol_names: Vec::new(),
-        };
+        let mut statement =
+            Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), symbol_names: Vec::new() };
         self.statement(&mut statement, &requests, &choices, clobbers);
         statement.check(&template).map_err(refusal)?;
         for argument in &statement.arguments {
@@ -103,6 +100,7 @@ impl Lowering<'_, '_> {
                 _ => 2,
             };
             let choice = match request.tied_output() {
+                _ if request.label.is_some() => request.label.map(|label| Choice::Constant(AsmArgument::Label(label))),
                 Some(output) => Some(choices[output]).filter(|choice| matches!(choice, Choice::Register(..))),
                 None => request.codes.iter().filter_map(|code| self.choice(code, request, taken)).min_by_key(rank),
             };
@@ -155,6 +153,9 @@ impl Lowering<'_, '_> {
                 }
                 Choice::Flag(names::condition(name)?)
             }
+            _ if let Some(reg @ (SCRATCH | SPARE | LR)) = named_register(code) => {
+                request.is_discarded(f).then_some(Choice::Discarded(reg))?
+            }
             _ => {
                 let reg = named_register(code).filter(|&reg| (ALL - crate::registers::FP).contains(reg))?;
                 Choice::Register(if VECTOR.contains(reg) { Class::Vector } else { Class::General }, Some(reg))
@@ -177,7 +178,7 @@ impl Lowering<'_, '_> {
         statement: &mut Statement,
         requests: &[OperandRequest],
         choices: &[Choice],
-        clobbers: RegSet,
+        mut clobbers: RegSet,
     ) {
         let register = |class, index| {
             if class == Class::General { AsmArgument::General(index) } else { AsmArgument::Vector(index) }
@@ -186,9 +187,14 @@ impl Lowering<'_, '_> {
         let mut crossings = Vec::new();
         let mut fixed_outputs = RegSet::EMPTY;
         let mut stores = Vec::new();
-        statement.arguments.resize(requests.len(), AsmArgument::Zero);
+        let mut conditions = Vec::new();
+        statement.arguments.resize(requests.len(), AsmArgument::Unnamed);
         for (number, (request, &choice)) in requests.iter().zip(choices).enumerate() {
             if !is_register_output(request) {
+                continue;
+            }
+            if let Choice::Discarded(reg) = choice {
+                clobbers |= reg;
                 continue;
             }
             let (class, reg) =
@@ -200,8 +206,10 @@ impl Lowering<'_, '_> {
                 stores.push((request.value, ty, result));
             }
             if let Choice::Flag(cond) = choice {
-                statement.flags.push((operands.len(), cond));
-            } else if representation(ty).class != class {
+                conditions.push((result, cond));
+                continue;
+            }
+            if representation(ty).class != class {
                 vreg = self.s.temp(counterpart(ty));
                 let bits = ty.total_bits();
                 let word = if class == Class::General { to_vector(bits) } else { from_vector(bits) };
@@ -257,8 +265,13 @@ impl Lowering<'_, '_> {
 
         let may_call = clobbers.contains(LR) || statement.asm.aligns_stack;
         self.own.frame.has_hidden_calls |= may_call;
-        let traits = if may_call { InstTraits::USES_FRAME } else { InstTraits::empty() };
+        let mut traits = InstTraits::empty();
+        traits.set(InstTraits::USES_FRAME, may_call);
+        traits.set(InstTraits::ASM_GOTO, statement.asm.label_count() > 0);
         self.push(Inst::Asm(self.own.statements.len() as u32), traits, (clobbers & ALL) - fixed_outputs, &operands);
+        for (result, cond) in conditions {
+            self.emit(CSINC | cond.inverse().field(), result, &[ZERO, ZERO]);
+        }
         for (result, word, vreg) in crossings {
             self.emit(word, result, &[Some(vreg)]);
         }
@@ -274,7 +287,10 @@ impl Statement {
     fn check(&self, template: &[TemplatePiece]) -> Result<(), String> {
         for piece in template {
             let &TemplatePiece::Operand { number, modifier } = piece else { continue };
-            let allowed = self.arguments.get(number).ok_or(format!("without its operand {number}"))?.modifiers();
+            let allowed = match self.arguments.get(number).ok_or(format!("without its operand {number}"))? {
+                AsmArgument::Unnamed => return Err(format!("that names its operand {number}, which has no register")),
+                argument => argument.modifiers(),
+            };
             if let Some(modifier) = modifier.filter(|modifier| !allowed.contains(modifier)) {
                 return Err(format!("with the modifier `{}` on its operand {number}", modifier.escape_ascii()));
             }

@@ -1,14 +1,14 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Conventions, Extension, InstTraits, MachineOperand, OperandList, RegSet, RelocTarget,
-    Selection, VReg,
+    Area, CallLowering, CallPlan, Convention, Conventions, Extension, InstTraits, MachineOperand, OperandList, Reg,
+    RegSet, RelocTarget, Selection, VReg,
 };
 use graver_ir::{ParamAttrs, Type, Value};
 
 use super::Lowering;
 use super::memory::BaseOffset;
-use crate::encode::exits::runtime;
+use crate::encode::exits::{CARRIER, runtime};
 use crate::inst::{Inst, MemBase};
 use crate::opcodes::{LoadStore, TRAP};
 use crate::registers::{ALL, x};
@@ -21,6 +21,7 @@ const MAX_MOVED_ARGUMENTS: u32 = 1 << 15;
 fn place((area, offset): (Area, u32)) -> BaseOffset {
     match area {
         Area::Outgoing => BaseOffset::fixed(MemBase::Outgoing, offset as i32),
+        Area::Incoming => BaseOffset::fixed(MemBase::Incoming, offset as i32),
         Area::Slot(slot) => BaseOffset::fixed(MemBase::Slot(slot), offset as i32),
     }
 }
@@ -55,11 +56,13 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
 
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32) {
         let to = BaseOffset::fixed(MemBase::Outgoing, offset as i32);
+        let pieces =
+            &[Type::F128, Type::I64, Type::I32, Type::I16, Type::I8][usize::from(!self.has_vector_registers())..];
         let mut done = 0;
         if bytes > MAX_UNROLLED_COPY {
             done = bytes & !15;
             let from = MachineOperand::reg(self.s.reg(source));
-            let carrier = MachineOperand::early_def(self.s.temp(Type::F128));
+            let carrier = MachineOperand::early_def(self.s.temp(pieces[0]));
             self.push(
                 Inst::CopyArgument { offset, bytes: done },
                 InstTraits::USES_FRAME,
@@ -68,7 +71,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
             );
         }
         let from = self.place(source, None);
-        for ty in [Type::F128, Type::I64, Type::I32, Type::I16, Type::I8] {
+        for &ty in pieces {
             while bytes - done >= ty.store_size() {
                 let piece = self.s.temp(ty);
                 self.access(LoadStore::load(ty), &[Some(MachineOperand::def(piece))], from.plus(done as i32));
@@ -78,14 +81,23 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a> {
         }
     }
 
+    fn has_vector_registers(&self) -> bool {
+        !self.own.features.is_integer_only
+    }
+
+    fn hidden_argument(convention: &Convention) -> Option<Reg> {
+        convention.result_address
+    }
+
     fn push_call(&mut self, plan: &CallPlan, mut operands: OperandList) {
         self.pass_callee(plan, &mut operands);
         let inst = Inst::Call { target: plan.target, popped: plan.popped };
         self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
     }
 
-    fn can_move_arguments(plan: &CallPlan) -> bool {
-        plan.arguments.stack_bytes <= MAX_MOVED_ARGUMENTS
+    fn can_move_arguments(&self, plan: &CallPlan) -> bool {
+        let has_carrier = self.has_vector_registers() && !self.own.callee_saved.contains(CARRIER);
+        has_carrier && plan.arguments.stack_bytes <= MAX_MOVED_ARGUMENTS
     }
 
     fn push_tail_call(&mut self, plan: &CallPlan, mut operands: OperandList) {

@@ -1,7 +1,9 @@
 //! What a function finds on entry, and its stack as the program sees it: parameters, variadic ones included, and the
 //! stack and frame pointers.
 
-use graver_codegen::{Area, CallLowering, FrameSlot, FrameSlotData, InstTraits, MachineOperand, Purpose, Remat};
+use graver_codegen::{
+    Area, CallLowering, FrameSlot, FrameSlotData, InstTraits, MachineOperand, Purpose, Remat, VariadicStyle,
+};
 use graver_ir::{Align, Op, Type, Value};
 use smallvec::SmallVec;
 
@@ -26,6 +28,11 @@ struct Bank {
 const GENERAL: Bank = Bank { ty: Type::I64, end: 64, top_field: 8, offset_field: 24 };
 const VECTOR: Bank = Bank { ty: Type::F128, end: 192, top_field: 16, offset_field: 28 };
 
+/// Where a variadic `win64cc` function stores a general register: at a negative offset from its arguments on the stack.
+fn home_of(register: u32) -> u32 {
+    (8 * register).wrapping_sub(GENERAL.end as u32)
+}
+
 impl Lowering<'_, '_> {
     pub fn entry(&mut self) {
         let mut unnamed = SmallVec::<[_; 4]>::new();
@@ -33,7 +40,7 @@ impl Lowering<'_, '_> {
             let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
             for (bank, registers, named) in [
                 (GENERAL, self.conventions.c.general_args, named.general_count),
-                (VECTOR, self.conventions.c.vector_args, named.vector_count),
+                (VECTOR, self.conventions.c.vector_args, self.taken_vectors(named.vector_count)),
             ] {
                 for index in named..8 {
                     let offset = bank.end as u32 - (8 - index) * bank.ty.store_size();
@@ -41,7 +48,19 @@ impl Lowering<'_, '_> {
                 }
             }
         }
+        if self.own.frame.home_bytes > 0 {
+            let convention = self.conventions.get(self.f.signature.conv);
+            let named = convention.incoming(&self.f.signature).general_count;
+            for (index, &reg) in (0..).zip(convention.general_args).skip(named as usize) {
+                unnamed.push((reg, Type::I64, (Area::Incoming, home_of(index))));
+            }
+        }
         self.parameters(&unnamed);
+    }
+
+    /// How many vector registers hold no unnamed argument, if the named ones take so many.
+    fn taken_vectors(&self, named: u32) -> u32 {
+        if self.has_vector_registers() { named } else { 8 }
     }
 
     fn register_save_area(&mut self) -> FrameSlot {
@@ -57,6 +76,12 @@ impl Lowering<'_, '_> {
     pub fn start_varargs(&mut self, node: Value) {
         let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
         let list = self.place(self.f.operand(node, 0), None);
+        if self.conventions.get(self.f.signature.conv).variadic == VariadicStyle::Contiguous {
+            self.own.frame.home_bytes = GENERAL.end;
+            let first = if named.general_count < 8 { home_of(named.general_count) } else { named.stack_bytes };
+            let address = self.s.make(Remat::ArgumentAddress(first), Type::PTR);
+            return self.store_at(LoadStore::store(Type::PTR), Some(address), list);
+        }
         let area = self.register_save_area();
         // The negative distance from the end of a bank to its first unnamed register, in 32 bits.
         let left =
@@ -65,7 +90,9 @@ impl Lowering<'_, '_> {
             Remat::ArgumentAddress(named.stack_bytes),
             Remat::SlotAddress(area, GENERAL.end),
             Remat::SlotAddress(area, VECTOR.end),
-            Remat::Bits(left(GENERAL, named.general_count) | left(VECTOR, named.vector_count) << 32),
+            Remat::Bits(
+                left(GENERAL, named.general_count) | left(VECTOR, self.taken_vectors(named.vector_count)) << 32,
+            ),
         ];
         // All are made before the first store, so that the stores can form pairs.
         let fields = fields.map(|remat| self.s.make(remat, Type::I64));

@@ -1,5 +1,6 @@
 //! Inline assembly runs in every form of output, or is refused with its reason.
 
+use crate::machine::{AARCH64, TARGETS, X86_64, function};
 use crate::{LEVELS, Scratch, assert_contains};
 
 #[test]
@@ -47,23 +48,15 @@ fn refusals_have_a_place_and_a_reason() {
     for (call, reason) in [
         (r#""frobnicate", ""()"#, "doesn't assemble"),
         (r#"".globl f; f:", ""()"#, "defines `f` a second time"),
-        (r#""nop; .COMM g, 4", ""()"#, "the directive `.comm`"),
-        (r#"".globl k; .set k, 3", ""()"#, "not a global label"),
-        (r#"".symver f, f@V1", ""()"#, "the directive `.symver`"),
-        (r#"".irp d,.hidden; \5Cd g; .endr; call g", ""()"#, "visibility"),
-        (r#"".cfi_undefined %rip", ""()"#, "the directive `.cfi_undefined`"),
-        (r#"".ifndef once; nop; .endif", ""()"#, "the directive `.ifndef`"),
-        (r#"".size f, 4", ""()"#, "a symbol that it doesn't define"),
         (r#"".org 64", ""()"#, "from the section's start"),
         (r#"". = 64", ""()"#, "from the section's start"),
         (r#"".subsection 1; nop", ""()"#, "ends in another section"),
         (r#"".previous; nop; .previous", ""()"#, "follows no switch"),
-        (r#"".pushsection .text; nop; .popsection", ""()"#, "the section `.text`"),
-        (r#"".pushsection s, 1; nop; .popsection", ""()"#, "a subsection of another section"),
-        (r#"".pushsection s; .byte 1; .balign 4; .popsection", ""()"#, "how its part of a section starts"),
-        (r#"".pushsection s,\22aG\22,@progbits,g,comdat; nop; .popsection", ""()"#, "a group"),
-        (r#"".long ${:uid}", ""()"#, "outside a label"),
-        (r#""f: nop", ""()"#, "defines `f`"),
+        (r#""f: nop", ""()"#, "`f' is already defined"),
+        (r#"".cfi_signal_frame", ""()"#, "the directive `.cfi_signal_frame`"),
+        (r#"".ifdef f; nop; .endif", ""()"#, "whose size depends on"),
+        (r#""jmp ${0:l}", "!i"()"#, "must be a `callbr`"),
+        (r#""jmp graver.exit.0", ""()"#, "a name that graver reserves"),
         (r#""inc $1", "r"(i64 %x)"#, "without its operand 1"),
         (r#""inc ${0:z}", "r"(i64 %x)"#, "modifier `z`"),
         (r#""inc ${0", "r"(i64 %x)"#, "malformed"),
@@ -81,16 +74,121 @@ fn refusals_have_a_place_and_a_reason() {
     }
 }
 
-#[test]
-fn statements_share_no_names_or_macros() {
-    for (first, second, reason) in [
-        (".set k, 1", "mov $k, %eax", "defines `k` for use outside"),
-        ("there: nop", "jmp there", "defines `there` for use outside"),
-        (".macro pause; nop; .endm", "pause", "the macro `pause`"),
-    ] {
-        let scratch = Scratch::new().with("a.c", format!("void f(void) {{ asm(\"{first}\"); asm(\"{second}\"); }}"));
-        assert_contains(&scratch.fail(1, "graver cc -c a.c"), reason);
+/// Builds and runs a program that checks itself, as an object and as assembly.
+fn check_program(source: &str) -> Scratch {
+    let scratch = Scratch::new().with("a.c", source);
+    for (target, gcc) in [(X86_64, "gcc"), (AARCH64, "aarch64-linux-gnu-gcc")] {
+        scratch.build_and_run(target, "-O0 a.c");
+        scratch.build_and_run(target, "-O2 -g -ffunction-sections a.c");
+        scratch.run(&format!("graver cc {} -O2 -S a.c; {gcc} a.s; {} ./a.out", target.flag, target.runner));
     }
+    scratch
+}
+
+#[test]
+fn asm_goto_jumps() {
+    let scratch = check_program(include_str!("goto.c"));
+    scratch.run("clang-22 -O2 -Xclang -disable-llvm-passes -S -emit-llvm -DIN_MEMORY a.c; graver run a.ll");
+    scratch.run("graver compile --verify-each a.ll; gcc a.o; ./a.out");
+    scratch.run("graver opt a.ll -o b.ll; opt-22 -passes=verify -disable-output b.ll; graver run b.ll");
+}
+
+#[test]
+fn asm_goto_branches_straight_to_its_label() {
+    let source = r#"void seldom(void);
+        static inline int is_on(void) { asm goto("jz %l0" : : : : on); return 0; on: return 1; }
+        void f(void) { if (is_on()) seldom(); }"#;
+    let code = Scratch::new().with("a.c", source).code(X86_64, "-O2 a.c");
+    assert!(!["test", "cmp", "mov", "xor"].iter().any(|word| function(&code, "f").contains(word)), "{code}");
+}
+
+#[test]
+fn labels_come_from_old_clang_and_from_rust() {
+    let c = r#"int main(int n) { asm goto("inc %0; jmp %l[to]" : "+r"(n) : : : to); return 1; to: return 0; }"#;
+    let rust = r#"#[unsafe(naked)] extern "C" fn next(_: u64) -> u64 { std::arch::naked_asm!("lea rax, [rdi+1] // one more", "ret") }
+        fn main() { let mut hit = 0; unsafe { std::arch::asm!("jmp {}", label { hit = next(4) }) } print!("{hit}") }"#;
+    let scratch = Scratch::new().with("a.c", c).with("a.rs", rust);
+    scratch.run("for form in -S -c; do clang-14 -w $form -emit-llvm a.c -o a.ir; graver run a.ir; done");
+    let script = "rustc -O --emit llvm-bc a.rs; graver compile a.bc; libraries=$(rustc --print target-libdir)
+        gcc a.o $libraries/libstd-*.so -Wl,-rpath,$libraries; ./a.out";
+    assert_eq!(scratch.run(script), "5");
+}
+
+/// That is how Rust writes `clobber_abi`.
+#[test]
+fn an_unread_output_may_be_in_any_register() {
+    let arm = calling(r#"{i64, i64, i64} asm sideeffect "bl f", "={x16},={x17},={lr}"()"#);
+    assert_contains(&arm.run("graver compile --target aarch64 a.ll; llvm-objdump-22 -d a.o"), "x30");
+    calling(r#"{float, i16} asm sideeffect "nop", "={xmm20},={k0}"()"#).run("graver compile a.ll");
+}
+
+#[test]
+fn statements_see_the_assembly_around_them() {
+    check_program(include_str!("surroundings.c"));
+}
+
+#[test]
+fn a_statement_that_needs_its_place_is_refused_in_memory() {
+    let scratch = calling(r#"void asm sideeffect ".comm g, 4", ""()"#);
+    assert_contains(&scratch.fail(1, "graver run a.ll"), "in memory, inline assembly with the directive `.comm`");
+}
+
+#[test]
+fn assembly_takes_a_hand_in_frames() {
+    check_program(include_str!("frames.c"));
+}
+
+#[test]
+fn a_naked_function_is_only_its_assembly() {
+    let module = r#"define internal i32 @naked(i32 %unused) naked alwaysinline sspreq "frame-pointer"="all" {
+          call void asm sideeffect "lea 1(%rdi), %eax; ret", ""()
+          unreachable
+        }
+        define i32 @main() {
+          %status = call i32 @naked(i32 6)
+          ret i32 %status
+        }"#;
+    let needy = "define void @f() naked {\n  %x = alloca i8\n  store volatile i8 0, ptr %x\n  ret void\n}";
+    let scratch = Scratch::new().with("a.ll", module).with("needy.ll", needy);
+    for level in LEVELS {
+        scratch.fail(7, &format!("graver run {level} a.ll"));
+    }
+    assert_contains(&scratch.fail(1, "graver compile needy.ll"), "a naked function that needs a stack frame");
+}
+
+#[test]
+fn probes_of_systemtap_are_noted() {
+    let source = r#"#include <sys/sdt.h>
+        static long counter;
+        inline __attribute__((noinline)) int shared(int x) { STAP_PROBE1(app, in_group, x); return x; }
+        int main(int n, char **) { STAP_PROBE3(app, start, n, counter++, 5); STAP_PROBE(app, end); return shared(n) - 1; }"#;
+    let other = source.replace("int main", "int other");
+    let scratch = Scratch::new().with("a.cpp", source).with("b.cpp", other);
+    for target in TARGETS {
+        let headers = "-idirafter /usr/include/$(gcc -print-multiarch)";
+        scratch.build_and_run(target, &format!("-O2 -fno-exceptions {headers} a.cpp b.cpp"));
+        let notes = scratch.run("readelf -n a.out");
+        assert_eq!(notes.matches("Provider: app").count(), 5, "{notes}");
+        assert_contains(&notes, "Arguments: -4@");
+    }
+}
+
+#[test]
+fn a_register_variable_needs_a_reserved_register() {
+    let module = |features: &str| {
+        format!(
+            r#"target triple = "aarch64-linux-gnu"
+            define i64 @f() "target-features"="{features}" {{
+              call void @llvm.write_register.i64(metadata !0, i64 7)
+              %x = call i64 @llvm.read_register.i64(metadata !0)
+              ret i64 %x
+            }}
+            !0 = !{{!"x18"}}"#
+        )
+    };
+    let scratch = Scratch::new().with("a.ll", module("+reserve-x18")).with("b.ll", module("+neon"));
+    assert_contains(&scratch.run("graver compile a.ll; llvm-objdump-22 -d a.o"), "mov\tx0, x18");
+    assert_contains(&scratch.fail(1, "graver compile b.ll"), "without `-ffixed-x18`");
 }
 
 /// Each function of `placement.c` checks one way in which a statement reaches beyond its instructions.

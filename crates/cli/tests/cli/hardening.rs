@@ -324,3 +324,58 @@ fn untracked_functions_have_no_mark_and_need_none() {
     assert!(!function(&code, "bare").contains("endbr64"), "{code}");
     assert_contains(function(&code, "call"), "notrack");
 }
+
+/// `work` takes its arguments, and dirties one more register of each class. `main` sees what is left in them.
+const ZEROED: &str = r#"
+#ifdef __x86_64__
+#define DIRTY "mov $1, %%r10; movq %%r10, %%xmm9" : : : "r10", "xmm9"
+#define CALL "mov $1, %edi; mov $1, %r8d; mov $1, %r11d; movq %rdi, %xmm0; push %rbx; call work; pop %rbx\n" \
+    ".irp r, xmm9, xmm0; movq %\\r, %rdx; lea (%rdx,%rax,2), %rax; .endr\n" \
+    ".irp r, r11, r10, r8, rdi; lea (%\\r,%rax,2), %rax; .endr; ret"
+#else
+#define DIRTY "mov x10, #1; fmov d19, x10" : : : "x10", "v19"
+#define CALL "mov x1, #1; mov x7, #1; mov x11, #1; fmov d0, x1; str x30, [sp, #-16]!; bl work; ldr x30, [sp], #16\n" \
+    ".irp r, d19, d0; fmov x2, \\r; add x0, x2, x0, lsl 1; .endr\n" \
+    ".irp r, x11, x10, x7, x1; add x0, \\r, x0, lsl 1; .endr; ret"
+#endif
+#ifdef __x86_64__
+int work(long used, double real) {
+#else
+int work(long unused, long used, double real) {
+#endif
+    __asm__ volatile("" : : "r"(used), "X"(real));
+    __asm__ volatile(DIRTY);
+    return 1;
+}
+__attribute__((naked)) int main(void) { __asm__(CALL); }
+"#;
+
+#[test]
+fn the_chosen_registers_are_zeroed() {
+    // From the top: the result; a used vector and a used vector argument; an unused and a used general register; an
+    // unused and a used general argument.
+    const KEPT: [(&str, i32); 9] = [
+        ("skip", 0b111_1111),
+        ("used-gpr-arg", 0b111_1110),
+        ("used-gpr", 0b111_1010),
+        ("used-arg", 0b110_1110),
+        ("used", 0b100_1010),
+        ("all-gpr-arg", 0b111_1100),
+        ("all-gpr", 0b111_0000),
+        ("all-arg", 0b110_1100),
+        ("all", 0b100_0000),
+    ];
+    let scratch = Scratch::new().with("a.c", ZEROED);
+    for target in TARGETS {
+        for (mode, kept) in KEPT {
+            let build = format!("graver cc {} -O2 -fzero-call-used-regs={mode} a.c", target.flag);
+            scratch.fail(kept, &format!("{build}; {} ./a.out", target.runner));
+        }
+    }
+    let code = scratch.code(X86_64, "-O2 -mavx512f -fzero-call-used-regs=all a.c");
+    for instruction in
+        ["vpxord\t%zmm17, %zmm17, %zmm17", "vpxord\t%zmm30, %zmm30, %zmm30", "kxorw\t%k5, %k5, %k5", "fldz"]
+    {
+        assert_contains(function(&code, "work"), instruction);
+    }
+}

@@ -8,6 +8,7 @@ mod builds;
 mod cargo;
 mod commands;
 mod constants;
+mod conventions;
 mod debugging;
 mod hardening;
 mod in_memory;

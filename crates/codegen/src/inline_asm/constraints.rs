@@ -5,6 +5,8 @@ use graver_ir::{Diagnostic, Function, Type, Value};
 /// What the statement asks for one of the template's operands.
 #[derive(Clone, Debug)]
 pub struct OperandRequest<'a> {
+    /// For a label of an `asm goto`, which one it is.
+    pub label: Option<usize>,
     /// An argument or a result. If the operand is indirect, the address of its value.
     pub value: Value,
     /// Of the value, even if the operand is indirect; `VOID` if no register could hold that.
@@ -22,6 +24,11 @@ impl OperandRequest<'_> {
     /// For an input, the output whose place it must have.
     pub fn tied_output(&self) -> Option<usize> {
         if self.is_output { None } else { self.tied }
+    }
+
+    /// Whether it is an output that nobody reads, as Rust writes for each register that a statement overwrites.
+    pub fn is_discarded(&self, f: &Function) -> bool {
+        self.is_output && !self.is_indirect && self.tied.is_none() && !f.has_uses(self.value)
     }
 
     /// Completes "inline assembly …", for an operand that has no place.
@@ -82,17 +89,24 @@ impl<'a> Constraints<'a> {
         let mut results = f.results(node);
         let mut operands = Vec::<OperandRequest>::new();
         let mut clobbers = Vec::new();
+        let mut labels = 0..;
         let entries = if text.is_empty() { Vec::new() } else { text.split(',').collect() };
         for entry in entries {
             if let Some(name) = entry.strip_prefix('~') {
                 clobbers.push(name.strip_prefix('{')?.strip_suffix('}')?);
                 continue;
             }
-            let choices = entry.trim_start_matches(['=', '*', '&', '%']);
+            let choices = entry.trim_start_matches(['!', '=', '*', '&', '%']);
             let marks = &entry[..entry.len() - choices.len()];
             let is_output = marks.contains('=');
             let is_indirect = marks.contains('*');
-            let (arg, value) = if is_output && !is_indirect { (0, results.next()?) } else { args.next()? };
+            let label = match marks {
+                "!" => labels.next(),
+                _ if marks.contains('!') || is_output && labels.start > 0 => return None,
+                _ => None,
+            };
+            let is_result = is_output && !is_indirect || label.is_some();
+            let (arg, value) = if is_result { (0, results.next()?) } else { args.next()? };
             let ty = if is_indirect { type_of_size(f.arg_attrs(node, arg).bytes) } else { f.ty(value) };
             let mut rest = choices.split('|').take(alternative + 1).last()?;
             let mut codes = Vec::new();
@@ -107,7 +121,7 @@ impl<'a> Constraints<'a> {
             if let Some(output) = tied {
                 let number = operands.len();
                 let output = operands.get_mut(output)?;
-                if is_output || !output.is_output || output.tied.is_some() {
+                if is_output || label.is_some() || !output.is_output || output.tied.is_some() {
                     return None;
                 }
                 output.tied = Some(number);
@@ -122,6 +136,7 @@ impl<'a> Constraints<'a> {
                 return None;
             }
             operands.push(OperandRequest {
+                label,
                 value,
                 ty,
                 is_output,

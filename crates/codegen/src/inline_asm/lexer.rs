@@ -24,8 +24,22 @@ pub struct Line {
     pub range: Range<usize>,
 }
 
+impl Line {
+    /// All that may be a name in it, and numbers too.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let operands = self.operands.split(|c: char| c.is_ascii() && !is_name_byte(c as u8));
+        // In AT&T's syntax, an immediate starts with `$`.
+        let operands = operands.map(|word| word.trim_start_matches('$')).filter(|word| !word.is_empty());
+        std::iter::once(&*self.word).chain(operands)
+    }
+
+    pub(super) fn first_operand(&self) -> &str {
+        self.operands.split([',', ' ', '\t']).next().unwrap_or_default().trim_matches('"')
+    }
+}
+
 pub fn lines(text: &[u8], dialect: &Dialect) -> Vec<Line> {
-    let plain = without_comments(text, dialect);
+    let plain = without_comments(text, dialect, |_| {});
     let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let mut lines = Vec::new();
     let mut next = 0;
@@ -88,8 +102,16 @@ fn string_length(text: &[u8]) -> usize {
     }
 }
 
+/// Where each comment that runs to the end of its line starts with `//`. LLVM takes those on every target.
+pub(super) fn slash_comments(text: &[u8], dialect: &Dialect) -> Vec<usize> {
+    let mut starts = Vec::new();
+    without_comments(text, dialect, |start| starts.push(start));
+    starts.retain(|&start| text[start..].starts_with(b"//"));
+    starts
+}
+
 /// A text of the same length, with spaces for comments and a newline for each separator.
-fn without_comments(text: &[u8], dialect: &Dialect) -> Vec<u8> {
+fn without_comments(text: &[u8], dialect: &Dialect, mut visit_comment: impl FnMut(usize)) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     let mut is_at_start = true;
     while plain.len() < text.len() {
@@ -100,11 +122,14 @@ fn without_comments(text: &[u8], dialect: &Dialect) -> Vec<u8> {
         };
         let comment = match rest {
             [b'/', b'*', ..] => up_to(b"*/", 2).map_or(rest.len(), |end| end + 2),
-            _ if rest.starts_with(dialect.line_comment.as_bytes()) => up_to(b"\n", 0).unwrap_or(rest.len()),
+            _ if rest.starts_with(b"//") || rest.starts_with(dialect.line_comment.as_bytes()) => {
+                up_to(b"\n", 0).unwrap_or(rest.len())
+            }
             [b'#' | b'/', ..] if is_at_start => up_to(b"\n", 0).unwrap_or(rest.len()),
             _ => 0,
         };
         if comment > 0 {
+            visit_comment(plain.len());
             plain.extend(rest[..comment].iter().map(|&byte| if byte == b'\n' { byte } else { b' ' }));
             continue;
         }
@@ -127,10 +152,10 @@ fn without_comments(text: &[u8], dialect: &Dialect) -> Vec<u8> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn with_comment(line_comment: &'static str) -> Dialect {
+    pub fn with_comment(line_comment: &'static str) -> Dialect {
         Dialect {
             line_comment,
             mode_directives: &[],

@@ -5,10 +5,14 @@
 //! size, and all of a function's texts go to a [`TextAssembler`] at once, before branches get their lengths. Each comes
 //! back in [`AssembledPart`]s: one for its place in the function, and one for each other section or subsection that it
 //! adds to.
+//!
+//! A statement that depends on assembly outside itself, or reaches further than parts can tell, is only measured here.
+//! It is [`InPlace`]: the whole object then goes through the assembler, with the statement's text where it belongs.
 
 mod constraints;
 mod lexer;
 mod source;
+mod syntax;
 mod template;
 
 use std::ops::Range;
@@ -18,12 +22,15 @@ use graver_ir::{Align, Diagnostic, EntityRef, Linkage, Loc, Module, SymbolId, Vi
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 
 pub use self::constraints::{Constraints, OperandRequest, Tied};
-pub use self::lexer::{LineKind, lines};
-pub use self::source::{StatementText, macros_defined_by, macros_left_by, with_gnu_syntax};
+pub use self::lexer::{Line, lines};
+pub use self::source::{Definitions, StatementText};
+pub use self::syntax::with_gnu_syntax;
 pub use self::template::{TemplatePiece, UNIQUE, alignment_only, pieces};
 
 /// With a symbol's number after it, this stands for a symbol whose own name won't do.
 const PLACEHOLDER_PREFIX: &str = "graver.symbol.";
+/// With a number after it, this stands for that label of an `asm goto`.
+const EXIT_PREFIX: &str = "graver.exit.";
 
 /// A statement in a compiled function.
 #[derive(Clone, Debug)]
@@ -32,6 +39,8 @@ pub struct Statement {
     pub offset: u32,
     pub loc: Loc,
     pub assembled: Arc<Assembled>,
+    /// Where in the code each label of an `asm goto` leads.
+    pub exits: Vec<u32>,
 }
 
 /// All that the assembler makes of one text.
@@ -42,6 +51,28 @@ pub struct Assembled {
     pub parts: Vec<AssembledPart>,
     /// One for each name in [`StatementText::declared`].
     pub declarations: Vec<Declaration>,
+    /// The unwind table that its `.cfi` directives give, if it has any. They start from a frame address with the offset
+    /// [`UNKNOWN_FRAME_OFFSET`].
+    pub frame_table: Vec<u8>,
+    /// With this, it has no declarations, no relocations and only one part, whose bytes are a guess.
+    pub in_place: Option<InPlace>,
+}
+
+/// Stands for the offset of the frame's address where a statement starts. It is so large that whatever the assembler
+/// derives from it can be told from an offset that the statement gives.
+pub const UNKNOWN_FRAME_OFFSET: i32 = 1 << 30;
+
+/// What is known of a statement that must be assembled in its place.
+#[derive(Debug)]
+pub struct InPlace {
+    /// Completes "inline assembly …".
+    pub reason: String,
+    /// The symbols that it may refer to.
+    pub referents: Vec<PartReferent>,
+    /// The sections that it may add to.
+    pub sections: Vec<Box<[u8]>>,
+    /// The macros, variables and register aliases that it takes from other statements.
+    pub borrowed: Vec<String>,
 }
 
 /// What a statement says of a symbol that is known outside it.
@@ -107,6 +138,17 @@ pub enum PartReferent {
         part: usize,
         offset: u64,
     },
+    /// The label of an `asm goto` with this number.
+    Exit(usize),
+}
+
+impl PartReferent {
+    /// What a name that the text doesn't define stands for.
+    pub fn named(name: &[u8], is_thread_local: bool) -> PartReferent {
+        let exit = || str::from_utf8(name).ok()?.strip_prefix(EXIT_PREFIX)?.parse().ok().map(PartReferent::Exit);
+        let reserved = placeholder_symbol(name).map(PartReferent::Symbol).or_else(exit);
+        reserved.unwrap_or_else(|| PartReferent::Named { name: name.into(), is_thread_local })
+    }
 }
 
 impl Assembled {
@@ -116,16 +158,24 @@ impl Assembled {
             source: StatementText { text, ..StatementText::default() },
             parts: vec![AssembledPart::default()],
             declarations: Vec::new(),
+            frame_table: Vec::new(),
+            in_place: None,
         }
     }
 
     pub fn in_line(&self) -> &AssembledPart {
         &self.parts[0]
     }
+
+    /// All that it refers to.
+    pub fn referents(&self) -> impl Iterator<Item = &PartReferent> {
+        let relocated = self.parts.iter().flat_map(|part| &part.relocs).map(|reloc| &reloc.target);
+        relocated.chain(self.in_place.iter().flat_map(|in_place| &in_place.referents))
+    }
 }
 
 pub trait TextAssembler: std::fmt::Debug + Send + Sync {
-    /// Gives one result for each text. No text may refer to another's labels.
+    /// Gives one result for each text.
     fn assemble(&self, texts: &[(Vec<u8>, Loc)]) -> Result<Vec<Arc<Assembled>>, Diagnostic>;
 }
 
@@ -136,6 +186,7 @@ pub fn symbol_name(module: &Module, id: SymbolId, is_keyword: impl Fn(&str) -> b
         name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'))
             && !name.starts_with(PLACEHOLDER_PREFIX)
+            && !name.starts_with(EXIT_PREFIX)
             && !is_keyword(name)
     };
     let is_exported = symbol.linkage == Linkage::External && symbol.visibility == Visibility::Default;
@@ -152,11 +203,20 @@ pub fn placeholder_symbol(name: &[u8]) -> Option<SymbolId> {
     (number < u32::MAX).then(|| SymbolId::from_u32(number))
 }
 
-/// The placeholders in a text.
-pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, SymbolId)> {
-    text.match_indices(PLACEHOLDER_PREFIX).filter_map(|(start, prefix)| {
+/// What a text calls the label of an `asm goto` with this number.
+pub fn exit_name(label: usize) -> String {
+    format!("{EXIT_PREFIX}{label}")
+}
+
+/// The placeholders in a text, for symbols and for labels, in order.
+pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, PartReferent)> {
+    text.match_indices("graver.").filter_map(|(start, _)| {
+        let prefix = [PLACEHOLDER_PREFIX, EXIT_PREFIX].into_iter().find(|prefix| text[start..].starts_with(prefix))?;
         let digits = text[start + prefix.len()..].bytes().take_while(u8::is_ascii_digit).count();
         let range = start..start + prefix.len() + digits;
-        Some((range.clone(), placeholder_symbol(text[range].as_bytes())?))
+        match PartReferent::named(text[range.clone()].as_bytes(), false) {
+            PartReferent::Named { .. } => None,
+            referent => Some((range, referent)),
+        }
     })
 }

@@ -69,6 +69,10 @@ impl Allocation {
     pub fn moves_on(&self, edge: u32) -> &[Move] {
         self.moves_before(self.inst_count + edge)
     }
+
+    pub(crate) fn all_moves(&self) -> &[Move] {
+        &self.moves
+    }
 }
 
 /// An instruction needs more registers than there are.

@@ -1,18 +1,18 @@
 //! Parameters, calls, tail calls and returns: what a [`Convention`] decides, for any target.
 
-use graver_ir::{CallConv, Diagnostic, FnAttrs, Function, Op, Param, ParamAttrs, ParamFlags, Type, Value};
+use graver_ir::{Diagnostic, FnAttrs, Function, Op, Param, ParamAttrs, ParamFlags, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Selection, is_returned};
 use crate::convention::struct_return;
 use crate::{
-    ArgumentLocation, AssignedArguments, Convention, Conventions, Extension, FrameSlot, InstTraits, MachineOperand,
-    Reg, RegSet, RelocTarget, Remat, VReg, representation,
+    Adjustment, ArgumentLocation, AssignedArguments, Convention, Conventions, Extension, FrameSlot, InstTraits,
+    MachineOperand, Reg, RegSet, RelocTarget, Remat, VReg, VariadicStyle, representation,
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
-const VARIADIC_PRESERVE_NONE: &str = "`preserve_nonecc` with variable arguments";
-const ADJUSTED_ARGUMENT: &str = "an argument that the ABI passes by reference, twice or packed";
+const NOT_VARIADIC: &str = "`preserve_nonecc`, `ghccc` or `swiftcc` with variable arguments";
+const PACKED_ARGUMENT: &str = "an argument that the ABI packs on the stack";
 const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
 pub type OperandList = SmallVec<[MachineOperand; 16]>;
@@ -22,6 +22,8 @@ pub type OperandList = SmallVec<[MachineOperand; 16]>;
 pub enum Area {
     /// The arguments that this function puts on the stack for others.
     Outgoing,
+    /// The arguments on the stack that this function has been given.
+    Incoming,
     Slot(FrameSlot),
 }
 
@@ -44,12 +46,17 @@ fn result_types(f: &Function, call: Value) -> impl Iterator<Item = Type> + Clone
 }
 
 impl CallPlan {
-    fn new(f: &Function, call: Value, convention: &'static Convention) -> CallPlan {
+    fn new(f: &Function, call: Value, conventions: &'static Conventions) -> CallPlan {
+        let convention = conventions.get(f.call_site(call).conv);
         let results = convention.returned(result_types(f, call));
         let args = f.call_args(call).iter().enumerate();
         let params: SmallVec<[Param; 8]> =
             args.map(|(index, &arg)| Param { ty: f.ty(arg), attrs: f.arg_attrs(call, index) }).collect();
-        let preserved = convention.preserved(result_types(f, call));
+        let mut preserved = convention.preserved(result_types(f, call));
+        if f.op(call) == Op::Invoke {
+            // The unwinder restores no others.
+            preserved &= conventions.c.callee_saved;
+        }
         let named = f.call_site(call).fixed_args.map(|count| count as usize);
         let arguments = convention.assign_arguments(&params, named);
         let target = f.callee(call).map(RelocTarget::Symbol);
@@ -60,6 +67,12 @@ impl CallPlan {
 
     pub fn argument_registers(&self) -> RegSet {
         self.arguments.places.iter().filter_map(|place| place.as_reg()).collect()
+    }
+
+    /// Whether the caller's own unnamed arguments follow the named ones.
+    pub fn forwards_unnamed(&self, f: &Function) -> bool {
+        let site = f.call_site(self.call);
+        f.signature.is_variadic && site.fixed_args.is_some() && site.attrs.contains(FnAttrs::MUST_TAIL)
     }
 
     fn returns_like(&self, f: &Function) -> bool {
@@ -91,7 +104,17 @@ impl Selection<'_> {
         operands.extend(self.buffers.kept.iter().map(|&(reg, vreg)| MachineOperand::reg(vreg).fixed(reg)));
     }
 
-    /// What holds a register's value from the entry to the returns, if they need it. A `ty` arrives in that register.
+    /// An operand that gives a register the value that it had on entry.
+    fn forwarded(&mut self, reg: Reg, ty: Type) -> MachineOperand {
+        let vreg = self.kept_register(reg, ty).unwrap_or_else(|| {
+            let vreg = self.temp(ty);
+            self.buffers.kept.push((reg, vreg));
+            vreg
+        });
+        MachineOperand::reg(vreg).fixed(reg)
+    }
+
+    /// What holds a register's value from the entry to the exits, if they need it. A `ty` arrives in that register.
     fn kept_register(&mut self, reg: Reg, ty: Type) -> Option<VReg> {
         let &(_, vreg) = self.buffers.kept.iter().find(|kept| kept.0 == reg)?;
         let width = &mut self.body.vregs[vreg].width;
@@ -130,6 +153,16 @@ pub trait CallLowering<'a> {
     /// Copies a `BY_VALUE` argument to this offset among the outgoing ones.
     fn copy_argument(&mut self, source: Value, offset: u32, bytes: u32);
 
+    /// The bits of a floating-point value, in a general register.
+    fn bits_of(&mut self, _value: Value) -> VReg {
+        unreachable!("no convention passes a value twice")
+    }
+
+    fn has_vector_registers(&self) -> bool;
+
+    /// A register that is no argument's, but in which a variadic function may be told something.
+    fn hidden_argument(convention: &Convention) -> Option<Reg>;
+
     fn send_special(&mut self, _value: Value) {
         unreachable!("the convention has no special results")
     }
@@ -142,7 +175,7 @@ pub trait CallLowering<'a> {
     fn push_call(&mut self, plan: &CallPlan, operands: OperandList);
 
     /// Whether a tail call can move arguments on the stack.
-    fn can_move_arguments(plan: &CallPlan) -> bool;
+    fn can_move_arguments(&self, plan: &CallPlan) -> bool;
 
     fn push_tail_call(&mut self, plan: &CallPlan, operands: OperandList);
 
@@ -153,13 +186,13 @@ pub trait CallLowering<'a> {
     /// Defines the parameters, and stores each `unnamed` register of a variadic function.
     fn parameters(&mut self, unnamed: &[(Reg, Type, (Area, u32))]) {
         let f = self.selection().f;
-        if f.signature.is_variadic && f.signature.conv == CallConv::PreserveNone {
-            self.selection().refuse(VARIADIC_PRESERVE_NONE);
+        let convention = self.conventions().get(f.signature.conv);
+        if f.signature.is_variadic && convention.variadic == VariadicStyle::Refused {
+            self.selection().refuse(NOT_VARIADIC);
         }
-        let AssignedArguments { places, adjustments, .. } =
-            self.conventions().get(f.signature.conv).incoming(&f.signature);
-        if !adjustments.is_empty() {
-            self.selection().refuse(ADJUSTED_ARGUMENT);
+        let AssignedArguments { places, adjustments, .. } = convention.incoming(&f.signature);
+        if adjustments.iter().any(|&(_, adjustment)| adjustment == Adjustment::Packed) {
+            self.selection().refuse(PACKED_ARGUMENT);
         }
         self.selection().note_homes(&places);
         let kept = self.selection().buffers.kept.iter();
@@ -233,8 +266,8 @@ pub trait CallLowering<'a> {
         let convention = self.conventions().get(f.signature.conv);
         let last =
             std::iter::successors(f.prev(node), |&node| f.prev(node)).find(|&node| f.op(node) != Op::LifetimeEnd);
-        let wanted =
-            if optimize || convention.callee_pops { FnAttrs::TAIL | FnAttrs::MUST_TAIL } else { FnAttrs::MUST_TAIL };
+        let takes_hints = optimize || f.signature.conv.guarantees_tail_calls();
+        let wanted = if takes_hints { FnAttrs::TAIL | FnAttrs::MUST_TAIL } else { FnAttrs::MUST_TAIL };
         let is_tail_call = |&call: &Value| {
             f.op(call) == Op::Call && f.call_site(call).attrs.intersects(wanted) && is_returned(f, call)
         };
@@ -271,7 +304,7 @@ pub trait CallLowering<'a> {
 
 fn plan<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> CallPlan {
     let f = lowering.selection().f;
-    CallPlan::new(f, call, lowering.conventions().get(f.call_site(call).conv))
+    CallPlan::new(f, call, lowering.conventions())
 }
 
 fn in_register<'a, L: CallLowering<'a> + ?Sized>(
@@ -295,12 +328,8 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     if plan.arguments.stack_bytes > MAX_ARGUMENT_BYTES {
         return Err(Diagnostic::unsupported(f.loc(plan.call), "more than 512 MiB of arguments"));
     }
-    if !plan.arguments.adjustments.is_empty() {
-        return Err(Diagnostic::unsupported(f.loc(plan.call), ADJUSTED_ARGUMENT));
-    }
-    let site = f.call_site(plan.call);
-    if site.fixed_args.is_some() && site.conv == CallConv::PreserveNone {
-        return Err(Diagnostic::unsupported(f.loc(plan.call), VARIADIC_PRESERVE_NONE));
+    if f.call_site(plan.call).fixed_args.is_some() && plan.convention.variadic == VariadicStyle::Refused {
+        return Err(Diagnostic::unsupported(f.loc(plan.call), NOT_VARIADIC));
     }
     s.body.outgoing_bytes = s.body.outgoing_bytes.max(plan.arguments.stack_bytes).max(plan.popped);
     s.body.outgoing_align = s.body.outgoing_align.max(plan.arguments.stack_align);
@@ -317,6 +346,12 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
             },
             ArgumentLocation::Special(_) => unreachable!("only results are special"),
         }
+    }
+    for &(index, adjustment) in &plan.arguments.adjustments {
+        let Adjustment::AlsoIn(reg) = adjustment else {
+            return Err(Diagnostic::unsupported(f.loc(plan.call), PACKED_ARGUMENT));
+        };
+        operands.push(MachineOperand::reg(lowering.bits_of(f.call_args(plan.call)[index])).fixed(reg));
     }
     Ok(operands)
 }
@@ -366,13 +401,15 @@ fn settle<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, value: Value, arri
 }
 
 /// Why a call that is followed by this function's return can't be a jump.
-fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(
+fn tail_call_obstacle(
     s: &Selection,
     own: &Convention,
     plan: &CallPlan,
+    can_move_arguments: bool,
 ) -> Option<&'static str> {
     let f = s.f;
-    let is_required = f.call_site(plan.call).attrs.contains(FnAttrs::MUST_TAIL) || plan.convention.callee_pops;
+    let site = f.call_site(plan.call);
+    let is_required = site.attrs.contains(FnAttrs::MUST_TAIL) || site.conv.guarantees_tail_calls();
     let incoming = own.incoming(&f.signature);
     let callee_saved = own.preserved(f.signature.results.iter().copied());
     let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
@@ -387,13 +424,15 @@ fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(
         Some("to another convention")
     } else if !(callee_saved & plan.argument_registers()).is_empty() {
         Some("with arguments in preserved registers")
-    } else if f.signature.is_variadic && is_required {
-        Some("that forwards variadic arguments")
-    } else if moves_stack && !(is_required && L::can_move_arguments(plan)) {
+    } else if f.signature.is_variadic && is_required && (own.callee_pops || !plan.forwards_unnamed(f)) {
+        Some("from a function with variable arguments that it can't forward")
+    } else if moves_stack && !(is_required && can_move_arguments) {
         Some("with these arguments on the stack")
     } else if !own.callee_pops && plan.arguments.stack_bytes > incoming.stack_bytes {
         Some("with more arguments than its caller")
-    } else if !is_required && (s.body.calls_setjmp || f.attrs.contains(FnAttrs::NO_TAIL_CALLS)) {
+    } else if !is_required
+        && (s.body.calls_setjmp || f.attrs.intersects(FnAttrs::NO_TAIL_CALLS | FnAttrs::ZERO_REGISTERS))
+    {
         Some("here")
     } else {
         None
@@ -404,8 +443,9 @@ fn tail_call_obstacle<'a, L: CallLowering<'a> + ?Sized>(
 fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) -> Result<bool, Diagnostic> {
     let plan = plan(lowering, call);
     let conventions = lowering.conventions();
+    let can_move_arguments = lowering.can_move_arguments(&plan);
     let s = lowering.selection();
-    match tail_call_obstacle::<L>(s, conventions.get(s.f.signature.conv), &plan) {
+    match tail_call_obstacle(s, conventions.get(s.f.signature.conv), &plan, can_move_arguments) {
         Some(why) if s.f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL) => {
             return Err(Diagnostic::unsupported(s.f.loc(call), format_args!("a `musttail` call {why}")));
         }
@@ -413,7 +453,24 @@ fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) ->
         None => s.absorb(call),
     }
     lowering.check_canary();
-    let operands = pass_arguments(lowering, &plan, OperandList::new())?;
+    let mut operands = pass_arguments(lowering, &plan, OperandList::new())?;
+    if plan.forwards_unnamed(lowering.selection().f) {
+        forward_unnamed(lowering, &plan, &mut operands);
+    }
     lowering.push_tail_call(&plan, operands);
     Ok(true)
+}
+
+/// Passes on every register that may hold an unnamed argument. Those on the stack are where the callee wants them.
+fn forward_unnamed<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, plan: &CallPlan, operands: &mut OperandList) {
+    let Convention { general_args, vector_args, .. } = *plan.convention;
+    let vector_args = if lowering.has_vector_registers() { vector_args } else { &[] };
+    let hidden = L::hidden_argument(plan.convention).filter(|&reg| !plan.argument_registers().contains(reg));
+    let s = lowering.selection();
+    for &reg in general_args.iter().skip(plan.arguments.general_count as usize).chain(&hidden) {
+        operands.push(s.forwarded(reg, Type::I64));
+    }
+    for &reg in vector_args.iter().skip(plan.arguments.vector_count as usize) {
+        operands.push(s.forwarded(reg, Type::F128));
+    }
 }

@@ -8,6 +8,7 @@
 //! are made once before it, and the allocator sinks them back if registers run short.
 
 mod address;
+mod asm_goto;
 pub(crate) mod calls;
 mod constants;
 mod exceptions;
@@ -68,7 +69,7 @@ pub(crate) struct SelectionBuffers {
     hoisted_by_block: Vec<Vec<VReg>>,
     /// The vector constants that the block in hand has made for itself, in rising order.
     shareable: Vec<VReg>,
-    /// The registers that the convention keeps by copies, and what holds their values.
+    /// The registers that the convention keeps by copies or that a tail call forwards, and what holds their values.
     kept: Vec<(crate::Reg, VReg)>,
 }
 
@@ -159,6 +160,7 @@ impl<'a> Selection<'a> {
     pub(crate) fn run<S: Selector>(&mut self, selector: &mut S, survey: &prepare::Survey) -> Result<(), Diagnostic> {
         self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
+        self.body.is_naked = self.f.attrs.contains(FnAttrs::NAKED);
         self.has_protector = survey.has_protector;
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;
@@ -201,6 +203,7 @@ impl<'a> Selection<'a> {
                 Op::Phi => break,
                 Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,
                 Op::Jump => self.push(0, InstTraits::JUMP, RegSet::EMPTY, &[]),
+                Op::Switch if asm_goto::is_exit(f, node) => self.push(0, InstTraits::ASM_EXITS, RegSet::EMPTY, &[]),
                 _ if self.must_select(node) => {
                     self.absorb(node);
                     if f.is_managed() {

@@ -1,11 +1,14 @@
 //! Preparation for selection (LLVM's CodeGenPrepare): the last changes to the graph, which only make sense just before it.
 
-use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, StackContents, Succ, Value};
+use graver_ir::{
+    Block, CallConv, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, ParamFlags, StackContents, Succ,
+    Value,
+};
 use smallvec::SmallVec;
 
 use super::folding::as_logical;
 use super::plan::needs_frame;
-use super::protector;
+use super::{asm_goto, protector};
 
 /// The early exits of a function are looked for in this many blocks.
 const MAX_EARLY_BLOCKS: usize = 16;
@@ -25,11 +28,15 @@ pub struct Survey {
 impl Survey {
     pub(super) fn may_shrink_wrap(&self, f: &Function) -> bool {
         let is_special = self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address;
+        // The paths without a frame must do without the callee-saved registers.
+        let has_free_registers = !matches!(f.signature.conv, CallConv::PreserveAll | CallConv::Win64)
+            && !f.signature.has_param_with(ParamFlags::CONTEXT);
         self.has_calls
+            && has_free_registers
             && !is_special
             && !self.has_protector
             && !f.signature.is_variadic
-            && !f.attrs.contains(FnAttrs::SETS_THREAD)
+            && !f.attrs.intersects(FnAttrs::SETS_THREAD | FnAttrs::NAKED)
     }
 }
 
@@ -74,6 +81,13 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
             Op::Branch if optimize => split_conditions(f, block),
             Op::Jump if optimize && ends_in_tail_call(f, block) => copy_return(f, Edge::new(block, 0)),
             _ => {}
+        }
+    }
+    if survey.has_assembly {
+        for node in f.values() {
+            if f.op(node) == Op::Asm {
+                asm_goto::add_edges(f, node);
+            }
         }
     }
     if optimize && survey.may_shrink_wrap(f) {

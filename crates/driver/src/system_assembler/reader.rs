@@ -1,10 +1,10 @@
-//! Reads the assembler's output back into statements. Whatever it holds is carried over, or refused.
+//! Reads the assembler's output back into statements. Whatever it holds is carried over, or is a reason to
+//! assemble the statement in its place.
 
 use std::collections::HashMap;
 
 use graver_codegen::inline_asm::{
-    Assembled, AssembledPart, Declaration, LabelDefinition, PartHome, PartReferent, PartReloc, StatementText,
-    placeholder_symbol,
+    Assembled, AssembledPart, Declaration, InPlace, LabelDefinition, PartHome, PartReferent, PartReloc, StatementText,
 };
 use graver_ir::{Align, Visibility};
 use graver_object::elf::{read_reloc_kind, read_section_flags, read_section_kind};
@@ -23,6 +23,8 @@ pub const MENTIONS: &str = ".graver.mentions";
 /// The most that padding within a function gives.
 const MAX_ALIGN_IN_LINE: u64 = 256;
 const MALFORMED: &str = "that gives a malformed object file";
+const ENDS_ELSEWHERE: &str = "that ends in another section than it starts in";
+const STOPS: &str = "that stops the assembler";
 
 type AssembledFile<'d> = ElfFile64<'d, Endianness>;
 type AssembledSection<'d, 'f> = ElfSection64<'d, 'f, Endianness>;
@@ -55,9 +57,50 @@ pub fn statements(bytes: &[u8], arch: Arch, sources: &[&StatementText]) -> Resul
     }
     let assembled = |(&source, parts): (&&StatementText, _)| {
         let declarations = source.declared.iter().map(|name| declaration(&file, &places, name));
-        Ok(Assembled { source: source.clone(), parts, declarations: declarations.collect::<Result<_, String>>()? })
+        let declarations = declarations.collect::<Result<_, String>>()?;
+        let frame_table = frame_table(&file, source)?;
+        Ok(Assembled { source: source.clone(), parts, declarations, frame_table, in_place: None })
     };
     sources.iter().zip(statements).map(assembled).collect()
+}
+
+/// Reads the one statement of a file that has other assembly too. An error completes "inline assembly …".
+pub fn measurement(
+    bytes: &[u8],
+    source: &StatementText,
+    reason: String,
+    borrowed: Vec<String>,
+) -> Result<Assembled, String> {
+    let file = AssembledFile::parse(bytes).map_err(|_| "that gives no 64-bit ELF file")?;
+    let section = file.section_by_name(&format!("{SECTION_PREFIX}0.0")).ok_or(STOPS)?;
+    let end = file.symbol_by_name(&format!("{END_PREFIX}0")).ok_or(STOPS)?;
+    if end.section_index() != Some(section.index()) {
+        return Err(ENDS_ELSEWHERE.into());
+    }
+    let mut in_line = contents(&section, PartHome::InLine)?;
+    in_line.size = end.address();
+    in_line.bytes.truncate(in_line.size as usize);
+    let undefined = file.symbols().filter(|symbol| symbol.is_undefined());
+    let referents =
+        undefined.filter_map(|symbol| Some(PartReferent::named(symbol.name_bytes().ok()?, false))).collect();
+    let used_sections = file.sections().filter(|section| section.size() > 0);
+    let sections = used_sections.filter_map(|section| section.name_bytes().ok().map(Box::from)).collect();
+    Ok(Assembled {
+        source: source.clone(),
+        parts: vec![in_line],
+        declarations: Vec::new(),
+        frame_table: frame_table(&file, source)?,
+        in_place: Some(InPlace { reason, referents, sections, borrowed }),
+    })
+}
+
+/// Such a statement has had a run of its own.
+fn frame_table(file: &AssembledFile, source: &StatementText) -> Result<Vec<u8>, String> {
+    if source.frame_directives.is_empty() {
+        return Ok(Vec::new());
+    }
+    let section = file.section_by_name(".eh_frame").ok_or(MALFORMED)?;
+    Ok(section.data().map_err(|_| MALFORMED)?.to_vec())
 }
 
 fn declaration(file: &AssembledFile, places: &Places, name: &str) -> Result<Declaration, String> {
@@ -103,6 +146,7 @@ fn home_of(section: &AssembledSection, sources: &[&StatementText]) -> Result<Opt
     let is_named = |source: &&StatementText| source.text.windows(name.len()).any(|window| window == name.as_bytes());
     let is_implicit = match name {
         MENTIONS => true,
+        ".eh_frame" => !sources[0].frame_directives.is_empty() && !sources.iter().any(is_named),
         ".text" | ".data" | ".bss" => section.size() == 0,
         // Some assemblers note which instructions they have seen.
         ".note.gnu.property" => !sources.iter().any(is_named),
@@ -152,7 +196,7 @@ fn read_symbols(
         let place = symbol.section_index().and_then(|index| places.get(&index).copied());
         if let Some(statement) = name.strip_prefix(END_PREFIX).and_then(|number| number.parse::<usize>().ok()) {
             if place != Some((statement, 0)) || statements[statement][0].home != PartHome::InLine {
-                return Err("that ends in another section than it starts in".into());
+                return Err(ENDS_ELSEWHERE.into());
             }
             if symbol.address() != statements[statement][0].size {
                 return Err("that leaves a literal pool or a subsection in the path of execution".into());
@@ -171,7 +215,7 @@ fn read_symbols(
             _ => {}
         }
     }
-    if has_ended.contains(&false) { Err("that stops the assembler".into()) } else { Ok(()) }
+    if has_ended.contains(&false) { Err(STOPS.into()) } else { Ok(()) }
 }
 
 /// Whether a symbol is a plain reference or a plain label.
@@ -210,13 +254,7 @@ fn relocations(
                 PartReferent::Place { part, offset: symbol.address().wrapping_add_signed(folded) }
             }
             _ if symbol.is_local() => return Err("that refers to a label or a number outside itself".into()),
-            _ => match placeholder_symbol(name) {
-                Some(id) => PartReferent::Symbol(id),
-                None => {
-                    let is_thread_local = symbol.elf_symbol().st_type() == elf::STT_TLS;
-                    PartReferent::Named { name: name.into(), is_thread_local }
-                }
-            },
+            _ => PartReferent::named(name, symbol.elf_symbol().st_type() == elf::STT_TLS),
         };
         let kind = read_reloc_kind(arch, r_type).ok_or(MALFORMED)?;
         relocs.push(PartReloc { offset: offset as u32, kind, target, addend });

@@ -108,14 +108,26 @@ impl ModuleComparison<'_> {
     }
 
     fn functions(&mut self, left: &FunctionDecl, right: &FunctionDecl) -> Agreement {
-        let FunctionDecl { signature: _, attrs: _, ref options, cpu, personality, is_defined: _, ref operation } =
-            *left;
+        let FunctionDecl {
+            signature: _,
+            attrs: _,
+            ref options,
+            cpu,
+            personality,
+            ref prefix,
+            is_defined: _,
+            ref operation,
+        } = *left;
         same(*options == right.options, "attributes")?;
         let [own, other] =
             [operation, &right.operation].map(|it| it.as_ref().map(|it| (it.role, it.header_bytes, &it.folds)));
         same(own == other, "roles")?;
         let [left_cpus, right_cpus] = self.modules.map(|module| &module.cpus);
         same(cpu.map(|id| &left_cpus[id]) == right.cpu.map(|id| &right_cpus[id]), "processors or their features")?;
+        match (prefix, &right.prefix) {
+            (Some(own), Some(other)) => self.variables(own, other)?,
+            (own, other) => same(own.is_some() == other.is_some(), "prefixes")?,
+        }
         same(self.same_optional_symbol(personality, right.personality), "personalities")
     }
 

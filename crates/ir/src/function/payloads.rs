@@ -1,8 +1,11 @@
 //! Typed access to a node's payload. The opcode table says which kind each node has.
 
+use std::sync::Arc;
+
 use super::{Function, NodeData, Value};
 use crate::{
-    Align, CallSite, FloatPred, FnAttrs, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type, low_mask,
+    Align, CallSite, FloatPred, FnAttrs, InlineAsm, IntPred, MemOperand, Op, ParamAttrs, Payload, SymbolId, Type,
+    low_mask,
 };
 
 /// The memory of an `Alloca`, or one element of a `DynAlloca`.
@@ -182,6 +185,17 @@ impl Function {
     /// False only if no call has any of `attrs`. Much quicker than a walk over the nodes.
     pub fn may_have_call_with(&self, attrs: FnAttrs) -> bool {
         self.calls.iter().any(|call| call.site.attrs.intersects(attrs))
+    }
+
+    /// All inline assembly, and perhaps some that has been removed. Much quicker than a walk over the nodes.
+    pub fn inline_assembly(&self) -> impl Iterator<Item = &Arc<InlineAsm>> {
+        self.calls.iter().filter_map(|call| call.site.asm.as_ref())
+    }
+
+    /// The results of an `Asm` that tell whether it has jumped to each of its labels.
+    pub fn label_flags(&self, statement: Value) -> impl Iterator<Item = Value> + use<> {
+        let labels = self.call_site(statement).asm.as_ref().map_or(0, |asm| asm.label_count());
+        self.results(statement).skip(self.result_count(statement).saturating_sub(labels))
     }
 
     #[inline]

@@ -184,6 +184,7 @@ impl<'a> Mover<'a> {
                 options: function.options.clone(),
                 cpu: None,
                 personality: None,
+                prefix: None,
                 is_defined: false,
                 operation: if function.is_defined { None } else { function.operation.clone() },
             }),
@@ -222,12 +223,7 @@ impl<'a> Mover<'a> {
                 self.target_bodies[moved] = body;
             }
             SymbolKind::Variable(variable) => {
-                for reloc in variable.init.iter_mut().flat_map(|data| &mut data.relocs) {
-                    reloc.target = self.symbol(reloc.target)?;
-                    if let Some(base) = &mut reloc.base {
-                        *base = self.symbol(*base)?;
-                    }
-                }
+                self.remap_data(variable)?;
                 self.debug.move_variable(self.source, self.target, id, moved);
             }
             SymbolKind::Alias { target, .. } => *target = self.owner_of(id, *target)?,
@@ -250,13 +246,27 @@ impl<'a> Mover<'a> {
         Ok(())
     }
 
+    fn remap_data(&mut self, variable: &mut Variable) -> Result<(), Diagnostic> {
+        for reloc in variable.init.iter_mut().flat_map(|data| &mut data.relocs) {
+            reloc.target = self.symbol(reloc.target)?;
+            if let Some(base) = &mut reloc.base {
+                *base = self.symbol(*base)?;
+            }
+        }
+        Ok(())
+    }
+
     fn remap_function(&mut self, id: SymbolId, function: &mut FunctionDecl) -> Result<(), Diagnostic> {
-        let FunctionDecl { cpu, personality, operation, signature: _, attrs: _, options: _, is_defined: _ } = function;
+        let FunctionDecl { cpu, personality, prefix, operation, signature: _, attrs: _, options: _, is_defined: _ } =
+            function;
         if let Some(cpu) = cpu {
             *cpu = self.cpu(*cpu);
         }
         if let Some(personality) = personality {
             *personality = self.symbol(*personality)?;
+        }
+        if let Some(prefix) = prefix {
+            self.remap_data(prefix)?;
         }
         let Some(operation) = operation else { return Ok(()) };
         for fold in &operation.folds {

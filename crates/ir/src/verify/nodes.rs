@@ -112,6 +112,10 @@ fn check_call(module: &Module, f: &Function, node: Value) -> NodeVerdict {
     let callee = f.operands(node).first().map_or(Type::VOID, |&callee| f.ty(callee));
     require(callee == Type::PTR, "needs a plain `ptr` to call")?;
     require(site.asm.is_some() == (op == Op::Asm), "must have a template exactly if it is assembly")?;
+    if let Some(asm) = &site.asm {
+        let flags = f.label_flags(node).filter(|&flag| f.ty(flag) == Type::I1);
+        require(flags.count() == asm.label_count(), "of assembly with labels must be a `callbr` that has as many")?;
+    }
     require(op != Op::Intrinsic || f.callee(node).is_some(), "must name its intrinsic")?;
     let args = f.call_args(node);
     require(site.fixed_args.is_none_or(|named| named as usize <= args.len()), "has too few arguments")?;
@@ -173,6 +177,7 @@ impl ParamFlags {
         const EXTENDED: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
         const POINTING: ParamFlags = ParamFlags::BY_VALUE.union(ParamFlags::STRUCT_RETURN);
         (!self.intersects(EXTENDED) || ty.is_int() && !self.contains(EXTENDED))
+            && (!self.contains(ParamFlags::CONTEXT) || ty.is_ptr() && !ty.is_vector())
             && (!self.intersects(POINTING) || ty.is_ptr() && !ty.is_vector() && !self.contains(POINTING))
     }
 }

@@ -345,6 +345,8 @@ impl<'s> Frame<'s> {
             CallConv::Cold => caller.frame().is_some(),
             // It pops its arguments.
             CallConv::Tail => false,
+            // They keep other registers, or return in others.
+            CallConv::PreserveAll | CallConv::Win64 | CallConv::Ghc | CallConv::Swift => false,
         };
         if !can_imitate_return || self.function.has_wide_results {
             return false;

@@ -189,6 +189,9 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Safepoint
                         saved.push((register, offset));
                     }
                 }
+                UnwindStep::Statement(_) => {
+                    return Err(LinkError::Unsupported("a `.cfi` directive in managed code".into()));
+                }
                 // A walk could neither read nor replace the address.
                 UnwindStep::ToggleSignedReturn => {
                     return Err(LinkError::Unsupported("a signed return address in managed code".into()));

@@ -154,6 +154,7 @@ fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: 
         Treatment::Refused => attrs.refuse(name),
         Treatment::Honoured(FunctionAttr::Flags(flags)) => attrs.flags |= flags,
         Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(number),
+        Treatment::Honoured(FunctionAttr::IntegerOnly) => attrs.is_integer_only = true,
         Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
         Treatment::Honoured(FunctionAttr::AllocSize) => {
             const NO_COUNT: u64 = u32::MAX as u64;

@@ -2,7 +2,7 @@
 
 use graver_ir::{Align, CallConv, Diagnostic, Flags, FloatPred, IntPred, Loc, Op, Type};
 
-use crate::import::{Result, alignment, calling_convention};
+use crate::import::{Result, alignment, calling_convention, refused_convention};
 
 macro_rules! codes {
     ($($group:ident { $($name:ident = $number:literal)* })*) => {
@@ -142,7 +142,7 @@ pub fn align(code: u64, loc: Loc) -> Result<Option<Align>> {
 #[inline]
 pub fn convention(number: u64, loc: Loc) -> Result<CallConv> {
     calling_convention(|_, known| known == number)
-        .ok_or_else(|| Diagnostic::unsupported(loc, format!("the calling convention `cc {number}`")))
+        .ok_or_else(|| Diagnostic::unsupported(loc, refused_convention(&format!("cc {number}"))))
 }
 
 /// The names that the text has for attributes, by their numbers.

@@ -148,7 +148,7 @@ impl<'a> GlobalReader<'a> {
         let ty = self.types.take_function(&mut fields)?;
         let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
         let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
-        refuse_any([("prologue", prologue), ("prefix", prefix), ("partition", partition)], &fields)?;
+        refuse_any([("prologue", prologue), ("partition", partition)], &fields)?;
         default_address_space(space, fields.loc)?;
         bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
@@ -165,6 +165,7 @@ impl<'a> GlobalReader<'a> {
             conv: codes::convention(conv, fields.loc)?,
             value_attrs: Span::new(first, first + count),
             personality: personality.checked_sub(1).map(|id| id as ConstId),
+            prefix: prefix.checked_sub(1).map(|id| id as ConstId),
             is_defined: is_declared == 0,
         };
         let mut attrs = attrs.function.clone();

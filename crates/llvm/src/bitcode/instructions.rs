@@ -103,7 +103,7 @@ impl BodyDecoder<'_> {
                 let operand = if fields.rest.is_empty() { InputValue::Void } else { self.take_operand(fields)? };
                 self.b.leave(if code == instruction::RETURN { Op::Return } else { Op::Resume }, operand)
             }
-            instruction::CALL_BRANCH => Err(self.b.unsupported("`asm goto` (`callbr`)")),
+            instruction::CALL_BRANCH => self.asm_goto(fields),
             instruction::CLEANUP_RETURN..=instruction::CATCH_SWITCH => {
                 Err(self.b.unsupported("Windows' exception handling"))
             }
@@ -262,8 +262,29 @@ impl BodyDecoder<'_> {
         )
     }
 
-    /// The type, the callee and the arguments.
+    fn asm_goto(&mut self, fields: &mut RecordFields<'_>) -> Result<InputValue> {
+        let [list, _convention] = fields.take()?;
+        let mut succs = vec![self.take_block(fields)?];
+        for _ in 0..fields.next()? {
+            succs.push(self.take_block(fields)?);
+        }
+        let mut call = Call::default();
+        let callee = self.callee_and_arguments(&mut call, list, fields)?;
+        self.b.finish_asm_goto(callee, call, &succs)
+    }
+
     fn finish_call(&mut self, mut call: Call, list: u64, fields: &mut RecordFields<'_>) -> Result<InputValue> {
+        let callee = self.callee_and_arguments(&mut call, list, fields)?;
+        self.b.finish_call(callee, &call)
+    }
+
+    #[inline(always)]
+    fn callee_and_arguments(
+        &mut self,
+        call: &mut Call,
+        list: u64,
+        fields: &mut RecordFields<'_>,
+    ) -> Result<InputCallee> {
         let index = self.index;
         let list = index.attributes.get(list, fields)?;
         let ty = index.types.take_function(fields)?;
@@ -290,6 +311,11 @@ impl BodyDecoder<'_> {
                         }
                         continue;
                     }
+                    Some(LlvmType::Metadata) if callee.names_register() => {
+                        let number = self.next_id().wrapping_sub(fields.next()? as u32);
+                        self.b.add_register_name(self.numbering.node(number.into()));
+                        continue;
+                    }
                     Some(&ty) => self.implied(fields.next()?, ty)?,
                     None => self.take_operand(fields)?,
                 };
@@ -308,7 +334,7 @@ impl BodyDecoder<'_> {
                 self.b.add_to_bundle(value)?;
             }
         }
-        self.b.finish_call(callee, &call)
+        Ok(callee)
     }
 
     fn callee(&mut self, fields: &mut RecordFields<'_>) -> Result<InputCallee> {

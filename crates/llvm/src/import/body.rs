@@ -70,6 +70,7 @@ pub struct BodyBuffers {
     /// For each block, the latest entry of `incoming_blocks` that names it.
     entry_of: Vec<u32>,
     pub(super) invokes: Vec<Block>,
+    pub(super) asm_gotos: Vec<Value>,
     /// The callee, then the arguments so far.
     pub(super) call_operands: Vec<Value>,
     pub(super) bundles: Vec<graver_ir::Bundle>,
@@ -122,6 +123,7 @@ impl<'a> BodyImporter<'a> {
         buffers.incoming_blocks.clear();
         buffers.incoming_values.clear();
         buffers.invokes.clear();
+        buffers.asm_gotos.clear();
         buffers.places.clear();
         buffers.scopes.clear();
         buffers.variables.clear();
@@ -363,6 +365,9 @@ impl<'a> BodyImporter<'a> {
             for index in 0..self.buffers.phis.len() {
                 self.fill_phi(index)?;
             }
+        }
+        for index in 0..self.buffers.asm_gotos.len() {
+            self.branch_on_labels(self.buffers.asm_gotos[index]);
         }
         for &block in &self.buffers.invokes {
             if !self.has_personality {

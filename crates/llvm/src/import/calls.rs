@@ -26,6 +26,12 @@ impl InputCallee {
         matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Strict(_)))
     }
 
+    /// Its first argument is a node of metadata, for [`BodyImporter::add_register_name`].
+    #[inline]
+    pub fn names_register(&self) -> bool {
+        matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Register))
+    }
+
     #[inline]
     pub fn takes_values(&self) -> bool {
         !matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Ignored | KnownIntrinsic::Declare))
@@ -58,6 +64,8 @@ pub struct Call {
     pub result_layout: Option<Arc<str>>,
     /// For an `invoke`, where it returns to and where it unwinds to.
     pub successors: Option<[Block; 2]>,
+    /// For a `callbr`, how many labels it may jump to.
+    pub label_count: usize,
 }
 
 impl Call {
@@ -133,12 +141,16 @@ impl BodyImporter<'_> {
         }
         let (result, fixed_args) = match call.ty {
             // The arguments of these were not all read.
-            _ if !callee.takes_values() || callee.is_strict() => (self.result_of(call.ty), None),
+            _ if !callee.takes_values() || callee.is_strict() || callee.names_register() => {
+                (self.result_of(call.ty), None)
+            }
             LlvmType::Function(id) => self.check_arguments(id)?,
             result => (result, None),
         };
         let mut results = SmallVec::<[Type; 4]>::new();
         self.types().for_each_leaf(result, self.loc, |leaf, _| results.push(leaf))?;
+        let leaf_count = results.len();
+        results.resize(leaf_count + call.label_count, Type::I1);
         if results.len() > Function::MAX_RESULTS {
             return Err(self.unsupported(format!("a call that returns more than {} scalars", Function::MAX_RESULTS)));
         }
@@ -165,7 +177,10 @@ impl BodyImporter<'_> {
             _ if call.successors.is_some() => return Err(self.unsupported("`invoke` of an intrinsic or of assembly")),
             InputCallee::Intrinsic(KnownIntrinsic::Target(symbol)) => (Op::Intrinsic, self.f.symbol(symbol, 0)),
             InputCallee::Intrinsic(intrinsic) => return self.intrinsic(intrinsic, call.flags, result, &results),
-            InputCallee::Asm { asm, .. } => {
+            InputCallee::Asm { mut asm, .. } => {
+                if call.label_count > 0 {
+                    asm = Arc::new(self.with_labels(&asm, call.label_count)?);
+                }
                 site.attrs |= FnAttrs::NO_UNWIND;
                 if asm.has_side_effects {
                     site.attrs -= FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::ARG_MEMORY_ONLY;
@@ -196,7 +211,7 @@ impl BodyImporter<'_> {
             self.is_open = false;
         }
         self.subject = Some(node);
-        Ok(self.adjacent_leaves(result, node, results.len()))
+        Ok(self.adjacent_leaves(result, node, leaf_count))
     }
 
     #[inline]

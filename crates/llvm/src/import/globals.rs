@@ -23,6 +23,7 @@ pub enum GlobalKind {
         /// In [`ModuleImporter::value_attrs`]: the result's, then each parameter's.
         value_attrs: Span,
         personality: Option<ConstId>,
+        prefix: Option<ConstId>,
         is_defined: bool,
     },
     Variable {

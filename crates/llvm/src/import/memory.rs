@@ -224,7 +224,23 @@ impl BodyImporter<'_> {
             return Err(self.unsupported("`va_arg` of a struct or an array"));
         }
         let ty = self.scalar_type(ty)?;
+        if self.f.signature.conv == graver_ir::CallConv::Win64 {
+            return self.next_win64_argument(list, ty);
+        }
         Ok(self.build().node(NodeData::new(Op::VaArg, ty), &[list]))
+    }
+
+    /// There a `va_list` points to the next argument, each of which takes a word.
+    fn next_win64_argument(&mut self, list: Value, ty: Type) -> Result<Value> {
+        if ty.is_vector() || ty.store_size() > 8 || self.f.ty(list) != Type::PTR {
+            return Err(self.unsupported(format!("under `win64cc`, `va_arg` of `{ty}`")));
+        }
+        let word = MemOperand::aligned(Align::new(8));
+        let mut b = self.build();
+        let address = b.load(Type::PTR, list, word);
+        let next = b.offset(address, 8, Flags::NONE);
+        b.store(list, next, word);
+        Ok(b.load(ty, address, word))
     }
 }
 

@@ -139,6 +139,15 @@ impl Metadata {
         (0..count).filter_map(|node| Some((node, self.record(node)?)))
     }
 
+    /// The string of each tuple that holds nothing else.
+    pub(super) fn lone_strings(&self) -> FxHashMap<NodeId, Box<[u8]>> {
+        let string_of = |node| match *self.items(node) {
+            [Item::Text(text)] => Some((node, text.of(&self.text).into())),
+            _ => None,
+        };
+        (0..self.nodes.len() as NodeId).filter_map(string_of).collect()
+    }
+
     /// Classifies every node. The hints refer to the module's tables and to `lists`.
     pub(super) fn hints(&self, module: &mut Module, lists: &mut HintLists) -> Vec<MetadataHint> {
         let mut classifier = Classifier {

@@ -4,6 +4,7 @@
 //! each body to a [`BodyImporter`], one instruction at a time. Nothing is folded. What graver can't honour is refused.
 
 mod addresses;
+mod asm_goto;
 mod attachments;
 mod attributes;
 mod body;
@@ -32,7 +33,7 @@ use graver_ir::{Align, Diagnostic, Loc};
 pub use attachments::Annotation;
 pub use attributes::{
     ARRAY_ATTR, FunctionAttr, FunctionAttrs, MemoryKind, ModRef, PIECE_ATTRS, ValueAttr, ValueAttrs,
-    calling_convention, convention_name, function_attr, value_attr,
+    calling_convention, convention_name, function_attr, refused_convention, value_attr, zeroing_modes,
 };
 pub use body::{BodyBuffers, BodyImporter, InputValue};
 pub use calls::{Call, InputCallee};

@@ -32,6 +32,8 @@ pub struct Declarations {
     /// The function of each body, in the order of the input. `None` if it only spells out an operation for LLVM.
     pub body_owners: Vec<Option<SymbolId>>,
     pub unknown_intrinsics: FxHashMap<GlobalId, String>,
+    /// The nodes of metadata that may name a register.
+    pub(super) register_names: FxHashMap<super::NodeId, Box<[u8]>>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) lists: super::metadata::HintLists,
     pub(super) steps: Vec<ExpressionStep>,
@@ -133,6 +135,7 @@ impl ModuleImporter {
         let mut lists = Default::default();
         let mut hints = metadata.hints(&mut module, &mut lists);
         let steps = super::debug::import(&metadata, &self.described, &globals, &mut module, &mut hints)?;
+        let register_names = metadata.lone_strings();
         let thread_locals = thread_locals(&module)?;
         let defined =
             definitions.iter().filter(|it| matches!(it.entity, GlobalKind::Function { is_defined: true, .. }));
@@ -157,6 +160,7 @@ impl ModuleImporter {
                 functions,
                 body_owners,
                 unknown_intrinsics,
+                register_names,
                 thread_locals,
                 lists,
                 steps,

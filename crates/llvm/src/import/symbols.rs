@@ -1,5 +1,7 @@
 //! Completes symbols, once types have layouts and globals have symbols.
 
+use std::borrow::Cow;
+
 use super::addresses::{ConstantEvaluator, RelocatableValue};
 use super::data::DataWriter;
 use super::{
@@ -19,7 +21,7 @@ pub(super) struct SymbolCompleter<'a> {
     value_attrs: &'a [ValueAttrs],
     /// What the module's flags give each defined function.
     default_attrs: FnAttrs,
-    cpus: FxHashMap<(&'a str, &'a str), CpuId>,
+    cpus: FxHashMap<(&'a str, Cow<'a, str>), CpuId>,
 }
 
 impl<'a> SymbolCompleter<'a> {
@@ -42,11 +44,15 @@ impl<'a> SymbolCompleter<'a> {
     pub fn fill(&mut self, id: SymbolId, definition: &'a GlobalDefinition) -> Result<()> {
         let loc = self.module.symbols[id].loc;
         let kind = match definition.entity {
-            GlobalKind::Function { ty, conv, value_attrs, personality, is_defined } => {
+            GlobalKind::Function { ty, conv, value_attrs, personality, prefix, is_defined } => {
                 let signature = self.signature(ty, conv, value_attrs.of(self.value_attrs), &definition.attrs, loc);
                 let function =
                     signature.and_then(|it| self.function(id, it, &definition.attrs, personality, is_defined, loc));
-                SymbolKind::Function(function.map_err(|error| error.in_function(&self.module.symbols[id].name))?)
+                let mut function = function.map_err(|error| error.in_function(&self.module.symbols[id].name))?;
+                if let Some(prefix) = prefix.filter(|_| is_defined) {
+                    function.prefix = Some(Box::new(self.prefix(prefix, loc)?));
+                }
+                SymbolKind::Function(function)
             }
             GlobalKind::Variable { ty, init, is_constant, is_externally_initialized, tls } => {
                 definition.attrs.accept(FnAttrs::empty(), loc)?;
@@ -80,6 +86,13 @@ impl<'a> SymbolCompleter<'a> {
 
     fn symbol(&self, id: ConstId, role: &str, loc: Loc) -> Result<SymbolId> {
         self.constants.symbol(id).ok_or_else(|| Diagnostic::unsupported(loc, format!("{role} that is not a symbol")))
+    }
+
+    fn prefix(&mut self, constant: ConstId, loc: Loc) -> Result<Variable> {
+        let (ty, _) = self.constants.pool.get(constant);
+        let size = self.constants.types.layout(ty, loc)?.size;
+        let init = Some(self.data.flatten(constant, ty, loc)?);
+        Ok(Variable { size, init, is_constant: true, ..Variable::default() })
     }
 
     /// Settles a defined variable's alignment, and returns its size.
@@ -134,16 +147,28 @@ impl<'a> SymbolCompleter<'a> {
         let attrs: FnAttrs =
             if is_defined { written.accept(self.default_attrs, loc)? } else { written.accept_for_caller(loc)? };
         let name = written.cpu.as_deref().unwrap_or("");
-        let features = written.features.as_deref().unwrap_or("");
+        let mut features = Cow::from(written.features.as_deref().unwrap_or(""));
+        if written.is_integer_only {
+            features += if features.is_empty() { "+soft-float" } else { ",+soft-float" };
+        }
         let cpu = if name.is_empty() && features.is_empty() {
             None
         } else {
-            let add = || self.module.cpus.push(Cpu { name: name.into(), features: features.into() });
-            Some(*self.cpus.entry((name, features)).or_insert_with(add))
+            let add = || self.module.cpus.push(Cpu { name: name.into(), features: features.to_string() });
+            Some(*self.cpus.entry((name, features.clone())).or_insert_with(add))
         };
         let personality = personality.map(|id| self.symbol(id, "a personality", loc)).transpose()?;
         let operation = written.operation(&self.module.symbols[id].name, is_defined, loc)?;
-        Ok(FunctionDecl { signature, attrs, options: written.options.clone(), cpu, personality, is_defined, operation })
+        Ok(FunctionDecl {
+            signature,
+            attrs,
+            options: written.options.clone(),
+            cpu,
+            personality,
+            prefix: None,
+            is_defined,
+            operation,
+        })
     }
 
     /// Takes in one of the variables through which a module speaks to the compiler.

@@ -8,7 +8,7 @@ use graver_ir::{
 };
 
 use super::{list, quoted, when};
-use crate::import::{ARRAY_ATTR, OPERATION_KEYS, PIECE_ATTRS, RESULT_LAYOUT_KEY, convention_name};
+use crate::import::{ARRAY_ATTR, OPERATION_KEYS, PIECE_ATTRS, RESULT_LAYOUT_KEY, convention_name, zeroing_modes};
 
 const FLAGS: &[(Flags, &str)] = &[
     (Flags::FAST, "fast"),
@@ -35,6 +35,7 @@ const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::COLD, "cold"),
     (FnAttrs::INLINE_HINT, "inlinehint"),
     (FnAttrs::MUST_PROGRESS, "mustprogress"),
+    (FnAttrs::NAKED, "naked"),
     (FnAttrs::NO_BUILTIN, "nobuiltin"),
     (FnAttrs::NO_LIBRARY, "\"no-builtins\""),
     (FnAttrs::NO_BRANCH_TRACKING, "nocf_check"),
@@ -73,6 +74,7 @@ const VALUE_ATTRS: &[(ParamFlags, &str)] = &[
     (ParamFlags::ZERO_EXT, "zeroext"),
     (ParamFlags::SIGN_EXT, "signext"),
     (ParamFlags::NEST, "nest"),
+    (ParamFlags::CONTEXT, "swiftself"),
     (ParamFlags::NO_ALIAS, "noalias"),
     (ParamFlags::NO_CAPTURE, "captures(none)"),
     (ParamFlags::READ_ONLY, "readonly"),
@@ -110,6 +112,11 @@ pub fn function_attrs(attrs: FnAttrs) -> impl Display {
         if attrs.contains(FnAttrs::SIGN_RETURN) {
             let key = if attrs.contains(FnAttrs::SIGN_WITH_KEY_B) { 'b' } else { 'a' };
             write!(out, " \"sign-return-address-key\"=\"{key}_key\"")?;
+        }
+        if attrs.contains(FnAttrs::ZERO_REGISTERS)
+            && let Some((name, _)) = zeroing_modes().find(|&(_, mode)| mode == attrs & FnAttrs::ZEROING)
+        {
+            write!(out, " \"zero-call-used-regs\"=\"{name}\"")?;
         }
         let [reads, writes, is_anywhere] =
             [FnAttrs::NO_READ, FnAttrs::NO_WRITE, FnAttrs::ARG_MEMORY_ONLY].map(|attr| !attrs.contains(attr));

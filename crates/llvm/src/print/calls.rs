@@ -13,10 +13,13 @@ impl FunctionPrinter<'_, '_> {
         let op = f.op(node);
         let site = f.call_site(node);
         let args = f.call_args(node);
-        let results = self.result_types(node);
+        let mut results = self.result_types(node);
+        let labels = self.label_count(node);
+        results.truncate(results.len() - labels);
         let markers = [(FnAttrs::MUST_TAIL, "musttail "), (FnAttrs::TAIL, "tail "), (FnAttrs::NO_TAIL, "notail ")];
         match op {
             Op::Invoke => out.push_str("invoke"),
+            _ if labels > 0 => out.push_str("callbr"),
             _ => {
                 let marker = markers.iter().find(|&&(attr, _)| site.attrs.contains(attr)).map_or("", |&(_, word)| word);
                 emit!(*out, "{marker}call{}", self.flags(node));
@@ -43,7 +46,9 @@ impl FunctionPrinter<'_, '_> {
             let attrs = value_attrs(f.ty(arg), f.arg_attrs(node, index), in_memory.get(index) == Some(&true));
             from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
         });
-        emit!(*out, "({}){}{}", list(args), function_attrs(site.attrs), alloc_size(site.alloc_size));
+        let forwards = site.fixed_args.is_some() && site.attrs.contains(FnAttrs::MUST_TAIL);
+        let ellipsis = when(forwards, if f.call_args(node).is_empty() { "..." } else { ", ..." });
+        emit!(*out, "({}{ellipsis}){}{}", list(args), function_attrs(site.attrs), alloc_size(site.alloc_size));
         emit!(*out, "{}", result_layout(site.result_layout.as_deref()));
         if site.state.is_some() {
             let bundle = |(kind, range): (graver_ir::BundleKind, std::ops::Range<usize>)| {
@@ -53,6 +58,41 @@ impl FunctionPrinter<'_, '_> {
         }
         if op == Op::Invoke {
             emit!(*out, " to {} unwind {}", self.successor(node, 0), self.successor(node, 1));
+        }
+    }
+
+    pub(super) fn label_count(&self, node: Value) -> usize {
+        if self.f.op(node) == Op::Asm { self.f.label_flags(node).count() } else { 0 }
+    }
+
+    /// Each way out of the `callbr` is an empty block. They meet at `vN.next`, where phis tell which was taken.
+    pub(super) fn write_asm_goto(&self, out: &mut String, node: Value) {
+        let f = self.f;
+        let name = self.value(node).to_string();
+        let stem = name.trim_start_matches('%');
+        let labels = self.label_count(node);
+        let mut outputs = self.result_types(node);
+        outputs.truncate(outputs.len() - labels);
+        match outputs.len() {
+            0 => out.push_str("  "),
+            1 => emit!(*out, "  {name} = "),
+            _ => emit!(*out, "  {name}.all = "),
+        }
+        self.write_call(out, node);
+        let exits = (1..=labels).map(|exit| format!("label {name}.exit{exit}"));
+        emit!(*out, " to label {name}.exit0 [{}]\n", list(exits));
+        for exit in 0..=labels {
+            emit!(*out, "{stem}.exit{exit}:\n  br label {name}.next\n");
+        }
+        emit!(*out, "{stem}.next:\n");
+        for (own_exit, flag) in (1..).zip(f.label_flags(node)) {
+            let entries = (0..=labels).map(|exit| format!("[ {}, {name}.exit{exit} ]", exit == own_exit));
+            emit!(*out, "  {} = phi i1 {}\n", self.value(flag), list(entries));
+        }
+        if outputs.len() > 1 {
+            for (index, output) in f.results(node).take(outputs.len()).enumerate() {
+                emit!(*out, "  {} = extractvalue {} {name}.all, {index}\n", self.value(output), result_type(&outputs));
+            }
         }
     }
 

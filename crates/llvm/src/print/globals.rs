@@ -234,6 +234,10 @@ impl ModulePrinter<'_> {
         }
         self.write_placement(out, symbol, "");
         out.push_str(&collector);
+        if let Some(prefix) = declaration.and_then(|declaration| declaration.prefix.as_deref()) {
+            out.push_str(" prefix ");
+            self.write_contents(out, prefix);
+        }
         if let Some(personality) = declaration.and_then(|declaration| declaration.personality) {
             emit!(*out, " personality ptr {}", self.symbol(personality));
         }

@@ -9,6 +9,7 @@ use graver_ir::{
     Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape, SymbolId, Type,
     Value,
 };
+use rustc_hash::FxHashMap;
 
 use super::attributes::{flags, result_type};
 use super::{ModulePrinter, emit, list, when};
@@ -18,6 +19,14 @@ pub(super) struct FunctionPrinter<'a, 'm> {
     pub f: &'a Function,
     value_numbers: Vec<u32>,
     block_numbers: Vec<u32>,
+    /// The last `asm goto` of each block that has one. The rest of the block has a name of its own.
+    last_asm_gotos: FxHashMap<Block, Value>,
+}
+
+fn last_asm_gotos(f: &Function) -> FxHashMap<Block, Value> {
+    let nodes = f.blocks().flat_map(|block| f.nodes(block));
+    let asm_gotos = nodes.filter(|&node| f.op(node) == Op::Asm && f.label_flags(node).next().is_some());
+    asm_gotos.map(|node| (f.block(node), node)).collect()
 }
 
 impl FunctionPrinter<'_, '_> {
@@ -36,7 +45,8 @@ impl FunctionPrinter<'_, '_> {
         for (block, number) in blocks.iter().zip(0..) {
             block_numbers[block.index()] = number;
         }
-        let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
+        let mut printer =
+            FunctionPrinter { context, f, value_numbers, block_numbers, last_asm_gotos: last_asm_gotos(f) };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
         out.push_str(" {\n");
@@ -49,7 +59,8 @@ impl FunctionPrinter<'_, '_> {
     pub fn each_instruction(context: &mut ModulePrinter<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
         let value_numbers = (0..f.value_count() as u32).collect();
         let block_numbers = (0..f.block_count() as u32).collect();
-        let mut printer = FunctionPrinter { context, f, value_numbers, block_numbers };
+        let mut printer =
+            FunctionPrinter { context, f, value_numbers, block_numbers, last_asm_gotos: last_asm_gotos(f) };
         let mut text = String::new();
         for node in f.blocks().flat_map(|block| f.nodes(block)) {
             text.clear();
@@ -78,6 +89,14 @@ impl FunctionPrinter<'_, '_> {
         })
     }
 
+    /// What a phi calls a predecessor.
+    fn block_end(&self, block: Block) -> impl Display {
+        from_fn(move |out| match self.last_asm_gotos.get(&block) {
+            Some(&statement) => write!(out, "{}.next", self.value(statement)),
+            None => write!(out, "%{}", self.block(block)),
+        })
+    }
+
     pub fn successor(&self, node: Value, index: usize) -> impl Display {
         from_fn(move |out| match self.f.succs(self.f.block(node)).get(index) {
             Some(succ) => write!(out, "label %{}", self.block(succ.block)),
@@ -100,6 +119,10 @@ impl FunctionPrinter<'_, '_> {
                 && let Some(invoke) = invoke.take()
             {
                 self.write_extractions(out, invoke);
+            }
+            if self.label_count(node) > 0 {
+                self.write_asm_goto(out, node);
+                continue;
             }
             self.write_node(out, node);
             if f.op(node) != Op::Invoke {
@@ -170,7 +193,7 @@ impl FunctionPrinter<'_, '_> {
                 let mut entries: Vec<_> = operands.iter().zip(f.preds(f.block(node))).collect();
                 entries.sort_by_key(|(_, pred)| self.block_numbers[pred.block.index()]);
                 let entries = entries.iter().map(|&(&value, pred)| {
-                    from_fn(move |out| write!(out, "[ {}, %{} ]", self.value(value), self.block(pred.block)))
+                    from_fn(move |out| write!(out, "[ {}, {} ]", self.value(value), self.block_end(pred.block)))
                 });
                 emit!(*out, "{ty} {}", list(entries));
             }

@@ -6,7 +6,7 @@ use super::cursor::Cursor;
 use super::{NameScope, Parser};
 use crate::import::{
     FunctionAttr, FunctionAttrs, MemoryKind, ModRef, Result, Treatment, ValueAttr, ValueAttrs, alignment,
-    calling_convention, function_attr, shown, value_attr,
+    calling_convention, function_attr, refused_convention, shown, value_attr,
 };
 
 /// How the names of the conventions start that don't end in `cc`.
@@ -124,6 +124,7 @@ impl Cursor<'_> {
             Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(self.attribute_number()?),
             Treatment::Honoured(FunctionAttr::AllocSize) => self.alloc_size(attrs)?,
             // The tables are always exact at every instruction, so `sync` and `async` are alike.
+            Treatment::Honoured(FunctionAttr::IntegerOnly) => attrs.is_integer_only = true,
             Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
             Treatment::Hint => {}
             Treatment::Refused => attrs.refuse(name),
@@ -183,7 +184,7 @@ impl Cursor<'_> {
         };
         calling_convention(|name, known| name.as_bytes() == word || number == Some(known)).ok_or_else(|| {
             let name = number.map_or_else(|| shown(word), |number| format!("cc {number}"));
-            start.unsupported(format!("the calling convention `{name}`"))
+            start.unsupported(refused_convention(&name))
         })
     }
 }

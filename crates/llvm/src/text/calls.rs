@@ -1,4 +1,4 @@
-//! The syntax of `call` and `invoke`.
+//! The syntax of `call`, `invoke` and `callbr`.
 
 use std::sync::Arc;
 
@@ -20,6 +20,30 @@ impl<'s> Parser<'s, BodyScope<'s>> {
     }
 
     pub(super) fn call(&mut self, marker: FnAttrs, is_invoke: bool) -> Result<InputValue> {
+        let (callee, mut call) = self.callee_and_arguments(marker)?;
+        if is_invoke {
+            self.text.expect_word(b"to")?;
+            let normal = self.successor()?;
+            self.text.expect_word(b"unwind")?;
+            call.successors = Some([normal, self.successor()?]);
+        }
+        self.scope.b.finish_call(callee, &call)
+    }
+
+    pub(super) fn asm_goto(&mut self) -> Result<InputValue> {
+        let (callee, call) = self.callee_and_arguments(FnAttrs::empty())?;
+        self.text.expect_word(b"to")?;
+        let mut succs = vec![self.successor()?];
+        self.text.expect(b'[')?;
+        let mut is_first = true;
+        while self.text.has_item(b']', &mut is_first)? {
+            succs.push(self.successor()?);
+        }
+        self.scope.b.finish_asm_goto(callee, call, &succs)
+    }
+
+    #[inline(always)]
+    fn callee_and_arguments(&mut self, marker: FnAttrs) -> Result<(InputCallee, Call)> {
         let (flags, conv, result_attrs) = if self.text.is_surely_at_type() {
             Default::default()
         } else {
@@ -32,7 +56,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let callee = self.callee()?;
         self.scope.b.start_call();
         if callee.takes_values() {
-            self.arguments(callee.is_strict())?;
+            self.arguments(&callee, marker)?;
         } else {
             let arguments = self.text;
             self.text.skip_group(b'(', b')')?;
@@ -48,13 +72,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         if self.text.peek() == b'[' {
             self.bundles(&callee)?;
         }
-        if is_invoke {
-            self.text.expect_word(b"to")?;
-            let normal = self.successor()?;
-            self.text.expect_word(b"unwind")?;
-            call.successors = Some([normal, self.successor()?]);
-        }
-        self.scope.b.finish_call(callee, &call)
+        Ok((callee, call))
     }
 
     fn sole_metadata(&mut self, mut arguments: Cursor<'_>) -> Option<MetadataHint> {
@@ -99,7 +117,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         Ok(InputCallee::Asm { asm, may_unwind })
     }
 
-    fn arguments(&mut self, is_strict: bool) -> Result<()> {
+    fn arguments(&mut self, callee: &InputCallee, marker: FnAttrs) -> Result<()> {
         self.text.expect(b'(')?;
         let mut is_first = true;
         while self.text.has_item(b')', &mut is_first)? {
@@ -107,14 +125,22 @@ impl<'s> Parser<'s, BodyScope<'s>> {
                 self.scope.b.add_plain_argument(value);
                 continue;
             }
-            if is_strict && self.text.eat_word(b"metadata") {
+            if callee.is_strict() && self.text.eat_word(b"metadata") {
                 if let Some(predicate) = predicate_named(&self.text.name_after(b'!')?.text()) {
                     self.scope.b.add_predicate(predicate);
                 }
                 continue;
             }
-            if self.text.peek() == b'.' {
-                return Err(self.text.unsupported("a `musttail` call that forwards variable arguments"));
+            if callee.names_register() && self.text.eat_word(b"metadata") {
+                let loc = self.text.loc();
+                let name = self.text.name_after(b'!')?;
+                let node = self.scope.index.nodes.get(name).ok_or_else(|| undefined('!', name, loc))?;
+                self.scope.b.add_register_name(node.meaning);
+                continue;
+            }
+            // Such a call forwards the unnamed arguments, whether it says so or not.
+            if marker.contains(FnAttrs::MUST_TAIL) && self.text.eat_word(b"...") {
+                return self.text.expect(b')');
             }
             let ty = self.ty()?;
             let attrs = self.value_attrs()?;

@@ -175,7 +175,7 @@ impl Parser<'_, ModuleScope> {
             b"addrspace" => self.text.default_address_space()?,
             b"local_unnamed_addr" | b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => {
             }
-            word @ (b"partition" | b"code_model" | b"sanitize_memtag" | b"prefix" | b"prologue") => {
+            word @ (b"partition" | b"code_model" | b"sanitize_memtag" | b"prologue") => {
                 return Err(start.unsupported(format!("`{}`", shown(word))));
             }
             _ => {
@@ -213,7 +213,7 @@ impl Parser<'_, ModuleScope> {
         let ty = self.parameters(result).map_err(|error| error.in_function(&symbol.name))?;
         let value_attrs = Span::new(first_attrs, self.scope.importer.value_attrs.len());
         let mut attrs = FunctionAttrs::default();
-        let personality =
+        let [prefix, personality] =
             self.function_properties(&mut symbol, &mut attrs).map_err(|error| error.in_function(&symbol.name))?;
         if is_defined {
             while self.text.peek() == b'!' {
@@ -223,7 +223,7 @@ impl Parser<'_, ModuleScope> {
             self.skip_body().map_err(|error| error.in_function(&symbol.name))?;
             self.scope.bodies.push(BodyText { span: Span::new(parameters, self.text.position()), brace });
         }
-        let entity = GlobalKind::Function { ty, conv, value_attrs, personality, is_defined };
+        let entity = GlobalKind::Function { ty, conv, value_attrs, personality, prefix, is_defined };
         self.scope.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });
         Ok(())
     }
@@ -250,8 +250,8 @@ impl Parser<'_, ModuleScope> {
         Ok(self.scope.importer.types.literal_id(CompoundKind::Function { is_variadic }, &members))
     }
 
-    /// Returns the personality.
-    fn function_properties(&mut self, symbol: &mut Symbol, attrs: &mut FunctionAttrs) -> Result<Option<ConstId>> {
+    /// Returns the prefix and the personality.
+    fn function_properties(&mut self, symbol: &mut Symbol, attrs: &mut FunctionAttrs) -> Result<[Option<ConstId>; 2]> {
         while self.placement(symbol)? || self.function_attr_or_group(attrs)? {}
         if self.text.eat_word(b"gc") {
             let loc = self.text.loc();
@@ -259,9 +259,11 @@ impl Parser<'_, ModuleScope> {
             attrs.add_collector(&name, loc)?;
             self.placement(symbol)?;
         }
-        if !self.text.eat_word(b"personality") {
-            return Ok(None);
+        let prefix = if self.text.eat_word(b"prefix") { Some(self.typed_constant()?) } else { None };
+        if self.text.peek_word() == b"prologue" {
+            return Err(self.text.unsupported("`prologue`"));
         }
-        Ok(Some(self.typed_constant()?))
+        let personality = if self.text.eat_word(b"personality") { Some(self.typed_constant()?) } else { None };
+        Ok([prefix, personality])
     }
 }

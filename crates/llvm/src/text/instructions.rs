@@ -88,6 +88,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             b"unreachable" => self.terminate(Op::Unreachable, &[], &[]),
             b"call" => self.call(FnAttrs::empty(), false),
             b"invoke" => self.call(FnAttrs::empty(), true),
+            b"callbr" => self.asm_goto(),
             b"tail" => self.marked_call(FnAttrs::TAIL),
             b"musttail" => self.marked_call(FnAttrs::TAIL | FnAttrs::MUST_TAIL),
             b"notail" => self.marked_call(FnAttrs::NO_TAIL),
@@ -315,7 +316,6 @@ fn not_an_instruction(text: Cursor<'_>) -> Diagnostic {
         return text.error("the block before this has no terminator");
     }
     match text.peek_word() {
-        b"callbr" => text.unsupported("`asm goto` (`callbr`)"),
         word @ (b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"uselistorder") => {
             text.unsupported(format!("`{}`", shown(word)))
         }

@@ -69,12 +69,10 @@ fn unsupported_constructs_are_named_in_both_forms() {
     for (text, construct) in [
         (function("%y = call i64 ‸@llvm.vscale.i64() ret i8 0"), "the intrinsic `llvm.vscale.i64`"),
         (function("call void %p() [‸\"ptrauth\"(i32 0, i64 0)] ret i8 0"), "the operand bundle `ptrauth`"),
-        (function("‸callbr void asm \"\", \"\"() to label %a [] a: ret i8 0"), "`asm goto`"),
         ("declare void @f(<‸vscale x 1 x i8>)".into(), "a scalable vector"),
         ("declare void @f(‸ppc_fp128)".into(), "the type `ppc_fp128`"),
-        ("declare ‸ghccc void @f()".into(), "the calling convention"),
+        ("declare ‸x86_regcallcc void @f()".into(), "the calling convention"),
         ("declare void @f(i8 ‸inreg)".into(), "the attribute `inreg`"),
-        ("define void ‸@f() naked { unreachable }".into(), "the attribute `naked`"),
         ("define void @f() gc ‸\"erlang\" { ret void }".into(), "`gc \"erlang\"`"),
         ("@g = addrspace‸(1) global i8 0".into(), "address space 1"),
         ("define void @f(ptr addrspace(1) %p) { call addrspace‸(1) void %p() ret void }".into(), "address space 1"),

@@ -9,7 +9,6 @@ mod passages;
 
 use std::fmt::Write;
 
-use graver_codegen::inline_asm::PartHome;
 use graver_ir::{Diagnostic, EntityRef, Loc, SymbolId, Visibility};
 use graver_platform::{RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashSet;
@@ -124,13 +123,7 @@ impl ObjectFile<'_> {
             }
         }
         // A section of ours must not be taken for one that a statement declares, perhaps with other flags.
-        let mut seen = FxHashSet::<&[u8]>::default();
-        let passages = self.sections.values().flat_map(|section| &section.passages);
-        for part in passages.filter(|passage| passage.is_verbatim).flat_map(|passage| &passage.assembled.parts) {
-            if let PartHome::Section { name, .. } = &part.home {
-                seen.insert(name);
-            }
-        }
+        let mut seen = self.sections_of_passages();
         let mut passage_count = 0;
         for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
             if Some(id) == self.producers {
@@ -288,14 +281,43 @@ impl<'o> SectionWriter<'o, '_> {
             let size = here.filter(|symbol| symbol.kind == SymbolType::Function).map(|symbol| symbol.size).max();
             at = offset;
             self.write_labels(&mut rest, at);
-            if let (Some(size), Some(disassembler)) = (size, disassembler.as_deref_mut()) {
-                at = offset + size;
-                self.write_function(offset as usize, at as usize, &mut rest, disassembler);
+            match (size, disassembler.as_deref_mut()) {
+                (Some(size), Some(disassembler)) => {
+                    at = offset + size;
+                    self.write_function(offset as usize, at as usize, &mut rest, disassembler);
+                }
+                (Some(_), None) => at = self.write_up_to_last_passage(offset, &mut rest),
+                (None, _) => {}
             }
         }
         self.write_data(at, self.section.size);
         // An alias may lie outside the section.
         self.write_labels(&mut rest, u64::MAX);
+    }
+
+    /// The passages of the function at `start`, with its code between them as bytes. Returns where the last one ends.
+    fn write_up_to_last_passage(&mut self, start: u64, definitions: &mut &[(u64, SymbolId)]) -> u64 {
+        let mut at = start;
+        let passages = self.take_passages(start);
+        if !passages.is_empty() {
+            _ = writeln!(self.out, "{}:", self.scope.label(start as usize));
+        }
+        for passage in passages {
+            while let Some(&(offset, _)) = definitions.first().filter(|&&(offset, _)| offset <= passage.offset) {
+                self.write_data(at, offset);
+                at = at.max(offset);
+                self.write_labels(definitions, at);
+            }
+            self.write_data(at, passage.offset);
+            self.write_passage(passage);
+            at = passage.end();
+        }
+        at
+    }
+
+    fn take_passages(&mut self, function: u64) -> &'o [Passage] {
+        let count = self.passages.iter().take_while(|passage| passage.function == function).count();
+        self.passages.split_off(..count).unwrap_or_default()
     }
 
     fn write_strings(&mut self) {
@@ -337,9 +359,7 @@ impl<'o> SectionWriter<'o, '_> {
         end: usize,
         disassembler: &mut dyn Disassembler,
     ) -> Vec<(usize, CodeItem<'o>)> {
-        let count = self.passages.iter().take_while(|passage| passage.function == start as u64).count();
-        let (own, rest) = self.passages.split_at(count);
-        self.passages = rest;
+        let own = self.take_passages(start as u64);
         let mut decode = |from, to| {
             let instructions = self.scope.decode(from, to, disassembler).into_iter();
             instructions.map(|(at, instruction)| (at, CodeItem::Instruction(instruction)))

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-use graver_codegen::inline_asm::{self, StatementText};
+use graver_codegen::inline_asm::{self, PartHome, PartReferent, StatementText};
+use graver_ir::Loc;
 use graver_platform::Arch;
+use rustc_hash::FxHashSet;
 
 use super::{Names, SectionWriter};
 use crate::model::{ObjectFile, Passage};
@@ -13,6 +15,43 @@ const AARCH64_EXTENSIONS: &str = "\t.arch armv9.3-a+crypto+sha3+sm4+fp16fml+sve2
     +memtag+rng+ssbs+profile+ls64+f32mm+f64mm+sme\n";
 
 impl ObjectFile<'_> {
+    fn verbatim_passages(&self) -> impl Iterator<Item = &Passage> {
+        self.sections.values().flat_map(|section| &section.passages).filter(|passage| passage.is_verbatim)
+    }
+
+    /// Whether some inline assembly is still text, so that only the assembler can finish the object.
+    pub fn has_verbatim_statements(&self) -> bool {
+        self.verbatim_passages().next().is_some()
+    }
+
+    /// The statement that a line of this object's assembly belongs to. Lines count from one.
+    pub fn statement_on_line(&self, text: &[u8], line: usize) -> Option<Loc> {
+        let end_mark = format!("\t{}NO_APP", self.platform.arch.dialect().line_comment);
+        let start_mark = end_mark.replace("NO_", "");
+        // Counting from the end leaves out any marks in the module's own assembly.
+        let later = || text.split(|&byte| byte == b'\n').skip(line);
+        let next_mark = later().find(|&line| line == start_mark.as_bytes() || line == end_mark.as_bytes())?;
+        let later_statements = later().filter(|&line| line == start_mark.as_bytes()).count();
+        let index = self.verbatim_passages().count().checked_sub(later_statements + 1)?;
+        self.verbatim_passages().nth(index).filter(|_| next_mark == end_mark.as_bytes()).map(|passage| passage.loc)
+    }
+
+    /// The names of the sections that the statements which stay text may add to.
+    pub(super) fn sections_of_passages(&self) -> FxHashSet<&[u8]> {
+        let mut names = FxHashSet::default();
+        for Passage { assembled, .. } in self.verbatim_passages() {
+            for part in &assembled.parts {
+                if let PartHome::Section { name, .. } = &part.home {
+                    names.insert(&**name);
+                }
+            }
+            names.extend(assembled.in_place.iter().flat_map(|in_place| &in_place.sections).map(|name| &**name));
+        }
+        // The assembler adds its unwind tables to the object's, and the linker wants them in one section.
+        names.remove(&b".eh_frame"[..]);
+        names
+    }
+
     /// The module's own assembly, and what keeps it from changing the rest. `is_standalone` says that the assembler
     /// will get no flags from graver.
     pub(super) fn preamble(&self, is_standalone: bool) -> Vec<u8> {
@@ -36,7 +75,7 @@ impl SectionWriter<'_, '_> {
         let arch = self.scope.object.platform.arch;
         let comment = arch.dialect().line_comment;
         let source = &passage.assembled.source;
-        let text = self.spelled_out(source);
+        let text = self.spelled_out(passage);
         let start = passage.offset as usize;
         let end = passage.end() as usize;
         if !passage.is_verbatim {
@@ -46,28 +85,45 @@ impl SectionWriter<'_, '_> {
             self.write_data(start as u64, end as u64);
             return;
         }
-        _ = write!(self.out, "\t{comment}APP\n\t{text}\n\t{comment}NO_APP\n{}", source.undoing);
+        _ = write!(self.out, "\t{comment}APP\n\t{text}\n{}", source.undoing);
+        if passage.assembled.in_place.is_some() {
+            // A macro from elsewhere may have changed them.
+            self.out.push_str(arch.dialect().initial_modes);
+        }
+        if !passage.keeps_definitions {
+            self.out.push_str(&source.forgetting);
+        }
         if source.selects_processor && arch == Arch::Aarch64 {
             self.out.push_str(AARCH64_EXTENSIONS);
         }
-        if start == end {
-            return;
-        }
         // Here the text may come out shorter: a jump may reach its target in fewer bytes, or a literal need no pool.
+        // If it comes out longer, `.org` makes the assembler fail.
         let goal = format!("{}+{}", self.scope.label(passage.function as usize), end - passage.function as usize);
         _ = match arch {
+            _ if start == end && passage.assembled.in_place.is_none() => Ok(()),
             Arch::X86_64 => writeln!(self.out, "\t.org {goal}, 0x90"),
-            Arch::Aarch64 => writeln!(self.out, "\t.p2align 2; .fill ({goal}-.)/4, 4, 0xd503201f"),
+            Arch::Aarch64 => writeln!(self.out, "\t.p2align 2; .fill ({goal}-.)/4, 4, 0xd503201f; .org {goal}"),
         };
+        _ = writeln!(self.out, "\t{comment}NO_APP");
     }
 
-    fn spelled_out(&mut self, source: &StatementText) -> String {
-        let object = self.scope.object;
+    fn spelled_out(&mut self, passage: &Passage) -> String {
+        let source = &passage.assembled.source;
+        let mut text = source.text.clone();
+        // The function's unwind table has their rows already.
+        for directive in source.frame_directives.iter().filter(|_| passage.is_verbatim) {
+            text[directive.clone()].fill(b' ');
+        }
         *self.passage_count += 1;
-        let text = String::from_utf8_lossy(&StatementText::numbered(&source.text, *self.passage_count)).into_owned();
+        let text = String::from_utf8_lossy(&StatementText::numbered(&text, *self.passage_count)).into_owned();
         let mut spelled = String::new();
         let mut copied = 0;
-        for (range, symbol) in inline_asm::placeholders(&text).filter(|&(_, symbol)| object.symbols.is_valid(symbol)) {
+        for (range, referent) in inline_asm::placeholders(&text) {
+            let symbol = match referent {
+                PartReferent::Symbol(symbol) if self.scope.object.symbols.is_valid(symbol) => symbol,
+                PartReferent::Exit(label) if let Some(&symbol) = passage.exits.get(label) => symbol,
+                _ => continue,
+            };
             spelled += &text[copied..range.start];
             spelled += &self.scope.symbol(symbol, 0);
             copied = range.end;

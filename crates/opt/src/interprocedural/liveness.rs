@@ -2,7 +2,7 @@
 //!
 //! The linker keeps or drops a comdat group as a whole, so one live member keeps the rest.
 
-use graver_ir::{Bodies, EntitySet, Module, SecondaryMap, SymbolId, SymbolKind};
+use graver_ir::{Bodies, EntitySet, Module, SecondaryMap, SymbolId, SymbolKind, Variable};
 
 use crate::Rewrites;
 
@@ -20,16 +20,22 @@ pub(super) fn roots(module: &Module) -> impl Iterator<Item = SymbolId> + '_ {
     visible.map(|(id, _)| id).chain(structors.flat_map(|entry| std::iter::once(entry.function).chain(entry.key)))
 }
 
+fn addresses_in(variable: &Variable) -> impl Iterator<Item = SymbolId> + '_ {
+    let relocs = variable.init.iter().flat_map(|data| &data.relocs);
+    relocs.flat_map(|reloc| std::iter::once(reloc.target).chain(reloc.base))
+}
+
 /// Visits the symbols that a symbol's declaration or initializer refers to.
 pub(crate) fn for_each_static_reference(kind: &SymbolKind, mut visit: impl FnMut(SymbolId)) {
     match kind {
-        SymbolKind::Function(function) => function.personality.into_iter().for_each(visit),
-        SymbolKind::Variable(variable) => {
-            for reloc in variable.init.iter().flat_map(|data| &data.relocs) {
-                visit(reloc.target);
-                reloc.base.into_iter().for_each(&mut visit);
-            }
+        SymbolKind::Function(function) => {
+            function
+                .personality
+                .into_iter()
+                .chain(function.prefix.iter().flat_map(|it| addresses_in(it)))
+                .for_each(visit);
         }
+        SymbolKind::Variable(variable) => addresses_in(variable).for_each(visit),
         SymbolKind::Alias { target, .. } => visit(*target),
         SymbolKind::Ifunc { resolver } => visit(*resolver),
         SymbolKind::Label { function } => visit(*function),

@@ -127,6 +127,7 @@ impl Program {
             if let (SymbolKind::Function(function), Linkage::AvailableExternally) = (&mut symbol.kind, symbol.linkage) {
                 function.is_defined = false;
                 function.personality = None;
+                function.prefix = None;
                 bodies[id] = None;
                 symbol.linkage = Linkage::External;
                 symbol.comdat = None;

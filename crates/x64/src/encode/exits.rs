@@ -1,7 +1,7 @@
 //! Calls, tail calls and returns.
 
-use graver_codegen::{Emission, RelocTarget};
-use graver_ir::RuntimeFn;
+use graver_codegen::{Emission, RelocTarget, ValueLocation};
+use graver_ir::{FnAttrs, RuntimeFn};
 use graver_platform::{GotUse, RelocKind};
 
 use super::bytes::{RegField, ResolvedRm, legacy, relative};
@@ -72,6 +72,7 @@ impl X64Backend<'_> {
     /// Leaves the frame, and moves the outgoing arguments up to where the incoming ones are. They may be more, so the
     /// saved registers and the return address are taken out of their way first.
     fn replace_arguments(&mut self, e: &mut Emission, bytes: i32, start: i32) {
+        self.restore_vectors(e);
         self.put(e, LEA.sized(64), R10, self.frame.incoming(true, 0));
         self.frame.describe_address(e, (R10, 0));
         for (reg, offset) in self.frame.pushes() {
@@ -87,8 +88,12 @@ impl X64Backend<'_> {
         self.frame.describe_address(e, (RSP, 8));
     }
 
-    pub(super) fn ret(&mut self, e: &mut Emission) {
+    /// `at` holds the results.
+    pub(super) fn ret(&mut self, e: &mut Emission, at: &[ValueLocation]) {
         self.leave_frame(e);
+        if self.attrs.contains(FnAttrs::ZERO_REGISTERS) {
+            self.zero_registers(e, at.iter().filter_map(|location| location.as_reg()).collect());
+        }
         // Selection has refused a larger count.
         let popped = self.popped_bytes as u16;
         if popped == 0 {

@@ -1,24 +1,29 @@
-//! The frame, from the top: return address, `rbp` if it points here, saved registers, padding, slots.
+//! The frame, from the top: return address, `rbp` if it points here, saved general registers, saved vector
+//! registers, padding, slots.
 //!
-//! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from `rbx` if it moves and was realigned too.
+//! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from a base register if it moves and was
+//! realigned too.
 //!
 //! With probes, the stack pointer always rests less than one interval below the lowest word that has been touched, so
 //! that not even the next push can step over a guard page.
 
-use graver_codegen::{Class, Convention, Emission, MachineBody, Reg, RegSet, UnwindStep};
+use graver_codegen::{Class, Convention, Emission, MachineBody, Reg, RegSet, UnwindStep, registers_to_zero};
 use graver_ir::{Align, Diagnostic, FnAttrs, ParamFlags, Signature};
 
 use super::bytes::{ALWAYS, RegField, ResolvedRm, legacy, with_register};
 use crate::Features;
 use crate::backend::X64Backend;
 use crate::opcodes::{Alu, CondCode, Immediate, LEA, LOAD, TEST};
-use crate::registers::{R10, R11, RAX, RBP, RBX, RSP, machine_register};
+use crate::registers::{GENERAL, R10, R11, R12, R13, R14, RAX, RBP, RBX, RSP, machine_register, mask, xmm};
 
 const STACK_ALIGN: Align = Align::new(16);
 /// A larger frame is made at the entry, and nowhere else.
 const MAX_WRAPPED_BYTES: i32 = 4096;
 /// A frame that needs more probes than this gets a loop.
 const MAX_UNROLLED_PROBES: u64 = 8;
+
+/// Those that calls preserve, but for the frame pointer and the thread register.
+const BASE_REGISTERS: RegSet = RegSet::of(&[RBX, R12, R13, R14]);
 
 // Opcodes to which a register's number is added.
 const PUSH: u8 = 0x50;
@@ -27,7 +32,7 @@ const POP: u8 = 0x58;
 #[derive(Default)]
 pub struct FrameLayout {
     pub has_pointer: bool,
-    pub has_base: bool,
+    base: Option<Reg>,
     /// Some instruction needs an aligned stack pointer and writes below it, though it isn't marked as a call.
     pub has_hidden_calls: bool,
     /// The upper halves of the vector registers must be cleared before other code runs.
@@ -35,6 +40,13 @@ pub struct FrameLayout {
     is_dynamic: bool,
     /// But for the frame pointer.
     pub(super) saved: RegSet,
+    saved_vectors: RegSet,
+    /// How much of each of those is saved.
+    vector_bytes: i32,
+    /// What a return zeroes, if it holds no result.
+    pub(super) zeroed: RegSet,
+    /// Known only if registers are zeroed.
+    pub(super) uses_x87: bool,
     /// How far the stack pointer moves after the pushes.
     size: i32,
     /// How much of the slots lies below the stack pointer.
@@ -67,8 +79,8 @@ impl FrameLayout {
         if self.has_pointer {
             reserved |= RBP;
         }
-        if self.has_base {
-            reserved |= RBX;
+        if let Some(base) = self.base {
+            reserved |= base;
         }
         reserved
     }
@@ -94,6 +106,13 @@ impl FrameLayout {
         self.has_pointer.then_some(RBP).into_iter().chain(self.saved.iter()).zip((2..).map(|index| -8 * index))
     }
 
+    /// Each saved vector register, with its offset from the canonical frame address, which is a multiple of 16.
+    fn vector_saves(&self) -> impl Iterator<Item = (Reg, i32)> + use<> {
+        let top = -self.pushed_bytes() & -16;
+        let bytes = self.vector_bytes;
+        self.saved_vectors.iter().zip((1..).map(move |index| top - bytes * index))
+    }
+
     /// The canonical frame address, where the arguments on the stack start.
     fn address(&self, is_framed: bool) -> (Reg, i32) {
         if !is_framed {
@@ -109,8 +128,8 @@ impl FrameLayout {
     pub(super) fn slot_address(&self, offset: i32) -> (Reg, i32) {
         if !self.is_dynamic {
             (RSP, offset - self.below)
-        } else if self.has_base {
-            (RBX, offset)
+        } else if let Some(base) = self.base {
+            (base, offset)
         } else {
             (RBP, offset + 16 - self.pushed_bytes() - self.size)
         }
@@ -182,17 +201,32 @@ impl X64Backend<'_> {
         frame.is_dynamic = self.survey.has_dynamic_stack;
         frame.has_pointer = is_asked_for || is_realigned || frame.is_dynamic || has_probe_loop;
         frame.has_probe_loop = has_probe_loop;
-        frame.has_base = is_realigned && frame.is_dynamic;
+        if is_realigned && frame.is_dynamic {
+            // If all are needed, the first is refused when its use is found.
+            frame.base = (BASE_REGISTERS - body.named_registers()).first().or(BASE_REGISTERS.first());
+        }
         frame.reserved()
     }
 
     pub(super) fn finish_frame(&mut self, e: &Emission) -> Result<bool, Diagnostic> {
+        self.frame.zeroed = registers_to_zero(e, self.attrs, self.convention, self.existing_registers(), GENERAL);
+        self.frame.uses_x87 = self.attrs.contains(FnAttrs::ZERO_REGISTERS)
+            && e.body.vregs.values().any(|data| data.class == Class::Memory);
         let frame = &mut self.frame;
         let reserved = frame.reserved();
         let has_calls = e.check_frame(reserved, self.loc)? || frame.has_hidden_calls || frame.is_dynamic;
         let is_wide = |data: &graver_codegen::VRegData| data.class == Class::Vector && data.width > 16;
         frame.uses_wide_vectors = self.features.contains(Features::AVX) && e.body.vregs.values().any(is_wide);
-        frame.saved = e.allocation.saved | reserved & self.callee_saved;
+        frame.saved = e.allocation.saved & GENERAL | reserved & self.callee_saved;
+        frame.saved_vectors = e.allocation.saved - GENERAL;
+        frame.vector_bytes = 16;
+        if self.convention.saves_whole_vectors && self.features.contains(Features::AVX) {
+            frame.vector_bytes = 32;
+            // A callee that keeps the low halves, and `vzeroupper`, lose the upper halves of all.
+            if has_calls || frame.uses_wide_vectors {
+                frame.saved_vectors = self.callee_saved - GENERAL;
+            }
+        }
         if frame.has_pointer {
             frame.saved = frame.saved - RBP;
         }
@@ -200,7 +234,8 @@ impl X64Backend<'_> {
         let is_realigned = frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         if is_realigned && let Some(interval) = frame.probe_interval {
             // How far realignment goes is known only at run time. Rounding the size up adds less than 16 bytes.
-            let deepest = e.slots.size + 16 + frame.align.max(STACK_ALIGN).bytes();
+            let vector_bytes = u64::from(frame.saved_vectors.len()) * (frame.vector_bytes as u64 + 16);
+            let deepest = e.slots.size + vector_bytes + 16 + frame.align.max(STACK_ALIGN).bytes();
             frame.has_probe_loop |= deepest >= interval as u64;
         }
         if frame.has_probe_loop {
@@ -208,11 +243,12 @@ impl X64Backend<'_> {
             frame.saved |= self.callee_saved & frame.loop_register.ok_or_else(refusal)?.into();
         }
         let granule = if has_calls || frame.align >= STACK_ALIGN { 16 } else { 8 };
-        frame.size =
-            (e.slots.size as u32 + frame.pushed_bytes() as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
+        let saved_bytes = frame.vector_saves().last().map_or(frame.pushed_bytes(), |(_, offset)| -offset);
+        frame.size = (e.slots.size as u32 + saved_bytes as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
         let red_zone = self.target.platform.red_zone_bytes as i32;
         let fits_red_zone = frame.size <= red_zone && frame.probe_interval.is_none_or(|interval| frame.size < interval);
-        if !has_calls && !is_realigned && fits_red_zone && !self.attrs.contains(FnAttrs::NO_RED_ZONE) {
+        let has_red_zone = self.convention.has_red_zone && !self.attrs.contains(FnAttrs::NO_RED_ZONE);
+        if !has_calls && !is_realigned && fits_red_zone && has_red_zone {
             frame.below = std::mem::take(&mut frame.size);
         }
         Ok(frame.size <= MAX_WRAPPED_BYTES
@@ -232,7 +268,7 @@ impl X64Backend<'_> {
             self.frame.describe_address(e, if self.frame.has_pointer { (RBP, 16) } else { (RSP, -offset) });
         }
         let is_realigned = self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
-        let mask = -(self.frame.align.max(STACK_ALIGN).bytes() as i32);
+        let alignment_mask = -(self.frame.align.max(STACK_ALIGN).bytes() as i32);
         if self.frame.has_probe_loop
             && let Some(limit) = self.frame.loop_register
             && let Some(interval) = self.frame.probe_interval
@@ -240,19 +276,40 @@ impl X64Backend<'_> {
             self.frame.describe_saves(e, true);
             self.put(e, LEA.sized(64), limit, ResolvedRm::at(RSP, -self.frame.size));
             if is_realigned {
-                change(e, Alu::And, limit, mask);
+                change(e, Alu::And, limit, alignment_mask);
             }
             self.probe_down_to(e, limit, interval);
         } else {
             self.make_room(e);
             self.frame.describe_saves(e, true);
             if is_realigned {
-                change(e, Alu::And, RSP, mask);
+                change(e, Alu::And, RSP, alignment_mask);
             }
         }
-        if self.frame.has_base {
-            self.put(e, LOAD.sized(64), RBX, ResolvedRm::Reg(RSP));
+        if let Some(base) = self.frame.base {
+            self.put(e, LOAD.sized(64), base, ResolvedRm::Reg(RSP));
         }
+        for (reg, offset) in self.frame.vector_saves() {
+            let slot = self.frame.incoming(true, offset);
+            self.move_vector(e, Class::Vector, self.frame.vector_bytes as usize, slot, ResolvedRm::Reg(reg));
+            e.asm.unwind(UnwindStep::Saved { register: machine_register(reg), offset });
+        }
+    }
+
+    pub(super) fn restore_vectors(&self, e: &mut Emission) {
+        for (reg, offset) in self.frame.vector_saves() {
+            let slot = self.frame.incoming(true, offset);
+            self.move_vector(e, Class::Vector, self.frame.vector_bytes as usize, ResolvedRm::Reg(reg), slot);
+        }
+    }
+
+    /// All that the function's processor has, and that the platform leaves to it.
+    fn existing_registers(&self) -> RegSet {
+        let mut all = (GENERAL - self.target.reserved) | self.vector_registers();
+        if self.features.contains(Features::AVX512F) {
+            all |= RegSet::span(xmm(16), mask(7));
+        }
+        all
     }
 
     /// Lowers the stack pointer by the size of the frame, without a loop.
@@ -291,6 +348,7 @@ impl X64Backend<'_> {
         if !e.is_framed {
             return;
         }
+        self.restore_vectors(e);
         let frame = &self.frame;
         let has_moved = frame.is_dynamic || frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         if has_moved {

@@ -4,6 +4,7 @@ pub mod bytes;
 mod copies;
 pub mod exits;
 pub mod frame;
+mod zeroing;
 
 use graver_codegen::{Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, RelocTarget, Remat, ValueLocation};
 use graver_ir::{Align, Diagnostic, FnAttrs};
@@ -140,7 +141,7 @@ impl Encoder for X64Backend<'_> {
             Inst::UntrackedJump => exits::indirect(e, JUMP, self.place(e, at[0]), true),
             Inst::Return { passes_wide_vectors } => {
                 self.leave_wide_state(e, passes_wide_vectors);
-                self.ret(e);
+                self.ret(e, at);
             }
             Inst::GrowStack(align) => self.grow_stack(e, align, reg(at[0]), reg(at[1])),
             Inst::ReadRegister(source) => self.put(e, LOAD.sized(64), reg(at[0]), ResolvedRm::Reg(source)),

@@ -154,11 +154,19 @@ impl Features {
             refused_by_name.set(feature, !is_on);
             self = if is_on { (self | feature).with_implied() } else { self.without(feature) };
         }
+        if list.rsplit(',').find(|entry| entry.ends_with("soft-float")).is_some_and(|entry| entry.starts_with('+')) {
+            self = self.integer_only();
+        }
         // These came with SSE4.2, and front ends leave them unsaid.
         if self.contains(Features::SSE4_2) {
             self |= set!(CRC32 POPCNT) - refused_by_name;
         }
         Ok(self)
+    }
+
+    /// Those that need only the general registers.
+    pub fn integer_only(self) -> Features {
+        self.without(set!(X87 SSE))
     }
 
     /// The feature that LLVM calls `name`.

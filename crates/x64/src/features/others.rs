@@ -9,7 +9,9 @@ pub(super) fn treatment(name: &str, is_on: bool) -> Option<Treatment<Features>> 
     use Treatment::Honoured;
     Some(match name {
         // Other modes and calling conventions.
-        "16bit-mode" | "32bit-mode" | "soft-float" | "tagged-globals" | "x32" => Treatment::refused_if(is_on),
+        "16bit-mode" | "32bit-mode" | "tagged-globals" | "x32" => Treatment::refused_if(is_on),
+        // `with_list` acts on it.
+        "soft-float" => Honoured(Features::empty()),
         // The only mode that there is.
         "64bit" | "64bit-mode" => Treatment::refused_if(!is_on),
         // Defences against speculative execution.

@@ -21,8 +21,6 @@ pub struct Statement {
     arguments: Vec<AsmArgument>,
     /// The operands to be copied first: to, from.
     ties: Vec<(usize, usize)>,
-    /// Each operand that receives a condition, and the condition's name.
-    flags: Vec<(usize, String)>,
 }
 
 /// What the template prints for one of its operands. Indices count the instruction's operands.
@@ -33,4 +31,8 @@ enum AsmArgument {
     Number(i64),
     Symbol(SymbolId, i32),
     X87(u8),
+    /// The label of an `asm goto` with this number.
+    Label(usize),
+    /// A condition or a discarded output, which no template can name.
+    Unnamed,
 }

@@ -2,6 +2,7 @@
 
 use graver_codegen::{Class, Reg};
 
+use crate::opcodes::CondCode;
 use crate::registers::*;
 
 /// In an instruction, the number of `k0` means no mask.
@@ -89,9 +90,32 @@ pub fn is_intel_keyword(name: &str) -> bool {
         || FILES.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
+/// The condition that `set` or `j` with this suffix tests.
+fn condition(name: &str) -> Option<CondCode> {
+    if let Some(opposite) = name.strip_prefix('n').filter(|rest| !rest.starts_with('n')) {
+        return condition(opposite).map(CondCode::inverse);
+    }
+    Some(match name {
+        "o" => CondCode::OVERFLOW,
+        "b" | "c" => CondCode::BELOW,
+        "ae" => CondCode::ABOVE_OR_EQUAL,
+        "e" | "z" => CondCode::EQUAL,
+        "be" => CondCode::BELOW_OR_EQUAL,
+        "a" => CondCode::ABOVE,
+        "s" => CondCode::SIGN,
+        "p" | "pe" => CondCode::PARITY,
+        "po" => CondCode::PARITY.inverse(),
+        "l" => CondCode::LESS,
+        "ge" => CondCode::GREATER_OR_EQUAL,
+        "le" => CondCode::LESS_OR_EQUAL,
+        "g" => CondCode::GREATER,
+        _ => return None,
+    })
+}
+
 /// What one constraint code allows.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum ConstraintCode<'a> {
+pub enum ConstraintCode {
     /// An integer from the first to the second, signed or unsigned.
     Number(i64, i64),
     /// 0xff, 0xffff or 0xffffffff.
@@ -108,18 +132,15 @@ pub enum ConstraintCode<'a> {
     Exactly(Reg),
     /// The register at this depth of the x87 stack, or any.
     X87(Option<u8>),
-    /// Whether the condition of this name holds afterwards.
-    Flag(&'a str),
+    /// Whether the condition holds afterwards.
+    Flag(CondCode),
     Anything,
 }
 
-pub fn code(text: &str) -> Option<ConstraintCode<'_>> {
+pub fn code(text: &str) -> Option<ConstraintCode> {
     if let Some(name) = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-        if let Some(condition) = name.strip_prefix("@cc") {
-            return condition
-                .bytes()
-                .all(|letter| letter.is_ascii_lowercase())
-                .then_some(ConstraintCode::Flag(condition));
+        if let Some(name) = name.strip_prefix("@cc") {
+            return condition(name).map(ConstraintCode::Flag);
         }
         let name = name.to_ascii_lowercase();
         return x87_register(&name)

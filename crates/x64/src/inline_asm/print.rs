@@ -1,6 +1,6 @@
 //! Fills in a template, in the syntax of AT&T or of Intel.
 
-use graver_codegen::inline_asm::{TemplatePiece, alignment_only, pieces, symbol_name};
+use graver_codegen::inline_asm::{TemplatePiece, alignment_only, exit_name, pieces, symbol_name};
 use graver_codegen::{Class, Emission, MachineBody, MachineOperand, Move, Reg, RelocTarget, VRegData, ValueLocation};
 use graver_ir::{Module, SymbolId};
 use graver_platform::RelocKind;
@@ -30,7 +30,9 @@ pub(super) fn check(
             AsmArgument::Register(..) | AsmArgument::X87(_) => b"xtgVP",
             AsmArgument::Memory(..) => b"bhwkqHPa",
             AsmArgument::Number(_) => b"bhwkqacnPp",
-            AsmArgument::Symbol(..) => b"bhwkqacPp",
+            AsmArgument::Symbol(..) => b"bhwkqacPpl",
+            AsmArgument::Label(_) => b"cPpl",
+            AsmArgument::Unnamed => return Err(format!("that names its operand {number}, which has no register")),
         };
         if let Some(modifier) = modifier.filter(|modifier| !allowed.contains(modifier)) {
             return Err(format!("with the modifier `{}` on its operand {number}", modifier.escape_ascii()));
@@ -116,12 +118,7 @@ impl X64Backend<'_> {
         if is_intel && alignment_only(&text, COMMENT).is_none() {
             text.splice(..0, *b".intel_syntax noprefix\n\t");
         }
-        e.asm.text(text, COMMENT, inst.loc);
-        // These are a text of their own, since the template may leave the assembler in any mode.
-        for (operand, condition) in &statement.flags {
-            let [byte, word] = [1, 4].map(|bytes| names::name(reg(at[*operand]), bytes));
-            e.asm.text(format!("set{condition} %{byte}\n\tmovzbl %{byte}, %{word}").into_bytes(), COMMENT, inst.loc);
-        }
+        e.statement(text, COMMENT, inst.loc);
     }
 
     fn argument(
@@ -133,7 +130,7 @@ impl X64Backend<'_> {
         at: &[ValueLocation],
     ) -> String {
         let immediate = |value: String, prefix: &str| match modifier {
-            Some(b'a' | b'c' | b'n' | b'P' | b'p') => value,
+            Some(b'a' | b'c' | b'l' | b'n' | b'P' | b'p') => value,
             _ => format!("{}{value}", if syntax.is_intel { prefix } else { "$" }),
         };
         match *argument {
@@ -175,6 +172,8 @@ impl X64Backend<'_> {
             }
             AsmArgument::Symbol(symbol, offset) => immediate(syntax.sum(symbol, offset), "offset "),
             AsmArgument::X87(depth) => syntax.register(&format!("st({depth})")),
+            AsmArgument::Label(label) => immediate(exit_name(label), "offset "),
+            AsmArgument::Unnamed => unreachable!("`check` lets no template name it"),
         }
     }
 

@@ -4,21 +4,22 @@ use graver_codegen::inline_asm::{Constraints, OperandRequest, TemplatePiece, pie
 use graver_codegen::{
     CallLowering, Class, FrameSlotData, InstTraits, MachineOperand, Purpose, Reg, RegSet, Tie, VReg, representation,
 };
-use graver_ir::{Align, Diagnostic, Type, Value};
+use graver_ir::{Align, Diagnostic, FnAttrs, Op, Type, Value};
 
 use super::names::{self, ConstraintCode, class_of};
 use super::{AsmArgument, Statement, print};
 use crate::Features;
-use crate::inst::{Inst, MemBase, OperandForm, SegmentRegister};
+use crate::inst::{Condition, Inst, MemBase, OperandForm, SegmentRegister};
 use crate::opcodes::*;
-use crate::registers::{RAX, RBX, RCX, RDX, RSP, mask, xmm};
+use crate::registers::{GENERAL, RAX, RBP, RBX, RCX, RDX, RSP, mask, xmm};
 use crate::select::{Lowering, Rm};
 
 const DROP_X87: &[u8] = &[0xdd, 0xd8];
 const X87_DEPTH: usize = 8;
+const UNALLOCATED: RegSet = RegSet::span(xmm(16), mask(0));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Choice<'a> {
+enum Choice {
     Constant,
     Memory,
     /// The memory that the value points to.
@@ -26,13 +27,16 @@ enum Choice<'a> {
     Any(Class),
     Fixed(Reg),
     X87(Option<u8>),
-    Flag(&'a str),
+    Flag(CondCode),
+    Label(usize),
+    /// An output that nobody reads, in a register that is never allocated.
+    Discarded,
 }
 
 /// One operand of the template.
 struct PlacedOperand<'a> {
     request: OperandRequest<'a>,
-    choice: Choice<'a>,
+    choice: Choice,
 }
 
 #[derive(Default)]
@@ -78,8 +82,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let clobbers = Clobbers::of(&clobbers).map_err(refusal)?;
             match self.choose_places(operands, &template, clobbers.registers) {
                 Ok(placed) => {
-                    let statement =
-                        Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new(), flags: Vec::new() };
+                    let statement = Statement { asm: asm.clone(), arguments: Vec::new(), ties: Vec::new() };
                     return self.statement(statement, &placed, &clobbers, &template).map_err(refusal);
                 }
                 Err(why) => first_refusal = first_refusal.or(Some(why)),
@@ -119,6 +122,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                 _ => 3,
             };
             let choice = match request.tied_output() {
+                _ if request.label.is_some() => request.label.map(Choice::Label),
                 Some(output) => Some(placed[output].choice).filter(|&choice| self.holds(choice, ty)),
                 None => codes.filter_map(|code| self.choice(code, request, ty, taken)).min_by_key(rank),
             };
@@ -130,17 +134,46 @@ impl<'a> Lowering<'_, 'a, '_> {
             }
             placed.push(PlacedOperand { request: request.clone(), choice });
         }
+        self.fall_back_on_memory(&mut placed, taken);
         Ok(placed)
     }
 
+    /// Moves operands such as "rm" and "g" to memory, from the last one on, until there are registers for the others.
+    fn fall_back_on_memory(&self, placed: &mut [PlacedOperand], taken: RegSet) {
+        // It is too early to know whether the frame will keep a pointer and a base.
+        let has_thread = self.f.attrs.contains(FnAttrs::GC);
+        let reserved = u32::from(self.backend.survey.has_dynamic_stack) + u32::from(has_thread);
+        let available = (GENERAL - taken - RBP).len().saturating_sub(reserved);
+        let mut needed: u32 = placed.iter().map(|operand| self.registers_for(&operand.request, operand.choice)).sum();
+        for number in (0..placed.len()).rev() {
+            let PlacedOperand { ref request, choice } = placed[number];
+            let allows_memory =
+                |code: &&str| matches!(names::code(code), Some(ConstraintCode::Memory | ConstraintCode::Anything));
+            let spared =
+                self.registers_for(request, choice).saturating_sub(self.registers_for(request, Choice::Memory));
+            if needed > available && spared > 0 && request.codes.iter().any(allows_memory) {
+                needed -= spared;
+                for operand in [Some(number), request.tied].into_iter().flatten() {
+                    placed[operand].choice = Choice::Memory;
+                }
+            }
+        }
+    }
+
+    /// The most general registers that an operand takes, besides any that it names.
+    fn registers_for(&self, request: &OperandRequest, choice: Choice) -> u32 {
+        let base_and_index = if self.f.op(request.value) == Op::Alloca { 0 } else { 2 };
+        match choice {
+            _ if request.tied_output().is_some() => 0,
+            Choice::Any(Class::General) => 1,
+            Choice::Memory if request.is_indirect => base_and_index,
+            Choice::Address => base_and_index,
+            _ => 0,
+        }
+    }
+
     /// How one code would hold an operand.
-    fn choice(
-        &self,
-        code: ConstraintCode<'a>,
-        request: &OperandRequest,
-        ty: Type,
-        taken: RegSet,
-    ) -> Option<Choice<'a>> {
+    fn choice(&self, code: ConstraintCode, request: &OperandRequest, ty: Type, taken: RegSet) -> Option<Choice> {
         let f = self.f;
         let value = request.value;
         let is_plain_input = !request.is_output && !request.is_indirect;
@@ -173,6 +206,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             ConstraintCode::Memory => Choice::Memory,
             ConstraintCode::Any(class) => Choice::Any(class),
             ConstraintCode::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
+            ConstraintCode::Exactly(reg) if UNALLOCATED.contains(reg) && request.is_discarded(f) => Choice::Discarded,
             ConstraintCode::Exactly(reg) => Choice::Fixed(reg),
             ConstraintCode::X87(depth) => Choice::X87(depth),
             ConstraintCode::Flag(condition) => request.is_output.then_some(Choice::Flag(condition))?,
@@ -188,9 +222,9 @@ impl<'a> Lowering<'_, 'a, '_> {
             _ => ty.is_scalar_int() && self.has(if ty.bits() <= 16 { Features::AVX512F } else { Features::AVX512BW }),
         };
         match choice {
-            Choice::Constant | Choice::Memory | Choice::Address => true,
+            Choice::Constant | Choice::Memory | Choice::Address | Choice::Label(_) | Choice::Discarded => true,
             Choice::Any(class) => fits(class),
-            Choice::Fixed(reg) => fits(class_of(reg)) && !(RegSet::span(xmm(16), mask(0)) | RSP).contains(reg),
+            Choice::Fixed(reg) => fits(class_of(reg)) && !(UNALLOCATED | RSP).contains(reg),
             Choice::X87(_) => matches!(ty, Type::F32 | Type::F64 | Type::F80),
             Choice::Flag(_) => ty.is_scalar_int(),
         }
@@ -258,11 +292,11 @@ impl<'a> Lowering<'_, 'a, '_> {
             let class = match choice {
                 Choice::Any(class) => class,
                 Choice::Fixed(reg) => class_of(reg),
-                Choice::Flag(condition) => {
-                    statement.flags.push((operands.len(), condition.into()));
-                    Class::General
+                Choice::Flag(_) | Choice::Discarded => {
+                    arguments[number] = Some(AsmArgument::Unnamed);
+                    continue;
                 }
-                Choice::Constant | Choice::Memory | Choice::Address | Choice::X87(_) => continue,
+                Choice::Constant | Choice::Memory | Choice::Address | Choice::X87(_) | Choice::Label(_) => continue,
             };
             let is_ready = !request.is_indirect && representation(ty).class == class && ty != Type::I1;
             let vreg = if is_ready { self.s.def(request.value) } else { self.s.temp(carrier(class, ty)) };
@@ -330,7 +364,12 @@ impl<'a> Lowering<'_, 'a, '_> {
                     arguments[number] = pushed.or(depth).map(AsmArgument::X87);
                     continue;
                 }
+                Choice::Label(label) => {
+                    arguments[number] = Some(AsmArgument::Label(label));
+                    continue;
+                }
                 _ if request.is_output => continue,
+                Choice::Discarded => unreachable!("no input is tied to it"),
                 Choice::Flag(_) => return Err("with an input that is tied to a condition".into()),
                 Choice::Fixed(reg) => MachineOperand::reg(self.input_in(class_of(reg), operand, true)).fixed(reg),
                 Choice::Any(class) => MachineOperand::reg(self.input_in(class, operand, false)),
@@ -357,15 +396,42 @@ impl<'a> Lowering<'_, 'a, '_> {
             self.push_x87_operand(&placed[input]);
         }
         self.backend.frame.has_hidden_calls |= statement.asm.aligns_stack || clobbers.stack;
-        let traits = if uses_frame { InstTraits::USES_FRAME } else { InstTraits::empty() };
+        let mut traits = InstTraits::empty();
+        traits.set(InstTraits::USES_FRAME, uses_frame);
+        traits.set(InstTraits::ASM_GOTO, statement.asm.label_count() > 0);
         let inst = Inst::Asm(self.backend.statements.len() as u32);
         self.push(inst, traits, clobbers.registers - fixed_outputs, &operands);
         self.backend.statements.push(statement);
+        self.read_conditions(placed, &mut deliveries);
         self.empty_x87(placed, &stack, clobbers.x87)?;
         for (operand, home) in deliveries {
             self.deliver(operand, home);
         }
         Ok(())
+    }
+
+    /// Gives the outputs such as `@ccz` their values, before anything changes the flags.
+    fn read_conditions<'p, 'r>(
+        &mut self,
+        placed: &'p [PlacedOperand<'r>],
+        deliveries: &mut Vec<(&'p PlacedOperand<'r>, OutputHome)>,
+    ) {
+        let mut bits = Vec::new();
+        for operand in placed {
+            if let Choice::Flag(condition) = operand.choice {
+                let bit = self.s.temp(Type::I1);
+                self.set(bit, Condition::Is(condition));
+                bits.push((operand, bit));
+            }
+        }
+        for (operand, bit) in bits {
+            let extended = self.compute(MOVZX_BYTE, Type::I64, bit.into());
+            if operand.request.is_indirect {
+                deliveries.push((operand, OutputHome::Register(extended)));
+            } else {
+                self.s.rename(operand.request.value, extended);
+            }
+        }
     }
 
     /// Takes an output to where the rest of the function expects it.

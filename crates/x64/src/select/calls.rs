@@ -1,17 +1,18 @@
 //! The instructions of calls, tail calls, returns and unwinding.
 
 use graver_codegen::{
-    Area, CallLowering, CallPlan, Conventions, Extension, InstTraits, MachineOperand, OperandList, RegSet, RelocTarget,
-    Remat, Selection, VReg,
+    Area, CallLowering, CallPlan, Convention, Conventions, Extension, InstTraits, MachineOperand, OperandList, Reg,
+    RegSet, RelocTarget, Remat, Selection, VReg, VariadicStyle,
 };
 use graver_ir::{FnAttrs, ParamAttrs, ParamFlags, RuntimeFn, Type, Value};
 
 use super::Lowering;
 use super::casts::extension;
 use super::operands::{Rm, stored_bits};
+use crate::Features;
 use crate::inst::{Inst, MemBase, SegmentRegister};
 use crate::opcodes::{LEA, UD2};
-use crate::registers::{ALL, R10, R11, RAX, RCX, RDI, RSI};
+use crate::registers::{ALL, GENERAL, R10, R11, RAX, RBP, RCX, RDI, RSI};
 
 const REP: u8 = 0xf3;
 const MOVSB: u8 = 0xa4;
@@ -24,6 +25,7 @@ const MAX_WORDWISE_COPY: u32 = 32;
 fn memory((area, offset): (Area, u32)) -> Rm {
     match area {
         Area::Outgoing => Rm::fixed(MemBase::Outgoing, offset as i32),
+        Area::Incoming => Rm::fixed(MemBase::Incoming, offset as i32),
         Area::Slot(slot) => Rm::fixed(MemBase::Slot(slot), offset as i32),
     }
 }
@@ -88,7 +90,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         }
         let from = self.address(source);
         let mut done = 0;
-        let pieces: &[Type] = if bytes <= MAX_WORDWISE_COPY {
+        let pieces: &[Type] = if bytes <= MAX_WORDWISE_COPY || !self.has_vector_registers() {
             &[Type::I64, Type::I32, Type::I16, Type::I8]
         } else {
             &[Type::F128, Type::I64, Type::I32, Type::I16, Type::I8]
@@ -101,6 +103,22 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
                 done += ty.store_size();
             }
         }
+    }
+
+    fn bits_of(&mut self, value: Value) -> VReg {
+        let bits = self.s.temp(Type::I64);
+        let source = MachineOperand::reg(self.s.reg(value));
+        self.plain(Inst::FromVector { is_wide: true }, &[MachineOperand::def(bits), source]);
+        bits
+    }
+
+    fn has_vector_registers(&self) -> bool {
+        self.has(Features::SSE2)
+    }
+
+    /// It holds the number of vector registers that have arguments.
+    fn hidden_argument(convention: &Convention) -> Option<Reg> {
+        (convention.variadic == VariadicStyle::SaveArea).then_some(RAX)
     }
 
     fn send_special(&mut self, value: Value) {
@@ -128,11 +146,17 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
         }
         let mem = callee.and_then(|rm| rm.mem);
         let inst = Inst::Call { target, mem, is_untracked, popped: plan.popped, passes_wide_vectors };
-        self.push(inst, self.s.call_traits(plan.call), ALL - plan.preserved, &operands);
+        let mut preserved = plan.preserved;
+        if !(preserved - GENERAL).is_empty() && self.has_wide_values() {
+            // Only their low 16 bytes are sure to survive.
+            preserved &= GENERAL;
+        }
+        self.backend.has_argument_in_rbp |= plan.convention.general_args.contains(&RBP);
+        self.push(inst, self.s.call_traits(plan.call), ALL - preserved, &operands);
     }
 
     /// Moving them takes `r10`, and a callee that is a pointer then takes `r11`.
-    fn can_move_arguments(plan: &CallPlan) -> bool {
+    fn can_move_arguments(&self, plan: &CallPlan) -> bool {
         let taken = plan.argument_registers();
         !(taken.contains(R10) || taken.contains(R11) && plan.target.is_none())
     }
@@ -178,10 +202,18 @@ impl Lowering<'_, '_, '_> {
     }
 
     fn pass_vector_count(&mut self, plan: &CallPlan, operands: &mut OperandList) {
-        if self.f.call_site(plan.call).fixed_args.is_some() {
+        if self.f.call_site(plan.call).fixed_args.is_some()
+            && !plan.forwards_unnamed(self.f)
+            && let Some(reg) = Self::hidden_argument(plan.convention)
+        {
             let count = self.s.with_remat(Remat::Bits(plan.arguments.vector_count.into()), Type::I32);
-            operands.push(MachineOperand::reg(count).fixed(RAX));
+            operands.push(MachineOperand::reg(count).fixed(reg));
         }
+    }
+
+    fn has_wide_values(&mut self) -> bool {
+        let f = self.f;
+        *self.backend.has_wide_values.get_or_insert_with(|| f.values().any(|value| f.ty(value).total_bits() > 128))
     }
 
     fn passes_wide_vectors(&self, operands: &[MachineOperand]) -> bool {

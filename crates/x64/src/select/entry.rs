@@ -1,6 +1,8 @@
 //! What a function finds on entry: its parameters, variadic ones included.
 
-use graver_codegen::{Area, CallLowering, FrameSlot, FrameSlotData, MachineOperand, Purpose, Remat, Tie, VReg};
+use graver_codegen::{
+    Area, CallLowering, FrameSlot, FrameSlotData, MachineOperand, Purpose, Remat, Tie, VReg, VariadicStyle,
+};
 use graver_ir::{Align, Diagnostic, Type, Value};
 use smallvec::SmallVec;
 
@@ -30,8 +32,15 @@ impl Lowering<'_, '_, '_> {
             for (index, &reg) in (0..).zip(convention.general_args).skip(arguments.general_count as usize) {
                 unnamed.push((reg, Type::I64, (Area::Slot(area), 8 * index)));
             }
-            for (index, &reg) in (0..).zip(convention.vector_args).skip(arguments.vector_count as usize) {
+            let vector_args = if self.has_vector_registers() { convention.vector_args } else { &[] };
+            for (index, &reg) in (0..).zip(vector_args).skip(arguments.vector_count as usize) {
                 unnamed.push((reg, Type::F128, (Area::Slot(area), GENERAL_BYTES + 16 * index)));
+            }
+        }
+        if self.backend.homes_arguments {
+            let named = self.backend.convention.incoming(&self.f.signature).general_count;
+            for (position, &reg) in (0..).zip(self.backend.convention.general_args).skip(named as usize) {
+                unnamed.push((reg, Type::I64, (Area::Incoming, 8 * position)));
             }
         }
         self.parameters(&unnamed);
@@ -51,11 +60,18 @@ impl Lowering<'_, '_, '_> {
     pub fn start_varargs(&mut self, node: Value) {
         let arguments = self.backend.convention.incoming(&self.f.signature);
         let list = self.address(self.f.operand(node, 0));
+        if self.backend.convention.variadic == VariadicStyle::Contiguous {
+            self.backend.homes_arguments = true;
+            let has_registers_left = (arguments.general_count as usize) < self.backend.convention.general_args.len();
+            let first = if has_registers_left { 8 * arguments.general_count } else { arguments.stack_bytes };
+            let address = self.s.make(Remat::ArgumentAddress(first), Type::PTR);
+            return self.store_operand(list, MachineOperand::reg(address), Type::PTR);
+        }
+        let taken_vectors = if self.has_vector_registers() { arguments.vector_count } else { 8 };
         let area = self.register_save_area();
-        for (field, used) in [
-            (GENERAL_OFFSET, 8 * arguments.general_count),
-            (VECTOR_OFFSET, GENERAL_BYTES + 16 * arguments.vector_count),
-        ] {
+        for (field, used) in
+            [(GENERAL_OFFSET, 8 * arguments.general_count), (VECTOR_OFFSET, GENERAL_BYTES + 16 * taken_vectors)]
+        {
             self.emit_with(OperandForm::Rm, STORE_IMMEDIATE, &[], list.plus(field), Immediate::Long(used as i32));
         }
         for (field, remat) in

@@ -13,15 +13,66 @@ pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
 use super::{LlvmType, OPERATION_KEYS, RESULT_LAYOUT_KEY, Result, Treatment, Types, shown};
 use table::{StringAttr, binds_callers, string_attr};
 
-const CONVENTIONS: [(&str, u64, CallConv); 7] = [
+const CONVENTIONS: [(&str, u64, CallConv); 11] = [
     ("ccc", 0, CallConv::C),
     ("fastcc", 8, CallConv::Fast),
     ("coldcc", 9, CallConv::Cold),
+    ("ghccc", 10, CallConv::Ghc),
     ("preserve_mostcc", 14, CallConv::PreserveMost),
+    ("preserve_allcc", 15, CallConv::PreserveAll),
+    ("swiftcc", 16, CallConv::Swift),
     ("tailcc", 18, CallConv::Tail),
     ("preserve_nonecc", 21, CallConv::PreserveNone),
     ("x86_64_sysvcc", 78, CallConv::C),
+    ("win64cc", 79, CallConv::Win64),
 ];
+
+/// The conventions that front ends can ask for on these targets, and that graver lacks. Each has C's attribute for it.
+const REFUSED_CONVENTIONS: [(&str, u64, Option<&str>); 16] = [
+    ("anyregcc", 13, None),
+    ("cxx_fast_tlscc", 17, None),
+    ("cfguard_checkcc", 19, None),
+    ("swifttailcc", 20, Some("swiftasynccall")),
+    ("x86_stdcallcc", 64, Some("stdcall")),
+    ("x86_fastcallcc", 65, Some("fastcall")),
+    ("x86_thiscallcc", 70, Some("thiscall")),
+    ("spir_func", 75, None),
+    ("spir_kernel", 76, None),
+    ("intel_ocl_bicc", 77, Some("intel_ocl_bicc")),
+    ("x86_vectorcallcc", 80, Some("vectorcall")),
+    ("x86_intrcc", 83, Some("interrupt")),
+    ("x86_regcallcc", 92, Some("regcall")),
+    ("aarch64_vector_pcs", 97, Some("aarch64_vector_pcs")),
+    ("aarch64_sve_vector_pcs", 98, Some("aarch64_sve_pcs")),
+    ("graalcc", 107, None),
+];
+
+/// What to call a convention that graver lacks. `written` is its keyword, or `cc` and its number.
+#[cold]
+pub fn refused_convention(written: &str) -> String {
+    let row =
+        REFUSED_CONVENTIONS.iter().find(|&&(name, number, _)| written == name || written == format!("cc {number}"));
+    match row {
+        Some((name, _, Some(attribute))) => format!("the calling convention `{name}` (the attribute `{attribute}`)"),
+        Some((name, _, None)) => format!("the calling convention `{name}`"),
+        None => format!("the calling convention `{written}`"),
+    }
+}
+
+/// The values of `"zero-call-used-regs"`.
+pub fn zeroing_modes() -> impl Iterator<Item = (String, FnAttrs)> {
+    const NONE: FnAttrs = FnAttrs::empty();
+    let extents = [("all", FnAttrs::ZERO_UNUSED), ("used", NONE)];
+    let limits = [
+        ("-gpr-arg", FnAttrs::ZERO_ONLY_GENERAL | FnAttrs::ZERO_ONLY_ARGUMENTS),
+        ("-gpr", FnAttrs::ZERO_ONLY_GENERAL),
+        ("-arg", FnAttrs::ZERO_ONLY_ARGUMENTS),
+        ("", NONE),
+    ];
+    extents.into_iter().flat_map(move |(stem, extent)| {
+        limits.map(|(suffix, limit)| (format!("{stem}{suffix}"), FnAttrs::ZERO_REGISTERS | extent | limit))
+    })
+}
 
 /// The convention whose name and number `is_wanted` accepts.
 pub fn calling_convention(is_wanted: impl Fn(&str, u64) -> bool) -> Option<CallConv> {
@@ -32,6 +83,12 @@ pub fn convention_name(conv: CallConv) -> &'static str {
     let (name, _, _) = CONVENTIONS.iter().find(|&&(_, _, known)| known == conv).expect("each convention has a row");
     name
 }
+
+const NEEDING_PROLOGUE_OR_EPILOGUE: FnAttrs = FnAttrs::PROTECTS_STACK
+    .union(FnAttrs::ZEROING)
+    .union(FnAttrs::SIGN_RETURN)
+    .union(FnAttrs::REALIGN_STACK)
+    .union(FnAttrs::PROBE_STACK);
 
 /// The string attributes for flags that LLVM can't spell on a parameter.
 pub const PIECE_ATTRS: [(&str, ParamFlags); 3] = [
@@ -156,6 +213,8 @@ pub struct FunctionAttrs {
     /// The flags on which the function overrides the module's default.
     overridden: FnAttrs,
     pub has_unwind_table: bool,
+    /// It is to use no floating-point or vector register, whatever its features.
+    pub is_integer_only: bool,
     pub options: FunctionOptions,
     pub cpu: Option<Arc<str>>,
     pub features: Option<Arc<str>>,
@@ -234,6 +293,7 @@ impl FunctionAttrs {
                 self.overridden |= mask;
                 self.flags |= flags;
             }
+            (StringAttr::IntegerOnly, _) => self.is_integer_only = true,
             (StringAttr::Cpu, _) => self.cpu = Some(text.into()),
             (StringAttr::Features, _) => self.features = Some(text.into()),
             (StringAttr::CallComplaint { is_error }, _) => {
@@ -260,6 +320,7 @@ impl FunctionAttrs {
         self.flags |= other.flags;
         self.overridden |= other.overridden;
         self.has_unwind_table |= other.has_unwind_table;
+        self.is_integer_only |= other.is_integer_only;
         take_over(&mut self.options.alloc_size, alloc_size);
         take_over(&mut self.options.call_complaint, call_complaint);
         take_over(&mut self.options.frame_limit, frame_limit);
@@ -282,6 +343,10 @@ impl FunctionAttrs {
         }
         let mut flags = self.flags | defaults.difference(self.overridden);
         flags.set(FnAttrs::NO_UNWIND_TABLE, !self.has_unwind_table);
+        if flags.contains(FnAttrs::NAKED) {
+            flags.insert(FnAttrs::OPT_NONE | FnAttrs::NO_INLINE);
+            flags.remove(FnAttrs::ALWAYS_INLINE | FnAttrs::OPT_SIZE | NEEDING_PROLOGUE_OR_EPILOGUE);
+        }
         if !flags.contains(FnAttrs::SIGN_RETURN) {
             flags.remove(FnAttrs::SIGN_LEAF_RETURN | FnAttrs::SIGN_WITH_KEY_B);
         }

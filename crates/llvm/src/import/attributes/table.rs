@@ -2,6 +2,7 @@
 
 use graver_ir::{FnAttrs, ParamFlags};
 
+use super::zeroing_modes;
 use crate::import::Treatment::{self, Honoured, Refused};
 use crate::import::hint;
 
@@ -29,6 +30,7 @@ pub fn value_attr(name: &[u8]) -> Option<Treatment<ValueAttr>> {
         b"zeroext" => flags(ParamFlags::ZERO_EXT),
         b"signext" => flags(ParamFlags::SIGN_EXT),
         b"nest" => flags(ParamFlags::NEST),
+        b"swiftself" => flags(ParamFlags::CONTEXT),
         b"noalias" => flags(ParamFlags::NO_ALIAS),
         b"nocapture" => flags(ParamFlags::NO_CAPTURE),
         b"readonly" | b"readnone" => flags(ParamFlags::READ_ONLY),
@@ -50,7 +52,7 @@ pub fn value_attr(name: &[u8]) -> Option<Treatment<ValueAttr>> {
         b"noext" => hint("it only says that the lack of an extension is meant"),
         b"immarg" => hint("each intrinsic checks its own constant arguments"),
 
-        b"inalloca" | b"inreg" | b"preallocated" | b"swiftasync" | b"swifterror" | b"swiftself" => Refused,
+        b"inalloca" | b"inreg" | b"preallocated" | b"swiftasync" | b"swifterror" => Refused,
         _ => return None,
     })
 }
@@ -63,6 +65,7 @@ pub enum FunctionAttr {
     AlignStack,
     AllocSize,
     UnwindTable,
+    IntegerOnly,
 }
 
 pub fn function_attr(name: &[u8]) -> Option<Treatment<FunctionAttr>> {
@@ -92,6 +95,7 @@ pub fn function_attr(name: &[u8]) -> Option<Treatment<FunctionAttr>> {
         b"null_pointer_is_valid" => flags(FnAttrs::NULL_IS_VALID),
         b"noredzone" => flags(FnAttrs::NO_RED_ZONE),
         b"nonlazybind" => flags(FnAttrs::NON_LAZY_BIND),
+        b"naked" => flags(FnAttrs::NAKED),
         b"nocf_check" => flags(FnAttrs::NO_BRANCH_TRACKING),
         b"ssp" => flags(FnAttrs::STACK_PROTECT),
         b"sspstrong" => flags(FnAttrs::STACK_PROTECT_STRONG),
@@ -100,6 +104,7 @@ pub fn function_attr(name: &[u8]) -> Option<Treatment<FunctionAttr>> {
         b"alignstack" => Honoured(FunctionAttr::AlignStack),
         b"allocsize" => Honoured(FunctionAttr::AllocSize),
         b"uwtable" => Honoured(FunctionAttr::UnwindTable),
+        b"noimplicitfloat" => Honoured(FunctionAttr::IntegerOnly),
 
         b"nofree" | b"nosync" | b"nocallback" | b"norecurse" | b"speculatable" | b"allockind" => hint(ONLY_PERMITS),
         b"inaccessiblememonly" | b"inaccessiblemem_or_argmemonly" | b"nocreateundeforpoison" => hint(ONLY_PERMITS),
@@ -111,7 +116,7 @@ pub fn function_attr(name: &[u8]) -> Option<Treatment<FunctionAttr>> {
         b"jumptable" => hint("LLVM no longer makes these tables"),
         b"vscale_range" => hint("scalable vectors are refused"),
 
-        b"naked" | b"noimplicitfloat" | b"preallocated" | b"hybrid_patchable" => Refused,
+        b"preallocated" | b"hybrid_patchable" => Refused,
         b"safestack" | b"shadowcallstack" | b"speculative_load_hardening" | b"fn_ret_thunk_extern" => Refused,
         b"presplitcoroutine" | b"coro_elide_safe" | b"coro_only_destroy_when_complete" => Refused,
         _ if name.starts_with(b"sanitize_") => Refused,
@@ -136,6 +141,7 @@ pub enum StringAttr {
     FrameLimit,
     ProbeInterval,
     BufferSize,
+    IntegerOnly,
 }
 
 pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
@@ -188,6 +194,12 @@ pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
             b"b_key" => overrides(FnAttrs::SIGN_WITH_KEY_B, FnAttrs::SIGN_WITH_KEY_B),
             _ => Refused,
         },
+        b"zero-call-used-regs" => match zeroing_modes().find(|(name, _)| name.as_bytes() == value) {
+            Some((_, mode)) => flags(mode),
+            None => refused_unless(b"skip"),
+        },
+        b"use-soft-float" if value == b"false" => flags(NONE),
+        b"use-soft-float" => Honoured(StringAttr::IntegerOnly),
         // Forbidding one function forbids them all, which is slower but never wrong.
         _ if key == b"no-builtins" || key.starts_with(b"no-builtin-") => flags(FnAttrs::NO_LIBRARY),
 
@@ -209,7 +221,7 @@ pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
         b"no-realign-stack" | b"no-stack-arg-probe" => hint("realigning or probing the stack does no harm"),
         b"no-inline-line-tables" => hint("it only leaves out debug information"),
         b"nooutline" => hint("graver outlines nothing"),
-        b"thunk" => hint("a call that forwards variable arguments is refused"),
+        b"thunk" => hint("a `musttail` call forwards variable arguments with or without it"),
         b"guarded-control-stack" => hint("it changes no instruction, and the module's flag makes the note"),
         b"cfi-canonical-jump-table" => hint("the intrinsics that test types are refused"),
         b"patchable-function-entry-section" | b"xray-ignore-loops" | b"xray-log-args" => {
@@ -220,9 +232,8 @@ pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
         b"loader-replaceable" | b"guard_nocf" => hint(WINDOWS_ONLY),
 
         b"function-instrument" => refused_unless(b"xray-never"),
-        b"zero-call-used-regs" => refused_unless(b"skip"),
         b"patchable-function-entry" | b"patchable-function-prefix" => refused_unless(b"0"),
-        b"use-soft-float" | b"fentry-call" | b"branch-protection-pauth-lr" => refused_unless(b"false"),
+        b"fentry-call" | b"branch-protection-pauth-lr" => refused_unless(b"false"),
         b"patchable-function" | b"xray-instruction-threshold" | b"split-stack" | b"trap-func-name" => Refused,
         b"no_caller_saved_registers" | b"no_callee_saved_registers" | b"interrupt" => Refused,
         b"implicit-section-name" | b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section" => Refused,

@@ -2,13 +2,14 @@
 
 mod jumps;
 mod lanes;
+mod registers;
 mod strict;
 
 use std::sync::Arc;
 
 use graver_ir::{
-    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props, RuntimeFn,
-    SymbolId, Type, Value,
+    Align, CallConv, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props,
+    RuntimeFn, SymbolId, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -44,6 +45,8 @@ pub enum KnownIntrinsic {
     Strict(u8),
     Fence,
     ClearCache,
+    /// Reads or writes the register that its first argument names.
+    Register,
     SetJump,
     LongJump,
     Unknown,
@@ -77,6 +80,8 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("memset.inline", KnownIntrinsic::Inline(Op::MemSet)),
     ("pseudoprobe", KnownIntrinsic::Ignored),
     ("ptr.annotation", KnownIntrinsic::Identity),
+    ("read_register", KnownIntrinsic::Register),
+    ("read_volatile_register", KnownIntrinsic::Register),
     ("sideeffect", KnownIntrinsic::SideEffect),
     ("ssa.copy", KnownIntrinsic::Identity),
     ("sshl.sat", KnownIntrinsic::SaturatingShift(Op::AShr)),
@@ -84,6 +89,7 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("ubsantrap", KnownIntrinsic::WithoutLast(Op::Trap)),
     ("ushl.sat", KnownIntrinsic::SaturatingShift(Op::LShr)),
     ("var.annotation", KnownIntrinsic::Ignored),
+    ("write_register", KnownIntrinsic::Register),
     ("vector.reverse", KnownIntrinsic::Lanes(LaneIntrinsic::Reverse)),
     ("vector.extract", KnownIntrinsic::Lanes(LaneIntrinsic::Extract)),
     ("vector.insert", KnownIntrinsic::Lanes(LaneIntrinsic::Insert)),
@@ -208,6 +214,18 @@ impl BodyImporter<'_> {
             }
             (KnownIntrinsic::Strict(row), _, &[ty]) => Some(self.strict(row.into(), &args, ty)?),
             (KnownIntrinsic::Fence, &[value], _) => Some(self.fence_value(value)),
+            (KnownIntrinsic::Register, &[name], &[ty]) => Some(self.read_register(name, ty)?),
+            (KnownIntrinsic::Register, &[name, value], []) => {
+                self.write_register(name, value)?;
+                None
+            }
+            // There a `va_list` is just a pointer.
+            (KnownIntrinsic::Op(Op::VaCopy), &[copy, list], []) if self.f.signature.conv == CallConv::Win64 => {
+                let word = MemOperand::aligned(Align::new(8));
+                let next = self.build().load(Type::PTR, list, word);
+                self.build().store(copy, next, word);
+                None
+            }
             (KnownIntrinsic::SetJump, &[buffer], _) if self.f.ty(buffer) == Type::PTR => Some(self.set_jump(buffer)?),
             (KnownIntrinsic::LongJump, &[buffer], []) if self.f.ty(buffer) == Type::PTR => {
                 self.long_jump(buffer)?;

@@ -11,7 +11,7 @@ mod estimate;
 mod splice;
 mod unwinding;
 
-use graver_ir::{BundleKind, CallConv, FnAttrs, Function, Op, SymbolId, Value};
+use graver_ir::{BundleKind, FnAttrs, Function, Op, SymbolId, Value};
 
 use self::estimate::{Estimator, is_stack_address};
 pub(crate) use self::splice::Splicer;
@@ -221,7 +221,7 @@ fn is_legal(f: &Function, cx: &Context, candidate: Candidate) -> bool {
         || cx.module.symbols[symbol].linkage.is_interposable()
         || f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
         || body.attrs.intersects(FnAttrs::RETURNS_TWICE | FnAttrs::REALIGN_STACK)
-        || body.signature.conv == CallConv::Tail && has(Traits::HAS_CALLS)
+        || body.signature.conv.guarantees_tail_calls() && has(Traits::HAS_CALLS)
         || own_cpu != its_cpu && (has(Traits::PASSES_WIDE_VECTORS) || !cx.target.has_features_of(own_cpu, its_cpu))
         || has(Traits::HAS_LANDING_PAD) && personality(cx.module, cx.symbol) != personality(cx.module, symbol)
         || has(Traits::HAS_FILTER) && f.op(call) == Op::Invoke)
