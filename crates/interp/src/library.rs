@@ -5,7 +5,13 @@ use graver_ir::{Align, NodeData, Op, Props, Type};
 use smallvec::SmallVec;
 
 use crate::access::overlap;
+use crate::memory::Memory;
 use crate::{ExternalCall, Machine, Stop, definite};
+
+/// The only mappings that are built in: `PROT_READ | PROT_WRITE`, and `MAP_PRIVATE | MAP_ANONYMOUS`.
+const READ_AND_WRITE: u64 = 3;
+const PRIVATE_AND_ANONYMOUS: u64 = 0x22;
+const LARGEST_PAGE: u64 = 1 << 16;
 
 impl Machine<'_> {
     /// `None` if the function is not built in.
@@ -55,6 +61,14 @@ impl Machine<'_> {
                 let start = self.allocate_on_heap(size)?;
                 self.memory.fill(start, Some(0), size)?;
                 start
+            }
+            ("mmap", 6) if arg(0)? == 0 && arg(2)? == READ_AND_WRITE && arg(3)? == PRIVATE_AND_ANONYMOUS => {
+                let zeros = vec![Some(0); Memory::check_size(arg(1)?)?];
+                self.memory.allocate_temporary(zeros, Align::new(LARGEST_PAGE), self.choices.seed())
+            }
+            ("munmap", 2) => {
+                self.memory.unmap(arg(0)?, arg(1)?)?;
+                0
             }
             ("free", 1) if arg(0)? == 0 => 0,
             ("free", 1) => {

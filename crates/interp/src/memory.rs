@@ -90,6 +90,20 @@ impl Memory {
         Ok(())
     }
 
+    /// Takes bytes out of an object. What lies before them, and what lies after, is then an object of its own.
+    pub(crate) fn unmap(&mut self, address: u64, size: u64) -> Result<(), Stop> {
+        let start = self.holder(address, size)?;
+        let object = self.objects.remove(&start).expect("a holder is an object");
+        let offset = (address - start) as usize;
+        let end = offset + size as usize;
+        for (start, bytes) in [(start, &object.bytes[..offset]), (address + size, &object.bytes[end..])] {
+            if !bytes.is_empty() {
+                self.place(start, bytes.to_vec(), object.permission);
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_size(size: u64) -> Result<usize, Stop> {
         if size <= MAX_OBJECT_SIZE { Ok(size as usize) } else { Err(Stop::Limit) }
     }

@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use crate::addresses::CELLS;
-use crate::arrays::{ARENA_SIZE, ARENAS};
+use crate::arrays::{ARENA_SIZE, ARENAS, MAPPING_FUNCTIONS};
 use crate::body::{Body, Val, list};
 use crate::calls::Callee;
 use crate::failures;
@@ -39,6 +39,12 @@ impl Shared {
         format!("!{number}")
     }
 
+    /// The name of a new node without operands.
+    pub fn access_group(&mut self) -> String {
+        self.metadata.push("distinct !{}".into());
+        format!("!{}", self.metadata.len() - 1)
+    }
+
     /// The name of a new node, whose first operand is itself.
     pub fn distinct_node(&mut self, more_operands: &str) -> String {
         let name = format!("!{}", self.metadata.len());
@@ -50,7 +56,7 @@ impl Shared {
 /// The variables that start with random bytes and end in the checksum, with their sizes.
 pub(crate) fn observed_variables(palette: &Palette) -> Vec<(&'static str, u32)> {
     let mut variables = GLOBAL_BUFFERS.map(|name| (name, OBJECT_SIZE)).to_vec();
-    if palette.has(Feature::Arrays) {
+    if palette.has(Feature::Arrays) || palette.has(Feature::Nests) {
         variables.extend(ARENAS.map(|name| (name, ARENA_SIZE)));
     }
     if palette.has(Feature::AliasTypes) {
@@ -112,6 +118,9 @@ fn preamble(palette: &Palette, random: &mut SmallRng) -> String {
     }
     if palette.has(Feature::Heap) || palette.has(Feature::Retyping) {
         text += "declare noalias ptr @malloc(i64) nounwind\ndeclare void @free(ptr captures(none)) nounwind\n";
+    }
+    if palette.has(Feature::Arrays) {
+        text += MAPPING_FUNCTIONS;
     }
     if let Some(escape) = palette.escape {
         let (declarations, body) = failures::support(escape);

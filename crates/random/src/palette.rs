@@ -44,6 +44,8 @@ pub(crate) enum Feature {
     Lifetimes,
     /// Switches over constants.
     Lookups,
+    /// Loop nests over matrices.
+    Nests,
     NoAlias,
     /// `!range` and `!nonnull`.
     Promises,
@@ -56,7 +58,7 @@ pub(crate) enum Feature {
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 13] = [
+const FEATURES: [(Feature, u32); 14] = [
     (Feature::Addresses, 15),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
@@ -65,6 +67,7 @@ const FEATURES: [(Feature, u32); 13] = [
     (Feature::Heap, 30),
     (Feature::Lifetimes, 30),
     (Feature::Lookups, 15),
+    (Feature::Nests, 20),
     (Feature::NoAlias, 25),
     (Feature::Promises, 25),
     (Feature::Results, 30),

@@ -79,6 +79,7 @@ impl Body<'_> {
             Feature::Failures => self.failure(nesting),
             Feature::Lifetimes => self.lifetimes(nesting),
             Feature::Lookups => self.lookups(),
+            Feature::Nests => self.loop_nest(),
             Feature::Retyping => self.retyping(),
             Feature::Results => self.any_call(nesting),
             Feature::Undefined => self.partly_defined_memory(),

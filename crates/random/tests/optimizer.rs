@@ -5,12 +5,13 @@ use std::sync::Mutex;
 
 use graver_driver::{Input, Session, Settings};
 use graver_ir::{Function, Module, Op, SymbolId, Value};
+use graver_opt::Level;
 
 #[test]
 fn optimized_programs_keep_their_checksums() {
     for seed in 0..100 {
         let text = graver_random::program(seed);
-        let mut session = Session::new(Settings { verify_each: true, ..Settings::default() });
+        let mut session = Session::new(Settings { level: Level::O3, verify_each: true, ..Settings::default() });
         let Ok(unit) = session.optimize(Input::Source(text.as_bytes())) else { panic!("program {seed} is refused") };
         let (module, bodies) =
             graver_llvm::read(graver_llvm::print_module(&unit.module, &unit.bodies).as_bytes()).unwrap();
@@ -44,7 +45,7 @@ fn loop_and_memory_passes_find_work() {
         }
     };
     let programs = (0..200).map(|seed| (seed, graver_random::program(seed)));
-    let with_arrays = programs.filter(|(_, text)| text.contains("@left = "));
+    let with_arrays = programs.filter(|(_, text)| text.contains("@mmap("));
     for (seed, text) in with_arrays.take(30) {
         let mut session = Session::new(Settings { observer: Some(&observer), ..Settings::default() });
         assert!(session.optimize(Input::Source(text.as_bytes())).is_ok(), "program {seed} is refused");

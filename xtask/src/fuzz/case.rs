@@ -18,7 +18,9 @@ pub enum Verdict {
     Failed(String),
 }
 
-pub const LEVELS: [&str; 2] = ["-O0", "-O2"];
+pub const LEVELS: [&str; 4] = ["-O0", "-O2", "-O3", "-Oz"];
+/// The level that runs every pass.
+const HIGHEST_LEVEL: &str = "-O3";
 pub const OLD_C: [&str; 9] = [
     "-w",
     "-std=gnu17",
@@ -90,13 +92,13 @@ impl Case<'_> {
         }
         match self.interpret_optimized(cpu) {
             Ok(()) => Ok(Verdict::Passed),
-            Err(error) => Ok(Verdict::Failed(format!("interpreted after -O2 --cpu {cpu}, {error}"))),
+            Err(error) => Ok(Verdict::Failed(format!("interpreted after {HIGHEST_LEVEL} --cpu {cpu}, {error}"))),
         }
     }
 
     /// A pass that makes a value poison usually leaves the right bits in the register, so only the interpreter notices.
     fn interpret_optimized(&self, cpu: &str) -> Result<()> {
-        let flags = ["-j1", "-O2", "--cpu", cpu, "--emit", "ir", "-o", "optimized.ll"];
+        let flags = ["-j1", HIGHEST_LEVEL, "--cpu", cpu, "--emit", "ir", "-o", "optimized.ll"];
         self.run(60, command!(self.graver, "compile", "case.ll").args(flags).args(self.target()))?;
         let printed = self.run(60, command!(self.graver, "interp", "optimized.ll"))?;
         ensure!(printed.trim() == "i32 0", "`main` returns {}", printed.trim());
