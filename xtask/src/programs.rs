@@ -136,6 +136,12 @@ fn drivers() -> PathBuf {
 }
 
 impl Program {
+    /// A program that is all in `source`, and is named after it.
+    pub(crate) fn of_one_file(source: &'static str, flags: &'static [&'static str]) -> Program {
+        let name = Path::new(source).file_stem().and_then(|stem| stem.to_str()).expect("a source has a name");
+        Program { name, driver: source, sources: &[], flags, ..WIDE }
+    }
+
     /// The folder of its sources.
     pub fn folder(&self) -> Result<PathBuf> {
         match self.home {

@@ -5,6 +5,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xtask::{command, matching, output, root, run};
 
+use super::ratios::geometric_mean;
+
 pub fn measure(runs: u16) -> Result<()> {
     let target = root().join("target");
     run(command!(env!("CARGO"), "build", "--release", "--package=graver-jvm", "--target-dir", target)
@@ -13,7 +15,8 @@ pub fn measure(runs: u16) -> Result<()> {
     let classes = tempfile::tempdir()?;
     run(command!("javac", "--release", "17", "-d", classes.path()).args(&sources))?;
     println!("\n| Workload | graver | C1 | C2 | graver / C1 | graver / C2 |\n|---|--:|--:|--:|--:|--:|");
-    let mut logarithms = Vec::new();
+    let mut against_c1 = Vec::new();
+    let mut against_c2 = Vec::new();
     for name in sources.iter().filter_map(|path| path.file_stem()?.to_str()).filter(|&name| name != "Workload") {
         let mut machines = [target.join("release/graver-jvm"), "java".into(), "java".into()].map(Command::new);
         for (machine, last_tier) in machines[1..].iter_mut().zip([1, 4]) {
@@ -24,10 +27,10 @@ pub fn measure(runs: u16) -> Result<()> {
         }
         let [ours, c1, c2] = quickest_rounds(&mut machines, runs).with_context(|| format!("in {name}"))?;
         println!("| {name} | {ours:.1} ms | {c1:.1} ms | {c2:.1} ms | {:.2} | {:.2} |", ours / c1, ours / c2);
-        logarithms.push([(ours / c1).ln(), (ours / c2).ln()]);
+        against_c1.push(ours / c1);
+        against_c2.push(ours / c2);
     }
-    let mean = |column: usize| (logarithms.iter().map(|row| row[column]).sum::<f64>() / logarithms.len() as f64).exp();
-    println!("| Geometric mean | | | | {:.2} | {:.2} |", mean(0), mean(1));
+    println!("| Geometric mean | | | | {:.2} | {:.2} |", geometric_mean(&against_c1), geometric_mean(&against_c2));
     Ok(())
 }
 

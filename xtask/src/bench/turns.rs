@@ -7,10 +7,11 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Much shorter turns disturb caches and predictors, and shrink every gap.
 const TURN: Duration = Duration::from_millis(100);
@@ -24,7 +25,7 @@ pub struct ResourceUsage {
     pub output: Vec<u8>,
 }
 
-/// A process that is stopped between its turns.
+/// A process that is stopped between its turns, with all that it starts.
 struct Contestant {
     id: libc::pid_t,
     output: File,
@@ -34,7 +35,7 @@ struct Contestant {
 impl Contestant {
     fn start(command: &mut Command) -> Result<Contestant> {
         let output = tempfile::tempfile()?;
-        let id = command.stdin(Stdio::null()).stdout(output.try_clone()?).spawn()?.id() as libc::pid_t;
+        let id = command.stdin(Stdio::null()).stdout(output.try_clone()?).process_group(0).spawn()?.id() as libc::pid_t;
         Ok(Contestant { id, output, has_ended: false })
     }
 
@@ -60,8 +61,8 @@ impl Contestant {
     }
 
     fn signal(&self, signal: i32) {
-        // SAFETY: The process is our child, and has not been waited for.
-        unsafe { libc::kill(self.id, signal) };
+        // SAFETY: The group's leader is our child, and has not been waited for.
+        unsafe { libc::killpg(self.id, signal) };
     }
 
     fn wait(&self, flags: i32) -> io::Result<(i32, libc::rusage)> {
@@ -101,7 +102,7 @@ pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<ResourceUsa
                     Some(stopped) => stopped,
                     None => Contestant::start(command)?,
                 };
-                match running.take_turn().map_err(|error| error.context(format!("{command:?}")))? {
+                match running.take_turn().with_context(|| format!("{command:?}"))? {
                     Some(usage) => usages.push(usage),
                     None => *job = Some(running),
                 }
@@ -109,6 +110,38 @@ pub fn race(commands: &mut [Command], runs: usize) -> Result<Vec<Vec<ResourceUsa
         }
     }
     Ok(lanes.into_iter().map(|(_, usages)| usages).collect())
+}
+
+/// Runs each command exactly once, for those that would find their work done the second time.
+pub fn race_once(commands: &mut [Command]) -> Result<Vec<ResourceUsage>> {
+    let mut lanes = Vec::new();
+    for command in commands.iter_mut() {
+        let contestant = Contestant::start(command)?;
+        contestant.signal(libc::SIGSTOP);
+        lanes.push((contestant, None));
+    }
+    while lanes.iter().any(|(_, usage)| usage.is_none()) {
+        for (command, (contestant, usage)) in commands.iter().zip(&mut lanes) {
+            if usage.is_none() {
+                *usage = contestant.take_turn().with_context(|| format!("{command:?}"))?;
+            }
+        }
+    }
+    Ok(lanes.into_iter().filter_map(|(_, usage)| usage).collect())
+}
+
+/// The mean CPU time of each command, over at least `runs` runs. All must print what the last one does.
+pub fn run_times(commands: &mut [Command], runs: u16) -> Result<Vec<f64>> {
+    let usages = race(commands, runs.into())?;
+    let expected = &usages.last().context("there is no command")?[0].output;
+    for (command, runs) in commands.iter().zip(&usages) {
+        ensure!(runs.iter().all(|run| run.output == *expected), "{command:?} prints something else");
+    }
+    Ok(usages.iter().map(|runs| mean_seconds(runs)).collect())
+}
+
+pub fn mean_seconds(usages: &[ResourceUsage]) -> f64 {
+    usages.iter().map(|usage| usage.seconds).sum::<f64>() / usages.len() as f64
 }
 
 /// Keeps this process, and those that it starts, on the core that it is on.
