@@ -5,19 +5,21 @@
 //! linker. A library's bitcode is compiled as soon as rustc has written it, and all other just before linking.
 
 mod bitcode;
+mod configuration;
 mod invocation;
 mod linker;
 mod rustc;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 
 use clap::Args;
 use graver_driver::ErrorKind;
 
 use crate::{Result, cannot_run, error};
+use configuration::{output_folders, take_option};
 
 /// Set for all that runs under `cargo graver`: the user's own rustc wrapper, or nothing.
 const USER_WRAPPER: &str = "GRAVER_USER_WRAPPER";
@@ -66,8 +68,7 @@ fn start_cargo(args: &[OsString]) -> Result<ExitCode> {
     let mut args = args.to_vec();
     // A nested `cargo graver` finds everything set up.
     if std::env::var_os(USER_WRAPPER).is_none() {
-        let unreadable = |cause| error(ErrorKind::Invalid, format!("cannot read cargo's configuration: {cause}"));
-        let config = cargo_config2::Config::load().map_err(unreadable)?.build;
+        let config = configuration::load(&args)?;
         cargo.env(USER_WRAPPER, config.rustc_wrapper.unwrap_or_default());
         cargo.env(USER_RUSTDOC, config.rustdoc.unwrap_or("rustdoc".into()));
         cargo.env("RUSTC_WRAPPER", shim_path()?).env("RUSTDOC", shim_path()?);
@@ -88,50 +89,4 @@ fn start_cargo(args: &[OsString]) -> Result<ExitCode> {
 
 fn cannot_resolve(path: std::io::Result<PathBuf>) -> Result<PathBuf> {
     path.map_err(|cause| error(ErrorKind::System, format!("cannot find the target folder: {cause}")))
-}
-
-/// Where plain cargo would write.
-#[derive(Default)]
-struct OutputFolders {
-    target: Option<PathBuf>,
-    /// For intermediate files, if they are kept apart.
-    build: Option<PathBuf>,
-}
-
-fn output_folders(cargo: &OsStr, args: &[OsString]) -> OutputFolders {
-    let mut args = args.to_vec();
-    let mut metadata = Command::new(cargo);
-    metadata.args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
-    if args.iter().find(|arg| !arg.as_encoded_bytes().starts_with(b"-")).is_some_and(|verb| verb == "install") {
-        // From anywhere but a path, cargo builds in a temporary folder.
-        let Some(package) = take_option(&mut args, "--path") else { return OutputFolders::default() };
-        metadata.arg("--manifest-path").arg(Path::new(&package).join("Cargo.toml"));
-    }
-    for option in ["--manifest-path", "--config"] {
-        while let Some(value) = take_option(&mut args, option) {
-            metadata.arg(option).arg(value);
-        }
-    }
-    // Without a project there is no folder. If one is needed, the command itself will say so.
-    let output = metadata.output().map(|output| output.stdout).unwrap_or_default();
-    let report: serde_json::Value = serde_json::from_slice(&output).unwrap_or_default();
-    let target = report["target_directory"].as_str().map(PathBuf::from);
-    let build = report["build_directory"].as_str().map(PathBuf::from);
-    OutputFolders { build: build.filter(|build| Some(build) != target.as_ref()), target }
-}
-
-/// Removes the first `option VALUE` or `option=VALUE` that comes before `--`.
-fn take_option(args: &mut Vec<OsString>, option: &str) -> Option<OsString> {
-    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
-    for index in 0..end {
-        if args[index] == option && index + 1 < end {
-            return args.drain(index..index + 2).next_back();
-        }
-        if let Some(value) = args[index].to_str().and_then(|arg| arg.strip_prefix(option)?.strip_prefix('=')) {
-            let value = value.into();
-            args.remove(index);
-            return Some(value);
-        }
-    }
-    None
 }

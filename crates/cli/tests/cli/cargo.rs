@@ -101,6 +101,21 @@ fn the_users_tools_still_run_and_a_new_graver_rebuilds() {
     assert!(!scratch.fail(0, &build).contains("Compiling"));
     scratch.run("touch -d 2001-01-01 bin/graver");
     assert_contains(&scratch.fail(0, &build), "Compiling");
+
+    scratch.run("rm log .cargo/config.toml; touch shapes/src/lib.rs");
+    scratch.run(&format!("{build} --config 'build.rustc-wrapper=\"./wrapper\"'"));
+    assert_eq!(scratch.run("sort -u log"), "linker\nwrapper\n");
+}
+
+#[test]
+fn a_stated_target_benchmarks_and_installation_work() {
+    let scratch = workspace();
+    let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let printed = scratch.fail(0, &isolated(&format!("cargo graver bench -p shapes --target {target}")));
+    assert_contains(&printed, &format!("target/graver/{target}/release"));
+    scratch.fail(0, &isolated("cargo graver install --path . --root installed"));
+    assert_contains(&scratch.fail(0, "installed/bin/app"), "hello 42 26");
+    assert_contains(&scratch.run("readelf -p .comment installed/bin/app"), "graver");
 }
 
 #[test]
