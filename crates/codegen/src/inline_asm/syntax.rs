@@ -14,9 +14,11 @@ pub fn with_gnu_syntax(text: &[u8], dialect: &Dialect) -> Vec<u8> {
     for line in lines(&text, dialect).iter().filter(|line| line.kind == LineKind::Operation) {
         let replacement = match &*line.word {
             // To LLVM, this also means that registers have no prefix.
-            ".intel_syntax" if line.operands.is_empty() => ".intel_syntax noprefix",
+            ".intel_syntax" if line.operands.is_empty() => ".intel_syntax noprefix".to_owned(),
+            // Without a stated size, LLVM reads a 64-bit offset and GNU a 32-bit one.
+            "ljmp" if line.operands.starts_with('[') => format!("rex64 ljmp {}", line.operands),
             // These only permit the linker to fold equal sections.
-            ".addrsig" | ".addrsig_sym" => "",
+            ".addrsig" | ".addrsig_sym" => String::new(),
             _ => continue,
         };
         rewritten.extend_from_slice(&text[copied..line.range.start]);
@@ -58,6 +60,11 @@ mod tests {
         let text = b".intel_syntax // a\n.ascii \"//\"; nop /* // */ // b\n.addrsig";
         let wanted = b".intel_syntax noprefix #/ a\n.ascii \"//\"; nop /* // */ #/ b\n";
         assert_eq!(with_gnu_syntax(text, &with_comment("#")), wanted);
+    }
+
+    #[test]
+    fn a_far_jump_keeps_its_size() {
+        assert_eq!(with_gnu_syntax(b"ljmp [rax]; ljmp *(%rax)", &with_comment("#")), b"rex64 ljmp [rax]; ljmp *(%rax)");
     }
 
     #[test]
