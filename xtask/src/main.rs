@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod bench;
+mod builds;
 mod fuzz;
 mod mutate;
 mod setup;
@@ -23,6 +24,7 @@ enum Task {
         args: Vec<String>,
     },
     Bench(bench::Bench),
+    Builds(builds::Builds),
     Fuzz(fuzz::Fuzz),
     Mutate(mutate::Mutate),
 }
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
     match task {
         Task::Setup => Ok(()),
         Task::Bench(bench) => bench.run(),
+        Task::Builds(builds) => builds.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Mutate(mutate) => mutate.run(),
         Task::Test { args } => {

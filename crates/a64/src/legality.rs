@@ -73,7 +73,9 @@ impl Legality for Abilities {
             Op::Bitcast => true,
 
             Op::AtomicRmw => {
-                !ty.is_float() && !matches!(f.mem(node).rmw_op(), RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin)
+                use RmwOp::*;
+                let how = f.mem(node).rmw_op();
+                !ty.is_float() && matches!(how, Xchg | Add | Sub | And | Nand | Or | Xor | Max | Min | UMax | UMin)
             }
             Op::CmpXchgPair => f.mem(node).align().bytes() >= 16,
             // A shorter vector of integers is passed with wider lanes.

@@ -170,6 +170,8 @@ impl Error {
                 group.element(Snippet::source(text).path(file).line_start(*line).annotation(mark))
             }
         };
+        let origin = diagnostic.origin().map(|origin| format!("it comes from {}", printable(origin.as_bytes())));
+        let group = group.elements(origin.map(|origin| Level::NOTE.message(origin)));
         let help = diagnostic.help().map(|help| Level::HELP.message(printable(help.as_bytes())));
         renderer.render(&[group.elements(help)])
     }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use graver_ir::{Diagnostic, Function, Loc};
+use graver_ir::{Diagnostic, Function, Loc, Module};
 use graver_jit::LinkError;
 
 use crate::ErrorKind;
@@ -49,10 +49,11 @@ impl Failure {
         Failure { diagnostic: self.diagnostic.in_function(name), ..self }
     }
 
-    /// Turns the location of an inlined node, which only its function can read, into a position.
-    pub(crate) fn leaving(self, f: &Function) -> Failure {
-        let position = f.locations.position(self.diagnostic.loc());
-        Failure { diagnostic: self.diagnostic.at(position), ..self }
+    /// Turns the location of an inlined node, which only its function can read, into a position and an origin.
+    pub(crate) fn leaving(self, module: &Module, f: &Function) -> Failure {
+        let loc = self.diagnostic.loc();
+        let diagnostic = self.diagnostic.at(f.locations.position(loc)).with_origin(module, f.locations.place(loc));
+        Failure { diagnostic, ..self }
     }
 
     /// Leaves a pass from inside its observer. Unlike a panic, this prints nothing.

@@ -149,7 +149,7 @@ impl<'a> WorkerPool<'a> {
 
     pub fn generate(&mut self, module: &Module, bodies: Bodies) -> Result<ModuleCode, Failure> {
         self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-            worker.generate(module, symbol, &mut f).map(Box::new).map_err(|failure| failure.leaving(&f))
+            worker.generate(module, symbol, &mut f).map(Box::new).map_err(|failure| failure.leaving(module, &f))
         })
     }
 

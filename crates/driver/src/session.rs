@@ -192,7 +192,10 @@ impl<'a> Session<'a> {
                 observer(pass, module, symbol, f);
             }
             if verify_each && let Err(complaint) = Verifier::default().check_all(module, f) {
-                Failure::internal(pass, &complaint).leaving(f).in_function(&module.symbols[symbol].name).throw();
+                Failure::internal(pass, &complaint)
+                    .leaving(module, f)
+                    .in_function(&module.symbols[symbol].name)
+                    .throw();
             }
         };
         work((verify_each || observer.is_some()).then_some(&watch))

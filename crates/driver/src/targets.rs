@@ -37,7 +37,12 @@ pub(crate) fn with_assembler(
 
 /// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.
 fn platform_of(text: &str) -> Option<Platform> {
-    let triple: Triple = text.parse().ok()?;
+    // Zig gives the versions of the kernel and the C library, as in `linux6.1.0-gnu2.36.0`.
+    let mut parts: Vec<&str> = text.split('-').collect();
+    for part in &mut parts[1..] {
+        *part = part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    }
+    let triple: Triple = parts.join("-").parse().ok()?;
     let arch = match triple.architecture {
         Architecture::X86_64 => Arch::X86_64,
         Architecture::Aarch64(Aarch64Architecture::Aarch64) => Arch::Aarch64,

@@ -1,7 +1,7 @@
 //! The nodes that touch memory or the frame.
 
 use graver_eval::{Datum, evaluate_one};
-use graver_ir::{Align, Function, MemOperand, NodeData, Op, RmwOp, Type, Value};
+use graver_ir::{Align, Function, IntPred, MemOperand, NodeData, Op, RmwOp, Type, Value};
 
 use crate::alias_types::may_alias;
 use crate::exceptions::type_id;
@@ -117,7 +117,9 @@ impl Machine<'_> {
             Op::ScopeStart => self.frame().scopes.restart(f.number(node)),
             Op::StackSave => return pointer(self.frame().stack.len() as u64),
             Op::StackRestore => self.pop_stack_to(definite(&args[0])? as usize),
-            Op::FrameAddress | Op::ReturnAddress => return pointer(self.choices.word() | OUTSIDE_ALL_OBJECTS),
+            Op::FrameAddress | Op::ReturnAddress | Op::CallFrameAddress => {
+                return pointer(self.choices.word() | OUTSIDE_ALL_OBJECTS);
+            }
             Op::VaStart => self.start_varargs(definite(&args[0])?)?,
             Op::VaCopy => {
                 self.memory.copy(definite(&args[0])?, definite(&args[1])?, self.va_list().len() as u64 * 8)?
@@ -222,6 +224,34 @@ impl Machine<'_> {
         loaded
     }
 
+    fn modified_or_wrapped(&mut self, rmw: RmwOp, old: &Datum, operand: &Datum) -> Datum {
+        let mut apply = |data: NodeData, operands: &[&Datum]| {
+            evaluate_one(data, operands, &mut self.choices).expect("a total operation")
+        };
+        let [add, subtract, select] = [Op::Add, Op::Sub, Op::Select].map(|op| NodeData::new(op, old.ty));
+        let compare = |pred| NodeData::icmp(pred, old.ty);
+        let zero = Datum::new(old.ty, 0);
+        let one = Datum::new(old.ty, 1);
+        let is_below = apply(compare(IntPred::Ult), &[old, operand]);
+        match rmw {
+            RmwOp::UIncWrap => {
+                let next = apply(add, &[old, &one]);
+                apply(select, &[&is_below, &next, &zero])
+            }
+            RmwOp::UDecWrap => {
+                let is_zero = apply(compare(IntPred::Eq), &[old, &zero]);
+                let is_above = apply(compare(IntPred::Ugt), &[old, operand]);
+                let previous = apply(subtract, &[old, &one]);
+                let unless_zero = apply(select, &[&is_above, operand, &previous]);
+                apply(select, &[&is_zero, operand, &unless_zero])
+            }
+            _ => {
+                let difference = apply(subtract, &[old, operand]);
+                apply(select, &[&is_below, old, &difference])
+            }
+        }
+    }
+
     fn modified(&mut self, rmw: RmwOp, old: &Datum, operand: &Datum) -> Datum {
         let mut apply = |op: Op, left: &Datum, right: &Datum| {
             evaluate_one(NodeData::new(op, old.ty), &[left, right], &mut self.choices).expect("a total operation")
@@ -241,6 +271,10 @@ impl Machine<'_> {
             RmwOp::FSub => Op::FSub,
             RmwOp::FMax => Op::MaxNum,
             RmwOp::FMin => Op::MinNum,
+            RmwOp::USubSat => Op::USubSat,
+            RmwOp::FMaximum => Op::Maximum,
+            RmwOp::FMinimum => Op::Minimum,
+            RmwOp::UIncWrap | RmwOp::UDecWrap | RmwOp::USubCond => return self.modified_or_wrapped(rmw, old, operand),
         };
         let new = apply(op, old, operand);
         if rmw == RmwOp::Nand { apply(Op::Xor, &new, &Datum::new(old.ty, -1)) } else { new }

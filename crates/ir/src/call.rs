@@ -93,6 +93,8 @@ bitflags::bitflags! {
         const SETS_THREAD = 1 << 35;
         /// The body may hold something that the passes for managed code look for. Never written down.
         const MANAGED = 1 << 36;
+        /// The body holds an operation with [`crate::Props::COROUTINE`]. Never written down.
+        const COROUTINE = 1 << 63;
 
         // Only on functions.
         /// Its body neither recognizes library functions by name nor gains calls of them.

@@ -1,6 +1,7 @@
 //! The error that every stage returns for input that it won't take.
 
-use crate::Loc;
+use crate::debug::SourcePlace;
+use crate::{Loc, Module};
 
 /// Bad or unsupported input. Boxed, so that a `Result` stays small on the paths that succeed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,7 @@ struct DiagnosticDetails {
     loc: Loc,
     function: Option<String>,
     help: Option<String>,
+    origin: Option<String>,
     is_unsupported: bool,
 }
 
@@ -23,6 +25,7 @@ impl Diagnostic {
             loc,
             function: None,
             help: None,
+            origin: None,
             is_unsupported: false,
         }))
     }
@@ -46,6 +49,16 @@ impl Diagnostic {
         self
     }
 
+    /// Names the place in the source program that the IR came from, if that is known.
+    pub fn with_origin(mut self, module: &Module, place: Option<SourcePlace>) -> Diagnostic {
+        if let (Some(debug), Some(SourcePlace { file, line: line @ 1.., column, .. })) = (&module.debug, place) {
+            let file = String::from_utf8_lossy(debug.text(debug.files[file].name));
+            self.0.origin =
+                Some(if column == 0 { format!("{file}:{line}") } else { format!("{file}:{line}:{column}") });
+        }
+        self
+    }
+
     pub fn with_help(mut self, help: impl Into<String>) -> Diagnostic {
         self.0.help = Some(help.into());
         self
@@ -65,6 +78,11 @@ impl Diagnostic {
 
     pub fn function(&self) -> Option<&str> {
         self.0.function.as_deref()
+    }
+
+    /// As `file:line:column`.
+    pub fn origin(&self) -> Option<&str> {
+        self.0.origin.as_deref()
     }
 
     pub fn help(&self) -> Option<&str> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::debug::{LocalVariable, SourcePlace, VariableHome};
+use crate::debug::{ExpressionStep, LocalVariable, SourcePlace, VariableHome};
 use crate::{Function, IdMap};
 
 /// Where a node or a symbol came from. It survives rewriting and inlining.
@@ -164,6 +164,20 @@ impl Locations {
     /// The function's own variables, and those of what was inlined into it.
     pub fn variables(&self) -> &[LocalVariable] {
         self.0.as_ref().map_or(&[], |table| &table.variables)
+    }
+
+    /// Says that some variables are now reached from the `Alloca` at `home`. Given the location of a variable's old
+    /// one, `path` gives the steps that lead from the new one to its contents.
+    pub fn move_variables(&mut self, home: Loc, path: impl Fn(Loc) -> Option<[ExpressionStep; 2]>) {
+        let Some(table) = &mut self.0 else { return };
+        for variable in &mut Arc::make_mut(table).variables {
+            if let VariableHome::Stack(old) = variable.home
+                && let Some(steps) = path(old)
+            {
+                variable.home = VariableHome::Stack(home);
+                variable.steps.insert_from_slice(0, &steps);
+            }
+        }
     }
 
     pub(crate) fn remap(&mut self, ids: &mut impl IdMap) {

@@ -84,17 +84,35 @@ pub enum RmwOp {
     FSub,
     FMax,
     FMin,
+    /// Adds one, or gives zero from the operand on.
+    UIncWrap,
+    /// Subtracts one, or gives the operand in place of zero and of anything above the operand.
+    UDecWrap,
+    /// Subtracts unless that would wrap.
+    USubCond,
+    USubSat,
+    FMaximum,
+    FMinimum,
 }
 
 impl RmwOp {
-    pub const ALL: [RmwOp; 15] = {
+    /// In the order of their numbers in bitcode.
+    #[rustfmt::skip]
+    pub const ALL: [RmwOp; 21] = {
         use RmwOp::*;
-        [Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin]
+        [Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin,
+         UIncWrap, UDecWrap, USubCond, USubSat, FMaximum, FMinimum]
     };
 
+    #[rustfmt::skip]
     pub fn name(self) -> &'static str {
-        ["xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "fadd", "fsub", "fmax", "fmin"]
-            [self as usize]
+        ["xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "fadd", "fsub", "fmax", "fmin",
+         "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat", "fmaximum", "fminimum"][self as usize]
+    }
+
+    pub fn is_for_floats(self) -> bool {
+        use RmwOp::*;
+        matches!(self, FAdd | FSub | FMax | FMin | FMaximum | FMinimum)
     }
 }
 
@@ -133,7 +151,8 @@ fields! {
     is_single_thread, with_single_thread: bool = 19 + 1, |bit| bit != 0, u32::from;
     /// A `CmpXchg` that may fail spuriously.
     is_weak, with_weak: bool = 20 + 1, |bit| bit != 0, u32::from;
-    rmw_op, with_rmw_op: RmwOp = 21 + 4, |i| RmwOp::ALL[i as usize], |op| op as u32;
+    /// Only for an `AtomicRmw`. It shares its bits with `source_align`, which only a copy has.
+    rmw_op, with_rmw_op: RmwOp = 6 + 6, |i| RmwOp::ALL[i as usize], |op| op as u32;
     /// The memory holds the same value wherever it can be read.
     is_invariant, with_invariant: bool = 25 + 1, |bit| bit != 0, u32::from;
     /// Loading a null pointer gives poison.

@@ -114,6 +114,8 @@ bitflags::bitflags! {
         const STRICT = 1 << 19;
         /// Without flags, it creates no poison from operands that have none.
         const TOTAL = 1 << 20;
+        /// It exists only until coroutines are split.
+        const COROUTINE = 1 << 31;
     }
 }
 
@@ -365,12 +367,37 @@ opcodes! {
     StackRestore   "stackrestore"     (Any: Ptr ->)                None   NONE [INTRINSIC READS WRITES];
     FrameAddress   "frameaddress"     (Any: I32 -> Ptr)            None   NONE [INTRINSIC PINNED];
     ReturnAddress  "returnaddress"    (Any: I32 -> Ptr)            None   NONE [INTRINSIC PINNED];
+    /// The stack pointer as it was before the call of this function. The operand is zero.
+    CallFrameAddress "eh.dwarf.cfa"   (Any: I32 -> Ptr)            None   NONE [INTRINSIC PINNED];
+    ThreadPointer  "thread.pointer"   (Any: -> Ptr)                None   NONE [INTRINSIC PINNED];
     VaStart        "va_start"         (Any: Ptr ->)                None   NONE [INTRINSIC READS WRITES];
     VaEnd          "va_end"           (Any: Ptr ->)                None   NONE [INTRINSIC EFFECT];
     VaCopy         "va_copy"          (Any: Ptr Ptr ->)            None   NONE [INTRINSIC READS WRITES];
     VaArg          "va_arg"           (Any: Ptr -> T)              None   NONE [READS WRITES TRAPS];
     Trap           "trap"             (Any: ->)                    None   NONE [INTRINSIC READS WRITES];
     DebugTrap      "debugtrap"        (Any: ->)                    None   NONE [INTRINSIC READS WRITES];
+
+    // Coroutines.
+    /// The `Alloca` of the promise, or null; and the alignment that the frame's allocator guarantees.
+    CoroId         "coro.id"          (Any: Ptr I32 ->)            None   NONE [GRAVER COROUTINE READS WRITES];
+    /// Makes the frame in this memory.
+    CoroBegin      "coro.begin"       (Any: Ptr -> Ptr)            None   NONE [GRAVER COROUTINE READS WRITES];
+    /// The memory that a frame was made in.
+    CoroFree       "coro.free"        (Any: Ptr -> Ptr)            None   NONE [GRAVER COROUTINE READS];
+    CoroSize       "coro.size"        (Any: -> I64)                None   NONE [GRAVER COROUTINE PINNED];
+    CoroAlign      "coro.align"       (Any: -> I64)                None   NONE [GRAVER COROUTINE PINNED];
+    /// The `Alloca` stays on the stack.
+    CoroLocal      "coro.local"       (Any: Ptr ->)                None   NONE [GRAVER COROUTINE EFFECT];
+    /// From here on, the coroutine counts as suspended at the `CoroSuspend` that uses the result.
+    CoroSave       "coro.save"        (Any: -> I8)                 None   NONE [GRAVER COROUTINE READS WRITES];
+    /// Its `CoroSave` or zero, and whether it is the final one. Gives -1, and later 0 to resume or 1 to destroy.
+    CoroSuspend    "coro.suspend"     (Any: I8 I1 -> I8)           None   NONE [GRAVER COROUTINE READS WRITES];
+    /// Leaves the coroutine; by unwinding if the operand is true. Gives the opposite of `CoroInRamp`.
+    CoroEnd        "coro.end"         (Any: I1 -> I1)              None   NONE [GRAVER COROUTINE READS WRITES];
+    /// Whether this is the coroutine's first call.
+    CoroInRamp     "coro.in.ramp"     (Any: -> I1)                 None   NONE [GRAVER COROUTINE PINNED];
+    /// A frame that does nothing when it is resumed or destroyed.
+    CoroNoop       "coro.noop"        (Any: -> Ptr)                None   NONE [GRAVER COROUTINE PINNED];
 
     // Managed code.
     /// The stores made so far to the object are visible to any thread that later sees it. After `merge-barriers`, the

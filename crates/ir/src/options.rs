@@ -53,6 +53,8 @@ pub struct CodeOptions {
     pub runtime_uses_got: bool,
     /// On x86-64, dynamic accesses of thread-local variables use TLS descriptors, not `__tls_get_addr`.
     pub uses_tls_descriptors: bool,
+    /// The code writes trampolines on the stack.
+    pub needs_executable_stack: bool,
 }
 
 /// Where the stack protector finds its canary.

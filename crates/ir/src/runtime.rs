@@ -25,7 +25,8 @@ names! {
         __truncsfhf2 __truncdfhf2 __truncxfhf2 __trunctfhf2 __trunctfsf2 __trunctfdf2 __trunctfxf2
         __fixtfdi __fixtfti __fixunstfdi __fixunstfti __floatditf __floattitf __floatunditf __floatuntitf
         __atomic_load __atomic_store __atomic_compare_exchange
-        __atomic_load_16 __atomic_store_16 __atomic_compare_exchange_16 __clear_cache;
+        __atomic_load_16 __atomic_store_16 __atomic_compare_exchange_16 __clear_cache
+        fegetenv fesetenv fegetmode fesetmode;
     math: fmod sqrt fma floor ceil trunc round roundeven rint nearbyint fmin fmax sin cos tan asin acos atan atan2
         sinh cosh tanh sincos exp exp2 exp10 log log2 log10 pow ldexp frexp modf llround llrint;
 }

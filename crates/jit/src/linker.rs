@@ -110,6 +110,9 @@ impl Linker {
         if object.platform.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
+        if object.module.options.needs_executable_stack {
+            return Err(LinkError::Unsupported("a trampoline, which needs an executable stack,".into()));
+        }
         for library in &object.module.dependent_libraries {
             host::require_loaded(library)?;
         }

@@ -228,6 +228,25 @@ impl Rewriter<'_> {
             RmwOp::FSub => Op::FSub,
             RmwOp::FMax => Op::MaxNum,
             RmwOp::FMin => Op::MinNum,
+            RmwOp::USubSat => Op::USubSat,
+            RmwOp::FMaximum => Op::Maximum,
+            RmwOp::FMinimum => Op::Minimum,
+            RmwOp::UIncWrap => {
+                let zero = self.constant(self.ty(old), 0);
+                let wraps = self.icmp(IntPred::Uge, old, value);
+                let next = self.binary(Op::Add, old, 1);
+                return self.select(wraps, zero, next);
+            }
+            // Below zero lies the greatest number, which is no less than any operand.
+            RmwOp::UDecWrap => {
+                let previous = self.binary(Op::Sub, old, 1);
+                return self.binary(Op::UMin, previous, value);
+            }
+            RmwOp::USubCond => {
+                let fits = self.icmp(IntPred::Uge, old, value);
+                let difference = self.binary(Op::Sub, old, value);
+                return self.select(fits, difference, old);
+            }
         };
         let new = self.binary(op, old, value);
         if how == RmwOp::Nand { self.not(new) } else { new }

@@ -123,7 +123,8 @@ impl<'a> Rewriter<'a> {
     pub fn is_legal_node(&self, node: Value) -> bool {
         match self.f.op(node) {
             Op::Phi => self.is_legal(self.ty(node)),
-            Op::Switch | Op::Thread => true,
+            Op::Switch | Op::Thread | Op::ThreadPointer => true,
+            Op::CallFrameAddress => self.f.is_zero(self.f.operand(node, 0)),
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
             Op::Expect | Op::IsConstant | Op::ObjectSize | Op::Assume | Op::ScopeStart | Op::VaEnd | Op::VaCopy => {
                 false

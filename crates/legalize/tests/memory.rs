@@ -34,7 +34,7 @@ fn atomic_operations() {
             vec![old, new]
         })
     };
-    let (for_integers, for_floats) = RmwOp::ALL.split_at(RmwOp::FAdd as usize);
+    let (for_floats, for_integers): (Vec<_>, Vec<_>) = RmwOp::ALL.into_iter().partition(|how| how.is_for_floats());
     let integers = [8, 16, 32, 64, 128]
         .map(Type::int)
         .into_iter()

@@ -82,7 +82,12 @@ impl BodyReader {
             Format::Text(source, index) => text::read_body(source, module, index, function, importing, text, f),
             Format::Bitcode(index) => bitcode::read_body(module, index, function, importing, bitcode, f),
         }
-        .and_then(|()| verifier.check_written(module, function, f))
+        .and_then(|()| {
+            verifier.check_written(module, function, f).map_err(|error| {
+                let place = f.locations.place(error.loc());
+                error.with_origin(module, place)
+            })
+        })
         .map_err(|error| error.in_function(&module.symbols[function].name))
     }
 }

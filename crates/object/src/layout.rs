@@ -402,8 +402,10 @@ impl<'m> ObjectBuilder<'m> {
                 _ => return Err(Diagnostic::unsupported(loc, "a difference of addresses in different sections")),
             }
             let symbol = &self.module.symbols[target];
-            // A stub has another address than its function.
-            let may_use_stub = symbol.as_function().is_some() && symbol.is_unnamed_addr && !symbol.binds_locally();
+            // A stub has another address than its function. But a shared library can hold no distance to the function
+            // itself, so there the input must have asked for a `dso_local_equivalent`.
+            let is_any_address_good = symbol.is_unnamed_addr || !self.module.is_executable;
+            let may_use_stub = symbol.as_function().is_some() && is_any_address_good && !symbol.binds_locally();
             if size == 4 && may_use_stub && machine.has_stub_distances {
                 kind = Some(RelocKind::Callee32);
             }

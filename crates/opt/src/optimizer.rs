@@ -116,7 +116,8 @@ impl<'a> Optimizer<'a> {
     /// Returns a small form of a body that was just read. `f` is of no further use but as a buffer.
     pub fn shrink(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Box<Function> {
         self.turn_to_function();
-        let has_changed = self.run_stage(Subject { module, program: None, symbol, stage: Stage::Shrink }, f);
+        let stage = if f.attrs.contains(FnAttrs::COROUTINE) { Stage::Coroutine } else { Stage::Shrink };
+        let has_changed = self.run_stage(Subject { module, program: None, symbol, stage }, f);
         self.sweep(f);
         self.analyses.need_order(f);
         let body = Box::new(if has_changed { self.copier.compacted(f, self.analyses.order(f)) } else { f.clone() });
@@ -126,6 +127,7 @@ impl<'a> Optimizer<'a> {
 
     /// Runs the passes over the whole module, and orders its functions.
     pub fn plan(&mut self, module: &mut Module, mut bodies: Bodies) -> Program {
+        self.split_coroutines(module, &mut bodies);
         let level = self.settings.level;
         for step in steps_of(Stage::Plan).filter(|step| step.level <= level) {
             self.run_module_pass(step.pass, module, &mut bodies);
@@ -133,6 +135,22 @@ impl<'a> Optimizer<'a> {
         let program = Program::new(module, bodies, self.settings.level);
         self.stopwatch.lap("call graph");
         program
+    }
+
+    fn split_coroutines(&mut self, module: &mut Module, bodies: &mut Bodies) {
+        const NAME: &str = "split-coroutines";
+        self.stopwatch.restart();
+        self.current_pass = Some(NAME);
+        let changed = crate::coroutines::split_all(module, bodies);
+        self.current_pass = None;
+        for symbol in changed {
+            self.stopwatch.lap(NAME);
+            let mut f = bodies[symbol].take().expect("it was just defined");
+            if let Some(observer) = self.settings.observer {
+                observer(NAME, module, symbol, &f);
+            }
+            bodies[symbol] = Some(self.shrink(module, symbol, &mut f));
+        }
     }
 
     /// Optimizes a function that is ready: see [`Program`].

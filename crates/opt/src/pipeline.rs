@@ -20,6 +20,8 @@ pub enum Level {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Stage {
+    /// Each coroutine, which is shrunk only once it has been split.
+    Coroutine,
     /// Each body as soon as it is read, so that little memory is held and sizes mean something.
     Shrink,
     /// The whole module at once.
@@ -58,6 +60,7 @@ pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
 
 /// Each stage's steps, in order.
 pub const PIPELINE: &[(Stage, &[Step])] = &[
+    (Stage::Coroutine, COROUTINE),
     (Stage::Shrink, SHRINK),
     (Stage::Plan, PLAN),
     (Stage::Inline, INLINE),
@@ -65,6 +68,8 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
     (Stage::Finish, FINISH),
     (Stage::Prepare, PREPARE),
 ];
+
+const COROUTINE: &[Step] = &[step("sroa")];
 
 const SHRINK: &[Step] = &[
     step("lower-guards").from(Level::O0),

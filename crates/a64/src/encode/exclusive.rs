@@ -70,7 +70,7 @@ pub fn read_modify_write(asm: &mut Assembler, bits: u32, operand: MemOperand, [o
         RmwOp::Min => Some(choose(IntPred::Slt)),
         RmwOp::UMax => Some(choose(IntPred::Ugt)),
         RmwOp::UMin => Some(choose(IntPred::Ult)),
-        RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => unreachable!("the legalizer makes these loops"),
+        _ => unreachable!("the legalizer makes loops of the others"),
     };
     if let Some(opcode) = opcode {
         asm.put(opcode | size(bits), [SCRATCH, old, value]);

@@ -63,7 +63,7 @@ impl Lowering<'_, '_> {
             RmwOp::UMax => LDUMAX,
             RmwOp::UMin => LDUMIN,
             RmwOp::Xchg => SWP,
-            RmwOp::Nand | RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin => unreachable!("these take a loop"),
+            _ => unreachable!("the others take a loop"),
         };
         let order = ordering_bits(operand, LD_OP_ACQUIRES, LD_OP_RELEASES);
         self.emit(sized(opcode, ty.bits()) | order, old, &[Some(address), Some(value)]);

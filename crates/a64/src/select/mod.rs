@@ -222,6 +222,8 @@ impl Lowering<'_, '_> {
             Op::ThreadLocalAddress => return self.thread_local(node),
             Op::DynAlloca | Op::StackSave | Op::StackRestore => self.move_stack(node),
             Op::FrameAddress | Op::ReturnAddress => self.frame_address(node),
+            Op::CallFrameAddress => self.s.call_frame_address(node),
+            Op::ThreadPointer => self.define(node, self.own.features.thread_pointer().read(), &[]),
             Op::VaStart => self.start_varargs(node),
             Op::VaArg => self.next_vararg(node),
             _ => self.float(node),

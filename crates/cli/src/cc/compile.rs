@@ -5,26 +5,22 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use graver_driver::{Compiled, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind};
+use graver_driver::{Compiled, Failure, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind};
 
 use super::flags::Request;
 use super::plan::Job;
 use super::remarks;
 use crate::{Result, files, say};
 
+const LINE_TABLES: &[&str] = &["-debug-info-kind=line-tables-only", "-dwarf-version=5"];
+
 /// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
 pub fn run(job: &Job) -> Result<bool> {
     let request = Request::of(job)?;
-    let kept = job.args.iter().filter(|word| *word != "-emit-obj" && *word != "-S").cloned();
-    let added = ["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"].map(OsString::from);
-    let mut front_end = Job { program: job.program.clone(), args: kept.chain(added).collect() };
     let log = remarks::log_for(job)?;
     let has_debug_info = job.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-debug-info-kind="));
     let borrows_lines = log.is_some() && !has_debug_info;
-    if borrows_lines {
-        front_end.args.extend(["-debug-info-kind=line-tables-only", "-dwarf-version=5"].map(OsString::from));
-    }
-    let ir = front_end.run(Stdio::piped)?;
+    let ir = front_end(job, if borrows_lines { LINE_TABLES } else { &[] }).run(Stdio::piped)?;
     if !ir.status.success() {
         return Ok(false);
     }
@@ -39,7 +35,8 @@ pub fn run(job: &Job) -> Result<bool> {
         remarks: log.as_ref(),
         ..Settings::default()
     });
-    let mut compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
+    let compiled = session.compile(Input::Source(source.bytes));
+    let mut compiled = compiled.map_err(|failure| with_source_line(job, &mut session, failure).locate(source))?;
     if let Some(log) = &log {
         remarks::report(log, &RemarkPrinter::new(&compiled.module, source));
     }
@@ -56,6 +53,26 @@ pub fn run(job: &Job) -> Result<bool> {
         files::write(path.as_ref(), &stack_usage(&compiled))?;
     }
     Ok(true)
+}
+
+fn front_end(job: &Job, flags: &[&str]) -> Job {
+    let kept = job.args.iter().filter(|word| *word != "-emit-obj" && *word != "-S").cloned();
+    let added = ["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"].iter().chain(flags).map(OsString::from);
+    Job { program: job.program.clone(), args: kept.chain(added).collect() }
+}
+
+/// Only debug information says which line is to blame. If the job asked for none, it fails once more, with line tables.
+fn with_source_line(job: &Job, session: &mut Session, failure: Failure) -> Failure {
+    let can_read_again = job.args.last().is_some_and(|input| Path::new(input).is_file());
+    if failure.diagnostic.origin().is_some() || failure.diagnostic.function().is_none() || !can_read_again {
+        return failure;
+    }
+    let flags = [LINE_TABLES, &["-w"]].concat();
+    let Ok(ir) = front_end(job, &flags).run(Stdio::piped) else { return failure };
+    match session.compile(Input::Source(&ir.stdout)) {
+        Err(located) if located.diagnostic.message() == failure.diagnostic.message() => located,
+        _ => failure,
+    }
 }
 
 /// Obeys clang's flags for warnings. Returns whether none was an error.

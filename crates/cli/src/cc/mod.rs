@@ -36,7 +36,8 @@ pub enum Language {
 }
 
 impl Cc {
-    pub fn run(self, language: Language) -> Result<ExitCode> {
+    pub fn run(mut self, language: Language) -> Result<ExitCode> {
+        flags::drop_link_time_optimization(&mut self.args);
         let clang = find_clang()?;
         let folder = tempfile::tempdir()
             .map_err(|cause| error(ErrorKind::System, format!("cannot make a temporary folder: {cause}")))?;

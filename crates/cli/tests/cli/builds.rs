@@ -29,7 +29,6 @@ fn failures_are_plain() {
     let scratch = scratch().with("bad.c", "int main(void) { return oops; }");
     assert_contains(&scratch.fail(1, "graver cc -c bad.c"), "bad.c:1:25: error");
     assert_contains(&scratch.fail(1, "graver cc -c --no-such-flag hello.c"), "--no-such-flag");
-    assert_contains(&scratch.fail(1, "graver cc -c -flto hello.c"), "is not supported");
     assert_contains(&scratch.fail(1, "graver cc -c -fsanitize=address hello.c"), "is not supported");
     assert_contains(&scratch.fail(1, &format!("PATH=. GRAVER_CLANG= '{GRAVER}' cc hello.c")), "needs clang");
     assert_eq!(scratch.run("ls"), "bad.c\nhello.c\nname.h\n");

@@ -10,6 +10,7 @@ mod commands;
 mod constants;
 mod conventions;
 mod debugging;
+mod front_ends;
 mod hardening;
 mod in_memory;
 mod machine;

@@ -434,6 +434,12 @@ impl<'a> Selection<'a> {
         self.buffers.renames.push((old, vreg));
     }
 
+    /// Selects a `CallFrameAddress`, which is where arguments on the stack would start.
+    pub fn call_frame_address(&mut self, node: Value) {
+        let address = self.make(crate::Remat::ArgumentAddress(0), Type::PTR);
+        self.rename(node, address);
+    }
+
     /// Says that the instructions in hand do all that an earlier node does.
     #[inline]
     pub fn absorb(&mut self, node: Value) {

@@ -50,7 +50,7 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
                 survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);
             }
             Op::DynAlloca | Op::StackRestore => survey.has_dynamic_stack = true,
-            Op::FrameAddress | Op::ReturnAddress => survey.reads_frame_address = true,
+            Op::FrameAddress | Op::ReturnAddress | Op::CallFrameAddress => survey.reads_frame_address = true,
             Op::Asm => {
                 survey.has_assembly = true;
                 survey.calls_setjmp |= f.call_site(node).attrs.contains(FnAttrs::RETURNS_TWICE);

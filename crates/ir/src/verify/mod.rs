@@ -7,6 +7,7 @@
 //!
 //! [`Verifier::check_all`] adds what only a faulty pass can break: the lists of nodes, uses and edges.
 
+mod coroutines;
 mod lists;
 mod managed;
 mod nodes;
@@ -65,6 +66,9 @@ impl Verifier {
     /// As [`Verifier::check_input`], with the rules that bind an author but not the optimizer.
     pub fn check_written(&mut self, module: &Module, symbol: SymbolId, f: &Function) -> Result<(), Diagnostic> {
         self.check_input(module, f)?;
+        if f.attrs.contains(FnAttrs::COROUTINE) {
+            self.check_coroutine(f)?;
+        }
         if !f.is_managed() {
             return Ok(());
         }

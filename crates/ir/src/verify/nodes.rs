@@ -34,7 +34,7 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
         Op::Alloca => require(f.block(node) == Function::ENTRY, "of a fixed size must be in the entry block"),
         Op::Bswap => require(f.ty(node).bits().is_multiple_of(16), "needs an even number of bytes"),
         Op::UCmp | Op::SCmp => require(f.ty(node).bits() > 1, "needs a result of at least two bits"),
-        Op::Opaque | Op::FrameAddress | Op::ReturnAddress => are_constant(operands),
+        Op::Opaque | Op::FrameAddress | Op::ReturnAddress | Op::CallFrameAddress => are_constant(operands),
         Op::IsFpClass | Op::Prefetch | Op::ObjectSize => are_constant(&operands[1..]),
         Op::EhTypeId => require(f.is_constant(operands[0]), "needs a constant"),
         Op::ThreadLocalAddress => {
@@ -71,7 +71,7 @@ fn check_atomic(f: &Function, node: Value) -> NodeVerdict {
     let suits = match (op, mem.rmw_op()) {
         (Op::CmpXchg, _) => !ty.is_vector(),
         (Op::Load | Op::Store, _) | (_, RmwOp::Xchg) => true,
-        (_, RmwOp::FAdd | RmwOp::FSub | RmwOp::FMax | RmwOp::FMin) => ty.is_float(),
+        (_, how) if how.is_for_floats() => ty.is_float(),
         _ => ty.is_scalar_int(),
     };
     if suits && ty.total_bits() >= 8 && ty.total_bits().is_power_of_two() {

@@ -1,6 +1,6 @@
 //! Groups of attributes, each for one place, and the lists of groups that functions and calls refer to.
 
-use graver_ir::{Diagnostic, ParamFlags};
+use graver_ir::ParamFlags;
 use rustc_hash::FxHashMap;
 
 use super::codes::ATTRIBUTES;
@@ -94,8 +94,9 @@ impl Attributes {
                     &AttributeGroup::Value(place, attrs) => list.values.push((place, attrs)),
                 }
             }
+            list.values.sort_by_key(|&(place, _)| place);
             if !list.values.is_sorted_by(|(place, _), (next_place, _)| place < next_place) {
-                return Err(fields.invalid("order of attributes"));
+                return Err(fields.invalid("list of attributes"));
             }
             self.lists.push(list);
         }
@@ -182,7 +183,7 @@ fn add_to_value(
         Treatment::Honoured(attr) => attr,
         Treatment::Hint => return Ok(()),
         Treatment::Refused => {
-            return Err(Diagnostic::unsupported(fields.loc, format!("the attribute `{}`", name.escape_ascii())));
+            return Err(crate::import::refusal(fields.loc, "the attribute", &name.escape_ascii().to_string()));
         }
     };
     match attr {
@@ -191,6 +192,8 @@ fn add_to_value(
             attrs.flags |= flags;
             attrs.pointee = Some(ty.ok_or_else(|| fields.invalid("attribute"))?);
         }
+        // Zero stands for no alignment.
+        ValueAttr::Align | ValueAttr::AlignStack if number == 0 => {}
         ValueAttr::Align => attrs.align = Some(alignment(number, fields.loc)?),
         ValueAttr::Dereferenceable => attrs.dereferenceable = number.try_into().unwrap_or(u32::MAX),
         ValueAttr::Captures if number == 0 => attrs.flags |= ParamFlags::NO_CAPTURE,

@@ -97,7 +97,10 @@ impl BodyDecoder<'_> {
         loop {
             match reader.next(buffer)? {
                 StreamEntry::Record(code) => {
-                    self.record(code, RecordFields { rest: buffer, loc: reader.loc() }, body.extent)?
+                    if let Err(error) = self.record(code, RecordFields { rest: buffer, loc: reader.loc() }, body.extent)
+                    {
+                        return Err(error.with_origin(self.b.module, self.next_place(reader, buffer)));
+                    }
                 }
                 StreamEntry::Block(extent) if extent.id == block::CONSTANTS => self.constants(extent, buffer)?,
                 StreamEntry::Block(extent) if extent.id == block::ATTACHMENTS => {

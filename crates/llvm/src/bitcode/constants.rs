@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::{Diagnostic, Flags, InlineAsm, Kind, Op, Type};
+use graver_ir::{Flags, InlineAsm, Kind, Op, Type};
 use smallvec::SmallVec;
 
 use super::attributes::skip_range;
@@ -88,7 +88,9 @@ impl ConstantReader<'_> {
                     }
                 })
             }
-            (constant::NO_CFI, &[_, global]) => self.expression(Op::Bitcast, 0, 0, &[global]),
+            (constant::NO_CFI | constant::LOCAL_EQUIVALENT, &[_, global]) => {
+                self.expression(Op::Bitcast, 0, 0, &[global])
+            }
             (constant::CAST, &[op, _, value, ..]) => {
                 self.expression(codes::cast(op).ok_or_else(|| fields.invalid("cast"))?, 0, 0, &[value])
             }
@@ -121,11 +123,8 @@ impl ConstantReader<'_> {
                 let operands: SmallVec<[u64; 8]> = fields.rest.iter().skip(1).step_by(2).copied().collect();
                 Const::Gep { source, flags, operands: self.list(&operands) }
             }
-            (constant::LOCAL_EQUIVALENT, _) => {
-                return Err(Diagnostic::unsupported(fields.loc, "the constant `dso_local_equivalent`"));
-            }
             (constant::SIGNED_POINTER | constant::SIGNED_POINTER_2, _) => {
-                return Err(Diagnostic::unsupported(fields.loc, "the constant `ptrauth`"));
+                return Err(crate::import::refusal(fields.loc, "the constant", "ptrauth"));
             }
             _ => return Err(fields.invalid("constant")),
         })

@@ -3,6 +3,8 @@
 use graver_ir::debug::SourcePlace;
 
 use super::body::BodyDecoder;
+use super::codes::instruction;
+use super::stream::BlockReader;
 use crate::import::MetadataHint;
 
 impl BodyDecoder<'_> {
@@ -17,6 +19,18 @@ impl BodyDecoder<'_> {
         let inlined_at =
             if let MetadataHint::Place(call) = self.hint(call.wrapping_sub(1)) { Some(call) } else { None };
         Some(SourcePlace { file, line: line as u32, column: column as u32, scope, inlined_at: inlined_at.into() })
+    }
+
+    /// The place of the instruction that was just read or, if it has none, of the next that has.
+    #[cold]
+    pub(super) fn next_place(&self, mut reader: BlockReader<'_, '_>, buffer: &mut Vec<u64>) -> Option<SourcePlace> {
+        loop {
+            match reader.next_record(buffer).ok()?? {
+                (instruction::LOCATION, mut fields) => return self.decode_place(fields.take().ok()?),
+                (instruction::SAME_LOCATION, _) => return self.last_place,
+                _ => {}
+            }
+        }
     }
 
     pub(super) fn locate(&mut self) {

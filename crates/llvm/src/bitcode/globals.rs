@@ -219,16 +219,17 @@ fn bind(
     fields: &RecordFields<'_>,
 ) -> Result<()> {
     symbol.linkage = match linkage {
-        0 | APPENDING => Linkage::External,
+        // The numbers below 16 that LLVM no longer writes keep their meanings.
+        0 | APPENDING | 5 | 6 | 15 => Linkage::External,
         3 => Linkage::Internal,
         7 => Linkage::ExternWeak,
         8 => Linkage::Common,
-        9 => Linkage::Private,
+        9 | 13 | 14 => Linkage::Private,
         12 => Linkage::AvailableExternally,
-        16 => Linkage::Weak,
-        17 => Linkage::WeakOdr,
-        18 => Linkage::LinkOnce,
-        19 => Linkage::LinkOnceOdr,
+        1 | 16 => Linkage::Weak,
+        10 | 17 => Linkage::WeakOdr,
+        4 | 18 => Linkage::LinkOnce,
+        11 | 19 => Linkage::LinkOnceOdr,
         _ => return Err(fields.invalid("linkage")),
     };
     let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];

@@ -337,20 +337,25 @@ impl BodyDecoder<'_> {
         Ok(callee)
     }
 
+    /// LLVM writes assembly among a body's constants, and Zig among the module's.
+    fn assembly(&self, id: u32) -> Option<&InputCallee> {
+        [&self.values.assemblies, &self.index.assemblies].into_iter().find_map(|list| {
+            let index = list.binary_search_by_key(&id, |&(id, _)| id).ok()?;
+            Some(&list[index].1)
+        })
+    }
+
     fn callee(&mut self, fields: &mut RecordFields<'_>) -> Result<InputCallee> {
         let reference = self.take_reference(fields)?;
         match self.index.declarations.globals.get(reference.id as usize) {
             Some(GlobalMeaning::Intrinsic(KnownIntrinsic::Unknown)) => {
                 let name = &self.index.declarations.unknown_intrinsics[&reference.id];
-                Err(self.b.unsupported(format!("the intrinsic `{name}`")))
+                Err(crate::import::refusal(self.b.loc, "the intrinsic", name))
             }
             Some(&GlobalMeaning::Intrinsic(intrinsic)) => Ok(InputCallee::Intrinsic(intrinsic)),
-            _ => match self.values.assemblies.binary_search_by_key(&reference.id, |&(id, _)| id) {
-                Ok(index) => {
-                    let (_, callee) = &self.values.assemblies[index];
-                    Ok(callee.clone())
-                }
-                Err(_) => {
+            _ => match self.assembly(reference.id) {
+                Some(callee) => Ok(callee.clone()),
+                None => {
                     // Text states a call's address space; here only the callee's type has it.
                     let address = self.value(reference)?;
                     default_address_space(self.b.f.ty(address).address_space().into(), fields.loc)?;

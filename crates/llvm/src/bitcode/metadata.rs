@@ -34,11 +34,10 @@ impl ModuleReader<'_> {
         let mut reader = self.stream.open(extent);
         let mut buffer = Vec::new();
         while let Some((_, mut fields)) = reader.next_record(&mut buffer)? {
-            // They are in order.
-            if fields.next()? != self.kinds.len() as u64 {
-                return Err(fields.invalid("kind of metadata"));
-            }
-            self.kinds.push(text(fields.rest));
+            // A producer may leave out those that it doesn't use.
+            let kind = usize::from(u16::try_from(fields.next()?).map_err(|_| fields.invalid("kind of metadata"))?);
+            self.kinds.resize(self.kinds.len().max(kind + 1), Vec::new());
+            self.kinds[kind] = text(fields.rest);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::attributes::Attributes;
 use super::codes::{block, constant};
-use super::constants::ConstantReader;
+use super::constants::{Assemblies, ConstantReader};
 use super::metadata::NodeNumbering;
 use super::stream::{Bitstream, BlockExtent, RecordFields, StreamEntry, text};
 use super::types::TypeTable;
@@ -24,6 +24,7 @@ pub struct BitcodeIndex<'s> {
     pub(super) attributes: Attributes,
     /// The globals and the module's constants.
     pub(super) constants: Constants,
+    pub(super) assemblies: Assemblies,
     pub(super) labels: Labels,
     /// For a function, the numbers and the labels of its blocks that have one.
     pub(super) labels_in: FxHashMap<SymbolId, Vec<(u64, SymbolId)>>,
@@ -57,6 +58,7 @@ pub(super) struct ModuleReader<'s> {
     /// What each number for metadata stands for.
     pub items: Vec<Item>,
     pub kinds: Vec<Vec<u8>>,
+    assemblies: Assemblies,
     labels: Labels,
 }
 
@@ -67,12 +69,14 @@ pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
     let mut module = None;
     let mut strings = None;
     let mut producer = Vec::new();
+    let mut epoch = None;
     for extent in stream.top_level() {
         let extent = extent?;
         let mut reader = stream.open(extent);
         match extent.id {
             block::IDENTIFICATION => {
                 producer = reader.next_record(&mut buffer)?.map(|(_, fields)| text(fields.rest)).unwrap_or_default();
+                epoch = reader.next_record(&mut buffer)?.and_then(|(_, fields)| fields.rest.first().copied());
             }
             block::MODULE if module.is_some() => {
                 return Err(Diagnostic::unsupported(extent.loc(), "bitcode with more than one module"));
@@ -87,7 +91,7 @@ pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
     }
     let cut_short = || malformed(Loc::at(source.len()), "it is cut short");
     let module = module.ok_or_else(cut_short)?;
-    check_producer(&producer)?;
+    check_producer(&producer, epoch)?;
     let reader = ModuleReader {
         stream,
         importer: ModuleImporter::default(),
@@ -95,15 +99,17 @@ pub fn index(source: &[u8]) -> Result<(Module, BitcodeIndex<'_>)> {
         attributes: Attributes::new(),
         items: Vec::new(),
         kinds: Vec::new(),
+        assemblies: Assemblies::new(),
         labels: Labels::default(),
     };
     reader.read(module, strings.ok_or_else(cut_short)?)
 }
 
-fn check_producer(producer: &[u8]) -> Result<()> {
+/// Of a producer other than LLVM, only the format's epoch says anything. There has been one so far.
+fn check_producer(producer: &[u8], epoch: Option<u64>) -> Result<()> {
     let major = |name: &str| name.strip_prefix("LLVM")?.split('.').next()?.parse().ok();
     let name = if producer.is_empty() { "an unnamed producer".into() } else { shown(producer) };
-    if major(&name).is_some_and(|major| BITCODE_VERSIONS.contains(&major)) {
+    if epoch.is_none_or(|epoch| epoch == 0) && major(&name).is_none_or(|major| BITCODE_VERSIONS.contains(&major)) {
         return Ok(());
     }
     let help = format!("graver reads the bitcode of LLVM {} to {}", BITCODE_VERSIONS.start(), BITCODE_VERSIONS.end());
@@ -180,7 +186,7 @@ impl<'s> ModuleReader<'s> {
 
     fn read_constants(&mut self, extent: BlockExtent, buffer: &mut Vec<u64>) -> Result<()> {
         let ModuleImporter { types, constants, labels, .. } = &mut self.importer;
-        let mut reader = ConstantReader { table: &self.types, types, constants, assemblies: &mut Vec::new() };
+        let mut reader = ConstantReader { table: &self.types, types, constants, assemblies: &mut self.assemblies };
         reader.read(self.stream.open(extent), buffer, |fields| add_label(&mut self.labels, labels, fields))
     }
 
@@ -206,7 +212,7 @@ impl<'s> ModuleReader<'s> {
     }
 
     fn finish(self, listed: Vec<BodyBlock>, bundle_tags: Vec<Vec<u8>>) -> Result<(Module, BitcodeIndex<'s>)> {
-        let ModuleReader { stream, importer, types, attributes, kinds, labels, .. } = self;
+        let ModuleReader { stream, importer, types, attributes, kinds, assemblies, labels, .. } = self;
         let (module, declarations, constants) = importer.finish()?;
         let mut bodies = SecondaryMap::new();
         for (&owner, body) in declarations.body_owners.iter().zip(listed) {
@@ -227,6 +233,7 @@ impl<'s> ModuleReader<'s> {
             types,
             attributes,
             constants,
+            assemblies,
             labels,
             labels_in,
             kinds,

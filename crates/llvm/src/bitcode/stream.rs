@@ -93,6 +93,8 @@ enum AbbreviationTail {
     None,
     Array(AbbrevEncoding),
     Blob,
+    /// An array or a blob is not at the end. That is an error only once a record has this abbreviation.
+    Misplaced,
 }
 
 struct Abbreviation {
@@ -130,7 +132,8 @@ pub enum StreamEntry {
 /// A file, and the abbreviations that it declares for all blocks of a kind.
 pub struct Bitstream<'s> {
     bytes: &'s [u8],
-    shared: [Vec<Abbreviation>; block::COUNT],
+    /// Where each BLOCKINFO block starts, and what it declares. That holds from there until the next.
+    shared: Vec<(usize, [Vec<Abbreviation>; block::COUNT])>,
 }
 
 impl<'s> Bitstream<'s> {
@@ -146,34 +149,38 @@ impl<'s> Bitstream<'s> {
     }
 
     pub fn open(&self, extent: BlockExtent) -> BlockReader<'_, 's> {
+        let earlier = &self.shared[..self.shared.partition_point(|&(start, _)| start < extent.start)];
         BlockReader {
             bits: BitReader { bytes: self.bytes, position: extent.start },
             extent,
             record_start: extent.start,
-            shared: self.shared.get(extent.id as usize).map_or(&[], Vec::as_slice),
+            shared: earlier.last().and_then(|(_, lists)| lists.get(extent.id as usize)).map_or(&[], Vec::as_slice),
             own: Vec::new(),
             blob: &[],
         }
     }
 
-    /// Reads a BLOCKINFO block.
+    /// Reads the next BLOCKINFO block.
     pub fn take_block_info(&mut self, extent: BlockExtent) -> Result<()> {
         let blank = Bitstream::new(self.bytes);
         let mut reader = blank.open(extent);
         let mut fields = Vec::new();
         let mut subject = u64::MAX;
+        let mut lists: [Vec<Abbreviation>; block::COUNT] = Default::default();
         loop {
             let entry = reader.next(&mut fields)?;
             let defined = reader.own.drain(..);
-            if let Some(list) = self.shared.get_mut(subject as usize) {
+            if let Some(list) = lists.get_mut(subject as usize) {
                 list.extend(defined);
             }
             match (entry, &fields[..]) {
-                (StreamEntry::End, _) => return Ok(()),
+                (StreamEntry::End, _) => break,
                 (StreamEntry::Record(SET_SUBJECT), &[id]) => subject = id,
                 _ => {}
             }
         }
+        self.shared.push((extent.start, lists));
+        Ok(())
     }
 }
 
@@ -267,6 +274,7 @@ impl BlockReader<'_, '_> {
             AbbreviationTail::None => {}
             AbbreviationTail::Array(encoding) => self.array(encoding, fields)?,
             AbbreviationTail::Blob => self.take_blob()?,
+            AbbreviationTail::Misplaced => return Err(self.damaged()),
         }
         Ok(code)
     }
@@ -312,14 +320,16 @@ impl BlockReader<'_, '_> {
         let mut fields = Vec::new();
         let mut tail = AbbreviationTail::None;
         for remaining in (0..count.min(MAX_ABBREVIATION)).rev() {
+            let is_sound = !matches!(tail, AbbreviationTail::Misplaced);
             match (self.encoding(), remaining) {
                 (Ok(encoding), _) => fields.push(encoding),
-                (Err(BLOB), 0) => tail = AbbreviationTail::Blob,
-                (Err(ARRAY), 1) => {
+                (Err(BLOB), 0) if is_sound => tail = AbbreviationTail::Blob,
+                (Err(ARRAY), 1) if is_sound => {
                     let element = self.encoding().ok().filter(|element| !matches!(element, AbbrevEncoding::Literal(_)));
                     tail = AbbreviationTail::Array(element.ok_or_else(|| self.damaged())?);
                     break;
                 }
+                (Err(ARRAY | BLOB), _) => tail = AbbreviationTail::Misplaced,
                 _ => return Err(self.damaged()),
             }
         }

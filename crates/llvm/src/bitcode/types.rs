@@ -7,11 +7,13 @@ use smallvec::SmallVec;
 use super::codes::ty;
 use super::malformed;
 use super::stream::{BlockReader, RecordFields};
-use crate::import::{CompoundKind, LlvmType, Result, Types};
+use crate::import::{CompoundKind, LlvmType, Result, Types, refusal};
 
 #[derive(Default)]
 pub struct TypeTable {
-    types: Vec<LlvmType>,
+    /// `None` for one that graver refuses. A producer may list types that it never uses.
+    types: Vec<Option<LlvmType>>,
+    refusals: FxHashMap<u64, Diagnostic>,
     /// The named structs that have been used before their records, by their numbers.
     early: FxHashMap<u64, u32>,
 }
@@ -19,7 +21,12 @@ pub struct TypeTable {
 impl TypeTable {
     #[inline(always)]
     pub fn get(&self, id: u64, fields: &RecordFields<'_>) -> Result<LlvmType> {
-        self.types.get(id as usize).copied().ok_or_else(|| fields.invalid("type"))
+        self.types.get(id as usize).copied().flatten().ok_or_else(|| self.unusable(id, fields))
+    }
+
+    #[cold]
+    fn unusable(&self, id: u64, fields: &RecordFields<'_>) -> Diagnostic {
+        self.refusals.get(&id).map_or_else(|| fields.invalid("type"), |refusal| refusal.clone().at(fields.loc))
     }
 
     #[inline(always)]
@@ -36,8 +43,15 @@ impl TypeTable {
         let mut buffer = Vec::new();
         while let Some((code, fields)) = reader.next_record(&mut buffer)? {
             if !matches!(code, ty::COUNT | ty::NAME) {
-                let ty = self.parse(code, fields, types)?;
-                self.types.push(ty);
+                let id = self.types.len() as u64;
+                match self.parse(code, fields, types) {
+                    Ok(ty) => self.types.push(Some(ty)),
+                    Err(refusal) if refusal.is_unsupported() && !self.early.contains_key(&id) => {
+                        self.refusals.insert(id, refusal);
+                        self.types.push(None);
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         }
         if !self.early.is_empty() {
@@ -53,7 +67,7 @@ impl TypeTable {
 
     fn parse(&mut self, code: u64, mut fields: RecordFields<'_>, types: &mut Types) -> Result<LlvmType> {
         let loc = fields.loc;
-        let refuse = |name| Err(Diagnostic::unsupported(loc, format!("the type `{name}`")));
+        let refuse = |name| Err(refusal(loc, "the type", name));
         Ok(match code {
             ty::VOID => LlvmType::VOID,
             ty::HALF => LlvmType::Value(Type::F16),
@@ -70,23 +84,23 @@ impl TypeTable {
             ty::OPAQUE => LlvmType::Aggregate(self.next_struct(types)),
             ty::VECTOR => match (fields.next()?, self.take(&mut fields)?, fields.optional()) {
                 (lanes, element, [0]) => LlvmType::vector(element, lanes, loc)?,
-                _ => return Err(Diagnostic::unsupported(loc, "a scalable vector")),
+                _ => return Err(Diagnostic::unsupported(loc, "SVE (a scalable vector)")),
             },
             ty::ARRAY if fields.rest.len() == 2 => {
-                self.literal(CompoundKind::Array(fields.next()?), fields.rest, types)
+                self.literal(CompoundKind::Array(fields.next()?), fields.rest, types)?
             }
-            ty::STRUCT => self.literal(CompoundKind::Struct { is_packed: fields.next()? != 0 }, fields.rest, types),
+            ty::STRUCT => self.literal(CompoundKind::Struct { is_packed: fields.next()? != 0 }, fields.rest, types)?,
             ty::NAMED_STRUCT => {
                 let form = CompoundKind::Struct { is_packed: fields.next()? != 0 };
-                let members = self.members(fields.rest, types);
+                let members = self.members(fields.rest, types)?;
                 let id = self.next_struct(types);
                 types.define(id, form, &members);
                 LlvmType::Aggregate(id)
             }
             ty::FUNCTION if fields.rest.len() >= 2 => {
-                self.literal(CompoundKind::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)
+                self.literal(CompoundKind::Function { is_variadic: fields.next()? != 0 }, fields.rest, types)?
             }
-            ty::TOKEN => return refuse("token"),
+            ty::TOKEN => LlvmType::TOKEN,
             ty::PPC_QUAD => return refuse("ppc_fp128"),
             ty::MMX => return refuse("x86_mmx"),
             ty::AMX => return refuse("x86_amx"),
@@ -95,20 +109,21 @@ impl TypeTable {
         })
     }
 
-    fn literal(&mut self, form: CompoundKind, members: &[u64], types: &mut Types) -> LlvmType {
-        let members = self.members(members, types);
-        types.literal(form, &members)
+    fn literal(&mut self, form: CompoundKind, members: &[u64], types: &mut Types) -> Result<LlvmType> {
+        let members = self.members(members, types)?;
+        Ok(types.literal(form, &members))
     }
 
     /// Typed pointers make cycles, so a member may be a named struct that is yet to come.
-    fn members(&mut self, numbers: &[u64], types: &mut Types) -> SmallVec<[LlvmType; 8]> {
+    fn members(&mut self, numbers: &[u64], types: &mut Types) -> Result<SmallVec<[LlvmType; 8]>> {
         let mut members = SmallVec::new();
         for &number in numbers {
             members.push(match self.types.get(number as usize) {
-                Some(&ty) => ty,
+                Some(&Some(ty)) => ty,
+                Some(None) => return Err(self.refusals[&number].clone()),
                 None => LlvmType::Aggregate(*self.early.entry(number).or_insert_with(|| types.add_opaque())),
             });
         }
-        members
+        Ok(members)
     }
 }

@@ -1,6 +1,6 @@
 //! How each kind of metadata that is attached to an instruction or a global is treated.
 
-use graver_ir::{Diagnostic, Loc};
+use graver_ir::Loc;
 
 use super::Treatment::{self, Honoured, Refused};
 use super::{Result, hint, shown};
@@ -18,6 +18,7 @@ pub enum Annotation {
     Place,
     Implicit,
     Bytewise,
+    OutsideFrame,
 }
 
 #[inline]
@@ -35,6 +36,7 @@ fn attachment(kind: &[u8]) -> Option<Treatment<Annotation>> {
         b"invariant.load" => Honoured(Annotation::Invariant),
         b"make.implicit" => Honoured(Annotation::Implicit),
         b"graver.bytewise" => Honoured(Annotation::Bytewise),
+        b"coro.outside.frame" => Honoured(Annotation::OutsideFrame),
 
         b"noundef" | b"align" | b"dereferenceable" | b"dereferenceable_or_null" | b"nofree" | b"captures" => {
             hint(ONLY_PERMITS)
@@ -47,7 +49,6 @@ fn attachment(kind: &[u8]) -> Option<Treatment<Annotation>> {
         b"srcloc" | b"annotation" | b"DIAssignID" | b"heapallocsite" => hint("it only adds detail to reports"),
         b"nosanitize" | b"alloc_token" | b"callee_type" => hint("it steers instrumentation, of which graver adds none"),
         b"stack-protector" => hint("protecting one more variable does no harm"),
-        b"coro.outside.frame" => hint("coroutines are refused"),
         b"llvm.preserve.access.index" | b"implicit.ref" => hint("LLVM acts on it only for other targets"),
 
         b"absolute_symbol" | b"associated" | b"exclude" | b"func_sanitize" | b"kcfi_type" | b"pcsections" => Refused,
@@ -62,7 +63,7 @@ impl Annotation {
         match attachment(kind) {
             Some(Honoured(annotation)) => Ok(Some(annotation)),
             Some(Treatment::Hint) | None => Ok(None),
-            Some(Refused) => Err(Diagnostic::unsupported(loc, format!("`!{}`", shown(kind)))),
+            Some(Refused) => Err(super::refusal(loc, "the metadata", &format!("!{}", shown(kind)))),
         }
     }
 }

@@ -71,6 +71,9 @@ pub struct BodyBuffers {
     entry_of: Vec<u32>,
     pub(super) invokes: Vec<Block>,
     pub(super) asm_gotos: Vec<Value>,
+    /// The calls whose result is a coroutine to resume, and the variables that have `!coro.outside.frame`.
+    pub(super) transfers: Vec<Value>,
+    pub(super) outside_frame: Vec<Value>,
     /// The callee, then the arguments so far.
     pub(super) call_operands: Vec<Value>,
     pub(super) bundles: Vec<graver_ir::Bundle>,
@@ -124,6 +127,8 @@ impl<'a> BodyImporter<'a> {
         buffers.incoming_values.clear();
         buffers.invokes.clear();
         buffers.asm_gotos.clear();
+        buffers.transfers.clear();
+        buffers.outside_frame.clear();
         buffers.places.clear();
         buffers.scopes.clear();
         buffers.variables.clear();
@@ -382,6 +387,8 @@ impl<'a> BodyImporter<'a> {
         if self.has_unknown_scope_start {
             self.f.forget_all_scopes();
         }
+        self.finish_transfers();
+        self.mark_variables_outside_frame();
         if self.has_partial_lifetime {
             for node in self.f.values() {
                 if matches!(self.f.op(node), Op::LifetimeStart | Op::LifetimeEnd) {

@@ -139,6 +139,9 @@ impl BodyImporter<'_> {
             self.lifetime(op, None, *object);
             return Ok(InputValue::Void);
         }
+        if let InputCallee::Intrinsic(KnownIntrinsic::Coroutine(kind)) = callee {
+            return self.coroutine_call(kind, call);
+        }
         let (result, fixed_args) = match call.ty {
             // The arguments of these were not all read.
             _ if !callee.takes_values() || callee.is_strict() || callee.names_register() => {
@@ -215,7 +218,7 @@ impl BodyImporter<'_> {
     }
 
     #[inline]
-    fn result_of(&self, call_type: LlvmType) -> LlvmType {
+    pub(super) fn result_of(&self, call_type: LlvmType) -> LlvmType {
         if let LlvmType::Function(id) = call_type { self.types().function(id).result } else { call_type }
     }
 

@@ -58,7 +58,7 @@ impl BodyImporter<'_> {
     /// Starts a bundle of the call in hand, whose arguments have been added.
     pub fn start_bundle(&mut self, tag: &[u8], loc: Loc) -> Result<()> {
         let kind = BundleKind::ALL.into_iter().find(|kind| kind.name().as_bytes() == tag);
-        let kind = kind.ok_or_else(|| Diagnostic::unsupported(loc, format!("the operand bundle `{}`", shown(tag))))?;
+        let kind = kind.ok_or_else(|| super::refusal(loc, "the operand bundle", &shown(tag)))?;
         self.buffers.bundles.push(Bundle { kind, len: 0 });
         Ok(())
     }

@@ -48,7 +48,7 @@ impl BodyImporter<'_> {
             shape.contents = if is_array { StackContents::Buffer } else { self.stack_contents(layout.arrays) };
         }
         if fixed.is_some() {
-            return Ok(self.build().node(NodeData::stack(Op::Alloca, shape), &[]));
+            return Ok(self.add_subject(NodeData::stack(Op::Alloca, shape), &[]));
         }
         let count = match count {
             Some(count) => self.length(count),

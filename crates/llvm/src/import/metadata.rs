@@ -287,6 +287,7 @@ impl BodyImporter<'_> {
                 self.f.set_flags(node, self.f.flags(node) | Flags::IMPLICIT);
                 self.f.attrs |= FnAttrs::MANAGED;
             }
+            (Annotation::OutsideFrame, _, Op::Alloca) => self.buffers.outside_frame.push(node),
             (Annotation::Weights, MetadataHint::Weights(span), _) => {
                 self.weigh(node, span.of(&self.declarations.lists.weights))
             }

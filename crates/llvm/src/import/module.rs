@@ -200,6 +200,8 @@ impl ModuleImporter {
                     .push(std::mem::replace(&mut definition.symbol, GlobalDefinition::blank_symbol(loc)));
                 owners.push(index);
             }
+            self.module.options.needs_executable_stack |=
+                global == GlobalMeaning::Intrinsic(KnownIntrinsic::Trampoline);
             globals[definition.global as usize] = global;
         }
         for (&twin, &original) in &twins {

@@ -27,6 +27,7 @@ enum Flag<'a> {
     Executable(bool),
     DwarfVersion(u64),
     RuntimeUsesGot,
+    ExecutableStack,
     Protection(Protections, FnAttrs),
     GuardSource(GuardSource),
     GuardRegister(&'a [u8]),
@@ -51,6 +52,7 @@ fn module_flag<'a>(key: &[u8], value: FlagValue<'a>) -> Option<Treatment<Flag<'a
         (b"PIE Level", Number(level)) => Honoured(Flag::Executable(level != 0)),
         (b"Dwarf Version", Number(version)) => Honoured(Flag::DwarfVersion(version)),
         (b"RtLibUseGOT", _) => Honoured(if is_off { Flag::AsUsual } else { Flag::RuntimeUsesGot }),
+        (b"executable-stack", _) => Honoured(if is_off { Flag::AsUsual } else { Flag::ExecutableStack }),
         (b"graver.guard-bytes", Number(bytes)) => Honoured(Flag::ManagedGuardBytes(bytes)),
         (b"graver.fail-guards", Number(number)) => Honoured(Flag::FailGuards(number != 0)),
         (b"PIE Level" | b"Dwarf Version" | b"graver.guard-bytes" | b"graver.fail-guards", _) => Refused,
@@ -171,7 +173,7 @@ impl ModuleDefaults {
     fn take_flag(&mut self, module: &mut Module, key: &[u8], value: FlagValue<'_>, loc: Loc) -> Result<()> {
         let flag = match module_flag(key, value) {
             Some(Honoured(flag)) => flag,
-            Some(Refused) => return Err(Diagnostic::unsupported(loc, format!("the module flag `{}`", shown(key)))),
+            Some(Refused) => return Err(super::refusal(loc, "the module flag", &shown(key))),
             Some(Treatment::Hint) | None => return Ok(()),
         };
         let guard = &mut module.options.stack_guard;
@@ -180,6 +182,7 @@ impl ModuleDefaults {
             Flag::Executable(is_executable) => module.is_executable = is_executable,
             Flag::DwarfVersion(version) => self.dwarf_version = version,
             Flag::RuntimeUsesGot => module.options.runtime_uses_got = true,
+            Flag::ExecutableStack => module.options.needs_executable_stack = true,
             Flag::Protection(note, attrs) => {
                 module.options.protections |= note;
                 self.attrs |= attrs;

@@ -31,6 +31,9 @@ impl Default for LlvmType {
 impl LlvmType {
     pub const VOID: LlvmType = LlvmType::Value(Type::VOID);
     pub const PTR: LlvmType = LlvmType::Value(Type::PTR);
+    /// What holds a `token`. Only intrinsics take those, and the ones that graver knows need just their identity.
+    pub const TOKEN_BITS: Type = Type::I8;
+    pub const TOKEN: LlvmType = LlvmType::Value(LlvmType::TOKEN_BITS);
 
     #[inline]
     pub fn int(bits: u64, loc: Loc) -> Result<LlvmType> {

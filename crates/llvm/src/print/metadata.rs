@@ -172,13 +172,17 @@ fn module_flags(module: &Module) -> Vec<String> {
     let text = |key: &str, value: &str| format!("i32 {SAME}, !\"{key}\", !{}", quoted(value.as_bytes()));
 
     // The IR has no spelling for TLS descriptors.
-    let CodeOptions { stack_guard, protections, runtime_uses_got, uses_tls_descriptors: _ } = &module.options;
+    let CodeOptions { stack_guard, protections, runtime_uses_got, needs_executable_stack, uses_tls_descriptors: _ } =
+        &module.options;
     let mut flags = Vec::new();
     if module.is_executable {
         flags.extend([number(LEAST, "PIC Level", 2), number(GREATEST, "PIE Level", 2)]);
     }
     if *runtime_uses_got {
         flags.push(number(GREATEST, "RtLibUseGOT", 1));
+    }
+    if *needs_executable_stack {
+        flags.push(number(GREATEST, "executable-stack", 1));
     }
     let is_x86_64 = module.is_for_x86_64();
     for (protection, on_x86_64, on_aarch64) in [

@@ -48,7 +48,7 @@ impl<S: NameScope> Parser<'_, S> {
                 return Ok(true);
             }
             Some(Treatment::Refused) => {
-                return Err(start.unsupported(format!("the attribute `{}`", shown(start.peek_word()))));
+                return Err(crate::import::refusal(start.loc(), "the attribute", &shown(start.peek_word())));
             }
             None => return Ok(false),
         };

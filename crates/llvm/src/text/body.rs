@@ -1,5 +1,6 @@
 //! A body's blocks, local names, operands and attachments.
 
+use graver_ir::debug::SourcePlace;
 use graver_ir::{Block, Diagnostic, Function, Loc, Module, SymbolId, Value};
 use smallvec::SmallVec;
 
@@ -100,7 +101,7 @@ pub fn read_body(
     let mut parser = Parser { text: Cursor::new(&source[..span.end as usize], span.start as usize), scope, depth: 0 };
     parser.name_parameters()?;
     parser.text.move_to(brace as usize + 1);
-    parser.blocks()?;
+    parser.blocks().map_err(|error| error.with_origin(module, parser.next_place(&source[..span.end as usize])))?;
     parser.finish(source, function)
 }
 
@@ -117,6 +118,15 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             self.define_value(name, param)?;
         }
         Ok(())
+    }
+
+    /// The place of the instruction at hand or, if it has none, of the next that has.
+    #[cold]
+    fn next_place(&self, body: &[u8]) -> Option<SourcePlace> {
+        const MARK: &[u8] = b"!dbg ";
+        let start = self.scope.b.loc.offset()?;
+        let node = start + memchr::memmem::find(body.get(start..)?, MARK)? + MARK.len();
+        self.scope.b.place(self.scope.hint(Cursor::new(body, node).name_after(b'!').ok()?)?)
     }
 
     fn blocks(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graver_ir::{Diagnostic, FnAttrs, InlineAsm};
+use graver_ir::{FnAttrs, InlineAsm};
 
 use super::body::BodyScope;
 use super::cursor::Cursor;
@@ -99,7 +99,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             },
         };
         if intrinsic == KnownIntrinsic::Unknown {
-            return Err(Diagnostic::unsupported(loc, format!("the intrinsic `{name}`")));
+            return Err(crate::import::refusal(loc, "the intrinsic", &name.to_string()));
         }
         Ok(InputCallee::Intrinsic(intrinsic))
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::cursor::{Cursor, unescape};
 use super::{NameScope, Parser};
-use crate::import::{Const, ConstId, LlvmType, Result, shown};
+use crate::import::{Const, ConstId, LlvmType, Result};
 
 type ConstOperands = SmallVec<[ConstId; 8]>;
 
@@ -177,7 +177,8 @@ impl<S: NameScope> Parser<'_, S> {
             b"null" if scalar.is_ptr() => Const::Bits(0),
             b"false" if scalar == Type::I1 => Const::Bits(0),
             b"true" if scalar == Type::I1 => Const::Bits(1),
-            b"no_cfi" if ty == LlvmType::PTR => self.global_constant()?,
+            b"none" if ty == LlvmType::TOKEN => Const::Bits(0),
+            b"no_cfi" | b"dso_local_equivalent" if ty == LlvmType::PTR => self.global_constant()?,
             b"blockaddress" if ty == LlvmType::PTR => Const::Label(self.block_address()?),
             b"splat" => {
                 self.text.expect(b'(')?;
@@ -186,9 +187,7 @@ impl<S: NameScope> Parser<'_, S> {
                 Const::Splat(lane)
             }
             b"getelementptr" => self.nested(Self::address_expression)?,
-            word @ (b"dso_local_equivalent" | b"ptrauth" | b"none") => {
-                return Err(start.unsupported(format!("the constant `{}`", shown(word))));
-            }
+            b"ptrauth" => return Err(crate::import::refusal(start.loc(), "the constant", "ptrauth")),
             word => match operator(word) {
                 Some(op) => self.nested(|parser| parser.expression(op, ty))?,
                 None => return Err(start.expected(&format!("a value of type `{}`", self.scope.types().name(ty)))),

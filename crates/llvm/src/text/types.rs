@@ -79,8 +79,9 @@ impl<S: NameScope> Parser<'_, S> {
             b"fp128" => LlvmType::Value(Type::F128),
             b"label" => LlvmType::Label,
             b"metadata" => LlvmType::Metadata,
-            b"token" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => {
-                return Err(self.text.unsupported(format!("the type `{}`", shown(word))));
+            b"token" => LlvmType::TOKEN,
+            b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => {
+                return Err(crate::import::refusal(loc, "the type", &shown(word)));
             }
             _ => return Err(self.text.expected("a type")),
         };
@@ -96,7 +97,7 @@ impl<S: NameScope> Parser<'_, S> {
         let is_vector = self.text.peek() == b'<';
         self.text.skip(1);
         if self.text.peek_word() == b"vscale" {
-            return Err(self.text.unsupported("a scalable vector"));
+            return Err(self.text.unsupported("SVE (a scalable vector)"));
         }
         let count = self.text.number()?;
         self.text.expect_word(b"x")?;

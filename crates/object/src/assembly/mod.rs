@@ -127,7 +127,7 @@ impl ObjectFile<'_> {
         let mut passage_count = 0;
         for ((id, section), mut definitions) in self.sections.iter().zip(definitions) {
             if Some(id) == self.producers {
-                for producer in &self.module.producers {
+                for producer in &crate::elf::notes::producers(self.module) {
                     _ = writeln!(out, "\t.ident \"{}\"", escaped(producer));
                 }
                 continue;
@@ -145,7 +145,8 @@ impl ObjectFile<'_> {
             };
             writer.write(&definitions, disassembler.as_deref_mut());
         }
-        out.push_str("\n\t.section .note.GNU-stack,\"\",@progbits\n");
+        let stack_flags = if self.module.options.needs_executable_stack { "x" } else { "" };
+        _ = writeln!(out, "\n\t.section .note.GNU-stack,\"{stack_flags}\",@progbits");
         Ok([self.preamble(disassembler.is_some()), out.into_bytes()].concat())
     }
 

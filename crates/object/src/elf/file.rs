@@ -99,8 +99,11 @@ impl ElfWriter<'_, '_> {
             let number = self.add_section(&[&section.name], header, &section.bytes);
             self.headers[number as usize].sh_size = section.size;
         }
-        // Its presence says that the stack need not be executable.
-        let note = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 1, ..SectionHeader::default() };
+        // Its flags say whether the stack must be executable.
+        let mut note = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 1, ..SectionHeader::default() };
+        if self.object.module.options.needs_executable_stack {
+            note.sh_flags = elf::SHF_EXECINSTR;
+        }
         self.add_section(&[b".note.GNU-stack"], note, &[]);
         let strtab = self.add_section(&[b".strtab"], encoder.strtab_section_header(), &[]);
         let header = encoder.symtab_section_header(strtab, symbols.local_count);

@@ -3,7 +3,7 @@
 mod compression;
 mod file;
 pub(crate) mod names;
-mod notes;
+pub(crate) mod notes;
 mod numbers;
 
 pub use numbers::{read_reloc_kind, read_section_flags, read_section_kind};

@@ -2,7 +2,7 @@
 
 use gimli::leb128::write::Leb128;
 use graver_codegen::CompiledFunction;
-use graver_ir::{Align, Diagnostic, Loc, Protections, SymbolId};
+use graver_ir::{Align, Diagnostic, Loc, Module, Protections, SymbolId};
 use graver_platform::{Arch, RelocKind, SectionFlags, SectionKind};
 
 use crate::layout::ObjectBuilder;
@@ -23,10 +23,16 @@ fn protection_property(arch: Arch) -> (u32, &'static [(Protections, u32)]) {
     }
 }
 
+/// The compilers that made the object: the front ends, and graver.
+pub(crate) fn producers(module: &Module) -> Vec<Box<[u8]>> {
+    const GRAVER: &str = concat!("graver version ", env!("CARGO_PKG_VERSION"));
+    module.producers.iter().cloned().chain([GRAVER.as_bytes().into()]).collect()
+}
+
 impl ObjectBuilder<'_> {
     pub fn place_notes(&mut self) -> Result<(), Diagnostic> {
         let module = self.module;
-        self.object.producers = self.place_strings(".comment", SectionKind::Bytes, b"\0", &module.producers)?;
+        self.object.producers = self.place_strings(".comment", SectionKind::Bytes, b"\0", &producers(module))?;
         self.place_strings(".GCC.command.line", SectionKind::Bytes, b"\0", &module.command_lines)?;
         self.place_strings(".deplibs", SectionKind::Libraries, b"", &module.dependent_libraries)?;
         self.place_property_note()

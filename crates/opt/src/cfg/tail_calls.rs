@@ -64,7 +64,9 @@ fn survey_frame(f: &Function) -> FrameContents {
     for node in f.values() {
         match f.op(node) {
             Op::Alloca => frame = FrameContents::Variables,
-            Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::StackSave => return FrameContents::Anything,
+            Op::DynAlloca | Op::VaStart | Op::FrameAddress | Op::CallFrameAddress | Op::StackSave => {
+                return FrameContents::Anything;
+            }
             _ => {}
         }
     }

@@ -33,7 +33,8 @@ struct NestShape {
 impl Body<'_> {
     pub fn loop_nest(&mut self) {
         // The product of these stays small, for the interpreter's sake.
-        let most_trips: &[u32] = self.pick(&[&[LONE_TRIPS][..], &[14, 14], &[14, 14], &[21, 21], &[21, 10], &[3, 14, 10]]);
+        let most_trips: &[u32] =
+            self.pick(&[&[LONE_TRIPS][..], &[14, 14], &[14, 14], &[21, 21], &[21, 10], &[3, 14, 10]]);
         let depth = most_trips.len();
         // A lone loop runs on through several rows.
         let side = if depth == 1 { 16 } else { most_trips.iter().max().expect("a nest has a loop") + MAX_SHIFT };

@@ -206,6 +206,14 @@ impl Lowering<'_, '_, '_> {
         self.emit(OperandForm::Rm, opcode, &[], rm);
     }
 
+    /// The thread's control block starts with its own address.
+    pub fn thread_pointer(&mut self, node: Value) {
+        let mut start = Rm::at(self.s.make(graver_codegen::Remat::Bits(0), Type::I64), 0);
+        start.mem = start.mem.map(|mem| crate::inst::Mem { segment: Some(crate::inst::SegmentRegister::Fs), ..mem });
+        let pointer = self.compute(LOAD.sized(64), Type::PTR, start);
+        self.s.rename(node, pointer);
+    }
+
     pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
         let (symbol, offset, model) = self.s.thread_local()?;
         let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };

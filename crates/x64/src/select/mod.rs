@@ -145,6 +145,8 @@ impl Lowering<'_, '_, '_> {
             Op::ThreadLocalAddress => return self.thread_local(node),
             Op::DynAlloca | Op::StackSave | Op::StackRestore => self.move_stack(node),
             Op::FrameAddress | Op::ReturnAddress => self.frame_address(node),
+            Op::CallFrameAddress => self.s.call_frame_address(node),
+            Op::ThreadPointer => self.thread_pointer(node),
             Op::VaStart => self.start_varargs(node),
             Op::VaArg => self.next_vararg(node),
             _ if ty == Type::F80 || f.operands(node).first().is_some_and(|&input| f.ty(input) == Type::F80) => {

@@ -365,9 +365,5 @@ impl FunctionAttrs {
 
 #[cold]
 fn refusal(name: &str, loc: Loc) -> Diagnostic {
-    match name {
-        "presplitcoroutine" => Diagnostic::unsupported(loc, "a coroutine")
-            .with_help("`opt -passes='default<O0>'` turns coroutines into ordinary functions"),
-        _ => Diagnostic::unsupported(loc, format_args!("the attribute `{name}`")),
-    }
+    super::refusal(loc, "the attribute", name)
 }

@@ -112,13 +112,14 @@ pub fn function_attr(name: &[u8]) -> Option<Treatment<FunctionAttr>> {
         b"convergent" | b"nodivergencesource" => hint("threads don't run in lockstep on these targets"),
         b"disable_sanitizer_instrumentation" | b"noprofile" | b"skipprofile" => hint(STOPS_INSTRUMENTATION),
         b"nosanitize_bounds" | b"nosanitize_coverage" => hint(STOPS_INSTRUMENTATION),
+        b"presplitcoroutine" => hint("a coroutine is known by its intrinsics"),
+        b"coro_elide_safe" | b"coro_only_destroy_when_complete" => hint(ONLY_PERMITS),
         b"nooutline" => hint("graver outlines nothing"),
         b"jumptable" => hint("LLVM no longer makes these tables"),
         b"vscale_range" => hint("scalable vectors are refused"),
 
         b"preallocated" | b"hybrid_patchable" => Refused,
         b"safestack" | b"shadowcallstack" | b"speculative_load_hardening" | b"fn_ret_thunk_extern" => Refused,
-        b"presplitcoroutine" | b"coro_elide_safe" | b"coro_only_destroy_when_complete" => Refused,
         _ if name.starts_with(b"sanitize_") => Refused,
         _ => return None,
     })
@@ -219,6 +220,7 @@ pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
         }
         b"min-legal-vector-width" => hint("front ends make it cover every vector that the function passes"),
         b"no-realign-stack" | b"no-stack-arg-probe" => hint("realigning or probing the stack does no harm"),
+        b"coroutine.presplit" => hint("a coroutine is known by its intrinsics"),
         b"no-inline-line-tables" => hint("it only leaves out debug information"),
         b"nooutline" => hint("graver outlines nothing"),
         b"thunk" => hint("a `musttail` call forwards variable arguments with or without it"),
@@ -237,7 +239,7 @@ pub fn string_attr(key: &[u8], value: &[u8]) -> Option<Treatment<StringAttr>> {
         b"patchable-function" | b"xray-instruction-threshold" | b"split-stack" | b"trap-func-name" => Refused,
         b"no_caller_saved_registers" | b"no_callee_saved_registers" | b"interrupt" => Refused,
         b"implicit-section-name" | b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section" => Refused,
-        b"indirect-tls-seg-refs" | b"aarch64-jump-table-hardening" | b"coroutine.presplit" => Refused,
+        b"indirect-tls-seg-refs" | b"aarch64-jump-table-hardening" => Refused,
         b"statepoint-id" | b"statepoint-num-patch-bytes" => Refused,
         _ if key.starts_with(b"instrument-function-") => Refused,
         _ if key.starts_with(b"aarch64_") || key.starts_with(b"ptrauth-") => Refused,

@@ -10,7 +10,9 @@ pub enum LaneIntrinsic {
     Reverse,
     Extract,
     Insert,
+    /// Takes a negative position to count from the end of the first vector.
     Splice,
+    SpliceRight,
     Interleave,
     Deinterleave,
     Step,
@@ -26,7 +28,7 @@ fn numbers(b: &mut Builder, element: Type, count: u32, number: impl Fn(u32) -> u
     b.f.vector_constant(&lanes)
 }
 
-fn shuffle(b: &mut Builder, [first, second]: [Value; 2], count: u32, source: impl Fn(u32) -> u32) -> Value {
+pub(super) fn shuffle(b: &mut Builder, [first, second]: [Value; 2], count: u32, source: impl Fn(u32) -> u32) -> Value {
     let mask = numbers(b, Type::I32, count, source);
     b.node(NodeData::new(Op::Shuffle, b.f.ty(mask).with_element(b.f.ty(first))), &[first, second, mask])
 }
@@ -99,6 +101,10 @@ impl BodyImporter<'_> {
             }
             (LaneIntrinsic::Splice, &[first, second, _], &[ty, ..], _) if ty.is_vector() => {
                 let start = u32::try_from(index?).ok().or(ty.lanes().checked_add_signed(index?.into()))?;
+                shuffle(b, [first, second], ty.lanes(), |lane| start + lane)
+            }
+            (LaneIntrinsic::SpliceRight, &[first, second, _], &[ty, ..], _) if ty.is_vector() => {
+                let start = ty.lanes().checked_sub(u32::try_from(index?).ok()?)?;
                 shuffle(b, [first, second], ty.lanes(), |lane| start + lane)
             }
             (LaneIntrinsic::Interleave, &[first, second], &[ty, _], &[both]) if ty.is_vector() && both.is_vector() => {

@@ -1,7 +1,12 @@
 //! Intrinsics. Most are an operation of the same name in the opcode table; the rest are listed here, and expanded.
 
+mod arithmetic;
+mod coroutines;
+mod environment;
 mod jumps;
 mod lanes;
+mod machine;
+mod matrices;
 mod registers;
 mod strict;
 
@@ -9,14 +14,18 @@ use std::sync::Arc;
 
 use graver_ir::{
     Align, CallConv, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props,
-    RuntimeFn, SymbolId, Type, Value,
+    SymbolId, Type, Value,
 };
 use smallvec::SmallVec;
 
 pub use strict::predicate_named;
 
 use super::{BodyImporter, InputValue, LlvmType, Result};
+use arithmetic::FixedPoint;
+use coroutines::CoroutineIntrinsic;
+use environment::FloatState;
 use lanes::LaneIntrinsic;
+use matrices::MatrixIntrinsic;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum KnownIntrinsic {
@@ -49,17 +58,38 @@ pub enum KnownIntrinsic {
     Register,
     SetJump,
     LongJump,
+    Coroutine(CoroutineIntrinsic),
+    GetFloatState(FloatState),
+    SetFloatState(FloatState),
+    ResetFloatState(FloatState),
+    FixedPoint(FixedPoint),
+    CarrylessProduct,
+    Matrix(MatrixIntrinsic),
+    CycleCounter,
+    SaveRegisters,
+    EntryStackPointer,
+    Trampoline,
+    /// Conversions of a `half` that is held in an `i16`.
+    FromHalfBits,
+    ToHalfBits,
     Unknown,
 }
 
 const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("addressofreturnaddress", KnownIntrinsic::ReturnAddressSlot),
+    ("adjust.trampoline", KnownIntrinsic::Identity),
     ("allow.runtime.check", KnownIntrinsic::Ignored),
+    ("allow.sanitize.address", KnownIntrinsic::Constant(0)),
+    ("allow.sanitize.hwaddress", KnownIntrinsic::Constant(0)),
+    ("allow.sanitize.memory", KnownIntrinsic::Constant(0)),
+    ("allow.sanitize.thread", KnownIntrinsic::Constant(0)),
     ("allow.ubsan.check", KnownIntrinsic::Constant(1)),
     ("annotation", KnownIntrinsic::Identity),
     ("arithmetic.fence", KnownIntrinsic::Fence),
     ("clear_cache", KnownIntrinsic::ClearCache),
     ("codeview.annotation", KnownIntrinsic::Ignored),
+    ("convert.from.fp16", KnownIntrinsic::FromHalfBits),
+    ("convert.to.fp16", KnownIntrinsic::ToHalfBits),
     ("dbg.addr", KnownIntrinsic::Ignored),
     ("dbg.assign", KnownIntrinsic::Ignored),
     ("dbg.declare", KnownIntrinsic::Declare),
@@ -68,8 +98,10 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("donothing", KnownIntrinsic::Ignored),
     ("eh.sjlj.longjmp", KnownIntrinsic::LongJump),
     ("eh.sjlj.setjmp", KnownIntrinsic::SetJump),
+    ("eh.unwind.init", KnownIntrinsic::SaveRegisters),
     ("expect.with.probability", KnownIntrinsic::WithoutLast(Op::Expect)),
     ("fake.use", KnownIntrinsic::Ignored),
+    ("init.trampoline", KnownIntrinsic::Trampoline),
     ("invariant.end", KnownIntrinsic::Ignored),
     ("invariant.start", KnownIntrinsic::Constant(0)),
     ("launder.invariant.group", KnownIntrinsic::Identity),
@@ -78,13 +110,21 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("lround", KnownIntrinsic::Op(Op::RoundToInt)),
     ("memcpy.inline", KnownIntrinsic::Inline(Op::MemCopy)),
     ("memset.inline", KnownIntrinsic::Inline(Op::MemSet)),
+    ("pcmarker", KnownIntrinsic::Ignored),
     ("pseudoprobe", KnownIntrinsic::Ignored),
     ("ptr.annotation", KnownIntrinsic::Identity),
     ("read_register", KnownIntrinsic::Register),
     ("read_volatile_register", KnownIntrinsic::Register),
+    // Only an assumption uses it, and only for link-time optimization.
+    ("public.type.test", KnownIntrinsic::Ignored),
+    ("readcyclecounter", KnownIntrinsic::CycleCounter),
+    // LLVM defines it as zero where there is no such counter, and knows none on these targets.
+    ("readsteadycounter", KnownIntrinsic::Constant(0)),
     ("sideeffect", KnownIntrinsic::SideEffect),
+    ("sponentry", KnownIntrinsic::EntryStackPointer),
     ("ssa.copy", KnownIntrinsic::Identity),
     ("sshl.sat", KnownIntrinsic::SaturatingShift(Op::AShr)),
+    ("stackaddress", KnownIntrinsic::Op(Op::StackSave)),
     ("strip.invariant.group", KnownIntrinsic::Identity),
     ("ubsantrap", KnownIntrinsic::WithoutLast(Op::Trap)),
     ("ushl.sat", KnownIntrinsic::SaturatingShift(Op::LShr)),
@@ -94,6 +134,8 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("vector.extract", KnownIntrinsic::Lanes(LaneIntrinsic::Extract)),
     ("vector.insert", KnownIntrinsic::Lanes(LaneIntrinsic::Insert)),
     ("vector.splice", KnownIntrinsic::Lanes(LaneIntrinsic::Splice)),
+    ("vector.splice.left", KnownIntrinsic::Lanes(LaneIntrinsic::Splice)),
+    ("vector.splice.right", KnownIntrinsic::Lanes(LaneIntrinsic::SpliceRight)),
     ("vector.interleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Interleave)),
     ("vector.deinterleave2", KnownIntrinsic::Lanes(LaneIntrinsic::Deinterleave)),
     ("stepvector", KnownIntrinsic::Lanes(LaneIntrinsic::Step)),
@@ -109,8 +151,10 @@ const MAX_INLINE_BYTES: u64 = 4096;
 
 fn table(props: Props) -> impl Iterator<Item = (&'static str, KnownIntrinsic)> {
     let ops = Op::ALL.iter().filter(move |op| op.has(props)).map(|&op| (op.name(), KnownIntrinsic::Op(op)));
-    let others = if props == Props::INTRINSIC { OTHERS } else { &[] };
-    ops.chain(others.iter().copied())
+    const LISTS: &[&[(&str, KnownIntrinsic)]] =
+        &[OTHERS, arithmetic::NAMES, coroutines::NAMES, environment::NAMES, matrices::NAMES];
+    let lists = if props == Props::INTRINSIC { LISTS } else { &[] };
+    ops.chain(lists.iter().copied().flatten().copied())
 }
 
 /// The target-independent intrinsics, without `llvm.` and the suffixes for types.
@@ -197,8 +241,7 @@ impl BodyImporter<'_> {
             }
             // On both targets the return address follows the saved frame pointer.
             (KnownIntrinsic::ReturnAddressSlot, [], _) => {
-                let level = self.f.constant(Type::I32, 0);
-                let frame = self.build().node(NodeData::new(Op::FrameAddress, Type::PTR), &[level]);
+                let frame = self.own_frame_address();
                 Some(self.build().offset(frame, 8, Flags::NONE))
             }
             (KnownIntrinsic::SideEffect, [], []) => {
@@ -232,10 +275,43 @@ impl BodyImporter<'_> {
                 None
             }
             (KnownIntrinsic::ClearCache, &[start, end], []) => {
-                let callee = self.f.runtime(RuntimeFn::named("__clear_cache").expect("the support library has it"));
-                let site = CallSite { attrs: FnAttrs::NO_UNWIND, ..CallSite::default() };
-                self.build().call(callee, &[start, end], &[], site, &[]);
+                self.clear_cache(start, end);
                 None
+            }
+            (KnownIntrinsic::GetFloatState(state), [], &[ty]) => Some(self.get_float_state(state, ty)?),
+            (KnownIntrinsic::SetFloatState(state), &[value], []) => {
+                self.set_float_state(state, value)?;
+                None
+            }
+            (KnownIntrinsic::ResetFloatState(state), [], []) => {
+                self.reset_float_state(state)?;
+                None
+            }
+            (KnownIntrinsic::FixedPoint(kind), &[left, right, scale], _) => {
+                Some(self.fixed_point(kind, [left, right], scale)?)
+            }
+            (KnownIntrinsic::CarrylessProduct, &[left, right], _) => Some(self.carryless_product([left, right])?),
+            (KnownIntrinsic::Matrix(kind), ..) => self.matrix(kind, flags, &args, results)?,
+            (KnownIntrinsic::CycleCounter, [], _) => Some(self.cycle_counter()),
+            (KnownIntrinsic::SaveRegisters, [], []) => {
+                self.save_all_registers();
+                None
+            }
+            (KnownIntrinsic::EntryStackPointer, [], _) => {
+                let offset = self.f.constant(Type::I32, 0);
+                Some(self.build().node(NodeData::new(Op::CallFrameAddress, Type::PTR), &[offset]))
+            }
+            (KnownIntrinsic::Trampoline, &[code, function, chain], []) => {
+                self.write_trampoline(code, function, chain);
+                None
+            }
+            (KnownIntrinsic::FromHalfBits, &[bits], &[ty]) => {
+                let half = self.build().cast(Op::Bitcast, bits, Type::F16);
+                Some(self.build().cast(Op::FpExt, half, ty))
+            }
+            (KnownIntrinsic::ToHalfBits, &[value], _) => {
+                let half = self.build().cast(Op::FpTrunc, value, Type::F16);
+                Some(self.build().cast(Op::Bitcast, half, Type::I16))
             }
             (KnownIntrinsic::Op(op), _, _) => return self.named_operation(op, flags, &args, result, results),
             _ => return Err(self.wrong_signature()),
@@ -254,6 +330,9 @@ impl BodyImporter<'_> {
         let data = NodeData::new(op, Type::VOID).with_flags(flags & op.info().flags);
         let node = self.build().node_with_results(data, args, results);
         self.f.note_managed(self.module, node);
+        if op.has(Props::COROUTINE) {
+            self.f.attrs |= FnAttrs::COROUTINE;
+        }
         self.adjacent_leaves(result, node, results.len())
     }
 
