@@ -94,7 +94,7 @@ impl Host for &mut World<'_> {
         }
         let kept = call.args.iter().zip(call.arg_attrs).filter(|(arg, _)| arg.ty.is_ptr()).zip(&reach);
         for ((_, attrs), &Reachable { start, may_write }) in kept {
-            if may_write && !attrs.flags.contains(ParamFlags::NO_CAPTURE) && self.captured.len() < MAX_CAPTURED {
+            if may_write && !attrs.flags.contains(ParamFlags::NO_ESCAPE) && self.captured.len() < MAX_CAPTURED {
                 self.captured.push(start);
             }
         }

@@ -181,7 +181,10 @@ bitflags::bitflags! {
         const CONTEXT = 1 << 15;
 
         const NO_ALIAS = 1 << 8;
-        const NO_CAPTURE = 1 << 9;
+        /// The callee keeps no pointer by which the memory could be reached later.
+        const NO_ESCAPE = 1 << 9;
+        /// Nor does it depend on the address, as a comparison would.
+        const NO_CAPTURE = 1 << 9 | 1 << 14;
         const READ_ONLY = 1 << 10;
         const NON_NULL = 1 << 11;
         /// Nobody reads the memory after the function unwinds.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use graver_ir::analysis::Analyses;
 use graver_ir::{
-    Bodies, Copier, EntityRef, FnAttrs, Function, Module, ParamFlags, Stopwatch, SymbolId, TargetCosts, defined,
+    Bodies, Copier, EntityRef, FnAttrs, Function, Module, Op, ParamFlags, Stopwatch, SymbolId, TargetCosts, defined,
 };
 
 use crate::analysis::cost::CostModel;
@@ -61,16 +61,43 @@ struct ResolvedStep {
     level: Level,
     pass: usize,
     triggers: PassSet,
+    large_triggers: PassSet,
     functions: Functions,
 }
 
 const SMALL_FUNCTION_VALUES: usize = 250;
+/// A rewrite that makes many values, as inlining does, counts once for so many of them.
+const VALUES_PER_NEW_REWRITE: u64 = 4;
+
+/// How far a level goes in taking up what passes have uncovered.
+struct Persistence {
+    /// Of [`Stage::Revisit`].
+    rounds: usize,
+    /// A run's change is large if it makes one rewrite for this many values of the function.
+    values_per_rewrite: u64,
+}
+
+impl Persistence {
+    fn of(level: Level) -> Persistence {
+        match level {
+            Level::O0 | Level::O1 => Persistence { rounds: 1, values_per_rewrite: 0 },
+            Level::O2 => Persistence { rounds: 3, values_per_rewrite: 30 },
+            Level::O3 => Persistence { rounds: 5, values_per_rewrite: 1000 },
+        }
+    }
+}
 
 impl ResolvedStep {
     fn new(stage: Stage, step: &Step) -> ResolvedStep {
-        let triggers = step.triggers.iter().fold(0, |set, trigger| set | 1 << place_of(trigger));
-
-        ResolvedStep { stage, level: step.level, pass: place_of(step.pass), triggers, functions: step.functions }
+        let set_of = |names: &[&str]| names.iter().fold(0, |set, name| set | 1 << place_of(name));
+        ResolvedStep {
+            stage,
+            level: step.level,
+            pass: place_of(step.pass),
+            triggers: set_of(step.triggers),
+            large_triggers: set_of(step.large_triggers),
+            functions: step.functions,
+        }
     }
 }
 
@@ -163,9 +190,19 @@ impl<'a> Optimizer<'a> {
         let has_unique_pointer = f.signature.has_param_with(ParamFlags::NO_ALIAS);
         f.is_deferred = program.is_movable(symbol) && !has_unique_pointer;
         if !f.is_deferred {
-            self.run_stage(Subject { stage: Stage::Simplify, ..subject }, &mut f);
+            self.simplify(subject, &mut f);
         }
+        self.pending.calls.report_refusals(module, &f, Remarks::new(self.settings.remarks, symbol));
         self.publish(module, program, symbol, f);
+    }
+
+    fn simplify(&mut self, subject: Subject, f: &mut Function) {
+        self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
+        for _ in 0..Persistence::of(self.settings.level).rounds {
+            if !self.run_stage(Subject { stage: Stage::Revisit, ..subject }, f) {
+                break;
+            }
+        }
     }
 
     fn publish(&mut self, module: &Module, program: &Program, symbol: SymbolId, f: Box<Function>) {
@@ -174,6 +211,7 @@ impl<'a> Optimizer<'a> {
         if program.has_dependents(symbol) && (level > Level::O0 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
             let costs = CostModel::new(self.settings.target, module, symbol);
             summary = Summary::new(module, symbol, &f, &mut self.analyses, costs, level);
+            summary.known_functions = self.pending.calls.known_functions(module, program, symbol, &f);
         }
         program.publish(symbol, f, summary);
         self.stopwatch.lap("summarize");
@@ -185,7 +223,7 @@ impl<'a> Optimizer<'a> {
         self.turn_to_function();
         if std::mem::take(&mut f.is_deferred) {
             self.resume_after(Stage::Inline);
-            self.run_stage(Subject { stage: Stage::Simplify, ..subject }, f);
+            self.simplify(subject, f);
         }
         self.pending.combined_values = f.value_count();
         self.run_stage(subject, f);
@@ -228,7 +266,7 @@ impl<'a> Optimizer<'a> {
     /// the function doesn't say which of them changed it, so the changes of all are pending.
     fn resume_after(&mut self, stage: Stage) {
         for step in steps_of(stage) {
-            self.pending.changes.record_change(step.pass);
+            self.pending.record_change(step.pass, false);
         }
     }
 
@@ -238,10 +276,15 @@ impl<'a> Optimizer<'a> {
         let mut has_changed = false;
         for step in steps_of(subject.stage) {
             if step.level <= level && self.is_due(step, f) {
-                self.pending.changes.record_run(step.pass);
-                if self.run_pass(step.pass, subject, f) {
+                self.pending.record_run(step.pass);
+                let old_values = f.value_count();
+                let rewrites = self.run_pass(step.pass, subject, f);
+                if rewrites > 0 {
                     has_changed = true;
-                    self.pending.changes.record_change(step.pass);
+                    let extent =
+                        rewrites.max(f.value_count().saturating_sub(old_values) as u64 / VALUES_PER_NEW_REWRITE);
+                    let is_large = extent * Persistence::of(level).values_per_rewrite >= f.value_count() as u64;
+                    self.pending.record_change(step.pass, is_large);
                 }
             }
         }
@@ -252,12 +295,16 @@ impl<'a> Optimizer<'a> {
     }
 
     fn is_due(&mut self, step: &ResolvedStep, f: &mut Function) -> bool {
-        if step.triggers != 0 && !self.pending.changes.has_unseen_change(step.pass, step.triggers) {
+        let is_triggered = step.triggers == 0
+            || self.pending.changes.has_unseen_change(step.pass, step.triggers)
+            || self.pending.large_changes.has_unseen_change(step.pass, step.large_triggers);
+        if !is_triggered {
             return false;
         }
         match step.functions {
             Functions::All => true,
             Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
+            Functions::WithSlots => f.nodes(Function::ENTRY).any(|node| f.op(node) == Op::Alloca),
             Functions::WithCycle => {
                 self.sweep(f);
                 self.analyses.need_order(f);
@@ -266,7 +313,8 @@ impl<'a> Optimizer<'a> {
         }
     }
 
-    fn run_pass(&mut self, pass: usize, subject: Subject, f: &mut Function) -> bool {
+    /// Returns how many rewrites it made.
+    fn run_pass(&mut self, pass: usize, subject: Subject, f: &mut Function) -> u64 {
         self.sweep(f);
         let Subject { module, program, symbol, stage } = subject;
         let Settings { level, target, rewrite_limit, .. } = self.settings;
@@ -292,7 +340,7 @@ impl<'a> Optimizer<'a> {
         };
         self.current_pass = Some(name);
         state.get_or_insert_with(make).run(f, &mut cx);
-        let has_changed = cx.rewrites.count() > 0;
+        let rewrites = cx.rewrites.count();
         self.stopwatch.lap(name);
         if let Some(observer) = self.settings.observer {
             self.sweep(f);
@@ -300,7 +348,7 @@ impl<'a> Optimizer<'a> {
             self.stopwatch.restart();
         }
         self.current_pass = None;
-        has_changed
+        rewrites
     }
 
     fn run_module_pass(&mut self, pass: usize, module: &mut Module, bodies: &mut Bodies) {

@@ -4,7 +4,7 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts};
 
 use crate::analysis::cost::CostModel;
-use crate::pending::CallWorklist;
+use crate::interprocedural::CallWorklist;
 use crate::{Level, Program, Remarks, Rewrites, Stage};
 
 /// A rewrite of one function. The value holds the pass's buffers: each thread has one, and reuses it, even for

@@ -2,16 +2,18 @@
 //!
 //! A pass keeps only buffers from one run to the next. All that a later step needs to know of an earlier one is here.
 
-use graver_ir::Value;
+use crate::interprocedural::CallWorklist;
 
 /// One bit for each pass, by its place in the table of passes.
-pub(crate) type PassSet = u64;
+pub(crate) type PassSet = u128;
 
 const MAX_PASSES: usize = PassSet::BITS as usize;
 
 #[derive(Default)]
 pub(crate) struct PendingWork {
     pub changes: ChangeLog,
+    /// Only the runs that rewrote a good share of the function.
+    pub large_changes: ChangeLog,
     pub calls: CallWorklist,
     /// The values from this number on are new to the combiner.
     pub combined_values: usize,
@@ -21,19 +23,22 @@ impl PendingWork {
     /// Forgets all, for another function.
     pub fn clear(&mut self) {
         self.changes.clear();
-        self.calls.calls.clear();
-        self.calls.is_seeded = false;
+        self.large_changes.clear();
+        self.calls.clear();
         self.combined_values = 0;
     }
-}
 
-/// The calls that the inliner has yet to judge.
-#[derive(Default)]
-pub(crate) struct CallWorklist {
-    /// Until it is set, all of the function's calls are pending, and none is listed.
-    pub is_seeded: bool,
-    /// Calls that were indirect when last seen. Some may have been removed since.
-    pub calls: Vec<Value>,
+    pub fn record_run(&mut self, pass: usize) {
+        self.changes.record_run(pass);
+        self.large_changes.record_run(pass);
+    }
+
+    pub fn record_change(&mut self, pass: usize, is_large: bool) {
+        self.changes.record_change(pass);
+        if is_large {
+            self.large_changes.record_change(pass);
+        }
+    }
 }
 
 /// Which passes have changed the function since each pass last ran.
@@ -55,14 +60,14 @@ impl ChangeLog {
         self.changed = 0;
     }
 
-    pub fn record_run(&mut self, pass: usize) {
+    fn record_run(&mut self, pass: usize) {
         for changer in members(self.changed) {
             self.seen_by[changer] |= 1 << pass;
         }
     }
 
     /// A pass has seen its own changes.
-    pub fn record_change(&mut self, pass: usize) {
+    fn record_change(&mut self, pass: usize) {
         self.changed |= 1 << pass;
         self.seen_by[pass] = 1 << pass;
     }

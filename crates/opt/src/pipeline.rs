@@ -31,6 +31,9 @@ pub enum Stage {
     /// Straight after that, and what comes out is what callers inline. A function that is expected to move into its
     /// one caller is simplified there instead, or else just before it is finished.
     Simplify,
+    /// Straight after that, in rounds: each step only takes up what others have uncovered. The rounds end when one
+    /// changes nothing, or after a number that depends on the level.
+    Revisit,
     /// Each function that is still needed: what is not worth doing twice, or would hinder the passes of a caller.
     Finish,
     /// Each function after legalization. Only legal nodes may be made.
@@ -65,6 +68,7 @@ pub const PIPELINE: &[(Stage, &[Step])] = &[
     (Stage::Plan, PLAN),
     (Stage::Inline, INLINE),
     (Stage::Simplify, SIMPLIFY),
+    (Stage::Revisit, REVISIT),
     (Stage::Finish, FINISH),
     (Stage::Prepare, PREPARE),
 ];
@@ -96,18 +100,37 @@ const SIMPLIFY: &[Step] = &[
     step("sroa").if_changed_by(&["inline"]),
     step("memcpy-opt"),
     step("gvn").after("infer-attributes", "loads are known across calls that write nothing"),
-    step("inline").after("gvn", "a callee may have come out of memory"),
-    step("simplify-cfg").if_changed_by(&["inline"]),
-    step("sroa").if_changed_by(&["inline"]),
-    step("gvn").if_changed_by(&["inline"]),
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
     step("combine").if_changed_by(&["inline", "gvn"]).only(Functions::Small),
-    step("library-calls").if_changed_by(&["inline"]).after("combine", "a size or a string may have become known"),
     step("sccp"),
     step("thread-jumps"),
     step("dce"),
     step("simplify-cfg"),
+];
+
+/// The passes that take away a layer of abstraction, after which all others may find work.
+const UNCOVERING: &[&str] = &["sroa", "library-calls"];
+/// The passes that may make an operand known, or remove a use.
+const FOLDING: &[&str] = &["gvn", "combine", "sccp", "thread-jumps", "simplify-cfg", "dce"];
+
+const REVISIT: &[Step] = &[
+    step("library-calls").if_changed_by(FOLDING),
+    step("inline").after("gvn", "a callee or an argument may have come out of memory"),
+    step("simplify-cfg").if_changed_by(&["inline"]),
+    step("dead-stores").if_changed_by(&["memcpy-opt"]),
+    step("sroa").if_changed_by(FOLDING),
+    step("sroa").if_changed_by(&["inline", "memcpy-opt", "dead-stores", "library-calls"]),
+    step("combine").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "sccp", "thread-jumps"]),
+    step("memcpy-opt").if_changed_by(&["inline", "sroa"]).or_reshaped_by(FOLDING),
+    step("gvn").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "memcpy-opt", "sccp", "thread-jumps"]),
+    step("fold-operations").if_changed_by(&["gvn"]),
+    step("combine").if_changed_by(&["fold-operations"]).or_reshaped_by(&["gvn"]),
+    step("sccp").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "gvn", "thread-jumps"]),
+    step("simplify-cfg").if_changed_by(&["sccp"]).or_reshaped_by(&["combine"]),
+    step("thread-jumps").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "gvn", "simplify-cfg"]),
+    step("dce").if_changed_by(&["sroa"]).or_reshaped_by(&["gvn", "thread-jumps"]),
+    step("simplify-cfg").if_changed_by(&["thread-jumps", "dce"]),
 ];
 
 const FINISH: &[Step] = &[
@@ -134,6 +157,8 @@ const FINISH: &[Step] = &[
     step("widen-ivs"),
     step("sroa").if_changed_by(&["unroll"]),
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-ivs"]),
+    step("dead-stores").if_changed_by(&["unroll"]).only(Functions::WithSlots),
+    step("sroa").if_changed_by(&["dead-stores"]).after("gvn", "a slot may have held an address"),
     step("object-sizes").after("gvn", "a pointer may reach the question through memory"),
     step("combine").if_changed_by(&["object-sizes"]),
     step("simplify-cfg").if_changed_by(&["object-sizes"]),
@@ -170,6 +195,7 @@ pub enum Functions {
     /// Small enough to be inlined.
     Small,
     WithCycle,
+    WithSlots,
 }
 
 /// One run of a pass.
@@ -180,13 +206,15 @@ pub struct Step {
     /// Unless this is empty, it runs only if one of these passes has changed the function since this step's own pass
     /// last ran. What happened before the function was last put aside does not count.
     pub triggers: &'static [&'static str],
+    /// Such a step also runs if one run of one of these passes has rewritten a good share of the function.
+    pub large_triggers: &'static [&'static str],
     pub functions: Functions,
     /// A pass that must have run earlier, and why.
     pub after: Option<(&'static str, &'static str)>,
 }
 
 const fn step(pass: &'static str) -> Step {
-    Step { pass, level: Level::O1, triggers: &[], functions: Functions::All, after: None }
+    Step { pass, level: Level::O1, triggers: &[], large_triggers: &[], functions: Functions::All, after: None }
 }
 
 impl Step {
@@ -196,6 +224,10 @@ impl Step {
 
     const fn if_changed_by(self, triggers: &'static [&'static str]) -> Step {
         Step { triggers, ..self }
+    }
+
+    const fn or_reshaped_by(self, large_triggers: &'static [&'static str]) -> Step {
+        Step { large_triggers, ..self }
     }
 
     const fn only(self, functions: Functions) -> Step {
@@ -230,8 +262,10 @@ mod tests {
                     let has_run = earlier.iter().any(|other| other.pass == first && other.level <= step.level);
                     assert!(has_run, "`{}` must follow `{first}`: {reason}", step.pass);
                 }
-                for trigger in step.triggers {
-                    assert!(earlier.iter().any(|other| other.pass == *trigger), "`{trigger}` has not run yet");
+                for trigger in step.triggers.iter().chain(step.large_triggers) {
+                    let is_repeated = stage == Stage::Revisit && steps.iter().any(|other| other.pass == *trigger);
+                    let has_run = is_repeated || earlier.iter().any(|other| other.pass == *trigger);
+                    assert!(has_run, "`{trigger}` has not run yet");
                 }
                 earlier.push(step);
             }

@@ -11,6 +11,9 @@ use crate::import::{
     function_attr, value_attr,
 };
 
+/// The bits of `captures` that stand for the address, through the result and otherwise. The rest are for provenance.
+const CAPTURES_ADDRESS: u64 = 0x33;
+
 #[derive(Default)]
 pub struct AttributeList {
     pub function: FunctionAttrs,
@@ -197,6 +200,7 @@ fn add_to_value(
         ValueAttr::Align => attrs.align = Some(alignment(number, fields.loc)?),
         ValueAttr::Dereferenceable => attrs.dereferenceable = number.try_into().unwrap_or(u32::MAX),
         ValueAttr::Captures if number == 0 => attrs.flags |= ParamFlags::NO_CAPTURE,
+        ValueAttr::Captures if number & !CAPTURES_ADDRESS == 0 => attrs.flags |= ParamFlags::NO_ESCAPE,
         ValueAttr::Captures => {}
         ValueAttr::AlignStack => attrs.stack_align = Some(alignment(number, fields.loc)?),
     }

@@ -198,6 +198,9 @@ pub fn value_attrs(ty: Type, attrs: ParamAttrs, is_memory_operand: bool) -> impl
                 write!(out, " {name}")?;
             }
         }
+        if flags & ParamFlags::NO_CAPTURE == ParamFlags::NO_ESCAPE {
+            write!(out, " captures(address)")?;
+        }
         for &(name, flag) in PIECE_ATTRS.iter() {
             if flags.contains(flag) {
                 write!(out, " \"{name}\"")?;

@@ -65,11 +65,24 @@ impl<S: NameScope> Parser<'_, S> {
                 attrs.dereferenceable = self.text.number_in_parentheses()?.try_into().unwrap_or(u32::MAX);
             }
             ValueAttr::Captures if self.text.eat_bytes(b"(none)") => attrs.flags |= ParamFlags::NO_CAPTURE,
-            ValueAttr::Captures => self.text.skip_arguments()?,
+            ValueAttr::Captures => {
+                let group = self.text.rest();
+                let start = self.text.position();
+                self.text.skip_arguments()?;
+                if captures_only_address(&group[..self.text.position() - start]) {
+                    attrs.flags |= ParamFlags::NO_ESCAPE;
+                }
+            }
             ValueAttr::AlignStack => attrs.stack_align = Some(self.text.alignment()?),
         }
         Ok(true)
     }
+}
+
+/// For the arguments of `captures`, as in `(address, ret: address_is_null)`.
+fn captures_only_address(arguments: &[u8]) -> bool {
+    let mut words = arguments.split(|byte| b"(),: \t\r\n".contains(byte)).filter(|word| !word.is_empty());
+    !arguments.is_empty() && words.all(|word| matches!(word, b"none" | b"ret" | b"address" | b"address_is_null"))
 }
 
 impl Cursor<'_> {

@@ -50,6 +50,22 @@ pub(crate) struct PointerUse {
     pub offset: Option<i64>,
 }
 
+impl PointerUse {
+    /// Whether the use may tell the pointer's object from another with the same contents.
+    pub fn observes_address(self, f: &Function) -> bool {
+        match self.kind {
+            UseKind::Read | UseKind::Write | UseKind::ReadWrite => false,
+            UseKind::Offset | UseKind::Merge | UseKind::Lifetime => false,
+            UseKind::Inspect => f.op(self.user) != Op::ICmp || !f.is_zero(f.operand(self.user, 1)),
+            UseKind::Borrow { .. } => {
+                let flags = f.arg_attrs(self.user, self.position - 1).flags;
+                !flags.contains(ParamFlags::NO_CAPTURE) && !flags.contains(ParamFlags::BY_VALUE)
+            }
+            UseKind::UnfollowedMerge | UseKind::Return | UseKind::Escape => true,
+        }
+    }
+}
+
 /// How far a walk goes.
 #[derive(Clone, Copy)]
 pub(crate) struct UseLimits {
@@ -141,7 +157,7 @@ fn classify(f: &Function, user: Value, position: usize) -> UseKind {
 
 fn classify_argument(f: &Function, call: Value, index: usize) -> UseKind {
     let flags = f.arg_attrs(call, index).flags;
-    if !flags.intersects(ParamFlags::NO_CAPTURE | ParamFlags::BY_VALUE) {
+    if !flags.intersects(ParamFlags::NO_ESCAPE | ParamFlags::BY_VALUE) {
         return UseKind::Escape;
     }
     UseKind::Borrow { may_write: f.may_write(call) && !flags.intersects(ParamFlags::READ_ONLY | ParamFlags::BY_VALUE) }

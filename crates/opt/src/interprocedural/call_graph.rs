@@ -36,7 +36,7 @@ pub(super) struct CallGraph {
     pub order: Vec<SymbolId>,
     pub dependencies: SecondaryMap<SymbolId, Vec<SymbolId>>,
     pub references: SecondaryMap<SymbolId, References>,
-    /// The functions from which direct calls lead into a cycle.
+    /// The functions that may call themselves, directly or not.
     pub recursive: EntitySet<SymbolId>,
     /// The functions that have one call, and are no longer needed once that is inlined.
     pub movable: EntitySet<SymbolId>,
@@ -76,11 +76,8 @@ impl CallGraph {
         let order = postorder(&order, &mentions, is_likely_inlined);
 
         let mut earlier = EntitySet::with_capacity(module.symbols.len());
-        let mut recursive = EntitySet::with_capacity(module.symbols.len());
+        let recursive = find_recursive(&order, &mentions);
         for &function in &order {
-            if mentions[function].iter().any(|&callee| !earlier.contains(callee) || recursive.contains(callee)) {
-                recursive.insert(function);
-            }
             mentions[function].retain(|&callee| earlier.contains(callee));
             earlier.insert(function);
         }
@@ -157,15 +154,47 @@ fn scan(
                     references[symbol].escapes = true;
                 }
             }
-        } else if let Some(table) =
-            module.symbols[symbol].constant_data().filter(|data| data.relocs.len() <= MAX_METHODS)
-        {
-            mentioned.extend(table.relocs.iter().map(|reloc| reloc.target).filter(|&id| bodies[id].is_some()));
+        } else {
+            mentioned.extend(methods_of(module, symbol).filter(|&id| bodies[id].is_some()));
         }
     }
     mentioned.sort_unstable();
     mentioned.dedup();
     mentioned
+}
+
+/// What a symbol points to, if it may be a table of methods.
+pub(super) fn methods_of(module: &Module, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
+    let table = module.symbols[symbol].constant_data().filter(|data| data.relocs.len() <= MAX_METHODS);
+    table.into_iter().flat_map(|table| &table.relocs).map(|reloc| reloc.target)
+}
+
+/// The functions that may lie on a cycle: calls lead from them to one that was cut, and from one that was cut to them.
+fn find_recursive(order: &[SymbolId], mentions: &SecondaryMap<SymbolId, Vec<SymbolId>>) -> EntitySet<SymbolId> {
+    let mut earlier = EntitySet::new();
+    let mut above_cut = EntitySet::new();
+    let mut below_cut = EntitySet::new();
+    for &function in order {
+        for &callee in &mentions[function] {
+            if !earlier.contains(callee) {
+                below_cut.insert(callee);
+            }
+            if !earlier.contains(callee) || above_cut.contains(callee) {
+                above_cut.insert(function);
+            }
+        }
+        earlier.insert(function);
+    }
+    let mut recursive = EntitySet::new();
+    for &function in order.iter().rev() {
+        if below_cut.contains(function) && above_cut.contains(function) {
+            recursive.insert(function);
+            for &callee in &mentions[function] {
+                below_cut.insert(callee);
+            }
+        }
+    }
+    recursive
 }
 
 /// Searches from each of `starts` in turn, along the edges to the functions that `follows` accepts.

@@ -128,6 +128,9 @@ fn pointer_flags(f: &Function, param: Value, walker: &mut PointerWalker) -> Para
             UseKind::Borrow { may_write: true } => flags -= ParamFlags::READ_ONLY,
             _ => return ControlFlow::Break(()),
         }
+        if used.observes_address(f) {
+            flags &= ParamFlags::NO_ESCAPE | ParamFlags::READ_ONLY;
+        }
         ControlFlow::Continue(())
     });
     if walk.is_break() { ParamFlags::empty() } else { flags }
@@ -151,7 +154,8 @@ impl Pass for AnnotateCalls {
             if f.op(call) == Op::Removed {
                 continue;
             }
-            if let Some((callee, summary)) = f.callee(call).and_then(|callee| program.finished(cx.symbol, callee))
+            if let Some((callee, summary)) =
+                f.callee(call).and_then(|callee| cx.pending_calls.optimized(program, cx.symbol, callee))
                 && let Some(effects) = &summary.effects
                 && !f.has_state(call)
                 && cx.module.operation(f, call).is_none()

@@ -9,7 +9,7 @@ mod program;
 mod summary;
 mod variables;
 
-pub(crate) use inline::Splicer;
+pub(crate) use inline::{CallWorklist, Splicer};
 pub(crate) use liveness::for_each_static_reference;
 pub use program::Program;
 pub(crate) use summary::{Summary, Traits};

@@ -80,9 +80,12 @@ impl Program {
         self.functions[symbol].optimized.get_or_init(|| (body, summary));
     }
 
-    /// The optimized form of `callee`, if `caller` depends on it.
-    pub(crate) fn finished(&self, caller: SymbolId, callee: SymbolId) -> Option<(&Function, &Summary)> {
-        self.graph.dependencies[caller].binary_search(&callee).ok()?;
+    pub(super) fn depends_on(&self, caller: SymbolId, callee: SymbolId) -> bool {
+        self.graph.dependencies[caller].binary_search(&callee).is_ok()
+    }
+
+    /// Ask only for what the current function depends on, directly or not: the rest depends on the threads.
+    pub(super) fn optimized(&self, callee: SymbolId) -> Option<(&Function, &Summary)> {
         self.functions[callee].optimized.get().map(|(body, summary)| (&**body, summary))
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use graver_ir::analysis::{Analyses, Frequencies};
+use graver_ir::analysis::Analyses;
 use graver_ir::{Block, BundleKind, CostKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
 
 use super::effects::Effects;
@@ -31,7 +31,20 @@ bitflags::bitflags! {
     }
 }
 
-/// A longer function is taken to be slow.
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Default, Debug)]
+    pub(super) struct BlockTraits: u8 {
+        const COLD = 1 << 0;
+        const IN_LOOP = 1 << 1;
+        const EXITS_LOOP = 1 << 2;
+    }
+}
+
+/// A block that runs less often than this, for each call of its function, is cold.
+pub(super) const COLD_FREQUENCY: f32 = 0.002;
+/// A longer function is not examined at each call: it would be copied whole before it shrank.
+pub(super) const MAX_ESTIMATED_SIZE: u32 = 400;
+/// A function with more code than this, besides the cold, is taken to be slow.
 const MAX_TIMED_SIZE: u32 = 120;
 /// All functions that take less time than this are alike to the inliner.
 pub(super) const QUICK_TIME: f32 = 40.0;
@@ -41,12 +54,21 @@ pub(crate) struct Summary {
     pub traits: Traits,
     /// In simple instructions.
     pub size: u32,
-    /// How many simple instructions one call is expected to run. Infinite if it is longer than [`MAX_TIMED_SIZE`].
+    /// The part of `size` that is in cold blocks.
+    pub cold_size: u32,
+    /// How many simple instructions one call is expected to run. Infinite beyond [`MAX_TIMED_SIZE`].
     pub time: f32,
     pub stack_bytes: u64,
     /// In reverse postorder.
     pub blocks: Vec<Block>,
-    pub indirect_calls: Vec<Value>,
+    /// Parallel to `blocks`, or empty if no block has any.
+    block_traits: Vec<BlockTraits>,
+    /// The calls that a caller should judge once it has copied them.
+    pub open_calls: Vec<Value>,
+    /// The functions that it mentions, and that were optimized before it.
+    pub known_functions: Vec<SymbolId>,
+    /// It has a loop or an indirect call.
+    pub may_gain_from_constants: bool,
     /// One bit for each of the first parameters that is only the address of loads and stores, at fixed offsets.
     accessed_params: u32,
     /// `None` if another definition may run instead.
@@ -69,6 +91,7 @@ impl Summary {
         let order = analyses.order(f);
         let mut summary = Summary { time: f32::INFINITY, blocks: order.blocks().into(), ..Summary::default() };
         summary.traits.set(Traits::HAS_CYCLE, order.has_cycle());
+        summary.may_gain_from_constants = order.has_cycle();
         for &block in order.blocks() {
             if f.label(block).is_some() {
                 summary.traits |= Traits::NEVER_INLINE;
@@ -91,16 +114,17 @@ impl Summary {
     ) -> Summary {
         let mut summary = Summary::scan(symbol, f, analyses, |node| costs.of_node(f, node, CostKind::Size));
         let mut walker = PointerWalker::default();
-        if summary.size <= MAX_TIMED_SIZE {
+        let is_simple = !summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS);
+        if is_simple && summary.size as f32 <= QUICK_TIME {
+            summary.time = summary.size as f32;
+        } else if summary.size <= MAX_ESTIMATED_SIZE && !f.attrs.contains(FnAttrs::NO_INLINE) {
+            summary.weigh_blocks(f, costs, analyses);
+        }
+        if summary.time.is_finite() {
             for (index, &param) in f.params().iter().take(32).enumerate() {
                 if is_only_accessed(f, param, &mut walker) {
                     summary.accessed_params |= 1 << index;
                 }
-            }
-            summary.time = summary.size as f32;
-            if summary.time > QUICK_TIME || summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS) {
-                analyses.need_frequencies(f);
-                summary.time = expected_time(f, costs, &summary.blocks, analyses.frequencies(f));
             }
         }
         // Its operations hide their effects, and its exits may return anything.
@@ -112,6 +136,45 @@ impl Summary {
             summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE), &mut walker));
         }
         summary
+    }
+
+    /// Finds the traits of the blocks, and the time: the instructions that run, and [`CALLEE_TIME`] for each call.
+    fn weigh_blocks(&mut self, f: &Function, costs: CostModel, analyses: &mut Analyses) {
+        analyses.need_frequencies(f);
+        let frequencies = analyses.frequencies(f);
+        let loops = analyses.loops(f);
+        // Of a function that always panics, no part is colder than the rest.
+        let has_warm_path = !frequencies.is_cold(Function::ENTRY);
+        let mut time = 0.0;
+        self.block_traits.reserve_exact(self.blocks.len());
+        for &block in &self.blocks {
+            let mut size = 0;
+            let mut calls = 0;
+            for node in f.nodes(block) {
+                size += costs.of_node(f, node, CostKind::Size);
+                calls += u32::from(matches!(f.op(node), Op::Call | Op::Invoke));
+            }
+            time += frequencies.of(block) * (size + CALLEE_TIME * calls) as f32;
+            let mut traits = BlockTraits::empty();
+            if frequencies.of(block) < COLD_FREQUENCY || has_warm_path && frequencies.is_cold(block) {
+                traits |= BlockTraits::COLD;
+                self.cold_size += size;
+            }
+            if let Some(home) = loops.innermost(block) {
+                let exits = |to: Block| !loops.contains(home, to) && !frequencies.is_cold(to);
+                traits |= BlockTraits::IN_LOOP;
+                traits.set(BlockTraits::EXITS_LOOP, f.succs(block).iter().any(|succ| exits(succ.block)));
+            }
+            self.block_traits.push(traits);
+        }
+        if self.size - self.cold_size <= MAX_TIMED_SIZE {
+            self.time = time;
+        }
+    }
+
+    /// For the block at `index` of [`Summary::blocks`].
+    pub(super) fn block_traits(&self, index: usize) -> BlockTraits {
+        self.block_traits.get(index).copied().unwrap_or_default()
     }
 
     fn add_state(&mut self, module: &Module, f: &Function, call: Value) {
@@ -156,7 +219,10 @@ impl Summary {
                 if f.callee(node) == Some(symbol) {
                     self.traits |= Traits::CALLS_ITSELF;
                 } else if !f.is_constant(f.operand(node, 0)) {
-                    self.indirect_calls.push(node);
+                    self.open_calls.push(node);
+                    self.may_gain_from_constants = true;
+                } else if !f.call_site(node).attrs.intersects(FnAttrs::COLD | FnAttrs::NO_INLINE) {
+                    self.open_calls.push(node);
                 }
             }
             _ => {}
@@ -179,13 +245,4 @@ fn is_only_accessed(f: &Function, pointer: Value, walker: &mut PointerWalker) ->
         if is_fixed { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     walk.is_continue()
-}
-
-/// Counts the instructions that run, and [`CALLEE_TIME`] for each call.
-fn expected_time(f: &Function, costs: CostModel, blocks: &[Block], frequencies: &Frequencies) -> f32 {
-    let node_time = |node| {
-        let callee_time = if matches!(f.op(node), Op::Call | Op::Invoke) { CALLEE_TIME } else { 0 };
-        costs.of_node(f, node, CostKind::Size) + callee_time
-    };
-    blocks.iter().map(|&block| frequencies.of(block) * f.nodes(block).map(node_time).sum::<u32>() as f32).sum()
 }

@@ -1,4 +1,4 @@
-//! DeadLocation store elimination: removes stores, fills and copies whose bytes are overwritten or discarded before anything
+//! Dead store elimination: removes stores, fills and copies whose bytes are overwritten or discarded before anything
 //! can read them.
 //!
 //! One backward walk carries a short list of the locations that are dead. A block starts from what all its successors
@@ -97,7 +97,7 @@ impl DeadSet {
                 // A store promises nothing of the paths on which it doesn't run.
                 self.dead.iter_mut().for_each(|dead| dead.location = dead.location.unscoped());
             }
-        } else if f.op(f.terminator(block)) == Op::Return {
+        } else if matches!(f.op(f.terminator(block)), Op::Return | Op::Resume | Op::Unreachable) {
             for alloca in f.nodes(Function::ENTRY).take(MAX_TRACKED / 2).filter(|&node| f.op(node) == Op::Alloca) {
                 let location = aliases.location(f, alloca, f.stack_shape(alloca).size);
                 self.dead.push(DeadLocation { location, is_whole: true });
@@ -127,7 +127,9 @@ impl DeadSet {
         }
         if is_whole || overwrites && access.location.size != UNKNOWN_SIZE {
             if self.dead.len() == MAX_TRACKED {
-                self.dead.remove(0);
+                // A whole object covers more than a run of stores does.
+                let oldest_part = self.dead.iter().position(|dead| !dead.is_whole);
+                self.dead.remove(oldest_part.filter(|&index| index <= MAX_TRACKED / 2).unwrap_or(0));
             }
             self.dead.push(DeadLocation { location: access.location, is_whole });
         }

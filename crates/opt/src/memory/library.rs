@@ -139,15 +139,18 @@ impl Pass for LibraryCalls {
         self.calls.sort_unstable();
         for &call in &self.calls {
             let Some(known) = recognize(cx.module, f, call) else { continue };
-            if !cx.rewrites.allow() {
+            if cx.rewrites.is_exhausted() {
                 return;
             }
+            let was_described = f.call_site(call).attrs.contains(known.attrs);
             add_attributes(f, call, &known);
             match fold(cx.module, f, call, known.rule) {
                 Some(value) => f.replace(call, value),
                 None if known.rule == Simplification::SquareRoot => call_only_for_errors(f, call),
+                None if was_described => continue,
                 None => {}
             }
+            cx.rewrites.record("library-calls");
         }
     }
 }

@@ -1,45 +1,27 @@
 //! Inlines calls of functions that are already optimized.
 //!
-//! All of a function's calls are judged first, against one estimate of its block frequencies, and only then replaced.
-//! The calls that come with an inlined body were judged in their own function and are left alone, so the work is
-//! linear in the size of the result, which has a limit.
-//!
-//! The calls that were indirect stay in the function's worklist for the next run, by when some have become direct.
+//! All calls that are due are judged first, against one estimate of the block frequencies, and only then replaced. A
+//! call that stays is kept in the function's [`CallWorklist`], as are those that come with an inlined body. A later
+//! run, after the function has been simplified, judges a call if it is new, has become direct, or has gained a known
+//! argument. All runs on a function share one limit on its growth.
 
 mod attributes;
 mod estimate;
+mod legality;
+mod policy;
+mod refusal;
 mod splice;
 mod unwinding;
+mod worklist;
 
-use graver_ir::{BundleKind, FnAttrs, Function, Op, SymbolId, Value};
+use graver_ir::{Function, Op, SymbolId, Value};
 
-use self::estimate::{Estimator, is_stack_address};
+use self::estimate::{Estimator, count_known_arguments};
 pub(crate) use self::splice::Splicer;
-use super::program::personality;
-use super::summary::{QUICK_TIME, Summary, Traits};
-use crate::analysis::cost::call_size;
-use crate::edit::call_fits;
-use crate::{Context, Level, Pass, Program};
-
-/// The most instructions that a call may add to its caller: ordinarily, if the source says `inline`, and in a loop.
-const GROWTH: f32 = 30.0;
-const HINTED_GROWTH: f32 = 60.0;
-const LOOP_GROWTH: f32 = 60.0;
-/// Those limits shrink where the call's overhead matters less: if the callee is slower than [`QUICK_TIME`], and if
-/// the caller has more values than this.
-const SMALL_CALLER_VALUES: f32 = 100.0;
-const MIN_SHARE: f32 = 0.25;
-/// Added, even where the call is cold, if it may be all that keeps a variable of the caller in memory.
-const FREED_SLOT_GROWTH: u32 = 12;
-/// A longer function stays out of its one caller if the call is cold.
-const MAX_COLD_MOVE: u32 = 40;
-/// A function that is this small, and has several callers, stays small so that they can inline it.
-const WRAPPER_VALUES: usize = 60;
-
-/// Block frequencies, where the entry's is 1.
-const COLD_FREQUENCY: f32 = 0.002;
-const CONDITIONAL_FREQUENCY: f32 = 0.7;
-const LOOP_FREQUENCY: f32 = 2.0;
+pub(crate) use self::worklist::CallWorklist;
+use self::worklist::{CallState, PendingCall};
+use super::summary::Summary;
+use crate::{Context, Level, Pass, Program, Topic};
 
 /// A caller may gain this many instructions, and this many more for each value that it has.
 const FREE_TOTAL_GROWTH: usize = 4000;
@@ -48,9 +30,8 @@ const TOTAL_GROWTH_PER_VALUE: usize = 2;
 const MAX_CALLER_VALUES: usize = 40_000;
 /// The limit of `alwaysinline`, without which a chain of such functions could double at each link.
 pub(super) const MAX_FORCED_VALUES: usize = 200_000;
-/// How much stack memory a callee may bring to a function that may be recursive, and to any other.
-const MAX_RECURSIVE_STACK: u64 = 512;
-const MAX_STACK: u64 = 1 << 16;
+/// How often one run goes on to the calls that only the caller's processor features allow it to inline.
+const MAX_FEATURE_ROUNDS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Inline {
@@ -59,13 +40,12 @@ pub(super) struct Inline {
     splicer: Splicer,
 }
 
+/// A call that is worth inlining.
 struct InlineSite {
-    call: Value,
+    /// Its place in the worklist.
+    index: usize,
     callee: SymbolId,
-    /// The instructions that it adds.
-    growth: u32,
-    /// Where not all fit, those with the highest go first.
-    priority: f32,
+    merit: policy::Merit,
 }
 
 /// A call, and what it calls.
@@ -75,180 +55,121 @@ struct Candidate<'a> {
     symbol: SymbolId,
     body: &'a Function,
     summary: &'a Summary,
+    was_indirect: bool,
+    /// No other function holds a copy of the call.
+    is_unique: bool,
 }
 
 impl Pass for Inline {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let Some(program) = cx.program.filter(|program| program.has_dependencies(cx.symbol)) else { return };
-        self.judge_pending_calls(f, cx, program);
-        if self.sites.is_empty() {
-            return;
+        if !cx.pending_calls.is_seeded() {
+            let room = FREE_TOTAL_GROWTH + TOTAL_GROWTH_PER_VALUE * f.value_count();
+            cx.pending_calls.seed(f, room);
         }
-        self.keep_affordable(f);
-        let finished = |site: &InlineSite| program.finished(cx.symbol, site.callee).expect("it was judged");
-        if self.sites.iter().map(|site| finished(site).0.value_count()).sum::<usize>() <= MAX_FORCED_VALUES {
-            f.reserve_for(self.sites.iter().map(|site| finished(site).0));
-        }
-        for site in self.sites.drain(..) {
-            let (body, summary) = finished(&site);
-            if (f.value_count() + summary.size as usize <= MAX_FORCED_VALUES || site.growth == 0) && cx.rewrites.allow()
-            {
-                self.splicer.inline(cx.module, f, site.call, body, summary);
-                cx.pending_calls
-                    .calls
-                    .extend(summary.indirect_calls.iter().rev().filter_map(|&call| self.splicer.copy_of(call)));
+        let mut first = 0;
+        for _ in 0..MAX_FEATURE_ROUNDS {
+            self.judge_pending_calls(f, cx, program, first);
+            first = cx.pending_calls.calls.len();
+            self.keep_affordable(f, cx.pending_calls);
+            if !self.inline_sites(f, cx, program) {
+                break;
             }
+            // Frequencies are asked for again, and a callee that never returns leaves blocks behind.
+            cx.analyses.remove_unreachable_blocks(f);
         }
     }
 }
 
 impl Inline {
-    /// Lists the direct calls that are worth inlining. The indirect ones stay pending.
-    fn judge_pending_calls(&mut self, f: &Function, cx: &mut Context, program: &Program) {
-        let is_call = |&node: &Value| matches!(f.op(node), Op::Call | Op::Invoke);
-        let mut calls = std::mem::take(&mut cx.pending_calls.calls);
-        let was_indirect = cx.pending_calls.is_seeded;
-        if !cx.pending_calls.is_seeded {
-            for block in f.blocks() {
-                calls.extend(f.nodes_reversed(block).filter(is_call));
+    /// Lists the calls that are worth inlining, of those from place `first` on.
+    fn judge_pending_calls(&mut self, f: &Function, cx: &mut Context, program: &Program, first: usize) {
+        for index in first..cx.pending_calls.calls.len() {
+            let PendingCall { call, state, is_unique } = cx.pending_calls.calls[index];
+            if !matches!(f.op(call), Op::Call | Op::Invoke) {
+                continue;
             }
-            cx.pending_calls.is_seeded = true;
+            let Some(symbol) = f.callee(call) else {
+                cx.pending_calls.calls[index].state = CallState::Indirect;
+                continue;
+            };
+            if !state.is_due(f, call) {
+                continue;
+            }
+            let was_indirect = state == CallState::Indirect;
+            let verdict = cx.pending_calls.optimized(program, cx.symbol, symbol).ok_or(refusal::Refusal::NoBody);
+            let verdict = verdict.and_then(|(body, summary)| {
+                let candidate = Candidate { call, symbol, body, summary, was_indirect, is_unique };
+                policy::judge(f, cx, program, &mut self.estimator, candidate)
+            });
+            match verdict {
+                Ok(merit) => self.sites.push(InlineSite { index, callee: symbol, merit }),
+                Err(reason) => cx.pending_calls.refuse(f, index, reason),
+            }
         }
-        calls.retain(|&call| {
-            if !is_call(&call) {
-                return false;
-            }
-            let Some(symbol) = f.callee(call) else { return true };
-            if let Some((body, summary)) = program.finished(cx.symbol, symbol) {
-                let site = self.judge(f, cx, program, Candidate { call, symbol, body, summary }, was_indirect);
-                self.sites.extend(site);
-            }
-            false
-        });
-        cx.pending_calls.calls = calls;
     }
 
-    fn judge(
-        &mut self,
-        f: &Function,
-        cx: &mut Context,
-        program: &Program,
-        candidate: Candidate,
-        was_indirect: bool,
-    ) -> Option<InlineSite> {
-        let Candidate { call, symbol, body, summary } = candidate;
-        let attrs = f.call_site(call).attrs | body.attrs;
-        let saved = call_size(f, call);
-        let site = |growth, priority| Some(InlineSite { call, callee: symbol, growth, priority });
-        if attrs.contains(FnAttrs::NO_INLINE) || !is_legal(f, cx, candidate) {
-            return None;
-        }
-        if f.op(call) == Op::Invoke && summary.traits.contains(Traits::HAS_CALLS) && unwinding::has_wide_pad(f, call) {
-            return None;
-        }
-        if attrs.contains(FnAttrs::ALWAYS_INLINE) && program.can_force(cx.symbol, body) {
-            return site(summary.size.saturating_sub(saved), f32::INFINITY);
-        }
-        if cx.level == Level::O0 || !costs_only_size(f, cx, program, candidate) {
-            return None;
-        }
-        if summary.size <= saved {
-            return site(0, f32::INFINITY);
-        }
-        let is_movable = program.is_movable(symbol);
-        let is_hinted = attrs.contains(FnAttrs::INLINE_HINT) || was_indirect;
-        if !is_movable && !Estimator::may_fit(f, candidate, LOOP_GROWTH as u32 + FREED_SLOT_GROWTH + saved) {
-            return None;
-        }
-        cx.analyses.need_frequencies(f);
-        let frequency = cx.analyses.frequencies(f).of(f.block(call));
-        let is_in_loop = cx.analyses.loops(f).innermost(f.block(call)).is_some();
-        let is_cold = frequency < COLD_FREQUENCY || cx.analyses.frequencies(f).is_cold(f.block(call));
-        let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
-        let is_slow_path = is_wrapper && frequency < CONDITIONAL_FREQUENCY;
-        if is_movable && !is_slow_path && (!is_cold || summary.size <= MAX_COLD_MOVE) {
-            return site(summary.size - saved, frequency);
-        }
-        let most = if is_cold || f.attrs.contains(FnAttrs::OPT_SIZE) {
-            0.0
-        } else if frequency >= LOOP_FREQUENCY {
-            LOOP_GROWTH
-        } else if is_hinted {
-            HINTED_GROWTH
-        } else {
-            GROWTH
-        };
-        let share_of_callee = (QUICK_TIME / summary.time).clamp(MIN_SHARE, 1.0);
-        let share_of_caller = if is_in_loop { 1.0 } else { frequency * SMALL_CALLER_VALUES / f.value_count() as f32 };
-        let share_of_caller = share_of_caller.clamp(if is_hinted { MIN_SHARE } else { 0.0 }, 1.0);
-        let share_of_level = if cx.level == Level::O1 { 0.5 } else { 1.0 };
-        let allowed = (most * share_of_callee * share_of_caller * share_of_level) as u32;
-        let frees_slot = |(index, &arg)| summary.only_accesses(index) && is_stack_address(f, arg);
-        let allowed =
-            allowed + if f.call_args(call).iter().enumerate().any(frees_slot) { FREED_SLOT_GROWTH } else { 0 };
-        let growth =
-            self.estimator.size_at(cx.module, cx.costs(), f, candidate, allowed + saved)?.saturating_sub(saved);
-        site(growth, frequency / (growth + 1) as f32)
-    }
-
-    fn keep_affordable(&mut self, f: &Function) {
-        let limit = FREE_TOTAL_GROWTH + TOTAL_GROWTH_PER_VALUE * f.value_count();
-        let mut room = limit.min(MAX_CALLER_VALUES.saturating_sub(f.value_count()));
-        if self.sites.iter().map(|site| site.growth as usize).sum::<usize>() <= room {
+    fn keep_affordable(&mut self, f: &Function, pending: &mut CallWorklist) {
+        let mut room = pending.room.min(MAX_CALLER_VALUES.saturating_sub(f.value_count()));
+        let growth: usize = self.sites.iter().map(|site| site.merit.growth as usize).sum();
+        if growth <= room {
+            pending.room = room - growth;
             return;
         }
-        let mut ranking: Vec<usize> = (0..self.sites.len()).collect();
-        ranking.sort_by(|&a, &b| self.sites[b].priority.total_cmp(&self.sites[a].priority));
-        for index in ranking {
-            let site = &mut self.sites[index];
-            match room.checked_sub(site.growth as usize) {
-                Some(left) => room = left,
-                None if site.priority.is_finite() => site.priority = -1.0,
-                None => {}
+        self.sites.sort_by(|a, b| b.merit.priority.total_cmp(&a.merit.priority));
+        self.sites.retain(|site| {
+            let left = room.checked_sub(site.merit.growth as usize);
+            room = left.unwrap_or(room);
+            let is_kept = left.is_some() || site.merit.priority.is_infinite();
+            if !is_kept {
+                pending.refuse(f, site.index, refusal::Refusal::CallerTooLarge);
             }
-        }
-        self.sites.retain(|site| site.priority >= 0.0);
+            is_kept
+        });
+        // Splitting a block costs least from its last call to its first, which is the worklist's order.
+        self.sites.sort_unstable_by_key(|site| site.index);
+        pending.room = room;
     }
-}
 
-/// Whether the body would mean the same in place of the call.
-fn is_legal(f: &Function, cx: &Context, candidate: Candidate) -> bool {
-    let Candidate { call, symbol, body, summary } = candidate;
-    let own_cpu = cx.module.cpu_of(cx.symbol);
-    let its_cpu = cx.module.cpu_of(symbol);
-    let has = |traits| summary.traits.intersects(traits);
-    !(has(Traits::NEVER_INLINE)
-        || cx.module.symbols[symbol].linkage.is_interposable()
-        || f.call_site(call).attrs.contains(FnAttrs::MUST_TAIL)
-        || body.attrs.intersects(FnAttrs::RETURNS_TWICE | FnAttrs::REALIGN_STACK)
-        || body.signature.conv.guarantees_tail_calls() && has(Traits::HAS_CALLS)
-        || own_cpu != its_cpu && (has(Traits::PASSES_WIDE_VECTORS) || !cx.target.has_features_of(own_cpu, its_cpu))
-        || has(Traits::HAS_LANDING_PAD) && personality(cx.module, cx.symbol) != personality(cx.module, symbol)
-        || has(Traits::HAS_FILTER) && f.op(call) == Op::Invoke)
-        && call_fits(f, call, &body.signature)
-        && (!has(Traits::HAS_ALLOCAS | Traits::GROWS_STACK)
-            || attributes::probes_as_closely(cx.module, cx.symbol, symbol))
-        && keeps_managed_meaning(f, cx, candidate)
-}
-
-/// Operations are expanded later, stack maps are per function, and a state needs its caller's.
-fn keeps_managed_meaning(f: &Function, cx: &Context, Candidate { call, body, summary, .. }: Candidate) -> bool {
-    let own_state = f.call_site(call).bundles().first().map(|bundle| bundle.kind);
-    let can_extend = |traits, kind| !summary.traits.contains(traits) || own_state == Some(kind);
-    cx.module.operation(f, call).is_none()
-        && f.attrs.contains(body.attrs & FnAttrs::COLLECTED)
-        && !body.attrs.contains(FnAttrs::SETS_THREAD)
-        && !(f.attrs.intersects(FnAttrs::COLLECTED) && summary.traits.contains(Traits::COPIES_WORDS))
-        && can_extend(Traits::HAS_FRAMES, BundleKind::Frame)
-        && can_extend(Traits::HAS_LLVM_STATES, BundleKind::Deopt)
-}
-
-/// Whether inlining would cost the caller nothing but size.
-fn costs_only_size(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> bool {
-    let Candidate { body, summary, .. } = candidate;
-    let max_stack = if program.may_recurse(cx.symbol) { MAX_RECURSIVE_STACK } else { MAX_STACK };
-    !(f.attrs | body.attrs).contains(FnAttrs::OPT_NONE)
-        && attributes::are_compatible(f.attrs, body.attrs)
-        && !summary.traits.intersects(Traits::GROWS_STACK | Traits::CALLS_ITSELF)
-        && summary.stack_bytes <= max_stack
+    /// Returns whether calls came from a function with fewer processor features. Those may be judged at once.
+    fn inline_sites(&mut self, f: &mut Function, cx: &mut Context, program: &Program) -> bool {
+        if self.sites.is_empty() {
+            return false;
+        }
+        let judged = |site: &InlineSite| program.optimized(site.callee).expect("it was judged");
+        if self.sites.iter().map(|site| judged(site).0.value_count()).sum::<usize>() <= MAX_FORCED_VALUES {
+            f.reserve_for(self.sites.iter().map(|site| judged(site).0));
+        }
+        let mut has_gained_features = false;
+        for site in self.sites.drain(..) {
+            let (body, summary) = judged(&site);
+            let PendingCall { call, is_unique, .. } = cx.pending_calls.calls[site.index];
+            if f.value_count() + summary.size as usize > MAX_FORCED_VALUES && site.merit.growth > 0 {
+                cx.pending_calls.refuse(f, site.index, refusal::Refusal::CallerTooLarge);
+                continue;
+            }
+            if !cx.rewrites.allow() {
+                continue;
+            }
+            let name = &cx.module.symbols[site.callee].name;
+            cx.remarks.done(Topic::Inline, f, call, || format!("`{}` inlined", String::from_utf8_lossy(name)));
+            self.splicer.inline(cx.module, f, call, body, summary);
+            let has_other_features = cx.module.cpu_of(site.callee) != cx.module.cpu_of(cx.symbol);
+            let is_unique = is_unique && program.is_movable(site.callee);
+            for &original in summary.open_calls.iter().rev() {
+                let state = match body.callee(original) {
+                    None => CallState::Indirect,
+                    Some(_) if summary.known_functions.is_empty() => continue,
+                    // Only the highest level spends time on what a hotter place alone would allow.
+                    Some(_) if has_other_features || cx.level == Level::O3 => CallState::New,
+                    Some(_) => CallState::Inherited { known_arguments: count_known_arguments(body, original) },
+                };
+                let call = self.splicer.copy_of(original).expect("every call was copied");
+                cx.pending_calls.calls.push(PendingCall { call, state, is_unique });
+            }
+            cx.pending_calls.inherit(&summary.known_functions);
+            has_gained_features |= has_other_features && !summary.known_functions.is_empty();
+        }
+        has_gained_features
+    }
 }

@@ -5,10 +5,13 @@
 //!
 //! Keeps the CFG.
 
+mod constant_copies;
+
 use graver_ir::{Flags, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, Type, Value};
 use smallvec::SmallVec;
 
 use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, Object, UNKNOWN_SIZE};
+use crate::analysis::pointer::PointerWalker;
 use crate::{Context, Pass, Rewrites};
 
 /// How many nodes a copy looks back over.
@@ -17,6 +20,7 @@ const MAX_DISTANCE: usize = 64;
 #[derive(Default)]
 pub(crate) struct MemcpyOpt {
     aliases: AliasCache,
+    walker: PointerWalker,
 }
 
 impl Pass for MemcpyOpt {
@@ -35,7 +39,12 @@ impl Pass for MemcpyOpt {
                 && !f.may_copy_references(node)
             {
                 use_register(f, node, Type::int(8 * bytes as u32), &mut cx.rewrites);
-            } else if f.op(node) != Op::MemSet && !f.attrs.contains(FnAttrs::NO_LIBRARY) {
+            } else if f.op(node) == Op::MemSet {
+                continue;
+            } else if constant_copies::read_in_place(f, &mut aliases, &mut self.walker, node, &mut cx.rewrites) {
+                // What pointed into the slot now points into another object.
+                aliases = Aliases::new(cx.module, &mut self.aliases);
+            } else if !f.attrs.contains(FnAttrs::NO_LIBRARY) {
                 // This may turn one of the three library functions into another.
                 simplify_copy(f, &mut aliases, node, &mut cx.rewrites);
             }
