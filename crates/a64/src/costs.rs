@@ -99,6 +99,7 @@ fn vector_instructions(op: Op, lane: Type) -> Option<u32> {
     match op {
         Op::ICmp | Op::FCmp | Op::Select | Op::ZExt | Op::SExt | Op::Trunc | Op::FpExt | Op::FpTrunc => Some(1),
         Op::SiToFp | Op::UiToFp | Op::FpToSi | Op::FpToUi | Op::Shuffle | Op::Load | Op::Store => Some(1),
+        Op::FpToSiSat | Op::FpToUiSat if lane.bits() >= 32 => Some(1),
         Op::InsertElement | Op::ExtractElement => Some(if lane.is_float() { 1 } else { 2 }),
         _ => vector::cost(op, lane),
     }

@@ -126,7 +126,7 @@ impl Machine<'_> {
             }
             Op::VaArg => return Ok(vec![self.next_vararg(definite(&args[0])?, ty)?]),
             Op::Assume if definite(&args[0])? == 0 => return Err(Stop::Undefined("a false assumption")),
-            Op::Assume | Op::Fence | Op::Publish | Op::Prefetch | Op::VaEnd => {}
+            Op::Assume | Op::LoopHints | Op::Fence | Op::Publish | Op::Prefetch | Op::VaEnd => {}
             Op::RefToInt | Op::IntToRef => return Ok(vec![Datum { ty, ..args[0].clone() }]),
             Op::LandingPad => return self.land(f, node, args),
             Op::EhTypeId => return Ok(vec![type_id(&args[0])?]),

@@ -19,6 +19,7 @@ mod diagnostic;
 mod flags;
 mod function;
 mod locations;
+mod loop_hints;
 mod managed;
 mod memory;
 mod module;
@@ -46,6 +47,7 @@ pub use function::{
     StackContents, StackShape, Succ, Use, Value,
 };
 pub use locations::{Loc, Locations, SourceId, Sources};
+pub use loop_hints::{LoopFlags, LoopHints};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp};
 pub use module::{

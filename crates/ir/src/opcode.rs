@@ -302,6 +302,8 @@ opcodes! {
     IsConstant     "is.constant"      (Any: T -> I1)               None   NONE [INTRINSIC];
     ObjectSize     "objectsize"       (Int: Ptr I1 I1 I1 -> T)     None   NONE [INTRINSIC];
     Assume         "assume"           (Any: I1 ->)                 None   NONE [INTRINSIC EFFECT];
+    /// What the front end asks for a loop: see [`crate::LoopHints`].
+    LoopHints      "loop.hints"       (Any: I1 I64 ->)             None   NONE [GRAVER EFFECT];
 
     // Vectors.
     ExtractElement "extractelement"   (Vector: T AnyInt -> Element) None  NONE [];

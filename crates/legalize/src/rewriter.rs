@@ -126,9 +126,14 @@ impl<'a> Rewriter<'a> {
             Op::Switch | Op::Thread | Op::ThreadPointer => true,
             Op::CallFrameAddress => self.f.is_zero(self.f.operand(node, 0)),
             Op::Publish | Op::RefToInt | Op::IntToRef => !self.types_of(node).any(Type::is_vector),
-            Op::Expect | Op::IsConstant | Op::ObjectSize | Op::Assume | Op::ScopeStart | Op::VaEnd | Op::VaCopy => {
-                false
-            }
+            Op::Expect
+            | Op::IsConstant
+            | Op::ObjectSize
+            | Op::Assume
+            | Op::LoopHints
+            | Op::ScopeStart
+            | Op::VaEnd
+            | Op::VaCopy => false,
             Op::MemCopy | Op::MemMove | Op::MemSet => false,
             Op::Call | Op::Invoke => self.is_legal_call(node),
             Op::Return => self.is_legal_return(node),
@@ -161,7 +166,7 @@ impl<'a> Rewriter<'a> {
     fn apply_rule(&mut self, node: Value) -> Replacements {
         let ty = self.ty(node);
         match self.f.op(node) {
-            Op::Assume | Op::ScopeStart | Op::VaEnd | Op::Prefetch => Some(Values::new()),
+            Op::Assume | Op::LoopHints | Op::ScopeStart | Op::VaEnd | Op::Prefetch => Some(Values::new()),
             Op::Expect | Op::Opaque | Op::Phi => one(self.f.operand(node, 0)),
             Op::IsConstant => {
                 let is_known = matches!(self.f.op(self.f.operand(node, 0)), Op::Const | Op::ConstVector);

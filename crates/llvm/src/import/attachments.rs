@@ -19,6 +19,8 @@ pub enum Annotation {
     Implicit,
     Bytewise,
     OutsideFrame,
+    Loop,
+    AccessGroup,
 }
 
 #[inline]
@@ -37,13 +39,15 @@ fn attachment(kind: &[u8]) -> Option<Treatment<Annotation>> {
         b"make.implicit" => Honoured(Annotation::Implicit),
         b"graver.bytewise" => Honoured(Annotation::Bytewise),
         b"coro.outside.frame" => Honoured(Annotation::OutsideFrame),
+        b"llvm.loop" => Honoured(Annotation::Loop),
+        b"llvm.access.group" => Honoured(Annotation::AccessGroup),
 
         b"noundef" | b"align" | b"dereferenceable" | b"dereferenceable_or_null" | b"nofree" | b"captures" => {
             hint(ONLY_PERMITS)
         }
         b"tbaa.struct" | b"noalias.addrspace" | b"invariant.group" => hint(ONLY_PERMITS),
         b"fpmath" | b"mmra" | b"callees" | b"callback" | b"type" | b"vcall_visibility" => hint(ONLY_PERMITS),
-        b"llvm.loop" | b"llvm.access.group" | b"llvm.mem.parallel_loop_access" => hint(ONLY_PERMITS),
+        b"llvm.mem.parallel_loop_access" => hint(ONLY_PERMITS),
         b"nontemporal" | b"unpredictable" | b"irr_loop" | b"section_prefix" => hint(STEERS_HEURISTICS),
         b"memprof" | b"callsite" => hint(STEERS_HEURISTICS),
         b"srcloc" | b"annotation" | b"DIAssignID" | b"heapallocsite" => hint("it only adds detail to reports"),

@@ -13,6 +13,7 @@ use graver_ir::{
     ParamAttrs, Position, SymbolId, Type, Value,
 };
 
+use super::loop_hints::LoopAttachments;
 use super::{Declarations, LlvmType, Result, Span, Types};
 
 /// A value of the input.
@@ -74,6 +75,7 @@ pub struct BodyBuffers {
     /// The calls whose result is a coroutine to resume, and the variables that have `!coro.outside.frame`.
     pub(super) transfers: Vec<Value>,
     pub(super) outside_frame: Vec<Value>,
+    pub(super) loop_attachments: LoopAttachments,
     /// The callee, then the arguments so far.
     pub(super) call_operands: Vec<Value>,
     pub(super) bundles: Vec<graver_ir::Bundle>,
@@ -129,6 +131,7 @@ impl<'a> BodyImporter<'a> {
         buffers.asm_gotos.clear();
         buffers.transfers.clear();
         buffers.outside_frame.clear();
+        buffers.loop_attachments = LoopAttachments::default();
         buffers.places.clear();
         buffers.scopes.clear();
         buffers.variables.clear();
@@ -396,6 +399,7 @@ impl<'a> BodyImporter<'a> {
                 }
             }
         }
+        self.place_loop_hints();
         self.f.locations = Locations::new(&self.buffers.places, &self.buffers.variables);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The metadata that graver uses: alias tags (TBAA) and scopes, ranges, branch weights and debug information.
+//! The metadata that graver uses: alias tags (TBAA) and scopes, ranges, branch weights, loop hints and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::debug::{DebugField, Record, RecordKind};
+use super::loop_hints::LoopProperties;
 use super::scopes::ListedScope;
 use super::{Annotation, BodyImporter, Span};
 use crate::limits::MAX_NESTING;
@@ -53,6 +54,8 @@ pub enum MetadataHint {
     None,
     Tag(AliasTag),
     AliasScopes(Span),
+    Loop(u32),
+    AccessGroups(Span),
     Range(RangeId),
     Weights(Span),
     Place(PlaceId),
@@ -70,6 +73,8 @@ pub enum MetadataHint {
 pub(super) struct HintLists {
     pub weights: Vec<u32>,
     pub scopes: Vec<ListedScope>,
+    pub loops: Vec<LoopProperties>,
+    pub access_groups: Vec<NodeId>,
 }
 
 #[derive(Clone, Copy)]
@@ -212,6 +217,11 @@ impl Classifier<'_> {
                 }
                 Some(MetadataHint::Weights(Span::new(start, weights.len())))
             }
+            [Item::Node(first), ref rest @ ..] if first == node => self.metadata.loop_properties(rest, lists),
+            [] => self.metadata.access_groups(node, lists),
+            [Item::Node(first), ..] if self.metadata.items(first).is_empty() => {
+                self.metadata.access_groups(node, lists)
+            }
             ref items @ [Item::Node(_), ..] => {
                 let listed = items.iter().map(|item| self.alias_scope(item.as_node()?));
                 let listed: SmallVec<[ListedScope; 8]> = listed.collect::<Option<_>>()?;
@@ -288,6 +298,12 @@ impl BodyImporter<'_> {
                 self.f.attrs |= FnAttrs::MANAGED;
             }
             (Annotation::OutsideFrame, _, Op::Alloca) => self.buffers.outside_frame.push(node),
+            (Annotation::Loop, MetadataHint::Loop(place), Op::Jump | Op::Branch | Op::Switch) => {
+                self.buffers.loop_attachments.latches.push((node, place))
+            }
+            (Annotation::AccessGroup, MetadataHint::AccessGroups(groups), _) => {
+                self.buffers.loop_attachments.access_groups.insert(node, groups);
+            }
             (Annotation::Weights, MetadataHint::Weights(span), _) => {
                 self.weigh(node, span.of(&self.declarations.lists.weights))
             }

@@ -16,6 +16,7 @@ pub mod debug;
 mod globals;
 mod instructions;
 mod intrinsics;
+mod loop_hints;
 mod managed;
 mod materialize;
 mod memory;

@@ -126,7 +126,7 @@ impl FunctionPrinter<'_, '_> {
                 _ => f.ty(node),
             };
             name = match (op, subject) {
-                (Op::Thread, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
+                (Op::Thread | Op::LoopHints, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
                 (Op::LoadPair | Op::StorePair, _) => {
                     let all = types.clone().chain(results.iter().copied());
                     all.fold(format!("graver.{}", op.name()), |name, ty| format!("{name}.{}", mangled(ty)))
@@ -135,6 +135,9 @@ impl FunctionPrinter<'_, '_> {
             };
             self.context.declarations.insert(match op {
                 Op::UMulHigh | Op::SMulHigh => high_product_definition(&name, op, subject),
+                Op::LoopHints => {
+                    format!("define private void @{name}(i1 %first, i64 %hints) alwaysinline {{\n  ret void\n}}")
+                }
                 _ => format!("declare {} @{name}({})", result_type(&results), list(types)),
             });
         }

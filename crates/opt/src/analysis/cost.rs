@@ -54,7 +54,9 @@ impl<'a> CostModel<'a> {
         let callee_time = if kind == CostKind::Size { 0 } else { CALLEE_TIME };
         let ty = match op {
             Phi | Jump | Return | Unreachable | Alloca => return 0,
-            Assume | ScopeStart | LifetimeStart | LifetimeEnd | Expect | IsConstant | ObjectSize => return 0,
+            Assume | LoopHints | ScopeStart | LifetimeStart | LifetimeEnd | Expect | IsConstant | ObjectSize => {
+                return 0;
+            }
             PtrAdd if f.is_constant(f.operand(node, 1)) => return 0,
             ZExt | SExt if f.op(f.operand(node, 0)) == Load => return 0,
             Call | Invoke => return call_size(f, node) + callee_time,

@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 use crate::duplicate::{Cloner, can_duplicate};
 use crate::ssa::SsaUpdater;
 
+/// How large a hint may make a loop by unrolling.
+pub(super) const MAX_ASKED_NODES: usize = 4096;
+
 #[derive(Default)]
 pub(super) struct LoopCopier {
     cloner: Cloner,
@@ -40,6 +43,11 @@ impl LoopCopier {
     /// What the last copy made of a block.
     pub fn block(&self, block: Block) -> Block {
         self.blocks[block.index()]
+    }
+
+    /// What the last copy made of a value.
+    pub fn value(&self, value: Value) -> Value {
+        self.cloner.value(value)
     }
 
     /// Copies the whole loop, and gives the preheader a second successor that enters the copy.

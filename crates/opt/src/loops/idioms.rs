@@ -172,7 +172,11 @@ fn delete_if_dead(
     let shape = &evolution.shape;
     let Some(exit) = shape.latch_exit(f) else { return };
     let is_finite = exit_test.is_some() || f.attrs.contains(FnAttrs::MUST_PROGRESS);
-    if !is_finite || shape.own_nodes(f).any(|node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::Branch)) {
+    if !is_finite
+        || shape
+            .own_nodes(f)
+            .any(|node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::Branch | Op::LoopHints))
+    {
         return;
     }
     let results = shape.own_nodes(f).flat_map(|node| f.results(node)).filter(|&value| shape.is_used_outside(f, value));

@@ -1,6 +1,7 @@
 //! The loop passes.
 
 mod copier;
+mod forwarding;
 mod idioms;
 mod licm;
 mod main_loop;
@@ -23,7 +24,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "Prove the checks in a loop, or replace them by guards before it",
     ),
     PassInfo::new::<licm::Licm>("licm", "Move invariant code out of loops, and keep their memory in registers"),
-    PassInfo::new::<unswitch::Unswitch>("unswitch", "Make one loop for each outcome of an invariant branch"),
+    PassInfo::new::<unswitch::Unswitch>("unswitch", "Make one loop for each outcome of an invariant condition"),
     PassInfo::new::<widen::WidenInductionVariables>(
         "widen-ivs",
         "Give 64 bits to the induction variables that are extended to them",
@@ -31,6 +32,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<idioms::LoopIdioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
     PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
+    PassInfo::new::<forwarding::ForwardStores>("forward-stores", "Keep in registers what the next iterations load"),
     PassInfo::new::<runtime_unroll::RuntimeUnroll>("runtime-unroll", "Do four iterations of a tiny loop for each test"),
     PassInfo::new::<strength::ReduceStrength>(
         "reduce-strength",

@@ -4,10 +4,10 @@
 //! to constants.
 
 use graver_ir::analysis::{LoopShape, budget};
-use graver_ir::{CostKind, Edge, FnAttrs, Function, Op, Value};
+use graver_ir::{CostKind, Edge, FnAttrs, Function, LoopFlags, LoopHints, Op, Value};
 use smallvec::SmallVec;
 
-use super::copier::{LoopCopier, can_copy};
+use super::copier::{LoopCopier, MAX_ASKED_NODES, can_copy};
 use super::prepare::prepare_loops;
 use crate::analysis::cost::CostModel;
 use crate::analysis::scalar_evolution::{ExitTest, ScalarEvolution};
@@ -42,9 +42,15 @@ impl Pass for Unroll {
                 let Some(shape) = LoopShape::of_innermost(f, loops, id) else { continue };
                 let evolution = ScalarEvolution::of(f, shape);
                 let Some(exit_test) = ExitTest::of_latch(f, &evolution) else { continue };
-                let Some(count) = exit_test.constant_trip_count(MAX_TRIPS) else { continue };
+                let hints = shape.hints(f);
+                let asked = asked_trips(f, &shape, hints);
+                let Some(count) = exit_test.constant_trip_count(MAX_TRIPS.max(asked)) else { continue };
+                if count > 1 && (hints.has(LoopFlags::NO_UNROLL) || hints.forces_vectors() && count > asked) {
+                    continue;
+                }
                 let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { 0 } else { MAX_SIZE };
-                let is_small = count == 1 || count * folded_size(f, costs, &evolution) <= limit && can_copy(f, &shape);
+                let is_small = count == 1
+                    || (count <= asked || count * folded_size(f, costs, &evolution) <= limit) && can_copy(f, &shape);
                 if is_small && self.copier.ssa.work() <= work_limit && cx.rewrites.allow() {
                     self.unroll(f, &shape, exit_test.exit, count);
                     may_have_new_innermost |= loops.parent(id).is_some();
@@ -60,6 +66,7 @@ impl Pass for Unroll {
 impl Unroll {
     fn unroll(&mut self, f: &mut Function, shape: &LoopShape, exit: Edge, count: u64) {
         let has_other_exits = shape.loops.exit_edges(f, shape.id).any(|edge| edge != exit);
+        shape.drop_hints(f);
         self.copier.begin(f, shape);
         let mut entry = Edge::new(shape.preheader, 0);
         for _ in 1..count {
@@ -72,6 +79,15 @@ impl Unroll {
             self.copier.finish(f, shape);
         }
     }
+}
+
+/// Up to how many iterations the loop's hints ask for it to be unrolled in full.
+fn asked_trips(f: &Function, shape: &LoopShape, hints: LoopHints) -> u64 {
+    if !hints.forces_unrolling() {
+        return 0;
+    }
+    let room = (MAX_ASKED_NODES / shape.own_nodes(f).count()) as u64;
+    if hints.unroll_count > 1 { room.min(hints.unroll_count.into()) } else { room }
 }
 
 /// The size of one iteration, without what depends only on induction variables that start at a constant.

@@ -1,6 +1,6 @@
 //! What a plan costs on the target, in the unit of [`CostKind::Throughput`].
 
-use graver_ir::{CostKind, Flags, Op, OpCosts, Props, ShuffleKind, Type};
+use graver_ir::{CostKind, Flags, NodeData, Op, OpCosts, Props, ShuffleKind, Type};
 
 use super::shuffles::classify;
 use super::{Plan, Region, Step, StepId, StepKind};
@@ -23,6 +23,16 @@ impl PlanCost {
     pub fn total(self) -> u32 {
         self.entry + self.body + self.exit
     }
+}
+
+/// Whether `members` vectors of type `ty`, whose lanes lie `factor` elements apart, are cheaper to shuffle out of loads
+/// of everything than to load lane by lane.
+pub(crate) fn prefers_windows(model: CostModel, ty: Type, factor: u32, members: u32) -> bool {
+    let registers = ty.total_bits().div_ceil(model.vector_bits());
+    let part = ty.element().vector(ty.lanes() / registers);
+    let shuffled = registers * (factor + members * model.of_shuffle(ShuffleKind::Deinterleave(factor), part));
+    let insertion = model.of_op(Op::InsertElement, part, CostKind::Throughput);
+    insertion.is_none_or(|insertion| shuffled <= members * (ty.lanes() * (1 + insertion) - registers))
 }
 
 /// Prices the steps of one plan.
@@ -54,7 +64,7 @@ impl Plan {
     }
 
     /// The type in which a step's result is held. A mask is as wide as what was compared.
-    fn held_type(&self, mut id: StepId) -> Type {
+    pub fn held_type(&self, mut id: StepId) -> Type {
         let ty = self.ty(id);
         while self.ty(id).bits() == 1 && self.ty(id).is_vector() {
             // A constant or a splat takes whatever width is asked of it.
@@ -169,7 +179,8 @@ impl Pricer<'_> {
         let ty = if step.ty == Type::VOID { step.ty } else { plan.held_type(id) };
         let inputs = &step.inputs[..];
         Some(match step.kind {
-            StepKind::Input(_) | StepKind::Iterations | StepKind::Carried | StepKind::Resumed => 0,
+            StepKind::Input(_) | StepKind::Iterations | StepKind::Start(_) => 0,
+            StepKind::Carried | StepKind::Resumed | StepKind::Last => 0,
             StepKind::Address { .. } => u32::from(ty.is_vector()) * 2 * self.registers(ty),
             StepKind::Sum(ref sum) => sum.terms.len() as u32 - 1,
             StepKind::Constant(bits) => u32::from(bits != 0 && ty.is_vector()),
@@ -183,6 +194,10 @@ impl Pricer<'_> {
                 if is_in_place { 0 } else { self.of_op(Op::ExtractElement, part)? }
             }
             StepKind::Widen(data) if !ty.is_vector() => self.of_op(data.op, ty)?,
+            // Without NaNs, every target has one instruction.
+            StepKind::Widen(NodeData { op: Op::MinNum | Op::MaxNum, flags, .. }) if flags.contains(Flags::NNAN) => {
+                self.registers(ty)
+            }
             StepKind::Widen(data) => self.of_operation(data.op, ty, inputs)?,
             StepKind::Blend if !ty.is_vector() => self.of_op(Op::Select, ty)?,
             StepKind::Blend => {
@@ -253,9 +268,9 @@ impl Pricer<'_> {
                 let each = self.of_op(op, self.part(converted))?;
                 Some(self.of_resize(SExt, from, converted)? + each * self.registers(from).max(self.registers(ty)))
             }
-            FpToSi | FpToUi => {
+            FpToSi | FpToUi | FpToSiSat | FpToUiSat => {
                 let converted = if ty.bits() < 32 { ty.with_element(Type::I32) } else { ty };
-                let op = if ty.bits() < converted.bits() { FpToSi } else { op };
+                let op = if ty.bits() < converted.bits() && op == FpToUi { FpToSi } else { op };
                 let each = self.of_op(op, self.part(converted))?;
                 Some(self.of_resize(SExt, converted, ty)? + each * self.registers(from).max(self.registers(ty)))
             }

@@ -75,7 +75,12 @@ fn nodes_of(b: &mut Builder, step: &Step, inputs: &[Value]) -> Value {
         StepKind::Reduce(op, flags) => b.node(NodeData::new(op, ty).with_flags(flags), inputs),
         StepKind::Address { scale, offset } => address(b, inputs, scale, offset),
         StepKind::Access(op, operand) => b.node(NodeData::memory(op, ty, operand), inputs),
-        StepKind::Iterations | StepKind::Carried | StepKind::Resumed | StepKind::ExitIf => {
+        StepKind::Iterations
+        | StepKind::Start(_)
+        | StepKind::Carried
+        | StepKind::Resumed
+        | StepKind::Last
+        | StepKind::ExitIf => {
             unreachable!("a step of a loop in straight code")
         }
     }

@@ -12,11 +12,14 @@
 
 mod cost;
 mod emit;
+mod loops;
 mod shuffles;
 
-use graver_ir::{Flags, Function, MemOperand, NodeData, Op, Type, Value, low_mask};
+use graver_ir::{Flags, Function, MemOperand, NodeData, Op, Type, Value, low_mask, sign_extend};
 use smallvec::SmallVec;
 
+pub(crate) use self::cost::prefers_windows;
+pub(crate) use self::emit::Emitted;
 use crate::analysis::scalar_evolution::Linear;
 
 /// A step's place in its plan, which also names its result.
@@ -65,12 +68,16 @@ pub(crate) enum StepKind {
     Address { scale: i64, offset: i64 },
     /// \[the operands of the operation\]: a load or a store, which may be masked, or a gather or a scatter.
     Access(Op, MemOperand),
-    /// How many iterations of the scalar loop are done: at the top of the body, or in the exit, in all.
+    /// How many iterations of the scalar loop are done: on entry, at the top of the body, or on exit.
     Iterations,
+    /// What a phi of the scalar loop is when the vector loop is entered.
+    Start(Value),
     /// \[start, next\]: a phi of the vector loop. Only here may an input come later than its user.
     Carried,
     /// \[carried\]: what that would be in the iteration that the vector loop didn't do.
     Resumed,
+    /// \[step of the body\]: what that was in the last iteration.
+    Last,
     /// \[condition\]: leaves the vector loop as if this iteration had not begun. It precedes every store.
     ExitIf,
 }
@@ -218,7 +225,62 @@ impl Plan {
             return self.blend(mask, if_on, if_off);
         }
         let ty = self.ty(operands[0]).with_element(data.ty.element());
-        self.pure(StepKind::Widen(NodeData { ty, ..data }), ty, operands)
+        self.fold(data.op, ty, operands)
+            .unwrap_or_else(|| self.pure(StepKind::Widen(NodeData { ty, ..data }), ty, operands))
+    }
+
+    /// The few simplifications without which making a plan would add to its cost. The combiner does the rest.
+    fn fold(&mut self, op: Op, ty: Type, operands: &[StepId]) -> Option<StepId> {
+        let first = operands[0];
+        let bits = self.constant_bits(operands[operands.len() - 1]).filter(|_| ty.bits() <= u64::BITS)?;
+        let is_all_ones = bits == low_mask(ty.bits());
+        match (op, self.constant_bits(first)) {
+            (Op::Trunc | Op::ZExt, _) => Some(self.constant(ty, bits)),
+            (Op::SExt, _) => Some(self.constant(ty, sign_extend(bits, self.ty(first).bits()) as u64)),
+            (Op::Add | Op::Or | Op::Xor, Some(0)) => Some(operands[1]),
+            (Op::Add | Op::Or | Op::Xor, _) if bits == 0 => Some(first),
+            (Op::Mul, _) if bits == 1 => Some(first),
+            (Op::And, _) if is_all_ones => Some(first),
+            (Op::Xor, _) if is_all_ones => self.inverted(first),
+            _ => None,
+        }
+    }
+
+    /// The mask that this one is the opposite of.
+    fn inverted(&self, mask: StepId) -> Option<StepId> {
+        let Step { kind, inputs, ty, .. } = &self[mask];
+        let is_xor = matches!(kind, StepKind::Widen(data) if data.op == Op::Xor);
+        (is_xor && ty.bits() == 1 && self.constant_bits(inputs[1]) == Some(1)).then(|| inputs[0])
+    }
+
+    pub fn not(&mut self, mask: StepId) -> StepId {
+        let all = self.constant(self.ty(mask), 1);
+        self.binary(Op::Xor, mask, all)
+    }
+
+    /// A mask without poison. What is compared is frozen where that will do, since that takes no instruction.
+    pub fn freeze_mask(&mut self, mask: StepId) -> StepId {
+        let Step { kind, inputs, .. } = self[mask].clone();
+        let freeze = |plan: &mut Plan, id: StepId| match plan.constant_bits(id) {
+            Some(_) => id,
+            None => plan.widen(NodeData::new(Op::Freeze, plan.ty(id)), &[id]),
+        };
+        match kind {
+            StepKind::Widen(data) if matches!(data.op, Op::ICmp | Op::FCmp) => {
+                let operands = [inputs[0], inputs[1]].map(|operand| freeze(self, operand));
+                self.widen(data.with_flags(Flags::NONE), &operands)
+            }
+            _ if self.inverted(mask).is_some() => {
+                let opposite = self.freeze_mask(inputs[0]);
+                self.not(opposite)
+            }
+            _ => freeze(self, mask),
+        }
+    }
+
+    /// The same bits as lanes of another type of their size.
+    pub fn reinterpret(&mut self, id: StepId, lane: Type) -> StepId {
+        if self.ty(id).element() == lane { id } else { self.widen(NodeData::new(Op::Bitcast, lane), &[id]) }
     }
 
     /// An operation without flags, whose result has its operands' type.
@@ -236,10 +298,16 @@ impl Plan {
     }
 
     pub fn blend(&mut self, mask: StepId, if_on: StepId, if_off: StepId) -> StepId {
+        if let Some(opposite) = self.inverted(mask) {
+            return self.blend(opposite, if_off, if_on);
+        }
+        let choices = (self.ty(if_on) == self.ty(mask)).then(|| [if_on, if_off].map(|id| self.constant_bits(id)));
         match self.constant_bits(mask) {
             Some(0) => if_off,
             Some(_) => if_on,
             None if if_on == if_off => if_on,
+            None if choices == Some([Some(1), Some(0)]) => mask,
+            None if choices == Some([Some(0), Some(1)]) => self.not(mask),
             None => self.pure(StepKind::Blend, self.ty(if_on), &[mask, if_on, if_off]),
         }
     }
@@ -281,32 +349,5 @@ impl Plan {
         let mask = mask.unwrap_or_else(|| self.constant(self.ty(value).with_element(Type::I1), 1));
         let op = if is_scatter { Op::Scatter } else { Op::MaskedStore };
         self.push(Region::Body, StepKind::Access(op, operand), Type::VOID, &[address, value, mask])
-    }
-
-    /// Takes an access that was just added out of the loop's body.
-    pub fn move_to(&mut self, region: Region, access: StepId) {
-        debug_assert!(self[access].inputs.iter().all(|&input| self[input].region <= region));
-        self.steps[access.index()].region = region;
-    }
-
-    pub fn iterations(&mut self, region: Region) -> StepId {
-        self.push(region, StepKind::Iterations, Type::I64, &[])
-    }
-
-    /// A phi of the vector loop, which [`Plan::close`] must complete.
-    pub fn carried(&mut self, start: StepId) -> StepId {
-        self.push(Region::Body, StepKind::Carried, self.ty(start), &[start])
-    }
-
-    pub fn close(&mut self, carried: StepId, next: StepId) {
-        self.steps[carried.index()].inputs.push(next);
-    }
-
-    pub fn resumed(&mut self, carried: StepId) -> StepId {
-        self.push(Region::Exit, StepKind::Resumed, self.ty(carried), &[carried])
-    }
-
-    pub fn exit_if(&mut self, condition: StepId) {
-        self.push(Region::Body, StepKind::ExitIf, Type::VOID, &[condition]);
     }
 }

@@ -1,9 +1,14 @@
-//! Runs the optimizer on one thread, for a target like x86-64, and verifies each function after each pass.
+//! Runs the optimizer on one thread, and verifies each function after each pass.
+//!
+//! A module with a triple gets that target's real costs. Any other gets those of a simple target like x86-64.
 
 mod target;
 
-use graver_ir::{Bodies, Function, Module, SymbolId, Verifier, defined_mut};
+use graver_a64::A64;
+use graver_ir::{Bodies, Function, Module, SymbolId, TargetCosts, Verifier, defined_mut};
 use graver_opt::{Level, Optimizer, PassInfo, Settings, find_pass};
+use graver_platform::{Arch, Platform};
+use graver_x64::X64;
 
 use self::target::Target;
 
@@ -29,9 +34,10 @@ impl Remat {
 
     pub fn apply(&self, mut module: Module, mut bodies: Bodies) -> (Module, Bodies) {
         let level = if let Remat::Level(level) = *self { level } else { Level::O2 };
+        let target = target_of(&module);
         let settings = Settings {
             level,
-            target: &Target,
+            target: &*target,
             time_passes: false,
             rewrite_limit: None,
             observer: Some(&verify),
@@ -52,6 +58,16 @@ impl Remat {
             optimizer.finish(&module, symbol, f);
         }
         (module, bodies)
+    }
+}
+
+fn target_of(module: &Module) -> Box<dyn TargetCosts> {
+    let options = Default::default();
+    match module.triple.as_deref().and_then(|triple| triple.split('-').next()) {
+        None => Box::new(Target),
+        Some("x86_64") => Box::new(X64::new(module, Platform::linux(Arch::X86_64), &options).unwrap()),
+        Some("aarch64") => Box::new(A64::new(module, Platform::linux(Arch::Aarch64), &options).unwrap()),
+        Some(other) => panic!("there is no target `{other}`"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Trip counts: how often a loop runs, going by one test, usually that in its latch. Other exits may end it sooner.
 
-use graver_ir::{Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask};
+use graver_ir::{Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask, sign_extend};
 
 use super::{AddRec, Comparison, Linear, ScalarEvolution};
 
@@ -56,6 +56,23 @@ impl ExitTest {
         Some(last + 1)
     }
 
+    /// What [`ExitTest::emit_backedge_count`] gives at most, if that is a constant.
+    pub fn constant_backedge_count(&self) -> Option<u64> {
+        let bits = self.ty.bits();
+        let direction = self.tested.step.signum();
+        let stride = self.tested.step.unsigned_abs();
+        if self.stays_if.pred == IntPred::Ne {
+            return Some((self.distance().as_constant()?.wrapping_mul(direction) as u64 & low_mask(bits)) / stride);
+        }
+        let number = |sum: &Linear| {
+            let value = sum.as_constant()? as u64 & low_mask(bits);
+            Some(if self.stays_if.pred.is_signed() { i128::from(sign_extend(value, bits)) } else { value.into() })
+        };
+        let span = (number(&self.bound)? - number(&self.tested.start)?) * i128::from(direction);
+        let span = (span + i128::from(self.is_inclusive())).max(0) as u128;
+        u64::try_from(span.div_ceil(stride.into())).ok().filter(|_| self.approaches_bound())
+    }
+
     /// From the first value that is tested to the bound.
     fn distance(&self) -> Linear {
         self.bound.clone().plus(&self.tested.start, -1)
@@ -73,6 +90,16 @@ impl ExitTest {
             IntPred::Ne => true,
             pred => pred.accepts(0.cmp(&self.tested.step)),
         }
+    }
+
+    /// Whether the tested value falls away from an unsigned upper bound, as in a bounds check of a downward loop.
+    fn falls_to_zero(&self) -> bool {
+        matches!(self.stays_if.pred, IntPred::Ult | IntPred::Ule) && self.tested.step < 0
+    }
+
+    /// Whether the test passes at least as often as [`ExitTest::emit_backedge_count`] says.
+    pub fn has_least_count(&self) -> bool {
+        self.approaches_bound() || self.falls_to_zero()
     }
 
     /// Whether [`ExitTest::emit_backedge_count`] is exact. The loop then ends.
@@ -114,11 +141,20 @@ impl ExitTest {
     /// Computes the backedge-taken count, as an `i64`: in how many iterations the test passes. That is also the number
     /// of the last iteration, counted from zero.
     ///
-    /// If the count is not computable, but the tested value approaches the bound, the test passes at least so often,
-    /// since whatever wraps here makes the result smaller.
+    /// If the count is not computable, but [`ExitTest::has_least_count`], the test passes at least so often, since
+    /// whatever wraps here makes the result smaller.
     pub fn emit_backedge_count(&self, b: &mut Builder) -> Value {
         let direction = self.tested.step.signum();
         let stride = self.tested.step.unsigned_abs();
+        if self.falls_to_zero() {
+            let [first, bound] = [&self.tested.start, &self.bound].map(|sum| sum.emit(b, self.ty));
+            let steps = b.binary_imm(Op::UDiv, first, stride as i64);
+            let count = b.binary_imm(Op::Add, steps, 1);
+            let passes = b.icmp(self.stays_if.pred, first, bound);
+            let zero = b.f.constant(self.ty, 0);
+            let count = b.select(passes, count, zero);
+            return b.resize(Op::ZExt, count, Type::I64);
+        }
         let mut end = self.bound.clone().offset(if self.is_inclusive() { direction } else { 0 });
         if self.stays_if.pred != IntPred::Ne {
             let furthest = match (self.stays_if.pred.is_signed(), direction > 0) {

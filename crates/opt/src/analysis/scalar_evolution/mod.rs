@@ -7,11 +7,11 @@
 //! [`loop_increment`]. That builds on [`graver_ir::values::Increment`], which needs no loop forest, and also serves
 //! known bits and range propagation.
 //!
-//! In a loop nest, the start of an inner recurrence is a sum of values of the loops around it. The enclosing loop's
-//! [`ScalarEvolution::add_rec_of_sum`] takes that start apart in turn.
+//! More values have a recurrence under [`Assumption`]s, which a pass can check in front of the loop.
 //!
 //! Only the induction variables are stored. Everything else is worked out on request, within a fixed number of steps.
 
+mod assumptions;
 mod bounds;
 mod comparison;
 mod exit_test;
@@ -21,9 +21,10 @@ mod no_wrap;
 mod tests;
 
 use graver_ir::analysis::LoopShape;
-use graver_ir::{Builder, Flags, Function, Op, Type, Value, sign_extend};
+use graver_ir::{Builder, Flags, Function, Type, Value, sign_extend};
 use smallvec::SmallVec;
 
+pub use self::assumptions::{Assumption, Assumptions};
 pub use self::bounds::{Conditions, LoopBounds};
 pub use self::comparison::Comparison;
 pub use self::exit_test::ExitTest;
@@ -65,15 +66,6 @@ impl AddRec {
     }
 }
 
-/// An integer of at most 32 bits that is extended to index memory, and may wrap.
-#[derive(Clone, PartialEq, Eq)]
-pub struct NarrowIndex {
-    /// In 64 bits, which agree with the extension as long as they fit the narrow type.
-    pub add_rec: AddRec,
-    pub bits: u32,
-    pub is_signed: bool,
-}
-
 /// The scalar evolution of one loop.
 pub struct ScalarEvolution<'a> {
     pub shape: LoopShape<'a>,
@@ -104,7 +96,7 @@ impl<'a> ScalarEvolution<'a> {
     }
 
     /// The induction variable whose phi or next value this is.
-    fn variable_with(&self, value: Value) -> Option<&InductionVariable> {
+    pub fn variable_with(&self, value: Value) -> Option<&InductionVariable> {
         self.variables.iter().find(|variable| value == variable.phi || value == variable.next)
     }
 
@@ -127,43 +119,6 @@ impl<'a> ScalarEvolution<'a> {
             add_rec.no_wrap = variable.no_wrap(f, &self.shape);
         }
         Some(add_rec)
-    }
-
-    /// The recurrence of a sum that is computed in `ty`, such as the start of a recurrence of an inner loop.
-    pub fn add_rec_of_sum(&self, f: &Function, sum: &Linear, ty: Type) -> Option<AddRec> {
-        let mut expanded = Linear::default().offset(sum.constant);
-        for term in &sum.terms {
-            if self.shape.is_invariant(f, term.value) {
-                expanded.add_term(term.value, term.factor);
-            } else if f.ty(term.value).bits() >= ty.bits() {
-                expanded = expanded.plus(&self.linear(f, term.value), term.factor);
-            } else {
-                // The term is extended, and may wrap where the sum doesn't.
-                return None;
-            }
-        }
-        self.substitute_variables(f, &expanded, ty)
-    }
-
-    /// The recurrence that an address has if the one extended index in it doesn't wrap.
-    pub fn add_rec_unless_wrapping(&self, f: &Function, address: Value) -> Option<(AddRec, NarrowIndex)> {
-        if f.ty(address) != Type::PTR {
-            return None;
-        }
-        let mut sum = self.linear(f, address);
-        let is_index = |value| matches!(f.op(value), Op::ZExt | Op::SExt) && !self.shape.is_invariant(f, value);
-        let LinearTerm { value: extension, factor: scale } = *sum.terms.iter().find(|term| is_index(term.value))?;
-        let narrow = f.operand(extension, 0);
-        let bits = f.ty(narrow).bits();
-        if !(8..=32).contains(&bits) {
-            return None;
-        }
-        let AddRec { start, step, .. } = self.add_rec(f, narrow)?;
-        sum.add_term(extension, scale.wrapping_neg());
-        let rest = self.add_rec_of_sum(f, &sum, Type::PTR)?;
-        let whole = AddRec::new(rest.start.plus(&start, scale), rest.step.wrapping_add(step.wrapping_mul(scale)));
-        let is_signed = f.op(extension) == Op::SExt;
-        Some((whole, NarrowIndex { add_rec: AddRec::new(start, step), bits, is_signed }))
     }
 
     /// `None` unless each term is an invariant or an induction variable.

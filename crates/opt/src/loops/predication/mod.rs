@@ -75,7 +75,8 @@ impl Pass for LoopPredication {
 
 fn find_checkpoint(module: &Module, f: &Function, preheader: Block) -> Option<Value> {
     let mut nodes = f.nodes_leading_to(f.terminator(preheader)).take(MAX_DISTANCE);
-    let stop = nodes.find(|&node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::Branch))?;
+    let stop =
+        nodes.find(|&node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::Branch | Op::LoopHints))?;
     (module.role(f, stop) == Some(Role::Checkpoint)).then_some(stop)
 }
 

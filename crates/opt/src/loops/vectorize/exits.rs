@@ -1,125 +1,183 @@
 //! How many iterations the vector loop may do.
 //!
-//! It has no exit but its own, so it must stop short of the iteration in which the loop is left in any other way than
-//! by its latch. Bounds checks are the usual such ways. Each must be invariant or compare an add recurrence.
+//! It must stop short of the iteration in which the loop is left in any other way than by its latch. Where that can be
+//! counted in advance, as for a bounds check, it is. Any other test is an *early exit*, which the vector loop makes for
+//! all its lanes before it stores anything. If one would leave, the scalar loop takes over and finds which.
 
-use graver_ir::{Builder, Edge, Function, Op, Type, Value};
+use graver_ir::{Builder, Edge, Function, IntPred, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::scalar_evolution::{ExitTest, ScalarEvolution};
+use super::obstacle::Obstacle;
+use crate::analysis::scalar_evolution::{AddRec, ExitTest, ScalarEvolution};
 
-const MAX_GUARDS: usize = 8;
-const MAX_KNOWN_TRIPS: u64 = 64;
+const MAX_TESTS: usize = 12;
 /// What it takes to count the iterations that pass one test, in simple instructions.
 const TEST_COST: u32 = 4;
+/// With an early exit, the count may be any number. This keeps the bytes that an access might cover from wrapping.
+const MAX_SPECULATIVE_COUNT: i64 = 1 << 32;
 
-pub(super) enum LoopExits {
-    /// Only the latch leaves, after a number of iterations that can be computed.
-    Counted(ExitTest),
-    /// The loop goes on while all of these hold. Its last iteration is always the scalar loop's.
-    Guarded(Vec<StayCondition>),
-}
-
-pub(super) enum StayCondition {
+/// Iterations run in the vector loop only while all of these hold.
+enum StayCondition {
     /// A condition, and what it must be.
     Invariant(Value, bool),
     Moving(ExitTest),
 }
 
-impl LoopExits {
-    /// `None` unless each block of the loop leads to the next or out of it.
-    pub fn of(f: &Function, evolution: &ScalarEvolution) -> Option<LoopExits> {
-        let shape = &evolution.shape;
-        let mut guards = Vec::new();
-        if shape.header == shape.latch
-            && let Some(exit_test) =
-                ExitTest::of_latch(f, evolution).filter(|exit_test| exit_test.is_computable(f, evolution))
-        {
-            return Some(LoopExits::Counted(exit_test));
-        }
-        for &block in shape.own_blocks() {
-            let terminator = f.terminator(block);
-            match (f.op(terminator), f.succs(block)) {
-                (Op::Jump, _) => {}
-                (Op::Branch, [first, second]) if shape.contains(first.block) != shape.contains(second.block) => {
-                    let exit = Edge::new(block, usize::from(shape.contains(first.block)));
-                    add_guards(f, evolution, exit, f.operand(terminator, 0), &mut guards)?;
-                }
-                _ => return None,
-            }
-        }
-        guards.iter().any(|guard| matches!(guard, StayCondition::Moving(_))).then_some(LoopExits::Guarded(guards))
+/// The loop is left from `block` unless `condition` is `stays_if`.
+pub(super) struct EarlyExit {
+    pub edge: Edge,
+    pub condition: Value,
+    pub stays_if: bool,
+}
+
+/// An offset that must be from zero to `room`, so that a load that runs needlessly stays in its object.
+#[derive(PartialEq)]
+pub(super) struct Confinement {
+    pub offset: AddRec,
+    pub room: u64,
+}
+
+#[derive(Default)]
+pub(super) struct LoopExits {
+    conditions: Vec<StayCondition>,
+    /// The latch's exit, if that is the only one and its count is exact. Without it, the scalar loop always runs last.
+    pub counted: Option<Edge>,
+    pub early: SmallVec<[EarlyExit; 1]>,
+    confinements: SmallVec<[Confinement; 1]>,
+}
+
+impl Confinement {
+    /// How many iterations it holds for, if that is a constant.
+    fn constant_count(&self) -> Option<u64> {
+        let first = self.offset.start.as_constant()? as u64;
+        let Some(above) = self.room.checked_sub(first) else { return Some(0) };
+        Some(if self.offset.step > 0 { above } else { first } / self.offset.step.unsigned_abs() + 1)
     }
 
-    /// The most iterations that the vector loop can be given, if that is known to be few.
-    pub fn known_trips(&self) -> Option<u64> {
-        let of_guard = |guard: &StayCondition| match guard {
-            StayCondition::Moving(exit_test) => exit_test.constant_trip_count(MAX_KNOWN_TRIPS).map(|count| count - 1),
+    fn emit_count(&self, b: &mut Builder) -> Value {
+        let first = self.offset.start.emit(b, Type::I64);
+        let room = b.f.constant(Type::I64, self.room);
+        let distance = if self.offset.step > 0 { b.binary(Op::Sub, room, first) } else { first };
+        let steps = b.binary_imm(Op::UDiv, distance, self.offset.step.abs());
+        let count = b.binary_imm(Op::Add, steps, 1);
+        let starts_inside = b.icmp(IntPred::Ule, first, room);
+        let zero = b.f.constant(Type::I64, 0);
+        b.select(starts_inside, count, zero)
+    }
+}
+
+impl LoopExits {
+    pub fn of(f: &Function, evolution: &ScalarEvolution) -> Result<LoopExits, Obstacle> {
+        let shape = &evolution.shape;
+        let mut exits = LoopExits::default();
+        if shape.loops.exit_edges(f, shape.id).count() == 1
+            && let Some(test) = ExitTest::of_latch(f, evolution).filter(|test| test.is_computable(f, evolution))
+        {
+            exits.counted = Some(test.exit);
+            exits.conditions.push(StayCondition::Moving(test));
+            return Ok(exits);
+        }
+        for edge in shape.loops.exit_edges(f, shape.id) {
+            if f.op(f.terminator(edge.block)) != Op::Branch {
+                return Err(Obstacle::ControlFlow);
+            }
+            exits.add_tests(f, evolution, edge)?;
+        }
+        Ok(exits)
+    }
+
+    /// Takes the condition of an exit apart into tests, each of which is enough to leave.
+    fn add_tests(&mut self, f: &Function, evolution: &ScalarEvolution, edge: Edge) -> Result<(), Obstacle> {
+        let stays_if = edge.succ_index == 1;
+        let mut pending: SmallVec<[Value; 4]> = smallvec![f.operand(f.terminator(edge.block), 0)];
+        while let Some(condition) = pending.pop() {
+            match (f.op(condition), f.operands(condition), stays_if) {
+                _ if self.test_count() + pending.len() >= MAX_TESTS => return Err(Obstacle::TooLarge),
+                _ if evolution.shape.is_invariant(f, condition) => {
+                    self.conditions.push(StayCondition::Invariant(condition, stays_if))
+                }
+                (Op::And, both, true) | (Op::Or, both, false) => pending.extend_from_slice(both),
+                (Op::Select, &[first, second, no], true) if f.is_zero(no) => pending.extend([first, second]),
+                (Op::Select, &[first, yes, second], false) if f.const_bits(yes) == Some(1) => {
+                    pending.extend([first, second])
+                }
+                _ => match ExitTest::of(f, evolution, edge, condition).filter(ExitTest::has_least_count) {
+                    Some(test) => self.conditions.push(StayCondition::Moving(test)),
+                    None => self.early.push(EarlyExit { edge, condition, stays_if }),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the vector loop to the iterations in which the confinement holds. False if there are none.
+    pub fn confine(&mut self, confinement: Confinement) -> bool {
+        match (confinement.constant_count(), self.known_count()) {
+            (Some(inside), Some(count)) if count <= inside => return true,
+            (Some(0), _) => return false,
+            _ => {}
+        }
+        if !self.confinements.contains(&confinement) {
+            self.confinements.push(confinement);
+        }
+        true
+    }
+
+    /// Whether anything limits the count.
+    pub fn is_bounded(&self) -> bool {
+        !self.confinements.is_empty() || self.conditions.iter().any(|it| matches!(it, StayCondition::Moving(_)))
+    }
+
+    /// A constant that the count can't exceed.
+    pub fn known_count(&self) -> Option<u64> {
+        let of_condition = |condition: &StayCondition| match condition {
+            StayCondition::Moving(test) => test.constant_backedge_count(),
             StayCondition::Invariant(..) => None,
         };
-        match self {
-            LoopExits::Counted(exit_test) => exit_test.constant_trip_count(MAX_KNOWN_TRIPS),
-            LoopExits::Guarded(guards) => guards.iter().filter_map(of_guard).min(),
-        }
+        let least = self.conditions.iter().filter_map(of_condition).min();
+        let least = least.and_then(|least| least.checked_add(self.counted.is_some().into()));
+        least.into_iter().chain(self.confinements.iter().filter_map(Confinement::constant_count)).min()
     }
 
     /// How many tests an iteration of the scalar loop makes.
-    pub fn test_count(&self) -> u32 {
-        if let LoopExits::Guarded(guards) = self { guards.len() as u32 } else { 1 }
+    pub fn test_count(&self) -> usize {
+        self.conditions.len() + self.early.len()
     }
 
     pub fn counting_cost(&self) -> u32 {
-        TEST_COST * self.test_count()
+        TEST_COST * (self.conditions.len() + self.confinements.len()) as u32
     }
 
-    /// Computes, as an `i64`, how many iterations the vector loop may do.
-    pub fn emit_count(&self, b: &mut Builder) -> Value {
-        let guards = match self {
-            LoopExits::Counted(exit_test) => {
-                let last = exit_test.emit_backedge_count(b);
-                return b.binary_imm(Op::Add, last, 1);
-            }
-            LoopExits::Guarded(guards) => guards,
-        };
-        let mut least = None;
-        for guard in guards {
-            let count = match *guard {
-                StayCondition::Moving(ref exit_test) => exit_test.emit_backedge_count(b),
+    /// Computes, as an `i64`, how many iterations the vector loop may do, and those of a counted loop in all.
+    pub fn emit_count(&self, b: &mut Builder) -> (Value, Option<Value>) {
+        let mut limits: SmallVec<[Value; 4]> = self.confinements.iter().map(|it| it.emit_count(b)).collect();
+        if let (Some(_), [StayCondition::Moving(test)]) = (self.counted, &self.conditions[..]) {
+            let last = test.emit_backedge_count(b);
+            let count = b.binary_imm(Op::Add, last, 1);
+            return (emit_least(b, &limits).map_or(count, |limit| b.binary(Op::UMin, count, limit)), Some(count));
+        }
+        for condition in &self.conditions {
+            limits.push(match *condition {
+                StayCondition::Moving(ref test) => test.emit_backedge_count(b),
                 StayCondition::Invariant(condition, wanted) => {
                     let mask = b.cast(Op::SExt, condition, Type::I64);
                     if wanted { mask } else { b.binary_imm(Op::Xor, mask, -1) }
                 }
-            };
-            // A test that the loop never reaches may be poison.
-            let count = b.op(Op::Freeze, &[count]);
-            least = Some(least.map_or(count, |least| b.binary(Op::UMin, least, count)));
+            });
         }
-        least.expect("a guard")
+        if !self.early.is_empty() && self.confinements.is_empty() {
+            limits.push(b.f.signed_constant(Type::I64, MAX_SPECULATIVE_COUNT));
+        }
+        (emit_least(b, &limits).expect("the loop is bounded"), None)
     }
 }
 
-fn add_guards(
-    f: &Function,
-    evolution: &ScalarEvolution,
-    exit: Edge,
-    root: Value,
-    guards: &mut Vec<StayCondition>,
-) -> Option<()> {
-    let wanted = exit.succ_index == 1;
-    let mut pending: SmallVec<[Value; 4]> = smallvec![root];
-    while let Some(condition) = pending.pop() {
-        match (f.op(condition), f.operands(condition), wanted) {
-            _ if guards.len() + pending.len() == MAX_GUARDS => return None,
-            _ if evolution.shape.is_invariant(f, condition) => guards.push(StayCondition::Invariant(condition, wanted)),
-            (Op::And, both, true) | (Op::Or, both, false) => pending.extend_from_slice(both),
-            (Op::Select, &[first, second, no], true) if f.is_zero(no) => pending.extend([first, second]),
-            (Op::Select, &[first, yes, second], false) if f.const_bits(yes) == Some(1) => {
-                pending.extend([first, second])
-            }
-            _ => guards.push(StayCondition::Moving(
-                ExitTest::of(f, evolution, exit, condition).filter(ExitTest::approaches_bound)?,
-            )),
-        }
+fn emit_least(b: &mut Builder, limits: &[Value]) -> Option<Value> {
+    let mut least = None;
+    for &limit in limits {
+        // A test that the loop never reaches may be poison.
+        let limit = b.op(Op::Freeze, &[limit]);
+        least = Some(least.map_or(limit, |least| b.binary(Op::UMin, least, limit)));
     }
-    Some(())
+    least
 }

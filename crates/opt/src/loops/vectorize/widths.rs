@@ -8,7 +8,9 @@ use graver_ir::values::IntRange;
 use graver_ir::{Flags, Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::plan::{Carried, VectorPlan};
+use super::body::LoopBody;
+use crate::analysis::scalar_evolution::AddRec;
+use crate::lanes::is_lane_type;
 
 fn fits_signed(range: IntRange, bits: u32) -> bool {
     let (least, greatest) = range.signed();
@@ -24,6 +26,7 @@ fn lane_bits(range: IntRange) -> u32 {
 
 struct NodeWidth {
     node: Value,
+    flow: Flow,
     /// Of the value, or for a comparison, of its operands.
     range: IntRange,
     /// The widest lanes among the loads and phis that it comes from.
@@ -33,17 +36,20 @@ struct NodeWidth {
     bits: u32,
 }
 
+/// For each node of the body.
 pub(super) struct Widths {
     entries: Vec<NodeWidth>,
 }
 
 fn is_narrowable(ty: Type) -> bool {
-    ty.is_scalar_int() && ty.bits() >= 8
+    ty.is_scalar_int() && is_lane_type(ty)
 }
 
 /// Whether the node only changes the width of its operand, which its users do for themselves.
 pub(super) fn is_resize(f: &Function, node: Value) -> bool {
-    matches!(f.op(node), Op::Trunc | Op::ZExt | Op::SExt) && f.ty(f.operand(node, 0)) != Type::I1
+    matches!(f.op(node), Op::Trunc | Op::ZExt | Op::SExt)
+        && is_narrowable(f.ty(f.operand(node, 0)))
+        && is_narrowable(f.ty(node))
 }
 
 fn shift_count(f: &Function, node: Value) -> Option<u32> {
@@ -59,7 +65,7 @@ fn computed_type(f: &Function, node: Value) -> Type {
 }
 
 /// How the bits of a result depend on those of the operands.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Flow {
     /// The low bits on the low bits alone.
     Upwards,
@@ -71,11 +77,12 @@ enum Flow {
     Fixed,
 }
 
-fn flow(f: &Function, node: Value) -> Flow {
+fn flow(f: &Function, body: &LoopBody, node: Value) -> Flow {
     match f.op(node) {
         _ if !is_narrowable(computed_type(f, node)) => Flow::Fixed,
+        Op::Phi if body.is_join(f, node) => Flow::Upwards,
         Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Select => Flow::Upwards,
-        Op::Trunc | Op::ZExt | Op::SExt => Flow::Upwards,
+        Op::Trunc | Op::ZExt | Op::SExt if f.ty(f.operand(node, 0)) == Type::I1 || is_resize(f, node) => Flow::Upwards,
         Op::Shl if shift_count(f, node).is_some() => Flow::Upwards,
         Op::LShr | Op::AShr => shift_count(f, node).map_or(Flow::Fixed, Flow::Downwards),
         Op::ICmp | Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs => Flow::ByValue,
@@ -84,42 +91,42 @@ fn flow(f: &Function, node: Value) -> Flow {
 }
 
 impl Widths {
-    pub fn of(f: &Function, plan: &VectorPlan) -> Widths {
-        let mut widths = Widths { entries: Vec::with_capacity(plan.widened.len()) };
-        for &node in &plan.widened {
-            widths.add(f, node);
+    pub fn of(f: &Function, body: &LoopBody, add_recs: &[Option<AddRec>]) -> Widths {
+        let mut widths = Widths { entries: Vec::with_capacity(body.nodes.len()) };
+        for (&node, add_rec) in body.nodes.iter().zip(add_recs) {
+            let is_induction = add_rec.is_some() && super::is_own_induction(f, node);
+            widths.add(f, body, node, if is_induction { Flow::Fixed } else { flow(f, body, node) });
         }
-        for &(phi, carried) in &plan.phis {
-            if !matches!(carried, Carried::Induction(_)) {
-                widths.use_bits(plan.evolution.shape.next_of(f, phi), u64::BITS);
+        for entry in &mut widths.entries {
+            let needs_all =
+                |user: Value| body.position(user).is_none() || f.op(user) == Op::Phi && !body.is_join(f, user);
+            if f.users(entry.node).any(needs_all) {
+                entry.used_bits = u64::BITS;
             }
         }
-        for &value in &plan.escaping {
-            widths.use_bits(value, u64::BITS);
-        }
-        for index in (0..widths.entries.len()).rev() {
-            widths.narrow(f, index);
+        for position in (0..widths.entries.len()).rev() {
+            widths.narrow(f, body, position);
         }
         widths
     }
 
-    fn entry(&self, node: Value) -> Option<&NodeWidth> {
-        self.entries.iter().rev().find(|entry| entry.node == node)
+    fn entry(&self, body: &LoopBody, node: Value) -> Option<&NodeWidth> {
+        self.entries.get(body.position(node)?)
     }
 
     /// Gives a node the lanes that its value needs.
-    fn add(&mut self, f: &Function, node: Value) {
+    fn add(&mut self, f: &Function, body: &LoopBody, node: Value, flow: Flow) {
         let full = computed_type(f, node).bits();
-        let flow = flow(f, node);
-        let mut entry = NodeWidth { node, range: IntRange::full(full), least_bits: full, used_bits: 0, bits: full };
+        let range = IntRange::full(full.clamp(1, u64::BITS));
+        let mut entry = NodeWidth { node, flow, range, least_bits: full, used_bits: 0, bits: full };
         if flow != Flow::Fixed {
             let operands = f.operands(node).iter().copied().filter(|&operand| is_narrowable(f.ty(operand)));
             let inputs: SmallVec<[&NodeWidth; 2]> =
-                operands.clone().filter_map(|operand| self.entry(operand)).collect();
-            let of_operands = operands.map(|operand| self.range(f, operand)).reduce(IntRange::union);
+                operands.clone().filter_map(|operand| self.entry(body, operand)).collect();
+            let of_operands = operands.map(|operand| self.range(f, body, operand)).reduce(IntRange::union);
             entry.range = match f.op(node) {
-                Op::ICmp => of_operands.unwrap_or(entry.range),
-                _ => compute_range(f, node, |operand| self.range(f, operand)),
+                Op::ICmp | Op::Phi => of_operands.unwrap_or(entry.range),
+                _ => compute_range(f, node, |operand| self.range(f, body, operand)),
             };
             let held = match (&flow, of_operands) {
                 (Flow::Upwards, _) | (_, None) => entry.range,
@@ -137,13 +144,13 @@ impl Widths {
     }
 
     /// Of a node that was added, or of an invariant.
-    fn range(&self, f: &Function, value: Value) -> IntRange {
+    fn range(&self, f: &Function, body: &LoopBody, value: Value) -> IntRange {
         let plain = |value: Value| match f.const_bits(value) {
             Some(constant) => IntRange::only(constant, f.ty(value).bits()),
             None => IntRange::full(f.ty(value).bits()),
         };
-        match self.entry(value) {
-            Some(entry) if f.op(value) != Op::ICmp => entry.range,
+        match self.entry(body, value) {
+            Some(entry) if is_narrowable(f.ty(value)) => entry.range,
             _ if matches!(f.op(value), Op::ZExt | Op::SExt) && f.ty(f.operand(value, 0)).bits() < 64 => {
                 compute_range(f, value, plain)
             }
@@ -151,17 +158,10 @@ impl Widths {
         }
     }
 
-    fn use_bits(&mut self, value: Value, bits: u32) {
-        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.node == value) {
-            entry.used_bits = entry.used_bits.max(bits);
-        }
-    }
-
     /// Narrows a node whose users are done to the bits that they use.
-    fn narrow(&mut self, f: &Function, index: usize) {
-        let entry = &mut self.entries[index];
-        let node = entry.node;
-        let flow = flow(f, entry.node);
+    fn narrow(&mut self, f: &Function, body: &LoopBody, position: usize) {
+        let entry = &mut self.entries[position];
+        let NodeWidth { node, flow, .. } = *entry;
         let needed = match flow {
             Flow::Upwards => entry.used_bits,
             Flow::Downwards(count) => entry.used_bits + count,
@@ -169,42 +169,40 @@ impl Widths {
         };
         entry.bits = entry.bits.min(needed.next_power_of_two().max(entry.least_bits).max(shifted_lane_bits(f, node)));
         let needed = if flow == Flow::Fixed { needed } else { needed.min(entry.bits) };
-        for &operand in f.operands(node) {
-            self.use_bits(operand, needed);
+        for position in f.operands(node).iter().filter_map(|&operand| body.position(operand)) {
+            self.entries[position].used_bits = self.entries[position].used_bits.max(needed);
         }
     }
 
-    /// The lanes that a widened node computes in.
-    pub fn lane(&self, f: &Function, node: Value) -> Type {
-        let ty = computed_type(f, node);
-        match self.entry(node) {
-            Some(entry) if is_narrowable(ty) => Type::int(entry.bits),
-            _ => ty,
-        }
+    /// The lanes that the node at this position computes in.
+    pub fn lane(&self, f: &Function, position: usize) -> Type {
+        let NodeWidth { node, flow, bits, .. } = self.entries[position];
+        if flow == Flow::Fixed { computed_type(f, node) } else { Type::int(bits) }
     }
 
-    /// The lanes in which a node takes an operand.
-    pub fn operand_lane(&self, f: &Function, node: Value, operand: Value) -> Type {
+    /// The lanes in which it takes an operand.
+    pub fn operand_lane(&self, f: &Function, position: usize, operand: Value) -> Type {
         let ty = f.ty(operand);
-        if is_narrowable(ty) && flow(f, node) != Flow::Fixed { self.lane(f, node) } else { ty }
+        if is_narrowable(ty) && self.entries[position].flow != Flow::Fixed { self.lane(f, position) } else { ty }
     }
 
-    /// What makes wider lanes of a widened node's.
-    pub fn extension(&self, node: Value) -> Op {
-        if self.entry(node).is_some_and(|entry| entry.range.is_non_negative()) { Op::ZExt } else { Op::SExt }
+    /// What makes wider lanes of its own.
+    pub fn extension(&self, position: usize) -> Op {
+        if self.entries[position].range.is_non_negative() { Op::ZExt } else { Op::SExt }
     }
 
     /// What a node does to one of its lanes; `None` if it passes on its operand. The operation has no flags: unused
     /// bits are arbitrary, and a lane's part of a sum may wrap where the whole doesn't.
-    pub fn operation(&self, f: &Function, node: Value) -> Option<NodeData> {
+    pub fn operation(&self, f: &Function, body: &LoopBody, position: usize) -> Option<NodeData> {
+        let NodeWidth { node, flow, .. } = self.entries[position];
         if is_resize(f, node) {
             return None;
         }
-        if flow(f, node) == Flow::Fixed {
+        if flow == Flow::Fixed {
             return Some(f.data(node));
         }
-        let lane = self.lane(f, node);
-        let ranges = || f.operands(node).iter().map(|&operand| self.range(f, operand));
+        let lane = self.lane(f, position);
+        let ranges = || f.operands(node).iter().map(|&operand| self.range(f, body, operand));
         // Non-negative operands may fill their lanes, sign bit and all. If they don't, either signedness will do.
         let is_non_negative = ranges().all(IntRange::is_non_negative);
         let may_be_signed = ranges().all(|range| fits_signed(range, lane.bits()));

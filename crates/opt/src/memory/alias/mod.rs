@@ -335,7 +335,14 @@ impl<'a> Aliases<'a> {
 
     /// Whether the bytes can be read anywhere in the function without a fault. Outside a lifetime they are poison.
     pub fn is_always_readable(&self, f: &Function, location: &Location) -> bool {
-        let extent = match location.address.base {
+        let extent = self.readable_extent(f, location.address.base);
+        let end = u64::try_from(location.address.offset).ok().map(|start| start + location.size);
+        !location.address.has_terms() && end.zip(extent).is_some_and(|(end, extent)| end <= extent)
+    }
+
+    /// How many bytes from `base` on can be read anywhere in the function.
+    pub fn readable_extent(&self, f: &Function, base: Base) -> Option<u64> {
+        match base {
             Base::Symbol(symbol) => {
                 let symbol = &self.module.symbols[symbol];
                 symbol.as_variable().filter(|v| v.tls.is_none() && !symbol.linkage.is_interposable()).map(|v| v.size)
@@ -345,9 +352,7 @@ impl<'a> Aliases<'a> {
                 Some(f.signature.params[f.number(value)].attrs.bytes.into())
             }
             Base::Value(_) => None,
-        };
-        let end = u64::try_from(location.address.offset).ok().map(|start| start + location.size);
-        !location.address.has_terms() && end.zip(extent).is_some_and(|(end, extent)| end <= extent)
+        }
     }
 }
 
