@@ -1,8 +1,11 @@
 //! Trip counts: how often a loop runs, going by one test, usually that in its latch. Other exits may end it sooner.
 
-use graver_ir::{Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask, sign_extend};
+use graver_ir::{Block, Builder, Edge, Flags, Function, IntPred, Op, Type, Value, low_mask, sign_extend};
 
-use super::{AddRec, Comparison, Linear, ScalarEvolution};
+use super::{AddRec, Comparison, Linear, LinearTerm, ScalarEvolution};
+
+/// How many blocks in front of the preheader a guard is looked for.
+const MAX_GUARD_DISTANCE: usize = 4;
 
 /// A comparison of an add recurrence with an invariant bound, by which a loop is left.
 pub struct ExitTest {
@@ -14,6 +17,7 @@ pub struct ExitTest {
     /// The left operand, and the right one.
     tested: AddRec,
     bound: Linear,
+    preheader: Block,
     /// The integer type that the count fits.
     pub ty: Type,
 }
@@ -30,12 +34,21 @@ impl ExitTest {
         let left = evolution.add_rec(f, comparison.left)?;
         let right = evolution.add_rec(f, comparison.right)?;
         let ty = Type::int(f.ty(comparison.left).bits());
+        let preheader = evolution.shape.preheader;
         match (left.step, right.step) {
             (0, 0) => None,
-            (_, 0) => Some(ExitTest { exit, compare, stays_if: comparison, tested: left, bound: right.start, ty }),
-            (0, _) => {
-                Some(ExitTest { exit, compare, stays_if: comparison.swapped(), tested: right, bound: left.start, ty })
+            (_, 0) => {
+                Some(ExitTest { exit, compare, stays_if: comparison, tested: left, bound: right.start, preheader, ty })
             }
+            (0, _) => Some(ExitTest {
+                exit,
+                compare,
+                stays_if: comparison.swapped(),
+                tested: right,
+                bound: left.start,
+                preheader,
+                ty,
+            }),
             _ => None,
         }
     }
@@ -90,6 +103,36 @@ impl ExitTest {
             IntPred::Ne => true,
             pred => pred.accepts(0.cmp(&self.tested.step)),
         }
+    }
+
+    /// Whether the loop steps by one, and is entered only if the value before the first passes a test like this one.
+    /// The first is then not past the bound. That is what rotation leaves of a `for` loop.
+    fn is_guarded(&self, f: &Function) -> bool {
+        if self.tested.step.unsigned_abs() != 1 || self.is_inclusive() {
+            return false;
+        }
+        let pred = self.stays_if.pred;
+        let before = self.tested.start.clone().offset(-self.tested.step);
+        let extension = if pred.is_signed() { Op::SExt } else { Op::ZExt };
+        let is_same = |sum: &Linear, value: Value| match sum.terms[..] {
+            [] if pred.is_signed() => f.const_signed(value) == Some(sum.constant),
+            [] => f.const_bits(value) == Some(sum.constant as u64),
+            [LinearTerm { value: term, factor: 1 }] if sum.constant == 0 && f.ty(term).bits() == self.ty.bits() => {
+                term == value || f.op(term) == extension && f.operand(term, 0) == value
+            }
+            _ => false,
+        };
+        let implies = |fact: Comparison| {
+            let is_above_zero = (fact.pred, pred) == (IntPred::Ne, IntPred::Ult) && f.is_zero(fact.left);
+            (fact.pred == pred || is_above_zero)
+                && f.ty(fact.left).bits() <= self.ty.bits()
+                && is_same(&before, fact.left)
+                && is_same(&self.bound, fact.right)
+        };
+        let only_edge = |block: Block| if let [edge] = *f.preds(block) { Some(edge) } else { None };
+        let edges = std::iter::successors(only_edge(self.preheader), |edge| only_edge(edge.block));
+        let mut facts = edges.take(MAX_GUARD_DISTANCE).filter_map(|edge| Comparison::on_edge(f, edge));
+        facts.any(|fact| implies(fact) || implies(fact.swapped()))
     }
 
     /// Whether the tested value falls away from an unsigned upper bound, as in a bounds check of a downward loop.
@@ -156,7 +199,7 @@ impl ExitTest {
             return b.resize(Op::ZExt, count, Type::I64);
         }
         let mut end = self.bound.clone().offset(if self.is_inclusive() { direction } else { 0 });
-        if self.stays_if.pred != IntPred::Ne {
+        if self.stays_if.pred != IntPred::Ne && !self.is_guarded(b.f) {
             let furthest = match (self.stays_if.pred.is_signed(), direction > 0) {
                 (true, true) => Op::SMax,
                 (true, false) => Op::SMin,

@@ -142,8 +142,8 @@ impl Chooser<'_> {
                 outcome => break outcome?,
             }
         };
-        // Longer vectors of lanes that are handled one by one only crowd the scalar registers.
-        let is_limited = lanes < first || best.plan.is_lanewise;
+        // Addresses for more lanes would only crowd the scalar registers.
+        let is_limited = lanes < first || best.plan.is_irregular;
         while !is_limited && 2 * lanes <= last.min(most) && self.per_iteration(&best) < 2.0 * self.scalar {
             lanes *= 2;
             match self.costed(lanes) {

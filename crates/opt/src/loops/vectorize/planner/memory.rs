@@ -100,7 +100,7 @@ impl Planner<'_> {
     /// The address of an access in one of a vector's iterations.
     fn address_in(&mut self, access: &Access, iteration: u32) -> Planned {
         let pointer = self.f.operand(access.node, 0);
-        self.out.is_lanewise = true;
+        self.out.is_irregular |= access.stream.is_none();
         match &access.stream {
             Some(stream) => Ok(self.evaluate(&stream.address, self.f.ty(pointer), self.index, iteration.into())),
             None => self.scalar(pointer, iteration),

@@ -32,8 +32,8 @@ pub(super) struct LoopPlan {
     pub leaves_iteration: bool,
     /// It numbers iterations in 32 bits.
     pub has_narrow_counter: bool,
-    /// It accesses memory lane by lane.
-    pub is_lanewise: bool,
+    /// It computes an address for each lane.
+    pub is_irregular: bool,
     /// What an iteration loses to loads that wait for stores which they overlap in part.
     pub stall_cost: u32,
 }
@@ -91,7 +91,7 @@ pub(super) fn plan(f: &Function, model: CostModel, candidate: &Candidate, lanes:
             escaping: SmallVec::new(),
             leaves_iteration: false,
             has_narrow_counter: false,
-            is_lanewise: false,
+            is_irregular: false,
             stall_cost: 0,
         },
         is_descending: direction < 0,

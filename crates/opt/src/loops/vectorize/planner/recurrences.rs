@@ -267,13 +267,28 @@ impl Planner<'_> {
         let is_wide = self.out.plan.held_type(mask).bits() == 64;
         let ty = if is_wide { Type::I64 } else { Type::I32 };
         self.out.has_narrow_counter |= !is_wide;
-        let now = self.induction(&AddRec::new(Linear::default().offset(1), 1), ty)?;
-        let LoopPlan { plan, lanes, .. } = &mut self.out;
-        let never = plan.constant(ty.vector(*lanes), 0);
+        // In the loop all lanes get the time of the vector's first iteration, so one register holds that.
+        let lanes = self.out.lanes;
+        let part = lanes.min(self.model.vector_bits() / ty.bits());
+        let first_time = self.evaluate(&AddRec::new(Linear::default().offset(1), 1), ty, self.first, 0);
+        let lane_step = if self.is_descending { -1 } else { 1 };
+        let first_lane = self.lane_of(0).into();
+        let plan = &mut self.out.plan;
+        let first_times = plan.splat(first_time, part);
+        let clock = plan.carried(first_times);
+        let tick = plan.constant(ty.vector(part), lanes.into());
+        self.increments.push((clock, NodeData::new(Op::Add, ty), tick));
+        let now = plan.shuffle(&[clock], (0..lanes).map(|lane| lane % part));
+        let never = plan.constant(ty.vector(lanes), 0);
         let times = plan.carried(never);
         let next = plan.blend(mask, now, times);
         plan.close(times, next);
-        Ok(plan.resumed(times))
+
+        let times = plan.resumed(times);
+        let is_never = plan.widen(NodeData::icmp(IntPred::Eq, ty), &[times, never]);
+        let iterations = plan.series(ty.vector(lanes), first_lane, lane_step);
+        let exact = plan.binary(Op::Add, times, iterations);
+        Ok(plan.blend(is_never, never, exact))
     }
 
     /// The value that a recurrence took at `time`, which is one of `times`.
