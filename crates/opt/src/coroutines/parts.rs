@@ -5,6 +5,7 @@
 
 use graver_ir::analysis::Analyses;
 use graver_ir::{Block, Edge, FnAttrs, Function, Loc, Op, Type, Use, Value};
+use rustc_hash::FxHashMap;
 
 use super::outline::Outline;
 use super::{ONLY_OF_RAMP, nodes_with, part_signature};
@@ -185,9 +186,31 @@ fn resumes_coroutine(f: &Function, call: Value) -> bool {
         && f.listed_arg_attrs(call).is_empty()
 }
 
+/// The way out may lead through branches on phis of constants: it does if the ramp converts its result at its end.
 fn only_returns_after(f: &Function, call: Value) -> bool {
-    let following = |&node: &Value| f.next(node).or_else(|| f.first_node(f.succs(f.block(node)).first()?.block));
-    let path = std::iter::successors(Some(call), following).skip(1).take(f.value_count());
-    let mut effects = path.filter(|&node| f.has_effect(node) && !matches!(f.op(node), Op::Jump | Op::LifetimeEnd));
-    effects.next().is_some_and(|node| f.op(node) == Op::Return)
+    let mut phis = FxHashMap::default();
+    let mut node = call;
+    // No path that matters has a cycle.
+    for _ in 0..f.value_count() {
+        let known = |value: Value| phis.get(&value).copied().unwrap_or(value);
+        let taken = match f.op(node) {
+            Op::Return => return true,
+            Op::Jump => 0,
+            Op::Branch if let Some(bit) = f.const_bits(known(f.operand(node, 0))) => usize::from(bit == 0),
+            Op::Switch if f.op(known(f.operand(node, 0))) == Op::Const => {
+                let value = known(f.operand(node, 0));
+                f.operands(node)[1..].iter().position(|&case| case == value).map_or(0, |index| index + 1)
+            }
+            op if node != call && op != Op::LifetimeEnd && f.has_effect(node) => return false,
+            _ => {
+                node = f.next(node).expect("a terminator");
+                continue;
+            }
+        };
+        let succ = f.succs(f.block(node))[taken];
+        let arriving = f.phis(succ.block).map(|phi| (phi, known(f.operand(phi, succ.pred_index as usize))));
+        phis.extend(arriving.collect::<Vec<_>>());
+        node = f.first_ordinary_node(succ.block);
+    }
+    false
 }

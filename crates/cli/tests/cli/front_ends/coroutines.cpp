@@ -81,13 +81,15 @@ struct Task {
     struct Final : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept { return self.promise().waiter; }
     };
-    Task get_return_object() { return Task{std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    auto get_return_object() { return std::coroutine_handle<promise_type>::from_promise(*this); }
     std::suspend_always initial_suspend() { return {}; }
     Final final_suspend() noexcept { return {}; }
     void return_value(long value) { result = value; }
     void unhandled_exception() { error = std::current_exception(); }
   };
   std::coroutine_handle<promise_type> handle;
+  // A conversion of the result complicates the way out of every suspension.
+  Task(std::coroutine_handle<promise_type> handle) : handle(handle) {}
   ~Task() { handle.destroy(); }
   bool await_ready() { return false; }
   std::coroutine_handle<> await_suspend(std::coroutine_handle<> waiter) { handle.promise().waiter = waiter; return handle; }
