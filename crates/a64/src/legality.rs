@@ -59,6 +59,7 @@ impl Legality for Abilities {
             Op::Ctpop if self.is_integer_only => false,
             Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs | Op::Ctlz | Op::Cttz | Op::Ctpop => is_word(ty),
             Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => is_word(ty),
+            Op::UAddCarry | Op::USubBorrow => is_word(ty),
             Op::UMulOverflow | Op::SMulOverflow | Op::UAddSat | Op::USubSat => is_word(ty),
             Op::Fshl | Op::Fshr => {
                 is_word(ty) && (f.operand(node, 0) == f.operand(node, 1) || f.const_bits(f.operand(node, 2)).is_some())

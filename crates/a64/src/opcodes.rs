@@ -46,6 +46,7 @@ pub const IMM12_HIGH: u32 = 1 << 22;
 
 pub const ADD_IMMEDIATE: u32 = 0x1100_0000;
 pub const ADD: u32 = 0x0b00_0000;
+pub const ADC: u32 = 0x1a00_0000;
 pub const ADD_EXTENDED: u32 = 0x0b20_0000;
 /// Turns any of those into a subtraction.
 pub const SUBTRACTS: u32 = 1 << 30;

@@ -138,6 +138,8 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
         UAddOverflow | SAddOverflow => return overflowing(x() + y()),
         USubOverflow | SSubOverflow => return overflowing(x() - y()),
         UMulOverflow | SMulOverflow => return overflowing(x() * y()),
+        UAddCarry => return overflowing(x() + y() + reading.of(op.args[2])),
+        USubBorrow => return overflowing(x() - y() - reading.of(op.args[2])),
         UCmp | SCmp => wrapped((x() - y()).signum()),
         UMulHigh | SMulHigh => wrapped((x() * y()) >> bits),
         ZExt => unless(Flags::NNEG, a.bit(u64::from(bits) - 1), Some(a.clone())),

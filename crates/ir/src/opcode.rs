@@ -210,6 +210,9 @@ opcodes! {
     SSubOverflow   "ssub.with.overflow" (Int: T T -> T Mask)       None   NONE [INTRINSIC INTEGER OVERFLOWS STRICT];
     UMulOverflow   "umul.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
     SMulOverflow   "smul.with.overflow" (Int: T T -> T Mask)       None   NONE [COMMUTES INTRINSIC INTEGER OVERFLOWS STRICT];
+    /// `a + b + carry` and `a - b - borrow`, and the carry or borrow out of that.
+    UAddCarry      "uadd.carry"       (Int: T T Mask -> T Mask)    None   NONE [COMMUTES GRAVER INTEGER STRICT];
+    USubBorrow     "usub.borrow"      (Int: T T Mask -> T Mask)    None   NONE [GRAVER INTEGER STRICT];
     UCmp           "ucmp"             (Int: T T -> IntLanes)       None   NONE [INTRINSIC INTEGER STRICT];
     SCmp           "scmp"             (Int: T T -> IntLanes)       None   NONE [INTRINSIC INTEGER STRICT];
     /// The upper half of the full product.
@@ -479,6 +482,18 @@ impl Op {
     /// The reduction that combines lanes by this operation.
     pub fn reduction(self) -> Option<Op> {
         Op::ALL.iter().copied().find(|op| op.reduction_step() == Some(self))
+    }
+
+    /// For arithmetic that saturates or reports overflow: the plain operation, and whether it reads a sign.
+    pub fn plain_arithmetic(self) -> (Op, bool) {
+        use Op::*;
+        let plain = match self {
+            UAddOverflow | SAddOverflow | UAddSat | SAddSat => Add,
+            USubOverflow | SSubOverflow | USubSat | SSubSat => Sub,
+            UMulOverflow | SMulOverflow => Mul,
+            _ => unreachable!("`{}` neither saturates nor reports overflow", self.name()),
+        };
+        (plain, matches!(self, SAddOverflow | SSubOverflow | SMulOverflow | SAddSat | SSubSat))
     }
 
     // The next three are asked so often that they spare the look at the table. A test keeps them in step with it.

@@ -13,6 +13,7 @@ mod bits;
 mod cfg;
 mod combine;
 mod constant_queries;
+mod constant_tables;
 mod coroutines;
 mod dce;
 mod duplicate;

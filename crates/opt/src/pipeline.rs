@@ -91,6 +91,7 @@ const PLAN: &[Step] = &[
     step("constant-arguments").after("dead-symbols", "a dead caller's arguments don't count"),
     step("global-opt").after("constant-arguments", "an address that was passed may now be accessed directly"),
     step("switch-tables").after("simplify-cfg", "a case must lead straight to the join"),
+    step("linear-maps").from(Level::O2),
 ];
 
 const INLINE: &[Step] = &[step("inline").from(Level::O0), step("infer-attributes")];
@@ -159,6 +160,8 @@ const FINISH: &[Step] = &[
     step("gvn").if_changed_by(&["rotate-loops", "licm", "unroll", "widen-ivs"]),
     step("dead-stores").if_changed_by(&["unroll"]).only(Functions::WithSlots),
     step("sroa").if_changed_by(&["dead-stores"]).after("gvn", "a slot may have held an address"),
+    step("sccp").if_changed_by(&["licm", "unroll"]).after("gvn", "a length must be the one that was tested"),
+    step("simplify-cfg").if_changed_by(&["sccp"]),
     step("object-sizes").after("gvn", "a pointer may reach the question through memory"),
     step("combine").if_changed_by(&["object-sizes"]),
     step("simplify-cfg").if_changed_by(&["object-sizes"]),

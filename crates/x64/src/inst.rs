@@ -37,6 +37,8 @@ pub enum Inst {
     Divide {
         is_signed: bool,
         is_wide: bool,
+        /// If both operands fit in 32 bits, divide in those, which many processors do several times as fast.
+        tries_narrow: bool,
         mem: Option<Mem>,
     },
     /// `rm`.

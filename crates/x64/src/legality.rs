@@ -54,7 +54,8 @@ impl Legality for Abilities {
             Op::Ctpop => is_word(ty) && has(Features::POPCNT),
             Op::Fshl | Op::Fshr => is_word(ty) || ty != Type::I1 && f.operand(node, 0) == f.operand(node, 1),
             Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => ty != Type::I1,
-            Op::UMulOverflow | Op::SMulOverflow => is_word(ty),
+            Op::UAddSat | Op::USubSat => ty != Type::I1,
+            Op::UMulOverflow | Op::SMulOverflow | Op::UAddCarry | Op::USubBorrow => is_word(ty),
 
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNeg | Op::FAbs | Op::Sqrt => is_real(ty),
             Op::FCmp => is_real(input()) && !matches!(f.float_pred(node), FloatPred::False | FloatPred::True),

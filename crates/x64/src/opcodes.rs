@@ -249,7 +249,6 @@ pub const SHLD: Opcode = two_byte(0xa4);
 pub const SHRD: Opcode = two_byte(0xac);
 pub const BT: Opcode = two_byte(0xa3);
 pub const BT_IMMEDIATE: Opcode = two_byte(0xba).digit(4);
-pub const BSF: Opcode = two_byte(0xbc);
 pub const BSR: Opcode = two_byte(0xbd);
 pub const TZCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xbc);
 pub const LZCNT: Opcode = Opcode::new(Prefix::XF3, Map::X0F, 0xbd);

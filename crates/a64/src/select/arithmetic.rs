@@ -1,6 +1,6 @@
 //! Sums, products and quotients.
 
-use graver_codegen::{AddressBase, Remat, VReg};
+use graver_codegen::{AddressBase, InstTraits, Remat, VReg};
 use graver_ir::{Op, Type, Value, low_mask};
 
 use super::{Lowering, SourceReg, ZERO, working_bits};
@@ -223,6 +223,26 @@ impl Lowering<'_, '_> {
         let verdict = self.f.result(node, 1);
         if self.s.is_needed(verdict) {
             self.set(verdict, cond);
+        }
+    }
+
+    /// After a subtraction, the carry flag is the opposite of the borrow.
+    pub fn step_with_carry(&mut self, node: Value) {
+        let [a, b, carry] = self.f.args(node);
+        let is_sum = self.f.op(node) == Op::UAddCarry;
+        let dst = self.s.def(node);
+        let sources = [self.source(a), self.source(b)];
+        if !self.s.take_carry_from_flags() {
+            let bit = Some(self.widen(carry, 32, false));
+            let compared = if is_sum { [bit, self.constant(1)] } else { [ZERO, bit] };
+            self.emit(CMP, None, &compared);
+        }
+        let how = if is_sum { SETS_FLAGS } else { SETS_FLAGS | SUBTRACTS };
+        self.emit(ADC | how | size(self.f.ty(node).bits()), dst, &sources);
+        self.mark(InstTraits::READS_FLAGS);
+        let carry_out = self.f.result(node, 1);
+        if self.s.is_needed(carry_out) {
+            self.set(carry_out, if is_sum { Cond::HS } else { Cond::LO });
         }
     }
 

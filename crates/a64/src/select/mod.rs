@@ -181,6 +181,7 @@ impl Lowering<'_, '_> {
             Op::Fshl | Op::Fshr => self.funnel_shift(node),
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem => self.divide(node),
             Op::UMulHigh | Op::SMulHigh => self.multiply_high(node),
+            Op::UAddCarry | Op::USubBorrow => self.step_with_carry(node),
             Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => self.overflow_value(node),
             Op::UMulOverflow | Op::SMulOverflow => self.overflow_value(node),
             Op::UAddSat | Op::USubSat => self.saturate(node),

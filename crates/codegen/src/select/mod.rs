@@ -10,6 +10,7 @@
 mod address;
 mod asm_goto;
 pub(crate) mod calls;
+mod carries;
 mod constants;
 mod exceptions;
 pub(crate) mod folding;
@@ -91,6 +92,8 @@ pub struct Selection<'a> {
     constants_block: Option<u32>,
     can_make_vector: fn(u64) -> bool,
     has_protector: bool,
+    /// An earlier node whose flags a later one reads.
+    flags_source: Option<Value>,
     /// The first thing that a pattern could not handle.
     refusal: Option<Diagnostic>,
 }
@@ -153,6 +156,7 @@ impl<'a> Selection<'a> {
             constants_block: None,
             can_make_vector: |_| false,
             has_protector: false,
+            flags_source: None,
             refusal: None,
         }
     }
@@ -206,10 +210,17 @@ impl<'a> Selection<'a> {
                 Op::Switch if asm_goto::is_exit(f, node) => self.push(0, InstTraits::ASM_EXITS, RegSet::EMPTY, &[]),
                 _ if self.must_select(node) => {
                     self.absorb(node);
+                    self.flags_source.take_if(|source| *source == node);
+                    let must_keep_flags = self.flags_source.is_some();
                     if f.is_managed() {
                         self.managed_node(selector, node)?;
                     } else {
                         selector.node(self, node)?;
+                    }
+                    if must_keep_flags {
+                        for inst in &mut self.body.insts[self.group_start..] {
+                            inst.traits |= InstTraits::READS_FLAGS;
+                        }
                     }
                 }
                 _ => {

@@ -2,16 +2,20 @@
 
 use graver_ir::{
     Block, CallConv, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, NodeData, Op, ParamFlags, StackContents, Succ,
-    Value,
+    Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::folding::as_logical;
 use super::plan::needs_frame;
-use super::{asm_goto, protector};
+use super::{asm_goto, carries, protector};
 
 /// The early exits of a function are looked for in this many blocks.
 const MAX_EARLY_BLOCKS: usize = 16;
+/// Two addresses this many nodes apart share their scaled index.
+const MAX_SHARING_DISTANCE: usize = 12;
+/// A load with more users is left as it is.
+const MAX_LOAD_USERS: usize = 4;
 
 /// What a function does to its frame.
 #[derive(Clone, Copy, Default, Debug)]
@@ -59,6 +63,9 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
                 let contents = f.stack_shape(node).contents;
                 riskiest = Some(riskiest.map_or(contents, |other| other.min(contents)));
             }
+            Op::ICmp if optimize => carries::join_comparison(f, node),
+            Op::SExt if optimize => compare_after_extension(f, node),
+            Op::Freeze if optimize => thaw_load(f, node),
             Op::PtrAdd if !f.ty(node).is_vector() => reduce_scale(f, node, largest_free_scale),
             _ => {}
         }
@@ -67,6 +74,10 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
         riskiest = Some(StackContents::Buffer);
     }
     survey.has_protector = protector::is_wanted(f.attrs, riskiest);
+
+    if optimize {
+        form_carry_chains(f);
+    }
 
     let mut claimed_labels = Vec::new();
     for block in f.all_blocks() {
@@ -96,6 +107,49 @@ pub(crate) fn run(f: &mut Function, optimize: bool, largest_free_scale: u64) -> 
     survey
 }
 
+fn form_carry_chains(f: &mut Function) {
+    let carries = f.values().filter(|&node| matches!(f.op(node), Op::UAddOverflow | Op::USubOverflow));
+    let mut blocks: SmallVec<[Block; 4]> = carries.filter_map(|node| f.defining_block(node)).collect();
+    blocks.sort_unstable();
+    blocks.dedup();
+    for block in blocks {
+        carries::form_chains(f, block);
+    }
+}
+
+/// Lets the comparisons of a narrow load with constants read its sign extension, so that the load can do the extending.
+fn compare_after_extension(f: &mut Function, extension: Value) {
+    let load = f.operand(extension, 0);
+    let ty = f.ty(extension);
+    if f.op(load) != Op::Load || f.has_one_use(load) || !matches!(ty, Type::I32 | Type::I64) {
+        return;
+    }
+    let others = f.users(load).filter(|&user| user != extension).take(MAX_LOAD_USERS + 1);
+    let compares: SmallVec<[Value; MAX_LOAD_USERS]> = others.collect();
+    let is_with_constant = |&user: &Value| f.op(user) == Op::ICmp && f.op(f.operand(user, 1)) == Op::Const;
+    if compares.len() > MAX_LOAD_USERS || !compares.iter().all(is_with_constant) {
+        return;
+    }
+    if let Some(anchor) = f.next(load).filter(|&next| next != extension) {
+        f.move_before(anchor, extension);
+    }
+    for compare in compares {
+        // Sign extension keeps both orders.
+        let bound = f.const_signed(f.operand(compare, 1)).expect("a narrow constant");
+        let bound = f.signed_constant(ty, bound);
+        f.set_operands(compare, &[extension, bound]);
+    }
+}
+
+/// A machine's load gives definite bits, so a freeze of one that promises nothing would only keep it from folding.
+fn thaw_load(f: &mut Function, freeze: Value) {
+    let load = f.operand(freeze, 0);
+    let ty = f.ty(load);
+    if f.op(load) == Op::Load && ty.is_scalar_int() && ty != Type::I1 && f.mem(load).range().is_none() {
+        f.replace(freeze, load);
+    }
+}
+
 /// Leaves a `PtrAdd` with a scale that an address can hold, and multiplies the index by the rest.
 fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
     let scale = f.scale(node);
@@ -109,11 +163,11 @@ fn reduce_scale(f: &mut Function, node: Value, largest_free: u64) {
     if !matches!(scale / kept, 3 | 5 | 9) {
         kept = 1;
     }
-    let scaled = if scale.is_power_of_two() {
-        f.before(node).binary_imm(Op::Shl, index, scale.ilog2().into())
-    } else {
-        f.before(node).binary_imm(Op::Mul, index, (scale / kept) as i64)
-    };
+    let (op, amount) = if scale.is_power_of_two() { (Op::Shl, scale.ilog2().into()) } else { (Op::Mul, scale / kept) };
+    let operands = [index, f.constant(f.ty(index), amount)];
+    let is_same = |&other: &Value| f.op(other) == op && f.operands(other) == operands && f.flags(other).is_empty();
+    let earlier = std::iter::successors(f.prev(node), |&node| f.prev(node)).take(MAX_SHARING_DISTANCE).find(is_same);
+    let scaled = earlier.unwrap_or_else(|| f.before(node).op(op, &operands));
     f.set_operand(node, 1, scaled);
     f.set_data(node, NodeData::ptr_add(ty, kept).with_flags(Flags::NONE));
 }

@@ -64,6 +64,7 @@ impl IntRange {
             Op::ZExt if flags.contains(Flags::NNEG) => Bounds::signed(operand).clamped(Bounds::new(0, i64::MAX)),
             Op::ZExt => Bounds::unsigned(operand),
             Op::SExt => Bounds::signed(operand),
+            Op::Ctlz | Op::Cttz if flags.contains(Flags::EDGE_POISON) => Bounds::new(0, bits - 1),
             Op::Ctlz | Op::Cttz | Op::Ctpop => Bounds::new(0, bits),
             Op::Abs => {
                 let Bounds { min, max } = Bounds::signed(operand);
@@ -76,6 +77,22 @@ impl IntRange {
             _ => return IntRange::full(bits),
         };
         bounds.wrapped(bits)
+    }
+
+    /// Whether the sum, difference or product of any two members fits in the type.
+    #[inline]
+    pub fn never_overflows(self, op: Op, is_signed: bool, other: IntRange) -> bool {
+        let read = if is_signed { Bounds::signed } else { Bounds::unsigned };
+        let a = read(self);
+        let b = read(other);
+        let exact = match op {
+            Op::Add => Some(Bounds::new(a.min + b.min, a.max + b.max)),
+            Op::Sub => Some(Bounds::new(a.min - b.max, a.max - b.min)),
+            Op::Mul => a.product(b),
+            _ => None,
+        };
+        let limits = read(IntRange::full(self.bits()));
+        exact.is_some_and(|exact| limits.min <= exact.min && exact.max <= limits.max)
     }
 
     /// For an operation whose operands and result have one type.
@@ -121,6 +138,7 @@ fn unsigned_operation(op: Op, left: IntRange, right: IntRange) -> IntRange {
         Op::LShr => Bounds::new(a.min >> b.max.min(64), a.max >> b.min.min(64)),
         Op::UDiv => Bounds::new(a.min / b.max.max(1), a.max / b.min.max(1)),
         Op::URem => Bounds::new(0, a.max.min(b.max.max(1) - 1)),
+        Op::USubSat => Bounds::new((a.min - b.max).max(0), (a.max - b.min).max(0)),
         Op::UMin => Bounds::new(a.min.min(b.min), a.max.min(b.max)),
         Op::UMax => Bounds::new(a.min.max(b.min), a.max.max(b.max)),
         _ => return IntRange::full(left.bits()),

@@ -41,6 +41,14 @@ impl Rewriter<'_> {
                 let (result, overflowed) = self.detect_overflow(op, a, b);
                 return Some(smallvec![result, overflowed]);
             }
+            UAddCarry | USubBorrow => {
+                let step = if op == UAddCarry { UAddOverflow } else { USubOverflow };
+                let [a, b, carry] = self.f.args(node);
+                let carry = self.cast(ZExt, carry, ty);
+                let (partial, first_carry) = self.detect_overflow(step, a, b);
+                let (result, second_carry) = self.detect_overflow(step, partial, carry);
+                return Some(smallvec![result, self.or(first_carry, second_carry)]);
+            }
             UCmp | SCmp => {
                 let above = if op == SCmp { IntPred::Sgt } else { IntPred::Ugt };
                 let [greater, less] = [above, above.swapped()].map(|pred| {

@@ -1,6 +1,6 @@
 //! Hoists the code that both arms of a branch start with, and sinks the code that both end with into their join.
 
-use graver_ir::{Block, Edge, Function, Op, Value};
+use graver_ir::{Block, Edge, Function, Op, Props, Value};
 
 use super::simplify::BlockWorklist;
 use crate::Context;
@@ -8,6 +8,7 @@ use crate::edit::gather_edges;
 
 /// Arms of at most this many nodes are searched for an address that both compute.
 const MAX_SHORT_ARM: usize = 8;
+const MAX_PHIS: usize = 16;
 
 /// Whether two instructions do the same to their operands, hints aside.
 fn is_same_operation(f: &Function, a: Value, b: Value) -> bool {
@@ -93,37 +94,65 @@ pub(super) fn sink(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist,
     if let Some(head) = f.single_pred(arm) {
         separate_diamond(f, cx, work, head);
     }
-    let join = f.succs(arm)[0].block;
-    let &[first, second] = f.preds(join) else { return false };
-    let arms = [first.block, second.block];
-    let is_diamond = arms.iter().all(|&other| f.succs(other).len() == 1 && f.single_pred(other) == f.single_pred(arm));
-    if !is_diamond || arms.iter().any(|&arm| f.op(f.terminator(arm)) != Op::Jump) {
-        return false;
-    }
+    let Some((arms, join)) = diamond_of(f, arm) else { return false };
     let before = cx.rewrites.count();
     while let [Some(a), Some(b)] = arms.map(|arm| f.prev(f.terminator(arm)))
         && is_same_operation(f, a, b)
         && let Some(differing) = sinkable_difference(f, a, b, join)
         && cx.rewrites.allow()
     {
-        if let Some(index) = differing {
-            let operands = [f.operand(a, index), f.operand(b, index)];
-            let phi = f.add_phi(join, f.ty(operands[0]), &operands);
-            f.set_operand(a, index, phi);
-        }
-        if let Some(phi) = f.first_use(a).map(|slot| f.user(slot)) {
-            f.replace(phi, a);
-        }
-        f.move_before(f.first_ordinary_node(join), a);
-        f.merge_into(a, b);
+        sink_pair(f, [a, b], differing, join);
         arms.iter().for_each(|&arm| work.push(arm));
     }
     cx.rewrites.count() > before
 }
 
+/// Sinks the arithmetic that `arm` and its sibling both do for one phi, wherever in them it stands. What is left of the
+/// arms may then be short enough for selects. Returns whether it moved anything.
+pub(super) fn sink_through_phis(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, arm: Block) -> bool {
+    let Some((arms, join)) = diamond_of(f, arm) else { return false };
+    let sinkable = |f: &Function, phi: Value| {
+        let [a, b] = f.args(phi);
+        let is_in_arms = [a, b].map(|node| f.defining_block(node)) == arms.map(Some);
+        if !f.op(a).has(Props::BINARY) || !is_in_arms || !is_same_operation(f, a, b) || !f.is_speculatable(a) {
+            return None;
+        }
+        Some(([a, b], sinkable_difference(f, a, b, join)?))
+    };
+    let before = cx.rewrites.count();
+    while let Some((pair, differing)) = { f.phis(join).take(MAX_PHIS).find_map(|phi| sinkable(f, phi)) }
+        && cx.rewrites.allow()
+    {
+        sink_pair(f, pair, differing, join);
+        arms.iter().for_each(|&arm| work.push(arm));
+    }
+    cx.rewrites.count() > before
+}
+
+/// The two arms, in the order of the join's edges, and the join, if `arm` has a sibling that alone shares its join.
+fn diamond_of(f: &Function, arm: Block) -> Option<([Block; 2], Block)> {
+    let join = f.succs(arm)[0].block;
+    let &[first, second] = f.preds(join) else { return None };
+    let arms = [first.block, second.block];
+    let is_arm = |other| f.op(f.terminator(other)) == Op::Jump && f.single_pred(other) == f.single_pred(arm);
+    arms.into_iter().all(is_arm).then_some((arms, join))
+}
+
+fn sink_pair(f: &mut Function, [a, b]: [Value; 2], differing: Option<usize>, join: Block) {
+    if let Some(index) = differing {
+        let operands = [f.operand(a, index), f.operand(b, index)];
+        let phi = f.add_phi(join, f.ty(operands[0]), &operands);
+        f.set_operand(a, index, phi);
+    }
+    if let Some(phi) = f.first_use(a).map(|slot| f.user(slot)) {
+        f.replace(phi, a);
+    }
+    f.move_before(f.first_ordinary_node(join), a);
+    f.merge_into(a, b);
+}
+
 /// The operand, if any, in which two instructions differ; `None` if they can't be sunk as one.
 fn sinkable_difference(f: &Function, a: Value, b: Value, join: Block) -> Option<Option<usize>> {
-    const MAX_PHIS: usize = 16;
     let meet_in_a_phi = f.has_one_use(a)
         && f.has_one_use(b)
         && f.users(a).all(|phi| f.op(phi) == Op::Phi && f.block(phi) == join && f.operands(phi) == [a, b]);
@@ -137,7 +166,7 @@ fn sinkable_difference(f: &Function, a: Value, b: Value, join: Block) -> Option<
     // An address or a constant operand is worth more where it can be seen.
     let may_differ = match f.op(a) {
         Op::Store => index == 1,
-        Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::SExt => {
+        op if op.has(Props::BINARY) && !op.has(Props::TRAPS) || matches!(op, Op::Trunc | Op::ZExt | Op::SExt) => {
             !f.is_constant(left) && !f.is_constant(right)
         }
         _ => false,

@@ -28,8 +28,14 @@ fn way(f: &Function, edge: Edge) -> BranchPath {
     if is_arm { BranchPath { arm: Some(next), last: Edge::new(next, 0) } } else { BranchPath { arm: None, last: edge } }
 }
 
-/// Returns whether `head` lost its branch.
-pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, head: Block) -> bool {
+/// Returns whether `head` lost its branch. Without `may_hide_tags`, it keeps one that jump threading may need.
+pub(super) fn convert(
+    f: &mut Function,
+    cx: &mut Context,
+    work: &mut BlockWorklist,
+    head: Block,
+    may_hide_tags: bool,
+) -> bool {
     let branch = f.terminator(head);
     if f.op(branch) != Op::Branch {
         return false;
@@ -38,12 +44,19 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut BlockWorkli
     let [first, second] = ways.map(|way| f.succ(way.last));
     let join = first.block;
     let condition = f.operand(branch, 0);
-    if join != second.block || !is_worthwhile(f, cx, head, ways, join) || !cx.rewrites.allow() {
+    if join != second.block || !(may_hide_tags || merges_only_numbers(f, join)) {
+        return false;
+    }
+    if !is_worthwhile(f, cx, head, ways, join) || !cx.rewrites.allow() {
         return false;
     }
     for arm in ways.iter().filter_map(|way| way.arm) {
         while let Some(node) = f.first_node(arm).filter(|&node| f.op(node) != Op::Jump) {
-            f.speculate(branch, node);
+            if f.op(node) == Op::Assume {
+                f.remove(node);
+            } else {
+                f.speculate(branch, node);
+            }
         }
     }
     let mut cursor = f.first_node(join);
@@ -66,12 +79,22 @@ pub(super) fn convert(f: &mut Function, cx: &mut Context, work: &mut BlockWorkli
     true
 }
 
+/// Whether a join of two edges chooses among computed integers alone. A constant, a truth value or a pointer may be the
+/// tag that a later branch tests.
+fn merges_only_numbers(f: &Function, join: Block) -> bool {
+    let is_number = |phi: Value| {
+        let is_computed = |&operand: &Value| !f.is_constant(operand);
+        f.ty(phi).is_scalar_int() && f.ty(phi) != Type::I1 && f.operands(phi).iter().all(is_computed)
+    };
+    f.preds(join).len() == 2 && f.has_phis(join) && f.phis(join).take(MAX_PHIS + 1).all(is_number)
+}
+
 fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2], join: Block) -> bool {
     let costs = cx.costs();
     let budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
     let mut cost = 0;
     for node in ways.iter().filter_map(|way| way.arm).flat_map(|arm| f.nodes(arm).take(2 * BUDGET as usize)) {
-        cost += if f.op(node) == Op::Jump { 0 } else { speculation_cost(f, costs, node) };
+        cost += if matches!(f.op(node), Op::Jump | Op::Assume) { 0 } else { speculation_cost(f, costs, node) };
         if cost > budget {
             return false;
         }
@@ -81,10 +104,13 @@ fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2],
         return false;
     }
     let condition = f.operand(f.terminator(head), 0);
+    let mut selects = 0;
     for phi in f.phis(join) {
         let [if_true, if_false] = ways.map(|way| f.operand(phi, f.succ(way.last).pred_index as usize));
         if if_true != if_false {
-            cost += select_cost(f, costs, condition, f.ty(phi));
+            // A select's price includes its comparison, which the second can overlap with the first.
+            cost += select_cost(f, costs, condition, f.ty(phi)).saturating_sub(u32::from(selects == 1));
+            selects += 1;
         }
     }
     let [taken, other] = [0, 1].map(|index| f.succs(head)[index].weight);

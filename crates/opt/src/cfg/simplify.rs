@@ -87,10 +87,9 @@ impl<const FLATTEN: bool> SimplifyCfg<FLATTEN> {
             if f.op(f.terminator(pred)) == Op::Jump && f.label(block).is_none() {
                 return work.push(pred);
             }
-            if FLATTEN
-                && (common_code::hoist(f, cx, work, pred)
-                    || common_code::sink(f, cx, work, block)
-                    || selects::convert(f, cx, work, pred))
+            if FLATTEN && (common_code::hoist(f, cx, work, pred) || common_code::sink(f, cx, work, block))
+                || common_code::sink_through_phis(f, cx, work, block)
+                || selects::convert(f, cx, work, pred, FLATTEN)
             {
                 return;
             }

@@ -3,19 +3,17 @@
 //! It runs over the whole module, since a table is a new symbol.
 
 use graver_ir::{
-    Align, Block, Bodies, Builder, Data, DataReloc, Edge, EntitySet, Flags, FnAttrs, Function, IntPred, Linkage,
-    MemOperand, Module, NodeData, Op, Symbol, SymbolId, SymbolKind, Type, Value, Variable, defined, defined_mut,
-    low_mask,
+    Block, Bodies, Builder, Edge, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, defined_mut, low_mask,
 };
 
 use crate::Rewrites;
+use crate::constant_tables::{ConstantTables, functions_without_tables};
 
 const MIN_CASES: usize = 3;
 /// A table may have this many entries for each case, and this many more.
 const ENTRIES_PER_CASE: u64 = 3;
 const SPARE_ENTRIES: u64 = 16;
 const MAX_PHIS: usize = 4;
-const PREFIX: &str = "switch.table.";
 
 /// A switch all of whose cases give constants to the phis of one block.
 struct Lookup {
@@ -27,10 +25,8 @@ struct Lookup {
 }
 
 pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewrites) {
-    let number = |symbol: &Symbol| str::from_utf8(symbol.name.strip_prefix(PREFIX.as_bytes())?).ok()?.parse().ok();
-    let last_number: Option<u64> = module.symbols.values().filter_map(number).max();
     let tableless = functions_without_tables(bodies);
-    let mut tables = Tables { module, last_number: last_number.unwrap_or(0).into() };
+    let mut tables = ConstantTables::new(module, "switch.table.");
     for (symbol, f) in defined_mut(bodies) {
         for block in f.all_blocks() {
             if f.succs(block).len() > MIN_CASES
@@ -44,21 +40,6 @@ pub(super) fn run(module: &mut Module, bodies: &mut Bodies, rewrites: &mut Rewri
             }
         }
     }
-}
-
-/// Those that forbid tables, and all that may yet be inlined into them.
-fn functions_without_tables(bodies: &Bodies) -> EntitySet<SymbolId> {
-    let forbidding = defined(bodies).filter(|(_, f)| f.attrs.contains(FnAttrs::NO_JUMP_TABLES));
-    let mut pending: Vec<SymbolId> = forbidding.map(|(symbol, _)| symbol).collect();
-    let mut found = EntitySet::new();
-    while let Some(symbol) = pending.pop() {
-        if let Some(f) = &bodies[symbol]
-            && found.insert(symbol)
-        {
-            pending.extend(f.symbols().map(|(_, mentioned)| mentioned));
-        }
-    }
-    found
 }
 
 /// Where an edge leads, past a block that only jumps, and which predecessor of that block it then is.
@@ -106,7 +87,7 @@ impl Lookup {
         Some(Lookup { join, least, entries, has_default: has_default && span < low_mask(f.ty(cases[0]).bits()) })
     }
 
-    fn replace_switch(&self, tables: &mut Tables, f: &mut Function, block: Block) {
+    fn replace_switch(&self, tables: &mut ConstantTables, f: &mut Function, block: Block) {
         let switch = f.terminator(block);
         let found = f.add_block();
         let tested = f.operand(switch, 0);
@@ -116,7 +97,7 @@ impl Lookup {
         for phi in f.phis(self.join).collect::<Vec<_>>() {
             let column: Vec<_> = self.entries.iter().map(|entry| entry.map(|pred| f.operand(phi, pred))).collect();
             let ty = f.ty(phi);
-            let value = tables.look_up(&mut f.at_end(found, loc), ty, &column, wide_index);
+            let value = look_up(tables, &mut f.at_end(found, loc), ty, &column, wide_index);
             f.push_operand(phi, value);
         }
         f.at_end(found, loc).jump(self.join);
@@ -141,71 +122,33 @@ impl Lookup {
     }
 }
 
-struct Tables<'m> {
-    module: &'m mut Module,
-    last_number: u128,
-}
-
-impl Tables<'_> {
-    /// Builds `column[index]`.
-    fn look_up(&mut self, b: &mut Builder, ty: Type, column: &[Option<Value>], index: Value) -> Value {
-        let first = column[0].expect("the least value is a case");
-        if column.iter().flatten().all(|&entry| entry == first) {
-            return first;
-        }
-        if !ty.is_int() {
-            return self.load(b, ty, column, index);
-        }
-        let numbers: Vec<Option<u64>> = column.iter().map(|entry| b.f.const_bits((*entry)?)).collect();
-        let known = || (0..).zip(&numbers).filter_map(|(place, number): (u64, _)| Some((place, (*number)?)));
-        let start = numbers[0].unwrap_or(0);
-        let step = numbers[1].unwrap_or(start).wrapping_sub(start);
-        if known().all(|(place, number)| start.wrapping_add(step.wrapping_mul(place)) & low_mask(ty.bits()) == number) {
-            let index = b.resize(Op::ZExt, index, ty);
-            let scaled = b.binary_imm(Op::Mul, index, step as i64);
-            return b.binary_imm(Op::Add, scaled, start as i64);
-        }
-        let bits = known().map(|(_, number)| 64 - number.leading_zeros()).max().unwrap_or(1).next_power_of_two();
-        if bits as usize * column.len() <= 64 {
-            let word = known().fold(0, |word, (place, number)| word | number << (place * u64::from(bits)));
-            let word = b.f.constant(Type::I64, word);
-            let shift = b.binary_imm(Op::Shl, index, bits.ilog2().into());
-            let shifted = b.binary(Op::LShr, word, shift);
-            let field = b.binary_imm(Op::And, shifted, low_mask(bits) as i64);
-            return b.resize(Op::ZExt, field, ty);
-        }
-        let loaded = self.load(b, Type::int(bits.max(8)), column, index);
-        b.resize(Op::ZExt, loaded, ty)
+/// Builds `column[index]`.
+fn look_up(tables: &mut ConstantTables, b: &mut Builder, ty: Type, column: &[Option<Value>], index: Value) -> Value {
+    let first = column[0].expect("the least value is a case");
+    if column.iter().flatten().all(|&entry| entry == first) {
+        return first;
     }
-
-    fn load(&mut self, b: &mut Builder, ty: Type, column: &[Option<Value>], index: Value) -> Value {
-        let size = ty.store_size() as usize;
-        let mut data = Data::default();
-        for &entry in column {
-            if let Some((target, addend)) = entry.and_then(|entry| b.f.as_symbol(entry)) {
-                let offset = data.bytes.len() as u64;
-                data.relocs.push(DataReloc { offset, size: 8, target, addend: addend.into(), base: None });
-            }
-            let bits = entry.and_then(|entry| b.f.const_bits(entry)).unwrap_or(0);
-            data.bytes.extend_from_slice(&bits.to_le_bytes()[..size]);
-        }
-        let align = Align::new(size as u64);
-        let table = b.f.symbol(self.add(data, align), 0);
-        let address = b.ptr_add(table, index, size as u64, Flags::ADDRESS);
-        b.load(ty, address, MemOperand::aligned(align))
+    if !ty.is_int() {
+        return tables.load(b, ty, column, index);
     }
-
-    fn add(&mut self, mut data: Data, align: Align) -> SymbolId {
-        let size = data.bytes.len() as u64;
-        data.trim();
-        self.last_number += 1;
-        let kind = SymbolKind::Variable(Variable { size, init: Some(data), is_constant: true, ..Variable::default() });
-        let symbol = Symbol::new(format!("{PREFIX}{}", self.last_number).into_bytes(), kind);
-        self.module.symbols.push(Symbol {
-            linkage: Linkage::Private,
-            is_unnamed_addr: true,
-            align: Some(align),
-            ..symbol
-        })
+    let numbers: Vec<Option<u64>> = column.iter().map(|entry| b.f.const_bits((*entry)?)).collect();
+    let known = || (0..).zip(&numbers).filter_map(|(place, number): (u64, _)| Some((place, (*number)?)));
+    let start = numbers[0].unwrap_or(0);
+    let step = numbers[1].unwrap_or(start).wrapping_sub(start);
+    if known().all(|(place, number)| start.wrapping_add(step.wrapping_mul(place)) & low_mask(ty.bits()) == number) {
+        let index = b.resize(Op::ZExt, index, ty);
+        let scaled = b.binary_imm(Op::Mul, index, step as i64);
+        return b.binary_imm(Op::Add, scaled, start as i64);
     }
+    let bits = known().map(|(_, number)| 64 - number.leading_zeros()).max().unwrap_or(1).next_power_of_two();
+    if bits as usize * column.len() <= 64 {
+        let word = known().fold(0, |word, (place, number)| word | number << (place * u64::from(bits)));
+        let word = b.f.constant(Type::I64, word);
+        let shift = b.binary_imm(Op::Shl, index, bits.ilog2().into());
+        let shifted = b.binary(Op::LShr, word, shift);
+        let field = b.binary_imm(Op::And, shifted, low_mask(bits) as i64);
+        return b.resize(Op::ZExt, field, ty);
+    }
+    let loaded = tables.load(b, Type::int(bits.max(8)), column, index);
+    b.resize(Op::ZExt, loaded, ty)
 }

@@ -1,9 +1,10 @@
 //! Replaces a terminator by a simpler one when some of its edges can't be taken or make no difference.
 
 use graver_ir::{Block, Edge, FnAttrs, Function, IntPred, NodeData, Op, Type, Value};
+use smallvec::{SmallVec, smallvec};
 
 use super::simplify::BlockWorklist;
-use crate::edit::{cut_block_at, remove_case, remove_if_dead, stop_unwinding};
+use crate::edit::{cut_block_at, extend_phis, remove_case, remove_if_dead, stop_unwinding};
 use crate::{Context, Pass};
 
 /// A switch with at most this many cases is a few comparisons, so its last case may as well be its default.
@@ -107,6 +108,9 @@ fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, blo
         let case = f.operands(switch)[1..].iter().position(|&case| case == tested);
         return keep_exit(f, cx, work, Edge::new(block, case.map_or(0, |case| case + 1)));
     }
+    if switch_on_choice(f, cx, work, block) {
+        return true;
+    }
     let default = f.succs(block)[0].block;
     for index in (1..f.succs(block).len()).rev() {
         let target = f.succs(block)[index].block;
@@ -130,6 +134,54 @@ fn fold_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, blo
         return true;
     }
     has_one_target && switch_to_branch(f, cx, block)
+}
+
+/// Makes branches of a switch on a select of two constants, or on a three-way comparison.
+fn switch_on_choice(f: &mut Function, cx: &mut Context, work: &mut BlockWorklist, block: Block) -> bool {
+    let switch = f.terminator(block);
+    let tested = f.operand(switch, 0);
+    let is_choice = match f.op(tested) {
+        Op::Select => f.operands(tested)[1..].iter().all(|&arm| f.op(arm) == Op::Const),
+        op => matches!(op, Op::SCmp | Op::UCmp),
+    };
+    if !is_choice || !cx.rewrites.allow() {
+        return false;
+    }
+    // Each condition with the operand that it selects, and the operand if none holds.
+    let (tests, otherwise): (SmallVec<[(Value, Value); 2]>, Value) = if f.op(tested) == Op::Select {
+        let [condition, if_true, if_false] = f.args(tested);
+        (smallvec![(condition, if_true)], if_false)
+    } else {
+        let [left, right] = f.args(tested);
+        let [less, equal, greater] = [-1, 0, 1].map(|order| f.signed_constant(f.ty(tested), order));
+        let pred = if f.op(tested) == Op::SCmp { IntPred::Slt } else { IntPred::Ult };
+        let is_less = f.before(switch).icmp(pred, left, right);
+        let is_equal = f.before(switch).icmp(IntPred::Eq, left, right);
+        (smallvec![(is_less, less), (is_equal, equal)], greater)
+    };
+    let loc = f.loc(switch);
+    work.push_succs(f, block);
+    let old = f.split_block(switch);
+    let leave_for = |f: &mut Function, from: Block, operand: Value| {
+        let exit = f.operands(switch)[1..].iter().position(|&case| case == operand).map_or(0, |index| index + 1);
+        let target = f.succs(old)[exit];
+        f.at_end(from, loc).jump(target.block);
+        extend_phis(f, target.block, target.pred_index as usize, |_, value| value);
+    };
+    let mut current = block;
+    for (condition, operand) in tests {
+        let taken = f.add_block();
+        let rest = f.add_block();
+        f.at_end(current, loc).branch(condition, taken, rest);
+        leave_for(f, taken, operand);
+        work.push(taken);
+        work.push(rest);
+        current = rest;
+    }
+    leave_for(f, current, otherwise);
+    f.remove_block(old);
+    remove_if_dead(f, tested);
+    true
 }
 
 /// Makes one comparison of a switch whose cases all go one way, if they are consecutive.

@@ -190,7 +190,7 @@ pub(super) fn hoist_common_move(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(is_shift || matches!(op, Op::ZExt | Op::SExt | Op::Bswap | Op::BitReverse))?;
     let x = c.f.operand(n.a, 0);
     let y = c.f.operand(n.b, 0);
-    require(c.ty(x) == c.ty(y) && c.has_one_use(n.a) && c.has_one_use(n.b))?;
+    require(c.ty(x) == c.ty(y) && c.has_one_use(n.a) && c.has_one_use(n.b) && c.is_good_width(n.ty, c.ty(x)))?;
     require(!is_shift || c.f.operand(n.a, 1) == c.f.operand(n.b, 1))?;
     let joined = c.make(n.op, x, y);
     Some(if is_shift { c.make(op, joined, c.f.operand(n.a, 1)) } else { c.cast(op, joined, n.ty) })

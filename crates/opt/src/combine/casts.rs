@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use graver_ir::{Flags, IntPred, NodeData, Op, Type, Value};
+use graver_ir::{Flags, IntPred, NodeData, Op, Type, Value, low_mask};
 
 use super::engine::{Combiner, Node};
-use super::patterns::require;
+use super::patterns::{is_usual_width, require};
 
 const MAX_DEPTH: u32 = 5;
 
@@ -74,6 +74,24 @@ pub(super) fn truncate_to_test(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.ty == Type::I1)?;
     let bit = if n.has(Flags::NUW) { n.a } else { c.make(Op::And, n.a, 1) };
     Some(c.icmp(IntPred::Ne, bit, 0))
+}
+
+/// `trunc (x >> bits - 1)` to a vector of `i1`s => `x < 0`, which is how a mask of the lanes' signs is taken.
+pub(super) fn truncate_to_sign(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.bits() == 1)?;
+    let (x, by) = c.shift(Op::LShr, n.a).or_else(|| c.shift(Op::AShr, n.a))?;
+    (by == c.bits(x) - 1).then(|| c.icmp(IntPred::Slt, x, 0))
+}
+
+/// `zext (x op y)` => `zext x op zext y`, for a bitwise operation or a shift at a width that no machine has.
+pub(super) fn widen_odd_arithmetic(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let op = c.op(n.a);
+    require(is_usual_width(n.ty) && !is_usual_width(c.ty(n.a)) && c.has_one_use(n.a))?;
+    let is_shift = matches!(op, Op::Shl | Op::LShr) && c.shift(op, n.a).is_some();
+    require(is_shift || matches!(op, Op::And | Op::Or | Op::Xor))?;
+    let [x, y] = c.f.args(n.a).map(|operand| c.cast(Op::ZExt, operand, n.ty));
+    let wide = c.make_with(op, c.f.flags(n.a) - Flags::WRAP, x, y);
+    Some(if op == Op::Shl { c.make(Op::And, wide, low_mask(c.bits(n.a))) } else { wide })
 }
 
 /// `trunc (f (ext x) (ext y))` => `f x y`, for any tree `f` whose low bits follow from its operands' low bits.

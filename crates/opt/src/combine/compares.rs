@@ -390,6 +390,14 @@ pub(super) fn compare_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.truth(n.ty, holds))
 }
 
+/// `abs x == x` => `x >= 0`, where the least number, which is its own magnitude, can't occur.
+pub(super) fn compare_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let pred = Some(c.f.int_pred(n.value)).filter(|pred| pred.is_equality())?;
+    let (magnitude, x) = n.either_way(|magnitude, x| (c.unary(Op::Abs, magnitude)? == x).then_some((magnitude, x)))?;
+    require(c.has(magnitude, Flags::EDGE_POISON) || c.known_bits(x).sign_bits > 1)?;
+    Some(c.icmp(if pred == IntPred::Eq { IntPred::Sge } else { IntPred::Slt }, x, 0))
+}
+
 /// `(select c, x, C) == D` => `select c, x == D, C == D`.
 pub(super) fn compare_selection(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (condition, if_true, if_false) = c.selection(n.a)?;

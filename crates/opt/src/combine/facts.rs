@@ -4,7 +4,7 @@
 //! was not poison when the entry was made. Where it was poison, so was everything that could see it. Only
 //! [`Combiner::unshield`] lets more see it, and that empties the cache.
 
-use graver_ir::values::{self, KnownBits};
+use graver_ir::values::{self, IntRange, KnownBits};
 use graver_ir::{Flags, FnAttrs, Op, Value};
 
 use super::engine::Combiner;
@@ -41,18 +41,9 @@ impl Combiner<'_, '_> {
         if bits > 64 {
             return false;
         }
-        let (a_low, a_high) = self.known_bits(a).bounds(is_signed);
-        let (b_low, b_high) = self.known_bits(b).bounds(is_signed);
-        let (least, greatest) = KnownBits::unknown(bits).bounds(is_signed);
-        let corners = [(a_low, b_low), (a_low, b_high), (a_high, b_low), (a_high, b_high)];
-        corners.into_iter().all(|(x, y)| {
-            let exact = match op {
-                Op::Add => x + y,
-                Op::Sub => x - y,
-                _ => x.saturating_mul(y),
-            };
-            (least..=greatest).contains(&exact)
-        })
+        let [a, b] = [a, b].map(|value| self.known_bits(value).bounds(is_signed));
+        let range = |(least, greatest)| IntRange::wrapping(least, greatest, bits);
+        range(a).never_overflows(op, is_signed, range(b))
     }
 
     /// Whether an addition, subtraction or multiplication has the flag, `NUW` or `NSW`, or could have it.

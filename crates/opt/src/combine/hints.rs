@@ -1,9 +1,11 @@
 //! Branches, and the operations that only tell the compiler something or ask it.
 
-use graver_ir::Value;
+use graver_ir::{Flags, Op, Value};
+use smallvec::SmallVec;
 
 use super::Phase;
 use super::engine::{Combiner, Node};
+use super::patterns::require;
 
 /// `br !c, a, b` => `br c, b, a`.
 #[inline]
@@ -27,4 +29,23 @@ pub(super) fn answer_object_size(c: &mut Combiner, n: &Node) -> Option<Value> {
 /// `freeze x` => `x`, if it can't be poison.
 pub(super) fn needless_freeze(c: &mut Combiner, n: &Node) -> Option<Value> {
     c.unshield(n.a, None)
+}
+
+/// `freeze (x << k | y)` => `freeze x << k | freeze y`: what packs or unpacks fields moves out, where rules can see it.
+pub(super) fn push_freeze(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let op = c.op(n.a);
+    require(n.ty.is_scalar_int() && c.has_one_use(n.a))?;
+    require(match op {
+        Op::Shl | Op::LShr => c.shift(op, n.a).is_some(),
+        Op::And => c.is_number(c.f.operand(n.a, 1)),
+        Op::Or => c.has(n.a, Flags::DISJOINT),
+        _ => matches!(op, Op::ZExt | Op::Trunc),
+    })?;
+    let mut operands = SmallVec::<[Value; 2]>::from_slice(c.f.operands(n.a));
+    for operand in &mut operands {
+        if !c.is_number(*operand) {
+            *operand = c.apply(Op::Freeze, Flags::NONE, &[*operand]);
+        }
+    }
+    Some(c.remake(n.a, &operands))
 }

@@ -5,16 +5,6 @@ use graver_ir::{Flags, IntPred, Op, Value};
 use super::engine::{Combiner, Node};
 use super::patterns::require;
 
-/// The plain operation, and whether it reads a sign.
-fn plain_arithmetic(op: Op) -> (Op, bool) {
-    let plain = match op {
-        Op::UAddOverflow | Op::SAddOverflow | Op::UAddSat | Op::SAddSat => Op::Add,
-        Op::USubOverflow | Op::SSubOverflow | Op::USubSat | Op::SSubSat => Op::Sub,
-        _ => Op::Mul,
-    };
-    (plain, matches!(op, Op::SAddOverflow | Op::SSubOverflow | Op::SMulOverflow | Op::SAddSat | Op::SSubSat))
-}
-
 /// `min x y` => `x`, if the known bits say that it is never the greater.
 pub(super) fn extremum_known(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.bits() <= 64)?;
@@ -58,7 +48,7 @@ pub(super) fn test_for_one_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// Checked or saturating arithmetic => plain, if it can't overflow or nothing asks whether it did.
 pub(super) fn needless_overflow_check(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (op, is_signed) = plain_arithmetic(n.op);
+    let (op, is_signed) = n.op.plain_arithmetic();
     let flag = c.f.results(n.value).nth(1);
     if !c.never_overflows(op, is_signed, n.a, n.b) {
         require(!c.f.has_uses(flag?))?;

@@ -20,6 +20,7 @@ mod demand;
 mod division;
 mod engine;
 mod facts;
+mod fields;
 mod floats;
 mod fold;
 mod hints;

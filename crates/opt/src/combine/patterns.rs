@@ -52,6 +52,12 @@ pub(super) fn is_low_mask(bits: u64) -> bool {
     bits & bits.wrapping_add(1) == 0
 }
 
+/// Whether machines compute with integers of this width.
+#[inline]
+pub(super) fn is_usual_width(ty: Type) -> bool {
+    matches!(ty.bits(), 1 | 8 | 16 | 32 | 64)
+}
+
 /// Whether `number` can be written in `bits` bits of two's complement.
 #[inline]
 pub(super) fn fits_signed(number: i128, bits: u32) -> bool {
@@ -251,7 +257,6 @@ impl Combiner<'_, '_> {
 
     /// Whether arithmetic may move from type `from` to `to`: never from a width that machines have to an odd one.
     pub fn is_good_width(&self, from: Type, to: Type) -> bool {
-        let is_usual = |ty: Type| matches!(ty.bits(), 1 | 8 | 16 | 32 | 64);
-        is_usual(to) || !is_usual(from) && to.bits() <= from.bits()
+        is_usual_width(to) || !is_usual_width(from) && to.bits() <= from.bits()
     }
 }

@@ -7,7 +7,7 @@ use super::Phase;
 use super::engine::{Combiner, Node};
 use super::{accesses::*, assumptions::*, bytes::*, floats::*, intrinsics::*, rotates::*, vectors::*};
 use super::{addresses::*, arithmetic::*, bitwise::*, casts::*, compares::*, conditions::*, demand::*, division::*};
-use super::{fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
+use super::{fields::*, fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
 
 /// A replacement, and the name of the rule that found it.
 type Found = Option<(Value, &'static str)>;
@@ -107,8 +107,8 @@ tables! {
         SRem => [divide_by_unit, fixed_point, same_operands, divide_product, divide_non_negatives, merge_divisions],
         And => [
             neutral_operand, absorbing_operand, same_operands, merge_constants, absorb_repeated, with_own_complement,
-            all_bits_known, redundant_mask, drop_unseen_bits, mask_before_setting, join_predicates, join_ranges,
-            join_bit_tests, join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask,
+            all_bits_known, redundant_mask, drop_unseen_bits, unpack_field, mask_before_setting, join_predicates,
+            join_ranges, join_bit_tests, join_zero_tests, join_bounds_check, function_of_two, de_morgan, factor_mask,
             hoist_common_move, gather_constants, mask_extended_boolean, through_select, through_phi,
         ],
         Or => [
@@ -129,7 +129,7 @@ tables! {
         ],
         LShr => [
             neutral_operand, fixed_point, shift_too_far, merge_shifts, all_bits_known, undo_lossless_shift,
-            shift_pair_to_mask, shift_constant_first, drop_unseen_bits, shift_through_mask,
+            shift_pair_to_mask, shift_constant_first, drop_unseen_bits, unpack_field, shift_through_mask,
             merge_shifts_across_truncation, through_select,
         ],
         AShr => [
@@ -144,14 +144,17 @@ tables! {
             compare_with_itself, assumed_condition, compare_booleans, compare_extensions, compare_known, plainest_predicate,
             compare_offset, invert_equality, compare_with_zero, compare_difference, cancel_across_comparison,
             absorb_unit_step, compare_truncation, compare_quotient, compare_product, mask_test_to_range,
-            test_bits_in_place, test_remainder, demand_sign, compare_ordering, compare_extremum,
+            test_bits_in_place, test_remainder, demand_sign, compare_ordering, compare_extremum, compare_magnitude,
             compare_through_casts, compare_offsets, compare_symbols, through_select, compare_selection, through_phi,
         ],
         Trunc => [
-            merge_resizes, all_bits_known, truncate_to_test, narrow_arithmetic, drop_unseen_bits, through_select,
+            merge_resizes, all_bits_known, truncate_to_test, truncate_to_sign, unpack_field, narrow_arithmetic,
+            drop_unseen_bits, through_select, through_phi,
+        ],
+        ZExt => [
+            merge_resizes, undo_truncation, extension_to_mask, extend_bit_test, widen_odd_arithmetic, through_select,
             through_phi,
         ],
-        ZExt => [merge_resizes, undo_truncation, extension_to_mask, extend_bit_test, through_select, through_phi],
         SExt => [merge_resizes, undo_truncation, extend_non_negative, extend_bit_test, through_select, through_phi],
         PtrToInt => [cancel_casts, offset_of_integer],
         IntToPtr => [cancel_casts],
@@ -178,11 +181,11 @@ tables! {
             select_one_arm, select_booleans, select_on_complement, join_predicates, join_ranges, join_bit_tests,
             join_bounds_check, unshield_condition, select_on_equality, select_extremum, select_magnitude,
             select_saturation, select_on_bit, select_neighbours, select_within_select, select_step, select_term,
-            hoist_common_operation,
+            select_implied_bit, select_sign_of_term, hoist_common_operation,
         ],
         Phi => [single_valued_phi, sink_common_cast],
         Branch => [branch_on_complement],
-        Freeze => [needless_freeze],
+        Freeze => [needless_freeze, push_freeze],
         IsConstant => [answer_is_constant],
         ObjectSize => [answer_object_size],
         Assume => [use_assumption],

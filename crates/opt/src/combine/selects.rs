@@ -114,9 +114,11 @@ pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `select x < 0, -x, x` => `abs x`, and its negation.
 pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (pred, x, bound) = c.comparison(n.a)?;
+    let (pred, tested, bound) = c.comparison(n.a)?;
     let [_, if_true, if_false] = c.f.args(n.value);
-    let negation = other_than(x, (if_true, if_false)).filter(|&other| c.negated(other) == Some(x) && n.bits() > 1)?;
+    let (x, negation) = either_way((if_true, if_false), |x, other| (c.negated(other)? == x).then_some((x, other)))?;
+    // A test of an extension has been narrowed.
+    require((tested == x || c.unary(Op::SExt, x) == Some(tested)) && c.bits(tested) > 1)?;
     let true_if_negative = match (pred, c.signed_imm(bound)?) {
         (IntPred::Slt, 0 | 1) => true,
         (IntPred::Sgt, 0 | -1) => false,
@@ -166,6 +168,20 @@ pub(super) fn select_within_select(c: &mut Combiner, n: &Node) -> Option<Value> 
     None
 }
 
+/// `select c, 1, zext d` => `zext d`, if `c` implies `d`; the same for zero, for the other arm, and without extension.
+pub(super) fn select_implied_bit(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    either_way((if_true, if_false), |constant, other| {
+        let number = c.imm(constant)?;
+        let bit = c.unary(Op::ZExt, other).unwrap_or(other);
+        require(c.ty(bit) == c.ty(condition))?;
+        let holds = c.implied(condition, constant == if_true, bit)?;
+        // The arm now shows where the constant hid it.
+        require(number == u64::from(holds))?;
+        c.unshield(other, Some(condition))
+    })
+}
+
 /// `select c, x op y, x op z` => `x op (select c, y, z)`, and the same for a cast.
 pub(super) fn hoist_common_operation(c: &mut Combiner, n: &Node) -> Option<Value> {
     let [condition, if_true, if_false] = c.f.args(n.value);
@@ -192,6 +208,19 @@ pub(super) fn hoist_common_operation(c: &mut Combiner, n: &Node) -> Option<Value
         }
         _ => None,
     }
+}
+
+/// `select c, x - y, x + y` => `x + (select c, -y, y)`, which is often a magnitude.
+pub(super) fn select_sign_of_term(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let [condition, if_true, if_false] = c.f.args(n.value);
+    let (difference, x, y) = either_way((if_true, if_false), |difference, sum| {
+        let (x, y) = c.binary(Op::Sub, difference)?;
+        require(other_than(x, c.binary(Op::Add, sum)?)? == y && c.has_one_use(difference) && c.has_one_use(sum))?;
+        Some((difference, x, y))
+    })?;
+    let negated = c.negate(y);
+    let term = if difference == if_true { c.select(condition, negated, y) } else { c.select(condition, y, negated) };
+    Some(c.make(Op::Add, term, x))
 }
 
 /// `select c, x + 1, x` => `x + zext c`, and `select c, x - 1, x` => `x + sext c`.

@@ -4,6 +4,7 @@ mod copier;
 mod forwarding;
 mod idioms;
 mod licm;
+mod linear_maps;
 mod main_loop;
 mod predication;
 mod prepare;
@@ -30,6 +31,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
         "Give 64 bits to the induction variables that are extended to them",
     ),
     PassInfo::new::<idioms::LoopIdioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
+    PassInfo::module("linear-maps", "Replace a bitwise CRC or another linear loop by tables", linear_maps::run),
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
     PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
     PassInfo::new::<forwarding::ForwardStores>("forward-stores", "Keep in registers what the next iterations load"),

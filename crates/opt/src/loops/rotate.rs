@@ -12,7 +12,7 @@ use graver_ir::{Block, Edge, FnAttrs, Function, Op, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::duplicate::{Duplicator, can_duplicate};
-use crate::edit::gather_edges;
+use crate::edit::{gather_edges, remove_trivial_phis};
 use crate::{Context, Pass};
 
 /// How many instructions a header may have, and how many in a function that should be small.
@@ -57,6 +57,7 @@ impl Pass for Rotate {
             self.old_headers.push(into_body.block);
         }
         for block in self.old_headers.drain(..) {
+            remove_trivial_phis(f, block, || true);
             if let Some(latch) = f.single_pred(block).filter(|&pred| f.op(f.terminator(pred)) == Op::Jump) {
                 f.merge_successor(latch);
             }
@@ -72,8 +73,12 @@ fn edge_into_body(f: &Function, loops: &Loops, id: Loop) -> Option<Edge> {
     if is_inside(first.block) == is_inside(second.block) || f.op(f.terminator(header)) != Op::Branch {
         return None;
     }
+    // The other loop passes look for the count in the latch, so that test belongs there even if another is already.
+    let is_counted_at_top = tests_counter(f, loops, id, header);
     let is_tested_at_bottom = f.preds(header).iter().filter(|edge| is_inside(edge.block)).all(|edge| {
-        f.op(f.terminator(edge.block)) == Op::Branch && f.succs(edge.block).iter().any(|succ| !is_inside(succ.block))
+        f.op(f.terminator(edge.block)) == Op::Branch
+            && f.succs(edge.block).iter().any(|succ| !is_inside(succ.block))
+            && (!is_counted_at_top || tests_counter(f, loops, id, edge.block))
     });
     let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { MAX_SMALL_HEADER_SIZE } else { MAX_HEADER_SIZE };
     let mut instructions = f.nodes(header).filter(|&node| f.op(node) != Op::Phi).enumerate();
@@ -82,6 +87,24 @@ fn edge_into_body(f: &Function, loops: &Loops, id: Loop) -> Option<Edge> {
         && f.succ(into_body).block != header
         && instructions.all(|(count, node)| count < limit && can_duplicate(f, node)))
     .then_some(into_body)
+}
+
+/// Whether a block branches on a comparison of an invariant with a variable that moves by a constant.
+fn tests_counter(f: &Function, loops: &Loops, id: Loop, block: Block) -> bool {
+    let test = f.operand(f.terminator(block), 0);
+    let (Op::ICmp, &[left, right]) = (f.op(test), f.operands(test)) else { return false };
+    let stepped_from = |value: Value| {
+        let is_step = matches!(f.op(value), Op::Add | Op::PtrAdd) && f.is_constant(f.operand(value, 1));
+        is_step.then(|| f.operand(value, 0))
+    };
+    let is_counter = |value: Value| {
+        let phi = stepped_from(value).unwrap_or(value);
+        f.op(phi) == Op::Phi
+            && f.block(phi) == loops.header(id)
+            && f.operands(phi).iter().any(|&next| stepped_from(next) == Some(phi))
+    };
+    let is_invariant = |value: Value| !f.defining_block(value).is_some_and(|home| loops.contains(id, home));
+    is_counter(left) && is_invariant(right) || is_counter(right) && is_invariant(left)
 }
 
 /// The header's nodes that may as well run once before the loop, in order.

@@ -8,10 +8,15 @@ use std::cmp::Ordering::{Equal, Greater, Less};
 use graver_ir::values::{IntRange, declared_range, is_declared_non_null};
 use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, Op, Type, Value};
 
+use super::order::{Prover, has_bounding_operands};
+
 /// How far into a condition's operands its consequences are followed.
 const MAX_DEPTH: u32 = 4;
 /// How many of a value's comparisons, newest first, a query looks at.
 const MAX_RELATIONS: usize = 8;
+
+/// The default edge of a larger switch says nothing.
+const MAX_DEFAULT_CASES: usize = 8;
 
 const NO_RELATION: u32 = u32::MAX;
 
@@ -27,10 +32,20 @@ impl ValueFacts {
 }
 
 /// A comparison that holds. Those with one left operand form a list.
-struct Relation {
-    pred: IntPred,
-    right: Value,
+pub(super) struct Relation {
+    pub pred: IntPred,
+    pub right: Value,
+    /// For `<` and `<=`: how much can be added to the left operand, without wrapping, so that it still holds.
+    pub gap: u32,
+    /// No branch has tested `right`, so it may be poison although the left operand is not.
+    pub may_be_poison: bool,
     previous: u32,
+}
+
+impl Relation {
+    fn tested(pred: IntPred, right: Value) -> Relation {
+        Relation { pred, right, gap: 0, may_be_poison: false, previous: NO_RELATION }
+    }
 }
 
 #[derive(Default)]
@@ -85,6 +100,21 @@ impl RangeFacts {
         &mut self.known[value.index()]
     }
 
+    /// The newest comparisons that have this value on their left.
+    #[inline]
+    pub(super) fn relations_of(&self, value: Value) -> impl Iterator<Item = &Relation> {
+        let relation_at = |link: u32| self.relations.get(link as usize);
+        let newest = relation_at(self.known(value).relation);
+        std::iter::successors(newest, move |last| relation_at(last.previous)).take(MAX_RELATIONS)
+    }
+
+    fn add_relation(&mut self, left: Value, relation: Relation) {
+        let known = self.known(left);
+        self.undo.push((left, known));
+        self.known_mut(left).relation = self.relations.len() as u32;
+        self.relations.push(Relation { previous: known.relation, ..relation });
+    }
+
     /// What was recorded for a value, if anything.
     #[inline]
     pub fn recorded(&self, value: Value) -> Option<IntRange> {
@@ -94,7 +124,13 @@ impl RangeFacts {
     /// The interval of a value of a tracked type.
     #[inline]
     pub fn interval(&self, f: &Function, module: &Module, value: Value) -> IntRange {
-        self.recorded(value).unwrap_or_else(|| declared(f, module, value))
+        let Some(own) = self.recorded(value) else { return declared(f, module, value) };
+        if f.op(value) != Op::ZExt {
+            return own;
+        }
+        // Comparisons are made in the narrower type, often after the extension.
+        let extend = |source| IntRange::of_unary(Op::ZExt, Flags::NONE, source, own.bits());
+        self.recorded(f.operand(value, 0)).and_then(|source| own.intersect(extend(source))).unwrap_or(own)
     }
 
     /// Records an interval that no roll-back takes away.
@@ -124,7 +160,35 @@ impl RangeFacts {
                     self.assume_within(f, module, tested, IntRange::only(bits, f.ty(case).bits()), 0);
                 }
             }
+            Op::Switch => self.assume_default(f, module, terminator),
             _ => {}
+        }
+    }
+
+    /// Takes the cases of a small switch off the ends of its operand's interval.
+    fn assume_default(&mut self, f: &Function, module: &Module, switch: Value) {
+        let (&tested, cases) = f.operands(switch).split_first().expect("a switch has an operand");
+        if !is_tracked(f.ty(tested)) || cases.len() > MAX_DEFAULT_CASES {
+            return;
+        }
+        let is_case = |number: u64| cases.iter().any(|&case| f.const_bits(case) == Some(number));
+        let mut rest = self.interval(f, module, tested);
+        while rest.span() > 0 && is_case(rest.first()) {
+            rest = IntRange::between(rest.first().wrapping_add(1), rest.last(), rest.bits());
+        }
+        while rest.span() > 0 && is_case(rest.last()) {
+            rest = IntRange::between(rest.first(), rest.last().wrapping_sub(1), rest.bits());
+        }
+        self.assume_within(f, module, tested, rest, 0);
+    }
+
+    /// Adds what induction has shown of a loop's phi.
+    pub(super) fn assume_invariant(&mut self, f: &Function, module: &Module, pred: IntPred, phi: Value, bound: Value) {
+        if f.op(bound) != Op::Const {
+            self.add_relation(phi, Relation { may_be_poison: true, ..Relation::tested(pred, bound) });
+            self.add_relation(bound, Relation { may_be_poison: true, ..Relation::tested(pred.swapped(), phi) });
+        } else if let Some(interval) = self.interval(f, module, bound).satisfying(pred) {
+            self.narrow(f, module, phi, interval);
         }
     }
 
@@ -164,6 +228,17 @@ impl RangeFacts {
             (Op::Add, _) if let Some(step) = f.const_bits(f.operand(value, 1)) => {
                 assume(0, bound.minus(step));
             }
+            (Op::UMin, _) => {
+                let (least, _) = bound.unsigned();
+                assume(0, IntRange::between(least, u64::MAX, bound.bits()));
+                assume(1, IntRange::between(least, u64::MAX, bound.bits()));
+            }
+            (Op::Sub, _) if f.flags(value).contains(Flags::NUW) => {
+                let (least, _) = bound.unsigned();
+                let [whole, part] = f.args(value);
+                assume(0, IntRange::between(least, u64::MAX, bound.bits()));
+                self.assume_gap(f, module, part, least, whole);
+            }
             (Op::ZExt | Op::SExt, _) => {
                 let narrowed = self.interval(f, module, value).intersect(bound).unwrap_or(bound);
                 let source = f.operand(value, 0);
@@ -185,13 +260,41 @@ impl RangeFacts {
             return;
         }
         if pred == IntPred::Ne || f.op(right) != Op::Const {
-            let known = self.known(left);
-            self.undo.push((left, known));
-            self.known_mut(left).relation = self.relations.len() as u32;
-            self.relations.push(Relation { pred, right, previous: known.relation });
+            self.add_relation(left, Relation::tested(pred, right));
+            if f.op(left) == Op::Add {
+                self.relate_base(f, module, pred, left, right);
+            }
         }
         if let Some(bound) = self.interval(f, module, right).satisfying(pred).filter(|bound| !bound.is_full()) {
             self.assume_within(f, module, left, bound, depth);
+        }
+    }
+
+    /// Given `sum pred right` for a sum `x + C`, adds what that says of `x`.
+    fn relate_base(&mut self, f: &Function, module: &Module, pred: IntPred, sum: Value, right: Value) {
+        let [base, step] = f.args(sum);
+        if pred == IntPred::Uge && right == base {
+            // The test for a carry.
+            let least_step = self.interval(f, module, step).unsigned().0;
+            self.assume_gap(f, module, base, least_step, sum);
+        } else if matches!(pred.to_unsigned(), IntPred::Ult | IntPred::Ule)
+            && let Some((_, offset)) = Prover::new(f, module, self, pred.is_signed()).exact_offset(sum)
+            && let Ok(gap) = u32::try_from(offset)
+        {
+            self.add_relation(base, Relation { gap, ..Relation::tested(pred, right) });
+        }
+    }
+
+    /// Adds that `low + gap <= high`, without a sign and without wrapping.
+    fn assume_gap(&mut self, f: &Function, module: &Module, low: Value, gap: u64, high: Value) {
+        let (_, greatest) = self.interval(f, module, high).unsigned();
+        if let Ok(gap @ 1..) = u32::try_from(gap)
+            && let Some(last) = greatest.checked_sub(gap.into())
+            && !f.is_constant(low)
+            && !f.is_undef_or_poison(high)
+        {
+            self.add_relation(low, Relation { gap, ..Relation::tested(IntPred::Ule, high) });
+            self.narrow(f, module, low, IntRange::between(0, last, f.ty(low).bits()));
         }
     }
 
@@ -199,24 +302,47 @@ impl RangeFacts {
     pub fn compare(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
         let a = self.interval(f, module, left);
         let b = self.interval(f, module, right);
-        if a.is_full() && pred.is_equality() && self.known(left).relation == NO_RELATION {
-            return None;
-        }
-        if let Some(outcome) = a.compare(pred, b) {
+        if !(a.is_full() && pred.is_equality())
+            && let Some(outcome) = a.compare(pred, b)
+        {
             return Some(outcome);
         }
-        let relation_at = |link: u32| self.relations.get(link as usize);
-        let relations =
-            std::iter::successors(relation_at(self.known(left).relation), |last| relation_at(last.previous));
+        let has_relations = self.known(left).relation != NO_RELATION;
         let signs_agree = a.is_non_negative() && b.is_non_negative();
+        if has_relations && let Some(outcome) = self.recall(pred, left, right, signs_agree) {
+            return Some(outcome);
+        }
+        // Against a constant, intervals have said nearly all there is to say.
+        let is_worth_a_search = match f.op(right) {
+            Op::Const => matches!(f.op(left), Op::Add | Op::Sub),
+            op => has_relations || has_bounding_operands(op) || has_bounding_operands(f.op(left)) || left == right,
+        };
+        if is_worth_a_search { self.search(f, module, pred, left, right) } else { None }
+    }
+
+    /// The outcome, as far as earlier comparisons of the same two values decide it.
+    fn recall(&self, pred: IntPred, left: Value, right: Value, signs_agree: bool) -> Option<bool> {
         let mut orders = [Some(Less), Some(Equal), Some(Greater)];
-        for known in relations.take(MAX_RELATIONS).filter(|known| known.right == right).map(|known| known.pred) {
+        for known in self.relations_of(left).filter(|known| known.right == right).map(|known| known.pred) {
             if signs_agree || known.is_equality() || pred.is_equality() || known.is_signed() == pred.is_signed() {
                 orders = orders.map(|order| order.filter(|&order| known.accepts(order)));
             }
         }
         let mut outcomes = orders.into_iter().flatten().map(|order| pred.accepts(order));
         outcomes.next().filter(|&first| outcomes.all(|other| other == first))
+    }
+
+    fn search(&self, f: &Function, module: &Module, pred: IntPred, left: Value, right: Value) -> Option<bool> {
+        if f.is_undef_or_poison(left) || f.is_undef_or_poison(right) {
+            return None;
+        }
+        let mut prover = Prover::new(f, module, self, pred.is_signed());
+        // An order must be strict if the predicate tells it from equality.
+        let gap_for = |order| i128::from(pred.accepts(order) != pred.accepts(Equal));
+        if prover.proves(left, gap_for(Less), right) {
+            return Some(pred.accepts(Less));
+        }
+        prover.proves(right, gap_for(Greater), left).then(|| pred.accepts(Greater))
     }
 
     /// The interval of an instruction of a tracked type, from what is known of its operands.
@@ -232,14 +358,14 @@ impl RangeFacts {
                 None => IntRange::full(1),
             },
             [base, _] if op == Op::PtrAdd => {
-                let stays_nonnull =
-                    f.flags(node).contains(Flags::INBOUNDS) && !f.attrs.contains(FnAttrs::NULL_IS_VALID);
-                if stays_nonnull && !interval(base).contains(0) { IntRange::nonzero(64) } else { IntRange::full(64) }
+                let is_non_null = keeps_non_null(f, node) && !interval(base).contains(0);
+                if is_non_null { IntRange::nonzero(64) } else { IntRange::full(64) }
             }
             [condition, first, second] if op == Op::Select => match interval(condition).constant() {
                 Some(truth) => interval(if truth != 0 { first } else { second }),
                 None => interval(first).union(interval(second)),
             },
+            [only] if matches!(op, Op::PtrToInt | Op::IntToPtr) => interval(only),
             [only] => IntRange::of_unary(op, f.flags(node), interval(only), bits),
             [left, right] if f.ty(left) == f.ty(node) && f.ty(right) == f.ty(node) => {
                 IntRange::of_binary(op, f.flags(node), interval(left), interval(right))
@@ -269,10 +395,17 @@ impl RangeFacts {
     }
 }
 
+/// Whether a `PtrAdd` gives null only if its base is null.
+#[inline]
+pub(super) fn keeps_non_null(f: &Function, node: Value) -> bool {
+    let flags = f.flags(node);
+    flags.contains(Flags::NUW) || flags.contains(Flags::INBOUNDS) && !f.attrs.contains(FnAttrs::NULL_IS_VALID)
+}
+
 /// Whether a compared value has no other use, and nothing follows from it for its operands.
 #[inline]
 fn is_used_up(f: &Function, value: Value) -> bool {
-    !matches!(f.op(value), Op::Add | Op::ZExt | Op::SExt) && f.has_one_use(value)
+    !matches!(f.op(value), Op::Add | Op::Sub | Op::UMin | Op::ZExt | Op::SExt) && f.has_one_use(value)
 }
 
 /// What a value's own description says of it.

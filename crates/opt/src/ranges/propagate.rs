@@ -1,19 +1,19 @@
 //! Conditional constant and range propagation: the work of SCCP and of correlated value propagation, without iterating.
 //!
 //! One walk down the dominator tree computes each integer's range and narrows it by the branches on the way. An edge
-//! that can't be taken gives nothing to the phis behind it. A phi that a later block feeds is unknown, unless it is an
-//! induction variable that moves one way without wrapping. What has only one possible value becomes a constant, a switch
-//! loses its impossible cases, and signed operations on non-negative numbers become unsigned.
+//! that can't be taken gives nothing to the phis behind it. A loop's phis are described by induction. What has only one
+//! possible value becomes a constant, a switch loses its impossible cases, a check for overflow that can't fail goes,
+//! and other operations become simpler or get flags.
 //!
 //! Leaves branches on constants for `simplify-cfg`.
 
 use graver_ir::analysis::{Dominators, refill};
-use graver_ir::values::{IntRange, relation_to_start};
-use graver_ir::{
-    Block, Edge, EntityRef, Flags, FnAttrs, Function, IntPred, Module, NodeData, Op, Type, Value, low_mask,
-};
+use graver_ir::values::IntRange;
+use graver_ir::{Block, Edge, EntityRef, Flags, FnAttrs, Function, Module, NodeData, Op, Props, Type, Value};
 
 use super::facts::Checkpoint;
+use super::induction::Header;
+use super::simplify::{Simpler, Site};
 use super::{RangeFacts, is_tracked};
 use crate::edit::{remove_case, remove_if_dead};
 use crate::{Context, Pass, Rewrites};
@@ -71,16 +71,12 @@ impl Propagate {
         }
         let is_natural_loop =
             f.preds(block).iter().all(|edge| !is_later(edge) || dominators.dominates(block, edge.block));
-        for phi in f.phis(block).filter(|&phi| is_tracked(f.ty(phi))) {
-            let back_edges = f.preds(block).iter().zip(f.operands(phi)).filter(|(edge, _)| is_later(edge));
-            let mut interval = IntRange::full(f.ty(phi).bits());
-            if is_natural_loop
-                && let Some(start) = self.facts.recorded(phi)
-                && let Some(relation) = relation_to_start(f, phi, back_edges.map(|(_, &next)| next))
-            {
-                interval = start.satisfying(relation).unwrap_or(interval);
+        if is_natural_loop {
+            Header { f, module, dominators, block }.describe_phis(&mut self.facts);
+        } else {
+            for phi in f.phis(block).filter(|&phi| is_tracked(f.ty(phi))) {
+                self.facts.define(phi, IntRange::full(f.ty(phi).bits()));
             }
-            self.facts.define(phi, interval);
         }
         self.is_reached[block.index()] || !is_natural_loop
     }
@@ -99,6 +95,7 @@ impl Propagate {
                 // No one will ask about an address that is only accessed.
                 Op::PtrAdd
                     if f.has_one_use(node) && f.users(node).all(|user| matches!(f.op(user), Op::Load | Op::Store)) => {}
+                _ if op.has(Props::OVERFLOWS) && is_tracked(f.ty(node)) => self.visit_check(f, module, rewrites, node),
                 _ if op.is_pure() && is_tracked(f.ty(node)) => {
                     self.visit_pure_node(f, module, rewrites, node);
                 }
@@ -121,7 +118,30 @@ impl Propagate {
         if !interval.is_full() {
             self.facts.define(node, interval);
         }
-        self.simplify(f, module, rewrites, node);
+        match (Site { f, module, facts: &self.facts, node }).simpler() {
+            Some(Simpler::Operand(index)) if rewrites.allow() => {
+                f.replace_uses(node, f.operand(node, index));
+                self.released.push(node);
+            }
+            Some(Simpler::Operation(data)) if rewrites.allow() => f.set_data(node, data),
+            _ => {}
+        }
+    }
+
+    /// Makes plain arithmetic of an operation that reports an overflow, if there can be none.
+    fn visit_check(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
+        let (op, is_signed) = f.op(node).plain_arithmetic();
+        let flags = Site { f, module, facts: &self.facts, node }.no_wrap_flags(op, Flags::NONE);
+        if flags.contains(if is_signed { Flags::NSW } else { Flags::NUW }) && rewrites.allow() {
+            let operands = f.args::<2>(node);
+            let data = NodeData::new(op, f.ty(node)).with_flags(flags);
+            let plain = f.before(node).node(data, &operands);
+            let no = f.constant(Type::I1, 0);
+            f.replace_uses(f.result(node, 1), no);
+            f.replace_uses(node, plain);
+            self.released.push(node);
+            self.visit_pure_node(f, module, rewrites, plain);
+        }
     }
 
     #[inline]
@@ -150,49 +170,6 @@ impl Propagate {
         let is_worth_noting = !f.has_one_use(base) && self.facts.recorded(base).is_none();
         if is_worth_noting && f.ty(base) == Type::PTR && !may_be_null && !f.is_constant(base) {
             self.facts.narrow(f, module, base, IntRange::nonzero(64));
-        }
-    }
-
-    /// Replaces an operation by a simpler one that agrees with it on the operands that can occur.
-    fn simplify(&mut self, f: &mut Function, module: &Module, rewrites: &mut Rewrites, node: Value) {
-        let interval = |index: usize| self.facts.interval(f, module, f.operand(node, index));
-        let op = f.op(node);
-        let ty = f.ty(node);
-        let unsigned = match op {
-            Op::SExt if is_tracked(f.ty(f.operand(node, 0))) && interval(0).is_non_negative() => {
-                Some(NodeData::new(Op::ZExt, ty).with_flags(Flags::NNEG))
-            }
-            Op::AShr if interval(0).is_non_negative() => Some(NodeData { op: Op::LShr, ..f.data(node) }),
-            Op::SDiv | Op::SRem if interval(0).is_non_negative() && interval(1).is_non_negative() => {
-                Some(NodeData { op: if op == Op::SDiv { Op::UDiv } else { Op::URem }, ..f.data(node) })
-            }
-            _ => None,
-        };
-        let holds = |pred| self.facts.compare(f, module, pred, f.operand(node, 0), f.operand(node, 1));
-        // The index of the operand that a minimum or maximum gives, from the predicate under which it gives the second.
-        let chosen_by = |pred| holds(pred).map(usize::from);
-        let kept_operand = match op {
-            Op::And if let Some(mask) = f.const_bits(f.operand(node, 1)) => {
-                let (_, greatest) = interval(0).unsigned();
-                (mask == low_mask(mask.count_ones()) && greatest <= mask).then_some(0)
-            }
-            Op::URem if holds(IntPred::Ult) == Some(true) => Some(0),
-            Op::Abs if interval(0).is_non_negative() => Some(0),
-            Op::UMin => chosen_by(IntPred::Ugt),
-            Op::UMax => chosen_by(IntPred::Ult),
-            Op::SMin => chosen_by(IntPred::Sgt),
-            Op::SMax => chosen_by(IntPred::Slt),
-            _ => None,
-        };
-        if let Some(index) = kept_operand
-            && rewrites.allow()
-        {
-            f.replace_uses(node, f.operand(node, index));
-            self.released.push(node);
-        } else if let Some(data) = unsigned
-            && rewrites.allow()
-        {
-            f.set_data(node, data);
         }
     }
 

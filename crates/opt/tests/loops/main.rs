@@ -1,6 +1,7 @@
 //! Runs the memory and loop passes, one after another, over random functions, and has the interpreter judge the result.
 
 mod generate;
+mod guards;
 #[path = "../support/mod.rs"]
 mod support;
 

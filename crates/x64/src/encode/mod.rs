@@ -15,7 +15,7 @@ use crate::Features;
 use crate::backend::X64Backend;
 use crate::inst::{Condition, Inst, Mem, MemBase, OperandForm};
 use crate::opcodes::*;
-use crate::registers::{RBP, RSP, xmm};
+use crate::registers::{RAX, RBP, RDX, RSP, xmm};
 
 const LOOP_ALIGN: Align = Align::new(16);
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
@@ -85,18 +85,10 @@ impl Encoder for X64Backend<'_> {
                 self.bring(e, reg(at[0]), at[1], LOAD.sized(operand_bits(is_wide)));
                 with_register(e.asm, is_wide, BSWAP, reg(at[0]));
             }
-            Inst::Divide { is_signed, is_wide, mem } => {
-                let widen = if !is_signed {
-                    XOR_EDX_EDX
-                } else if is_wide {
-                    CQO
-                } else {
-                    CDQ
-                };
-                e.asm.bytes.extend_from_slice(widen);
-                let opcode = if is_signed { IDIV } else { DIV }.sized(operand_bits(is_wide));
-                self.encode(e, OperandForm::Rm, opcode, Immediate::None, mem, at);
+            Inst::Divide { is_signed, is_wide, tries_narrow: false, mem } => {
+                self.divide(e, is_signed, is_wide, self.rm(e, mem, at));
             }
+            Inst::Divide { is_signed, mem, .. } => self.divide_narrow_if_possible(e, is_signed, self.rm(e, mem, at)),
             Inst::CompareWithZero { bits } => match at[0] {
                 ValueLocation::Reg(value) => self.put(e, TEST.sized(bits.into()), value, ResolvedRm::Reg(value)),
                 _ => {
@@ -387,6 +379,31 @@ impl X64Backend<'_> {
             OperandForm::VexUnary => (opcode, RegField::Digit, Some(first()), self.rm(e, mem, at)),
         };
         self.put_all(e, opcode, field, second, rm, immediate);
+    }
+
+    /// The dividend is in `rax`.
+    fn divide(&self, e: &mut Emission, is_signed: bool, is_wide: bool, divisor: ResolvedRm) {
+        e.asm.bytes.extend_from_slice(match (is_signed, is_wide) {
+            (false, _) => XOR_EDX_EDX,
+            (true, false) => CDQ,
+            (true, true) => CQO,
+        });
+        let opcode = if is_signed { IDIV } else { DIV }.sized(operand_bits(is_wide));
+        self.put_all(e, opcode, RegField::Digit, None, divisor, Immediate::None);
+    }
+
+    fn divide_narrow_if_possible(&self, e: &mut Emission, is_signed: bool, divisor: ResolvedRm) {
+        let wide = e.asm.new_label();
+        let done = e.asm.new_label();
+        self.put(e, LOAD.sized(64), RDX, ResolvedRm::Reg(RAX));
+        self.put(e, Alu::Or.to_reg().sized(64), RDX, divisor);
+        self.put_all(e, SHIFT.digit(SHR).sized(64), RegField::Digit, None, ResolvedRm::Reg(RDX), Immediate::Byte(32));
+        e.asm.branch(CondCode::NOT_EQUAL.0.into(), wide);
+        self.divide(e, false, false, divisor);
+        e.asm.branch(ALWAYS, done);
+        e.asm.bind(wide);
+        self.divide(e, is_signed, true, divisor);
+        e.asm.bind(done);
     }
 
     fn add(&self, e: &mut Emission, bits: u32, at: &[ValueLocation]) {

@@ -1,10 +1,11 @@
 //! Sums, products and quotients of integers.
 
 use graver_codegen::{AddressBase, InstTraits, MachineOperand, RegSet, Remat, Tie, VReg};
-use graver_ir::{Flags, IntPred, Op, Type, Value};
+use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask};
 
 use super::Lowering;
 use super::operands::{Rm, stored_bits, working_bits};
+use crate::Features;
 use crate::inst::{Condition, Inst, OperandForm};
 use crate::opcodes::*;
 use crate::registers::{RAX, RDX};
@@ -292,6 +293,10 @@ impl Lowering<'_, '_, '_> {
             None => self.s.temp(ty),
         };
         let (quotient, remainder) = if is_quotient { (self.s.def(node), other) } else { (other, self.s.def(node)) };
+        // The processors that brought these instructions also brought a divider whose time follows its operands.
+        let has_quick_divider = self.has(Features::VAES) || self.has(Features::GFNI);
+        let may_grow = self.s.optimize && !f.optimizes_for_size();
+        let tries_narrow = ty == Type::I64 && may_grow && !has_quick_divider && !f.is_constant(visible);
         let dividend = self.s.floating(dividend);
         let divisor = self.rm(divisor).late();
         let leading = [
@@ -299,7 +304,7 @@ impl Lowering<'_, '_, '_> {
             MachineOperand::early_def(remainder).fixed(RDX),
             MachineOperand::reg(dividend).fixed(RAX),
         ];
-        let inst = Inst::Divide { is_signed, is_wide: ty.bits() == 64, mem: divisor.mem };
+        let inst = Inst::Divide { is_signed, is_wide: ty.bits() == 64, tries_narrow, mem: divisor.mem };
         self.push_with_rm(inst, InstTraits::empty(), RegSet::EMPTY, &leading, divisor);
     }
 
@@ -343,6 +348,14 @@ impl Lowering<'_, '_, '_> {
         let dst = self.s.def(node);
         let operands = self.f.args(node);
         match op {
+            Op::UAddCarry | Op::USubBorrow => {
+                if !self.s.take_carry_from_flags() {
+                    let carry = self.reg(self.f.operand(node, 2));
+                    self.emit_with(OperandForm::Rm, BT_IMMEDIATE, &[], carry.into(), Immediate::Byte(0));
+                }
+                self.alu_into(dst, if op == Op::UAddCarry { Alu::Adc } else { Alu::Sbb }, bits, operands);
+                self.mark(InstTraits::READS_FLAGS);
+            }
             Op::UAddOverflow | Op::SAddOverflow => self.alu_into(dst, Alu::Add, bits, operands),
             Op::USubOverflow | Op::SSubOverflow => self.alu_into(dst, Alu::Sub, bits, operands),
             Op::SMulOverflow => self.imul(dst, bits, self.commuted(operands)),
@@ -359,11 +372,18 @@ impl Lowering<'_, '_, '_> {
             }
             _ => self.s.refuse_node(),
         }
-        Condition::Is(if matches!(op, Op::UAddOverflow | Op::USubOverflow) {
-            CondCode::BELOW
-        } else {
-            CondCode::OVERFLOW
-        })
+        let is_carry = matches!(op, Op::UAddOverflow | Op::USubOverflow | Op::UAddCarry | Op::USubBorrow);
+        Condition::Is(if is_carry { CondCode::BELOW } else { CondCode::OVERFLOW })
+    }
+
+    pub fn saturate(&mut self, node: Value) {
+        let ty = self.f.ty(node);
+        let (alu, limit) = if self.f.op(node) == Op::UAddSat { (Alu::Add, low_mask(ty.bits())) } else { (Alu::Sub, 0) };
+        let dst = self.s.def(node);
+        let wrapped = self.s.temp(ty);
+        let limit = self.s.make(Remat::Bits(limit), ty);
+        self.alu_into(wrapped, alu, ty.bits(), self.f.args(node));
+        self.cmov(dst, CondCode::BELOW, working_bits(ty), limit.into(), MachineOperand::any(wrapped));
     }
 
     pub fn overflow_value(&mut self, node: Value) {

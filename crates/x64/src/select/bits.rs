@@ -1,6 +1,6 @@
 //! Masks, shifts, rotations and counts of bits.
 
-use graver_codegen::{InstTraits, MachineOperand, Remat, Tie, VReg};
+use graver_codegen::{MachineOperand, Remat, Tie, VReg};
 use graver_ir::{Flags, Op, Value};
 
 use super::Lowering;
@@ -179,14 +179,15 @@ impl Lowering<'_, '_, '_> {
         if let Some(opcode) = direct {
             return self.emit(OperandForm::RegRm, opcode.sized(bits), &[dst], rm.tied(Tie::Weak));
         }
-        let mut position = self.compute(if op == Op::Ctlz { BSR } else { BSF }.sized(bits), ty, rm.tied(Tie::Weak));
-        if !ignores_zero {
-            let for_zero = self.s.make(Remat::Bits(if op == Op::Ctlz { 2 * bits - 1 } else { bits }.into()), ty);
-            let chosen = if op == Op::Ctlz { self.s.temp(ty) } else { dst.vreg };
-            let leading = [MachineOperand::def(chosen), MachineOperand::any(position).tied(Tie::Strong)];
-            self.emit(OperandForm::Cmov, CMOV.plus(CondCode::EQUAL.0), &leading, for_zero.into());
-            self.mark(InstTraits::READS_FLAGS);
-            position = chosen;
+        let position = if op == Op::Ctlz { self.s.temp(ty) } else { dst.vreg };
+        if ignores_zero {
+            self.emit(OperandForm::RegRm, BSR.sized(bits), &[MachineOperand::def(position)], rm.tied(Tie::Weak));
+        } else {
+            // For zero, `bsf` and `bsr` leave their destination as it is, and `tzcnt` gives the same.
+            let (opcode, for_zero) = if op == Op::Ctlz { (BSR, 2 * bits - 1) } else { (TZCNT, bits) };
+            let for_zero = self.s.make(Remat::Bits(for_zero.into()), ty);
+            let leading = [MachineOperand::def(position), MachineOperand::any(for_zero).tied(Tie::Strong)];
+            self.emit(OperandForm::Exchange, opcode.sized(bits), &leading, rm.late());
         }
         if op == Op::Ctlz {
             let (opcode, immediate) = Alu::Xor.with_immediate(32, bits as i32 - 1);

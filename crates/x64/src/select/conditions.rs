@@ -38,6 +38,9 @@ impl Lowering<'_, '_, '_> {
             let is_any_set = self.test(self.commuted(f.args(a)));
             return if pred == IntPred::Ne { is_any_set } else { is_any_set.inverse() };
         }
+        if pred.is_equality() && f.is_zero(b) && self.compute_for_flags(a) {
+            return Condition::Is(CondCode::of(pred));
+        }
         // Comparing with zero needs no immediate.
         let with_zero = match (pred, f.const_signed(b)) {
             (IntPred::Sgt, Some(-1)) => Some(IntPred::Sge),
@@ -49,6 +52,32 @@ impl Lowering<'_, '_, '_> {
             None => self.compare([a, b]),
         }
         Condition::Is(CondCode::of(with_zero.unwrap_or(pred)))
+    }
+
+    /// Computes the value just before the branch in hand, if its own instruction then says whether it is zero.
+    fn compute_for_flags(&mut self, value: Value) -> bool {
+        let f = self.f;
+        let alu = match f.op(value) {
+            Op::Add => Alu::Add,
+            Op::Sub => Alu::Sub,
+            Op::And if f.const_bits(f.operand(value, 1)).is_none_or(|mask| mask <= i32::MAX as u64) => Alu::And,
+            Op::Or => Alu::Or,
+            Op::Xor => Alu::Xor,
+            _ => return false,
+        };
+        let branch = self.s.node();
+        let bits = f.ty(value).bits();
+        if f.op(branch) != Op::Branch || bits < 32 || f.is_constant(f.operand(value, 0)) {
+            return false;
+        }
+        let is_only_tested = |node: Value| node == f.operand(branch, 0) && !self.s.is_needed(node);
+        if self.s.earlier(branch).find(|&node| !is_only_tested(node)) != Some(value) {
+            return false;
+        }
+        self.s.absorb(value);
+        let dst = self.s.def(value);
+        self.alu_into(dst, alu, bits, f.args(value));
+        true
     }
 
     /// Sets the flags as `a - b` does.

@@ -1,8 +1,8 @@
 //! The patterns of x86-64.
 //!
 //! A value narrower than its register has arbitrary bits above it, so narrow arithmetic is done in 32 bits; `casts`
-//! knows when those bits are zero after all. An `i1` is 0 or 1 in the low byte. The flags never outlive a node: a
-//! comparison is redone wherever a branch or a choice needs it.
+//! knows when those bits are zero after all. An `i1` is 0 or 1 in the low byte. Only a carry outlives its node in the flags:
+//! a comparison is redone wherever a branch or a choice needs it.
 
 mod arithmetic;
 mod bits;
@@ -100,7 +100,8 @@ impl Lowering<'_, '_, '_> {
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem => self.divide(node),
             Op::UMulHigh | Op::SMulHigh => self.multiply_wide(node, None),
             Op::UAddOverflow | Op::SAddOverflow | Op::USubOverflow | Op::SSubOverflow => self.overflow_value(node),
-            Op::UMulOverflow | Op::SMulOverflow => self.overflow_value(node),
+            Op::UMulOverflow | Op::SMulOverflow | Op::UAddCarry | Op::USubBorrow => self.overflow_value(node),
+            Op::UAddSat | Op::USubSat => self.saturate(node),
             Op::SMin | Op::SMax | Op::UMin | Op::UMax => self.extreme(node),
             Op::Abs => self.absolute(node),
             Op::Ctlz | Op::Cttz | Op::Ctpop => self.count_bits(node),
