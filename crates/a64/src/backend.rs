@@ -79,12 +79,17 @@ impl Backend for A64Backend<'_> {
         };
     }
 
-    fn registers(&mut self, body: &MachineBody) -> Registers {
+    fn registers(&mut self, body: &mut MachineBody) -> Registers {
         let general =
             GENERAL - self.target.reserved - self.own.reserve_frame_registers(body) - self.own.features.reserved;
         let vector = self.own.vector_registers();
         let allocatable = [general, vector, RegSet::EMPTY, RegSet::EMPTY];
-        Registers { allocatable, callee_saved: self.own.callee_saved & (general | vector), half_saved: HALF_SAVED }
+        Registers {
+            allocatable,
+            callee_saved: self.own.callee_saved & (general | vector),
+            half_saved: HALF_SAVED,
+            extended: RegSet::EMPTY,
+        }
     }
 
     fn has_reserved_registers(&self) -> bool {

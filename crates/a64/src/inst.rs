@@ -23,11 +23,14 @@ pub enum Inst {
     },
     /// `new_base, value, old_base`: an access that also steps its base. A stored zero has no operand.
     Stepping(u32),
-    /// The opcode names a list of registers, whose operands are fixed. The last operand is an address or, in a lookup,
-    /// the indices, and then the first is the result.
+    /// As `Word` or `InPlace`, where only the first `named` operands have fields: the others are in fixed registers.
+    /// More words may follow.
     WithList {
         word: u32,
-        is_lookup: bool,
+        fields: RegFields,
+        named: u8,
+        is_in_place: bool,
+        rest: &'static [u32],
     },
     /// The statement of inline assembly with this number.
     Asm(u32),

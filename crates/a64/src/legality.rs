@@ -82,7 +82,7 @@ impl Legality for Abilities {
             // A shorter vector of integers is passed with wider lanes.
             Op::VaArg => !ty.is_vector() || ty.is_float() || ty.total_bits() >= 64,
             Op::Asm => true,
-            Op::Intrinsic => self.intrinsics.instruction(f, node).is_some(),
+            Op::Intrinsic => self.intrinsics.can_select(f, node),
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
             Op::ThreadLocalAddress | Op::Alloca | Op::DynAlloca | Op::CmpXchg | Op::Fence | Op::Prefetch => true,

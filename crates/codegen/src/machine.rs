@@ -266,6 +266,8 @@ pub struct AllocationRegion {
 #[derive(Default)]
 pub struct MachineBody {
     pub vregs: PrimaryMap<VReg, VRegData>,
+    /// Which of them can't be in [`crate::Registers::extended`]. It is empty in a function that has no such registers.
+    pub is_restricted: Vec<bool>,
     pub operands: Vec<MachineOperand>,
     pub insts: Vec<MachineInst>,
     pub blocks: Vec<MachineBlock>,
@@ -299,6 +301,7 @@ pub struct MachineBody {
 impl MachineBody {
     pub fn clear(&mut self) {
         self.vregs.clear();
+        self.is_restricted.clear();
         self.operands.clear();
         self.insts.clear();
         self.blocks.clear();
@@ -318,6 +321,11 @@ impl MachineBody {
         self.outgoing_align = Align::BYTE;
         self.calls_setjmp = false;
         self.canary = None;
+    }
+
+    #[inline]
+    pub fn has_safepoints(&self) -> bool {
+        !self.managed.safepoints.is_empty()
     }
 
     #[inline]

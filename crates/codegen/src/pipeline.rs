@@ -21,7 +21,7 @@ pub trait Backend: Selector + Encoder {
     fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey);
 
     /// The registers left to the allocator, once instructions are selected.
-    fn registers(&mut self, body: &MachineBody) -> Registers;
+    fn registers(&mut self, body: &mut MachineBody) -> Registers;
 
     /// Whether the program keeps registers for itself, which a calling convention may still name.
     fn has_reserved_registers(&self) -> bool {
@@ -81,7 +81,7 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         stopwatch.lap("select");
 
         let mut registers = backend.registers(body);
-        if !body.managed.safepoints.is_empty() {
+        if body.has_safepoints() {
             if matches!(f.signature.conv, CallConv::PreserveAll | CallConv::Win64) {
                 let what = "managed code whose convention saves vector registers";
                 return Err(Diagnostic::unsupported(module.symbols[symbol].loc, what));

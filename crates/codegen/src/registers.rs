@@ -26,6 +26,8 @@ pub struct Registers {
     pub callee_saved: RegSet,
     /// Those of which only the low eight bytes are saved.
     pub half_saved: RegSet,
+    /// Those that not every instruction can name, and which a restricted value is kept from.
+    pub extended: RegSet,
 }
 
 impl Registers {

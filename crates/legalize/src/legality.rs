@@ -15,7 +15,7 @@ use graver_ir::{CallConv, Function, Param, Type, Value};
 /// - `zext (bitcast (trunc m) to iN) to i64`, and `sext (bitcast (trunc w to iN) to <N x i1>)` for an `i64` `w`. With
 ///   64 lanes, the extension and the truncation of the integer are left out.
 ///
-/// An `Intrinsic` takes and gives a mask as the low bits of an `i64`.
+/// An `Intrinsic` takes and gives a mask as the low bits of an `i64`, and a vector of one lane as a scalar.
 pub trait Legality: Sync {
     /// Whether the selector can hold a value of this type. `i1`, `i8`, `i16`, `i32`, `i64`, pointers, `float` and
     /// `double` always are legal, and no other integer is. A legal vector has from 2 to 64 lanes, a power of two.

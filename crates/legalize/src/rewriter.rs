@@ -179,7 +179,7 @@ impl<'a> Rewriter<'a> {
             Op::MemCopy | Op::MemMove | Op::MemSet | Op::VaCopy => self.lower_bulk_access(node),
             Op::Call | Op::Invoke => self.split_call(node),
             Op::Return => self.split_return(node),
-            Op::Intrinsic => self.pass_masks_as_bits(node),
+            Op::Intrinsic => self.pass_as_scalars(node),
             Op::Asm => self.pass_masks_to_assembly(node),
             Op::VaArg => self.fetch_va_arg(node),
             Op::Load | Op::Store => self.split_access(node),

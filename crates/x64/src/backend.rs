@@ -108,11 +108,17 @@ impl Backend for X64Backend<'_> {
         };
     }
 
-    fn registers(&mut self, body: &MachineBody) -> Registers {
+    fn registers(&mut self, body: &mut MachineBody) -> Registers {
         let general = GENERAL - self.target.reserved - self.reserve_frame_registers(body);
         let vector = self.vector_registers();
-        let allocatable = [general, vector, RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
-        Registers { allocatable, callee_saved: self.callee_saved & (general | vector), half_saved: RegSet::EMPTY }
+        let extended = self.upper_registers(body);
+        let allocatable = [general, vector | extended, RegSet::span(mask(1), mask(7)), RegSet::EMPTY];
+        Registers {
+            allocatable,
+            callee_saved: self.callee_saved & (general | vector),
+            half_saved: RegSet::EMPTY,
+            extended,
+        }
     }
 
     fn has_reserved_registers(&self) -> bool {

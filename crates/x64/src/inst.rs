@@ -20,6 +20,12 @@ pub enum Inst {
     Asm(u32),
     /// Bytes that no operand changes.
     Bytes(&'static [u8]),
+    /// The same, with the bits of `immediate` set from the byte `start` on.
+    BytesWithImmediate {
+        bytes: &'static [u8],
+        start: u8,
+        immediate: u32,
+    },
     /// `dst, a, rm`: an `add` or a `lea`, whichever is shorter. The flags mean nothing afterwards.
     Add {
         is_wide: bool,

@@ -15,6 +15,7 @@ mod protector;
 mod registers;
 mod select;
 mod target;
+mod upper_registers;
 mod vector;
 
 pub use features::Features;

@@ -40,6 +40,9 @@ pub enum Map {
     X0F,
     X0F38,
     X0F3A,
+    /// These two exist only with EVEX.
+    Five = 5,
+    Six,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -29,6 +29,8 @@ pub const fn mask(number: u8) -> Reg {
 }
 
 pub const GENERAL: RegSet = RegSet(RegSet::span(RAX, R15).0 & !(1 << RSP.0));
+/// Those that only AVX-512 has.
+pub const UPPER_VECTORS: RegSet = RegSet::span(xmm(16), xmm(31));
 pub const ALL: RegSet = RegSet(GENERAL.0 | RegSet::span(xmm(0), mask(7)).0);
 
 /// A register's number within its file, as instructions encode it.

@@ -10,6 +10,7 @@ use graver_codegen::{
     Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, RegSet, Remat, ValueLocation, registers_to_zero,
 };
 use graver_ir::{Align, Diagnostic, FnAttrs};
+use smallvec::SmallVec;
 
 use self::words::WordWriter;
 use crate::backend::A64Backend;
@@ -110,8 +111,15 @@ impl Encoder for A64Backend<'_> {
                 e.asm.copy(base, old);
                 e.asm.word(word | number(base) << RegFields::RN | fill(RegFields::default(), &at[1..at.len() - 1]));
             }
-            Inst::WithList { word, is_lookup: true } => e.asm.put(word, [reg(at[0]), Reg(0), reg(at[at.len() - 1])]),
-            Inst::WithList { word, is_lookup: false } => e.asm.put(word, [Reg(0), reg(at[at.len() - 1])]),
+            Inst::WithList { word, fields, named, is_in_place, rest } => {
+                let mut named: SmallVec<[ValueLocation; 4]> = at[..named.into()].into();
+                if is_in_place {
+                    e.asm.copy(reg(at[0]), reg(at[1]));
+                    named[1] = at[0];
+                }
+                e.asm.word(word | fill(fields, &named));
+                rest.iter().for_each(|&word| e.asm.word(word));
+            }
             Inst::Asm(number) => own.statements[number as usize].encode(e, inst.loc, at),
             Inst::Copy => e.asm.copy(reg(at[0]), reg(at[1])),
             Inst::SelectByBranch(cond) => {

@@ -107,17 +107,17 @@ impl Lowering<'_, '_> {
             self.s.extend_last(&[address]);
             return self.s.extend_last(&words);
         }
-        let mut operands = OperandList::new();
+        let mut operands = OperandList::from_slice(&[address]);
         for (vreg, number) in old.into_iter().zip(EXPECTED_PAIR..) {
             operands.push(MachineOperand::def(vreg).fixed(x(number)));
         }
         for (word, number) in words.into_iter().zip(EXPECTED_PAIR..) {
             operands.push(MachineOperand::reg(self.s.floating(word)).fixed(x(number)));
         }
-        operands.push(address);
         let order = ordering_bits(operand, CAS_ACQUIRES, ORDERED);
         let word = CASP | order | u32::from(EXPECTED_PAIR) << RegFields::RM | u32::from(NEW_PAIR) << RegFields::RD;
-        self.plain(Inst::WithList { word, is_lookup: false }, &operands);
+        let fields = RegFields::of(&[RegFields::RN]);
+        self.plain(Inst::WithList { word, fields, named: 1, is_in_place: false, rest: &[] }, &operands);
     }
 
     pub fn fence(&mut self, node: Value) {

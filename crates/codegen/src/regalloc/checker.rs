@@ -3,6 +3,7 @@
 //! The state is a set of facts, "this location holds this value". A move copies facts, a definition replaces them, and
 //! where paths join only the facts of all paths hold. At the fixed point, each operand must find its value.
 
+use graver_ir::EntityRef;
 use std::collections::BTreeSet;
 
 use super::{Allocation, Move};
@@ -202,6 +203,9 @@ impl AllocationChecker<'_> {
             (Constraint::Fixed(reg), _) => location == ValueLocation::Reg(reg),
             (Constraint::Memory, ValueLocation::Reg(_)) => false,
             (_, ValueLocation::Reg(reg)) if data.remat == Some(Remat::Pinned(reg)) => true,
+            (_, ValueLocation::Reg(reg)) if self.registers.extended.contains(reg) => {
+                self.registers.of(data.class).contains(reg) && !self.body.is_restricted[operand.vreg.index()]
+            }
             (_, ValueLocation::Reg(reg)) => self.registers.for_width(data.class, data.width).contains(reg),
             (Constraint::Any | Constraint::Memory, ValueLocation::Slot(slot)) => {
                 self.body.slots[slot].size >= data.width.into()

@@ -208,7 +208,8 @@ impl AllocationContext<'_> {
 
     #[inline]
     fn registers_for(&self, web: VReg) -> RegSet {
-        self.registers.for_width(self.body.vregs[web].class, self.webs.widths[web.index()])
+        let all = self.registers.for_width(self.body.vregs[web].class, self.webs.widths[web.index()]);
+        if self.webs.is_restricted.get(web.index()) == Some(&true) { all - self.registers.extended } else { all }
     }
 
     /// The best of the `free` registers for `web`.
@@ -221,6 +222,12 @@ impl AllocationContext<'_> {
             && free.contains(previous)
         {
             return Some(previous);
+        }
+        // A long-lived value leaves the other registers to those that are restricted.
+        if let Some(extended) = (free & self.registers.extended).first()
+            && self.liveness.live_ranges[web.index()].leaves_block
+        {
+            return Some(extended);
         }
         let caller_saved = free - self.registers.callee_saved;
         caller_saved.first().or(free.first())

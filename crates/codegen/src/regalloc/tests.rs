@@ -34,6 +34,7 @@ impl RandomBody {
             allocatable,
             callee_saved: general - RegSet::span(Reg(0), Reg(count / 2)),
             half_saved: RegSet::EMPTY,
+            extended: RegSet::EMPTY,
         };
         let mut program = RandomBody {
             rng,

@@ -37,6 +37,8 @@ pub(super) struct Webs {
     /// The values of a web form a ring.
     next_members: Vec<VReg>,
     pub widths: Vec<u8>,
+    /// As in [`MachineBody`].
+    pub is_restricted: Vec<bool>,
     /// The register that each web has or, if it is split, last had for a part.
     pub regs: Vec<Option<Reg>>,
     first_hints: Vec<u32>,
@@ -52,6 +54,7 @@ impl Webs {
         self.next_members.clone_from(&self.parents);
         self.widths.clear();
         self.widths.extend(body.vregs.values().map(|data| data.width));
+        self.is_restricted.clone_from(&body.is_restricted);
         refill(&mut self.regs, body.vregs.len(), None);
         if may_merge {
             self.coalesce(body, liveness);
@@ -136,6 +139,9 @@ impl Webs {
                 self.parents[small.index()] = large;
                 self.next_members.swap(large.index(), small.index());
                 self.widths[large.index()] = self.widths[large.index()].max(self.widths[small.index()]);
+                if self.is_restricted.get(small.index()) == Some(&true) {
+                    self.is_restricted[large.index()] = true;
+                }
             }
         }
         self.order = order;

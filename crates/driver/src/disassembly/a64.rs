@@ -133,5 +133,27 @@ fn is_basic(word: u32) -> bool {
         (0x9e00_0000, 0x0e00_0000), // vectors
         (0xffe0_fc00, 0x5e00_0400), // a lane as a scalar
     ];
-    CLASSES.iter().any(|&(mask, value)| word & mask == value)
+    // The extensions that lie within those.
+    const EXTENSIONS: &[(u32, u32)] = &[
+        (0xffff_cc00, 0x4e28_4800), // AES
+        (0xbfe0_fc00, 0x0ee0_e000), // pmull of 64 bits
+        (0x9f20_8400, 0x0e00_8400), // dot products, complex numbers, sqrdmlah
+        (0x9f60_c400, 0x0e40_0400), // three vectors of halves
+        (0x9f7e_0c00, 0x0e78_0800), // two
+        (0xbf3e_cc00, 0x0e30_c800), // across halves
+        (0x9ff0_e400, 0x0f10_e400), // halves and fixed point
+        (0xbf20_fc00, 0x0e20_ec00), // fmlal
+        (0xbf20_fc00, 0x2e20_cc00), // fmlal2
+        (0x9fa0_fc00, 0x0ea0_dc00), // famax
+        (0x9fbf_ec00, 0x0e21_e800), // frint32, frint64
+        (0xffbe_7c00, 0x1e28_4000), // on scalars
+        (0xffff_fc00, 0x1e7e_0000), // fjcvtzs
+        (0xbfa0_8c00, 0x0e80_0000), // luti2
+        (0xbfe0_8c00, 0x0e40_0000), // luti4
+        (0xbfc0_c000, 0x9180_0000), // addg
+        (0xffe0_e800, 0x9ac0_0000), // irg, gmi, subp
+        (0xffe0_4c18, 0xf8a0_4818), // rprfm
+    ];
+    let is_in = |classes: &[(u32, u32)]| classes.iter().any(|&(mask, value)| word & mask == value);
+    is_in(CLASSES) && !is_in(EXTENSIONS)
 }

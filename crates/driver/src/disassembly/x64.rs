@@ -1,9 +1,13 @@
 //! Spells x86-64 code for the GNU assembler.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use graver_object::{Disassembler, Instruction, Names, Reloc};
 use graver_platform::{RelocKind, TlsPart};
 use iced_x86::{
-    Code, ConstantOffsets, Decoder, DecoderOptions, EncodingKind, Formatter, GasFormatter, Mnemonic, OpKind, Register,
+    Code, ConstantOffsets, CpuidFeature, Decoder, DecoderOptions, EncodingKind, Formatter, GasFormatter, Mnemonic,
+    OpKind, Register, RoundingControl,
 };
 
 pub(crate) struct X64Disassembler(GasFormatter);
@@ -24,7 +28,12 @@ impl X64Disassembler {
     }
 
     fn format(&mut self, instruction: &iced_x86::Instruction) -> String {
-        let mut text = String::new();
+        let mut text = String::from(encoding_prefix(instruction));
+        // `vpcmpeq` has an opcode of its own.
+        let is_equality =
+            matches!(instruction.mnemonic(), Mnemonic::Vpcmpb | Mnemonic::Vpcmpw | Mnemonic::Vpcmpd | Mnemonic::Vpcmpq)
+                && instruction.immediate8() == 0;
+        self.0.options_mut().set_use_pseudo_ops(!is_equality);
         self.0.format(instruction, &mut text);
         text
     }
@@ -78,6 +87,40 @@ impl Disassembler for X64Disassembler {
     }
 }
 
+/// What makes the assembler pick the instruction's encoding, where its mnemonic has both VEX and EVEX.
+fn encoding_prefix(instruction: &iced_x86::Instruction) -> &'static str {
+    use CpuidFeature::{AVX_IFMA, AVX_NE_CONVERT, AVX_VNNI};
+    static WITH_VEX: LazyLock<BTreeSet<Mnemonic>> = LazyLock::new(|| {
+        Code::values().filter(|code| code.encoding() == EncodingKind::VEX).map(Code::mnemonic).collect()
+    });
+    let is_new_register = |register: Register| register.is_zmm() || register.is_k() || register.number() >= 16;
+    let needs_evex = || {
+        (0..instruction.op_count()).map(|operand| instruction.op_register(operand)).any(is_new_register)
+            || instruction.has_op_mask()
+            || instruction.is_broadcast()
+            || instruction.suppress_all_exceptions()
+            || instruction.rounding_control() != RoundingControl::None
+    };
+    match instruction.encoding() {
+        EncodingKind::VEX if matches!(instruction.cpuid_features(), [AVX_IFMA | AVX_NE_CONVERT | AVX_VNNI]) => "{vex} ",
+        EncodingKind::EVEX if !needs_evex() && WITH_VEX.contains(&instruction.mnemonic()) => "{evex} ",
+        _ => "",
+    }
+}
+
+/// With EVEX, a displacement of one byte counts operands or, in a compression or an expansion, lanes.
+fn fits_byte(instruction: &iced_x86::Instruction, displacement: i64) -> bool {
+    let memory = instruction.memory_size();
+    let fits = |scale: usize| displacement % scale as i64 == 0 && i8::try_from(displacement / scale as i64).is_ok();
+    let is_packing =
+        || ["compress", "expand"].iter().any(|part| format!("{:?}", instruction.mnemonic()).contains(part));
+    match instruction.encoding() {
+        EncodingKind::EVEX if is_packing() => fits(memory.element_size().max(1)),
+        EncodingKind::EVEX => fits(memory.size().max(1)),
+        _ => fits(1),
+    }
+}
+
 /// Whether no shorter encoding exists, which the assembler would choose. When in doubt, no.
 fn is_shortest(
     instruction: &iced_x86::Instruction,
@@ -99,23 +142,28 @@ fn is_shortest(
             EncodingKind::VEX,
             [0xc4, 0xc1, _, 0x10 | 0x11 | 0x28 | 0x29 | 0x6f | 0x7e | 0x7f | 0xd6, 0xc0..=0xff, ..],
         ) => true,
-        (EncodingKind::EVEX, _) => !registers().any(Register::is_zmm),
         _ => false,
     };
     let base = instruction.memory_base();
     let displacement = instruction.memory_displacement64() as i64;
     let has_long_displacement = match fields.displacement_size() {
         1 => displacement == 0 && !matches!(base, Register::RBP | Register::R13),
-        4 => !is_relocated && !matches!(base, Register::None | Register::RIP) && i8::try_from(displacement).is_ok(),
+        4 => !is_relocated && !matches!(base, Register::None | Register::RIP) && fits_byte(instruction, displacement),
         _ => false,
     };
-    let is_odd = instruction.code() == Code::INVALID || instruction.mnemonic() == Mnemonic::Nop && bytes.len() > 1;
+    let is_odd = instruction.code() == Code::INVALID
+        || matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Reservednop) && bytes.len() > 1;
     let has_shorter_twin = instruction.memory_base() != Register::None
         && matches!(
             instruction.code(),
             Code::Movq_xmm_rm64 | Code::Movq_rm64_xmm | Code::VEX_Vmovq_xmm_rm64 | Code::VEX_Vmovq_rm64_xmm
         );
+    // Version 2.40 of the assembler lacks these.
+    let is_new = |feature: &CpuidFeature| {
+        matches!(feature, CpuidFeature::SHA512 | CpuidFeature::SM3 | CpuidFeature::SM4 | CpuidFeature::AVX_VNNI_INT16)
+    };
     !(is_odd
+        || instruction.cpuid_features().iter().any(is_new)
         || has_shorter_twin
         || has_idle_prefix
         || has_long_header
@@ -144,8 +192,6 @@ fn has_long_immediate(instruction: &iced_x86::Instruction, bytes: &[u8], fields:
         Test => misses_own_form,
         Imul | Push => could_be_byte,
         Rol | Ror | Rcl | Rcr | Shl | Shr | Sar => value == 1,
-        // It is spelled `vpcmpeq`, which has an opcode of its own.
-        Vpcmpb | Vpcmpw | Vpcmpd | Vpcmpq => value == 0,
         Mov => has_modrm_for_register && !instruction.op0_register().is_gpr64(),
         _ => false,
     }

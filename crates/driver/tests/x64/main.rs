@@ -1,8 +1,8 @@
-//! Runs x86-64 code: against the interpreter for the IR's operations, and against LLVM's for the intrinsics.
+//! Runs x86-64 code against the interpreter.
 
 #[path = "../../../legalize/tests/cases/mod.rs"]
 mod cases;
-mod intrinsics;
 mod native;
 mod operations;
+mod runner;
 mod selection;

@@ -5,7 +5,8 @@ use graver_opt::Level;
 use xtask::effort;
 
 use crate::cases::{Case, Harness, joint_operations, masked_accesses, random_program, shuffles, single_operations};
-use crate::native::{Runner, can_run, compile};
+use crate::native::{can_run, compile};
+use crate::runner::Runner;
 
 const SSE2: &str = "";
 const V2: &str = "+sse4.2";
@@ -31,7 +32,7 @@ fn check(features: &str, level: Level, cases: impl IntoIterator<Item = Case>, tr
     if !can_run(features) {
         return;
     }
-    let mut runner = Runner::new(&object);
+    let mut runner = Runner::new(graver_platform::Arch::X86_64, &object);
     let original = Program::new(&unit.module, &unit.bodies);
     let failures = harnesses.iter().filter_map(|harness| {
         let name = String::from_utf8_lossy(&unit.module.symbols[harness.entry].name);

@@ -3,11 +3,11 @@
 //! Each mask is held as a vector of integers whose lanes are all ones or zero. Their width belongs to the value,
 //! not to the type: a comparison gives that of its operands, and it changes only where a user needs another.
 
-use graver_ir::{IntPred, NodeData, Op, Type, Value};
+use graver_ir::{IntPred, Op, Type, Value};
 
 use super::shuffle_indices;
 use crate::layout::{ValueLayout, WORD_BITS, usual_mask};
-use crate::rewriter::{Replacements, Rewriter, Values, one};
+use crate::rewriter::{Replacements, Rewriter, Values};
 
 impl Rewriter<'_> {
     /// The width of the first of these masks that has one.
@@ -164,26 +164,33 @@ impl Rewriter<'_> {
         None
     }
 
-    /// Passes the masks of an intrinsic as words.
-    pub fn pass_masks_as_bits(&mut self, node: Value) -> Replacements {
-        let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1 && ty.lanes() <= WORD_BITS;
-        let takes_mask = self.f.operands(node).iter().any(|&operand| is_mask(self.ty(operand)));
-        if !takes_mask && !is_mask(self.ty(node)) || self.f.result_count(node) > 1 {
+    /// A target's intrinsic takes and gives a mask as the low bits of a word, and a vector of one lane as that lane.
+    pub fn pass_as_scalars(&mut self, node: Value) -> Replacements {
+        let passed = |ty: Type| match ty {
+            _ if !ty.is_vector() => ty,
+            _ if ty.bits() == 1 && ty.lanes() <= WORD_BITS => Type::I64,
+            _ if ty.lanes() == 1 => ty.element(),
+            _ => ty,
+        };
+        if self.types_of(node).all(|ty| passed(ty) == ty) {
             return None;
         }
-        let data = self.f.data(node);
         let mut operands = Values::from(self.f.operands(node));
         for operand in &mut operands {
-            if is_mask(self.ty(*operand)) {
-                *operand = self.words_of(*operand)[0];
+            let ty = self.ty(*operand);
+            if passed(ty) != ty {
+                *operand = if ty.bits() == 1 { self.words_of(*operand)[0] } else { self.parts(*operand)[0] };
             }
         }
-        let call = self.node(NodeData { ty: if is_mask(data.ty) { Type::I64 } else { data.ty }, ..data }, &operands);
-        if is_mask(data.ty) {
-            one(self.value_from_words(data.ty, &[call]))
-        } else {
-            Some(self.f.results(call).collect())
+        let types: Vec<Type> = self.f.results(node).map(|result| self.ty(result)).collect();
+        let passed_types: Vec<Type> = types.iter().map(|&ty| passed(ty)).collect();
+        let data = self.f.data(node);
+        let call = self.plain().node_with_results(data, &operands, &passed_types);
+        let mut results: Values = self.f.results(call).collect();
+        for (result, ty) in results.iter_mut().zip(types).filter(|&(_, ty)| passed(ty) != ty) {
+            *result = if ty.bits() == 1 { self.value_from_words(ty, &[*result]) } else { self.bundle(ty, &[*result]) };
         }
+        Some(results)
     }
 
     /// Inline assembly takes and gives a mask as the integer that has its bits.

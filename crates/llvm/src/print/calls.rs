@@ -42,9 +42,18 @@ impl FunctionPrinter<'_, '_> {
             None => emit!(*out, "{}", self.value(f.operand(node, 0))),
         }
         let in_memory: Vec<bool> = site.asm.iter().flat_map(|asm| memory_operands(&asm.constraints)).collect();
+        // AArch64's exclusive accesses take their size from their pointer.
+        let is_exclusive = f.op(node) == Op::Intrinsic && {
+            let name = self.value(f.operand(node, 0)).to_string();
+            ["ldxr", "ldaxr", "stxr", "stlxr"].iter().any(|access| name.contains(&format!("aarch64.{access}")))
+        };
         let args = args.iter().enumerate().map(|(index, &arg)| {
             let attrs = value_attrs(f.ty(arg), f.arg_attrs(node, index), in_memory.get(index) == Some(&true));
-            from_fn(move |out| write!(out, "{}{attrs} {}", f.ty(arg), self.value(arg)))
+            let bits = 8 * u64::from(f.arg_attrs(node, index).bytes);
+            from_fn(move |out| match f.ty(arg) {
+                Type::PTR if is_exclusive => write!(out, "ptr elementtype(i{bits}) {}", self.value(arg)),
+                ty => write!(out, "{ty}{attrs} {}", self.value(arg)),
+            })
         });
         let forwards = site.fixed_args.is_some() && site.attrs.contains(FnAttrs::MUST_TAIL);
         let ellipsis = when(forwards, if f.call_args(node).is_empty() { "..." } else { ", ..." });

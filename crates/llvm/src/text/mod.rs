@@ -17,6 +17,7 @@ mod names;
 mod numbers;
 mod shortcuts;
 mod types;
+mod undeclared;
 
 use graver_ir::{Diagnostic, Loc};
 

@@ -82,6 +82,10 @@ impl<T: Copy> Namespace<T> {
         entry.meaning
     }
 
+    pub fn contains(&self, name: WrittenName<'_>) -> bool {
+        self.table.get(name).is_some()
+    }
+
     pub fn define(&mut self, name: WrittenName<'_>, loc: Loc, create: impl FnOnce() -> T) -> Result<T> {
         let entry = self.table.slot(name).get_or_insert_with(|| NameBinding { meaning: create(), is_defined: false });
         if std::mem::replace(&mut entry.is_defined, true) {
@@ -169,6 +173,7 @@ pub fn index(source: &[u8]) -> Result<(Module, TextIndex)> {
     while !parser.text.is_at_end() {
         parser.top_level()?;
     }
+    parser.declare_called_intrinsics();
     parser.scope.finish(source)
 }
 

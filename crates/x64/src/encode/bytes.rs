@@ -118,6 +118,7 @@ pub fn legacy(asm: &mut Assembler, opcode: Opcode, field: RegField, rm: Resolved
         Map::X0F => out.push(0x0f),
         Map::X0F38 => out.extend_from_slice(&[0x0f, 0x38]),
         Map::X0F3A => out.extend_from_slice(&[0x0f, 0x3a]),
+        Map::Five | Map::Six => unreachable!("only EVEX has this map"),
     }
     out.push(opcode.byte);
     operands(asm, reg, rm, 0, immediate);

@@ -10,7 +10,7 @@ use super::reg;
 use crate::backend::X64Backend;
 use crate::inst::{MemBase, SegmentRegister};
 use crate::opcodes::{Alu, CALL, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
-use crate::registers::RAX;
+use crate::registers::{RAX, UPPER_VECTORS};
 
 impl X64Backend<'_> {
     pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
@@ -24,7 +24,7 @@ impl X64Backend<'_> {
                 Class::Mask | Class::Memory => assert_eq!(remat, Remat::Undefined, "a constant in class {class:?}"),
             };
         }
-        if width > 16 || class == Class::Mask {
+        if width > 16 || class == Class::Mask || is_upper(from) || is_upper(to) {
             return self.move_vector(e, class, width.into(), self.place(e, to), self.place(e, from));
         }
         let vector = match width {
@@ -43,12 +43,15 @@ impl X64Backend<'_> {
     fn make_vector(&self, e: &mut Emission, dst: Reg, remat: Remat, width: u8) {
         let opcode = match remat {
             Remat::Undefined => return,
+            Remat::Bits(0) if UPPER_VECTORS.contains(dst) => return self.clear_upper_register(e, dst),
             Remat::Bits(0) => XORPS,
             Remat::Repeated(offset, length) => {
                 let pattern = self.frame_place(e, MemBase::Literals, offset as i32);
                 return self.broadcast(e, dst, width.into(), pattern, length);
             }
-            Remat::Bits(u64::MAX) if width > 16 => return self.fill_vector(e, dst, width.into()),
+            Remat::Bits(u64::MAX) if width > 16 || UPPER_VECTORS.contains(dst) => {
+                return self.fill_vector(e, dst, width.into());
+            }
             Remat::Bits(u64::MAX) => PCMPEQD,
             _ => unreachable!("no instruction makes a vector from {remat:?}"),
         };
@@ -120,6 +123,11 @@ impl X64Backend<'_> {
             }
         }
     }
+}
+
+#[inline]
+fn is_upper(location: ValueLocation) -> bool {
+    matches!(location, ValueLocation::Reg(reg) if UPPER_VECTORS.contains(reg))
 }
 
 /// Takes the shortest form: 32 bits extended with zeros, 32 bits extended with their sign, or all 64.

@@ -79,6 +79,13 @@ impl Encoder for X64Backend<'_> {
             Inst::Vector(instruction) => self.encode_vector(e, instruction, at),
             Inst::Asm(number) => self.encode_statement(e, inst, number, at),
             Inst::Bytes(bytes) => e.asm.bytes.extend_from_slice(bytes),
+            Inst::BytesWithImmediate { bytes, start, immediate } => {
+                let field = e.asm.bytes.len() + usize::from(start);
+                e.asm.bytes.extend_from_slice(bytes);
+                for (byte, bits) in e.asm.bytes[field..].iter_mut().zip(immediate.to_le_bytes()) {
+                    *byte |= bits;
+                }
+            }
             Inst::Add { is_wide } => self.add(e, operand_bits(is_wide), at),
             Inst::AddImmediate { is_wide, value } => self.add_immediate(e, operand_bits(is_wide), value, at),
             Inst::Bswap { is_wide } => {

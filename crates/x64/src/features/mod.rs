@@ -79,6 +79,17 @@ features! {
     AVX512VBMI "avx512vbmi" [AVX512BW];
     AVX512VBMI2 "avx512vbmi2" [AVX512BW];
     AVX512BITALG "avx512bitalg" [AVX512BW];
+    AVX512BF16 "avx512bf16" [AVX512BW];
+    AVX512FP16 "avx512fp16" [AVX512BW];
+    AVX512VP2INTERSECT "avx512vp2intersect" [AVX512F];
+    AVXIFMA "avxifma" [AVX2];
+    AVXNECONVERT "avxneconvert" [AVX2];
+    AVXVNNIINT8 "avxvnniint8" [AVX2];
+    AVXVNNIINT16 "avxvnniint16" [AVX2];
+    SHA512 "sha512" [AVX2];
+    SM3 "sm3" [AVX];
+    SM4 "sm4" [AVX2];
+    SSE4A "sse4a" [SSE3];
 }
 
 const V1: Features = set!(X87 SSE SSE2);
@@ -93,8 +104,11 @@ const SKYLAKE: Features = BROADWELL.union(set!(AES));
 const ZEN3: Features = SKYLAKE.union(set!(SHA VAES VPCLMULQDQ));
 const ICE_LAKE: Features =
     ZEN3.union(V4).union(set!(GFNI AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG));
-const AVX10: Features =
-    V4.difference(V3).union(set!(AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG));
+const ALDER_LAKE: Features = ZEN3.union(set!(GFNI AVXVNNI));
+const SIERRA_FOREST: Features = ALDER_LAKE.union(set!(AVXIFMA AVXNECONVERT AVXVNNIINT8));
+const AVX10: Features = V4.difference(V3).union(set!(
+    AVX512IFMA AVX512VNNI AVX512VPOPCNTDQ AVX512VBMI AVX512VBMI2 AVX512BITALG AVX512BF16 AVX512FP16
+));
 
 impl Features {
     /// What every x86-64 processor has.
@@ -106,7 +120,7 @@ impl Features {
             "native" => Features::native(),
             "" | "generic" | "x86-64" | "k8" | "opteron" | "athlon64" => V1,
             "nocona" => V1 | set!(SSE3 CX16),
-            "amdfam10" | "barcelona" => V1 | set!(SSE3 CX16 POPCNT LZCNT PRFCHW),
+            "amdfam10" | "barcelona" => V1 | set!(SSE3 CX16 POPCNT LZCNT PRFCHW SSE4A),
             "core2" => CORE2,
             "atom" | "bonnell" => CORE2 | set!(MOVBE),
             "penryn" => CORE2 | set!(SSE4_1),
@@ -120,15 +134,20 @@ impl Features {
             "haswell" | "core-avx2" => HASWELL,
             "broadwell" => BROADWELL,
             "skylake" => SKYLAKE,
-            "znver1" | "znver2" => SKYLAKE | set!(SHA),
-            "znver3" => ZEN3,
-            "alderlake" | "raptorlake" | "meteorlake" | "arrowlake" | "lunarlake" | "pantherlake" | "gracemont"
-            | "sierraforest" => ZEN3 | set!(GFNI AVXVNNI),
+            "znver1" | "znver2" => SKYLAKE | set!(SHA SSE4A),
+            "znver3" => ZEN3 | set!(SSE4A),
+            "znver4" => ICE_LAKE | set!(SSE4A AVX512BF16),
+            "znver5" => ICE_LAKE | set!(SSE4A AVX512BF16 AVXVNNI AVX512VP2INTERSECT),
+            "alderlake" | "raptorlake" | "meteorlake" | "gracemont" => ALDER_LAKE,
+            "arrowlake" | "sierraforest" => SIERRA_FOREST,
+            "lunarlake" | "pantherlake" => SIERRA_FOREST | set!(AVXVNNIINT16 SHA512 SM3 SM4),
             "x86-64-v4" => V4,
             "skylake-avx512" | "skx" => SKYLAKE | V4,
-            "cascadelake" | "cooperlake" => SKYLAKE | V4 | set!(AVX512VNNI),
-            "icelake-client" | "icelake-server" | "tigerlake" | "rocketlake" | "znver4" => ICE_LAKE,
-            "sapphirerapids" | "emeraldrapids" | "graniterapids" | "znver5" => ICE_LAKE | set!(AVXVNNI),
+            "cascadelake" => SKYLAKE | V4 | set!(AVX512VNNI),
+            "cooperlake" => SKYLAKE | V4 | set!(AVX512VNNI AVX512BF16),
+            "icelake-client" | "icelake-server" | "rocketlake" => ICE_LAKE,
+            "tigerlake" => ICE_LAKE | set!(AVX512VP2INTERSECT),
+            "sapphirerapids" | "emeraldrapids" | "graniterapids" => ICE_LAKE | set!(AVXVNNI AVX512BF16 AVX512FP16),
             _ => return None,
         })
     }
@@ -218,7 +237,9 @@ impl Features {
             VAES "vaes" VPCLMULQDQ "vpclmulqdq" AVXVNNI "avxvnni" AVX512F "avx512f" AVX512CD "avx512cd"
             AVX512BW "avx512bw" AVX512DQ "avx512dq" AVX512VL "avx512vl" AVX512IFMA "avx512ifma" AVX512VNNI "avx512vnni"
             AVX512VPOPCNTDQ "avx512vpopcntdq" AVX512VBMI "avx512vbmi" AVX512VBMI2 "avx512vbmi2"
-            AVX512BITALG "avx512bitalg"
+            AVX512BITALG "avx512bitalg" AVX512BF16 "avx512bf16" AVX512FP16 "avx512fp16"
+            AVX512VP2INTERSECT "avx512vp2intersect" AVXIFMA "avxifma" AVXNECONVERT "avxneconvert"
+            AVXVNNIINT8 "avxvnniint8" AVXVNNIINT16 "avxvnniint16" SHA512 "sha512" SM3 "sm3" SM4 "sm4" SSE4A "sse4a"
         }
         .without(Features::empty())
     }
@@ -262,7 +283,7 @@ mod tests {
     #[test]
     fn an_unused_extension_brings_what_it_implies() {
         assert!(V1.with_list("+avx10.1").unwrap().contains(set!(AVX2 AVX512F AVX512VL)));
-        assert_eq!(V1.with_list("+xop"), V1.with_list("+avx"));
+        assert_eq!(V1.with_list("+xop"), V1.with_list("+avx,+sse4a"));
         assert_eq!(V3.with_list("-xop"), Ok(V3));
     }
 

@@ -26,11 +26,7 @@ pub(super) fn treatment(name: &str, is_on: bool) -> Option<Treatment<Features>> 
         | "seses" => Treatment::refused_if(is_on),
         // Extensions that graver has no use for, but which bring others. Those decide how vectors are passed.
         "avx10.1" | "avx10.1-512" | "avx10.2" | "avx10.2-512" => Honoured(AVX10),
-        "avx512bf16" | "avx512fp16" => Honoured(Features::AVX512BW),
-        "avx512vp2intersect" => Honoured(Features::AVX512F),
-        "avxifma" | "avxneconvert" | "avxvnniint16" | "avxvnniint8" | "sha512" | "sm4" => Honoured(Features::AVX2),
-        "fma4" | "sm3" | "xop" => Honoured(Features::AVX),
-        "sse4a" => Honoured(Features::SSE3),
+        "fma4" | "xop" => Honoured(Features::AVX | Features::SSE4A),
         "xsavec" | "xsaveopt" | "xsaves" => Honoured(Features::XSAVE),
         "cmov" | "cx8" | "evex512" | "nopl" => {
             hint("LLVM uses these in 64-bit code whatever the list says, or no longer reads them")

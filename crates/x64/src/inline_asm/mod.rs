@@ -23,6 +23,16 @@ pub struct Statement {
     ties: Vec<(usize, usize)>,
 }
 
+impl Statement {
+    /// Whether `v` is its only letter for vector registers. The others mean the first sixteen.
+    pub fn takes_upper_registers(&self) -> bool {
+        self.asm
+            .constraints
+            .split(',')
+            .all(|constraint| constraint.contains('{') || !constraint.contains(['x', 'Y', 'X', 'g']))
+    }
+}
+
 /// What the template prints for one of its operands. Indices count the instruction's operands.
 #[derive(Clone)]
 enum AsmArgument {

@@ -16,7 +16,7 @@ use crate::select::{Lowering, Rm};
 
 const DROP_X87: &[u8] = &[0xdd, 0xd8];
 const X87_DEPTH: usize = 8;
-const UNALLOCATED: RegSet = RegSet::span(xmm(16), mask(0));
+const UPPER_AND_K0: RegSet = RegSet::span(xmm(16), mask(0));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Choice {
@@ -29,8 +29,8 @@ enum Choice {
     X87(Option<u8>),
     Flag(CondCode),
     Label(usize),
-    /// An output that nobody reads, in a register that is never allocated.
-    Discarded,
+    /// An output that nobody reads, in a register that the function may lack. It counts as a clobber.
+    Discarded(Reg),
 }
 
 /// One operand of the template.
@@ -206,7 +206,9 @@ impl<'a> Lowering<'_, 'a, '_> {
             ConstraintCode::Memory => Choice::Memory,
             ConstraintCode::Any(class) => Choice::Any(class),
             ConstraintCode::OneOf(registers) => Choice::Fixed(*registers.iter().find(|&&reg| !taken.contains(reg))?),
-            ConstraintCode::Exactly(reg) if UNALLOCATED.contains(reg) && request.is_discarded(f) => Choice::Discarded,
+            ConstraintCode::Exactly(reg) if UPPER_AND_K0.contains(reg) && request.is_discarded(f) => {
+                Choice::Discarded(reg)
+            }
             ConstraintCode::Exactly(reg) => Choice::Fixed(reg),
             ConstraintCode::X87(depth) => Choice::X87(depth),
             ConstraintCode::Flag(condition) => request.is_output.then_some(Choice::Flag(condition))?,
@@ -222,9 +224,9 @@ impl<'a> Lowering<'_, 'a, '_> {
             _ => ty.is_scalar_int() && self.has(if ty.bits() <= 16 { Features::AVX512F } else { Features::AVX512BW }),
         };
         match choice {
-            Choice::Constant | Choice::Memory | Choice::Address | Choice::Label(_) | Choice::Discarded => true,
+            Choice::Constant | Choice::Memory | Choice::Address | Choice::Label(_) | Choice::Discarded(_) => true,
             Choice::Any(class) => fits(class),
-            Choice::Fixed(reg) => fits(class_of(reg)) && !(UNALLOCATED | RSP).contains(reg),
+            Choice::Fixed(reg) => fits(class_of(reg)) && reg != mask(0) && reg != RSP,
             Choice::X87(_) => matches!(ty, Type::F32 | Type::F64 | Type::F80),
             Choice::Flag(_) => ty.is_scalar_int(),
         }
@@ -292,7 +294,7 @@ impl<'a> Lowering<'_, 'a, '_> {
             let class = match choice {
                 Choice::Any(class) => class,
                 Choice::Fixed(reg) => class_of(reg),
-                Choice::Flag(_) | Choice::Discarded => {
+                Choice::Flag(_) | Choice::Discarded(_) => {
                     arguments[number] = Some(AsmArgument::Unnamed);
                     continue;
                 }
@@ -369,7 +371,7 @@ impl<'a> Lowering<'_, 'a, '_> {
                     continue;
                 }
                 _ if request.is_output => continue,
-                Choice::Discarded => unreachable!("no input is tied to it"),
+                Choice::Discarded(_) => unreachable!("no input is tied to it"),
                 Choice::Flag(_) => return Err("with an input that is tied to a condition".into()),
                 Choice::Fixed(reg) => MachineOperand::reg(self.input_in(class_of(reg), operand, true)).fixed(reg),
                 Choice::Any(class) => MachineOperand::reg(self.input_in(class, operand, false)),
@@ -400,7 +402,11 @@ impl<'a> Lowering<'_, 'a, '_> {
         traits.set(InstTraits::USES_FRAME, uses_frame);
         traits.set(InstTraits::ASM_GOTO, statement.asm.label_count() > 0);
         let inst = Inst::Asm(self.backend.statements.len() as u32);
-        self.push(inst, traits, clobbers.registers - fixed_outputs, &operands);
+        let discarded: RegSet = placed
+            .iter()
+            .filter_map(|operand| if let Choice::Discarded(reg) = operand.choice { Some(reg) } else { None })
+            .collect();
+        self.push(inst, traits, (clobbers.registers | discarded) - fixed_outputs, &operands);
         self.backend.statements.push(statement);
         self.read_conditions(placed, &mut deliveries);
         self.empty_x87(placed, &stack, clobbers.x87)?;

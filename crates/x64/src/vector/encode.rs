@@ -11,7 +11,7 @@ use crate::encode::bytes::{self, RegField, ResolvedRm};
 use crate::encode::reg;
 use crate::inst::Mem;
 use crate::opcodes::{self, Immediate, Map, OpcodeFlags, Prefix};
-use crate::registers::number;
+use crate::registers::{UPPER_VECTORS, number};
 
 /// What becomes of the lanes that a mask leaves out.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -50,6 +50,13 @@ impl OperandFields {
     fn new(reg: Reg, second: Option<Reg>, rm: ResolvedRm) -> OperandFields {
         OperandFields { reg, second, rm, mask: None }
     }
+
+    fn names_upper_register(self) -> bool {
+        let is_upper = |reg| UPPER_VECTORS.contains(reg);
+        is_upper(self.reg)
+            || self.second.is_some_and(is_upper)
+            || matches!(self.rm, ResolvedRm::Reg(rm) if is_upper(rm))
+    }
 }
 
 impl VectorInst {
@@ -87,6 +94,12 @@ impl VectorInst {
         }
     }
 
+    /// Whether it has an EVEX prefix, or would do the same with one.
+    pub fn has_evex(&self, features: Features) -> bool {
+        self.encoding == VectorEncoding::Evex
+            || !self.opcode.is_indexed() && self.opcode.has_evex(self.size.into(), features)
+    }
+
     pub(super) fn write(&self, asm: &mut Assembler, fields: OperandFields) {
         if let (OperandShape::Blend(byte), VectorEncoding::Vex) = (self.shape, self.encoding) {
             return self.write_as(asm, 0x66_3a_00 | u32::from(byte), fields, Immediate::Byte(self.immediate));
@@ -110,10 +123,13 @@ impl VectorInst {
             0x0f => Map::X0F,
             0x38 => Map::X0F38,
             0x3a => Map::X0F3A,
+            5 => Map::Five,
+            6 => Map::Six,
             0 => Map::Primary,
             _ => unreachable!("the table has no other map"),
         };
-        let sets_w = match self.encoding {
+        let encoding = if fields.names_upper_register() { VectorEncoding::Evex } else { self.encoding };
+        let sets_w = match encoding {
             VectorEncoding::Legacy => OpcodeDetails::W1,
             VectorEncoding::Vex => OpcodeDetails::W1 | OpcodeDetails::V1,
             VectorEncoding::Evex => OpcodeDetails::W1 | OpcodeDetails::V1 | OpcodeDetails::E1,
@@ -125,25 +141,30 @@ impl VectorInst {
         bits.set(OpcodeFlags::BYTE_RM, matches!(self.opcode, Crc32Byte | MovzxByte));
         let opcode = opcodes::Opcode::new(prefix, map, byte).with(bits);
         let field = RegField::Reg(fields.reg);
-        match self.encoding {
+        match encoding {
             VectorEncoding::Legacy => bytes::legacy(asm, opcode, field, fields.rm, immediate),
             VectorEncoding::Vex => bytes::vex(asm, opcode, field, fields.second, fields.rm, immediate),
             VectorEncoding::Evex => self.write_evex(asm, opcode, fields, immediate),
         }
     }
 
-    /// Only the first sixteen vector registers are used, so the bits for the others are constant.
     fn write_evex(&self, asm: &mut Assembler, opcode: opcodes::Opcode, fields: OperandFields, immediate: Immediate) {
         const ESCAPE: u8 = 0x62;
-        // `R'` and `V'`, which are stored inverted.
-        const LOW_REG: u8 = 0x10;
-        const LOW_SECOND: u8 = 0x08;
         const ALWAYS_SET: u8 = 0x04;
         // `b`: the length field holds a rounding mode.
         const STATIC_ROUNDING: u8 = 0x10;
 
         let reg = number(fields.reg);
-        let inverted_rxb = !((reg >> 3) << 2 | fields.rm.extension_bits()) << 5;
+        // The fifth bit of a register's number: `R'` has that of `reg`, `X` that of `rm`, and `V'` that of `vvvv` or of
+        // a vector of indices.
+        let (upper_rm, upper_index) = match fields.rm {
+            ResolvedRm::Reg(rm) => (number(rm) >> 4, 0),
+            ResolvedRm::Memory { index: Some((index, _)), .. } => (0, number(index) >> 4),
+            _ => (0, 0),
+        };
+        let inverted_upper_reg = !reg & 16;
+        let inverted_upper_second = ((fields.second.map_or(0, number) >> 4 | upper_index) ^ 1) << 3;
+        let inverted_rxb = !((reg >> 3 & 1) << 2 | upper_rm << 1 | fields.rm.extension_bits()) << 5;
         let w = u8::from(opcode.has(OpcodeFlags::W)) << 7;
         let inverted_vvvv = (!fields.second.map_or(0, number) & 15) << 3;
         let z = u8::from(self.masked == Masked::Zeroed) << 7;
@@ -152,9 +173,9 @@ impl VectorInst {
         fields.rm.write_segment_prefix(&mut asm.bytes);
         asm.bytes.extend_from_slice(&[
             ESCAPE,
-            inverted_rxb | LOW_REG | opcode.map as u8,
+            inverted_rxb | inverted_upper_reg | opcode.map as u8,
             w | inverted_vvvv | ALWAYS_SET | opcode.prefix as u8,
-            z | length | LOW_SECOND | aaa,
+            z | length | inverted_upper_second | aaa,
             opcode.byte,
         ]);
         bytes::operands(asm, reg, fields.rm, self.opcode.memory_size(self.size.into()).ilog2(), immediate);
@@ -168,12 +189,14 @@ impl X64Backend<'_> {
         VectorInst { immediate, ..VectorInst::plain(opcode, encoding, size) }.write(e.asm, fields);
     }
 
-    /// Copies, spills or reloads a mask register or a vector of `width` bytes, which is at least 16.
+    /// Copies, spills or reloads a mask register, or `width` bytes of a vector register.
     pub fn move_vector(&self, e: &mut Emission, class: Class, width: usize, to: ResolvedRm, from: ResolvedRm) {
         let (size, [between, load, store]) = match class {
             Class::Mask if self.features.contains(Features::AVX512BW) => (16, [KmovqCopy, KmovqCopy, KmovqStore]),
             Class::Mask => (16, [KmovwCopy, KmovwCopy, KmovwStore]),
             Class::General => (16, [MovWide, MovWide, MovWide]),
+            _ if width == 4 => (16, [Movaps, Movd, MovdStore]),
+            _ if width == 8 => (16, [Movaps, MovqLow, MovqStore]),
             _ => (width, [Movaps, Movups, MovupsStore]),
         };
         match (to, from) {
@@ -191,7 +214,7 @@ impl X64Backend<'_> {
     pub fn swap_vectors(&self, e: &mut Emission, class: Class, width: usize, [a, b]: [Reg; 2]) {
         let (opcode, size) = match class {
             Class::Mask => (if self.features.contains(Features::AVX512BW) { Kxorq } else { Kxorw }, 32),
-            _ => (if width == 64 { Pxor } else { Xorps }, width.max(16)),
+            _ => (if self.features.contains(Features::AVX512F) { Pxor } else { Xorps }, width.max(16)),
         };
         for (to, from) in [(a, b), (b, a), (a, b)] {
             self.write_plain(e, opcode, size, 0, OperandFields::new(to, Some(to), ResolvedRm::Reg(from)));
@@ -204,15 +227,21 @@ impl X64Backend<'_> {
         self.write_plain(e, opcode, width, 0, OperandFields::new(dst, None, pattern));
     }
 
-    /// Sets every bit of a register of 32 or 64 bytes.
+    pub fn clear_upper_register(&self, e: &mut Emission, dst: Reg) {
+        self.write_plain(e, Pxor, 16, 0, OperandFields::new(dst, Some(dst), ResolvedRm::Reg(dst)));
+    }
+
+    /// Sets every bit of an upper register, or of one of 32 or 64 bytes.
     pub fn fill_vector(&self, e: &mut Emission, dst: Reg, width: usize) {
         const ALWAYS: u8 = 15;
-        let (opcode, immediate) = match width {
-            64 => (Vpternlogd, 0xff),
-            _ if self.features.contains(Features::AVX2) => (Pcmpeqd, 0),
-            _ => (Cmpps, ALWAYS),
+        let (opcode, immediate) = if width == 64 || UPPER_VECTORS.contains(dst) {
+            (Vpternlogd, 0xff)
+        } else if self.features.contains(Features::AVX2) {
+            (Pcmpeqd, 0)
+        } else {
+            (Cmpps, ALWAYS)
         };
-        self.write_plain(e, opcode, width, immediate, OperandFields::new(dst, Some(dst), ResolvedRm::Reg(dst)));
+        self.write_plain(e, opcode, width.max(16), immediate, OperandFields::new(dst, Some(dst), ResolvedRm::Reg(dst)));
     }
 
     pub fn encode_vector(&self, e: &mut Emission, mut inst: VectorInst, at: &[ValueLocation]) {
@@ -256,6 +285,10 @@ impl X64Backend<'_> {
             OperandShape::Ternary => {
                 start_with(e, ResolvedRm::Reg(reg(regs[1])));
                 (first, Some(reg(regs[2])))
+            }
+            OperandShape::Updating => {
+                start_with(e, ResolvedRm::Reg(reg(regs[1])));
+                (first, None)
             }
             OperandShape::Fused => {
                 // The 213 and 132 forms lie before the 231 form.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use self::ArgumentRole::*;
 use super::fixed::{self, Fixed};
 use super::names;
-use super::opcode::{OpcodeDetails, OperandShape};
+use super::opcode::{OpcodeDetails, OperandShape, VectorEncoding};
 use super::plan::{FlagCondition, InstructionPlan, StepInput, by_lane, lane_size, register_size};
 use super::table::VectorOpcode::{self, *};
 use crate::Features;
@@ -30,9 +30,11 @@ pub(super) enum ArgumentRole {
     Amount,
     /// The write mask, as an integer.
     Mask,
+    /// The same, where the lanes that it leaves out become zero.
+    ZeroMask,
     /// The passthrough: the values of the lanes that the mask leaves out.
     Passthru,
-    /// The rounding mode. It comes last, and only the 512-bit form has it.
+    /// The rounding mode. It comes last, and only the 512-bit and scalar forms have it.
     Rounding,
 }
 
@@ -50,9 +52,10 @@ pub(super) enum TargetIntrinsic {
         roles: &'static [ArgumentRole],
     },
     /// One instruction for each pair of lane sizes: 32 and 32, 32 and 64, 64 and 32, 64 and 64 bits. The first is that
-    /// of the index or the source, and the second that of the data or the result.
+    /// of the index or the source, and the second that of the data or the result. Then come the same for a gather or a
+    /// scatter of floats, or the conversions from 16, 32 and 64 bits to 16.
     ByLanePair {
-        opcodes: &'static [VectorOpcode; 4],
+        opcodes: &'static [VectorOpcode],
         roles: &'static [ArgumentRole],
     },
     Fixed(&'static Fixed),
@@ -64,8 +67,23 @@ pub struct TargetIntrinsics(BTreeMap<SymbolId, TargetIntrinsic>);
 
 /// A name without its instruction set, its length and its overloaded types.
 fn stem(name: &str) -> &str {
-    const SETS: [&str; 12] =
-        ["sse", "sse2", "sse3", "ssse3", "sse41", "sse42", "avx", "avx2", "avx512", "aesni", "bmi", "fma"];
+    const SETS: [&str; 15] = [
+        "sse",
+        "sse2",
+        "sse3",
+        "ssse3",
+        "sse41",
+        "sse42",
+        "avx",
+        "avx2",
+        "avx512",
+        "aesni",
+        "bmi",
+        "fma",
+        "sse4a",
+        "avx512bf16",
+        "avx512fp16",
+    ];
     let mut stem = match name.split_once('.') {
         Some((set, rest)) if SETS.contains(&set) => rest,
         _ => name,
@@ -79,19 +97,33 @@ fn stem(name: &str) -> &str {
 }
 
 fn named(name: &str) -> Option<TargetIntrinsic> {
-    const GATHERS: &[VectorOpcode; 4] = &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq];
-    const SCATTERS: &[VectorOpcode; 4] = &[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq];
+    const GATHERS: &[VectorOpcode] =
+        &[Vpgatherdd, Vpgatherdq, Vpgatherqd, Vpgatherqq, Vgatherdps, Vgatherdpd, Vgatherqps, Vgatherqpd];
+    const SCATTERS: &[VectorOpcode] =
+        &[Vpscatterdd, Vpscatterdq, Vpscatterqd, Vpscatterqq, Vscatterdps, Vscatterdpd, Vscatterqps, Vscatterqpd];
     let by_size = |opcodes, roles| Some(TargetIntrinsic::ByLaneSize { opcodes, roles });
-    let by_pair = |opcodes, roles| Some(TargetIntrinsic::ByLanePair { opcodes, roles });
+    let by_pair = |opcodes: &'static [VectorOpcode], roles| Some(TargetIntrinsic::ByLanePair { opcodes, roles });
     match stem(name) {
         "mask.compress" => by_size(&[Vpcompressb, Vpcompressw, Vpcompressd, Vpcompressq], &[In0, Passthru, Mask]),
         "mask.expand" => by_size(&[Vpexpandb, Vpexpandw, Vpexpandd, Vpexpandq], &[In0, Passthru, Mask]),
-        "sitofp.round" => by_pair(&[Cvtdq2ps, Cvtdq2pd, Vcvtqq2ps, Vcvtqq2pd], &[In0, Rounding]),
-        "uitofp.round" => by_pair(&[Vcvtudq2ps, Vcvtudq2pd, Vcvtuqq2ps, Vcvtuqq2pd], &[In0, Rounding]),
+        "sitofp.round" => {
+            by_pair(&[Cvtdq2ps, Cvtdq2pd, Vcvtqq2ps, Vcvtqq2pd, Vcvtw2ph, Vcvtdq2ph, Vcvtqq2ph], &[In0, Rounding])
+        }
+        "uitofp.round" => by_pair(
+            &[Vcvtudq2ps, Vcvtudq2pd, Vcvtuqq2ps, Vcvtuqq2pd, Vcvtuw2ph, Vcvtudq2ph, Vcvtuqq2ph],
+            &[In0, Rounding],
+        ),
         _ if name.starts_with("avx2.gather.") => by_pair(GATHERS, &[In2, In0, In1, In3, Imm]),
-        stem if stem.starts_with("mask.gather") => by_pair(GATHERS, &[In2, In0, In1, Mask, Imm]),
-        stem if stem.starts_with("mask.scatter") => by_pair(SCATTERS, &[In0, Mask, In1, In2, Imm]),
-        stem => names::plain(stem).or_else(|| fixed::named(stem).map(TargetIntrinsic::Fixed)),
+        // Older names, which Rust uses, take the mask as an integer.
+        stem if stem.starts_with("mask.gather") || stem.starts_with("gather") => {
+            by_pair(GATHERS, &[In2, In0, In1, Mask, Imm])
+        }
+        stem if stem.starts_with("mask.scatter") || stem.starts_with("scatter") => {
+            by_pair(SCATTERS, &[In0, Mask, In1, In2, Imm])
+        }
+        stem => {
+            names::plain(stem).or_else(|| fixed::named(stem).or_else(|| fixed::named(name)).map(TargetIntrinsic::Fixed))
+        }
     }
 }
 
@@ -125,6 +157,7 @@ struct SortedArguments {
     amount: Option<Value>,
     mask: Option<Value>,
     others: Option<Value>,
+    zeroes_others: bool,
     rounding: Option<u8>,
 }
 
@@ -143,9 +176,12 @@ impl SortedArguments {
                 In0 | In1 | In2 | In3 => {}
                 Imm => sorted.immediate = f.const_bits(arg)? as u8,
                 Amount if ty.is_scalar_int() => sorted.amount = Some(arg),
-                Mask if ty.is_scalar_int() => sorted.mask = Some(arg),
+                Mask | ZeroMask if ty.is_scalar_int() => {
+                    sorted.mask = Some(arg);
+                    sorted.zeroes_others = *role == ZeroMask;
+                }
                 Passthru if ty.is_vector() => sorted.others = Some(arg),
-                Amount | Mask | Passthru => return None,
+                Amount | Mask | ZeroMask | Passthru => return None,
                 Rounding => {
                     sorted.rounding = match f.const_bits(arg)? {
                         CURRENT_MODE => None,
@@ -158,6 +194,11 @@ impl SortedArguments {
         }
         Some(sorted)
     }
+}
+
+/// How many bits of its masks an instruction reads.
+fn mask_lanes(opcode: VectorOpcode) -> u32 {
+    8 * opcode.memory_size(16) as u32
 }
 
 /// A call that has been added to a plan.
@@ -180,6 +221,8 @@ impl InstructionPlan<'_> {
 
     /// A call whose result is a mask of at least `count` lanes, done again into a mask register.
     pub fn intrinsic_mask(&mut self, node: Value, count: u32) -> Option<StepInput> {
+        self.intrinsics.get(self.f, node)?;
+        self.repeats_left = self.repeats_left.checked_sub(1)?;
         let PlannedCall { result, class, lanes } = self.call(node)?;
         (class == Some(Class::Mask) && lanes >= count).then_some(result)
     }
@@ -194,18 +237,33 @@ impl InstructionPlan<'_> {
         };
         let args = SortedArguments::sort(f, f.call_args(node), roles)?;
         let mut vectors = args.inputs.iter().chain([&node]).map(|&value| f.ty(value)).filter(|ty| ty.is_vector());
-        let size = vectors.clone().map(register_size).max().unwrap_or(16);
-        let lanes = vectors.clone().map(Type::lanes).min();
+        let mut size = vectors.clone().map(register_size).max().unwrap_or(16);
+        let mut lanes = vectors.clone().map(Type::lanes).min();
         let opcode = match intrinsic {
             TargetIntrinsic::Plain { opcode, .. } => opcode,
             TargetIntrinsic::ByLaneSize { opcodes, .. } => by_lane(lane_size(vectors.next()?), opcodes)?,
             TargetIntrinsic::ByLanePair { opcodes, .. } => {
-                let is_first_wide = vectors.clone().next()?.bits() == 64;
-                let is_last_wide = vectors.next_back()?.bits() == 64;
-                opcodes[2 * usize::from(is_first_wide) + usize::from(is_last_wide)]
+                let source = vectors.clone().next()?;
+                let data = vectors.next_back()?;
+                let is_indexed_float = opcodes[0].is_indexed() && data.is_float();
+                let index = match [source.bits(), data.bits()] {
+                    [first @ (32 | 64), last @ (32 | 64)] => {
+                        4 * u32::from(is_indexed_float) + 2 * (first / 64) + last / 64
+                    }
+                    [first @ (16 | 32 | 64), 16] if !opcodes[0].is_indexed() => first.ilog2(),
+                    _ => return None,
+                };
+                *opcodes.get(index as usize)?
             }
             TargetIntrinsic::Fixed(_) => return None,
         };
+        if opcode.has(OpcodeDetails::SCALAR) {
+            lanes = Some(1);
+        } else if opcode.input_class() == Class::Mask {
+            lanes = Some(mask_lanes(opcode));
+            // Those of two masks that give a third are written as if they were 32 bytes long.
+            size = if opcode.shape() == OperandShape::Binary { 32 } else { 16 };
+        }
         let mut inputs: SmallVec<[StepInput; 4]> = args
             .inputs
             .iter()
@@ -228,18 +286,23 @@ impl InstructionPlan<'_> {
             None => self.op_imm(opcode, size, &inputs, args.immediate)?,
         };
         if let Some(mask) = mask {
-            self.mask_last(mask, args.others.map_or(StepInput::Undefined, |others| self.input(others)))?;
+            let unstated = if args.zeroes_others { StepInput::Zeros } else { StepInput::Undefined };
+            self.mask_last(mask, args.others.map_or(unstated, |others| self.input(others)))?;
         }
+        let can_round = (size == 64 || opcode.has(OpcodeDetails::SCALAR)) && opcode.has_evex(size, self.features);
         let step = self.last();
         step.condition = condition;
         step.rounding = args.rounding;
-        let is_valid = (args.rounding.is_none() || size == 64)
-            && (!opcode.is_indexed() || matches!(args.immediate, 1 | 2 | 4 | 8));
+        if args.rounding.is_some() {
+            step.encoding = VectorEncoding::Evex;
+        }
+        let is_valid =
+            (args.rounding.is_none() || can_round) && (!opcode.is_indexed() || matches!(args.immediate, 1 | 2 | 4 | 8));
         is_valid.then(|| PlannedCall { result, class: step.result_class(), lanes: lanes.unwrap_or(0) })
     }
 
     /// Checks that an argument is of the kind that its place takes: the declaration may be anything.
-    fn argument(&self, opcode: VectorOpcode, index: usize, value: Value) -> Option<StepInput> {
+    fn argument(&mut self, opcode: VectorOpcode, index: usize, value: Value) -> Option<StepInput> {
         let ty = self.f.ty(value);
         let is_rm = Some(index) == opcode.shape().rm();
         match (opcode.shape(), index) {
@@ -255,7 +318,16 @@ impl InstructionPlan<'_> {
                 (ty == Type::PTR).then_some(StepInput::Memory(value))
             }
             (OperandShape::Strings, 2..) => ty.is_scalar_int().then_some(StepInput::Value(value)),
-            _ if opcode.input_class() == Class::General => ty.is_scalar_int().then_some(StepInput::Value(value)),
+            _ if opcode.input_class() == Class::Mask && ty.is_scalar_int() => {
+                self.word_in_register(value, mask_lanes(opcode))
+            }
+            _ if opcode.input_class() == Class::Mask => None,
+            _ if opcode.input_class() == Class::General && (is_rm || opcode.result_class() == Class::General) => {
+                ty.is_scalar_int().then_some(StepInput::Value(value))
+            }
+            (OperandShape::Fused, _) if opcode.has(OpcodeDetails::SCALAR) => {
+                (representation(ty).class == Class::Vector && !ty.is_vector()).then(|| self.input(value))
+            }
             _ => ty.is_vector().then(|| self.input(value)),
         }
     }

@@ -235,13 +235,14 @@ impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
         // The input that is copied to the result first. Those read after that copy can't share its register.
         let overwritten = match shape {
             OperandShape::Binary | OperandShape::Blend(_) | OperandShape::Shift(_) if is_legacy => Some(inputs[0]),
-            OperandShape::Ternary => Some(inputs[0]),
+            OperandShape::Ternary | OperandShape::Updating => Some(inputs[0]),
             OperandShape::Gather => Some(inputs[2]),
             _ => others,
         };
         let is_either = shape == OperandShape::Fused || is_legacy && commutes;
         let constrain = |operand: MachineOperand, source: StepInput| match overwritten {
             _ if shape == OperandShape::Fused => operand.tied(Tie::Weak),
+            _ if opcode.has(OpcodeDetails::DISTINCT) => operand.late(),
             Some(first)
                 if first == source
                     && !(is_legacy && matches!(shape, OperandShape::Blend(_)) && inputs[2] == source) =>
@@ -267,6 +268,7 @@ impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
                 (OperandShape::Strings, 2..) => operand.fixed([RAX, RDX][index - 2]),
                 (OperandShape::Test, 2) => operand.fixed(RDI),
                 (OperandShape::Gather, 1) => operand.late(),
+                (OperandShape::Ternary, 0) => operand.tied(Tie::Strong),
                 _ => constrain(operand, source),
             });
         }

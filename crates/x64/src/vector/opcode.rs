@@ -16,6 +16,8 @@ pub(super) enum OperandShape {
     Reversed,
     /// `reg = op(reg, vvvv, rm)`.
     Ternary,
+    /// `reg = op(reg, rm)`, even with a VEX prefix.
+    Updating,
     /// `reg = vvvv * rm + reg`, given in that order. Another form overwrites a factor instead.
     Fused,
     /// `vvvv = op(rm)`, with this number in `reg`. Without a VEX prefix, it works in place.
@@ -42,6 +44,7 @@ impl OperandShape {
         match self {
             OperandShape::Unary | OperandShape::Reversed | OperandShape::Shift(_) | OperandShape::Store => Some(0),
             OperandShape::Binary
+            | OperandShape::Updating
             | OperandShape::Fused
             | OperandShape::Blend(_)
             | OperandShape::Test
@@ -87,6 +90,10 @@ bitflags::bitflags! {
         const ONLY_64 = 1 << 24;
         /// A store that has a selector.
         const SELECTOR = 1 << 25;
+        /// It works on the first lane. So it needs no AVX512VL, and arithmetic may name a rounding mode.
+        const SCALAR = 1 << 30;
+        /// Its result may not share a register with `vvvv` or `rm`.
+        const DISTINCT = 1 << 31;
     }
 }
 
@@ -150,6 +157,7 @@ impl VectorOpcode {
 
     pub fn has_evex(self, size: usize, features: Features) -> bool {
         let (general, lacks_size) = match size {
+            _ if self.has(OpcodeDetails::SCALAR) => (Features::AVX512F, size != 16),
             16 => (Features::AVX512VL, self.has(OpcodeDetails::NOT_16 | OpcodeDetails::ONLY_64)),
             32 => (Features::AVX512VL, self.has(OpcodeDetails::ONLY_64)),
             _ => (Features::AVX512F, false),

@@ -12,6 +12,8 @@ use super::opcode::{OpcodeDetails, OperandShape, VectorEncoding};
 use super::table::VectorOpcode;
 use crate::Features;
 
+const MAX_REPEATS: u8 = 8;
+
 pub(super) type VectorBytes = SmallVec<[u8; 64]>;
 
 /// An input of a step. Where a register is longer than the value, the other bytes are arbitrary.
@@ -101,6 +103,8 @@ pub(super) struct InstructionPlan<'a> {
     pub intrinsics: &'a TargetIntrinsics,
     pub steps: Vec<VectorStep>,
     pub constants: Vec<VectorBytes>,
+    /// How many more calls of intrinsics may be done again for their masks.
+    pub repeats_left: u8,
 }
 
 /// The length of the register that holds a vector.
@@ -125,7 +129,7 @@ pub(super) fn by_small_lane<T: Copy>(lane: usize, choices: &[T]) -> Option<T> {
 
 impl<'a> InstructionPlan<'a> {
     pub fn new(f: &'a Function, features: Features, intrinsics: &'a TargetIntrinsics) -> InstructionPlan<'a> {
-        InstructionPlan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new() }
+        InstructionPlan { f, features, intrinsics, steps: Vec::new(), constants: Vec::new(), repeats_left: MAX_REPEATS }
     }
 
     pub fn has(&self, opcode: VectorOpcode, size: usize) -> bool {

@@ -37,7 +37,12 @@ fn check(opcode: VectorOpcode, size: usize, features: Features, encoding: Vector
     };
     let has_second = !matches!(
         shape,
-        OperandShape::Unary | OperandShape::Extract | OperandShape::Test | OperandShape::Strings | OperandShape::Store
+        OperandShape::Unary
+            | OperandShape::Updating
+            | OperandShape::Extract
+            | OperandShape::Test
+            | OperandShape::Strings
+            | OperandShape::Store
     );
     let has_second = (has_second || opcode.has(OpcodeDetails::SELECTOR))
         && !(opcode.is_indexed() && encoding == VectorEncoding::Evex);
@@ -107,5 +112,31 @@ fn every_form_decodes_to_its_name_its_size_and_its_features() {
             }
         }
         assert!(forms > 0, "{opcode:?}");
+    }
+}
+
+/// Whatever says that it has an EVEX form may be given an upper register in any of its fields.
+#[test]
+fn upper_registers_decode_in_every_field() {
+    for (&opcode, size) in ALL.iter().flat_map(|opcode| [16, 32, 64].map(|size| (opcode, size))) {
+        let Some(encoding) = opcode.encoding(size, Features::all()) else { continue };
+        let inst = VectorInst::plain(opcode, encoding, size);
+        if !inst.has_evex(Features::all()) {
+            continue;
+        }
+        let needs_memory =
+            opcode.has(OpcodeDetails::MEMORY_ONLY) || opcode.is_indexed() || opcode.shape() == OperandShape::Store;
+        check(opcode, size, Features::all(), VectorEncoding::Evex, needs_memory);
+        if opcode.shape() == OperandShape::Binary
+            && !needs_memory
+            && [opcode.result_class(), opcode.input_class()] == [Class::Vector; 2]
+        {
+            let mut asm = Assembler::default();
+            let fields =
+                OperandFields { reg: xmm(17), second: Some(xmm(26)), rm: ResolvedRm::Reg(xmm(31)), mask: None };
+            inst.write(&mut asm, fields);
+            let found = Decoder::new(64, &asm.bytes, DecoderOptions::NONE).decode();
+            assert_eq!([0, 1, 2].map(|operand| found.op_register(operand).number()), [17, 26, 31], "{opcode:?}");
+        }
     }
 }

@@ -24,6 +24,10 @@ fn system_register(name: &str) -> Option<String> {
     if let Some(&[op0, op1, row, column, op2]) = numbers.as_deref() {
         return Some(format!("s{op0}_{op1}_c{row}_c{column}_{op2}"));
     }
+    // `__gcspr` reads this one, which version 2.40 of the assembler lacks.
+    if name == "gcspr_el0" {
+        return Some("s3_3_c2_c5_1".into());
+    }
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_word.then(|| name.into())
