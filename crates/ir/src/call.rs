@@ -117,6 +117,13 @@ bitflags::bitflags! {
         /// Two calls stay two, so that a return address tells them apart.
         const NO_MERGE = 1 << 49;
 
+        /// It returns new memory with undefined contents. Such a call may go, along with those that free the memory.
+        const ALLOCATES = 1 << 38;
+        /// As `ALLOCATES`, but the memory holds zeros.
+        const ALLOCATES_ZEROS = 1 << 39;
+        /// It frees the memory of its pointer argument.
+        const FREES = 1 << 50;
+
         // Only on calls.
         /// It calls the library function of that name, even if that is declared `NO_BUILTIN`.
         const BUILTIN = 1 << 48;
@@ -155,6 +162,7 @@ impl FnAttrs {
         .union(FnAttrs::ZERO_UNUSED)
         .union(FnAttrs::ZERO_ONLY_GENERAL)
         .union(FnAttrs::ZERO_ONLY_ARGUMENTS);
+    pub const HEAP_ROLES: FnAttrs = FnAttrs::ALLOCATES.union(FnAttrs::ALLOCATES_ZEROS).union(FnAttrs::FREES);
     pub const COLLECTED: FnAttrs = FnAttrs::GC.union(FnAttrs::GC_IN_SLOTS);
     /// A call with all of these can be dropped when its results are unused.
     pub const REMOVABLE: FnAttrs = FnAttrs::NO_WRITE.union(FnAttrs::NO_UNWIND).union(FnAttrs::WILL_RETURN);

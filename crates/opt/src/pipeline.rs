@@ -111,7 +111,7 @@ const SIMPLIFY: &[Step] = &[
 ];
 
 /// The passes that take away a layer of abstraction, after which all others may find work.
-const UNCOVERING: &[&str] = &["sroa", "library-calls"];
+const UNCOVERING: &[&str] = &["sroa", "library-calls", "heap-to-stack"];
 /// The passes that may make an operand known, or remove a use.
 const FOLDING: &[&str] = &["gvn", "combine", "sccp", "thread-jumps", "simplify-cfg", "dce"];
 
@@ -119,9 +119,10 @@ const REVISIT: &[Step] = &[
     step("library-calls").if_changed_by(FOLDING),
     step("inline").after("gvn", "a callee or an argument may have come out of memory"),
     step("simplify-cfg").if_changed_by(&["inline"]),
+    step("heap-to-stack").if_changed_by(FOLDING),
     step("dead-stores").if_changed_by(&["memcpy-opt"]),
     step("sroa").if_changed_by(FOLDING),
-    step("sroa").if_changed_by(&["inline", "memcpy-opt", "dead-stores", "library-calls"]),
+    step("sroa").if_changed_by(&["inline", "memcpy-opt", "dead-stores", "library-calls", "heap-to-stack"]),
     step("combine").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "sccp", "thread-jumps"]),
     step("memcpy-opt").if_changed_by(&["inline", "sroa"]).or_reshaped_by(FOLDING),
     step("gvn").if_changed_by(UNCOVERING).or_reshaped_by(&["inline", "memcpy-opt", "sccp", "thread-jumps"]),

@@ -160,6 +160,11 @@ fn add_to_function(attrs: &mut FunctionAttrs, name: &[u8], number: u64, fields: 
         Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(number),
         Treatment::Honoured(FunctionAttr::IntegerOnly) => attrs.is_integer_only = true,
         Treatment::Honoured(FunctionAttr::UnwindTable) => attrs.has_unwind_table = true,
+        Treatment::Honoured(FunctionAttr::AllocKind) => {
+            const WORDS: [&str; 6] = ["alloc", "realloc", "free", "uninitialized", "zeroed", "aligned"];
+            let stated = WORDS.iter().enumerate().filter(|&(bit, _)| number >> bit & 1 != 0);
+            attrs.add_alloc_kind(stated.map(|(_, word)| word.as_bytes()));
+        }
         Treatment::Honoured(FunctionAttr::AllocSize) => {
             const NO_COUNT: u64 = u32::MAX as u64;
             let count = number & NO_COUNT;

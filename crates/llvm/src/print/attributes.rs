@@ -30,6 +30,9 @@ const FLAGS: &[(Flags, &str)] = &[
 
 /// The first row that has a flag spells it.
 const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
+    (FnAttrs::ALLOCATES, "allockind(\"alloc,uninitialized\")"),
+    (FnAttrs::ALLOCATES_ZEROS, "allockind(\"alloc,zeroed\")"),
+    (FnAttrs::FREES, "allockind(\"free\")"),
     (FnAttrs::ALWAYS_INLINE, "alwaysinline"),
     (FnAttrs::BUILTIN, "builtin"),
     (FnAttrs::COLD, "cold"),

@@ -135,6 +135,11 @@ impl Cursor<'_> {
             Treatment::Honoured(FunctionAttr::Flags(flags)) => attrs.flags |= flags,
             Treatment::Honoured(FunctionAttr::Memory) => attrs.add_memory(self.memory_effects()?),
             Treatment::Honoured(FunctionAttr::AlignStack) => attrs.add_stack_alignment(self.attribute_number()?),
+            Treatment::Honoured(FunctionAttr::AllocKind) => {
+                self.expect(b'(')?;
+                attrs.add_alloc_kind(self.raw_string()?.split(|&byte| byte == b','));
+                self.expect(b')')?;
+            }
             Treatment::Honoured(FunctionAttr::AllocSize) => self.alloc_size(attrs)?,
             // The tables are always exact at every instruction, so `sync` and `async` are alike.
             Treatment::Honoured(FunctionAttr::IntegerOnly) => attrs.is_integer_only = true,

@@ -70,9 +70,11 @@ impl CallGraph {
             let f = bodies[callee].as_deref().expect("only defined functions are listed");
             let References { calls, escapes } = references[callee];
             let is_small = f.value_count() <= SMALL_FUNCTION || calls == 1 && !escapes;
-            calls > 0 && (f.attrs.contains(FnAttrs::ALWAYS_INLINE) || is_small && !f.attrs.contains(FnAttrs::NO_INLINE))
+            f.attrs.contains(FnAttrs::ALWAYS_INLINE) || is_small && !f.attrs.contains(FnAttrs::NO_INLINE)
         };
-        let order = postorder(&functions, &mentions, |callee| references[callee].calls > 0);
+        // A call through a pointer or a table may turn out direct.
+        let may_be_called = |callee: SymbolId| references[callee].calls > 0 || is_likely_inlined(callee);
+        let order = postorder(&functions, &mentions, may_be_called);
         let order = postorder(&order, &mentions, is_likely_inlined);
 
         let mut earlier = EntitySet::with_capacity(module.symbols.len());

@@ -6,6 +6,7 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Block, BundleKind, CostKind, FnAttrs, Function, Module, Op, Role, SymbolId, Type, Value};
 
 use super::effects::Effects;
+use super::inline::stops_everything;
 use crate::Level;
 use crate::analysis::cost::{CALLEE_TIME, CostModel};
 use crate::analysis::pointer::{PointerWalker, UseKind, UseLimits};
@@ -20,6 +21,7 @@ bitflags::bitflags! {
         const HAS_ALLOCAS = 1 << 3;
         const GROWS_STACK = 1 << 4;
         const HAS_LANDING_PAD = 1 << 5;
+        /// One of its landing pads has a filter that lets some exceptions pass.
         const HAS_FILTER = 1 << 6;
         /// How one of its calls passes a vector depends on the processor's features.
         const PASSES_WIDE_VECTORS = 1 << 7;
@@ -42,8 +44,6 @@ bitflags::bitflags! {
 
 /// A block that runs less often than this, for each call of its function, is cold.
 pub(super) const COLD_FREQUENCY: f32 = 0.002;
-/// A longer function is not examined at each call: it would be copied whole before it shrank.
-pub(super) const MAX_ESTIMATED_SIZE: u32 = 400;
 /// A function with more code than this, besides the cold, is taken to be slow.
 const MAX_TIMED_SIZE: u32 = 120;
 /// All functions that take less time than this are alike to the inliner.
@@ -65,8 +65,10 @@ pub(crate) struct Summary {
     block_traits: Vec<BlockTraits>,
     /// The calls that a caller should judge once it has copied them.
     pub open_calls: Vec<Value>,
-    /// The functions that it mentions, and that were optimized before it.
+    /// The functions that it mentions, and that were optimized before it. Sorted.
     pub known_functions: Vec<SymbolId>,
+    /// It is short enough to be examined at each call.
+    pub is_estimated: bool,
     /// It has a loop or an indirect call.
     pub may_gain_from_constants: bool,
     /// One bit for each of the first parameters that is only the address of loads and stores, at fixed offsets.
@@ -116,8 +118,10 @@ impl Summary {
         let mut walker = PointerWalker::default();
         let is_simple = !summary.traits.intersects(Traits::HAS_CYCLE | Traits::HAS_CALLS);
         if is_simple && summary.size as f32 <= QUICK_TIME {
+            summary.is_estimated = true;
             summary.time = summary.size as f32;
-        } else if summary.size <= MAX_ESTIMATED_SIZE && !f.attrs.contains(FnAttrs::NO_INLINE) {
+        } else if summary.size <= max_estimated_size(level) && !f.attrs.contains(FnAttrs::NO_INLINE) {
+            summary.is_estimated = true;
             summary.weigh_blocks(f, costs, analyses);
         }
         if summary.time.is_finite() {
@@ -202,7 +206,7 @@ impl Summary {
             }
             Op::DynAlloca => self.traits |= Traits::GROWS_STACK,
             Op::VaStart | Op::IndirectBranch => self.traits |= Traits::NEVER_INLINE,
-            Op::LandingPad if f.landing_clauses(node).has_filter => {
+            Op::LandingPad if f.landing_clauses(node).has_filter && !stops_everything(f, node) => {
                 self.traits |= Traits::HAS_LANDING_PAD | Traits::HAS_FILTER;
             }
             Op::LandingPad => self.traits |= Traits::HAS_LANDING_PAD,
@@ -228,6 +232,11 @@ impl Summary {
             _ => {}
         }
     }
+}
+
+/// A longer function is not examined at each call: it would be copied whole before it shrank.
+fn max_estimated_size(level: Level) -> u32 {
+    if level == Level::O3 { 1500 } else { 400 }
 }
 
 /// Whether a pointer is used, and only for accesses of fixed sizes at fixed offsets.

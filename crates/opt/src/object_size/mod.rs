@@ -16,6 +16,13 @@ use crate::{Context, Pass};
 /// How many values one question may visit. This also bounds the depth of the recursion.
 const MAX_VALUES: usize = 128;
 
+/// How many bytes a call allocates, if that is a constant.
+pub(crate) fn constant_allocation_size(module: &Module, f: &Function, call: Value) -> Option<u64> {
+    let tracer = origins::Tracer { module, null_is_unknown: true };
+    let origins::SizedOrigin::Object(size, 0) = tracer.origin(f, call) else { return None };
+    size.factors.into_iter().flatten().try_fold(size.bytes, |bytes, factor| bytes.checked_mul(f.const_bits(factor)?))
+}
+
 /// What replaces an `ObjectSize`. Without `must_answer`, `None` unless it is exact; nothing is then built.
 pub(crate) fn answer(module: &Module, f: &mut Function, question: Value, must_answer: bool) -> Option<Value> {
     let [pointer, wants_least, null_is_unknown, may_compute] = f.args(question);

@@ -10,7 +10,7 @@ use graver_ir::{Block, CostKind, EntityRef, Function, Module, Op, Value};
 use super::Candidate;
 use crate::analysis::address::strip_constant_offsets;
 use crate::analysis::cost::{CALL_SIZE, CostModel};
-use crate::interprocedural::summary::{BlockTraits, MAX_ESTIMATED_SIZE};
+use crate::interprocedural::summary::BlockTraits;
 use crate::ranges::{RangeFacts, is_tracked};
 
 /// How many times the limit the cold code may come to.
@@ -21,6 +21,7 @@ const LOOP_CALL_BONUS: u32 = 120;
 /// The gain from a loop whose bound becomes a constant that is small enough for unrolling.
 const KNOWN_TRIPS_BONUS: u32 = 30;
 const MAX_KNOWN_BOUND: u64 = 32;
+const MAX_BONUS: u32 = 300;
 
 /// What the arguments show of a value of the callee, besides its range.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,8 +61,7 @@ struct Estimate {
 impl Estimator {
     /// A quick test that [`Estimator::size_at`] could succeed.
     pub fn may_fit(f: &Function, Candidate { call, summary, .. }: Candidate, limit: u32) -> bool {
-        summary.size - summary.cold_size <= limit
-            || summary.size <= MAX_ESTIMATED_SIZE && count_known_arguments(f, call) > 0
+        summary.size - summary.cold_size <= limit || summary.is_estimated && count_known_arguments(f, call) > 0
     }
 
     /// `None` if it is too long for `limit`.
@@ -84,7 +84,7 @@ impl Estimator {
         self.bind_arguments(module, f, candidate);
         let may_gain =
             leniency != Leniency::None && summary.may_gain_from_constants && self.has_constant_argument(candidate);
-        let most_hot = if may_gain { MAX_ESTIMATED_SIZE } else { limit };
+        let most_hot = if may_gain { limit + MAX_BONUS } else { limit };
         let Estimate { hot_size, cold_size, bonus } = self.walk(module, costs, candidate, most_hot)?;
         let size = hot_size + cold_size;
         let fits = match leniency {

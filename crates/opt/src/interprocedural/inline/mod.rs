@@ -18,6 +18,7 @@ use graver_ir::{Function, Op, SymbolId, Value};
 
 use self::estimate::{Estimator, count_known_arguments};
 pub(crate) use self::splice::Splicer;
+pub(super) use self::unwinding::stops_everything;
 pub(crate) use self::worklist::CallWorklist;
 use self::worklist::{CallState, PendingCall};
 use super::summary::Summary;
@@ -26,6 +27,7 @@ use crate::{Context, Level, Pass, Program, Topic};
 /// A caller may gain this many instructions, and this many more for each value that it has.
 const FREE_TOTAL_GROWTH: usize = 4000;
 const TOTAL_GROWTH_PER_VALUE: usize = 2;
+const O3_TOTAL_GROWTH_SCALE: usize = 3;
 /// Only what doesn't make it longer goes into a function of this many values.
 const MAX_CALLER_VALUES: usize = 40_000;
 /// The limit of `alwaysinline`, without which a chain of such functions could double at each link.
@@ -64,7 +66,8 @@ impl Pass for Inline {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
         let Some(program) = cx.program.filter(|program| program.has_dependencies(cx.symbol)) else { return };
         if !cx.pending_calls.is_seeded() {
-            let room = FREE_TOTAL_GROWTH + TOTAL_GROWTH_PER_VALUE * f.value_count();
+            let scale = if cx.level == Level::O3 { O3_TOTAL_GROWTH_SCALE } else { 1 };
+            let room = scale * (FREE_TOTAL_GROWTH + TOTAL_GROWTH_PER_VALUE * f.value_count());
             cx.pending_calls.seed(f, room);
         }
         let mut first = 0;
@@ -156,10 +159,12 @@ impl Inline {
             self.splicer.inline(cx.module, f, call, body, summary);
             let has_other_features = cx.module.cpu_of(site.callee) != cx.module.cpu_of(cx.symbol);
             let is_unique = is_unique && program.is_movable(site.callee);
+            cx.pending_calls.inherit(&summary.known_functions);
             for &original in summary.open_calls.iter().rev() {
                 let state = match body.callee(original) {
                     None => CallState::Indirect,
-                    Some(_) if summary.known_functions.is_empty() => continue,
+                    Some(callee) if cx.pending_calls.optimized(program, cx.symbol, callee).is_none() => continue,
+                    Some(callee) if summary.known_functions.binary_search(&callee).is_err() => CallState::New,
                     // Only the highest level spends time on what a hotter place alone would allow.
                     Some(_) if has_other_features || cx.level == Level::O3 => CallState::New,
                     Some(_) => CallState::Inherited { known_arguments: count_known_arguments(body, original) },
@@ -167,7 +172,6 @@ impl Inline {
                 let call = self.splicer.copy_of(original).expect("every call was copied");
                 cx.pending_calls.calls.push(PendingCall { call, state, is_unique });
             }
-            cx.pending_calls.inherit(&summary.known_functions);
             has_gained_features |= has_other_features && !summary.known_functions.is_empty();
         }
         has_gained_features

@@ -15,18 +15,48 @@ struct Limits {
     /// If the source says `inline`, or the call was indirect.
     hinted: f32,
     in_loop: f32,
-    /// The limits shrink where the call's overhead matters less, but to no less than these shares.
+    /// Those three shrink where the call's overhead matters less, but to no less than these shares.
     plain_share: f32,
     hinted_share: f32,
+    /// For a call that only the estimate of frequencies makes rare. A long chain of tests for errors does that.
+    rare: u32,
+    /// For a rare or cold call that is its callee's only one.
+    rare_move: u32,
+    /// The bytes of stack memory that a callee may bring to a function that may be recursive.
+    recursive_stack: u64,
 }
 
-fn limits(level: Level) -> Limits {
-    match level {
-        Level::O0 | Level::O1 => {
-            Limits { plain: 15.0, hinted: 30.0, in_loop: 30.0, plain_share: 0.0, hinted_share: 0.25 }
+const O2_LIMITS: Limits = Limits {
+    plain: 30.0,
+    hinted: 60.0,
+    in_loop: 60.0,
+    plain_share: 0.0,
+    hinted_share: 0.5,
+    rare: 0,
+    rare_move: 40,
+    recursive_stack: 512,
+};
+
+const O1_LIMITS: Limits = Limits { plain: 15.0, hinted: 30.0, in_loop: 30.0, hinted_share: 0.25, ..O2_LIMITS };
+
+const O3_LIMITS: Limits = Limits {
+    plain: 50.0,
+    hinted: 80.0,
+    in_loop: 110.0,
+    plain_share: 0.8,
+    hinted_share: 1.0,
+    rare: 20,
+    rare_move: 150,
+    recursive_stack: 1024,
+};
+
+impl Limits {
+    fn of(level: Level) -> &'static Limits {
+        match level {
+            Level::O0 | Level::O1 => &O1_LIMITS,
+            Level::O2 => &O2_LIMITS,
+            Level::O3 => &O3_LIMITS,
         }
-        Level::O2 => Limits { plain: 30.0, hinted: 60.0, in_loop: 60.0, plain_share: 0.0, hinted_share: 0.5 },
-        Level::O3 => Limits { plain: 50.0, hinted: 80.0, in_loop: 110.0, plain_share: 0.6, hinted_share: 1.0 },
     }
 }
 
@@ -36,8 +66,6 @@ const MIN_CALLEE_SHARE: f32 = 0.25;
 const SMALL_CALLER_VALUES: f32 = 100.0;
 /// Added, even where the call is cold, if it may be all that keeps a variable of the caller in memory.
 const FREED_SLOT_GROWTH: u32 = 12;
-/// A longer function stays out of its one caller if the call is cold.
-const MAX_COLD_MOVE: u32 = 40;
 /// A function that is this small, and has several callers, stays small so that they can inline it.
 const WRAPPER_VALUES: usize = 60;
 
@@ -45,8 +73,7 @@ const WRAPPER_VALUES: usize = 60;
 const CONDITIONAL_FREQUENCY: f32 = 0.7;
 const LOOP_FREQUENCY: f32 = 2.0;
 
-/// How much stack memory a callee may bring to a function that may be recursive, and to any other.
-const MAX_RECURSIVE_STACK: u64 = 512;
+/// How much stack memory a callee may bring to a function that is not recursive.
 const MAX_STACK: u64 = 1 << 16;
 
 #[derive(Clone, Copy)]
@@ -62,7 +89,10 @@ pub(super) struct Merit {
 struct Place {
     frequency: f32,
     is_in_loop: bool,
+    /// It leads to a panic, or to a function that is marked cold.
     is_cold: bool,
+    /// It is cold, or its frequency is as low.
+    is_rare: bool,
 }
 
 pub(super) fn judge(
@@ -85,7 +115,7 @@ pub(super) fn judge(
         return Ok(Merit { growth: 0, priority: f32::INFINITY });
     }
 
-    let limits = limits(cx.level);
+    let limits = Limits::of(cx.level);
     let is_movable = candidate.is_unique && program.is_movable(symbol);
     let greatest = limits.in_loop as u32 + FREED_SLOT_GROWTH + saved;
     if !is_movable && !Estimator::may_fit(f, candidate, greatest) {
@@ -99,17 +129,19 @@ pub(super) fn judge(
     let is_hinted = attrs.contains(FnAttrs::INLINE_HINT) || candidate.was_indirect;
     let mut limit = saved;
     let mut leniency = Leniency::None;
-    if !place.is_cold && !f.optimizes_for_size() {
-        limit += allowed_growth(f, &limits, summary, is_hinted, place);
+    if !place.is_rare && !f.optimizes_for_size() {
+        limit += allowed_growth(f, limits, summary, is_hinted, place);
         let is_wanted = is_hinted || cx.level == Level::O3;
         leniency = if is_wanted { Leniency::GainsAndColdCode } else { Leniency::Gains };
+    } else if !place.is_cold && !f.optimizes_for_size() {
+        limit += limits.rare;
     }
     let frees_slot = |(index, &arg)| summary.only_accesses(index) && is_stack_address(f, arg);
     if f.size_goal() < SizeGoal::Smallest && f.call_args(call).iter().enumerate().any(frees_slot) {
         limit += FREED_SLOT_GROWTH;
     }
     let Some(size) = estimator.size_at(cx.module, cx.costs(), f, candidate, limit, leniency) else {
-        return Err(if place.is_cold { Refusal::Cold } else { Refusal::TooLarge { size: summary.size, limit } });
+        return Err(if place.is_rare { Refusal::Cold } else { Refusal::TooLarge { size: summary.size, limit } });
     };
     let growth = size.saturating_sub(saved);
     Ok(Merit { growth, priority: place.frequency / (growth + 1) as f32 })
@@ -117,7 +149,7 @@ pub(super) fn judge(
 
 fn check_costs_only_size(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> Result<(), Refusal> {
     let Candidate { body, summary, .. } = candidate;
-    let max_stack = if program.may_recurse(cx.symbol) { MAX_RECURSIVE_STACK } else { MAX_STACK };
+    let max_stack = if program.may_recurse(cx.symbol) { Limits::of(cx.level).recursive_stack } else { MAX_STACK };
     Refusal::NotOptimizing.when(cx.level == Level::O0 || (f.attrs | body.attrs).contains(FnAttrs::OPT_NONE))?;
     Refusal::Attributes.unless(attributes::are_compatible(f.attrs, body.attrs))?;
     Refusal::Recursive.when(summary.traits.contains(Traits::CALLS_ITSELF))?;
@@ -130,14 +162,15 @@ fn place_of(f: &Function, cx: &mut Context, candidate: Candidate) -> Place {
     let frequencies = cx.analyses.frequencies(f);
     let frequency = frequencies.of(block);
     let is_in_loop = cx.analyses.loops(f).innermost(block).is_some();
-    Place { frequency, is_in_loop, is_cold: frequency < COLD_FREQUENCY || frequencies.is_cold(block) }
+    let is_cold = frequencies.is_cold(block);
+    Place { frequency, is_in_loop, is_cold, is_rare: is_cold || frequency < COLD_FREQUENCY }
 }
 
 /// Whether a function should move to its only call.
 fn should_move(f: &Function, cx: &Context, program: &Program, candidate: Candidate, place: Place) -> bool {
     let is_wrapper = f.value_count() <= WRAPPER_VALUES && program.references(cx.symbol).calls > 1;
     let is_slow_path = is_wrapper && place.frequency < CONDITIONAL_FREQUENCY;
-    !is_slow_path && (!place.is_cold || candidate.summary.size <= MAX_COLD_MOVE)
+    !is_slow_path && (!place.is_rare || candidate.summary.size <= Limits::of(cx.level).rare_move)
 }
 
 fn allowed_growth(f: &Function, limits: &Limits, summary: &Summary, is_hinted: bool, place: Place) -> u32 {

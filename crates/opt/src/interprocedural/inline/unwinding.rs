@@ -37,8 +37,17 @@ fn landing_pad(f: &Function, block: Block) -> Value {
     f.nodes(block).find(|&node| f.op(node) == Op::LandingPad).expect("unwinding enters a landing pad")
 }
 
-/// Makes an inner pad stop for whatever the outer one would. At most one of the two has a filter, and then `outer`.
+/// Whether a landing pad has an empty filter, as one does that aborts a panic within a panic.
+pub(crate) fn stops_everything(f: &Function, pad: Value) -> bool {
+    let clauses = f.landing_clauses(pad);
+    clauses.has_filter && f.operands(pad).len() == clauses.catches as usize
+}
+
+/// Makes an inner pad stop for whatever the outer one would. If `inner` has a filter, that is empty.
 fn add_clauses(f: &mut Function, inner: Value, outer: Value) {
+    if stops_everything(f, inner) {
+        return;
+    }
     let own = f.landing_clauses(inner);
     let added = f.landing_clauses(outer);
     let mut catches = own.catches;

@@ -101,13 +101,15 @@ impl CallWorklist {
         if is_earlier { program.optimized(callee) } else { None }
     }
 
-    /// The optimized functions that a copy of `f` may come to call.
+    /// The optimized functions that a copy of `f` may come to call, sorted.
     pub fn known_functions(&self, module: &Module, program: &Program, symbol: SymbolId, f: &Function) -> Vec<SymbolId> {
         if !program.has_dependencies(symbol) {
             return Vec::new();
         }
         let mentioned = f.symbols().flat_map(|(_, id)| std::iter::once(id).chain(methods_of(module, id)));
-        mentioned.filter(|&id| self.optimized(program, symbol, id).is_some()).collect()
+        let mut known: Vec<SymbolId> = mentioned.filter(|&id| self.optimized(program, symbol, id).is_some()).collect();
+        known.sort_unstable();
+        known
     }
 
     /// Says why each call of a function of the module is still there.

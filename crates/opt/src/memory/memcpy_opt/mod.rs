@@ -2,15 +2,17 @@
 //!
 //! One that fits a register becomes a load and a store, which the other passes understand. A copy out of a temporary
 //! looks back for what filled the temporary, and goes to the origin instead; `dead-stores` then removes the detour.
+//! [`calls`] and [`constant_copies`] remove other temporaries.
 //!
 //! Keeps the CFG.
 
+mod calls;
 mod constant_copies;
 
-use graver_ir::{Flags, FnAttrs, Function, MemOperand, NodeData, Op, ParamFlags, Type, Value};
+use graver_ir::{Flags, FnAttrs, Function, MemOperand, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, Object, UNKNOWN_SIZE};
+use super::alias::{Access, AccessKind, AliasCache, Aliases, Location, UNKNOWN_SIZE};
 use crate::analysis::pointer::PointerWalker;
 use crate::{Context, Pass, Rewrites};
 
@@ -44,6 +46,8 @@ impl Pass for MemcpyOpt {
             } else if constant_copies::read_in_place(f, &mut aliases, &mut self.walker, node, &mut cx.rewrites) {
                 // What pointed into the slot now points into another object.
                 aliases = Aliases::new(cx.module, &mut self.aliases);
+            } else if calls::read_in_place(f, &mut aliases, node, &mut cx.rewrites) {
+                continue;
             } else if !f.attrs.contains(FnAttrs::NO_LIBRARY) {
                 // This may turn one of the three library functions into another.
                 simplify_copy(f, &mut aliases, node, &mut cx.rewrites);
@@ -86,24 +90,27 @@ fn simplify_copy(f: &mut Function, aliases: &mut Aliases, copy: Value, rewrites:
         }
         (AccessKind::Copy, Some(offset)) => {
             let origin = aliases.source(f, writer.node);
-            let is_intact = (f.op(writer.node) == Op::MemCopy || !aliases.may_change(f, &writer, &origin))
-                && !between.iter().any(|access| aliases.may_change(f, access, &origin));
+            if f.op(writer.node) == Op::MemMove && aliases.may_change(f, &writer, &origin) {
+                return;
+            }
+            // A move in Rust ends the origin's life. That can wait until after this copy.
+            let changes_origin = |access: &Access| aliases.may_change(f, access, &origin);
+            let end = match obstacle_among(f, &between, Op::LifetimeEnd, &origin, changes_origin) {
+                Obstacle::None => None,
+                Obstacle::Marker(end) if f.block(end) == f.block(copy) => Some(end),
+                Obstacle::Marker(_) | Obstacle::Other => return,
+            };
             let op = if are_apart(aliases, &origin, &destination) { Op::MemCopy } else { Op::MemMove };
             // Addresses in different spaces don't tell in which direction to move.
             let is_ordered = op == Op::MemCopy || f.ty(f.operand(writer.node, 1)) == f.ty(f.operand(copy, 0));
-            if is_intact && is_ordered && rewrites.allow() {
+            if is_ordered && rewrites.allow() {
                 read_from_origin(f, copy, op, writer.node, offset);
+                if let Some(end) = end {
+                    f.move_before(f.next(copy).expect("a terminator"), end);
+                }
             }
         }
-        (AccessKind::Call, _)
-            if can_write_in_place(f, aliases, copy, &writer, &destination, &between) && rewrites.allow() =>
-        {
-            let [destination, temporary] = f.args(copy);
-            let position = f.operands(writer.node).iter().position(|&operand| operand == temporary);
-            f.set_operand(writer.node, position.expect("the call uses the temporary"), destination);
-            f.clear_scopes(writer.node);
-            f.remove(copy);
-        }
+        (AccessKind::Call, _) => calls::write_in_place(f, aliases, copy, &writer, &destination, &between, rewrites),
         _ => {}
     }
 }
@@ -137,42 +144,24 @@ fn read_from_origin(f: &mut Function, copy: Value, op: Op, earlier: Value, offse
     f.set_operand(copy, 1, origin);
 }
 
-/// Call slot optimization: whether a call that fills a temporary, only to have it copied, can be given the copy's
-/// destination instead.
-fn can_write_in_place(
+/// What stands in the way of moving an access across some others.
+enum Obstacle {
+    None,
+    /// Only this marker of the accessed slot's lifetime, which may move along.
+    Marker(Value),
+    Other,
+}
+
+/// `marker` is the kind of marker that may move.
+fn obstacle_among(
     f: &Function,
-    aliases: &mut Aliases,
-    copy: Value,
-    call: &Access,
-    destination: &Location,
-    between: &[Access],
-) -> bool {
-    let [target, temporary] = f.args(copy);
-    if f.op(temporary) != Op::Alloca || f.op(call.node) != Op::Call || f.block(call.node) != f.block(copy) {
-        return false;
-    }
-    let shape = f.stack_shape(temporary);
-    let mut uses = f
-        .uses(temporary)
-        .take(MAX_DISTANCE)
-        .filter(|&slot| f.user(slot) != copy && !matches!(f.op(f.user(slot)), Op::LifetimeStart | Op::LifetimeEnd));
-    // A result is all that the callee leaves there: it can't count on what an earlier call left.
-    let is_only_a_result = uses.next().is_some_and(|slot| {
-        let index = f.operand_index(slot).wrapping_sub(1);
-        f.user(slot) == call.node && f.arg_attrs(call.node, index).flags.contains(ParamFlags::STRUCT_RETURN)
-    }) && uses.next().is_none()
-        && f.uses(temporary).nth(MAX_DISTANCE).is_none();
-    let since_call = || f.nodes_leading_to(copy).take_while(|&node| node != call.node);
-    let may_skip_copy = since_call().chain([call.node]).any(|node| f.may_not_continue(node));
-    is_only_a_result
-        && matches!(destination.object, Object::Private(_))
-        && f.ty(target) == f.ty(temporary)
-        && matches!(aliases.location(f, temporary, shape.size).object, Object::Private(_))
-        && destination.size == shape.size
-        && f.mem(copy).align() >= shape.align
-        && aliases.is_always_readable(f, destination)
-        && since_call().all(|node| node != target)
-        && !between.iter().chain([call]).any(|access| aliases.may_interfere(f, access, destination))
-        && (!may_skip_copy
-            || aliases.dies_on_leaving(f, destination.object) && aliases.can_store_at(f, destination, call.node))
+    accesses: &[Access],
+    marker: Op,
+    location: &Location,
+    mut conflicts: impl FnMut(&Access) -> bool,
+) -> Obstacle {
+    let mut obstacles = accesses.iter().filter(|access| conflicts(access)).map(|access| access.node);
+    let Some(first) = obstacles.next() else { return Obstacle::None };
+    let is_own_marker = f.op(first) == marker && location.object.root() == Some(f.operand(first, 0));
+    if is_own_marker && obstacles.next().is_none() { Obstacle::Marker(first) } else { Obstacle::Other }
 }

@@ -62,3 +62,17 @@ first:
 other:
   ret i64 0
 }
+
+@methods = private constant [1 x ptr] [ptr @method]
+
+; The method has no direct call, and comes later in the module.
+define i32 @through_a_table(i32 %x) {
+  %function = load ptr, ptr @methods
+  %y = call i32 %function(i32 %x)
+  ret i32 %y
+}
+
+define internal i32 @method(i32 %x) {
+  %y = add i32 %x, 9
+  ret i32 %y
+}
