@@ -2,7 +2,7 @@
 
 use graver_codegen::Conventions;
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, RmwOp, Type, Value};
-use graver_legalize::{Legality, PassingRules, Substitute, WideAtomics};
+use graver_legalize::{Legality, PassingRules, ShuffleTraits, Substitute, WideAtomics};
 
 use crate::opcodes::LoadStore;
 use crate::select::{floats, vector};
@@ -94,6 +94,10 @@ impl Legality for Abilities {
 
     fn widest_copy(&self) -> Type {
         if self.is_integer_only { Type::I64 } else { Type::I64.vector(2) }
+    }
+
+    fn shuffle_traits(&self, ty: Type) -> ShuffleTraits {
+        ShuffleTraits { picks_freely: ty.lanes() == 2, unzips: true, blends: true, extends_far: false }
     }
 
     fn passing_rules(&self) -> PassingRules {

@@ -142,6 +142,18 @@ pub(crate) fn evaluate(op: &LaneOp) -> Result<LaneResults, Failure> {
         USubBorrow => return overflowing(x() - y() - reading.of(op.args[2])),
         UCmp | SCmp => wrapped((x() - y()).signum()),
         UMulHigh | SMulHigh => wrapped((x() * y()) >> bits),
+        ByteDistance => {
+            let byte = |value: &BigUint, index: u32| BigInt::from((value >> (8 * index)) & ones(8));
+            wrapped((0..bits / 8).map(|index| (byte(a, index) - byte(b, index)).abs()).sum())
+        }
+        PairProduct => {
+            let half =
+                |value: &BigUint, index: u32| signed(&((value >> (index * bits / 2)) & ones(bits / 2)), bits / 2);
+            wrapped((0..2).map(|index| half(a, index) * half(b, index)).sum())
+        }
+        TruncSat | TruncSatUnsigned => {
+            Some(Reading { bits: op.data.ty.bits(), is_signed: op.data.op == TruncSat }.saturate(signed(a, bits)))
+        }
         ZExt => unless(Flags::NNEG, a.bit(u64::from(bits) - 1), Some(a.clone())),
         SExt => wrapped(signed(a, bits)),
         Opaque | Expect | PtrToInt | IntToPtr | AddrSpaceCast => Some(a.clone()),

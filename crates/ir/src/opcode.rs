@@ -218,6 +218,14 @@ opcodes! {
     /// The upper half of the full product.
     UMulHigh       "umul.high"        (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
     SMulHigh       "smul.high"        (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
+    // The legalizer makes the next four of idioms, for a target that has them on vectors.
+    /// The sum of the absolute differences between the operands' unsigned bytes.
+    ByteDistance   "byte.distance"    (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
+    /// The product of the operands' lower halves plus that of their upper halves, all taken as signed.
+    PairProduct    "pair.product"     (Int: T T -> T)              None   NONE [COMMUTES GRAVER INTEGER STRICT];
+    /// The signed number, or the unsigned one, that is nearest to a signed operand.
+    TruncSat       "trunc.sat"        (Int: T -> Narrower)         None   NONE [GRAVER STRICT];
+    TruncSatUnsigned "trunc.sat.unsigned" (Int: T -> Narrower)     None   NONE [GRAVER STRICT];
     /// Its operand, a constant, which may be inspected but not folded into a new constant.
     Opaque         "opaque"           (Int: T -> T)                None   NONE [];
 

@@ -29,6 +29,11 @@ pub trait Legality: Sync {
     /// `InsertElement` and `ExtractElement` of a constant lane, and `Bitcast`.
     fn can_select(&self, f: &Function, node: Value) -> bool;
 
+    /// Which shuffles of this legal vector type are cheap. The legalizer splits longer shuffles into those.
+    fn shuffle_traits(&self, _ty: Type) -> ShuffleTraits {
+        ShuffleTraits::default()
+    }
+
     fn passing_rules(&self) -> PassingRules;
 
     /// Whether there are registers for all these pieces of a function's results. It changes a `float` or a `double` to
@@ -62,6 +67,19 @@ pub trait Legality: Sync {
 
     /// The size in bytes of a `va_list`.
     fn va_list_size(&self) -> u64;
+}
+
+/// What one instruction can make of two registers.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct ShuffleTraits {
+    /// Any lanes in any order.
+    pub picks_freely: bool,
+    /// The even lanes, or the odd ones.
+    pub unzips: bool,
+    /// Each lane from the same place in either.
+    pub blends: bool,
+    /// The first lanes of one, extended to four times their width or more.
+    pub extends_far: bool,
 }
 
 /// What decides how LLVM passes vectors and odd integers on a target.

@@ -36,6 +36,7 @@ impl Legalizer {
         if legality.is_integer_only() {
             integer_only::retype_floats(rewriter.f)?;
         }
+        rewriter.recognize_vector_idioms();
         // The walk meets any nodes that these make, at the start of the entry block.
         rewriter.copy_parameters();
         rewriter.split_parameters()?;

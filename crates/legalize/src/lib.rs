@@ -31,6 +31,6 @@ mod substitutes;
 mod switch;
 mod vector;
 
-pub use legality::{Legality, PassingRules, Substitute, WideAtomics};
+pub use legality::{Legality, PassingRules, ShuffleTraits, Substitute, WideAtomics};
 pub use legalizer::Legalizer;
-pub use vector::shuffle_indices;
+pub use vector::{Average, shuffle_indices};

@@ -187,6 +187,7 @@ impl<'a> Rewriter<'a> {
             Op::AtomicRmw => self.expand_read_modify_write(node),
             Op::CmpXchg => self.expand_compare_exchange(node),
             Op::Bitcast => self.split_bitcast(node),
+            Op::ByteDistance | Op::PairProduct | Op::TruncSat | Op::TruncSatUnsigned => self.rewrite_idiom(node),
             _ if self.types_of(node).any(Type::is_vector) => self.rewrite_vector(node),
             _ => self.rewrite_integer(node).or_else(|| self.expand(node)),
         }

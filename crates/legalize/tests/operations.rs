@@ -1,6 +1,8 @@
 use graver_ir::Type;
 
-use crate::cases::{joint_operations, masked_accesses, random_program, shuffles, single_operations};
+use crate::cases::{
+    idioms, interleavings, joint_operations, masked_accesses, random_program, shuffles, single_operations,
+};
 use crate::mock::{LONG_SIMD, MOVES_VECTORS, Mock, SCALAR, SIMD};
 
 const FLOATS: [Type; 6] = [Type::F16, Type::BF16, Type::F32, Type::F64, Type::F80, Type::F128];
@@ -33,6 +35,10 @@ fn check_vectors(target: Mock, lanes: &[u32]) {
         target.check(shuffles(ty, 10), 1);
         if ty.bits() > 1 {
             target.check(masked_accesses(ty), 3);
+        }
+        if ty.is_int() && matches!(ty.bits(), 8 | 32) {
+            target.check(interleavings(ty), 1);
+            target.check(idioms(ty), 1);
         }
     }
 }

@@ -46,7 +46,7 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<Propagate>("sccp", "Propagate constants and ranges of integers along branches"),
     PassInfo::new::<ConstantQueries>("constant-queries", "Answer the calls of `llvm.is.constant` that are left"),
     PassInfo::new::<ObjectSizes>("object-sizes", "Answer `llvm.objectsize` with the best limit that is known"),
-    PassInfo::new::<SlpVectorizer>("slp", "Do neighbouring stores, and what computes them, as vectors"),
+    PassInfo::new::<SlpVectorizer>("slp", "Make vectors of scalar instructions that do the same"),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
 
@@ -171,6 +171,7 @@ const FINISH: &[Step] = &[
     step("combine").if_changed_by(&["constant-queries"]),
     step("simplify-cfg").if_changed_by(&["constant-queries"]),
     step("sccp").if_changed_by(&["constant-queries"]),
+    step("reassociate").from(Level::O2).after("widen-ivs", "it drops the flags that say an index doesn't wrap"),
     step("retire-scopes").after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
     step("vectorize").from(Level::O2).after("if-convert", "a select is cheaper to analyse than a branch"),
@@ -180,6 +181,7 @@ const FINISH: &[Step] = &[
     step("constant-branches").after("combine-final", "that may decide a branch to a call that is an error"),
     step("simplify-cfg").if_changed_by(&["constant-branches"]),
     step("slp").from(Level::O2).after("vectorize", "it would spoil a loop for the vectorizer"),
+    step("combine-final-new").if_changed_by(&["slp"]),
     step("sink"),
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),

@@ -24,6 +24,7 @@ mod floats;
 mod flow;
 mod integers;
 mod join;
+mod lanes;
 mod lifetimes;
 mod lookups;
 mod memory;

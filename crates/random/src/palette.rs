@@ -41,6 +41,8 @@ pub(crate) enum Feature {
     /// The program has an [`Escape`].
     Failures,
     Heap,
+    /// Scalar code that does the same for several lanes.
+    Lanes,
     Lifetimes,
     /// Switches over constants.
     Lookups,
@@ -58,13 +60,14 @@ pub(crate) enum Feature {
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 14] = [
+const FEATURES: [(Feature, u32); 15] = [
     (Feature::Addresses, 15),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
     (Feature::Arrays, 35),
     (Feature::Failures, 30),
     (Feature::Heap, 30),
+    (Feature::Lanes, 30),
     (Feature::Lifetimes, 30),
     (Feature::Lookups, 15),
     (Feature::Nests, 20),

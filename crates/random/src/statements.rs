@@ -77,6 +77,7 @@ impl Body<'_> {
                 }
             }
             Feature::Failures => self.failure(nesting),
+            Feature::Lanes => (0..=self.below(3)).for_each(|_| self.alike_lanes()),
             Feature::Lifetimes => self.lifetimes(nesting),
             Feature::Lookups => self.lookups(),
             Feature::Nests => self.loop_nest(),

@@ -99,7 +99,7 @@ fn vector_instructions(features: Features, op: Op, lane: Type) -> Option<u32> {
         (Mul, 8) => 6,
         (Mul | UMulHigh | SMulHigh, 16) => 1,
         (UMulHigh, 32) => 5,
-        (SMulHigh, 32) if has(Features::SSE4_1) => 5,
+        (SMulHigh, 32) => 4 + one_with(Features::SSE4_1, 4),
         (Mul, 32) => one_with(Features::SSE4_1, 4),
         (Mul, _) => 8,
         (Shl | LShr, 8) => 2,

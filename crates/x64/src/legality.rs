@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use graver_codegen::{Class, Conventions, representation};
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, ParamFlags, RmwOp, Type, Value};
-use graver_legalize::{Legality, PassingRules, Substitute, WideAtomics};
+use graver_legalize::{Legality, PassingRules, ShuffleTraits, Substitute, WideAtomics};
 
 use crate::Features;
 use crate::vector::{self, TargetIntrinsics};
@@ -83,6 +83,19 @@ impl Legality for Abilities {
             Op::Trap | Op::DebugTrap | Op::Call | Op::Asm | Op::LandingPad | Op::EhTypeId => true,
             op => op.is_terminator(),
         }
+    }
+
+    fn shuffle_traits(&self, ty: Type) -> ShuffleTraits {
+        let permutes = match ty.bits() {
+            8 => Features::AVX512VBMI,
+            16 => Features::AVX512BW,
+            _ => Features::AVX512F,
+        };
+        let picks_freely = self.features.contains(permutes | Features::AVX512VL);
+        // `vpermt2b` and `vpermt2w` are slower than a pack.
+        let unzips = ty.bits() >= 32 && (picks_freely || ty.store_size() <= 16);
+        let has_sse4_1 = self.features.contains(Features::SSE4_1);
+        ShuffleTraits { picks_freely, unzips, blends: has_sse4_1, extends_far: has_sse4_1 }
     }
 
     fn passing_rules(&self) -> PassingRules {

@@ -4,7 +4,10 @@ use graver_ir::Type;
 use graver_opt::Level;
 use xtask::effort;
 
-use crate::cases::{Case, Harness, joint_operations, masked_accesses, random_program, shuffles, single_operations};
+use crate::cases::{
+    Case, Harness, idioms, interleavings, joint_operations, masked_accesses, random_program, shuffles,
+    single_operations,
+};
 use crate::native::{can_run, compile};
 use crate::runner::Runner;
 
@@ -72,6 +75,10 @@ fn check_vectors(features: &str, sizes: &[u32]) {
     check(features, Level::O0, types.iter().filter(|ty| ty.bits() > 1).flat_map(|&ty| masked_accesses(ty)), 2);
     let has_arithmetic = |ty: &&Type| ty.bits() > 1 && !ty.is_ptr() && ty.element() != Type::F16;
     check(features, Level::O1, types.iter().filter(has_arithmetic).flat_map(|&ty| joint_operations(ty)), 2);
+    let has_members = |ty: &&Type| ty.is_int() && ty.bits() > 1;
+    check(features, Level::O1, types.iter().filter(has_members).flat_map(|&ty| interleavings(ty)), 1);
+    let long = types.iter().filter(has_members).flat_map(|&ty| [ty, ty.vector((4 * ty.lanes()).min(64))]);
+    check(features, Level::O1, long.flat_map(idioms), 2);
     let program = |seed: usize| {
         let lanes = [2, 3, 4, 8, 16, 32, 64][seed % 7];
         random_program(&[seed, seed / 2, seed / 5].map(|index| ELEMENTS[index % 5].vector(lanes)), seed as u64)

@@ -230,3 +230,14 @@ fn word_count(ty: Type) -> usize {
 fn hash_small(op: Op, ty: Type, payload: u64) -> u64 {
     FxBuildHasher.hash_one((op as u8, ty, payload))
 }
+
+impl Function {
+    /// The `float` or `double` nearest to `number`, in each lane. `None` for any other type.
+    pub fn float_constant(&mut self, ty: Type, number: f64) -> Option<Value> {
+        match ty.element() {
+            Type::F32 => Some(self.constant(ty, (number as f32).to_bits().into())),
+            Type::F64 => Some(self.constant(ty, number.to_bits())),
+            _ => None,
+        }
+    }
+}

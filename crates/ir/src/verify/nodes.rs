@@ -33,6 +33,9 @@ fn check_as(op: Op, module: &Module, f: &Function, node: Value, scratch: &mut Ve
         Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg | Op::CmpXchgPair | Op::Fence => check_atomic(f, node),
         Op::Alloca => require(f.block(node) == Function::ENTRY, "of a fixed size must be in the entry block"),
         Op::Bswap => require(f.ty(node).bits().is_multiple_of(16), "needs an even number of bytes"),
+        Op::ByteDistance | Op::PairProduct => {
+            require(matches!(f.ty(node).bits(), 16 | 32 | 64), "needs 16, 32 or 64 bits")
+        }
         Op::UCmp | Op::SCmp => require(f.ty(node).bits() > 1, "needs a result of at least two bits"),
         Op::Opaque | Op::FrameAddress | Op::ReturnAddress | Op::CallFrameAddress => are_constant(operands),
         Op::IsFpClass | Op::Prefetch | Op::ObjectSize => are_constant(&operands[1..]),

@@ -20,7 +20,7 @@ impl Rewriter<'_> {
     pub fn mask_lanes(&mut self, mask: Value, width: u32) -> Value {
         let ty = self.ty(mask).with_element(Type::int(width));
         if self.is_bundle(mask) && self.layout(self.ty(mask)) == ValueLayout::Mask {
-            return self.resize(Op::SExt, self.f.operand(mask, 0), ty);
+            return self.resize_mask(self.f.operand(mask, 0), ty);
         }
         let lanes = (0..ty.lanes()).map(|lane| {
             let bit = self.lane(mask, lane);
@@ -35,7 +35,7 @@ impl Rewriter<'_> {
         let own_width = if self.is_bundle(mask) { self.mask_width(&[mask], self.ty(mask)) } else { width };
         let lanes = self.mask_lanes(mask, own_width);
         let lanes = self.slice_or_zeros(lanes, start, length);
-        let lanes = self.resize(Op::SExt, lanes, Type::int(width).vector(length));
+        let lanes = self.resize_mask(lanes, Type::int(width).vector(length));
         let operand = self.plain().cast(Op::Trunc, lanes, Type::I1.vector(length));
         self.state.settled.insert(operand);
         operand

@@ -1,11 +1,15 @@
 //! Vector operations: on as many lanes at once as the target takes, else in terms of other vector operations, and
 //! lane by lane as the last resort.
 
+mod idioms;
 mod lanes;
 mod masked;
 mod masks;
 mod reductions;
+mod routing;
 mod shuffles;
+mod sums;
+mod widths;
 
 use graver_ir::{EntityRef, Flags, NodeData, Op, Props, Type, Value};
 use smallvec::SmallVec;
@@ -13,6 +17,7 @@ use smallvec::SmallVec;
 use crate::build::integer_like;
 use crate::layout::ValueLayout;
 use crate::rewriter::{Replacements, Rewriter, Values, one};
+pub use idioms::Average;
 pub use shuffles::shuffle_indices;
 
 impl Rewriter<'_> {
@@ -31,6 +36,8 @@ impl Rewriter<'_> {
             Op::Select if !self.is_legal(ty) && !self.ty(self.f.operand(node, 0)).is_vector() => {
                 one(self.partwise(node))
             }
+            Op::Trunc if let Some(narrow) = self.truncate_registers(node) => one(narrow),
+            Op::ZExt | Op::SExt if let Some(wide) = self.extend_registers(node) => one(wide),
             _ if self.longest_chunk(node) == 1 => Some(self.scalarize(node)),
             _ => self.in_chunks(node).or_else(|| self.expand(node)).or_else(|| Some(self.scalarize(node))),
         }
@@ -46,7 +53,7 @@ impl Rewriter<'_> {
     }
 
     /// Repeats an operation on runs of lanes, the longest that the target takes.
-    fn in_chunks(&mut self, node: Value) -> Replacements {
+    pub(super) fn in_chunks(&mut self, node: Value) -> Replacements {
         let op = self.f.op(node);
         let is_access = op.has(Props::READS.union(Props::WRITES));
         let knows_masks = is_access || matches!(op, Op::ICmp | Op::FCmp | Op::Select);

@@ -3,6 +3,7 @@
 use graver_ir::{Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
+use super::routing::LaneSource;
 use crate::layout::ValueLayout;
 use crate::rewriter::{Rewriter, Values};
 
@@ -16,19 +17,22 @@ pub fn shuffle_indices(f: &Function, shuffle: Value) -> SmallVec<[Option<u32>; 1
     }
 }
 
-/// A register and one of its lanes, or `None` where any value will do.
-type LaneSource = Option<(Value, u32)>;
-
 impl Rewriter<'_> {
     pub fn shuffle(&mut self, first: Value, second: Value, indices: impl Iterator<Item = Option<u32>>) -> Value {
+        let indices = self.shuffle_mask(indices);
+        self.node(
+            NodeData::new(Op::Shuffle, self.ty(first).vector(self.ty(indices).lanes())),
+            &[first, second, indices],
+        )
+    }
+
+    pub(super) fn shuffle_mask(&mut self, indices: impl Iterator<Item = Option<u32>>) -> Value {
         let indices = indices.map(|index| match index {
             Some(index) => self.constant(Type::I32, index),
             None => self.f.poison(Type::I32),
         });
         let indices: SmallVec<[Value; 16]> = indices.collect();
-        let ty = self.ty(first).vector(indices.len() as u32);
-        let indices = self.f.vector_constant(&indices);
-        self.node(NodeData::new(Op::Shuffle, ty), &[first, second, indices])
+        self.f.vector_constant(&indices)
     }
 
     /// `length` lanes from `start` on. Those past the end are arbitrary.
@@ -107,44 +111,6 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Fills one register from others, which are all of one type. Past two of them, each half is collected first.
-    fn collect_lanes(&mut self, ty: Type, sources: &[LaneSource]) -> Value {
-        let mut registers = Values::new();
-        for &(register, _) in sources.iter().flatten() {
-            if !registers.contains(&register) {
-                registers.push(register);
-            }
-        }
-        let is_in_place = (0..).zip(sources).all(|(lane, source)| source.is_none_or(|(_, own)| own == lane));
-        let (first, second) = match registers[..] {
-            [] => return self.f.poison(ty),
-            [only] if is_in_place && self.ty(only) == ty => return only,
-            [only] => (only, self.f.poison(self.ty(only))),
-            [first, second] => (first, second),
-            _ => {
-                let (lower, upper) = registers.split_at(registers.len() / 2);
-                let [low, high] = [lower, upper].map(|half| {
-                    let own: Vec<LaneSource> =
-                        sources.iter().map(|source| source.filter(|(register, _)| half.contains(register))).collect();
-                    self.collect_lanes(ty, &own)
-                });
-                let side = |register| if lower.contains(&register) { low } else { high };
-                let blend: Vec<LaneSource> = (0..)
-                    .zip(sources)
-                    .map(|(lane, source)| source.map(|(register, _)| (side(register), lane)))
-                    .collect();
-                return self.collect_lanes(ty, &blend);
-            }
-        };
-        let length = self.ty(first).lanes();
-        let index = |(register, lane)| if register == first { lane } else { length + lane };
-        self.shuffle(
-            first,
-            second,
-            (0..ty.lanes() as usize).map(|lane| sources.get(lane).copied().flatten().map(index)),
-        )
-    }
-
     pub(super) fn rewrite_shuffle(&mut self, node: Value) -> Value {
         let ty = self.ty(node);
         let operands @ [first, _] = self.f.args(node);
@@ -154,15 +120,12 @@ impl Rewriter<'_> {
         let layout = self.layout(ty);
         if !self.has_legal_types(node) && self.is_in_registers(first) && layout != ValueLayout::Scalars {
             let part = layout.part_type(ty);
-            let parts = indices.chunks(part.lanes() as usize).map(|indices| {
-                let sources = indices.iter().map(|index| {
-                    let (vector, lane) = index.map(source).filter(|&(vector, _)| self.f.op(vector) != Op::Poison)?;
-                    Some(self.locate(vector, lane))
-                });
-                let sources: Vec<LaneSource> = sources.collect();
-                self.collect_lanes(part, &sources)
+            let sources = indices.iter().map(|index| {
+                let (vector, lane) = index.map(source).filter(|&(vector, _)| self.f.op(vector) != Op::Poison)?;
+                Some(self.locate(vector, lane))
             });
-            let parts: Values = parts.collect();
+            let mut sources: Vec<LaneSource> = sources.collect();
+            let parts = self.route(part, &mut sources);
             return self.bundle(ty, &parts);
         }
         let lanes = indices.iter().map(|index| match index.map(source) {

@@ -75,6 +75,8 @@ fn is_testable(op: Op, ty: Type, operands: &[Type], results: &[Type]) -> bool {
         Op::Modf | Op::SinCos | Op::Sin | Op::Pow | Op::PowInt => {
             ty.element() == Type::F64 || ty.element() == Type::F32
         }
+        Op::ByteDistance | Op::PairProduct => matches!(ty.bits(), 16 | 32 | 64),
+        Op::TruncSat | Op::TruncSatUnsigned => ty.bits() <= 64,
         _ => !op.has(Props::LIBM),
     }
 }
@@ -218,6 +220,76 @@ pub fn shuffles(ty: Type, count: u64) -> Vec<Case> {
         }))
     };
     (0..count).filter_map(one).collect()
+}
+
+/// The shuffles of interleaved accesses: the members of a group, and a group of members, for each stride.
+pub fn interleavings(ty: Type) -> Vec<Case> {
+    let lanes = ty.lanes();
+    let operand = MemOperand::aligned(Align::BYTE);
+    let mut cases = Vec::new();
+    for stride in (2..=8).filter(|stride| (stride * ty.store_size()) as usize <= super::MEMORY_SIZE) {
+        let group = ty.vector(stride * lanes);
+        let members = move |b: &mut Builder, memory: Value| -> Vec<Value> {
+            let loaded = b.load(group, memory, operand);
+            let nothing = b.f.poison(group);
+            let indices = |member: u32| (0..lanes).map(|lane| Some(lane * stride + member)).collect::<Vec<_>>();
+            (0..stride).map(|member| shuffle(b, loaded, nothing, &indices(member))).collect()
+        };
+        cases.push(case(format!("{stride} members of {ty}, in reverse"), &[ty], |b, memory, args| {
+            let mut parts = members(b, memory);
+            let first = std::mem::replace(&mut parts[0], args[0]);
+            parts.reverse();
+            while parts.len() > 2 {
+                let joined: Vec<_> = (0..2 * b.f.ty(parts[0]).lanes()).map(Some).collect();
+                parts = parts.chunks(2).map(|pair| shuffle(b, pair[0], pair[pair.len() - 1], &joined)).collect();
+            }
+            let indices: Vec<_> = (0..group.lanes()).map(|lane| Some(lane % stride * lanes + lane / stride)).collect();
+            let interleaved = shuffle(b, parts[0], parts[1], &indices);
+            b.store(memory, interleaved, operand);
+            vec![first]
+        }));
+    }
+    cases
+}
+
+/// What is recognized before the integers `ty` are split into registers, and what only looks like it.
+pub fn idioms(ty: Type) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for wide in [16, 32, 64].into_iter().filter(|&bits| bits > ty.bits()).map(|bits| ty.with_element(Type::int(bits))) {
+        for (extension, op) in
+            [Op::ZExt, Op::SExt].into_iter().flat_map(|it| [Op::Abs, Op::Mul, Op::Add].map(|op| (it, op)))
+        {
+            cases.push(case(format!("sum of {op:?} of {extension:?} {ty} to {wide}"), &[ty, ty], |b, memory, args| {
+                let [x, y] = [0, 1].map(|arg| b.cast(extension, args[arg], wide));
+                let mut term = b.binary(if op == Op::Abs { Op::Sub } else { op }, x, y);
+                if op == Op::Abs {
+                    term = b.op(op, &[term]);
+                }
+                let other = b.load(wide.vector(ty.lanes().min(8)), memory, MemOperand::aligned(Align::BYTE));
+                let sum = if b.f.ty(other) == wide { b.binary(Op::Sub, other, term) } else { term };
+                vec![b.node(NodeData::new(Op::ReduceAdd, wide.element()), &[sum])]
+            }));
+        }
+    }
+    for bits in [8, 16, 32].into_iter().filter(|&bits| bits < ty.bits()) {
+        for (least, span) in [(0, 1 << bits), (-1 << (bits - 1), 1 << bits), (0, 1 << (bits - 1))] {
+            cases.push(case(format!("{ty} clamped to {span} numbers from {least}"), &[ty], |b, _, args| {
+                let small = b.binary_imm(Op::AShr, args[0], (ty.bits() - bits - 1).into());
+                let raised = b.binary_imm(Op::SMax, small, least);
+                let clamped = b.binary_imm(Op::SMin, raised, least + span - 1);
+                vec![b.cast(Op::Trunc, clamped, ty.with_element(Type::int(bits)))]
+            }));
+        }
+    }
+    for (common, join) in [(Op::Or, Op::Sub), (Op::And, Op::Add)] {
+        cases.push(case(format!("average of {ty} by {join:?}"), &[ty, ty], |b, _, args| {
+            let common = b.op(common, args);
+            let differing = b.op(Op::Xor, args);
+            let half = b.binary_imm(Op::LShr, differing, 1);
+            vec![b.binary(join, common, half)]
+        }));
+    }
+    cases
 }
 
 /// The four masked accesses, with masks that are passed, compared and constant.

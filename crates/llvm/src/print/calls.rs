@@ -136,7 +136,7 @@ impl FunctionPrinter<'_, '_> {
             };
             name = match (op, subject) {
                 (Op::Thread | Op::LoopHints, _) | (Op::Publish, Type::REFERENCE) => format!("graver.{}", op.name()),
-                (Op::LoadPair | Op::StorePair, _) => {
+                (Op::LoadPair | Op::StorePair | Op::TruncSat | Op::TruncSatUnsigned, _) => {
                     let all = types.clone().chain(results.iter().copied());
                     all.fold(format!("graver.{}", op.name()), |name, ty| format!("{name}.{}", mangled(ty)))
                 }

@@ -4,3 +4,4 @@ pub(crate) mod address;
 pub(crate) mod cost;
 pub(crate) mod pointer;
 pub(crate) mod scalar_evolution;
+pub(crate) mod terms;

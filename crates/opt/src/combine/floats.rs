@@ -8,7 +8,7 @@ use super::patterns::require;
 
 impl Combiner<'_, '_> {
     /// The value of a `float` or `double` constant. It is only compared; the evaluator does all arithmetic.
-    fn float(&self, value: Value) -> Option<f64> {
+    pub fn float(&self, value: Value) -> Option<f64> {
         match self.ty(value).kind() {
             Kind::Float => Some(f32::from_bits(self.imm(value)? as u32).into()),
             Kind::Double => Some(f64::from_bits(self.imm(value)?)),
@@ -20,7 +20,7 @@ impl Combiner<'_, '_> {
         self.float(value).is_some_and(|found| found.to_bits() == number.to_bits())
     }
 
-    fn float_negation(&mut self, value: Value) -> Value {
+    pub fn float_negation(&mut self, value: Value) -> Value {
         self.unary(Op::FNeg, value).unwrap_or_else(|| self.apply(Op::FNeg, Flags::NONE, &[value]))
     }
 

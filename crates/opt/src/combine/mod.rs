@@ -20,6 +20,7 @@ mod demand;
 mod division;
 mod engine;
 mod facts;
+mod fast_math;
 mod fields;
 mod floats;
 mod fold;
@@ -51,6 +52,10 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<Combine<{ Phase::Final as u8 }>>(
         "combine-final",
         "Combine, and expand what other passes needed whole, such as division by a constant",
+    ),
+    PassInfo::new::<Combine<{ Phase::Final as u8 }, true>>(
+        "combine-final-new",
+        "Do as `combine-final`, in the blocks that got new instructions",
     ),
     PassInfo::new::<Combine<{ Phase::Legal as u8 }, true>>("combine-legal", "Tidy up after the legalizer"),
     PassInfo::new::<hoist::HoistConstants>("hoist-constants", "Share costly constants, and move them out of loops"),

@@ -5,7 +5,7 @@ use graver_ir::{Props, Value};
 
 use super::Phase;
 use super::engine::{Combiner, Node};
-use super::{accesses::*, assumptions::*, bytes::*, floats::*, intrinsics::*, rotates::*, vectors::*};
+use super::{accesses::*, assumptions::*, bytes::*, fast_math::*, floats::*, intrinsics::*, rotates::*, vectors::*};
 use super::{addresses::*, arithmetic::*, bitwise::*, casts::*, compares::*, conditions::*, demand::*, division::*};
 use super::{fields::*, fold::*, hints::*, identities::*, phis::*, selects::*, shifts::*};
 
@@ -174,7 +174,10 @@ tables! {
         MaskedLoad | MaskedStore | Gather | Scatter => [uniform_mask, select_under_mask],
         ExtractElement => [extract_from_origin],
         InsertElement => [overwrite_lane, gather_lanes],
-        Shuffle => [gather_lanes, unused_shuffle_operand],
+        Shuffle => [gather_lanes, unused_shuffle_operand, cancel_permutations],
+        ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMin | ReduceSMax | ReduceUMin | ReduceUMax => [
+            reduce_in_any_order,
+        ],
         PtrAdd if has_constant_index => [neutral_operand, merge_offsets],
         PtrAdd => [neutral_operand, merge_offsets, empty_elements, absorb_factor, cancel_scale, split_index],
         Select => [
@@ -194,18 +197,25 @@ tables! {
 
     /// For functions that leave the floating-point environment as it is by default.
     fn floating {
-        FAdd => [neutral_float, add_float_negation, merge_float_constants],
-        FSub => [vanishing_float, subtraction_to_addition],
-        FMul => [neutral_float, vanishing_float, cancel_signs, merge_float_constants, through_select],
-        FDiv => [neutral_float, cancel_signs, multiply_by_reciprocal],
+        FAdd => [neutral_float, add_float_negation, merge_float_constants, factor_float],
+        FSub => [vanishing_float, subtraction_to_addition, factor_float],
+        FMul => [neutral_float, vanishing_float, cancel_signs, merge_float_constants, merge_library_calls, through_select],
+        FDiv => [
+            neutral_float, cancel_signs, multiply_by_reciprocal, merge_library_calls, divide_by_library_call,
+            merge_float_divisions,
+        ],
         FNeg => [push_float_negation],
         Fma | FMulAdd => [unfuse_product],
         FAbs | CopySign => [overwrite_sign],
         Floor | Ceil | RoundToZero | Round | RoundEven | Rint | NearbyInt => [round_whole_number],
-        Pow | PowInt => [small_power],
+        Pow => [small_power, expand_power, cheaper_power],
+        PowInt => [small_power, expand_power],
+        Exp | Exp2 | Exp10 | Log | Log2 | Log10 => [undo_exponential],
+        Sqrt => [root_of_square],
+        Cos | Cosh => [even_function],
         FCmp => [compare_for_nan, compare_float_sources],
         FpExt | FpToSi | FpToUi => [merge_conversions, through_select],
-        FpTrunc => [merge_conversions, narrow_float_arithmetic, through_select],
+        FpTrunc => [merge_conversions, narrow_float_arithmetic, narrow_library_call, through_select],
         SiToFp | UiToFp => [convert_narrower_integer, through_select],
         _ => [],
     }
@@ -216,8 +226,11 @@ tables! {
         SDiv => [reveal_divisor, exact_division_by_constant, signed_division_by_constant],
         URem | SRem => [reveal_divisor, remainder_by_constant],
         ICmp => [test_for_one_bit],
+        Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | SMin | SMax | UMin | UMax | Abs => [narrow_lanes],
         FMul => [double_float],
-        Trunc => [narrow_load],
+        FDiv => [share_reciprocal],
+        Sin | Cos => [join_sine_and_cosine],
+        Trunc => [narrow_average, narrow_high_product, narrow_load],
         Store => [merge_stores],
         _ => [],
     }

@@ -1,15 +1,17 @@
 //! Moving lanes. A front end's shuffles usually match instructions, so rules seldom make a mask that wasn't there.
 
-use graver_ir::{NodeData, Op, Type, Value};
+use graver_ir::{CostKind, Flags, NodeData, Op, Props, Type, Value};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
-use super::patterns::require;
+use super::patterns::{either_way, require};
 
 /// How many insertions and shuffles a lane is followed through.
 const MAX_MOVES: usize = 80;
 /// Longer vectors are left alone, since each lane is followed separately.
 const MAX_LANES: u32 = 64;
+/// How many operations may stand between two permutations that cancel.
+const MAX_BETWEEN: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LaneOrigin {
@@ -84,6 +86,159 @@ impl Combiner<'_, '_> {
         let LaneOrigin::Lane(source, lane) = self.step_back(vector, 0)? else { return None };
         if let LaneOrigin::Scalar(scalar) = self.step_back(source, lane)? { Some(scalar) } else { None }
     }
+}
+
+type Permutation = SmallVec<[u32; 16]>;
+
+/// The operations that a permutation is moved up through, and the vectors that they start from.
+#[derive(Default)]
+struct LanewiseCone {
+    /// Each after its operands.
+    operations: SmallVec<[Value; 8]>,
+    leaves: SmallVec<[Value; 8]>,
+}
+
+impl Combiner<'_, '_> {
+    /// The source and the indices of a shuffle that takes each lane of one vector once.
+    fn permutation(&self, shuffle: Value) -> Option<(Value, Permutation)> {
+        let source = self.unary(Op::Shuffle, shuffle)?;
+        let lanes = self.ty(shuffle).lanes();
+        require(self.ty(source) == self.ty(shuffle) && lanes <= MAX_LANES)?;
+        let index = |lane| self.shuffled_index(shuffle, lane).filter(|&index| index < lanes);
+        let indices: Permutation = (0..lanes).map(index).collect::<Option<_>>()?;
+        let taken = indices.iter().fold(0_u64, |taken, index| taken | 1 << index);
+        (taken.count_ones() == lanes).then_some((source, indices))
+    }
+
+    /// What `indices` give back if they undo the permutation that made `value`.
+    fn unpermuted(&self, value: Value, indices: &[u32]) -> Option<Value> {
+        let (source, inner) = self.permutation(value)?;
+        (0..).zip(indices).all(|(lane, &index)| inner[index as usize] == lane).then_some(source)
+    }
+
+    fn is_uniform(&self, value: Value) -> bool {
+        let is_broadcast = self.op(value) == Op::Shuffle && self.op(self.f.operand(value, 2)) == Op::Const;
+        !self.ty(value).is_vector() || self.op(value) == Op::Const || is_broadcast
+    }
+
+    /// The recursion ends with `budget`.
+    fn collect_cone(&self, value: Value, cone: &mut LanewiseCone, budget: &mut usize) {
+        if cone.operations.contains(&value) || cone.leaves.contains(&value) {
+            return;
+        }
+        let op = self.op(value);
+        let is_lanewise = (op.has(Props::INTEGER | Props::FLOAT | Props::CAST) && op != Op::Bitcast
+            || op == Op::Select)
+            && self.ty(value).is_vector()
+            && self.f.result_count(value) == 1
+            && self.f.block(value) == self.f.block(self.anchor);
+        if !is_lanewise || *budget == 0 {
+            return cone.leaves.push(value);
+        }
+        *budget -= 1;
+        self.f.operands(value).iter().for_each(|&operand| self.collect_cone(operand, cone, budget));
+        cone.operations.push(value);
+    }
+}
+
+/// A permutation of what is computed lane by lane from its inverse => the same computation, on the lanes as they were.
+pub(super) fn cancel_permutations(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (source, indices) = c.permutation(n.value)?;
+    let mut cone = LanewiseCone::default();
+    c.collect_cone(source, &mut cone, &mut { MAX_BETWEEN });
+    let is_private = |value: Value| c.f.users(value).all(|user| user == n.value || cone.operations.contains(&user));
+    require(!cone.operations.is_empty() && cone.operations.iter().all(|&operation| is_private(operation)))?;
+    let varying = || cone.leaves.iter().copied().filter(|&leaf| !c.is_uniform(leaf) && !c.op(leaf).is_constant());
+    let added = varying().filter(|&leaf| c.unpermuted(leaf, &indices).is_none()).count();
+    let removed = varying().filter(|&leaf| c.unpermuted(leaf, &indices).is_some() && is_private(leaf)).count();
+    require(added <= removed && varying().count() > added)?;
+
+    let mask: SmallVec<[Option<u32>; 16]> = indices.iter().copied().map(Some).collect();
+    let mut moved: SmallVec<[(Value, Value); 16]> = SmallVec::new();
+    for &leaf in &cone.leaves {
+        let new = match c.unpermuted(leaf, &indices) {
+            Some(source) => source,
+            None if c.is_uniform(leaf) => leaf,
+            None => {
+                let nothing = c.f.poison(c.ty(leaf));
+                c.shuffle([leaf, nothing], &mask)
+            }
+        };
+        moved.push((leaf, new));
+    }
+    for &operation in &cone.operations {
+        let new_of = |old: &Value| moved.iter().find(|(known, _)| known == old).map(|&(_, new)| new);
+        let operands: SmallVec<[Value; 3]> = c.f.operands(operation).iter().filter_map(new_of).collect();
+        moved.push((operation, c.build(c.f.data(operation), &operands)));
+    }
+    moved.last().map(|&(_, new)| new)
+}
+
+/// A reduction of permuted integers => that of the integers.
+pub(super) fn reduce_in_any_order(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (source, _) = c.permutation(n.a)?;
+    Some(c.set_operand(n.value, 0, source))
+}
+
+/// An operation on extended bytes or words whose operands and result fit in 16 bits => the extension of one that narrow,
+/// if that takes fewer registers.
+pub(super) fn narrow_lanes(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.ty.is_vector() && matches!(n.bits(), 32 | 64) && n.ty.total_bits() > c.cx.costs().vector_bits())?;
+    let words = n.ty.with_element(Type::I16);
+    let is_narrow =
+        |value: Value| c.is_number(value) || c.extension(value).is_some_and(|(_, x)| matches!(c.bits(x), 8 | 16));
+    require(is_narrow(n.a) && is_narrow(n.b) && c.has_one_use(n.a))?;
+    require(!matches!(n.op, Op::Shl | Op::LShr | Op::AShr) || c.amount(n.b).is_some_and(|amount| amount < 16))?;
+    let least = if matches!(n.op, Op::LShr | Op::UMin | Op::UMax) { 0 } else { -i128::from(i16::MAX) };
+    let bounds = [n.a, n.b, n.value].map(|value| c.known_bits(value).signed_bounds());
+    require(bounds.iter().all(|&(low, high)| least <= low && high <= i16::MAX.into()))?;
+    let operands = [n.a, n.b].map(|operand| match c.extension(operand) {
+        Some((extension, x)) => c.resize(extension, x, words),
+        None => c.cast(Op::Trunc, operand, words),
+    });
+    let narrow = c.apply(n.op, Flags::NONE, &operands[..c.f.operands(n.value).len()]);
+    let (low, _) = bounds[2];
+    let extension =
+        if low >= 0 { NodeData::new(Op::ZExt, n.ty).with_flags(Flags::NNEG) } else { NodeData::new(Op::SExt, n.ty) };
+    Some(c.build(extension, &[narrow]))
+}
+
+/// `trunc ((zext x + zext y + 1) >> 1)` => `(x | y) - ((x ^ y) >> 1)`, and without the 1, `(x & y) + ((x ^ y) >> 1)`.
+/// These need no wider lanes, and targets have instructions for them.
+pub(super) fn narrow_average(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.ty.is_vector() && n.bits() >= 8)?;
+    let (sum, 1) = c.shift(Op::LShr, n.a)? else { return None };
+    let narrow = |value: Value| c.unary(Op::ZExt, value).filter(|&x| c.ty(x) == n.ty);
+    let plus_one = |value: Value| c.with_imm(Op::Add, value).filter(|&(_, term)| term == 1).map(|(rest, _)| rest);
+    let both = |sum: Value| c.binary(Op::Add, sum).and_then(|(x, y)| Some((narrow(x)?, narrow(y)?)));
+    let rounded = plus_one(sum).and_then(both);
+    let rounded =
+        rounded.or_else(|| either_way(c.binary(Op::Add, sum)?, |x, y| Some((narrow(plus_one(x)?)?, narrow(y)?))));
+    let (x, y) = rounded.or_else(|| both(sum))?;
+    let (common, join) = if rounded.is_some() { (Op::Or, Op::Sub) } else { (Op::And, Op::Add) };
+    let common = c.make(common, x, y);
+    let differing = c.make(Op::Xor, x, y);
+    let half = c.make(Op::LShr, differing, 1);
+    Some(c.make(join, common, half))
+}
+
+/// `trunc ((ext x * ext y) >> bits)` => the upper half of the product of `x` and `y`, either of which may be a constant.
+pub(super) fn narrow_high_product(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.ty.is_vector() && c.bits(n.a) >= 2 * n.bits() && c.has_one_use(n.a))?;
+    let (product, amount) = c.shift(Op::LShr, n.a).or_else(|| c.shift(Op::AShr, n.a))?;
+    let (left, right) = c.binary(Op::Mul, product).filter(|_| amount == n.bits() && c.has_one_use(product))?;
+    let (extension, x) = c.extension(left).filter(|&(_, x)| c.ty(x) == n.ty)?;
+    let op = if extension == Op::SExt { Op::SMulHigh } else { Op::UMulHigh };
+    c.cx.costs().of_op(op, n.ty, CostKind::Throughput)?;
+    let y = match c.unary(extension, right) {
+        Some(y) => y,
+        None => {
+            let narrow = c.evaluate(NodeData::new(Op::Trunc, n.ty), &[right])?;
+            require(c.evaluate(NodeData::new(extension, c.ty(right)), &[narrow])? == right)?;
+            narrow
+        }
+    };
+    (c.ty(y) == n.ty).then(|| c.make(op, x, y))
 }
 
 /// A splat with undefined lanes => one without, which the rules for scalars know.

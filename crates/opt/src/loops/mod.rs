@@ -8,6 +8,7 @@ mod linear_maps;
 mod main_loop;
 mod predication;
 mod prepare;
+mod reassociate;
 mod rotate;
 mod runtime_unroll;
 mod strength;
@@ -19,6 +20,10 @@ mod widen;
 use crate::PassInfo;
 
 pub(crate) const PASSES: &[PassInfo] = &[
+    PassInfo::new::<reassociate::Reassociate>(
+        "reassociate",
+        "Regroup sums and products, so that invariant terms leave loops",
+    ),
     PassInfo::new::<rotate::Rotate>("rotate-loops", "Move a loop's test from its top to its bottom"),
     PassInfo::new::<predication::LoopPredication>(
         "loop-predication",

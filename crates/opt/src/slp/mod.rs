@@ -1,126 +1,205 @@
-//! The SLP (superword-level parallelism) vectorizer: stores to neighbouring places become one, along with what
-//! computes their values.
+//! The SLP (superword-level parallelism) vectorizer: scalar instructions that do the same become the lanes of one.
 //!
-//! A [`SchedulingRegion`] is a part of a block that nothing interrupts. Each chain of neighbouring stores in it seeds a
-//! [`Tree`]. The vector store takes the place of the last scalar one, and a vector load that of the last load that it
-//! covers. No lane is ever extracted: a scalar that has other users stays, and saves nothing.
+//! A *seed* is a group of values worth having in one vector: those of neighbouring stores, the terms of a reduction,
+//! the lanes of a vector that is built by insertions, or the phis of a loop. From there a [`Graph`] follows operands,
+//! across blocks, and makes a plan of the *bundles* that it meets. The plan is emitted if it costs less than the scalars
+//! that it lets die. A scalar with other users is extracted from its vector, or stays.
 //!
 //! Keeps the CFG.
 
-mod region;
-mod tree;
+mod bundles;
+mod graph;
+mod loads;
+mod operands;
+mod placement;
+mod schedule;
+mod seeds;
+mod verdict;
 
-use graver_ir::{FnAttrs, Function, Op, Type, Value};
+use graver_ir::analysis::budget;
+use graver_ir::{FnAttrs, Function, Op, Value};
+use smallvec::SmallVec;
 
-use self::region::SchedulingRegion;
-use self::tree::Tree;
-use crate::analysis::cost::CostModel;
-use crate::edit::remove_if_dead;
-use crate::lanes::is_lane_type;
+use self::graph::{Graph, Surroundings};
+use self::schedule::Schedule;
+use self::seeds::{Reduction, Seeds};
 use crate::memory::alias::{AliasCache, Aliases};
-use crate::{Context, Pass, Rewrites};
+use crate::{Context, Pass, Remarks, Rewrites, Topic};
 
-/// A longer region is cut, which bounds every search.
-const MAX_ACCESSES: usize = 128;
 const MIN_VECTOR_BITS: u32 = 64;
+/// How many lanes may be looked at, for each value of the function and besides.
+const WORK_PER_VALUE: usize = 8;
+const SPARE_WORK: usize = 4096;
+/// How many groups of stores are tried as one graph.
+const MAX_JOINT_GROUPS: usize = 32;
+
+/// One value for each lane.
+type Lanes = SmallVec<[Value; 8]>;
 
 #[derive(Default)]
 pub(crate) struct SlpVectorizer {
     aliases: AliasCache,
-    /// The nodes of the current region that touch memory.
-    nodes: Vec<Value>,
-    region: SchedulingRegion,
-    /// Values that lost a use.
-    released: Vec<Value>,
+    seeds: Seeds,
+    schedule: Schedule,
 }
 
 impl Pass for SlpVectorizer {
     fn run(&mut self, f: &mut Function, cx: &mut Context) {
-        let costs = cx.costs();
-        if costs.vector_bits() == 0 || f.attrs.contains(FnAttrs::STRICT_FP) {
+        let model = cx.costs();
+        if model.vector_bits() == 0 || f.attrs.contains(FnAttrs::STRICT_FP) {
             return;
         }
-        let mut aliases = Aliases::new(cx.module, &mut self.aliases);
-        for block in f.all_blocks() {
-            let mut cursor = f.first_node(block);
-            let mut stores = 0;
-            while let Some(node) = cursor {
-                cursor = f.next(node);
-                if f.op(node).is_pure() {
-                    continue;
-                }
-                let is_plain = matches!(f.op(node), Op::Load | Op::Store) && f.mem(node).is_simple();
-                if is_plain {
-                    self.nodes.push(node);
-                    stores += usize::from(stored_lane(f, node).is_some());
-                }
-                if !is_plain || self.nodes.len() == MAX_ACCESSES {
-                    if stores > 1 {
-                        self.region.list(f, &mut aliases, &self.nodes);
-                        vectorize_region(
-                            f,
-                            &mut aliases,
-                            &mut self.region,
-                            costs,
-                            &mut self.released,
-                            &mut cx.rewrites,
-                        );
-                    }
-                    self.nodes.clear();
-                    stores = 0;
-                }
-            }
+        cx.analyses.need_order(f);
+        self.seeds.find(f, cx.analyses.order(f));
+        if self.seeds.is_empty() {
+            return;
         }
-        self.released.drain(..).for_each(|value| remove_if_dead(f, value));
+        cx.analyses.need_frequencies(f);
+        self.schedule.reset(f);
+        let around = Surroundings {
+            aliases: Aliases::new(cx.module, &mut self.aliases),
+            analyses: cx.analyses.snapshot(),
+            schedule: &mut self.schedule,
+            model,
+            work_left: SPARE_WORK + budget(WORK_PER_VALUE, f.value_count()),
+        };
+        let mut packer = Packer { f, around, rewrites: &mut cx.rewrites, remarks: cx.remarks };
+        for chains in self.seeds.store_chains.chunk_by(|first, second| first.run == second.run) {
+            packer.stores(chains.iter().map(|chain| &chain.stores[..]));
+        }
+        for &last in &self.seeds.insertions {
+            packer.insertions(last);
+        }
+        for &root in &self.seeds.reductions {
+            packer.reduction(root);
+        }
+        for phis in &self.seeds.phis {
+            packer.phis(phis);
+        }
+        self.schedule.remove_retired(f);
     }
 }
 
-/// The type that a node stores, if it is a store of what a vector can hold.
-fn stored_lane(f: &Function, node: Value) -> Option<Type> {
-    let ty = f.accessed_type(node);
-    (f.op(node) == Op::Store && is_lane_type(ty)).then_some(ty)
+/// Tries the seeds of one function.
+struct Packer<'a, 'r> {
+    f: &'a mut Function,
+    around: Surroundings<'a>,
+    rewrites: &'a mut Rewrites<'r>,
+    remarks: Remarks<'r>,
 }
 
-fn vectorize_region(
-    f: &mut Function,
-    aliases: &mut Aliases,
-    region: &mut SchedulingRegion,
-    costs: CostModel,
-    released: &mut Vec<Value>,
-    rewrites: &mut Rewrites,
-) {
-    for chain in region.store_chains(f) {
-        let mut rest = &chain[..];
-        while rest.len() > 1 {
+impl Packer<'_, '_> {
+    /// Emits the graph that `grow` makes, if it pays.
+    fn attempt(&mut self, origin: Value, grow: impl FnOnce(&mut Graph) -> Option<()>) -> bool {
+        if self.around.work_left == 0 {
+            return false;
+        }
+        let mut graph = Graph::new(self.f, &mut self.around, origin);
+        if grow(&mut graph).is_none() {
+            return false;
+        }
+        let accepted = match graph.judge() {
+            Ok(accepted) if self.rewrites.allow() => accepted,
+            Ok(_) => return false,
+            Err(refusal) => {
+                self.remarks.missed(Topic::Slp, self.f, origin, || format!("not vectorized: {}", refusal.reason()));
+                return false;
+            }
+        };
+        self.remarks.done(Topic::Slp, self.f, origin, || {
+            format!("vectorized: {} scalar instructions replaced", accepted.replaced())
+        });
+        accepted.emit(self.f, self.around.schedule);
+        true
+    }
+
+    /// The numbers of lanes to try for `count` values of `bits` bits, the greatest first.
+    fn widths(&self, count: usize, bits: u32) -> impl Iterator<Item = usize> + use<> {
+        let most = (1 << count.ilog2()).min(self.around.model.vector_bits() / bits);
+        let halves = std::iter::successors(Some(most), |lanes| Some(lanes / 2));
+        halves.take_while(move |&lanes| lanes > 1 && lanes * bits >= MIN_VECTOR_BITS).map(|lanes| lanes as usize)
+    }
+
+    /// Groups of stores that share their inputs, as in a transform, may pay only together. So that is tried first.
+    fn stores<'c>(&mut self, chains: impl Iterator<Item = &'c [Value]> + Clone) {
+        let mut groups: SmallVec<[&[Value]; 8]> = SmallVec::new();
+        for chain in chains.clone() {
+            if let Some(lanes) = self.widths(chain.len(), self.f.accessed_type(chain[0]).bits()).next() {
+                groups.extend(chain.chunks_exact(lanes));
+            }
+        }
+        groups.retain(|group| seeds::stores_shared_work(self.f, group));
+        for joint in groups.chunks(MAX_JOINT_GROUPS).filter(|joint| joint.len() > 1) {
+            self.attempt(joint[0][0], |graph| joint.iter().try_for_each(|group| graph.add_stores(group)));
+        }
+        for chain in chains {
+            let pieces = chain.split(|&store| self.around.schedule.is_retired(store));
+            for piece in pieces.collect::<SmallVec<[_; 2]>>() {
+                self.chain(piece);
+            }
+        }
+    }
+
+    fn chain(&mut self, mut stores: &[Value]) {
+        while stores.len() > 1 {
             let mut done = 1;
-            if let Some(tree) = widest_tree(f, aliases, region, costs, rest)
-                && rewrites.allow()
-            {
-                done = tree.emit(f, aliases, region, released);
+            for lanes in self.widths(stores.len(), self.f.accessed_type(stores[0]).bits()) {
+                let group = &stores[..lanes];
+                if seeds::may_pack_stores(self.f, group) && self.attempt(group[0], |graph| graph.add_stores(group)) {
+                    done = lanes;
+                    break;
+                }
             }
-            rest = &rest[done..];
+            stores = &stores[done..];
+        }
+    }
+
+    fn insertions(&mut self, last: Value) {
+        if let Some((insertions, lanes)) = seeds::inserted_lanes(self.f, last) {
+            self.attempt(last, |graph| graph.add_insertions(&insertions, &lanes));
+        }
+    }
+
+    fn reduction(&mut self, root: Value) {
+        if self.around.schedule.is_retired(root) {
+            return;
+        }
+        let Some(reduction) = Reduction::of(self.f, root) else { return };
+        let count = reduction.groups.iter().map(|group| group.len()).max().unwrap_or(1);
+        let bits = reduction.narrowest_bits;
+        let most = (1 << count.ilog2()).min((self.around.model.vector_bits() / bits) as usize);
+        // Two registers' worth of terms still make one reduction.
+        for lanes in [most, most / 2].into_iter().filter(|&lanes| lanes >= 2 && count >= seeds::MIN_TERMS) {
+            if self.attempt(root, |graph| graph.add_reduction(&reduction, lanes)) {
+                return;
+            }
+        }
+    }
+
+    fn phis(&mut self, phis: &[Value]) {
+        let remaining = phis.iter().copied().filter(|&phi| !self.around.schedule.is_retired(phi));
+        for group in seeds::alike_phis(self.f, remaining) {
+            let mut rest = &group[..];
+            while rest.len() > 1 {
+                let is_left = |lanes: &usize| rest[..*lanes].iter().all(|&phi| !self.around.schedule.is_retired(phi));
+                let widths: SmallVec<[usize; 4]> =
+                    self.widths(rest.len(), self.f.ty(rest[0]).bits()).filter(is_left).collect();
+                let mut done = 2;
+                for lanes in widths {
+                    if self.attempt(rest[0], |graph| graph.add_phis(&rest[..lanes])) {
+                        done = lanes;
+                        break;
+                    }
+                }
+                rest = &rest[done..];
+            }
         }
     }
 }
 
-/// The tree for as many of the first of `stores` as can be vectorized with a gain.
-fn widest_tree(
-    f: &Function,
-    aliases: &mut Aliases,
-    region: &SchedulingRegion,
-    costs: CostModel,
-    stores: &[Value],
-) -> Option<Tree> {
-    let bits = f.accessed_type(stores[0]).bits();
-    let mut lanes = (1 << stores.len().ilog2()).min(costs.vector_bits() / bits);
-    while lanes > 1 && lanes * bits >= MIN_VECTOR_BITS {
-        let seeds = &stores[..lanes as usize];
-        if let Some(tree) = Tree::build(f, aliases, region, costs, seeds)
-            && region.can_schedule(f, aliases, seeds, &[])
-        {
-            return Some(tree);
-        }
-        lanes /= 2;
-    }
-    None
+/// Whether a load or a store may be part of a vector's.
+fn is_plain_access(f: &Function, node: Value) -> bool {
+    matches!(f.op(node), Op::Load | Op::Store)
+        && f.mem(node).is_simple()
+        && crate::lanes::is_lane_type(f.accessed_type(node))
 }

@@ -4,7 +4,7 @@ use graver_ir::{Flags, Kind, Op, Type, Value};
 
 use super::integers::LaneSizes;
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{InstructionPlan, StepInput, by_lane, lane_size, register_size};
+use super::plan::{InstructionPlan, StepInput, by_lane, by_small_lane, lane_size, register_size};
 use super::table::VectorOpcode::{self, *};
 
 /// In the immediate of `roundps` and `vcvtps2ph`.
@@ -40,7 +40,7 @@ impl InstructionPlan<'_> {
                 let mask = self.splat(size, lane, mask);
                 return self.op(opcode, size, &[a, mask]);
             }
-            Op::Fma | Op::FMulAdd => return self.fused(node),
+            Op::Fma | Op::FMulAdd => return self.fused(self.f.args(node), false, false),
             Op::RoundEven => return self.round(lanes, a, NO_INEXACT),
             Op::Floor => return self.round(lanes, a, NO_INEXACT | 1),
             Op::Ceil => return self.round(lanes, a, NO_INEXACT | 2),
@@ -57,14 +57,19 @@ impl InstructionPlan<'_> {
         self.op_imm(by_lane(lane, &opcodes)?, size, &[value], mode)
     }
 
-    fn fused(&mut self, node: Value) -> Option<StepInput> {
-        let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(node));
+    /// A product of the first two operands plus the third, either of which may be subtracted instead.
+    pub fn fused(
+        &mut self,
+        operands: [Value; 3],
+        subtracts_product: bool,
+        subtracts_addend: bool,
+    ) -> Option<StepInput> {
         let f = self.f;
-        let operands = f.args::<3>(node);
+        let LaneSizes { size, lane } = LaneSizes::of(f.ty(operands[0]));
         let [negates_a, negates_b, negates_addend] = operands.map(|operand| f.op(operand) == Op::FNeg);
         let inputs =
             operands.map(|operand| self.input(if f.op(operand) == Op::FNeg { f.operand(operand, 0) } else { operand }));
-        let opcodes = match (negates_a != negates_b, negates_addend) {
+        let opcodes = match (negates_a ^ negates_b ^ subtracts_product, negates_addend ^ subtracts_addend) {
             (false, false) => [Vfmadd231ps, Vfmadd231pd],
             (false, true) => [Vfmsub231ps, Vfmsub231pd],
             (true, false) => [Vfnmadd231ps, Vfnmadd231pd],
@@ -115,6 +120,30 @@ impl InstructionPlan<'_> {
         });
         let choices = [self.move_bytes(node), self.op(opcode, size, &[input]), packed.flatten()];
         self.cheapest(choices)
+    }
+
+    /// The instruction that packs two registers as a `TruncSat` or a `TruncSatUnsigned` does one.
+    pub fn pack_opcode(&self, node: Value) -> Option<VectorOpcode> {
+        let op = self.f.op(node);
+        let opcodes = if op == Op::TruncSat { [Packsswb, Packssdw] } else { [Packuswb, Packusdw] };
+        let halves = matches!(op, Op::TruncSat | Op::TruncSatUnsigned)
+            && self.f.ty(self.f.operand(node, 0)).bits() == 2 * self.f.ty(node).bits();
+        halves.then(|| by_small_lane(lane_size(self.f.ty(node)), &opcodes)).flatten()
+    }
+
+    pub fn saturation(&mut self, node: Value) -> Option<StepInput> {
+        let opcode = self.pack_opcode(node)?;
+        let wide = self.f.operand(node, 0);
+        let input = self.input(wide);
+        let size = register_size(self.f.ty(wide));
+        if size == 32 {
+            let high = self.op_imm(Vextractf128, size, &[input], 1)?;
+            return self.op(opcode, 16, &[input, high]);
+        }
+        let packed = self.op(opcode, size, &[input, input])?;
+        self.permute(packed, register_size(self.f.ty(node)), 8, |at| {
+            if 16 * at < size { Pick::from(0, 2 * at) } else { Pick::Any }
+        })
     }
 
     pub fn sign_extension(&mut self, value: Value, to: Type) -> Option<StepInput> {

@@ -24,6 +24,8 @@ fn instruction(op: Op, lane: usize) -> Option<VectorOpcode> {
         Op::Ctlz => return by_lane(lane, &[Vplzcntd, Vplzcntq]),
         Op::Mul => return by_lane(lane, &[Pmullw, Pmulld, Vpmullq]),
         Op::UMulHigh => return (lane == 2).then_some(Pmulhuw),
+        Op::ByteDistance => return (lane == 8).then_some(Psadbw),
+        Op::PairProduct => return (lane == 4).then_some(Pmaddwd),
         Op::SMulHigh => return (lane == 2).then_some(Pmulhw),
         _ => &[],
     };
@@ -116,6 +118,22 @@ impl InstructionPlan<'_> {
             },
             Op::Or | Op::Xor => self.bitwise(op, size, [a, b]),
             Op::Mul => self.multiply(lanes, a, b),
+            Op::SMulHigh if lanes.lane == 4 && !self.has(Pmuldq, size) => {
+                // As an unsigned number, a negative factor is too great by 2^32.
+                let mut high = self.pairs_of_products(Pmuludq, size, [a, b], 1)?;
+                for (factor, other) in [(first, b), (last, a)] {
+                    let excess = match self.splat_bits(factor) {
+                        Some(bits) if bits & lanes.sign() == 0 => continue,
+                        Some(_) => other,
+                        None => {
+                            let sign = self.shift_by(Op::AShr, lanes, self.input(factor), 31)?;
+                            self.op(Pand, size, &[sign, other])?
+                        }
+                    };
+                    high = self.op(Psubd, size, &[high, excess])?;
+                }
+                Some(high)
+            }
             Op::UMulHigh | Op::SMulHigh if lanes.lane == 4 => {
                 self.pairs_of_products(if op == Op::UMulHigh { Pmuludq } else { Pmuldq }, size, [a, b], 1)
             }
@@ -200,7 +218,15 @@ impl InstructionPlan<'_> {
         factors: [StepInput; 2],
         half: usize,
     ) -> Option<StepInput> {
-        let [a, b] = factors.map(|factor| self.op_imm(Pshufd, size, &[factor], 0b11_11_01_01));
+        let f = self.f;
+        let is_uniform = |value: Value| {
+            f.ty(value).bits() <= 32
+                && (f.op(value) == Op::Const || f.op(value) == Op::Shuffle && f.op(f.operand(value, 2)) == Op::Const)
+        };
+        let [a, b] = factors.map(|factor| match factor {
+            StepInput::Value(value) if is_uniform(value) => Some(factor),
+            _ => self.op_imm(Pshufd, size, &[factor], 0b11_11_01_01),
+        });
         let products = [self.op(opcode, size, &factors)?, self.op(opcode, size, &[a?, b?])?];
         let pattern = ShuffleMask::of_lanes(size, 4, |at| Pick::from(at % 2, at / 2 * 2 + half));
         self.shuffle(products, &pattern, false)

@@ -1,13 +1,14 @@
 //! Folding: instructions that do the work of two nodes. Each node has a plan of its own too, so legality never depends
 //! on these.
 
-use graver_ir::{Op, Value};
+use graver_ir::{Flags, Kind, Op, Value};
+use graver_legalize::{Average, shuffle_indices};
 
 use super::floats::by_pair;
 use super::integers::LaneSizes;
 use super::opcode::OperandShape;
 use super::pattern::{Pick, ShuffleMask};
-use super::plan::{InstructionPlan, StepInput, by_lane, lane_size};
+use super::plan::{InstructionPlan, StepInput, by_lane, by_small_lane, lane_size, register_size};
 use super::table::VectorOpcode::*;
 
 /// How many nodes may stand between a masked load and its extension.
@@ -20,6 +21,9 @@ impl InstructionPlan<'_> {
             Op::ZExt | Op::SExt => self.extending_load(node),
             Op::Store | Op::MaskedStore => self.truncating_store(node),
             Op::Select => self.masked_arithmetic(node),
+            Op::FAdd | Op::FSub => self.contraction(node).or_else(|| self.negated_sum(node)),
+            Op::Sub => self.average(node),
+            Op::Shuffle => self.joint_pack(node).or_else(|| self.alternating_sum(node)),
             _ => None,
         }
     }
@@ -27,6 +31,78 @@ impl InstructionPlan<'_> {
     /// Whether `value` is an `op` that only `user` needs, and stands in the same block.
     fn is_part_of(&self, user: Value, value: Value, op: Op) -> bool {
         self.f.op(value) == op && self.f.has_one_use(value) && self.f.block(value) == self.f.block(user)
+    }
+
+    /// The factors and the addend of a sum or a difference that may be fused, and whether the product comes first.
+    fn contracted(&self, node: Value) -> Option<([Value; 3], bool)> {
+        let f = self.f;
+        let [left, right] = f.args(node);
+        let may_contract = |node: Value| f.flags(node).contains(Flags::CONTRACT);
+        let is_product = |&value: &Value| self.is_part_of(node, value, Op::FMul) && may_contract(value);
+        let is_allowed = may_contract(node) && matches!(f.ty(node).kind(), Kind::Float | Kind::Double);
+        let product = [left, right].into_iter().find(is_product).filter(|_| is_allowed)?;
+        let [a, b] = f.args(product);
+        Some(([a, b, if product == left { right } else { left }], product == left))
+    }
+
+    fn contraction(&mut self, node: Value) -> Option<StepInput> {
+        let (operands, is_first) = self.contracted(node)?;
+        let subtracts = self.f.op(node) == Op::FSub;
+        self.fused(operands, subtracts && !is_first, subtracts && is_first)
+    }
+
+    /// What is left of a fused operation on a processor without one.
+    fn negated_sum(&mut self, node: Value) -> Option<StepInput> {
+        let f = self.f;
+        let [left, right] = f.args(node);
+        let mut orders = [(left, right), (right, left)].into_iter();
+        let (x, negation) = orders.find(|&(_, term)| f.op(node) == Op::FAdd && self.is_part_of(node, term, Op::FNeg))?;
+        let LaneSizes { size, lane } = LaneSizes::of(f.ty(node));
+        self.op(by_lane(lane, &[Subps, Subpd])?, size, &[self.input(x), self.input(f.operand(negation, 0))])
+    }
+
+    fn average(&mut self, node: Value) -> Option<StepInput> {
+        let Average { operands, rounds_up: true } = Average::of(self.f, node)? else { return None };
+        let LaneSizes { size, lane } = LaneSizes::of(self.f.ty(node));
+        self.op(by_small_lane(lane, &[Pavgb, Pavgw])?, size, &operands.map(|operand| self.input(operand)))
+    }
+
+    /// Two saturating truncations that are laid end to end are one pack, whose halves then change rows.
+    fn joint_pack(&mut self, shuffle: Value) -> Option<StepInput> {
+        let f = self.f;
+        let halves = f.args::<2>(shuffle);
+        let opcode = self.pack_opcode(halves[0]).filter(|&opcode| self.pack_opcode(halves[1]) == Some(opcode))?;
+        let size = register_size(f.ty(shuffle));
+        let joins = shuffle_indices(f, shuffle).into_iter().eq((0..2 * f.ty(halves[0]).lanes()).map(Some));
+        let is_own = |half: &Value| self.is_part_of(shuffle, *half, f.op(*half));
+        if !joins || f.ty(shuffle).store_size() < 16 || !halves.iter().all(is_own) {
+            return None;
+        }
+        let packed = self.op(opcode, size, &halves.map(|half| self.input(f.operand(half, 0))))?;
+        let rows = size / 16;
+        self.permute(packed, size, 8, |at| Pick::from(0, at % rows * 2 + at / rows))
+    }
+
+    /// The even lanes of a difference, and the odd ones of the sum of the same operands.
+    fn alternating_sum(&mut self, shuffle: Value) -> Option<StepInput> {
+        let f = self.f;
+        let ty = f.ty(shuffle);
+        let sides = f.args::<2>(shuffle);
+        let even = usize::from(f.op(sides[0]) != Op::FSub);
+        let difference = sides[even];
+        let sum = sides[1 - even];
+        let is_pair = self.is_part_of(shuffle, difference, Op::FSub) && self.is_part_of(shuffle, sum, Op::FAdd);
+        if !is_pair || f.ty(sum) != ty || !matches!(ty.kind(), Kind::Float | Kind::Double) {
+            return None;
+        }
+        let [x, y] = f.args(difference);
+        let index = |lane: u32| Some(lane + (lane + even as u32) % 2 * ty.lanes());
+        let alternates = shuffle_indices(f, shuffle).into_iter().eq((0..ty.lanes()).map(index));
+        if !alternates || f.operands(sum) != [x, y] && f.operands(sum) != [y, x] {
+            return None;
+        }
+        let LaneSizes { size, lane } = LaneSizes::of(ty);
+        self.op(by_lane(lane, &[Addsubps, Addsubpd])?, size, &[self.input(x), self.input(y)])
     }
 
     fn condition_register(&mut self, condition: Value) -> Option<StepInput> {

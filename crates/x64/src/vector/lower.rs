@@ -219,13 +219,14 @@ impl<'p, 's, 'a, 't> PlanEmitter<'p, 's, 'a, 't> {
         let shape = step.shape();
         let mut inputs = step.inputs.clone();
         let is_legacy = step.encoding == VectorEncoding::Legacy;
-        let is_memory = |source| {
+        let gain_as_memory = |source| {
             let is_literal = matches!(source, StepInput::Constant(_))
                 || matches!(source, StepInput::Value(value) if self.plan.f.is_constant(value));
-            is_literal || self.folded_load(step, source).is_some()
+            // A constant may stay in a register round a loop, so a load gains more.
+            (self.folded_load(step, source).is_some(), is_literal)
         };
         let commutes = opcode.has(OpcodeDetails::COMMUTES) || shape == OperandShape::Fused;
-        if commutes && is_memory(inputs[0]) && !is_memory(inputs[1]) {
+        if commutes && gain_as_memory(inputs[0]) > gain_as_memory(inputs[1]) {
             inputs.swap(0, 1);
         }
         let others = step

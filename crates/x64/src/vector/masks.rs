@@ -275,6 +275,10 @@ impl InstructionPlan<'_> {
         }
         let (mask, is_inverted) =
             compare.and_then(|compare| self.comparison(compare)).unwrap_or((self.input(mask), false));
+        let when_on = f.operand(node, if is_inverted { 2 } else { 1 });
+        if ty.is_int() && self.splat_bits(when_on) == Some(graver_ir::low_mask(ty.bits())) {
+            return self.bitwise(Op::Or, size, [mask, if is_inverted { if_true } else { if_false }]);
+        }
         self.blend(
             size,
             lane,

@@ -89,6 +89,7 @@ impl InstructionPlan<'_> {
             Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast => Some(StepInput::Value(first)),
             Op::Shuffle | Op::ZExt => self.move_bytes(node),
             Op::Trunc => self.truncation(node),
+            Op::TruncSat | Op::TruncSatUnsigned => self.saturation(node),
             Op::SExt if f.ty(first).bits() == 1 => self.extend_mask(node),
             Op::SExt => self.sign_extension(first, ty),
             Op::ExtractElement => self.extract(node),

@@ -146,7 +146,34 @@ impl Shuffler<'_, '_> {
         } else {
             None
         };
-        self.plan.cheapest(gathered.into_iter().chain([other]))
+        let sorted = self.rows_then_permute(goal);
+        self.plan.cheapest(gathered.into_iter().chain([other, sorted]))
+    }
+
+    /// Forms each 8 bytes of the result in the row that they all come from, and then moves them with one instruction.
+    fn rows_then_permute(&mut self, goal: Goal) -> Option<StepInput> {
+        let pattern = goal.pattern;
+        let size = pattern.size();
+        let mut first = ShuffleMask::new(size, |_| Pick::Any);
+        let mut taken: SmallVec<[usize; 4]> = SmallVec::from_elem(0, size / 16);
+        let mut places: SmallVec<[Pick; 8]> = SmallVec::new();
+        for word in pattern.0.chunks(8) {
+            let Some(&row) = distinct(word.iter().filter_map(|pick| Some(pick.byte()? / 16)), 1)?.first() else {
+                places.push(Pick::Any);
+                continue;
+            };
+            if *taken.get(row)? == 2 {
+                return None;
+            }
+            let place = 2 * row + taken[row];
+            taken[row] += 1;
+            first.0[8 * place..][..8].copy_from_slice(word);
+            places.push(Pick::from(0, place));
+        }
+        let formed = self.shuffle(goal.inputs, &first)?;
+        let second = ShuffleMask::of_lanes(size, 8, |at| places[at]);
+        let second = Goal { inputs: [formed, StepInput::Undefined], pattern: &second };
+        self.single(second).or_else(|| self.single_with_constant(second))
     }
 
     /// Brings into each row the lanes of `lane` bytes that it needs, with one instruction, and then orders the bytes.

@@ -2,6 +2,7 @@
 
 use graver_codegen::VReg;
 use graver_ir::{IntPred, Op, Type, Value};
+use graver_legalize::Average;
 
 use super::opcodes::*;
 use super::{Lowering, PendingInst};
@@ -32,6 +33,18 @@ impl Lowering<'_, '_> {
                 return self.fuse_lanes(node, word & NEGATES_PRODUCT != 0, operands);
             }
             Op::CopySign => return self.copy_sign(node),
+            Op::Add | Op::Sub
+                if bits < 64
+                    && let Some(Average { operands, rounds_up }) = Average::of(f, node) =>
+            {
+                self.inst_on(if rounds_up { URHADD } else { UHADD } | arranged(ty), &operands)
+            }
+            Op::ByteDistance => {
+                let distances =
+                    if f.is_zero(operands[1]) { None } else { Some(self.inst_on(UABD | length(ty), operands)) };
+                let pairs = PendingInst::unary(SADDLP | U | length(ty), self.emitted_or(distances, a));
+                PendingInst::unary(SADDLP | U | length(ty) | lanes_of(16), self.emit_temp(pairs))
+            }
             Op::Add | Op::Sub if self.accumulate(node) => return,
             Op::Add | Op::Sub | Op::Mul if let Some(inst) = self.widening(node) => inst,
             Op::Sub if f.is_zero(a) => self.inst_on(NEG | arranged(ty), &operands[1..]),
@@ -237,6 +250,8 @@ impl Lowering<'_, '_> {
                 };
                 self.narrow_lanes(inst, from / 2, to)
             }
+            Op::TruncSat => self.inst_on(SQXTN | lanes_of(to), &[input]),
+            Op::TruncSatUnsigned => self.inst_on(SQXTUN | lanes_of(to), &[input]),
             Op::FpExt => {
                 let VectorHalf { value, fields } = self.extended_half(node);
                 self.inst_on(FCVTL | fields | (to / 64) << 22, &[value])

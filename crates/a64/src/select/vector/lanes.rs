@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::opcodes::*;
 use super::permutations::{self, ByteOrigin, Permutation};
 use super::{Lowering, PendingInst};
-use crate::opcodes::{DUP_GENERAL, Q, to_vector};
+use crate::opcodes::{BIT, DUP_GENERAL, Q, to_vector};
 
 impl Lowering<'_, '_> {
     pub(super) fn shuffle(&mut self, node: Value) {
@@ -41,6 +41,14 @@ impl Lowering<'_, '_> {
                 let old = self.s.consumed(inputs[old]);
                 let new = self.s.reg(inputs[new]);
                 return self.emit_in_place(word, dst, old, &[new]);
+            }
+            None if (0..).zip(&wanted).all(|(at, origin)| origin.is_none_or(|(_, byte)| byte == at)) => {
+                let is_second = |at: usize| matches!(wanted.get(at), Some(Some((1, _))));
+                let mask: [u8; 16] = std::array::from_fn(|at| if is_second(at) { 0xff } else { 0 });
+                let sources = [self.s.reg(inputs[1]), self.constant_bytes(&mask[..ty.store_size().max(8) as usize])];
+                let dst = self.s.def(node);
+                let first = self.s.consumed(inputs[0]);
+                return self.emit_in_place(BIT | length(ty), dst, first, &sources);
             }
             None => {
                 let mut used = (0..2).filter(|&input| wanted.iter().flatten().any(|&(own, _)| own == input));

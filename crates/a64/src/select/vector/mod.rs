@@ -68,6 +68,8 @@ pub fn can_select(f: &Function, node: Value) -> bool {
         Op::ExtractElement => names_lane(1),
         Op::InsertElement => names_lane(2),
         Op::Shuffle | Op::Select | Op::Trunc | Op::ZExt | Op::SExt => true,
+        Op::TruncSat | Op::TruncSatUnsigned => from.bits() == 2 * to.bits(),
+        Op::ByteDistance => to.bits() == 32,
         Op::FpExt => matches!((from, to), (Type::F16, Type::F32) | (Type::F32, Type::F64)),
         Op::FpTrunc => matches!((to, from), (Type::F16, Type::F32) | (Type::F32, Type::F64)),
         Op::FpToSi | Op::FpToUi => is_real(from),
@@ -111,7 +113,9 @@ impl Lowering<'_, '_> {
                 self.finish(node, inst);
             }
             _ if !f.ty(node).is_vector() => self.reduce(node),
-            _ if op.has(graver_ir::Props::CAST) || matches!(op, Op::FpToSiSat | Op::FpToUiSat) => {
+            _ if op.has(graver_ir::Props::CAST)
+                || matches!(op, Op::FpToSiSat | Op::FpToUiSat | Op::TruncSat | Op::TruncSatUnsigned) =>
+            {
                 self.convert_lanes(node)
             }
             _ => self.vector_arithmetic(node),

@@ -44,6 +44,9 @@ pub const NEG: u32 = 0x2e20_b800;
 /// With [`U`] it subtracts.
 pub const MLA: u32 = 0x0e20_9400;
 pub const SADDLP: u32 = 0x0e20_2800;
+pub const UABD: u32 = 0x2e20_7400;
+pub const UHADD: u32 = 0x2e20_0400;
+pub const URHADD: u32 = 0x2e20_1400;
 pub const ADDP: u32 = 0x0e20_bc00;
 pub const SCALAR_ADDP: u32 = 0x5ef1_b800;
 
@@ -65,6 +68,8 @@ pub const SMLSL: u32 = 0x0e20_a000;
 pub const FCVTL: u32 = 0x0e21_7800;
 
 pub const XTN: u32 = 0x0e21_2800;
+pub const SQXTN: u32 = 0x0e21_4800;
+pub const SQXTUN: u32 = 0x2e21_2800;
 pub const FCVTN: u32 = 0x0e21_6800;
 pub const SCVTF: u32 = 0x0e21_d800;
 pub const FCVTZS: u32 = 0x0ea1_b800;

@@ -23,3 +23,10 @@ define double @rounding_mode_unknown(double %x) strictfp {
   %r = fmul double %third, 1.0
   ret double %r
 }
+
+define double @tangent(double %x) {
+  %a = call fast double @llvm.sin.f64(double %x)
+  %b = call fast double @llvm.cos.f64(double %x)
+  %r = fdiv fast double %a, %b
+  ret double %r
+}

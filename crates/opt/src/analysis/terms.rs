@@ -1,0 +1,26 @@
+//! Expressions whose terms may be combined in any order.
+
+use graver_ir::{Flags, Function, Op, Value};
+
+/// Whether the node's operation is associative and commutative, by nature or by its flags' licence.
+#[inline]
+pub(crate) fn is_associative(f: &Function, node: Value) -> bool {
+    use Op::*;
+    match f.op(node) {
+        Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | Minimum | Maximum => true,
+        FAdd | FMul => may_regroup_floats(f, node),
+        MinNum | MaxNum => f.flags(node).contains(Flags::NNAN | Flags::NSZ),
+        _ => false,
+    }
+}
+
+#[inline]
+pub(crate) fn may_regroup_floats(f: &Function, node: Value) -> bool {
+    f.flags(node).contains(Flags::REASSOC | Flags::NSZ)
+}
+
+/// Whether `value`, an associative operand of `user`, would die if its own terms were combined elsewhere in that block.
+#[inline]
+pub(crate) fn is_inner_term(f: &Function, value: Value, user: Value) -> bool {
+    f.has_one_use(value) && is_associative(f, value) && f.block(value) == f.block(user)
+}
