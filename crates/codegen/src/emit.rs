@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-use graver_ir::{Diagnostic, Loc, Module};
+use graver_ir::{Diagnostic, Loc, Module, SizeGoal};
 use graver_platform::RelocKind;
 
+use crate::assembler::tails::{self, Tails};
 use crate::layout::BlockLayout;
 use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, maps};
@@ -40,6 +41,8 @@ struct BlockWriter<'a, E> {
     optimize: bool,
     locations: Option<Vec<(u32, Loc)>>,
     invokes: Vec<Invoke>,
+    /// Only if the code should be small.
+    tails: Option<Tails>,
     implicit: Vec<Implicit>,
     /// By label, whether an indirect branch may lead there. Empty unless those are to be marked.
     is_branch_target: Vec<bool>,
@@ -100,7 +103,10 @@ impl FunctionEmitter {
         } else {
             Vec::new()
         };
+        let is_small = body.size_goal > SizeGoal::Speed;
+        let tails = (is_small && optimize && body.may_merge_code && implicit.is_empty()).then(Tails::default);
         let mut walk = BlockWriter {
+            tails,
             implicit,
             is_branch_target,
             tables,
@@ -114,15 +120,19 @@ impl FunctionEmitter {
         };
         walk.run();
 
-        let BlockWriter { tables, locations, mut invokes, .. } = walk;
+        let BlockWriter { tables, locations, mut invokes, tails, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
+        if let Some(tails) = tails {
+            let removed = tails.merge(&mut self.asm);
+            out.locations.retain(|&(offset, _)| !tails::is_removed(&removed, offset));
+        }
         self.asm.assemble_texts(options.assembler.as_deref())?;
         self.asm.finish::<E>(&mut out);
         if out.code.bytes.len() >= E::MAX_CODE_BYTES {
             let what = format!("a function of {} MiB of code or more", E::MAX_CODE_BYTES >> 20);
             return Err(Diagnostic::unsupported(body.insts[0].loc, what));
         }
-        out.code.align = out.code.align.max(E::FUNCTION_ALIGN);
+        out.code.align = out.code.align.max(if is_small { E::INSTRUCTION_ALIGN } else { E::FUNCTION_ALIGN });
         self.asm.settle(out.locations.iter_mut().map(|(offset, _)| offset));
         self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.bounds));
         for Invoke { bounds: [start, end], unwind_edge: edge } in invokes {
@@ -251,7 +261,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
             let edge = label.0.checked_sub(body.blocks.len() as u32);
             self.e.is_framed = edge.map_or(label.0, |edge| body.edge(edge).from) >= self.frameless;
             self.e.next = order.get(position + 1).copied();
-            self.encoder.enter(&mut self.e, self.layout.is_hot_loop(label));
+            self.encoder.enter(&mut self.e, body.size_goal == SizeGoal::Speed && self.layout.is_hot_loop(label));
             self.e.asm.bind(label);
             let start = self.e.asm.here();
             if self.is_branch_target.get(label.0 as usize) == Some(&true) {
@@ -277,6 +287,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
     }
 
     fn leave(&mut self) {
+        if let (Some(tails), Some(target)) = (&mut self.tails, self.e.goes_on_to) {
+            tails.end_piece(self.e.asm, target, self.e.is_framed, self.e.is_next(target));
+        }
         if let Some(target) = self.take_jump() {
             if self.optimize && self.is_worth_copying(target) { self.block(target.0) } else { self.e.go_on_to(target) }
         }
@@ -291,6 +304,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
 
     fn is_worth_copying(&self, target: Label) -> bool {
         let Some(block) = self.e.body.blocks.get(target.0 as usize) else { return false };
+        if self.e.body.size_goal > SizeGoal::Speed {
+            return false;
+        }
         let traits = self.e.body.terminator(target.0).traits;
         let size = || {
             (block.insts.start..block.insts.end)
@@ -320,11 +336,19 @@ impl<E: Encoder> BlockWriter<'_, E> {
         }
     }
 
+    #[inline]
+    fn start_instruction(&mut self) {
+        if let Some(tails) = &mut self.tails {
+            tails.start_instruction(self.e.asm);
+        }
+    }
+
     fn edge_code(&mut self, edge: u32) {
         if !self.e.is_framed && self.e.body.edge(edge).to >= self.frameless {
             self.run_prologue();
         }
         for &copy in self.e.allocation.moves_on(edge) {
+            self.start_instruction();
             self.encoder.copy(&mut self.e, copy, false);
         }
     }
@@ -408,8 +432,10 @@ impl<E: Encoder> BlockWriter<'_, E> {
             }
             let keeps_flags = inst.traits.contains(InstTraits::READS_FLAGS);
             for &copy in allocation.moves_before(index) {
+                self.start_instruction();
                 self.encoder.copy(&mut self.e, copy, keeps_flags);
             }
+            self.start_instruction();
             let at = &allocation.locations[inst.operands.range()];
             start = self.e.asm.here();
             if let Some(Implicit { check, .. }) = relied_on.filter(|implicit| implicit.access == index) {
@@ -453,6 +479,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
             }
         }
         if is_invoke(body, number) {
+            if let Some(tails) = &mut self.tails {
+                tails.pin(self.e.asm);
+            }
             self.invokes.push(Invoke { bounds: [start, self.e.asm.here()], unwind_edge: block.succs.start + 1 });
             self.e.go_on_to(self.e.successors[0]);
         }

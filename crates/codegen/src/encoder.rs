@@ -11,6 +11,8 @@ pub trait Encoder: BranchFormat {
     /// The kind of an unconditional branch.
     const JUMP: u32;
     const FUNCTION_ALIGN: Align;
+    /// All that a function has if it should be small.
+    const INSTRUCTION_ALIGN: Align;
     /// Whether the jump through a jump table needs its targets marked, where others are.
     const TRACKS_JUMP_TABLES: bool;
     /// How far the longest branch reaches.

@@ -6,7 +6,7 @@
 //! Every block ends in a terminator, which defines nothing. Any edge may be given code of its own.
 
 use graver_ir::debug::VariableHome;
-use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, Span, SymbolId, entity_impl};
+use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SizeGoal, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -280,6 +280,9 @@ pub struct MachineBody {
     pub frameless_blocks: u32,
     /// There is to be no prologue at all.
     pub is_naked: bool,
+    pub size_goal: SizeGoal,
+    /// Nothing tells two calls apart by their return addresses, or two accesses by their faults.
+    pub may_merge_code: bool,
     pub slots: PrimaryMap<FrameSlot, FrameSlotData>,
     pub canary: Option<FrameSlot>,
     /// The address of each variable that a debugger may look at.
@@ -317,6 +320,8 @@ impl MachineBody {
         self.managed.clear();
         self.frameless_blocks = 0;
         self.is_naked = false;
+        self.size_goal = SizeGoal::Speed;
+        self.may_merge_code = false;
         self.outgoing_bytes = 0;
         self.outgoing_align = Align::BYTE;
         self.calls_setjmp = false;

@@ -2,7 +2,7 @@
 //!
 //! The library can't reach into a segment, so there a loop takes the call's place.
 
-use graver_ir::{Align, Flags, FnAttrs, IntPred, MemOperand, Op, Position, RuntimeFn, Type, Value};
+use graver_ir::{Align, Flags, FnAttrs, IntPred, MemOperand, Op, Position, RuntimeFn, SizeGoal, Type, Value};
 use smallvec::SmallVec;
 
 use crate::rewriter::{Replacements, Rewriter, Values};
@@ -25,7 +25,11 @@ impl Rewriter<'_> {
             (self.f.operand(node, 2), self.f.mem(node))
         };
         let limit = if op == Op::MemSet { MAX_FILL_STORES } else { MAX_MOVES };
-        let limit = if self.f.attrs.contains(FnAttrs::OPT_SIZE) { limit / 2 } else { limit };
+        let limit = match self.f.size_goal() {
+            SizeGoal::Speed => limit,
+            SizeGoal::Small => limit / 2,
+            SizeGoal::Smallest => limit / 4,
+        };
         let access = |align| MemOperand::aligned(align).with_volatile(operand.is_volatile());
         let writing = access(operand.align());
         let reading = access(operand.source_align());

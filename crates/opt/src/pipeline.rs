@@ -135,6 +135,8 @@ const REVISIT: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["thread-jumps", "dce"]),
 ];
 
+const NEST_PASSES: &[&str] = &["transform-nests", "fuse-loops"];
+
 const FINISH: &[Step] = &[
     step("fold-operations"),
     step("scalarize-objects").after("simplify-cfg", "a check that is left uses its object"),
@@ -174,6 +176,14 @@ const FINISH: &[Step] = &[
     step("reassociate").from(Level::O2).after("widen-ivs", "it drops the flags that say an index doesn't wrap"),
     step("retire-scopes").after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
+    step("transform-nests").from(Level::O3).after("widen-ivs", "an extension costs a check"),
+    step("fuse-loops").from(Level::O3).after("loop-idioms", "a fill or a copy is better left alone"),
+    step("combine").if_changed_by(NEST_PASSES),
+    step("simplify-cfg").if_changed_by(NEST_PASSES),
+    step("gvn").if_changed_by(NEST_PASSES),
+    step("dead-stores").if_changed_by(NEST_PASSES),
+    step("licm").if_changed_by(NEST_PASSES),
+    step("dce").if_changed_by(NEST_PASSES),
     step("vectorize").from(Level::O2).after("if-convert", "a select is cheaper to analyse than a branch"),
     step("forward-stores").from(Level::O2).after("vectorize", "that forwards whole vectors"),
     step("runtime-unroll").from(Level::O2).after("vectorize", "vectors are better"),

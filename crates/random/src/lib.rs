@@ -42,6 +42,7 @@ use graver_ir::{Bodies, Module};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use crate::palette::Palette;
 pub use join::joined;
 
 const STEP_LIMIT: u64 = 50_000_000;
@@ -52,7 +53,17 @@ const STEP_LIMIT: u64 = 50_000_000;
 ///
 /// If graver can't read the program or finds it undefined, which is a fault of the one or of this crate.
 pub fn program(seed: u64) -> String {
-    let text = module::generate(&mut SmallRng::seed_from_u64(seed));
+    let mut random = SmallRng::seed_from_u64(seed);
+    self_checking(seed, &module::generate(&Palette::new(&mut random), &mut random))
+}
+
+/// As [`program`], but of little else than loops over arrays, and nests of them.
+pub fn loop_program(seed: u64) -> String {
+    let mut random = SmallRng::seed_from_u64(seed);
+    self_checking(seed, &module::generate(&Palette::for_loops(&mut random), &mut random))
+}
+
+fn self_checking(seed: u64, text: &str) -> String {
     let (module, bodies) = graver_llvm::read(text.as_bytes()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
     let program = Program::new(&module, &bodies);
     let checksum = result(Machine::new(&program).with_undef_as_poison(), "run");

@@ -65,20 +65,19 @@ pub(crate) fn observed_variables(palette: &Palette) -> Vec<(&'static str, u32)> 
     variables
 }
 
-pub(crate) fn generate(random: &mut SmallRng) -> String {
-    let palette = Palette::new(random);
-    let mut text = preamble(&palette, random);
+pub(crate) fn generate(palette: &Palette, random: &mut SmallRng) -> String {
+    let mut text = preamble(palette, random);
     let mut shared = Shared::default();
     let personality = if palette.escape == Some(Escape::Throw) { "personality ptr @__gxx_personality_v0 " } else { "" };
     let least = if palette.has(Feature::Results) { 2 } else { 1 };
     let mut callees = Vec::new();
     for number in 0..random.random_range(least..=least + palette.size.min(24) / 8) {
-        let callee = Callee::new(number, &palette, random);
+        let callee = Callee::new(number, palette, random);
         let linkage = if random.random() { "internal " } else { "" };
         let inlining = if random.random() { "noinline " } else { "" };
         let may_throw = callee.may_fail && palette.escape == Some(Escape::Throw);
         let unwinding = if !may_throw && random.random() { "nounwind " } else { "" };
-        let mut body = Body::new(&palette, &callees, &mut shared, random);
+        let mut body = Body::new(palette, &callees, &mut shared, random);
         body.may_fail = callee.may_fail;
         let params: Vec<Val> = callee.params.iter().map(|param| body.param(param)).collect();
         body.control_flow(callee.result);
@@ -86,7 +85,7 @@ pub(crate) fn generate(random: &mut SmallRng) -> String {
         _ = write!(text, "\ndefine {linkage}{head} {inlining}{unwinding}{personality}{{\n{}}}\n", body.finish());
         callees.push(callee);
     }
-    let mut body = Body::new(&palette, &[], &mut shared, random);
+    let mut body = Body::new(palette, &[], &mut shared, random);
     body.call_each(&callees);
     _ = write!(text, "\ndefine i64 @run() noinline {personality}{{\n{}}}\n\n", body.finish());
     for variable in &shared.variables {

@@ -145,6 +145,23 @@ impl Palette {
         palette
     }
 
+    /// A feature that is listed several times is shown as often.
+    pub fn for_loops(random: &mut SmallRng) -> Palette {
+        let usual = Palette::new(random);
+        let mut features = vec![Feature::Arrays];
+        features.extend([Feature::Nests; 5]);
+        features.extend(usual.escape.map(|_| Feature::Failures));
+        Palette {
+            features,
+            size: 2,
+            ints: vec![Type::I32],
+            floats: Vec::new(),
+            lanes: Vec::new(),
+            records: Vec::new(),
+            ..usual
+        }
+    }
+
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use graver_driver::{Input, Session, Settings};
 use graver_ir::{Function, Module, Op, SymbolId, Value};
-use graver_opt::Level;
+use graver_opt::{Level, Outcome, RemarkLog, Topic};
 
 #[test]
 fn optimized_programs_keep_their_checksums() {
@@ -16,6 +16,23 @@ fn optimized_programs_keep_their_checksums() {
         let (module, bodies) =
             graver_llvm::read(graver_llvm::print_module(&unit.module, &unit.bodies).as_bytes()).unwrap();
         assert_eq!(graver_random::interpret(&module, &bodies, "main"), Ok(0), "program {seed}");
+    }
+}
+
+#[test]
+fn each_transformation_of_nests_is_made_and_keeps_the_checksum() {
+    let log = RemarkLog::new([(Topic::Nests, Outcome::Done)]).unwrap();
+    let mut messages = String::new();
+    for seed in 0..60 {
+        let text = graver_random::loop_program(seed);
+        let settings = Settings { level: Level::O3, verify_each: true, remarks: Some(&log), ..Settings::default() };
+        let mut session = Session::new(Settings { triple: Some("x86_64-linux-gnu"), ..settings });
+        let Ok(unit) = session.optimize(Input::Source(text.as_bytes())) else { panic!("program {seed} is refused") };
+        assert_eq!(graver_random::interpret(&unit.module, &unit.bodies, "main"), Ok(0), "program {seed}");
+        messages.extend(log.take().into_iter().map(|remark| remark.message + "\n"));
+    }
+    for word in ["interchanged", "vectorized", "jammed", "fused"] {
+        assert!(messages.contains(word), "nothing was {word}:\n{messages}");
     }
 }
 

@@ -53,6 +53,8 @@ pub struct Fuzz {
 enum Suite {
     /// Our own random IR must compute what the interpreter does
     Random,
+    /// So must random programs that are all loops and nests
+    Loops,
     /// Csmith's C programs must print what LLVM's builds do
     Csmith,
     /// So must the GCC torture suite's
@@ -81,7 +83,7 @@ impl Fuzz {
         }
         let sources = if suite == Suite::Torture { torture_sources()? } else { Vec::new() };
         let end = if suite == Suite::Torture { sources.len() as u64 } else { u64::MAX };
-        let batch_size = if suite == Suite::Random { RANDOM_BATCH } else { 1 };
+        let batch_size = if matches!(suite, Suite::Random | Suite::Loops) { RANDOM_BATCH } else { 1 };
         let next_batch = AtomicU64::new(self.first / batch_size);
         let tally = Tally::new(suite);
         let seconds = self.seconds.or(self.count.is_none().then_some(DEFAULT_SECONDS));
@@ -94,8 +96,10 @@ impl Fuzz {
             {
                 let case = Case::new(graver, self.aarch64)?;
                 let verdict = match suite {
-                    Suite::Random => {
-                        judge_random(&case, number.max(self.first)..number + batch_size, &tally)?;
+                    Suite::Random | Suite::Loops => {
+                        let generate =
+                            if suite == Suite::Loops { graver_random::loop_program } else { graver_random::program };
+                        judge_random(&case, generate, number.max(self.first)..number + batch_size, &tally)?;
                         continue;
                     }
                     Suite::Csmith => case.judge_csmith(number)?,
@@ -119,10 +123,10 @@ impl Fuzz {
 }
 
 /// Judges programs together, and one by one if that fails.
-fn judge_random(case: &Case, numbers: Range<u64>, tally: &Tally) -> Result<()> {
+fn judge_random(case: &Case, generate: fn(u64) -> String, numbers: Range<u64>, tally: &Tally) -> Result<()> {
     let first = numbers.start;
     let cpu = case.cpu(first / RANDOM_BATCH);
-    let programs = numbers.map(|number| (number, graver_random::program(number)));
+    let programs = numbers.map(|number| (number, generate(number)));
     let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.suits(text));
     unfit.iter().try_for_each(|&(number, _)| tally.record(number, &Verdict::Unfit, case))?;
     let together = graver_random::joined(fit.iter().map(|(_, text)| text.as_str()));

@@ -25,6 +25,7 @@ const LOOP_ALIGN: Align = Align::new(16);
 impl Encoder for A64Backend<'_> {
     const JUMP: u32 = B;
     const FUNCTION_ALIGN: Align = Align::new(4);
+    const INSTRUCTION_ALIGN: Align = Align::new(4);
     const TRACKS_JUMP_TABLES: bool = true;
     const MAX_CODE_BYTES: usize = 1 << 27;
 

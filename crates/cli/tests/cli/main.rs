@@ -15,6 +15,7 @@ mod hardening;
 mod in_memory;
 mod machine;
 mod managed;
+mod nests;
 mod objects;
 mod optimizer;
 mod options;

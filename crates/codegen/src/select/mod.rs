@@ -165,6 +165,10 @@ impl<'a> Selection<'a> {
         self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
         self.body.is_naked = self.f.attrs.contains(FnAttrs::NAKED);
+        self.body.size_goal = self.f.size_goal();
+        self.body.may_merge_code = !survey.calls_setjmp
+            && !self.f.attrs.intersects(FnAttrs::COLLECTED | FnAttrs::MANAGED)
+            && !self.f.may_have_call_with(FnAttrs::NO_MERGE);
         self.has_protector = survey.has_protector;
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;

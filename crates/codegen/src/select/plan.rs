@@ -68,6 +68,9 @@ impl BlockPlan {
         }
         self.add_edges(f, analyses, optimize, body);
         body.link_preds();
+        if f.optimizes_for_size() {
+            flatten_frequencies(body);
+        }
     }
 
     fn place_frameless(&mut self, f: &Function, analyses: &Analyses, body: &mut MachineBody) {
@@ -86,7 +89,8 @@ impl BlockPlan {
         }
         let succs = self.order.iter().flat_map(|&block| f.succs(block));
         let prologues = succs.filter(|succ| self.numbers[succ.block.index()] == NONE).count();
-        if early_exits < MIN_EARLY_EXITS || !(1..=MAX_PROLOGUES).contains(&prologues) {
+        let most_prologues = if f.optimizes_for_size() { 1 } else { MAX_PROLOGUES };
+        if early_exits < MIN_EARLY_EXITS || !(1..=most_prologues).contains(&prologues) {
             for block in self.order.drain(..) {
                 self.numbers[block.index()] = NONE;
             }
@@ -192,4 +196,12 @@ pub fn is_returned(f: &Function, call: Value) -> bool {
         let values = f.operands(next);
         f.op(next) == Op::Return && (values.is_empty() || values.iter().copied().eq(f.results(call)))
     })
+}
+
+/// A spill or a jump takes the same room wherever it is, so small code cares little how often each runs.
+fn flatten_frequencies(body: &mut MachineBody) {
+    let flatten = |frequency: &mut f32| *frequency = frequency.sqrt().sqrt();
+    body.blocks.iter_mut().for_each(|block| flatten(&mut block.frequency));
+    body.edges.iter_mut().for_each(|edge| flatten(&mut edge.frequency));
+    body.regions.iter_mut().for_each(|region| flatten(&mut region.entries));
 }

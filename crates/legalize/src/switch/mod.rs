@@ -163,7 +163,7 @@ impl Rewriter<'_> {
             }
         }
         clusters::merge(&mut cases);
-        let sparsity = if self.f.attrs.contains(FnAttrs::OPT_SIZE) { 3 } else { 10 };
+        let sparsity = if self.f.optimizes_for_size() { 3 } else { 10 };
         let allows_tables = !self.f.attrs.contains(FnAttrs::NO_JUMP_TABLES);
         let has_default = self.f.first_node(default).is_none_or(|first| self.f.op(first) != Op::Unreachable);
         let tree = SearchTree { rewriter: self, value, is_signed, cases: &cases, default, has_default };

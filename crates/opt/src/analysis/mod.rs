@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod cost;
+pub(crate) mod dependence;
 pub(crate) mod pointer;
 pub(crate) mod scalar_evolution;
 pub(crate) mod terms;

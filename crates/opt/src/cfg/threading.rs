@@ -72,12 +72,13 @@ impl ThreadJumps {
         if !self.list_inputs(f, block, f.operand(terminator, 0), 0) {
             return false;
         }
+        let most = if f.optimizes_for_size() { 1 } else { MAX_COPIED };
         let mut copied = 0;
         for (length, node) in f.nodes_reversed(block).skip(1).take_while(|&node| f.op(node) != Op::Phi).enumerate() {
             let is_free = matches!(f.op(node), Op::LifetimeStart | Op::LifetimeEnd | Op::Trunc)
                 || f.has_one_use(node) && self.inputs.contains(&node);
             copied += if f.op(node).is_call() { 3 } else { usize::from(!is_free) };
-            if copied > MAX_COPIED || length == MAX_LENGTH || !can_duplicate(f, node) {
+            if copied > most || length == MAX_LENGTH || !can_duplicate(f, node) {
                 return false;
             }
         }

@@ -5,7 +5,7 @@
 //! as the error `m * d - 2^p`, times the greatest `x`, stays below `2^p`.
 
 use graver_eval::BigUint;
-use graver_ir::{Flags, IntPred, Op, Type, Value, low_mask};
+use graver_ir::{Flags, IntPred, Op, SizeGoal, Type, Value, low_mask};
 
 use super::arithmetic::as_multiple;
 use super::engine::{Combiner, Node};
@@ -141,6 +141,11 @@ impl Combiner<'_, '_> {
 /// Wider products cost more than the division that they would replace.
 const MAX_EXPANDED_BITS: u32 = 128;
 
+/// Whether the target's division must do, since it is shorter than a product with the reciprocal.
+fn keeps_division(c: &Combiner, n: &Node) -> bool {
+    c.f.size_goal() == SizeGoal::Smallest && !n.ty.is_vector() && n.bits() <= 64
+}
+
 /// An opaque divisor => its value. No register that holds it is worth a division.
 pub(super) fn reveal_divisor(c: &mut Combiner, n: &Node) -> Option<Value> {
     let divisor = c.unary(Op::Opaque, n.b)?;
@@ -149,7 +154,7 @@ pub(super) fn reveal_divisor(c: &mut Combiner, n: &Node) -> Option<Value> {
 
 /// `x % C` => `x - x / C * C`.
 pub(super) fn remainder_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
-    require(n.bits() <= MAX_EXPANDED_BITS && divisor_of(c, n).is_some())?;
+    require(n.bits() <= MAX_EXPANDED_BITS && divisor_of(c, n).is_some() && !keeps_division(c, n))?;
     let quotient = c.make(if n.op == Op::SRem { Op::SDiv } else { Op::UDiv }, n.a, n.b);
     let multiple = c.make(Op::Mul, quotient, n.b);
     Some(c.make(Op::Sub, n.a, multiple))
@@ -170,7 +175,7 @@ pub(super) fn exact_division_by_constant(c: &mut Combiner, n: &Node) -> Option<V
 /// `x /u C` => a product with the reciprocal.
 pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
     let bits = n.bits();
-    require(bits <= MAX_EXPANDED_BITS)?;
+    require(bits <= MAX_EXPANDED_BITS && !keeps_division(c, n))?;
     let (divisor, _) = divisor_of(c, n)?;
     let greatest = if bits <= 64 { c.known_bits(n.a).possible().into() } else { power_of_two(bits) - 1u8 };
     let (multiplier, shift) = reciprocal(&divisor, &greatest, divisor.bits() as u32);
@@ -207,6 +212,7 @@ pub(super) fn unsigned_division_by_constant(c: &mut Combiner, n: &Node) -> Optio
 
 /// `x /s C` => a product with the reciprocal or, for `±2^k`, a shift; either rounded towards zero.
 pub(super) fn signed_division_by_constant(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(!keeps_division(c, n))?;
     let bits = n.bits();
     let (divisor, is_negative) = divisor_of(c, n)?;
     let quotient = if divisor.count_ones() == 1 {

@@ -6,6 +6,7 @@ mod idioms;
 mod licm;
 mod linear_maps;
 mod main_loop;
+mod nests;
 mod predication;
 mod prepare;
 mod reassociate;
@@ -38,6 +39,8 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<idioms::LoopIdioms>("loop-idioms", "Replace loops that fill, copy or merely count"),
     PassInfo::module("linear-maps", "Replace a bitwise CRC or another linear loop by tables", linear_maps::run),
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
+    PassInfo::new::<nests::TransformNests>("transform-nests", "Interchange loops, or vectorize or jam an outer one"),
+    PassInfo::new::<nests::FuseLoops>("fuse-loops", "Make one loop of neighbours that walk through the same memory"),
     PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
     PassInfo::new::<forwarding::ForwardStores>("forward-stores", "Keep in registers what the next iterations load"),
     PassInfo::new::<runtime_unroll::RuntimeUnroll>("runtime-unroll", "Do four iterations of a tiny loop for each test"),

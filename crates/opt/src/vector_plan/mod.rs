@@ -126,6 +126,10 @@ impl Plan {
         self[id].ty
     }
 
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
     /// Makes a step live although no other uses it.
     pub fn keep(&mut self, id: StepId) {
         self.steps[id.index()].is_kept = true;

@@ -11,7 +11,7 @@ use crate::body::{Body, Val};
 /// A subscript is an index plus at most this.
 const MAX_SHIFT: u32 = 2;
 /// Of a loop that is in no other and holds none.
-const LONE_TRIPS: u32 = 45;
+const LONE_TRIPS: u32 = 63;
 
 /// The elements of an array, as rows that follow each other.
 #[derive(Clone)]

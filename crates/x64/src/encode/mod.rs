@@ -30,6 +30,7 @@ const NOP: u8 = 0x90;
 impl Encoder for X64Backend<'_> {
     const JUMP: u32 = ALWAYS;
     const FUNCTION_ALIGN: Align = Align::new(16);
+    const INSTRUCTION_ALIGN: Align = Align::BYTE;
     /// A table is read-only and its index is checked, so its jump is `notrack`, as with LLVM and GCC.
     const TRACKS_JUMP_TABLES: bool = false;
 

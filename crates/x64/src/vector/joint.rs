@@ -56,7 +56,8 @@ impl InstructionPlan<'_> {
         let f = self.f;
         let [left, right] = f.args(node);
         let mut orders = [(left, right), (right, left)].into_iter();
-        let (x, negation) = orders.find(|&(_, term)| f.op(node) == Op::FAdd && self.is_part_of(node, term, Op::FNeg))?;
+        let (x, negation) =
+            orders.find(|&(_, term)| f.op(node) == Op::FAdd && self.is_part_of(node, term, Op::FNeg))?;
         let LaneSizes { size, lane } = LaneSizes::of(f.ty(node));
         self.op(by_lane(lane, &[Subps, Subpd])?, size, &[self.input(x), self.input(f.operand(negation, 0))])
     }

@@ -3,6 +3,8 @@
 //! Every branch starts short. Rounds of measuring lengthen those that don't reach, and nothing ever shrinks, so it
 //! ends. Until then all offsets are *raw*: they count a branch, a padding or a text as one byte.
 
+pub(crate) mod tails;
+
 use std::sync::Arc;
 
 use graver_ir::analysis::refill;
@@ -46,6 +48,8 @@ enum FragmentKind {
 #[derive(Clone, Copy)]
 struct Fragment {
     raw: u32,
+    /// One, unless it also stands for code that was removed.
+    raw_size: u32,
     content: FragmentKind,
 }
 
@@ -78,6 +82,8 @@ pub struct Assembler {
     /// For each fragment, and for the end, how much the code before it has grown.
     growth: Vec<i32>,
     labels: Vec<LabelPosition>,
+    /// The raw offset of the label that was bound last.
+    last_bound: u32,
     align: Align,
     texts: Vec<(Vec<u8>, Loc)>,
     assembled: Vec<Arc<Assembled>>,
@@ -95,6 +101,7 @@ impl Assembler {
         self.texts.clear();
         self.statements.clear();
         refill(&mut self.labels, labels, LabelPosition::default());
+        self.last_bound = 0;
         self.align = Align::BYTE;
     }
 
@@ -110,6 +117,7 @@ impl Assembler {
 
     #[inline]
     pub fn bind(&mut self, label: Label) {
+        self.last_bound = self.here();
         self.labels[label.0 as usize] =
             LabelPosition { raw: self.here(), fragments_before: self.fragments.len() as u32 };
     }
@@ -164,7 +172,7 @@ impl Assembler {
 
     #[inline]
     fn add_fragment(&mut self, content: FragmentKind) {
-        self.fragments.push(Fragment { raw: self.here(), content });
+        self.fragments.push(Fragment { raw: self.here(), raw_size: 1, content });
         self.bytes.push(0);
     }
 
@@ -209,7 +217,7 @@ impl Assembler {
                 }
                 FragmentKind::Text(number) => self.assembled[number as usize].in_line().size as u32,
             };
-            growth += size as i32 - 1;
+            growth += size as i32 - fragment.raw_size as i32;
         }
         self.growth.push(growth);
     }
@@ -242,7 +250,7 @@ impl Assembler {
         let mut copied = 0;
         for (index, fragment) in self.fragments.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..fragment.raw as usize]);
-            copied = fragment.raw as usize + 1;
+            copied = (fragment.raw + fragment.raw_size) as usize;
             match fragment.content {
                 FragmentKind::Branch { kind, target, is_long } => {
                     F::write(kind, is_long, self.distance(index, target), code)
