@@ -91,8 +91,7 @@ fn older_twin(line: &str) -> Option<String> {
 /// Each function's instructions, without their addresses and the numbers of their registers.
 fn instructions(object: &Path, is_x86: bool) -> BTreeMap<String, BTreeSet<String>> {
     let flag = if is_x86 { "--x86-asm-syntax=att" } else { "--mattr=+all" };
-    let listing =
-        output(&mut command!("llvm-objdump-22", "-d", "--no-show-raw-insn", "--no-leading-addr", flag, object));
+    let listing = output(command!("llvm-objdump-22", "-d", "--no-show-raw-insn", "--no-leading-addr", flag, object));
     let listing = listing.unwrap();
     let functions = listing.split("\n\n").filter_map(|function| function.trim().strip_prefix('<')?.split_once(">:"));
     let all = |code: &str| code.lines().filter_map(|line| shape(line, is_x86)).collect();

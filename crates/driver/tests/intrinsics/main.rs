@@ -53,7 +53,7 @@ fn compile(input: Input, level: Level) -> Compiled {
 
 /// Straight to the terminal, past the capturing of a passing test's output.
 fn say(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    writeln!(std::io::stderr().lock(), "{line}").unwrap();
 }
 
 struct Suite<'a> {

@@ -22,7 +22,7 @@ impl Combiner<'_, '_> {
 
     /// `base` to the power `exponent`, which is not zero, by the squarings that the runtime's `powi` does.
     fn multiply_out(&mut self, flags: Flags, mut base: Value, mut exponent: u32) -> Value {
-        while exponent % 2 == 0 {
+        while exponent.is_multiple_of(2) {
             base = self.apply(Op::FMul, flags, &[base, base]);
             exponent /= 2;
         }
