@@ -45,7 +45,7 @@ const WORKSPACE: &[(&str, &str)] = &[
 
 /// graver refuses this directive.
 const REFUSED: &str = r#"#[unsafe(no_mangle)] pub unsafe extern "C" fn kept() { exotic() }
-    #[inline(never)] pub fn exotic() { unsafe { std::arch::asm!(".ifdef x", ".endif") } }"#;
+    #[inline(never)] pub fn exotic() { unsafe { std::arch::asm!(".cfi_personality 0xff") } }"#;
 
 fn workspace() -> Scratch {
     let scratch = Scratch::new();
@@ -125,7 +125,9 @@ fn a_refusal_names_its_place_and_falls_back_only_if_asked() {
         let source = String::from_utf8(scratch.read(file)).unwrap().replace("fn main() {", "fn main() { exotic();");
         let scratch = scratch.with(file, format!("{source}\n{REFUSED}"));
         let refusal = scratch.fail(101, &isolated("cargo graver build"));
-        for part in [&format!("the crate `{name}`"), &format!("`{name}::exotic`"), ".ifdef", "GRAVER_FALLBACK=1"] {
+        for part in
+            [&format!("the crate `{name}`"), &format!("`{name}::exotic`"), ".cfi_personality", "GRAVER_FALLBACK=1"]
+        {
             assert_contains(&refusal, part);
         }
         assert!(!refusal.contains("linking with"), "{refusal}");
@@ -147,7 +149,7 @@ fn a_rustc_that_is_too_new_is_named() {
 
 #[test]
 fn a_c_file_falls_back_only_if_asked() {
-    let scratch = Scratch::new().with("a.cpp", r#"void exotic(int) { asm(".ifdef x\n.endif"); } int main() {}"#);
+    let scratch = Scratch::new().with("a.cpp", r#"void exotic(int) { asm(".cfi_personality 0xff"); } int main() {}"#);
     let refusal = scratch.fail(1, "graver c++ a.cpp");
     assert_contains(&refusal, "`exotic(int)`");
     assert_contains(&refusal, "GRAVER_FALLBACK=1");

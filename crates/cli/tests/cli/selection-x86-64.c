@@ -25,7 +25,7 @@ double smaller_float(double a, double b) { return a < b ? a : b; }
 unsigned rotate(unsigned a) { return a << 5 | a >> 27; }
 //= mov bswap ret
 unsigned big_endian(unsigned char *p) { return p[0] << 24 | p[1] << 16 | p[2] << 8 | p[3]; }
-//= mov mov cqo idiv mov mov ret
+//= mov mov mov or shr jne xor div jmp cqo idiv mov mov ret
 void one_division(long a, long b, long *out) { out[0] = a / b; out[1] = a % b; }
 //= test je mov jmp ret
 void bit_in_memory(int *p) { if (*p & 8) g(1); }
