@@ -13,6 +13,10 @@ use crate::model::{Definition, ObjectFile, Reloc, SectionId, Symbol, SymbolBindi
 use crate::sections::{SectionClass, SectionKey};
 use crate::unwind::UnwindTables;
 
+/// A variable this large starts a cache line, so that a loop's vectors don't straddle two.
+const MIN_LINE_ALIGNED_SIZE: u64 = 1024;
+const CACHE_LINE_BYTES: u64 = 64;
+
 /// The code of each function that the object defines.
 pub type ModuleCode = SecondaryMap<SymbolId, Option<Box<CompiledFunction>>>;
 
@@ -343,6 +347,11 @@ impl<'m> ObjectBuilder<'m> {
         let class = SectionClass::of_variable(self.module, variable, align, may_merge, self.options.zeros_in_data);
         let section = self.defining_section(id, class)?;
         let bytes = variable.init.as_ref().map_or(&[][..], |data| &data.bytes);
+        let is_free_array = variable.size >= MIN_LINE_ALIGNED_SIZE
+            && !variable.is_constant
+            && variable.tls.is_none()
+            && symbol.section.is_none();
+        let align = if is_free_array { align.max(Align::new(CACHE_LINE_BYTES)) } else { align };
         let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
         self.define(id, Definition::At(section, offset), variable.size);
         Ok(())

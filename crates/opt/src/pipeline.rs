@@ -184,6 +184,7 @@ const FINISH: &[Step] = &[
     step("dead-stores").if_changed_by(NEST_PASSES),
     step("licm").if_changed_by(NEST_PASSES),
     step("dce").if_changed_by(NEST_PASSES),
+    step("carry-loads").from(Level::O2).after("if-convert", "the pointer must be chosen by a select"),
     step("vectorize").from(Level::O2).after("if-convert", "a select is cheaper to analyse than a branch"),
     step("forward-stores").from(Level::O2).after("vectorize", "that forwards whole vectors"),
     step("runtime-unroll").from(Level::O2).after("vectorize", "vectors are better"),

@@ -76,6 +76,7 @@ impl X64 {
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem => OpCosts::new(1, 18, 4),
             Op::FMulAdd if !self.features_of(cpu).contains(Features::FMA) => OpCosts::new(2, 6, 2),
             Op::UiToFp | Op::FpToUi => OpCosts::new(1, 8, 1),
+            Op::Ctpop if !self.features_of(cpu).contains(Features::POPCNT) => OpCosts::new(14, 12, 14),
             _ => OpCosts::typical(op),
         }
     }
@@ -117,6 +118,7 @@ fn vector_instructions(features: Features, op: Op, lane: Type) -> Option<u32> {
         (Abs, 64) => 4,
         (SAddSat | SSubSat, 32) => 10,
         (Ctpop, _) if has(Features::SSSE3) => 6 + lane.bits().ilog2() - 3,
+        (Ctpop, 64) => 12,
         (Ctpop, _) => 16,
         (CopySign, _) => 3,
         (MinNum | MaxNum, _) => 2 + one_with(Features::SSE4_1, 3),
@@ -168,10 +170,11 @@ fn shuffle_instructions(features: Features, kind: ShuffleKind, ty: Type) -> u32 
         PermuteTwo => 160 / bits,
         Interleave(factor) if factor.is_power_of_two() => factor.ilog2() * (1 + crossing),
         Deinterleave(2) if bits >= 32 => 1 + crossing,
-        Deinterleave(2) => 3 + crossing,
+        Deinterleave(factor @ (2 | 4)) if bits < 32 => (factor - 1) * (3 + crossing),
         Interleave(factor) | Deinterleave(factor) => {
             let sources = factor.min(ty.lanes());
             match bits {
+                32 if factor > 4 && !has(Features::SSE4_1) => 2 * (sources - 1),
                 32.. => (sources - 1) * (1 + crossing),
                 _ if has(Features::SSSE3) => 2 * sources - 1 + crossing * sources,
                 _ => (sources - 1) * 160 / bits,

@@ -128,10 +128,13 @@ impl Rewriter<'_> {
             let operands = [(a, b), (b, a)].map(|(value, other)| self.replace_nan(value, other, value));
             return self.op(if is_least { Op::Minimum } else { Op::Maximum }, &operands);
         }
+        // Where `a` is a number, it is the right result for a NaN too.
+        let is_loose = matches!(op, Op::MinNum | Op::MaxNum);
+        let (a, b) = if is_loose && has_nans && self.is_number(b) { (b, a) } else { (a, b) };
         let takes_b = self.fcmp(if is_least { FloatPred::Olt } else { FloatPred::Ogt }, b, a);
         let mut result = self.select(takes_b, b, a);
-        if matches!(op, Op::MinNum | Op::MaxNum) {
-            return if has_nans { self.replace_nan(a, b, result) } else { result };
+        if is_loose {
+            return if has_nans && !self.is_number(a) { self.replace_nan(a, b, result) } else { result };
         }
         if !flags.contains(Flags::NSZ) {
             // Equal numbers differ at most in the sign of zero.
@@ -147,6 +150,14 @@ impl Rewriter<'_> {
             result = self.select(is_unordered, nan, result);
         }
         result
+    }
+
+    /// Whether a float is a constant other than NaN.
+    fn is_number(&self, value: Value) -> bool {
+        let ty = self.ty(value);
+        let format = FloatFormat::of(ty);
+        let is_ordered = |bits: u64| u128::from(bits) & (format.sign() - 1) <= format.infinity();
+        ty.bits() <= u64::BITS && self.f.const_bits(value).is_some_and(is_ordered)
     }
 
     pub(super) fn replace_nan(&mut self, tested: Value, if_nan: Value, otherwise: Value) -> Value {

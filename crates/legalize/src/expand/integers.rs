@@ -87,6 +87,10 @@ impl Rewriter<'_> {
         let upper = self.lshr(nibbles, 4);
         let bytes = self.add(upper, nibbles);
         let mut sums = self.and(bytes, alternating(4));
+        if ty.is_vector() && self.has_operation(Op::ByteDistance, ty.bits()) {
+            let zeros = self.constant(ty, 0);
+            return self.op(Op::ByteDistance, &[sums, zeros]);
+        }
         if ty.is_vector() {
             for log in 3..ty.bits().ilog2() {
                 let raised = self.shl(sums, 1u32 << log);

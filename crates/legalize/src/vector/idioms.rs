@@ -38,17 +38,44 @@ impl Average {
 
 impl Rewriter<'_> {
     pub fn recognize_vector_idioms(&mut self) {
+        let mut has_extensions = false;
         for node in self.f.values() {
             match self.f.op(node) {
                 Op::ReduceAdd => self.narrow_sum(node),
                 Op::Trunc if self.ty(node).is_vector() => self.recognize_saturation(node),
+                op if may_widen(op) => has_extensions |= self.ty(node).is_vector(),
                 _ => {}
+            }
+        }
+        if !has_extensions {
+            return;
+        }
+        // These would hide the extensions from the idioms above.
+        for node in self.f.values() {
+            if may_widen(self.f.op(node)) && self.ty(node).is_vector() {
+                self.subtract_mask(node);
+                self.split_widened_load(node);
             }
         }
     }
 
+    /// `x + zext mask` => `x - sext mask`, which is what a comparison leaves in a register.
+    fn subtract_mask(&mut self, extension: Value) {
+        let f = &mut *self.f;
+        let is_bit = f.op(extension) == Op::ZExt && f.ty(f.operand(extension, 0)).bits() == 1;
+        let Some(slot) = f.first_use(extension).filter(|_| is_bit && f.has_one_use(extension)) else { return };
+        let sum = f.user(slot);
+        if f.op(sum) == Op::Add {
+            let ty = f.ty(sum);
+            let other = f.operand(sum, 1 - f.operand_index(slot));
+            f.set_data(extension, NodeData::new(Op::SExt, ty));
+            f.set_data(sum, NodeData::new(Op::Sub, ty));
+            f.set_operands(sum, &[other, extension]);
+        }
+    }
+
     /// Whether the target selects `op` on one register of integers with lanes of `bits` bits.
-    pub(super) fn has_operation(&mut self, op: Op, bits: u32) -> bool {
+    pub fn has_operation(&mut self, op: Op, bits: u32) -> bool {
         if !matches!(bits, 16 | 32 | 64) {
             return false;
         }
@@ -123,6 +150,10 @@ impl Rewriter<'_> {
             }
         }
     }
+}
+
+fn may_widen(op: Op) -> bool {
+    matches!(op, Op::ZExt | Op::SExt | Op::FpExt | Op::SiToFp)
 }
 
 /// For a result of fewer than 64 bits.

@@ -1,11 +1,14 @@
 //! Masked loads and stores, gathers and scatters. A lane that is off is never touched.
 
-use graver_ir::{IntPred, Op, Position, Type, Value};
+use graver_ir::{Block, IntPred, Op, Position, Type, Value, low_mask};
 use smallvec::smallvec;
 
 use crate::layout::WORD_BITS;
 use crate::memory::has_addressable_lanes;
 use crate::rewriter::{Replacements, Rewriter, Values, one};
+
+/// Neighbouring lanes often agree, which from this many on is worth two more tests.
+const MIN_SHORTCUT_LANES: u32 = 4;
 
 impl Rewriter<'_> {
     pub(super) fn rewrite_masked_access(&mut self, node: Value) -> Replacements {
@@ -34,6 +37,25 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Goes on to `rest` at once if no lane of a store is on, and after a plain store if all are. `bits` is the mask.
+    fn take_shortcuts(&mut self, store: Value, bits: Value, data: Value, rest: Block) {
+        let all = low_mask(self.ty(data).lanes());
+        let bits = self.and(bits, all);
+        let is_empty = self.icmp(IntPred::Eq, bits, 0);
+        let some = self.f.add_block();
+        self.plain().branch(is_empty, rest, some);
+        self.position = Position::End(some);
+        if self.f.op(store) == Op::MaskedStore {
+            let is_full = self.icmp(IntPred::Eq, bits, all);
+            let [full, mixed] = [(); 2].map(|()| self.f.add_block());
+            self.plain().branch(is_full, full, mixed);
+            self.position = Position::End(full);
+            self.store(self.f.operand(store, 0), 0, data, self.f.mem(store));
+            self.plain().jump(rest);
+            self.position = Position::End(mixed);
+        }
+    }
+
     fn branch_on_each_lane(&mut self, node: Value, mask: Value, data: Value) -> Values {
         let address = self.f.operand(node, 0);
         let operand = self.f.mem(node);
@@ -41,6 +63,9 @@ impl Rewriter<'_> {
         let is_load = self.ty(node) != Type::VOID;
         let rest = self.split_before(node);
         let words = self.words_of(mask);
+        if !is_load && !self.f.is_constant(mask) && (MIN_SHORTCUT_LANES..=WORD_BITS).contains(&ty.lanes()) {
+            self.take_shortcuts(node, words[0], data, rest);
+        }
         let mut loaded = Vec::new();
         for lane in 0..ty.lanes() {
             let bit = self.and(words[(lane / WORD_BITS) as usize], 1u64 << (lane % WORD_BITS));

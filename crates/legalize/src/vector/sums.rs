@@ -126,6 +126,7 @@ impl Rewriter<'_> {
         }
         let magnitude = if matches!(f.op(value), Op::ZExt | Op::SExt) { f.operand(value, 0) } else { value };
         let difference = (f.op(magnitude) == Op::Abs).then(|| f.operand(magnitude, 0))?;
+        let difference = if f.op(difference) == Op::SExt { f.operand(difference, 0) } else { difference };
         let [x, y] = both(Op::Sub, difference)?;
         Some((self.extended(Op::ZExt, x, 8)?, Some(self.extended(Op::ZExt, y, 8)?)))
     }

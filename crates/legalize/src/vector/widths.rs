@@ -1,6 +1,6 @@
 //! Vectors whose lanes change their width. Each step halves or doubles it, and so makes one register of two or two of one.
 
-use graver_ir::{IntPred, Op, Type, Value, low_mask};
+use graver_ir::{IntPred, NodeData, Op, Type, Value, low_mask};
 
 use super::idioms::saturation_bounds;
 use crate::layout::ValueLayout;
@@ -108,6 +108,39 @@ impl Rewriter<'_> {
         let op = self.f.op(node);
         let halfway = self.cast(op, narrow, to.with_element(Type::int(to.bits() / 2)));
         Some(self.cast(op, halfway, to))
+    }
+
+    /// A load that is widened to several registers => a load for each, on a target that widens straight from memory.
+    pub(super) fn split_widened_load(&mut self, node: Value) {
+        let load = self.f.operand(node, 0);
+        let from = self.ty(load);
+        let to = self.ty(node);
+        let ValueLayout::Registers(part) = self.layout(to) else { return };
+        let is_private = self.f.op(load) == Op::Load
+            && self.f.mem(load).is_simple()
+            && self.f.has_one_use(load)
+            && self.f.block(load) == self.f.block(node);
+        let is_widened = matches!(from.bits(), 8 | 16 | 32) && from.bits() < to.bits();
+        let piece = from.vector(part.lanes());
+        if !(is_private && is_widened && to.lanes().is_power_of_two() && to.lanes() > part.lanes())
+            || !self.is_legal(piece)
+            || !self.legality.shuffle_traits(part).extends_far
+        {
+            return;
+        }
+        self.move_before(load);
+        let data = NodeData { ty: to.vector(part.lanes()), ..self.f.data(node) };
+        let mut chunks = Values::new();
+        for offset in (0..from.store_size()).step_by(piece.store_size() as usize) {
+            let loaded = self.load(piece, self.f.operand(load, 0), offset.into(), self.f.mem(load));
+            chunks.push(self.node(data, &[loaded]));
+        }
+        while chunks.len() > 1 {
+            let lanes = 2 * self.ty(chunks[0]).lanes();
+            chunks = chunks.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], (0..lanes).map(Some))).collect();
+        }
+        self.f.replace(node, chunks[0]);
+        self.f.remove(load);
     }
 
     /// Gives another width to lanes that are all ones or zero.

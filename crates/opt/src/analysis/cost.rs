@@ -9,6 +9,8 @@ use graver_ir::{CostKind, CpuId, Function, Module, Op, ShuffleKind, SymbolId, Ta
 pub(crate) const CALL_SIZE: u32 = 4;
 /// The time that an unknown callee is taken to run.
 pub(crate) const CALLEE_TIME: u32 = 30;
+/// How many simple instructions run in a cycle, which relates a latency to a throughput.
+pub(crate) const ISSUE_WIDTH: u32 = 3;
 
 /// The target's costs for one function's processor.
 #[derive(Clone, Copy)]

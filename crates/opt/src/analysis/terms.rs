@@ -24,3 +24,15 @@ pub(crate) fn may_regroup_floats(f: &Function, node: Value) -> bool {
 pub(crate) fn is_inner_term(f: &Function, value: Value, user: Value) -> bool {
     f.has_one_use(value) && is_associative(f, value) && f.block(value) == f.block(user)
 }
+
+/// The operation by which a node gathers values into its operand at `position`, if their order doesn't matter.
+pub(crate) fn gathering_operation(f: &Function, node: Value, position: usize) -> Option<Op> {
+    use Op::*;
+    let may_reorder = f.flags(node).contains(Flags::REASSOC);
+    match (f.op(node), position) {
+        (Sub, 0) => Some(Add),
+        (FAdd, _) | (FSub, 0) | (FMulAdd | Fma, 2) if may_reorder => Some(FAdd),
+        (FMul, _) if may_reorder => Some(FMul),
+        (op, _) => is_associative(f, node).then_some(op),
+    }
+}

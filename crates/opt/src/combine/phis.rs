@@ -54,8 +54,11 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
     let is_unary = c.is_unary(n.value);
     require(c.op(n.a) == Op::Phi && c.has_one_use(n.a) && (is_unary || c.op(n.b) == Op::Const))?;
     let is_test = n.ty == Type::I1 && n.op == Op::ICmp;
+    // A flag that a loop carries as a byte is also used after the loop.
+    let is_spare = |operand: Value| c.has_one_use(operand) || c.f.users(operand).all(|user| c.op(user) == Op::Phi);
     let is_free = |&operand: &Value| {
-        c.op(operand) == Op::Const || is_test && c.extended_bool(operand).is_some() && c.has_one_use(operand)
+        c.op(operand) == Op::Const
+            || is_test && c.extended_bool(operand).is_some() && c.f.uses(operand).nth(2).is_none() && is_spare(operand)
     };
     require(c.f.operands(n.a).iter().all(is_free))?;
     let block = c.f.block(n.a);
@@ -72,6 +75,20 @@ pub(super) fn through_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
         });
     }
     Some(c.f.add_phi(block, n.ty, &results))
+}
+
+/// `phi (zext b), 0` => `zext (phi b, false)`, for a `bool` that is held in a byte.
+pub(super) fn narrow_boolean_phi(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.ty == Type::I8 && c.f.operands(n.value).len() == 2)?;
+    let is_extended = |value: Value| c.unary(Op::ZExt, value).is_some_and(|bit| c.ty(bit) == Type::I1);
+    let position = [n.a, n.b].into_iter().position(|value| is_extended(value) && c.has_one_use(value))?;
+    let constant = c.imm(c.f.operand(n.value, 1 - position)).filter(|&constant| constant <= 1)?;
+    let block = c.f.block(n.value);
+    require(!has_many_phis(c.f, block))?;
+    let mut bits = [c.constant(Type::I1, constant); 2];
+    bits[position] = c.f.operand(c.f.operand(n.value, position), 0);
+    let phi = c.f.add_phi(block, Type::I1, &bits);
+    Some(c.in_front_of(c.f.first_ordinary_node(block), |c| c.cast(Op::ZExt, phi, n.ty)))
 }
 
 /// `phi (f x), (f y)` => `f (phi x, y)`, for a cast `f`.

@@ -112,6 +112,28 @@ pub(super) fn select_extremum(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make(op, x, other))
 }
 
+/// `select x < C, C, (min x D)` => `max (min x D) C`, if `C <= D`; and the same from above.
+pub(super) fn select_clamp(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (pred, x, bound) = c.comparison(n.a)?;
+    let [_, if_true, if_false] = c.f.args(n.value);
+    let (limit, inner) = either_way((if_true, if_false), |limit, inner| c.imm(limit).map(|_| (limit, inner)))?;
+    let (outer, beyond) = match c.op(inner) {
+        Op::SMin => (Op::SMax, IntPred::Slt),
+        Op::SMax => (Op::SMin, IntPred::Sgt),
+        Op::UMin => (Op::UMax, IntPred::Ult),
+        Op::UMax => (Op::UMin, IntPred::Ugt),
+        _ => return None,
+    };
+    let (_, other_limit) = c.with_imm(c.op(inner), inner).filter(|&(clamped, _)| clamped == x)?;
+    let own_limit = c.imm(limit)?;
+    let takes_limit = if limit == if_true { pred } else { pred.inverse() };
+    let range = IntRange::of_comparison(takes_limit, c.imm(bound)?, n.bits());
+    let forms = [beyond, beyond.swapped().inverse()];
+    require(forms.into_iter().any(|form| IntRange::of_comparison(form, own_limit, n.bits()) == range))?;
+    require(!beyond.holds(other_limit, own_limit, n.bits()))?;
+    Some(c.make(outer, inner, limit))
+}
+
 /// `select x < 0, -x, x` => `abs x`, and its negation.
 pub(super) fn select_magnitude(c: &mut Combiner, n: &Node) -> Option<Value> {
     let (pred, tested, bound) = c.comparison(n.a)?;

@@ -1,6 +1,6 @@
 //! Moving lanes. A front end's shuffles usually match instructions, so rules seldom make a mask that wasn't there.
 
-use graver_ir::{CostKind, Flags, NodeData, Op, Props, Type, Value};
+use graver_ir::{CostKind, Flags, NodeData, Op, Props, Type, Value, low_mask};
 use smallvec::SmallVec;
 
 use super::engine::{Combiner, Node};
@@ -222,6 +222,32 @@ pub(super) fn narrow_average(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make(join, common, half))
 }
 
+/// `trunc (clamp (ext x ± ext y))` => a saturating sum or difference of `x` and `y`.
+pub(super) fn narrow_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
+    require(n.ty.is_vector() && matches!(n.bits(), 8 | 16) && c.bits(n.a) >= 2 * n.bits())?;
+    let limited = |value: Value, ops: &[Op]| {
+        let limit = ops.contains(&c.op(value)).then(|| c.signed_imm(c.f.operand(value, 1))).flatten()?;
+        Some((c.f.operand(value, 0), limit))
+    };
+    let greatest = low_mask(n.bits()) as i64;
+    let signed = || {
+        let [floor, ceiling] = [(Op::SMax, -greatest / 2 - 1), (Op::SMin, greatest / 2)];
+        [[floor, ceiling], [ceiling, floor]].into_iter().find_map(|[(outer, outer_limit), (inner, inner_limit)]| {
+            let (rest, _) = limited(n.a, &[outer]).filter(|&(_, limit)| limit == outer_limit)?;
+            limited(rest, &[inner]).filter(|&(_, limit)| limit == inner_limit)
+        })
+    };
+    let (sum, extension, op) = match (signed(), limited(n.a, &[Op::SMin, Op::UMin]), limited(n.a, &[Op::SMax])) {
+        (Some((sum, _)), ..) if c.op(sum) == Op::Add => (sum, Op::SExt, Op::SAddSat),
+        (Some((sum, _)), ..) if c.op(sum) == Op::Sub => (sum, Op::SExt, Op::SSubSat),
+        (_, Some((sum, limit)), _) if limit == greatest && c.op(sum) == Op::Add => (sum, Op::ZExt, Op::UAddSat),
+        (.., Some((sum, 0))) if c.op(sum) == Op::Sub => (sum, Op::ZExt, Op::USubSat),
+        _ => return None,
+    };
+    let [x, y] = c.f.args(sum).map(|operand| c.unary(extension, operand).filter(|&narrow| c.ty(narrow) == n.ty));
+    Some(c.make(op, x?, y?))
+}
+
 /// `trunc ((ext x * ext y) >> bits)` => the upper half of the product of `x` and `y`, either of which may be a constant.
 pub(super) fn narrow_high_product(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.ty.is_vector() && c.bits(n.a) >= 2 * n.bits() && c.has_one_use(n.a))?;
@@ -239,6 +265,14 @@ pub(super) fn narrow_high_product(c: &mut Combiner, n: &Node) -> Option<Value> {
         }
     };
     (c.ty(y) == n.ty).then(|| c.make(op, x, y))
+}
+
+/// `zext mask << k` => `select mask, 2^k, 0`, which is one `and` of what a comparison leaves.
+pub(super) fn shift_mask(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let mask = c.unary(Op::ZExt, n.a).filter(|&mask| n.ty.is_vector() && c.bits(mask) == 1 && n.bits() <= 64)?;
+    let power = c.constant(n.ty, 1_u64 << c.amount(n.b)?);
+    let zero = c.constant(n.ty, 0);
+    Some(c.select(mask, power, zero))
 }
 
 /// A splat with undefined lanes => one without, which the rules for scalars know.

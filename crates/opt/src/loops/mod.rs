@@ -1,5 +1,6 @@
 //! The loop passes.
 
+mod carried_loads;
 mod copier;
 mod forwarding;
 mod idioms;
@@ -41,6 +42,7 @@ pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::new::<unroll::Unroll>("unroll", "Replace a short loop by a copy of its body for each iteration"),
     PassInfo::new::<nests::TransformNests>("transform-nests", "Interchange loops, or vectorize or jam an outer one"),
     PassInfo::new::<nests::FuseLoops>("fuse-loops", "Make one loop of neighbours that walk through the same memory"),
+    PassInfo::new::<carried_loads::CarryLoads>("carry-loads", "Keep the best element so far beside its address"),
     PassInfo::new::<vectorize::Vectorize>("vectorize", "Run several iterations of a counted loop at once"),
     PassInfo::new::<forwarding::ForwardStores>("forward-stores", "Keep in registers what the next iterations load"),
     PassInfo::new::<runtime_unroll::RuntimeUnroll>("runtime-unroll", "Do four iterations of a tiny loop for each test"),

@@ -1,6 +1,7 @@
 //! Reassociation: regroups a sum or a product in a loop, so that its invariant terms are combined once, outside.
 //!
 //! `x * p * q` becomes `x * (p * q)`. With `arcp`, a division by an invariant becomes a product with its reciprocal.
+//! A float that the loop carries is taken last, so that the next iteration waits for one operation only.
 //! The new nodes have no flags about wrapping, so this runs after the passes that need those to widen an index.
 //!
 //! Keeps the CFG, but for new preheaders.
@@ -103,6 +104,11 @@ impl Expression {
     /// Combines terms from left to right, starting with one that is added if there is one.
     fn combine(&self, b: &mut Builder, terms: &[Term]) -> Term {
         let start = terms.iter().position(|term| !term.is_subtracted).unwrap_or(0);
+        // Starting with the last term would undo their order, so the others are combined and then taken from it.
+        if let (true, [others @ .., last]) = (start > 1 && start + 1 == terms.len(), terms) {
+            let others = self.combine(b, others);
+            return self.combine(b, &[*last, others]);
+        }
         let mut total = terms[start];
         for (_, term) in terms.iter().enumerate().filter(|&(index, _)| index != start) {
             let op = match self.op {
@@ -156,20 +162,39 @@ impl Regrouper<'_, '_> {
         let (invariant, mut varying): (Terms, Terms) =
             expression.terms.iter().copied().partition(|term| self.is_invariant(f, term.value) && !is_offset(term));
         let has_variable = |terms: &[Term]| terms.iter().any(|term| !f.is_constant(term.value));
-        if invariant.len() < 2 || !has_variable(&invariant) || !has_variable(&varying) || !self.rewrites.allow() {
+        let frees_invariants = invariant.len() >= 2 && has_variable(&invariant) && has_variable(&varying);
+        let is_carried = |term: &Term| self.leads_back(f, root, term.value);
+        let waits_long = |term: &Term| is_carried(term) && !f.operands(root).contains(&term.value);
+        let shortens_chain = ty.is_float()
+            && varying.iter().filter(|term| is_carried(term)).count() == 1
+            && varying.iter().any(waits_long);
+        if !frees_invariants && !shortens_chain {
             return;
         }
         // A phi comes late, so that the chain from one iteration to the next is short.
-        let rank = |term: &Term| (is_offset(term), f.op(term.value) == Op::Phi);
+        let rank = |term: &Term| (is_offset(term), is_carried(term), f.op(term.value) == Op::Phi);
         varying.sort_by_key(rank);
-        let early = varying.partition_point(|term| rank(term) == (false, false));
-        let loc = f.loc(root);
-        varying.insert(early, expression.combine(&mut Builder { loc, ..f.before(self.outside) }, &invariant));
+        let early = varying.partition_point(|term| rank(term) == (false, false, false));
+        if !self.rewrites.allow() {
+            return;
+        }
+        if !invariant.is_empty() {
+            let loc = f.loc(root);
+            varying.insert(early, expression.combine(&mut Builder { loc, ..f.before(self.outside) }, &invariant));
+        }
         // The leftmost term of a tree is never subtracted, so neither is the total.
         let total = expression.combine(&mut f.before(root), &varying);
         debug_assert!(!total.is_subtracted);
         f.replace_uses(root, total.value);
         expression.nodes.iter().for_each(|&node| f.remove(node));
+    }
+
+    /// Whether `term` is a phi of the header that takes `root`, or the result of one operation on that.
+    fn leads_back(&self, f: &Function, root: Value, term: Value) -> bool {
+        let is_near = |&next: &Value| next == root || f.op(next).is_pure() && f.operands(next).contains(&root);
+        f.op(term) == Op::Phi
+            && f.block(term) == self.loops.header(self.id)
+            && f.operands(term).iter().take(2).any(is_near)
     }
 
     fn use_reciprocal(&mut self, f: &mut Function, division: Value) {

@@ -2,7 +2,7 @@
 
 use graver_ir::{CostKind, Flags, NodeData, Op, OpCosts, Props, ShuffleKind, Type};
 
-use super::shuffles::classify;
+use super::shuffles::{classify, repeats};
 use super::{Plan, Region, Step, StepId, StepKind};
 use crate::analysis::cost::CostModel;
 
@@ -10,19 +10,14 @@ use crate::analysis::cost::CostModel;
 const LANE_BRANCH_COST: u32 = 3;
 /// A value that the registers can't hold is stored and loaded again.
 const SPILL_COST: u32 = 2;
+/// Many processors take this many cycles for even the simplest operation on vectors.
+const MIN_VECTOR_LATENCY: u32 = 2;
 
 #[derive(Clone, Copy, Default, Debug)]
 pub(crate) struct PlanCost {
     pub entry: u32,
     pub body: u32,
     pub exit: u32,
-}
-
-impl PlanCost {
-    /// The cost of straight code.
-    pub fn total(self) -> u32 {
-        self.entry + self.body + self.exit
-    }
 }
 
 /// Whether `members` vectors of type `ty`, whose lanes lie `factor` elements apart, are cheaper to shuffle out of loads
@@ -44,18 +39,8 @@ pub(crate) struct Pricer<'a> {
 }
 
 impl Plan {
-    /// The cost of the live steps, or the first of them that the target would have to do lane by lane.
-    pub fn cost(&self, model: CostModel) -> Result<PlanCost, StepId> {
-        self.pricer(model).cost()
-    }
-
     pub fn pricer<'a>(&'a self, model: CostModel<'a>) -> Pricer<'a> {
         Pricer { plan: self, model, register_bits: model.vector_bits(), live: self.live_steps() }
-    }
-
-    /// Whether the target has the operation of a step for vectors.
-    pub fn is_supported(&self, model: CostModel, id: StepId) -> bool {
-        self.step_cost(model, id).is_some()
     }
 
     /// The cost of one step, without its inputs.
@@ -78,6 +63,7 @@ impl Plan {
 }
 
 impl Pricer<'_> {
+    /// The cost of the live steps, or the first of them that the target would have to do lane by lane.
     pub fn cost(&self) -> Result<PlanCost, StepId> {
         let mut cost = PlanCost::default();
         for &id in &self.live {
@@ -112,11 +98,12 @@ impl Pricer<'_> {
 
     fn latency(&self, step: &Step) -> u32 {
         let of_op = |op: Op| OpCosts::typical(op).on_scalar(Type::I32, CostKind::Latency);
-        match step.kind {
+        let latency = match step.kind {
             StepKind::Widen(data) => of_op(data.op),
             StepKind::Access(..) => of_op(Op::Load),
             _ => of_op(Op::Select),
-        }
+        };
+        if step.ty.is_vector() { latency.max(MIN_VECTOR_LATENCY) } else { latency }
     }
 
     /// What an iteration of the body pays for holding more vectors than there are registers.
@@ -134,7 +121,11 @@ impl Pricer<'_> {
                     .for_each(|input| last_use[input.index()] = last_use[input.index()].max(Some(id.0))),
             }
         }
-        let size = |id: StepId| if plan.ty(id).is_vector() { self.registers(plan.held_type(id)) } else { 0 };
+        let size = |id: StepId| match &plan[id].kind {
+            _ if !plan.ty(id).is_vector() => 0,
+            StepKind::Shuffle(indices) if repeats(indices, self.part(plan.held_type(id)).lanes()) => 1,
+            _ => self.registers(plan.held_type(id)),
+        };
         let is_phi = |id: &StepId| plan[*id].kind == StepKind::Carried;
         let mut held: u32 = body().filter(is_phi).map(size).sum();
         let mut peak = held;
@@ -280,11 +271,23 @@ impl Pricer<'_> {
                 Some(self.of_op(Shl, ty)? + self.of_op(LShr, ty)? + self.of_op(Or, ty)?)
             }
             Mul if plan.constant_bits(inputs[1]).is_some_and(u64::is_power_of_two) => self.of_op(Shl, ty),
+            Mul if ty.bits() == 64 && inputs.iter().all(|&input| self.extends_halves(input)) => {
+                self.of_op(Mul, ty).map(|_| 2 * self.registers(ty))
+            }
+            SCmp | UCmp => {
+                Some(2 * self.of_op(ICmp, from)? + self.of_op(Sub, ty)? + 2 * self.of_resize(SExt, from, ty)?)
+            }
             UDiv | SDiv | URem | SRem => self.of_division(op, ty, plan.constant_bits(inputs[1])?),
             PtrAdd => Some(2 * self.of_op(Add, as_integers(ty))?),
             _ if op.has(Props::LIBM) || inputs.iter().any(|&input| plan.ty(input) != from) => None,
             _ => self.of_op(op, ty),
         }
+    }
+
+    /// Whether a step extends lanes of at most 32 bits with zeros. Two such have a product of one instruction.
+    fn extends_halves(&self, id: StepId) -> bool {
+        let step = &self.plan[id];
+        matches!(step.kind, StepKind::Widen(data) if data.op == Op::ZExt) && self.plan.ty(step.inputs[0]).bits() <= 32
     }
 
     /// By a constant, which becomes shifts and multiplications.

@@ -28,15 +28,6 @@ impl Emitted {
 }
 
 impl Plan {
-    /// Emits straight code: each live step in front of the node that `anchor` names, which its inputs must precede.
-    pub fn emit(&self, f: &mut Function, mut anchor: impl FnMut(StepId) -> Value) -> Emitted {
-        let mut emitted = self.nothing_emitted();
-        for id in self.live_steps() {
-            self.emit_step(f, anchor(id), id, &mut emitted);
-        }
-        emitted
-    }
-
     pub fn nothing_emitted(&self) -> Emitted {
         Emitted { values: vec![None; self.steps.len()] }
     }

@@ -8,8 +8,6 @@
 //! - Only *live* steps are costed and emitted: those with effects, those that are [kept](Plan::keep), and their inputs.
 //! - A vector may be of any length. Legalization splits one that spans several registers.
 
-#![allow(dead_code)]
-
 mod cost;
 mod emit;
 mod loops;
@@ -265,20 +263,27 @@ impl Plan {
     /// A mask without poison. What is compared is frozen where that will do, since that takes no instruction.
     pub fn freeze_mask(&mut self, mask: StepId) -> StepId {
         let Step { kind, inputs, .. } = self[mask].clone();
-        let freeze = |plan: &mut Plan, id: StepId| match plan.constant_bits(id) {
-            Some(_) => id,
-            None => plan.widen(NodeData::new(Op::Freeze, plan.ty(id)), &[id]),
-        };
         match kind {
             StepKind::Widen(data) if matches!(data.op, Op::ICmp | Op::FCmp) => {
-                let operands = [inputs[0], inputs[1]].map(|operand| freeze(self, operand));
+                let operands = [inputs[0], inputs[1]].map(|operand| self.freeze(operand));
                 self.widen(data.with_flags(Flags::NONE), &operands)
             }
             _ if self.inverted(mask).is_some() => {
                 let opposite = self.freeze_mask(inputs[0]);
                 self.not(opposite)
             }
-            _ => freeze(self, mask),
+            _ => self.freeze(mask),
+        }
+    }
+
+    fn freeze(&mut self, id: StepId) -> StepId {
+        match self[id].kind {
+            StepKind::Constant(_) => id,
+            StepKind::Splat => {
+                let scalar = self.freeze(self[id].inputs[0]);
+                self.splat(scalar, self.ty(id).lanes())
+            }
+            _ => self.widen(NodeData::new(Op::Freeze, self.ty(id)), &[id]),
         }
     }
 

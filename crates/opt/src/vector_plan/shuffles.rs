@@ -33,6 +33,16 @@ impl Plan {
         self.pure(StepKind::Shuffle(indices), source_ty.element().vector(lanes), sources)
     }
 
+    /// Lays vectors of one type end to end. Their number is a power of two.
+    pub fn concatenate(&mut self, parts: &[StepId]) -> StepId {
+        if let [whole] = *parts {
+            return whole;
+        }
+        let (low, high) = parts.split_at(parts.len() / 2);
+        let halves = [self.concatenate(low), self.concatenate(high)];
+        self.shuffle(&halves, 0..2 * self.ty(halves[0]).lanes())
+    }
+
     pub fn reverse(&mut self, vector: StepId) -> StepId {
         self.shuffle(&[vector], (0..self.ty(vector).lanes()).rev())
     }
@@ -82,11 +92,15 @@ impl Plan {
             let scalars: Members = members.iter().map(|&member| self.extract(member, 0)).collect();
             return Some(self.build(&scalars.repeat(first.ty.lanes() as usize)));
         }
-        let is_in_place = |(member, &id): (u32, &StepId)| {
-            self[id].kind == StepKind::Deinterleave { member } && self[id].inputs == first.inputs
+        let place = |&id: &StepId| match self[id].kind {
+            StepKind::Deinterleave { member } if self[id].inputs == first.inputs => Some(member),
+            _ => None,
         };
-        if (0..).zip(members).all(is_in_place) {
-            return Some(first.inputs[0]).filter(|&group| self.ty(group) == ty);
+        if let Some(places) = members.iter().map(place).collect::<Option<LaneIndices>>() {
+            let group = Some(first.inputs[0]).filter(|&group| self.ty(group) == ty)?;
+            let factor = places.len() as u32;
+            let source = |lane: u32| lane - lane % factor + places[(lane % factor) as usize];
+            return Some(self.shuffle(&[group], (0..ty.lanes()).map(source)));
         }
         let is_lanewise = matches!(first.kind, StepKind::Widen(_) | StepKind::Blend);
         if !is_lanewise || members.iter().any(|&member| self[member].kind != first.kind) {
@@ -121,4 +135,9 @@ pub(super) fn classify(indices: &[u32], lanes: u32) -> (ShuffleKind, u32) {
         0 => (ShuffleKind::Permute, 1),
         _ => (ShuffleKind::PermuteTwo, joins),
     }
+}
+
+/// Whether all registers of a shuffle's result, which have `lanes` lanes, are the same.
+pub(super) fn repeats(indices: &[u32], lanes: u32) -> bool {
+    indices.chunks(lanes as usize).all(|part| indices.starts_with(part))
 }

@@ -225,6 +225,24 @@ impl InstructionPlan<'_> {
         Some(vector)
     }
 
+    /// A row of floats that are all loaded for it alone, by instructions that can take those loads in.
+    fn insert_loaded_floats(&mut self, scalars: &[Option<Value>], lane: usize) -> Option<StepInput> {
+        let f = self.f;
+        let loaded =
+            |scalar: &Option<Value>| scalar.filter(|&scalar| f.op(scalar) == Op::Load && f.has_one_use(scalar));
+        let loads: SmallVec<[Value; 4]> = scalars.iter().map(loaded).collect::<Option<_>>()?;
+        let mut row = self.input(loads[0]);
+        for (number, &load) in (1..).zip(&loads[1..]) {
+            let inputs = [row, self.input(load)];
+            row = match lane {
+                4 => self.op_imm(InsertpsFirst, 16, &inputs, number << 4)?,
+                8 => self.op(Movhps, 16, &inputs)?,
+                _ => return None,
+            };
+        }
+        Some(row)
+    }
+
     /// A vector with these lanes, and arbitrary ones in the gaps: each half is made, and the two are joined.
     fn assemble(&mut self, scalars: &[Option<Value>], lane: usize, is_float: bool) -> Option<StepInput> {
         let size = scalars.len() * lane;
@@ -234,6 +252,12 @@ impl InstructionPlan<'_> {
         if size == 16
             && !is_float
             && let Some(row) = self.insert_integers(StepInput::Undefined, scalars, lane)
+        {
+            return Some(row);
+        }
+        if size == 16
+            && is_float
+            && let Some(row) = self.insert_loaded_floats(scalars, lane)
         {
             return Some(row);
         }

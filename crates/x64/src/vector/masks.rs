@@ -109,11 +109,19 @@ impl InstructionPlan<'_> {
         if pred.is_signed() {
             return Some((self.greater(lanes, [x, y])?, !is_strict));
         }
-        if let Some(least) = self.simple(Op::UMin, lanes, &[x, y]) {
-            return Some((self.equal(lanes, [least, x])?, is_strict));
+        // These two find `low <= high`, which a strict comparison with a constant can be written as.
+        let ([low, high], is_opposite) = match (pred, self.splat_bits(self.f.operand(compare, 1))) {
+            (IntPred::Ult, Some(bound @ 1..)) => ([a, self.splat(lanes.size, lanes.lane, bound - 1)], false),
+            (IntPred::Ugt, Some(bound)) if bound < low_mask(ty.bits()) => {
+                ([self.splat(lanes.size, lanes.lane, bound + 1), a], false)
+            }
+            _ => ([x, y], is_strict),
+        };
+        if let Some(least) = self.simple(Op::UMin, lanes, &[low, high]) {
+            return Some((self.equal(lanes, [least, low])?, is_opposite));
         }
-        if let Some(excess) = self.simple(Op::USubSat, lanes, &[x, y]) {
-            return Some((self.equal(lanes, [excess, StepInput::Zeros])?, is_strict));
+        if let Some(excess) = self.simple(Op::USubSat, lanes, &[low, high]) {
+            return Some((self.equal(lanes, [excess, StepInput::Zeros])?, is_opposite));
         }
         let sign = self.splat(lanes.size, lanes.lane, lanes.sign());
         let flipped = [self.op(Pxor, lanes.size, &[x, sign])?, self.op(Pxor, lanes.size, &[y, sign])?];

@@ -81,12 +81,13 @@ impl InstructionPlan<'_> {
             let [shifted, sign] = [value, sign].map(|source| self.shift(Op::LShr, lanes, source, amounts));
             return self.extend_from(lanes, shifted?, sign?);
         }
+        // This is no slower than a shift by one count, and in a loop the counts are at hand.
+        if let Some(shifted) = self.op(by_each, size, &[value, self.input(amounts)]) {
+            return Some(shifted);
+        }
         if let Some((vector, number)) = self.splat_source(amounts) {
             let count = self.count(vector, lanes.lane, number)?;
             return self.op(by_one, size, &[value, count]);
-        }
-        if let Some(shifted) = self.op(by_each, size, &[value, self.input(amounts)]) {
-            return Some(shifted);
         }
         if op == Op::Shl
             && lanes.lane < 8

@@ -447,6 +447,8 @@ table! {
     Palignr           0x663A0F Binary      SSSE3    AVX2    AVX512BW   [IMM];
     Valignd           0x663A03 Binary      NO       NO      AVX512F    [IMM];
     Insertps          0x663A21 Binary      SSE4_1   NO      NO         [IMM NO_MEMORY];
+    InsertpsFirst     0x663A21 Binary      SSE4_1   NO      NO         [IMM M4];
+    Movhps            0x000F16 Binary      SSE2     NO      NO         [M8];
     VpermilpsImm      0x663A04 Unary       AVX      AVX     AVX512F    [IMM];
     Vpermilps         0x66380C Binary      AVX      AVX     AVX512F    [];
     Vpermilpd         0x66380D Binary      AVX      AVX     AVX512F    [E1];

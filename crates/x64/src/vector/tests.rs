@@ -57,6 +57,10 @@ fn check(opcode: VectorOpcode, size: usize, features: Features, encoding: Vector
     VectorInst::plain(opcode, encoding, size).write(&mut asm, fields);
 
     let found = Decoder::new(64, &asm.bytes, DecoderOptions::NONE).decode();
+    // Between registers, it goes by another name.
+    if opcode == VectorOpcode::Movhps && !is_memory {
+        return assert!(format!("{:?}", found.mnemonic()).to_lowercase().ends_with("movlhps"));
+    }
     let about = format!("{opcode:?} of {size} with {encoding:?} is {:?}", found.code());
     let name = format!("{:?}", found.mnemonic()).to_lowercase();
     let rest = name.trim_start_matches('v').strip_prefix(&mnemonic(opcode));

@@ -40,3 +40,13 @@ impl Comparison {
         if descends { self.swapped() } else { self }
     }
 }
+
+/// The two conditions that must both have an outcome for `condition` to have it.
+pub fn conjuncts(f: &Function, condition: Value, outcome: bool) -> Option<[Value; 2]> {
+    match (f.op(condition), f.operands(condition), outcome) {
+        (Op::And, &[first, second], true) | (Op::Or, &[first, second], false) => Some([first, second]),
+        (Op::Select, &[first, second, no], true) if f.is_zero(no) => Some([first, second]),
+        (Op::Select, &[first, yes, second], false) if f.const_bits(yes) == Some(1) => Some([first, second]),
+        _ => None,
+    }
+}

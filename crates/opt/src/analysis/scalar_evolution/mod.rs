@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 
 pub use self::assumptions::{Assumption, Assumptions};
 pub use self::bounds::{Conditions, LoopBounds};
-pub use self::comparison::Comparison;
+pub use self::comparison::{Comparison, conjuncts};
 pub use self::exit_test::ExitTest;
 pub use self::linear::{Linear, LinearTerm};
 pub use self::no_wrap::{loop_increment, rises_from_non_negative};

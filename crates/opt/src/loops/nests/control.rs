@@ -1,13 +1,13 @@
 //! The trip counts of a trace's loops, and what it takes for its assumptions to hold in every iteration.
 
-use graver_ir::{Function, IntPred, Op, Value, low_mask};
+use graver_ir::{Function, IntPred, Value, low_mask};
 use smallvec::{SmallVec, smallvec};
 
 use super::forms::{Form, Forms};
 use super::obstacle::Obstacle;
 use super::trace::{Trace, TracedLoop};
 use crate::analysis::dependence::{HUGE, LastIterations, MAX_ITERATION, MAX_STRIDE, Polynomial, Requirements, Side};
-use crate::analysis::scalar_evolution::Comparison;
+use crate::analysis::scalar_evolution::{Comparison, conjuncts};
 
 /// How many comparisons the condition of one branch may consist of.
 const MAX_PARTS: usize = 8;
@@ -92,14 +92,10 @@ impl Control {
         let mut pending: SmallVec<[Value; 4]> = smallvec![root];
         for _ in 0..2 * MAX_PARTS {
             let Some(condition) = pending.pop() else { return Ok(()) };
-            match (f.op(condition), f.operands(condition), outcome) {
+            match conjuncts(f, condition, outcome) {
                 _ if forms.is_invariant(condition) => self.conditions.push((condition, outcome)),
-                (Op::And, both, true) | (Op::Or, both, false) => pending.extend_from_slice(both),
-                (Op::Select, &[first, second, no], true) if f.is_zero(no) => pending.extend([first, second]),
-                (Op::Select, &[first, yes, second], false) if f.const_bits(yes) == Some(1) => {
-                    pending.extend([first, second]);
-                }
-                _ => {
+                Some(both) => pending.extend(both),
+                None => {
                     let test = AffineTest::of(f, forms, condition, outcome).ok_or(Obstacle::EarlyExit)?;
                     test.require_no_wrap(f, forms, &mut self.requirements)?;
                     let mut slack = test.slack();

@@ -10,10 +10,9 @@ use super::accesses::Access;
 use super::nest::Nest;
 use super::recurrences::serial_latency;
 use super::trace::Step;
-use crate::analysis::cost::CostModel;
+use crate::analysis::cost::{CostModel, ISSUE_WIDTH};
 use crate::lanes::is_lane_type;
 
-const OPERATIONS_PER_CYCLE: f32 = 3.0;
 pub(super) const LINE_BYTES: u64 = 64;
 const LINE_COST: f32 = 4.0;
 /// A prefetcher foresees a walk down some columns less well than one along a row.
@@ -65,13 +64,13 @@ impl<'a> Estimator<'a> {
         let work = nodes.map(|node| self.work(node)).sum::<f32>() / self.lanes(innermost, 0) as f32;
         let latency = if self.carries_dependence(0) { FORWARDING_LATENCY } else { 0 };
         let lines: f32 = self.streams(|_| true).map(|access| bytes_per_step(access, 0) / LINE_BYTES as f32).sum();
-        let each = work.max(latency as f32 * OPERATIONS_PER_CYCLE) + lines * LINE_COST + LOOP_COST / self.trips(0);
+        let each = work.max((latency * ISSUE_WIDTH) as f32) + lines * LINE_COST + LOOP_COST / self.trips(0);
         each * self.repetitions(innermost)
     }
 
     fn in_strips(self, width: u32, work: impl Fn(usize) -> f32) -> f32 {
         let time = |level| {
-            let waiting = self.latency(level) as f32 * OPERATIONS_PER_CYCLE / width as f32;
+            let waiting = (self.latency(level) * ISSUE_WIDTH) as f32 / width as f32;
             let is_own = |access: &Access| self.nest.trace.level_at(access.position) == Some(level);
             let lines: f32 = self.streams(is_own).map(|access| lines_in_strip(access, level, width)).sum();
             let overhead = LOOP_COST / (self.trips(level) * width as f32);

@@ -17,7 +17,7 @@ use super::version::Version;
 use crate::analysis::cost::CostModel;
 use crate::analysis::dependence::Polynomial;
 use crate::duplicate::Cloner;
-use crate::lanes::is_lane_type;
+use crate::lanes::{is_lane_type, is_lanewise};
 use crate::vector_plan::{Plan, StepId, StepKind};
 
 /// The registers that one vector spans, which is as many sums as can overlap.
@@ -211,11 +211,9 @@ impl Planner<'_> {
 
     fn add_operation(&mut self, node: Value) {
         let f = self.f;
-        let is_lanewise = f.result_count(node) == 1
-            && (is_lane_type(f.ty(node)) || f.ty(node) == Type::I1)
-            && !matches!(f.op(node), Op::IsFpClass | Op::Opaque | Op::Expect | Op::IsConstant | Op::ObjectSize);
+        let has_vector_form = is_lanewise(f, node) && (is_lane_type(f.ty(node)) || f.ty(node) == Type::I1);
         let operands: Option<Vec<StepId>> = f.operands(node).iter().map(|&operand| self.vector(operand)).collect();
-        if let Some(operands) = operands.filter(|operands| is_lanewise && !operands.is_empty()) {
+        if let Some(operands) = operands.filter(|_| has_vector_form) {
             self.vectors.insert(node, self.plan.widen(f.data(node), &operands));
         }
     }

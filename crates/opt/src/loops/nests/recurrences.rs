@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::forms::Carried;
 use super::nest::Nest;
 use crate::analysis::cost::CostModel;
+use crate::analysis::terms::gathering_operation;
 
 const MAX_CHAIN: usize = 16;
 
@@ -24,14 +25,7 @@ pub(super) fn reduction_chain(
     while partial != carried.next {
         let slot = f.first_use(partial).filter(|_| f.has_one_use(partial) && chain.len() < MAX_CHAIN)?;
         partial = f.user(slot);
-        let may_reorder = f.flags(partial).contains(Flags::REASSOC);
-        let op = match (f.op(partial), f.operand_index(slot)) {
-            (Op::Sub, 0) => Op::Add,
-            (op @ (Op::Add | Op::Mul | Op::And | Op::Xor | Op::Or), _) => op,
-            (op @ (Op::SMin | Op::SMax | Op::UMin | Op::UMax), _) => op,
-            (Op::FAdd, _) | (Op::FSub, 0) | (Op::FMulAdd, 2) if may_reorder => Op::FAdd,
-            _ => return None,
-        };
+        let op = gathering_operation(f, partial, f.operand_index(slot))?;
         if *kind.get_or_insert(op) != op {
             return None;
         }

@@ -161,11 +161,11 @@ impl Accesses {
         let merged = operands.reduce(MemOperand::merged).expect("a group has a member");
         let is_speculated = !self.groups[group].is_masked && !body.is_covered_by(blocks_of(self.members(group)));
         let operand = if is_speculated { merged.speculated() } else { merged }.piece(first.size() as u64);
-        match self.groups[group].pattern {
-            // The elements in between may be anything.
-            Pattern::Dense(2..) => f.joint_operand(self.members(group).map(|member| member.node), operand.align()),
-            _ => operand,
+        // The elements between the members may be anything.
+        if matches!(self.groups[group].pattern, Pattern::Dense(2..)) || body.restarts_scopes {
+            return f.joint_operand(self.members(group).map(|member| member.node), operand.align());
         }
+        operand
     }
 
     /// Decides which loads may run for lanes that skip them, and groups the accesses.

@@ -28,6 +28,8 @@ pub(super) struct LoopBody<'a> {
     pub shape: LoopShape<'a>,
     /// Each after its operands, but for the header's phis.
     pub nodes: Vec<Value>,
+    /// Some alias scopes hold only within an iteration.
+    pub restarts_scopes: bool,
     positions: FxHashMap<Value, usize>,
     facts: SmallVec<[BlockFacts; 4]>,
 }
@@ -42,7 +44,8 @@ pub(super) fn check_nodes(f: &Function, shape: &LoopShape) -> Result<(), Obstacl
             _ if count == MAX_NODES => return Err(Obstacle::TooLarge),
             Op::Load | Op::Store if !f.mem(node).is_simple() => return Err(Obstacle::OrderedAccess),
             Op::Switch if f.operands(node).len() > MAX_SUCCESSORS => return Err(Obstacle::TooLarge),
-            Op::Phi | Op::Load | Op::Store | Op::Jump | Op::Branch | Op::Switch | Op::Assume | Op::LoopHints => {}
+            Op::Phi | Op::Load | Op::Store | Op::Jump | Op::Branch | Op::Switch => {}
+            Op::Assume | Op::LoopHints | Op::ScopeStart => {}
             op if op.is_pure() && f.result_count(node) == 1 => {}
             op if op.is_call() => return Err(Obstacle::Call),
             op => return Err(Obstacle::Operation(op)),
@@ -82,7 +85,8 @@ impl<'a> LoopBody<'a> {
         }
         let nodes: Vec<Value> = shape.own_nodes(f).collect();
         let positions = nodes.iter().copied().zip(0..).collect();
-        Ok(LoopBody { shape, nodes, positions, facts })
+        let restarts_scopes = nodes.iter().any(|&node| f.op(node) == Op::ScopeStart);
+        Ok(LoopBody { shape, nodes, restarts_scopes, positions, facts })
     }
 
     /// A value's place in [`LoopBody::nodes`]; `None` for an invariant.

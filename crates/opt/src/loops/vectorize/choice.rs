@@ -10,24 +10,23 @@ use super::obstacle::Obstacle;
 use super::planner::{self, LoopPlan};
 use super::recurrences::Kind;
 use super::{Candidate, MIN_TRIPS};
-use crate::analysis::cost::CostModel;
+use crate::analysis::cost::{CostModel, ISSUE_WIDTH};
 use crate::vector_plan::StepKind;
 
 /// Stepping the index, and testing it.
 const LOOP_COST: u32 = 2;
 /// Testing whether to enter a vector loop, and whether anything is left after it.
 const ENTRY_COST: u32 = 2;
-/// How many simple instructions run in a cycle.
-const ISSUE_WIDTH: u32 = 3;
 /// What a branch on data is expected to lose to mispredictions, unless its weights say that it is predictable.
 const MISPREDICTION_COST: f32 = 2.0;
 const PREDICTABLE_SHARE: f32 = 0.98;
 /// The vector form must save a fifth, as the estimates are rough.
 const MAX_COST_SHARE: f32 = 0.8;
 /// Vectors of twice the length must save this much again, to be worth their code.
-const MAX_DOUBLED_SHARE: f32 = 0.94;
+const MAX_DOUBLED_SHARE: f32 = 0.96;
 const MAX_REGISTERS: u32 = 4;
 const MAX_LANES: u32 = 128;
+const MAX_EPILOGUE_LANES: u32 = 8;
 /// A loop that may be left early must have room for this many vectors.
 const MIN_SPECULATED_VECTORS: u64 = 4;
 
@@ -165,9 +164,12 @@ impl Chooser<'_> {
         let is_exact = self.candidate.exits.counted.is_some() && !main.plan.leaves_iteration;
         let known_left = self.known_count.filter(|_| is_exact).map(|count| (count % u64::from(main_lanes)) as u32);
         // Near the square root, the two loops that follow the main one take as long as each other.
-        let lanes = 1 << main_lanes.ilog2().div_ceil(2);
+        let lanes = MAX_EPILOGUE_LANES.min(1 << main_lanes.ilog2().div_ceil(2));
         let left = known_left.unwrap_or(main_lanes / 2);
         let epilogue = self.costed(lanes).ok().filter(|_| left >= lanes)?;
+        if epilogue.plan.assumptions != main.plan.assumptions || epilogue.plan.numbers != main.plan.numbers {
+            return None;
+        }
         let saving = (left / lanes) as f32 * (lanes as f32 * self.scalar - epilogue.body);
         (saving > 1.5 * epilogue.overhead).then_some(epilogue)
     }

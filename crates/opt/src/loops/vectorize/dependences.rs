@@ -69,7 +69,10 @@ impl DependenceFinder<'_, '_> {
         if !list.iter().any(|access| access.is_store) {
             return Ok(found);
         }
-        let location = |access: &Access| self.aliases.access(self.f, access.node).expect("a load or a store").location;
+        let location = |access: &Access| {
+            let location = self.aliases.access(self.f, access.node).expect("a load or a store").location;
+            if self.body.restarts_scopes { location.unscoped() } else { location }
+        };
         let locations: Vec<Location> = list.iter().map(location).collect();
         for later in 0..list.len() {
             for earlier in (0..later).filter(|&earlier| list[earlier].group != list[later].group) {
@@ -104,6 +107,12 @@ impl DependenceFinder<'_, '_> {
         (stage, self.accesses.leader(access.group))
     }
 
+    /// Whether a store that meets a load leaves what that gave, as in `a[i] = a[0]`.
+    fn stores_back(&self, load: &Access, store: &Access) -> bool {
+        let is_aligned = |access: &Access| self.f.mem(access.node).align().bytes() >= access.size() as u64;
+        store.is_store && self.f.operand(store.node, 1) == load.node && is_aligned(load) && is_aligned(store)
+    }
+
     fn relate(
         &mut self,
         found: &mut Dependences,
@@ -116,6 +125,7 @@ impl DependenceFinder<'_, '_> {
         match (second.distance_from(first), first.step()) {
             // A place that the loop keeps a value in is a recurrence.
             (Some(0), Some(0)) if first.ty == second.ty && !first.is_store && pair[0] < pair[1] => return Ok(()),
+            (None, Some(0)) if self.stores_back(first, second) => return Ok(()),
             (Some(_), Some(step)) if step != 0 => {
                 for [from, to] in [pair, [pair[1], pair[0]]] {
                     if let Some(distance) = distance(&list[from], &list[to], self.least_lag(from, to)) {

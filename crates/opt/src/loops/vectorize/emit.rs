@@ -1,7 +1,7 @@
 //! Builds the vector loops of a choice, and the ways into and out of them.
 
 use graver_ir::analysis::LoopShape;
-use graver_ir::{Block, Builder, Edge, Function, IntPred, Op, Type, Value};
+use graver_ir::{Block, Builder, Edge, FloatPred, Function, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Candidate;
@@ -34,7 +34,7 @@ pub(super) fn vectorize(f: &mut Function, candidate: &Candidate, choice: &Choice
     let mut gates: SmallVec<[Gate; 4]> = SmallVec::new();
     let shortest = choice.iter().map(least_count).min().expect("a main loop");
     let mut failure = shape.in_preheader(f).icmp_imm(IntPred::Ult, count, shortest);
-    for check in Check::all(candidate, choice) {
+    for check in Check::all(f, candidate, choice) {
         gates.push(Gate::close(f, &mut shape, failure));
         failure = check.emit(&mut shape.in_preheader(f), choice[0].plan.lanes, count);
     }
@@ -107,15 +107,18 @@ fn open_gates(f: &mut Function, shape: &LoopShape, gates: &[Gate], starts: &[Val
 enum Check<'a> {
     Assumption(&'a Assumption),
     Hazard(&'a Hazard),
-    NarrowCounter,
+    /// A float is not NaN.
+    Number(Value),
 }
 
 impl<'a> Check<'a> {
-    fn all(candidate: &'a Candidate, choice: &Choice) -> impl Iterator<Item = Check<'a>> {
-        let has_narrow_counter = choice.iter().any(|vector_loop| vector_loop.plan.has_narrow_counter);
-        let assumptions = candidate.assumptions.iter().map(Check::Assumption);
+    fn all(f: &Function, candidate: &'a Candidate, choice: &'a Choice) -> Vec<Check<'a>> {
+        // An epilogue relies on the same as its main loop.
+        let plan = &choice[0].plan;
+        let assumptions = candidate.assumptions.iter().chain(&plan.assumptions).map(Check::Assumption);
         let hazards = candidate.dependences.hazards.iter().map(Check::Hazard);
-        assumptions.chain(hazards).chain(has_narrow_counter.then_some(Check::NarrowCounter))
+        let numbers = plan.numbers.iter().map(|&phi| Check::Number(candidate.body.shape.start_of(f, phi)));
+        assumptions.chain(hazards).chain(numbers).collect()
     }
 
     /// Computes whether it fails.
@@ -124,7 +127,7 @@ impl<'a> Check<'a> {
         let failure = match self {
             Check::Assumption(assumption) => assumption.emit_failure(b, last_iteration),
             Check::Hazard(hazard) => hazard.emit(b, lanes, last_iteration),
-            Check::NarrowCounter => b.icmp_imm(IntPred::Uge, last_iteration, i32::MAX.into()),
+            &Check::Number(value) => b.node(NodeData::fcmp(FloatPred::Uno, b.f.ty(value)), &[value, value]),
         };
         // An address that the loop never comes to use may be poison.
         b.op(Op::Freeze, &[failure])

@@ -8,7 +8,7 @@ use graver_ir::{Builder, Edge, Function, IntPred, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::obstacle::Obstacle;
-use crate::analysis::scalar_evolution::{AddRec, ExitTest, ScalarEvolution};
+use crate::analysis::scalar_evolution::{AddRec, Comparison, ExitTest, Linear, ScalarEvolution, conjuncts};
 
 const MAX_TESTS: usize = 12;
 /// What it takes to count the iterations that pass one test, in simple instructions.
@@ -20,7 +20,20 @@ const MAX_SPECULATIVE_COUNT: i64 = 1 << 32;
 enum StayCondition {
     /// A condition, and what it must be.
     Invariant(Value, bool),
+    /// A comparison of invariants of some type, which `licm` leaves by its branch.
+    Steady(IntPred, [Linear; 2], Type),
     Moving(ExitTest),
+}
+
+impl StayCondition {
+    fn of_comparison(f: &Function, evolution: &ScalarEvolution, exit: Edge, compare: Value) -> Option<StayCondition> {
+        if let Some(test) = ExitTest::of(f, evolution, exit, compare) {
+            return test.has_least_count().then_some(StayCondition::Moving(test));
+        }
+        let Comparison { pred, left, right } = Comparison::of(f, compare, exit.succ_index != 0)?;
+        let invariant = |value: Value| Some(evolution.add_rec(f, value).filter(|it| it.step == 0)?.start);
+        Some(StayCondition::Steady(pred, [invariant(left)?, invariant(right)?], Type::int(f.ty(left).bits())))
+    }
 }
 
 /// The loop is left from `block` unless `condition` is `stays_if`.
@@ -91,18 +104,14 @@ impl LoopExits {
         let stays_if = edge.succ_index == 1;
         let mut pending: SmallVec<[Value; 4]> = smallvec![f.operand(f.terminator(edge.block), 0)];
         while let Some(condition) = pending.pop() {
-            match (f.op(condition), f.operands(condition), stays_if) {
+            match conjuncts(f, condition, stays_if) {
                 _ if self.test_count() + pending.len() >= MAX_TESTS => return Err(Obstacle::TooLarge),
                 _ if evolution.shape.is_invariant(f, condition) => {
                     self.conditions.push(StayCondition::Invariant(condition, stays_if))
                 }
-                (Op::And, both, true) | (Op::Or, both, false) => pending.extend_from_slice(both),
-                (Op::Select, &[first, second, no], true) if f.is_zero(no) => pending.extend([first, second]),
-                (Op::Select, &[first, yes, second], false) if f.const_bits(yes) == Some(1) => {
-                    pending.extend([first, second])
-                }
-                _ => match ExitTest::of(f, evolution, edge, condition).filter(ExitTest::has_least_count) {
-                    Some(test) => self.conditions.push(StayCondition::Moving(test)),
+                Some(both) => pending.extend(both),
+                None => match StayCondition::of_comparison(f, evolution, edge, condition) {
+                    Some(stay_condition) => self.conditions.push(stay_condition),
                     None => self.early.push(EarlyExit { edge, condition, stays_if }),
                 },
             }
@@ -132,7 +141,7 @@ impl LoopExits {
     pub fn known_count(&self) -> Option<u64> {
         let of_condition = |condition: &StayCondition| match condition {
             StayCondition::Moving(test) => test.constant_backedge_count(),
-            StayCondition::Invariant(..) => None,
+            StayCondition::Invariant(..) | StayCondition::Steady(..) => None,
         };
         let least = self.conditions.iter().filter_map(of_condition).min();
         let least = least.and_then(|least| least.checked_add(self.counted.is_some().into()));
@@ -159,6 +168,11 @@ impl LoopExits {
         for condition in &self.conditions {
             limits.push(match *condition {
                 StayCondition::Moving(ref test) => test.emit_backedge_count(b),
+                StayCondition::Steady(pred, ref sides, ty) => {
+                    let [left, right] = sides.each_ref().map(|side| side.emit(b, ty));
+                    let holds = b.icmp(pred, left, right);
+                    b.cast(Op::SExt, holds, Type::I64)
+                }
                 StayCondition::Invariant(condition, wanted) => {
                     let mask = b.cast(Op::SExt, condition, Type::I64);
                     if wanted { mask } else { b.binary_imm(Op::Xor, mask, -1) }

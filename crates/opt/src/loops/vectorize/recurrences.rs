@@ -13,6 +13,7 @@ use super::body::LoopBody;
 use super::exits::LoopExits;
 use super::obstacle::Obstacle;
 use crate::analysis::scalar_evolution::ScalarEvolution;
+use crate::analysis::terms::gathering_operation;
 
 /// A bit for each recurrence.
 type RecurrenceSet = u32;
@@ -97,12 +98,10 @@ impl Recurrences {
         body.position(value).is_some_and(|position| self.sources[position] >> number & 1 != 0)
     }
 
-    /// The reduction whose partial result a value is.
-    pub fn reduction_of(&self, body: &LoopBody, value: Value) -> Option<Op> {
-        self.list.iter().enumerate().find_map(|(number, recurrence)| match recurrence.kind {
-            Kind::Reduction(op) if self.depends_on(body, value, number) => Some(op),
-            _ => None,
-        })
+    /// The number of the reduction whose partial result a value is.
+    pub fn reduction_of(&self, body: &LoopBody, value: Value) -> Option<usize> {
+        let is_reduction = |number: usize| matches!(self.list[number].kind, Kind::Reduction(_));
+        (0..self.list.len()).find(|&number| is_reduction(number) && self.depends_on(body, value, number))
     }
 }
 
@@ -275,7 +274,8 @@ impl Classifier<'_> {
                 None => {
                     let mut positions = (0..).zip(f.operands(node)).filter(|(_, operand)| is_partial(operand));
                     let position = positions.next().filter(|_| positions.next().is_none())?.0;
-                    combiner(f, node, position).filter(|_| f.op(f.operand(node, position)) != Op::FCmp)?
+                    let op = gathering_operation(f, node, position).or_else(|| self.skipper_of_nans(number, node));
+                    op.filter(|_| f.op(f.operand(node, position)) != Op::FCmp)?
                 }
             };
             if *found.get_or_insert(op) != op {
@@ -283,6 +283,12 @@ impl Classifier<'_> {
             }
         }
         found.filter(|_| f.op(self.list[number].next) != Op::FCmp)
+    }
+
+    /// A `minnum` or a `maxnum` without flags takes values in any order, if it starts from a number. That is checked.
+    fn skipper_of_nans(&self, number: usize, node: Value) -> Option<Op> {
+        let is_phi = self.f.op(self.list[number].phi) == Op::Phi;
+        Some(self.f.op(node)).filter(|op| is_phi && matches!(op, Op::MinNum | Op::MaxNum))
     }
 
     /// A choice of the lesser or the greater of two floats, where neither NaN nor the sign of zero matters.
@@ -339,20 +345,6 @@ impl Classifier<'_> {
         let f = self.f;
         let is_link = |node: Value| matches!(f.op(node), Op::FAdd | Op::FSub | Op::FMul | Op::FMulAdd | Op::Fma);
         self.chain(1 << number).all(is_link)
-    }
-}
-
-/// The operation by which a node gathers values into its operand at `position`.
-fn combiner(f: &Function, node: Value, position: usize) -> Option<Op> {
-    use Op::*;
-    let flags = f.flags(node);
-    match (f.op(node), position) {
-        (Sub, 0) => Some(Add),
-        (op @ (Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | Minimum | Maximum), _) => Some(op),
-        (FAdd, _) | (FSub, 0) | (FMulAdd | Fma, 2) if flags.contains(Flags::REASSOC) => Some(FAdd),
-        (FMul, _) if flags.contains(Flags::REASSOC) => Some(FMul),
-        (op @ (MinNum | MaxNum), _) if flags.contains(Flags::NNAN | Flags::NSZ) => Some(op),
-        _ => None,
     }
 }
 

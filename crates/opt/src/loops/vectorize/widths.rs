@@ -86,8 +86,13 @@ fn flow(f: &Function, body: &LoopBody, node: Value) -> Flow {
         Op::Shl if shift_count(f, node).is_some() => Flow::Upwards,
         Op::LShr | Op::AShr => shift_count(f, node).map_or(Flow::Fixed, Flow::Downwards),
         Op::ICmp | Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs => Flow::ByValue,
+        op if is_division(op) && f.is_constant(f.operand(node, 1)) => Flow::ByValue,
         _ => Flow::Fixed,
     }
+}
+
+fn is_division(op: Op) -> bool {
+    matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
 }
 
 impl Widths {
@@ -135,8 +140,8 @@ impl Widths {
             // A choice between invariants has no width of its own to go by.
             entry.least_bits = inputs.iter().map(|input| input.least_bits).max().unwrap_or(8).min(full);
             let inherited = inputs.iter().map(|input| input.bits).max().unwrap_or(full);
-            entry.bits = lane_bits(held).max(inherited).max(shifted_lane_bits(f, node)).min(full);
-            if f.op(node) == Op::LShr && !held.is_non_negative() {
+            entry.bits = lane_bits(held).max(inherited).max(least_lane_bits(f, node)).min(full);
+            if matches!(f.op(node), Op::LShr | Op::UDiv | Op::URem) && !held.is_non_negative() {
                 entry.bits = full;
             }
         }
@@ -167,7 +172,7 @@ impl Widths {
             Flow::Downwards(count) => entry.used_bits + count,
             Flow::ByValue | Flow::Fixed => u64::BITS,
         };
-        entry.bits = entry.bits.min(needed.next_power_of_two().max(entry.least_bits).max(shifted_lane_bits(f, node)));
+        entry.bits = entry.bits.min(needed.next_power_of_two().max(entry.least_bits).max(least_lane_bits(f, node)));
         let needed = if flow == Flow::Fixed { needed } else { needed.min(entry.bits) };
         for position in f.operands(node).iter().filter_map(|&operand| body.position(operand)) {
             self.entries[position].used_bits = self.entries[position].used_bits.max(needed);
@@ -217,6 +222,8 @@ impl Widths {
             }
             op if !is_non_negative => op,
             Op::AShr => Op::LShr,
+            Op::SDiv => Op::UDiv,
+            Op::SRem => Op::URem,
             Op::SMin | Op::UMin if has_signed_extremes => Op::SMin,
             Op::SMax | Op::UMax if has_signed_extremes => Op::SMax,
             Op::SMin => Op::UMin,
@@ -228,8 +235,11 @@ impl Widths {
     }
 }
 
-/// A shift must not move all the bits out of a lane.
-fn shifted_lane_bits(f: &Function, node: Value) -> u32 {
+/// A shift must not move all the bits out of a lane, and no target has the upper half of a product of bytes.
+fn least_lane_bits(f: &Function, node: Value) -> u32 {
+    if is_division(f.op(node)) {
+        return 16;
+    }
     let count = matches!(f.op(node), Op::Shl | Op::LShr | Op::AShr).then(|| shift_count(f, node)).flatten();
     (count.unwrap_or(0) + 1).next_power_of_two().max(8)
 }

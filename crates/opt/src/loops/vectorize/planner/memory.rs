@@ -178,17 +178,28 @@ impl Planner<'_> {
             }
             (_, None) => {
                 for member in accesses.members(group) {
-                    let mut scalars = Steps::new();
-                    for lane in 0..lanes {
-                        let address = self.address_in(member, self.lane_of(lane))?;
-                        scalars.push(self.plan().load(member.ty, address, None, operand));
-                    }
-                    let vector = self.plan().build(&scalars);
+                    let vector = self.load_each_lane(member, operand)?;
                     self.set_loaded(member, vector);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Fills one register after the other, so that few scalars are held at a time.
+    fn load_each_lane(&mut self, load: &Access, operand: MemOperand) -> Planned {
+        let lanes = self.out.lanes;
+        let per_register = lanes.min(self.model.vector_bits() / load.ty.bits());
+        let mut registers = Steps::new();
+        for first in (0..lanes).step_by(per_register as usize) {
+            let mut scalars = Steps::new();
+            for lane in first..first + per_register {
+                let address = self.address_in(load, self.lane_of(lane))?;
+                scalars.push(self.plan().load(load.ty, address, None, operand));
+            }
+            registers.push(self.plan().build(&scalars));
+        }
+        Ok(self.plan().concatenate(&registers))
     }
 
     /// Whether a window reaches past the last element that its iteration reads.
@@ -213,8 +224,7 @@ impl Planner<'_> {
     /// Loads one lane of a vector for itself, if no store has anything to do with it.
     pub(super) fn load_again(&mut self, load: &Access, iteration: u32) -> Option<StepId> {
         let group = &self.candidate.accesses.groups[load.group];
-        let is_free =
-            |dependence: &Dependence| dependence.from == load.group && dependence.distance == 0 && !self.is_scattering;
+        let is_free = |dependence: &Dependence| dependence.from == load.group && dependence.distance == 0;
         let is_plain =
             !group.is_masked && !self.is_speculating && matches!(group.pattern, Pattern::Dense(_) | Pattern::Sparse);
         let mut dependences = self.candidate.dependences.involve(load.group);
@@ -321,18 +331,15 @@ impl Planner<'_> {
             }
             (_, None) => {
                 let stored = self.stored(leader)?;
-                // The first address brings about all the vectors that the others are taken from.
-                self.is_scattering = true;
-                self.address_in(leader, 0)?;
+                // All addresses come first, since one may be loaded from what a store changes.
+                let addresses = (0..self.out.lanes).map(|iteration| self.address_in(leader, iteration));
+                let addresses: Steps = addresses.collect::<Planned<_>>()?;
                 self.run_predecessors(group)?;
-                for iteration in 0..self.out.lanes {
-                    self.is_scattering = true;
-                    let address = self.address_in(leader, iteration)?;
+                for (iteration, address) in (0..).zip(addresses) {
                     let lane = self.lane_of(iteration);
                     let value = self.plan().extract(stored, lane);
                     self.plan().store(address, value, None, operand);
                 }
-                self.is_scattering = false;
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! Steps are made on demand, each after what it needs: its operands, its mask, and the accesses that it depends on. So
 //! statements change places where that helps. If something turns out to need itself, the vectors are too long.
 
+mod indices;
 mod masks;
 mod memory;
 mod recurrences;
@@ -15,7 +16,8 @@ use super::obstacle::Obstacle;
 use super::widths::is_resize;
 use super::{Candidate, is_element_type};
 use crate::analysis::cost::CostModel;
-use crate::analysis::scalar_evolution::{AddRec, Linear};
+use crate::analysis::scalar_evolution::{AddRec, Assumptions, Linear};
+use crate::lanes::is_lanewise;
 use crate::vector_plan::{Plan, Region, StepId};
 
 type Planned<T = StepId> = Result<T, Obstacle>;
@@ -30,8 +32,10 @@ pub(super) struct LoopPlan {
     pub escaping: SmallVec<[(Value, StepId); 2]>,
     /// It reads up to what the next iteration reads, so there must be one.
     pub leaves_iteration: bool,
-    /// It numbers iterations in 32 bits.
-    pub has_narrow_counter: bool,
+    /// That the indices which it holds in 32 bits fit them.
+    pub assumptions: Assumptions,
+    /// These phis of the header must not start as NaN.
+    pub numbers: SmallVec<[Value; 1]>,
     /// It computes an address for each lane.
     pub is_irregular: bool,
     /// What an iteration loses to loads that wait for stores which they overlap in part.
@@ -54,8 +58,6 @@ struct Planner<'a> {
     is_descending: bool,
     /// The early exits are not yet passed, so some lanes may be of iterations that never run.
     is_speculating: bool,
-    /// Some lanes of a store are done, and others not yet.
-    is_scattering: bool,
     /// How many iterations are done on entry, at the top of the body, and on exit.
     first: StepId,
     index: StepId,
@@ -90,13 +92,13 @@ pub(super) fn plan(f: &Function, model: CostModel, candidate: &Candidate, lanes:
             resumed: SmallVec::new(),
             escaping: SmallVec::new(),
             leaves_iteration: false,
-            has_narrow_counter: false,
+            assumptions: Assumptions::new(),
+            numbers: SmallVec::new(),
             is_irregular: false,
             stall_cost: 0,
         },
         is_descending: direction < 0,
         is_speculating: true,
-        is_scattering: false,
         first,
         index,
         done,
@@ -226,13 +228,16 @@ impl<'a> Planner<'a> {
         let Candidate { body, accesses, recurrences, widths, add_recs, .. } = self.candidate;
         let op = f.op(node);
         if let Some(add_rec) = add_recs[position].as_ref().filter(|_| super::is_own_induction(f, node)) {
-            return self.induction(add_rec, f.ty(node));
+            return Ok(self.induction(add_rec, f.ty(node)));
         }
         if let Some(number) = recurrences.number_of(node) {
             if let Some(reloaded) = self.reload(node) {
                 return Ok(reloaded);
             }
             return self.recurrence(number);
+        }
+        if let Some(narrow) = self.on_narrow_index(node) {
+            return Ok(narrow);
         }
         let lane = widths.lane(f, position);
         match op {
@@ -245,8 +250,8 @@ impl<'a> Planner<'a> {
             _ if is_resize(f, node) && body.position(f.operand(node, 0)).is_none() => {
                 Ok(self.invariant(f.operand(node, 0), op, lane))
             }
-            Op::Opaque | Op::IsFpClass | Op::Expect | Op::IsConstant | Op::ObjectSize => Err(Obstacle::Operation(op)),
-            _ if op.has(Props::LIBM) || !f.is_speculatable(node) || f.operands(node).is_empty() => {
+            Op::MinNum | Op::MaxNum if self.skips_nans(node) => self.gather_extremum(node),
+            _ if op.has(Props::LIBM) || !f.is_speculatable(node) || !is_lanewise(f, node) => {
                 Err(Obstacle::Operation(op))
             }
             _ => {
@@ -257,25 +262,6 @@ impl<'a> Planner<'a> {
                 Ok(widths.operation(f, body, position).map_or(operands[0], |data| self.plan().widen(data, &operands)))
             }
         }
-    }
-
-    /// A vector of the values that a recurrence has in the iterations of the lanes.
-    fn induction(&mut self, add_rec: &AddRec, ty: Type) -> Planned {
-        let lanes = self.out.lanes;
-        let step = add_rec.step;
-        let integer = if ty.is_ptr() { Type::I64 } else { ty };
-        let start = self.evaluate(add_rec, ty, self.first, 0);
-        let first_offset = step.wrapping_mul(self.lane_of(0).into());
-        let lane_step = if self.is_descending { step.wrapping_neg() } else { step };
-        let plan = self.plan();
-        let add = if ty.is_ptr() { NodeData::ptr_add(ty, 1) } else { NodeData::new(Op::Add, ty) };
-        let starts = plan.splat(start, lanes);
-        let offsets = plan.series(integer.vector(lanes), first_offset, lane_step);
-        let first = plan.widen(add, &[starts, offsets]);
-        let carried = plan.carried(first);
-        let stride = plan.constant(integer.vector(lanes), step.wrapping_mul(lanes.into()) as u64);
-        self.increments.push((carried, add, stride));
-        Ok(carried)
     }
 
     /// A value in one of a vector's iterations. What makes an address is computed as a scalar where that is cheap.
@@ -316,6 +302,7 @@ impl<'a> Planner<'a> {
             (Op::Add | Op::Mul | Op::Shl, &[left, right]) => {
                 is_invariant(right) && is_at_hand(left) || is_invariant(left) && is_at_hand(right)
             }
+            (Op::LShr | Op::AShr | Op::And, &[left, right]) => f.is_constant(right) && self.add_rec(left).is_some(),
             _ => false,
         }
     }

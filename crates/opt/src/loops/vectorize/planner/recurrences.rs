@@ -3,6 +3,7 @@
 use graver_ir::{Flags, FloatPred, IntPred, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
+use super::super::Candidate;
 use super::super::obstacle::Obstacle;
 use super::super::recurrences::{Extremum, Kind, Recurrence};
 use super::{LoopPlan, Planned, Planner};
@@ -138,7 +139,7 @@ impl Planner<'_> {
         let lanes = self.partial_results(number)?;
         let reduction = op.reduction().expect("the operation of a reduction");
         if identity(op, self.out.plan.ty(lanes).element()).is_none() {
-            let flags = if matches!(op, Op::MinNum | Op::MaxNum) { Flags::NNAN | Flags::NSZ } else { Flags::NONE };
+            let flags = if matches!(op, Op::MinNum | Op::MaxNum) { Flags::NNAN } else { Flags::NONE };
             return Ok(self.plan().reduce(reduction, flags, &[lanes]));
         }
         let start = self.start(number);
@@ -147,6 +148,29 @@ impl Planner<'_> {
         }
         let combined = self.plan().reduce(reduction, Flags::NONE, &[lanes]);
         Ok(self.plan().binary(op, combined, start))
+    }
+
+    /// Whether a `minnum` or a `maxnum` is part of a reduction that may meet NaNs.
+    pub(super) fn skips_nans(&self, node: Value) -> bool {
+        let Candidate { body, recurrences, .. } = self.candidate;
+        !self.f.flags(node).contains(Flags::NNAN) && recurrences.reduction_of(body, node).is_some()
+    }
+
+    /// A comparison and a blend, which keep a partial result that is a number one.
+    pub(super) fn gather_extremum(&mut self, node: Value) -> Planned {
+        let f = self.f;
+        let Candidate { body, recurrences, .. } = self.candidate;
+        let number = recurrences.reduction_of(body, node).expect("part of a reduction");
+        let phi = recurrences.list[number].phi;
+        if !self.out.numbers.contains(&phi) {
+            self.out.numbers.push(phi);
+        }
+        let [left, right] = f.args(node);
+        let (partial, new) = if recurrences.depends_on(body, left, number) { (left, right) } else { (right, left) };
+        let [partial, new] = [self.vector(partial)?, self.vector(new)?];
+        let pred = if f.op(node) == Op::MinNum { FloatPred::Olt } else { FloatPred::Ogt };
+        let wins = self.plan().widen(NodeData::fcmp(pred, f.ty(node)), &[new, partial]);
+        Ok(self.plan().blend(wins, new, partial))
     }
 
     /// `mask ? sum + x : sum` as `sum + (mask ? x : 0)`, which keeps the blend off the chain that the loop waits for.
@@ -266,11 +290,14 @@ impl Planner<'_> {
     fn times_of(&mut self, mask: StepId) -> Planned {
         let is_wide = self.out.plan.held_type(mask).bits() == 64;
         let ty = if is_wide { Type::I64 } else { Type::I32 };
-        self.out.has_narrow_counter |= !is_wide;
+        let time = AddRec::new(Linear::default().offset(1), 1);
+        if !is_wide {
+            self.assume_fits(&time, i32::BITS - 1, false);
+        }
         // In the loop all lanes get the time of the vector's first iteration, so one register holds that.
         let lanes = self.out.lanes;
         let part = lanes.min(self.model.vector_bits() / ty.bits());
-        let first_time = self.evaluate(&AddRec::new(Linear::default().offset(1), 1), ty, self.first, 0);
+        let first_time = self.evaluate(&time, ty, self.first, 0);
         let lane_step = if self.is_descending { -1 } else { 1 };
         let first_lane = self.lane_of(0).into();
         let plan = &mut self.out.plan;
