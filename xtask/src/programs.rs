@@ -157,11 +157,20 @@ impl Program {
 
     /// The same for another target than the host, if the program is in C or C++.
     pub fn module_for(&self, target: Option<&str>) -> Result<PathBuf> {
+        self.module_with(target.map(|target| format!("--target={target}")).as_deref())
+    }
+
+    pub fn module_with_debug_info(&self) -> Result<PathBuf> {
+        self.module_with(Some("-g"))
+    }
+
+    /// `flag` is for the front end.
+    fn module_with(&self, flag: Option<&str>) -> Result<PathBuf> {
         let driver = drivers().join(self.driver);
         let mut recipe = DefaultHasher::new();
         (self, fs::read(&driver)?).hash(&mut recipe);
-        if let Some(target) = target {
-            target.hash(&mut recipe);
+        if let Some(flag) = flag {
+            flag.hash(&mut recipe);
         }
         let module = cache().join(format!("{}-{:016x}.ll", self.name, recipe.finish()));
         if !module.exists() {
@@ -170,9 +179,11 @@ impl Program {
             let draft = scratch.path().join("module.ll");
             if self.is_rust() {
                 let flags = ["-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"];
-                output(command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft).args(flags))?;
+                output(
+                    command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft).args(flags).args(flag),
+                )?;
             } else {
-                let units = self.compile_units(driver, target, scratch.path())?;
+                let units = self.compile_units(driver, flag, scratch.path())?;
                 output(command!("llvm-link-22", "-S", "-o", draft).args(units))?;
             }
             fs::rename(draft, &module)?;
@@ -180,7 +191,7 @@ impl Program {
         Ok(module)
     }
 
-    fn compile_units(&self, driver: PathBuf, target: Option<&str>, scratch: &Path) -> Result<Vec<PathBuf>> {
+    fn compile_units(&self, driver: PathBuf, flag: Option<&str>, scratch: &Path) -> Result<Vec<PathBuf>> {
         let folder = self.folder()?;
         let sources = self.sources.iter().flat_map(|pattern| matching(&folder, pattern));
         let sources = sources.filter(|path| !self.exclude.iter().any(|end| path.to_string_lossy().ends_with(end)));
@@ -188,7 +199,7 @@ impl Program {
             let unit = scratch.join(format!("{index}.bc"));
             let mut clang = Command::new("clang-22");
             clang.args(UNOPTIMIZED_IR).args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(self.flags);
-            clang.args(target.map(|target| format!("--target={target}")));
+            clang.args(flag);
             output(clang.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
         };
         sources.chain([driver]).enumerate().map(compile).collect()
@@ -209,7 +220,7 @@ impl Program {
         self.script.map_or(text.into(), |script| drivers().join(script))
     }
 
-    fn is_rust(&self) -> bool {
+    pub fn is_rust(&self) -> bool {
         self.driver.ends_with(".rs")
     }
 }

@@ -44,6 +44,8 @@ pub struct Processor {
 enum OptLevel {
     #[value(name = "0")]
     O0,
+    #[value(name = "g")]
+    Og,
     #[value(name = "1")]
     O1,
     #[value(name = "2")]
@@ -60,6 +62,7 @@ impl Optimization {
     pub fn settings(&self) -> Settings<'_> {
         let (level, size_goal) = match self.level {
             OptLevel::O0 => (Level::O0, SizeGoal::Speed),
+            OptLevel::Og => (Level::Og, SizeGoal::Speed),
             OptLevel::O1 => (Level::O1, SizeGoal::Speed),
             OptLevel::O2 => (Level::O2, SizeGoal::Speed),
             OptLevel::O3 => (Level::O3, SizeGoal::Speed),

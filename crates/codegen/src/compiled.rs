@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use graver_ir::debug::VariableHome;
 use graver_ir::{Align, Loc, Locations, RuntimeFn, SymbolId};
 use graver_platform::{MachineRegister, RelocKind};
 
@@ -32,8 +31,8 @@ pub struct CompiledFunction {
     /// What the function's [`Loc`]s mean.
     pub location_table: Locations,
     pub managed: Option<Box<crate::ManagedTables>>,
-    /// Where the source's variables are after the prologue. Only for unoptimized code with debug information.
-    pub homes: Vec<(VariableHome, FrameAddress)>,
+    /// Where the source's variables are, if there is debug information.
+    pub variables: Option<Box<crate::VariableLocations>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

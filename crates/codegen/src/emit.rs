@@ -9,12 +9,13 @@ use graver_ir::{Diagnostic, Loc, Module, SizeGoal};
 use graver_platform::RelocKind;
 
 use crate::assembler::tails::{self, Tails};
+use crate::debug::{CodeEvent, forget_tails, locate_variables};
 use crate::layout::BlockLayout;
 use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, maps};
 use crate::{
-    Allocation, Assembler, ChunkReloc, CompiledFunction, Emission, Encoder, ExceptionHandler, FrameAddress, InstTraits,
-    Label, MachineBody, MachineInst, Move, RelocTarget, Remat, SlotLayout, ValueLocation,
+    Allocation, Assembler, ChunkReloc, CompiledFunction, Emission, Encoder, ExceptionHandler, InstTraits, Label,
+    MachineBlock, MachineBody, MachineInst, Move, RelocTarget, SlotLayout, ValueLocation,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -40,6 +41,8 @@ struct BlockWriter<'a, E> {
     frameless: u32,
     optimize: bool,
     locations: Option<Vec<(u32, Loc)>>,
+    /// With raw offsets. Only kept if some variable moves, or some call is described.
+    events: Option<Vec<(u32, CodeEvent)>>,
     invokes: Vec<Invoke>,
     /// Only if the code should be small.
     tails: Option<Tails>,
@@ -94,6 +97,8 @@ impl FunctionEmitter {
         };
         self.layout.compute(body, allocation, frameless, options.optimize);
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
+        let bindings = body.bindings.as_deref();
+        let events = bindings.filter(|it| !it.events.is_empty() || !it.calls.is_empty()).map(|_| Vec::new());
         let layout = &self.layout;
         let optimize = options.optimize;
         let implicit = null_checks::choose(encoder, &e, frameless);
@@ -116,14 +121,20 @@ impl FunctionEmitter {
             frameless,
             optimize,
             locations,
+            events,
             invokes: Vec::new(),
         };
         walk.run();
 
-        let BlockWriter { tables, locations, mut invokes, tails, .. } = walk;
+        let BlockWriter { tables, locations, mut events, mut invokes, tails, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
         if let Some(tails) = tails {
-            let removed = tails.merge(&mut self.asm);
+            let mut cuts = Vec::new();
+            let removed = tails.merge(&mut self.asm, |start| cuts.push(start));
+            if let Some(events) = &mut events {
+                cuts.extend(removed.iter().map(|code| code.start));
+                forget_tails(events, cuts);
+            }
             out.locations.retain(|&(offset, _)| !tails::is_removed(&removed, offset));
         }
         self.asm.assemble_texts(options.assembler.as_deref())?;
@@ -139,11 +150,11 @@ impl FunctionEmitter {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
             out.handlers.push(ExceptionHandler { start, end, landing_pad: self.edge_offset(edge), clauses });
         }
-        out.homes.extend(body.homes.iter().filter_map(|&(home, address)| match address {
-            Remat::SlotAddress(slot, 0) => Some((home, encoder.slot_address(self.slots.offset(slot)))),
-            Remat::ArgumentAddress(offset) => Some((home, FrameAddress { register: None, offset: offset as i32 })),
-            _ => None,
-        }));
+        if let Some(bindings) = bindings {
+            let mut events = events.unwrap_or_default();
+            self.asm.settle(events.iter_mut().map(|(offset, _)| offset));
+            out.variables = Some(Box::new(locate_variables(encoder, body, allocation, &self.slots, bindings, &events)));
+        }
         out.frame_bytes = encoder.frame_bytes().into();
         out.exception_types.clone_from(&body.exception_types);
         if !tables.stack_maps.is_empty() || !tables.faults.is_empty() || body.managed.barriers > 0 {
@@ -253,6 +264,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
         let body = self.e.body;
         let order = &self.layout.order;
         self.e.is_shrink_wrapped = self.frameless > 0;
+        self.note(CodeEvent::Entry);
         self.encoder.start(&mut self.e);
         if self.frameless == 0 {
             self.run_prologue();
@@ -263,6 +275,11 @@ impl<E: Encoder> BlockWriter<'_, E> {
             self.e.next = order.get(position + 1).copied();
             self.encoder.enter(&mut self.e, body.size_goal == SizeGoal::Speed && self.layout.is_hot_loop(label));
             self.e.asm.bind(label);
+            let is_framed = self.e.is_framed;
+            self.note(match edge {
+                Some(edge) => CodeEvent::Edge { from: body.edge(edge).from, is_framed },
+                None => CodeEvent::Block { number: label.0, is_framed },
+            });
             let start = self.e.asm.here();
             if self.is_branch_target.get(label.0 as usize) == Some(&true) {
                 self.encoder.mark_branch_target(&mut self.e);
@@ -284,6 +301,31 @@ impl<E: Encoder> BlockWriter<'_, E> {
     fn run_prologue(&mut self) {
         self.encoder.prologue(&mut self.e);
         self.e.is_framed = true;
+        self.note(CodeEvent::Framed);
+    }
+
+    #[inline]
+    fn note(&mut self, event: CodeEvent) {
+        if let Some(events) = &mut self.events {
+            events.push((self.e.asm.here(), event));
+        }
+    }
+
+    /// The instruction `number` of `block` has been emitted from `start` up to here.
+    #[inline]
+    fn note_inst(&mut self, block: &MachineBlock, number: u32, start: u32) {
+        let Some(events) = &mut self.events else { return };
+        let end = self.e.asm.here();
+        let leaves = block.succs.is_empty() && number + 1 == block.insts.end;
+        events.push((end.min(start + 1), if leaves { CodeEvent::Leaving } else { CodeEvent::Started(number) }));
+        events.push((end, CodeEvent::Finished(number)));
+    }
+
+    #[inline]
+    fn allocated_move(&mut self, copy: Move, keeps_flags: bool) {
+        self.start_instruction();
+        self.encoder.copy(&mut self.e, copy, keeps_flags);
+        self.note(CodeEvent::Moved(copy));
     }
 
     fn leave(&mut self) {
@@ -291,7 +333,12 @@ impl<E: Encoder> BlockWriter<'_, E> {
             tails.end_piece(self.e.asm, target, self.e.is_framed, self.e.is_next(target));
         }
         if let Some(target) = self.take_jump() {
-            if self.optimize && self.is_worth_copying(target) { self.block(target.0) } else { self.e.go_on_to(target) }
+            if self.optimize && self.is_worth_copying(target) {
+                self.note(CodeEvent::Block { number: target.0, is_framed: self.e.is_framed });
+                self.block(target.0);
+            } else {
+                self.e.go_on_to(target);
+            }
         }
         if let Some(target) = self.take_jump() {
             self.e.asm.branch(E::JUMP, target);
@@ -348,8 +395,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
             self.run_prologue();
         }
         for &copy in self.e.allocation.moves_on(edge) {
-            self.start_instruction();
-            self.encoder.copy(&mut self.e, copy, false);
+            self.allocated_move(copy, false);
         }
     }
 
@@ -406,9 +452,10 @@ impl<E: Encoder> BlockWriter<'_, E> {
                 self.e.asm.branch(E::JUMP, previous);
             }
             self.e.asm.bind(exit);
+            self.note(CodeEvent::Lost);
             self.insts(number, tail.clone());
             for &copy in last_moves {
-                self.encoder.copy(&mut self.e, copy, false);
+                self.allocated_move(copy, false);
             }
             self.e.go_on_to(target);
         }
@@ -431,9 +478,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
                 record_location(locations, self.e.asm.here(), inst.loc);
             }
             let keeps_flags = inst.traits.contains(InstTraits::READS_FLAGS);
+            self.note(CodeEvent::Reached(index));
             for &copy in allocation.moves_before(index) {
-                self.start_instruction();
-                self.encoder.copy(&mut self.e, copy, keeps_flags);
+                self.allocated_move(copy, keeps_flags);
             }
             self.start_instruction();
             let at = &allocation.locations[inst.operands.range()];
@@ -476,6 +523,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
                     width: body.vregs[vreg].width,
                 };
                 self.encoder.copy(&mut self.e, copy, keeps_flags);
+            }
+            if !inst.traits.contains(InstTraits::JUMP) {
+                self.note_inst(block, index, start);
             }
         }
         if is_invoke(body, number) {

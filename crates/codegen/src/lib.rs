@@ -10,6 +10,7 @@ mod abi;
 mod assembler;
 mod compiled;
 mod convention;
+mod debug;
 mod emit;
 mod encoder;
 mod frame;
@@ -31,6 +32,7 @@ pub use compiled::{
     Chunk, ChunkReloc, Clauses, CompiledFunction, ExceptionHandler, FrameAddress, RelocTarget, UnwindStep,
 };
 pub use convention::{Convention, Conventions, VariadicStyle};
+pub use debug::{DescribedCall, LocatedVariable, LocationBase, VariableLocation, VariableLocations};
 pub use encoder::{Emission, Encoder};
 pub use frame::{MAX_FRAME_BYTES, SlotLayout, probe_interval};
 use graver_ir::Span;

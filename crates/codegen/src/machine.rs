@@ -5,7 +5,6 @@
 //! The code is in SSA form. Blocks are ordered so that a definition precedes its uses and each loop is contiguous.
 //! Every block ends in a terminator, which defines nothing. Any edge may be given code of its own.
 
-use graver_ir::debug::VariableHome;
 use graver_ir::{Align, Loc, PrimaryMap, RuntimeFn, SizeGoal, Span, SymbolId, entity_impl};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -285,8 +284,7 @@ pub struct MachineBody {
     pub may_merge_code: bool,
     pub slots: PrimaryMap<FrameSlot, FrameSlotData>,
     pub canary: Option<FrameSlot>,
-    /// The address of each variable that a debugger may look at.
-    pub homes: Vec<(VariableHome, Remat)>,
+    pub(crate) bindings: Option<Box<crate::debug::MachineBindings>>,
     /// The room for arguments on the stack.
     pub outgoing_bytes: u32,
     pub outgoing_align: Align,
@@ -312,7 +310,7 @@ impl MachineBody {
         self.preds.clear();
         self.regions.clear();
         self.slots.clear();
-        self.homes.clear();
+        self.bindings = None;
         self.literals.clear();
         self.landing_pads.clear();
         self.exception_types.clear();

@@ -53,12 +53,16 @@ impl Compiled {
     }
 
     pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
+        self.to_split_elf().map(|(object, _)| object)
+    }
+
+    /// The object and, if its DWARF is split apart, the `.dwo` file.
+    pub fn to_split_elf(&self) -> Result<(Vec<u8>, Option<Vec<u8>>), Failure> {
         self.laid_out(OutputForm::Elf, |object| {
-            if self.needs_assembler() || object.has_verbatim_statements() {
-                assemble_module(object, self.layout.debug_compression)
-            } else {
-                Ok(object.to_elf())
-            }
+            let needs_assembler = self.needs_assembler() || object.has_verbatim_statements();
+            let bytes =
+                if needs_assembler { assemble_module(object, self.layout.debug_compression)? } else { object.to_elf() };
+            Ok((bytes, object.split_dwarf.clone()))
         })
     }
 

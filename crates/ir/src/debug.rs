@@ -1,7 +1,7 @@
 //! Debug information: what the source declares, and where in the source each instruction came from.
 //!
 //! It lies wholly beside the graph, which is why it can't change the code. A node's only link to it is its [`Loc`],
-//! which its function's [`crate::Locations`] explain.
+//! which its function's [`crate::Locations`] explain. The values of variables are in its [`crate::Bindings`].
 //! Declarations are DWARF's entries, with DWARF's numbers for tags and attributes, but as yet without addresses.
 
 use cranelift_entity::{PrimaryMap, entity_impl, packed_option::PackedOption};
@@ -21,21 +21,40 @@ entity_impl!(FileId, "file");
 pub struct PlaceId(u32);
 entity_impl!(PlaceId, "place");
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VariableId(u32);
+entity_impl!(VariableId, "variable");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UnitId(u32);
+entity_impl!(UnitId, "unit");
+
 #[derive(Clone, Default, Debug)]
 pub struct DebugInfo {
     /// Of DWARF.
     pub version: u16,
-    pub language: u16,
-    pub producer: Text,
-    pub main_file: File,
+    /// There is more than line tables.
+    pub has_variables: bool,
+    /// At least one.
+    pub units: PrimaryMap<UnitId, SourceUnit>,
     pub files: PrimaryMap<FileId, File>,
     pub entries: PrimaryMap<EntryId, DebugEntry>,
-    /// The entries to describe even if nothing refers to them.
-    pub roots: Vec<EntryId>,
     /// The global variables that have a symbol.
     pub variables: Vec<(SymbolId, EntryId)>,
     pub places: PrimaryMap<PlaceId, SourcePlace>,
     pub text: Vec<u8>,
+}
+
+/// A compilation unit.
+#[derive(Clone, Default, Debug)]
+pub struct SourceUnit {
+    pub language: u16,
+    pub producer: Text,
+    pub main_file: File,
+    /// The name of its `.dwo` file, should its DWARF be split.
+    pub split_file: Text,
+    /// The entries to describe even if nothing refers to them.
+    pub roots: Vec<EntryId>,
 }
 
 /// A part of [`DebugInfo::text`], without a zero byte.
@@ -57,6 +76,8 @@ pub struct DebugEntry {
     pub tag: u16,
     /// `None` at the top level. No chain of parents is longer than [`DebugEntry::MAX_DEPTH`].
     pub parent: PackedOption<EntryId>,
+    /// Of a function's definition, or of a global variable.
+    pub unit: PackedOption<UnitId>,
     pub attributes: Vec<(u16, Attribute)>,
     /// Those that must be described with it, in order. Each has this entry as its parent.
     pub children: Vec<EntryId>,
@@ -64,6 +85,10 @@ pub struct DebugEntry {
 
 impl DebugEntry {
     pub const MAX_DEPTH: usize = 256;
+
+    pub fn attribute(&self, name: u16) -> Option<Attribute> {
+        self.attributes.iter().find(|&&(other, _)| other == name).map(|&(_, value)| value)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +106,7 @@ pub enum Attribute {
 }
 
 /// A place in the source program: LLVM's `DILocation`.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct SourcePlace {
     pub file: FileId,
     pub line: u32,
@@ -92,32 +117,74 @@ pub struct SourcePlace {
     pub inlined_at: PackedOption<PlaceId>,
 }
 
-/// A variable that lives in memory.
-#[derive(Clone, Debug)]
+/// A local variable of the source, or a fragment of one, in one function or in one inlined copy of that.
+#[derive(Clone, Copy, Debug)]
 pub struct LocalVariable {
     pub entry: EntryId,
     pub declared_at: SourcePlace,
-    pub home: VariableHome,
-    /// From the address of its home to its own.
-    pub steps: SmallVec<[ExpressionStep; 1]>,
+    /// Of its declaration. It tells which calls the variable was inlined for.
+    pub loc: Loc,
+    /// Its bytes within the whole. A size of zero is unknown.
+    pub offset: u32,
+    pub size: u32,
+    pub whole_size: u32,
+    /// More than one binding may speak of these bytes.
+    pub is_reassigned: bool,
 }
 
+impl LocalVariable {
+    pub fn is_fragment(&self) -> bool {
+        self.size != self.whole_size
+    }
+
+    /// For two parts of one variable.
+    pub fn overlaps(&self, other: &LocalVariable) -> bool {
+        let starts_before_end = |a: &LocalVariable, b: &LocalVariable| a.offset < b.offset.saturating_add(b.size);
+        !self.is_fragment() || !other.is_fragment() || starts_before_end(self, other) && starts_before_end(other, self)
+    }
+}
+
+/// An operation of a DWARF location expression, on 64 bits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum VariableHome {
-    /// The `Alloca` with this location.
-    Stack(Loc),
-    /// The parameter that is the `n`th of those passed as a copy in memory.
-    Argument(u32),
-}
-
-/// An operation of a DWARF location expression.
-#[derive(Clone, Copy, Debug)]
 pub enum ExpressionStep {
     Load,
     Add(u64),
+    Apply(Arithmetic, u64),
+}
+
+/// Each has the number of DWARF's operation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Arithmetic {
+    And = 0x1a,
+    Multiply = 0x1e,
+    Or = 0x21,
+    ShiftLeft = 0x24,
+    ShiftRight = 0x25,
+    ShiftRightSigned = 0x26,
+    Xor = 0x27,
+}
+
+pub type Steps = SmallVec<[ExpressionStep; 1]>;
+
+/// One run of steps and then another. `None` if they are too many to be worth keeping.
+pub fn join_steps(first: &[ExpressionStep], second: &[ExpressionStep]) -> Option<Steps> {
+    const MAX_STEPS: usize = 8;
+    let mut steps = Steps::from_slice(first);
+    for &step in second {
+        match (steps.last_mut(), step) {
+            (Some(ExpressionStep::Add(sum)), ExpressionStep::Add(more)) => *sum = sum.wrapping_add(more),
+            _ => steps.push(step),
+        }
+    }
+    (steps.len() <= MAX_STEPS).then_some(steps)
 }
 
 impl DebugInfo {
+    /// The first unit takes what belongs to none.
+    pub fn unit_of(&self, entry: EntryId) -> UnitId {
+        self.entries[entry].unit.expand().unwrap_or(UnitId(0))
+    }
+
     pub fn text(&self, text: Text) -> &[u8] {
         &self.text[text.start as usize..text.end as usize]
     }

@@ -43,8 +43,8 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entit
 pub use diagnostic::Diagnostic;
 pub use flags::Flags;
 pub use function::{
-    Block, Copier, Edge, Function, IdMap, LandingClauses, NodeData, Pred, Repetition, ScopeSet, ScopeSetId, Splat,
-    StackContents, StackShape, Succ, Use, Value,
+    Anchor, Binding, Bindings, Block, BoundOperand, Copier, Edge, Function, IdMap, LandingClauses, NodeData, Pred,
+    Repetition, ScopeSet, ScopeSetId, Splat, StackContents, StackShape, Succ, Use, Value,
 };
 pub use locations::{Loc, Locations, SourceId, Sources};
 pub use loop_hints::{LoopFlags, LoopHints};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::debug::{ExpressionStep, LocalVariable, SourcePlace, VariableHome};
+use crate::debug::SourcePlace;
 use crate::{Function, IdMap};
 
 /// Where a node or a symbol came from. It survives rewriting and inlining.
@@ -104,7 +104,6 @@ struct LocationTable {
     places: Vec<(Loc, SourcePlace)>,
     /// Indexed by [`Loc::inlining`]. A call comes before what was inlined for it.
     inlined: Vec<InlinedLoc>,
-    variables: Vec<LocalVariable>,
 }
 
 /// An instruction of another function, as it was inlined for one call.
@@ -123,11 +122,11 @@ impl Locations {
     pub const MAX_INLINED_DEPTH: u16 = 128;
 
     /// For a body as it was read. `places` are by rising position.
-    pub fn new(places: &[(Loc, SourcePlace)], variables: &[LocalVariable]) -> Locations {
+    pub fn new(places: &[(Loc, SourcePlace)]) -> Locations {
         if places.is_empty() {
             return Locations::default();
         }
-        let table = LocationTable { places: places.into(), inlined: Vec::new(), variables: variables.into() };
+        let table = LocationTable { places: places.into(), inlined: Vec::new() };
         Locations(Some(Arc::new(table)))
     }
 
@@ -161,28 +160,9 @@ impl Locations {
         self.0.as_ref()?.places.first().copied()
     }
 
-    /// The function's own variables, and those of what was inlined into it.
-    pub fn variables(&self) -> &[LocalVariable] {
-        self.0.as_ref().map_or(&[], |table| &table.variables)
-    }
-
-    /// Says that some variables are now reached from the `Alloca` at `home`. Given the location of a variable's old
-    /// one, `path` gives the steps that lead from the new one to its contents.
-    pub fn move_variables(&mut self, home: Loc, path: impl Fn(Loc) -> Option<[ExpressionStep; 2]>) {
-        let Some(table) = &mut self.0 else { return };
-        for variable in &mut Arc::make_mut(table).variables {
-            if let VariableHome::Stack(old) = variable.home
-                && let Some(steps) = path(old)
-            {
-                variable.home = VariableHome::Stack(home);
-                variable.steps.insert_from_slice(0, &steps);
-            }
-        }
-    }
-
     pub(crate) fn remap(&mut self, ids: &mut impl IdMap) {
         let Some(table) = &mut self.0 else { return };
-        let LocationTable { places, inlined, variables } = Arc::make_mut(table);
+        let LocationTable { places, inlined } = Arc::make_mut(table);
         for (position, place) in places {
             *position = position.remapped(ids);
             *place = place.remapped(ids);
@@ -192,13 +172,6 @@ impl Locations {
             *call = call.remapped(ids);
             if let Some(place) = place {
                 *place = place.remapped(ids);
-            }
-        }
-        for LocalVariable { entry, declared_at, home, steps: _ } in variables {
-            *entry = ids.debug_entry(*entry);
-            *declared_at = declared_at.remapped(ids);
-            if let VariableHome::Stack(alloca) = home {
-                *alloca = alloca.remapped(ids);
             }
         }
     }
@@ -234,7 +207,11 @@ impl Function {
                 self.set_loc(node, inlining.copy_of(loc));
             }
         }
-        inlining.copy_variables();
+        if callee.bindings().is_some() {
+            for variable in self.bindings_mut().copied_variables() {
+                variable.loc = inlining.copy_of(variable.loc);
+            }
+        }
         self.locations.0 = Some(table);
     }
 }
@@ -269,16 +246,5 @@ impl Inlining<'_> {
         self.table.inlined.push(inlined);
         self.copies.insert(loc, copy);
         copy
-    }
-
-    /// Only those whose `Alloca` was copied.
-    fn copy_variables(&mut self) {
-        for variable in self.callee.variables() {
-            if let VariableHome::Stack(alloca) = variable.home
-                && let Some(&copy) = self.copies.get(&alloca)
-            {
-                self.table.variables.push(LocalVariable { home: VariableHome::Stack(copy), ..variable.clone() });
-            }
-        }
     }
 }

@@ -30,7 +30,17 @@ pub struct Options {
     /// List each function's frame size in `.stack_sizes`.
     pub stack_sizes: bool,
     pub debug_compression: Option<Compression>,
+    pub split_dwarf: Option<SplitDwarf>,
     pub form: OutputForm,
+}
+
+/// Where the debug information goes that the linker need not see.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum SplitDwarf {
+    /// In sections that the linker leaves out.
+    InObject,
+    /// In [`ObjectFile::split_dwarf`].
+    Apart,
 }
 
 /// What will become of the object.
@@ -86,18 +96,10 @@ impl<'m> ObjectFile<'m> {
         for (id, symbol) in &module.symbols {
             symbols.push(declare(module, id, symbol)?);
         }
-        let debug_compression = options.debug_compression;
         let mut layout = ObjectBuilder {
             module,
             options,
-            object: ObjectFile {
-                platform,
-                sections: PrimaryMap::new(),
-                symbols,
-                module,
-                debug_compression,
-                producers: None,
-            },
+            object: ObjectFile { symbols, ..ObjectFile::empty(module, platform, options.debug_compression) },
             shared: [None; SectionClass::COUNT],
             named: FxHashMap::default(),
             first_declarations: FxHashMap::default(),

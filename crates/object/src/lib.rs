@@ -18,7 +18,7 @@ mod statements;
 mod unwind;
 
 pub use assembly::{Disassembler, Instruction, Names};
-pub use layout::{Compression, ModuleCode, Options, OutputForm};
+pub use layout::{Compression, ModuleCode, Options, OutputForm, SplitDwarf};
 pub use model::{
     Definition, FunctionList, ListPart, ObjectFile, Reloc, Section, SectionId, SectionRole, Symbol, SymbolBinding,
 };

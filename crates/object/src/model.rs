@@ -8,6 +8,7 @@ use graver_codegen::inline_asm::Assembled;
 use graver_ir::{Align, ComdatId, Module, PrimaryMap, SymbolId, Visibility, entity_impl};
 use graver_platform::{ObjectFormat, Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 
+use crate::elf::names;
 use crate::layout::Compression;
 use crate::machine::ArchFacts;
 
@@ -21,6 +22,8 @@ pub struct ObjectFile<'m> {
     /// The module's symbols keep their numbers; those that the layout adds follow them.
     pub symbols: PrimaryMap<SymbolId, Symbol<'m>>,
     pub module: &'m Module,
+    /// The contents of the `.dwo` file, if DWARF is split [apart](crate::SplitDwarf::Apart).
+    pub split_dwarf: Option<Vec<u8>>,
     pub(crate) debug_compression: Option<Compression>,
     /// The section `.comment`, for which assembly has a directive.
     pub(crate) producers: Option<SectionId>,
@@ -186,7 +189,39 @@ impl<'m> Symbol<'m> {
     }
 }
 
-impl ObjectFile<'_> {
+impl<'m> ObjectFile<'m> {
+    pub(crate) fn empty(module: &'m Module, platform: Platform, debug_compression: Option<Compression>) -> Self {
+        let sections = PrimaryMap::new();
+        let symbols = PrimaryMap::new();
+        ObjectFile { platform, sections, symbols, module, split_dwarf: None, debug_compression, producers: None }
+    }
+
+    pub(crate) fn add_section(
+        &mut self,
+        name: Vec<u8>,
+        kind: SectionKind,
+        flags: SectionFlags,
+        comdat: Option<ComdatId>,
+    ) -> SectionId {
+        let start = Symbol::temporary(&[][..], self.sections.next_key(), 0);
+        let symbol = self.symbols.push(Symbol { kind: SymbolType::Section, ..start });
+        self.sections.push(Section {
+            role: names::implied_role(&name, flags),
+            name,
+            kind,
+            flags,
+            align: Align::BYTE,
+            size: 0,
+            bytes: Vec::new(),
+            relocs: Vec::new(),
+            symbol,
+            comdat,
+            link: None,
+            data: Vec::new(),
+            passages: Vec::new(),
+        })
+    }
+
     pub(crate) fn machine(&self) -> &'static ArchFacts {
         ArchFacts::of(self.platform.arch)
     }

@@ -1,11 +1,11 @@
 //! Which section each thing goes in, and how a section grows.
 
 use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
-use graver_platform::{SectionFlags, SectionKind, SymbolType};
+use graver_platform::{SectionFlags, SectionKind};
 
 use crate::elf::names;
 use crate::layout::{ObjectBuilder, OutputForm};
-use crate::model::{Section, SectionId, SectionRole, Symbol};
+use crate::model::{SectionId, SectionRole};
 
 /// The small code model reaches no further, and a bigger object is more likely a mistake than a program.
 const MAX_CONTENTS: u64 = (1 << 31) - 1;
@@ -215,23 +215,7 @@ impl ObjectBuilder<'_> {
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let start = Symbol::temporary(&[][..], self.object.sections.next_key(), 0);
-        let symbol = self.object.symbols.push(Symbol { kind: SymbolType::Section, ..start });
-        self.object.sections.push(Section {
-            role: names::implied_role(&name, flags),
-            name,
-            kind,
-            flags,
-            align: Align::BYTE,
-            size: 0,
-            bytes: Vec::new(),
-            relocs: Vec::new(),
-            symbol,
-            comdat,
-            link: None,
-            data: Vec::new(),
-            passages: Vec::new(),
-        })
+        self.object.add_section(name, kind, flags, comdat)
     }
 
     /// Adds `bytes` and then zeros, `size` in all, and returns their offset.

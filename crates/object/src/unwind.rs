@@ -193,7 +193,7 @@ impl ObjectBuilder<'_> {
         if self.frames.unloaded.fde_count() > 0 {
             let mut draft = DebugFrame(Draft::default());
             self.frames.unloaded.write_debug_frame(&mut draft).expect("unwind steps are aligned and in order");
-            self.place_drafts(&[(gimli::SectionId::DebugFrame, &draft.0)])?;
+            self.place_debug_sections(&[(gimli::SectionId::DebugFrame, draft.0.into())])?;
         }
         if self.frames.loaded.fde_count() == 0 {
             return Ok(());

@@ -3,7 +3,7 @@
 //! [`Cloner`] copies nodes and edges, and knows what became of each value. Every pass that copies blocks builds on it.
 //! [`Duplicator`] does tail duplication with it: the edit behind jump threading and loop rotation.
 
-use graver_ir::{Block, Edge, EntityRef, FnAttrs, Function, Op, PackedOption, Use, Value};
+use graver_ir::{Anchor, Block, Edge, EntityRef, FnAttrs, Function, Op, PackedOption, Use, Value};
 
 use crate::edit::sole_phi_value;
 use crate::ssa::SsaUpdater;
@@ -24,6 +24,8 @@ pub struct Cloner {
     copies: Vec<PackedOption<Value>>,
     /// The values that have a copy, in the order in which they first got one.
     originals: Vec<Value>,
+    /// The anchors whose bindings are yet to be copied, and where the copies go.
+    anchors: Vec<(Anchor, Anchor)>,
 }
 
 impl Cloner {
@@ -68,6 +70,21 @@ impl Cloner {
         copy
     }
 
+    /// Notes that the end of `copy` stands for `anchor`. A pass does so for all anchors of the blocks that it copies,
+    /// or for none, and the copies then show no values for what they assign.
+    #[inline]
+    pub fn follow(&mut self, f: &Function, anchor: Anchor, copy: Block) {
+        if f.bindings().is_some_and(|bindings| bindings.has_any_at(anchor)) {
+            self.anchors.push((anchor, f.anchor_at_end(copy)));
+        }
+    }
+
+    /// Copies the bindings of the anchors that were followed, once all values have their copies.
+    pub fn clone_bindings(&mut self, f: &mut Function) {
+        f.clone_bindings(&self.anchors, |value| self.value(value));
+        self.anchors.clear();
+    }
+
     /// Adds a copy of `edge` that leads from `from` to `to`, which is the edge's own target or the copy of that. The
     /// phis there get the copies of the operands that belong to `edge`.
     pub fn clone_edge(&self, f: &mut Function, edge: Edge, from: Block, to: Block) -> Edge {
@@ -102,6 +119,7 @@ impl Duplicator {
         let copy = f.add_block();
         let terminator = f.terminator(block);
         self.cloner.reset(f);
+        self.cloner.follow(f, Anchor::Start(block), copy);
         let mut node = f.first_node(block).expect("a terminator");
         while node != terminator {
             let new = self.cloner.clone_node(f, node);
@@ -111,8 +129,10 @@ impl Duplicator {
                 }
             }
             f.append(copy, new);
+            self.cloner.follow(f, Anchor::After(node), copy);
             node = f.next(node).expect("a terminator");
         }
+        self.cloner.clone_bindings(f);
         self.copy_exits(f, block, copy, exit);
         for &edge in edges {
             f.redirect_edge(edge, copy);
@@ -120,6 +140,7 @@ impl Duplicator {
         for index in 0..self.cloner.originals.len() {
             self.repair_uses(f, self.cloner.originals[index], block, copy);
         }
+        f.repair_bindings(block, copy, |value| self.cloner.value(value));
         remove_trivial_phis(f, copy);
         copy
     }

@@ -19,6 +19,7 @@ mod dce;
 mod duplicate;
 mod edit;
 mod interprocedural;
+mod keep_addresses;
 mod lanes;
 mod loops;
 mod managed;

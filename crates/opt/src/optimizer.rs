@@ -11,7 +11,7 @@ use crate::analysis::cost::CostModel;
 use crate::interprocedural::Summary;
 use crate::pass::Scope;
 use crate::pending::{PassSet, PendingWork};
-use crate::pipeline::{Functions, PIPELINE, Step};
+use crate::pipeline::{Functions, KEEP_VARIABLES, PIPELINE, Step};
 use crate::{Context, Level, Pass, PassInfo, Program, RemarkLog, Remarks, RewriteLimit, Rewrites, Stage, passes};
 
 /// Sees a function after each pass, which it is given by name.
@@ -80,7 +80,7 @@ struct Persistence {
 impl Persistence {
     fn of(level: Level) -> Persistence {
         match level {
-            Level::O0 | Level::O1 => Persistence { rounds: 1, values_per_rewrite: 0 },
+            Level::O0 | Level::Og | Level::O1 => Persistence { rounds: 1, values_per_rewrite: 0 },
             Level::O2 => Persistence { rounds: 3, values_per_rewrite: 30 },
             Level::O3 => Persistence { rounds: 5, values_per_rewrite: 1000 },
         }
@@ -208,7 +208,7 @@ impl<'a> Optimizer<'a> {
     fn publish(&mut self, module: &Module, program: &Program, symbol: SymbolId, f: Box<Function>) {
         let level = self.settings.level;
         let mut summary = Summary::opaque();
-        if program.has_dependents(symbol) && (level > Level::O0 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
+        if program.has_dependents(symbol) && (level >= Level::O1 || f.attrs.contains(FnAttrs::ALWAYS_INLINE)) {
             let costs = CostModel::new(self.settings.target, module, symbol);
             summary = Summary::new(module, symbol, &f, &mut self.analyses, costs, level);
             summary.known_functions = self.pending.calls.known_functions(module, program, symbol, &f);
@@ -303,6 +303,7 @@ impl<'a> Optimizer<'a> {
         }
         match step.functions {
             Functions::All => true,
+            Functions::Unpromoted => self.settings.level < Level::O1 || f.attrs.contains(FnAttrs::OPT_NONE),
             Functions::Small => f.value_count() <= SMALL_FUNCTION_VALUES,
             Functions::WithSlots => f.nodes(Function::ENTRY).any(|node| f.op(node) == Op::Alloca),
             Functions::WithCycle => {
@@ -339,7 +340,9 @@ impl<'a> Optimizer<'a> {
             pending_calls,
         };
         self.current_pass = Some(name);
+        f.distrust_edits(f.bindings().is_some() && !KEEP_VARIABLES.contains(&name));
         state.get_or_insert_with(make).run(f, &mut cx);
+        f.distrust_edits(false);
         let rewrites = cx.rewrites.count();
         self.stopwatch.lap(name);
         if let Some(observer) = self.settings.observer {

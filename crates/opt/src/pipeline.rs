@@ -3,6 +3,7 @@
 use crate::aggregates::SplitAggregates;
 use crate::constant_queries::ConstantQueries;
 use crate::dce::DeadCode;
+use crate::keep_addresses::KeepAddresses;
 use crate::object_size::ObjectSizes;
 use crate::ranges::Propagate;
 use crate::slp::SlpVectorizer;
@@ -12,6 +13,8 @@ use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
 pub enum Level {
     O0,
+    /// Every variable stays in memory, and no effect moves.
+    Og,
     O1,
     #[default]
     O2,
@@ -47,6 +50,10 @@ const PASSES: &[PassInfo] = &[
     PassInfo::new::<ConstantQueries>("constant-queries", "Answer the calls of `llvm.is.constant` that are left"),
     PassInfo::new::<ObjectSizes>("object-sizes", "Answer `llvm.objectsize` with the best limit that is known"),
     PassInfo::new::<SlpVectorizer>("slp", "Make vectors of scalar instructions that do the same"),
+    PassInfo::new::<KeepAddresses>(
+        "keep-addresses",
+        "Keep in the frame the addresses of variables that lie outside it",
+    ),
     PassInfo::new::<DeadCode>("dce", "Remove instructions that no effect depends on"),
 ];
 
@@ -60,6 +67,16 @@ pub fn passes() -> impl Iterator<Item = &'static PassInfo> {
 pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
     passes().find(|pass| pass.name == name)
 }
+
+/// The passes that change an instruction in place only so that it computes what it did, and leave memory as the source
+/// has it. A debugger loses the variables that any other pass touches: see [`graver_ir::Function::distrust_edits`].
+#[rustfmt::skip]
+pub(crate) const KEEP_VARIABLES: &[&str] = &[
+    "sroa", "split-aggregates", "branch-hints", "combine", "combine-new", "combine-final", "combine-legal", "sccp", "gvn",
+    "dce", "inline", "simplify-cfg", "if-convert", "thread-jumps", "constant-branches", "rotate-loops", "unswitch",
+    "unroll", "widen-ivs", "reduce-strength", "sink", "hoist-constants", "pair-accesses", "library-calls",
+    "memcpy-opt", "infer-attributes", "combine-final-new",
+];
 
 /// Each stage's steps, in order.
 pub const PIPELINE: &[(Stage, &[Step])] = &[
@@ -94,13 +111,13 @@ const PLAN: &[Step] = &[
     step("linear-maps").from(Level::O2),
 ];
 
-const INLINE: &[Step] = &[step("inline").from(Level::O0), step("infer-attributes")];
+const INLINE: &[Step] = &[step("inline").from(Level::O0), step("infer-attributes").from(Level::Og)];
 
 const SIMPLIFY: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["inline"]),
     step("sroa").if_changed_by(&["inline"]),
     step("memcpy-opt"),
-    step("gvn").after("infer-attributes", "loads are known across calls that write nothing"),
+    step("gvn").from(Level::Og).after("infer-attributes", "loads are known across calls that write nothing"),
     step("fold-operations").after("gvn", "a box may reach its use through memory"),
     step("combine").if_changed_by(&["sroa", "fold-operations"]),
     step("combine").if_changed_by(&["inline", "gvn"]).only(Functions::Small),
@@ -165,14 +182,14 @@ const FINISH: &[Step] = &[
     step("sroa").if_changed_by(&["dead-stores"]).after("gvn", "a slot may have held an address"),
     step("sccp").if_changed_by(&["licm", "unroll"]).after("gvn", "a length must be the one that was tested"),
     step("simplify-cfg").if_changed_by(&["sccp"]),
-    step("object-sizes").after("gvn", "a pointer may reach the question through memory"),
+    step("object-sizes").from(Level::Og).after("gvn", "a pointer may reach the question through memory"),
     step("combine").if_changed_by(&["object-sizes"]),
     step("simplify-cfg").if_changed_by(&["object-sizes"]),
     step("library-calls").if_changed_by(&["object-sizes"]),
-    step("constant-queries").after("object-sizes", "an operand may be computed from a size"),
+    step("constant-queries").from(Level::Og).after("object-sizes", "an operand may be computed from a size"),
     step("combine").if_changed_by(&["constant-queries"]),
     step("simplify-cfg").if_changed_by(&["constant-queries"]),
-    step("sccp").if_changed_by(&["constant-queries"]),
+    step("sccp").from(Level::Og).if_changed_by(&["constant-queries"]),
     step("reassociate").from(Level::O2).after("widen-ivs", "it drops the flags that say an index doesn't wrap"),
     step("retire-scopes").after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
@@ -197,6 +214,7 @@ const FINISH: &[Step] = &[
     step("reduce-strength"),
     step("dce").only(Functions::WithCycle).after("combine-final", "it leaves only dead cycles"),
     step("tail-calls").after("sroa", "stack memory may stand in the way"),
+    step("keep-addresses").from(Level::O0).only(Functions::Unpromoted),
 ];
 
 const PREPARE: &[Step] = &[
@@ -214,6 +232,8 @@ pub enum Functions {
     Small,
     WithCycle,
     WithSlots,
+    /// Those whose variables stay in memory.
+    Unpromoted,
 }
 
 /// One run of a pass.
@@ -266,6 +286,13 @@ mod tests {
     fn names_are_unique() {
         for pass in passes() {
             assert_eq!(passes().filter(|other| other.name == pass.name).count(), 1, "{}", pass.name);
+        }
+    }
+
+    #[test]
+    fn the_passes_that_keep_variables_exist() {
+        for name in KEEP_VARIABLES {
+            assert!(find_pass(name).is_some(), "{name}");
         }
     }
 

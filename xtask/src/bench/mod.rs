@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: graver beside its peers.
 
+mod debug;
 mod java;
 mod kernels;
 mod levels;
@@ -17,14 +18,14 @@ use xtask::programs::{self, PROGRAMS, Program};
 use xtask::{cache, command, root, run};
 
 /// The parts that are not programs.
-const PARTS: [&str; 6] = ["latency", "java", "kernels", "projects", "dev", "scale"];
-const DEFAULT_PARTS: [&str; 4] = ["latency", "java", "kernels", "projects"];
+const PARTS: [&str; 7] = ["latency", "java", "kernels", "projects", "debug", "dev", "scale"];
+const DEFAULT_PARTS: [&str; 5] = ["latency", "java", "kernels", "projects", "debug"];
 
 /// Measure compile time and run time beside LLVM and cargo, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
 pub struct Bench {
-    /// Programs, `c`, `kernels`, `projects`, `dev`, `latency`, `java`, `scale` or `all` [default: c, kernels, projects,
-    /// latency and java]
+    /// Programs, `c`, `kernels`, `projects`, `debug`, `dev`, `latency`, `java`, `scale` or `all` [default: c, kernels,
+    /// projects, debug, latency and java]
     names: Vec<String>,
     /// How often to run each compiled program
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -72,6 +73,9 @@ impl Bench {
         }
         if self.wants("projects") {
             projects::measure_release(&graver, self.runs)?;
+        }
+        if self.wants("debug") {
+            debug::measure(&graver)?;
         }
         if self.wants("dev") {
             projects::measure_dev(&graver)?;

@@ -46,8 +46,11 @@ pub fn run(job: &Job) -> Result<bool> {
     if !report_warnings(job, &file, &session.warnings) {
         return Ok(false);
     }
-    let bytes = if job.has("-S") { compiled.to_assembly() } else { compiled.to_elf() };
-    let bytes = bytes.map_err(|failure| failure.locate(source))?;
+    let output = if job.has("-S") { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_elf() };
+    let (bytes, split_dwarf) = output.map_err(|failure| failure.locate(source))?;
+    if let (Some(path), Some(bytes)) = (request.split_dwarf_file, split_dwarf) {
+        files::write(path.as_ref(), &bytes)?;
+    }
     files::write(job.value_of("-o").map_or("-".as_ref(), Path::new), &bytes)?;
     if let Some(path) = request.stack_usage_file {
         files::write(path.as_ref(), &stack_usage(&compiled))?;

@@ -9,7 +9,7 @@ use std::ffi::{OsStr, OsString};
 use graver_driver::ErrorKind;
 use graver_ir::Treatment::{self, Honoured, Refused};
 use graver_ir::hint;
-use graver_object::Compression;
+use graver_object::{Compression, SplitDwarf};
 use graver_opt::Level;
 
 use super::plan::Job;
@@ -32,14 +32,14 @@ const FLAGS: &FlagTable = &[
     (Honoured(FlagReader::Graver), "
         -O* -ffunction-sections -fdata-sections -fno-zero-initialized-in-bss -fstack-size-section -stack-usage-file
         -compress-debug-sections= --compress-debug-sections= -enable-tlsdesc -exception-model -exception-model=
-        -target-abi -mllvm -Rpass*"),
+        -target-abi -mllvm -Rpass* -split-dwarf-file -split-dwarf-output"),
 
     (Refused, "
         -flto -flto= -fthinlto-index= -fthin-link-bitcode= -ffat-lto-objects -fembed-bitcode= -fembed-offload-object=
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata=* -fmemory-profile -fmemory-profile=
         -fprofile-instrument= -fcoverage-mapping -fcoverage-mcdc -coverage-notes-file* -coverage-data-file*
         -ftest-coverage -fprofile-arcs -fpseudo-probe-for-profiling -finstrument-function* -fxray-instrument -pg
-        -fpass-plugin= -fsplit-stack -split-dwarf-output -femulated-tls -fno-use-init-array -fforce-dwarf-frame --gsframe
+        -fpass-plugin= -fsplit-stack -femulated-tls -fno-use-init-array -fforce-dwarf-frame --gsframe
         -fbasic-block-address-map -fbasic-block-sections= -fexperimental-call-graph-section -fjmc -fms-hotpatch
         -mrelax-relocations=no --mrelax-relocations=no -opt-record-file -fverify-debuginfo-preserve*"),
 
@@ -60,7 +60,7 @@ const FLAGS: &FlagTable = &[
         -fintegrated-as -fno-integrated-as -no-integrated-as -fverbose-asm -fno-verbose-asm -fno-preserve-as-comments
         --output-asm-variant= -fno-dwarf-directory-asm -massembler-fatal-warnings -massembler-no-warn"),
     (hint("it only changes the form or the detail of debug information"), "
-        -debugger-tuning= -gstrict-dwarf -gcall-site-info -gno-call-site-info -object-file-name= -split-dwarf-file
+        -debugger-tuning= -gstrict-dwarf -gcall-site-info -gno-call-site-info -object-file-name=
         -fexperimental-assignment-tracking= -fdebug-info-for-profiling -fdebug-ranges-base-address -gpubnames
         -ggnu-pubnames -debug-info-macro* -gembed-source -gsrc-hash= -gkey-instructions -gno-key-instructions"),
     (hint("it only asks about LLVM's own work"), "
@@ -184,6 +184,7 @@ pub struct Request<'a> {
     pub layout: graver_object::Options,
     pub uses_tls_descriptors: bool,
     pub stack_usage_file: Option<&'a OsStr>,
+    pub split_dwarf_file: Option<&'a OsStr>,
 }
 
 impl Request<'_> {
@@ -209,6 +210,10 @@ impl Request<'_> {
                 Some(Honoured(FlagReader::FrontEnd) | Treatment::Hint) | None => {}
             }
         }
+        // Assembly has room for only one file.
+        if job.has("-S") && request.split_dwarf_file.is_some() {
+            request.layout.split_dwarf = Some(SplitDwarf::InObject);
+        }
         Ok(request)
     }
 }
@@ -218,7 +223,8 @@ impl<'a> Request<'a> {
     fn take(&mut self, flag: &str, next: &'a OsStr) -> bool {
         match flag.trim_start_matches('-') {
             "O0" => self.level = Level::O0,
-            "O" | "O1" | "Og" => self.level = Level::O1,
+            "Og" => self.level = Level::Og,
+            "O" | "O1" => self.level = Level::O1,
             // For `-Os` and `-Oz`, clang has given each function `optsize` or `minsize`.
             "O2" | "Os" | "Oz" => self.level = Level::O2,
             _ if flag.starts_with("-O") => self.level = Level::O3,
@@ -230,6 +236,11 @@ impl<'a> Request<'a> {
             "compress-debug-sections=none" => self.layout.debug_compression = None,
             "compress-debug-sections=zlib" => self.layout.debug_compression = Some(Compression::Zlib),
             "compress-debug-sections=zstd" => self.layout.debug_compression = Some(Compression::Zstd),
+            "split-dwarf-file" => _ = self.layout.split_dwarf.get_or_insert(SplitDwarf::InObject),
+            "split-dwarf-output" => {
+                self.layout.split_dwarf = Some(SplitDwarf::Apart);
+                self.split_dwarf_file = Some(next);
+            }
             "enable-tlsdesc" => self.uses_tls_descriptors = true,
             "exception-model=dwarf" => {}
             "exception-model" => return next == "dwarf",

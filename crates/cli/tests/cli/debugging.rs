@@ -20,15 +20,45 @@ fn clang(compiler: &str, flags: &str, name: &str) -> String {
     format!("{compiler} {flags} -emit-llvm {name} -S -o in.ll; {compiler} {flags} -emit-llvm {name} -c -o in.bc")
 }
 
-/// `front_end` makes `in.ll` and `in.bc`, which graver compiles with `flags`.
+/// A program, with gdb's commands for it in `script`.
+struct DebugSession {
+    scratch: Scratch,
+    dialogue: Vec<String>,
+}
+
+impl DebugSession {
+    fn new(name: &str) -> DebugSession {
+        let (scratch, source) = with_program(name);
+        let stop = 1 + source.lines().position(|line| line.ends_with("// STOP")).unwrap();
+        let dialogue: Vec<String> =
+            source.lines().filter_map(|line| line.strip_prefix("// ")).map(String::from).collect();
+        let commands = dialogue.iter().filter_map(|line| line.strip_prefix("(gdb) "));
+        let script: String = commands.map(|command| format!("echo (gdb) {command}\\n\n{command}\n")).collect();
+        let script = format!("set breakpoint pending on\nbreak {name}:{stop}\nrun\n{script}");
+        DebugSession { scratch: scratch.with("script", script), dialogue }
+    }
+
+    /// `build` must leave `program`.
+    #[track_caller]
+    fn check(&self, build: &str) {
+        self.check_output(&format!("{build}\ngdb -nx -batch -x script program"));
+    }
+
+    #[track_caller]
+    fn check_output(&self, commands: &str) {
+        let printed = self.scratch.run(&format!("exec 2>&1; {commands}"));
+        let mut rest = &printed[..];
+        for expected in &self.dialogue {
+            assert_contains(rest, expected);
+            rest = rest.split_once(expected).unwrap().1;
+        }
+    }
+}
+
+/// `front_end` makes `in.ll` and `in.bc`, which graver compiles with `flags`. The IR that it emits must do as well.
 fn check_session(name: &str, front_end: &str, flags: &str) -> Scratch {
-    let (scratch, source) = with_program(name);
-    let stop = 1 + source.lines().position(|line| line.ends_with("// STOP")).unwrap();
-    let dialogue = || source.lines().filter_map(|line| line.strip_prefix("// "));
-    let commands = dialogue().filter_map(|line| line.strip_prefix("(gdb) "));
-    let script: String = commands.map(|command| format!("echo (gdb) {command}\\n\n{command}\n")).collect();
-    let scratch = scratch.with("script", format!("break {name}:{stop}\nrun\n{script}"));
-    scratch.run(&format!(
+    let session = DebugSession::new(name);
+    session.check(&format!(
         "{front_end}
         graver compile {flags} in.ll -o in.o; graver compile {flags} in.bc -o bitcode.o
         for form in in bitcode; do llvm-dwarfdump-22 --diff $form.o | tail -n +2 > $form.txt; done
@@ -36,13 +66,107 @@ fn check_session(name: &str, front_end: &str, flags: &str) -> Scratch {
         llvm-dwarfdump-22 --verify in.o
         g++ in.o -o program"
     ));
-    let printed = scratch.run("gdb -nx -batch -x script program 2>&1");
-    let mut rest = &printed[..];
-    for expected in dialogue() {
-        assert_contains(rest, expected);
-        rest = rest.split_once(expected).unwrap().1;
+    // LLVM only warns of debug information that it finds wrong.
+    session.check(&format!(
+        "graver compile {flags} --emit ir in.ll -o emitted.ll
+        llvm-as-22 emitted.ll 2> complaints; cat complaints; test ! -s complaints
+        graver compile {flags} emitted.bc -o emitted.o; g++ emitted.o -o program"
+    ));
+    session.scratch
+}
+
+#[test]
+fn variables_of_optimized_code() {
+    for flags in ["-g -O2 -Xclang -disable-llvm-passes", "-gdwarf-4 -O2 -Xclang -disable-llvm-passes"] {
+        check_session("optimized.c", &clang("clang-22", flags, "optimized.c"), "-O2");
     }
-    scratch
+}
+
+#[test]
+fn variables_that_llvm_has_optimized() {
+    let session = DebugSession::new("optimized.c");
+    session.check(
+        "clang-22 -g -O2 -S -emit-llvm optimized.c -o in.ll; grep -q dbg_assign in.ll; grep -q dbg_value in.ll
+        graver compile in.ll -o in.o; gcc in.o -o program",
+    );
+}
+
+#[test]
+fn split_dwarf() {
+    for (name, level) in [("optimized.c", "-O2"), ("variables.c", "-O0")] {
+        let session = DebugSession::new(name);
+        session.check(&format!(
+            "graver cc -g -gsplit-dwarf {level} -c {name} -o unit.o; gcc unit.o -o program
+            llvm-dwarfdump-22 --verify program; llvm-dwarfdump-22 --verify unit.dwo"
+        ));
+        assert!(!session.scratch.run("strings program").contains("unsigned"), "the types are in the program");
+        session.check("llvm-dwp-22 -e program -o program.dwp; llvm-dwarfdump-22 --verify program.dwp; rm program.dwp");
+        session.check(&format!(
+            "rm unit.dwo; graver cc -g -gsplit-dwarf=single {level} -c {name} -o unit.o; gcc unit.o -o program"
+        ));
+    }
+}
+
+#[test]
+fn line_tables_only() {
+    let (scratch, _) = with_program("optimized.c");
+    scratch.run("graver cc -gline-tables-only -O2 optimized.c -o program; llvm-dwarfdump-22 --verify program");
+    let trace = scratch.run("gdb -nx -batch -ex 'break leaf' -ex run -ex backtrace program");
+    assert_contains(&trace, "inlined () at optimized.c:11");
+    let entries = scratch.run("llvm-dwarfdump-22 program");
+    assert!(!entries.contains("DW_AT_location") && !entries.contains("DW_TAG_call_site"), "{entries}");
+}
+
+#[test]
+fn several_units_stay_several() {
+    let session = DebugSession::new("optimized.c");
+    std::fs::write(session.scratch.path("other.cpp"), "int count = 7; int twice(int x) { return 2 * x; }").unwrap();
+    session.check(
+        "clang-22 -g -O2 -Xclang -disable-llvm-passes -c -emit-llvm other.cpp optimized.c
+        llvm-link-22 other.bc optimized.bc -o in.bc; graver compile in.bc -o in.o
+        llvm-dwarfdump-22 --verify in.o; gcc in.o -o program",
+    );
+    let printed = session.scratch.run("gdb -nx -batch -ex 'list twice' -ex 'info source' -ex 'print count' program");
+    assert_contains(&printed, "Source language is c++.");
+    assert_contains(&printed, "= 7");
+    assert_eq!(session.scratch.run("llvm-dwarfdump-22 in.o").matches("DW_TAG_compile_unit").count(), 2);
+}
+
+#[test]
+fn variables_in_memory() {
+    DebugSession::new("optimized.c").check_output(
+        "clang-22 -g -O2 -Xclang -disable-llvm-passes -c -emit-llvm optimized.c
+        gdb -nx -batch -x script --args graver run --gdb optimized.bc",
+    );
+}
+
+#[test]
+fn variables_on_aarch64() {
+    let mut session = DebugSession::new("variables.c");
+    // qemu can't tell gdb where a thread's block is.
+    let value = session.dialogue.iter_mut().find(|line| *line == "= 11").unwrap();
+    *value = "is a thread-local variable at offset 0x".into();
+    session.check_output(
+        "graver cc --target=aarch64-linux-gnu -static -g -O0 variables.c -o program
+        sed -i 's/^run$/continue/; s/^print per_thread$/info address per_thread/' script
+        timeout 100 qemu-aarch64 -g socket program &
+        while [ ! -S socket ]; do sleep 0.05; done
+        gdb-multiarch -nx -batch -ex 'target remote socket' -x script program",
+    );
+}
+
+#[test]
+fn pretty_printers_of_rust() {
+    let session = DebugSession::new("containers.rs");
+    for level in [0, 2] {
+        session.check_output(&format!(
+            "rustc --edition 2024 -g -Copt-level={level} -Cno-prepopulate-passes -Ccodegen-units=1 -Cprefer-dynamic \\
+                --emit llvm-bc containers.rs
+            graver compile -O{level} containers.bc -o in.o
+            libraries=$(rustc --print target-libdir); gcc in.o $libraries/libstd-*.so -Wl,-rpath,$libraries -o program
+            rust-gdb -nx -batch -x script program"
+        ));
+    }
 }
 
 #[test]
@@ -83,10 +207,22 @@ fn debug_information_changes_no_code_and_depends_on_no_thread() {
     scratch.run(
         "clang-22 -g -O2 -Xclang -disable-llvm-passes -S -emit-llvm classes.cpp -o with.ll
         opt-22 -S --strip-debug with.ll -o without.ll
-        for level in -O0 -O2; do
+        for level in -O0 -Og -O2 -Os; do
             for form in with without; do graver compile -j1 $level $form.ll -o $form.o; done
             graver compile -j2 $level with.ll -o parallel.o; cmp with.o parallel.o
             for form in with without; do objdump -dr $form.o | tail -n +3 > $form.txt; done
+            diff with.txt without.txt
+        done",
+    );
+}
+
+#[test]
+fn bindings_change_no_code() {
+    let (scratch, _) = with_program("algorithms.c");
+    scratch.run(
+        "for flags in -O0 -Og -O1 -O2 -O3 -Os '-O2 --target=aarch64-linux-gnu'; do
+            graver cc $flags -g -c algorithms.c -o with.o; graver cc $flags -c algorithms.c -o without.o
+            for form in with without; do llvm-objdump-22 -dr $form.o | tail -n +3 > $form.txt; done
             diff with.txt without.txt
         done",
     );

@@ -9,6 +9,7 @@ mod cargo;
 mod commands;
 mod constants;
 mod conventions;
+mod debug_values;
 mod debugging;
 mod front_ends;
 mod hardening;

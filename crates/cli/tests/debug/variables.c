@@ -50,6 +50,8 @@ int main(void) {
 // aligned = "abc"
 // shadowed = 1
 // calls = 41
+// (gdb) print dynamic[0] + sizeof dynamic
+// = 6
 // (gdb) whatis callback
 // int (*)(const char *, ...)
 // (gdb) print greeting

@@ -56,8 +56,9 @@ impl Tails {
         }
     }
 
-    /// Gives the raw offsets of the code that is gone, in order, each range with its jump.
-    pub fn merge(mut self, asm: &mut Assembler) -> Vec<Range<u32>> {
+    /// Gives the raw offsets of the code that is gone, in order, each range with its jump. Tells `share` where the
+    /// code starts that stands for each.
+    pub fn merge(mut self, asm: &mut Assembler, mut share: impl FnMut(u32)) -> Vec<Range<u32>> {
         let mut tails = std::mem::take(&mut self.tails);
         tails.sort_by_key(|tail| (tail.destination, !tail.falls_through));
         let mut removed = Vec::new();
@@ -74,6 +75,7 @@ impl Tails {
                 };
                 asm.jump_early(tail, &group[rival], length);
                 removed.push(tail.code.end - length..tail.code.end + 1);
+                share(group[rival].code.end - length);
                 cuts.push(length);
             }
         }

@@ -194,7 +194,7 @@ pub trait CallLowering<'a> {
         if adjustments.iter().any(|&(_, adjustment)| adjustment == Adjustment::Packed) {
             self.selection().refuse(PACKED_ARGUMENT);
         }
-        self.selection().note_homes(&places);
+        self.selection().note_parameters(&places);
         let kept = self.selection().buffers.kept.iter();
         let mut operands: OperandList = kept.map(|&(reg, vreg)| MachineOperand::def(vreg).fixed(reg)).collect();
         let mut arrived = SmallVec::<[_; 8]>::new();
@@ -274,6 +274,7 @@ pub trait CallLowering<'a> {
         if let Some(call) = last.filter(is_tail_call)
             && tail_call(self, call)?
         {
+            self.selection().mark_tail_call(call);
             return Ok(());
         }
         self.check_canary();

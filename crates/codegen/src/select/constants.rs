@@ -167,7 +167,7 @@ impl Selection<'_> {
     /// constants.
     pub(super) fn share_constants(&mut self, start: usize) {
         let body = &mut *self.body;
-        let SelectionBuffers { shareable, renames, .. } = &mut *self.buffers;
+        let SelectionBuffers { shareable, renames, bindings, .. } = &mut *self.buffers;
         // The tables of managed code have counted the instructions already.
         if shareable.len() > 1 && !self.f.is_managed() {
             let mut recent = SmallVec::<[RecentConstant; 8]>::new();
@@ -194,8 +194,9 @@ impl Selection<'_> {
                 }
             }
             let is_dropped =
-                |inst: &mut MachineInst| inst.traits.contains(InstTraits::MATERIALIZE) && inst.operands.is_empty();
-            body.insts.extract_if(start.., is_dropped).for_each(drop);
+                |inst: &MachineInst| inst.traits.contains(InstTraits::MATERIALIZE) && inst.operands.is_empty();
+            bindings.close_gaps(&body.insts, start, is_dropped);
+            body.insts.extract_if(start.., |inst| is_dropped(inst)).for_each(drop);
             self.group_start = body.insts.len();
         }
         shareable.clear();

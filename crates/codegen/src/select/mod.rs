@@ -9,6 +9,7 @@
 
 mod address;
 mod asm_goto;
+mod bindings;
 pub(crate) mod calls;
 mod carries;
 mod constants;
@@ -57,6 +58,7 @@ pub trait Selector {
 pub(crate) struct SelectionBuffers {
     plan: BlockPlan,
     variables: Variables,
+    bindings: bindings::BindingMarks,
     bases: managed::Bases,
     vregs: Vec<PackedOption<VReg>>,
     steps: Steps,
@@ -94,6 +96,8 @@ pub struct Selection<'a> {
     has_protector: bool,
     /// An earlier node whose flags a later one reads.
     flags_source: Option<Value>,
+    /// A debugger is told of variables and calls.
+    is_described: bool,
     /// The first thing that a pattern could not handle.
     refusal: Option<Diagnostic>,
 }
@@ -139,6 +143,7 @@ impl<'a> Selection<'a> {
         for constants in &mut buffers.hoisted_by_block {
             constants.clear();
         }
+        let is_described = module.debug.as_ref().is_some_and(|debug| debug.has_variables);
         let block = Function::ENTRY;
         let loc = Loc::UNKNOWN;
         let node = f.terminator(block);
@@ -157,6 +162,7 @@ impl<'a> Selection<'a> {
             can_make_vector: |_| false,
             has_protector: false,
             flags_source: None,
+            is_described,
             refusal: None,
         }
     }
@@ -170,6 +176,7 @@ impl<'a> Selection<'a> {
             && !self.f.attrs.intersects(FnAttrs::COLLECTED | FnAttrs::MANAGED)
             && !self.f.may_have_call_with(FnAttrs::NO_MERGE);
         self.has_protector = survey.has_protector;
+        self.begin_bindings();
         self.buffers.plan.build(self.f, self.analyses, self.optimize, survey.may_shrink_wrap(self.f), self.body);
         let may_share = self.optimize && !survey.calls_setjmp;
         self.buffers.variables.assign(self.f, &self.buffers.plan, may_share, survey.has_protector, self.body);
@@ -191,6 +198,9 @@ impl<'a> Selection<'a> {
             block.insts = Span { start: total - block.insts.end, end: total - block.insts.start };
         }
         self.apply_renames();
+        if self.is_described {
+            self.finish_bindings();
+        }
         if self.f.is_managed() {
             self.finish_managed();
         }
@@ -204,9 +214,13 @@ impl<'a> Selection<'a> {
         self.constants_block = self.block_for_constants();
         self.pass_arguments(number);
         let mut has_hoisted = self.buffers.hoisted_by_block.get(number).is_some_and(|list| !list.is_empty());
+        let first_mark = self.mark_count();
         for node in f.nodes_reversed(block) {
             self.node = node;
             self.loc = f.loc(node);
+            if self.is_described && f.op(node) != Op::Phi {
+                self.mark_after(node);
+            }
             match f.op(node) {
                 Op::Phi => break,
                 Op::Alloca | Op::LifetimeStart | Op::LifetimeEnd => continue,
@@ -233,13 +247,18 @@ impl<'a> Selection<'a> {
                     continue;
                 }
             }
+            let group_start = self.group_start;
             self.close_group();
+            if self.is_described {
+                self.mark_call(node, group_start);
+            }
             // The first node that is selected is the terminator, and hoisted constants go just before it.
             if has_hoisted {
                 has_hoisted = false;
                 self.make_hoisted_constants(number);
             }
         }
+        let arrival = self.body.insts.len();
         match f.preds(block) {
             [] if f.attrs.contains(FnAttrs::SETS_THREAD) => {
                 self.set_thread(S::THREAD_REGISTER);
@@ -253,6 +272,9 @@ impl<'a> Selection<'a> {
             _ => {}
         }
         self.close_group();
+        if self.is_described {
+            self.mark_start(first_mark, arrival);
+        }
         let start = self.body.operands.len();
         for phi in f.phis(block).filter(|&phi| f.has_uses(phi)) {
             let vreg = self.def(phi);

@@ -5,12 +5,11 @@
 //! only with those that belong in the same part of the frame.
 
 use graver_ir::analysis::refill;
-use graver_ir::debug::VariableHome;
-use graver_ir::{EntityRef, FnAttrs, Function, Op, ParamFlags, Value};
+use graver_ir::{EntityRef, Function, Op, Value};
 
 use super::plan::BlockPlan;
-use super::{Selection, protector};
-use crate::{ArgumentLocation, FrameSlot, FrameSlotData, MachineBody, Purpose, Remat};
+use super::protector;
+use crate::{FrameSlot, FrameSlotData, MachineBody, Purpose};
 
 /// Only this many variables, the largest, may share.
 const MAX_SHARERS: usize = u128::BITS as usize;
@@ -36,40 +35,20 @@ struct LifetimeMarker {
     is_start: bool,
 }
 
-fn needs_slot(f: &Function, alloca: Value) -> bool {
+pub(super) fn needs_slot(f: &Function, alloca: Value) -> bool {
     f.users(alloca).any(|user| !matches!(f.op(user), Op::LifetimeStart | Op::LifetimeEnd))
-}
-
-impl Selection<'_> {
-    /// Tells a debugger where variables are, unless a pass may have kept their values out of memory.
-    pub(super) fn note_homes(&mut self, parameters: &[ArgumentLocation]) {
-        let Selection { module, f, body, optimize, buffers, .. } = self;
-        if module.debug.is_none() || *optimize && !f.attrs.contains(FnAttrs::OPT_NONE) {
-            return;
-        }
-        let is_as_written = |node| !*optimize || f.loc(node).inlining().is_none();
-        for node in f
-            .nodes(Function::ENTRY)
-            .filter(|&node| f.op(node) == Op::Alloca && needs_slot(f, node) && is_as_written(node))
-        {
-            body.homes.push((VariableHome::Stack(f.loc(node)), Remat::SlotAddress(buffers.variables.slot(node), 0)));
-        }
-        let copies = parameters
-            .iter()
-            .zip(&f.signature.params)
-            .filter(|(_, param)| param.attrs.flags.contains(ParamFlags::BY_VALUE));
-        for (number, (&place, _)) in (0..).zip(copies) {
-            if let ArgumentLocation::Stack(offset) = place {
-                body.homes.push((VariableHome::Argument(number), Remat::ArgumentAddress(offset)));
-            }
-        }
-    }
 }
 
 impl Variables {
     #[inline]
     pub fn slot(&self, alloca: Value) -> FrameSlot {
         self.slots[alloca.index()]
+    }
+
+    pub fn shares_slot(&self, alloca: Value) -> bool {
+        let sharers = &self.sharers[..self.sharers.len().min(MAX_SHARERS)];
+        sharers.contains(&alloca)
+            && sharers.iter().any(|&other| other != alloca && self.slot(other) == self.slot(alloca))
     }
 
     pub fn assign(

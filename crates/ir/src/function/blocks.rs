@@ -223,6 +223,7 @@ impl Function {
     /// Takes an instruction out of its block; it keeps its operands and users.
     #[inline]
     pub fn unlink(&mut self, node: Value) {
+        self.edit_bindings(|table, f| table.note_unlinked(f, node));
         let block = self.block(node);
         let data = self.node_mut(node);
         let prev = data.prev.take();
@@ -240,6 +241,9 @@ impl Function {
 
     #[inline]
     pub fn move_before(&mut self, anchor: Value, node: Value) {
+        if self.bindings.is_some() {
+            self.note_moving(node, anchor);
+        }
         self.unlink(node);
         self.insert_before(anchor, node);
     }
@@ -295,6 +299,7 @@ impl Function {
     /// Sends an edge to another block. The old target's phis lose their operand; the caller pushes one onto each phi
     /// of `to`.
     pub fn redirect_edge(&mut self, edge: Edge, to: Block) {
+        self.edit_bindings(|table, f| table.note_redirected(f, f.succ(edge).block, to));
         self.detach(edge);
         let pred_index = self.attach(edge, to);
         let succ = self.succ_mut(edge);
@@ -418,6 +423,7 @@ impl Function {
         }
         self.remove(self.terminator(block));
         self.remove_succs(block);
+        self.edit_bindings(|table, f| table.note_merged(f, block, next));
         self.move_tail(self.first_node(next).expect("a terminator"), block);
         self.move_succs(next, block);
         self.remove_block(next);
@@ -444,10 +450,14 @@ impl Function {
     /// Removes a block, its nodes and its outgoing edges. Remaining users of its values get poison. Any predecessors
     /// must be removed too.
     pub fn remove_block(&mut self, block: Block) {
+        self.edit_bindings(|table, f| table.note_removed_block(f, block));
         self.remove_succs(block);
+        // No write goes missing here: none of these runs.
+        let was_wary = self.distrust_edits(false);
         while let Some(node) = self.last_node(block) {
             self.remove_with_poison(node);
         }
+        self.distrust_edits(was_wary);
         self.touch_cfg();
         let data = &mut self.blocks[block.index()];
         data.label = None.into();

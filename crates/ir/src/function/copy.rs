@@ -71,6 +71,7 @@ impl Copier {
         args: &[Value],
     ) {
         self.start(source, args);
+        let start = source.bindings().map(|_| target.anchor_at_end(entry));
         self.blocks.clear();
         self.blocks.resize(source.block_count(), None.into());
         let first = target.block_count();
@@ -103,6 +104,9 @@ impl Copier {
             }
         }
         self.fill_phis(source, target);
+        if let Some(start) = start {
+            self.copy_bindings(source, blocks, target, start);
+        }
     }
 
     /// Copies the entry block of `source`, which ends in a return, in front of `anchor`. Gives the returned values.
@@ -115,12 +119,16 @@ impl Copier {
     ) -> &[Value] {
         self.start(source, args);
         let first_value = target.value_count();
+        let start = source.bindings().map(|_| target.anchor_before(anchor));
         let last = source.terminator(Function::ENTRY);
         for node in source.nodes(Function::ENTRY).take_while(|&node| node != last) {
             let node = self.copy_node(source, target, node);
             target.insert_before(anchor, node);
         }
         drop_scopes(source, target, first_value);
+        if let Some(start) = start {
+            self.copy_bindings(source, &[Function::ENTRY], target, start);
+        }
         self.returned.clear();
         for &operand in source.operands(last) {
             let operand = self.map(source, target, operand);
@@ -146,8 +154,15 @@ impl Copier {
         let params: SmallVec<[Value; 16]> = target.params().into();
         self.copy_blocks(source, order.blocks(), &mut target, Function::ENTRY, &params);
         let constants = std::mem::take(&mut target.constants);
+        let bindings = target.bindings.take();
         self.spare = target;
-        Function { constants, locations: source.locations.clone(), scopes: source.scopes.clone(), ..self.spare.clone() }
+        Function {
+            constants,
+            bindings,
+            locations: source.locations.clone(),
+            scopes: source.scopes.clone(),
+            ..self.spare.clone()
+        }
     }
 
     /// What the last copy made of a parameter or a result.

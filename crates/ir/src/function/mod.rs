@@ -4,6 +4,7 @@
 //! take the slots right after it, so a [`Value`] indexes any side table directly. Slots are never reused; a
 //! [`Copier`] compacts a function.
 
+mod bindings;
 mod blocks;
 mod constants;
 mod copy;
@@ -19,6 +20,7 @@ mod splats;
 use cranelift_entity::{EntityRef, entity_impl, packed_option::PackedOption};
 use hashbrown::HashTable;
 
+pub use bindings::{Anchor, Binding, Bindings, BoundOperand};
 pub use blocks::{Edge, Pred, Succ};
 pub use copy::Copier;
 pub use operands::Use;
@@ -86,6 +88,7 @@ pub struct Function {
     /// The optimizer has left its main passes for later, expecting the body to be inlined.
     pub is_deferred: bool,
     pub locations: Locations,
+    bindings: Option<Box<Bindings>>,
     nodes: Vec<Node>,
     operands: Vec<Value>,
     /// Parallel to `operands`.
@@ -118,6 +121,7 @@ impl Function {
         self.attrs = attrs;
         self.is_deferred = false;
         self.locations = Locations::default();
+        self.bindings = None;
         self.nodes.clear();
         self.operands.clear();
         self.links.clear();
@@ -209,6 +213,7 @@ impl Function {
     /// Turns an instruction into another with the same operands.
     #[inline]
     pub fn set_data(&mut self, node: Value, data: NodeData) {
+        self.edit_bindings(|table, f| table.note_changed(f, node));
         let node = self.node_mut(node);
         debug_assert!(!node.op.is_constant() && !data.op.is_constant());
         node.op = data.op;
@@ -313,6 +318,7 @@ impl Function {
     #[inline]
     pub fn remove(&mut self, node: Value) {
         debug_assert!(!self.op(node).is_constant());
+        self.edit_bindings(|table, f| table.note_removed(f, node));
         self.truncate_operands(node, 0);
         if self.node(node).home != homes::NodeHome::NONE {
             self.unlink(node);

@@ -44,6 +44,7 @@ impl Function {
 
     #[inline]
     pub fn set_operand(&mut self, node: Value, index: usize, value: Value) {
+        self.edit_bindings(|table, f| table.note_changed(f, node));
         self.set_use(self.slot(node, index), value);
     }
 
@@ -55,6 +56,7 @@ impl Function {
     }
 
     pub fn set_operands(&mut self, node: Value, operands: &[Value]) {
+        self.edit_bindings(|table, f| table.note_changed(f, node));
         self.truncate_operands(node, 0);
         for &operand in operands {
             self.push_operand(node, operand);
@@ -102,7 +104,7 @@ impl Function {
     /// Removes an operand; the last takes its place.
     pub fn swap_remove_operand(&mut self, node: Value, index: usize) {
         let last = self.operands(node).len() - 1;
-        self.set_operand(node, index, self.operand(node, last));
+        self.set_use(self.slot(node, index), self.operand(node, last));
         self.truncate_operands(node, last);
     }
 
@@ -217,6 +219,7 @@ impl Function {
     #[inline]
     pub fn replace_uses(&mut self, old: Value, new: Value) {
         debug_assert!(old != new && (!self.op(old).is_constant() || self.op(old) == Op::Symbol));
+        self.edit_bindings(|table, f| table.note_replaced(f, old, new));
         let mut cursor = self.node_mut(old).first_use.take();
         while let Some(slot) = cursor {
             cursor = self.next_use(slot);

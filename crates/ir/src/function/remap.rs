@@ -34,6 +34,9 @@ impl Function {
             self.remap_payload(node, ids);
         }
         self.locations.remap(ids);
+        if let Some(bindings) = &mut self.bindings {
+            bindings.remap(ids);
+        }
         Ok(())
     }
 

@@ -1,16 +1,19 @@
-//! Moves the debug information that moved code refers to. It joins the target's one compilation unit.
+//! Moves the debug information that moved code refers to. Its compilation units stay apart from the target's.
 //!
 //! Entries refer to each other in cycles, so each gets its id first and its contents later, from a worklist.
 
 use rustc_hash::FxHashMap;
 
-use crate::debug::{Attribute, DebugEntry, DebugInfo, EntryId, File, FileId, PlaceId, SourcePlace, Text};
+use crate::debug::{
+    Attribute, DebugEntry, DebugInfo, EntryId, File, FileId, PlaceId, SourcePlace, SourceUnit, Text, UnitId,
+};
 use crate::{Module, SecondaryMap, SymbolId};
 
 /// What the source's ids have become.
 #[derive(Default)]
 pub(super) struct DebugMover {
     entries: SecondaryMap<EntryId, Option<EntryId>>,
+    units: SecondaryMap<UnitId, Option<UnitId>>,
     files: SecondaryMap<FileId, Option<FileId>>,
     places: SecondaryMap<PlaceId, Option<PlaceId>>,
     /// The entries of each of the source's global variables.
@@ -34,17 +37,15 @@ impl DebugMover {
         mover
     }
 
-    /// A target without debug information gets a unit like the source's.
     pub fn between<'a>(&'a mut self, source: &'a Module, target: &'a mut Module) -> DebugTransfer<'a> {
         let source = source.debug.as_deref().expect("only a module with debug information has its ids");
         let is_new = target.debug.is_none();
         let target = target.debug.get_or_insert_default();
         let mut transfer = DebugTransfer { moved: self, source, target, unfilled: Vec::new() };
+        transfer.target.has_variables |= source.has_variables;
         if is_new {
             transfer.target.version = source.version;
-            transfer.target.language = source.language;
-            transfer.target.producer = transfer.text(source.producer);
-            transfer.target.main_file = transfer.copy_file(source.main_file);
+            transfer.unit(UnitId::from_u32(0));
         }
         transfer
     }
@@ -67,6 +68,18 @@ impl DebugTransfer<'_> {
 
     fn copy_file(&mut self, file: File) -> File {
         File { directory: self.text(file.directory), name: self.text(file.name) }
+    }
+
+    /// Its roots stay behind.
+    fn unit(&mut self, id: UnitId) -> UnitId {
+        if let Some(moved) = self.moved.units[id] {
+            return moved;
+        }
+        let SourceUnit { language, producer, main_file, split_file, roots: _ } = self.source.units[id];
+        let producer = self.text(producer);
+        let main_file = self.copy_file(main_file);
+        let unit = SourceUnit { language, producer, main_file, split_file: self.text(split_file), roots: Vec::new() };
+        *self.moved.units[id].insert(self.target.units.push(unit))
     }
 
     pub fn file(&mut self, id: FileId) -> FileId {
@@ -96,7 +109,10 @@ impl DebugTransfer<'_> {
 
     fn fill_entry(&mut self, id: EntryId) {
         let mut entry = self.source.entries[id].clone();
-        let DebugEntry { tag: _, parent, attributes, children } = &mut entry;
+        let DebugEntry { tag: _, parent, unit, attributes, children } = &mut entry;
+        if let Some(own) = unit.expand() {
+            *unit = self.unit(own).into();
+        }
         if let Some(outer) = parent.expand() {
             *parent = self.reserve_entry(outer).into();
         }

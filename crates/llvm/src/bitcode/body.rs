@@ -1,16 +1,19 @@
 //! A body's blocks, values and attachments.
 
 use graver_ir::debug::SourcePlace;
-use graver_ir::{Block, EntityRef, Function, Module, PackedOption, SymbolId, Value};
+use graver_ir::{Anchor, Block, BoundOperand, EntityRef, Function, Module, PackedOption, SymbolId, Value};
 use rustc_hash::FxHashMap;
 
 use super::codes::{block, instruction};
 use super::constants::{Assemblies, ConstantReader};
+use super::debug::EncodedRecord;
 use super::malformed;
 use super::metadata::NodeNumbering;
 use super::module::{BitcodeIndex, BodyBlock};
 use super::stream::{BlockExtent, RecordFields, StreamEntry};
-use crate::import::{BodyBuffers, BodyImporter, ConstantPool, Constants, InputValue, LlvmType, Result};
+use crate::import::{
+    BodyBuffers, BodyImporter, Const, ConstantPool, Constants, GlobalMeaning, InputValue, LlvmType, Result,
+};
 
 /// What one thread keeps from one body to the next.
 #[derive(Default)]
@@ -51,8 +54,10 @@ pub(super) struct BodyDecoder<'a> {
     pub bundles: Vec<Vec<u64>>,
     pub numbering: NodeNumbering,
     pub last_place: Option<SourcePlace>,
-    /// The arguments of a call of `llvm.dbg.declare` whose place is yet to come.
-    pub declaration: Option<[u64; 3]>,
+    /// A call of `llvm.dbg.*` whose place is yet to come.
+    pub pending_record: Option<EncodedRecord>,
+    /// The point before the last instruction. The records for it follow that instruction.
+    pub anchor: Anchor,
 }
 
 pub fn read_body(
@@ -81,7 +86,8 @@ pub fn read_body(
         bundles: Vec::new(),
         numbering: body.numbering,
         last_place: None,
-        declaration: None,
+        pending_record: None,
+        anchor: Anchor::Start(Function::ENTRY),
     };
     decoder.read(body, fields)?;
     decoder.finish(function)
@@ -132,17 +138,17 @@ impl BodyDecoder<'_> {
                 self.locate();
             }
             instruction::SAME_LOCATION => self.locate(),
-            instruction::DEBUG_DECLARE => {
-                let [place, variable, expression, address] = fields.take()?;
-                self.declare([address, variable, expression], self.b.place(self.hint(place)));
-            }
-            instruction::LABEL_USERS | instruction::DEBUG_VALUE..=instruction::DEBUG_DECLARE_VALUE => {}
+            instruction::LABEL_USERS => {}
+            instruction::DEBUG_VALUE..=instruction::DEBUG_DECLARE_VALUE => self.debug_record(code, fields)?,
             _ => {
                 if !self.b.is_block_open() {
                     self.b.start_block(self.block(self.blocks_begun as u64, &fields)?);
                     self.blocks_begun += 1;
                 }
                 self.b.loc = fields.loc;
+                if self.b.module.debug.is_some() {
+                    self.anchor = self.b.anchor();
+                }
                 let result = self.instruction(code, &mut fields)?;
                 self.values.subjects.push(self.b.take_subject().into());
                 if !matches!(result, InputValue::Void) {
@@ -244,12 +250,21 @@ impl BodyDecoder<'_> {
         }
     }
 
-    /// A parameter or a result that has been defined.
-    pub(super) fn own_value(&self, id: u32) -> Option<Value> {
-        let &InputValue::Value(value) = self.values.own.get(id.checked_sub(self.shared)? as usize)? else {
-            return None;
-        };
-        Some(value)
+    /// A value as a binding's operand. No constant is added to the graph for it.
+    pub(super) fn bound_operand(&self, id: u32) -> BoundOperand {
+        if let Some(&InputValue::Value(value)) = self.values.own.get(id.wrapping_sub(self.shared) as usize) {
+            return self.b.f.bound_operand(value);
+        }
+        if let Some(&GlobalMeaning::Symbol(symbol)) = self.index.declarations.globals.get(id as usize) {
+            return BoundOperand::Symbol(symbol, 0);
+        }
+        let pool = ConstantPool { shared: &self.index.constants, local: &self.values.constants };
+        match pool.get(id) {
+            (LlvmType::Value(ty), _) if ty.is_vector() || ty.bits() > 64 => BoundOperand::Unknown,
+            (LlvmType::Value(_), Const::Zero) => BoundOperand::Bits(0),
+            (LlvmType::Value(_), Const::Bits(bits)) => BoundOperand::Bits(bits),
+            _ => BoundOperand::Unknown,
+        }
     }
 
     fn constant_or_placeholder(&mut self, id: u32, ty: LlvmType) -> Result<InputValue> {

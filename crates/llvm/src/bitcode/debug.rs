@@ -1,11 +1,23 @@
-//! The places of a body's instructions, and its declarations of variables.
+//! The places of a body's instructions, and its records of variables.
 
+use graver_ir::BoundOperand;
 use graver_ir::debug::SourcePlace;
 
 use super::body::BodyDecoder;
 use super::codes::instruction;
-use super::stream::BlockReader;
-use crate::import::MetadataHint;
+use super::stream::{BlockReader, RecordFields};
+use crate::import::debug::{VariableRecord, VariableRole};
+use crate::import::{MetadataHint, Result};
+
+/// A variable's record, with the numbers of its nodes.
+pub(super) struct EncodedRecord {
+    role: VariableRole,
+    operand: BoundOperand,
+    variable: u64,
+    expression: u64,
+    /// An operand and an expression.
+    address: Option<[u64; 2]>,
+}
 
 impl BodyDecoder<'_> {
     #[inline]
@@ -35,18 +47,59 @@ impl BodyDecoder<'_> {
 
     pub(super) fn locate(&mut self) {
         self.b.set_place(self.last_place);
-        if let Some(arguments) = self.declaration.take() {
-            self.declare(arguments, self.last_place);
+        if let Some(record) = self.pending_record.take() {
+            self.bind_variable(record, self.last_place);
         }
     }
 
-    pub(super) fn declare(
-        &mut self,
-        [address, variable, expression]: [u64; 3],
-        place: Option<SourcePlace>,
-    ) -> Option<()> {
-        let MetadataHint::Local(address) = self.hint(address) else { return None };
-        self.b.declare(self.own_value(address)?, self.hint(variable), self.b.steps(self.hint(expression))?, place?);
-        Some(())
+    pub(super) fn debug_record(&mut self, code: u64, mut fields: RecordFields<'_>) -> Result<()> {
+        let role = match code {
+            instruction::DEBUG_VALUE | instruction::DEBUG_SIMPLE_VALUE => VariableRole::Value,
+            instruction::DEBUG_DECLARE => VariableRole::Declare,
+            instruction::DEBUG_ASSIGN => VariableRole::Assign,
+            _ => return Ok(()),
+        };
+        let [place, variable, expression, operand] = fields.take()?;
+        let operand = if code == instruction::DEBUG_SIMPLE_VALUE {
+            self.bound_operand(self.next_id().wrapping_sub(operand as u32))
+        } else {
+            self.wrapped_operand(operand)
+        };
+        let mut address = None;
+        if role == VariableRole::Assign {
+            let [_, path, base] = fields.take()?;
+            address = Some([base, path]);
+        }
+        let place = self.b.place(self.hint(place));
+        self.bind_variable(EncodedRecord { role, operand, variable, expression, address }, place);
+        Ok(())
+    }
+
+    pub(super) fn intrinsic_record(&self, role: VariableRole, arguments: &[u64]) -> Option<EncodedRecord> {
+        let node = |index: usize| Some(u64::from(self.next_id().wrapping_sub(*arguments.get(index)? as u32)));
+        let address = if role == VariableRole::Assign { Some([node(4)?, node(5)?]) } else { None };
+        let operand = self.wrapped_operand(node(0)?);
+        Some(EncodedRecord { role, operand, variable: node(1)?, expression: node(2)?, address })
+    }
+
+    /// The value that a node of metadata stands for.
+    fn wrapped_operand(&self, node: u64) -> BoundOperand {
+        if let MetadataHint::Local(id) = self.hint(node) { self.bound_operand(id) } else { BoundOperand::Unknown }
+    }
+
+    fn bind_variable(&mut self, record: EncodedRecord, place: Option<SourcePlace>) -> Option<()> {
+        let address = match record.address {
+            Some([base, path]) => Some((self.wrapped_operand(base), self.b.source_expression(self.hint(path))?)),
+            None => None,
+        };
+        self.b.bind_variable(VariableRecord {
+            role: record.role,
+            anchor: self.anchor,
+            operand: record.operand,
+            variable: self.hint(record.variable),
+            expression: self.b.source_expression(self.hint(record.expression))?,
+            place: place?,
+            address,
+        })
     }
 }

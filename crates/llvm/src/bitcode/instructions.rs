@@ -294,9 +294,8 @@ impl BodyDecoder<'_> {
         call.ty = LlvmType::Function(ty);
         call.result_attrs = attrs.next().unwrap_or_default();
         self.b.start_call();
-        if let InputCallee::Intrinsic(KnownIntrinsic::Declare) = callee {
-            let number = |distance: u64| self.next_id().wrapping_sub(distance as u32).into();
-            self.declaration = fields.rest.first_chunk().map(|arguments| arguments.map(number));
+        if let InputCallee::Intrinsic(KnownIntrinsic::Variable(role)) = callee {
+            self.pending_record = self.intrinsic_record(role, fields.rest);
         } else if callee.starts_scopes() {
             let node = self.next_id().wrapping_sub(fields.next()? as u32);
             self.b.start_scopes(self.hint(node.into()));

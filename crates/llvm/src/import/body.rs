@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use graver_ir::analysis::refill;
-use graver_ir::debug::{LocalVariable, SourcePlace};
+use graver_ir::debug::SourcePlace;
 use graver_ir::{
     Block, Builder, Diagnostic, Edge, EntityRef, Flags, Function, FunctionDecl, Loc, Locations, Module, NodeData, Op,
     ParamAttrs, Position, SymbolId, Type, Value,
@@ -83,7 +83,7 @@ pub struct BodyBuffers {
     pub(super) arg_attrs: Vec<ParamAttrs>,
     pub(super) args: Vec<CallArgument>,
     pub(super) places: Vec<(Loc, SourcePlace)>,
-    pub(super) variables: Vec<LocalVariable>,
+    pub(super) variables: super::debug::KnownVariables,
 }
 
 pub struct BodyImporter<'a> {
@@ -400,7 +400,7 @@ impl<'a> BodyImporter<'a> {
             }
         }
         self.place_loop_hints();
-        self.f.locations = Locations::new(&self.buffers.places, &self.buffers.variables);
+        self.f.locations = Locations::new(&self.buffers.places);
         Ok(())
     }
 

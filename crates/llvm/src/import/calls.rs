@@ -34,7 +34,7 @@ impl InputCallee {
 
     #[inline]
     pub fn takes_values(&self) -> bool {
-        !matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Ignored | KnownIntrinsic::Declare))
+        !matches!(self, InputCallee::Intrinsic(KnownIntrinsic::Ignored | KnownIntrinsic::Variable(_)))
             && !self.starts_scopes()
     }
 

@@ -60,8 +60,9 @@ pub enum MetadataHint {
     Weights(Span),
     Place(PlaceId),
     Scope(EntryId, FileId),
-    Variable(EntryId),
-    Steps(Span),
+    /// With its size in bytes.
+    Variable(EntryId, u32),
+    Expression(Span),
     /// The bitcode's number for a value of the body at hand.
     Local(u32),
     /// A string that names a `FloatPred`.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use graver_ir::debug::ExpressionStep;
 use graver_ir::{
     Comdat, ComdatId, Diagnostic, EntityRef, EntitySet, Linkage, Loc, Module, Op, Symbol, SymbolId, SymbolKind,
 };
@@ -36,7 +35,7 @@ pub struct Declarations {
     pub(super) register_names: FxHashMap<super::NodeId, Box<[u8]>>,
     pub(super) thread_locals: EntitySet<SymbolId>,
     pub(super) lists: super::metadata::HintLists,
-    pub(super) steps: Vec<ExpressionStep>,
+    pub(super) expressions: Vec<u64>,
 }
 
 impl Declarations {
@@ -134,7 +133,7 @@ impl ModuleImporter {
 
         let mut lists = Default::default();
         let mut hints = metadata.hints(&mut module, &mut lists);
-        let steps = super::debug::import(&metadata, &self.described, &globals, &mut module, &mut hints)?;
+        let expressions = super::debug::import(&metadata, &self.described, &globals, &mut module, &mut hints)?;
         let register_names = metadata.lone_strings();
         let thread_locals = thread_locals(&module)?;
         let defined =
@@ -163,7 +162,7 @@ impl ModuleImporter {
                 register_names,
                 thread_locals,
                 lists,
-                steps,
+                expressions,
             },
             constants,
         ))

@@ -47,6 +47,9 @@ impl ModulePrinter<'_> {
         for declaration in &self.declarations {
             emit!(*out, "\n{declaration}\n");
         }
+        if let Some(mut printer) = self.debug_printer() {
+            printer.finish();
+        }
         let mut metadata = String::new();
         self.write_metadata(&mut metadata);
         emit!(*out, "{}{metadata}", when(!metadata.is_empty(), "\n"));
@@ -101,7 +104,7 @@ impl ModulePrinter<'_> {
         write_special_list(out, name, TYPE, &entries.collect::<Vec<_>>(), "");
     }
 
-    fn write_data_symbol(&self, out: &mut String, id: SymbolId) {
+    fn write_data_symbol(&mut self, out: &mut String, id: SymbolId) {
         let symbol = &self.module.symbols[id];
         let tls = match &symbol.kind {
             SymbolKind::Function(_) | SymbolKind::Label { .. } => return,
@@ -125,6 +128,9 @@ impl ModulePrinter<'_> {
                 out.push_str(if variable.is_constant { " constant " } else { " global " });
                 self.write_contents(out, variable);
                 self.write_placement(out, symbol, ",");
+                if let Some(mut printer) = self.debug_printer() {
+                    printer.write_global(out, id);
+                }
             }
             SymbolKind::Alias { target, offset } => {
                 let ty = if self.module.symbols[target].as_function().is_some() { "void ()" } else { "i8" };

@@ -6,12 +6,13 @@ use std::fmt::{Display, from_fn};
 
 use graver_ir::analysis::BlockOrder;
 use graver_ir::{
-    Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape, SymbolId, Type,
-    Value,
+    Anchor, Block, EntityRef, Flags, Function, MemOperand, Op, Ordering, Props, StackContents, StackShape, SymbolId,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 
 use super::attributes::{flags, result_type};
+use super::debug::BodyPlaces;
 use super::{ModulePrinter, emit, list, when};
 
 pub(super) struct FunctionPrinter<'a, 'm> {
@@ -21,6 +22,7 @@ pub(super) struct FunctionPrinter<'a, 'm> {
     block_numbers: Vec<u32>,
     /// The last `asm goto` of each block that has one. The rest of the block has a name of its own.
     last_asm_gotos: FxHashMap<Block, Value>,
+    pub places: Option<BodyPlaces>,
 }
 
 fn last_asm_gotos(f: &Function) -> FxHashMap<Block, Value> {
@@ -45,10 +47,17 @@ impl FunctionPrinter<'_, '_> {
         for (block, number) in blocks.iter().zip(0..) {
             block_numbers[block.index()] = number;
         }
-        let mut printer =
-            FunctionPrinter { context, f, value_numbers, block_numbers, last_asm_gotos: last_asm_gotos(f) };
+        let mut printer = FunctionPrinter {
+            context,
+            f,
+            value_numbers,
+            block_numbers,
+            last_asm_gotos: last_asm_gotos(f),
+            places: None,
+        };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
+        printer.places = printer.context.debug_printer().and_then(|mut debug| debug.start_body(out, f));
         out.push_str(" {\n");
         for block in blocks {
             printer.write_block(out, block);
@@ -59,8 +68,14 @@ impl FunctionPrinter<'_, '_> {
     pub fn each_instruction(context: &mut ModulePrinter<'_>, f: &Function, mut take: impl FnMut(Value, &str)) {
         let value_numbers = (0..f.value_count() as u32).collect();
         let block_numbers = (0..f.block_count() as u32).collect();
-        let mut printer =
-            FunctionPrinter { context, f, value_numbers, block_numbers, last_asm_gotos: last_asm_gotos(f) };
+        let mut printer = FunctionPrinter {
+            context,
+            f,
+            value_numbers,
+            block_numbers,
+            last_asm_gotos: last_asm_gotos(f),
+            places: None,
+        };
         let mut text = String::new();
         for node in f.blocks().flat_map(|block| f.nodes(block)) {
             text.clear();
@@ -114,12 +129,17 @@ impl FunctionPrinter<'_, '_> {
         // An `invoke`'s results are taken apart where it returns to, after the phis.
         let returns_here = f.preds(block).first().filter(|pred| pred.succ_index == 0);
         let mut invoke = returns_here.and_then(|pred| f.last_node(pred.block)).filter(|&last| f.op(last) == Op::Invoke);
+        let mut anchors = vec![Anchor::Start(block)];
         for node in f.nodes(block) {
             if f.op(node) != Op::Phi
                 && let Some(invoke) = invoke.take()
             {
                 self.write_extractions(out, invoke);
             }
+            if !matches!(f.op(node), Op::Phi | Op::LandingPad) {
+                anchors.drain(..).for_each(|anchor| self.write_records(out, anchor));
+            }
+            anchors.push(Anchor::After(node));
             if self.label_count(node) > 0 {
                 self.write_asm_goto(out, node);
                 continue;
@@ -147,7 +167,9 @@ impl FunctionPrinter<'_, '_> {
         let f = self.f;
         let op = f.op(node);
         if matches!(op, Op::Return | Op::Resume) {
-            return self.write_exit(out, node);
+            self.write_exit(out, node);
+            self.write_place(out, node);
+            return out.push('\n');
         }
         out.push_str("  ");
         if f.result_count(node) > 0 {
@@ -171,6 +193,7 @@ impl FunctionPrinter<'_, '_> {
             out.push('}');
         }
         out.push_str(when(f.flags(node).contains(Flags::IMPLICIT), ", !make.implicit !{}"));
+        self.write_place(out, node);
         out.push('\n');
     }
 
@@ -288,10 +311,10 @@ impl FunctionPrinter<'_, '_> {
         let types: Vec<Type> = operands.iter().map(|&operand| f.ty(operand)).collect();
         let ty = result_type(&types);
         match *operands {
-            [] => emit!(*out, "  {name} void\n"),
-            [only] => emit!(*out, "  {name} {}\n", self.typed(only)),
+            [] => emit!(*out, "  {name} void"),
+            [only] => emit!(*out, "  {name} {}", self.typed(only)),
             [first, ..] if f.results(first).eq(operands.iter().copied()) => {
-                emit!(*out, "  {name} {ty} {}.all\n", self.value(first));
+                emit!(*out, "  {name} {ty} {}.all", self.value(first));
             }
             _ => {
                 let mut whole = "poison".to_string();
@@ -300,7 +323,7 @@ impl FunctionPrinter<'_, '_> {
                     emit!(*out, "  {next} = insertvalue {ty} {whole}, {}, {index}\n", self.typed(operand));
                     whole = next;
                 }
-                emit!(*out, "  {name} {ty} {whole}\n");
+                emit!(*out, "  {name} {ty} {whole}");
             }
         }
     }

@@ -17,11 +17,39 @@ use super::{ModulePrinter, emit, list, quoted};
 pub(super) struct UsedMetadata {
     tags: BTreeSet<usize>,
     ranges: BTreeSet<usize>,
-    /// The contents of the nodes for alias scopes, their domains and lists of them, which are numbered as they are met.
-    scope_nodes: Vec<String>,
     /// The node for each set of the scopes of the function at hand.
     scope_lists: FxHashMap<u64, usize>,
     scopes: FxHashMap<u32, usize>,
+}
+
+/// The nodes that have no place in a table, and are numbered as they are met: alias scopes and debug information.
+pub(super) struct NumberedNodes {
+    first: usize,
+    contents: Vec<String>,
+}
+
+impl NumberedNodes {
+    pub fn after_tables(module: &Module) -> NumberedNodes {
+        let first = module.alias_tags.types.len() + module.alias_tags.tags.len() + module.ranges.len();
+        NumberedNodes { first, contents: Vec::new() }
+    }
+
+    fn end(&self) -> usize {
+        self.first + self.contents.len()
+    }
+
+    pub fn add(&mut self, contents: String) -> usize {
+        self.contents.push(contents);
+        self.end() - 1
+    }
+
+    pub fn reserve(&mut self) -> usize {
+        self.add(String::new())
+    }
+
+    pub fn set(&mut self, number: usize, contents: String) {
+        self.contents[number - self.first] = contents;
+    }
 }
 
 impl ModulePrinter<'_> {
@@ -33,10 +61,6 @@ impl ModulePrinter<'_> {
         self.first_tag() + self.module.alias_tags.tags.len()
     }
 
-    fn first_scope_node(&self) -> usize {
-        self.first_range() + self.module.ranges.len()
-    }
-
     /// Each function has scopes of its own.
     pub(super) fn forget_scopes(&mut self) {
         self.metadata.scope_lists.clear();
@@ -44,9 +68,7 @@ impl ModulePrinter<'_> {
     }
 
     fn add_scope_node(&mut self, contents: impl FnOnce(usize) -> String) -> usize {
-        let number = self.first_scope_node() + self.metadata.scope_nodes.len();
-        self.metadata.scope_nodes.push(contents(number));
-        number
+        self.nodes.add(contents(self.nodes.end()))
     }
 
     /// Each scope is alone in its domain.
@@ -135,7 +157,7 @@ impl ModulePrinter<'_> {
             let [start, end] = [range.first(), range.end()].map(|bound| sign_extend(bound, bits));
             emit!(*out, "!{} = !{{i{bits} {start}, i{bits} {end}}}\n", self.first_range() + index);
         }
-        for (number, contents) in (self.first_scope_node()..).zip(&self.metadata.scope_nodes) {
+        for (number, contents) in (self.nodes.first..).zip(&self.nodes.contents) {
             emit!(*out, "!{number} = {contents}\n");
         }
         self.write_named_lists(out);
@@ -150,7 +172,10 @@ impl ModulePrinter<'_> {
             ("llvm.commandline", strings(&module.command_lines)),
             ("llvm.dependent-libraries", strings(&module.dependent_libraries)),
         ];
-        let mut next = self.first_scope_node() + self.metadata.scope_nodes.len();
+        if let Some(debug) = &self.debug {
+            emit!(*out, "!llvm.dbg.cu = !{{{}}}\n", debug.unit_list());
+        }
+        let mut next = self.nodes.end();
         for (name, nodes) in lists.iter().filter(|(_, nodes)| !nodes.is_empty()) {
             let numbers = next..next + nodes.len();
             next = numbers.end;
@@ -166,6 +191,7 @@ impl ModulePrinter<'_> {
 fn module_flags(module: &Module) -> Vec<String> {
     // How a linker merges two modules' values.
     const SAME: u32 = 1;
+    const EITHER: u32 = 2;
     const GREATEST: u32 = 7;
     const LEAST: u32 = 8;
     let number = |merging: u32, key: &str, value: i64| format!("i32 {merging}, !\"{key}\", i32 {value}");
@@ -175,6 +201,10 @@ fn module_flags(module: &Module) -> Vec<String> {
     let CodeOptions { stack_guard, protections, runtime_uses_got, needs_executable_stack, uses_tls_descriptors: _ } =
         &module.options;
     let mut flags = Vec::new();
+    if let Some(debug) = &module.debug {
+        flags
+            .extend([number(GREATEST, "Dwarf Version", debug.version.into()), number(EITHER, "Debug Info Version", 3)]);
+    }
     if module.is_executable {
         flags.extend([number(LEAST, "PIC Level", 2), number(GREATEST, "PIE Level", 2)]);
     }

@@ -6,6 +6,7 @@
 mod attributes;
 mod calls;
 mod constants;
+mod debug;
 mod globals;
 mod instructions;
 mod metadata;
@@ -33,6 +34,9 @@ struct ModulePrinter<'a> {
     lost_labels: EntitySet<SymbolId>,
     declarations: BTreeSet<String>,
     metadata: metadata::UsedMetadata,
+    nodes: metadata::NumberedNodes,
+    /// Only if the whole module is printed.
+    debug: Option<debug::DebugNodes<'a>>,
 }
 
 impl<'a> ModulePrinter<'a> {
@@ -42,14 +46,22 @@ impl<'a> ModulePrinter<'a> {
             lost_labels: EntitySet::new(),
             declarations: BTreeSet::new(),
             metadata: Default::default(),
+            nodes: metadata::NumberedNodes::after_tables(module),
+            debug: None,
         }
+    }
+
+    fn debug_printer(&mut self) -> Option<debug::DebugPrinter<'_, 'a>> {
+        Some(debug::DebugPrinter { known: self.debug.as_mut()?, nodes: &mut self.nodes })
     }
 }
 
 /// Leaves out dead symbols. A function without a body prints as a declaration.
 pub fn print_module(module: &Module, bodies: &Bodies) -> String {
     let mut out = String::new();
-    ModulePrinter::new(module).write_module(&mut out, bodies);
+    let mut printer = ModulePrinter::new(module);
+    printer.debug = module.debug.as_deref().map(|debug| debug::DebugNodes::new(debug, &mut printer.nodes));
+    printer.write_module(&mut out, bodies);
     out
 }
 

@@ -8,6 +8,7 @@ use super::cursor::Cursor;
 use super::module::{BodyText, LabelKey, TextIndex};
 use super::names::{NameTable, WrittenName};
 use super::{NameScope, Parser, defined_twice, undefined};
+use crate::import::debug::VariableRole;
 use crate::import::{
     Annotation, BodyBuffers, BodyImporter, ConstantPool, Constants, GlobalId, InputValue, LlvmType, MetadataHint,
     Result, Types,
@@ -202,9 +203,13 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let kind = self.text.name()?;
         let arguments = self.text;
         self.text.skip_group(b'(', b')')?;
-        if matches!(kind, WrittenName::Plain(b"dbg_declare")) {
-            self.declare(arguments);
-        }
+        let role = match kind {
+            WrittenName::Plain(b"dbg_declare") => VariableRole::Declare,
+            WrittenName::Plain(b"dbg_value") => VariableRole::Value,
+            WrittenName::Plain(b"dbg_assign") => VariableRole::Assign,
+            _ => return Ok(()),
+        };
+        self.variable_record(role, arguments);
         Ok(())
     }
 

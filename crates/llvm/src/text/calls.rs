@@ -60,8 +60,8 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         } else {
             let arguments = self.text;
             self.text.skip_group(b'(', b')')?;
-            if matches!(callee, InputCallee::Intrinsic(KnownIntrinsic::Declare)) {
-                self.declare(arguments);
+            if let InputCallee::Intrinsic(KnownIntrinsic::Variable(role)) = callee {
+                self.variable_record(role, arguments);
             } else if callee.starts_scopes() {
                 let hint = self.sole_metadata(arguments).unwrap_or_default();
                 self.scope.b.start_scopes(hint);

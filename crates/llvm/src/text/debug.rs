@@ -1,13 +1,16 @@
-//! The specialized nodes of debug information, and a body's declarations of variables.
+//! The specialized nodes of debug information, and a body's records of variables.
 
+use graver_ir::{BoundOperand, Type, low_mask};
 use smallvec::SmallVec;
 
 use super::Parser;
 use super::body::BodyScope;
 use super::cursor::Cursor;
 use super::module::ModuleScope;
-use crate::import::debug::{DebugField, Record, RecordKind, keyword_value, steps};
-use crate::import::{Item, MetadataHint, NodeId, Result};
+use crate::import::debug::{
+    DebugField, Record, RecordKind, SourceExpression, VariableRecord, VariableRole, keyword_value,
+};
+use crate::import::{GlobalMeaning, Item, MetadataHint, NodeId, Result};
 
 impl Cursor<'_> {
     /// A number, a keyword, or several of them joined by `|`. `Other` if that takes more than 64 bits.
@@ -82,28 +85,30 @@ impl Parser<'_, ModuleScope> {
 }
 
 impl Parser<'_, BodyScope<'_>> {
-    /// Takes in the arguments of `#dbg_declare` or of `llvm.dbg.declare`, which the cursor has just passed.
-    pub(super) fn declare(&mut self, mut arguments: Cursor<'_>) -> Option<()> {
+    /// Takes in the arguments of a record, or of a call of `llvm.dbg.*`, which the cursor has just passed.
+    pub(super) fn variable_record(&mut self, role: VariableRole, mut arguments: Cursor<'_>) -> Option<()> {
         self.scope.b.module.debug.as_ref()?;
         let text = &mut arguments;
-        let next_argument = |text: &mut Cursor<'_>| {
-            text.expect(b',').ok()?;
+        let next_argument = |text: &mut Cursor<'_>, separator| {
+            text.expect(separator).ok()?;
             text.eat_word(b"metadata");
             Some(())
         };
-        // A typed pointer may hold anything, so the address is the last name before the variable.
-        let before = text.source.get(text.position()..self.text.position())?;
-        let before = &before[..memchr::memchr(b'!', before)?];
-        text.skip(memchr::memrchr(b'%', before)?);
-        let address = self.scope.defined_value(text.name().ok()?)?;
-        next_argument(text)?;
+        next_argument(text, b'(')?;
+        let operand = self.bound_operand(text)?;
+        next_argument(text, b',')?;
         let variable = self.named_hint(text)?;
-        next_argument(text)?;
-        let steps = if text.eat_word(b"!DIExpression") {
-            steps(Record { kind: RecordKind::Expression, fields: &text.expression().ok()? }.numbers())
-        } else {
-            self.scope.b.steps(self.named_hint(text)?)
-        };
+        next_argument(text, b',')?;
+        let expression = self.source_expression(text)?;
+        let mut address = None;
+        if role == VariableRole::Assign {
+            next_argument(text, b',')?;
+            self.named_hint(text)?;
+            next_argument(text, b',')?;
+            let base = self.bound_operand(text)?;
+            next_argument(text, b',')?;
+            address = Some((base, self.source_expression(text)?));
+        }
         // A record has its place as a last argument, and a call as an attachment.
         if !text.eat(b',') {
             text.expect(b')').ok()?;
@@ -113,8 +118,64 @@ impl Parser<'_, BodyScope<'_>> {
             }
         }
         let place = self.scope.b.place(self.named_hint(text)?)?;
-        self.scope.b.declare(address, variable, steps?, place);
-        Some(())
+        let anchor = self.scope.b.anchor();
+        self.scope.b.bind_variable(VariableRecord { role, anchor, operand, variable, expression, place, address })
+    }
+
+    fn source_expression(&self, text: &mut Cursor<'_>) -> Option<SourceExpression> {
+        if !text.eat_word(b"!DIExpression") {
+            return self.scope.b.source_expression(self.named_hint(text)?);
+        }
+        let fields = text.expression().ok()?;
+        let numbers: SmallVec<[u64; 8]> = Record { kind: RecordKind::Expression, fields: &fields }.numbers().collect();
+        Some(SourceExpression::parse(&numbers))
+    }
+
+    /// Reads a type and a value. The usual parser would add constants to the graph.
+    fn bound_operand(&self, text: &mut Cursor<'_>) -> Option<BoundOperand> {
+        if text.peek() == b'!' {
+            if text.peek_second().is_ascii_digit() {
+                text.name().ok()?;
+            } else {
+                text.skip_inline_node().ok()?;
+            }
+            return Some(BoundOperand::Unknown);
+        }
+        // A type may hold anything but metadata, and the next argument is that.
+        let rest = text.rest();
+        let written = &rest[..memchr::memrchr(b',', &rest[..memchr::memchr(b'!', rest)?])?];
+        let operand = self.written_operand(written.trim_ascii_end(), *text);
+        text.skip(written.len());
+        Some(operand.unwrap_or(BoundOperand::Unknown))
+    }
+
+    /// `text` is at the start of `written`.
+    fn written_operand(&self, written: &[u8], mut text: Cursor<'_>) -> Option<BoundOperand> {
+        let space = written.iter().rposition(u8::is_ascii_whitespace)?;
+        let ty = written[..space].trim_ascii_end();
+        let value = &written[space + 1..];
+        text.skip(space + 1);
+        let bits = match (ty, value) {
+            (_, [.., b')' | b']' | b'}' | b'>']) => return None,
+            (_, [b'%', ..]) => return Some(self.scope.b.f.bound_operand(self.scope.defined_value(text.name().ok()?)?)),
+            (_, [b'@', ..]) => {
+                let global = self.scope.index.globals.get(text.name().ok()?)?.meaning;
+                let GlobalMeaning::Symbol(symbol) = *self.scope.b.declarations.globals.get(global as usize)? else {
+                    return None;
+                };
+                return Some(BoundOperand::Symbol(symbol, 0));
+            }
+            (_, b"null" | b"false") => 0,
+            (_, b"true") => 1,
+            (b"float", _) => text.float(Type::F32).ok()?[0],
+            (b"double", _) => text.float(Type::F64).ok()?[0],
+            ([b'i', width @ ..], _) => {
+                let width = str::from_utf8(width).ok()?.parse().ok().filter(|width| (1..=64).contains(width))?;
+                text.integer(width).ok()?[0] & low_mask(width)
+            }
+            _ => return None,
+        };
+        Some(BoundOperand::Bits(bits))
     }
 
     pub(super) fn named_hint(&self, text: &mut Cursor<'_>) -> Option<MetadataHint> {

@@ -1,92 +1,92 @@
 //! DWARF for debuggers and profilers: lines, functions, inlined calls, types and variables.
 
+mod bytes;
 mod code;
 mod entries;
+mod lines;
+mod locations;
 mod scopes;
+mod tables;
+mod tree;
+mod units;
 
-use gimli::write::{Address, AttributeValue, Range, RelocationTarget, Sections};
-use graver_ir::debug::DebugInfo;
-use graver_ir::{Align, Diagnostic, EntitySet, Loc, SymbolId};
+use gimli::write::RelocationTarget;
+use graver_ir::debug::{DebugInfo, UnitId};
+use graver_ir::{Align, Diagnostic, EntityRef, Loc, SymbolId};
 use graver_platform::{SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashMap;
 
-use crate::layout::{ModuleCode, ObjectBuilder};
-use crate::model::{Definition, Reloc};
-use crate::unwind::Draft;
-use entries::CompileUnit;
+use crate::layout::{ModuleCode, ObjectBuilder, SplitDwarf};
+use crate::model::{Definition, ObjectFile, Reloc};
+use bytes::DebugBytes;
+use code::DescribedFunction;
 use scopes::Outliner;
+use units::{Sections, UnitContents, UnitWriter};
 
 impl ObjectBuilder<'_> {
     /// Everything else must have its place.
     pub fn place_debug_info(&mut self, debug: &DebugInfo, code: &ModuleCode) -> Result<(), Diagnostic> {
-        let mut unit = CompileUnit::new(debug);
-        self.describe_functions(&mut unit, code);
-        for &(symbol, entry) in &debug.variables {
-            let is_thread_local = self.module.is_thread_local(symbol);
-            let can_locate = !is_thread_local || self.object.machine().thread_offset.is_some();
-            if can_locate && self.object.symbols[symbol].definition != Definition::Undefined {
-                unit.add_variable(entry, symbol, is_thread_local);
+        let refuse = |error| Diagnostic::new(Loc::UNKNOWN, format!("cannot write the debug information: {error}"));
+        let contents = self.sort_into_units(debug, code);
+        let mut writer = UnitWriter::new(debug, &self.object);
+        let Some(mode) = self.options.split_dwarf else {
+            for (source, contents) in debug.units.values().zip(&contents) {
+                writer.add_unit(source, contents).map_err(refuse)?;
+            }
+            let sections = writer.finish().map_err(refuse)?;
+            return self.place_debug_sections(&sections);
+        };
+        let ([contents], 5..) = (&contents[..], debug.version) else {
+            return Err(Diagnostic::unsupported(Loc::UNKNOWN, "split DWARF before version 5, or of several units"));
+        };
+        let [kept, split] = writer.split(&debug.units[UnitId::new(0)], contents).map_err(refuse)?;
+        self.place_debug_sections(&kept)?;
+        match mode {
+            SplitDwarf::InObject => self.object.add_split_sections(split),
+            SplitDwarf::Apart => {
+                let mut file = ObjectFile::empty(self.module, self.object.platform, self.options.debug_compression);
+                file.add_split_sections(split);
+                self.object.split_dwarf = Some(file.to_elf());
             }
         }
-        unit.fill();
-        let mut sections = Sections::new(Draft::default());
-        let refuse = |error| Diagnostic::new(Loc::UNKNOWN, format!("cannot write the debug information: {error}"));
-        unit.dwarf.write(&mut sections).map_err(refuse)?;
-        let mut drafts = Vec::new();
-        sections.for_each(|id, draft| {
-            drafts.push((id, draft));
-            Ok::<(), Diagnostic>(())
-        })?;
-        self.place_drafts(&drafts)
+        Ok(())
     }
 
-    fn describe_functions(&mut self, unit: &mut CompileUnit, code: &ModuleCode) {
-        let mut outliner = Outliner::new(unit.debug);
-        let mut outlines = Vec::new();
-        let mut seen = EntitySet::new();
-        let mut shared = EntitySet::new();
+    fn sort_into_units<'c>(&mut self, debug: &DebugInfo, code: &'c ModuleCode) -> Vec<UnitContents<'c>> {
+        let contents_of = |roots: &Vec<_>| UnitContents { roots: roots.clone(), ..UnitContents::default() };
+        let mut units: Vec<UnitContents> = debug.units.values().map(|unit| contents_of(&unit.roots)).collect();
+        let mut outliner = Outliner::new(debug);
         for (symbol, function) in code.iter().filter_map(|(symbol, function)| Some((symbol, function.as_deref()?))) {
             if let Definition::At(section, offset) = self.object.symbols[symbol].definition
                 && !function.code.bytes.is_empty()
                 && let Some(outline) = outliner.outline(function)
             {
-                let own = outline.scopes[0].entry;
-                if !seen.insert(own) {
-                    shared.insert(own);
-                }
-                shared.extend(outline.scopes.iter().filter(|it| it.call.is_some()).map(|it| it.entry));
-                outlines.push((self.add_temporary(section, offset), outline));
+                let unit = debug.unit_of(outline.scopes[0].entry);
+                let start = self.add_temporary(section, offset);
+                units[unit.index()].functions.push(DescribedFunction { symbol, start, outline });
             }
         }
-        let mut ranges = Vec::with_capacity(outlines.len());
-        for (start, outline) in outlines {
-            unit.add_function(&outline, start, &shared);
-            ranges.push(Range::StartLength {
-                begin: code::address(start, 0),
-                length: outline.scopes[0].ranges[0].end.into(),
-            });
+        for &(symbol, entry) in &debug.variables {
+            if self.object.symbols[symbol].definition != Definition::Undefined {
+                units[debug.unit_of(entry).index()].variables.push((symbol, entry));
+            }
         }
-        if !ranges.is_empty() {
-            let root = unit.dwarf.unit.root();
-            unit.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
-            unit.set_ranges(root, ranges);
-        }
+        units
     }
 
-    pub fn place_drafts(&mut self, drafts: &[(gimli::SectionId, &Draft)]) -> Result<(), Diagnostic> {
+    pub fn place_debug_sections(&mut self, sections: &[(gimli::SectionId, DebugBytes)]) -> Result<(), Diagnostic> {
         let mut placed = FxHashMap::default();
-        for &(id, draft) in drafts.iter().filter(|(_, draft)| !draft.bytes.slice().is_empty()) {
+        for (id, contents) in sections.iter().filter(|(_, contents)| !contents.is_empty()) {
             let is_strings = matches!(id, gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr);
             let flags = if is_strings { SectionFlags::STRINGS } else { SectionFlags::empty() };
-            let align = if id == gimli::SectionId::DebugFrame { Align::new(8) } else { Align::BYTE };
+            let align = if *id == gimli::SectionId::DebugFrame { Align::new(8) } else { Align::BYTE };
             let section = self.add_section(id.name().into(), SectionKind::Bytes, flags, None);
-            let bytes = draft.bytes.slice();
-            self.append(section, bytes, bytes.len() as u64, align, Loc::UNKNOWN)?;
+            self.append(section, &contents.bytes, contents.len() as u64, align, Loc::UNKNOWN)?;
             placed.insert(id, section);
         }
         let machine = self.object.machine();
-        for (id, draft) in drafts {
-            for reloc in &draft.relocs {
+        for (id, contents) in sections {
+            for reloc in &contents.relocs {
                 let symbol = match reloc.target {
                     RelocationTarget::Symbol(symbol) => SymbolId::from_u32(symbol as u32),
                     RelocationTarget::Section(section) => self.object.sections[placed[&section]].symbol,
@@ -101,5 +101,16 @@ impl ObjectBuilder<'_> {
             }
         }
         Ok(())
+    }
+}
+
+impl ObjectFile<'_> {
+    fn add_split_sections(&mut self, sections: Sections) {
+        for (id, contents) in sections.into_iter().filter(|(_, contents)| !contents.is_empty()) {
+            let name = id.dwo_name().expect("only such sections are split off");
+            let section = self.add_section(name.into(), SectionKind::Bytes, SectionFlags::EXCLUDED, None);
+            self.sections[section].size = contents.len() as u64;
+            self.sections[section].bytes = contents.bytes;
+        }
     }
 }

@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use gimli::DW_TAG_lexical_block;
-use graver_codegen::{CompiledFunction, FrameAddress};
-use graver_ir::debug::{DebugInfo, EntryId, ExpressionStep, LocalVariable, PlaceId, SourcePlace, VariableHome};
+use graver_codegen::{CompiledFunction, DescribedCall, LocatedVariable};
+use graver_ir::debug::{DebugInfo, EntryId, PlaceId, SourcePlace};
 use graver_ir::{Loc, Locations};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -30,8 +30,9 @@ pub struct ScopeOutline<'d> {
     pub scopes: Vec<CodeScope>,
     /// Where the code of each place starts.
     pub rows: Vec<(u32, SourcePlace)>,
-    /// For a scope and a variable.
-    pub addresses: FxHashMap<(usize, EntryId), (FrameAddress, &'d [ExpressionStep])>,
+    /// For a scope and a variable, its parts by rising offset.
+    pub variables: FxHashMap<(usize, EntryId), SmallVec<[&'d LocatedVariable; 1]>>,
+    pub calls: Option<&'d [DescribedCall]>,
 }
 
 /// Tells apart two calls from one place, such as a macro makes.
@@ -88,28 +89,20 @@ impl<'d> Outliner<'d> {
             }
         }
         cover(&mut outline.scopes, open_scope, open_since..size);
-        if !function.homes.is_empty() {
-            self.locate_variables(function, &mut outline);
+        if let Some(located) = &function.variables {
+            self.sort_variables(table, &located.variables, &mut outline);
+            outline.calls = Some(&located.calls);
         }
         Some(outline)
     }
 
-    fn locate_variables<'f>(&mut self, function: &'f CompiledFunction, outline: &mut ScopeOutline<'f>) {
-        let table = &function.location_table;
-        let mut by_home = FxHashMap::<VariableHome, SmallVec<[&LocalVariable; 1]>>::default();
-        for variable in table.variables() {
-            by_home.entry(variable.home).or_default().push(variable);
-        }
-        for &(home, address) in &function.homes {
-            let loc = match home {
-                VariableHome::Stack(alloca) => alloca,
-                VariableHome::Argument(_) => Loc::UNKNOWN,
-            };
-            for variable in by_home.get(&home).into_iter().flatten() {
-                self.find_frames(table, loc, Some(variable.declared_at));
-                if let Some((scope, _)) = self.enter_frames(&mut outline.scopes) {
-                    outline.addresses.insert((scope, variable.entry), (address, &variable.steps));
-                }
+    fn sort_variables<'f>(&mut self, table: &Locations, parts: &'f [LocatedVariable], outline: &mut ScopeOutline<'f>) {
+        for part in parts {
+            let variable = &part.variable;
+            self.find_frames(table, variable.loc, Some(variable.declared_at));
+            if let Some((scope, _)) = self.enter_frames(&mut outline.scopes) {
+                let known = outline.variables.entry((scope, variable.entry)).or_default();
+                known.insert(known.partition_point(|other| other.variable.offset <= variable.offset), part);
             }
         }
     }

@@ -58,6 +58,7 @@ pub(super) fn convert(
                 f.speculate(branch, node);
             }
         }
+        f.forget_assignments(&[arm], arm);
     }
     let mut cursor = f.first_node(join);
     while let Some(phi) = cursor.filter(|&node| f.op(node) == Op::Phi) {

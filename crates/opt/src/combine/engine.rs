@@ -197,6 +197,7 @@ impl Combiner<'_, '_> {
 
     /// Removes an instruction whose results are unused.
     pub fn remove(&mut self, node: Value) {
+        self.f.salvage(node);
         for index in (0..self.f.operands(node).len()).rev() {
             let operand = self.f.operand(node, index);
             self.f.truncate_operands(node, index);

@@ -133,11 +133,12 @@ impl Frame {
         let f = &mut part.f;
         let known_in = if part.role == Role::Ramp { f.block(part.frame) } else { Function::ENTRY };
         let anchor = f.terminator(known_in);
-        let offsets: FxHashMap<_, _> = self.variables.iter().map(|&it| (f.loc(it), self.offsets[&it])).collect();
         let Some(home) = self.variables.first().map(|&variable| f.loc(variable)) else { return };
         let copy = f.add_alloca(StackShape::new(8, WORD), home);
         f.before(anchor).store(copy, part.frame, MemOperand::aligned(WORD));
-        f.locations.move_variables(home, |old| Some([ExpressionStep::Load, ExpressionStep::Add(*offsets.get(&old)?)]));
+        for &variable in &self.variables {
+            f.move_variables(variable, copy, &[ExpressionStep::Load, ExpressionStep::Add(self.offsets[&variable])]);
+        }
     }
 
     /// Until the frame exists, the variable stays on the stack. What it holds by then is copied.

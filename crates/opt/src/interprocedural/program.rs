@@ -31,7 +31,7 @@ struct FunctionState {
 impl Program {
     pub(crate) fn new(module: &mut Module, mut bodies: Bodies, level: Level) -> Program {
         let has_forced_inlining = bodies.values().flatten().any(|f| f.attrs.contains(FnAttrs::ALWAYS_INLINE));
-        let needs_calls = level > Level::O0 || has_forced_inlining;
+        let needs_calls = level >= Level::O1 || has_forced_inlining;
         let graph = if needs_calls { CallGraph::new(module, &bodies) } else { CallGraph::flat(&bodies) };
         let mut functions: PrimaryMap<SymbolId, FunctionState> =
             module.symbols.keys().map(|_| FunctionState::default()).collect();

@@ -136,7 +136,7 @@ impl Summary {
             f.values().filter(|&node| f.has_state(node)).for_each(|call| summary.add_state(module, f, call));
             return summary;
         }
-        if level > Level::O0 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
+        if level >= Level::O1 && module.symbols[symbol].linkage.is_exact() && !f.attrs.contains(FnAttrs::OPT_NONE) {
             summary.effects = Some(Effects::infer(module, f, summary.traits.contains(Traits::HAS_CYCLE), &mut walker));
         }
         summary

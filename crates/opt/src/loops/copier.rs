@@ -1,7 +1,7 @@
 //! Copies the blocks of an innermost loop, for loop versioning and peeling.
 
 use graver_ir::analysis::LoopShape;
-use graver_ir::{Block, Edge, EntityRef, Function, Op, Use, Value};
+use graver_ir::{Anchor, Block, Edge, EntityRef, Function, Op, Use, Value};
 use smallvec::SmallVec;
 
 use crate::duplicate::{Cloner, can_duplicate};
@@ -74,6 +74,7 @@ impl LoopCopier {
         for &block in shape.own_blocks() {
             let copy = f.add_block();
             self.blocks[block.index()] = copy;
+            self.cloner.follow(f, Anchor::Start(block), copy);
             let mut cursor = f.first_node(block);
             while let Some(node) = cursor {
                 cursor = f.next(node);
@@ -82,8 +83,10 @@ impl LoopCopier {
                     let new = self.cloner.clone_node(f, node);
                     f.append(copy, new);
                 }
+                self.cloner.follow(f, Anchor::After(node), copy);
             }
         }
+        self.cloner.clone_bindings(f);
         for &block in shape.own_blocks() {
             for index in 0..f.succs(block).len() {
                 let succ = f.succs(block)[index].block;
@@ -100,13 +103,14 @@ impl LoopCopier {
 
     /// Lets each use after the loop read the copy that ran last.
     pub fn finish(&mut self, f: &mut Function, shape: &LoopShape) {
+        let is_after = |block: Block| block.index() < self.first_new_block && !shape.contains(block);
+        f.confine_bindings(shape.own_blocks(), is_after);
         for (index, &value) in self.escaping.iter().enumerate() {
             self.ssa.reset(f.ty(value));
             self.ssa.define(f.block(f.definer(value)), value);
             for &(block, version) in self.versions.iter().skip(index).step_by(self.escaping.len()) {
                 self.ssa.define(block, version);
             }
-            let is_after = |block: Block| block.index() < self.first_new_block && !shape.contains(block);
             self.uses.extend(f.uses(value).filter(|&slot| is_after(f.use_block(slot))));
             for slot in self.uses.drain(..) {
                 self.ssa.rewrite_use(f, slot);

@@ -1,5 +1,6 @@
 //! What the loop passes do first and last: loop simplification, and clearing up.
 
+use graver_ir::analysis::Loops;
 use graver_ir::{Block, Edge, Function};
 use smallvec::SmallVec;
 
@@ -24,7 +25,21 @@ pub(super) fn prepare_loops(f: &mut Function, cx: &mut Context) -> bool {
         }
     }
     cx.analyses.need_loops(f);
+    if f.bindings().is_some() {
+        forget_assignments(f, cx.analyses.loops(f));
+    }
     !cx.analyses.loops(f).is_empty()
+}
+
+/// A pass may put other code in a loop's place, which must not show the values that variables had before the loop.
+fn forget_assignments(f: &mut Function, loops: &Loops) {
+    /// No pass rewrites a larger loop without its bindings.
+    const MAX_BLOCKS: usize = 64;
+    for id in loops.iter().filter(|&id| loops.blocks(id).len() <= MAX_BLOCKS) {
+        if let Some(preheader) = loops.preheader(f, id) {
+            f.forget_assignments(loops.blocks(id), preheader);
+        }
+    }
 }
 
 /// Clears away what a rewrite left unused, so that the next pass sees the loop's true size and uses.

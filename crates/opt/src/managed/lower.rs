@@ -31,7 +31,7 @@ impl Pass for LowerGuards {
             return;
         }
         cx.rewrites.force();
-        if cx.level == Level::O0 || f.attrs.contains(FnAttrs::OPT_NONE) {
+        if cx.level < Level::O1 || f.attrs.contains(FnAttrs::OPT_NONE) {
             self.promotion.run(f, cx);
         }
         // Last to first, so that splitting a block moves little.

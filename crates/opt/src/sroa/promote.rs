@@ -14,6 +14,7 @@ use std::collections::BinaryHeap;
 
 use graver_ir::analysis::Dominators;
 use graver_ir::{EntityRef, Function, Op, Type, Value};
+use smallvec::SmallVec;
 
 use crate::Context;
 
@@ -80,7 +81,7 @@ impl Promoter {
                 cx.analyses.need_dominators(f);
                 self.prepare(f, cx.analyses.dominators(f));
             }
-            if self.promote(f, cx.analyses.dominators(f)).is_some() {
+            if self.promote(f, cx.analyses.dominators(f), alloca).is_some() {
                 f.remove(alloca);
             }
             false
@@ -133,7 +134,7 @@ impl Promoter {
     }
 
     /// `None` if the budget runs out. Some loads may have gone by then, but no store.
-    fn promote(&mut self, f: &mut Function, dominators: &Dominators) -> Option<()> {
+    fn promote(&mut self, f: &mut Function, dominators: &Dominators, alloca: Value) -> Option<()> {
         self.budget += WORK_PER_ACCESS * self.accesses.len();
         // A use list runs from the newest use to the oldest, so this is nearly sorted already.
         self.accesses.reverse();
@@ -150,12 +151,22 @@ impl Promoter {
             self.find_spans();
             self.resolve_exposed_loads(f, dominators);
         }
+        if f.bindings().is_some() {
+            self.bind_variables(f, alloca);
+        }
         for &(_, node) in &self.accesses {
             if f.op(node) != Op::Removed {
                 f.remove(node);
             }
         }
         Some(())
+    }
+
+    fn bind_variables(&self, f: &mut Function, alloca: Value) {
+        let stores = self.accesses.iter().map(|&(_, node)| node).filter(|&node| f.op(node) == Op::Store);
+        let phis = self.sites.iter().filter(|site| !site.is_store).filter_map(|site| site.node);
+        let definitions: SmallVec<[Value; 8]> = stores.chain(phis).collect();
+        f.promote_variables(alloca, self.ty, definitions.iter().copied());
     }
 
     /// Leaves each block's last store in `sites`, and the loads that it can't resolve in `exposed`.

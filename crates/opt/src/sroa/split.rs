@@ -62,6 +62,13 @@ impl Splitter {
             }
             f.remove(marker);
         }
+        if f.bindings().is_some() {
+            for &(address, _) in slices.addresses.iter().rev().filter(|&&(address, _)| address != old) {
+                f.salvage(address);
+            }
+            let bytes = self.partitioning.pieces.iter().map(|piece| piece.start..piece.end);
+            f.split_variables(old, self.piece_allocas.iter().copied().zip(bytes));
+        }
         slices.addresses.iter().rev().for_each(|&(address, _)| f.remove(address));
     }
 

@@ -106,6 +106,8 @@ impl EntryDraft<'_, '_> {
                 if let Item::Int { value, .. } = record.item(DebugField::Count) {
                     self.set(DW_AT_count, (value as i64 >= 0).then_some(Attribute::Unsigned(value)));
                 }
+                // That of an array of variable length is a variable.
+                self.link(DW_AT_count, DebugField::Count);
                 return DW_TAG_subrange_type;
             }
             RecordKind::Enumerator => {
@@ -145,15 +147,21 @@ impl EntryDraft<'_, '_> {
             DW_TAG_member | DW_TAG_inheritance => {
                 self.number(DW_AT_data_member_location, offset / 8);
             }
-            DW_TAG_ptr_to_member_type => self.link(DW_AT_containing_type, DebugField::Value),
+            DW_TAG_ptr_to_member_type => {
+                self.link(DW_AT_containing_type, DebugField::Value);
+                self.nonzero(DW_AT_byte_size, size / 8);
+            }
             _ => {}
         }
     }
 
     fn composite_type(&mut self, tag: DwTag) {
         let record = self.record;
-        if !record.has(flag::FORWARD) && !matches!(tag, DW_TAG_array_type | DW_TAG_variant_part) {
-            self.number(DW_AT_byte_size, record.number(DebugField::Size) / 8);
+        let size = record.number(DebugField::Size) / 8;
+        if tag == DW_TAG_array_type {
+            self.nonzero(DW_AT_byte_size, size);
+        } else if !record.has(flag::FORWARD) && tag != DW_TAG_variant_part {
+            self.number(DW_AT_byte_size, size);
         }
         self.flag(DW_AT_declaration, record.has(flag::FORWARD));
         self.flag(DW_AT_GNU_vector, record.has(flag::VECTOR));

@@ -4,13 +4,15 @@
 
 mod body;
 mod entries;
+mod expressions;
 mod records;
 
-use graver_ir::debug::{DebugEntry, DebugInfo, EntryId, ExpressionStep, File, FileId, PlaceId, SourcePlace, Text};
+use graver_ir::debug::{DebugEntry, DebugInfo, EntryId, File, FileId, PlaceId, SourcePlace, SourceUnit, Text, UnitId};
 use graver_ir::{Diagnostic, EntityRef, EntitySet, Module, PackedOption};
 use rustc_hash::FxHashMap;
 
-pub use body::steps;
+pub use body::{KnownVariables, VariableRecord, VariableRole};
+pub use expressions::SourceExpression;
 pub use records::{DebugField, FieldEncoding, Record, RecordKind, keyword_value};
 
 use super::{GlobalId, GlobalMeaning, Item, Metadata, MetadataHint, NodeId, Result, Span};
@@ -21,17 +23,19 @@ const MAX_BLOCK_DEPTH: u32 = 128;
 /// Nodes may share lists that entries can't. There may be this many entries for each node and operand.
 const MAX_EXPANSION: usize = 16;
 
-/// Returns the steps that the hints refer to. `attached` lists the `!dbg` of each global.
+/// Returns the numbers of the expressions that the hints refer to. `attached` lists the `!dbg` of each global.
 pub fn import(
     metadata: &Metadata,
     attached: &[(GlobalId, NodeId)],
     globals: &[GlobalMeaning],
     module: &mut Module,
     hints: &mut [MetadataHint],
-) -> Result<Vec<ExpressionStep>> {
+) -> Result<Vec<u64>> {
     let is_unit = |record: &Record| record.kind == RecordKind::CompileUnit && record.number(DebugField::Emission) != 0;
-    let units: Vec<Record> = metadata.records().map(|(_, record)| record).filter(is_unit).collect();
-    let Some(&first) = units.first() else { return Ok(Vec::new()) };
+    let units: Vec<(NodeId, Record)> = metadata.records().filter(|(_, record)| is_unit(record)).collect();
+    if units.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut translator = DebugTranslator {
         metadata,
         debug: DebugInfo { text: metadata.text().to_vec(), ..DebugInfo::default() },
@@ -44,10 +48,8 @@ pub fn import(
     translator.make_entries();
     translator.describe_entries()?;
     translator.check_depth()?;
-    let steps = translator.give_hints(hints);
-    for &unit in &units {
-        translator.take_roots(unit);
-    }
+    let expressions = translator.give_hints(hints);
+    translator.make_units(&units);
     for &(global, node) in attached {
         if let Some(&GlobalMeaning::Symbol(symbol)) = globals.get(global as usize)
             && let Some((entry, operations)) = translator.global(node)
@@ -57,15 +59,12 @@ pub fn import(
         }
     }
 
-    let main_file = translator.file(first).map_or(File::default(), |file| translator.debug.files[file]);
     module.debug = Some(Box::new(DebugInfo {
         version: if metadata.dwarf_version >= 5 { 5 } else { 4 },
-        language: first.number(DebugField::Language) as u16,
-        producer: translator.text(first, DebugField::Producer).unwrap_or_default(),
-        main_file,
+        has_variables: units.iter().any(|(_, unit)| unit.number(DebugField::Emission) == records::flag::FULL),
         ..translator.debug
     }));
-    Ok(steps)
+    Ok(expressions)
 }
 
 struct DebugTranslator<'m> {
@@ -188,16 +187,19 @@ impl<'m> DebugTranslator<'m> {
     }
 
     /// The hints through which bodies refer to all this. A place may name a call that comes after it.
-    fn give_hints(&mut self, hints: &mut [MetadataHint]) -> Vec<ExpressionStep> {
-        let mut all_steps = Vec::new();
+    fn give_hints(&mut self, hints: &mut [MetadataHint]) -> Vec<u64> {
+        let mut expressions = Vec::new();
         for (node, record) in self.metadata.records() {
             hints[node as usize] = match (record.kind, self.entry(Some(node))) {
-                (RecordKind::LocalVariable, Some(entry)) => MetadataHint::Variable(entry),
+                (RecordKind::LocalVariable, Some(entry)) => MetadataHint::Variable(entry, self.size_of(record)),
                 (RecordKind::Subprogram | RecordKind::LexicalBlock | RecordKind::LexicalBlockFile, Some(entry)) => {
                     self.file(record).map_or(MetadataHint::None, |file| MetadataHint::Scope(entry, file))
                 }
-                (RecordKind::Expression, _) => steps(record.numbers())
-                    .map_or(MetadataHint::None, |steps| MetadataHint::Steps(Span::append(&mut all_steps, &steps))),
+                (RecordKind::Expression, _) => {
+                    let start = expressions.len();
+                    expressions.extend(record.numbers());
+                    MetadataHint::Expression(Span::new(start, expressions.len()))
+                }
                 _ => continue,
             };
         }
@@ -219,7 +221,21 @@ impl<'m> DebugTranslator<'m> {
                 self.debug.places[place].inlined_at = call.into();
             }
         }
-        all_steps
+        expressions
+    }
+
+    /// The bytes of a variable, or zero if its type doesn't say.
+    fn size_of(&self, variable: Record) -> u32 {
+        const MAX_ALIASES: usize = 16;
+        let is_alias = |ty: &Record| {
+            let aliases = [gimli::DW_TAG_typedef, gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
+            let rare = [gimli::DW_TAG_restrict_type, gimli::DW_TAG_atomic_type];
+            aliases.iter().chain(&rare).any(|tag| u64::from(tag.0) == ty.number(DebugField::Tag))
+        };
+        let types =
+            std::iter::successors(self.linked(variable, DebugField::Type), |&ty| self.linked(ty, DebugField::Type));
+        let bits = types.take(MAX_ALIASES).find(|ty| !is_alias(ty)).map_or(0, |ty| ty.number(DebugField::Size));
+        bits.div_ceil(8).try_into().unwrap_or(0)
     }
 
     /// A global variable that has a name, and the operations of its expression.
@@ -233,7 +249,27 @@ impl<'m> DebugTranslator<'m> {
         Some((self.entry(record.node(DebugField::Subject))?, operations))
     }
 
-    fn take_roots(&mut self, unit: Record) {
+    fn make_units(&mut self, units: &[(NodeId, Record)]) {
+        let mut ids = FxHashMap::default();
+        for &(node, record) in units {
+            let id = self.debug.units.push(SourceUnit {
+                language: record.number(DebugField::Language) as u16,
+                producer: self.text(record, DebugField::Producer).unwrap_or_default(),
+                main_file: self.file(record).map_or(File::default(), |file| self.debug.files[file]),
+                split_file: self.text(record, DebugField::SplitFile).unwrap_or_default(),
+                roots: Vec::new(),
+            });
+            ids.insert(node, id);
+            self.take_roots(id, record);
+        }
+        for (node, record) in self.metadata.records().filter(|(_, record)| record.kind == RecordKind::Subprogram) {
+            if let (Some(entry), Some(unit)) = (self.entry(Some(node)), record.node(DebugField::Unit)) {
+                self.debug.entries[entry].unit = ids.get(&unit).copied().into();
+            }
+        }
+    }
+
+    fn take_roots(&mut self, id: UnitId, unit: Record) {
         for field in [DebugField::Enums, DebugField::RetainedTypes, DebugField::Globals, DebugField::Imports] {
             let list = self.list(unit, field);
             let list = &list[..list.len().min(self.budget)];
@@ -243,6 +279,7 @@ impl<'m> DebugTranslator<'m> {
                     Some(record) if record.kind == RecordKind::GlobalExpression => {
                         let Some((entry, operations)) = self.global(node) else { continue };
                         self.give_constant(entry, &operations);
+                        self.debug.entries[entry].unit = id.into();
                         Some(entry)
                     }
                     // The standard library declares hundreds of names with `using`, which a debugger finds anyway.
@@ -251,7 +288,7 @@ impl<'m> DebugTranslator<'m> {
                     }
                     _ => self.entry(Some(node)),
                 };
-                self.debug.roots.extend(root);
+                self.debug.units[id].roots.extend(root);
             }
         }
     }

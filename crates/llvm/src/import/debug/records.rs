@@ -58,7 +58,7 @@ fields! {
     Holder b"vtableHolder" | b"containingType", TemplateParams b"templateParams", Discriminator b"discriminator",
     Declaration b"declaration", VirtualIndex b"virtualIndex", IsLocal b"isLocal", IsInline b"exportSymbols",
     Subject b"var" | b"entity", Language b"language", Producer b"producer", Emission b"emissionKind", Enums b"enums",
-    RetainedTypes b"retainedTypes", Globals b"globals", Imports b"imports",
+    RetainedTypes b"retainedTypes", Globals b"globals", Imports b"imports", SplitFile b"splitDebugFilename", Unit b"unit",
 }
 
 /// How a record of bitcode holds a field. The first field, a header, is never listed.
@@ -129,12 +129,12 @@ impl RecordKind {
             ]),
             19 => (RecordKind::SubroutineType, &[U, O(Elements)]),
             20 => (RecordKind::CompileUnit, &[
-                N(Language), O(File), O(Producer), U, U, U, U, N(Emission), O(Enums), O(RetainedTypes), U, O(Globals),
-                O(Imports),
+                N(Language), O(File), O(Producer), U, U, U, O(SplitFile), N(Emission), O(Enums), O(RetainedTypes), U,
+                O(Globals), O(Imports),
             ]),
             21 => (RecordKind::Subprogram, &[
                 O(Scope), O(Name), O(LinkageName), O(File), N(Line), O(Type), U, O(Holder), N(SubprogramFlags),
-                N(VirtualIndex), N(Flags), U, O(TemplateParams), O(Declaration),
+                N(VirtualIndex), N(Flags), O(Unit), O(TemplateParams), O(Declaration),
             ]),
             22 => (RecordKind::LexicalBlock, &[O(Scope), O(File)]),
             23 => (RecordKind::LexicalBlockFile, &[O(Scope), O(File)]),
@@ -185,6 +185,8 @@ flags! {
     FULL "FullDebug" = 1;
     LINES_ONLY "LineTablesOnly" = 2;
     TRUE "true" = 1;
+    FRAGMENT "DW_OP_LLVM_fragment" = 0x1000;
+    CONVERT "DW_OP_LLVM_convert" = 0x1001;
 }
 
 /// The number that a word of the text stands for. Zero if graver has no use for it.

@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 
 pub use strict::predicate_named;
 
+use super::debug::VariableRole;
 use super::{BodyImporter, InputValue, LlvmType, Result};
 use arithmetic::FixedPoint;
 use coroutines::CoroutineIntrinsic;
@@ -35,7 +36,7 @@ pub enum KnownIntrinsic {
     /// Says nothing that graver uses. A reader skips the arguments, which may be metadata.
     Ignored,
     /// Says where a variable of the source lives. Its arguments are metadata, which a reader takes in by itself.
-    Declare,
+    Variable(VariableRole),
     /// Gives its first argument.
     Identity,
     /// Gives this integer or pointer.
@@ -91,10 +92,10 @@ const OTHERS: &[(&str, KnownIntrinsic)] = &[
     ("convert.from.fp16", KnownIntrinsic::FromHalfBits),
     ("convert.to.fp16", KnownIntrinsic::ToHalfBits),
     ("dbg.addr", KnownIntrinsic::Ignored),
-    ("dbg.assign", KnownIntrinsic::Ignored),
-    ("dbg.declare", KnownIntrinsic::Declare),
+    ("dbg.assign", KnownIntrinsic::Variable(VariableRole::Assign)),
+    ("dbg.declare", KnownIntrinsic::Variable(VariableRole::Declare)),
     ("dbg.label", KnownIntrinsic::Ignored),
-    ("dbg.value", KnownIntrinsic::Ignored),
+    ("dbg.value", KnownIntrinsic::Variable(VariableRole::Value)),
     ("donothing", KnownIntrinsic::Ignored),
     ("eh.sjlj.longjmp", KnownIntrinsic::LongJump),
     ("eh.sjlj.setjmp", KnownIntrinsic::SetJump),
@@ -206,7 +207,7 @@ impl BodyImporter<'_> {
     ) -> Result<InputValue> {
         let args = SmallVec::<[Value; 8]>::from_slice(&self.buffers.call_operands[1..]);
         let value = match (intrinsic, &args[..], results) {
-            (KnownIntrinsic::Ignored | KnownIntrinsic::Declare | KnownIntrinsic::Op(Op::ScopeStart), _, []) => None,
+            (KnownIntrinsic::Ignored | KnownIntrinsic::Variable(_) | KnownIntrinsic::Op(Op::ScopeStart), _, []) => None,
             (KnownIntrinsic::Op(Op::ScopeStart), ..) => return Err(self.wrong_signature()),
             // The one that has a result asks whether a check may run.
             (KnownIntrinsic::Ignored, _, [Type::I1]) => Some(self.f.boolean(true)),

@@ -53,7 +53,7 @@ const O3_LIMITS: Limits = Limits {
 impl Limits {
     fn of(level: Level) -> &'static Limits {
         match level {
-            Level::O0 | Level::O1 => &O1_LIMITS,
+            Level::O0 | Level::Og | Level::O1 => &O1_LIMITS,
             Level::O2 => &O2_LIMITS,
             Level::O3 => &O3_LIMITS,
         }
@@ -150,7 +150,7 @@ pub(super) fn judge(
 fn check_costs_only_size(f: &Function, cx: &Context, program: &Program, candidate: Candidate) -> Result<(), Refusal> {
     let Candidate { body, summary, .. } = candidate;
     let max_stack = if program.may_recurse(cx.symbol) { Limits::of(cx.level).recursive_stack } else { MAX_STACK };
-    Refusal::NotOptimizing.when(cx.level == Level::O0 || (f.attrs | body.attrs).contains(FnAttrs::OPT_NONE))?;
+    Refusal::NotOptimizing.when(cx.level < Level::O1 || (f.attrs | body.attrs).contains(FnAttrs::OPT_NONE))?;
     Refusal::Attributes.unless(attributes::are_compatible(f.attrs, body.attrs))?;
     Refusal::Recursive.when(summary.traits.contains(Traits::CALLS_ITSELF))?;
     Refusal::StackSize.when(summary.traits.contains(Traits::GROWS_STACK) || summary.stack_bytes > max_stack)
