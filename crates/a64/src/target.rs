@@ -75,6 +75,12 @@ impl TargetMachine for A64 {
         self.integer_abilities.as_ref().filter(|_| self.features_of(cpu).is_integer_only).unwrap_or(&self.abilities)
     }
 
+    fn required_features(&self, module: &Module) -> Vec<&'static str> {
+        let has_lse = |cpu: Option<CpuId>| cpu.map_or(self.default, |cpu| self.by_cpu[cpu]).has_lse;
+        let all_have_lse = module.cpus_in_use().map(has_lse).reduce(|all, next| all && next);
+        if all_have_lse.unwrap_or(self.default.has_lse) { vec!["lse"] } else { Vec::new() }
+    }
+
     fn generator(&self) -> Box<dyn Generator + Send + '_> {
         Box::new(Pipeline::new(A64Backend::new(self), &self.options))
     }

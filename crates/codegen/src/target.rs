@@ -32,6 +32,9 @@ pub trait TargetMachine: TargetCosts {
 
     fn legality(&self, cpu: Option<CpuId>) -> &dyn Legality;
 
+    /// LLVM's names for the features that every function of the module may use, and so can't run without.
+    fn required_features(&self, module: &Module) -> Vec<&'static str>;
+
     /// Makes one thread's code generator.
     fn generator(&self) -> Box<dyn Generator + Send + '_>;
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use graver_ir::{Diagnostic, SourceId, Sources};
 
-use crate::Failure;
+use crate::{Failure, reader};
 
 /// LLVM IR, as text or bitcode, and the name that messages give it.
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Failure {
 
     fn at_offset(self, source: Source, offset: Option<usize>) -> Error {
         let place = match offset {
-            Some(offset) if !graver_llvm::is_bitcode(source.bytes) => Some(TextPosition::find(source.bytes, offset)),
+            Some(offset) if !reader::is_bitcode(source.bytes) => Some(TextPosition::find(source.bytes, offset)),
             _ => None,
         };
         self.into_error(Some(source.name.into()), place)

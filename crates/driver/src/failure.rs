@@ -45,7 +45,7 @@ impl Failure {
         Failure { kind: ErrorKind::Internal, diagnostic: diagnostic.with_help(help) }
     }
 
-    pub(crate) fn in_function(self, name: &[u8]) -> Failure {
+    pub fn in_function(self, name: &[u8]) -> Failure {
         Failure { diagnostic: self.diagnostic.in_function(name), ..self }
     }
 

@@ -4,22 +4,30 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+#[cfg(feature = "assembly")]
 mod disassembly;
 mod error;
 mod failure;
+mod features;
+mod lazy;
 mod output;
 mod phases;
+mod reader;
 mod remarks;
 mod schedule;
 mod session;
+mod stored;
 mod system_assembler;
 mod targets;
 mod warnings;
 
 pub use error::{Error, ErrorKind, Source, printable};
 pub use failure::Failure;
+pub use lazy::Pieces;
 pub use output::Compiled;
 pub use phases::Buffers;
 pub use remarks::RemarkPrinter;
 pub use session::{Input, Session, Settings, Unit};
+pub use stored::link_stored;
+pub use targets::platform_for;
 pub use warnings::{Warning, WarningKind};

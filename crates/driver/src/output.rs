@@ -1,20 +1,21 @@
 //! The forms that a compiled module can take.
 
-use graver_ir::{Diagnostic, Loc, Module, SymbolId};
-use graver_jit::{Image, LinkError, Linker, Loaded};
+use graver_codegen::CodegenOptions;
+use graver_ir::{Diagnostic, Loc, Module};
+use graver_jit::{Details, Image, LinkError, Linker, Loaded};
 use graver_object::{ModuleCode, ObjectFile, OutputForm};
 use graver_platform::Platform;
 
-use crate::Failure;
-use crate::disassembly;
 use crate::failure::catching_panics;
 use crate::system_assembler::assemble_module;
+use crate::{Failure, targets};
 
 pub struct Compiled {
     pub module: Module,
     pub code: ModuleCode,
     pub platform: Platform,
     pub(crate) layout: graver_object::Options,
+    pub(crate) options: CodegenOptions,
 }
 
 impl Compiled {
@@ -38,13 +39,23 @@ impl Compiled {
         lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]))
     }
 
-    /// The module must have been compiled for memory.
+    /// Here and in what follows, the module must have been compiled for memory.
     pub fn link(&self, linker: &Linker) -> Result<Loaded<Image>, Failure> {
+        self.link_by(|object, details| linker.link(object, details))
+    }
+
+    /// What [`crate::link_stored`] takes.
+    pub fn to_stored(&self) -> Result<Vec<u8>, Failure> {
+        let requirements = targets::requirements(&*targets::for_module(&self.module, &self.options)?, &self.module);
+        self.link_by(|object, details| Ok(graver_jit::store(object, &details, &requirements)))
+    }
+
+    pub fn link_by<T>(&self, link: impl FnOnce(&ObjectFile, Details) -> Result<T, LinkError>) -> Result<T, Failure> {
         if self.needs_assembler() {
             return Err(LinkError::Unsupported("module-level assembly".into()).into());
         }
         self.laid_out(OutputForm::Memory, |object| {
-            linker.link(object, &self.code).map_err(|error| {
+            link(object, Details::new(&self.module, &self.code)).map_err(|error| {
                 let culprit = self.module.symbols.values().find(|symbol| Some(&*symbol.name) == error.symbol());
                 let diagnostic = Diagnostic::new(culprit.map_or(Loc::UNKNOWN, |symbol| symbol.loc), error.to_string());
                 Failure { diagnostic, ..error.into() }
@@ -65,9 +76,12 @@ impl Compiled {
             Ok((bytes, object.split_dwarf.clone()))
         })
     }
+}
 
+#[cfg(feature = "assembly")]
+impl Compiled {
     /// A function's machine instructions, each with its label if it has one, and where it came from.
-    pub fn listing(&self, function: SymbolId) -> Result<Vec<(Option<String>, String, Loc)>, Failure> {
+    pub fn listing(&self, function: graver_ir::SymbolId) -> Result<Vec<(Option<String>, String, Loc)>, Failure> {
         let origin = |offset| {
             let code = self.code[function].as_ref()?;
             let started = code.locations.partition_point(|&(start, _)| start <= offset);
@@ -75,14 +89,14 @@ impl Compiled {
             Some(code.location_table.position(loc))
         };
         let rows = self.laid_out(OutputForm::Elf, |object| {
-            Ok(object.listing(function, &mut *disassembly::for_arch(self.platform.arch)))
+            Ok(object.listing(function, &mut *crate::disassembly::for_arch(self.platform.arch)))
         })?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())
     }
 
     pub fn to_assembly(&self) -> Result<Vec<u8>, Failure> {
         self.laid_out(OutputForm::Assembly, |object| {
-            Ok(object.to_assembly(Some(&mut *disassembly::for_arch(self.platform.arch)))?)
+            Ok(object.to_assembly(Some(&mut *crate::disassembly::for_arch(self.platform.arch)))?)
         })
     }
 }

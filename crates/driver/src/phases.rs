@@ -6,11 +6,11 @@
 use graver_codegen::{CompiledFunction, Generator, TargetMachine, Workspace};
 use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
 use graver_legalize::Legalizer;
-use graver_llvm::{BodyIndex, BodyReader};
 use graver_object::ModuleCode;
 use graver_opt::{Optimizer, PassInfo, Settings};
 
 use crate::failure::catching_panics;
+use crate::reader::{BodyIndex, BodyReader};
 use crate::schedule::{self, FunctionJob};
 use crate::warnings::{self, Warning};
 use crate::{ErrorKind, Failure, Unit};

@@ -4,7 +4,7 @@ use graver_ir::Module;
 use graver_opt::Remark;
 
 use crate::error::TextPosition;
-use crate::{Source, printable};
+use crate::{Source, printable, reader};
 
 /// Puts remarks in the form that editors know: `file:line:column: remark: message`.
 pub struct RemarkPrinter<'a> {
@@ -17,7 +17,7 @@ pub struct RemarkPrinter<'a> {
 impl<'a> RemarkPrinter<'a> {
     pub fn new(module: &'a Module, source: Source<'a>) -> RemarkPrinter<'a> {
         let mut line_starts = Vec::new();
-        if !graver_llvm::is_bitcode(source.bytes) {
+        if !reader::is_bitcode(source.bytes) {
             line_starts.push(0);
             line_starts.extend((1..=source.bytes.len()).filter(|&after| source.bytes[after - 1] == b'\n'));
         }

@@ -6,7 +6,7 @@ use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
 
 use crate::failure::catching_panics;
 use crate::phases::{Buffers, Pending, WorkerPool};
-use crate::{Compiled, Failure, Warning, targets};
+use crate::{Compiled, Failure, Warning, reader, targets};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
 
     /// Reads and verifies a module, and changes nothing.
     pub fn read(source: &[u8]) -> Result<Unit, Failure> {
-        let (module, bodies) = catching_panics(&mut (), |()| "read", |()| Ok(graver_llvm::read(source)?))?;
+        let (module, bodies) = catching_panics(&mut (), |()| "read", |()| Ok(reader::read(source)?))?;
         Ok(Unit { module, bodies })
     }
 
@@ -106,14 +106,15 @@ impl<'a> Session<'a> {
             Ok((code, pool.take_warnings()))
         })?;
         self.warnings = warnings;
-        Ok(Compiled { module, code, platform: *target.platform(), layout: self.settings.layout })
+        let options = self.codegen_options();
+        Ok(Compiled { module, code, platform: *target.platform(), layout: self.settings.layout, options })
     }
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {
         self.stopwatch.restart();
         let (mut module, mut pending) = match input {
             Input::Source(source) => {
-                let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(graver_llvm::index(source)?))?;
+                let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(reader::index(source)?))?;
                 (module, Pending::Unread(Box::new(index)))
             }
             Input::Unit(unit) => (unit.module, Pending::Read(unit.bodies)),

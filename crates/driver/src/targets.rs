@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use graver_codegen::{CodegenOptions, TargetMachine};
 use graver_ir::{CostKind, CpuId, Diagnostic, Loc, Module, Op, OpCosts, TargetCosts, Type};
+use graver_jit::Requirements;
 use graver_platform::{Arch, Platform, TlsScheme};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
 
+use crate::features;
 use crate::system_assembler::SystemAssembler;
 
 pub(crate) fn for_module(module: &Module, options: &CodegenOptions) -> Result<Box<dyn TargetMachine>, Diagnostic> {
@@ -18,21 +20,52 @@ pub(crate) fn with_assembler(
     module: &Module,
     options: &CodegenOptions,
 ) -> Result<(Box<dyn TargetMachine>, Arc<SystemAssembler>), Diagnostic> {
-    let triple = module.triple.as_deref().unwrap_or(std::env::consts::ARCH);
-    let Some(mut platform) = platform_of(triple) else {
-        let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
-        return Err(refusal.with_help("graver's targets are Linux on x86-64 and AArch64, with glibc or musl"));
-    };
+    let mut platform = platform_for(module.triple.as_deref())?;
     if module.options.uses_tls_descriptors {
         platform.tls = TlsScheme::Descriptors;
     }
     let assembler = Arc::new(SystemAssembler::new(platform.arch));
     let options = CodegenOptions { assembler: Some(assembler.clone()), ..options.clone() };
     let target: Box<dyn TargetMachine> = match platform.arch {
-        Arch::X86_64 => Box::new(graver_x64::X64::new(module, platform, &options)?),
-        Arch::Aarch64 => Box::new(graver_a64::A64::new(module, platform, &options)?),
+        #[cfg(any(feature = "all-targets", target_arch = "x86_64"))]
+        Arch::X86_64 => {
+            features::check_names(&options.features, graver_x64::Features::is_classified)?;
+            Box::new(graver_x64::X64::new(module, platform, &options)?)
+        }
+        #[cfg(any(feature = "all-targets", target_arch = "aarch64"))]
+        Arch::Aarch64 => {
+            features::check_names(&options.features, graver_a64::Features::is_classified)?;
+            Box::new(graver_a64::A64::new(module, platform, &options)?)
+        }
+        #[cfg(not(feature = "all-targets"))]
+        other => {
+            let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("in this build, {}", other.name()));
+            return Err(refusal.with_help("turn on graver's cargo feature `all-targets`"));
+        }
     };
     Ok((target, assembler))
+}
+
+/// What a processor needs to run a module that was compiled for `target`.
+pub(crate) fn requirements(target: &dyn TargetMachine, module: &Module) -> Requirements {
+    let features = target.required_features(module).into_iter().map(String::from).collect();
+    Requirements { arch: target.platform().arch, features }
+}
+
+/// All that this processor has.
+pub(crate) fn host() -> Result<Requirements, Diagnostic> {
+    let module = Module::default();
+    let options = CodegenOptions { cpu: Some("native".into()), ..CodegenOptions::default() };
+    Ok(requirements(&*for_module(&module, &options)?, &module))
+}
+
+/// Without a triple, the host's.
+pub fn platform_for(triple: Option<&str>) -> Result<Platform, Diagnostic> {
+    let triple = triple.unwrap_or(std::env::consts::ARCH);
+    platform_of(triple).ok_or_else(|| {
+        let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
+        refusal.with_help("graver's targets are Linux on x86-64 and AArch64, with glibc or musl")
+    })
 }
 
 /// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use graver_driver::{Buffers, Compiled, Failure, Input, Session, Settings};
+use graver_driver::{Buffers, Compiled, Failure, Input, Session, Settings, Unit};
 use graver_ir::SizeGoal;
 use graver_opt::Level;
 
-use crate::{Error, Module, mirror};
+use crate::{Error, ErrorKind, Module, mirror};
 
 mirror! {
     /// How hard to optimize.
@@ -92,7 +92,7 @@ impl Compiler {
         Compiler { cpu: Some(name.into()), ..self }
     }
 
-    /// Lets every function use these features too, as in `+avx2,+bmi`.
+    /// Lets every function use these features too, as in `+avx2,+bmi`. An unknown name is an error when compiling.
     pub fn features(self, list: &str) -> Compiler {
         Compiler { features: list.into(), ..self }
     }
@@ -104,9 +104,10 @@ impl Compiler {
 
     /// The module after optimization, to look at. Its symbols must be found again by name.
     pub fn optimize(&self, module: Module) -> Result<Module, Error> {
-        module.verify()?;
+        self.check(&module)?;
+        let target = module.bound_arch;
         match self.session(false).optimize(Input::Unit(module.unit)) {
-            Ok(unit) => Ok(Module::of(unit, module.origins)),
+            Ok(unit) => Ok(Module { bound_arch: target, ..Module::of(unit, module.origins) }),
             Err(failure) => Err(module.origins.blame(failure)),
         }
     }
@@ -117,8 +118,33 @@ impl Compiler {
     }
 
     /// The same object as input for the GNU assembler.
+    #[cfg(feature = "assembly")]
     pub fn assembly(&self, module: Module) -> Result<String, Error> {
         self.compile(module, false, |compiled| Ok(String::from_utf8_lossy(&compiled.to_assembly()?).into_owned()))
+    }
+
+    /// Code for [`Jit::load`](crate::Jit::load), in this process or a later one. As in an object, a function that is
+    /// declared with a name from the C library is taken for the library's, and null checks may be implicit.
+    pub fn precompile(&self, mut module: Module) -> Result<Vec<u8>, Error> {
+        // Other modules may join it, whatever it was meant for.
+        module.unit.module.is_executable = false;
+        self.compile(module, true, Compiled::to_stored)
+    }
+
+    pub(crate) fn inlines(&self) -> bool {
+        self.level > Level::O0
+    }
+
+    /// Whether the module is whole, and was not built for another target.
+    pub(crate) fn check(&self, module: &Module) -> Result<(), Error> {
+        if let (Some(built_for), Some(triple)) = (module.bound_arch, self.triple.as_deref())
+            && graver_driver::platform_for(Some(triple)).is_ok_and(|platform| platform.arch != built_for)
+        {
+            let arch = built_for.name();
+            let message = format!("the module was built for {arch}; for `{triple}`, start with `Module::for_target`");
+            return Err(Failure::new(ErrorKind::Invalid, message).unlocated());
+        }
+        module.verify()
     }
 
     pub(crate) fn compile<T>(
@@ -127,18 +153,27 @@ impl Compiler {
         is_for_memory: bool,
         write: impl FnOnce(&Compiled) -> Result<T, Failure>,
     ) -> Result<T, Error> {
-        module.verify()?;
-        let values: usize = module.unit.bodies.values().flatten().map(|f| f.value_count()).sum();
+        self.check(&module)?;
+        self.compile_unit(module.unit, is_for_memory, write).map_err(|failure| module.origins.blame(failure))
+    }
+
+    pub(crate) fn compile_unit<T>(
+        &self,
+        unit: Box<Unit>,
+        is_for_memory: bool,
+        write: impl FnOnce(&Compiled) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let values: usize = unit.bodies.values().flatten().map(|f| f.value_count()).sum();
         let mut session = self.session(is_for_memory);
         let is_small = values <= SMALL_MODULE_VALUES;
         if is_small {
             session.buffers = self.spare.lock().pop();
         }
-        let output = session.compile(Input::Unit(module.unit)).and_then(|compiled| write(&compiled));
+        let output = session.compile(Input::Unit(unit)).and_then(|compiled| write(&compiled));
         if is_small {
             self.spare.lock().extend(session.buffers);
         }
-        output.map_err(|failure| module.origins.blame(failure))
+        output
     }
 
     fn session(&self, is_for_memory: bool) -> Session<'_> {

@@ -1,13 +1,15 @@
 //! Compiling to memory.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use graver_driver::Failure;
 use graver_jit::{Image, Linker, Loaded};
 
 use crate::managed::{Counts, RuntimeCall, Stack};
-use crate::{Compiler, Error, ErrorKind, Module, misuse};
+use crate::{CodeSymbol, Compiler, Error, ErrorKind, Module, SourceFrame, lazy, misuse};
 
 /// Compiles modules into this process's memory. Any number of threads can add modules at once.
 ///
@@ -22,6 +24,7 @@ pub struct Jit {
     compiler: Compiler,
     linker: Linker,
     catches_faults: bool,
+    on_lazy_error: Option<Arc<lazy::ErrorHandler>>,
 }
 
 /// A module in memory. Dropping it frees its code and data, as soon as no other `Code` refers to them.
@@ -33,14 +36,14 @@ pub struct Entry(Loaded<graver_jit::Entry>);
 impl Jit {
     /// A `Jit` that compiles with these settings. Use `cpu("native")` for all of the host's instructions.
     pub fn new(compiler: Compiler) -> Jit {
-        Jit { compiler, linker: Linker::default(), catches_faults: false }
+        Jit { compiler, linker: Linker::default(), catches_faults: false, on_lazy_error: None }
     }
 
     /// Has `resolve` asked for the address of any symbol that this `Jit` doesn't know. Since it may answer for any name,
     /// the optimizer then takes no declared function for the C library's.
     #[must_use]
     pub fn resolver(mut self, resolve: impl Fn(&str) -> Option<*const u8> + Send + Sync + 'static) -> Jit {
-        self.linker.resolver = Some(Box::new(move |name| resolve(name).map(<*const u8>::expose_provenance)));
+        self.linker.resolver = Some(Arc::new(move |name| resolve(name).map(<*const u8>::expose_provenance)));
         self
     }
 
@@ -51,7 +54,22 @@ impl Jit {
         self
     }
 
-    /// Tells GDB of each module, so that it can break on functions and show them in backtraces.
+    /// Writes each function, with its code and source lines, to `jit-PID.dump` in a folder, for `perf inject --jit`.
+    #[must_use]
+    pub fn jitdump(mut self, folder: impl Into<PathBuf>) -> Jit {
+        self.linker.jitdump_folder = Some(folder.into());
+        self
+    }
+
+    /// Has `handle` told when a [lazy](Jit::add_lazy) function is called and can't be compiled. It gives a function that
+    /// gets the call instead, and that may unwind. Without one, the error is printed and the process aborts.
+    #[must_use]
+    pub fn on_lazy_error(mut self, handle: impl Fn(&Error) -> Option<*const u8> + Send + Sync + 'static) -> Jit {
+        self.on_lazy_error = Some(Arc::new(handle));
+        self
+    }
+
+    /// Tells GDB of each module, so that it can break on functions and lines, and show them in backtraces.
     #[must_use]
     pub fn register_with_gdb(mut self, is_on: bool) -> Jit {
         self.linker.registers_with_gdb = is_on;
@@ -86,13 +104,52 @@ impl Jit {
 
     /// As [`Jit::add`], with other settings: another tier's, say.
     pub fn add_with(&self, compiler: &Compiler, mut module: Module) -> Result<Code, Error> {
+        self.adapt(&mut module);
+        self.linker.mark_overridden_functions(&mut module.unit.module);
+        compiler.compile(module, true, |compiled| compiled.link(&self.linker)).map(Code)
+    }
+
+    /// Links a module's variables now, and compiles each function when it is first called, on the calling thread.
+    ///
+    /// Only then are the names that the function uses looked for, so lazy modules may refer to each other in any order.
+    /// Modules whose compiled functions keep each other alive, in a cycle, are never freed.
+    pub fn add_lazy(&self, mut module: Module) -> Result<Code, Error> {
+        self.adapt(&mut module);
+        lazy::add(&self.compiler, &self.linker, self.on_lazy_error.clone(), module).map(Code)
+    }
+
+    /// As [`Compiler::precompile`], but the code is what [`Jit::add`] would make now: it assumes nothing of the names
+    /// that this `Jit` has, and has implicit null checks only if this one catches faults.
+    pub fn precompile(&self, mut module: Module) -> Result<Vec<u8>, Error> {
+        self.adapt(&mut module);
+        self.linker.mark_overridden_functions(&mut module.unit.module);
+        self.compiler.precompile(module)
+    }
+
+    /// Links what [`Compiler::precompile`] has made. None of its code runs. It is an error if the bytes are damaged, have
+    /// another version of the format, or are for a processor that this one can't stand in for.
+    ///
+    /// # Safety
+    ///
+    /// Nobody may have forged the bytes. The unwinder reads their tables even if their code never runs.
+    #[expect(unsafe_code)]
+    pub unsafe fn load(&self, bytes: &[u8]) -> Result<Code, Error> {
+        graver_driver::link_stored(&self.linker, bytes, self.catches_faults).map(Code).map_err(Failure::unlocated)
+    }
+
+    /// The function at an address and, with [source lines](crate::Builder::set_line), its place and the calls that it was
+    /// inlined for, innermost first. Empty if the address is not in this `Jit`'s code. For a return address, give the
+    /// byte before.
+    pub fn frames_at(&self, address: *const u8) -> Vec<SourceFrame> {
+        self.linker.frames_at(address.addr())
+    }
+
+    fn adapt(&self, module: &mut Module) {
         if !self.catches_faults {
             module.set_guard_size(0);
         }
         // Other modules may join it, whatever it was meant for.
         module.unit.module.is_executable = false;
-        self.linker.mark_overridden_functions(&mut module.unit.module);
-        compiler.compile(module, true, |compiled| compiled.link(&self.linker)).map(Code)
     }
 
     /// Makes an entry that jumps to `destination`. Modules that are added from now on can call it as `name`.
@@ -130,7 +187,20 @@ impl Code {
         Ok(unsafe { std::mem::transmute_copy(&self.address(name)?) })
     }
 
-    /// What the optimizer has left of the module's checks and barriers.
+    /// The functions and variables in memory, internal ones too, by rising address. Thread-local variables are left out,
+    /// as are lazy functions that have not been compiled.
+    pub fn symbols(&self) -> Vec<CodeSymbol> {
+        self.0.inner.listing()
+    }
+
+    /// Compiles a function of a [lazy](Jit::add_lazy) module now, unless that has been done, so that an error is a value.
+    #[track_caller]
+    pub fn prepare(&self, name: &str) -> Result<(), Error> {
+        self.address(name)?;
+        self.0.inner.lazy().map_or(Ok(()), |module| module.prepare(name.as_bytes()).map_err(lazy::unwrap_error))
+    }
+
+    /// What the optimizer has left of the module's checks and barriers. Lazy functions don't count.
     pub fn managed_counts(&self) -> Counts {
         self.0.inner.managed_counts()
     }

@@ -22,29 +22,35 @@
 //! ```
 //!
 //! The IR means what the [LLVM Language Reference](https://llvm.org/docs/LangRef.html) says, poison and undefined
-//! behaviour included. Misuse is an [`Error`] that says where. Nothing here exits, and no thread is started unless
+//! behaviour included. Misuse is an [`Error`] that says where. Nothing here exits, except [a lazy function
+//! that fails](Jit::on_lazy_error), and no thread is started unless
 //! [`Compiler::threads`] asks for it. Only running generated code, and changing what running code
 //! relies on, is `unsafe`.
 
 #![warn(missing_docs, unnameable_types, unreachable_pub)]
 
 mod builder;
+mod c_abi;
 mod compiler;
 mod global;
 mod jit;
+mod lazy;
 pub mod managed;
 mod module;
 mod signature;
 mod types;
 
 pub use builder::{Access, AtomicOp, Block, Builder, Callee, Flag, FloatCmp, IntCmp, Ordering, Value, Variable};
+pub use c_abi::CType;
 pub use compiler::{Compiler, OptLevel};
 pub use global::Global;
-// These two and the types that `managed` re-exports are all that is public of the internal crates.
+// These four and the types that `managed` re-exports are all that is public of the internal crates.
 #[doc(inline)]
 pub use graver_driver::{Error, ErrorKind};
+#[doc(inline)]
+pub use graver_jit::{CodeSymbol, SourceFrame};
 pub use jit::{Code, Entry, Jit};
-pub use module::{Attribute, Linkage, Module, Symbol};
+pub use module::{Attribute, Linkage, Module, Symbol, SymbolInfo};
 pub use signature::{Convention, Passing, Signature};
 pub use types::Type;
 

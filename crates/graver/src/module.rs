@@ -1,14 +1,18 @@
 //! Modules, and the symbols in them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::Location;
 use std::sync::Arc;
 
-use graver_driver::{Failure, Session, Source, Unit};
+use graver_driver::{Failure, Source, Unit};
 use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
+use graver_platform::Arch;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::c_abi::CFunction;
+use crate::signature::Checked;
 use crate::types::alignment;
 use crate::{Builder, Error, Global, Signature, mirror, misuse};
 
@@ -17,9 +21,15 @@ use crate::{Builder, Error, Global, Signature, mirror, misuse};
 pub struct Module {
     pub(crate) unit: Box<Unit>,
     pub(crate) origins: Origins,
-    names: FxHashMap<Box<[u8]>, SymbolId>,
+    pub(crate) names: FxHashMap<Box<[u8]>, SymbolId>,
+    /// The functions that were declared with a C signature.
+    pub(crate) c_functions: FxHashMap<SymbolId, CFunction>,
+    /// The architecture whose rules the builder has applied, if it has needed any.
+    pub(crate) bound_arch: Option<Arch>,
+    /// Where each builder was made that has not been finished.
+    pub(crate) unfinished: BTreeMap<SymbolId, Loc>,
     /// Tells this module's symbols from another's.
-    stamp: u32,
+    pub(crate) stamp: u32,
 }
 
 /// A function or a global variable of one [`Module`].
@@ -27,6 +37,20 @@ pub struct Module {
 pub struct Symbol {
     id: SymbolId,
     stamp: u32,
+}
+
+/// What a module says of one of its symbols.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct SymbolInfo {
+    /// Bytes that are not UTF-8 are replaced.
+    pub name: String,
+    /// It is a function or an alias of one, not a variable.
+    pub is_function: bool,
+    /// The module has its definition.
+    pub is_defined: bool,
+    /// Only its own module sees it.
+    pub is_internal: bool,
 }
 
 mirror! {
@@ -79,8 +103,12 @@ impl Origins {
     /// The place in the user's program that is calling.
     #[track_caller]
     pub(crate) fn here(&mut self) -> Loc {
-        if !self.callers.last().is_some_and(|&last| std::ptr::eq(last, Location::caller())) {
-            self.callers.push(Location::caller());
+        self.of(Location::caller())
+    }
+
+    pub(crate) fn of(&mut self, caller: &'static Location<'static>) -> Loc {
+        if !self.callers.last().is_some_and(|&last| std::ptr::eq(last, caller)) {
+            self.callers.push(caller);
         }
         Loc::at(self.first_caller() + self.callers.len() - 1)
     }
@@ -109,7 +137,16 @@ pub(crate) fn new_stamp() -> u32 {
 impl Module {
     /// An empty module.
     pub fn new() -> Module {
-        Module { unit: Box::default(), origins: Origins::default(), names: FxHashMap::default(), stamp: new_stamp() }
+        Module::of(Unit::default(), Origins::default())
+    }
+
+    /// An empty module for another target than the host, such as `aarch64-unknown-linux-gnu`. A module needs to know its
+    /// target while it is built only for [C signatures](Signature::c) and a few intrinsics.
+    pub fn for_target(triple: &str) -> Result<Module, Error> {
+        graver_driver::platform_for(Some(triple)).map_err(|refusal| Failure::from(refusal).unlocated())?;
+        let mut module = Module::new();
+        module.unit.module.triple = Some(triple.into());
+        Ok(module)
     }
 
     /// Reads and verifies LLVM IR. Errors call it `name`. More can be added to the module afterwards.
@@ -118,9 +155,11 @@ impl Module {
     /// let error = graver::Module::parse("bad.ll", "define i32 @f() {\n  ret i32 %x\n}").unwrap_err();
     /// assert_eq!(error.location(), Some(("bad.ll", 2, 11)));
     /// ```
+    #[cfg(feature = "llvm")]
     pub fn parse(name: &str, source: impl Into<Vec<u8>>) -> Result<Module, Error> {
         let bytes = source.into();
-        let unit = Session::read(&bytes).map_err(|failure| failure.locate(Source { name, bytes: &bytes }))?;
+        let unit =
+            graver_driver::Session::read(&bytes).map_err(|failure| failure.locate(Source { name, bytes: &bytes }))?;
         let text = Arc::new(ParsedText { name: name.into(), bytes });
         Ok(Module::of(unit, Origins { text: Some(text), callers: Vec::new() }))
     }
@@ -129,7 +168,48 @@ impl Module {
         let named = unit.module.symbols.iter().filter(|(_, symbol)| !symbol.name.is_empty() && !symbol.is_dead);
         let named = named.filter(|(_, symbol)| !matches!(symbol.kind, SymbolKind::Label { .. }));
         let names = named.map(|(id, symbol)| (symbol.name.clone(), id)).collect();
-        Module { unit: Box::new(unit), origins, names, stamp: new_stamp() }
+        Module {
+            unit: Box::new(unit),
+            origins,
+            names,
+            c_functions: FxHashMap::default(),
+            bound_arch: None,
+            unfinished: BTreeMap::new(),
+            stamp: new_stamp(),
+        }
+    }
+
+    pub(crate) fn into_parts(self) -> (Box<Unit>, Origins) {
+        (self.unit, self.origins)
+    }
+
+    /// The functions and variables that have names, in the module's order. Intrinsics are left out.
+    pub fn symbols(&self) -> impl Iterator<Item = SymbolInfo> {
+        let symbols = &self.unit.module.symbols;
+        let is_listed = |symbol: &&ir::Symbol| !symbol.is_dead && !symbol.name.is_empty() && !is_reserved(&symbol.name);
+        symbols.values().filter(is_listed).map(|symbol| {
+            let mut aliasee = symbol;
+            while let SymbolKind::Alias { target, .. } = aliasee.kind {
+                aliasee = &symbols[target];
+            }
+            SymbolInfo {
+                name: String::from_utf8_lossy(&symbol.name).into_owned(),
+                is_function: aliasee.as_variable().is_none(),
+                is_defined: symbol.is_defined(),
+                is_internal: symbol.linkage.is_local(),
+            }
+        })
+    }
+
+    pub(crate) fn arch(&self) -> Result<Arch, String> {
+        let platform = graver_driver::platform_for(self.unit.module.triple.as_deref());
+        platform.map(|platform| platform.arch).map_err(|refusal| refusal.message().into())
+    }
+
+    /// Notes that the module can no longer be compiled for another architecture.
+    pub(crate) fn bind_to_target(&mut self) -> Result<Arch, String> {
+        let arch = self.bound_arch.map_or_else(|| self.arch(), Ok)?;
+        Ok(*self.bound_arch.insert(arch))
     }
 
     /// The function or variable of this name.
@@ -141,8 +221,24 @@ impl Module {
     /// a body, it is the host's or another module's.
     #[track_caller]
     pub fn declare_function(&mut self, name: &str, signature: &Signature) -> Result<Symbol, Error> {
-        let signature = located(signature.checked())?;
-        match self.symbol(name) {
+        let c = match located(signature.checked())? {
+            Checked::Plain(signature) => return self.declare_plain_function(name, signature, None),
+            Checked::C(c) => c,
+        };
+        let lowered = located(self.bind_to_target().and_then(|arch| c.lower(arch, &[])))?;
+        let symbol = self.declare_plain_function(name, &lowered.signature, Some(c))?;
+        self.c_functions.insert(symbol.id, c.clone());
+        Ok(symbol)
+    }
+
+    #[track_caller]
+    fn declare_plain_function(
+        &mut self,
+        name: &str,
+        signature: &ir::Signature,
+        c: Option<&CFunction>,
+    ) -> Result<Symbol, Error> {
+        match self.symbol(name).filter(|known| self.c_functions.get(&known.id) == c) {
             Some(known) if self.declaration(known).is_ok_and(|(_, f)| f.signature == *signature) => Ok(known),
             _ => {
                 // A large frame must not step over the guard page of the host's stack.
@@ -156,7 +252,8 @@ impl Module {
         }
     }
 
-    /// Starts to build the body of a function. The module changes only if [`Builder::finish`] succeeds.
+    /// Starts to build the body of a function. The module gets it only if [`Builder::finish`] succeeds. A builder that is
+    /// dropped unfinished makes compiling fail, unless another finishes the function.
     #[track_caller]
     pub fn define(&mut self, function: Symbol) -> Builder<'_> {
         Builder::new(self, function)
@@ -168,7 +265,7 @@ impl Module {
         let Global { bytes, size, align, is_constant, is_thread_local } = global;
         let default_align = if bytes.is_some() { ir::Align::new(16).at_offset(size) } else { ir::Align::BYTE };
         let align = located(align.map_or(Ok(default_align), alignment))?;
-        if size > graver_llvm::limits::MAX_OBJECT_SIZE {
+        if size > ir::Variable::MAX_SIZE {
             return Err(misuse("a variable can have at most 2^46 bytes"));
         }
         let mut init = bytes.map(|bytes| ir::Data { bytes, relocs: Vec::new() });
@@ -222,7 +319,11 @@ impl Module {
     #[track_caller]
     pub fn add_attribute(&mut self, function: Symbol, attribute: Attribute) -> Result<(), Error> {
         let (id, declaration) = located(self.declaration(function))?;
-        let attrs = declaration.attrs | attribute.inner();
+        let mut attrs = declaration.attrs | attribute.inner();
+        if self.c_functions.get(&id).is_some_and(CFunction::has_aggregates) {
+            // Such a function reads and writes its caller's copies, whatever it does in C.
+            attrs -= FnAttrs::NO_READ | FnAttrs::NO_WRITE;
+        }
         if attrs.contains(FnAttrs::ALWAYS_INLINE | FnAttrs::NO_INLINE) {
             return Err(misuse("a function can't be both `AlwaysInline` and `NoInline`"));
         }
@@ -247,6 +348,11 @@ impl Module {
     /// Checks what only the whole module shows: that all that needs a definition has one. Bodies were verified when
     /// they were read or finished, and compiling calls this, so few programs need to.
     pub fn verify(&self) -> Result<(), Error> {
+        if let Some((&function, &loc)) = self.unfinished.first_key_value() {
+            let name = self.unit.module.symbols[function].name.escape_ascii();
+            let error = Diagnostic::new(loc, format!("the builder of `{name}` was dropped without `finish`"));
+            return Err(self.origins.blame(error));
+        }
         let needs_definition = |symbol: &ir::Symbol| {
             !matches!(
                 symbol.linkage,
@@ -330,6 +436,7 @@ impl Default for Module {
     }
 }
 
+#[cfg(feature = "llvm")]
 impl fmt::Display for Module {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&graver_llvm::print_module(&self.unit.module, &self.unit.bodies))
@@ -337,7 +444,13 @@ impl fmt::Display for Module {
 }
 
 impl fmt::Debug for Module {
+    #[cfg(feature = "llvm")]
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, out)
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_list().entries(self.symbols()).finish()
     }
 }

@@ -2,8 +2,9 @@
 
 use graver_ir::{self as ir, CallConv, ParamAttrs, ParamFlags};
 
+use crate::c_abi::CFunction;
 use crate::types::alignment;
-use crate::{Type, mirror};
+use crate::{CType, Type, mirror};
 
 mirror! {
     /// Which registers carry arguments, and which survive a call.
@@ -49,17 +50,27 @@ pub enum Passing {
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Signature {
     inner: ir::Signature,
+    /// If there is one, it stands for `inner`, once the target is known.
+    c: Option<CFunction>,
     /// The first misuse, which is reported when the signature is used.
     mistake: Option<String>,
 }
 
 impl Signature {
-    /// With the C convention. Several results are returned as the fields of a struct are in LLVM IR.
+    /// With the C convention. Several results are returned as the fields of a struct are in LLVM IR, which is not how C
+    /// returns a struct: see [`Signature::c`].
     pub fn new(params: &[Type], results: &[Type]) -> Signature {
         let params = params.iter().map(|ty| ty.0.into()).collect();
         let inner = ir::Signature { params, results: results.iter().map(|ty| ty.0).collect(), ..Default::default() };
         let mistake = (results.len() > ir::Function::MAX_RESULTS).then(|| "a function has at most 256 results".into());
-        Signature { inner, mistake }
+        Signature { inner, c: None, mistake }
+    }
+
+    /// That of a C function. [`Builder::param`](crate::Builder::param), [`ret`](crate::Builder::ret) and
+    /// [`call`](crate::Builder::call) then take and give C's values, and pass them as the target's C compiler does.
+    pub fn c(params: &[CType], result: Option<CType>) -> Signature {
+        let c = CFunction { params: params.into(), result, is_variadic: false };
+        Signature { inner: ir::Signature::default(), c: Some(c), mistake: None }
     }
 
     /// With another convention.
@@ -72,7 +83,10 @@ impl Signature {
     /// With any number of further arguments, as `printf` has.
     #[must_use]
     pub fn variadic(mut self) -> Signature {
-        self.inner.is_variadic = true;
+        match &mut self.c {
+            Some(c) => c.is_variadic = true,
+            None => self.inner.is_variadic = true,
+        }
         self
     }
 
@@ -80,6 +94,7 @@ impl Signature {
     #[must_use]
     pub fn param(mut self, index: usize, passing: Passing) -> Signature {
         let outcome = match self.inner.params.get_mut(index) {
+            _ if self.c.is_some() => Err(C_IS_FINAL.into()),
             Some(param) => add_passing(&mut param.attrs, param.ty, passing),
             None => Err(format!("the signature has no parameter {index}")),
         };
@@ -91,6 +106,7 @@ impl Signature {
     #[must_use]
     pub fn result(mut self, passing: Passing) -> Signature {
         let outcome = match (&self.inner.results[..], passing) {
+            _ if self.c.is_some() => Err(C_IS_FINAL.into()),
             (_, Passing::ByValue { .. } | Passing::StructReturn { .. }) => {
                 Err(format!("{passing:?} is for parameters"))
             }
@@ -101,12 +117,29 @@ impl Signature {
         self
     }
 
-    pub(crate) fn checked(&self) -> Result<&ir::Signature, String> {
-        match &self.mistake {
-            Some(mistake) => Err(mistake.clone()),
-            None => Ok(&self.inner),
+    pub(crate) fn checked(&self) -> Result<Checked<'_>, String> {
+        match (&self.mistake, &self.c) {
+            (Some(mistake), _) => Err(mistake.clone()),
+            (None, Some(_)) if self.inner.conv != CallConv::C => Err(C_IS_FINAL.into()),
+            (None, Some(c)) => Ok(Checked::C(c)),
+            (None, None) => Ok(Checked::Plain(&self.inner)),
         }
     }
+
+    /// For where a C signature makes no sense.
+    pub(crate) fn plain(&self) -> Result<&ir::Signature, String> {
+        match self.checked()? {
+            Checked::Plain(signature) => Ok(signature),
+            Checked::C(_) => Err("this can't have a C signature".into()),
+        }
+    }
+}
+
+const C_IS_FINAL: &str = "a C signature says by itself how its values are passed";
+
+pub(crate) enum Checked<'s> {
+    Plain(&'s ir::Signature),
+    C(&'s CFunction),
 }
 
 fn add_passing(attrs: &mut ParamAttrs, ty: ir::Type, passing: Passing) -> Result<(), String> {

@@ -86,7 +86,7 @@ impl fmt::Debug for Type {
 }
 
 pub(crate) fn alignment(bytes: u64) -> Result<ir::Align, String> {
-    if bytes.is_power_of_two() && bytes.ilog2() <= graver_llvm::limits::MAX_ALIGN_LOG2 {
+    if bytes.is_power_of_two() && bytes.ilog2() <= ir::Align::MAX_LOG2 {
         Ok(ir::Align::new(bytes))
     } else {
         Err(format!("an alignment must be a power of two up to 2^32, not {bytes}"))

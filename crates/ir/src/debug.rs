@@ -9,6 +9,10 @@ use smallvec::SmallVec;
 
 use crate::{Loc, SymbolId};
 
+const DW_TAG_SUBPROGRAM: u16 = 0x2e;
+const DW_AT_NAME: u16 = 0x03;
+const DW_AT_SPECIFICATION: u16 = 0x47;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EntryId(u32);
 entity_impl!(EntryId, "entry");
@@ -183,6 +187,21 @@ impl DebugInfo {
     /// The first unit takes what belongs to none.
     pub fn unit_of(&self, entry: EntryId) -> UnitId {
         self.entries[entry].unit.expand().unwrap_or(UnitId(0))
+    }
+
+    /// The name of the function that a scope lies in. Empty if it has none.
+    pub fn function_name(&self, scope: EntryId) -> &[u8] {
+        let mut enclosing = std::iter::successors(Some(scope), |&inner| self.entries[inner].parent.expand());
+        let function = enclosing.find(|&entry| self.entries[entry].tag == DW_TAG_SUBPROGRAM);
+        let attribute = |entry: Option<EntryId>, name: u16| self.entries[entry?].attribute(name);
+        let declaration = match attribute(function, DW_AT_SPECIFICATION) {
+            Some(Attribute::Entry(declaration)) => Some(declaration),
+            _ => None,
+        };
+        match attribute(function, DW_AT_NAME).or(attribute(declaration, DW_AT_NAME)) {
+            Some(Attribute::Text(name)) => self.text(name),
+            _ => &[],
+        }
     }
 
     pub fn text(&self, text: Text) -> &[u8] {

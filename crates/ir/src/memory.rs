@@ -9,6 +9,8 @@ use crate::ScopeSetId;
 pub struct Align(u8);
 
 impl Align {
+    /// The greatest that input may ask for.
+    pub const MAX_LOG2: u32 = 32;
     pub const BYTE: Align = Align(0);
 
     /// `bytes` must be a power of two.

@@ -126,6 +126,11 @@ pub struct Variable {
     pub tls: Option<TlsModel>,
 }
 
+impl Variable {
+    /// In bytes. It also bounds an `Alloca`.
+    pub const MAX_SIZE: u64 = 1 << 46;
+}
+
 /// An initializer, flattened.
 #[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct Data {
@@ -228,6 +233,19 @@ pub struct Structor {
 }
 
 impl Module {
+    /// A module without symbols, into which a [`crate::Mover`] can take this one's.
+    pub fn empty_like(&self) -> Module {
+        Module {
+            source_name: self.source_name.clone(),
+            triple: self.triple.clone(),
+            data_layout: self.data_layout.clone(),
+            is_executable: self.is_executable,
+            options: self.options.clone(),
+            managed: self.managed,
+            ..Module::default()
+        }
+    }
+
     /// A module without a triple is for the host.
     pub fn is_for_x86_64(&self) -> bool {
         self.triple.as_deref().unwrap_or(std::env::consts::ARCH).starts_with("x86_64")
@@ -237,6 +255,12 @@ impl Module {
     #[inline]
     pub fn cpu_of(&self, function: SymbolId) -> Option<CpuId> {
         self.symbols[function].as_function()?.cpu
+    }
+
+    /// What each function that the object defines asks for.
+    pub fn cpus_in_use(&self) -> impl Iterator<Item = Option<CpuId>> {
+        let definitions = self.symbols.values().filter(|symbol| symbol.is_defined() && !symbol.is_dead);
+        definitions.filter_map(|symbol| Some(symbol.as_function()?.cpu))
     }
 
     /// Whether the symbol is a thread-local variable, or an alias of one.

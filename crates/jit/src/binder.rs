@@ -1,8 +1,8 @@
 //! Decides what each symbol of an object stands for.
 //!
-//! An undefined symbol is the first of these: the newest export of that name; a function that each image has for
-//! itself; what the resolver says; a boundary in the image; the process's. The functions that stand for instructions
-//! are the process's first of all.
+//! An undefined symbol is the first of these: another piece's of the same lazy module; the newest export of that name; a
+//! function that each image has for itself; what the resolver says; a boundary in the image; the process's. The
+//! functions that stand for instructions are the process's before any export's.
 //!
 //! A weak definition yields to the newest export of its name. The image then exports that one in its turn, so the name
 //! keeps its meaning when the first module is dropped.
@@ -15,6 +15,7 @@ use graver_object::{Definition, ObjectFile, Symbol, SymbolBinding};
 use graver_platform::{SectionFlags, SymbolType};
 
 use crate::exports::{Export, ExportName, Owner};
+use crate::linker::Membership;
 use crate::placement::Placement;
 use crate::relocate::SymbolValue;
 use crate::thread_locals::{self, Key, Storage};
@@ -27,6 +28,7 @@ pub(crate) struct Binder<'a> {
     linker: &'a Linker,
     object: &'a ObjectFile<'a>,
     placement: &'a Placement,
+    membership: Membership<'a>,
     base: usize,
     /// The image's own thread-local block.
     block: Option<Arc<Storage>>,
@@ -55,6 +57,7 @@ impl<'a> Binder<'a> {
         linker: &'a Linker,
         object: &'a ObjectFile,
         placement: &'a Placement,
+        membership: Membership<'a>,
         base: usize,
     ) -> Result<Binder<'a>, LinkError> {
         let block = placement.thread_block.as_ref().map(|block| Storage::block(block, base)).transpose()?;
@@ -62,6 +65,7 @@ impl<'a> Binder<'a> {
             linker,
             object,
             placement,
+            membership,
             base,
             storages: block.iter().cloned().collect(),
             block,
@@ -130,6 +134,11 @@ impl<'a> Binder<'a> {
         if name == b"__dso_handle" {
             return Ok(self.in_handle(0));
         }
+        if let Some(lazy) = self.membership.lazy_module()
+            && let Some(binding) = lazy.find(name)
+        {
+            return Ok(binding);
+        }
         if symbol.is_runtime
             && !HOOKS.contains(&name)
             && let Some(address) = host::find(name, is_weak)
@@ -158,6 +167,9 @@ impl<'a> Binder<'a> {
     }
 
     fn in_handle(&mut self, offset: usize) -> SymbolValue {
+        if let Membership::Part(lazy) = self.membership {
+            return SymbolValue::Address(lazy.handle() + offset);
+        }
         self.uses_handle = true;
         SymbolValue::Address(self.base + self.placement.handle + offset)
     }
@@ -183,11 +195,14 @@ impl<'a> Binder<'a> {
 
     pub fn merge_weak_definitions(&mut self) -> Result<(), LinkError> {
         for (id, symbol) in self.object.symbols.iter().filter(|(_, symbol)| is_weak_definition(symbol)) {
-            let Some(export) = self.linker.exports.newest(&symbol.name) else { continue };
-            // The definition may be meant as the entry's next destination.
-            if matches!(export.owner, Owner::Entry { .. }) {
+            if let Membership::Part(lazy) = self.membership
+                && let Some(stub) = lazy.find(&symbol.name)
+            {
+                self.bindings[id] = stub;
                 continue;
             }
+            let newest = self.linker.exports.newest(&symbol.name);
+            let Some(export) = newest.filter(Export::takes_over_weak_definitions) else { continue };
             // A linker would make the variable as large and as aligned as any module needs, but this one is in use.
             let is_too_small_or_misaligned = match (symbol.definition, export.binding) {
                 (Definition::Common(align), SymbolValue::Address(address)) => {

@@ -17,6 +17,15 @@ pub(crate) fn is_identifier(name: &[u8]) -> bool {
     !name.is_empty() && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
+/// Whether [`offset_of`] may know the name.
+pub fn is_boundary(name: &[u8]) -> bool {
+    const PREFIXES: [&str; 5] = ["__start_", "__stop_", "__preinit_array_", "__init_array_", "__fini_array_"];
+    const NAMES: &str =
+        "__executable_start etext _etext __etext data_start __data_start edata _edata __bss_start end _end";
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+        || NAMES.split(' ').any(|it| it.as_bytes() == name)
+}
+
 /// Where in the image the linker's symbol of this name is, if there is one.
 pub(crate) fn offset_of(name: &[u8], object: &ObjectFile, placement: &Placement) -> Result<Option<usize>, LinkError> {
     let list = |list| extent(structors::sections(object, list), object, placement).unwrap_or(0..0);

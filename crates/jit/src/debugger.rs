@@ -1,21 +1,9 @@
-//! Tells `perf` and GDB about generated code.
+//! Tells GDB about generated code.
 
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Mutex;
 
 use crate::lock;
-
-/// Appends functions, each a name, an address and a size, to the file where `perf` looks for them.
-pub(crate) fn extend_perf_map<'a>(functions: impl Iterator<Item = (&'a [u8], usize, u64)>) -> io::Result<()> {
-    let lines = functions.map(|(name, address, size)| format!("{address:x} {size:x} {}\n", name.escape_ascii()));
-    let mut options = std::fs::File::options();
-    let options = options.create(true).append(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-    let mut file = options.open(format!("/tmp/perf-{}.map", std::process::id()))?;
-    let text: String = lines.collect();
-    file.write_all(text.as_bytes())
-}
 
 #[repr(C)]
 struct CodeEntry {

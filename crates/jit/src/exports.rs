@@ -1,5 +1,6 @@
 //! The names that later modules may use, and what must live for as long as they do.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -27,13 +28,20 @@ pub(crate) struct Export {
     pub size: Option<u64>,
 }
 
+impl Export {
+    /// Not an entry: the weak definition may be meant as its next destination.
+    pub fn takes_over_weak_definitions(&self) -> bool {
+        !matches!(self.owner, Owner::Entry { .. })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Exports(Mutex<ExportTable>);
 
 #[derive(Default)]
 struct ExportTable {
     /// Each name's exports with their serial numbers, oldest first.
-    by_name: FxHashMap<ExportName, Vec<(u64, Export)>>,
+    by_name: FxHashMap<ExportName, VecDeque<(u64, Export)>>,
     last_serial: u64,
     /// Images that stay until the linker, and all that it has loaded, are dropped.
     retained: Vec<Arc<Image>>,
@@ -45,8 +53,7 @@ const HOST_SERIAL: u64 = 0;
 /// An image or an entry, whose names are exported for as long as this lives.
 pub struct Loaded<T> {
     pub inner: Arc<T>,
-    /// Sorted by name.
-    names: Vec<(ExportName, SymbolValue)>,
+    names: FxHashMap<ExportName, SymbolValue>,
     serial: u64,
     exports: Arc<Exports>,
 }
@@ -58,30 +65,30 @@ impl Exports {
 
     pub fn newest(&self, name: &[u8]) -> Option<Export> {
         let table = lock(&self.0);
-        let (_, export) = table.by_name.get(name)?.last()?;
+        let (_, export) = table.by_name.get(name)?.back()?;
         Some(export.clone())
     }
 
     pub fn define_for_host(&self, name: &[u8], export: Export) {
         let mut table = lock(&self.0);
         let versions = table.by_name.entry(name.into()).or_default();
-        let was_defined = versions.first().is_some_and(|(serial, _)| *serial == HOST_SERIAL);
-        let replaced = if was_defined { Some(versions.remove(0)) } else { None };
-        versions.insert(0, (HOST_SERIAL, export));
+        let was_defined = versions.front().is_some_and(|(serial, _)| *serial == HOST_SERIAL);
+        let replaced = if was_defined { versions.pop_front() } else { None };
+        versions.push_front((HOST_SERIAL, export));
         // Dropping an owner may run the user's code.
         drop(table);
         drop(replaced);
     }
 
     /// `inner` must keep the owners of all `exports` alive.
-    pub fn add<T>(self: &Arc<Exports>, inner: Arc<T>, mut exports: Vec<(ExportName, Export)>) -> Loaded<T> {
-        exports.sort_unstable_by(|(first, _), (second, _)| first.cmp(second));
+    pub fn add<T>(self: &Arc<Exports>, inner: Arc<T>, exports: Vec<(ExportName, Export)>) -> Loaded<T> {
         let names = exports.iter().map(|(name, export)| (name.clone(), export.binding)).collect();
         let mut table = lock(&self.0);
         table.last_serial += 1;
         let serial = table.last_serial;
+        table.by_name.reserve(exports.len());
         for (name, export) in exports {
-            table.by_name.entry(name).or_insert_with(|| Vec::with_capacity(1)).push((serial, export));
+            table.by_name.entry(name).or_insert_with(|| VecDeque::with_capacity(1)).push_back((serial, export));
         }
         Loaded { inner, names, serial, exports: self.clone() }
     }
@@ -100,9 +107,7 @@ impl<T> Loaded<T> {
     }
 
     pub(crate) fn binding(&self, name: &[u8]) -> Option<SymbolValue> {
-        let index = self.names.binary_search_by_key(&name, |(name, _)| name).ok()?;
-        let (_, binding) = self.names[index];
-        Some(binding)
+        self.names.get(name).copied()
     }
 }
 
@@ -110,7 +115,7 @@ impl<T> Drop for Loaded<T> {
     fn drop(&mut self) {
         // `inner` outlives the lock, so no destructor runs under it.
         let mut table = lock(&self.exports.0);
-        for (name, _) in &self.names {
+        for name in self.names.keys() {
             let Some(versions) = table.by_name.get_mut(name) else { continue };
             if let Ok(index) = versions.binary_search_by_key(&self.serial, |(serial, _)| *serial) {
                 versions.remove(index);

@@ -7,9 +7,10 @@ use crate::debugger::GdbRegistration;
 use crate::exports::Owner;
 use crate::nonshared::{self, Handle};
 use crate::pages::SealedPages;
+use crate::symbol_map::MapRegistration;
 use crate::thread_locals::Storage;
 use crate::unwinder::UnwindTable;
-use crate::{Entry, managed};
+use crate::{CodeSymbol, Entry, LazyModule, managed};
 
 /// The fields are dropped in order, so all that refers to the pages is declared before them.
 pub struct Image {
@@ -22,6 +23,9 @@ pub struct Image {
     pub(crate) constructed: Once,
     /// Each ifunc's entry and resolver.
     pub(crate) ifuncs: Vec<(Arc<Entry>, usize)>,
+    /// If this is the head of a lazy module, the rest of that.
+    pub(crate) lazy: Option<Arc<LazyModule>>,
+    pub(crate) symbols: MapRegistration,
     pub(crate) _unwind_table: Option<UnwindTable>,
     pub(crate) _debugger: Option<GdbRegistration>,
     pub(crate) _storages: Vec<Arc<Storage>>,
@@ -41,6 +45,20 @@ unsafe extern "C" {
 impl Image {
     pub fn managed_counts(&self) -> managed::Counts {
         self.managed.counts
+    }
+
+    pub fn lazy(&self) -> Option<&LazyModule> {
+        self.lazy.as_deref()
+    }
+
+    /// The functions and variables, by rising address.
+    pub fn listing(&self) -> Vec<CodeSymbol> {
+        let mut listing: Vec<CodeSymbol> = self.symbols.map.listing().collect();
+        if let Some(lazy) = &self.lazy {
+            lazy.extend_listing(&mut listing);
+            listing.sort_by_key(|symbol| symbol.address);
+        }
+        listing
     }
 
     /// Runs the constructors, once, without arguments. The destructors then run when the image is dropped.
@@ -82,10 +100,9 @@ impl Image {
             unsafe { nonshared::__cxa_finalize(handle as *mut _) };
         }
     }
-}
 
-impl Drop for Image {
-    fn drop(&mut self) {
+    /// Runs what is due at the end, once, and gives up all that the image has kept alive.
+    fn finalize(&mut self, released: &mut Vec<Owner>) {
         self.run_exit_handlers();
         if self.constructed.is_completed() {
             // SAFETY: The caller of `construct` vouched for them.
@@ -93,13 +110,23 @@ impl Drop for Image {
             // A destructor may have registered more.
             self.run_exit_handlers();
         }
+        self.exit_handle = None;
+        self.constructed = Once::new();
+        released.append(&mut self.dependencies);
+        released.extend(self.lazy.take().and_then(Arc::into_inner).into_iter().flat_map(LazyModule::into_owners));
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        let mut released = Vec::new();
+        self.finalize(&mut released);
         // A chain of images, each of which alone holds the one before, may be too long for recursion.
-        let mut released = std::mem::take(&mut self.dependencies);
         while let Some(owner) = released.pop() {
             if let Owner::Image(image) = owner
                 && let Some(mut image) = Arc::into_inner(image)
             {
-                released.append(&mut image.dependencies);
+                image.finalize(&mut released);
             }
         }
     }

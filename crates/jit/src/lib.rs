@@ -10,30 +10,41 @@ mod a64;
 mod binder;
 mod boundaries;
 mod debugger;
+mod details;
 mod entries;
 mod exports;
 mod host;
 mod image;
+mod lazy;
+mod lines;
 mod linker;
 mod machine;
 pub mod managed;
 mod nonshared;
 mod pages;
+mod perf;
 mod placement;
 mod program;
 mod relocate;
 mod shared_objects;
+mod stored;
 mod structors;
+mod symbol_map;
 mod thread_locals;
 mod unwinder;
 mod x64;
 
+pub use boundaries::is_boundary;
+pub use details::Details;
 pub use entries::Entry;
 pub use exports::Loaded;
 pub use host::{dependent_library_file, load_library};
 pub use image::Image;
+pub use lazy::{LazyError, LazyFunction, LazyModule, Part, PartCompiler};
 pub use linker::{Linker, Resolver, loosen_bindings};
 pub use program::{InitialState, MainArguments, Program};
+pub use stored::{Requirements, StoredError, store, with_stored};
+pub use symbol_map::{CodeSymbol, SourceFrame};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -70,7 +81,7 @@ impl From<std::io::Error> for LinkError {
     }
 }
 
-/// No user code runs under a lock of this crate, so a poisoned one still guards consistent data.
+/// No user code runs while what a lock of this crate guards is half changed, so a poisoned one is as good.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,13 @@
 //! Turns an object into an image: places it, binds its symbols, relocates it, and makes it known.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once};
 
 use graver_ir::{FnAttrs, Linkage, Module, SymbolKind, TlsModel, Visibility};
-use graver_object::{Definition, FunctionList, ModuleCode, ObjectFile, SectionRole};
-use graver_platform::SymbolType;
+use graver_object::{Definition, FunctionList, ObjectFile, SectionRole};
 
 use crate::binder::Binder;
-use crate::debugger::{self, GdbRegistration};
+use crate::debugger::GdbRegistration;
 use crate::entries::{Entries, Entry};
 use crate::exports::{Export, Exports, Loaded, Owner};
 use crate::machine::HOST;
@@ -17,24 +17,46 @@ use crate::pages::{Pool, page_size};
 use crate::placement::Placement;
 use crate::relocate::{Relocator, SymbolValue};
 use crate::structors;
+use crate::symbol_map::{SymbolMap, SymbolMaps};
 use crate::unwinder::UnwindTable;
-use crate::{Image, LinkError, host, lock};
+use crate::{Details, Image, LazyModule, LinkError, SourceFrame, host, lock, perf};
 
 pub type Resolver = dyn Fn(&str) -> Option<usize> + Send + Sync;
 
-#[derive(Default)]
+/// A clone has its own settings, and shares all else.
+#[derive(Clone, Default)]
 pub struct Linker {
-    pub resolver: Option<Box<Resolver>>,
+    pub resolver: Option<Arc<Resolver>>,
     pub writes_perf_map: bool,
+    pub jitdump_folder: Option<PathBuf>,
     pub registers_with_gdb: bool,
     /// Nothing will call the code before its resolvers have run, as in a [`Program`](crate::Program).
     pub accepts_ifuncs: bool,
-    pool: Arc<Pool>,
+    pub(crate) pool: Arc<Pool>,
+    maps: Arc<SymbolMaps>,
     runtime: Arc<Runtime>,
     entries: Arc<Entries>,
     pub(crate) exports: Arc<Exports>,
     /// Held from merging a module's weak definitions until it has exported them, so that two can't both be first.
-    merging: Mutex<()>,
+    merging: Arc<Mutex<()>>,
+}
+
+/// Whether an object is a whole module, or a piece of a [`LazyModule`].
+#[derive(Clone, Copy)]
+pub(crate) enum Membership<'a> {
+    Whole,
+    Head(&'a Arc<LazyModule>),
+    Part(&'a LazyModule),
+}
+
+impl<'a> Membership<'a> {
+    pub fn lazy_module(self) -> Option<&'a LazyModule> {
+        match self {
+            Membership::Whole => None,
+            Membership::Head(module) => Some(module),
+            Membership::Part(module) => Some(module),
+        }
+    }
 }
 
 /// Makes a module assume nothing about where other symbols are. Call it before generating code.
@@ -105,8 +127,21 @@ impl Linker {
         Ok(RuntimeCall::new(&self.runtime, &self.pool, Box::new(body))?)
     }
 
-    /// `code` is what the object was made from.
-    pub fn link(&self, object: &ObjectFile, code: &ModuleCode) -> Result<Loaded<Image>, LinkError> {
+    /// What the code at an address does, innermost first. Empty unless it is in one of this linker's functions.
+    pub fn frames_at(&self, address: usize) -> Vec<SourceFrame> {
+        self.maps.frames_at(address)
+    }
+
+    pub fn link(&self, object: &ObjectFile, details: Details) -> Result<Loaded<Image>, LinkError> {
+        self.link_member(object, details, Membership::Whole)
+    }
+
+    pub(crate) fn link_member(
+        &self,
+        object: &ObjectFile,
+        details: Details,
+        membership: Membership,
+    ) -> Result<Loaded<Image>, LinkError> {
         if object.platform.arch != HOST.arch || !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(LinkError::Unsupported("code for another processor than the host's".into()));
         }
@@ -122,7 +157,7 @@ impl Linker {
         let padding = base - pages.start();
         let address_of = |section| base + placement.sections[section];
 
-        let mut binder = Binder::new(self, object, &placement, base)?;
+        let mut binder = Binder::new(self, object, &placement, membership, base)?;
         binder.bind_undefined()?;
         // The resolver has had its turn, so no code of the user's runs under the lock.
         let _merging = if binder.has_weak_definitions() { Some(lock(&self.merging)) } else { None };
@@ -146,19 +181,21 @@ impl Linker {
             Definition::At(section, offset) => Some(address_of(section).wrapping_add(offset as usize)),
             Definition::Undefined | Definition::Common(_) => None,
         };
+        let commons = placement.commons.iter().map(|&(symbol, offset)| (symbol, base + offset));
+        let symbols = self.maps.register(pages.start(), SymbolMap::new(object, address_of, commons, details.lines));
         if self.writes_perf_map {
-            let functions = object.symbols.iter().filter(|(_, symbol)| symbol.kind == SymbolType::Function);
-            let lines = functions.filter_map(|(id, symbol)| Some((&*symbol.name, start_of(id)?, symbol.size)));
-            debugger::extend_perf_map(lines)?;
+            perf::extend_map(&symbols.map)?;
         }
-        let functions = code.iter().filter_map(|(id, function)| {
-            let function = function.as_deref()?;
-            Some((start_of(id)?, function, &object.module.symbols[id].as_function()?.signature))
-        });
+        if let Some(folder) = &self.jitdump_folder {
+            // SAFETY: The functions are in `pages`.
+            unsafe { perf::extend_dump(folder, &symbols.map) }?;
+        }
+        let functions = details.managed.into_iter().filter_map(|function| Some((start_of(function.symbol)?, function)));
         let managed = self.runtime.register(functions)?;
         let unwind_section = object.sections.iter().find(|(_, section)| section.role == SectionRole::UnwindTable);
+        let unwind_place = unwind_section.map(|(id, section)| address_of(id)..address_of(id) + section.size as usize);
         // SAFETY: The table is relocated and terminated, and the image drops this before its pages.
-        let unwind_table = unwind_section.map(|(section, _)| unsafe { UnwindTable::register(address_of(section)) });
+        let unwind_table = unwind_place.map(|place| unsafe { UnwindTable::register(&self.pool, place) });
         let debugger = if self.registers_with_gdb {
             let file = object.to_loaded_elf(&|section| address_of(section) as u64);
             Some(GdbRegistration::new(file))
@@ -166,13 +203,16 @@ impl Linker {
             None
         };
 
+        let lazy = if let Membership::Head(module) = membership { Some(module.clone()) } else { None };
         let image = Arc::new(Image {
-            exit_handle: binder.uses_handle.then_some(base + placement.handle),
+            exit_handle: (binder.uses_handle || lazy.is_some()).then_some(base + placement.handle),
             handle,
             constructors,
             destructors,
             constructed: Once::new(),
             ifuncs: std::mem::take(&mut binder.ifuncs),
+            lazy,
+            symbols,
             _unwind_table: unwind_table,
             _debugger: debugger,
             _storages: std::mem::take(&mut binder.storages),
@@ -184,7 +224,11 @@ impl Linker {
         if binder.shares_static_objects() {
             self.exports.retain(image.clone());
         }
-        let exports = binder.exports(&image);
+        let exports = match membership {
+            Membership::Whole => binder.exports(&image),
+            Membership::Head(module) => module.adopt_head(&image, base + placement.handle, binder.exports(&image)),
+            Membership::Part(_) => Vec::new(),
+        };
         Ok(self.exports.add(image, exports))
     }
 }

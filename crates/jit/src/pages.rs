@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
+use crate::unwinder::UnwindTables;
 
 const RESERVATION: usize = 64 << 20;
 
@@ -20,6 +21,7 @@ pub(crate) fn page_size() -> usize {
 pub(crate) struct Pool {
     reservations: Mutex<Vec<Range<usize>>>,
     free: Mutex<FreeRuns>,
+    pub unwind_tables: UnwindTables,
 }
 
 /// Runs of free pages, no two of them adjacent.
@@ -85,6 +87,11 @@ fn is_fit_for_code(addresses: Range<usize>) -> bool {
 }
 
 impl Pool {
+    /// The start of the reservation that one of the pool's addresses lies in.
+    pub fn reservation_of(&self, address: usize) -> usize {
+        lock(&self.reservations).iter().find(|it| it.contains(&address)).expect("the address is the pool's").start
+    }
+
     /// At least one page, all zero and writable.
     pub fn take(self: &Arc<Pool>, size: usize) -> io::Result<Pages> {
         let size = size.max(1).next_multiple_of(page_size());

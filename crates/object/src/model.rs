@@ -24,6 +24,7 @@ pub struct ObjectFile<'m> {
     pub module: &'m Module,
     /// The contents of the `.dwo` file, if DWARF is split [apart](crate::SplitDwarf::Apart).
     pub split_dwarf: Option<Vec<u8>>,
+    #[cfg_attr(not(feature = "compression"), expect(dead_code))]
     pub(crate) debug_compression: Option<Compression>,
     /// The section `.comment`, for which assembly has a directive.
     pub(crate) producers: Option<SectionId>,
@@ -130,7 +131,7 @@ pub struct Symbol<'m> {
     /// Inline assembly that stays text refers to it.
     pub(crate) is_mentioned: bool,
     /// It is left out of the symbol table unless a relocation can't do without it.
-    pub(crate) is_temporary: bool,
+    pub is_temporary: bool,
     /// Code means this very definition, so the linker must not see the name, which it might bind elsewhere.
     pub(crate) is_final: bool,
 }
@@ -152,6 +153,31 @@ pub enum Definition {
 }
 
 impl Section {
+    /// In no group. `symbol` stands for its start.
+    pub fn empty(
+        name: Vec<u8>,
+        role: SectionRole,
+        kind: SectionKind,
+        flags: SectionFlags,
+        symbol: SymbolId,
+    ) -> Section {
+        Section {
+            name,
+            role,
+            kind,
+            flags,
+            align: Align::BYTE,
+            size: 0,
+            bytes: Vec::new(),
+            relocs: Vec::new(),
+            symbol,
+            comdat: None,
+            link: None,
+            data: Vec::new(),
+            passages: Vec::new(),
+        }
+    }
+
     /// Whether it has any of these flags.
     pub fn has(&self, flags: SectionFlags) -> bool {
         self.flags.intersects(flags)
@@ -164,7 +190,7 @@ impl Section {
 }
 
 impl<'m> Symbol<'m> {
-    pub(crate) fn undefined(name: impl Into<Cow<'m, [u8]>>) -> Symbol<'m> {
+    pub fn undefined(name: impl Into<Cow<'m, [u8]>>) -> Symbol<'m> {
         Symbol {
             name: name.into(),
             definition: Definition::Undefined,
@@ -205,21 +231,17 @@ impl<'m> ObjectFile<'m> {
     ) -> SectionId {
         let start = Symbol::temporary(&[][..], self.sections.next_key(), 0);
         let symbol = self.symbols.push(Symbol { kind: SymbolType::Section, ..start });
-        self.sections.push(Section {
-            role: names::implied_role(&name, flags),
-            name,
-            kind,
-            flags,
-            align: Align::BYTE,
-            size: 0,
-            bytes: Vec::new(),
-            relocs: Vec::new(),
-            symbol,
-            comdat,
-            link: None,
-            data: Vec::new(),
-            passages: Vec::new(),
-        })
+        let role = names::implied_role(&name, flags);
+        self.sections.push(Section { comdat, ..Section::empty(name, role, kind, flags, symbol) })
+    }
+
+    pub fn from_parts(
+        module: &'m Module,
+        platform: Platform,
+        sections: PrimaryMap<SectionId, Section>,
+        symbols: PrimaryMap<SymbolId, Symbol<'m>>,
+    ) -> ObjectFile<'m> {
+        ObjectFile { sections, symbols, ..ObjectFile::empty(module, platform, None) }
     }
 
     pub(crate) fn machine(&self) -> &'static ArchFacts {

@@ -31,6 +31,14 @@ pub struct Dialect {
 }
 
 impl Arch {
+    /// As a triple starts.
+    pub fn name(self) -> &'static str {
+        match self {
+            Arch::X86_64 => "x86_64",
+            Arch::Aarch64 => "aarch64",
+        }
+    }
+
     pub fn dialect(self) -> &'static Dialect {
         match self {
             Arch::X86_64 => &Dialect {

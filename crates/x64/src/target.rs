@@ -86,6 +86,12 @@ impl TargetMachine for X64 {
         self.abilities(cpu)
     }
 
+    fn required_features(&self, module: &Module) -> Vec<&'static str> {
+        let shared = module.cpus_in_use().map(|cpu| self.features_of(cpu)).reduce(Features::intersection);
+        // Where `prefetchw` does nothing, it does no harm either.
+        (shared.unwrap_or(self.default.features) - Features::PRFCHW).names().collect()
+    }
+
     fn generator(&self) -> Box<dyn Generator + Send + '_> {
         Box::new(Pipeline::new(X64Backend::new(self), &self.options))
     }

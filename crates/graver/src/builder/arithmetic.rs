@@ -65,13 +65,34 @@ macro_rules! uniform {
     )*};
 }
 
+macro_rules! shifts {
+    ($($doc:literal $name:ident($first:ident $($second:ident)?) $op:ident;)*) => {$(
+        #[doc = $doc]
+        #[track_caller]
+        pub fn $name(&mut self, $first: Value, $($second: Value,)? amount: Value) -> Value {
+            let ty = self.type_of($first).0;
+            let amount = self.shift_amount(Op::$op, amount, ty.bits());
+            self.emit(NodeData::new(Op::$op, ty), &[$first, $($second,)? amount])
+        }
+    )*};
+}
+
 macro_rules! overflowing {
-    ($($doc:literal $name:ident $op:ident;)*) => {$(
+    ($($doc:literal $name:ident $trapping:ident $op:ident;)*) => {$(
         #[doc = concat!("The wrapped ", $doc, ", and whether it overflowed.")]
         #[track_caller]
         pub fn $name(&mut self, x: Value, y: Value) -> (Value, Value) {
             let ty = self.type_of(x).0;
             self.emit_pair(NodeData::new(Op::$op, ty), &[x, y], [ty, ty.with_element(ir::Type::I1)])
+        }
+
+        #[doc = concat!("The ", $doc, ". It [traps](Self::trap_if) on overflow, so building goes on in a new block.")]
+        #[track_caller]
+        pub fn $trapping(&mut self, x: Value, y: Value) -> Value {
+            let (result, overflows) = self.$name(x, y);
+            let overflows = if self.type_of(x).0.is_vector() { self.reduce_or(overflows) } else { overflows };
+            self.trap_if(overflows);
+            result
         }
     )*};
 }
@@ -81,7 +102,7 @@ macro_rules! conversions {
         #[doc = $doc]
         #[track_caller]
         pub fn $name(&mut self, x: Value, to: Type) -> Value {
-            self.emit(NodeData::new(Op::$op, to.0), &[x])
+            self.convert(Op::$op, x, to)
         }
     )*};
 }
@@ -114,11 +135,6 @@ impl Builder<'_> {
         "The bits set in both." and(x y) And;
         "The bits set in either." or(x y) Or;
         "The bits set in just one." xor(x y) Xor;
-        "Shifts left. An amount of the width or more gives poison, as in the other shifts." shl(x amount) Shl;
-        "Shifts right, filling with zeros." lshr(x amount) LShr;
-        "Shifts right, filling with the sign." ashr(x amount) AShr;
-        "The upper half of `high:low` shifted left, modulo the width. With equal halves, a rotation." fshl(high low amount) Fshl;
-        "The lower half of `high:low` shifted right, modulo the width." fshr(high low amount) Fshr;
         "The signed minimum." smin(x y) SMin;
         "The signed maximum." smax(x y) SMax;
         "The unsigned minimum." umin(x y) UMin;
@@ -135,13 +151,22 @@ impl Builder<'_> {
         "The unsigned difference, saturated." usub_sat(x y) USubSat;
     }
 
+    shifts! {
+        "Shifts left. As in the other shifts, the amount is unsigned and of any width, and one of the width of `x` or more gives poison."
+            shl(x) Shl;
+        "Shifts right, filling with zeros." lshr(x) LShr;
+        "Shifts right, filling with the sign." ashr(x) AShr;
+        "The upper half of `high:low` shifted left, modulo the width. With equal halves, a rotation." fshl(high low) Fshl;
+        "The lower half of `high:low` shifted right, modulo the width." fshr(high low) Fshr;
+    }
+
     overflowing! {
-        "signed sum" sadd_overflow SAddOverflow;
-        "unsigned sum" uadd_overflow UAddOverflow;
-        "signed difference" ssub_overflow SSubOverflow;
-        "unsigned difference" usub_overflow USubOverflow;
-        "signed product" smul_overflow SMulOverflow;
-        "unsigned product" umul_overflow UMulOverflow;
+        "signed sum" sadd_overflow sadd_or_trap SAddOverflow;
+        "unsigned sum" uadd_overflow uadd_or_trap UAddOverflow;
+        "signed difference" ssub_overflow ssub_or_trap SSubOverflow;
+        "unsigned difference" usub_overflow usub_or_trap USubOverflow;
+        "signed product" smul_overflow smul_or_trap SMulOverflow;
+        "unsigned product" umul_overflow umul_or_trap UMulOverflow;
     }
 
     /// Compares integers or addresses.
@@ -149,6 +174,27 @@ impl Builder<'_> {
     pub fn icmp(&mut self, comparison: IntCmp, x: Value, y: Value) -> Value {
         let ty = self.type_of(x);
         self.emit(NodeData::icmp(comparison.inner(), ty.0), &[x, y])
+    }
+
+    #[track_caller]
+    fn shift_amount(&mut self, op: Op, mut amount: Value, bits: u32) -> Value {
+        let ty = self.type_of(amount);
+        // Truncation keeps the remainder only by a power of two.
+        if matches!(op, Op::Fshl | Op::Fshr) && ty.0.is_int() && ty.0.bits() > bits && !bits.is_power_of_two() {
+            amount = self.urem(amount, self.int(ty, bits.into()));
+        }
+        self.resize(Op::ZExt, amount, bits)
+    }
+
+    /// An integer, or each lane, extended or truncated to a width. Anything else is left for the verifier.
+    #[track_caller]
+    pub(super) fn resize(&mut self, extension: Op, value: Value, bits: u32) -> Value {
+        let ty = self.type_of(value).0;
+        if !ty.is_int() {
+            return value;
+        }
+        let op = if ty.bits() < bits { extension } else { Op::Trunc };
+        self.convert(op, value, Type(ty.with_element(ir::Type::int(bits))))
     }
 }
 
@@ -167,6 +213,8 @@ impl Builder<'_> {
         "`x` with the sign of `y`." copysign(x y) CopySign;
         "The square root." sqrt(x) Sqrt;
         "`x * y + z`, rounded once." fma(x y z) Fma;
+        "`x * y + z`, rounded once or twice, whichever is quicker." fmuladd(x y z) FMulAdd;
+        "Rounds to an integer, in the current rounding mode." rint(x) Rint;
         "The minimum; a NaN only if both are." minnum(x y) MinNum;
         "The maximum; a NaN only if both are." maxnum(x y) MaxNum;
         "The minimum; a NaN if either is." minimum(x y) Minimum;
@@ -178,7 +226,21 @@ impl Builder<'_> {
         "Rounds to the nearest integer, a tie to the even one." round_even(x) RoundEven;
         "The sine." sin(x) Sin;
         "The cosine." cos(x) Cos;
+        "The tangent." tan(x) Tan;
+        "The inverse sine." asin(x) Asin;
+        "The inverse cosine." acos(x) Acos;
+        "The inverse tangent." atan(x) Atan;
+        "The angle of the point (`x`, `y`)." atan2(y x) Atan2;
+        "The hyperbolic sine." sinh(x) Sinh;
+        "The hyperbolic cosine." cosh(x) Cosh;
+        "The hyperbolic tangent." tanh(x) Tanh;
         "e to the power `x`." exp(x) Exp;
+        "2 to the power `x`." exp2(x) Exp2;
+        "10 to the power `x`." exp10(x) Exp10;
+        "The binary logarithm." log2(x) Log2;
+        "The decimal logarithm." log10(x) Log10;
+        "`x` to the power of an `i32`." powi(x exponent) PowInt;
+        "`x` times 2 to the power of an integer." ldexp(x exponent) Ldexp;
         "The natural logarithm." log(x) Log;
         "`x` to the power `y`." pow(x y) Pow;
     }
@@ -192,6 +254,8 @@ impl Builder<'_> {
 }
 
 /// # Conversions, choices and promises
+///
+/// An extension, a truncation or a `bitcast` to a value's own type gives the value itself.
 impl Builder<'_> {
     conversions! {
         "The low bits of an integer." trunc Trunc;
@@ -214,6 +278,16 @@ impl Builder<'_> {
         "`x` or, if that is poison, some fixed value." freeze(x) Freeze;
         "`x`, which most often equals the constant `usual`." expect(x usual) Expect;
         "The constant `x`, kept in one register instead of being folded into its users." opaque(x) Opaque;
+    }
+
+    #[track_caller]
+    fn convert(&mut self, op: Op, x: Value, to: Type) -> Value {
+        let can_be_needless = match op {
+            Op::Trunc | Op::ZExt | Op::SExt => to.0.is_int(),
+            Op::FpTrunc | Op::FpExt => to.0.is_float(),
+            _ => op == Op::Bitcast,
+        };
+        if can_be_needless && self.type_of(x) == to { x } else { self.emit(NodeData::new(op, to.0), &[x]) }
     }
 
     /// One of two values.

@@ -1,24 +1,44 @@
 //! Calls, exceptions and variable arguments.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use graver_ir::{self as ir, CallSite, FnAttrs, InlineAsm, LandingClauses, NodeData, Op, ParamAttrs, SymbolKind};
+use graver_ir::{self as ir, CallSite, FnAttrs, InlineAsm, LandingClauses, NodeData, Op, ParamAttrs};
 
 use super::{Block, Builder, Value};
+use crate::c_abi::Lowered;
 use crate::managed::FrameState;
-use crate::{Signature, Symbol, Type};
+use crate::signature::Checked;
+use crate::{CType, Signature, Symbol, Type};
 
 /// What a call goes to. A [`Symbol`] of a function converts into one, and so does an address with a signature.
 #[derive(Clone, Copy, Debug)]
-pub struct Callee<'s>(CallTarget<'s>, Option<&'s FrameState>);
+pub struct Callee<'s> {
+    target: CallTarget<'s>,
+    state: Option<&'s FrameState>,
+    unnamed: Option<&'s [CType]>,
+}
 
 impl<'s> Callee<'s> {
     /// Gives the call a state, which the runtime can read for as long as the call lasts.
     #[must_use]
     pub fn with_state(self, state: &'s FrameState) -> Callee<'s> {
-        let Callee(target, _) = self;
-        Callee(target, Some(state))
+        Callee { state: Some(state), ..self }
     }
+
+    /// Gives the types of the unnamed arguments, for a variadic [C function](Signature::c). Only structs and unions need it.
+    #[must_use]
+    pub fn with_unnamed(self, types: &'s [CType]) -> Callee<'s> {
+        Callee { unnamed: Some(types), ..self }
+    }
+}
+
+struct CallPlan {
+    signature: ir::Signature,
+    /// How many of its parameters are named.
+    named: usize,
+    inherited: FnAttrs,
+    c: Option<Lowered>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,29 +49,30 @@ enum CallTarget<'s> {
 
 impl From<Symbol> for Callee<'_> {
     fn from(function: Symbol) -> Self {
-        Callee(CallTarget::Direct(function), None)
+        Callee { target: CallTarget::Direct(function), state: None, unnamed: None }
     }
 }
 
 impl<'s> From<(Value, &'s Signature)> for Callee<'s> {
     fn from((address, signature): (Value, &'s Signature)) -> Self {
-        Callee(CallTarget::Indirect(address, signature), None)
+        Callee { target: CallTarget::Indirect(address, signature), state: None, unnamed: None }
     }
 }
 
 /// # Calls
 impl Builder<'_> {
-    /// Calls a function, and gives its results.
+    /// Calls a function, and gives its results. A struct that a [C function](Signature::c) returns is the address of a copy,
+    /// which lasts until this call runs again or the function returns.
     #[track_caller]
     pub fn call<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value]) -> Vec<Value> {
-        self.emit_call(Op::Call, callee.into(), args, FnAttrs::empty())
+        self.emit_call(Op::Call, callee.into(), args, FnAttrs::empty(), None)
     }
 
     /// Returns what a function returns, after giving up this function's frame. The two must have the same convention
     /// and results and, unless that is [`Convention::Tail`](crate::Convention::Tail), the same parameters.
     #[track_caller]
     pub fn tail_call<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value]) {
-        let results = self.emit_call(Op::Call, callee.into(), args, FnAttrs::TAIL | FnAttrs::MUST_TAIL);
+        let results = self.emit_call(Op::Call, callee.into(), args, FnAttrs::TAIL | FnAttrs::MUST_TAIL, None);
         self.ret(&results);
     }
 
@@ -59,11 +80,7 @@ impl Builder<'_> {
     /// [`landing_pad`](Self::landing_pad). Building goes on in a new block.
     #[track_caller]
     pub fn invoke<'s>(&mut self, callee: impl Into<Callee<'s>>, args: &[Value], handler: Block) -> Vec<Value> {
-        let results = self.emit_call(Op::Invoke, callee.into(), args, FnAttrs::empty());
-        let next = self.block();
-        self.add_edges([next, handler]);
-        self.switch_to(next);
-        results
+        self.emit_call(Op::Invoke, callee.into(), args, FnAttrs::empty(), Some(handler))
     }
 
     /// Starts a block that exceptions enter, and gives the exception and the selector of its type. `catches` lists type
@@ -100,39 +117,11 @@ impl Builder<'_> {
         self.terminate(Op::Resume, &[exception, selector], []);
     }
 
-    /// An instruction of the target, by LLVM's name for it, such as `llvm.x86.sse42.crc32.64.64`.
-    #[track_caller]
-    pub fn intrinsic(&mut self, name: &str, signature: &Signature, args: &[Value]) -> Vec<Value> {
-        if !name.starts_with("llvm.x86.") && !name.starts_with("llvm.aarch64.") {
-            self.fail(format!("`{name}` is not an intrinsic of a target"));
-        } else if let Some(signature) = self.accept(signature.checked()) {
-            self.declare_intrinsic(name, signature);
-        }
-        let callee = match self.module.symbol(name) {
-            Some(symbol) => symbol.into(),
-            None => (self.poison(Type::PTR), signature).into(),
-        };
-        self.emit_call(Op::Intrinsic, callee, args, FnAttrs::empty())
-    }
-
-    #[track_caller]
-    fn declare_intrinsic(&mut self, name: &str, signature: &ir::Signature) {
-        let Some(known) = self.module.symbol(name) else {
-            let attrs = FnAttrs::NO_UNWIND | FnAttrs::WILL_RETURN;
-            let function = ir::FunctionDecl { signature: signature.clone(), attrs, ..Default::default() };
-            self.module.add_unchecked(name, SymbolKind::Function(function));
-            return;
-        };
-        if self.module.declaration(known).is_ok_and(|(_, known)| known.signature.results != signature.results) {
-            self.fail(format!("`{name}` is already declared, with other results"));
-        }
-    }
-
     /// Inline assembly with side effects, in LLVM's notation for templates and constraints.
     #[track_caller]
     pub fn assembly(&mut self, template: &str, constraints: &str, args: &[Value], results: &[Type]) -> Vec<Value> {
         let signature = Signature::new(&[], results);
-        let Some(signature) = self.accept(signature.checked()) else { return self.stand_ins() };
+        let Some(signature) = self.accept(signature.plain()) else { return self.stand_ins() };
         let template = template.as_bytes().into();
         let constraints = constraints.into();
         let asm =
@@ -155,24 +144,94 @@ impl Builder<'_> {
         self.emit(NodeData::new(Op::VaArg, ty.0), &[list])
     }
 
+    /// Makes the `va_list` at `copy` go on from where `list` is.
     #[track_caller]
-    fn emit_call(&mut self, op: Op, callee: Callee, args: &[Value], attrs: FnAttrs) -> Vec<Value> {
-        let Callee(target, state) = callee;
-        let address = match target {
+    pub fn va_copy(&mut self, copy: Value, list: Value) {
+        self.emit(NodeData::new(Op::VaCopy, ir::Type::VOID), &[copy, list]);
+    }
+
+    /// What a callee's declaration or signature says of a call with these arguments.
+    #[track_caller]
+    fn plan_call(&mut self, callee: Callee, args: &[Value]) -> Result<CallPlan, String> {
+        let (described, inherited) = match callee.target {
+            CallTarget::Direct(function) => {
+                let (id, declared) = self.module.declaration(function)?;
+                let described =
+                    self.module.c_functions.get(&id).map_or(Checked::Plain(&declared.signature), Checked::C);
+                (described, declared.attrs & FnAttrs::INHERITED)
+            }
+            CallTarget::Indirect(_, signature) => (signature.checked()?, FnAttrs::empty()),
+        };
+        let c = match described {
+            Checked::Plain(_) if callee.unnamed.is_some() => return Err("the function has no C signature".into()),
+            Checked::Plain(signature) => {
+                return Ok(CallPlan {
+                    signature: signature.clone(),
+                    named: signature.params.len(),
+                    inherited,
+                    c: None,
+                });
+            }
+            Checked::C(c) => c.clone(),
+        };
+        let mut unnamed = callee.unnamed.unwrap_or_default().to_vec();
+        if callee.unnamed.is_none() && c.is_variadic {
+            for &arg in args.iter().skip(c.params.len()) {
+                unnamed.push(self.type_of(arg).into());
+            }
+        }
+        if !unnamed.is_empty() && !c.is_variadic {
+            return Err("the function is not variadic".into());
+        }
+        let lowered = c.lower(self.module.bind_to_target()?, &unnamed)?;
+        Ok(CallPlan { signature: lowered.signature.clone(), named: lowered.named, inherited, c: Some(lowered) })
+    }
+
+    /// `handler` is where an `Op::Invoke` unwinds to.
+    #[track_caller]
+    pub(super) fn emit_call(
+        &mut self,
+        op: Op,
+        callee: Callee,
+        args: &[Value],
+        attrs: FnAttrs,
+        handler: Option<Block>,
+    ) -> Vec<Value> {
+        let plan = self.plan_call(callee, args);
+        let Some(plan) = self.accept(plan) else { return self.stand_ins() };
+        if attrs.contains(FnAttrs::MUST_TAIL) && (plan.c.is_some() || self.c_signature.is_some()) {
+            self.fail("a tail call can't be from or to a function with a C signature");
+        }
+        let sent = match &plan.c {
+            Some(lowered) => Cow::Owned(self.send_c_args(lowered, args)),
+            None => Cow::Borrowed(args),
+        };
+        let results = self.emit_planned_call(op, callee, &plan, &sent, attrs);
+        if let Some(handler) = handler {
+            let next = self.block();
+            self.add_edges([next, handler]);
+            self.switch_to(next);
+        }
+        match &plan.c {
+            Some(lowered) => self.receive_c_result(lowered, &sent, results),
+            None => results,
+        }
+    }
+
+    #[track_caller]
+    fn emit_planned_call(
+        &mut self,
+        op: Op,
+        callee: Callee,
+        plan: &CallPlan,
+        args: &[Value],
+        attrs: FnAttrs,
+    ) -> Vec<Value> {
+        let &CallPlan { ref signature, named, inherited, .. } = plan;
+        let address = match callee.target {
             CallTarget::Direct(function) => self.address(function),
             CallTarget::Indirect(address, _) => address,
         };
-        let described = match target {
-            CallTarget::Direct(function) => {
-                let declaration = self.module.declaration(function);
-                declaration.map(|(_, f)| (f.signature.clone(), f.attrs & FnAttrs::INHERITED))
-            }
-            CallTarget::Indirect(_, signature) => {
-                signature.checked().map(|checked| (checked.clone(), FnAttrs::empty()))
-            }
-        };
-        let Some((signature, inherited)) = self.accept(described) else { return self.stand_ins() };
-        let named = signature.params.len();
         if args.len() < named || (args.len() > named && !signature.is_variadic) {
             self.fail(format!("the function takes {named} arguments, not {}", args.len()));
         }
@@ -198,7 +257,7 @@ impl Builder<'_> {
         let arg_attrs: Vec<ParamAttrs> = signature.params.iter().take(args.len()).map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &arg_attrs);
         let results = self.emit_with_all_results(data, address, args, &signature.results);
-        if let Some(state) = state {
+        if let Some(state) = callee.state {
             self.attach_state(self.f.last_node(self.current).expect("the call"), state);
         }
         results
@@ -213,11 +272,12 @@ impl Builder<'_> {
         results: &[ir::Type],
     ) -> Vec<Value> {
         let call = self.emit_with_results(data, &[&[callee], args].concat(), results);
-        self.f.results(call.inner).map(|result| self.wrap(result)).collect()
+        let call = self.own(call);
+        self.f.results(call).map(|result| self.wrap(result)).collect()
     }
 
     /// As many results as any call has, so that indexing them after a mistake doesn't panic.
-    fn stand_ins(&mut self) -> Vec<Value> {
+    pub(super) fn stand_ins(&self) -> Vec<Value> {
         vec![self.poison(Type::I64); ir::Function::MAX_RESULTS]
     }
 }

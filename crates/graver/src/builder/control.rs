@@ -123,7 +123,13 @@ impl Builder<'_> {
     /// Returns the function's results.
     #[track_caller]
     pub fn ret(&mut self, results: &[Value]) {
-        self.terminate(Op::Return, results, []);
+        match self.c_signature.clone() {
+            Some(lowered) => {
+                let sent = self.send_c_result(&lowered, results);
+                self.terminate(Op::Return, &sent, []);
+            }
+            None => self.terminate(Op::Return, results, []),
+        }
     }
 
     /// Promises that this point is never reached.
@@ -137,6 +143,22 @@ impl Builder<'_> {
     pub fn trap(&mut self) {
         self.emit(NodeData::new(Op::Trap, ir::Type::VOID), &[]);
         self.unreachable();
+    }
+
+    /// Traps if `condition` holds, which it hardly ever does. Building goes on in a new block.
+    #[track_caller]
+    pub fn trap_if(&mut self, condition: Value) {
+        let (trapping, next) = (self.block(), self.block());
+        self.branch(condition, trapping, next);
+        self.switch_to(trapping);
+        self.trap();
+        self.switch_to(next);
+    }
+
+    /// Stops in a debugger, and can then go on.
+    #[track_caller]
+    pub fn debug_trap(&mut self) {
+        self.emit(NodeData::new(Op::DebugTrap, ir::Type::VOID), &[]);
     }
 
     #[track_caller]

@@ -104,7 +104,8 @@ impl Builder<'_> {
     #[track_caller]
     fn call_with_state(&mut self, callee: Value, named: Option<u32>, args: &[Value], state: &FrameState) -> ir::Value {
         let data = self.f.call_data(Op::Call, CallSite { fixed_args: named, ..CallSite::default() }, &[]);
-        let call = self.emit(data, &[&[callee], args].concat()).inner;
+        let call = self.emit(data, &[&[callee], args].concat());
+        let call = self.own(call);
         self.attach_state(call, state);
         call
     }

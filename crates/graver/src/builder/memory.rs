@@ -127,7 +127,7 @@ impl Builder<'_> {
     /// The address of `size` bytes in the function's frame.
     #[track_caller]
     pub fn stack_slot(&mut self, size: u64, align: u64) -> Value {
-        if size > graver_llvm::limits::MAX_OBJECT_SIZE {
+        if size > ir::Variable::MAX_SIZE {
             return self.fail("a stack slot can have at most 2^46 bytes");
         }
         let shape = StackShape::new(size, self.align(align));
@@ -179,10 +179,11 @@ impl Builder<'_> {
         self.emit(NodeData::ptr_add(ty.0, 1), &[base, bytes])
     }
 
-    /// The address `base + index * stride`, for an `index` of type `i64`.
+    /// The address `base + index * stride`, for a signed `index` of any width.
     #[track_caller]
     pub fn index(&mut self, base: Value, index: Value, stride: u64) -> Value {
         let ty = self.type_of(base);
+        let index = self.resize(Op::SExt, index, 64);
         let inner = self.own(index);
         let has_index_type = self.f.ty(inner) == ty.0.with_element(ir::Type::I64);
         let constant = if has_index_type { self.f.const_signed(inner) } else { None };
@@ -196,6 +197,24 @@ impl Builder<'_> {
             }
             None => self.emit(NodeData::ptr_add(ty.0, stride), &[base, index]),
         }
+    }
+
+    /// The address with only the bits of an `i64` mask.
+    #[track_caller]
+    pub fn ptr_mask(&mut self, address: Value, mask: Value) -> Value {
+        self.emit(NodeData::new(Op::PtrMask, self.type_of(address).0), &[address, mask])
+    }
+
+    /// Hints that data will be read, or written. `locality` goes from 0, for one use, to 3, for keeping it in all caches.
+    #[track_caller]
+    pub fn prefetch(&mut self, address: Value, is_for_writing: bool, locality: u8) {
+        const DATA_CACHE: i64 = 1;
+        if locality > 3 {
+            self.fail("a locality goes from 0 to 3");
+        }
+        let [intent, locality, cache] =
+            [is_for_writing.into(), locality.into(), DATA_CACHE].map(|it| self.int(Type::I32, it));
+        self.emit(NodeData::new(Op::Prefetch, ir::Type::VOID), &[address, intent, locality, cache]);
     }
 
     /// An ordinary, aligned load.

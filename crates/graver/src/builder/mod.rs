@@ -4,12 +4,16 @@
 //! body is finished. So each method checks only what the graph itself can't represent.
 
 mod arithmetic;
+mod c_values;
 mod calls;
 mod control;
+mod intrinsics;
 mod managed;
 mod memory;
 
 use std::fmt;
+use std::panic::Location;
+use std::sync::{Arc, OnceLock};
 
 use graver_ir::{self as ir, Diagnostic, EntityRef, Function, Loc, NodeData, Op, SymbolId, Verifier};
 
@@ -17,14 +21,30 @@ pub use arithmetic::{Flag, FloatCmp, IntCmp};
 pub use calls::Callee;
 pub use memory::{Access, AtomicOp, Ordering, Variable};
 
+use crate::c_abi::Lowered;
 use crate::module::{is_reserved, new_stamp};
 use crate::{Error, Module, Symbol, Type};
+
+const FOREIGN_VALUE: &str = "the value belongs to another function";
 
 /// A constant, a parameter or an instruction's result, in one function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Value {
-    inner: ir::Value,
+    form: ValueForm,
     stamp: u32,
+}
+
+/// A constant enters the graph only when it is used, so making one doesn't borrow the builder mutably.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+enum ValueForm {
+    Node(ir::Value),
+    /// Above the low word, all bits are ones if `is_negative`, which only a wider type is.
+    Number {
+        ty: ir::Type,
+        low_word: u64,
+        is_negative: bool,
+    },
+    Poison(ir::Type),
 }
 
 /// A run of instructions in one function, which ends in a jump, a branch or a return.
@@ -50,13 +70,12 @@ pub struct Block {
 /// b.jump(body);
 ///
 /// b.switch_to(body);
-/// let (old_sum, old_count, one) = (b.get(sum), b.get(count), b.int(Type::I64, 1));
-/// let new_count = b.add(old_count, one);
+/// let (old_sum, old_count) = (b.get(sum), b.get(count));
+/// let new_count = b.add(old_count, b.int(Type::I64, 1));
 /// let new_sum = b.add(old_sum, new_count);
 /// b.set(count, new_count);
 /// b.set(sum, new_sum);
-/// let limit = b.param(0);
-/// let goes_on = b.icmp(IntCmp::Slt, new_count, limit);
+/// let goes_on = b.icmp(IntCmp::Slt, new_count, b.param(0));
 /// b.branch(goes_on, body, done);
 ///
 /// b.switch_to(done);
@@ -78,6 +97,11 @@ pub struct Builder<'m> {
     incoming: Vec<control::PhiInput>,
     personality: Option<SymbolId>,
     mistake: Option<Diagnostic>,
+    /// A mistake of a method that takes `&self`.
+    early_mistake: OnceLock<(&'static Location<'static>, String)>,
+    /// If the function has a C signature, how that is passed, and its parameters.
+    c_signature: Option<Arc<Lowered>>,
+    c_params: Vec<Value>,
 }
 
 impl<'m> Builder<'m> {
@@ -102,11 +126,36 @@ impl<'m> Builder<'m> {
         let f = Box::new(f);
         let stamp = new_stamp();
         let incoming = Vec::new();
-        Builder { module, symbol, f, stamp, current: Function::ENTRY, block_locs, incoming, personality: None, mistake }
+        if let (Some(symbol), None) = (symbol, &mistake) {
+            module.unfinished.insert(symbol, block_locs[0]);
+        }
+        let c_function = symbol.and_then(|symbol| module.c_functions.get(&symbol)).zip(module.bound_arch);
+        let c_signature = c_function.map(|(c, arch)| Arc::new(c.lower(arch, &[]).expect("it was declared")));
+        let mut builder = Builder {
+            module,
+            symbol,
+            f,
+            stamp,
+            current: Function::ENTRY,
+            block_locs,
+            incoming,
+            personality: None,
+            mistake,
+            early_mistake: OnceLock::new(),
+            c_signature: c_signature.clone(),
+            c_params: Vec::new(),
+        };
+        if let Some(lowered) = c_signature {
+            builder.c_params = builder.receive_c_params(&lowered);
+        }
+        builder
     }
 
     /// Verifies the body and adds it to the module.
     pub fn finish(mut self) -> Result<(), Error> {
+        if let Some(symbol) = self.symbol {
+            self.module.unfinished.remove(&symbol);
+        }
         let symbol = match self.complete_and_verify() {
             Ok(symbol) => symbol,
             Err(mut mistake) => {
@@ -132,6 +181,7 @@ impl<'m> Builder<'m> {
 
     /// Gives the function's symbol, or the first mistake.
     fn complete_and_verify(&mut self) -> Result<SymbolId, Diagnostic> {
+        self.take_early_mistake();
         if let Some(mistake) = self.mistake.take() {
             return Err(mistake);
         }
@@ -156,50 +206,78 @@ impl<'m> Builder<'m> {
 
     /// The function's parameter `index`, counted from 0.
     #[track_caller]
-    pub fn param(&mut self, index: usize) -> Value {
-        match self.f.params().get(index) {
-            Some(&param) => self.wrap(param),
-            None => self.fail(format!("the function has no parameter {index}")),
-        }
+    pub fn param(&self, index: usize) -> Value {
+        let param = match self.c_signature {
+            Some(_) => self.c_params.get(index).copied(),
+            None => self.f.params().get(index).map(|&param| self.wrap(param)),
+        };
+        let caller = Location::caller();
+        param.unwrap_or_else(|| self.fail_early(caller, format!("the function has no parameter {index}")))
     }
 
     /// The type of a value.
     #[track_caller]
-    pub fn type_of(&mut self, value: Value) -> Type {
-        let value = self.own(value);
-        Type(self.f.ty(value))
+    pub fn type_of(&self, value: Value) -> Type {
+        if !self.is_own(value) {
+            self.fail_early(Location::caller(), FOREIGN_VALUE.into());
+            return Type::I64;
+        }
+        match value.form {
+            ValueForm::Node(node) => Type(self.f.ty(node)),
+            ValueForm::Number { ty, .. } | ValueForm::Poison(ty) => Type(ty),
+        }
     }
 
     /// An integer or an address, truncated or sign-extended to fit. For a vector, in every lane.
+    ///
+    /// Like the other constants and the parameters, it can be written among the arguments of another method, as in
+    /// `b.add(b.param(0), b.int(Type::I64, 1))`.
     #[track_caller]
-    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+    pub fn int(&self, ty: Type, value: i64) -> Value {
         if ty.0.is_float() {
-            return self.fail(format!("`int` can't make a `{ty}`"));
+            return self.fail_early(Location::caller(), format!("`int` can't make a `{ty}`"));
         }
-        let constant = self.f.signed_constant(ty.0, value);
-        self.wrap(constant)
+        self.number(ty, value as u64, value < 0)
+    }
+
+    /// A constant [`Type::BOOL`].
+    pub fn bool(&self, value: bool) -> Value {
+        self.number(Type::BOOL, value.into(), false)
     }
 
     /// A constant `f32`.
-    pub fn f32(&mut self, value: f32) -> Value {
-        self.bits(Type::F32, &[value.to_bits().into()])
+    pub fn f32(&self, value: f32) -> Value {
+        self.number(Type::F32, value.to_bits().into(), false)
     }
 
     /// A constant `f64`.
-    pub fn f64(&mut self, value: f64) -> Value {
-        self.bits(Type::F64, &[value.to_bits()])
+    pub fn f64(&self, value: f64) -> Value {
+        self.number(Type::F64, value.to_bits(), false)
     }
 
     /// A constant of any type from its bits, low word first, truncated or zero-extended. For a vector, in every lane.
     pub fn bits(&mut self, ty: Type, words: &[u64]) -> Value {
-        let constant = self.f.wide_constant(ty.0, if words.is_empty() { &[0] } else { words });
-        self.wrap(constant)
+        match *words {
+            [] => self.number(ty, 0, false),
+            [word] => self.number(ty, word, false),
+            _ => {
+                let constant = self.f.wide_constant(ty.0, words);
+                self.wrap(constant)
+            }
+        }
     }
 
     /// A value that must not affect the program's behaviour.
-    pub fn poison(&mut self, ty: Type) -> Value {
-        let constant = self.f.poison(ty.0);
-        self.wrap(constant)
+    pub fn poison(&self, ty: Type) -> Value {
+        Value { form: ValueForm::Poison(ty.0), stamp: self.stamp }
+    }
+
+    fn number(&self, Type(ty): Type, word: u64, is_negative: bool) -> Value {
+        let low_word = word & ir::low_mask(ty.bits().min(64));
+        Value {
+            form: ValueForm::Number { ty, low_word, is_negative: is_negative && ty.bits() > 64 },
+            stamp: self.stamp,
+        }
     }
 
     /// The address of a function or a variable; of a thread-local one, the running thread's.
@@ -217,20 +295,50 @@ impl<'m> Builder<'m> {
         }
     }
 
-    fn wrap(&self, inner: ir::Value) -> Value {
-        Value { inner, stamp: self.stamp }
+    fn wrap(&self, node: ir::Value) -> Value {
+        Value { form: ValueForm::Node(node), stamp: self.stamp }
+    }
+
+    fn is_own(&self, value: Value) -> bool {
+        let is_beyond = matches!(value.form, ValueForm::Node(node) if node.index() >= self.f.value_count());
+        value.stamp == self.stamp && !is_beyond
     }
 
     #[track_caller]
     fn own(&mut self, value: Value) -> ir::Value {
-        let is_own = value.stamp == self.stamp && value.inner.index() < self.f.value_count();
-        if is_own { value.inner } else { self.fail("the value belongs to another function").inner }
+        let value = if self.is_own(value) { value } else { self.fail(FOREIGN_VALUE) };
+        match value.form {
+            ValueForm::Node(node) => node,
+            ValueForm::Number { ty, low_word, is_negative: true } => self.f.signed_constant(ty, low_word as i64),
+            ValueForm::Number { ty, low_word, is_negative: false } => self.f.constant(ty, low_word),
+            ValueForm::Poison(ty) => self.f.poison(ty),
+        }
+    }
+
+    /// The location of what is being built.
+    #[track_caller]
+    fn here(&mut self) -> Loc {
+        self.module.origins.here()
+    }
+
+    #[cold]
+    fn fail_early(&self, caller: &'static Location<'static>, complaint: String) -> Value {
+        self.early_mistake.get_or_init(|| (caller, complaint));
+        self.poison(Type::I64)
+    }
+
+    fn take_early_mistake(&mut self) {
+        if let Some((caller, complaint)) = self.early_mistake.take() {
+            let loc = self.module.origins.of(caller);
+            self.mistake.get_or_insert_with(|| Diagnostic::new(loc, complaint));
+        }
     }
 
     /// Records a mistake, and returns something to go on with.
     #[cold]
     #[track_caller]
     fn fail(&mut self, complaint: impl Into<String>) -> Value {
+        self.take_early_mistake();
         let loc = self.module.origins.here();
         self.mistake.get_or_insert_with(|| Diagnostic::new(loc, complaint));
         self.poison(Type::I64)
@@ -262,7 +370,8 @@ impl<'m> Builder<'m> {
         for &operand in operands {
             owned.push(self.own(operand));
         }
-        let node = self.f.at_end(self.current, self.module.origins.here()).node_with_results(data, &owned, results);
+        let loc = self.here();
+        let node = self.f.at_end(self.current, loc).node_with_results(data, &owned, results);
         self.f.note_managed(&self.module.unit.module, node);
         self.wrap(node)
     }
@@ -270,7 +379,8 @@ impl<'m> Builder<'m> {
     #[track_caller]
     fn emit_pair(&mut self, data: NodeData, operands: &[Value], results: [ir::Type; 2]) -> (Value, Value) {
         let first = self.emit_with_results(data, operands, &results);
-        (first, self.wrap(self.f.result(first.inner, 1)))
+        let node = self.own(first);
+        (first, self.wrap(self.f.result(node, 1)))
     }
 }
 

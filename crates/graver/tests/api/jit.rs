@@ -185,3 +185,42 @@ fn the_perf_map_names_functions() {
     let start = format!("{:x} ", code.address("for_perf").unwrap().addr());
     assert!(map.lines().any(|line| line.starts_with(&start) && line.ends_with(" for_perf")), "{map}");
 }
+
+#[test]
+fn code_lists_its_symbols() {
+    let text = "@table = internal global [3 x i64] zeroinitializer\ndefine ptr @f() { ret ptr @table }";
+    let jit = new_jit();
+    let code = jit.add(parse(text)).unwrap();
+    let [f, table] = &code.symbols()[..] else { panic!("{:?}", code.symbols()) };
+    assert_eq!((&*f.name, f.address, f.is_function), ("f", code.address("f").unwrap().addr(), true));
+    assert_eq!((&*table.name, table.size, table.is_function), ("table", 24, false));
+    let names_at = |address: usize| jit.frames_at(address as *const u8).into_iter().map(|frame| frame.function);
+    assert!(names_at(f.address + f.size - 1).eq(["f"]));
+    assert_eq!(names_at(f.address + f.size).chain(names_at(table.address)).count(), 0);
+}
+
+#[test]
+fn panics_cross_many_modules_while_others_come_and_go() {
+    extern "C-unwind" fn fail(_: i64) -> i64 {
+        std::panic::resume_unwind(Box::new(()))
+    }
+    let jit = new_jit();
+    jit.define("g", fail as *const u8);
+    let stored = jit.precompile(parse(CALLS_G)).unwrap();
+    // SAFETY: The bytes were just made.
+    let add = || unsafe { jit.load(&stored) }.unwrap();
+    let (lasting, mut passing): (Vec<Code>, Vec<Code>) = (0..1000).map(|_| (add(), add())).unzip();
+    let unwind_all = |codes: &[Code]| {
+        for code in codes {
+            assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call(code, "f", 0))).is_err());
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| (0..3).for_each(|_| unwind_all(&lasting)));
+        for step in 0..3000 {
+            passing.swap_remove(step * 7 % passing.len());
+            passing.push(add());
+        }
+    });
+    unwind_all(&passing);
+}

@@ -3,12 +3,16 @@
 #![expect(unsafe_code, reason = "calling generated code is unsafe")]
 
 mod builder;
+mod c_signatures;
 mod compiler;
+mod conveniences;
 mod jit;
+mod lazy;
 mod merging;
 mod misuse;
 mod results;
 mod stack_misuse;
+mod stored;
 mod unloading;
 
 use graver::{Builder, Code, Compiler, Jit, Module, Signature, Type};

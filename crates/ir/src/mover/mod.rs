@@ -54,9 +54,12 @@ impl<'a> Mover<'a> {
             return Err(Diagnostic::unsupported(Loc::UNKNOWN, "a module made of 2 GiB of input or more"));
         };
         let mut comdat_members = SecondaryMap::<ComdatId, Vec<SymbolId>>::new();
-        for (id, symbol) in source.symbols.iter().filter(|(_, symbol)| has_definition(symbol)) {
-            if let Some(comdat) = symbol.comdat {
-                comdat_members[comdat].push(id);
+        // Without this test, taking one function out of a large module would cost as much as all its symbols.
+        if !source.comdats.is_empty() {
+            for (id, symbol) in source.symbols.iter().filter(|(_, symbol)| has_definition(symbol)) {
+                if let Some(comdat) = symbol.comdat {
+                    comdat_members[comdat].push(id);
+                }
             }
         }
         let named = target.symbols.iter().filter(|(_, symbol)| has_name(symbol));
@@ -84,10 +87,21 @@ impl<'a> Mover<'a> {
             return Err(self.error(symbol, "has no definition to move"));
         }
         let moved = self.defined_symbol(symbol)?;
+        self.define_pending()?;
+        Ok(moved)
+    }
+
+    /// Moves the constructors and destructors that run whichever symbols are kept.
+    pub fn move_unkeyed_structors(&mut self) -> Result<(), Diagnostic> {
+        self.move_structors(None)?;
+        self.define_pending()
+    }
+
+    fn define_pending(&mut self) -> Result<(), Diagnostic> {
         while let Some(next) = self.pending.pop() {
             self.define(next)?;
         }
-        Ok(moved)
+        Ok(())
     }
 
     fn error(&self, symbol: SymbolId, complaint: &str) -> Diagnostic {
@@ -238,10 +252,13 @@ impl<'a> Mover<'a> {
         symbol.is_retained |= self.target.symbols[moved].is_retained;
         symbol.is_retained_by_linker |= self.target.symbols[moved].is_retained_by_linker;
         self.target.symbols[moved] = symbol;
+        self.move_structors(Some(id))
+    }
 
-        let constructors = self.structors_of(&self.source.constructors, id)?;
+    fn move_structors(&mut self, key: Option<SymbolId>) -> Result<(), Diagnostic> {
+        let constructors = self.structors_of(&self.source.constructors, key)?;
         self.target.constructors.extend(constructors);
-        let destructors = self.structors_of(&self.source.destructors, id)?;
+        let destructors = self.structors_of(&self.source.destructors, key)?;
         self.target.destructors.extend(destructors);
         Ok(())
     }
@@ -309,12 +326,12 @@ impl<'a> Mover<'a> {
         }
     }
 
-    /// The target's form of those among `all` that run only if `key` is kept.
-    fn structors_of(&mut self, all: &[Structor], key: SymbolId) -> Result<Vec<Structor>, Diagnostic> {
+    /// The target's form of those among `all` that have this key.
+    fn structors_of(&mut self, all: &[Structor], key: Option<SymbolId>) -> Result<Vec<Structor>, Diagnostic> {
         let mut moved = Vec::new();
-        for structor in all.iter().filter(|structor| structor.key == Some(key)) {
+        for structor in all.iter().filter(|structor| structor.key == key) {
             let function = self.symbol(structor.function)?;
-            moved.push(Structor { priority: structor.priority, function, key: self.symbols[key] });
+            moved.push(Structor { priority: structor.priority, function, key: key.and_then(|key| self.symbols[key]) });
         }
         Ok(moved)
     }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
-use graver_codegen::{CompiledFunction, StackMap, UnwindStep};
-use graver_ir::{CallConv, Signature, Type};
+use graver_codegen::{StackMap, UnwindStep};
+use graver_ir::{CallConv, Type};
 
 use super::calls::Thunks;
 use super::fault_sites::FaultSites;
 use super::{RuntimeCall, machine};
+use crate::details::ManagedCode;
 use crate::entries::Entries;
 use crate::machine::HOST;
 use crate::{LinkError, lock};
@@ -80,16 +81,16 @@ pub(crate) struct Registration {
 }
 
 impl Runtime {
-    /// `functions` are each function's address, code and signature.
-    pub fn register<'c>(
+    /// `functions` come with their addresses.
+    pub fn register(
         self: &Arc<Self>,
-        functions: impl Iterator<Item = (usize, &'c CompiledFunction, &'c Signature)>,
+        functions: impl Iterator<Item = (usize, ManagedCode)>,
     ) -> Result<Registration, LinkError> {
         let mut registration =
             Registration { runtime: self.clone(), starts: Vec::new(), fault_sites: None, counts: Counts::default() };
         let mut fault_sites = Vec::new();
-        for (start, function, signature) in functions {
-            let Some(tables) = &function.managed else { continue };
+        for (start, function) in functions {
+            let tables = &function.tables;
             let counts = &mut registration.counts;
             counts.safepoints += tables.stack_maps.len();
             counts.exits += tables.exits as usize;
@@ -100,10 +101,10 @@ impl Runtime {
             }
             let known = Arc::new(ManagedFunction {
                 start,
-                sites: sites(function, &tables.stack_maps)?,
-                has_result: !signature.results.is_empty(),
-                has_wide_results: !fits_one_register(&signature.results),
-                conv: signature.conv,
+                sites: sites(&function)?,
+                has_result: !function.results.is_empty(),
+                has_wide_results: !fits_one_register(&function.results),
+                conv: function.conv,
             });
             self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(start, known);
             registration.starts.push(start);
@@ -170,7 +171,7 @@ impl Drop for Registration {
 }
 
 /// Plays the unwinding steps up to each call.
-fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<SafepointSite>, LinkError> {
+fn sites(function: &ManagedCode) -> Result<Vec<SafepointSite>, LinkError> {
     let on_entry = (machine::STACK_POINTER, if machine::LINK_REGISTER.is_some() { 0 } else { 8 });
     let mut rule = Arc::new(UnwindRule { frame_address: on_entry, saved: Vec::new() });
     let mut steps = function.unwind.iter().peekable();
@@ -203,5 +204,5 @@ fn sites(function: &CompiledFunction, maps: &[StackMap]) -> Result<Vec<Safepoint
             handlers.get(handlers.partition_point(|it| it.end < map.offset)).filter(|it| it.start < map.offset);
         Ok(SafepointSite { map: map.clone(), rule: rule.clone(), handler: handler.map(|it| it.landing_pad) })
     };
-    maps.iter().map(site).collect()
+    function.tables.stack_maps.iter().map(site).collect()
 }

@@ -9,9 +9,8 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 use object::{LittleEndian, elf};
 use rustc_hash::FxHashMap;
 
-use super::compression::compressed;
 use super::numbers;
-use crate::model::{Definition, ObjectFile, SectionId, SectionRole, Symbol, SymbolBinding};
+use crate::model::{Definition, ObjectFile, SectionId, Symbol, SymbolBinding};
 
 struct ElfWriter<'o, 'm> {
     object: &'o ObjectFile<'m>,
@@ -87,9 +86,10 @@ impl ElfWriter<'_, '_> {
             if section.link.is_some() {
                 header.sh_flags |= elf::SHF_LINK_ORDER;
             }
-            if section.role == SectionRole::DebugInfo
+            #[cfg(feature = "compression")]
+            if section.role == crate::SectionRole::DebugInfo
                 && let Some(compression) = object.debug_compression
-                && let Some(contents) = compressed(section, compression)
+                && let Some(contents) = super::compression::compressed(section, compression)
             {
                 header.sh_flags |= elf::SHF_COMPRESSED;
                 header.sh_addralign = 8;

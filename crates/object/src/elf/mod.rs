@@ -1,5 +1,6 @@
 //! ELF: the writer, and all that knows the format's numbers and its conventional section names.
 
+#[cfg(feature = "compression")]
 mod compression;
 mod file;
 pub(crate) mod names;

@@ -1,0 +1,169 @@
+//! How C passes its values. This is the work that clang does before LLVM sees a call.
+//!
+//! A [`CFunction`] is lowered, for one architecture, to a signature of scalars and a [`Transfer`] for each value. The
+//! builder follows those.
+
+mod aapcs64;
+mod system_v;
+mod types;
+
+use graver_ir::{self as ir, Align, Param, ParamAttrs, ParamFlags};
+use graver_platform::Arch;
+use smallvec::SmallVec;
+
+pub use self::types::CType;
+use crate::Type;
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct CFunction {
+    pub params: Vec<CType>,
+    pub result: Option<CType>,
+    pub is_variadic: bool,
+}
+
+/// How one value travels.
+#[derive(Clone)]
+pub(crate) enum Transfer {
+    /// As a scalar of this type, which has the bits of its own.
+    Scalar(Type),
+    /// In registers, each of which holds the bytes at an offset.
+    Pieces(Pieces),
+    /// As a copy on the stack; a result goes where the caller says.
+    InMemory,
+    /// As the address of a copy that the caller has made.
+    ByAddress,
+}
+
+pub(crate) type Pieces = SmallVec<[(u64, Type); 4]>;
+
+#[derive(Clone)]
+pub(crate) struct Lowered {
+    /// With the unnamed arguments of a call among its parameters.
+    pub signature: ir::Signature,
+    /// How many of those are named.
+    pub named: usize,
+    pub params: Vec<(CType, Transfer)>,
+    pub result: Option<(CType, Transfer)>,
+}
+
+/// How a value travels while registers are left.
+pub(crate) fn argument_transfer(ty: &CType, arch: Arch) -> Transfer {
+    match (ty.scalar(), arch) {
+        // LLVM's conventions give a short vector a longer place on the stack than C does.
+        (Some(scalar), _) if scalar.lanes().is_some() && ty.size() == 8 => Transfer::Scalar(Type::F64),
+        (Some(scalar), _) => Transfer::Scalar(scalar),
+        (None, Arch::X86_64) => system_v::argument(ty),
+        (None, Arch::Aarch64) => aapcs64::argument(ty),
+    }
+}
+
+fn result_transfer(ty: &CType, arch: Arch) -> Transfer {
+    match (argument_transfer(ty, arch), arch) {
+        (Transfer::InMemory, Arch::X86_64) => system_v::result(ty),
+        (Transfer::ByAddress, _) => Transfer::InMemory,
+        (transfer, _) => transfer,
+    }
+}
+
+/// Whether a value takes a floating-point or vector register.
+pub(crate) fn is_vector_class(ty: Type) -> bool {
+    ty.0.is_float() || ty.0.is_vector()
+}
+
+/// Where the stack has an argument that no register has taken.
+pub(crate) fn stack_align(ty: &CType, arch: Arch) -> u64 {
+    match arch {
+        Arch::X86_64 => ty.align().max(8),
+        Arch::Aarch64 => ty.natural_align().clamp(8, 16),
+    }
+}
+
+/// Refuses a type that C's default promotions leave no unnamed argument with.
+pub(crate) fn check_unnamed(ty: &CType, arch: Arch) -> Result<(), String> {
+    ty.check(arch)?;
+    match ty.scalar() {
+        Some(Type::F32) => Err("C passes an unnamed `float` as a `double`".into()),
+        Some(narrow) if narrow.0.is_scalar_int() && narrow.bits() < 32 => {
+            Err(format!("C passes an unnamed `{narrow}` as an `i32`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl CFunction {
+    /// Whether a call may pass or return a struct or a union.
+    pub(crate) fn has_aggregates(&self) -> bool {
+        self.is_variadic || self.params.iter().chain(&self.result).any(|ty| ty.scalar().is_none())
+    }
+
+    pub(crate) fn lower(&self, arch: Arch, unnamed: &[CType]) -> Result<Lowered, String> {
+        self.params.iter().chain(&self.result).try_for_each(|ty| ty.check(arch))?;
+        unnamed.iter().try_for_each(|ty| check_unnamed(ty, arch))?;
+        if self.params.iter().chain(&self.result).chain(unnamed).any(CType::is_array) {
+            return Err("C passes an array only as a member of a struct".into());
+        }
+        let signature = ir::Signature { is_variadic: self.is_variadic, ..ir::Signature::default() };
+        let mut lowered = Lowered { signature, named: 0, params: Vec::new(), result: None };
+        if let Some(ty) = &self.result {
+            lowered.set_result(ty, arch);
+        }
+        let mut free = system_v::FreeRegisters::after(&lowered.signature.params);
+        for ty in &self.params {
+            lowered.add_param(ty, arch, &mut free);
+        }
+        lowered.named = lowered.signature.params.len();
+        for ty in unnamed {
+            lowered.add_param(ty, arch, &mut free);
+        }
+        Ok(lowered)
+    }
+}
+
+fn in_memory(flags: ParamFlags, ty: &CType, align: u64) -> Param {
+    Param { ty: ir::Type::PTR, attrs: ParamAttrs { flags, align: Align::new(align), bytes: ty.size() as u32 } }
+}
+
+impl Lowered {
+    fn set_result(&mut self, ty: &CType, arch: Arch) {
+        let transfer = result_transfer(ty, arch);
+        let signature = &mut self.signature;
+        match &transfer {
+            Transfer::Scalar(scalar) => {
+                signature.results.push(scalar.0);
+                // No other result is extended.
+                if *scalar == Type::BOOL && arch == Arch::X86_64 {
+                    signature.result_attrs.flags = ParamFlags::ZERO_EXT;
+                }
+            }
+            Transfer::Pieces(pieces) => signature.results.extend(pieces.iter().map(|(_, piece)| piece.0)),
+            Transfer::InMemory | Transfer::ByAddress => {
+                signature.params.push(in_memory(ParamFlags::STRUCT_RETURN, ty, ty.align()));
+            }
+        }
+        self.result = Some((ty.clone(), transfer));
+    }
+
+    fn add_param(&mut self, ty: &CType, arch: Arch, free: &mut system_v::FreeRegisters) {
+        let mut transfer = argument_transfer(ty, arch);
+        if arch == Arch::X86_64 && !free.take(&transfer) && ty.scalar().is_none() {
+            transfer = Transfer::InMemory;
+        }
+        let params = &mut self.signature.params;
+        match &transfer {
+            Transfer::Scalar(scalar) => {
+                let flags = if arch == Arch::X86_64 { ty.extension() } else { ParamFlags::empty() };
+                params.push(Param { ty: scalar.0, attrs: ParamAttrs { flags, ..ParamAttrs::default() } });
+            }
+            Transfer::Pieces(pieces) => {
+                let first = params.len();
+                params.extend(pieces.iter().map(|(_, piece)| Param::from(piece.0)));
+                if arch == Arch::Aarch64 {
+                    aapcs64::keep_together(&mut params[first..], stack_align(ty, arch));
+                }
+            }
+            Transfer::InMemory => params.push(in_memory(ParamFlags::BY_VALUE, ty, stack_align(ty, arch))),
+            Transfer::ByAddress => params.push(ir::Type::PTR.into()),
+        }
+        self.params.push((ty.clone(), transfer));
+    }
+}
