@@ -82,6 +82,7 @@ impl Compile {
         if output == *"-" && self.emit == Form::Obj && std::io::stdout().is_terminal() {
             return Err(error(ErrorKind::Invalid, "an object is not for a terminal: give `-o FILE` or `--emit asm`"));
         }
+        let profile = self.optimization.profile()?;
         let settings = Settings {
             triple: self.target.as_deref(),
             is_executable: (self.relocation_model == Some(RelocationModel::Static)).then_some(true),
@@ -91,7 +92,7 @@ impl Compile {
                 data_sections: self.data_sections,
                 ..Default::default()
             },
-            ..self.optimization.settings()
+            ..self.optimization.settings(&profile)
         };
         let input = InputFile::open(&self.input)?;
         let bytes =

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
@@ -10,6 +11,7 @@ use graver_driver::{Failure, RemarkPrinter, Session, Settings, Source};
 use graver_ir::{Function, Module, SizeGoal, Stopwatch, SymbolId};
 use graver_opt::{Level, Observer, Outcome, RemarkLog, RewriteLimit, Topic};
 
+use crate::profile::ProfileRequest;
 use crate::say;
 
 #[derive(Args)]
@@ -28,6 +30,12 @@ pub struct Optimization {
     jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     processor: Processor,
+    /// Count how the program runs, and have it add the counts to this file when it exits
+    #[arg(long, value_name = "FILE", conflicts_with = "profile_use")]
+    profile_generate: Option<PathBuf>,
+    /// Optimize by the counts in this file
+    #[arg(long, value_name = "FILE")]
+    profile_use: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -59,7 +67,11 @@ enum OptLevel {
 }
 
 impl Optimization {
-    pub fn settings(&self) -> Settings<'_> {
+    pub fn profile(&self) -> crate::Result<ProfileRequest> {
+        ProfileRequest::new(self.profile_generate.as_deref(), self.profile_use.as_deref())
+    }
+
+    pub fn settings<'a>(&'a self, profile: &'a ProfileRequest) -> Settings<'a> {
         let (level, size_goal) = match self.level {
             OptLevel::O0 => (Level::O0, SizeGoal::Speed),
             OptLevel::Og => (Level::Og, SizeGoal::Speed),
@@ -70,7 +82,7 @@ impl Optimization {
             OptLevel::Oz => (Level::O2, SizeGoal::Smallest),
         };
         let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        Settings { level, size_goal, threads, ..self.processor.settings() }
+        Settings { level, size_goal, threads, profiling: profile.profiling(), ..self.processor.settings() }
     }
 }
 
@@ -153,6 +165,9 @@ impl Inspection {
         }
         for warning in &session.warnings {
             say(format_args!("warning: {warning}"));
+        }
+        if let Some(note) = session.profile_note(&module) {
+            say(format_args!("note: {note}"));
         }
         if session.was_all_optnone && settings.level > Level::O0 {
             say(

@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod interp;
 mod opt;
+mod profile;
 mod response_files;
 mod run;
 mod view;

@@ -51,7 +51,9 @@ static RECORD_INITIAL_STATE: unsafe extern "C" fn(c_int, *mut *mut c_char) = Ini
 impl Run {
     pub fn run(self) -> Result {
         let input = InputFile::open(&self.input)?;
-        let settings = Settings { is_for_memory: true, is_executable: Some(true), ..self.optimization.settings() };
+        let profile = self.optimization.profile()?;
+        let settings =
+            Settings { is_for_memory: true, is_executable: Some(true), ..self.optimization.settings(&profile) };
         let program = self.inspection.run(settings, input.source(), |session| {
             let compiled = session.compile(Input::Source(input.bytes()))?;
             let program = self.load(&compiled)?;

@@ -15,6 +15,9 @@ pub struct CompiledFunction {
     pub frame_bytes: u64,
     /// It allocates more stack as it runs.
     pub has_dynamic_frame: bool,
+    pub temperature: graver_ir::Temperature,
+    /// How often a profile saw its hottest block run.
+    pub peak_count: u64,
     /// Its inline assembly, by rising offset.
     pub statements: Vec<crate::inline_asm::Statement>,
     /// Where in the code each surviving `SymbolKind::Label` is.

@@ -4,9 +4,11 @@
 //! that are still needed are finished and turned into code. Every phase but planning is parallel.
 
 use graver_codegen::{CompiledFunction, Generator, TargetMachine, Workspace};
+use graver_ir::analysis::Analyses;
 use graver_ir::{Bodies, Function, Module, SecondaryMap, Stopwatch, SymbolId};
 use graver_legalize::Legalizer;
 use graver_object::ModuleCode;
+use graver_opt::profile::{self, Match, Profile};
 use graver_opt::{Optimizer, PassInfo, Settings};
 
 use crate::failure::catching_panics;
@@ -48,6 +50,9 @@ pub struct Buffers {
 struct Worker<'a> {
     settings: Settings<'a>,
     target: Option<&'a dyn TargetMachine>,
+    profile: Option<&'a Profile>,
+    /// Those that the profile has only in another version.
+    changed_functions: Vec<SymbolId>,
     optimizer: Optimizer<'a>,
     reader: BodyReader,
     scratch: Function,
@@ -63,12 +68,13 @@ impl<'a> WorkerPool<'a> {
         threads: usize,
         settings: Settings<'a>,
         target: Option<&'a dyn TargetMachine>,
+        profile: Option<&'a Profile>,
         mut spare: Option<Buffers>,
     ) -> WorkerPool<'a> {
         let mut workers = Vec::with_capacity(threads);
         for _ in 0..threads {
             let buffers = spare.take().unwrap_or_default();
-            workers.push(Worker::new(settings, target, buffers));
+            workers.push(Worker::new(settings, target, profile, buffers));
         }
         WorkerPool { workers }
     }
@@ -87,6 +93,15 @@ impl<'a> WorkerPool<'a> {
         }
         warnings.sort_by_key(|warning| warning.function);
         warnings
+    }
+
+    pub fn take_changed_functions(&mut self) -> Vec<SymbolId> {
+        let mut functions = Vec::new();
+        for worker in &mut self.workers {
+            functions.append(&mut worker.changed_functions);
+        }
+        functions.sort_unstable();
+        functions
     }
 
     pub fn report_times(&self, stopwatch: &mut Stopwatch) {
@@ -135,7 +150,7 @@ impl<'a> WorkerPool<'a> {
                 self.for_each(module, jobs, |worker, symbol, (), _| worker.read(module, &index, symbol))
             }
             Pending::Read(bodies) => self.for_each(module, jobs_of(bodies), |worker, symbol, mut f, _| {
-                Ok(worker.optimizer.shrink(module, symbol, &mut f))
+                Ok(worker.shrink(module, symbol, &mut f))
             }),
         }
     }
@@ -175,6 +190,14 @@ fn weight(f: &Function) -> usize {
     f.value_count()
 }
 
+/// How often the profile saw the function's hottest block run.
+fn peak_count(f: &Function, analyses: &mut Analyses) -> Option<f32> {
+    f.entry_count?;
+    analyses.need_frequencies(f);
+    let frequencies = analyses.order(f).blocks().iter().map(|&block| analyses.frequencies(f).of(block));
+    f.count_at(frequencies.fold(1.0, f32::max))
+}
+
 fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
     let mut jobs = Vec::new();
     for (symbol, body) in bodies.iter_mut() {
@@ -186,7 +209,12 @@ fn jobs_of(mut bodies: Bodies) -> Vec<FunctionJob<Box<Function>>> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(settings: Settings<'a>, target: Option<&'a dyn TargetMachine>, buffers: Buffers) -> Worker<'a> {
+    fn new(
+        settings: Settings<'a>,
+        target: Option<&'a dyn TargetMachine>,
+        profile: Option<&'a Profile>,
+        buffers: Buffers,
+    ) -> Worker<'a> {
         let optimizer = Optimizer::with_buffers(settings, buffers.optimizer);
         let mut generator = target.map(TargetMachine::generator);
         if let Some(generator) = &mut generator {
@@ -195,6 +223,8 @@ impl<'a> Worker<'a> {
         Worker {
             settings,
             target,
+            profile,
+            changed_functions: Vec::new(),
             optimizer,
             reader: BodyReader::default(),
             scratch: Function::default(),
@@ -210,7 +240,7 @@ impl<'a> Worker<'a> {
         let outcome = catching_panics(self, |worker| worker.optimizer.current_pass().unwrap_or(worker.step), work);
         // A panic leaves the buffers in an unknown state.
         if outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Internal) {
-            *self = Worker::new(self.settings, self.target, Buffers::default());
+            *self = Worker::new(self.settings, self.target, self.profile, Buffers::default());
         }
         outcome
     }
@@ -224,7 +254,20 @@ impl<'a> Worker<'a> {
             observer("read", module, symbol, &self.scratch);
         }
         self.step = "optimize";
-        Ok(self.optimizer.shrink(module, symbol, &mut self.scratch))
+        let mut f = std::mem::take(&mut self.scratch);
+        let body = self.shrink(module, symbol, &mut f);
+        self.scratch = f;
+        Ok(body)
+    }
+
+    fn shrink(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Box<Function> {
+        if let Some(profile) = self.profile {
+            if profile::annotate(profile, module, symbol, f) == Match::Changed {
+                self.changed_functions.push(symbol);
+            }
+            self.optimizer.stopwatch.lap("profile");
+        }
+        self.optimizer.shrink(module, symbol, f)
     }
 
     fn generate(&mut self, module: &Module, symbol: SymbolId, f: &mut Function) -> Result<CompiledFunction, Failure> {
@@ -245,7 +288,10 @@ impl<'a> Worker<'a> {
         self.step = "generate";
         let Optimizer { analyses, stopwatch, .. } = &mut self.optimizer;
         warnings::check_calls(module, symbol, f, analyses, &mut self.warnings)?;
-        let code = generator.generate(module, symbol, f, analyses, stopwatch)?;
+        let peak_count = peak_count(f, analyses);
+        let mut code = generator.generate(module, symbol, f, analyses, stopwatch)?;
+        code.temperature = peak_count.map_or(f.stated_temperature(), |count| module.temperature(count));
+        code.peak_count = peak_count.map_or(0, |count| count as u64);
         self.warnings.extend(warnings::check_frame(module, symbol, &code));
         Ok(code)
     }

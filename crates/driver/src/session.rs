@@ -6,7 +6,7 @@ use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
 
 use crate::failure::catching_panics;
 use crate::phases::{Buffers, Pending, WorkerPool};
-use crate::{Compiled, Failure, Warning, reader, targets};
+use crate::{Compiled, Failure, Profiling, Warning, profile, reader, targets};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
@@ -26,6 +26,7 @@ pub struct Settings<'a> {
     pub keep_frame_pointers: bool,
     pub uses_tls_descriptors: bool,
     pub layout: graver_object::Options,
+    pub profiling: Profiling<'a>,
     /// Verify the IR after each pass, and prove each register allocation.
     pub verify_each: bool,
     pub time_passes: bool,
@@ -56,6 +57,8 @@ pub struct Session<'a> {
     pub was_all_optnone: bool,
     /// Of the last compilation.
     pub warnings: Vec<Warning>,
+    /// The functions of the last compilation that have changed since they were profiled.
+    pub changed_functions: Vec<SymbolId>,
     /// Taken at the start of a compilation, and left after one that succeeds.
     pub buffers: Option<Buffers>,
 }
@@ -67,6 +70,7 @@ impl<'a> Session<'a> {
             stopwatch: Stopwatch::new(settings.time_passes),
             was_all_optnone: false,
             warnings: Vec::new(),
+            changed_functions: Vec::new(),
             buffers: None,
         }
     }
@@ -112,7 +116,7 @@ impl<'a> Session<'a> {
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {
         self.stopwatch.restart();
-        let (mut module, mut pending) = match input {
+        let (mut module, mut pending) = match self.instrumented(input)? {
             Input::Source(source) => {
                 let (module, index) = catching_panics(&mut (), |()| "read", |()| Ok(reader::index(source)?))?;
                 (module, Pending::Unread(Box::new(index)))
@@ -121,12 +125,40 @@ impl<'a> Session<'a> {
         };
         self.apply_settings(&mut module);
         self.apply_size_goal(&mut module, &mut pending);
+        if let Profiling::Use(profile) = self.settings.profiling {
+            module.hot_count = profile.hot_count();
+        }
         let definitions = || module.symbols.values().filter_map(|s| s.as_function()).filter(|f| f.is_defined);
         self.was_all_optnone = definitions()
             .any(|f| f.attrs.contains(FnAttrs::OPT_NONE) && !f.attrs.contains(FnAttrs::NAKED))
             && definitions().all(|f| f.attrs.intersects(FnAttrs::OPT_NONE | FnAttrs::ALWAYS_INLINE));
         self.stopwatch.lap("index");
         Ok((module, pending))
+    }
+
+    fn instrumented<'s>(&self, input: Input<'s>) -> Result<Input<'s>, Failure> {
+        let file = match self.settings.profiling {
+            Profiling::Off | Profiling::Use(_) => return Ok(input),
+            Profiling::CountInFile(file) => Some(file),
+            Profiling::CountInMemory => None,
+        };
+        let mut unit = match input {
+            Input::Source(source) => Box::new(Session::read(source)?),
+            Input::Unit(unit) => unit,
+        };
+        catching_panics(&mut (), |()| "instrument", |()| profile::instrument(&mut unit, file))?;
+        Ok(Input::Unit(unit))
+    }
+
+    /// One line on [`Session::changed_functions`], if there are any.
+    pub fn profile_note(&self, module: &Module) -> Option<String> {
+        let first = crate::printable(&module.symbols[*self.changed_functions.first()?].name);
+        Some(match self.changed_functions.len() - 1 {
+            0 => format!("`{first}` has changed since it was profiled, and is compiled without the profile"),
+            others => format!(
+                "`{first}` and {others} more have changed since they were profiled, and are compiled without the profile"
+            ),
+        })
     }
 
     fn apply_settings(&self, module: &mut Module) {
@@ -214,11 +246,14 @@ impl<'a> Session<'a> {
         let costs = target.map_or(&targets::Generic as &dyn TargetCosts, |target| target);
         let mut stopwatch = std::mem::take(&mut self.stopwatch);
         let mut buffers = self.buffers.take();
+        let profile = if let Profiling::Use(profile) = self.settings.profiling { Some(profile) } else { None };
+        let mut changed_functions = Vec::new();
         let result = self.watched(|observer| {
             let settings = graver_opt::Settings { level, target: costs, time_passes, rewrite_limit, observer, remarks };
-            let mut pool = WorkerPool::new(threads, settings, target, buffers.take());
+            let mut pool = WorkerPool::new(threads, settings, target, profile, buffers.take());
             let result = work(&mut pool);
             pool.report_times(&mut stopwatch);
+            changed_functions = pool.take_changed_functions();
             if result.is_ok() {
                 buffers = Some(pool.into_buffers());
             }
@@ -226,6 +261,7 @@ impl<'a> Session<'a> {
         });
         self.stopwatch = stopwatch;
         self.buffers = buffers;
+        self.changed_functions = changed_functions;
         self.stopwatch.restart();
         result
     }

@@ -129,6 +129,9 @@ bitflags::bitflags! {
         const BUILTIN = 1 << 48;
 
         // Only on functions.
+        const HOT = 1 << 54;
+        /// It gets no counters.
+        const NO_PROFILE = 1 << 55;
         /// It has no prologue and no epilogue. Its assembly may read any argument and return, unseen by any pass, so it
         /// also has `OPT_NONE` and `NO_INLINE`.
         const NAKED = 1 << 56;
@@ -275,6 +278,8 @@ pub struct CallSite {
     /// How the operands after the arguments are grouped. See [`CallSite::set_state`].
     pub state: Option<Arc<[Bundle]>>,
     pub scopes: Option<crate::ScopeSetId>,
+    /// For an indirect call, until `promote-calls` has spent them.
+    pub targets: Option<Arc<crate::CallTargets>>,
 }
 
 impl CallSite {

@@ -27,6 +27,7 @@ mod mover;
 mod opcode;
 mod options;
 mod predicate;
+mod profile;
 mod result_layout;
 mod runtime;
 mod span;
@@ -60,6 +61,7 @@ pub use options::{
     AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, SizeGoal, StackGuard,
 };
 pub use predicate::{FloatPred, IntPred};
+pub use profile::{CallTargets, Guid, HOT_SHARE, Temperature};
 pub use result_layout::ResultLayout;
 pub use runtime::RuntimeFn;
 pub use span::Span;

@@ -60,6 +60,10 @@ pub struct Module {
     pub dependent_libraries: Vec<Box<[u8]>>,
     pub debug: Option<Box<DebugInfo>>,
     pub managed: ManagedSettings,
+    /// The least count that its profile takes for hot.
+    pub hot_count: Option<u64>,
+    /// The variable that instrumentation counts in. No pointer of the program's reaches it.
+    pub counters: Option<SymbolId>,
 }
 
 #[derive(Clone, Debug)]

@@ -34,8 +34,10 @@ impl SizeGoal {
 }
 
 impl Function {
+    /// A function that its profile never saw called is kept small too.
     pub fn size_goal(&self) -> SizeGoal {
-        SizeGoal::of(self.attrs)
+        let is_unused = self.entry_count == Some(0) && !self.attrs.contains(FnAttrs::HOT);
+        SizeGoal::of(self.attrs).max(if is_unused { SizeGoal::Small } else { SizeGoal::Speed })
     }
 
     pub fn optimizes_for_size(&self) -> bool {

@@ -1,9 +1,11 @@
-//! Places every definition of a module, in the module's order, and then what refers to those places.
+//! Places every definition of a module, in the module's order but for hot functions, and then what refers to those places.
+
+use std::cmp::Reverse;
 
 use graver_codegen::{Chunk, CompiledFunction, RelocTarget};
 use graver_ir::{
     Align, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap, Structor,
-    SymbolId, SymbolKind, Variable,
+    SymbolId, SymbolKind, Temperature, Variable,
 };
 use graver_platform::{Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -160,12 +162,20 @@ impl<'m> ObjectBuilder<'m> {
         self.object.sections[text].bytes.reserve(if self.options.function_sections { 0 } else { size });
 
         let measured = measured_symbols(module);
+        let mut hot = Vec::new();
         for (id, symbol) in definitions() {
             match (&symbol.kind, &code[id]) {
+                (SymbolKind::Function(_), Some(function)) if function.temperature == Temperature::Hot => {
+                    hot.push((id, function));
+                }
                 (SymbolKind::Function(_), Some(function)) => self.place_function(id, function)?,
                 (SymbolKind::Variable(variable), _) => self.place_variable(id, variable, !measured.contains(id))?,
                 _ => {}
             }
+        }
+        hot.sort_by_key(|(_, function)| Reverse(function.peak_count));
+        for (id, function) in hot {
+            self.place_function(id, function)?;
         }
         for (id, symbol) in &module.symbols {
             match symbol.kind {
@@ -228,7 +238,12 @@ impl<'m> ObjectBuilder<'m> {
     fn place_function(&mut self, id: SymbolId, function: &CompiledFunction) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let CompiledFunction { code, constants, .. } = function;
-        let text = self.defining_section(id, SectionClass::Text)?;
+        let class = match function.temperature {
+            Temperature::Hot => SectionClass::HotText,
+            Temperature::Warm => SectionClass::Text,
+            Temperature::Cold => SectionClass::ColdText,
+        };
+        let text = self.defining_section(id, class)?;
         // Even a function without instructions has an address of its own.
         let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
         let trap = [self.object.machine().trap_byte];

@@ -13,6 +13,9 @@ const MAX_CONTENTS: u64 = (1 << 31) - 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SectionClass {
     Text,
+    /// Linkers gather the code of each of these two.
+    HotText,
+    ColdText,
     ReadOnly,
     Strings,
     /// Constant once the loader has relocated it.
@@ -41,7 +44,7 @@ impl SectionClass {
 
     pub fn flags(self) -> SectionFlags {
         let access = match self {
-            SectionClass::Text => SectionFlags::EXECUTABLE,
+            SectionClass::Text | SectionClass::HotText | SectionClass::ColdText => SectionFlags::EXECUTABLE,
             SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::Unwind => SectionFlags::empty(),
             SectionClass::Strings => SectionFlags::STRINGS,
             SectionClass::ThreadData | SectionClass::ThreadZeros => SectionFlags::WRITABLE | SectionFlags::THREAD_LOCAL,

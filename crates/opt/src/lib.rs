@@ -29,6 +29,7 @@ mod optimizer;
 mod pass;
 mod pending;
 mod pipeline;
+pub mod profile;
 mod ranges;
 mod remarks;
 mod rewrites;

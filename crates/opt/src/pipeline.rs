@@ -8,7 +8,7 @@ use crate::object_size::ObjectSizes;
 use crate::ranges::Propagate;
 use crate::slp::SlpVectorizer;
 use crate::sroa::ScalarReplacement;
-use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory};
+use crate::{PassInfo, cfg, combine, interprocedural, loops, managed, memory, profile};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
 pub enum Level {
@@ -59,9 +59,8 @@ const PASSES: &[PassInfo] = &[
 
 /// Every pass.
 pub fn passes() -> impl Iterator<Item = &'static PassInfo> {
-    [PASSES, cfg::PASSES, combine::PASSES, memory::PASSES, loops::PASSES, interprocedural::PASSES, managed::PASSES]
-        .into_iter()
-        .flatten()
+    let local = [PASSES, cfg::PASSES, combine::PASSES, memory::PASSES, loops::PASSES];
+    local.into_iter().chain([interprocedural::PASSES, managed::PASSES, profile::PASSES]).flatten()
 }
 
 pub fn find_pass(name: &str) -> Option<&'static PassInfo> {
@@ -103,6 +102,7 @@ const SHRINK: &[Step] = &[
 ];
 
 const PLAN: &[Step] = &[
+    step("promote-calls"),
     step("dead-symbols").from(Level::O0),
     step("collect-operations").from(Level::O0).after("lower-guards", "an expansion gets no further passes"),
     step("constant-arguments").after("dead-symbols", "a dead caller's arguments don't count"),

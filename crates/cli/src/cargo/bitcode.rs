@@ -1,7 +1,7 @@
 //! Compiles the bitcode that rustc has written in place of an object, alone or in an archive.
 
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use graver_driver::{ErrorKind, Input, Session, Settings, Source};
@@ -10,21 +10,29 @@ use graver_opt::Level;
 use object::read::archive::ArchiveFile;
 
 use crate::files::InputFile;
-use crate::{Result, error};
+use crate::profile::ProfileRequest;
+use crate::{Result, error, say};
 
 /// Smaller bitcode is done before another thread would have started.
 const BYTES_FOR_EACH_THREAD: usize = 100_000;
 
+/// What rustc's options ask of a crate's code.
+pub struct CodeRequest {
+    pub opt_level: String,
+    pub profile_generate: Option<PathBuf>,
+    pub profile_use: Option<PathBuf>,
+}
+
 pub struct BitcodeCompiler {
     level: Level,
+    profile: ProfileRequest,
     jobserver: Option<jobserver::Client>,
 }
 
 impl BitcodeCompiler {
-    /// `opt_level` is rustc's.
     #[expect(unsafe_code)]
-    pub fn new(opt_level: &str) -> BitcodeCompiler {
-        let level = match opt_level {
+    pub fn new(request: &CodeRequest) -> Result<BitcodeCompiler> {
+        let level = match &*request.opt_level {
             "0" => Level::O0,
             "1" => Level::O1,
             "3" => Level::O3,
@@ -34,7 +42,8 @@ impl BitcodeCompiler {
         // SAFETY: The descriptors that the environment names were inherited, so nothing else here owns them. They are
         // checked to be pipes, and this process has no other pipe open.
         let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        BitcodeCompiler { level, jobserver }
+        let profile = ProfileRequest::new(request.profile_generate.as_deref(), request.profile_use.as_deref())?;
+        Ok(BitcodeCompiler { level, profile, jobserver })
     }
 
     /// The object for a file of bitcode, or the archive with an object for each member of bitcode. `None` if there is
@@ -76,10 +85,18 @@ impl BitcodeCompiler {
         let tokens: Vec<_> = std::iter::from_fn(spare_token).take(source.bytes.len() / BYTES_FOR_EACH_THREAD).collect();
         // As rustc has it, so that the linker drops what a program doesn't use of a library.
         let layout = graver_object::Options { function_sections: true, data_sections: true, ..Default::default() };
-        let mut session =
-            Session::new(Settings { level: self.level, threads: 1 + tokens.len(), layout, ..Settings::default() });
+        let mut session = Session::new(Settings {
+            level: self.level,
+            threads: 1 + tokens.len(),
+            layout,
+            profiling: self.profile.profiling(),
+            ..Settings::default()
+        });
         let compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
         drop(tokens);
+        if let Some(note) = session.profile_note(&compiled.module) {
+            say(format_args!("note: {note}"));
+        }
         let object = compiled.to_elf().map_err(|failure| failure.locate(source))?;
         // The process is about to end.
         std::mem::forget(compiled);

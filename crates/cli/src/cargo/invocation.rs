@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use graver_driver::ErrorKind;
 
+use super::bitcode::CodeRequest;
+use crate::profile::file_at;
 use crate::{Result, error};
 
 /// The options that take the next word as their value, as far as graver looks at them.
 const OPTIONS: [&str; 5] = ["--crate-name", "--crate-type", "--emit", "--out-dir", "--codegen"];
 
-/// The options of `-C` that graver decides, whatever the profile says. It optimizes each crate whole.
-const OVERRIDDEN: [&str; 4] = ["lto", "linker-plugin-lto", "embed-bitcode", "codegen-units"];
+/// The options of `-C` that rustc doesn't get, since they are about work that is now graver's.
+const OVERRIDDEN: [&str; 6] =
+    ["lto", "linker-plugin-lto", "embed-bitcode", "codegen-units", "profile-generate", "profile-use"];
 
 pub struct Invocation {
     /// Without those of [`OVERRIDDEN`].
@@ -37,10 +40,9 @@ impl Invocation {
                 continue;
             };
             let value = joined.map(OsString::from).or_else(|| words.next()).unwrap_or_default();
-            if option == "--codegen" && OVERRIDDEN.contains(&codegen_option(&value).0.as_str()) {
-                continue;
+            if option != "--codegen" || !OVERRIDDEN.contains(&codegen_option(&value).0.as_str()) {
+                invocation.args.extend([option.into(), value.clone()]);
             }
-            invocation.args.extend([option.into(), value.clone()]);
             invocation.options.push((option, value));
         }
         Ok(invocation)
@@ -59,6 +61,16 @@ impl Invocation {
     pub fn codegen(&self, wanted: &str) -> Option<&str> {
         let options = self.values("--codegen").map(codegen_option);
         options.filter(|(name, _)| name == wanted).last().map(|(_, value)| value)
+    }
+
+    pub fn code_request(&self) -> CodeRequest {
+        let path =
+            |option| self.codegen(option).map(|path| file_at(Path::new(if path.is_empty() { "." } else { path })));
+        CodeRequest {
+            opt_level: self.codegen("opt-level").unwrap_or("0").into(),
+            profile_generate: path("profile-generate"),
+            profile_use: path("profile-use"),
+        }
     }
 
     pub fn crate_name(&self) -> &str {

@@ -9,14 +9,21 @@ use std::{fs, io};
 use graver_driver::{Error, ErrorKind};
 use tempfile::TempDir;
 
-use super::bitcode::BitcodeCompiler;
+use super::bitcode::{BitcodeCompiler, CodeRequest};
 use super::invocation::Invocation;
 use super::rustc::Rejection;
 use super::{exit_code, shim_path};
 use crate::{Result, cannot_run, error, response_files, say};
 
 /// How the wrapper of rustc tells the stand-in what to do: the fields of a [`Link`].
-const VARIABLES: [&str; 4] = ["GRAVER_LINK_STAND_IN", "GRAVER_LINK_LINKER", "GRAVER_LINK_CRATE", "GRAVER_LINK_LEVEL"];
+const VARIABLES: [&str; 6] = [
+    "GRAVER_LINK_STAND_IN",
+    "GRAVER_LINK_LINKER",
+    "GRAVER_LINK_CRATE",
+    "GRAVER_LINK_LEVEL",
+    "GRAVER_LINK_PROFILE_GENERATE",
+    "GRAVER_LINK_PROFILE_USE",
+];
 
 /// The files beside the stand-in in which it leaves a [`Rejection`], by whether that falls back.
 const REJECTIONS: [(&str, bool); 2] = [("error.txt", false), ("warning.txt", true)];
@@ -25,7 +32,7 @@ pub struct Link {
     stand_in: PathBuf,
     linker: OsString,
     crate_name: String,
-    opt_level: String,
+    request: CodeRequest,
 }
 
 /// The wrapper's side.
@@ -46,13 +53,22 @@ impl StandIn {
         let stand_in = folder.path().join(linker.file_name().unwrap_or_default());
         std::os::unix::fs::symlink(shim_path()?, &stand_in).map_err(no_room)?;
         let crate_name = invocation.crate_name().into();
-        let opt_level = invocation.codegen("opt-level").unwrap_or("0").into();
-        Ok(StandIn { link: Link { stand_in, linker: linker.into(), crate_name, opt_level }, folder })
+        let request = invocation.code_request();
+        Ok(StandIn { link: Link { stand_in, linker: linker.into(), crate_name, request }, folder })
     }
 
     pub fn install(&self, rustc: &mut Command) {
-        let Link { stand_in, linker, crate_name, opt_level } = &self.link;
-        let values: [&OsStr; 4] = [stand_in.as_ref(), linker, crate_name.as_ref(), opt_level.as_ref()];
+        let Link { stand_in, linker, crate_name, request } = &self.link;
+        let [generate, used] =
+            [&request.profile_generate, &request.profile_use].map(|it| it.clone().unwrap_or_default());
+        let values: [&OsStr; 6] = [
+            stand_in.as_ref(),
+            linker,
+            crate_name.as_ref(),
+            request.opt_level.as_ref(),
+            generate.as_ref(),
+            used.as_ref(),
+        ];
         let mut option = OsString::from("-Clinker=");
         option.push(stand_in);
         rustc.arg(option).envs(VARIABLES.into_iter().zip(values));
@@ -68,12 +84,17 @@ impl StandIn {
 impl Link {
     /// The link that is asked for, if `name` is that of a stand-in.
     pub fn requested_of(name: &OsStr) -> Option<Link> {
-        let [stand_in, linker, crate_name, opt_level] = VARIABLES.map(std::env::var_os);
+        let [stand_in, linker, crate_name, opt_level, generate, used] = VARIABLES.map(std::env::var_os);
+        let path = |value: Option<OsString>| value.filter(|path| !path.is_empty()).map(PathBuf::from);
         Some(Link {
             stand_in: stand_in.filter(|stand_in| stand_in == name)?.into(),
             linker: linker?,
             crate_name: crate_name?.into_string().ok()?,
-            opt_level: opt_level?.into_string().ok()?,
+            request: CodeRequest {
+                opt_level: opt_level?.into_string().ok()?,
+                profile_generate: path(generate),
+                profile_use: path(used),
+            },
         })
     }
 
@@ -96,7 +117,7 @@ impl Link {
 
     /// The arguments without those for LLVM's plugin, and with a compiled copy in `folder` of each file of bitcode.
     fn native_arguments(&self, args: &[OsString], folder: &Path) -> Result<Vec<OsString>> {
-        let compiler = BitcodeCompiler::new(&self.opt_level);
+        let compiler = BitcodeCompiler::new(&self.request)?;
         let mut native = Vec::new();
         for arg in expand_response_files(args)? {
             let bytes = arg.as_encoded_bytes();

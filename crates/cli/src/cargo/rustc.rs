@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use graver_driver::ErrorKind;
@@ -132,13 +133,24 @@ fn run_holding_back(rustc: &mut Command, stand_in: Option<&StandIn>) -> std::io:
 }
 
 fn compile_archives(invocation: &Invocation) -> Result {
-    let compiler = BitcodeCompiler::new(invocation.codegen("opt-level").unwrap_or("0"));
+    let request = invocation.code_request();
     for path in invocation.archives() {
-        if let Some(archive) = compiler.compile_file(&path)? {
+        if let Some(archive) = BitcodeCompiler::new(&request)?.compile_file(&path)? {
             files::write(&path, &archive)?;
         }
     }
-    Ok(())
+    match (invocation.dependency_file(), request.profile_use) {
+        (Some(list), Some(profile)) => add_dependency(&list, &profile),
+        _ => Ok(()),
+    }
+}
+
+/// So cargo builds the crate again when the file changes. It reads only the list's first rule.
+fn add_dependency(list: &Path, file: &Path) -> Result {
+    let unreadable = |cause| error(ErrorKind::System, format!("cannot read `{}`: {cause}", list.display()));
+    let rules = std::fs::read_to_string(list).map_err(unreadable)?;
+    let word = file.to_string_lossy().replace(' ', "\\ ");
+    files::write(list, rules.replacen('\n', &format!(" {word}\n"), 1).as_bytes())
 }
 
 fn leave_to_llvm(program: &OsStr, invocation: &Invocation) -> Result<ExitCode> {

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use graver_driver::{Compiled, Failure, Input, RemarkPrinter, Session, Settings, Source, Warning, WarningKind};
 
 use super::flags::Request;
+use super::own_flags::OwnFlags;
 use super::plan::Job;
 use super::remarks;
 use crate::{Result, files, say};
@@ -15,8 +16,9 @@ use crate::{Result, files, say};
 const LINE_TABLES: &[&str] = &["-debug-info-kind=line-tables-only", "-dwarf-version=5"];
 
 /// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
-pub fn run(job: &Job) -> Result<bool> {
+pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
     let request = Request::of(job)?;
+    let profile = own_flags.profile()?;
     let log = remarks::log_for(job)?;
     let has_debug_info = job.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-debug-info-kind="));
     let borrows_lines = log.is_some() && !has_debug_info;
@@ -32,6 +34,7 @@ pub fn run(job: &Job) -> Result<bool> {
         level: request.level,
         layout: request.layout,
         uses_tls_descriptors: request.uses_tls_descriptors,
+        profiling: profile.profiling(),
         remarks: log.as_ref(),
         ..Settings::default()
     });
@@ -39,6 +42,9 @@ pub fn run(job: &Job) -> Result<bool> {
     let mut compiled = compiled.map_err(|failure| with_source_line(job, &mut session, failure).locate(source))?;
     if let Some(log) = &log {
         remarks::report(log, &RemarkPrinter::new(&compiled.module, source));
+    }
+    if let Some(note) = session.profile_note(&compiled.module).filter(|_| !job.has("-w")) {
+        say(format_args!("{file}: note: {note}"));
     }
     if borrows_lines {
         compiled.module.debug = None;

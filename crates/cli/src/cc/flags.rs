@@ -4,7 +4,7 @@
 //! or code generator, so they are honoured here, ignored for a reason, or refused. A test keeps the table complete;
 //! a flag that it lacks concerns only the language, the preprocessor or the diagnostics.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 
 use graver_driver::ErrorKind;
 use graver_ir::Treatment::{self, Honoured, Refused};
@@ -149,33 +149,8 @@ fn treatment(table: &FlagTable, word: &str) -> Option<Treatment<FlagReader>> {
     table.iter().find(|(_, patterns)| patterns.split_ascii_whitespace().any(matches)).map(|row| row.0)
 }
 
-/// The driver's flags for link-time optimization.
-#[rustfmt::skip]
-const LINK_TIME_FLAGS: &FlagTable = &[(hint("each file is compiled as usual, and the linker gets ordinary objects"), "
-    -flto -flto= -flto-* -ffat-lto-objects -fno-fat-lto-objects -funified-lto -fno-unified-lto -fsplit-lto-unit
-    -fno-split-lto-unit -fwhole-program-vtables -fvirtual-function-elimination -fuse-linker-plugin")];
-
-/// Edits the arguments for clang's driver, so that it plans no link-time optimization.
-pub fn drop_link_time_optimization(args: &mut Vec<OsString>) {
-    let files = args.split_off(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
-    let mut is_value = false;
-    args.retain(|arg| {
-        let word = arg.to_string_lossy();
-        let is_dropped = !is_value && treatment(LINK_TIME_FLAGS, &word).is_some();
-        is_value = !is_value && (word.starts_with("-X") || TAKE_FREE_TEXT.contains(&&*word));
-        !is_dropped
-    });
-    // Only the driver reads a response file, so its flags are overridden instead.
-    if args.iter().any(|arg| arg.as_encoded_bytes().starts_with(b"@")) {
-        let overrides = ["-fno-lto", "-fno-whole-program-vtables", "-fno-virtual-function-elimination"];
-        let quietly = [&["--start-no-unused-arguments"], &overrides[..], &["--end-no-unused-arguments"]].concat();
-        args.extend(quietly.into_iter().map(OsString::from));
-    }
-    args.extend(files);
-}
-
 /// The flags after which any text may stand as the next word.
-const TAKE_FREE_TEXT: [&str; 7] = ["-o", "-D", "-U", "-MT", "-main-file-name", "-target-feature", "-mllvm"];
+pub const TAKE_FREE_TEXT: [&str; 7] = ["-o", "-D", "-U", "-MT", "-main-file-name", "-target-feature", "-mllvm"];
 
 /// What a job asks of the back end, beyond what is in the IR.
 #[derive(Default)]

@@ -5,6 +5,7 @@
 
 mod compile;
 mod flags;
+mod own_flags;
 mod plan;
 mod remarks;
 
@@ -19,6 +20,7 @@ use clap::Args;
 use graver_driver::ErrorKind;
 
 use crate::{Result, cannot_run, error, failure_status, fallback, say};
+use own_flags::OwnFlags;
 use plan::Job;
 
 #[derive(Args)]
@@ -37,7 +39,7 @@ pub enum Language {
 
 impl Cc {
     pub fn run(mut self, language: Language) -> Result<ExitCode> {
-        flags::drop_link_time_optimization(&mut self.args);
+        let own_flags = OwnFlags::take_from(&mut self.args);
         let clang = find_clang()?;
         let folder = tempfile::tempdir()
             .map_err(|cause| error(ErrorKind::System, format!("cannot make a temporary folder: {cause}")))?;
@@ -59,7 +61,7 @@ impl Cc {
             return Ok(ExitCode::FAILURE);
         }
         self.write_compilation_database(&clang, language)?;
-        Ok(run_all(&jobs))
+        Ok(run_all(&jobs, &own_flags))
     }
 
     fn driver(&self, clang: &Path, language: Language, flags: &[&str]) -> Command {
@@ -107,7 +109,7 @@ fn contains(text: &[u8], word: &[u8]) -> bool {
 }
 
 /// As clang does, goes on after a failure with the jobs that don't need what failed.
-fn run_all(jobs: &[Job]) -> ExitCode {
+fn run_all(jobs: &[Job], own_flags: &OwnFlags) -> ExitCode {
     let mut status = ExitCode::SUCCESS;
     let mut missing: Vec<&OsStr> = Vec::new();
     for job in jobs {
@@ -115,7 +117,7 @@ fn run_all(jobs: &[Job]) -> ExitCode {
             missing.extend(job.value_of("-o"));
             continue;
         }
-        match run_one(job) {
+        match run_one(job, own_flags) {
             Ok(true) => continue,
             Ok(false) => status = ExitCode::FAILURE,
             Err(error) => {
@@ -129,9 +131,9 @@ fn run_all(jobs: &[Job]) -> ExitCode {
 }
 
 /// Returns whether it succeeded.
-fn run_one(job: &Job) -> Result<bool> {
+fn run_one(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
     if job.needs_back_end() {
-        match compile::run(job) {
+        match compile::run(job, own_flags) {
             Err(error) if fallback::applies_to(&error) => say(fallback::warning(&job.input_name(), &error)),
             outcome => return outcome,
         }

@@ -16,6 +16,7 @@ use serde_json::{Value as Json, json};
 use crate::Result;
 use crate::files::{self, InputFile};
 use crate::flags::Optimization;
+use crate::profile::ProfileRequest;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,8 +49,9 @@ struct Recording {
 impl View {
     pub fn run(self) -> Result {
         let input = InputFile::open(&self.input)?;
+        let profile = self.optimization.profile()?;
         // Nothing in the data may end the script element or open a comment in it.
-        let data = self.record(input.bytes()).map_err(input.blame())?.to_string().replace('<', "\\u003c");
+        let data = self.record(input.bytes(), &profile).map_err(input.blame())?.to_string().replace('<', "\\u003c");
         let page = format!(
             "{}<style>\n{}</style>\n<script type=\"application/json\" id=\"data\">{data}</script>\n<script>\n{}</script>\n",
             include_str!("page.html"),
@@ -59,7 +61,7 @@ impl View {
         files::write(&self.output, page.as_bytes())
     }
 
-    fn record(&self, source: &[u8]) -> Result<Json, Failure> {
+    fn record(&self, source: &[u8], profile: &ProfileRequest) -> Result<Json, Failure> {
         let name = self.function.as_bytes();
         let recording = Mutex::new(Recording { steps: Vec::new(), blocks: Json::Null, since: Instant::now() });
         let observe = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
@@ -73,7 +75,7 @@ impl View {
             }
             recording.since = Instant::now();
         };
-        let settings = Settings { threads: 1, observer: Some(&observe), ..self.optimization.settings() };
+        let settings = Settings { threads: 1, observer: Some(&observe), ..self.optimization.settings(profile) };
         let compiled = Session::new(settings).compile(Input::Source(source))?;
         let steps = recording.into_inner().unwrap_or_else(PoisonError::into_inner).steps;
         let symbol = compiled.module.symbols.iter().find(|(_, symbol)| *symbol.name == *name && !steps.is_empty());

@@ -17,6 +17,7 @@ const COLD: f32 = 1.0 / 2000.0;
 const LOOP_EXIT: f32 = 1.0 / 15.0;
 const UNLIKELY_COMPARISON: f32 = 0.6;
 const MAX_TRIPS: f32 = 1024.0;
+const MAX_MEASURED_TRIPS: f32 = 1e9;
 /// Frequencies stay in this range, so that their sums and products are finite and never zero.
 const MIN_FREQUENCY: f32 = 1e-9;
 const MAX_FREQUENCY: f32 = 1e12;
@@ -217,7 +218,8 @@ impl Frequencies {
             for exit in &mut self.exits[first_exit..] {
                 exit.share /= leaving;
             }
-            let trips = leaving.recip().clamp(1.0, MAX_TRIPS);
+            let most_trips = if f.entry_count.is_some() { MAX_MEASURED_TRIPS } else { MAX_TRIPS };
+            let trips = leaving.recip().clamp(1.0, most_trips);
             self.summaries.push(LoopSummary { trips, exits: first_exit..self.exits.len() });
         }
     }

@@ -27,6 +27,8 @@ impl ModuleComparison<'_> {
             alias_tags: _,
             ranges: _,
             sources: _,
+            hot_count: _,
+            counters: _,
         } = left;
         same(*triple == right.triple, "targets")?;
         same(*data_layout == right.data_layout, "data layouts")?;

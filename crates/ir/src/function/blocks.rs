@@ -278,6 +278,21 @@ impl Function {
         self.succ_mut(edge).weight = weight;
     }
 
+    /// The share of its block's weight that an edge has, unless the block's edges have none.
+    pub fn weighted_share(&self, edge: Edge) -> Option<f32> {
+        let total: u64 = self.succs(edge.block).iter().map(|succ| u64::from(succ.weight)).sum();
+        (total > 0).then(|| self.succ(edge).weight as f32 / total as f32)
+    }
+
+    /// Weighs a block's edges in proportion to `flows`, which are not all zero.
+    pub fn set_flows(&mut self, block: Block, flows: &[f32]) {
+        const TOTAL_WEIGHT: f32 = (1 << 30) as f32;
+        let total: f32 = flows.iter().sum();
+        for (index, flow) in flows.iter().enumerate() {
+            self.set_weight(Edge::new(block, index), ((flow / total * TOTAL_WEIGHT) as u32).max(1));
+        }
+    }
+
     pub fn is_unwind_edge(&self, edge: Edge) -> bool {
         edge.succ_index == 1 && self.op(self.terminator(edge.block)) == Op::Invoke
     }

@@ -150,6 +150,7 @@ impl Copier {
     pub fn compacted(&mut self, source: &Function, order: &BlockOrder) -> Function {
         let mut target = std::mem::take(&mut self.spare);
         target.reset(&source.signature, source.attrs);
+        target.entry_count = source.entry_count;
         target.constants = HashTable::with_capacity(source.constants.len());
         let params: SmallVec<[Value; 16]> = target.params().into();
         self.copy_blocks(source, order.blocks(), &mut target, Function::ENTRY, &params);

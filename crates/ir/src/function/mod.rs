@@ -87,6 +87,8 @@ pub struct Function {
     pub attrs: FnAttrs,
     /// The optimizer has left its main passes for later, expecting the body to be inlined.
     pub is_deferred: bool,
+    /// How often a profile saw it called. With a count, the weights of its branches are measured ones.
+    pub entry_count: Option<u64>,
     pub locations: Locations,
     bindings: Option<Box<Bindings>>,
     nodes: Vec<Node>,
@@ -120,6 +122,7 @@ impl Function {
     pub fn reset(&mut self, signature: &Signature, attrs: FnAttrs) {
         self.attrs = attrs;
         self.is_deferred = false;
+        self.entry_count = None;
         self.locations = Locations::default();
         self.bindings = None;
         self.nodes.clear();

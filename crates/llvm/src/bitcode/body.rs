@@ -184,11 +184,14 @@ impl BodyDecoder<'_> {
             for &[kind, node] in pairs {
                 let meaning = kinds.get(kind as usize).ok_or_else(|| fields.invalid("kind of metadata"))?;
                 let annotation = meaning.as_ref().map_err(|refusal| refusal.clone().at(fields.loc))?;
-                let &[instruction] = instruction else { continue };
-                let subject = self.values.subjects.get(instruction as usize).and_then(|subject| subject.expand());
                 let hint = declarations.hints.get(body.numbering.node(node) as usize);
-                if let (Some(subject), Some(annotation), Some(hint)) = (subject, annotation, hint) {
-                    self.b.annotate(subject, *annotation, *hint);
+                let (&Some(annotation), Some(&hint)) = (annotation, hint) else { continue };
+                let &[instruction] = instruction else {
+                    self.b.count_entries(hint);
+                    continue;
+                };
+                if let Some(subject) = self.values.subjects.get(instruction as usize).and_then(|it| it.expand()) {
+                    self.b.annotate(subject, annotation, hint);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! The metadata that graver uses: alias tags (TBAA) and scopes, ranges, branch weights, loop hints and debug information.
+//! The metadata that graver uses: alias tags (TBAA) and scopes, ranges, profiles, loop hints and debug information.
 //!
 //! Bodies are read while the module is shared, so each tuple is classified beforehand, by its shape. A tuple that only
 //! looks like a tag or a range costs an unused table entry.
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use graver_ir::debug::{EntryId, FileId, PlaceId};
 use graver_ir::values::IntRange;
-use graver_ir::{AliasTag, AliasType, Edge, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value};
+use graver_ir::{AliasTag, AliasType, CallTargets, Flags, FnAttrs, Loc, MemOperand, Module, Op, RangeId, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -41,6 +41,10 @@ impl Item {
         Item::Int { bits: 64, value }
     }
 
+    pub fn as_number(self) -> Option<u64> {
+        if let Item::Int { value, .. } = self { Some(value) } else { None }
+    }
+
     #[inline]
     pub fn as_node(self) -> Option<NodeId> {
         if let Item::Node(node) = self { Some(node) } else { None }
@@ -58,6 +62,8 @@ pub enum MetadataHint {
     AccessGroups(Span),
     Range(RangeId),
     Weights(Span),
+    EntryCount(u32),
+    CallTargets(u32),
     Place(PlaceId),
     Scope(EntryId, FileId),
     /// With its size in bytes.
@@ -73,6 +79,8 @@ pub enum MetadataHint {
 #[derive(Default)]
 pub(super) struct HintLists {
     pub weights: Vec<u32>,
+    pub entry_counts: Vec<u64>,
+    pub call_targets: Vec<Arc<CallTargets>>,
     pub scopes: Vec<ListedScope>,
     pub loops: Vec<LoopProperties>,
     pub access_groups: Vec<NodeId>,
@@ -208,16 +216,7 @@ impl Classifier<'_> {
                 }
                 Some(MetadataHint::Range(*self.unique_ranges.entry(range).or_insert_with(|| ranges.push(range))))
             }
-            [Item::Text(kind), ref rest @ ..] if kind.of(&self.metadata.text) == b"branch_weights" => {
-                let weights = &mut lists.weights;
-                let start = weights.len();
-                for item in rest {
-                    if let Item::Int { value, .. } = *item {
-                        weights.push(value.try_into().unwrap_or(u32::MAX));
-                    }
-                }
-                Some(MetadataHint::Weights(Span::new(start, weights.len())))
-            }
+            [Item::Text(kind), ref rest @ ..] => Metadata::profile_hint(kind.of(&self.metadata.text), rest, lists),
             [Item::Node(first), ref rest @ ..] if first == node => self.metadata.loop_properties(rest, lists),
             [] => self.metadata.access_groups(node, lists),
             [Item::Node(first), ..] if self.metadata.items(first).is_empty() => {
@@ -305,20 +304,8 @@ impl BodyImporter<'_> {
             (Annotation::AccessGroup, MetadataHint::AccessGroups(groups), _) => {
                 self.buffers.loop_attachments.access_groups.insert(node, groups);
             }
-            (Annotation::Weights, MetadataHint::Weights(span), _) => {
-                self.weigh(node, span.of(&self.declarations.lists.weights))
-            }
+            (Annotation::Profile, ..) => self.apply_profile(node, hint),
             _ => {}
-        }
-    }
-
-    pub fn weigh(&mut self, node: Value, weights: &[u32]) {
-        let block = self.f.block(node);
-        if self.f.op(node).is_terminator() && weights.len() > 1 && weights.len() == self.f.succs(block).len() {
-            for (index, &weight) in weights.iter().enumerate() {
-                // In the graph, zero means unknown.
-                self.f.set_weight(Edge::new(block, index), weight.max(1));
-            }
         }
     }
 }

@@ -23,6 +23,7 @@ mod memory;
 mod metadata;
 mod module;
 mod module_flags;
+mod profile;
 mod refusals;
 mod results;
 mod scopes;

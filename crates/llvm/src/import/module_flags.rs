@@ -17,6 +17,7 @@ pub struct ModuleDefaults {
 enum FlagValue<'a> {
     Number(u64),
     Text(&'a [u8]),
+    Node(NodeId),
     Other,
 }
 
@@ -34,6 +35,7 @@ enum Flag<'a> {
     GuardOffset(i32),
     ManagedGuardBytes(u64),
     FailGuards(bool),
+    ProfileSummary(NodeId),
 }
 
 fn module_flag<'a>(key: &[u8], value: FlagValue<'a>) -> Option<Treatment<Flag<'a>>> {
@@ -83,6 +85,7 @@ fn module_flag<'a>(key: &[u8], value: FlagValue<'a>) -> Option<Treatment<Flag<'a
         (b"MaxTLSAlign" | b"SkipRaxSetup" | b"openmp" | b"Virtual Function Elim", _) => {
             hint("it only permits optimizations")
         }
+        (b"ProfileSummary", FlagValue::Node(summary)) => Honoured(Flag::ProfileSummary(summary)),
         (b"ProfileSummary" | b"CSProfileSummary" | b"CG Profile", _) => hint("it only steers heuristics"),
         (b"ThinLTO" | b"UnifiedLTO" | b"EnableSplitLTOUnit" | b"Unique Source File Identifier", _) => {
             hint("it is for link-time optimization")
@@ -160,9 +163,10 @@ impl ModuleDefaults {
                     let value = match value {
                         Item::Int { value, .. } => FlagValue::Number(value),
                         Item::Text(text) => FlagValue::Text(text_of(text)),
-                        Item::Node(_) | Item::Other => FlagValue::Other,
+                        Item::Node(node) => FlagValue::Node(node),
+                        Item::Other => FlagValue::Other,
                     };
-                    self.take_flag(module, text_of(key), value, loc)?;
+                    self.take_flag(module, metadata, text_of(key), value, loc)?;
                 }
                 _ => return Err(Diagnostic::new(loc, format!("an entry of `!{}` has the wrong form", shown(name)))),
             }
@@ -170,7 +174,14 @@ impl ModuleDefaults {
         Ok(())
     }
 
-    fn take_flag(&mut self, module: &mut Module, key: &[u8], value: FlagValue<'_>, loc: Loc) -> Result<()> {
+    fn take_flag(
+        &mut self,
+        module: &mut Module,
+        metadata: &Metadata,
+        key: &[u8],
+        value: FlagValue<'_>,
+        loc: Loc,
+    ) -> Result<()> {
         let flag = match module_flag(key, value) {
             Some(Honoured(flag)) => flag,
             Some(Refused) => return Err(super::refusal(loc, "the module flag", &shown(key))),
@@ -191,6 +202,7 @@ impl ModuleDefaults {
             Flag::GuardRegister(name) => guard.register = Some(String::from_utf8_lossy(name).into()),
             Flag::GuardOffset(offset) => guard.offset = Some(offset),
             Flag::ManagedGuardBytes(bytes) => module.managed.guard_bytes = bytes.min(1 << 24) as u32,
+            Flag::ProfileSummary(summary) => module.hot_count = metadata.hot_count(summary),
             Flag::FailGuards(fails) => module.managed.fails_guards = fails,
         }
         Ok(())

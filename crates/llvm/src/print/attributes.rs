@@ -36,6 +36,8 @@ const FUNCTION_ATTRS: &[(FnAttrs, &str)] = &[
     (FnAttrs::ALWAYS_INLINE, "alwaysinline"),
     (FnAttrs::BUILTIN, "builtin"),
     (FnAttrs::COLD, "cold"),
+    (FnAttrs::HOT, "hot"),
+    (FnAttrs::NO_PROFILE, "noprofile"),
     (FnAttrs::INLINE_HINT, "inlinehint"),
     (FnAttrs::MUST_PROGRESS, "mustprogress"),
     (FnAttrs::NAKED, "naked"),

@@ -57,6 +57,9 @@ impl FunctionPrinter<'_, '_> {
         };
         let names: Vec<String> = f.params().iter().map(|&param| printer.value(param).to_string()).collect();
         printer.context.write_header(out, symbol, &f.signature, f.attrs, Some(&names));
+        if let Some(count) = f.entry_count {
+            emit!(*out, " !prof !{{!\"function_entry_count\", i64 {count}}}");
+        }
         printer.places = printer.context.debug_printer().and_then(|mut debug| debug.start_body(out, f));
         out.push_str(" {\n");
         for block in blocks {

@@ -94,10 +94,13 @@ pub fn read_body(
     buffers: &mut TextBuffers,
     f: &mut Function,
 ) -> Result<()> {
-    let BodyText { span, brace } = index.bodies[function];
+    let BodyText { span, brace, profile } = index.bodies[function];
     buffers.locals.reset(span.range().len());
     buffers.early_uses.clear();
-    let b = BodyImporter::new(module, &index.declarations, importing, function, f);
+    let mut b = BodyImporter::new(module, &index.declarations, importing, function, f);
+    if let Some(node) = profile {
+        b.count_entries(index.declarations.hints[node as usize]);
+    }
     let scope = BodyScope { b, index, source, buffers, resolved: 0, next_number: 0 };
     let mut parser = Parser { text: Cursor::new(&source[..span.end as usize], span.start as usize), scope, depth: 0 };
     parser.name_parameters()?;
@@ -376,7 +379,7 @@ impl<'s> Parser<'s, BodyScope<'s>> {
             let name = self.text.name()?;
             self.scope.hint(name).ok_or_else(|| undefined('!', name, loc))?
         } else {
-            let weighed = if kind == Some(Annotation::Weights) { subject } else { None };
+            let weighed = if kind == Some(Annotation::Profile) { subject } else { None };
             self.inline_node(weighed)?;
             MetadataHint::None
         };

@@ -124,7 +124,7 @@ impl Parser<'_, ModuleScope> {
         };
         while self.text.eat(b',') {
             if self.text.peek() == b'!' {
-                if let Some(node) = self.global_attachment()? {
+                if let Some(node) = self.global_attachment(Annotation::Place)? {
                     self.scope.importer.described.push((global, node));
                 }
             } else if !self.placement(&mut symbol)? {
@@ -186,18 +186,18 @@ impl Parser<'_, ModuleScope> {
         Ok(true)
     }
 
-    /// Returns the node if it is debug information.
-    fn global_attachment(&mut self) -> Result<Option<NodeId>> {
+    /// Returns the node if it is of the kind `wanted`.
+    fn global_attachment(&mut self, wanted: Annotation) -> Result<Option<NodeId>> {
         let loc = self.text.loc();
         let kind = self.text.name()?;
         let annotation = Annotation::named(&kind.text(), loc)?;
         let node = self.metadata_item()?.as_node();
-        Ok(if annotation == Some(Annotation::Place) { node } else { None })
+        Ok(if annotation == Some(wanted) { node } else { None })
     }
 
     pub(super) fn function(&mut self, is_defined: bool) -> Result<()> {
         while !is_defined && self.text.peek() == b'!' {
-            self.global_attachment()?;
+            self.global_attachment(Annotation::Profile)?;
         }
         let mut symbol = GlobalDefinition::blank_symbol(Loc::UNKNOWN);
         let GlobalPrefix { is_appending, .. } = self.text.global_prefix(&mut symbol)?;
@@ -216,12 +216,13 @@ impl Parser<'_, ModuleScope> {
         let [prefix, personality] =
             self.function_properties(&mut symbol, &mut attrs).map_err(|error| error.in_function(&symbol.name))?;
         if is_defined {
+            let mut profile = None;
             while self.text.peek() == b'!' {
-                self.global_attachment()?;
+                profile = self.global_attachment(Annotation::Profile)?.or(profile);
             }
             let brace = self.text.position() as u32;
             self.skip_body().map_err(|error| error.in_function(&symbol.name))?;
-            self.scope.bodies.push(BodyText { span: Span::new(parameters, self.text.position()), brace });
+            self.scope.bodies.push(BodyText { span: Span::new(parameters, self.text.position()), brace, profile });
         }
         let entity = GlobalKind::Function { ty, conv, value_attrs, personality, prefix, is_defined };
         self.scope.importer.definitions.push(GlobalDefinition { global, symbol, entity, attrs, is_appending });

@@ -30,6 +30,8 @@ pub struct BodyText {
     pub span: Span,
     /// The offset of the opening brace.
     pub brace: u32,
+    /// The `!prof` of the function.
+    pub profile: Option<NodeId>,
 }
 
 /// A block whose address is taken. It has either a number or a name.

@@ -15,6 +15,8 @@ const UNLOADED: [&str; 7] =
 pub fn of_class(class: SectionClass) -> &'static str {
     match class {
         SectionClass::Text => ".text",
+        SectionClass::HotText => ".text.hot",
+        SectionClass::ColdText => ".text.unlikely",
         SectionClass::ReadOnly => ".rodata",
         SectionClass::Strings => ".rodata.str1.1",
         SectionClass::Relocated => ".data.rel.ro",

@@ -14,7 +14,8 @@ const MIN_CASES: usize = 4;
 const MIN_CASES_OF_ONE_TARGET: usize = 3;
 const MAX_CASES: usize = 128;
 
-/// A block that ends in a branch on `tested pred constant`, without branch weights.
+/// A block that ends in a branch on `tested pred constant`. Weights that are only stated ask for this very order
+/// of tests, so it has none of those.
 #[derive(Clone, Copy)]
 struct ConstantTest {
     block: Block,
@@ -34,7 +35,7 @@ impl ConstantTest {
         let compare = f.operand(branch, 0);
         let [tested, constant] = f.args(compare);
         let has_weights = f.succs(block).iter().any(|succ| succ.weight != 0);
-        if has_weights || !f.ty(tested).is_int() || f.const_bits(constant).is_none() {
+        if has_weights && f.entry_count.is_none() || !f.ty(tested).is_int() || f.const_bits(constant).is_none() {
             return None;
         }
         Some(ConstantTest { block, compare, pred: f.int_pred(compare), tested, constant })
@@ -92,6 +93,7 @@ pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWo
     {
         return false;
     }
+    let flows = flows_out_of(f, &tests);
     let switch = f.terminator(head);
     if first.pred == IntPred::Eq {
         f.swap_succs(head, 0, 1);
@@ -106,9 +108,25 @@ pub(super) fn form_switch(f: &mut Function, cx: &mut Context, work: &mut BlockWo
     }
     redirect_like(f, Edge::new(head, 0), last.edge(false), |_, value| value);
     tests[1..].iter().for_each(|test| f.remove_block(test.block));
+    if let Some(flows) = flows {
+        f.set_flows(head, &flows);
+    }
     remove_if_dead(f, first.compare);
     work.push_succs(f, head);
     true
+}
+
+/// How much leaves a weighted chain of tests at its end, and then at each test.
+fn flows_out_of(f: &Function, tests: &[ConstantTest]) -> Option<SmallVec<[f32; 8]>> {
+    f.weighted_share(tests[0].edge(true))?;
+    let mut flows = SmallVec::from_slice(&[1.0]);
+    for test in tests {
+        let reaching = flows[0];
+        let [staying, leaving] = [false, true].map(|is_equal| f.weighted_share(test.edge(is_equal)).unwrap_or(0.5));
+        flows[0] = reaching * staying;
+        flows.push(reaching * leaving);
+    }
+    Some(flows)
 }
 
 /// Makes one comparison of two that share a target, if the values that reach the other are consecutive.
@@ -129,6 +147,7 @@ pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Bl
     if !are_compatible(f, Edge::new(head, 1 - onward), exit) || !cx.rewrites.allow() {
         return false;
     }
+    let share_within = f.weighted_share(Edge::new(head, onward)).map(|it| it * f.weighted_share(exit).unwrap_or(1.0));
     let branch = f.terminator(head);
     let mut b = f.before(branch);
     let offset = b.binary_imm(Op::Add, first.tested, (both.unrolled().0 as i64).wrapping_neg());
@@ -137,6 +156,9 @@ pub(super) fn join_range_tests(f: &mut Function, cx: &mut Context, work: &mut Bl
     f.set_operand(branch, 0, is_within);
     redirect_like(f, Edge::new(head, onward), exit, |_, value| value);
     f.swap_succs(head, 0, onward);
+    if let Some(share) = share_within {
+        f.set_flows(head, &[share, 1.0 - share]);
+    }
     f.remove_block(exit.block);
     remove_if_dead(f, first.compare);
     work.push_succs(f, head);

@@ -33,6 +33,10 @@ impl Pass for BranchHints {
                 self.find_likely_edges(f, cx.module, node, bits);
             }
             for likely in self.likely_edges.drain(..) {
+                // What was measured counts for more than what was expected.
+                if f.entry_count.is_some() && f.weighted_share(likely).is_some() {
+                    continue;
+                }
                 for edge in (0..f.succs(likely.block).len()).map(|index| Edge::new(likely.block, index)) {
                     f.set_weight(edge, if edge == likely { LIKELY } else { UNLIKELY });
                 }

@@ -8,7 +8,7 @@
 //! Outer loops go first: a rotation adds blocks only where the loops still to come don't look.
 
 use graver_ir::analysis::{Loop, Loops, budget};
-use graver_ir::{Block, Edge, FnAttrs, Function, Op, Value};
+use graver_ir::{Block, Edge, Function, Op, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::duplicate::{Duplicator, can_duplicate};
@@ -80,7 +80,7 @@ fn edge_into_body(f: &Function, loops: &Loops, id: Loop) -> Option<Edge> {
             && f.succs(edge.block).iter().any(|succ| !is_inside(succ.block))
             && (!is_counted_at_top || tests_counter(f, loops, id, edge.block))
     });
-    let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { MAX_SMALL_HEADER_SIZE } else { MAX_HEADER_SIZE };
+    let limit = if f.optimizes_for_size() { MAX_SMALL_HEADER_SIZE } else { MAX_HEADER_SIZE };
     let mut instructions = f.nodes(header).filter(|&node| f.op(node) != Op::Phi).enumerate();
     let into_body = Edge::new(header, usize::from(is_inside(second.block)));
     (!is_tested_at_bottom

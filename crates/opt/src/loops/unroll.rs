@@ -4,7 +4,7 @@
 //! to constants.
 
 use graver_ir::analysis::{LoopShape, budget};
-use graver_ir::{CostKind, Edge, FnAttrs, Function, LoopFlags, LoopHints, Op, Value};
+use graver_ir::{CostKind, Edge, Function, LoopFlags, LoopHints, Op, Value};
 use smallvec::SmallVec;
 
 use super::copier::{LoopCopier, MAX_ASKED_NODES, can_copy};
@@ -48,7 +48,7 @@ impl Pass for Unroll {
                 if count > 1 && (hints.has(LoopFlags::NO_UNROLL) || hints.forces_vectors() && count > asked) {
                     continue;
                 }
-                let limit = if f.attrs.contains(FnAttrs::OPT_SIZE) { 0 } else { MAX_SIZE };
+                let limit = if f.optimizes_for_size() { 0 } else { MAX_SIZE };
                 let is_small = count == 1
                     || (count <= asked || count * folded_size(f, costs, &evolution) <= limit) && can_copy(f, &shape);
                 if is_small && self.copier.ssa.work() <= work_limit && cx.rewrites.allow() {

@@ -237,7 +237,6 @@ impl FunctionAttrs {
         self.refused.get_or_insert(text);
     }
 
-    /// Both are numbers of arguments.
     /// Takes the words of `allockind`. What they say of any other kind of function, such as `realloc`, only permits.
     pub fn add_alloc_kind<'w>(&mut self, words: impl Iterator<Item = &'w [u8]>) {
         let mut words: Vec<&[u8]> = words.filter(|&word| word != b"aligned").collect();
@@ -250,6 +249,7 @@ impl FunctionAttrs {
         }
     }
 
+    /// Both are numbers of arguments.
     pub fn add_alloc_size(&mut self, bytes: u64, count: Option<u64>) {
         match (u8::try_from(bytes), count.map(u8::try_from).transpose()) {
             (Ok(bytes), Ok(count)) => self.options.alloc_size = Some(AllocSize { bytes, count }),

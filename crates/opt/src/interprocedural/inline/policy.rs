@@ -1,6 +1,6 @@
 //! Whether a call is worth inlining: how many instructions it may add, given where it is and what it calls.
 
-use graver_ir::{FnAttrs, Function, SizeGoal};
+use graver_ir::{FnAttrs, Function, SizeGoal, Temperature};
 
 use super::estimate::{Estimator, Leniency, is_stack_address};
 use super::refusal::Refusal;
@@ -60,6 +60,9 @@ impl Limits {
     }
 }
 
+/// The limit for a call that the profile found hot.
+const HOT_GROWTH: u32 = 200;
+
 /// A call's overhead matters less if the callee is slower than [`QUICK_TIME`], down to this share.
 const MIN_CALLEE_SHARE: f32 = 0.25;
 /// It also does if the caller has more values than this.
@@ -89,7 +92,9 @@ pub(super) struct Merit {
 struct Place {
     frequency: f32,
     is_in_loop: bool,
-    /// It leads to a panic, or to a function that is marked cold.
+    /// The profile says so.
+    is_hot: bool,
+    /// The profile never saw it run. Without one: it leads to a panic, or to a function that is marked cold.
     is_cold: bool,
     /// It is cold, or its frequency is as low.
     is_rare: bool,
@@ -117,7 +122,8 @@ pub(super) fn judge(
 
     let limits = Limits::of(cx.level);
     let is_movable = candidate.is_unique && program.is_movable(symbol);
-    let greatest = limits.in_loop as u32 + FREED_SLOT_GROWTH + saved;
+    let most_growth = if f.entry_count.is_some() { HOT_GROWTH } else { limits.in_loop as u32 };
+    let greatest = most_growth + FREED_SLOT_GROWTH + saved;
     if !is_movable && !Estimator::may_fit(f, candidate, greatest) {
         return Err(Refusal::TooLarge { size: summary.size, limit: greatest });
     }
@@ -131,7 +137,7 @@ pub(super) fn judge(
     let mut leniency = Leniency::None;
     if !place.is_rare && !f.optimizes_for_size() {
         limit += allowed_growth(f, limits, summary, is_hinted, place);
-        let is_wanted = is_hinted || cx.level == Level::O3;
+        let is_wanted = is_hinted || place.is_hot || cx.level == Level::O3;
         leniency = if is_wanted { Leniency::GainsAndColdCode } else { Leniency::Gains };
     } else if !place.is_cold && !f.optimizes_for_size() {
         limit += limits.rare;
@@ -162,8 +168,10 @@ fn place_of(f: &Function, cx: &mut Context, candidate: Candidate) -> Place {
     let frequencies = cx.analyses.frequencies(f);
     let frequency = frequencies.of(block);
     let is_in_loop = cx.analyses.loops(f).innermost(block).is_some();
-    let is_cold = frequencies.is_cold(block);
-    Place { frequency, is_in_loop, is_cold, is_rare: is_cold || frequency < COLD_FREQUENCY }
+    let measured = f.count_at(frequency).map(|count| cx.module.temperature(count));
+    let is_hot = measured == Some(Temperature::Hot);
+    let is_cold = measured.map_or(frequencies.is_cold(block), |measured| measured == Temperature::Cold);
+    Place { frequency, is_in_loop, is_hot, is_cold, is_rare: is_cold || frequency < COLD_FREQUENCY && !is_hot }
 }
 
 /// Whether a function should move to its only call.
@@ -174,6 +182,9 @@ fn should_move(f: &Function, cx: &Context, program: &Program, candidate: Candida
 }
 
 fn allowed_growth(f: &Function, limits: &Limits, summary: &Summary, is_hinted: bool, place: Place) -> u32 {
+    if place.is_hot {
+        return HOT_GROWTH;
+    }
     let most = if place.frequency >= LOOP_FREQUENCY {
         limits.in_loop
     } else if is_hinted {

@@ -19,6 +19,8 @@ pub(crate) enum Object {
     /// As `Private`, but its address may have been stored or handed out.
     Escaped(Value),
     Global(SymbolId),
+    /// [`Module::counters`].
+    Counters,
     /// Whatever a plain parameter points to.
     Argument,
     /// Reached through a pointer that was loaded, returned or made from an integer: anything but a private object.
@@ -32,7 +34,7 @@ impl Object {
         use Object::*;
         match (self, other) {
             (Unknown, _) | (_, Unknown) => true,
-            (Private(_), _) | (_, Private(_)) => self == other,
+            (Private(_) | Counters, _) | (_, Private(_) | Counters) => self == other,
             (Shared, _) | (_, Shared) => true,
             (Argument, Global(_)) | (Global(_), Argument) => true,
             _ => self == other,
@@ -60,7 +62,8 @@ impl Object {
     fn or(self, other: Object) -> Object {
         match (self, other) {
             _ if self == other => self,
-            (Object::Unknown | Object::Private(_), _) | (_, Object::Unknown | Object::Private(_)) => Object::Unknown,
+            (Object::Unknown | Object::Private(_) | Object::Counters, _)
+            | (_, Object::Unknown | Object::Private(_) | Object::Counters) => Object::Unknown,
             _ => Object::Shared,
         }
     }
@@ -142,7 +145,11 @@ pub(super) fn param_flags(f: &Function, param: Value) -> ParamFlags {
 
 /// An alias is another name for some variable, and so no object of its own.
 fn global(module: &Module, symbol: SymbolId) -> Object {
-    if module.symbols[symbol].as_variable().is_some() { Object::Global(symbol) } else { Object::Shared }
+    match module.symbols[symbol].as_variable() {
+        Some(_) if module.counters == Some(symbol) => Object::Counters,
+        Some(_) => Object::Global(symbol),
+        None => Object::Shared,
+    }
 }
 
 /// Whether a pointer derived from `root` may come back out of memory, a call or an integer while the function runs.
