@@ -1,5 +1,6 @@
 //! What the project's chores and its tests share.
 
+pub mod install_c;
 pub mod kernels;
 pub mod programs;
 pub mod shapes;

@@ -23,6 +23,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Install the C API: its header, its libraries, and files for pkg-config and CMake
+    InstallC {
+        /// The folder that gets `include` and `lib`
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+    },
     Bench(bench::Bench),
     Builds(builds::Builds),
     Fuzz(fuzz::Fuzz),
@@ -31,17 +37,25 @@ enum Task {
 
 /// Builds the release binary, and returns its path.
 fn build_graver() -> Result<PathBuf> {
+    build_release("graver-cli", "graver")
+}
+
+fn build_release(package: &str, file: &str) -> Result<PathBuf> {
     let target = root().join("target");
-    run(command!(env!("CARGO"), "build", "--release", "--package=graver-cli", "--target-dir", target)
-        .current_dir(root()))?;
-    Ok(target.join("release/graver"))
+    run(
+        command!(env!("CARGO"), "build", "--release", "--package", package, "--target-dir", target).current_dir(root())
+    )?;
+    Ok(target.join("release").join(file))
 }
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    setup::install_missing(setup::FOR_TESTS)?;
+    if !matches!(task, Task::InstallC { .. }) {
+        setup::install_missing(setup::FOR_TESTS)?;
+    }
     match task {
         Task::Setup => Ok(()),
+        Task::InstallC { prefix } => xtask::install_c::install(&build_release("graver-c", "libgraver_c.a")?, &prefix),
         Task::Bench(bench) => bench.run(),
         Task::Builds(builds) => builds.run(),
         Task::Fuzz(fuzz) => fuzz.run(),

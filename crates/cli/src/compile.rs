@@ -4,16 +4,18 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use graver_driver::{ErrorKind, Failure, Input, Session, Settings};
+use graver_driver::{ErrorKind, Failure, Input, Session, Settings, Source};
 use graver_ir::Module;
 
 use crate::files::{self, InputFile};
 use crate::flags::{Inspection, Optimization};
+use crate::inputs::Inputs;
 use crate::{Result, error};
 
 const EXAMPLES: &str = "\
 Examples:
   graver compile program.ll -o program.o
+  graver compile a.ll b.bc --export main -o program.o
   graver compile -O0 --emit asm program.ll -o -
   graver compile -filetype=obj -mcpu=x86-64-v3 program.ll     (llc's spelling)";
 
@@ -21,9 +23,9 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Compile {
-    /// LLVM IR, or - for standard input
-    input: PathBuf,
-    /// Where to write, or - for standard output [default: the input's name with .o, .s or .opt.ll]
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Where to write, or - for standard output [default: the first input's name with .o, .s or .opt.ll]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// What to write
@@ -74,15 +76,15 @@ enum FramePointer {
 impl Compile {
     pub fn run(self) -> Result {
         let output = self.output.clone().unwrap_or_else(|| match self.emit {
-            _ if self.input == *"-" => "-".into(),
-            Form::Obj => self.input.with_extension("o"),
-            Form::Asm => self.input.with_extension("s"),
-            Form::Ir => self.input.with_extension("opt.ll"),
+            _ if *self.inputs.first() == *"-" => "-".into(),
+            Form::Obj => self.inputs.first().with_extension("o"),
+            Form::Asm => self.inputs.first().with_extension("s"),
+            Form::Ir => self.inputs.first().with_extension("opt.ll"),
         });
         if output == *"-" && self.emit == Form::Obj && std::io::stdout().is_terminal() {
             return Err(error(ErrorKind::Invalid, "an object is not for a terminal: give `-o FILE` or `--emit asm`"));
         }
-        let profile = self.optimization.profile()?;
+        let profile = self.optimization.profile.open()?;
         let settings = Settings {
             triple: self.target.as_deref(),
             is_executable: (self.relocation_model == Some(RelocationModel::Static)).then_some(true),
@@ -94,21 +96,22 @@ impl Compile {
             },
             ..self.optimization.settings(&profile)
         };
-        let input = InputFile::open(&self.input)?;
-        let bytes =
-            self.inspection.run(settings, input.source(), |session| translate(session, input.bytes(), self.emit));
-        files::write(&output, &bytes.map_err(input.blame())?)
+        let files = self.inputs.open()?;
+        let sources: Vec<Source> = files.iter().map(InputFile::source).collect();
+        let input = self.inputs.link(&sources, None)?;
+        let bytes = self.inspection.run(settings, &sources, |session| translate(session, input, self.emit));
+        files::write(&output, &bytes.map_err(|failure| failure.locate_among(&sources))?)
     }
 }
 
-fn translate(session: &mut Session, source: &[u8], form: Form) -> Result<(Module, Vec<u8>), Failure> {
+fn translate(session: &mut Session, input: Input, form: Form) -> Result<(Module, Vec<u8>), Failure> {
     if form == Form::Ir {
-        let unit = session.optimize(Input::Source(source))?;
+        let unit = session.optimize(input)?;
         let text = graver_llvm::print_module(&unit.module, &unit.bodies);
         session.stopwatch.lap("print");
         return Ok((unit.module, text.into_bytes()));
     }
-    let compiled = session.compile(Input::Source(source))?;
+    let compiled = session.compile(input)?;
     let bytes = if form == Form::Obj { compiled.to_elf()? } else { compiled.to_assembly()? };
     session.stopwatch.lap("write");
     // The process is about to end.

@@ -66,6 +66,11 @@ fn read_all(stream: impl Read) -> io::Result<FileBytes> {
     Ok(FileBytes::Owned(bytes))
 }
 
+/// For `map_err`.
+pub fn no_room(cause: io::Error) -> Error {
+    error(ErrorKind::System, format!("cannot write a temporary file: {cause}"))
+}
+
 /// A file is either replaced whole or left as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result {
     let outcome = if path == "-" { write_all(io::stdout(), bytes) } else { write_through_links(path, bytes) };

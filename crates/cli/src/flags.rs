@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
@@ -11,7 +10,7 @@ use graver_driver::{Failure, RemarkPrinter, Session, Settings, Source};
 use graver_ir::{Function, Module, SizeGoal, Stopwatch, SymbolId};
 use graver_opt::{Level, Observer, Outcome, RemarkLog, RewriteLimit, Topic};
 
-use crate::profile::ProfileRequest;
+use crate::profile::{ProfileFiles, ProfileRequest};
 use crate::say;
 
 #[derive(Args)]
@@ -30,12 +29,8 @@ pub struct Optimization {
     jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     processor: Processor,
-    /// Count how the program runs, and have it add the counts to this file when it exits
-    #[arg(long, value_name = "FILE", conflicts_with = "profile_use")]
-    profile_generate: Option<PathBuf>,
-    /// Optimize by the counts in this file
-    #[arg(long, value_name = "FILE")]
-    profile_use: Option<PathBuf>,
+    #[command(flatten)]
+    pub profile: ProfileFiles,
 }
 
 #[derive(Args)]
@@ -67,10 +62,6 @@ enum OptLevel {
 }
 
 impl Optimization {
-    pub fn profile(&self) -> crate::Result<ProfileRequest> {
-        ProfileRequest::new(self.profile_generate.as_deref(), self.profile_use.as_deref())
-    }
-
     pub fn settings<'a>(&'a self, profile: &'a ProfileRequest) -> Settings<'a> {
         let (level, size_goal) = match self.level {
             OptLevel::O0 => (Level::O0, SizeGoal::Speed),
@@ -81,9 +72,13 @@ impl Optimization {
             OptLevel::Os => (Level::O2, SizeGoal::Small),
             OptLevel::Oz => (Level::O2, SizeGoal::Smallest),
         };
-        let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let threads = self.jobs.map_or_else(all_cores, NonZero::get);
         Settings { level, size_goal, threads, profiling: profile.profiling(), ..self.processor.settings() }
     }
+}
+
+pub fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 impl Processor {
@@ -134,7 +129,7 @@ impl Inspection {
     pub fn run<T>(
         &self,
         settings: Settings,
-        source: Source,
+        sources: &[Source],
         work: impl FnOnce(&mut Session) -> Result<(Module, T), Failure>,
     ) -> Result<T, Failure> {
         let print = |pass: &'static str, module: &Module, symbol: SymbolId, f: &Function| {
@@ -158,7 +153,7 @@ impl Inspection {
         });
         let (module, result) = work(&mut session)?;
         if let Some(log) = &remarks {
-            let printer = RemarkPrinter::new(&module, source);
+            let printer = RemarkPrinter::new(&module, sources);
             for remark in log.take() {
                 say(format_args!("{} [{}]", printer.print(&remark), remark.topic.name()));
             }

@@ -1,5 +1,6 @@
 //! The `graver` command.
 
+mod archive;
 mod cargo;
 mod cc;
 mod compile;
@@ -7,7 +8,9 @@ mod diff;
 mod fallback;
 mod files;
 mod flags;
+mod inputs;
 mod interp;
+mod lto;
 mod opt;
 mod profile;
 mod response_files;

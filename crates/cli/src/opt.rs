@@ -50,7 +50,7 @@ impl Opt {
             return files::write(&self.output, lines.collect::<String>().as_bytes());
         };
         let input = InputFile::open(input)?;
-        let text = self.inspection.run(self.processor.settings(), input.source(), |session| {
+        let text = self.inspection.run(self.processor.settings(), &[input.source()], |session| {
             let mut unit = Session::read(input.bytes())?;
             session.stopwatch.lap("read");
             session.run_passes(&mut unit, &self.passes)?;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use graver_driver::{ErrorKind, Profiling};
 use graver_opt::profile::Profile;
 
@@ -11,18 +12,26 @@ use crate::{Result, error};
 /// The file in a folder that is named in a profile's place.
 const DEFAULT_NAME: &str = "default.graverprof";
 
-#[derive(Default)]
+#[derive(Args, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProfileFiles {
+    /// Count how the program runs, and have it add the counts to this file when it exits
+    #[arg(long = "profile-generate", value_name = "FILE", conflicts_with = "used")]
+    pub generate: Option<PathBuf>,
+    /// Optimize by the counts in this file
+    #[arg(long = "profile-use", value_name = "FILE")]
+    pub used: Option<PathBuf>,
+}
+
 pub enum ProfileRequest {
-    #[default]
     Off,
     Generate(PathBuf),
     Use(Profile),
 }
 
-impl ProfileRequest {
+impl ProfileFiles {
     /// Reads the profile that is to be used.
-    pub fn new(generate: Option<&Path>, used: Option<&Path>) -> Result<ProfileRequest> {
-        match (generate.map(file_at), used.map(file_at)) {
+    pub fn open(&self) -> Result<ProfileRequest> {
+        match (self.generate.as_deref().map(file_at), self.used.as_deref().map(file_at)) {
             (None, None) => Ok(ProfileRequest::Off),
             (Some(file), None) => Ok(ProfileRequest::Generate(file)),
             (None, Some(file)) => {
@@ -32,7 +41,9 @@ impl ProfileRequest {
             (Some(_), Some(_)) => Err(error(ErrorKind::Invalid, "a profile can be generated or used, but not both")),
         }
     }
+}
 
+impl ProfileRequest {
     pub fn profiling(&self) -> Profiling<'_> {
         match self {
             ProfileRequest::Off => Profiling::Off,

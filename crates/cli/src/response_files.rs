@@ -19,10 +19,15 @@ pub fn argument(file: &TempPath) -> OsString {
     word
 }
 
-/// Runs a C compiler, an assembler or a linker, with our standard input and error.
-pub fn run_tool(program: &OsStr, args: &[OsString], stdout: fn() -> Stdio) -> io::Result<Output> {
+/// Runs a C compiler, an assembler or a linker, with our standard input.
+pub fn run_tool(
+    program: &OsStr,
+    args: &[OsString],
+    stdout: fn() -> Stdio,
+    stderr: fn() -> Stdio,
+) -> io::Result<Output> {
     let run = |args: &[OsString]| {
-        Command::new(program).args(args).stdin(Stdio::inherit()).stdout(stdout()).stderr(Stdio::inherit()).output()
+        Command::new(program).args(args).stdin(Stdio::inherit()).stdout(stdout()).stderr(stderr()).output()
     };
     match run(args) {
         Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => {

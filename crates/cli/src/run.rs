@@ -5,13 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use graver_driver::{Compiled, ErrorKind, Failure, Input, Settings};
+use graver_driver::{Compiled, ErrorKind, Failure, Settings, Source};
 use graver_ir::SymbolKind;
 use graver_jit::{InitialState, Linker, Program};
 
 use crate::Result;
 use crate::files::InputFile;
 use crate::flags::{Inspection, Optimization};
+use crate::inputs::Inputs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,8 +23,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// LLVM IR, or - for standard input
-    input: PathBuf,
+    #[command(flatten)]
+    inputs: Inputs,
     /// A shared library whose symbols the program needs
     #[arg(long, value_name = "LIB.so")]
     load: Vec<PathBuf>,
@@ -50,25 +51,27 @@ static RECORD_INITIAL_STATE: unsafe extern "C" fn(c_int, *mut *mut c_char) = Ini
 
 impl Run {
     pub fn run(self) -> Result {
-        let input = InputFile::open(&self.input)?;
-        let profile = self.optimization.profile()?;
+        let files = self.inputs.open()?;
+        let sources: Vec<Source> = files.iter().map(InputFile::source).collect();
+        let input = self.inputs.link(&sources, Some("main"))?;
+        let profile = self.optimization.profile.open()?;
         let settings =
             Settings { is_for_memory: true, is_executable: Some(true), ..self.optimization.settings(&profile) };
-        let program = self.inspection.run(settings, input.source(), |session| {
-            let compiled = session.compile(Input::Source(input.bytes()))?;
+        let program = self.inspection.run(settings, &sources, |session| {
+            let compiled = session.compile(input)?;
             let program = self.load(&compiled)?;
             session.stopwatch.lap("link");
             Ok((compiled.module, program))
         });
-        let program = program.map_err(input.blame())?;
-        drop(input);
+        let program = program.map_err(|failure| failure.locate_among(&sources))?;
+        drop(files);
         program.run()
     }
 
     /// Does what the kernel, the linker and the dynamic linker would do for an executable.
     #[expect(unsafe_code)]
     fn load(&self, compiled: &Compiled) -> Result<Program, Failure> {
-        let name = CString::new(self.input.as_os_str().as_bytes()).expect("an argument has no zero");
+        let name = CString::new(self.inputs.first().as_os_str().as_bytes()).expect("an argument has no zero");
         let state = InitialState::recorded().expect("a constructor has recorded it");
         // SAFETY: The compiler's threads have ended, and the command line is parsed. The program's arguments end it.
         let arguments = unsafe { state.restore(Box::leak(name.into_boxed_c_str()), self.args.len()) };

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use graver_ir::{Diagnostic, SourceId, Sources};
+use graver_ir::{Diagnostic, Loc};
 
 use crate::{Failure, reader};
 
@@ -12,6 +12,20 @@ use crate::{Failure, reader};
 pub struct Source<'s> {
     pub name: &'s str,
     pub bytes: &'s [u8],
+}
+
+impl Source<'_> {
+    /// Which of a module's inputs a position lies in, and where in that.
+    pub(crate) fn find(sources: &[Source], position: Loc) -> Option<(usize, usize)> {
+        let mut offset = position.offset()?;
+        for (index, source) in sources.iter().enumerate() {
+            match offset.checked_sub(source.bytes.len() + 1) {
+                Some(beyond) => offset = beyond,
+                None => return Some((index, offset)),
+            }
+        }
+        None
+    }
 }
 
 /// What sort of thing went wrong.
@@ -97,14 +111,15 @@ impl Failure {
     }
 
     /// Finds the failure's place in a module that has code from several inputs.
-    pub fn locate_among<'s>(self, sources: &Sources, input: impl FnOnce(SourceId) -> Source<'s>) -> Error {
-        match sources.find(self.diagnostic.loc()) {
-            Some((source, offset)) => self.at_offset(input(source), Some(offset)),
-            None => self.unlocated(),
+    pub fn locate_among(self, sources: &[Source]) -> Error {
+        match (Source::find(sources, self.diagnostic.loc()), sources) {
+            (Some((index, offset)), _) => self.at_offset(sources[index], Some(offset)),
+            (None, &[only]) => self.at_offset(only, None),
+            (None, _) => self.unlocated(),
         }
     }
 
-    fn at_offset(self, source: Source, offset: Option<usize>) -> Error {
+    pub fn at_offset(self, source: Source, offset: Option<usize>) -> Error {
         let place = match offset {
             Some(offset) if !reader::is_bitcode(source.bytes) => Some(TextPosition::find(source.bytes, offset)),
             _ => None,

@@ -3,7 +3,7 @@
 use graver_codegen::CodegenOptions;
 use graver_ir::{Diagnostic, Loc, Module};
 use graver_jit::{Details, Image, LinkError, Linker, Loaded};
-use graver_object::{ModuleCode, ObjectFile, OutputForm};
+use graver_object::{Attachment, ModuleCode, ObjectFile, OutputForm};
 use graver_platform::Platform;
 
 use crate::failure::catching_panics;
@@ -14,6 +14,7 @@ pub struct Compiled {
     pub module: Module,
     pub code: ModuleCode,
     pub platform: Platform,
+    pub attachments: Vec<Attachment>,
     pub(crate) layout: graver_object::Options,
     pub(crate) options: CodegenOptions,
 }
@@ -26,17 +27,12 @@ impl Compiled {
         work: impl FnOnce(&ObjectFile) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let options = graver_object::Options { form, ..self.layout };
-        catching_panics(
-            &mut (),
-            |()| "write",
-            |()| work(&ObjectFile::new(&self.module, &self.code, self.platform, options)?),
-        )
-    }
-
-    /// Whether module-level assembly does more than comment.
-    fn needs_assembler(&self) -> bool {
-        let mut lines = self.module.assembly.split(|&byte| byte == b'\n');
-        lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]))
+        let write = |(): &mut ()| {
+            let mut object = ObjectFile::new(&self.module, &self.code, self.platform, options)?;
+            self.attachments.iter().for_each(|attachment| object.attach(attachment));
+            work(&object)
+        };
+        catching_panics(&mut (), |()| "write", write)
     }
 
     /// Here and in what follows, the module must have been compiled for memory.
@@ -51,7 +47,7 @@ impl Compiled {
     }
 
     pub fn link_by<T>(&self, link: impl FnOnce(&ObjectFile, Details) -> Result<T, LinkError>) -> Result<T, Failure> {
-        if self.needs_assembler() {
+        if self.module.has_assembly() {
             return Err(LinkError::Unsupported("module-level assembly".into()).into());
         }
         self.laid_out(OutputForm::Memory, |object| {
@@ -70,7 +66,7 @@ impl Compiled {
     /// The object and, if its DWARF is split apart, the `.dwo` file.
     pub fn to_split_elf(&self) -> Result<(Vec<u8>, Option<Vec<u8>>), Failure> {
         self.laid_out(OutputForm::Elf, |object| {
-            let needs_assembler = self.needs_assembler() || object.has_verbatim_statements();
+            let needs_assembler = self.module.has_assembly() || object.has_verbatim_statements();
             let bytes =
                 if needs_assembler { assemble_module(object, self.layout.debug_compression)? } else { object.to_elf() };
             Ok((bytes, object.split_dwarf.clone()))

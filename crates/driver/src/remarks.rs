@@ -9,19 +9,14 @@ use crate::{Source, printable, reader};
 /// Puts remarks in the form that editors know: `file:line:column: remark: message`.
 pub struct RemarkPrinter<'a> {
     module: &'a Module,
-    source: Source<'a>,
-    /// Of a source that is text. Empty for bitcode.
-    line_starts: Vec<usize>,
+    sources: &'a [Source<'a>],
+    /// Of each source that is text. Empty for bitcode.
+    line_starts: Vec<Vec<usize>>,
 }
 
 impl<'a> RemarkPrinter<'a> {
-    pub fn new(module: &'a Module, source: Source<'a>) -> RemarkPrinter<'a> {
-        let mut line_starts = Vec::new();
-        if !reader::is_bitcode(source.bytes) {
-            line_starts.push(0);
-            line_starts.extend((1..=source.bytes.len()).filter(|&after| source.bytes[after - 1] == b'\n'));
-        }
-        RemarkPrinter { module, source, line_starts }
+    pub fn new(module: &'a Module, sources: &'a [Source<'a>]) -> RemarkPrinter<'a> {
+        RemarkPrinter { module, sources, line_starts: sources.iter().map(line_starts).collect() }
     }
 
     pub fn print(&self, remark: &Remark) -> String {
@@ -36,14 +31,24 @@ impl<'a> RemarkPrinter<'a> {
             let file = String::from_utf8_lossy(debug.text(debug.files[place.file].name));
             return format!("{file}:{}:{}", place.line, place.column);
         }
-        let Source { name, bytes } = self.source;
-        match remark.position.offset() {
-            Some(offset) if !self.line_starts.is_empty() => {
-                let line = self.line_starts.partition_point(|&start| start <= offset);
-                let start = self.line_starts[line - 1];
+        let Some((index, offset)) = Source::find(self.sources, remark.position) else {
+            return self.sources[0].name.into();
+        };
+        let Source { name, bytes } = self.sources[index];
+        let starts = &self.line_starts[index];
+        match starts.partition_point(|&start| start <= offset) {
+            0 => name.into(),
+            line => {
+                let start = starts[line - 1];
                 format!("{name}:{line}:{}", TextPosition::find(&bytes[start..], offset - start).column)
             }
-            _ => name.into(),
         }
     }
+}
+
+fn line_starts(source: &Source) -> Vec<usize> {
+    if reader::is_bitcode(source.bytes) {
+        return Vec::new();
+    }
+    (0..=source.bytes.len()).filter(|&offset| offset == 0 || source.bytes[offset - 1] == b'\n').collect()
 }

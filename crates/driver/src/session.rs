@@ -111,7 +111,8 @@ impl<'a> Session<'a> {
         })?;
         self.warnings = warnings;
         let options = self.codegen_options();
-        Ok(Compiled { module, code, platform: *target.platform(), layout: self.settings.layout, options })
+        let layout = self.settings.layout;
+        Ok(Compiled { module, code, platform: *target.platform(), attachments: Vec::new(), layout, options })
     }
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use graver_driver::{Input, Session, Settings, Source, Unit};
 use graver_interp::{Datum, Machine, Program};
-use graver_ir::{Diagnostic, EntityRef, Locations, Mover, Type, Verifier, compare, defined};
+use graver_ir::{Diagnostic, Locations, Mover, Type, Verifier, compare, defined};
 use graver_opt::Level;
 
 const LIBRARY: &str = include_str!("moving/library.ll");
@@ -131,9 +131,8 @@ fn an_error_in_moved_code_names_its_input_and_line() {
     for library in [read(&text), optimized(read(&text))] {
         let other = moved(&library, &["pick", "update"], read("; Nothing."));
         let program = moved(&other, &["pick", "update"], read(PROGRAM));
-        let sources = program.module.sources.clone();
         let failure = session().compile(Input::Unit(Box::new(program))).err().unwrap();
-        let error = failure.locate_among(&sources, |source| inputs[source.index()]);
+        let error = failure.locate_among(&inputs);
         assert_eq!(error.location(), Some(("library.ll", line, 3)), "{error}");
     }
 }

@@ -1,13 +1,14 @@
 //! The settings of compilation, and the forms that it can produce.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use graver_driver::{Buffers, Compiled, Failure, Input, Session, Settings, Unit};
+use graver_driver::{Buffers, Compiled, Failure, Input, Profiling, Session, Settings, Unit};
 use graver_ir::SizeGoal;
 use graver_opt::Level;
 
-use crate::{Error, ErrorKind, Module, mirror};
+use crate::{Error, ErrorKind, Module, Profile, mirror};
 
 mirror! {
     /// How hard to optimize.
@@ -43,7 +44,17 @@ pub struct Compiler {
     cpu: Option<String>,
     features: String,
     verify_each: bool,
+    profile: ProfileChoice,
     spare: SpareBuffers,
+}
+
+#[derive(Clone, Default, Debug)]
+enum ProfileChoice {
+    #[default]
+    Off,
+    CountInFile(PathBuf),
+    CountInMemory,
+    Use(Profile),
 }
 
 /// As many as there have been compilations at once.
@@ -102,6 +113,22 @@ impl Compiler {
         Compiler { verify_each, ..self }
     }
 
+    /// Has the code count how it runs, for [`Code::profile`](crate::Code::profile). This and the next two replace each
+    /// other. Counting needs the cargo feature `llvm`.
+    pub fn count_in_memory(self) -> Compiler {
+        Compiler { profile: ProfileChoice::CountInMemory, ..self }
+    }
+
+    /// Has the code count how it runs, and add the counts to a file when its destructors run.
+    pub fn count_in_file(self, file: impl Into<PathBuf>) -> Compiler {
+        Compiler { profile: ProfileChoice::CountInFile(file.into()), ..self }
+    }
+
+    /// Optimizes by these counts. A function that has changed since it was counted is compiled without them.
+    pub fn use_profile(self, profile: &Profile) -> Compiler {
+        Compiler { profile: ProfileChoice::Use(profile.clone()), ..self }
+    }
+
     /// The module after optimization, to look at. Its symbols must be found again by name.
     pub fn optimize(&self, module: Module) -> Result<Module, Error> {
         self.check(&module)?;
@@ -133,6 +160,10 @@ impl Compiler {
 
     pub(crate) fn inlines(&self) -> bool {
         self.level > Level::O0
+    }
+
+    pub(crate) fn counts_in_file(&self) -> bool {
+        matches!(self.profile, ProfileChoice::CountInFile(_))
     }
 
     /// Whether the module is whole, and was not built for another target.
@@ -177,7 +208,14 @@ impl Compiler {
     }
 
     fn session(&self, is_for_memory: bool) -> Session<'_> {
+        let profiling = match &self.profile {
+            ProfileChoice::Off => Profiling::Off,
+            ProfileChoice::CountInFile(file) => Profiling::CountInFile(file),
+            ProfileChoice::CountInMemory => Profiling::CountInMemory,
+            ProfileChoice::Use(profile) => Profiling::Use(profile.counts()),
+        };
         Session::new(Settings {
+            profiling,
             level: self.level,
             size_goal: self.size_goal,
             threads: self.threads,

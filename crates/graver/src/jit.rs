@@ -9,7 +9,7 @@ use graver_driver::Failure;
 use graver_jit::{Image, Linker, Loaded};
 
 use crate::managed::{Counts, RuntimeCall, Stack};
-use crate::{CodeSymbol, Compiler, Error, ErrorKind, Module, SourceFrame, lazy, misuse};
+use crate::{CodeSymbol, Compiler, Error, ErrorKind, Module, Profile, SourceFrame, lazy, misuse};
 
 /// Compiles modules into this process's memory. Any number of threads can add modules at once.
 ///
@@ -198,6 +198,11 @@ impl Code {
     pub fn prepare(&self, name: &str) -> Result<(), Error> {
         self.address(name)?;
         self.0.inner.lazy().map_or(Ok(()), |module| module.prepare(name.as_bytes()).map_err(lazy::unwrap_error))
+    }
+
+    /// What code that [counts in memory](Compiler::count_in_memory) has counted so far. It may be running.
+    pub fn profile(&self) -> Result<Profile, Error> {
+        Profile::from_bytes(graver_driver::read_profile(&self.0.inner).map_err(Failure::unlocated)?)
     }
 
     /// What the optimizer has left of the module's checks and barriers. Lazy functions don't count.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use graver_driver::{Failure, Pieces};
 use graver_jit::{Image, LazyError, LazyModule, Linker, Loaded, Part, PartCompiler};
 
-use crate::module::Origins;
-use crate::{Compiler, Error, Module};
+use crate::origins::Origins;
+use crate::{Compiler, Error, ErrorKind, Module};
 
 pub(crate) type ErrorHandler = dyn Fn(&Error) -> Option<*const u8> + Send + Sync;
 
@@ -26,6 +26,9 @@ pub(crate) fn add(
     module: Module,
 ) -> Result<Loaded<Image>, Error> {
     compiler.check(&module)?;
+    if compiler.counts_in_file() {
+        return Err(Failure::new(ErrorKind::Unsupported, "a lazy module can count only in memory").unlocated());
+    }
     let (unit, origins) = module.into_parts();
     let origins = Arc::new(origins);
     let pieces = Arc::new(Pieces::new(unit));

@@ -35,8 +35,11 @@ mod compiler;
 mod global;
 mod jit;
 mod lazy;
+mod link;
 pub mod managed;
 mod module;
+mod origins;
+mod profile;
 mod signature;
 mod types;
 
@@ -51,6 +54,7 @@ pub use graver_driver::{Error, ErrorKind};
 pub use graver_jit::{CodeSymbol, SourceFrame};
 pub use jit::{Code, Entry, Jit};
 pub use module::{Attribute, Linkage, Module, Symbol, SymbolInfo};
+pub use profile::Profile;
 pub use signature::{Convention, Passing, Signature};
 pub use types::Type;
 

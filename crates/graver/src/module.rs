@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::panic::Location;
-use std::sync::Arc;
 
-use graver_driver::{Failure, Source, Unit};
+use graver_driver::{Failure, Unit};
 use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
 use graver_platform::Arch;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::builder::SourceFiles;
 use crate::c_abi::CFunction;
+use crate::origins::Origins;
 use crate::signature::Checked;
 use crate::types::alignment;
 use crate::{Builder, Error, Global, Signature, mirror, misuse};
@@ -28,6 +28,7 @@ pub struct Module {
     pub(crate) bound_arch: Option<Arch>,
     /// Where each builder was made that has not been finished.
     pub(crate) unfinished: BTreeMap<SymbolId, Loc>,
+    pub(crate) source_files: SourceFiles,
     /// Tells this module's symbols from another's.
     pub(crate) stamp: u32,
 }
@@ -82,46 +83,10 @@ mirror! {
     }
 }
 
-/// What locations mean: first come the offsets in the text that was read, and then the calls of this API.
-#[derive(Clone, Default)]
-pub(crate) struct Origins {
-    text: Option<Arc<ParsedText>>,
-    callers: Vec<&'static Location<'static>>,
-}
-
-/// What a module was read from.
-struct ParsedText {
-    name: String,
-    bytes: Vec<u8>,
-}
-
-impl Origins {
-    fn first_caller(&self) -> usize {
-        self.text.as_ref().map_or(0, |text| text.bytes.len() + 1)
-    }
-
-    /// The place in the user's program that is calling.
-    #[track_caller]
-    pub(crate) fn here(&mut self) -> Loc {
-        self.of(Location::caller())
-    }
-
-    pub(crate) fn of(&mut self, caller: &'static Location<'static>) -> Loc {
-        if !self.callers.last().is_some_and(|&last| std::ptr::eq(last, caller)) {
-            self.callers.push(caller);
-        }
-        Loc::at(self.first_caller() + self.callers.len() - 1)
-    }
-
-    pub(crate) fn blame(&self, failure: impl Into<Failure>) -> Error {
-        let failure = failure.into();
-        let index = failure.diagnostic.loc().offset().and_then(|offset| offset.checked_sub(self.first_caller()));
-        match (index.and_then(|index| self.callers.get(index)), self.text.as_deref()) {
-            (Some(caller), _) => failure.at(caller),
-            (None, Some(ParsedText { name, bytes })) => failure.locate(Source { name, bytes }),
-            (None, None) => failure.unlocated(),
-        }
-    }
+pub(crate) fn names_of(module: &ir::Module) -> FxHashMap<Box<[u8]>, SymbolId> {
+    let named = module.symbols.iter().filter(|(_, symbol)| !symbol.name.is_empty() && !symbol.is_dead);
+    let named = named.filter(|(_, symbol)| !matches!(symbol.kind, SymbolKind::Label { .. }));
+    named.map(|(id, symbol)| (symbol.name.clone(), id)).collect()
 }
 
 /// Whether a name is kept for intrinsics and built-in operations.
@@ -158,16 +123,13 @@ impl Module {
     #[cfg(feature = "llvm")]
     pub fn parse(name: &str, source: impl Into<Vec<u8>>) -> Result<Module, Error> {
         let bytes = source.into();
-        let unit =
-            graver_driver::Session::read(&bytes).map_err(|failure| failure.locate(Source { name, bytes: &bytes }))?;
-        let text = Arc::new(ParsedText { name: name.into(), bytes });
-        Ok(Module::of(unit, Origins { text: Some(text), callers: Vec::new() }))
+        let source = graver_driver::Source { name, bytes: &bytes };
+        let unit = graver_driver::Session::read(&bytes).map_err(|failure| failure.locate(source))?;
+        Ok(Module::of(unit, Origins::of_text(name, bytes)))
     }
 
     pub(crate) fn of(unit: Unit, origins: Origins) -> Module {
-        let named = unit.module.symbols.iter().filter(|(_, symbol)| !symbol.name.is_empty() && !symbol.is_dead);
-        let named = named.filter(|(_, symbol)| !matches!(symbol.kind, SymbolKind::Label { .. }));
-        let names = named.map(|(id, symbol)| (symbol.name.clone(), id)).collect();
+        let names = names_of(&unit.module);
         Module {
             unit: Box::new(unit),
             origins,
@@ -175,6 +137,7 @@ impl Module {
             c_functions: FxHashMap::default(),
             bound_arch: None,
             unfinished: BTreeMap::new(),
+            source_files: SourceFiles::default(),
             stamp: new_stamp(),
         }
     }

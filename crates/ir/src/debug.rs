@@ -11,6 +11,9 @@ use crate::{Loc, SymbolId};
 
 const DW_TAG_SUBPROGRAM: u16 = 0x2e;
 const DW_AT_NAME: u16 = 0x03;
+const DW_AT_DECL_FILE: u16 = 0x3a;
+const DW_AT_DECL_LINE: u16 = 0x3b;
+const DW_LANG_C99: u16 = 0x0c;
 const DW_AT_SPECIFICATION: u16 = 0x47;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -184,6 +187,36 @@ pub fn join_steps(first: &[ExpressionStep], second: &[ExpressionStep]) -> Option
 }
 
 impl DebugInfo {
+    pub fn add_file(&mut self, path: &[u8]) -> FileId {
+        let name = self.add_text(path);
+        self.files.push(File { directory: Text::default(), name })
+    }
+
+    /// A unit for code that has only lines. A debugger takes it for C.
+    pub fn add_unit(&mut self, main_file: FileId) -> UnitId {
+        if self.units.is_empty() {
+            self.version = 5;
+        }
+        let producer = self.add_text(b"graver");
+        let main_file = self.files[main_file];
+        self.units.push(SourceUnit { language: DW_LANG_C99, producer, main_file, ..SourceUnit::default() })
+    }
+
+    pub fn add_function(&mut self, unit: UnitId, name: &[u8], file: FileId, line: u32) -> EntryId {
+        let attributes = vec![
+            (DW_AT_NAME, Attribute::Text(self.add_text(name))),
+            (DW_AT_DECL_FILE, Attribute::File(file)),
+            (DW_AT_DECL_LINE, Attribute::Unsigned(line.into())),
+        ];
+        self.entries.push(DebugEntry { tag: DW_TAG_SUBPROGRAM, unit: unit.into(), attributes, ..DebugEntry::default() })
+    }
+
+    pub fn add_text(&mut self, text: &[u8]) -> Text {
+        let start = self.text.len() as u32;
+        self.text.extend_from_slice(text);
+        Text { start, end: self.text.len() as u32 }
+    }
+
     /// The first unit takes what belongs to none.
     pub fn unit_of(&self, entry: EntryId) -> UnitId {
         self.entries[entry].unit.expand().unwrap_or(UnitId(0))

@@ -18,6 +18,7 @@ pub mod debug;
 mod diagnostic;
 mod flags;
 mod function;
+mod link;
 mod locations;
 mod loop_hints;
 mod managed;
@@ -47,7 +48,8 @@ pub use function::{
     Anchor, Binding, Bindings, Block, BoundOperand, Copier, Edge, Function, IdMap, LandingClauses, NodeData, Pred,
     Repetition, ScopeSet, ScopeSetId, Splat, StackContents, StackShape, Succ, Use, Value,
 };
-pub use locations::{Loc, Locations, SourceId, Sources};
+pub use link::{AssemblyNames, LinkError, Linker, internalize, words};
+pub use locations::{Loc, Locations};
 pub use loop_hints::{LoopFlags, LoopHints};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp};

@@ -1,12 +1,11 @@
 //! Source locations: where in the input each node was written, and through which inlined calls it came.
 //!
-//! A module's inputs lie end to end in one space of *positions* ([`Sources`]), so one number says both which input and
-//! where in it. Nearly every [`Loc`] is just a position. Only a function with debug information has a table
+//! A module's inputs lie end to end in one space of *positions*, so one number says both which input and where
+//! in it. Nearly every [`Loc`] is just a position. Only a function with debug information has a table
 //! ([`Locations`]), which is its own: threads share nothing, and the table goes wherever the body goes.
 
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use crate::debug::SourcePlace;
@@ -42,54 +41,6 @@ impl Loc {
     #[inline]
     pub fn inlining(self) -> Option<usize> {
         self.0.checked_sub(Loc::FIRST_INLINED).map(|index| index as usize)
-    }
-}
-
-/// One of the inputs that a module's code came from. They are numbered in the order in which they were added.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct SourceId(u32);
-entity_impl!(SourceId, "source");
-
-/// Which positions belong to which input. Whoever reads the inputs keeps their names and their text.
-#[derive(Clone, Default, Debug)]
-pub struct Sources {
-    /// The position after each input's last.
-    ends: PrimaryMap<SourceId, usize>,
-}
-
-impl Sources {
-    /// The one input of a module that was read. The end of an input has a position too.
-    pub fn single(bytes: usize) -> Sources {
-        Sources { ends: [bytes + 1].into_iter().collect() }
-    }
-
-    /// The input that a position lies in, and the offset in that input.
-    pub fn find(&self, position: Loc) -> Option<(SourceId, usize)> {
-        let position = position.offset()?;
-        let mut start = 0;
-        for (source, &end) in &self.ends {
-            if position < end {
-                return Some((source, position - start));
-            }
-            start = end;
-        }
-        None
-    }
-
-    /// Adds the inputs of `other`, and returns how far their positions move. `None` if there is no room for them.
-    pub(crate) fn append(&mut self, other: &Sources) -> Option<usize> {
-        let shift = self.end();
-        if shift + other.end() > Loc::MAX_OFFSET {
-            return None;
-        }
-        for &end in other.ends.values() {
-            self.ends.push(shift + end);
-        }
-        Some(shift)
-    }
-
-    fn end(&self) -> usize {
-        self.ends.last().map_or(0, |(_, &end)| end)
     }
 }
 

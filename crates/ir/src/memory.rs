@@ -254,7 +254,7 @@ impl AliasTag {
 pub struct AliasType(u32);
 entity_impl!(AliasType, "aliastype");
 
-type AliasFields = Vec<(u64, AliasType)>;
+pub(crate) type AliasFields = Vec<(u64, AliasType)>;
 
 /// The source language's rules on which accesses may overlap.
 #[derive(Clone, Default, Debug)]

@@ -7,7 +7,7 @@ use crate::debug::DebugInfo;
 use crate::values::IntRange;
 use crate::{
     AliasTags, Align, CodeOptions, FnAttrs, Function, FunctionOptions, Loc, ManagedSettings, Operation, RangeId,
-    Signature, Sources,
+    Signature,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,7 +37,8 @@ pub fn defined_mut(bodies: &mut Bodies) -> impl Iterator<Item = (SymbolId, &mut 
 #[derive(Clone, Default, Debug)]
 pub struct Module {
     pub source_name: Box<[u8]>,
-    pub sources: Sources,
+    /// How many [positions](Loc) its inputs have. Each has one for each byte, and one for its end.
+    pub position_count: usize,
     pub triple: Option<String>,
     pub data_layout: Option<String>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
@@ -64,6 +65,8 @@ pub struct Module {
     pub hot_count: Option<u64>,
     /// The variable that instrumentation counts in. No pointer of the program's reaches it.
     pub counters: Option<SymbolId>,
+    /// It was made of several modules, or is a whole program.
+    pub is_linked: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -248,6 +251,51 @@ impl Module {
             managed: self.managed,
             ..Module::default()
         }
+    }
+
+    /// How another module declares one of this one's symbols. It holds no id.
+    pub(crate) fn declaration_of(&self, id: SymbolId) -> Symbol {
+        let symbol = &self.symbols[id];
+        let mut aliasee = symbol;
+        while let SymbolKind::Alias { target, .. } = aliasee.kind {
+            aliasee = &self.symbols[target];
+        }
+        let kind = match &aliasee.kind {
+            SymbolKind::Function(function) => SymbolKind::Function(FunctionDecl {
+                signature: function.signature.clone(),
+                attrs: function.attrs,
+                options: function.options.clone(),
+                cpu: None,
+                personality: None,
+                prefix: None,
+                is_defined: false,
+                operation: if function.is_defined { None } else { function.operation.clone() },
+            }),
+            // An alias may lie anywhere in its variable, so it has no size.
+            SymbolKind::Variable(variable) => {
+                let size = if symbol.as_variable().is_some() { variable.size } else { 0 };
+                SymbolKind::Variable(Variable { size, init: None, ..*variable })
+            }
+            SymbolKind::Alias { .. } | SymbolKind::Ifunc { .. } | SymbolKind::Label { .. } => {
+                SymbolKind::Function(FunctionDecl::default())
+            }
+        };
+        let keeps_linkage = symbol.linkage.is_local() || symbol.linkage == Linkage::ExternWeak;
+        Symbol {
+            linkage: if keeps_linkage { symbol.linkage } else { Linkage::External },
+            visibility: symbol.visibility,
+            is_dso_local: symbol.binds_locally() && symbol.is_dso_local,
+            is_unnamed_addr: symbol.is_unnamed_addr,
+            align: symbol.align,
+            loc: symbol.loc,
+            ..Symbol::new(symbol.name.clone(), kind)
+        }
+    }
+
+    /// Whether module-level assembly does more than comment.
+    pub fn has_assembly(&self) -> bool {
+        let mut lines = self.assembly.split(|&byte| byte == b'\n');
+        lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]))
     }
 
     /// A module without a triple is for the host.

@@ -3,7 +3,7 @@
 //! Only a function's entry has a count. Branches have weights, so a block's count is that of the entry times the block's
 //! frequency, and passes keep it right by keeping the weights.
 
-use crate::{FnAttrs, Function, Module};
+use crate::{FnAttrs, Function, Module, Symbol};
 
 /// The hottest counts that together make this share of a profile's total are hot. In millionths.
 pub const HOT_SHARE: u64 = 990_000;
@@ -34,6 +34,19 @@ pub enum Temperature {
     #[default]
     Warm,
     Cold,
+}
+
+impl Symbol {
+    /// Its name without the numbers that linking adds to tell local symbols apart.
+    pub fn profile_name(&self) -> &[u8] {
+        let mut name = &*self.name;
+        while let Some(dot) = name.iter().rposition(|byte| !byte.is_ascii_digit())
+            && name[dot] == b'.'
+        {
+            name = &name[..dot];
+        }
+        name
+    }
 }
 
 impl Module {

@@ -30,7 +30,7 @@ pub struct Image {
     pub(crate) _debugger: Option<GdbRegistration>,
     pub(crate) _storages: Vec<Arc<Storage>>,
     pub(crate) managed: managed::Registration,
-    pub(crate) _pages: SealedPages,
+    pub(crate) pages: SealedPages,
     /// The images, entries and runtime calls that this one refers to.
     pub(crate) dependencies: Vec<Owner>,
 }
@@ -55,10 +55,26 @@ impl Image {
     pub fn listing(&self) -> Vec<CodeSymbol> {
         let mut listing: Vec<CodeSymbol> = self.symbols.map.listing().collect();
         if let Some(lazy) = &self.lazy {
-            lazy.extend_listing(&mut listing);
+            for part in lazy.images() {
+                listing.extend(part.symbols.map.listing());
+            }
             listing.sort_by_key(|symbol| symbol.address);
         }
         listing
+    }
+
+    /// The words of these variables, once for each piece of the module that has them all.
+    pub fn read_variables<const N: usize>(&self, names: [&str; N]) -> Vec<[Vec<u64>; N]> {
+        let parts = self.lazy.iter().flat_map(|lazy| lazy.images());
+        self.read_own_variables(names).into_iter().chain(parts.filter_map(|it| it.read_own_variables(names))).collect()
+    }
+
+    fn read_own_variables<const N: usize>(&self, names: [&str; N]) -> Option<[Vec<u64>; N]> {
+        let read = |name: &str| {
+            let variable = self.symbols.map.named(name.as_bytes())?;
+            self.pages.read_words(variable.address, variable.size / 8)
+        };
+        names.into_iter().map(read).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 
     /// Runs the constructors, once, without arguments. The destructors then run when the image is dropped.

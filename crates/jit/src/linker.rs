@@ -217,7 +217,7 @@ impl Linker {
             _debugger: debugger,
             _storages: std::mem::take(&mut binder.storages),
             managed,
-            _pages: pages,
+            pages,
             dependencies: std::mem::take(&mut binder.dependencies),
         });
         image.handle.set_image(&image);

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
@@ -163,6 +164,17 @@ impl Pages {
 impl SealedPages {
     pub fn start(&self) -> usize {
         self.0.start
+    }
+
+    /// `None` unless they are aligned, and in these pages. Running code may be writing them.
+    pub fn read_words(&self, address: usize, count: usize) -> Option<Vec<u64>> {
+        let end = address.checked_sub(self.0.start)?.checked_add(count.checked_mul(8)?)?;
+        if end > self.0.size || !address.is_multiple_of(8) {
+            return None;
+        }
+        // SAFETY: The word is aligned, and all sealed pages can be read. A relaxed load needs no more.
+        let read = |index| unsafe { AtomicU64::from_ptr((address + 8 * index) as *mut u64) }.load(Ordering::Relaxed);
+        Some((0..count).map(read).collect())
     }
 }
 

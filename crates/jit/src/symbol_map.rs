@@ -85,6 +85,10 @@ impl SymbolMap {
         &self.names[symbol.name.clone()]
     }
 
+    pub fn named(&self, name: &[u8]) -> Option<&MappedSymbol> {
+        self.symbols.iter().find(|symbol| self.name(symbol) == name)
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = &MappedSymbol> {
         self.symbols.iter().filter(|symbol| symbol.is_function)
     }

@@ -11,7 +11,7 @@ pub mod limits;
 mod print;
 mod text;
 
-use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, Sources, SymbolId, Verifier};
+use graver_ir::{Bodies, Diagnostic, Function, Loc, Module, SymbolId, Verifier};
 
 pub use bitcode::{BITCODE_VERSIONS, is_bitcode};
 pub use import::supported_intrinsics;
@@ -55,7 +55,7 @@ pub fn index(source: &[u8]) -> Result<(Module, BodyIndex<'_>), Diagnostic> {
         let (module, index) = text::index(source)?;
         (module, Format::Text(source, index.into()))
     };
-    module.sources = Sources::single(source.len());
+    module.position_count = source.len() + 1;
     Ok((module, BodyIndex(format)))
 }
 

@@ -20,5 +20,6 @@ mod unwind;
 pub use assembly::{Disassembler, Instruction, Names};
 pub use layout::{Compression, ModuleCode, Options, OutputForm, SplitDwarf};
 pub use model::{
-    Definition, FunctionList, ListPart, ObjectFile, Reloc, Section, SectionId, SectionRole, Symbol, SymbolBinding,
+    Attachment, Definition, FunctionList, ListPart, ObjectFile, Reloc, Section, SectionId, SectionRole, Symbol,
+    SymbolBinding,
 };

@@ -215,6 +215,14 @@ impl<'m> Symbol<'m> {
     }
 }
 
+/// A section for other tools, which is not loaded.
+pub struct Attachment {
+    pub name: &'static str,
+    pub bytes: Vec<u8>,
+    /// The linker leaves it out of the program.
+    pub is_excluded: bool,
+}
+
 impl<'m> ObjectFile<'m> {
     pub(crate) fn empty(module: &'m Module, platform: Platform, debug_compression: Option<Compression>) -> Self {
         let sections = PrimaryMap::new();
@@ -233,6 +241,13 @@ impl<'m> ObjectFile<'m> {
         let symbol = self.symbols.push(Symbol { kind: SymbolType::Section, ..start });
         let role = names::implied_role(&name, flags);
         self.sections.push(Section { comdat, ..Section::empty(name, role, kind, flags, symbol) })
+    }
+
+    pub fn attach(&mut self, attachment: &Attachment) {
+        let flags = if attachment.is_excluded { SectionFlags::EXCLUDED } else { SectionFlags::empty() };
+        let section = self.add_section(attachment.name.into(), SectionKind::Bytes, flags, None);
+        self.sections[section].size = attachment.bytes.len() as u64;
+        self.sections[section].bytes.clone_from(&attachment.bytes);
     }
 
     pub fn from_parts(

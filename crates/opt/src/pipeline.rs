@@ -105,6 +105,7 @@ const PLAN: &[Step] = &[
     step("promote-calls"),
     step("dead-symbols").from(Level::O0),
     step("collect-operations").from(Level::O0).after("lower-guards", "an expansion gets no further passes"),
+    step("merge-functions").from(Level::O2).after("dead-symbols", "dead code may take an address"),
     step("constant-arguments").after("dead-symbols", "a dead caller's arguments don't count"),
     step("global-opt").after("constant-arguments", "an address that was passed may now be accessed directly"),
     step("switch-tables").after("simplify-cfg", "a case must lead straight to the join"),

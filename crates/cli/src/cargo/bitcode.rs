@@ -1,17 +1,14 @@
 //! Compiles the bitcode that rustc has written in place of an object, alone or in an archive.
 
-use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
-use graver_driver::{ErrorKind, Input, Session, Settings, Source};
+use graver_driver::{Input, Session, Settings, Source};
 use graver_llvm::is_bitcode;
 use graver_opt::Level;
-use object::read::archive::ArchiveFile;
 
 use crate::files::InputFile;
-use crate::profile::ProfileRequest;
-use crate::{Result, error, say};
+use crate::profile::{ProfileFiles, ProfileRequest};
+use crate::{Result, archive, lto, say};
 
 /// Smaller bitcode is done before another thread would have started.
 const BYTES_FOR_EACH_THREAD: usize = 100_000;
@@ -19,12 +16,13 @@ const BYTES_FOR_EACH_THREAD: usize = 100_000;
 /// What rustc's options ask of a crate's code.
 pub struct CodeRequest {
     pub opt_level: String,
-    pub profile_generate: Option<PathBuf>,
-    pub profile_use: Option<PathBuf>,
+    pub has_lto: bool,
+    pub profile: ProfileFiles,
 }
 
 pub struct BitcodeCompiler {
-    level: Level,
+    recipe: lto::Recipe,
+    has_lto: bool,
     profile: ProfileRequest,
     jobserver: Option<jobserver::Client>,
 }
@@ -42,8 +40,10 @@ impl BitcodeCompiler {
         // SAFETY: The descriptors that the environment names were inherited, so nothing else here owns them. They are
         // checked to be pipes, and this process has no other pipe open.
         let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        let profile = ProfileRequest::new(request.profile_generate.as_deref(), request.profile_use.as_deref())?;
-        Ok(BitcodeCompiler { level, profile, jobserver })
+        // As rustc has it, so that the linker drops what a program doesn't use of a library.
+        let layout = graver_object::Options { function_sections: true, data_sections: true, ..Default::default() };
+        let recipe = lto::Recipe { level, layout, uses_tls_descriptors: false, profile: request.profile.clone() };
+        Ok(BitcodeCompiler { recipe, has_lto: request.has_lto, profile: request.profile.open()?, jobserver })
     }
 
     /// The object for a file of bitcode, or the archive with an object for each member of bitcode. `None` if there is
@@ -53,49 +53,40 @@ impl BitcodeCompiler {
         if is_bitcode(file.bytes()) {
             return self.compile(file.source()).map(Some);
         }
-        if !file.bytes().starts_with(&object::archive::MAGIC) {
+        if !archive::is_archive(file.bytes()) {
             return Ok(None);
         }
-        let damaged = |cause| error(ErrorKind::Invalid, format!("cannot read `{}`: {cause}", path.display()));
-        let mut members = Vec::new();
-        let mut has_bitcode = false;
-        for member in ArchiveFile::parse(file.bytes()).map_err(damaged)?.members() {
-            let member = member.map_err(damaged)?;
-            let name = String::from_utf8_lossy(member.name()).into_owned();
-            let bytes = member.data(file.bytes()).map_err(damaged)?;
-            has_bitcode |= is_bitcode(bytes);
-            members.push(if is_bitcode(bytes) {
-                NewArchiveMember::new(self.compile(Source { name: &name, bytes })?, &DEFAULT_OBJECT_READER, name)
-            } else {
-                NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name)
-            });
-        }
-        if !has_bitcode {
+        let mut members = archive::members(path, file.bytes())?;
+        if !members.iter().any(|member| is_bitcode(&member.bytes)) {
             return Ok(None);
         }
-        let mut archive = Cursor::new(Vec::new());
-        write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)
-            .map_err(|cause| error(ErrorKind::System, format!("cannot write `{}`: {cause}", path.display())))?;
-        Ok(Some(archive.into_inner()))
+        for member in members.iter_mut().filter(|member| is_bitcode(&member.bytes)) {
+            member.bytes = self.compile(Source { name: &member.name, bytes: &member.bytes })?.into();
+        }
+        archive::write(path, &members).map(Some)
+    }
+
+    /// One thread is this process's own; each other takes a token that cargo has to spare.
+    pub fn spare_tokens(&self, most: usize) -> Vec<jobserver::Acquired> {
+        std::iter::from_fn(|| self.jobserver.as_ref()?.try_acquire().ok()?).take(most).collect()
     }
 
     fn compile(&self, source: Source) -> Result<Vec<u8>> {
-        // One thread is this process's own; each other takes a token that cargo has to spare.
-        let spare_token = || self.jobserver.as_ref()?.try_acquire().ok()?;
-        let tokens: Vec<_> = std::iter::from_fn(spare_token).take(source.bytes.len() / BYTES_FOR_EACH_THREAD).collect();
-        // As rustc has it, so that the linker drops what a program doesn't use of a library.
-        let layout = graver_object::Options { function_sections: true, data_sections: true, ..Default::default() };
+        let tokens = self.spare_tokens(source.bytes.len() / BYTES_FOR_EACH_THREAD);
         let mut session = Session::new(Settings {
-            level: self.level,
+            level: self.recipe.level,
             threads: 1 + tokens.len(),
-            layout,
+            layout: self.recipe.layout,
             profiling: self.profile.profiling(),
             ..Settings::default()
         });
-        let compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
+        let mut compiled = session.compile(Input::Source(source.bytes)).map_err(|failure| failure.locate(source))?;
         drop(tokens);
         if let Some(note) = session.profile_note(&compiled.module) {
             say(format_args!("note: {note}"));
+        }
+        if self.has_lto {
+            lto::embed(&mut compiled, &self.recipe, source.bytes).map_err(|failure| failure.locate(source))?;
         }
         let object = compiled.to_elf().map_err(|failure| failure.locate(source))?;
         // The process is about to end.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use graver_driver::ErrorKind;
 
 use super::bitcode::CodeRequest;
-use crate::profile::file_at;
+use crate::profile::{ProfileFiles, file_at};
 use crate::{Result, error};
 
 /// The options that take the next word as their value, as far as graver looks at them.
@@ -68,9 +68,15 @@ impl Invocation {
             |option| self.codegen(option).map(|path| file_at(Path::new(if path.is_empty() { "." } else { path })));
         CodeRequest {
             opt_level: self.codegen("opt-level").unwrap_or("0").into(),
-            profile_generate: path("profile-generate"),
-            profile_use: path("profile-use"),
+            has_lto: self.has_lto(),
+            profile: ProfileFiles { generate: path("profile-generate"), used: path("profile-use") },
         }
+    }
+
+    /// Cargo gives `lto` to a crate that is linked. It lets a library embed bitcode only if a link will want that.
+    fn has_lto(&self) -> bool {
+        let is_on = |option| self.codegen(option).map(|value| !matches!(value, "off" | "no" | "n" | "false"));
+        is_on("lto").unwrap_or(!self.runs_linker() && is_on("embed-bitcode") != Some(false))
     }
 
     pub fn crate_name(&self) -> &str {

@@ -1,26 +1,30 @@
 //! The stand-in for the linker, which compiles the bitcode among its inputs and then runs the real one.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
-use std::{fs, io};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
-use graver_driver::{Error, ErrorKind};
+use graver_driver::ErrorKind;
 use tempfile::TempDir;
 
 use super::bitcode::{BitcodeCompiler, CodeRequest};
 use super::invocation::Invocation;
 use super::rustc::Rejection;
 use super::{exit_code, shim_path};
+use crate::files::no_room;
+use crate::lto::WholeProgramLink;
+use crate::profile::ProfileFiles;
 use crate::{Result, cannot_run, error, response_files, say};
 
 /// How the wrapper of rustc tells the stand-in what to do: the fields of a [`Link`].
-const VARIABLES: [&str; 6] = [
+const VARIABLES: [&str; 7] = [
     "GRAVER_LINK_STAND_IN",
     "GRAVER_LINK_LINKER",
     "GRAVER_LINK_CRATE",
     "GRAVER_LINK_LEVEL",
+    "GRAVER_LINK_LTO",
     "GRAVER_LINK_PROFILE_GENERATE",
     "GRAVER_LINK_PROFILE_USE",
 ];
@@ -41,10 +45,6 @@ pub struct StandIn {
     folder: TempDir,
 }
 
-fn no_room(cause: io::Error) -> Error {
-    error(ErrorKind::System, format!("cannot write a temporary file: {cause}"))
-}
-
 impl StandIn {
     pub fn new(invocation: &Invocation) -> Result<StandIn> {
         let folder = tempfile::tempdir().map_err(no_room)?;
@@ -60,12 +60,13 @@ impl StandIn {
     pub fn install(&self, rustc: &mut Command) {
         let Link { stand_in, linker, crate_name, request } = &self.link;
         let [generate, used] =
-            [&request.profile_generate, &request.profile_use].map(|it| it.clone().unwrap_or_default());
-        let values: [&OsStr; 6] = [
+            [&request.profile.generate, &request.profile.used].map(|it| it.clone().unwrap_or_default());
+        let values: [&OsStr; 7] = [
             stand_in.as_ref(),
             linker,
             crate_name.as_ref(),
             request.opt_level.as_ref(),
+            if request.has_lto { "1" } else { "0" }.as_ref(),
             generate.as_ref(),
             used.as_ref(),
         ];
@@ -84,7 +85,7 @@ impl StandIn {
 impl Link {
     /// The link that is asked for, if `name` is that of a stand-in.
     pub fn requested_of(name: &OsStr) -> Option<Link> {
-        let [stand_in, linker, crate_name, opt_level, generate, used] = VARIABLES.map(std::env::var_os);
+        let [stand_in, linker, crate_name, opt_level, has_lto, generate, used] = VARIABLES.map(std::env::var_os);
         let path = |value: Option<OsString>| value.filter(|path| !path.is_empty()).map(PathBuf::from);
         Some(Link {
             stand_in: stand_in.filter(|stand_in| stand_in == name)?.into(),
@@ -92,32 +93,42 @@ impl Link {
             crate_name: crate_name?.into_string().ok()?,
             request: CodeRequest {
                 opt_level: opt_level?.into_string().ok()?,
-                profile_generate: path(generate),
-                profile_use: path(used),
+                has_lto: has_lto? == "1",
+                profile: ProfileFiles { generate: path(generate), used: path(used) },
             },
         })
     }
 
     pub fn run(&self, args: &[OsString]) -> Result<ExitCode> {
-        let objects = tempfile::tempdir().map_err(no_room)?;
-        let args = match self.native_arguments(args, objects.path()) {
-            Ok(args) => args,
+        match self.link(args) {
+            Ok(status) => Ok(exit_code(status)),
             Err(error) => {
                 let Rejection { message, falls_back } = Rejection::new(&self.crate_name, &error);
                 let (name, _) = REJECTIONS[usize::from(falls_back)];
                 fs::write(self.stand_in.with_file_name(name), &message).map_err(no_room)?;
                 // rustdoc shows only this.
                 say(message);
-                return Ok(ExitCode::FAILURE);
+                Ok(ExitCode::FAILURE)
             }
-        };
-        let output = response_files::run_tool(&self.linker, &args, std::process::Stdio::inherit);
-        Ok(exit_code(output.map_err(cannot_run(&self.linker))?.status))
+        }
+    }
+
+    fn link(&self, args: &[OsString]) -> Result<ExitStatus> {
+        let objects = tempfile::tempdir().map_err(no_room)?;
+        let compiler = BitcodeCompiler::new(&self.request)?;
+        let args = Link::native_arguments(&compiler, args, objects.path())?;
+        if !self.request.has_lto {
+            let output = response_files::run_tool(&self.linker, &args, Stdio::inherit, Stdio::inherit);
+            return Ok(output.map_err(cannot_run(&self.linker))?.status);
+        }
+        let tokens = compiler.spare_tokens(usize::MAX);
+        // rustc gives a linker that is no C compiler its options bare.
+        let is_compiler = args.iter().any(|arg| arg.as_encoded_bytes().starts_with(b"-Wl,"));
+        WholeProgramLink { program: &self.linker, args: &args, is_compiler, threads: 1 + tokens.len() }.run()
     }
 
     /// The arguments without those for LLVM's plugin, and with a compiled copy in `folder` of each file of bitcode.
-    fn native_arguments(&self, args: &[OsString], folder: &Path) -> Result<Vec<OsString>> {
-        let compiler = BitcodeCompiler::new(&self.request)?;
+    fn native_arguments(compiler: &BitcodeCompiler, args: &[OsString], folder: &Path) -> Result<Vec<OsString>> {
         let mut native = Vec::new();
         for arg in expand_response_files(args)? {
             let bytes = arg.as_encoded_bytes();

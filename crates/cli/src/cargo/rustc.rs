@@ -139,7 +139,7 @@ fn compile_archives(invocation: &Invocation) -> Result {
             files::write(&path, &archive)?;
         }
     }
-    match (invocation.dependency_file(), request.profile_use) {
+    match (invocation.dependency_file(), request.profile.used) {
         (Some(list), Some(profile)) => add_dependency(&list, &profile),
         _ => Ok(()),
     }

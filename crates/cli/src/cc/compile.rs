@@ -11,14 +11,14 @@ use super::flags::Request;
 use super::own_flags::OwnFlags;
 use super::plan::Job;
 use super::remarks;
-use crate::{Result, files, say};
+use crate::{Result, files, lto, say};
 
 const LINE_TABLES: &[&str] = &["-debug-info-kind=line-tables-only", "-dwarf-version=5"];
 
 /// Returns whether it succeeded. Of a failure that is no `Err`, the user has been told.
 pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
     let request = Request::of(job)?;
-    let profile = own_flags.profile()?;
+    let profile = own_flags.profile.open()?;
     let log = remarks::log_for(job)?;
     let has_debug_info = job.args.iter().any(|word| word.as_encoded_bytes().starts_with(b"-debug-info-kind="));
     let borrows_lines = log.is_some() && !has_debug_info;
@@ -41,7 +41,7 @@ pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
     let compiled = session.compile(Input::Source(source.bytes));
     let mut compiled = compiled.map_err(|failure| with_source_line(job, &mut session, failure).locate(source))?;
     if let Some(log) = &log {
-        remarks::report(log, &RemarkPrinter::new(&compiled.module, source));
+        remarks::report(log, &RemarkPrinter::new(&compiled.module, &[source]));
     }
     if let Some(note) = session.profile_note(&compiled.module).filter(|_| !job.has("-w")) {
         say(format_args!("{file}: note: {note}"));
@@ -51,6 +51,11 @@ pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
     }
     if !report_warnings(job, &file, &session.warnings) {
         return Ok(false);
+    }
+    if own_flags.has_lto && !job.has("-S") && !borrows_lines {
+        let Request { level, layout, uses_tls_descriptors, .. } = request;
+        let recipe = lto::Recipe { level, layout, uses_tls_descriptors, profile: own_flags.profile.clone() };
+        lto::embed(&mut compiled, &recipe, source.bytes).map_err(|failure| failure.locate(source))?;
     }
     let output = if job.has("-S") { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_elf() };
     let (bytes, split_dwarf) = output.map_err(|failure| failure.locate(source))?;

@@ -19,6 +19,8 @@ use std::process::{Command, ExitCode, Stdio};
 use clap::Args;
 use graver_driver::ErrorKind;
 
+use crate::flags::all_cores;
+use crate::lto::WholeProgramLink;
 use crate::{Result, cannot_run, error, failure_status, fallback, say};
 use own_flags::OwnFlags;
 use plan::Job;
@@ -41,13 +43,13 @@ impl Cc {
     pub fn run(mut self, language: Language) -> Result<ExitCode> {
         let own_flags = OwnFlags::take_from(&mut self.args);
         let clang = find_clang()?;
-        let folder = tempfile::tempdir()
-            .map_err(|cause| error(ErrorKind::System, format!("cannot make a temporary folder: {cause}")))?;
+        let folder = tempfile::tempdir().map_err(crate::files::no_room)?;
         let mut planner = self.driver(&clang, language, &["-###"]);
         planner.env("TMPDIR", folder.path()).stdin(Stdio::null());
         let plan = planner.output().map_err(cannot_run(clang.as_os_str()))?;
         let (jobs, remarks) = plan::parse(&plan.stderr);
-        if plan.status.success() && !jobs.iter().any(Job::needs_back_end) || self.has("-###") {
+        let is_ours = |job: &Job| job.needs_back_end() || own_flags.has_lto && job.is_link();
+        if plan.status.success() && !jobs.iter().any(is_ours) || self.has("-###") {
             drop(folder);
             return Err(cannot_run(clang.as_os_str())(self.driver(&clang, language, &[]).exec()));
         }
@@ -137,6 +139,11 @@ fn run_one(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
             Err(error) if fallback::applies_to(&error) => say(fallback::warning(&job.input_name(), &error)),
             outcome => return outcome,
         }
+    }
+    if own_flags.has_lto && job.is_link() {
+        let link =
+            WholeProgramLink { program: &job.program, args: &job.args, is_compiler: false, threads: all_cores() };
+        return Ok(link.run()?.success());
     }
     Ok(job.run(Stdio::inherit)?.status.success())
 }

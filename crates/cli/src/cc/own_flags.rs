@@ -2,12 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::flags::TAKE_FREE_TEXT;
-use crate::Result;
 use crate::files::InputFile;
-use crate::profile::ProfileRequest;
+use crate::profile::ProfileFiles;
 
 /// These only refine link-time optimization, or the use of profiles, in ways that graver has no choice of.
 const REFINEMENTS: [&str; 12] = [
@@ -27,8 +26,8 @@ const REFINEMENTS: [&str; 12] = [
 
 #[derive(Default)]
 pub struct OwnFlags {
-    profile_generate: Option<PathBuf>,
-    profile_use: Option<PathBuf>,
+    pub has_lto: bool,
+    pub profile: ProfileFiles,
 }
 
 impl OwnFlags {
@@ -60,22 +59,19 @@ impl OwnFlags {
         let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
         let path = Path::new(OsStr::from_bytes(parts.next().unwrap_or(b".")));
         match &*name {
-            "-flto" => {}
-            "-fprofile-generate" => self.profile_generate = Some(path.into()),
-            "-fno-profile-generate" => self.profile_generate = None,
-            "-fprofile-use" if !is_llvm_profile(path) => self.profile_use = Some(path.into()),
+            "-flto" => self.has_lto = true,
+            "-fno-lto" => self.has_lto = false,
+            "-fprofile-generate" => self.profile.generate = Some(path.into()),
+            "-fno-profile-generate" => self.profile.generate = None,
+            "-fprofile-use" if !is_llvm_profile(path) => self.profile.used = Some(path.into()),
             "-fno-profile-use" => {
-                self.profile_use = None;
+                self.profile.used = None;
                 // It also cancels one of LLVM's.
                 return false;
             }
             name => return name.starts_with("-flto-") || REFINEMENTS.contains(&name),
         }
         true
-    }
-
-    pub fn profile(&self) -> Result<ProfileRequest> {
-        ProfileRequest::new(self.profile_generate.as_deref(), self.profile_use.as_deref())
     }
 }
 

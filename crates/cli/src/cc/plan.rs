@@ -64,6 +64,11 @@ impl Job {
         self.is_front_end() && (self.has("-emit-obj") || self.has("-S") || defers_code)
     }
 
+    /// Only the linker is told of an emulation.
+    pub fn is_link(&self) -> bool {
+        !self.is_front_end() && self.has("-m") && self.has("-o")
+    }
+
     /// What messages call the source.
     pub fn input_name(&self) -> String {
         self.value_of("-main-file-name").map_or("the input".into(), |name| name.to_string_lossy().into_owned())
@@ -71,7 +76,7 @@ impl Job {
 
     /// Runs the job with our standard input and error.
     pub fn run(&self, stdout: fn() -> Stdio) -> Result<Output> {
-        response_files::run_tool(&self.program, &self.args, stdout).map_err(cannot_run(&self.program))
+        response_files::run_tool(&self.program, &self.args, stdout, Stdio::inherit).map_err(cannot_run(&self.program))
     }
 }
 

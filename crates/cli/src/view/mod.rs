@@ -49,7 +49,7 @@ struct Recording {
 impl View {
     pub fn run(self) -> Result {
         let input = InputFile::open(&self.input)?;
-        let profile = self.optimization.profile()?;
+        let profile = self.optimization.profile.open()?;
         // Nothing in the data may end the script element or open a comment in it.
         let data = self.record(input.bytes(), &profile).map_err(input.blame())?.to_string().replace('<', "\\u003c");
         let page = format!(

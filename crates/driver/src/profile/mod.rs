@@ -4,7 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use graver_ir::{Data, FnAttrs, Module, Mover, Protections, Structor, SymbolId, SymbolKind, Variable};
-use graver_opt::profile::{Instrumenter, Profile, Runtime};
+use graver_jit::Image;
+use graver_opt::profile::{Instrumenter, Profile, Runtime, section};
 
 use crate::{ErrorKind, Failure, Session, Unit};
 
@@ -12,9 +13,10 @@ const RUNTIME: &str = include_str!("runtime.ll");
 /// The program's own constructors run after this priority, and its destructors before.
 const PRIORITY: u32 = 1;
 
-/// The function that a module for [`Profiling::CountInMemory`] gains. It writes the module's section of a profile to
-/// its argument, unless that is null, and returns the number of bytes.
-pub const PROFILE_SNAPSHOT: &str = "__graver_profile_snapshot";
+const PREFIX: &[u8] = b"__graver_profile_";
+const DESCRIPTION: &str = "__graver_profile_description";
+const COUNTERS: &str = "__graver_profile_counters";
+const FUNCTIONS: &str = "__graver_profile_functions";
 
 #[derive(Clone, Copy, Default)]
 pub enum Profiling<'a> {
@@ -22,20 +24,32 @@ pub enum Profiling<'a> {
     Off,
     /// The program adds its counts to this file when it exits.
     CountInFile(&'a Path),
+    /// For [`read_profile`].
     CountInMemory,
     Use(&'a Profile),
 }
 
-/// Without `file`, the module gets [`PROFILE_SNAPSHOT`].
+/// The contents of a profile's file, for code that counts in memory.
+pub fn read_profile(image: &Image) -> Result<Vec<u8>, Failure> {
+    let modules = image.read_variables([DESCRIPTION, COUNTERS, FUNCTIONS]);
+    let sections = modules.iter().map(|[description, counters, functions]| section(description, counters, functions));
+    let sections = sections.collect::<Option<Vec<_>>>().filter(|sections| !sections.is_empty());
+    sections.map(|it| it.concat()).ok_or_else(|| Failure::new(ErrorKind::Invalid, "the code was not compiled to count"))
+}
+
+/// Without `file`, the counts stay in memory.
 pub(crate) fn instrument(Unit { module, bodies }: &mut Unit, file: Option<&Path>) -> Result<(), Failure> {
+    if module.symbols.values().any(|symbol| !symbol.is_dead && symbol.name.starts_with(PREFIX)) {
+        return Err(Failure::new(ErrorKind::Invalid, "the module has counters already"));
+    }
     let instrumenter = Instrumenter::new(module, bodies);
     let source = runtime_for(module, file)?;
     let mut mover = Mover::new(&source.module, &source.bodies, module, bodies)?;
     let mut take = |name: &str| mover.move_definition(symbol_named(&source.module, name));
     let runtime = Runtime {
-        counters: take("__graver_profile_counters")?,
-        description: take("__graver_profile_description")?,
-        functions: take("__graver_profile_functions")?,
+        counters: take(COUNTERS)?,
+        description: take(DESCRIPTION)?,
+        functions: take(FUNCTIONS)?,
         count_target: take("__graver_profile_count_target")?,
     };
     if file.is_some() {
@@ -44,7 +58,9 @@ pub(crate) fn instrument(Unit { module, bodies }: &mut Unit, file: Option<&Path>
         module.constructors.push(Structor { priority: PRIORITY, function: start, key: None });
         module.destructors.push(Structor { priority: PRIORITY, function: save, key: None });
     } else {
-        take(PROFILE_SNAPSHOT)?;
+        for variable in [runtime.description, runtime.counters, runtime.functions] {
+            module.symbols[variable].is_retained = true;
+        }
     }
     instrumenter.finish(module, bodies, &runtime);
     Ok(())

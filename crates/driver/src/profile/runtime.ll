@@ -180,19 +180,6 @@ done:
   ret void
 }
 
-define hidden i64 @__graver_profile_snapshot(ptr %section) nounwind optsize {
-entry:
-  %bytes = call i64 @__graver_profile_section_bytes(ptr @__graver_profile_description)
-  %is_question = icmp eq ptr %section, null
-  br i1 %is_question, label %done, label %write
-write:
-  call void @__graver_profile_blank(ptr %section)
-  call void @__graver_profile_add(ptr %section)
-  br label %done
-done:
-  ret i64 %bytes
-}
-
 define internal void @__graver_profile_blank(ptr %section) nounwind optsize {
   %bytes = call i64 @__graver_profile_section_bytes(ptr @__graver_profile_description)
   %described = call i64 @__graver_profile_description_bytes(ptr @__graver_profile_description)

@@ -8,6 +8,7 @@ mod c_values;
 mod calls;
 mod control;
 mod intrinsics;
+mod lines;
 mod managed;
 mod memory;
 
@@ -19,6 +20,7 @@ use graver_ir::{self as ir, Diagnostic, EntityRef, Function, Loc, NodeData, Op, 
 
 pub use arithmetic::{Flag, FloatCmp, IntCmp};
 pub use calls::Callee;
+pub(crate) use lines::SourceFiles;
 pub use memory::{Access, AtomicOp, Ordering, Variable};
 
 use crate::c_abi::Lowered;
@@ -102,6 +104,7 @@ pub struct Builder<'m> {
     /// If the function has a C signature, how that is passed, and its parameters.
     c_signature: Option<Arc<Lowered>>,
     c_params: Vec<Value>,
+    lines: lines::Lines,
 }
 
 impl<'m> Builder<'m> {
@@ -144,6 +147,7 @@ impl<'m> Builder<'m> {
             early_mistake: OnceLock::new(),
             c_signature: c_signature.clone(),
             c_params: Vec::new(),
+            lines: lines::Lines::default(),
         };
         if let Some(lowered) = c_signature {
             builder.c_params = builder.receive_c_params(&lowered);
@@ -175,6 +179,7 @@ impl<'m> Builder<'m> {
         if entry.linkage == ir::Linkage::ExternWeak {
             entry.linkage = ir::Linkage::Weak;
         }
+        self.f.locations = self.lines.locations();
         self.module.unit.bodies[symbol] = Some(self.f);
         Ok(())
     }
@@ -318,7 +323,9 @@ impl<'m> Builder<'m> {
     /// The location of what is being built.
     #[track_caller]
     fn here(&mut self) -> Loc {
-        self.module.origins.here()
+        let position = self.module.origins.here();
+        self.lines.note(position);
+        position
     }
 
     #[cold]

@@ -109,6 +109,9 @@ impl BodyComparison<'_, '_> {
 
     /// The two functions may number their scopes differently.
     fn same_scopes(&mut self, [left, right]: [u64; 2]) -> bool {
+        if self.context.twins.is_some() {
+            return left == right;
+        }
         for (side, mut own, other) in [(0, left, right), (1, right, left)] {
             while own != 0 {
                 let partners = &mut self.scopes[side][own.trailing_zeros() as usize];
@@ -150,6 +153,9 @@ impl BodyComparison<'_, '_> {
             Payload::Number => plainly("numbers"),
             Payload::IntPred | Payload::FloatPred => plainly("predicates"),
             Payload::Scale => plainly("sizes of the elements"),
+            Payload::Stack if self.context.twins.is_some() => {
+                same(left.stack_shape(node) == right.stack_shape(twin), "stack slots")
+            }
             // Its contents only say where a stack protector places it.
             Payload::Stack => {
                 let [own, other] = [left.stack_shape(node), right.stack_shape(twin)];
@@ -189,6 +195,7 @@ impl BodyComparison<'_, '_> {
         same(plain.align() == other_plain.align(), "alignments")?;
         same(plain == other_plain, "kinds of access")?;
         same(range == other_range, "ranges")?;
-        same(tag == other_tag, "alias tags")
+        let is_same_id = operands[0].alias_tag() == operands[1].alias_tag();
+        same(if self.context.twins.is_some() { is_same_id } else { tag == other_tag }, "alias tags")
     }
 }

@@ -44,6 +44,7 @@ pub fn modules(left: (&Module, &Bodies), right: (&Module, &Bodies), only: Option
         pending: Vec::new(),
         alias_types: number_alias_types([left.0, right.0]),
         differences: Vec::new(),
+        twins: None,
     };
     match only {
         Some(name) => comparison.pair_by_name(|other, _| other == name),
@@ -59,6 +60,20 @@ pub fn modules(left: (&Module, &Bodies), right: (&Module, &Bodies), only: Option
     }
     comparison.differences.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     comparison.differences
+}
+
+/// Whether either of two functions of one module could be called in the other's place. Neither may have a prefix.
+pub fn are_interchangeable(module: &Module, bodies: &Bodies, twins: [SymbolId; 2]) -> bool {
+    let mut comparison = ModuleComparison {
+        modules: [module; 2],
+        bodies: [bodies; 2],
+        symbols: Pairing::default(),
+        pending: Vec::new(),
+        alias_types: Default::default(),
+        differences: Vec::new(),
+        twins: Some(twins),
+    };
+    comparison.definitions(twins).is_ok()
 }
 
 /// How two things differ, if they do.
@@ -103,6 +118,8 @@ struct ModuleComparison<'a> {
     /// Equal types have equal numbers, across both modules.
     alias_types: [SecondaryMap<AliasType, usize>; 2],
     differences: Vec<Difference>,
+    /// The two functions that are compared, if both sides are one module. All ids must then be the same but theirs.
+    twins: Option<[SymbolId; 2]>,
 }
 
 impl<'a> ModuleComparison<'a> {
@@ -179,6 +196,9 @@ impl<'a> ModuleComparison<'a> {
 
     /// Whether two uses mean the same symbol.
     fn same_symbol(&mut self, left: SymbolId, right: SymbolId) -> bool {
+        if let Some(twins) = self.twins {
+            return left == right || [left, right] == twins;
+        }
         if !(self.is_private(0, left) && self.is_private(1, right)) {
             return self.name(0, left) == self.name(1, right) && self.is_private(0, left) == self.is_private(1, right);
         }

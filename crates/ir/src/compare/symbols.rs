@@ -26,7 +26,8 @@ impl ModuleComparison<'_> {
             cpus: _,
             alias_tags: _,
             ranges: _,
-            sources: _,
+            position_count: _,
+            is_linked: _,
             hot_count: _,
             counters: _,
         } = left;

@@ -13,7 +13,7 @@ pub trait IdMap {
     fn alias_tag(&mut self, tag: AliasTag) -> Option<AliasTag>;
     /// `None` drops the hint.
     fn range(&mut self, range: RangeId) -> Option<RangeId>;
-    /// Must keep the order of positions. See [`crate::Sources`].
+    /// Must keep the order of positions.
     fn position(&self, position: usize) -> usize;
     fn debug_entry(&mut self, entry: EntryId) -> EntryId;
     fn debug_file(&mut self, file: FileId) -> FileId;

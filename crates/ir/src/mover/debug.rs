@@ -50,6 +50,18 @@ impl DebugMover {
         transfer
     }
 
+    /// Moves every unit, with the entries that it describes even if nothing refers to them.
+    pub fn move_roots(&mut self, source: &Module, target: &mut Module) {
+        for (id, unit) in source.debug.iter().flat_map(|debug| &debug.units) {
+            let mut transfer = self.between(source, target);
+            let moved = transfer.unit(id);
+            for &root in &unit.roots {
+                let root = transfer.entry(root);
+                transfer.target.units[moved].roots.push(root);
+            }
+        }
+    }
+
     pub fn move_variable(&mut self, source: &Module, target: &mut Module, symbol: SymbolId, moved: SymbolId) {
         for entry in self.variables.remove(&symbol).unwrap_or_default() {
             let mut transfer = self.between(source, target);
@@ -61,9 +73,7 @@ impl DebugMover {
 
 impl DebugTransfer<'_> {
     fn text(&mut self, text: Text) -> Text {
-        let start = self.target.text.len() as u32;
-        self.target.text.extend_from_slice(self.source.text(text));
-        Text { start, end: self.target.text.len() as u32 }
+        self.target.add_text(self.source.text(text))
     }
 
     fn copy_file(&mut self, file: File) -> File {

@@ -5,12 +5,18 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::memory::AliasFields;
 use crate::values::IntRange;
 use crate::{AliasTag, AliasType, Module, PrimaryMap, RangeId};
 
+/// A type's name, and its fields with their offsets.
+type TypeContents = (Box<[u8]>, AliasFields);
+
+#[derive(Default)]
 pub(super) struct HintMover {
     /// The target's type for each of the source's. Empty until a tag needs one.
     types: PrimaryMap<AliasType, AliasType>,
+    target_types: FxHashMap<TypeContents, AliasType>,
     target_tags: FxHashMap<(AliasType, AliasType, u64), AliasTag>,
     target_ranges: FxHashMap<IntRange, RangeId>,
 }
@@ -19,9 +25,14 @@ impl HintMover {
     pub fn new(target: &Module) -> HintMover {
         HintMover {
             types: PrimaryMap::new(),
+            target_types: target.alias_tags.types.iter().map(|(id, ty)| (ty.clone(), id)).collect(),
             target_tags: target.alias_tags.tags.iter().map(|(id, &tag)| (tag, id)).collect(),
             target_ranges: target.ranges.iter().map(|(id, &range)| (range, id)).collect(),
         }
+    }
+
+    pub fn forget_source(&mut self) {
+        self.types.clear();
     }
 
     /// `None` if the target has no room for another.
@@ -40,7 +51,7 @@ impl HintMover {
     /// A type's fields are listed before it, so one pass in order finds each field moved already.
     fn move_types(&mut self, source: &Module, target: &mut Module) {
         let target_types = &mut Arc::make_mut(&mut target.alias_tags).types;
-        let mut known: FxHashMap<_, _> = target_types.iter().map(|(id, ty)| (ty.clone(), id)).collect();
+        let known = &mut self.target_types;
         for (name, fields) in source.alias_tags.types.values() {
             let fields = fields.iter().map(|&(offset, field)| (offset, self.types[field])).collect();
             let moved = known.entry((name.clone(), fields)).or_insert_with_key(|ty| target_types.push(ty.clone()));

@@ -35,24 +35,75 @@ pub struct Mover<'a> {
     is_moved: SecondaryMap<SymbolId, bool>,
     pending: Vec<SymbolId>,
     comdat_members: SecondaryMap<ComdatId, Vec<SymbolId>>,
-    target_symbols: FxHashMap<Box<[u8]>, SymbolId>,
-    target_comdats: FxHashMap<Box<[u8]>, ComdatId>,
-    hints: HintMover,
+    index: TargetIndex,
     debug: DebugMover,
 }
 
+/// What a target has, by name or by contents. It outlasts a [`Mover`], so that each source costs only its own size.
+#[derive(Default)]
+pub(crate) struct TargetIndex {
+    symbols: FxHashMap<Box<[u8]>, SymbolId>,
+    comdats: FxHashMap<Box<[u8]>, ComdatId>,
+    hints: HintMover,
+    /// The last number that was tried as the suffix of a name.
+    last_suffix: u64,
+}
+
+impl TargetIndex {
+    pub fn new(target: &Module) -> TargetIndex {
+        let named = target.symbols.iter().filter(|(_, symbol)| has_name(symbol));
+        TargetIndex {
+            symbols: named.map(|(id, symbol)| (symbol.name.clone(), id)).collect(),
+            comdats: target.comdats.iter().map(|(id, comdat)| (comdat.name.clone(), id)).collect(),
+            hints: HintMover::new(target),
+            last_suffix: 0,
+        }
+    }
+
+    pub fn symbol(&self, name: &[u8]) -> Option<SymbolId> {
+        self.symbols.get(name).copied()
+    }
+
+    pub fn comdat(&self, name: &[u8]) -> Option<ComdatId> {
+        self.comdats.get(name).copied()
+    }
+
+    fn free_name(&mut self, name: &[u8]) -> Box<[u8]> {
+        loop {
+            self.last_suffix += 1;
+            let candidate = [name, format!(".{}", self.last_suffix).as_bytes()].concat();
+            if !self.symbols.contains_key(&candidate[..]) {
+                return candidate.into();
+            }
+        }
+    }
+}
+
 impl<'a> Mover<'a> {
-    /// Adds the source's inputs to the target's [`Module::sources`], after those that it has.
+    /// The source's positions come to lie after those that the target has.
     pub fn new(
         source: &'a Module,
         source_bodies: &'a Bodies,
         target: &'a mut Module,
         target_bodies: &'a mut Bodies,
     ) -> Result<Mover<'a>, Diagnostic> {
+        Mover::with_index(TargetIndex::new(target), source, source_bodies, target, target_bodies)
+    }
+
+    pub(crate) fn with_index(
+        mut index: TargetIndex,
+        source: &'a Module,
+        source_bodies: &'a Bodies,
+        target: &'a mut Module,
+        target_bodies: &'a mut Bodies,
+    ) -> Result<Mover<'a>, Diagnostic> {
         check_compatible(source, target)?;
-        let Some(position_shift) = target.sources.append(&source.sources) else {
+        let position_shift = target.position_count;
+        if position_shift + source.position_count > Loc::MAX_OFFSET {
             return Err(Diagnostic::unsupported(Loc::UNKNOWN, "a module made of 2 GiB of input or more"));
-        };
+        }
+        target.position_count += source.position_count;
+        index.hints.forget_source();
         let mut comdat_members = SecondaryMap::<ComdatId, Vec<SymbolId>>::new();
         // Without this test, taking one function out of a large module would cost as much as all its symbols.
         if !source.comdats.is_empty() {
@@ -62,16 +113,13 @@ impl<'a> Mover<'a> {
                 }
             }
         }
-        let named = target.symbols.iter().filter(|(_, symbol)| has_name(symbol));
         Ok(Mover {
             position_shift,
             symbols: SecondaryMap::new(),
             is_moved: SecondaryMap::new(),
             pending: Vec::new(),
             comdat_members,
-            target_symbols: named.map(|(id, symbol)| (symbol.name.clone(), id)).collect(),
-            target_comdats: target.comdats.iter().map(|(id, comdat)| (comdat.name.clone(), id)).collect(),
-            hints: HintMover::new(target),
+            index,
             debug: DebugMover::new(source),
             source,
             source_bodies,
@@ -91,15 +139,39 @@ impl<'a> Mover<'a> {
         Ok(moved)
     }
 
+    /// Moves the whole source, in its own order. The target must define none of the names that it defines.
+    pub(crate) fn move_all(&mut self) -> Result<(), Diagnostic> {
+        let source = self.source;
+        let live = || source.symbols.iter().filter(|(_, symbol)| !symbol.is_dead);
+        let definitions: Vec<SymbolId> = live().filter(|(_, symbol)| has_definition(symbol)).map(|it| it.0).collect();
+        for (id, _) in live() {
+            self.declared_symbol(id)?;
+        }
+        for &id in &definitions {
+            self.is_moved[id] = true;
+        }
+        for id in definitions {
+            self.define(id)?;
+        }
+        self.move_structors(|_| true)?;
+        self.debug.move_roots(self.source, self.target);
+        Ok(())
+    }
+
+    pub(crate) fn into_index(self) -> TargetIndex {
+        self.index
+    }
+
     /// Moves the constructors and destructors that run whichever symbols are kept.
     pub fn move_unkeyed_structors(&mut self) -> Result<(), Diagnostic> {
-        self.move_structors(None)?;
+        self.move_structors(|key| key.is_none())?;
         self.define_pending()
     }
 
     fn define_pending(&mut self) -> Result<(), Diagnostic> {
         while let Some(next) = self.pending.pop() {
             self.define(next)?;
+            self.move_structors(|key| key == Some(next))?;
         }
         Ok(())
     }
@@ -133,14 +205,17 @@ impl<'a> Mover<'a> {
             return Ok(moved);
         }
         let symbol = &self.source.symbols[id];
-        let namesake = self.target_symbols.get(&symbol.name).copied();
+        let namesake = self.index.symbols.get(&symbol.name).copied();
         let moved = match namesake {
             _ if !has_name(symbol) => self.declare(id, symbol.name.clone()),
             None => self.declare(id, symbol.name.clone()),
-            Some(_) if symbol.linkage.is_local() => self.declare(id, self.free_name(&symbol.name)),
+            Some(_) if symbol.linkage.is_local() => {
+                let name = self.index.free_name(&symbol.name);
+                self.declare(id, name)
+            }
             Some(local) if self.target.symbols[local].linkage.is_local() => {
-                let name = self.free_name(&symbol.name);
-                self.target_symbols.insert(name.clone(), local);
+                let name = self.index.free_name(&symbol.name);
+                self.index.symbols.insert(name.clone(), local);
                 self.target.symbols[local].name = name;
                 self.declare(id, symbol.name.clone())
             }
@@ -148,12 +223,6 @@ impl<'a> Mover<'a> {
         };
         self.symbols[id] = Some(moved);
         Ok(moved)
-    }
-
-    fn free_name(&self, name: &[u8]) -> Box<[u8]> {
-        let mut candidates = (1u32..).map(|number| [name, format!(".{number}").as_bytes()].concat());
-        let free = candidates.find(|candidate| !self.target_symbols.contains_key(&candidate[..]));
-        free.expect("a module has fewer than 2^32 names").into()
     }
 
     /// Lets the target's symbol of the same name stand for one of the source's.
@@ -179,48 +248,14 @@ impl<'a> Mover<'a> {
     fn declare(&mut self, id: SymbolId, name: Box<[u8]>) -> SymbolId {
         let declaration = Symbol { name, ..self.declaration_of(id) };
         if has_name(&self.source.symbols[id]) {
-            self.target_symbols.insert(declaration.name.clone(), self.target.symbols.next_key());
+            self.index.symbols.insert(declaration.name.clone(), self.target.symbols.next_key());
         }
         self.target.symbols.push(declaration)
     }
 
-    /// How another module declares one of the source's symbols. It holds no id.
     fn declaration_of(&self, id: SymbolId) -> Symbol {
-        let symbol = &self.source.symbols[id];
-        let mut aliasee = symbol;
-        while let SymbolKind::Alias { target, .. } = aliasee.kind {
-            aliasee = &self.source.symbols[target];
-        }
-        let kind = match &aliasee.kind {
-            SymbolKind::Function(function) => SymbolKind::Function(FunctionDecl {
-                signature: function.signature.clone(),
-                attrs: function.attrs,
-                options: function.options.clone(),
-                cpu: None,
-                personality: None,
-                prefix: None,
-                is_defined: false,
-                operation: if function.is_defined { None } else { function.operation.clone() },
-            }),
-            // An alias may lie anywhere in its variable, so it has no size.
-            SymbolKind::Variable(variable) => {
-                let size = if symbol.as_variable().is_some() { variable.size } else { 0 };
-                SymbolKind::Variable(Variable { size, init: None, ..*variable })
-            }
-            SymbolKind::Alias { .. } | SymbolKind::Ifunc { .. } | SymbolKind::Label { .. } => {
-                SymbolKind::Function(FunctionDecl::default())
-            }
-        };
-        let keeps_linkage = symbol.linkage.is_local() || symbol.linkage == Linkage::ExternWeak;
-        Symbol {
-            linkage: if keeps_linkage { symbol.linkage } else { Linkage::External },
-            visibility: symbol.visibility,
-            is_dso_local: symbol.binds_locally() && symbol.is_dso_local,
-            is_unnamed_addr: symbol.is_unnamed_addr,
-            align: symbol.align,
-            loc: symbol.loc.remapped(self),
-            ..Symbol::new(symbol.name.clone(), kind)
-        }
+        let declaration = self.source.declaration_of(id);
+        Symbol { loc: declaration.loc.remapped(self), ..declaration }
     }
 
     /// Replaces the target's declaration by the source's definition.
@@ -252,13 +287,13 @@ impl<'a> Mover<'a> {
         symbol.is_retained |= self.target.symbols[moved].is_retained;
         symbol.is_retained_by_linker |= self.target.symbols[moved].is_retained_by_linker;
         self.target.symbols[moved] = symbol;
-        self.move_structors(Some(id))
+        Ok(())
     }
 
-    fn move_structors(&mut self, key: Option<SymbolId>) -> Result<(), Diagnostic> {
-        let constructors = self.structors_of(&self.source.constructors, key)?;
+    fn move_structors(&mut self, has_key: impl Fn(Option<SymbolId>) -> bool) -> Result<(), Diagnostic> {
+        let constructors = self.structors_of(&self.source.constructors, &has_key)?;
         self.target.constructors.extend(constructors);
-        let destructors = self.structors_of(&self.source.destructors, key)?;
+        let destructors = self.structors_of(&self.source.destructors, &has_key)?;
         self.target.destructors.extend(destructors);
         Ok(())
     }
@@ -314,7 +349,7 @@ impl<'a> Mover<'a> {
             self.defined_symbol(member)?;
         }
         let comdat = &self.source.comdats[id];
-        let known = self.target_comdats.entry(comdat.name.clone());
+        let known = self.index.comdats.entry(comdat.name.clone());
         Ok(*known.or_insert_with(|| self.target.comdats.push(comdat.clone())))
     }
 
@@ -326,12 +361,20 @@ impl<'a> Mover<'a> {
         }
     }
 
-    /// The target's form of those among `all` that have this key.
-    fn structors_of(&mut self, all: &[Structor], key: Option<SymbolId>) -> Result<Vec<Structor>, Diagnostic> {
+    /// The target's form of those among `all` whose key is wanted.
+    fn structors_of(
+        &mut self,
+        all: &[Structor],
+        has_key: impl Fn(Option<SymbolId>) -> bool,
+    ) -> Result<Vec<Structor>, Diagnostic> {
         let mut moved = Vec::new();
-        for structor in all.iter().filter(|structor| structor.key == key) {
+        for structor in all.iter().filter(|structor| has_key(structor.key)) {
             let function = self.symbol(structor.function)?;
-            moved.push(Structor { priority: structor.priority, function, key: key.and_then(|key| self.symbols[key]) });
+            moved.push(Structor {
+                priority: structor.priority,
+                function,
+                key: structor.key.and_then(|key| self.symbols[key]),
+            });
         }
         Ok(moved)
     }
@@ -350,11 +393,11 @@ impl IdMap for Mover<'_> {
     }
 
     fn alias_tag(&mut self, tag: AliasTag) -> Option<AliasTag> {
-        self.hints.alias_tag(self.source, self.target, tag)
+        self.index.hints.alias_tag(self.source, self.target, tag)
     }
 
     fn range(&mut self, range: RangeId) -> Option<RangeId> {
-        self.hints.range(self.source, self.target, range)
+        self.index.hints.range(self.source, self.target, range)
     }
 
     fn position(&self, position: usize) -> usize {
@@ -375,7 +418,7 @@ impl IdMap for Mover<'_> {
 }
 
 /// Unlike [`Symbol::is_defined`], this counts a definition that is only there to be inlined.
-fn has_definition(symbol: &Symbol) -> bool {
+pub(crate) fn has_definition(symbol: &Symbol) -> bool {
     !symbol.is_dead && (symbol.is_defined() || symbol.linkage == Linkage::AvailableExternally)
 }
 

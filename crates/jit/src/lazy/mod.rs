@@ -16,7 +16,7 @@ use self::stubs::Stubs;
 use crate::exports::{Export, ExportName, Owner};
 use crate::linker::Membership;
 use crate::relocate::SymbolValue;
-use crate::{CodeSymbol, Details, Image, LinkError, Linker, Loaded, lock};
+use crate::{Details, Image, LinkError, Linker, Loaded, lock};
 
 /// Why a function could not be compiled, in the terms of whoever compiles.
 pub type LazyError = Box<dyn std::any::Any + Send>;
@@ -124,13 +124,9 @@ impl LazyModule {
         Ok(part.start)
     }
 
-    /// The functions that have been compiled so far.
-    pub(crate) fn extend_listing(&self, listing: &mut Vec<CodeSymbol>) {
-        for slot in &self.parts {
-            if let Some(part) = &*lock(slot) {
-                listing.extend(part.image.symbols.map.listing());
-            }
-        }
+    /// Those of the functions that have been compiled so far.
+    pub(crate) fn images(&self) -> impl Iterator<Item = Arc<Image>> {
+        self.parts.iter().filter_map(|slot| Some(lock(slot).as_ref()?.image.clone()))
     }
 
     /// What the module has kept alive.

@@ -5,6 +5,7 @@ mod call_graph;
 mod effects;
 mod inline;
 mod liveness;
+mod merge;
 mod program;
 mod summary;
 mod variables;
@@ -18,6 +19,7 @@ use crate::PassInfo;
 
 pub(crate) const PASSES: &[PassInfo] = &[
     PassInfo::module("dead-symbols", "Remove the functions and variables that nothing refers to", liveness::run),
+    PassInfo::module("merge-functions", "Keep one of a linked module's identical functions", merge::run),
     PassInfo::module("constant-arguments", "Replace a parameter by the constant that all calls pass", arguments::run),
     PassInfo::module(
         "global-opt",

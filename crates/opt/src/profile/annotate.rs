@@ -21,7 +21,7 @@ pub enum Match {
 }
 
 pub fn annotate(profile: &Profile, module: &Module, symbol: SymbolId, f: &mut Function) -> Match {
-    let namesakes = profile.records.get(&Guid::of(&module.symbols[symbol].name));
+    let namesakes = profile.records.get(&Guid::of(module.symbols[symbol].profile_name()));
     let Some(namesakes) = namesakes.filter(|_| is_profiled(module, symbol, f)) else { return Match::Unknown };
     let mut graph = FlowGraph::default();
     graph.build(f);

@@ -164,6 +164,20 @@ fn checksum(words: &[u64]) -> u64 {
     words.iter().zip((1u64..).step_by(2)).fold(0, |sum, (word, factor)| sum.wrapping_add(word.wrapping_mul(factor)))
 }
 
+/// What an instrumented module would write to a new file, given the words of the variables of its
+/// [`Runtime`](super::Runtime). `None` if they are not such variables.
+pub fn section(description: &[u64], counters: &[u64], functions: &[u64]) -> Option<Vec<u8>> {
+    let [MAGIC, _version, _identity, _table_words, edges, calls] = *description.first_chunk()? else { return None };
+    let mut counters = Words(counters);
+    let mut words = [description, counters.take(edges)?].concat();
+    let names: FxHashMap<u64, u64> = functions.as_chunks().0.iter().map(|&[address, name]| (address, name)).collect();
+    for &[address, count] in counters.take(calls.checked_mul(CALL_WORDS as u64)?)?.as_chunks().0 {
+        words.extend([names.get(&address).copied().unwrap_or(0), count]);
+    }
+    words.push(checksum(&words));
+    Some(words.into_iter().flat_map(u64::to_le_bytes).collect())
+}
+
 /// The part of a module's section that no run changes: its header and its table of functions.
 #[derive(Default)]
 pub(super) struct SectionWriter {

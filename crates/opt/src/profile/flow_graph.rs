@@ -82,7 +82,7 @@ impl FlowGraph {
                 Op::ICmp => text.extend(f.int_pred(node).name().bytes()),
                 Op::Switch => {}
                 Op::Call | Op::Invoke => {
-                    text.extend(f.callee(node).map_or(&b"*"[..], |callee| &module.symbols[callee].name));
+                    text.extend(f.callee(node).map_or(&b"*"[..], |callee| module.symbols[callee].profile_name()));
                     continue;
                 }
                 _ => continue,

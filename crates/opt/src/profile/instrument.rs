@@ -56,7 +56,7 @@ impl Instrumenter {
             analyses.remove_unreachable_blocks(f);
             graph.build(f);
             let counted = edges_outside_tree(f, &graph, &mut analyses);
-            let name = Guid::of(&module.symbols[symbol].name);
+            let name = Guid::of(module.symbols[symbol].profile_name());
             section.add_function(name, graph.fingerprint(module, f), &counted, graph.indirect_calls.len());
             let mut edges = Vec::with_capacity(counted.len());
             for number in counted {
@@ -175,7 +175,7 @@ fn possible_targets(module: &Module, bodies: &Bodies) -> Vec<(SymbolId, Guid)> {
         let may_be_taken = is_taken.contains(id) || !symbol.linkage.is_discardable();
         may_be_taken && symbol.is_defined() && !is_hidden_in_group && is_profiled(module, id, f)
     };
-    defined(bodies).filter(may_be_listed).map(|(id, _)| (id, Guid::of(&module.symbols[id].name))).collect()
+    defined(bodies).filter(may_be_listed).map(|(id, _)| (id, Guid::of(module.symbols[id].profile_name()))).collect()
 }
 
 fn count_block(f: &mut Function, block: Block, counter: Value) {

@@ -15,7 +15,7 @@ mod promotion;
 use graver_ir::{FnAttrs, Function, Module, SymbolId};
 
 pub use self::annotate::{Match, annotate};
-pub use self::file::{Profile, ProfileError};
+pub use self::file::{Profile, ProfileError, section};
 pub use self::instrument::{Instrumenter, Runtime};
 use crate::PassInfo;
 

@@ -37,7 +37,7 @@ fn functions_by_guid(module: &Module, bodies: &Bodies) -> FxHashMap<Guid, Symbol
     let mut functions = FxHashMap::default();
     for (id, _) in defined(bodies) {
         let symbol = &module.symbols[id];
-        functions.insert(Guid::of(&symbol.name), id);
+        functions.insert(Guid::of(symbol.profile_name()), id);
         if symbol.linkage.is_local() {
             functions.insert(Guid::of(&[&*module.source_name, &*symbol.name].join(&b';')), id);
         }

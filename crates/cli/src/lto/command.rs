@@ -1,0 +1,92 @@
+//! A linker's command line: what it names, and how it reads once some of its inputs are compiled as one.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use graver_driver::ErrorKind;
+
+use super::inputs::LinkedFile;
+use crate::{Result, error};
+
+/// With these, it matters which object a definition or a reference is in, or the output is not a whole program.
+#[rustfmt::skip]
+const OBSTACLES: [&str; 14] = [
+    "r", "i", "Ur", "relocatable", "wrap", "defsym", "T", "script", "dT", "default-script", "R", "just-symbols",
+    "exclude-libs", "section-ordering-file",
+];
+
+/// An input that holds some of the modules.
+pub struct Replacement<'a> {
+    pub file: &'a LinkedFile,
+    /// The archive with its other members, if it is one.
+    pub remainder: Option<PathBuf>,
+}
+
+/// The linker's own words, from its command line or from that of a C compiler.
+pub fn linker_words(args: &[OsString]) -> impl Iterator<Item = &[u8]> {
+    args.iter().flat_map(|arg| {
+        let list = arg.as_bytes().strip_prefix(b"-Wl,");
+        list.unwrap_or(arg.as_bytes()).split(move |&byte| byte == b',' && list.is_some())
+    })
+}
+
+pub fn check(args: &[OsString]) -> Result {
+    for word in linker_words(args).map(String::from_utf8_lossy) {
+        let option = word.trim_start_matches('-').split('=').next().filter(|_| word.starts_with('-'));
+        if option.is_some_and(|name| OBSTACLES.contains(&name) || name.starts_with('T')) || word.starts_with('@') {
+            return Err(error(ErrorKind::Unsupported, format!("the linker is given `{word}`")));
+        }
+    }
+    Ok(())
+}
+
+pub fn output(args: &[OsString]) -> &Path {
+    let position = args.iter().rposition(|arg| arg == "-o");
+    position.and_then(|position| args.get(position + 1)).map_or("a.out".as_ref(), Path::new)
+}
+
+/// The arguments with `object` in the place of the first input that is replaced.
+pub fn rewrite(args: &[OsString], replacements: &[Replacement], object: &Path) -> Result<Vec<OsString>> {
+    let mut is_found = vec![false; replacements.len()];
+    let mut unplaced = Some(object);
+    let mut rewritten = Vec::new();
+    let mut rest = args;
+    while let [first, later @ ..] = rest {
+        let (length, position) = match (first.as_bytes(), later.first()) {
+            (b"-o", Some(_)) => (2, None),
+            (b"-l", Some(name)) => (2, find_library(name.as_bytes(), replacements)),
+            ([b'-', b'l', name @ ..], _) => (1, find_library(name, replacements)),
+            ([b'-', ..], _) => (1, None),
+            _ => (1, find_path(first, replacements)),
+        };
+        match position {
+            Some(position) => {
+                is_found[position] = true;
+                rewritten.extend(unplaced.take().map(OsString::from));
+                rewritten.extend(replacements[position].remainder.as_ref().map(OsString::from));
+            }
+            None => rewritten.extend_from_slice(&rest[..length]),
+        }
+        rest = &rest[length..];
+    }
+    match is_found.iter().position(|&is_found| !is_found) {
+        Some(position) => {
+            let path = replacements[position].file.path.display();
+            Err(error(ErrorKind::Unsupported, format!("the command line doesn't plainly name `{path}`")))
+        }
+        None => Ok(rewritten),
+    }
+}
+
+fn find_path(path: &OsStr, replacements: &[Replacement]) -> Option<usize> {
+    let path = Path::new(path).canonicalize().ok()?;
+    replacements.iter().position(|it| it.file.path == path)
+}
+
+/// `None` also if several archives have the name.
+fn find_library(name: &[u8], replacements: &[Replacement]) -> Option<usize> {
+    let file_name = name.strip_prefix(b":").map_or([b"lib", name, b".a"].concat(), Vec::from);
+    let has_name = |it: &Replacement| it.file.file_name.as_os_str().as_bytes() == file_name;
+    replacements.iter().position(has_name).filter(|&first| replacements.iter().rposition(has_name) == Some(first))
+}

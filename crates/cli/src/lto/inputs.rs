@@ -1,0 +1,96 @@
+//! The files that a linker has read: the fat objects among them, and the names that all else uses.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use graver_driver::ErrorKind;
+use object::{Object, ObjectKind, ObjectSymbol};
+
+use super::fat_object::{self, FatModule};
+use crate::archive::{self, Member};
+use crate::files::InputFile;
+use crate::{Result, error};
+
+pub struct LinkedFile {
+    /// Canonical.
+    pub path: PathBuf,
+    /// As the linker found it.
+    pub file_name: PathBuf,
+    file: InputFile,
+}
+
+/// An object or an archive. An object is its own only member.
+pub struct Container<'a> {
+    pub file: &'a LinkedFile,
+    pub is_archive: bool,
+    pub members: Vec<Member<'a>>,
+}
+
+/// The names in the code that is linked as it is.
+#[derive(Default)]
+pub struct NativeNames<'a> {
+    pub mentioned: HashSet<&'a [u8]>,
+    pub weakly_defined: HashSet<&'a [u8]>,
+}
+
+/// Opens the files that `--trace` has printed. Linkers name a member as `ARCHIVE(MEMBER)` or as `(ARCHIVE)MEMBER`.
+pub fn open_traced(trace: &[u8]) -> Result<Vec<LinkedFile>> {
+    let mut paths = BTreeSet::new();
+    for line in trace.split(|&byte| byte == b'\n') {
+        let line = line.strip_prefix(b"trace: ").unwrap_or(line);
+        let ends = (0..line.len()).rev().filter(|&at| matches!(line[at], b'(' | b')'));
+        let inner = line.strip_prefix(b"(").unwrap_or(line);
+        let candidates =
+            [line].into_iter().chain(ends.map(|end| &inner[..end.saturating_sub(line.len() - inner.len())]));
+        paths.extend(candidates.map(|path| Path::new(OsStr::from_bytes(path))).find(|path| path.is_file()));
+    }
+    let mut seen = HashSet::new();
+    let mut files = Vec::new();
+    for found in paths {
+        let path = found.canonicalize().unwrap_or(found.into());
+        if seen.insert(path.clone()) {
+            let file_name = found.file_name().unwrap_or_default().into();
+            files.push(LinkedFile { file: InputFile::open(&path)?, path, file_name });
+        }
+    }
+    Ok(files)
+}
+
+impl LinkedFile {
+    pub fn contents(&self) -> Result<Container<'_>> {
+        let bytes = self.file.bytes();
+        let is_archive = archive::is_archive(bytes);
+        let whole = || vec![Member { name: self.path.display().to_string(), bytes: bytes.into() }];
+        let members = if is_archive { archive::members(&self.path, bytes)? } else { whole() };
+        Ok(Container { file: self, is_archive, members })
+    }
+}
+
+pub fn fat_module<'a>(member: &'a Member) -> Option<FatModule<'a>> {
+    fat_object::extract(&object::File::parse(&*member.bytes).ok().filter(|it| it.kind() == ObjectKind::Relocatable)?)
+}
+
+impl<'a> NativeNames<'a> {
+    /// What a shared library uses is left out, since the linker exports that.
+    pub fn add(&mut self, member: &'a Member) -> Result {
+        if graver_llvm::is_bitcode(&member.bytes) {
+            return Err(error(ErrorKind::Unsupported, format!("`{}` is bitcode for LLVM's linker", member.name)));
+        }
+        let Ok(file) = object::File::parse(&*member.bytes) else {
+            // It may be a linker script.
+            self.mentioned.extend(graver_ir::words(&member.bytes));
+            return Ok(());
+        };
+        for symbol in file.symbols().filter(|symbol| symbol.is_global() && file.kind() == ObjectKind::Relocatable) {
+            let versioned = symbol.name_bytes().unwrap_or_default();
+            let name = versioned.split(|&byte| byte == b'@').next().unwrap_or_default();
+            self.mentioned.insert(name);
+            if symbol.is_weak() && !symbol.is_undefined() {
+                self.weakly_defined.insert(name);
+            }
+        }
+        Ok(())
+    }
+}
