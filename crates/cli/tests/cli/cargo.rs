@@ -140,6 +140,21 @@ fn a_refusal_names_its_place_and_falls_back_only_if_asked() {
 }
 
 #[test]
+fn lto_and_profiles_reach_across_crates() {
+    let scratch = workspace();
+    let inlines_area = |settings: &str| {
+        let printed = scratch.fail(0, &isolated(&format!("{settings} cargo graver run --release")));
+        assert_contains(&printed, "hello 42 26");
+        assert!(!printed.contains("note: `"), "{printed}");
+        !scratch.run("nm target/graver/release/app").contains("4area")
+    };
+    assert!(!inlines_area("CARGO_PROFILE_RELEASE_LTO=false"));
+    assert!(inlines_area("RUSTFLAGS=-Cprofile-generate=$PWD"));
+    assert!(inlines_area("RUSTFLAGS=-Cprofile-use=$PWD"));
+    assert_contains(&scratch.run("readelf -SW target/graver/release/deps/libshapes*.rlib"), ".text.unlikely");
+}
+
+#[test]
 fn a_rustc_that_is_too_new_is_named() {
     let scratch =
         workspace().with("rustc", "#!/bin/sh\nrustc \"$@\" | sed 's/^LLVM version: .*/LLVM version: 99.0.0/'");

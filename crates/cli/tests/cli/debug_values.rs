@@ -120,7 +120,7 @@ fn trace(scratch: &Scratch, machine: Machine, program: &str, stops: usize) -> Ve
     let session = match machine {
         Machine::X86_64 => format!("gdb -nx -batch -x script -ex run {program}"),
         Machine::AArch64 => format!(
-            "rm -f socket; timeout 100 qemu-aarch64 -g socket {program} &
+            "rm -f socket; timeout --signal KILL 100 qemu-aarch64 -g socket {program} &
             while [ ! -S socket ]; do sleep 0.05; done
             gdb-multiarch -nx -batch -ex 'target remote socket' -x script -ex continue {program}"
         ),

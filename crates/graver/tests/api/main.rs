@@ -8,6 +8,8 @@ mod compiler;
 mod conveniences;
 mod jit;
 mod lazy;
+mod lines;
+mod linking;
 mod merging;
 mod misuse;
 mod results;

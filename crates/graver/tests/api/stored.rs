@@ -25,6 +25,7 @@ fn sample() -> Module {
     let halve = module.declare_function("halve", &Signature::new(&[Type::I64], &[Type::I64])).unwrap();
     module.add_attribute(halve, Attribute::Managed).unwrap();
     let mut b = module.define(halve);
+    b.set_line("halve.java", 7, 1);
     let low_bit = b.and(b.param(0), b.int(Type::I64, 1));
     let is_even = b.icmp(IntCmp::Eq, low_bit, b.int(Type::I64, 0));
     b.guard(is_even, &[], &FrameState::new(7, 0, [Some(b.param(0))]));
@@ -58,6 +59,7 @@ fn check_sample(bytes: &[u8]) {
     unsafe { code.construct() };
     assert_eq!([call(&code, "f", 10), call(&code, "f", 10)], [-30, -31]);
     assert_eq!([call(&code, "halve", 10), call(&code, "halve", 5)], [5, 16]);
+    assert_eq!(jit.frames_at(code.address("halve").unwrap())[0].line, 7);
 }
 
 #[test]
