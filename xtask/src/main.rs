@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod aarch64;
 mod bench;
 mod builds;
 mod fuzz;
@@ -23,6 +24,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Run only the library's tests on AArch64, under qemu
+    TestAarch64,
     /// Install the C API: its header, its libraries, and files for pkg-config and CMake
     InstallC {
         /// The folder that gets `include` and `lib`
@@ -56,12 +59,14 @@ fn main() -> Result<()> {
     match task {
         Task::Setup => Ok(()),
         Task::InstallC { prefix } => xtask::install_c::install(&build_release("graver-c", "libgraver_c.a")?, &prefix),
+        Task::TestAarch64 => aarch64::test(),
         Task::Bench(bench) => bench.run(),
         Task::Builds(builds) => builds.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Mutate(mutate) => mutate.run(),
         Task::Test { args } => {
-            run(command!(env!("CARGO"), "test", "--workspace", "--no-fail-fast").args(args).current_dir(root()))
+            run(command!(env!("CARGO"), "test", "--workspace", "--no-fail-fast").args(&args).current_dir(root()))?;
+            if args.is_empty() { aarch64::test() } else { Ok(()) }
         }
     }
 }

@@ -183,7 +183,12 @@ impl Program {
                     command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft).args(flags).args(flag),
                 )?;
             } else {
-                let units = self.compile_units(driver, flag, scratch.path())?;
+                let clang = || {
+                    let mut clang = Command::new("clang-22");
+                    clang.args(UNOPTIMIZED_IR).args(flag);
+                    clang
+                };
+                let units = self.compile_units(clang, scratch.path())?;
                 output(command!("llvm-link-22", "-S", "-o", draft).args(units))?;
             }
             fs::rename(draft, &module)?;
@@ -191,18 +196,18 @@ impl Program {
         Ok(module)
     }
 
-    fn compile_units(&self, driver: PathBuf, flag: Option<&str>, scratch: &Path) -> Result<Vec<PathBuf>> {
+    /// Compiles each file by a command of its own, and returns the outputs. The driver's is the last.
+    pub fn compile_units(&self, compiler: impl Fn() -> Command, scratch: &Path) -> Result<Vec<PathBuf>> {
         let folder = self.folder()?;
         let sources = self.sources.iter().flat_map(|pattern| matching(&folder, pattern));
         let sources = sources.filter(|path| !self.exclude.iter().any(|end| path.to_string_lossy().ends_with(end)));
         let compile = |(index, source): (usize, PathBuf)| {
-            let unit = scratch.join(format!("{index}.bc"));
-            let mut clang = Command::new("clang-22");
-            clang.args(UNOPTIMIZED_IR).args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(self.flags);
-            clang.args(flag);
-            output(clang.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
+            let unit = scratch.join(format!("{index}.o"));
+            let mut compiler = compiler();
+            compiler.args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(self.flags);
+            output(compiler.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
         };
-        sources.chain([driver]).enumerate().map(compile).collect()
+        sources.chain([drivers().join(self.driver)]).enumerate().map(compile).collect()
     }
 
     pub fn link(&self, object: &Path, executable: &Path) -> Result<()> {
@@ -218,6 +223,14 @@ impl Program {
     /// The one argument of its workload.
     pub fn argument(&self, text: &Path) -> PathBuf {
         self.script.map_or(text.into(), |script| drivers().join(script))
+    }
+
+    /// Another argument, to take a profile with.
+    pub fn training_argument(&self) -> Result<PathBuf> {
+        match self.script {
+            Some(script) => Ok(drivers().join(script.replace("workload", "training"))),
+            None => Ok(named("quickjs")?.folder()?.join("quickjs.c")),
+        }
     }
 
     pub fn is_rust(&self) -> bool {

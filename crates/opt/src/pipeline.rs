@@ -192,7 +192,7 @@ const FINISH: &[Step] = &[
     step("simplify-cfg").if_changed_by(&["constant-queries"]),
     step("sccp").from(Level::Og).if_changed_by(&["constant-queries"]),
     step("reassociate").from(Level::O2).after("widen-ivs", "it drops the flags that say an index doesn't wrap"),
-    step("retire-scopes").after("unroll", "a loop may have become innermost"),
+    step("retire-scopes").from(Level::O2).after("unroll", "a loop may have become innermost"),
     step("loop-idioms").after("widen-ivs", "an extension hides that an address walks through memory"),
     step("transform-nests").from(Level::O3).after("widen-ivs", "an extension costs a check"),
     step("fuse-loops").from(Level::O3).after("loop-idioms", "a fill or a copy is better left alone"),

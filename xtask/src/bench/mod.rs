@@ -9,6 +9,7 @@ mod projects;
 mod ratios;
 mod scale;
 mod turns;
+mod whole;
 
 use std::path::PathBuf;
 
@@ -18,14 +19,14 @@ use xtask::programs::{self, PROGRAMS, Program};
 use xtask::{cache, command, root, run};
 
 /// The parts that are not programs.
-const PARTS: [&str; 7] = ["latency", "java", "kernels", "projects", "debug", "dev", "scale"];
+const PARTS: [&str; 9] = ["latency", "java", "embedding", "kernels", "projects", "debug", "whole", "dev", "scale"];
 const DEFAULT_PARTS: [&str; 5] = ["latency", "java", "kernels", "projects", "debug"];
 
 /// Measure compile time and run time beside LLVM and cargo, latency beside Cranelift, and Java beside HotSpot
 #[derive(Args)]
 pub struct Bench {
-    /// Programs, `c`, `kernels`, `projects`, `debug`, `dev`, `latency`, `java`, `scale` or `all` [default: c, kernels,
-    /// projects, debug, latency and java]
+    /// Programs, `c`, `kernels`, `projects`, `debug`, `whole`, `dev`, `latency`, `java`, `embedding`, `scale` or `all`
+    /// [default: c, kernels, projects, debug, latency and java]
     names: Vec<String>,
     /// How often to run each compiled program
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
@@ -53,7 +54,11 @@ impl Bench {
         if self.wants("java") {
             java::measure(self.runs)?;
         }
-        if !self.names.is_empty() && self.names.iter().all(|name| name == "latency" || name == "java") {
+        if self.wants("embedding") {
+            run(command!(env!("CARGO"), "bench", "--profile=quick", "--package=graver", "--bench=embedding")
+                .current_dir(root()))?;
+        }
+        if !self.names.is_empty() && self.names.iter().all(|name| ["latency", "java", "embedding"].contains(&&**name)) {
             return Ok(());
         }
 
@@ -76,6 +81,9 @@ impl Bench {
         }
         if self.wants("debug") {
             debug::measure(&graver)?;
+        }
+        if self.wants("whole") {
+            whole::measure(&graver, self.runs)?;
         }
         if self.wants("dev") {
             projects::measure_dev(&graver)?;

@@ -187,7 +187,7 @@ fn is_declared(source: &[&str], line: usize, name: &str) -> bool {
 #[derive(Default)]
 struct Tally {
     right: usize,
-    hidden: usize,
+    hidden: BTreeSet<String>,
     wrong: BTreeSet<String>,
 }
 
@@ -204,7 +204,7 @@ impl Tally {
                     continue;
                 }
                 if scalar.contains("<optimized out>") {
-                    self.hidden += 1;
+                    self.hidden.insert(format!("line {line}: {name}"));
                 } else if real.contains(scalar) {
                     self.right += 1;
                 } else {
@@ -232,7 +232,7 @@ fn check(scratch: &Scratch, machine: Machine, name: &str, levels: &[&str]) -> us
         }
         assert!(tally.wrong.is_empty(), "{name} at {level} shows wrong values: {:#?}", tally.wrong);
         let shows_all = matches!(*level, "-O0" | "-Og");
-        assert!(!shows_all || tally.hidden == 0, "{name} at {level} hides {} values", tally.hidden);
+        assert!(!shows_all || tally.hidden.is_empty(), "{name} at {level} hides {:?}", tally.hidden);
         shown = tally.right;
     }
     shown

@@ -33,7 +33,8 @@ const AVX2: &str = "avx avx2 fma f16c bmi bmi2 lzcnt adx";
 const AVX512: &str = "avx512f avx512vl avx512bw avx512vlbw avx512dq avx512vldq avx512cd avx512vlcd avx512ifma avx512ifmavl \
                       avx512vbmi avx512vbmivl avx512vbmi2 avx512vlvbmi2 avx512vnni avx512vlvnni avx512bitalg avx512vlbitalg \
                       avx512vpopcntdq avx512vpopcntdqvl avx512bf16 avx512vlbf16 avx512vp2intersect avx512vlvp2intersect \
-                      gfni vaes vpclmulqdq avxvnni amm";
+                      gfni vaes vpclmulqdq amm";
+const AVX_VNNI: &str = "avxvnni";
 /// Parts of the names of headers that graver refuses, and of those that hold no intrinsics.
 const OTHER_HEADERS: [&str; 8] = ["amx", "avx10_2", "sm4evex", "xop", "fma4", "lwp", "mm_malloc", "std"];
 
@@ -139,7 +140,13 @@ fn avx2() {
 
 #[test]
 fn avx512() {
-    x86("AVX-512", AVX512, &["-march=znver5"]).check();
+    // Some processors have only one of the two encodings of VNNI, so each is tried alone.
+    x86("AVX-512", AVX512, &["-march=znver5", "-mno-avxvnni"]).check();
+}
+
+#[test]
+fn avx_vnni() {
+    x86("AVX-VNNI", AVX_VNNI, &["-march=alderlake"]).check();
 }
 
 /// Half-precision arithmetic, the newest extensions and the system's instructions. None of them is run.
@@ -149,7 +156,7 @@ fn the_rest_of_x86() {
                   -mtbm -mrtm -mraoint -mcmpccxadd -mhreset -musermsr -mmovrs -mmwaitx -mclzero -mrdpru";
     let flags: Vec<_> = extras.split_whitespace().collect();
     let is_left = |intrinsic: &&Intrinsic| {
-        let is_taken = [SSE, AVX2, AVX512].iter().any(|headers| is_in(headers, intrinsic));
+        let is_taken = [SSE, AVX2, AVX512, AVX_VNNI].iter().any(|headers| is_in(headers, intrinsic));
         !is_taken && !OTHER_HEADERS.iter().any(|part| intrinsic.header.contains(part))
     };
     Suite {

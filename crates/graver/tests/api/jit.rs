@@ -80,7 +80,9 @@ fn no_page_is_writable_and_executable_or_shared() {
         let end = |line: &str| usize::from_str_radix(line.split(['-', ' ']).nth(1).unwrap(), 16).unwrap();
         maps.lines().find(|line| address < end(line)).unwrap().split(' ').nth(1).unwrap()
     };
-    assert_eq!(["f", "constant", "variable"].map(protection), ["r-xp", "r--p", "rw-p"]);
+    assert_eq!(["f", "variable"].map(protection), ["r-xp", "rw-p"]);
+    // qemu lists read-only pages together with the code before them.
+    assert!(protection("constant") == "r--p" || cfg!(target_arch = "aarch64") && protection("constant") == "r-xp");
 }
 
 #[test]

@@ -5,7 +5,7 @@
 //! to it. The head of a cycle is never copied, so loops keep their one entry.
 
 use graver_ir::analysis::budget;
-use graver_ir::{Block, Edge, Function, Module, Op, Value};
+use graver_ir::{Block, Edge, Function, Module, Op, SecondaryMap, Value};
 
 use super::CycleHeads;
 use crate::duplicate::{Duplicator, can_duplicate};
@@ -34,6 +34,8 @@ pub(super) struct ThreadJumps {
     decided: Vec<(usize, Edge)>,
     edges: Vec<Edge>,
     work: usize,
+    /// With a profile, each block's frequency from before any edge was threaded, less what has gone round it since.
+    flows: SecondaryMap<Block, f32>,
 }
 
 impl Pass for ThreadJumps {
@@ -42,6 +44,7 @@ impl Pass for ThreadJumps {
         self.heads.compute(f, cx.analyses.order(f));
         self.facts.reset();
         self.work = 0;
+        self.measure_flows(f, cx);
         let limit = self.duplicator.ssa.work() + budget(WORK_PER_VALUE, f.value_count() + 100);
         for index in 1..cx.analyses.order(f).blocks().len() {
             // The order from before any edge was threaded.
@@ -60,6 +63,16 @@ impl Pass for ThreadJumps {
 }
 
 impl ThreadJumps {
+    fn measure_flows(&mut self, f: &Function, cx: &mut Context) {
+        self.flows.clear();
+        if f.entry_count.is_some() {
+            cx.analyses.need_frequencies(f);
+            for &block in cx.analyses.order(f).blocks() {
+                self.flows[block] = cx.analyses.frequencies(f).of(block);
+            }
+        }
+    }
+
     fn is_candidate(&mut self, f: &Function, block: Block) -> bool {
         let terminator = f.terminator(block);
         if f.preds(block).len() < 2
@@ -140,7 +153,11 @@ impl ThreadJumps {
             }
             self.edges.clear();
             self.edges.extend(group.iter().map(|&(_, edge)| edge));
+            let diverted = divert_flow(f, &mut self.flows, &self.edges, Edge::new(block, exit));
             let copy = self.duplicator.duplicate(f, block, &self.edges, Some(exit));
+            if let Some(flow) = diverted {
+                self.flows[copy] = flow;
+            }
             let mut cursor = f.last_node(copy);
             while let Some(node) = cursor {
                 cursor = f.prev(node);
@@ -151,4 +168,21 @@ impl ThreadJumps {
             }
         }
     }
+}
+
+/// Takes what comes over `edges` out of the measured weight of `exit`, and returns it.
+fn divert_flow(f: &mut Function, flows: &mut SecondaryMap<Block, f32>, edges: &[Edge], exit: Edge) -> Option<f32> {
+    /// Rounding must not make a path look unused.
+    const LEAST_REMAINDER: f32 = 1.0 / 256.0;
+    let block = exit.block;
+    f.weighted_share(exit).filter(|_| flows[block] > 0.0)?;
+    let flow_of =
+        |edge: Edge| flows[edge.block] * f.weighted_share(edge).unwrap_or(1.0 / f.succs(edge.block).len() as f32);
+    let diverted: f32 = edges.iter().map(|&edge| flow_of(edge)).sum();
+    let mut remaining: Vec<f32> = (0..f.succs(block).len()).map(|index| flow_of(Edge::new(block, index))).collect();
+    let own = &mut remaining[exit.succ_index as usize];
+    *own = (*own - diverted).max(*own * LEAST_REMAINDER);
+    flows[block] = remaining.iter().sum();
+    f.set_flows(block, &remaining);
+    Some(diverted)
 }

@@ -7,6 +7,7 @@ mod idioms;
 mod licm;
 mod linear_maps;
 mod main_loop;
+mod measured;
 mod nests;
 mod predication;
 mod prepare;

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::copier::{MAX_ASKED_NODES, can_copy};
 use super::main_loop::{IterationSplit, MainLoop};
+use super::measured::MeasuredTrips;
 use super::prepare::prepare_loops;
 use crate::analysis::cost::CostModel;
 use crate::analysis::scalar_evolution::{AddRec, ExitTest, ScalarEvolution};
@@ -36,6 +37,7 @@ impl Pass for RuntimeUnroll {
             return;
         }
         let costs = cx.costs();
+        let measured = MeasuredTrips::of(f, cx.module, cx.analyses);
         let loops = cx.analyses.loops(f);
         for id in loops.iter() {
             let Some(shape) = LoopShape::of(f, loops, id) else { continue };
@@ -50,6 +52,7 @@ impl Pass for RuntimeUnroll {
             let exit_weight = f.succ(exit_test.exit).weight;
             let back_edge_weight = f.succ(shape.back_edge(f)).weight;
             let is_long = back_edge_weight / MIN_TRIPS >= exit_weight
+                && !measured.never_ran(shape.header)
                 && exit_test.constant_trip_count(MIN_TRIPS.into()).is_none();
             if exit_test.is_computable(f, &evolution) && (is_long || hints.forces_unrolling()) && cx.rewrites.allow() {
                 self.unroll(f, &evolution, &exit_test, copies);

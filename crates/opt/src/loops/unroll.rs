@@ -8,6 +8,7 @@ use graver_ir::{CostKind, Edge, Function, LoopFlags, LoopHints, Op, Value};
 use smallvec::SmallVec;
 
 use super::copier::{LoopCopier, MAX_ASKED_NODES, can_copy};
+use super::measured::MeasuredTrips;
 use super::prepare::prepare_loops;
 use crate::analysis::cost::CostModel;
 use crate::analysis::scalar_evolution::{ExitTest, ScalarEvolution};
@@ -36,6 +37,7 @@ impl Pass for Unroll {
             if !prepare_loops(f, cx) {
                 return;
             }
+            let measured = MeasuredTrips::of(f, cx.module, cx.analyses);
             let loops = cx.analyses.loops(f);
             let mut may_have_new_innermost = false;
             for id in loops.iter() {
@@ -48,7 +50,7 @@ impl Pass for Unroll {
                 if count > 1 && (hints.has(LoopFlags::NO_UNROLL) || hints.forces_vectors() && count > asked) {
                     continue;
                 }
-                let limit = if f.optimizes_for_size() { 0 } else { MAX_SIZE };
+                let limit = if f.optimizes_for_size() || measured.never_ran(shape.header) { 0 } else { MAX_SIZE };
                 let is_small = count == 1
                     || (count <= asked || count * folded_size(f, costs, &evolution) <= limit) && can_copy(f, &shape);
                 if is_small && self.copier.ssa.work() <= work_limit && cx.rewrites.allow() {

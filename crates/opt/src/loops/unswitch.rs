@@ -9,6 +9,7 @@ use graver_ir::{Edge, Function, NodeData, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::copier::{LoopCopier, can_copy};
+use super::measured::MeasuredTrips;
 use super::prepare::prepare_loops;
 use crate::{Context, Pass};
 
@@ -32,10 +33,11 @@ impl Pass for Unswitch {
             if f.optimizes_for_size() || !prepare_loops(f, cx) {
                 return;
             }
+            let measured = MeasuredTrips::of(f, cx.module, cx.analyses);
             let loops = cx.analyses.loops(f);
             let dominators = cx.analyses.dominators(f);
             let mut has_more_indices = false;
-            for id in loops.iter() {
+            for id in loops.iter().filter(|&id| !measured.never_ran(loops.header(id))) {
                 // Beside a call, one branch that always goes the same way costs nothing.
                 let is_small_without_calls = |shape: &LoopShape| {
                     shape.own_nodes(f).enumerate().all(|(count, node)| count < MAX_NODES && !f.op(node).is_call())

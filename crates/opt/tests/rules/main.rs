@@ -96,7 +96,7 @@ fn check(unit: &Unit, pass: &str) -> Result<(), String> {
 }
 
 /// A rule's name, what it is tried on, and the pattern.
-fn lines() -> impl Iterator<Item = (&'static str, Option<PatternTypes>, Pattern)> {
+fn lines() -> impl Iterator<Item = (&'static str, Option<PatternTypes>, &'static str)> {
     PATTERNS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (head, pattern) = line.split_once(' ').unwrap();
         let (rule, only) = head.split_once('@').map_or((head, None), |(rule, only)| (rule, Some(only)));
@@ -104,7 +104,7 @@ fn lines() -> impl Iterator<Item = (&'static str, Option<PatternTypes>, Pattern)
             "vector" => shape([8, 16, 32], Type::F32, 4),
             bits => *SHAPES.iter().find(|shape| shape.widths[1].to_string() == bits).unwrap(),
         });
-        (rule, only, Pattern::parse(pattern))
+        (rule, only, pattern)
     })
 }
 
@@ -113,7 +113,8 @@ fn each_rule_fires_and_only_refines() {
     let rounds = xtask::effort();
     let chosen = std::env::var("GRAVER_RULE").ok();
     let mut faults = Vec::new();
-    for (rule, only, pattern) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {
+    for (rule, only, text) in lines().filter(|(rule, ..)| chosen.as_ref().is_none_or(|chosen| chosen == rule)) {
+        let pattern = Pattern::parse(text);
         let mut random = SmallRng::seed_from_u64(rounds);
         let mut has_fired = false;
         for number in 0..PATIENCE.max(INSTANCES * rounds) {
@@ -141,7 +142,7 @@ fn each_rule_fires_and_only_refines() {
             }
         }
         if !has_fired {
-            faults.push(format!("`{rule}` never fired on one of its patterns"));
+            faults.push(format!("`{rule}` never fired on {text}"));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

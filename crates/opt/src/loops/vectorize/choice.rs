@@ -24,6 +24,8 @@ const PREDICTABLE_SHARE: f32 = 0.98;
 const MAX_COST_SHARE: f32 = 0.8;
 /// Vectors of twice the length must save this much again, to be worth their code.
 const MAX_DOUBLED_SHARE: f32 = 0.96;
+/// A mean hides the long runs, so this is less than vectors need.
+const MIN_MEASURED_TRIPS: f32 = 3.0;
 const MAX_REGISTERS: u32 = 4;
 const MAX_LANES: u32 = 128;
 const MAX_EPILOGUE_LANES: u32 = 8;
@@ -55,9 +57,18 @@ struct Chooser<'a> {
     known_count: Option<u64>,
 }
 
-pub(super) fn choose(f: &Function, model: CostModel, candidate: &Candidate) -> Result<Choice, Obstacle> {
+/// `mean_trips` is what a profile says.
+pub(super) fn choose(
+    f: &Function,
+    model: CostModel,
+    candidate: &Candidate,
+    mean_trips: Option<f32>,
+) -> Result<Choice, Obstacle> {
     let hints = candidate.hints;
     let is_forced = hints.forces_vectors();
+    if !is_forced && mean_trips.is_some_and(|trips| trips < MIN_MEASURED_TRIPS) {
+        return Err(Obstacle::FewIterations);
+    }
     let throughput = scalar_throughput(f, model, candidate);
     let scalar = throughput.max((ISSUE_WIDTH * scalar_latency(f, model, candidate, |_| true)) as f32);
     let in_order = (ISSUE_WIDTH * scalar_latency(f, model, candidate, |kind| kind == Kind::Ordered)) as f32;

@@ -32,6 +32,7 @@ use self::exits::LoopExits;
 use self::obstacle::Obstacle;
 use self::recurrences::Recurrences;
 use self::widths::Widths;
+use super::measured::MeasuredTrips;
 use super::prepare::prepare_loops;
 use crate::analysis::cost::CostModel;
 use crate::analysis::scalar_evolution::{AddRec, Assumptions, ScalarEvolution};
@@ -70,6 +71,7 @@ impl Pass for Vectorize {
             return;
         }
         let model = cx.costs();
+        let measured = MeasuredTrips::of(f, cx.module, cx.analyses);
         let loops = cx.analyses.loops(f);
         for id in loops.iter().filter(|&id| loops.is_innermost(id)) {
             let place = f.terminator(loops.header(id));
@@ -77,7 +79,8 @@ impl Pass for Vectorize {
             let mut aliases = Aliases::new(cx.module, &mut self.aliases);
             let shape = LoopShape::of(f, loops, id).ok_or(Obstacle::ControlFlow);
             let candidate = shape.and_then(|shape| Candidate::of(f, model, &mut aliases, shape));
-            match candidate.and_then(|candidate| Ok((choice::choose(f, model, &candidate)?, candidate))) {
+            let mean_trips = measured.mean(loops.header(id));
+            match candidate.and_then(|candidate| Ok((choice::choose(f, model, &candidate, mean_trips)?, candidate))) {
                 Ok((choice, candidate)) if cx.rewrites.allow() => {
                     cx.remarks.done(Topic::Vectorize, f, place, || describe(&choice));
                     emit::vectorize(f, &candidate, &choice);

@@ -94,3 +94,15 @@ loop:
 done:
   ret i8 %kept
 }
+
+define i8 @flag_in_a_byte(i1 %c, i4 %x) {
+entry:
+  br i1 %c, label %test, label %join
+test:
+  %is_zero = icmp eq i4 %x, 0
+  %byte = zext i1 %is_zero to i8
+  br label %join
+join:
+  %flag = phi i8 [ 1, %entry ], [ %byte, %test ]
+  ret i8 %flag
+}
