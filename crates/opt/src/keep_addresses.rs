@@ -2,11 +2,13 @@
 //!
 //! Those are arrays of variable length, and arguments that arrive by reference. Debug information must not change the
 //! code, so this goes by the graph alone: a front end stores each other parameter itself.
+//!
+//! At `-Og` it also drops lifetime markers, so that no variable gives its slot to another.
 
 use graver_ir::debug::ExpressionStep;
 use graver_ir::{Align, FnAttrs, Function, Loc, MemOperand, Op, StackShape, Type, Value};
 
-use crate::{Context, Pass};
+use crate::{Context, Level, Pass};
 
 const WORD: Align = Align::new(8);
 
@@ -20,6 +22,12 @@ impl Pass for KeepAddresses {
             return;
         }
         for value in f.values() {
+            if cx.level == Level::Og
+                && matches!(f.op(value), Op::LifetimeStart | Op::LifetimeEnd)
+                && cx.rewrites.allow()
+            {
+                f.remove(value);
+            }
             let next = match f.op(value) {
                 Op::DynAlloca => f.next(value),
                 Op::Param if is_reference(f, value) => f.first_node(Function::ENTRY),

@@ -1,7 +1,7 @@
 //! The files that a linker has read: the fat objects among them, and the names that all else uses.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -36,7 +36,7 @@ pub struct NativeNames<'a> {
 }
 
 /// Opens the files that `--trace` has printed. Linkers name a member as `ARCHIVE(MEMBER)` or as `(ARCHIVE)MEMBER`.
-pub fn open_traced(trace: &[u8]) -> Result<Vec<LinkedFile>> {
+pub fn open_traced(trace: &[u8], args: &[OsString]) -> Result<Vec<LinkedFile>> {
     let mut paths = BTreeSet::new();
     for line in trace.split(|&byte| byte == b'\n') {
         let line = line.strip_prefix(b"trace: ").unwrap_or(line);
@@ -47,6 +47,15 @@ pub fn open_traced(trace: &[u8]) -> Result<Vec<LinkedFile>> {
         paths.extend(candidates.map(|path| Path::new(OsStr::from_bytes(path))).find(|path| path.is_file()));
     }
     let mut seen = HashSet::new();
+    // GNU ld names a member of a thin archive as if it were an input.
+    for path in args.iter().map(Path::new).filter(|path| path.extension() == Some("a".as_ref()) && path.is_file()) {
+        let file = InputFile::open(path)?;
+        if file.bytes().starts_with(&object::archive::THIN_MAGIC) {
+            let members = archive::members(path, file.bytes())?;
+            seen.extend(members.iter().filter_map(|member| path.with_file_name(&member.name).canonicalize().ok()));
+            paths.insert(path);
+        }
+    }
     let mut files = Vec::new();
     for found in paths {
         let path = found.canonicalize().unwrap_or(found.into());

@@ -11,6 +11,7 @@ mod inputs;
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 
@@ -77,7 +78,7 @@ impl WholeProgramLink<'_> {
         }
         command::check(self.args)?;
 
-        let files = inputs::open_traced(&trial.stdout)?;
+        let files = inputs::open_traced(&trial.stdout, self.args)?;
         let containers = files.iter().map(|file| file.contents()).collect::<Result<Vec<Container>>>()?;
         let members = || containers.iter().flat_map(|container| &container.members);
         let fat: Vec<Option<FatModule>> = members().map(inputs::fat_module).collect();
@@ -119,7 +120,7 @@ impl WholeProgramLink<'_> {
 
         native.mentioned.extend(exported.iter().map(Vec::as_slice));
         native.mentioned.extend(ENTRY_POINTS.map(str::as_bytes));
-        for word in command::linker_words(self.args) {
+        for word in command::linker_words(self.args).filter(|word| !is_path(word)) {
             // A short option may be joined to its symbol, as in `-umain`.
             native.mentioned.extend(graver_ir::words(word).chain(word.strip_prefix(b"-").and_then(|it| it.get(1..))));
         }
@@ -158,6 +159,11 @@ impl WholeProgramLink<'_> {
         let compiled = Session::new(settings).compile(Input::Unit(unit));
         compiled.and_then(|compiled| compiled.to_elf()).map_err(|failure| failure.locate_among(&sources))
     }
+}
+
+/// A symbol may have the name of a file, but then has no dot or slash.
+fn is_path(word: &[u8]) -> bool {
+    word.iter().any(|byte| b"./".contains(byte)) && Path::new(OsStr::from_bytes(word)).exists()
 }
 
 /// The fat objects that went into a program, and the symbols that it exports.

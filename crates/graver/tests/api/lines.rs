@@ -36,7 +36,7 @@ fn each_address_has_its_line_and_its_inlined_calls() {
     let jit = new_jit().jitdump(folder.path());
     jit.define("probe", probe as *const u8);
     let code = jit.add(sample(true)).unwrap();
-    assert_eq!(call(&code, "outer", 2), 32);
+    assert_eq!(call(&code, "outer", 2), 128);
     let outer = code.symbols().into_iter().find(|symbol| symbol.name == "outer").unwrap();
     let stack_at = |address| {
         let frames = jit.frames_at(address as *const u8).into_iter();
@@ -73,7 +73,7 @@ fn gdb_shows_the_lines() {
     if std::env::var_os(VARIABLE).is_some() {
         let jit = new_jit().register_with_gdb(true);
         jit.define("probe", probe as *const u8);
-        return assert_eq!(call(&jit.add(sample(true)).unwrap(), "outer", 2), 32);
+        return assert_eq!(call(&jit.add(sample(true)).unwrap(), "outer", 2), 128);
     }
     let mut gdb = std::process::Command::new("gdb");
     gdb.args(["-nx", "-batch", "-ex", "set breakpoint pending on", "-ex", "break q.sql:11", "-ex", "run", "-ex", "bt"]);

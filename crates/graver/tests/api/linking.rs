@@ -45,6 +45,7 @@ fn errors_name_their_module_after_linking() {
 #[test]
 fn counts_are_read_from_running_code() {
     let text = "@step = global ptr @twice
+        declare i64 @twice(i64)
         define i64 @f(i64 %x) { %step = load ptr, ptr @step\n %r = call i64 %step(i64 %x)\n ret i64 %r }";
     let module = parse(text).link(parse(RUNTIME)).unwrap();
     let counting = graver::Jit::new(Compiler::new().verify_each(true).count_in_memory());

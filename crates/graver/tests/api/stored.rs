@@ -128,14 +128,3 @@ fn implicit_null_checks_need_a_handler() {
     assert_eq!(call(&load(&new_jit().catch_null_faults().unwrap(), &implicit).unwrap(), "f", 0), -1);
     assert_eq!(call(&load(&new_jit(), &new_jit().precompile(module).unwrap()).unwrap(), "f", 0), -1);
 }
-
-#[test]
-fn make_samples() {
-    for arch in ["x86_64", "aarch64"] {
-        std::fs::write(
-            format!("tests/api/stored/version-1-{arch}.bin"),
-            Compiler::new().target(arch).precompile(sample()).unwrap(),
-        )
-        .unwrap();
-    }
-}

@@ -81,7 +81,9 @@ impl ModuleImporter {
     }
 
     pub fn set_triple(&mut self, triple: &[u8]) {
-        self.module.triple = (!triple.is_empty()).then(|| String::from_utf8_lossy(triple).into_owned());
+        // The second is how llvmlite says that it has none.
+        let is_given = !matches!(triple, b"" | b"unknown-unknown-unknown");
+        self.module.triple = is_given.then(|| String::from_utf8_lossy(triple).into_owned());
     }
 
     pub fn add_comdat(&mut self, name: &[u8]) -> ComdatId {
@@ -187,9 +189,10 @@ impl ModuleImporter {
                 (Some(intrinsic), GlobalKind::Function { is_defined: false, .. }) => {
                     GlobalMeaning::Intrinsic(intrinsic)
                 }
-                (Some(KnownIntrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh))), GlobalKind::Function { .. }) => {
-                    GlobalMeaning::Intrinsic(KnownIntrinsic::Op(op))
-                }
+                (
+                    Some(KnownIntrinsic::Op(op @ (Op::UMulHigh | Op::SMulHigh | Op::LoopHints))),
+                    GlobalKind::Function { .. },
+                ) => GlobalMeaning::Intrinsic(KnownIntrinsic::Op(op)),
                 (Some(_), GlobalKind::Variable { .. }) => GlobalMeaning::Special,
                 (Some(_), _) => return Err(Diagnostic::new(loc, format!("the name `{}` is reserved", shown(name)))),
             };
