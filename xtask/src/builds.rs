@@ -22,6 +22,7 @@ const TOOLS: &[setup::Package] = &[
     ("bison", "bison"),
     ("dpkg-dev", "dpkg-source"),
     ("flex", "flex"),
+    ("googletest", "/usr/src/googletest"),
     ("libffi-dev", "/usr/share/doc/libffi-dev"),
     ("libreadline-dev", "/usr/include/readline/readline.h"),
     ("libtool", "libtoolize"),
@@ -53,7 +54,9 @@ const RECIPES: &[Recipe] = &[
     Recipe {
         name: "fmt",
         package: "fmtlib",
-        configure: "cmake ../source -DCMAKE_BUILD_TYPE=None -DFMT_DOC=OFF",
+        // Debian has removed the bundled GoogleTest, and has a patch for its own.
+        configure: "test -d ../source/.pc || (cd ../source; cat debian/patches/*googletest* | patch -p1; mkdir .pc)
+            cmake ../source -DCMAKE_BUILD_TYPE=None -DFMT_DOC=OFF",
         findings: "grep -E '^[a-zA-Z_]*(HAVE|HAS|has|SUPPORT)[a-zA-Z_]*:INTERNAL' CMakeCache.txt",
         build: "make",
         test: "ctest --output-on-failure",
@@ -162,7 +165,11 @@ impl<'a> Workshop<'a> {
         let with_graver = home.join("graver");
         fs::create_dir_all(&with_clang)?;
         fs::create_dir_all(&with_graver)?;
-        output(self.apt_get().args(["source", "--download-only", recipe.package]).current_dir(&home))?;
+        output(
+            self.apt_get()
+                .args(["source", "--download-only", &format!("{}/bookworm", recipe.package)])
+                .current_dir(&home),
+        )?;
         // Debian's patches count on its own way of building.
         output(command!("sh", "-ec", "dpkg-source --skip-patches -x *.dsc source").current_dir(&home))?;
         if self.is_root {

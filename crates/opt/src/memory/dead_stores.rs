@@ -25,6 +25,14 @@ struct DeadLocation {
 }
 
 impl DeadLocation {
+    /// What lies before the bytes that are read stays dead.
+    #[inline]
+    fn stop_before(&mut self, read: &Location) {
+        if let Some(size @ 1..) = self.location.offset_of(read) {
+            *self = DeadLocation { location: Location { size, ..self.location }, is_whole: false };
+        }
+    }
+
     #[inline]
     fn covers(&self, other: &Location) -> bool {
         // Reads were told apart from this location by its type, which says nothing about a store of another type.
@@ -127,11 +135,14 @@ impl DeadSet {
         }
         if is_whole || overwrites && access.location.size != UNKNOWN_SIZE {
             if self.dead.len() == MAX_TRACKED {
-                // A whole object covers more than a run of stores does.
-                let oldest_part = self.dead.iter().position(|dead| !dead.is_whole);
-                self.dead.remove(oldest_part.filter(|&index| index <= MAX_TRACKED / 2).unwrap_or(0));
+                // An object, or much of one, covers more than a run of stores does.
+                let extent = |&index: &usize| (self.dead[index].is_whole, self.dead[index].location.size);
+                self.dead.remove((0..=MAX_TRACKED / 2).min_by_key(extent).unwrap_or(0));
             }
             self.dead.push(DeadLocation { location: access.location, is_whole });
+        }
+        if access.kind == AccessKind::Load {
+            self.dead.iter_mut().for_each(|dead| dead.stop_before(&access.location));
         }
         if !matches!(access.kind, AccessKind::Store | AccessKind::Fill | AccessKind::Discard) {
             self.dead.retain(|dead| !aliases.may_observe(f, access, &dead.location));

@@ -64,6 +64,8 @@ pub(super) struct Graph<'g, 'a> {
     /// The one of those that has users, and what they get instead.
     pub replacement: Option<(Value, StepId)>,
     pub lanes_left: usize,
+    /// It loads from a row so long that it is an array or a whole object, not a few fields.
+    pub loads_in_bulk: bool,
 }
 
 impl<'g, 'a> Graph<'g, 'a> {
@@ -80,6 +82,7 @@ impl<'g, 'a> Graph<'g, 'a> {
             absorbed: Vec::new(),
             replacement: None,
             lanes_left: 0,
+            loads_in_bulk: false,
         }
     }
 

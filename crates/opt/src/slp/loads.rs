@@ -11,6 +11,7 @@ use crate::vector_plan::StepId;
 
 /// The shortest window, in bytes.
 const MIN_WINDOW: usize = 4;
+const MIN_BULK_LOADS: usize = 8;
 
 impl Graph<'_, '_> {
     pub fn loads(&mut self, lanes: &[Value]) -> Option<Bundled> {
@@ -24,6 +25,7 @@ impl Graph<'_, '_> {
         if length * size < MIN_WINDOW.min(lanes.len() * size) {
             return None;
         }
+        self.loads_in_bulk |= links[0].chain.len() >= MIN_BULK_LOADS;
         let mut balance = 0;
         let mut windows: SmallVec<[(usize, StepId); MAX_SOURCES]> = SmallVec::new();
         let mut places: SmallVec<[(StepId, u32); 8]> = SmallVec::new();

@@ -85,7 +85,7 @@ impl Graph<'_, '_> {
     fn may_stall(&self, live: &[StepId]) -> bool {
         let is_pair_load =
             |&id: &StepId| matches!(self.plan[id].kind, StepKind::Access(Op::Load, _)) && self.plan.ty(id).lanes() == 2;
-        self.absorbed.len() <= 2 && live.iter().any(is_pair_load) && !self.computes_floats(live)
+        self.absorbed.len() <= 2 && !self.loads_in_bulk && live.iter().any(is_pair_load) && !self.computes_floats(live)
     }
 
     fn computes_floats(&self, live: &[StepId]) -> bool {

@@ -1,13 +1,14 @@
 //! Scalar promotion: keeps in a register a location that a loop writes through one invariant address and no other.
 //!
 //! Its loads give way to one in the preheader. Its stores give way to one on each exit, unless something in the loop
-//! may read the location, or the new stores might write memory that the program would have left alone.
+//! may read the location. Where that store might write memory that the program would have left alone, a flag says
+//! whether to make it. That is done only in a loop whose stores all have invariant addresses, for the vectorizer.
 //!
 //! A store may give memory a new type, so alias tags can't reorder two stores. The stores stay in the loop if another
 //! one, of whatever type, may write the location last.
 
 use graver_ir::analysis::{Dominators, Snapshot};
-use graver_ir::{Edge, Flags, Function, MemOperand, Op, Type, Value};
+use graver_ir::{Block, Edge, Flags, Function, MemOperand, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::survey::LoopSurvey;
@@ -37,6 +38,8 @@ struct PromotedLocation {
     /// The loads and stores, block by block, in order.
     members: SmallVec<[Value; 8]>,
     can_sink_stores: bool,
+    /// An exit may store only if the loop would have.
+    needs_flag: bool,
 }
 
 impl ScalarPromoter {
@@ -76,8 +79,31 @@ impl ScalarPromoter {
         }
     }
 
+    /// For each exit, whether one of the stores has run.
+    fn has_stored_at(
+        &mut self,
+        f: &mut Function,
+        survey: &LoopSurvey,
+        members: &[Value],
+        exits: &[Edge],
+    ) -> Vec<Value> {
+        let [no, yes] = [0, 1].map(|bit| f.constant(Type::I1, bit));
+        self.ssa.reset(Type::I1);
+        self.ssa.define(survey.preheader, no);
+        for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
+            self.ssa.define(f.block(store), yes);
+        }
+        let mut flags = Vec::new();
+        for exit in exits {
+            flags.push(self.ssa.value_at_end(f, exit.block));
+        }
+        flags
+    }
+
     fn promote(&mut self, f: &mut Function, survey: &LoopSurvey, candidate: &PromotedLocation, exits: &[Edge]) {
-        let PromotedLocation { ty, base, offset, operand, ref members, can_sink_stores, .. } = *candidate;
+        let PromotedLocation { ty, base, offset, operand, ref members, can_sink_stores, needs_flag, .. } = *candidate;
+        let storing_exits = if can_sink_stores { exits } else { &[] };
+        let flags = needs_flag.then(|| self.has_stored_at(f, survey, members, storing_exits));
         let mut b = f.before(f.terminator(survey.preheader));
         let address = b.offset(base, offset, Flags::NONE);
         let initial = b.load(ty, address, operand);
@@ -86,11 +112,14 @@ impl ScalarPromoter {
         for &store in members.iter().filter(|&&node| f.op(node) == Op::Store) {
             self.ssa.define(f.block(store), f.operand(store, 1));
         }
-        let storing_exits = if can_sink_stores { exits } else { &[] };
-        for &exit in storing_exits {
+        for (index, &exit) in storing_exits.iter().enumerate() {
             let value = self.ssa.value_at_end(f, exit.block);
             let target = f.succ(exit).block;
-            let block = if f.single_pred(target).is_some() { target } else { f.split_edge(exit) };
+            let block = match &flags {
+                Some(flags) => add_conditional_block(f, exit, flags[index]),
+                None if f.single_pred(target).is_some() => target,
+                None => f.split_edge(exit),
+            };
             f.before(f.first_ordinary_node(block)).store(address, value, operand.with_bytewise(false));
         }
 
@@ -124,6 +153,17 @@ impl ScalarPromoter {
             }
         }
     }
+}
+
+/// Gives an edge a block that runs only if `condition` holds.
+fn add_conditional_block(f: &mut Function, edge: Edge, condition: Value) -> Block {
+    let head = f.split_edge(edge);
+    let loc = f.loc(f.terminator(head));
+    let join = f.split_block(f.terminator(head));
+    let arm = f.add_block();
+    f.at_end(head, loc).branch(condition, arm, join);
+    f.at_end(arm, loc).jump(join);
+    arm
 }
 
 /// Whether, on the way to each exit, one of the candidate's stores follows every other write that may reach its bytes.
@@ -197,7 +237,7 @@ fn promotable_location(
     if !shares_scopes || aliases.mentions(&location, survey.restarted_scopes) {
         location = location.unscoped();
     }
-    let mut tag =
+    let tag =
         f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
     let typed = Location { tag: tag.into(), ..location };
     let mut is_observed = false;
@@ -214,17 +254,23 @@ fn promotable_location(
     // Only an access that is guaranteed to execute vouches for its alignment.
     let align = guaranteed().map(|node| f.mem(node).align()).max().or(is_readable.then(Default::default))?;
     let always_stores = guaranteed().any(|node| f.op(node) == Op::Store);
-    // The exits store even if no store of the loop ran, so they may claim a type or scopes only if one always does.
-    if !always_stores && (tag.is_some() || location.scopes.is_some()) {
-        tag = None;
-        location = location.unscoped();
-        let untyped = location.untyped();
-        is_observed = is_observed || others.any(|other| aliases.may_interfere(f, other, &untyped));
-    }
+    // Without a flag, the exits store even if no store of the loop ran, and so may claim no type or scopes.
+    let plain = location.unscoped().untyped();
+    let has_claims = tag.is_some() || location.scopes.is_some();
+    // No marker of the object is in the loop, since that would change it.
+    let needs_flag = !always_stores
+        && (has_claims && others.any(|other| aliases.may_interfere(f, other, &plain))
+            || !aliases.can_store_at(f, &plain, f.terminator(survey.preheader)));
+    let is_invariant_store = |node: Value| f.op(node) == Op::Store && is_outside(f.operand(node, 0));
+    let mut writers = survey.writers.iter().map(|&index| survey.accesses[index].node);
+    let is_worth_flag = needs_flag
+        && analyses.loops().is_innermost(survey.id)
+        && writers.all(|node| f.op(node) == Op::Removed || is_invariant_store(node));
     let can_sink_stores = !is_observed
         && (!survey.may_stop || aliases.dies_on_leaving(f, location.object))
-        // No marker of the object is in the loop, since that would change it.
-        && (always_stores || aliases.can_store_at(f, &location, f.terminator(survey.preheader)));
+        && (!needs_flag || is_worth_flag);
+    let (tag, scopes) = if always_stores { (tag, location.scopes.expand()) } else { (None, None) };
+    let location = if always_stores || needs_flag { location } else { location.unscoped() };
     Some(PromotedLocation {
         location,
         ty,
@@ -233,8 +279,9 @@ fn promotable_location(
         operand: f
             .joint_operand(members.iter().copied(), align)
             .with_alias_tag(tag)
-            .with_scopes(location.scopes.expand()),
+            .with_scopes(scopes),
         members,
         can_sink_stores,
+        needs_flag,
     })
 }

@@ -95,3 +95,26 @@ done:
 !112 = !{!"byte", !100, i64 0}
 !113 = !{!"short", !100, i64 0}
 !114 = !{!"int", !100, i64 0}
+
+; The memory may be read-only if no element is greater, so a flag guards the store after the loop.
+define void @store_under_a_flag(ptr noalias %most, ptr noalias %items, i4 %count) {
+entry:
+  br label %loop
+loop:
+  %i = phi i4 [ 0, %entry ], [ %next, %latch ]
+  %index = zext i4 %i to i64
+  %place = getelementptr i8, ptr %items, i64 %index
+  %item = load i8, ptr %place
+  %old = load i8, ptr %most
+  %is_greater = icmp sgt i8 %item, %old
+  br i1 %is_greater, label %update, label %latch
+update:
+  store i8 %item, ptr %most
+  br label %latch
+latch:
+  %next = add i4 %i, 1
+  %goes_on = icmp ult i4 %next, %count
+  br i1 %goes_on, label %loop, label %done
+done:
+  ret void
+}

@@ -34,3 +34,12 @@ define void @ends_with_the_frame(i2 %i) {
   store i32 1, ptr %element
   ret void
 }
+
+define i8 @only_a_later_field_is_read(i8 %x) {
+  %slot = alloca [4 x i8]
+  %later = getelementptr i8, ptr %slot, i64 2
+  store i8 %x, ptr %later
+  store i16 1, ptr %slot
+  %read = load i8, ptr %later
+  ret i8 %read
+}
