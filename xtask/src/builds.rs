@@ -197,6 +197,8 @@ impl<'a> Workshop<'a> {
         if self.is_root {
             shell.args(["--reuid=nobody", "--regid=nogroup", "--clear-groups"]);
         }
+        // A background job ignores SIGINT, which CPython's tests send to themselves.
+        shell.args(["env", "--default-signal"]);
         shell.args(["sh", "-ec", script]).current_dir(folder).env("PATH", search_path).env("HOME", folder);
         shell.env("CC", toolchain.c).env("CXX", toolchain.cpp);
         shell.env("CFLAGS", toolchain.flags).env("CXXFLAGS", toolchain.flags);

@@ -80,10 +80,10 @@ impl AssemblyNames {
         source: &Module,
     ) -> Result<(), Diagnostic> {
         let source_names = source.symbols.values().filter(|symbol| !symbol.is_dead).map(|symbol| &symbol.name);
-        let is_ours = |name: &&Box<[u8]>| self.locals.contains(*name) || self.private.contains(*name);
-        let taken_by_target = source_names.chain(&theirs.private).find(is_ours);
-        let is_target_name = |name: &&Box<[u8]>| index.symbol(name).is_some_and(|id| !target.symbols[id].is_dead);
-        let taken_by_source = theirs.locals.iter().chain(&theirs.private).filter(is_target_name).min();
+        let is_ours = |name: &[u8]| self.locals.contains(name) || self.private.contains(name);
+        let taken_by_target = source_names.chain(&theirs.private).find(|name| is_ours(name));
+        let is_target_name = |name: &[u8]| index.symbol(name).is_some_and(|id| !target.symbols[id].is_dead);
+        let taken_by_source = theirs.locals.iter().chain(&theirs.private).filter(|name| is_target_name(name)).min();
         match taken_by_target.or(taken_by_source) {
             Some(name) => {
                 let what =

@@ -122,10 +122,11 @@ impl Rewriter<'_> {
             && self.f.block(load) == self.f.block(node);
         let is_widened = matches!(from.bits(), 8 | 16 | 32) && from.bits() < to.bits();
         let piece = from.vector(part.lanes());
-        if !(is_private && is_widened && to.lanes().is_power_of_two() && to.lanes() > part.lanes())
-            || !self.is_legal(piece)
-            || !self.legality.shuffle_traits(part).extends_far
-        {
+        let fills_registers = to.lanes().is_power_of_two() && to.lanes() > part.lanes();
+        if !is_private || !is_widened || !fills_registers {
+            return;
+        }
+        if !self.is_legal(piece) || !self.legality.shuffle_traits(part).extends_far {
             return;
         }
         self.move_before(load);

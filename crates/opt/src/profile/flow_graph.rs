@@ -123,7 +123,8 @@ impl FlowGraph {
             }
         }
         // Strips the tree from its leaves.
-        for mut leaf in 0..vertices.len() {
+        for start in 0..vertices.len() {
+            let mut leaf = start;
             while let Vertex { unknown: 1, numbers: number, excess } = vertices[leaf] {
                 let edge = self.edges[number];
                 let (count, other) = if edge.from as usize == leaf { (excess, edge.to) } else { (-excess, edge.from) };

@@ -237,8 +237,7 @@ fn promotable_location(
     if !shares_scopes || aliases.mentions(&location, survey.restarted_scopes) {
         location = location.unscoped();
     }
-    let tag =
-        f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
+    let tag = f.mem(store).alias_tag().filter(|&tag| members.iter().all(|&node| f.mem(node).alias_tag() == Some(tag)));
     let typed = Location { tag: tag.into(), ..location };
     let mut is_observed = false;
     let mut others = remaining.filter(|access| !is_member(access));
@@ -276,10 +275,7 @@ fn promotable_location(
         ty,
         base,
         offset,
-        operand: f
-            .joint_operand(members.iter().copied(), align)
-            .with_alias_tag(tag)
-            .with_scopes(scopes),
+        operand: f.joint_operand(members.iter().copied(), align).with_alias_tag(tag).with_scopes(scopes),
         members,
         can_sink_stores,
         needs_flag,
