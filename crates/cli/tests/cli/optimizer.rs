@@ -67,3 +67,26 @@ fn calls_that_the_optimizer_rules_out_draw_no_complaint() {
     scratch.run("graver cc -O2 -c -DSIZE=8 a.c");
     assert_contains(&scratch.fail(1, "graver cc -O2 -c -DSIZE=9 a.c"), "ruled out");
 }
+
+#[test]
+fn levels_for_size_make_less_code_that_does_the_same() {
+    let source = r#"
+        #include <stdio.h>
+        int numbers[1000];
+        __attribute__((noinline)) int sum(const int *p, int n) {
+            int total = 0;
+            for (int i = 0; i < n; i++) total += p[i] / 7;
+            return total;
+        }
+        int main(int count, char **arguments) {
+            for (int i = 0; i < 1000; i++) numbers[i] = i * count;
+            printf("%d", sum(numbers, 999 + count));
+        }"#;
+    let scratch = Scratch::new().with("a.c", source);
+    let [fast, small, smallest] = ["-O2", "-Os", "-Oz"].map(|level| {
+        assert_eq!(scratch.run(&format!("graver cc {level} -c a.c && cc a.o && ./a.out")), "70929");
+        let size = scratch.run("nm -S -t d a.o | awk '$4 == \"sum\" { print $2 }'");
+        size.trim().parse::<u32>().unwrap()
+    });
+    assert!(2 * small < fast && smallest < small, "{fast}, {small}, {smallest}");
+}
