@@ -76,7 +76,7 @@ impl Invocation {
     /// Cargo gives `lto` to a crate that is linked. It lets a library embed bitcode only if a link will want that.
     fn has_lto(&self) -> bool {
         let is_on = |option| self.codegen(option).map(|value| !matches!(value, "off" | "no" | "n" | "false"));
-        is_on("lto").unwrap_or(!self.runs_linker() && is_on("embed-bitcode") != Some(false))
+        is_on("lto").unwrap_or(!self.archives().is_empty() && is_on("embed-bitcode") != Some(false))
     }
 
     pub fn crate_name(&self) -> &str {

@@ -89,14 +89,13 @@ fn bitcode_from_zigs_own_writer() {
 }
 
 #[test]
-fn link_time_optimization_compiles_as_usual() {
+fn an_object_for_link_time_optimization_has_the_usual_code() {
     let scratch = Scratch::new().with("a.c", "int main(void) { return 0; }").with("flags", "-flto=thin");
-    scratch.run("graver cc -O2 -c a.c -o plain.o");
+    let plain = scratch.run("graver cc -O2 -c a.c; objdump -dr a.o");
     for flags in ["-flto", "-flto=auto -ffat-lto-objects", "-flto=thin -flto-jobs=2 -fwhole-program-vtables", "@flags"]
     {
-        scratch.run(&format!(
-            "graver cc -Werror -O2 {flags} -c a.c; cmp a.o plain.o; graver cc -Werror {flags} a.o; ./a.out"
-        ));
+        assert_eq!(scratch.run(&format!("graver cc -Werror -O2 {flags} -c a.c; objdump -dr a.o")), plain);
+        scratch.run(&format!("graver cc -Werror {flags} a.o; ./a.out"));
     }
 }
 

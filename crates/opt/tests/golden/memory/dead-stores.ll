@@ -36,7 +36,7 @@ define void @ends_with_the_frame(i2 %i) {
 }
 
 define i8 @only_a_later_field_is_read(i8 %x) {
-  %slot = alloca [4 x i8]
+  %slot = alloca [4 x i8], align 2
   %later = getelementptr i8, ptr %slot, i64 2
   store i8 %x, ptr %later
   store i16 1, ptr %slot
