@@ -10,6 +10,8 @@ use crate::setup;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const DEBIAN_RUSTC: &str = "/usr/bin/rustc";
+/// These run no code that they compile, and take minutes under qemu.
+const HOST_INDEPENDENT: [&str; 2] = ["compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic"];
 
 pub fn test() -> Result<()> {
     let mut cargo = Command::new(env!("CARGO"));
@@ -17,7 +19,9 @@ pub fn test() -> Result<()> {
     // A folder of its own keeps two compilers from rebuilding each other's work.
     cargo.arg("--target-dir").arg(root().join("target/aarch64")).current_dir(root());
     cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
-    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", QEMU);
+    // The emulated process must find AArch64's assembler as plain `as`.
+    let runner = format!("env PATH=/usr/aarch64-linux-gnu/bin:/usr/bin:/bin {QEMU}");
+    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", runner);
     // Optimizing the compiler would take longer than these tests do.
     cargo.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0");
     let library = output(command!("rustc", "--print=target-libdir", "--target", TARGET))?;
@@ -25,6 +29,7 @@ pub fn test() -> Result<()> {
         let flags = format!("--sysroot={}", debian_sysroot()?.display());
         cargo.env("RUSTC", DEBIAN_RUSTC).env("CARGO_ENCODED_RUSTFLAGS", flags);
     }
+    cargo.args(["--no-fail-fast", "--"]).args(HOST_INDEPENDENT.map(|test| format!("--skip={test}")));
     run(&mut cargo)
 }
 
