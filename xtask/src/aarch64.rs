@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use xtask::{QEMU, cache, command, matching, output, root, run};
+use xtask::{AARCH64_RUNNER, QEMU, cache, command, matching, output, root, run};
 
 use crate::setup;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const DEBIAN_RUSTC: &str = "/usr/bin/rustc";
-/// These run no code that they compile, and take minutes under qemu.
-const HOST_INDEPENDENT: [&str; 2] = ["compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic"];
+/// These run no code in memory, and take minutes under qemu.
+const HOST_INDEPENDENT: [&str; 3] =
+    ["compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic", "objects::"];
 
 pub fn test() -> Result<()> {
     let mut cargo = Command::new(env!("CARGO"));
@@ -21,7 +22,7 @@ pub fn test() -> Result<()> {
     cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
     // The emulated process must find AArch64's assembler as plain `as`.
     let runner = format!("env PATH=/usr/aarch64-linux-gnu/bin:/usr/bin:/bin {QEMU}");
-    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", runner);
+    cargo.env(AARCH64_RUNNER, runner);
     // Optimizing the compiler would take longer than these tests do.
     cargo.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0");
     let library = output(command!("rustc", "--print=target-libdir", "--target", TARGET))?;

@@ -22,6 +22,18 @@ macro_rules! command {
 /// Runs the AArch64 program whose path follows.
 pub const QEMU: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
 
+/// Tells cargo how to run a test on AArch64.
+pub const AARCH64_RUNNER: &str = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER";
+
+/// Runs the current test executable again, under the emulator if cargo ran it under one.
+pub fn this_executable() -> Command {
+    let runner = std::env::var(AARCH64_RUNNER).ok().filter(|_| cfg!(target_arch = "aarch64"));
+    let mut command = Command::new("env");
+    command.args(runner.unwrap_or_default().split_whitespace());
+    command.arg(std::env::current_exe().expect("a test has an executable"));
+    command
+}
+
 /// The root of the workspace.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")

@@ -4,7 +4,6 @@
 
 use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
 use std::ptr::{null, null_mut};
 
 use graver::{Compiler, Jit, Module};
@@ -65,10 +64,13 @@ fn the_previous_handler_keeps_its_mask_and_flags() {
         return child(flags.parse().unwrap(), std::env::var("GRAVER_CATCHES").unwrap() == "true");
     }
     let run = |flags: c_int, catches_faults: bool| {
-        let mut again = Command::new(std::env::current_exe().unwrap());
+        let mut again = xtask::this_executable();
         again.arg("--nocapture").env("GRAVER_FLAGS", flags.to_string());
         let output = again.env("GRAVER_CATCHES", catches_faults.to_string()).output().unwrap();
-        (output.status.signal(), String::from_utf8(output.stderr).unwrap())
+        let mut printed = String::from_utf8(output.stderr).unwrap();
+        // An emulator adds a last word of its own.
+        printed.truncate(printed.find("qemu:").unwrap_or(printed.len()));
+        (output.status.signal(), printed)
     };
     for flags in [0, libc::SA_NODEFER, libc::SA_ONSTACK, libc::SA_RESETHAND, libc::SA_RESETHAND | libc::SA_NODEFER] {
         assert_eq!(run(flags, true), run(flags, false), "flags {flags:#x}");

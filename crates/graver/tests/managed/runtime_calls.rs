@@ -119,7 +119,7 @@ fn other_faults_go_to_the_previous_handler() {
         panic!("{}", if fault == "overflow" { overflow(0) } else { load(1 << 46) });
     }
     let run = |fault| {
-        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let mut again = xtask::this_executable();
         again.arg("other_faults_go").env("GRAVER_FAULT", fault).output().unwrap()
     };
     const SIGSEGV: i32 = 11;
