@@ -125,6 +125,11 @@ pub trait TargetCosts: Sync {
     /// Whether an access of `accessed` can multiply its index by `scale` for free.
     fn is_free_scale(&self, scale: u64, accessed: Type) -> bool;
 
+    /// Whether an access can add both an index and a constant to its base for free.
+    fn has_indexed_offsets(&self) -> bool {
+        false
+    }
+
     /// Whether one instruction can load, or store, neighbouring values of these types. If any can, two `i64` can.
     fn can_pair(&self, _low: Type, _high: Type) -> bool {
         false

@@ -54,6 +54,10 @@ impl TargetCosts for X64 {
         matches!(scale, 1 | 2 | 4 | 8)
     }
 
+    fn has_indexed_offsets(&self) -> bool {
+        true
+    }
+
     fn integer_registers(&self) -> u32 {
         15
     }

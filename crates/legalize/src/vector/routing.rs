@@ -5,6 +5,7 @@
 //! - An even stride is halved by taking the even or the odd lanes of each pair of registers, which all members share.
 //! - With an odd stride no two lanes of a member lie at the same place in their registers. So a load blends its
 //!   registers and permutes once, and a store permutes each member once and blends.
+//! - Where bytes move cheaply only within a row of 128 bits, whole rows are first put beside those that they will fill.
 
 use graver_ir::{Op, Position, Type, Value};
 
@@ -87,7 +88,10 @@ impl Rewriter<'_> {
             },
             _ if is_in_place => return self.collect_by_halves(ty, sources, &registers),
             _ => {
-                let structured = self.unzip_first(ty, sources, &registers).or_else(|| self.blend_first(ty, sources));
+                let structured = self
+                    .unzip_first(ty, sources, &registers)
+                    .or_else(|| self.pair_rows_first(ty, sources, &registers))
+                    .or_else(|| self.blend_first(ty, sources));
                 return structured.unwrap_or_else(|| self.collect_by_halves(ty, sources, &registers));
             }
         };
@@ -136,6 +140,40 @@ impl Rewriter<'_> {
         };
         let sources: Vec<LaneSource> = sources.iter().map(|source| source.map(follow)).collect();
         Some(self.collect_lanes(ty, &sources))
+    }
+
+    /// Regroups the rows of registers that have two, so that no lane need leave its row. All members share that.
+    fn pair_rows_first(&mut self, ty: Type, sources: &[LaneSource], registers: &[Value]) -> Option<Value> {
+        let lanes = ty.lanes();
+        let row = lanes / 2;
+        let has_rows = ty.total_bits() == 2 * REGISTER_BITS && ty.bits() < 32 && self.prefers_blends(ty);
+        if !has_rows || self.ty(registers[0]) != ty || sources.len() != lanes as usize {
+            return None;
+        }
+        let row_of = |(register, lane): (Value, u32)| (register, lane / row);
+        let (lower, upper) = sources.split_at(row as usize);
+        let [low_rows, high_rows] = [lower, upper].map(|half| {
+            let mut rows: Vec<(Value, u32)> = half.iter().flatten().copied().map(row_of).collect();
+            rows.dedup();
+            rows
+        });
+        let is_paired = low_rows.iter().all(|&(_, row)| row == 0) && high_rows.iter().all(|&(_, row)| row == 1);
+        if is_paired || low_rows.len() != registers.len() || high_rows.len() != registers.len() {
+            return None;
+        }
+        let mut paired = Values::new();
+        for (&(low, low_row), &(high, high_row)) in low_rows.iter().zip(&high_rows) {
+            let run = |start: u32| start..start + row;
+            paired.push(self.shared_shuffle([low, high], run(low_row * row).chain(run(lanes + high_row * row))));
+        }
+        let mut moved = sources.to_vec();
+        for (place, source) in (0..).zip(&mut moved) {
+            let Some(old @ (_, lane)) = *source else { continue };
+            let rows = if place < row { &low_rows } else { &high_rows };
+            let number = rows.iter().position(|&known| known == row_of(old)).expect("it is listed");
+            *source = Some((paired[number], place / row * row + lane % row));
+        }
+        Some(self.collect_lanes(ty, &moved))
     }
 
     /// If no two lanes have the same place in their registers, blends those and permutes the result.

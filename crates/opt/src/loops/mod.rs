@@ -14,6 +14,7 @@ mod prepare;
 mod reassociate;
 mod rotate;
 mod runtime_unroll;
+mod shared_counter;
 mod strength;
 mod unroll;
 mod unswitch;

@@ -3,6 +3,7 @@
 //! - An address that walks through memory becomes `base + variable * scale + offset`, if the target scales for free, or
 //!   else a pointer of its own plus an offset. Addresses a constant apart share the base or the pointer.
 //! - So does one that moves by an invariant, as down the column of a matrix.
+//! - Variables that move in step [share a counter](super::shared_counter).
 //! - A variable that only decides when the loop ends gives that job to another (linear function test replacement).
 //! - Each increment moves after the last use of the old value, so that both can have one register.
 //!
@@ -13,6 +14,7 @@ use graver_ir::{Flags, Function, IntPred, NodeData, Op, TargetCosts, Type, Value
 use smallvec::SmallVec;
 
 use super::prepare::prepare_loops;
+use super::shared_counter::share_counter;
 use crate::analysis::address::constant_step;
 use crate::analysis::scalar_evolution::{AddRec, ExitTest, InductionVariable, Linear, LinearTerm, ScalarEvolution};
 use crate::edit::remove_if_dead;
@@ -62,6 +64,9 @@ impl Pass for ReduceStrength {
                     reducer.reduce(f, address, &mut cx.rewrites);
                 }
                 evolution = ScalarEvolution::of(f, shape);
+                if share_counter(f, cx.module, cx.target, &evolution, &mut cx.rewrites) {
+                    evolution = ScalarEvolution::of(f, shape);
+                }
             }
             replace_exit_test(f, &mut evolution, &mut cx.rewrites);
             for variable in &evolution.variables {

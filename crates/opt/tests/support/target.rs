@@ -43,6 +43,10 @@ impl TargetCosts for Target {
         matches!(scale, 1 | 2 | 4 | 8)
     }
 
+    fn has_indexed_offsets(&self) -> bool {
+        true
+    }
+
     fn can_pair(&self, low: Type, high: Type) -> bool {
         low.store_size() >= 4 && low.store_size() == high.store_size() && low.is_float() == high.is_float()
     }

@@ -43,7 +43,7 @@ const O3_LIMITS: Limits = Limits {
     plain: 50.0,
     hinted: 80.0,
     in_loop: 110.0,
-    plain_share: 0.8,
+    plain_share: 0.4,
     hinted_share: 1.0,
     rare: 20,
     rare_move: 150,

@@ -51,3 +51,31 @@ body:
 done:
   ret i64 %mixed
 }
+
+; Two pointers and a length share one counter. The other length may be odd, so its test is no equality.
+define void @in_step(ptr %to, ptr %from, i4 %small, i4 %other) {
+entry:
+  %wide = zext i4 %small to i64
+  %length = and i64 %wide, -2
+  %odd = zext i4 %other to i64
+  br label %head
+head:
+  %p = phi ptr [ %to, %entry ], [ %p.next, %body ]
+  %q = phi ptr [ %from, %entry ], [ %q.next, %body ]
+  %left = phi i64 [ %length, %entry ], [ %left.next, %body ]
+  %room = phi i64 [ %odd, %entry ], [ %room.next, %body ]
+  %has_more = icmp ugt i64 %left, 1
+  br i1 %has_more, label %body, label %done
+body:
+  %second = getelementptr inbounds i8, ptr %q, i64 1
+  %byte = load i8, ptr %second
+  store i8 %byte, ptr %p
+  %p.next = getelementptr inbounds i8, ptr %p, i64 2
+  %q.next = getelementptr inbounds i8, ptr %q, i64 2
+  %left.next = add i64 %left, -2
+  %room.next = add i64 %room, -2
+  %is_full = icmp ult i64 %room.next, 2
+  br i1 %is_full, label %done, label %head
+done:
+  ret void
+}
