@@ -150,8 +150,8 @@ impl Function {
             return;
         }
         let mut table = self.locations.0.take().unwrap_or_default();
-        let mut inlining =
-            Inlining { table: Arc::make_mut(&mut table), callee: &callee.locations, call, copies: Default::default() };
+        let copies = FxHashMap::with_capacity_and_hasher(self.value_count() - first_value, Default::default());
+        let mut inlining = Inlining { table: Arc::make_mut(&mut table), callee: &callee.locations, call, copies };
         for node in self.values().skip(first_value) {
             let loc = self.loc(node);
             if loc != Loc::UNKNOWN {

@@ -144,9 +144,12 @@ impl<E: Encoder> Replay<'_, E> {
     }
 
     fn enter(&mut self, state: Option<&State>, is_framed: bool) {
-        self.set_framed(is_framed);
-        let changed = std::mem::take(&mut self.walker.rebound_variables);
-        self.walker.load(state.unwrap_or(&State::default()));
+        let empty = State::default();
+        let state = state.unwrap_or(&empty);
+        let mut changed = std::mem::take(&mut self.walker.rebound_variables);
+        let were_bound = self.walker.state.bound.iter().map(|&(variable, _)| variable);
+        changed.extend(were_bound.filter(|&variable| state.description_of(variable).is_none()));
+        self.walker.load(state);
         self.walker.rebound_variables = changed;
         self.set_framed(is_framed);
     }

@@ -14,7 +14,18 @@ use crate::import::{GlobalMeaning, Item, MetadataHint, NodeId, Result};
 
 impl Cursor<'_> {
     /// A number, a keyword, or several of them joined by `|`. `Other` if that takes more than 64 bits.
+    #[inline(always)]
     fn scalar_field(&mut self) -> Result<Item> {
+        if let Some((number, end)) = self.short_number_at(self.position())
+            && matches!(self.source.get(end), Some(b',' | b')'))
+        {
+            self.move_to(end);
+            return Ok(Item::number(number));
+        }
+        self.joined_scalars()
+    }
+
+    fn joined_scalars(&mut self) -> Result<Item> {
         let mut all = Some(0);
         loop {
             let value = match self.number_after(0) {
@@ -35,6 +46,21 @@ impl Cursor<'_> {
         }
     }
 
+    /// Takes the colon too. Most nodes are locations, so their fields are tried first.
+    #[inline(always)]
+    fn field_name(&mut self) -> Result<Option<DebugField>> {
+        if self.eat_bytes(b"line:") {
+            return Ok(Some(DebugField::Line));
+        } else if self.eat_bytes(b"column:") {
+            return Ok(Some(DebugField::Column));
+        } else if self.eat_bytes(b"scope:") {
+            return Ok(Some(DebugField::Scope));
+        }
+        let field = DebugField::named(self.word());
+        self.expect(b':')?;
+        Ok(field)
+    }
+
     /// What follows `!DIExpression`.
     fn expression(&mut self) -> Result<SmallVec<[(DebugField, Item); 16]>> {
         self.expect(b'(')?;
@@ -51,7 +77,9 @@ impl Parser<'_, ModuleScope> {
     /// What follows the `!`.
     pub(super) fn specialized_node(&mut self, node: NodeId) -> Result<()> {
         let loc = self.text.loc();
-        let Some(kind) = RecordKind::named(self.text.word()) else { return self.text.skip_group(b'(', b')') };
+        let is_location = self.text.eat_word(b"DILocation");
+        let kind = if is_location { Some(RecordKind::Location) } else { RecordKind::named(self.text.word()) };
+        let Some(kind) = kind else { return self.text.skip_group(b'(', b')') };
         let mut fields = SmallVec::new();
         if kind == RecordKind::Expression {
             fields = self.text.expression()?;
@@ -59,8 +87,7 @@ impl Parser<'_, ModuleScope> {
             self.text.expect(b'(')?;
             let mut is_first = true;
             while self.text.has_item(b')', &mut is_first)? {
-                let field = DebugField::named(self.text.word());
-                self.text.expect(b':')?;
+                let field = self.text.field_name()?;
                 let item = self.field_value()?;
                 if let Some(field) = field
                     && fields.len() < fields.inline_size()

@@ -13,19 +13,19 @@ use crate::import::{CompoundKind, FunctionAttrs, GlobalDefinition, GlobalKind, L
 impl Parser<'_, ModuleScope> {
     pub(super) fn declare_called_intrinsics(&mut self) {
         const CALL: &[u8] = b"call ";
+        const PREFIXES: [&[u8]; 2] = [b"@llvm.x86.", b"@llvm.aarch64."];
         let source = self.text.source;
-        for prefix in [&b"@llvm.x86."[..], b"@llvm.aarch64."] {
-            for position in memmem::find_iter(source, prefix) {
-                if Cursor::new(source, position).name().map_or(true, |name| self.scope.globals.contains(name)) {
-                    continue;
-                }
-                let line = memrchr(b'\n', &source[..position]).unwrap_or(0);
-                let before = &source[line..position];
-                if let Some(call) = memmem::rfind(before, CALL).filter(|_| !before.contains(&b';')) {
-                    self.text = Cursor::new(source, line + call + CALL.len());
-                    // Reading the body reports whatever is wrong with the call.
-                    self.declare_callee().ok();
-                }
+        let is_for_target = |&position: &usize| PREFIXES.iter().any(|prefix| source[position..].starts_with(prefix));
+        for position in memmem::find_iter(source, b"@llvm.").filter(is_for_target) {
+            if Cursor::new(source, position).name().map_or(true, |name| self.scope.globals.contains(name)) {
+                continue;
+            }
+            let line = memrchr(b'\n', &source[..position]).unwrap_or(0);
+            let before = &source[line..position];
+            if let Some(call) = memmem::rfind(before, CALL).filter(|_| !before.contains(&b';')) {
+                self.text = Cursor::new(source, line + call + CALL.len());
+                // Reading the body reports whatever is wrong with the call.
+                self.declare_callee().ok();
             }
         }
     }

@@ -139,7 +139,8 @@ impl InfoWriter {
             self.info.long(0);
         }
 
-        let mut offsets = SecondaryMap::with_capacity(tree.dies.len());
+        let mut offsets = SecondaryMap::new();
+        offsets.resize(tree.dies.len());
         let mut references = Vec::new();
         let mut parents = Vec::new();
         let mut next = Some(DieTree::ROOT);

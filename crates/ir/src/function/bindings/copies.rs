@@ -24,6 +24,7 @@ impl Copier {
         let mut table = target.bindings.take().unwrap_or_default();
         table.first_copied = table.variables.len();
         let mut variables = SecondaryMap::<VariableId, PackedOption<VariableId>>::new();
+        variables.resize(old.variables.len());
         let mut copy_of = |table: &mut Bindings, binding: &Binding| {
             if variables[binding.variable].is_none() {
                 variables[binding.variable] = table.variables.push(old.variables[binding.variable]).into();
