@@ -89,6 +89,7 @@ impl Parser<'_, ModuleScope> {
             while self.text.has_item(b')', &mut is_first)? {
                 let field = self.text.field_name()?;
                 let item = self.field_value()?;
+                // No kind of node has this many known fields, so only repeated ones overflow.
                 if let Some(field) = field
                     && fields.len() < fields.inline_size()
                 {
