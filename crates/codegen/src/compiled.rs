@@ -8,6 +8,9 @@ use graver_platform::{MachineRegister, RelocKind};
 #[derive(Clone, Default, Debug)]
 pub struct CompiledFunction {
     pub code: Chunk,
+    /// Where the code starts that a profile never saw run. It may be moved any distance from the rest: relocations tie
+    /// the two parts together. All landing pads lie in one part, and all labels in the first.
+    pub cold_start: Option<u32>,
     /// Read-only data of this function alone: literals and jump tables.
     pub constants: Chunk,
     /// The bytes of stack that it takes below its return address, or below its entry's stack pointer if it is given
@@ -68,6 +71,8 @@ pub enum RelocTarget {
     Runtime(RuntimeFn),
     /// The start of this function's code.
     Code,
+    /// The start of its [cold part](CompiledFunction::cold_start).
+    ColdCode,
     /// The start of this function's constants.
     Constants,
 }

@@ -15,7 +15,7 @@ use crate::managed::null_checks::{self, Implicit};
 use crate::managed::{FaultSite, ManagedTables, maps};
 use crate::{
     Allocation, Assembler, ChunkReloc, CompiledFunction, Emission, Encoder, ExceptionHandler, InstTraits, Label,
-    MachineBlock, MachineBody, MachineInst, Move, RelocTarget, SlotLayout, ValueLocation,
+    MachineBlock, MachineBody, MachineInst, Move, SlotLayout, ValueLocation,
 };
 
 /// A computed goto of at most this many instructions is copied into its predecessors, so that each has a history of
@@ -95,7 +95,7 @@ impl FunctionEmitter {
         } else {
             0
         };
-        self.layout.compute(body, allocation, frameless, options.optimize);
+        self.layout.compute(body, allocation, frameless, options);
         let locations = (options.record_locations || module.debug.is_some()).then(Vec::new);
         let bindings = body.bindings.as_deref();
         let events = bindings.filter(|it| !it.events.is_empty() || !it.calls.is_empty()).map(|_| Vec::new());
@@ -193,8 +193,9 @@ impl FunctionEmitter {
         out.constants.bytes.clone_from(&body.literals.bytes);
         out.constants.align = body.literals.align;
         out.constants.relocs.extend(body.literals.table_entries.iter().map(|entry| {
-            let addend = i64::from(self.edge_offset(entry.edge)) + i64::from(entry.offset - entry.table);
-            ChunkReloc { offset: entry.offset, kind: RelocKind::RELATIVE_32, target: RelocTarget::Code, addend }
+            let (target, offset) = self.asm.part_and_offset(self.layout.target(entry.edge));
+            let addend = offset + i64::from(entry.offset - entry.table);
+            ChunkReloc { offset: entry.offset, kind: RelocKind::RELATIVE_32, target, addend }
         }));
     }
 }
@@ -212,7 +213,7 @@ fn branch_targets(body: &MachineBody, layout: &BlockLayout, with_jump_tables: bo
         if block.label.is_some() {
             is_target[labelled_piece(body, layout, number).0 as usize] = true;
         }
-        if is_invoke(body, number) {
+        if body.is_invoke(number) {
             is_target[layout.target(block.succs.start + 1).0 as usize] = true;
         }
     }
@@ -222,12 +223,6 @@ fn branch_targets(body: &MachineBody, layout: &BlockLayout, with_jump_tables: bo
         }
     }
     is_target
-}
-
-/// Whether a block ends in a call whose second edge unwinds.
-#[inline]
-fn is_invoke(body: &MachineBody, block: u32) -> bool {
-    body.block(block).succs.len() == 2 && body.terminator(block).traits.contains(InstTraits::CALL)
 }
 
 /// Whether a block that was meant to run before the prologue uses a slot after all.
@@ -272,7 +267,11 @@ impl<E: Encoder> BlockWriter<'_, E> {
         for (position, &label) in order.iter().enumerate() {
             let edge = label.0.checked_sub(body.blocks.len() as u32);
             self.e.is_framed = edge.map_or(label.0, |edge| body.edge(edge).from) >= self.frameless;
-            self.e.next = order.get(position + 1).copied();
+            let ends_part = self.layout.cold_start == Some(position + 1);
+            self.e.next = if ends_part { None } else { order.get(position + 1).copied() };
+            if self.layout.cold_start == Some(position) {
+                self.e.asm.start_cold_part();
+            }
             self.encoder.enter(&mut self.e, body.size_goal == SizeGoal::Speed && self.layout.is_hot_loop(label));
             self.e.asm.bind(label);
             let is_framed = self.e.is_framed;
@@ -292,7 +291,9 @@ impl<E: Encoder> BlockWriter<'_, E> {
                 None => self.block(label.0),
             }
             self.leave();
-            if self.e.asm.here() == start && edge.is_none() && body.block(label.0).label.is_some() {
+            // At the end of a part, an empty piece would count as the start of what follows.
+            let needs_address = ends_part || edge.is_none() && body.block(label.0).label.is_some();
+            if self.e.asm.here() == start && needs_address {
                 self.encoder.nop(&mut self.e);
             }
         }
@@ -528,7 +529,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
                 self.note_inst(block, index, start);
             }
         }
-        if is_invoke(body, number) {
+        if body.is_invoke(number) {
             if let Some(tails) = &mut self.tails {
                 tails.pin(self.e.asm);
             }

@@ -2,10 +2,13 @@
 //!
 //! What is ordered are *pieces*, named by their labels: the blocks, then one for each edge that needs code of its own.
 //! A block that would only jump gets no piece; its predecessors go straight on.
+//!
+//! With a profile, the pieces that never ran come last, where they can be split off (machine function splitting).
 
 use graver_ir::analysis::refill;
+use graver_ir::{SizeGoal, never_ran};
 
-use crate::{Allocation, InstTraits, Label, MachineBody, ValueLocation};
+use crate::{Allocation, CodegenOptions, InstTraits, Label, MachineBody, ValueLocation};
 
 const NONE: u32 = u32::MAX;
 /// A branch that is taken less often than this leads to cold code.
@@ -16,6 +19,8 @@ const JUMP_BONUS: f32 = 1.05;
 const ROUNDING_BITS: u32 = 12;
 /// A loop is aligned if it goes round this many times as often as the padding is crossed.
 const MIN_TRIPS: f32 = 3.0;
+/// Fewer instructions are not worth an entry in the unwind table, and long branches.
+const MIN_SPLIT_INSTS: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Transfer {
@@ -41,6 +46,7 @@ struct LayoutPiece {
 /// Pieces that fall into one another. Chains are laid out in the order of these fields.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct FallThroughChain {
+    never_ran: bool,
     is_cold: bool,
     source_position: u32,
     head: u32,
@@ -49,11 +55,14 @@ struct FallThroughChain {
 #[derive(Default)]
 pub(crate) struct BlockLayout {
     pub order: Vec<Label>,
+    /// The position in that order from which the pieces are split off.
+    pub cold_start: Option<usize>,
     /// Where each edge leads.
     targets: Vec<u32>,
     /// Where to go for each block.
     forwards: Vec<u32>,
     is_cold: Vec<bool>,
+    never_ran: Vec<bool>,
     pieces: Vec<LayoutPiece>,
     links: Vec<Transfer>,
     /// The links that should fall through, as a rank and an index.
@@ -77,7 +86,7 @@ impl BlockLayout {
     }
 
     /// The prologue runs on the edges out of the first `frameless` blocks.
-    pub fn compute(&mut self, body: &MachineBody, allocation: &Allocation, frameless: u32, optimize: bool) {
+    pub fn compute(&mut self, body: &MachineBody, allocation: &Allocation, frameless: u32, options: &CodegenOptions) {
         let has_code = |number: u32| {
             let edge = body.edge(number);
             let has_prologue = edge.from < frameless && edge.to >= frameless;
@@ -86,11 +95,47 @@ impl BlockLayout {
         self.forward_empty_blocks(body, allocation, has_code);
         self.link_pieces(body, has_code);
         self.pieces.clear();
-        if optimize && self.order.len() > 1 {
+        self.cold_start = None;
+        if options.optimize && self.order.len() > 1 {
+            self.mark_pieces_that_never_ran(body);
             self.form_chains(body);
             self.mark_cold_pieces(body);
             self.order_chains();
+            if options.splits_functions && body.entry_count.is_some() {
+                self.cold_start = self.choose_split(body);
+            }
         }
+    }
+
+    /// Some count as having run for the tables' sake. The distance between two labels must be known, and an exception
+    /// table has one base for all its landing pads.
+    fn mark_pieces_that_never_ran(&mut self, body: &MachineBody) {
+        refill(&mut self.never_ran, body.blocks.len() + body.edges.len(), false);
+        let Some(calls) = body.entry_count.filter(|&calls| calls > 0) else { return };
+        for (number, block) in body.blocks.iter().enumerate().skip(1) {
+            self.never_ran[number] = never_ran(calls as f32 * block.frequency) && block.label.is_none();
+        }
+        for (number, edge) in body.edges.iter().enumerate() {
+            let is_labelled = body.block(edge.to).label.is_some();
+            self.never_ran[body.blocks.len() + number] = never_ran(calls as f32 * edge.frequency) && !is_labelled;
+        }
+        let invokes = (0..body.blocks.len() as u32).filter(|&block| body.is_invoke(block));
+        let pads = invokes.map(|block| self.targets[body.block(block).succs.start as usize + 1] as usize);
+        if !pads.clone().all(|pad| self.never_ran[pad]) {
+            pads.for_each(|pad| self.never_ran[pad] = false);
+        }
+    }
+
+    /// Tail merging, the tables of managed code and inline assembly all take the code to be in one piece.
+    fn choose_split(&self, body: &MachineBody) -> Option<usize> {
+        let is_managed = body.has_safepoints() || !body.managed.null_checks.is_empty();
+        if body.size_goal > SizeGoal::Speed || is_managed || body.has_assembly {
+            return None;
+        }
+        let start = self.order.iter().position(|label| self.never_ran[label.0 as usize])?;
+        let blocks = self.order[start..].iter().filter_map(|label| body.blocks.get(label.0 as usize));
+        let insts_before_terminators: usize = blocks.map(|block| block.insts.len() - 1).sum();
+        (insts_before_terminators >= MIN_SPLIT_INSTS).then_some(start)
     }
 
     fn forward_empty_blocks(&mut self, body: &MachineBody, allocation: &Allocation, has_code: impl Fn(u32) -> bool) {
@@ -183,7 +228,8 @@ impl BlockLayout {
             let Transfer { from, to, .. } = self.links[index as usize];
             let tail = self.pieces[from as usize];
             let head = self.pieces[to as usize];
-            if tail.next == NONE && !head.has_previous && tail.other_end != to {
+            let is_in_one_part = self.never_ran[from as usize] == self.never_ran[to as usize];
+            if tail.next == NONE && !head.has_previous && tail.other_end != to && is_in_one_part {
                 self.pieces[from as usize].next = to;
                 self.pieces[to as usize].has_previous = true;
                 self.pieces[tail.other_end as usize].other_end = head.other_end;
@@ -223,7 +269,9 @@ impl BlockLayout {
             while first_hot != NONE && self.is_cold[first_hot as usize] {
                 first_hot = self.pieces[first_hot as usize].next;
             }
-            self.chains.push(FallThroughChain { is_cold: first_hot == NONE, source_position, head });
+            let never_ran = self.never_ran[head as usize];
+            let is_cold = first_hot == NONE;
+            self.chains.push(FallThroughChain { never_ran, is_cold, source_position, head });
         }
         self.chains.sort_unstable();
         self.order.clear();

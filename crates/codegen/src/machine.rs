@@ -279,7 +279,10 @@ pub struct MachineBody {
     pub frameless_blocks: u32,
     /// There is to be no prologue at all.
     pub is_naked: bool,
+    pub has_assembly: bool,
     pub size_goal: SizeGoal,
+    /// How often a profile saw the function called.
+    pub entry_count: Option<u64>,
     /// Nothing tells two calls apart by their return addresses, or two accesses by their faults.
     pub may_merge_code: bool,
     pub slots: PrimaryMap<FrameSlot, FrameSlotData>,
@@ -318,7 +321,9 @@ impl MachineBody {
         self.managed.clear();
         self.frameless_blocks = 0;
         self.is_naked = false;
+        self.has_assembly = false;
         self.size_goal = SizeGoal::Speed;
+        self.entry_count = None;
         self.may_merge_code = false;
         self.outgoing_bytes = 0;
         self.outgoing_align = Align::BYTE;
@@ -350,6 +355,12 @@ impl MachineBody {
     #[inline]
     pub fn terminator(&self, block: u32) -> &MachineInst {
         &self.insts[self.block(block).insts.end as usize - 1]
+    }
+
+    /// Whether a block ends in a call whose second edge unwinds.
+    #[inline]
+    pub fn is_invoke(&self, block: u32) -> bool {
+        self.block(block).succs.len() == 2 && self.terminator(block).traits.contains(InstTraits::CALL)
     }
 
     /// The terminator or, if there is one, the comparison before it: code put between the two would keep a processor

@@ -16,6 +16,8 @@ pub struct CodegenOptions {
     pub optimize: bool,
     /// Prove each register allocation with the checker.
     pub verify: bool,
+    /// Set apart the blocks that a profile never saw run: see [`CompiledFunction::cold_start`].
+    pub splits_functions: bool,
     /// Fill in [`CompiledFunction::locations`].
     pub record_locations: bool,
     /// A processor whose features every function has, besides its own.

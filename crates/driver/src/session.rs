@@ -204,6 +204,8 @@ impl<'a> Session<'a> {
         graver_codegen::CodegenOptions {
             optimize: self.settings.level > Level::O0,
             verify: self.settings.verify_each,
+            // In memory nothing is gained, and an observer is shown a function's code as one listing.
+            splits_functions: !self.settings.is_for_memory && self.settings.observer.is_none(),
             record_locations: self.settings.observer.is_some(),
             cpu: self.settings.cpu.map(String::from),
             features: self.settings.features.into(),

@@ -63,7 +63,7 @@ pub use options::{
     AllocSize, CallComplaint, CodeOptions, FunctionOptions, GuardSource, Protections, SizeGoal, StackGuard,
 };
 pub use predicate::{FloatPred, IntPred};
-pub use profile::{CallTargets, Guid, HOT_SHARE, Temperature};
+pub use profile::{CallTargets, Guid, HOT_SHARE, Temperature, never_ran};
 pub use result_layout::ResultLayout;
 pub use runtime::RuntimeFn;
 pub use span::Span;

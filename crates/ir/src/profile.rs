@@ -49,10 +49,16 @@ impl Symbol {
     }
 }
 
+/// Whether a count is as good as zero. One that comes from frequencies need not be whole.
+#[inline]
+pub fn never_ran(count: f32) -> bool {
+    count < 0.5
+}
+
 impl Module {
-    /// Of code that the profile saw run `count` times. A count from frequencies need not be whole.
+    /// Of code that the profile saw run `count` times.
     pub fn temperature(&self, count: f32) -> Temperature {
-        if count < 0.5 {
+        if never_ran(count) {
             Temperature::Cold
         } else if self.hot_count.is_some_and(|least| count >= least as f32) {
             Temperature::Hot

@@ -4,6 +4,7 @@
 //! A table has four parts: call sites, which lead to chains of actions, which name types by a positive number and
 //! filters by a negative one. The types lie in reverse before a base, and the filters after it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use gimli::leb128::write::Leb128;
@@ -13,8 +14,9 @@ use rustc_hash::FxHashMap;
 
 use crate::layout::ObjectBuilder;
 use crate::model::Reloc;
+use crate::parts::{CodePiece, CodePlace};
 use crate::sections::SectionClass;
-use crate::unwind::INDIRECT;
+use crate::unwind::{INDIRECT, RELATIVE};
 
 #[derive(Default)]
 struct Parts<'f> {
@@ -31,19 +33,21 @@ fn push_unsigned(bytes: &mut Vec<u8>, value: usize) {
 }
 
 impl<'f> Parts<'f> {
-    fn new(function: &'f CompiledFunction) -> Parts<'f> {
+    /// For the calls in `code`, from whose start they are counted.
+    fn new(function: &'f CompiledFunction, code: &Range<u32>) -> Parts<'f> {
         let mut parts = Parts::default();
         // An exception at a call that is not listed ends the program, so the gaps are listed too.
         let mut covered = 0;
         let mut chains = FxHashMap::default();
-        for handler in &function.handlers {
-            parts.add_call_site(covered, handler.start, 0, 0);
+        for handler in function.handlers.iter().filter(|handler| code.contains(&handler.start)) {
+            let [start, end] = [handler.start, handler.end].map(|offset| offset - code.start);
+            parts.add_call_site(covered, start, 0, 0);
             let action =
                 *chains.entry(Arc::as_ptr(&handler.clauses)).or_insert_with(|| parts.add_chain(&handler.clauses));
-            parts.add_call_site(handler.start, handler.end, handler.landing_pad, action);
-            covered = handler.end;
+            parts.add_call_site(start, end, handler.landing_pad, action);
+            covered = end;
         }
-        parts.add_call_site(covered, function.code.bytes.len() as u32, 0, 0);
+        parts.add_call_site(covered, code.len() as u32, 0, 0);
         parts
     }
 
@@ -82,14 +86,14 @@ impl<'f> Parts<'f> {
         })
     }
 
-    /// The whole table, and the offset of its base. The types are left zero.
-    fn join(&self, type_count: usize) -> (Vec<u8>, usize) {
+    /// The whole table, and the offset of its base. The types, and any base of the landing pads, are left zero.
+    fn join(&self, type_count: usize, has_pad_base: bool) -> (Vec<u8>, usize) {
         let mut middle = vec![gimli::DW_EH_PE_uleb128.0];
         push_unsigned(&mut middle, self.call_sites.len());
         middle.extend_from_slice(&self.call_sites);
         middle.extend_from_slice(&self.actions);
-        // Landing pads count from the start of the function.
-        let mut table = vec![gimli::DW_EH_PE_omit.0];
+        // Without a base, landing pads count from the start of the code.
+        let mut table = if has_pad_base { vec![RELATIVE.0, 0, 0, 0, 0] } else { vec![gimli::DW_EH_PE_omit.0] };
         if self.actions.is_empty() {
             table.push(gimli::DW_EH_PE_omit.0);
         } else {
@@ -105,17 +109,26 @@ impl<'f> Parts<'f> {
 }
 
 impl ObjectBuilder<'_> {
+    /// Places the table for one part of the function `owner`, which lies at `place`.
     pub fn place_exception_table(
         &mut self,
         owner: SymbolId,
         function: &CompiledFunction,
+        place: CodePlace,
+        code: &CodePiece,
     ) -> Result<SymbolId, Diagnostic> {
-        let parts = Parts::new(function);
+        let parts = Parts::new(function, &code.range);
+        let pads = function.handlers.first().filter(|_| place.cold.is_some()).map(|it| place.part_at(it.landing_pad));
         let types = if parts.actions.is_empty() { &[][..] } else { &function.exception_types };
-        let (table, base) = parts.join(types.len());
+        let (table, base) = parts.join(types.len(), pads.is_some());
         let section = self.accompanying_section(owner, SectionClass::Exceptions);
         let start = self.append(section, &table, table.len() as u64, Align::new(4), self.module.symbols[owner].loc)?;
         let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
+        if let Some((symbol, base)) = pads {
+            // The base is where the function would start if it were all in front of this part.
+            let reloc = Reloc { offset: start as u32 + 1, kind, symbol, addend: -i64::from(base) };
+            self.object.sections[section].relocs.push(reloc);
+        }
         for (index, &ty) in types.iter().enumerate().rev() {
             if let Some(ty) = ty {
                 let offset = (start as usize + base - 4 * (index + 1)) as u32;

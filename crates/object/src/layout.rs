@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::groups::{self, Groups};
 use crate::model::{Definition, ObjectFile, Reloc, SectionId, Symbol, SymbolBinding};
+use crate::parts::CodePlace;
 use crate::sections::{SectionClass, SectionKey};
 use crate::unwind::UnwindTables;
 
@@ -81,6 +82,7 @@ pub(crate) struct ObjectBuilder<'m> {
     /// The bytes in all sections so far.
     pub contents: u64,
     pub frames: UnwindTables,
+    pub code_places: SecondaryMap<SymbolId, Option<CodePlace>>,
     runtime: Vec<(RuntimeFn, SymbolId)>,
     /// Filled when inline assembly first spells out a name.
     by_name: FxHashMap<Box<[u8]>, SymbolId>,
@@ -111,6 +113,7 @@ impl<'m> ObjectFile<'m> {
             shared_names: crate::statements::shared_names(module, code, platform.arch.dialect()),
             contents: 0,
             frames: UnwindTables::default(),
+            code_places: SecondaryMap::new(),
             runtime: Vec::new(),
             by_name: FxHashMap::default(),
             slots: FxHashMap::default(),
@@ -244,10 +247,11 @@ impl<'m> ObjectBuilder<'m> {
             Temperature::Cold => SectionClass::ColdText,
         };
         let text = self.defining_section(id, class)?;
+        let (bytes, cold_bytes) = code.bytes.split_at(function.cold_start.map_or(code.bytes.len(), |at| at as usize));
         // Even a function without instructions has an address of its own.
-        let size = code.bytes.len().max(self.object.machine().instruction_align.into()) as u64;
+        let size = bytes.len().max(self.object.machine().instruction_align.into()) as u64;
         let trap = [self.object.machine().trap_byte];
-        let bytes = if code.bytes.is_empty() { &trap[..] } else { &code.bytes };
+        let bytes = if bytes.is_empty() { &trap[..] } else { bytes };
         let align = code.align.max(symbol.align.unwrap_or_default());
         if let Some(prefix) = prefix_of(symbol) {
             self.place_prefix(text, prefix, align, symbol.loc)?;
@@ -260,6 +264,11 @@ impl<'m> ObjectBuilder<'m> {
 
         // Not `id`, which the linker may bind to another definition.
         let own_code = self.add_temporary(text, start);
+        let mut place = CodePlace { start: own_code, cold: None };
+        if let Some(offset) = function.cold_start {
+            place.cold = Some((offset, self.place_cold_part(id, text, cold_bytes)?));
+        }
+        self.code_places[id] = Some(place);
         let mut own_constants = own_code;
         if !constants.bytes.is_empty() {
             let has_addresses = constants.relocs.iter().any(|reloc| reloc.kind == RelocKind::POINTER);
@@ -268,14 +277,32 @@ impl<'m> ObjectBuilder<'m> {
             let size = constants.bytes.len() as u64;
             let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
             own_constants = self.add_temporary(section, offset);
-            self.relocate_chunk(constants, (section, offset), [own_code, own_constants]);
+            self.relocate_chunk(constants, CodePlace { start: own_constants, cold: None }, place, own_constants);
         }
-        self.relocate_chunk(code, (text, start), [own_code, own_constants]);
+        self.relocate_chunk(code, place, place, own_constants);
         self.place_statements(id, function, (text, start))?;
         if self.options.stack_sizes {
             self.record_stack_size(text, own_code, function)?;
         }
-        self.describe_frame(id, own_code, function)
+        self.describe_frame(id, place, function)
+    }
+
+    /// The part has a name, as with GCC, for profilers. It stays in a section that the program has chosen.
+    fn place_cold_part(&mut self, id: SymbolId, text: SectionId, bytes: &[u8]) -> Result<SymbolId, Diagnostic> {
+        let symbol = &self.module.symbols[id];
+        let section =
+            if symbol.section.is_some() { text } else { self.accompanying_section(id, SectionClass::ColdText) };
+        let size = bytes.len() as u64;
+        let align = Align::new(self.object.machine().instruction_align.into());
+        let offset = self.append(section, bytes, size, align, symbol.loc)?;
+        let mut name = [&*self.object.symbols[id].name, b".cold"].concat();
+        self.index_names();
+        while self.by_name.contains_key(&*name) {
+            name.push(b'_');
+        }
+        let named = Symbol { size, kind: SymbolType::Function, ..Symbol::temporary(name, section, offset) };
+        self.object.symbols.push(Symbol { is_temporary: false, ..named });
+        Ok(self.add_temporary(section, offset))
     }
 
     /// It ends where a function with this alignment can start.
@@ -290,15 +317,19 @@ impl<'m> ObjectBuilder<'m> {
         Ok(())
     }
 
-    fn relocate_chunk(&mut self, chunk: &Chunk, (section, start): (SectionId, u64), [code, constants]: [SymbolId; 2]) {
+    /// `chunk` lies at `home`.
+    fn relocate_chunk(&mut self, chunk: &Chunk, home: CodePlace, code: CodePlace, constants: SymbolId) {
         for reloc in &chunk.relocs {
             let symbol = match reloc.target {
                 RelocTarget::Symbol(symbol) => symbol,
                 RelocTarget::Runtime(function) => self.runtime_symbol(function),
-                RelocTarget::Code => code,
+                RelocTarget::Code => code.start,
+                RelocTarget::ColdCode => code.cold.expect("only a function that is split refers to its cold part").1,
                 RelocTarget::Constants => constants,
             };
-            let offset = start as u32 + reloc.offset;
+            let (part, base) = home.part_at(reloc.offset);
+            let (section, start) = self.place_of(part).expect("the chunk has been placed");
+            let offset = start as u32 + (reloc.offset - base);
             let kind = reloc.kind;
             self.object.sections[section].relocs.push(Reloc { offset, kind, symbol, addend: reloc.addend });
         }

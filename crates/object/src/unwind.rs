@@ -12,12 +12,14 @@ use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
 use graver_platform::RelocKind;
 
 use crate::frame_directives::{self, FrameOffset};
+use crate::frame_state::FrameState;
 use crate::layout::{ObjectBuilder, OutputForm};
 use crate::model::Reloc;
+use crate::parts::{CodePiece, CodePlace};
 use crate::sections::SectionClass;
 
 /// A pointer stored as a 32-bit distance from itself.
-const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
+pub(crate) const RELATIVE: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
 /// The same, to a slot that holds the pointer.
 pub(crate) const INDIRECT: DwEhPe = DwEhPe(RELATIVE.0 | gimli::DW_EH_PE_indirect.0);
 
@@ -91,11 +93,11 @@ pub(crate) fn address(symbol: SymbolId) -> Address {
 }
 
 impl ObjectBuilder<'_> {
-    /// Adds the entry of the function `id`, whose code starts at `start`.
+    /// Adds an entry for each part of the function `id`.
     pub fn describe_frame(
         &mut self,
         id: SymbolId,
-        start: SymbolId,
+        place: CodePlace,
         function: &CompiledFunction,
     ) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
@@ -116,17 +118,29 @@ impl ObjectBuilder<'_> {
         let personality = declaration.personality.filter(|&it| !function.handlers.is_empty() || !is_idle(it));
         let signs_with_key_b = declaration.attrs.contains(FnAttrs::SIGN_RETURN | FnAttrs::SIGN_WITH_KEY_B);
         let common = Common { is_loaded, personality, signs_with_key_b };
-
-        let mut entry = FrameDescriptionEntry::new(address(start), self.object.symbols[id].size as u32);
-        if personality.is_some() {
-            entry.lsda = Some(address(self.place_exception_table(id, function)?));
+        let size = (function.code.bytes.len() as u32).max(self.object.symbols[id].size as u32);
+        for code in place.pieces(0..size) {
+            let mut entry = self.frame_entry(function, &code)?;
+            if personality.is_some() {
+                entry.lsda = Some(address(self.place_exception_table(id, function, place, &code)?));
+            }
+            let common_entry = self.common_entry(common)?;
+            self.frames.table(common).add_fde(common_entry, entry);
         }
+        Ok(())
+    }
+
+    fn frame_entry(&self, function: &CompiledFunction, code: &CodePiece) -> Result<FrameDescriptionEntry, Diagnostic> {
+        let mut entry = FrameDescriptionEntry::new(address(code.part), code.range.len() as u32);
+        let (earlier, later) = function.unwind.split_at(function.unwind.partition_point(|&(at, _)| at < code.base));
+        let inherited = FrameState::after(earlier).steps().into_iter().map(|step| (0, step));
+        let own = later.iter().take_while(|&&(at, _)| at < code.range.end).map(|&(at, step)| (at - code.base, step));
         let arch = self.object.platform.arch;
         let column = |register| Register(arch.dwarf_number(register));
         let machine = self.object.machine();
         let mut base = Some(machine.stack_pointer);
         let mut frame_offset = FrameOffset { current: machine.pushed_by_call, remembered: Vec::new() };
-        for &(at, step) in &function.unwind {
+        for (at, step) in inherited.chain(own) {
             let instruction = match step {
                 UnwindStep::FrameAddress { register, offset } if Some(register) == base => {
                     frame_offset.current = offset;
@@ -157,9 +171,7 @@ impl ObjectBuilder<'_> {
             };
             entry.add_instruction(at, instruction);
         }
-        let common_entry = self.common_entry(common)?;
-        self.frames.table(common).add_fde(common_entry, entry);
-        Ok(())
+        Ok(entry)
     }
 
     fn common_entry(&mut self, common: Common) -> Result<CieId, Diagnostic> {

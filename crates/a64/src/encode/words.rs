@@ -176,6 +176,12 @@ impl BranchFormat for A64Backend<'_> {
         out.extend_from_slice(&(branch | words << position).to_le_bytes());
     }
 
+    /// A linker's veneer overwrites only the scratch registers.
+    fn write_relocated(branch: u32, out: &mut Vec<u8>) -> (RelocKind, i64) {
+        Self::write(branch, true, i64::from(Self::size(branch, true)) - 4, out);
+        (RelocKind::Jump26, 0)
+    }
+
     fn write_padding(bytes: usize, out: &mut Vec<u8>) {
         out.extend(NOP.to_le_bytes().into_iter().cycle().take(bytes));
     }

@@ -51,6 +51,31 @@ fn aarch64_counts_alike() {
 }
 
 #[test]
+fn blocks_that_never_ran_are_split_off_and_still_work() {
+    let scratch = Scratch::new().with("a.cpp", include_str!("../profiles/split.cpp"));
+    let expected = scratch.run("g++ a.cpp; ./a.out cold");
+    for (target, runner) in [("x86_64", "env"), ("aarch64", "qemu-aarch64")] {
+        let build = format!("graver c++ --target={target}-linux-gnu -static -O2");
+        scratch.run(&format!("rm -f counts; {build} -fprofile-generate=counts a.cpp; {runner} ./a.out"));
+        for flags in ["-c -g", "-c -gdwarf-4 -ffunction-sections", "-S -g"] {
+            let output = if flags.starts_with("-S") { "a.s" } else { "a.o" };
+            let script = format!("{build} -fprofile-use=counts {flags} a.cpp; {build} {output}; {runner} ./a.out cold");
+            assert_eq!(scratch.run(&script), expected, "{target} {flags}");
+            scratch.run("llvm-dwarfdump-22 --verify a.o");
+        }
+        let symbols = scratch.run("llvm-objdump-22 -t a.o");
+        for name in ["_Z4pickii.cold", "main.cold"] {
+            assert_contains(symbols.lines().find(|line| line.ends_with(name)).unwrap(), ".text.unlikely");
+        }
+    }
+    let build = "rm counts; graver c++ -O2 -fprofile-generate=counts a.cpp; ./a.out; graver c++ -O2 -g -fprofile-use=counts a.cpp";
+    let trace = scratch.run(&format!("{build}; gdb -batch -ex 'catch throw' -ex 'run cold' -ex bt a.out"));
+    for frame in ["pick (", "a.cpp:24", "main (", "a.cpp:32"] {
+        assert_contains(&trace, frame);
+    }
+}
+
+#[test]
 fn threads_forks_and_concurrent_runs_lose_no_process() {
     let source = r#"#include <pthread.h>
         #include <stdlib.h>

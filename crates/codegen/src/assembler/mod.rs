@@ -25,6 +25,8 @@ pub trait BranchFormat {
     fn size(kind: u32, is_long: bool) -> u32;
     fn short_reaches(kind: u32, distance: i64) -> bool;
     fn write(kind: u32, is_long: bool, distance: i64, out: &mut Vec<u8>);
+    /// Writes a long branch whose last four bytes are to be relocated, and returns how, with what to add to the target.
+    fn write_relocated(kind: u32, out: &mut Vec<u8>) -> (RelocKind, i64);
     fn write_padding(bytes: usize, out: &mut Vec<u8>);
 }
 
@@ -84,6 +86,8 @@ pub struct Assembler {
     labels: Vec<LabelPosition>,
     /// The raw offset of the label that was bound last.
     last_bound: u32,
+    /// Where the cold part starts, if there is one.
+    cold_start: Option<Label>,
     align: Align,
     texts: Vec<(Vec<u8>, Loc)>,
     assembled: Vec<Arc<Assembled>>,
@@ -102,6 +106,7 @@ impl Assembler {
         self.statements.clear();
         refill(&mut self.labels, labels, LabelPosition::default());
         self.last_bound = 0;
+        self.cold_start = None;
         self.align = Align::BYTE;
     }
 
@@ -125,6 +130,34 @@ impl Assembler {
     #[inline]
     pub fn branch(&mut self, kind: u32, target: Label) {
         self.add_fragment(FragmentKind::Branch { kind, target, is_long: false });
+    }
+
+    /// What follows may be placed apart, so nothing may fall into it.
+    pub(crate) fn start_cold_part(&mut self) {
+        let start = self.new_label();
+        self.bind(start);
+        self.cold_start = Some(start);
+    }
+
+    #[inline]
+    fn is_cold(&self, raw: u32) -> bool {
+        self.cold_start.is_some_and(|start| raw >= self.labels[start.0 as usize].raw)
+    }
+
+    /// Whether the branch in this fragment leads from one part to the other.
+    #[inline]
+    fn crosses(&self, fragment: usize, target: Label) -> bool {
+        self.is_cold(self.fragments[fragment].raw) != self.is_cold(self.labels[target.0 as usize].raw)
+    }
+
+    /// The part that a label is in, and its final offset in that.
+    pub(crate) fn part_and_offset(&self, label: Label) -> (RelocTarget, i64) {
+        match self.cold_start {
+            Some(start) if self.is_cold(self.labels[label.0 as usize].raw) => {
+                (RelocTarget::ColdCode, (self.offset(label) - self.offset(start)).into())
+            }
+            _ => (RelocTarget::Code, self.offset(label).into()),
+        }
     }
 
     pub fn align(&mut self, align: Align, limit: u8) {
@@ -233,7 +266,9 @@ impl Assembler {
             let mut has_grown = false;
             for index in 0..self.fragments.len() {
                 if let FragmentKind::Branch { kind, target, is_long: false } = self.fragments[index].content
-                    && (round >= MAX_ROUNDS || !F::short_reaches(kind, self.distance(index, target)))
+                    && (round >= MAX_ROUNDS
+                        || self.crosses(index, target)
+                        || !F::short_reaches(kind, self.distance(index, target)))
                 {
                     self.fragments[index].content = FragmentKind::Branch { kind, target, is_long: true };
                     has_grown = true;
@@ -252,6 +287,12 @@ impl Assembler {
             code.extend_from_slice(&self.bytes[copied..fragment.raw as usize]);
             copied = (fragment.raw + fragment.raw_size) as usize;
             match fragment.content {
+                FragmentKind::Branch { kind, target, .. } if self.crosses(index, target) => {
+                    let (kind, bias) = F::write_relocated(kind, code);
+                    let (target, offset) = self.part_and_offset(target);
+                    let field = code.len() as u32 - 4;
+                    out.code.relocs.push(ChunkReloc { offset: field, kind, target, addend: offset + bias });
+                }
                 FragmentKind::Branch { kind, target, is_long } => {
                     F::write(kind, is_long, self.distance(index, target), code)
                 }
@@ -263,6 +304,10 @@ impl Assembler {
         }
         code.extend_from_slice(&self.bytes[copied..]);
         out.code.align = self.align;
+        if let Some(start) = self.cold_start {
+            out.cold_start = Some(self.offset(start));
+            out.code.relocs.sort_by_key(|reloc| reloc.offset);
+        }
         for &PendingStatement { start, loc, ref body, ref exits } in &self.statements {
             let assembled = match body {
                 StatementBody::Text(number) => &self.assembled[*number],

@@ -171,7 +171,9 @@ impl<'a> Selection<'a> {
         self.can_make_vector = S::can_make_vector;
         self.body.calls_setjmp = survey.calls_setjmp;
         self.body.is_naked = self.f.attrs.contains(FnAttrs::NAKED);
+        self.body.has_assembly = survey.has_assembly;
         self.body.size_goal = self.f.size_goal();
+        self.body.entry_count = self.f.entry_count;
         self.body.may_merge_code = !survey.calls_setjmp
             && !self.f.attrs.intersects(FnAttrs::COLLECTED | FnAttrs::MANAGED)
             && !self.f.may_have_call_with(FnAttrs::NO_MERGE);

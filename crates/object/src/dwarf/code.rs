@@ -10,11 +10,11 @@ use super::bytes::SymbolOffset;
 use super::entries::CompileUnit;
 use super::scopes::{CodeScope, ScopeOutline};
 use super::tree::{DieId, DieTree, DieValue};
+use crate::parts::CodePlace;
 
 pub struct DescribedFunction<'c> {
     pub symbol: SymbolId,
-    /// Stands for its code, even if the linker takes another definition of `symbol`.
-    pub start: SymbolId,
+    pub place: CodePlace,
     pub outline: ScopeOutline<'c>,
 }
 
@@ -36,8 +36,10 @@ impl CompileUnit<'_, '_> {
     }
 
     fn add_function(&mut self, function: &DescribedFunction, is_shared: bool) {
-        let &DescribedFunction { symbol, start, ref outline } = function;
-        self.lines.add_function(outline, start, self.line_strings);
+        let &DescribedFunction { symbol, place, ref outline } = function;
+        for code in place.pieces(outline.scopes[0].ranges[0].clone()) {
+            self.lines.add_sequence(outline, &code, self.line_strings);
+        }
         let mut made = Vec::with_capacity(outline.scopes.len());
         for (index, scope) in outline.scopes.iter().enumerate() {
             // A scope without code would lend its variables to the one around it.
@@ -50,7 +52,7 @@ impl CompileUnit<'_, '_> {
                 }
             };
             let die = self.instance(scope.entry, is_copy.then_some(parent), scope.call.is_some());
-            self.describe_scope(die, scope, start);
+            self.describe_scope(die, scope, place);
             made.push(Some((die, is_copy)));
             if index == 0 {
                 let base = self.tree.expression(|out| out.op(DW_OP_call_frame_cfa));
@@ -60,14 +62,14 @@ impl CompileUnit<'_, '_> {
             // A copy inherits from its origin the variables that it lacks.
             for &child in &self.debug.entries[scope.entry].children {
                 let parts = outline.variables.get(&(index, child));
-                if let Some(location) = parts.and_then(|parts| self.location(parts, &scope.ranges, start)) {
+                if let Some(location) = parts.and_then(|parts| self.location(parts, &scope.ranges, place)) {
                     let variable = self.instance(child, is_copy.then_some(die), false);
                     self.tree.set(variable, DW_AT_location, location);
                 }
             }
         }
         if let Some(calls) = outline.calls {
-            self.add_calls(self.functions[&symbol], calls, start);
+            self.add_calls(self.functions[&symbol], calls, place);
         }
     }
 
@@ -84,12 +86,14 @@ impl CompileUnit<'_, '_> {
         copy
     }
 
-    fn describe_scope(&mut self, die: DieId, scope: &CodeScope, start: SymbolId) {
-        if let [only] = &scope.ranges[..] {
-            self.tree.set(die, DW_AT_low_pc, DieValue::Address(start, only.start));
+    fn describe_scope(&mut self, die: DieId, scope: &CodeScope, place: CodePlace) {
+        let pieces = scope.ranges.iter().flat_map(|code| place.pieces(code.clone())).map(|piece| piece.within_part());
+        let mut first_two = pieces.clone();
+        if let (Some((part, only)), None) = (first_two.next(), first_two.next()) {
+            self.tree.set(die, DW_AT_low_pc, DieValue::Address(part, only.start));
             self.tree.set(die, DW_AT_high_pc, DieValue::Unsigned(only.len() as u64));
         } else {
-            let list = self.tables.add_ranges(scope.ranges.iter().map(|code| (start, code.clone())));
+            let list = self.tables.add_ranges(pieces);
             self.tree.set(die, DW_AT_ranges, DieValue::Ranges(list));
         }
         if let Some(call) = scope.call {

@@ -3,13 +3,13 @@
 use gimli::constants::*;
 use gimli::write::{self, DebugLine, LineProgram, LineString, LineStringTable, StringTable};
 use gimli::{Encoding, Format, LineEncoding};
-use graver_ir::SymbolId;
 use graver_ir::debug::{Attribute, DebugInfo, File, FileId};
 use rustc_hash::FxHashMap;
 
 use super::bytes::SymbolOffset;
 use super::scopes::ScopeOutline;
 use super::tables::ADDRESS_BYTES;
+use crate::parts::CodePiece;
 use crate::unwind::Draft;
 
 pub struct LineTable<'d> {
@@ -57,12 +57,14 @@ impl<'d> LineTable<'d> {
         self.ranks[&file] as u64 + u64::from(self.debug.version < 5)
     }
 
-    pub fn add_function(&mut self, outline: &ScopeOutline, start: SymbolId, strings: &mut LineStringTable) {
-        let function = &outline.scopes[0];
-        self.program.begin_sequence(Some(SymbolOffset::new(start, 0).into()));
-        let declaration = &self.debug.entries[function.entry];
+    /// Adds the rows of one part of a function.
+    pub fn add_sequence(&mut self, outline: &ScopeOutline, code: &CodePiece, strings: &mut LineStringTable) {
+        self.program.begin_sequence(Some(SymbolOffset::new(code.part, 0).into()));
+        let declaration = &self.debug.entries[outline.scopes[0].entry];
+        let is_entry = code.base == 0;
         if let (Some(Attribute::File(file)), Some(Attribute::Unsigned(line))) =
             (declaration.attribute(DW_AT_decl_file.0), declaration.attribute(DW_AT_decl_line.0))
+            && is_entry
         {
             self.program.row().file = self.file(file, strings);
             self.program.row().line = line;
@@ -70,7 +72,10 @@ impl<'d> LineTable<'d> {
         }
         let mut last = None;
         let mut last_line = None;
-        for &(offset, place) in &outline.rows {
+        // A cold part starts in the place that was in force there.
+        let started = outline.rows.partition_point(|&(offset, _)| offset <= code.base);
+        let first = if is_entry { 0 } else { started.saturating_sub(1) };
+        for &(offset, place) in outline.rows[first..].iter().take_while(|&&(offset, _)| offset < code.range.end) {
             let position = Some((place.file, place.line, place.column));
             if position == last {
                 continue;
@@ -78,18 +83,18 @@ impl<'d> LineTable<'d> {
             last = position;
             let file = self.file(place.file, strings);
             let row = self.program.row();
-            row.address_offset = offset.into();
+            row.address_offset = offset.saturating_sub(code.base).into();
             row.file = file;
             row.line = place.line.into();
             row.column = place.column.into();
-            row.prologue_end = place.line != 0 && last_line.is_none();
+            row.prologue_end = is_entry && place.line != 0 && last_line.is_none();
             row.is_statement = place.line != 0 && last_line != Some((file, place.line));
             if place.line != 0 {
                 last_line = Some((file, place.line));
             }
             self.program.generate_row();
         }
-        self.program.end_sequence(function.ranges[0].end.into());
+        self.program.end_sequence(code.range.len() as u64);
     }
 
     /// Returns its offset in `out`.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use gimli::constants::*;
 use graver_codegen::{DescribedCall, FrameAddress, LocatedVariable, LocationBase, VariableLocation};
-use graver_ir::SymbolId;
 use graver_ir::debug::ExpressionStep;
 use graver_platform::SymbolType;
 
@@ -13,6 +12,7 @@ use super::entries::CompileUnit;
 use super::tables::Tables;
 use super::tree::{DieId, DieTree, DieValue};
 use crate::model::Definition;
+use crate::parts::CodePlace;
 
 /// So many registers have operations of their own.
 const SHORT_REGISTERS: u16 = 32;
@@ -59,8 +59,8 @@ pub struct LocationBuffers {
 }
 
 impl CompileUnit<'_, '_> {
-    /// `parts` are those of one variable, whose scope has the code in `scope`, as offsets from `start`.
-    pub fn location(&mut self, parts: &[&LocatedVariable], scope: &[Range<u32>], start: SymbolId) -> Option<DieValue> {
+    /// `parts` are those of one variable, whose scope has the code in `scope`.
+    pub fn location(&mut self, parts: &[&LocatedVariable], scope: &[Range<u32>], place: CodePlace) -> Option<DieValue> {
         let hull = scope.first()?.start..scope.last()?.end;
         let LocationBuffers { mut bounds, mut list, mut expressions } = std::mem::take(&mut self.buffers);
         let ranges = parts.iter().flat_map(|part| &part.ranges);
@@ -81,7 +81,7 @@ impl CompileUnit<'_, '_> {
         let location = match &list[..] {
             [] => None,
             [(code, _)] if *code == hull => Some(self.tree.expression(|out| out.append(&expressions))),
-            _ => Some(DieValue::Locations(self.tables.add_locations(start, &list, &expressions))),
+            _ => Some(DieValue::Locations(self.tables.add_locations(place, &list, &expressions))),
         };
         bounds.clear();
         list.clear();
@@ -128,12 +128,13 @@ impl CompileUnit<'_, '_> {
         if self.debug.version >= 5 { &STANDARD } else { &GNU }
     }
 
-    pub fn add_calls(&mut self, function: DieId, calls: &[DescribedCall], start: SymbolId) {
+    pub fn add_calls(&mut self, function: DieId, calls: &[DescribedCall], place: CodePlace) {
         let names = self.call_site_names();
         self.tree.set(function, names.has_all_tail_calls, DieValue::Flag);
         for call in calls {
             let site = self.tree.add(function, names.site);
-            self.tree.set(site, names.return_address, DieValue::Address(start, call.return_offset));
+            let (part, base) = place.part_at(call.return_offset - 1);
+            self.tree.set(site, names.return_address, DieValue::Address(part, call.return_offset - base));
             if call.is_tail {
                 self.tree.set(site, names.is_tail, DieValue::Flag);
             }

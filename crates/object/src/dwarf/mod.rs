@@ -52,18 +52,17 @@ impl ObjectBuilder<'_> {
         Ok(())
     }
 
-    fn sort_into_units<'c>(&mut self, debug: &DebugInfo, code: &'c ModuleCode) -> Vec<UnitContents<'c>> {
+    fn sort_into_units<'c>(&self, debug: &DebugInfo, code: &'c ModuleCode) -> Vec<UnitContents<'c>> {
         let contents_of = |roots: &Vec<_>| UnitContents { roots: roots.clone(), ..UnitContents::default() };
         let mut units: Vec<UnitContents> = debug.units.values().map(|unit| contents_of(&unit.roots)).collect();
         let mut outliner = Outliner::new(debug);
         for (symbol, function) in code.iter().filter_map(|(symbol, function)| Some((symbol, function.as_deref()?))) {
-            if let Definition::At(section, offset) = self.object.symbols[symbol].definition
+            if let Some(place) = self.code_places[symbol]
                 && !function.code.bytes.is_empty()
                 && let Some(outline) = outliner.outline(function)
             {
                 let unit = debug.unit_of(outline.scopes[0].entry);
-                let start = self.add_temporary(section, offset);
-                units[unit.index()].functions.push(DescribedFunction { symbol, start, outline });
+                units[unit.index()].functions.push(DescribedFunction { symbol, place, outline });
             }
         }
         for &(symbol, entry) in &debug.variables {

@@ -11,6 +11,7 @@ use graver_ir::SymbolId;
 use rustc_hash::FxHashMap;
 
 use super::bytes::{DebugBytes, SymbolOffset};
+use crate::parts::CodePlace;
 
 /// The sizes of DWARF 5's headers. A unit's base attributes point past them.
 pub const INDEX_HEADER_BYTES: u32 = 8;
@@ -132,27 +133,30 @@ impl<'d> Tables<'d> {
         index
     }
 
-    /// Each location is a piece of code, as offsets from `start`, and a part of `expressions`.
+    /// Each location is a range of the code at `place`, and a part of `expressions`.
     pub fn add_locations(
         &mut self,
-        start: SymbolId,
+        place: CodePlace,
         locations: &[(Range<u32>, Range<usize>)],
         expressions: &DebugBytes,
     ) -> u32 {
         let mut lists = std::mem::take(&mut self.locations);
         let index = lists.begin();
         let out = &mut lists.contents;
-        if !self.is_split {
-            self.write_base(out, DW_LLE_base_addressx.0, start);
-        }
-        for (code, expression) in locations {
+        let mut base = None;
+        let pieces = locations.iter().flat_map(|(code, bytes)| place.pieces(code.clone()).map(move |it| (it, bytes)));
+        for (piece, expression) in pieces {
+            let (start, code) = piece.within_part();
             // In a split unit, gdb 13 doesn't add the base to a pair of offsets.
             if self.is_split {
                 out.byte(DW_LLE_startx_length.0);
                 out.unsigned(self.address_index(SymbolOffset::new(start, code.start)));
                 out.unsigned(code.end - code.start);
             } else {
-                self.write_pair(out, DW_LLE_offset_pair.0, code.clone());
+                if base.replace(start) != Some(start) {
+                    self.write_base(out, DW_LLE_base_addressx.0, start);
+                }
+                self.write_pair(out, DW_LLE_offset_pair.0, code);
             }
             if self.is_indexed {
                 out.unsigned(expression.len() as u64);

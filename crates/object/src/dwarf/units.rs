@@ -137,7 +137,9 @@ impl<'d> UnitWriter<'d> {
         let mut set = |name, value| self.tree.set(DieTree::ROOT, name, value);
         set(DW_AT_stmt_list, DieValue::Offset(SectionId::DebugLine, lines));
         if !contents.functions.is_empty() {
-            let code = contents.functions.iter().map(|it| (it.start, it.outline.scopes[0].ranges[0].clone()));
+            let parts =
+                contents.functions.iter().flat_map(|it| it.place.pieces(it.outline.scopes[0].ranges[0].clone()));
+            let code = parts.map(|part| part.within_part());
             set(DW_AT_low_pc, DieValue::NullAddress);
             set(DW_AT_ranges, DieValue::Ranges(self.tables.add_ranges(code)));
         }

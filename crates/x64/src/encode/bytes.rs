@@ -248,6 +248,11 @@ impl BranchFormat for X64Backend<'_> {
         out.extend_from_slice(&from_end.to_le_bytes());
     }
 
+    fn write_relocated(kind: u32, out: &mut Vec<u8>) -> (RelocKind, i64) {
+        Self::write(kind, true, Self::size(kind, true).into(), out);
+        (RelocKind::RELATIVE_32, -4)
+    }
+
     fn write_padding(mut bytes: usize, out: &mut Vec<u8>) {
         const NOPS: [&[u8]; 10] = [
             &[0x90],
