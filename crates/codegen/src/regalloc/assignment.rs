@@ -55,6 +55,14 @@ impl Assignment {
     }
 }
 
+/// When a local assignment is made. A constant is never coalesced, so it waits to see where its user is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    Hinted,
+    HintedConstant,
+    Unhinted,
+}
+
 #[derive(Default)]
 pub(super) struct Assigner {
     assignments: Vec<Assignment>,
@@ -65,7 +73,7 @@ pub(super) struct Assigner {
     queue: BinaryHeap<WeightedIndex>,
     operand_assignments: Vec<u32>,
     /// The assignments that lie in one block and cross no call.
-    locals: Vec<u32>,
+    locals: Vec<(Turn, u32)>,
     /// How many more positions long assignments may ask for.
     budget: usize,
 }
@@ -92,7 +100,12 @@ impl Assigner {
             if must_spill {
                 self.break_up(cx, assignment);
             } else if is_local {
-                self.locals.push(assignment);
+                let turn = match (cx.webs.has_hints(web), data.remat) {
+                    (true, None) => Turn::Hinted,
+                    (true, Some(_)) => Turn::HintedConstant,
+                    (false, _) => Turn::Unhinted,
+                };
+                self.locals.push((turn, assignment));
             } else if let Some(reg) = incoming_register(cx, &self.assignments[assignment as usize]) {
                 self.grant(cx, assignment, reg);
             } else {
@@ -101,10 +114,10 @@ impl Assigner {
         }
         // Global live ranges go first, or local ones would leave no register free throughout.
         self.drain_queue(cx);
-        for is_hinted in [true, false] {
+        for turn in [Turn::Hinted, Turn::HintedConstant, Turn::Unhinted] {
             for index in 0..self.locals.len() {
-                let assignment = self.locals[index];
-                if cx.webs.has_hints(self.assignments[assignment as usize].web) == is_hinted {
+                let (own_turn, assignment) = self.locals[index];
+                if own_turn == turn {
                     self.assign_or_break_up(cx, assignment);
                 }
             }
@@ -191,7 +204,7 @@ impl Assigner {
     /// A register that is free for `assignment`, if need be after evictions.
     #[inline]
     fn find_register(&mut self, cx: &mut AllocationContext, assignment: &Assignment) -> Option<Reg> {
-        let free = free_for(cx, assignment);
+        let free = free_for(cx, assignment) | preserving_register(cx, assignment);
         if let Some(reg) = cx.choose(assignment.web, free & cx.paid_for) {
             return Some(reg);
         }
@@ -227,6 +240,9 @@ impl Assigner {
         if let Some(reg) = assignment.reg.take() {
             for span in spans(assignment, cx.liveness) {
                 cx.busy.release(reg, span);
+            }
+            for operand in cx.liveness.preserved_operands_in(assignment.web, assignment.window) {
+                cx.busy.take(operand.reg.into(), operand.span);
             }
         }
     }
@@ -338,6 +354,25 @@ fn free_for(cx: &AllocationContext, assignment: &Assignment) -> RegSet {
         }
     }
     free
+}
+
+/// The register, if any, that is kept from `assignment` only by the web's own preserved operands.
+#[inline]
+fn preserving_register(cx: &AllocationContext, assignment: &Assignment) -> RegSet {
+    if assignment.is_for_operand() || cx.liveness.preserved_operands.is_empty() {
+        return RegSet::EMPTY;
+    }
+    let operands = cx.liveness.preserved_operands_in(assignment.web, assignment.window);
+    let Some(first) = operands.first() else { return RegSet::EMPTY };
+    let mut rest = assignment.window;
+    let mut own = operands.iter().filter(|operand| operand.reg == first.reg);
+    while let Some(position) = first_conflict(cx, &Assignment { window: rest, ..*assignment }, first.reg) {
+        match own.next() {
+            Some(operand) if operand.span.start == position => rest.start = operand.span.end,
+            _ => return RegSet::EMPTY,
+        }
+    }
+    cx.registers_for(assignment.web) & first.reg.into()
 }
 
 /// Where a parameter arrives, if it can stay there. It gets that register before a web that would take any.

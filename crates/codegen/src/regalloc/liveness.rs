@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::occupancy::Occupancy;
 use super::position::{self, before, late, only};
-use crate::{Constraint, InstTraits, MachineBody, MachineOperand, RegSet, Span, Tie, VReg};
+use crate::{Constraint, InstTraits, MachineBody, MachineOperand, OperandRole, Reg, RegSet, Span, Tie, VReg};
 
 pub(super) const NONE: u32 = u32::MAX;
 
@@ -56,6 +56,16 @@ pub(super) struct Affinity {
     pub may_merge: bool,
 }
 
+/// An instruction reads a value in a fixed register and leaves it there, and the value lives on. So that register may
+/// hold the value throughout, though it is reserved in `span`.
+#[derive(Clone, Copy)]
+pub(super) struct PreservedOperand {
+    /// The value or, once they are built, its web.
+    pub vreg: VReg,
+    pub reg: Reg,
+    pub span: Span,
+}
+
 #[derive(Default)]
 pub(super) struct Liveness {
     pub live_ranges: Vec<LiveRange>,
@@ -63,6 +73,8 @@ pub(super) struct Liveness {
     pub affinities: Vec<Affinity>,
     /// The operands that have a fixed register, each with its instruction.
     pub fixed_operands: Vec<(u32, u32)>,
+    /// By web and position, once the webs are built.
+    pub preserved_operands: Vec<PreservedOperand>,
     /// The registers that instructions name or clobber.
     pub fixed: Occupancy,
     pub fixed_regs: RegSet,
@@ -112,6 +124,29 @@ impl Liveness {
                 }
             }
         }
+        self.find_preserved_operands(body);
+    }
+
+    fn find_preserved_operands(&mut self, body: &MachineBody) {
+        self.preserved_operands.clear();
+        for &(inst, index) in &self.fixed_operands {
+            let MachineOperand { vreg, role, constraint, .. } = body.operands[index as usize];
+            let (OperandRole::LateUse, Constraint::Fixed(reg)) = (role, constraint) else { continue };
+            let span = position::of_register(inst, role);
+            let ranges = &self.live_ranges[vreg.index()].ranges;
+            let lives_on = !ranges.is_empty() && clipped(ranges, span).next() == Some(span);
+            if lives_on && !body.insts[inst as usize].clobbers.contains(reg) {
+                self.preserved_operands.push(PreservedOperand { vreg, reg, span });
+            }
+        }
+    }
+
+    /// Those of `web` that lie in `window`.
+    #[inline]
+    pub fn preserved_operands_in(&self, web: VReg, window: Span) -> &[PreservedOperand] {
+        let all = &self.preserved_operands;
+        let index_of = |position| all.partition_point(|it| (it.vreg, it.span.start) < (web, position));
+        &all[index_of(window.start)..index_of(window.end)]
     }
 
     #[inline]

@@ -63,6 +63,10 @@ impl Webs {
             }
         }
         self.gather_hints(body, liveness);
+        for operand in &mut liveness.preserved_operands {
+            operand.vreg = self.of(operand.vreg);
+        }
+        liveness.preserved_operands.sort_unstable_by_key(|operand| (operand.vreg, operand.span.start));
     }
 
     #[inline]
