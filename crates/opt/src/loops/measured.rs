@@ -4,9 +4,14 @@ use graver_ir::analysis::Analyses;
 use graver_ir::{Block, Function, Module, Temperature};
 use rustc_hash::FxHashMap;
 
-/// The mean trip counts, by header. They are taken beforehand, since a pass changes the frequencies.
+/// By header. They are taken beforehand, since a pass changes the frequencies.
 #[derive(Default)]
-pub(super) struct MeasuredTrips(FxHashMap<Block, f32>);
+pub(super) struct MeasuredTrips(FxHashMap<Block, MeasuredLoop>);
+
+struct MeasuredLoop {
+    mean_trips: f32,
+    is_hot: bool,
+}
 
 impl MeasuredTrips {
     pub fn of(f: &Function, module: &Module, analyses: &mut Analyses) -> MeasuredTrips {
@@ -20,15 +25,22 @@ impl MeasuredTrips {
             let Some(preheader) = loops.preheader(f, id) else { continue };
             let header = loops.header(id);
             let entries = frequencies.of(preheader);
-            let never_ran = f.count_at(entries).is_some_and(|count| module.temperature(count) == Temperature::Cold);
-            trips.0.insert(header, if never_ran { 0.0 } else { frequencies.of(header) / entries });
+            let temperature = |frequency| f.count_at(frequency).map(|count| module.temperature(count));
+            let never_ran = temperature(entries) == Some(Temperature::Cold);
+            let mean_trips = if never_ran { 0.0 } else { frequencies.of(header) / entries };
+            let is_hot = temperature(frequencies.of(header)) == Some(Temperature::Hot);
+            trips.0.insert(header, MeasuredLoop { mean_trips, is_hot });
         }
         trips
     }
 
     /// `None` without a profile.
     pub fn mean(&self, header: Block) -> Option<f32> {
-        self.0.get(&header).copied()
+        self.0.get(&header).map(|measured| measured.mean_trips)
+    }
+
+    pub fn is_hot(&self, header: Block) -> bool {
+        self.0.get(&header).is_some_and(|measured| measured.is_hot)
     }
 
     pub fn never_ran(&self, header: Block) -> bool {

@@ -17,6 +17,8 @@ use crate::{Context, Pass};
 const MAX_TRIPS: u64 = 32;
 /// How many instructions the copies may come to once the induction variables have folded.
 const MAX_SIZE: u64 = 128;
+/// The same, for a loop that a profile found hot.
+const MAX_HOT_SIZE: u64 = 400;
 /// Added to the size of a call, beside which the loop's own overhead hardly matters.
 const CALL_PENALTY: u64 = 18;
 /// A loop whose inner loops are gone is considered in the next round.
@@ -50,7 +52,13 @@ impl Pass for Unroll {
                 if count > 1 && (hints.has(LoopFlags::NO_UNROLL) || hints.forces_vectors() && count > asked) {
                     continue;
                 }
-                let limit = if f.optimizes_for_size() || measured.never_ran(shape.header) { 0 } else { MAX_SIZE };
+                let limit = if f.optimizes_for_size() || measured.never_ran(shape.header) {
+                    0
+                } else if measured.is_hot(shape.header) {
+                    MAX_HOT_SIZE
+                } else {
+                    MAX_SIZE
+                };
                 let is_small = count == 1
                     || (count <= asked || count * folded_size(f, costs, &evolution) <= limit) && can_copy(f, &shape);
                 if is_small && self.copier.ssa.work() <= work_limit && cx.rewrites.allow() {
@@ -102,7 +110,7 @@ fn folded_size(f: &Function, costs: CostModel, evolution: &ScalarEvolution) -> u
     for node in evolution.shape.own_nodes(f) {
         let is_known = |operand: &Value| f.is_constant(*operand) || known.contains(operand);
         match f.op(node) {
-            _ if size > MAX_SIZE || known.len() as u64 > MAX_SIZE => return MAX_SIZE + 1,
+            _ if size > MAX_SIZE || known.len() as u64 > MAX_SIZE => return MAX_HOT_SIZE + 1,
             Op::Phi => {}
             op if (op.is_pure() || op.is_terminator()) && f.operands(node).iter().all(is_known) => known.push(node),
             Op::PtrAdd if is_known(&f.operand(node, 1)) => {}

@@ -61,7 +61,7 @@ impl Limits {
 }
 
 /// The limit for a call that the profile found hot.
-const HOT_GROWTH: u32 = 200;
+const HOT_GROWTH: u32 = 500;
 
 /// A call's overhead matters less if the callee is slower than [`QUICK_TIME`], down to this share.
 const MIN_CALLEE_SHARE: f32 = 0.25;
