@@ -174,7 +174,7 @@ const FINISH: &[Step] = &[
     step("unswitch").from(Level::O2).after("licm", "a condition must be seen to be invariant"),
     step("if-convert").after("thread-jumps", "a select hides the branch that it was"),
     step("unroll").from(Level::O2),
-    step("combine-new").if_changed_by(&["rotate-loops", "unswitch", "unroll"]),
+    step("combine-new").if_changed_by(&["rotate-loops", "unswitch", "if-convert", "unroll"]),
     step("if-convert").if_changed_by(&["combine-new"]),
     step("widen-ivs"),
     step("sroa").if_changed_by(&["unroll"]),

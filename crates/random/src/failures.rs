@@ -101,7 +101,7 @@ impl Body<'_> {
             self.condition(Type::I1, 1)
         };
         let [fails, onward] = ["fails", "onward"].map(|name| self.fresh(name));
-        self.effect(format_args!("br {condition}, label %{fails}, label %{onward}"));
+        self.branch_on(&condition, &fails, &onward);
         self.aside(&fails, |body| {
             let code = body.operand(Type::I32, 0);
             body.publish_checksum();
@@ -220,7 +220,7 @@ impl Body<'_> {
         let onward = self.fresh("onward");
         let code = emit!(self, Type::I32, "call i32 @_setjmp({buffer}) returns_twice");
         let is_first = self.compare("icmp eq", &code, &Val::splat(Type::I32, 0));
-        self.effect(format_args!("br {is_first}, label %{onward}, label %{handler}"));
+        self.branch_on(&is_first, &onward, handler);
         self.start_block(&onward);
         code
     }

@@ -6,7 +6,7 @@
 use graver_ir::Type;
 
 use crate::body::{Body, Val, list};
-use crate::palette::Ty;
+use crate::palette::{Feature, Ty};
 use crate::scope::Scope;
 
 const FUEL: u32 = 4;
@@ -138,7 +138,7 @@ impl Body<'_> {
                 if let Some(has_fuel) = has_fuel {
                     condition = self.binary("and", &has_fuel, &condition);
                 }
-                self.effect(format_args!("br {condition}, label %region{other}, label %region{onward}"));
+                self.branch_on(&condition, &format!("region{other}"), &format!("region{onward}"));
             }
             _ => self.switch(targets, has_fuel),
         }
@@ -159,11 +159,22 @@ impl Body<'_> {
         self.effect(format_args!("switch {key}, label %region{} [{cases} ]", targets[0]));
     }
 
+    /// A profile need not be true, so any weights will do.
+    pub fn branch_on(&mut self, condition: &Val, if_true: &str, if_false: &str) {
+        let mut weights = String::new();
+        if self.palette.has(Feature::Profile) {
+            let [taken, other] = [(); 2].map(|()| self.pick(&[0, 1, 700, 1000, 1000, 1_000_000]));
+            weights =
+                format!(", !prof {}", self.shared.node(&format!("!\"branch_weights\", i32 {taken}, i32 {other}")));
+        }
+        self.effect(format_args!("br {condition}, label %{if_true}, label %{if_false}{weights}"));
+    }
+
     pub fn diamond(&mut self, nesting: u32) {
         let condition = self.condition(Type::I1, 2);
         let ty = self.palette.any(self.random);
         let [yes, no, join] = ["yes", "no", "join"].map(|name| self.fresh(name));
-        self.effect(format_args!("br {condition}, label %{yes}, label %{no}"));
+        self.branch_on(&condition, &yes, &no);
         let mut checksum = self.open_phi(Type::I64);
         let mut result = self.open_phi(ty);
         let lengths = if self.scope.focus.is_some() { [0, 1, 1, 2] } else { [0, 0, 1, 2] };
@@ -197,7 +208,7 @@ impl Body<'_> {
     /// What `inside` observes is lost.
     pub fn only_if(&mut self, condition: &Val, inside: impl FnOnce(&mut Self)) {
         let [then, join] = ["then", "join"].map(|name| self.fresh(name));
-        self.effect(format_args!("br {condition}, label %{then}, label %{join}"));
+        self.branch_on(condition, &then, &join);
         self.aside(&then, |body| {
             inside(body);
             body.effect(format_args!("br label %{join}"));
@@ -252,7 +263,7 @@ impl Body<'_> {
         let again = self.compare("icmp slt", &next, count);
         self.arrive(&mut index, &next);
         self.arrive(&mut checksum, &self.checksum);
-        self.effect(format_args!("br {again}, label %{header}, label %{exit}"));
+        self.branch_on(&again, &header, &exit);
         self.close(&index);
         self.close(&checksum);
         self.start_block(&exit);

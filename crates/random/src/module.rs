@@ -77,12 +77,13 @@ pub(crate) fn generate(palette: &Palette, random: &mut SmallRng) -> String {
         let inlining = if random.random() { "noinline " } else { "" };
         let may_throw = callee.may_fail && palette.escape == Some(Escape::Throw);
         let unwinding = if !may_throw && random.random() { "nounwind " } else { "" };
+        let count = entry_count(palette, &mut shared, random);
         let mut body = Body::new(palette, &callees, &mut shared, random);
         body.may_fail = callee.may_fail;
         let params: Vec<Val> = callee.params.iter().map(|param| body.param(param)).collect();
         body.control_flow(callee.result);
         let head = callee.applied_to(&params);
-        _ = write!(text, "\ndefine {linkage}{head} {inlining}{unwinding}{personality}{{\n{}}}\n", body.finish());
+        _ = write!(text, "\ndefine {linkage}{head} {inlining}{unwinding}{personality}{count}{{\n{}}}\n", body.finish());
         callees.push(callee);
     }
     let mut body = Body::new(palette, &[], &mut shared, random);
@@ -95,6 +96,14 @@ pub(crate) fn generate(palette: &Palette, random: &mut SmallRng) -> String {
         _ = writeln!(text, "!{number} = {node}");
     }
     text
+}
+
+fn entry_count(palette: &Palette, shared: &mut Shared, random: &mut SmallRng) -> String {
+    if !palette.has(Feature::Profile) {
+        return String::new();
+    }
+    let count = [0, 1, 1000, 1_000_000].choose(random).expect("a choice");
+    format!("!prof {} ", shared.node(&format!("!\"function_entry_count\", i64 {count}")))
 }
 
 /// The types, variables and functions that bodies count on.

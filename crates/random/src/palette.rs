@@ -49,6 +49,8 @@ pub(crate) enum Feature {
     /// Loop nests over matrices.
     Nests,
     NoAlias,
+    /// Entry counts and branch weights.
+    Profile,
     /// `!range` and `!nonnull`.
     Promises,
     /// `sret`.
@@ -60,7 +62,7 @@ pub(crate) enum Feature {
 }
 
 /// Each feature, and how many programs in a hundred have it.
-const FEATURES: [(Feature, u32); 15] = [
+const FEATURES: [(Feature, u32); 16] = [
     (Feature::Addresses, 15),
     (Feature::AliasScopes, 10),
     (Feature::AliasTypes, 30),
@@ -72,6 +74,7 @@ const FEATURES: [(Feature, u32); 15] = [
     (Feature::Lookups, 15),
     (Feature::Nests, 20),
     (Feature::NoAlias, 25),
+    (Feature::Profile, 20),
     (Feature::Promises, 25),
     (Feature::Results, 30),
     (Feature::Retyping, 10),

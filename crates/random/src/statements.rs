@@ -84,6 +84,7 @@ impl Body<'_> {
             Feature::Retyping => self.retyping(),
             Feature::Results => self.any_call(nesting),
             Feature::Undefined => self.partly_defined_memory(),
+            Feature::Profile => self.diamond(0),
         }
     }
 
@@ -131,7 +132,7 @@ impl Body<'_> {
         let [then, join] = ["then", "join"].map(|name| self.fresh(name));
         let mut checksum = self.open_phi(Type::I64);
         self.arrive(&mut checksum, &self.checksum);
-        self.effect(format_args!("br {skips}, label %{join}, label %{then}"));
+        self.branch_on(skips, &join, &then);
         self.start_block(&then);
         self.observe(value);
         // An effect keeps the branch from becoming a `select`.

@@ -138,7 +138,22 @@ fn diamond_of(f: &Function, arm: Block) -> Option<([Block; 2], Block)> {
     arms.into_iter().all(is_arm).then_some((arms, join))
 }
 
-fn sink_pair(f: &mut Function, [a, b]: [Value; 2], differing: Option<usize>, join: Block) {
+/// The loads that end the two arms that alone enter `join`, if they only meet in a phi there.
+pub(super) fn final_loads(f: &Function, join: Block) -> Option<[Value; 2]> {
+    let arm = f.preds(join)[0].block;
+    let (arms, _) = (f.op(f.terminator(arm)) == Op::Jump).then(|| diamond_of(f, arm))??;
+    let [a, b] = [f.prev(f.terminator(arms[0]))?, f.prev(f.terminator(arms[1]))?];
+    let are_loads = f.op(a) == Op::Load && is_same_operation(f, a, b) && f.ty(f.operand(a, 0)) == f.ty(f.operand(b, 0));
+    (are_loads && meet_in_a_phi(f, a, b, join) && !f.is_managed()).then_some([a, b])
+}
+
+fn meet_in_a_phi(f: &Function, a: Value, b: Value, join: Block) -> bool {
+    f.has_one_use(a)
+        && f.has_one_use(b)
+        && f.users(a).all(|phi| f.op(phi) == Op::Phi && f.block(phi) == join && f.operands(phi) == [a, b])
+}
+
+pub(super) fn sink_pair(f: &mut Function, [a, b]: [Value; 2], differing: Option<usize>, join: Block) {
     if let Some(index) = differing {
         let operands = [f.operand(a, index), f.operand(b, index)];
         let phi = f.add_phi(join, f.ty(operands[0]), &operands);
@@ -153,10 +168,7 @@ fn sink_pair(f: &mut Function, [a, b]: [Value; 2], differing: Option<usize>, joi
 
 /// The operand, if any, in which two instructions differ; `None` if they can't be sunk as one.
 fn sinkable_difference(f: &Function, a: Value, b: Value, join: Block) -> Option<Option<usize>> {
-    let meet_in_a_phi = f.has_one_use(a)
-        && f.has_one_use(b)
-        && f.users(a).all(|phi| f.op(phi) == Op::Phi && f.block(phi) == join && f.operands(phi) == [a, b]);
-    if !meet_in_a_phi && f.result_count(a) > 0 || f.phis(join).nth(MAX_PHIS).is_some() {
+    if !meet_in_a_phi(f, a, b, join) && f.result_count(a) > 0 || f.phis(join).nth(MAX_PHIS).is_some() {
         return None;
     }
     let mut differing = (0..f.operands(a).len()).filter(|&index| f.operand(a, index) != f.operand(b, index));

@@ -2,6 +2,7 @@
 
 use graver_ir::{Block, CostKind, Edge, Flags, Function, Kind, Op, Type, Value};
 
+use super::common_code;
 use super::simplify::BlockWorklist;
 use crate::Context;
 use crate::analysis::cost::CostModel;
@@ -10,8 +11,13 @@ use crate::analysis::cost::CostModel;
 const BUDGET: u32 = 6;
 /// Where other edges enter the join too, a branch is saved but no blocks merge.
 const SHARED_JOIN_BUDGET: u32 = 3;
+/// More than any budget.
+const PROHIBITIVE: u32 = 100;
 /// A branch that goes one way this many times as often as the other is predicted well.
 const PREDICTABLE: u32 = 50;
+/// One that a profile saw go each way at least this share of the time is likely to be mispredicted.
+const BALANCED_SHARE: u32 = 8;
+const BALANCED_BUDGET_FACTOR: u32 = 2;
 const MAX_PHIS: usize = 32;
 
 /// One of the two ways from the branch to the join.
@@ -47,8 +53,12 @@ pub(super) fn convert(
     if join != second.block || !(may_hide_tags || merges_only_numbers(f, join)) {
         return false;
     }
-    if !is_worthwhile(f, cx, head, ways, join) || !cx.rewrites.allow() {
+    let loads = if is_balanced(f, head) { common_code::final_loads(f, join) } else { None };
+    if !is_worthwhile(f, cx, head, ways, loads) || !cx.rewrites.allow() {
         return false;
+    }
+    if let Some(loads) = loads {
+        common_code::sink_pair(f, loads, Some(0), join);
     }
     for arm in ways.iter().filter_map(|way| way.arm) {
         while let Some(node) = f.first_node(arm).filter(|&node| f.op(node) != Op::Jump) {
@@ -90,12 +100,23 @@ fn merges_only_numbers(f: &Function, join: Block) -> bool {
     f.preds(join).len() == 2 && f.has_phis(join) && f.phis(join).take(MAX_PHIS + 1).all(is_number)
 }
 
-fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2], join: Block) -> bool {
+fn is_balanced(f: &Function, head: Block) -> bool {
+    let [taken, other] = [0, 1].map(|index| f.succs(head)[index].weight);
+    f.entry_count.is_some() && taken.min(other) > (taken / BALANCED_SHARE + other / BALANCED_SHARE)
+}
+
+/// `loads` end the arms, and will be one load from the address that is selected.
+fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2], loads: Option<[Value; 2]>) -> bool {
     let costs = cx.costs();
-    let budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
+    let join = f.succ(ways[0].last).block;
+    let mut budget = if f.preds(join).len() == 2 { BUDGET } else { SHARED_JOIN_BUDGET };
+    if is_balanced(f, head) {
+        budget *= BALANCED_BUDGET_FACTOR;
+    }
     let mut cost = 0;
     for node in ways.iter().filter_map(|way| way.arm).flat_map(|arm| f.nodes(arm).take(2 * BUDGET as usize)) {
-        cost += if matches!(f.op(node), Op::Jump | Op::Assume) { 0 } else { speculation_cost(f, costs, node) };
+        let is_free = matches!(f.op(node), Op::Jump | Op::Assume) || loads.is_some_and(|it| it.contains(&node));
+        cost += if is_free { 0 } else { speculation_cost(f, costs, node) };
         if cost > budget {
             return false;
         }
@@ -119,13 +140,12 @@ fn is_worthwhile(f: &Function, cx: &Context, head: Block, ways: [BranchPath; 2],
     cost <= if is_predictable { 1 } else { budget }
 }
 
-/// More than any budget for what can't or shouldn't run needlessly.
 fn speculation_cost(f: &Function, costs: CostModel, node: Value) -> u32 {
     let is_wide = f.ty(node).total_bits() > 64 && !f.ty(node).is_vector();
     // The answers to these depend on where they are asked.
     let is_question = matches!(f.op(node), Op::Expect | Op::IsConstant | Op::ObjectSize);
     if is_wide || is_question || !f.is_speculatable(node) {
-        return BUDGET + 1;
+        return PROHIBITIVE;
     }
     // An offset is free only in an access, and an arm has none.
     let least = u32::from(f.op(node) == Op::PtrAdd);
@@ -134,13 +154,13 @@ fn speculation_cost(f: &Function, costs: CostModel, node: Value) -> u32 {
 
 fn select_cost(f: &Function, costs: CostModel, condition: Value, ty: Type) -> u32 {
     let op = match ty.kind() {
-        _ if ty.is_vector() => return BUDGET + 1,
+        _ if ty.is_vector() => return PROHIBITIVE,
         // A select of booleans usually folds to logic.
         Kind::Int if ty == Type::I1 => Op::And,
         Kind::Int | Kind::Ptr if ty.bits() <= 64 => Op::Select,
         // Floats are selected without a branch only by a mask from a comparison of their own kind.
         Kind::Float | Kind::Double if f.op(condition) == Op::FCmp && f.ty(f.operand(condition, 0)) == ty => Op::Select,
-        _ => return BUDGET + 1,
+        _ => return PROHIBITIVE,
     };
     costs.of_op(op, ty, CostKind::Latency).expect("every scalar has a cost")
 }

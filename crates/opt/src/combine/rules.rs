@@ -149,7 +149,7 @@ tables! {
         ],
         Trunc => [
             merge_resizes, all_bits_known, truncate_to_test, truncate_to_sign, unpack_field, narrow_arithmetic,
-            drop_unseen_bits, through_select, through_phi,
+            narrow_saturated_difference, drop_unseen_bits, through_select, through_phi,
         ],
         ZExt => [
             merge_resizes, undo_truncation, extension_to_mask, extend_bit_test, widen_odd_arithmetic, through_select,
@@ -183,8 +183,8 @@ tables! {
         Select => [
             select_one_arm, select_booleans, select_on_complement, join_predicates, join_ranges, join_bit_tests,
             join_bounds_check, unshield_condition, select_on_equality, select_extremum, select_magnitude,
-            select_saturation, select_narrow_saturation, select_on_bit, select_neighbours, select_within_select,
-            select_step, select_term, select_implied_bit, select_sign_of_term, select_clamp, hoist_common_operation,
+            select_saturation, select_on_bit, select_neighbours, select_within_select, select_step, select_term,
+            select_implied_bit, select_sign_of_term, select_clamp, hoist_common_operation,
         ],
         Phi => [single_valued_phi, sink_common_cast, narrow_boolean_phi],
         Branch => [branch_on_complement],

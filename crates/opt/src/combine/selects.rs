@@ -177,26 +177,6 @@ pub(super) fn select_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make(op, x, y))
 }
 
-/// `select zext x >=u w, x - trunc w, 0` => `usub.sat x, trunc (umin w, MAX)`, in the widths that vectors
-/// saturate in. The limit stands where `trunc w` does, which may be before a loop.
-pub(super) fn select_narrow_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
-    let (pred, left, right) = c.comparison(n.a)?;
-    let [_, if_true, if_false] = c.f.args(n.value);
-    require(pred.is_unsigned() && matches!(n.bits(), 8 | 16))?;
-    let (x, wide, truncation) = either_way((if_true, if_false), |difference, zero| {
-        let (x, truncation) = c.binary(Op::Sub, difference)?;
-        let pred = if difference == if_true { pred } else { pred.inverse() };
-        let (high, low) = if matches!(pred, IntPred::Ult | IntPred::Ule) { (right, left) } else { (left, right) };
-        require(c.is_zero(zero) && c.unary(Op::ZExt, high)? == x && c.unary(Op::Trunc, truncation)? == low)?;
-        Some((x, low, truncation))
-    })?;
-    let limit = c.in_front_of(truncation, |c| {
-        let clamped = c.make(Op::UMin, wide, n.mask());
-        c.cast(Op::Trunc, clamped, n.ty)
-    });
-    Some(c.make(Op::USubSat, x, limit))
-}
-
 /// `select c, (select d, x, y), z` => `select c, x, z`, if `c` decides `d`; the same in the other arm.
 pub(super) fn select_within_select(c: &mut Combiner, n: &Node) -> Option<Value> {
     for arm in [1, 2] {

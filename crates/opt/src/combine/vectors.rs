@@ -248,6 +248,16 @@ pub(super) fn narrow_saturation(c: &mut Combiner, n: &Node) -> Option<Value> {
     Some(c.make(op, x?, y?))
 }
 
+/// `trunc (usub.sat (zext x), w)` => `usub.sat x, trunc (umin w, MAX)`, in the widths that vectors saturate in.
+pub(super) fn narrow_saturated_difference(c: &mut Combiner, n: &Node) -> Option<Value> {
+    let (extended, wide) = c.binary(Op::USubSat, n.a)?;
+    let x = c.unary(Op::ZExt, extended)?;
+    require(c.ty(x) == n.ty && matches!(n.bits(), 8 | 16) && c.has_one_use(n.a))?;
+    let clamped = c.make(Op::UMin, wide, n.mask());
+    let limit = c.cast(Op::Trunc, clamped, n.ty);
+    Some(c.make(Op::USubSat, x, limit))
+}
+
 /// `trunc ((ext x * ext y) >> bits)` => the upper half of the product of `x` and `y`, either of which may be a constant.
 pub(super) fn narrow_high_product(c: &mut Combiner, n: &Node) -> Option<Value> {
     require(n.ty.is_vector() && c.bits(n.a) >= 2 * n.bits() && c.has_one_use(n.a))?;

@@ -71,7 +71,7 @@ impl Body<'_> {
         let current = self.get(&counter, ty);
         let test = self.pick(&["icmp slt", "icmp slt", "icmp ult", if step == 1 { "icmp ne" } else { "icmp slt" }]);
         let goes_on = if counts_down { self.compare(test, first, &current) } else { self.compare(test, &current, end) };
-        self.effect(format_args!("br {goes_on}, label %{body}, label %{exit}"));
+        self.branch_on(&goes_on, &body, &exit);
 
         self.aside(&body, |body| {
             let ops: &[&str] = if counts_down { &["sub nsw", "sub"] } else { &["add nsw", "add nsw", "add"] };

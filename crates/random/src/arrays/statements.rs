@@ -41,7 +41,7 @@ impl Body<'_> {
 
     pub(super) fn leave_if(&mut self, condition: &Val, exit: &str) {
         let onward = self.fresh("onward");
-        self.effect(format_args!("br {condition}, label %{exit}, label %{onward}"));
+        self.branch_on(condition, exit, &onward);
         self.start_block(&onward);
     }
 
@@ -63,7 +63,7 @@ impl Body<'_> {
             self.effect(format_args!("switch {key}, label %{no} [ {cases} ]"));
             arms.push((&other, false));
         } else {
-            self.effect(format_args!("br {condition}, label %{yes}, label %{no}"));
+            self.branch_on(&condition, &yes, &no);
         }
         for (arm, is_empty) in arms {
             self.aside(arm, |body| {

@@ -51,3 +51,20 @@ two:
 other:
   ret i8 0
 }
+
+; A profile saw the branch go both ways, so the address is selected, and loaded from once.
+define i32 @a_balanced_branch_between_loads(i1 %c, ptr %p, ptr %q) !prof !0 {
+  br i1 %c, label %left, label %right, !prof !1
+left:
+  %a = load i32, ptr %p
+  br label %join
+right:
+  %b = load i32, ptr %q
+  br label %join
+join:
+  %loaded = phi i32 [%a, %left], [%b, %right]
+  ret i32 %loaded
+}
+
+!0 = !{!"function_entry_count", i64 1000}
+!1 = !{!"branch_weights", i32 600, i32 400}
