@@ -11,8 +11,8 @@ use crate::setup;
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const DEBIAN_RUSTC: &str = "/usr/bin/rustc";
 /// These run no code in memory, and take minutes under qemu.
-const HOST_INDEPENDENT: [&str; 3] =
-    ["compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic", "objects::"];
+const HOST_INDEPENDENT: [&str; 4] =
+    ["_agrees_with_clang", "compiler::earlier_modules_change_nothing", "misuse::random_calls_never_panic", "objects::"];
 
 pub fn test() -> Result<()> {
     let mut cargo = Command::new(env!("CARGO"));

@@ -5,6 +5,7 @@ pub mod kernels;
 pub mod programs;
 pub mod shapes;
 pub mod signatures;
+pub mod targets;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

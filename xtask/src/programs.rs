@@ -157,35 +157,35 @@ impl Program {
 
     /// The same for another target than the host, if the program is in C or C++.
     pub fn module_for(&self, target: Option<&str>) -> Result<PathBuf> {
-        self.module_with(target.map(|target| format!("--target={target}")).as_deref())
+        self.module_with(&target.map_or(String::new(), |target| format!("--target={target}")))
     }
 
     pub fn module_with_debug_info(&self) -> Result<PathBuf> {
-        self.module_with(Some("-g"))
+        self.module_with("-g")
     }
 
-    /// `flag` is for the front end.
-    fn module_with(&self, flag: Option<&str>) -> Result<PathBuf> {
+    /// With more flags for the front end, which are separated by spaces.
+    pub fn module_with(&self, flags: &str) -> Result<PathBuf> {
         let driver = drivers().join(self.driver);
         let mut recipe = DefaultHasher::new();
         (self, fs::read(&driver)?).hash(&mut recipe);
-        if let Some(flag) = flag {
-            flag.hash(&mut recipe);
-        }
+        flags.split_whitespace().for_each(|flag| flag.hash(&mut recipe));
         let module = cache().join(format!("{}-{:016x}.ll", self.name, recipe.finish()));
         if !module.exists() {
             fs::create_dir_all(cache())?;
             let scratch = tempfile::tempdir_in(cache())?;
             let draft = scratch.path().join("module.ll");
             if self.is_rust() {
-                let flags = ["-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"];
+                let usual = ["-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"];
                 output(
-                    command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft).args(flags).args(flag),
+                    command!("rustc", "--edition=2021", "--emit=llvm-ir", driver, "-o", draft)
+                        .args(usual)
+                        .args(flags.split_whitespace()),
                 )?;
             } else {
                 let clang = || {
                     let mut clang = Command::new("clang-22");
-                    clang.args(UNOPTIMIZED_IR).args(flag);
+                    clang.args(UNOPTIMIZED_IR).args(flags.split_whitespace());
                     clang
                 };
                 let units = self.compile_units(clang, scratch.path())?;
@@ -204,7 +204,9 @@ impl Program {
         let compile = |(index, source): (usize, PathBuf)| {
             let unit = scratch.join(format!("{index}.o"));
             let mut compiler = compiler();
-            compiler.args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(self.flags);
+            let is_for_windows = compiler.get_args().any(|flag| flag.to_string_lossy().contains("-windows-"));
+            let flags = self.flags.iter().filter(|flag| !(is_for_windows && flag.ends_with("_POSIX")));
+            compiler.args(["-w", "-DNDEBUG", "-I.", "-I"]).arg(drivers()).args(flags);
             output(compiler.arg("-c").arg(source).arg("-o").arg(&unit).current_dir(&folder)).map(|_| unit)
         };
         sources.chain([drivers().join(self.driver)]).enumerate().map(compile).collect()

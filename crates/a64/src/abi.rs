@@ -1,13 +1,13 @@
-//! Arm's procedure call standard (AAPCS64), and LLVM's conventions that are built on it.
+//! Arm's procedure call standard (AAPCS64), Apple's variant of it, and LLVM's conventions that are built on them.
 
 use graver_codegen::{
-    Abi, ArgumentLocation, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet, VariadicStyle,
-    representation, slot_bytes, take_block,
+    Abi, Adjustment, ArgumentLocation, AssignedArguments, Class, Convention, Conventions, Extension, Reg, RegSet,
+    VariadicStyle, representation, slot_bytes, take_block,
 };
 use graver_ir::{Align, Param, ParamFlags, Type};
 use graver_platform::AbiName;
 
-use crate::registers::{FP, HALF_SAVED, v, x};
+use crate::registers::{FP, HALF_SAVED, VECTOR, v, x};
 
 /// A shorter vector takes this many bytes on the stack.
 const SHORTEST_VECTOR_BYTES: u32 = 8;
@@ -16,7 +16,8 @@ const SHORTEST_VECTOR_BYTES: u32 = 8;
 pub fn conventions(abi: AbiName) -> Option<&'static Conventions> {
     match abi {
         AbiName::Aapcs64 => Some(&AAPCS64),
-        AbiName::SystemV => None,
+        AbiName::AppleArm64 => Some(&APPLE),
+        AbiName::SystemV | AbiName::Win64 => None,
     }
 }
 
@@ -42,6 +43,8 @@ const C: Convention = Convention {
     variadic: VariadicStyle::SaveArea,
     kept_by_copies: RegSet::EMPTY,
     callee_pops: false,
+    shadow_bytes: 0,
+    is_refused: false,
 };
 
 #[rustfmt::skip]
@@ -84,6 +87,25 @@ static AAPCS64: Conventions = Conventions {
         ..C
     },
     swift: Convention { variadic: VariadicStyle::Refused, ..C },
+    system_v: Convention { is_refused: true, ..C },
+    fast_tls: C,
+};
+
+const APPLE_C: Convention = Convention { abi: &Apple, variadic: VariadicStyle::OnStack, ..C };
+const NOT_ON_APPLE: Convention = Convention { is_refused: true, ..APPLE_C };
+
+static APPLE: Conventions = Conventions {
+    c: APPLE_C,
+    cold: APPLE_C,
+    tail: Convention { callee_pops: true, ..APPLE_C },
+    preserve_most: Convention { callee_saved: SAVED_IF_MOST, ..APPLE_C },
+    preserve_none: NOT_ON_APPLE,
+    preserve_all: Convention { abi: &Apple, variadic: VariadicStyle::OnStack, ..AAPCS64.preserve_all },
+    win64: NOT_ON_APPLE,
+    ghc: AAPCS64.ghc,
+    swift: Convention { variadic: VariadicStyle::Refused, ..APPLE_C },
+    system_v: NOT_ON_APPLE,
+    fast_tls: Convention { kept_by_copies: RegSet(RegSet::span(x(1), x(14)).0 | VECTOR.0 & !HALF_SAVED.0), ..APPLE_C },
 };
 
 /// The registers of GHC's abstract machine. Each size of floating-point value has its own.
@@ -130,13 +152,8 @@ impl Abi for Aapcs64 {
             if out.try_by_attribute(convention, first) {
                 continue;
             }
-            let class = representation(first.ty).class;
-            if block.iter().all(|param| representation(param.ty).class == class) {
+            for block in uniform_blocks(block) {
                 assign_block(convention, block, &mut out);
-            } else {
-                for single in block.chunks(1) {
-                    assign_block(convention, single, &mut out);
-                }
             }
         }
         out.finish()
@@ -146,6 +163,82 @@ impl Abi for Aapcs64 {
     fn extension(&self, param: Param) -> Option<Extension> {
         Extension::declared(param).or((param.ty == Type::I1).then_some(Extension::Zero))
     }
+}
+
+/// Apple packs named arguments on the stack, starts a wide integer at any register, and puts all unnamed arguments on
+/// the stack.
+struct Apple;
+
+impl Abi for Apple {
+    fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> AssignedArguments {
+        let mut out = AssignedArguments::default();
+        while let Some(&first) = params.first() {
+            let is_named = named.is_none_or(|named| out.places.len() < named);
+            let block = take_block(&mut params, block_flags(first.ty));
+            if out.try_by_attribute(convention, first) {
+                continue;
+            }
+            for block in uniform_blocks(block) {
+                if is_named { assign_packed(convention, block, &mut out) } else { assign_unnamed(block, &mut out) }
+            }
+        }
+        out.finish()
+    }
+
+    fn extension(&self, param: Param) -> Option<Extension> {
+        Aapcs64.extension(param)
+    }
+}
+
+fn assign_packed(convention: &Convention, block: &[Param], out: &mut AssignedArguments) {
+    let Param { ty, attrs } = block[0];
+    let class = representation(ty).class;
+    let is_wide_integer = attrs.flags.contains(ParamFlags::INT_PIECE);
+    // Even the first word of a longer integer doesn't take the last register.
+    let has_room = !is_wide_integer || out.general_count as usize + 1 < convention.general_args.len();
+    if has_room && out.try_registers(convention, class, block.len()) {
+        return;
+    }
+    give_up_registers(convention, class, out);
+    let is_widened = ty.is_scalar_int() && attrs.flags.contains(ParamFlags::MEMBER);
+    let bytes = slot_bytes(ty, SHORTEST_VECTOR_BYTES).max(if is_widened { 4 } else { 1 });
+    if ty.is_scalar_int() && bytes < 4 {
+        out.adjustments.push((out.places.len(), Adjustment::Packed));
+    }
+    out.push_on_stack(bytes, stack_align(block[0], bytes));
+    for param in &block[1..] {
+        out.push_on_stack(slot_bytes(param.ty, SHORTEST_VECTOR_BYTES), 1);
+    }
+}
+
+fn assign_unnamed(block: &[Param], out: &mut AssignedArguments) {
+    let Param { ty, attrs } = block[0];
+    let is_element = block.len() > 1 || attrs.flags.contains(ParamFlags::MEMBER);
+    if ty.is_float() && !ty.is_vector() && ty.bits() < 64 && !is_element {
+        out.adjustments.push((out.places.len(), Adjustment::Promoted));
+    }
+    let align = stack_align(block[0], slot_bytes(ty, SHORTEST_VECTOR_BYTES)).max(8);
+    out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
+}
+
+/// Of a block on the stack, whose first member takes so many bytes.
+fn stack_align(Param { ty, attrs }: Param, bytes: u32) -> u32 {
+    // A stated alignment may also be lower, as for a packed struct. A pointer's is that of what it points to.
+    if !ty.is_ptr() && attrs.align != Align::BYTE {
+        attrs.align.bytes().min(16) as u32
+    } else if attrs.flags.contains(ParamFlags::INT_PIECE) {
+        16
+    } else {
+        bytes.next_power_of_two()
+    }
+}
+
+/// A block itself if its members are of one class, and otherwise each of them.
+#[inline]
+fn uniform_blocks(block: &[Param]) -> impl Iterator<Item = &[Param]> {
+    let class = representation(block[0].ty).class;
+    let is_uniform = block.iter().all(|param| representation(param.ty).class == class);
+    block.chunks(if is_uniform { block.len() } else { 1 })
 }
 
 /// The flags that join a parameter to the next. Like the pieces of a wide integer, the elements of a homogeneous
@@ -169,11 +262,7 @@ fn assign_block(convention: &Convention, block: &[Param], out: &mut AssignedArgu
         return;
     }
     give_up_registers(convention, class, out);
-    let mut align = if is_wide_integer { 16 } else { slot_bytes(ty, SHORTEST_VECTOR_BYTES).next_power_of_two().max(8) };
-    // A stated alignment may also be lower, as for a packed struct. A pointer's is that of what it points to.
-    if !ty.is_ptr() && attrs.align != Align::BYTE {
-        align = attrs.align.bytes().clamp(8, 16) as u32;
-    }
+    let align = stack_align(block[0], slot_bytes(ty, SHORTEST_VECTOR_BYTES)).max(8);
     out.push_block_on_stack(block, align, SHORTEST_VECTOR_BYTES);
 }
 
@@ -185,44 +274,12 @@ fn give_up_registers(convention: &Convention, class: Class, out: &mut AssignedAr
     }
 }
 
-/// Apple's departures from the standard show what [`Abi`] can express. The cases are those of its manual, "Writing
-/// ARM64 code for Apple platforms".
+/// The cases are those of Apple's manual, "Writing ARM64 code for Apple platforms".
 #[cfg(test)]
 mod tests {
-    use graver_codegen::Adjustment;
     use graver_ir::ParamAttrs;
 
     use super::*;
-
-    struct Apple;
-
-    impl Abi for Apple {
-        fn assign(&self, convention: &Convention, mut params: &[Param], named: Option<usize>) -> AssignedArguments {
-            let mut out = AssignedArguments::default();
-            while let Some(&first) = params.first() {
-                let index = out.places.len();
-                let block = take_block(&mut params, block_flags(first.ty));
-                let class = representation(first.ty).class;
-                let is_wide_integer = first.attrs.flags.contains(ParamFlags::INT_PIECE);
-                let align = if is_wide_integer { 16 } else { first.ty.store_size() };
-                if named.is_some_and(|named| index >= named) {
-                    out.push_block_on_stack(block, align.max(8), SHORTEST_VECTOR_BYTES);
-                } else if !out.try_registers(convention, class, block.len()) {
-                    give_up_registers(convention, class, &mut out);
-                    out.push_on_stack(first.ty.store_size(), align);
-                    for param in &block[1..] {
-                        out.push_on_stack(param.ty.store_size(), 1);
-                    }
-                    if first.ty.bits() < 32 {
-                        out.adjustments.push((index, Adjustment::Packed));
-                    }
-                }
-            }
-            out.finish()
-        }
-    }
-
-    const APPLE: Convention = Convention { abi: &Apple, ..C };
 
     fn with(ty: Type, flags: ParamFlags) -> Param {
         Param { ty, attrs: ParamAttrs { flags, ..ParamAttrs::default() } }
@@ -235,7 +292,7 @@ mod tests {
     #[test]
     fn apple_packs_arguments_on_the_stack() {
         let params = [with(Type::I8, ParamFlags::SIGN_EXT); 10];
-        let apple = APPLE.assign_arguments(&params, None);
+        let apple = APPLE_C.assign_arguments(&params, None);
         assert_eq!(
             apple.places[7..],
             [ArgumentLocation::Reg(x(7)), ArgumentLocation::Stack(0), ArgumentLocation::Stack(1)]
@@ -252,14 +309,14 @@ mod tests {
     fn apple_starts_a_wide_integer_at_any_register() {
         let low = with(Type::I64, ParamFlags::INT_PIECE | ParamFlags::CONTINUES);
         let params = [plain(Type::I32), low, with(Type::I64, ParamFlags::INT_PIECE)];
-        assert_eq!(APPLE.assign_arguments(&params, None).places[..], [0, 1, 2].map(x).map(ArgumentLocation::Reg));
+        assert_eq!(APPLE_C.assign_arguments(&params, None).places[..], [0, 1, 2].map(x).map(ArgumentLocation::Reg));
         assert_eq!(C.assign_arguments(&params, None).places[..], [0, 2, 3].map(x).map(ArgumentLocation::Reg));
     }
 
     #[test]
     fn apple_puts_variadic_arguments_on_the_stack() {
         let params = [Type::PTR, Type::I32, Type::F64].map(plain);
-        let apple = APPLE.assign_arguments(&params, Some(1));
+        let apple = APPLE_C.assign_arguments(&params, Some(1));
         assert_eq!(
             apple.places[..],
             [ArgumentLocation::Reg(x(0)), ArgumentLocation::Stack(0), ArgumentLocation::Stack(8)]
@@ -269,9 +326,9 @@ mod tests {
 
     #[test]
     fn apple_has_the_caller_extend_narrow_integers() {
-        assert_eq!(APPLE.extension(with(Type::I8, ParamFlags::SIGN_EXT)), Some(Extension::Sign));
-        assert_eq!(APPLE.extension(with(Type::I16, ParamFlags::ZERO_EXT)), Some(Extension::Zero));
-        assert_eq!(APPLE.extension(plain(Type::I32)), None);
+        assert_eq!(APPLE_C.extension(with(Type::I8, ParamFlags::SIGN_EXT)), Some(Extension::Sign));
+        assert_eq!(APPLE_C.extension(with(Type::I16, ParamFlags::ZERO_EXT)), Some(Extension::Zero));
+        assert_eq!(APPLE_C.extension(plain(Type::I32)), None);
         assert_eq!(C.extension(plain(Type::I16)), None);
     }
 }

@@ -2,6 +2,7 @@
 
 use graver_codegen::{Backend, Convention, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Value};
+use graver_platform::{AbiName, Platform};
 use smallvec::SmallVec;
 
 use crate::A64;
@@ -60,21 +61,31 @@ impl<'a> A64Backend<'a> {
 impl Backend for A64Backend<'_> {
     const LARGEST_FREE_SCALE: u64 = 1 << 63;
 
+    fn platform(&self) -> &Platform {
+        &self.target.platform
+    }
+
     fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
         let symbol = &module.symbols[id];
         let convention = self.target.conventions.get(f.signature.conv);
         let popped = || convention.popped_bytes(&convention.incoming(&f.signature));
+        let is_for_apple = self.target.platform.abi == AbiName::AppleArm64;
+        let mut attrs = f.attrs;
+        // There `x29` must always point to a frame record.
+        if is_for_apple && !attrs.contains(FnAttrs::FRAME_POINTER) {
+            attrs |= FnAttrs::FRAME_POINTER | FnAttrs::FRAMELESS_LEAF;
+        }
         self.insts.clear();
         self.convention = convention;
         self.own = Current {
             features: self.target.features_of(module.cpu_of(id)),
-            attrs: f.attrs,
+            attrs,
             loc: symbol.loc,
             survey,
             callee_saved: convention.callee_saved,
             saves_like_c: convention.callee_saved == self.target.conventions.c.callee_saved,
             popped_bytes: if convention.callee_pops { popped() } else { 0 },
-            frame: FrameLayout::new(probe_interval(&self.target.platform, module, id, f.attrs)),
+            frame: FrameLayout::new(probe_interval(&self.target.platform, module, id, f.attrs), is_for_apple),
             ..Current::default()
         };
     }

@@ -3,11 +3,13 @@
 use graver_codegen::Conventions;
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, ShuffleTraits, Substitute, WideAtomics};
+use graver_platform::Platform;
 
 use crate::opcodes::LoadStore;
 use crate::select::{floats, vector};
 
 pub struct Abilities {
+    pub platform: Platform,
     pub conventions: &'static Conventions,
     pub intrinsics: vector::TargetIntrinsics,
     pub is_integer_only: bool,
@@ -35,6 +37,10 @@ pub fn is_legal_type(ty: Type) -> bool {
 }
 
 impl Legality for Abilities {
+    fn platform(&self) -> &Platform {
+        &self.platform
+    }
+
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
         is_legal_type(ty) && !(self.is_integer_only && ty.is_vector())

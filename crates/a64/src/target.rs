@@ -42,6 +42,7 @@ impl A64 {
             .map(|cpu| Ok(default.union(Features::of_cpu(&cpu.name).unwrap_or_default().with_list(&cpu.features)?)));
         let by_cpu: PrimaryMap<CpuId, Features> = by_cpu.collect::<Result<_, Diagnostic>>()?;
         let abilities = |is_integer_only| Abilities {
+            platform,
             conventions,
             intrinsics: vector::TargetIntrinsics::of(module),
             is_integer_only,

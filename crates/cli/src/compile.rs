@@ -112,7 +112,7 @@ fn translate(session: &mut Session, input: Input, form: Form) -> Result<(Module,
         return Ok((unit.module, text.into_bytes()));
     }
     let compiled = session.compile(input)?;
-    let bytes = if form == Form::Obj { compiled.to_elf()? } else { compiled.to_assembly()? };
+    let bytes = if form == Form::Obj { compiled.to_object()? } else { compiled.to_assembly()? };
     session.stopwatch.lap("write");
     // The process is about to end.
     std::mem::forget(compiled.code);

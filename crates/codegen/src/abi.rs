@@ -59,9 +59,10 @@ impl ArgumentLocation {
 pub enum Adjustment {
     /// This general register holds its bits too.
     AlsoIn(Reg),
-    /// It has only its own bytes on the stack, so it must not be extended. No supported platform does this, and
-    /// selection refuses it.
+    /// It has only its own bytes on the stack, so it must not be extended.
     Packed,
+    /// It would have to become a `double`. Selection refuses that.
+    Promoted,
 }
 
 /// Where the arguments of one call go.

@@ -27,6 +27,8 @@ pub struct CompiledFunction {
     pub labels: Vec<(SymbolId, u32)>,
     /// How the frame changes, by rising offset in the code. Each step holds from its offset on.
     pub unwind: Vec<(u32, UnwindStep)>,
+    /// Where a prologue ends, so that the steps up to there describe the whole frame.
+    pub prologue_end: u32,
     /// The calls that unwind to a landing pad, by rising offset. An exception passes through any other call.
     pub handlers: Vec<ExceptionHandler>,
     /// The types that landing pads name; `None` catches all. Type `i` has the selector `i + 1`.

@@ -16,6 +16,8 @@ pub struct Conventions {
     pub win64: Convention,
     pub ghc: Convention,
     pub swift: Convention,
+    pub system_v: Convention,
+    pub fast_tls: Convention,
 }
 
 impl Conventions {
@@ -31,6 +33,8 @@ impl Conventions {
             CallConv::Win64 => &self.win64,
             CallConv::Ghc => &self.ghc,
             CallConv::Swift => &self.swift,
+            CallConv::SysV64 => &self.system_v,
+            CallConv::FastTls => &self.fast_tls,
         }
     }
 }
@@ -67,6 +71,10 @@ pub struct Convention {
     pub kept_by_copies: RegSet,
     /// The callee removes its arguments from the stack, so that a tail call can pass any number.
     pub callee_pops: bool,
+    /// The bytes at the start of the arguments on the stack that hold none, and that the callee may use.
+    pub shadow_bytes: u32,
+    /// The platform has no such convention, or graver doesn't know its rules there.
+    pub is_refused: bool,
 }
 
 /// How a function finds its unnamed arguments.
@@ -76,6 +84,8 @@ pub enum VariadicStyle {
     SaveArea,
     /// It stores the general ones just below the arguments on the stack, and a `va_list` is a pointer.
     Contiguous,
+    /// They are all on the stack, and a `va_list` is a pointer.
+    OnStack,
     Refused,
 }
 

@@ -44,6 +44,8 @@ struct BlockWriter<'a, E> {
     /// With raw offsets. Only kept if some variable moves, or some call is described.
     events: Option<Vec<(u32, CodeEvent)>>,
     invokes: Vec<Invoke>,
+    /// The raw offset at which the first prologue ends.
+    prologue_end: Option<u32>,
     /// Only if the code should be small.
     tails: Option<Tails>,
     implicit: Vec<Implicit>,
@@ -123,10 +125,11 @@ impl FunctionEmitter {
             locations,
             events,
             invokes: Vec::new(),
+            prologue_end: None,
         };
         walk.run();
 
-        let BlockWriter { tables, locations, mut events, mut invokes, tails, .. } = walk;
+        let BlockWriter { tables, locations, mut events, mut invokes, tails, mut prologue_end, .. } = walk;
         let mut out = CompiledFunction { locations: locations.unwrap_or_default(), ..CompiledFunction::default() };
         if let Some(tails) = tails {
             let mut cuts = Vec::new();
@@ -145,6 +148,8 @@ impl FunctionEmitter {
         }
         out.code.align = out.code.align.max(if is_small { E::INSTRUCTION_ALIGN } else { E::FUNCTION_ALIGN });
         self.asm.settle(out.locations.iter_mut().map(|(offset, _)| offset));
+        self.asm.settle(prologue_end.iter_mut());
+        out.prologue_end = prologue_end.unwrap_or(0);
         self.asm.settle(invokes.iter_mut().flat_map(|invoke| &mut invoke.bounds));
         for Invoke { bounds: [start, end], unwind_edge: edge } in invokes {
             let clauses = body.landing_pads[&body.edge(edge).to].clone();
@@ -301,6 +306,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
 
     fn run_prologue(&mut self) {
         self.encoder.prologue(&mut self.e);
+        self.prologue_end.get_or_insert(self.e.asm.here());
         self.e.is_framed = true;
         self.note(CodeEvent::Framed);
     }
@@ -530,6 +536,7 @@ impl<E: Encoder> BlockWriter<'_, E> {
             }
         }
         if body.is_invoke(number) {
+            self.encoder.end_invoke(&mut self.e);
             if let Some(tails) = &mut self.tails {
                 tails.pin(self.e.asm);
             }

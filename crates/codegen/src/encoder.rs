@@ -44,6 +44,9 @@ pub trait Encoder: BranchFormat {
     /// `at` holds the location of each operand.
     fn inst(&mut self, e: &mut Emission, inst: &MachineInst, at: &[ValueLocation]);
 
+    /// Follows a call that has a landing pad.
+    fn end_invoke(&mut self, _e: &mut Emission) {}
+
     /// Fills a block that would be empty, but whose address must be its own.
     fn nop(&mut self, e: &mut Emission);
 

@@ -10,7 +10,7 @@ pub const MAX_FRAME_BYTES: u64 = 1 << 30;
 
 /// How far apart a function with these attributes may touch its stack, if that is limited. A multiple of 16.
 pub fn probe_interval(platform: &Platform, module: &Module, function: SymbolId, attrs: FnAttrs) -> Option<i32> {
-    if !attrs.contains(FnAttrs::PROBE_STACK) {
+    if !attrs.contains(FnAttrs::PROBE_STACK) && !platform.requires_probes {
         return None;
     }
     let asked = module.symbols[function].as_function().and_then(|declared| declared.options.probe_interval);

@@ -2,6 +2,7 @@
 
 use graver_ir::analysis::Analyses;
 use graver_ir::{CallConv, Diagnostic, FnAttrs, Function, Module, Stopwatch, SymbolId};
+use graver_platform::{Platform, UnwindFormat};
 
 use crate::emit::FunctionEmitter;
 use crate::managed::{bases, roots};
@@ -16,6 +17,8 @@ use crate::{
 pub trait Backend: Selector + Encoder {
     /// An address can multiply its index by any power of two up to this.
     const LARGEST_FREE_SCALE: u64;
+
+    fn platform(&self) -> &Platform;
 
     /// Turns to a new function.
     fn begin(&mut self, module: &Module, symbol: SymbolId, f: &Function, survey: Survey);
@@ -68,7 +71,8 @@ impl<B: Backend> Generator for Pipeline<'_, B> {
         if f.attrs.intersects(FnAttrs::COLLECTED) {
             bases::run(f, analyses)?;
         }
-        let survey = prepare::run(f, options.optimize, B::LARGEST_FREE_SCALE);
+        let mut survey = prepare::run(f, options.optimize, B::LARGEST_FREE_SCALE);
+        survey.has_frame_at_entry = backend.platform().unwinding == UnwindFormat::Prologue;
         if options.optimize {
             analyses.need_frequencies(f)
         } else {

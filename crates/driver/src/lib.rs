@@ -4,6 +4,7 @@
 //!
 //! This crate is internal to graver and makes no promise of stability.
 
+mod bindings;
 #[cfg(feature = "assembly")]
 mod disassembly;
 mod error;

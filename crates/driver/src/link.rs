@@ -31,7 +31,7 @@ impl Unit {
     ) -> Result<(), Failure> {
         if let (Some(ours), Some(theirs)) = (&self.module.triple, &other.module.triple)
             && ours != theirs
-            && platform_for(Some(ours))? != platform_for(Some(theirs))?
+            && !platform_for(Some(ours))?.is_compatible_with(platform_for(Some(theirs))?)
         {
             let message = format!("a module for `{theirs}` can't be linked with one for `{ours}`");
             return Err(Failure::new(ErrorKind::Link, message));

@@ -59,16 +59,19 @@ impl Compiled {
         })
     }
 
-    pub fn to_elf(&self) -> Result<Vec<u8>, Failure> {
-        self.to_split_elf().map(|(object, _)| object)
+    pub fn to_object(&self) -> Result<Vec<u8>, Failure> {
+        self.to_split_object().map(|(object, _)| object)
     }
 
     /// The object and, if its DWARF is split apart, the `.dwo` file.
-    pub fn to_split_elf(&self) -> Result<(Vec<u8>, Option<Vec<u8>>), Failure> {
-        self.laid_out(OutputForm::Elf, |object| {
+    pub fn to_split_object(&self) -> Result<(Vec<u8>, Option<Vec<u8>>), Failure> {
+        self.laid_out(OutputForm::File, |object| {
             let needs_assembler = self.module.has_assembly() || object.has_verbatim_statements();
-            let bytes =
-                if needs_assembler { assemble_module(object, self.layout.debug_compression)? } else { object.to_elf() };
+            let bytes = if needs_assembler {
+                assemble_module(object, self.layout.debug_compression)?
+            } else {
+                object.to_file()?
+            };
             Ok((bytes, object.split_dwarf.clone()))
         })
     }
@@ -84,7 +87,7 @@ impl Compiled {
             let &(_, loc) = code.locations[..started].last()?;
             Some(code.location_table.position(loc))
         };
-        let rows = self.laid_out(OutputForm::Elf, |object| {
+        let rows = self.laid_out(OutputForm::File, |object| {
             Ok(object.listing(function, &mut *crate::disassembly::for_arch(self.platform.arch)))
         })?;
         Ok(rows.into_iter().map(|(offset, label, text)| (label, text, origin(offset).unwrap_or_default())).collect())

@@ -1,12 +1,16 @@
 //! One compilation: its settings, and what can be asked of it.
 
 use graver_codegen::TargetMachine;
-use graver_ir::{Bodies, FnAttrs, Function, Module, SizeGoal, Stopwatch, SymbolId, SymbolKind, TargetCosts, Verifier};
+use graver_ir::{
+    Bodies, Diagnostic, FnAttrs, Function, Loc, Module, SizeGoal, Stopwatch, SymbolId, SymbolKind, TargetCosts,
+    Verifier,
+};
 use graver_opt::{Level, Observer, PassInfo, RemarkLog, RewriteLimit};
+use graver_platform::{ObjectFormat, Platform};
 
 use crate::failure::catching_panics;
 use crate::phases::{Buffers, Pending, WorkerPool};
-use crate::{Compiled, Failure, Profiling, Warning, profile, reader, targets};
+use crate::{Compiled, Failure, Profiling, Warning, bindings, profile, reader, targets};
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings<'a> {
@@ -103,6 +107,8 @@ impl<'a> Session<'a> {
         let (mut module, pending) = self.open(input)?;
         let (target, assembler) = targets::with_assembler(&module, &self.codegen_options())?;
         let target = &*target;
+        self.check_platform(target.platform())?;
+        bindings::apply(&mut module, target.platform());
         let (code, warnings) = self.with_workers(Some(target), pending.count(), |pool| {
             let bodies = pool.optimize(&mut module, pending)?;
             assembler.survey(&module, &bodies);
@@ -113,6 +119,16 @@ impl<'a> Session<'a> {
         let options = self.codegen_options();
         let layout = self.settings.layout;
         Ok(Compiled { module, code, platform: *target.platform(), attachments: Vec::new(), layout, options })
+    }
+
+    fn check_platform(&self, platform: &Platform) -> Result<(), Diagnostic> {
+        let what = match self.settings.profiling {
+            _ if platform.format == ObjectFormat::Elf => return Ok(()),
+            _ if self.settings.is_for_memory => "running code in memory",
+            Profiling::CountInFile(_) | Profiling::CountInMemory => "counting for a profile",
+            Profiling::Off | Profiling::Use(_) => return Ok(()),
+        };
+        Err(Diagnostic::unsupported(Loc::UNKNOWN, format_args!("for {}, {what}", platform.system_name())))
     }
 
     fn open<'s>(&mut self, input: Input<'s>) -> Result<(Module, Pending<'s>), Failure> {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use graver_codegen::{CodegenOptions, TargetMachine};
 use graver_ir::{CostKind, CpuId, Diagnostic, Loc, Module, Op, OpCosts, TargetCosts, Type};
 use graver_jit::Requirements;
-use graver_platform::{Arch, Platform, TlsScheme};
-use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, Environment, OperatingSystem, Triple};
+use graver_platform::{Arch, ObjectFormat, Platform, TlsScheme};
 
 use crate::features;
 use crate::system_assembler::SystemAssembler;
@@ -21,11 +20,13 @@ pub(crate) fn with_assembler(
     options: &CodegenOptions,
 ) -> Result<(Box<dyn TargetMachine>, Arc<SystemAssembler>), Diagnostic> {
     let mut platform = platform_for(module.triple.as_deref())?;
-    if module.options.uses_tls_descriptors {
+    if module.options.uses_tls_descriptors && platform.tls == TlsScheme::GetAddress {
         platform.tls = TlsScheme::Descriptors;
     }
-    let assembler = Arc::new(SystemAssembler::new(platform.arch));
-    let options = CodegenOptions { assembler: Some(assembler.clone()), ..options.clone() };
+    let assembler = Arc::new(SystemAssembler::new(&platform));
+    // The other formats have no way to describe a frame that another piece of code has made.
+    let splits_functions = options.splits_functions && platform.format == ObjectFormat::Elf;
+    let options = CodegenOptions { assembler: Some(assembler.clone()), splits_functions, ..options.clone() };
     let target: Box<dyn TargetMachine> = match platform.arch {
         #[cfg(any(feature = "all-targets", target_arch = "x86_64"))]
         Arch::X86_64 => {
@@ -61,31 +62,13 @@ pub(crate) fn host() -> Result<Requirements, Diagnostic> {
 
 /// Without a triple, the host's.
 pub fn platform_for(triple: Option<&str>) -> Result<Platform, Diagnostic> {
-    let triple = triple.unwrap_or(std::env::consts::ARCH);
-    platform_of(triple).ok_or_else(|| {
+    Platform::of(triple).ok_or_else(|| {
+        let triple = triple.unwrap_or(std::env::consts::ARCH);
         let refusal = Diagnostic::unsupported(Loc::UNKNOWN, format_args!("generating code for `{triple}`"));
-        refusal.with_help("graver's targets are Linux on x86-64 and AArch64, with glibc or musl")
+        refusal.with_help(
+            "graver's targets are Linux (glibc or musl) and macOS on x86-64 and AArch64, and Windows on x86-64",
+        )
     })
-}
-
-/// A triple decides the convention, the reserved registers and the canary's place, so only known ones will do.
-fn platform_of(text: &str) -> Option<Platform> {
-    // Zig gives the versions of the kernel and the C library, as in `linux6.1.0-gnu2.36.0`.
-    let mut parts: Vec<&str> = text.split('-').collect();
-    for part in &mut parts[1..] {
-        *part = part.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    }
-    let triple: Triple = parts.join("-").parse().ok()?;
-    let arch = match triple.architecture {
-        Architecture::X86_64 => Arch::X86_64,
-        Architecture::Aarch64(Aarch64Architecture::Aarch64) => Arch::Aarch64,
-        _ => return None,
-    };
-    let is_linux = triple.operating_system == OperatingSystem::Linux
-        && matches!(triple.environment, Environment::Gnu | Environment::Musl | Environment::Unknown)
-        && triple.binary_format == BinaryFormat::Elf;
-    // An architecture alone means the system that graver runs on.
-    (is_linux || !text.contains('-')).then_some(Platform::linux(arch))
 }
 
 /// A plain 64-bit machine, for optimizing a module whose target has no back end.
@@ -122,32 +105,5 @@ impl TargetCosts for Generic {
 
     fn has_features_of(&self, caller: Option<CpuId>, callee: Option<CpuId>) -> bool {
         callee.is_none() || caller == callee
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_known_systems_are_supported() {
-        for vendor in ["", "unknown-", "pc-", "redhat-", "suse-", "alpine-", "conda-"] {
-            for system in ["linux", "linux-gnu", "linux-musl"] {
-                assert_eq!(
-                    platform_of(&format!("x86_64-{vendor}{system}")),
-                    Some(Platform::linux(Arch::X86_64)),
-                    "{vendor}{system}"
-                );
-                assert_eq!(platform_of(&format!("aarch64-{vendor}{system}")), Some(Platform::linux(Arch::Aarch64)));
-            }
-        }
-        assert_eq!(platform_of("arm64"), Some(Platform::linux(Arch::Aarch64)));
-        let foreign = "aarch64-linux-android30 aarch64-unknown-linux-android aarch64-unknown-linux-ohos
-            aarch64_be-linux-gnu aarch64-linux-gnu_ilp32 aarch64-linux-pauthtest aarch64-unknown-fuchsia
-            arm64-apple-macosx x86_64-unknown-none-elf x86_64-unknown-freebsd x86_64-unknown-uefi x86_64-linux-gnux32
-            x86_64-pc-windows-gnu x86_64-pc-cygwin x86_64-pc-linux-gnu-coff i686-linux-gnu nonsense";
-        for triple in foreign.split_whitespace() {
-            assert_eq!(platform_of(triple), None, "{triple}");
-        }
     }
 }

@@ -81,7 +81,7 @@ fn moved_functions_run() {
         assert_eq!(interpret_main(&optimized(program.clone())), 42);
 
         let folder = tempfile::tempdir().unwrap();
-        let object = session().compile(Input::Unit(Box::new(program))).unwrap().to_elf().unwrap();
+        let object = session().compile(Input::Unit(Box::new(program))).unwrap().to_object().unwrap();
         std::fs::write(folder.path().join("a.o"), object).unwrap();
         output_of(Command::new("cc").current_dir(&folder).args(["a.o", "-o", "a"]));
         assert_eq!(Command::new(folder.path().join("a")).status().unwrap().code(), Some(42));
@@ -93,7 +93,7 @@ fn moved_functions_run() {
 fn inlined_frames_survive_a_move() {
     for program in library_and_program() {
         let folder = tempfile::tempdir().unwrap();
-        let object = session().compile(Input::Unit(Box::new(program))).unwrap().to_elf().unwrap();
+        let object = session().compile(Input::Unit(Box::new(program))).unwrap().to_object().unwrap();
         std::fs::write(folder.path().join("a.o"), object).unwrap();
         let dwarfdump =
             |option| output_of(Command::new("llvm-dwarfdump-22").current_dir(&folder).args([option, "a.o"]));
@@ -112,7 +112,7 @@ fn inlined_frames_survive_a_move() {
 fn variables_survive_a_move_and_inlining() {
     let program = moved(&read(LIBRARY), &["pick", "update"], read(PROGRAM));
     let mut unoptimized = Session::new(Settings { level: Level::O0, ..Settings::default() });
-    let object = unoptimized.compile(Input::Unit(Box::new(program))).unwrap().to_elf().unwrap();
+    let object = unoptimized.compile(Input::Unit(Box::new(program))).unwrap().to_object().unwrap();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.o"), object).unwrap();
     let dump = output_of(Command::new("llvm-dwarfdump-22").current_dir(&folder).arg("a.o"));

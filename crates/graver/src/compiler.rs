@@ -132,16 +132,16 @@ impl Compiler {
     /// The module after optimization, to look at. Its symbols must be found again by name.
     pub fn optimize(&self, module: Module) -> Result<Module, Error> {
         self.check(&module)?;
-        let target = module.bound_arch;
+        let target = module.bound_platform;
         match self.session(false).optimize(Input::Unit(module.unit)) {
-            Ok(unit) => Ok(Module { bound_arch: target, ..Module::of(unit, module.origins) }),
+            Ok(unit) => Ok(Module { bound_platform: target, ..Module::of(unit, module.origins) }),
             Err(failure) => Err(module.origins.blame(failure)),
         }
     }
 
-    /// A position-independent ELF object.
+    /// A position-independent object, in the format of the target: ELF, COFF or Mach-O.
     pub fn object(&self, module: Module) -> Result<Vec<u8>, Error> {
-        self.compile(module, false, Compiled::to_elf)
+        self.compile(module, false, Compiled::to_object)
     }
 
     /// The same object as input for the GNU assembler.
@@ -168,11 +168,11 @@ impl Compiler {
 
     /// Whether the module is whole, and was not built for another target.
     pub(crate) fn check(&self, module: &Module) -> Result<(), Error> {
-        if let (Some(built_for), Some(triple)) = (module.bound_arch, self.triple.as_deref())
-            && graver_driver::platform_for(Some(triple)).is_ok_and(|platform| platform.arch != built_for)
+        if let (Some(built_for), Some(triple)) = (module.bound_platform, self.triple.as_deref())
+            && graver_driver::platform_for(Some(triple)).is_ok_and(|platform| !platform.is_compatible_with(built_for))
         {
-            let arch = built_for.name();
-            let message = format!("the module was built for {arch}; for `{triple}`, start with `Module::for_target`");
+            let message =
+                format!("the module was built for {built_for}; for `{triple}`, start with `Module::for_target`");
             return Err(Failure::new(ErrorKind::Invalid, message).unlocated());
         }
         module.verify()

@@ -36,13 +36,13 @@ impl Module {
         let linked = self.unit.link(&mut linker, *other.unit, |loc| self.origins.name_at(loc));
         linked.map_err(|failure| self.origins.blame(failure))?;
 
-        for built_for in [self.bound_arch, other.bound_arch].into_iter().flatten() {
-            if self.arch() != Ok(built_for) {
-                let message = format!("one of the modules was built for {}, and the other is not", built_for.name());
+        for built_for in [self.bound_platform, other.bound_platform].into_iter().flatten() {
+            if !self.platform().is_ok_and(|platform| platform.is_compatible_with(built_for)) {
+                let message = format!("one of the modules was built for {built_for}, and the other is not");
                 return Err(Failure::new(ErrorKind::Link, message).unlocated());
             }
         }
-        self.bound_arch = self.bound_arch.or(other.bound_arch);
+        self.bound_platform = self.bound_platform.or(other.bound_platform);
         self.names = names_of(&self.unit.module);
         for (symbol, c) in other_names.iter().zip(other.c_functions.into_values()) {
             if !symbol.linkage.is_local() {

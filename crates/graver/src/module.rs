@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use graver_driver::{Failure, Unit};
 use graver_ir::{self as ir, DataReloc, Diagnostic, FnAttrs, Loc, SymbolId, SymbolKind};
-use graver_platform::Arch;
+use graver_platform::Platform;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::builder::SourceFiles;
@@ -25,7 +25,7 @@ pub struct Module {
     /// The functions that were declared with a C signature.
     pub(crate) c_functions: FxHashMap<SymbolId, CFunction>,
     /// The architecture whose rules the builder has applied, if it has needed any.
-    pub(crate) bound_arch: Option<Arch>,
+    pub(crate) bound_platform: Option<Platform>,
     /// Where each builder was made that has not been finished.
     pub(crate) unfinished: BTreeMap<SymbolId, Loc>,
     pub(crate) source_files: SourceFiles,
@@ -135,7 +135,7 @@ impl Module {
             origins,
             names,
             c_functions: FxHashMap::default(),
-            bound_arch: None,
+            bound_platform: None,
             unfinished: BTreeMap::new(),
             source_files: SourceFiles::default(),
             stamp: new_stamp(),
@@ -164,15 +164,15 @@ impl Module {
         })
     }
 
-    pub(crate) fn arch(&self) -> Result<Arch, String> {
+    pub(crate) fn platform(&self) -> Result<Platform, String> {
         let platform = graver_driver::platform_for(self.unit.module.triple.as_deref());
-        platform.map(|platform| platform.arch).map_err(|refusal| refusal.message().into())
+        platform.map_err(|refusal| refusal.message().into())
     }
 
-    /// Notes that the module can no longer be compiled for another architecture.
-    pub(crate) fn bind_to_target(&mut self) -> Result<Arch, String> {
-        let arch = self.bound_arch.map_or_else(|| self.arch(), Ok)?;
-        Ok(*self.bound_arch.insert(arch))
+    /// Notes that the module can no longer be compiled for another platform.
+    pub(crate) fn bind_to_target(&mut self) -> Result<Platform, String> {
+        let platform = self.bound_platform.map_or_else(|| self.platform(), Ok)?;
+        Ok(*self.bound_platform.insert(platform))
     }
 
     /// The function or variable of this name.
@@ -188,7 +188,7 @@ impl Module {
             Checked::Plain(signature) => return self.declare_plain_function(name, signature, None),
             Checked::C(c) => c,
         };
-        let lowered = located(self.bind_to_target().and_then(|arch| c.lower(arch, &[])))?;
+        let lowered = located(self.bind_to_target().and_then(|platform| c.lower(platform.abi, &[])))?;
         let symbol = self.declare_plain_function(name, &lowered.signature, Some(c))?;
         self.c_functions.insert(symbol.id, c.clone());
         Ok(symbol)

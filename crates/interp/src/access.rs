@@ -1,7 +1,7 @@
 //! The nodes that touch memory or the frame.
 
 use graver_eval::{Datum, evaluate_one};
-use graver_ir::{Align, Function, IntPred, MemOperand, NodeData, Op, RmwOp, Type, Value};
+use graver_ir::{Align, CallConv, Function, IntPred, MemOperand, NodeData, Op, RmwOp, Type, Value};
 
 use crate::alias_types::may_alias;
 use crate::exceptions::type_id;
@@ -304,6 +304,7 @@ impl Machine<'_> {
     /// The words of a `va_list` that says that all registers are used up. `None` is the pointer to the stack.
     fn va_list(&self) -> &'static [Option<u64>] {
         match &self.program.module.triple {
+            _ if self.program.module.platform().is_some_and(|it| CallConv::C.has_flat_va_list(&it)) => &[None],
             Some(triple) if triple.starts_with("aarch64") => &[None, Some(0), Some(0), Some(0)],
             _ => &[Some(X64_FP_OFFSET_END << 32 | X64_GP_OFFSET_END), None, Some(0)],
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use graver_platform::{AbiName, Platform};
+
 use crate::{Align, AllocSize, Bundle, ResultLayout, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -18,9 +20,24 @@ pub enum CallConv {
     Win64,
     Ghc,
     Swift,
+    /// That of C on x86-64 outside Windows.
+    SysV64,
+    /// That of the functions that find C++'s `thread_local` variables on macOS, which keep nearly all registers.
+    FastTls,
 }
 
 impl CallConv {
+    /// Whether it passes arguments by Microsoft's rules.
+    #[inline]
+    pub fn is_win64_on(self, platform: &Platform) -> bool {
+        self == CallConv::Win64 || platform.abi == AbiName::Win64 && self != CallConv::SysV64
+    }
+
+    /// Whether a `va_list` is just the address of the next argument.
+    pub fn has_flat_va_list(self, platform: &Platform) -> bool {
+        self.is_win64_on(platform) || platform.abi == AbiName::AppleArm64
+    }
+
     /// Whether programs count on a call that is marked `TAIL` being a jump, at every level.
     #[inline]
     pub fn guarantees_tail_calls(self) -> bool {
@@ -186,7 +203,8 @@ bitflags::bitflags! {
         const CONTINUES = 1 << 5;
         /// A piece of a wide integer, low piece first.
         const INT_PIECE = 1 << 6;
-        /// An integer, of other than 32 or 64 bits, that is a leaf of an aggregate. LLVM places some of these apart.
+        /// A leaf of an aggregate that LLVM may place otherwise than a value of its type: an integer of other than 32 or
+        /// 64 bits, or the one element of an array of floats that are shorter than `double`.
         const MEMBER = 1 << 7;
         /// Swift's `self`, which has a register of its own.
         const CONTEXT = 1 << 15;

@@ -54,8 +54,8 @@ pub use loop_hints::{LoopFlags, LoopHints};
 pub use managed::{Bundle, BundleKind, Fold, FoldOutcome, ManagedSettings, Operation, Role};
 pub use memory::{AliasTag, AliasTags, AliasType, Align, MemOperand, Ordering, RangeId, RmwOp};
 pub use module::{
-    Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, FunctionDecl, Linkage, Module, Structor, Symbol, SymbolId,
-    SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
+    Bodies, Comdat, ComdatId, Cpu, CpuId, Data, DataReloc, DllStorage, FunctionDecl, Linkage, Module, Structor, Symbol,
+    SymbolId, SymbolKind, TlsModel, Variable, Visibility, defined, defined_mut,
 };
 pub use mover::Mover;
 pub use opcode::{Op, OpInfo, OpShape, Payload, Props, TypeClass, TypeRule};

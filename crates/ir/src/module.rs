@@ -2,6 +2,7 @@
 //! while all read the module.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use graver_platform::Platform;
 
 use crate::debug::DebugInfo;
 use crate::values::IntRange;
@@ -59,6 +60,8 @@ pub struct Module {
     pub producers: Vec<Box<[u8]>>,
     /// The libraries that the linker should add, for the section `.deplibs`.
     pub dependent_libraries: Vec<Box<[u8]>>,
+    /// Arguments for the linker, in groups that belong together.
+    pub linker_options: Vec<Vec<Box<[u8]>>>,
     pub debug: Option<Box<DebugInfo>>,
     pub managed: ManagedSettings,
     /// The least count that its profile takes for hot.
@@ -77,6 +80,7 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// The input says that the symbol resolves within the linked image. See [`Symbol::binds_locally`].
     pub is_dso_local: bool,
+    pub dll_storage: DllStorage,
     /// Only the contents matter, not the address.
     pub is_unnamed_addr: bool,
     /// Listed in `llvm.used` or `llvm.compiler.used`.
@@ -208,6 +212,15 @@ pub enum Visibility {
     Protected,
 }
 
+/// Whether a symbol crosses the border of a library on Windows.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum DllStorage {
+    #[default]
+    Default,
+    Import,
+    Export,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum TlsModel {
     GeneralDynamic,
@@ -221,6 +234,8 @@ pub struct Comdat {
     pub name: Box<[u8]>,
     /// The linker keeps one group of this name; otherwise it keeps them all.
     pub deduplicates: bool,
+    /// The one that it keeps is the largest.
+    pub prefers_largest: bool,
 }
 
 /// A function's `target-cpu` and `target-features`, which only a target can read.
@@ -237,6 +252,11 @@ pub struct Structor {
     pub function: SymbolId,
     /// It runs only if the linker keeps this symbol.
     pub key: Option<SymbolId>,
+}
+
+impl Structor {
+    /// That of one that asks for none. Lower priorities come first.
+    pub const DEFAULT_PRIORITY: u32 = 65535;
 }
 
 impl Module {
@@ -285,6 +305,11 @@ impl Module {
             linkage: if keeps_linkage { symbol.linkage } else { Linkage::External },
             visibility: symbol.visibility,
             is_dso_local: symbol.binds_locally() && symbol.is_dso_local,
+            dll_storage: if symbol.dll_storage == DllStorage::Import {
+                DllStorage::Import
+            } else {
+                DllStorage::Default
+            },
             is_unnamed_addr: symbol.is_unnamed_addr,
             align: symbol.align,
             loc: symbol.loc,
@@ -296,6 +321,11 @@ impl Module {
     pub fn has_assembly(&self) -> bool {
         let mut lines = self.assembly.split(|&byte| byte == b'\n');
         lines.any(|line| !matches!(line.trim_ascii(), [] | [b'#', ..] | [b'/', b'/', ..]))
+    }
+
+    /// `None` if graver doesn't know the triple.
+    pub fn platform(&self) -> Option<Platform> {
+        Platform::of(self.triple.as_deref())
     }
 
     /// A module without a triple is for the host.
@@ -332,6 +362,7 @@ impl Symbol {
             linkage: Linkage::External,
             visibility: Visibility::Default,
             is_dso_local: false,
+            dll_storage: DllStorage::Default,
             is_unnamed_addr: false,
             is_retained: false,
             is_retained_by_linker: false,

@@ -26,7 +26,7 @@ names! {
         __fixtfdi __fixtfti __fixunstfdi __fixunstfti __floatditf __floattitf __floatunditf __floatuntitf
         __atomic_load __atomic_store __atomic_compare_exchange
         __atomic_load_16 __atomic_store_16 __atomic_compare_exchange_16 __clear_cache
-        fegetenv fesetenv fegetmode fesetmode;
+        fegetenv fesetenv fegetmode fesetmode _tls_index _tlv_bootstrap;
     math: fmod sqrt fma floor ceil trunc round roundeven rint nearbyint fmin fmax sin cos tan asin acos atan atan2
         sinh cosh tanh sincos exp exp2 exp10 log log2 log10 pow ldexp frexp modf llround llrint;
 }

@@ -155,12 +155,6 @@ impl Rewriter<'_> {
         self.bundle(Type::int(2 * WORD_BITS), &[low, self.f.result(low, 1)])
     }
 
-    fn in_temporary(&mut self, value: Value) -> (Value, MemOperand) {
-        let (slot, plain) = self.temporary(self.ty(value));
-        self.store(slot, 0, value, plain);
-        (slot, plain)
-    }
-
     /// C's `memory_order`.
     fn memory_order(&mut self, ordering: Ordering) -> Value {
         let number = match ordering {

@@ -269,6 +269,13 @@ impl Rewriter<'_> {
         (self.f.add_alloca(shape, self.loc), MemOperand::aligned(align))
     }
 
+    /// The same, with `value` in it.
+    pub fn in_temporary(&mut self, value: Value) -> (Value, MemOperand) {
+        let (slot, plain) = self.temporary(self.ty(value));
+        self.store(slot, 0, value, plain);
+        (slot, plain)
+    }
+
     /// Moves `node` and all after it to a new block, and goes on building at the end of the old one.
     pub fn split_before(&mut self, node: Value) -> Block {
         self.position = Position::End(self.f.block(node));

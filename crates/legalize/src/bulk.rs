@@ -18,6 +18,10 @@ impl Rewriter<'_> {
     pub fn lower_bulk_access(&mut self, node: Value) -> Replacements {
         let op = self.f.op(node);
         let [target, source] = self.f.args(node);
+        // Whoever makes a module for such a platform copies the pointer, so this was meant for another.
+        if op == Op::VaCopy && self.f.signature.conv.has_flat_va_list(self.legality.platform()) {
+            return None;
+        }
         let (size, operand) = if op == Op::VaCopy {
             let word = Align::new(8);
             (self.constant(Type::I64, self.legality.va_list_size()), MemOperand::aligned(word).with_source_align(word))

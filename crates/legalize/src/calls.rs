@@ -1,8 +1,8 @@
 //! Rewrites signatures, calls and returns to the pieces of their values; and calls the library.
 
 use graver_ir::{
-    CallSite, Diagnostic, Edge, FnAttrs, Function, MemOperand, NodeData, Op, Param, ParamFlags, RuntimeFn, Signature,
-    StackShape, Type, Value,
+    CallConv, CallSite, Diagnostic, Edge, FnAttrs, Function, MemOperand, NodeData, Op, Param, ParamFlags, RuntimeFn,
+    Signature, StackShape, Type, Value,
 };
 
 use crate::passing::EXTENSIONS;
@@ -100,7 +100,8 @@ impl Rewriter<'_> {
             Some(call) => self.f.results(call).collect(),
             None => self.send_results(&Values::from(self.f.operands(node))),
         };
-        self.plain().terminate(Op::Return, &pieces, &[]);
+        let legal = self.plain().terminate(Op::Return, &pieces, &[]);
+        self.settle_if_on_x87(legal, pieces.iter().any(|&piece| self.ty(piece) == Type::F80));
         Some(Values::new())
     }
 
@@ -165,6 +166,7 @@ impl Rewriter<'_> {
         let attrs: Vec<_> = params.iter().map(|param| param.attrs).collect();
         let data = self.f.call_data(op, site, &attrs);
         let call = self.plain().node_with_results(data, &operands, &returning.registers);
+        self.settle_if_on_x87(call, returning.registers.contains(&Type::F80));
 
         if let Some(next) = tail_return {
             // Nothing may come between the two, so the pieces are returned as they arrive.
@@ -179,6 +181,13 @@ impl Rewriter<'_> {
             Some(address) => self.load_results(&results, layout.as_deref(), address),
             None => self.receive_results(&results, &returning, call),
         })
+    }
+
+    /// A `double` that is carried on the x87 stack must not be taken for an `x86_fp80`, which may be returned in memory.
+    fn settle_if_on_x87(&mut self, node: Value, is_on_x87: bool) {
+        if is_on_x87 {
+            self.state.settled.insert(node);
+        }
     }
 
     /// The `Return` whose place a call may take.
@@ -219,8 +228,27 @@ impl Rewriter<'_> {
 
     /// Calls the library, if it has such a function. One without a pointer among its arguments touches no memory.
     pub fn call_runtime(&mut self, name: &str, args: &[Value], result: Type) -> Option<Value> {
+        let function = RuntimeFn::named(name).filter(|_| self.legality.platform().has_runtime_function(name))?;
+        let has_wide_integers = result == Type::I128 || args.iter().any(|&arg| self.ty(arg) == Type::I128);
+        if has_wide_integers && self.is_win64(CallConv::C) {
+            return self.call_with_wide_integers(function, args, result);
+        }
         let is_pure = !args.iter().any(|&arg| self.ty(arg).is_ptr());
         let attrs = if is_pure { FnAttrs::NO_READ | FnAttrs::NO_WRITE | FnAttrs::TAIL } else { FnAttrs::empty() };
-        Some(self.call(RuntimeFn::named(name)?, args, result, attrs))
+        Some(self.call(function, args, result, attrs))
+    }
+
+    /// On Windows, C passes an `__int128` by its address and returns it in a vector register.
+    fn call_with_wide_integers(&mut self, function: RuntimeFn, args: &[Value], result: Type) -> Option<Value> {
+        let returned = if result == Type::I128 { Type::I64.vector(2) } else { result };
+        if returned.is_vector() && !self.is_legal(returned) {
+            return None;
+        }
+        let mut passed = Values::new();
+        for &arg in args {
+            passed.push(if self.ty(arg) == Type::I128 { self.in_temporary(arg).0 } else { arg });
+        }
+        let value = self.call(function, &passed, returned, FnAttrs::empty());
+        Some(if returned == result { value } else { self.reinterpret(value, result) })
     }
 }

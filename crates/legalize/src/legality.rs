@@ -1,6 +1,7 @@
 //! What a target tells the legalizer.
 
 use graver_ir::{CallConv, Function, Param, Type, Value};
+use graver_platform::Platform;
 
 /// The abilities of one target with one set of features.
 ///
@@ -17,6 +18,8 @@ use graver_ir::{CallConv, Function, Param, Type, Value};
 ///
 /// An `Intrinsic` takes and gives a mask as the low bits of an `i64`, and a vector of one lane as a scalar.
 pub trait Legality: Sync {
+    fn platform(&self) -> &Platform;
+
     /// Whether the selector can hold a value of this type. `i1`, `i8`, `i16`, `i32`, `i64`, pointers, `float` and
     /// `double` always are legal, and no other integer is. A legal vector has from 2 to 64 lanes, a power of two.
     fn is_legal_type(&self, ty: Type) -> bool;
@@ -45,7 +48,7 @@ pub trait Legality: Sync {
         false
     }
 
-    /// What `win64cc` passes in place of a piece of an argument, if not the piece itself.
+    /// What Microsoft's convention passes in place of a piece of an argument, if not the piece itself.
     fn win64_substitute(&self, _piece: Param, _is_variadic: bool) -> Option<Substitute> {
         None
     }

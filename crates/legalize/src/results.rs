@@ -6,7 +6,7 @@ use graver_ir::{
 
 use crate::rewriter::{Rewriter, Values};
 
-/// Every target returns this many pieces of any types as they are.
+/// Every target returns this many pieces of any types but `x86_fp80` as they are.
 const ALWAYS_IN_REGISTERS: usize = 2;
 
 pub(crate) struct Returning {
@@ -46,7 +46,7 @@ impl Rewriter<'_> {
         if !results.clone().all(|ty| self.is_passed_whole(ty)) {
             return false;
         }
-        if results.clone().count() <= ALWAYS_IN_REGISTERS {
+        if results.clone().count() <= ALWAYS_IN_REGISTERS && !results.clone().any(|ty| ty == Type::F80) {
             return true;
         }
         let results: Vec<Type> = results.collect();

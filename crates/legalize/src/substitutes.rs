@@ -18,8 +18,13 @@ impl Substitute {
 
 impl Rewriter<'_> {
     #[inline]
+    pub fn is_win64(&self, conv: CallConv) -> bool {
+        conv.is_win64_on(self.legality.platform())
+    }
+
+    #[inline]
     pub fn substitute(&self, conv: CallConv, is_variadic: bool, piece: Param) -> Option<Substitute> {
-        if conv == CallConv::Win64 { self.legality.win64_substitute(piece, is_variadic) } else { None }
+        if self.is_win64(conv) { self.legality.win64_substitute(piece, is_variadic) } else { None }
     }
 
     #[inline]
@@ -29,13 +34,13 @@ impl Rewriter<'_> {
             let piece = Param { ty: self.ty(arg), attrs: self.f.arg_attrs(call, index) };
             self.substitute(site.conv, site.fixed_args.is_some(), piece).is_some()
         };
-        site.conv == CallConv::Win64 && self.f.call_args(call).iter().enumerate().any(is_replaced)
+        self.is_win64(site.conv) && self.f.call_args(call).iter().enumerate().any(is_replaced)
     }
 
     /// Whether a call will pass the address of a copy that its caller makes.
     pub fn passes_copies(&self, call: Value) -> bool {
         let site = self.f.call_site(call);
-        if site.conv != CallConv::Win64 {
+        if !self.is_win64(site.conv) {
             return false;
         }
         let mut pieces = Vec::new();

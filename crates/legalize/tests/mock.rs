@@ -8,6 +8,7 @@ use graver_ir::{
     Verifier,
 };
 use graver_legalize::{Legality, Legalizer, PassingRules, WideAtomics};
+use graver_platform::{Arch, Platform};
 
 use crate::cases::{Case, Harness};
 
@@ -26,6 +27,10 @@ pub const SIMD: Mock = Mock { vector_bits: (16, 128), computes_on_vectors: true 
 pub const LONG_SIMD: Mock = Mock { vector_bits: (16, 256), ..SIMD };
 
 impl Legality for Mock {
+    fn platform(&self) -> &Platform {
+        const { &Platform::linux(Arch::X86_64) }
+    }
+
     fn is_legal_type(&self, ty: Type) -> bool {
         let is_basic = matches!(ty.bits(), 8 | 16 | 32 | 64);
         match ty.lanes() {

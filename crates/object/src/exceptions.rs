@@ -1,4 +1,4 @@
-//! The language-specific data area (LSDA), in `.gcc_except_table`: what a personality routine needs to know of a
+//! The language-specific data area (LSDA): what a personality routine needs to know of a
 //! function's landing pads.
 //!
 //! A table has four parts: call sites, which lead to chains of actions, which name types by a positive number and
@@ -13,9 +13,8 @@ use graver_ir::{Align, Diagnostic, SymbolId};
 use rustc_hash::FxHashMap;
 
 use crate::layout::ObjectBuilder;
-use crate::model::Reloc;
+use crate::model::{Reloc, SectionId};
 use crate::parts::{CodePiece, CodePlace};
-use crate::sections::SectionClass;
 use crate::unwind::{INDIRECT, RELATIVE};
 
 #[derive(Default)]
@@ -112,6 +111,7 @@ impl ObjectBuilder<'_> {
     /// Places the table for one part of the function `owner`, which lies at `place`.
     pub fn place_exception_table(
         &mut self,
+        section: SectionId,
         owner: SymbolId,
         function: &CompiledFunction,
         place: CodePlace,
@@ -121,8 +121,8 @@ impl ObjectBuilder<'_> {
         let pads = function.handlers.first().filter(|_| place.cold.is_some()).map(|it| place.part_at(it.landing_pad));
         let types = if parts.actions.is_empty() { &[][..] } else { &function.exception_types };
         let (table, base) = parts.join(types.len(), pads.is_some());
-        let section = self.accompanying_section(owner, SectionClass::Exceptions);
-        let start = self.append(section, &table, table.len() as u64, Align::new(4), self.module.symbols[owner].loc)?;
+        let start =
+            self.append_atom(section, &table, table.len() as u64, Align::new(4), self.module.symbols[owner].loc)?;
         let kind = self.object.machine().data_reloc(4, true).expect("every machine has 32-bit distances");
         if let Some((symbol, base)) = pads {
             // The base is where the function would start if it were all in front of this part.

@@ -1,7 +1,12 @@
 //! What a frame looks like at one point of a function: the sum of the unwind steps so far.
 
-use graver_codegen::UnwindStep;
+use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_platform::MachineRegister;
+
+/// The steps that lead from the entry to the whole frame.
+pub(crate) fn prologue(function: &CompiledFunction) -> &[(u32, UnwindStep)] {
+    &function.unwind[..function.unwind.partition_point(|&(at, _)| at <= function.prologue_end)]
+}
 
 #[derive(Default)]
 pub(crate) struct FrameState {

@@ -1,5 +1,6 @@
 //! Places every definition of a module, in the module's order but for hot functions, and then what refers to those places.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use graver_codegen::{Chunk, CompiledFunction, RelocTarget};
@@ -7,7 +8,9 @@ use graver_ir::{
     Align, DataReloc, Diagnostic, EntitySet, Linkage, Loc, Module, PrimaryMap, RuntimeFn, SecondaryMap, Structor,
     SymbolId, SymbolKind, Temperature, Variable,
 };
-use graver_platform::{Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
+use graver_platform::{
+    ObjectFormat, Platform, RelocKind, RuntimeLibrary, SectionFlags, SectionKind, SymbolType, TlsScheme,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::groups::{self, Groups};
@@ -49,8 +52,9 @@ pub enum SplitDwarf {
 /// What will become of the object.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub enum OutputForm {
+    /// Of the platform's format.
     #[default]
-    Elf,
+    File,
     /// Inline assembly stays text where it can, and the assembler makes its other sections.
     Assembly,
     /// Every function has an unwind table, which walking the stack needs. A declaration never stands for a function of
@@ -96,9 +100,10 @@ impl<'m> ObjectFile<'m> {
         platform: Platform,
         options: Options,
     ) -> Result<ObjectFile<'m>, Diagnostic> {
+        crate::limits::check(module, code, &platform, &options)?;
         let mut symbols = PrimaryMap::with_capacity(module.symbols.len() + 2 * SectionClass::COUNT);
         for (id, symbol) in &module.symbols {
-            symbols.push(declare(module, id, symbol)?);
+            symbols.push(declare(module, id, symbol, platform.format)?);
         }
         let mut layout = ObjectBuilder {
             module,
@@ -108,7 +113,7 @@ impl<'m> ObjectFile<'m> {
             named: FxHashMap::default(),
             first_declarations: FxHashMap::default(),
             stack_sizes: FxHashMap::default(),
-            groups: groups::assign(module, code),
+            groups: if platform.format == ObjectFormat::MachO { Groups::new() } else { groups::assign(module, code) },
             assembly_names: FxHashSet::default(),
             shared_names: crate::statements::shared_names(module, code, platform.arch.dialect()),
             contents: 0,
@@ -124,15 +129,21 @@ impl<'m> ObjectFile<'m> {
 }
 
 /// A symbol's entry before it has a place.
-fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> Result<Symbol<'m>, Diagnostic> {
+fn declare<'m>(
+    module: &Module,
+    id: SymbolId,
+    symbol: &'m graver_ir::Symbol,
+    format: ObjectFormat,
+) -> Result<Symbol<'m>, Diagnostic> {
     if symbol.name.contains(&0) || symbol.section.as_ref().is_some_and(|name| name.contains(&0)) {
         return Err(Diagnostic::new(symbol.loc, "a name in an object file can't contain a zero byte"));
     }
-    // A leading 1 tells LLVM not to mangle the name, which it never does for ELF.
-    let mut entry = match symbol.name.strip_prefix(&[1]).unwrap_or(&symbol.name) {
-        [] => Symbol::undefined(format!("__unnamed_{}", id.as_u32()).into_bytes()),
-        name => Symbol::undefined(name),
-    };
+    // A leading 1 asks for the name as it is.
+    let mut entry = Symbol::undefined(match &*symbol.name {
+        [] | [1] => format!("__unnamed_{}", id.as_u32()).into_bytes().into(),
+        [1, name @ ..] => name.into(),
+        name => mangled(name, format),
+    });
     let is_label = matches!(symbol.kind, SymbolKind::Label { .. });
     entry.binding = match symbol.linkage {
         _ if is_label => SymbolBinding::Local,
@@ -154,6 +165,14 @@ fn declare<'m>(module: &Module, id: SymbolId, symbol: &'m graver_ir::Symbol) -> 
     entry.is_final =
         !module.is_executable && symbol.is_dso_local && symbol.linkage == Linkage::External && symbol.comdat.is_none();
     Ok(entry)
+}
+
+/// What an object calls a name of C's.
+fn mangled(name: &[u8], format: ObjectFormat) -> Cow<'_, [u8]> {
+    match format.symbol_prefix() {
+        [] => name.into(),
+        prefix => [prefix, name].concat().into(),
+    }
 }
 
 impl<'m> ObjectBuilder<'m> {
@@ -195,6 +214,9 @@ impl<'m> ObjectBuilder<'m> {
                 self.relocate_data(id, reloc)?;
             }
         }
+        if self.object.platform.tls == TlsScheme::Thunks {
+            self.place_thread_descriptors()?;
+        }
         self.place_structors(SectionClass::Constructors, &module.constructors)?;
         self.place_structors(SectionClass::Destructors, &module.destructors)?;
         self.place_frames()?;
@@ -209,7 +231,14 @@ impl<'m> ObjectBuilder<'m> {
             managed.push((start, tables));
         }
         self.place_managed_tables(&managed)?;
-        self.place_notes()?;
+        match self.object.platform.format {
+            ObjectFormat::Elf => self.place_notes()?,
+            ObjectFormat::Coff => {
+                self.replace_global_offset_table()?;
+                self.place_directives()?;
+            }
+            ObjectFormat::MachO => {}
+        }
         for section in self.object.sections.values_mut() {
             section.data.sort_by_key(|range| range.start);
             if !section.relocs.is_sorted_by_key(|reloc| reloc.offset) {
@@ -219,7 +248,7 @@ impl<'m> ObjectBuilder<'m> {
         Ok(())
     }
 
-    fn place_of(&self, id: SymbolId) -> Option<(SectionId, u64)> {
+    pub fn place_of(&self, id: SymbolId) -> Option<(SectionId, u64)> {
         if let Definition::At(section, offset) = self.object.symbols[id].definition {
             Some((section, offset))
         } else {
@@ -253,10 +282,19 @@ impl<'m> ObjectBuilder<'m> {
         let trap = [self.object.machine().trap_byte];
         let bytes = if bytes.is_empty() { &trap[..] } else { bytes };
         let align = code.align.max(symbol.align.unwrap_or_default());
-        if let Some(prefix) = prefix_of(symbol) {
-            self.place_prefix(text, prefix, align, symbol.loc)?;
+        let start = match prefix_of(symbol) {
+            Some(prefix) => {
+                self.place_prefix(text, prefix, align, symbol.loc)?;
+                self.append(text, bytes, size, align, symbol.loc)?
+            }
+            None => self.append_atom(text, bytes, size, align, symbol.loc)?,
+        };
+        // Windows looks up a return address as it is, so even that of a last call must lie in the function.
+        let may_end_in_call = self.object.platform.format == ObjectFormat::Coff && function.frame_bytes > 0;
+        if may_end_in_call {
+            self.append(text, &trap, 1, Align::BYTE, symbol.loc)?;
         }
-        let start = self.append(text, bytes, size, align, symbol.loc)?;
+        let size = size + u64::from(may_end_in_call);
         self.define(id, Definition::At(text, start), size);
         for &(label, offset) in &function.labels {
             self.define(label, Definition::At(text, start + u64::from(offset)), 0);
@@ -275,7 +313,7 @@ impl<'m> ObjectBuilder<'m> {
             let class = if has_addresses { SectionClass::Relocated } else { SectionClass::ReadOnly };
             let section = self.accompanying_section(id, class);
             let size = constants.bytes.len() as u64;
-            let offset = self.append(section, &constants.bytes, size, constants.align, symbol.loc)?;
+            let offset = self.append_atom(section, &constants.bytes, size, constants.align, symbol.loc)?;
             own_constants = self.add_temporary(section, offset);
             self.relocate_chunk(constants, CodePlace { start: own_constants, cold: None }, place, own_constants);
         }
@@ -308,11 +346,11 @@ impl<'m> ObjectBuilder<'m> {
     /// It ends where a function with this alignment can start.
     fn place_prefix(&mut self, text: SectionId, prefix: &Variable, align: Align, loc: Loc) -> Result<(), Diagnostic> {
         let padding = prefix.size.next_multiple_of(align.bytes()) - prefix.size;
-        let start = self.append(text, &[], padding, align, loc)?;
         let bytes = prefix.init.as_ref().map_or(&[][..], |data| &data.bytes);
-        let offset = self.append(text, bytes, prefix.size, Align::BYTE, loc)?;
+        let padded = [&vec![0; padding as usize], bytes].concat();
+        let start = self.append_atom(text, &padded, padding + prefix.size, align, loc)?;
         if self.object.machine().has_mapping_symbols && prefix.size > 0 {
-            self.object.sections[text].data.push(start..offset + prefix.size);
+            self.object.sections[text].data.push(start..start + padding + prefix.size);
         }
         Ok(())
     }
@@ -348,7 +386,7 @@ impl<'m> ObjectBuilder<'m> {
         if let Some(&known) = self.by_name.get(name) {
             return known;
         }
-        let runtime = self.runtime.iter().find(|(function, _)| function.name().as_bytes() == name);
+        let runtime = self.runtime.iter().find(|&&(_, symbol)| *self.object.symbols[symbol].name == *name);
         let symbol = match runtime {
             Some(&(_, symbol)) if self.options.form != OutputForm::Memory => symbol,
             _ => self.object.symbols.push(Symbol::undefined(name.to_vec())),
@@ -361,15 +399,16 @@ impl<'m> ObjectBuilder<'m> {
         if let Some(&(_, symbol)) = self.runtime.iter().find(|(known, _)| *known == function) {
             return symbol;
         }
-        let name = function.name().as_bytes();
+        let name = self.object.platform.runtime_name(function.name()).as_bytes();
+        let spelling = mangled(name, self.object.platform.format);
         let takes_declarations = self.options.form != OutputForm::Memory;
         // A local function of that name is the program's own business, and may do anything.
         let own = self.module.symbols.iter().find(|(_, s)| *s.name == *name && !s.is_dead && !s.linkage.is_local());
-        let spelled_out = self.by_name.get(name).filter(|&&id| !self.object.symbols[id].is_local());
+        let spelled_out = self.by_name.get(&*spelling).filter(|&&id| !self.object.symbols[id].is_local());
         let symbol = match (own, spelled_out) {
             (Some((id, own)), _) if own.is_defined() || takes_declarations => id,
             (_, Some(&id)) if takes_declarations => id,
-            _ => self.object.symbols.push(Symbol { is_runtime: true, ..Symbol::undefined(name) }),
+            _ => self.object.symbols.push(Symbol { is_runtime: true, ..Symbol::undefined(spelling) }),
         };
         self.runtime.push((function, symbol));
         symbol
@@ -400,8 +439,37 @@ impl<'m> ObjectBuilder<'m> {
             && variable.tls.is_none()
             && symbol.section.is_none();
         let align = if is_free_array { align.max(Align::new(CACHE_LINE_BYTES)) } else { align };
-        let offset = self.append(section, bytes, variable.size, align, symbol.loc)?;
+        let offset = self.append_atom(section, bytes, variable.size, align, symbol.loc)?;
         self.define(id, Definition::At(section, offset), variable.size);
+        Ok(())
+    }
+
+    /// The initial values must have been relocated.
+    fn place_thread_descriptors(&mut self) -> Result<(), Diagnostic> {
+        let module = self.module;
+        let is_defined_here = |&id: &SymbolId| module.is_thread_local(id) && self.place_of(id).is_some();
+        let (variables, aliases): (Vec<_>, Vec<_>) =
+            module.symbols.keys().filter(is_defined_here).partition(|&id| module.symbols[id].as_variable().is_some());
+        for &id in &aliases {
+            self.object.symbols[id].definition = Definition::Undefined;
+        }
+        variables.into_iter().try_for_each(|id| self.place_thread_descriptor(id))?;
+        aliases.into_iter().try_for_each(|id| self.place_alias(id))
+    }
+
+    /// Gives a thread-local variable's name to its descriptor: the routine that finds it, a word for the loader, and the
+    /// address of its initial value.
+    fn place_thread_descriptor(&mut self, id: SymbolId) -> Result<(), Diagnostic> {
+        const BYTES: u64 = 24;
+        let (home, offset) = self.place_of(id).expect("the variable has been placed");
+        let name = [&*self.object.symbols[id].name, b"$tlv$init"].concat();
+        let initial = self.object.symbols.push(Symbol { is_temporary: false, ..Symbol::temporary(name, home, offset) });
+        let routine = self.runtime_symbol(RuntimeFn::named("_tlv_bootstrap").expect("a runtime function"));
+        let section = self.shared_section(SectionClass::ThreadDescriptors);
+        let start = self.append_atom(section, &[], BYTES, Align::new(8), self.module.symbols[id].loc)?;
+        self.store_address(section, start, routine);
+        self.store_address(section, start + 16, initial);
+        self.define(id, Definition::At(section, start), BYTES);
         Ok(())
     }
 
@@ -446,14 +514,20 @@ impl<'m> ObjectBuilder<'m> {
         let mut kind = machine.data_reloc(size, base.is_some());
         if let Some(base) = base {
             let is_replaceable = self.object.symbols[target].binding == SymbolBinding::Weak;
+            let move_together = |(home, to): (SectionId, u64), (base_home, from): (SectionId, u64)| {
+                home == base_home && self.object.sections[home].atom_at(to) == self.object.sections[home].atom_at(from)
+            };
+            let is_from_image =
+                self.object.platform.format == ObjectFormat::Coff && *self.object.symbols[base].name == *b"__ImageBase";
             match (self.place_of(target), self.place_of(base)) {
-                (Some((home, to)), Some((base_home, from))) if home == base_home && !is_replaceable => {
+                (_, None) if is_from_image && size == 4 => kind = Some(RelocKind::ImageRelative32),
+                (Some(place @ (_, to)), Some(base @ (_, from))) if move_together(place, base) && !is_replaceable => {
                     let distance = i128::from(to) - i128::from(from) + i128::from(addend);
                     let bytes = &mut self.object.sections[section].bytes[offset as usize..][..size.into()];
                     bytes.copy_from_slice(&distance.to_le_bytes()[..size.into()]);
                     return Ok(());
                 }
-                (_, Some((base_home, from))) if base_home == section => {
+                (_, Some(base @ (_, from))) if move_together((section, offset), base) => {
                     addend = addend.wrapping_add(offset.wrapping_sub(from) as i64);
                 }
                 _ => return Err(Diagnostic::unsupported(loc, "a difference of addresses in different sections")),
@@ -463,7 +537,7 @@ impl<'m> ObjectBuilder<'m> {
             // itself, so there the input must have asked for a `dso_local_equivalent`.
             let is_any_address_good = symbol.is_unnamed_addr || !self.module.is_executable;
             let may_use_stub = symbol.as_function().is_some() && is_any_address_good && !symbol.binds_locally();
-            if size == 4 && may_use_stub && machine.has_stub_distances {
+            if kind == Some(RelocKind::RELATIVE_32) && may_use_stub && machine.has_stub_distances {
                 kind = Some(RelocKind::Callee32);
             }
         }
@@ -473,21 +547,28 @@ impl<'m> ObjectBuilder<'m> {
     }
 
     fn place_structors(&mut self, class: SectionClass, structors: &[Structor]) -> Result<(), Diagnostic> {
+        let mut structors = structors.to_vec();
+        match self.object.platform.library {
+            // It runs constructors from the last to the first, and destructors the other way.
+            RuntimeLibrary::MinGw => structors.reverse(),
+            // Priorities count only within an object.
+            RuntimeLibrary::Apple => structors.sort_by_key(|structor| structor.priority),
+            RuntimeLibrary::Linux | RuntimeLibrary::Msvc => {}
+        }
         for structor in structors {
             let key = structor.key.map(|key| &self.module.symbols[key]);
             if key.is_none_or(|key| key.is_defined() && !key.is_dead) {
                 let section = self.structor_section(class, structor.priority, key.and_then(|key| key.comdat));
-                self.append_address(section, structor.function)?;
+                let offset = self.append(section, &[], 8, Align::new(8), Loc::UNKNOWN)?;
+                self.store_address(section, offset, structor.function);
             }
         }
         Ok(())
     }
 
-    fn append_address(&mut self, section: SectionId, symbol: SymbolId) -> Result<u64, Diagnostic> {
-        let offset = self.append(section, &[], 8, Align::new(8), Loc::UNKNOWN)?;
+    pub fn store_address(&mut self, section: SectionId, offset: u64, symbol: SymbolId) {
         let kind = RelocKind::POINTER;
         self.object.sections[section].relocs.push(Reloc { offset: offset as u32, kind, symbol, addend: 0 });
-        Ok(offset)
     }
 
     /// A place that holds the address of `symbol`, through which read-only tables can refer to it.
@@ -496,8 +577,12 @@ impl<'m> ObjectBuilder<'m> {
             return Ok(slot);
         }
         // Other groups may use the slot, so it must outlive the symbol's own.
-        let section = self.section_beside(symbol, SectionClass::Relocated, None);
-        let offset = self.append_address(section, symbol)?;
+        let section = match self.object.platform.format {
+            ObjectFormat::Elf => self.section_beside(symbol, SectionClass::Relocated, None),
+            ObjectFormat::Coff | ObjectFormat::MachO => self.shared_section(SectionClass::Relocated),
+        };
+        let offset = self.append_atom(section, &[], 8, Align::new(8), Loc::UNKNOWN)?;
+        self.store_address(section, offset, symbol);
         let slot = self.add_temporary(section, offset);
         self.slots.insert(symbol, slot);
         Ok(slot)

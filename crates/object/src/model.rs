@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use graver_codegen::inline_asm::Assembled;
-use graver_ir::{Align, ComdatId, Module, PrimaryMap, SymbolId, Visibility, entity_impl};
+use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, PrimaryMap, SymbolId, Visibility, entity_impl};
 use graver_platform::{ObjectFormat, Platform, RelocKind, SectionFlags, SectionKind, SymbolType};
 
 use crate::elf::names;
@@ -48,6 +48,8 @@ pub struct Section {
     pub(crate) link: Option<SectionId>,
     /// The data that inline assembly has put among instructions, on a target whose objects mark it. Sorted.
     pub(crate) data: Vec<Range<u64>>,
+    /// Where each piece starts that the linker may move on its own, if the format has such pieces. Sorted.
+    pub(crate) atoms: Vec<u64>,
     /// By rising offset. Unless the output is assembly, only the verbatim ones.
     pub(crate) passages: Vec<Passage>,
 }
@@ -174,6 +176,7 @@ impl Section {
             comdat: None,
             link: None,
             data: Vec::new(),
+            atoms: Vec::new(),
             passages: Vec::new(),
         }
     }
@@ -181,6 +184,11 @@ impl Section {
     /// Whether it has any of these flags.
     pub fn has(&self, flags: SectionFlags) -> bool {
         self.flags.intersects(flags)
+    }
+
+    /// The number of the atom that holds an offset.
+    pub(crate) fn atom_at(&self, offset: u64) -> Option<usize> {
+        self.atoms.partition_point(|&start| start <= offset).checked_sub(1)
     }
 
     /// The size of the entries that the linker may merge, or zero.
@@ -239,7 +247,8 @@ impl<'m> ObjectFile<'m> {
     ) -> SectionId {
         let start = Symbol::temporary(&[][..], self.sections.next_key(), 0);
         let symbol = self.symbols.push(Symbol { kind: SymbolType::Section, ..start });
-        let role = names::implied_role(&name, flags);
+        let is_elf = self.platform.format == ObjectFormat::Elf;
+        let role = if is_elf { names::implied_role(&name, flags) } else { SectionRole::Plain };
         self.sections.push(Section { comdat, ..Section::empty(name, role, kind, flags, symbol) })
     }
 
@@ -263,11 +272,27 @@ impl<'m> ObjectFile<'m> {
         ArchFacts::of(self.platform.arch)
     }
 
-    /// What the object's format calls a relocation. `None` if it has no such one.
+    /// What ELF calls a relocation. `None` if it has no such one.
     pub fn reloc_name(&self, kind: RelocKind) -> Option<&'static str> {
+        crate::elf::reloc_name(self.platform.arch, kind)
+    }
+
+    /// The contents of a file of the platform's format.
+    pub fn to_file(&self) -> Result<Vec<u8>, Diagnostic> {
         match self.platform.format {
-            ObjectFormat::Elf => crate::elf::reloc_name(self.platform.arch, kind),
+            ObjectFormat::Elf => Ok(self.to_elf()),
+            ObjectFormat::Coff => self.to_coff(),
+            ObjectFormat::MachO => self.to_macho(),
         }
+    }
+
+    /// For a relocation that the format has no form of.
+    pub(crate) fn refuse_relocation(&self, kind: RelocKind, target: SymbolId) -> Diagnostic {
+        let kind = self.reloc_name(kind).unwrap_or("this one");
+        let name = self.symbols[target].name.escape_ascii();
+        let loc = self.module.symbols.get(target).map_or(Loc::UNKNOWN, |symbol| symbol.loc);
+        let system = self.platform.system_name();
+        Diagnostic::unsupported(loc, format_args!("for {system}, a reference to `{name}` by a relocation like {kind}"))
     }
 
     /// A relocation of `section` as the linker should see it: from the start of the target's section, where that does.

@@ -1,11 +1,12 @@
 //! Which section each thing goes in, and how a section grows.
 
 use graver_ir::{Align, ComdatId, Diagnostic, Loc, Module, SymbolId, Variable};
-use graver_platform::{SectionFlags, SectionKind};
+use graver_platform::{ObjectFormat, RuntimeLibrary, SectionFlags, SectionKind};
 
-use crate::elf::names;
 use crate::layout::{ObjectBuilder, OutputForm};
+use crate::macho::names::Specifier;
 use crate::model::{SectionId, SectionRole};
+use crate::{coff, elf, macho};
 
 /// The small code model reaches no further, and a bigger object is more likely a mistake than a program.
 const MAX_CONTENTS: u64 = (1 << 31) - 1;
@@ -24,9 +25,13 @@ pub(crate) enum SectionClass {
     Zeros,
     ThreadData,
     ThreadZeros,
+    /// What code calls to find a thread-local variable.
+    ThreadDescriptors,
     Constructors,
     Destructors,
     Exceptions,
+    /// An entry of a fixed size for each function, for the unwinder.
+    FunctionTable,
     Unwind,
 }
 
@@ -45,16 +50,39 @@ impl SectionClass {
     pub fn flags(self) -> SectionFlags {
         let access = match self {
             SectionClass::Text | SectionClass::HotText | SectionClass::ColdText => SectionFlags::EXECUTABLE,
-            SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::Unwind => SectionFlags::empty(),
+            SectionClass::ReadOnly | SectionClass::Exceptions | SectionClass::FunctionTable | SectionClass::Unwind => {
+                SectionFlags::empty()
+            }
             SectionClass::Strings => SectionFlags::STRINGS,
             SectionClass::ThreadData | SectionClass::ThreadZeros => SectionFlags::WRITABLE | SectionFlags::THREAD_LOCAL,
             SectionClass::Relocated
             | SectionClass::Data
             | SectionClass::Zeros
+            | SectionClass::ThreadDescriptors
             | SectionClass::Constructors
             | SectionClass::Destructors => SectionFlags::WRITABLE,
         };
         SectionFlags::LOADED | access
+    }
+
+    /// The class that holds such contents in a format.
+    fn in_format(self, format: ObjectFormat) -> SectionClass {
+        match (format, self) {
+            (ObjectFormat::Elf, _) => self,
+            (_, SectionClass::HotText | SectionClass::ColdText) => SectionClass::Text,
+            // The loader relocates pages that the program can't write to.
+            (ObjectFormat::Coff, SectionClass::Strings | SectionClass::Relocated) => SectionClass::ReadOnly,
+            (ObjectFormat::Coff, SectionClass::ThreadZeros) => SectionClass::ThreadData,
+            _ => self,
+        }
+    }
+
+    fn name(self, format: ObjectFormat) -> &'static str {
+        match format {
+            ObjectFormat::Elf => elf::names::of_class(self),
+            ObjectFormat::Coff => coff::names::of_class(self),
+            ObjectFormat::MachO => macho::names::of_class(self),
+        }
     }
 
     fn role(self) -> SectionRole {
@@ -106,10 +134,14 @@ pub(crate) struct SectionKey {
 impl ObjectBuilder<'_> {
     /// The one section of a class that everything may share.
     pub fn shared_section(&mut self, class: SectionClass) -> SectionId {
+        let format = self.object.platform.format;
+        let class = class.in_format(format);
         if let Some(section) = self.shared[class as usize] {
             return section;
         }
-        let section = self.add_section(names::of_class(class).into(), class.kind(), class.flags(), None);
+        let is_for_linker = format == ObjectFormat::MachO && class == SectionClass::FunctionTable;
+        let flags = if is_for_linker { SectionFlags::empty() } else { class.flags() };
+        let section = self.add_section(class.name(format).into(), class.kind(), flags, None);
         self.object.sections[section].role = class.role();
         self.shared[class as usize] = Some(section);
         section
@@ -118,16 +150,30 @@ impl ObjectBuilder<'_> {
     /// The section for a symbol's definition.
     pub fn defining_section(&mut self, id: SymbolId, class: SectionClass) -> Result<SectionId, Diagnostic> {
         let symbol = &self.module.symbols[id];
-        let needed = class.flags();
-        let retention = if symbol.is_retained_by_linker { SectionFlags::RETAINED } else { SectionFlags::empty() };
+        let format = self.object.platform.format;
+        let needed = class.in_format(format).flags();
+        // The other formats retain symbols, not sections.
+        let is_retained = symbol.is_retained_by_linker && format == ObjectFormat::Elf;
+        let retention = if is_retained { SectionFlags::RETAINED } else { SectionFlags::empty() };
         let Some(name) = &symbol.section else {
-            return Ok(if symbol.is_retained_by_linker {
+            return Ok(if is_retained {
                 self.suffixed_section(class, &symbol.name, needed | retention, self.groups[id])
             } else {
                 self.accompanying_section(id, class)
             });
         };
-        let (kind, flags) = names::expected_attributes(name, needed);
+        let (kind, flags) = match format {
+            ObjectFormat::Elf => elf::names::expected_attributes(name, needed),
+            ObjectFormat::Coff if name.starts_with(b".tls") => (SectionKind::Bytes, SectionClass::ThreadData.flags()),
+            ObjectFormat::Coff => (SectionKind::Bytes, needed - SectionFlags::THREAD_LOCAL),
+            ObjectFormat::MachO => {
+                let what =
+                    format!("the section `{}`, which is not `segment,section` of a known type,", name.escape_ascii());
+                let specifier = Specifier::parse(name).ok_or_else(|| Diagnostic::unsupported(symbol.loc, what))?;
+                let kind = if specifier.is_zero_filled() { SectionKind::Zeros } else { SectionKind::Bytes };
+                (kind, needed - SectionFlags::THREAD_LOCAL)
+            }
+        };
         let misfit = (flags ^ needed).intersects(SectionFlags::THREAD_LOCAL | SectionFlags::EXECUTABLE);
         if misfit || name.starts_with(b".llvm.lto") || name.starts_with(b".llvm.offloading") {
             let what = format!("a symbol of this kind in the section `{}`", name.escape_ascii());
@@ -143,12 +189,14 @@ impl ObjectBuilder<'_> {
 
     /// A section that is apart from others if the symbol's is.
     pub fn section_beside(&mut self, id: SymbolId, class: SectionClass, comdat: Option<ComdatId>) -> SectionId {
+        let format = self.object.platform.format;
         let symbol = &self.module.symbols[id];
         let is_apart = match symbol.as_function() {
             Some(_) => self.options.function_sections,
             None => self.options.data_sections && class != SectionClass::Strings,
         };
-        if is_apart || self.groups[id].is_some() {
+        if format != ObjectFormat::MachO && (is_apart || self.groups[id].is_some()) {
+            let class = class.in_format(format);
             self.suffixed_section(class, &symbol.name, class.flags(), comdat)
         } else {
             self.shared_section(class)
@@ -162,7 +210,9 @@ impl ObjectBuilder<'_> {
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let name = [names::of_class(class).as_bytes(), b".", suffix].concat();
+        let format = self.object.platform.format;
+        let separator = if format == ObjectFormat::Coff { b"$" } else { b"." };
+        let name = [class.name(format).as_bytes(), separator, suffix].concat();
         let section = self.add_section(name, class.kind(), flags, comdat);
         self.object.sections[section].role = class.role();
         section
@@ -170,8 +220,14 @@ impl ObjectBuilder<'_> {
 
     /// The section for the constructors or the destructors of one priority.
     pub fn structor_section(&mut self, class: SectionClass, priority: u32, comdat: Option<ComdatId>) -> SectionId {
-        let name = names::with_priority(class, priority);
-        self.named_section(name.as_bytes(), class.kind(), class.flags(), comdat)
+        let platform = self.object.platform;
+        let name = match platform.format {
+            ObjectFormat::Elf => elf::names::with_priority(class, priority),
+            ObjectFormat::Coff => coff::names::with_priority(class, priority, platform.library),
+            ObjectFormat::MachO => return self.shared_section(class),
+        };
+        let flags = if platform.library == RuntimeLibrary::Msvc { SectionFlags::LOADED } else { class.flags() };
+        self.named_section(name.as_bytes(), class.kind(), flags, comdat)
     }
 
     /// A section as assembly declares it. With no flags, it takes those that its name already has.
@@ -189,8 +245,8 @@ impl ObjectBuilder<'_> {
         self.named_section(name, kind, flags, comdat)
     }
 
-    /// Contents that need different flags get different sections of one name, which the linker joins. In memory, they
-    /// are joined here.
+    /// Contents that need different flags get different sections of one name, which the linker joins. In memory and
+    /// for Mach-O, they are joined here.
     pub fn named_section(
         &mut self,
         name: &[u8],
@@ -198,8 +254,8 @@ impl ObjectBuilder<'_> {
         flags: SectionFlags,
         comdat: Option<ComdatId>,
     ) -> SectionId {
-        let distinguishing =
-            if self.options.form == OutputForm::Memory { flags & SectionFlags::THREAD_LOCAL } else { flags };
+        let is_joined = self.options.form == OutputForm::Memory || self.object.platform.format == ObjectFormat::MachO;
+        let distinguishing = if is_joined { flags & SectionFlags::THREAD_LOCAL } else { flags };
         let key = SectionKey { name: name.into(), kind, flags: distinguishing, comdat };
         if let Some(&section) = self.named.get(&key) {
             self.object.sections[section].flags |= flags;
@@ -221,7 +277,25 @@ impl ObjectBuilder<'_> {
         self.object.add_section(name, kind, flags, comdat)
     }
 
-    /// Adds `bytes` and then zeros, `size` in all, and returns their offset.
+    /// Adds `bytes` and then zeros, `size` in all, and returns their offset. The linker may move them on their own.
+    pub fn append_atom(
+        &mut self,
+        section: SectionId,
+        bytes: &[u8],
+        size: u64,
+        align: Align,
+        loc: Loc,
+    ) -> Result<u64, Diagnostic> {
+        if self.object.platform.format != ObjectFormat::MachO {
+            return self.append(section, bytes, size, align, loc);
+        }
+        // Two atoms can't start at one address.
+        let offset = self.append(section, bytes, size.max(1), align, loc)?;
+        self.object.sections[section].atoms.push(offset);
+        Ok(offset)
+    }
+
+    /// The same, for what belongs with the bytes before it.
     pub fn append(
         &mut self,
         section: SectionId,

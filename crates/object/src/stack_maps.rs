@@ -140,6 +140,8 @@ fn locations(map: &StackMap) -> Vec<(Type, StackMapLocation)> {
         CallConv::Swift => 16,
         CallConv::Tail => 18,
         CallConv::PreserveNone => 21,
+        CallConv::FastTls => 17,
+        CallConv::SysV64 => 78,
         CallConv::Win64 => 79,
     };
     let roots = map.roots.iter().flat_map(|root| [(root.ty, root.base), (root.ty, root.place)]);

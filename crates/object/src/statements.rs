@@ -5,7 +5,7 @@ use graver_codegen::inline_asm::{
     self, Assembled, AssembledPart, Declaration, Line, PartHome, PartReferent, Statement,
 };
 use graver_ir::{Diagnostic, Loc, Module, SymbolId, Visibility};
-use graver_platform::{Dialect, RelocKind, SymbolType};
+use graver_platform::{Dialect, ObjectFormat, RelocKind, SymbolType};
 use rustc_hash::FxHashSet;
 
 use crate::layout::{ModuleCode, ObjectBuilder, OutputForm};
@@ -95,6 +95,10 @@ impl ObjectBuilder<'_> {
         if self.options.form == OutputForm::Memory {
             return Err(Diagnostic::unsupported(loc, format_args!("in memory, inline assembly {reason}")));
         }
+        if self.object.platform.format != ObjectFormat::Elf {
+            let system = self.object.platform.system_name();
+            return Err(Diagnostic::unsupported(loc, format_args!("for {system}, inline assembly {reason}")));
+        }
         let Ok(text) = str::from_utf8(&assembled.source.text) else {
             return Err(Diagnostic::unsupported(loc, format_args!("unless it is UTF-8, inline assembly {reason}")));
         };
@@ -156,6 +160,10 @@ impl ObjectBuilder<'_> {
                 PartHome::InLine => {
                     places.push(in_line);
                     continue;
+                }
+                // It was assembled for ELF.
+                _ if self.object.platform.format != ObjectFormat::Elf => {
+                    return Err(refusal(*loc, format_args!("switches sections, outside Linux,")));
                 }
                 PartHome::Subsection(_) => text,
                 PartHome::Section { name, .. } if **name == *self.object.sections[text].name => {

@@ -9,11 +9,12 @@ use gimli::{DwEhPe, Encoding, Format, LittleEndian, Register};
 use graver_codegen::inline_asm::Statement;
 use graver_codegen::{CompiledFunction, UnwindStep};
 use graver_ir::{Align, Diagnostic, FnAttrs, Loc, SymbolId};
-use graver_platform::RelocKind;
+use graver_platform::{GotUse, ObjectFormat, Platform, RelocKind, UnwindFormat};
 
 use crate::frame_directives::{self, FrameOffset};
 use crate::frame_state::FrameState;
 use crate::layout::{ObjectBuilder, OutputForm};
+use crate::macho::CompactFrame;
 use crate::model::Reloc;
 use crate::parts::{CodePiece, CodePlace};
 use crate::sections::SectionClass;
@@ -27,7 +28,9 @@ pub(crate) const INDIRECT: DwEhPe = DwEhPe(RELATIVE.0 | gimli::DW_EH_PE_indirect
 pub(crate) const DATA_ALIGN: i8 = -8;
 
 /// The personalities that are known to do nothing for a frame without landing pads.
-const IDLE_PERSONALITIES: [&str; 5] = [
+const IDLE_PERSONALITIES: [&str; 7] = [
+    "__gxx_personality_seh0",
+    "__gcc_personality_seh0",
     "__gxx_personality_v0",
     "__gcc_personality_v0",
     "rust_eh_personality",
@@ -102,7 +105,9 @@ impl ObjectBuilder<'_> {
     ) -> Result<(), Diagnostic> {
         let symbol = &self.module.symbols[id];
         let declaration = symbol.as_function().expect("only functions have code");
+        let Platform { arch, unwinding, .. } = self.object.platform;
         let is_loaded = self.options.form == OutputForm::Memory
+            || unwinding != UnwindFormat::Dwarf
             || !declaration.attrs.contains(FnAttrs::NO_UNWIND_TABLE | FnAttrs::NO_UNWIND)
             || declaration.personality.is_some();
         if !is_loaded && self.module.debug.is_none() {
@@ -116,14 +121,28 @@ impl ObjectBuilder<'_> {
             personality.is_dead || IDLE_PERSONALITIES.iter().any(|name| name.as_bytes() == &*personality.name)
         };
         let personality = declaration.personality.filter(|&it| !function.handlers.is_empty() || !is_idle(it));
+        if unwinding == UnwindFormat::Prologue {
+            return self.describe_prologue(id, place, function, personality);
+        }
         let signs_with_key_b = declaration.attrs.contains(FnAttrs::SIGN_RETURN | FnAttrs::SIGN_WITH_KEY_B);
         let common = Common { is_loaded, personality, signs_with_key_b };
         let size = (function.code.bytes.len() as u32).max(self.object.symbols[id].size as u32);
         for code in place.pieces(0..size) {
-            let mut entry = self.frame_entry(function, &code)?;
+            let mut table = None;
             if personality.is_some() {
-                entry.lsda = Some(address(self.place_exception_table(id, function, place, &code)?));
+                let section = self.accompanying_section(id, SectionClass::Exceptions);
+                table = Some(self.place_exception_table(section, id, function, place, &code)?);
             }
+            if unwinding == UnwindFormat::Compact {
+                let encoding = CompactFrame::encoding_of(function, arch);
+                let handler = personality.zip(table).filter(|_| encoding.is_some()).map(<[_; 2]>::from);
+                self.place_compact_frame(id, &CompactFrame { start: code.part, size, encoding, handler })?;
+                if encoding.is_some() {
+                    continue;
+                }
+            }
+            let mut entry = self.frame_entry(function, &code)?;
+            entry.lsda = table.map(address);
             let common_entry = self.common_entry(common)?;
             self.frames.table(common).add_fde(common_entry, entry);
         }
@@ -183,8 +202,11 @@ impl ObjectBuilder<'_> {
         let return_address = Register(machine.return_address_column);
         let stack_pointer = Register(self.object.platform.arch.dwarf_number(machine.stack_pointer));
         let mut entry = CommonInformationEntry::new(encoding, machine.instruction_align, DATA_ALIGN, return_address);
+        // For Mach-O, lld takes a distance of four bytes for unsigned.
+        let distance =
+            if self.object.platform.format == ObjectFormat::MachO { gimli::DW_EH_PE_pcrel } else { RELATIVE };
         if common.is_loaded {
-            entry.fde_address_encoding = RELATIVE;
+            entry.fde_address_encoding = distance;
             // See `mark_key_b`.
             entry.signal_trampoline = common.signs_with_key_b;
         }
@@ -193,12 +215,18 @@ impl ObjectBuilder<'_> {
             entry.add_instruction(CallFrameInstruction::Offset(return_address, -machine.pushed_by_call));
         }
         if let Some(personality) = common.personality {
-            entry.personality = Some((INDIRECT, address(self.slot_for(personality)?)));
-            entry.lsda_encoding = Some(RELATIVE);
+            let target = if self.finds_personality_in_got() { personality } else { self.slot_for(personality)? };
+            entry.personality = Some((INDIRECT, address(target)));
+            entry.lsda_encoding = Some(distance);
         }
         let id = self.frames.table(common).add_cie(entry);
         self.frames.last_common = Some((common, id));
         Ok(id)
+    }
+
+    /// The linker for Mach-O looks for the personality itself.
+    fn finds_personality_in_got(&self) -> bool {
+        self.object.platform.format == ObjectFormat::MachO
     }
 
     pub fn place_frames(&mut self) -> Result<(), Diagnostic> {
@@ -217,8 +245,11 @@ impl ObjectBuilder<'_> {
         mark_key_b(&mut bytes);
         let section = self.shared_section(SectionClass::Unwind);
         self.append(section, &bytes, bytes.len() as u64, Align::new(8), Loc::UNKNOWN)?;
-        let kind = RelocKind::RELATIVE_32;
+        let uses_got = self.finds_personality_in_got();
         self.object.sections[section].relocs.extend(relocs.iter().map(|reloc| {
+            let is_in_got = uses_got && reloc.eh_pe == Some(INDIRECT);
+            let kind =
+                if is_in_got { RelocKind::Got(GotUse::Relative) } else { RelocKind::Relative { bytes: reloc.size } };
             let RelocationTarget::Symbol(symbol) = reloc.target else { unreachable!("frames refer only to symbols") };
             Reloc { offset: reloc.offset as u32, kind, symbol: SymbolId::from_u32(symbol as u32), addend: reloc.addend }
         }));

@@ -15,6 +15,8 @@ pub enum RelocKind {
     Relative {
         bytes: u8,
     },
+    /// In four bytes, the distance from the start of the program or the library.
+    ImageRelative32,
     /// In four bytes, the distance to a function or to a stub that jumps to it.
     Callee32,
     /// The same, in `bl`.
@@ -78,6 +80,10 @@ pub enum TlsPart {
     DescriptorAdd,
     /// Only marks the call of that routine.
     DescriptorCall,
+    /// The distance to a slot that holds the address of the variable's descriptor, in a load.
+    DescriptorSlot,
+    DescriptorSlotPage,
+    DescriptorSlotLoad,
     /// Initial exec: the distance to a slot that holds the variable's offset from the thread pointer.
     OffsetSlot,
     OffsetSlotPage,

@@ -17,7 +17,8 @@ const VECTOR_BYTES: u32 = 16;
 pub fn conventions(abi: AbiName) -> Option<&'static Conventions> {
     match abi {
         AbiName::SystemV => Some(&SYSTEM_V),
-        AbiName::Aapcs64 => None,
+        AbiName::Win64 => Some(&WINDOWS),
+        AbiName::Aapcs64 | AbiName::AppleArm64 => None,
     }
 }
 
@@ -41,6 +42,8 @@ const C: Convention = Convention {
     variadic: VariadicStyle::SaveArea,
     kept_by_copies: RegSet::EMPTY,
     callee_pops: false,
+    shadow_bytes: 0,
+    is_refused: false,
 };
 
 /// With the callee-saved registers, that is all but `rax`.
@@ -49,7 +52,7 @@ const KEPT_IF_COLD: RegSet =
 
 const ALL_BUT_R11: RegSet = RegSet(GENERAL.0 & !RegSet::of(&[R11]).0);
 
-/// It would be the `c` of a table for Windows. The legalizer has replaced what doesn't fit in a word by its address.
+/// The legalizer has replaced what doesn't fit in a word by its address.
 const WIN64: Convention = Convention {
     abi: &Win64,
     general_args: &[RCX, RDX, R8, R9],
@@ -57,6 +60,7 @@ const WIN64: Convention = Convention {
     callee_saved: RegSet(C.callee_saved.0 | RegSet::of(&[RSI, RDI]).0 | RegSet::span(xmm(6), xmm(15)).0),
     has_red_zone: false,
     variadic: VariadicStyle::Contiguous,
+    shadow_bytes: 32,
     ..C
 };
 
@@ -92,6 +96,27 @@ static SYSTEM_V: Conventions = Conventions {
         variadic: VariadicStyle::Refused,
         ..C
     },
+    system_v: C,
+    fast_tls: Convention { kept_by_copies: RegSet::of(&[RCX, RDX, RSI, R8, R9, R10, R11]), ..C },
+};
+
+/// LLVM gives its own conventions no shadow space.
+const WIN64_REGISTERS: Convention = Convention { shadow_bytes: 0, variadic: VariadicStyle::Refused, ..WIN64 };
+const NOT_ON_WINDOWS: Convention = Convention { is_refused: true, ..WIN64 };
+
+static WINDOWS: Conventions = Conventions {
+    c: WIN64,
+    cold: Convention { kept_by_copies: RegSet(KEPT_IF_COLD.0 & !WIN64.callee_saved.0), ..WIN64_REGISTERS },
+    // The unwinder doesn't know an epilogue that pops arguments.
+    tail: NOT_ON_WINDOWS,
+    preserve_most: Convention { callee_saved: RegSet(ALL_BUT_R11.0 | WIN64.callee_saved.0), ..WIN64_REGISTERS },
+    preserve_none: NOT_ON_WINDOWS,
+    preserve_all: NOT_ON_WINDOWS,
+    win64: WIN64,
+    ghc: NOT_ON_WINDOWS,
+    swift: NOT_ON_WINDOWS,
+    system_v: C,
+    fast_tls: NOT_ON_WINDOWS,
 };
 
 struct SystemV;
@@ -143,7 +168,7 @@ struct Win64;
 impl Abi for Win64 {
     fn assign(&self, convention: &Convention, params: &[Param], named: Option<usize>) -> AssignedArguments {
         let mut out = AssignedArguments::default();
-        out.stack_bytes = 8 * convention.general_args.len() as u32;
+        out.stack_bytes = convention.shadow_bytes;
         for (index, &param) in params.iter().enumerate() {
             if out.try_by_attribute(convention, param) {
                 continue;

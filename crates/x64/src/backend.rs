@@ -2,6 +2,7 @@
 
 use graver_codegen::{Backend, Convention, FrameSlot, MachineBody, RegSet, Registers, Survey, probe_interval};
 use graver_ir::{FnAttrs, Function, Loc, Module, SymbolId, Type, Value};
+use graver_platform::{Platform, UnwindFormat};
 
 use crate::encode::frame::FrameLayout;
 use crate::inst::Inst;
@@ -44,6 +45,12 @@ impl<'a> X64Backend<'a> {
         self.target.intrinsics()
     }
 
+    /// Whether frames must be as Windows' unwinder expects them.
+    #[inline]
+    pub fn has_windows_frame(&self) -> bool {
+        self.target.platform.unwinding == UnwindFormat::Prologue
+    }
+
     /// Those that the allocator may use.
     pub fn vector_registers(&self) -> RegSet {
         if self.features.contains(Features::SSE2) { RegSet::span(xmm(0), xmm(15)) } else { RegSet::EMPTY }
@@ -76,6 +83,10 @@ impl<'a> X64Backend<'a> {
 
 impl Backend for X64Backend<'_> {
     const LARGEST_FREE_SCALE: u64 = 8;
+
+    fn platform(&self) -> &Platform {
+        &self.target.platform
+    }
 
     fn begin(&mut self, module: &Module, id: SymbolId, f: &Function, survey: Survey) {
         let mut insts = std::mem::take(&mut self.insts);

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use graver_codegen::{Class, Conventions, representation};
 use graver_ir::{CallConv, FloatPred, Function, Kind, Op, Ordering, Param, ParamFlags, RmwOp, Type, Value};
 use graver_legalize::{Legality, PassingRules, ShuffleTraits, Substitute, WideAtomics};
+use graver_platform::{AbiName, Platform};
 
 use crate::Features;
 use crate::vector::{self, TargetIntrinsics};
 
 pub struct Abilities {
+    pub platform: Platform,
     pub conventions: &'static Conventions,
     pub features: Features,
     /// Those that the function itself names. Only they decide how it passes vectors.
@@ -23,6 +25,10 @@ pub fn is_sse(ty: Type) -> bool {
 }
 
 impl Legality for Abilities {
+    fn platform(&self) -> &Platform {
+        &self.platform
+    }
+
     #[inline]
     fn is_legal_type(&self, ty: Type) -> bool {
         if ty.is_vector() {
@@ -75,6 +81,7 @@ impl Legality for Abilities {
                 RmwOp::And | RmwOp::Or | RmwOp::Xor | RmwOp::Sub => !f.has_uses(node),
                 _ => false,
             },
+            Op::VaArg if f.signature.conv.is_win64_on(&self.platform) => false,
             Op::VaArg => !ty.is_float() && !ty.is_vector() || ty == Type::F64,
             Op::FrameAddress | Op::ReturnAddress => f.const_bits(f.operand(node, 0)).is_some_and(|depth| depth < 1024),
             Op::Select | Op::Phi | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast | Op::PtrAdd => true,
@@ -111,6 +118,9 @@ impl Legality for Abilities {
 
     /// Only vectors use all four vector registers. A `float` or a `double` goes on to the x87 stack instead.
     fn place_results(&self, conv: CallConv, pieces: &mut [Type]) -> bool {
+        if self.platform.abi == AbiName::Win64 && pieces.contains(&Type::F80) {
+            return false;
+        }
         let for_floats = match conv {
             CallConv::Swift => 4,
             CallConv::Fast | CallConv::Tail => 3,

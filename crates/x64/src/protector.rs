@@ -16,6 +16,8 @@ use crate::select::Lowering;
 pub enum CanarySource {
     InSegment(SegmentRegister, i32),
     Global,
+    /// A function that needs a canary is refused.
+    Cookie,
 }
 
 impl CanarySource {
@@ -25,6 +27,7 @@ impl CanarySource {
         let segment = match (asked.source, asked.register.as_deref()) {
             (GuardSource::Global, _) => return Ok(CanarySource::Global),
             (GuardSource::Platform, _) if usual == Canary::Global => return Ok(CanarySource::Global),
+            (GuardSource::Platform, _) if usual == Canary::Cookie => return Ok(CanarySource::Cookie),
             (GuardSource::SystemRegister, _) => return Err(refuse("a system register")),
             (GuardSource::Platform | GuardSource::Segment, None | Some("fs")) => SegmentRegister::Fs,
             (GuardSource::Platform | GuardSource::Segment, Some("gs")) => SegmentRegister::Gs,
@@ -32,7 +35,7 @@ impl CanarySource {
         };
         match (asked.offset, usual) {
             (Some(offset), _) | (None, Canary::ThreadBlock { offset }) => Ok(CanarySource::InSegment(segment, offset)),
-            (None, Canary::Global) => Err(refuse("a segment, without an offset,")),
+            (None, Canary::Global | Canary::Cookie) => Err(refuse("a segment, without an offset,")),
         }
     }
 }
@@ -47,7 +50,11 @@ impl Lowering<'_, '_, '_> {
     #[inline]
     pub fn select_canary_check(&mut self) {
         if let Some(slot) = self.s.canary_to_check() {
+            if matches!(self.backend.target.guard, CanarySource::Cookie) {
+                self.s.refuse("Microsoft's stack protector (`/GS`)");
+            }
             self.push_with_scratch(Inst::CheckCanary(slot));
+            self.leave_shadow_space();
             self.backend.frame.has_hidden_calls = true;
         }
     }
@@ -81,6 +88,7 @@ impl X64Backend<'_> {
                 self.load_from_table(e, dst, runtime("__stack_chk_guard"), 0);
                 ResolvedRm::at(dst, 0)
             }
+            CanarySource::Cookie => unreachable!("selection has refused it"),
         };
         self.put(e, LOAD.sized(64), dst, place);
     }

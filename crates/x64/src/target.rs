@@ -45,7 +45,7 @@ impl X64 {
             if !common.contains(Features::SSE2) || !declared.contains(Features::SSE2) {
                 features = features.integer_only();
             }
-            Abilities { conventions, features, declared, intrinsics: intrinsics.clone() }
+            Abilities { platform, conventions, features, declared, intrinsics: intrinsics.clone() }
         };
         let by_cpu = module.cpus.values().map(|cpu| features(&cpu.name, &cpu.features).map(abilities));
         Ok(X64 {

@@ -16,9 +16,9 @@ impl Case<'_> {
     pub fn judge_abi(&self, seed: u64) -> Result<Verdict> {
         let cpu = self.cpu(seed / 2);
         let sides = if seed.is_multiple_of(2) || cpu == "native" {
-            in_c(seed, SIGNATURES, Dialect::Clang)
+            in_c(seed, SIGNATURES, if self.target.is_linux() { Dialect::Clang } else { Dialect::Common })
         } else {
-            in_ir(seed, SIGNATURES, self.is_aarch64, cpu)
+            in_ir(seed, SIGNATURES, self.target, cpu)
         };
         fs::write(self.path("support.c"), SUPPORT)?;
         self.run(60, &mut self.clang(cpu, &["-c", "support.c"]))?;

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use xtask::programs::UNOPTIMIZED_IR;
+use xtask::targets::{Target, words};
 use xtask::{command, output};
 
 #[derive(PartialEq, Eq)]
@@ -37,12 +38,12 @@ pub const OLD_C: [&str; 9] = [
 pub struct Case<'a> {
     graver: &'a Path,
     folder: TempDir,
-    pub is_aarch64: bool,
+    pub target: Target,
 }
 
 impl Case<'_> {
-    pub fn new(graver: &Path, is_aarch64: bool) -> Result<Case<'_>> {
-        Ok(Case { graver, folder: tempfile::tempdir()?, is_aarch64 })
+    pub fn new(graver: &Path, target: Target) -> Result<Case<'_>> {
+        Ok(Case { graver, folder: tempfile::tempdir()?, target })
     }
 
     pub fn input(&self) -> PathBuf {
@@ -53,43 +54,43 @@ impl Case<'_> {
         self.folder.path().join(name)
     }
 
-    fn target(&self) -> Option<&str> {
-        self.is_aarch64.then_some("--target=aarch64-linux-gnu")
-    }
-
     /// Takes turns with the processors whose code can run here.
     pub fn cpu(&self, turn: u64) -> &'static str {
-        let cpus = if self.is_aarch64 { vec!["generic", "neoverse-n1"] } else { host_cpus() };
+        let cpus = match self.target {
+            Target::Aarch64 => vec!["generic", "neoverse-n1"],
+            Target::MacosAarch64 => vec!["apple-m1"],
+            _ => host_cpus(),
+        };
         cpus[turn as usize % cpus.len()]
     }
 
     /// A quiet clang for the target and the processor.
     pub fn clang(&self, cpu: &str, args: &[&str]) -> Command {
-        let option = if self.is_aarch64 { "-mcpu" } else { "-march" };
+        let option = if self.target.is_aarch64() { "-mcpu" } else { "-march" };
         let mut clang = Command::new("clang-22");
-        clang.args(["-w", &format!("{option}={cpu}")]).args(self.target()).args(args);
+        clang.args(["-w", &format!("{option}={cpu}")]).args(self.target.c_flags().split(' ')).args(args);
         clang
-    }
-
-    /// Whether the target has the types that a module uses.
-    pub fn suits(&self, module: &str) -> bool {
-        !(self.is_aarch64 && module.contains("x86_fp80"))
     }
 
     /// For a module whose `main` returns 0, and that graver has no reason to refuse.
     pub fn judge_self_checking(&self, module: &str, cpu: &str) -> Result<Verdict> {
-        fs::write(self.input(), module)?;
+        fs::write(self.input(), self.target.adapt(module))?;
         for level in LEVELS {
             let graver = |verb| {
                 let flags = ["-j1", "--verify-each", level, "--cpu", cpu];
-                self.run(60, command!(self.graver, verb, "case.ll").args(flags).args(self.target()))
+                self.run(60, command!(self.graver, verb, "case.ll").args(flags).arg(self.target.flag()))
             };
-            let outcome =
-                if self.is_aarch64 { graver("compile").and_then(|_| self.execute(30)) } else { graver("run") };
+            let outcome = if self.target == Target::X86_64 {
+                graver("run")
+            } else {
+                graver("compile").and_then(|_| self.execute(30))
+            };
             if let Err(error) = outcome {
                 return Ok(Verdict::Failed(format!("at {level} --cpu {cpu}, {error}")));
             }
         }
+        // The interpreter knows only the names that Linux has.
+        fs::write(self.input(), module)?;
         match self.interpret_optimized(cpu) {
             Ok(()) => Ok(Verdict::Passed),
             Err(error) => Ok(Verdict::Failed(format!("interpreted after {HIGHEST_LEVEL} --cpu {cpu}, {error}"))),
@@ -99,7 +100,7 @@ impl Case<'_> {
     /// A pass that makes a value poison usually leaves the right bits in the register, so only the interpreter notices.
     fn interpret_optimized(&self, cpu: &str) -> Result<()> {
         let flags = ["-j1", HIGHEST_LEVEL, "--cpu", cpu, "--emit", "ir", "-o", "optimized.ll"];
-        self.run(60, command!(self.graver, "compile", "case.ll").args(flags).args(self.target()))?;
+        self.run(60, command!(self.graver, "compile", "case.ll").args(flags).arg(self.target.flag()))?;
         let printed = self.run(60, command!(self.graver, "interp", "optimized.ll"))?;
         ensure!(printed.trim() == "i32 0", "`main` returns {}", printed.trim());
         Ok(())
@@ -126,7 +127,7 @@ impl Case<'_> {
         let wishes =
             ["-fwrapv", "-fno-strict-aliasing", "-fgnu89-inline"].into_iter().filter(|flag| text.contains(flag));
         let by_llvm = |level| {
-            self.run(60, command!("clang-22", "-w", level, "-c", "case.ll").args(self.target()))
+            self.run(60, command!("clang-22", "-w", level, "-c", "case.ll").arg(self.target.flag()))
                 .and_then(|_| self.execute(2))
         };
         let expected = self
@@ -135,7 +136,8 @@ impl Case<'_> {
                 command!("clang-22", "-S", source, "-o", "case.ll")
                     .args(UNOPTIMIZED_IR)
                     .args(OLD_C)
-                    .args(wishes.chain(self.target())),
+                    .args(wishes)
+                    .args(self.target.c_flags().split(' ')),
             )
             .and_then(|_| Ok((by_llvm("-O0")?, by_llvm("-O2")?)));
         let Some((expected, _)) = expected.ok().filter(|(slow, fast)| slow == fast) else { return Ok(Verdict::Unfit) };
@@ -161,7 +163,7 @@ impl Case<'_> {
     /// Returns a verdict unless it compiles.
     pub fn compile(&self, level: &str, flags: &[&str]) -> Result<Option<Verdict>> {
         let mut graver = Command::new(self.graver);
-        graver.args(["compile", "-j1", "--verify-each", level, "case.ll"]).args(flags).args(self.target());
+        graver.args(["compile", "-j1", "--verify-each", level, "case.ll"]).args(flags).arg(self.target.flag());
         let done = self.limited(60, &graver).output()?;
         let message = String::from_utf8_lossy(&done.stderr);
         let message = message.lines().find(|line| line.starts_with("error")).unwrap_or_default();
@@ -177,9 +179,9 @@ impl Case<'_> {
     }
 
     pub fn link_and_run(&self, objects: &[&str], seconds: u32) -> Result<String> {
-        let (gcc, emulator) = if self.is_aarch64 { ("aarch64-linux-gnu-gcc", xtask::QEMU) } else { ("gcc", "") };
-        self.run(60, Command::new(gcc).args(objects).args(["-lm", "-latomic", "-lstdc++", "-o", "case"]))?;
-        self.run(seconds, Command::new("env").args(emulator.split_whitespace()).arg("./case"))
+        self.run(60, &mut words(&self.target.linker(&objects.join(" "), "case.exe")?))?;
+        let printed = self.run(seconds, words(&self.target.runner()?).arg("./case.exe"))?;
+        Ok(printed.replace("\r\n", "\n"))
     }
 
     pub fn run(&self, seconds: u32, command: &mut Command) -> Result<String> {

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use xtask::targets::Target;
 use xtask::{cache, command, matching, output};
 
 use self::case::{Case, Verdict};
@@ -38,9 +39,9 @@ pub struct Fuzz {
     /// The number of the first case
     #[arg(long, default_value_t = 0)]
     first: u64,
-    /// Compile for AArch64, and run under qemu
-    #[arg(long)]
-    aarch64: bool,
+    /// Compile for this, and run under qemu, Wine or a loader
+    #[arg(long, value_enum, default_value_t)]
+    target: Target,
     /// Test this binary instead of building one
     #[arg(long, value_name = "PATH")]
     graver: Option<PathBuf>,
@@ -94,7 +95,7 @@ impl Fuzz {
                 && let number = next_batch.fetch_add(1, Relaxed) * batch_size
                 && number < end
             {
-                let case = Case::new(graver, self.aarch64)?;
+                let case = Case::new(graver, self.target)?;
                 let verdict = match suite {
                     Suite::Random | Suite::Loops => {
                         let generate =
@@ -127,7 +128,7 @@ fn judge_random(case: &Case, generate: fn(u64) -> String, numbers: Range<u64>, t
     let first = numbers.start;
     let cpu = case.cpu(first / RANDOM_BATCH);
     let programs = numbers.map(|number| (number, generate(number)));
-    let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.suits(text));
+    let (fit, unfit): (Vec<_>, Vec<_>) = programs.partition(|(_, text)| case.target.suits(text));
     unfit.iter().try_for_each(|&(number, _)| tally.record(number, &Verdict::Unfit, case))?;
     let together = graver_random::joined(fit.iter().map(|(_, text)| text.as_str()));
     let verdict = case.judge_self_checking(&together, cpu)?;

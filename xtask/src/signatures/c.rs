@@ -51,7 +51,7 @@ typedef long double quad;
 void check(int is_wrong);
 void try_call(int number, void (*caller)(void));
 void scramble(void);
-extern volatile long kept_integers[];
+extern volatile long long kept_integers[];
 extern volatile double kept_doubles[];
 ";
 
@@ -200,7 +200,7 @@ impl CGenerator {
     }
 
     fn add_bit_field(&mut self, field: usize, fields: &mut String) -> Vec<CLeaf> {
-        let (ty, most) = self.choose(&[("unsigned char", 8), ("unsigned", 32), ("unsigned long", 64)]);
+        let (ty, most) = self.choose(&[("unsigned char", 8), ("unsigned", 32), ("unsigned long long", 64)]);
         let bits = self.rng.random_range(0..most);
         if bits == 0 {
             write!(fields, "{ty} : 0; ").unwrap();
@@ -294,8 +294,11 @@ impl CGenerator {
         writeln!(self.callees, "{signature} {{ int wrong = 0;\n{body} return result; }}").unwrap();
 
         for index in 0..KEPT_VALUES {
-            write!(passed.fill, "long i{index} = kept_integers[{index}]; double d{index} = kept_doubles[{index}]; ")
-                .unwrap();
+            write!(
+                passed.fill,
+                "long long i{index} = kept_integers[{index}]; double d{index} = kept_doubles[{index}]; "
+            )
+            .unwrap();
             write!(returned.check, "wrong |= i{index} != 10{index} | d{index} != 10{index}; ").unwrap();
         }
         let call = format!("{} result = f{number}({});", result.name, arguments.join(", "));

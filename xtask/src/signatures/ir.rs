@@ -7,6 +7,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::{KEPT_VALUES, Sides};
+use crate::targets::Target;
 
 const USUAL: [&str; 10] = ["i1", "i8", "i16", "i32", "i64", "ptr", "half", "bfloat", "float", "double"];
 const UNUSUAL: [&str; 10] = ["i3", "i24", "i33", "i65", "i96", "i128", "i128", "i130", "i256", "fp128"];
@@ -49,6 +50,15 @@ impl IrLeaf {
         match self.lanes {
             Some(lanes) => format!("<{lanes} x {element}>"),
             None => element.into(),
+        }
+    }
+
+    /// The size of a type that only a library can compare. Outside Linux, compilers disagree on how to call that.
+    fn soft_float_bits(self) -> Option<u32> {
+        match self.element {
+            "half" | "bfloat" => Some(16),
+            "fp128" => Some(128),
+            _ => None,
         }
     }
 
@@ -107,7 +117,15 @@ impl ModuleWriter {
                 value.into()
             };
             let test = if leaf.integer_bits().is_some() || leaf.element == "ptr" { "icmp ne" } else { "fcmp une" };
-            let mut differs = self.compute(format!("{test} {} {own}, {constant}", leaf.name()));
+            let mut differs = match leaf.soft_float_bits() {
+                Some(bits) => {
+                    let integer = leaf.with_element(&format!("i{bits}"));
+                    let cast = |value: &str| format!("bitcast {} {value} to {integer}", leaf.name());
+                    let [own, expected] = [&own, constant].map(|value| self.compute(cast(value)));
+                    self.compute(format!("icmp ne {integer} {own}, {expected}"))
+                }
+                None => self.compute(format!("{test} {} {own}, {constant}", leaf.name())),
+            };
             if let Some(lanes) = leaf.lanes {
                 let bits = self.compute(format!("bitcast {} {differs} to i{lanes}", leaf.with_element("i1")));
                 differs = self.compute(format!("icmp ne i{lanes} {bits}, 0"));
@@ -125,16 +143,15 @@ impl ModuleWriter {
 
 struct IrGenerator {
     rng: SmallRng,
-    is_aarch64: bool,
+    target: Target,
     callees: ModuleWriter,
     callers: ModuleWriter,
 }
 
 /// The modules name no target, but name `cpu`, which decides how vectors are passed.
-pub fn in_ir(seed: u64, functions: usize, is_aarch64: bool, cpu: &str) -> Sides {
+pub fn in_ir(seed: u64, functions: usize, target: Target, cpu: &str) -> Sides {
     let rng = SmallRng::seed_from_u64(seed);
-    let mut generator =
-        IrGenerator { rng, is_aarch64, callees: ModuleWriter::default(), callers: ModuleWriter::default() };
+    let mut generator = IrGenerator { rng, target, callees: ModuleWriter::default(), callers: ModuleWriter::default() };
     for number in 0..functions {
         generator.add_function(number);
     }
@@ -153,7 +170,7 @@ impl IrGenerator {
     }
 
     fn leaf(&mut self) -> IrLeaf {
-        if !self.is_aarch64 && self.rng.random_bool(0.03) {
+        if !self.target.is_aarch64() && self.rng.random_bool(0.03) {
             return IrLeaf { element: "x86_fp80", lanes: None };
         }
         let is_usual = self.rng.random_bool(0.8);
@@ -208,7 +225,7 @@ impl IrGenerator {
         for _ in 0..count {
             let mut leaf = if is_array { first } else { self.leaf() };
             // LLVM crashes on a struct with such a member.
-            if self.is_aarch64 && !is_array && leaf.lanes == Some(3) {
+            if self.target.is_aarch64() && !is_array && leaf.lanes == Some(3) {
                 leaf.lanes = Some(5);
             }
             leaves.push((leaf, self.constant(leaf)));
@@ -230,7 +247,12 @@ impl IrGenerator {
         let params: Vec<KnownValue> = (0..self.rng.random_range(0..=most)).map(|_| self.known(0.15)).collect();
         let convention = match self.choose(&CONVENTIONS) {
             // LLVM has none there.
-            "coldcc" if self.is_aarch64 => "",
+            "coldcc" if self.target.is_aarch64() => "",
+            // graver refuses these there.
+            "tailcc" | "preserve_nonecc" | "preserve_allcc" | "swiftcc" if self.target == Target::Windows => {
+                "x86_64_sysvcc"
+            }
+            "preserve_nonecc" | "win64cc" if self.target == Target::MacosAarch64 => "",
             convention => convention,
         };
         // LLVM's `coldcc` restores registers that hold results, all but `rax`.

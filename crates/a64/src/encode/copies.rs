@@ -109,6 +109,15 @@ pub fn load_from_table(asm: &mut Assembler, dst: Reg, target: RelocTarget, offse
     asm.add(dst, dst, offset);
 }
 
+/// Leaves the variable's address in `x0`, and overwrites `x1`.
+pub fn call_tls_thunk(asm: &mut Assembler, symbol: SymbolId) {
+    let load = LoadStore::load(Type::PTR);
+    let kinds = [RelocKind::Tls(TlsPart::DescriptorSlotPage), RelocKind::Tls(TlsPart::DescriptorSlotLoad)];
+    asm.access_by_page(load, number(x(0)), x(0), kinds, RelocTarget::Symbol(symbol), 0);
+    asm.access(load, number(x(1)), x(0), 0);
+    asm.word(BLR | number(x(1)) << RegFields::RN);
+}
+
 /// Linkers recognize these exact sequences. That of a descriptor leaves its result in `x0` and overwrites `x1`.
 pub fn thread_local(asm: &mut Assembler, symbol: SymbolId, model: TlsModel, thread: SystemRegister, dst: Reg) {
     let target = RelocTarget::Symbol(symbol);

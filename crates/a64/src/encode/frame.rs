@@ -4,6 +4,9 @@
 //! they lie below, and are reached from `sp`; from `x29` if the stack pointer moves; from a base register if it was
 //! realigned too.
 //!
+//! On macOS the frame record lies highest instead, with whole pairs of registers in a fixed order below it, and the slots
+//! below those. Compact unwind describes no other frame.
+//!
 //! Vector registers that are saved whole lie just below the other saved ones. A variadic `win64cc` function has its
 //! argument registers at the very top.
 //!
@@ -18,7 +21,9 @@ use super::words::WordWriter;
 use crate::backend::Current;
 use crate::immediates;
 use crate::opcodes::*;
-use crate::registers::{BASE_REGISTERS, FP, HALF_SAVED, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number};
+use crate::registers::{
+    BASE_REGISTERS, FP, HALF_SAVED, LR, SCRATCH, SP, SPARE, VECTOR, ZR, machine_register, number, x,
+};
 
 const STACK_ALIGN: Align = Align::new(16);
 const PAGE: i32 = 4096;
@@ -35,6 +40,9 @@ pub struct FrameLayout {
     pub(super) zeroed: RegSet,
     reserved: RegSet,
     has_pointer: bool,
+    has_record_on_top: bool,
+    /// From the lowest saved register to the frame record.
+    record_offset: i32,
     base: Option<Reg>,
     is_dynamic: bool,
     saves: SmallVec<[Save; 10]>,
@@ -70,9 +78,16 @@ enum Signing {
 struct Save {
     regs: RegSet,
     offset: i32,
+    /// The register with the higher number lies lower.
+    is_reversed: bool,
 }
 
 impl Save {
+    /// Each register, with its place in memory: zero or one.
+    fn members(self) -> impl Iterator<Item = (Reg, i32)> {
+        self.regs.iter().zip(if self.is_reversed && self.regs.len() == 2 { [1, 0] } else { [0, 1] })
+    }
+
     /// With a `step`, the stack pointer moves before a store or after a load.
     fn transfer(self, asm: &mut Assembler, is_load: bool, step: Option<i32>) {
         let class = if (self.regs & VECTOR).is_empty() { Class::General } else { Class::Vector };
@@ -83,14 +98,14 @@ impl Save {
             (_, None) => access.pair_at(self.offset),
             (_, Some(step)) => access.pair_stepping(step, !is_load),
         };
-        let values: u32 = self.regs.iter().zip([0, 10]).map(|(reg, position)| number(reg) << position).sum();
+        let values: u32 = self.members().map(|(reg, place)| number(reg) << (10 * place)).sum();
         asm.word(word.expect("saved registers are within reach") | values | number(SP) << 5);
     }
 }
 
 impl FrameLayout {
-    pub fn new(probe_interval: Option<i32>) -> FrameLayout {
-        FrameLayout { probe_interval, ..FrameLayout::default() }
+    pub fn new(probe_interval: Option<i32>, has_record_on_top: bool) -> FrameLayout {
+        FrameLayout { probe_interval, has_record_on_top, ..FrameLayout::default() }
     }
 
     /// Whether the stack pointer can move down so far only with probes.
@@ -136,7 +151,7 @@ impl FrameLayout {
         if !is_framed {
             (SP, 0)
         } else if self.has_pointer {
-            (FP, self.upper)
+            (FP, self.upper - self.record_offset)
         } else {
             (SP, self.upper + self.lower)
         }
@@ -160,7 +175,7 @@ impl FrameLayout {
         } else if let Some(base) = self.base {
             (base, 0)
         } else {
-            (FP, -self.lower)
+            (FP, -self.lower - self.record_offset)
         }
     }
 
@@ -196,7 +211,11 @@ impl FrameLayout {
 
     /// Each saved register, with its offset from the canonical frame address.
     pub(super) fn saved(&self) -> impl Iterator<Item = (Reg, i32)> {
-        self.saves.iter().flat_map(|save| save.regs.iter().zip((save.offset - self.upper..).step_by(8)))
+        let places = |save: &Save| {
+            let start = save.offset - self.upper;
+            save.members().map(move |(reg, place)| (reg, start + 8 * place))
+        };
+        self.saves.iter().flat_map(places)
     }
 
     /// Each vector register that is saved whole, with its offset from the canonical frame address.
@@ -225,12 +244,37 @@ impl FrameLayout {
         for mut group in [record, saved - record - VECTOR, saved & VECTOR] {
             while !group.is_empty() {
                 let regs = group.iter().take(2).collect::<RegSet>();
-                self.saves.push(Save { regs, offset });
+                self.saves.push(Save { regs, offset, is_reversed: false });
                 group = group - regs;
                 offset += 8 * regs.len() as i32;
             }
         }
         (offset + 15) & !15
+    }
+
+    /// The same for macOS. A register whose partner is in `spare` is saved with it.
+    fn arrange_saves_below_record(&mut self, saved: RegSet, spare: RegSet) -> i32 {
+        let record = RegSet::of(&[FP, LR]);
+        let mut padded = saved - record;
+        for reg in (saved & (RegSet::span(x(19), x(28)) | HALF_SAVED)).iter() {
+            // The pairs start at `x19` and at `d8`.
+            let partner = if VECTOR.contains(reg) { Reg(reg.0 ^ 1) } else { Reg(((reg.0 + 1) ^ 1) - 1) };
+            padded |= spare & partner.into();
+        }
+        let mut pairs = SmallVec::<[RegSet; 10]>::new();
+        for mut group in [padded - VECTOR, padded & VECTOR] {
+            while !group.is_empty() {
+                let regs = group.iter().take(2).collect::<RegSet>();
+                pairs.push(regs);
+                group = group - regs;
+            }
+        }
+        for (&regs, offset) in pairs.iter().rev().zip((0..).step_by(16)) {
+            self.saves.push(Save { regs, offset, is_reversed: true });
+        }
+        self.record_offset = 16 * pairs.len() as i32;
+        self.saves.push(Save { regs: record, offset: self.record_offset, is_reversed: false });
+        self.record_offset + 16
     }
 
     /// Moves the stack pointer between two depths below the canonical frame address.
@@ -261,7 +305,7 @@ impl FrameLayout {
     fn restore(&mut self, asm: &mut Assembler) {
         self.transfer_whole_vectors(asm, true);
         if self.is_dynamic || self.align > STACK_ALIGN {
-            asm.add(SP, FP, 0)
+            asm.add(SP, FP, -self.record_offset)
         } else {
             self.move_stack(asm, self.upper + self.lower, self.upper)
         }
@@ -349,10 +393,17 @@ impl Current {
                 frame.signing = Signing::WhileFramed;
             }
         }
-        let saved_bytes = frame.arrange_saves(saved);
+        let has_high_record = frame.has_record_on_top && frame.has_pointer;
+        let saved_bytes = if has_high_record {
+            let spare = self.callee_saved - self.features.reserved - frame.whole_vectors - (VECTOR - vectors);
+            frame.arrange_saves_below_record(saved, spare)
+        } else {
+            frame.arrange_saves(saved)
+        };
         frame.upper = saved_bytes + frame.home_bytes;
         let reach = frame.saves.first().map_or(0, |save| if save.regs.len() == 2 { 496 } else { 240 });
         let needs_bottom = e.body.outgoing_bytes > 0
+            || has_high_record
             || !frame.whole_vectors.is_empty()
             || frame.is_dynamic
             || frame.align > STACK_ALIGN
@@ -378,8 +429,8 @@ impl Current {
         }
         frame.describe_saves(asm, true);
         if frame.has_pointer {
-            asm.add(FP, SP, 0);
-            frame.describe_address(asm, (FP, frame.upper));
+            asm.add(FP, SP, frame.record_offset);
+            frame.describe_address(asm, frame.address(true));
         }
         let slack = frame.align.bytes() as i32 - 16;
         let is_probed = frame.needs_probes(frame.lower + slack.max(0));

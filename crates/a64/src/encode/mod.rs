@@ -10,6 +10,7 @@ use graver_codegen::{
     Emission, Encoder, FrameAddress, Move, NullCheckProbe, Reg, RegSet, Remat, ValueLocation, registers_to_zero,
 };
 use graver_ir::{Align, Diagnostic, FnAttrs};
+use graver_platform::TlsScheme;
 use smallvec::SmallVec;
 
 use self::words::WordWriter;
@@ -151,6 +152,9 @@ impl Encoder for A64Backend<'_> {
             }
             Inst::CompareExchangePair(operand) => exclusive::compare_exchange_pair(e.asm, operand, regs(at)),
             Inst::GrowStack(align) => own.grow_stack(e, align, reg(at[0]), reg(at[1])),
+            Inst::ThreadLocal(symbol, _) if self.target.platform.tls == TlsScheme::Thunks => {
+                copies::call_tls_thunk(e.asm, symbol);
+            }
             Inst::ThreadLocal(symbol, model) => {
                 copies::thread_local(e.asm, symbol, model, own.features.thread_pointer(), reg(at[0]))
             }

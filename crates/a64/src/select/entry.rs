@@ -76,9 +76,12 @@ impl Lowering<'_, '_> {
     pub fn start_varargs(&mut self, node: Value) {
         let named = self.conventions.get(self.f.signature.conv).incoming(&self.f.signature);
         let list = self.place(self.f.operand(node, 0), None);
-        if self.conventions.get(self.f.signature.conv).variadic == VariadicStyle::Contiguous {
-            self.own.frame.home_bytes = GENERAL.end;
-            let first = if named.general_count < 8 { home_of(named.general_count) } else { named.stack_bytes };
+        let style = self.conventions.get(self.f.signature.conv).variadic;
+        if matches!(style, VariadicStyle::Contiguous | VariadicStyle::OnStack) {
+            let has_homes = style == VariadicStyle::Contiguous;
+            self.own.frame.home_bytes = if has_homes { GENERAL.end } else { 0 };
+            let first =
+                if has_homes && named.general_count < 8 { home_of(named.general_count) } else { named.stack_bytes };
             let address = self.s.make(Remat::ArgumentAddress(first), Type::PTR);
             return self.store_at(LoadStore::store(Type::PTR), Some(address), list);
         }
@@ -103,6 +106,10 @@ impl Lowering<'_, '_> {
 
     /// Takes the next argument from a register's place or from the stack, without a branch.
     pub fn next_vararg(&mut self, node: Value) {
+        if self.conventions.c.variadic == VariadicStyle::OnStack {
+            // The reader has spelled out the `va_arg` of a module for that platform.
+            return self.s.refuse_node();
+        }
         let ty = self.f.ty(node);
         let list = self.place(self.f.operand(node, 0), None);
         let bank = if ty.is_float() || ty.is_vector() { VECTOR } else { GENERAL };

@@ -36,6 +36,7 @@ pub struct Lowering<'s, 'a> {
     insts: &'s mut Vec<Inst>,
     pub own: &'s mut Current,
     conventions: &'static graver_codegen::Conventions,
+    tls: graver_platform::TlsScheme,
     intrinsics: &'s TargetIntrinsics,
     last_store: Option<LastStore>,
 }
@@ -44,6 +45,7 @@ impl A64Backend<'_> {
     #[inline]
     fn lowering<'s, 'a>(&'s mut self, s: &'s mut Selection<'a>) -> Lowering<'s, 'a> {
         Lowering {
+            tls: self.target.platform.tls,
             f: s.f,
             s,
             insts: &mut self.insts,

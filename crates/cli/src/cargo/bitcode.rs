@@ -88,7 +88,7 @@ impl BitcodeCompiler {
         if self.has_lto {
             lto::embed(&mut compiled, &self.recipe, source.bytes).map_err(|failure| failure.locate(source))?;
         }
-        let object = compiled.to_elf().map_err(|failure| failure.locate(source))?;
+        let object = compiled.to_object().map_err(|failure| failure.locate(source))?;
         // The process is about to end.
         std::mem::forget(compiled);
         Ok(object)

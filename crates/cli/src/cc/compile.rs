@@ -57,7 +57,8 @@ pub fn run(job: &Job, own_flags: &OwnFlags) -> Result<bool> {
         let recipe = lto::Recipe { level, layout, uses_tls_descriptors, profile: own_flags.profile.clone() };
         lto::embed(&mut compiled, &recipe, source.bytes).map_err(|failure| failure.locate(source))?;
     }
-    let output = if job.has("-S") { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_elf() };
+    let output =
+        if job.has("-S") { compiled.to_assembly().map(|text| (text, None)) } else { compiled.to_split_object() };
     let (bytes, split_dwarf) = output.map_err(|failure| failure.locate(source))?;
     if let (Some(path), Some(bytes)) = (request.split_dwarf_file, split_dwarf) {
         files::write(path.as_ref(), &bytes)?;

@@ -32,14 +32,14 @@ const FLAGS: &FlagTable = &[
     (Honoured(FlagReader::Graver), "
         -O* -ffunction-sections -fdata-sections -fno-zero-initialized-in-bss -fstack-size-section -stack-usage-file
         -compress-debug-sections= --compress-debug-sections= -enable-tlsdesc -exception-model -exception-model=
-        -target-abi -mllvm -Rpass* -split-dwarf-file -split-dwarf-output"),
+        -target-abi -fno-use-init-array -mllvm -Rpass* -split-dwarf-file -split-dwarf-output"),
 
     (Refused, "
         -flto -flto= -fthinlto-index= -fthin-link-bitcode= -ffat-lto-objects -fembed-bitcode= -fembed-offload-object=
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata=* -fmemory-profile -fmemory-profile=
         -fprofile-instrument= -fcoverage-mapping -fcoverage-mcdc -coverage-notes-file* -coverage-data-file*
         -ftest-coverage -fprofile-arcs -fpseudo-probe-for-profiling -finstrument-function* -fxray-instrument -pg
-        -fpass-plugin= -fsplit-stack -femulated-tls -fno-use-init-array -fforce-dwarf-frame --gsframe
+        -fpass-plugin= -fsplit-stack -femulated-tls -fforce-dwarf-frame --gsframe
         -fbasic-block-address-map -fbasic-block-sections= -fexperimental-call-graph-section -fjmc -fms-hotpatch
         -mrelax-relocations=no --mrelax-relocations=no -opt-record-file -fverify-debuginfo-preserve*"),
 
@@ -72,10 +72,14 @@ const FLAGS: &FlagTable = &[
         -falloc-token-* -fxray-* -fno-xray-* -fprofile-* -fno-pseudo-probe-for-profiling -fcoverage-* -coverage-version=
         -fmcdc-* -dump-coverage-mapping -flto-* -fno-lto* -fno-fat-lto-objects -fsplit-lto-unit -funified-lto
         -fno-unified-lto -funique-basic-block-section-names -opt-record-*"),
+    (hint("it only changes the form of unwind or debug information, which is never CodeView"), "
+        -femit-compact-unwind-non-canonical -femit-dwarf-unwind= -gcodeview* -gno-codeview*"),
+    (hint("the triple and the linker's command say the same"), "
+        -mmacos-version-min= -target-sdk-version= -target-linker-version"),
+    (Refused, "-as-secure-log-file -darwin-* -fms-secure-hotpatch-* -loader-replaceable-function="),
+    (Honoured(FlagReader::FrontEnd), "
+        -cfguard* -ehcontguard -fwinx64-* -fno-ms-tls-guards -fno-auto-import -import-call-optimization"),
     (hint("LLVM acts on it only for other targets"), "
-        -as-secure-log-file -darwin-* -femit-compact-unwind-non-canonical -femit-dwarf-unwind= -mmacos-version-min=
-        -target-sdk-version= -target-linker-version -cfguard* -ehcontguard -gcodeview* -gno-codeview* -fwinx64-*
-        -fms-secure-hotpatch-* -fno-ms-tls-guards -fno-auto-import -import-call-optimization -loader-replaceable-function=
         -meabi -mfloat-abi -mabi= -mregnames -mmsa -mbackchain -mno-backchain -mpacked-stack -mno-packed-stack -mtocdata*
         -mno-tocdata* -msave-reg-params -mxcoff-roptr -mignore-xcoff-visibility -maix-struct-return -msvr4-struct-return
         -mzos-target= -fzos-* -fno-zos-* -mamdgpu-* -mno-amdgpu-* -mcode-object-version= -mprintf-kind= -mno-type-check
@@ -160,12 +164,15 @@ pub struct Request<'a> {
     pub uses_tls_descriptors: bool,
     pub stack_usage_file: Option<&'a OsStr>,
     pub split_dwarf_file: Option<&'a OsStr>,
+    is_for_windows: bool,
 }
 
 impl Request<'_> {
     pub fn of(job: &Job) -> Result<Request<'_>> {
         let refusal = |flag: &str| error(ErrorKind::Unsupported, format!("`{flag}` is not supported"));
-        let mut request = Request { level: Level::O0, ..Request::default() };
+        let is_for_windows =
+            job.value_of("-triple").is_some_and(|triple| triple.to_string_lossy().contains("-windows-"));
+        let mut request = Request { level: Level::O0, is_for_windows, ..Request::default() };
         let mut words = job.args.iter().peekable();
         while let Some(word) = words.next() {
             let flag = &*word.to_string_lossy();
@@ -194,6 +201,10 @@ impl Request<'_> {
 }
 
 impl<'a> Request<'a> {
+    fn exception_model(&self) -> &'static str {
+        if self.is_for_windows { "seh" } else { "dwarf" }
+    }
+
     /// Takes a flag that is honoured, and the word after it. Returns whether its value is one that graver can honour.
     fn take(&mut self, flag: &str, next: &'a OsStr) -> bool {
         match flag.trim_start_matches('-') {
@@ -217,9 +228,10 @@ impl<'a> Request<'a> {
                 self.split_dwarf_file = Some(next);
             }
             "enable-tlsdesc" => self.uses_tls_descriptors = true,
-            "exception-model=dwarf" => {}
-            "exception-model" => return next == "dwarf",
-            "target-abi" => return next == "aapcs" || next == "sysv",
+            "exception-model" => return next == self.exception_model(),
+            name if let Some(model) = name.strip_prefix("exception-model=") => return model == self.exception_model(),
+            "fno-use-init-array" => return self.is_for_windows,
+            "target-abi" => return next == "aapcs" || next == "darwinpcs" || next == "sysv",
             "mllvm" => {
                 let option = next.to_string_lossy().replacen("--", "-", 1);
                 return treatment(LLVM_OPTIONS, &option).is_some();

@@ -44,10 +44,12 @@ pub fn embed(compiled: &mut Compiled, recipe: &Recipe, bitcode: &[u8]) -> Result
     let Some(level) = LEVELS.iter().position(|it| it == level) else { return Ok(()) };
     let unit = Session::read(bitcode)?;
     let has_own_outputs = layout.split_dwarf.is_some() || layout.stack_sizes;
-    if has_own_outputs || !AssemblyNames::of(&unit.module, &unit.bodies).is_self_contained() {
+    // Only the command of a linker for ELF is understood.
+    let is_elf = compiled.platform.format == graver_platform::ObjectFormat::Elf;
+    if !is_elf || has_own_outputs || !AssemblyNames::of(&unit.module, &unit.bodies).is_self_contained() {
         return Ok(());
     }
-    let plain = compiled.to_elf()?;
+    let plain = compiled.to_object()?;
     let code = digest_of_code(&object::File::parse(&*plain).expect("graver has written it"));
     let switches = [layout.function_sections, layout.data_sections, layout.zeros_in_data, *uses_tls_descriptors];
     let mut record = [MAGIC, &code, &[level as u8], &switches.map(u8::from)].concat();

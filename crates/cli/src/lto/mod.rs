@@ -157,7 +157,7 @@ impl WholeProgramLink<'_> {
             settings.uses_tls_descriptors |= uses_tls_descriptors;
         }
         let compiled = Session::new(settings).compile(Input::Unit(unit));
-        compiled.and_then(|compiled| compiled.to_elf()).map_err(|failure| failure.locate_among(&sources))
+        compiled.and_then(|compiled| compiled.to_object()).map_err(|failure| failure.locate_among(&sources))
     }
 }
 

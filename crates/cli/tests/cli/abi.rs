@@ -1,6 +1,7 @@
 //! Calling conventions, against gcc and clang in both directions.
 
 use xtask::signatures::{Dialect, LAST_LINE, SUPPORT, Sides, in_c, in_ir};
+use xtask::targets::Target;
 
 use crate::{Scratch, assert_contains};
 
@@ -52,8 +53,8 @@ fn clangs_extensions() {
 
 #[test]
 fn types_that_only_llvm_defines() {
-    check_against(&clang(X86_64), X86_64, in_ir(1, 30, false, "x86-64"));
-    check_against(&clang(AARCH64), AARCH64, in_ir(1, 30, true, "generic"));
+    check_against(&clang(X86_64), X86_64, in_ir(1, 30, Target::X86_64, "x86-64"));
+    check_against(&clang(AARCH64), AARCH64, in_ir(1, 30, Target::Aarch64, "generic"));
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod profiles;
 mod programs;
 mod selection;
 mod shapes;
+mod systems;
 mod view;
 
 use std::fs;

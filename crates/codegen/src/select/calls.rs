@@ -11,8 +11,9 @@ use crate::{
 };
 
 const MAX_ARGUMENT_BYTES: u32 = 1 << 29;
-const NOT_VARIADIC: &str = "`preserve_nonecc`, `ghccc` or `swiftcc` with variable arguments";
-const PACKED_ARGUMENT: &str = "an argument that the ABI packs on the stack";
+const NOT_VARIADIC: &str = "this calling convention with variable arguments";
+const NOT_HERE: &str = "on this platform, this calling convention";
+const PROMOTED_ARGUMENT: &str = "on this platform, an unnamed argument of type `half`, `bfloat` or `float`";
 const EXTENSIONS: ParamFlags = ParamFlags::ZERO_EXT.union(ParamFlags::SIGN_EXT);
 
 pub type OperandList = SmallVec<[MachineOperand; 16]>;
@@ -67,6 +68,11 @@ impl CallPlan {
 
     pub fn argument_registers(&self) -> RegSet {
         self.arguments.places.iter().filter_map(|place| place.as_reg()).collect()
+    }
+
+    /// How much of the outgoing arguments a tail call must move up. Shadow space alone needs no moving.
+    pub fn moved_bytes(&self) -> u32 {
+        if self.arguments.stack_bytes > self.convention.shadow_bytes { self.arguments.stack_bytes } else { 0 }
     }
 
     /// Whether the caller's own unnamed arguments follow the named ones.
@@ -190,10 +196,10 @@ pub trait CallLowering<'a> {
         if f.signature.is_variadic && convention.variadic == VariadicStyle::Refused {
             self.selection().refuse(NOT_VARIADIC);
         }
-        let AssignedArguments { places, adjustments, .. } = convention.incoming(&f.signature);
-        if adjustments.iter().any(|&(_, adjustment)| adjustment == Adjustment::Packed) {
-            self.selection().refuse(PACKED_ARGUMENT);
+        if convention.is_refused {
+            self.selection().refuse(NOT_HERE);
         }
+        let places = convention.incoming(&f.signature).places;
         self.selection().note_parameters(&places);
         let kept = self.selection().buffers.kept.iter();
         let mut operands: OperandList = kept.map(|&(reg, vreg)| MachineOperand::def(vreg).fixed(reg)).collect();
@@ -243,7 +249,7 @@ pub trait CallLowering<'a> {
         let s = self.selection();
         let is_invoke = s.f.op(call) == Op::Invoke;
         let results = if is_invoke { OperandList::new() } else { result_operands(self, &plan) };
-        let operands = pass_arguments(self, &plan, results.clone())?;
+        let operands = pass_arguments(self, &plan, plan.arguments.stack_bytes, results.clone())?;
         self.push_call(&plan, operands);
         if !is_invoke {
             receive_results(self, &plan, &results);
@@ -318,10 +324,11 @@ fn in_register<'a, L: CallLowering<'a> + ?Sized>(
     MachineOperand::reg(widened.map_or_else(|| lowering.selection().floating(value), |(vreg, _)| vreg)).fixed(reg)
 }
 
-/// Stores the arguments that go on the stack, and adds the others to `operands`.
+/// Stores the arguments that go on the stack, in an area of this size, and adds the others to `operands`.
 fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     lowering: &mut L,
     plan: &CallPlan,
+    area_bytes: u32,
     mut operands: OperandList,
 ) -> Result<OperandList, Diagnostic> {
     let s = lowering.selection();
@@ -332,14 +339,20 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
     if f.call_site(plan.call).fixed_args.is_some() && plan.convention.variadic == VariadicStyle::Refused {
         return Err(Diagnostic::unsupported(f.loc(plan.call), NOT_VARIADIC));
     }
-    s.body.outgoing_bytes = s.body.outgoing_bytes.max(plan.arguments.stack_bytes).max(plan.popped);
+    if plan.convention.is_refused {
+        return Err(Diagnostic::unsupported(f.loc(plan.call), NOT_HERE));
+    }
+    s.body.outgoing_bytes = s.body.outgoing_bytes.max(area_bytes).max(plan.popped);
     s.body.outgoing_align = s.body.outgoing_align.max(plan.arguments.stack_align);
     let places = plan.arguments.places.iter().zip(&plan.params);
-    for (&value, (&place, &Param { attrs, .. })) in f.call_args(plan.call).iter().zip(places) {
+    for (index, (&value, (&place, &Param { attrs, .. }))) in f.call_args(plan.call).iter().zip(places).enumerate() {
         match place {
             ArgumentLocation::Reg(reg) => operands.push(in_register(lowering, value, attrs, reg)),
             ArgumentLocation::Stack(offset) if attrs.flags.contains(ParamFlags::BY_VALUE) => {
                 lowering.copy_argument(value, offset, attrs.bytes);
+            }
+            ArgumentLocation::Stack(offset) if plan.arguments.adjustments.contains(&(index, Adjustment::Packed)) => {
+                lowering.store_to((Area::Outgoing, offset), value);
             }
             ArgumentLocation::Stack(offset) => match lowering.widened(value, attrs) {
                 Some((wide, ty)) => lowering.store_register((Area::Outgoing, offset), wide, ty),
@@ -349,10 +362,13 @@ fn pass_arguments<'a, L: CallLowering<'a> + ?Sized>(
         }
     }
     for &(index, adjustment) in &plan.arguments.adjustments {
-        let Adjustment::AlsoIn(reg) = adjustment else {
-            return Err(Diagnostic::unsupported(f.loc(plan.call), PACKED_ARGUMENT));
-        };
-        operands.push(MachineOperand::reg(lowering.bits_of(f.call_args(plan.call)[index])).fixed(reg));
+        match adjustment {
+            Adjustment::AlsoIn(reg) => {
+                operands.push(MachineOperand::reg(lowering.bits_of(f.call_args(plan.call)[index])).fixed(reg));
+            }
+            Adjustment::Packed => {}
+            Adjustment::Promoted => return Err(Diagnostic::unsupported(f.loc(plan.call), PROMOTED_ARGUMENT)),
+        }
     }
     Ok(operands)
 }
@@ -413,12 +429,12 @@ fn tail_call_obstacle(
     let is_required = site.attrs.contains(FnAttrs::MUST_TAIL) || site.conv.guarantees_tail_calls();
     let incoming = own.incoming(&f.signature);
     let callee_saved = own.preserved(f.signature.results.iter().copied());
-    let moves_stack = plan.arguments.stack_bytes > 0 || plan.popped != own.popped_bytes(&incoming);
+    let moves_stack = plan.moved_bytes() > 0 || plan.popped != own.popped_bytes(&incoming);
     let has_copies = plan.params.iter().any(|param| param.attrs.flags.contains(ParamFlags::BY_VALUE));
     if !plan.returns_like(f) {
         Some("that returns in another way")
     } else if !own.kept_by_copies.is_empty() {
-        Some("from a `coldcc` function")
+        Some("from a function that keeps nearly all registers")
     } else if plan.convention.narrow_args.is_some() && has_copies {
         Some("with a `byval` argument")
     } else if plan.convention.callee_pops != own.callee_pops || !(callee_saved - plan.preserved).is_empty() {
@@ -454,7 +470,7 @@ fn tail_call<'a, L: CallLowering<'a> + ?Sized>(lowering: &mut L, call: Value) ->
         None => s.absorb(call),
     }
     lowering.check_canary();
-    let mut operands = pass_arguments(lowering, &plan, OperandList::new())?;
+    let mut operands = pass_arguments(lowering, &plan, plan.moved_bytes(), OperandList::new())?;
     if plan.forwards_unnamed(lowering.selection().f) {
         forward_unnamed(lowering, &plan, &mut operands);
     }

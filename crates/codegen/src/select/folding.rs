@@ -1,6 +1,7 @@
 //! What every target asks before it does another node's work, or looks through one.
 
 use graver_ir::{Diagnostic, Function, Op, Props, SymbolId, TlsModel, Value};
+use graver_platform::TlsScheme;
 
 use super::Selection;
 
@@ -96,10 +97,15 @@ impl<'a> Selection<'a> {
     }
 
     /// The variable of the `ThreadLocalAddress` in hand, the offset in it, and the quickest way to find it.
-    pub fn thread_local(&self) -> Result<(SymbolId, i32, TlsModel), Diagnostic> {
+    pub fn thread_local(&self, scheme: TlsScheme) -> Result<(SymbolId, i32, TlsModel), Diagnostic> {
         let Some((symbol, offset)) = self.f.as_symbol(self.f.operand(self.node, 0)) else {
             return Err(Diagnostic::unsupported(self.loc, "the thread-local address of anything but a variable"));
         };
+        match scheme {
+            TlsScheme::Thunks => return Ok((symbol, offset, TlsModel::GeneralDynamic)),
+            TlsScheme::Index => return Ok((symbol, offset, TlsModel::LocalExec)),
+            TlsScheme::GetAddress | TlsScheme::Descriptors => {}
+        }
         let data = &self.module.symbols[symbol];
         let best = if !self.module.is_executable {
             TlsModel::GeneralDynamic

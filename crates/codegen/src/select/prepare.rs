@@ -26,12 +26,15 @@ pub struct Survey {
     pub reads_frame_address: bool,
     pub has_protector: bool,
     pub has_assembly: bool,
+    /// The unwinder knows of no other place for a prologue.
+    pub(crate) has_frame_at_entry: bool,
     has_calls: bool,
 }
 
 impl Survey {
     pub(super) fn may_shrink_wrap(&self, f: &Function) -> bool {
-        let is_special = self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address;
+        let is_special =
+            self.calls_setjmp || self.has_dynamic_stack || self.reads_frame_address || self.has_frame_at_entry;
         // The paths without a frame must do without the callee-saved registers.
         let has_free_registers = !matches!(f.signature.conv, CallConv::PreserveAll | CallConv::Win64)
             && !f.signature.has_param_with(ParamFlags::CONTEXT);

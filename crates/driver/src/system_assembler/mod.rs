@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use graver_codegen::inline_asm::{Assembled, StatementText, TextAssembler, UNKNOWN_FRAME_OFFSET};
 use graver_ir::{Bodies, Diagnostic, Loc, Module};
 use graver_object::{Compression, ObjectFile};
-use graver_platform::Arch;
+use graver_platform::{AbiName, Arch, Platform};
 
 use self::reader::{END_PREFIX, MENTIONS, SECTION_PREFIX};
 use self::surroundings::Surroundings;
@@ -84,6 +84,8 @@ fn assemble(
 #[derive(Debug)]
 pub(crate) struct SystemAssembler {
     arch: Arch,
+    /// The text was written for an assembler that ends a statement at `%%` and starts a comment at `;`.
+    has_apple_syntax: bool,
     known: Mutex<HashMap<Vec<u8>, Arc<Assembled>>>,
     surroundings: OnceLock<Surroundings>,
 }
@@ -100,8 +102,14 @@ fn refusal(loc: Loc, why: &str) -> Diagnostic {
 }
 
 impl SystemAssembler {
-    pub fn new(arch: Arch) -> SystemAssembler {
-        SystemAssembler { arch, known: Mutex::default(), surroundings: OnceLock::new() }
+    pub fn new(platform: &Platform) -> SystemAssembler {
+        let has_apple_syntax = platform.abi == AbiName::AppleArm64;
+        SystemAssembler {
+            arch: platform.arch,
+            has_apple_syntax,
+            known: Mutex::default(),
+            surroundings: OnceLock::new(),
+        }
     }
 
     /// Takes note of what the module's assembly and its statements define, before any is assembled.
@@ -183,6 +191,9 @@ impl TextAssembler for SystemAssembler {
         for &(ref text, loc) in texts {
             if self.known(text).is_some() || !seen.insert(text) {
                 continue;
+            }
+            if self.has_apple_syntax && (text.contains(&b';') || text.windows(2).any(|pair| pair == b"%%")) {
+                return Err(refusal(loc, "for macOS on AArch64 with `;` or `%%`"));
             }
             let source = StatementText::read(text, dialect).map_err(|why| refusal(loc, &why))?;
             let job = PendingText { text, source, loc };

@@ -155,7 +155,7 @@ pub fn compare(folder: &Path, module: &str) -> (usize, BTreeMap<String, String>)
     std::fs::write(folder.join("alone.ll"), &source).unwrap();
     output(command!("llc-22", "-O1", "-filetype=obj", "alone.ll").current_dir(folder)).unwrap();
     let compiled = crate::compile(Input::Source(source.as_bytes()), Level::O1);
-    std::fs::write(folder.join("ours.o"), compiled.to_elf().unwrap()).unwrap();
+    std::fs::write(folder.join("ours.o"), compiled.to_object().unwrap()).unwrap();
     check_assembly(folder, &compiled.to_assembly().unwrap(), is_x86);
 
     let [ours, theirs] = ["ours.o", "alone.o"].map(|object| instructions(&folder.join(object), is_x86));

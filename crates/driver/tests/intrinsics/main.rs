@@ -76,7 +76,7 @@ impl Suite<'_> {
         let module = std::fs::read_to_string(folder.join("callers.ll")).unwrap();
         let (names, mut other_code) = encodings::compare(folder, &module);
         other_code.retain(|name, _| !self.other_code.iter().any(|part| name.contains(part)));
-        let ours = compile(Input::Source(module.as_bytes()), Level::O2).to_elf().unwrap();
+        let ours = compile(Input::Source(module.as_bytes()), Level::O2).to_object().unwrap();
 
         let called = self.intrinsics.iter().filter(|intrinsic| !uncalled.contains(&intrinsic.name));
         let runnable: Vec<_> = called.filter(|intrinsic| (self.runs)(intrinsic)).collect();

@@ -37,7 +37,7 @@ fn all_32_registers_and_the_optimizer() {
             assert_eq!(product.matches(product.rsplit(' ').next().unwrap()).count(), 1, "{product}");
         }
 
-        let mut ours = Runner::new(Arch::X86_64, &compiled.to_elf().unwrap());
+        let mut ours = Runner::new(Arch::X86_64, &compiled.to_object().unwrap());
         for (name, seed) in FUNCTIONS.split(' ').flat_map(|name| (0..4).map(move |seed| (name, seed))) {
             let input = headers::buffer(&mut SmallRng::seed_from_u64(seed));
             match theirs.call(name, &input) {

@@ -23,6 +23,6 @@ pub fn compile(input: Input, level: Level, features: &str) -> Result<Vec<u8>, St
         Settings { level, features, triple: Some("x86_64-linux-gnu"), verify_each: true, ..Settings::default() };
     Session::new(settings)
         .compile(input)
-        .and_then(|compiled| compiled.to_elf())
+        .and_then(|compiled| compiled.to_object())
         .map_err(|failure| format!("{failure:?}"))
 }

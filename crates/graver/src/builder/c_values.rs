@@ -3,13 +3,13 @@
 //! A struct is its address. Its pieces go through a stack slot that has room for whole registers, and the optimizer
 //! removes the slot.
 
-use graver_platform::Arch;
+use graver_platform::AbiName;
 
 use super::{Builder, Value};
 use crate::c_abi::{self, Lowered, Pieces, Transfer};
 use crate::{Access, CType, IntCmp, Type};
 
-/// A `va_list` of either target fits in this many bytes.
+/// A `va_list` of any target fits in this many bytes.
 const VA_LIST_BYTES: u64 = 32;
 
 /// Where one unnamed argument is, if registers held it.
@@ -32,29 +32,52 @@ impl Builder<'_> {
     /// The next argument of a `va_list`, as C's `va_arg` gives it. A struct or a union is the address of a copy.
     #[track_caller]
     pub fn c_va_arg(&mut self, list: Value, ty: &CType) -> Value {
-        let checked = self.module.bind_to_target().and_then(|arch| c_abi::check_unnamed(ty, arch).map(|()| arch));
-        let Some(arch) = self.accept(checked) else { return self.poison(Type::PTR) };
-        let pieces = match (c_abi::argument_transfer(ty, arch), arch) {
+        let checked = self.module.bind_to_target().and_then(|it| c_abi::check_unnamed(ty, it.abi).map(|()| it.abi));
+        let Some(abi) = self.accept(checked) else { return self.poison(Type::PTR) };
+        let is_by_address = matches!(c_abi::argument_transfer(ty, abi), Transfer::ByAddress);
+        let copy = match abi {
+            _ if is_by_address => {
+                let original = self.va_arg(list, Type::PTR);
+                self.copy_of(ty, original)
+            }
+            AbiName::Win64 | AbiName::AppleArm64 => {
+                let (place, rest) = self.next_on_stack(list, ty, abi);
+                self.store(list, rest);
+                self.copy_of(ty, place)
+            }
+            AbiName::SystemV | AbiName::Aapcs64 => self.copy_from_save_area(list, ty, abi),
+        };
+        self.value_at(ty, copy)
+    }
+
+    /// The address of an argument that is next on the stack, and that of the rest. `field` points to the stack.
+    #[track_caller]
+    fn next_on_stack(&mut self, field: Value, ty: &CType, abi: AbiName) -> (Value, Value) {
+        let stack = self.load(Type::PTR, field);
+        let align = c_abi::stack_align(ty, abi) as i64;
+        let past = self.offset(stack, align - 1);
+        let place = self.ptr_mask(past, self.int(Type::I64, -align));
+        (place, self.offset(place, ty.size().next_multiple_of(8) as i64))
+    }
+
+    /// The address of a copy of the next argument, which registers may have held.
+    #[track_caller]
+    fn copy_from_save_area(&mut self, list: Value, ty: &CType, abi: AbiName) -> Value {
+        let pieces = match (c_abi::argument_transfer(ty, abi), abi) {
             (Transfer::Scalar(Type::F80) | Transfer::InMemory, _) => Pieces::new(),
-            (Transfer::Scalar(Type::I128), Arch::X86_64) => [(0, Type::I64), (8, Type::I64)].into_iter().collect(),
+            (Transfer::Scalar(Type::I128), AbiName::SystemV) => [(0, Type::I64), (8, Type::I64)].into_iter().collect(),
             (Transfer::Scalar(scalar), _) => [(0, scalar)].into_iter().collect(),
             (Transfer::Pieces(pieces), _) => pieces,
-            (Transfer::ByAddress, _) => {
-                let original = self.va_arg(list, Type::PTR);
-                return self.copy_of(ty, original);
-            }
+            (Transfer::ByAddress, _) => unreachable!("its address is an argument of its own"),
         };
-        let (saved, stack_field) = match arch {
-            Arch::X86_64 => (self.system_v_registers(list, &pieces), 8),
-            Arch::Aarch64 => (self.aapcs64_registers(list, &pieces), 0),
+        let (saved, stack_field) = match abi {
+            AbiName::SystemV => (self.system_v_registers(list, &pieces), 8),
+            _ => (self.aapcs64_registers(list, &pieces), 0),
         };
 
         let stack_field = self.offset(list, stack_field);
         let stack = self.load(Type::PTR, stack_field);
-        let align = c_abi::stack_align(ty, arch) as i64;
-        let past = self.offset(stack, align - 1);
-        let on_stack = self.ptr_mask(past, self.int(Type::I64, -align));
-        let rest = self.offset(on_stack, ty.size().next_multiple_of(8) as i64);
+        let (on_stack, rest) = self.next_on_stack(stack_field, ty, abi);
         let rest = self.select(saved.is_in_registers, stack, rest);
         self.store(stack_field, rest);
 
@@ -66,10 +89,7 @@ impl Builder<'_> {
             let destination = self.offset(copy, offset as i64);
             self.store(destination, value);
         }
-        match ty.scalar() {
-            Some(scalar) => self.load(scalar, copy),
-            None => copy,
-        }
+        copy
     }
 
     /// The list starts with the offsets of the next general and the next vector register, in the area at its byte 16.
@@ -142,7 +162,8 @@ impl Builder<'_> {
             (None, []) => {}
             (Some((ty, Transfer::InMemory)), &[result]) => {
                 let destination = self.wrap(self.f.params()[0]);
-                self.memmove(destination, result, self.int(Type::I64, ty.size() as i64));
+                let source = if ty.scalar().is_some() { self.spilled(ty, result) } else { result };
+                self.memmove(destination, source, self.int(Type::I64, ty.size() as i64));
             }
             (Some((ty, transfer)), &[result]) => self.take_apart(ty, transfer, result, &mut sent),
             (result, _) => {
@@ -173,7 +194,7 @@ impl Builder<'_> {
     pub(super) fn receive_c_result(&mut self, lowered: &Lowered, sent: &[Value], results: Vec<Value>) -> Vec<Value> {
         match &lowered.result {
             None => Vec::new(),
-            Some((_, Transfer::InMemory)) => vec![sent[0]],
+            Some((ty, Transfer::InMemory)) => vec![self.value_at(ty, sent[0])],
             Some((ty, transfer)) => vec![self.assemble(ty, transfer, &mut results.into_iter())],
         }
     }
@@ -186,6 +207,7 @@ impl Builder<'_> {
         }
         match transfer {
             Transfer::Scalar(scalar) => sent.push(self.bitcast(value, *scalar)),
+            Transfer::ByAddress if ty.scalar().is_some() => sent.push(self.spilled(ty, value)),
             Transfer::InMemory | Transfer::ByAddress => sent.push(self.copy_of(ty, value)),
             Transfer::Pieces(pieces) => {
                 let copy = self.copy_of(ty, value);
@@ -209,9 +231,29 @@ impl Builder<'_> {
                 }
                 whole
             }
-            (_, Some(scalar)) => self.bitcast(next(), scalar),
-            (_, None) => next(),
+            (Transfer::Scalar(_), Some(scalar)) => self.bitcast(next(), scalar),
+            _ => self.value_at(ty, next()),
         }
+    }
+
+    /// A struct is its address, and a scalar is loaded.
+    #[track_caller]
+    fn value_at(&mut self, ty: &CType, address: Value) -> Value {
+        match ty.scalar() {
+            Some(scalar) => self.load_with(scalar, address, Access::new().align(8)),
+            None => address,
+        }
+    }
+
+    /// The address of a copy of a scalar.
+    #[track_caller]
+    fn spilled(&mut self, ty: &CType, scalar: Value) -> Value {
+        if Some(self.type_of(scalar)) != ty.scalar() {
+            self.fail(format!("the C signature has no use for a `{}` here", self.type_of(scalar)));
+        }
+        let copy = self.room_for(ty);
+        self.store(copy, scalar);
+        copy
     }
 
     #[track_caller]

@@ -141,13 +141,29 @@ impl Builder<'_> {
     /// The next argument of a `va_list`.
     #[track_caller]
     pub fn va_arg(&mut self, list: Value, ty: Type) -> Value {
+        if self.has_flat_va_list() {
+            // Nothing narrower than an `int` is passed.
+            let is_narrow = ty.0.is_scalar_int() && ty.bits() < 32;
+            let value = self.c_va_arg(list, &if is_narrow { Type::I32 } else { ty }.into());
+            return if is_narrow { self.trunc(value, ty) } else { value };
+        }
         self.emit(NodeData::new(Op::VaArg, ty.0), &[list])
     }
 
     /// Makes the `va_list` at `copy` go on from where `list` is.
     #[track_caller]
     pub fn va_copy(&mut self, copy: Value, list: Value) {
+        if self.has_flat_va_list() {
+            let next = self.load(Type::PTR, list);
+            return self.store(copy, next);
+        }
         self.emit(NodeData::new(Op::VaCopy, ir::Type::VOID), &[copy, list]);
+    }
+
+    /// If so, the module is bound to its target.
+    fn has_flat_va_list(&mut self) -> bool {
+        let is_flat = self.module.platform().is_ok_and(|platform| ir::CallConv::C.has_flat_va_list(&platform));
+        is_flat && self.module.bind_to_target().is_ok()
     }
 
     /// What a callee's declaration or signature says of a call with these arguments.
@@ -183,7 +199,7 @@ impl Builder<'_> {
         if !unnamed.is_empty() && !c.is_variadic {
             return Err("the function is not variadic".into());
         }
-        let lowered = c.lower(self.module.bind_to_target()?, &unnamed)?;
+        let lowered = c.lower(self.module.bind_to_target()?.abi, &unnamed)?;
         Ok(CallPlan { signature: lowered.signature.clone(), named: lowered.named, inherited, c: Some(lowered) })
     }
 

@@ -70,8 +70,9 @@ impl Builder<'_> {
         if self.is_terminated() {
             return Err(format!("`{name}` follows the end of its block"));
         }
-        let arch = self.module.arch()?;
-        let text = self.wrapper_text(arch.name(), name, &operands, &signature.results);
+        let host = self.module.platform()?.arch.name();
+        let triple = self.module.unit.module.triple.clone().unwrap_or_else(|| host.into());
+        let text = self.wrapper_text(&triple, name, &operands, &signature.results);
         let unit = graver_driver::Session::read(text.as_bytes());
         let unit = unit.map_err(|failure| format!("`{name}`: {}", failure.diagnostic.message()))?;
         let (_, body) = ir::defined(&unit.bodies).next().expect("the text defines a function");

@@ -132,8 +132,9 @@ impl<'m> Builder<'m> {
         if let (Some(symbol), None) = (symbol, &mistake) {
             module.unfinished.insert(symbol, block_locs[0]);
         }
-        let c_function = symbol.and_then(|symbol| module.c_functions.get(&symbol)).zip(module.bound_arch);
-        let c_signature = c_function.map(|(c, arch)| Arc::new(c.lower(arch, &[]).expect("it was declared")));
+        let c_function = symbol.and_then(|symbol| module.c_functions.get(&symbol)).zip(module.bound_platform);
+        let c_signature =
+            c_function.map(|(c, platform)| Arc::new(c.lower(platform.abi, &[]).expect("it was declared")));
         let mut builder = Builder {
             module,
             symbol,

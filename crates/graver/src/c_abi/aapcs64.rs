@@ -7,11 +7,11 @@ use crate::Type;
 
 const MAX_HOMOGENEOUS_MEMBERS: u64 = 4;
 
-pub(super) fn argument(ty: &CType) -> Transfer {
+pub(super) fn argument(ty: &CType, align: u64) -> Transfer {
     let piece = match homogeneous_member(ty) {
         Some(member) => member,
         None if ty.size() > 16 => return Transfer::ByAddress,
-        None if ty.natural_align() == 16 => Type::I128,
+        None if align == 16 => Type::I128,
         None => Type::I64,
     };
     let offsets = (0..ty.size()).step_by(piece.bits() as usize / 8);
@@ -37,10 +37,12 @@ fn homogeneous_member(ty: &CType) -> Option<Type> {
     common.filter(|_| filled == ty.size())
 }
 
-/// Has the pieces of one argument go all in registers, or all on the stack.
-pub(super) fn keep_together(pieces: &mut [Param], stack_align: u64) {
-    if is_vector_class(Type(pieces[0].ty)) {
-        pieces[0].attrs.align = Align::new(stack_align);
+/// Has the pieces of one argument go all in registers, or all on the stack. Without `stack_align`, they are packed there.
+pub(super) fn keep_together(pieces: &mut [Param], stack_align: Option<u64>) {
+    match stack_align {
+        _ if !is_vector_class(Type(pieces[0].ty)) => {}
+        Some(bytes) => pieces[0].attrs.align = Align::new(bytes),
+        None => pieces[0].attrs.flags |= ParamFlags::MEMBER,
     }
     for piece in pieces.iter_mut().rev().skip(1) {
         piece.attrs.flags |= ParamFlags::CONTINUES;

@@ -1,14 +1,15 @@
 //! How C passes its values. This is the work that clang does before LLVM sees a call.
 //!
-//! A [`CFunction`] is lowered, for one architecture, to a signature of scalars and a [`Transfer`] for each value. The
+//! A [`CFunction`] is lowered, for one ABI, to a signature of scalars and a [`Transfer`] for each value. The
 //! builder follows those.
 
 mod aapcs64;
 mod system_v;
 mod types;
+mod win64;
 
 use graver_ir::{self as ir, Align, Param, ParamAttrs, ParamFlags};
-use graver_platform::Arch;
+use graver_platform::AbiName;
 use smallvec::SmallVec;
 
 pub use self::types::CType;
@@ -47,19 +48,21 @@ pub(crate) struct Lowered {
 }
 
 /// How a value travels while registers are left.
-pub(crate) fn argument_transfer(ty: &CType, arch: Arch) -> Transfer {
-    match (ty.scalar(), arch) {
+pub(crate) fn argument_transfer(ty: &CType, abi: AbiName) -> Transfer {
+    match (ty.scalar(), abi) {
+        (_, AbiName::Win64) => win64::argument(ty),
         // LLVM's conventions give a short vector a longer place on the stack than C does.
         (Some(scalar), _) if scalar.lanes().is_some() && ty.size() == 8 => Transfer::Scalar(Type::F64),
         (Some(scalar), _) => Transfer::Scalar(scalar),
-        (None, Arch::X86_64) => system_v::argument(ty),
-        (None, Arch::Aarch64) => aapcs64::argument(ty),
+        (None, AbiName::SystemV) => system_v::argument(ty),
+        (None, AbiName::Aapcs64 | AbiName::AppleArm64) => aapcs64::argument(ty, own_align(ty, abi)),
     }
 }
 
-fn result_transfer(ty: &CType, arch: Arch) -> Transfer {
-    match (argument_transfer(ty, arch), arch) {
-        (Transfer::InMemory, Arch::X86_64) => system_v::result(ty),
+fn result_transfer(ty: &CType, abi: AbiName) -> Transfer {
+    match (argument_transfer(ty, abi), abi) {
+        (Transfer::InMemory, AbiName::SystemV) => system_v::result(ty),
+        (Transfer::ByAddress, AbiName::Win64) => win64::result(ty),
         (Transfer::ByAddress, _) => Transfer::InMemory,
         (transfer, _) => transfer,
     }
@@ -71,18 +74,27 @@ pub(crate) fn is_vector_class(ty: Type) -> bool {
 }
 
 /// Where the stack has an argument that no register has taken.
-pub(crate) fn stack_align(ty: &CType, arch: Arch) -> u64 {
-    match arch {
-        Arch::X86_64 => ty.align().max(8),
-        Arch::Aarch64 => ty.natural_align().clamp(8, 16),
+pub(crate) fn stack_align(ty: &CType, abi: AbiName) -> u64 {
+    match abi {
+        AbiName::SystemV => ty.align().max(8),
+        AbiName::Win64 => 8,
+        AbiName::Aapcs64 | AbiName::AppleArm64 => own_align(ty, abi).clamp(8, 16),
     }
 }
 
+/// The alignment that counts on AArch64. Only Apple heeds an attribute on the type itself.
+fn own_align(ty: &CType, abi: AbiName) -> u64 {
+    if abi == AbiName::AppleArm64 { ty.align() } else { ty.natural_align() }
+}
+
 /// Refuses a type that C's default promotions leave no unnamed argument with.
-pub(crate) fn check_unnamed(ty: &CType, arch: Arch) -> Result<(), String> {
-    ty.check(arch)?;
+pub(crate) fn check_unnamed(ty: &CType, abi: AbiName) -> Result<(), String> {
+    ty.check(abi)?;
     match ty.scalar() {
         Some(Type::F32) => Err("C passes an unnamed `float` as a `double`".into()),
+        Some(half) if abi == AbiName::AppleArm64 && half.0.is_float() && half.bits() == 16 => {
+            Err(format!("on macOS, C passes an unnamed `{half}` as a `double`"))
+        }
         Some(narrow) if narrow.0.is_scalar_int() && narrow.bits() < 32 => {
             Err(format!("C passes an unnamed `{narrow}` as an `i32`"))
         }
@@ -96,24 +108,24 @@ impl CFunction {
         self.is_variadic || self.params.iter().chain(&self.result).any(|ty| ty.scalar().is_none())
     }
 
-    pub(crate) fn lower(&self, arch: Arch, unnamed: &[CType]) -> Result<Lowered, String> {
-        self.params.iter().chain(&self.result).try_for_each(|ty| ty.check(arch))?;
-        unnamed.iter().try_for_each(|ty| check_unnamed(ty, arch))?;
+    pub(crate) fn lower(&self, abi: AbiName, unnamed: &[CType]) -> Result<Lowered, String> {
+        self.params.iter().chain(&self.result).try_for_each(|ty| ty.check(abi))?;
+        unnamed.iter().try_for_each(|ty| check_unnamed(ty, abi))?;
         if self.params.iter().chain(&self.result).chain(unnamed).any(CType::is_array) {
             return Err("C passes an array only as a member of a struct".into());
         }
         let signature = ir::Signature { is_variadic: self.is_variadic, ..ir::Signature::default() };
         let mut lowered = Lowered { signature, named: 0, params: Vec::new(), result: None };
         if let Some(ty) = &self.result {
-            lowered.set_result(ty, arch);
+            lowered.set_result(ty, abi);
         }
         let mut free = system_v::FreeRegisters::after(&lowered.signature.params);
         for ty in &self.params {
-            lowered.add_param(ty, arch, &mut free);
+            lowered.add_param(ty, abi, &mut free);
         }
         lowered.named = lowered.signature.params.len();
         for ty in unnamed {
-            lowered.add_param(ty, arch, &mut free);
+            lowered.add_param(ty, abi, &mut free);
         }
         Ok(lowered)
     }
@@ -124,15 +136,15 @@ fn in_memory(flags: ParamFlags, ty: &CType, align: u64) -> Param {
 }
 
 impl Lowered {
-    fn set_result(&mut self, ty: &CType, arch: Arch) {
-        let transfer = result_transfer(ty, arch);
+    fn set_result(&mut self, ty: &CType, abi: AbiName) {
+        let transfer = result_transfer(ty, abi);
         let signature = &mut self.signature;
         match &transfer {
             Transfer::Scalar(scalar) => {
                 signature.results.push(scalar.0);
-                // No other result is extended.
-                if *scalar == Type::BOOL && arch == Arch::X86_64 {
-                    signature.result_attrs.flags = ParamFlags::ZERO_EXT;
+                // Elsewhere no other result is extended.
+                if *scalar == Type::BOOL && abi != AbiName::Aapcs64 || abi == AbiName::AppleArm64 {
+                    signature.result_attrs.flags = ty.extension();
                 }
             }
             Transfer::Pieces(pieces) => signature.results.extend(pieces.iter().map(|(_, piece)| piece.0)),
@@ -143,25 +155,27 @@ impl Lowered {
         self.result = Some((ty.clone(), transfer));
     }
 
-    fn add_param(&mut self, ty: &CType, arch: Arch, free: &mut system_v::FreeRegisters) {
-        let mut transfer = argument_transfer(ty, arch);
-        if arch == Arch::X86_64 && !free.take(&transfer) && ty.scalar().is_none() {
+    fn add_param(&mut self, ty: &CType, abi: AbiName, free: &mut system_v::FreeRegisters) {
+        let mut transfer = argument_transfer(ty, abi);
+        if abi == AbiName::SystemV && !free.take(&transfer) && ty.scalar().is_none() {
             transfer = Transfer::InMemory;
         }
         let params = &mut self.signature.params;
         match &transfer {
             Transfer::Scalar(scalar) => {
-                let flags = if arch == Arch::X86_64 { ty.extension() } else { ParamFlags::empty() };
+                let flags = if abi == AbiName::Aapcs64 { ParamFlags::empty() } else { ty.extension() };
                 params.push(Param { ty: scalar.0, attrs: ParamAttrs { flags, ..ParamAttrs::default() } });
             }
             Transfer::Pieces(pieces) => {
                 let first = params.len();
                 params.extend(pieces.iter().map(|(_, piece)| Param::from(piece.0)));
-                if arch == Arch::Aarch64 {
-                    aapcs64::keep_together(&mut params[first..], stack_align(ty, arch));
+                match abi {
+                    AbiName::Aapcs64 => aapcs64::keep_together(&mut params[first..], Some(stack_align(ty, abi))),
+                    AbiName::AppleArm64 => aapcs64::keep_together(&mut params[first..], None),
+                    AbiName::SystemV | AbiName::Win64 => {}
                 }
             }
-            Transfer::InMemory => params.push(in_memory(ParamFlags::BY_VALUE, ty, stack_align(ty, arch))),
+            Transfer::InMemory => params.push(in_memory(ParamFlags::BY_VALUE, ty, stack_align(ty, abi))),
             Transfer::ByAddress => params.push(ir::Type::PTR.into()),
         }
         self.params.push((ty.clone(), transfer));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graver_ir::ParamFlags;
-use graver_platform::Arch;
+use graver_platform::AbiName;
 
 use crate::Type;
 
@@ -184,10 +184,18 @@ impl CType {
         matches!(self.shape, Shape::Mistake(_))
     }
 
-    pub(crate) fn check(&self, arch: Arch) -> Result<(), String> {
+    pub(crate) fn check(&self, abi: AbiName) -> Result<(), String> {
         match &self.shape {
             Shape::Mistake(message) => Err(message.clone()),
-            _ if self.has_x87_float && arch != Arch::X86_64 => Err("only x86-64 has an `x86_fp80`".into()),
+            _ if self.has_x87_float && !matches!(abi, AbiName::SystemV | AbiName::Win64) => {
+                Err("only x86-64 has an `x86_fp80`".into())
+            }
+            // Microsoft has no such types, and GCC and clang pass them in different ways.
+            Shape::Scalar { ty, .. }
+                if abi == AbiName::Win64 && (*ty == Type::F128 || ty.lanes().is_some() && ty.bits() == 64) =>
+            {
+                Err(format!("on Windows, a `{ty}` can't be passed as C does"))
+            }
             _ => Ok(()),
         }
     }

@@ -6,7 +6,8 @@ use graver::{Builder, CType, Callee, Compiler, Global, Module, OptLevel, Signatu
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use xtask::{command, output};
+use xtask::output;
+use xtask::targets::{Target, words};
 
 use crate::{build, new_jit};
 
@@ -41,7 +42,7 @@ struct Sample {
 
 struct Generator {
     rng: SmallRng,
-    is_x86_64: bool,
+    target: Target,
     /// The C program so far.
     text: String,
     types: usize,
@@ -49,15 +50,24 @@ struct Generator {
 
 impl Generator {
     fn scalars(&self) -> Vec<Sample> {
-        let long_double = if self.is_x86_64 { Type::F80 } else { Type::F128 };
+        let long_double = match self.target {
+            Target::Aarch64 => Type::F128,
+            Target::MacosAarch64 => Type::F64,
+            _ => Type::F80,
+        };
+        let short_vector = if self.target == Target::Windows {
+            ("double", Type::F64)
+        } else {
+            ("short_vector", Type::I32.vector(2).unwrap())
+        };
         let rows = [
             ("int", Type::I32),
-            ("long", Type::I64),
+            ("long long", Type::I64),
             ("void *", Type::PTR),
             ("double", Type::F64),
             ("__int128", Type::I128),
             ("long double", long_double),
-            ("short_vector", Type::I32.vector(2).unwrap()),
+            short_vector,
             ("long_vector", Type::F32.vector(4).unwrap()),
             // These are promoted if they are unnamed.
             ("float", Type::F32),
@@ -216,24 +226,24 @@ fn write_row(b: &mut Builder, table: Symbol, index: usize, sample: &Sample, valu
     }
 }
 
-fn agrees_with_clang(triple: &str, runner: &str, seed: u64) {
+fn agrees_with_clang(target: Target, seed: u64) {
     let rng = SmallRng::seed_from_u64(seed);
-    let mut generator = Generator { rng, is_x86_64: triple.starts_with("x86_64"), text: PRELUDE.into(), types: 0 };
-    let mut module = Module::for_target(triple).unwrap();
+    let mut generator = Generator { rng, target, text: PRELUDE.into(), types: 0 };
+    let mut module = Module::for_target(target.triple()).unwrap();
     let rows = ["given", "seen"].map(|name| module.add_global(name, Global::imported()).unwrap());
     (0..150).for_each(|number| generator.add_case(number, &mut module, rows));
     generator.text += "int main(void) { puts(\"done\"); }\n";
 
     let folder = tempfile::tempdir().unwrap();
-    let [source, peer, object, program] = ["peer.c", "peer.o", "own.o", "program"].map(|name| folder.path().join(name));
-    std::fs::write(&source, &generator.text).unwrap();
-    let target = format!("--target={triple}");
-    output(command!("clang-22", target, "-std=c23", "-c", source, "-o", peer)).unwrap();
+    let run = |line: &str| output(words(line).current_dir(&folder));
+    std::fs::write(folder.path().join("peer.c"), &generator.text).unwrap();
+    run(&format!("clang-22 {} -std=c23 -c peer.c", target.c_flags())).unwrap();
     for level in [OptLevel::O0, OptLevel::O2] {
-        std::fs::write(&object, Compiler::new().opt_level(level).object(module.clone()).unwrap()).unwrap();
-        output(command!("clang-22", target, peer, object, "-o", program)).unwrap();
-        let printed = output(command!("env").args(runner.split_whitespace()).arg(&program));
-        if !printed.as_ref().is_ok_and(|printed| printed == "done\n") {
+        let object = Compiler::new().opt_level(level).object(module.clone()).unwrap();
+        std::fs::write(folder.path().join("own.o"), object).unwrap();
+        run(&target.linker("peer.o own.o", "program.exe").unwrap()).unwrap();
+        let printed = run(&format!("{} ./program.exe", target.runner().unwrap()));
+        if !printed.as_ref().is_ok_and(|printed| printed.trim_end() == "done") {
             panic!("seed {seed}, {level:?}: {printed:?}; see {}", folder.keep().display());
         }
     }
@@ -241,12 +251,24 @@ fn agrees_with_clang(triple: &str, runner: &str, seed: u64) {
 
 #[test]
 fn x86_64_agrees_with_clang() {
-    (0..xtask::effort()).for_each(|seed| agrees_with_clang("x86_64-linux-gnu", "", seed));
+    (0..xtask::effort()).for_each(|seed| agrees_with_clang(Target::X86_64, seed));
 }
 
 #[test]
 fn aarch64_agrees_with_clang() {
-    (0..xtask::effort()).for_each(|seed| agrees_with_clang("aarch64-linux-gnu", xtask::QEMU, seed));
+    (0..xtask::effort()).for_each(|seed| agrees_with_clang(Target::Aarch64, seed));
+}
+
+#[test]
+fn windows_agrees_with_clang() {
+    (0..xtask::effort()).for_each(|seed| agrees_with_clang(Target::Windows, seed));
+}
+
+#[test]
+fn macos_agrees_with_clang() {
+    for target in Target::MACOS {
+        (0..xtask::effort()).for_each(|seed| agrees_with_clang(target, seed));
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ impl ModuleComparison<'_> {
             command_lines,
             producers: _,
             dependent_libraries,
+            linker_options,
             managed,
             source_name: _,
             debug: _,
@@ -38,6 +39,7 @@ impl ModuleComparison<'_> {
         same(*options == right.options, "module flags")?;
         same(*command_lines == right.command_lines, "command lines")?;
         same(*dependent_libraries == right.dependent_libraries, "dependent libraries")?;
+        same(*linker_options == right.linker_options, "linker options")?;
         same(self.same_structors(constructors, &right.constructors), "constructors")?;
         same(self.same_structors(destructors, &right.destructors), "destructors")
     }
@@ -79,6 +81,7 @@ impl ModuleComparison<'_> {
             linkage,
             visibility,
             is_dso_local,
+            dll_storage,
             is_unnamed_addr,
             is_retained,
             is_retained_by_linker,
@@ -90,6 +93,7 @@ impl ModuleComparison<'_> {
         } = left;
         same(*linkage == right.linkage, "linkages")?;
         same((*visibility, *is_dso_local) == (right.visibility, right.is_dso_local), "visibilities")?;
+        same(*dll_storage == right.dll_storage, "DLL storage classes")?;
         same((*is_unnamed_addr, *is_retained) == (right.is_unnamed_addr, right.is_retained), "attributes")?;
         same(*is_retained_by_linker == right.is_retained_by_linker, "attributes")?;
         same(*align == right.align, "alignments")?;

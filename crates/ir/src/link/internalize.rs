@@ -38,6 +38,7 @@ pub fn internalize(module: &mut Module, bodies: &Bodies, is_exported: impl Fn(&[
 /// By the linker, through the bounds of its section, by a call that an instruction becomes, or by a fold of an operation.
 fn is_reached_unseen(symbol: &Symbol) -> bool {
     symbol.is_retained_by_linker
+        || symbol.dll_storage == crate::DllStorage::Export
         || symbol.section.is_some() && matches!(symbol.kind, SymbolKind::Variable(_))
         || str::from_utf8(&symbol.name).is_ok_and(|name| RuntimeFn::named(name).is_some())
         || symbol.as_function().is_some_and(|function| function.operation.is_some())

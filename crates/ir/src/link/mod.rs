@@ -65,6 +65,7 @@ impl Linker {
         extend_set(&mut target.command_lines, source.command_lines);
         extend_set(&mut target.producers, source.producers);
         extend_set(&mut target.dependent_libraries, source.dependent_libraries);
+        extend_set(&mut target.linker_options, source.linker_options);
         target.hot_count = target.hot_count.or(source.hot_count);
         target.is_linked = true;
         Ok(())
@@ -105,7 +106,7 @@ fn append_assembly(target: &mut Module, source: &Module) {
     target.assembly.extend([syntax.as_bytes(), b"\n.text\n", &source.assembly].concat());
 }
 
-fn extend_set(set: &mut Vec<Box<[u8]>>, more: Vec<Box<[u8]>>) {
+fn extend_set<T: PartialEq>(set: &mut Vec<T>, more: Vec<T>) {
     for item in more {
         if !set.contains(&item) {
             set.push(item);

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::LinkError;
 use crate::mover::{TargetIndex, has_definition};
-use crate::{Align, Bodies, EntitySet, FnAttrs, Linkage, Loc, Module, Symbol, SymbolId, SymbolKind, Visibility};
+use crate::{
+    Align, Bodies, DllStorage, EntitySet, FnAttrs, Linkage, Loc, Module, Symbol, SymbolId, SymbolKind, Visibility,
+};
 
 /// A stronger definition prevails, and of two equal ones the first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +38,7 @@ pub(super) struct SharedProperties {
     visibility: Visibility,
     is_unnamed_addr: bool,
     is_dso_local: bool,
+    is_exported: bool,
     is_constant: bool,
     is_builtin: bool,
     is_retained: bool,
@@ -55,6 +58,7 @@ impl SharedProperties {
             visibility: strictest.unwrap_or(Visibility::Default),
             is_unnamed_addr: both.iter().all(|it| it.is_unnamed_addr),
             is_dso_local: both.iter().all(|it| it.is_dso_local),
+            is_exported: both.iter().any(|it| it.dll_storage == DllStorage::Export),
             is_constant: both.iter().all(|it| it.as_variable().is_some_and(|variable| variable.is_constant)),
             is_builtin: !both.into_iter().any(forbids_builtin),
             is_retained: both.iter().any(|it| it.is_retained),
@@ -76,6 +80,9 @@ impl SharedProperties {
             Linkage::LinkOnceOdr if self.is_wanted => Linkage::WeakOdr,
             linkage => linkage,
         };
+        if self.is_exported {
+            symbol.dll_storage = DllStorage::Export;
+        }
         if has_definition(symbol) {
             return;
         }

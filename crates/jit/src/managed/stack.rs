@@ -340,13 +340,13 @@ impl<'s> Frame<'s> {
         let Some(held) = self.at.hold_to_resume() else { return false };
         let caller = self.caller_position();
         let can_imitate_return = match self.function.conv {
-            CallConv::C | CallConv::Fast | CallConv::PreserveMost | CallConv::PreserveNone => true,
+            CallConv::C | CallConv::SysV64 | CallConv::Fast | CallConv::PreserveMost | CallConv::PreserveNone => true,
             // Another compiler's code counts on registers that the unwind steps don't locate.
             CallConv::Cold => caller.frame().is_some(),
             // It pops its arguments.
             CallConv::Tail => false,
             // They keep other registers, or return in others.
-            CallConv::PreserveAll | CallConv::Win64 | CallConv::Ghc | CallConv::Swift => false,
+            CallConv::PreserveAll | CallConv::Win64 | CallConv::Ghc | CallConv::Swift | CallConv::FastTls => false,
         };
         if !can_imitate_return || self.function.has_wide_results {
             return false;

@@ -36,13 +36,13 @@ stored_enum!(Visibility { 0 Default, 1 Hidden, 2 Protected, });
 stored_enum!(RelocKind {
     0 Absolute { bytes }, 1 AbsoluteSigned32, 2 Relative { bytes }, 3 Callee32, 4 Call26, 5 Jump26, 6 Branch19,
     7 Branch14, 8 Literal19, 9 Address21, 10 Page, 11 PageOffset, 12 AccessOffset { scale }, 13 Got(usage),
-    14 Tls(part), 15 Foreign(number),
+    14 Tls(part), 15 Foreign(number), 16 ImageRelative32,
 });
 stored_enum!(GotUse { 0 Relative, 1 Relaxable, 2 RelaxableWithRex, 3 Page, 4 PageOffset, });
 stored_enum!(TlsPart {
     0 VariableKey, 1 BlockKey, 2 OffsetInBlock { bytes }, 3 Descriptor, 4 DescriptorPage, 5 DescriptorLoad,
     6 DescriptorAdd, 7 DescriptorCall, 8 OffsetSlot, 9 OffsetSlotPage, 10 OffsetSlotLoad, 11 Offset32,
-    12 OffsetHigh12, 13 OffsetLow12,
+    12 OffsetHigh12, 13 OffsetLow12, 14 DescriptorSlot, 15 DescriptorSlotPage, 16 DescriptorSlotLoad,
 });
 
 // Managed code and source lines.
@@ -67,6 +67,7 @@ stored_enum!(UnwindStep {
 });
 stored_enum!(CallConv {
     0 C, 1 Fast, 2 Cold, 3 Tail, 4 PreserveMost, 5 PreserveNone, 6 PreserveAll, 7 Win64, 8 Ghc, 9 Swift,
+    10 SysV64, 11 FastTls,
 });
 stored_enum!(Kind { 0 Void, 1 Int, 2 Ptr, 3 Half, 4 BFloat, 5 Float, 6 Double, 7 X87, 8 Quad, });
 

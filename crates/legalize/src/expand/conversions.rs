@@ -34,7 +34,12 @@ impl Rewriter<'_> {
             _ if to.is_vector() => None,
             _ => {
                 let verb = if op == Op::FpExt { "extend" } else { "trunc" };
-                self.call_runtime(&format!("__{verb}{}{}2", mode(from), mode(to)), &[value], to)
+                let converted = self.call_runtime(&format!("__{verb}{}{}2", mode(from), mode(to)), &[value], to);
+                match (converted, from, to) {
+                    (None, Type::F16, _) => Some(self.half_to_float(value)),
+                    (None, Type::F32 | Type::F64 | Type::F80, Type::F16) => Some(self.round_to_half(value)),
+                    _ => converted,
+                }
             }
         }
     }
@@ -192,21 +197,7 @@ impl Rewriter<'_> {
 
     /// A `bfloat` is the upper half of a `float`.
     fn round_to_bfloat(&mut self, value: Value, to: Type) -> Value {
-        let from = self.ty(value);
-        let single = self.cast(Op::FpTrunc, value, from.with_element(Type::F32));
-        let mut bits = self.as_integer(single);
-        let integer = self.ty(bits);
-        if single != value {
-            // Rounding to odd first keeps what the second rounding needs to know.
-            let rounded = self.cast(Op::FpExt, single, from);
-            let [rounded, exact] = [rounded, value].map(|float| self.op(Op::FAbs, &[float]));
-            let [went_up, is_inexact] = [FloatPred::Ogt, FloatPred::One].map(|pred| {
-                let holds = self.fcmp(pred, rounded, exact);
-                self.cast(Op::ZExt, holds, integer)
-            });
-            bits = self.sub(bits, went_up);
-            bits = self.or(bits, is_inexact);
-        }
+        let (single, bits) = self.round_to_odd_float(value);
         let upper = self.lshr(bits, 16);
         let is_odd = self.and(upper, 1);
         let bias = self.add(is_odd, 0x7fff);
@@ -216,5 +207,23 @@ impl Rewriter<'_> {
         let bits = self.replace_nan(single, quiet, rounded);
         let bits = self.cast(Op::Trunc, bits, integer_like(to));
         self.reinterpret(bits, to)
+    }
+
+    /// The nearest `float`, and the bits of the one that is rounded to odd. They keep what a second rounding needs.
+    pub(super) fn round_to_odd_float(&mut self, value: Value) -> (Value, Value) {
+        let from = self.ty(value);
+        let single = self.cast(Op::FpTrunc, value, from.with_element(Type::F32));
+        let bits = self.as_integer(single);
+        if single == value {
+            return (single, bits);
+        }
+        let rounded = self.cast(Op::FpExt, single, from);
+        let [rounded, exact] = [rounded, value].map(|float| self.op(Op::FAbs, &[float]));
+        let [went_up, is_inexact] = [FloatPred::Ogt, FloatPred::One].map(|pred| {
+            let holds = self.fcmp(pred, rounded, exact);
+            self.cast(Op::ZExt, holds, self.ty(bits))
+        });
+        let truncated = self.sub(bits, went_up);
+        (single, self.or(truncated, is_inexact))
     }
 }

@@ -35,6 +35,11 @@ impl Rewriter<'_> {
             MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum => self.float_extremum(op, flags, a, b),
             Round if ty.is_vector() || self.has_instruction(RoundToZero, a) => self.round_half_away(a),
             Floor | Ceil | RoundToZero | RoundEven | Rint | NearbyInt if ty.is_vector() => self.round_by_adding(op, a),
+            RoundEven if !self.legality.platform().has_runtime_function("roundeven") => self.round_by_adding(op, a),
+            PowInt if !ty.is_vector() && !self.legality.platform().has_runtime_function("__powidf2") => {
+                let exponent = self.cast(SiToFp, b, ty);
+                self.op(Pow, &[a, exponent])
+            }
             _ => return None,
         })
     }

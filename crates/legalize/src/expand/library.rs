@@ -1,6 +1,7 @@
 //! Floating-point operations as calls of libm, and of the support library for `fp128`.
 
 use graver_ir::{FloatPred, IntPred, Kind, Op, Type, Value};
+use graver_platform::LongDouble;
 use smallvec::smallvec;
 
 use super::format::mode;
@@ -11,13 +12,16 @@ impl Rewriter<'_> {
         let op = self.f.op(node);
         let mut args = Values::from(self.f.operands(node));
         let ty = self.ty(args[0]);
+        let long_double = self.legality.platform().long_double();
         let suffix = match ty.kind() {
             _ if ty.is_vector() => return None,
             Kind::Float => "f",
             Kind::Double => "",
-            // The widest type that the target has is its `long double`.
-            Kind::Quad if self.is_legal(Type::F80) => "f128",
-            Kind::Quad | Kind::X87 => "l",
+            Kind::Quad if long_double == LongDouble::Quad => "l",
+            Kind::Quad => "f128",
+            Kind::X87 if long_double == LongDouble::X87 => "l",
+            // No library has such functions.
+            Kind::X87 => "f80",
             Kind::Half | Kind::BFloat | Kind::Int | Kind::Ptr | Kind::Void => return None,
         };
         let name = match op {
@@ -28,6 +32,9 @@ impl Rewriter<'_> {
         };
         match op {
             Op::FCmp => return one(self.call_comparison(self.f.float_pred(node), &args)?),
+            Op::SinCos if !self.legality.platform().has_runtime_function(&name) => {
+                return Some(smallvec![self.op(Op::Sin, &args), self.op(Op::Cos, &args)]);
+            }
             Op::Frexp | Op::Modf | Op::SinCos => return self.call_with_out_pointers(node, &name),
             Op::Ldexp => args[1] = self.clamp_to_int(args[1]),
             Op::RoundToInt | Op::RintToInt => {

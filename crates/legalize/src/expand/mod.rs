@@ -4,6 +4,7 @@ mod conversions;
 mod division;
 mod floats;
 mod format;
+mod halves;
 mod integers;
 mod library;
 mod widen;

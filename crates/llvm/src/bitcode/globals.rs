@@ -1,6 +1,6 @@
 //! The records of the module itself: its properties, and its globals.
 
-use graver_ir::{ComdatId, Diagnostic, EntityRef, Linkage, Symbol, TlsModel, Visibility};
+use graver_ir::{ComdatId, Diagnostic, DllStorage, EntityRef, Linkage, Symbol, TlsModel, Visibility};
 use rustc_hash::FxHashSet;
 
 use super::attributes::Attributes;
@@ -18,6 +18,7 @@ const MAX_EXPANSION: usize = 256;
 
 const APPENDING: u64 = 2;
 const COMDAT_ANY: u64 = 1;
+const COMDAT_LARGEST: u64 = 3;
 const COMDAT_NO_DEDUPLICATE: u64 = 4;
 
 struct GlobalReader<'a> {
@@ -71,11 +72,13 @@ impl<'a> GlobalReader<'a> {
             module::COMDAT => {
                 let name = self.take_name(&mut fields)?;
                 let id = self.importer.add_comdat(name);
-                self.importer.module.comdats[id].deduplicates = match fields.next()? {
-                    COMDAT_ANY => true,
-                    COMDAT_NO_DEDUPLICATE => false,
+                let comdat = &mut self.importer.module.comdats[id];
+                match fields.next()? {
+                    COMDAT_ANY => {}
+                    COMDAT_NO_DEDUPLICATE => comdat.deduplicates = false,
+                    COMDAT_LARGEST => comdat.prefers_largest = true,
                     _ => return Err(Diagnostic::unsupported(fields.loc, "this kind of comdat")),
-                };
+                }
             }
             module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC => self.global(code, fields)?,
             module::VERSION | module::SYMBOL_TABLE_OFFSET | module::HASH => {}
@@ -120,7 +123,7 @@ impl<'a> GlobalReader<'a> {
     fn variable(&mut self, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take(&mut fields)?;
         let [bits, init, linkage, align, section] = fields.take()?;
-        let [visibility, tls, unnamed, external, _, comdat, attrs, is_local, _, partition, sanitizer, model] =
+        let [visibility, tls, unnamed, external, storage, comdat, attrs, is_local, _, partition, sanitizer, model] =
             fields.optional();
         const MEMORY_TAGGING: u64 = 4;
         refuse_any(
@@ -129,7 +132,7 @@ impl<'a> GlobalReader<'a> {
         )?;
         // The address space follows two flags, of which the first says `constant`.
         default_address_space(bits >> 2, fields.loc)?;
-        bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+        bind(symbol, [linkage, visibility, storage, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
         let models = [TlsModel::GeneralDynamic, TlsModel::LocalDynamic, TlsModel::InitialExec, TlsModel::LocalExec];
         let tls =
@@ -147,10 +150,11 @@ impl<'a> GlobalReader<'a> {
     fn function(&mut self, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<(GlobalKind, FunctionAttrs)> {
         let ty = self.types.take_function(&mut fields)?;
         let [conv, is_declared, linkage, attrs, align, section, visibility, gc] = fields.take()?;
-        let [unnamed, prologue, _, comdat, prefix, personality, is_local, space, _, partition] = fields.optional();
+        let [unnamed, prologue, storage, comdat, prefix, personality, is_local, space, _, partition] =
+            fields.optional();
         refuse_any([("prologue", prologue), ("partition", partition)], &fields)?;
         default_address_space(space, fields.loc)?;
-        bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+        bind(symbol, [linkage, visibility, storage, unnamed, is_local], &fields)?;
         self.place(symbol, [align, section, comdat], &fields)?;
         let attrs = self.attributes.get(attrs, &fields)?;
         let count = 1 + self.importer.types.function(ty).params.len();
@@ -199,10 +203,11 @@ impl<'a> GlobalReader<'a> {
 fn alias(code: u64, symbol: &mut Symbol, mut fields: RecordFields<'_>) -> Result<GlobalKind> {
     let [_, space, target, linkage, visibility] = fields.take()?;
     default_address_space(space, fields.loc)?;
-    let [_, _, unnamed, is_local] = if code == module::ALIAS { fields.optional() } else { [0, 0, 0, fields.next()?] };
+    let [storage, _, unnamed, is_local] =
+        if code == module::ALIAS { fields.optional() } else { [0, 0, 0, fields.next()?] };
     let [_, partition] = fields.optional();
     refuse_any([("partition", partition)], &fields)?;
-    bind(symbol, [linkage, visibility, unnamed, is_local], &fields)?;
+    bind(symbol, [linkage, visibility, storage, unnamed, is_local], &fields)?;
     Ok(if code == module::ALIAS { GlobalKind::Alias(target as ConstId) } else { GlobalKind::Ifunc(target as ConstId) })
 }
 
@@ -215,7 +220,7 @@ fn refuse_any<const N: usize>(properties: [(&str, u64); N], fields: &RecordField
 
 fn bind(
     symbol: &mut Symbol,
-    [linkage, visibility, unnamed, is_local]: [u64; 4],
+    [linkage, visibility, storage, unnamed, is_local]: [u64; 5],
     fields: &RecordFields<'_>,
 ) -> Result<()> {
     symbol.linkage = match linkage {
@@ -234,6 +239,8 @@ fn bind(
     };
     let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];
     symbol.visibility = *visibilities.get(visibility as usize).ok_or_else(|| fields.invalid("visibility"))?;
+    let classes = [DllStorage::Default, DllStorage::Import, DllStorage::Export];
+    symbol.dll_storage = *classes.get(storage as usize).ok_or_else(|| fields.invalid("storage class"))?;
     symbol.is_unnamed_addr = unnamed == 1;
     symbol.is_dso_local = is_local != 0;
     Ok(())

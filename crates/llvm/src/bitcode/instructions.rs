@@ -105,7 +105,7 @@ impl BodyDecoder<'_> {
             }
             instruction::CALL_BRANCH => self.asm_goto(fields),
             instruction::CLEANUP_RETURN..=instruction::CATCH_SWITCH => {
-                Err(self.b.unsupported("Windows' exception handling"))
+                Err(self.b.unsupported("exception handling by funclets, as for MSVC,"))
             }
             _ => Err(fields.invalid("instruction")),
         }

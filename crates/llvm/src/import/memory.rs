@@ -4,6 +4,7 @@ use graver_ir::{
     Align, Flags, FnAttrs, Function, FunctionOptions, MemOperand, NodeData, Op, Ordering, RmwOp, StackContents,
     StackShape, Type, Value,
 };
+use graver_platform::Platform;
 use smallvec::SmallVec;
 
 use super::types::Arrays;
@@ -224,21 +225,38 @@ impl BodyImporter<'_> {
             return Err(self.unsupported("`va_arg` of a struct or an array"));
         }
         let ty = self.scalar_type(ty)?;
-        if self.f.signature.conv == graver_ir::CallConv::Win64 {
-            return self.next_win64_argument(list, ty);
+        if let Some(platform) = self.flat_va_list_platform() {
+            return self.next_flat_argument(&platform, list, ty);
         }
         Ok(self.build().node(NodeData::new(Op::VaArg, ty), &[list]))
     }
 
-    /// There a `va_list` points to the next argument, each of which takes a word.
-    fn next_win64_argument(&mut self, list: Value, ty: Type) -> Result<Value> {
-        if ty.is_vector() || ty.store_size() > 8 || self.f.ty(list) != Type::PTR {
-            return Err(self.unsupported(format!("under `win64cc`, `va_arg` of `{ty}`")));
+    /// The platform, if a `va_list` of this function is just the address of the next argument there.
+    pub(super) fn flat_va_list_platform(&self) -> Option<Platform> {
+        self.module.platform().filter(|platform| self.f.signature.conv.has_flat_va_list(platform))
+    }
+
+    /// Each argument takes a word or, on macOS, two aligned words.
+    fn next_flat_argument(&mut self, platform: &Platform, list: Value, ty: Type) -> Result<Value> {
+        let is_in_place = match ty.store_size() {
+            _ if self.f.signature.conv.is_win64_on(platform) => !ty.is_vector() && ty.store_size() <= 8,
+            8 | 16 if ty.is_vector() => ty.bits() >= 8 && ty.lanes().is_power_of_two(),
+            ..8 => !ty.is_vector() && !ty.is_float(),
+            size => size == 8 || size == 16 && !ty.is_float(),
+        };
+        if !is_in_place || self.f.ty(list) != Type::PTR {
+            return Err(self.unsupported(format!("under this convention, `va_arg` of `{ty}`")));
         }
+        let size = i64::from(ty.store_size().max(8));
         let word = MemOperand::aligned(Align::new(8));
         let mut b = self.build();
-        let address = b.load(Type::PTR, list, word);
-        let next = b.offset(address, 8, Flags::NONE);
+        let mut address = b.load(Type::PTR, list, word);
+        if size > 8 {
+            let bits = b.cast(Op::PtrToInt, address, Type::I64);
+            let padding = b.binary_imm(Op::And, bits, 8);
+            address = b.ptr_add(address, padding, 1, Flags::NONE);
+        }
+        let next = b.offset(address, size, Flags::NONE);
         b.store(list, next, word);
         Ok(b.load(ty, address, word))
     }

@@ -87,7 +87,7 @@ impl ModuleImporter {
     }
 
     pub fn add_comdat(&mut self, name: &[u8]) -> ComdatId {
-        self.module.comdats.push(Comdat { name: name.into(), deduplicates: true })
+        self.module.comdats.push(Comdat { name: name.into(), deduplicates: true, prefers_largest: false })
     }
 
     pub fn add_assembly(&mut self, text: &[u8]) {
@@ -212,8 +212,9 @@ impl ModuleImporter {
         Ok((globals, owners))
     }
 
-    /// Names the globals that have no name, and drops the `\01` that asks for a name to be taken as it is. That can
-    /// make two globals one: returns each such declaration, and the global that it now means.
+    /// Names the globals that have no name, and drops the `\01` that asks for a name to be taken as it is, if
+    /// another name comes to the same. That can make two globals one: returns each such declaration, and the global that
+    /// it now means.
     fn settle_names(&mut self) -> Result<FxHashMap<GlobalId, GlobalId>> {
         let mut twins = FxHashMap::default();
         let is_plain =
@@ -227,9 +228,10 @@ impl ModuleImporter {
         });
         let mut taken = FxHashMap::<Box<[u8]>, GlobalId>::default();
         let mut counter = 0;
+        let added = self.module.platform().map_or(&[][..], |platform| platform.format.symbol_prefix());
         for index in order {
             let GlobalDefinition { global, symbol, entity, .. } = &mut self.definitions[index];
-            if let Some(rest) = symbol.name.strip_prefix(&[VERBATIM]) {
+            if let Some(rest) = symbol.name.strip_prefix(&[VERBATIM]).and_then(|rest| rest.strip_prefix(added)) {
                 symbol.name = rest.into();
             }
             if symbol.name.is_empty() {

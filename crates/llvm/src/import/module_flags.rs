@@ -94,13 +94,17 @@ fn module_flag<'a>(key: &[u8], value: FlagValue<'a>) -> Option<Treatment<Flag<'a
         | (b"CFI Canonical Jump Tables" | b"cfi-normalize-integers" | b"EnableValueProfiling", _) => {
             hint("it refines something that is refused")
         }
-        (b"CodeView" | b"CodeViewGHash" | b"cfguard" | b"ehcontguard" | b"eh-asynch" | b"ms-kernel", _)
-        | (b"import-call-optimization" | b"winx64-eh-unwindv2" | b"RegCallv4" | b"NumRegisterParameters", _)
-        | (b"SDK Version" | b"min_enum_size", _) => hint("LLVM acts on it only for other targets"),
+        (b"CodeView" | b"CodeViewGHash", _) => hint("debug information is always DWARF"),
+        (b"cfguard" | b"ehcontguard" | b"eh-asynch" | b"ms-kernel" | b"import-call-optimization", _)
+        | (b"winx64-eh-unwindv2", _) => refused_unless(is_off),
+        (b"SDK Version", _) => hint("the linker is told the version too"),
+        (b"RegCallv4" | b"NumRegisterParameters" | b"min_enum_size", _) => {
+            hint("LLVM acts on it only for other targets")
+        }
 
         (b"Code Model", _) => refused_unless(matches!(value, Number(model) if TINY_OR_SMALL.contains(&model))),
         (b"override-stack-alignment", _) => refused_unless(matches!(value, Number(0 | 16))),
-        (b"target-abi", _) => refused_unless(matches!(value, Text(b"" | b"aapcs" | b"sysv"))),
+        (b"target-abi", _) => refused_unless(matches!(value, Text(b"" | b"aapcs" | b"darwinpcs" | b"sysv"))),
         (b"SemanticInterposition" | b"DWARF64" | b"kcfi" | b"Cross-DSO CFI" | b"function_return_thunk_extern", _)
         | (b"branch-protection-pauth-lr" | b"ptrauth-elf-got" | b"ptrauth-sign-personality", _) => {
             refused_unless(is_off)
@@ -117,6 +121,7 @@ enum List {
     CommandLines,
     Producers,
     DependentLibraries,
+    LinkerOptions,
 }
 
 fn named_list(name: &[u8]) -> Option<Treatment<List>> {
@@ -125,11 +130,12 @@ fn named_list(name: &[u8]) -> Option<Treatment<List>> {
         b"llvm.commandline" => Honoured(List::CommandLines),
         b"llvm.ident" => Honoured(List::Producers),
         b"llvm.dependent-libraries" => Honoured(List::DependentLibraries),
+        b"llvm.linker.options" => Honoured(List::LinkerOptions),
         b"llvm.dbg.cu" => hint("the units are found among the records"),
         b"llvm.errno.tbaa" => hint("it only permits optimizations"),
         b"llvm.gcov" | b"llvm.tysan.globals" | b"llvm.asan.globals" => hint("it steers instrumentation, if that runs"),
         b"aliases" | b"symvers" | b"cfi.functions" => hint("it is for link-time optimization"),
-        b"llvm.linker.options" | b"llvm.embedded.objects" | b"llvm.pseudo_probe_desc" | b"llvm.stats" => Refused,
+        b"llvm.embedded.objects" | b"llvm.pseudo_probe_desc" | b"llvm.stats" => Refused,
         _ => return None,
     })
 }
@@ -152,12 +158,16 @@ impl ModuleDefaults {
             Some(Refused | Treatment::Hint) | None => return Ok(()),
         };
         let text_of = |span: graver_ir::Span| span.of(metadata.text());
+        let as_text = |item: &Item| if let Item::Text(text) = *item { Some(Box::from(text_of(text))) } else { None };
         for &node in nodes {
             match (list, metadata.items(node)) {
                 (List::CommandLines, &[Item::Text(text)]) => module.command_lines.push(text_of(text).into()),
                 (List::Producers, &[Item::Text(text)]) => module.producers.push(text_of(text).into()),
                 (List::DependentLibraries, &[Item::Text(text)]) => {
                     module.dependent_libraries.push(text_of(text).into());
+                }
+                (List::LinkerOptions, items) if let Some(group) = items.iter().map(as_text).collect() => {
+                    module.linker_options.push(group);
                 }
                 (List::Flags, &[Item::Int { .. }, Item::Text(key), value]) => {
                     let value = match value {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::{Display, from_fn};
 
 use graver_ir::{
-    Bodies, DataReloc, FnAttrs, Linkage, Op, Signature, Structor, Symbol, SymbolId, SymbolKind, TlsModel, Type,
-    Variable, Visibility,
+    Bodies, Comdat, DataReloc, DllStorage, FnAttrs, Linkage, Op, Signature, Structor, Symbol, SymbolId, SymbolKind,
+    TlsModel, Type, Variable, Visibility,
 };
 
 use super::attributes::{
@@ -24,7 +24,11 @@ impl ModulePrinter<'_> {
         self.survey(bodies);
         self.write_preamble(out);
         for comdat in live().filter_map(|(_, symbol)| symbol.comdat).collect::<BTreeSet<_>>() {
-            let kind = if module.comdats[comdat].deduplicates { "any" } else { "nodeduplicate" };
+            let kind = match module.comdats[comdat] {
+                Comdat { deduplicates: false, .. } => "nodeduplicate",
+                Comdat { prefers_largest: true, .. } => "largest",
+                Comdat { .. } => "any",
+            };
             emit!(*out, "${} = comdat {kind}\n", identifier(&module.comdats[comdat].name));
         }
         for (id, _) in live() {
@@ -293,6 +297,11 @@ fn prefix(symbol: &Symbol, linkage: Linkage) -> impl Display {
             Visibility::Default => "",
             Visibility::Hidden => " hidden",
             Visibility::Protected => " protected",
+        })?;
+        out.write_str(match symbol.dll_storage {
+            DllStorage::Default => "",
+            DllStorage::Import => " dllimport",
+            DllStorage::Export => " dllexport",
         })
     })
 }

@@ -165,12 +165,13 @@ impl ModulePrinter<'_> {
 
     fn write_named_lists(&self, out: &mut String) {
         let module = self.module;
-        let strings = |list: &[Box<[u8]>]| list.iter().map(|text| format!("!{}", quoted(text))).collect();
-        let lists: [(&str, Vec<String>); 4] = [
+        let strings = |list: &[Box<[u8]>]| Vec::from_iter(list.iter().map(|text| format!("!{}", quoted(text))));
+        let lists: [(&str, Vec<String>); 5] = [
             ("llvm.module.flags", module_flags(module)),
             ("llvm.ident", strings(&module.producers)),
             ("llvm.commandline", strings(&module.command_lines)),
             ("llvm.dependent-libraries", strings(&module.dependent_libraries)),
+            ("llvm.linker.options", module.linker_options.iter().map(|group| strings(group).join(", ")).collect()),
         ];
         if let Some(debug) = &self.debug {
             emit!(*out, "!llvm.dbg.cu = !{{{}}}\n", debug.unit_list());

@@ -1,6 +1,6 @@
 //! Variables, aliases and the headers of functions.
 
-use graver_ir::{Linkage, Loc, Symbol, TlsModel, Visibility};
+use graver_ir::{DllStorage, Linkage, Loc, Symbol, TlsModel, Visibility};
 
 use super::Parser;
 use super::cursor::Cursor;
@@ -55,7 +55,9 @@ impl Cursor<'_> {
                 b"externally_initialized" => prefix.is_externally_initialized = true,
                 b"thread_local" => prefix.tls = Some(self.tls_model()?),
                 b"addrspace" => self.default_address_space()?,
-                b"dso_preemptable" | b"default" | b"local_unnamed_addr" | b"dllimport" | b"dllexport" => {}
+                b"dllimport" => symbol.dll_storage = DllStorage::Import,
+                b"dllexport" => symbol.dll_storage = DllStorage::Export,
+                b"dso_preemptable" | b"default" | b"local_unnamed_addr" => {}
                 _ => {
                     *self = start;
                     return Ok(prefix);

@@ -279,12 +279,14 @@ impl Parser<'_, ModuleScope> {
         let ModuleScope { comdats, importer, .. } = &mut self.scope;
         let id = comdats.define(name, loc, || importer.add_comdat(&name.text()))?;
         let start = self.text;
-        importer.module.comdats[id].deduplicates = match self.text.word() {
-            b"any" => true,
-            b"nodeduplicate" => false,
-            b"exactmatch" | b"largest" | b"samesize" => return Err(start.unsupported("this kind of comdat")),
+        let comdat = &mut importer.module.comdats[id];
+        match self.text.word() {
+            b"any" => {}
+            b"nodeduplicate" => comdat.deduplicates = false,
+            b"largest" => comdat.prefers_largest = true,
+            b"exactmatch" | b"samesize" => return Err(start.unsupported("this kind of comdat")),
             _ => return Err(start.expected("a kind of comdat")),
-        };
+        }
         Ok(())
     }
 

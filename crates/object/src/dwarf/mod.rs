@@ -13,7 +13,7 @@ mod units;
 use gimli::write::RelocationTarget;
 use graver_ir::debug::{DebugInfo, UnitId};
 use graver_ir::{Align, Diagnostic, EntityRef, Loc, SymbolId};
-use graver_platform::{SectionFlags, SectionKind, SymbolType};
+use graver_platform::{ObjectFormat, SectionFlags, SectionKind, SymbolType};
 use rustc_hash::FxHashMap;
 
 use crate::layout::{ModuleCode, ObjectBuilder, SplitDwarf};
@@ -79,7 +79,11 @@ impl ObjectBuilder<'_> {
             let is_strings = matches!(id, gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr);
             let flags = if is_strings { SectionFlags::STRINGS } else { SectionFlags::empty() };
             let align = if *id == gimli::SectionId::DebugFrame { Align::new(8) } else { Align::BYTE };
-            let section = self.add_section(id.name().into(), SectionKind::Bytes, flags, None);
+            let name = match self.object.platform.format {
+                ObjectFormat::Elf | ObjectFormat::Coff => id.name().into(),
+                ObjectFormat::MachO => crate::macho::names::of_debug_section(id.name()),
+            };
+            let section = self.add_section(name.into(), SectionKind::Bytes, flags, None);
             self.append(section, &contents.bytes, contents.len() as u64, align, Loc::UNKNOWN)?;
             placed.insert(id, section);
         }

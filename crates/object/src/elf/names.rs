@@ -1,12 +1,10 @@
 //! The conventional names of ELF sections, and what linkers make of a name that a program chooses.
 
+use graver_ir::Structor;
 use graver_platform::{SectionFlags, SectionKind};
 
 use crate::model::{FunctionList, ListPart, SectionRole};
 use crate::sections::SectionClass;
-
-/// That of a constructor or a destructor that asks for none.
-const DEFAULT_PRIORITY: u32 = 65535;
 
 /// The sections that LLVM leaves out of a program's memory.
 const UNLOADED: [&str; 7] =
@@ -28,13 +26,14 @@ pub fn of_class(class: SectionClass) -> &'static str {
         SectionClass::Destructors => ".fini_array",
         SectionClass::Exceptions => ".gcc_except_table",
         SectionClass::Unwind => ".eh_frame",
+        SectionClass::FunctionTable | SectionClass::ThreadDescriptors => unreachable!("ELF has no such section"),
     }
 }
 
 /// Lower priorities run first. The default one, the last, has no suffix.
 pub fn with_priority(class: SectionClass, priority: u32) -> String {
     let name = of_class(class);
-    if priority >= DEFAULT_PRIORITY { name.to_owned() } else { format!("{name}.{priority:05}") }
+    if priority >= Structor::DEFAULT_PRIORITY { name.to_owned() } else { format!("{name}.{priority:05}") }
 }
 
 /// The rest of a name that is `family` alone, or `family`, a dot and more.
@@ -91,5 +90,5 @@ pub fn implied_role(name: &[u8], flags: SectionFlags) -> SectionRole {
 fn rank(suffix: &[u8], is_reversed: bool) -> Option<i64> {
     let [b'.', digits @ ..] = suffix else { return Some(ListPart::LAST) };
     let priority = i64::from(str::from_utf8(digits).ok()?.parse::<u32>().ok()?);
-    Some(if is_reversed { i64::from(DEFAULT_PRIORITY) - priority } else { priority })
+    Some(if is_reversed { i64::from(Structor::DEFAULT_PRIORITY) - priority } else { priority })
 }

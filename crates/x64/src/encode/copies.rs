@@ -9,8 +9,10 @@ use super::exits::{call_directly, runtime};
 use super::reg;
 use crate::backend::X64Backend;
 use crate::inst::{MemBase, SegmentRegister};
-use crate::opcodes::{Alu, CALL, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, STORE, STORE_IMMEDIATE, XORPS};
-use crate::registers::{RAX, UPPER_VECTORS};
+use crate::opcodes::{
+    Alu, CALL, Immediate, LEA, LOAD, MOVAPS, MOVUPS, PCMPEQD, SHIFT, SHL, STORE, STORE_IMMEDIATE, XORPS,
+};
+use crate::registers::{RAX, RDI, UPPER_VECTORS};
 
 impl X64Backend<'_> {
     pub fn encode_move(&self, e: &mut Emission, copy: Move, keeps_flags: bool) {
@@ -90,12 +92,26 @@ impl X64Backend<'_> {
     /// Linkers recognize these exact sequences.
     pub(super) fn thread_local(&self, e: &mut Emission, symbol: SymbolId, model: TlsModel, dst: Reg) {
         const PADDED_LEA_RDI: &[u8] = &[0x66, 0x48, 0x8d, 0x3d];
-        const ADD_LONG_IMMEDIATE: &[u8] = &[0x81, 0xc0];
         let target = RelocTarget::Symbol(symbol);
         let relocated = |part| ResolvedRm::Relative { kind: RelocKind::Tls(part), target, offset: 0 };
         let thread_pointer = ResolvedRm::in_segment(SegmentRegister::Fs, 0);
         let add = Alu::Add.to_reg().sized(64);
         match model {
+            _ if self.target.platform.tls == TlsScheme::Thunks => {
+                self.put(e, LOAD.sized(64), RDI, relocated(TlsPart::DescriptorSlot));
+                legacy(e.asm, CALL, RegField::Digit, ResolvedRm::at(RDI, 0), Immediate::None);
+            }
+            _ if self.target.platform.tls == TlsScheme::Index => {
+                /// Where the thread's environment block points to its array of blocks.
+                const BLOCK_ARRAY: i32 = 0x58;
+                let index =
+                    ResolvedRm::Relative { kind: RelocKind::RELATIVE_32, target: runtime("_tls_index"), offset: 0 };
+                self.put(e, LOAD.sized(32), dst, index);
+                legacy(e.asm, SHIFT.digit(SHL).sized(64), RegField::Digit, ResolvedRm::Reg(dst), Immediate::Byte(3));
+                self.put(e, add, dst, ResolvedRm::in_segment(SegmentRegister::Gs, BLOCK_ARRAY));
+                self.put(e, LOAD.sized(64), dst, ResolvedRm::at(dst, 0));
+                add_offset(e, dst, TlsPart::OffsetInBlock { bytes: 4 }, target);
+            }
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic if self.target.platform.tls == TlsScheme::Descriptors => {
                 self.put(e, LEA.sized(64), RAX, relocated(TlsPart::Descriptor));
                 e.asm.reloc(RelocKind::Tls(TlsPart::DescriptorCall), target, 0);
@@ -117,12 +133,17 @@ impl X64Backend<'_> {
             }
             TlsModel::LocalExec => {
                 self.put(e, LOAD.sized(64), dst, thread_pointer);
-                with_register(e.asm, true, ADD_LONG_IMMEDIATE, dst);
-                e.asm.reloc(RelocKind::Tls(TlsPart::Offset32), target, 0);
-                e.asm.bytes.extend_from_slice(&[0; 4]);
+                add_offset(e, dst, TlsPart::Offset32, target);
             }
         }
     }
+}
+
+fn add_offset(e: &mut Emission, dst: Reg, part: TlsPart, variable: RelocTarget) {
+    const ADD_LONG_IMMEDIATE: &[u8] = &[0x81, 0xc0];
+    with_register(e.asm, true, ADD_LONG_IMMEDIATE, dst);
+    e.asm.reloc(RelocKind::Tls(part), variable, 0);
+    e.asm.bytes.extend_from_slice(&[0; 4]);
 }
 
 #[inline]

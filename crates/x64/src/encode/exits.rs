@@ -6,7 +6,7 @@ use graver_platform::{GotUse, RelocKind};
 
 use super::bytes::{RegField, ResolvedRm, legacy, relative};
 use crate::backend::X64Backend;
-use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH};
+use crate::opcodes::{CALL, Immediate, JUMP, LEA, LOAD, Opcode, POP, PUSH, STORE};
 use crate::registers::{R10, RSP};
 
 const CALL_NEAR: u8 = 0xe8;
@@ -64,6 +64,13 @@ impl X64Backend<'_> {
         let start = self.popped_bytes as i32 - popped as i32;
         if stack_bytes == 0 && start == 0 {
             self.leave_frame(e);
+        } else if self.has_windows_frame() {
+            // No convention there pops, so the arguments fit where the incoming ones are, and the epilogue is the usual one.
+            for offset in (self.convention.shadow_bytes as i32..stack_bytes as i32).step_by(8) {
+                self.put(e, LOAD.sized(64), R10, ResolvedRm::at(RSP, offset));
+                self.put(e, STORE.sized(64), R10, self.frame.incoming(true, offset));
+            }
+            self.leave_frame(e);
         } else {
             self.replace_arguments(e, stack_bytes as i32, start);
         }
@@ -90,9 +97,16 @@ impl X64Backend<'_> {
 
     /// `at` holds the results.
     pub(super) fn ret(&mut self, e: &mut Emission, at: &[ValueLocation]) {
-        self.leave_frame(e);
+        // On Windows nothing may come between the epilogue and the return.
+        let leaves_last = self.has_windows_frame();
+        if !leaves_last {
+            self.leave_frame(e);
+        }
         if self.attrs.contains(FnAttrs::ZERO_REGISTERS) {
             self.zero_registers(e, at.iter().filter_map(|location| location.as_reg()).collect());
+        }
+        if leaves_last {
+            self.leave_frame(e);
         }
         // Selection has refused a larger count.
         let popped = self.popped_bytes as u16;

@@ -4,6 +4,9 @@
 //! Slots are reached from `rsp`; from `rbp` if the stack pointer moves; from a base register if it moves and was
 //! realigned too.
 //!
+//! On Windows `rbp` points below all saved registers instead. The unwinder takes it for the frame's identity, and finds
+//! the vector registers only at positive offsets from it.
+//!
 //! With probes, the stack pointer always rests less than one interval below the lowest word that has been touched, so
 //! that not even the next push can step over a guard page.
 
@@ -28,10 +31,14 @@ const BASE_REGISTERS: RegSet = RegSet::of(&[RBX, R12, R13, R14]);
 // Opcodes to which a register's number is added.
 const PUSH: u8 = 0x50;
 const POP: u8 = 0x58;
+/// Debuggers know the prologue by this encoding.
+const MOV_RBP_RSP: &[u8] = &[0x48, 0x89, 0xe5];
 
 #[derive(Default)]
 pub struct FrameLayout {
     pub has_pointer: bool,
+    /// How far below the canonical frame address it points.
+    pointer_depth: i32,
     base: Option<Reg>,
     /// Some instruction needs an aligned stack pointer and writes below it, though it isn't marked as a call.
     pub has_hidden_calls: bool,
@@ -118,7 +125,7 @@ impl FrameLayout {
         if !is_framed {
             (RSP, 8)
         } else if self.has_pointer {
-            (RBP, 16)
+            (RBP, self.pointer_depth)
         } else {
             (RSP, self.pushed_bytes() + self.size)
         }
@@ -131,7 +138,7 @@ impl FrameLayout {
         } else if let Some(base) = self.base {
             (base, offset)
         } else {
-            (RBP, offset + 16 - self.pushed_bytes() - self.size)
+            (RBP, offset + self.pointer_depth - self.pushed_bytes() - self.size)
         }
     }
 
@@ -181,6 +188,14 @@ fn change(e: &mut Emission, alu: Alu, reg: Reg, value: i32) {
     legacy(e.asm, opcode, RegField::Digit, ResolvedRm::Reg(reg), immediate);
 }
 
+fn lower_stack(e: &mut Emission, bytes: i32) {
+    match bytes {
+        0 => {}
+        8 => e.asm.bytes.push(PUSH),
+        _ => change(e, Alu::Sub, RSP, bytes),
+    }
+}
+
 /// Touches the top of the stack, which holds nothing yet.
 fn probe(e: &mut Emission) {
     let (opcode, immediate) = Alu::Or.with_immediate(32, 0);
@@ -212,6 +227,7 @@ impl X64Backend<'_> {
         self.frame.zeroed = registers_to_zero(e, self.attrs, self.convention, self.existing_registers(), GENERAL);
         self.frame.uses_x87 = self.attrs.contains(FnAttrs::ZERO_REGISTERS)
             && e.body.vregs.values().any(|data| data.class == Class::Memory);
+        let is_for_windows = self.has_windows_frame();
         let frame = &mut self.frame;
         let reserved = frame.reserved();
         let has_calls = e.check_frame(reserved, self.loc)? || frame.has_hidden_calls || frame.is_dynamic;
@@ -242,8 +258,10 @@ impl X64Backend<'_> {
             let refusal = || Diagnostic::unsupported(self.loc, "probing the stack with an argument in every register");
             frame.saved |= self.callee_saved & frame.loop_register.ok_or_else(refusal)?.into();
         }
-        let granule = if has_calls || frame.align >= STACK_ALIGN { 16 } else { 8 };
+        let has_aligned_saves = is_for_windows && (frame.has_pointer || !frame.saved_vectors.is_empty());
+        let granule = if has_calls || frame.align >= STACK_ALIGN || has_aligned_saves { 16 } else { 8 };
         let saved_bytes = frame.vector_saves().last().map_or(frame.pushed_bytes(), |(_, offset)| -offset);
+        frame.pointer_depth = if is_for_windows { (saved_bytes + 15) & -16 } else { 16 };
         frame.size = (e.slots.size as u32 + saved_bytes as u32).next_multiple_of(granule) as i32 - frame.pushed_bytes();
         let red_zone = self.target.platform.red_zone_bytes as i32;
         let fits_red_zone = frame.size <= red_zone && frame.probe_interval.is_none_or(|interval| frame.size < interval);
@@ -252,20 +270,26 @@ impl X64Backend<'_> {
             frame.below = std::mem::take(&mut frame.size);
         }
         Ok(frame.size <= MAX_WRAPPED_BYTES
+            && !is_for_windows
             && !frame.has_probe_loop
             && self.callee_saved == self.target.conventions.c.callee_saved)
     }
 
     pub(super) fn enter_frame(&mut self, e: &mut Emission) {
+        let has_low_pointer = self.frame.has_pointer && self.has_windows_frame();
+        let has_high_pointer = self.frame.has_pointer && !has_low_pointer;
         for (reg, offset) in self.frame.pushes() {
             with_register(e.asm, false, &[PUSH], reg);
-            if reg == RBP && self.frame.has_pointer {
+            if reg == RBP && has_high_pointer {
                 self.frame.describe_address(e, (RSP, 16));
                 e.asm.unwind(UnwindStep::Saved { register: machine_register(RBP), offset });
-                // Debuggers know the prologue by this encoding of `mov rbp, rsp`.
-                e.asm.bytes.extend_from_slice(&[0x48, 0x89, 0xe5]);
+                e.asm.bytes.extend_from_slice(MOV_RBP_RSP);
             }
-            self.frame.describe_address(e, if self.frame.has_pointer { (RBP, 16) } else { (RSP, -offset) });
+            self.frame.describe_address(e, if has_high_pointer { (RBP, 16) } else { (RSP, -offset) });
+        }
+        let mut rest = self.frame.size;
+        if has_low_pointer {
+            rest -= self.set_low_pointer(e);
         }
         let is_realigned = self.frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         let alignment_mask = -(self.frame.align.max(STACK_ALIGN).bytes() as i32);
@@ -274,13 +298,13 @@ impl X64Backend<'_> {
             && let Some(interval) = self.frame.probe_interval
         {
             self.frame.describe_saves(e, true);
-            self.put(e, LEA.sized(64), limit, ResolvedRm::at(RSP, -self.frame.size));
+            self.put(e, LEA.sized(64), limit, ResolvedRm::at(RSP, -rest));
             if is_realigned {
                 change(e, Alu::And, limit, alignment_mask);
             }
             self.probe_down_to(e, limit, interval);
         } else {
-            self.make_room(e);
+            self.make_room(e, rest);
             self.frame.describe_saves(e, true);
             if is_realigned {
                 change(e, Alu::And, RSP, alignment_mask);
@@ -289,6 +313,24 @@ impl X64Backend<'_> {
         if let Some(base) = self.frame.base {
             self.put(e, LOAD.sized(64), base, ResolvedRm::Reg(RSP));
         }
+        if !has_low_pointer {
+            self.save_vectors(e);
+        }
+    }
+
+    /// Makes room for the vector registers, points `rbp` there and saves them. Returns the size of that room.
+    fn set_low_pointer(&mut self, e: &mut Emission) -> i32 {
+        let depth = self.frame.pointer_depth;
+        let room = depth - self.frame.pushed_bytes();
+        lower_stack(e, room);
+        self.frame.describe_address(e, (RSP, depth));
+        e.asm.bytes.extend_from_slice(MOV_RBP_RSP);
+        self.frame.describe_address(e, (RBP, depth));
+        self.save_vectors(e);
+        room
+    }
+
+    fn save_vectors(&self, e: &mut Emission) {
         for (reg, offset) in self.frame.vector_saves() {
             let slot = self.frame.incoming(true, offset);
             self.move_vector(e, Class::Vector, self.frame.vector_bytes as usize, slot, ResolvedRm::Reg(reg));
@@ -312,9 +354,8 @@ impl X64Backend<'_> {
         all
     }
 
-    /// Lowers the stack pointer by the size of the frame, without a loop.
-    fn make_room(&mut self, e: &mut Emission) {
-        let mut rest = self.frame.size;
+    /// Lowers the stack pointer by the rest of the frame, without a loop.
+    fn make_room(&mut self, e: &mut Emission, mut rest: i32) {
         while let Some(interval) = self.frame.probe_interval.filter(|&interval| rest >= interval) {
             rest -= interval;
             change(e, Alu::Sub, RSP, interval);
@@ -322,11 +363,7 @@ impl X64Backend<'_> {
             self.frame.describe_address(e, (base, if base == RSP { offset - rest } else { offset }));
             probe(e);
         }
-        match rest {
-            0 => {}
-            8 => e.asm.bytes.push(PUSH),
-            _ => change(e, Alu::Sub, RSP, rest),
-        }
+        lower_stack(e, rest);
         self.frame.describe_address(e, self.frame.address(true));
     }
 
@@ -352,7 +389,7 @@ impl X64Backend<'_> {
         let frame = &self.frame;
         let has_moved = frame.is_dynamic || frame.align > STACK_ALIGN || self.attrs.contains(FnAttrs::REALIGN_STACK);
         if has_moved {
-            self.put(e, LEA.sized(64), RSP, ResolvedRm::at(RBP, 16 - frame.pushed_bytes()));
+            self.put(e, LEA.sized(64), RSP, ResolvedRm::at(RBP, frame.pointer_depth - frame.pushed_bytes()));
         } else if frame.size > 0 {
             change(e, Alu::Add, RSP, frame.size);
         }

@@ -133,9 +133,11 @@ impl Encoder for X64Backend<'_> {
             Inst::TailCall { target, is_untracked, stack_bytes, popped, passes_wide_vectors } => {
                 self.leave_wide_state(e, passes_wide_vectors);
                 self.leave_for_tail_call(e, stack_bytes, popped);
+                // The prefix REX.W tells Windows' unwinder that the jump ends an epilogue.
+                let jump = if self.has_windows_frame() { JUMP.with(OpcodeFlags::W) } else { JUMP };
                 match target {
                     Some(target) => exits::jump_directly(e, target),
-                    None => exits::indirect(e, JUMP, ResolvedRm::Reg(reg(at[at.len() - 1])), is_untracked),
+                    None => exits::indirect(e, jump, ResolvedRm::Reg(reg(at[at.len() - 1])), is_untracked),
                 }
             }
             Inst::UntrackedJump => exits::indirect(e, JUMP, self.place(e, at[0]), true),
@@ -149,6 +151,13 @@ impl Encoder for X64Backend<'_> {
             Inst::ThreadLocal(symbol, model) => self.thread_local(e, symbol, model, reg(at[0])),
             Inst::StoreCanary(slot) => self.encode_canary_store(e, slot, reg(at[0])),
             Inst::CheckCanary(slot) => self.encode_canary_check(e, slot, reg(at[0])),
+        }
+    }
+
+    /// Windows asks no personality about a frame whose return address is the start of an epilogue.
+    fn end_invoke(&mut self, e: &mut Emission) {
+        if self.has_windows_frame() {
+            self.nop(e);
         }
     }
 

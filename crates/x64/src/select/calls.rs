@@ -169,7 +169,7 @@ impl<'a> CallLowering<'a> for Lowering<'_, 'a, '_> {
             let reg = if plan.argument_registers().contains(R11) { R10 } else { R11 };
             operands.push(MachineOperand::reg(self.s.floating(self.f.operand(plan.call, 0))).fixed(reg));
         }
-        let stack_bytes = plan.arguments.stack_bytes;
+        let stack_bytes = plan.moved_bytes();
         let popped = plan.popped;
         let moves_stack = stack_bytes > 0 || popped != self.backend.popped_bytes;
         self.backend.frame.has_hidden_calls |= moves_stack;
@@ -220,10 +220,17 @@ impl Lowering<'_, '_, '_> {
         operands.iter().any(|operand| !operand.is_def() && self.s.body.vregs[operand.vreg].width > 16)
     }
 
+    /// For a call that the IR doesn't show.
+    pub fn leave_shadow_space(&mut self) {
+        self.s.body.outgoing_bytes = self.s.body.outgoing_bytes.max(self.conventions().c.shadow_bytes);
+    }
+
     pub fn resume(&mut self, node: Value) {
         self.select_canary_check();
         let target = RuntimeFn::named("_Unwind_Resume").map(RelocTarget::Runtime);
-        let exception = MachineOperand::reg(self.s.floating(self.f.operand(node, 0))).fixed(RDI);
+        let first_argument = self.conventions().c.general_args[0];
+        let exception = MachineOperand::reg(self.s.floating(self.f.operand(node, 0))).fixed(first_argument);
+        self.leave_shadow_space();
         let call = Inst::Call { target, mem: None, is_untracked: false, popped: 0, passes_wide_vectors: false };
         self.push(call, InstTraits::CALL, ALL - self.backend.target.conventions.c.callee_saved, &[exception]);
         self.plain(Inst::Bytes(UD2), &[]);

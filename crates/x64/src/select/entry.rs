@@ -28,7 +28,7 @@ impl Lowering<'_, '_, '_> {
         let mut unnamed = SmallVec::<[_; 4]>::new();
         if let Some(area) = self.backend.register_save_area {
             let arguments = self.backend.convention.incoming(&self.f.signature);
-            let convention = &self.backend.target.conventions.c;
+            let convention = self.backend.convention;
             for (index, &reg) in (0..).zip(convention.general_args).skip(arguments.general_count as usize) {
                 unnamed.push((reg, Type::I64, (Area::Slot(area), 8 * index)));
             }

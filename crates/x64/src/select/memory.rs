@@ -215,7 +215,7 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn thread_local(&mut self, node: Value) -> Result<(), Diagnostic> {
-        let (symbol, offset, model) = self.s.thread_local()?;
+        let (symbol, offset, model) = self.s.thread_local(self.backend.target.platform.tls)?;
         let start = if offset == 0 { self.s.def(node) } else { self.s.temp(Type::PTR) };
         let inst = Inst::ThreadLocal(symbol, model);
         if model < TlsModel::InitialExec {

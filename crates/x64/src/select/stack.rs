@@ -5,7 +5,7 @@ use graver_ir::{Op, Type, Value};
 
 use super::Lowering;
 use super::operands::Rm;
-use crate::inst::{Inst, OperandForm};
+use crate::inst::{Inst, MemBase, OperandForm};
 use crate::opcodes::{IMUL, LOAD};
 use crate::registers::{RBP, RSP};
 
@@ -39,9 +39,17 @@ impl Lowering<'_, '_, '_> {
     }
 
     pub fn frame_address(&mut self, node: Value) {
+        let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
+        // There the frame pointers form no chain.
+        if self.backend.has_windows_frame() && depth > 0 {
+            return self.s.refuse("on Windows, the frame or the return address of a caller");
+        }
+        if self.backend.has_windows_frame() && self.f.op(node) == Op::ReturnAddress {
+            let address = self.compute(LOAD.sized(64), Type::PTR, Rm::fixed(MemBase::Incoming, -8));
+            return self.s.rename(node, address);
+        }
         let mut address = self.s.temp(Type::PTR);
         self.push(Inst::ReadRegister(RBP), InstTraits::USES_FRAME, RegSet::EMPTY, &[MachineOperand::def(address)]);
-        let Some(depth) = self.f.const_bits(self.f.operand(node, 0)) else { return self.s.refuse_node() };
         for _ in 0..depth {
             address = self.compute(LOAD.sized(64), Type::PTR, Rm::at(address, 0));
         }

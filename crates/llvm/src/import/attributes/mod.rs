@@ -13,7 +13,7 @@ pub use table::{FunctionAttr, ValueAttr, function_attr, value_attr};
 use super::{LlvmType, OPERATION_KEYS, RESULT_LAYOUT_KEY, Result, Treatment, Types, shown};
 use table::{StringAttr, binds_callers, string_attr};
 
-const CONVENTIONS: [(&str, u64, CallConv); 11] = [
+const CONVENTIONS: [(&str, u64, CallConv); 12] = [
     ("ccc", 0, CallConv::C),
     ("fastcc", 8, CallConv::Fast),
     ("coldcc", 9, CallConv::Cold),
@@ -21,16 +21,16 @@ const CONVENTIONS: [(&str, u64, CallConv); 11] = [
     ("preserve_mostcc", 14, CallConv::PreserveMost),
     ("preserve_allcc", 15, CallConv::PreserveAll),
     ("swiftcc", 16, CallConv::Swift),
+    ("cxx_fast_tlscc", 17, CallConv::FastTls),
     ("tailcc", 18, CallConv::Tail),
     ("preserve_nonecc", 21, CallConv::PreserveNone),
-    ("x86_64_sysvcc", 78, CallConv::C),
+    ("x86_64_sysvcc", 78, CallConv::SysV64),
     ("win64cc", 79, CallConv::Win64),
 ];
 
 /// The conventions that front ends can ask for on these targets, and that graver lacks. Each has C's attribute for it.
-const REFUSED_CONVENTIONS: [(&str, u64, Option<&str>); 16] = [
+const REFUSED_CONVENTIONS: [(&str, u64, Option<&str>); 15] = [
     ("anyregcc", 13, None),
-    ("cxx_fast_tlscc", 17, None),
     ("cfguard_checkcc", 19, None),
     ("swifttailcc", 20, Some("swiftasynccall")),
     ("x86_stdcallcc", 64, Some("stdcall")),
@@ -182,11 +182,12 @@ impl ValueAttrs {
         let is_array = types.element(ty).is_some();
         let mut align = ValueAttrs { is_array, ..*self }.resolve(first, types, loc)?.align;
         let mut remaining = types.leaf_count(ty, loc)?;
+        let is_lone_float = is_array && remaining == 1 && first.is_float() && !first.is_vector() && first.bits() < 64;
         types.for_each_leaf(ty, loc, |leaf, _| {
             remaining -= 1;
             let mut flags = ParamFlags::empty();
             flags.set(ParamFlags::CONTINUES, is_array && remaining > 0);
-            flags.set(ParamFlags::MEMBER, leaf.is_scalar_int() && !matches!(leaf.bits(), 32 | 64));
+            flags.set(ParamFlags::MEMBER, is_lone_float || leaf.is_scalar_int() && !matches!(leaf.bits(), 32 | 64));
             visit(leaf, ParamAttrs { flags, align: std::mem::take(&mut align), bytes: 0 });
         })
     }

@@ -1,6 +1,7 @@
 //! Intrinsics that depend on the processor's registers or its encoding: counters, saving registers, and trampolines.
 
 use graver_ir::{Align, CallSite, Flags, FnAttrs, MemOperand, NodeData, Op, RuntimeFn, Type, Value};
+use graver_platform::AbiName;
 
 use crate::import::BodyImporter;
 
@@ -17,7 +18,10 @@ impl BodyImporter<'_> {
     /// Makes the prologue save every register that a callee must preserve. Taking the frame's address sees to the
     /// frame pointer.
     pub(super) fn save_all_registers(&mut self) {
-        let names: Vec<String> = if self.module.is_for_x86_64() {
+        let names: Vec<String> = if self.is_for_windows() {
+            let general = ["rbx", "rsi", "rdi", "r12", "r13", "r14", "r15"].map(String::from);
+            general.into_iter().chain((6..=15).map(|number| format!("xmm{number}"))).collect()
+        } else if self.module.is_for_x86_64() {
             ["rbx", "r12", "r13", "r14", "r15"].map(String::from).into()
         } else {
             (19..=28).map(|number| format!("x{number}")).chain((8..=15).map(|number| format!("d{number}"))).collect()
@@ -25,6 +29,10 @@ impl BodyImporter<'_> {
         let clobbers: String = names.iter().map(|name| format!(",~{{{name}}}")).collect();
         let frame = self.own_frame_address();
         self.assembly("", &format!("r{clobbers}"), FnAttrs::WILL_RETURN, &[frame], &[]);
+    }
+
+    pub(super) fn is_for_windows(&self) -> bool {
+        self.module.platform().is_some_and(|platform| platform.abi == AbiName::Win64)
     }
 
     pub(super) fn own_frame_address(&mut self) -> Value {

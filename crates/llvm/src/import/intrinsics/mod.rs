@@ -13,8 +13,8 @@ mod strict;
 use std::sync::Arc;
 
 use graver_ir::{
-    Align, CallConv, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props,
-    SymbolId, Type, Value,
+    Align, CallSite, Flags, FnAttrs, InlineAsm, IntPred, MemOperand, NodeData, Op, ParamAttrs, Props, SymbolId, Type,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -240,7 +240,10 @@ impl BodyImporter<'_> {
                 let target = b.binary(Op::Add, table, distance);
                 Some(b.cast(Op::IntToPtr, target, Type::PTR))
             }
-            // On both targets the return address follows the saved frame pointer.
+            (KnownIntrinsic::ReturnAddressSlot, [], _) if self.is_for_windows() => {
+                return Err(self.unsupported("on Windows, `llvm.addressofreturnaddress`"));
+            }
+            // The return address follows the saved frame pointer.
             (KnownIntrinsic::ReturnAddressSlot, [], _) => {
                 let frame = self.own_frame_address();
                 Some(self.build().offset(frame, 8, Flags::NONE))
@@ -263,8 +266,7 @@ impl BodyImporter<'_> {
                 self.write_register(name, value)?;
                 None
             }
-            // There a `va_list` is just a pointer.
-            (KnownIntrinsic::Op(Op::VaCopy), &[copy, list], []) if self.f.signature.conv == CallConv::Win64 => {
+            (KnownIntrinsic::Op(Op::VaCopy), &[copy, list], []) if self.flat_va_list_platform().is_some() => {
                 let word = MemOperand::aligned(Align::new(8));
                 let next = self.build().load(Type::PTR, list, word);
                 self.build().store(copy, next, word);
