@@ -13,12 +13,19 @@ mod emit;
 mod loops;
 mod shuffles;
 
+use std::hash::BuildHasher;
+
 use graver_ir::{Flags, Function, MemOperand, NodeData, Op, Type, Value, low_mask, sign_extend};
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 pub(crate) use self::cost::prefers_windows;
 pub(crate) use self::emit::Emitted;
 use crate::analysis::scalar_evolution::Linear;
+
+/// Most plans have no more steps than this.
+const USUAL_STEPS: usize = 56;
 
 /// A step's place in its plan, which also names its result.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -80,6 +87,20 @@ pub(crate) enum StepKind {
     ExitIf,
 }
 
+impl StepKind {
+    /// Tells apart most steps that have the same type and inputs.
+    fn digest(&self) -> u64 {
+        match self {
+            StepKind::Input(value) | StepKind::Start(value) => value.as_u32().into(),
+            StepKind::Sum(sum) => sum.constant as u64,
+            StepKind::Constant(bits) => *bits,
+            StepKind::Extract(lane) => (*lane).into(),
+            StepKind::Address { offset, .. } => *offset as u64,
+            _ => 0,
+        }
+    }
+}
+
 /// Where a step of a loop runs. A plan for straight code can ignore this.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(crate) enum Region {
@@ -103,6 +124,8 @@ pub(crate) struct Step {
 #[derive(Clone)]
 pub(crate) struct Plan {
     steps: Vec<Step>,
+    /// The steps without effects, each with its hash.
+    shared: HashTable<(u64, StepId)>,
     /// The origin of the steps that are added next.
     pub origin: Value,
 }
@@ -117,7 +140,7 @@ impl std::ops::Index<StepId> for Plan {
 
 impl Plan {
     pub fn new(origin: Value) -> Plan {
-        Plan { steps: Vec::new(), origin }
+        Plan { steps: Vec::with_capacity(USUAL_STEPS), shared: HashTable::with_capacity(USUAL_STEPS), origin }
     }
 
     pub fn ty(&self, id: StepId) -> Type {
@@ -148,19 +171,22 @@ impl Plan {
 
     /// Adds a step that is never shared.
     fn push(&mut self, region: Region, kind: StepKind, ty: Type, inputs: &[StepId]) -> StepId {
-        self.steps.push(Step { kind, inputs: inputs.into(), ty, region, origin: self.origin, is_kept: false });
+        let inputs = SmallVec::from_slice(inputs);
+        self.steps.push(Step { kind, inputs, ty, region, origin: self.origin, is_kept: false });
         StepId(self.steps.len() as u32 - 1)
     }
 
     /// Finds or adds a step without effects. It runs as early as its inputs allow.
     fn pure(&mut self, kind: StepKind, ty: Type, inputs: &[StepId]) -> StepId {
-        let earliest = inputs.iter().map(|input| input.0 + 1).max().unwrap_or(0);
-        let is_equal = |&id: &StepId| self[id].ty == ty && self[id].inputs[..] == *inputs && self[id].kind == kind;
-        if let Some(known) = (earliest..self.steps.len() as u32).map(StepId).find(is_equal) {
+        let hash = FxBuildHasher.hash_one((kind.digest(), ty, inputs));
+        let is_equal = |step: &Step| step.ty == ty && step.inputs[..] == *inputs && step.kind == kind;
+        if let Some(&(_, known)) = self.shared.find(hash, |&(other, id)| other == hash && is_equal(&self[id])) {
             return known;
         }
         let region = inputs.iter().map(|&input| self[input].region).max().unwrap_or(Region::Entry);
-        self.push(region, kind, ty, inputs)
+        let id = self.push(region, kind, ty, inputs);
+        self.shared.insert_unique(hash, (hash, id), |&(hash, _)| hash);
+        id
     }
 
     pub fn input(&mut self, f: &Function, value: Value) -> StepId {
