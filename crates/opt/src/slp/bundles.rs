@@ -51,7 +51,7 @@ impl Graph<'_, '_> {
                 gathered?
             }
         };
-        self.bundles.push((lanes.into(), best.step));
+        self.bundles.push((Lanes::from_slice(lanes), best.step));
         Some(best)
     }
 

@@ -23,6 +23,8 @@ pub(super) struct Surroundings<'a> {
     pub schedule: &'a mut Schedule,
     pub model: CostModel<'a>,
     pub work_left: usize,
+    /// How many bundles of its own width the next seed may grow.
+    pub bundles_per_seed: usize,
 }
 
 /// A scalar that a lane of a step computes too.
@@ -104,7 +106,7 @@ impl<'g, 'a> Graph<'g, 'a> {
 
     /// The vector of a seed's lanes, unless there is no better way to it than inserting them.
     fn seed(&mut self, lanes: &[Value]) -> Option<StepId> {
-        self.lanes_left = MAX_LANES_PER_SEED;
+        self.lanes_left = MAX_LANES_PER_SEED.min(self.around.bundles_per_seed * lanes.len());
         let step = self.bundle(lanes, 0)?.step;
         let is_gathered =
             self.plan[step].kind == StepKind::Build && lanes.iter().any(|&lane| !self.f.is_constant(lane));

@@ -30,6 +30,11 @@ const MIN_VECTOR_BITS: u32 = 64;
 /// How many lanes may be looked at, for each value of the function and besides.
 const WORK_PER_VALUE: usize = 8;
 const SPARE_WORK: usize = 4096;
+/// The limits of [`Surroundings::bundles_per_seed`].
+const MAX_BUNDLES_PER_SEED: usize = 512;
+const MIN_BUNDLES_PER_SEED: usize = 16;
+/// A search that looks at more lanes than this is long.
+const LONG_SEARCH: usize = 32;
 /// How many groups of stores are tried as one graph.
 const MAX_JOINT_GROUPS: usize = 32;
 
@@ -62,11 +67,14 @@ impl Pass for SlpVectorizer {
             schedule: &mut self.schedule,
             model,
             work_left: SPARE_WORK + budget(WORK_PER_VALUE, f.value_count()),
+            bundles_per_seed: MAX_BUNDLES_PER_SEED,
         };
         let mut packer = Packer { f, around, rewrites: &mut cx.rewrites, remarks: cx.remarks };
         for chains in self.seeds.store_chains.chunk_by(|first, second| first.run == second.run) {
             packer.stores(chains.iter().map(|chain| &chain.stores[..]));
         }
+        // The other seeds are few, and what became of the stores says little about them.
+        packer.around.bundles_per_seed = MAX_BUNDLES_PER_SEED;
         for &last in &self.seeds.insertions {
             packer.insertions(last);
         }
@@ -90,10 +98,23 @@ struct Packer<'a, 'r> {
 
 impl Packer<'_, '_> {
     /// Emits the graph that `grow` makes, if it pays.
+    ///
+    /// Seeds of one function tend to lead into the same code. So after a long search in vain, the next may go less far.
     fn attempt(&mut self, origin: Value, grow: impl FnOnce(&mut Graph) -> Option<()>) -> bool {
-        if self.around.work_left == 0 {
+        let Surroundings { work_left, bundles_per_seed, .. } = self.around;
+        if work_left == 0 {
             return false;
         }
+        let is_emitted = self.try_graph(origin, grow);
+        if is_emitted {
+            self.around.bundles_per_seed = MAX_BUNDLES_PER_SEED;
+        } else if work_left - self.around.work_left > LONG_SEARCH {
+            self.around.bundles_per_seed = (bundles_per_seed / 2).max(MIN_BUNDLES_PER_SEED);
+        }
+        is_emitted
+    }
+
+    fn try_graph(&mut self, origin: Value, grow: impl FnOnce(&mut Graph) -> Option<()>) -> bool {
         let mut graph = Graph::new(self.f, &mut self.around, origin);
         if grow(&mut graph).is_none() {
             return false;
