@@ -1,5 +1,6 @@
 //! Live ranges, from SSA form: one walk over the code, then for each value that leaves its block, a walk back from its
-//! uses to its definition.
+//! uses to its definition. A value that is used in a loop and defined before it is live in all of it, so the walk crosses
+//! such a loop in one step.
 
 use graver_ir::EntityRef;
 use graver_ir::analysis::{budget, refill};
@@ -81,7 +82,9 @@ pub(super) struct Liveness {
     pub inst_blocks: Vec<u32>,
     /// For each instruction, the summed frequency of the calls before it.
     calls_before: Vec<f64>,
-    /// For the value in hand, where its range in each block ends; zero if it has none.
+    /// For each block, how many instructions are expected to run in the blocks before it.
+    work_before: Vec<f64>,
+    /// For the value in hand, where its range in each block, or in the loop that starts there, ends; zero if it has none.
     range_ends: Vec<u32>,
     /// For the value in hand, a bit for each block in which it is live.
     live_blocks: Vec<u64>,
@@ -107,6 +110,7 @@ impl Liveness {
         self.fixed_regs = RegSet::EMPTY;
         self.inst_blocks.clear();
         refill(&mut self.calls_before, 1, 0.0);
+        refill(&mut self.work_before, 1, 0.0);
         for block in 0..body.blocks.len() as u32 {
             self.scan_block(body, block);
         }
@@ -161,6 +165,12 @@ impl Liveness {
         (self.calls_before[end] - self.calls_before[first]) as f32
     }
 
+    /// How many instructions are expected to run in the blocks between the first and the last of `span`.
+    pub fn work_within(&self, span: Span) -> f32 {
+        let [first, last] = [span.start, span.end - 1].map(|position| self.block_at(position) as usize);
+        (self.work_before[last] - self.work_before[last.min(first + 1)]) as f32
+    }
+
     /// The operands that name `vreg`, last first.
     pub fn operands_of(&self, vreg: VReg) -> impl Iterator<Item = u32> + '_ {
         let known = |operand: u32| (operand != NONE).then_some(operand);
@@ -173,6 +183,7 @@ impl Liveness {
         for index in data.params.range() {
             self.record(body.operands[index], index, block, only(before(data.insts.start)), NONE, 0.0);
         }
+        self.work_before.push(self.work_before[block as usize] + f64::from(data.frequency) * data.insts.len() as f64);
         let mut calls = self.calls_before[data.insts.start as usize];
         for (number, inst) in (data.insts.start..).zip(&body.insts[data.insts.range()]) {
             self.inst_blocks.push(block);
@@ -247,6 +258,10 @@ impl Liveness {
         let mut last_block = def_block;
         let mut work = 0;
         let mut reach = |this: &mut Liveness, block: u32, end: u32| {
+            let (block, end) = match outermost_loop_after(body, block, def_block) {
+                Some(blocks) => (blocks.start, position::of_blocks(body, blocks).end),
+                None => (block, end),
+            };
             let known = &mut this.range_ends[block as usize];
             if *known == 0 {
                 this.pending.push(block);
@@ -280,6 +295,18 @@ impl Liveness {
         }
         work + (last_block - def_block) as usize / 64
     }
+}
+
+/// The blocks of the outermost loop that holds `block` and starts after `def_block`, which dominates `block`.
+#[inline]
+fn outermost_loop_after(body: &MachineBody, block: u32, def_block: u32) -> Option<Span> {
+    let mut outermost = None;
+    let mut region = &body.regions[body.block(block).region as usize];
+    while region.is_loop && region.blocks.start > def_block {
+        outermost = Some(region.blocks);
+        region = &body.regions[region.parent as usize];
+    }
+    outermost
 }
 
 /// Adds a range that lies after all the others.

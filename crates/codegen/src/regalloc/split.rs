@@ -6,6 +6,9 @@
 //! choose registers. Last, the stores go either after the definitions or where the value leaves its registers,
 //! whichever runs less often.
 //!
+//! A loop without a use is one piece. A *sparse* web, with a long range and few uses, would have many pieces and little
+//! to gain, so it is cut only near its uses and is in memory elsewhere.
+//!
 //! Only registers that are free are taken. An operand whose piece ends up in memory gets a register for just that
 //! instruction; there is one, since the web held it until a moment ago.
 
@@ -34,6 +37,10 @@ const FRAMELESS_COST: f32 = 8.0;
 const PHI_GAIN: f32 = 0.5;
 /// Stores after the definitions are fewer, so they are chosen unless later ones cost less than this share of theirs.
 const LATE_STORE_SHARE: f32 = 0.8;
+/// A web is sparse if this many instructions run while it is live for each reload that a register could save.
+const SPARSE_WORK_PER_RELOAD: f32 = 50.0;
+/// A sparse web may have a register this many blocks before and after a use.
+const NEAR_BLOCKS: u32 = 4;
 /// The data flow of `trace_stores` gives up after this many sweeps.
 const MAX_SWEEPS: usize = 8;
 
@@ -49,12 +56,32 @@ struct RangePiece {
     /// Its parent in the union-find forest of groups.
     leader: u32,
     reg: Option<Reg>,
+    /// It lies between operands, and will surely be in memory.
+    is_idle: bool,
     /// It is to be kept in a register.
     is_kept: bool,
     /// The register may hold a newer value than the spill slot.
     is_dirty: bool,
     /// The value may flow from here to a piece that is in the spill slot.
     reaches_slot: bool,
+}
+
+impl RangePiece {
+    #[inline]
+    fn new(number: u32, span: Span, free: RegSet) -> RangePiece {
+        RangePiece {
+            span,
+            free,
+            gain: 0.0,
+            balance: 0.0,
+            leader: number,
+            reg: None,
+            is_idle: false,
+            is_kept: false,
+            is_dirty: false,
+            reaches_slot: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -134,12 +161,14 @@ impl RangeSplitter {
             self.cut_into_pieces(cx, web, usable);
             self.link_blocks(cx, web);
             let length: usize = cx.ranges(web).iter().map(|span| span.len()).sum();
-            let work = self.pieces.len() + self.links.len() + length / POSITIONS_PER_PIECE;
+            let work = self.pieces.len().max(self.entries.len()) + self.links.len() + length / POSITIONS_PER_PIECE;
             self.budget = self.budget.saturating_sub(work);
             self.choose_kept_pieces();
-            self.choose_registers(cx, web);
-            self.keep_fresh_results(cx, web, usable);
-            self.add_moves(cx, web, spill_location, moves);
+            if self.pieces.iter().any(|piece| piece.is_kept) {
+                self.choose_registers(cx, web);
+                self.keep_fresh_results(cx, web, usable);
+                self.add_moves(cx, web, spill_location, moves);
+            }
         }
         self.place_operands(cx, web, spill_location, usable, at, moves);
     }
@@ -151,24 +180,51 @@ impl RangeSplitter {
         self.updated.clear();
         self.entries.clear();
         let mut uses = &cx.uses[cx.use_spans[web.index()].range()];
+        let is_sparse = is_sparse(cx, web);
+        // The blocks before this one follow closely on a use, or must do without the frame.
+        let mut near_end = cx.body.frameless_blocks;
         for range in cx.ranges(web) {
             let mut start = range.start;
             while start < range.end {
                 let block = cx.liveness.block_at(start);
-                let whole = position::of_block(cx.body, block);
+                let next_use = uses.first().map_or(NONE, |usage| usage.block);
+                let unused_loop = loop_headed_by(cx.body, block).filter(|blocks| blocks.end <= next_use);
+                let blocks = unused_loop.unwrap_or(only(block));
+                let whole = position::of_blocks(cx.body, blocks);
                 let span = Span { start, end: range.end.min(whole.end) };
-                let (here, rest) = uses.split_at(uses.iter().take_while(|t| t.span.start < span.end).count());
-                if start == whole.start {
-                    let phi = here.first().filter(|usage| usage.kind == UsePositionKind::Param);
-                    let phi = phi.map_or(NONE, |usage| usage.operand);
-                    self.entries.push(LiveIn { block, first_piece: self.pieces.len() as u32, phi });
+                let is_far = is_sparse && block >= near_end && blocks.end + NEAR_BLOCKS <= next_use;
+                if is_far {
+                    self.pass_through(block, span, RegSet::EMPTY);
+                } else if unused_loop.is_some() {
+                    self.pass_through(block, span, usable - cx.busy.over(span));
+                } else {
+                    let (here, rest) = uses.split_at(uses.iter().take_while(|t| t.span.start < span.end).count());
+                    if start == whole.start {
+                        let phi = here.first().filter(|usage| usage.kind == UsePositionKind::Param);
+                        let phi = phi.map_or(NONE, |usage| usage.operand);
+                        self.entries.push(LiveIn { block, first_piece: self.pieces.len() as u32, phi });
+                    }
+                    if !here.is_empty() {
+                        near_end = near_end.max(blocks.end + NEAR_BLOCKS);
+                    }
+                    self.cut_block(cx, web, usable, block, span, here);
+                    uses = rest;
                 }
-                self.cut_block(cx, web, usable, block, span, here);
-                self.exits[block as usize] = self.pieces.len() as u32 - 1;
-                uses = rest;
+                self.exits[blocks.range()].fill(self.pieces.len() as u32 - 1);
                 start = span.end;
             }
         }
+    }
+
+    /// Makes one piece of a block, or of the loop that it heads, which has no use of the web.
+    fn pass_through(&mut self, block: u32, span: Span, free: RegSet) {
+        let is_idle = free.is_empty();
+        // Idle pieces get no register, so neighbours may as well be one.
+        if !(is_idle && self.pieces.last().is_some_and(|last| last.is_idle)) {
+            let number = self.pieces.len() as u32;
+            self.pieces.push(RangePiece { is_idle, ..RangePiece::new(number, span, free) });
+        }
+        self.entries.push(LiveIn { block, first_piece: self.pieces.len() as u32 - 1, phi: NONE });
     }
 
     fn cut_block(
@@ -192,17 +248,7 @@ impl RangeSplitter {
                 if is_defined { this.ties.push(link) } else { this.links.push(link) }
             }
             let gain = if is_frameless && !has_remat { FRAMELESS_COST * data.frequency } else { 0.0 };
-            this.pieces.push(RangePiece {
-                span,
-                free,
-                gain,
-                balance: 0.0,
-                leader: to,
-                reg: None,
-                is_kept: false,
-                is_dirty: false,
-                reaches_slot: false,
-            });
+            this.pieces.push(RangePiece { gain, ..RangePiece::new(to, span, free) });
         };
         let add_span = |this: &mut RangeSplitter, span: Span| add(this, span, usable - cx.busy.over(span), false);
         // Where no register lasts, the ends of a block are pieces of their own: one move there serves several edges.
@@ -218,6 +264,7 @@ impl RangeSplitter {
             let branch = early(cx.body.branch_start(block));
             let has_exit = gap.end == whole.end && data.succs.len() > 1 && gap.start < branch;
             add(this, Span { end: if has_exit { branch } else { gap.end }, ..gap }, RegSet::EMPTY, false);
+            this.pieces.last_mut().expect("it was just added").is_idle = true;
             if has_exit {
                 add_span(this, Span { start: branch, ..gap });
             }
@@ -274,15 +321,17 @@ impl RangeSplitter {
             for &number in body.preds_of(block) {
                 let edge = body.edge(number);
                 let point = MovePoint::on_edge(body, number);
+                let from = self.exits[edge.from as usize];
                 let operand = (phi != NONE).then(|| edge.args.start + phi - body.block(block).params.start);
                 match operand.filter(|&operand| cx.webs.of(body.operands[operand as usize].vreg) != web) {
                     Some(operand) => {
                         self.pieces[to as usize].gain += PHI_GAIN * edge.frequency;
                         self.definitions.push(PieceDefinition { piece: to, operand, weight: edge.frequency, point });
                     }
+                    None if from == to || self.pieces[to as usize].is_idle && self.pieces[from as usize].is_idle => {}
                     None => {
                         let weight = edge.frequency * if body.is_critical(edge) { CRITICAL_COST } else { 1.0 };
-                        self.links.push(PieceLink { from: self.exits[edge.from as usize], to, weight, point });
+                        self.links.push(PieceLink { from, to, weight, point });
                     }
                 }
             }
@@ -392,27 +441,31 @@ impl RangeSplitter {
         // Each group's fixed operands, by leader.
         let mut hints = smallvec::SmallVec::<[FixedHint; 8]>::new();
         for (index, usage) in cx.uses[cx.use_spans[web.index()].range()].iter().enumerate() {
-            if let Constraint::Fixed(reg) = cx.body.operands[usage.operand as usize].constraint {
-                hints.push(FixedHint { leader: self.leader(self.pieces_of_uses[index]), reg, weight: usage.cost });
+            let piece = self.pieces_of_uses[index];
+            if let Constraint::Fixed(reg) = cx.body.operands[usage.operand as usize].constraint
+                && self.pieces[piece as usize].is_kept
+            {
+                hints.push(FixedHint { leader: self.leader(piece), reg, weight: usage.cost });
             }
         }
         hints.sort_by_key(|hint| hint.leader);
         let mut hints = hints.into_iter().peekable();
         for index in 0..self.pieces.len() {
-            let leader = self.leader(index as u32);
             let RangePiece { span, free, balance, is_kept, .. } = self.pieces[index];
-            let mut votes = Votes::default();
-            while let Some(FixedHint { reg, weight, .. }) = hints.next_if(|hint| hint.leader == index) {
-                if free.contains(reg) {
-                    votes.add(reg, weight);
-                }
+            if !is_kept {
+                continue;
             }
-            let reg = if leader != index {
-                self.pieces[leader].reg
-            } else if is_kept && balance > 0.0 {
-                votes.winner().or_else(|| cx.choose(web, free))
+            let leader = self.leader(index as u32);
+            let reg = if leader == index {
+                let mut votes = Votes::default();
+                while let Some(FixedHint { reg, weight, .. }) = hints.next_if(|hint| hint.leader == index) {
+                    if free.contains(reg) {
+                        votes.add(reg, weight);
+                    }
+                }
+                if balance > 0.0 { votes.winner().or_else(|| cx.choose(web, free)) } else { None }
             } else {
-                None
+                self.pieces[leader].reg
             };
             self.pieces[index].reg = reg;
             if let Some(reg) = reg {
@@ -445,7 +498,8 @@ impl RangeSplitter {
     /// Spreads `is_dirty` forwards and `reaches_slot` backwards, through the pieces that are in registers.
     fn trace_stores(&mut self) {
         let RangeSplitter { pieces, links, definitions, updated, .. } = self;
-        links.sort_unstable_by_key(|link| (link.to, link.point));
+        // Those within blocks and those between them are each in order, so this sort is one merge.
+        links.sort_by_key(|link| link.to);
         for piece in definitions.iter().map(|definition| definition.piece).chain(updated.iter().copied()) {
             let piece = &mut pieces[piece as usize];
             piece.is_dirty = piece.reg.is_some();
@@ -554,4 +608,16 @@ impl RangeSplitter {
             locations[operand as usize] = location;
         }
     }
+}
+
+fn is_sparse(cx: &AllocationContext, web: VReg) -> bool {
+    let work: f32 = cx.ranges(web).iter().map(|&range| cx.liveness.work_within(range)).sum();
+    work > SPARSE_WORK_PER_RELOAD * cx.liveness.live_ranges[web.index()].cost
+}
+
+/// The blocks of the loop.
+#[inline]
+fn loop_headed_by(body: &MachineBody, block: u32) -> Option<Span> {
+    let region = &body.regions[body.block(block).region as usize];
+    (region.is_loop && region.blocks.start == block).then_some(region.blocks)
 }
