@@ -183,7 +183,7 @@ impl<'a> BodyImporter<'a> {
     }
 
     #[inline]
-    pub(super) fn build(&mut self) -> Builder<'_> {
+    pub fn build(&mut self) -> Builder<'_> {
         Builder { f: self.f, position: self.position, loc: self.loc }
     }
 

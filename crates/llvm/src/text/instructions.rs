@@ -202,6 +202,9 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let mut flags = if is_field { Flags::ADDRESS } else { Flags::NONE };
         flags |= self.text.flags();
         let source = self.ty()?;
+        if is_field && let Some(address) = self.quick_field_address(source, flags) {
+            return Ok(InputValue::Value(address));
+        }
         let base = self.next_value()?;
         let mut indices = SmallVec::<[Value; 4]>::new();
         while self.text.eat_operand_comma() {

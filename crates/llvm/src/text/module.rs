@@ -1,10 +1,12 @@
 //! The top level of a module.
 
 use graver_ir::{ComdatId, Diagnostic, Loc, Module, SecondaryMap, SymbolId};
+use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, is_name_byte};
 use super::names::{NameTable, WrittenName};
+use super::undeclared::IntrinsicMentions;
 use super::{NameScope, Parser, defined_twice, undefined};
 use crate::import::{
     Constants, Declarations, FunctionAttrs, GlobalId, LlvmType, ModuleImporter, NodeId, Result, Span, Types, shown,
@@ -118,8 +120,8 @@ pub(super) struct ModuleScope {
     pub group_uses: Vec<GroupUse>,
     labels: FxHashMap<LabelKey, u32>,
     pub bodies: Vec<BodyText>,
-    /// Where the word `blockaddress` occurs, last first.
-    block_addresses: Vec<usize>,
+    block_address: Finder<'static>,
+    pub intrinsic_mentions: IntrinsicMentions,
 }
 
 impl NameScope for ModuleScope {
@@ -155,8 +157,6 @@ pub(super) fn next_number(count: &mut u32) -> u32 {
 
 pub fn index(source: &[u8]) -> Result<(Module, TextIndex)> {
     const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-    let mut block_addresses: Vec<usize> = memchr::memmem::find_iter(source, b"blockaddress").collect();
-    block_addresses.reverse();
     let scope = ModuleScope {
         importer: ModuleImporter::default(),
         types: Namespace::new('%', source.len()),
@@ -168,7 +168,8 @@ pub fn index(source: &[u8]) -> Result<(Module, TextIndex)> {
         group_uses: Vec::new(),
         labels: FxHashMap::default(),
         bodies: Vec::new(),
-        block_addresses,
+        block_address: Finder::new(b"blockaddress"),
+        intrinsic_mentions: IntrinsicMentions::new(),
     };
     let start = if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut parser = Parser { text: Cursor::new(source, start), scope, depth: 0 };
@@ -321,7 +322,12 @@ impl Parser<'_, ModuleScope> {
         let mut scan = self.text;
         self.text.skip_group(b'{', b'}')?;
         let after = self.text;
-        while let Some(word) = self.scope.block_addresses.pop_if(|&mut word| word < after.position()) {
+        // The body is searched now, while it is in the cache.
+        let start = scan.position();
+        let body = &scan.source[start..after.position().min(scan.source.len())];
+        self.scope.intrinsic_mentions.search(body, start);
+        let words: Vec<usize> = self.scope.block_address.find_iter(body).map(|offset| start + offset).collect();
+        for word in words {
             while scan.position() < word {
                 let quote = memchr::memchr(b'"', &scan.source[scan.position()..word]);
                 if scan.reach(quote.unwrap_or(word - scan.position())) && quote.is_some() {

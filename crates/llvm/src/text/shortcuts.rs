@@ -3,13 +3,13 @@
 //! Each looks before it acts: at anything unusual, an error included, it gives `None` and has changed nothing. So the
 //! general parser alone defines the language.
 
-use graver_ir::{Align, MemOperand, Type, Value};
+use graver_ir::{Align, Flags, MemOperand, Type, Value};
 
 use super::Parser;
 use super::body::BodyScope;
 use super::cursor::{is_name_byte, leading_number};
 use super::names::WrittenName;
-use crate::import::MetadataHint;
+use crate::import::{LlvmType, MetadataHint};
 
 /// The input from the cursor on. A `u8` can't index past it, so there are no bounds to check.
 #[derive(Clone, Copy)]
@@ -161,6 +161,22 @@ impl<'s> Parser<'s, BodyScope<'s>> {
         let value = self.accept(window, value);
         self.scope.b.store_value(value, address, operand);
         Some(())
+    }
+
+    /// `, ptr %1, i32 0, i32 2`, as the end of a `getelementptr` that names a field of the struct `source`.
+    #[inline(always)]
+    pub(super) fn quick_field_address(&mut self, source: LlvmType, flags: Flags) -> Option<Value> {
+        let mut window = self.window()?;
+        window.eat(b", ptr %")?;
+        let base = self.see_local(&mut window, Type::PTR)?;
+        window.eat(b", i32 0, i32 ")?;
+        let field = self.scope.b.types().member(source, window.number()?.into())?;
+        // An index may follow on the next line, but no instruction starts with a comma, a blank or a comment.
+        if !matches!(window.ahead(), [b'\n', b' ', b' ', b'%' | b'a'..=b'z'] | [b',', b' ', b'!', _]) {
+            return None;
+        }
+        self.text.skip(window.at.into());
+        Some(self.scope.b.build().offset(base, field.offset as i64, flags))
     }
 
     /// `%1 = `.

@@ -17,12 +17,14 @@ impl<S: NameScope> Parser<'_, S> {
             [b'i', b'3', b'2', b' ' | b',', ..] => Type::I32,
             [b'i', b'6', b'4', b' ' | b',', ..] => Type::I64,
             [b'i', b'8', b' ' | b',', ..] => Type::I8,
+            [b'f', b'l', b'o', b'a', b't', b' ' | b',', ..] => Type::F32,
             [b'v', b'o', b'i', b'd', b' ', ..] => Type::VOID,
             _ => return self.any_type(),
         };
         after.skip(match ty {
             Type::I8 => 2,
             Type::VOID => 4,
+            Type::F32 => 5,
             _ => 3,
         });
         if matches!(after.peek(), b'*' | b'(' | b'a') {

@@ -10,13 +10,30 @@ use super::module::{ModuleScope, next_number};
 use super::types::Members;
 use crate::import::{CompoundKind, FunctionAttrs, GlobalDefinition, GlobalKind, LlvmType, Result, Span};
 
+/// Where bodies name a target's intrinsic.
+pub(super) struct IntrinsicMentions {
+    finder: memmem::Finder<'static>,
+    positions: Vec<usize>,
+}
+
+impl IntrinsicMentions {
+    pub fn new() -> IntrinsicMentions {
+        IntrinsicMentions { finder: memmem::Finder::new(b"@llvm."), positions: Vec::new() }
+    }
+
+    /// `start` is where the body lies in the input.
+    pub fn search(&mut self, body: &[u8], start: usize) {
+        let is_for_target = |name: &[u8]| name.starts_with(b"@llvm.x86.") || name.starts_with(b"@llvm.aarch64.");
+        let offsets = self.finder.find_iter(body).filter(|&offset| is_for_target(&body[offset..]));
+        self.positions.extend(offsets.map(|offset| start + offset));
+    }
+}
+
 impl Parser<'_, ModuleScope> {
     pub(super) fn declare_called_intrinsics(&mut self) {
         const CALL: &[u8] = b"call ";
-        const PREFIXES: [&[u8]; 2] = [b"@llvm.x86.", b"@llvm.aarch64."];
         let source = self.text.source;
-        let is_for_target = |&position: &usize| PREFIXES.iter().any(|prefix| source[position..].starts_with(prefix));
-        for position in memmem::find_iter(source, b"@llvm.").filter(is_for_target) {
+        for position in std::mem::take(&mut self.scope.intrinsic_mentions.positions) {
             if Cursor::new(source, position).name().map_or(true, |name| self.scope.globals.contains(name)) {
                 continue;
             }
